@@ -1,0 +1,189 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"go.uber.org/zap"
+	"google.golang.org/protobuf/proto"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/shared/apierr"
+)
+
+const (
+	// MaxRequest is the largest body that is served.
+	MaxRequest = 1 << 20
+
+	// maxWait is the longest poll, and workTime is what a request gets for the rest of its work.
+	maxWait  = time.Minute
+	workTime = 10 * time.Second
+
+	// maxInProgress bounds the requests of one caller, so that a flood costs only its sender.
+	maxInProgress = 1024
+)
+
+// Server serves requests, each in a goroutine of its own, until its context ends.
+type Server struct {
+	conn   *nats.Conn
+	log    *zap.Logger
+	ctx    context.Context //nolint:containedctx // it is the life of the server, which callbacks cannot be passed
+	cancel context.CancelFunc
+	queue  string
+	subs   []*nats.Subscription
+	err    error
+	wg     sync.WaitGroup
+
+	mu         sync.Mutex
+	inProgress map[string]int // by inbox prefix
+}
+
+// NewServer returns a server with no routes. Servers with the same queue share requests. With none,
+// each gets them all, which suits leaders: one that has hung cannot swallow its successor's share.
+func NewServer(ctx context.Context, conn *nats.Conn, queue string, log *zap.Logger) *Server {
+	ctx, cancel := context.WithCancel(ctx)
+	return &Server{conn: conn, log: log, ctx: ctx, cancel: cancel, queue: queue, inProgress: map[string]int{}}
+}
+
+// Wait blocks until the context has ended and every request has returned. It returns at once if a
+// route could not be added.
+func (s *Server) Wait() error {
+	<-s.ctx.Done()
+	s.cancel()
+	for _, sub := range s.subs {
+		_ = sub.Unsubscribe() // fails only on a closed connection, which has no subscriptions
+	}
+	s.mu.Lock() // whoever takes the lock after this sees that the context has ended
+	err := s.err
+	s.mu.Unlock()
+	s.wg.Wait()
+	return err
+}
+
+// Handler answers a request of type Q from a caller of type C. A nil reply is an empty one.
+type Handler[C, Q any] func(ctx context.Context, caller C, request Q) (proto.Message, error)
+
+// Option changes how a route is served.
+type Option int
+
+// EmptyBody lets a route take a body of no bytes, which is how protobuf writes a request with nothing set.
+const EmptyBody Option = 1
+
+// Route serves one operation of a role.
+func Route[C, M any, Q interface {
+	*M
+	proto.Message
+}](s *Server, role Role[C], op string, handle Handler[C, Q], options ...Option,
+) {
+	answer := func(token string, body []byte) (proto.Message, error) {
+		caller, err := role.parse(token)
+		if err != nil {
+			return nil, apierr.New(apierr.Forbidden, "", "the caller: %v", err)
+		}
+		request := Q(new(M))
+		if err := decode(body, request, len(options) > 0); err != nil {
+			return nil, err
+		}
+		timeout := workTime
+		if poll, ok := any(request).(interface{ GetWaitMs() int32 }); ok {
+			if poll.GetWaitMs() < 0 {
+				return nil, apierr.New(apierr.Invalid, "wait_ms", "must be 0 or more, not %d", poll.GetWaitMs())
+			}
+			timeout += Wait(poll.GetWaitMs())
+		}
+		ctx, cancel := context.WithTimeout(s.ctx, timeout)
+		defer cancel()
+		return handle(ctx, caller, request)
+	}
+	subject := role.Subject("*", op)
+	sub, err := s.conn.QueueSubscribe(subject, s.queue, func(msg *nats.Msg) {
+		token := strings.Split(msg.Subject, ".")[3]
+		s.serve(msg, role.Inbox(token), func() (proto.Message, error) { return answer(token, msg.Data) })
+	})
+	if err != nil {
+		s.err = errors.Join(s.err, fmt.Errorf("subscribe to %s: %w", subject, err))
+		s.cancel()
+		return
+	}
+	s.subs = append(s.subs, sub)
+}
+
+// Wait returns how long a request with this wait_ms may wait.
+func Wait(ms int32) time.Duration { return min(time.Duration(ms)*time.Millisecond, maxWait) }
+
+func (s *Server) serve(msg *nats.Msg, inbox string, answer func() (proto.Message, error)) {
+	// NATS checks no permission on a reply subject, and a service may publish to every inbox.
+	if msg.Reply != "" && !strings.HasPrefix(msg.Reply, inbox+".") {
+		s.log.Warn("dropped a request whose reply subject is outside its caller's inbox prefix",
+			zap.String("subject", msg.Subject), zap.String("prefix", inbox))
+		return
+	}
+	if err := s.admit(inbox); err != nil {
+		s.reply(msg, nil, err)
+		return
+	}
+	go func() {
+		defer s.release(inbox)
+		defer func() {
+			if cause := recover(); cause != nil {
+				s.log.Error("a request panicked", zap.String("subject", msg.Subject), zap.Any("cause", cause), zap.Stack("stack"))
+				s.reply(msg, nil, fmt.Errorf("the service failed on this request: %v", cause))
+			}
+		}()
+		reply, err := answer()
+		s.reply(msg, reply, err)
+	}()
+}
+
+func (s *Server) admit(inbox string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.ctx.Err(); err != nil {
+		return err
+	}
+	if s.inProgress[inbox] >= maxInProgress {
+		return &apierr.Error{
+			Code: apierr.Limit, Retry: true,
+			Message: fmt.Sprintf("%d of this caller's requests are in progress; wait for some of them", maxInProgress),
+		}
+	}
+	s.inProgress[inbox]++
+	s.wg.Add(1)
+	return nil
+}
+
+func (s *Server) release(inbox string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.inProgress[inbox]--; s.inProgress[inbox] == 0 {
+		delete(s.inProgress, inbox)
+	}
+	s.wg.Done()
+}
+
+func (s *Server) reply(msg *nats.Msg, reply proto.Message, failure error) {
+	if errors.Is(failure, context.DeadlineExceeded) || errors.Is(failure, context.Canceled) {
+		failure = apierr.New(apierr.Unavailable, "", "the cluster did not answer in time, and may have applied the request; send it again")
+	}
+	if msg.Reply == "" {
+		if failure != nil {
+			s.log.Info("a request with no reply subject failed", zap.String("subject", msg.Subject), zap.Error(failure))
+		}
+		return
+	}
+	if failure != nil || reply == nil {
+		reply = &weftv1.Reply{Error: apierr.Proto(failure)}
+	}
+	body, err := encode(reply, isJSON(msg.Data))
+	if err == nil {
+		err = s.conn.Publish(msg.Reply, body)
+	}
+	if err != nil {
+		s.log.Warn("could not reply", zap.String("subject", msg.Subject), zap.Error(err))
+	}
+}

@@ -1,0 +1,31 @@
+// Package bus owns the EDGE account's subjects, and the one way in which requests on them are served:
+// who calls, how large a body may be, how it is encoded, where the reply may go, and how errors look.
+package bus
+
+import (
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// Role is a kind of caller. C is the type of its names.
+type Role[C any] struct {
+	word  string
+	parse func(token string) (C, error)
+}
+
+// The kinds of caller.
+var (
+	Client = Role[ids.User]{"client", ids.ParseToken[ids.User]}
+	Master = Role[ids.Attempt]{"am", ids.ParseAttempt}
+	Node   = Role[ids.Node]{"node", ids.ParseToken[ids.Node]}
+)
+
+// Subject returns where the caller with this token sends an operation. Either may be a wildcard.
+func (r Role[C]) Subject(token, op string) string {
+	return "weft.v1." + r.word + "." + token + "." + op
+}
+
+// Inbox returns the prefix of the subjects that only the caller with this token can read.
+func (r Role[C]) Inbox(token string) string { return "_INBOX." + r.word + "." + token }
+
+// PushSubject returns where a node hears from the tracker.
+func PushSubject(node ids.Node) string { return Node.Inbox(ids.Token(node)) + ".push" }

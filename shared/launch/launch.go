@@ -1,0 +1,60 @@
+// Package launch owns the description of what a container runs.
+package launch
+
+import (
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+)
+
+// ChunkSize is the size of the pieces in which files are uploaded and downloaded.
+const ChunkSize = 512 << 10
+
+// Spec says how to start a container's process. Its strings reach the process byte for byte.
+type Spec struct {
+	Command []string          // the program and its arguments; no shell sees them
+	Env     map[string]string // on top of the node's PATH
+	Files   []File            // put in the container's own folder
+	Cwd     string            // an absolute path to run in; by default, the container's own folder
+
+	// NodeBinary runs the node's own weft binary, with all of Command as its arguments.
+	NodeBinary bool
+}
+
+// Instance is what sets one container of an ask apart from the others.
+type Instance struct {
+	Command []string          // if not empty, it replaces the spec's
+	Env     map[string]string // on top of the spec's
+}
+
+// File names content that the application's user has uploaded.
+type File struct {
+	Name       string // its path in the container's folder
+	SHA256     string // in lower-case hexadecimal
+	Size       int64
+	Executable bool
+}
+
+// Proto returns the spec as it is sent. A nil spec gives nil.
+func (s *Spec) Proto() *weftv1.Launch {
+	if s == nil {
+		return nil
+	}
+	l := &weftv1.Launch{Command: s.Command, Env: s.Env}
+	for _, f := range s.Files {
+		l.Files = append(l.Files, &weftv1.File{Name: &f.Name, Sha256: &f.SHA256, Size: &f.Size, Executable: &f.Executable})
+	}
+	if s.Cwd != "" {
+		l.Cwd = new(s.Cwd)
+	}
+	if s.NodeBinary {
+		l.NodeBinary = new(true)
+	}
+	return l
+}
+
+// Proto returns the instance as it is sent.
+func (i Instance) Proto() *weftv1.Instance { return &weftv1.Instance{Command: i.Command, Env: i.Env} }
+
+// FileFromProto reads a file as it is sent.
+func FileFromProto(f *weftv1.File) File {
+	return File{Name: f.GetName(), SHA256: f.GetSha256(), Size: f.GetSize(), Executable: f.GetExecutable()}
+}
