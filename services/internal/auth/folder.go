@@ -1,0 +1,59 @@
+// Package auth owns a cluster's keys: its NATS accounts, what each caller may publish and subscribe
+// to, and the files that hold credentials. It opens no connection.
+package auth
+
+import (
+	"path/filepath"
+	"strings"
+
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// Account is a space of subjects that NATS keeps apart from the others.
+type Account string
+
+// The accounts.
+const (
+	System Account = "SYS"   // the server's own; nobody has credentials for it
+	Core   Account = "CORE"  // all that is stored; for services only
+	Edge   Account = "EDGE"  // requests from users, masters and nodes; no JetStream
+	Audit  Account = "AUDIT" // a mirror of the history, for auditors
+)
+
+// Service is the name of a service.
+type Service string
+
+// The services.
+const (
+	Scheduler       Service = "scheduler"
+	ResourceTracker Service = "resourcetracker"
+	AppMaster       Service = "appmaster"
+	HistoryWriter   Service = "historywriter"
+	ClientAPI       Service = "clientapi"
+	NodeManager     Service = "nodemanager" // it has only its node's credentials
+)
+
+// Folder is the path of a cluster's credentials. A machine needs only the files of what runs on it.
+type Folder string
+
+// Service returns the file with which a service connects to an account.
+func (f Folder) Service(service Service, account Account) string {
+	return filepath.Join(string(f), "services", string(service), strings.ToLower(string(account))+".creds")
+}
+
+// Node returns a node's file.
+func (f Folder) Node(node ids.Node) string {
+	return filepath.Join(string(f), "nodes", ids.Token(node)+".creds")
+}
+
+// User returns a user's file.
+func (f Folder) User(user ids.User) string {
+	return filepath.Join(string(f), "users", ids.Token(user)+".creds")
+}
+
+// Auditor returns the auditors' file.
+func (f Folder) Auditor() string { return filepath.Join(string(f), "auditor.creds") }
+
+func (f Folder) masterKey() string {
+	return filepath.Join(string(f), "services", string(AppMaster), "master-key.json")
+}

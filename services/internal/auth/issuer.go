@@ -1,0 +1,63 @@
+package auth
+
+import (
+	"fmt"
+
+	"github.com/nats-io/jwt/v2"
+	"github.com/nats-io/nkeys"
+
+	"github.com/weftrm/weft/services/internal/durable"
+	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// MasterIssuer makes the JWTs of masters. Its key is scoped: whatever it signs, the server gives the
+// holder only a master's subjects.
+type MasterIssuer struct{ signer signer }
+
+// MasterIssuer reads appmaster's signing key.
+func (f Folder) MasterIssuer() (*MasterIssuer, error) {
+	var issuer MasterIssuer
+	if err := readSecret(f.masterKey(), &issuer.signer); err != nil {
+		return nil, err
+	}
+	if issuer.signer.Key.KeyPair == nil {
+		return nil, fmt.Errorf("%s holds no key", f.masterKey())
+	}
+	return &issuer, nil
+}
+
+// Issue returns a JWT that lets the holder of a key act as the attempt's master.
+func (i *MasterIssuer) Issue(attempt ids.Attempt, publicKey string) (string, error) {
+	if !nkeys.IsValidPublicUserKey(publicKey) {
+		return "", apierr.New(apierr.Invalid, "public_key", "must be the public half of a user nkey, which starts with U")
+	}
+	return i.signer.sign(publicKey, attempt.String(), jwt.UserPermissionLimits{})
+}
+
+// signer signs the users of one account.
+type signer struct {
+	Account string `json:"account"` // its public key
+	Key     key    `json:"key"`
+}
+
+// sign takes empty rights if the key is scoped.
+func (s signer) sign(publicKey, name string, rights jwt.UserPermissionLimits) (string, error) {
+	claims := jwt.NewUserClaims(publicKey)
+	claims.Name, claims.IssuerAccount, claims.UserPermissionLimits = name, s.Account, rights
+	return claims.Encode(s.Key)
+}
+
+// write makes a key for name, and puts it with its JWT in a new file.
+func (s signer) write(path, name string, rights jwt.UserPermissionLimits) error {
+	user := newKey(nkeys.PrefixByteUser)
+	token, err := s.sign(user.public(), name, rights)
+	if err != nil {
+		return fmt.Errorf("sign the credentials of %s: %w", name, err)
+	}
+	creds, err := jwt.FormatUserConfig(token, user.seed())
+	if err != nil {
+		return fmt.Errorf("format the credentials of %s: %w", name, err)
+	}
+	return durable.WriteFile(path, creds)
+}

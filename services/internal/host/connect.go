@@ -1,0 +1,154 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"go.uber.org/zap"
+
+	"github.com/weftrm/weft/services/internal/auth"
+	"github.com/weftrm/weft/services/internal/bus"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// Core is a connection to the account that holds the journal and all else that is stored.
+type Core struct {
+	*nats.Conn
+	JS jetstream.JetStream
+}
+
+// Edge is a connection to the account of users, masters and nodes. A node manager's is made with its
+// node's credentials and inbox prefix.
+type Edge struct{ *nats.Conn }
+
+// Audit is a connection to the account that holds the auditors' mirror of the history.
+type Audit struct {
+	*nats.Conn
+	JS jetstream.JetStream
+}
+
+const (
+	firstRetry = 25 * time.Millisecond
+	lastRetry  = time.Second
+
+	// A dead link is noticed after three of these, which is well within a node's expiry.
+	pingInterval = 5 * time.Second
+)
+
+// dialer makes and owns the connections of one service.
+type dialer struct {
+	service auth.Service
+	cfg     Config
+	log     *zap.Logger
+	conns   []*nats.Conn
+}
+
+func (d *dialer) core(ctx context.Context) (Core, error) {
+	conn, js, err := d.jetStream(ctx, auth.Core)
+	return Core{conn, js}, err
+}
+
+func (d *dialer) audit(ctx context.Context) (Audit, error) {
+	conn, js, err := d.jetStream(ctx, auth.Audit)
+	return Audit{conn, js}, err
+}
+
+func (d *dialer) edge(ctx context.Context) (Edge, error) {
+	folder := auth.Folder(d.cfg.Credentials)
+	if d.service != auth.NodeManager {
+		conn, err := d.dial(ctx, auth.Edge, folder.Service(d.service, auth.Edge))
+		return Edge{conn}, err
+	}
+	node := d.cfg.Node.Name
+	conn, err := d.dial(ctx, auth.Edge, folder.Node(node), nats.CustomInboxPrefix(bus.Node.Inbox(ids.Token(node))))
+	if errors.Is(err, os.ErrNotExist) {
+		err = fmt.Errorf("%w; the node's name, %q, must be one that `weft init --nodes` was given", err, node)
+	}
+	return Edge{conn}, err
+}
+
+func (d *dialer) jetStream(ctx context.Context, account auth.Account) (*nats.Conn, jetstream.JetStream, error) {
+	conn, err := d.dial(ctx, account, auth.Folder(d.cfg.Credentials).Service(d.service, account))
+	if err != nil {
+		return nil, nil, err
+	}
+	js, err := jetstream.New(conn)
+	return conn, js, err
+}
+
+// dial waits until NATS answers. What waiting cannot mend is an error, but only at this first
+// connection: a service that is running outlasts a server that is set up wrongly for a while.
+func (d *dialer) dial(ctx context.Context, account auth.Account, creds string, extra ...nats.Option) (*nats.Conn, error) {
+	if _, err := os.Stat(creds); err != nil {
+		return nil, fmt.Errorf("find credentials: %w", err)
+	}
+	log := d.log.With(zap.String("account", string(account)))
+	options := append(d.options(log), nats.UserCredentials(creds))
+	options = append(options, extra...)
+	for tries := 1; ; tries++ {
+		conn, err := nats.Connect(d.cfg.URL, options...)
+		switch {
+		case err == nil:
+			d.conns = append(d.conns, conn)
+			return conn, nil
+		case errors.Is(err, nats.ErrAuthorization):
+			return nil, fmt.Errorf("NATS at %s refused %s; check that both are of the same cluster: %w", d.cfg.URL, creds, err)
+		case !mayPass(err):
+			return nil, fmt.Errorf("connect to NATS at %s with %s: %w", d.cfg.URL, creds, err)
+		case tries%60 == 1:
+			log.Warn("waiting for NATS", zap.String("url", d.cfg.URL), zap.Error(err))
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(retryDelay(tries)):
+		}
+	}
+}
+
+// mayPass tells a server that is down, starting or busy from a bad key or certificate.
+func mayPass(err error) bool {
+	_, network := errors.AsType[*net.OpError](err)
+	return network || errors.Is(err, nats.ErrNoServers) || errors.Is(err, io.EOF) || errors.Is(err, nats.ErrTimeout) ||
+		errors.Is(err, nats.ErrMaxConnectionsExceeded) || strings.Contains(err.Error(), "Authentication Timeout")
+}
+
+func (d *dialer) options(log *zap.Logger) []nats.Option {
+	options := []nats.Option{
+		nats.Name("weft " + string(d.service)),
+		nats.MaxReconnects(-1),
+		nats.IgnoreAuthErrorAbort(),
+		nats.CustomReconnectDelay(retryDelay),
+		nats.PingInterval(pingInterval),
+		nats.NoCallbacksAfterClientClose(),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn("lost NATS; reconnecting", zap.Error(err)) }),
+		nats.ReconnectHandler(func(*nats.Conn) { log.Info("reconnected to NATS") }),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Warn("NATS reported an error", zap.Error(err)) }),
+	}
+	if d.cfg.CA != "" {
+		options = append(options, nats.RootCAs(d.cfg.CA))
+	}
+	return options
+}
+
+// retryDelay is short at first, so that a restart of NATS is hardly felt, and random, so that a
+// cluster's nodes do not all come back at one instant.
+func retryDelay(tries int) time.Duration {
+	limit := min(time.Duration(tries)*firstRetry, lastRetry)
+	return limit/2 + rand.N(limit/2)
+}
+
+func (d *dialer) close() {
+	for _, conn := range d.conns {
+		conn.Close()
+	}
+}

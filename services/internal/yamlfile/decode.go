@@ -1,0 +1,206 @@
+package yamlfile
+
+import (
+	"reflect"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Aliases can make a small file stand for a huge or endless one.
+const (
+	maxAliased = 1_000_000
+	maxDepth   = 200
+)
+
+// decoder walks the tree itself because the library's walk gives no line for a bad size or duration,
+// cannot suggest a key, and reads 1.5 into a whole number as 1.
+type decoder struct {
+	file   string
+	budget int // values that may still be visited
+}
+
+// place is where a value is.
+type place struct {
+	key   string // the nearest key above it
+	depth int
+}
+
+func (p place) under(key string) place { return place{key, p.depth + 1} }
+
+func (d *decoder) errorf(node *yaml.Node, format string, args ...any) error {
+	return Errorf(d.file, node.Line, format, args...)
+}
+
+// visit returns what node stands for.
+func (d *decoder) visit(node *yaml.Node, at place) (*yaml.Node, error) {
+	if d.budget--; d.budget < 0 || at.depth > maxDepth {
+		return nil, d.errorf(node, "values nest more than %d deep, or aliases repeat more than %d of them", maxDepth, maxAliased)
+	}
+	if node.Kind == yaml.AliasNode {
+		return node.Alias, nil
+	}
+	return node, nil
+}
+
+func isNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }
+
+func (d *decoder) decode(node *yaml.Node, into reflect.Value, at place) error {
+	node, err := d.visit(node, at)
+	if err != nil {
+		return err
+	}
+	switch target := into.Addr().Interface().(type) {
+	case located:
+		return d.decode(node, target.locate(node.Line), at)
+	case *Size:
+		return d.size(node, target, at)
+	case yaml.Unmarshaler:
+		if err := target.UnmarshalYAML(node); err != nil {
+			return d.errorf(node, "%s: %w", at.key, err)
+		}
+		return nil
+	}
+	if parse := scalarParser(into); parse != nil {
+		return d.scalar(node, parse, at)
+	}
+	switch into.Kind() {
+	case reflect.Pointer:
+		into.Set(reflect.New(into.Type().Elem()))
+		return d.decode(node, into.Elem(), at)
+	case reflect.Slice:
+		return d.list(node, into, at)
+	case reflect.Map:
+		return d.table(node, into, at)
+	case reflect.Struct:
+		return d.fields(node, into, at)
+	default:
+		panic("yamlfile cannot read a " + into.Type().String())
+	}
+}
+
+func (d *decoder) scalar(node *yaml.Node, parse func(string) error, at place) error {
+	if node.Kind != yaml.ScalarNode {
+		return d.errorf(node, "%s must be a single value, not %s; put text with [, { or : in quotes", at.key, describe(node))
+	}
+	// The parser would drop the first word of such as `! test -f x` without a sound.
+	if node.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(node.Tag, "!!") {
+		return d.errorf(node, "%s: text that starts with ! must be in quotes", at.key)
+	}
+	if err := parse(node.Value); err != nil {
+		return d.errorf(node, "%s: %w", at.key, err)
+	}
+	return nil
+}
+
+func (d *decoder) list(node *yaml.Node, into reflect.Value, at place) error {
+	if node.Kind != yaml.SequenceNode {
+		return d.errorf(node, "%s must be a list, such as [a, b], not %s", at.key, describe(node))
+	}
+	into.Set(reflect.MakeSlice(into.Type(), len(node.Content), len(node.Content)))
+	for i, item := range node.Content {
+		if err := d.decode(item, into.Index(i), at.under(at.key)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// table reads a map, whose keys are the user's own and so are kept as typed.
+func (d *decoder) table(node *yaml.Node, into reflect.Value, at place) error {
+	entries, err := d.entries(node, at, func(key string) string { return key })
+	if err != nil {
+		return err
+	}
+	into.Set(reflect.MakeMapWithSize(into.Type(), len(entries)))
+	for _, e := range entries {
+		value := reflect.New(into.Type().Elem()).Elem()
+		if err := d.decode(e.value, value, at.under(e.key.Value)); err != nil {
+			return err
+		}
+		into.SetMapIndex(reflect.ValueOf(e.key.Value).Convert(into.Type().Key()), value)
+	}
+	return nil
+}
+
+func (d *decoder) fields(node *yaml.Node, into reflect.Value, at place) error {
+	entries, err := d.entries(node, at, fold)
+	if err != nil {
+		return err
+	}
+	keys := keysOf(into.Type())
+	for _, e := range entries {
+		key, ok := keys.find(e.key.Value)
+		if !ok {
+			return d.errorf(e.key, "unknown key %.80q; %s", e.key.Value, keys.suggest(e.key.Value))
+		}
+		if isNull(e.value) {
+			continue
+		}
+		if err := d.decode(e.value, into.FieldByIndex(key.field), at.under(key.name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type entry struct{ key, value *yaml.Node }
+
+// entries returns a mapping's own entries, and then those that << adds. Two keys are the same if
+// canonical makes them so.
+func (d *decoder) entries(node *yaml.Node, at place, canonical func(string) string) ([]entry, error) {
+	if node.Kind != yaml.MappingNode {
+		return nil, d.errorf(node, "%s must be keys and values, such as {key: value}, not %s", at.key, describe(node))
+	}
+	var own, merged []entry
+	lines := map[string]int{}
+	for i := 0; i < len(node.Content); i += 2 {
+		key, value := node.Content[i], node.Content[i+1]
+		if key.Kind != yaml.ScalarNode {
+			return nil, d.errorf(key, "a key must be a name, not %s; put text with [ or { in quotes", describe(key))
+		}
+		if first, ok := lines[canonical(key.Value)]; ok {
+			return nil, d.errorf(key, "the key %.80q is already given on line %d; keep one", key.Value, first)
+		}
+		lines[canonical(key.Value)] = key.Line
+		if _, err := d.visit(key, at); err != nil {
+			return nil, err
+		}
+		if key.ShortTag() != "!!merge" {
+			own = append(own, entry{key, value})
+			continue
+		}
+		var err error
+		if merged, err = d.merge(value, at.under(key.Value), canonical); err != nil {
+			return nil, err
+		}
+	}
+	for _, e := range merged {
+		if _, ok := lines[canonical(e.key.Value)]; !ok {
+			lines[canonical(e.key.Value)] = e.key.Line
+			own = append(own, e)
+		}
+	}
+	return own, nil
+}
+
+// merge returns the entries of a mapping, or of a list of them.
+func (d *decoder) merge(node *yaml.Node, at place, canonical func(string) string) ([]entry, error) {
+	sources := []*yaml.Node{node}
+	if node.Kind == yaml.SequenceNode {
+		sources = node.Content
+	}
+	var all []entry
+	for _, source := range sources {
+		source, err := d.visit(source, at)
+		if err != nil {
+			return nil, err
+		}
+		entries, err := d.entries(source, at, canonical)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, entries...)
+	}
+	return all, nil
+}
