@@ -1,0 +1,130 @@
+package am
+
+import (
+	"context"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/internal/rpc"
+	"github.com/weftrm/weft/shared/resource"
+	"github.com/weftrm/weft/shared/status"
+)
+
+// Container is room on a node, granted to one ask.
+type Container struct {
+	ID        ids.Container
+	Ask       ids.Ask
+	Index     int // which of the ask's containers it is, from 0
+	Node      ids.Node
+	Resources resource.Size
+	Priority  int32
+	Locality  status.Locality
+	Launched  bool // whether it has been told what to run
+}
+
+// Update is a [Granted], a [Completed] or an [Unplaceable]. Later versions add more: ignore those you do not know.
+type Update interface{ update() }
+
+// Granted says that an ask got a container.
+type Granted struct{ Container }
+
+// Completed says that a container has ended.
+type Completed struct {
+	Container
+	ExitStatus  status.Exit
+	Diagnostics string // why it ended, if it did not simply exit
+	Replaced    bool   // its ask will be granted another, with the same index
+}
+
+// Unplaceable says that no known node is large enough for an ask. It stays open, in case one joins.
+type Unplaceable struct {
+	Ask    ids.Ask
+	Reason string
+}
+
+func (Granted) update()     {}
+func (Completed) update()   {}
+func (Unplaceable) update() {}
+
+// Next waits until something has happened, and returns one or more updates, oldest first.
+// It returns each update once, and loses none if it fails.
+func (m *Master) Next(ctx context.Context) ([]Update, error) {
+	select {
+	case m.reading <- struct{}{}:
+		defer func() { <-m.reading }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	var (
+		poll    rpc.Poll
+		updates []Update
+	)
+	cursor := m.returned()
+	for len(updates) == 0 {
+		var reply weftv1.AllocateReply
+		request := &weftv1.AllocateRequest{Cursor: cursor, WaitMs: rpc.Millis(poll.Wait(false)), ManualCommit: true}
+		err := m.conn.Call(ctx, "allocate", request, &reply)
+		if err != nil {
+			return nil, err
+		}
+		if updates, err = updatesFromProto(reply.GetUpdates()); err != nil {
+			return nil, err
+		}
+		cursor = reply.GetCursor()
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.cursor = cursor
+	return updates, nil
+}
+
+// Commit says that every update that Next has returned is dealt with, and stores with that the master's
+// own state, of up to 64 KiB. If Next has returned nothing since the last commit, that one stands.
+//
+// Call it from the goroutine that calls Next, and often: grants pause at 100,000 uncommitted updates.
+func (m *Master) Commit(ctx context.Context, checkpoint []byte) error {
+	return m.send(ctx, &weftv1.AllocateRequest{Commit: &weftv1.Commit{Cursor: m.returned(), Checkpoint: checkpoint}})
+}
+
+func (m *Master) returned() string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.cursor
+}
+
+func updatesFromProto(sent []*weftv1.Update) ([]Update, error) {
+	updates := make([]Update, 0, len(sent))
+	for _, update := range sent {
+		switch u := update.GetKind().(type) {
+		case *weftv1.Update_Granted:
+			container, err := containerFromProto(u.Granted)
+			if err != nil {
+				return nil, err
+			}
+			updates = append(updates, Granted{container})
+		case *weftv1.Update_Completed:
+			end := u.Completed
+			container, err := containerFromProto(end.GetContainer())
+			if err != nil {
+				return nil, err
+			}
+			updates = append(updates, Completed{container, status.Exit(end.GetExitStatus()), end.GetDiagnostics(), end.GetReplaced()})
+		case *weftv1.Update_Unplaceable:
+			updates = append(updates, Unplaceable{ids.Ask(u.Unplaceable.GetAskId()), u.Unplaceable.GetReason()})
+		}
+	}
+	return updates, nil
+}
+
+func containerFromProto(p *weftv1.Container) (Container, error) {
+	id, err := ids.ParseContainer(p.GetId())
+	if err != nil {
+		return Container{}, apierr.New(apierr.Internal, "", "the cluster's reply cannot be read: %v", err)
+	}
+	return Container{
+		ID: id, Ask: ids.Ask(p.GetAskId()), Index: int(p.GetAskIndex()), Node: ids.Node(p.GetNode()),
+		Resources: resource.FromProto(p.GetResources()), Priority: p.GetPriority(),
+		Locality: status.Locality(p.GetLocality().String()), Launched: p.GetLaunched(),
+	}, nil
+}

@@ -1,0 +1,72 @@
+// Package client is how a program uses a cluster as a user: it submits applications, uploads their files,
+// and reads reports, output and history.
+//
+// Calls ride out restarts and outages: they retry until their context ends. The exception is a cluster that
+// has never answered this client, which is given up after a few seconds. A refusal is an [*apierr.Error].
+package client
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/nats-io/jwt/v2"
+
+	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/internal/rpc"
+)
+
+// firstAnswer is long enough for a standby to take over from a leader that has just died.
+const firstAnswer = 6 * time.Second
+
+// Client is a user's connection to a cluster. It is safe for concurrent use.
+type Client struct {
+	config Config
+	conn   *rpc.Conn
+}
+
+// Open connects to the cluster that a client.yaml describes. An empty path means the file that WEFT_CONFIG
+// names, or else the one in [DefaultDir].
+func Open(ctx context.Context, configPath string) (*Client, error) {
+	config, err := readConfig(configPath)
+	if err != nil {
+		return nil, err
+	}
+	token, err := userToken(config.Creds)
+	if err != nil {
+		return nil, fmt.Errorf("read the credentials in %s: %w", config.Creds, err)
+	}
+	conn, err := rpc.Dial(ctx, rpc.Config{
+		URL: config.URL, Creds: config.Creds, CA: config.CA,
+		Subject: "weft.v1.client." + token, Inbox: "_INBOX.client." + token,
+		FirstAnswer: firstAnswer,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("%w; check that the cluster is running (`weft dev` starts one here), and that these credentials are its own", err)
+	}
+	return &Client{config: config, conn: conn}, nil
+}
+
+// Close ends the connection, and with it every call in progress. Applications go on.
+func (c *Client) Close() { c.conn.Close() }
+
+func userToken(credsPath string) (string, error) {
+	creds, err := os.ReadFile(credsPath)
+	if err != nil {
+		return "", err
+	}
+	encoded, err := jwt.ParseDecoratedJWT(creds)
+	if err != nil {
+		return "", err
+	}
+	claims, err := jwt.DecodeUserClaims(encoded)
+	if err != nil {
+		return "", err
+	}
+	return claims.Name, nil
+}
+
+func badReply(err error) error {
+	return apierr.New(apierr.Internal, "", "the cluster's reply cannot be read: %v", err)
+}

@@ -1,0 +1,114 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"time"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/internal/rpc"
+)
+
+// logReader turns stored chunks, which may overlap, into output that has each byte once.
+type logReader struct {
+	conn    *rpc.Conn
+	id      string
+	cursor  string
+	yield   func(Chunk, error) bool
+	offsets map[stream]int64 // how far each has been read
+	skipped int64            // bytes that fell between chunks
+}
+
+type stream struct {
+	container ids.Container
+	stderr    bool
+}
+
+var errLoopLeft = errors.New("the caller wants no more output")
+
+func (c *Client) readLog(id string, read func(*logReader) error) iter.Seq2[Chunk, error] {
+	return func(yield func(Chunk, error) bool) {
+		err := read(&logReader{conn: c.conn, id: id, yield: yield, offsets: map[stream]int64{}})
+		if err != nil && !errors.Is(err, errLoopLeft) {
+			yield(Chunk{}, err)
+		}
+	}
+}
+
+// follow reads until it fails, as when ctx ends.
+func (r *logReader) follow(ctx context.Context) error {
+	var poll rpc.Poll
+	for busy := true; ; {
+		reply, err := r.read(ctx, poll.Wait(busy))
+		if err != nil {
+			return err
+		}
+		busy = len(reply.GetChunks()) > 0
+	}
+}
+
+// drain reads what is stored, and then waits until each container's output has the length that is wanted.
+func (r *logReader) drain(ctx context.Context, want map[ids.Container]int64) error {
+	var wait, idle time.Duration // idle counts only answered polls, so an outage is not taken for a loss
+	for {
+		reply, err := r.read(ctx, wait)
+		if err != nil {
+			return err
+		}
+		if idle += wait; len(reply.GetChunks()) > 0 {
+			idle = 0
+		}
+		if reply.GetMore() {
+			continue
+		}
+		missing := r.missing(want)
+		if missing > 0 && idle < outputPatience {
+			wait = time.Second
+			continue
+		}
+		if missing += r.skipped; missing > 0 {
+			return fmt.Errorf("%w: %d bytes of %s", ErrOutputMissing, missing, r.id)
+		}
+		return nil
+	}
+}
+
+// missing returns how many of the wanted bytes are still to come. It forgets the containers that are whole.
+func (r *logReader) missing(want map[ids.Container]int64) (sum int64) {
+	for id, size := range want {
+		if rest := size - r.offsets[stream{id, false}] - r.offsets[stream{id, true}]; rest > 0 {
+			sum += rest
+		} else {
+			delete(want, id)
+		}
+	}
+	return sum
+}
+
+func (r *logReader) read(ctx context.Context, wait time.Duration) (*weftv1.ReadLogReply, error) {
+	var reply weftv1.ReadLogReply
+	if err := r.conn.Call(ctx, "log-read", &weftv1.ReadLogRequest{Id: r.id, Cursor: r.cursor, WaitMs: rpc.Millis(wait)}, &reply); err != nil {
+		return nil, err
+	}
+	for _, chunk := range reply.GetChunks() {
+		id, err := ids.ParseContainer(chunk.GetContainerId())
+		if err != nil {
+			return nil, badReply(err)
+		}
+		from, data := stream{id, chunk.GetStderr()}, chunk.GetData()
+		seen := r.offsets[from] - chunk.GetOffset()
+		if seen >= int64(len(data)) {
+			continue
+		}
+		r.skipped += max(-seen, 0)
+		r.offsets[from] = chunk.GetOffset() + int64(len(data))
+		if !r.yield(Chunk{Container: id, Stderr: from.stderr, Data: data[max(seen, 0):]}, nil) {
+			return nil, errLoopLeft
+		}
+	}
+	r.cursor = reply.GetCursor()
+	return &reply, nil
+}

@@ -1,0 +1,117 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/history"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// Output is stored apart from a container's end. It is given up when the cluster has had none to show
+// for this long.
+const outputPatience = 15 * time.Second
+
+// ErrOutputMissing says that a container wrote more than the cluster has stored, as when its node died
+// just after it ended. What there is has been delivered.
+var ErrOutputMissing = errors.New("some output never reached the cluster")
+
+// Chunk is a piece of a container's output.
+type Chunk struct {
+	Container ids.Container `json:"container_id"`
+	Stderr    bool          `json:"stderr"`
+	Data      []byte        `json:"data"`
+}
+
+// LogQuery chooses output.
+type LogQuery struct {
+	App       ids.App       // that of all this application's containers,
+	Container ids.Container // or that of this container
+	Follow    bool          // go on until it has ended
+}
+
+// Logs yields output in the order in which it was stored, each byte once. That of ended containers is
+// complete, or the last error is [ErrOutputMissing].
+func (c *Client) Logs(ctx context.Context, q LogQuery) iter.Seq2[Chunk, error] {
+	return c.readLog(q.id(), func(r *logReader) error {
+		// History says when to stop, and how much there is to wait for. Output flows until it has.
+		var (
+			want  map[ids.Container]int64
+			group errgroup.Group
+		)
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		flowing, ended := context.WithCancel(ctx)
+		group.Go(func() (err error) {
+			defer ended()
+			want, err = c.outputSizes(ctx, q)
+			return err
+		})
+		if err := r.follow(flowing); !errors.Is(err, context.Canceled) {
+			cancel()
+			_ = group.Wait() // it was cut short, and err says why
+			return err
+		}
+		if err := group.Wait(); err != nil {
+			return err
+		}
+		return r.drain(ctx, want)
+	})
+}
+
+// Output yields all that an ended container wrote, or ends with [ErrOutputMissing]. For one who has the
+// finish record it is cheaper than [Client.Logs].
+func (c *Client) Output(ctx context.Context, end *history.ContainerFinishData) iter.Seq2[Chunk, error] {
+	return c.readLog(end.ID.String(), func(r *logReader) error {
+		if end.OutputBytes == 0 && end.ExitStatus >= 0 { // its node saw it end, and says that it wrote nothing
+			return nil
+		}
+		return r.drain(ctx, map[ids.Container]int64{end.ID: end.OutputBytes})
+	})
+}
+
+func (q LogQuery) id() string {
+	if q.Container != (ids.Container{}) {
+		return q.Container.String()
+	}
+	return q.App.String()
+}
+
+// outputSizes returns how much the ended containers wrote. To follow, it first waits for the last end.
+func (c *Client) outputSizes(ctx context.Context, q LogQuery) (map[ids.Container]int64, error) {
+	all := q.Container == ids.Container{}
+	from := history.Query{App: q.App, FromStart: true}
+	if !all {
+		from.App = q.Container.App()
+	}
+	sizes, known := map[ids.Container]int64{}, false
+	// What is stored is read first, so that an unknown id is an error, and not an endless wait.
+	for read := history.Read; ; read = history.Subscribe {
+		for r, err := range read(ctx, c, from) {
+			if err != nil {
+				return nil, err
+			}
+			end := r.ContainerFinish
+			mine := end != nil && (all || end.ID == q.Container)
+			if mine && end.OutputBytes > 0 {
+				sizes[end.ID] = end.OutputBytes
+			}
+			known = known || all || mine || r.ContainerStart != nil && r.ContainerStart.ID == q.Container
+			if known && (r.ApplicationFinish != nil || mine && !all) {
+				return sizes, nil
+			}
+			from.After = r.Cursor
+		}
+		if !known {
+			return nil, apierr.New(apierr.NotFound, "", "history has no record of %s", q.id())
+		}
+		if !q.Follow {
+			return sizes, nil
+		}
+	}
+}

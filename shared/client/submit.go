@@ -1,0 +1,105 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"github.com/google/uuid"
+	"github.com/nats-io/jwt/v2"
+	"github.com/nats-io/nkeys"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/launch"
+	"github.com/weftrm/weft/shared/resource"
+)
+
+// Submission describes an application. It needs either Master or Unmanaged.
+type Submission struct {
+	Name        string
+	Type        string // a word for the kind of application
+	Queue       string // by default, default
+	Priority    int32  // among applications the highest goes first
+	Tags        []string
+	MaxAttempts int32 // it fails when this many attempts have; by default, 2
+
+	// DropContainers stops the containers of a failed attempt. By default the next one is handed them.
+	DropContainers bool
+
+	Master    *Master // the master that the cluster runs
+	Unmanaged bool    // the caller runs the master, with [Client.MasterEnv], and it gets one attempt
+}
+
+// Master describes the container of an application's master.
+type Master struct {
+	Resources resource.Size
+	Launch    launch.Spec
+}
+
+// Submit creates an application. However often the request has to be sent, it creates one.
+func (c *Client) Submit(ctx context.Context, s Submission) (ids.App, error) {
+	request := &weftv1.SubmitRequest{
+		SubmissionId: uuid.NewString(), Name: s.Name, Type: s.Type, Queue: s.Queue, Priority: s.Priority, Tags: s.Tags,
+		MaxAttempts: s.MaxAttempts, KeepContainers: new(!s.DropContainers), Unmanaged: s.Unmanaged,
+	}
+	if s.Master != nil {
+		request.Master = &weftv1.Master{Resources: s.Master.Resources.Proto(), Launch: s.Master.Launch.Proto()}
+	}
+	var reply weftv1.SubmitReply
+	if err := c.conn.Call(ctx, "submit", request, &reply); err != nil {
+		return ids.App{}, err
+	}
+	id, err := ids.ParseApp(reply.GetApplicationId())
+	if err != nil {
+		return ids.App{}, badReply(err)
+	}
+	return id, nil
+}
+
+// MasterEnv returns a master's variables, as NAME=VALUE, for the one attempt of an unmanaged application.
+// It writes the master's credentials to a new file in dir, which the caller removes when the master is done.
+func (c *Client) MasterEnv(ctx context.Context, app ids.App, dir string) ([]string, error) {
+	attempt := ids.Attempt{App: app, Number: 1}
+	creds, err := c.credentials(ctx, attempt)
+	if err != nil {
+		return nil, err
+	}
+	file, err := os.CreateTemp(dir, "master-*.creds")
+	if err != nil {
+		return nil, err
+	}
+	_, err = file.Write(creds)
+	if err = errors.Join(err, file.Close()); err != nil {
+		return nil, err
+	}
+	return []string{
+		"WEFT_APP_ID=" + app.String(),
+		"WEFT_ATTEMPT_ID=" + attempt.String(),
+		"NATS_URL=" + c.config.URL,
+		"NATS_CREDS=" + file.Name(),
+		"NATS_CA=" + c.config.CA,
+		"NATS_INBOX_PREFIX=_INBOX.am." + attempt.String(),
+	}, nil
+}
+
+// credentials makes a key, which never leaves this machine, and has the cluster vouch for it.
+func (c *Client) credentials(ctx context.Context, attempt ids.Attempt) ([]byte, error) {
+	key, err := nkeys.CreateUser()
+	if err != nil {
+		return nil, err
+	}
+	public, err := key.PublicKey()
+	if err != nil {
+		return nil, err
+	}
+	seed, err := key.Seed()
+	if err != nil {
+		return nil, err
+	}
+	var reply weftv1.CredentialsReply
+	if err := c.conn.Call(ctx, "credentials", &weftv1.CredentialsRequest{AttemptId: attempt.String(), PublicKey: public}, &reply); err != nil {
+		return nil, err
+	}
+	return jwt.FormatUserConfig(reply.GetJwt(), seed)
+}

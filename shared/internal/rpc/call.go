@@ -1,0 +1,136 @@
+package rpc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"google.golang.org/protobuf/proto"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/shared/apierr"
+)
+
+const (
+	// MaxBody is the largest request that a cluster serves.
+	MaxBody = 1 << 20
+
+	// A request that was turned away is sent again after a pause that doubles between these.
+	minPause, maxPause = 4 * time.Millisecond, time.Second
+
+	// One that met silence is sent again after a patience that doubles between these. It also gets
+	// the time that its body takes on a slow link, or its copies would clog that link further.
+	minPatience, maxPatience = 500 * time.Millisecond, 8 * time.Second
+	slowLinkPerByte          = time.Second / (128 << 10)
+)
+
+// Reply is any reply of the protocol.
+type Reply interface {
+	proto.Message
+	GetError() *weftv1.Error
+}
+
+// Call sends a request until it is answered or ctx ends. A refusal is an [*apierr.Error]. When ctx ends,
+// the error matches both that of ctx and the last cause for sending again.
+func (c *Conn) Call(ctx context.Context, op string, request proto.Message, reply Reply) error {
+	body, err := encode(request)
+	if err != nil {
+		return err
+	}
+	// Every copy has the same inbox, so a slow answer to an early one still counts.
+	answers := make(chan *nats.Msg, 8)
+	inbox, err := c.nats.ChanSubscribe(c.nats.NewInbox(), answers)
+	if err != nil {
+		return c.closed(err)
+	}
+	defer inbox.Unsubscribe() //nolint:errcheck // it fails only on a closed connection
+
+	msg := &nats.Msg{Subject: c.config.Subject + "." + op, Reply: inbox.Subject, Data: body}
+	allowance := time.Duration(len(body)) * slowLinkPerByte
+	if poll, ok := request.(interface{ GetWaitMs() int32 }); ok {
+		allowance += time.Duration(poll.GetWaitMs()) * time.Millisecond
+	}
+	began, patience := time.Now(), minPatience
+	for tries := 0; ctx.Err() == nil; tries++ {
+		err = c.try(ctx, msg, answers, allowance+patience, reply)
+		if failure, ok := errors.AsType[*apierr.Error](err); !ok || !failure.Retry {
+			return err
+		}
+		if limit := c.config.FirstAnswer; limit != 0 && !c.answered.Load() && time.Since(began) > limit {
+			return fmt.Errorf("%w; check that the services of the cluster at %s are running", err, c.config.URL)
+		}
+		if errors.Is(err, errSilence) {
+			patience = min(2*patience, maxPatience)
+			continue
+		}
+		select {
+		case <-time.After(backoff(tries)):
+		case <-ctx.Done():
+		}
+	}
+	if err == nil {
+		return ctx.Err()
+	}
+	return fmt.Errorf("%w (%w)", err, ctx.Err())
+}
+
+var (
+	errSilence   = apierr.New(apierr.Unavailable, "", "the cluster did not answer, and may have applied the request")
+	errNoService = apierr.New(apierr.Unavailable, "", "no service is there to take the request")
+	errLinkDown  = apierr.New(apierr.Unavailable, "", "the connection to the cluster is down")
+)
+
+func (c *Conn) try(ctx context.Context, msg *nats.Msg, answers <-chan *nats.Msg, timeout time.Duration, reply Reply) error {
+	changed := c.linkChanged()
+	if err := c.nats.PublishMsg(msg); errors.Is(err, nats.ErrConnectionClosed) {
+		return c.closed(err)
+	} else if errors.Is(err, nats.ErrMaxPayload) {
+		return apierr.New(apierr.Limit, "", "the request has %d bytes, and the NATS server's max_payload is %d", len(msg.Data), c.nats.MaxPayload())
+	} else if err != nil {
+		return errLinkDown
+	}
+	select {
+	case answer := <-answers:
+		if answer.Header.Get("Status") == "503" {
+			return errNoService
+		}
+		c.answered.Store(true)
+		if err := proto.Unmarshal(answer.Data, reply); err != nil {
+			return apierr.New(apierr.Internal, "", "the reply to %s cannot be read: %v", msg.Subject, err)
+		}
+		return apierr.FromProto(reply.GetError())
+	case <-changed:
+		return errLinkDown
+	case <-time.After(timeout):
+		return errSilence
+	case <-ctx.Done():
+		return errSilence
+	}
+}
+
+func (c *Conn) closed(err error) error {
+	if cause := c.nats.LastError(); cause != nil {
+		return fmt.Errorf("%w: %w", err, cause)
+	}
+	return err
+}
+
+func encode(request proto.Message) ([]byte, error) {
+	body, err := proto.MarshalOptions{Deterministic: true}.Marshal(request)
+	switch {
+	case err != nil:
+		return nil, apierr.New(apierr.Invalid, "", "the request cannot be sent: %v", err)
+	case len(body) > MaxBody:
+		return nil, apierr.New(apierr.Limit, "", "the request is too large: %d bytes, and the limit is %d", len(body), MaxBody)
+	}
+	return body, nil
+}
+
+// backoff is jittered, so that callers do not all come back at once after an outage.
+func backoff(tries int) time.Duration {
+	pause := min(minPause<<min(tries, 16), maxPause)
+	return pause/2 + rand.N(pause/2) //nolint:gosec // jitter is no secret
+}

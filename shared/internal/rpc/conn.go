@@ -1,0 +1,96 @@
+// Package rpc owns a caller's connection to a cluster, and the retries that make a request over it reliable.
+// It leans on one rule of the protocol: every request is safe to repeat.
+package rpc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+)
+
+// Config says where a cluster is, and who calls it.
+type Config struct {
+	URL   string
+	Creds string // a file
+	CA    string // a file, or empty
+
+	Subject string // the caller's subjects, without the operation
+	Inbox   string // the prefix under which it may hear replies
+
+	// FirstAnswer is how long a call is retried while the cluster has never answered on this connection.
+	// With 0 there is no such limit, and Dial too waits for a server that is down.
+	FirstAnswer time.Duration
+}
+
+// Conn is a connection that outlives outages. It is safe for concurrent use.
+type Conn struct {
+	config   Config
+	nats     *nats.Conn
+	answered atomic.Bool
+
+	mu      sync.Mutex
+	changed chan struct{} // closed, and replaced, when the link comes back or closes for good
+}
+
+// Dial connects to a cluster.
+func Dial(ctx context.Context, config Config) (*Conn, error) {
+	c := &Conn{config: config, changed: make(chan struct{})}
+	options := []nats.Option{
+		nats.Name(config.Subject),
+		nats.UserCredentials(config.Creds),
+		nats.CustomInboxPrefix(config.Inbox),
+		nats.MaxReconnects(-1),
+		nats.CustomReconnectDelay(backoff),
+		nats.ReconnectBufSize(-1), // Call sends again by itself, so a buffer would only hold copies
+		nats.PingInterval(10 * time.Second),
+		nats.ReconnectHandler(c.wake),
+		nats.ClosedHandler(c.wake),
+		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}), // the default prints; Call reports
+	}
+	if config.CA != "" {
+		options = append(options, nats.RootCAs(config.CA))
+	}
+	for tries := 0; ; tries++ {
+		var err error
+		if c.nats, err = nats.Connect(config.URL, options...); err == nil {
+			return c, nil
+		}
+		if config.FirstAnswer != 0 || !isOutage(err) {
+			return nil, fmt.Errorf("connect to %s: %w", config.URL, err)
+		}
+		select {
+		case <-time.After(backoff(tries)):
+		case <-ctx.Done():
+			return nil, fmt.Errorf("connect to %s: %w: %w", config.URL, err, ctx.Err())
+		}
+	}
+}
+
+// isOutage tells a server that is down from credentials or certificates that will never do.
+func isOutage(err error) bool {
+	_, isNetwork := errors.AsType[*net.OpError](err)
+	return isNetwork || errors.Is(err, nats.ErrNoServers) || errors.Is(err, io.EOF)
+}
+
+// Close ends the connection, and with it every call in progress.
+func (c *Conn) Close() { c.nats.Close() }
+
+func (c *Conn) wake(*nats.Conn) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	close(c.changed)
+	c.changed = make(chan struct{})
+}
+
+func (c *Conn) linkChanged() <-chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.changed
+}
