@@ -1,0 +1,97 @@
+package proc
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// A session is a group that also has no terminal, from which a task could read or be signalled.
+func (p *Process) sysAttr() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setsid: true, PidFD: &p.pidfd}
+}
+
+// awaitExit waits in the runtime's poller, where wait4 would hold a thread for each task. If the
+// kernel is too old for that it returns early, and wait4 does the waiting.
+func (p *Process) awaitExit() {
+	if p.pidfd < 0 {
+		return
+	}
+	_ = syscall.SetNonblock(p.pidfd, true)
+	file := os.NewFile(uintptr(p.pidfd), "pidfd")
+	defer file.Close()
+	if conn, err := file.SyscallConn(); err == nil {
+		_ = conn.Read(func(fd uintptr) bool {
+			ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+			return ready > 0 || err != nil
+		})
+	}
+}
+
+// peakMemory returns 0 for a figure that may be the manager's own. A child shares its parent's memory
+// until exec, and the kernel counts the peak of that memory as the child's.
+func peakMemory(usage *syscall.Rusage) int64 {
+	var own int64
+	_, rest, _ := strings.Cut(readProc("self/status"), "VmHWM:")
+	if _, err := fmt.Sscan(rest, &own); err != nil {
+		return 0
+	}
+	// The margin is for the kernel's counters, which are approximate.
+	if peak := int64(usage.Maxrss); peak > own+own/8 { //nolint:unconvert // it has 32 bits on some machines
+		return peak << 10
+	}
+	return 0
+}
+
+func allProcesses() ([]int, error) {
+	entries, err := os.ReadDir("/proc")
+	var pids []int
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			pids = append(pids, pid)
+		}
+	}
+	return pids, err
+}
+
+// Fields of /proc/PID/stat, counted from the one after the program's name.
+const (
+	statState   = 0
+	statThreads = 17
+	statStart   = 19
+)
+
+func stat(pid int) (fields []string, ok bool) {
+	line := readProc(strconv.Itoa(pid) + "/stat")
+	fields = strings.Fields(line[strings.LastIndexByte(line, ')')+1:])
+	return fields, len(fields) > statStart
+}
+
+// running looks at threads too: a process whose first thread has exited shows as a zombie.
+func running(pid int) bool {
+	fields, ok := stat(pid)
+	return ok && (fields[statState] != "Z" || fields[statThreads] != "1")
+}
+
+var bootID = sync.OnceValue(func() string { return strings.TrimSpace(readProc("sys/kernel/random/boot_id")) })
+
+func birth(pid int) string {
+	fields, ok := stat(pid)
+	if !ok {
+		return ""
+	}
+	return bootID() + "+" + fields[statStart]
+}
+
+func environment(pid int) string { return readProc(strconv.Itoa(pid) + "/environ") }
+
+// readProc returns nothing for a process that is gone, or is another user's.
+func readProc(name string) string {
+	data, _ := os.ReadFile("/proc/" + name)
+	return string(data)
+}

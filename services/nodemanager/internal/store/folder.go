@@ -1,0 +1,92 @@
+package store
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/weftrm/weft/services/nodemanager/internal/proc"
+	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/status"
+)
+
+// Folder holds all that a node keeps for one container.
+type Folder struct {
+	ID   ids.Container
+	path string
+}
+
+// Record is what a manager's successor needs to know of a container. Either part may be missing.
+type Record struct {
+	Process proc.Identity `json:"process,omitzero"`
+	Exit    *Exit         `json:"exit,omitempty"`
+}
+
+// Exit is how a container ended.
+type Exit struct {
+	Status      status.Exit `json:"status"`
+	Diagnostics string      `json:"diagnostics,omitempty"`
+	Stopped     bool        `json:"stopped,omitempty"` // by an order
+	PeakMemory  int64       `json:"peak_memory_bytes,omitempty"`
+	CPUMillis   int64       `json:"cpu_ms,omitempty"`
+}
+
+// Work returns the folder that the container sees as its own.
+func (f *Folder) Work() string { return filepath.Join(f.path, "work") }
+
+// Stdout returns the file of its standard output.
+func (f *Folder) Stdout() string { return filepath.Join(f.path, "stdout") }
+
+// Stderr returns the file of its standard error.
+func (f *Folder) Stderr() string { return filepath.Join(f.path, "stderr") }
+
+// Credentials returns the file of a master's NATS credentials.
+func (f *Folder) Credentials() string { return filepath.Join(f.path, "master.creds") }
+
+func (f *Folder) record() string { return filepath.Join(f.path, "record") }
+
+// Append adds the parts of r that are set to the record. It does not sync: the manager's own death
+// loses no write, and after the machine's there is no process to find, and "lost" is a fair report.
+func (f *Folder) Append(r Record) error {
+	file, err := os.OpenFile(f.record(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	return errors.Join(json.NewEncoder(file).Encode(r), file.Close())
+}
+
+// Read returns as much of the record as is whole.
+func (f *Folder) Read() (Record, error) {
+	var r Record
+	data, err := os.ReadFile(f.record())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return r, err
+	}
+	for line := range bytes.Lines(data) {
+		_ = json.Unmarshal(line, &r) // a line that a crash tore sets nothing
+	}
+	return r, nil
+}
+
+// Remove deletes the folder.
+func (f *Folder) Remove() error {
+	if os.RemoveAll(f.path) == nil {
+		return nil
+	}
+	// Tasks leave read-only folders, as Go's module cache is. The root keeps links from leading outside.
+	root, err := os.OpenRoot(f.path)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	_ = fs.WalkDir(root.FS(), ".", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = root.Chmod(path, 0o700) // if it fails, so does the removal
+		}
+		return nil
+	})
+	return os.RemoveAll(f.path)
+}

@@ -1,0 +1,156 @@
+// Package store owns a node's folder, which one manager at a time may use:
+//
+//	lock, machine_id, incarnation
+//	cache/            downloaded files
+//	containers/ID/    one for each container that may have been started
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/google/uuid"
+
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// Store is an open node folder.
+type Store struct {
+	dir        string
+	lock       *os.File
+	containers *os.File
+	machineID  string
+}
+
+// Open locks the folder, and makes what it lacks.
+func Open(dir string) (*Store, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(filepath.Join(dir, "containers"), 0o700); err != nil {
+		return nil, err
+	}
+	s := &Store{dir: dir}
+	if s.lock, err = os.OpenFile(filepath.Join(dir, "lock"), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
+		return nil, err
+	}
+	if err := s.load(); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Store) load() error {
+	err := syscall.Flock(int(s.lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		return fmt.Errorf("another node manager is using %s; stop it, or give this one a folder of its own", s.dir)
+	} else if err != nil {
+		return fmt.Errorf("lock %s: %w", s.dir, err)
+	}
+	if s.containers, err = os.Open(filepath.Join(s.dir, "containers")); err != nil {
+		return err
+	}
+	if s.machineID, err = s.read("machine_id"); err != nil || s.machineID != "" {
+		return err
+	}
+	s.machineID = uuid.NewString()
+	return s.write("machine_id", s.machineID)
+}
+
+// Close lets another manager open the folder.
+func (s *Store) Close() {
+	// Closing is not enough: a child between fork and exec shares the lock.
+	_ = syscall.Flock(int(s.lock.Fd()), syscall.LOCK_UN)
+	_ = s.lock.Close()
+	_ = s.containers.Close()
+}
+
+// MachineID returns the UUID that tells this folder from any other.
+func (s *Store) MachineID() string { return s.machineID }
+
+// CacheDir returns the place for downloaded files.
+func (s *Store) CacheDir() string { return filepath.Join(s.dir, "cache") }
+
+// NextIncarnation returns a number above all that it has returned for this folder.
+func (s *Store) NextIncarnation() (uint64, error) {
+	text, err := s.read("incarnation")
+	if err != nil {
+		return 0, err
+	}
+	var last uint64
+	if text != "" {
+		if last, err = strconv.ParseUint(text, 10, 63); err != nil {
+			return 0, fmt.Errorf("%s is damaged: it holds %.40q, not a number; remove it and machine_id to join as a new machine",
+				filepath.Join(s.dir, "incarnation"), text)
+		}
+	}
+	return last + 1, s.write("incarnation", strconv.FormatUint(last+1, 10))
+}
+
+// Create makes a container's folder, which is the record of its start. Call [Store.Sync] before running it.
+func (s *Store) Create(id ids.Container) (*Folder, error) {
+	f := s.folder(id)
+	if err := os.Mkdir(f.path, 0o700); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+// Sync puts every folder that was created so far on disk.
+func (s *Store) Sync() error { return s.containers.Sync() }
+
+// Folders returns the containers' folders.
+func (s *Store) Folders() ([]*Folder, error) {
+	entries, err := os.ReadDir(s.containers.Name())
+	var folders []*Folder
+	for _, entry := range entries {
+		if id, err := ids.ParseContainer(entry.Name()); err == nil && id.String() == entry.Name() {
+			folders = append(folders, s.folder(id))
+		}
+	}
+	return folders, err
+}
+
+func (s *Store) folder(id ids.Container) *Folder {
+	return &Folder{ID: id, path: filepath.Join(s.containers.Name(), id.String())}
+}
+
+// read returns "" for a file that does not exist.
+func (s *Store) read(name string) (string, error) {
+	data, err := os.ReadFile(filepath.Join(s.dir, name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	}
+	return strings.TrimSpace(string(data)), err
+}
+
+// write replaces a file so that a crash leaves the old value or the new.
+func (s *Store) write(name, value string) error {
+	path := filepath.Join(s.dir, name)
+	if err := os.WriteFile(path+".new", []byte(value+"\n"), 0o600); err != nil {
+		return err
+	}
+	if err := syncPath(path + ".new"); err != nil {
+		return err
+	}
+	if err := os.Rename(path+".new", path); err != nil {
+		return err
+	}
+	return syncPath(s.dir)
+}
+
+func syncPath(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
+}

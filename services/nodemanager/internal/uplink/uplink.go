@@ -1,0 +1,113 @@
+// Package uplink owns a node's requests to the cluster, and repeats each until it is answered.
+package uplink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"go.uber.org/zap"
+	"google.golang.org/protobuf/proto"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/bus"
+	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+const (
+	firstPause, longestPause = 2 * time.Millisecond, time.Second
+
+	// A request that died with its server is never answered, so the first wait is short. The longest
+	// is more than any service takes.
+	firstTimeout, longestTimeout = time.Second, 16 * time.Second
+
+	// warnEvery is how often a request that keeps failing is logged.
+	warnEvery = 10 * time.Second
+)
+
+// Link sends requests as one node.
+type Link struct {
+	conn  *nats.Conn
+	token string
+	log   *zap.Logger
+}
+
+// Reply is any reply.
+type Reply interface {
+	proto.Message
+	GetError() *weftv1.Error
+}
+
+// New returns a link on a connection that has the node's credentials.
+func New(conn *nats.Conn, node ids.Node, log *zap.Logger) *Link {
+	return &Link{conn: conn, token: ids.Token(node), log: log}
+}
+
+// Call returns when the cluster has answered, with an [*apierr.Error] if it refused, or when ctx ends.
+func (l *Link) Call(ctx context.Context, op string, request proto.Message, reply Reply) error {
+	body, err := proto.Marshal(request)
+	if err != nil {
+		return fmt.Errorf("encode the %s request: %w", op, err)
+	}
+	var backoff Backoff
+	timeout, warned := firstTimeout, time.Now()
+	for {
+		err := l.try(ctx, op, body, reply, timeout)
+		if refusal, ok := errors.AsType[*apierr.Error](err); err == nil || ok && !refusal.Retry && refusal.Code != apierr.Internal {
+			return err
+		}
+		if errors.Is(err, context.DeadlineExceeded) {
+			timeout = min(2*timeout, longestTimeout)
+		}
+		if time.Since(warned) > warnEvery {
+			l.log.Warn("the cluster does not answer; still trying", zap.String("request", op), zap.Error(err))
+			warned = time.Now()
+		}
+		if err := backoff.Wait(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func (l *Link) try(ctx context.Context, op string, body []byte, reply Reply, timeout time.Duration) error {
+	if !l.conn.IsConnected() {
+		return nats.ErrDisconnected // or each try would be buffered, and all sent on reconnecting
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	msg, err := l.conn.RequestWithContext(ctx, bus.Node.Subject(l.token, op), body)
+	if err != nil {
+		return err
+	}
+	if err := proto.Unmarshal(msg.Data, reply); err != nil {
+		return fmt.Errorf("decode the reply: %w", err)
+	}
+	return apierr.FromProto(reply.GetError())
+}
+
+// Publish sends a message that gets no reply, if there is a connection to send it on.
+func (l *Link) Publish(op string, message proto.Message) error {
+	body, err := proto.Marshal(message)
+	if err != nil || !l.conn.IsConnected() {
+		return err
+	}
+	return l.conn.Publish(bus.Node.Subject(l.token, op), body)
+}
+
+// Backoff spaces out tries. The zero value is ready.
+type Backoff struct{ pause time.Duration }
+
+// Wait pauses for about twice as long as the last time, up to a second. It fails if ctx ends.
+func (b *Backoff) Wait(ctx context.Context) error {
+	b.pause = min(max(2*b.pause, firstPause), longestPause)
+	select {
+	case <-time.After(b.pause/2 + rand.N(b.pause/2)):
+		return ctx.Err()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

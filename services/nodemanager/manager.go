@@ -1,0 +1,163 @@
+// Package nodemanager owns the processes on one machine. It runs what the resource tracker orders, at
+// most once, and reports each container's end and ships its output until they are acknowledged.
+//
+// One goroutine, that of [Manager.Run], owns the set of held containers and takes orders. Each
+// container has a goroutine of its own, from its order until its folder is removed.
+package nodemanager
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"go.uber.org/zap"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/bus"
+	"github.com/weftrm/weft/services/internal/host"
+	"github.com/weftrm/weft/services/nodemanager/internal/files"
+	"github.com/weftrm/weft/services/nodemanager/internal/output"
+	"github.com/weftrm/weft/services/nodemanager/internal/store"
+	"github.com/weftrm/weft/services/nodemanager/internal/uplink"
+	"github.com/weftrm/weft/shared/apierr"
+)
+
+const (
+	// cacheBytes is how much of the downloaded files is kept for later containers.
+	cacheBytes = 10 << 30
+
+	// maxWaitingPushes bounds the pushes that wait for the loop. More are dropped, and a sync makes up for them.
+	maxWaitingPushes = 4096
+
+	// A manager that is stopping waits this long for each of: killed processes to go, the cluster to take
+	// their ends and output, and its answer to leave. What is left is on disk for the next manager.
+	stopStep = 3 * time.Second
+)
+
+// Manager is the node manager.
+type Manager struct {
+	cfg     host.Config
+	conn    *nats.Conn
+	log     *zap.Logger
+	link    *uplink.Link
+	shipper *output.Shipper
+	ends    *ends
+	held    heldSet
+	lives   sync.WaitGroup // the goroutines of containers
+
+	// Run sets the rest.
+	store      *store.Store
+	launcher   *launcher
+	pushes     chan *nats.Msg
+	reconnects chan nats.Status
+}
+
+// New returns a manager that has not touched its folder or the cluster.
+func New(cfg host.Config, edge host.Edge, log *zap.Logger) *Manager {
+	log = log.With(zap.String("node", string(cfg.Node.Name)))
+	link := uplink.New(edge.Conn, cfg.Node.Name, log)
+	return &Manager{
+		cfg: cfg, conn: edge.Conn, log: log, link: link,
+		shipper: output.NewShipper(link, log), ends: newEnds(), held: newHeldSet(),
+	}
+}
+
+// Run serves until ctx ends or the cluster refuses the node. It then stops every container.
+func (m *Manager) Run(ctx context.Context) (err error) {
+	if m.store, err = store.Open(m.cfg.Node.Dir); err != nil {
+		return fmt.Errorf("open the node's folder: %w", err)
+	}
+	defer m.store.Close()
+	cache, err := files.Open(m.store.CacheDir(), cacheBytes, m.link)
+	if err != nil {
+		return fmt.Errorf("open the node's file cache: %w", err)
+	}
+	binary, err := os.Executable()
+	if err != nil {
+		return fmt.Errorf("find this program's own file: %w", err)
+	}
+	m.launcher = &launcher{cfg: m.cfg, link: m.link, cache: cache, binary: binary}
+
+	m.pushes = make(chan *nats.Msg, maxWaitingPushes)
+	sub, err := m.conn.ChanSubscribe(bus.PushSubject(m.cfg.Node.Name), m.pushes)
+	if err != nil {
+		return fmt.Errorf("subscribe to pushes: %w", err)
+	}
+	defer func() { _ = sub.Unsubscribe() }() // fails only on a closed connection
+	m.reconnects = m.conn.StatusChanged(nats.CONNECTED)
+	defer m.conn.RemoveStatusListener(m.reconnects)
+
+	// Heartbeats, reports and output go on after ctx has ended, while the containers are stopped.
+	life, end := context.WithCancel(context.WithoutCancel(ctx))
+	var shipping sync.WaitGroup
+	shipping.Go(func() { m.shipper.Run(life) })
+	defer func() {
+		end()
+		shipping.Wait()
+		m.awaitLives()
+	}()
+
+	if err := m.recover(life); err != nil {
+		return fmt.Errorf("clear up after the last node manager: %w", err)
+	}
+	for ctx.Err() == nil {
+		if err := m.serve(ctx, life); err != nil && !errors.Is(err, context.Canceled) {
+			return err
+		}
+	}
+	return nil
+}
+
+// serve lasts for one registration. No container is running when it returns, unless ctx has ended and
+// one could not be killed.
+func (m *Manager) serve(ctx, life context.Context) error {
+	s, err := m.register(ctx)
+	if err != nil {
+		return err
+	}
+	defer m.keepInTouch(life, s)()
+
+	if err := m.takeOrders(ctx, life, s); errors.Is(err, apierr.Stale) {
+		// The cluster counts this node's room as free as soon as it registers again.
+		m.log.Warn("the cluster gave this node up as lost; stopping its containers to join again", zap.Error(err))
+		if m.held.stopAll(ctx, errGivenUp) != nil {
+			m.stopContainers(life)
+		}
+		return nil
+	}
+	m.stopContainers(life)
+	m.awaitLives()
+	leaving, cancel := context.WithTimeout(life, stopStep)
+	defer cancel()
+	err = m.link.Call(leaving, "leave", &weftv1.LeaveRequest{Session: s.id}, &weftv1.Reply{})
+	if err != nil && !errors.Is(err, apierr.Stale) {
+		m.log.Warn("could not tell the cluster that this node leaves; it will expire", zap.Error(err))
+	}
+	return nil
+}
+
+func (m *Manager) stopContainers(life context.Context) {
+	ctx, cancel := context.WithTimeout(life, m.cfg.Node.KillGrace+stopStep)
+	defer cancel()
+	if m.held.stopAll(ctx, errManagerStopped) != nil {
+		m.log.Error("some containers' processes have outlived SIGKILL")
+	}
+}
+
+// awaitLives gives up after stopStep, since a process or a disk can hang for good.
+func (m *Manager) awaitLives() {
+	done := make(chan struct{})
+	go func() {
+		m.lives.Wait()
+		close(done)
+	}()
+	select {
+	case <-done:
+	case <-time.After(stopStep):
+		m.log.Warn("stopping before every container is cleared away; the next manager on this folder will do the rest")
+	}
+}

@@ -1,0 +1,135 @@
+package nodemanager
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/nats-io/nats.go"
+	"go.uber.org/zap"
+	"google.golang.org/protobuf/proto"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/nodemanager/internal/uplink"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// takeOrders is the loop. It returns when the session is stale or ctx ends.
+//
+// Pushes wait while a sync is in flight: its reply is right only for the containers that its request listed.
+func (m *Manager) takeOrders(ctx, life context.Context, s *session) (err error) {
+	var position uint64
+	for differs := true; ; {
+		if differs {
+			s.stand(position, m.held.digest)
+			if position, err = m.sync(ctx, life, s); err != nil {
+				return err
+			}
+			differs = false
+		}
+		s.stand(position, m.held.digest)
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case err := <-s.stale:
+			return err
+		case <-m.reconnects:
+			differs = true
+		case <-m.ends.acknowledged.ready:
+			m.held.release(m.ends.acknowledged.take())
+		case first := <-m.pushes:
+			// All that came during the last write to disk share the next.
+			pushes := []*nats.Msg{first}
+			for range len(m.pushes) {
+				pushes = append(pushes, <-m.pushes)
+			}
+			var orders []*weftv1.Order
+			orders, differs = m.readPushes(s, position, pushes)
+			position += uint64(len(orders))
+			m.obey(life, orders)
+		}
+	}
+}
+
+// readPushes returns the orders that follow on from position, and whether a sync is called for.
+func (m *Manager) readPushes(s *session, position uint64, pushes []*nats.Msg) (orders []*weftv1.Order, differs bool) {
+	for _, msg := range pushes {
+		var push weftv1.Push
+		if err := proto.Unmarshal(msg.Data, &push); err != nil {
+			m.log.Warn("ignored a push that cannot be read", zap.Error(err))
+			continue
+		}
+		if push.GetSession() != s.id || !s.admit(push.GetTerm()) {
+			continue
+		}
+		end := push.GetPrevious() + uint64(len(push.GetOrders()))
+		if push.GetPrevious() == position {
+			orders, position = append(orders, push.GetOrders()...), end
+		}
+		differs = differs || push.GetSync() || end > position
+	}
+	return orders, differs
+}
+
+// sync makes the node agree with the tracker, and returns its new position.
+func (m *Manager) sync(ctx, life context.Context, s *session) (uint64, error) {
+	var backoff uplink.Backoff
+	for {
+		m.held.release(m.ends.acknowledged.take())
+		request := &weftv1.SyncRequest{Session: s.id}
+		request.Containers, request.Stopping = m.held.list()
+		var reply weftv1.SyncReply
+		if err := m.insist(ctx, "sync", request, &reply); err != nil {
+			return 0, err
+		}
+		if !s.admit(reply.GetTerm()) {
+			if err := backoff.Wait(ctx); err != nil {
+				return 0, err
+			}
+			continue
+		}
+		m.obey(life, reply.GetOrders())
+		if !reply.GetMore() {
+			return reply.GetPosition(), nil
+		}
+	}
+}
+
+// obey carries out orders. It records all their starts with one write to disk, before any of them runs.
+func (m *Manager) obey(life context.Context, orders []*weftv1.Order) {
+	var starting []*container
+	for _, order := range orders {
+		id, err := ids.ParseContainer(order.GetContainerId())
+		if err != nil {
+			m.log.Warn("ignored an order", zap.Error(err))
+			continue
+		}
+		c := m.held.containers[id]
+		switch {
+		case order.GetStart() == nil && c == nil:
+			c = m.held.add(life, id)
+			m.held.stop(c)
+			m.ends.add(c, notStarted(errOrdered), 0)
+		case order.GetStart() == nil:
+			m.held.stop(c)
+		case c == nil:
+			c = m.held.add(life, id)
+			c.start = order.GetStart()
+			if c.folder, err = m.store.Create(id); err != nil {
+				m.ends.add(c, failed(fmt.Errorf("record its start: %w", err)), 0)
+			} else {
+				starting = append(starting, c)
+			}
+		}
+	}
+	if len(starting) == 0 {
+		return
+	}
+	err := m.store.Sync()
+	for _, c := range starting {
+		if err != nil {
+			m.lives.Go(func() { m.bury(life, c, failed(fmt.Errorf("record its start: %w", err))) })
+		} else {
+			m.lives.Go(func() { m.live(life, c) })
+		}
+	}
+}

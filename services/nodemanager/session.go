@@ -1,0 +1,124 @@
+package nodemanager
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+	"google.golang.org/protobuf/proto"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/digest"
+	"github.com/weftrm/weft/services/nodemanager/internal/uplink"
+	"github.com/weftrm/weft/shared/apierr"
+)
+
+// session is one registration.
+type session struct {
+	id       uint64
+	interval time.Duration // between heartbeats
+	stale    chan error    // gets a report's refusal, if that says that the session is over
+
+	// The rest is what a heartbeat says. It has a lock so that heartbeats need nothing of the loop.
+	mu       sync.Mutex
+	term     uint64
+	position uint64
+	digest   digest.Sum
+}
+
+func (m *Manager) register(ctx context.Context) (*session, error) {
+	hostname, _ := os.Hostname() // it only adorns messages
+	request := &weftv1.RegisterNodeRequest{
+		MachineId: m.store.MachineID(), Host: hostname, Rack: m.cfg.Node.Rack, Capacity: m.cfg.Node.Capacity.Proto(),
+	}
+	var backoff uplink.Backoff
+	for {
+		var err error
+		if request.Incarnation, err = m.store.NextIncarnation(); err != nil {
+			return nil, fmt.Errorf("record a new incarnation: %w", err)
+		}
+		var reply weftv1.RegisterNodeReply
+		err = m.link.Call(ctx, "register", request, &reply)
+		if err == nil {
+			m.log.Info("registered", zap.Uint64("incarnation", request.GetIncarnation()), zap.Stringer("capacity", m.cfg.Node.Capacity))
+			return &session{
+				id: reply.GetSession(), term: reply.GetTerm(), stale: make(chan error, 1),
+				interval: time.Duration(max(reply.GetHeartbeatMs(), 1)) * time.Millisecond,
+			}, nil
+		}
+		if !errors.Is(err, apierr.Stale) {
+			return nil, fmt.Errorf("register the node %s: %w", m.cfg.Node.Name, err)
+		}
+		// The reply to an earlier try was lost, and that registration has expired since.
+		if err := backoff.Wait(ctx); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// keepInTouch sends heartbeats and reports until stop is called.
+func (m *Manager) keepInTouch(life context.Context, s *session) (stop func()) {
+	ctx, cancel := context.WithCancel(life)
+	var wg sync.WaitGroup
+	wg.Go(func() { m.beat(ctx, s) })
+	wg.Go(func() { s.stale <- m.report(ctx, s) })
+	return func() {
+		cancel()
+		wg.Wait()
+	}
+}
+
+func (m *Manager) beat(ctx context.Context, s *session) {
+	ticker := time.NewTicker(s.interval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			if err := m.link.Publish("heartbeat", s.heartbeat()); err != nil {
+				m.log.Warn("could not send a heartbeat", zap.Error(err))
+			}
+		}
+	}
+}
+
+func (s *session) heartbeat() *weftv1.Heartbeat {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return &weftv1.Heartbeat{Session: s.id, Term: s.term, Position: s.position, Digest: uint64(s.digest)}
+}
+
+func (s *session) stand(position uint64, sum digest.Sum) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.position, s.digest = position, sum
+}
+
+// admit notes a tracker's term, and reports whether none that was seen is higher.
+func (s *session) admit(term uint64) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.term = max(s.term, term)
+	return term == s.term
+}
+
+// insist repeats a request until it succeeds, the session is stale or ctx ends. Any other refusal is
+// a fault in Weft, and no reason to kill containers.
+func (m *Manager) insist(ctx context.Context, op string, request proto.Message, reply uplink.Reply) error {
+	var backoff uplink.Backoff
+	for {
+		err := m.link.Call(ctx, op, request, reply)
+		if err == nil || errors.Is(err, apierr.Stale) || ctx.Err() != nil {
+			return err
+		}
+		m.log.Error("the tracker refused a request; trying again", zap.String("request", op), zap.Error(err))
+		if err := backoff.Wait(ctx); err != nil {
+			return err
+		}
+	}
+}
