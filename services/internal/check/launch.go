@@ -1,0 +1,88 @@
+package check
+
+import (
+	"maps"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/launch"
+)
+
+const maxLaunch = 256 << 10
+
+var sha256Pattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
+
+func launchSpec(l *weftv1.Launch) error {
+	if l.GetCwd() != "" && !path.IsAbs(l.GetCwd()) {
+		return apierr.New(apierr.Invalid, "cwd", "must be an absolute path, not %.200q", l.GetCwd())
+	}
+	names := map[string]bool{}
+	return first(
+		atMost("", proto.Size(l), maxLaunch, "bytes"),
+		required("command", len(l.GetCommand()) > 0),
+		process(l.GetCommand(), l.GetEnv()),
+		Under("cwd", noNUL(l.GetCwd())),
+		Each("files", l.GetFiles(), func(f *weftv1.File) error { return file(f, names) }),
+	)
+}
+
+func instance(i *weftv1.Instance) error {
+	return first(atMost("", proto.Size(i), maxLaunch, "bytes"), process(i.GetCommand(), i.GetEnv()))
+}
+
+func process(command []string, env map[string]string) error {
+	if len(command) > 0 && command[0] == "" {
+		return apierr.New(apierr.Invalid, "command[0]", "is empty, and must name a program")
+	}
+	for _, key := range slices.Sorted(maps.Keys(env)) {
+		if key == "" || strings.ContainsAny(key, "=\x00") {
+			return apierr.New(apierr.Invalid, "env", "%.80q is not a name for a variable", key)
+		}
+		if err := noNUL(env[key]); err != nil {
+			return Under("env."+key, err)
+		}
+	}
+	return Each("command", command, noNUL)
+}
+
+func noNUL(text string) error {
+	if strings.Contains(text, "\x00") {
+		return apierr.New(apierr.Invalid, "", "holds a NUL byte, which no process can be given")
+	}
+	return nil
+}
+
+func file(f *weftv1.File, taken map[string]bool) error {
+	clean := path.Clean(f.GetName())
+	switch {
+	case !filepath.IsLocal(f.GetName()) || clean == ".":
+		return apierr.New(apierr.Invalid, "name", "must be a path inside the container's folder, not %.200q", f.GetName())
+	case taken[clean]:
+		return apierr.New(apierr.Invalid, "name", "%.200q is the name of an earlier file", f.GetName())
+	}
+	taken[clean] = true
+	return first(Under("name", noNUL(clean)), SHA256(f.GetSha256()), atLeast("size", f.GetSize(), 0))
+}
+
+// SHA256 checks the hash by which content is named.
+func SHA256(hash string) error {
+	if !sha256Pattern.MatchString(hash) {
+		return apierr.New(apierr.Invalid, "sha256", "must be 64 lower-case hexadecimal digits, not %.80q", hash)
+	}
+	return nil
+}
+
+// Chunk checks the name of a piece of an uploaded file.
+func Chunk(hash string, offset int64) error {
+	if offset < 0 || offset%launch.ChunkSize != 0 {
+		return apierr.New(apierr.Invalid, "offset", "must be a multiple of %d, from 0 up, not %d", launch.ChunkSize, offset)
+	}
+	return SHA256(hash)
+}

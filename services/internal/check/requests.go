@@ -1,0 +1,128 @@
+package check
+
+import (
+	"math"
+	"net/url"
+
+	"github.com/google/uuid"
+
+	journalpb "github.com/weftrm/weft/schemas/journal"
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+const (
+	maxTags       = 10
+	maxAttempts   = 1000
+	maxCount      = 1_000_000
+	maxHosts      = 1000
+	maxCheckpoint = 64 << 10
+	maxURL        = 2048
+)
+
+// Submit checks a submission.
+func Submit(r *weftv1.SubmitRequest) error {
+	var master error
+	switch {
+	case !r.GetUnmanaged():
+		master = first(
+			required("master", r.GetMaster() != nil),
+			Under("master.resources", Resources(r.GetMaster().GetResources())),
+			Under("master.launch", launchSpec(r.GetMaster().GetLaunch())),
+		)
+	case r.GetMaster() != nil:
+		master = apierr.New(apierr.Invalid, "master", "must be left out, since the master is unmanaged")
+	case r.GetMaxAttempts() > 1:
+		master = apierr.New(apierr.Invalid, "max_attempts", "must be 1, since Weft cannot start an unmanaged master again")
+	}
+	return first(
+		uuidIn("submission_id", r.GetSubmissionId()),
+		name("name", r.GetName()), name("type", r.GetType()), name("queue", r.GetQueue()),
+		atLeast("priority", r.GetPriority(), 0),
+		atMost("tags", len(r.GetTags()), maxTags, "items"), Each("tags", r.GetTags(), word),
+		between("max_attempts", r.GetMaxAttempts(), 0, maxAttempts),
+		master,
+	)
+}
+
+func uuidIn(field, text string) error {
+	if uuid.Validate(text) != nil {
+		return apierr.New(apierr.Invalid, field, "must be a UUID, not %.80q", text)
+	}
+	return nil
+}
+
+// RegisterMaster checks a master's registration.
+func RegisterMaster(r *weftv1.RegisterRequest) error {
+	if link := r.GetTrackingUrl(); link != "" {
+		if u, err := url.Parse(link); err != nil || u.Scheme != "http" && u.Scheme != "https" {
+			return apierr.New(apierr.Invalid, "tracking_url", "must be an http or https URL, not %.200q", link)
+		}
+	}
+	return first(between("rpc_port", r.GetRpcPort(), 0, math.MaxUint16), atMost("tracking_url", len(r.GetTrackingUrl()), maxURL, "bytes"))
+}
+
+// Allocate checks the changes in an allocate request.
+func Allocate(c *journalpb.Allocate) error {
+	items := len(c.GetAsks()) + len(c.GetCancels()) + len(c.GetLaunches()) + len(c.GetReleases())
+	if items > maxItems {
+		return apierr.New(apierr.Limit, "asks", "with cancels, launches and releases there are %d items, and the limit is %d; split the request", items, maxItems)
+	}
+	return first(
+		Each("asks", c.GetAsks(), ask),
+		Each("cancels", c.GetCancels(), func(id int64) error { return atLeast("", id, 1) }),
+		Each("launches", c.GetLaunches(), func(l *journalpb.LaunchContainer) error { return Under("launch", launchSpec(l.GetLaunch())) }),
+		atMost("commit.checkpoint", len(c.GetCheckpoint()), maxCheckpoint, "bytes"),
+	)
+}
+
+func ask(a *weftv1.Ask) error {
+	err := first(
+		atLeast("id", a.GetId(), 1),
+		between("count", a.GetCount(), 1, maxCount),
+		Under("resources", Resources(a.GetResources())),
+		atLeast("priority", a.GetPriority(), 0),
+		atMost("hosts", len(a.GetHosts()), maxHosts, "items"), Each("hosts", a.GetHosts(), word),
+	)
+	switch instances := len(a.GetInstances()); {
+	case err != nil:
+		return err
+	case instances > 0 && instances != int(a.GetCount()):
+		return apierr.New(apierr.Invalid, "instances", "has %d items, and must have none or one for each of the %d containers", instances, a.GetCount())
+	case a.GetLaunch() == nil:
+		return required("launch", instances == 0)
+	}
+	return first(Under("launch", launchSpec(a.GetLaunch())), Each("instances", a.GetInstances(), instance))
+}
+
+// Finish checks a master's verdict.
+func Finish(r *weftv1.FinishRequest) error {
+	if verdict := r.GetFinalStatus(); verdict < weftv1.FinalStatus_SUCCEEDED || verdict > weftv1.FinalStatus_ENDED {
+		return apierr.New(apierr.Invalid, "final_status", "must be SUCCEEDED, FAILED, KILLED or ENDED, not %s", verdict)
+	}
+	return Diagnostics(r.GetDiagnostics())
+}
+
+// RegisterNode checks a node's registration.
+func RegisterNode(r *weftv1.RegisterNodeRequest) error {
+	return first(
+		uuidIn("machine_id", r.GetMachineId()),
+		atLeast("incarnation", r.GetIncarnation(), 1),
+		name("host", r.GetHost()), name("rack", r.GetRack()),
+		Under("capacity", Resources(r.GetCapacity())),
+		required("capacity.memory_mib", r.GetCapacity().GetMemoryMib() > 0),
+		required("capacity.vcores", r.GetCapacity().GetVcores() > 0),
+	)
+}
+
+// Report checks a node's report.
+func Report(r *weftv1.ReportRequest) error {
+	return first(atMost("exits", len(r.GetExits()), maxItems, "items"), Each("exits", r.GetExits(), func(e *weftv1.ContainerExit) error {
+		_, err := ID("container_id", e.GetContainerId(), ids.ParseContainer)
+		return first(
+			err, Diagnostics(e.GetDiagnostics()),
+			atLeast("peak_memory_bytes", e.GetPeakMemoryBytes(), 0), atLeast("cpu_ms", e.GetCpuMs(), 0), atLeast("output_bytes", e.GetOutputBytes(), 0),
+		)
+	}))
+}

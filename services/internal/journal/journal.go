@@ -1,0 +1,130 @@
+// Package journal owns the two streams that every decision goes through.
+//
+// Edge services append commands with a [Submitter]. The scheduler reads them, and appends batches of
+// events with a [Writer]. Every service folds those into its own state with a [Follower].
+package journal
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"go.uber.org/zap"
+
+	"github.com/weftrm/weft/services/internal/retry"
+)
+
+// Format is the level of the stored data that this version writes, and the highest that it reads.
+const Format = 1
+
+// The streams and their subjects.
+const (
+	CommandStream  = "WEFT_COMMANDS"
+	CommandSubject = "weft.commands"
+	EventStream    = "WEFT_EVENTS"
+	EventSubject   = "weft.events"
+)
+
+// readAhead bounds what a reader of a stream buffers. It is above the largest message.
+const readAhead = 16 << 20
+
+// Journal is a handle on the streams.
+type Journal struct {
+	js  jetstream.JetStream
+	log *zap.Logger
+}
+
+// Position is the end of a batch. The zero value is the start of the journal.
+type Position struct {
+	Sequence uint64
+	Hash     [sha256.Size]byte
+	Commands CommandPosition // the first command that no batch up to here covers
+}
+
+// CommandPosition is a command's place in its stream.
+type CommandPosition struct {
+	Sequence uint64
+	Index    uint32
+}
+
+// Open makes the streams if they are missing. It waits for NATS.
+func Open(ctx context.Context, js jetstream.JetStream, replicas int, log *zap.Logger) (*Journal, error) {
+	for name, subject := range map[string]string{CommandStream: CommandSubject, EventStream: EventSubject} {
+		config := jetstream.StreamConfig{Name: name, Subjects: []string{subject}, Replicas: replicas, Discard: jetstream.DiscardNew}
+		if _, err := EnsureStream(ctx, js, config, log); err != nil {
+			return nil, err
+		}
+	}
+	return &Journal{js: js, log: log}, nil
+}
+
+// EnsureStream makes a stream if it is missing, and leaves one that exists as it is. It waits for NATS.
+func EnsureStream(ctx context.Context, js jetstream.JetStream, config jetstream.StreamConfig, log *zap.Logger) (stream jetstream.Stream, err error) {
+	err = retry.Do(ctx, log, "open "+config.Name, func(ctx context.Context) (err error) {
+		if stream, err = js.Stream(ctx, config.Name); errors.Is(err, jetstream.ErrStreamNotFound) {
+			stream, err = js.CreateStream(ctx, config)
+		}
+		return err
+	})
+	return stream, err
+}
+
+// End returns the sequence of the last batch.
+func (j *Journal) End(ctx context.Context) (sequence uint64, err error) {
+	err = retry.Do(ctx, j.log, "find the end of the journal", func(ctx context.Context) error {
+		stream, err := j.js.Stream(ctx, EventStream)
+		if err == nil {
+			sequence = stream.CachedInfo().State.LastSeq
+		}
+		return err
+	})
+	return sequence, err
+}
+
+// tail gives take each message of a stream from a sequence on, until take fails or ctx ends.
+func (j *Journal) tail(ctx context.Context, stream string, from uint64, take func(sequence uint64, data []byte) error) error {
+	for {
+		var messages jetstream.MessagesContext
+		err := retry.Do(ctx, j.log, "read "+stream, func(ctx context.Context) error {
+			consumer, err := j.js.OrderedConsumer(ctx, stream, jetstream.OrderedConsumerConfig{
+				DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: max(from, 1),
+				MaxResetAttempts: 1, // this loop retries sooner than the library would, and heeds ctx
+			})
+			if err == nil {
+				messages, err = consumer.Messages(jetstream.PullMaxBytes(readAhead), jetstream.PullHeartbeat(retry.TryTime/2))
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		if from, err = j.drain(ctx, messages, from, take); err != nil {
+			return err
+		}
+	}
+}
+
+// drain returns the next sequence to read, with no error if only the consumer has failed.
+func (j *Journal) drain(ctx context.Context, messages jetstream.MessagesContext, next uint64, take func(uint64, []byte) error) (uint64, error) {
+	defer messages.Stop()
+	for {
+		msg, err := messages.Next(jetstream.NextContext(ctx))
+		if err != nil {
+			j.log.Debug("a stream reader stopped", zap.Error(err))
+			return next, ctx.Err()
+		}
+		meta, err := msg.Metadata()
+		if err != nil {
+			return next, fmt.Errorf("read a stream: %w", err)
+		}
+		if meta.Sequence.Stream < next {
+			continue
+		}
+		if err := take(meta.Sequence.Stream, msg.Data()); err != nil {
+			return next, err
+		}
+		next = meta.Sequence.Stream + 1
+	}
+}

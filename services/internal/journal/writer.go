@@ -1,0 +1,96 @@
+package journal
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"go.uber.org/zap"
+	"google.golang.org/protobuf/proto"
+
+	journalpb "github.com/weftrm/weft/schemas/journal"
+	"github.com/weftrm/weft/services/internal/retry"
+)
+
+// ErrFenced means that the journal does not end where the writer left it.
+var ErrFenced = errors.New("another writer has moved the journal")
+
+// Writer appends batches, one at a time: pipelined writes would let two rivals interleave.
+type Writer struct {
+	journal *Journal
+	end     Position
+}
+
+// NewWriter returns a writer that goes on from end.
+func NewWriter(j *Journal, end Position) *Writer { return &Writer{journal: j, end: end} }
+
+// Append chains a batch to the last, and returns once it is on disk. It waits out an outage.
+// After an error the writer, and any state that includes the batch, must be dropped.
+func (w *Writer) Append(ctx context.Context, batch *journalpb.Batch) error {
+	batch.Format, batch.PreviousHash = Format, w.end.link()
+	data, err := proto.Marshal(batch)
+	if err != nil {
+		return fmt.Errorf("encode a batch: %w", err)
+	}
+	sequence := w.end.Sequence + 1
+	err = retry.Do(ctx, w.journal.log, "append to the journal", func(ctx context.Context) error {
+		// The fence makes it safe to send again what may have been stored: at most one copy gets in.
+		_, err := w.journal.js.Publish(ctx, EventSubject, data, jetstream.WithExpectLastSequence(w.end.Sequence))
+		if api, ok := errors.AsType[*jetstream.APIError](err); ok && api.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence {
+			return w.readBack(ctx, sequence, data)
+		}
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("append batch %d: %w", sequence, err)
+	}
+	w.end = Position{Sequence: sequence, Hash: sha256.Sum256(data)}
+	return nil
+}
+
+func (w *Writer) readBack(ctx context.Context, sequence uint64, data []byte) error {
+	stream, err := w.journal.js.Stream(ctx, EventStream)
+	if err != nil {
+		return err
+	}
+	stored, err := stream.GetMsg(ctx, sequence)
+	if errors.Is(err, jetstream.ErrMsgNotFound) || err == nil && !bytes.Equal(stored.Data, data) {
+		return retry.Final(ErrFenced)
+	}
+	return err
+}
+
+// Queued is a command, and the position of the one after it.
+type Queued struct {
+	Command *journalpb.Command
+	Next    CommandPosition
+}
+
+// ReadCommands sends the commands from a position on, a message at a time, until ctx ends.
+//
+// It passes over a message that is missing or cannot be read. That loses nothing: no caller is told
+// that a command was taken until its outcome is in the journal.
+func (j *Journal) ReadCommands(ctx context.Context, from CommandPosition, out chan<- []Queued) error {
+	return j.tail(ctx, CommandStream, from.Sequence, func(sequence uint64, data []byte) error {
+		var message journalpb.Commands
+		if err := proto.Unmarshal(data, &message); err != nil {
+			j.log.Warn("passed over a message that holds no commands", zap.Uint64("sequence", sequence), zap.Error(err))
+			return nil
+		}
+		var queued []Queued
+		for i, command := range message.GetCommands() {
+			if sequence > from.Sequence || uint32(i) >= from.Index {
+				queued = append(queued, Queued{command, CommandPosition{sequence, uint32(i) + 1}})
+			}
+		}
+		select {
+		case out <- queued:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	})
+}

@@ -1,0 +1,84 @@
+// Package liveness owns the silence of nodes and masters. It reports the silent to its caller.
+//
+// Silence counts only while the listener holds its lease, so after an outage or a change of leader
+// everybody has the whole limit again.
+package liveness
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Watch knows when each of a set of speakers was last heard.
+type Watch[K comparable] struct {
+	limit time.Duration
+
+	mu    sync.Mutex
+	heard map[K]time.Time
+}
+
+// New returns a watch that allows this much silence.
+func New[K comparable](limit time.Duration) *Watch[K] {
+	return &Watch[K]{limit: limit, heard: map[K]time.Time{}}
+}
+
+// Expect starts to watch a speaker, or gives it the whole limit again.
+func (w *Watch[K]) Expect(speaker K) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.heard[speaker] = time.Now()
+}
+
+// Heard ends the silence of a speaker that is watched.
+func (w *Watch[K]) Heard(speaker K) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if _, ok := w.heard[speaker]; ok {
+		w.heard[speaker] = time.Now()
+	}
+}
+
+// Forget stops watching a speaker.
+func (w *Watch[K]) Forget(speaker K) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.heard, speaker)
+}
+
+// Run calls expire for each silent speaker, again and again until it is forgotten or ctx ends.
+// listening says for how long the caller has been able to hear without a break.
+func (w *Watch[K]) Run(ctx context.Context, listening func() time.Duration, expire func(K)) {
+	tick := time.NewTicker(min(w.limit/10, time.Second))
+	defer tick.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick.C:
+		}
+		if listening() < w.limit {
+			continue
+		}
+		var calls errgroup.Group // side by side, so that a whole rack shares a few writes
+		calls.SetLimit(1024)
+		for _, speaker := range w.silent() {
+			calls.Go(func() error { expire(speaker); return nil })
+		}
+		_ = calls.Wait()
+	}
+}
+
+func (w *Watch[K]) silent() (speakers []K) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	deadline := time.Now().Add(-w.limit)
+	for speaker, heard := range w.heard {
+		if heard.Before(deadline) {
+			speakers = append(speakers, speaker)
+		}
+	}
+	return speakers
+}

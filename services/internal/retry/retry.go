@@ -1,0 +1,57 @@
+// Package retry owns how services wait out a NATS server that is away, starting or electing.
+package retry
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"go.uber.org/zap"
+)
+
+const (
+	firstPause = 5 * time.Millisecond
+	lastPause  = 500 * time.Millisecond
+
+	// TryTime bounds one try, because a request that was in flight when a server died is never answered.
+	TryTime = 2 * time.Second
+)
+
+type finalError struct{ error }
+
+// Final marks an error that another try would not mend.
+func Final(err error) error { return finalError{err} }
+
+// Do calls try until it succeeds, returns a [Final] error, or ctx ends.
+func Do(ctx context.Context, log *zap.Logger, what string, try func(context.Context) error) error {
+	var lastLog time.Time
+	for pause := firstPause; ; pause = min(2*pause, lastPause) {
+		tryCtx, cancel := context.WithTimeout(ctx, TryTime)
+		err := try(tryCtx)
+		cancel()
+		if final, ok := errors.AsType[finalError](err); ok {
+			return final.error
+		}
+		if err == nil {
+			return nil
+		}
+		if ctx.Err() == nil && time.Since(lastLog) > 10*time.Second {
+			log.Warn("cannot "+what+" yet", zap.Error(err))
+			lastLog = time.Now()
+		}
+		if err := Pause(ctx, pause/2+rand.N(pause)); err != nil { //nolint:gosec // jitter
+			return err
+		}
+	}
+}
+
+// Pause waits for d, or returns the error of ctx.
+func Pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}

@@ -1,0 +1,136 @@
+package state
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/google/uuid"
+
+	journalpb "github.com/weftrm/weft/schemas/journal"
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// AppNumber is the last part of an application's id. Events name applications by it.
+type AppNumber int32
+
+// App is an application that is live, or has ended recently.
+type App struct {
+	ID             ids.App
+	User           ids.User
+	Name, Type     string
+	Queue          string
+	Priority       int32
+	Tags           []string
+	MaxAttempts    int32
+	KeepContainers bool
+	MasterSize     Vector
+	MasterLaunch   *weftv1.Launch // nil if the master is unmanaged, and once the application has ended
+	Unmanaged      bool
+	SubmittedAt    time.Time
+
+	Attempts []*Attempt // the latest ones, oldest first
+	Failures int32      // attempts that count against MaxAttempts
+	Verdict  *Verdict   // set once the end is decided
+	EndedAt  time.Time  // zero until the last container is gone
+
+	Asks    map[ids.Ask]*Ask // those that wait, or have live containers
+	Seen    Ranges
+	Pending int64 // containers that asks wait for, other than a master
+
+	Containers    Ordered[ids.ContainerNumber, Container]
+	LastContainer ids.ContainerNumber
+	Running       int32 // live containers, other than masters
+	Used          Vector
+
+	Updates Updates
+}
+
+// Verdict is how an application ends.
+type Verdict struct {
+	State       weftv1.AppState_Value
+	FinalStatus weftv1.FinalStatus_Value
+	Diagnostics string
+	At          time.Duration
+}
+
+// App returns the application with this id, or a NotFound error about the given field.
+func (s *State) App(field string, id ids.App) (*App, error) {
+	if app := s.Apps.Get(AppNumber(id.Number)); app != nil && app.ID == id {
+		return app, nil
+	}
+	if id.Cluster == s.Cluster && 0 < id.Number && AppNumber(id.Number) <= s.LastApp {
+		return nil, apierr.New(apierr.NotFound, field, "%s ended long ago, and is now only in history", id)
+	}
+	return nil, apierr.New(apierr.NotFound, field, "there is no application %s", id)
+}
+
+// Number returns the number by which events name the application.
+func (a *App) Number() AppNumber { return AppNumber(a.ID.Number) }
+
+// Ended reports whether the application is over, containers and all.
+func (a *App) Ended() bool { return !a.EndedAt.IsZero() }
+
+// State returns the state that users see.
+func (a *App) State() weftv1.AppState_Value {
+	switch attempt := a.Attempt(); {
+	case a.Ended():
+		return a.Verdict.State
+	case attempt.Registered && (a.Verdict != nil || !attempt.Ended()):
+		return weftv1.AppState_RUNNING
+	default:
+		return weftv1.AppState_ACCEPTED
+	}
+}
+
+func (s *State) submitApp(e *journalpb.AppSubmitted) (Change, error) {
+	submission, err := uuid.FromBytes(e.GetSubmission())
+	if err != nil || AppNumber(e.GetApp()) <= s.LastApp {
+		return Change{}, fmt.Errorf("application %d is malformed, or not above application %d", e.GetApp(), s.LastApp)
+	}
+	app := &App{
+		ID:   ids.App{Cluster: s.Cluster, Number: e.GetApp()},
+		User: ids.User(e.GetUser()), Name: e.GetName(), Type: e.GetType(), Tags: e.GetTags(),
+		Queue: e.GetQueue(), Priority: e.GetPriority(),
+		MaxAttempts: e.GetMaxAttempts(), KeepContainers: e.GetKeepContainers(),
+		MasterSize: VectorOf(e.GetMasterSize()), MasterLaunch: e.GetMasterLaunch(), Unmanaged: e.GetMasterLaunch() == nil,
+		SubmittedAt: s.Now.Wall,
+		Asks:        map[ids.Ask]*Ask{},
+	}
+	s.LastApp = app.Number()
+	s.Apps.add(app.Number(), app)
+	s.Submissions.add(Submission{app.User, submission}, app.ID, s.Now.Engine)
+	return Change{App: app}, nil
+}
+
+func (s *State) decideApp(app *App, e *journalpb.AppEnding) (Change, error) {
+	app.Verdict = &Verdict{e.GetState(), e.GetFinalStatus(), e.GetDiagnostics(), s.Now.Engine}
+	if e.GetState() == weftv1.AppState_FINISHED {
+		app.Attempt().State = weftv1.AttemptState_FINISHING
+	}
+	for _, ask := range app.Asks {
+		ask.cancel()
+	}
+	return Change{}, nil
+}
+
+func (s *State) endApp(app *App, _ *journalpb.AppEnded) (Change, error) {
+	if app.Verdict == nil || app.Containers.Len() > 0 {
+		return Change{}, fmt.Errorf("%s ends with no verdict, or with live containers", app.ID)
+	}
+	app.EndedAt = s.Now.Wall
+	app.MasterLaunch, app.Asks, app.Seen, app.Updates = nil, nil, nil, Updates{}
+	s.EndedApps = append(s.EndedApps, app)
+	return Change{}, nil
+}
+
+func (s *State) forgetApp(app *App, _ *journalpb.AppForgotten) (Change, error) {
+	if len(s.EndedApps) == 0 || s.EndedApps[0] != app {
+		return Change{}, fmt.Errorf("%s is forgotten out of turn", app.ID)
+	}
+	s.EndedApps[0] = nil
+	s.EndedApps = s.EndedApps[1:]
+	s.Apps.delete(app.Number())
+	return Change{}, nil
+}

@@ -1,0 +1,141 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	journalpb "github.com/weftrm/weft/schemas/journal"
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// Ask is a request for containers of one size.
+type Ask struct {
+	App       *App
+	ID        ids.Ask
+	Count     int32
+	Size      Vector
+	Priority  int32
+	Hosts     []string
+	Launch    *weftv1.Launch
+	Instances []*weftv1.Instance
+	Replace   bool
+
+	Next      int32   // the first index that has never been granted
+	Lost      []int32 // indexes to be granted again, before Next
+	Live      int32
+	Cancelled bool
+}
+
+// Master reports whether the ask is for a master's container.
+func (a *Ask) Master() bool { return a.ID < 0 }
+
+// PublicID returns the id that containers and history show, which is 0 for a master.
+func (a *Ask) PublicID() int64 { return int64(max(a.ID, 0)) }
+
+// Pending returns how many containers the ask still waits for.
+func (a *Ask) Pending() int32 {
+	if a.Cancelled {
+		return 0
+	}
+	return a.Count - a.Next + int32(len(a.Lost))
+}
+
+// Compare orders the asks of one application as they are served.
+func (a *Ask) Compare(b *Ask) int {
+	if a.Priority != b.Priority {
+		return cmp.Compare(a.Priority, b.Priority)
+	}
+	return cmp.Compare(a.ID, b.ID)
+}
+
+// OpenAsks returns the asks that wait for containers, other than a master's, as they are served.
+func (a *App) OpenAsks() []*Ask {
+	var open []*Ask
+	for _, ask := range a.Asks {
+		if ask.Pending() > 0 && !ask.Master() {
+			open = append(open, ask)
+		}
+	}
+	slices.SortFunc(open, (*Ask).Compare)
+	return open
+}
+
+// Proto returns an open ask as the APIs send it.
+func (a *Ask) Proto(r Resources) *weftv1.OpenAsk {
+	return &weftv1.OpenAsk{Id: int64(a.ID), Count: a.Count, Pending: a.Pending(), Resources: r.Proto(a.Size), Priority: a.Priority}
+}
+
+func (*State) addAsk(app *App, e *journalpb.AskAdded) (Change, error) {
+	ask := &Ask{
+		App: app, ID: ids.Ask(e.GetAsk()), Count: e.GetCount(), Size: VectorOf(e.GetSize()), Priority: e.GetPriority(),
+		Hosts: e.GetHosts(), Launch: e.GetLaunch(), Instances: e.GetInstances(), Replace: e.GetReplace(),
+	}
+	if app.Verdict != nil || !app.Seen.add(ask.ID) {
+		return Change{}, fmt.Errorf("ask %d of %s is added twice, or too late", ask.ID, app.ID)
+	}
+	app.Asks[ask.ID] = ask
+	ask.countPending(ask.Count)
+	return Change{Ask: ask}, nil
+}
+
+func (*State) cancelAsk(app *App, e *journalpb.AskCancelled) (Change, error) {
+	app.Seen.add(ids.Ask(e.GetAsk()))
+	ask := app.Asks[ids.Ask(e.GetAsk())]
+	if ask != nil {
+		ask.cancel()
+	}
+	return Change{Ask: ask}, nil
+}
+
+func (s *State) noteUnplaceable(app *App, e *journalpb.AskUnplaceable) (Change, error) {
+	if id := ids.Ask(e.GetAsk()); id < 0 {
+		app.Attempt().Diagnostics = "the master cannot be placed: " + e.GetReason()
+	} else {
+		s.addUpdate(app, Update{Kind: Unplaceable, Ask: id, Reason: e.GetReason()})
+	}
+	return Change{}, nil
+}
+
+func (a *Ask) countPending(delta int32) {
+	if !a.Master() {
+		a.App.Pending += int64(delta)
+	}
+}
+
+// takeIndex moves one container from pending to live.
+func (a *Ask) takeIndex() (index int32) {
+	if len(a.Lost) > 0 {
+		index, a.Lost = a.Lost[0], a.Lost[1:]
+	} else {
+		index = a.Next
+		a.Next++
+	}
+	a.Live++
+	a.countPending(-1)
+	return index
+}
+
+func (a *Ask) returnIndex(index int32, again bool) {
+	if again {
+		a.Lost = append(a.Lost, index)
+		a.countPending(1)
+	}
+	a.Live--
+	a.dropIfDone()
+}
+
+func (a *Ask) cancel() {
+	a.countPending(-a.Pending())
+	a.Cancelled = true
+	a.dropIfDone()
+}
+
+func (a *Ask) dropIfDone() {
+	if a.Live == 0 && a.Pending() == 0 {
+		delete(a.App.Asks, a.ID)
+		// Uncommitted updates still point here, and need only the size and the priority.
+		a.Hosts, a.Launch, a.Instances = nil, nil, nil
+	}
+}

@@ -1,0 +1,90 @@
+package state
+
+import (
+	"fmt"
+
+	journalpb "github.com/weftrm/weft/schemas/journal"
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// NodeNumber is a node's place in State.Nodes.
+type NodeNumber int32
+
+// Session counts a node's registrations, so that a late request of an earlier one can be told.
+type Session uint64
+
+// Node is a machine that has registered at some time.
+type Node struct {
+	Number      NodeNumber
+	Name        ids.Node
+	MachineID   string
+	Incarnation uint64
+	Host, Rack  string
+	State       weftv1.NodeState_Value
+	Session     Session
+	Orders      uint64 // starts and stops ordered in this session: the node's position
+
+	Capacity, Used Vector
+	Containers     []*Container
+}
+
+// Node returns the node with this name, or nil.
+func (s *State) Node(name ids.Node) *Node { return s.nodesByName[string(name)] }
+
+// Running reports whether the node is in use.
+func (n *Node) Running() bool { return n.State == weftv1.NodeState_RUNNING }
+
+// Free returns the room that is left. It is never negative, even on a node that has shrunk.
+func (n *Node) Free() Vector { return n.Capacity.Minus(n.Used).Max(Vector{}) }
+
+func (s *State) nodeByNumber(number int32) (*Node, error) {
+	if number < 0 || int(number) >= len(s.Nodes) {
+		return nil, fmt.Errorf("node %d is unknown", number)
+	}
+	return s.Nodes[number], nil
+}
+
+func (s *State) registerNode(e *journalpb.NodeRegistered) Change {
+	node := s.nodesByName[e.GetName()]
+	if node == nil {
+		node = &Node{Number: NodeNumber(len(s.Nodes)), Name: ids.Node(e.GetName())}
+		s.Nodes, s.nodesByName[e.GetName()] = append(s.Nodes, node), node
+	}
+	s.retire(node)
+	node.MachineID, node.Incarnation, node.Host, node.Rack = e.GetMachineId(), e.GetIncarnation(), e.GetHost(), e.GetRack()
+	node.State, node.Capacity, node.Orders = weftv1.NodeState_RUNNING, VectorOf(e.GetCapacity()), 0
+	node.Session++
+	s.Capacity = s.Capacity.Plus(node.Capacity)
+	return Change{Node: node}
+}
+
+func (s *State) removeNode(e *journalpb.NodeLeft) (Change, error) {
+	node, err := s.nodeByNumber(e.GetNode())
+	if err != nil {
+		return Change{}, err
+	}
+	s.retire(node)
+	node.State = e.GetState()
+	return Change{Node: node}, nil
+}
+
+// retire takes the node's capacity out of the sums.
+func (s *State) retire(node *Node) {
+	if node.Running() {
+		s.Capacity = s.Capacity.Minus(node.Capacity)
+	}
+}
+
+func (n *Node) add(c *Container) {
+	c.slot = int32(len(n.Containers))
+	n.Containers, n.Used = append(n.Containers, c), n.Used.Plus(c.Size())
+}
+
+func (n *Node) remove(c *Container) {
+	last := len(n.Containers) - 1
+	n.Containers[c.slot] = n.Containers[last]
+	n.Containers[c.slot].slot = c.slot
+	n.Containers[last] = nil
+	n.Containers, n.Used = n.Containers[:last], n.Used.Minus(c.Size())
+}

@@ -1,0 +1,69 @@
+package state
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+)
+
+// Ordered is a map whose keys arrive in rising order. Walks over it are deterministic, and can be resumed.
+type Ordered[K cmp.Ordered, V any] struct {
+	keys   []K
+	values []*V // nil where one was deleted
+	live   int
+}
+
+// Len returns the number of values.
+func (o *Ordered[K, V]) Len() int { return o.live }
+
+// Get returns the value with this key, or nil.
+func (o *Ordered[K, V]) Get(key K) *V {
+	if i, ok := slices.BinarySearch(o.keys, key); ok {
+		return o.values[i]
+	}
+	return nil
+}
+
+// After yields the values whose keys are above key, in order. Values may be deleted meanwhile.
+func (o *Ordered[K, V]) After(key K) iter.Seq[*V] {
+	return func(yield func(*V) bool) {
+		for last := key; ; {
+			i, found := slices.BinarySearch(o.keys, last)
+			if found {
+				i++
+			}
+			for i < len(o.keys) && o.values[i] == nil {
+				i++
+			}
+			if i == len(o.keys) {
+				return
+			}
+			if last = o.keys[i]; !yield(o.values[i]) {
+				return
+			}
+		}
+	}
+}
+
+// All yields every value, in order. Keys are above zero.
+func (o *Ordered[K, V]) All() iter.Seq[*V] { return o.After(*new(K)) }
+
+func (o *Ordered[K, V]) add(key K, value *V) {
+	o.keys, o.values = append(o.keys, key), append(o.values, value)
+	o.live++
+}
+
+func (o *Ordered[K, V]) delete(key K) {
+	i, _ := slices.BinarySearch(o.keys, key)
+	o.values[i] = nil
+	if o.live--; o.live > len(o.keys)/4 {
+		return
+	}
+	packed := Ordered[K, V]{keys: make([]K, 0, 2*o.live), values: make([]*V, 0, 2*o.live)}
+	for i, value := range o.values {
+		if value != nil {
+			packed.add(o.keys[i], value)
+		}
+	}
+	*o = packed
+}

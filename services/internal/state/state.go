@@ -1,0 +1,117 @@
+// Package state owns what the journal says: applications, asks, containers, nodes and their sums.
+//
+// Only [State.Apply] writes it, and Apply decides nothing, so policy can change without changing what
+// stored events mean. Fields are exported to be read. There are no locks here: see journal.Follower.
+package state
+
+import (
+	"fmt"
+	"time"
+
+	journalpb "github.com/weftrm/weft/schemas/journal"
+)
+
+// Clock is the time of a batch.
+type Clock struct {
+	Engine time.Duration // since the cluster began, not counting outages; every deadline uses it
+	Wall   time.Time     // for display and history only
+}
+
+// Term orders the leaders of one service.
+type Term uint64
+
+// State is the fold of the journal.
+type State struct {
+	Now     Clock
+	Epoch   uint32
+	Cluster int64 // 0 until the first epoch has started
+	Terms   map[journalpb.Role]Term
+
+	Resources Resources
+	Nodes     []*Node // by number
+	Capacity  Vector  // of the running nodes
+
+	Apps      Ordered[AppNumber, App]
+	LastApp   AppNumber
+	EndedApps []*App // those of Apps that have ended, in the order of their ends
+
+	Submissions Submissions
+
+	nodesByName map[string]*Node
+}
+
+// New returns the state before the first event.
+func New() *State {
+	return &State{Terms: map[journalpb.Role]Term{}, nodesByName: map[string]*Node{}}
+}
+
+// Change points to what an event was about, even if the event removed it from the state.
+type Change struct {
+	App       *App
+	Ask       *Ask
+	Container *Container
+	Node      *Node
+}
+
+// Apply folds in one event, at the time in s.Now. After an error the state must not be used.
+func (s *State) Apply(event *journalpb.Event) (Change, error) {
+	switch kind := event.GetKind().(type) {
+	case *journalpb.Event_ContainerGranted:
+		return onApp(s, kind.ContainerGranted, s.grantContainer)
+	case *journalpb.Event_ContainerLaunched:
+		return onContainer(s, kind.ContainerLaunched, s.launchContainer)
+	case *journalpb.Event_ContainerStopping:
+		return onContainer(s, kind.ContainerStopping, s.stopContainer)
+	case *journalpb.Event_ContainerEnded:
+		return onContainer(s, kind.ContainerEnded, s.endContainer)
+	case *journalpb.Event_AskAdded:
+		return onApp(s, kind.AskAdded, s.addAsk)
+	case *journalpb.Event_AskCancelled:
+		return onApp(s, kind.AskCancelled, s.cancelAsk)
+	case *journalpb.Event_AskUnplaceable:
+		return onApp(s, kind.AskUnplaceable, s.noteUnplaceable)
+	case *journalpb.Event_UpdatesCommitted:
+		return onApp(s, kind.UpdatesCommitted, s.commitUpdates)
+	case *journalpb.Event_AttemptStarted:
+		return onApp(s, kind.AttemptStarted, s.startAttempt)
+	case *journalpb.Event_AttemptRegistered:
+		return onApp(s, kind.AttemptRegistered, s.registerAttempt)
+	case *journalpb.Event_AttemptEnded:
+		return onApp(s, kind.AttemptEnded, s.endAttempt)
+	case *journalpb.Event_AppSubmitted:
+		return s.submitApp(kind.AppSubmitted)
+	case *journalpb.Event_AppEnding:
+		return onApp(s, kind.AppEnding, s.decideApp)
+	case *journalpb.Event_AppEnded:
+		return onApp(s, kind.AppEnded, s.endApp)
+	case *journalpb.Event_AppForgotten:
+		return onApp(s, kind.AppForgotten, s.forgetApp)
+	case *journalpb.Event_SubmissionsForgotten:
+		return Change{}, s.Submissions.forget(int(kind.SubmissionsForgotten.GetCount()))
+	case *journalpb.Event_NodeRegistered:
+		return s.registerNode(kind.NodeRegistered), nil
+	case *journalpb.Event_NodeLeft:
+		return s.removeNode(kind.NodeLeft)
+	case *journalpb.Event_ResourceDeclared:
+		s.Resources = append(s.Resources, kind.ResourceDeclared.GetName())
+	case *journalpb.Event_TermStarted:
+		s.Terms[kind.TermStarted.GetRole()] = Term(kind.TermStarted.GetTerm())
+	case *journalpb.Event_EpochStarted:
+		s.Epoch, s.Cluster = kind.EpochStarted.GetEpoch(), kind.EpochStarted.GetCluster()
+	default:
+		return Change{}, fmt.Errorf("an event of an unknown kind (%v): a newer version of Weft wrote it", event)
+	}
+	return Change{}, nil
+}
+
+type appEvent interface{ GetApp() int32 }
+
+func onApp[E appEvent](s *State, event E, apply func(*App, E) (Change, error)) (Change, error) {
+	app := s.Apps.Get(AppNumber(event.GetApp()))
+	if app == nil {
+		return Change{}, fmt.Errorf("%T names application %d, which is unknown", event, event.GetApp())
+	}
+	change, err := apply(app, event)
+	change.App = app
+	return change, err
+}

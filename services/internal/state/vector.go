@@ -1,0 +1,122 @@
+package state
+
+import (
+	"slices"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/shared/resource"
+)
+
+// Vector is a size: MiB, millicores, then the declared resources. Integers keep sums exact.
+type Vector [8]int64
+
+// Places in a Vector.
+const (
+	Memory = iota
+	VCores
+	firstDeclared
+
+	// MaxDeclared is how many resources a cluster can have besides memory and vcores.
+	MaxDeclared = len(Vector{}) - firstDeclared
+)
+
+// VectorOf reverses [Vector.Trimmed].
+func VectorOf(amounts []int64) (v Vector) {
+	copy(v[:], amounts)
+	return v
+}
+
+// Trimmed returns the vector as events hold it.
+func (v Vector) Trimmed() []int64 {
+	n := len(v)
+	for n > 0 && v[n-1] == 0 {
+		n--
+	}
+	return slices.Clone(v[:n])
+}
+
+// Plus returns v + w.
+func (v Vector) Plus(w Vector) Vector {
+	for i := range v {
+		v[i] += w[i]
+	}
+	return v
+}
+
+// Minus returns v - w.
+func (v Vector) Minus(w Vector) Vector {
+	for i := range v {
+		v[i] -= w[i]
+	}
+	return v
+}
+
+// Max returns the larger amount of each resource.
+func (v Vector) Max(w Vector) Vector {
+	for i := range v {
+		v[i] = max(v[i], w[i])
+	}
+	return v
+}
+
+// Within reports whether no amount is above that of room.
+func (v *Vector) Within(room *Vector) bool {
+	for i := range v {
+		if v[i] > room[i] {
+			return false
+		}
+	}
+	return true
+}
+
+// Share returns the dominant share: the largest fraction that v is of any resource of total.
+func (v Vector) Share(total Vector) (share float64) {
+	for i := range v {
+		if v[i] > 0 && total[i] > 0 {
+			share = max(share, float64(v[i])/float64(total[i]))
+		}
+	}
+	return share
+}
+
+// Resources names the declared resources, in the order of their places in a Vector.
+type Resources []string
+
+// Name returns the name of a place in a Vector.
+func (r Resources) Name(place int) string {
+	if place < firstDeclared {
+		return [...]string{Memory: "memory", VCores: "vcores"}[place]
+	}
+	return r[place-firstDeclared]
+}
+
+// Vector converts a size. It also returns, in order, the resources in it that are not declared.
+func (r Resources) Vector(size resource.Size) (v Vector, undeclared []string) {
+	v[Memory], v[VCores] = int64(size.Memory), int64(size.VCores)
+	for name, amount := range size.Others {
+		if i := slices.Index(r, name); i >= 0 {
+			v[firstDeclared+i] = amount
+		} else if amount != 0 {
+			undeclared = append(undeclared, name)
+		}
+	}
+	slices.Sort(undeclared)
+	return v, undeclared
+}
+
+// Size reverses [Resources.Vector].
+func (r Resources) Size(v Vector) resource.Size {
+	size := resource.Size{Memory: resource.Memory(v[Memory]), VCores: resource.Cores(v[VCores])}
+	for i, name := range r {
+		if amount := v[firstDeclared+i]; amount != 0 {
+			if size.Others == nil {
+				size.Others = map[string]int64{}
+			}
+			size.Others[name] = amount
+		}
+	}
+	return size
+}
+
+// Proto returns a vector as the APIs send it.
+func (r Resources) Proto(v Vector) *weftv1.Resources { return r.Size(v).Proto() }
