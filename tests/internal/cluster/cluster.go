@@ -1,0 +1,204 @@
+// Package cluster runs real clusters for tests, out of the weft binary and a stock nats-server.
+//
+//	c := cluster.Start(t, cluster.Options{Nodes: 2})
+//	id := c.MustRun("run", "--detach", "--", "sleep", "60")
+//	c.Restart(cluster.Scheduler)
+//
+// A cluster ends with its test, and leaves no process. The test fails if a process exits by itself or
+// does not stop cleanly, and a test that fails prints the logs. Methods that start or end processes
+// are for the test's own goroutine.
+package cluster
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	ps "github.com/shirou/gopsutil/v4/process"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+)
+
+// The names of processes. A node manager's is its node's: node0, node1 and so on.
+const (
+	NATS            = "nats"
+	Scheduler       = "scheduler"
+	ResourceTracker = "resourcetracker"
+	AppMaster       = "appmaster"
+	HistoryWriter   = "historywriter"
+	ClientAPI       = "clientapi"
+	Dev             = "dev" // the only one, with [Options.Dev]
+)
+
+// Services is every service but the node manager.
+var Services = []string{Scheduler, ResourceTracker, AppMaster, HistoryWriter, ClientAPI}
+
+// Options describe a cluster. The zero value is separate processes, with one node.
+type Options struct {
+	Dev            bool     // run `weft dev`, which starts sooner
+	Nodes          int      // 1 by default
+	Memory, VCores string   // of each node; 16G and 16 by default
+	Resources      []string // of each node, such as gpu=2; not with Dev
+	Users          []string // besides the admin; not with Dev
+
+	// Each is the product's default if it is zero.
+	NodeExpiry, MasterExpiry, LaunchExpiry, Lease, KillGrace time.Duration
+}
+
+// Cluster is a running cluster.
+type Cluster struct {
+	Dir    string   // its folder
+	Config string   // the admin's client file
+	URL    string   // of NATS
+	Nodes  []string // their names
+
+	t         testing.TB
+	logs      string
+	env       []string
+	lines     map[string][]string // the command line of each process
+	processes map[string]*process
+	orphans   []*ps.Process // containers whose node manager was killed
+}
+
+// Start returns a cluster that is ready.
+func Start(t testing.TB, o Options) *Cluster {
+	t.Helper()
+	// The space checks that every path stays one word.
+	dir, port := filepath.Join(t.TempDir(), "a cluster"), strconv.Itoa(FreePort(t))
+	c := &Cluster{
+		Dir: dir, Config: filepath.Join(dir, "client.yaml"), URL: "nats://127.0.0.1:" + port,
+		t: t, logs: t.TempDir(), env: environment(t), lines: map[string][]string{}, processes: map[string]*process{},
+	}
+	for i := range cmp.Or(o.Nodes, 1) {
+		c.Nodes = append(c.Nodes, "node"+strconv.Itoa(i))
+	}
+	t.Cleanup(c.cleanup)
+	size := []string{"--memory", cmp.Or(o.Memory, "16G"), "--vcores", cmp.Or(o.VCores, "16")}
+	if o.Dev {
+		c.startDev(o, port, size)
+	} else {
+		c.startApart(o, port, size)
+	}
+	c.WaitReady()
+	return c
+}
+
+func (c *Cluster) startDev(o Options, port string, size []string) {
+	c.t.Helper()
+	if len(o.Users)+len(o.Resources) > 0 {
+		c.t.Fatal("weft dev has one user, and no counted resources")
+	}
+	c.lines[Dev] = append([]string{Weft(c.t), "dev", "--dir", c.Dir, "--port", port, "--nodes", strconv.Itoa(len(c.Nodes))}, size...)
+	c.spawn(Dev)
+	if settings := o.settings(); settings != "" {
+		c.WaitReady() // the file to change is made by the first start
+		c.Stop(Dev)
+		c.configure(settings)
+		c.spawn(Dev)
+	}
+}
+
+func (c *Cluster) startApart(o Options, port string, size []string) {
+	c.t.Helper()
+	c.MustRun("init", "--dir", c.Dir, "--port", port, "--nodes", strings.Join(c.Nodes, ","), "--users", strings.Join(o.Users, ","))
+	c.configure(o.settings())
+	c.lines[NATS] = []string{natsServer(c.t), "-c", filepath.Join(c.Dir, "nats", "nats.conf")}
+	for _, service := range Services {
+		c.lines[service] = []string{Weft(c.t), "serve", service, "--config", c.ServiceConfig()}
+	}
+	for _, resource := range o.Resources {
+		size = append(size, "--resource", resource)
+	}
+	for _, node := range c.Nodes {
+		c.lines[node] = append([]string{Weft(c.t), "serve", "nodemanager", "--config", c.ServiceConfig(), "--name", node}, size...)
+	}
+	for name := range c.lines {
+		c.spawn(name)
+	}
+}
+
+// ServiceConfig returns the file that the services read.
+func (c *Cluster) ServiceConfig() string { return filepath.Join(c.Dir, "cluster.yaml") }
+
+func (o Options) settings() string {
+	var timeouts []string
+	for key, value := range map[string]time.Duration{
+		"node_expiry": o.NodeExpiry, "master_expiry": o.MasterExpiry, "launch_expiry": o.LaunchExpiry, "lease": o.Lease,
+	} {
+		if value != 0 {
+			timeouts = append(timeouts, fmt.Sprintf("%s: %v", key, value))
+		}
+	}
+	var text string
+	if len(timeouts) > 0 {
+		text += fmt.Sprintf("timeouts: {%s}\n", strings.Join(timeouts, ", "))
+	}
+	if o.KillGrace != 0 {
+		text += fmt.Sprintf("node: {kill_grace: %v}\n", o.KillGrace)
+	}
+	return text
+}
+
+func (c *Cluster) configure(settings string) {
+	c.t.Helper()
+	text, err := os.ReadFile(c.ServiceConfig())
+	c.check(err)
+	c.check(os.WriteFile(c.ServiceConfig(), append(text, settings...), 0o600))
+}
+
+// WaitReady waits until each service that serves requests answers, and every node is listed as RUNNING.
+func (c *Cluster) WaitReady() {
+	c.t.Helper()
+	Eventually(c.t, "client.yaml", func() bool { _, err := os.Stat(c.Config); return err == nil })
+	admin, node := c.Admin(), c.Node(c.Nodes[0])
+	defer admin.Close()
+	defer node.Close()
+	Eventually(c.t, HistoryWriter, func() bool { return admin.answers("history-read") })
+	Eventually(c.t, AppMaster, func() bool { return admin.answers("credentials") })
+	Eventually(c.t, ResourceTracker, func() bool { return node.answers("sync") })
+	Eventually(c.t, "every node to be RUNNING", func() bool {
+		var reply weftv1.ListNodesReply
+		running := 0
+		err := admin.Call("node-list", &weftv1.ListNodesRequest{}, &reply)
+		for _, node := range reply.GetNodes() {
+			if node.GetState() == weftv1.NodeState_RUNNING {
+				running++
+			}
+		}
+		return err == nil && running >= len(c.Nodes)
+	})
+}
+
+var ports sync.Map // that this run has given out
+
+// FreePort returns a loopback port that is free. It is below those that the kernel gives out, so that
+// no connection takes it while a server is being restarted.
+func FreePort(t testing.TB) int {
+	t.Helper()
+	for range 100 {
+		port := 20000 + rand.N(12000)
+		if _, taken := ports.LoadOrStore(port, true); taken {
+			continue
+		}
+		if listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port}); err == nil && listener.Close() == nil {
+			return port
+		}
+	}
+	t.Fatal("found no free port")
+	return 0
+}
+
+func (c *Cluster) check(err error) {
+	c.t.Helper()
+	if err != nil {
+		c.t.Fatal(err)
+	}
+}
