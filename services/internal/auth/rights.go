@@ -1,0 +1,71 @@
+package auth
+
+import (
+	"github.com/nats-io/jwt/v2"
+
+	"github.com/weftrm/weft/services/internal/bus"
+)
+
+// rights allows only what it lists. Neither list may be empty, which to NATS means everything.
+func rights(publish, subscribe []string) jwt.UserPermissionLimits {
+	limits := allRights()
+	limits.Pub.Allow, limits.Sub.Allow = publish, subscribe
+	return limits
+}
+
+func allRights() jwt.UserPermissionLimits {
+	var limits jwt.UserPermissionLimits
+	limits.NatsLimits = jwt.NatsLimits{Subs: jwt.NoLimit, Data: jwt.NoLimit, Payload: jwt.NoLimit}
+	return limits
+}
+
+// callerRights is a template, which the server fills in with the name in each JWT.
+func callerRights[C any](role bus.Role[C]) jwt.UserPermissionLimits {
+	const name = "{{name()}}"
+	return rights([]string{role.Subject(name, "*")}, []string{role.Inbox(name) + ".>"})
+}
+
+// duty is some operations of one kind of caller, and the inboxes that their replies go to.
+type duty struct {
+	subjects []string
+	inboxes  string
+}
+
+func serves[C any](role bus.Role[C], ops ...string) duty {
+	d := duty{inboxes: role.Inbox("*") + ".>"}
+	for _, op := range ops {
+		d.subjects = append(d.subjects, role.Subject("*", op))
+	}
+	return d
+}
+
+// duties is what each service does in EDGE. None can publish a request, or read an inbox.
+var duties = map[Service][]duty{
+	Scheduler:       {serves(bus.Client, "app-why")},
+	ResourceTracker: {serves(bus.Node, "register", "heartbeat", "sync", "report", "leave")},
+	AppMaster:       {serves(bus.Master, "*"), serves(bus.Client, "credentials"), serves(bus.Node, "credentials")},
+	HistoryWriter:   {serves(bus.Client, "history-read")},
+	ClientAPI:       {serves(bus.Client, "*"), serves(bus.Node, "file-get", "log-put")},
+}
+
+func edgeRights(service Service) jwt.UserPermissionLimits {
+	var publish, subscribe []string
+	for _, d := range duties[service] {
+		publish = append(publish, d.inboxes)
+		subscribe = append(subscribe, d.subjects...)
+	}
+	return rights(publish, subscribe)
+}
+
+// auditorRights is every way to read the mirror. Consumers change nothing in it, since it keeps a
+// message whether or not that is acknowledged.
+func auditorRights() jwt.UserPermissionLimits {
+	publish := []string{"$JS.API.INFO", "$JS.API.STREAM.NAMES", "$JS.API.STREAM.LIST", "$JS.ACK.>", "$JS.FC.>"}
+	for _, call := range []string{"STREAM.INFO", "STREAM.MSG.GET", "DIRECT.GET", "CONSUMER.NAMES", "CONSUMER.LIST", "CONSUMER.CREATE"} {
+		publish = append(publish, "$JS.API."+call+"."+historyStream)
+	}
+	for _, call := range []string{"DIRECT.GET", "CONSUMER.CREATE", "CONSUMER.DURABLE.CREATE", "CONSUMER.INFO", "CONSUMER.DELETE", "CONSUMER.MSG.NEXT"} {
+		publish = append(publish, "$JS.API."+call+"."+historyStream+".>")
+	}
+	return rights(publish, []string{"_INBOX.>"})
+}
