@@ -101,11 +101,11 @@ func (m *Manager) Run(ctx context.Context) (err error) {
 		m.awaitLives()
 	}()
 
-	if err := m.recover(life); err != nil {
+	if err := m.recoverContainers(life); err != nil {
 		return fmt.Errorf("clear up after the last node manager: %w", err)
 	}
 	for ctx.Err() == nil {
-		if err := m.serve(ctx, life); err != nil && !errors.Is(err, context.Canceled) {
+		if err := m.serve(ctx, life); err != nil && ctx.Err() == nil {
 			return err
 		}
 	}

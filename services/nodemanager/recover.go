@@ -11,9 +11,9 @@ import (
 	"github.com/weftrm/weft/shared/status"
 )
 
-// recover holds the containers that the last manager left, so that none is run again. It returns
+// recoverContainers holds those that the last manager left, so that none is run again. It returns
 // when their processes are gone: if the node was given up meanwhile, registering offers their room anew.
-func (m *Manager) recover(life context.Context) error {
+func (m *Manager) recoverContainers(life context.Context) error {
 	folders, err := m.store.Folders()
 	if err != nil {
 		return err

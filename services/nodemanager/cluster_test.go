@@ -1,0 +1,380 @@
+package nodemanager
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/nats-io/jwt/v2"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nkeys"
+	"go.uber.org/goleak"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest"
+	"google.golang.org/protobuf/proto"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/bus"
+	"github.com/weftrm/weft/services/internal/host"
+	"github.com/weftrm/weft/services/internal/natstest"
+	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/launch"
+	"github.com/weftrm/weft/shared/resource"
+)
+
+// TestMain also lets the test binary be a manager that can be killed, and a task.
+func TestMain(m *testing.M) {
+	switch os.Args[min(1, len(os.Args)-1)] {
+	case "manager":
+		var cfg host.Config
+		must(json.Unmarshal([]byte(os.Args[2]), &cfg))
+		conn, err := nats.Connect(cfg.URL, nats.CustomInboxPrefix(bus.Node.Inbox(ids.Token(cfg.Node.Name))))
+		must(err)
+		must(New(cfg, host.Edge{Conn: conn}, zap.NewNop()).Run(context.Background()))
+	case "echo":
+		fmt.Printf("%q", os.Args[2:])
+	default:
+		goleak.VerifyTestMain(m)
+	}
+}
+
+func must(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+// cluster is the other side of the protocol, for one node: a tracker, credentials, files and logs.
+type cluster struct {
+	t    testing.TB
+	conn *nats.Conn
+	cfg  host.Config
+
+	mu        sync.Mutex
+	term      uint64
+	session   uint64
+	position  uint64
+	ordered   map[string]*weftv1.Order // the last order for each container that has not ended
+	exits     map[string]*weftv1.ContainerExit
+	output    map[string][]byte // by container and stream
+	files     map[string][]byte
+	requests  map[string][]proto.Message // by operation, refused ones included
+	overrides map[string]func(request proto.Message) error
+}
+
+func newCluster(t testing.TB) *cluster {
+	t.Helper()
+	conn := natstest.Start(t)
+	c := &cluster{
+		t: t, conn: conn, term: 1,
+		cfg: host.Config{URL: conn.ConnectedUrl(), Node: host.NodeConfig{
+			Name: "n1.example", Dir: t.TempDir(), KillGrace: 200 * time.Millisecond,
+			Capacity: resource.Size{Memory: 1024, VCores: resource.Core},
+		}},
+		ordered: map[string]*weftv1.Order{}, exits: map[string]*weftv1.ContainerExit{}, output: map[string][]byte{},
+		files: map[string][]byte{}, requests: map[string][]proto.Message{}, overrides: map[string]func(proto.Message) error{},
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	server := bus.NewServer(ctx, conn, "", zap.NewNop())
+	route(c, server, "register", c.register)
+	route(c, server, "sync", c.sync)
+	route(c, server, "report", c.report)
+	route(c, server, "credentials", c.credentials)
+	route(c, server, "file-get", c.getFile)
+	route(c, server, "log-put", c.putLog)
+	route(c, server, "heartbeat", func(*weftv1.Heartbeat) (proto.Message, error) { return &weftv1.Reply{}, nil })
+	route(c, server, "leave", func(*weftv1.LeaveRequest) (proto.Message, error) { return &weftv1.Reply{}, nil })
+	t.Cleanup(func() {
+		cancel()
+		must(server.Wait())
+	})
+	return c
+}
+
+func route[M any, Q interface {
+	*M
+	proto.Message
+}](c *cluster, server *bus.Server, op string, handle func(Q) (proto.Message, error),
+) {
+	bus.Route(server, bus.Node, op, func(_ context.Context, _ ids.Node, request Q) (proto.Message, error) {
+		c.mu.Lock()
+		c.requests[op] = append(c.requests[op], request)
+		override := c.overrides[op]
+		c.mu.Unlock()
+		if override != nil {
+			if err := override(request); err != nil {
+				return nil, err
+			}
+		}
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if r, ok := any(request).(interface{ GetSession() uint64 }); ok && r.GetSession() != c.session {
+			return nil, apierr.New(apierr.Stale, "session", "it has ended")
+		}
+		return handle(request)
+	})
+}
+
+func (c *cluster) register(*weftv1.RegisterNodeRequest) (proto.Message, error) {
+	c.session++
+	return &weftv1.RegisterNodeReply{Session: c.session, Term: c.term, HeartbeatMs: 10}, nil
+}
+
+// sync gives one order a page, so that paging is always tested.
+func (c *cluster) sync(r *weftv1.SyncRequest) (proto.Message, error) {
+	reply := &weftv1.SyncReply{Term: c.term, Position: c.position}
+	for id, order := range c.ordered {
+		if !slices.Contains(r.GetStopping(), id) && (order.GetStart() == nil || !slices.Contains(r.GetContainers(), id)) {
+			reply.Orders = append(reply.Orders, order)
+		}
+	}
+	if reply.More = len(reply.Orders) > 1; reply.More {
+		reply.Orders = reply.Orders[:1]
+	}
+	return reply, nil
+}
+
+func (c *cluster) report(r *weftv1.ReportRequest) (proto.Message, error) {
+	for _, exit := range r.GetExits() {
+		c.exits[exit.GetContainerId()] = exit
+		delete(c.ordered, exit.GetContainerId())
+	}
+	return &weftv1.ReportReply{Term: c.term}, nil
+}
+
+func (c *cluster) credentials(r *weftv1.CredentialsRequest) (proto.Message, error) {
+	account, err := nkeys.CreateAccount()
+	must(err)
+	claims := jwt.NewUserClaims(r.GetPublicKey())
+	claims.Name = r.GetAttemptId()
+	token, err := claims.Encode(account)
+	return &weftv1.CredentialsReply{Jwt: token}, err
+}
+
+func (c *cluster) getFile(r *weftv1.GetFileRequest) (proto.Message, error) {
+	data, ok := c.files[r.GetSha256()]
+	if !ok {
+		return nil, apierr.New(apierr.NotFound, "sha256", "nobody has uploaded it")
+	}
+	data = data[min(int(r.GetOffset()), len(data)):]
+	return &weftv1.GetFileReply{Data: data[:min(launch.ChunkSize, len(data))]}, nil
+}
+
+func (c *cluster) putLog(r *weftv1.PutLogRequest) (proto.Message, error) {
+	for _, chunk := range r.GetChunks() {
+		key := streamKey(chunk.GetContainerId(), chunk.GetStderr())
+		if have := len(c.output[key]); chunk.GetOffset() > int64(have) {
+			c.t.Errorf("%s: a chunk at %d follows %d bytes", key, chunk.GetOffset(), have)
+			continue
+		}
+		c.output[key] = append(c.output[key][:chunk.GetOffset()], chunk.GetData()...)
+	}
+	return &weftv1.Reply{}, nil
+}
+
+func streamKey(id string, stderr bool) string { return fmt.Sprint(id, " ", stderr) }
+
+// with runs f under the lock.
+func (c *cluster) with(f func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	f()
+}
+
+// override calls f before each request of an operation. An error is the reply.
+func (c *cluster) override(op string, f func(proto.Message) error) {
+	c.with(func() { c.overrides[op] = f })
+}
+
+// away makes an operation unavailable until back is called.
+func (c *cluster) away(op string) (back func()) {
+	c.override(op, func(proto.Message) error { return apierr.New(apierr.Unavailable, "", "away") })
+	return func() { c.override(op, nil) }
+}
+
+func (c *cluster) upload(name string, data []byte) launch.File {
+	sum := sha256.Sum256(data)
+	file := launch.File{Name: name, SHA256: hex.EncodeToString(sum[:]), Size: int64(len(data))}
+	c.with(func() { c.files[file.SHA256] = data })
+	return file
+}
+
+// startManager runs a manager in this process. stop ends it, and returns its error.
+func (c *cluster) startManager() (conn *nats.Conn, stop func() error) {
+	conn = c.connect()
+	ctx, cancel := context.WithCancel(context.Background())
+	result, syncs := make(chan error, 1), c.count("sync")
+	go func() { result <- New(c.cfg, host.Edge{Conn: conn}, zaptest.NewLogger(c.t)).Run(ctx) }()
+	stop = sync.OnceValue(func() error {
+		cancel()
+		return <-result
+	})
+	c.t.Cleanup(func() {
+		if err := stop(); err != nil {
+			c.t.Errorf("the manager failed: %v", err)
+		}
+	})
+	c.awaitRequests("sync", syncs+1)
+	return conn, stop
+}
+
+func (c *cluster) connect() *nats.Conn {
+	conn, err := nats.Connect(c.cfg.URL, nats.CustomInboxPrefix(bus.Node.Inbox(ids.Token(c.cfg.Node.Name))), nats.ReconnectWait(time.Millisecond))
+	must(err)
+	c.t.Cleanup(conn.Close)
+	return conn
+}
+
+// startManagerProcess runs a manager that crash kills with SIGKILL.
+func (c *cluster) startManagerProcess() (crash func()) {
+	cfg, err := json.Marshal(c.cfg)
+	must(err)
+	cmd, syncs := exec.CommandContext(c.t.Context(), os.Args[0], "manager", string(cfg)), c.count("sync")
+	cmd.Stderr = os.Stderr
+	must(cmd.Start())
+	crash = sync.OnceFunc(func() {
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
+	})
+	c.t.Cleanup(crash)
+	c.awaitRequests("sync", syncs+1)
+	return crash
+}
+
+func containerID(n int) ids.Container {
+	return ids.Container{Attempt: ids.Attempt{App: ids.App{Cluster: 17, Number: 1}, Number: 2}, Number: ids.ContainerNumber(n)}
+}
+
+func start(n int, spec launch.Spec) *weftv1.Order {
+	return &weftv1.Order{ContainerId: containerID(n).String(), Start: &weftv1.Start{User: "ann", AskId: 7, AskIndex: 3, Launch: spec.Proto()}}
+}
+
+func shell(n int, script string, args ...string) *weftv1.Order {
+	return start(n, launch.Spec{Command: append([]string{"sh", "-c", script, "sh"}, args...)})
+}
+
+func stop(n int) *weftv1.Order { return &weftv1.Order{ContainerId: containerID(n).String()} }
+
+// decide notes orders, and returns the push that would tell the node of them.
+func (c *cluster) decide(orders ...*weftv1.Order) *weftv1.Push {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	push := &weftv1.Push{Term: c.term, Session: c.session, Previous: c.position, Orders: orders}
+	c.position += uint64(len(orders))
+	for _, order := range orders {
+		c.ordered[order.GetContainerId()] = order
+	}
+	return push
+}
+
+func (c *cluster) push(push *weftv1.Push) {
+	body, err := proto.Marshal(push)
+	must(err)
+	must(c.conn.Publish(bus.PushSubject(c.cfg.Node.Name), body))
+}
+
+func (c *cluster) order(orders ...*weftv1.Order) { c.push(c.decide(orders...)) }
+
+// await calls done under the lock until it returns true.
+func (c *cluster) await(what string, done func() bool) {
+	c.t.Helper()
+	ticker := time.NewTicker(2 * time.Millisecond)
+	defer ticker.Stop()
+	for deadline, ok := time.Now().Add(30*time.Second), false; ; <-ticker.C {
+		if c.with(func() { ok = done() }); ok {
+			return
+		}
+		if time.Now().After(deadline) {
+			c.t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+func (c *cluster) sent(op string) (requests []proto.Message) {
+	c.with(func() { requests = slices.Clone(c.requests[op]) })
+	return requests
+}
+
+func (c *cluster) count(op string) int { return len(c.sent(op)) }
+
+func (c *cluster) awaitRequests(op string, n int) {
+	c.t.Helper()
+	c.await(fmt.Sprintf("%d of %s", n, op), func() bool { return len(c.requests[op]) >= n })
+}
+
+func (c *cluster) exit(n int) (exit *weftv1.ContainerExit) {
+	c.t.Helper()
+	c.await(fmt.Sprint("the end of container ", n), func() bool {
+		exit = c.exits[containerID(n).String()]
+		return exit != nil
+	})
+	return exit
+}
+
+func (c *cluster) wantExit(n int, status int32, diagnostics string) *weftv1.ContainerExit {
+	c.t.Helper()
+	exit := c.exit(n)
+	if got := exit.GetDiagnostics(); exit.GetExitStatus() != status || !strings.Contains(got, diagnostics) || diagnostics == "" && got != "" {
+		c.t.Errorf("container %d ended with %d %.300q, want %d %q", n, exit.GetExitStatus(), got, status, diagnostics)
+	}
+	return exit
+}
+
+// streams waits for a container's end, and for all the output that it promises.
+func (c *cluster) streams(n int) (stdout, stderr string) {
+	c.t.Helper()
+	size, id := c.exit(n).GetOutputBytes(), containerID(n).String()
+	c.await(fmt.Sprint("the output of container ", n), func() bool {
+		stdout, stderr = string(c.output[streamKey(id, false)]), string(c.output[streamKey(id, true)])
+		return int64(len(stdout)+len(stderr)) == size
+	})
+	return stdout, stderr
+}
+
+func (c *cluster) wantStdout(n int, want string) {
+	c.t.Helper()
+	if got, stderr := c.streams(n); got != want {
+		c.t.Errorf("container %d printed %.300q (and %.300q), want %.300q", n, got, stderr, want)
+	}
+}
+
+// pid waits for a container to print a process id on a line.
+func (c *cluster) pid(n int) (pid int) {
+	c.t.Helper()
+	c.await(fmt.Sprint("a line from container ", n), func() bool {
+		line, _, whole := strings.Cut(string(c.output[streamKey(containerID(n).String(), false)]), "\n")
+		pid, _ = strconv.Atoi(line)
+		return whole
+	})
+	return pid
+}
+
+func (c *cluster) folder(n int) string {
+	return filepath.Join(c.cfg.Node.Dir, "containers", containerID(n).String())
+}
+
+func (c *cluster) awaitNoFolders() {
+	c.t.Helper()
+	c.await("the containers' folders to go", func() bool {
+		entries, err := os.ReadDir(filepath.Dir(c.folder(0)))
+		return err == nil && len(entries) == 0
+	})
+}
+
+// alive asks ps, and so shares no code with the manager. A zombie is not alive.
+func alive(pid int) bool {
+	state, _ := exec.CommandContext(context.Background(), "ps", "-o", "stat=", "-p", strconv.Itoa(pid)).Output()
+	return len(state) > 0 && !strings.HasPrefix(strings.TrimSpace(string(state)), "Z")
+}

@@ -1,0 +1,188 @@
+package nodemanager
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/jwt/v2"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/shared/launch"
+)
+
+func TestWhatAContainerSees(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	c.startManager()
+	elsewhere := t.TempDir()
+	c.order(
+		start(1, launch.Spec{Command: []string{"env"}, Env: map[string]string{"OWN": "a b\xff", "WEFT_NODE": "forged"}}),
+		shell(2, `[ . -ef "$WEFT_CONTAINER_DIR" ] && ls -A && cat && echo empty`),
+		start(3, launch.Spec{Command: []string{"sh", "-c", `[ . -ef "$0" ] && echo there`, elsewhere}, Cwd: elsewhere}),
+		start(4, launch.Spec{Command: []string{"echo", "$(id)", "", "*", "\xff"}, NodeBinary: true}),
+	)
+	stdout, _ := c.streams(1)
+	want := []string{
+		"OWN=a b\xff", "PATH=" + os.Getenv("PATH"), "WEFT_APP_ID=application_17_0001", "WEFT_ASK_ID=7", "WEFT_ASK_INDEX=3",
+		"WEFT_CONTAINER_DIR=" + c.folder(1) + "/work", "WEFT_CONTAINER_ID=container_17_0001_02_000001", "WEFT_NODE=n1.example",
+	}
+	if got := slices.Sorted(strings.SplitSeq(strings.TrimSpace(stdout), "\n")); !slices.Equal(got, want) {
+		t.Errorf("the environment is\n%q, want\n%q", got, want)
+	}
+	c.wantStdout(2, "empty\n")
+	c.wantStdout(3, "there\n")
+	c.wantStdout(4, `["$(id)" "" "*" "\xff"]`)
+	c.awaitNoFolders()
+}
+
+func TestExitStatuses(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	c.startManager()
+	program := func(content string, executable bool) []launch.File {
+		file := c.upload("bin/tool", []byte(content))
+		file.Executable = executable
+		return []launch.File{file}
+	}
+	good, tool, inBin := program("#!/bin/sh\nexit 9\n", true), []string{"./bin/tool"}, map[string]string{"PATH": "/nowhere:bin"}
+	corrupt, short, escaping := c.upload("f", []byte("right")), c.upload("f", []byte("short")), c.upload("../f", []byte("x"))
+	c.with(func() { c.files[corrupt.SHA256] = []byte("wrong") })
+	short.Size++
+	run := func(args ...string) launch.Spec { return launch.Spec{Command: args} }
+	with := func(files ...launch.File) launch.Spec { return launch.Spec{Command: []string{"true"}, Files: files} }
+	cases := []struct {
+		spec        launch.Spec
+		status      int32
+		diagnostics string
+	}{
+		{run("true"), 0, ""},
+		{run("sh", "-c", "exit 137"), 137, ""},
+		{run("sh", "-c", "kill -9 $$"), 137, "signal 9"},
+		{launch.Spec{Command: tool, Files: good}, 9, ""},
+		{launch.Spec{Command: []string{"tool"}, Files: good, Env: inBin}, 9, ""},
+		{launch.Spec{Command: []string{"true"}, Env: inBin}, 127, "not in the container's PATH (/nowhere:bin)"},
+		{run("./tool"), 127, `"./tool" does not exist`},
+		{run("\xff"), 127, `"\xff"`},
+		{launch.Spec{Command: []string{"x"}, Env: map[string]string{"PATH": "\xff" + strings.Repeat("é", 20_000)}}, 127, "PATH (\uFFFDé"},
+		{launch.Spec{Command: tool, Files: program("#!/bin/sh\n", false)}, 126, "permission to execute"},
+		{launch.Spec{Command: []string{"tool"}, Files: program("#!/bin/sh\n", false), Env: inBin}, 126, "permission to execute"},
+		{launch.Spec{Command: tool, Files: program("#!/bin/sh\r\n", true)}, 126, "carriage return"},
+		{launch.Spec{Command: tool, Files: program("true\n", true)}, 126, "needs a #! line"},
+		{run(), 125, "no command"},
+		{launch.Spec{Command: []string{"true"}, Cwd: "/nowhere"}, 125, `the folder "/nowhere": no such file`},
+		{with(launch.File{Name: "f", SHA256: "00", Size: 1}), 125, `the file "f": download: sha256: nobody has uploaded it`},
+		{with(corrupt), 125, "has the SHA-256"},
+		{with(short), 125, "stated size of 6 bytes"},
+		{with(escaping), 125, "escapes"},
+		{with(launch.File{Name: filepath.Join(t.TempDir(), "f")}), 125, "escapes"},
+	}
+	for i, tc := range cases {
+		c.order(start(i+1, tc.spec))
+	}
+	for i, tc := range cases {
+		if exit := c.wantExit(i+1, tc.status, tc.diagnostics); len(exit.GetDiagnostics()) > 16<<10 || exit.GetStopped() {
+			t.Errorf("container %d: %d bytes of diagnostics, stopped %v", i+1, len(exit.GetDiagnostics()), exit.GetStopped())
+		}
+	}
+	c.awaitNoFolders()
+	if n := c.count("log-put"); n != 0 {
+		t.Errorf("containers with no output caused %d log-put requests", n)
+	}
+}
+
+// Many containers that each write a program and run it also provoke ETXTBSY.
+func TestAFileIsFetchedOnceForEachUser(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	c.startManager()
+	program := c.upload("run", append([]byte("#!/bin/sh\nwc -c < run | tr -d ' '; cat empty; echo spoilt >> run; exit\n"), bytes.Repeat([]byte("#"), launch.ChunkSize)...))
+	program.Executable = true
+	spec := launch.Spec{Command: []string{"./run"}, Files: []launch.File{program, {Name: "empty"}}}
+	var orders []*weftv1.Order
+	for n := range 40 {
+		orders = append(orders, start(n, spec))
+	}
+	orders[0].Start.User = "bob"
+	c.order(orders...)
+	for n := range orders {
+		c.wantExit(n, 0, "")
+		c.wantStdout(n, fmt.Sprintln(program.Size))
+	}
+	c.order(start(40, spec))
+	c.wantStdout(40, fmt.Sprintln(program.Size))
+	if n := c.count("file-get"); n != 4 {
+		t.Errorf("two users' copies of two chunks took %d requests", n)
+	}
+}
+
+func TestStoppingADownloadSparesOthers(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	c.startManager()
+	spec := launch.Spec{Command: []string{"cat", "f"}, Files: []launch.File{c.upload("f", []byte("content"))}}
+	back := c.away("file-get")
+	c.order(start(1, spec))
+	c.awaitRequests("file-get", 1)
+	c.order(start(2, spec), stop(1))
+	if !c.wantExit(1, -100, "stopped").GetStopped() {
+		t.Error("the end does not say that it was ordered")
+	}
+	back()
+	c.wantStdout(2, "content")
+}
+
+func TestAMasterGetsCredentials(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	c.cfg.CA = "/etc/weft/ca.pem"
+	c.startManager()
+	order := shell(1, `echo "$WEFT_ATTEMPT_ID $NATS_URL $NATS_CA $NATS_INBOX_PREFIX $(ls -A)$(ls -l "$NATS_CREDS" | cut -c 1-10)"; cat "$NATS_CREDS" >&2`)
+	order.Start.Master = true
+	c.order(order)
+	const attempt = "appattempt_17_0001_000002"
+	c.wantStdout(1, fmt.Sprintf("%s %s /etc/weft/ca.pem _INBOX.am.%[1]s -rw-------\n", attempt, c.cfg.URL))
+
+	_, creds := c.streams(1)
+	token, err := jwt.ParseDecoratedJWT([]byte(creds))
+	must(err)
+	claims, err := jwt.DecodeUserClaims(token)
+	must(err)
+	key, err := jwt.ParseDecoratedUserNKey([]byte(creds))
+	must(err)
+	if public, _ := key.PublicKey(); claims.Subject != public || claims.Name != attempt {
+		t.Errorf("the JWT is for %s with key %s, want %s with key %s", claims.Name, claims.Subject, attempt, public)
+	}
+}
+
+func TestStopEndsTheWholeGroup(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	c.startManager()
+	const stubborn = `sh -c 'trap "" TERM; echo $$; touch ready; exec sleep 600' &`
+	c.order(
+		shell(1, `trap 'echo tidied; exit 3' TERM; echo $$; sleep 600 & wait`),
+		shell(2, `trap "" TERM; echo $$; exec sleep 600`),
+		shell(3, stubborn+` wait`),
+		shell(4, stubborn+` until [ -e ready ]; do sleep 0.01; done; exit 5`),
+	)
+	pids := []int{c.pid(1), c.pid(2), c.pid(3), c.pid(4)}
+	c.order(stop(1), stop(2), stop(3), stop(5))
+	for i, want := range []struct {
+		status      int32
+		diagnostics string
+	}{{3, ""}, {137, "signal 9"}, {143, "signal 15"}, {5, ""}} {
+		exit := c.wantExit(i+1, want.status, want.diagnostics)
+		if alive(pids[i]) || exit.GetStopped() != (i < 3) {
+			t.Errorf("container %d was reported with stopped %v, and a process alive: %v", i+1, exit.GetStopped(), alive(pids[i]))
+		}
+	}
+	c.wantStdout(1, fmt.Sprintf("%d\ntidied\n", pids[0]))
+	if !c.wantExit(5, -100, "stopped").GetStopped() {
+		t.Error("a container that the node never held was not reported as stopped")
+	}
+}

@@ -1,0 +1,106 @@
+package nodemanager
+
+import (
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"google.golang.org/protobuf/proto"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/launch"
+)
+
+func TestOutputDelaysNeitherEndsNorOtherOutput(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	c.startManager()
+	back := c.away("log-put")
+	const lines = 600_000
+	c.order(shell(1, `awk "BEGIN { for (i = 0; i < $1; i++) print i }"; echo oops >&2`, strconv.Itoa(lines)))
+	c.exit(1)
+	for n := 2; n <= 20; n++ {
+		c.order(shell(n, "echo small"))
+		c.exit(n)
+	}
+	if _, err := os.Stat(c.folder(1)); err != nil {
+		t.Errorf("a folder went before its output was acknowledged: %v", err)
+	}
+	back()
+
+	var want strings.Builder
+	for i := range lines {
+		want.WriteString(strconv.Itoa(i) + "\n")
+	}
+	if stdout, stderr := c.streams(1); stdout != want.String() || stderr != "oops\n" {
+		t.Errorf("got %d bytes and %q, want %d bytes and oops", len(stdout), stderr, want.Len())
+	}
+	c.wantStdout(20, "small\n")
+	c.awaitNoFolders()
+	requests := c.sent("log-put")
+	last := slices.IndexFunc(requests, func(r proto.Message) bool {
+		return slices.ContainsFunc(chunks([]proto.Message{r}), func(chunk *weftv1.LogChunk) bool {
+			return chunk.GetContainerId() == containerID(20).String()
+		})
+	})
+	if shared := len(chunks(requests[last : last+1])); shared < 19 || len(requests)-last < 4 {
+		t.Errorf("the small outputs went in request %d of %d, which had %d chunks", last+1, len(requests), shared)
+	}
+}
+
+func TestRefusedOutputHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	c.startManager()
+	c.away("log-put")
+	for n := 1; n <= 5; n++ {
+		c.order(shell(n, "echo hi"))
+		c.exit(n)
+	}
+	c.override("log-put", func(request proto.Message) error {
+		for _, chunk := range chunks([]proto.Message{request}) {
+			if chunk.GetContainerId() == containerID(3).String() {
+				return apierr.New(apierr.NotFound, "", "its application is forgotten")
+			}
+		}
+		return nil
+	})
+	for _, n := range []int{1, 2, 4, 5} {
+		c.wantStdout(n, "hi\n")
+	}
+	c.awaitNoFolders()
+}
+
+func TestTruncatedOutputStillAddsUp(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	c.startManager()
+	c.order(shell(1, `trap 'true > "$WEFT_CONTAINER_DIR/../stdout"; exit' TERM; echo $$; sleep 600 & wait`))
+	pid := c.pid(1)
+	c.order(stop(1))
+	c.wantStdout(1, strconv.Itoa(pid)+"\n")
+}
+
+// BenchmarkLaunch is the node's whole cost for a task that does nothing, with 32 ordered at a time.
+func BenchmarkLaunch(b *testing.B) {
+	c := newCluster(b)
+	c.startManager()
+	ends := make(chan int, 32)
+	c.override("report", func(request proto.Message) error {
+		r, _ := request.(*weftv1.ReportRequest)
+		ends <- len(r.GetExits())
+		return nil
+	})
+	b.ResetTimer()
+	for ordered, ended := 0, 0; ended < b.N; ended += <-ends {
+		var orders []*weftv1.Order
+		for ; ordered < min(b.N, ended+32); ordered++ {
+			orders = append(orders, start(ordered, launch.Spec{Command: []string{"true"}}))
+		}
+		c.order(orders...)
+	}
+	b.StopTimer()
+}

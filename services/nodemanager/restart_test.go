@@ -1,0 +1,114 @@
+package nodemanager
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"google.golang.org/protobuf/proto"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+)
+
+func TestACleanStopReportsContainersAsLostAndLeaves(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	_, stop := c.startManager()
+	c.order(shell(1, `trap 'echo last words; exit' TERM; echo $$; sleep 600 & wait`))
+	pid := c.pid(1)
+	must(stop())
+	c.with(func() {
+		if len(c.exits) != 1 || len(c.requests["leave"]) != 1 {
+			t.Fatalf("the manager stopped after %d ends and %d leaves", len(c.exits), len(c.requests["leave"]))
+		}
+	})
+	if c.wantExit(1, -100, "its node manager was stopped").GetStopped() || alive(pid) {
+		t.Error("the container is alive, or is said to have been stopped by order")
+	}
+	c.wantStdout(1, fmt.Sprintf("%d\nlast words\n", pid))
+	c.awaitNoFolders()
+}
+
+func TestAStopWithTheClusterAwayLeavesTheRestToTheNextManager(t *testing.T) {
+	t.Parallel()
+	c, runs := newCluster(t), newTally(t)
+	_, stop := c.startManager()
+	c.order(runs.order(1, `trap 'echo last words; exit' TERM; echo $$; sleep 600 & wait`))
+	pid := c.pid(1)
+	reportsBack, logsBack := c.away("report"), c.away("log-put")
+	must(stop())
+	if alive(pid) {
+		t.Error("the container outlived a clean stop")
+	}
+	reportsBack()
+	logsBack()
+	c.startManager()
+	c.wantExit(1, -100, "its node manager was stopped")
+	c.wantStdout(1, fmt.Sprintf("%d\nlast words\n", pid))
+	runs.want(t, 1)
+}
+
+func TestAManagerClearsUpAfterACrash(t *testing.T) {
+	t.Parallel()
+	c, runs := newCluster(t), newTally(t)
+	crash := c.startManagerProcess()
+	reportsBack := c.away("report")
+	c.order(
+		runs.order(1, `trap 'echo last words; exit' TERM; echo $$; sleep 600 & wait`),
+		runs.order(2, `trap "" TERM; echo $$; exec env -i sleep 600`),                   // known only by its record
+		runs.order(3, `echo $$; exec sleep 600`),                                        // its record is lost
+		runs.order(4, `sleep 600 & echo $!; until [ -e "$1.go" ]; do sleep 0.01; done`), // its first process ends unseen
+		runs.order(5, `echo done; exit 6`),
+	)
+	pids := []int{c.pid(1), c.pid(2), c.pid(3), c.pid(4)}
+	c.awaitRequests("report", 1)
+	c.await("an offset to be saved", func() bool {
+		saved, _ := os.ReadFile(filepath.Join(c.folder(1), "stdout.shipped"))
+		return len(saved) > 0
+	})
+	crash()
+	must(os.WriteFile(filepath.Join(c.folder(3), "record"), []byte(`{"process":{"pi`), 0o600))
+	must(os.WriteFile(string(runs)+".go", nil, 0o600))
+	c.decide(runs.order(6, ""))
+	for _, pid := range pids {
+		if !alive(pid) {
+			t.Fatalf("process %d died with the manager, so this test shows nothing", pid)
+		}
+	}
+
+	c.override("register", func(proto.Message) error {
+		for i, pid := range pids {
+			if alive(pid) {
+				t.Errorf("the node registered while container %d ran", i+1)
+			}
+		}
+		return nil
+	})
+	shipped := c.count("log-put")
+	c.startManager()
+	reportsBack()
+	for n := 1; n <= 4; n++ {
+		c.wantExit(n, -100, "its node manager died")
+	}
+	c.wantExit(5, 6, "")
+	c.wantExit(6, 0, "")
+	c.wantStdout(1, fmt.Sprintf("%d\nlast words\n", pids[0]))
+	c.wantStdout(5, "done\n")
+	c.awaitNoFolders()
+	runs.want(t, 1, 1, 1, 1, 1, 1)
+	for _, chunk := range chunks(c.sent("log-put")[shipped:]) {
+		if chunk.GetContainerId() == containerID(1).String() && !strings.HasPrefix(string(chunk.GetData()), "last") && !chunk.GetStderr() {
+			t.Errorf("the output %q was shipped again", chunk.GetData())
+		}
+	}
+}
+
+func chunks(requests []proto.Message) (all []*weftv1.LogChunk) {
+	for _, request := range requests {
+		r, _ := request.(*weftv1.PutLogRequest)
+		all = append(all, r.GetChunks()...)
+	}
+	return all
+}
