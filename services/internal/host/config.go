@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"strings"
 	"time"
 
@@ -132,7 +133,7 @@ func checkURLs(list string, hasCA bool) error {
 	}
 	for text := range strings.SplitSeq(list, ",") {
 		u, err := url.Parse(strings.TrimSpace(text))
-		if err != nil || u.Scheme != "nats" && u.Scheme != "tls" || u.Hostname() == "" {
+		if err != nil || u.Scheme != "nats" && u.Scheme != "tls" || u.Hostname() == "" || !validPort(u.Port()) {
 			return fmt.Errorf("%.80q is not a NATS URL, such as nats://127.0.0.1:4222", text)
 		}
 		ip, _ := netip.ParseAddr(u.Hostname())
@@ -141,6 +142,11 @@ func checkURLs(list string, hasCA bool) error {
 		}
 	}
 	return nil
+}
+
+func validPort(port string) bool {
+	_, err := strconv.ParseUint(port, 10, 16)
+	return port == "" || err == nil
 }
 
 // node fills in what the caller left out: from the file, or else from the machine.

@@ -1,0 +1,154 @@
+package host_test
+
+import (
+	"context"
+	"errors"
+	"net"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"go.uber.org/fx"
+	"go.uber.org/goleak"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
+
+	"github.com/weftrm/weft/services/internal/auth"
+	"github.com/weftrm/weft/services/internal/clusterdir"
+	"github.com/weftrm/weft/services/internal/host"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// loop is a service that is all Run.
+type loop struct {
+	core host.Core
+	run  func(context.Context, host.Core) error
+}
+
+func (l *loop) Run(ctx context.Context) error { return l.run(ctx, l.core) }
+
+func service(run func(context.Context, host.Core) error) host.Service {
+	return host.Service{Name: auth.Scheduler, Module: fx.Module("test",
+		fx.Provide(func(core host.Core) *loop { return &loop{core, run} }), host.Loop[*loop]())}
+}
+
+// newCluster makes a cluster's files for a free port, and starts nothing.
+func newCluster(t *testing.T) (clusterdir.Dir, host.Config) {
+	t.Helper()
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	dir := clusterdir.Dir(t.TempDir())
+	if err := dir.Create(clusterdir.Plan{Port: listener.Addr().(*net.TCPAddr).Port, Admin: "ann"}); err != nil {
+		t.Fatal(err)
+	}
+	cfg, err := host.LoadConfig(dir.Config(), host.NodeConfig{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return dir, cfg
+}
+
+func startNATS(t *testing.T, dir clusterdir.Dir) (stop func()) {
+	t.Helper()
+	options, err := server.ProcessConfigFile(dir.NATSConfig())
+	if err != nil {
+		t.Fatal(err)
+	}
+	options.NoSigs = true
+	srv, err := server.NewServer(options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	srv.Start()
+	stop = func() { srv.Shutdown(); srv.WaitForShutdown() }
+	t.Cleanup(stop)
+	return stop
+}
+
+// start runs a service, and returns a function that waits for a line of its log, and its result.
+func start(ctx context.Context, t *testing.T, s host.Service, cfg host.Config) (await func(string), result <-chan error) {
+	core, logs := observer.New(zap.InfoLevel)
+	done := make(chan error, 1)
+	go func() { done <- host.Run(ctx, s, cfg, zap.New(core)) }()
+	return func(message string) {
+		t.Helper()
+		for deadline := time.Now().Add(time.Minute); logs.FilterMessage(message).Len() == 0; time.Sleep(time.Millisecond) {
+			if len(done) > 0 || time.Now().After(deadline) {
+				t.Fatalf("the service never logged %q: %v", message, logs.All())
+			}
+		}
+	}, done
+}
+
+func TestAServiceWaitsForNATSOutlastsItAndStopsWhileConnected(t *testing.T) {
+	dir, cfg := newCluster(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	await, result := start(ctx, t, service(func(ctx context.Context, core host.Core) error {
+		<-ctx.Done()
+		_, err := core.JS.AccountInfo(context.WithoutCancel(ctx))
+		return err
+	}), cfg)
+	await("waiting for NATS")
+	stop := startNATS(t, dir)
+	await("started")
+	stop()
+	startNATS(t, dir)
+	await("reconnected to NATS")
+	cancel()
+	if err := <-result; err != nil {
+		t.Error(err)
+	}
+}
+
+func TestAServiceThatIsStillWaitingStopsCleanly(t *testing.T) {
+	_, cfg := newCluster(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	await, result := start(ctx, t, service(nil), cfg)
+	await("waiting for NATS")
+	cancel()
+	if err := <-result; err != nil {
+		t.Error(err)
+	}
+}
+
+func TestALoopThatEndsIsAFailure(t *testing.T) {
+	dir, cfg := newCluster(t)
+	startNATS(t, dir)
+	for want, cause := range map[string]error{
+		"scheduler: the journal is damaged":           errors.New("the journal is damaged"),
+		"scheduler: it stopped without being told to": nil,
+		"scheduler: context canceled":                 context.Canceled,
+	} {
+		err := host.Run(t.Context(), service(func(context.Context, host.Core) error { return cause }), cfg, zap.NewNop())
+		if err == nil || err.Error() != want {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestWhatWaitingCannotMendIsAnError(t *testing.T) {
+	dir, cfg := newCluster(t)
+	startNATS(t, dir)
+	other, _ := newCluster(t)
+	damaged, _ := newCluster(t)
+	if err := os.WriteFile(damaged.Credentials().Service(auth.Scheduler, auth.Core), []byte("half a file"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for want, folder := range map[string]auth.Folder{
+		"same cluster":    other.Credentials(),
+		"no such file":    auth.Folder(t.TempDir()),
+		"connect to NATS": damaged.Credentials(),
+	} {
+		cfg.Credentials = string(folder)
+		err := host.Run(t.Context(), service(nil), cfg, zap.NewNop())
+		if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "core.creds") {
+			t.Errorf("got %v, want %q and the file", err, want)
+		}
+	}
+}
