@@ -64,7 +64,7 @@ func (l *launcher) start(ctx context.Context, folder *store.Folder, order *weftv
 }
 
 func (l *launcher) prepare(ctx context.Context, folder *store.Folder, order *weftv1.Start) error {
-	if err := os.Mkdir(folder.Work(), 0o755); err != nil {
+	if err := os.Mkdir(folder.Work(), 0o700); err != nil {
 		return err
 	}
 	for _, file := range order.GetLaunch().GetFiles() {

@@ -61,6 +61,7 @@ func TestExitStatuses(t *testing.T) {
 		diagnostics string
 	}{
 		{run("true"), 0, ""},
+		{run("sh", "-c", "mkdir -p a/b/c && chmod 0 a/b && chmod 500 a ."), 0, ""}, // its folder must still go
 		{run("sh", "-c", "exit 137"), 137, ""},
 		{run("sh", "-c", "kill -9 $$"), 137, "signal 9"},
 		{launch.Spec{Command: tool, Files: good}, 9, ""},

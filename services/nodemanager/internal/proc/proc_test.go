@@ -107,7 +107,7 @@ func TestOrphansSpareStrangers(t *testing.T) {
 
 func TestStartWaitsForAProgramsWriter(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "program")
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o755)
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o700) //nolint:gosec // it is a program
 	if err == nil {
 		_, err = file.WriteString("#!/bin/sh\nexit 3\n")
 	}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/weftrm/weft/services/internal/durable"
 	"github.com/weftrm/weft/shared/ids"
 )
 
@@ -132,25 +133,6 @@ func (s *Store) read(name string) (string, error) {
 	return strings.TrimSpace(string(data)), err
 }
 
-// write replaces a file so that a crash leaves the old value or the new.
 func (s *Store) write(name, value string) error {
-	path := filepath.Join(s.dir, name)
-	if err := os.WriteFile(path+".new", []byte(value+"\n"), 0o600); err != nil {
-		return err
-	}
-	if err := syncPath(path + ".new"); err != nil {
-		return err
-	}
-	if err := os.Rename(path+".new", path); err != nil {
-		return err
-	}
-	return syncPath(s.dir)
-}
-
-func syncPath(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(file.Sync(), file.Close())
+	return durable.WriteFile(filepath.Join(s.dir, name), []byte(value+"\n"))
 }

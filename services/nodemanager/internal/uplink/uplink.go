@@ -14,6 +14,7 @@ import (
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/bus"
+	"github.com/weftrm/weft/services/internal/retry"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
 )
@@ -104,10 +105,5 @@ type Backoff struct{ pause time.Duration }
 // Wait pauses for about twice as long as the last time, up to a second. It fails if ctx ends.
 func (b *Backoff) Wait(ctx context.Context) error {
 	b.pause = min(max(2*b.pause, firstPause), longestPause)
-	select {
-	case <-time.After(b.pause/2 + rand.N(b.pause/2)):
-		return ctx.Err()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return retry.Pause(ctx, b.pause/2+rand.N(b.pause/2))
 }
