@@ -51,7 +51,7 @@ func (r *logReader) follow(ctx context.Context) error {
 }
 
 // drain reads what is stored, and then waits until each container's output has the length that is wanted.
-func (r *logReader) drain(ctx context.Context, want map[ids.Container]int64) error {
+func (r *logReader) drain(ctx context.Context, want map[ids.Container]int64, patience time.Duration) error {
 	var wait, idle time.Duration // idle counts only answered polls, so an outage is not taken for a loss
 	for {
 		reply, err := r.read(ctx, wait)
@@ -65,7 +65,7 @@ func (r *logReader) drain(ctx context.Context, want map[ids.Container]int64) err
 			continue
 		}
 		missing := r.missing(want)
-		if missing > 0 && idle < outputPatience {
+		if missing > 0 && idle < patience {
 			wait = time.Second
 			continue
 		}

@@ -60,7 +60,7 @@ func (c *Client) Logs(ctx context.Context, q LogQuery) iter.Seq2[Chunk, error] {
 		if err := group.Wait(); err != nil {
 			return err
 		}
-		return r.drain(ctx, want)
+		return r.drain(ctx, want, outputPatience)
 	})
 }
 
@@ -71,7 +71,9 @@ func (c *Client) Output(ctx context.Context, end *history.ContainerFinishData) i
 		if end.OutputBytes == 0 && end.ExitStatus >= 0 { // its node saw it end, and says that it wrote nothing
 			return nil
 		}
-		return r.drain(ctx, map[ids.Container]int64{end.ID: end.OutputBytes})
+		// Time since its end counts, or a node that died with many outputs unsent would cost a wait for each.
+		patience := min(max(outputPatience-time.Since(end.FinishedAt), 2*time.Second), outputPatience)
+		return r.drain(ctx, map[ids.Container]int64{end.ID: end.OutputBytes}, patience)
 	})
 }
 

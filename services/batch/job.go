@@ -1,0 +1,162 @@
+// Package batch owns the application behind `weft run`: one command, run as many tasks.
+//
+// It has both ends. [Job.Submit] uploads the job as a file, [RunMaster] works through that file in the
+// cluster, and [Job.Watch] reads the results from history. The two never talk: an ask's id says which tasks
+// it is for, and which try. It may import only shared/, like any other master.
+package batch
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/weftrm/weft/shared/client"
+	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/launch"
+	"github.com/weftrm/weft/shared/resource"
+)
+
+// MasterCommand is the argument with which the weft binary calls [RunMaster].
+const MasterCommand = "batch-master"
+
+const (
+	maxTasks   = 10_000_000
+	maxRetries = 1000
+
+	// maxLaunch is what the protocol allows a launch, and an instance.
+	maxLaunch = 256 << 10
+	// fileOverhead is more than a file adds to a launch, besides its name.
+	fileOverhead = 100
+
+	masterAttempts = 10
+)
+
+var masterSize = resource.Size{Memory: 256 * resource.MiB, VCores: 100 * resource.Millicore}
+
+// Job is a command, and the tasks to run it as.
+type Job struct {
+	Name      string
+	Launch    launch.Spec // its command is a template if there are Lines
+	Files     []string    // paths of files to put in every task's folder
+	Resources resource.Size
+	Retries   int // how often a task that fails is run again
+
+	Lines []string // there is a task for each line,
+	Count int      // or with no lines, this many
+}
+
+// Tasks returns how many tasks the job has.
+func (j *Job) Tasks() int {
+	if len(j.Lines) > 0 {
+		return len(j.Lines)
+	}
+	return j.Count
+}
+
+// Check finds what a cluster would refuse only once the job had begun.
+func (j *Job) Check() error {
+	switch {
+	case len(j.Launch.Command) == 0 || j.Launch.Command[0] == "":
+		return errors.New("there is no command to run; put it after --")
+	case j.Tasks() < 0 || j.Tasks() > maxTasks:
+		return fmt.Errorf("a run has from 0 to %d tasks, not %d", maxTasks, j.Tasks())
+	case j.Retries < 0 || j.Retries > maxRetries:
+		return fmt.Errorf("a task has from 0 to %d retries, not %d", maxRetries, j.Retries)
+	case j.Resources.Memory <= 0 || j.Resources.VCores <= 0:
+		return fmt.Errorf("a task needs some memory and some vcores, not %s", j.Resources)
+	}
+	if err := checkFiles(j.Files); err != nil {
+		return err
+	}
+	size := proto.Size(j.Launch.Proto())
+	for _, path := range j.Files {
+		size += len(filepath.Base(path)) + fileOverhead
+	}
+	if size > maxLaunch {
+		return fmt.Errorf("the command and its environment take %d bytes, and the limit is %d; pass fewer variables, or send data with --file", size, maxLaunch)
+	}
+	return j.checkLines()
+}
+
+func checkFiles(paths []string) error {
+	named := map[string]string{}
+	for _, path := range paths {
+		info, err := os.Stat(path)
+		if err != nil {
+			return err
+		}
+		if !info.Mode().IsRegular() {
+			return fmt.Errorf("%s is not a regular file; name each file that the tasks need", path)
+		}
+		name := filepath.Base(path)
+		if other, taken := named[name]; taken {
+			return fmt.Errorf("%s and %s would both be %s in a task's folder; rename one", other, path, name)
+		}
+		named[name] = path
+	}
+	return nil
+}
+
+func (j *Job) checkLines() error {
+	if len(j.Lines) == 0 {
+		return nil
+	}
+	// The size is worked out first, since many {} and a long line could make a command that fills memory.
+	line := slices.MaxFunc(j.Lines, func(a, b string) int { return len(a) - len(b) })
+	size := len(line) * placeholders(j.Launch.Command)
+	if size <= maxLaunch {
+		size = proto.Size(instance(maxTasks, expand(j.Launch.Command, line)).Proto())
+	}
+	if size > maxLaunch {
+		return fmt.Errorf("the line that starts %.40q makes a command of %d bytes, and the limit is %d; send data with --file", line, size, maxLaunch)
+	}
+	return nil
+}
+
+// Submit uploads a job that has passed Check, and starts it.
+func (j *Job) Submit(ctx context.Context, c *client.Client) (ids.App, error) {
+	p := j.plan()
+	for _, path := range j.Files {
+		file, err := c.UploadFile(ctx, path)
+		if err != nil {
+			return ids.App{}, err
+		}
+		p.Launch.Files = append(p.Launch.Files, file)
+	}
+	content, err := encodeJobFile(p, j.Lines)
+	if err != nil {
+		return ids.App{}, err
+	}
+	file, err := c.Upload(ctx, jobFileName, bytes.NewReader(content))
+	if err != nil {
+		return ids.App{}, err
+	}
+	return c.Submit(ctx, client.Submission{
+		Name: j.Name, Type: "batch", MaxAttempts: masterAttempts,
+		Master: &client.Master{
+			Resources: masterSize,
+			Launch:    launch.Spec{NodeBinary: true, Command: []string{MasterCommand}, Files: []launch.File{file}},
+		},
+	})
+}
+
+func (j *Job) plan() plan {
+	return plan{
+		Format: jobFormat, Tasks: j.Tasks(), HasLines: len(j.Lines) > 0,
+		Retries: j.Retries, Resources: j.Resources, Launch: j.Launch,
+	}
+}
+
+// LocalCapacity returns the size of a node that runs the master and, of tasks of the default size, one to a core.
+func LocalCapacity(cores int, memory resource.Memory) resource.Size {
+	return resource.Size{
+		Memory: max(memory, resource.Memory(cores)*resource.GiB) + masterSize.Memory,
+		VCores: resource.Cores(cores)*resource.Core + masterSize.VCores,
+	}
+}

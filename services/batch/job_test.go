@@ -1,0 +1,47 @@
+package batch
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/weftrm/weft/shared/launch"
+)
+
+func TestReadLines(t *testing.T) {
+	for text, want := range map[string][]string{
+		"":                               nil,
+		"\r\n\n":                         nil,
+		"a\nb":                           {"a", "b"},
+		"\ufeffa\r\n\r\nb\r\n":           {"a", "b"},
+		"\xff\xfea\x00\r\x00\n\x00b\x00": {"a", "b"},
+		" a \n\t\n# b\n":                 {" a ", "\t", "# b"},
+		"\ufeffcaf\xe9\na\rb\n":          {"caf\xe9", "a\rb"},
+	} {
+		if got, err := ReadLines(strings.NewReader(text)); err != nil || !slices.Equal(got, want) {
+			t.Errorf("%q: got %q, %v", text, got, err)
+		}
+	}
+	for text, want := range map[string]string{
+		"a\n\nb\x00c\n":                          "line 3 has a NUL",
+		"a\rb\rc\r":                              "carriage returns",
+		"a\n" + strings.Repeat("b", maxLaunch+1): "line 2 is longer",
+	} {
+		if _, err := ReadLines(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.20q: got %v", text, err)
+		}
+	}
+}
+
+func TestCheckRefusesWhatWouldNotFitALaunch(t *testing.T) {
+	long := strings.Repeat("x", 100<<10)
+	for want, job := range map[string]Job{
+		"makes a command of":  {Launch: launch.Spec{Command: []string{"echo", "{}{}", "{}"}}, Lines: []string{"a", long}},
+		"and its environment": {Launch: launch.Spec{Command: []string{"echo"}, Env: map[string]string{"A": long, "B": long, "C": long}}},
+	} {
+		job.Resources = masterSize
+		if err := job.Check(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}

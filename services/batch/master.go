@@ -1,0 +1,184 @@
+package batch
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/weftrm/weft/shared/am"
+	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/status"
+)
+
+const (
+	// An ask ends at this many tasks, or once their instances take this many bytes. With one more instance
+	// and the launch, it still fits a request.
+	askTasks = 256
+	askBytes = 256 << 10
+
+	// windowAsks is how many asks' worth of tasks wait for room. Running tasks do not count, so it bounds
+	// the scheduler's memory, and not how much of a cluster a job can use.
+	windowAsks = 16
+
+	// commitEvery spares most rounds a write. It costs a later attempt only the replay of so many updates.
+	commitEvery = 256
+)
+
+// progress is the checkpoint.
+type progress struct {
+	Asked     int `json:"asked"` // tasks below this have had their first try asked for
+	Running   int `json:"running"`
+	Succeeded int `json:"succeeded"`
+	Failed    int `json:"failed"`
+}
+
+func (p progress) settled() int { return p.Succeeded + p.Failed }
+
+func (p progress) waiting() int { return p.Asked - p.Running - p.settled() }
+
+// session is what the master needs of an [*am.Master].
+type session interface {
+	Ask(ctx context.Context, asks ...am.Ask) error
+	Next(ctx context.Context) ([]am.Update, error)
+	Commit(ctx context.Context, checkpoint []byte) error
+}
+
+// hopelessError ends the application, since another attempt would meet it again.
+type hopelessError struct{ error }
+
+// RunMaster is the master of the job whose file is in the current folder.
+func RunMaster(ctx context.Context) error {
+	session, err := am.Register(ctx)
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	content, err := os.Open(jobFileName)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+
+	p, err := runJob(ctx, session, content, session.Checkpoint)
+	_, hopeless := errors.AsType[hopelessError](err)
+	switch {
+	case hopeless || errors.Is(err, apierr.Invalid) || errors.Is(err, apierr.Limit):
+		return session.Finish(ctx, status.Failed, err.Error())
+	case err != nil:
+		return err
+	case p.Failed > 0:
+		return session.Finish(ctx, status.Failed, fmt.Sprintf("%d of %d tasks failed", p.Failed, p.settled()))
+	}
+	return session.Finish(ctx, status.Succeeded, "")
+}
+
+type master struct {
+	progress
+	session session
+	job     *jobFile
+	window  int // how many tasks may wait
+}
+
+func runJob(ctx context.Context, s session, content io.ReaderAt, checkpoint []byte) (progress, error) {
+	job, err := openJobFile(content)
+	if err != nil {
+		return progress{}, hopelessError{err}
+	}
+	m := &master{session: s, job: job, window: 1}
+	if len(checkpoint) > 0 {
+		if err := json.Unmarshal(checkpoint, &m.progress); err != nil {
+			return progress{}, hopelessError{fmt.Errorf("read the checkpoint: %w", err)}
+		}
+	}
+	err = m.run(ctx)
+	return m.progress, err
+}
+
+func (m *master) run(ctx context.Context) error {
+	for uncommitted := 0; m.settled() < m.job.Tasks; {
+		if err := m.fillWindow(ctx); err != nil {
+			return err
+		}
+		if uncommitted >= commitEvery {
+			checkpoint, _ := json.Marshal(m.progress) // integers cannot fail
+			if err := m.session.Commit(ctx, checkpoint); err != nil {
+				return err
+			}
+			uncommitted = 0
+		}
+		updates, err := m.session.Next(ctx)
+		if err != nil {
+			return err
+		}
+		uncommitted += len(updates)
+		if err := m.handle(ctx, updates); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *master) fillWindow(ctx context.Context) error {
+	for m.Asked < m.job.Tasks && m.waiting() < m.window {
+		ask, err := m.ask(try{task: m.Asked}, min(askTasks, m.job.Tasks-m.Asked))
+		if err != nil {
+			return err
+		}
+		if err := m.session.Ask(ctx, ask); err != nil {
+			return err
+		}
+		m.Asked += ask.Count
+		m.window = windowAsks * ask.Count
+	}
+	return nil
+}
+
+func (m *master) handle(ctx context.Context, updates []am.Update) error {
+	var retries []am.Ask
+	for _, update := range updates {
+		switch u := update.(type) {
+		case am.Unplaceable:
+			return hopelessError{fmt.Errorf("no node can hold a task of %s: %s", m.job.Resources, u.Reason)}
+		case am.Granted:
+			m.Running++
+		case am.Completed:
+			m.Running--
+			switch t := m.job.tryOf(u.Ask, u.Index); {
+			case u.Replaced: // the cluster's fault, so it uses up no retry
+			case u.ExitStatus == status.ExitSuccess:
+				m.Succeeded++
+			case m.job.isLast(t, u.ExitStatus):
+				m.Failed++
+			default:
+				retry, err := m.ask(try{t.task, t.number + 1}, 1)
+				if err != nil {
+					return err
+				}
+				retries = append(retries, retry)
+			}
+		}
+	}
+	return m.session.Ask(ctx, retries...)
+}
+
+// ask returns the ask for up to limit tasks from first on. It depends on nothing but the job and its
+// arguments, so every attempt makes the same one.
+func (m *master) ask(first try, limit int) (am.Ask, error) {
+	ask := am.Ask{ID: m.job.askID(first), Resources: m.job.Resources, Launch: &m.job.Launch, Replace: true}
+	for size := 0; ask.Count < limit && size < askBytes; ask.Count++ {
+		task := first.task + ask.Count
+		command, err := m.job.command(task)
+		if err != nil {
+			return am.Ask{}, err
+		}
+		own := instance(task, command)
+		ask.Instances = append(ask.Instances, own)
+		size += proto.Size(own.Proto())
+	}
+	return ask, nil
+}

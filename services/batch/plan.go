@@ -1,0 +1,42 @@
+package batch
+
+import (
+	"strconv"
+
+	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/launch"
+	"github.com/weftrm/weft/shared/resource"
+	"github.com/weftrm/weft/shared/status"
+)
+
+// plan is a job without its lines. It holds the rules on which the master and the watcher must agree.
+type plan struct {
+	Format    int
+	Tasks     int
+	HasLines  bool
+	Retries   int
+	Resources resource.Size
+	Launch    launch.Spec
+}
+
+// try is one run of one task. Both count from 0.
+type try struct{ task, number int }
+
+// askID names the ask that starts with this try. An ask is for the first tries of a run of tasks, or for one
+// retry. Ids rise with the task, so a retry is served before the tasks that have yet to start.
+func (p *plan) askID(t try) ids.Ask { return ids.Ask(1 + t.task*(p.Retries+1) + t.number) }
+
+// tryOf reverses askID, for the container at an index of the ask.
+func (p *plan) tryOf(ask ids.Ask, index int) try {
+	n := int(ask - 1)
+	return try{task: n/(p.Retries+1) + index, number: n % (p.Retries + 1)}
+}
+
+// isLast reports whether a try that ended so, and was not replaced, settles its task.
+func (p *plan) isLast(t try, exit status.Exit) bool {
+	return exit == status.ExitSuccess || t.number == p.Retries
+}
+
+func instance(task int, command []string) launch.Instance {
+	return launch.Instance{Command: command, Env: map[string]string{"WEFT_TASK_INDEX": strconv.Itoa(task)}}
+}

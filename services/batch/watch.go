@@ -1,0 +1,54 @@
+package batch
+
+import (
+	"context"
+
+	"github.com/weftrm/weft/shared/history"
+	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/status"
+)
+
+// Result is how a task's last try ended.
+type Result struct {
+	Task  int    // its WEFT_TASK_INDEX
+	Line  string // empty if the job has no lines
+	Tries int
+	Node  ids.Node
+	End   *history.ContainerFinishData
+}
+
+// Watch calls settled once for each task that succeeds or fails for good, in the order in which they do,
+// and returns the application's end. Tasks that were stopped with the application have no result.
+func (j *Job) Watch(ctx context.Context, source history.Source, app ids.App, settled func(Result) error) (*history.ApplicationFinishData, error) {
+	p := j.plan()
+	running := map[ids.Container]*history.ContainerStartData{}
+	for record, err := range history.Subscribe(ctx, source, history.Query{App: app, FromStart: true}) {
+		if err != nil {
+			return nil, err
+		}
+		if record.ApplicationFinish != nil {
+			return record.ApplicationFinish, nil
+		}
+		if start := record.ContainerStart; start != nil && !start.Master {
+			running[start.ID] = start
+		}
+		end := record.ContainerFinish
+		if end == nil || running[end.ID] == nil {
+			continue
+		}
+		start := running[end.ID]
+		delete(running, end.ID)
+		t := p.tryOf(start.Ask, start.Index)
+		if end.Replaced || end.ExitStatus == status.ExitKilled || end.ExitStatus == status.ExitAppEnded || !p.isLast(t, end.ExitStatus) {
+			continue
+		}
+		result := Result{Task: t.task, Tries: t.number + 1, Node: start.Node, End: end}
+		if p.HasLines {
+			result.Line = j.Lines[t.task]
+		}
+		if err := settled(result); err != nil {
+			return nil, err
+		}
+	}
+	return nil, ctx.Err()
+}
