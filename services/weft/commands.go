@@ -1,5 +1,49 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"fmt"
+	"strings"
 
-func clientCommands(*string) []*cobra.Command { return nil }
+	"github.com/spf13/cobra"
+
+	"github.com/weftrm/weft/shared/client"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// clientCommands returns the commands that use a cluster.
+func clientCommands(configPath *string) []*cobra.Command {
+	cluster := cluster{configPath}
+	return []*cobra.Command{
+		runCommand(cluster), submitCommand(cluster), appCommand(cluster), logsCommand(cluster),
+		nodeCommand(cluster), historyCommand(cluster), batchMasterCommand(),
+	}
+}
+
+// cluster is the one that the command line chooses. Its path is known only once flags have been parsed.
+type cluster struct{ configPath *string }
+
+// use calls work with a connection.
+func (c cluster) use(ctx context.Context, work func(context.Context, *client.Client) error) error {
+	conn, err := client.Open(ctx, *c.configPath)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	return work(ctx, conn)
+}
+
+// useApp is use for a command whose one argument is an application's id.
+func (c cluster) useApp(cmd *cobra.Command, work func(context.Context, *client.Client, ids.App) error) {
+	var id ids.App
+	cmd.Args = func(_ *cobra.Command, args []string) (err error) {
+		if len(args) != 1 {
+			return fmt.Errorf("give one application id, not %d arguments", len(args))
+		}
+		id, err = ids.ParseApp(strings.TrimSpace(args[0]))
+		return err
+	}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return c.use(cmd.Context(), func(ctx context.Context, conn *client.Client) error { return work(ctx, conn, id) })
+	}
+}

@@ -1,0 +1,120 @@
+// Package appfile owns the application file that `weft submit` takes.
+package appfile
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/weftrm/weft/services/internal/yamlfile"
+	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/client"
+	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/launch"
+	"github.com/weftrm/weft/shared/resource"
+)
+
+type document struct {
+	Name           string             `yaml:"name"`
+	Queue          string             `yaml:"queue"`
+	Priority       yamlfile.At[int32] `yaml:"priority"`
+	Tags           []string           `yaml:"tags"`
+	MaxAttempts    yamlfile.At[int32] `yaml:"max_attempts"`
+	KeepContainers bool               `yaml:"keep_containers"`
+	Master         struct {
+		Command   yamlfile.At[[]string]      `yaml:"command"`
+		Env       map[string]string          `yaml:"env"`
+		Files     []yamlfile.At[string]      `yaml:"files"`
+		Resources yamlfile.At[yamlfile.Size] `yaml:"resources"`
+	} `yaml:"master"`
+}
+
+// File is an application file that has been read and checked.
+type File struct {
+	path       string
+	submission client.Submission
+	uploads    []string
+}
+
+// Load reads an application file. For an unmanaged application, its master and max_attempts are not used.
+// Every error is a [*yamlfile.Error].
+func Load(path string, unmanaged bool) (*File, error) {
+	d := document{Name: strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), KeepContainers: true}
+	d.Master.Resources.Value = resource.Size{Memory: resource.GiB, VCores: resource.Core}
+	if err := yamlfile.Load(path, &d); err != nil {
+		return nil, err
+	}
+	switch {
+	case d.Priority.Value < 0:
+		return nil, yamlfile.Errorf(path, d.Priority.Line, "priority must be 0 or more, not %d", d.Priority.Value)
+	case d.MaxAttempts.Line != 0 && d.MaxAttempts.Value < 1:
+		return nil, yamlfile.Errorf(path, d.MaxAttempts.Line, "max_attempts must be 1 or more, not %d", d.MaxAttempts.Value)
+	}
+	f := &File{path: path, submission: client.Submission{
+		Name: d.Name, Queue: d.Queue, Priority: d.Priority.Value, Tags: d.Tags,
+		DropContainers: !d.KeepContainers, Unmanaged: unmanaged,
+	}}
+	if unmanaged {
+		return f, nil
+	}
+	if len(d.Master.Command.Value) == 0 {
+		return nil, yamlfile.Errorf(path, d.Master.Command.Line, "master.command is missing; give it as a list, such as [./wordcount, --top, 10]")
+	}
+	if size := d.Master.Resources; size.Value.Memory == 0 || size.Value.VCores == 0 {
+		return nil, yamlfile.Errorf(path, size.Line, "master.resources: a master needs some memory and some vcores, not %s", size.Value)
+	}
+	f.submission.MaxAttempts = d.MaxAttempts.Value
+	f.submission.Master = &client.Master{
+		Resources: d.Master.Resources.Value,
+		Launch:    launch.Spec{Command: d.Master.Command.Value, Env: d.Master.Env},
+	}
+	if err := f.findUploads(d.Master.Files); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func (f *File) findUploads(files []yamlfile.At[string]) error {
+	taken := map[string]bool{}
+	for _, file := range files {
+		path, name := file.Value, filepath.Base(file.Value)
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(filepath.Dir(f.path), path)
+		}
+		switch info, err := os.Stat(path); {
+		case err != nil:
+			return yamlfile.Errorf(f.path, file.Line, "master.files, which are relative to this file: %w", err)
+		case !info.Mode().IsRegular():
+			return yamlfile.Errorf(f.path, file.Line, "master.files: %q is not a regular file", file.Value)
+		case taken[name]:
+			return yamlfile.Errorf(f.path, file.Line, "master.files: two would be %q in the master's folder; rename one", name)
+		}
+		taken[name] = true
+		f.uploads = append(f.uploads, path)
+	}
+	return nil
+}
+
+// Submit uploads the master's files, and submits the application. A value that the cluster refuses is the
+// file's fault, and so a [*yamlfile.Error].
+func (f *File) Submit(ctx context.Context, c *client.Client) (ids.App, error) {
+	submission := f.submission
+	if submission.Master != nil {
+		master := *submission.Master
+		for _, path := range f.uploads {
+			file, err := c.UploadFile(ctx, path)
+			if err != nil {
+				return ids.App{}, err
+			}
+			master.Launch.Files = append(master.Launch.Files, file)
+		}
+		submission.Master = &master
+	}
+	id, err := c.Submit(ctx, submission)
+	if errors.Is(err, apierr.Invalid) {
+		return id, &yamlfile.Error{File: f.path, Err: err}
+	}
+	return id, err
+}

@@ -1,0 +1,178 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weftrm/weft/shared/client"
+	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/status"
+)
+
+const exampleApp = "application_1700000000000_0007"
+
+func appCommand(cluster cluster) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "app",
+		Short:   "Report on applications, wait for them and stop them",
+		Example: "  weft app list\n  weft app show " + exampleApp,
+	}
+	cmd.AddCommand(appListCommand(cluster), appShowCommand(cluster), appWaitCommand(cluster),
+		appKillCommand(cluster), appFailAttemptCommand(cluster))
+	return cmd
+}
+
+func appListCommand(cluster cluster) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List live and recently ended applications",
+		Example: "  weft app list --json",
+		Args:    cobra.NoArgs,
+	}
+	format := formatFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return cluster.use(cmd.Context(), func(ctx context.Context, c *client.Client) error {
+			apps, err := c.Apps(ctx)
+			if err != nil {
+				return err
+			}
+			return format.print(apps, func(t *table) {
+				t.row("ID", "USER", "QUEUE", "STATE", "FINAL STATUS", "RUNNING", "PENDING", "SUBMITTED", "NAME")
+				for _, a := range apps {
+					t.row(a.ID, a.User, a.Queue, a.State, a.FinalStatus, a.Running, a.Pending, a.SubmittedAt, a.Name)
+				}
+			})
+		})
+	}
+	return cmd
+}
+
+func appShowCommand(cluster cluster) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "show ID",
+		Short:   "Show an application, its attempts and its open asks",
+		Example: "  weft app show " + exampleApp,
+	}
+	format := formatFlag(cmd)
+	cluster.useApp(cmd, func(ctx context.Context, c *client.Client, id ids.App) error {
+		app, err := c.App(ctx, id)
+		if err != nil {
+			return err
+		}
+		return format.print(app, func(t *table) { layOutApp(t, app) })
+	})
+	return cmd
+}
+
+func layOutApp(t *table, app *client.App) {
+	t.row("Id", app.ID)
+	t.field("Name", app.Name)
+	t.field("Type", app.Type)
+	t.row("User", app.User)
+	t.row("Queue", app.Queue)
+	t.row("Priority", app.Priority)
+	t.field("Tags", strings.Join(app.Tags, ", "))
+	t.row("State", app.State)
+	t.row("Final status", app.FinalStatus)
+	t.field("Diagnostics", app.Diagnostics)
+	t.row("Submitted", app.SubmittedAt)
+	t.field("Finished", clock(app.FinishedAt))
+	if !app.State.Ended() {
+		t.row("Containers", fmt.Sprintf("%d running, %d pending", app.Running, app.Pending))
+		t.row("Used", app.Used)
+		t.row("Id ceiling", app.IDCeiling)
+	}
+	t.row()
+	t.row("ATTEMPT", "STATE", "NODE", "LINK", "DIAGNOSTICS")
+	for _, a := range app.Attempts {
+		t.row(a.ID, a.State, a.Node, a.TrackingURL, a.Diagnostics)
+	}
+	if len(app.OpenAsks) > 0 {
+		t.row()
+		t.row("OPEN ASK", "PRIORITY", "COUNT", "PENDING", "SIZE")
+		for _, ask := range app.OpenAsks {
+			t.row(ask.ID, ask.Priority, ask.Count, ask.Pending, ask.Resources)
+		}
+	}
+}
+
+func appWaitCommand(cluster cluster) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "wait ID",
+		Short:   "Wait for an application to end, and fail unless it succeeded",
+		Example: `  weft app wait "$(weft submit app.yaml)"`,
+	}
+	format := formatFlag(cmd)
+	cluster.useApp(cmd, func(ctx context.Context, c *client.Client, id ids.App) error {
+		app, err := awaitEnd(ctx, c, id, format)
+		if err != nil {
+			return err
+		}
+		return verdict(app.ID, app.FinalStatus, app.Diagnostics)
+	})
+	return cmd
+}
+
+func appKillCommand(cluster cluster) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "kill ID",
+		Short:   "Kill an application, and wait until its containers are gone",
+		Example: "  weft app kill " + exampleApp,
+	}
+	format := formatFlag(cmd)
+	cluster.useApp(cmd, func(ctx context.Context, c *client.Client, id ids.App) error {
+		if err := c.Kill(ctx, id); err != nil {
+			return err
+		}
+		_, err := awaitEnd(ctx, c, id, format)
+		return err
+	})
+	return cmd
+}
+
+func awaitEnd(ctx context.Context, c *client.Client, id ids.App, format *format) (*client.App, error) {
+	app, err := c.Wait(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return app, format.print(app, func(t *table) { t.row(app.ID, app.FinalStatus) })
+}
+
+// verdict turns the end of an application into that of a command.
+func verdict(id ids.App, final status.Final, diagnostics string) error {
+	if final == status.Succeeded {
+		return nil
+	}
+	return fmt.Errorf("%s %s%s", id, final, because(diagnostics))
+}
+
+func appFailAttemptCommand(cluster cluster) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "fail-attempt ID",
+		Short:   "Fail an application's current attempt, as if its master had died",
+		Example: "  weft app fail-attempt " + exampleApp,
+	}
+	cluster.useApp(cmd, func(ctx context.Context, c *client.Client, id ids.App) error {
+		app, err := c.App(ctx, id)
+		if err != nil {
+			return err
+		}
+		if app.FinalStatus != status.Undefined {
+			return fmt.Errorf("%s has no attempt to fail: it has ended as %s", id, app.FinalStatus)
+		}
+		if len(app.Attempts) == 0 || app.Attempts[len(app.Attempts)-1].State == status.AttemptFailed {
+			return fmt.Errorf("%s is between attempts; try again when the next has begun", id)
+		}
+		current := app.Attempts[len(app.Attempts)-1].ID
+		if err := c.FailAttempt(ctx, current, "failed with weft app fail-attempt"); err != nil {
+			return err
+		}
+		fmt.Fprintln(os.Stderr, "failed", current)
+		return nil
+	})
+	return cmd
+}

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"syscall"
+
+	"github.com/shirou/gopsutil/v4/mem"
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+
+	"github.com/weftrm/weft/services/batch"
+	"github.com/weftrm/weft/services/dev"
+	"github.com/weftrm/weft/shared/client"
+	"github.com/weftrm/weft/shared/resource"
+)
+
+func runCommand(cluster cluster) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run [flags] -- CMD ARG...",
+		Short: "Run a command as many tasks",
+		Long: `Run CMD as N tasks, or once for each line of a file. No shell sees the arguments.
+
+Each task's output is printed in one piece when it ends, and the run fails if a task does.
+On a cluster a task gets an empty folder and a clean environment, with its number in WEFT_TASK_INDEX.
+Ctrl-C kills the application. A hang-up leaves it running.`,
+		Example: `  weft run -n 100 -- sh -c 'echo task $WEFT_TASK_INDEX on $WEFT_NODE'
+  ls *.wav | weft run --local --each - -- flac {}
+  weft run --each seeds.txt --file simulate --memory 4G --retries 2 -- ./simulate --seed {}`,
+	}
+	var flags runFlags
+	flags.declare(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		job, err := flags.job(args, cmd.Flags().Changed)
+		if err != nil {
+			return usageError{err}
+		}
+		if flags.local {
+			return runLocally(cmd.Context(), job)
+		}
+		return cluster.use(cmd.Context(), func(ctx context.Context, c *client.Client) error {
+			ctx, stop := interruptible(ctx)
+			defer stop()
+			return runJob(ctx, c, job, flags.detach)
+		})
+	}
+	return cmd
+}
+
+func runJob(ctx context.Context, c *client.Client, job *batch.Job, detach bool) error {
+	id, err := job.Submit(ctx, c)
+	if err != nil {
+		return err
+	}
+	if detach {
+		_, err := fmt.Println(id)
+		return err
+	}
+	err = watchJob(ctx, c, job, id)
+	if ctx.Err() != nil {
+		return killInterrupted(ctx, c, id)
+	}
+	return err
+}
+
+func runLocally(ctx context.Context, job *batch.Job) (err error) {
+	// The cluster lives in this process, which must stop it whatever ends the run. So a closed pipe becomes
+	// a failed write, and a hang-up is an interrupt, unless nohup is in use.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	var fatal []os.Signal
+	if !signal.Ignored(syscall.SIGHUP) {
+		fatal = append(fatal, syscall.SIGHUP)
+	}
+	ctx, stop := interruptible(ctx, fatal...)
+	defer stop()
+
+	memory, err := mem.VirtualMemoryWithContext(ctx)
+	if err != nil {
+		return fmt.Errorf("measure this machine's memory: %w", err)
+	}
+	dir, err := os.MkdirTemp("", "weft-local-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	local, err := dev.Start(ctx, dev.Options{
+		Dir: dir, Nodes: 1, Log: zap.NewNop(),
+		Capacity: batch.LocalCapacity(runtime.NumCPU(), resource.Memory(memory.Total>>20)),
+	})
+	if err != nil {
+		return fmt.Errorf("start a local cluster: %w", err)
+	}
+	defer func() { err = errors.Join(err, local.Stop()) }()
+	go func() {
+		<-local.Done()
+		stop()
+	}()
+	return cluster{new(local.ClientConfig())}.use(ctx, func(ctx context.Context, c *client.Client) error {
+		return runJob(ctx, c, job, false)
+	})
+}
+
+func batchMasterCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     batch.MasterCommand,
+		Short:   "Be the master of a weft run; nodes start this, and people do not",
+		Example: "  weft run -- true",
+		Hidden:  true,
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return batch.RunMaster(cmd.Context()) },
+	}
+}

@@ -1,0 +1,142 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weftrm/weft/services/batch"
+	"github.com/weftrm/weft/shared/launch"
+	"github.com/weftrm/weft/shared/resource"
+)
+
+type runFlags struct {
+	local, detach, envAll bool
+	count, retries        int
+	each, name, cwd       string
+	memory, vcores        string
+	resources, files, env []string
+}
+
+func (f *runFlags) declare(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.SetInterspersed(false) // what follows CMD is its own, with or without --
+	flags.SortFlags = false
+	flags.IntVarP(&f.count, "tasks", "n", 1, "run `N` tasks")
+	flags.StringVar(&f.each, "each", "", "run a task for each line of `FILE` (- is standard input), in place of {} or as the last argument")
+	flags.BoolVar(&f.local, "local", false, "use a temporary cluster on this machine, with the current folder and environment")
+	flags.BoolVar(&f.detach, "detach", false, "print the application's id, and do not wait")
+	flags.StringVar(&f.name, "name", "", "the application's `name` (default: that of CMD)")
+	flags.StringVar(&f.memory, "memory", "1G", "each task's memory, a `size` such as 512M")
+	flags.StringVar(&f.vcores, "vcores", "1", "each task's `cores`, down to 0.001")
+	flags.StringArrayVar(&f.resources, "resource", nil, "another resource of each task, as `NAME=COUNT`; may be repeated")
+	flags.StringArrayVar(&f.files, "file", nil, "put the file at `PATH` in each task's folder; may be repeated")
+	flags.IntVar(&f.retries, "retries", 0, "run a task that fails up to `N` more times")
+	flags.StringVar(&f.cwd, "cwd", "", "run tasks in `DIR`, which every node must have")
+	flags.StringArrayVar(&f.env, "env", nil, "give tasks a variable, as `NAME[=VALUE]`; may be repeated")
+	flags.BoolVar(&f.envAll, "env-all", false, "give tasks all of this environment")
+}
+
+// job returns the job that the command line describes. Every error is the user's.
+func (f *runFlags) job(command []string, given func(flag string) bool) (_ *batch.Job, err error) {
+	switch {
+	case given("tasks") && given("each"):
+		return nil, errors.New("give -n or --each, not both")
+	case f.count < 1:
+		return nil, fmt.Errorf("-n must be 1 or more, not %d", f.count)
+	case f.local && f.detach:
+		return nil, errors.New("--detach cannot go with --local, whose cluster ends with this command; start one with `weft dev`")
+	case f.local && given("config"):
+		return nil, errors.New("--config cannot go with --local, which brings its own cluster")
+	case len(command) == 0:
+		return nil, errors.New("there is no command to run; put it after --, as in: weft run -n 3 -- hostname")
+	}
+	job := &batch.Job{
+		Name:   strings.ToValidUTF8(cmp.Or(f.name, fmt.Sprintf("%.60s", plain(filepath.Base(command[0])))), "\uFFFD"),
+		Launch: launch.Spec{Command: command}, Files: f.files, Retries: f.retries, Count: f.count,
+	}
+	if job.Resources, err = f.size(); err != nil {
+		return nil, err
+	}
+	if job.Launch.Env, err = f.environment(); err != nil {
+		return nil, err
+	}
+	if f.cwd != "" || f.local {
+		if job.Launch.Cwd, err = filepath.Abs(f.cwd); err != nil {
+			return nil, fmt.Errorf("find the folder to run in: %w", err)
+		}
+	}
+	if given("each") {
+		if job.Lines, err = readList(f.each); err != nil {
+			return nil, fmt.Errorf("--each %s: %w", f.each, err)
+		}
+		job.Count = 0
+	}
+	return job, job.Check()
+}
+
+func (f *runFlags) size() (size resource.Size, err error) {
+	if size.Memory, err = resource.ParseMemory(f.memory); err != nil {
+		return size, fmt.Errorf("--memory: %w", err)
+	}
+	if size.VCores, err = resource.ParseCores(f.vcores); err != nil {
+		return size, fmt.Errorf("--vcores: %w", err)
+	}
+	size.Others = map[string]int64{}
+	for _, text := range f.resources {
+		name, value, _ := strings.Cut(text, "=")
+		name = strings.ToLower(strings.TrimSpace(name))
+		count, err := strconv.ParseInt(strings.TrimSpace(value), 10, 64)
+		switch {
+		case name == "memory" || name == "vcores":
+			return size, fmt.Errorf("--resource: %s has its own flag, --%[1]s", name)
+		case name == "" || err != nil || count < 0:
+			return size, fmt.Errorf("--resource: %q is not a name and a whole number, such as gpu=1", text)
+		}
+		size.Others[name] = count
+	}
+	return size, nil
+}
+
+func (f *runFlags) environment() (map[string]string, error) {
+	env := map[string]string{}
+	if f.envAll || f.local {
+		for _, variable := range os.Environ() {
+			if name, value, ok := strings.Cut(variable, "="); ok && name != "" {
+				env[name] = value
+			}
+		}
+	}
+	for _, variable := range f.env {
+		name, value, ok := strings.Cut(variable, "=")
+		if !ok {
+			value, ok = os.LookupEnv(name)
+		}
+		switch {
+		case name == "":
+			return nil, fmt.Errorf("--env: %q has no name", variable)
+		case !ok:
+			return nil, fmt.Errorf("--env: %q is not set here; export it, or give NAME=VALUE", name)
+		}
+		env[name] = value
+	}
+	return env, nil
+}
+
+func readList(path string) ([]string, error) {
+	if path == "-" {
+		return batch.ReadLines(os.Stdin)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, errors.Unwrap(err) // the caller says the path
+	}
+	defer file.Close()
+	return batch.ReadLines(file)
+}
