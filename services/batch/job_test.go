@@ -15,7 +15,7 @@ func TestReadLines(t *testing.T) {
 		"a\nb":                           {"a", "b"},
 		"\ufeffa\r\n\r\nb\r\n":           {"a", "b"},
 		"\xff\xfea\x00\r\x00\n\x00b\x00": {"a", "b"},
-		" a \n\t\n# b\n":                 {" a ", "\t", "# b"},
+		"# b\n a \n\t\n":                 {"# b", " a ", "\t"},
 		"\ufeffcaf\xe9\na\rb\n":          {"caf\xe9", "a\rb"},
 	} {
 		if got, err := ReadLines(strings.NewReader(text)); err != nil || !slices.Equal(got, want) {

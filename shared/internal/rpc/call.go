@@ -132,5 +132,5 @@ func encode(request proto.Message) ([]byte, error) {
 // backoff is jittered, so that callers do not all come back at once after an outage.
 func backoff(tries int) time.Duration {
 	pause := min(minPause<<min(tries, 16), maxPause)
-	return pause/2 + rand.N(pause/2) //nolint:gosec // jitter is no secret
+	return pause/2 + rand.N(pause/2)
 }
