@@ -100,7 +100,7 @@ func TestEachCallerHasOnlyItsOwnSubjects(t *testing.T) {
 		callers[string(service)] = nats.UserCredentials(c.Service(service, auth.Edge))
 	}
 	// The auditor's inboxes have the same names as others, but are in an account of their own.
-	for action, who := range map[string]string{
+	for action, who := range map[string]string{ //nolint:gosec // "credentials" is the name of an operation
 		"pub weft.v1.client.ann.submit":                    "ann",
 		"pub weft.v1.client.first=2Elast.submit":           "first.last",
 		"pub weft.v1.client.=2A.submit":                    "star",
