@@ -88,20 +88,26 @@ func (f *runFlags) size() (size resource.Size, err error) {
 	if size.VCores, err = resource.ParseCores(f.vcores); err != nil {
 		return size, fmt.Errorf("--vcores: %w", err)
 	}
-	size.Others = map[string]int64{}
-	for _, text := range f.resources {
+	size.Others, err = parseCounted(f.resources)
+	return size, err
+}
+
+// parseCounted reads the values of --resource.
+func parseCounted(pairs []string) (map[string]int64, error) {
+	counts := map[string]int64{}
+	for _, text := range pairs {
 		name, value, _ := strings.Cut(text, "=")
 		name = strings.ToLower(strings.TrimSpace(name))
 		count, err := strconv.ParseInt(strings.TrimSpace(value), 10, 64)
 		switch {
 		case name == "memory" || name == "vcores":
-			return size, fmt.Errorf("--resource: %s has its own flag, --%[1]s", name)
+			return nil, fmt.Errorf("--resource: %s has its own flag, --%[1]s", name)
 		case name == "" || err != nil || count < 0:
-			return size, fmt.Errorf("--resource: %q is not a name and a whole number, such as gpu=1", text)
+			return nil, fmt.Errorf("--resource: %q is not a name and a whole number, such as gpu=1", text)
 		}
-		size.Others[name] = count
+		counts[name] = count
 	}
-	return size, nil
+	return counts, nil
 }
 
 func (f *runFlags) environment() (map[string]string, error) {
