@@ -883,7 +883,9 @@ type Allocate struct {
 	// The cursor to commit, if any.
 	Commit *Cursor `protobuf:"bytes,6,opt,name=commit,proto3" json:"commit,omitempty"`
 	// The checkpoint to commit with it, if the master commits by hand.
-	Checkpoint    []byte `protobuf:"bytes,7,opt,name=checkpoint,proto3,oneof" json:"checkpoint,omitempty"`
+	Checkpoint []byte `protobuf:"bytes,7,opt,name=checkpoint,proto3,oneof" json:"checkpoint,omitempty"`
+	// The serial of that commit.
+	Serial        uint64 `protobuf:"varint,8,opt,name=serial,proto3" json:"serial,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -965,6 +967,13 @@ func (x *Allocate) GetCheckpoint() []byte {
 		return x.Checkpoint
 	}
 	return nil
+}
+
+func (x *Allocate) GetSerial() uint64 {
+	if x != nil {
+		return x.Serial
+	}
+	return 0
 }
 
 // LaunchContainer starts a granted container.
@@ -1424,7 +1433,7 @@ const file_journal_command_proto_rawDesc = "" +
 	"\vdiagnostics\x18\x03 \x01(\tR\vdiagnostics\"r\n" +
 	"\x0eRegisterMaster\x12,\n" +
 	"\x06target\x18\x01 \x01(\v2\x14.weft.journal.TargetR\x06target\x122\n" +
-	"\arequest\x18\x02 \x01(\v2\x18.weft.v1.RegisterRequestR\arequest\"\xad\x02\n" +
+	"\arequest\x18\x02 \x01(\v2\x18.weft.v1.RegisterRequestR\arequest\"\xc5\x02\n" +
 	"\bAllocate\x12,\n" +
 	"\x06target\x18\x01 \x01(\v2\x14.weft.journal.TargetR\x06target\x12 \n" +
 	"\x04asks\x18\x02 \x03(\v2\f.weft.v1.AskR\x04asks\x12\x18\n" +
@@ -1434,7 +1443,8 @@ const file_journal_command_proto_rawDesc = "" +
 	"\x06commit\x18\x06 \x01(\v2\x14.weft.journal.CursorR\x06commit\x12#\n" +
 	"\n" +
 	"checkpoint\x18\a \x01(\fH\x00R\n" +
-	"checkpoint\x88\x01\x01B\r\n" +
+	"checkpoint\x88\x01\x01\x12\x16\n" +
+	"\x06serial\x18\b \x01(\x04R\x06serialB\r\n" +
 	"\v_checkpoint\"X\n" +
 	"\x0fLaunchContainer\x12\x1c\n" +
 	"\tcontainer\x18\x01 \x01(\x03R\tcontainer\x12'\n" +

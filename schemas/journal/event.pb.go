@@ -1530,7 +1530,9 @@ type UpdatesCommitted struct {
 	// How many updates are committed in all.
 	Count uint64 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
 	// The master's new checkpoint, if it sent one.
-	Checkpoint    []byte `protobuf:"bytes,3,opt,name=checkpoint,proto3,oneof" json:"checkpoint,omitempty"`
+	Checkpoint []byte `protobuf:"bytes,3,opt,name=checkpoint,proto3,oneof" json:"checkpoint,omitempty"`
+	// The serial of the commit.
+	Serial        uint64 `protobuf:"varint,4,opt,name=serial,proto3" json:"serial,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1584,6 +1586,13 @@ func (x *UpdatesCommitted) GetCheckpoint() []byte {
 		return x.Checkpoint
 	}
 	return nil
+}
+
+func (x *UpdatesCommitted) GetSerial() uint64 {
+	if x != nil {
+		return x.Serial
+	}
+	return 0
 }
 
 // ContainerGranted gives an ask its next container, which starts at once if the ask has a launch.
@@ -2028,13 +2037,14 @@ const file_journal_event_proto_rawDesc = "" +
 	"\x0eAskUnplaceable\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x10\n" +
 	"\x03ask\x18\x02 \x01(\x03R\x03ask\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\"n\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"\x86\x01\n" +
 	"\x10UpdatesCommitted\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x04R\x05count\x12#\n" +
 	"\n" +
 	"checkpoint\x18\x03 \x01(\fH\x00R\n" +
-	"checkpoint\x88\x01\x01B\r\n" +
+	"checkpoint\x88\x01\x01\x12\x16\n" +
+	"\x06serial\x18\x04 \x01(\x04R\x06serialB\r\n" +
 	"\v_checkpoint\"\x9d\x01\n" +
 	"\x10ContainerGranted\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x1c\n" +

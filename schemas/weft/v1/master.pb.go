@@ -628,7 +628,9 @@ type Commit struct {
 	// Updates up to this cursor are dropped. One behind the committed cursor changes nothing.
 	Cursor string `protobuf:"bytes,1,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	// The master's own state at that cursor.
-	Checkpoint    []byte `protobuf:"bytes,2,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	Checkpoint []byte `protobuf:"bytes,2,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	// Orders an attempt's commits at one cursor, so that a late one cannot undo a newer one.
+	Serial        uint64 `protobuf:"varint,3,opt,name=serial,proto3" json:"serial,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -675,6 +677,13 @@ func (x *Commit) GetCheckpoint() []byte {
 		return x.Checkpoint
 	}
 	return nil
+}
+
+func (x *Commit) GetSerial() uint64 {
+	if x != nil {
+		return x.Serial
+	}
+	return 0
 }
 
 // AllocateRequest changes what an application wants, and reads its updates.
@@ -1219,12 +1228,13 @@ const file_weft_v1_master_proto_rawDesc = "" +
 	"\blaunched\x18\b \x01(\bR\blaunched\"]\n" +
 	"\x0fContainerLaunch\x12!\n" +
 	"\fcontainer_id\x18\x01 \x01(\tR\vcontainerId\x12'\n" +
-	"\x06launch\x18\x02 \x01(\v2\x0f.weft.v1.LaunchR\x06launch\"@\n" +
+	"\x06launch\x18\x02 \x01(\v2\x0f.weft.v1.LaunchR\x06launch\"X\n" +
 	"\x06Commit\x12\x16\n" +
 	"\x06cursor\x18\x01 \x01(\tR\x06cursor\x12\x1e\n" +
 	"\n" +
 	"checkpoint\x18\x02 \x01(\fR\n" +
-	"checkpoint\"\xc1\x02\n" +
+	"checkpoint\x12\x16\n" +
+	"\x06serial\x18\x03 \x01(\x04R\x06serial\"\xc1\x02\n" +
 	"\x0fAllocateRequest\x12\x16\n" +
 	"\x06cursor\x18\x01 \x01(\tR\x06cursor\x12\x17\n" +
 	"\await_ms\x18\x02 \x01(\x05R\x06waitMs\x12 \n" +

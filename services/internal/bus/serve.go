@@ -65,6 +65,9 @@ func (s *Server) Wait() error {
 	return err
 }
 
+// Go runs a loop for as long as the server serves.
+func (s *Server) Go(loop func(context.Context)) { s.wg.Go(func() { loop(s.ctx) }) }
+
 // Handler answers a request of type Q from a caller of type C. A nil reply is an empty one.
 type Handler[C, Q any] func(ctx context.Context, caller C, request Q) (proto.Message, error)
 

@@ -7,13 +7,13 @@ package journal
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/zap"
 
 	"github.com/weftrm/weft/services/internal/retry"
+	"github.com/weftrm/weft/services/internal/streams"
 )
 
 // Format is the level of the stored data that this version writes, and the highest that it reads.
@@ -53,22 +53,11 @@ type CommandPosition struct {
 func Open(ctx context.Context, js jetstream.JetStream, replicas int, log *zap.Logger) (*Journal, error) {
 	for name, subject := range map[string]string{CommandStream: CommandSubject, EventStream: EventSubject} {
 		config := jetstream.StreamConfig{Name: name, Subjects: []string{subject}, Replicas: replicas, Discard: jetstream.DiscardNew}
-		if _, err := EnsureStream(ctx, js, config, log); err != nil {
+		if _, err := streams.Ensure(ctx, js, config, log); err != nil {
 			return nil, err
 		}
 	}
 	return &Journal{js: js, log: log}, nil
-}
-
-// EnsureStream makes a stream if it is missing, and leaves one that exists as it is. It waits for NATS.
-func EnsureStream(ctx context.Context, js jetstream.JetStream, config jetstream.StreamConfig, log *zap.Logger) (stream jetstream.Stream, err error) {
-	err = retry.Do(ctx, log, "open "+config.Name, func(ctx context.Context) (err error) {
-		if stream, err = js.Stream(ctx, config.Name); errors.Is(err, jetstream.ErrStreamNotFound) {
-			stream, err = js.CreateStream(ctx, config)
-		}
-		return err
-	})
-	return stream, err
 }
 
 // End returns the sequence of the last batch.

@@ -34,8 +34,8 @@ type Submitter struct {
 	waiting map[uint64]chan *journalpb.Outcome
 }
 
-// NewSubmitter returns a submitter that hears of outcomes through f, which must not be running yet.
-func NewSubmitter(f *Follower) *Submitter {
+// newSubmitter returns a submitter that hears of outcomes through f, which must not be running yet.
+func newSubmitter(f *Follower) *Submitter {
 	s := &Submitter{
 		follower: f, queue: make(chan *journalpb.Command, maxWaiting),
 		ticket: rand.Uint64(), waiting: map[uint64]chan *journalpb.Outcome{}, //nolint:gosec // no secret
@@ -94,8 +94,8 @@ func (s *Submitter) deliver(outcomes []*journalpb.Outcome) {
 	}
 }
 
-// Run writes commands until ctx ends.
-func (s *Submitter) Run(ctx context.Context) error {
+// run writes commands until ctx ends.
+func (s *Submitter) run(ctx context.Context) error {
 	for {
 		select {
 		case <-ctx.Done():

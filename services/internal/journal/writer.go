@@ -13,6 +13,7 @@ import (
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	"github.com/weftrm/weft/services/internal/retry"
+	"github.com/weftrm/weft/services/internal/streams"
 )
 
 // ErrFenced means that the journal does not end where the writer left it.
@@ -39,7 +40,7 @@ func (w *Writer) Append(ctx context.Context, batch *journalpb.Batch) error {
 	err = retry.Do(ctx, w.journal.log, "append to the journal", func(ctx context.Context) error {
 		// The fence makes it safe to send again what may have been stored: at most one copy gets in.
 		_, err := w.journal.js.Publish(ctx, EventSubject, data, jetstream.WithExpectLastSequence(w.end.Sequence))
-		if api, ok := errors.AsType[*jetstream.APIError](err); ok && api.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence {
+		if streams.WrongSequence(err) {
 			return w.readBack(ctx, sequence, data)
 		}
 		return err

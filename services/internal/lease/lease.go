@@ -17,6 +17,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/weftrm/weft/services/internal/retry"
+	"github.com/weftrm/weft/services/internal/streams"
 )
 
 // Bucket has one key for each service. Its value names the holder, or is empty.
@@ -32,13 +33,8 @@ type Lease struct {
 
 // Open makes the bucket if it is missing.
 func Open(ctx context.Context, js jetstream.JetStream, service string, period time.Duration, replicas int, log *zap.Logger) (*Lease, error) {
-	l := &Lease{service: service, period: period, log: log}
-	return l, retry.Do(ctx, log, "open "+Bucket, func(ctx context.Context) (err error) {
-		if l.kv, err = js.KeyValue(ctx, Bucket); errors.Is(err, jetstream.ErrBucketNotFound) {
-			l.kv, err = js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: Bucket, Replicas: replicas})
-		}
-		return err
-	})
+	kv, err := streams.EnsureBucket(ctx, js, jetstream.KeyValueConfig{Bucket: Bucket, Replicas: replicas}, log)
+	return &Lease{kv: kv, service: service, period: period, log: log}, err
 }
 
 // ErrStandDown, in an error from a leader, means that it gives up this tenure and may lead again.

@@ -51,6 +51,7 @@ func (w *Watch[K]) Forget(speaker K) {
 // Run calls expire for each silent speaker, again and again until it is forgotten or ctx ends.
 // listening says for how long the caller has been able to hear without a break.
 func (w *Watch[K]) Run(ctx context.Context, listening func() time.Duration, expire func(K)) {
+	began := time.Now()
 	tick := time.NewTicker(min(w.limit/10, time.Second))
 	defer tick.Stop()
 	for {
@@ -59,7 +60,7 @@ func (w *Watch[K]) Run(ctx context.Context, listening func() time.Duration, expi
 			return
 		case <-tick.C:
 		}
-		if listening() < w.limit {
+		if min(time.Since(began), listening()) < w.limit {
 			continue
 		}
 		var calls errgroup.Group // side by side, so that a whole rack shares a few writes

@@ -60,10 +60,16 @@ func (s *State) App(field string, id ids.App) (*App, error) {
 	if app := s.Apps.Get(AppNumber(id.Number)); app != nil && app.ID == id {
 		return app, nil
 	}
-	if id.Cluster == s.Cluster && 0 < id.Number && AppNumber(id.Number) <= s.LastApp {
+	if s.Forgot(id) {
 		return nil, apierr.New(apierr.NotFound, field, "%s ended long ago, and is now only in history", id)
 	}
 	return nil, apierr.New(apierr.NotFound, field, "there is no application %s", id)
+}
+
+// Forgot reports whether an application ended so long ago that the state has dropped it.
+func (s *State) Forgot(id ids.App) bool {
+	number := AppNumber(id.Number)
+	return id.Cluster == s.Cluster && 0 < number && number <= s.LastApp && s.Apps.Get(number) == nil
 }
 
 // Number returns the number by which events name the application.

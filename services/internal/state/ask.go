@@ -67,6 +67,14 @@ func (a *Ask) Proto(r Resources) *weftv1.OpenAsk {
 	return &weftv1.OpenAsk{Id: int64(a.ID), Count: a.Count, Pending: a.Pending(), Resources: r.Proto(a.Size), Priority: a.Priority}
 }
 
+// Event returns the event that added the ask, so that a repeat can be compared with it.
+func (a *Ask) Event() *journalpb.AskAdded {
+	return &journalpb.AskAdded{
+		App: a.App.ID.Number, Ask: int64(a.ID), Count: a.Count, Size: a.Size.Trimmed(), Priority: a.Priority,
+		Hosts: a.Hosts, Launch: a.Launch, Instances: a.Instances, Replace: a.Replace,
+	}
+}
+
 func (*State) addAsk(app *App, e *journalpb.AskAdded) (Change, error) {
 	ask := &Ask{
 		App: app, ID: ids.Ask(e.GetAsk()), Count: e.GetCount(), Size: VectorOf(e.GetSize()), Priority: e.GetPriority(),

@@ -90,6 +90,7 @@ func (s *State) startAttempt(app *App, _ *journalpb.AttemptStarted) (Change, err
 	if app.Attempts = append(app.Attempts, attempt); len(app.Attempts) > keptAttempts {
 		app.Attempts = slices.Delete(app.Attempts, 0, 1)
 	}
+	app.Updates.Serial = 0
 	if app.Unmanaged {
 		attempt.State = weftv1.AttemptState_LAUNCHED
 		return Change{}, nil

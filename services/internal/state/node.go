@@ -5,6 +5,7 @@ import (
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
 )
 
@@ -31,6 +32,20 @@ type Node struct {
 
 // Node returns the node with this name, or nil.
 func (s *State) Node(name ids.Node) *Node { return s.nodesByName[string(name)] }
+
+// NodeIn returns a node that is running in this session, or else a Stale error.
+func (s *State) NodeIn(name ids.Node, session Session) (*Node, error) {
+	switch node := s.Node(name); {
+	case node == nil:
+		return nil, apierr.New(apierr.Stale, "session", "node %s is not registered", name)
+	case node.Session != session:
+		return nil, apierr.New(apierr.Stale, "session", "is %d, and node %s is in session %d", session, name, node.Session)
+	case !node.Running():
+		return nil, apierr.New(apierr.Stale, "session", "has ended: node %s is %s", name, node.State)
+	default:
+		return node, nil
+	}
+}
 
 // Running reports whether the node is in use.
 func (n *Node) Running() bool { return n.State == weftv1.NodeState_RUNNING }

@@ -31,6 +31,7 @@ type Update struct {
 type Updates struct {
 	Committed   Cursor
 	Checkpoint  []byte
+	Serial      uint64 // of the latest attempt's last commit
 	Uncommitted []Update
 }
 
@@ -42,14 +43,28 @@ type Cursor struct {
 	Count uint64
 }
 
+// CursorOf reads a cursor as commands hold it.
+func CursorOf(c *journalpb.Cursor) Cursor {
+	return Cursor{c.GetEpoch(), Term(c.GetTerm()), c.GetCount()}
+}
+
+// Proto reverses [CursorOf].
+func (c Cursor) Proto() *journalpb.Cursor {
+	return &journalpb.Cursor{Epoch: c.Epoch, Term: uint64(c.Term), Count: c.Count}
+}
+
+// Committed returns an application's committed cursor.
+func (s *State) Committed(app *App) Cursor {
+	return Cursor{s.Epoch, app.Updates.Committed.Term, app.Updates.Committed.Count}
+}
+
 // Next returns the cursor after an update that follows c.
 func (s *State) Next(c Cursor, u Update) Cursor { return Cursor{s.Epoch, u.Term, c.Count + 1} }
 
 // After returns the updates after a cursor, and the cursor that they follow. One that is behind the
 // committed cursor stands for it. One that this journal never gave out is an error about the given field.
 func (s *State) After(app *App, field string, c Cursor) (Cursor, []Update, error) {
-	u := &app.Updates
-	committed := Cursor{s.Epoch, u.Committed.Term, u.Committed.Count}
+	u, committed := &app.Updates, s.Committed(app)
 	if c.Epoch != s.Epoch {
 		return c, nil, apierr.New(apierr.Stale, field, "is from epoch %d, and the cluster is in epoch %d; register again", c.Epoch, s.Epoch)
 	}
@@ -85,7 +100,7 @@ func (s *State) commitUpdates(app *App, e *journalpb.UpdatesCommitted) (Change, 
 		u.Uncommitted = u.Uncommitted[n:]
 	}
 	if e.Checkpoint != nil {
-		u.Checkpoint = e.GetCheckpoint()
+		u.Checkpoint, u.Serial = e.GetCheckpoint(), e.GetSerial()
 	}
 	return Change{}, nil
 }

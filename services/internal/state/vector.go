@@ -2,6 +2,7 @@ package state
 
 import (
 	"slices"
+	"strconv"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/shared/resource"
@@ -88,6 +89,17 @@ func (r Resources) Name(place int) string {
 		return [...]string{Memory: "memory", VCores: "vcores"}[place]
 	}
 	return r[place-firstDeclared]
+}
+
+// Amount prints one amount of a vector.
+func (Resources) Amount(v Vector, place int) string {
+	switch place {
+	case Memory:
+		return resource.Memory(v[place]).String()
+	case VCores:
+		return resource.Cores(v[place]).String()
+	}
+	return strconv.FormatInt(v[place], 10)
 }
 
 // Vector converts a size. It also returns, in order, the resources in it that are not declared.

@@ -1,0 +1,153 @@
+package appmaster
+
+import (
+	"context"
+	"fmt"
+
+	"google.golang.org/protobuf/proto"
+
+	journalpb "github.com/weftrm/weft/schemas/journal"
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/bus"
+	"github.com/weftrm/weft/services/internal/check"
+	"github.com/weftrm/weft/services/internal/journal"
+	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// fullPage is the size in bytes at which a reply takes no further item.
+const fullPage = 512 << 10
+
+func (s *Service) allocate(ctx context.Context, id ids.Attempt, r *weftv1.AllocateRequest) (proto.Message, error) {
+	s.live.Heard(id)
+	command, err := commandOf(id, r)
+	if err != nil {
+		return nil, err
+	}
+	var cursor state.Cursor
+	err = s.journal.ReadFresh(ctx, func(st *state.State) error {
+		app, err := st.RegisteredFor(id)
+		if err != nil {
+			return err
+		}
+		if cursor, err = startOf(st, app, r.GetCursor()); err != nil {
+			return err
+		}
+		if r.GetCommit() == nil && !r.GetManualCommit() && cursor.Count > app.Updates.Committed.Count {
+			command.Commit = cursor.Proto()
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	reply := &weftv1.AllocateReply{Cursor: formatCursor(cursor)}
+	if !proto.Equal(command, &journalpb.Allocate{Target: command.GetTarget()}) { // a plain poll writes nothing
+		outcome, err := s.journal.Submit(ctx, &journalpb.Command{Kind: &journalpb.Command_Allocate{Allocate: command}})
+		if err != nil {
+			return nil, err
+		}
+		reply.RepeatedAsks = outcome.GetRepeatedAsks()
+	}
+	if r.GetSkipUpdates() {
+		return reply, nil
+	}
+	wait := min(bus.Wait(r.GetWaitMs()), s.config.Timeouts.MasterExpiry/2)
+	return reply, s.changed.Until(ctx, id.App, wait, func() (bool, error) {
+		err := s.journal.Read(func(st *state.State) error { return readUpdates(st, id, cursor, reply) })
+		return len(reply.GetUpdates()) > 0, err
+	})
+}
+
+func commandOf(id ids.Attempt, r *weftv1.AllocateRequest) (*journalpb.Allocate, error) {
+	c := &journalpb.Allocate{Target: journal.Target(id), Asks: r.GetAsks(), Cancels: r.GetCancels()}
+	number := func(text string) (int64, error) {
+		container, err := check.ID("", text, ids.ParseContainer)
+		if err == nil && container.App() != id.App {
+			err = apierr.New(apierr.Forbidden, "", "%s does not belong to %s", container, id.App)
+		}
+		return int64(container.Number), err
+	}
+	err := check.Each("launches", r.GetLaunches(), func(l *weftv1.ContainerLaunch) error {
+		n, err := number(l.GetContainerId())
+		c.Launches = append(c.Launches, &journalpb.LaunchContainer{Container: n, Launch: l.GetLaunch()})
+		return check.Under("container_id", err)
+	})
+	if err != nil {
+		return nil, err
+	}
+	err = check.Each("releases", r.GetReleases(), func(text string) error {
+		n, err := number(text)
+		c.Releases = append(c.Releases, n)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if commit := r.GetCommit(); commit != nil {
+		cursor, err := parseCursor("commit.cursor", commit.GetCursor())
+		if err != nil {
+			return nil, err
+		}
+		c.Commit, c.Serial, c.Checkpoint = cursor.Proto(), commit.GetSerial(), append([]byte{}, commit.GetCheckpoint()...)
+	}
+	return c, check.Allocate(c)
+}
+
+// startOf returns the cursor after which a request reads.
+func startOf(st *state.State, app *state.App, text string) (cursor state.Cursor, err error) {
+	if text == "" {
+		return st.Committed(app), nil
+	}
+	if cursor, err = parseCursor("cursor", text); err == nil {
+		cursor, _, err = st.After(app, "cursor", cursor)
+	}
+	return cursor, err
+}
+
+func readUpdates(st *state.State, id ids.Attempt, cursor state.Cursor, reply *weftv1.AllocateReply) error {
+	app, err := st.ActingFor(id)
+	if err != nil {
+		return err
+	}
+	cursor, updates, err := st.After(app, "cursor", cursor)
+	if err != nil {
+		return err
+	}
+	bytes := 0
+	for _, u := range updates {
+		if reply.More = bytes >= fullPage; reply.GetMore() {
+			break
+		}
+		update := updateOf(st, u)
+		reply.Updates, cursor = append(reply.Updates, update), st.Next(cursor, u)
+		bytes += proto.Size(update)
+	}
+	reply.Cursor = formatCursor(cursor)
+	return nil
+}
+
+func updateOf(st *state.State, u state.Update) *weftv1.Update {
+	update := new(weftv1.Update)
+	switch c := u.Container; u.Kind {
+	case state.Granted:
+		update.Kind = &weftv1.Update_Granted{Granted: c.Proto(st.Resources)}
+	case state.Completed:
+		update.Kind = &weftv1.Update_Completed{Completed: &weftv1.Completion{
+			Container: c.Proto(st.Resources), ExitStatus: int32(c.Exit), Diagnostics: c.Diagnostics, Replaced: c.Taken,
+		}}
+	case state.Unplaceable:
+		update.Kind = &weftv1.Update_Unplaceable{Unplaceable: &weftv1.Unplaceable{AskId: int64(u.Ask), Reason: u.Reason}}
+	}
+	return update
+}
+
+func formatCursor(c state.Cursor) string { return fmt.Sprintf("%d.%d.%d", c.Epoch, c.Term, c.Count) }
+
+func parseCursor(field, text string) (c state.Cursor, err error) {
+	if _, err := fmt.Sscanf(text, "%d.%d.%d", &c.Epoch, &c.Term, &c.Count); err != nil || formatCursor(c) != text {
+		return c, apierr.New(apierr.Invalid, field, "%.80q is not a cursor; use one from a reply", text)
+	}
+	return c, nil
+}

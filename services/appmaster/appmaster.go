@@ -1,0 +1,104 @@
+// Package appmaster is the service that masters talk to. It owns their liveness and their credentials,
+// turns their requests into commands, and answers their polls from the state.
+package appmaster
+
+import (
+	"context"
+
+	"go.uber.org/zap"
+
+	journalpb "github.com/weftrm/weft/schemas/journal"
+	"github.com/weftrm/weft/services/internal/auth"
+	"github.com/weftrm/weft/services/internal/bus"
+	"github.com/weftrm/weft/services/internal/host"
+	"github.com/weftrm/weft/services/internal/journal"
+	"github.com/weftrm/weft/services/internal/lease"
+	"github.com/weftrm/weft/services/internal/liveness"
+	"github.com/weftrm/weft/services/internal/retry"
+	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/internal/wake"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// Service is one copy of the service.
+type Service struct {
+	config host.Config
+	core   host.Core
+	edge   host.Edge
+	issuer *auth.MasterIssuer
+	log    *zap.Logger
+
+	journal journal.Edge
+	live    *liveness.Watch[ids.Attempt]
+	changed wake.Set[ids.App]
+	touched map[ids.App]struct{} // by the batch that is being applied
+}
+
+// New starts nothing.
+func New(config host.Config, core host.Core, edge host.Edge, issuer *auth.MasterIssuer, log *zap.Logger) *Service {
+	return &Service{
+		config: config, core: core, edge: edge, issuer: issuer, log: log,
+		live: liveness.New[ids.Attempt](config.Timeouts.MasterExpiry), touched: map[ids.App]struct{}{},
+	}
+}
+
+// Run stands by and leads in turn, until ctx ends or the journal cannot be followed.
+func (s *Service) Run(ctx context.Context) error {
+	j, err := journal.Open(ctx, s.core.JS, s.config.Replicas, s.log)
+	if err != nil {
+		return err
+	}
+	l, err := lease.Open(ctx, s.core.JS, "appmaster", s.config.Timeouts.Lease, s.config.Replicas, s.log)
+	if err != nil {
+		return err
+	}
+	return journal.RunEdge(ctx, j, journal.Observer{Event: s.observe, Batch: s.wakePolls}, func(ctx context.Context, edge journal.Edge) error {
+		s.journal = edge
+		return l.Lead(ctx, s.lead)
+	})
+}
+
+func (s *Service) lead(ctx context.Context, tenure *lease.Tenure) error {
+	if err := s.journal.ClaimTerm(ctx, journalpb.Role_ROLE_APPMASTER, tenure.Term); err != nil {
+		return err
+	}
+	server := bus.NewServer(ctx, s.edge.Conn, "", s.log)
+	bus.Route(server, bus.Master, "register", s.register, bus.EmptyBody)
+	bus.Route(server, bus.Master, "allocate", s.allocate)
+	bus.Route(server, bus.Master, "finish", s.finish)
+	bus.Route(server, bus.Node, "credentials", s.credentialsForNode)
+	bus.Route(server, bus.Client, "credentials", s.credentialsForUser)
+	server.Go(func(ctx context.Context) {
+		s.live.Run(ctx, tenure.Unbroken, func(id ids.Attempt) { s.expire(ctx, tenure.Term, id) })
+	})
+	return server.Wait()
+}
+
+func (s *Service) observe(_ *state.State, event *journalpb.Event, change state.Change) {
+	if change.App == nil {
+		return
+	}
+	s.touched[change.App.ID] = struct{}{}
+	switch event.GetKind().(type) {
+	case *journalpb.Event_AttemptRegistered:
+		s.live.Expect(change.App.Attempt().ID)
+	case *journalpb.Event_AttemptEnded, *journalpb.Event_AppEnding:
+		s.live.Forget(change.App.Attempt().ID)
+	}
+}
+
+func (s *Service) wakePolls(journal.Position) {
+	for app := range s.touched {
+		s.changed.Wake(app)
+	}
+	clear(s.touched)
+}
+
+func (s *Service) expire(ctx context.Context, term state.Term, id ids.Attempt) {
+	ctx, cancel := context.WithTimeout(ctx, retry.TryTime)
+	defer cancel()
+	_, err := s.journal.Submit(ctx, &journalpb.Command{Kind: &journalpb.Command_ExpireMaster{ExpireMaster: &journalpb.ExpireMaster{
+		Term: uint64(term), Target: journal.Target(id), SilenceMs: s.config.Timeouts.MasterExpiry.Milliseconds(),
+	}}})
+	s.log.Warn("a master is silent", zap.Stringer("attempt", id), zap.Bool("given_up", err == nil), zap.Error(err))
+}

@@ -1,0 +1,101 @@
+// Package clientapi is the service that users talk to. It turns their requests into commands, reports
+// from the state, and passes files and output between them and the nodes. Any number of copies may run.
+package clientapi
+
+import (
+	"context"
+	"slices"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"go.uber.org/zap"
+
+	journalpb "github.com/weftrm/weft/schemas/journal"
+	"github.com/weftrm/weft/services/internal/bus"
+	"github.com/weftrm/weft/services/internal/ceilings"
+	"github.com/weftrm/weft/services/internal/host"
+	"github.com/weftrm/weft/services/internal/journal"
+	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/internal/wake"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// Service is one copy of the service.
+type Service struct {
+	config host.Config
+	core   host.Core
+	edge   host.Edge
+	log    *zap.Logger
+
+	journal  journal.Edge
+	ceilings *ceilings.Store
+	ended    wake.Set[ids.App]
+	bulk     *throttle
+	files    jetstream.ObjectStore
+	logs     logs
+}
+
+// New starts nothing.
+func New(config host.Config, core host.Core, edge host.Edge, log *zap.Logger) *Service {
+	return &Service{config: config, core: core, edge: edge, log: log, bulk: newThrottle()}
+}
+
+// Run serves until ctx ends or the journal cannot be followed.
+func (s *Service) Run(ctx context.Context) error {
+	j, err := journal.Open(ctx, s.core.JS, s.config.Replicas, s.log)
+	if err != nil {
+		return err
+	}
+	if s.ceilings, err = ceilings.Open(ctx, s.core.JS, s.config.Replicas, s.log); err != nil {
+		return err
+	}
+	if err := s.openFiles(ctx); err != nil {
+		return err
+	}
+	closeLogs, err := s.openLogs(ctx)
+	if err != nil {
+		return err
+	}
+	defer closeLogs()
+	return journal.RunEdge(ctx, j, journal.Observer{Event: s.observe}, s.serve)
+}
+
+func (s *Service) serve(ctx context.Context, edge journal.Edge) error {
+	s.journal = edge
+	if err := edge.Sync(ctx); err != nil { // until then, other copies answer sooner
+		return err
+	}
+	server := bus.NewServer(ctx, s.edge.Conn, "clientapi", s.log)
+	bus.Route(server, bus.Node, "file-get", s.getFile)
+	bus.Route(server, bus.Node, "log-put", s.putLog)
+	bus.Route(server, bus.Client, "submit", s.submit)
+	bus.Route(server, bus.Client, "app-show", s.showApp)
+	bus.Route(server, bus.Client, "app-list", s.listApps, bus.EmptyBody)
+	bus.Route(server, bus.Client, "app-kill", s.killApp)
+	bus.Route(server, bus.Client, "attempt-fail", s.failAttempt)
+	bus.Route(server, bus.Client, "file-has", s.hasFile)
+	bus.Route(server, bus.Client, "file-put", s.putFile)
+	bus.Route(server, bus.Client, "log-read", s.readLog)
+	bus.Route(server, bus.Client, "node-list", s.listNodes, bus.EmptyBody)
+	return server.Wait()
+}
+
+func (s *Service) observe(_ *state.State, event *journalpb.Event, change state.Change) {
+	switch kind := event.GetKind().(type) {
+	case *journalpb.Event_AppEnded:
+		s.ended.Wake(change.App.ID)
+	case *journalpb.Event_ContainerEnded:
+		s.logs.remember(change.Container, kind.ContainerEnded)
+	}
+}
+
+func (s *Service) caller(user ids.User) *journalpb.Caller {
+	return &journalpb.Caller{User: string(user), Admin: slices.Contains(s.config.Admins, user)}
+}
+
+// read shows the state with all that any copy of any service has acknowledged.
+func (s *Service) read(ctx context.Context, read func(*state.State) error) error {
+	if err := s.journal.Sync(ctx); err != nil {
+		return err
+	}
+	return s.journal.Read(read)
+}

@@ -1,0 +1,49 @@
+package clientapi
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	journalpb "github.com/weftrm/weft/schemas/journal"
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/check"
+	"github.com/weftrm/weft/services/internal/journal"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+func (s *Service) submit(ctx context.Context, user ids.User, r *weftv1.SubmitRequest) (proto.Message, error) {
+	if err := check.Submit(r); err != nil {
+		return nil, err
+	}
+	outcome, err := s.journal.Submit(ctx, &journalpb.Command{Kind: &journalpb.Command_Submit{
+		Submit: &journalpb.Submit{Caller: s.caller(user), Request: r, ReceivedMs: time.Now().UnixMilli()},
+	}})
+	return &weftv1.SubmitReply{ApplicationId: outcome.GetApplicationId()}, err
+}
+
+func (s *Service) killApp(ctx context.Context, user ids.User, r *weftv1.KillAppRequest) (proto.Message, error) {
+	id, err := check.ID("application_id", r.GetApplicationId(), ids.ParseApp)
+	if err != nil {
+		return nil, err
+	}
+	_, err = s.journal.Submit(ctx, &journalpb.Command{Kind: &journalpb.Command_Kill{
+		Kill: &journalpb.Kill{Caller: s.caller(user), Target: journal.Target(ids.Attempt{App: id})},
+	}})
+	return nil, err
+}
+
+func (s *Service) failAttempt(ctx context.Context, user ids.User, r *weftv1.FailAttemptRequest) (proto.Message, error) {
+	id, err := check.ID("attempt_id", r.GetAttemptId(), ids.ParseAttempt)
+	if err != nil {
+		return nil, err
+	}
+	if err := check.Diagnostics(r.GetDiagnostics()); err != nil {
+		return nil, err
+	}
+	_, err = s.journal.Submit(ctx, &journalpb.Command{Kind: &journalpb.Command_FailAttempt{
+		FailAttempt: &journalpb.FailAttempt{Caller: s.caller(user), Target: journal.Target(id), Diagnostics: r.GetDiagnostics()},
+	}})
+	return nil, err
+}

@@ -1,0 +1,83 @@
+// Package streams owns what services do alike with JetStream: making a store, and reading a page of one.
+package streams
+
+import (
+	"context"
+	"errors"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/synadia-io/orbit.go/jetstreamext"
+	"go.uber.org/zap"
+
+	"github.com/weftrm/weft/services/internal/retry"
+	"github.com/weftrm/weft/shared/apierr"
+)
+
+// MaxAtomic is how many messages the server takes in one atomic write.
+const MaxAtomic = 1000
+
+// Ensure makes a stream if it is missing, and leaves one that exists as it is. It waits for NATS.
+func Ensure(ctx context.Context, js jetstream.JetStream, config jetstream.StreamConfig, log *zap.Logger) (jetstream.Stream, error) {
+	return ensure(ctx, log, config.Name, config, js.Stream, js.CreateStream, jetstream.ErrStreamNotFound)
+}
+
+// EnsureBucket is [Ensure] for a key-value bucket.
+func EnsureBucket(ctx context.Context, js jetstream.JetStream, config jetstream.KeyValueConfig, log *zap.Logger) (jetstream.KeyValue, error) {
+	return ensure(ctx, log, config.Bucket, config, js.KeyValue, js.CreateKeyValue, jetstream.ErrBucketNotFound)
+}
+
+// EnsureObjects is [Ensure] for an object store.
+func EnsureObjects(ctx context.Context, js jetstream.JetStream, config jetstream.ObjectStoreConfig, log *zap.Logger) (jetstream.ObjectStore, error) {
+	return ensure(ctx, log, config.Bucket, config, js.ObjectStore, js.CreateObjectStore, jetstream.ErrBucketNotFound)
+}
+
+func ensure[C, S any](ctx context.Context, log *zap.Logger, name string, config C,
+	open func(context.Context, string) (S, error), create func(context.Context, C) (S, error), missing error,
+) (store S, err error) {
+	err = retry.Do(ctx, log, "open "+name, func(ctx context.Context) (err error) {
+		if store, err = open(ctx, name); errors.Is(err, missing) {
+			store, err = create(ctx, config)
+		}
+		return err
+	})
+	return store, err
+}
+
+// Page returns about a megabyte of the messages on a subject that come after a sequence, and whether
+// there are more. It needs no consumer, so readers cost the server nothing between requests.
+func Page(ctx context.Context, js jetstream.JetStream, stream, subject string, after uint64) (page []*jetstream.RawStreamMsg, more bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, retry.TryTime)
+	defer cancel()
+	messages, err := jetstreamext.GetBatch(ctx, js, stream, 2000,
+		jetstreamext.GetBatchSeq(after+1), jetstreamext.GetBatchSubject(subject), jetstreamext.GetBatchMaxBytes(1<<20))
+	if err != nil {
+		return nil, false, Unavailable(err)
+	}
+	for msg, err := range messages {
+		if errors.Is(err, jetstreamext.ErrNoMessages) {
+			return page, false, nil
+		}
+		if err != nil {
+			return nil, false, Unavailable(err)
+		}
+		page = append(page, msg)
+	}
+	if len(page) == 0 {
+		return nil, false, Unavailable(context.DeadlineExceeded)
+	}
+	return page, page[len(page)-1].Header.Get("Nats-Num-Pending") != "0", nil
+}
+
+// Unavailable turns an error from JetStream into one that tells the caller to try again.
+func Unavailable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return apierr.New(apierr.Unavailable, "", "the cluster's store did not answer (%v); send the request again", err)
+}
+
+// WrongSequence reports whether a fenced write was refused because the stream had moved.
+func WrongSequence(err error) bool {
+	api, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && api.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence
+}

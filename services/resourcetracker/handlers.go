@@ -1,0 +1,86 @@
+package resourcetracker
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	journalpb "github.com/weftrm/weft/schemas/journal"
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/check"
+	"github.com/weftrm/weft/services/internal/digest"
+	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+func (t *Tracker) register(ctx context.Context, node ids.Node, r *weftv1.RegisterNodeRequest) (proto.Message, error) {
+	if err := check.RegisterNode(r); err != nil {
+		return nil, err
+	}
+	outcome, err := t.journal.Submit(ctx, &journalpb.Command{Kind: &journalpb.Command_RegisterNode{
+		RegisterNode: &journalpb.RegisterNode{Node: string(node), Request: r},
+	}})
+	beat := min(time.Second, t.config.Timeouts.NodeExpiry/5)
+	return &weftv1.RegisterNodeReply{HeartbeatMs: int32(beat.Milliseconds()), Session: outcome.GetSession(), Term: t.term.Load()}, err
+}
+
+func (t *Tracker) report(ctx context.Context, node ids.Node, r *weftv1.ReportRequest) (proto.Message, error) {
+	if err := check.Report(r); err != nil {
+		return nil, err
+	}
+	t.live.Heard(registration{node, state.Session(r.GetSession())})
+	_, err := t.journal.Submit(ctx, &journalpb.Command{Kind: &journalpb.Command_ReportExits{
+		ReportExits: &journalpb.ReportExits{Node: string(node), Request: r},
+	}})
+	return &weftv1.ReportReply{Term: t.term.Load()}, err
+}
+
+func (t *Tracker) leave(ctx context.Context, node ids.Node, r *weftv1.LeaveRequest) (proto.Message, error) {
+	_, err := t.journal.Submit(ctx, &journalpb.Command{Kind: &journalpb.Command_LeaveNode{
+		LeaveNode: &journalpb.LeaveNode{Node: string(node), Session: r.GetSession()},
+	}})
+	return nil, err
+}
+
+// heartbeat writes nothing. It only asks a node that differs from the state to sync.
+func (t *Tracker) heartbeat(_ context.Context, name ids.Node, beat *weftv1.Heartbeat) (proto.Message, error) {
+	session := state.Session(beat.GetSession())
+	t.live.Heard(registration{name, session})
+	if beat.GetTerm() > t.term.Load() {
+		return nil, nil //nolint:nilnil // the node has heard from a newer tracker, and this one may be behind it
+	}
+	var lasting bool
+	err := t.journal.Read(func(s *state.State) error {
+		node, err := s.NodeIn(name, session)
+		if err == nil {
+			lasting = t.differs(node, beat)
+		}
+		return err
+	})
+	if err != nil || lasting {
+		t.send(name, &weftv1.Push{Session: beat.GetSession(), Sync: true})
+	}
+	return nil, nil //nolint:nilnil // an empty reply
+}
+
+// differs reports a difference that has lasted for two heartbeats. A shorter one is an order or a report
+// on its way, which on a busy node is all the time.
+func (t *Tracker) differs(node *state.Node, beat *weftv1.Heartbeat) bool {
+	type view struct{ position, digest uint64 }
+	theirs := view{position: beat.GetPosition()}
+	if theirs.position == node.Orders {
+		var ours digest.Sum
+		for _, c := range node.Containers {
+			if c.Launched {
+				ours.Add(c.ID(), c.Phase == state.PhaseStopping)
+			}
+		}
+		if theirs.digest = beat.GetDigest(); theirs.digest == uint64(ours) {
+			t.differed.Delete(node.Name)
+			return false
+		}
+	}
+	last, _ := t.differed.Swap(node.Name, theirs)
+	return last == theirs
+}

@@ -1,0 +1,10 @@
+package resourcetracker
+
+import (
+	"go.uber.org/fx"
+
+	"github.com/weftrm/weft/services/internal/host"
+)
+
+// Module is the service.
+var Module = fx.Module("resourcetracker", fx.Provide(New), host.Loop[*Tracker]())

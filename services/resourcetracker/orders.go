@@ -1,0 +1,151 @@
+package resourcetracker
+
+import (
+	"context"
+	"maps"
+
+	"go.uber.org/zap"
+	"google.golang.org/protobuf/proto"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/bus"
+	"github.com/weftrm/weft/services/internal/check"
+	"github.com/weftrm/weft/services/internal/journal"
+	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// fullOrders is the size in bytes at which a push or a sync takes no further order.
+const fullOrders = 512 << 10
+
+// order returns what a node should be told about a launched container.
+func order(s *state.State, c *state.Container) *weftv1.Order {
+	o := &weftv1.Order{ContainerId: c.ID().String()}
+	if c.Phase == state.PhaseLaunched {
+		o.Start = &weftv1.Start{
+			User: string(c.App().User), Master: c.Ask.Master(), AskId: c.Ask.PublicID(), AskIndex: c.Index,
+			Resources: s.Resources.Proto(c.Size()), Launch: launchOf(c),
+		}
+	}
+	return o
+}
+
+// launchOf lays a container's instance over its ask's launch.
+func launchOf(c *state.Container) *weftv1.Launch {
+	if len(c.Ask.Instances) == 0 {
+		return c.Launch
+	}
+	launch, instance := proto.CloneOf(c.Launch), c.Ask.Instances[c.Index]
+	if len(instance.GetCommand()) > 0 {
+		launch.Command = instance.GetCommand()
+	}
+	if launch.Env == nil {
+		launch.Env = map[string]string{}
+	}
+	maps.Copy(launch.Env, instance.GetEnv())
+	return launch
+}
+
+// pushes gathers the orders of one batch. Only the follower's goroutine uses it.
+type pushes struct {
+	all  []*push
+	last map[*state.Node]*push
+}
+
+type push struct {
+	node    ids.Node
+	message *weftv1.Push
+	bytes   int
+}
+
+// add takes the order that has just raised the node's position.
+func (p *pushes) add(node *state.Node, o *weftv1.Order) {
+	last := p.last[node]
+	if last == nil || last.bytes >= fullOrders || state.Session(last.message.GetSession()) != node.Session {
+		if p.last == nil {
+			p.last = map[*state.Node]*push{}
+		}
+		last = &push{node: node.Name, message: &weftv1.Push{Session: uint64(node.Session), Previous: node.Orders - 1}}
+		p.all, p.last[node] = append(p.all, last), last
+	}
+	last.message.Orders = append(last.message.Orders, o)
+	last.bytes += proto.Size(o)
+}
+
+func (t *Tracker) flush(journal.Position) {
+	for _, p := range t.pushes.all {
+		t.send(p.node, p.message)
+	}
+	t.pushes = pushes{}
+}
+
+// announce tells each node the new term and its position, so that one that missed orders syncs at once.
+func (t *Tracker) announce(s *state.State) {
+	for _, node := range s.Nodes {
+		if node.Running() {
+			t.send(node.Name, &weftv1.Push{Session: uint64(node.Session), Previous: node.Orders})
+		}
+	}
+}
+
+func (t *Tracker) send(node ids.Node, message *weftv1.Push) {
+	message.Term = t.term.Load()
+	data, err := proto.Marshal(message)
+	if err == nil {
+		err = t.edge.Publish(bus.PushSubject(node), data)
+	}
+	if err != nil {
+		t.log.Debug("a push was lost, which the node's heartbeats will show", zap.String("node", string(node)), zap.Error(err))
+	}
+}
+
+func (t *Tracker) sync(ctx context.Context, name ids.Node, r *weftv1.SyncRequest) (proto.Message, error) {
+	stopping := map[ids.Container]bool{} // has every container that the node holds
+	hold := func(told bool) func(string) error {
+		return func(text string) error {
+			id, err := check.ID("", text, ids.ParseContainer)
+			stopping[id] = told
+			return err
+		}
+	}
+	if err := check.Each("containers", r.GetContainers(), hold(false)); err != nil {
+		return nil, err
+	}
+	if err := check.Each("stopping", r.GetStopping(), hold(true)); err != nil {
+		return nil, err
+	}
+	reply := &weftv1.SyncReply{Term: t.term.Load()}
+	return reply, t.journal.ReadFresh(ctx, func(s *state.State) error {
+		node, err := s.NodeIn(name, state.Session(r.GetSession()))
+		if err == nil {
+			reply.Position = node.Orders
+			reply.Orders, reply.More = difference(s, node, stopping)
+		}
+		return err
+	})
+}
+
+// difference returns the orders that bring a node to the state. Stops come first, since they free room.
+func difference(s *state.State, node *state.Node, stopping map[ids.Container]bool) (orders []*weftv1.Order, more bool) {
+	for id, told := range stopping {
+		if c := s.Container(id); !told && (c == nil || c.Node != node) {
+			orders = append(orders, &weftv1.Order{ContainerId: id.String()})
+		}
+	}
+	for _, c := range node.Containers {
+		if c.Phase == state.PhaseStopping && !stopping[c.ID()] {
+			orders = append(orders, order(s, c))
+		}
+	}
+	bytes := 0
+	for _, c := range node.Containers {
+		if _, held := stopping[c.ID()]; c.Phase == state.PhaseLaunched && !held {
+			if bytes >= fullOrders {
+				return orders, true
+			}
+			orders = append(orders, order(s, c))
+			bytes += proto.Size(orders[len(orders)-1])
+		}
+	}
+	return orders, false
+}

@@ -1,0 +1,108 @@
+// Package resourcetracker is the service that nodes talk to. It owns their liveness, turns their changes
+// into commands, and tells them what to run.
+package resourcetracker
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"go.uber.org/zap"
+
+	journalpb "github.com/weftrm/weft/schemas/journal"
+	"github.com/weftrm/weft/services/internal/bus"
+	"github.com/weftrm/weft/services/internal/host"
+	"github.com/weftrm/weft/services/internal/journal"
+	"github.com/weftrm/weft/services/internal/lease"
+	"github.com/weftrm/weft/services/internal/liveness"
+	"github.com/weftrm/weft/services/internal/retry"
+	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// Tracker is one copy of the service.
+type Tracker struct {
+	config host.Config
+	core   host.Core
+	edge   host.Edge
+	log    *zap.Logger
+
+	journal journal.Edge
+	live    *liveness.Watch[registration]
+	term    atomic.Uint64 // 0 unless this copy leads, and has committed its term
+	pushes  pushes
+
+	// By node, the last heartbeat if that differed from the state.
+	differed sync.Map
+}
+
+type registration struct {
+	node    ids.Node
+	session state.Session
+}
+
+// New starts nothing.
+func New(config host.Config, core host.Core, edge host.Edge, log *zap.Logger) *Tracker {
+	return &Tracker{config: config, core: core, edge: edge, log: log, live: liveness.New[registration](config.Timeouts.NodeExpiry)}
+}
+
+// Run stands by and leads in turn, until ctx ends or the journal cannot be followed.
+func (t *Tracker) Run(ctx context.Context) error {
+	j, err := journal.Open(ctx, t.core.JS, t.config.Replicas, t.log)
+	if err != nil {
+		return err
+	}
+	l, err := lease.Open(ctx, t.core.JS, "resourcetracker", t.config.Timeouts.Lease, t.config.Replicas, t.log)
+	if err != nil {
+		return err
+	}
+	return journal.RunEdge(ctx, j, journal.Observer{Event: t.observe, Batch: t.flush}, func(ctx context.Context, edge journal.Edge) error {
+		t.journal = edge
+		return l.Lead(ctx, t.lead)
+	})
+}
+
+func (t *Tracker) lead(ctx context.Context, tenure *lease.Tenure) error {
+	if err := t.journal.ClaimTerm(ctx, journalpb.Role_ROLE_TRACKER, tenure.Term); err != nil {
+		return err
+	}
+	defer t.term.Store(0)
+	server := bus.NewServer(ctx, t.edge.Conn, "", t.log)
+	_ = t.journal.Read(func(s *state.State) error { // between two batches, so that no order falls in between
+		t.term.Store(uint64(tenure.Term))
+		bus.Route(server, bus.Node, "register", t.register)
+		bus.Route(server, bus.Node, "heartbeat", t.heartbeat)
+		bus.Route(server, bus.Node, "sync", t.sync)
+		bus.Route(server, bus.Node, "report", t.report)
+		bus.Route(server, bus.Node, "leave", t.leave)
+		t.announce(s)
+		return nil
+	})
+	server.Go(func(ctx context.Context) {
+		t.live.Run(ctx, tenure.Unbroken, func(r registration) { t.expire(ctx, tenure.Term, r) })
+	})
+	return server.Wait()
+}
+
+func (t *Tracker) observe(s *state.State, event *journalpb.Event, change state.Change) {
+	switch node := change.Node; event.GetKind().(type) {
+	case *journalpb.Event_NodeRegistered:
+		t.live.Forget(registration{node.Name, node.Session - 1})
+		t.live.Expect(registration{node.Name, node.Session})
+	case *journalpb.Event_NodeLeft:
+		t.live.Forget(registration{node.Name, node.Session})
+	case *journalpb.Event_ContainerGranted, *journalpb.Event_ContainerLaunched, *journalpb.Event_ContainerStopping:
+		if change.Container.Launched && t.term.Load() != 0 {
+			t.pushes.add(node, order(s, change.Container))
+		}
+	}
+}
+
+func (t *Tracker) expire(ctx context.Context, term state.Term, r registration) {
+	ctx, cancel := context.WithTimeout(ctx, retry.TryTime)
+	defer cancel()
+	_, err := t.journal.Submit(ctx, &journalpb.Command{Kind: &journalpb.Command_ExpireNode{ExpireNode: &journalpb.ExpireNode{
+		Term: uint64(term), Node: string(r.node), Session: uint64(r.session),
+	}}})
+	t.log.Warn("a node is silent", zap.String("node", string(r.node)), zap.Bool("given_up", err == nil), zap.Error(err))
+}

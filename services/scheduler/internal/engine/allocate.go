@@ -1,0 +1,92 @@
+package engine
+
+import (
+	journalpb "github.com/weftrm/weft/schemas/journal"
+	"github.com/weftrm/weft/services/internal/check"
+	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/status"
+)
+
+func (e *Engine) allocate(c *journalpb.Allocate, outcome *journalpb.Outcome) error {
+	if err := check.Allocate(c); err != nil {
+		return err
+	}
+	app, err := e.state.RegisteredFor(attemptID(c.GetTarget()))
+	if err != nil {
+		return err
+	}
+	asks, repeated, err := e.vetAsks(app, c)
+	if err != nil {
+		return err
+	}
+	if err := vetContainers(app, c); err != nil {
+		return err
+	}
+	commit, err := e.vetCommit(app, c)
+	if err != nil {
+		return err
+	}
+
+	outcome.RepeatedAsks = repeated
+	for _, ask := range asks {
+		e.warnIfUnplaceable(e.emit(&journalpb.Event{Kind: &journalpb.Event_AskAdded{AskAdded: ask}}).Ask)
+	}
+	for _, id := range c.GetCancels() {
+		if ask := app.Asks[ids.Ask(id)]; ask != nil && !ask.Cancelled || !app.Seen.Has(ids.Ask(id)) {
+			e.emit(&journalpb.Event{Kind: &journalpb.Event_AskCancelled{AskCancelled: &journalpb.AskCancelled{App: app.ID.Number, Ask: id}}})
+		}
+	}
+	for _, l := range c.GetLaunches() {
+		if granted := app.Containers.Get(ids.ContainerNumber(l.GetContainer())); granted != nil && granted.Phase == state.PhaseGranted {
+			e.emit(&journalpb.Event{Kind: &journalpb.Event_ContainerLaunched{ContainerLaunched: &journalpb.ContainerLaunched{
+				App: app.ID.Number, Container: l.GetContainer(), Launch: l.GetLaunch(),
+			}}})
+		}
+	}
+	for _, number := range c.GetReleases() {
+		if live := app.Containers.Get(ids.ContainerNumber(number)); live != nil {
+			e.stop(live, ending{exit: status.ExitAborted, why: "released by its master"})
+		}
+	}
+	if commit != nil {
+		e.emit(&journalpb.Event{Kind: &journalpb.Event_UpdatesCommitted{UpdatesCommitted: commit}})
+	}
+	return nil
+}
+
+// vetContainers lets through containers that have ended, since the master may not have heard yet.
+func vetContainers(app *state.App, c *journalpb.Allocate) error {
+	vet := func(number int64) error {
+		if number < 1 || ids.ContainerNumber(number) > app.LastContainer {
+			return apierr.New(apierr.NotFound, "", "%s has no container number %d", app.ID, number)
+		}
+		if live := app.Containers.Get(ids.ContainerNumber(number)); live != nil && live.Ask.Master() {
+			return apierr.New(apierr.Invalid, "", "%s is the container of a master", live.ID())
+		}
+		return nil
+	}
+	err := check.Each("launches", c.GetLaunches(), func(l *journalpb.LaunchContainer) error {
+		return check.Under("container_id", vet(l.GetContainer()))
+	})
+	if err != nil {
+		return err
+	}
+	return check.Each("releases", c.GetReleases(), vet)
+}
+
+// vetCommit returns the event for a commit, or nil if there is none that moves forward.
+func (e *Engine) vetCommit(app *state.App, c *journalpb.Allocate) (event *journalpb.UpdatesCommitted, err error) {
+	if c.GetCommit() == nil {
+		return event, nil
+	}
+	cursor, committed := state.CursorOf(c.GetCommit()), app.Updates.Committed.Count
+	if _, _, err := e.state.After(app, "commit.cursor", cursor); err != nil {
+		return nil, err
+	}
+	if cursor.Count > committed || cursor.Count == committed && c.Checkpoint != nil && c.GetSerial() >= app.Updates.Serial {
+		event = &journalpb.UpdatesCommitted{App: app.ID.Number, Count: cursor.Count, Checkpoint: c.Checkpoint, Serial: c.GetSerial()}
+	}
+	return event, nil
+}

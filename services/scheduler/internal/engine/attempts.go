@@ -1,0 +1,138 @@
+package engine
+
+import (
+	"fmt"
+	"time"
+
+	journalpb "github.com/weftrm/weft/schemas/journal"
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/check"
+	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/shared/status"
+)
+
+const (
+	firstBackoff = 500 * time.Millisecond
+	lastBackoff  = 30 * time.Second
+	// exitTime is how long a master has to exit after it has called finish.
+	exitTime = 10 * time.Second
+)
+
+func (e *Engine) startAttempt(app *state.App) {
+	master := e.emit(&journalpb.Event{Kind: &journalpb.Event_AttemptStarted{AttemptStarted: &journalpb.AttemptStarted{App: app.ID.Number}}}).Ask
+	if master != nil {
+		e.warnIfUnplaceable(master)
+	}
+}
+
+func (e *Engine) registerMaster(c *journalpb.RegisterMaster) error {
+	r := c.GetRequest()
+	if err := check.RegisterMaster(r); err != nil {
+		return err
+	}
+	app, err := e.state.ActingFor(attemptID(c.GetTarget()))
+	if err != nil || app.Attempt().Registered {
+		return err
+	}
+	e.emit(&journalpb.Event{Kind: &journalpb.Event_AttemptRegistered{AttemptRegistered: &journalpb.AttemptRegistered{
+		App: app.ID.Number, RpcPort: r.GetRpcPort(), TrackingUrl: r.GetTrackingUrl(),
+	}}})
+	return nil
+}
+
+func (e *Engine) failByUser(c *journalpb.FailAttempt) error {
+	if err := check.Diagnostics(c.GetDiagnostics()); err != nil {
+		return err
+	}
+	id := attemptID(c.GetTarget())
+	app, err := e.state.AppOf("attempt_id", id)
+	if err != nil {
+		return err
+	}
+	if err := mayControl(c.GetCaller(), app); err != nil || app.Verdict != nil || app.Attempt().ID != id || app.Attempt().Ended() {
+		return err
+	}
+	why := "failed by " + c.GetCaller().GetUser()
+	if c.GetDiagnostics() != "" {
+		why += ": " + c.GetDiagnostics()
+	}
+	e.failAttempt(app, why, true)
+	return nil
+}
+
+func (e *Engine) expireMaster(c *journalpb.ExpireMaster) error {
+	if err := e.checkTerm(journalpb.Role_ROLE_APPMASTER, state.Term(c.GetTerm())); err != nil {
+		return err
+	}
+	app, err := e.state.RegisteredFor(attemptID(c.GetTarget()))
+	if err != nil {
+		return err
+	}
+	e.failAttempt(app, fmt.Sprintf("its master was silent for %s", time.Duration(c.GetSilenceMs())*time.Millisecond), true)
+	return nil
+}
+
+// masterGone follows the end of the container of a live attempt's master.
+func (e *Engine) masterGone(app *state.App, end ending) {
+	switch {
+	case app.Attempt().State == weftv1.AttemptState_FINISHING:
+		e.endFinishing(app)
+	case end.taken:
+		// One attempt means "never run this twice", and a lost master may have done anything.
+		e.failAttempt(app, "its master was lost: "+end.why, app.MaxAttempts == 1)
+	case end.why != "":
+		e.failAttempt(app, fmt.Sprintf("its master ended with exit status %d: %s", end.exit, end.why), true)
+	default:
+		e.failAttempt(app, fmt.Sprintf("its master ended with exit status %d, and had not called finish", end.exit), true)
+	}
+}
+
+func (e *Engine) failAttempt(app *state.App, why string, counted bool) {
+	e.endAttempt(app, weftv1.AttemptState_FAILED, why, counted)
+	if app.Failures >= app.MaxAttempts {
+		e.decide(app, weftv1.AppState_FAILED, weftv1.FinalStatus_FAILED,
+			fmt.Sprintf("no attempt is left (max_attempts is %d); attempt %d failed: %s", app.MaxAttempts, app.Attempt().ID.Number, why))
+		e.endIfDone(app)
+	}
+}
+
+func (e *Engine) endFinishing(app *state.App) {
+	e.endAttempt(app, weftv1.AttemptState_FINISHED, app.Verdict.Diagnostics, false)
+}
+
+func (e *Engine) endAttempt(app *state.App, end weftv1.AttemptState_Value, why string, counted bool) {
+	e.emit(&journalpb.Event{Kind: &journalpb.Event_AttemptEnded{AttemptEnded: &journalpb.AttemptEnded{
+		App: app.ID.Number, State: end, Diagnostics: why, Counted: counted,
+	}}})
+	switch master := app.Containers.Get(app.Attempt().Master.Number); {
+	case master == nil:
+	case end == weftv1.AttemptState_FINISHED:
+		e.stop(master, ending{exit: status.ExitAppEnded, why: fmt.Sprintf("still alive %s after it called finish", exitTime)})
+	default:
+		e.stop(master, ending{exit: status.ExitKilled, why: "its attempt ended: " + why})
+	}
+}
+
+// attemptDeadline returns when [Engine.attemptOverdue] is due for an application.
+func (e *Engine) attemptDeadline(app *state.App) (time.Duration, bool) {
+	switch attempt := app.Attempt(); {
+	case attempt.State == weftv1.AttemptState_LAUNCHED:
+		return attempt.Since + e.config.LaunchExpiry, true
+	case attempt.State == weftv1.AttemptState_FINISHING:
+		return app.Verdict.At + exitTime, true
+	case attempt.State == weftv1.AttemptState_FAILED && app.Verdict == nil:
+		return attempt.Since + min(firstBackoff<<min(max(app.Failures-1, 0), 10), lastBackoff), true
+	}
+	return 0, false
+}
+
+func (e *Engine) attemptOverdue(app *state.App) {
+	switch attempt := app.Attempt(); {
+	case attempt.State == weftv1.AttemptState_LAUNCHED:
+		e.failAttempt(app, fmt.Sprintf("its master did not register within %s", e.config.LaunchExpiry), true)
+	case attempt.State == weftv1.AttemptState_FINISHING:
+		e.endFinishing(app)
+	default:
+		e.startAttempt(app)
+	}
+}

@@ -1,0 +1,46 @@
+package engine
+
+import (
+	journalpb "github.com/weftrm/weft/schemas/journal"
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/shared/status"
+)
+
+// ending is how and why a container ends.
+type ending struct {
+	exit  status.Exit
+	why   string
+	taken bool // the cluster took it away, through no fault or wish of its application
+}
+
+// ordered returns the ending that a stopping container was given.
+func ordered(c *state.Container) ending { return ending{c.Exit, c.Diagnostics, c.Taken} }
+
+// stop begins a container's end. Its room is free only once its node says that the processes are gone,
+// unless the node has never heard of it.
+func (e *Engine) stop(c *state.Container, end ending) {
+	switch c.Phase {
+	case state.PhaseGranted:
+		e.end(c, end, nil)
+	case state.PhaseLaunched:
+		e.emit(&journalpb.Event{Kind: &journalpb.Event_ContainerStopping{ContainerStopping: &journalpb.ContainerStopping{
+			App: c.App().ID.Number, Container: int64(c.Number), ExitStatus: int32(end.exit), Diagnostics: end.why, Taken: end.taken,
+		}}})
+	case state.PhaseStopping, state.PhaseEnded:
+	}
+}
+
+// end frees a container's room. The report is its node's, if there is one.
+func (e *Engine) end(c *state.Container, end ending, report *weftv1.ContainerExit) {
+	app := c.App()
+	e.emit(&journalpb.Event{Kind: &journalpb.Event_ContainerEnded{ContainerEnded: &journalpb.ContainerEnded{
+		App: app.ID.Number, Container: int64(c.Number), ExitStatus: int32(end.exit), Diagnostics: end.why,
+		Replaced:        end.taken && c.Ask.Replace && !c.Ask.Cancelled,
+		PeakMemoryBytes: report.GetPeakMemoryBytes(), CpuMs: report.GetCpuMs(), OutputBytes: report.GetOutputBytes(),
+	}}})
+	if attempt := app.Attempt(); attempt.Master == c.ID() && !attempt.Ended() {
+		e.masterGone(app, end)
+	}
+	e.endIfDone(app)
+}

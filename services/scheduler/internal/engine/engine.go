@@ -1,0 +1,135 @@
+// Package engine makes every decision of a cluster.
+//
+// It is a pure state machine: no I/O, clock, lock or goroutine, and nothing depends on map order. The
+// caller feeds it commands and the time, takes the events that come out, and stores them. It changes
+// state only by emitting an event. Its indexes are never stored: [New] builds them from the state.
+package engine
+
+import (
+	"fmt"
+	"time"
+
+	journalpb "github.com/weftrm/weft/schemas/journal"
+	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/demand"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/fit"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/timers"
+	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// Config is the policy that an operator can set.
+type Config struct {
+	// LaunchExpiry is how long a granted container may wait to be launched, and a master to register.
+	LaunchExpiry time.Duration
+}
+
+// Engine owns a state. It is not safe for concurrent use.
+type Engine struct {
+	config   Config
+	state    *state.State
+	ceilings map[ids.App]ids.ContainerNumber
+	pending  []*journalpb.Event
+
+	room   fit.Index
+	sizes  map[state.Vector]int // how many known nodes have each capacity
+	sizeOf []state.Vector       // by node: what sizes counts it under
+	demand *demand.Demand
+	timers *timers.Timers[timerKey]
+	sweeps []sweep
+}
+
+// New returns an engine that goes on from s. Container numbers will be above their application's ceiling.
+func New(s *state.State, ceilings map[ids.App]ids.ContainerNumber, config Config) *Engine {
+	e := &Engine{
+		config: config, state: s, ceilings: ceilings,
+		sizes: map[state.Vector]int{}, demand: demand.New(), timers: timers.New[timerKey](),
+	}
+	e.rebuild()
+	return e
+}
+
+// Lead starts a scheduler's term and, in a new cluster, the first epoch.
+func (e *Engine) Lead(now state.Clock, term state.Term) error {
+	e.state.Now = now
+	if e.state.Cluster == 0 {
+		e.emit(&journalpb.Event{Kind: &journalpb.Event_EpochStarted{EpochStarted: &journalpb.EpochStarted{Cluster: now.Wall.UnixMilli()}}})
+	}
+	if last := e.state.Terms[journalpb.Role_ROLE_SCHEDULER]; term <= last {
+		return fmt.Errorf("term %d is not above the journal's term %d", term, last)
+	}
+	e.startTerm(journalpb.Role_ROLE_SCHEDULER, term)
+	return nil
+}
+
+// Handle applies a command, or refuses it and changes nothing. It places nothing: [Engine.Schedule] does.
+func (e *Engine) Handle(now state.Clock, command *journalpb.Command) *journalpb.Outcome {
+	e.state.Now = now
+	outcome := &journalpb.Outcome{Ticket: command.GetTicket()}
+	outcome.Error = apierr.Proto(e.dispatch(command, outcome))
+	return outcome
+}
+
+func (e *Engine) dispatch(command *journalpb.Command, outcome *journalpb.Outcome) error {
+	switch kind := command.GetKind().(type) {
+	case *journalpb.Command_Allocate:
+		return e.allocate(kind.Allocate, outcome)
+	case *journalpb.Command_ReportExits:
+		return e.reportExits(kind.ReportExits)
+	case *journalpb.Command_Submit:
+		return e.submit(kind.Submit, outcome)
+	case *journalpb.Command_Kill:
+		return e.kill(kind.Kill)
+	case *journalpb.Command_FailAttempt:
+		return e.failByUser(kind.FailAttempt)
+	case *journalpb.Command_RegisterMaster:
+		return e.registerMaster(kind.RegisterMaster)
+	case *journalpb.Command_Finish:
+		return e.finish(kind.Finish)
+	case *journalpb.Command_ExpireMaster:
+		return e.expireMaster(kind.ExpireMaster)
+	case *journalpb.Command_RegisterNode:
+		return e.registerNode(kind.RegisterNode, outcome)
+	case *journalpb.Command_LeaveNode:
+		return e.leaveNode(kind.LeaveNode)
+	case *journalpb.Command_ExpireNode:
+		return e.expireNode(kind.ExpireNode)
+	case *journalpb.Command_ClaimTerm:
+		return e.claimTerm(kind.ClaimTerm)
+	}
+	return apierr.New(apierr.Invalid, "", "the scheduler does not know this command; it may be older than the other services")
+}
+
+// Take returns the events since the last call.
+func (e *Engine) Take() []*journalpb.Event {
+	events := e.pending
+	e.pending = nil
+	return events
+}
+
+func (e *Engine) claimTerm(c *journalpb.ClaimTerm) error {
+	role, term := c.GetRole(), state.Term(c.GetTerm())
+	if role != journalpb.Role_ROLE_TRACKER && role != journalpb.Role_ROLE_APPMASTER {
+		return apierr.New(apierr.Invalid, "role", "%s cannot be claimed", role)
+	}
+	if term <= e.state.Terms[role] {
+		return e.checkTerm(role, term)
+	}
+	e.startTerm(role, term)
+	return nil
+}
+
+func (e *Engine) startTerm(role journalpb.Role, term state.Term) {
+	e.emit(&journalpb.Event{Kind: &journalpb.Event_TermStarted{TermStarted: &journalpb.TermStarted{Role: role, Term: uint64(term)}}})
+}
+
+func (e *Engine) checkTerm(role journalpb.Role, term state.Term) error {
+	if current := e.state.Terms[role]; term != current {
+		return apierr.New(apierr.Stale, "term", "is %d, and the leader's is %d", term, current)
+	}
+	return nil
+}
+
+func attemptID(t *journalpb.Target) ids.Attempt {
+	return ids.Attempt{App: ids.App{Cluster: t.GetCluster(), Number: t.GetApp()}, Number: t.GetAttempt()}
+}

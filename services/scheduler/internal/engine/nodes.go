@@ -1,0 +1,104 @@
+package engine
+
+import (
+	"cmp"
+
+	journalpb "github.com/weftrm/weft/schemas/journal"
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/check"
+	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/resource"
+	"github.com/weftrm/weft/shared/status"
+)
+
+const defaultRack = "/default-rack"
+
+func (e *Engine) registerNode(c *journalpb.RegisterNode, outcome *journalpb.Outcome) error {
+	r := c.GetRequest()
+	if err := check.RegisterNode(r); err != nil {
+		return err
+	}
+	if c.GetNode() == "" {
+		return apierr.New(apierr.Invalid, "node", "is required")
+	}
+	if node := e.state.Node(ids.Node(c.GetNode())); node != nil {
+		switch same := node.MachineID == r.GetMachineId(); {
+		case same && node.Running() && node.Incarnation == r.GetIncarnation():
+			outcome.Session = uint64(node.Session)
+			return nil
+		case same && node.Incarnation >= r.GetIncarnation():
+			return apierr.New(apierr.Stale, "incarnation", "is %d, and %d has already registered; register with a higher one", r.GetIncarnation(), node.Incarnation)
+		case !same && node.Running():
+			return apierr.New(apierr.Conflict, "machine_id", "node %s is live on %s with another folder, so the manager on %s is refused; stop that one, or use another name",
+				node.Name, node.Host, r.GetHost())
+		case !node.Running() && len(node.Containers) > 0:
+			return apierr.New(apierr.Unavailable, "", "the lost containers of node %s are still being ended", node.Name)
+		}
+	}
+	size := resource.FromProto(r.GetCapacity())
+	_, undeclared := e.state.Resources.Vector(size)
+	if len(e.state.Resources)+len(undeclared) > state.MaxDeclared {
+		return apierr.New(apierr.Limit, "capacity.others", "a cluster can have %d counted resources; it has %q, and this node adds %q",
+			state.MaxDeclared, []string(e.state.Resources), undeclared)
+	}
+
+	for _, name := range undeclared {
+		e.emit(&journalpb.Event{Kind: &journalpb.Event_ResourceDeclared{ResourceDeclared: &journalpb.ResourceDeclared{Name: name}}})
+	}
+	capacity, _ := e.state.Resources.Vector(size)
+	node := e.emit(&journalpb.Event{Kind: &journalpb.Event_NodeRegistered{NodeRegistered: &journalpb.NodeRegistered{
+		Name: c.GetNode(), MachineId: r.GetMachineId(), Incarnation: r.GetIncarnation(),
+		Host: r.GetHost(), Rack: cmp.Or(r.GetRack(), defaultRack), Capacity: capacity.Trimmed(),
+	}}}).Node
+	outcome.Session = uint64(node.Session)
+	return nil
+}
+
+func (e *Engine) reportExits(c *journalpb.ReportExits) error {
+	if err := check.Report(c.GetRequest()); err != nil {
+		return err
+	}
+	node, err := e.state.NodeIn(ids.Node(c.GetNode()), state.Session(c.GetRequest().GetSession()))
+	if err != nil {
+		return err
+	}
+	for _, report := range c.GetRequest().GetExits() {
+		id, _ := ids.ParseContainer(report.GetContainerId())
+		container := e.state.Container(id)
+		if container == nil || container.Node != node || !container.Launched {
+			continue // reported before, or not this node's to end
+		}
+		exit := status.Exit(report.GetExitStatus())
+		end := ending{exit: exit, why: report.GetDiagnostics(), taken: exit == status.ExitAborted}
+		if container.Phase == state.PhaseStopping && (report.GetStopped() || end.taken) {
+			end = ordered(container)
+		}
+		e.end(container, end, report)
+	}
+	return nil
+}
+
+func (e *Engine) leaveNode(c *journalpb.LeaveNode) error {
+	name, session := ids.Node(c.GetNode()), state.Session(c.GetSession())
+	if node := e.state.Node(name); node != nil && node.Session == session && !node.Running() {
+		return nil
+	}
+	return e.removeNode(name, session, weftv1.NodeState_SHUTDOWN)
+}
+
+func (e *Engine) expireNode(c *journalpb.ExpireNode) error {
+	if err := e.checkTerm(journalpb.Role_ROLE_TRACKER, state.Term(c.GetTerm())); err != nil {
+		return err
+	}
+	return e.removeNode(ids.Node(c.GetNode()), state.Session(c.GetSession()), weftv1.NodeState_LOST)
+}
+
+func (e *Engine) removeNode(name ids.Node, session state.Session, to weftv1.NodeState_Value) error {
+	node, err := e.state.NodeIn(name, session)
+	if err == nil {
+		e.emit(&journalpb.Event{Kind: &journalpb.Event_NodeLeft{NodeLeft: &journalpb.NodeLeft{Node: int32(node.Number), State: to}}})
+	}
+	return err
+}

@@ -1,0 +1,160 @@
+package scheduler
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"go.uber.org/zap"
+	"google.golang.org/protobuf/proto"
+
+	journalpb "github.com/weftrm/weft/schemas/journal"
+	"github.com/weftrm/weft/services/internal/journal"
+	"github.com/weftrm/weft/services/internal/lease"
+	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/scheduler/internal/engine"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// Commands and scheduling each get a budget in a batch, so that neither starves the other. One command or
+// one step goes about 2 MiB over it at most, so a batch stays under the server's largest message.
+const (
+	budgetBytes = 256 << 10
+	stepEvents  = 64
+	framing     = 2 // bytes around a message in a list
+)
+
+type handleFunc func(*engine.Engine, state.Clock, *journalpb.Command) *journalpb.Outcome
+
+// leader is the one goroutine that touches the engine. It fills a batch while the last is being written.
+type leader struct {
+	engine   *engine.Engine
+	state    *state.State
+	tenure   *lease.Tenure
+	start    time.Duration // engine time when the tenure began
+	suspects *suspects
+	handle   handleFunc
+	log      *zap.Logger
+
+	queued  []journal.Queued
+	covered journal.CommandPosition
+	ended   []ids.App
+
+	batch              journalpb.Batch // the one being filled
+	now                state.Clock     // its time
+	handled, scheduled int             // bytes spent of its two budgets
+}
+
+func (l *leader) run(ctx context.Context, commands <-chan []journal.Queued, sealed chan<- *sealedBatch, written <-chan struct{}) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			l.log.Error("the engine panicked, and is built again from the journal", zap.Any("cause", cause), zap.Stack("stack"))
+			l.suspects.panicked(l.covered, len(l.batch.GetOutcomes()) > 0)
+			err = fmt.Errorf("%w: the engine panicked: %v", lease.ErrStandDown, cause)
+		}
+	}()
+	l.tick()
+	if err := l.engine.Lead(l.now, l.tenure.Term); err != nil {
+		return fmt.Errorf("%w: %w", lease.ErrStandDown, err)
+	}
+	l.collect()
+	for writing := false; ; {
+		if !writing && !l.empty() {
+			sealed <- l.seal()
+			writing = true
+		}
+		l.fill(commands)
+		if !writing && !l.empty() {
+			continue
+		}
+		var arrivals <-chan []journal.Queued
+		var due <-chan time.Time
+		if len(l.queued) == 0 {
+			arrivals = commands
+		}
+		if at, ok := l.engine.NextDeadline(); ok && !writing {
+			due = time.After(max(at-l.now.Engine, time.Millisecond))
+		}
+		select {
+		case l.queued = <-arrivals:
+		case <-written:
+			writing = false
+		case <-due:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (l *leader) empty() bool { return len(l.batch.GetEvents())+len(l.batch.GetOutcomes()) == 0 }
+
+// tick sets the time of a batch. All its events share that, as they do when followers apply them.
+func (l *leader) tick() {
+	l.now = state.Clock{Engine: l.start + l.tenure.Elapsed(), Wall: time.UnixMilli(time.Now().UnixMilli())}
+}
+
+// fill adds to the batch the commands that have arrived, and then what they let the engine place.
+func (l *leader) fill(commands <-chan []journal.Queued) {
+	if l.empty() {
+		l.tick()
+	}
+	for l.handled < budgetBytes {
+		if len(l.queued) == 0 && len(commands) > 0 {
+			l.queued = <-commands
+			continue
+		}
+		if len(l.queued) == 0 || l.suspects.alone(l.covered) && len(l.batch.GetOutcomes()) > 0 {
+			break
+		}
+		l.apply(l.queued[0])
+		l.queued = l.queued[1:]
+	}
+	for more := true; more && l.scheduled < budgetBytes; l.scheduled += l.collect() {
+		more = l.engine.Schedule(l.now, stepEvents)
+	}
+}
+
+func (l *leader) apply(q journal.Queued) {
+	l.covered = q.Next
+	outcome := l.suspects.refusal(q)
+	l.batch.Outcomes = append(l.batch.Outcomes, outcome) // in first, so that a panic is put down to a command
+	if outcome == nil {
+		outcome = l.handle(l.engine, l.now, q.Command)
+		l.batch.Outcomes[len(l.batch.Outcomes)-1] = outcome
+	}
+	l.handled += proto.Size(outcome) + l.collect() + framing
+}
+
+// collect moves the engine's events into the batch, and returns their size.
+func (l *leader) collect() (bytes int) {
+	for _, event := range l.engine.Take() {
+		l.batch.Events = append(l.batch.Events, event)
+		bytes += proto.Size(event) + framing
+	}
+	return bytes
+}
+
+func (l *leader) seal() *sealedBatch {
+	s := &sealedBatch{highest: map[ids.App]ids.ContainerNumber{}, ended: l.ended, batch: &journalpb.Batch{
+		Term: uint64(l.tenure.Term), NextCommandSequence: l.covered.Sequence, NextCommandIndex: l.covered.Index,
+		TimeNs: int64(l.now.Engine), WallMs: l.now.Wall.UnixMilli(), Events: l.batch.GetEvents(), Outcomes: l.batch.GetOutcomes(),
+	}}
+	l.batch.Events, l.batch.Outcomes, l.handled, l.scheduled, l.ended = nil, nil, 0, 0, nil
+	for _, event := range s.batch.GetEvents() {
+		if grant := event.GetContainerGranted(); grant != nil {
+			s.highest[l.appID(grant.GetApp())] = ids.ContainerNumber(grant.GetContainer())
+		}
+		if end := event.GetAppEnded(); end != nil {
+			s.ended = append(s.ended, l.appID(end.GetApp()))
+		}
+	}
+	return s
+}
+
+// appID also names an application that has been forgotten within the batch that it ended in.
+func (l *leader) appID(number int32) ids.App {
+	if app := l.state.Apps.Get(state.AppNumber(number)); app != nil {
+		return app.ID
+	}
+	return ids.App{Cluster: l.state.Cluster, Number: number}
+}

@@ -1,0 +1,10 @@
+package scheduler
+
+import (
+	"go.uber.org/fx"
+
+	"github.com/weftrm/weft/services/internal/host"
+)
+
+// Module is the service.
+var Module = fx.Module("scheduler", fx.Provide(New), host.Loop[*Scheduler]())

@@ -1,0 +1,116 @@
+// Package scheduler is the service that runs the engine. It is the only writer of the journal's events
+// and of the container-id counter.
+package scheduler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/weftrm/weft/services/internal/ceilings"
+	"github.com/weftrm/weft/services/internal/host"
+	"github.com/weftrm/weft/services/internal/journal"
+	"github.com/weftrm/weft/services/internal/lease"
+	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/scheduler/internal/engine"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// Scheduler is one copy of the service.
+type Scheduler struct {
+	config host.Config
+	core   host.Core
+	log    *zap.Logger
+
+	journal  *journal.Journal
+	ceilings *ceilings.Store
+	suspects suspects
+	handle   handleFunc
+}
+
+// New starts nothing.
+func New(config host.Config, core host.Core, log *zap.Logger) *Scheduler {
+	return &Scheduler{config: config, core: core, log: log, handle: (*engine.Engine).Handle}
+}
+
+// Run stands by and leads in turn, until ctx ends or the journal cannot be followed.
+func (s *Scheduler) Run(ctx context.Context) (err error) {
+	if s.journal, err = journal.Open(ctx, s.core.JS, s.config.Replicas, s.log); err != nil {
+		return err
+	}
+	if s.ceilings, err = ceilings.Open(ctx, s.core.JS, s.config.Replicas, s.log); err != nil {
+		return err
+	}
+	l, err := lease.Open(ctx, s.core.JS, "scheduler", s.config.Timeouts.Lease, s.config.Replicas, s.log)
+	for err == nil {
+		err = s.round(ctx, l)
+	}
+	return err
+}
+
+// round follows the journal until this copy wins the lease, and then leads from that state. A leader's
+// state may be ahead of the journal, so each round builds a new one.
+func (s *Scheduler) round(ctx context.Context, l *lease.Lease) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	following, stopFollowing := context.WithCancel(ctx)
+	follower, followed := journal.NewFollower(s.journal, journal.Observer{}), make(chan struct{})
+	go func() {
+		defer close(followed)
+		if err := follower.Run(following); following.Err() == nil {
+			fail(err)
+		}
+	}()
+	stop := func() { stopFollowing(); <-followed }
+	defer stop()
+
+	err := l.LeadOnce(ctx, func(ctx context.Context, tenure *lease.Tenure) error {
+		if err := follower.Sync(ctx); err != nil {
+			return err
+		}
+		stop()
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		st, end := follower.Take()
+		err := s.lead(ctx, tenure, st, end)
+		if errors.Is(err, journal.ErrFenced) || errors.Is(err, ceilings.ErrMoved) {
+			return fmt.Errorf("%w: %w", lease.ErrStandDown, err)
+		}
+		return err
+	})
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+func (s *Scheduler) lead(ctx context.Context, tenure *lease.Tenure, st *state.State, end journal.Position) error {
+	counter, err := s.ceilings.Load(ctx)
+	if err != nil {
+		return err
+	}
+	floors := counter.Ceilings()
+	var ended []ids.App // whose keys the last leader had no time to delete
+	for id := range floors {
+		if app, err := st.App("", id); err == nil && app.Ended() || st.Forgot(id) {
+			ended = append(ended, id)
+			delete(floors, id)
+		}
+	}
+	commands, sealed, written := make(chan []journal.Queued, 16), make(chan *sealedBatch, 1), make(chan struct{}, 1)
+	w := &writer{journal: journal.NewWriter(s.journal, end), counter: counter}
+	l := &leader{
+		engine: engine.New(st, floors, engine.Config{LaunchExpiry: s.config.Timeouts.LaunchExpiry}),
+		state:  st, tenure: tenure, start: st.Now.Engine, covered: end.Commands, ended: ended,
+		suspects: &s.suspects, handle: s.handle, log: s.log,
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return s.journal.ReadCommands(ctx, end.Commands, commands) })
+	group.Go(func() error { return w.run(ctx, sealed, written) })
+	group.Go(func() error { return l.run(ctx, commands, sealed, written) })
+	return group.Wait()
+}
