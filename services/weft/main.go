@@ -22,6 +22,8 @@ const (
 // usageError is a fault in the command line, or in a file that it names.
 type usageError struct{ err error }
 
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
 func (e usageError) Error() string { return e.err.Error() }
 
 func (e usageError) Unwrap() error { return e.err }
@@ -40,6 +42,7 @@ func rootCommand() *cobra.Command {
 	configPath := root.PersistentFlags().String("config", "",
 		"the cluster's `file` (default: $WEFT_CONFIG, else the one that weft dev writes)")
 	root.AddCommand(clientCommands(configPath)...)
+	root.AddCommand(devCommand(configPath), initCommand(), serveCommand(configPath), versionCommand())
 	return root
 }
 

@@ -1,0 +1,62 @@
+package dev
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/weftrm/weft/services/internal/clusterdir"
+	"github.com/weftrm/weft/services/internal/host"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// openFolder takes the folder for this process, and makes what is missing from it.
+func (c *Cluster) openFolder(user ids.User, nodes []host.NodeConfig) error {
+	if err := c.lock(); err != nil {
+		return err
+	}
+	// Scripts wait for this file, so one left by a crash must not pass for a cluster that is ready.
+	if err := c.removeClient(); err != nil {
+		return err
+	}
+	if !clusterdir.Exists(c.dir.Config()) {
+		return c.dir.Create(clusterdir.Plan{Admin: user, Nodes: namesOf(nodes)})
+	}
+	return c.dir.Admit([]ids.User{user}, namesOf(nodes))
+}
+
+// lock keeps two servers off one store, which NATS itself does not. The kernel lets go of the lock
+// when the process dies. The file stays, and marks the folder as this package's own.
+func (c *Cluster) lock() error {
+	path := filepath.Join(string(c.dir), "dev.lock")
+	if clusterdir.Exists(c.dir.Config()) && !clusterdir.Exists(path) {
+		return fmt.Errorf("%s holds a cluster that `weft dev` did not make, and that may be running; "+
+			"start that one with `weft serve`, or choose another folder", c.dir)
+	}
+	if err := os.MkdirAll(string(c.dir), 0o700); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
+	if err != nil {
+		return err
+	}
+	c.undo = append(c.undo, file.Close)
+	switch err := unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB); {
+	case errors.Is(err, unix.EWOULDBLOCK):
+		return fmt.Errorf("a cluster is already running in %s; use it, stop it, or choose another folder", c.dir)
+	case err != nil:
+		return fmt.Errorf("lock %s: %w", path, err)
+	}
+	return nil
+}
+
+func (c *Cluster) removeClient() error {
+	if err := os.Remove(c.dir.Client()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}

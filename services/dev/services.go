@@ -1,0 +1,27 @@
+package dev
+
+import (
+	"github.com/weftrm/weft/services/appmaster"
+	"github.com/weftrm/weft/services/clientapi"
+	"github.com/weftrm/weft/services/historywriter"
+	"github.com/weftrm/weft/services/internal/auth"
+	"github.com/weftrm/weft/services/internal/host"
+	"github.com/weftrm/weft/services/nodemanager"
+	"github.com/weftrm/weft/services/resourcetracker"
+	"github.com/weftrm/weft/services/scheduler"
+)
+
+var (
+	// central is what a cluster needs one of.
+	central = []host.Service{
+		{Name: auth.Scheduler, Module: scheduler.Module},
+		{Name: auth.ResourceTracker, Module: resourcetracker.Module},
+		{Name: auth.AppMaster, Module: appmaster.Module},
+		{Name: auth.HistoryWriter, Module: historywriter.Module},
+		{Name: auth.ClientAPI, Module: clientapi.Module},
+	}
+	nodeManager = host.Service{Name: auth.NodeManager, Module: nodemanager.Module}
+)
+
+// Services returns every service, for whoever runs one alone.
+func Services() []host.Service { return append([]host.Service{nodeManager}, central...) }

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+
+	"github.com/weftrm/weft/services/dev"
+	"github.com/weftrm/weft/services/internal/host"
+	"github.com/weftrm/weft/shared/client"
+)
+
+func devCommand(configPath *string) *cobra.Command {
+	var (
+		options        dev.Options
+		memory, vcores string
+		port           uint16
+	)
+	cmd := &cobra.Command{
+		Use:   "dev",
+		Short: "Run a whole cluster in one process",
+		Long: `Dev runs NATS, every service and some nodes in one process, on loopback, until Ctrl-C or SIGTERM.
+It writes client.yaml in its folder once the cluster takes work. Started again on the same folder,
+it goes on where it was.`,
+		Example: `  weft dev
+  weft dev --dir /tmp/cluster --nodes 3 --memory 4G --vcores 2`,
+		Args: cobra.NoArgs,
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&options.Dir, "dir", "", "the `folder` to keep the cluster in (default: the one where other commands look)")
+	flags.IntVar(&options.Nodes, "nodes", 1, "the `number` of nodes")
+	flags.StringVar(&memory, "memory", "", "the `size` of each node's memory (default: a share of the machine's)")
+	flags.StringVar(&vcores, "vcores", "", "the `number` of each node's cores (default: a share of the machine's, and 0.5 for masters)")
+	flags.Uint16Var(&port, "port", 0, "the `port` of NATS; 0 is a free one, the same as last time if possible")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if *configPath != "" {
+			return usagef("dev takes no --config; give its folder with --dir")
+		}
+		if options.Nodes < 1 || options.Nodes > dev.MaxNodes {
+			return usagef("--nodes must be from 1 to %d, not %d", dev.MaxNodes, options.Nodes)
+		}
+		if options.Capacity, err = parseCapacity(memory, vcores); err != nil {
+			return err
+		}
+		options.Port = int(port)
+		return runDev(cmd, options)
+	}
+	return cmd
+}
+
+func runDev(cmd *cobra.Command, options dev.Options) (err error) {
+	ownDir := options.Dir != ""
+	if !ownDir {
+		if options.Dir, err = client.DefaultDir(); err != nil {
+			return err
+		}
+	}
+	ctx, stop := untilStopSignal(cmd.Context())
+	defer stop()
+	options.Log = host.NewLogger(cmd.ErrOrStderr(), zap.WarnLevel)
+	cluster, err := dev.Start(ctx, options)
+	if err != nil {
+		if ctx.Err() != nil {
+			return nil // it was told to stop, and has
+		}
+		return err
+	}
+	weft := "weft"
+	if ownDir {
+		weft += " --config " + shellWord(cluster.ClientConfig())
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "The cluster in %s is ready, and Ctrl-C stops it. In another terminal, try:\n\n  %s run -- echo hello\n\n",
+		options.Dir, weft)
+	select {
+	case <-ctx.Done():
+	case <-cluster.Done():
+	}
+	return cluster.Stop()
+}
