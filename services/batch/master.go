@@ -48,8 +48,17 @@ type session interface {
 	Commit(ctx context.Context, checkpoint []byte) error
 }
 
-// hopelessError ends the application, since another attempt would meet it again.
 type hopelessError struct{ error }
+
+// isHopeless reports whether another attempt would meet the same error. It would meet any refusal of the
+// job's asks, since it would send the same ones.
+func isHopeless(err error) bool {
+	if refusal, ok := errors.AsType[*apierr.Error](err); ok {
+		return !refusal.Retry && refusal.Code != apierr.Stale && refusal.Code != apierr.Internal
+	}
+	_, ok := errors.AsType[hopelessError](err)
+	return ok
+}
 
 // RunMaster is the master of the job whose file is in the current folder.
 func RunMaster(ctx context.Context) error {
@@ -65,9 +74,8 @@ func RunMaster(ctx context.Context) error {
 	defer content.Close()
 
 	p, err := runJob(ctx, session, content, session.Checkpoint)
-	_, hopeless := errors.AsType[hopelessError](err)
 	switch {
-	case hopeless || errors.Is(err, apierr.Invalid) || errors.Is(err, apierr.Limit):
+	case isHopeless(err):
 		return session.Finish(ctx, status.Failed, err.Error())
 	case err != nil:
 		return err

@@ -15,6 +15,7 @@ import (
 
 	"github.com/weftrm/weft/services/batch"
 	"github.com/weftrm/weft/services/dev"
+	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/resource"
 )
@@ -53,7 +54,9 @@ Ctrl-C kills the application. A hang-up leaves it running.`,
 
 func runJob(ctx context.Context, c *client.Client, job *batch.Job, detach bool) error {
 	id, err := job.Submit(ctx, c)
-	if err != nil {
+	if errors.Is(err, apierr.Invalid) {
+		return usageError{err}
+	} else if err != nil {
 		return err
 	}
 	if detach {

@@ -52,7 +52,7 @@ func watchJob(ctx context.Context, c *client.Client, job *batch.Job, id ids.App)
 	return verdict(id, end.FinalStatus, end.Diagnostics)
 }
 
-// explainWaits says why an application has no master, if that lasts.
+// explainWaits says what holds an application up, if it has no master or none of its tasks runs.
 func explainWaits(ctx context.Context, c *client.Client, id ids.App, screen *screen) {
 	ticker := time.NewTicker(2 * time.Second)
 	defer ticker.Stop()
@@ -62,9 +62,17 @@ func explainWaits(ctx context.Context, c *client.Client, id ids.App, screen *scr
 			return
 		case <-ticker.C:
 		}
-		if app, err := c.App(ctx, id); err == nil && app.State == status.AppAccepted && app.Diagnostics != said {
-			said = app.Diagnostics
-			screen.say("%s is waiting for its master%s", id, because(said))
+		reason := said
+		switch app, err := c.App(ctx, id); {
+		case err != nil: // the watch meets it too, and reports it
+		case app.State == status.AppAccepted && app.Diagnostics != "":
+			reason = "its master" + because(app.Diagnostics)
+		case app.Running == 0 && len(app.OpenAsks) > 0:
+			reason = fmt.Sprintf("a node to have %s free; see `weft node list`", app.OpenAsks[0].Resources)
+		}
+		if reason != said {
+			screen.say("%s is waiting for %s", id, reason)
+			said = reason
 		}
 	}
 }

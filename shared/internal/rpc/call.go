@@ -21,7 +21,7 @@ const (
 	// A request that was turned away is sent again after a pause that doubles between these.
 	minPause, maxPause = 4 * time.Millisecond, time.Second
 
-	// One that met silence is sent again after a patience that doubles between these. It also gets
+	// One that met silence is sent again after a patience that grows between these. It also gets
 	// the time that its body takes on a slow link, or its copies would clog that link further.
 	minPatience, maxPatience = 500 * time.Millisecond, 8 * time.Second
 	slowLinkPerByte          = time.Second / (128 << 10)
@@ -63,7 +63,7 @@ func (c *Conn) Call(ctx context.Context, op string, request proto.Message, reply
 			return fmt.Errorf("%w; check that the services of the cluster at %s are running", err, c.config.URL)
 		}
 		if errors.Is(err, errSilence) {
-			patience = min(2*patience, maxPatience)
+			patience = min(patience*3/2, maxPatience)
 			continue
 		}
 		select {
