@@ -95,7 +95,7 @@ func Decode(name string, data []byte, into any) error {
 			d := decoder{file: name, budget: len(data) + maxAliased}
 			return d.decode(root, reflect.ValueOf(into).Elem(), place{key: "the file"})
 		case err != nil:
-			return syntaxError(name, err)
+			return syntaxError(name, data, err)
 		case isNull(document.Content[0]): // a stray ---
 		case root != nil:
 			return Errorf(name, document.Line, "a second document starts here, and only one is allowed; remove the --- or split the file")
@@ -108,8 +108,12 @@ func Decode(name string, data []byte, into any) error {
 // The parser gives its line only as text.
 var syntaxPattern = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
 
-func syntaxError(name string, err error) error {
+func syntaxError(name string, data []byte, err error) error {
 	match := syntaxPattern.FindStringSubmatch(err.Error())
 	line, _ := strconv.Atoi(match[1])
+	if lines := bytes.Split(data, []byte("\n")); line > 0 && line <= len(lines) {
+		// Quoted, it shows what an editor hides, such as a tab or a no-break space.
+		return Errorf(name, line, "not valid YAML: %s, near %.80q", match[2], bytes.TrimSuffix(lines[line-1], []byte("\r")))
+	}
 	return Errorf(name, line, "not valid YAML: %s", match[2])
 }

@@ -123,7 +123,7 @@ func TestErrorsGiveTheLineAndTheFix(t *testing.T) {
 		{"resources: {memory:1G}", 1, "space after the colon"},
 		{"resources: {gpu: 0.5}", 1, "not a count"},
 		{"resources: {gpu: -1}", 1, "not a count"},
-		{"steps:\n\t- name: a", 2, "not valid YAML"},
+		{"steps:\n\t- name: a", 2, `near "\t- name: a"`},
 		{"name: \xff", -1, "not valid YAML"},
 		{"&a {steps: [*a]}", 1, "aliases"},
 		{"&a {<<: *a}", 1, "aliases"},
