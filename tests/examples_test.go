@@ -18,7 +18,7 @@ func TestExampleWordcount(t *testing.T) {
 	if err := os.Mkdir(input, 0o700); err != nil {
 		t.Fatal(err)
 	}
-	for _, name := range strings.Fields("a b c d e f g") {
+	for name := range strings.FieldsSeq("a b c d e f g") {
 		putFile(t, input, name, "The warp, the weft;\nthe Weft. Naïve "+name+"\n")
 	}
 	cmd := cluster.Program(t, examplePath("wordcount/run.sh"), cluster.Weft(t), input)

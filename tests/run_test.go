@@ -63,6 +63,8 @@ func TestRunEachPassesLinesThroughUntouched(t *testing.T) {
 		t.Error("a shell saw a line")
 	}
 
+	wantResult(t, c.Run("run", "--each", list, "--", "true"), 0, `task 8 looks empty but is "\t"`)
+
 	empty := c.Command("run", "--each", "-", "--", "false")
 	empty.Stdin = strings.NewReader("\r\n\n")
 	wantResult(t, cluster.Run(t, empty), 0, "no tasks")

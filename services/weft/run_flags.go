@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -77,6 +78,9 @@ func (f *runFlags) job(command []string, given func(flag string) bool) (_ *batch
 			return nil, fmt.Errorf("--each %s: %w", f.each, err)
 		}
 		job.Count = 0
+		if task := slices.IndexFunc(job.Lines, func(line string) bool { return strings.TrimSpace(line) == "" }); task >= 0 {
+			fmt.Fprintf(os.Stderr, "weft: the line of task %d looks empty but is %.40q, so it is run; remove the spaces to skip it\n", task, job.Lines[task])
+		}
 	}
 	return job, job.Check()
 }
