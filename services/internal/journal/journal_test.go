@@ -1,0 +1,132 @@
+package journal_test
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"go.uber.org/goleak"
+	"go.uber.org/zap"
+	"google.golang.org/protobuf/proto"
+
+	journalpb "github.com/weftrm/weft/schemas/journal"
+	"github.com/weftrm/weft/services/internal/journal"
+	"github.com/weftrm/weft/services/internal/natstest"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func open(t *testing.T) (*journal.Journal, jetstream.JetStream) {
+	t.Helper()
+	js := must(jetstream.New(natstest.Start(t)))
+	return must(journal.Open(t.Context(), js, 1, zap.NewNop())), js
+}
+
+func declare(name string) *journalpb.Batch {
+	return &journalpb.Batch{Events: []*journalpb.Event{{Kind: &journalpb.Event_ResourceDeclared{ResourceDeclared: &journalpb.ResourceDeclared{Name: name}}}}}
+}
+
+func appendAll(t *testing.T, w *journal.Writer, batches ...*journalpb.Batch) {
+	t.Helper()
+	for _, batch := range batches {
+		if err := w.Append(t.Context(), batch); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+// follow returns the position of a follower that has caught up.
+func follow(t *testing.T, j *journal.Journal) journal.Position {
+	t.Helper()
+	ctx, stop := context.WithCancel(t.Context())
+	f, done := journal.NewFollower(j, journal.Observer{}), make(chan error)
+	go func() { done <- f.Run(ctx) }()
+	err := f.Sync(ctx)
+	stop()
+	if err = errors.Join(err, <-done); !errors.Is(err, context.Canceled) {
+		t.Fatal(err)
+	}
+	_, end := f.Take()
+	return end
+}
+
+func TestARivalWriterIsFenced(t *testing.T) {
+	j, _ := open(t)
+	old := journal.NewWriter(j, journal.Position{})
+	appendAll(t, old, declare("a"))
+	appendAll(t, journal.NewWriter(j, follow(t, j)), declare("b"))
+	if err := old.Append(t.Context(), declare("c")); !errors.Is(err, journal.ErrFenced) {
+		t.Fatalf("the old writer got %v", err)
+	}
+	if end := follow(t, j); end.Sequence != 2 {
+		t.Fatalf("the journal ends at %d", end.Sequence)
+	}
+}
+
+func TestAWriteWhoseAcknowledgementWasLostCountsOnce(t *testing.T) {
+	j, _ := open(t)
+	appendAll(t, journal.NewWriter(j, journal.Position{}), declare("a"))
+	appendAll(t, journal.NewWriter(j, journal.Position{}), declare("a"), declare("b"))
+	if end := follow(t, j); end.Sequence != 2 {
+		t.Fatalf("the journal ends at %d", end.Sequence)
+	}
+}
+
+func TestAFollowerStopsByName(t *testing.T) {
+	raw := func(batch *journalpb.Batch) func(*testing.T, *journal.Writer, jetstream.JetStream) {
+		return func(t *testing.T, _ *journal.Writer, js jetstream.JetStream) {
+			t.Helper()
+			must(js.Publish(t.Context(), journal.EventSubject, must(proto.Marshal(batch))))
+		}
+	}
+	for want, damage := range map[string]func(*testing.T, *journal.Writer, jetstream.JetStream){
+		"batch 2 of WEFT_EVENTS is missing": func(t *testing.T, _ *journal.Writer, js jetstream.JetStream) {
+			t.Helper()
+			if err := must(js.Stream(t.Context(), journal.EventStream)).DeleteMsg(t.Context(), 2); err != nil {
+				t.Fatal(err)
+			}
+		},
+		"batch 4 of WEFT_EVENTS does not follow": raw(&journalpb.Batch{Format: 1, PreviousHash: make([]byte, 32)}),
+		"format level 99":                        raw(&journalpb.Batch{Format: 99}),
+		"an event of an unknown kind": func(t *testing.T, w *journal.Writer, _ jetstream.JetStream) {
+			t.Helper()
+			appendAll(t, w, &journalpb.Batch{Events: []*journalpb.Event{{}}})
+		},
+	} {
+		t.Run(want, func(t *testing.T) {
+			j, js := open(t)
+			w := journal.NewWriter(j, journal.Position{})
+			appendAll(t, w, declare("a"), declare("b"), declare("c"))
+			damage(t, w, js)
+			if err := journal.NewFollower(j, journal.Observer{}).Run(t.Context()); !strings.Contains(err.Error(), want) {
+				t.Fatalf("got %v", err)
+			}
+		})
+	}
+}
+
+func TestCommandsResumeInsideAMessage(t *testing.T) {
+	j, js := open(t)
+	message := must(proto.Marshal(&journalpb.Commands{Commands: []*journalpb.Command{{Ticket: 1}, {Ticket: 2}}}))
+	for _, data := range [][]byte{message, {0xff}, message} {
+		must(js.Publish(t.Context(), journal.CommandSubject, data))
+	}
+	ctx, stop := context.WithCancel(t.Context())
+	out, done := make(chan []journal.Queued), make(chan error)
+	go func() { done <- j.ReadCommands(ctx, journal.CommandPosition{Sequence: 1, Index: 1}, out) }()
+	first, second := <-out, <-out
+	stop()
+	<-done
+	if len(first) != 1 || first[0].Command.GetTicket() != 2 || len(second) != 2 || second[1].Next != (journal.CommandPosition{Sequence: 3, Index: 2}) {
+		t.Fatalf("got %v, then %v", first, second)
+	}
+}
