@@ -146,6 +146,9 @@ type Command struct {
 	//	*Command_ReportExits
 	//	*Command_LeaveNode
 	//	*Command_ExpireNode
+	//	*Command_ApplyQueues
+	//	*Command_Move
+	//	*Command_SetPriority
 	Kind          isCommand_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -303,6 +306,33 @@ func (x *Command) GetExpireNode() *ExpireNode {
 	return nil
 }
 
+func (x *Command) GetApplyQueues() *ApplyQueues {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_ApplyQueues); ok {
+			return x.ApplyQueues
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetMove() *Move {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Move); ok {
+			return x.Move
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetSetPriority() *SetPriority {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_SetPriority); ok {
+			return x.SetPriority
+		}
+	}
+	return nil
+}
+
 type isCommand_Kind interface {
 	isCommand_Kind()
 }
@@ -367,6 +397,21 @@ type Command_ExpireNode struct {
 	ExpireNode *ExpireNode `protobuf:"bytes,13,opt,name=expire_node,json=expireNode,proto3,oneof"`
 }
 
+type Command_ApplyQueues struct {
+	// From clientapi.
+	ApplyQueues *ApplyQueues `protobuf:"bytes,14,opt,name=apply_queues,json=applyQueues,proto3,oneof"`
+}
+
+type Command_Move struct {
+	// From clientapi.
+	Move *Move `protobuf:"bytes,15,opt,name=move,proto3,oneof"`
+}
+
+type Command_SetPriority struct {
+	// From clientapi.
+	SetPriority *SetPriority `protobuf:"bytes,16,opt,name=set_priority,json=setPriority,proto3,oneof"`
+}
+
 func (*Command_ClaimTerm) isCommand_Kind() {}
 
 func (*Command_Submit) isCommand_Kind() {}
@@ -390,6 +435,12 @@ func (*Command_ReportExits) isCommand_Kind() {}
 func (*Command_LeaveNode) isCommand_Kind() {}
 
 func (*Command_ExpireNode) isCommand_Kind() {}
+
+func (*Command_ApplyQueues) isCommand_Kind() {}
+
+func (*Command_Move) isCommand_Kind() {}
+
+func (*Command_SetPriority) isCommand_Kind() {}
 
 // Target is an application or one of its attempts.
 type Target struct {
@@ -885,7 +936,11 @@ type Allocate struct {
 	// The checkpoint to commit with it, if the master commits by hand.
 	Checkpoint []byte `protobuf:"bytes,7,opt,name=checkpoint,proto3,oneof" json:"checkpoint,omitempty"`
 	// The serial of that commit.
-	Serial        uint64 `protobuf:"varint,8,opt,name=serial,proto3" json:"serial,omitempty"`
+	Serial uint64 `protobuf:"varint,8,opt,name=serial,proto3" json:"serial,omitempty"`
+	// Changes to containers.
+	Resizes []*ResizeContainer `protobuf:"bytes,9,rep,name=resizes,proto3" json:"resizes,omitempty"`
+	// The new blacklist, if there is one.
+	Blacklist     *v1.Blacklist `protobuf:"bytes,10,opt,name=blacklist,proto3" json:"blacklist,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -974,6 +1029,20 @@ func (x *Allocate) GetSerial() uint64 {
 		return x.Serial
 	}
 	return 0
+}
+
+func (x *Allocate) GetResizes() []*ResizeContainer {
+	if x != nil {
+		return x.Resizes
+	}
+	return nil
+}
+
+func (x *Allocate) GetBlacklist() *v1.Blacklist {
+	if x != nil {
+		return x.Blacklist
+	}
+	return nil
 }
 
 // LaunchContainer starts a granted container.
@@ -1379,13 +1448,278 @@ func (x *ExpireNode) GetSession() uint64 {
 	return 0
 }
 
+// ResizeContainer changes a live container.
+type ResizeContainer struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its number.
+	Container int64 `protobuf:"varint,1,opt,name=container,proto3" json:"container,omitempty"`
+	// What was sent.
+	Request       *v1.Resize `protobuf:"bytes,2,opt,name=request,proto3" json:"request,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResizeContainer) Reset() {
+	*x = ResizeContainer{}
+	mi := &file_journal_command_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResizeContainer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResizeContainer) ProtoMessage() {}
+
+func (x *ResizeContainer) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_command_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResizeContainer.ProtoReflect.Descriptor instead.
+func (*ResizeContainer) Descriptor() ([]byte, []int) {
+	return file_journal_command_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *ResizeContainer) GetContainer() int64 {
+	if x != nil {
+		return x.Container
+	}
+	return 0
+}
+
+func (x *ResizeContainer) GetRequest() *v1.Resize {
+	if x != nil {
+		return x.Request
+	}
+	return nil
+}
+
+// ApplyQueues replaces the configuration.
+type ApplyQueues struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who applies it.
+	Caller *Caller `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
+	// The new configuration.
+	Config *v1.QueueConfig `protobuf:"bytes,2,opt,name=config,proto3" json:"config,omitempty"`
+	// How many had been applied when it was sent, so that a late one is refused.
+	Version       uint64 `protobuf:"varint,3,opt,name=version,proto3" json:"version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApplyQueues) Reset() {
+	*x = ApplyQueues{}
+	mi := &file_journal_command_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApplyQueues) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApplyQueues) ProtoMessage() {}
+
+func (x *ApplyQueues) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_command_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApplyQueues.ProtoReflect.Descriptor instead.
+func (*ApplyQueues) Descriptor() ([]byte, []int) {
+	return file_journal_command_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *ApplyQueues) GetCaller() *Caller {
+	if x != nil {
+		return x.Caller
+	}
+	return nil
+}
+
+func (x *ApplyQueues) GetConfig() *v1.QueueConfig {
+	if x != nil {
+		return x.Config
+	}
+	return nil
+}
+
+func (x *ApplyQueues) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+// Move puts an application in another queue.
+type Move struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who moves it.
+	Caller *Caller `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
+	// The application.
+	Target *Target `protobuf:"bytes,2,opt,name=target,proto3" json:"target,omitempty"`
+	// The queue, as it was named.
+	Queue string `protobuf:"bytes,3,opt,name=queue,proto3" json:"queue,omitempty"`
+	// How many moves and changes of priority it had had when this was sent.
+	Version       uint64 `protobuf:"varint,4,opt,name=version,proto3" json:"version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Move) Reset() {
+	*x = Move{}
+	mi := &file_journal_command_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Move) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Move) ProtoMessage() {}
+
+func (x *Move) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_command_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Move.ProtoReflect.Descriptor instead.
+func (*Move) Descriptor() ([]byte, []int) {
+	return file_journal_command_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *Move) GetCaller() *Caller {
+	if x != nil {
+		return x.Caller
+	}
+	return nil
+}
+
+func (x *Move) GetTarget() *Target {
+	if x != nil {
+		return x.Target
+	}
+	return nil
+}
+
+func (x *Move) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+func (x *Move) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+// SetPriority changes an application's priority.
+type SetPriority struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who changes it.
+	Caller *Caller `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
+	// The application.
+	Target *Target `protobuf:"bytes,2,opt,name=target,proto3" json:"target,omitempty"`
+	// The new priority.
+	Priority int32 `protobuf:"varint,3,opt,name=priority,proto3" json:"priority,omitempty"`
+	// How many moves and changes of priority it had had when this was sent.
+	Version       uint64 `protobuf:"varint,4,opt,name=version,proto3" json:"version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetPriority) Reset() {
+	*x = SetPriority{}
+	mi := &file_journal_command_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetPriority) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetPriority) ProtoMessage() {}
+
+func (x *SetPriority) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_command_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetPriority.ProtoReflect.Descriptor instead.
+func (*SetPriority) Descriptor() ([]byte, []int) {
+	return file_journal_command_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *SetPriority) GetCaller() *Caller {
+	if x != nil {
+		return x.Caller
+	}
+	return nil
+}
+
+func (x *SetPriority) GetTarget() *Target {
+	if x != nil {
+		return x.Target
+	}
+	return nil
+}
+
+func (x *SetPriority) GetPriority() int32 {
+	if x != nil {
+		return x.Priority
+	}
+	return 0
+}
+
+func (x *SetPriority) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
 var File_journal_command_proto protoreflect.FileDescriptor
 
 const file_journal_command_proto_rawDesc = "" +
 	"\n" +
-	"\x15journal/command.proto\x12\fweft.journal\x1a\x14weft/v1/client.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\x1a\x12weft/v1/node.proto\"=\n" +
+	"\x15journal/command.proto\x12\fweft.journal\x1a\x14weft/v1/client.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\x1a\x12weft/v1/node.proto\x1a\x13weft/v1/queue.proto\"=\n" +
 	"\bCommands\x121\n" +
-	"\bcommands\x18\x01 \x03(\v2\x15.weft.journal.CommandR\bcommands\"\xe9\x05\n" +
+	"\bcommands\x18\x01 \x03(\v2\x15.weft.journal.CommandR\bcommands\"\x93\a\n" +
 	"\aCommand\x12\x16\n" +
 	"\x06ticket\x18\x01 \x01(\x06R\x06ticket\x128\n" +
 	"\n" +
@@ -1403,7 +1737,10 @@ const file_journal_command_proto_rawDesc = "" +
 	"\n" +
 	"leave_node\x18\f \x01(\v2\x17.weft.journal.LeaveNodeH\x00R\tleaveNode\x12;\n" +
 	"\vexpire_node\x18\r \x01(\v2\x18.weft.journal.ExpireNodeH\x00R\n" +
-	"expireNodeB\x06\n" +
+	"expireNode\x12>\n" +
+	"\fapply_queues\x18\x0e \x01(\v2\x19.weft.journal.ApplyQueuesH\x00R\vapplyQueues\x12(\n" +
+	"\x04move\x18\x0f \x01(\v2\x12.weft.journal.MoveH\x00R\x04move\x12>\n" +
+	"\fset_priority\x18\x10 \x01(\v2\x19.weft.journal.SetPriorityH\x00R\vsetPriorityB\x06\n" +
 	"\x04kind\"N\n" +
 	"\x06Target\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x03R\acluster\x12\x10\n" +
@@ -1433,7 +1770,7 @@ const file_journal_command_proto_rawDesc = "" +
 	"\vdiagnostics\x18\x03 \x01(\tR\vdiagnostics\"r\n" +
 	"\x0eRegisterMaster\x12,\n" +
 	"\x06target\x18\x01 \x01(\v2\x14.weft.journal.TargetR\x06target\x122\n" +
-	"\arequest\x18\x02 \x01(\v2\x18.weft.v1.RegisterRequestR\arequest\"\xc5\x02\n" +
+	"\arequest\x18\x02 \x01(\v2\x18.weft.v1.RegisterRequestR\arequest\"\xb0\x03\n" +
 	"\bAllocate\x12,\n" +
 	"\x06target\x18\x01 \x01(\v2\x14.weft.journal.TargetR\x06target\x12 \n" +
 	"\x04asks\x18\x02 \x03(\v2\f.weft.v1.AskR\x04asks\x12\x18\n" +
@@ -1444,7 +1781,10 @@ const file_journal_command_proto_rawDesc = "" +
 	"\n" +
 	"checkpoint\x18\a \x01(\fH\x00R\n" +
 	"checkpoint\x88\x01\x01\x12\x16\n" +
-	"\x06serial\x18\b \x01(\x04R\x06serialB\r\n" +
+	"\x06serial\x18\b \x01(\x04R\x06serial\x127\n" +
+	"\aresizes\x18\t \x03(\v2\x1d.weft.journal.ResizeContainerR\aresizes\x120\n" +
+	"\tblacklist\x18\n" +
+	" \x01(\v2\x12.weft.v1.BlacklistR\tblacklistB\r\n" +
 	"\v_checkpoint\"X\n" +
 	"\x0fLaunchContainer\x12\x1c\n" +
 	"\tcontainer\x18\x01 \x01(\x03R\tcontainer\x12'\n" +
@@ -1470,7 +1810,24 @@ const file_journal_command_proto_rawDesc = "" +
 	"ExpireNode\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x18\n" +
-	"\asession\x18\x03 \x01(\x04R\asession*V\n" +
+	"\asession\x18\x03 \x01(\x04R\asession\"Z\n" +
+	"\x0fResizeContainer\x12\x1c\n" +
+	"\tcontainer\x18\x01 \x01(\x03R\tcontainer\x12)\n" +
+	"\arequest\x18\x02 \x01(\v2\x0f.weft.v1.ResizeR\arequest\"\x83\x01\n" +
+	"\vApplyQueues\x12,\n" +
+	"\x06caller\x18\x01 \x01(\v2\x14.weft.journal.CallerR\x06caller\x12,\n" +
+	"\x06config\x18\x02 \x01(\v2\x14.weft.v1.QueueConfigR\x06config\x12\x18\n" +
+	"\aversion\x18\x03 \x01(\x04R\aversion\"\x92\x01\n" +
+	"\x04Move\x12,\n" +
+	"\x06caller\x18\x01 \x01(\v2\x14.weft.journal.CallerR\x06caller\x12,\n" +
+	"\x06target\x18\x02 \x01(\v2\x14.weft.journal.TargetR\x06target\x12\x14\n" +
+	"\x05queue\x18\x03 \x01(\tR\x05queue\x12\x18\n" +
+	"\aversion\x18\x04 \x01(\x04R\aversion\"\x9f\x01\n" +
+	"\vSetPriority\x12,\n" +
+	"\x06caller\x18\x01 \x01(\v2\x14.weft.journal.CallerR\x06caller\x12,\n" +
+	"\x06target\x18\x02 \x01(\v2\x14.weft.journal.TargetR\x06target\x12\x1a\n" +
+	"\bpriority\x18\x03 \x01(\x05R\bpriority\x12\x18\n" +
+	"\aversion\x18\x04 \x01(\x04R\aversion*V\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eROLE_SCHEDULER\x10\x01\x12\x10\n" +
@@ -1490,7 +1847,7 @@ func file_journal_command_proto_rawDescGZIP() []byte {
 }
 
 var file_journal_command_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_journal_command_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_journal_command_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_journal_command_proto_goTypes = []any{
 	(Role)(0),                      // 0: weft.journal.Role
 	(*Commands)(nil),               // 1: weft.journal.Commands
@@ -1511,13 +1868,20 @@ var file_journal_command_proto_goTypes = []any{
 	(*ReportExits)(nil),            // 16: weft.journal.ReportExits
 	(*LeaveNode)(nil),              // 17: weft.journal.LeaveNode
 	(*ExpireNode)(nil),             // 18: weft.journal.ExpireNode
-	(*v1.SubmitRequest)(nil),       // 19: weft.v1.SubmitRequest
-	(*v1.RegisterRequest)(nil),     // 20: weft.v1.RegisterRequest
-	(*v1.Ask)(nil),                 // 21: weft.v1.Ask
-	(*v1.Launch)(nil),              // 22: weft.v1.Launch
-	(*v1.FinishRequest)(nil),       // 23: weft.v1.FinishRequest
-	(*v1.RegisterNodeRequest)(nil), // 24: weft.v1.RegisterNodeRequest
-	(*v1.ReportRequest)(nil),       // 25: weft.v1.ReportRequest
+	(*ResizeContainer)(nil),        // 19: weft.journal.ResizeContainer
+	(*ApplyQueues)(nil),            // 20: weft.journal.ApplyQueues
+	(*Move)(nil),                   // 21: weft.journal.Move
+	(*SetPriority)(nil),            // 22: weft.journal.SetPriority
+	(*v1.SubmitRequest)(nil),       // 23: weft.v1.SubmitRequest
+	(*v1.RegisterRequest)(nil),     // 24: weft.v1.RegisterRequest
+	(*v1.Ask)(nil),                 // 25: weft.v1.Ask
+	(*v1.Blacklist)(nil),           // 26: weft.v1.Blacklist
+	(*v1.Launch)(nil),              // 27: weft.v1.Launch
+	(*v1.FinishRequest)(nil),       // 28: weft.v1.FinishRequest
+	(*v1.RegisterNodeRequest)(nil), // 29: weft.v1.RegisterNodeRequest
+	(*v1.ReportRequest)(nil),       // 30: weft.v1.ReportRequest
+	(*v1.Resize)(nil),              // 31: weft.v1.Resize
+	(*v1.QueueConfig)(nil),         // 32: weft.v1.QueueConfig
 }
 var file_journal_command_proto_depIdxs = []int32{
 	2,  // 0: weft.journal.Commands.commands:type_name -> weft.journal.Command
@@ -1533,30 +1897,42 @@ var file_journal_command_proto_depIdxs = []int32{
 	16, // 10: weft.journal.Command.report_exits:type_name -> weft.journal.ReportExits
 	17, // 11: weft.journal.Command.leave_node:type_name -> weft.journal.LeaveNode
 	18, // 12: weft.journal.Command.expire_node:type_name -> weft.journal.ExpireNode
-	0,  // 13: weft.journal.ClaimTerm.role:type_name -> weft.journal.Role
-	4,  // 14: weft.journal.Submit.caller:type_name -> weft.journal.Caller
-	19, // 15: weft.journal.Submit.request:type_name -> weft.v1.SubmitRequest
-	4,  // 16: weft.journal.Kill.caller:type_name -> weft.journal.Caller
-	3,  // 17: weft.journal.Kill.target:type_name -> weft.journal.Target
-	4,  // 18: weft.journal.FailAttempt.caller:type_name -> weft.journal.Caller
-	3,  // 19: weft.journal.FailAttempt.target:type_name -> weft.journal.Target
-	3,  // 20: weft.journal.RegisterMaster.target:type_name -> weft.journal.Target
-	20, // 21: weft.journal.RegisterMaster.request:type_name -> weft.v1.RegisterRequest
-	3,  // 22: weft.journal.Allocate.target:type_name -> weft.journal.Target
-	21, // 23: weft.journal.Allocate.asks:type_name -> weft.v1.Ask
-	12, // 24: weft.journal.Allocate.launches:type_name -> weft.journal.LaunchContainer
-	5,  // 25: weft.journal.Allocate.commit:type_name -> weft.journal.Cursor
-	22, // 26: weft.journal.LaunchContainer.launch:type_name -> weft.v1.Launch
-	3,  // 27: weft.journal.Finish.target:type_name -> weft.journal.Target
-	23, // 28: weft.journal.Finish.request:type_name -> weft.v1.FinishRequest
-	3,  // 29: weft.journal.ExpireMaster.target:type_name -> weft.journal.Target
-	24, // 30: weft.journal.RegisterNode.request:type_name -> weft.v1.RegisterNodeRequest
-	25, // 31: weft.journal.ReportExits.request:type_name -> weft.v1.ReportRequest
-	32, // [32:32] is the sub-list for method output_type
-	32, // [32:32] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	20, // 13: weft.journal.Command.apply_queues:type_name -> weft.journal.ApplyQueues
+	21, // 14: weft.journal.Command.move:type_name -> weft.journal.Move
+	22, // 15: weft.journal.Command.set_priority:type_name -> weft.journal.SetPriority
+	0,  // 16: weft.journal.ClaimTerm.role:type_name -> weft.journal.Role
+	4,  // 17: weft.journal.Submit.caller:type_name -> weft.journal.Caller
+	23, // 18: weft.journal.Submit.request:type_name -> weft.v1.SubmitRequest
+	4,  // 19: weft.journal.Kill.caller:type_name -> weft.journal.Caller
+	3,  // 20: weft.journal.Kill.target:type_name -> weft.journal.Target
+	4,  // 21: weft.journal.FailAttempt.caller:type_name -> weft.journal.Caller
+	3,  // 22: weft.journal.FailAttempt.target:type_name -> weft.journal.Target
+	3,  // 23: weft.journal.RegisterMaster.target:type_name -> weft.journal.Target
+	24, // 24: weft.journal.RegisterMaster.request:type_name -> weft.v1.RegisterRequest
+	3,  // 25: weft.journal.Allocate.target:type_name -> weft.journal.Target
+	25, // 26: weft.journal.Allocate.asks:type_name -> weft.v1.Ask
+	12, // 27: weft.journal.Allocate.launches:type_name -> weft.journal.LaunchContainer
+	5,  // 28: weft.journal.Allocate.commit:type_name -> weft.journal.Cursor
+	19, // 29: weft.journal.Allocate.resizes:type_name -> weft.journal.ResizeContainer
+	26, // 30: weft.journal.Allocate.blacklist:type_name -> weft.v1.Blacklist
+	27, // 31: weft.journal.LaunchContainer.launch:type_name -> weft.v1.Launch
+	3,  // 32: weft.journal.Finish.target:type_name -> weft.journal.Target
+	28, // 33: weft.journal.Finish.request:type_name -> weft.v1.FinishRequest
+	3,  // 34: weft.journal.ExpireMaster.target:type_name -> weft.journal.Target
+	29, // 35: weft.journal.RegisterNode.request:type_name -> weft.v1.RegisterNodeRequest
+	30, // 36: weft.journal.ReportExits.request:type_name -> weft.v1.ReportRequest
+	31, // 37: weft.journal.ResizeContainer.request:type_name -> weft.v1.Resize
+	4,  // 38: weft.journal.ApplyQueues.caller:type_name -> weft.journal.Caller
+	32, // 39: weft.journal.ApplyQueues.config:type_name -> weft.v1.QueueConfig
+	4,  // 40: weft.journal.Move.caller:type_name -> weft.journal.Caller
+	3,  // 41: weft.journal.Move.target:type_name -> weft.journal.Target
+	4,  // 42: weft.journal.SetPriority.caller:type_name -> weft.journal.Caller
+	3,  // 43: weft.journal.SetPriority.target:type_name -> weft.journal.Target
+	44, // [44:44] is the sub-list for method output_type
+	44, // [44:44] is the sub-list for method input_type
+	44, // [44:44] is the sub-list for extension type_name
+	44, // [44:44] is the sub-list for extension extendee
+	0,  // [0:44] is the sub-list for field type_name
 }
 
 func init() { file_journal_command_proto_init() }
@@ -1577,6 +1953,9 @@ func file_journal_command_proto_init() {
 		(*Command_ReportExits)(nil),
 		(*Command_LeaveNode)(nil),
 		(*Command_ExpireNode)(nil),
+		(*Command_ApplyQueues)(nil),
+		(*Command_Move)(nil),
+		(*Command_SetPriority)(nil),
 	}
 	file_journal_command_proto_msgTypes[10].OneofWrappers = []any{}
 	type x struct{}
@@ -1585,7 +1964,7 @@ func file_journal_command_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_journal_command_proto_rawDesc), len(file_journal_command_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   18,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

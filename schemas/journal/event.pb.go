@@ -51,6 +51,18 @@ type Event struct {
 	//	*Event_AttemptStarted
 	//	*Event_AttemptRegistered
 	//	*Event_AttemptEnded
+	//	*Event_QueuesApplied
+	//	*Event_AppAdmitted
+	//	*Event_AppChanged
+	//	*Event_BlacklistSet
+	//	*Event_ContainerStarted
+	//	*Event_ResizeRequested
+	//	*Event_ResizeRefused
+	//	*Event_ContainerResized
+	//	*Event_Reserved
+	//	*Event_Unreserved
+	//	*Event_ContainerDoomed
+	//	*Event_ContainerSpared
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -282,6 +294,114 @@ func (x *Event) GetAttemptEnded() *AttemptEnded {
 	return nil
 }
 
+func (x *Event) GetQueuesApplied() *QueuesApplied {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_QueuesApplied); ok {
+			return x.QueuesApplied
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetAppAdmitted() *AppAdmitted {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_AppAdmitted); ok {
+			return x.AppAdmitted
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetAppChanged() *AppChanged {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_AppChanged); ok {
+			return x.AppChanged
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetBlacklistSet() *BlacklistSet {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_BlacklistSet); ok {
+			return x.BlacklistSet
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetContainerStarted() *ContainerStarted {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_ContainerStarted); ok {
+			return x.ContainerStarted
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetResizeRequested() *ResizeRequested {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_ResizeRequested); ok {
+			return x.ResizeRequested
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetResizeRefused() *ResizeRefused {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_ResizeRefused); ok {
+			return x.ResizeRefused
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetContainerResized() *ContainerResized {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_ContainerResized); ok {
+			return x.ContainerResized
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetReserved() *Reserved {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_Reserved); ok {
+			return x.Reserved
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetUnreserved() *Unreserved {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_Unreserved); ok {
+			return x.Unreserved
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetContainerDoomed() *ContainerDoomed {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_ContainerDoomed); ok {
+			return x.ContainerDoomed
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetContainerSpared() *ContainerSpared {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_ContainerSpared); ok {
+			return x.ContainerSpared
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -391,6 +511,66 @@ type Event_AttemptEnded struct {
 	AttemptEnded *AttemptEnded `protobuf:"bytes,29,opt,name=attempt_ended,json=attemptEnded,proto3,oneof"`
 }
 
+type Event_QueuesApplied struct {
+	// The configuration was replaced.
+	QueuesApplied *QueuesApplied `protobuf:"bytes,30,opt,name=queues_applied,json=queuesApplied,proto3,oneof"`
+}
+
+type Event_AppAdmitted struct {
+	// An application may be granted containers.
+	AppAdmitted *AppAdmitted `protobuf:"bytes,31,opt,name=app_admitted,json=appAdmitted,proto3,oneof"`
+}
+
+type Event_AppChanged struct {
+	// An application was moved, or got another priority.
+	AppChanged *AppChanged `protobuf:"bytes,32,opt,name=app_changed,json=appChanged,proto3,oneof"`
+}
+
+type Event_BlacklistSet struct {
+	// A master replaced its blacklist.
+	BlacklistSet *BlacklistSet `protobuf:"bytes,33,opt,name=blacklist_set,json=blacklistSet,proto3,oneof"`
+}
+
+type Event_ContainerStarted struct {
+	// A container left its node's queue.
+	ContainerStarted *ContainerStarted `protobuf:"bytes,34,opt,name=container_started,json=containerStarted,proto3,oneof"`
+}
+
+type Event_ResizeRequested struct {
+	// A container waits to grow.
+	ResizeRequested *ResizeRequested `protobuf:"bytes,35,opt,name=resize_requested,json=resizeRequested,proto3,oneof"`
+}
+
+type Event_ResizeRefused struct {
+	// A resize changed nothing.
+	ResizeRefused *ResizeRefused `protobuf:"bytes,36,opt,name=resize_refused,json=resizeRefused,proto3,oneof"`
+}
+
+type Event_ContainerResized struct {
+	// A container has another size or kind.
+	ContainerResized *ContainerResized `protobuf:"bytes,37,opt,name=container_resized,json=containerResized,proto3,oneof"`
+}
+
+type Event_Reserved struct {
+	// Room is held for an ask.
+	Reserved *Reserved `protobuf:"bytes,38,opt,name=reserved,proto3,oneof"`
+}
+
+type Event_Unreserved struct {
+	// Room is no longer held.
+	Unreserved *Unreserved `protobuf:"bytes,39,opt,name=unreserved,proto3,oneof"`
+}
+
+type Event_ContainerDoomed struct {
+	// A container is to be preempted.
+	ContainerDoomed *ContainerDoomed `protobuf:"bytes,40,opt,name=container_doomed,json=containerDoomed,proto3,oneof"`
+}
+
+type Event_ContainerSpared struct {
+	// A container is no longer to be preempted.
+	ContainerSpared *ContainerSpared `protobuf:"bytes,41,opt,name=container_spared,json=containerSpared,proto3,oneof"`
+}
+
 func (*Event_ContainerGranted) isEvent_Kind() {}
 
 func (*Event_ContainerLaunched) isEvent_Kind() {}
@@ -432,6 +612,30 @@ func (*Event_AttemptStarted) isEvent_Kind() {}
 func (*Event_AttemptRegistered) isEvent_Kind() {}
 
 func (*Event_AttemptEnded) isEvent_Kind() {}
+
+func (*Event_QueuesApplied) isEvent_Kind() {}
+
+func (*Event_AppAdmitted) isEvent_Kind() {}
+
+func (*Event_AppChanged) isEvent_Kind() {}
+
+func (*Event_BlacklistSet) isEvent_Kind() {}
+
+func (*Event_ContainerStarted) isEvent_Kind() {}
+
+func (*Event_ResizeRequested) isEvent_Kind() {}
+
+func (*Event_ResizeRefused) isEvent_Kind() {}
+
+func (*Event_ContainerResized) isEvent_Kind() {}
+
+func (*Event_Reserved) isEvent_Kind() {}
+
+func (*Event_Unreserved) isEvent_Kind() {}
+
+func (*Event_ContainerDoomed) isEvent_Kind() {}
+
+func (*Event_ContainerSpared) isEvent_Kind() {}
 
 // EpochStarted is the first event of a cluster.
 type EpochStarted struct {
@@ -603,7 +807,11 @@ type NodeRegistered struct {
 	// Its rack.
 	Rack string `protobuf:"bytes,5,opt,name=rack,proto3" json:"rack,omitempty"`
 	// What it offers.
-	Capacity      []int64 `protobuf:"varint,6,rep,packed,name=capacity,proto3" json:"capacity,omitempty"`
+	Capacity []int64 `protobuf:"varint,6,rep,packed,name=capacity,proto3" json:"capacity,omitempty"`
+	// Its partition.
+	Partition string `protobuf:"bytes,7,opt,name=partition,proto3" json:"partition,omitempty"`
+	// Its attributes.
+	Attributes    map[string]string `protobuf:"bytes,8,rep,name=attributes,proto3" json:"attributes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -676,6 +884,20 @@ func (x *NodeRegistered) GetRack() string {
 func (x *NodeRegistered) GetCapacity() []int64 {
 	if x != nil {
 		return x.Capacity
+	}
+	return nil
+}
+
+func (x *NodeRegistered) GetPartition() string {
+	if x != nil {
+		return x.Partition
+	}
+	return ""
+}
+
+func (x *NodeRegistered) GetAttributes() map[string]string {
+	if x != nil {
+		return x.Attributes
 	}
 	return nil
 }
@@ -763,9 +985,19 @@ type AppSubmitted struct {
 	// What its master runs. Not set if the master is unmanaged.
 	MasterLaunch *v1.Launch `protobuf:"bytes,12,opt,name=master_launch,json=masterLaunch,proto3" json:"master_launch,omitempty"`
 	// When the submission was received, in Unix milliseconds.
-	ReceivedMs    int64 `protobuf:"varint,13,opt,name=received_ms,json=receivedMs,proto3" json:"received_ms,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ReceivedMs int64 `protobuf:"varint,13,opt,name=received_ms,json=receivedMs,proto3" json:"received_ms,omitempty"`
+	// The partition of its master.
+	MasterPartition string `protobuf:"bytes,14,opt,name=master_partition,json=masterPartition,proto3" json:"master_partition,omitempty"`
+	// Whether its containers are packed.
+	Pack bool `protobuf:"varint,15,opt,name=pack,proto3" json:"pack,omitempty"`
+	// For how long a failure counts. 0 is for ever.
+	FailureWindowMs int64 `protobuf:"varint,16,opt,name=failure_window_ms,json=failureWindowMs,proto3" json:"failure_window_ms,omitempty"`
+	// When it is killed. 0 is never.
+	MaxLifetimeMs int64 `protobuf:"varint,17,opt,name=max_lifetime_ms,json=maxLifetimeMs,proto3" json:"max_lifetime_ms,omitempty"`
+	// When it fails if it has had no container. 0 is never.
+	StartDeadlineMs int64 `protobuf:"varint,18,opt,name=start_deadline_ms,json=startDeadlineMs,proto3" json:"start_deadline_ms,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *AppSubmitted) Reset() {
@@ -885,6 +1117,41 @@ func (x *AppSubmitted) GetMasterLaunch() *v1.Launch {
 func (x *AppSubmitted) GetReceivedMs() int64 {
 	if x != nil {
 		return x.ReceivedMs
+	}
+	return 0
+}
+
+func (x *AppSubmitted) GetMasterPartition() string {
+	if x != nil {
+		return x.MasterPartition
+	}
+	return ""
+}
+
+func (x *AppSubmitted) GetPack() bool {
+	if x != nil {
+		return x.Pack
+	}
+	return false
+}
+
+func (x *AppSubmitted) GetFailureWindowMs() int64 {
+	if x != nil {
+		return x.FailureWindowMs
+	}
+	return 0
+}
+
+func (x *AppSubmitted) GetMaxLifetimeMs() int64 {
+	if x != nil {
+		return x.MaxLifetimeMs
+	}
+	return 0
+}
+
+func (x *AppSubmitted) GetStartDeadlineMs() int64 {
+	if x != nil {
+		return x.StartDeadlineMs
 	}
 	return 0
 }
@@ -1222,7 +1489,9 @@ type AttemptEnded struct {
 	// Why.
 	Diagnostics string `protobuf:"bytes,3,opt,name=diagnostics,proto3" json:"diagnostics,omitempty"`
 	// Whether it counts against the application's attempts.
-	Counted       bool `protobuf:"varint,4,opt,name=counted,proto3" json:"counted,omitempty"`
+	Counted bool `protobuf:"varint,4,opt,name=counted,proto3" json:"counted,omitempty"`
+	// Whether later masters should avoid this one's node.
+	AvoidNode     bool `protobuf:"varint,5,opt,name=avoid_node,json=avoidNode,proto3" json:"avoid_node,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1285,6 +1554,13 @@ func (x *AttemptEnded) GetCounted() bool {
 	return false
 }
 
+func (x *AttemptEnded) GetAvoidNode() bool {
+	if x != nil {
+		return x.AvoidNode
+	}
+	return false
+}
+
 // AskAdded opens an ask.
 type AskAdded struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1305,7 +1581,9 @@ type AskAdded struct {
 	// What sets each index apart.
 	Instances []*v1.Instance `protobuf:"bytes,8,rep,name=instances,proto3" json:"instances,omitempty"`
 	// Whether lost containers are granted again.
-	Replace       bool `protobuf:"varint,9,opt,name=replace,proto3" json:"replace,omitempty"`
+	Replace bool `protobuf:"varint,9,opt,name=replace,proto3" json:"replace,omitempty"`
+	// Where and how its containers may be placed, if it says.
+	Placement     *Placement `protobuf:"bytes,10,opt,name=placement,proto3" json:"placement,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1401,6 +1679,13 @@ func (x *AskAdded) GetReplace() bool {
 		return x.Replace
 	}
 	return false
+}
+
+func (x *AskAdded) GetPlacement() *Placement {
+	if x != nil {
+		return x.Placement
+	}
+	return nil
 }
 
 // AskCancelled closes an ask, or marks an unseen id as seen.
@@ -1607,7 +1892,9 @@ type ContainerGranted struct {
 	// The node.
 	Node int32 `protobuf:"varint,4,opt,name=node,proto3" json:"node,omitempty"`
 	// How near the node is to the ask's hosts.
-	Locality      v1.Locality_Value `protobuf:"varint,5,opt,name=locality,proto3,enum=weft.v1.Locality_Value" json:"locality,omitempty"`
+	Locality v1.Locality_Value `protobuf:"varint,5,opt,name=locality,proto3,enum=weft.v1.Locality_Value" json:"locality,omitempty"`
+	// Whether it waits at its node, and does not start at once.
+	Queued        bool `protobuf:"varint,6,opt,name=queued,proto3" json:"queued,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1677,6 +1964,13 @@ func (x *ContainerGranted) GetLocality() v1.Locality_Value {
 	return v1.Locality_Value(0)
 }
 
+func (x *ContainerGranted) GetQueued() bool {
+	if x != nil {
+		return x.Queued
+	}
+	return false
+}
+
 // ContainerLaunched starts a granted container.
 type ContainerLaunched struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1685,7 +1979,9 @@ type ContainerLaunched struct {
 	// The container's number.
 	Container int64 `protobuf:"varint,2,opt,name=container,proto3" json:"container,omitempty"`
 	// What to run.
-	Launch        *v1.Launch `protobuf:"bytes,3,opt,name=launch,proto3" json:"launch,omitempty"`
+	Launch *v1.Launch `protobuf:"bytes,3,opt,name=launch,proto3" json:"launch,omitempty"`
+	// Whether it waits at its node, and does not start at once.
+	Queued        bool `protobuf:"varint,4,opt,name=queued,proto3" json:"queued,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1739,6 +2035,13 @@ func (x *ContainerLaunched) GetLaunch() *v1.Launch {
 		return x.Launch
 	}
 	return nil
+}
+
+func (x *ContainerLaunched) GetQueued() bool {
+	if x != nil {
+		return x.Queued
+	}
+	return false
 }
 
 // ContainerStopping orders a node to stop a container. Its room is not yet free.
@@ -1841,7 +2144,9 @@ type ContainerEnded struct {
 	// The processor time that it used, in milliseconds.
 	CpuMs int64 `protobuf:"varint,7,opt,name=cpu_ms,json=cpuMs,proto3" json:"cpu_ms,omitempty"`
 	// The length of its output.
-	OutputBytes   int64 `protobuf:"varint,8,opt,name=output_bytes,json=outputBytes,proto3" json:"output_bytes,omitempty"`
+	OutputBytes int64 `protobuf:"varint,8,opt,name=output_bytes,json=outputBytes,proto3" json:"output_bytes,omitempty"`
+	// Whether it counts as lost to preemption.
+	Preempted     bool `protobuf:"varint,9,opt,name=preempted,proto3" json:"preempted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1932,11 +2237,851 @@ func (x *ContainerEnded) GetOutputBytes() int64 {
 	return 0
 }
 
+func (x *ContainerEnded) GetPreempted() bool {
+	if x != nil {
+		return x.Preempted
+	}
+	return false
+}
+
+// Placement holds the fields of an ask that few asks set.
+type Placement struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its partition.
+	Partition string `protobuf:"bytes,1,opt,name=partition,proto3" json:"partition,omitempty"`
+	// What a node must have.
+	Attributes map[string]string `protobuf:"bytes,2,rep,name=attributes,proto3" json:"attributes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// What its containers carry.
+	Tags []string `protobuf:"bytes,3,rep,name=tags,proto3" json:"tags,omitempty"`
+	// What must hold.
+	Constraints []*v1.Constraint `protobuf:"bytes,4,rep,name=constraints,proto3" json:"constraints,omitempty"`
+	// Whether it is granted all at once.
+	Gang bool `protobuf:"varint,5,opt,name=gang,proto3" json:"gang,omitempty"`
+	// Whether it runs in spare room.
+	Opportunistic bool `protobuf:"varint,6,opt,name=opportunistic,proto3" json:"opportunistic,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Placement) Reset() {
+	*x = Placement{}
+	mi := &file_journal_event_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Placement) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Placement) ProtoMessage() {}
+
+func (x *Placement) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_event_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Placement.ProtoReflect.Descriptor instead.
+func (*Placement) Descriptor() ([]byte, []int) {
+	return file_journal_event_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *Placement) GetPartition() string {
+	if x != nil {
+		return x.Partition
+	}
+	return ""
+}
+
+func (x *Placement) GetAttributes() map[string]string {
+	if x != nil {
+		return x.Attributes
+	}
+	return nil
+}
+
+func (x *Placement) GetTags() []string {
+	if x != nil {
+		return x.Tags
+	}
+	return nil
+}
+
+func (x *Placement) GetConstraints() []*v1.Constraint {
+	if x != nil {
+		return x.Constraints
+	}
+	return nil
+}
+
+func (x *Placement) GetGang() bool {
+	if x != nil {
+		return x.Gang
+	}
+	return false
+}
+
+func (x *Placement) GetOpportunistic() bool {
+	if x != nil {
+		return x.Opportunistic
+	}
+	return false
+}
+
+// QueuesApplied replaces the configuration. A queue that it leaves out stays, draining, until it is empty.
+type QueuesApplied struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The new configuration.
+	Config        *v1.QueueConfig `protobuf:"bytes,1,opt,name=config,proto3" json:"config,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QueuesApplied) Reset() {
+	*x = QueuesApplied{}
+	mi := &file_journal_event_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QueuesApplied) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QueuesApplied) ProtoMessage() {}
+
+func (x *QueuesApplied) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_event_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QueuesApplied.ProtoReflect.Descriptor instead.
+func (*QueuesApplied) Descriptor() ([]byte, []int) {
+	return file_journal_event_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *QueuesApplied) GetConfig() *v1.QueueConfig {
+	if x != nil {
+		return x.Config
+	}
+	return nil
+}
+
+// AppAdmitted counts an application against max_apps, until it ends.
+type AppAdmitted struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The application.
+	App           int32 `protobuf:"varint,1,opt,name=app,proto3" json:"app,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AppAdmitted) Reset() {
+	*x = AppAdmitted{}
+	mi := &file_journal_event_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AppAdmitted) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AppAdmitted) ProtoMessage() {}
+
+func (x *AppAdmitted) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_event_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AppAdmitted.ProtoReflect.Descriptor instead.
+func (*AppAdmitted) Descriptor() ([]byte, []int) {
+	return file_journal_event_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *AppAdmitted) GetApp() int32 {
+	if x != nil {
+		return x.App
+	}
+	return 0
+}
+
+// AppChanged carries an application, and its usage, to a queue and a priority.
+type AppChanged struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The application.
+	App int32 `protobuf:"varint,1,opt,name=app,proto3" json:"app,omitempty"`
+	// The full name of its queue.
+	Queue string `protobuf:"bytes,2,opt,name=queue,proto3" json:"queue,omitempty"`
+	// Its priority.
+	Priority      int32 `protobuf:"varint,3,opt,name=priority,proto3" json:"priority,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AppChanged) Reset() {
+	*x = AppChanged{}
+	mi := &file_journal_event_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AppChanged) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AppChanged) ProtoMessage() {}
+
+func (x *AppChanged) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_event_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AppChanged.ProtoReflect.Descriptor instead.
+func (*AppChanged) Descriptor() ([]byte, []int) {
+	return file_journal_event_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *AppChanged) GetApp() int32 {
+	if x != nil {
+		return x.App
+	}
+	return 0
+}
+
+func (x *AppChanged) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+func (x *AppChanged) GetPriority() int32 {
+	if x != nil {
+		return x.Priority
+	}
+	return 0
+}
+
+// BlacklistSet replaces an application's blacklist.
+type BlacklistSet struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The application.
+	App int32 `protobuf:"varint,1,opt,name=app,proto3" json:"app,omitempty"`
+	// The new one.
+	Blacklist     *v1.Blacklist `protobuf:"bytes,2,opt,name=blacklist,proto3" json:"blacklist,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BlacklistSet) Reset() {
+	*x = BlacklistSet{}
+	mi := &file_journal_event_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BlacklistSet) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BlacklistSet) ProtoMessage() {}
+
+func (x *BlacklistSet) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_event_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BlacklistSet.ProtoReflect.Descriptor instead.
+func (*BlacklistSet) Descriptor() ([]byte, []int) {
+	return file_journal_event_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *BlacklistSet) GetApp() int32 {
+	if x != nil {
+		return x.App
+	}
+	return 0
+}
+
+func (x *BlacklistSet) GetBlacklist() *v1.Blacklist {
+	if x != nil {
+		return x.Blacklist
+	}
+	return nil
+}
+
+// ContainerStarted orders a node to run a container that was queued.
+type ContainerStarted struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The application.
+	App int32 `protobuf:"varint,1,opt,name=app,proto3" json:"app,omitempty"`
+	// The container's number.
+	Container     int64 `protobuf:"varint,2,opt,name=container,proto3" json:"container,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ContainerStarted) Reset() {
+	*x = ContainerStarted{}
+	mi := &file_journal_event_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ContainerStarted) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ContainerStarted) ProtoMessage() {}
+
+func (x *ContainerStarted) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_event_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ContainerStarted.ProtoReflect.Descriptor instead.
+func (*ContainerStarted) Descriptor() ([]byte, []int) {
+	return file_journal_event_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *ContainerStarted) GetApp() int32 {
+	if x != nil {
+		return x.App
+	}
+	return 0
+}
+
+func (x *ContainerStarted) GetContainer() int64 {
+	if x != nil {
+		return x.Container
+	}
+	return 0
+}
+
+// ResizeRequested makes a container wait to become guaranteed at a size.
+type ResizeRequested struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The application.
+	App int32 `protobuf:"varint,1,opt,name=app,proto3" json:"app,omitempty"`
+	// The container's number.
+	Container int64 `protobuf:"varint,2,opt,name=container,proto3" json:"container,omitempty"`
+	// The size.
+	Size          []int64 `protobuf:"varint,3,rep,packed,name=size,proto3" json:"size,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResizeRequested) Reset() {
+	*x = ResizeRequested{}
+	mi := &file_journal_event_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResizeRequested) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResizeRequested) ProtoMessage() {}
+
+func (x *ResizeRequested) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_event_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResizeRequested.ProtoReflect.Descriptor instead.
+func (*ResizeRequested) Descriptor() ([]byte, []int) {
+	return file_journal_event_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *ResizeRequested) GetApp() int32 {
+	if x != nil {
+		return x.App
+	}
+	return 0
+}
+
+func (x *ResizeRequested) GetContainer() int64 {
+	if x != nil {
+		return x.Container
+	}
+	return 0
+}
+
+func (x *ResizeRequested) GetSize() []int64 {
+	if x != nil {
+		return x.Size
+	}
+	return nil
+}
+
+// ResizeRefused tells a master why a resize changed nothing.
+type ResizeRefused struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The application.
+	App int32 `protobuf:"varint,1,opt,name=app,proto3" json:"app,omitempty"`
+	// What the master is told.
+	Refusal       *v1.ResizeRefusal `protobuf:"bytes,2,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResizeRefused) Reset() {
+	*x = ResizeRefused{}
+	mi := &file_journal_event_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResizeRefused) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResizeRefused) ProtoMessage() {}
+
+func (x *ResizeRefused) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_event_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResizeRefused.ProtoReflect.Descriptor instead.
+func (*ResizeRefused) Descriptor() ([]byte, []int) {
+	return file_journal_event_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *ResizeRefused) GetApp() int32 {
+	if x != nil {
+		return x.App
+	}
+	return 0
+}
+
+func (x *ResizeRefused) GetRefusal() *v1.ResizeRefusal {
+	if x != nil {
+		return x.Refusal
+	}
+	return nil
+}
+
+// ContainerResized raises a container's version, and ends any wait to grow.
+type ContainerResized struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The application.
+	App int32 `protobuf:"varint,1,opt,name=app,proto3" json:"app,omitempty"`
+	// The container's number.
+	Container int64 `protobuf:"varint,2,opt,name=container,proto3" json:"container,omitempty"`
+	// Its size.
+	Size []int64 `protobuf:"varint,3,rep,packed,name=size,proto3" json:"size,omitempty"`
+	// Whether it is opportunistic.
+	Opportunistic bool `protobuf:"varint,4,opt,name=opportunistic,proto3" json:"opportunistic,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ContainerResized) Reset() {
+	*x = ContainerResized{}
+	mi := &file_journal_event_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ContainerResized) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ContainerResized) ProtoMessage() {}
+
+func (x *ContainerResized) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_event_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ContainerResized.ProtoReflect.Descriptor instead.
+func (*ContainerResized) Descriptor() ([]byte, []int) {
+	return file_journal_event_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *ContainerResized) GetApp() int32 {
+	if x != nil {
+		return x.App
+	}
+	return 0
+}
+
+func (x *ContainerResized) GetContainer() int64 {
+	if x != nil {
+		return x.Container
+	}
+	return 0
+}
+
+func (x *ContainerResized) GetSize() []int64 {
+	if x != nil {
+		return x.Size
+	}
+	return nil
+}
+
+func (x *ContainerResized) GetOpportunistic() bool {
+	if x != nil {
+		return x.Opportunistic
+	}
+	return false
+}
+
+// Reserved holds room on a node for one container. Reservations are numbered from 1 in the order of
+// these events. Those of an ask that has nothing left to wait for end with it, with no event of their own.
+type Reserved struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The application.
+	App int32 `protobuf:"varint,1,opt,name=app,proto3" json:"app,omitempty"`
+	// The ask, or 0 for a resize.
+	Ask int64 `protobuf:"zigzag64,2,opt,name=ask,proto3" json:"ask,omitempty"`
+	// For a resize, the container's number.
+	Container int64 `protobuf:"varint,3,opt,name=container,proto3" json:"container,omitempty"`
+	// The node.
+	Node int32 `protobuf:"varint,4,opt,name=node,proto3" json:"node,omitempty"`
+	// Whether preemption is making the room.
+	Promised      bool `protobuf:"varint,5,opt,name=promised,proto3" json:"promised,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reserved) Reset() {
+	*x = Reserved{}
+	mi := &file_journal_event_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reserved) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reserved) ProtoMessage() {}
+
+func (x *Reserved) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_event_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reserved.ProtoReflect.Descriptor instead.
+func (*Reserved) Descriptor() ([]byte, []int) {
+	return file_journal_event_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *Reserved) GetApp() int32 {
+	if x != nil {
+		return x.App
+	}
+	return 0
+}
+
+func (x *Reserved) GetAsk() int64 {
+	if x != nil {
+		return x.Ask
+	}
+	return 0
+}
+
+func (x *Reserved) GetContainer() int64 {
+	if x != nil {
+		return x.Container
+	}
+	return 0
+}
+
+func (x *Reserved) GetNode() int32 {
+	if x != nil {
+		return x.Node
+	}
+	return 0
+}
+
+func (x *Reserved) GetPromised() bool {
+	if x != nil {
+		return x.Promised
+	}
+	return false
+}
+
+// Unreserved ends a reservation.
+type Unreserved struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The application.
+	App int32 `protobuf:"varint,1,opt,name=app,proto3" json:"app,omitempty"`
+	// Its number.
+	Reservation uint64 `protobuf:"varint,2,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	// Whether it ended because its node freed nothing for too long.
+	Lapsed bool `protobuf:"varint,3,opt,name=lapsed,proto3" json:"lapsed,omitempty"`
+	// Whether its ask still waits, and has lost its place.
+	Again         bool `protobuf:"varint,4,opt,name=again,proto3" json:"again,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Unreserved) Reset() {
+	*x = Unreserved{}
+	mi := &file_journal_event_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Unreserved) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Unreserved) ProtoMessage() {}
+
+func (x *Unreserved) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_event_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Unreserved.ProtoReflect.Descriptor instead.
+func (*Unreserved) Descriptor() ([]byte, []int) {
+	return file_journal_event_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *Unreserved) GetApp() int32 {
+	if x != nil {
+		return x.App
+	}
+	return 0
+}
+
+func (x *Unreserved) GetReservation() uint64 {
+	if x != nil {
+		return x.Reservation
+	}
+	return 0
+}
+
+func (x *Unreserved) GetLapsed() bool {
+	if x != nil {
+		return x.Lapsed
+	}
+	return false
+}
+
+func (x *Unreserved) GetAgain() bool {
+	if x != nil {
+		return x.Again
+	}
+	return false
+}
+
+// ContainerDoomed gives notice of a preemption.
+type ContainerDoomed struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The application.
+	App int32 `protobuf:"varint,1,opt,name=app,proto3" json:"app,omitempty"`
+	// The container's number.
+	Container int64 `protobuf:"varint,2,opt,name=container,proto3" json:"container,omitempty"`
+	// The time until the kill.
+	GraceMs int64 `protobuf:"varint,3,opt,name=grace_ms,json=graceMs,proto3" json:"grace_ms,omitempty"`
+	// Who needs the room.
+	Reason        string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ContainerDoomed) Reset() {
+	*x = ContainerDoomed{}
+	mi := &file_journal_event_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ContainerDoomed) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ContainerDoomed) ProtoMessage() {}
+
+func (x *ContainerDoomed) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_event_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ContainerDoomed.ProtoReflect.Descriptor instead.
+func (*ContainerDoomed) Descriptor() ([]byte, []int) {
+	return file_journal_event_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *ContainerDoomed) GetApp() int32 {
+	if x != nil {
+		return x.App
+	}
+	return 0
+}
+
+func (x *ContainerDoomed) GetContainer() int64 {
+	if x != nil {
+		return x.Container
+	}
+	return 0
+}
+
+func (x *ContainerDoomed) GetGraceMs() int64 {
+	if x != nil {
+		return x.GraceMs
+	}
+	return 0
+}
+
+func (x *ContainerDoomed) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+// ContainerSpared withdraws a notice of preemption.
+type ContainerSpared struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The application.
+	App int32 `protobuf:"varint,1,opt,name=app,proto3" json:"app,omitempty"`
+	// The container's number.
+	Container     int64 `protobuf:"varint,2,opt,name=container,proto3" json:"container,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ContainerSpared) Reset() {
+	*x = ContainerSpared{}
+	mi := &file_journal_event_proto_msgTypes[34]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ContainerSpared) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ContainerSpared) ProtoMessage() {}
+
+func (x *ContainerSpared) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_event_proto_msgTypes[34]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ContainerSpared.ProtoReflect.Descriptor instead.
+func (*ContainerSpared) Descriptor() ([]byte, []int) {
+	return file_journal_event_proto_rawDescGZIP(), []int{34}
+}
+
+func (x *ContainerSpared) GetApp() int32 {
+	if x != nil {
+		return x.App
+	}
+	return 0
+}
+
+func (x *ContainerSpared) GetContainer() int64 {
+	if x != nil {
+		return x.Container
+	}
+	return 0
+}
+
 var File_journal_event_proto protoreflect.FileDescriptor
 
 const file_journal_event_proto_rawDesc = "" +
 	"\n" +
-	"\x13journal/event.proto\x12\fweft.journal\x1a\x15journal/command.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\"\xdf\v\n" +
+	"\x13journal/event.proto\x12\fweft.journal\x1a\x15journal/command.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\x1a\x13weft/v1/queue.proto\"\x9f\x12\n" +
 	"\x05Event\x12M\n" +
 	"\x11container_granted\x18\x01 \x01(\v2\x1e.weft.journal.ContainerGrantedH\x00R\x10containerGranted\x12P\n" +
 	"\x12container_launched\x18\x02 \x01(\v2\x1f.weft.journal.ContainerLaunchedH\x00R\x11containerLaunched\x12P\n" +
@@ -1959,7 +3104,22 @@ const file_journal_event_proto_rawDesc = "" +
 	"\x15submissions_forgotten\x18\x1a \x01(\v2\".weft.journal.SubmissionsForgottenH\x00R\x14submissionsForgotten\x12G\n" +
 	"\x0fattempt_started\x18\x1b \x01(\v2\x1c.weft.journal.AttemptStartedH\x00R\x0eattemptStarted\x12P\n" +
 	"\x12attempt_registered\x18\x1c \x01(\v2\x1f.weft.journal.AttemptRegisteredH\x00R\x11attemptRegistered\x12A\n" +
-	"\rattempt_ended\x18\x1d \x01(\v2\x1a.weft.journal.AttemptEndedH\x00R\fattemptEndedB\x06\n" +
+	"\rattempt_ended\x18\x1d \x01(\v2\x1a.weft.journal.AttemptEndedH\x00R\fattemptEnded\x12D\n" +
+	"\x0equeues_applied\x18\x1e \x01(\v2\x1b.weft.journal.QueuesAppliedH\x00R\rqueuesApplied\x12>\n" +
+	"\fapp_admitted\x18\x1f \x01(\v2\x19.weft.journal.AppAdmittedH\x00R\vappAdmitted\x12;\n" +
+	"\vapp_changed\x18  \x01(\v2\x18.weft.journal.AppChangedH\x00R\n" +
+	"appChanged\x12A\n" +
+	"\rblacklist_set\x18! \x01(\v2\x1a.weft.journal.BlacklistSetH\x00R\fblacklistSet\x12M\n" +
+	"\x11container_started\x18\" \x01(\v2\x1e.weft.journal.ContainerStartedH\x00R\x10containerStarted\x12J\n" +
+	"\x10resize_requested\x18# \x01(\v2\x1d.weft.journal.ResizeRequestedH\x00R\x0fresizeRequested\x12D\n" +
+	"\x0eresize_refused\x18$ \x01(\v2\x1b.weft.journal.ResizeRefusedH\x00R\rresizeRefused\x12M\n" +
+	"\x11container_resized\x18% \x01(\v2\x1e.weft.journal.ContainerResizedH\x00R\x10containerResized\x124\n" +
+	"\breserved\x18& \x01(\v2\x16.weft.journal.ReservedH\x00R\breserved\x12:\n" +
+	"\n" +
+	"unreserved\x18' \x01(\v2\x18.weft.journal.UnreservedH\x00R\n" +
+	"unreserved\x12J\n" +
+	"\x10container_doomed\x18( \x01(\v2\x1d.weft.journal.ContainerDoomedH\x00R\x0fcontainerDoomed\x12J\n" +
+	"\x10container_spared\x18) \x01(\v2\x1d.weft.journal.ContainerSparedH\x00R\x0fcontainerSparedB\x06\n" +
 	"\x04kind\">\n" +
 	"\fEpochStarted\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\rR\x05epoch\x12\x18\n" +
@@ -1968,7 +3128,7 @@ const file_journal_event_proto_rawDesc = "" +
 	"\x04role\x18\x01 \x01(\x0e2\x12.weft.journal.RoleR\x04role\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\"&\n" +
 	"\x10ResourceDeclared\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"\xa9\x01\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"\xd4\x02\n" +
 	"\x0eNodeRegistered\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
 	"\n" +
@@ -1976,10 +3136,17 @@ const file_journal_event_proto_rawDesc = "" +
 	"\vincarnation\x18\x03 \x01(\x04R\vincarnation\x12\x12\n" +
 	"\x04host\x18\x04 \x01(\tR\x04host\x12\x12\n" +
 	"\x04rack\x18\x05 \x01(\tR\x04rack\x12\x1a\n" +
-	"\bcapacity\x18\x06 \x03(\x03R\bcapacity\"N\n" +
+	"\bcapacity\x18\x06 \x03(\x03R\bcapacity\x12\x1c\n" +
+	"\tpartition\x18\a \x01(\tR\tpartition\x12L\n" +
+	"\n" +
+	"attributes\x18\b \x03(\v2,.weft.journal.NodeRegistered.AttributesEntryR\n" +
+	"attributes\x1a=\n" +
+	"\x0fAttributesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"N\n" +
 	"\bNodeLeft\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\x05R\x04node\x12.\n" +
-	"\x05state\x18\x02 \x01(\x0e2\x18.weft.v1.NodeState.ValueR\x05state\"\x86\x03\n" +
+	"\x05state\x18\x02 \x01(\x0e2\x18.weft.v1.NodeState.ValueR\x05state\"\xc5\x04\n" +
 	"\fAppSubmitted\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x1e\n" +
@@ -1998,7 +3165,12 @@ const file_journal_event_proto_rawDesc = "" +
 	"masterSize\x124\n" +
 	"\rmaster_launch\x18\f \x01(\v2\x0f.weft.v1.LaunchR\fmasterLaunch\x12\x1f\n" +
 	"\vreceived_ms\x18\r \x01(\x03R\n" +
-	"receivedMs\"\xad\x01\n" +
+	"receivedMs\x12)\n" +
+	"\x10master_partition\x18\x0e \x01(\tR\x0fmasterPartition\x12\x12\n" +
+	"\x04pack\x18\x0f \x01(\bR\x04pack\x12*\n" +
+	"\x11failure_window_ms\x18\x10 \x01(\x03R\x0ffailureWindowMs\x12&\n" +
+	"\x0fmax_lifetime_ms\x18\x11 \x01(\x03R\rmaxLifetimeMs\x12*\n" +
+	"\x11start_deadline_ms\x18\x12 \x01(\x03R\x0fstartDeadlineMs\"\xad\x01\n" +
 	"\tAppEnding\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12-\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x17.weft.v1.AppState.ValueR\x05state\x12=\n" +
@@ -2015,12 +3187,14 @@ const file_journal_event_proto_rawDesc = "" +
 	"\x11AttemptRegistered\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x19\n" +
 	"\brpc_port\x18\x02 \x01(\x05R\arpcPort\x12!\n" +
-	"\ftracking_url\x18\x03 \x01(\tR\vtrackingUrl\"\x8f\x01\n" +
+	"\ftracking_url\x18\x03 \x01(\tR\vtrackingUrl\"\xae\x01\n" +
 	"\fAttemptEnded\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x121\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1b.weft.v1.AttemptState.ValueR\x05state\x12 \n" +
 	"\vdiagnostics\x18\x03 \x01(\tR\vdiagnostics\x12\x18\n" +
-	"\acounted\x18\x04 \x01(\bR\acounted\"\xfe\x01\n" +
+	"\acounted\x18\x04 \x01(\bR\acounted\x12\x1d\n" +
+	"\n" +
+	"avoid_node\x18\x05 \x01(\bR\tavoidNode\"\xb5\x02\n" +
 	"\bAskAdded\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x10\n" +
 	"\x03ask\x18\x02 \x01(\x03R\x03ask\x12\x14\n" +
@@ -2030,7 +3204,9 @@ const file_journal_event_proto_rawDesc = "" +
 	"\x05hosts\x18\x06 \x03(\tR\x05hosts\x12'\n" +
 	"\x06launch\x18\a \x01(\v2\x0f.weft.v1.LaunchR\x06launch\x12/\n" +
 	"\tinstances\x18\b \x03(\v2\x11.weft.v1.InstanceR\tinstances\x12\x18\n" +
-	"\areplace\x18\t \x01(\bR\areplace\"2\n" +
+	"\areplace\x18\t \x01(\bR\areplace\x125\n" +
+	"\tplacement\x18\n" +
+	" \x01(\v2\x17.weft.journal.PlacementR\tplacement\"2\n" +
 	"\fAskCancelled\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x10\n" +
 	"\x03ask\x18\x02 \x01(\x03R\x03ask\"L\n" +
@@ -2045,24 +3221,26 @@ const file_journal_event_proto_rawDesc = "" +
 	"checkpoint\x18\x03 \x01(\fH\x00R\n" +
 	"checkpoint\x88\x01\x01\x12\x16\n" +
 	"\x06serial\x18\x04 \x01(\x04R\x06serialB\r\n" +
-	"\v_checkpoint\"\x9d\x01\n" +
+	"\v_checkpoint\"\xb5\x01\n" +
 	"\x10ContainerGranted\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x1c\n" +
 	"\tcontainer\x18\x02 \x01(\x03R\tcontainer\x12\x10\n" +
 	"\x03ask\x18\x03 \x01(\x12R\x03ask\x12\x12\n" +
 	"\x04node\x18\x04 \x01(\x05R\x04node\x123\n" +
-	"\blocality\x18\x05 \x01(\x0e2\x17.weft.v1.Locality.ValueR\blocality\"l\n" +
+	"\blocality\x18\x05 \x01(\x0e2\x17.weft.v1.Locality.ValueR\blocality\x12\x16\n" +
+	"\x06queued\x18\x06 \x01(\bR\x06queued\"\x84\x01\n" +
 	"\x11ContainerLaunched\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x1c\n" +
 	"\tcontainer\x18\x02 \x01(\x03R\tcontainer\x12'\n" +
-	"\x06launch\x18\x03 \x01(\v2\x0f.weft.v1.LaunchR\x06launch\"\x9c\x01\n" +
+	"\x06launch\x18\x03 \x01(\v2\x0f.weft.v1.LaunchR\x06launch\x12\x16\n" +
+	"\x06queued\x18\x04 \x01(\bR\x06queued\"\x9c\x01\n" +
 	"\x11ContainerStopping\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x1c\n" +
 	"\tcontainer\x18\x02 \x01(\x03R\tcontainer\x12\x1f\n" +
 	"\vexit_status\x18\x03 \x01(\x11R\n" +
 	"exitStatus\x12 \n" +
 	"\vdiagnostics\x18\x04 \x01(\tR\vdiagnostics\x12\x14\n" +
-	"\x05taken\x18\x05 \x01(\bR\x05taken\"\x85\x02\n" +
+	"\x05taken\x18\x05 \x01(\bR\x05taken\"\xa3\x02\n" +
 	"\x0eContainerEnded\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x1c\n" +
 	"\tcontainer\x18\x02 \x01(\x03R\tcontainer\x12\x1f\n" +
@@ -2072,7 +3250,67 @@ const file_journal_event_proto_rawDesc = "" +
 	"\breplaced\x18\x05 \x01(\bR\breplaced\x12*\n" +
 	"\x11peak_memory_bytes\x18\x06 \x01(\x03R\x0fpeakMemoryBytes\x12\x15\n" +
 	"\x06cpu_ms\x18\a \x01(\x03R\x05cpuMs\x12!\n" +
-	"\foutput_bytes\x18\b \x01(\x03R\voutputBytesB2Z0github.com/weftrm/weft/schemas/journal;journalpbb\x06proto3"
+	"\foutput_bytes\x18\b \x01(\x03R\voutputBytes\x12\x1c\n" +
+	"\tpreempted\x18\t \x01(\bR\tpreempted\"\xb6\x02\n" +
+	"\tPlacement\x12\x1c\n" +
+	"\tpartition\x18\x01 \x01(\tR\tpartition\x12G\n" +
+	"\n" +
+	"attributes\x18\x02 \x03(\v2'.weft.journal.Placement.AttributesEntryR\n" +
+	"attributes\x12\x12\n" +
+	"\x04tags\x18\x03 \x03(\tR\x04tags\x125\n" +
+	"\vconstraints\x18\x04 \x03(\v2\x13.weft.v1.ConstraintR\vconstraints\x12\x12\n" +
+	"\x04gang\x18\x05 \x01(\bR\x04gang\x12$\n" +
+	"\ropportunistic\x18\x06 \x01(\bR\ropportunistic\x1a=\n" +
+	"\x0fAttributesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"=\n" +
+	"\rQueuesApplied\x12,\n" +
+	"\x06config\x18\x01 \x01(\v2\x14.weft.v1.QueueConfigR\x06config\"\x1f\n" +
+	"\vAppAdmitted\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\x05R\x03app\"P\n" +
+	"\n" +
+	"AppChanged\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x14\n" +
+	"\x05queue\x18\x02 \x01(\tR\x05queue\x12\x1a\n" +
+	"\bpriority\x18\x03 \x01(\x05R\bpriority\"R\n" +
+	"\fBlacklistSet\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\x05R\x03app\x120\n" +
+	"\tblacklist\x18\x02 \x01(\v2\x12.weft.v1.BlacklistR\tblacklist\"B\n" +
+	"\x10ContainerStarted\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x1c\n" +
+	"\tcontainer\x18\x02 \x01(\x03R\tcontainer\"U\n" +
+	"\x0fResizeRequested\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x1c\n" +
+	"\tcontainer\x18\x02 \x01(\x03R\tcontainer\x12\x12\n" +
+	"\x04size\x18\x03 \x03(\x03R\x04size\"S\n" +
+	"\rResizeRefused\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\x05R\x03app\x120\n" +
+	"\arefusal\x18\x02 \x01(\v2\x16.weft.v1.ResizeRefusalR\arefusal\"|\n" +
+	"\x10ContainerResized\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x1c\n" +
+	"\tcontainer\x18\x02 \x01(\x03R\tcontainer\x12\x12\n" +
+	"\x04size\x18\x03 \x03(\x03R\x04size\x12$\n" +
+	"\ropportunistic\x18\x04 \x01(\bR\ropportunistic\"|\n" +
+	"\bReserved\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x10\n" +
+	"\x03ask\x18\x02 \x01(\x12R\x03ask\x12\x1c\n" +
+	"\tcontainer\x18\x03 \x01(\x03R\tcontainer\x12\x12\n" +
+	"\x04node\x18\x04 \x01(\x05R\x04node\x12\x1a\n" +
+	"\bpromised\x18\x05 \x01(\bR\bpromised\"n\n" +
+	"\n" +
+	"Unreserved\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\x05R\x03app\x12 \n" +
+	"\vreservation\x18\x02 \x01(\x04R\vreservation\x12\x16\n" +
+	"\x06lapsed\x18\x03 \x01(\bR\x06lapsed\x12\x14\n" +
+	"\x05again\x18\x04 \x01(\bR\x05again\"t\n" +
+	"\x0fContainerDoomed\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x1c\n" +
+	"\tcontainer\x18\x02 \x01(\x03R\tcontainer\x12\x19\n" +
+	"\bgrace_ms\x18\x03 \x01(\x03R\agraceMs\x12\x16\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\"A\n" +
+	"\x0fContainerSpared\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x1c\n" +
+	"\tcontainer\x18\x02 \x01(\x03R\tcontainerB2Z0github.com/weftrm/weft/schemas/journal;journalpbb\x06proto3"
 
 var (
 	file_journal_event_proto_rawDescOnce sync.Once
@@ -2086,7 +3324,7 @@ func file_journal_event_proto_rawDescGZIP() []byte {
 	return file_journal_event_proto_rawDescData
 }
 
-var file_journal_event_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_journal_event_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
 var file_journal_event_proto_goTypes = []any{
 	(*Event)(nil),                // 0: weft.journal.Event
 	(*EpochStarted)(nil),         // 1: weft.journal.EpochStarted
@@ -2110,14 +3348,33 @@ var file_journal_event_proto_goTypes = []any{
 	(*ContainerLaunched)(nil),    // 19: weft.journal.ContainerLaunched
 	(*ContainerStopping)(nil),    // 20: weft.journal.ContainerStopping
 	(*ContainerEnded)(nil),       // 21: weft.journal.ContainerEnded
-	(Role)(0),                    // 22: weft.journal.Role
-	(v1.NodeState_Value)(0),      // 23: weft.v1.NodeState.Value
-	(*v1.Launch)(nil),            // 24: weft.v1.Launch
-	(v1.AppState_Value)(0),       // 25: weft.v1.AppState.Value
-	(v1.FinalStatus_Value)(0),    // 26: weft.v1.FinalStatus.Value
-	(v1.AttemptState_Value)(0),   // 27: weft.v1.AttemptState.Value
-	(*v1.Instance)(nil),          // 28: weft.v1.Instance
-	(v1.Locality_Value)(0),       // 29: weft.v1.Locality.Value
+	(*Placement)(nil),            // 22: weft.journal.Placement
+	(*QueuesApplied)(nil),        // 23: weft.journal.QueuesApplied
+	(*AppAdmitted)(nil),          // 24: weft.journal.AppAdmitted
+	(*AppChanged)(nil),           // 25: weft.journal.AppChanged
+	(*BlacklistSet)(nil),         // 26: weft.journal.BlacklistSet
+	(*ContainerStarted)(nil),     // 27: weft.journal.ContainerStarted
+	(*ResizeRequested)(nil),      // 28: weft.journal.ResizeRequested
+	(*ResizeRefused)(nil),        // 29: weft.journal.ResizeRefused
+	(*ContainerResized)(nil),     // 30: weft.journal.ContainerResized
+	(*Reserved)(nil),             // 31: weft.journal.Reserved
+	(*Unreserved)(nil),           // 32: weft.journal.Unreserved
+	(*ContainerDoomed)(nil),      // 33: weft.journal.ContainerDoomed
+	(*ContainerSpared)(nil),      // 34: weft.journal.ContainerSpared
+	nil,                          // 35: weft.journal.NodeRegistered.AttributesEntry
+	nil,                          // 36: weft.journal.Placement.AttributesEntry
+	(Role)(0),                    // 37: weft.journal.Role
+	(v1.NodeState_Value)(0),      // 38: weft.v1.NodeState.Value
+	(*v1.Launch)(nil),            // 39: weft.v1.Launch
+	(v1.AppState_Value)(0),       // 40: weft.v1.AppState.Value
+	(v1.FinalStatus_Value)(0),    // 41: weft.v1.FinalStatus.Value
+	(v1.AttemptState_Value)(0),   // 42: weft.v1.AttemptState.Value
+	(*v1.Instance)(nil),          // 43: weft.v1.Instance
+	(v1.Locality_Value)(0),       // 44: weft.v1.Locality.Value
+	(*v1.Constraint)(nil),        // 45: weft.v1.Constraint
+	(*v1.QueueConfig)(nil),       // 46: weft.v1.QueueConfig
+	(*v1.Blacklist)(nil),         // 47: weft.v1.Blacklist
+	(*v1.ResizeRefusal)(nil),     // 48: weft.v1.ResizeRefusal
 }
 var file_journal_event_proto_depIdxs = []int32{
 	18, // 0: weft.journal.Event.container_granted:type_name -> weft.journal.ContainerGranted
@@ -2141,21 +3398,40 @@ var file_journal_event_proto_depIdxs = []int32{
 	11, // 18: weft.journal.Event.attempt_started:type_name -> weft.journal.AttemptStarted
 	12, // 19: weft.journal.Event.attempt_registered:type_name -> weft.journal.AttemptRegistered
 	13, // 20: weft.journal.Event.attempt_ended:type_name -> weft.journal.AttemptEnded
-	22, // 21: weft.journal.TermStarted.role:type_name -> weft.journal.Role
-	23, // 22: weft.journal.NodeLeft.state:type_name -> weft.v1.NodeState.Value
-	24, // 23: weft.journal.AppSubmitted.master_launch:type_name -> weft.v1.Launch
-	25, // 24: weft.journal.AppEnding.state:type_name -> weft.v1.AppState.Value
-	26, // 25: weft.journal.AppEnding.final_status:type_name -> weft.v1.FinalStatus.Value
-	27, // 26: weft.journal.AttemptEnded.state:type_name -> weft.v1.AttemptState.Value
-	24, // 27: weft.journal.AskAdded.launch:type_name -> weft.v1.Launch
-	28, // 28: weft.journal.AskAdded.instances:type_name -> weft.v1.Instance
-	29, // 29: weft.journal.ContainerGranted.locality:type_name -> weft.v1.Locality.Value
-	24, // 30: weft.journal.ContainerLaunched.launch:type_name -> weft.v1.Launch
-	31, // [31:31] is the sub-list for method output_type
-	31, // [31:31] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	23, // 21: weft.journal.Event.queues_applied:type_name -> weft.journal.QueuesApplied
+	24, // 22: weft.journal.Event.app_admitted:type_name -> weft.journal.AppAdmitted
+	25, // 23: weft.journal.Event.app_changed:type_name -> weft.journal.AppChanged
+	26, // 24: weft.journal.Event.blacklist_set:type_name -> weft.journal.BlacklistSet
+	27, // 25: weft.journal.Event.container_started:type_name -> weft.journal.ContainerStarted
+	28, // 26: weft.journal.Event.resize_requested:type_name -> weft.journal.ResizeRequested
+	29, // 27: weft.journal.Event.resize_refused:type_name -> weft.journal.ResizeRefused
+	30, // 28: weft.journal.Event.container_resized:type_name -> weft.journal.ContainerResized
+	31, // 29: weft.journal.Event.reserved:type_name -> weft.journal.Reserved
+	32, // 30: weft.journal.Event.unreserved:type_name -> weft.journal.Unreserved
+	33, // 31: weft.journal.Event.container_doomed:type_name -> weft.journal.ContainerDoomed
+	34, // 32: weft.journal.Event.container_spared:type_name -> weft.journal.ContainerSpared
+	37, // 33: weft.journal.TermStarted.role:type_name -> weft.journal.Role
+	35, // 34: weft.journal.NodeRegistered.attributes:type_name -> weft.journal.NodeRegistered.AttributesEntry
+	38, // 35: weft.journal.NodeLeft.state:type_name -> weft.v1.NodeState.Value
+	39, // 36: weft.journal.AppSubmitted.master_launch:type_name -> weft.v1.Launch
+	40, // 37: weft.journal.AppEnding.state:type_name -> weft.v1.AppState.Value
+	41, // 38: weft.journal.AppEnding.final_status:type_name -> weft.v1.FinalStatus.Value
+	42, // 39: weft.journal.AttemptEnded.state:type_name -> weft.v1.AttemptState.Value
+	39, // 40: weft.journal.AskAdded.launch:type_name -> weft.v1.Launch
+	43, // 41: weft.journal.AskAdded.instances:type_name -> weft.v1.Instance
+	22, // 42: weft.journal.AskAdded.placement:type_name -> weft.journal.Placement
+	44, // 43: weft.journal.ContainerGranted.locality:type_name -> weft.v1.Locality.Value
+	39, // 44: weft.journal.ContainerLaunched.launch:type_name -> weft.v1.Launch
+	36, // 45: weft.journal.Placement.attributes:type_name -> weft.journal.Placement.AttributesEntry
+	45, // 46: weft.journal.Placement.constraints:type_name -> weft.v1.Constraint
+	46, // 47: weft.journal.QueuesApplied.config:type_name -> weft.v1.QueueConfig
+	47, // 48: weft.journal.BlacklistSet.blacklist:type_name -> weft.v1.Blacklist
+	48, // 49: weft.journal.ResizeRefused.refusal:type_name -> weft.v1.ResizeRefusal
+	50, // [50:50] is the sub-list for method output_type
+	50, // [50:50] is the sub-list for method input_type
+	50, // [50:50] is the sub-list for extension type_name
+	50, // [50:50] is the sub-list for extension extendee
+	0,  // [0:50] is the sub-list for field type_name
 }
 
 func init() { file_journal_event_proto_init() }
@@ -2186,6 +3462,18 @@ func file_journal_event_proto_init() {
 		(*Event_AttemptStarted)(nil),
 		(*Event_AttemptRegistered)(nil),
 		(*Event_AttemptEnded)(nil),
+		(*Event_QueuesApplied)(nil),
+		(*Event_AppAdmitted)(nil),
+		(*Event_AppChanged)(nil),
+		(*Event_BlacklistSet)(nil),
+		(*Event_ContainerStarted)(nil),
+		(*Event_ResizeRequested)(nil),
+		(*Event_ResizeRefused)(nil),
+		(*Event_ContainerResized)(nil),
+		(*Event_Reserved)(nil),
+		(*Event_Unreserved)(nil),
+		(*Event_ContainerDoomed)(nil),
+		(*Event_ContainerSpared)(nil),
 	}
 	file_journal_event_proto_msgTypes[17].OneofWrappers = []any{}
 	type x struct{}
@@ -2194,7 +3482,7 @@ func file_journal_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_journal_event_proto_rawDesc), len(file_journal_event_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   22,
+			NumMessages:   37,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -22,6 +22,99 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Cause is a kind of reason to wait.
+type Wait_Cause int32
+
+const (
+	// Nothing: it is about to be placed.
+	Wait_NONE Wait_Cause = 0
+	// Its partition has no running node.
+	Wait_NO_NODES Wait_Cause = 1
+	// No node that it may use, or not all of them together, could hold it even when empty.
+	Wait_TOO_LARGE Wait_Cause = 2
+	// No node that it may use has room now.
+	Wait_NO_ROOM Wait_Cause = 3
+	// Room is held for it, and is not yet enough.
+	Wait_RESERVED Wait_Cause = 4
+	// Containers are being preempted for it.
+	Wait_PREEMPTING Wait_Cause = 5
+	// A queue is at its maximum.
+	Wait_QUEUE_MAX Wait_Cause = 6
+	// Its user is at the queue's limit for one user.
+	Wait_USER_MAX Wait_Cause = 7
+	// Masters are at their limit.
+	Wait_MASTERS_MAX Wait_Cause = 8
+	// A queue runs as many applications as it may.
+	Wait_MAX_APPS Wait_Cause = 9
+	// The application's next master goes first.
+	Wait_NO_MASTER Wait_Cause = 10
+	// Its master has too many uncommitted updates.
+	Wait_UNCOMMITTED Wait_Cause = 11
+	// It is queued at its node, for room there.
+	Wait_QUEUED Wait_Cause = 12
+)
+
+// Enum value maps for Wait_Cause.
+var (
+	Wait_Cause_name = map[int32]string{
+		0:  "NONE",
+		1:  "NO_NODES",
+		2:  "TOO_LARGE",
+		3:  "NO_ROOM",
+		4:  "RESERVED",
+		5:  "PREEMPTING",
+		6:  "QUEUE_MAX",
+		7:  "USER_MAX",
+		8:  "MASTERS_MAX",
+		9:  "MAX_APPS",
+		10: "NO_MASTER",
+		11: "UNCOMMITTED",
+		12: "QUEUED",
+	}
+	Wait_Cause_value = map[string]int32{
+		"NONE":        0,
+		"NO_NODES":    1,
+		"TOO_LARGE":   2,
+		"NO_ROOM":     3,
+		"RESERVED":    4,
+		"PREEMPTING":  5,
+		"QUEUE_MAX":   6,
+		"USER_MAX":    7,
+		"MASTERS_MAX": 8,
+		"MAX_APPS":    9,
+		"NO_MASTER":   10,
+		"UNCOMMITTED": 11,
+		"QUEUED":      12,
+	}
+)
+
+func (x Wait_Cause) Enum() *Wait_Cause {
+	p := new(Wait_Cause)
+	*p = x
+	return p
+}
+
+func (x Wait_Cause) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Wait_Cause) Descriptor() protoreflect.EnumDescriptor {
+	return file_weft_v1_client_proto_enumTypes[0].Descriptor()
+}
+
+func (Wait_Cause) Type() protoreflect.EnumType {
+	return &file_weft_v1_client_proto_enumTypes[0]
+}
+
+func (x Wait_Cause) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Wait_Cause.Descriptor instead.
+func (Wait_Cause) EnumDescriptor() ([]byte, []int) {
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{26, 0}
+}
+
 // SubmitRequest creates an application.
 type SubmitRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -31,7 +124,7 @@ type SubmitRequest struct {
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// A word for the kind of application, such as batch.
 	Type string `protobuf:"bytes,3,opt,name=type,proto3" json:"type,omitempty"`
-	// The queue to run in. By default, default.
+	// The queue to run in. By default, the placement rules choose.
 	Queue string `protobuf:"bytes,4,opt,name=queue,proto3" json:"queue,omitempty"`
 	// 0 or more. Among applications the highest goes first.
 	Priority int32 `protobuf:"varint,5,opt,name=priority,proto3" json:"priority,omitempty"`
@@ -44,9 +137,17 @@ type SubmitRequest struct {
 	// The master that Weft runs. Required unless unmanaged is set.
 	Master *Master `protobuf:"bytes,9,opt,name=master,proto3" json:"master,omitempty"`
 	// The caller runs the master itself, and it gets one attempt.
-	Unmanaged     bool `protobuf:"varint,10,opt,name=unmanaged,proto3" json:"unmanaged,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Unmanaged bool `protobuf:"varint,10,opt,name=unmanaged,proto3" json:"unmanaged,omitempty"`
+	// Put its containers on as few nodes as can be. By default they are spread.
+	Pack bool `protobuf:"varint,11,opt,name=pack,proto3" json:"pack,omitempty"`
+	// Failures older than this do not count against max_attempts. 0 is for ever.
+	FailureWindowMs int64 `protobuf:"varint,12,opt,name=failure_window_ms,json=failureWindowMs,proto3" json:"failure_window_ms,omitempty"`
+	// It is killed this long after its submission. 0 is no limit but its queue's.
+	MaxLifetimeMs int64 `protobuf:"varint,13,opt,name=max_lifetime_ms,json=maxLifetimeMs,proto3" json:"max_lifetime_ms,omitempty"`
+	// It fails if it has had no container this long after its submission. 0 is no limit.
+	StartDeadlineMs int64 `protobuf:"varint,14,opt,name=start_deadline_ms,json=startDeadlineMs,proto3" json:"start_deadline_ms,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *SubmitRequest) Reset() {
@@ -149,13 +250,43 @@ func (x *SubmitRequest) GetUnmanaged() bool {
 	return false
 }
 
+func (x *SubmitRequest) GetPack() bool {
+	if x != nil {
+		return x.Pack
+	}
+	return false
+}
+
+func (x *SubmitRequest) GetFailureWindowMs() int64 {
+	if x != nil {
+		return x.FailureWindowMs
+	}
+	return 0
+}
+
+func (x *SubmitRequest) GetMaxLifetimeMs() int64 {
+	if x != nil {
+		return x.MaxLifetimeMs
+	}
+	return 0
+}
+
+func (x *SubmitRequest) GetStartDeadlineMs() int64 {
+	if x != nil {
+		return x.StartDeadlineMs
+	}
+	return 0
+}
+
 // Master describes the container of an application's master.
 type Master struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its size.
 	Resources *Resources `protobuf:"bytes,1,opt,name=resources,proto3" json:"resources,omitempty"`
 	// What it runs.
-	Launch        *Launch `protobuf:"bytes,2,opt,name=launch,proto3" json:"launch,omitempty"`
+	Launch *Launch `protobuf:"bytes,2,opt,name=launch,proto3" json:"launch,omitempty"`
+	// The partition that it runs in. By default, that of nodes with none.
+	Partition     string `protobuf:"bytes,3,opt,name=partition,proto3" json:"partition,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -202,6 +333,13 @@ func (x *Master) GetLaunch() *Launch {
 		return x.Launch
 	}
 	return nil
+}
+
+func (x *Master) GetPartition() string {
+	if x != nil {
+		return x.Partition
+	}
+	return ""
 }
 
 // SubmitReply answers a SubmitRequest.
@@ -290,14 +428,26 @@ type Application struct {
 	Running int32 `protobuf:"varint,13,opt,name=running,proto3" json:"running,omitempty"`
 	// How many containers its asks still wait for.
 	Pending int64 `protobuf:"varint,14,opt,name=pending,proto3" json:"pending,omitempty"`
-	// The sum of its live containers, masters included.
+	// The sum of its guaranteed containers, masters included.
 	Used *Resources `protobuf:"bytes,15,opt,name=used,proto3" json:"used,omitempty"`
 	// Its latest attempts, oldest first. Not in lists.
 	Attempts []*Attempt `protobuf:"bytes,16,rep,name=attempts,proto3" json:"attempts,omitempty"`
 	// The first 1,000 of its open asks, in the order of service. Not in lists.
 	OpenAsks []*OpenAsk `protobuf:"bytes,17,rep,name=open_asks,json=openAsks,proto3" json:"open_asks,omitempty"`
 	// No container number is above this. 0 before the first grant and after the end. Not in lists.
-	IdCeiling     int64 `protobuf:"varint,18,opt,name=id_ceiling,json=idCeiling,proto3" json:"id_ceiling,omitempty"`
+	IdCeiling int64 `protobuf:"varint,18,opt,name=id_ceiling,json=idCeiling,proto3" json:"id_ceiling,omitempty"`
+	// When it got its first container, if it has.
+	StartedAt *timestamppb.Timestamp `protobuf:"bytes,19,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
+	// The time from its master's first ask to the first grant to one, once there has been one.
+	FirstGrantMs *int64 `protobuf:"varint,20,opt,name=first_grant_ms,json=firstGrantMs,proto3,oneof" json:"first_grant_ms,omitempty"`
+	// What it has, waits for and has had.
+	Usage *Usage `protobuf:"bytes,21,opt,name=usage,proto3" json:"usage,omitempty"`
+	// What it could be granted now on nodes with no partition. Not in lists.
+	Headroom *Resources `protobuf:"bytes,22,opt,name=headroom,proto3" json:"headroom,omitempty"`
+	// The first 1,000 places where room is held for it. Not in lists.
+	Reservations []*Reservation `protobuf:"bytes,23,rep,name=reservations,proto3" json:"reservations,omitempty"`
+	// Its blacklist. Not in lists.
+	Blacklist     *Blacklist `protobuf:"bytes,24,opt,name=blacklist,proto3" json:"blacklist,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -456,6 +606,48 @@ func (x *Application) GetIdCeiling() int64 {
 		return x.IdCeiling
 	}
 	return 0
+}
+
+func (x *Application) GetStartedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.StartedAt
+	}
+	return nil
+}
+
+func (x *Application) GetFirstGrantMs() int64 {
+	if x != nil && x.FirstGrantMs != nil {
+		return *x.FirstGrantMs
+	}
+	return 0
+}
+
+func (x *Application) GetUsage() *Usage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
+}
+
+func (x *Application) GetHeadroom() *Resources {
+	if x != nil {
+		return x.Headroom
+	}
+	return nil
+}
+
+func (x *Application) GetReservations() []*Reservation {
+	if x != nil {
+		return x.Reservations
+	}
+	return nil
+}
+
+func (x *Application) GetBlacklist() *Blacklist {
+	if x != nil {
+		return x.Blacklist
+	}
+	return nil
 }
 
 // Attempt is a report on one attempt of an application.
@@ -890,10 +1082,18 @@ type Node struct {
 	State NodeState_Value `protobuf:"varint,3,opt,name=state,proto3,enum=weft.v1.NodeState_Value" json:"state,omitempty"`
 	// What it offers.
 	Capacity *Resources `protobuf:"bytes,4,opt,name=capacity,proto3" json:"capacity,omitempty"`
-	// The sum of its containers.
+	// The sum of its guaranteed containers.
 	Used *Resources `protobuf:"bytes,5,opt,name=used,proto3" json:"used,omitempty"`
 	// How many containers it has.
-	Containers    int32 `protobuf:"varint,6,opt,name=containers,proto3" json:"containers,omitempty"`
+	Containers int32 `protobuf:"varint,6,opt,name=containers,proto3" json:"containers,omitempty"`
+	// Its partition, or empty.
+	Partition string `protobuf:"bytes,7,opt,name=partition,proto3" json:"partition,omitempty"`
+	// Its attributes.
+	Attributes map[string]string `protobuf:"bytes,8,rep,name=attributes,proto3" json:"attributes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Room on it that is held for asks.
+	Reserved *Resources `protobuf:"bytes,9,opt,name=reserved,proto3" json:"reserved,omitempty"`
+	// The sum of its opportunistic containers, running or queued.
+	Opportunistic *Resources `protobuf:"bytes,10,opt,name=opportunistic,proto3" json:"opportunistic,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -968,6 +1168,34 @@ func (x *Node) GetContainers() int32 {
 		return x.Containers
 	}
 	return 0
+}
+
+func (x *Node) GetPartition() string {
+	if x != nil {
+		return x.Partition
+	}
+	return ""
+}
+
+func (x *Node) GetAttributes() map[string]string {
+	if x != nil {
+		return x.Attributes
+	}
+	return nil
+}
+
+func (x *Node) GetReserved() *Resources {
+	if x != nil {
+		return x.Reserved
+	}
+	return nil
+}
+
+func (x *Node) GetOpportunistic() *Resources {
+	if x != nil {
+		return x.Opportunistic
+	}
+	return nil
 }
 
 // ListNodesRequest asks for every node that has registered.
@@ -1474,11 +1702,531 @@ func (x *ReadLogReply) GetMore() bool {
 	return false
 }
 
+// Usage is the rest of an application's account.
+type Usage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Room that is held for its asks.
+	Reserved *Resources `protobuf:"bytes,1,opt,name=reserved,proto3" json:"reserved,omitempty"`
+	// What its asks still wait for.
+	Pending *Resources `protobuf:"bytes,2,opt,name=pending,proto3" json:"pending,omitempty"`
+	// The sum of its opportunistic containers, running or queued.
+	Opportunistic *Resources `protobuf:"bytes,3,opt,name=opportunistic,proto3" json:"opportunistic,omitempty"`
+	// How many containers it has lost to preemption.
+	PreemptedContainers int64 `protobuf:"varint,4,opt,name=preempted_containers,json=preemptedContainers,proto3" json:"preempted_containers,omitempty"`
+	// The sum of their sizes.
+	Preempted *Resources `protobuf:"bytes,5,opt,name=preempted,proto3" json:"preempted,omitempty"`
+	// How often a reservation of it has lapsed or been taken over, and so had to be made again.
+	ReReservations int64 `protobuf:"varint,6,opt,name=re_reservations,json=reReservations,proto3" json:"re_reservations,omitempty"`
+	// Its guaranteed memory, times the seconds for which it was held.
+	MemoryMibSeconds float64 `protobuf:"fixed64,7,opt,name=memory_mib_seconds,json=memoryMibSeconds,proto3" json:"memory_mib_seconds,omitempty"`
+	// Its guaranteed vcores, times the seconds for which they were held.
+	VcoreSeconds float64 `protobuf:"fixed64,8,opt,name=vcore_seconds,json=vcoreSeconds,proto3" json:"vcore_seconds,omitempty"`
+	// Its dominant share of its queue's maximum, from 0 to 1.
+	QueueShare float64 `protobuf:"fixed64,9,opt,name=queue_share,json=queueShare,proto3" json:"queue_share,omitempty"`
+	// Its dominant share of the cluster, from 0 to 1.
+	ClusterShare  float64 `protobuf:"fixed64,10,opt,name=cluster_share,json=clusterShare,proto3" json:"cluster_share,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Usage) Reset() {
+	*x = Usage{}
+	mi := &file_weft_v1_client_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Usage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Usage) ProtoMessage() {}
+
+func (x *Usage) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_client_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Usage.ProtoReflect.Descriptor instead.
+func (*Usage) Descriptor() ([]byte, []int) {
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *Usage) GetReserved() *Resources {
+	if x != nil {
+		return x.Reserved
+	}
+	return nil
+}
+
+func (x *Usage) GetPending() *Resources {
+	if x != nil {
+		return x.Pending
+	}
+	return nil
+}
+
+func (x *Usage) GetOpportunistic() *Resources {
+	if x != nil {
+		return x.Opportunistic
+	}
+	return nil
+}
+
+func (x *Usage) GetPreemptedContainers() int64 {
+	if x != nil {
+		return x.PreemptedContainers
+	}
+	return 0
+}
+
+func (x *Usage) GetPreempted() *Resources {
+	if x != nil {
+		return x.Preempted
+	}
+	return nil
+}
+
+func (x *Usage) GetReReservations() int64 {
+	if x != nil {
+		return x.ReReservations
+	}
+	return 0
+}
+
+func (x *Usage) GetMemoryMibSeconds() float64 {
+	if x != nil {
+		return x.MemoryMibSeconds
+	}
+	return 0
+}
+
+func (x *Usage) GetVcoreSeconds() float64 {
+	if x != nil {
+		return x.VcoreSeconds
+	}
+	return 0
+}
+
+func (x *Usage) GetQueueShare() float64 {
+	if x != nil {
+		return x.QueueShare
+	}
+	return 0
+}
+
+func (x *Usage) GetClusterShare() float64 {
+	if x != nil {
+		return x.ClusterShare
+	}
+	return 0
+}
+
+// Reservation is room on a node that is held for one container of an ask.
+type Reservation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The ask. 0 for a master or a resize.
+	AskId int64 `protobuf:"varint,1,opt,name=ask_id,json=askId,proto3" json:"ask_id,omitempty"`
+	// The node.
+	Node string `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	// The room.
+	Resources *Resources `protobuf:"bytes,3,opt,name=resources,proto3" json:"resources,omitempty"`
+	// Whether preemption is making the room.
+	Preempting    bool `protobuf:"varint,4,opt,name=preempting,proto3" json:"preempting,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reservation) Reset() {
+	*x = Reservation{}
+	mi := &file_weft_v1_client_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reservation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reservation) ProtoMessage() {}
+
+func (x *Reservation) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_client_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reservation.ProtoReflect.Descriptor instead.
+func (*Reservation) Descriptor() ([]byte, []int) {
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *Reservation) GetAskId() int64 {
+	if x != nil {
+		return x.AskId
+	}
+	return 0
+}
+
+func (x *Reservation) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *Reservation) GetResources() *Resources {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
+func (x *Reservation) GetPreempting() bool {
+	if x != nil {
+		return x.Preempting
+	}
+	return false
+}
+
+// MoveAppRequest moves a live application to another queue, with its containers and reservations.
+type MoveAppRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The application.
+	ApplicationId string `protobuf:"bytes,1,opt,name=application_id,json=applicationId,proto3" json:"application_id,omitempty"`
+	// A leaf queue that the caller may submit to.
+	Queue         string `protobuf:"bytes,2,opt,name=queue,proto3" json:"queue,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MoveAppRequest) Reset() {
+	*x = MoveAppRequest{}
+	mi := &file_weft_v1_client_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MoveAppRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MoveAppRequest) ProtoMessage() {}
+
+func (x *MoveAppRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_client_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MoveAppRequest.ProtoReflect.Descriptor instead.
+func (*MoveAppRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *MoveAppRequest) GetApplicationId() string {
+	if x != nil {
+		return x.ApplicationId
+	}
+	return ""
+}
+
+func (x *MoveAppRequest) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+// SetPriorityRequest changes a live application's priority.
+type SetPriorityRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The application.
+	ApplicationId string `protobuf:"bytes,1,opt,name=application_id,json=applicationId,proto3" json:"application_id,omitempty"`
+	// 0 or more.
+	Priority      int32 `protobuf:"varint,2,opt,name=priority,proto3" json:"priority,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetPriorityRequest) Reset() {
+	*x = SetPriorityRequest{}
+	mi := &file_weft_v1_client_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetPriorityRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetPriorityRequest) ProtoMessage() {}
+
+func (x *SetPriorityRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_client_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetPriorityRequest.ProtoReflect.Descriptor instead.
+func (*SetPriorityRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *SetPriorityRequest) GetApplicationId() string {
+	if x != nil {
+		return x.ApplicationId
+	}
+	return ""
+}
+
+func (x *SetPriorityRequest) GetPriority() int32 {
+	if x != nil {
+		return x.Priority
+	}
+	return 0
+}
+
+// WhyRequest asks what an application waits for.
+type WhyRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The application.
+	ApplicationId string `protobuf:"bytes,1,opt,name=application_id,json=applicationId,proto3" json:"application_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WhyRequest) Reset() {
+	*x = WhyRequest{}
+	mi := &file_weft_v1_client_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WhyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WhyRequest) ProtoMessage() {}
+
+func (x *WhyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_client_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WhyRequest.ProtoReflect.Descriptor instead.
+func (*WhyRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *WhyRequest) GetApplicationId() string {
+	if x != nil {
+		return x.ApplicationId
+	}
+	return ""
+}
+
+// WhyReply answers a WhyRequest.
+type WhyReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Set if the request failed.
+	Error *Error `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
+	// One for each thing that waits, in the order of service.
+	Waits []*Wait `protobuf:"bytes,2,rep,name=waits,proto3" json:"waits,omitempty"`
+	// How many more there are, beyond the first 100.
+	Omitted       int32 `protobuf:"varint,3,opt,name=omitted,proto3" json:"omitted,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WhyReply) Reset() {
+	*x = WhyReply{}
+	mi := &file_weft_v1_client_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WhyReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WhyReply) ProtoMessage() {}
+
+func (x *WhyReply) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_client_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WhyReply.ProtoReflect.Descriptor instead.
+func (*WhyReply) Descriptor() ([]byte, []int) {
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *WhyReply) GetError() *Error {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
+func (x *WhyReply) GetWaits() []*Wait {
+	if x != nil {
+		return x.Waits
+	}
+	return nil
+}
+
+func (x *WhyReply) GetOmitted() int32 {
+	if x != nil {
+		return x.Omitted
+	}
+	return 0
+}
+
+// Wait is something that waits, and why.
+type Wait struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The ask. 0 for a master.
+	AskId int64 `protobuf:"varint,1,opt,name=ask_id,json=askId,proto3" json:"ask_id,omitempty"`
+	// Set if what waits is this container: for its resize, or to start on its node.
+	ContainerId string `protobuf:"bytes,2,opt,name=container_id,json=containerId,proto3" json:"container_id,omitempty"`
+	// How many containers wait.
+	Pending int32 `protobuf:"varint,3,opt,name=pending,proto3" json:"pending,omitempty"`
+	// The size of each, or what a resize adds.
+	Resources *Resources `protobuf:"bytes,4,opt,name=resources,proto3" json:"resources,omitempty"`
+	// The kind of cause.
+	Cause Wait_Cause `protobuf:"varint,5,opt,name=cause,proto3,enum=weft.v1.Wait_Cause" json:"cause,omitempty"`
+	// The cause, with numbers.
+	Reason string `protobuf:"bytes,6,opt,name=reason,proto3" json:"reason,omitempty"`
+	// What would help.
+	Remedy        string `protobuf:"bytes,7,opt,name=remedy,proto3" json:"remedy,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Wait) Reset() {
+	*x = Wait{}
+	mi := &file_weft_v1_client_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Wait) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Wait) ProtoMessage() {}
+
+func (x *Wait) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_client_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Wait.ProtoReflect.Descriptor instead.
+func (*Wait) Descriptor() ([]byte, []int) {
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *Wait) GetAskId() int64 {
+	if x != nil {
+		return x.AskId
+	}
+	return 0
+}
+
+func (x *Wait) GetContainerId() string {
+	if x != nil {
+		return x.ContainerId
+	}
+	return ""
+}
+
+func (x *Wait) GetPending() int32 {
+	if x != nil {
+		return x.Pending
+	}
+	return 0
+}
+
+func (x *Wait) GetResources() *Resources {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
+func (x *Wait) GetCause() Wait_Cause {
+	if x != nil {
+		return x.Cause
+	}
+	return Wait_NONE
+}
+
+func (x *Wait) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Wait) GetRemedy() string {
+	if x != nil {
+		return x.Remedy
+	}
+	return ""
+}
+
 var File_weft_v1_client_proto protoreflect.FileDescriptor
 
 const file_weft_v1_client_proto_rawDesc = "" +
 	"\n" +
-	"\x14weft/v1/client.proto\x12\aweft.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\"\xce\x02\n" +
+	"\x14weft/v1/client.proto\x12\aweft.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\"\xe2\x03\n" +
 	"\rSubmitRequest\x12#\n" +
 	"\rsubmission_id\x18\x01 \x01(\tR\fsubmissionId\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -1490,14 +2238,19 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\x0fkeep_containers\x18\b \x01(\bH\x00R\x0ekeepContainers\x88\x01\x01\x12'\n" +
 	"\x06master\x18\t \x01(\v2\x0f.weft.v1.MasterR\x06master\x12\x1c\n" +
 	"\tunmanaged\x18\n" +
-	" \x01(\bR\tunmanagedB\x12\n" +
-	"\x10_keep_containers\"c\n" +
+	" \x01(\bR\tunmanaged\x12\x12\n" +
+	"\x04pack\x18\v \x01(\bR\x04pack\x12*\n" +
+	"\x11failure_window_ms\x18\f \x01(\x03R\x0ffailureWindowMs\x12&\n" +
+	"\x0fmax_lifetime_ms\x18\r \x01(\x03R\rmaxLifetimeMs\x12*\n" +
+	"\x11start_deadline_ms\x18\x0e \x01(\x03R\x0fstartDeadlineMsB\x12\n" +
+	"\x10_keep_containers\"\x81\x01\n" +
 	"\x06Master\x120\n" +
 	"\tresources\x18\x01 \x01(\v2\x12.weft.v1.ResourcesR\tresources\x12'\n" +
-	"\x06launch\x18\x02 \x01(\v2\x0f.weft.v1.LaunchR\x06launch\"Z\n" +
+	"\x06launch\x18\x02 \x01(\v2\x0f.weft.v1.LaunchR\x06launch\x12\x1c\n" +
+	"\tpartition\x18\x03 \x01(\tR\tpartition\"Z\n" +
 	"\vSubmitReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12%\n" +
-	"\x0eapplication_id\x18\x02 \x01(\tR\rapplicationId\"\x83\x05\n" +
+	"\x0eapplication_id\x18\x02 \x01(\tR\rapplicationId\"\xbe\a\n" +
 	"\vApplication\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -1519,7 +2272,15 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\battempts\x18\x10 \x03(\v2\x10.weft.v1.AttemptR\battempts\x12-\n" +
 	"\topen_asks\x18\x11 \x03(\v2\x10.weft.v1.OpenAskR\bopenAsks\x12\x1d\n" +
 	"\n" +
-	"id_ceiling\x18\x12 \x01(\x03R\tidCeiling\"\xd5\x01\n" +
+	"id_ceiling\x18\x12 \x01(\x03R\tidCeiling\x129\n" +
+	"\n" +
+	"started_at\x18\x13 \x01(\v2\x1a.google.protobuf.TimestampR\tstartedAt\x12)\n" +
+	"\x0efirst_grant_ms\x18\x14 \x01(\x03H\x00R\ffirstGrantMs\x88\x01\x01\x12$\n" +
+	"\x05usage\x18\x15 \x01(\v2\x0e.weft.v1.UsageR\x05usage\x12.\n" +
+	"\bheadroom\x18\x16 \x01(\v2\x12.weft.v1.ResourcesR\bheadroom\x128\n" +
+	"\freservations\x18\x17 \x03(\v2\x14.weft.v1.ReservationR\freservations\x120\n" +
+	"\tblacklist\x18\x18 \x01(\v2\x12.weft.v1.BlacklistR\tblacklistB\x11\n" +
+	"\x0f_first_grant_ms\"\xd5\x01\n" +
 	"\aAttempt\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1b.weft.v1.AttemptState.ValueR\x05state\x12.\n" +
@@ -1545,7 +2306,7 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\x12FailAttemptRequest\x12\x1d\n" +
 	"\n" +
 	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12 \n" +
-	"\vdiagnostics\x18\x02 \x01(\tR\vdiagnostics\"\xd6\x01\n" +
+	"\vdiagnostics\x18\x02 \x01(\tR\vdiagnostics\"\xdc\x03\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04rack\x18\x02 \x01(\tR\x04rack\x12.\n" +
@@ -1554,7 +2315,17 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\x04used\x18\x05 \x01(\v2\x12.weft.v1.ResourcesR\x04used\x12\x1e\n" +
 	"\n" +
 	"containers\x18\x06 \x01(\x05R\n" +
-	"containers\"&\n" +
+	"containers\x12\x1c\n" +
+	"\tpartition\x18\a \x01(\tR\tpartition\x12=\n" +
+	"\n" +
+	"attributes\x18\b \x03(\v2\x1d.weft.v1.Node.AttributesEntryR\n" +
+	"attributes\x12.\n" +
+	"\breserved\x18\t \x01(\v2\x12.weft.v1.ResourcesR\breserved\x128\n" +
+	"\ropportunistic\x18\n" +
+	" \x01(\v2\x12.weft.v1.ResourcesR\ropportunistic\x1a=\n" +
+	"\x0fAttributesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"&\n" +
 	"\x10ListNodesRequest\x12\x12\n" +
 	"\x04page\x18\x01 \x01(\tR\x04page\"\x8c\x01\n" +
 	"\x0eListNodesReply\x12$\n" +
@@ -1585,7 +2356,65 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12)\n" +
 	"\x06chunks\x18\x02 \x03(\v2\x11.weft.v1.LogChunkR\x06chunks\x12\x16\n" +
 	"\x06cursor\x18\x03 \x01(\tR\x06cursor\x12\x12\n" +
-	"\x04more\x18\x04 \x01(\bR\x04moreB/Z-github.com/weftrm/weft/schemas/weft/v1;weftv1b\x06proto3"
+	"\x04more\x18\x04 \x01(\bR\x04more\"\xc6\x03\n" +
+	"\x05Usage\x12.\n" +
+	"\breserved\x18\x01 \x01(\v2\x12.weft.v1.ResourcesR\breserved\x12,\n" +
+	"\apending\x18\x02 \x01(\v2\x12.weft.v1.ResourcesR\apending\x128\n" +
+	"\ropportunistic\x18\x03 \x01(\v2\x12.weft.v1.ResourcesR\ropportunistic\x121\n" +
+	"\x14preempted_containers\x18\x04 \x01(\x03R\x13preemptedContainers\x120\n" +
+	"\tpreempted\x18\x05 \x01(\v2\x12.weft.v1.ResourcesR\tpreempted\x12'\n" +
+	"\x0fre_reservations\x18\x06 \x01(\x03R\x0ereReservations\x12,\n" +
+	"\x12memory_mib_seconds\x18\a \x01(\x01R\x10memoryMibSeconds\x12#\n" +
+	"\rvcore_seconds\x18\b \x01(\x01R\fvcoreSeconds\x12\x1f\n" +
+	"\vqueue_share\x18\t \x01(\x01R\n" +
+	"queueShare\x12#\n" +
+	"\rcluster_share\x18\n" +
+	" \x01(\x01R\fclusterShare\"\x8a\x01\n" +
+	"\vReservation\x12\x15\n" +
+	"\x06ask_id\x18\x01 \x01(\x03R\x05askId\x12\x12\n" +
+	"\x04node\x18\x02 \x01(\tR\x04node\x120\n" +
+	"\tresources\x18\x03 \x01(\v2\x12.weft.v1.ResourcesR\tresources\x12\x1e\n" +
+	"\n" +
+	"preempting\x18\x04 \x01(\bR\n" +
+	"preempting\"M\n" +
+	"\x0eMoveAppRequest\x12%\n" +
+	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\x12\x14\n" +
+	"\x05queue\x18\x02 \x01(\tR\x05queue\"W\n" +
+	"\x12SetPriorityRequest\x12%\n" +
+	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\x12\x1a\n" +
+	"\bpriority\x18\x02 \x01(\x05R\bpriority\"3\n" +
+	"\n" +
+	"WhyRequest\x12%\n" +
+	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\"o\n" +
+	"\bWhyReply\x12$\n" +
+	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12#\n" +
+	"\x05waits\x18\x02 \x03(\v2\r.weft.v1.WaitR\x05waits\x12\x18\n" +
+	"\aomitted\x18\x03 \x01(\x05R\aomitted\"\xab\x03\n" +
+	"\x04Wait\x12\x15\n" +
+	"\x06ask_id\x18\x01 \x01(\x03R\x05askId\x12!\n" +
+	"\fcontainer_id\x18\x02 \x01(\tR\vcontainerId\x12\x18\n" +
+	"\apending\x18\x03 \x01(\x05R\apending\x120\n" +
+	"\tresources\x18\x04 \x01(\v2\x12.weft.v1.ResourcesR\tresources\x12)\n" +
+	"\x05cause\x18\x05 \x01(\x0e2\x13.weft.v1.Wait.CauseR\x05cause\x12\x16\n" +
+	"\x06reason\x18\x06 \x01(\tR\x06reason\x12\x16\n" +
+	"\x06remedy\x18\a \x01(\tR\x06remedy\"\xc1\x01\n" +
+	"\x05Cause\x12\b\n" +
+	"\x04NONE\x10\x00\x12\f\n" +
+	"\bNO_NODES\x10\x01\x12\r\n" +
+	"\tTOO_LARGE\x10\x02\x12\v\n" +
+	"\aNO_ROOM\x10\x03\x12\f\n" +
+	"\bRESERVED\x10\x04\x12\x0e\n" +
+	"\n" +
+	"PREEMPTING\x10\x05\x12\r\n" +
+	"\tQUEUE_MAX\x10\x06\x12\f\n" +
+	"\bUSER_MAX\x10\a\x12\x0f\n" +
+	"\vMASTERS_MAX\x10\b\x12\f\n" +
+	"\bMAX_APPS\x10\t\x12\r\n" +
+	"\tNO_MASTER\x10\n" +
+	"\x12\x0f\n" +
+	"\vUNCOMMITTED\x10\v\x12\n" +
+	"\n" +
+	"\x06QUEUED\x10\fB/Z-github.com/weftrm/weft/schemas/weft/v1;weftv1b\x06proto3"
 
 var (
 	file_weft_v1_client_proto_rawDescOnce sync.Once
@@ -1599,68 +2428,96 @@ func file_weft_v1_client_proto_rawDescGZIP() []byte {
 	return file_weft_v1_client_proto_rawDescData
 }
 
-var file_weft_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_weft_v1_client_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_weft_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_weft_v1_client_proto_goTypes = []any{
-	(*SubmitRequest)(nil),         // 0: weft.v1.SubmitRequest
-	(*Master)(nil),                // 1: weft.v1.Master
-	(*SubmitReply)(nil),           // 2: weft.v1.SubmitReply
-	(*Application)(nil),           // 3: weft.v1.Application
-	(*Attempt)(nil),               // 4: weft.v1.Attempt
-	(*ShowAppRequest)(nil),        // 5: weft.v1.ShowAppRequest
-	(*ShowAppReply)(nil),          // 6: weft.v1.ShowAppReply
-	(*ListAppsRequest)(nil),       // 7: weft.v1.ListAppsRequest
-	(*ListAppsReply)(nil),         // 8: weft.v1.ListAppsReply
-	(*KillAppRequest)(nil),        // 9: weft.v1.KillAppRequest
-	(*FailAttemptRequest)(nil),    // 10: weft.v1.FailAttemptRequest
-	(*Node)(nil),                  // 11: weft.v1.Node
-	(*ListNodesRequest)(nil),      // 12: weft.v1.ListNodesRequest
-	(*ListNodesReply)(nil),        // 13: weft.v1.ListNodesReply
-	(*HasFileRequest)(nil),        // 14: weft.v1.HasFileRequest
-	(*HasFileReply)(nil),          // 15: weft.v1.HasFileReply
-	(*PutFileRequest)(nil),        // 16: weft.v1.PutFileRequest
-	(*LogChunk)(nil),              // 17: weft.v1.LogChunk
-	(*ReadLogRequest)(nil),        // 18: weft.v1.ReadLogRequest
-	(*ReadLogReply)(nil),          // 19: weft.v1.ReadLogReply
-	(*Resources)(nil),             // 20: weft.v1.Resources
-	(*Launch)(nil),                // 21: weft.v1.Launch
-	(*Error)(nil),                 // 22: weft.v1.Error
-	(AppState_Value)(0),           // 23: weft.v1.AppState.Value
-	(FinalStatus_Value)(0),        // 24: weft.v1.FinalStatus.Value
-	(*timestamppb.Timestamp)(nil), // 25: google.protobuf.Timestamp
-	(*OpenAsk)(nil),               // 26: weft.v1.OpenAsk
-	(AttemptState_Value)(0),       // 27: weft.v1.AttemptState.Value
-	(NodeState_Value)(0),          // 28: weft.v1.NodeState.Value
+	(Wait_Cause)(0),               // 0: weft.v1.Wait.Cause
+	(*SubmitRequest)(nil),         // 1: weft.v1.SubmitRequest
+	(*Master)(nil),                // 2: weft.v1.Master
+	(*SubmitReply)(nil),           // 3: weft.v1.SubmitReply
+	(*Application)(nil),           // 4: weft.v1.Application
+	(*Attempt)(nil),               // 5: weft.v1.Attempt
+	(*ShowAppRequest)(nil),        // 6: weft.v1.ShowAppRequest
+	(*ShowAppReply)(nil),          // 7: weft.v1.ShowAppReply
+	(*ListAppsRequest)(nil),       // 8: weft.v1.ListAppsRequest
+	(*ListAppsReply)(nil),         // 9: weft.v1.ListAppsReply
+	(*KillAppRequest)(nil),        // 10: weft.v1.KillAppRequest
+	(*FailAttemptRequest)(nil),    // 11: weft.v1.FailAttemptRequest
+	(*Node)(nil),                  // 12: weft.v1.Node
+	(*ListNodesRequest)(nil),      // 13: weft.v1.ListNodesRequest
+	(*ListNodesReply)(nil),        // 14: weft.v1.ListNodesReply
+	(*HasFileRequest)(nil),        // 15: weft.v1.HasFileRequest
+	(*HasFileReply)(nil),          // 16: weft.v1.HasFileReply
+	(*PutFileRequest)(nil),        // 17: weft.v1.PutFileRequest
+	(*LogChunk)(nil),              // 18: weft.v1.LogChunk
+	(*ReadLogRequest)(nil),        // 19: weft.v1.ReadLogRequest
+	(*ReadLogReply)(nil),          // 20: weft.v1.ReadLogReply
+	(*Usage)(nil),                 // 21: weft.v1.Usage
+	(*Reservation)(nil),           // 22: weft.v1.Reservation
+	(*MoveAppRequest)(nil),        // 23: weft.v1.MoveAppRequest
+	(*SetPriorityRequest)(nil),    // 24: weft.v1.SetPriorityRequest
+	(*WhyRequest)(nil),            // 25: weft.v1.WhyRequest
+	(*WhyReply)(nil),              // 26: weft.v1.WhyReply
+	(*Wait)(nil),                  // 27: weft.v1.Wait
+	nil,                           // 28: weft.v1.Node.AttributesEntry
+	(*Resources)(nil),             // 29: weft.v1.Resources
+	(*Launch)(nil),                // 30: weft.v1.Launch
+	(*Error)(nil),                 // 31: weft.v1.Error
+	(AppState_Value)(0),           // 32: weft.v1.AppState.Value
+	(FinalStatus_Value)(0),        // 33: weft.v1.FinalStatus.Value
+	(*timestamppb.Timestamp)(nil), // 34: google.protobuf.Timestamp
+	(*OpenAsk)(nil),               // 35: weft.v1.OpenAsk
+	(*Blacklist)(nil),             // 36: weft.v1.Blacklist
+	(AttemptState_Value)(0),       // 37: weft.v1.AttemptState.Value
+	(NodeState_Value)(0),          // 38: weft.v1.NodeState.Value
 }
 var file_weft_v1_client_proto_depIdxs = []int32{
-	1,  // 0: weft.v1.SubmitRequest.master:type_name -> weft.v1.Master
-	20, // 1: weft.v1.Master.resources:type_name -> weft.v1.Resources
-	21, // 2: weft.v1.Master.launch:type_name -> weft.v1.Launch
-	22, // 3: weft.v1.SubmitReply.error:type_name -> weft.v1.Error
-	23, // 4: weft.v1.Application.state:type_name -> weft.v1.AppState.Value
-	24, // 5: weft.v1.Application.final_status:type_name -> weft.v1.FinalStatus.Value
-	25, // 6: weft.v1.Application.submitted_at:type_name -> google.protobuf.Timestamp
-	25, // 7: weft.v1.Application.finished_at:type_name -> google.protobuf.Timestamp
-	20, // 8: weft.v1.Application.used:type_name -> weft.v1.Resources
-	4,  // 9: weft.v1.Application.attempts:type_name -> weft.v1.Attempt
-	26, // 10: weft.v1.Application.open_asks:type_name -> weft.v1.OpenAsk
-	27, // 11: weft.v1.Attempt.state:type_name -> weft.v1.AttemptState.Value
-	22, // 12: weft.v1.ShowAppReply.error:type_name -> weft.v1.Error
-	3,  // 13: weft.v1.ShowAppReply.application:type_name -> weft.v1.Application
-	22, // 14: weft.v1.ListAppsReply.error:type_name -> weft.v1.Error
-	3,  // 15: weft.v1.ListAppsReply.applications:type_name -> weft.v1.Application
-	28, // 16: weft.v1.Node.state:type_name -> weft.v1.NodeState.Value
-	20, // 17: weft.v1.Node.capacity:type_name -> weft.v1.Resources
-	20, // 18: weft.v1.Node.used:type_name -> weft.v1.Resources
-	22, // 19: weft.v1.ListNodesReply.error:type_name -> weft.v1.Error
-	11, // 20: weft.v1.ListNodesReply.nodes:type_name -> weft.v1.Node
-	22, // 21: weft.v1.HasFileReply.error:type_name -> weft.v1.Error
-	22, // 22: weft.v1.ReadLogReply.error:type_name -> weft.v1.Error
-	17, // 23: weft.v1.ReadLogReply.chunks:type_name -> weft.v1.LogChunk
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	2,  // 0: weft.v1.SubmitRequest.master:type_name -> weft.v1.Master
+	29, // 1: weft.v1.Master.resources:type_name -> weft.v1.Resources
+	30, // 2: weft.v1.Master.launch:type_name -> weft.v1.Launch
+	31, // 3: weft.v1.SubmitReply.error:type_name -> weft.v1.Error
+	32, // 4: weft.v1.Application.state:type_name -> weft.v1.AppState.Value
+	33, // 5: weft.v1.Application.final_status:type_name -> weft.v1.FinalStatus.Value
+	34, // 6: weft.v1.Application.submitted_at:type_name -> google.protobuf.Timestamp
+	34, // 7: weft.v1.Application.finished_at:type_name -> google.protobuf.Timestamp
+	29, // 8: weft.v1.Application.used:type_name -> weft.v1.Resources
+	5,  // 9: weft.v1.Application.attempts:type_name -> weft.v1.Attempt
+	35, // 10: weft.v1.Application.open_asks:type_name -> weft.v1.OpenAsk
+	34, // 11: weft.v1.Application.started_at:type_name -> google.protobuf.Timestamp
+	21, // 12: weft.v1.Application.usage:type_name -> weft.v1.Usage
+	29, // 13: weft.v1.Application.headroom:type_name -> weft.v1.Resources
+	22, // 14: weft.v1.Application.reservations:type_name -> weft.v1.Reservation
+	36, // 15: weft.v1.Application.blacklist:type_name -> weft.v1.Blacklist
+	37, // 16: weft.v1.Attempt.state:type_name -> weft.v1.AttemptState.Value
+	31, // 17: weft.v1.ShowAppReply.error:type_name -> weft.v1.Error
+	4,  // 18: weft.v1.ShowAppReply.application:type_name -> weft.v1.Application
+	31, // 19: weft.v1.ListAppsReply.error:type_name -> weft.v1.Error
+	4,  // 20: weft.v1.ListAppsReply.applications:type_name -> weft.v1.Application
+	38, // 21: weft.v1.Node.state:type_name -> weft.v1.NodeState.Value
+	29, // 22: weft.v1.Node.capacity:type_name -> weft.v1.Resources
+	29, // 23: weft.v1.Node.used:type_name -> weft.v1.Resources
+	28, // 24: weft.v1.Node.attributes:type_name -> weft.v1.Node.AttributesEntry
+	29, // 25: weft.v1.Node.reserved:type_name -> weft.v1.Resources
+	29, // 26: weft.v1.Node.opportunistic:type_name -> weft.v1.Resources
+	31, // 27: weft.v1.ListNodesReply.error:type_name -> weft.v1.Error
+	12, // 28: weft.v1.ListNodesReply.nodes:type_name -> weft.v1.Node
+	31, // 29: weft.v1.HasFileReply.error:type_name -> weft.v1.Error
+	31, // 30: weft.v1.ReadLogReply.error:type_name -> weft.v1.Error
+	18, // 31: weft.v1.ReadLogReply.chunks:type_name -> weft.v1.LogChunk
+	29, // 32: weft.v1.Usage.reserved:type_name -> weft.v1.Resources
+	29, // 33: weft.v1.Usage.pending:type_name -> weft.v1.Resources
+	29, // 34: weft.v1.Usage.opportunistic:type_name -> weft.v1.Resources
+	29, // 35: weft.v1.Usage.preempted:type_name -> weft.v1.Resources
+	29, // 36: weft.v1.Reservation.resources:type_name -> weft.v1.Resources
+	31, // 37: weft.v1.WhyReply.error:type_name -> weft.v1.Error
+	27, // 38: weft.v1.WhyReply.waits:type_name -> weft.v1.Wait
+	29, // 39: weft.v1.Wait.resources:type_name -> weft.v1.Resources
+	0,  // 40: weft.v1.Wait.cause:type_name -> weft.v1.Wait.Cause
+	41, // [41:41] is the sub-list for method output_type
+	41, // [41:41] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_client_proto_init() }
@@ -1672,18 +2529,20 @@ func file_weft_v1_client_proto_init() {
 	file_weft_v1_launch_proto_init()
 	file_weft_v1_master_proto_init()
 	file_weft_v1_client_proto_msgTypes[0].OneofWrappers = []any{}
+	file_weft_v1_client_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weft_v1_client_proto_rawDesc), len(file_weft_v1_client_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   20,
+			NumEnums:      1,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_weft_v1_client_proto_goTypes,
 		DependencyIndexes: file_weft_v1_client_proto_depIdxs,
+		EnumInfos:         file_weft_v1_client_proto_enumTypes,
 		MessageInfos:      file_weft_v1_client_proto_msgTypes,
 	}.Build()
 	File_weft_v1_client_proto = out.File

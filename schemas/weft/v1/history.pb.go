@@ -530,7 +530,9 @@ type ContainerStartData struct {
 	// How near it is to the hosts of its ask.
 	Locality Locality_Value `protobuf:"varint,10,opt,name=locality,proto3,enum=weft.v1.Locality_Value" json:"locality,omitempty"`
 	// Whether it runs a master.
-	Master        bool `protobuf:"varint,11,opt,name=master,proto3" json:"master,omitempty"`
+	Master bool `protobuf:"varint,11,opt,name=master,proto3" json:"master,omitempty"`
+	// Whether it was granted as opportunistic.
+	Opportunistic bool `protobuf:"varint,12,opt,name=opportunistic,proto3" json:"opportunistic,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -642,6 +644,13 @@ func (x *ContainerStartData) GetMaster() bool {
 	return false
 }
 
+func (x *ContainerStartData) GetOpportunistic() bool {
+	if x != nil {
+		return x.Opportunistic
+	}
+	return false
+}
+
 // ContainerFinishData is written when a container's room is free again.
 type ContainerFinishData struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -657,7 +666,7 @@ type ContainerFinishData struct {
 	PeakMemoryBytes int64 `protobuf:"varint,5,opt,name=peak_memory_bytes,json=peakMemoryBytes,proto3" json:"peak_memory_bytes,omitempty"`
 	// The processor time that it used, in milliseconds. 0 if its node never said.
 	CpuMs int64 `protobuf:"varint,6,opt,name=cpu_ms,json=cpuMs,proto3" json:"cpu_ms,omitempty"`
-	// Its memory, times the seconds for which it was held.
+	// Its memory, times the seconds for which it was held, counted across resizes.
 	MemoryMibSeconds float64 `protobuf:"fixed64,7,opt,name=memory_mib_seconds,json=memoryMibSeconds,proto3" json:"memory_mib_seconds,omitempty"`
 	// Its vcores, times the seconds for which they were held.
 	VcoreSeconds float64 `protobuf:"fixed64,8,opt,name=vcore_seconds,json=vcoreSeconds,proto3" json:"vcore_seconds,omitempty"`
@@ -1177,7 +1186,7 @@ const file_weft_v1_history_proto_rawDesc = "" +
 	"\brpc_port\x18\a \x01(\x05R\arpcPort\"\x9a\x01\n" +
 	"\x1dApplicationAttemptHistoryData\x12:\n" +
 	"\x05start\x18\x01 \x01(\v2$.weft.v1.ApplicationAttemptStartDataR\x05start\x12=\n" +
-	"\x06finish\x18\x02 \x01(\v2%.weft.v1.ApplicationAttemptFinishDataR\x06finish\"\xec\x02\n" +
+	"\x06finish\x18\x02 \x01(\v2%.weft.v1.ApplicationAttemptFinishDataR\x06finish\"\x92\x03\n" +
 	"\x12ContainerStartData\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x120\n" +
 	"\tresources\x18\x02 \x01(\v2\x12.weft.v1.ResourcesR\tresources\x12\x12\n" +
@@ -1191,7 +1200,8 @@ const file_weft_v1_history_proto_rawDesc = "" +
 	"\task_index\x18\t \x01(\x05R\baskIndex\x123\n" +
 	"\blocality\x18\n" +
 	" \x01(\x0e2\x17.weft.v1.Locality.ValueR\blocality\x12\x16\n" +
-	"\x06master\x18\v \x01(\bR\x06master\"\xfa\x02\n" +
+	"\x06master\x18\v \x01(\bR\x06master\x12$\n" +
+	"\ropportunistic\x18\f \x01(\bR\ropportunistic\"\xfa\x02\n" +
 	"\x13ContainerFinishData\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12;\n" +
 	"\vfinished_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\n" +

@@ -21,6 +21,112 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Scope is a set of nodes.
+type Constraint_Scope int32
+
+const (
+	// The node itself.
+	Constraint_NODE Constraint_Scope = 0
+	// Its rack.
+	Constraint_RACK Constraint_Scope = 1
+)
+
+// Enum value maps for Constraint_Scope.
+var (
+	Constraint_Scope_name = map[int32]string{
+		0: "NODE",
+		1: "RACK",
+	}
+	Constraint_Scope_value = map[string]int32{
+		"NODE": 0,
+		"RACK": 1,
+	}
+)
+
+func (x Constraint_Scope) Enum() *Constraint_Scope {
+	p := new(Constraint_Scope)
+	*p = x
+	return p
+}
+
+func (x Constraint_Scope) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Constraint_Scope) Descriptor() protoreflect.EnumDescriptor {
+	return file_weft_v1_master_proto_enumTypes[0].Descriptor()
+}
+
+func (Constraint_Scope) Type() protoreflect.EnumType {
+	return &file_weft_v1_master_proto_enumTypes[0]
+}
+
+func (x Constraint_Scope) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Constraint_Scope.Descriptor instead.
+func (Constraint_Scope) EnumDescriptor() ([]byte, []int) {
+	return file_weft_v1_master_proto_rawDescGZIP(), []int{14, 0}
+}
+
+// Reason has YARN's words.
+type ResizeRefusal_Reason int32
+
+const (
+	// Its node or its queue could never hold the size, or the change is of no allowed kind.
+	ResizeRefusal_RESOURCE_OUTSIDE_ALLOWED_RANGE ResizeRefusal_Reason = 0
+	// The container has ended, is stopping, or runs a master.
+	ResizeRefusal_INVALID_CONTAINER_ID ResizeRefusal_Reason = 1
+	// The version is not the present one.
+	ResizeRefusal_INCORRECT_CONTAINER_VERSION_ERROR ResizeRefusal_Reason = 2
+	// Another resize of it waits, or too many of the application do.
+	ResizeRefusal_UPDATE_OUTSTANDING_ERROR ResizeRefusal_Reason = 3
+)
+
+// Enum value maps for ResizeRefusal_Reason.
+var (
+	ResizeRefusal_Reason_name = map[int32]string{
+		0: "RESOURCE_OUTSIDE_ALLOWED_RANGE",
+		1: "INVALID_CONTAINER_ID",
+		2: "INCORRECT_CONTAINER_VERSION_ERROR",
+		3: "UPDATE_OUTSTANDING_ERROR",
+	}
+	ResizeRefusal_Reason_value = map[string]int32{
+		"RESOURCE_OUTSIDE_ALLOWED_RANGE":    0,
+		"INVALID_CONTAINER_ID":              1,
+		"INCORRECT_CONTAINER_VERSION_ERROR": 2,
+		"UPDATE_OUTSTANDING_ERROR":          3,
+	}
+)
+
+func (x ResizeRefusal_Reason) Enum() *ResizeRefusal_Reason {
+	p := new(ResizeRefusal_Reason)
+	*p = x
+	return p
+}
+
+func (x ResizeRefusal_Reason) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ResizeRefusal_Reason) Descriptor() protoreflect.EnumDescriptor {
+	return file_weft_v1_master_proto_enumTypes[1].Descriptor()
+}
+
+func (ResizeRefusal_Reason) Type() protoreflect.EnumType {
+	return &file_weft_v1_master_proto_enumTypes[1]
+}
+
+func (x ResizeRefusal_Reason) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ResizeRefusal_Reason.Descriptor instead.
+func (ResizeRefusal_Reason) EnumDescriptor() ([]byte, []int) {
+	return file_weft_v1_master_proto_rawDescGZIP(), []int{17, 0}
+}
+
 // RegisterRequest is a master's first call. It may be repeated.
 type RegisterRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -107,7 +213,9 @@ type RegisterReply struct {
 	// Whether the three lists go on.
 	More bool `protobuf:"varint,9,opt,name=more,proto3" json:"more,omitempty"`
 	// The page to ask for if they do.
-	NextPage      string `protobuf:"bytes,10,opt,name=next_page,json=nextPage,proto3" json:"next_page,omitempty"`
+	NextPage string `protobuf:"bytes,10,opt,name=next_page,json=nextPage,proto3" json:"next_page,omitempty"`
+	// The blacklist that earlier attempts left.
+	Blacklist     *Blacklist `protobuf:"bytes,11,opt,name=blacklist,proto3" json:"blacklist,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -212,6 +320,13 @@ func (x *RegisterReply) GetNextPage() string {
 	return ""
 }
 
+func (x *RegisterReply) GetBlacklist() *Blacklist {
+	if x != nil {
+		return x.Blacklist
+	}
+	return nil
+}
+
 // AskRange is a run of ask ids.
 type AskRange struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -274,7 +389,7 @@ type Ask struct {
 	Id int64 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	// How many containers, however many hosts are named.
 	Count int32 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
-	// The exact size of each.
+	// The exact size of each. Memory or vcores of 0 stand for the queue's default.
 	Resources *Resources `protobuf:"bytes,3,opt,name=resources,proto3" json:"resources,omitempty"`
 	// 0 or more. The lowest goes first, and among equals the lowest id.
 	Priority int32 `protobuf:"varint,4,opt,name=priority,proto3" json:"priority,omitempty"`
@@ -284,8 +399,20 @@ type Ask struct {
 	Launch *Launch `protobuf:"bytes,6,opt,name=launch,proto3" json:"launch,omitempty"`
 	// None, or one for each index of the ask. Needs launch.
 	Instances []*Instance `protobuf:"bytes,7,rep,name=instances,proto3" json:"instances,omitempty"`
-	// Grant a container again, under the same index, if the cluster loses it.
-	Replace       bool `protobuf:"varint,8,opt,name=replace,proto3" json:"replace,omitempty"`
+	// Grant a container again, under the same index, if it is lost, preempted or evicted.
+	Replace bool `protobuf:"varint,8,opt,name=replace,proto3" json:"replace,omitempty"`
+	// The partition to run in. By default, that of nodes with none, or else a shared one.
+	Partition string `protobuf:"bytes,9,opt,name=partition,proto3" json:"partition,omitempty"`
+	// Attributes that a node must have.
+	Attributes map[string]string `protobuf:"bytes,10,rep,name=attributes,proto3" json:"attributes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Tags that its containers carry, for constraints.
+	Tags []string `protobuf:"bytes,11,rep,name=tags,proto3" json:"tags,omitempty"`
+	// What must hold where each container is placed.
+	Constraints []*Constraint `protobuf:"bytes,12,rep,name=constraints,proto3" json:"constraints,omitempty"`
+	// Grant all its containers at once, or none.
+	Gang bool `protobuf:"varint,13,opt,name=gang,proto3" json:"gang,omitempty"`
+	// Run in spare room, outside the queue's share, and end first when the room is needed.
+	Opportunistic bool `protobuf:"varint,14,opt,name=opportunistic,proto3" json:"opportunistic,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -372,6 +499,48 @@ func (x *Ask) GetInstances() []*Instance {
 func (x *Ask) GetReplace() bool {
 	if x != nil {
 		return x.Replace
+	}
+	return false
+}
+
+func (x *Ask) GetPartition() string {
+	if x != nil {
+		return x.Partition
+	}
+	return ""
+}
+
+func (x *Ask) GetAttributes() map[string]string {
+	if x != nil {
+		return x.Attributes
+	}
+	return nil
+}
+
+func (x *Ask) GetTags() []string {
+	if x != nil {
+		return x.Tags
+	}
+	return nil
+}
+
+func (x *Ask) GetConstraints() []*Constraint {
+	if x != nil {
+		return x.Constraints
+	}
+	return nil
+}
+
+func (x *Ask) GetGang() bool {
+	if x != nil {
+		return x.Gang
+	}
+	return false
+}
+
+func (x *Ask) GetOpportunistic() bool {
+	if x != nil {
+		return x.Opportunistic
 	}
 	return false
 }
@@ -476,7 +645,11 @@ type Container struct {
 	// How near it is to the hosts of its ask.
 	Locality Locality_Value `protobuf:"varint,7,opt,name=locality,proto3,enum=weft.v1.Locality_Value" json:"locality,omitempty"`
 	// Whether it has been told what to run.
-	Launched      bool `protobuf:"varint,8,opt,name=launched,proto3" json:"launched,omitempty"`
+	Launched bool `protobuf:"varint,8,opt,name=launched,proto3" json:"launched,omitempty"`
+	// 0 at the grant, and one more with each resize.
+	Version int32 `protobuf:"varint,9,opt,name=version,proto3" json:"version,omitempty"`
+	// Whether it runs in spare room.
+	Opportunistic bool `protobuf:"varint,10,opt,name=opportunistic,proto3" json:"opportunistic,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -563,6 +736,20 @@ func (x *Container) GetLocality() Locality_Value {
 func (x *Container) GetLaunched() bool {
 	if x != nil {
 		return x.Launched
+	}
+	return false
+}
+
+func (x *Container) GetVersion() int32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Container) GetOpportunistic() bool {
+	if x != nil {
+		return x.Opportunistic
 	}
 	return false
 }
@@ -707,7 +894,11 @@ type AllocateRequest struct {
 	// Commit this, and not cursor.
 	Commit *Commit `protobuf:"bytes,8,opt,name=commit,proto3" json:"commit,omitempty"`
 	// Return no updates.
-	SkipUpdates   bool `protobuf:"varint,9,opt,name=skip_updates,json=skipUpdates,proto3" json:"skip_updates,omitempty"`
+	SkipUpdates bool `protobuf:"varint,9,opt,name=skip_updates,json=skipUpdates,proto3" json:"skip_updates,omitempty"`
+	// Changes to live containers. Each is answered by a changed or a refused update.
+	Resizes []*Resize `protobuf:"bytes,10,rep,name=resizes,proto3" json:"resizes,omitempty"`
+	// If set, it replaces the blacklist.
+	Blacklist     *Blacklist `protobuf:"bytes,11,opt,name=blacklist,proto3" json:"blacklist,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -805,6 +996,20 @@ func (x *AllocateRequest) GetSkipUpdates() bool {
 	return false
 }
 
+func (x *AllocateRequest) GetResizes() []*Resize {
+	if x != nil {
+		return x.Resizes
+	}
+	return nil
+}
+
+func (x *AllocateRequest) GetBlacklist() *Blacklist {
+	if x != nil {
+		return x.Blacklist
+	}
+	return nil
+}
+
 // AllocateReply answers an AllocateRequest.
 type AllocateReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -817,9 +1022,13 @@ type AllocateReply struct {
 	// Whether further updates are waiting.
 	More bool `protobuf:"varint,4,opt,name=more,proto3" json:"more,omitempty"`
 	// Ids of asks in the request that had been seen before, and changed nothing.
-	RepeatedAsks  []int64 `protobuf:"varint,5,rep,packed,name=repeated_asks,json=repeatedAsks,proto3" json:"repeated_asks,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	RepeatedAsks []int64 `protobuf:"varint,5,rep,packed,name=repeated_asks,json=repeatedAsks,proto3" json:"repeated_asks,omitempty"`
+	// What the application could be granted now on nodes with no partition, by its limits and the free room.
+	Headroom *Resources `protobuf:"bytes,6,opt,name=headroom,proto3" json:"headroom,omitempty"`
+	// The same for each named partition.
+	PartitionHeadroom map[string]*Resources `protobuf:"bytes,7,rep,name=partition_headroom,json=partitionHeadroom,proto3" json:"partition_headroom,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *AllocateReply) Reset() {
@@ -887,6 +1096,20 @@ func (x *AllocateReply) GetRepeatedAsks() []int64 {
 	return nil
 }
 
+func (x *AllocateReply) GetHeadroom() *Resources {
+	if x != nil {
+		return x.Headroom
+	}
+	return nil
+}
+
+func (x *AllocateReply) GetPartitionHeadroom() map[string]*Resources {
+	if x != nil {
+		return x.PartitionHeadroom
+	}
+	return nil
+}
+
 // Update is one thing that happened. Masters must skip kinds that they do not know.
 type Update struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -897,6 +1120,10 @@ type Update struct {
 	//	*Update_Granted
 	//	*Update_Completed
 	//	*Update_Unplaceable
+	//	*Update_Changed
+	//	*Update_Refused
+	//	*Update_Preempting
+	//	*Update_Spared
 	Kind          isUpdate_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -966,6 +1193,42 @@ func (x *Update) GetUnplaceable() *Unplaceable {
 	return nil
 }
 
+func (x *Update) GetChanged() *Container {
+	if x != nil {
+		if x, ok := x.Kind.(*Update_Changed); ok {
+			return x.Changed
+		}
+	}
+	return nil
+}
+
+func (x *Update) GetRefused() *ResizeRefusal {
+	if x != nil {
+		if x, ok := x.Kind.(*Update_Refused); ok {
+			return x.Refused
+		}
+	}
+	return nil
+}
+
+func (x *Update) GetPreempting() *Preemption {
+	if x != nil {
+		if x, ok := x.Kind.(*Update_Preempting); ok {
+			return x.Preempting
+		}
+	}
+	return nil
+}
+
+func (x *Update) GetSpared() *Container {
+	if x != nil {
+		if x, ok := x.Kind.(*Update_Spared); ok {
+			return x.Spared
+		}
+	}
+	return nil
+}
+
 type isUpdate_Kind interface {
 	isUpdate_Kind()
 }
@@ -981,8 +1244,28 @@ type Update_Completed struct {
 }
 
 type Update_Unplaceable struct {
-	// No known node is large enough for an ask.
+	// The cluster as it is could not hold an ask even when empty.
 	Unplaceable *Unplaceable `protobuf:"bytes,3,opt,name=unplaceable,proto3,oneof"`
+}
+
+type Update_Changed struct {
+	// A container was resized, promoted or demoted.
+	Changed *Container `protobuf:"bytes,4,opt,name=changed,proto3,oneof"`
+}
+
+type Update_Refused struct {
+	// A resize was refused.
+	Refused *ResizeRefusal `protobuf:"bytes,5,opt,name=refused,proto3,oneof"`
+}
+
+type Update_Preempting struct {
+	// A container is about to be preempted.
+	Preempting *Preemption `protobuf:"bytes,6,opt,name=preempting,proto3,oneof"`
+}
+
+type Update_Spared struct {
+	// A container that was about to be preempted is no longer needed.
+	Spared *Container `protobuf:"bytes,7,opt,name=spared,proto3,oneof"`
 }
 
 func (*Update_Granted) isUpdate_Kind() {}
@@ -990,6 +1273,14 @@ func (*Update_Granted) isUpdate_Kind() {}
 func (*Update_Completed) isUpdate_Kind() {}
 
 func (*Update_Unplaceable) isUpdate_Kind() {}
+
+func (*Update_Changed) isUpdate_Kind() {}
+
+func (*Update_Refused) isUpdate_Kind() {}
+
+func (*Update_Preempting) isUpdate_Kind() {}
+
+func (*Update_Spared) isUpdate_Kind() {}
 
 // Completion is the end of a container.
 type Completion struct {
@@ -1064,7 +1355,7 @@ func (x *Completion) GetReplaced() bool {
 	return false
 }
 
-// Unplaceable is a notice about an ask. The ask stays open, in case a large node joins.
+// Unplaceable is a notice about an ask. The ask stays open, in case the cluster grows.
 type Unplaceable struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The ask.
@@ -1174,6 +1465,364 @@ func (x *FinishRequest) GetDiagnostics() string {
 	return ""
 }
 
+// Constraint bounds how many containers with a tag are already on the node, or in the rack, where
+// one is placed. Affinity is min 1, and anti-affinity is max 0.
+type Constraint struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The tag that is counted.
+	Tag string `protobuf:"bytes,1,opt,name=tag,proto3" json:"tag,omitempty"`
+	// Where it is counted.
+	Scope Constraint_Scope `protobuf:"varint,2,opt,name=scope,proto3,enum=weft.v1.Constraint_Scope" json:"scope,omitempty"`
+	// The fewest. For one of the ask's own tags, no more are needed than there are in all.
+	Min int32 `protobuf:"varint,3,opt,name=min,proto3" json:"min,omitempty"`
+	// The most. By default, any number.
+	Max *int32 `protobuf:"varint,4,opt,name=max,proto3,oneof" json:"max,omitempty"`
+	// Count the containers of every application, and not just of this one.
+	AnyApplication bool `protobuf:"varint,5,opt,name=any_application,json=anyApplication,proto3" json:"any_application,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *Constraint) Reset() {
+	*x = Constraint{}
+	mi := &file_weft_v1_master_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Constraint) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Constraint) ProtoMessage() {}
+
+func (x *Constraint) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_master_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Constraint.ProtoReflect.Descriptor instead.
+func (*Constraint) Descriptor() ([]byte, []int) {
+	return file_weft_v1_master_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Constraint) GetTag() string {
+	if x != nil {
+		return x.Tag
+	}
+	return ""
+}
+
+func (x *Constraint) GetScope() Constraint_Scope {
+	if x != nil {
+		return x.Scope
+	}
+	return Constraint_NODE
+}
+
+func (x *Constraint) GetMin() int32 {
+	if x != nil {
+		return x.Min
+	}
+	return 0
+}
+
+func (x *Constraint) GetMax() int32 {
+	if x != nil && x.Max != nil {
+		return *x.Max
+	}
+	return 0
+}
+
+func (x *Constraint) GetAnyApplication() bool {
+	if x != nil {
+		return x.AnyApplication
+	}
+	return false
+}
+
+// Blacklist names where the application's containers, other than masters, are not to be placed.
+type Blacklist struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Nodes, by name.
+	Hosts []string `protobuf:"bytes,1,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	// Racks, by name.
+	Racks []string `protobuf:"bytes,2,rep,name=racks,proto3" json:"racks,omitempty"`
+	// Orders an attempt's blacklists, so that a late one cannot undo a newer one.
+	Serial        uint64 `protobuf:"varint,3,opt,name=serial,proto3" json:"serial,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Blacklist) Reset() {
+	*x = Blacklist{}
+	mi := &file_weft_v1_master_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Blacklist) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Blacklist) ProtoMessage() {}
+
+func (x *Blacklist) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_master_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Blacklist.ProtoReflect.Descriptor instead.
+func (*Blacklist) Descriptor() ([]byte, []int) {
+	return file_weft_v1_master_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Blacklist) GetHosts() []string {
+	if x != nil {
+		return x.Hosts
+	}
+	return nil
+}
+
+func (x *Blacklist) GetRacks() []string {
+	if x != nil {
+		return x.Racks
+	}
+	return nil
+}
+
+func (x *Blacklist) GetSerial() uint64 {
+	if x != nil {
+		return x.Serial
+	}
+	return 0
+}
+
+// Resize changes one live container. A decrease or a demotion happens at once, and an increase or a
+// promotion when there is room. One that changes nothing withdraws the one that waits.
+type Resize struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The container.
+	ContainerId string `protobuf:"bytes,1,opt,name=container_id,json=containerId,proto3" json:"container_id,omitempty"`
+	// Its version now.
+	Version int32 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
+	// Its new size, if that changes. No resource may grow while another shrinks.
+	Resources *Resources `protobuf:"bytes,3,opt,name=resources,proto3" json:"resources,omitempty"`
+	// True demotes it, and false promotes it.
+	Opportunistic *bool `protobuf:"varint,4,opt,name=opportunistic,proto3,oneof" json:"opportunistic,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Resize) Reset() {
+	*x = Resize{}
+	mi := &file_weft_v1_master_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Resize) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Resize) ProtoMessage() {}
+
+func (x *Resize) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_master_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Resize.ProtoReflect.Descriptor instead.
+func (*Resize) Descriptor() ([]byte, []int) {
+	return file_weft_v1_master_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *Resize) GetContainerId() string {
+	if x != nil {
+		return x.ContainerId
+	}
+	return ""
+}
+
+func (x *Resize) GetVersion() int32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Resize) GetResources() *Resources {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
+func (x *Resize) GetOpportunistic() bool {
+	if x != nil && x.Opportunistic != nil {
+		return *x.Opportunistic
+	}
+	return false
+}
+
+// ResizeRefusal says why a resize changed nothing.
+type ResizeRefusal struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The container.
+	ContainerId string `protobuf:"bytes,1,opt,name=container_id,json=containerId,proto3" json:"container_id,omitempty"`
+	// Its version now, or -1 if it is not live.
+	Version int32 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
+	// The kind of cause.
+	Reason ResizeRefusal_Reason `protobuf:"varint,3,opt,name=reason,proto3,enum=weft.v1.ResizeRefusal_Reason" json:"reason,omitempty"`
+	// The cause, for people.
+	Message       string `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResizeRefusal) Reset() {
+	*x = ResizeRefusal{}
+	mi := &file_weft_v1_master_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResizeRefusal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResizeRefusal) ProtoMessage() {}
+
+func (x *ResizeRefusal) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_master_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResizeRefusal.ProtoReflect.Descriptor instead.
+func (*ResizeRefusal) Descriptor() ([]byte, []int) {
+	return file_weft_v1_master_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *ResizeRefusal) GetContainerId() string {
+	if x != nil {
+		return x.ContainerId
+	}
+	return ""
+}
+
+func (x *ResizeRefusal) GetVersion() int32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *ResizeRefusal) GetReason() ResizeRefusal_Reason {
+	if x != nil {
+		return x.Reason
+	}
+	return ResizeRefusal_RESOURCE_OUTSIDE_ALLOWED_RANGE
+}
+
+func (x *ResizeRefusal) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+// Preemption is the notice before a container is taken back. Releasing it sooner loses nothing.
+type Preemption struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The container.
+	Container *Container `protobuf:"bytes,1,opt,name=container,proto3" json:"container,omitempty"`
+	// How long it had left when the notice was given.
+	GraceMs int64 `protobuf:"varint,2,opt,name=grace_ms,json=graceMs,proto3" json:"grace_ms,omitempty"`
+	// Who needs the room.
+	Reason        string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Preemption) Reset() {
+	*x = Preemption{}
+	mi := &file_weft_v1_master_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Preemption) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Preemption) ProtoMessage() {}
+
+func (x *Preemption) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_master_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Preemption.ProtoReflect.Descriptor instead.
+func (*Preemption) Descriptor() ([]byte, []int) {
+	return file_weft_v1_master_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Preemption) GetContainer() *Container {
+	if x != nil {
+		return x.Container
+	}
+	return nil
+}
+
+func (x *Preemption) GetGraceMs() int64 {
+	if x != nil {
+		return x.GraceMs
+	}
+	return 0
+}
+
+func (x *Preemption) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 var File_weft_v1_master_proto protoreflect.FileDescriptor
 
 const file_weft_v1_master_proto_rawDesc = "" +
@@ -1182,7 +1831,7 @@ const file_weft_v1_master_proto_rawDesc = "" +
 	"\x0fRegisterRequest\x12\x19\n" +
 	"\brpc_port\x18\x01 \x01(\x05R\arpcPort\x12!\n" +
 	"\ftracking_url\x18\x02 \x01(\tR\vtrackingUrl\x12\x12\n" +
-	"\x04page\x18\x03 \x01(\tR\x04page\"\xfc\x02\n" +
+	"\x04page\x18\x03 \x01(\tR\x04page\"\xae\x03\n" +
 	"\rRegisterReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12\x1e\n" +
@@ -1198,10 +1847,11 @@ const file_weft_v1_master_proto_rawDesc = "" +
 	"containers\x12\x12\n" +
 	"\x04more\x18\t \x01(\bR\x04more\x12\x1b\n" +
 	"\tnext_page\x18\n" +
-	" \x01(\tR\bnextPage\"4\n" +
+	" \x01(\tR\bnextPage\x120\n" +
+	"\tblacklist\x18\v \x01(\v2\x12.weft.v1.BlacklistR\tblacklist\"4\n" +
 	"\bAskRange\x12\x14\n" +
 	"\x05first\x18\x01 \x01(\x03R\x05first\x12\x12\n" +
-	"\x04last\x18\x02 \x01(\x03R\x04last\"\x83\x02\n" +
+	"\x04last\x18\x02 \x01(\x03R\x04last\"\xa3\x04\n" +
 	"\x03Ask\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x05R\x05count\x120\n" +
@@ -1210,13 +1860,25 @@ const file_weft_v1_master_proto_rawDesc = "" +
 	"\x05hosts\x18\x05 \x03(\tR\x05hosts\x12'\n" +
 	"\x06launch\x18\x06 \x01(\v2\x0f.weft.v1.LaunchR\x06launch\x12/\n" +
 	"\tinstances\x18\a \x03(\v2\x11.weft.v1.InstanceR\tinstances\x12\x18\n" +
-	"\areplace\x18\b \x01(\bR\areplace\"\x97\x01\n" +
+	"\areplace\x18\b \x01(\bR\areplace\x12\x1c\n" +
+	"\tpartition\x18\t \x01(\tR\tpartition\x12<\n" +
+	"\n" +
+	"attributes\x18\n" +
+	" \x03(\v2\x1c.weft.v1.Ask.AttributesEntryR\n" +
+	"attributes\x12\x12\n" +
+	"\x04tags\x18\v \x03(\tR\x04tags\x125\n" +
+	"\vconstraints\x18\f \x03(\v2\x13.weft.v1.ConstraintR\vconstraints\x12\x12\n" +
+	"\x04gang\x18\r \x01(\bR\x04gang\x12$\n" +
+	"\ropportunistic\x18\x0e \x01(\bR\ropportunistic\x1a=\n" +
+	"\x0fAttributesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x97\x01\n" +
 	"\aOpenAsk\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x05R\x05count\x12\x18\n" +
 	"\apending\x18\x03 \x01(\x05R\apending\x120\n" +
 	"\tresources\x18\x04 \x01(\v2\x12.weft.v1.ResourcesR\tresources\x12\x1a\n" +
-	"\bpriority\x18\x05 \x01(\x05R\bpriority\"\x82\x02\n" +
+	"\bpriority\x18\x05 \x01(\x05R\bpriority\"\xc2\x02\n" +
 	"\tContainer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x15\n" +
 	"\x06ask_id\x18\x02 \x01(\x03R\x05askId\x12\x1b\n" +
@@ -1225,7 +1887,10 @@ const file_weft_v1_master_proto_rawDesc = "" +
 	"\tresources\x18\x05 \x01(\v2\x12.weft.v1.ResourcesR\tresources\x12\x1a\n" +
 	"\bpriority\x18\x06 \x01(\x05R\bpriority\x123\n" +
 	"\blocality\x18\a \x01(\x0e2\x17.weft.v1.Locality.ValueR\blocality\x12\x1a\n" +
-	"\blaunched\x18\b \x01(\bR\blaunched\"]\n" +
+	"\blaunched\x18\b \x01(\bR\blaunched\x12\x18\n" +
+	"\aversion\x18\t \x01(\x05R\aversion\x12$\n" +
+	"\ropportunistic\x18\n" +
+	" \x01(\bR\ropportunistic\"]\n" +
 	"\x0fContainerLaunch\x12!\n" +
 	"\fcontainer_id\x18\x01 \x01(\tR\vcontainerId\x12'\n" +
 	"\x06launch\x18\x02 \x01(\v2\x0f.weft.v1.LaunchR\x06launch\"X\n" +
@@ -1234,7 +1899,7 @@ const file_weft_v1_master_proto_rawDesc = "" +
 	"\n" +
 	"checkpoint\x18\x02 \x01(\fR\n" +
 	"checkpoint\x12\x16\n" +
-	"\x06serial\x18\x03 \x01(\x04R\x06serial\"\xc1\x02\n" +
+	"\x06serial\x18\x03 \x01(\x04R\x06serial\"\x9e\x03\n" +
 	"\x0fAllocateRequest\x12\x16\n" +
 	"\x06cursor\x18\x01 \x01(\tR\x06cursor\x12\x17\n" +
 	"\await_ms\x18\x02 \x01(\x05R\x06waitMs\x12 \n" +
@@ -1244,17 +1909,31 @@ const file_weft_v1_master_proto_rawDesc = "" +
 	"\breleases\x18\x06 \x03(\tR\breleases\x12#\n" +
 	"\rmanual_commit\x18\a \x01(\bR\fmanualCommit\x12'\n" +
 	"\x06commit\x18\b \x01(\v2\x0f.weft.v1.CommitR\x06commit\x12!\n" +
-	"\fskip_updates\x18\t \x01(\bR\vskipUpdates\"\xb1\x01\n" +
+	"\fskip_updates\x18\t \x01(\bR\vskipUpdates\x12)\n" +
+	"\aresizes\x18\n" +
+	" \x03(\v2\x0f.weft.v1.ResizeR\aresizes\x120\n" +
+	"\tblacklist\x18\v \x01(\v2\x12.weft.v1.BlacklistR\tblacklist\"\x99\x03\n" +
 	"\rAllocateReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12)\n" +
 	"\aupdates\x18\x03 \x03(\v2\x0f.weft.v1.UpdateR\aupdates\x12\x12\n" +
 	"\x04more\x18\x04 \x01(\bR\x04more\x12#\n" +
-	"\rrepeated_asks\x18\x05 \x03(\x03R\frepeatedAsks\"\xaf\x01\n" +
+	"\rrepeated_asks\x18\x05 \x03(\x03R\frepeatedAsks\x12.\n" +
+	"\bheadroom\x18\x06 \x01(\v2\x12.weft.v1.ResourcesR\bheadroom\x12\\\n" +
+	"\x12partition_headroom\x18\a \x03(\v2-.weft.v1.AllocateReply.PartitionHeadroomEntryR\x11partitionHeadroom\x1aX\n" +
+	"\x16PartitionHeadroomEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12(\n" +
+	"\x05value\x18\x02 \x01(\v2\x12.weft.v1.ResourcesR\x05value:\x028\x01\"\xf8\x02\n" +
 	"\x06Update\x12.\n" +
 	"\agranted\x18\x01 \x01(\v2\x12.weft.v1.ContainerH\x00R\agranted\x123\n" +
 	"\tcompleted\x18\x02 \x01(\v2\x13.weft.v1.CompletionH\x00R\tcompleted\x128\n" +
-	"\vunplaceable\x18\x03 \x01(\v2\x14.weft.v1.UnplaceableH\x00R\vunplaceableB\x06\n" +
+	"\vunplaceable\x18\x03 \x01(\v2\x14.weft.v1.UnplaceableH\x00R\vunplaceable\x12.\n" +
+	"\achanged\x18\x04 \x01(\v2\x12.weft.v1.ContainerH\x00R\achanged\x122\n" +
+	"\arefused\x18\x05 \x01(\v2\x16.weft.v1.ResizeRefusalH\x00R\arefused\x125\n" +
+	"\n" +
+	"preempting\x18\x06 \x01(\v2\x13.weft.v1.PreemptionH\x00R\n" +
+	"preempting\x12,\n" +
+	"\x06spared\x18\a \x01(\v2\x12.weft.v1.ContainerH\x00R\x06sparedB\x06\n" +
 	"\x04kind\"\x9d\x01\n" +
 	"\n" +
 	"Completion\x120\n" +
@@ -1268,7 +1947,43 @@ const file_weft_v1_master_proto_rawDesc = "" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\"p\n" +
 	"\rFinishRequest\x12=\n" +
 	"\ffinal_status\x18\x01 \x01(\x0e2\x1a.weft.v1.FinalStatus.ValueR\vfinalStatus\x12 \n" +
-	"\vdiagnostics\x18\x02 \x01(\tR\vdiagnosticsB/Z-github.com/weftrm/weft/schemas/weft/v1;weftv1b\x06proto3"
+	"\vdiagnostics\x18\x02 \x01(\tR\vdiagnostics\"\xc6\x01\n" +
+	"\n" +
+	"Constraint\x12\x10\n" +
+	"\x03tag\x18\x01 \x01(\tR\x03tag\x12/\n" +
+	"\x05scope\x18\x02 \x01(\x0e2\x19.weft.v1.Constraint.ScopeR\x05scope\x12\x10\n" +
+	"\x03min\x18\x03 \x01(\x05R\x03min\x12\x15\n" +
+	"\x03max\x18\x04 \x01(\x05H\x00R\x03max\x88\x01\x01\x12'\n" +
+	"\x0fany_application\x18\x05 \x01(\bR\x0eanyApplication\"\x1b\n" +
+	"\x05Scope\x12\b\n" +
+	"\x04NODE\x10\x00\x12\b\n" +
+	"\x04RACK\x10\x01B\x06\n" +
+	"\x04_max\"O\n" +
+	"\tBlacklist\x12\x14\n" +
+	"\x05hosts\x18\x01 \x03(\tR\x05hosts\x12\x14\n" +
+	"\x05racks\x18\x02 \x03(\tR\x05racks\x12\x16\n" +
+	"\x06serial\x18\x03 \x01(\x04R\x06serial\"\xb4\x01\n" +
+	"\x06Resize\x12!\n" +
+	"\fcontainer_id\x18\x01 \x01(\tR\vcontainerId\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\x05R\aversion\x120\n" +
+	"\tresources\x18\x03 \x01(\v2\x12.weft.v1.ResourcesR\tresources\x12)\n" +
+	"\ropportunistic\x18\x04 \x01(\bH\x00R\ropportunistic\x88\x01\x01B\x10\n" +
+	"\x0e_opportunistic\"\xab\x02\n" +
+	"\rResizeRefusal\x12!\n" +
+	"\fcontainer_id\x18\x01 \x01(\tR\vcontainerId\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\x05R\aversion\x125\n" +
+	"\x06reason\x18\x03 \x01(\x0e2\x1d.weft.v1.ResizeRefusal.ReasonR\x06reason\x12\x18\n" +
+	"\amessage\x18\x04 \x01(\tR\amessage\"\x8b\x01\n" +
+	"\x06Reason\x12\"\n" +
+	"\x1eRESOURCE_OUTSIDE_ALLOWED_RANGE\x10\x00\x12\x18\n" +
+	"\x14INVALID_CONTAINER_ID\x10\x01\x12%\n" +
+	"!INCORRECT_CONTAINER_VERSION_ERROR\x10\x02\x12\x1c\n" +
+	"\x18UPDATE_OUTSTANDING_ERROR\x10\x03\"q\n" +
+	"\n" +
+	"Preemption\x120\n" +
+	"\tcontainer\x18\x01 \x01(\v2\x12.weft.v1.ContainerR\tcontainer\x12\x19\n" +
+	"\bgrace_ms\x18\x02 \x01(\x03R\agraceMs\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reasonB/Z-github.com/weftrm/weft/schemas/weft/v1;weftv1b\x06proto3"
 
 var (
 	file_weft_v1_master_proto_rawDescOnce sync.Once
@@ -1282,58 +1997,84 @@ func file_weft_v1_master_proto_rawDescGZIP() []byte {
 	return file_weft_v1_master_proto_rawDescData
 }
 
-var file_weft_v1_master_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_weft_v1_master_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_weft_v1_master_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_weft_v1_master_proto_goTypes = []any{
-	(*RegisterRequest)(nil), // 0: weft.v1.RegisterRequest
-	(*RegisterReply)(nil),   // 1: weft.v1.RegisterReply
-	(*AskRange)(nil),        // 2: weft.v1.AskRange
-	(*Ask)(nil),             // 3: weft.v1.Ask
-	(*OpenAsk)(nil),         // 4: weft.v1.OpenAsk
-	(*Container)(nil),       // 5: weft.v1.Container
-	(*ContainerLaunch)(nil), // 6: weft.v1.ContainerLaunch
-	(*Commit)(nil),          // 7: weft.v1.Commit
-	(*AllocateRequest)(nil), // 8: weft.v1.AllocateRequest
-	(*AllocateReply)(nil),   // 9: weft.v1.AllocateReply
-	(*Update)(nil),          // 10: weft.v1.Update
-	(*Completion)(nil),      // 11: weft.v1.Completion
-	(*Unplaceable)(nil),     // 12: weft.v1.Unplaceable
-	(*FinishRequest)(nil),   // 13: weft.v1.FinishRequest
-	(*Error)(nil),           // 14: weft.v1.Error
-	(*File)(nil),            // 15: weft.v1.File
-	(*Resources)(nil),       // 16: weft.v1.Resources
-	(*Launch)(nil),          // 17: weft.v1.Launch
-	(*Instance)(nil),        // 18: weft.v1.Instance
-	(Locality_Value)(0),     // 19: weft.v1.Locality.Value
-	(FinalStatus_Value)(0),  // 20: weft.v1.FinalStatus.Value
+	(Constraint_Scope)(0),     // 0: weft.v1.Constraint.Scope
+	(ResizeRefusal_Reason)(0), // 1: weft.v1.ResizeRefusal.Reason
+	(*RegisterRequest)(nil),   // 2: weft.v1.RegisterRequest
+	(*RegisterReply)(nil),     // 3: weft.v1.RegisterReply
+	(*AskRange)(nil),          // 4: weft.v1.AskRange
+	(*Ask)(nil),               // 5: weft.v1.Ask
+	(*OpenAsk)(nil),           // 6: weft.v1.OpenAsk
+	(*Container)(nil),         // 7: weft.v1.Container
+	(*ContainerLaunch)(nil),   // 8: weft.v1.ContainerLaunch
+	(*Commit)(nil),            // 9: weft.v1.Commit
+	(*AllocateRequest)(nil),   // 10: weft.v1.AllocateRequest
+	(*AllocateReply)(nil),     // 11: weft.v1.AllocateReply
+	(*Update)(nil),            // 12: weft.v1.Update
+	(*Completion)(nil),        // 13: weft.v1.Completion
+	(*Unplaceable)(nil),       // 14: weft.v1.Unplaceable
+	(*FinishRequest)(nil),     // 15: weft.v1.FinishRequest
+	(*Constraint)(nil),        // 16: weft.v1.Constraint
+	(*Blacklist)(nil),         // 17: weft.v1.Blacklist
+	(*Resize)(nil),            // 18: weft.v1.Resize
+	(*ResizeRefusal)(nil),     // 19: weft.v1.ResizeRefusal
+	(*Preemption)(nil),        // 20: weft.v1.Preemption
+	nil,                       // 21: weft.v1.Ask.AttributesEntry
+	nil,                       // 22: weft.v1.AllocateReply.PartitionHeadroomEntry
+	(*Error)(nil),             // 23: weft.v1.Error
+	(*File)(nil),              // 24: weft.v1.File
+	(*Resources)(nil),         // 25: weft.v1.Resources
+	(*Launch)(nil),            // 26: weft.v1.Launch
+	(*Instance)(nil),          // 27: weft.v1.Instance
+	(Locality_Value)(0),       // 28: weft.v1.Locality.Value
+	(FinalStatus_Value)(0),    // 29: weft.v1.FinalStatus.Value
 }
 var file_weft_v1_master_proto_depIdxs = []int32{
-	14, // 0: weft.v1.RegisterReply.error:type_name -> weft.v1.Error
-	15, // 1: weft.v1.RegisterReply.files:type_name -> weft.v1.File
-	2,  // 2: weft.v1.RegisterReply.seen_asks:type_name -> weft.v1.AskRange
-	4,  // 3: weft.v1.RegisterReply.open_asks:type_name -> weft.v1.OpenAsk
-	5,  // 4: weft.v1.RegisterReply.containers:type_name -> weft.v1.Container
-	16, // 5: weft.v1.Ask.resources:type_name -> weft.v1.Resources
-	17, // 6: weft.v1.Ask.launch:type_name -> weft.v1.Launch
-	18, // 7: weft.v1.Ask.instances:type_name -> weft.v1.Instance
-	16, // 8: weft.v1.OpenAsk.resources:type_name -> weft.v1.Resources
-	16, // 9: weft.v1.Container.resources:type_name -> weft.v1.Resources
-	19, // 10: weft.v1.Container.locality:type_name -> weft.v1.Locality.Value
-	17, // 11: weft.v1.ContainerLaunch.launch:type_name -> weft.v1.Launch
-	3,  // 12: weft.v1.AllocateRequest.asks:type_name -> weft.v1.Ask
-	6,  // 13: weft.v1.AllocateRequest.launches:type_name -> weft.v1.ContainerLaunch
-	7,  // 14: weft.v1.AllocateRequest.commit:type_name -> weft.v1.Commit
-	14, // 15: weft.v1.AllocateReply.error:type_name -> weft.v1.Error
-	10, // 16: weft.v1.AllocateReply.updates:type_name -> weft.v1.Update
-	5,  // 17: weft.v1.Update.granted:type_name -> weft.v1.Container
-	11, // 18: weft.v1.Update.completed:type_name -> weft.v1.Completion
-	12, // 19: weft.v1.Update.unplaceable:type_name -> weft.v1.Unplaceable
-	5,  // 20: weft.v1.Completion.container:type_name -> weft.v1.Container
-	20, // 21: weft.v1.FinishRequest.final_status:type_name -> weft.v1.FinalStatus.Value
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	23, // 0: weft.v1.RegisterReply.error:type_name -> weft.v1.Error
+	24, // 1: weft.v1.RegisterReply.files:type_name -> weft.v1.File
+	4,  // 2: weft.v1.RegisterReply.seen_asks:type_name -> weft.v1.AskRange
+	6,  // 3: weft.v1.RegisterReply.open_asks:type_name -> weft.v1.OpenAsk
+	7,  // 4: weft.v1.RegisterReply.containers:type_name -> weft.v1.Container
+	17, // 5: weft.v1.RegisterReply.blacklist:type_name -> weft.v1.Blacklist
+	25, // 6: weft.v1.Ask.resources:type_name -> weft.v1.Resources
+	26, // 7: weft.v1.Ask.launch:type_name -> weft.v1.Launch
+	27, // 8: weft.v1.Ask.instances:type_name -> weft.v1.Instance
+	21, // 9: weft.v1.Ask.attributes:type_name -> weft.v1.Ask.AttributesEntry
+	16, // 10: weft.v1.Ask.constraints:type_name -> weft.v1.Constraint
+	25, // 11: weft.v1.OpenAsk.resources:type_name -> weft.v1.Resources
+	25, // 12: weft.v1.Container.resources:type_name -> weft.v1.Resources
+	28, // 13: weft.v1.Container.locality:type_name -> weft.v1.Locality.Value
+	26, // 14: weft.v1.ContainerLaunch.launch:type_name -> weft.v1.Launch
+	5,  // 15: weft.v1.AllocateRequest.asks:type_name -> weft.v1.Ask
+	8,  // 16: weft.v1.AllocateRequest.launches:type_name -> weft.v1.ContainerLaunch
+	9,  // 17: weft.v1.AllocateRequest.commit:type_name -> weft.v1.Commit
+	18, // 18: weft.v1.AllocateRequest.resizes:type_name -> weft.v1.Resize
+	17, // 19: weft.v1.AllocateRequest.blacklist:type_name -> weft.v1.Blacklist
+	23, // 20: weft.v1.AllocateReply.error:type_name -> weft.v1.Error
+	12, // 21: weft.v1.AllocateReply.updates:type_name -> weft.v1.Update
+	25, // 22: weft.v1.AllocateReply.headroom:type_name -> weft.v1.Resources
+	22, // 23: weft.v1.AllocateReply.partition_headroom:type_name -> weft.v1.AllocateReply.PartitionHeadroomEntry
+	7,  // 24: weft.v1.Update.granted:type_name -> weft.v1.Container
+	13, // 25: weft.v1.Update.completed:type_name -> weft.v1.Completion
+	14, // 26: weft.v1.Update.unplaceable:type_name -> weft.v1.Unplaceable
+	7,  // 27: weft.v1.Update.changed:type_name -> weft.v1.Container
+	19, // 28: weft.v1.Update.refused:type_name -> weft.v1.ResizeRefusal
+	20, // 29: weft.v1.Update.preempting:type_name -> weft.v1.Preemption
+	7,  // 30: weft.v1.Update.spared:type_name -> weft.v1.Container
+	7,  // 31: weft.v1.Completion.container:type_name -> weft.v1.Container
+	29, // 32: weft.v1.FinishRequest.final_status:type_name -> weft.v1.FinalStatus.Value
+	0,  // 33: weft.v1.Constraint.scope:type_name -> weft.v1.Constraint.Scope
+	25, // 34: weft.v1.Resize.resources:type_name -> weft.v1.Resources
+	1,  // 35: weft.v1.ResizeRefusal.reason:type_name -> weft.v1.ResizeRefusal.Reason
+	7,  // 36: weft.v1.Preemption.container:type_name -> weft.v1.Container
+	25, // 37: weft.v1.AllocateReply.PartitionHeadroomEntry.value:type_name -> weft.v1.Resources
+	38, // [38:38] is the sub-list for method output_type
+	38, // [38:38] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_master_proto_init() }
@@ -1347,19 +2088,26 @@ func file_weft_v1_master_proto_init() {
 		(*Update_Granted)(nil),
 		(*Update_Completed)(nil),
 		(*Update_Unplaceable)(nil),
+		(*Update_Changed)(nil),
+		(*Update_Refused)(nil),
+		(*Update_Preempting)(nil),
+		(*Update_Spared)(nil),
 	}
+	file_weft_v1_master_proto_msgTypes[14].OneofWrappers = []any{}
+	file_weft_v1_master_proto_msgTypes[16].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weft_v1_master_proto_rawDesc), len(file_weft_v1_master_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   14,
+			NumEnums:      2,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_weft_v1_master_proto_goTypes,
 		DependencyIndexes: file_weft_v1_master_proto_depIdxs,
+		EnumInfos:         file_weft_v1_master_proto_enumTypes,
 		MessageInfos:      file_weft_v1_master_proto_msgTypes,
 	}.Build()
 	File_weft_v1_master_proto = out.File

@@ -33,7 +33,11 @@ type RegisterNodeRequest struct {
 	// Its rack. By default, /default-rack.
 	Rack string `protobuf:"bytes,4,opt,name=rack,proto3" json:"rack,omitempty"`
 	// What it offers.
-	Capacity      *Resources `protobuf:"bytes,5,opt,name=capacity,proto3" json:"capacity,omitempty"`
+	Capacity *Resources `protobuf:"bytes,5,opt,name=capacity,proto3" json:"capacity,omitempty"`
+	// Its partition, if it has one.
+	Partition string `protobuf:"bytes,6,opt,name=partition,proto3" json:"partition,omitempty"`
+	// Facts that asks can require.
+	Attributes    map[string]string `protobuf:"bytes,7,rep,name=attributes,proto3" json:"attributes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -99,6 +103,20 @@ func (x *RegisterNodeRequest) GetRack() string {
 func (x *RegisterNodeRequest) GetCapacity() *Resources {
 	if x != nil {
 		return x.Capacity
+	}
+	return nil
+}
+
+func (x *RegisterNodeRequest) GetPartition() string {
+	if x != nil {
+		return x.Partition
+	}
+	return ""
+}
+
+func (x *RegisterNodeRequest) GetAttributes() map[string]string {
+	if x != nil {
+		return x.Attributes
 	}
 	return nil
 }
@@ -1048,14 +1066,21 @@ var File_weft_v1_node_proto protoreflect.FileDescriptor
 
 const file_weft_v1_node_proto_rawDesc = "" +
 	"\n" +
-	"\x12weft/v1/node.proto\x12\aweft.v1\x1a\x14weft/v1/client.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\"\xae\x01\n" +
+	"\x12weft/v1/node.proto\x12\aweft.v1\x1a\x14weft/v1/client.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\"\xd9\x02\n" +
 	"\x13RegisterNodeRequest\x12\x1d\n" +
 	"\n" +
 	"machine_id\x18\x01 \x01(\tR\tmachineId\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\x04R\vincarnation\x12\x12\n" +
 	"\x04host\x18\x03 \x01(\tR\x04host\x12\x12\n" +
 	"\x04rack\x18\x04 \x01(\tR\x04rack\x12.\n" +
-	"\bcapacity\x18\x05 \x01(\v2\x12.weft.v1.ResourcesR\bcapacity\"\x8a\x01\n" +
+	"\bcapacity\x18\x05 \x01(\v2\x12.weft.v1.ResourcesR\bcapacity\x12\x1c\n" +
+	"\tpartition\x18\x06 \x01(\tR\tpartition\x12L\n" +
+	"\n" +
+	"attributes\x18\a \x03(\v2,.weft.v1.RegisterNodeRequest.AttributesEntryR\n" +
+	"attributes\x1a=\n" +
+	"\x0fAttributesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8a\x01\n" +
 	"\x11RegisterNodeReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12!\n" +
 	"\fheartbeat_ms\x18\x02 \x01(\x05R\vheartbeatMs\x12\x18\n" +
@@ -1133,7 +1158,7 @@ func file_weft_v1_node_proto_rawDescGZIP() []byte {
 	return file_weft_v1_node_proto_rawDescData
 }
 
-var file_weft_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_weft_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_weft_v1_node_proto_goTypes = []any{
 	(*RegisterNodeRequest)(nil), // 0: weft.v1.RegisterNodeRequest
 	(*RegisterNodeReply)(nil),   // 1: weft.v1.RegisterNodeReply
@@ -1150,29 +1175,31 @@ var file_weft_v1_node_proto_goTypes = []any{
 	(*GetFileRequest)(nil),      // 12: weft.v1.GetFileRequest
 	(*GetFileReply)(nil),        // 13: weft.v1.GetFileReply
 	(*PutLogRequest)(nil),       // 14: weft.v1.PutLogRequest
-	(*Resources)(nil),           // 15: weft.v1.Resources
-	(*Error)(nil),               // 16: weft.v1.Error
-	(*Launch)(nil),              // 17: weft.v1.Launch
-	(*LogChunk)(nil),            // 18: weft.v1.LogChunk
+	nil,                         // 15: weft.v1.RegisterNodeRequest.AttributesEntry
+	(*Resources)(nil),           // 16: weft.v1.Resources
+	(*Error)(nil),               // 17: weft.v1.Error
+	(*Launch)(nil),              // 18: weft.v1.Launch
+	(*LogChunk)(nil),            // 19: weft.v1.LogChunk
 }
 var file_weft_v1_node_proto_depIdxs = []int32{
-	15, // 0: weft.v1.RegisterNodeRequest.capacity:type_name -> weft.v1.Resources
-	16, // 1: weft.v1.RegisterNodeReply.error:type_name -> weft.v1.Error
-	4,  // 2: weft.v1.Push.orders:type_name -> weft.v1.Order
-	5,  // 3: weft.v1.Order.start:type_name -> weft.v1.Start
-	15, // 4: weft.v1.Start.resources:type_name -> weft.v1.Resources
-	17, // 5: weft.v1.Start.launch:type_name -> weft.v1.Launch
-	16, // 6: weft.v1.SyncReply.error:type_name -> weft.v1.Error
-	4,  // 7: weft.v1.SyncReply.orders:type_name -> weft.v1.Order
-	8,  // 8: weft.v1.ReportRequest.exits:type_name -> weft.v1.ContainerExit
-	16, // 9: weft.v1.ReportReply.error:type_name -> weft.v1.Error
-	16, // 10: weft.v1.GetFileReply.error:type_name -> weft.v1.Error
-	18, // 11: weft.v1.PutLogRequest.chunks:type_name -> weft.v1.LogChunk
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	16, // 0: weft.v1.RegisterNodeRequest.capacity:type_name -> weft.v1.Resources
+	15, // 1: weft.v1.RegisterNodeRequest.attributes:type_name -> weft.v1.RegisterNodeRequest.AttributesEntry
+	17, // 2: weft.v1.RegisterNodeReply.error:type_name -> weft.v1.Error
+	4,  // 3: weft.v1.Push.orders:type_name -> weft.v1.Order
+	5,  // 4: weft.v1.Order.start:type_name -> weft.v1.Start
+	16, // 5: weft.v1.Start.resources:type_name -> weft.v1.Resources
+	18, // 6: weft.v1.Start.launch:type_name -> weft.v1.Launch
+	17, // 7: weft.v1.SyncReply.error:type_name -> weft.v1.Error
+	4,  // 8: weft.v1.SyncReply.orders:type_name -> weft.v1.Order
+	8,  // 9: weft.v1.ReportRequest.exits:type_name -> weft.v1.ContainerExit
+	17, // 10: weft.v1.ReportReply.error:type_name -> weft.v1.Error
+	17, // 11: weft.v1.GetFileReply.error:type_name -> weft.v1.Error
+	19, // 12: weft.v1.PutLogRequest.chunks:type_name -> weft.v1.LogChunk
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_node_proto_init() }
@@ -1189,7 +1216,7 @@ func file_weft_v1_node_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weft_v1_node_proto_rawDesc), len(file_weft_v1_node_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
