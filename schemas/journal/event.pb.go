@@ -2794,7 +2794,7 @@ func (x *ContainerResized) GetOpportunistic() bool {
 }
 
 // Reserved holds room on a node for one container. Reservations are numbered from 1 in the order of
-// these events. Those of an ask that has nothing left to wait for end with it, with no event of their own.
+// these events.
 type Reserved struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The application.

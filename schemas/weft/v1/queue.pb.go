@@ -513,7 +513,7 @@ type Limit_Percent struct {
 }
 
 type Limit_Resources struct {
-	// A resource that is 0 or left out is not bounded.
+	// A resource that is left out is not bounded. Nor are memory and vcores of 0.
 	Resources *Resources `protobuf:"bytes,2,opt,name=resources,proto3,oneof"`
 }
 

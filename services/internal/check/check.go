@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/shared/apierr"
@@ -22,6 +23,11 @@ const (
 	// MaxAmount keeps the sum over any cluster far from overflow.
 	MaxAmount = 1 << 40
 
+	// MaxPartitions is how many named partitions a cluster can have.
+	MaxPartitions = 100
+
+	maxDuration    = 100 * 365 * 24 * time.Hour
+	maxAttributes  = 64
 	maxItems       = 10_000
 	maxName        = 256
 	maxDiagnostics = 16 << 10
@@ -97,6 +103,21 @@ func required(field string, present bool) error {
 func name(field, text string) error { return atMost(field, len(text), maxName, "bytes") }
 
 func word(text string) error { return first(required("", text != ""), name("", text)) }
+
+func duration(field string, ms int64) error { return between(field, ms, 0, maxDuration.Milliseconds()) }
+
+func attributes(pairs map[string]string) error {
+	err := atMost("attributes", len(pairs), maxAttributes, "items")
+	if len(pairs) > 0 {
+		for _, key := range slices.Sorted(maps.Keys(pairs)) {
+			err = first(err, Under("attributes", word(key)), name("attributes."+key, pairs[key]))
+		}
+	}
+	return err
+}
+
+// Priority checks the priority of an application or an ask.
+func Priority(priority int32) error { return atLeast("priority", priority, 0) }
 
 // Diagnostics checks a message for people.
 func Diagnostics(text string) error { return atMost("diagnostics", len(text), maxDiagnostics, "bytes") }

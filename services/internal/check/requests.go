@@ -13,12 +13,14 @@ import (
 )
 
 const (
-	maxTags       = 10
-	maxAttempts   = 1000
-	maxCount      = 1_000_000
-	maxHosts      = 1000
-	maxCheckpoint = 64 << 10
-	maxURL        = 2048
+	maxTags        = 10
+	maxAttempts    = 1000
+	maxCount       = 1_000_000
+	maxHosts       = 1000
+	maxCheckpoint  = 64 << 10
+	maxGang        = 10_000 // a gang is granted in one batch
+	maxConstraints = 10
+	maxURL         = 2048
 )
 
 // Submit checks a submission.
@@ -29,6 +31,7 @@ func Submit(r *weftv1.SubmitRequest) error {
 		master = first(
 			required("master", r.GetMaster() != nil),
 			Under("master.resources", Resources(r.GetMaster().GetResources())),
+			name("master.partition", r.GetMaster().GetPartition()),
 			Under("master.launch", launchSpec(r.GetMaster().GetLaunch())),
 		)
 	case r.GetMaster() != nil:
@@ -39,9 +42,10 @@ func Submit(r *weftv1.SubmitRequest) error {
 	return first(
 		uuidIn("submission_id", r.GetSubmissionId()),
 		name("name", r.GetName()), name("type", r.GetType()), name("queue", r.GetQueue()),
-		atLeast("priority", r.GetPriority(), 0),
+		Priority(r.GetPriority()),
 		atMost("tags", len(r.GetTags()), maxTags, "items"), Each("tags", r.GetTags(), word),
 		between("max_attempts", r.GetMaxAttempts(), 0, maxAttempts),
+		duration("failure_window_ms", r.GetFailureWindowMs()), duration("max_lifetime_ms", r.GetMaxLifetimeMs()), duration("start_deadline_ms", r.GetStartDeadlineMs()),
 		master,
 	)
 }
@@ -65,14 +69,19 @@ func RegisterMaster(r *weftv1.RegisterRequest) error {
 
 // Allocate checks the changes in an allocate request.
 func Allocate(c *journalpb.Allocate) error {
-	items := len(c.GetAsks()) + len(c.GetCancels()) + len(c.GetLaunches()) + len(c.GetReleases())
+	items := len(c.GetAsks()) + len(c.GetCancels()) + len(c.GetLaunches()) + len(c.GetReleases()) + len(c.GetResizes())
 	if items > maxItems {
-		return apierr.New(apierr.Limit, "asks", "with cancels, launches and releases there are %d items, and the limit is %d; split the request", items, maxItems)
+		return apierr.New(apierr.Limit, "asks", "with cancels, launches, releases and resizes there are %d items, and the limit is %d; split the request", items, maxItems)
 	}
 	return first(
 		Each("asks", c.GetAsks(), ask),
 		Each("cancels", c.GetCancels(), func(id int64) error { return atLeast("", id, 1) }),
 		Each("launches", c.GetLaunches(), func(l *journalpb.LaunchContainer) error { return Under("launch", launchSpec(l.GetLaunch())) }),
+		Each("resizes", c.GetResizes(), func(r *journalpb.ResizeContainer) error {
+			return Under("resources", Resources(r.GetRequest().GetResources()))
+		}),
+		atMost("blacklist", len(c.GetBlacklist().GetHosts())+len(c.GetBlacklist().GetRacks()), maxItems, "items"),
+		Each("blacklist.hosts", c.GetBlacklist().GetHosts(), word), Each("blacklist.racks", c.GetBlacklist().GetRacks(), word),
 		atMost("commit.checkpoint", len(c.GetCheckpoint()), maxCheckpoint, "bytes"),
 	)
 }
@@ -82,8 +91,9 @@ func ask(a *weftv1.Ask) error {
 		atLeast("id", a.GetId(), 1),
 		between("count", a.GetCount(), 1, maxCount),
 		Under("resources", Resources(a.GetResources())),
-		atLeast("priority", a.GetPriority(), 0),
+		Priority(a.GetPriority()),
 		atMost("hosts", len(a.GetHosts()), maxHosts, "items"), Each("hosts", a.GetHosts(), word),
+		placement(a),
 	)
 	switch instances := len(a.GetInstances()); {
 	case err != nil:
@@ -94,6 +104,32 @@ func ask(a *weftv1.Ask) error {
 		return required("launch", instances == 0)
 	}
 	return first(Under("launch", launchSpec(a.GetLaunch())), Each("instances", a.GetInstances(), instance))
+}
+
+func placement(a *weftv1.Ask) error {
+	switch {
+	case a.GetGang() && a.GetOpportunistic():
+		return apierr.New(apierr.Invalid, "gang", "cannot be opportunistic, since its containers must start together")
+	case a.GetGang() && a.GetCount() > maxGang:
+		return apierr.New(apierr.Limit, "count", "is %d, and the limit for a gang is %d", a.GetCount(), maxGang)
+	}
+	return first(
+		name("partition", a.GetPartition()), attributes(a.GetAttributes()),
+		atMost("tags", len(a.GetTags()), maxTags, "items"), Each("tags", a.GetTags(), word),
+		atMost("constraints", len(a.GetConstraints()), maxConstraints, "items"), Each("constraints", a.GetConstraints(), constraint),
+	)
+}
+
+func constraint(c *weftv1.Constraint) error {
+	switch {
+	case c.GetScope() != weftv1.Constraint_NODE && c.GetScope() != weftv1.Constraint_RACK:
+		return apierr.New(apierr.Invalid, "scope", "must be NODE or RACK")
+	case c.Max == nil && c.GetMin() == 0:
+		return apierr.New(apierr.Invalid, "", "needs a min or a max")
+	case c.Max != nil && c.GetMax() < c.GetMin():
+		return apierr.New(apierr.Invalid, "max", "is %d, which is below min", c.GetMax())
+	}
+	return first(Under("tag", word(c.GetTag())), atLeast("min", c.GetMin(), 0))
 }
 
 // Finish checks a master's verdict.
@@ -109,7 +145,7 @@ func RegisterNode(r *weftv1.RegisterNodeRequest) error {
 	return first(
 		uuidIn("machine_id", r.GetMachineId()),
 		atLeast("incarnation", r.GetIncarnation(), 1),
-		name("host", r.GetHost()), name("rack", r.GetRack()),
+		name("host", r.GetHost()), name("rack", r.GetRack()), name("partition", r.GetPartition()), attributes(r.GetAttributes()),
 		Under("capacity", Resources(r.GetCapacity())),
 		required("capacity.memory_mib", r.GetCapacity().GetMemoryMib() > 0),
 		required("capacity.vcores", r.GetCapacity().GetVcores() > 0),

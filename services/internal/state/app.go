@@ -17,34 +17,63 @@ type AppNumber int32
 
 // App is an application that is live, or has ended recently.
 type App struct {
-	ID             ids.App
-	User           ids.User
-	Name, Type     string
-	Queue          string
-	Priority       int32
-	Tags           []string
-	MaxAttempts    int32
-	KeepContainers bool
-	MasterSize     Vector
-	MasterLaunch   *weftv1.Launch // nil if the master is unmanaged, and once the application has ended
-	Unmanaged      bool
-	SubmittedAt    time.Time
+	ID         ids.App
+	User       ids.User
+	Name, Type string
+	Tags       []string
+	Settings
+	SubmittedAt time.Time
+	Submitted   time.Duration // the same, in engine time
 
-	Attempts []*Attempt // the latest ones, oldest first
-	Failures int32      // attempts that count against MaxAttempts
-	Verdict  *Verdict   // set once the end is decided
-	EndedAt  time.Time  // zero until the last container is gone
+	Queue    *Queue
+	Priority int32
+	Version  uint64 // how often those two have changed
+	Admitted bool   // max_apps has let it in
 
-	Asks    map[ids.Ask]*Ask // those that wait, or have live containers
-	Seen    Ranges
-	Pending int64 // containers that asks wait for, other than a master
+	Attempts []*Attempt      // the latest ones, oldest first
+	FailedAt []time.Duration // the ends of the latest attempts that count against MaxAttempts
+	Avoided  []*Node         // where its masters failed
+	Verdict  *Verdict        // set once the end is decided
+	EndedAt  time.Time       // zero until the last container is gone
+
+	Asks         map[ids.Ask]*Ask // those that wait, or have live containers
+	Seen         Ranges
+	Pending      int64 // containers that asks wait for, other than a master
+	Growths      []*Ask
+	Blacklist    Blacklist
+	Reservations Ordered[ReservationNumber, Reservation]
 
 	Containers    Ordered[ids.ContainerNumber, Container]
 	LastContainer ids.ContainerNumber
 	Running       int32 // live containers, other than masters
-	Used          Vector
+	Sums
+	Account Account
 
 	Updates Updates
+}
+
+// Settings is what a submission chose.
+type Settings struct {
+	MaxAttempts     int32
+	KeepContainers  bool
+	Pack            bool
+	Unmanaged       bool
+	MasterSize      Vector
+	MasterPartition string
+	MasterLaunch    *weftv1.Launch // nil if the master is unmanaged, and once the application has ended
+
+	FailureWindow, MaxLifetime, StartDeadline time.Duration // 0 is none
+}
+
+// Account is what an application has had, for reports.
+type Account struct {
+	StartedAt      time.Time // of its first container
+	FirstAsk       time.Duration
+	FirstGrant     *time.Duration // counted from FirstAsk
+	Held           Meter
+	Preempted      Vector
+	PreemptedCount int64
+	ReReservations int64
 }
 
 // Verdict is how an application ends.
@@ -92,22 +121,70 @@ func (a *App) State() weftv1.AppState_Value {
 
 func (s *State) submitApp(e *journalpb.AppSubmitted) (Change, error) {
 	submission, err := uuid.FromBytes(e.GetSubmission())
-	if err != nil || AppNumber(e.GetApp()) <= s.LastApp {
+	queue := s.Queue(e.GetQueue())
+	if err != nil || queue == nil || AppNumber(e.GetApp()) <= s.LastApp {
 		return Change{}, fmt.Errorf("application %d is malformed, or not above application %d", e.GetApp(), s.LastApp)
 	}
 	app := &App{
 		ID:   ids.App{Cluster: s.Cluster, Number: e.GetApp()},
 		User: ids.User(e.GetUser()), Name: e.GetName(), Type: e.GetType(), Tags: e.GetTags(),
-		Queue: e.GetQueue(), Priority: e.GetPriority(),
-		MaxAttempts: e.GetMaxAttempts(), KeepContainers: e.GetKeepContainers(),
-		MasterSize: VectorOf(e.GetMasterSize()), MasterLaunch: e.GetMasterLaunch(), Unmanaged: e.GetMasterLaunch() == nil,
-		SubmittedAt: s.Now.Wall,
-		Asks:        map[ids.Ask]*Ask{},
+		Queue: queue, Priority: e.GetPriority(), SubmittedAt: s.Now.Wall, Submitted: s.Now.Engine,
+		Asks: map[ids.Ask]*Ask{},
+		Settings: Settings{
+			MaxAttempts: e.GetMaxAttempts(), KeepContainers: e.GetKeepContainers(), Pack: e.GetPack(),
+			Unmanaged: e.GetMasterLaunch() == nil, MasterLaunch: e.GetMasterLaunch(),
+			MasterSize: VectorOf(e.GetMasterSize()), MasterPartition: e.GetMasterPartition(),
+			FailureWindow: Millis(e.GetFailureWindowMs()), MaxLifetime: Millis(e.GetMaxLifetimeMs()), StartDeadline: Millis(e.GetStartDeadlineMs()),
+		},
 	}
+	app.countInQueue(1)
 	s.LastApp = app.Number()
 	s.Apps.add(app.Number(), app)
 	s.Submissions.add(Submission{app.User, submission}, app.ID, s.Now.Engine)
 	return Change{App: app}, nil
+}
+
+// Millis reads a duration as messages hold it.
+func Millis(ms int64) time.Duration { return time.Duration(ms) * time.Millisecond }
+
+func (a *App) countInQueue(sign int32) {
+	for q := a.Queue; q != nil; q = q.Parent {
+		if q.Apps += sign; a.Admitted {
+			q.Admitted += sign
+		}
+	}
+}
+
+func (*State) admitApp(app *App, _ *journalpb.AppAdmitted) (Change, error) {
+	app.countInQueue(-1)
+	app.Admitted = true
+	app.countInQueue(1)
+	return Change{}, nil
+}
+
+func (s *State) changeApp(app *App, e *journalpb.AppChanged) (Change, error) {
+	from, to := app.Queue, s.Queue(e.GetQueue())
+	if to == nil || app.Ended() {
+		return Change{}, fmt.Errorf("%s has ended, or moves to the unknown queue %q", app.ID, e.GetQueue())
+	}
+	app.Priority = e.GetPriority()
+	app.Version++
+	count := func(sign int64) {
+		app.countInQueue(int32(sign))
+		for c := range app.Containers.All() {
+			s.count(c, sign)
+		}
+		for r := range app.Reservations.All() {
+			r.count(sign)
+		}
+	}
+	if to != from {
+		count(-1)
+		app.Queue = to
+		count(1)
+		s.prune(from)
+	}
+	return Change{}, nil
 }
 
 func (s *State) decideApp(app *App, e *journalpb.AppEnding) (Change, error) {
@@ -118,15 +195,21 @@ func (s *State) decideApp(app *App, e *journalpb.AppEnding) (Change, error) {
 	for _, ask := range app.Asks {
 		ask.cancel()
 	}
+	for len(app.Growths) > 0 {
+		app.Growths[0].Grows.stopGrowing()
+	}
 	return Change{}, nil
 }
 
 func (s *State) endApp(app *App, _ *journalpb.AppEnded) (Change, error) {
-	if app.Verdict == nil || app.Containers.Len() > 0 {
+	if app.Verdict == nil || app.Containers.Len()+app.Reservations.Len() > 0 {
 		return Change{}, fmt.Errorf("%s ends with no verdict, or with live containers", app.ID)
 	}
 	app.EndedAt = s.Now.Wall
 	app.MasterLaunch, app.Asks, app.Seen, app.Updates = nil, nil, nil, Updates{}
+	app.FailedAt, app.Avoided, app.Blacklist = nil, nil, Blacklist{}
+	app.countInQueue(-1)
+	s.prune(app.Queue)
 	s.EndedApps = append(s.EndedApps, app)
 	return Change{}, nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
@@ -21,15 +22,34 @@ type Ask struct {
 	Launch    *weftv1.Launch
 	Instances []*weftv1.Instance
 	Replace   bool
+	Placement *journalpb.Placement // nil for most
+
+	// Grows is set if this stands for a container's wait to grow. Size is then what it adds, and ID is 0.
+	Grows *Container
 
 	Next      int32   // the first index that has never been granted
 	Lost      []int32 // indexes to be granted again, before Next
 	Live      int32
 	Cancelled bool
+
+	Reservations []*Reservation
+	WaitingSince time.Duration // when it was added, or last lost a reservation
+	Lapsed       []*Node       // where its latest reservations lapsed
 }
 
 // Master reports whether the ask is for a master's container.
 func (a *Ask) Master() bool { return a.ID < 0 }
+
+// Gang reports whether the ask is granted all at once.
+func (a *Ask) Gang() bool { return a.Placement.GetGang() }
+
+// Step returns how many containers one grant to the ask makes.
+func (a *Ask) Step() int {
+	if a.Gang() {
+		return int(a.Pending())
+	}
+	return 1
+}
 
 // PublicID returns the id that containers and history show, which is 0 for a master.
 func (a *Ask) PublicID() int64 { return int64(max(a.ID, 0)) }
@@ -46,6 +66,9 @@ func (a *Ask) Pending() int32 {
 func (a *Ask) Compare(b *Ask) int {
 	if a.Priority != b.Priority {
 		return cmp.Compare(a.Priority, b.Priority)
+	}
+	if a.Grows != nil && b.Grows != nil {
+		return cmp.Compare(a.Grows.Number, b.Grows.Number)
 	}
 	return cmp.Compare(a.ID, b.ID)
 }
@@ -71,14 +94,18 @@ func (a *Ask) Proto(r Resources) *weftv1.OpenAsk {
 func (a *Ask) Event() *journalpb.AskAdded {
 	return &journalpb.AskAdded{
 		App: a.App.ID.Number, Ask: int64(a.ID), Count: a.Count, Size: a.Size.Trimmed(), Priority: a.Priority,
-		Hosts: a.Hosts, Launch: a.Launch, Instances: a.Instances, Replace: a.Replace,
+		Hosts: a.Hosts, Launch: a.Launch, Instances: a.Instances, Replace: a.Replace, Placement: a.Placement,
 	}
 }
 
-func (*State) addAsk(app *App, e *journalpb.AskAdded) (Change, error) {
+func (s *State) addAsk(app *App, e *journalpb.AskAdded) (Change, error) {
 	ask := &Ask{
 		App: app, ID: ids.Ask(e.GetAsk()), Count: e.GetCount(), Size: VectorOf(e.GetSize()), Priority: e.GetPriority(),
 		Hosts: e.GetHosts(), Launch: e.GetLaunch(), Instances: e.GetInstances(), Replace: e.GetReplace(),
+		Placement: e.GetPlacement(), WaitingSince: s.Now.Engine,
+	}
+	if app.Account.FirstGrant == nil && app.Pending == 0 {
+		app.Account.FirstAsk = s.Now.Engine
 	}
 	if app.Verdict != nil || !app.Seen.add(ask.ID) {
 		return Change{}, fmt.Errorf("ask %d of %s is added twice, or too late", ask.ID, app.ID)
@@ -101,7 +128,7 @@ func (s *State) noteUnplaceable(app *App, e *journalpb.AskUnplaceable) (Change, 
 	if id := ids.Ask(e.GetAsk()); id < 0 {
 		app.Attempt().Diagnostics = "the master cannot be placed: " + e.GetReason()
 	} else {
-		s.addUpdate(app, Update{Kind: Unplaceable, Ask: id, Reason: e.GetReason()})
+		s.addRare(app, &weftv1.Update{Kind: &weftv1.Update_Unplaceable{Unplaceable: &weftv1.Unplaceable{AskId: int64(id), Reason: e.GetReason()}}})
 	}
 	return Change{}, nil
 }

@@ -87,16 +87,17 @@ func (s *State) startAttempt(app *App, _ *journalpb.AttemptStarted) (Change, err
 	if len(app.Attempts) > 0 {
 		attempt.ID.Number += app.Attempt().ID.Number
 	}
-	if app.Attempts = append(app.Attempts, attempt); len(app.Attempts) > keptAttempts {
-		app.Attempts = slices.Delete(app.Attempts, 0, 1)
-	}
-	app.Updates.Serial = 0
+	app.Attempts = lastOf(append(app.Attempts, attempt), keptAttempts)
+	app.Updates.Serial, app.Blacklist.Serial = 0, 0
 	if app.Unmanaged {
 		attempt.State = weftv1.AttemptState_LAUNCHED
 		return Change{}, nil
 	}
 	attempt.State = weftv1.AttemptState_SCHEDULED
-	ask := &Ask{App: app, ID: attempt.MasterAsk(), Count: 1, Size: app.MasterSize, Launch: app.MasterLaunch}
+	ask := &Ask{App: app, ID: attempt.MasterAsk(), Count: 1, Size: app.MasterSize, Launch: app.MasterLaunch, WaitingSince: s.Now.Engine}
+	if app.MasterPartition != "" {
+		ask.Placement = &journalpb.Placement{Partition: app.MasterPartition}
+	}
 	app.Asks[ask.ID] = ask
 	return Change{Ask: ask}, nil
 }
@@ -118,7 +119,10 @@ func (s *State) endAttempt(app *App, e *journalpb.AttemptEnded) (Change, error) 
 	attempt := app.Attempt()
 	attempt.State, attempt.Since, attempt.Diagnostics = e.GetState(), s.Now.Engine, e.GetDiagnostics()
 	if e.GetCounted() {
-		app.Failures++
+		app.FailedAt = lastOf(append(app.FailedAt, s.Now.Engine), int(app.MaxAttempts))
+	}
+	if node := s.Node(attempt.Node); node != nil && e.GetAvoidNode() {
+		app.Avoided = lastOf(append(app.Avoided, node), keptAttempts)
 	}
 	ask := app.Asks[attempt.MasterAsk()]
 	if ask != nil {
@@ -126,3 +130,6 @@ func (s *State) endAttempt(app *App, e *journalpb.AttemptEnded) (Change, error) 
 	}
 	return Change{Ask: ask}, nil
 }
+
+// lastOf drops all but the last n items.
+func lastOf[T any](items []T, n int) []T { return slices.Delete(items, 0, max(len(items)-n, 0)) }

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -13,28 +14,39 @@ import (
 // Phase is how far a container has come.
 type Phase uint8
 
-// The phases. A node is told of a container once it is launched.
+// The phases.
 const (
-	PhaseGranted Phase = iota
-	PhaseLaunched
+	PhaseGranted Phase = iota // it has nothing to run
+	PhaseQueued               // it waits for opportunistic room, or for opportunistic containers to go
+	PhaseStarted              // its node has been told to run it
 	PhaseStopping
 	PhaseEnded
 )
 
 // Container is room on a node, held for one index of one ask.
 type Container struct {
-	Ask       *Ask
-	Node      *Node
-	Number    ids.ContainerNumber
-	GrantedAt time.Duration
-	Launch    *weftv1.Launch // nil before it is launched and after it has ended
-	Attempt   int32
-	Index     int32
-	Locality  weftv1.Locality_Value
-	Phase     Phase
-	Launched  bool
+	Ask           *Ask
+	Node          *Node
+	Partition     *Partition // that of its node when it was granted
+	Number        ids.ContainerNumber
+	GrantedAt     time.Duration
+	Launch        *weftv1.Launch // nil before it is launched and after it has ended
+	Attempt       int32
+	Index         int32
+	Locality      weftv1.Locality_Value
+	Phase         Phase
+	Launched      bool // it was given something to run
+	Started       bool // its node has heard of it
+	Opportunistic bool
 
-	// While it is stopping, these are what was ordered. Once it has ended, they are what happened.
+	Version int32
+	Growth  *Ask // set while it waits to grow
+	resized *resized
+
+	Doomed bool // it has notice of preemption
+	KillAt time.Duration
+
+	// While it is doomed or stopping, these are what was ordered. Once it has ended, they are what happened.
 	Taken       bool // the cluster takes it away; once ended, its index is granted again
 	Exit        status.Exit
 	Diagnostics string
@@ -56,7 +68,15 @@ func (s *State) Container(id ids.Container) *Container {
 func (c *Container) App() *App { return c.Ask.App }
 
 // Size returns the room that the container holds.
-func (c *Container) Size() Vector { return c.Ask.Size }
+func (c *Container) Size() Vector {
+	if c.resized != nil {
+		return c.resized.size
+	}
+	return c.Ask.Size
+}
+
+// Leaving reports whether the container's room is about to be free.
+func (c *Container) Leaving() bool { return c.Doomed || c.Phase == PhaseStopping }
 
 // ID returns the container's id.
 func (c *Container) ID() ids.Container {
@@ -68,6 +88,7 @@ func (c *Container) Proto(r Resources) *weftv1.Container {
 	return &weftv1.Container{
 		Id: c.ID().String(), AskId: c.Ask.PublicID(), AskIndex: c.Index, Node: string(c.Node.Name),
 		Resources: r.Proto(c.Size()), Priority: c.Ask.Priority, Locality: c.Locality, Launched: c.Launched,
+		Version: c.Version, Opportunistic: c.Opportunistic,
 	}
 }
 
@@ -76,14 +97,19 @@ type containerEvent interface {
 	GetContainer() int64
 }
 
+// onContainer takes a container out of every sum, applies an event to it, and puts it back.
 func onContainer[E containerEvent](s *State, event E, apply func(*Container, E)) (Change, error) {
 	return onApp(s, event, func(app *App, event E) (Change, error) {
 		c := app.Containers.Get(ids.ContainerNumber(event.GetContainer()))
 		if c == nil {
 			return Change{}, fmt.Errorf("%T names container %d of %s, which is not live", event, event.GetContainer(), app.ID)
 		}
-		apply(c, event)
-		return Change{Ask: c.Ask, Container: c, Node: c.Node}, nil
+		growth := c.Growth
+		s.count(c, -1)
+		if apply(c, event); c.Phase != PhaseEnded {
+			s.count(c, 1)
+		}
+		return Change{Ask: c.Ask, Container: c, Node: c.Node, Growth: cmp.Or(growth, c.Growth)}, nil
 	})
 }
 
@@ -97,46 +123,83 @@ func (s *State) grantContainer(app *App, e *journalpb.ContainerGranted) (Change,
 		return Change{}, fmt.Errorf("container %d of %s has no open ask, or is not above container %d", number, app.ID, app.LastContainer)
 	}
 	c := &Container{
-		Ask: ask, Node: node, Number: number, GrantedAt: s.Now.Engine,
+		Ask: ask, Node: node, Partition: node.Partition, Number: number, GrantedAt: s.Now.Engine, Opportunistic: ask.Placement.GetOpportunistic(),
 		Attempt: app.Attempt().ID.Number, Index: ask.takeIndex(), Locality: e.GetLocality(),
 	}
+	if app.LastContainer == 0 {
+		app.Account.StartedAt = s.Now.Wall
+	}
+	app.LastContainer = number
 	app.Containers.add(number, c)
-	app.LastContainer, app.Used = number, app.Used.Plus(c.Size())
 	node.add(c)
 	if ask.Launch != nil {
-		c.launch(ask.Launch)
+		c.launch(ask.Launch, e.GetQueued())
 	}
+	s.count(c, 1)
 	if ask.Master() {
 		s.placeMaster(c)
 	} else {
 		app.Running++
-		s.addUpdate(app, Update{Kind: Granted, Container: c})
+		s.addUpdate(app, Update{Granted: c})
+		if app.Account.FirstGrant == nil {
+			app.Account.FirstGrant = new(s.Now.Engine - app.Account.FirstAsk)
+		}
 	}
 	return Change{Ask: ask, Container: c, Node: node}, nil
 }
 
-func (c *Container) launch(launch *weftv1.Launch) {
-	c.Phase, c.Launched, c.Launch = PhaseLaunched, true, launch
+func (c *Container) launch(launch *weftv1.Launch, queued bool) {
+	if c.Phase, c.Launched, c.Launch = PhaseQueued, true, launch; !queued {
+		c.start()
+	}
+}
+
+func (c *Container) start() {
+	c.Phase, c.Started = PhaseStarted, true
 	c.Node.Orders++
 }
 
-func (*State) launchContainer(c *Container, e *journalpb.ContainerLaunched) { c.launch(e.GetLaunch()) }
+func (*State) launchContainer(c *Container, e *journalpb.ContainerLaunched) {
+	c.launch(e.GetLaunch(), e.GetQueued())
+}
+
+func (*State) startContainer(c *Container, _ *journalpb.ContainerStarted) { c.start() }
+
+func (s *State) doomContainer(c *Container, e *journalpb.ContainerDoomed) {
+	c.Doomed, c.KillAt, c.Diagnostics = true, s.Now.Engine+Millis(e.GetGraceMs()), e.GetReason()
+	s.addRare(c.App(), &weftv1.Update{Kind: &weftv1.Update_Preempting{Preempting: &weftv1.Preemption{
+		Container: c.Proto(s.Resources), GraceMs: e.GetGraceMs(), Reason: e.GetReason(),
+	}}})
+}
+
+func (s *State) spareContainer(c *Container, _ *journalpb.ContainerSpared) {
+	c.Doomed, c.Diagnostics = false, ""
+	s.addRare(c.App(), &weftv1.Update{Kind: &weftv1.Update_Spared{Spared: c.Proto(s.Resources)}})
+}
 
 func (*State) stopContainer(c *Container, e *journalpb.ContainerStopping) {
 	c.Phase, c.Exit, c.Diagnostics, c.Taken = PhaseStopping, status.Exit(e.GetExitStatus()), e.GetDiagnostics(), e.GetTaken()
+	c.stopGrowing()
 	c.Node.Orders++
 }
 
 func (s *State) endContainer(c *Container, e *journalpb.ContainerEnded) {
 	c.Phase, c.Exit, c.Diagnostics, c.Taken = PhaseEnded, status.Exit(e.GetExitStatus()), e.GetDiagnostics(), e.GetReplaced()
 	c.Launch = nil
+	c.stopGrowing()
 	app := c.App()
 	app.Containers.delete(c.Number)
-	app.Used = app.Used.Minus(c.Size())
 	c.Node.remove(c)
+	if !c.Opportunistic {
+		c.Node.FreedAt = s.Now.Engine
+	}
 	c.Ask.returnIndex(c.Index, e.GetReplaced())
+	if e.GetPreempted() {
+		app.Account.Preempted = app.Account.Preempted.Plus(c.Size())
+		app.Account.PreemptedCount++
+	}
 	if !c.Ask.Master() {
 		app.Running--
-		s.addUpdate(app, Update{Kind: Completed, Container: c})
+		s.addUpdate(app, Update{Completed: c})
 	}
 }

@@ -2,6 +2,7 @@ package state
 
 import (
 	"fmt"
+	"time"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
@@ -15,6 +16,24 @@ type NodeNumber int32
 // Session counts a node's registrations, so that a late request of an earlier one can be told.
 type Session uint64
 
+// Partition is the nodes with one label. Those with none are a partition too.
+type Partition struct {
+	Number   int
+	Name     string
+	Capacity Vector // of its running nodes
+	Running  int
+}
+
+// Partition returns the partition with this name, or nil if no node has ever been in it.
+func (s *State) Partition(name string) *Partition {
+	for _, p := range s.Partitions {
+		if p.Name == name {
+			return p
+		}
+	}
+	return nil
+}
+
 // Node is a machine that has registered at some time.
 type Node struct {
 	Number      NodeNumber
@@ -26,8 +45,18 @@ type Node struct {
 	Session     Session
 	Orders      uint64 // starts and stops ordered in this session: the node's position
 
-	Capacity, Used Vector
-	Containers     []*Container
+	Partition  *Partition
+	Attributes map[string]string
+
+	Capacity Vector
+	Sums
+	Containers   []*Container
+	Reservations []*Reservation
+	FreedAt      time.Duration // when it last gained room
+
+	InSpare   Vector // the opportunistic containers that have been started
+	Unstarted int32  // the opportunistic containers that have not
+	Queued    int32  // containers of either kind that wait for room on the node
 }
 
 // Node returns the node with this name, or nil.
@@ -51,7 +80,7 @@ func (s *State) NodeIn(name ids.Node, session Session) (*Node, error) {
 func (n *Node) Running() bool { return n.State == weftv1.NodeState_RUNNING }
 
 // Free returns the room that is left. It is never negative, even on a node that has shrunk.
-func (n *Node) Free() Vector { return n.Capacity.Minus(n.Used).Max(Vector{}) }
+func (n *Node) Free() Vector { return n.Capacity.Beyond(n.Used) }
 
 func (s *State) nodeByNumber(number int32) (*Node, error) {
 	if number < 0 || int(number) >= len(s.Nodes) {
@@ -66,11 +95,15 @@ func (s *State) registerNode(e *journalpb.NodeRegistered) Change {
 		node = &Node{Number: NodeNumber(len(s.Nodes)), Name: ids.Node(e.GetName())}
 		s.Nodes, s.nodesByName[e.GetName()] = append(s.Nodes, node), node
 	}
-	s.retire(node)
+	s.countNode(node, -1)
 	node.MachineID, node.Incarnation, node.Host, node.Rack = e.GetMachineId(), e.GetIncarnation(), e.GetHost(), e.GetRack()
 	node.State, node.Capacity, node.Orders = weftv1.NodeState_RUNNING, VectorOf(e.GetCapacity()), 0
 	node.Session++
-	s.Capacity = s.Capacity.Plus(node.Capacity)
+	if node.Attributes, node.Partition = e.GetAttributes(), s.Partition(e.GetPartition()); node.Partition == nil {
+		node.Partition = &Partition{Number: len(s.Partitions), Name: e.GetPartition()}
+		s.Partitions = append(s.Partitions, node.Partition)
+	}
+	s.countNode(node, 1)
 	return Change{Node: node}
 }
 
@@ -79,21 +112,22 @@ func (s *State) removeNode(e *journalpb.NodeLeft) (Change, error) {
 	if err != nil {
 		return Change{}, err
 	}
-	s.retire(node)
+	s.countNode(node, -1)
 	node.State = e.GetState()
 	return Change{Node: node}, nil
 }
 
-// retire takes the node's capacity out of the sums.
-func (s *State) retire(node *Node) {
+func (s *State) countNode(node *Node, sign int64) {
 	if node.Running() {
-		s.Capacity = s.Capacity.Minus(node.Capacity)
+		s.Capacity.add(&node.Capacity, sign)
+		node.Partition.Capacity.add(&node.Capacity, sign)
+		node.Partition.Running += int(sign)
 	}
 }
 
 func (n *Node) add(c *Container) {
 	c.slot = int32(len(n.Containers))
-	n.Containers, n.Used = append(n.Containers, c), n.Used.Plus(c.Size())
+	n.Containers = append(n.Containers, c)
 }
 
 func (n *Node) remove(c *Container) {
@@ -101,5 +135,5 @@ func (n *Node) remove(c *Container) {
 	n.Containers[c.slot] = n.Containers[last]
 	n.Containers[c.slot].slot = c.slot
 	n.Containers[last] = nil
-	n.Containers, n.Used = n.Containers[:last], n.Used.Minus(c.Size())
+	n.Containers = n.Containers[:last]
 }

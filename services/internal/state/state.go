@@ -9,6 +9,7 @@ import (
 	"time"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 )
 
 // Clock is the time of a batch.
@@ -27,9 +28,16 @@ type State struct {
 	Cluster int64 // 0 until the first epoch has started
 	Terms   map[journalpb.Role]Term
 
-	Resources Resources
-	Nodes     []*Node // by number
-	Capacity  Vector  // of the running nodes
+	Resources  Resources
+	Nodes      []*Node      // by number
+	Partitions []*Partition // by number; the first is that of nodes with none
+	Capacity   Vector       // of the running nodes
+
+	Config        *weftv1.QueueConfig
+	ConfigVersion uint64
+	Root          *Queue
+
+	LastReservation ReservationNumber
 
 	Apps      Ordered[AppNumber, App]
 	LastApp   AppNumber
@@ -37,41 +45,71 @@ type State struct {
 
 	Submissions Submissions
 
-	nodesByName map[string]*Node
+	nodesByName  map[string]*Node
+	queuesByPath map[string]*Queue
 }
 
 // New returns the state before the first event.
 func New() *State {
-	return &State{Terms: map[journalpb.Role]Term{}, nodesByName: map[string]*Node{}}
+	s := &State{
+		Terms: map[journalpb.Role]Term{}, Partitions: []*Partition{{}},
+		nodesByName: map[string]*Node{}, queuesByPath: map[string]*Queue{},
+	}
+	s.configure(&weftv1.QueueConfig{Root: &weftv1.QueueSpec{Queues: []*weftv1.QueueSpec{{Name: "default"}}}})
+	return s
 }
 
 // Change points to what an event was about, even if the event removed it from the state.
 type Change struct {
-	App       *App
-	Ask       *Ask
-	Container *Container
-	Node      *Node
+	App         *App
+	Ask         *Ask
+	Container   *Container
+	Node        *Node
+	Growth      *Ask // the container's wait to grow, as it was before the event or is after it
+	Reservation *Reservation
 }
 
 // Apply folds in one event, at the time in s.Now. After an error the state must not be used.
-func (s *State) Apply(event *journalpb.Event) (Change, error) {
+func (s *State) Apply(event *journalpb.Event) (Change, error) { //nolint:funlen // one line for each kind of event
 	switch kind := event.GetKind().(type) {
 	case *journalpb.Event_ContainerGranted:
 		return onApp(s, kind.ContainerGranted, s.grantContainer)
 	case *journalpb.Event_ContainerLaunched:
 		return onContainer(s, kind.ContainerLaunched, s.launchContainer)
+	case *journalpb.Event_ContainerStarted:
+		return onContainer(s, kind.ContainerStarted, s.startContainer)
 	case *journalpb.Event_ContainerStopping:
 		return onContainer(s, kind.ContainerStopping, s.stopContainer)
 	case *journalpb.Event_ContainerEnded:
 		return onContainer(s, kind.ContainerEnded, s.endContainer)
+	case *journalpb.Event_ContainerDoomed:
+		return onContainer(s, kind.ContainerDoomed, s.doomContainer)
+	case *journalpb.Event_ContainerSpared:
+		return onContainer(s, kind.ContainerSpared, s.spareContainer)
+	case *journalpb.Event_ResizeRequested:
+		return onContainer(s, kind.ResizeRequested, s.requestResize)
+	case *journalpb.Event_ContainerResized:
+		return onContainer(s, kind.ContainerResized, s.resizeContainer)
+	case *journalpb.Event_ResizeRefused:
+		return onApp(s, kind.ResizeRefused, s.refuseResize)
+	case *journalpb.Event_Reserved:
+		return onApp(s, kind.Reserved, s.reserve)
+	case *journalpb.Event_Unreserved:
+		return onApp(s, kind.Unreserved, s.unreserve)
 	case *journalpb.Event_AskAdded:
 		return onApp(s, kind.AskAdded, s.addAsk)
 	case *journalpb.Event_AskCancelled:
 		return onApp(s, kind.AskCancelled, s.cancelAsk)
 	case *journalpb.Event_AskUnplaceable:
 		return onApp(s, kind.AskUnplaceable, s.noteUnplaceable)
+	case *journalpb.Event_BlacklistSet:
+		return onApp(s, kind.BlacklistSet, s.setBlacklist)
 	case *journalpb.Event_UpdatesCommitted:
 		return onApp(s, kind.UpdatesCommitted, s.commitUpdates)
+	case *journalpb.Event_AppAdmitted:
+		return onApp(s, kind.AppAdmitted, s.admitApp)
+	case *journalpb.Event_AppChanged:
+		return onApp(s, kind.AppChanged, s.changeApp)
 	case *journalpb.Event_AttemptStarted:
 		return onApp(s, kind.AttemptStarted, s.startAttempt)
 	case *journalpb.Event_AttemptRegistered:
@@ -92,6 +130,9 @@ func (s *State) Apply(event *journalpb.Event) (Change, error) {
 		return s.registerNode(kind.NodeRegistered), nil
 	case *journalpb.Event_NodeLeft:
 		return s.removeNode(kind.NodeLeft)
+	case *journalpb.Event_QueuesApplied:
+		s.configure(kind.QueuesApplied.GetConfig())
+		s.ConfigVersion++
 	case *journalpb.Event_ResourceDeclared:
 		s.Resources = append(s.Resources, kind.ResourceDeclared.GetName())
 	case *journalpb.Event_TermStarted:

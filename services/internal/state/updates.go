@@ -4,27 +4,30 @@ import (
 	"fmt"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/shared/apierr"
-	"github.com/weftrm/weft/shared/ids"
 )
 
-// UpdateKind is what an update tells a master.
-type UpdateKind uint8
-
-// The kinds of update.
-const (
-	Granted UpdateKind = iota
-	Completed
-	Unplaceable
-)
-
-// Update is one thing that a master has to hear of.
+// Update is one thing that a master has to hear of. The two frequent kinds only point to their container.
 type Update struct {
-	Kind      UpdateKind
-	Term      Term
-	Container *Container
-	Ask       ids.Ask
-	Reason    string
+	Term               Term
+	Granted, Completed *Container
+	Rare               *weftv1.Update
+}
+
+// Proto returns the update as masters see it.
+func (u Update) Proto(r Resources) *weftv1.Update {
+	if c := u.Granted; c != nil {
+		granted := c.Proto(r) // as it was, since a changed update follows for each resize
+		granted.Resources, granted.Version, granted.Opportunistic = r.Proto(c.Ask.Size), 0, c.Ask.Placement.GetOpportunistic()
+		return &weftv1.Update{Kind: &weftv1.Update_Granted{Granted: granted}}
+	}
+	if c := u.Completed; c != nil {
+		return &weftv1.Update{Kind: &weftv1.Update_Completed{Completed: &weftv1.Completion{
+			Container: c.Proto(r), ExitStatus: int32(c.Exit), Diagnostics: c.Diagnostics, Replaced: c.Taken,
+		}}}
+	}
+	return u.Rare
 }
 
 // Updates holds an application's updates until its master commits them.
@@ -87,6 +90,8 @@ func (s *State) addUpdate(app *App, u Update) {
 		app.Updates.Uncommitted = append(app.Updates.Uncommitted, u)
 	}
 }
+
+func (s *State) addRare(app *App, u *weftv1.Update) { s.addUpdate(app, Update{Rare: u}) }
 
 func (s *State) commitUpdates(app *App, e *journalpb.UpdatesCommitted) (Change, error) {
 	u := &app.Updates

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"math"
 	"slices"
 	"strconv"
 
@@ -20,6 +21,9 @@ const (
 	// MaxDeclared is how many resources a cluster can have besides memory and vcores.
 	MaxDeclared = len(Vector{}) - firstDeclared
 )
+
+// Unbounded is above any real amount, and a few of it can still be added up.
+const Unbounded = 1 << 60
 
 // VectorOf reverses [Vector.Trimmed].
 func VectorOf(amounts []int64) (v Vector) {
@@ -48,6 +52,74 @@ func (v Vector) Plus(w Vector) Vector {
 func (v Vector) Minus(w Vector) Vector {
 	for i := range v {
 		v[i] -= w[i]
+	}
+	return v
+}
+
+// Times returns n copies of v. An amount too large to count stops at [Unbounded].
+func (v Vector) Times(n int) Vector {
+	for i := range v {
+		if v[i] != 0 && int64(n) > Unbounded/v[i] {
+			v[i] = Unbounded
+		} else {
+			v[i] *= int64(n)
+		}
+	}
+	return v
+}
+
+// Copies returns how many times v, which is not zero, fits in room.
+func (v Vector) Copies(room Vector) int {
+	n := int64(math.MaxInt32)
+	for i := range v {
+		if v[i] > 0 {
+			n = min(n, max(room[i], 0)/v[i])
+		}
+	}
+	return int(n)
+}
+
+// Beyond returns by how much v is above room, in each resource where it is.
+func (v Vector) Beyond(room Vector) Vector {
+	for i := range v {
+		v[i] = max(v[i]-room[i], 0)
+	}
+	return v
+}
+
+// Overlaps reports whether v and w both have some of one resource.
+func (v Vector) Overlaps(w Vector) bool {
+	for i := range v {
+		if v[i] > 0 && w[i] > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// Lacking returns the first resource of which v is above room, or -1.
+func (v Vector) Lacking(room Vector) int {
+	for i := range v {
+		if v[i] > room[i] {
+			return i
+		}
+	}
+	return -1
+}
+
+// IsZero reports whether every amount is 0.
+func (v Vector) IsZero() bool { return v == Vector{} }
+
+func (v *Vector) add(w *Vector, sign int64) {
+	for i := range v {
+		v[i] += sign * w[i]
+	}
+}
+
+// Min returns the smaller amount of each resource.
+func (v Vector) Min(w Vector) Vector {
+	for i := range v {
+		v[i] = min(v[i], w[i])
 	}
 	return v
 }
@@ -82,6 +154,9 @@ func (v Vector) Share(total Vector) (share float64) {
 
 // Resources names the declared resources, in the order of their places in a Vector.
 type Resources []string
+
+// Len returns how many places of a Vector are in use.
+func (r Resources) Len() int { return firstDeclared + len(r) }
 
 // Name returns the name of a place in a Vector.
 func (r Resources) Name(place int) string {

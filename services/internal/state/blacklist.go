@@ -1,0 +1,33 @@
+package state
+
+import (
+	journalpb "github.com/weftrm/weft/schemas/journal"
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+)
+
+// Blacklist is where a master does not want containers.
+type Blacklist struct {
+	Sent   *weftv1.Blacklist
+	Serial uint64 // of the latest attempt's last one
+
+	hosts, racks map[string]bool
+}
+
+// Empty reports whether it bars nothing.
+func (b *Blacklist) Empty() bool { return len(b.hosts)+len(b.racks) == 0 }
+
+// Bars reports whether the node, or its rack, is on the list.
+func (b *Blacklist) Bars(node *Node) bool { return b.hosts[string(node.Name)] || b.racks[node.Rack] }
+
+func (*State) setBlacklist(app *App, e *journalpb.BlacklistSet) (Change, error) {
+	set := func(names []string) map[string]bool {
+		members := make(map[string]bool, len(names))
+		for _, name := range names {
+			members[name] = true
+		}
+		return members
+	}
+	list := e.GetBlacklist()
+	app.Blacklist = Blacklist{list, list.GetSerial(), set(list.GetHosts()), set(list.GetRacks())}
+	return Change{}, nil
+}

@@ -1,0 +1,93 @@
+package state
+
+import (
+	"iter"
+	"slices"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// Queue is one queue of the tree. What its spec means is for package queues to say.
+type Queue struct {
+	Path     string
+	Spec     *weftv1.QueueSpec
+	Parent   *Queue
+	Children []*Queue
+	Draining bool // the configuration no longer has it
+
+	Apps, Admitted int32 // live applications in it and beneath it
+
+	usage []*Usage // by partition
+}
+
+var noUsage Usage
+
+// Queue returns the queue with this full name, or nil.
+func (s *State) Queue(path string) *Queue { return s.queuesByPath[path] }
+
+// Leaf reports whether the queue takes applications, and not other queues.
+func (q *Queue) Leaf() bool { return len(q.Spec.GetQueues()) == 0 }
+
+// Usage returns what the queue has in a partition. The pointer is good until the next event.
+func (q *Queue) Usage(p *Partition) *Usage {
+	if p.Number < len(q.usage) {
+		return q.usage[p.Number]
+	}
+	return &noUsage
+}
+
+// Within reports whether q is other, or is beneath it.
+func (q *Queue) Within(other *Queue) bool {
+	for q != nil && q != other {
+		q = q.Parent
+	}
+	return q != nil
+}
+
+// All yields the queue and all beneath it, each before its children.
+func (q *Queue) All() iter.Seq[*Queue] { return func(yield func(*Queue) bool) { q.walk(yield) } }
+
+func (q *Queue) walk(yield func(*Queue) bool) bool {
+	return yield(q) && !slices.ContainsFunc(q.Children, func(child *Queue) bool { return !child.walk(yield) })
+}
+
+func (q *Queue) usageIn(p *Partition) *Usage {
+	for p.Number >= len(q.usage) {
+		q.usage = append(q.usage, &Usage{ByUser: map[ids.User]Vector{}})
+	}
+	return q.usage[p.Number]
+}
+
+func (s *State) configure(config *weftv1.QueueConfig) {
+	for _, q := range s.queuesByPath {
+		q.Draining = true
+	}
+	s.Config, s.Root = config, s.merge(nil, "root", config.GetRoot())
+	for _, q := range slices.Collect(s.Root.All()) {
+		s.prune(q)
+	}
+}
+
+func (s *State) merge(parent *Queue, path string, spec *weftv1.QueueSpec) *Queue {
+	q := s.queuesByPath[path]
+	if q == nil {
+		q = &Queue{Path: path, Parent: parent}
+		s.queuesByPath[path] = q
+	}
+	q.Spec, q.Draining = spec, false
+	var children []*Queue
+	for _, child := range spec.GetQueues() {
+		children = append(children, s.merge(q, path+"."+child.GetName(), child))
+	}
+	q.Children = append(children, slices.DeleteFunc(q.Children, func(old *Queue) bool { return !old.Draining })...)
+	return q
+}
+
+// prune drops a queue that has drained, and any above it that have too.
+func (s *State) prune(q *Queue) {
+	for ; q.Draining && q.Apps == 0; q = q.Parent {
+		delete(s.queuesByPath, q.Path)
+		q.Parent.Children = slices.DeleteFunc(q.Parent.Children, func(child *Queue) bool { return child == q })
+	}
+}
