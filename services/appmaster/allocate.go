@@ -11,6 +11,7 @@ import (
 	"github.com/weftrm/weft/services/internal/bus"
 	"github.com/weftrm/weft/services/internal/check"
 	"github.com/weftrm/weft/services/internal/journal"
+	"github.com/weftrm/weft/services/internal/queues"
 	"github.com/weftrm/weft/services/internal/state"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
@@ -50,18 +51,21 @@ func (s *Service) allocate(ctx context.Context, id ids.Attempt, r *weftv1.Alloca
 		}
 		reply.RepeatedAsks = outcome.GetRepeatedAsks()
 	}
-	if r.GetSkipUpdates() {
-		return reply, nil
+	if !r.GetSkipUpdates() {
+		wait := min(bus.Wait(r.GetWaitMs()), s.config.Timeouts.MasterExpiry/2)
+		err = s.changed.Until(ctx, id.App, wait, func() (bool, error) {
+			err := s.journal.Read(func(st *state.State) error { return readUpdates(st, id, cursor, reply) })
+			return len(reply.GetUpdates()) > 0, err
+		})
 	}
-	wait := min(bus.Wait(r.GetWaitMs()), s.config.Timeouts.MasterExpiry/2)
-	return reply, s.changed.Until(ctx, id.App, wait, func() (bool, error) {
-		err := s.journal.Read(func(st *state.State) error { return readUpdates(st, id, cursor, reply) })
-		return len(reply.GetUpdates()) > 0, err
-	})
+	if err != nil {
+		return nil, err
+	}
+	return reply, s.journal.Read(func(st *state.State) error { return headroom(st, id, reply) })
 }
 
 func commandOf(id ids.Attempt, r *weftv1.AllocateRequest) (*journalpb.Allocate, error) {
-	c := &journalpb.Allocate{Target: journal.Target(id), Asks: r.GetAsks(), Cancels: r.GetCancels()}
+	c := &journalpb.Allocate{Target: journal.Target(id), Asks: r.GetAsks(), Cancels: r.GetCancels(), Blacklist: r.GetBlacklist()}
 	number := func(text string) (int64, error) {
 		container, err := check.ID("", text, ids.ParseContainer)
 		if err == nil && container.App() != id.App {
@@ -81,6 +85,14 @@ func commandOf(id ids.Attempt, r *weftv1.AllocateRequest) (*journalpb.Allocate, 
 		n, err := number(text)
 		c.Releases = append(c.Releases, n)
 		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	err = check.Each("resizes", r.GetResizes(), func(resize *weftv1.Resize) error {
+		n, err := number(resize.GetContainerId())
+		c.Resizes = append(c.Resizes, &journalpb.ResizeContainer{Container: n, Request: resize})
+		return check.Under("container_id", err)
 	})
 	if err != nil {
 		return nil, err
@@ -120,7 +132,7 @@ func readUpdates(st *state.State, id ids.Attempt, cursor state.Cursor, reply *we
 		if reply.More = bytes >= fullPage; reply.GetMore() {
 			break
 		}
-		update := updateOf(st, u)
+		update := u.Proto(st.Resources)
 		reply.Updates, cursor = append(reply.Updates, update), st.Next(cursor, u)
 		bytes += proto.Size(update)
 	}
@@ -128,19 +140,17 @@ func readUpdates(st *state.State, id ids.Attempt, cursor state.Cursor, reply *we
 	return nil
 }
 
-func updateOf(st *state.State, u state.Update) *weftv1.Update {
-	update := new(weftv1.Update)
-	switch c := u.Container; u.Kind {
-	case state.Granted:
-		update.Kind = &weftv1.Update_Granted{Granted: c.Proto(st.Resources)}
-	case state.Completed:
-		update.Kind = &weftv1.Update_Completed{Completed: &weftv1.Completion{
-			Container: c.Proto(st.Resources), ExitStatus: int32(c.Exit), Diagnostics: c.Diagnostics, Replaced: c.Taken,
-		}}
-	case state.Unplaceable:
-		update.Kind = &weftv1.Update_Unplaceable{Unplaceable: &weftv1.Unplaceable{AskId: int64(u.Ask), Reason: u.Reason}}
+// headroom fills in what the application could be granted now.
+func headroom(st *state.State, id ids.Attempt, reply *weftv1.AllocateReply) error {
+	app, err := st.AppOf("", id)
+	if err != nil {
+		return err
 	}
-	return update
+	reply.Headroom, reply.PartitionHeadroom = st.Resources.Proto(queues.Headroom(st, app, st.Partitions[0])), map[string]*weftv1.Resources{}
+	for _, p := range st.Partitions[1:] {
+		reply.PartitionHeadroom[p.Name] = st.Resources.Proto(queues.Headroom(st, app, p))
+	}
+	return nil
 }
 
 func formatCursor(c state.Cursor) string { return fmt.Sprintf("%d.%d.%d", c.Epoch, c.Term, c.Count) }

@@ -51,6 +51,7 @@ func (s *Service) register(ctx context.Context, id ids.Attempt, r *weftv1.Regist
 		app, err := st.ActingFor(id)
 		if err == nil {
 			reply.Cursor, reply.Checkpoint, reply.Files = formatCursor(st.Committed(app)), app.Updates.Checkpoint, app.MasterLaunch.GetFiles()
+			reply.Blacklist = app.Blacklist.Sent
 			p.fill(st, app, reply)
 		}
 		return err

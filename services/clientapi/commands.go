@@ -10,6 +10,7 @@ import (
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/check"
 	"github.com/weftrm/weft/services/internal/journal"
+	"github.com/weftrm/weft/services/internal/state"
 	"github.com/weftrm/weft/shared/ids"
 )
 
@@ -44,6 +45,50 @@ func (s *Service) failAttempt(ctx context.Context, user ids.User, r *weftv1.Fail
 	}
 	_, err = s.journal.Submit(ctx, &journalpb.Command{Kind: &journalpb.Command_FailAttempt{
 		FailAttempt: &journalpb.FailAttempt{Caller: s.caller(user), Target: journal.Target(id), Diagnostics: r.GetDiagnostics()},
+	}})
+	return nil, err
+}
+
+// versionOf returns an application's id and version. A command that holds them cannot undo a later change.
+func (s *Service) versionOf(ctx context.Context, text string) (target *journalpb.Target, version uint64, err error) {
+	id, err := check.ID("application_id", text, ids.ParseApp)
+	if err != nil {
+		return nil, 0, err
+	}
+	err = s.read(ctx, func(st *state.State) error {
+		app, err := st.App("application_id", id)
+		if err == nil {
+			version = app.Version
+		}
+		return err
+	})
+	return journal.Target(ids.Attempt{App: id}), version, err
+}
+
+func (s *Service) moveApp(ctx context.Context, user ids.User, r *weftv1.MoveAppRequest) (proto.Message, error) {
+	if err := check.QueueName(r.GetQueue()); err != nil {
+		return nil, err
+	}
+	target, version, err := s.versionOf(ctx, r.GetApplicationId())
+	if err != nil {
+		return nil, err
+	}
+	_, err = s.journal.Submit(ctx, &journalpb.Command{Kind: &journalpb.Command_Move{
+		Move: &journalpb.Move{Caller: s.caller(user), Target: target, Queue: r.GetQueue(), Version: version},
+	}})
+	return nil, err
+}
+
+func (s *Service) setPriority(ctx context.Context, user ids.User, r *weftv1.SetPriorityRequest) (proto.Message, error) {
+	if err := check.Priority(r.GetPriority()); err != nil {
+		return nil, err
+	}
+	target, version, err := s.versionOf(ctx, r.GetApplicationId())
+	if err != nil {
+		return nil, err
+	}
+	_, err = s.journal.Submit(ctx, &journalpb.Command{Kind: &journalpb.Command_SetPriority{
+		SetPriority: &journalpb.SetPriority{Caller: s.caller(user), Target: target, Priority: r.GetPriority(), Version: version},
 	}})
 	return nil, err
 }

@@ -18,6 +18,7 @@ import (
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/bus"
 	"github.com/weftrm/weft/services/internal/check"
+	"github.com/weftrm/weft/services/internal/queues"
 	"github.com/weftrm/weft/services/internal/retry"
 	"github.com/weftrm/weft/services/internal/state"
 	"github.com/weftrm/weft/services/internal/streams"
@@ -57,7 +58,7 @@ type source struct {
 }
 
 func (l *logs) remember(c *state.Container, e *journalpb.ContainerEnded) {
-	if !c.Launched || e.GetOutputBytes() == 0 && c.Exit >= status.ExitSuccess {
+	if !c.Started || e.GetOutputBytes() == 0 && c.Exit >= status.ExitSuccess {
 		return // it had none. With a negative status, its node may not have said.
 	}
 	l.sources[c.ID()], l.order = source{c.Node.Name, c.App().User}, append(l.order, c.ID())
@@ -144,7 +145,7 @@ func logSubject(user string, app ids.App, container string) string {
 }
 
 func (s *Service) readLog(ctx context.Context, user ids.User, r *weftv1.ReadLogRequest) (proto.Message, error) {
-	app, subject, err := s.logsFor(user, r.GetId())
+	app, container, err := logTarget(r.GetId())
 	if err != nil {
 		return nil, err
 	}
@@ -154,9 +155,15 @@ func (s *Service) readLog(ctx context.Context, user ids.User, r *weftv1.ReadLogR
 			return nil, apierr.New(apierr.Invalid, "cursor", "%.80q is not a cursor; use one from a reply", r.GetCursor())
 		}
 	}
-	if err := s.journal.ReadFresh(ctx, func(st *state.State) error { return s.mayReadLogs(st, user, app) }); err != nil {
+	var owner string
+	err = s.journal.ReadFresh(ctx, func(st *state.State) (err error) {
+		owner, err = s.logOwner(st, user, app)
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
+	subject := logSubject(owner, app, container)
 	reply := &weftv1.ReadLogReply{Cursor: strconv.FormatUint(after, 10)}
 	return reply, s.logs.stored.Until(ctx, app.String(), bus.Wait(r.GetWaitMs()), func() (bool, error) {
 		page, more, err := streams.Page(ctx, s.core.JS, logStream, subject, after)
@@ -171,28 +178,25 @@ func (s *Service) readLog(ctx context.Context, user ids.User, r *weftv1.ReadLogR
 	})
 }
 
-// logsFor returns the subject of the output that a user may read under an application or container id.
-func (s *Service) logsFor(user ids.User, id string) (ids.App, string, error) {
-	owner := ids.Token(user)
-	if s.caller(user).GetAdmin() {
-		owner = "*"
-	}
+// logTarget reads an application or container id. The container is a subject token, and may be a wildcard.
+func logTarget(id string) (app ids.App, container string, err error) {
 	if strings.HasPrefix(id, "container_") {
-		container, err := check.ID("id", id, ids.ParseContainer)
-		return container.App(), logSubject(owner, container.App(), container.String()), err
+		c, err := check.ID("id", id, ids.ParseContainer)
+		return c.App(), c.String(), err
 	}
-	app, err := check.ID("id", id, ids.ParseApp)
-	return app, logSubject(owner, app, "*"), err
+	app, err = check.ID("id", id, ids.ParseApp)
+	return app, "*", err
 }
 
-// mayReadLogs names the cause where the subject alone would give a reader nothing.
-func (s *Service) mayReadLogs(st *state.State, user ids.User, id ids.App) error {
-	app, err := st.App("id", id)
-	switch {
-	case err != nil && st.Forgot(id):
-		return nil
-	case err == nil && app.User != user && !s.caller(user).GetAdmin():
-		return apierr.New(apierr.Forbidden, "id", "%s belongs to %s, and %s is not an admin", id, app.User, user)
+// logOwner returns the subject token under which a user may read an application's output.
+func (s *Service) logOwner(st *state.State, user ids.User, id ids.App) (string, error) {
+	switch app, err := st.App("id", id); {
+	case err == nil:
+		return ids.Token(app.User), check.Under("id", queues.MayControl(st, s.caller(user), app))
+	case !st.Forgot(id):
+		return "", err
+	case s.caller(user).GetAdmin():
+		return "*", nil
 	}
-	return err
+	return ids.Token(user), nil
 }

@@ -3,6 +3,7 @@ package clientapi
 import (
 	"context"
 	"strconv"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -10,6 +11,7 @@ import (
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/bus"
 	"github.com/weftrm/weft/services/internal/check"
+	"github.com/weftrm/weft/services/internal/queues"
 	"github.com/weftrm/weft/services/internal/state"
 	"github.com/weftrm/weft/services/internal/streams"
 	"github.com/weftrm/weft/shared/apierr"
@@ -55,9 +57,15 @@ func (s *Service) showApp(ctx context.Context, _ ids.User, r *weftv1.ShowAppRequ
 
 func summary(st *state.State, app *state.App) *weftv1.Application {
 	report := &weftv1.Application{
-		Id: app.ID.String(), Name: app.Name, Type: app.Type, User: string(app.User), Queue: app.Queue, Priority: app.Priority, Tags: app.Tags,
+		Id: app.ID.String(), Name: app.Name, Type: app.Type, User: string(app.User), Queue: app.Queue.Path, Priority: app.Priority, Tags: app.Tags,
 		State: app.State(), SubmittedAt: timestamppb.New(app.SubmittedAt),
-		Running: app.Running, Pending: app.Pending, Used: st.Resources.Proto(app.Used),
+		Running: app.Running, Pending: app.Pending, Used: st.Resources.Proto(app.Used), Usage: usage(st, app),
+	}
+	if started := app.Account.StartedAt; !started.IsZero() {
+		report.StartedAt = timestamppb.New(started)
+	}
+	if first := app.Account.FirstGrant; first != nil {
+		report.FirstGrantMs = new(first.Milliseconds())
 	}
 	for _, attempt := range app.Attempts {
 		if attempt.Diagnostics != "" {
@@ -73,6 +81,25 @@ func summary(st *state.State, app *state.App) *weftv1.Application {
 	return report
 }
 
+func usage(st *state.State, app *state.App) *weftv1.Usage {
+	// An idle cluster writes nothing, so the journal's clock may be long behind.
+	now := st.Now.Engine + max(time.Since(st.Now.Wall), 0)
+	names, held := st.Resources, app.Account.Held.At(now, app.Used)
+	var pending, reach state.Vector
+	for _, ask := range app.Asks {
+		pending = pending.Plus(ask.Size.Times(int(ask.Pending()))).Min(queues.NoLimit)
+	}
+	for _, p := range st.Partitions {
+		reach = reach.Plus(queues.LimitsOf(st, app.Queue, p).Reach)
+	}
+	return &weftv1.Usage{
+		Reserved: names.Proto(app.Reserved), Pending: names.Proto(pending), Opportunistic: names.Proto(app.Opportunistic),
+		PreemptedContainers: app.Account.PreemptedCount, Preempted: names.Proto(app.Account.Preempted), ReReservations: app.Account.ReReservations,
+		MemoryMibSeconds: held.MiBSeconds, VcoreSeconds: held.VCoreSeconds,
+		QueueShare: min(app.Used.Share(reach), 1), ClusterShare: min(app.Used.Share(st.Capacity), 1),
+	}
+}
+
 func detail(st *state.State, app *state.App) *weftv1.Application {
 	report := summary(st, app)
 	for _, t := range app.Attempts {
@@ -81,6 +108,16 @@ func detail(st *state.State, app *state.App) *weftv1.Application {
 			attempt.MasterContainerId = t.Master.String()
 		}
 		report.Attempts = append(report.Attempts, attempt)
+	}
+	if !app.Ended() {
+		report.Headroom, report.Blacklist = st.Resources.Proto(queues.Headroom(st, app, st.Partitions[0])), app.Blacklist.Sent
+	}
+	for r := range app.Reservations.All() {
+		if len(report.GetReservations()) < shownAsks {
+			report.Reservations = append(report.Reservations, &weftv1.Reservation{
+				AskId: r.Ask.PublicID(), Node: string(r.Node.Name), Resources: st.Resources.Proto(r.Ask.Size), Preempting: r.Promised,
+			})
+		}
 	}
 	open := app.OpenAsks()
 	for _, ask := range open[:min(len(open), shownAsks)] {
@@ -135,6 +172,8 @@ func (s *Service) listNodes(ctx context.Context, _ ids.User, r *weftv1.ListNodes
 			report := &weftv1.Node{
 				Name: string(node.Name), Rack: node.Rack, State: node.State, Containers: int32(len(node.Containers)),
 				Capacity: st.Resources.Proto(node.Capacity), Used: st.Resources.Proto(node.Used),
+				Partition: node.Partition.Name, Attributes: node.Attributes,
+				Reserved: st.Resources.Proto(node.Reserved), Opportunistic: st.Resources.Proto(node.Opportunistic),
 			}
 			reply.Nodes, bytes = append(reply.Nodes, report), bytes+proto.Size(report)
 		}

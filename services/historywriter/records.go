@@ -63,7 +63,7 @@ func recordsOf(s *state.State, event *journalpb.Event, change state.Change, add 
 	switch kind := event.GetKind().(type) {
 	case *journalpb.Event_AppSubmitted:
 		add("application.start", &weftv1.ApplicationStartData{
-			Id: app.ID.String(), Name: app.Name, Type: app.Type, User: string(app.User), Queue: app.Queue, Tags: app.Tags, Priority: app.Priority,
+			Id: app.ID.String(), Name: app.Name, Type: app.Type, User: string(app.User), Queue: app.Queue.Path, Tags: app.Tags, Priority: app.Priority,
 			SubmittedAt: timestamppb.New(time.UnixMilli(kind.AppSubmitted.GetReceivedMs())), StartedAt: timestamppb.New(s.Now.Wall),
 		})
 	case *journalpb.Event_AppEnded:
@@ -112,17 +112,17 @@ func attemptFinish(s *state.State, app *state.App) proto.Message {
 func containerStart(s *state.State, c *state.Container) proto.Message {
 	return &weftv1.ContainerStartData{
 		Id: c.ID().String(), Resources: s.Resources.Proto(c.Size()), Node: string(c.Node.Name), Priority: c.Ask.Priority,
-		StartedAt: timestamppb.New(s.Now.Wall), User: string(c.App().User), Queue: c.App().Queue,
-		AskId: c.Ask.PublicID(), AskIndex: c.Index, Locality: c.Locality, Master: c.Ask.Master(),
+		StartedAt: timestamppb.New(s.Now.Wall), User: string(c.App().User), Queue: c.App().Queue.Path,
+		AskId: c.Ask.PublicID(), AskIndex: c.Index, Locality: c.Locality, Master: c.Ask.Master(), Opportunistic: c.Opportunistic,
 	}
 }
 
 func containerFinish(s *state.State, c *state.Container, e *journalpb.ContainerEnded) proto.Message {
-	size, seconds := s.Resources.Size(c.Size()), (s.Now.Engine - c.GrantedAt).Seconds()
+	held := c.Held(s.Now.Engine)
 	return &weftv1.ContainerFinishData{
 		Id: c.ID().String(), FinishedAt: timestamppb.New(s.Now.Wall),
 		Diagnostics: e.GetDiagnostics(), ExitStatus: e.GetExitStatus(), Replaced: e.GetReplaced(),
 		PeakMemoryBytes: e.GetPeakMemoryBytes(), CpuMs: e.GetCpuMs(), OutputBytes: e.GetOutputBytes(),
-		MemoryMibSeconds: float64(size.Memory) * seconds, VcoreSeconds: size.VCores.Float() * seconds,
+		MemoryMibSeconds: held.MiBSeconds, VcoreSeconds: held.VCoreSeconds,
 	}
 }

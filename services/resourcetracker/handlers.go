@@ -72,7 +72,7 @@ func (t *Tracker) differs(node *state.Node, beat *weftv1.Heartbeat) bool {
 	if theirs.position == node.Orders {
 		var ours digest.Sum
 		for _, c := range node.Containers {
-			if c.Launched {
+			if c.Started {
 				ours.Add(c.ID(), c.Phase == state.PhaseStopping)
 			}
 		}

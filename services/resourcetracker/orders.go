@@ -18,10 +18,10 @@ import (
 // fullOrders is the size in bytes at which a push or a sync takes no further order.
 const fullOrders = 512 << 10
 
-// order returns what a node should be told about a launched container.
+// order returns what a node should be told about a container that has been started.
 func order(s *state.State, c *state.Container) *weftv1.Order {
 	o := &weftv1.Order{ContainerId: c.ID().String()}
-	if c.Phase == state.PhaseLaunched {
+	if c.Phase == state.PhaseStarted {
 		o.Start = &weftv1.Start{
 			User: string(c.App().User), Master: c.Ask.Master(), AskId: c.Ask.PublicID(), AskIndex: c.Index,
 			Resources: s.Resources.Proto(c.Size()), Launch: launchOf(c),
@@ -139,7 +139,7 @@ func difference(s *state.State, node *state.Node, stopping map[ids.Container]boo
 	}
 	bytes := 0
 	for _, c := range node.Containers {
-		if _, held := stopping[c.ID()]; c.Phase == state.PhaseLaunched && !held {
+		if _, held := stopping[c.ID()]; c.Phase == state.PhaseStarted && !held {
 			if bytes >= fullOrders {
 				return orders, true
 			}

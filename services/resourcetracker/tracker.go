@@ -91,8 +91,8 @@ func (t *Tracker) observe(s *state.State, event *journalpb.Event, change state.C
 		t.live.Expect(registration{node.Name, node.Session})
 	case *journalpb.Event_NodeLeft:
 		t.live.Forget(registration{node.Name, node.Session})
-	case *journalpb.Event_ContainerGranted, *journalpb.Event_ContainerLaunched, *journalpb.Event_ContainerStopping:
-		if change.Container.Launched && t.term.Load() != 0 {
+	case *journalpb.Event_ContainerGranted, *journalpb.Event_ContainerLaunched, *journalpb.Event_ContainerStarted, *journalpb.Event_ContainerStopping:
+		if change.Container.Started && t.term.Load() != 0 {
 			t.pushes.add(node, order(s, change.Container))
 		}
 	}

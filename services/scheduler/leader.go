@@ -36,6 +36,9 @@ type leader struct {
 	handle   handleFunc
 	log      *zap.Logger
 
+	questions <-chan question
+	resting   <-chan time.Time // not nil while questions must wait
+
 	queued  []journal.Queued
 	covered journal.CommandPosition
 	ended   []ids.App
@@ -75,7 +78,15 @@ func (l *leader) run(ctx context.Context, commands <-chan []journal.Queued, seal
 		if at, ok := l.engine.NextDeadline(); ok && !writing {
 			due = time.After(max(at-l.now.Engine, time.Millisecond))
 		}
+		questions := l.questions
+		if l.resting != nil {
+			questions = nil
+		}
 		select {
+		case q := <-questions:
+			l.resting = l.explain(q)
+		case <-l.resting:
+			l.resting = nil
 		case l.queued = <-arrivals:
 		case <-written:
 			writing = false

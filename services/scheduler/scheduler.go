@@ -23,6 +23,7 @@ import (
 type Scheduler struct {
 	config host.Config
 	core   host.Core
+	edge   host.Edge
 	log    *zap.Logger
 
 	journal  *journal.Journal
@@ -32,8 +33,8 @@ type Scheduler struct {
 }
 
 // New starts nothing.
-func New(config host.Config, core host.Core, log *zap.Logger) *Scheduler {
-	return &Scheduler{config: config, core: core, log: log, handle: (*engine.Engine).Handle}
+func New(config host.Config, core host.Core, edge host.Edge, log *zap.Logger) *Scheduler {
+	return &Scheduler{config: config, core: core, edge: edge, log: log, handle: (*engine.Engine).Handle}
 }
 
 // Run stands by and leads in turn, until ctx ends or the journal cannot be followed.
@@ -102,14 +103,16 @@ func (s *Scheduler) lead(ctx context.Context, tenure *lease.Tenure, st *state.St
 		}
 	}
 	commands, sealed, written := make(chan []journal.Queued, 16), make(chan *sealedBatch, 1), make(chan struct{}, 1)
+	questions := make(chan question)
 	w := &writer{journal: journal.NewWriter(s.journal, end), counter: counter}
 	l := &leader{
 		engine: engine.New(st, floors, engine.Config{LaunchExpiry: s.config.Timeouts.LaunchExpiry}),
 		state:  st, tenure: tenure, start: st.Now.Engine, covered: end.Commands, ended: ended,
-		suspects: &s.suspects, handle: s.handle, log: s.log,
+		suspects: &s.suspects, handle: s.handle, questions: questions, log: s.log,
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.journal.ReadCommands(ctx, end.Commands, commands) })
+	group.Go(func() error { return s.serveWhy(ctx, questions) })
 	group.Go(func() error { return w.run(ctx, sealed, written) })
 	group.Go(func() error { return l.run(ctx, commands, sealed, written) })
 	return group.Wait()

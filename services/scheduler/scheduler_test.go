@@ -68,7 +68,7 @@ func (r *rig) background(run func(context.Context) error) (stop func()) {
 }
 
 func (r *rig) scheduler() *Scheduler {
-	return New(host.Config{Replicas: 1, Timeouts: host.Timeouts{Lease: time.Second, LaunchExpiry: time.Hour}}, r.core, zap.NewNop())
+	return New(host.Config{Replicas: 1, Timeouts: host.Timeouts{Lease: time.Second, LaunchExpiry: time.Hour}}, r.core, host.Edge{Conn: r.core.Conn}, zap.NewNop())
 }
 
 func (r *rig) do(command *journalpb.Command) *journalpb.Outcome {

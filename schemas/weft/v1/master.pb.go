@@ -1620,7 +1620,7 @@ type Resize struct {
 	ContainerId string `protobuf:"bytes,1,opt,name=container_id,json=containerId,proto3" json:"container_id,omitempty"`
 	// Its version now.
 	Version int32 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
-	// Its new size, if that changes. No resource may grow while another shrinks.
+	// Its new size. What this leaves out stays as it is. No resource may grow while another shrinks.
 	Resources *Resources `protobuf:"bytes,3,opt,name=resources,proto3" json:"resources,omitempty"`
 	// True demotes it, and false promotes it.
 	Opportunistic *bool `protobuf:"varint,4,opt,name=opportunistic,proto3,oneof" json:"opportunistic,omitempty"`

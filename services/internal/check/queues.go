@@ -20,6 +20,7 @@ import (
 const (
 	maxQueues     = 5000
 	maxQueueDepth = 16
+	maxQueuePath  = 1024
 	maxConfig     = 900 << 10
 	maxGrace      = time.Hour
 	minWeight     = 1e-6
@@ -89,7 +90,7 @@ func (t *tree) queue(path string, q *weftv1.QueueSpec) error {
 	if t.paths = append(t.paths, path); leaf {
 		t.leaves = append(t.leaves, path)
 	}
-	if err := t.settings(q, leaf, depth); err != nil {
+	if err := first(atMost("name", len(path), maxQueuePath, "bytes in full"), t.settings(q, leaf, depth)); err != nil {
 		if e, ok := errors.AsType[*apierr.Error](err); ok {
 			e.Message = fmt.Sprintf("%s, in queue %s", e.Message, path)
 		}

@@ -41,13 +41,18 @@ func Submit(r *weftv1.SubmitRequest) error {
 	}
 	return first(
 		uuidIn("submission_id", r.GetSubmissionId()),
-		name("name", r.GetName()), name("type", r.GetType()), name("queue", r.GetQueue()),
+		name("name", r.GetName()), name("type", r.GetType()), atMost("queue", len(r.GetQueue()), maxQueuePath, "bytes"),
 		Priority(r.GetPriority()),
 		atMost("tags", len(r.GetTags()), maxTags, "items"), Each("tags", r.GetTags(), word),
 		between("max_attempts", r.GetMaxAttempts(), 0, maxAttempts),
 		duration("failure_window_ms", r.GetFailureWindowMs()), duration("max_lifetime_ms", r.GetMaxLifetimeMs()), duration("start_deadline_ms", r.GetStartDeadlineMs()),
 		master,
 	)
+}
+
+// QueueName checks the name of a queue that must be given.
+func QueueName(queue string) error {
+	return first(required("queue", queue != ""), atMost("queue", len(queue), maxQueuePath, "bytes"))
 }
 
 func uuidIn(field, text string) error {

@@ -52,12 +52,7 @@ func scaled(v state.Vector, fraction float64) state.Vector {
 
 // amounts returns the amounts that a limit names, and those of rest for the others.
 func amounts(s *state.State, r *weftv1.Resources, rest state.Vector) state.Vector {
-	named, _ := s.Resources.Vector(resource.FromProto(r))
-	for place := range s.Resources.Len() {
-		if _, listed := r.GetOthers()[s.Resources.Name(place)]; listed || named[place] > 0 {
-			rest[place] = named[place]
-		}
-	}
+	rest, _ = s.Resources.Overlay(rest, resource.FromProto(r))
 	return rest
 }
 

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strconv"
@@ -177,9 +178,22 @@ func (Resources) Amount(v Vector, place int) string {
 	return strconv.FormatInt(v[place], 10)
 }
 
+// Quantity prints one amount of a vector so that it shows which resource it is of.
+func (r Resources) Quantity(v Vector, place int) string {
+	if place == Memory {
+		return r.Amount(v, place)
+	}
+	return r.Amount(v, place) + " " + r.Name(place)
+}
+
 // Vector converts a size. It also returns, in order, the resources in it that are not declared.
 func (r Resources) Vector(size resource.Size) (v Vector, undeclared []string) {
-	v[Memory], v[VCores] = int64(size.Memory), int64(size.VCores)
+	return r.Overlay(v, size)
+}
+
+// Overlay is [Resources.Vector], with the amounts of v for the resources that size leaves out.
+func (r Resources) Overlay(v Vector, size resource.Size) (_ Vector, undeclared []string) {
+	v[Memory], v[VCores] = cmp.Or(int64(size.Memory), v[Memory]), cmp.Or(int64(size.VCores), v[VCores])
 	for name, amount := range size.Others {
 		if i := slices.Index(r, name); i >= 0 {
 			v[firstDeclared+i] = amount

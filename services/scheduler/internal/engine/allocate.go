@@ -1,9 +1,13 @@
 package engine
 
 import (
+	"google.golang.org/protobuf/proto"
+
 	journalpb "github.com/weftrm/weft/schemas/journal"
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/check"
 	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/rules"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/status"
@@ -17,6 +21,7 @@ func (e *Engine) allocate(c *journalpb.Allocate, outcome *journalpb.Outcome) err
 	if err != nil {
 		return err
 	}
+	e.refresh()
 	asks, repeated, err := e.vetAsks(app, c)
 	if err != nil {
 		return err
@@ -34,26 +39,46 @@ func (e *Engine) allocate(c *journalpb.Allocate, outcome *journalpb.Outcome) err
 		e.warnIfUnplaceable(e.emit(&journalpb.Event{Kind: &journalpb.Event_AskAdded{AskAdded: ask}}).Ask)
 	}
 	for _, id := range c.GetCancels() {
-		if ask := app.Asks[ids.Ask(id)]; ask != nil && !ask.Cancelled || !app.Seen.Has(ids.Ask(id)) {
-			e.emit(&journalpb.Event{Kind: &journalpb.Event_AskCancelled{AskCancelled: &journalpb.AskCancelled{App: app.ID.Number, Ask: id}}})
-		}
+		e.cancel(app, ids.Ask(id))
 	}
 	for _, l := range c.GetLaunches() {
 		if granted := app.Containers.Get(ids.ContainerNumber(l.GetContainer())); granted != nil && granted.Phase == state.PhaseGranted {
 			e.emit(&journalpb.Event{Kind: &journalpb.Event_ContainerLaunched{ContainerLaunched: &journalpb.ContainerLaunched{
-				App: app.ID.Number, Container: l.GetContainer(), Launch: l.GetLaunch(),
+				App: app.ID.Number, Container: l.GetContainer(), Launch: l.GetLaunch(), Queued: mustQueue(granted.Node, granted.Opportunistic),
 			}}})
 		}
 	}
 	for _, number := range c.GetReleases() {
-		if live := app.Containers.Get(ids.ContainerNumber(number)); live != nil {
+		if live := app.Containers.Get(ids.ContainerNumber(number)); live != nil && live.Doomed {
+			e.stop(live, preempted(live))
+		} else if live != nil {
 			e.stop(live, ending{exit: status.ExitAborted, why: "released by its master"})
 		}
 	}
+	for _, r := range c.GetResizes() {
+		e.resize(app, r)
+	}
+	e.setBlacklist(app, c.GetBlacklist())
 	if commit != nil {
 		e.emit(&journalpb.Event{Kind: &journalpb.Event_UpdatesCommitted{UpdatesCommitted: commit}})
 	}
 	return nil
+}
+
+func (e *Engine) cancel(app *state.App, id ids.Ask) {
+	if ask := app.Asks[id]; ask != nil && !ask.Cancelled || !app.Seen.Has(id) {
+		e.unreserveAll(ask, gone)
+		e.emit(&journalpb.Event{Kind: &journalpb.Event_AskCancelled{AskCancelled: &journalpb.AskCancelled{App: app.ID.Number, Ask: int64(id)}}})
+	}
+}
+
+func (e *Engine) setBlacklist(app *state.App, list *weftv1.Blacklist) {
+	repeated := list.GetSerial() == app.Blacklist.Serial && proto.Equal(list, app.Blacklist.Sent)
+	if list == nil || list.GetSerial() < app.Blacklist.Serial || repeated {
+		return
+	}
+	e.emit(&journalpb.Event{Kind: &journalpb.Event_BlacklistSet{BlacklistSet: &journalpb.BlacklistSet{App: app.ID.Number, Blacklist: list}}})
+	e.unreserveApp(app, func(r *state.Reservation) bool { return e.tags.Refuses(r.Ask, r.Node) == rules.Blacklisted }, displaced)
 }
 
 // vetContainers lets through containers that have ended, since the master may not have heard yet.

@@ -2,7 +2,7 @@ package engine
 
 import (
 	"cmp"
-	"slices"
+	"fmt"
 	"time"
 
 	"github.com/google/uuid"
@@ -10,6 +10,7 @@ import (
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/check"
+	"github.com/weftrm/weft/services/internal/queues"
 	"github.com/weftrm/weft/services/internal/state"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
@@ -20,7 +21,6 @@ const (
 	keptEndedApps   = 1000
 	submissionLife  = time.Hour
 	defaultAttempts = 2
-	onlyQueue       = "root.default"
 )
 
 func (e *Engine) submit(c *journalpb.Submit, outcome *journalpb.Outcome) error {
@@ -33,23 +33,31 @@ func (e *Engine) submit(c *journalpb.Submit, outcome *journalpb.Outcome) error {
 		outcome.ApplicationId = id.String()
 		return nil
 	}
-	if !slices.Contains([]string{"", "default", onlyQueue}, r.GetQueue()) {
-		return apierr.New(apierr.NotFound, "queue", "there is no queue %q; the only one is %s", r.GetQueue(), onlyQueue)
+	queue, err := queues.Destination(e.state, c.GetCaller(), r.GetQueue())
+	if err != nil {
+		return err
 	}
 	if e.state.Apps.Len()-len(e.state.EndedApps) >= maxLiveApps {
 		return apierr.New(apierr.Limit, "", "the cluster has %d live applications, which is its limit; wait for some to end", maxLiveApps)
 	}
 	event := &journalpb.AppSubmitted{
 		App: int32(e.state.LastApp + 1), User: string(submission.User), Submission: submission.ID[:],
-		Name: r.GetName(), Type: r.GetType(), Queue: onlyQueue, Priority: r.GetPriority(), Tags: r.GetTags(),
+		Name: r.GetName(), Type: r.GetType(), Queue: queue.Path, Priority: r.GetPriority(), Tags: r.GetTags(),
 		MaxAttempts: 1, KeepContainers: r.KeepContainers == nil || r.GetKeepContainers(), ReceivedMs: c.GetReceivedMs(),
+		Pack: r.GetPack(), FailureWindowMs: r.GetFailureWindowMs(), MaxLifetimeMs: r.GetMaxLifetimeMs(), StartDeadlineMs: r.GetStartDeadlineMs(),
+	}
+	for q := queue; q != nil; q = q.Parent {
+		if most := q.Spec.GetMaxLifetimeMs(); most > 0 {
+			event.MaxLifetimeMs = min(cmp.Or(event.GetMaxLifetimeMs(), most), most)
+		}
 	}
 	if !r.GetUnmanaged() {
-		size, err := e.size(r.GetMaster().GetResources())
+		size, err := e.vetSize(queue, r.GetMaster().GetPartition(), r.GetMaster().GetResources(), 1)
 		if err != nil {
 			return check.Under("master", err)
 		}
 		event.MasterSize, event.MasterLaunch = size.Trimmed(), r.GetMaster().GetLaunch()
+		event.MasterPartition = r.GetMaster().GetPartition()
 		event.MaxAttempts = cmp.Or(r.GetMaxAttempts(), defaultAttempts)
 	}
 
@@ -62,28 +70,55 @@ func (e *Engine) submit(c *journalpb.Submit, outcome *journalpb.Outcome) error {
 	return nil
 }
 
-func mayControl(caller *journalpb.Caller, app *state.App) error {
-	if !caller.GetAdmin() && ids.User(caller.GetUser()) != app.User {
-		return apierr.New(apierr.Forbidden, "", "%s belongs to %s, and %s is not an admin", app.ID, app.User, caller.GetUser())
+func (e *Engine) kill(c *journalpb.Kill) error {
+	app, err := e.controlled(c.GetCaller(), c.GetTarget())
+	if err == nil && app.Verdict == nil {
+		e.callOff(app, weftv1.AppState_KILLED, "killed by "+c.GetCaller().GetUser())
 	}
-	return nil
+	return err
 }
 
-func (e *Engine) kill(c *journalpb.Kill) error {
-	app, err := e.state.App("application_id", attemptID(c.GetTarget()).App)
+// controlled returns an application that the caller may control.
+func (e *Engine) controlled(caller *journalpb.Caller, target *journalpb.Target) (*state.App, error) {
+	app, err := e.state.App("application_id", attemptID(target).App)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := mayControl(c.GetCaller(), app); err != nil || app.Verdict != nil {
-		return err
+	return app, queues.MayControl(e.state, caller, app)
+}
+
+// callOff ends an application as KILLED or FAILED, without its master's word.
+func (e *Engine) callOff(app *state.App, end weftv1.AppState_Value, why string) {
+	verdict, attempt := weftv1.FinalStatus_KILLED, weftv1.AttemptState_KILLED
+	if end == weftv1.AppState_FAILED {
+		verdict, attempt = weftv1.FinalStatus_FAILED, weftv1.AttemptState_FAILED
 	}
-	why := "killed by " + c.GetCaller().GetUser()
-	e.decide(app, weftv1.AppState_KILLED, weftv1.FinalStatus_KILLED, why)
+	e.decide(app, end, verdict, why)
 	if !app.Attempt().Ended() {
-		e.endAttempt(app, weftv1.AttemptState_KILLED, why, false)
+		e.endAttempt(app, attempt, why, nobody)
 	}
 	e.endIfDone(app)
-	return nil
+}
+
+// lifeDeadline returns when [Engine.lifeOverdue] is due for an application.
+func lifeDeadline(app *state.App) (time.Duration, bool) {
+	limit := app.MaxLifetime
+	if app.LastContainer == 0 && app.StartDeadline > 0 {
+		limit = min(cmp.Or(limit, app.StartDeadline), app.StartDeadline)
+	}
+	return app.Submitted + limit, limit > 0 && app.Verdict == nil
+}
+
+func (e *Engine) lifeOverdue(app *state.App) {
+	if at, _ := lifeDeadline(app); at == app.Submitted+app.MaxLifetime {
+		e.callOff(app, weftv1.AppState_KILLED, fmt.Sprintf("it reached its lifetime of %s", app.MaxLifetime))
+		return
+	}
+	why := fmt.Sprintf("it had no container by its start deadline of %s", app.StartDeadline)
+	if asks := waitingAsks(app); len(asks) > 0 {
+		why += ": " + e.explain(asks[0]).reason
+	}
+	e.callOff(app, weftv1.AppState_FAILED, why)
 }
 
 func (e *Engine) finish(c *journalpb.Finish) error {
@@ -110,6 +145,7 @@ func (e *Engine) finish(c *journalpb.Finish) error {
 }
 
 func (e *Engine) decide(app *state.App, end weftv1.AppState_Value, verdict weftv1.FinalStatus_Value, why string) {
+	e.unreserveApp(app, func(*state.Reservation) bool { return true }, gone)
 	e.emit(&journalpb.Event{Kind: &journalpb.Event_AppEnding{AppEnding: &journalpb.AppEnding{
 		App: app.ID.Number, State: end, FinalStatus: verdict, Diagnostics: why,
 	}}})

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -9,7 +8,9 @@ import (
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/check"
+	"github.com/weftrm/weft/services/internal/queues"
 	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/demand"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/resource"
@@ -22,47 +23,75 @@ const (
 	maxShapes = 1024
 )
 
-// size converts a size that has passed package check, and fills in the defaults.
-func (e *Engine) size(r *weftv1.Resources) (state.Vector, error) {
-	size := resource.FromProto(r)
-	size.Memory, size.VCores = cmp.Or(size.Memory, resource.GiB), cmp.Or(size.VCores, resource.Core)
-	vector, undeclared := e.state.Resources.Vector(size)
+// vetSize converts a size that has passed package check, and fills in the queue's defaults. It refuses
+// one of which a queue could never hold this many together, however the cluster grows.
+func (e *Engine) vetSize(queue *state.Queue, partition string, r *weftv1.Resources, together int) (state.Vector, error) {
+	names, p := e.state.Resources, e.state.Partition(partition)
+	size, undeclared := names.Vector(queues.TaskSize(queue, resource.FromProto(r)))
 	if len(undeclared) > 0 {
-		return vector, apierr.New(apierr.NotFound, "resources.others", "no node has ever had the resource %q", undeclared[0])
+		return size, apierr.New(apierr.NotFound, "resources.others", "no node has ever had the resource %q", undeclared[0])
 	}
-	return vector, nil
+	if p == nil {
+		return size, apierr.New(apierr.NotFound, "partition", "no node has ever been in the partition %q", partition)
+	}
+	total := size.Times(together)
+	if q, most := queues.Exceeds(e.state, queue, p, total); q != nil {
+		return size, apierr.New(apierr.Limit, "resources", "%s; ask for less, or raise the maximum", aboveLimit(names, total, most, "the maximum of "+q.Path))
+	}
+	return size, nil
+}
+
+// placementOf returns nil for the many asks that say nothing about it.
+func placementOf(a *weftv1.Ask) *journalpb.Placement {
+	if a.GetPartition() == "" && len(a.GetAttributes())+len(a.GetTags())+len(a.GetConstraints()) == 0 && !a.GetGang() && !a.GetOpportunistic() {
+		return nil
+	}
+	return &journalpb.Placement{
+		Partition: a.GetPartition(), Attributes: a.GetAttributes(), Tags: slices.Compact(slices.Sorted(slices.Values(a.GetTags()))),
+		Constraints: a.GetConstraints(), Gang: a.GetGang(), Opportunistic: a.GetOpportunistic(),
+	}
 }
 
 // vetAsks returns the events for the new asks of a request, and the ids of those that were seen before.
 func (e *Engine) vetAsks(app *state.App, c *journalpb.Allocate) (fresh []*journalpb.AskAdded, repeated []int64, err error) {
 	inRequest := make(map[int64]*journalpb.AskAdded, len(c.GetAsks()))
 	err = check.Each("asks", c.GetAsks(), func(a *weftv1.Ask) error {
-		size, err := e.size(a.GetResources())
-		if err != nil {
-			return err
-		}
 		event := &journalpb.AskAdded{
-			App: app.ID.Number, Ask: a.GetId(), Count: a.GetCount(), Size: size.Trimmed(), Priority: a.GetPriority(),
+			App: app.ID.Number, Ask: a.GetId(), Count: a.GetCount(), Priority: a.GetPriority(), Placement: placementOf(a),
 			Hosts: a.GetHosts(), Launch: a.GetLaunch(), Instances: a.GetInstances(), Replace: a.GetReplace(),
 		}
 		earlier := inRequest[a.GetId()]
 		if open := app.Asks[ids.Ask(a.GetId())]; open != nil {
 			earlier = open.Event()
 		}
-		switch {
-		case earlier != nil && !proto.Equal(earlier, event):
+		if earlier != nil && !e.sameAsk(earlier, event, a.GetResources()) {
 			return apierr.New(apierr.Conflict, "id", "ask %d was sent before with other content; cancel it, and use a new id", a.GetId())
-		case earlier != nil || app.Seen.Has(ids.Ask(a.GetId())):
-			repeated = append(repeated, a.GetId())
-		default:
-			fresh, inRequest[a.GetId()] = append(fresh, event), event
 		}
-		return nil
+		if earlier != nil || app.Seen.Has(ids.Ask(a.GetId())) {
+			repeated = append(repeated, a.GetId())
+			return nil
+		}
+		together := 1
+		if a.GetGang() {
+			together = int(a.GetCount())
+		}
+		size, err := e.vetSize(app.Queue, a.GetPartition(), a.GetResources(), together)
+		event.Size, fresh, inRequest[a.GetId()] = size.Trimmed(), append(fresh, event), event
+		return err
 	})
 	if err != nil {
 		return nil, nil, err
 	}
 	return fresh, repeated, e.vetAskLimits(app, fresh, c.GetCancels())
+}
+
+// sameAsk compares an ask with its repeat. What the repeat leaves to the queue's default is taken to be
+// as it was, since the queue may have changed in between.
+func (e *Engine) sameAsk(earlier, repeat *journalpb.AskAdded, r *weftv1.Resources) bool {
+	was := state.VectorOf(earlier.GetSize())
+	size, undeclared := e.state.Resources.Overlay(state.Vector{state.Memory: was[state.Memory], state.VCores: was[state.VCores]}, resource.FromProto(r))
+	repeat.Size = size.Trimmed()
+	return len(undeclared) == 0 && proto.Equal(earlier, repeat)
 }
 
 func (e *Engine) vetAskLimits(app *state.App, fresh []*journalpb.AskAdded, cancels []int64) error {
@@ -80,15 +109,15 @@ func (e *Engine) vetAskLimits(app *state.App, fresh []*journalpb.AskAdded, cance
 	if held+len(fresh) > maxAsks {
 		return apierr.New(apierr.Limit, "asks", "the application would have %d asks that wait or run, and the limit is %d; ask in steps, or use count", held+len(fresh), maxAsks)
 	}
-	sizes := map[state.Vector]bool{}
+	shapes := map[demand.Shape]bool{}
 	for shape := range e.demand.Shapes(app) {
-		sizes[shape.Size] = true
+		shapes[shape] = true
 	}
 	for _, ask := range fresh {
-		sizes[state.VectorOf(ask.GetSize())] = true
+		shapes[e.shapeOf(&state.Ask{App: app, Size: state.VectorOf(ask.GetSize()), Placement: ask.GetPlacement()})] = true
 	}
-	if len(sizes) > maxShapes {
-		return apierr.New(apierr.Limit, "asks", "the application would wait for %d different sizes, and the limit is %d; ask in steps, or use fewer sizes", len(sizes), maxShapes)
+	if len(shapes) > maxShapes {
+		return apierr.New(apierr.Limit, "asks", "the application would wait for %d different sizes, sets of rules and gangs, and the limit is %d; ask in steps", len(shapes), maxShapes)
 	}
 	return nil
 }

@@ -2,11 +2,13 @@ package engine
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/check"
+	"github.com/weftrm/weft/services/internal/queues"
 	"github.com/weftrm/weft/services/internal/state"
 	"github.com/weftrm/weft/shared/status"
 )
@@ -49,14 +51,14 @@ func (e *Engine) failByUser(c *journalpb.FailAttempt) error {
 	if err != nil {
 		return err
 	}
-	if err := mayControl(c.GetCaller(), app); err != nil || app.Verdict != nil || app.Attempt().ID != id || app.Attempt().Ended() {
+	if err := queues.MayControl(e.state, c.GetCaller(), app); err != nil || app.Verdict != nil || app.Attempt().ID != id || app.Attempt().Ended() {
 		return err
 	}
 	why := "failed by " + c.GetCaller().GetUser()
 	if c.GetDiagnostics() != "" {
 		why += ": " + c.GetDiagnostics()
 	}
-	e.failAttempt(app, why, true)
+	e.failAttempt(app, why, application)
 	return nil
 }
 
@@ -68,7 +70,7 @@ func (e *Engine) expireMaster(c *journalpb.ExpireMaster) error {
 	if err != nil {
 		return err
 	}
-	e.failAttempt(app, fmt.Sprintf("its master was silent for %s", time.Duration(c.GetSilenceMs())*time.Millisecond), true)
+	e.failAttempt(app, fmt.Sprintf("its master was silent for %s", time.Duration(c.GetSilenceMs())*time.Millisecond), applicationOrNode)
 	return nil
 }
 
@@ -77,32 +79,54 @@ func (e *Engine) masterGone(app *state.App, end ending) {
 	switch {
 	case app.Attempt().State == weftv1.AttemptState_FINISHING:
 		e.endFinishing(app)
+	// One attempt means "never run this twice", and a lost master may have done anything. Preemption is
+	// different: it is the cluster's own choice, and must cost the application nothing.
+	case end.taken && end.exit != status.ExitPreempted && app.MaxAttempts == 1:
+		e.failAttempt(app, "its master was lost: "+end.why, application)
 	case end.taken:
-		// One attempt means "never run this twice", and a lost master may have done anything.
-		e.failAttempt(app, "its master was lost: "+end.why, app.MaxAttempts == 1)
+		e.failAttempt(app, "its master was lost: "+end.why, nobody)
 	case end.why != "":
-		e.failAttempt(app, fmt.Sprintf("its master ended with exit status %d: %s", end.exit, end.why), true)
+		e.failAttempt(app, fmt.Sprintf("its master ended with exit status %d: %s", end.exit, end.why), applicationOrNode)
 	default:
-		e.failAttempt(app, fmt.Sprintf("its master ended with exit status %d, and had not called finish", end.exit), true)
+		e.failAttempt(app, fmt.Sprintf("its master ended with exit status %d, and had not called finish", end.exit), applicationOrNode)
 	}
 }
 
-func (e *Engine) failAttempt(app *state.App, why string, counted bool) {
-	e.endAttempt(app, weftv1.AttemptState_FAILED, why, counted)
-	if app.Failures >= app.MaxAttempts {
+// blame says what a failed attempt is held against.
+type blame int
+
+const (
+	nobody blame = iota
+	application
+	applicationOrNode
+)
+
+func (e *Engine) failAttempt(app *state.App, why string, b blame) {
+	e.endAttempt(app, weftv1.AttemptState_FAILED, why, b)
+	if failures(app) >= int(app.MaxAttempts) {
 		e.decide(app, weftv1.AppState_FAILED, weftv1.FinalStatus_FAILED,
 			fmt.Sprintf("no attempt is left (max_attempts is %d); attempt %d failed: %s", app.MaxAttempts, app.Attempt().ID.Number, why))
 		e.endIfDone(app)
 	}
 }
 
-func (e *Engine) endFinishing(app *state.App) {
-	e.endAttempt(app, weftv1.AttemptState_FINISHED, app.Verdict.Diagnostics, false)
+// failures returns how many failures counted when the latest attempt ended.
+func failures(app *state.App) int {
+	if app.FailureWindow == 0 {
+		return len(app.FailedAt)
+	}
+	forgotten, _ := slices.BinarySearch(app.FailedAt, app.Attempt().Since-app.FailureWindow)
+	return len(app.FailedAt) - forgotten
 }
 
-func (e *Engine) endAttempt(app *state.App, end weftv1.AttemptState_Value, why string, counted bool) {
+func (e *Engine) endFinishing(app *state.App) {
+	e.endAttempt(app, weftv1.AttemptState_FINISHED, app.Verdict.Diagnostics, nobody)
+}
+
+func (e *Engine) endAttempt(app *state.App, end weftv1.AttemptState_Value, why string, b blame) {
+	e.unreserveApp(app, func(*state.Reservation) bool { return true }, gone) // they could keep its next master out
 	e.emit(&journalpb.Event{Kind: &journalpb.Event_AttemptEnded{AttemptEnded: &journalpb.AttemptEnded{
-		App: app.ID.Number, State: end, Diagnostics: why, Counted: counted,
+		App: app.ID.Number, State: end, Diagnostics: why, Counted: b != nobody, AvoidNode: b == applicationOrNode,
 	}}})
 	switch master := app.Containers.Get(app.Attempt().Master.Number); {
 	case master == nil:
@@ -121,7 +145,7 @@ func (e *Engine) attemptDeadline(app *state.App) (time.Duration, bool) {
 	case attempt.State == weftv1.AttemptState_FINISHING:
 		return app.Verdict.At + exitTime, true
 	case attempt.State == weftv1.AttemptState_FAILED && app.Verdict == nil:
-		return attempt.Since + min(firstBackoff<<min(max(app.Failures-1, 0), 10), lastBackoff), true
+		return attempt.Since + min(firstBackoff<<min(max(failures(app)-1, 0), 10), lastBackoff), true
 	}
 	return 0, false
 }
@@ -129,7 +153,7 @@ func (e *Engine) attemptDeadline(app *state.App) (time.Duration, bool) {
 func (e *Engine) attemptOverdue(app *state.App) {
 	switch attempt := app.Attempt(); {
 	case attempt.State == weftv1.AttemptState_LAUNCHED:
-		e.failAttempt(app, fmt.Sprintf("its master did not register within %s", e.config.LaunchExpiry), true)
+		e.failAttempt(app, fmt.Sprintf("its master did not register within %s", e.config.LaunchExpiry), applicationOrNode)
 	case attempt.State == weftv1.AttemptState_FINISHING:
 		e.endFinishing(app)
 	default:

@@ -21,9 +21,10 @@ func ordered(c *state.Container) ending { return ending{c.Exit, c.Diagnostics, c
 // unless the node has never heard of it.
 func (e *Engine) stop(c *state.Container, end ending) {
 	switch c.Phase {
-	case state.PhaseGranted:
+	case state.PhaseGranted, state.PhaseQueued:
 		e.end(c, end, nil)
-	case state.PhaseLaunched:
+	case state.PhaseStarted:
+		e.unreserveAll(c.Growth, gone)
 		e.emit(&journalpb.Event{Kind: &journalpb.Event_ContainerStopping{ContainerStopping: &journalpb.ContainerStopping{
 			App: c.App().ID.Number, Container: int64(c.Number), ExitStatus: int32(end.exit), Diagnostics: end.why, Taken: end.taken,
 		}}})
@@ -34,9 +35,10 @@ func (e *Engine) stop(c *state.Container, end ending) {
 // end frees a container's room. The report is its node's, if there is one.
 func (e *Engine) end(c *state.Container, end ending, report *weftv1.ContainerExit) {
 	app := c.App()
+	e.unreserveAll(c.Growth, gone)
 	e.emit(&journalpb.Event{Kind: &journalpb.Event_ContainerEnded{ContainerEnded: &journalpb.ContainerEnded{
 		App: app.ID.Number, Container: int64(c.Number), ExitStatus: int32(end.exit), Diagnostics: end.why,
-		Replaced:        end.taken && c.Ask.Replace && !c.Ask.Cancelled,
+		Replaced: end.taken && c.Ask.Replace && !c.Ask.Cancelled, Preempted: end.taken && end.exit == status.ExitPreempted,
 		PeakMemoryBytes: report.GetPeakMemoryBytes(), CpuMs: report.GetCpuMs(), OutputBytes: report.GetOutputBytes(),
 	}}})
 	if attempt := app.Attempt(); attempt.Master == c.ID() && !attempt.Ended() {

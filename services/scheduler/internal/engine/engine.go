@@ -12,7 +12,7 @@ import (
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	"github.com/weftrm/weft/services/internal/state"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/demand"
-	"github.com/weftrm/weft/services/scheduler/internal/engine/fit"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/rules"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/timers"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
@@ -31,19 +31,30 @@ type Engine struct {
 	ceilings map[ids.App]ids.ContainerNumber
 	pending  []*journalpb.Event
 
-	room   fit.Index
-	sizes  map[state.Vector]int // how many known nodes have each capacity
-	sizeOf []state.Vector       // by node: what sizes counts it under
+	pools  []*pool // by partition
+	shared []*pool
+	seats  []seat // by node
 	demand *demand.Demand
+	tags   rules.Tags
 	timers *timers.Timers[timerKey]
-	sweeps []sweep
+
+	stale   bool   // limits and shares wait for refresh
+	version uint64 // how many refreshes there have been
+
+	// Work for Schedule.
+	sweeps     []sweep
+	unsettled  []*state.Node
+	admission  admission
+	holders    []*holder // asks with reservations, oldest first
+	toReview   bool
+	preemption preemption
 }
 
 // New returns an engine that goes on from s. Container numbers will be above their application's ceiling.
 func New(s *state.State, ceilings map[ids.App]ids.ContainerNumber, config Config) *Engine {
 	e := &Engine{
 		config: config, state: s, ceilings: ceilings,
-		sizes: map[state.Vector]int{}, demand: demand.New(), timers: timers.New[timerKey](),
+		demand: demand.New(), timers: timers.New[timerKey](),
 	}
 	e.rebuild()
 	return e
@@ -94,6 +105,12 @@ func (e *Engine) dispatch(command *journalpb.Command, outcome *journalpb.Outcome
 		return e.leaveNode(kind.LeaveNode)
 	case *journalpb.Command_ExpireNode:
 		return e.expireNode(kind.ExpireNode)
+	case *journalpb.Command_ApplyQueues:
+		return e.applyQueues(kind.ApplyQueues)
+	case *journalpb.Command_Move:
+		return e.move(kind.Move)
+	case *journalpb.Command_SetPriority:
+		return e.setPriority(kind.SetPriority)
 	case *journalpb.Command_ClaimTerm:
 		return e.claimTerm(kind.ClaimTerm)
 	}

@@ -1,82 +1,192 @@
 package engine
 
 import (
-	"fmt"
+	"iter"
 	"slices"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/state"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/demand"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/fit"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/rules"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/share"
 	"github.com/weftrm/weft/shared/ids"
 )
 
-// place grants one container to the first ask for which there is room, and reports whether there was one.
+// spot is where one grant to an ask would go: a node, or for a gang a node for each member.
+type spot struct {
+	node *state.Node
+	gang []*state.Node
+}
+
+// place serves the first ask in fair order for which there is room, and reports whether there was one.
+// Named partitions go first, so that their own asks come before those that borrow.
 func (e *Engine) place() bool {
-	if most := e.room.Most(); most[state.Memory] == 0 || most[state.VCores] == 0 {
+	for _, p := range slices.Backward(e.pools) {
+		if e.placeIn(p) {
+			return true
+		}
+	}
+	return false
+}
+
+func (e *Engine) placeIn(p *pool) bool {
+	// Every new container needs memory and vcores, so running out of either ends the walk. A resize may not.
+	shortcuts := e.demand.Resizes() == 0
+	if !p.tree.Root.Waiting() || shortcuts && p.full() && (p.Number > 0 || !slices.ContainsFunc(e.shared, func(p *pool) bool { return !p.full() })) {
 		return false
 	}
-	var anywhere state.NodeNumber
-	line, ok := e.demand.First(func(line *demand.Line) bool {
-		node, found := e.room.Find(&line.Search)
-		if found {
-			anywhere = node
+	var at spot
+	passedOver := false
+	line := p.tree.Root.First(shortcuts, func(leaf *share.Queue, line *demand.Line) bool {
+		found, ok := e.find(p, leaf, line.Head(), &line.Memo)
+		if ok {
+			at = found
 		}
-		return found
+		passedOver = passedOver || !ok
+		return ok
 	})
-	if !ok {
+	if line == nil {
 		return false
 	}
 	ask := line.Head()
-	node, locality := e.nearest(ask, e.state.Nodes[anywhere])
-	app := ask.App
-	e.emit(&journalpb.Event{Kind: &journalpb.Event_ContainerGranted{ContainerGranted: &journalpb.ContainerGranted{
-		App: app.ID.Number, Container: int64(max(app.LastContainer, e.ceilings[app.ID]) + 1),
-		Ask: int64(ask.ID), Node: int32(node.Number), Locality: locality,
-	}}})
+	at = e.refine(ask, at)
+	if host := e.seats[at.node.Number].pool; (passedOver || host != p || p.gang != nil) && e.reserveAhead(host, at, line) {
+		return true
+	}
+	e.grant(ask, at)
 	return true
 }
 
-// nearest returns the first of the ask's hosts that has room, or else the fallback.
-func (e *Engine) nearest(ask *state.Ask, fallback *state.Node) (*state.Node, weftv1.Locality_Value) {
-	if len(ask.Hosts) == 0 {
-		return fallback, weftv1.Locality_NONE
-	}
-	locality := weftv1.Locality_ANY
-	for _, name := range ask.Hosts {
-		host := e.state.Node(ids.Node(name))
-		if host == nil {
-			continue
-		}
-		if free := e.room.Free(host.Number); ask.Size.Within(&free) {
-			return host, weftv1.Locality_NODE
-		}
-		if host.Rack == fallback.Rack {
-			locality = weftv1.Locality_RACK
-		}
-	}
-	return fallback, locality
+func (p *pool) full() bool {
+	most := p.room.Most()
+	return most[state.Memory] == 0 || most[state.VCores] == 0
 }
 
-// warnIfUnplaceable tells a master at once that no known node could hold an ask even when empty.
-func (e *Engine) warnIfUnplaceable(ask *state.Ask) {
-	var most state.Vector
-	for capacity := range e.sizes {
-		if ask.Size.Within(&capacity) {
-			return
+// find looks for room that is not reserved, within the ask's limits. It changes only the memo.
+func (e *Engine) find(p *pool, leaf *share.Queue, ask *state.Ask, memo *demand.Memo) (spot, bool) {
+	e.freshen(ask, memo)
+	lenders := e.lenders(ask)
+	if p.room.Unchanged(&memo.Home) && len(lenders) == 0 || rules.Limit(leaf, ask).Blocked() && p.Running > 0 {
+		return spot{}, false
+	}
+	switch {
+	case ask.Grows != nil:
+		free := p.room.Free(e.seats[ask.Grows.Node.Number].slot)
+		return spot{node: ask.Grows.Node}, ask.Size.Within(&free)
+	case ask.Gang():
+		if len(ask.Reservations) > 0 {
+			return spot{}, false // review has tried it, with the room that it holds
 		}
-		most = most.Max(capacity)
+		at, ok := e.findGang(p, ask)
+		if !ok {
+			p.room.Park(&memo.Home)
+		}
+		return at, ok
 	}
-	if len(e.sizes) == 0 {
-		return // the cluster is starting
+	if slot, ok := p.room.Find(&memo.Home, e.query(p, ask)); ok {
+		return spot{node: p.nodes[slot]}, true
 	}
-	names := e.state.Resources
-	reason := fmt.Sprintf("no node has %s together", names.Size(ask.Size))
-	if place := slices.IndexFunc(ask.Size.Minus(most).Trimmed(), func(lack int64) bool { return lack > 0 }); place >= 0 {
-		reason = fmt.Sprintf("no node has enough %s: asked %s, and the largest has %s",
-			names.Name(place), names.Amount(ask.Size, place), names.Amount(most, place))
+	for _, lender := range lenders {
+		if !rules.Limit(lender.tree.Of(ask.App.Queue), ask).Blocked() {
+			if slot, ok := lender.room.Find(memo.In(&lender.room), e.query(lender, ask)); ok {
+				return spot{node: lender.nodes[slot]}, true
+			}
+		}
 	}
-	e.emit(&journalpb.Event{Kind: &journalpb.Event_AskUnplaceable{AskUnplaceable: &journalpb.AskUnplaceable{
-		App: ask.App.ID.Number, Ask: int64(ask.ID), Reason: reason,
+	return spot{}, false
+}
+
+// freshen forgets an ask's misses if the tags that it depends on have changed.
+func (e *Engine) freshen(ask *state.Ask, memo *demand.Memo) {
+	if version := e.tags.Version(ask); version != memo.Tags {
+		memo.Home, memo.Away, memo.Tags = fit.Search{}, nil, version
+	}
+}
+
+func (e *Engine) query(p *pool, ask *state.Ask) fit.Query {
+	q := fit.Query{Size: &ask.Size, Pack: ask.App.Pack}
+	if rules.Picky(ask) {
+		q.Accept = func(slot fit.Slot) bool { return e.tags.Refuses(ask, p.nodes[slot]) == rules.Accepted }
+	}
+	return q
+}
+
+// refine swaps a node that will do for one that the ask prefers, if that has room too. Preferences are not
+// part of a shape, so they cost nothing until an ask's turn has come.
+func (e *Engine) refine(ask *state.Ask, at spot) spot {
+	if at.gang != nil || ask.Grows != nil {
+		return at
+	}
+	p := e.seats[at.node.Number].pool
+	for host := range e.hostsWithRoom(p, &p.room, ask) {
+		return spot{node: host}
+	}
+	if avoided := ask.App.Avoided; ask.Master() && slices.Contains(avoided, at.node) {
+		for slot := range p.room.All(e.query(p, ask)) {
+			if !slices.Contains(avoided, p.nodes[slot]) {
+				return spot{node: p.nodes[slot]}
+			}
+		}
+	}
+	return at
+}
+
+// hostsWithRoom yields those of an ask's hosts that could take a container now.
+func (e *Engine) hostsWithRoom(p *pool, index *fit.Index, ask *state.Ask) iter.Seq[*state.Node] {
+	return func(yield func(*state.Node) bool) {
+		for _, name := range ask.Hosts {
+			host := e.state.Node(ids.Node(name))
+			if host == nil || host.Partition != p.Partition {
+				continue
+			}
+			if free := index.Free(e.seats[host.Number].slot); ask.Size.Within(&free) && e.tags.Refuses(ask, host) == rules.Accepted && !yield(host) {
+				return
+			}
+		}
+	}
+}
+
+func (e *Engine) locality(ask *state.Ask, node *state.Node) weftv1.Locality_Value {
+	switch {
+	case len(ask.Hosts) == 0:
+		return weftv1.Locality_NONE
+	case slices.Contains(ask.Hosts, string(node.Name)):
+		return weftv1.Locality_NODE
+	}
+	for _, name := range ask.Hosts {
+		if host := e.state.Node(ids.Node(name)); host != nil && host.Rack == node.Rack {
+			return weftv1.Locality_RACK
+		}
+	}
+	return weftv1.Locality_ANY
+}
+
+// grant gives an ask its spot, and ends the reservations that it then has no use for.
+func (e *Engine) grant(ask *state.Ask, at spot) {
+	if ask.Step() == int(ask.Pending()) {
+		e.unreserveAll(ask, gone)
+	} else if i := slices.IndexFunc(ask.Reservations, func(r *state.Reservation) bool { return r.Node == at.node }); i >= 0 {
+		e.unreserve(ask.Reservations[i], gone)
+	}
+	switch {
+	case ask.Grows != nil:
+		e.resized(ask.Grows, ask.Grows.Guaranteed().Plus(ask.Size), false)
+	case at.gang != nil:
+		for _, node := range at.gang {
+			e.grantOn(ask, node)
+		}
+	default:
+		e.grantOn(ask, at.node)
+	}
+}
+
+func (e *Engine) grantOn(ask *state.Ask, node *state.Node) {
+	app := ask.App
+	e.emit(&journalpb.Event{Kind: &journalpb.Event_ContainerGranted{ContainerGranted: &journalpb.ContainerGranted{
+		App: app.ID.Number, Container: int64(max(app.LastContainer, e.ceilings[app.ID]) + 1),
+		Ask: int64(ask.ID), Node: int32(node.Number), Locality: e.locality(ask, node),
+		Queued: ask.Launch != nil && mustQueue(node, ask.Placement.GetOpportunistic()),
 	}}})
 }

@@ -33,6 +33,12 @@ func (e *Engine) registerNode(c *journalpb.RegisterNode, outcome *journalpb.Outc
 		case !same && node.Running():
 			return apierr.New(apierr.Conflict, "machine_id", "node %s is live on %s with another folder, so the manager on %s is refused; stop that one, or use another name",
 				node.Name, node.Host, r.GetHost())
+		case node.Running() && len(node.Containers) > 0 && (node.Partition.Name != r.GetPartition() || node.Rack != cmp.Or(r.GetRack(), defaultRack)):
+			// Its containers are counted where it was, so they end before it moves.
+			if err := e.removeNode(node.Name, node.Session, weftv1.NodeState_SHUTDOWN); err != nil {
+				return err
+			}
+			fallthrough
 		case !node.Running() && len(node.Containers) > 0:
 			return apierr.New(apierr.Unavailable, "", "the lost containers of node %s are still being ended", node.Name)
 		}
@@ -43,7 +49,13 @@ func (e *Engine) registerNode(c *journalpb.RegisterNode, outcome *journalpb.Outc
 		return apierr.New(apierr.Limit, "capacity.others", "a cluster can have %d counted resources; it has %q, and this node adds %q",
 			state.MaxDeclared, []string(e.state.Resources), undeclared)
 	}
+	if e.state.Partition(r.GetPartition()) == nil && len(e.state.Partitions) > check.MaxPartitions {
+		return apierr.New(apierr.Limit, "partition", "a cluster can have %d partitions, and %q would be one more", check.MaxPartitions, r.GetPartition())
+	}
 
+	if node := e.state.Node(ids.Node(c.GetNode())); node != nil {
+		e.unreserveOn(node)
+	}
 	for _, name := range undeclared {
 		e.emit(&journalpb.Event{Kind: &journalpb.Event_ResourceDeclared{ResourceDeclared: &journalpb.ResourceDeclared{Name: name}}})
 	}
@@ -51,6 +63,7 @@ func (e *Engine) registerNode(c *journalpb.RegisterNode, outcome *journalpb.Outc
 	node := e.emit(&journalpb.Event{Kind: &journalpb.Event_NodeRegistered{NodeRegistered: &journalpb.NodeRegistered{
 		Name: c.GetNode(), MachineId: r.GetMachineId(), Incarnation: r.GetIncarnation(),
 		Host: r.GetHost(), Rack: cmp.Or(r.GetRack(), defaultRack), Capacity: capacity.Trimmed(),
+		Partition: r.GetPartition(), Attributes: r.GetAttributes(),
 	}}}).Node
 	outcome.Session = uint64(node.Session)
 	return nil
@@ -67,7 +80,7 @@ func (e *Engine) reportExits(c *journalpb.ReportExits) error {
 	for _, report := range c.GetRequest().GetExits() {
 		id, _ := ids.ParseContainer(report.GetContainerId())
 		container := e.state.Container(id)
-		if container == nil || container.Node != node || !container.Launched {
+		if container == nil || container.Node != node || !container.Started {
 			continue // reported before, or not this node's to end
 		}
 		exit := status.Exit(report.GetExitStatus())
@@ -98,6 +111,7 @@ func (e *Engine) expireNode(c *journalpb.ExpireNode) error {
 func (e *Engine) removeNode(name ids.Node, session state.Session, to weftv1.NodeState_Value) error {
 	node, err := e.state.NodeIn(name, session)
 	if err == nil {
+		e.unreserveOn(node)
 		e.emit(&journalpb.Event{Kind: &journalpb.Event_NodeLeft{NodeLeft: &journalpb.NodeLeft{Node: int32(node.Number), State: to}}})
 	}
 	return err

@@ -1,18 +1,16 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
+	"math"
+	"slices"
+	"time"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	"github.com/weftrm/weft/services/internal/state"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/demand"
-)
-
-const (
-	// maxNodeContainers keeps a node's full list of containers within one request.
-	maxNodeContainers = 10_000
-	// maxUncommitted is where an application's grants pause, until its master commits.
-	maxUncommitted = 100_000
+	"github.com/weftrm/weft/services/scheduler/internal/engine/fit"
 )
 
 // emit is the only way in which the engine changes state.
@@ -29,113 +27,183 @@ func (e *Engine) emit(event *journalpb.Event) state.Change {
 // observe mirrors an event into the indexes. It does so by looking at what the event was about, with
 // the same functions that rebuild uses, so that a new leader's indexes equal those of the old one.
 func (e *Engine) observe(event *journalpb.Event, change state.Change) {
-	if change.Container != nil {
-		e.mirrorContainer(change.Container)
+	e.toReview, e.preemption.unchangedRounds = true, 0
+	app := change.App
+	switch event.GetKind().(type) {
+	case *journalpb.Event_ContainerGranted:
+		e.tags.Count(change.Ask, change.Node, 1)
+		if change.Ask.Master() || app.Containers.Len() == 1 {
+			e.mirrorApp(app)
+		}
+	case *journalpb.Event_ContainerEnded:
+		e.tags.Count(change.Ask, change.Node, -1)
+	case *journalpb.Event_Reserved:
+		e.mirrorReservation(change.Reservation, 1)
+	case *journalpb.Event_Unreserved:
+		e.mirrorReservation(change.Reservation, -1)
+	case *journalpb.Event_NodeRegistered, *journalpb.Event_NodeLeft:
+		e.mirrorNode(change.Node)
+	case *journalpb.Event_QueuesApplied:
+		e.mirrorQueues()
+	case *journalpb.Event_AppSubmitted:
+		return // it has no attempt yet
+	case *journalpb.Event_BlacklistSet:
+		e.mirrorAsks(app)
+	case *journalpb.Event_AppChanged:
+		e.mirrorAsks(app)
+		e.mirrorApp(app)
+		e.stale = true // the queue that it left has less
+	case *journalpb.Event_AppEnding:
+		e.demand.RemoveAll(app)
+		e.mirrorApp(app)
+	case *journalpb.Event_AppAdmitted, *journalpb.Event_AttemptStarted, *journalpb.Event_AttemptRegistered, *journalpb.Event_AttemptEnded:
+		e.mirrorApp(app)
+	case *journalpb.Event_AppEnded:
+		delete(e.ceilings, app.ID)
+		e.admission.due = true
+	}
+	if c := change.Container; c != nil {
+		e.mirrorContainer(c)
+		e.pools[c.Partition.Number].tree.Of(app.Queue).Rekey()
 	}
 	if change.Node != nil {
 		e.mirrorRoom(change.Node)
 	}
-	if change.Ask != nil {
-		e.mirrorAsk(change.Ask)
-	}
-	switch event.GetKind().(type) {
-	case *journalpb.Event_NodeRegistered, *journalpb.Event_NodeLeft:
-		e.mirrorNode(change.Node)
-	case *journalpb.Event_AppEnding:
-		e.demand.RemoveAll(change.App)
-		e.mirrorAttempt(change.App)
-	case *journalpb.Event_AttemptStarted, *journalpb.Event_AttemptRegistered, *journalpb.Event_AttemptEnded:
-		e.mirrorAttempt(change.App)
-	case *journalpb.Event_ContainerGranted:
-		if change.Ask.Master() {
-			e.mirrorAttempt(change.App)
-		}
-	case *journalpb.Event_AppSubmitted:
-		return // it has no attempt yet
-	case *journalpb.Event_AppEnded:
-		delete(e.ceilings, change.App.ID)
-	}
-	if change.App != nil {
-		e.mirrorRank(change.App)
-	}
-}
-
-func (e *Engine) rebuild() {
-	for _, node := range e.state.Nodes {
-		e.mirrorRoom(node)
-		e.mirrorNode(node)
-	}
-	for app := range e.state.Apps.All() {
-		if master := app.Asks[app.Attempt().MasterAsk()]; master != nil {
-			e.mirrorAsk(master)
-		}
-		for _, ask := range app.OpenAsks() {
+	for _, ask := range [...]*state.Ask{change.Ask, change.Growth} {
+		if ask != nil {
 			e.mirrorAsk(ask)
 		}
-		for c := range app.Containers.All() {
-			e.mirrorContainer(c)
-		}
-		e.mirrorAttempt(app)
+	}
+	if app != nil {
 		e.mirrorRank(app)
 	}
 }
 
-func (e *Engine) mirrorRoom(node *state.Node) {
-	var free state.Vector
-	if node.Running() && len(node.Containers) < maxNodeContainers {
-		free = node.Free()
+func (e *Engine) rebuild() {
+	e.mirrorPartitions()
+	for _, node := range e.state.Nodes {
+		e.mirrorNode(node)
+		e.mirrorRoom(node)
 	}
-	e.room.Set(node.Number, free)
+	var reservations []*state.Reservation
+	for app := range e.state.Apps.All() {
+		for c := range app.Containers.All() {
+			e.tags.Count(c.Ask, c.Node, 1)
+			e.mirrorContainer(c)
+		}
+		reservations = slices.AppendSeq(reservations, app.Reservations.All())
+		e.mirrorAsks(app)
+		e.mirrorApp(app)
+	}
+	slices.SortFunc(reservations, func(a, b *state.Reservation) int { return cmp.Compare(a.Number, b.Number) })
+	for _, r := range reservations {
+		e.mirrorReservation(r, 1)
+	}
+	e.refresh()
+}
+
+func (e *Engine) mirrorPartitions() {
+	for _, partition := range e.state.Partitions[len(e.pools):] {
+		p := &pool{Partition: partition, sizes: map[state.Vector]int{}}
+		e.pools = append(e.pools, p)
+		e.plant(p)
+	}
+}
+
+// mirrorQueues starts demand afresh, since any ask may now have another leaf or shape.
+func (e *Engine) mirrorQueues() {
+	e.demand, e.shared, e.admission.due = demand.New(), nil, true
+	for _, p := range e.pools {
+		e.plant(p)
+	}
+	for app := range e.state.Apps.All() {
+		e.mirrorAsks(app)
+	}
 }
 
 func (e *Engine) mirrorNode(node *state.Node) {
-	if int(node.Number) == len(e.sizeOf) {
-		e.sizeOf = append(e.sizeOf, node.Capacity)
-		e.sizes[node.Capacity]++
+	e.mirrorPartitions()
+	if int(node.Number) == len(e.seats) {
+		e.seats = append(e.seats, seat{})
 	}
-	if old := e.sizeOf[node.Number]; old != node.Capacity {
-		if e.sizes[old]--; e.sizes[old] == 0 {
-			delete(e.sizes, old)
+	s, p := &e.seats[node.Number], e.pools[node.Partition.Number]
+	if old := s.pool; old != nil {
+		if old.sizes[s.capacity]--; old.sizes[s.capacity] == 0 {
+			delete(old.sizes, s.capacity)
 		}
-		e.sizeOf[node.Number] = node.Capacity
-		e.sizes[node.Capacity]++
+		if old != p {
+			old.nodes[s.slot] = nil
+			old.setRoom(s.slot, nil)
+		}
 	}
+	if s.pool != p {
+		s.pool, s.slot, p.nodes = p, fit.Slot(len(p.nodes)), append(p.nodes, node)
+	}
+	s.capacity, e.stale = node.Capacity, true
+	p.sizes[node.Capacity]++
+	p.setRoom(s.slot, nil) // so that it counts as having gained its room: its attributes may have changed
 	if !node.Running() && len(node.Containers) > 0 {
 		e.sweeps = append(e.sweeps, sweep{node: node})
 	}
 }
 
-func (e *Engine) mirrorAsk(ask *state.Ask) {
-	if ask.Pending() > 0 {
-		e.demand.Add(ask)
-	} else {
-		e.demand.Remove(ask)
+func (e *Engine) mirrorRoom(node *state.Node) {
+	s := &e.seats[node.Number]
+	s.pool.setRoom(s.slot, node)
+	if !s.unsettled && (node.Queued > 0 || !node.InSpare.IsZero()) {
+		s.unsettled, e.unsettled = true, append(e.unsettled, node)
 	}
 }
 
 func (e *Engine) mirrorContainer(c *state.Container) {
-	if key := (timerKey{c.App(), c}); c.Phase == state.PhaseGranted {
-		e.timers.Set(key, c.GrantedAt+e.config.LaunchExpiry)
+	key, at := timerKey{container: c}, time.Duration(math.MaxInt64)
+	if c.Phase == state.PhaseGranted {
+		at = c.GrantedAt + e.config.LaunchExpiry
+	}
+	if c.Doomed && c.Phase < state.PhaseStopping {
+		at = min(at, c.KillAt)
+	}
+	e.setTimer(key, at, at != math.MaxInt64)
+}
+
+func (e *Engine) mirrorApp(app *state.App) {
+	at, ok := e.attemptDeadline(app)
+	e.setTimer(timerKey{attempt: app}, at, ok)
+	at, ok = lifeDeadline(app)
+	e.setTimer(timerKey{life: app}, at, ok)
+	e.admission.mirror(app)
+	if app.Containers.Len() > 0 && (app.Verdict != nil || !app.KeepContainers && app.Attempts[0].Ended()) {
+		e.sweeps = append(e.sweeps, sweep{app: app})
+	}
+}
+
+func (e *Engine) setTimer(key timerKey, at time.Duration, set bool) {
+	if set {
+		e.timers.Set(key, at)
 	} else {
 		e.timers.Clear(key)
 	}
 }
 
-func (e *Engine) mirrorAttempt(app *state.App) {
-	if at, ok := e.attemptDeadline(app); ok {
-		e.timers.Set(timerKey{app: app}, at)
-	} else {
-		e.timers.Clear(timerKey{app: app})
+func (e *Engine) mirrorReservation(r *state.Reservation, sign int) {
+	p, ask := e.pools[r.Partition.Number], r.Ask
+	switch {
+	case r.Promised:
+		p.promised += sign
+	case !ask.Gang():
+		p.waits += sign
+	case len(ask.Reservations) > 0:
+		p.gang = ask
+	default:
+		p.gang = nil
 	}
-	if app.Containers.Len() > 0 && (app.Verdict != nil || !app.KeepContainers) {
-		e.sweeps = append(e.sweeps, sweep{app: app})
+	p.tree.Of(ask.App.Queue).Rekey()
+	// The timer only says when to look: lapse works out the real deadline.
+	if key := (timerKey{holder: ask}); len(ask.Reservations) == 0 {
+		e.timers.Clear(key)
+		e.holders = slices.DeleteFunc(e.holders, func(h *holder) bool { return h.ask == ask })
+	} else if !e.timers.Has(key) {
+		e.timers.Set(key, r.At+firstPatience)
+		e.holders = append(e.holders, &holder{ask: ask})
 	}
-}
-
-// mirrorRank uses the cluster's capacity as it is now. Ranks are not all redone when that changes, since
-// each application's next event does it.
-func (e *Engine) mirrorRank(app *state.App) {
-	// Without this, an application's own tasks would take the room that its next master needs.
-	held := !app.Attempt().Acting() || len(app.Updates.Uncommitted) >= maxUncommitted
-	e.demand.Rank(app, demand.Rank{Priority: app.Priority, Share: app.Used.Share(e.state.Capacity), App: app.Number()}, held)
 }

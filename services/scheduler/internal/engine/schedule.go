@@ -7,18 +7,23 @@ import (
 	"github.com/weftrm/weft/shared/status"
 )
 
-// timerKey is the launch deadline of a container or, with none, the deadline of the application's attempt.
+// timerKey says what a deadline is for. One field is set.
 type timerKey struct {
-	app       *state.App
-	container *state.Container
+	container *state.Container // its launch, or its preemption
+	attempt   *state.App
+	life      *state.App
+	holder    *state.Ask
 }
 
-// Schedule fires due timers, carries on large work and then places asks, until about maxEvents events
-// wait to be taken. It reports whether it stopped short.
+// Schedule does what is due, until about maxEvents events wait to be taken. It reports whether it
+// stopped short. Each step goes ahead only when those before it have nothing to do.
 func (e *Engine) Schedule(now state.Clock, maxEvents int) (more bool) {
 	e.state.Now = now
+	e.refresh()
 	for len(e.pending) < maxEvents {
-		if !e.fireTimer() && !e.sweepStep() && !e.place() {
+		if !e.fireTimer() && !e.sweepStep() && !e.admit() && !e.review() && !e.place() &&
+			!e.settleStep() && !e.placeOpportunistic() && !e.preemptStep() {
+			e.armPreemption()
 			return false
 		}
 	}
@@ -28,19 +33,28 @@ func (e *Engine) Schedule(now state.Clock, maxEvents int) (more bool) {
 // NextDeadline returns the engine time at which Schedule will have work, even with no command.
 func (e *Engine) NextDeadline() (time.Duration, bool) {
 	_, at, ok := e.timers.Next()
+	if p := e.preemption; p.armed && (!ok || p.at < at) {
+		return p.at, true
+	}
 	return at, ok
 }
 
 func (e *Engine) fireTimer() bool {
 	key, at, ok := e.timers.Next()
-	if !ok || at > e.state.Now.Engine {
+	// Each of these moves or clears the timer.
+	switch c := key.container; {
+	case !ok || at > e.state.Now.Engine:
 		return false
-	}
-	// Each of these emits an event that moves or clears the timer.
-	if key.container != nil {
-		e.stop(key.container, ending{exit: status.ExitAborted, why: "not launched within " + e.config.LaunchExpiry.String()})
-	} else {
-		e.attemptOverdue(key.app)
+	case key.attempt != nil:
+		e.attemptOverdue(key.attempt)
+	case key.life != nil:
+		e.lifeOverdue(key.life)
+	case key.holder != nil:
+		e.lapse(key.holder)
+	case c.Doomed && c.KillAt <= at:
+		e.graceOver(c)
+	default:
+		e.stop(c, ending{exit: status.ExitAborted, why: "not launched within " + e.config.LaunchExpiry.String()})
 	}
 	return true
 }

@@ -7,22 +7,70 @@ package demand
 
 import (
 	"iter"
-	"maps"
 	"slices"
 
 	"github.com/weftrm/weft/services/internal/state"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/fit"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/heap"
+	"github.com/weftrm/weft/shared/ids"
 )
 
 // Shape is all that decides whether an ask can be placed.
 type Shape struct {
+	Leaf   *Leaf
 	Size   state.Vector
 	Master bool
+
+	// Each of these is set only where it matters, so that most asks share few lines.
+	Queue *state.Queue // for an opportunistic ask, which its queue's maximum may bar
+	User  ids.User     // under a limit for each user
+	App   *state.App   // if the ask refuses some nodes
+	Rules string       // and by what rules
+	Alone *state.Ask   // a gang or a resize, which no other ask is like
 }
 
-// ShapeOf returns the shape of an ask.
-func ShapeOf(ask *state.Ask) Shape { return Shape{ask.Size, ask.Master()} }
+// Leaf is the lines of one queue in one partition. The zero value is empty.
+type Leaf struct {
+	// Changed, if it is set, is called when Waiting changes.
+	Changed func()
+	// Opportunistic is set for the leaf that the opportunistic asks of all queues share.
+	Opportunistic bool
+
+	order heap.Heap[*Line] // the lines that have an application that is not held
+}
+
+// Waiting reports whether any ask is in line.
+func (l *Leaf) Waiting() bool { return len(l.order) > 0 }
+
+// First returns the first line that accept takes, or nil. It is also the last that accept took.
+func (l *Leaf) First(accept func(*Line) bool) *Line {
+	line, _ := l.order.First(accept)
+	return line
+}
+
+// Memo is what the engine remembers of its tries for a shape, so as not to repeat them.
+type Memo struct {
+	Home fit.Search
+	Away map[*fit.Index]*fit.Search
+	Tags uint64 // the version of the tags that the searches were made under
+
+	Round  uint64 // of preemption, in which it last found no victims
+	Cursor int    // the slot at which that search goes on
+
+	Checked     uint64 // the version of the cluster that Unplaceable is about
+	Unplaceable string
+}
+
+// In returns the search of an index other than the shape's own.
+func (m *Memo) In(index *fit.Index) *fit.Search {
+	if m.Away[index] == nil {
+		if m.Away == nil {
+			m.Away = map[*fit.Index]*fit.Search{}
+		}
+		m.Away[index] = new(fit.Search)
+	}
+	return m.Away[index]
+}
 
 // Rank orders applications: by priority, then by share, then by age.
 type Rank struct {
@@ -43,16 +91,16 @@ func (r Rank) before(o Rank) bool {
 
 // Demand holds the asks that wait.
 type Demand struct {
-	order heap.Heap[*Line] // the lines that have an application that is not held
-	lines map[Shape]*Line
-	apps  map[*state.App]*client
-	asks  map[*state.Ask]*entry
+	lines   map[Shape]*Line
+	apps    map[*state.App]*client
+	asks    map[*state.Ask]*entry
+	resizes int
 }
 
 // Line is the asks of one shape.
 type Line struct {
 	heap.Place
-	Search fit.Search
+	Memo
 
 	shape  Shape
 	groups heap.Heap[*group]
@@ -98,8 +146,16 @@ func New() *Demand {
 	return &Demand{lines: map[Shape]*Line{}, apps: map[*state.App]*client{}, asks: map[*state.Ask]*entry{}}
 }
 
-// First returns the first line that accept takes.
-func (d *Demand) First(accept func(*Line) bool) (*Line, bool) { return d.order.First(accept) }
+// Line returns the line that an ask stands in, or nil.
+func (d *Demand) Line(ask *state.Ask) *Line {
+	if e := d.asks[ask]; e != nil {
+		return e.group.line
+	}
+	return nil
+}
+
+// Resizes returns how many of the asks that wait are resizes.
+func (d *Demand) Resizes() int { return d.resizes }
 
 // Shapes yields the shapes that an application waits for.
 func (d *Demand) Shapes(app *state.App) iter.Seq[Shape] {
@@ -114,41 +170,51 @@ func (d *Demand) Shapes(app *state.App) iter.Seq[Shape] {
 	}
 }
 
-// Asks yields every ask that waits, and whether it is held, in no particular order.
-func (d *Demand) Asks() iter.Seq2[*state.Ask, bool] {
-	return func(yield func(*state.Ask, bool) bool) {
-		for e := range maps.Values(d.asks) {
-			if !yield(e.ask, !e.group.Queued()) {
+// Standing is how an ask waits.
+type Standing struct {
+	Shape Shape
+	Rank  Rank
+	Held  bool
+}
+
+// Asks yields every ask that waits, in no particular order.
+func (d *Demand) Asks() iter.Seq2[*state.Ask, Standing] {
+	return func(yield func(*state.Ask, Standing) bool) {
+		for ask, e := range d.asks {
+			standing := Standing{Shape: e.group.line.shape, Held: !e.group.Queued()}
+			if !standing.Held {
+				standing.Rank = e.group.rank
+			}
+			if !yield(ask, standing) {
 				return
 			}
 		}
 	}
 }
 
-// Add makes an ask wait, if it does not yet. A [Demand.Rank] of its application must follow.
-func (d *Demand) Add(ask *state.Ask) {
-	if d.asks[ask] != nil {
-		return
-	}
-	e := &entry{ask: ask, group: d.group(ask)}
+// Add makes an ask wait that does not yet. A [Demand.Rank] of its application must follow.
+func (d *Demand) Add(ask *state.Ask, shape Shape) {
+	e := &entry{ask: ask, group: d.group(ask.App, shape)}
 	d.asks[ask] = e
+	if ask.Grows != nil {
+		d.resizes++
+	}
 	e.group.asks.Put(e)
 	if e.group.Queued() {
-		d.stand(e.group)
+		e.group.stand()
 	}
 }
 
-func (d *Demand) group(ask *state.Ask) *group {
-	shape := ShapeOf(ask)
+func (d *Demand) group(app *state.App, shape Shape) *group {
 	line := d.lines[shape]
 	if line == nil {
-		line = &Line{Search: fit.Search{Size: shape.Size}, shape: shape}
+		line = &Line{shape: shape}
 		d.lines[shape] = line
 	}
-	c := d.apps[ask.App]
+	c := d.apps[app]
 	if c == nil {
 		c = new(client)
-		d.apps[ask.App] = c
+		d.apps[app] = c
 	}
 	if i := slices.IndexFunc(c.groups, func(g *group) bool { return g.line == line }); i >= 0 {
 		return c.groups[i]
@@ -166,14 +232,17 @@ func (d *Demand) Remove(ask *state.Ask) {
 		return
 	}
 	delete(d.asks, ask)
+	if ask.Grows != nil {
+		d.resizes--
+	}
 	g := e.group
 	if len(g.asks) > 1 {
 		if g.asks.Remove(e); g.Queued() {
-			d.stand(g)
+			g.stand()
 		}
 		return
 	}
-	d.leave(g)
+	g.leave()
 	if g.line.users--; g.line.users == 0 {
 		delete(d.lines, g.line.shape)
 	}
@@ -191,31 +260,56 @@ func (d *Demand) RemoveAll(app *state.App) {
 	}
 }
 
-// Rank gives an application its place in every line. If it is held, only its master stays in line.
-func (d *Demand) Rank(app *state.App, rank Rank, held bool) {
+// Waits reports whether an application has any ask that waits.
+func (d *Demand) Waits(app *state.App) bool { return d.apps[app] != nil }
+
+// Hold says which of an application's asks are kept out of line.
+type Hold int
+
+// The holds.
+const (
+	HoldNone Hold = iota
+	HoldTasks
+	HoldAll
+)
+
+// Rank gives an application its place in every line.
+func (d *Demand) Rank(app *state.App, hold Hold, rankIn func(*Leaf) Rank) {
 	c := d.apps[app]
 	if c == nil {
 		return
 	}
 	for _, g := range c.groups {
-		if held && !g.line.shape.Master {
-			d.leave(g)
-		} else if !g.Queued() || g.rank != rank {
+		if shape := &g.line.shape; hold == HoldAll || hold == HoldTasks && !shape.Master {
+			g.leave()
+		} else if rank := rankIn(shape.Leaf); !g.Queued() || g.rank != rank {
 			g.rank = rank
-			d.stand(g)
+			g.stand()
 		}
 	}
 }
 
-func (d *Demand) stand(g *group) {
+func (g *group) stand() {
 	g.line.groups.Put(g)
-	d.order.Put(g.line)
+	g.line.moved()
 }
 
-func (d *Demand) leave(g *group) {
-	if g.line.groups.Remove(g); len(g.line.groups) == 0 {
-		d.order.Remove(g.line)
+func (g *group) leave() {
+	if g.Queued() {
+		g.line.groups.Remove(g)
+		g.line.moved()
+	}
+}
+
+func (a *Line) moved() {
+	leaf := a.shape.Leaf
+	waited := leaf.Waiting()
+	if len(a.groups) == 0 {
+		leaf.order.Remove(a)
 	} else {
-		d.order.Put(g.line)
+		leaf.order.Put(a)
+	}
+	if leaf.Waiting() != waited && leaf.Changed != nil {
+		leaf.Changed()
 	}
 }

@@ -7,21 +7,26 @@
 package fit
 
 import (
+	"iter"
+
 	"github.com/weftrm/weft/services/internal/state"
 )
 
 // recent is how many gains are remembered. A search that has slept through more starts over.
 const recent = 256
 
+// Slot is a node's place in an index. Slots count from 0.
+type Slot int32
+
 // Index holds the free room of nodes. The zero value has none.
 type Index struct {
 	tree   []state.Vector // entry 1 is the root, the children of i are 2i and 2i+1, and nodes are the second half
-	gained [recent]state.NodeNumber
+	gained [recent]Slot
 	gains  uint64
 }
 
 // Free returns the room of one node.
-func (x *Index) Free(node state.NodeNumber) state.Vector {
+func (x *Index) Free(node Slot) state.Vector {
 	if leaves := len(x.tree) / 2; int(node) < leaves {
 		return x.tree[leaves+int(node)]
 	}
@@ -37,7 +42,7 @@ func (x *Index) Most() state.Vector {
 }
 
 // Set records a node's room.
-func (x *Index) Set(node state.NodeNumber, free state.Vector) {
+func (x *Index) Set(node Slot, free state.Vector) {
 	for int(node) >= len(x.tree)/2 {
 		x.grow()
 	}
@@ -62,45 +67,69 @@ func (x *Index) grow() {
 	x.tree = tree
 }
 
-// Search looks for room of one size, and remembers its misses.
+// Search remembers the misses of one kind of search. The zero value has had none.
 type Search struct {
-	Size state.Vector
-
 	parked bool
-	tried  uint64 // while parked: no node fits, unless it is among the gains from this one on
+	tried  uint64 // while parked: no node will do, unless it is among the gains from this one on
 }
 
-// Find returns a node with room for the search. Unless the search is parked, it leans to the emptiest.
-func (x *Index) Find(s *Search) (state.NodeNumber, bool) {
-	if s.parked && x.gains-s.tried <= recent {
-		for ; s.tried < x.gains; s.tried++ {
-			node := x.gained[s.tried%recent]
-			if s.Size.Within(&x.tree[len(x.tree)/2+int(node)]) {
-				return node, true
-			}
+// Query is what a search is for.
+type Query struct {
+	Size *state.Vector
+	// Pack takes the lowest slot with room. Otherwise a search leans to the emptiest node.
+	Pack bool
+	// Accept, if it is set, can refuse nodes. Whoever makes it take more must reset the search.
+	Accept func(Slot) bool
+}
+
+// Find returns a node with room. A parked search stays parked, so that it never pays for the whole tree.
+func (x *Index) Find(s *Search, q Query) (best Slot, found bool) {
+	if !s.parked || x.gains-s.tried > recent {
+		for slot := range x.All(q) {
+			s.parked = false
+			return slot, true
 		}
+		x.Park(s)
 		return 0, false
 	}
-	node, found := x.descend(1, &s.Size)
-	s.parked, s.tried = !found, x.gains
-	return node, found
+	leaves := x.tree[len(x.tree)/2:]
+	for gain := s.tried; gain < x.gains; gain++ {
+		switch slot := x.gained[gain%recent]; {
+		case found && (q.Pack && slot >= best || !q.Pack && !emptier(&leaves[slot], &leaves[best])):
+		case q.Size.Within(&leaves[slot]) && (q.Accept == nil || q.Accept(slot)):
+			best, found = slot, true
+		case !found:
+			s.tried = gain + 1
+		}
+	}
+	return best, found
 }
 
-func (x *Index) descend(i int, size *state.Vector) (state.NodeNumber, bool) {
-	if i >= len(x.tree) || !size.Within(&x.tree[i]) {
-		return 0, false
+// Park records that a search has missed.
+func (x *Index) Park(s *Search) { *s = Search{true, x.gains} }
+
+// Unchanged reports whether the search is parked, and no node has gained room since.
+func (x *Index) Unchanged(s *Search) bool { return s.parked && s.tried == x.gains }
+
+// All yields the nodes with room, best first.
+func (x *Index) All(q Query) iter.Seq[Slot] {
+	return func(yield func(Slot) bool) { x.descend(1, &q, yield) }
+}
+
+// descend reports whether to go on.
+func (x *Index) descend(i int, q *Query, yield func(Slot) bool) bool {
+	if i >= len(x.tree) || !q.Size.Within(&x.tree[i]) {
+		return true
 	}
 	if leaves := len(x.tree) / 2; i >= leaves {
-		return state.NodeNumber(i - leaves), true
+		slot := Slot(i - leaves)
+		return q.Accept != nil && !q.Accept(slot) || yield(slot)
 	}
 	child := 2 * i
-	if emptier(&x.tree[child+1], &x.tree[child]) {
+	if !q.Pack && emptier(&x.tree[child+1], &x.tree[child]) {
 		child++
 	}
-	if node, found := x.descend(child, size); found {
-		return node, true
-	}
-	return x.descend(child^1, size)
+	return x.descend(child, q, yield) && x.descend(child^1, q, yield)
 }
 
 func emptier(a, b *state.Vector) bool {

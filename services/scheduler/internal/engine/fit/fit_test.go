@@ -14,7 +14,10 @@ func TestFindAgreesWithAScan(t *testing.T) {
 		vector := func() state.Vector { return state.Vector{random.Int64N(10), random.Int64N(10), random.Int64N(3)} }
 		var index fit.Index
 		free := make([]state.Vector, 1+random.IntN(40))
-		searches := make([]fit.Search, 30)
+		searches := make([]struct {
+			fit.Search
+			Size state.Vector
+		}, 30)
 		for i := range searches {
 			searches[i].Size = vector().Plus(state.Vector{1})
 		}
@@ -23,13 +26,13 @@ func TestFindAgreesWithAScan(t *testing.T) {
 			for range 1 + random.IntN(3)*random.IntN(2)*random.IntN(2)*random.IntN(300) {
 				node := random.IntN(len(free))
 				free[node] = vector()
-				index.Set(state.NodeNumber(node), free[node])
+				index.Set(fit.Slot(node), free[node])
 			}
 			search, want := &searches[random.IntN(len(searches))], false
 			for i := range free {
 				want = want || search.Size.Within(&free[i])
 			}
-			if node, found := index.Find(search); found != want || found && !search.Size.Within(&free[node]) {
+			if node, found := index.Find(&search.Search, fit.Query{Size: &search.Size, Pack: step%2 == 0}); found != want || found && !search.Size.Within(&free[node]) {
 				t.Fatalf("seed %d, step %d: %v gave node %d, %t among %v", seed, step, search.Size, node, found, free)
 			}
 		}

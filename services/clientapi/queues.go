@@ -1,0 +1,53 @@
+package clientapi
+
+import (
+	"context"
+
+	"google.golang.org/protobuf/proto"
+
+	journalpb "github.com/weftrm/weft/schemas/journal"
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/check"
+	"github.com/weftrm/weft/services/internal/queues"
+	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+func (s *Service) applyQueues(ctx context.Context, user ids.User, r *weftv1.ApplyQueuesRequest) (proto.Message, error) {
+	if err := check.Queues(r.GetConfig()); err != nil {
+		return nil, check.Under("config", err)
+	}
+	command := &journalpb.ApplyQueues{Caller: s.caller(user), Config: r.GetConfig()}
+	err := s.read(ctx, func(st *state.State) error {
+		command.Version = st.ConfigVersion
+		return nil
+	})
+	if err == nil {
+		_, err = s.journal.Submit(ctx, &journalpb.Command{Kind: &journalpb.Command_ApplyQueues{ApplyQueues: command}})
+	}
+	return nil, err
+}
+
+func (s *Service) listQueues(ctx context.Context, _ ids.User, r *weftv1.ListQueuesRequest) (proto.Message, error) {
+	reply := new(weftv1.ListQueuesReply)
+	return reply, s.read(ctx, func(st *state.State) error {
+		p, names := st.Partition(r.GetPartition()), st.Resources
+		if p == nil {
+			return apierr.New(apierr.NotFound, "partition", "no node has ever been in the partition %.80q", r.GetPartition())
+		}
+		minimums := queues.Minimums(st, p)
+		for q := range st.Root.All() {
+			u := q.Usage(p)
+			reply.Queues = append(reply.Queues, &weftv1.Queue{
+				Name: q.Path, Leaf: q.Leaf(), Weight: queues.Weight(q), Draining: q.Draining, Apps: q.Apps, AdmittedApps: q.Admitted,
+				Min: names.Proto(minimums[q]), Max: names.Proto(queues.LimitsOf(st, q, p).Reach),
+				Used: names.Proto(u.Used), Masters: names.Proto(u.Masters), Reserved: names.Proto(u.Reserved), Opportunistic: names.Proto(u.Opportunistic),
+			})
+		}
+		for _, named := range st.Partitions[1:] {
+			reply.Partitions = append(reply.Partitions, named.Name)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,229 @@
+// Package preempt plans which containers to take back for one starved ask. It changes nothing.
+//
+// A plan is for whole containers on named nodes, so every victim's room can really be used, and nothing
+// is killed for an ask that would still not fit.
+package preempt
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/rules"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/share"
+)
+
+// choices is how many nodes that would do are compared.
+const choices = 16
+
+// Request is an ask that cannot be placed.
+type Request struct {
+	Ask    *state.Ask
+	Leaf   *share.Queue
+	Tree   *share.Tree
+	Tags   *rules.Tags
+	Fair   bool                  // take back up to the fair share, and not only the minimum
+	Shared bool                  // the partition lends room, which any of its own asks may take back
+	Nodes  iter.Seq[*state.Node] // where to look
+}
+
+// Plan is room for the next grant to an ask.
+type Plan struct {
+	Places    []*state.Node // one for each container
+	Victims   []*state.Container
+	Displaced []*state.Reservation
+}
+
+type planner struct {
+	Request
+	gain  state.Vector // all that the ask would get
+	owed  bool
+	taken map[*share.Queue]state.Vector // by the victims so far
+}
+
+// For returns a plan, if there is one.
+func For(r Request) (Plan, bool) {
+	p := &planner{Request: r, gain: r.Ask.Size.Times(r.Ask.Step())}
+	p.owed = p.starved()
+	if !p.owed && !r.Shared || rules.OwnLimit(r.Leaf, r.Ask, p.gain.Plus(r.Leaf.Usage().Promised)).Blocked() {
+		return Plan{}, false
+	}
+	p.taken = map[*share.Queue]state.Vector{}
+	if r.Ask.Step() > 1 {
+		return p.gang()
+	}
+	return p.single()
+}
+
+func (p *planner) single() (plan Plan, found bool) {
+	var best []holding
+	compared := 0
+	for node := range p.Nodes {
+		if p.Tags.Refuses(p.Ask, node) != rules.Accepted {
+			continue
+		}
+		picked, ok := p.onNode(node, 1, 1, p.holdings(node))
+		if !ok || !p.owed && len(picked) == 0 {
+			continue
+		}
+		p.count(picked, -1)
+		if !found || compare(picked, best) < 0 {
+			plan.Places, best, found = []*state.Node{node}, picked, true
+		}
+		// A master is the last resort, so while the best plan has one, the search goes on.
+		if compared++; compared >= choices && masters(best) == 0 {
+			break
+		}
+	}
+	return plan.with(best), found
+}
+
+// gang fills room that is free or leaving first, then takes tasks, and only then masters.
+func (p *planner) gang() (plan Plan, found bool) {
+	var nodes []*state.Node
+	members, picks := map[*state.Node]int{}, map[*state.Node][]holding{}
+	defer func() {
+		for _, node := range plan.Places {
+			p.Tags.Assume(p.Ask, node, -1)
+		}
+	}()
+	for _, may := range []func(holding) bool{func(holding) bool { return false }, func(h holding) bool { return !h.master() }, func(holding) bool { return true }} {
+		for node := range p.Nodes {
+			holdings := slices.DeleteFunc(p.holdings(node), func(h holding) bool { return !may(h) && !slices.Contains(picks[node], h) })
+			for len(plan.Places) < p.Ask.Step() && p.Tags.Refuses(p.Ask, node) == rules.Accepted {
+				p.count(picks[node], -1)
+				picked, ok := p.onNode(node, members[node]+1, len(plan.Places)+1, holdings)
+				if !ok {
+					p.count(picks[node], 1)
+					break
+				}
+				if members[node]++; members[node] == 1 {
+					nodes = append(nodes, node)
+				}
+				picks[node], plan.Places = picked, append(plan.Places, node)
+				p.Tags.Assume(p.Ask, node, 1)
+			}
+			if len(plan.Places) == p.Ask.Step() {
+				for _, node := range nodes {
+					plan = plan.with(picks[node])
+				}
+				return plan, p.owed || len(plan.Victims) > 0
+			}
+		}
+	}
+	return plan, false
+}
+
+func (plan Plan) with(picked []holding) Plan {
+	for _, h := range picked {
+		if h.container != nil {
+			plan.Victims = append(plan.Victims, h.container)
+		} else {
+			plan.Displaced = append(plan.Displaced, h.reservation)
+		}
+	}
+	return plan
+}
+
+// onNode picks what to take so that a node holds some members, when the plan has all members so far.
+// If it succeeds, what it picked is counted as taken.
+func (p *planner) onNode(node *state.Node, members, all int, holdings []holding) (picked []holding, ok bool) {
+	if !node.Running() || len(node.Containers)+members > rules.MaxNodeContainers {
+		return nil, false
+	}
+	lack := p.Ask.Size.Times(members).Plus(node.Used).Plus(node.Reserved).Minus(node.Leaving).Minus(node.Capacity)
+	for _, r := range node.Reservations {
+		if r.Ask == p.Ask && !r.Promised {
+			lack = lack.Minus(r.Ask.Size)
+		}
+	}
+	for i, amount := range p.Ask.Size {
+		if amount == 0 {
+			lack[i] = 0
+		}
+	}
+	for _, h := range holdings {
+		if (h.size.Overlaps(lack) || p.lowersExcess(h, all)) && p.allowed(h) {
+			picked, lack = append(picked, h), lack.Minus(h.size)
+			p.count(picked[len(picked)-1:], 1)
+		}
+	}
+	enough := func() bool { return lack.Lacking(state.Vector{}) < 0 && p.withinMaximums(all) }
+	if !enough() {
+		p.count(picked, -1)
+		return nil, false
+	}
+	// A large victim that was picked late may make earlier ones needless.
+	for i := len(picked) - 1; i >= 0; i-- {
+		p.count(picked[i:i+1], -1)
+		if lack = lack.Plus(picked[i].size); enough() {
+			picked = slices.Delete(picked, i, i+1)
+		} else {
+			p.count(picked[i:i+1], 1)
+			lack = lack.Minus(picked[i].size)
+		}
+	}
+	return picked, true
+}
+
+func (p *planner) allowed(h holding) bool {
+	if c := h.container; c != nil && (protected(c.App().Queue) || borrows(c)) {
+		return !protected(c.App().Queue)
+	}
+	return p.mayTake(h.leaf, h.size, h.container == nil)
+}
+
+// excess returns by how much a queue above the asker would be past its maximum, with this many members.
+func (p *planner) excess(q *share.Queue, members int) state.Vector {
+	return settled(q).Minus(p.taken[q]).Plus(p.Ask.Size.Times(members)).Beyond(q.Max)
+}
+
+func (p *planner) withinMaximums(members int) bool {
+	for q := p.Leaf; q != nil; q = q.Parent {
+		if q.Capped && p.Ask.Size.Overlaps(p.excess(q, members)) {
+			return false
+		}
+	}
+	return true
+}
+
+func (p *planner) lowersExcess(h holding, members int) bool {
+	for q := p.Leaf; q != nil && h.container != nil; q = q.Parent {
+		if q.Capped && h.leaf.Within(q.Queue) && h.size.Overlaps(p.excess(q, members)) {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *planner) count(holdings []holding, sign int) {
+	for _, h := range holdings {
+		for q := h.leaf; q != nil && h.container != nil; q = q.Parent {
+			if sign > 0 {
+				p.taken[q] = p.taken[q].Plus(h.size)
+			} else {
+				p.taken[q] = p.taken[q].Minus(h.size)
+			}
+		}
+	}
+}
+
+// Needed reports whether a doomed container's room is still wanted by what is promised on its node.
+func Needed(c *state.Container, tree *share.Tree) bool {
+	node, size := c.Node, c.Size()
+	for _, r := range node.Reservations {
+		if !r.Promised {
+			continue
+		}
+		wanted := size.Min(r.Ask.Size)
+		if wanted.Overlaps(node.Used.Minus(node.Leaving).Plus(node.Promised).Plus(size).Beyond(node.Capacity)) {
+			return true
+		}
+		for q := tree.Of(r.Ask.App.Queue); q != nil; q = q.Parent {
+			if q.Capped && c.App().Queue.Within(q.Queue) && wanted.Overlaps(settled(q).Plus(size).Beyond(q.Max)) {
+				return true
+			}
+		}
+	}
+	return false
+}

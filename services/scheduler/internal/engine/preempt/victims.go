@@ -1,0 +1,80 @@
+package preempt
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/share"
+)
+
+// holding is room that a plan can take: a container, or else a reservation.
+type holding struct {
+	container   *state.Container
+	reservation *state.Reservation
+	leaf        *share.Queue
+	size        state.Vector
+}
+
+// holdings returns what is on a node, in the order in which it would be taken.
+func (p *planner) holdings(node *state.Node) (all []holding) {
+	for _, c := range node.Containers {
+		if !c.Opportunistic && !c.Leaving() && c.Partition == p.Leaf.Partition && (c.App().Queue != p.Leaf.Queue || borrows(c)) && c != p.Ask.Grows {
+			all = append(all, holding{container: c, leaf: p.Tree.Of(c.App().Queue), size: c.Size()})
+		}
+	}
+	slices.SortFunc(all, order)
+	for _, r := range node.Reservations {
+		if !r.Promised && r.Ask != p.Ask {
+			all = slices.Insert(all, 0, holding{reservation: r, leaf: p.Tree.Of(r.Ask.App.Queue), size: r.Ask.Size})
+		}
+	}
+	return all
+}
+
+func (h holding) master() bool { return h.container != nil && h.container.Ask.Master() }
+
+func masters(picked []holding) (n int) {
+	for _, h := range picked {
+		if h.master() {
+			n++
+		}
+	}
+	return n
+}
+
+func last(is bool) int {
+	if is {
+		return 1
+	}
+	return 0
+}
+
+// order puts first the container whose loss costs least, or is most deserved.
+func order(a, b holding) int {
+	x, y := a.container, b.container
+	if c := cmp.Or(last(a.master())-last(b.master()), last(!borrows(x))-last(!borrows(y)), last(x.Ask.Gang())-last(y.Ask.Gang())); c != 0 {
+		return c
+	}
+	if a.leaf != b.leaf {
+		if c := cmp.Compare(b.leaf.Weighted(settled(b.leaf)), a.leaf.Weighted(settled(a.leaf))); c != 0 {
+			return c
+		}
+	}
+	return cmp.Or(
+		cmp.Compare(x.App().Priority, y.App().Priority), cmp.Compare(y.Ask.Priority, x.Ask.Priority),
+		cmp.Compare(y.GrantedAt, x.GrantedAt), cmp.Compare(y.App().Number(), x.App().Number()), cmp.Compare(y.Number, x.Number),
+	)
+}
+
+// compare orders two plans: by their masters, their number of victims, and then their dearest victim.
+func compare(a, b []holding) int {
+	victims := func(picked []holding) []holding {
+		return slices.DeleteFunc(slices.Clone(picked), func(h holding) bool { return h.container == nil })
+	}
+	a, b = victims(a), victims(b)
+	if c := cmp.Or(masters(a)-masters(b), len(a)-len(b)); c != 0 || len(a) == 0 {
+		return c
+	}
+	return order(a[len(a)-1], b[len(b)-1])
+}

@@ -1,0 +1,132 @@
+package engine
+
+import (
+	"google.golang.org/protobuf/proto"
+
+	journalpb "github.com/weftrm/weft/schemas/journal"
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/check"
+	"github.com/weftrm/weft/services/internal/queues"
+	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/rules"
+	"github.com/weftrm/weft/shared/apierr"
+)
+
+func (e *Engine) applyQueues(c *journalpb.ApplyQueues) error {
+	config := c.GetConfig()
+	if !c.GetCaller().GetAdmin() {
+		return apierr.New(apierr.Forbidden, "", "%s is not an admin of the cluster, and may not change its queues", c.GetCaller().GetUser())
+	}
+	if err := check.Queues(config); err != nil {
+		return check.Under("config", err)
+	}
+	if proto.Equal(config, e.state.Config) {
+		return nil
+	}
+	if c.GetVersion() != e.state.ConfigVersion {
+		return overtaken("the queues")
+	}
+	if err := e.vetKinds("root", config.GetRoot()); err != nil {
+		return err
+	}
+	e.emit(&journalpb.Event{Kind: &journalpb.Event_QueuesApplied{QueuesApplied: &journalpb.QueuesApplied{Config: config}}})
+	return nil
+}
+
+// overtaken refuses a command that was made before the last change to what it changes. It may be a late
+// copy, which must not undo that. If it is not, its sender tries again.
+func overtaken(what string) error {
+	return &apierr.Error{Code: apierr.Conflict, Retry: true, Message: what + " changed while this request was on its way; send it again"}
+}
+
+// vetKinds refuses to turn a busy leaf into a parent, or a busy parent into a leaf.
+func (e *Engine) vetKinds(path string, spec *weftv1.QueueSpec) error {
+	if q, leaf := e.state.Queue(path), len(spec.GetQueues()) == 0; q != nil && q.Apps > 0 && q.Leaf() != leaf {
+		change := "have queues beneath it"
+		if leaf {
+			change = "become a leaf"
+		}
+		return apierr.New(apierr.Conflict, "config", "%s cannot %s while it has live applications (%d); move them, or wait for them to end", path, change, q.Apps)
+	}
+	for _, child := range spec.GetQueues() {
+		if err := e.vetKinds(path+"."+child.GetName(), child); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// changeable returns a live application that the caller may control.
+func (e *Engine) changeable(caller *journalpb.Caller, target *journalpb.Target) (*state.App, error) {
+	app, err := e.controlled(caller, target)
+	if err == nil && app.Verdict != nil {
+		err = apierr.New(apierr.Conflict, "application_id", "%s has ended, or is ending", app.ID)
+	}
+	return app, err
+}
+
+func (e *Engine) setPriority(c *journalpb.SetPriority) error {
+	if err := check.Priority(c.GetPriority()); err != nil {
+		return err
+	}
+	app, err := e.changeable(c.GetCaller(), c.GetTarget())
+	if err != nil || app.Priority == c.GetPriority() {
+		return err
+	}
+	return e.change(app, c.GetVersion(), app.Queue, c.GetPriority())
+}
+
+func (e *Engine) move(c *journalpb.Move) error {
+	if err := check.QueueName(c.GetQueue()); err != nil {
+		return err
+	}
+	app, err := e.changeable(c.GetCaller(), c.GetTarget())
+	if err != nil {
+		return err
+	}
+	to, err := queues.Destination(e.state, c.GetCaller(), c.GetQueue())
+	if err != nil || to == app.Queue {
+		return err
+	}
+	if err := e.vetMove(app, to); err != nil {
+		return err
+	}
+	return e.change(app, c.GetVersion(), to, app.Priority)
+}
+
+// vetMove refuses a move that would take a queue past a limit. Queues above both ends gain nothing.
+func (e *Engine) vetMove(app *state.App, to *state.Queue) error {
+	common := to
+	for !app.Queue.Within(common) {
+		common = common.Parent
+	}
+	if full := atMaxApps(to, common); full != nil && app.Admitted {
+		return apierr.New(apierr.Limit, "queue", "%s already runs %d applications, which is its max_apps", full.Path, full.Admitted)
+	}
+	used := make([]state.Vector, len(e.pools))
+	for c := range app.Containers.All() {
+		used[c.Partition.Number] = used[c.Partition.Number].Plus(c.Guaranteed())
+	}
+	e.refresh()
+	for i, p := range e.pools {
+		for q := p.tree.Of(to); q.Queue != common; q = q.Parent {
+			have, most, what := q.Usage().Used, q.Max, "its maximum"
+			if !rules.Passes(have, used[i], most) {
+				have, most, what = q.Usage().ByUser[app.User], q.UserMax, "its limit for one user"
+			}
+			if rules.Passes(have, used[i], most) {
+				return apierr.New(apierr.Limit, "queue", "the move would take %s past a limit: %s",
+					q.Path, aboveLimit(e.state.Resources, have.Plus(used[i]), most, what))
+			}
+		}
+	}
+	return nil
+}
+
+func (e *Engine) change(app *state.App, version uint64, queue *state.Queue, priority int32) error {
+	if version != app.Version {
+		return overtaken("the application's queue or priority")
+	}
+	e.emit(&journalpb.Event{Kind: &journalpb.Event_AppChanged{AppChanged: &journalpb.AppChanged{App: app.ID.Number, Queue: queue.Path, Priority: priority}}})
+	return nil
+}

@@ -1,0 +1,59 @@
+// Package rules holds the checks that decide whether an ask may have a container, and where. Each returns
+// a cause. Placement, reservation, preemption and why all use them, so they cannot disagree.
+package rules
+
+import (
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/queues"
+	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/share"
+)
+
+// Block is a limit that holds an ask back. The zero value is none.
+type Block struct {
+	Cause weftv1.Wait_Cause
+	Queue *share.Queue
+}
+
+// Blocked reports whether there is a limit.
+func (b Block) Blocked() bool { return b.Queue != nil }
+
+// Limit returns the first limit that the next grant to an ask would pass.
+func Limit(leaf *share.Queue, ask *state.Ask) Block {
+	size := ask.Size.Times(ask.Step())
+	if b := OwnLimit(leaf, ask, size); b.Blocked() {
+		return b
+	}
+	for q := leaf; q != nil; q = q.Parent {
+		if q.Capped && Passes(Counted(q, ask), size, q.Max) {
+			return Block{weftv1.Wait_QUEUE_MAX, q}
+		}
+	}
+	return Block{}
+}
+
+// Counted returns what counts against a queue's maximum, for one ask. Reserved room does, or small asks
+// could keep a queue at its maximum for ever, but not for those that it is held for.
+func Counted(q *share.Queue, ask *state.Ask) state.Vector {
+	u := q.Usage()
+	if len(ask.Reservations) > 0 {
+		return u.Used
+	}
+	return u.Used.Plus(u.Reserved)
+}
+
+// OwnLimit returns the limit on the ask's user, or on masters, that size more would pass.
+func OwnLimit(leaf *share.Queue, ask *state.Ask, size state.Vector) Block {
+	if leaf.UserMax != queues.NoLimit && Passes(leaf.Usage().ByUser[ask.App.User], size, leaf.UserMax) {
+		return Block{weftv1.Wait_USER_MAX, leaf}
+	}
+	for q := leaf; q != nil && ask.Master(); q = q.Parent {
+		if masters := q.Usage().Masters; !masters.IsZero() && Passes(masters, size, q.Masters) { // one can always run
+			return Block{weftv1.Wait_MASTERS_MAX, q}
+		}
+	}
+	return Block{}
+}
+
+// Passes reports whether adding size would take some resource of it past a limit.
+func Passes(have, size, limit state.Vector) bool { return size.Overlaps(have.Plus(size).Beyond(limit)) }

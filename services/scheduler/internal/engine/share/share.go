@@ -1,0 +1,148 @@
+// Package share owns the order of queues in one partition.
+//
+// Each queue keeps the children that have asks waiting in a heap, so finding whose turn it is, and
+// re-keying after a grant, each take one path of the tree.
+package share
+
+import (
+	"iter"
+	"maps"
+
+	"github.com/weftrm/weft/services/internal/queues"
+	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/demand"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/heap"
+)
+
+// Tree is the queues of a cluster, as they stand in one partition.
+type Tree struct {
+	Root *Queue
+	of   map[*state.Queue]*Queue
+}
+
+// Queue is one queue in one partition.
+type Queue struct {
+	heap.Place
+	*state.Queue
+	queues.Limits
+	Min    state.Vector
+	Weight float64
+	Capped bool // Max bounds something
+	Lines  demand.Leaf
+
+	Parent    *Queue
+	Children  []*Queue
+	Partition *state.Partition
+
+	waiting heap.Heap[*Queue]
+	key     float64
+	order   int
+}
+
+// New returns a tree with no demand in it. It must be resolved before it is used.
+func New(s *state.State, p *state.Partition) *Tree {
+	t := &Tree{of: map[*state.Queue]*Queue{}}
+	for sq := range s.Root.All() {
+		q := &Queue{Queue: sq, Parent: t.of[sq.Parent], Partition: p, Weight: queues.Weight(sq), order: len(t.of)}
+		q.Lines.Changed = q.Rekey
+		if t.of[sq] = q; q.Parent != nil {
+			q.Parent.Children = append(q.Parent.Children, q)
+		}
+	}
+	t.Root = t.of[s.Root]
+	return t
+}
+
+// Of returns a queue's place in the tree.
+func (t *Tree) Of(q *state.Queue) *Queue { return t.of[q] }
+
+// All yields the queues in no particular order.
+func (t *Tree) All() iter.Seq[*Queue] { return maps.Values(t.of) }
+
+// Resolve turns limits into amounts, for the partition's capacity as it is now.
+func (t *Tree) Resolve(s *state.State) {
+	minimums := queues.Minimums(s, t.Root.Partition)
+	for sq := range s.Root.All() {
+		q := t.of[sq]
+		q.Min, q.Limits = minimums[sq], queues.LimitsOf(s, sq, q.Partition)
+		q.Capped = q.Max != queues.NoLimit
+		q.rekey()
+	}
+}
+
+// Usage returns what the queue has in the partition.
+func (q *Queue) Usage() *state.Usage { return q.Queue.Usage(q.Partition) }
+
+// Weighted returns the dominant share of the partition that an amount is, divided by the queue's weight.
+func (q *Queue) Weighted(amount state.Vector) float64 {
+	return amount.Share(q.Partition.Capacity) / q.Weight
+}
+
+// Waiting reports whether any ask is in line beneath the queue.
+func (q *Queue) Waiting() bool { return len(q.waiting) > 0 || q.Lines.Waiting() }
+
+// Key is the queue's place among its siblings: the lowest goes first. Queues below their minimum come
+// before all others, the furthest below first. Reserved room counts as held.
+func (q *Queue) Key() float64 {
+	u := q.Usage()
+	held := u.Used.Plus(u.Reserved)
+	if !q.Min.IsZero() {
+		if part := held.Share(q.Min); part < 1 {
+			return part - 1
+		}
+	}
+	return q.Weighted(held)
+}
+
+// Before orders siblings.
+func (q *Queue) Before(other *Queue) bool {
+	return q.key < other.key || q.key == other.key && q.order < other.order
+}
+
+// Rekey follows a change in what a queue has, or in whether it waits.
+func (q *Queue) Rekey() {
+	for ; q != nil; q = q.Parent {
+		q.rekey()
+	}
+}
+
+func (q *Queue) rekey() {
+	switch {
+	case q.Parent == nil:
+	case q.Waiting():
+		q.key = q.Key()
+		q.Parent.waiting.Put(q)
+	default:
+		q.Parent.waiting.Remove(q)
+	}
+}
+
+// Current reports whether the queue's place in its parent is the one that it should have.
+func (q *Queue) Current() bool {
+	return q.Parent == nil || q.Queued() == q.Waiting() && (!q.Waiting() || q.key == q.Key())
+}
+
+// full reports whether the queue's maximum leaves room for no new container at all.
+func (q *Queue) full() bool {
+	used := &q.Usage().Used
+	return q.Capped && (used[state.Memory] >= q.Max[state.Memory] || used[state.VCores] >= q.Max[state.VCores])
+}
+
+// First returns the first line in fair order that accept takes, or nil. It is also the last that accept
+// took. With skipFull, the lines of a queue that is at its maximum are passed over in one step.
+func (q *Queue) First(skipFull bool, accept func(*Queue, *demand.Line) bool) (first *demand.Line) {
+	if skipFull && q.full() {
+		return nil
+	}
+	if q.Lines.Waiting() {
+		return q.Lines.First(func(line *demand.Line) bool { return accept(q, line) })
+	}
+	q.waiting.First(func(child *Queue) bool {
+		line := child.First(skipFull, accept)
+		if line != nil {
+			first = line
+		}
+		return line != nil
+	})
+	return first
+}

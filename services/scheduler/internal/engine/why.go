@@ -1,0 +1,155 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/demand"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/rules"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// shownWaits bounds a reply to why, which may look at every node for each.
+const shownWaits = 100
+
+// explanation is why one thing waits.
+type explanation struct {
+	cause          weftv1.Wait_Cause
+	reason, remedy string
+}
+
+// Why says what an application waits for. It changes no state.
+func (e *Engine) Why(id ids.App) (*weftv1.WhyReply, error) {
+	app, err := e.state.App("application_id", id)
+	if err != nil {
+		return nil, err
+	}
+	e.refresh()
+	reply := new(weftv1.WhyReply)
+	add := func(wait *weftv1.Wait, size state.Vector, explain func() explanation) {
+		if len(reply.GetWaits()) == shownWaits {
+			reply.Omitted++
+			return
+		}
+		x := explain()
+		wait.Resources, wait.Cause, wait.Reason, wait.Remedy = e.state.Resources.Proto(size), x.cause, x.reason, x.remedy
+		reply.Waits = append(reply.Waits, wait)
+	}
+	if app.Verdict == nil && app.Attempt().Ended() {
+		add(&weftv1.Wait{Pending: 1}, app.MasterSize, func() explanation { return e.explainHold(app) })
+	}
+	known := map[*demand.Line]explanation{}
+	for _, ask := range waitingAsks(app) {
+		wait := &weftv1.Wait{AskId: ask.PublicID(), Pending: ask.Pending()}
+		if c := ask.Grows; c != nil {
+			wait.AskId, wait.ContainerId = c.Ask.PublicID(), c.ID().String()
+		}
+		add(wait, ask.Size, func() explanation {
+			line := e.demand.Line(ask)
+			if len(ask.Reservations) > 0 {
+				return e.explain(ask)
+			}
+			if _, ok := known[line]; !ok {
+				known[line] = e.explain(ask)
+			}
+			return known[line]
+		})
+	}
+	for c := range app.Containers.All() {
+		if c.Phase == state.PhaseQueued {
+			add(&weftv1.Wait{AskId: c.Ask.PublicID(), ContainerId: c.ID().String(), Pending: 1}, c.Size(), func() explanation { return explainQueued(c) })
+		}
+	}
+	return reply, nil
+}
+
+func (e *Engine) explain(ask *state.Ask) explanation {
+	if hold := holdOn(ask.App); hold == demand.HoldAll || hold == demand.HoldTasks && !ask.Master() {
+		return e.explainHold(ask.App)
+	}
+	p, leaf := e.poolOf(ask), e.leafOf(ask)
+	block := rules.Limit(leaf, ask)
+	if ask.Placement.GetOpportunistic() || p.Running == 0 {
+		block = rules.Block{}
+	}
+	if reason := e.unplaceable(ask); reason != "" && ask.Grows == nil {
+		return explanation{weftv1.Wait_TOO_LARGE, reason, "ask for less, or give it larger nodes or limits"}
+	}
+	if slices.ContainsFunc(ask.Reservations, func(r *state.Reservation) bool { return r.Promised }) {
+		return explanation{weftv1.Wait_PREEMPTING, "containers of other queues are being preempted for it on " + reservedNodes(ask), "wait for the grace period of " + e.grace().String()}
+	}
+	if block.Blocked() {
+		return e.explainBlock(ask, block)
+	}
+	x := e.explainRoom(p, ask)
+	for _, lender := range e.lenders(ask) {
+		if x.cause == weftv1.Wait_NONE {
+			break
+		}
+		borrowed := e.explainRoom(lender, ask)
+		if block := rules.Limit(lender.tree.Of(ask.App.Queue), ask); block.Blocked() {
+			borrowed = e.explainBlock(ask, block)
+		}
+		if x.reason += "; in the shared partition " + lender.Name + ", " + borrowed.reason; borrowed.cause == weftv1.Wait_NONE {
+			x = borrowed
+		}
+	}
+	if len(ask.Reservations) > 0 && x.cause != weftv1.Wait_NONE {
+		x.cause, x.reason, x.remedy = weftv1.Wait_RESERVED, x.reason+"; room is held for it on "+reservedNodes(ask), "wait for containers there to end"
+	}
+	return x
+}
+
+func reservedNodes(ask *state.Ask) string {
+	if more := len(ask.Reservations) - 1; more > 0 {
+		return fmt.Sprintf("%s and in %d more places", ask.Reservations[0].Node.Name, more)
+	}
+	return string(ask.Reservations[0].Node.Name)
+}
+
+func (e *Engine) explainHold(app *state.App) explanation {
+	attempt := app.Attempt()
+	if !app.Admitted {
+		if q := atMaxApps(app.Queue, nil); q != nil {
+			return explanation{weftv1.Wait_MAX_APPS, fmt.Sprintf("%s runs %d applications, and its max_apps is %d", q.Path, q.Admitted, q.Spec.GetMaxApps()), "wait for one to end, or raise max_apps"}
+		}
+		return explanation{weftv1.Wait_NONE, "it is about to be admitted", ""}
+	}
+	switch at, _ := e.attemptDeadline(app); {
+	case attempt.Ended():
+		left := max(at-e.state.Now.Engine, 0).Round(100 * time.Millisecond)
+		return explanation{weftv1.Wait_NO_MASTER, fmt.Sprintf("attempt %d failed, and the next starts in %s", attempt.ID.Number, left), "wait"}
+	case !attempt.Acting():
+		return explanation{weftv1.Wait_NO_MASTER, fmt.Sprintf("the master of attempt %d goes first, and has no container yet", attempt.ID.Number), "see what the master waits for"}
+	}
+	return explanation{weftv1.Wait_UNCOMMITTED, fmt.Sprintf("the master has %d uncommitted updates, and grants pause at %d", len(app.Updates.Uncommitted), maxUncommitted), "make the master commit its cursor"}
+}
+
+func (e *Engine) explainBlock(ask *state.Ask, b rules.Block) explanation {
+	q, u, need, names := b.Queue, b.Queue.Usage(), ask.Size.Times(ask.Step()), e.state.Resources
+	numbers := func(have, limit state.Vector) string {
+		place := 0
+		for need[place] == 0 || have[place]+need[place] <= limit[place] {
+			place++
+		}
+		return fmt.Sprintf("%s (has %s, asked %s)", names.Quantity(limit, place), names.Amount(have, place), names.Amount(need, place))
+	}
+	switch b.Cause {
+	case weftv1.Wait_USER_MAX:
+		return explanation{b.Cause, fmt.Sprintf("user %s is at the limit for one user in %s, of %s", ask.App.User, q.Path, numbers(u.ByUser[ask.App.User], q.UserMax)), "wait for the user's containers to end, or raise user_max"}
+	case weftv1.Wait_MASTERS_MAX:
+		return explanation{b.Cause, fmt.Sprintf("the masters in %s are at their limit of %s", q.Path, numbers(u.Masters, q.Masters)), "wait for an application to end, or raise masters"}
+	default:
+		return explanation{b.Cause, fmt.Sprintf("%s is at its maximum of %s", q.Path, numbers(rules.Counted(q, ask), q.Max)), "wait for its containers to end, or raise its max"}
+	}
+}
+
+func explainQueued(c *state.Container) explanation {
+	if c.Opportunistic {
+		return explanation{weftv1.Wait_QUEUED, fmt.Sprintf("it is queued on %s, until that has spare room", c.Node.Name), "wait, or promote it"}
+	}
+	return explanation{weftv1.Wait_QUEUED, fmt.Sprintf("opportunistic containers on %s are being ended for it", c.Node.Name), "wait"}
+}

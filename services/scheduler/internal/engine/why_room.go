@@ -1,0 +1,107 @@
+package engine
+
+import (
+	"fmt"
+	"strings"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/rules"
+)
+
+// census counts a partition's running nodes by why an ask cannot use them. It looks at the nodes
+// themselves, and not at the indexes, so it also shows when those are wrong.
+type census struct {
+	nodes, fit, places int
+	refused            [rules.BreaksConstraint + 1]int
+	lacking            [len(state.Vector{})]int
+	mostFree           state.Vector // among the nodes that lack each resource
+	reserved, full     int
+}
+
+func (e *Engine) takeCensus(p *pool, ask *state.Ask) (c census) {
+	nodes, opportunistic := p.nodes, ask.Placement.GetOpportunistic()
+	if ask.Grows != nil {
+		nodes = []*state.Node{ask.Grows.Node}
+	}
+	for _, node := range nodes {
+		if node == nil || !node.Running() {
+			continue
+		}
+		c.nodes++
+		free, room := node.Free(), roomFor(ask, node)
+		if opportunistic {
+			if free = free.Beyond(node.Opportunistic); node.Unstarted < nodeQueue {
+				free = free.Max(node.Capacity.Beyond(node.Masters))
+			}
+			room = free
+		}
+		switch refusal, place := e.tags.Refuses(ask, node), ask.Size.Lacking(free); {
+		case refusal != rules.Accepted:
+			c.refused[refusal]++
+		case place >= 0:
+			c.lacking[place]++
+			c.mostFree[place] = max(c.mostFree[place], free[place])
+		case ask.Grows == nil && !takesContainers(node):
+			c.full++
+		case !ask.Size.Within(&room):
+			c.reserved++
+		default:
+			c.fit++
+			c.places += min(ask.Size.Copies(room), rules.MaxNodeContainers-len(node.Containers))
+		}
+	}
+	return c
+}
+
+func (e *Engine) explainRoom(p *pool, ask *state.Ask) explanation {
+	c, names := e.takeCensus(p, ask), e.state.Resources
+	if c.nodes == 0 {
+		return explanation{weftv1.Wait_NO_NODES, "no node is running in " + p.title(), "start a node manager"}
+	}
+	if q := tooSmall(p.tree.Of(ask.App.Queue), ask.Size); q != nil {
+		return explanation{weftv1.Wait_TOO_LARGE, aboveLimit(names, ask.Size, q.Max, "the maximum of "+q.Path), "ask for less, or raise the maximum"}
+	}
+	enough := c.fit > 0 && (!ask.Gang() || c.places >= ask.Step())
+	if enough && ask.Gang() && len(ask.Placement.GetConstraints()) > 0 {
+		if _, enough = e.findGang(p, ask); !enough {
+			return explanation{weftv1.Wait_NO_ROOM, fmt.Sprintf("%d of %d nodes have room, but its constraints cannot be met there for all %d of the gang", c.fit, c.nodes, ask.Step()), "wait for containers to end, or loosen the constraints"}
+		}
+	}
+	if enough {
+		return explanation{weftv1.Wait_NONE, fmt.Sprintf("%d of %d nodes fit, and it is about to be placed", c.fit, c.nodes), ""}
+	}
+	x := explanation{weftv1.Wait_NO_ROOM, fmt.Sprintf("%d of %d nodes fit", c.fit, c.nodes), "wait for containers to end, ask for less, or add nodes"}
+	if ask.Gang() {
+		x.reason = fmt.Sprintf("there is room for %d of the gang's %d containers; %s", c.places, ask.Step(), x.reason)
+	}
+	if causes := c.causes(names, ask); len(causes) > 0 {
+		x.reason += ": " + strings.Join(causes, ", ")
+	}
+	if ask.Placement.GetOpportunistic() && c.lacking != [len(c.lacking)]int{} {
+		x.reason += "; no node that could hold it has a place in its queue"
+	}
+	if c.refused[rules.Blacklisted]+c.refused[rules.WrongAttributes]+c.refused[rules.BreaksConstraint] == c.nodes {
+		x.remedy = "loosen its blacklist, attributes or constraints, or add nodes that meet them"
+	}
+	return x
+}
+
+func (c census) causes(names state.Resources, ask *state.Ask) (causes []string) {
+	add := func(n int, one, many, rest string) {
+		if n == 1 {
+			causes = append(causes, "1 "+one+" "+rest)
+		} else if n > 1 {
+			causes = append(causes, fmt.Sprintf("%d %s %s", n, many, rest))
+		}
+	}
+	for place := range names.Len() {
+		add(c.lacking[place], "lacks", "lack", fmt.Sprintf("%s (most free %s, asked %s)", names.Name(place), names.Amount(c.mostFree, place), names.Amount(ask.Size, place)))
+	}
+	add(c.reserved, "is", "are", "reserved for other asks")
+	add(c.full, "has", "have", fmt.Sprintf("%d containers already", rules.MaxNodeContainers))
+	add(c.refused[rules.Blacklisted], "is", "are", "blacklisted")
+	add(c.refused[rules.WrongAttributes], "does", "do", "not have "+pairs(ask.Placement.GetAttributes()))
+	add(c.refused[rules.BreaksConstraint], "breaks", "break", "its constraints")
+	return causes
+}

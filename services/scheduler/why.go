@@ -1,0 +1,57 @@
+package scheduler
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/bus"
+	"github.com/weftrm/weft/services/internal/check"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// question is a request for the leader's goroutine, which alone may touch the engine.
+type question struct {
+	app    ids.App
+	answer chan answer
+}
+
+type answer struct {
+	reply *weftv1.WhyReply
+	err   error
+}
+
+// serveWhy passes users' questions to the leader until ctx ends.
+func (s *Scheduler) serveWhy(ctx context.Context, questions chan<- question) error {
+	server := bus.NewServer(ctx, s.edge.Conn, "", s.log)
+	bus.Route(server, bus.Client, "app-why", func(ctx context.Context, _ ids.User, r *weftv1.WhyRequest) (proto.Message, error) {
+		app, err := check.ID("application_id", r.GetApplicationId(), ids.ParseApp)
+		if err != nil {
+			return nil, err
+		}
+		q := question{app, make(chan answer, 1)}
+		select {
+		case questions <- q:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+		select {
+		case a := <-q.answer:
+			return a.reply, a.err
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	})
+	return server.Wait()
+}
+
+// explain answers a question. One may look at every node, so it returns a rest that is nine times as long
+// as it took: a flood of questions can then have only a tenth of the engine's time.
+func (l *leader) explain(q question) (rest <-chan time.Time) {
+	began := time.Now()
+	reply, err := l.engine.Why(q.app)
+	q.answer <- answer{reply, err}
+	return time.After(9 * time.Since(began))
+}
