@@ -23,8 +23,13 @@ import (
 // MaxNodes is the most nodes that one process runs.
 const MaxNodes = 1000
 
-// roomForMasters is added to a node's share of the cores, so that masters take no task's place.
-const roomForMasters = resource.Core / 2
+const (
+	// roomForMasters is added to a node's share of the cores, so that masters take no task's place.
+	roomForMasters = resource.Core / 2
+
+	// leastMemory holds a task of the default size and its master, however many nodes share the machine.
+	leastMemory = resource.GiB + 256*resource.MiB
+)
 
 // Options describe a cluster. Only Dir is required.
 type Options struct {
@@ -119,7 +124,7 @@ func planNodes(dir clusterdir.Dir, o Options) ([]host.NodeConfig, error) {
 		return nil, err
 	}
 	size := o.Capacity
-	size.Memory = cmp.Or(size.Memory, max(resource.MiB, machine.Memory/resource.Memory(count)))
+	size.Memory = cmp.Or(size.Memory, max(leastMemory, machine.Memory/resource.Memory(count)))
 	size.VCores = cmp.Or(size.VCores, max(resource.Core, machine.VCores/resource.Cores(count))+roomForMasters)
 	nodes := make([]host.NodeConfig, count)
 	for i := range nodes {

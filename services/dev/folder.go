@@ -19,12 +19,15 @@ func (c *Cluster) openFolder(user ids.User, nodes []host.NodeConfig) error {
 	if err := c.lock(); err != nil {
 		return err
 	}
+	if !clusterdir.Exists(c.dir.Config()) {
+		if err := c.dir.Create(clusterdir.Plan{Admin: user, Nodes: namesOf(nodes)}); err != nil {
+			return errors.Join(err, os.Remove(c.lockPath()))
+		}
+		return nil
+	}
 	// Scripts wait for this file, so one left by a crash must not pass for a cluster that is ready.
 	if err := c.removeClient(); err != nil {
 		return err
-	}
-	if !clusterdir.Exists(c.dir.Config()) {
-		return c.dir.Create(clusterdir.Plan{Admin: user, Nodes: namesOf(nodes)})
 	}
 	return c.dir.Admit([]ids.User{user}, namesOf(nodes))
 }
@@ -32,7 +35,7 @@ func (c *Cluster) openFolder(user ids.User, nodes []host.NodeConfig) error {
 // lock keeps two servers off one store, which NATS itself does not. The kernel lets go of the lock
 // when the process dies. The file stays, and marks the folder as this package's own.
 func (c *Cluster) lock() error {
-	path := filepath.Join(string(c.dir), "dev.lock")
+	path := c.lockPath()
 	if clusterdir.Exists(c.dir.Config()) && !clusterdir.Exists(path) {
 		return fmt.Errorf("%s holds a cluster that `weft dev` did not make, and that may be running; "+
 			"start that one with `weft serve`, or choose another folder", c.dir)
@@ -53,6 +56,8 @@ func (c *Cluster) lock() error {
 	}
 	return nil
 }
+
+func (c *Cluster) lockPath() string { return filepath.Join(string(c.dir), "dev.lock") }
 
 func (c *Cluster) removeClient() error {
 	if err := os.Remove(c.dir.Client()); err != nil && !errors.Is(err, fs.ErrNotExist) {
