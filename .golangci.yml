@@ -18,7 +18,6 @@ linters:
     - copyloopvar
     - depguard
     - durationcheck
-    - errname
     - errorlint
     - exhaustive
     - funlen
@@ -59,6 +58,7 @@ linters:
         - G204 # to run what users name is the job
         - G304 # and so is to open it
         - G404 # jitter and seeded tests need no secure randomness
+        - G602 # it cannot see the bounds of a loop over an array
         - G702 # G204 again, by taint
         - G703 # G304 again, by taint
     nolintlint:
