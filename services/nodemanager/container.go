@@ -3,6 +3,7 @@ package nodemanager
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"go.uber.org/zap"
 
@@ -53,7 +54,7 @@ func (m *Manager) follow(c *container) *output.Output {
 }
 
 func (m *Manager) execute(c *container) store.Exit {
-	process, err := m.launcher.start(c.wanted, c.folder, c.start)
+	process, capture, err := m.launcher.start(c.wanted, c.folder, c.start)
 	if err != nil {
 		if cause := context.Cause(c.wanted); cause != nil {
 			return notStarted(cause)
@@ -68,6 +69,10 @@ func (m *Manager) execute(c *container) store.Exit {
 		if exit.Stopped = errors.Is(cause, errOrdered); !exit.Stopped {
 			exit.Status, exit.Diagnostics = status.ExitAborted, cause.Error()
 		}
+	}
+	if err := capture.End(); err != nil {
+		m.log.Warn("could not keep all of a container's output", zap.Stringer("container", c.id), zap.Error(err))
+		exit.Diagnostics = strings.TrimPrefix(exit.Diagnostics+"; "+err.Error(), "; ")
 	}
 	return exit
 }

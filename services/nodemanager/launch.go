@@ -16,6 +16,7 @@ import (
 	"github.com/weftrm/weft/services/internal/bus"
 	"github.com/weftrm/weft/services/internal/host"
 	"github.com/weftrm/weft/services/nodemanager/internal/files"
+	"github.com/weftrm/weft/services/nodemanager/internal/output"
 	"github.com/weftrm/weft/services/nodemanager/internal/proc"
 	"github.com/weftrm/weft/services/nodemanager/internal/store"
 	"github.com/weftrm/weft/services/nodemanager/internal/uplink"
@@ -34,33 +35,33 @@ type launcher struct {
 	binary string // this program
 }
 
-func (l *launcher) start(ctx context.Context, folder *store.Folder, order *weftv1.Start) (*proc.Process, error) {
+func (l *launcher) start(ctx context.Context, folder *store.Folder, order *weftv1.Start) (*proc.Process, *output.Capture, error) {
 	spec := order.GetLaunch()
 	command := proc.Command{Args: spec.GetCommand(), Env: l.environment(folder, order), Dir: cmp.Or(spec.GetCwd(), folder.Work())}
 	if spec.GetNodeBinary() {
 		command.Args = append([]string{l.binary}, command.Args...)
 	}
 	if len(command.Args) == 0 {
-		return nil, errors.New("its launch has no command")
+		return nil, nil, errors.New("its launch has no command")
 	}
 	if err := l.prepare(ctx, folder, order); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	// Files, unlike pipes, cost the manager nothing while a task runs, and keep its output if the manager dies.
-	const flags = os.O_WRONLY | os.O_CREATE | os.O_APPEND
-	var err error
-	if command.Stdout, err = os.OpenFile(folder.Stdout(), flags, 0o600); err != nil {
-		return nil, err
-	}
-	defer command.Stdout.Close()
-	if command.Stderr, err = os.OpenFile(folder.Stderr(), flags, 0o600); err != nil {
-		return nil, err
-	}
-	defer command.Stderr.Close()
 	if err := ctx.Err(); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return proc.Start(command)
+	capture, err := output.NewCapture(folder.Stdout(), folder.Stderr())
+	if err != nil {
+		return nil, nil, fmt.Errorf("make pipes for its output: %w", err)
+	}
+	command.Stdout, command.Stderr = capture.Stdout, capture.Stderr
+	defer command.Stdout.Close()
+	defer command.Stderr.Close()
+	process, err := proc.Start(command)
+	if err != nil {
+		return nil, nil, errors.Join(err, capture.End())
+	}
+	return process, capture, nil
 }
 
 func (l *launcher) prepare(ctx context.Context, folder *store.Folder, order *weftv1.Start) error {

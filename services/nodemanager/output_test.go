@@ -2,9 +2,11 @@ package nodemanager
 
 import (
 	"os"
+	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"google.golang.org/protobuf/proto"
@@ -82,6 +84,55 @@ func TestTruncatedOutputStillAddsUp(t *testing.T) {
 	pid := c.pid(1)
 	c.order(stop(1))
 	c.wantStdout(1, strconv.Itoa(pid)+"\n")
+}
+
+func TestOpeningAStreamByNameErasesNothing(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	c.startManager()
+	c.order(shell(1, `echo one; echo 2 > /dev/stdout; echo three; echo four >&2; echo 5 > /dev/stderr`))
+	if stdout, stderr := c.streams(1); stdout != "one\n2\nthree\n" || stderr != "four\n5\n" {
+		t.Errorf("got %q and %q", stdout, stderr)
+	}
+}
+
+func TestAProcessThatLeftTheGroupDoesNotHoldUpTheEnd(t *testing.T) {
+	t.Parallel()
+	if _, err := exec.LookPath("setsid"); err != nil {
+		t.Skip(err)
+	}
+	c := newCluster(t)
+	c.startManager()
+	const leave = `setsid sh -c "echo \$\$; touch left; exec $1" & until [ -e left ]; do sleep 0.01; done; echo bye >&2`
+	c.order(shell(1, leave, "sleep 600"), shell(2, leave, "yes"))
+	silent := c.pid(1)
+	defer func() { _ = syscall.Kill(silent, syscall.SIGKILL) }()
+	for n := 1; n <= 2; n++ {
+		c.wantExit(n, 0, "")
+		if _, stderr := c.streams(n); stderr != "bye\n" {
+			t.Errorf("container %d printed %q", n, stderr)
+		}
+	}
+	if !alive(silent) {
+		t.Error("the process did not leave its group, so this test shows nothing")
+	}
+	writer := c.pid(2)
+	c.await("the writer to find its pipe closed", func() bool { return !alive(writer) })
+}
+
+func TestAFullDiskDropsOutputAndSaysSo(t *testing.T) {
+	t.Parallel()
+	if _, err := os.Stat("/dev/full"); err != nil {
+		t.Skip(err)
+	}
+	c := newCluster(t)
+	c.startManager()
+	c.order(shell(1, `ln -s /dev/full ../stdout && head -c 1000000 /dev/zero && echo done >&2`))
+	c.wantExit(1, 0, "1000000 bytes of its output were dropped")
+	c.wantExit(1, 0, "no space left")
+	if stdout, stderr := c.streams(1); stdout != "" || stderr != "done\n" {
+		t.Errorf("got %d bytes and %q", len(stdout), stderr)
+	}
 }
 
 // BenchmarkLaunch is the node's whole cost for a task that does nothing, with 32 ordered at a time.

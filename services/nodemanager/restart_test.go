@@ -56,7 +56,7 @@ func TestAManagerClearsUpAfterACrash(t *testing.T) {
 	crash := c.startManagerProcess()
 	reportsBack := c.away("report")
 	c.order(
-		runs.order(1, `trap 'echo last words; exit' TERM; echo $$; sleep 600 & wait`),
+		runs.order(1, `echo $$; sleep 600 & wait`),
 		runs.order(2, `trap "" TERM; echo $$; exec env -i sleep 600`),                   // known only by its record
 		runs.order(3, `echo $$; exec sleep 600`),                                        // its record is lost
 		runs.order(4, `sleep 600 & echo $!; until [ -e "$1.go" ]; do sleep 0.01; done`), // its first process ends unseen
@@ -69,6 +69,8 @@ func TestAManagerClearsUpAfterACrash(t *testing.T) {
 		return len(saved) > 0
 	})
 	crash()
+	// As if the manager had copied more than it had shipped.
+	must(os.WriteFile(filepath.Join(c.folder(1), "stdout"), fmt.Appendf(nil, "%d\nlast words\n", pids[0]), 0o600))
 	must(os.WriteFile(filepath.Join(c.folder(3), "record"), []byte(`{"process":{"pi`), 0o600))
 	must(os.WriteFile(string(runs)+".go", nil, 0o600))
 	c.decide(runs.order(6, ""))

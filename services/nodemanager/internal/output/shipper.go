@@ -1,4 +1,5 @@
-// Package output owns the shipping of containers' standard output and standard error to the cluster.
+// Package output owns containers' standard output and standard error: it copies them into files, and
+// ships those to the cluster.
 package output
 
 import (
