@@ -220,6 +220,9 @@ func TestABatchSurvivesARestartOfItsNodeManager(t *testing.T) {
 			if lost < 1+slots {
 				t.Errorf("%d containers are said to be lost with their node manager, want the master and %d tasks", lost, slots)
 			}
+			if name == "stopped" && (len(report.Containers) != 2+tasks+slots || len(report.Attempts) != 2) {
+				t.Errorf("it took %d containers and %d attempts, so the node was granted more as it left", len(report.Containers), len(report.Attempts))
+			}
 		})
 	}
 }

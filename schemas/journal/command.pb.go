@@ -1266,7 +1266,9 @@ type LeaveNode struct {
 	// The node's name.
 	Node string `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
 	// Its registration.
-	Session       uint64 `protobuf:"varint,2,opt,name=session,proto3" json:"session,omitempty"`
+	Session uint64 `protobuf:"varint,2,opt,name=session,proto3" json:"session,omitempty"`
+	// Its last ends.
+	Exits         []*v1.ContainerExit `protobuf:"bytes,3,rep,name=exits,proto3" json:"exits,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1313,6 +1315,13 @@ func (x *LeaveNode) GetSession() uint64 {
 		return x.Session
 	}
 	return 0
+}
+
+func (x *LeaveNode) GetExits() []*v1.ContainerExit {
+	if x != nil {
+		return x.Exits
+	}
+	return nil
 }
 
 // ExpireNode takes a silent node out.
@@ -1462,10 +1471,11 @@ const file_journal_command_proto_rawDesc = "" +
 	"\arequest\x18\x02 \x01(\v2\x1c.weft.v1.RegisterNodeRequestR\arequest\"S\n" +
 	"\vReportExits\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x120\n" +
-	"\arequest\x18\x02 \x01(\v2\x16.weft.v1.ReportRequestR\arequest\"9\n" +
+	"\arequest\x18\x02 \x01(\v2\x16.weft.v1.ReportRequestR\arequest\"g\n" +
 	"\tLeaveNode\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x18\n" +
-	"\asession\x18\x02 \x01(\x04R\asession\"N\n" +
+	"\asession\x18\x02 \x01(\x04R\asession\x12,\n" +
+	"\x05exits\x18\x03 \x03(\v2\x16.weft.v1.ContainerExitR\x05exits\"N\n" +
 	"\n" +
 	"ExpireNode\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x12\n" +
@@ -1518,6 +1528,7 @@ var file_journal_command_proto_goTypes = []any{
 	(*v1.FinishRequest)(nil),       // 23: weft.v1.FinishRequest
 	(*v1.RegisterNodeRequest)(nil), // 24: weft.v1.RegisterNodeRequest
 	(*v1.ReportRequest)(nil),       // 25: weft.v1.ReportRequest
+	(*v1.ContainerExit)(nil),       // 26: weft.v1.ContainerExit
 }
 var file_journal_command_proto_depIdxs = []int32{
 	2,  // 0: weft.journal.Commands.commands:type_name -> weft.journal.Command
@@ -1552,11 +1563,12 @@ var file_journal_command_proto_depIdxs = []int32{
 	3,  // 29: weft.journal.ExpireMaster.target:type_name -> weft.journal.Target
 	24, // 30: weft.journal.RegisterNode.request:type_name -> weft.v1.RegisterNodeRequest
 	25, // 31: weft.journal.ReportExits.request:type_name -> weft.v1.ReportRequest
-	32, // [32:32] is the sub-list for method output_type
-	32, // [32:32] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	26, // 32: weft.journal.LeaveNode.exits:type_name -> weft.v1.ContainerExit
+	33, // [33:33] is the sub-list for method output_type
+	33, // [33:33] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_journal_command_proto_init() }

@@ -95,7 +95,7 @@ func newCluster(t testing.TB) *cluster {
 	route(c, server, "file-get", c.getFile)
 	route(c, server, "log-put", c.putLog)
 	route(c, server, "heartbeat", func(*weftv1.Heartbeat) (proto.Message, error) { return &weftv1.Reply{}, nil })
-	route(c, server, "leave", func(*weftv1.LeaveRequest) (proto.Message, error) { return &weftv1.Reply{}, nil })
+	route(c, server, "leave", c.leave)
 	t.Cleanup(func() {
 		cancel()
 		must(server.Wait())
@@ -152,6 +152,11 @@ func (c *cluster) report(r *weftv1.ReportRequest) (proto.Message, error) {
 		delete(c.ordered, exit.GetContainerId())
 	}
 	return &weftv1.ReportReply{Term: c.term}, nil
+}
+
+func (c *cluster) leave(r *weftv1.LeaveRequest) (proto.Message, error) {
+	_, err := c.report(&weftv1.ReportRequest{Exits: r.GetExits()})
+	return &weftv1.Reply{}, err
 }
 
 func (c *cluster) credentials(r *weftv1.CredentialsRequest) (proto.Message, error) {

@@ -16,7 +16,6 @@ import (
 	"github.com/nats-io/nats.go"
 	"go.uber.org/zap"
 
-	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/bus"
 	"github.com/weftrm/weft/services/internal/host"
 	"github.com/weftrm/weft/services/nodemanager/internal/files"
@@ -33,8 +32,8 @@ const (
 	// maxWaitingPushes bounds the pushes that wait for the loop. More are dropped, and a sync makes up for them.
 	maxWaitingPushes = 4096
 
-	// A manager that is stopping waits this long for each of: killed processes to go, the cluster to take
-	// their ends and output, and its answer to leave. What is left is on disk for the next manager.
+	// A manager that is stopping waits this long for each of: killed processes to go, the answer to
+	// leave, and the cluster to take their output. What is left is on disk for the next manager.
 	stopStep = 3 * time.Second
 )
 
@@ -91,7 +90,7 @@ func (m *Manager) Run(ctx context.Context) (err error) {
 	m.reconnects = m.conn.StatusChanged(nats.CONNECTED)
 	defer m.conn.RemoveStatusListener(m.reconnects)
 
-	// Heartbeats, reports and output go on after ctx has ended, while the containers are stopped.
+	// Heartbeats and output go on after ctx has ended, while the containers are stopped.
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
 	var shipping sync.WaitGroup
 	shipping.Go(func() { m.shipper.Run(life) })
@@ -119,7 +118,10 @@ func (m *Manager) serve(ctx, life context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer m.keepInTouch(life, s)()
+	stopBeating := background(life, func(ctx context.Context) { m.beat(ctx, s) })
+	defer stopBeating()
+	stopReporting := background(life, func(ctx context.Context) { s.stale <- m.report(ctx, s) })
+	defer stopReporting()
 
 	if err := m.takeOrders(ctx, life, s); errors.Is(err, apierr.Stale) {
 		// The cluster counts this node's room as free as soon as it registers again.
@@ -129,14 +131,16 @@ func (m *Manager) serve(ctx, life context.Context) error {
 		}
 		return nil
 	}
+	// An end that was reported from here on would have its room granted again, to a container that never runs.
+	stopReporting()
 	m.stopContainers(life)
-	m.awaitLives()
 	leaving, cancel := context.WithTimeout(life, stopStep)
 	defer cancel()
-	err = m.link.Call(leaving, "leave", &weftv1.LeaveRequest{Session: s.id}, &weftv1.Reply{})
-	if err != nil && !errors.Is(err, apierr.Stale) {
+	if err := m.leave(leaving, s); err != nil && !errors.Is(err, apierr.Stale) {
 		m.log.Warn("could not tell the cluster that this node leaves; it will expire", zap.Error(err))
 	}
+	stopBeating()
+	m.awaitLives()
 	return nil
 }
 

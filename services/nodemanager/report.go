@@ -24,7 +24,7 @@ const (
 // It outlasts sessions, and holds no more than one entry for each held container.
 type ends struct {
 	fresh        mailbox[end]
-	unreported   []end // only the reporter uses this
+	unreported   []end // only the reporter uses this, and after it the leave
 	acknowledged mailbox[*container]
 }
 
@@ -44,11 +44,11 @@ func (e *ends) add(c *container, exit store.Exit, outputBytes int64) {
 	// Errors quote paths, which can hold any bytes. The second pass drops a character that the cut split.
 	diagnostics := strings.ToValidUTF8(exit.Diagnostics, "\uFFFD")
 	diagnostics = strings.ToValidUTF8(diagnostics[:min(len(diagnostics), maxDiagnostics)], "")
-	close(c.gone)
 	e.fresh.put(end{c, &weftv1.ContainerExit{
 		ContainerId: c.id.String(), ExitStatus: int32(exit.Status), Diagnostics: diagnostics, Stopped: exit.Stopped,
 		PeakMemoryBytes: exit.PeakMemory, CpuMs: exit.CPUMillis, OutputBytes: outputBytes,
 	}})
+	close(c.gone) // last, so that whoever waits for it finds the end
 }
 
 // report sends ends as they come, until the session is stale or ctx ends. Those that come during a
@@ -64,24 +64,59 @@ func (m *Manager) report(ctx context.Context, s *session) error {
 				return ctx.Err()
 			}
 		}
-		request, size := &weftv1.ReportRequest{Session: s.id}, 0
-		for _, end := range e.unreported {
-			if size += proto.Size(end.exit); size > maxReportBytes || len(request.Exits) == maxReportExits {
-				break
-			}
-			request.Exits = append(request.Exits, end.exit)
-		}
-		var reply weftv1.ReportReply
-		if err := m.insist(ctx, "report", request, &reply); err != nil {
+		if err := m.reportExits(ctx, s, e.next()); err != nil {
 			return err
 		}
-		s.admit(reply.GetTerm()) // the ends are on disk, whichever tracker says so
-		for _, end := range e.unreported[:len(request.Exits)] {
-			close(end.container.acknowledged)
-			e.acknowledged.put(end.container)
-		}
-		e.unreported = slices.Delete(e.unreported, 0, len(request.Exits))
 	}
+}
+
+func (m *Manager) reportExits(ctx context.Context, s *session, exits []*weftv1.ContainerExit) error {
+	var reply weftv1.ReportReply
+	if err := m.insist(ctx, "report", &weftv1.ReportRequest{Session: s.id, Exits: exits}, &reply); err != nil {
+		return err
+	}
+	s.admit(reply.GetTerm()) // the ends are on disk, whichever tracker says so
+	m.ends.acknowledge(len(exits))
+	return nil
+}
+
+// leave takes the node out together with its last ends. Only those that one request has no room for are
+// reported first. The reporter must have stopped.
+func (m *Manager) leave(ctx context.Context, s *session) error {
+	e := m.ends
+	e.unreported = append(e.unreported, e.fresh.take()...)
+	exits := e.next()
+	for ; len(exits) < len(e.unreported); exits = e.next() {
+		if err := m.reportExits(ctx, s, exits[:min(len(exits), len(e.unreported)-len(exits))]); err != nil {
+			return err
+		}
+	}
+	if err := m.link.Call(ctx, "leave", &weftv1.LeaveRequest{Session: s.id, Exits: exits}, &weftv1.Reply{}); err != nil {
+		return err
+	}
+	e.acknowledge(len(exits))
+	return nil
+}
+
+// next returns as many of the oldest unreported ends as fit in a request.
+func (e *ends) next() (exits []*weftv1.ContainerExit) {
+	size := 0
+	for _, end := range e.unreported {
+		if size += proto.Size(end.exit); size > maxReportBytes || len(exits) == maxReportExits {
+			break
+		}
+		exits = append(exits, end.exit)
+	}
+	return exits
+}
+
+// acknowledge notes that the cluster has the oldest n unreported ends.
+func (e *ends) acknowledge(n int) {
+	for _, end := range e.unreported[:n] {
+		close(end.container.acknowledged)
+		e.acknowledged.put(end.container)
+	}
+	e.unreported = slices.Delete(e.unreported, 0, n)
 }
 
 // mailbox is a queue whose senders never wait, as they would on a channel whose receiver is in a request.

@@ -7,12 +7,15 @@ import (
 	"strings"
 	"testing"
 
+	"go.uber.org/zap/zaptest"
 	"google.golang.org/protobuf/proto"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/host"
+	"github.com/weftrm/weft/services/nodemanager/internal/store"
 )
 
-func TestACleanStopReportsContainersAsLostAndLeaves(t *testing.T) {
+func TestACleanStopLeavesWithItsLostContainers(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
 	_, stop := c.startManager()
@@ -20,8 +23,8 @@ func TestACleanStopReportsContainersAsLostAndLeaves(t *testing.T) {
 	pid := c.pid(1)
 	must(stop())
 	c.with(func() {
-		if len(c.exits) != 1 || len(c.requests["leave"]) != 1 {
-			t.Fatalf("the manager stopped after %d ends and %d leaves", len(c.exits), len(c.requests["leave"]))
+		if len(c.exits) != 1 || len(c.requests["leave"]) == 0 || len(c.requests["report"]) != 0 {
+			t.Fatalf("the manager stopped after %d ends, %d leaves and %d reports", len(c.exits), len(c.requests["leave"]), len(c.requests["report"]))
 		}
 	})
 	if c.wantExit(1, -100, "its node manager was stopped").GetStopped() || alive(pid) {
@@ -31,18 +34,35 @@ func TestACleanStopReportsContainersAsLostAndLeaves(t *testing.T) {
 	c.awaitNoFolders()
 }
 
+func TestEndsThatDoNotFitInALeaveAreReportedFirst(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	m := New(c.cfg, host.Edge{Conn: c.connect()}, zaptest.NewLogger(t))
+	const ends = 100 // which is more than a request's body holds
+	for n := 1; n <= ends; n++ {
+		m.ends.add(m.held.add(t.Context(), containerID(n)), store.Exit{Diagnostics: strings.Repeat("x", maxDiagnostics)}, 0)
+	}
+	must(m.leave(t.Context(), &session{}))
+	leave, _ := c.sent("leave")[0].(*weftv1.LeaveRequest)
+	c.with(func() {
+		if want := maxReportBytes/maxDiagnostics - 1; len(c.exits) != ends || len(leave.GetExits()) != want {
+			t.Errorf("%d ends arrived, %d with the leave; want %d and %d", len(c.exits), len(leave.GetExits()), ends, want)
+		}
+	})
+}
+
 func TestAStopWithTheClusterAwayLeavesTheRestToTheNextManager(t *testing.T) {
 	t.Parallel()
 	c, runs := newCluster(t), newTally(t)
 	_, stop := c.startManager()
 	c.order(runs.order(1, `trap 'echo last words; exit' TERM; echo $$; sleep 600 & wait`))
 	pid := c.pid(1)
-	reportsBack, logsBack := c.away("report"), c.away("log-put")
+	leavesBack, logsBack := c.away("leave"), c.away("log-put")
 	must(stop())
 	if alive(pid) {
 		t.Error("the container outlived a clean stop")
 	}
-	reportsBack()
+	leavesBack()
 	logsBack()
 	c.startManager()
 	c.wantExit(1, -100, "its node manager was stopped")

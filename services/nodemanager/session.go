@@ -60,12 +60,11 @@ func (m *Manager) register(ctx context.Context) (*session, error) {
 	}
 }
 
-// keepInTouch sends heartbeats and reports until stop is called.
-func (m *Manager) keepInTouch(life context.Context, s *session) (stop func()) {
+// background runs f until stop is called, which waits for it and may be repeated.
+func background(life context.Context, f func(context.Context)) (stop func()) {
 	ctx, cancel := context.WithCancel(life)
 	var wg sync.WaitGroup
-	wg.Go(func() { m.beat(ctx, s) })
-	wg.Go(func() { s.stale <- m.report(ctx, s) })
+	wg.Go(func() { f(ctx) })
 	return func() {
 		cancel()
 		wg.Wait()

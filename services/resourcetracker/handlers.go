@@ -37,8 +37,11 @@ func (t *Tracker) report(ctx context.Context, node ids.Node, r *weftv1.ReportReq
 }
 
 func (t *Tracker) leave(ctx context.Context, node ids.Node, r *weftv1.LeaveRequest) (proto.Message, error) {
+	if err := check.Report(&weftv1.ReportRequest{Exits: r.GetExits()}); err != nil {
+		return nil, err
+	}
 	_, err := t.journal.Submit(ctx, &journalpb.Command{Kind: &journalpb.Command_LeaveNode{
-		LeaveNode: &journalpb.LeaveNode{Node: string(node), Session: r.GetSession()},
+		LeaveNode: &journalpb.LeaveNode{Node: string(node), Session: r.GetSession(), Exits: r.GetExits()},
 	}})
 	return nil, err
 }

@@ -837,7 +837,9 @@ func (x *ReportReply) GetTerm() uint64 {
 type LeaveRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The node's registration.
-	Session       uint64 `protobuf:"varint,1,opt,name=session,proto3" json:"session,omitempty"`
+	Session uint64 `protobuf:"varint,1,opt,name=session,proto3" json:"session,omitempty"`
+	// Its last ends, as in a report. They are taken in one step with the leave, so their room is not granted again.
+	Exits         []*ContainerExit `protobuf:"bytes,2,rep,name=exits,proto3" json:"exits,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -877,6 +879,13 @@ func (x *LeaveRequest) GetSession() uint64 {
 		return x.Session
 	}
 	return 0
+}
+
+func (x *LeaveRequest) GetExits() []*ContainerExit {
+	if x != nil {
+		return x.Exits
+	}
+	return nil
 }
 
 // GetFileRequest downloads one chunk of a file that a container on the node needs.
@@ -1108,9 +1117,10 @@ const file_weft_v1_node_proto_rawDesc = "" +
 	"\x05exits\x18\x02 \x03(\v2\x16.weft.v1.ContainerExitR\x05exits\"G\n" +
 	"\vReportReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12\x12\n" +
-	"\x04term\x18\x02 \x01(\x04R\x04term\"(\n" +
+	"\x04term\x18\x02 \x01(\x04R\x04term\"V\n" +
 	"\fLeaveRequest\x12\x18\n" +
-	"\asession\x18\x01 \x01(\x04R\asession\"c\n" +
+	"\asession\x18\x01 \x01(\x04R\asession\x12,\n" +
+	"\x05exits\x18\x02 \x03(\v2\x16.weft.v1.ContainerExitR\x05exits\"c\n" +
 	"\x0eGetFileRequest\x12!\n" +
 	"\fcontainer_id\x18\x01 \x01(\tR\vcontainerId\x12\x16\n" +
 	"\x06sha256\x18\x02 \x01(\tR\x06sha256\x12\x16\n" +
@@ -1166,13 +1176,14 @@ var file_weft_v1_node_proto_depIdxs = []int32{
 	4,  // 7: weft.v1.SyncReply.orders:type_name -> weft.v1.Order
 	8,  // 8: weft.v1.ReportRequest.exits:type_name -> weft.v1.ContainerExit
 	16, // 9: weft.v1.ReportReply.error:type_name -> weft.v1.Error
-	16, // 10: weft.v1.GetFileReply.error:type_name -> weft.v1.Error
-	18, // 11: weft.v1.PutLogRequest.chunks:type_name -> weft.v1.LogChunk
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	8,  // 10: weft.v1.LeaveRequest.exits:type_name -> weft.v1.ContainerExit
+	16, // 11: weft.v1.GetFileReply.error:type_name -> weft.v1.Error
+	18, // 12: weft.v1.PutLogRequest.chunks:type_name -> weft.v1.LogChunk
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_node_proto_init() }

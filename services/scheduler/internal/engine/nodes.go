@@ -85,6 +85,10 @@ func (e *Engine) leaveNode(c *journalpb.LeaveNode) error {
 	if node := e.state.Node(name); node != nil && node.Session == session && !node.Running() {
 		return nil
 	}
+	last := &weftv1.ReportRequest{Session: c.GetSession(), Exits: c.GetExits()}
+	if err := e.reportExits(&journalpb.ReportExits{Node: c.GetNode(), Request: last}); err != nil {
+		return err
+	}
 	return e.removeNode(name, session, weftv1.NodeState_SHUTDOWN)
 }
 
