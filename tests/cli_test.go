@@ -160,6 +160,10 @@ func TestCLISubmit(t *testing.T) {
 		t.Error("the master's credentials are still there")
 	}
 	wantResult(t, c.Run("submit", "--unmanaged", file, "--", "no-such-program"), 1, "FAILED", "no-such-program")
+
+	// Only its file takes this launch past the limit, so it is the cluster that refuses it.
+	full := putFile(t, dir, "full.yaml", "master: {files: [quit], command: ["+strings.Repeat("x", 256<<10-20)+"]}\n")
+	wantResult(t, c.Run("submit", full), 2, "full.yaml", "master.launch", "the limit is 262144")
 }
 
 func TestCLIRefusesWrongUsageBeforeItNeedsACluster(t *testing.T) {
@@ -169,26 +173,40 @@ func TestCLIRefusesWrongUsageBeforeItNeedsACluster(t *testing.T) {
 	putFile(t, dir, "absent.yaml", "master:\n  command: [a]\n  files: [absent]\n")
 	putFile(t, dir, "empty.yaml", "")
 	putFile(t, dir, "binary", "a\x00b\n")
+	long := strings.Repeat("x", 257)
+	putFile(t, dir, "long.yaml", "name: "+long+"\nmaster: {command: [a]}\n")
+	putFile(t, dir, "huge.yaml", "master: {command: [a], resources: {memory: 2000000T}}\n")
+	putFile(t, dir, "tries.yaml", "max_attempts: 1001\nmaster: {command: [a]}\n")
 	for line, phrase := range map[string]string{
-		"run":                          "no command",
-		"run -n 0 true":                "1 or more",
-		"run -n 99999999999 true":      "10000000",
-		"run -n 2 --each - true":       "not both",
-		"run --each absent true":       "no such file",
-		"run --each binary true":       "line 1",
-		"run --local --detach true":    "weft dev",
-		"run --memory lots true":       "512M",
-		"run --vcores 0 true":          "some vcores",
-		"run --resource gpu true":      "gpu=1",
-		"run --retries -1 true":        "retries",
-		"run --env NOT_SET_HERE true":  "not set",
-		"run --file . true":            "regular file",
-		"submit typo.yaml":             "line 3",
-		"submit absent.yaml":           "line 3",
-		"submit empty.yaml":            "master.command",
-		"submit --unmanaged typo.yaml": "command",
-		"app show 7":                   "application_",
-		"logs container_7":             "container id",
+		"run --name " + long + " true":          "--name: has 257 bytes",
+		"run --resource 9pu=1 true":             `--resource: "9pu" is not a name`,
+		"run --resource gpu=1099511627777 true": "--resource gpu: must be from 0 to 1099511627776",
+		"run --memory 2000000T true":            "--memory, in MiB: must be from",
+		"run --vcores 2000000000 true":          "--vcores: must be from",
+		"run --memory 0 true":                   "some memory",
+		"submit long.yaml":                      "name: has 257 bytes",
+		"submit --unmanaged long.yaml true":     "name: has 257 bytes",
+		"submit huge.yaml":                      "master.resources.memory_mib",
+		"submit tries.yaml":                     "max_attempts",
+		"run":                                   "no command",
+		"run -n 0 true":                         "1 or more",
+		"run -n 99999999999 true":               "10000000",
+		"run -n 2 --each - true":                "not both",
+		"run --each absent true":                "no such file",
+		"run --each binary true":                "line 1",
+		"run --local --detach true":             "weft dev",
+		"run --memory lots true":                "512M",
+		"run --vcores 0 true":                   "some vcores",
+		"run --resource gpu true":               "gpu=1",
+		"run --retries -1 true":                 "retries",
+		"run --env NOT_SET_HERE true":           "not set",
+		"run --file . true":                     "regular file",
+		"submit typo.yaml":                      "line 3",
+		"submit absent.yaml":                    "line 3",
+		"submit empty.yaml":                     "master.command",
+		"submit --unmanaged typo.yaml":          "command",
+		"app show 7":                            "application_",
+		"logs container_7":                      "container id",
 	} {
 		cmd := cluster.Command(t, strings.Fields(line)...)
 		cmd.Dir = dir

@@ -54,7 +54,7 @@ Ctrl-C kills the application. A hang-up leaves it running.`,
 
 func runJob(ctx context.Context, c *client.Client, job *batch.Job, detach bool) error {
 	id, err := job.Submit(ctx, c)
-	if errors.Is(err, apierr.Invalid) {
+	if errors.Is(err, apierr.Invalid) || errors.Is(err, apierr.Limit) {
 		return usageError{err}
 	} else if err != nil {
 		return err

@@ -13,6 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weftrm/weft/services/batch"
+	"github.com/weftrm/weft/services/internal/check"
+	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/launch"
 	"github.com/weftrm/weft/shared/resource"
 )
@@ -62,6 +64,9 @@ func (f *runFlags) job(command []string, given func(flag string) bool) (_ *batch
 		Name:   strings.ToValidUTF8(cmp.Or(f.name, fmt.Sprintf("%.60s", plain(filepath.Base(command[0])))), "\uFFFD"),
 		Launch: launch.Spec{Command: command}, Files: f.files, Retries: f.retries, Count: f.count,
 	}
+	if err := check.AppName(job.Name); err != nil {
+		return nil, flagError(err)
+	}
 	if job.Resources, err = f.size(); err != nil {
 		return nil, err
 	}
@@ -92,8 +97,25 @@ func (f *runFlags) size() (size resource.Size, err error) {
 	if size.VCores, err = resource.ParseCores(f.vcores); err != nil {
 		return size, fmt.Errorf("--vcores: %w", err)
 	}
-	size.Others, err = parseCounted(f.resources)
-	return size, err
+	if size.Others, err = parseCounted(f.resources); err != nil {
+		return size, err
+	}
+	return size, flagError(check.Resources(size.Proto()))
+}
+
+// flagError names the flag in place of the field of a request that it fills.
+func flagError(err error) error {
+	refusal, ok := errors.AsType[*apierr.Error](err)
+	if !ok {
+		return err
+	}
+	flag := refusal.Field
+	if flag == "memory_mib" {
+		flag = "memory, in MiB"
+	} else if strings.HasPrefix(flag, "others") {
+		flag = "resource" + strings.Replace(strings.TrimPrefix(flag, "others"), ".", " ", 1)
+	}
+	return fmt.Errorf("--%s: %s", flag, refusal.Message)
 }
 
 // parseCounted reads the values of --resource.

@@ -8,6 +8,10 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/google/uuid"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/check"
 	"github.com/weftrm/weft/services/internal/yamlfile"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/client"
@@ -57,7 +61,7 @@ func Load(path string, unmanaged bool) (*File, error) {
 		DropContainers: !d.KeepContainers, Unmanaged: unmanaged,
 	}}
 	if unmanaged {
-		return f, nil
+		return f, f.check()
 	}
 	if len(d.Master.Command.Value) == 0 {
 		return nil, yamlfile.Errorf(path, d.Master.Command.Line, "master.command is missing; give it as a list, such as [./wordcount, --top, 10]")
@@ -73,7 +77,23 @@ func Load(path string, unmanaged bool) (*File, error) {
 	if err := f.findUploads(d.Master.Files); err != nil {
 		return nil, err
 	}
-	return f, nil
+	return f, f.check()
+}
+
+// check applies the cluster's rules of form, so that nothing is uploaded for a file that it would refuse.
+func (f *File) check() error {
+	s := f.submission
+	request := &weftv1.SubmitRequest{
+		SubmissionId: uuid.Nil.String(), Name: s.Name, Queue: s.Queue, Priority: s.Priority, Tags: s.Tags,
+		MaxAttempts: s.MaxAttempts, Unmanaged: s.Unmanaged,
+	}
+	if s.Master != nil {
+		request.Master = &weftv1.Master{Resources: s.Master.Resources.Proto(), Launch: s.Master.Launch.Proto()}
+	}
+	if err := check.Submit(request); err != nil {
+		return &yamlfile.Error{File: f.path, Err: err}
+	}
+	return nil
 }
 
 func (f *File) findUploads(files []yamlfile.At[string]) error {
@@ -113,7 +133,7 @@ func (f *File) Submit(ctx context.Context, c *client.Client) (ids.App, error) {
 		submission.Master = &master
 	}
 	id, err := c.Submit(ctx, submission)
-	if errors.Is(err, apierr.Invalid) {
+	if errors.Is(err, apierr.Invalid) || errors.Is(err, apierr.Limit) {
 		return id, &yamlfile.Error{File: f.path, Err: err}
 	}
 	return id, err

@@ -98,6 +98,9 @@ func name(field, text string) error { return atMost(field, len(text), maxName, "
 
 func word(text string) error { return first(required("", text != ""), name("", text)) }
 
+// AppName checks the name of an application.
+func AppName(text string) error { return name("name", text) }
+
 // Diagnostics checks a message for people.
 func Diagnostics(text string) error { return atMost("diagnostics", len(text), maxDiagnostics, "bytes") }
 
