@@ -112,8 +112,8 @@ func flagError(err error) error {
 	flag := refusal.Field
 	if flag == "memory_mib" {
 		flag = "memory, in MiB"
-	} else if strings.HasPrefix(flag, "others") {
-		flag = "resource" + strings.Replace(strings.TrimPrefix(flag, "others"), ".", " ", 1)
+	} else if kind, ok := strings.CutPrefix(flag, "others"); ok {
+		flag = "resource" + strings.Replace(kind, ".", " ", 1)
 	}
 	return fmt.Errorf("--%s: %s", flag, refusal.Message)
 }

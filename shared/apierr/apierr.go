@@ -14,9 +14,11 @@ import (
 )
 
 // Code is a kind of failure.
-type Code string
+type Code string //nolint:errname // like syscall.Errno, it is a code first, and an error for errors.Is
 
 // The kinds of failure.
+//
+//nolint:errname // they have the protocol's names
 const (
 	Invalid     Code = "INVALID"     // the request is malformed, or has a value that is not allowed
 	NotFound    Code = "NOT_FOUND"   // it names something that does not exist

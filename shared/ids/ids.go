@@ -70,15 +70,18 @@ type format struct {
 var (
 	appFormat = format{
 		"an application", "application_1700000000000_0007",
-		regexp.MustCompile(`^application_(\d+)_(\d+)$`), []int{63, 31},
+		regexp.MustCompile(`^application_(\d+)_(\d+)$`),
+		[]int{63, 31},
 	}
 	attemptFormat = format{
 		"an attempt", "appattempt_1700000000000_0007_000001",
-		regexp.MustCompile(`^appattempt_(\d+)_(\d+)_(\d+)$`), []int{63, 31, 31},
+		regexp.MustCompile(`^appattempt_(\d+)_(\d+)_(\d+)$`),
+		[]int{63, 31, 31},
 	}
 	containerFormat = format{
 		"a container", "container_1700000000000_0007_01_000005",
-		regexp.MustCompile(`^container_(?:e(\d+)_)?(\d+)_(\d+)_(\d+)_(\d+)$`), []int{epochBits, 63, 31, 31, sequenceBits},
+		regexp.MustCompile(`^container_(?:e(\d+)_)?(\d+)_(\d+)_(\d+)_(\d+)$`),
+		[]int{epochBits, 63, 31, 31, sequenceBits},
 	}
 )
 

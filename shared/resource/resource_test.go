@@ -12,11 +12,13 @@ import (
 
 func TestParseMemory(t *testing.T) {
 	for s, want := range map[string]resource.Memory{
-		"512": 512, "512M": 512, "512m": 512, "512MB": 512, "512Mi": 512, " 512 MiB ": 512, "010": 10,
+		"512": 512, "512M": 512, "512m": 512, "512MB": 512, "512Mi": 512, "512 MiB": 512, "010": 10,
 		"1.5G": 1536, ".5g": 512, "0.1G": 103, "2048k": 2, "1T": 1 << 20,
 	} {
-		if got, err := resource.ParseMemory(s); got != want || err != nil {
-			t.Errorf("%q: got %d, %v; want %d", s, got, err, want)
+		for _, s := range []string{s, " " + s + " "} {
+			if got, err := resource.ParseMemory(s); got != want || err != nil {
+				t.Errorf("%q: got %d, %v; want %d", s, got, err, want)
+			}
 		}
 	}
 	for _, s := range []string{"", "G", "-1G", "1,5G", "512B", "1e3", "1X", "9999999999999999T"} {

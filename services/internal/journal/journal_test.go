@@ -125,7 +125,9 @@ func TestCommandsResumeInsideAMessage(t *testing.T) {
 	go func() { done <- j.ReadCommands(ctx, journal.CommandPosition{Sequence: 1, Index: 1}, out) }()
 	first, second := <-out, <-out
 	stop()
-	<-done
+	if err := <-done; !errors.Is(err, context.Canceled) {
+		t.Errorf("it ended with %v", err)
+	}
 	if len(first) != 1 || first[0].Command.GetTicket() != 2 || len(second) != 2 || second[1].Next != (journal.CommandPosition{Sequence: 3, Index: 2}) {
 		t.Fatalf("got %v, then %v", first, second)
 	}

@@ -38,7 +38,7 @@ type Submitter struct {
 func newSubmitter(f *Follower) *Submitter {
 	s := &Submitter{
 		follower: f, queue: make(chan *journalpb.Command, maxWaiting),
-		ticket: rand.Uint64(), waiting: map[uint64]chan *journalpb.Outcome{}, //nolint:gosec // no secret
+		ticket: rand.Uint64(), waiting: map[uint64]chan *journalpb.Outcome{},
 	}
 	f.outcomes = s.deliver
 	return s

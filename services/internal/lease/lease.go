@@ -37,7 +37,7 @@ func Open(ctx context.Context, js jetstream.JetStream, service string, period ti
 	return &Lease{kv: kv, service: service, period: period, log: log}, err
 }
 
-// ErrStandDown, in an error from a leader, means that it gives up this tenure and may lead again.
+// ErrStandDown in an error from a leader means that it gives up this tenure and may lead again.
 var ErrStandDown = errors.New("standing down")
 
 // Lead calls lead for each tenure that this copy wins, with a context that ends when the lease is lost.

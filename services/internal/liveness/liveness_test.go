@@ -32,8 +32,8 @@ func TestOnlyAWholeLimitOfSilenceExpires(t *testing.T) {
 		w.Expect("silent")
 		w.Expect("flapping")
 		w.Heard("stranger")
-		for i := range time.Duration(5) {
-			time.AfterFunc((i+1)*20*time.Second, func() { w.Heard("flapping") })
+		for at := 20 * time.Second; at <= 100*time.Second; at += 20 * time.Second {
+			time.AfterFunc(at, func() { w.Heard("flapping") })
 		}
 	})
 	if want := map[string]time.Duration{"silent": 31 * time.Second, "flapping": 131 * time.Second}; !maps.Equal(got, want) {

@@ -40,7 +40,7 @@ func Do(ctx context.Context, log *zap.Logger, what string, try func(context.Cont
 			log.Warn("cannot "+what+" yet", zap.Error(err))
 			lastLog = time.Now()
 		}
-		if err := Pause(ctx, pause/2+rand.N(pause)); err != nil { //nolint:gosec // jitter
+		if err := Pause(ctx, pause/2+rand.N(pause)); err != nil {
 			return err
 		}
 	}
