@@ -163,6 +163,37 @@ func TestRunIsKilledByCtrlCAndOutlivesAHangUp(t *testing.T) {
 	}
 }
 
+func TestCtrlCKillsAnApplicationWhoseSubmissionIsUnanswered(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, cluster.Options{})
+	file := putFile(t, t.TempDir(), "app.yaml", "master: {command: [sleep, '600']}\n")
+	core := c.Core()
+	stored := func() uint64 {
+		stream, err := core.Stream(t.Context(), "WEFT_COMMANDS")
+		if err != nil {
+			t.Fatal(err)
+		}
+		return stream.CachedInfo().State.LastSeq
+	}
+	for i, args := range [][]string{
+		{"submit", "--unmanaged", file, "--", "sleep", "600"},
+		{"submit", file},
+		{"run", "--", "sleep", "600"},
+	} {
+		c.Signal(cluster.Scheduler, syscall.SIGSTOP)
+		before := stored()
+		run := startWeft(t, c.Command(args...))
+		cluster.Eventually(t, "the stored submission", func() bool { return stored() > before })
+		_ = run.Process.Signal(syscall.SIGINT)
+		cluster.Eventually(t, "a word on the interrupt", func() bool { return run.soFar().Stderr != "" })
+		c.Signal(cluster.Scheduler, syscall.SIGCONT)
+		wantResult(t, run.wait(), 1, "KILLED")
+		if apps := reportOf[[]client.AppSummary](t, c, "app", "list"); len(apps) != i+1 || apps[i].State != status.AppKilled {
+			t.Errorf("after weft %q: %+v", args, apps)
+		}
+	}
+}
+
 func TestRunSaysWhyNothingStarts(t *testing.T) {
 	t.Parallel()
 	for memory, phrases := range map[string][]string{

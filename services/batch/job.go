@@ -1,6 +1,6 @@
 // Package batch owns the application behind `weft run`: one command, run as many tasks.
 //
-// It has both ends. [Job.Submit] uploads the job as a file, [RunMaster] works through that file in the
+// It has both ends. [Job.Upload] stores the job as a file, [RunMaster] works through that file in the
 // cluster, and [Job.Watch] reads the results from history. The two never talk: an ask's id says which tasks
 // it is for, and which try. It may import only shared/, like any other master.
 package batch
@@ -17,7 +17,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/weftrm/weft/shared/client"
-	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/launch"
 	"github.com/weftrm/weft/shared/resource"
 )
@@ -119,31 +118,31 @@ func (j *Job) checkLines() error {
 	return nil
 }
 
-// Submit uploads a job that has passed Check, and starts it.
-func (j *Job) Submit(ctx context.Context, c *client.Client) (ids.App, error) {
+// Upload stores a job that has passed Check, and returns the submission that starts it.
+func (j *Job) Upload(ctx context.Context, c *client.Client) (client.Submission, error) {
 	p := j.plan()
 	for _, path := range j.Files {
 		file, err := c.UploadFile(ctx, path)
 		if err != nil {
-			return ids.App{}, err
+			return client.Submission{}, err
 		}
 		p.Launch.Files = append(p.Launch.Files, file)
 	}
 	content, err := encodeJobFile(p, j.Lines)
 	if err != nil {
-		return ids.App{}, err
+		return client.Submission{}, err
 	}
 	file, err := c.Upload(ctx, jobFileName, bytes.NewReader(content))
 	if err != nil {
-		return ids.App{}, err
+		return client.Submission{}, err
 	}
-	return c.Submit(ctx, client.Submission{
+	return client.Submission{
 		Name: j.Name, Type: "batch", MaxAttempts: masterAttempts,
 		Master: &client.Master{
 			Resources: masterSize,
 			Launch:    launch.Spec{NodeBinary: true, Command: []string{MasterCommand}, Files: []launch.File{file}},
 		},
-	})
+	}, nil
 }
 
 func (j *Job) plan() plan {

@@ -53,7 +53,11 @@ Ctrl-C kills the application. A hang-up leaves it running.`,
 }
 
 func runJob(ctx context.Context, c *client.Client, job *batch.Job, detach bool) error {
-	id, err := job.Submit(ctx, c)
+	submission, err := job.Upload(ctx, c)
+	if err != nil {
+		return err
+	}
+	id, err := submitUnlessInterrupted(ctx, c, submission)
 	if errors.Is(err, apierr.Invalid) || errors.Is(err, apierr.Limit) {
 		return usageError{err}
 	} else if err != nil {

@@ -12,6 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weftrm/weft/services/internal/appfile"
+	"github.com/weftrm/weft/services/internal/yamlfile"
+	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/status"
@@ -51,8 +53,16 @@ With --unmanaged, CMD runs here as the master, and the command ends when the app
 			return err
 		}
 		return cluster.use(cmd.Context(), func(ctx context.Context, c *client.Client) error {
-			id, err := file.Submit(ctx, c)
+			ctx, stop := interruptible(ctx)
+			defer stop()
+			submission, err := file.Upload(ctx, c)
 			if err != nil {
+				return err
+			}
+			id, err := submitUnlessInterrupted(ctx, c, submission)
+			if errors.Is(err, apierr.Invalid) || errors.Is(err, apierr.Limit) { // a refused value is the file's fault
+				return &yamlfile.Error{File: args[0], Err: err}
+			} else if err != nil {
 				return err
 			}
 			if _, err := fmt.Println(id); err != nil || !unmanaged {
@@ -66,8 +76,6 @@ With --unmanaged, CMD runs here as the master, and the command ends when the app
 
 // superviseMaster does for an unmanaged master what a node does for a managed one.
 func superviseMaster(ctx context.Context, c *client.Client, id ids.App, command []string) error {
-	ctx, stop := interruptible(ctx)
-	defer stop()
 	cause := runMaster(ctx, c, id, command)
 	if cause == nil {
 		cause = errors.New("exit status 0")

@@ -3,7 +3,6 @@ package appfile
 
 import (
 	"context"
-	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,9 +12,7 @@ import (
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/check"
 	"github.com/weftrm/weft/services/internal/yamlfile"
-	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/client"
-	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/launch"
 	"github.com/weftrm/weft/shared/resource"
 )
@@ -117,24 +114,19 @@ func (f *File) findUploads(files []yamlfile.At[string]) error {
 	return nil
 }
 
-// Submit uploads the master's files, and submits the application. A value that the cluster refuses is the
-// file's fault, and so a [*yamlfile.Error].
-func (f *File) Submit(ctx context.Context, c *client.Client) (ids.App, error) {
+// Upload stores the master's files, and returns the submission that starts the application.
+func (f *File) Upload(ctx context.Context, c *client.Client) (client.Submission, error) {
 	submission := f.submission
 	if submission.Master != nil {
 		master := *submission.Master
 		for _, path := range f.uploads {
 			file, err := c.UploadFile(ctx, path)
 			if err != nil {
-				return ids.App{}, err
+				return client.Submission{}, err
 			}
 			master.Launch.Files = append(master.Launch.Files, file)
 		}
 		submission.Master = &master
 	}
-	id, err := c.Submit(ctx, submission)
-	if errors.Is(err, apierr.Invalid) || errors.Is(err, apierr.Limit) {
-		return id, &yamlfile.Error{File: f.path, Err: err}
-	}
-	return id, err
+	return submission, nil
 }
