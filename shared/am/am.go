@@ -49,6 +49,7 @@ type Master struct {
 	reading chan struct{} // held by the one Next that polls
 	mu      sync.Mutex
 	cursor  string // after the last update that Next has returned
+	commits uint64 // how many this attempt has begun
 }
 
 // Register connects with the variables that every master is given, and takes over what earlier attempts

@@ -87,6 +87,22 @@ func TestCommitCoversWhatNextReturned(t *testing.T) {
 	}
 }
 
+func TestCommitsAtOneCursorAreOrdered(t *testing.T) {
+	var serials sync.Map
+	m := register(t, 60_000, func(r *weftv1.AllocateRequest) proto.Message {
+		serials.Store(string(r.GetCommit().GetCheckpoint()), r.GetCommit().GetSerial())
+		return &weftv1.AllocateReply{}
+	})
+	for i, checkpoint := range []string{"older", "newer"} {
+		if err := m.Commit(t.Context(), []byte(checkpoint)); err != nil {
+			t.Fatal(err)
+		}
+		if serial, _ := serials.Load(checkpoint); serial != uint64(i+1) {
+			t.Errorf("the %s commit has serial %v", checkpoint, serial)
+		}
+	}
+}
+
 func TestAsksAreSplitToFitTheLimits(t *testing.T) {
 	var got sync.Map
 	m := register(t, 60_000, func(r *weftv1.AllocateRequest) proto.Message {

@@ -80,11 +80,15 @@ func (m *Master) Next(ctx context.Context) ([]Update, error) {
 }
 
 // Commit says that every update that Next has returned is dealt with, and stores with that the master's
-// own state, of up to 64 KiB. If Next has returned nothing since the last commit, that one stands.
+// own state, of up to 64 KiB. It replaces the last checkpoint, even if Next has returned nothing since.
 //
 // Call it from the goroutine that calls Next, and often: grants pause at 100,000 uncommitted updates.
 func (m *Master) Commit(ctx context.Context, checkpoint []byte) error {
-	return m.send(ctx, &weftv1.AllocateRequest{Commit: &weftv1.Commit{Cursor: m.returned(), Checkpoint: checkpoint}})
+	m.mu.Lock()
+	m.commits++ // or a late copy of one commit could undo the next, if both are at one cursor
+	commit := &weftv1.Commit{Cursor: m.cursor, Checkpoint: checkpoint, Serial: m.commits}
+	m.mu.Unlock()
+	return m.send(ctx, &weftv1.AllocateRequest{Commit: commit})
 }
 
 func (m *Master) returned() string {
