@@ -18,8 +18,8 @@ import (
 const outputPatience = 15 * time.Second
 
 // ErrOutputMissing says that a container wrote more than the cluster has stored, as when its node died
-// just after it ended. What there is has been delivered.
-var ErrOutputMissing = errors.New("some output never reached the cluster")
+// just after it ended, or newer output has taken its place. What there is has been delivered.
+var ErrOutputMissing = errors.New("some output never reached the cluster, or is no longer kept")
 
 // Chunk is a piece of a container's output.
 type Chunk struct {
@@ -41,7 +41,7 @@ func (c *Client) Logs(ctx context.Context, q LogQuery) iter.Seq2[Chunk, error] {
 	return c.readLog(q.id(), func(r *logReader) error {
 		// History says when to stop, and how much there is to wait for. Output flows until it has.
 		var (
-			want  map[ids.Container]int64
+			want  written
 			group errgroup.Group
 		)
 		ctx, cancel := context.WithCancel(ctx)
@@ -60,7 +60,7 @@ func (c *Client) Logs(ctx context.Context, q LogQuery) iter.Seq2[Chunk, error] {
 		if err := group.Wait(); err != nil {
 			return err
 		}
-		return r.drain(ctx, want, outputPatience)
+		return r.drain(ctx, want.sizes, patienceAfter(want.lastEnd))
 	})
 }
 
@@ -71,10 +71,13 @@ func (c *Client) Output(ctx context.Context, end *history.ContainerFinishData) i
 		if end.OutputBytes == 0 && end.ExitStatus >= 0 { // its node saw it end, and says that it wrote nothing
 			return nil
 		}
-		// Time since its end counts, or a node that died with many outputs unsent would cost a wait for each.
-		patience := min(max(outputPatience-time.Since(end.FinishedAt), 2*time.Second), outputPatience)
-		return r.drain(ctx, map[ids.Container]int64{end.ID: end.OutputBytes}, patience)
+		return r.drain(ctx, map[ids.Container]int64{end.ID: end.OutputBytes}, patienceAfter(end.FinishedAt))
 	})
+}
+
+// patienceAfter counts the time since an end, or output that is long gone would cost a whole wait each time.
+func patienceAfter(end time.Time) time.Duration {
+	return min(max(outputPatience-time.Since(end), 2*time.Second), outputPatience)
 }
 
 func (q LogQuery) id() string {
@@ -84,36 +87,42 @@ func (q LogQuery) id() string {
 	return q.App.String()
 }
 
+// written is how much ended containers wrote, and when the last of them ended.
+type written struct {
+	sizes   map[ids.Container]int64
+	lastEnd time.Time
+}
+
 // outputSizes returns how much the ended containers wrote. To follow, it first waits for the last end.
-func (c *Client) outputSizes(ctx context.Context, q LogQuery) (map[ids.Container]int64, error) {
+func (c *Client) outputSizes(ctx context.Context, q LogQuery) (written, error) {
 	all := q.Container == ids.Container{}
 	from := history.Query{App: q.App, FromStart: true}
 	if !all {
 		from.App = q.Container.App()
 	}
-	sizes, known := map[ids.Container]int64{}, false
+	w, known := written{sizes: map[ids.Container]int64{}}, false
 	// What is stored is read first, so that an unknown id is an error, and not an endless wait.
 	for read := history.Read; ; read = history.Subscribe {
 		for r, err := range read(ctx, c, from) {
 			if err != nil {
-				return nil, err
+				return w, err
 			}
 			end := r.ContainerFinish
 			mine := end != nil && (all || end.ID == q.Container)
 			if mine && end.OutputBytes > 0 {
-				sizes[end.ID] = end.OutputBytes
+				w.sizes[end.ID], w.lastEnd = end.OutputBytes, end.FinishedAt
 			}
 			known = known || all || mine || r.ContainerStart != nil && r.ContainerStart.ID == q.Container
 			if known && (r.ApplicationFinish != nil || mine && !all) {
-				return sizes, nil
+				return w, nil
 			}
 			from.After = r.Cursor
 		}
 		if !known {
-			return nil, apierr.New(apierr.NotFound, "", "history has no record of %s", q.id())
+			return w, apierr.New(apierr.NotFound, "", "history has no record of %s", q.id())
 		}
 		if !q.Follow {
-			return sizes, nil
+			return w, nil
 		}
 	}
 }
