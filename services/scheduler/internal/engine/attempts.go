@@ -79,7 +79,7 @@ func (e *Engine) masterGone(app *state.App, end ending) {
 		e.endFinishing(app)
 	case end.taken:
 		// One attempt means "never run this twice", and a lost master may have done anything.
-		e.failAttempt(app, "its master was lost: "+end.why, app.MaxAttempts == 1)
+		e.failAttempt(app, "its master is gone: "+end.why, app.MaxAttempts == 1)
 	case end.why != "":
 		e.failAttempt(app, fmt.Sprintf("its master ended with exit status %d: %s", end.exit, end.why), true)
 	default:
@@ -127,10 +127,10 @@ func (e *Engine) attemptDeadline(app *state.App) (time.Duration, bool) {
 }
 
 func (e *Engine) attemptOverdue(app *state.App) {
-	switch attempt := app.Attempt(); {
-	case attempt.State == weftv1.AttemptState_LAUNCHED:
+	switch app.Attempt().State {
+	case weftv1.AttemptState_LAUNCHED:
 		e.failAttempt(app, fmt.Sprintf("its master did not register within %s", e.config.LaunchExpiry), true)
-	case attempt.State == weftv1.AttemptState_FINISHING:
+	case weftv1.AttemptState_FINISHING:
 		e.endFinishing(app)
 	default:
 		e.startAttempt(app)

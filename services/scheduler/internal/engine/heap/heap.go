@@ -10,7 +10,7 @@ type Item[T any] interface {
 // Place is embedded in an item. The zero value is in no heap.
 type Place struct{ n int } // the index, counted from 1
 
-func (p *Place) place() *Place { return p }
+func (p *Place) place() *Place { return p } //nolint:unused // the linter does not see its use through Item
 
 // Queued reports whether the item is in a heap.
 func (p *Place) Queued() bool { return p.n > 0 }
