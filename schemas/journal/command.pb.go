@@ -1335,7 +1335,9 @@ type LeaveNode struct {
 	// The node's name.
 	Node string `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
 	// Its registration.
-	Session       uint64 `protobuf:"varint,2,opt,name=session,proto3" json:"session,omitempty"`
+	Session uint64 `protobuf:"varint,2,opt,name=session,proto3" json:"session,omitempty"`
+	// Its last ends.
+	Exits         []*v1.ContainerExit `protobuf:"bytes,3,rep,name=exits,proto3" json:"exits,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1382,6 +1384,13 @@ func (x *LeaveNode) GetSession() uint64 {
 		return x.Session
 	}
 	return 0
+}
+
+func (x *LeaveNode) GetExits() []*v1.ContainerExit {
+	if x != nil {
+		return x.Exits
+	}
+	return nil
 }
 
 // ExpireNode takes a silent node out.
@@ -1802,10 +1811,11 @@ const file_journal_command_proto_rawDesc = "" +
 	"\arequest\x18\x02 \x01(\v2\x1c.weft.v1.RegisterNodeRequestR\arequest\"S\n" +
 	"\vReportExits\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x120\n" +
-	"\arequest\x18\x02 \x01(\v2\x16.weft.v1.ReportRequestR\arequest\"9\n" +
+	"\arequest\x18\x02 \x01(\v2\x16.weft.v1.ReportRequestR\arequest\"g\n" +
 	"\tLeaveNode\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x18\n" +
-	"\asession\x18\x02 \x01(\x04R\asession\"N\n" +
+	"\asession\x18\x02 \x01(\x04R\asession\x12,\n" +
+	"\x05exits\x18\x03 \x03(\v2\x16.weft.v1.ContainerExitR\x05exits\"N\n" +
 	"\n" +
 	"ExpireNode\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x12\n" +
@@ -1880,8 +1890,9 @@ var file_journal_command_proto_goTypes = []any{
 	(*v1.FinishRequest)(nil),       // 28: weft.v1.FinishRequest
 	(*v1.RegisterNodeRequest)(nil), // 29: weft.v1.RegisterNodeRequest
 	(*v1.ReportRequest)(nil),       // 30: weft.v1.ReportRequest
-	(*v1.Resize)(nil),              // 31: weft.v1.Resize
-	(*v1.QueueConfig)(nil),         // 32: weft.v1.QueueConfig
+	(*v1.ContainerExit)(nil),       // 31: weft.v1.ContainerExit
+	(*v1.Resize)(nil),              // 32: weft.v1.Resize
+	(*v1.QueueConfig)(nil),         // 33: weft.v1.QueueConfig
 }
 var file_journal_command_proto_depIdxs = []int32{
 	2,  // 0: weft.journal.Commands.commands:type_name -> weft.journal.Command
@@ -1921,18 +1932,19 @@ var file_journal_command_proto_depIdxs = []int32{
 	3,  // 34: weft.journal.ExpireMaster.target:type_name -> weft.journal.Target
 	29, // 35: weft.journal.RegisterNode.request:type_name -> weft.v1.RegisterNodeRequest
 	30, // 36: weft.journal.ReportExits.request:type_name -> weft.v1.ReportRequest
-	31, // 37: weft.journal.ResizeContainer.request:type_name -> weft.v1.Resize
-	4,  // 38: weft.journal.ApplyQueues.caller:type_name -> weft.journal.Caller
-	32, // 39: weft.journal.ApplyQueues.config:type_name -> weft.v1.QueueConfig
-	4,  // 40: weft.journal.Move.caller:type_name -> weft.journal.Caller
-	3,  // 41: weft.journal.Move.target:type_name -> weft.journal.Target
-	4,  // 42: weft.journal.SetPriority.caller:type_name -> weft.journal.Caller
-	3,  // 43: weft.journal.SetPriority.target:type_name -> weft.journal.Target
-	44, // [44:44] is the sub-list for method output_type
-	44, // [44:44] is the sub-list for method input_type
-	44, // [44:44] is the sub-list for extension type_name
-	44, // [44:44] is the sub-list for extension extendee
-	0,  // [0:44] is the sub-list for field type_name
+	31, // 37: weft.journal.LeaveNode.exits:type_name -> weft.v1.ContainerExit
+	32, // 38: weft.journal.ResizeContainer.request:type_name -> weft.v1.Resize
+	4,  // 39: weft.journal.ApplyQueues.caller:type_name -> weft.journal.Caller
+	33, // 40: weft.journal.ApplyQueues.config:type_name -> weft.v1.QueueConfig
+	4,  // 41: weft.journal.Move.caller:type_name -> weft.journal.Caller
+	3,  // 42: weft.journal.Move.target:type_name -> weft.journal.Target
+	4,  // 43: weft.journal.SetPriority.caller:type_name -> weft.journal.Caller
+	3,  // 44: weft.journal.SetPriority.target:type_name -> weft.journal.Target
+	45, // [45:45] is the sub-list for method output_type
+	45, // [45:45] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
 func init() { file_journal_command_proto_init() }

@@ -3,15 +3,16 @@ package appfile
 
 import (
 	"context"
-	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 
+	"github.com/google/uuid"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/check"
 	"github.com/weftrm/weft/services/internal/yamlfile"
-	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/client"
-	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/launch"
 	"github.com/weftrm/weft/shared/resource"
 )
@@ -57,7 +58,7 @@ func Load(path string, unmanaged bool) (*File, error) {
 		DropContainers: !d.KeepContainers, Unmanaged: unmanaged,
 	}}
 	if unmanaged {
-		return f, nil
+		return f, f.check()
 	}
 	if len(d.Master.Command.Value) == 0 {
 		return nil, yamlfile.Errorf(path, d.Master.Command.Line, "master.command is missing; give it as a list, such as [./wordcount, --top, 10]")
@@ -73,7 +74,23 @@ func Load(path string, unmanaged bool) (*File, error) {
 	if err := f.findUploads(d.Master.Files); err != nil {
 		return nil, err
 	}
-	return f, nil
+	return f, f.check()
+}
+
+// check applies the cluster's rules of form, so that nothing is uploaded for a file that it would refuse.
+func (f *File) check() error {
+	s := f.submission
+	request := &weftv1.SubmitRequest{
+		SubmissionId: uuid.Nil.String(), Name: s.Name, Queue: s.Queue, Priority: s.Priority, Tags: s.Tags,
+		MaxAttempts: s.MaxAttempts, Unmanaged: s.Unmanaged,
+	}
+	if s.Master != nil {
+		request.Master = &weftv1.Master{Resources: s.Master.Resources.Proto(), Launch: s.Master.Launch.Proto()}
+	}
+	if err := check.Submit(request); err != nil {
+		return &yamlfile.Error{File: f.path, Err: err}
+	}
+	return nil
 }
 
 func (f *File) findUploads(files []yamlfile.At[string]) error {
@@ -97,24 +114,19 @@ func (f *File) findUploads(files []yamlfile.At[string]) error {
 	return nil
 }
 
-// Submit uploads the master's files, and submits the application. A value that the cluster refuses is the
-// file's fault, and so a [*yamlfile.Error].
-func (f *File) Submit(ctx context.Context, c *client.Client) (ids.App, error) {
+// Upload stores the master's files, and returns the submission that starts the application.
+func (f *File) Upload(ctx context.Context, c *client.Client) (client.Submission, error) {
 	submission := f.submission
 	if submission.Master != nil {
 		master := *submission.Master
 		for _, path := range f.uploads {
 			file, err := c.UploadFile(ctx, path)
 			if err != nil {
-				return ids.App{}, err
+				return client.Submission{}, err
 			}
 			master.Launch.Files = append(master.Launch.Files, file)
 		}
 		submission.Master = &master
 	}
-	id, err := c.Submit(ctx, submission)
-	if errors.Is(err, apierr.Invalid) {
-		return id, &yamlfile.Error{File: f.path, Err: err}
-	}
-	return id, err
+	return submission, nil
 }

@@ -119,6 +119,9 @@ func attributes(pairs map[string]string) error {
 // Priority checks the priority of an application or an ask.
 func Priority(priority int32) error { return atLeast("priority", priority, 0) }
 
+// AppName checks the name of an application.
+func AppName(text string) error { return name("name", text) }
+
 // Diagnostics checks a message for people.
 func Diagnostics(text string) error { return atMost("diagnostics", len(text), maxDiagnostics, "bytes") }
 

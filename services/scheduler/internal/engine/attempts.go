@@ -82,9 +82,9 @@ func (e *Engine) masterGone(app *state.App, end ending) {
 	// One attempt means "never run this twice", and a lost master may have done anything. Preemption is
 	// different: it is the cluster's own choice, and must cost the application nothing.
 	case end.taken && end.exit != status.ExitPreempted && app.MaxAttempts == 1:
-		e.failAttempt(app, "its master was lost: "+end.why, application)
+		e.failAttempt(app, "its master is gone: "+end.why, application)
 	case end.taken:
-		e.failAttempt(app, "its master was lost: "+end.why, nobody)
+		e.failAttempt(app, "its master is gone: "+end.why, nobody)
 	case end.why != "":
 		e.failAttempt(app, fmt.Sprintf("its master ended with exit status %d: %s", end.exit, end.why), applicationOrNode)
 	default:
@@ -151,10 +151,10 @@ func (e *Engine) attemptDeadline(app *state.App) (time.Duration, bool) {
 }
 
 func (e *Engine) attemptOverdue(app *state.App) {
-	switch attempt := app.Attempt(); {
-	case attempt.State == weftv1.AttemptState_LAUNCHED:
+	switch app.Attempt().State {
+	case weftv1.AttemptState_LAUNCHED:
 		e.failAttempt(app, fmt.Sprintf("its master did not register within %s", e.config.LaunchExpiry), applicationOrNode)
-	case attempt.State == weftv1.AttemptState_FINISHING:
+	case weftv1.AttemptState_FINISHING:
 		e.endFinishing(app)
 	default:
 		e.startAttempt(app)
