@@ -53,6 +53,8 @@ func (d *decoder) decode(node *yaml.Node, into reflect.Value, at place) error {
 	switch target := into.Addr().Interface().(type) {
 	case located:
 		return d.decode(node, target.locate(node.Line), at)
+	case Forms:
+		return d.decode(node, reflect.ValueOf(target.Form(node.Kind == yaml.ScalarNode)).Elem(), at)
 	case *Size:
 		return d.size(node, target, at)
 	case yaml.Unmarshaler:

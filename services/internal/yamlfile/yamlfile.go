@@ -59,6 +59,12 @@ func (a *At[T]) locate(line int) reflect.Value {
 	return reflect.ValueOf(&a.Value).Elem()
 }
 
+// Forms is a value that can be written either as a single value or not, such as 40% or {memory: 4G}.
+type Forms interface {
+	// Form returns a pointer to what the file's form is read into.
+	Form(single bool) any
+}
+
 // Load reads the file at path into what into points to. Every error is an [*Error].
 func Load(path string, into any) error {
 	data, err := read(path)
