@@ -111,6 +111,13 @@ func (v Vector) Lacking(room Vector) int {
 // IsZero reports whether every amount is 0.
 func (v Vector) IsZero() bool { return v == Vector{} }
 
+// Raise is [Vector.Max] in place.
+func (v *Vector) Raise(w *Vector) {
+	for i := range v {
+		v[i] = max(v[i], w[i])
+	}
+}
+
 func (v *Vector) add(w *Vector, sign int64) {
 	for i := range v {
 		v[i] += sign * w[i]

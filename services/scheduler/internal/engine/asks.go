@@ -110,8 +110,8 @@ func (e *Engine) vetAskLimits(app *state.App, fresh []*journalpb.AskAdded, cance
 		return apierr.New(apierr.Limit, "asks", "the application would have %d asks that wait or run, and the limit is %d; ask in steps, or use count", held+len(fresh), maxAsks)
 	}
 	shapes := map[demand.Shape]bool{}
-	for shape := range e.demand.Shapes(app) {
-		shapes[shape] = true
+	for ask := range e.demand.Heads(app) {
+		shapes[e.shapeOf(ask)] = true
 	}
 	for _, ask := range fresh {
 		shapes[e.shapeOf(&state.Ask{App: app, Size: state.VectorOf(ask.GetSize()), Placement: ask.GetPlacement()})] = true

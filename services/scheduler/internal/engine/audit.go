@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"time"
 )
 
 // Audit builds the indexes again from the state, as a new leader would, and returns the first way in
@@ -60,15 +61,20 @@ func (e *Engine) auditDemand(fresh *Engine) (err error) {
 	}
 	return cmp.Or(err,
 		differs("the number", "waiting asks", len(live), len(rebuilt)), differs("the number", "waiting resizes", e.demand.Resizes(), fresh.demand.Resizes()),
-		differs("the number", "holders", len(e.holders), len(fresh.holders)), differs("the number", "applicants", len(e.admission.byApp), len(fresh.admission.byApp)))
+		differs("the number", "holders", len(e.review.order), len(fresh.review.order)),
+		differs("the number", "held asks", len(maps.Collect(e.held.Asks())), len(maps.Collect(fresh.held.Asks()))), differs("the number", "applicants", len(e.admission.byApp), len(fresh.admission.byApp)))
 }
 
+// auditTimers allows for timers that only say when to look: a holder's may be at any time, and that for
+// launches may be early, or left over.
 func (e *Engine) auditTimers(fresh *Engine) (err error) {
-	live, rebuilt := maps.Collect(e.timers.All()), maps.Collect(fresh.timers.All())
-	for key, want := range rebuilt {
-		if got, ok := live[key]; !ok || key.holder == nil { // a holder's timer only says when to look
+	live := maps.Collect(e.timers.All())
+	for key, want := range fresh.timers.All() {
+		if got, ok := live[key]; !ok || key.holder == nil && (key.launch == nil || got > want) {
 			err = cmp.Or(err, differs("the deadline", key, got, want))
 		}
+		delete(live, key)
 	}
-	return cmp.Or(err, differs("the number", "timers", len(live), len(rebuilt)))
+	maps.DeleteFunc(live, func(key timerKey, _ time.Duration) bool { return key.launch != nil })
+	return cmp.Or(err, differs("the number", "timers that only the live engine has", len(live), 0))
 }

@@ -46,3 +46,23 @@ func (e *Engine) end(c *state.Container, end ending, report *weftv1.ContainerExi
 	}
 	e.endIfDone(app)
 }
+
+func (e *Engine) watchLaunch(c *state.Container) {
+	e.unlaunched[c.App()] = c.Number
+	e.timers.Set(timerKey{launch: c.App()}, c.GrantedAt+e.config.LaunchExpiry)
+}
+
+// launchOverdue ends an application's oldest container that was never launched, or waits for that one's time.
+func (e *Engine) launchOverdue(app *state.App) {
+	for c := range app.Containers.After(e.unlaunched[app] - 1) {
+		if c.Phase != state.PhaseGranted {
+			continue
+		}
+		if e.watchLaunch(c); c.GrantedAt+e.config.LaunchExpiry <= e.state.Now.Engine {
+			e.stop(c, ending{exit: status.ExitAborted, why: "not launched within " + e.config.LaunchExpiry.String()})
+		}
+		return
+	}
+	delete(e.unlaunched, app)
+	e.timers.Clear(timerKey{launch: app})
+}

@@ -35,8 +35,11 @@ type Engine struct {
 	shared []*pool
 	seats  []seat // by node
 	demand *demand.Demand
+	held   *demand.Demand // the holders again, so that those of one shape share a search for other nodes
 	tags   rules.Tags
 	timers *timers.Timers[timerKey]
+
+	unlaunched map[*state.App]ids.ContainerNumber // no container below this waits to be launched
 
 	stale   bool   // limits and shares wait for refresh
 	version uint64 // how many refreshes there have been
@@ -45,8 +48,7 @@ type Engine struct {
 	sweeps     []sweep
 	unsettled  []*state.Node
 	admission  admission
-	holders    []*holder // asks with reservations, oldest first
-	toReview   bool
+	review     review
 	preemption preemption
 }
 
@@ -54,7 +56,8 @@ type Engine struct {
 func New(s *state.State, ceilings map[ids.App]ids.ContainerNumber, config Config) *Engine {
 	e := &Engine{
 		config: config, state: s, ceilings: ceilings,
-		demand: demand.New(), timers: timers.New[timerKey](),
+		demand: demand.New(), held: demand.New(),
+		unlaunched: map[*state.App]ids.ContainerNumber{}, review: review{holders: map[*state.Ask]*holder{}}, timers: timers.New[timerKey](),
 	}
 	e.rebuild()
 	return e

@@ -6,6 +6,7 @@ import (
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/queues"
 	"github.com/weftrm/weft/services/internal/state"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/demand"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/fit"
@@ -32,49 +33,78 @@ func (e *Engine) place() bool {
 }
 
 func (e *Engine) placeIn(p *pool) bool {
-	// Every new container needs memory and vcores, so running out of either ends the walk. A resize may not.
-	shortcuts := e.demand.Resizes() == 0
-	if !p.tree.Root.Waiting() || shortcuts && p.full() && (p.Number > 0 || !slices.ContainsFunc(e.shared, func(p *pool) bool { return !p.full() })) {
+	if !p.tree.Root.Waiting() || e.reach(p).IsZero() {
 		return false
 	}
 	var at spot
-	passedOver := false
-	line := p.tree.Root.First(shortcuts, func(leaf *share.Queue, line *demand.Line) bool {
-		found, ok := e.find(p, leaf, line.Head(), &line.Memo)
-		if ok {
-			at = found
-		}
-		passedOver = passedOver || !ok
-		return ok
-	})
+	line := p.tree.Root.First(func(leaf *share.Queue) *demand.Line { return e.search(p, &leaf.Lines, leaf.Headroom(), &at) })
 	if line == nil {
 		return false
 	}
 	ask := line.Head()
-	at = e.refine(ask, at)
-	if host := e.seats[at.node.Number].pool; (passedOver || host != p || p.gang != nil) && e.reserveAhead(host, at, line) {
-		return true
+	if at = e.refine(ask, at); !e.reserveAhead(at, line) {
+		e.grant(ask, at)
 	}
-	e.grant(ask, at)
 	return true
 }
 
-func (p *pool) full() bool {
+// reach returns a size that nothing placeable in a pool is above.
+func (e *Engine) reach(p *pool) state.Vector {
+	if e.demand.Resizes()+e.held.Resizes() > 0 { // a resize can use what no new container can
+		return queues.NoLimit
+	}
 	most := p.room.Most()
-	return most[state.Memory] == 0 || most[state.VCores] == 0
+	for _, lender := range e.shared {
+		if p.Number == 0 {
+			most = most.Max(lender.room.Most())
+		}
+	}
+	return most
+}
+
+// search returns the first line of a leaf that can be placed, and sets at to where.
+//
+// A plain line that has missed is put to sleep. It is looked at again only if it is no larger than some
+// node that has gained room since, so a release costs the same however many sizes are waiting.
+func (e *Engine) search(p *pool, leaf *demand.Leaf, headroom state.Vector, at *spot) *demand.Line {
+	lends := p.Number == 0 && len(e.shared) > 0
+	bounds := demand.Bounds{All: e.reach(p), Asleep: p.room.Gained(&leaf.Drained)}
+	if lends {
+		bounds.Asleep = bounds.All
+	} else {
+		bounds.All = bounds.All.Min(headroom)
+	}
+	line := leaf.First(&bounds, func(line *demand.Line) bool {
+		ask := line.Head()
+		if line.Asleep() {
+			line.Home.Skip(&leaf.Drained)
+		}
+		found, ok := e.find(p, ask, &line.Memo)
+		if ok {
+			*at = found
+		} else {
+			plain := !lends && !ask.Gang() && len(ask.Placement.GetConstraints()) == 0
+			line.SetAsleep(plain && p.room.Unchanged(&line.Home))
+		}
+		return ok
+	})
+	if line == nil && bounds.Asleep.Within(&bounds.All) { // or some were passed over for their queue's maximum
+		p.room.Park(&leaf.Drained)
+	}
+	return line
 }
 
 // find looks for room that is not reserved, within the ask's limits. It changes only the memo.
-func (e *Engine) find(p *pool, leaf *share.Queue, ask *state.Ask, memo *demand.Memo) (spot, bool) {
+func (e *Engine) find(p *pool, ask *state.Ask, memo *demand.Memo) (spot, bool) {
 	e.freshen(ask, memo)
 	lenders := e.lenders(ask)
-	if p.room.Unchanged(&memo.Home) && len(lenders) == 0 || rules.Limit(leaf, ask).Blocked() && p.Running > 0 {
+	if p.room.Unchanged(&memo.Home) && len(lenders) == 0 || p.Running > 0 && rules.Limit(p.tree.Of(ask.App.Queue), ask).Blocked() {
 		return spot{}, false
 	}
 	switch {
 	case ask.Grows != nil:
-		free := p.room.Free(e.seats[ask.Grows.Node.Number].slot)
-		return spot{node: ask.Grows.Node}, ask.Size.Within(&free)
+		room := roomFor(ask, ask.Grows.Node)
+		return spot{node: ask.Grows.Node}, ask.Size.Within(&room)
 	case ask.Gang():
 		if len(ask.Reservations) > 0 {
 			return spot{}, false // review has tried it, with the room that it holds

@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -27,12 +26,12 @@ func (e *Engine) emit(event *journalpb.Event) state.Change {
 // observe mirrors an event into the indexes. It does so by looking at what the event was about, with
 // the same functions that rebuild uses, so that a new leader's indexes equal those of the old one.
 func (e *Engine) observe(event *journalpb.Event, change state.Change) {
-	e.toReview, e.preemption.unchangedRounds = true, 0
+	e.review.changed, e.preemption.unchangedRounds = true, 0
 	app := change.App
 	switch event.GetKind().(type) {
 	case *journalpb.Event_ContainerGranted:
 		e.tags.Count(change.Ask, change.Node, 1)
-		if change.Ask.Master() || app.Containers.Len() == 1 {
+		if change.Ask.Master() || app.StartDeadline > 0 && app.Containers.Len() == 1 {
 			e.mirrorApp(app)
 		}
 	case *journalpb.Event_ContainerEnded:
@@ -47,6 +46,8 @@ func (e *Engine) observe(event *journalpb.Event, change state.Change) {
 		e.mirrorQueues()
 	case *journalpb.Event_AppSubmitted:
 		return // it has no attempt yet
+	case *journalpb.Event_AskAdded, *journalpb.Event_ResizeRequested:
+		e.review.challenge(app)
 	case *journalpb.Event_BlacklistSet:
 		e.mirrorAsks(app)
 	case *journalpb.Event_AppChanged:
@@ -60,6 +61,8 @@ func (e *Engine) observe(event *journalpb.Event, change state.Change) {
 		e.mirrorApp(app)
 	case *journalpb.Event_AppEnded:
 		delete(e.ceilings, app.ID)
+		delete(e.unlaunched, app)
+		e.timers.Clear(timerKey{launch: app})
 		e.admission.due = true
 	}
 	if c := change.Container; c != nil {
@@ -112,7 +115,7 @@ func (e *Engine) mirrorPartitions() {
 
 // mirrorQueues starts demand afresh, since any ask may now have another leaf or shape.
 func (e *Engine) mirrorQueues() {
-	e.demand, e.shared, e.admission.due = demand.New(), nil, true
+	e.demand, e.held, e.shared, e.admission.due = demand.New(), demand.New(), nil, true
 	for _, p := range e.pools {
 		e.plant(p)
 	}
@@ -150,20 +153,24 @@ func (e *Engine) mirrorNode(node *state.Node) {
 func (e *Engine) mirrorRoom(node *state.Node) {
 	s := &e.seats[node.Number]
 	s.pool.setRoom(s.slot, node)
+	for _, r := range node.Reservations {
+		if h := e.review.holders[r.Ask]; h != nil {
+			e.review.look(h)
+		}
+	}
 	if !s.unsettled && (node.Queued > 0 || !node.InSpare.IsZero()) {
 		s.unsettled, e.unsettled = true, append(e.unsettled, node)
 	}
 }
 
 func (e *Engine) mirrorContainer(c *state.Container) {
-	key, at := timerKey{container: c}, time.Duration(math.MaxInt64)
-	if c.Phase == state.PhaseGranted {
-		at = c.GrantedAt + e.config.LaunchExpiry
+	if c.KillAt != 0 {
+		e.setTimer(timerKey{doomed: c}, c.KillAt, c.Doomed && c.Phase < state.PhaseStopping)
 	}
-	if c.Doomed && c.Phase < state.PhaseStopping {
-		at = min(at, c.KillAt)
+	// Containers expire in the order of their numbers, so one timer does for an application.
+	if c.Phase == state.PhaseGranted && e.unlaunched[c.App()] == 0 {
+		e.watchLaunch(c)
 	}
-	e.setTimer(key, at, at != math.MaxInt64)
 }
 
 func (e *Engine) mirrorApp(app *state.App) {
@@ -172,6 +179,7 @@ func (e *Engine) mirrorApp(app *state.App) {
 	at, ok = lifeDeadline(app)
 	e.setTimer(timerKey{life: app}, at, ok)
 	e.admission.mirror(app)
+	e.review.challenge(app)
 	if app.Containers.Len() > 0 && (app.Verdict != nil || !app.KeepContainers && app.Attempts[0].Ended()) {
 		e.sweeps = append(e.sweeps, sweep{app: app})
 	}
@@ -199,11 +207,15 @@ func (e *Engine) mirrorReservation(r *state.Reservation, sign int) {
 	}
 	p.tree.Of(ask.App.Queue).Rekey()
 	// The timer only says when to look: lapse works out the real deadline.
-	if key := (timerKey{holder: ask}); len(ask.Reservations) == 0 {
+	switch key, h := (timerKey{holder: ask}), e.review.holders[ask]; {
+	case len(ask.Reservations) == 0:
 		e.timers.Clear(key)
-		e.holders = slices.DeleteFunc(e.holders, func(h *holder) bool { return h.ask == ask })
-	} else if !e.timers.Has(key) {
+		delete(e.review.holders, ask)
+		e.review.order = slices.DeleteFunc(e.review.order, func(other *holder) bool { return other == h })
+	case h == nil:
 		e.timers.Set(key, r.At+firstPatience)
-		e.holders = append(e.holders, &holder{ask: ask})
+		h = &holder{ask: ask}
+		e.review.holders[ask], e.review.order = h, append(e.review.order, h)
+		e.review.look(h)
 	}
 }

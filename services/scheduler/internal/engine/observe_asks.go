@@ -19,16 +19,9 @@ const maxUncommitted = 100_000
 // mirrorAsks puts an application's asks in line afresh, after a change to what their shapes depend on.
 func (e *Engine) mirrorAsks(app *state.App) {
 	e.demand.RemoveAll(app)
+	e.held.RemoveAll(app)
 	for _, ask := range waitingAsks(app) {
 		e.mirrorAsk(ask)
-		if line := e.demand.Line(ask); line != nil {
-			line.Memo = demand.Memo{}
-		}
-	}
-	for _, h := range e.holders {
-		if h.ask.App == app {
-			h.memo = demand.Memo{}
-		}
 	}
 }
 
@@ -40,7 +33,7 @@ func waitingAsks(app *state.App) (asks []*state.Ask) {
 	return slices.Concat(asks, slices.SortedFunc(slices.Values(app.Growths), (*state.Ask).Compare), app.OpenAsks())
 }
 
-// mirrorAsk keeps in line an ask that waits for more than it has reserved. Review serves the rest.
+// mirrorAsk keeps in line an ask that waits for more than it has reserved, and among the held one that has reserved any.
 func (e *Engine) mirrorAsk(ask *state.Ask) {
 	if int(ask.Pending()) <= len(ask.Reservations) {
 		e.demand.Remove(ask)
@@ -49,6 +42,13 @@ func (e *Engine) mirrorAsk(ask *state.Ask) {
 		if ask.Placement.GetOpportunistic() {
 			e.poolOf(ask).keepSpare()
 		}
+	}
+	if len(ask.Reservations) == 0 || ask.Gang() {
+		e.held.Remove(ask)
+	} else if e.held.Line(ask) == nil {
+		shape := e.shapeOf(ask)
+		shape.Leaf, shape.Queue = &e.poolOf(ask).holding, ask.App.Queue
+		e.held.Add(ask, shape)
 	}
 }
 
@@ -87,7 +87,14 @@ func holdOn(app *state.App) demand.Hold {
 	return demand.HoldNone
 }
 
+// onHold reports whether an ask must wait for its application, whatever room there is.
+func onHold(ask *state.Ask) bool {
+	hold := holdOn(ask.App)
+	return hold == demand.HoldAll || hold == demand.HoldTasks && !ask.Master()
+}
+
 func (e *Engine) mirrorRank(app *state.App) {
+	e.held.Rank(app, holdOn(app), func(*demand.Leaf) demand.Rank { return demand.Rank{Priority: app.Priority, App: app.Number()} })
 	if !e.demand.Waits(app) {
 		return
 	}

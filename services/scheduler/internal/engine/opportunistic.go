@@ -33,11 +33,12 @@ func (e *Engine) placeOpportunistic() bool {
 }
 
 func (e *Engine) placeSpare(p *pool, index *fit.Index) bool {
-	if most := index.Most(); most[state.Memory] == 0 || most[state.VCores] == 0 {
+	if index.Full() {
 		return false
 	}
+	most := index.Most()
 	var node *state.Node
-	line := p.opportunistic.First(func(line *demand.Line) bool {
+	line := p.opportunistic.First(&demand.Bounds{All: most, Asleep: most}, func(line *demand.Line) bool {
 		ask := line.Head()
 		if tooSmall(p.tree.Of(ask.App.Queue), ask.Size) != nil {
 			return false

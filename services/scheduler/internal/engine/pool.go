@@ -25,8 +25,9 @@ type pool struct {
 	opportunistic demand.Leaf
 	spare         *[1 + nodeQueue]fit.Index // spare room, and then nodes by the length of their queue
 
-	waits int        // reservations that are not promised, and not a gang's
-	gang  *state.Ask // the one gang that may hold reservations, so that two cannot deadlock
+	holding demand.Leaf
+	waits   int        // reservations that are not promised, and not a gang's
+	gang    *state.Ask // the one gang that may hold reservations, so that two cannot deadlock
 
 	owes     bool // some queue could be owed room
 	promised int
@@ -63,7 +64,7 @@ func (e *Engine) lenders(ask *state.Ask) []*pool {
 
 // plant gives a pool the queues of the present configuration.
 func (e *Engine) plant(p *pool) {
-	p.tree, p.opportunistic = share.New(e.state, p.Partition), demand.Leaf{Opportunistic: true}
+	p.tree, p.holding, p.opportunistic = share.New(e.state, p.Partition), demand.Leaf{}, demand.Leaf{Opportunistic: true}
 	if p.shared = slices.Contains(e.state.Config.GetSharedPartitions(), p.Name); p.shared {
 		e.shared = append(e.shared, p)
 	}
@@ -76,7 +77,7 @@ func (e *Engine) refresh() {
 	if !e.stale {
 		return
 	}
-	e.stale, e.toReview = false, true
+	e.stale, e.review.changed = false, true
 	e.version++
 	mode := e.state.Config.GetPreemption()
 	for _, p := range e.pools {

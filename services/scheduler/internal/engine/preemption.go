@@ -67,9 +67,9 @@ func (e *Engine) preemptStep() bool {
 }
 
 func (e *Engine) preemptIn(p *pool) bool {
-	for _, h := range e.holders {
+	for _, h := range e.review.order {
 		ordinary := slices.IndexFunc(h.ask.Reservations, func(r *state.Reservation) bool { return !r.Promised })
-		if ordinary < 0 || e.poolOf(h.ask) != p || holdOn(h.ask.App) != demand.HoldNone && !h.ask.Master() {
+		if ordinary < 0 || e.poolOf(h.ask) != p || onHold(h.ask) {
 			continue
 		}
 		if plan, ok := e.plan(p, h.ask, &h.memo); ok {
@@ -78,7 +78,7 @@ func (e *Engine) preemptIn(p *pool) bool {
 		}
 	}
 	var plan preempt.Plan
-	line := p.tree.Root.First(false, func(_ *share.Queue, line *demand.Line) bool {
+	accept := func(line *demand.Line) bool {
 		if ask := line.Head(); len(ask.Reservations) > 0 && (ask.Gang() || len(ask.Placement.GetConstraints()) > 0) {
 			return false
 		}
@@ -87,7 +87,8 @@ func (e *Engine) preemptIn(p *pool) bool {
 			plan = found
 		}
 		return ok
-	})
+	}
+	line := p.tree.Root.First(func(leaf *share.Queue) *demand.Line { return leaf.Lines.First(demand.Any, accept) })
 	if line != nil {
 		e.carryOut(line.Head(), plan)
 	}
@@ -125,7 +126,7 @@ func (e *Engine) plan(p *pool, ask *state.Ask, memo *demand.Memo) (preempt.Plan,
 
 // carryOut gives notice to the victims, and holds their room for the ask, in place of room that it was waiting out.
 func (e *Engine) carryOut(ask *state.Ask, plan preempt.Plan) {
-	e.unreserveApp(ask.App, func(r *state.Reservation) bool { return r.Ask == ask && !r.Promised }, gone)
+	e.unreserveWaits(ask, gone)
 	for _, r := range plan.Displaced {
 		e.unreserve(r, displaced)
 	}

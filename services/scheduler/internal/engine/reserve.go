@@ -23,12 +23,6 @@ const (
 	leastWaits, mostWaits = 2, 256
 )
 
-// holder is an ask with reservations.
-type holder struct {
-	ask  *state.Ask
-	memo demand.Memo
-}
-
 // loss is why a reservation ends.
 type loss int
 
@@ -39,19 +33,28 @@ const (
 )
 
 // reserveAhead reserves a node that line is about to get, for an ask that is ahead of it and does not yet fit.
-func (e *Engine) reserveAhead(p *pool, at spot, line *demand.Line) bool {
-	for i := range max(len(at.gang), 1) {
-		node := at.node
-		if at.gang != nil {
-			node = at.gang[i]
-		}
-		may := func(ask *state.Ask) bool { return e.mayReserve(p, ask, node, line.Head().App.Queue) }
+func (e *Engine) reserveAhead(at spot, line *demand.Line) bool {
+	p, winner, nodes := e.seats[at.node.Number].pool, line.Head(), at.gang
+	if p.waits >= p.mostWaits() && e.demand.Gangs() == 0 {
+		return false
+	}
+	if nodes == nil {
+		nodes = []*state.Node{at.node}
+	}
+	for _, node := range nodes {
+		may := func(ask *state.Ask) bool { return e.mayReserve(p, ask, node, winner.App.Queue) }
 		// A gang goes on reserving though that has put it behind others, or it would hold part for ever.
-		if p.gang != nil && p.gang != line.Head() && !p.gang.Outranked(line.Head()) && may(p.gang) {
+		if p.gang != nil && p.gang != winner && !p.gang.Outranked(winner) && may(p.gang) {
 			e.reserve(p.gang, node, false)
 			return true
 		}
-		first := p.tree.Root.First(true, func(_ *share.Queue, other *demand.Line) bool { return other == line || may(other.Head()) })
+		bounds := demand.Bounds{All: node.Capacity, Asleep: node.Capacity}
+		first := p.tree.Root.First(func(leaf *share.Queue) *demand.Line {
+			if headroom := leaf.Headroom(); leaf.Queue != winner.App.Queue && min(headroom[state.Memory], headroom[state.VCores]) == 0 {
+				return nil
+			}
+			return leaf.Lines.First(&bounds, func(other *demand.Line) bool { return other == line || may(other.Head()) })
+		})
 		if first != nil && first != line {
 			e.reserve(first.Head(), node, false)
 			return true
@@ -60,17 +63,19 @@ func (e *Engine) reserveAhead(p *pool, at spot, line *demand.Line) bool {
 	return false
 }
 
+func (p *pool) mostWaits() int { return min(max(p.Running/10, leastWaits), mostWaits) }
+
 // mayReserve reports whether an ask may reserve a node now, against an ask of the rival queue.
 func (e *Engine) mayReserve(p *pool, ask *state.Ask, node *state.Node, rival *state.Queue) bool {
 	waited := e.state.Now.Engine - ask.WaitingSince
 	switch {
-	case waited < firstWait || int(ask.Pending()) <= len(ask.Reservations) || holdOn(ask.App) != demand.HoldNone && !ask.Master():
+	case waited < firstWait || int(ask.Pending()) <= len(ask.Reservations) || onHold(ask):
 		return false
 	case ask.Gang():
 		if p.gang != nil && p.gang != ask || len(ask.Reservations) > 0 && ask.Reservations[0].Promised {
 			return false
 		}
-	case p.waits >= min(max(p.Running/10, leastWaits), mostWaits),
+	case p.waits >= p.mostWaits(),
 		len(ask.Reservations) > 0 && len(ask.Placement.GetConstraints()) > 0, // each could break the other's constraints
 		p.Running > 1 && ask.Grows == nil && waited < patience(ask) && slices.Contains(ask.Lapsed, node):
 		return false
@@ -133,61 +138,6 @@ func roomFor(ask *state.Ask, node *state.Node) state.Vector {
 	return room
 }
 
-// review serves the asks that have reservations, before any other. It reports whether it changed anything.
-func (e *Engine) review() bool {
-	if !e.toReview || len(e.holders) == 0 {
-		return false
-	}
-	e.toReview = false
-	for _, h := range slices.Clone(e.holders) {
-		if ask := h.ask; len(ask.Reservations) > 0 && (ask.Master() || holdOn(ask.App) == demand.HoldNone) {
-			e.reviewHolder(h)
-		}
-	}
-	return e.toReview
-}
-
-func (e *Engine) reviewHolder(h *holder) {
-	ask := h.ask
-	p, leaf := e.poolOf(ask), e.leafOf(ask)
-	if e.outranked(p, leaf, ask) {
-		e.unreserveApp(ask.App, func(r *state.Reservation) bool { return r.Ask == ask && !r.Promised }, displaced)
-		return
-	}
-	if rules.Limit(leaf, ask).Blocked() {
-		return
-	}
-	if ask.Gang() {
-		if at, ok := e.findGang(p, ask); ok {
-			e.grant(ask, at)
-		}
-		return
-	}
-	for _, r := range ask.Reservations {
-		if room := roomFor(ask, r.Node); ask.Size.Within(&room) && (ask.Grows != nil || takesContainers(r.Node)) && e.tags.Refuses(ask, r.Node) == rules.Accepted {
-			e.grant(ask, spot{node: r.Node})
-			return
-		}
-	}
-	if at, ok := e.find(p, leaf, ask, &h.memo); ok { // another node has freed first
-		e.unreserve(ask.Reservations[len(ask.Reservations)-1], gone)
-		e.grant(ask, e.refine(ask, at))
-	}
-}
-
-// outranked reports whether an ask of higher priority in the same queue could use a node that ask holds.
-func (e *Engine) outranked(p *pool, leaf *share.Queue, ask *state.Ask) bool {
-	higher := func(line *demand.Line) bool { return ask.Outranked(line.Head()) }
-	if top := leaf.Lines.First(func(*demand.Line) bool { return true }); top == nil || top.Head().App.Priority < ask.App.Priority {
-		return false
-	}
-	return leaf.Lines.First(func(line *demand.Line) bool {
-		return higher(line) && slices.ContainsFunc(ask.Reservations, func(r *state.Reservation) bool {
-			return !r.Promised && e.couldUse(p, line.Head(), r.Node, 1, leaf.Queue)
-		})
-	}) != nil
-}
-
 func patience(ask *state.Ask) time.Duration { return firstPatience << len(ask.Lapsed) }
 
 // lapse ends the reservations of an ask on nodes that have freed nothing for too long. A gang's end together.
@@ -231,6 +181,15 @@ func (e *Engine) unreserve(r *state.Reservation, why loss) {
 func (e *Engine) unreserveAll(ask *state.Ask, why loss) {
 	for ask != nil && len(ask.Reservations) > 0 {
 		e.unreserve(ask.Reservations[len(ask.Reservations)-1], why)
+	}
+}
+
+// unreserveWaits ends the reservations of an ask that are not promised.
+func (e *Engine) unreserveWaits(ask *state.Ask, why loss) {
+	for _, r := range slices.Backward(slices.Clone(ask.Reservations)) {
+		if !r.Promised {
+			e.unreserve(r, why)
+		}
 	}
 }
 

@@ -4,15 +4,15 @@ import (
 	"time"
 
 	"github.com/weftrm/weft/services/internal/state"
-	"github.com/weftrm/weft/shared/status"
 )
 
 // timerKey says what a deadline is for. One field is set.
 type timerKey struct {
-	container *state.Container // its launch, or its preemption
-	attempt   *state.App
-	life      *state.App
-	holder    *state.Ask
+	doomed  *state.Container
+	launch  *state.App
+	attempt *state.App
+	life    *state.App
+	holder  *state.Ask
 }
 
 // Schedule does what is due, until about maxEvents events wait to be taken. It reports whether it
@@ -21,7 +21,7 @@ func (e *Engine) Schedule(now state.Clock, maxEvents int) (more bool) {
 	e.state.Now = now
 	e.refresh()
 	for len(e.pending) < maxEvents {
-		if !e.fireTimer() && !e.sweepStep() && !e.admit() && !e.review() && !e.place() &&
+		if !e.fireTimer() && !e.sweepStep() && !e.admit() && !e.reviewStep() && !e.placeHolder() && !e.place() &&
 			!e.settleStep() && !e.placeOpportunistic() && !e.preemptStep() {
 			e.armPreemption()
 			return false
@@ -30,7 +30,7 @@ func (e *Engine) Schedule(now state.Clock, maxEvents int) (more bool) {
 	return true
 }
 
-// NextDeadline returns the engine time at which Schedule will have work, even with no command.
+// NextDeadline returns the engine time at which Schedule may have work, even with no command.
 func (e *Engine) NextDeadline() (time.Duration, bool) {
 	_, at, ok := e.timers.Next()
 	if p := e.preemption; p.armed && (!ok || p.at < at) {
@@ -42,7 +42,7 @@ func (e *Engine) NextDeadline() (time.Duration, bool) {
 func (e *Engine) fireTimer() bool {
 	key, at, ok := e.timers.Next()
 	// Each of these moves or clears the timer.
-	switch c := key.container; {
+	switch {
 	case !ok || at > e.state.Now.Engine:
 		return false
 	case key.attempt != nil:
@@ -51,10 +51,10 @@ func (e *Engine) fireTimer() bool {
 		e.lifeOverdue(key.life)
 	case key.holder != nil:
 		e.lapse(key.holder)
-	case c.Doomed && c.KillAt <= at:
-		e.graceOver(c)
+	case key.launch != nil:
+		e.launchOverdue(key.launch)
 	default:
-		e.stop(c, ending{exit: status.ExitAborted, why: "not launched within " + e.config.LaunchExpiry.String()})
+		e.graceOver(key.doomed)
 	}
 	return true
 }

@@ -67,7 +67,7 @@ func (e *Engine) Why(id ids.App) (*weftv1.WhyReply, error) {
 }
 
 func (e *Engine) explain(ask *state.Ask) explanation {
-	if hold := holdOn(ask.App); hold == demand.HoldAll || hold == demand.HoldTasks && !ask.Master() {
+	if onHold(ask) {
 		return e.explainHold(ask.App)
 	}
 	p, leaf := e.poolOf(ask), e.leafOf(ask)

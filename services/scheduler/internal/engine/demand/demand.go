@@ -7,6 +7,7 @@ package demand
 
 import (
 	"iter"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/weftrm/weft/services/internal/state"
@@ -22,30 +23,11 @@ type Shape struct {
 	Master bool
 
 	// Each of these is set only where it matters, so that most asks share few lines.
-	Queue *state.Queue // for an opportunistic ask, which its queue's maximum may bar
+	Queue *state.Queue // in a leaf that queues share
 	User  ids.User     // under a limit for each user
 	App   *state.App   // if the ask refuses some nodes
 	Rules string       // and by what rules
 	Alone *state.Ask   // a gang or a resize, which no other ask is like
-}
-
-// Leaf is the lines of one queue in one partition. The zero value is empty.
-type Leaf struct {
-	// Changed, if it is set, is called when Waiting changes.
-	Changed func()
-	// Opportunistic is set for the leaf that the opportunistic asks of all queues share.
-	Opportunistic bool
-
-	order heap.Heap[*Line] // the lines that have an application that is not held
-}
-
-// Waiting reports whether any ask is in line.
-func (l *Leaf) Waiting() bool { return len(l.order) > 0 }
-
-// First returns the first line that accept takes, or nil. It is also the last that accept took.
-func (l *Leaf) First(accept func(*Line) bool) *Line {
-	line, _ := l.order.First(accept)
-	return line
 }
 
 // Memo is what the engine remembers of its tries for a shape, so as not to repeat them.
@@ -91,18 +73,23 @@ func (r Rank) before(o Rank) bool {
 
 // Demand holds the asks that wait.
 type Demand struct {
-	lines   map[Shape]*Line
-	apps    map[*state.App]*client
-	asks    map[*state.Ask]*entry
-	resizes int
+	lines map[Shape]*Line
+	apps  map[*state.App]*client
+	asks  map[*state.Ask]*entry
+
+	resizes, gangs int
+	weights        rand.PCG // balance the leaves, and have no effect on order
 }
 
 // Line is the asks of one shape.
 type Line struct {
-	heap.Place
+	branch
+	rank   Rank       // of its first group
+	head   *state.Ask // and that group's first ask
+	asleep bool
+	shape  Shape
 	Memo
 
-	shape  Shape
 	groups heap.Heap[*group]
 	users  int // its groups, counting the held ones, which are not in the heap
 }
@@ -135,11 +122,15 @@ func (a *group) Before(b *group) bool {
 	return a.asks[0].Before(b.asks[0])
 }
 
-// Before orders lines by their first asks.
-func (a *Line) Before(b *Line) bool { return a.groups[0].Before(b.groups[0]) }
+func (a *Line) before(b *Line) bool {
+	if a.rank != b.rank {
+		return a.rank.before(b.rank)
+	}
+	return a.head.Compare(b.head) < 0
+}
 
 // Head returns the ask whose turn it is in the line.
-func (a *Line) Head() *state.Ask { return a.groups[0].asks[0].ask }
+func (a *Line) Head() *state.Ask { return a.head }
 
 // New returns an empty demand.
 func New() *Demand {
@@ -157,12 +148,23 @@ func (d *Demand) Line(ask *state.Ask) *Line {
 // Resizes returns how many of the asks that wait are resizes.
 func (d *Demand) Resizes() int { return d.resizes }
 
-// Shapes yields the shapes that an application waits for.
-func (d *Demand) Shapes(app *state.App) iter.Seq[Shape] {
-	return func(yield func(Shape) bool) {
+// Gangs returns how many of the asks that wait are gangs.
+func (d *Demand) Gangs() int { return d.gangs }
+
+func (d *Demand) count(ask *state.Ask, sign int) {
+	if ask.Grows != nil {
+		d.resizes += sign
+	} else if ask.Gang() {
+		d.gangs += sign
+	}
+}
+
+// Heads yields an application's first ask of each shape.
+func (d *Demand) Heads(app *state.App) iter.Seq[*state.Ask] {
+	return func(yield func(*state.Ask) bool) {
 		if c := d.apps[app]; c != nil {
 			for _, g := range c.groups {
-				if !yield(g.line.shape) {
+				if !yield(g.asks[0].ask) {
 					return
 				}
 			}
@@ -196,11 +198,9 @@ func (d *Demand) Asks() iter.Seq2[*state.Ask, Standing] {
 func (d *Demand) Add(ask *state.Ask, shape Shape) {
 	e := &entry{ask: ask, group: d.group(ask.App, shape)}
 	d.asks[ask] = e
-	if ask.Grows != nil {
-		d.resizes++
-	}
+	d.count(ask, 1)
 	e.group.asks.Put(e)
-	if e.group.Queued() {
+	if e.group.Queued() && e.group.asks[0] == e {
 		e.group.stand()
 	}
 }
@@ -208,7 +208,7 @@ func (d *Demand) Add(ask *state.Ask, shape Shape) {
 func (d *Demand) group(app *state.App, shape Shape) *group {
 	line := d.lines[shape]
 	if line == nil {
-		line = &Line{shape: shape}
+		line = &Line{shape: shape, branch: branch{weight: d.weights.Uint64()}}
 		d.lines[shape] = line
 	}
 	c := d.apps[app]
@@ -232,9 +232,7 @@ func (d *Demand) Remove(ask *state.Ask) {
 		return
 	}
 	delete(d.asks, ask)
-	if ask.Grows != nil {
-		d.resizes--
-	}
+	d.count(ask, -1)
 	g := e.group
 	if len(g.asks) > 1 {
 		if g.asks.Remove(e); g.Queued() {
@@ -298,18 +296,5 @@ func (g *group) leave() {
 	if g.Queued() {
 		g.line.groups.Remove(g)
 		g.line.moved()
-	}
-}
-
-func (a *Line) moved() {
-	leaf := a.shape.Leaf
-	waited := leaf.Waiting()
-	if len(a.groups) == 0 {
-		leaf.order.Remove(a)
-	} else {
-		leaf.order.Put(a)
-	}
-	if leaf.Waiting() != waited && leaf.Changed != nil {
-		leaf.Changed()
 	}
 }

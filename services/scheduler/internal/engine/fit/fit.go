@@ -23,6 +23,7 @@ type Index struct {
 	tree   []state.Vector // entry 1 is the root, the children of i are 2i and 2i+1, and nodes are the second half
 	gained [recent]Slot
 	gains  uint64
+	empty  uint64 // how many gains there had been when no node last had any room
 }
 
 // Free returns the room of one node.
@@ -41,8 +42,11 @@ func (x *Index) Most() state.Vector {
 	return x.tree[1]
 }
 
-// Set records a node's room.
+// Set records a node's room. Every container needs memory and vcores, so without either there is none.
 func (x *Index) Set(node Slot, free state.Vector) {
+	if free[state.Memory] == 0 || free[state.VCores] == 0 {
+		free = state.Vector{}
+	}
 	for int(node) >= len(x.tree)/2 {
 		x.grow()
 	}
@@ -53,7 +57,10 @@ func (x *Index) Set(node Slot, free state.Vector) {
 	}
 	for ; i > 0 && x.tree[i] != free; i /= 2 {
 		x.tree[i] = free
-		free = free.Max(x.tree[i^1])
+		free.Raise(&x.tree[i^1])
+	}
+	if x.tree[1][state.VCores] == 0 {
+		x.empty = x.gains
 	}
 }
 
@@ -84,7 +91,7 @@ type Query struct {
 
 // Find returns a node with room. A parked search stays parked, so that it never pays for the whole tree.
 func (x *Index) Find(s *Search, q Query) (best Slot, found bool) {
-	if !s.parked || x.gains-s.tried > recent {
+	if s.tried = max(s.tried, x.empty); !s.parked || x.gains-s.tried > recent {
 		for slot := range x.All(q) {
 			s.parked = false
 			return slot, true
@@ -104,6 +111,24 @@ func (x *Index) Find(s *Search, q Query) (best Slot, found bool) {
 	}
 	return best, found
 }
+
+// Full reports whether no node has any room.
+func (x *Index) Full() bool { return len(x.tree) == 0 || x.tree[1][state.VCores] == 0 }
+
+// Gained returns the most that a parked search could find: the largest amounts on the nodes that it has not tried.
+func (x *Index) Gained(s *Search) (most state.Vector) {
+	tried := max(s.tried, x.empty)
+	if !s.parked || x.gains-tried > recent {
+		return x.Most()
+	}
+	for ; tried < x.gains; tried++ {
+		most.Raise(&x.tree[len(x.tree)/2+int(x.gained[tried%recent])])
+	}
+	return most
+}
+
+// Skip tells a parked search that it has also missed wherever another has.
+func (s *Search) Skip(other *Search) { s.tried = max(s.tried, other.tried) }
 
 // Park records that a search has missed.
 func (x *Index) Park(s *Search) { *s = Search{true, x.gains} }

@@ -19,7 +19,7 @@ func TestFindAgreesWithAScan(t *testing.T) {
 			Size state.Vector
 		}, 30)
 		for i := range searches {
-			searches[i].Size = vector().Plus(state.Vector{1})
+			searches[i].Size = vector().Plus(state.Vector{1, 1})
 		}
 		for step := range 500 {
 			// Some runs of changes are longer than the index remembers.

@@ -122,23 +122,25 @@ func (q *Queue) Current() bool {
 	return q.Parent == nil || q.Queued() == q.Waiting() && (!q.Waiting() || q.key == q.Key())
 }
 
-// full reports whether the queue's maximum leaves room for no new container at all.
-func (q *Queue) full() bool {
-	used := &q.Usage().Used
-	return q.Capped && (used[state.Memory] >= q.Max[state.Memory] || used[state.VCores] >= q.Max[state.VCores])
+// Headroom returns what the maximums of the queue, and of those above it, leave.
+func (q *Queue) Headroom() state.Vector {
+	room := queues.NoLimit
+	for ; q != nil; q = q.Parent {
+		if q.Capped {
+			room = room.Min(q.Max.Beyond(q.Usage().Used))
+		}
+	}
+	return room
 }
 
-// First returns the first line in fair order that accept takes, or nil. It is also the last that accept
-// took. With skipFull, the lines of a queue that is at its maximum are passed over in one step.
-func (q *Queue) First(skipFull bool, accept func(*Queue, *demand.Line) bool) (first *demand.Line) {
-	if skipFull && q.full() {
-		return nil
-	}
+// First offers the leaves that have asks in line, in fair order, to search. It returns the line of the
+// first that has one, which is also the last line that search returned.
+func (q *Queue) First(search func(leaf *Queue) *demand.Line) (first *demand.Line) {
 	if q.Lines.Waiting() {
-		return q.Lines.First(func(line *demand.Line) bool { return accept(q, line) })
+		return search(q)
 	}
 	q.waiting.First(func(child *Queue) bool {
-		line := child.First(skipFull, accept)
+		line := child.First(search)
 		if line != nil {
 			first = line
 		}

@@ -39,9 +39,6 @@ func (t *Timers[K]) Set(key K, at time.Duration) {
 	t.heap.Put(entry)
 }
 
-// Has reports whether key has a deadline.
-func (t *Timers[K]) Has(key K) bool { return t.byKey[key] != nil }
-
 // Clear removes the deadline of key, if it has one.
 func (t *Timers[K]) Clear(key K) {
 	if entry := t.byKey[key]; entry != nil {
