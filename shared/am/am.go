@@ -21,6 +21,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
@@ -39,9 +40,12 @@ type Master struct {
 	Files      []launch.File // those that the master was submitted with, for use in its own launches
 	OpenAsks   []OpenAsk     // asks that still wait for containers
 	Containers []Container   // the live ones; Next may yet return the grant of one
+	Blacklist  Blacklist     // what earlier attempts left
 
 	conn *rpc.Conn
 	seen []*weftv1.AskRange // in order
+
+	blacklists atomic.Uint64 // the serial of the latest
 
 	stopHeartbeat context.CancelFunc
 	heartbeat     sync.WaitGroup
@@ -87,6 +91,8 @@ func (m *Master) register(ctx context.Context, request *weftv1.RegisterRequest) 
 		if request.GetPage() == "" {
 			m.cursor, m.Checkpoint = reply.GetCursor(), reply.GetCheckpoint()
 			maxSilence = time.Duration(reply.GetMaxSilenceMs()) * time.Millisecond
+			m.Blacklist = blacklistFromProto(reply.GetBlacklist())
+			m.blacklists.Store(reply.GetBlacklist().GetSerial())
 			for _, file := range reply.GetFiles() {
 				m.Files = append(m.Files, launch.FileFromProto(file))
 			}

@@ -35,8 +35,18 @@ type Ask struct {
 	// Instances is empty, or has what sets each of the Count containers apart. It needs Launch.
 	Instances []launch.Instance
 
-	// Replace has a container that the cluster loses granted again, under the same index.
+	// Replace has a container that is lost, preempted or evicted granted again, under the same index.
 	Replace bool
+
+	Partition   string            // by default, that of nodes with none, or else a shared one
+	Attributes  map[string]string // that a node must have
+	Tags        []string          // that its containers carry, for constraints
+	Constraints []Constraint      // that must hold where each container is placed
+
+	// Gang has all Count containers granted at once, or none.
+	Gang bool
+	// Opportunistic containers run in spare room, outside the queue's share, and end first when it is needed.
+	Opportunistic bool
 }
 
 // OpenAsk is an ask that still waits for containers.
@@ -114,10 +124,11 @@ func (m *Master) Release(ctx context.Context, containers ...ids.Container) error
 func (a Ask) proto() *weftv1.Ask {
 	p := &weftv1.Ask{
 		Id: int64(a.ID), Count: int32(a.Count), Resources: a.Resources.Proto(), Priority: a.Priority,
-		Launch: a.Launch.Proto(), Replace: a.Replace,
+		Launch: a.Launch.Proto(), Replace: a.Replace, Hosts: names[string](a.Hosts),
+		Partition: a.Partition, Attributes: a.Attributes, Tags: a.Tags, Gang: a.Gang, Opportunistic: a.Opportunistic,
 	}
-	for _, host := range a.Hosts {
-		p.Hosts = append(p.Hosts, string(host))
+	for _, constraint := range a.Constraints {
+		p.Constraints = append(p.Constraints, constraint.proto())
 	}
 	for _, instance := range a.Instances {
 		p.Instances = append(p.Instances, instance.Proto())

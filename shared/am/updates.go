@@ -2,6 +2,7 @@ package am
 
 import (
 	"context"
+	"time"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/shared/apierr"
@@ -21,9 +22,13 @@ type Container struct {
 	Priority  int32
 	Locality  status.Locality
 	Launched  bool // whether it has been told what to run
+
+	Version       int32 // 0 at the grant, and one more with each change
+	Opportunistic bool
 }
 
-// Update is a [Granted], a [Completed] or an [Unplaceable]. Later versions add more: ignore those you do not know.
+// Update is one of [Granted], [Completed], [Unplaceable], [Changed], [Refused], [Preempting] and [Spared].
+// Later versions add more: ignore those you do not know.
 type Update interface{ update() }
 
 // Granted says that an ask got a container.
@@ -37,12 +42,37 @@ type Completed struct {
 	Replaced    bool   // its ask will be granted another, with the same index
 }
 
-// Unplaceable says that no known node is large enough for an ask. It stays open, in case one joins.
+// Unplaceable says that the cluster could not hold an ask even when empty. It stays open, in case that changes.
 type Unplaceable struct {
 	Ask    ids.Ask
 	Reason string
 }
 
+// Changed says that a container was resized, promoted or demoted.
+type Changed struct{ Container }
+
+// Refused says that a resize, a promotion or a demotion changed nothing.
+type Refused struct {
+	ID      ids.Container
+	Version int32 // the container's present one, or -1 if it is not live
+	Reason  status.Refusal
+	Message string
+}
+
+// Preempting is the notice before a container is taken back. Releasing it sooner loses nothing.
+type Preempting struct {
+	Container
+	Grace  time.Duration // how long it had left when the notice was given
+	Reason string
+}
+
+// Spared takes back a [Preempting].
+type Spared struct{ Container }
+
+func (Changed) update()     {}
+func (Refused) update()     {}
+func (Preempting) update()  {}
+func (Spared) update()      {}
 func (Granted) update()     {}
 func (Completed) update()   {}
 func (Unplaceable) update() {}
@@ -99,36 +129,63 @@ func (m *Master) returned() string {
 
 func updatesFromProto(sent []*weftv1.Update) ([]Update, error) {
 	updates := make([]Update, 0, len(sent))
-	for _, update := range sent {
-		switch u := update.GetKind().(type) {
-		case *weftv1.Update_Granted:
-			container, err := containerFromProto(u.Granted)
-			if err != nil {
-				return nil, err
-			}
-			updates = append(updates, Granted{container})
-		case *weftv1.Update_Completed:
-			end := u.Completed
-			container, err := containerFromProto(end.GetContainer())
-			if err != nil {
-				return nil, err
-			}
-			updates = append(updates, Completed{container, status.Exit(end.GetExitStatus()), end.GetDiagnostics(), end.GetReplaced()})
-		case *weftv1.Update_Unplaceable:
-			updates = append(updates, Unplaceable{ids.Ask(u.Unplaceable.GetAskId()), u.Unplaceable.GetReason()})
+	for _, p := range sent {
+		update, err := updateFromProto(p)
+		if err != nil {
+			return nil, err
+		}
+		if update != nil {
+			updates = append(updates, update)
 		}
 	}
 	return updates, nil
 }
 
-func containerFromProto(p *weftv1.Container) (Container, error) {
-	id, err := ids.ParseContainer(p.GetId())
+// updateFromProto returns no update for a kind that a later version added.
+func updateFromProto(p *weftv1.Update) (update Update, err error) {
+	var c Container
+	switch u := p.GetKind().(type) {
+	case *weftv1.Update_Granted:
+		c, err = containerFromProto(u.Granted)
+		update = Granted{c}
+	case *weftv1.Update_Completed:
+		c, err = containerFromProto(u.Completed.GetContainer())
+		update = Completed{c, status.Exit(u.Completed.GetExitStatus()), u.Completed.GetDiagnostics(), u.Completed.GetReplaced()}
+	case *weftv1.Update_Unplaceable:
+		update = Unplaceable{ids.Ask(u.Unplaceable.GetAskId()), u.Unplaceable.GetReason()}
+	case *weftv1.Update_Changed:
+		c, err = containerFromProto(u.Changed)
+		update = Changed{c}
+	case *weftv1.Update_Refused:
+		c.ID, err = containerID(u.Refused.GetContainerId())
+		update = Refused{c.ID, u.Refused.GetVersion(), status.Refusal(u.Refused.GetReason().String()), u.Refused.GetMessage()}
+	case *weftv1.Update_Preempting:
+		c, err = containerFromProto(u.Preempting.GetContainer())
+		update = Preempting{c, time.Duration(u.Preempting.GetGraceMs()) * time.Millisecond, u.Preempting.GetReason()}
+	case *weftv1.Update_Spared:
+		c, err = containerFromProto(u.Spared)
+		update = Spared{c}
+	}
+	return update, err
+}
+
+func containerID(text string) (ids.Container, error) {
+	id, err := ids.ParseContainer(text)
 	if err != nil {
-		return Container{}, apierr.New(apierr.Internal, "", "the cluster's reply cannot be read: %v", err)
+		return id, apierr.New(apierr.Internal, "", "the cluster's reply cannot be read: %v", err)
+	}
+	return id, nil
+}
+
+func containerFromProto(p *weftv1.Container) (Container, error) {
+	id, err := containerID(p.GetId())
+	if err != nil {
+		return Container{}, err
 	}
 	return Container{
 		ID: id, Ask: ids.Ask(p.GetAskId()), Index: int(p.GetAskIndex()), Node: ids.Node(p.GetNode()),
 		Resources: resource.FromProto(p.GetResources()), Priority: p.GetPriority(),
 		Locality: status.Locality(p.GetLocality().String()), Launched: p.GetLaunched(),
+		Version: p.GetVersion(), Opportunistic: p.GetOpportunistic(),
 	}, nil
 }

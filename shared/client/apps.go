@@ -22,12 +22,17 @@ type AppSummary struct {
 	Tags        []string      `json:"tags"`
 	State       status.App    `json:"state"`
 	FinalStatus status.Final  `json:"final_status"`
-	Diagnostics string        `json:"diagnostics"` // why it ended, why its last attempt did, or why its master waits
+	Diagnostics string        `json:"diagnostics"` // why it ended, or why its last attempt did
 	SubmittedAt time.Time     `json:"submitted_at"`
+	StartedAt   time.Time     `json:"started_at,omitzero"` // when it got its first container
 	FinishedAt  time.Time     `json:"finished_at,omitzero"`
 	Running     int           `json:"running"` // live containers, other than masters
 	Pending     int64         `json:"pending"` // containers that its asks still wait for
-	Used        resource.Size `json:"used"`    // masters included
+	Used        resource.Size `json:"used"`    // by guaranteed containers, masters included
+	Usage       Usage         `json:"usage"`
+
+	// FirstGrantMillis is the time from its master's first ask to the first grant, or nil until then.
+	FirstGrantMillis *int64 `json:"first_grant_ms"`
 }
 
 // App is a full report on an application.
@@ -36,6 +41,10 @@ type App struct {
 	Attempts  []Attempt           `json:"attempts"`   // the latest, oldest first
 	OpenAsks  []OpenAsk           `json:"open_asks"`  // the first 1,000, in the order of service
 	IDCeiling ids.ContainerNumber `json:"id_ceiling"` // no container number is above it; 0 after the end
+
+	Headroom     resource.Size `json:"headroom"`     // what it could be granted now on nodes with no partition
+	Reservations []Reservation `json:"reservations"` // the first 1,000
+	Blacklist    Blacklist     `json:"blacklist"`
 }
 
 // Attempt is a report on one attempt of an application.
@@ -104,6 +113,16 @@ func (c *Client) FailAttempt(ctx context.Context, id ids.Attempt, diagnostics st
 	return c.conn.Call(ctx, "attempt-fail", request, &weftv1.Reply{})
 }
 
+// Move puts a live application in another leaf queue, with its containers and reservations.
+func (c *Client) Move(ctx context.Context, id ids.App, queue string) error {
+	return c.conn.Call(ctx, "app-move", &weftv1.MoveAppRequest{ApplicationId: id.String(), Queue: queue}, &weftv1.Reply{})
+}
+
+// SetPriority changes a live application's priority. Within a queue the highest goes first.
+func (c *Client) SetPriority(ctx context.Context, id ids.App, priority int32) error {
+	return c.conn.Call(ctx, "app-priority", &weftv1.SetPriorityRequest{ApplicationId: id.String(), Priority: priority}, &weftv1.Reply{})
+}
+
 func (c *Client) show(ctx context.Context, id ids.App, wait time.Duration) (*App, error) {
 	var reply weftv1.ShowAppReply
 	if err := c.conn.Call(ctx, "app-show", &weftv1.ShowAppRequest{ApplicationId: id.String(), WaitMs: rpc.Millis(wait)}, &reply); err != nil {
@@ -124,8 +143,13 @@ func appFromProto(p *weftv1.Application) (*App, error) {
 			State: status.App(p.GetState().String()), FinalStatus: status.Final(p.GetFinalStatus().String()),
 			Diagnostics: p.GetDiagnostics(), SubmittedAt: rpc.Time(p.GetSubmittedAt()), FinishedAt: rpc.Time(p.GetFinishedAt()),
 			Running: int(p.GetRunning()), Pending: p.GetPending(), Used: resource.FromProto(p.GetUsed()),
+			StartedAt: rpc.Time(p.GetStartedAt()), Usage: usageFromProto(p.GetUsage()),
 		},
 		Attempts: []Attempt{}, OpenAsks: []OpenAsk{}, IDCeiling: ids.ContainerNumber(p.GetIdCeiling()),
+		Headroom: resource.FromProto(p.GetHeadroom()), Reservations: reservationsFromProto(p.GetReservations()), Blacklist: blacklistFromProto(p.GetBlacklist()),
+	}
+	if p.FirstGrantMs != nil {
+		app.FirstGrantMillis = new(p.GetFirstGrantMs())
 	}
 	for _, sent := range p.GetAttempts() {
 		attempt, err := attemptFromProto(sent)

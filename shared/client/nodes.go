@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"maps"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/shared/ids"
@@ -15,8 +16,13 @@ type Node struct {
 	Rack       string        `json:"rack"`
 	State      status.Node   `json:"state"`
 	Capacity   resource.Size `json:"capacity"`
-	Used       resource.Size `json:"used"`
+	Used       resource.Size `json:"used"` // by guaranteed containers
 	Containers int           `json:"containers"`
+
+	Partition     string            `json:"partition"` // empty if it has none
+	Attributes    map[string]string `json:"attributes"`
+	Reserved      resource.Size     `json:"reserved"`      // held for asks
+	Opportunistic resource.Size     `json:"opportunistic"` // running or queued
 }
 
 // Nodes returns every node, in the order in which they first registered.
@@ -28,10 +34,13 @@ func (c *Client) Nodes(ctx context.Context) ([]Node, error) {
 			return nil, err
 		}
 		for _, n := range reply.GetNodes() {
+			attributes := map[string]string{} // never null in JSON
+			maps.Copy(attributes, n.GetAttributes())
 			nodes = append(nodes, Node{
 				Name: ids.Node(n.GetName()), Rack: n.GetRack(), State: status.Node(n.GetState().String()),
 				Capacity: resource.FromProto(n.GetCapacity()), Used: resource.FromProto(n.GetUsed()),
-				Containers: int(n.GetContainers()),
+				Containers: int(n.GetContainers()), Partition: n.GetPartition(), Attributes: attributes,
+				Reserved: resource.FromProto(n.GetReserved()), Opportunistic: resource.FromProto(n.GetOpportunistic()),
 			})
 		}
 		if page = reply.GetNextPage(); !reply.GetMore() {

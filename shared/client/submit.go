@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"time"
 
 	"github.com/google/uuid"
 	"github.com/nats-io/jwt/v2"
@@ -19,13 +20,21 @@ import (
 type Submission struct {
 	Name        string
 	Type        string // a word for the kind of application
-	Queue       string // by default, default
+	Queue       string // by default, the placement rules choose
 	Priority    int32  // among applications the highest goes first
 	Tags        []string
 	MaxAttempts int32 // it fails when this many attempts have; by default, 2
 
 	// DropContainers stops the containers of a failed attempt. By default the next one is handed them.
 	DropContainers bool
+
+	// Pack puts its containers on as few nodes as can be. By default they are spread.
+	Pack bool
+
+	// Each of these is no limit if it is 0.
+	FailureWindow time.Duration // older failures do not count against MaxAttempts
+	MaxLifetime   time.Duration // it is killed this long after its submission
+	StartDeadline time.Duration // it fails if it has had no container this long after its submission
 
 	Master    *Master // the master that the cluster runs
 	Unmanaged bool    // the caller runs the master, with [Client.MasterEnv], and it gets one attempt
@@ -35,16 +44,18 @@ type Submission struct {
 type Master struct {
 	Resources resource.Size
 	Launch    launch.Spec
+	Partition string // by default, that of nodes with none
 }
 
 // Submit creates an application. However often the request has to be sent, it creates one.
 func (c *Client) Submit(ctx context.Context, s Submission) (ids.App, error) {
 	request := &weftv1.SubmitRequest{
 		SubmissionId: uuid.NewString(), Name: s.Name, Type: s.Type, Queue: s.Queue, Priority: s.Priority, Tags: s.Tags,
-		MaxAttempts: s.MaxAttempts, KeepContainers: new(!s.DropContainers), Unmanaged: s.Unmanaged,
+		MaxAttempts: s.MaxAttempts, KeepContainers: new(!s.DropContainers), Unmanaged: s.Unmanaged, Pack: s.Pack,
+		FailureWindowMs: limitMillis(s.FailureWindow), MaxLifetimeMs: limitMillis(s.MaxLifetime), StartDeadlineMs: limitMillis(s.StartDeadline),
 	}
 	if s.Master != nil {
-		request.Master = &weftv1.Master{Resources: s.Master.Resources.Proto(), Launch: s.Master.Launch.Proto()}
+		request.Master = &weftv1.Master{Resources: s.Master.Resources.Proto(), Launch: s.Master.Launch.Proto(), Partition: s.Master.Partition}
 	}
 	var reply weftv1.SubmitReply
 	if err := c.conn.Call(ctx, "submit", request, &reply); err != nil {
@@ -55,6 +66,14 @@ func (c *Client) Submit(ctx context.Context, s Submission) (ids.App, error) {
 		return ids.App{}, badReply(err)
 	}
 	return id, nil
+}
+
+// limitMillis keeps a very short limit from becoming 0, which is none.
+func limitMillis(limit time.Duration) int64 {
+	if limit > 0 {
+		return max(limit.Milliseconds(), 1)
+	}
+	return limit.Milliseconds()
 }
 
 // MasterEnv returns a master's variables, as NAME=VALUE, for the one attempt of an unmanaged application.

@@ -25,6 +25,8 @@ type ContainerStartData struct {
 	Index     int             `json:"ask_index"`
 	Locality  status.Locality `json:"locality"`
 	Master    bool            `json:"master"`
+
+	Opportunistic bool `json:"opportunistic"` // as it was granted
 }
 
 // NewContainerStartData returns a record with the fields that YARN's has.
@@ -35,7 +37,7 @@ func NewContainerStartData(id ids.Container, size resource.Size, node ids.Node, 
 func containerStart(p *weftv1.ContainerStartData) (*ContainerStartData, error) {
 	id, err := ids.ParseContainer(p.GetId())
 	d := NewContainerStartData(id, resource.FromProto(p.GetResources()), ids.Node(p.GetNode()), p.GetPriority(), rpc.Time(p.GetStartedAt()))
-	d.User, d.Queue, d.Master = ids.User(p.GetUser()), p.GetQueue(), p.GetMaster()
+	d.User, d.Queue, d.Master, d.Opportunistic = ids.User(p.GetUser()), p.GetQueue(), p.GetMaster(), p.GetOpportunistic()
 	d.Ask, d.Index, d.Locality = ids.Ask(p.GetAskId()), int(p.GetAskIndex()), status.Locality(p.GetLocality().String())
 	return d, err
 }
@@ -101,6 +103,8 @@ func (d ContainerHistoryData) String() string {
 		role := fmt.Sprintf("for ask %d[%d]", s.Ask, s.Index)
 		if s.Master {
 			role = "as master"
+		} else if s.Opportunistic {
+			role += " in spare room"
 		}
 		start = fmt.Sprintf("started on %q %s (%s)", s.Node, role, s.Resources)
 	}

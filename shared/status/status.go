@@ -1,5 +1,5 @@
 // Package status owns the words and numbers that say where things stand and how they ended.
-// They are YARN's. Later versions may add more.
+// They are YARN's, where it has them. Later versions may add more.
 package status
 
 // App is the state of an application.
@@ -62,6 +62,37 @@ const (
 	LocalityNode Locality = "NODE"
 	LocalityRack Locality = "RACK"
 	LocalityAny  Locality = "ANY"
+)
+
+// Refusal is why a change to a container was refused.
+type Refusal string
+
+// The refusals.
+const (
+	RefusedRange       Refusal = "RESOURCE_OUTSIDE_ALLOWED_RANGE"    // the size could never be held, or the change is of no allowed kind
+	RefusedContainer   Refusal = "INVALID_CONTAINER_ID"              // it has ended, is stopping, or runs a master
+	RefusedVersion     Refusal = "INCORRECT_CONTAINER_VERSION_ERROR" // it has changed since
+	RefusedOutstanding Refusal = "UPDATE_OUTSTANDING_ERROR"          // another change waits
+)
+
+// Wait is a kind of reason for which something waits.
+type Wait string
+
+// The reasons to wait.
+const (
+	WaitNone        Wait = "NONE"        // it is about to be placed
+	WaitNoNodes     Wait = "NO_NODES"    // its partition has no running node
+	WaitTooLarge    Wait = "TOO_LARGE"   // the cluster could not hold it even when empty
+	WaitNoRoom      Wait = "NO_ROOM"     // no node that it may use has room now
+	WaitReserved    Wait = "RESERVED"    // room is held for it, and is not yet enough
+	WaitPreempting  Wait = "PREEMPTING"  // containers are being preempted for it
+	WaitQueueMax    Wait = "QUEUE_MAX"   // a queue is at its maximum
+	WaitUserMax     Wait = "USER_MAX"    // its user is at the queue's limit for one user
+	WaitMastersMax  Wait = "MASTERS_MAX" // masters are at their limit
+	WaitMaxApps     Wait = "MAX_APPS"    // a queue runs as many applications as it may
+	WaitNoMaster    Wait = "NO_MASTER"   // the application's next master goes first
+	WaitUncommitted Wait = "UNCOMMITTED" // its master has too many uncommitted updates
+	WaitQueued      Wait = "QUEUED"      // it is queued at its node
 )
 
 // Exit is how a container ended: its process's exit code, 128 plus the signal that killed it,

@@ -1,0 +1,59 @@
+package client
+
+import (
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/resource"
+)
+
+// Usage is what an application waits for, holds besides its guaranteed containers, and has had.
+type Usage struct {
+	Reserved            resource.Size `json:"reserved"`
+	Pending             resource.Size `json:"pending"`
+	Opportunistic       resource.Size `json:"opportunistic"` // running or queued
+	PreemptedContainers int64         `json:"preempted_containers"`
+	Preempted           resource.Size `json:"preempted"`       // the sum of their sizes
+	ReReservations      int64         `json:"re_reservations"` // how often a reservation lapsed or was taken over
+	MemoryMiBSeconds    float64       `json:"memory_mib_seconds"`
+	VCoreSeconds        float64       `json:"vcore_seconds"`
+	QueueShare          float64       `json:"queue_share"` // its dominant share of its queue's maximum, from 0 to 1
+	ClusterShare        float64       `json:"cluster_share"`
+}
+
+// Reservation is room on a node that is held for one container.
+type Reservation struct {
+	Ask        ids.Ask       `json:"ask_id"` // 0 for a master or a resize
+	Node       ids.Node      `json:"node"`
+	Resources  resource.Size `json:"resources"`
+	Preempting bool          `json:"preempting"` // preemption is making the room
+}
+
+// Blacklist is where an application's master wants no containers.
+type Blacklist struct {
+	Hosts []ids.Node `json:"hosts"`
+	Racks []string   `json:"racks"`
+}
+
+func usageFromProto(p *weftv1.Usage) Usage {
+	return Usage{
+		Reserved: resource.FromProto(p.GetReserved()), Pending: resource.FromProto(p.GetPending()), Opportunistic: resource.FromProto(p.GetOpportunistic()),
+		PreemptedContainers: p.GetPreemptedContainers(), Preempted: resource.FromProto(p.GetPreempted()), ReReservations: p.GetReReservations(),
+		MemoryMiBSeconds: p.GetMemoryMibSeconds(), VCoreSeconds: p.GetVcoreSeconds(), QueueShare: p.GetQueueShare(), ClusterShare: p.GetClusterShare(),
+	}
+}
+
+func reservationsFromProto(sent []*weftv1.Reservation) []Reservation {
+	reservations := make([]Reservation, len(sent))
+	for i, r := range sent {
+		reservations[i] = Reservation{ids.Ask(r.GetAskId()), ids.Node(r.GetNode()), resource.FromProto(r.GetResources()), r.GetPreempting()}
+	}
+	return reservations
+}
+
+func blacklistFromProto(p *weftv1.Blacklist) Blacklist {
+	list := Blacklist{Hosts: []ids.Node{}, Racks: append([]string{}, p.GetRacks()...)}
+	for _, host := range p.GetHosts() {
+		list.Hosts = append(list.Hosts, ids.Node(host))
+	}
+	return list
+}
