@@ -117,7 +117,7 @@ func TestRunRetriesAndNamesFailures(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 	wantResult(t, c.Run("run", "--", "no-such-program"), 1, "exit status 127", "no-such-program")
-	wantResult(t, c.Run("run", "--memory", "20G", "--", "true"), 1, "no node can hold", "16 GiB", "1 did not finish")
+	wantResult(t, c.Run("run", "--memory", "20G", "--", "true"), 1, "cannot be placed", "memory", "16 GiB", "1 did not finish")
 	wantResult(t, c.Run("run", "--resource", "gpu=1", "--", "true"), 1, "gpu", "1 did not finish")
 }
 
@@ -198,7 +198,7 @@ func TestRunSaysWhyNothingStarts(t *testing.T) {
 	t.Parallel()
 	for memory, phrases := range map[string][]string{
 		"100M": {"waiting for its master", "100 MiB", "KILLED"},
-		"1G":   {"waiting for a node to have 1 GiB, 1 vcore free", "KILLED"}, // its own master is in the way
+		"1G":   {"waiting for room for its tasks", "most free 768 MiB, asked 1 GiB", "KILLED"}, // its own master is in the way
 	} {
 		t.Run(memory, func(t *testing.T) {
 			t.Parallel()

@@ -19,6 +19,7 @@ import (
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/launch"
 	"github.com/weftrm/weft/shared/resource"
+	"github.com/weftrm/weft/shared/status"
 )
 
 // MasterCommand is the argument with which the weft binary calls [RunMaster].
@@ -27,6 +28,10 @@ const MasterCommand = "batch-master"
 const (
 	maxTasks   = 10_000_000
 	maxRetries = 1000
+
+	// maxThrottled bounds a job with MaxRunning, which may have an ask for each task. Their ids have gaps, and a
+	// cluster remembers only so many separate runs of ids.
+	maxThrottled = 500_000
 
 	// maxLaunch is what the protocol allows a launch, and an instance.
 	maxLaunch = 256 << 10
@@ -41,10 +46,17 @@ var masterSize = resource.Size{Memory: 256 * resource.MiB, VCores: 100 * resourc
 // Job is a command, and the tasks to run it as.
 type Job struct {
 	Name      string
-	Launch    launch.Spec // its command is a template if there are Lines
-	Files     []string    // paths of files to put in every task's folder
-	Resources resource.Size
-	Retries   int // how often a task that fails is run again
+	Launch    launch.Spec   // its command is a template if there are Lines
+	Files     []string      // paths of files to put in every task's folder
+	Resources resource.Size // memory or vcores of 0 are the queue's default
+	Retries   int           // how often a task that fails is run again
+
+	Queue      string
+	Priority   int32
+	Partition  string            // of the tasks
+	Attributes map[string]string // that their nodes must have
+	MaxRunning int               // how many tasks may have a container at once; 0 is any number
+	Wait       bool              // wait for a cluster that could not hold a task to change, and do not fail
 
 	Lines []string // there is a task for each line,
 	Count int      // or with no lines, this many
@@ -67,8 +79,8 @@ func (j *Job) Check() error {
 		return fmt.Errorf("a run has from 0 to %d tasks, not %d", maxTasks, j.Tasks())
 	case j.Retries < 0 || j.Retries > maxRetries:
 		return fmt.Errorf("a task has from 0 to %d retries, not %d", maxRetries, j.Retries)
-	case j.Resources.Memory <= 0 || j.Resources.VCores <= 0:
-		return fmt.Errorf("a task needs some memory and some vcores, not %s", j.Resources)
+	case j.MaxRunning > 0 && j.Tasks() > maxThrottled:
+		return fmt.Errorf("a run with --max-running has up to %d tasks, not %d; split it", maxThrottled, j.Tasks())
 	}
 	if err := checkFiles(j.Files); err != nil {
 		return err
@@ -120,6 +132,10 @@ func (j *Job) checkLines() error {
 
 // Upload stores a job that has passed Check, and returns the submission that starts it.
 func (j *Job) Upload(ctx context.Context, c *client.Client) (client.Submission, error) {
+	partition, err := j.masterPartition(ctx, c)
+	if err != nil {
+		return client.Submission{}, err
+	}
 	p := j.plan()
 	for _, path := range j.Files {
 		file, err := c.UploadFile(ctx, path)
@@ -137,18 +153,31 @@ func (j *Job) Upload(ctx context.Context, c *client.Client) (client.Submission, 
 		return client.Submission{}, err
 	}
 	return client.Submission{
-		Name: j.Name, Type: "batch", MaxAttempts: masterAttempts,
+		Name: j.Name, Type: "batch", MaxAttempts: masterAttempts, Queue: j.Queue, Priority: j.Priority,
 		Master: &client.Master{
-			Resources: masterSize,
-			Launch:    launch.Spec{NodeBinary: true, Command: []string{MasterCommand}, Files: []launch.File{file}},
+			Resources: masterSize, Partition: partition,
+			Launch: launch.Spec{NodeBinary: true, Command: []string{MasterCommand}, Files: []launch.File{file}},
 		},
 	}, nil
+}
+
+// masterPartition keeps the master off the tasks' special nodes, unless there are no others.
+func (j *Job) masterPartition(ctx context.Context, c *client.Client) (string, error) {
+	if j.Partition == "" {
+		return "", nil
+	}
+	nodes, err := c.Nodes(ctx)
+	if err != nil || slices.ContainsFunc(nodes, func(n client.Node) bool { return n.Partition == "" && n.State == status.NodeRunning }) {
+		return "", err
+	}
+	return j.Partition, nil
 }
 
 func (j *Job) plan() plan {
 	return plan{
 		Format: jobFormat, Tasks: j.Tasks(), HasLines: len(j.Lines) > 0,
 		Retries: j.Retries, Resources: j.Resources, Launch: j.Launch,
+		Partition: j.Partition, Attributes: j.Attributes, MaxRunning: j.MaxRunning, Wait: j.Wait,
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 // arguments need not be UTF-8.
 const (
 	jobFileName = "job"
-	jobFormat   = 1
+	jobFormat   = 2
 	offsetSize  = 8
 )
 

@@ -76,6 +76,9 @@ func RunMaster(ctx context.Context) error {
 	p, err := runJob(ctx, session, content, session.Checkpoint)
 	switch {
 	case isHopeless(err):
+		if refusal, ok := errors.AsType[*apierr.Error](err); ok { // whose field is of a request that the user never saw
+			err = errors.New("its tasks were refused: " + refusal.Message)
+		}
 		return session.Finish(ctx, status.Failed, err.Error())
 	case err != nil:
 		return err
@@ -131,19 +134,24 @@ func (m *master) run(ctx context.Context) error {
 	return nil
 }
 
+// fillWindow keeps to MaxRunning by never having more tasks unsettled: a task has one container at a time,
+// however it is retried or replaced. An attempt that replays knows of fewer settled tasks, and so asks for no more.
 func (m *master) fillWindow(ctx context.Context) error {
+	var asks []am.Ask
 	for m.Asked < m.job.Tasks && m.waiting() < m.window {
-		ask, err := m.ask(try{task: m.Asked}, min(askTasks, m.job.Tasks-m.Asked))
+		count := min(m.job.askLimit(), m.job.Tasks-m.Asked)
+		if m.job.MaxRunning > 0 && m.Asked+count-m.settled() > m.job.MaxRunning {
+			break
+		}
+		ask, err := m.ask(try{task: m.Asked}, count)
 		if err != nil {
 			return err
 		}
-		if err := m.session.Ask(ctx, ask); err != nil {
-			return err
-		}
+		asks = append(asks, ask)
 		m.Asked += ask.Count
 		m.window = windowAsks * ask.Count
 	}
-	return nil
+	return m.session.Ask(ctx, asks...)
 }
 
 func (m *master) handle(ctx context.Context, updates []am.Update) error {
@@ -151,7 +159,9 @@ func (m *master) handle(ctx context.Context, updates []am.Update) error {
 	for _, update := range updates {
 		switch u := update.(type) {
 		case am.Unplaceable:
-			return hopelessError{fmt.Errorf("no node can hold a task of %s: %s", m.job.Resources, u.Reason)}
+			if !m.job.Wait {
+				return hopelessError{fmt.Errorf("its tasks cannot be placed: %s; --wait waits for that to change", u.Reason)}
+			}
 		case am.Granted:
 			m.Running++
 		case am.Completed:
@@ -177,7 +187,10 @@ func (m *master) handle(ctx context.Context, updates []am.Update) error {
 // ask returns the ask for up to limit tasks from first on. It depends on nothing but the job and its
 // arguments, so every attempt makes the same one.
 func (m *master) ask(first try, limit int) (am.Ask, error) {
-	ask := am.Ask{ID: m.job.askID(first), Resources: m.job.Resources, Launch: &m.job.Launch, Replace: true}
+	ask := am.Ask{
+		ID: m.job.askID(first), Resources: m.job.Resources, Launch: &m.job.Launch, Replace: true,
+		Partition: m.job.Partition, Attributes: m.job.Attributes,
+	}
 	for size := 0; ask.Count < limit && size < askBytes; ask.Count++ {
 		task := first.task + ask.Count
 		command, err := m.job.command(task)

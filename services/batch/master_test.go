@@ -31,6 +31,7 @@ type model struct {
 	checkpoint      []byte
 	runs            []int // of each task, to its end
 	mostWaiting     int
+	mostOpen        int // waiting or live, all of which a larger cluster would run
 }
 
 // failures returns how many of a task's tries fail.
@@ -57,6 +58,7 @@ func (m *model) Ask(_ context.Context, asks ...am.Ask) error {
 		}
 	}
 	m.mostWaiting = max(m.mostWaiting, len(m.waiting))
+	m.mostOpen = max(m.mostOpen, len(m.waiting)+len(m.live))
 	return m.crash()
 }
 
@@ -108,6 +110,9 @@ func TestEveryTryRunsOnceWhateverDies(t *testing.T) {
 		t.Run("seed"+strconv.FormatUint(seed, 10), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			job := &Job{Launch: launch.Spec{Command: []string{"echo"}}, Retries: random.IntN(4), Count: random.IntN(12_000)}
+			if job.MaxRunning = []int{0, 0, 0, 1, 7, 300}[seed/2]; job.MaxRunning > 0 {
+				job.Count = 1500
+			}
 			for task := range job.Count / 4 * int(seed%2) {
 				job.Lines = append(job.Lines, "\xff"+strconv.Itoa(task)+strings.Repeat("x", max(random.IntN(100)-98, 0)*100_000))
 			}
@@ -132,6 +137,9 @@ func TestEveryTryRunsOnceWhateverDies(t *testing.T) {
 			want.Succeeded = want.Asked - want.Failed
 			if err != nil || got != want || m.mostWaiting > (windowAsks+2)*askTasks {
 				t.Errorf("got %+v, %v, with up to %d waiting; want %+v", got, err, m.mostWaiting, want)
+			}
+			if limit := job.MaxRunning; limit > 0 && (m.mostOpen > limit || m.mostOpen < min(limit, 50)) {
+				t.Errorf("up to %d tasks could run at once, under a limit of %d", m.mostOpen, limit)
 			}
 		})
 	}

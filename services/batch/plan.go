@@ -17,6 +17,11 @@ type plan struct {
 	Retries   int
 	Resources resource.Size
 	Launch    launch.Spec
+
+	Partition  string
+	Attributes map[string]string
+	MaxRunning int
+	Wait       bool
 }
 
 // try is one run of one task. Both count from 0.
@@ -35,6 +40,15 @@ func (p *plan) tryOf(ask ids.Ask, index int) try {
 // isLast reports whether a try that ended so, and was not replaced, settles its task.
 func (p *plan) isLast(t try, exit status.Exit) bool {
 	return exit == status.ExitSuccess || t.number == p.Retries
+}
+
+// askLimit is the most tasks in one ask. Under MaxRunning an ask waits until all its tasks may run, so it is
+// small enough to leave at most a hundredth of them idle.
+func (p *plan) askLimit() int {
+	if p.MaxRunning == 0 {
+		return askTasks
+	}
+	return min(max(p.MaxRunning/100, 1), askTasks)
 }
 
 func instance(task int, command []string) launch.Instance {

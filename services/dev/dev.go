@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/clusterdir"
 	"github.com/weftrm/weft/services/internal/host"
 	"github.com/weftrm/weft/shared/ids"
@@ -33,10 +34,11 @@ const (
 
 // Options describe a cluster. Only Dir is required.
 type Options struct {
-	Dir      string        // where it is kept; a cluster that is there goes on where it was
-	Nodes    int           // 1 by default
-	Capacity resource.Size // of each node; a field that is zero is a share of the machine
-	Port     int           // 0 is the port that it had last time if that is free, or else any
+	Dir      string              // where it is kept; a cluster that is there goes on where it was
+	Nodes    int                 // 1 by default
+	Capacity resource.Size       // of each node; a field that is zero is a share of the machine
+	Port     int                 // 0 is the port that it had last time if that is free, or else any
+	Queues   *weftv1.QueueConfig // nil keeps those that it has
 	Log      *zap.Logger
 }
 
@@ -107,7 +109,7 @@ func (c *Cluster) start(ctx context.Context, o Options) error {
 			return err
 		}
 	}
-	if err := c.startServices(ctx, cfg, user, nodes); err != nil {
+	if err := c.startServices(ctx, cfg, user, nodes, o.Queues); err != nil {
 		return err
 	}
 	c.undo = append(c.undo, c.removeClient)
@@ -135,7 +137,7 @@ func planNodes(dir clusterdir.Dir, o Options) ([]host.NodeConfig, error) {
 }
 
 // startServices starts the nodes only when the rest answer, which spares them their back-off.
-func (c *Cluster) startServices(ctx context.Context, cfg host.Config, user ids.User, nodes []host.NodeConfig) error {
+func (c *Cluster) startServices(ctx context.Context, cfg host.Config, user ids.User, nodes []host.NodeConfig, queues *weftv1.QueueConfig) error {
 	services := c.newTier(ctx)
 	for _, service := range central {
 		services(service, cfg, c.log)
@@ -149,6 +151,11 @@ func (c *Cluster) startServices(ctx context.Context, cfg host.Config, user ids.U
 	defer cancel()
 	if err := probe.services(ctx); err != nil {
 		return err
+	}
+	if queues != nil { // before there are nodes, so that what waits from the last run is placed by the new rules
+		if err := probe.applyQueues(ctx, queues); err != nil {
+			return fmt.Errorf("apply the queues: %w", err)
+		}
 	}
 	managers := c.newTier(ctx)
 	for _, node := range nodes {

@@ -14,6 +14,7 @@ import (
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/auth"
 	"github.com/weftrm/weft/services/internal/bus"
+	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
 )
 
@@ -86,6 +87,19 @@ func (p *probe) services(ctx context.Context) error {
 		return err
 	}
 	return p.tracker.Flush()
+}
+
+// applyQueues applies them as `weft queue apply` would, and waits for the scheduler's answer.
+func (p *probe) applyQueues(ctx context.Context, config *weftv1.QueueConfig) error {
+	var reply weftv1.Reply
+	err := poll(ctx, func() bool {
+		msg, err := p.user.request(ctx, "queue-apply", &weftv1.ApplyQueuesRequest{Config: config})
+		return err == nil && proto.Unmarshal(msg.Data, &reply) == nil && !reply.GetError().GetRetry()
+	})
+	if err != nil {
+		return err
+	}
+	return apierr.FromProto(reply.GetError())
 }
 
 // nodes waits until each has registered, which shows that the scheduler works. The list of nodes alone

@@ -34,6 +34,7 @@ func (m *Manager) register(ctx context.Context) (*session, error) {
 	hostname, _ := os.Hostname() // it only adorns messages
 	request := &weftv1.RegisterNodeRequest{
 		MachineId: m.store.MachineID(), Host: hostname, Rack: m.cfg.Node.Rack, Capacity: m.cfg.Node.Capacity.Proto(),
+		Partition: m.cfg.Node.Partition, Attributes: m.cfg.Node.Attributes,
 	}
 	var backoff uplink.Backoff
 	for {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -18,11 +17,11 @@ const exampleApp = "application_1700000000000_0007"
 func appCommand(cluster cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "app",
-		Short:   "Report on applications, wait for them and stop them",
+		Short:   "Report on applications, wait for them, change them and stop them",
 		Example: "  weft app list\n  weft app show " + exampleApp,
 	}
-	cmd.AddCommand(appListCommand(cluster), appShowCommand(cluster), appWaitCommand(cluster),
-		appKillCommand(cluster), appFailAttemptCommand(cluster))
+	cmd.AddCommand(appListCommand(cluster), appShowCommand(cluster), appWaitCommand(cluster), appWhyCommand(cluster),
+		appMoveCommand(cluster), appPriorityCommand(cluster), appKillCommand(cluster), appFailAttemptCommand(cluster))
 	return cmd
 }
 
@@ -49,55 +48,6 @@ func appListCommand(cluster cluster) *cobra.Command {
 		})
 	}
 	return cmd
-}
-
-func appShowCommand(cluster cluster) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "show ID",
-		Short:   "Show an application, its attempts and its open asks",
-		Example: "  weft app show " + exampleApp,
-	}
-	format := formatFlag(cmd)
-	cluster.useApp(cmd, func(ctx context.Context, c *client.Client, id ids.App) error {
-		app, err := c.App(ctx, id)
-		if err != nil {
-			return err
-		}
-		return format.print(app, func(t *table) { layOutApp(t, app) })
-	})
-	return cmd
-}
-
-func layOutApp(t *table, app *client.App) {
-	t.row("Id", app.ID)
-	t.field("Name", app.Name)
-	t.field("Type", app.Type)
-	t.row("User", app.User)
-	t.row("Queue", app.Queue)
-	t.row("Priority", app.Priority)
-	t.field("Tags", strings.Join(app.Tags, ", "))
-	t.row("State", app.State)
-	t.row("Final status", app.FinalStatus)
-	t.field("Diagnostics", app.Diagnostics)
-	t.row("Submitted", app.SubmittedAt)
-	t.field("Finished", clock(app.FinishedAt))
-	if !app.State.Ended() {
-		t.row("Containers", fmt.Sprintf("%d running, %d pending", app.Running, app.Pending))
-		t.row("Used", app.Used)
-		t.row("Id ceiling", app.IDCeiling)
-	}
-	t.row()
-	t.row("ATTEMPT", "STATE", "NODE", "LINK", "DIAGNOSTICS")
-	for _, a := range app.Attempts {
-		t.row(a.ID, a.State, a.Node, a.TrackingURL, a.Diagnostics)
-	}
-	if len(app.OpenAsks) > 0 {
-		t.row()
-		t.row("OPEN ASK", "PRIORITY", "COUNT", "PENDING", "SIZE")
-		for _, ask := range app.OpenAsks {
-			t.row(ask.ID, ask.Priority, ask.Count, ask.Pending, ask.Resources)
-		}
-	}
 }
 
 func appWaitCommand(cluster cluster) *cobra.Command {

@@ -16,7 +16,7 @@ func clientCommands(configPath *string) []*cobra.Command {
 	cluster := cluster{configPath}
 	return []*cobra.Command{
 		runCommand(cluster), submitCommand(cluster), appCommand(cluster), logsCommand(cluster),
-		nodeCommand(cluster), historyCommand(cluster), batchMasterCommand(),
+		nodeCommand(cluster), queueCommand(cluster), historyCommand(cluster), batchMasterCommand(),
 	}
 }
 
@@ -35,13 +35,23 @@ func (c cluster) use(ctx context.Context, work func(context.Context, *client.Cli
 
 // useApp is use for a command whose one argument is an application's id.
 func (c cluster) useApp(cmd *cobra.Command, work func(context.Context, *client.Client, ids.App) error) {
+	c.useAppAnd(cmd, "", nil, work)
+}
+
+// useAppAnd is useApp for a command with a second argument, if parse is given.
+func (c cluster) useAppAnd(cmd *cobra.Command, second string, parse func(string) error, work func(context.Context, *client.Client, ids.App) error) {
 	var id ids.App
 	cmd.Args = func(_ *cobra.Command, args []string) (err error) {
-		if len(args) != 1 {
+		switch {
+		case parse == nil && len(args) != 1:
 			return fmt.Errorf("give one application id, not %d arguments", len(args))
+		case parse != nil && len(args) != 2:
+			return fmt.Errorf("give an application id and %s", second)
 		}
-		id, err = ids.ParseApp(strings.TrimSpace(args[0]))
-		return err
+		if id, err = ids.ParseApp(strings.TrimSpace(args[0])); err != nil || parse == nil {
+			return err
+		}
+		return parse(strings.TrimSpace(args[1]))
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return c.use(cmd.Context(), func(ctx context.Context, conn *client.Client) error { return work(ctx, conn, id) })

@@ -8,6 +8,7 @@ import (
 
 	"github.com/weftrm/weft/services/dev"
 	"github.com/weftrm/weft/services/internal/host"
+	"github.com/weftrm/weft/services/internal/queuefile"
 	"github.com/weftrm/weft/shared/client"
 )
 
@@ -15,6 +16,7 @@ func devCommand(configPath *string) *cobra.Command {
 	var (
 		options        dev.Options
 		memory, vcores string
+		queues         string
 		port           uint16
 	)
 	cmd := &cobra.Command{
@@ -32,6 +34,7 @@ it goes on where it was.`,
 	flags.IntVar(&options.Nodes, "nodes", 1, "the `number` of nodes")
 	flags.StringVar(&memory, "memory", "", "the `size` of each node's memory (default: a share of the machine's)")
 	flags.StringVar(&vcores, "vcores", "", "the `number` of each node's cores (default: a share of the machine's, and 0.5 for masters)")
+	flags.StringVar(&queues, "queues", "", "apply the queue `file` (default: keep the queues that the cluster has)")
 	flags.Uint16Var(&port, "port", 0, "the `port` of NATS; 0 is a free one, the same as last time if possible")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if *configPath != "" {
@@ -42,6 +45,11 @@ it goes on where it was.`,
 		}
 		if options.Capacity, err = parseCapacity(memory, vcores); err != nil {
 			return err
+		}
+		if cmd.Flags().Changed("queues") {
+			if options.Queues, err = queuefile.Load(queues); err != nil {
+				return err
+			}
 		}
 		options.Port = int(port)
 		return runDev(cmd, options)

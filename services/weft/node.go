@@ -2,6 +2,9 @@ package main
 
 import (
 	"context"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -28,13 +31,30 @@ func nodeListCommand(cluster cluster) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return format.print(nodes, func(t *table) {
-				t.row("NAME", "RACK", "STATE", "CONTAINERS", "USED", "CAPACITY")
-				for _, n := range nodes {
-					t.row(n.Name, n.Rack, n.State, n.Containers, n.Used, n.Capacity)
-				}
-			})
+			return format.print(nodes, func(t *table) { layOutNodes(t, nodes) })
 		})
 	}
 	return cmd
+}
+
+func layOutNodes(t *table, nodes []client.Node) {
+	partitions := slices.ContainsFunc(nodes, func(n client.Node) bool { return n.Partition != "" })
+	attributes := slices.ContainsFunc(nodes, func(n client.Node) bool { return len(n.Attributes) > 0 })
+	row := func(partition, pairs string, cells ...any) {
+		if partitions {
+			cells = slices.Insert(cells, 2, any(partition))
+		}
+		if attributes {
+			cells = append(cells, pairs)
+		}
+		t.row(cells...)
+	}
+	row("PARTITION", "ATTRIBUTES", "NAME", "RACK", "STATE", "CONTAINERS", "USED", "CAPACITY")
+	for _, n := range nodes {
+		var pairs []string
+		for _, key := range slices.Sorted(maps.Keys(n.Attributes)) {
+			pairs = append(pairs, key+"="+n.Attributes[key])
+		}
+		row(n.Partition, strings.Join(pairs, ", "), n.Name, n.Rack, n.State, n.Containers, n.Used, n.Capacity)
+	}
 }

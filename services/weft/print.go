@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weftrm/weft/shared/client"
+	"github.com/weftrm/weft/shared/resource"
 )
 
 // format is how a command prints its report.
@@ -70,6 +71,14 @@ func clock(at time.Time) string {
 		return ""
 	}
 	return at.Local().Format(time.DateTime)
+}
+
+// unlessZero returns a size as text, or nothing for a sum of no containers.
+func unlessZero(size resource.Size) string {
+	if size.Memory == 0 && size.VCores == 0 && len(size.Others) == 0 {
+		return ""
+	}
+	return size.String()
 }
 
 // plain makes users' text safe for a terminal: if any of it would not print as itself, it is quoted.

@@ -25,6 +25,11 @@ type runFlags struct {
 	each, name, cwd       string
 	memory, vcores        string
 	resources, files, env []string
+
+	queue, partition, priority string
+	constraints                []string
+	maxRunning                 int
+	wait                       bool
 }
 
 func (f *runFlags) declare(cmd *cobra.Command) {
@@ -36,9 +41,15 @@ func (f *runFlags) declare(cmd *cobra.Command) {
 	flags.BoolVar(&f.local, "local", false, "use a temporary cluster on this machine, with the current folder and environment")
 	flags.BoolVar(&f.detach, "detach", false, "print the application's id, and do not wait")
 	flags.StringVar(&f.name, "name", "", "the application's `name` (default: that of CMD)")
-	flags.StringVar(&f.memory, "memory", "1G", "each task's memory, a `size` such as 512M")
-	flags.StringVar(&f.vcores, "vcores", "1", "each task's `cores`, down to 0.001")
+	flags.StringVar(&f.memory, "memory", "", "each task's memory, a `size` such as 512M (default: the queue's, or 1G)")
+	flags.StringVar(&f.vcores, "vcores", "", "each task's `cores`, down to 0.001 (default: the queue's, or 1)")
 	flags.StringArrayVar(&f.resources, "resource", nil, "another resource of each task, as `NAME=COUNT`; may be repeated")
+	flags.StringVar(&f.queue, "queue", "", "run in the queue with this `name` (default: the cluster chooses)")
+	flags.StringVar(&f.priority, "priority", "0", "a `number`; in a queue, the application with the highest goes first")
+	flags.StringVar(&f.partition, "partition", "", "run tasks in the partition with this `name`")
+	flags.StringArrayVar(&f.constraints, "constraint", nil, "run tasks only on nodes with the attribute `KEY=VALUE`; may be repeated")
+	flags.IntVar(&f.maxRunning, "max-running", 0, "run at most `N` tasks at once")
+	flags.BoolVar(&f.wait, "wait", false, "if no node could hold a task, wait for one that can, and do not fail")
 	flags.StringArrayVar(&f.files, "file", nil, "put the file at `PATH` in each task's folder; may be repeated")
 	flags.IntVar(&f.retries, "retries", 0, "run a task that fails up to `N` more times")
 	flags.StringVar(&f.cwd, "cwd", "", "run tasks in `DIR`, which every node must have")
@@ -67,7 +78,10 @@ func (f *runFlags) job(command []string, given func(flag string) bool) (_ *batch
 	if err := check.AppName(job.Name); err != nil {
 		return nil, flagError(err)
 	}
-	if job.Resources, err = f.size(); err != nil {
+	if job.Resources, err = f.size(given); err != nil {
+		return nil, err
+	}
+	if err := f.schedule(job, given); err != nil {
 		return nil, err
 	}
 	if job.Launch.Env, err = f.environment(); err != nil {
@@ -90,12 +104,36 @@ func (f *runFlags) job(command []string, given func(flag string) bool) (_ *batch
 	return job, job.Check()
 }
 
-func (f *runFlags) size() (size resource.Size, err error) {
-	if size.Memory, err = resource.ParseMemory(f.memory); err != nil {
-		return size, fmt.Errorf("--memory: %w", err)
+// schedule fills in where and when the job's tasks may run.
+func (f *runFlags) schedule(job *batch.Job, given func(flag string) bool) (err error) {
+	switch {
+	case given("max-running") && f.maxRunning < 1:
+		return fmt.Errorf("--max-running must be 1 or more, not %d", f.maxRunning)
+	case f.local && (f.partition != "" || len(f.constraints) > 0 || f.wait):
+		return errors.New("--partition, --constraint and --wait cannot go with --local, whose one node is this machine")
 	}
-	if size.VCores, err = resource.ParseCores(f.vcores); err != nil {
-		return size, fmt.Errorf("--vcores: %w", err)
+	job.Queue, job.Partition, job.MaxRunning, job.Wait = strings.TrimSpace(f.queue), f.partition, f.maxRunning, f.wait
+	if job.Priority, err = parsePriority(f.priority); err != nil {
+		return fmt.Errorf("--priority: %w", err)
+	}
+	job.Attributes, err = parseLabels(f.partition, "constraint", f.constraints)
+	return err
+}
+
+// size leaves at 0 what was not given, which stands for the queue's default.
+func (f *runFlags) size(given func(flag string) bool) (size resource.Size, err error) {
+	if given("memory") {
+		if size.Memory, err = resource.ParseMemory(f.memory); err != nil {
+			return size, fmt.Errorf("--memory: %w", err)
+		}
+	}
+	if given("vcores") {
+		if size.VCores, err = resource.ParseCores(f.vcores); err != nil {
+			return size, fmt.Errorf("--vcores: %w", err)
+		}
+	}
+	if given("memory") && size.Memory == 0 || given("vcores") && size.VCores == 0 {
+		return size, errors.New("a task needs some memory and some vcores; leave out --memory or --vcores for the queue's default")
 	}
 	if size.Others, err = parseCounted(f.resources); err != nil {
 		return size, err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"sync"
 	"time"
@@ -16,8 +17,15 @@ import (
 	"github.com/weftrm/weft/shared/status"
 )
 
-// maxNamed is how many failed tasks the summary names.
-const maxNamed = 100
+const (
+	// maxNamed is how many failed tasks the summary names.
+	maxNamed = 100
+
+	// quietTime is how long no task may start before the run says why.
+	quietTime = 2 * time.Second
+)
+
+var numbers = regexp.MustCompile(`\d[\d.]*( [MGT]iB|m?s)?`)
 
 // watchJob prints a job's output as its tasks end, and then a summary.
 func watchJob(ctx context.Context, c *client.Client, job *batch.Job, id ids.App) error {
@@ -25,18 +33,28 @@ func watchJob(ctx context.Context, c *client.Client, job *batch.Job, id ids.App)
 	screen := newScreen(job.Tasks())
 	var explainer sync.WaitGroup
 	explaining, stopExplaining := context.WithCancel(ctx)
-	explainer.Go(func() { explainWaits(explaining, c, id, screen) })
+	started := make(chan struct{}, 1)
+	explainer.Go(func() { explainWaits(explaining, c, id, started, screen) })
 
-	end, err := job.Watch(ctx, c, id, func(result batch.Result) error {
-		sum.add(result)
-		err := printOutput(c.Output(ctx, result.End), screen.stdout, screen.stderr)
-		screen.taskDone(sum.failed)
-		if errors.Is(err, client.ErrOutputMissing) {
-			sum.incomplete++
-			screen.say("%s: %v", taskName(result), err)
-			return nil
-		}
-		return err
+	end, err := job.Watch(ctx, c, id, batch.Observer{
+		Started: func() {
+			select {
+			case started <- struct{}{}:
+			default:
+			}
+		},
+		Preempted: func() { sum.preempted++ },
+		Settled: func(result batch.Result) error {
+			sum.add(result)
+			err := printOutput(c.Output(ctx, result.End), screen.stdout, screen.stderr)
+			screen.taskDone(sum.failed)
+			if errors.Is(err, client.ErrOutputMissing) {
+				sum.incomplete++
+				screen.say("%s: %v", taskName(result), err)
+				return nil
+			}
+			return err
+		},
 	})
 	stopExplaining()
 	explainer.Wait()
@@ -52,34 +70,40 @@ func watchJob(ctx context.Context, c *client.Client, job *batch.Job, id ids.App)
 	return verdict(id, end.FinalStatus, end.Diagnostics)
 }
 
-// explainWaits says what holds an application up, if it has no master or none of its tasks runs.
-func explainWaits(ctx context.Context, c *client.Client, id ids.App, screen *screen) {
-	ticker := time.NewTicker(2 * time.Second)
-	defer ticker.Stop()
-	for said := ""; ; {
+// explainWaits says what holds an application up, whenever no task has started for a while.
+func explainWaits(ctx context.Context, c *client.Client, id ids.App, started <-chan struct{}, screen *screen) {
+	said := map[string]bool{}
+	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-started:
+			continue
+		case <-time.After(quietTime):
 		}
-		reason := said
-		switch app, err := c.App(ctx, id); {
-		case err != nil: // the watch meets it too, and reports it
-		case app.State == status.AppAccepted && app.Diagnostics != "":
-			reason = "its master" + because(app.Diagnostics)
-		case app.Running == 0 && len(app.OpenAsks) > 0:
-			reason = fmt.Sprintf("a node to have %s free; see `weft node list`", app.OpenAsks[0].Resources)
+		why, err := c.Why(ctx, id)
+		if err != nil || len(why.Waits) == 0 { // the watch meets an error too, and reports it
+			continue
 		}
-		if reason != said {
-			screen.say("%s is waiting for %s", id, reason)
-			said = reason
+		wait := why.Waits[0]
+		// On a busy cluster the numbers in one reason change all the time.
+		reason := numbers.ReplaceAllString(wait.Reason, "")
+		if wait.Cause == status.WaitNone || said[reason] {
+			continue
 		}
+		said[reason] = true
+		what := "room for its tasks"
+		if wait.Ask == 0 {
+			what = "its master"
+		}
+		screen.say("%s is waiting for %s: %s (%s)", id, what, plain(wait.Reason), plain(wait.Remedy))
 	}
 }
 
 type summary struct {
 	began                                time.Time
 	tasks, succeeded, failed, incomplete int
+	preempted                            int
 	named                                []batch.Result // the first that failed
 }
 
@@ -113,6 +137,9 @@ func (s *summary) print(w io.Writer, id ids.App) {
 	}
 	if rest := s.tasks - s.succeeded - s.failed; rest > 0 {
 		counts += fmt.Sprintf(", %d did not finish", rest)
+	}
+	if s.preempted > 0 {
+		counts += fmt.Sprintf(", %d preempted on the way", s.preempted)
 	}
 	fmt.Fprintf(w, "%s: %s (%s)\n", id, counts, time.Since(s.began).Round(10*time.Millisecond))
 }

@@ -91,9 +91,10 @@ func untilStopSignal(ctx context.Context) (context.Context, context.CancelFunc) 
 
 // nodeFlags take the place of the node section of cluster.yaml.
 type nodeFlags struct {
-	name, dir, rack string
-	memory, vcores  string
-	others          []string
+	name, dir, rack    string
+	memory, vcores     string
+	partition          string
+	others, attributes []string
 }
 
 func (f *nodeFlags) addTo(cmd *cobra.Command) {
@@ -101,6 +102,8 @@ func (f *nodeFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&f.name, "name", "", "the node's `name`, one of those given to weft init (default: this machine's)")
 	flags.StringVar(&f.dir, "dir", "", "the `folder` for its containers (default: D/nodes/NAME)")
 	flags.StringVar(&f.rack, "rack", "", "its `rack` (default: /default-rack)")
+	flags.StringVar(&f.partition, "partition", "", "the `name` of its partition (default: none)")
+	flags.StringArrayVar(&f.attributes, "attribute", nil, "a fact that asks can require, as `KEY=VALUE`; may be repeated")
 	flags.StringVar(&f.memory, "memory", "", "the `size` of memory that it offers (default: all of the machine's)")
 	flags.StringVar(&f.vcores, "vcores", "", "the `number` of cores that it offers (default: all of the machine's)")
 	flags.StringSliceVar(&f.others, "resource", nil, "a counted resource that it offers, as `name=count`; may be repeated")
@@ -117,7 +120,11 @@ func (f *nodeFlags) config() (host.NodeConfig, error) {
 	if err := check.Resources(size.Proto()); err != nil {
 		return host.NodeConfig{}, usagef("the node's size: %w", err)
 	}
-	return host.NodeConfig{Name: ids.Node(f.name), Dir: f.dir, Rack: f.rack, Capacity: size}, nil
+	attributes, err := parseLabels(f.partition, "attribute", f.attributes)
+	if err != nil {
+		return host.NodeConfig{}, usageError{err}
+	}
+	return host.NodeConfig{Name: ids.Node(f.name), Dir: f.dir, Rack: f.rack, Partition: f.partition, Attributes: attributes, Capacity: size}, nil
 }
 
 // parseCapacity leaves at zero what was not given, so zero itself is refused: it would mean the default.

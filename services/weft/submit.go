@@ -26,9 +26,10 @@ func submitCommand(cluster cluster) *cobra.Command {
 		Short: "Submit an application that has a master of its own",
 		Long: `Submit the application that FILE describes, and print its id.
 
-  name: wordcount               # also: queue, priority, tags, max_attempts, keep_containers
+  name: wordcount               # also: queue, priority, tags, max_attempts, keep_containers,
+                                #   pack, failure_window, max_lifetime, start_deadline
   master:
-    command: [./wordcount, --top, "10"]   # also: env
+    command: [./wordcount, --top, "10"]   # also: env, partition
     files: [wordcount]                    # relative to this file
     resources: {memory: 256M, vcores: 0.5}
 

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -24,11 +25,16 @@ type document struct {
 	Tags           []string           `yaml:"tags"`
 	MaxAttempts    yamlfile.At[int32] `yaml:"max_attempts"`
 	KeepContainers bool               `yaml:"keep_containers"`
+	Pack           bool               `yaml:"pack"`
+	FailureWindow  time.Duration      `yaml:"failure_window"`
+	MaxLifetime    time.Duration      `yaml:"max_lifetime"`
+	StartDeadline  time.Duration      `yaml:"start_deadline"`
 	Master         struct {
 		Command   yamlfile.At[[]string]      `yaml:"command"`
 		Env       map[string]string          `yaml:"env"`
 		Files     []yamlfile.At[string]      `yaml:"files"`
 		Resources yamlfile.At[yamlfile.Size] `yaml:"resources"`
+		Partition string                     `yaml:"partition"`
 	} `yaml:"master"`
 }
 
@@ -55,7 +61,8 @@ func Load(path string, unmanaged bool) (*File, error) {
 	}
 	f := &File{path: path, submission: client.Submission{
 		Name: d.Name, Queue: d.Queue, Priority: d.Priority.Value, Tags: d.Tags,
-		DropContainers: !d.KeepContainers, Unmanaged: unmanaged,
+		DropContainers: !d.KeepContainers, Unmanaged: unmanaged, Pack: d.Pack,
+		FailureWindow: d.FailureWindow, MaxLifetime: d.MaxLifetime, StartDeadline: d.StartDeadline,
 	}}
 	if unmanaged {
 		return f, f.check()
@@ -70,6 +77,7 @@ func Load(path string, unmanaged bool) (*File, error) {
 	f.submission.Master = &client.Master{
 		Resources: d.Master.Resources.Value,
 		Launch:    launch.Spec{Command: d.Master.Command.Value, Env: d.Master.Env},
+		Partition: d.Master.Partition,
 	}
 	if err := f.findUploads(d.Master.Files); err != nil {
 		return nil, err
@@ -83,9 +91,10 @@ func (f *File) check() error {
 	request := &weftv1.SubmitRequest{
 		SubmissionId: uuid.Nil.String(), Name: s.Name, Queue: s.Queue, Priority: s.Priority, Tags: s.Tags,
 		MaxAttempts: s.MaxAttempts, Unmanaged: s.Unmanaged,
+		FailureWindowMs: s.FailureWindow.Milliseconds(), MaxLifetimeMs: s.MaxLifetime.Milliseconds(), StartDeadlineMs: s.StartDeadline.Milliseconds(),
 	}
 	if s.Master != nil {
-		request.Master = &weftv1.Master{Resources: s.Master.Resources.Proto(), Launch: s.Master.Launch.Proto()}
+		request.Master = &weftv1.Master{Resources: s.Master.Resources.Proto(), Launch: s.Master.Launch.Proto(), Partition: s.Master.Partition}
 	}
 	if err := check.Submit(request); err != nil {
 		return &yamlfile.Error{File: f.path, Err: err}

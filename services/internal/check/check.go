@@ -116,6 +116,11 @@ func attributes(pairs map[string]string) error {
 	return err
 }
 
+// Labels checks the partition and the attributes that a node has, or that an ask requires.
+func Labels(partition string, pairs map[string]string) error {
+	return first(name("partition", partition), attributes(pairs))
+}
+
 // Priority checks the priority of an application or an ask.
 func Priority(priority int32) error { return atLeast("priority", priority, 0) }
 

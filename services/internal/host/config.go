@@ -16,6 +16,7 @@ import (
 
 	"github.com/shirou/gopsutil/v4/mem"
 
+	"github.com/weftrm/weft/services/internal/check"
 	"github.com/weftrm/weft/services/internal/yamlfile"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/resource"
@@ -42,10 +43,12 @@ type Timeouts struct {
 
 // NodeConfig is what only a node manager reads.
 type NodeConfig struct {
-	Name      ids.Node
-	Dir, Rack string
-	Capacity  resource.Size
-	KillGrace time.Duration // from SIGTERM to SIGKILL
+	Name       ids.Node
+	Dir, Rack  string
+	Partition  string
+	Attributes map[string]string
+	Capacity   resource.Size
+	KillGrace  time.Duration // from SIGTERM to SIGKILL
 }
 
 const (
@@ -69,10 +72,12 @@ type configFile struct {
 		Lease        duration
 	}
 	Node struct {
-		Name      ids.Node
-		Dir, Rack string
-		Resources yamlfile.Size
-		KillGrace time.Duration `yaml:"kill_grace"`
+		Name       ids.Node
+		Dir, Rack  string
+		Partition  yamlfile.At[string]
+		Attributes yamlfile.At[map[string]string]
+		Resources  yamlfile.Size
+		KillGrace  time.Duration `yaml:"kill_grace"`
 	}
 }
 
@@ -116,6 +121,12 @@ func (f *configFile) check(path string) error {
 	}
 	if r := f.Replicas; r.Value < 1 || r.Value > maxReplicas {
 		return yamlfile.Errorf(path, r.Line, "replicas must be from 1 to %d, not %d", maxReplicas, r.Value)
+	}
+	if err := check.Labels(f.Node.Partition.Value, nil); err != nil {
+		return yamlfile.Errorf(path, f.Node.Partition.Line, "node.%w", err)
+	}
+	if err := check.Labels("", f.Node.Attributes.Value); err != nil {
+		return yamlfile.Errorf(path, f.Node.Attributes.Line, "node.%w", err)
 	}
 	t := f.Timeouts
 	for _, timeout := range []duration{t.NodeExpiry, t.MasterExpiry, t.LaunchExpiry, t.Lease} {
@@ -170,6 +181,11 @@ func (f *configFile) node(home string, node NodeConfig) (NodeConfig, error) {
 	}
 	node.Name = cmp.Or(node.Name, f.Node.Name, ids.Node(hostname))
 	node.Rack = cmp.Or(node.Rack, f.Node.Rack, "/default-rack")
+	node.Partition = cmp.Or(node.Partition, f.Node.Partition.Value)
+	attributes := map[string]string{}
+	maps.Copy(attributes, f.Node.Attributes.Value)
+	maps.Copy(attributes, node.Attributes)
+	node.Attributes = attributes
 	node.KillGrace = cmp.Or(node.KillGrace, f.Node.KillGrace)
 	node.Dir, err = filepath.Abs(cmp.Or(node.Dir, resolve(home, f.Node.Dir), filepath.Join(home, "nodes", ids.Token(node.Name))))
 	return node, err

@@ -29,9 +29,11 @@ func TestFlagsComeBeforeTheFileAndTheFileBeforeDefaults(t *testing.T) {
 ca: ca.pem
 admins: [ann]
 timeouts: {lease: 1s}
-node: {name: a, rack: r1, resources: {memory: 1G, vcores: 3, gpu: 1, fpga: 1}}
+node: {name: a, rack: r1, partition: gpu, attributes: {OS: 22.10, disk: hdd}, resources: {memory: 1G, vcores: 3, gpu: 1, fpga: 1}}
 `)
-	got, err := host.LoadConfig(path, host.NodeConfig{Name: "b.example", Capacity: resource.Size{Memory: 5, Others: map[string]int64{"gpu": 4}}})
+	got, err := host.LoadConfig(path, host.NodeConfig{
+		Name: "b.example", Attributes: map[string]string{"disk": "ssd"}, Capacity: resource.Size{Memory: 5, Others: map[string]int64{"gpu": 4}},
+	})
 	home := filepath.Dir(path)
 	want := host.Config{
 		URL: "nats://localhost:1", CA: filepath.Join(home, "ca.pem"), Credentials: filepath.Join(home, "credentials"),
@@ -39,6 +41,7 @@ node: {name: a, rack: r1, resources: {memory: 1G, vcores: 3, gpu: 1, fpga: 1}}
 		Timeouts: host.Timeouts{NodeExpiry: 30 * time.Second, MasterExpiry: time.Minute, LaunchExpiry: 10 * time.Minute, Lease: time.Second},
 		Node: host.NodeConfig{
 			Name: "b.example", Dir: filepath.Join(home, "nodes", "b=2Eexample"), Rack: "r1", KillGrace: 5 * time.Second,
+			Partition: "gpu", Attributes: map[string]string{"OS": "22.10", "disk": "ssd"},
 			Capacity: resource.Size{Memory: 5, VCores: 3000, Others: map[string]int64{"gpu": 4, "fpga": 1}},
 		},
 	}
@@ -70,12 +73,13 @@ func TestOnlyLoopbackGoesWithoutTLS(t *testing.T) {
 func TestBadValuesAreRefusedAtTheirLine(t *testing.T) {
 	const url = "url: nats://127.0.0.1:4222\n"
 	for text, want := range map[string]string{
-		"admins: [a]":                      "url: it is missing",
-		"url: 127.0.0.1:4222":              "line 1: url: \"127.0.0.1:4222\" is not a NATS URL",
-		"url: nats://127.0.0.1:99999":      "line 1: url: \"nats://127.0.0.1:99999\" is not a NATS URL",
-		url + "replicas: 0":                "line 2: replicas must be from 1 to 5",
-		url + "timeouts:\n  lease: 0s":     "line 3: a timeout must be 100ms or more",
-		url + "timeouts: {node_expry: 1s}": `line 2: unknown key "node_expry"; the nearest known key is "node_expiry"`,
+		"admins: [a]":                       "url: it is missing",
+		"url: 127.0.0.1:4222":               "line 1: url: \"127.0.0.1:4222\" is not a NATS URL",
+		"url: nats://127.0.0.1:99999":       "line 1: url: \"nats://127.0.0.1:99999\" is not a NATS URL",
+		url + "node: {attributes: {'': x}}": "line 2: node.attributes: is required",
+		url + "replicas: 0":                 "line 2: replicas must be from 1 to 5",
+		url + "timeouts:\n  lease: 0s":      "line 3: a timeout must be 100ms or more",
+		url + "timeouts: {node_expry: 1s}":  `line 2: unknown key "node_expry"; the nearest known key is "node_expiry"`,
 	} {
 		_, err := host.LoadConfig(writeConfig(t, text), host.NodeConfig{})
 		if _, ok := errors.AsType[*yamlfile.Error](err); !ok || !strings.Contains(err.Error(), want) {

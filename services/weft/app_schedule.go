@@ -1,0 +1,117 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weftrm/weft/services/internal/check"
+	"github.com/weftrm/weft/shared/client"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+func appWhyCommand(cluster cluster) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "why ID",
+		Short:   "Say what each of an application's asks is waiting for, and what would help",
+		Example: "  weft app why " + exampleApp,
+	}
+	format := formatFlag(cmd)
+	cluster.useApp(cmd, func(ctx context.Context, c *client.Client, id ids.App) error {
+		why, err := c.Why(ctx, id)
+		if err != nil {
+			return err
+		}
+		return format.print(why, func(t *table) { layOutWhy(t, id, why) })
+	})
+	return cmd
+}
+
+func layOutWhy(t *table, id ids.App, why *client.Explanation) {
+	if len(why.Waits) == 0 {
+		t.row(fmt.Sprint(id, " is waiting for nothing"))
+	}
+	for i, wait := range why.Waits {
+		t.row(waiter(wait))
+		// The many asks of a batch share one reason, which is said once, after the last of them.
+		if i+1 < len(why.Waits) && why.Waits[i+1].Reason == wait.Reason {
+			continue
+		}
+		t.row("  why:", wait.Reason)
+		t.field("  try:", wait.Remedy)
+	}
+	if why.Omitted > 0 {
+		t.row(fmt.Sprintf("and %d more", why.Omitted))
+	}
+}
+
+func waiter(wait client.Wait) string {
+	switch {
+	case wait.Container != ids.Container{}:
+		return fmt.Sprintf("%s waits for %s", wait.Container, wait.Resources)
+	case wait.Ask == 0:
+		return fmt.Sprintf("its master waits for %s", wait.Resources)
+	}
+	return fmt.Sprintf("ask %d waits for %d × %s", wait.Ask, wait.Pending, wait.Resources)
+}
+
+func appMoveCommand(cluster cluster) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "move ID QUEUE",
+		Short:   "Move a live application to another queue, with its containers and reservations",
+		Example: "  weft app move " + exampleApp + " root.prod.etl",
+	}
+	format := formatFlag(cmd)
+	var queue string
+	parse := func(text string) error {
+		queue = text
+		return check.QueueName(queue)
+	}
+	cluster.useAppAnd(cmd, "a queue", parse, func(ctx context.Context, c *client.Client, id ids.App) error {
+		if err := c.Move(ctx, id, queue); err != nil {
+			return err
+		}
+		return printStanding(ctx, c, id, format)
+	})
+	return cmd
+}
+
+func appPriorityCommand(cluster cluster) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "priority ID N",
+		Short:   "Change a live application's priority; in its queue the highest goes first",
+		Example: "  weft app priority " + exampleApp + " 10",
+	}
+	format := formatFlag(cmd)
+	var priority int32
+	parse := func(text string) (err error) {
+		priority, err = parsePriority(text)
+		return err
+	}
+	cluster.useAppAnd(cmd, "a priority", parse, func(ctx context.Context, c *client.Client, id ids.App) error {
+		if err := c.SetPriority(ctx, id, priority); err != nil {
+			return err
+		}
+		return printStanding(ctx, c, id, format)
+	})
+	return cmd
+}
+
+func parsePriority(text string) (int32, error) {
+	n, err := strconv.ParseInt(text, 10, 32)
+	if err != nil || n < 0 {
+		return 0, fmt.Errorf("a priority is a whole number from 0 to %d, not %.80q", math.MaxInt32, text)
+	}
+	return int32(n), nil
+}
+
+func printStanding(ctx context.Context, c *client.Client, id ids.App, format *format) error {
+	app, err := c.App(ctx, id)
+	if err != nil {
+		return err
+	}
+	return format.print(app, func(t *table) { t.row(fmt.Sprintf("%s is in %s, with priority %d", id, app.Queue, app.Priority)) })
+}
