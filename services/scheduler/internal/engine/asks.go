@@ -113,7 +113,10 @@ func (e *Engine) vetAskLimits(app *state.App, fresh []*journalpb.AskAdded, cance
 	for ask := range e.demand.Heads(app) {
 		shapes[e.shapeOf(ask)] = true
 	}
-	for _, ask := range fresh {
+	for i, ask := range fresh {
+		if i > 0 && ask.GetPlacement() == nil && fresh[i-1].GetPlacement() == nil && slices.Equal(ask.GetSize(), fresh[i-1].GetSize()) {
+			continue
+		}
 		shapes[e.shapeOf(&state.Ask{App: app, Size: state.VectorOf(ask.GetSize()), Placement: ask.GetPlacement()})] = true
 	}
 	if len(shapes) > maxShapes {

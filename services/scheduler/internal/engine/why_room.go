@@ -17,6 +17,8 @@ type census struct {
 	lacking            [len(state.Vector{})]int
 	mostFree           state.Vector // among the nodes that lack each resource
 	reserved, full     int
+	inTime             int          // nodes that would have room if every container but masters ended
+	masters            state.Vector // on the others
 }
 
 func (e *Engine) takeCensus(p *pool, ask *state.Ask) (c census) {
@@ -36,7 +38,13 @@ func (e *Engine) takeCensus(p *pool, ask *state.Ask) (c census) {
 			}
 			room = free
 		}
-		switch refusal, place := e.tags.Refuses(ask, node), ask.Size.Lacking(free); {
+		refusal := e.tags.Refuses(ask, node)
+		if ask.Size.Lacking(node.Capacity.Minus(node.Masters)) < 0 && refusal == rules.Accepted {
+			c.inTime++
+		} else if refusal == rules.Accepted && ask.Size.Within(&node.Capacity) {
+			c.masters = c.masters.Plus(node.Masters)
+		}
+		switch place := ask.Size.Lacking(free); {
 		case refusal != rules.Accepted:
 			c.refused[refusal]++
 		case place >= 0:
@@ -80,6 +88,10 @@ func (e *Engine) explainRoom(p *pool, ask *state.Ask) explanation {
 	}
 	if ask.Placement.GetOpportunistic() && c.lacking != [len(c.lacking)]int{} {
 		x.reason += "; no node that could hold it has a place in its queue"
+	}
+	if c.inTime == 0 && !c.masters.IsZero() && !ask.Master() {
+		x.reason += fmt.Sprintf("; on every node that is large enough, masters hold room that it needs (%s)", names.Size(c.masters))
+		x.remedy = "ask for less, add nodes, or have fewer masters: those that wait for such asks never end by themselves"
 	}
 	if c.refused[rules.Blacklisted]+c.refused[rules.WrongAttributes]+c.refused[rules.BreaksConstraint] == c.nodes {
 		x.remedy = "loosen its blacklist, attributes or constraints, or add nodes that meet them"

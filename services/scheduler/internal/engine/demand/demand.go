@@ -104,23 +104,10 @@ type group struct {
 	heap.Place
 	line *Line
 	rank Rank // a copy for each group, since a heap can follow only one changed key at a time
-	asks heap.Heap[*entry]
+	asks queue
 }
 
-type entry struct {
-	heap.Place
-	ask   *state.Ask
-	group *group
-}
-
-func (a *entry) Before(b *entry) bool { return a.ask.Compare(b.ask) < 0 }
-
-func (a *group) Before(b *group) bool {
-	if a.rank != b.rank {
-		return a.rank.before(b.rank)
-	}
-	return a.asks[0].Before(b.asks[0])
-}
+func (a *group) Before(b *group) bool { return a.rank.before(b.rank) }
 
 func (a *Line) before(b *Line) bool {
 	if a.rank != b.rank {
@@ -164,7 +151,7 @@ func (d *Demand) Heads(app *state.App) iter.Seq[*state.Ask] {
 	return func(yield func(*state.Ask) bool) {
 		if c := d.apps[app]; c != nil {
 			for _, g := range c.groups {
-				if !yield(g.asks[0].ask) {
+				if !yield(g.asks.first()) {
 					return
 				}
 			}
@@ -199,22 +186,25 @@ func (d *Demand) Add(ask *state.Ask, shape Shape) {
 	e := &entry{ask: ask, group: d.group(ask.App, shape)}
 	d.asks[ask] = e
 	d.count(ask, 1)
-	e.group.asks.Put(e)
-	if e.group.Queued() && e.group.asks[0] == e {
+	e.group.asks.add(e)
+	if e.group.Queued() && e.group.asks.first() == ask {
 		e.group.stand()
 	}
 }
 
 func (d *Demand) group(app *state.App, shape Shape) *group {
-	line := d.lines[shape]
-	if line == nil {
-		line = &Line{shape: shape, branch: branch{weight: d.weights.Uint64()}}
-		d.lines[shape] = line
-	}
 	c := d.apps[app]
 	if c == nil {
 		c = new(client)
 		d.apps[app] = c
+	}
+	if n := len(c.groups); n > 0 && c.groups[n-1].line.shape == shape { // as it mostly is
+		return c.groups[n-1]
+	}
+	line := d.lines[shape]
+	if line == nil {
+		line = &Line{shape: shape, branch: branch{weight: d.weights.Uint64()}}
+		d.lines[shape] = line
 	}
 	if i := slices.IndexFunc(c.groups, func(g *group) bool { return g.line == line }); i >= 0 {
 		return c.groups[i]
@@ -234,9 +224,10 @@ func (d *Demand) Remove(ask *state.Ask) {
 	delete(d.asks, ask)
 	d.count(ask, -1)
 	g := e.group
-	if len(g.asks) > 1 {
-		if g.asks.Remove(e); g.Queued() {
-			g.stand()
+	if g.asks.size > 1 {
+		// Groups in a line are of different applications, so only the line's own place can change.
+		if g.asks.remove(e); g.line.head == ask && g.Queued() {
+			g.line.moved()
 		}
 		return
 	}
@@ -253,8 +244,7 @@ func (d *Demand) Remove(ask *state.Ask) {
 // RemoveAll ends the wait of all of an application's asks.
 func (d *Demand) RemoveAll(app *state.App) {
 	for c := d.apps[app]; c != nil; c = d.apps[app] {
-		asks := c.groups[0].asks
-		d.Remove(asks[len(asks)-1].ask)
+		d.Remove(c.groups[0].asks.first())
 	}
 }
 

@@ -90,10 +90,10 @@ func (a *Line) moved() {
 	case len(a.groups) == 0:
 		leaf.remove(a)
 	case !a.standing:
-		a.rank, a.head = a.groups[0].rank, a.groups[0].asks[0].ask
+		a.rank, a.head = a.groups[0].rank, a.groups[0].asks.first()
 		leaf.insert(a)
 	default:
-		a.rank, a.head = a.groups[0].rank, a.groups[0].asks[0].ask
+		a.rank, a.head = a.groups[0].rank, a.groups[0].asks.first()
 		for ; a != nil; a = a.parent {
 			a.findFirst()
 		}

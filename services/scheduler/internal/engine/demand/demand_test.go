@@ -1,0 +1,56 @@
+package demand_test
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/demand"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+func TestFirstAgreesWithAScan(t *testing.T) {
+	for seed := range uint64(30) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		size := func() state.Vector { return state.Vector{1 + random.Int64N(6), 1 + random.Int64N(6)} }
+		d, leaf := demand.New(), new(demand.Leaf)
+		apps, asks := make([]state.App, 6), make([]*state.Ask, 80)
+		ranks, holds := map[*state.App]demand.Rank{}, map[*state.App]demand.Hold{}
+		for step := range 1000 {
+			i := random.IntN(len(asks))
+			app := &apps[i%len(apps)]
+			if asks[i] != nil {
+				d.Remove(asks[i])
+				asks[i] = nil
+			} else {
+				asks[i] = &state.Ask{App: app, ID: ids.Ask(step), Priority: random.Int32N(4) / 3, Size: size()}
+				d.Add(asks[i], demand.Shape{Leaf: leaf, Size: asks[i].Size})
+			}
+			ranks[app], holds[app] = demand.Rank{Share: random.Float64(), App: state.AppNumber(i % len(apps))}, demand.Hold(random.IntN(5)/4)
+			d.Rank(app, holds[app], func(*demand.Leaf) demand.Rank { return ranks[app] })
+
+			bounds, banned := demand.Bounds{All: size(), Asleep: size()}, random.Int64N(6)
+			var want *state.Ask
+			for _, ask := range asks {
+				if ask == nil || holds[ask.App] != demand.HoldNone || !ask.Size.Within(&bounds.All) || ask.Size[0] == banned ||
+					d.Line(ask).Asleep() && !ask.Size.Within(&bounds.Asleep) {
+					continue
+				}
+				if want == nil || cmp.Or(cmp.Compare(ranks[ask.App].Share, ranks[want.App].Share), ask.Compare(want)) < 0 {
+					want = ask
+				}
+			}
+			var got *state.Ask
+			leaf.First(&bounds, func(line *demand.Line) bool {
+				if line.SetAsleep(random.IntN(2) == 0); line.Head().Size[0] != banned {
+					got = line.Head()
+				}
+				return got == line.Head()
+			})
+			if got != want {
+				t.Fatalf("seed %d, step %d: got %+v, want %+v", seed, step, got, want)
+			}
+		}
+	}
+}
