@@ -1,0 +1,99 @@
+package sim
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"reflect"
+	"time"
+
+	journalpb "github.com/weftrm/weft/schemas/journal"
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/state"
+)
+
+// checked is the engine with its invariants checked after every step. It follows the events into a state
+// of its own, so that it can judge each against the cluster as it was just before.
+type checked struct {
+	*bare
+	judge   *judge
+	changed bool // since the engine was last quiet
+}
+
+func newChecked() *checked { return &checked{bare: newBare(), judge: newJudge()} }
+
+func (c *checked) handle(now time.Duration, command *journalpb.Command) (*journalpb.Outcome, []*journalpb.Event, error) {
+	outcome, events, _ := c.bare.handle(now, command)
+	return outcome, events, c.step(now, events)
+}
+
+func (c *checked) schedule(now time.Duration, maxEvents int) ([]*journalpb.Event, bool, error) {
+	events, more, _ := c.bare.schedule(now, maxEvents)
+	err := c.step(now, events)
+	if err == nil && !more {
+		err = c.quiet(now)
+	}
+	return events, more, err
+}
+
+func (c *checked) step(now time.Duration, events []*journalpb.Event) error {
+	if len(events) == 0 {
+		return nil
+	}
+	c.changed = true
+	if err := c.judge.batch(now, events); err != nil {
+		return err
+	}
+	return cmp.Or(checkSums(c.state, c.judge.state), c.engine.Audit())
+}
+
+// quiet checks an engine that says that it has nothing to do.
+func (c *checked) quiet(now time.Duration) error {
+	if at, ok := c.deadline(); ok && at <= now {
+		return fmt.Errorf("the engine is quiet with a deadline due at %s", at)
+	}
+	if !c.changed {
+		return nil
+	}
+	c.changed = false
+	for _, node := range c.state.Nodes {
+		if !node.Running() && len(node.Containers)+len(node.Reservations) > 0 {
+			return fmt.Errorf("node %s is %s, and still has containers or reservations", node.Name, node.State)
+		}
+	}
+	for app := range c.state.Apps.All() {
+		if app.Ended() {
+			continue
+		}
+		reply, err := c.why(app.ID)
+		if err := cmp.Or(err, checkWaits(app, reply)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkWaits wants a cause for all that waits.
+func checkWaits(app *state.App, reply *weftv1.WhyReply) error {
+	explained := map[int64]bool{}
+	for _, wait := range reply.GetWaits() {
+		if wait.GetCause() == weftv1.Wait_NONE || wait.GetReason() == "" {
+			return fmt.Errorf("ask %d of %s waits for no cause: %s", wait.GetAskId(), app.ID, wait.GetReason())
+		}
+		explained[wait.GetAskId()] = explained[wait.GetAskId()] || wait.GetContainerId() == ""
+	}
+	for _, ask := range app.Asks {
+		if ask.Pending() > 0 && !explained[ask.PublicID()] && reply.GetOmitted() == 0 {
+			return fmt.Errorf("ask %d of %s waits, and why does not show it", ask.ID, app.ID)
+		}
+	}
+	return nil
+}
+
+// sameAsReplayed compares every field of the live state with the one that the events alone give.
+func (c *checked) sameAsReplayed() error {
+	if c.judge.state.Now = c.state.Now; !reflect.DeepEqual(c.state, c.judge.state) {
+		return errors.New("the live state differs from the replayed one")
+	}
+	return nil
+}

@@ -1,0 +1,208 @@
+package sim
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	journalpb "github.com/weftrm/weft/schemas/journal"
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/queues"
+	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/status"
+)
+
+// judge says whether each event was allowed. It shares no rule with the engine, only what limits mean.
+// That container numbers rise is for [state.State.Apply] to refuse.
+type judge struct {
+	state *state.State
+	owed  map[*state.Ask]int32 // what was asked for, and replaced, less what was granted
+	gang  *state.Ask           // one that is partly granted
+}
+
+func newJudge() *judge { return &judge{state: state.New(), owed: map[*state.Ask]int32{}} }
+
+func (j *judge) batch(now time.Duration, events []*journalpb.Event) error {
+	j.state.Now = clock(now)
+	for _, event := range events {
+		if err := j.event(event); err != nil {
+			return fmt.Errorf("%w, in the event %v", err, event)
+		}
+	}
+	if j.gang != nil {
+		return errors.New("a batch ends with part of a gang")
+	}
+	return nil
+}
+
+func (j *judge) event(event *journalpb.Event) error {
+	var before state.Vector
+	var from *state.Queue
+	if e := event.GetContainerResized(); e != nil {
+		before = j.app(e.GetApp()).Containers.Get(ids.ContainerNumber(e.GetContainer())).Guaranteed()
+	} else if e := event.GetAppChanged(); e != nil {
+		from = j.app(e.GetApp()).Queue
+	}
+	change, err := j.state.Apply(event)
+	if err != nil {
+		return err
+	}
+	if j.gang != nil && (event.GetContainerGranted() == nil || change.Ask != j.gang) {
+		return errors.New("a gang is granted in part")
+	}
+	switch c := change.Container; event.GetKind().(type) {
+	case *journalpb.Event_AskAdded, *journalpb.Event_AttemptStarted:
+		if change.Ask != nil {
+			j.owed[change.Ask] = change.Ask.Count
+		}
+	case *journalpb.Event_ContainerGranted:
+		return cmp.Or(j.counted(c), j.placed(c), j.withinLimits(c, c.Guaranteed()), started(c))
+	case *journalpb.Event_ContainerLaunched, *journalpb.Event_ContainerStarted:
+		return started(c)
+	case *journalpb.Event_ContainerResized:
+		return j.withinLimits(c, c.Guaranteed().Beyond(before))
+	case *journalpb.Event_ContainerDoomed, *journalpb.Event_ContainerStopping:
+		return j.preempted(c)
+	case *journalpb.Event_ContainerEnded:
+		if c.Taken && c.Ask.Replace {
+			j.owed[c.Ask]++
+		}
+	case *journalpb.Event_AppAdmitted:
+		return admitted(change.App, nil)
+	case *journalpb.Event_AppChanged:
+		return j.moved(change.App, from)
+	}
+	return nil
+}
+
+func (j *judge) app(number int32) *state.App { return j.state.Apps.Get(state.AppNumber(number)) }
+
+func (j *judge) counted(c *state.Container) error {
+	if j.owed[c.Ask]--; j.owed[c.Ask] < 0 {
+		return errors.New("a container is surplus")
+	}
+	if j.gang = nil; c.Ask.Gang() && j.owed[c.Ask] > 0 {
+		j.gang = c.Ask
+	}
+	if !c.App().Admitted {
+		return errors.New("an application that max_apps holds back gets a container")
+	}
+	return nil
+}
+
+// placed checks that a new container may be on its node.
+func (j *judge) placed(c *state.Container) error {
+	node, p := c.Node, c.Ask.Placement
+	borrowed := p.GetPartition() == "" && slices.Contains(j.state.Config.GetSharedPartitions(), node.Partition.Name)
+	switch {
+	case !node.Running():
+		return errors.New("the node is not running")
+	case node.Partition.Name != p.GetPartition() && !borrowed:
+		return errors.New("the node is in another partition")
+	case c.App().Blacklist.Bars(node) && !c.Ask.Master():
+		return errors.New("the node is blacklisted")
+	}
+	for key, value := range p.GetAttributes() {
+		if node.Attributes[key] != value {
+			return errors.New("the node lacks an attribute")
+		}
+	}
+	for _, rule := range p.GetConstraints() {
+		here, all := j.tagged(c, rule)
+		least := rule.GetMin()
+		if slices.Contains(p.GetTags(), rule.GetTag()) {
+			least = min(least, all)
+		}
+		if here < least || rule.Max != nil && here > rule.GetMax() {
+			return fmt.Errorf("a constraint is broken: %d containers there have the tag %s", here, rule.GetTag())
+		}
+	}
+	return nil
+}
+
+// tagged counts the other containers that a constraint is about: in its scope, and in all.
+func (j *judge) tagged(c *state.Container, rule *weftv1.Constraint) (here, all int32) {
+	for _, node := range j.state.Nodes {
+		for _, other := range node.Containers {
+			if other == c || !slices.Contains(other.Ask.Placement.GetTags(), rule.GetTag()) || other.App() != c.App() && !rule.GetAnyApplication() {
+				continue
+			}
+			if all++; node == c.Node || rule.GetScope() == weftv1.Constraint_RACK && node.Rack == c.Node.Rack {
+				here++
+			}
+		}
+	}
+	return here, all
+}
+
+// past reports whether a sum is above its limit in a resource that it has just gained.
+// In the others it may be, since lowering a limit kills nothing.
+func past(sum, limit, gain state.Vector) bool { return gain.Overlaps(sum.Beyond(limit)) }
+
+func (j *judge) withinLimits(c *state.Container, gain state.Vector) error {
+	if past(c.Node.Used, c.Node.Capacity, gain) {
+		return fmt.Errorf("node %s is past its capacity", c.Node.Name)
+	}
+	for q := c.App().Queue; q != nil && c.Ask.Master(); q = q.Parent {
+		if masters := q.Usage(c.Partition).Masters; masters != gain && past(masters, queues.LimitsOf(j.state, q, c.Partition).Masters, gain) {
+			return fmt.Errorf("the masters of %s are past their limit", q.Path)
+		}
+	}
+	return j.withinQueues(c.App(), nil, c.Partition, gain)
+}
+
+// withinQueues checks the queues from an application's own up to, but not including, top.
+func (j *judge) withinQueues(app *state.App, top *state.Queue, p *state.Partition, gain state.Vector) error {
+	for q := app.Queue; q != top; q = q.Parent {
+		if limits, usage := queues.LimitsOf(j.state, q, p), q.Usage(p); past(usage.Used, limits.Max, gain) || past(usage.ByUser[app.User], limits.UserMax, gain) {
+			return fmt.Errorf("%s is past its maximum, or its limit for one user", q.Path)
+		}
+	}
+	return nil
+}
+
+func (j *judge) moved(app *state.App, from *state.Queue) (err error) {
+	common := app.Queue
+	for !from.Within(common) {
+		common = common.Parent
+	}
+	for c := range app.Containers.All() {
+		err = cmp.Or(err, j.withinQueues(app, common, c.Partition, c.Guaranteed()))
+	}
+	return cmp.Or(err, admitted(app, common))
+}
+
+func admitted(app *state.App, top *state.Queue) error {
+	for q := app.Queue; q != top && app.Admitted; q = q.Parent {
+		if most := q.Spec.GetMaxApps(); most > 0 && q.Admitted > most {
+			return fmt.Errorf("%s is past its max_apps", q.Path)
+		}
+	}
+	return nil
+}
+
+// started checks that an opportunistic container starts only in room that nothing else is using.
+func started(c *state.Container) error {
+	if node := c.Node; c.Started && c.Opportunistic && past(node.Used.Plus(node.InSpare), node.Capacity, c.Size()) {
+		return fmt.Errorf("node %s has no spare room", node.Name)
+	}
+	return nil
+}
+
+func (j *judge) preempted(c *state.Container) error {
+	if c.Phase == state.PhaseStopping {
+		if c.Exit == status.ExitPreempted && !c.Doomed {
+			return errors.New("a container is preempted with no notice")
+		}
+		return nil
+	}
+	for q := c.App().Queue; q != nil; q = q.Parent {
+		if q.Spec.GetProtected() || j.state.Config.GetPreemption() == weftv1.QueueConfig_NONE {
+			return errors.New("a container that is safe from preemption gets notice")
+		}
+	}
+	return nil
+}

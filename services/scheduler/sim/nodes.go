@@ -1,0 +1,117 @@
+package sim
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	journalpb "github.com/weftrm/weft/schemas/journal"
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/scheduler/sim/scenario"
+	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/status"
+)
+
+const (
+	trackerTerm = 1
+	// maxItems is how many things one request may hold.
+	maxItems = 10_000
+
+	exitCrashed    status.Exit = 1
+	exitTerminated status.Exit = 143
+)
+
+// process is a container as its node knows it.
+type process struct {
+	master *master
+	group  *group // nil for a master
+	id     ids.Container
+	node   state.NodeNumber
+	gone   bool
+}
+
+// exit is the end of a process, which its node has yet to report.
+type exit struct {
+	*process
+	status  status.Exit
+	stopped bool
+}
+
+func (s *sim) startNodes(nodes []scenario.Node) {
+	for _, node := range nodes {
+		err := s.registerNode(node)
+		if errors.Is(err, apierr.Unavailable) { // its lost containers are still being ended, so it tries again
+			for more := true; more && s.err == nil; {
+				more = s.schedule()
+			}
+			err = s.registerNode(node)
+		}
+		s.refused(node.Line, err)
+	}
+}
+
+func (s *sim) registerNode(node scenario.Node) error {
+	incarnation := uint64(1)
+	if known := s.cluster.view().Node(node.Name); known != nil {
+		incarnation += known.Incarnation
+	}
+	return s.send(&journalpb.Command{Kind: &journalpb.Command_RegisterNode{RegisterNode: &journalpb.RegisterNode{
+		Node: string(node.Name), Request: node.Request(incarnation),
+	}}})
+}
+
+func (s *sim) loseNode(name ids.Node) error {
+	node := s.cluster.view().Node(name)
+	if node == nil || !node.Running() {
+		return fmt.Errorf("node %s is not running", name)
+	}
+	return s.send(&journalpb.Command{Kind: &journalpb.Command_ExpireNode{ExpireNode: &journalpb.ExpireNode{
+		Term: trackerTerm, Node: string(name), Session: uint64(node.Session),
+	}}})
+}
+
+// start runs a process.
+func (s *sim) start(p *process) {
+	m, g := p.master, p.group
+	if g == nil {
+		m.process, m.alive = p, true
+		m.wake()
+		return
+	}
+	if m.report.Started == nil {
+		m.report.Started = new(seconds(s.now))
+	}
+	if g.Duration != scenario.Forever {
+		s.agenda.add(s.now+g.Duration, work, func() { s.exit(p, status.ExitSuccess, false) })
+	}
+	for _, r := range g.Resizes {
+		s.agenda.add(s.now+r.After, work, func() { m.later(func() { m.resize(p, r) }) })
+	}
+}
+
+func (s *sim) exit(p *process, how status.Exit, stopped bool) {
+	if !p.gone {
+		p.gone, s.exits = true, append(s.exits, exit{p, how, stopped})
+	}
+}
+
+// reportExits sends one report for each node that has some. A node that has been lost sends none.
+func (s *sim) reportExits() {
+	exits := s.exits
+	s.exits = nil
+	slices.SortStableFunc(exits, func(a, b exit) int { return cmp.Compare(a.node, b.node) })
+	for len(exits) > 0 {
+		node := s.cluster.view().Nodes[exits[0].node]
+		request := &weftv1.ReportRequest{Session: uint64(node.Session)}
+		for ; len(exits) > 0 && exits[0].node == node.Number; exits = exits[1:] {
+			e := exits[0]
+			request.Exits = append(request.Exits, &weftv1.ContainerExit{ContainerId: e.id.String(), ExitStatus: int32(e.status), Stopped: e.stopped})
+		}
+		if node.Running() {
+			s.must(&journalpb.Command{Kind: &journalpb.Command_ReportExits{ReportExits: &journalpb.ReportExits{Node: string(node.Name), Request: request}}})
+		}
+	}
+}

@@ -1,0 +1,121 @@
+package sim
+
+import (
+	"cmp"
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/scheduler/sim/scenario"
+)
+
+var (
+	seeds     = flag.Uint64("seeds", 400, "how many random workloads to run")
+	firstSeed = flag.Uint64("first-seed", 0, "the seed of the first; with -seeds 1, its events are logged")
+)
+
+func TestRandomWorkloads(t *testing.T) {
+	const shown = 20
+	var next, failed atomic.Uint64
+	var workers sync.WaitGroup
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			for i := next.Add(1) - 1; i < *seeds && failed.Load() < shown; i = next.Add(1) - 1 {
+				if err := runSeed(*firstSeed+i, maybeLog(t)); err != nil {
+					failed.Add(1)
+					t.Errorf("-first-seed %d -seeds 1: %v", *firstSeed+i, err)
+				}
+			}
+		})
+	}
+	workers.Wait()
+}
+
+func maybeLog(t *testing.T) func(string, ...any) {
+	if *seeds == 1 {
+		return t.Logf
+	}
+	return nil
+}
+
+func runSeed(seed uint64, log func(string, ...any)) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%v\n%s", cause, debug.Stack())
+		}
+	}()
+	r := rand.New(rand.NewPCG(seed, 0))
+	sc, c := randomScenario(r), newChaos(r)
+	c.log = log
+	s := newSim(sc, c)
+	s.maxStall = 2000
+
+	// Within the hour every task that can end has ended, and demand is steady.
+	steady := time.Hour
+	if err := s.run(new(2 * steady)); err != nil {
+		return err
+	}
+	for _, b := range c.journal {
+		for _, event := range b.events {
+			if b.at > steady && (event.GetContainerDoomed() != nil || event.GetContainerStopping() != nil) {
+				return fmt.Errorf("at %s, long after demand became steady: %v", b.at, event)
+			}
+		}
+	}
+	if s.surplus > 0 {
+		return fmt.Errorf("masters got %d containers that they had no task for", s.surplus)
+	}
+	for _, m := range s.masters {
+		if err := checkMaster(m); err != nil {
+			return err
+		}
+		s.agenda.add(2*steady, appEvents, func() { _ = s.changeApp(m, scenario.Kill{}) }) // it may have ended
+	}
+	return cmp.Or(s.run(new(3*steady)), checkZero(c), c.sameAsReplayed())
+}
+
+// checkMaster wants a master and the cluster to agree on what waits, so that no task has been dropped.
+func checkMaster(m *master) error {
+	app := m.view()
+	if app == nil || !m.alive {
+		return nil
+	}
+	var waiting, placed int64
+	for _, g := range m.groups {
+		waiting, placed = waiting+g.waiting, placed+g.placed
+	}
+	if waiting != app.Pending || placed != int64(app.Running) {
+		return fmt.Errorf("the master of %s waits for %d and has %d, and the cluster says %d and %d", app.ID, waiting, placed, app.Pending, app.Running)
+	}
+	return nil
+}
+
+func checkZero(c *chaos) error {
+	for app := range c.state.Apps.All() {
+		if !app.Ended() {
+			return fmt.Errorf("%s has been killed, and has not ended", app.ID)
+		}
+	}
+	for q := range c.state.Root.All() {
+		for _, p := range c.state.Partitions {
+			if q.Usage(p).Sums != (state.Sums{}) || q.Apps != 0 || q.Draining {
+				return fmt.Errorf("at the end %s still has something, or is still draining", q.Path)
+			}
+		}
+	}
+	if _, more, err := c.checked.schedule(24*time.Hour, 1); err != nil || more {
+		return cmp.Or(err, errors.New("at the end the engine still has work"))
+	}
+	if at, ok := c.checked.deadline(); ok {
+		return fmt.Errorf("at the end the engine still has a deadline, at %s", at)
+	}
+	return nil
+}

@@ -1,0 +1,69 @@
+package scenario
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+)
+
+// ParseTime reads a time or a duration, such as 90s or 1h30m.
+func ParseTime(text string) (time.Duration, error) {
+	d, err := time.ParseDuration(strings.ToLower(strings.Join(strings.Fields(text), "")))
+	if err != nil || d < 0 || d > Horizon {
+		return 0, fmt.Errorf("%.80q is not a duration from 0s to 100 years, such as 500ms, 30s or 2h", text)
+	}
+	return d, nil
+}
+
+type span time.Duration
+
+func (s *span) UnmarshalText(text []byte) error {
+	d, err := ParseTime(string(text))
+	*s = span(d)
+	return err
+}
+
+// length is how long a task runs.
+type length time.Duration
+
+func (l *length) UnmarshalText(text []byte) error {
+	if strings.EqualFold(string(text), "forever") {
+		*l = length(Forever)
+		return nil
+	}
+	if err := (*span)(l).UnmarshalText(text); err != nil {
+		return fmt.Errorf("%w, nor the word forever", err)
+	}
+	return nil
+}
+
+const maxTasks = 1_000_000_000
+
+type taskCount int64
+
+func (c *taskCount) UnmarshalText(text []byte) error {
+	if strings.EqualFold(string(text), "endless") {
+		*c = Endless
+		return nil
+	}
+	n, err := strconv.ParseInt(string(text), 10, 64)
+	if err != nil || n < 0 || n > maxTasks {
+		return fmt.Errorf("%.80q is not a whole number from 0 to %d, nor the word endless", text, maxTasks)
+	}
+	*c = taskCount(n)
+	return nil
+}
+
+type scope weftv1.Constraint_Scope
+
+func (s *scope) UnmarshalText(text []byte) error {
+	value, ok := weftv1.Constraint_Scope_value[strings.ToUpper(string(text))]
+	if !ok {
+		return fmt.Errorf("%.80q is not node or rack", text)
+	}
+	*s = scope(value)
+	return nil
+}

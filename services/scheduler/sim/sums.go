@@ -1,0 +1,157 @@
+package sim
+
+import (
+	"fmt"
+	"maps"
+
+	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// recount is sums worked out afresh, from containers and reservations alone.
+type recount struct {
+	state.Sums
+	containers int
+}
+
+func (r *recount) container(c *state.Container) {
+	r.containers++
+	size := c.Size()
+	if c.Opportunistic {
+		r.Opportunistic = r.Opportunistic.Plus(size)
+		return
+	}
+	r.Used = r.Used.Plus(size)
+	if c.Ask.Master() {
+		r.Masters = r.Masters.Plus(size)
+	}
+	if c.Doomed || c.Phase == state.PhaseStopping {
+		r.Leaving = r.Leaving.Plus(size)
+	}
+}
+
+func (r *recount) reservation(held *state.Reservation) {
+	if r.Reserved = r.Reserved.Plus(held.Ask.Size); held.Promised {
+		r.Promised = r.Promised.Plus(held.Ask.Size)
+	}
+}
+
+// checkSums compares the sums of the live state with the parts of the replayed one, so it also shows
+// where those two differ.
+func checkSums(live, replayed *state.State) error {
+	if live.Apps.Len() != replayed.Apps.Len() || len(live.Nodes) != len(replayed.Nodes) {
+		return fmt.Errorf("the live state has %d applications and %d nodes, and the replayed one has not", live.Apps.Len(), len(live.Nodes))
+	}
+	var apps []*state.App
+	for app := range replayed.Apps.All() {
+		if err := checkApp(live.Apps.Get(app.Number()), app); err != nil {
+			return err
+		}
+		if !app.Ended() {
+			apps = append(apps, app)
+		}
+	}
+	if err := checkNodes(live, replayed); err != nil {
+		return err
+	}
+	for q := range replayed.Root.All() {
+		if err := checkQueue(live, q, apps); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkApp(live, app *state.App) error {
+	var want recount
+	var pending int64
+	var running int32
+	for c := range app.Containers.All() {
+		if want.container(c); !c.Ask.Master() {
+			running++
+		}
+	}
+	for r := range app.Reservations.All() {
+		want.reservation(r)
+		if ask := r.Ask; len(ask.Reservations) > int(ask.Pending()) {
+			return fmt.Errorf("ask %d of %s waits for %d containers, and has %d reservations", ask.ID, app.ID, ask.Pending(), len(ask.Reservations))
+		}
+	}
+	for _, ask := range app.Asks {
+		if !ask.Master() {
+			pending += int64(ask.Pending())
+		}
+	}
+	if live.Sums != want.Sums || live.Running != running || live.Pending != pending {
+		return fmt.Errorf("%s has the sums %v, %d running and %d pending, and its parts give %v, %d and %d", app.ID, live.Sums, live.Running, live.Pending, want.Sums, running, pending)
+	}
+	return nil
+}
+
+func checkNodes(live, replayed *state.State) error {
+	var capacity state.Vector
+	byPartition := make([]state.Vector, len(replayed.Partitions))
+	for i, node := range replayed.Nodes {
+		var want recount
+		var inSpare state.Vector
+		for _, c := range node.Containers {
+			if want.container(c); c.Opportunistic && c.Started {
+				inSpare = inSpare.Plus(c.Size())
+			}
+		}
+		for _, r := range node.Reservations {
+			want.reservation(r)
+		}
+		if got := live.Nodes[i]; got.Sums != want.Sums || got.InSpare != inSpare || len(got.Containers) != want.containers {
+			return fmt.Errorf("node %s has the sums %v and %v, and its parts give %v and %v", node.Name, got.Sums, got.InSpare, want.Sums, inSpare)
+		}
+		if p := node.Partition.Number; node.Running() {
+			capacity, byPartition[p] = capacity.Plus(node.Capacity), byPartition[p].Plus(node.Capacity)
+		}
+	}
+	for i, p := range live.Partitions {
+		if p.Capacity != byPartition[i] || live.Capacity != capacity {
+			return fmt.Errorf("the capacity of the cluster, or of the partition %q, is not that of its nodes", p.Name)
+		}
+	}
+	return nil
+}
+
+func checkQueue(live *state.State, q *state.Queue, apps []*state.App) error {
+	got := live.Queue(q.Path)
+	if got == nil {
+		return fmt.Errorf("only the replayed state has %s", q.Path)
+	}
+	for _, p := range live.Partitions {
+		var want recount
+		var count, admitted int32
+		byUser := map[ids.User]state.Vector{}
+		for _, app := range apps {
+			if !app.Queue.Within(q) {
+				continue
+			}
+			if count++; app.Admitted {
+				admitted++
+			}
+			var own state.Vector
+			for c := range app.Containers.All() {
+				if c.Partition.Number == p.Number {
+					want.container(c)
+					own = own.Plus(c.Guaranteed())
+				}
+			}
+			if app.Queue == q && !own.IsZero() {
+				byUser[app.User] = byUser[app.User].Plus(own)
+			}
+			for r := range app.Reservations.All() {
+				if r.Partition.Number == p.Number {
+					want.reservation(r)
+				}
+			}
+		}
+		if u := got.Usage(p); u.Sums != want.Sums || !maps.Equal(u.ByUser, byUser) || got.Apps != count || got.Admitted != admitted {
+			return fmt.Errorf("%s has the sums %v and %d applications, and its parts give %v and %d", q.Path, *u, got.Apps, want.Sums, count)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,142 @@
+package sim
+
+import (
+	"google.golang.org/protobuf/proto"
+
+	journalpb "github.com/weftrm/weft/schemas/journal"
+	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/scheduler/sim/scenario"
+	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/status"
+)
+
+var launch = scenario.Launch()
+
+// group is what a master knows of some tasks. Each task that has not finished is in one of the four counts.
+type group struct {
+	*scenario.Tasks
+	master *master
+
+	coming  int64 // their time has not come
+	ready   int64 // they are to be asked for
+	waiting int64 // they have been asked for
+	placed  int64 // they have a container
+
+	asks                  []ids.Ask
+	due, cancelled, ended bool
+}
+
+// begin starts the clocks of an application's tasks.
+func (m *master) begin() {
+	m.groups, m.unended = make([]*group, len(m.app.Tasks)), len(m.app.Tasks)
+	if m.app.Blacklist != nil {
+		m.setBlacklist(m.app.Blacklist)
+	}
+	for i := range m.app.Tasks {
+		g := &group{Tasks: &m.app.Tasks[i], master: m, coming: m.app.Tasks[i].Count}
+		if m.groups[i] = g; g.At == 0 || g.Count == 0 {
+			g.come()
+		} else {
+			m.sim.agenda.add(m.sim.now+g.At, work, g.come)
+		}
+	}
+}
+
+// come makes tasks ready: all of them or, if they are staggered, the next.
+func (g *group) come() {
+	m, n := g.master, g.coming
+	if m.verdict != "" || g.cancelled {
+		return
+	}
+	if g.Every > 0 && n > 1 {
+		n = 1
+		m.sim.agenda.add(m.sim.now+g.Every, work, g.come)
+	}
+	g.coming, g.ready = g.coming-n, g.ready+n
+	m.sim.progress(g)
+	g.changed()
+	m.wake()
+}
+
+func (g *group) changed() {
+	m := g.master
+	if g.ready > 0 && !g.due {
+		g.due, m.due = true, append(m.due, g)
+	}
+	if !g.ended && g.coming == 0 && g.ready == 0 && g.waiting == 0 && g.placed == 0 {
+		g.ended = true
+		m.unended--
+	}
+}
+
+// goesOn reports whether the group is one that nothing but an event could end.
+func (g *group) goesOn() bool {
+	return g.Count == scenario.Endless && !g.cancelled && g.master.verdict == "" && !g.master.mortal
+}
+
+// ask asks for the tasks that are ready. Of very many it keeps one full ask waiting, and more than any step can grant.
+func (m *master) ask(g *group) {
+	for g.due = false; g.ready > 0 && g.waiting < scenario.MaxAsk; m.flushIfFull() {
+		n := min(g.ready, scenario.MaxAsk)
+		g.ready, g.waiting, m.asks = g.ready-n, g.waiting+n, append(m.asks, g)
+		ask := proto.CloneOf(g.Ask)
+		if ask.Id, ask.Count = int64(len(m.asks)), int32(n); g.LaunchAfter == 0 {
+			ask.Launch = launch
+		}
+		g.asks, m.request.Asks = append(g.asks, ids.Ask(ask.GetId())), append(m.request.Asks, ask)
+	}
+}
+
+func (m *master) granted(c *state.Container) {
+	g, number := m.asks[c.Ask.ID-1], c.Number
+	if g.waiting == 0 {
+		if m.surplus == nil {
+			m.surplus = map[ids.ContainerNumber]bool{}
+		}
+		m.surplus[number] = true
+		m.sim.surplus++
+		m.release(number)
+		return
+	}
+	g.waiting, g.placed = g.waiting-1, g.placed+1
+	g.changed()
+	if g.LaunchAfter > 0 {
+		m.sim.agenda.add(m.sim.now+g.LaunchAfter, work, func() {
+			m.later(func() {
+				m.request.Launches = append(m.request.Launches, &journalpb.LaunchContainer{Container: int64(number), Launch: launch})
+			})
+		})
+	}
+}
+
+func (m *master) completed(c *state.Container) {
+	if m.surplus[c.Number] {
+		delete(m.surplus, c.Number)
+		return
+	}
+	g := m.asks[c.Ask.ID-1]
+	switch g.placed--; {
+	case c.Exit == status.ExitSuccess || g.cancelled:
+	case c.Taken: // the ask opted in, so the cluster grants it again
+		g.waiting++
+	default:
+		g.ready++
+	}
+	g.changed()
+}
+
+func (m *master) cancel(name string) {
+	for _, g := range m.groups {
+		if name != "" && g.Name != name {
+			continue
+		}
+		for _, id := range g.asks {
+			if m.view().Asks[id] != nil {
+				m.request.Cancels = append(m.request.Cancels, int64(id))
+				m.flushIfFull()
+			}
+		}
+		g.coming, g.ready, g.waiting, g.asks, g.cancelled = 0, 0, 0, nil, true
+		g.changed()
+	}
+}

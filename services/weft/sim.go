@@ -1,0 +1,77 @@
+package main
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weftrm/weft/services/scheduler/sim"
+	"github.com/weftrm/weft/services/scheduler/sim/report"
+	"github.com/weftrm/weft/services/scheduler/sim/scenario"
+)
+
+func simCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "sim FILE",
+		Short: "Run a scenario on the real scheduler, with a virtual clock and no cluster",
+		Long: `Run a scenario on the real scheduler, with a virtual clock and no cluster.
+
+It runs until nothing more can happen, or until --until, and prints the state then. A scenario file:
+
+  nodes:
+    - {name: n, count: 4, resources: {memory: 8G, vcores: 8}}
+  queues: [{name: prod, weight: 3}, {name: dev}]
+  apps:
+    - {name: a, queue: prod, tasks: [{count: 100, duration: 30s}]}
+    - {name: b, queue: dev, tasks: [{count: 100, duration: 30s}]}
+  events:
+    - {at: 40s, lose_node: n0}`,
+		Example: "  weft sim scenario.yaml --until 45s --json",
+		Args:    cobra.ExactArgs(1),
+	}
+	var options sim.Options
+	format := formatFlag(cmd)
+	cmd.Flags().Func("until", "stop at this `time`, such as 90s, after all that is due then", func(text string) error {
+		until, err := scenario.ParseTime(text)
+		options.Until = &until
+		return err
+	})
+	cmd.Flags().BoolVar(&options.Check, "check", false, "check the scheduler's invariants after every step, which is slow")
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		s, err := scenario.Load(args[0])
+		if err != nil {
+			return err
+		}
+		r, err := sim.Run(s, options)
+		if err != nil {
+			return err
+		}
+		return format.print(r, func(t *table) { printSim(t, r) })
+	}
+	return cmd
+}
+
+func printSim(t *table, r *report.Report) {
+	t.row("APP", "QUEUE", "STATE", "STARTED", "FINISHED", "RUNNING", "GRANTED", "PREEMPTED", "LOST", "REASON")
+	for _, a := range r.Apps {
+		t.row(a.Name, a.Queue, a.State, simTime(a.Started), simTime(a.Finished), a.Running, a.Granted, a.Preempted, a.Lost, a.Reason)
+	}
+	t.row()
+	t.row("time", simTime(&r.Time))
+	t.row("utilisation", fmt.Sprintf("%.1f%%", 100*r.Utilisation))
+	t.row("surplus", r.Surplus)
+	if l := r.Locality; l != (report.Locality{}) {
+		t.row("locality", fmt.Sprintf("%d on a named node, %d in the rack of one, %d elsewhere", l.Node, l.Rack, l.Any))
+	}
+	for _, refusal := range r.Refusals {
+		t.row("refused", fmt.Sprintf("line %d, at %s: %s", refusal.Line, simTime(&refusal.Time), refusal.Reason))
+	}
+}
+
+func simTime(s *report.Seconds) string {
+	if s == nil {
+		return "-"
+	}
+	return strconv.FormatFloat(float64(*s), 'f', -1, 64) + "s"
+}
