@@ -11,7 +11,7 @@ import (
 	"github.com/weftrm/weft/shared/ids"
 )
 
-// UserPattern, in the queue of a placement rule, stands for the user.
+// UserPattern stands for the user in the queue of a placement rule.
 const UserPattern = "{user}"
 
 func inGroup(s *state.State, group, user string) bool {

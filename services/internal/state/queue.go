@@ -80,7 +80,7 @@ func (s *State) merge(parent *Queue, path string, spec *weftv1.QueueSpec) *Queue
 	for _, child := range spec.GetQueues() {
 		children = append(children, s.merge(q, path+"."+child.GetName(), child))
 	}
-	q.Children = append(children, slices.DeleteFunc(q.Children, func(old *Queue) bool { return !old.Draining })...)
+	q.Children = slices.Concat(children, slices.DeleteFunc(q.Children, func(old *Queue) bool { return !old.Draining }))
 	return q
 }
 

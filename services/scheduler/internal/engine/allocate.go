@@ -67,7 +67,7 @@ func (e *Engine) allocate(c *journalpb.Allocate, outcome *journalpb.Outcome) err
 
 func (e *Engine) cancel(app *state.App, id ids.Ask) {
 	if ask := app.Asks[id]; ask != nil && !ask.Cancelled || !app.Seen.Has(id) {
-		e.unreserveAll(ask, gone)
+		e.unreserveAll(ask)
 		e.emit(&journalpb.Event{Kind: &journalpb.Event_AskCancelled{AskCancelled: &journalpb.AskCancelled{App: app.ID.Number, Ask: int64(id)}}})
 	}
 }

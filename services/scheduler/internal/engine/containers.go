@@ -24,7 +24,7 @@ func (e *Engine) stop(c *state.Container, end ending) {
 	case state.PhaseGranted, state.PhaseQueued:
 		e.end(c, end, nil)
 	case state.PhaseStarted:
-		e.unreserveAll(c.Growth, gone)
+		e.unreserveAll(c.Growth)
 		e.emit(&journalpb.Event{Kind: &journalpb.Event_ContainerStopping{ContainerStopping: &journalpb.ContainerStopping{
 			App: c.App().ID.Number, Container: int64(c.Number), ExitStatus: int32(end.exit), Diagnostics: end.why, Taken: end.taken,
 		}}})
@@ -35,7 +35,7 @@ func (e *Engine) stop(c *state.Container, end ending) {
 // end frees a container's room. The report is its node's, if there is one.
 func (e *Engine) end(c *state.Container, end ending, report *weftv1.ContainerExit) {
 	app := c.App()
-	e.unreserveAll(c.Growth, gone)
+	e.unreserveAll(c.Growth)
 	e.emit(&journalpb.Event{Kind: &journalpb.Event_ContainerEnded{ContainerEnded: &journalpb.ContainerEnded{
 		App: app.ID.Number, Container: int64(c.Number), ExitStatus: int32(end.exit), Diagnostics: end.why,
 		Replaced: end.taken && c.Ask.Replace && !c.Ask.Cancelled, Preempted: end.taken && end.exit == status.ExitPreempted,

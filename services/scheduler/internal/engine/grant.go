@@ -196,7 +196,7 @@ func (e *Engine) locality(ask *state.Ask, node *state.Node) weftv1.Locality_Valu
 // grant gives an ask its spot, and ends the reservations that it then has no use for.
 func (e *Engine) grant(ask *state.Ask, at spot) {
 	if ask.Step() == int(ask.Pending()) {
-		e.unreserveAll(ask, gone)
+		e.unreserveAll(ask)
 	} else if i := slices.IndexFunc(ask.Reservations, func(r *state.Reservation) bool { return r.Node == at.node }); i >= 0 {
 		e.unreserve(ask.Reservations[i], gone)
 	}

@@ -108,10 +108,11 @@ func (e *Engine) plan(p *pool, ask *state.Ask, memo *demand.Memo) (preempt.Plan,
 				yield(ask.Grows.Node)
 				return
 			}
-			for looked = 0; looked < span; looked++ {
-				if node := p.nodes[(memo.Cursor+looked)%len(p.nodes)]; node != nil && !yield(node) {
+			for i := range span {
+				if node := p.nodes[(memo.Cursor+i)%len(p.nodes)]; node != nil && !yield(node) {
 					return
 				}
+				looked = i + 1
 			}
 		},
 	})

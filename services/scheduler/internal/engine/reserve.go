@@ -159,7 +159,7 @@ func (e *Engine) lapse(ask *state.Ask) {
 		return
 	}
 	if e.unreserve(next, lapsed); ask.Gang() {
-		e.unreserveAll(ask, gone)
+		e.unreserveAll(ask)
 	}
 }
 
@@ -178,9 +178,9 @@ func (e *Engine) unreserve(r *state.Reservation, why loss) {
 }
 
 // unreserveAll ends the reservations of an ask, which may be nil.
-func (e *Engine) unreserveAll(ask *state.Ask, why loss) {
+func (e *Engine) unreserveAll(ask *state.Ask) {
 	for ask != nil && len(ask.Reservations) > 0 {
-		e.unreserve(ask.Reservations[len(ask.Reservations)-1], why)
+		e.unreserve(ask.Reservations[len(ask.Reservations)-1], gone)
 	}
 }
 
@@ -196,7 +196,7 @@ func (e *Engine) unreserveWaits(ask *state.Ask, why loss) {
 // drop ends a reservation whose ask may still wait. A gang that was promised all its room loses all of it.
 func (e *Engine) drop(r *state.Reservation, why loss) {
 	if e.unreserve(r, why); r.Promised && r.Ask.Gang() {
-		e.unreserveAll(r.Ask, gone)
+		e.unreserveAll(r.Ask)
 	}
 }
 

@@ -74,7 +74,7 @@ func (e *Engine) target(c *state.Container, r *weftv1.Resize) (size state.Vector
 }
 
 func (e *Engine) resized(c *state.Container, size state.Vector, opportunistic bool) {
-	e.unreserveAll(c.Growth, gone)
+	e.unreserveAll(c.Growth)
 	e.emit(&journalpb.Event{Kind: &journalpb.Event_ContainerResized{ContainerResized: &journalpb.ContainerResized{
 		App: c.App().ID.Number, Container: int64(c.Number), Size: size.Trimmed(), Opportunistic: opportunistic,
 	}}})

@@ -107,7 +107,7 @@ type group struct {
 	asks queue
 }
 
-func (a *group) Before(b *group) bool { return a.rank.before(b.rank) }
+func (g *group) Before(other *group) bool { return g.rank.before(other.rank) }
 
 func (a *Line) before(b *Line) bool {
 	if a.rank != b.rank {

@@ -154,7 +154,7 @@ func (p *planner) onNode(node *state.Node, members, all int, holdings []holding)
 		return nil, false
 	}
 	// A large victim that was picked late may make earlier ones needless.
-	for i := len(picked) - 1; i >= 0; i-- {
+	for i := range slices.Backward(picked) {
 		p.count(picked[i:i+1], -1)
 		if lack = lack.Plus(picked[i].size); enough() {
 			picked = slices.Delete(picked, i, i+1)
