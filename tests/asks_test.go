@@ -27,6 +27,10 @@ type asker struct {
 
 // newAsker registers a master. Each of env replaces one of its variables.
 func newAsker(t *testing.T, c *cluster.Cluster, env ...string) *asker {
+	return newAskerIn(t, c, "", env...)
+}
+
+func newAskerIn(t *testing.T, c *cluster.Cluster, queue string, env ...string) *asker {
 	ctx, cancel := context.WithTimeout(t.Context(), cluster.Patience)
 	t.Cleanup(cancel)
 	a := &asker{t: t, ctx: ctx}
@@ -34,7 +38,7 @@ func newAsker(t *testing.T, c *cluster.Cluster, env ...string) *asker {
 	a.client, err = client.Open(ctx, c.Config)
 	a.must(err)
 	t.Cleanup(a.client.Close)
-	id, err := a.client.Submit(ctx, client.Submission{Unmanaged: true})
+	id, err := a.client.Submit(ctx, client.Submission{Unmanaged: true, Queue: queue})
 	a.must(err)
 	own, err := a.client.MasterEnv(ctx, id, t.TempDir())
 	a.must(err)

@@ -99,7 +99,7 @@ func TestCLIReportsOnAnApplicationThroughItsLife(t *testing.T) {
 		t.Errorf("the output of %s is %q", task, got)
 	}
 	wantResult(t, c.Run("app", "fail-attempt", id), 1, "has ended")
-	for _, args := range [][]string{{"app", "show"}, {"app", "wait"}, {"app", "kill"}, {"logs"}, {"logs", "-f"}, {"history", "show"}} {
+	for _, args := range [][]string{{"app", "show"}, {"app", "wait"}, {"app", "kill"}, {"app", "why"}, {"logs"}, {"logs", "-f"}, {"history", "show"}} {
 		wantResult(t, c.Run(append(args, unknownApp)...), 1, unknownApp)
 	}
 	unknown := task[:len(task)-6] + "999999"
@@ -177,36 +177,54 @@ func TestCLIRefusesWrongUsageBeforeItNeedsACluster(t *testing.T) {
 	putFile(t, dir, "long.yaml", "name: "+long+"\nmaster: {command: [a]}\n")
 	putFile(t, dir, "huge.yaml", "master: {command: [a], resources: {memory: 2000000T}}\n")
 	putFile(t, dir, "tries.yaml", "max_attempts: 1001\nmaster: {command: [a]}\n")
+	putFile(t, dir, "life.yaml", "master: {command: [a]}\nmax_lifetime: -1s\n")
+	putFile(t, dir, "queues.yaml", "queues:\n  - name: a\n    wieght: 2\n")
 	for line, phrase := range map[string]string{
-		"run --name " + long + " true":          "--name: has 257 bytes",
-		"run --resource 9pu=1 true":             `--resource: "9pu" is not a name`,
-		"run --resource gpu=1099511627777 true": "--resource gpu: must be from 0 to 1099511627776",
-		"run --memory 2000000T true":            "--memory, in MiB: must be from",
-		"run --vcores 2000000000 true":          "--vcores: must be from",
-		"run --memory 0 true":                   "some memory",
-		"submit long.yaml":                      "name: has 257 bytes",
-		"submit --unmanaged long.yaml true":     "name: has 257 bytes",
-		"submit huge.yaml":                      "master.resources.memory_mib",
-		"submit tries.yaml":                     "max_attempts",
-		"run":                                   "no command",
-		"run -n 0 true":                         "1 or more",
-		"run -n 99999999999 true":               "10000000",
-		"run -n 2 --each - true":                "not both",
-		"run --each absent true":                "no such file",
-		"run --each binary true":                "line 1",
-		"run --local --detach true":             "weft dev",
-		"run --memory lots true":                "512M",
-		"run --vcores 0 true":                   "some vcores",
-		"run --resource gpu true":               "gpu=1",
-		"run --retries -1 true":                 "retries",
-		"run --env NOT_SET_HERE true":           "not set",
-		"run --file . true":                     "regular file",
-		"submit typo.yaml":                      "line 3",
-		"submit absent.yaml":                    "line 3",
-		"submit empty.yaml":                     "master.command",
-		"submit --unmanaged typo.yaml":          "command",
-		"app show 7":                            "application_",
-		"logs container_7":                      "container id",
+		"submit life.yaml":                           "line 2",
+		"queue check queues.yaml":                    `line 3: unknown key "wieght"`,
+		"queue apply queues.yaml":                    "line 3",
+		"queue check":                                "one queue file",
+		"dev --queues queues.yaml":                   "line 3",
+		"run --max-running 0 true":                   "1 or more",
+		"run --max-running 1 -n 500001 true":         "500000",
+		"run --priority -1 true":                     "--priority",
+		"run --constraint ssd true":                  "KEY=VALUE",
+		"run --constraint disk!=ssd true":            "only = compares",
+		"run --constraint a=1,b=2 true":              "its own --constraint",
+		"run --constraint a=1 --constraint a=2 true": "both",
+		"run --partition " + long + " true":          "--partition: has 257 bytes",
+		"run --local --partition gpu true":           "--local",
+		"app move " + unknownApp:                     "a queue",
+		"app priority " + unknownApp + " high":       "whole number",
+		"run --name " + long + " true":               "--name: has 257 bytes",
+		"run --resource 9pu=1 true":                  `--resource: "9pu" is not a name`,
+		"run --resource gpu=1099511627777 true":      "--resource gpu: must be from 0 to 1099511627776",
+		"run --memory 2000000T true":                 "--memory, in MiB: must be from",
+		"run --vcores 2000000000 true":               "--vcores: must be from",
+		"run --memory 0 true":                        "some memory",
+		"submit long.yaml":                           "name: has 257 bytes",
+		"submit --unmanaged long.yaml true":          "name: has 257 bytes",
+		"submit huge.yaml":                           "master.resources.memory_mib",
+		"submit tries.yaml":                          "max_attempts",
+		"run":                                        "no command",
+		"run -n 0 true":                              "1 or more",
+		"run -n 99999999999 true":                    "10000000",
+		"run -n 2 --each - true":                     "not both",
+		"run --each absent true":                     "no such file",
+		"run --each binary true":                     "line 1",
+		"run --local --detach true":                  "weft dev",
+		"run --memory lots true":                     "512M",
+		"run --vcores 0 true":                        "some vcores",
+		"run --resource gpu true":                    "gpu=1",
+		"run --retries -1 true":                      "retries",
+		"run --env NOT_SET_HERE true":                "not set",
+		"run --file . true":                          "regular file",
+		"submit typo.yaml":                           "line 3",
+		"submit absent.yaml":                         "line 3",
+		"submit empty.yaml":                          "master.command",
+		"submit --unmanaged typo.yaml":               "command",
+		"app show 7":                                 "application_",
+		"logs container_7":                           "container id",
 	} {
 		cmd := cluster.Command(t, strings.Fields(line)...)
 		cmd.Dir = dir

@@ -16,6 +16,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -48,6 +49,9 @@ type Options struct {
 	Memory, VCores string   // of each node; 16G and 16 by default
 	Resources      []string // of each node, such as gpu=2; not with Dev
 	Users          []string // besides the admin; not with Dev
+	Queues         string   // the text of a queue file
+
+	NodeFlags map[string][]string // further flags for node managers, by name; not with Dev
 
 	// Each is the product's default if it is zero.
 	NodeExpiry, MasterExpiry, LaunchExpiry, Lease, KillGrace time.Duration
@@ -88,15 +92,29 @@ func Start(t testing.TB, o Options) *Cluster {
 		c.startApart(o, port, size)
 	}
 	c.WaitReady()
+	if o.Queues != "" && !o.Dev {
+		c.MustRun("queue", "apply", c.QueueFile(o.Queues))
+	}
 	return c
+}
+
+// QueueFile writes a new queue file, and returns its path.
+func (c *Cluster) QueueFile(text string) string {
+	c.t.Helper()
+	path := filepath.Join(c.t.TempDir(), "queues.yaml")
+	c.check(os.WriteFile(path, []byte(text), 0o600))
+	return path
 }
 
 func (c *Cluster) startDev(o Options, port string, size []string) {
 	c.t.Helper()
-	if len(o.Users)+len(o.Resources) > 0 {
-		c.t.Fatal("weft dev has one user, and no counted resources")
+	if len(o.Users)+len(o.Resources)+len(o.NodeFlags) > 0 {
+		c.t.Fatal("weft dev has one user, and nodes that are plain and alike")
 	}
 	c.lines[Dev] = append([]string{Weft(c.t), "dev", "--dir", c.Dir, "--port", port, "--nodes", strconv.Itoa(len(c.Nodes))}, size...)
+	if o.Queues != "" {
+		c.lines[Dev] = append(c.lines[Dev], "--queues", c.QueueFile(o.Queues))
+	}
 	c.spawn(Dev)
 	if settings := o.settings(); settings != "" {
 		c.WaitReady() // the file to change is made by the first start
@@ -118,7 +136,7 @@ func (c *Cluster) startApart(o Options, port string, size []string) {
 		size = append(size, "--resource", resource)
 	}
 	for _, node := range c.Nodes {
-		c.lines[node] = append([]string{Weft(c.t), "serve", "nodemanager", "--config", c.ServiceConfig(), "--name", node}, size...)
+		c.lines[node] = slices.Concat([]string{Weft(c.t), "serve", "nodemanager", "--config", c.ServiceConfig(), "--name", node}, size, o.NodeFlags[node])
 	}
 	for name := range c.lines {
 		c.spawn(name)
