@@ -2259,6 +2259,12 @@ type Placement struct {
 	Gang bool `protobuf:"varint,5,opt,name=gang,proto3" json:"gang,omitempty"`
 	// Whether it runs in spare room.
 	Opportunistic bool `protobuf:"varint,6,opt,name=opportunistic,proto3" json:"opportunistic,omitempty"`
+	// Racks to prefer.
+	Racks []string `protobuf:"bytes,7,rep,name=racks,proto3" json:"racks,omitempty"`
+	// Its own waits.
+	LocalityWait *v1.LocalityWait `protobuf:"bytes,8,opt,name=locality_wait,json=localityWait,proto3" json:"locality_wait,omitempty"`
+	// How far it may never relax beyond.
+	Strict        v1.Locality_Value `protobuf:"varint,9,opt,name=strict,proto3,enum=weft.v1.Locality_Value" json:"strict,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2333,6 +2339,27 @@ func (x *Placement) GetOpportunistic() bool {
 		return x.Opportunistic
 	}
 	return false
+}
+
+func (x *Placement) GetRacks() []string {
+	if x != nil {
+		return x.Racks
+	}
+	return nil
+}
+
+func (x *Placement) GetLocalityWait() *v1.LocalityWait {
+	if x != nil {
+		return x.LocalityWait
+	}
+	return nil
+}
+
+func (x *Placement) GetStrict() v1.Locality_Value {
+	if x != nil {
+		return x.Strict
+	}
+	return v1.Locality_Value(0)
 }
 
 // QueuesApplied replaces the configuration. A queue that it leaves out stays, draining, until it is empty.
@@ -3251,7 +3278,7 @@ const file_journal_event_proto_rawDesc = "" +
 	"\x11peak_memory_bytes\x18\x06 \x01(\x03R\x0fpeakMemoryBytes\x12\x15\n" +
 	"\x06cpu_ms\x18\a \x01(\x03R\x05cpuMs\x12!\n" +
 	"\foutput_bytes\x18\b \x01(\x03R\voutputBytes\x12\x1c\n" +
-	"\tpreempted\x18\t \x01(\bR\tpreempted\"\xb6\x02\n" +
+	"\tpreempted\x18\t \x01(\bR\tpreempted\"\xb9\x03\n" +
 	"\tPlacement\x12\x1c\n" +
 	"\tpartition\x18\x01 \x01(\tR\tpartition\x12G\n" +
 	"\n" +
@@ -3260,7 +3287,10 @@ const file_journal_event_proto_rawDesc = "" +
 	"\x04tags\x18\x03 \x03(\tR\x04tags\x125\n" +
 	"\vconstraints\x18\x04 \x03(\v2\x13.weft.v1.ConstraintR\vconstraints\x12\x12\n" +
 	"\x04gang\x18\x05 \x01(\bR\x04gang\x12$\n" +
-	"\ropportunistic\x18\x06 \x01(\bR\ropportunistic\x1a=\n" +
+	"\ropportunistic\x18\x06 \x01(\bR\ropportunistic\x12\x14\n" +
+	"\x05racks\x18\a \x03(\tR\x05racks\x12:\n" +
+	"\rlocality_wait\x18\b \x01(\v2\x15.weft.v1.LocalityWaitR\flocalityWait\x12/\n" +
+	"\x06strict\x18\t \x01(\x0e2\x17.weft.v1.Locality.ValueR\x06strict\x1a=\n" +
 	"\x0fAttributesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"=\n" +
@@ -3372,9 +3402,10 @@ var file_journal_event_proto_goTypes = []any{
 	(*v1.Instance)(nil),          // 43: weft.v1.Instance
 	(v1.Locality_Value)(0),       // 44: weft.v1.Locality.Value
 	(*v1.Constraint)(nil),        // 45: weft.v1.Constraint
-	(*v1.QueueConfig)(nil),       // 46: weft.v1.QueueConfig
-	(*v1.Blacklist)(nil),         // 47: weft.v1.Blacklist
-	(*v1.ResizeRefusal)(nil),     // 48: weft.v1.ResizeRefusal
+	(*v1.LocalityWait)(nil),      // 46: weft.v1.LocalityWait
+	(*v1.QueueConfig)(nil),       // 47: weft.v1.QueueConfig
+	(*v1.Blacklist)(nil),         // 48: weft.v1.Blacklist
+	(*v1.ResizeRefusal)(nil),     // 49: weft.v1.ResizeRefusal
 }
 var file_journal_event_proto_depIdxs = []int32{
 	18, // 0: weft.journal.Event.container_granted:type_name -> weft.journal.ContainerGranted
@@ -3424,14 +3455,16 @@ var file_journal_event_proto_depIdxs = []int32{
 	39, // 44: weft.journal.ContainerLaunched.launch:type_name -> weft.v1.Launch
 	36, // 45: weft.journal.Placement.attributes:type_name -> weft.journal.Placement.AttributesEntry
 	45, // 46: weft.journal.Placement.constraints:type_name -> weft.v1.Constraint
-	46, // 47: weft.journal.QueuesApplied.config:type_name -> weft.v1.QueueConfig
-	47, // 48: weft.journal.BlacklistSet.blacklist:type_name -> weft.v1.Blacklist
-	48, // 49: weft.journal.ResizeRefused.refusal:type_name -> weft.v1.ResizeRefusal
-	50, // [50:50] is the sub-list for method output_type
-	50, // [50:50] is the sub-list for method input_type
-	50, // [50:50] is the sub-list for extension type_name
-	50, // [50:50] is the sub-list for extension extendee
-	0,  // [0:50] is the sub-list for field type_name
+	46, // 47: weft.journal.Placement.locality_wait:type_name -> weft.v1.LocalityWait
+	44, // 48: weft.journal.Placement.strict:type_name -> weft.v1.Locality.Value
+	47, // 49: weft.journal.QueuesApplied.config:type_name -> weft.v1.QueueConfig
+	48, // 50: weft.journal.BlacklistSet.blacklist:type_name -> weft.v1.Blacklist
+	49, // 51: weft.journal.ResizeRefused.refusal:type_name -> weft.v1.ResizeRefusal
+	52, // [52:52] is the sub-list for method output_type
+	52, // [52:52] is the sub-list for method input_type
+	52, // [52:52] is the sub-list for extension type_name
+	52, // [52:52] is the sub-list for extension extendee
+	0,  // [0:52] is the sub-list for field type_name
 }
 
 func init() { file_journal_event_proto_init() }

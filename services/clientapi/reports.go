@@ -92,7 +92,16 @@ func usage(st *state.State, app *state.App) *weftv1.Usage {
 	for _, p := range st.Partitions {
 		reach = reach.Plus(queues.LimitsOf(st, app.Queue, p).Reach)
 	}
+	var locality []*weftv1.LocalityCount
+	for asked, row := range app.Account.Locality {
+		for got, n := range row {
+			if n > 0 {
+				locality = append(locality, &weftv1.LocalityCount{Asked: weftv1.Locality_Value(asked), Got: weftv1.Locality_Value(got), Containers: n})
+			}
+		}
+	}
 	return &weftv1.Usage{
+		Locality: locality,
 		Reserved: names.Proto(app.Reserved), Pending: names.Proto(pending), Opportunistic: names.Proto(app.Opportunistic),
 		PreemptedContainers: app.Account.PreemptedCount, Preempted: names.Proto(app.Account.Preempted), ReReservations: app.Account.ReReservations,
 		MemoryMibSeconds: held.MiBSeconds, VcoreSeconds: held.VCoreSeconds,

@@ -52,6 +52,8 @@ const (
 	Wait_UNCOMMITTED Wait_Cause = 11
 	// It is queued at its node, for room there.
 	Wait_QUEUED Wait_Cause = 12
+	// There is room, but it is waiting for its hosts or racks.
+	Wait_LOCALITY Wait_Cause = 13
 )
 
 // Enum value maps for Wait_Cause.
@@ -70,6 +72,7 @@ var (
 		10: "NO_MASTER",
 		11: "UNCOMMITTED",
 		12: "QUEUED",
+		13: "LOCALITY",
 	}
 	Wait_Cause_value = map[string]int32{
 		"NONE":        0,
@@ -85,6 +88,7 @@ var (
 		"NO_MASTER":   10,
 		"UNCOMMITTED": 11,
 		"QUEUED":      12,
+		"LOCALITY":    13,
 	}
 )
 
@@ -1724,7 +1728,9 @@ type Usage struct {
 	// Its dominant share of its queue's maximum, from 0 to 1.
 	QueueShare float64 `protobuf:"fixed64,9,opt,name=queue_share,json=queueShare,proto3" json:"queue_share,omitempty"`
 	// Its dominant share of the cluster, from 0 to 1.
-	ClusterShare  float64 `protobuf:"fixed64,10,opt,name=cluster_share,json=clusterShare,proto3" json:"cluster_share,omitempty"`
+	ClusterShare float64 `protobuf:"fixed64,10,opt,name=cluster_share,json=clusterShare,proto3" json:"cluster_share,omitempty"`
+	// Its containers so far, other than masters, by the locality asked for and got.
+	Locality      []*LocalityCount `protobuf:"bytes,11,rep,name=locality,proto3" json:"locality,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1827,6 +1833,13 @@ func (x *Usage) GetClusterShare() float64 {
 		return x.ClusterShare
 	}
 	return 0
+}
+
+func (x *Usage) GetLocality() []*LocalityCount {
+	if x != nil {
+		return x.Locality
+	}
+	return nil
 }
 
 // Reservation is room on a node that is held for one container of an ask.
@@ -2138,9 +2151,11 @@ type Wait struct {
 	// The cause, with numbers.
 	Reason string `protobuf:"bytes,6,opt,name=reason,proto3" json:"reason,omitempty"`
 	// What would help.
-	Remedy        string `protobuf:"bytes,7,opt,name=remedy,proto3" json:"remedy,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Remedy string `protobuf:"bytes,7,opt,name=remedy,proto3" json:"remedy,omitempty"`
+	// How often room was passed up for it, and for asks like it, since one of them got a place that it named.
+	MissedOpportunities int64 `protobuf:"varint,8,opt,name=missed_opportunities,json=missedOpportunities,proto3" json:"missed_opportunities,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
 }
 
 func (x *Wait) Reset() {
@@ -2220,6 +2235,77 @@ func (x *Wait) GetRemedy() string {
 		return x.Remedy
 	}
 	return ""
+}
+
+func (x *Wait) GetMissedOpportunities() int64 {
+	if x != nil {
+		return x.MissedOpportunities
+	}
+	return 0
+}
+
+// LocalityCount counts containers.
+type LocalityCount struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// NODE if their asks named hosts, RACK if only racks, and else NONE.
+	Asked Locality_Value `protobuf:"varint,1,opt,name=asked,proto3,enum=weft.v1.Locality_Value" json:"asked,omitempty"`
+	// Where they were placed.
+	Got Locality_Value `protobuf:"varint,2,opt,name=got,proto3,enum=weft.v1.Locality_Value" json:"got,omitempty"`
+	// How many.
+	Containers    int64 `protobuf:"varint,3,opt,name=containers,proto3" json:"containers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LocalityCount) Reset() {
+	*x = LocalityCount{}
+	mi := &file_weft_v1_client_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LocalityCount) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LocalityCount) ProtoMessage() {}
+
+func (x *LocalityCount) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_client_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LocalityCount.ProtoReflect.Descriptor instead.
+func (*LocalityCount) Descriptor() ([]byte, []int) {
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *LocalityCount) GetAsked() Locality_Value {
+	if x != nil {
+		return x.Asked
+	}
+	return Locality_NONE
+}
+
+func (x *LocalityCount) GetGot() Locality_Value {
+	if x != nil {
+		return x.Got
+	}
+	return Locality_NONE
+}
+
+func (x *LocalityCount) GetContainers() int64 {
+	if x != nil {
+		return x.Containers
+	}
+	return 0
 }
 
 var File_weft_v1_client_proto protoreflect.FileDescriptor
@@ -2356,7 +2442,7 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12)\n" +
 	"\x06chunks\x18\x02 \x03(\v2\x11.weft.v1.LogChunkR\x06chunks\x12\x16\n" +
 	"\x06cursor\x18\x03 \x01(\tR\x06cursor\x12\x12\n" +
-	"\x04more\x18\x04 \x01(\bR\x04more\"\xc6\x03\n" +
+	"\x04more\x18\x04 \x01(\bR\x04more\"\xfa\x03\n" +
 	"\x05Usage\x12.\n" +
 	"\breserved\x18\x01 \x01(\v2\x12.weft.v1.ResourcesR\breserved\x12,\n" +
 	"\apending\x18\x02 \x01(\v2\x12.weft.v1.ResourcesR\apending\x128\n" +
@@ -2369,7 +2455,8 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\vqueue_share\x18\t \x01(\x01R\n" +
 	"queueShare\x12#\n" +
 	"\rcluster_share\x18\n" +
-	" \x01(\x01R\fclusterShare\"\x8a\x01\n" +
+	" \x01(\x01R\fclusterShare\x122\n" +
+	"\blocality\x18\v \x03(\v2\x16.weft.v1.LocalityCountR\blocality\"\x8a\x01\n" +
 	"\vReservation\x12\x15\n" +
 	"\x06ask_id\x18\x01 \x01(\x03R\x05askId\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x120\n" +
@@ -2389,7 +2476,7 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\bWhyReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12#\n" +
 	"\x05waits\x18\x02 \x03(\v2\r.weft.v1.WaitR\x05waits\x12\x18\n" +
-	"\aomitted\x18\x03 \x01(\x05R\aomitted\"\xab\x03\n" +
+	"\aomitted\x18\x03 \x01(\x05R\aomitted\"\xec\x03\n" +
 	"\x04Wait\x12\x15\n" +
 	"\x06ask_id\x18\x01 \x01(\x03R\x05askId\x12!\n" +
 	"\fcontainer_id\x18\x02 \x01(\tR\vcontainerId\x12\x18\n" +
@@ -2397,7 +2484,8 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\tresources\x18\x04 \x01(\v2\x12.weft.v1.ResourcesR\tresources\x12)\n" +
 	"\x05cause\x18\x05 \x01(\x0e2\x13.weft.v1.Wait.CauseR\x05cause\x12\x16\n" +
 	"\x06reason\x18\x06 \x01(\tR\x06reason\x12\x16\n" +
-	"\x06remedy\x18\a \x01(\tR\x06remedy\"\xc1\x01\n" +
+	"\x06remedy\x18\a \x01(\tR\x06remedy\x121\n" +
+	"\x14missed_opportunities\x18\b \x01(\x03R\x13missedOpportunities\"\xcf\x01\n" +
 	"\x05Cause\x12\b\n" +
 	"\x04NONE\x10\x00\x12\f\n" +
 	"\bNO_NODES\x10\x01\x12\r\n" +
@@ -2414,7 +2502,14 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\x12\x0f\n" +
 	"\vUNCOMMITTED\x10\v\x12\n" +
 	"\n" +
-	"\x06QUEUED\x10\fB/Z-github.com/weftrm/weft/schemas/weft/v1;weftv1b\x06proto3"
+	"\x06QUEUED\x10\f\x12\f\n" +
+	"\bLOCALITY\x10\r\"\x89\x01\n" +
+	"\rLocalityCount\x12-\n" +
+	"\x05asked\x18\x01 \x01(\x0e2\x17.weft.v1.Locality.ValueR\x05asked\x12)\n" +
+	"\x03got\x18\x02 \x01(\x0e2\x17.weft.v1.Locality.ValueR\x03got\x12\x1e\n" +
+	"\n" +
+	"containers\x18\x03 \x01(\x03R\n" +
+	"containersB/Z-github.com/weftrm/weft/schemas/weft/v1;weftv1b\x06proto3"
 
 var (
 	file_weft_v1_client_proto_rawDescOnce sync.Once
@@ -2429,7 +2524,7 @@ func file_weft_v1_client_proto_rawDescGZIP() []byte {
 }
 
 var file_weft_v1_client_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_weft_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_weft_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_weft_v1_client_proto_goTypes = []any{
 	(Wait_Cause)(0),               // 0: weft.v1.Wait.Cause
 	(*SubmitRequest)(nil),         // 1: weft.v1.SubmitRequest
@@ -2459,65 +2554,70 @@ var file_weft_v1_client_proto_goTypes = []any{
 	(*WhyRequest)(nil),            // 25: weft.v1.WhyRequest
 	(*WhyReply)(nil),              // 26: weft.v1.WhyReply
 	(*Wait)(nil),                  // 27: weft.v1.Wait
-	nil,                           // 28: weft.v1.Node.AttributesEntry
-	(*Resources)(nil),             // 29: weft.v1.Resources
-	(*Launch)(nil),                // 30: weft.v1.Launch
-	(*Error)(nil),                 // 31: weft.v1.Error
-	(AppState_Value)(0),           // 32: weft.v1.AppState.Value
-	(FinalStatus_Value)(0),        // 33: weft.v1.FinalStatus.Value
-	(*timestamppb.Timestamp)(nil), // 34: google.protobuf.Timestamp
-	(*OpenAsk)(nil),               // 35: weft.v1.OpenAsk
-	(*Blacklist)(nil),             // 36: weft.v1.Blacklist
-	(AttemptState_Value)(0),       // 37: weft.v1.AttemptState.Value
-	(NodeState_Value)(0),          // 38: weft.v1.NodeState.Value
+	(*LocalityCount)(nil),         // 28: weft.v1.LocalityCount
+	nil,                           // 29: weft.v1.Node.AttributesEntry
+	(*Resources)(nil),             // 30: weft.v1.Resources
+	(*Launch)(nil),                // 31: weft.v1.Launch
+	(*Error)(nil),                 // 32: weft.v1.Error
+	(AppState_Value)(0),           // 33: weft.v1.AppState.Value
+	(FinalStatus_Value)(0),        // 34: weft.v1.FinalStatus.Value
+	(*timestamppb.Timestamp)(nil), // 35: google.protobuf.Timestamp
+	(*OpenAsk)(nil),               // 36: weft.v1.OpenAsk
+	(*Blacklist)(nil),             // 37: weft.v1.Blacklist
+	(AttemptState_Value)(0),       // 38: weft.v1.AttemptState.Value
+	(NodeState_Value)(0),          // 39: weft.v1.NodeState.Value
+	(Locality_Value)(0),           // 40: weft.v1.Locality.Value
 }
 var file_weft_v1_client_proto_depIdxs = []int32{
 	2,  // 0: weft.v1.SubmitRequest.master:type_name -> weft.v1.Master
-	29, // 1: weft.v1.Master.resources:type_name -> weft.v1.Resources
-	30, // 2: weft.v1.Master.launch:type_name -> weft.v1.Launch
-	31, // 3: weft.v1.SubmitReply.error:type_name -> weft.v1.Error
-	32, // 4: weft.v1.Application.state:type_name -> weft.v1.AppState.Value
-	33, // 5: weft.v1.Application.final_status:type_name -> weft.v1.FinalStatus.Value
-	34, // 6: weft.v1.Application.submitted_at:type_name -> google.protobuf.Timestamp
-	34, // 7: weft.v1.Application.finished_at:type_name -> google.protobuf.Timestamp
-	29, // 8: weft.v1.Application.used:type_name -> weft.v1.Resources
+	30, // 1: weft.v1.Master.resources:type_name -> weft.v1.Resources
+	31, // 2: weft.v1.Master.launch:type_name -> weft.v1.Launch
+	32, // 3: weft.v1.SubmitReply.error:type_name -> weft.v1.Error
+	33, // 4: weft.v1.Application.state:type_name -> weft.v1.AppState.Value
+	34, // 5: weft.v1.Application.final_status:type_name -> weft.v1.FinalStatus.Value
+	35, // 6: weft.v1.Application.submitted_at:type_name -> google.protobuf.Timestamp
+	35, // 7: weft.v1.Application.finished_at:type_name -> google.protobuf.Timestamp
+	30, // 8: weft.v1.Application.used:type_name -> weft.v1.Resources
 	5,  // 9: weft.v1.Application.attempts:type_name -> weft.v1.Attempt
-	35, // 10: weft.v1.Application.open_asks:type_name -> weft.v1.OpenAsk
-	34, // 11: weft.v1.Application.started_at:type_name -> google.protobuf.Timestamp
+	36, // 10: weft.v1.Application.open_asks:type_name -> weft.v1.OpenAsk
+	35, // 11: weft.v1.Application.started_at:type_name -> google.protobuf.Timestamp
 	21, // 12: weft.v1.Application.usage:type_name -> weft.v1.Usage
-	29, // 13: weft.v1.Application.headroom:type_name -> weft.v1.Resources
+	30, // 13: weft.v1.Application.headroom:type_name -> weft.v1.Resources
 	22, // 14: weft.v1.Application.reservations:type_name -> weft.v1.Reservation
-	36, // 15: weft.v1.Application.blacklist:type_name -> weft.v1.Blacklist
-	37, // 16: weft.v1.Attempt.state:type_name -> weft.v1.AttemptState.Value
-	31, // 17: weft.v1.ShowAppReply.error:type_name -> weft.v1.Error
+	37, // 15: weft.v1.Application.blacklist:type_name -> weft.v1.Blacklist
+	38, // 16: weft.v1.Attempt.state:type_name -> weft.v1.AttemptState.Value
+	32, // 17: weft.v1.ShowAppReply.error:type_name -> weft.v1.Error
 	4,  // 18: weft.v1.ShowAppReply.application:type_name -> weft.v1.Application
-	31, // 19: weft.v1.ListAppsReply.error:type_name -> weft.v1.Error
+	32, // 19: weft.v1.ListAppsReply.error:type_name -> weft.v1.Error
 	4,  // 20: weft.v1.ListAppsReply.applications:type_name -> weft.v1.Application
-	38, // 21: weft.v1.Node.state:type_name -> weft.v1.NodeState.Value
-	29, // 22: weft.v1.Node.capacity:type_name -> weft.v1.Resources
-	29, // 23: weft.v1.Node.used:type_name -> weft.v1.Resources
-	28, // 24: weft.v1.Node.attributes:type_name -> weft.v1.Node.AttributesEntry
-	29, // 25: weft.v1.Node.reserved:type_name -> weft.v1.Resources
-	29, // 26: weft.v1.Node.opportunistic:type_name -> weft.v1.Resources
-	31, // 27: weft.v1.ListNodesReply.error:type_name -> weft.v1.Error
+	39, // 21: weft.v1.Node.state:type_name -> weft.v1.NodeState.Value
+	30, // 22: weft.v1.Node.capacity:type_name -> weft.v1.Resources
+	30, // 23: weft.v1.Node.used:type_name -> weft.v1.Resources
+	29, // 24: weft.v1.Node.attributes:type_name -> weft.v1.Node.AttributesEntry
+	30, // 25: weft.v1.Node.reserved:type_name -> weft.v1.Resources
+	30, // 26: weft.v1.Node.opportunistic:type_name -> weft.v1.Resources
+	32, // 27: weft.v1.ListNodesReply.error:type_name -> weft.v1.Error
 	12, // 28: weft.v1.ListNodesReply.nodes:type_name -> weft.v1.Node
-	31, // 29: weft.v1.HasFileReply.error:type_name -> weft.v1.Error
-	31, // 30: weft.v1.ReadLogReply.error:type_name -> weft.v1.Error
+	32, // 29: weft.v1.HasFileReply.error:type_name -> weft.v1.Error
+	32, // 30: weft.v1.ReadLogReply.error:type_name -> weft.v1.Error
 	18, // 31: weft.v1.ReadLogReply.chunks:type_name -> weft.v1.LogChunk
-	29, // 32: weft.v1.Usage.reserved:type_name -> weft.v1.Resources
-	29, // 33: weft.v1.Usage.pending:type_name -> weft.v1.Resources
-	29, // 34: weft.v1.Usage.opportunistic:type_name -> weft.v1.Resources
-	29, // 35: weft.v1.Usage.preempted:type_name -> weft.v1.Resources
-	29, // 36: weft.v1.Reservation.resources:type_name -> weft.v1.Resources
-	31, // 37: weft.v1.WhyReply.error:type_name -> weft.v1.Error
-	27, // 38: weft.v1.WhyReply.waits:type_name -> weft.v1.Wait
-	29, // 39: weft.v1.Wait.resources:type_name -> weft.v1.Resources
-	0,  // 40: weft.v1.Wait.cause:type_name -> weft.v1.Wait.Cause
-	41, // [41:41] is the sub-list for method output_type
-	41, // [41:41] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	30, // 32: weft.v1.Usage.reserved:type_name -> weft.v1.Resources
+	30, // 33: weft.v1.Usage.pending:type_name -> weft.v1.Resources
+	30, // 34: weft.v1.Usage.opportunistic:type_name -> weft.v1.Resources
+	30, // 35: weft.v1.Usage.preempted:type_name -> weft.v1.Resources
+	28, // 36: weft.v1.Usage.locality:type_name -> weft.v1.LocalityCount
+	30, // 37: weft.v1.Reservation.resources:type_name -> weft.v1.Resources
+	32, // 38: weft.v1.WhyReply.error:type_name -> weft.v1.Error
+	27, // 39: weft.v1.WhyReply.waits:type_name -> weft.v1.Wait
+	30, // 40: weft.v1.Wait.resources:type_name -> weft.v1.Resources
+	0,  // 41: weft.v1.Wait.cause:type_name -> weft.v1.Wait.Cause
+	40, // 42: weft.v1.LocalityCount.asked:type_name -> weft.v1.Locality.Value
+	40, // 43: weft.v1.LocalityCount.got:type_name -> weft.v1.Locality.Value
+	44, // [44:44] is the sub-list for method output_type
+	44, // [44:44] is the sub-list for method input_type
+	44, // [44:44] is the sub-list for extension type_name
+	44, // [44:44] is the sub-list for extension extendee
+	0,  // [0:44] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_client_proto_init() }
@@ -2536,7 +2636,7 @@ func file_weft_v1_client_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weft_v1_client_proto_rawDesc), len(file_weft_v1_client_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   28,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

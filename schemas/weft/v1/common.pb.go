@@ -358,7 +358,7 @@ const (
 	Locality_NONE Locality_Value = 0
 	// On a named host.
 	Locality_NODE Locality_Value = 1
-	// In the rack of a named host.
+	// In a named rack, or that of a named host.
 	Locality_RACK Locality_Value = 2
 	// Elsewhere.
 	Locality_ANY Locality_Value = 3
@@ -738,7 +738,7 @@ func (*NodeState) Descriptor() ([]byte, []int) {
 	return file_weft_v1_common_proto_rawDescGZIP(), []int{6}
 }
 
-// Locality says how near to the hosts of its ask a container was placed.
+// Locality says how near to the hosts and racks of its ask a container was placed.
 type Locality struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -885,6 +885,61 @@ func (x *CredentialsReply) GetJwt() string {
 	return ""
 }
 
+// LocalityWait is how long an ask passes up room that is not beside its data.
+type LocalityWait struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How long it takes only its hosts. By default its queue's, and for root 4 s.
+	NodeMs *int64 `protobuf:"varint,1,opt,name=node_ms,json=nodeMs,proto3,oneof" json:"node_ms,omitempty"`
+	// How long after that it takes only their racks and its own. By default its queue's, and for root 1 s.
+	RackMs        *int64 `protobuf:"varint,2,opt,name=rack_ms,json=rackMs,proto3,oneof" json:"rack_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LocalityWait) Reset() {
+	*x = LocalityWait{}
+	mi := &file_weft_v1_common_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LocalityWait) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LocalityWait) ProtoMessage() {}
+
+func (x *LocalityWait) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_common_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LocalityWait.ProtoReflect.Descriptor instead.
+func (*LocalityWait) Descriptor() ([]byte, []int) {
+	return file_weft_v1_common_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *LocalityWait) GetNodeMs() int64 {
+	if x != nil && x.NodeMs != nil {
+		return *x.NodeMs
+	}
+	return 0
+}
+
+func (x *LocalityWait) GetRackMs() int64 {
+	if x != nil && x.RackMs != nil {
+		return *x.RackMs
+	}
+	return 0
+}
+
 var File_weft_v1_common_proto protoreflect.FileDescriptor
 
 const file_weft_v1_common_proto_rawDesc = "" +
@@ -965,7 +1020,14 @@ const file_weft_v1_common_proto_rawDesc = "" +
 	"public_key\x18\x02 \x01(\tR\tpublicKey\"J\n" +
 	"\x10CredentialsReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12\x10\n" +
-	"\x03jwt\x18\x02 \x01(\tR\x03jwtB/Z-github.com/weftrm/weft/schemas/weft/v1;weftv1b\x06proto3"
+	"\x03jwt\x18\x02 \x01(\tR\x03jwt\"b\n" +
+	"\fLocalityWait\x12\x1c\n" +
+	"\anode_ms\x18\x01 \x01(\x03H\x00R\x06nodeMs\x88\x01\x01\x12\x1c\n" +
+	"\arack_ms\x18\x02 \x01(\x03H\x01R\x06rackMs\x88\x01\x01B\n" +
+	"\n" +
+	"\b_node_msB\n" +
+	"\n" +
+	"\b_rack_msB/Z-github.com/weftrm/weft/schemas/weft/v1;weftv1b\x06proto3"
 
 var (
 	file_weft_v1_common_proto_rawDescOnce sync.Once
@@ -980,7 +1042,7 @@ func file_weft_v1_common_proto_rawDescGZIP() []byte {
 }
 
 var file_weft_v1_common_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_weft_v1_common_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_weft_v1_common_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_weft_v1_common_proto_goTypes = []any{
 	(Error_Code)(0),            // 0: weft.v1.Error.Code
 	(AppState_Value)(0),        // 1: weft.v1.AppState.Value
@@ -998,12 +1060,13 @@ var file_weft_v1_common_proto_goTypes = []any{
 	(*Locality)(nil),           // 13: weft.v1.Locality
 	(*CredentialsRequest)(nil), // 14: weft.v1.CredentialsRequest
 	(*CredentialsReply)(nil),   // 15: weft.v1.CredentialsReply
-	nil,                        // 16: weft.v1.Resources.OthersEntry
+	(*LocalityWait)(nil),       // 16: weft.v1.LocalityWait
+	nil,                        // 17: weft.v1.Resources.OthersEntry
 }
 var file_weft_v1_common_proto_depIdxs = []int32{
 	0,  // 0: weft.v1.Error.code:type_name -> weft.v1.Error.Code
 	6,  // 1: weft.v1.Reply.error:type_name -> weft.v1.Error
-	16, // 2: weft.v1.Resources.others:type_name -> weft.v1.Resources.OthersEntry
+	17, // 2: weft.v1.Resources.others:type_name -> weft.v1.Resources.OthersEntry
 	6,  // 3: weft.v1.CredentialsReply.error:type_name -> weft.v1.Error
 	4,  // [4:4] is the sub-list for method output_type
 	4,  // [4:4] is the sub-list for method input_type
@@ -1017,13 +1080,14 @@ func file_weft_v1_common_proto_init() {
 	if File_weft_v1_common_proto != nil {
 		return
 	}
+	file_weft_v1_common_proto_msgTypes[10].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weft_v1_common_proto_rawDesc), len(file_weft_v1_common_proto_rawDesc)),
 			NumEnums:      6,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

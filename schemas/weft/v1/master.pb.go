@@ -413,6 +413,12 @@ type Ask struct {
 	Gang bool `protobuf:"varint,13,opt,name=gang,proto3" json:"gang,omitempty"`
 	// Run in spare room, outside the queue's share, and end first when the room is needed.
 	Opportunistic bool `protobuf:"varint,14,opt,name=opportunistic,proto3" json:"opportunistic,omitempty"`
+	// Racks to prefer, besides those of hosts.
+	Racks []string `protobuf:"bytes,15,rep,name=racks,proto3" json:"racks,omitempty"`
+	// How long it waits for hosts, and then for racks.
+	LocalityWait *LocalityWait `protobuf:"bytes,16,opt,name=locality_wait,json=localityWait,proto3" json:"locality_wait,omitempty"`
+	// With NODE it never runs but on hosts, and with RACK never outside its racks.
+	Strict        Locality_Value `protobuf:"varint,17,opt,name=strict,proto3,enum=weft.v1.Locality_Value" json:"strict,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -543,6 +549,27 @@ func (x *Ask) GetOpportunistic() bool {
 		return x.Opportunistic
 	}
 	return false
+}
+
+func (x *Ask) GetRacks() []string {
+	if x != nil {
+		return x.Racks
+	}
+	return nil
+}
+
+func (x *Ask) GetLocalityWait() *LocalityWait {
+	if x != nil {
+		return x.LocalityWait
+	}
+	return nil
+}
+
+func (x *Ask) GetStrict() Locality_Value {
+	if x != nil {
+		return x.Strict
+	}
+	return Locality_NONE
 }
 
 // OpenAsk is an ask that still waits for containers.
@@ -1851,7 +1878,7 @@ const file_weft_v1_master_proto_rawDesc = "" +
 	"\tblacklist\x18\v \x01(\v2\x12.weft.v1.BlacklistR\tblacklist\"4\n" +
 	"\bAskRange\x12\x14\n" +
 	"\x05first\x18\x01 \x01(\x03R\x05first\x12\x12\n" +
-	"\x04last\x18\x02 \x01(\x03R\x04last\"\xa3\x04\n" +
+	"\x04last\x18\x02 \x01(\x03R\x04last\"\xa6\x05\n" +
 	"\x03Ask\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x05R\x05count\x120\n" +
@@ -1869,7 +1896,10 @@ const file_weft_v1_master_proto_rawDesc = "" +
 	"\x04tags\x18\v \x03(\tR\x04tags\x125\n" +
 	"\vconstraints\x18\f \x03(\v2\x13.weft.v1.ConstraintR\vconstraints\x12\x12\n" +
 	"\x04gang\x18\r \x01(\bR\x04gang\x12$\n" +
-	"\ropportunistic\x18\x0e \x01(\bR\ropportunistic\x1a=\n" +
+	"\ropportunistic\x18\x0e \x01(\bR\ropportunistic\x12\x14\n" +
+	"\x05racks\x18\x0f \x03(\tR\x05racks\x12:\n" +
+	"\rlocality_wait\x18\x10 \x01(\v2\x15.weft.v1.LocalityWaitR\flocalityWait\x12/\n" +
+	"\x06strict\x18\x11 \x01(\x0e2\x17.weft.v1.Locality.ValueR\x06strict\x1a=\n" +
 	"\x0fAttributesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x97\x01\n" +
@@ -2028,8 +2058,9 @@ var file_weft_v1_master_proto_goTypes = []any{
 	(*Resources)(nil),         // 25: weft.v1.Resources
 	(*Launch)(nil),            // 26: weft.v1.Launch
 	(*Instance)(nil),          // 27: weft.v1.Instance
-	(Locality_Value)(0),       // 28: weft.v1.Locality.Value
-	(FinalStatus_Value)(0),    // 29: weft.v1.FinalStatus.Value
+	(*LocalityWait)(nil),      // 28: weft.v1.LocalityWait
+	(Locality_Value)(0),       // 29: weft.v1.Locality.Value
+	(FinalStatus_Value)(0),    // 30: weft.v1.FinalStatus.Value
 }
 var file_weft_v1_master_proto_depIdxs = []int32{
 	23, // 0: weft.v1.RegisterReply.error:type_name -> weft.v1.Error
@@ -2043,38 +2074,40 @@ var file_weft_v1_master_proto_depIdxs = []int32{
 	27, // 8: weft.v1.Ask.instances:type_name -> weft.v1.Instance
 	21, // 9: weft.v1.Ask.attributes:type_name -> weft.v1.Ask.AttributesEntry
 	16, // 10: weft.v1.Ask.constraints:type_name -> weft.v1.Constraint
-	25, // 11: weft.v1.OpenAsk.resources:type_name -> weft.v1.Resources
-	25, // 12: weft.v1.Container.resources:type_name -> weft.v1.Resources
-	28, // 13: weft.v1.Container.locality:type_name -> weft.v1.Locality.Value
-	26, // 14: weft.v1.ContainerLaunch.launch:type_name -> weft.v1.Launch
-	5,  // 15: weft.v1.AllocateRequest.asks:type_name -> weft.v1.Ask
-	8,  // 16: weft.v1.AllocateRequest.launches:type_name -> weft.v1.ContainerLaunch
-	9,  // 17: weft.v1.AllocateRequest.commit:type_name -> weft.v1.Commit
-	18, // 18: weft.v1.AllocateRequest.resizes:type_name -> weft.v1.Resize
-	17, // 19: weft.v1.AllocateRequest.blacklist:type_name -> weft.v1.Blacklist
-	23, // 20: weft.v1.AllocateReply.error:type_name -> weft.v1.Error
-	12, // 21: weft.v1.AllocateReply.updates:type_name -> weft.v1.Update
-	25, // 22: weft.v1.AllocateReply.headroom:type_name -> weft.v1.Resources
-	22, // 23: weft.v1.AllocateReply.partition_headroom:type_name -> weft.v1.AllocateReply.PartitionHeadroomEntry
-	7,  // 24: weft.v1.Update.granted:type_name -> weft.v1.Container
-	13, // 25: weft.v1.Update.completed:type_name -> weft.v1.Completion
-	14, // 26: weft.v1.Update.unplaceable:type_name -> weft.v1.Unplaceable
-	7,  // 27: weft.v1.Update.changed:type_name -> weft.v1.Container
-	19, // 28: weft.v1.Update.refused:type_name -> weft.v1.ResizeRefusal
-	20, // 29: weft.v1.Update.preempting:type_name -> weft.v1.Preemption
-	7,  // 30: weft.v1.Update.spared:type_name -> weft.v1.Container
-	7,  // 31: weft.v1.Completion.container:type_name -> weft.v1.Container
-	29, // 32: weft.v1.FinishRequest.final_status:type_name -> weft.v1.FinalStatus.Value
-	0,  // 33: weft.v1.Constraint.scope:type_name -> weft.v1.Constraint.Scope
-	25, // 34: weft.v1.Resize.resources:type_name -> weft.v1.Resources
-	1,  // 35: weft.v1.ResizeRefusal.reason:type_name -> weft.v1.ResizeRefusal.Reason
-	7,  // 36: weft.v1.Preemption.container:type_name -> weft.v1.Container
-	25, // 37: weft.v1.AllocateReply.PartitionHeadroomEntry.value:type_name -> weft.v1.Resources
-	38, // [38:38] is the sub-list for method output_type
-	38, // [38:38] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	28, // 11: weft.v1.Ask.locality_wait:type_name -> weft.v1.LocalityWait
+	29, // 12: weft.v1.Ask.strict:type_name -> weft.v1.Locality.Value
+	25, // 13: weft.v1.OpenAsk.resources:type_name -> weft.v1.Resources
+	25, // 14: weft.v1.Container.resources:type_name -> weft.v1.Resources
+	29, // 15: weft.v1.Container.locality:type_name -> weft.v1.Locality.Value
+	26, // 16: weft.v1.ContainerLaunch.launch:type_name -> weft.v1.Launch
+	5,  // 17: weft.v1.AllocateRequest.asks:type_name -> weft.v1.Ask
+	8,  // 18: weft.v1.AllocateRequest.launches:type_name -> weft.v1.ContainerLaunch
+	9,  // 19: weft.v1.AllocateRequest.commit:type_name -> weft.v1.Commit
+	18, // 20: weft.v1.AllocateRequest.resizes:type_name -> weft.v1.Resize
+	17, // 21: weft.v1.AllocateRequest.blacklist:type_name -> weft.v1.Blacklist
+	23, // 22: weft.v1.AllocateReply.error:type_name -> weft.v1.Error
+	12, // 23: weft.v1.AllocateReply.updates:type_name -> weft.v1.Update
+	25, // 24: weft.v1.AllocateReply.headroom:type_name -> weft.v1.Resources
+	22, // 25: weft.v1.AllocateReply.partition_headroom:type_name -> weft.v1.AllocateReply.PartitionHeadroomEntry
+	7,  // 26: weft.v1.Update.granted:type_name -> weft.v1.Container
+	13, // 27: weft.v1.Update.completed:type_name -> weft.v1.Completion
+	14, // 28: weft.v1.Update.unplaceable:type_name -> weft.v1.Unplaceable
+	7,  // 29: weft.v1.Update.changed:type_name -> weft.v1.Container
+	19, // 30: weft.v1.Update.refused:type_name -> weft.v1.ResizeRefusal
+	20, // 31: weft.v1.Update.preempting:type_name -> weft.v1.Preemption
+	7,  // 32: weft.v1.Update.spared:type_name -> weft.v1.Container
+	7,  // 33: weft.v1.Completion.container:type_name -> weft.v1.Container
+	30, // 34: weft.v1.FinishRequest.final_status:type_name -> weft.v1.FinalStatus.Value
+	0,  // 35: weft.v1.Constraint.scope:type_name -> weft.v1.Constraint.Scope
+	25, // 36: weft.v1.Resize.resources:type_name -> weft.v1.Resources
+	1,  // 37: weft.v1.ResizeRefusal.reason:type_name -> weft.v1.ResizeRefusal.Reason
+	7,  // 38: weft.v1.Preemption.container:type_name -> weft.v1.Container
+	25, // 39: weft.v1.AllocateReply.PartitionHeadroomEntry.value:type_name -> weft.v1.Resources
+	40, // [40:40] is the sub-list for method output_type
+	40, // [40:40] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_master_proto_init() }

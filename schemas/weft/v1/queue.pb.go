@@ -126,7 +126,7 @@ func (QueueSpec_Policy) EnumDescriptor() ([]byte, []int) {
 // QueueConfig is the whole policy of a cluster, as a queue file gives it.
 type QueueConfig struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The top of the tree. It takes only queues, masters, max_apps, max_lifetime_ms, task,
+	// The top of the tree. It takes only queues, masters, max_apps, max_lifetime_ms, task, locality_wait,
 	// the two lists, and masters for each partition.
 	Root *QueueSpec `protobuf:"bytes,1,opt,name=root,proto3" json:"root,omitempty"`
 	// What is taken back.
@@ -241,7 +241,9 @@ type QueueSpec struct {
 	// Applications submitted beneath it are killed after this long. 0 is no limit.
 	MaxLifetimeMs int64 `protobuf:"varint,11,opt,name=max_lifetime_ms,json=maxLifetimeMs,proto3" json:"max_lifetime_ms,omitempty"`
 	// Its children. Applications go only in queues with none.
-	Queues        []*QueueSpec `protobuf:"bytes,12,rep,name=queues,proto3" json:"queues,omitempty"`
+	Queues []*QueueSpec `protobuf:"bytes,12,rep,name=queues,proto3" json:"queues,omitempty"`
+	// How long asks beneath it wait for their hosts and racks. By default, as for its parent.
+	LocalityWait  *LocalityWait `protobuf:"bytes,13,opt,name=locality_wait,json=localityWait,proto3" json:"locality_wait,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -356,6 +358,13 @@ func (x *QueueSpec) GetMaxLifetimeMs() int64 {
 func (x *QueueSpec) GetQueues() []*QueueSpec {
 	if x != nil {
 		return x.Queues
+	}
+	return nil
+}
+
+func (x *QueueSpec) GetLocalityWait() *LocalityWait {
+	if x != nil {
+		return x.LocalityWait
 	}
 	return nil
 }
@@ -1009,7 +1018,7 @@ const file_weft_v1_queue_proto_rawDesc = "" +
 	"\x03MIN\x10\x00\x12\b\n" +
 	"\x04FAIR\x10\x01\x12\b\n" +
 	"\x04NONE\x10\x02B\x16\n" +
-	"\x14_preemption_grace_ms\"\xca\x04\n" +
+	"\x14_preemption_grace_ms\"\x86\x05\n" +
 	"\tQueueSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06weight\x18\x02 \x01(\x01R\x06weight\x12'\n" +
@@ -1025,7 +1034,8 @@ const file_weft_v1_queue_proto_rawDesc = "" +
 	"\x04task\x18\n" +
 	" \x01(\v2\x12.weft.v1.ResourcesR\x04task\x12&\n" +
 	"\x0fmax_lifetime_ms\x18\v \x01(\x03R\rmaxLifetimeMs\x12*\n" +
-	"\x06queues\x18\f \x03(\v2\x12.weft.v1.QueueSpecR\x06queues\x1aN\n" +
+	"\x06queues\x18\f \x03(\v2\x12.weft.v1.QueueSpecR\x06queues\x12:\n" +
+	"\rlocality_wait\x18\r \x01(\v2\x15.weft.v1.LocalityWaitR\flocalityWait\x1aN\n" +
 	"\x0fPartitionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
 	"\x05value\x18\x02 \x01(\v2\x0f.weft.v1.LimitsR\x05value:\x028\x01\"\x1c\n" +
@@ -1106,7 +1116,8 @@ var file_weft_v1_queue_proto_goTypes = []any{
 	nil,                         // 13: weft.v1.QueueConfig.GroupsEntry
 	nil,                         // 14: weft.v1.QueueSpec.PartitionsEntry
 	(*Resources)(nil),           // 15: weft.v1.Resources
-	(*Error)(nil),               // 16: weft.v1.Error
+	(*LocalityWait)(nil),        // 16: weft.v1.LocalityWait
+	(*Error)(nil),               // 17: weft.v1.Error
 }
 var file_weft_v1_queue_proto_depIdxs = []int32{
 	3,  // 0: weft.v1.QueueConfig.root:type_name -> weft.v1.QueueSpec
@@ -1120,27 +1131,28 @@ var file_weft_v1_queue_proto_depIdxs = []int32{
 	6,  // 8: weft.v1.QueueSpec.admin:type_name -> weft.v1.Access
 	15, // 9: weft.v1.QueueSpec.task:type_name -> weft.v1.Resources
 	3,  // 10: weft.v1.QueueSpec.queues:type_name -> weft.v1.QueueSpec
-	5,  // 11: weft.v1.Limits.min:type_name -> weft.v1.Limit
-	5,  // 12: weft.v1.Limits.max:type_name -> weft.v1.Limit
-	5,  // 13: weft.v1.Limits.user_max:type_name -> weft.v1.Limit
-	5,  // 14: weft.v1.Limits.masters:type_name -> weft.v1.Limit
-	15, // 15: weft.v1.Limit.resources:type_name -> weft.v1.Resources
-	2,  // 16: weft.v1.ApplyQueuesRequest.config:type_name -> weft.v1.QueueConfig
-	16, // 17: weft.v1.ListQueuesReply.error:type_name -> weft.v1.Error
-	12, // 18: weft.v1.ListQueuesReply.queues:type_name -> weft.v1.Queue
-	15, // 19: weft.v1.Queue.min:type_name -> weft.v1.Resources
-	15, // 20: weft.v1.Queue.max:type_name -> weft.v1.Resources
-	15, // 21: weft.v1.Queue.used:type_name -> weft.v1.Resources
-	15, // 22: weft.v1.Queue.masters:type_name -> weft.v1.Resources
-	15, // 23: weft.v1.Queue.reserved:type_name -> weft.v1.Resources
-	15, // 24: weft.v1.Queue.opportunistic:type_name -> weft.v1.Resources
-	7,  // 25: weft.v1.QueueConfig.GroupsEntry.value:type_name -> weft.v1.Group
-	4,  // 26: weft.v1.QueueSpec.PartitionsEntry.value:type_name -> weft.v1.Limits
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	16, // 11: weft.v1.QueueSpec.locality_wait:type_name -> weft.v1.LocalityWait
+	5,  // 12: weft.v1.Limits.min:type_name -> weft.v1.Limit
+	5,  // 13: weft.v1.Limits.max:type_name -> weft.v1.Limit
+	5,  // 14: weft.v1.Limits.user_max:type_name -> weft.v1.Limit
+	5,  // 15: weft.v1.Limits.masters:type_name -> weft.v1.Limit
+	15, // 16: weft.v1.Limit.resources:type_name -> weft.v1.Resources
+	2,  // 17: weft.v1.ApplyQueuesRequest.config:type_name -> weft.v1.QueueConfig
+	17, // 18: weft.v1.ListQueuesReply.error:type_name -> weft.v1.Error
+	12, // 19: weft.v1.ListQueuesReply.queues:type_name -> weft.v1.Queue
+	15, // 20: weft.v1.Queue.min:type_name -> weft.v1.Resources
+	15, // 21: weft.v1.Queue.max:type_name -> weft.v1.Resources
+	15, // 22: weft.v1.Queue.used:type_name -> weft.v1.Resources
+	15, // 23: weft.v1.Queue.masters:type_name -> weft.v1.Resources
+	15, // 24: weft.v1.Queue.reserved:type_name -> weft.v1.Resources
+	15, // 25: weft.v1.Queue.opportunistic:type_name -> weft.v1.Resources
+	7,  // 26: weft.v1.QueueConfig.GroupsEntry.value:type_name -> weft.v1.Group
+	4,  // 27: weft.v1.QueueSpec.PartitionsEntry.value:type_name -> weft.v1.Limits
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_queue_proto_init() }

@@ -125,7 +125,7 @@ func (t *tree) settings(q *weftv1.QueueSpec, leaf bool, depth int) error {
 	return first(
 		eachLimits(q, func(l *weftv1.Limits) error { return limits(l, leaf, depth) }),
 		atLeast("max_apps", q.GetMaxApps(), 0), duration("max_lifetime_ms", q.GetMaxLifetimeMs()),
-		Under("task", Resources(q.GetTask())),
+		Under("task", Resources(q.GetTask())), localityWait(q.GetLocalityWait()),
 		Under("submit", t.access(q.GetSubmit())), Under("admin", t.access(q.GetAdmin())),
 	)
 }

@@ -3,6 +3,7 @@ package check
 import (
 	"math"
 	"net/url"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -13,14 +14,15 @@ import (
 )
 
 const (
-	maxTags        = 10
-	maxAttempts    = 1000
-	maxCount       = 1_000_000
-	maxHosts       = 1000
-	maxCheckpoint  = 64 << 10
-	maxGang        = 10_000 // a gang is granted in one batch
-	maxConstraints = 10
-	maxURL         = 2048
+	maxTags         = 10
+	maxAttempts     = 1000
+	maxCount        = 1_000_000
+	maxHosts        = 1000
+	maxCheckpoint   = 64 << 10
+	maxGang         = 10_000 // a gang is granted in one batch
+	maxConstraints  = 10
+	maxLocalityWait = 24 * time.Hour
+	maxURL          = 2048
 )
 
 // Submit checks a submission.
@@ -115,14 +117,24 @@ func placement(a *weftv1.Ask) error {
 	switch {
 	case a.GetGang() && a.GetOpportunistic():
 		return apierr.New(apierr.Invalid, "gang", "cannot be opportunistic, since its containers must start together")
+	case a.GetStrict() == weftv1.Locality_NODE && len(a.GetHosts()) == 0, a.GetStrict() == weftv1.Locality_RACK && len(a.GetHosts())+len(a.GetRacks()) == 0:
+		return apierr.New(apierr.Invalid, "strict", "is %s, and the ask names no such place", a.GetStrict())
+	case a.GetStrict() < weftv1.Locality_NONE || a.GetStrict() > weftv1.Locality_RACK:
+		return apierr.New(apierr.Invalid, "strict", "must be NONE, NODE or RACK")
 	case a.GetGang() && a.GetCount() > maxGang:
 		return apierr.New(apierr.Limit, "count", "is %d, and the limit for a gang is %d", a.GetCount(), maxGang)
 	}
 	return first(
+		atMost("racks", len(a.GetRacks()), maxHosts, "items"), Each("racks", a.GetRacks(), word), localityWait(a.GetLocalityWait()),
 		name("partition", a.GetPartition()), attributes(a.GetAttributes()),
 		atMost("tags", len(a.GetTags()), maxTags, "items"), Each("tags", a.GetTags(), word),
 		atMost("constraints", len(a.GetConstraints()), maxConstraints, "items"), Each("constraints", a.GetConstraints(), constraint),
 	)
+}
+
+func localityWait(w *weftv1.LocalityWait) error {
+	most := maxLocalityWait.Milliseconds()
+	return first(between("locality_wait.node_ms", w.GetNodeMs(), 0, most), between("locality_wait.rack_ms", w.GetRackMs(), 0, most))
 }
 
 func constraint(c *weftv1.Constraint) error {

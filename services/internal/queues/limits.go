@@ -5,6 +5,7 @@ package queues
 import (
 	"cmp"
 	"math"
+	"time"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/state"
@@ -129,4 +130,26 @@ func TaskSize(q *state.Queue, size resource.Size) resource.Size {
 	}
 	size.Memory, size.VCores = cmp.Or(size.Memory, resource.GiB), cmp.Or(size.VCores, resource.Core)
 	return size
+}
+
+// Waits is how long an ask takes only its hosts, and how long after that only its racks.
+type Waits struct{ Node, Rack time.Duration }
+
+// Together the defaults are short enough that asks for one busy node idle a cluster for 5 s at most.
+var defaultWaits = &weftv1.LocalityWait{NodeMs: new(int64(4000)), RackMs: new(int64(1000))}
+
+// WaitsOf returns an ask's own waits, or else those of the nearest queue that has them.
+func WaitsOf(ask *state.Ask) Waits {
+	var node, rack *int64
+	inherit := func(w *weftv1.LocalityWait) {
+		if w != nil {
+			node, rack = cmp.Or(node, w.NodeMs), cmp.Or(rack, w.RackMs)
+		}
+	}
+	inherit(ask.Placement.GetLocalityWait())
+	for q := ask.App.Queue; q != nil; q = q.Parent {
+		inherit(q.Spec.GetLocalityWait())
+	}
+	inherit(defaultWaits)
+	return Waits{state.Millis(*node), state.Millis(*rack)}
 }

@@ -74,6 +74,7 @@ type Account struct {
 	Preempted      Vector
 	PreemptedCount int64
 	ReReservations int64
+	Locality       [weftv1.Locality_RACK + 1][weftv1.Locality_ANY + 1]int64 // containers, by what was asked for and got
 }
 
 // Verdict is how an application ends.

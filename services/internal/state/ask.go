@@ -43,6 +43,33 @@ func (a *Ask) Master() bool { return a.ID < 0 }
 // Gang reports whether the ask is granted all at once.
 func (a *Ask) Gang() bool { return a.Placement.GetGang() }
 
+// Locality returns the nearest kind of place that the ask names.
+func (a *Ask) Locality() weftv1.Locality_Value {
+	switch {
+	case len(a.Hosts) > 0:
+		return weftv1.Locality_NODE
+	case len(a.Placement.GetRacks()) > 0:
+		return weftv1.Locality_RACK
+	}
+	return weftv1.Locality_NONE
+}
+
+// LocalityOn returns how near a node is to the places that an ask names.
+func (s *State) LocalityOn(ask *Ask, node *Node) weftv1.Locality_Value {
+	switch {
+	case ask.Locality() == weftv1.Locality_NONE:
+		return weftv1.Locality_NONE
+	case slices.Contains(ask.Hosts, string(node.Name)):
+		return weftv1.Locality_NODE
+	case slices.Contains(ask.Placement.GetRacks(), node.Rack), slices.ContainsFunc(ask.Hosts, func(name string) bool {
+		host := s.nodesByName[name]
+		return host != nil && host.Rack == node.Rack
+	}):
+		return weftv1.Locality_RACK
+	}
+	return weftv1.Locality_ANY
+}
+
 // Step returns how many containers one grant to the ask makes.
 func (a *Ask) Step() int {
 	if a.Gang() {

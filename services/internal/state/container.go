@@ -140,6 +140,7 @@ func (s *State) grantContainer(app *App, e *journalpb.ContainerGranted) (Change,
 		s.placeMaster(c)
 	} else {
 		app.Running++
+		app.Account.Locality[ask.Locality()][min(uint32(c.Locality), uint32(weftv1.Locality_ANY))]++
 		s.addUpdate(app, Update{Granted: c})
 		if app.Account.FirstGrant == nil {
 			app.Account.FirstGrant = new(s.Now.Engine - app.Account.FirstAsk)
