@@ -19,6 +19,9 @@ func (b *Blacklist) Empty() bool { return len(b.hosts)+len(b.racks) == 0 }
 // Bars reports whether the node, or its rack, is on the list.
 func (b *Blacklist) Bars(node *Node) bool { return b.hosts[string(node.Name)] || b.racks[node.Rack] }
 
+// BarsRack reports whether a rack is on the list.
+func (b *Blacklist) BarsRack(rack string) bool { return b.racks[rack] }
+
 func (*State) setBlacklist(app *App, e *journalpb.BlacklistSet) (Change, error) {
 	set := func(names []string) map[string]bool {
 		members := make(map[string]bool, len(names))

@@ -43,12 +43,14 @@ func (e *Engine) vetSize(queue *state.Queue, partition string, r *weftv1.Resourc
 
 // placementOf returns nil for the many asks that say nothing about it.
 func placementOf(a *weftv1.Ask) *journalpb.Placement {
-	if a.GetPartition() == "" && len(a.GetAttributes())+len(a.GetTags())+len(a.GetConstraints()) == 0 && !a.GetGang() && !a.GetOpportunistic() {
+	if a.GetPartition() == "" && len(a.GetAttributes())+len(a.GetTags())+len(a.GetConstraints())+len(a.GetRacks()) == 0 &&
+		!a.GetGang() && !a.GetOpportunistic() && a.GetLocalityWait() == nil && a.GetStrict() == weftv1.Locality_NONE {
 		return nil
 	}
 	return &journalpb.Placement{
 		Partition: a.GetPartition(), Attributes: a.GetAttributes(), Tags: slices.Compact(slices.Sorted(slices.Values(a.GetTags()))),
 		Constraints: a.GetConstraints(), Gang: a.GetGang(), Opportunistic: a.GetOpportunistic(),
+		Racks: a.GetRacks(), LocalityWait: a.GetLocalityWait(), Strict: a.GetStrict(),
 	}
 }
 
@@ -111,16 +113,23 @@ func (e *Engine) vetAskLimits(app *state.App, fresh []*journalpb.AskAdded, cance
 	}
 	shapes := map[demand.Shape]bool{}
 	for ask := range e.demand.Heads(app) {
-		shapes[e.shapeOf(ask)] = true
+		shapes[e.shapeOf(ask, e.near.Places(ask))] = true
 	}
 	for i, ask := range fresh {
-		if i > 0 && ask.GetPlacement() == nil && fresh[i-1].GetPlacement() == nil && slices.Equal(ask.GetSize(), fresh[i-1].GetSize()) {
+		if i > 0 && alike(ask, fresh[i-1]) {
 			continue
 		}
-		shapes[e.shapeOf(&state.Ask{App: app, Size: state.VectorOf(ask.GetSize()), Placement: ask.GetPlacement()})] = true
+		ask := &state.Ask{App: app, Size: state.VectorOf(ask.GetSize()), Priority: ask.GetPriority(), Hosts: ask.GetHosts(), Placement: ask.GetPlacement()}
+		shapes[e.shapeOf(ask, e.placesOf(ask))] = true
 	}
 	if len(shapes) > maxShapes {
 		return apierr.New(apierr.Limit, "asks", "the application would wait for %d different sizes, sets of rules and gangs, and the limit is %d; ask in steps", len(shapes), maxShapes)
 	}
 	return nil
+}
+
+// alike spares working out the shape of each of a run of ordinary asks.
+func alike(a, b *journalpb.AskAdded) bool {
+	return a.GetPlacement() == nil && b.GetPlacement() == nil && slices.Equal(a.GetSize(), b.GetSize()) &&
+		a.GetPriority() == b.GetPriority() && (len(a.GetHosts()) == 0) == (len(b.GetHosts()) == 0)
 }

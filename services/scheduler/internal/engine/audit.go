@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"maps"
 	"time"
+
+	"github.com/weftrm/weft/services/scheduler/internal/engine/demand"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/locality"
 )
 
 // Audit builds the indexes again from the state, as a new leader would, and returns the first way in
@@ -32,6 +35,9 @@ func (e *Engine) auditNodes(fresh *Engine) (err error) {
 				err = cmp.Or(err, differs("the spare room", node.Name, live.pool.spare[level].Free(live.slot), rebuilt.pool.spare[level].Free(rebuilt.slot)))
 			}
 		}
+		if r := live.inRack.rack; r.room != nil {
+			err = cmp.Or(err, differs("the room in its rack", node.Name, r.room.Free(live.inRack.slot), rebuilt.pool.room.Free(rebuilt.slot)))
+		}
 		err = cmp.Or(err, differs("the room", node.Name, live.pool.room.Free(live.slot), rebuilt.pool.room.Free(rebuilt.slot)))
 	}
 	return cmp.Or(err, differs("the equality", "tag counts", e.tags.Equal(&fresh.tags), true))
@@ -47,7 +53,7 @@ func (e *Engine) auditQueues(fresh *Engine) (err error) {
 			live, rebuilt := p.tree.Of(q), f.tree.Of(q)
 			err = cmp.Or(err,
 				differs("the limits", q.Path, live.Limits, rebuilt.Limits), differs("the minimum", q.Path, live.Min, rebuilt.Min),
-				differs("the waiting", q.Path, live.Waiting(), rebuilt.Waiting()), differs("the currency", q.Path, live.Current(), true))
+				differs("the currency", q.Path, live.Current(), true))
 		}
 	}
 	return err
@@ -56,7 +62,11 @@ func (e *Engine) auditQueues(fresh *Engine) (err error) {
 func (e *Engine) auditDemand(fresh *Engine) (err error) {
 	live, rebuilt := maps.Collect(e.demand.Asks()), maps.Collect(fresh.demand.Asks())
 	for ask, want := range rebuilt {
-		want.Shape.Leaf = e.shapeOf(ask).Leaf // the two engines have a tree each
+		want.Shape.Leaf = e.shapeOf(ask, locality.Places{}).Leaf       // the two engines have a tree each
+		if line := e.demand.Line(ask); line != nil && line.Resting() { // a new leader starts its waits again
+			want.Held, want.Rank = true, demand.Rank{}
+		}
+		err = cmp.Or(err, differs("the equality", "an ask's places", e.near.Places(ask).Equal(fresh.near.Places(ask)), true))
 		err = cmp.Or(err, differs("the standing", fmt.Sprintf("ask %d of %s", ask.ID, ask.App.ID), live[ask], want))
 	}
 	return cmp.Or(err,
@@ -75,6 +85,6 @@ func (e *Engine) auditTimers(fresh *Engine) (err error) {
 		}
 		delete(live, key)
 	}
-	maps.DeleteFunc(live, func(key timerKey, _ time.Duration) bool { return key.launch != nil })
+	maps.DeleteFunc(live, func(key timerKey, _ time.Duration) bool { return key.launch != nil || key.resting != nil })
 	return cmp.Or(err, differs("the number", "timers that only the live engine has", len(live), 0))
 }

@@ -12,6 +12,7 @@ import (
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	"github.com/weftrm/weft/services/internal/state"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/demand"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/locality"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/rules"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/timers"
 	"github.com/weftrm/weft/shared/apierr"
@@ -36,19 +37,23 @@ type Engine struct {
 	seats  []seat // by node
 	demand *demand.Demand
 	held   *demand.Demand // the holders again, so that those of one shape share a search for other nodes
+	near   *locality.Index
+	placed map[*state.Ask]struct{} // the asks in demand that name places, usable or not
 	tags   rules.Tags
 	timers *timers.Timers[timerKey]
 
 	unlaunched map[*state.App]ids.ContainerNumber // no container below this waits to be launched
 
-	stale   bool   // limits and shares wait for refresh
-	version uint64 // how many refreshes there have been
+	stale        bool   // limits and shares wait for refresh
+	nodesChanged bool   // and so do the places of asks
+	version      uint64 // how many refreshes there have been
 
 	// Work for Schedule.
 	sweeps     []sweep
 	unsettled  []*state.Node
 	admission  admission
 	review     review
+	resting    resting
 	preemption preemption
 }
 
@@ -59,6 +64,7 @@ func New(s *state.State, ceilings map[ids.App]ids.ContainerNumber, config Config
 		demand: demand.New(), held: demand.New(),
 		unlaunched: map[*state.App]ids.ContainerNumber{}, review: review{holders: map[*state.Ask]*holder{}}, timers: timers.New[timerKey](),
 	}
+	e.near, e.placed, e.tags.State = locality.New(cluster{e}), map[*state.Ask]struct{}{}, s
 	e.rebuild()
 	return e
 }

@@ -24,6 +24,7 @@ type spot struct {
 // place serves the first ask in fair order for which there is room, and reports whether there was one.
 // Named partitions go first, so that their own asks come before those that borrow.
 func (e *Engine) place() bool {
+	e.match()
 	for _, p := range slices.Backward(e.pools) {
 		if e.placeIn(p) {
 			return true
@@ -42,9 +43,19 @@ func (e *Engine) placeIn(p *pool) bool {
 		return false
 	}
 	ask := line.Head()
-	if at = e.refine(ask, at); !e.reserveAhead(at, line) {
-		e.grant(ask, at)
+	if g := e.near.Group(line); g == nil {
+		at = e.refine(ask, at)
+	} else if ask, at.node = e.localize(g, at.node); ask == nil {
+		return true
 	}
+	if e.reserveAhead(at, line) {
+		return true
+	}
+	if rival := e.localRival(ask, at); rival != nil {
+		e.near.Group(e.demand.Line(rival)).Hit(e.state.Now.Engine)
+		ask = rival
+	}
+	e.grant(ask, at)
 	return true
 }
 
@@ -105,6 +116,11 @@ func (e *Engine) find(p *pool, ask *state.Ask, memo *demand.Memo) (spot, bool) {
 	case ask.Grows != nil:
 		room := roomFor(ask, ask.Grows.Node)
 		return spot{node: ask.Grows.Node}, ask.Size.Within(&room)
+	case ask.Placement.GetStrict() == weftv1.Locality_NODE && !ask.Gang():
+		for host := range e.hostsWithRoom(p, &p.room, ask) {
+			return spot{node: host}, true
+		}
+		return spot{}, false
 	case ask.Gang():
 		if len(ask.Reservations) > 0 {
 			return spot{}, false // review has tried it, with the room that it holds
@@ -159,8 +175,9 @@ func (e *Engine) refine(ask *state.Ask, at spot) spot {
 				return spot{node: p.nodes[slot]}
 			}
 		}
+		return at
 	}
-	return at
+	return spot{node: e.unwanted(ask, at.node)}
 }
 
 // hostsWithRoom yields those of an ask's hosts that could take a container now.
@@ -176,21 +193,6 @@ func (e *Engine) hostsWithRoom(p *pool, index *fit.Index, ask *state.Ask) iter.S
 			}
 		}
 	}
-}
-
-func (e *Engine) locality(ask *state.Ask, node *state.Node) weftv1.Locality_Value {
-	switch {
-	case len(ask.Hosts) == 0:
-		return weftv1.Locality_NONE
-	case slices.Contains(ask.Hosts, string(node.Name)):
-		return weftv1.Locality_NODE
-	}
-	for _, name := range ask.Hosts {
-		if host := e.state.Node(ids.Node(name)); host != nil && host.Rack == node.Rack {
-			return weftv1.Locality_RACK
-		}
-	}
-	return weftv1.Locality_ANY
 }
 
 // grant gives an ask its spot, and ends the reservations that it then has no use for.
@@ -216,7 +218,7 @@ func (e *Engine) grantOn(ask *state.Ask, node *state.Node) {
 	app := ask.App
 	e.emit(&journalpb.Event{Kind: &journalpb.Event_ContainerGranted{ContainerGranted: &journalpb.ContainerGranted{
 		App: app.ID.Number, Container: int64(max(app.LastContainer, e.ceilings[app.ID]) + 1),
-		Ask: int64(ask.ID), Node: int32(node.Number), Locality: e.locality(ask, node),
+		Ask: int64(ask.ID), Node: int32(node.Number), Locality: e.state.LocalityOn(ask, node),
 		Queued: ask.Launch != nil && mustQueue(node, ask.Placement.GetOpportunistic()),
 	}}})
 }

@@ -8,7 +8,6 @@ import (
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	"github.com/weftrm/weft/services/internal/state"
-	"github.com/weftrm/weft/services/scheduler/internal/engine/demand"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/fit"
 )
 
@@ -31,6 +30,7 @@ func (e *Engine) observe(event *journalpb.Event, change state.Change) {
 	switch event.GetKind().(type) {
 	case *journalpb.Event_ContainerGranted:
 		e.tags.Count(change.Ask, change.Node, 1)
+		e.near.Granted(change.Ask, change.Node)
 		if change.Ask.Master() || app.StartDeadline > 0 && app.Containers.Len() == 1 {
 			e.mirrorApp(app)
 		}
@@ -55,7 +55,7 @@ func (e *Engine) observe(event *journalpb.Event, change state.Change) {
 		e.mirrorApp(app)
 		e.stale = true // the queue that it left has less
 	case *journalpb.Event_AppEnding:
-		e.demand.RemoveAll(app)
+		e.dequeueAll(app)
 		e.mirrorApp(app)
 	case *journalpb.Event_AppAdmitted, *journalpb.Event_AttemptStarted, *journalpb.Event_AttemptRegistered, *journalpb.Event_AttemptEnded:
 		e.mirrorApp(app)
@@ -107,7 +107,7 @@ func (e *Engine) rebuild() {
 
 func (e *Engine) mirrorPartitions() {
 	for _, partition := range e.state.Partitions[len(e.pools):] {
-		p := &pool{Partition: partition, sizes: map[state.Vector]int{}}
+		p := &pool{Partition: partition, sizes: map[state.Vector]int{}, racks: map[string]*rack{}}
 		e.pools = append(e.pools, p)
 		e.plant(p)
 	}
@@ -115,7 +115,10 @@ func (e *Engine) mirrorPartitions() {
 
 // mirrorQueues starts demand afresh, since any ask may now have another leaf or shape.
 func (e *Engine) mirrorQueues() {
-	e.demand, e.held, e.shared, e.admission.due = demand.New(), demand.New(), nil, true
+	for app := range e.state.Apps.All() {
+		e.dequeueAll(app)
+	}
+	e.shared, e.admission.due = nil, true
 	for _, p := range e.pools {
 		e.plant(p)
 	}
@@ -131,9 +134,7 @@ func (e *Engine) mirrorNode(node *state.Node) {
 	}
 	s, p := &e.seats[node.Number], e.pools[node.Partition.Number]
 	if old := s.pool; old != nil {
-		if old.sizes[s.capacity]--; old.sizes[s.capacity] == 0 {
-			delete(old.sizes, s.capacity)
-		}
+		countSize(old.sizes, s.capacity, -1)
 		if old != p {
 			old.nodes[s.slot] = nil
 			old.setRoom(s.slot, nil)
@@ -143,7 +144,9 @@ func (e *Engine) mirrorNode(node *state.Node) {
 		s.pool, s.slot, p.nodes = p, fit.Slot(len(p.nodes)), append(p.nodes, node)
 	}
 	s.capacity, e.stale = node.Capacity, true
-	p.sizes[node.Capacity]++
+	countSize(p.sizes, node.Capacity, 1)
+	p.seatInRack(&s.inRack, node, s.slot)
+	e.nodesChanged = true
 	p.setRoom(s.slot, nil) // so that it counts as having gained its room: its attributes may have changed
 	if !node.Running() && len(node.Containers) > 0 {
 		e.sweeps = append(e.sweeps, sweep{node: node})
@@ -152,7 +155,10 @@ func (e *Engine) mirrorNode(node *state.Node) {
 
 func (e *Engine) mirrorRoom(node *state.Node) {
 	s := &e.seats[node.Number]
-	s.pool.setRoom(s.slot, node)
+	if s.pool.setRoom(s.slot, node) {
+		e.near.Gained(node)
+	}
+	s.inRack.rack.setRoom(s.inRack.slot)
 	for _, r := range node.Reservations {
 		if h := e.review.holders[r.Ask]; h != nil {
 			e.review.look(h)

@@ -19,7 +19,8 @@ type pool struct {
 
 	nodes []*state.Node        // by slot; nil where a node has gone to another partition
 	sizes map[state.Vector]int // how many of them, running or not, have each capacity
-	room  fit.Index            // what is free and not reserved
+	racks map[string]*rack
+	room  fit.Index // what is free and not reserved
 
 	// Opportunistic asks stand outside the queues. Their indexes are kept only once there has been one.
 	opportunistic demand.Leaf
@@ -38,6 +39,7 @@ type seat struct {
 	pool      *pool
 	slot      fit.Slot
 	capacity  state.Vector // what pool.sizes counts it under
+	inRack    rackSeat
 	unsettled bool
 }
 
@@ -56,7 +58,7 @@ func (e *Engine) leafOf(ask *state.Ask) *share.Queue { return e.poolOf(ask).tree
 
 // lenders returns the pools in which an ask may borrow room, once it has missed in its own.
 func (e *Engine) lenders(ask *state.Ask) []*pool {
-	if ask.Placement.GetPartition() != "" || ask.Master() || ask.Gang() || ask.Grows != nil || ask.Placement.GetOpportunistic() {
+	if ask.Placement.GetPartition() != "" || ask.Master() || ask.Gang() || ask.Grows != nil || ask.Placement.GetOpportunistic() || ask.Placement.GetStrict() == weftv1.Locality_NODE {
 		return nil
 	}
 	return e.shared
@@ -88,21 +90,24 @@ func (e *Engine) refresh() {
 		}
 		p.owes = p.owes && mode != weftv1.QueueConfig_NONE
 	}
+	if e.nodesChanged {
+		e.nodesChanged = false
+		e.followNodes()
+	}
 	for app := range e.state.Apps.All() {
 		e.mirrorRank(app)
 	}
 }
 
-// setRoom records a node's room, which for nil is none.
-func (p *pool) setRoom(slot fit.Slot, node *state.Node) {
+// setRoom records a node's room, which for nil is none. It reports whether that is a gain.
+func (p *pool) setRoom(slot fit.Slot, node *state.Node) (gained bool) {
 	var free state.Vector
 	open := node != nil && takesContainers(node)
 	if open {
 		free = node.Capacity.Minus(node.Used).Beyond(node.Reserved)
 	}
-	p.room.Set(slot, free)
-	if p.spare == nil {
-		return
+	if gained = p.room.Set(slot, free); p.spare == nil {
+		return gained
 	}
 	for i := range p.spare {
 		switch {
@@ -114,6 +119,7 @@ func (p *pool) setRoom(slot fit.Slot, node *state.Node) {
 			p.spare[i].Set(slot, state.Vector{})
 		}
 	}
+	return gained
 }
 
 func takesContainers(node *state.Node) bool {

@@ -80,6 +80,9 @@ func (e *Engine) mayReserve(p *pool, ask *state.Ask, node *state.Node, rival *st
 		p.Running > 1 && ask.Grows == nil && waited < patience(ask) && slices.Contains(ask.Lapsed, node):
 		return false
 	}
+	if g := e.near.Group(e.demand.Line(ask)); g != nil && waited < g.Node+g.Rack && e.state.LocalityOn(ask, node) > ask.Locality() {
+		return false
+	}
 	for _, r := range node.Reservations {
 		if r.Ask != ask || !ask.Gang() {
 			return false

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/locality"
 )
 
 // timerKey says what a deadline is for. One field is set.
@@ -12,6 +13,7 @@ type timerKey struct {
 	launch  *state.App
 	attempt *state.App
 	life    *state.App
+	resting *locality.Group
 	holder  *state.Ask
 }
 
@@ -20,9 +22,11 @@ type timerKey struct {
 func (e *Engine) Schedule(now state.Clock, maxEvents int) (more bool) {
 	e.state.Now = now
 	e.refresh()
+	e.beginPass()
 	for len(e.pending) < maxEvents {
-		if !e.fireTimer() && !e.sweepStep() && !e.admit() && !e.reviewStep() && !e.placeHolder() && !e.place() &&
+		if !e.fireTimer() && !e.sweepStep() && !e.admit() && !e.reviewStep() && !e.placeHolder() && !e.place() && !e.offerIdleRoom() &&
 			!e.settleStep() && !e.placeOpportunistic() && !e.preemptStep() {
+			e.endPass()
 			e.armPreemption()
 			return false
 		}
@@ -51,6 +55,8 @@ func (e *Engine) fireTimer() bool {
 		e.lifeOverdue(key.life)
 	case key.holder != nil:
 		e.lapse(key.holder)
+	case key.resting != nil:
+		e.wake(key.resting)
 	case key.launch != nil:
 		e.launchOverdue(key.launch)
 	default:

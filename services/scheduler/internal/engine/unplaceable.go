@@ -7,10 +7,12 @@ import (
 	"strings"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/state"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/demand"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/rules"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/share"
+	"github.com/weftrm/weft/shared/ids"
 )
 
 // warnIfUnplaceable tells a master at once that the cluster could not hold an ask even when empty.
@@ -43,9 +45,13 @@ func (e *Engine) unplaceableIn(p *pool, ask *state.Ask) string {
 	if len(sizes) == 0 {
 		return "no node is in " + p.title()
 	}
-	if want := ask.Placement.GetAttributes(); len(want) > 0 {
-		if sizes = p.sizesWith(ask); len(sizes) == 0 {
+	if want := ask.Placement.GetAttributes(); len(want) > 0 || rules.Strict(ask) {
+		switch sizes = e.sizesWith(p, ask); {
+		case len(sizes) > 0:
+		case !rules.Strict(ask):
 			return "no node has " + pairs(want)
+		default:
+			return "it is strict, and no node that it could use is in the places that it names"
 		}
 	}
 	var most state.Vector
@@ -73,11 +79,18 @@ func (e *Engine) unplaceableIn(p *pool, ask *state.Ask) string {
 	return ""
 }
 
-// sizesWith counts the capacities of nodes with an ask's attributes, until they are enough for it.
-func (p *pool) sizesWith(ask *state.Ask) map[state.Vector]int {
+// sizesWith counts the capacities of nodes with an ask's attributes and in its strict places, until they are enough for it.
+func (e *Engine) sizesWith(p *pool, ask *state.Ask) map[state.Vector]int {
 	sizes, copies := map[state.Vector]int{}, 0
-	for _, node := range p.nodes {
-		if node != nil && rules.HasAttributes(ask, node) {
+	nodes := p.nodes
+	if ask.Placement.GetStrict() == weftv1.Locality_NODE {
+		nodes = nil
+		for _, name := range slices.Compact(slices.Sorted(slices.Values(ask.Hosts))) {
+			nodes = append(nodes, e.state.Node(ids.Node(name)))
+		}
+	}
+	for _, node := range nodes {
+		if node != nil && node.Partition == p.Partition && rules.HasAttributes(ask, node) && rules.NearEnough(e.state, ask, node) {
 			sizes[node.Capacity]++
 			if copies += ask.Size.Copies(node.Capacity); copies >= ask.Step() {
 				break

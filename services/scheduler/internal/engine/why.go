@@ -8,6 +8,7 @@ import (
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/state"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/demand"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/locality"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/rules"
 	"github.com/weftrm/weft/shared/ids"
 )
@@ -44,6 +45,9 @@ func (e *Engine) Why(id ids.App) (*weftv1.WhyReply, error) {
 	known := map[*demand.Line]explanation{}
 	for _, ask := range waitingAsks(app) {
 		wait := &weftv1.Wait{AskId: ask.PublicID(), Pending: ask.Pending()}
+		if g := e.near.Group(e.demand.Line(ask)); g != nil {
+			wait.MissedOpportunities = g.Missed
+		}
 		if c := ask.Grows; c != nil {
 			wait.AskId, wait.ContainerId = c.Ask.PublicID(), c.ID().String()
 		}
@@ -97,6 +101,9 @@ func (e *Engine) explain(ask *state.Ask) explanation {
 			x = borrowed
 		}
 	}
+	if g := e.near.Group(e.demand.Line(ask)); g != nil && g.Line.Resting() && x.cause == weftv1.Wait_NONE {
+		return e.explainDelay(g, ask)
+	}
 	if len(ask.Reservations) > 0 && x.cause != weftv1.Wait_NONE {
 		x.cause, x.reason, x.remedy = weftv1.Wait_RESERVED, x.reason+"; room is held for it on "+reservedNodes(ask), "wait for containers there to end"
 	}
@@ -145,6 +152,16 @@ func (e *Engine) explainBlock(ask *state.Ask, b rules.Block) explanation {
 	default:
 		return explanation{b.Cause, fmt.Sprintf("%s is at its maximum of %s", q.Path, numbers(rules.Counted(q, ask), q.Max)), "wait for its containers to end, or raise its max"}
 	}
+}
+
+func (e *Engine) explainDelay(g *locality.Group, ask *state.Ask) explanation {
+	rack, anywhere := g.Relaxes(ask, false)
+	left := func(at time.Duration) time.Duration { return (at - e.state.Now.Engine).Round(100 * time.Millisecond) }
+	reason := fmt.Sprintf("its racks have no room; it takes any node in %s", max(left(anywhere), 0))
+	if left(rack) > 0 && g.Node > 0 {
+		reason = fmt.Sprintf("its hosts have no room; it takes their racks in %s, and any node in %s", left(rack), left(anywhere))
+	}
+	return explanation{weftv1.Wait_LOCALITY, fmt.Sprintf("%s (missed opportunities: %d)", reason, g.Missed), "wait, or shorten locality_wait"}
 }
 
 func explainQueued(c *state.Container) explanation {

@@ -93,8 +93,8 @@ func (e *Engine) explainRoom(p *pool, ask *state.Ask) explanation {
 		x.reason += fmt.Sprintf("; on every node that is large enough, masters hold room that it needs (%s)", names.Size(c.masters))
 		x.remedy = "ask for less, add nodes, or have fewer masters: those that wait for such asks never end by themselves"
 	}
-	if c.refused[rules.Blacklisted]+c.refused[rules.WrongAttributes]+c.refused[rules.BreaksConstraint] == c.nodes {
-		x.remedy = "loosen its blacklist, attributes or constraints, or add nodes that meet them"
+	if c.refused[rules.Blacklisted]+c.refused[rules.WrongAttributes]+c.refused[rules.TooFar]+c.refused[rules.BreaksConstraint] == c.nodes {
+		x.remedy = "loosen its blacklist, attributes, strictness or constraints, or add nodes that meet them"
 	}
 	return x
 }
@@ -114,6 +114,7 @@ func (c census) causes(names state.Resources, ask *state.Ask) (causes []string) 
 	add(c.full, "has", "have", fmt.Sprintf("%d containers already", rules.MaxNodeContainers))
 	add(c.refused[rules.Blacklisted], "is", "are", "blacklisted")
 	add(c.refused[rules.WrongAttributes], "does", "do", "not have "+pairs(ask.Placement.GetAttributes()))
+	add(c.refused[rules.TooFar], "is", "are", "outside the places that it is strict about")
 	add(c.refused[rules.BreaksConstraint], "breaks", "break", "its constraints")
 	return causes
 }

@@ -6,10 +6,13 @@
 package demand
 
 import (
+	"cmp"
 	"iter"
 	"math/rand/v2"
 	"slices"
 
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/queues"
 	"github.com/weftrm/weft/services/internal/state"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/fit"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/heap"
@@ -27,7 +30,15 @@ type Shape struct {
 	User  ids.User     // under a limit for each user
 	App   *state.App   // if the ask refuses some nodes
 	Rules string       // and by what rules
+	Near  Near         // for an ask that waits for places
 	Alone *state.Ask   // a gang or a resize, which no other ask is like
+}
+
+// Near is what asks must share, besides their application, for any of them to take another's turn.
+type Near struct {
+	Names    weftv1.Locality_Value // hosts, or only racks
+	Priority int32
+	Waits    queues.Waits
 }
 
 // Memo is what the engine remembers of its tries for a shape, so as not to repeat them.
@@ -61,14 +72,17 @@ type Rank struct {
 	App      state.AppNumber
 }
 
-func (r Rank) before(o Rank) bool {
+// Compare is negative if r is served first.
+func (r Rank) Compare(o Rank) int {
 	switch {
 	case r.Priority != o.Priority:
-		return r.Priority > o.Priority
-	case r.Share != o.Share:
-		return r.Share < o.Share
+		return cmp.Compare(o.Priority, r.Priority)
+	case r.Share < o.Share:
+		return -1
+	case r.Share > o.Share:
+		return 1
 	}
-	return r.App < o.App
+	return cmp.Compare(r.App, o.App)
 }
 
 // Demand holds the asks that wait.
@@ -84,10 +98,11 @@ type Demand struct {
 // Line is the asks of one shape.
 type Line struct {
 	branch
-	rank   Rank       // of its first group
-	head   *state.Ask // and that group's first ask
-	asleep bool
-	shape  Shape
+	rank    Rank       // of its first group
+	head    *state.Ask // and that group's first ask
+	asleep  bool
+	resting bool
+	shape   Shape
 	Memo
 
 	groups heap.Heap[*group]
@@ -107,17 +122,32 @@ type group struct {
 	asks queue
 }
 
-func (g *group) Before(other *group) bool { return g.rank.before(other.rank) }
+func (g *group) Before(other *group) bool { return g.rank.Compare(other.rank) < 0 }
 
 func (a *Line) before(b *Line) bool {
 	if a.rank != b.rank {
-		return a.rank.before(b.rank)
+		return a.rank.Compare(b.rank) < 0
 	}
 	return a.head.Compare(b.head) < 0
 }
 
 // Head returns the ask whose turn it is in the line.
 func (a *Line) Head() *state.Ask { return a.head }
+
+// Rest takes a line of one application out of its leaf.
+func (a *Line) Rest() {
+	a.resting = true
+	a.groups[0].leave()
+}
+
+// Rouse undoes [Line.Rest], and reports whether the line was resting. A [Demand.Rank] of its application must follow.
+func (a *Line) Rouse() (was bool) {
+	was, a.resting = a.resting, false
+	return was
+}
+
+// Resting reports whether the line is out of its leaf by [Line.Rest].
+func (a *Line) Resting() bool { return a.resting }
 
 // New returns an empty demand.
 func New() *Demand {
@@ -241,11 +271,12 @@ func (d *Demand) Remove(ask *state.Ask) {
 	}
 }
 
-// RemoveAll ends the wait of all of an application's asks.
-func (d *Demand) RemoveAll(app *state.App) {
-	for c := d.apps[app]; c != nil; c = d.apps[app] {
-		d.Remove(c.groups[0].asks.first())
+// Any returns one of the asks that an application waits for, or nil.
+func (d *Demand) Any(app *state.App) *state.Ask {
+	if c := d.apps[app]; c != nil {
+		return c.groups[len(c.groups)-1].asks.first()
 	}
+	return nil
 }
 
 // Waits reports whether an application has any ask that waits.
@@ -268,7 +299,7 @@ func (d *Demand) Rank(app *state.App, hold Hold, rankIn func(*Leaf) Rank) {
 		return
 	}
 	for _, g := range c.groups {
-		if shape := &g.line.shape; hold == HoldAll || hold == HoldTasks && !shape.Master {
+		if shape := &g.line.shape; hold == HoldAll || hold == HoldTasks && !shape.Master || g.line.resting {
 			g.leave()
 		} else if rank := rankIn(shape.Leaf); !g.Queued() || g.rank != rank {
 			g.rank = rank

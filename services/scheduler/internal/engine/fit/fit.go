@@ -42,8 +42,9 @@ func (x *Index) Most() state.Vector {
 	return x.tree[1]
 }
 
-// Set records a node's room. Every container needs memory and vcores, so without either there is none.
-func (x *Index) Set(node Slot, free state.Vector) {
+// Set records a node's room, and reports whether that is a gain.
+// Every container needs memory and vcores, so without either there is none.
+func (x *Index) Set(node Slot, free state.Vector) (gained bool) {
 	if free[state.Memory] == 0 || free[state.VCores] == 0 {
 		free = state.Vector{}
 	}
@@ -51,7 +52,7 @@ func (x *Index) Set(node Slot, free state.Vector) {
 		x.grow()
 	}
 	i := len(x.tree)/2 + int(node)
-	if !free.Within(&x.tree[i]) {
+	if gained = !free.Within(&x.tree[i]); gained {
 		x.gained[x.gains%recent] = node
 		x.gains++
 	}
@@ -62,6 +63,7 @@ func (x *Index) Set(node Slot, free state.Vector) {
 	if x.tree[1][state.VCores] == 0 {
 		x.empty = x.gains
 	}
+	return gained
 }
 
 func (x *Index) grow() {

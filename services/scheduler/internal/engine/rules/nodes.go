@@ -20,16 +20,25 @@ const (
 	Accepted Refusal = iota
 	Blacklisted
 	WrongAttributes
+	TooFar
 	BreaksConstraint
 )
 
 // Picky reports whether [Tags.Refuses] can refuse any node for an ask.
 func Picky(ask *state.Ask) bool {
-	return heedsBlacklist(ask) || len(ask.Placement.GetAttributes())+len(ask.Placement.GetConstraints()) > 0
+	return heedsBlacklist(ask) || Strict(ask) || len(ask.Placement.GetAttributes())+len(ask.Placement.GetConstraints()) > 0
 }
 
 func heedsBlacklist(ask *state.Ask) bool {
 	return !ask.App.Blacklist.Empty() && !ask.Master() && ask.Grows == nil
+}
+
+// Strict reports whether an ask never leaves its hosts, or its racks.
+func Strict(ask *state.Ask) bool { return ask.Placement.GetStrict() != weftv1.Locality_NONE }
+
+// NearEnough reports whether a node is as near as an ask insists on.
+func NearEnough(s *state.State, ask *state.Ask, node *state.Node) bool {
+	return !Strict(ask) || s.LocalityOn(ask, node) <= ask.Placement.GetStrict()
 }
 
 // HasAttributes reports whether a node has the attributes that an ask requires.
@@ -42,8 +51,10 @@ func HasAttributes(ask *state.Ask, node *state.Node) bool {
 	return true
 }
 
-// Tags counts the live containers with each tag: in all, by node and by rack. The zero value has none.
+// Tags counts the live containers with each tag: in all, by node and by rack.
 type Tags struct {
+	State *state.State
+
 	counts  map[place]int32
 	changes map[tag]uint64 // when each tag that is in use last changed
 	clock   uint64
@@ -124,6 +135,8 @@ func (t *Tags) Refuses(ask *state.Ask, node *state.Node) Refusal {
 		return Blacklisted
 	case !HasAttributes(ask, node):
 		return WrongAttributes
+	case !NearEnough(t.State, ask, node):
+		return TooFar
 	}
 	for _, c := range ask.Placement.GetConstraints() {
 		key := tagOf(ask, c)
