@@ -96,7 +96,7 @@ func explainWaits(ctx context.Context, c *client.Client, id ids.App, started <-c
 		if wait.Ask == 0 {
 			what = "its master"
 		}
-		screen.say("%s is waiting for %s: %s (%s)", id, what, plain(wait.Reason), plain(wait.Remedy))
+		screen.say("%s is waiting for %s: %s\n  try: %s", id, what, plain(wait.Reason), plain(wait.Remedy))
 	}
 }
 
