@@ -36,6 +36,9 @@ func (e *Engine) observe(event *journalpb.Event, change state.Change) {
 		}
 	case *journalpb.Event_ContainerEnded:
 		e.tags.Count(change.Ask, change.Node, -1)
+		if s := e.seats[change.Node.Number]; len(change.Ask.Placement.GetTags()) > 0 {
+			s.pool.setRoom(s.slot, nil) // so that asks that its tags kept away try the node, even if that has no more room
+		}
 	case *journalpb.Event_Reserved:
 		e.mirrorReservation(change.Reservation, 1)
 	case *journalpb.Event_Unreserved:
