@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"reflect"
 	"runtime"
 	"runtime/debug"
 	"sync"
@@ -37,6 +38,18 @@ func TestRandomWorkloads(t *testing.T) {
 		})
 	}
 	workers.Wait()
+}
+
+// Checks make the engine refresh its indexes and explain itself, so this also shows that it relies on neither.
+func TestSameInputSameReport(t *testing.T) {
+	for seed := *firstSeed; seed <= *firstSeed+*seeds/4; seed++ {
+		sc, until := randomScenario(rand.New(rand.NewPCG(seed, 1))), new(2*time.Minute)
+		bare, err1 := Run(sc, Options{Until: until})
+		checked, err2 := Run(sc, Options{Until: until, Check: true})
+		if err := cmp.Or(err1, err2); err != nil || !reflect.DeepEqual(bare, checked) {
+			t.Fatalf("seed %d: %v\n%+v\n%+v", seed, err, bare, checked)
+		}
+	}
 }
 
 func maybeLog(t *testing.T) func(string, ...any) {

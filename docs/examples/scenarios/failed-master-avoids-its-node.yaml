@@ -1,0 +1,13 @@
+# The next master avoids the node where the last failed. When it has failed on all, any will do.
+nodes:
+  - {name: big, resources: {memory: 16G, vcores: 16}}
+  - {name: small, resources: {memory: 2G, vcores: 2}}
+apps:
+  - {name: a, max_attempts: 3, master: {}, tasks: [{count: 2, duration: 60s}]}
+events:
+  - {at: 10s, fail_master: a}
+  - {at: 20s, fail_master: a}
+
+#> 0s a master_on=big0
+#> 15s a master_on=small0 attempts=2 running=2
+#> end a state=FINISHED attempts=3 granted=2 finished_s=60

@@ -1,0 +1,9 @@
+# Amounts that add up to more than there is shrink in proportion.
+nodes: [{name: n, resources: {memory: 8G, vcores: 8}}]
+queues: [{name: a, min: {vcores: 12}}, {name: b, min: {vcores: 4}}]
+apps:
+  - {name: a, queue: a, tasks: &work [{count: 20, duration: forever}]}
+  - {name: b, queue: b, tasks: *work}
+
+#> end a running=6
+#> end b running=2
