@@ -41,6 +41,8 @@ type Engine struct {
 
 	unlaunched map[*state.App]ids.ContainerNumber // no container below this waits to be launched
 
+	censuses map[censusKey]census // taken since the last event
+
 	stale   bool   // limits and shares wait for refresh
 	version uint64 // how many refreshes there have been
 

@@ -83,7 +83,7 @@ func (e *Engine) search(p *pool, leaf *demand.Leaf, headroom state.Vector, at *s
 		if ok {
 			*at = found
 		} else {
-			plain := !lends && !ask.Gang() && len(ask.Placement.GetConstraints()) == 0
+			plain := !lends && !ask.Gang() && !ask.Master() && len(ask.Placement.GetConstraints()) == 0
 			line.SetAsleep(plain && p.room.Unchanged(&line.Home))
 		}
 		return ok

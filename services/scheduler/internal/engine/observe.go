@@ -27,6 +27,7 @@ func (e *Engine) emit(event *journalpb.Event) state.Change {
 // the same functions that rebuild uses, so that a new leader's indexes equal those of the old one.
 func (e *Engine) observe(event *journalpb.Event, change state.Change) {
 	e.review.changed, e.preemption.unchangedRounds = true, 0
+	e.censuses = nil
 	app := change.App
 	switch event.GetKind().(type) {
 	case *journalpb.Event_ContainerGranted:

@@ -62,7 +62,7 @@ func (e *Engine) shapeOf(ask *state.Ask) demand.Shape {
 	if queues.LimitsUsers(ask.App.Queue) {
 		shape.User = ask.App.User
 	}
-	if rules.Picky(ask) {
+	if rules.Picky(ask) && !ask.Master() { // the masters of one queue refuse the same nodes
 		shape.App, shape.Rules = ask.App, rulesKey(ask.Placement)
 	}
 	if ask.Gang() || ask.Grows != nil {

@@ -41,9 +41,14 @@ func (e *Engine) grace() time.Duration {
 
 // armPreemption sets the next round, unless every node has been looked at since anything changed.
 func (e *Engine) armPreemption() {
+	for _, p := range e.pools {
+		if !p.tree.Root.Waiting() && p.tree.Root.Usage().Reserved.IsZero() {
+			e.tags.LeaveRoom(p.Partition, state.Vector{})
+		}
+	}
 	pr := &e.preemption
 	if !pr.armed && slices.ContainsFunc(e.pools, func(p *pool) bool {
-		return p.owes && (p.tree.Root.Waiting() || p.waits > 0 || p.gang != nil) && pr.unchangedRounds*roundNodes < len(p.nodes)
+		return (p.owes && (p.tree.Root.Waiting() || p.waits > 0 || p.gang != nil) || e.jammed(p)) && pr.unchangedRounds*roundNodes < len(p.nodes)
 	}) {
 		pr.armed, pr.at = true, e.state.Now.Engine+preemptEvery
 		pr.round++
@@ -57,7 +62,7 @@ func (e *Engine) preemptStep() bool {
 		return false
 	}
 	for _, p := range e.pools {
-		if p.owes && p.promised < maxPromised && e.preemptIn(p) {
+		if p.owes && p.promised < maxPromised && e.preemptIn(p) || e.unjam(p) {
 			return true
 		}
 	}
@@ -72,7 +77,7 @@ func (e *Engine) preemptIn(p *pool) bool {
 		if ordinary < 0 || e.poolOf(h.ask) != p || onHold(h.ask) {
 			continue
 		}
-		if plan, ok := e.plan(p, h.ask, &h.memo); ok {
+		if plan, ok := e.plan(p, h.ask, &h.memo, false); ok {
 			e.carryOut(h.ask, plan)
 			return true
 		}
@@ -82,7 +87,7 @@ func (e *Engine) preemptIn(p *pool) bool {
 		if ask := line.Head(); len(ask.Reservations) > 0 && (ask.Gang() || len(ask.Placement.GetConstraints()) > 0) {
 			return false
 		}
-		found, ok := e.plan(p, line.Head(), &line.Memo)
+		found, ok := e.plan(p, line.Head(), &line.Memo, false)
 		if ok {
 			plan = found
 		}
@@ -95,14 +100,14 @@ func (e *Engine) preemptIn(p *pool) bool {
 	return line != nil
 }
 
-func (e *Engine) plan(p *pool, ask *state.Ask, memo *demand.Memo) (preempt.Plan, bool) {
+func (e *Engine) plan(p *pool, ask *state.Ask, memo *demand.Memo, jammed bool) (preempt.Plan, bool) {
 	if memo.Round == e.preemption.round {
 		return preempt.Plan{}, false
 	}
 	looked, span := 0, min(max(roundNodes, 16*ask.Step()), len(p.nodes))
 	plan, ok := preempt.For(preempt.Request{
 		Ask: ask, Leaf: p.tree.Of(ask.App.Queue), Tree: p.tree, Tags: &e.tags,
-		Fair: e.state.Config.GetPreemption() == weftv1.QueueConfig_FAIR, Shared: p.shared,
+		Fair: e.state.Config.GetPreemption() == weftv1.QueueConfig_FAIR, Shared: p.shared, Jammed: jammed,
 		Nodes: func(yield func(*state.Node) bool) {
 			if ask.Grows != nil {
 				yield(ask.Grows.Node)

@@ -71,6 +71,8 @@ func (e *Engine) mayReserve(p *pool, ask *state.Ask, node *state.Node, rival *st
 	switch {
 	case waited < firstWait || int(ask.Pending()) <= len(ask.Reservations) || onHold(ask):
 		return false
+	case node.LapsedAt > 0 && e.state.Now.Engine-node.LapsedAt < firstWait:
+		return false // or two large asks would take turns, and keep its idle room from small ones for ever
 	case ask.Gang():
 		if p.gang != nil && p.gang != ask || len(ask.Reservations) > 0 && ask.Reservations[0].Promised {
 			return false

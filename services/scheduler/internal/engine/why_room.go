@@ -6,6 +6,7 @@ import (
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/demand"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/rules"
 )
 
@@ -19,6 +20,26 @@ type census struct {
 	reserved, full     int
 	inTime             int          // nodes that would have room if every container but masters ended
 	masters            state.Vector // on the others
+}
+
+type censusKey struct {
+	pool *pool
+	line *demand.Line
+}
+
+// censusOf looks at the nodes once for a shape, however many applications wait with it and ask why.
+func (e *Engine) censusOf(p *pool, ask *state.Ask) census {
+	key := censusKey{p, e.demand.Line(ask)}
+	if key.line == nil || len(ask.Reservations) > 0 {
+		return e.takeCensus(p, ask)
+	}
+	if e.censuses == nil {
+		e.censuses = map[censusKey]census{}
+	}
+	if _, ok := e.censuses[key]; !ok {
+		e.censuses[key] = e.takeCensus(p, ask)
+	}
+	return e.censuses[key]
 }
 
 func (e *Engine) takeCensus(p *pool, ask *state.Ask) (c census) {
@@ -63,7 +84,7 @@ func (e *Engine) takeCensus(p *pool, ask *state.Ask) (c census) {
 }
 
 func (e *Engine) explainRoom(p *pool, ask *state.Ask) explanation {
-	c, names := e.takeCensus(p, ask), e.state.Resources
+	c, names := e.censusOf(p, ask), e.state.Resources
 	if c.nodes == 0 {
 		return explanation{weftv1.Wait_NO_NODES, "no node is running in " + p.title(), "start a node manager"}
 	}
@@ -91,7 +112,7 @@ func (e *Engine) explainRoom(p *pool, ask *state.Ask) explanation {
 	}
 	if c.inTime == 0 && !c.masters.IsZero() && !ask.Master() {
 		x.reason += fmt.Sprintf("; on every node that is large enough, masters hold room that it needs (%s)", names.Size(c.masters))
-		x.remedy = "ask for less, add nodes, or have fewer masters: those that wait for such asks never end by themselves"
+		x.remedy = "ask for less, add nodes, or end some applications"
 	}
 	if c.refused[rules.Blacklisted]+c.refused[rules.WrongAttributes]+c.refused[rules.BreaksConstraint] == c.nodes {
 		x.remedy = "loosen its blacklist, attributes or constraints, or add nodes that meet them"
@@ -114,6 +135,7 @@ func (c census) causes(names state.Resources, ask *state.Ask) (causes []string) 
 	add(c.full, "has", "have", fmt.Sprintf("%d containers already", rules.MaxNodeContainers))
 	add(c.refused[rules.Blacklisted], "is", "are", "blacklisted")
 	add(c.refused[rules.WrongAttributes], "does", "do", "not have "+pairs(ask.Placement.GetAttributes()))
+	add(c.refused[rules.CrowdsOutTasks], "has", "have", "so many masters that another would leave no room for a task")
 	add(c.refused[rules.BreaksConstraint], "breaks", "break", "its constraints")
 	return causes
 }

@@ -24,6 +24,7 @@ type Request struct {
 	Tags   *rules.Tags
 	Fair   bool                  // take back up to the fair share, and not only the minimum
 	Shared bool                  // the partition lends room, which any of its own asks may take back
+	Jammed bool                  // take only the masters of newer applications that are stranded too, whatever their queue
 	Nodes  iter.Seq[*state.Node] // where to look
 }
 
@@ -44,8 +45,8 @@ type planner struct {
 // For returns a plan, if there is one.
 func For(r Request) (Plan, bool) {
 	p := &planner{Request: r, gain: r.Ask.Size.Times(r.Ask.Step())}
-	p.owed = p.starved()
-	if !p.owed && !r.Shared || rules.OwnLimit(r.Leaf, r.Ask, p.gain.Plus(r.Leaf.Usage().Promised)).Blocked() {
+	p.owed = !r.Jammed && p.starved()
+	if !p.owed && !r.Shared && !r.Jammed || rules.OwnLimit(r.Leaf, r.Ask, p.gain.Plus(r.Leaf.Usage().Promised)).Blocked() {
 		return Plan{}, false
 	}
 	p.taken = map[*share.Queue]state.Vector{}
@@ -166,7 +167,14 @@ func (p *planner) onNode(node *state.Node, members, all int, holdings []holding)
 	return picked, true
 }
 
+// Stranded reports whether an application waits for containers, and has none but its master's.
+func Stranded(app *state.App) bool { return app.Pending > 0 && app.Running == 0 }
+
 func (p *planner) allowed(h holding) bool {
+	if c := h.container; p.Jammed {
+		// Age decides, so that the oldest application always finishes.
+		return c == nil || h.master() && Stranded(c.App()) && c.App().Number() > p.Ask.App.Number() && !protected(c.App().Queue)
+	}
 	if c := h.container; c != nil && (protected(c.App().Queue) || borrows(c)) {
 		return !protected(c.App().Queue)
 	}

@@ -19,7 +19,7 @@ type holding struct {
 // holdings returns what is on a node, in the order in which it would be taken.
 func (p *planner) holdings(node *state.Node) (all []holding) {
 	for _, c := range node.Containers {
-		if !c.Opportunistic && !c.Leaving() && c.Partition == p.Leaf.Partition && (c.App().Queue != p.Leaf.Queue || borrows(c)) && c != p.Ask.Grows {
+		if !c.Opportunistic && !c.Leaving() && c.Partition == p.Leaf.Partition && (c.App().Queue != p.Leaf.Queue || borrows(c) || p.Jammed) && c != p.Ask.Grows {
 			all = append(all, holding{container: c, leaf: p.Tree.Of(c.App().Queue), size: c.Size()})
 		}
 	}

@@ -6,7 +6,9 @@ import (
 	"slices"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/queues"
 	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/shared/resource"
 )
 
 // MaxNodeContainers keeps a node's full list of containers within one request.
@@ -20,12 +22,13 @@ const (
 	Accepted Refusal = iota
 	Blacklisted
 	WrongAttributes
+	CrowdsOutTasks
 	BreaksConstraint
 )
 
 // Picky reports whether [Tags.Refuses] can refuse any node for an ask.
 func Picky(ask *state.Ask) bool {
-	return heedsBlacklist(ask) || len(ask.Placement.GetAttributes())+len(ask.Placement.GetConstraints()) > 0
+	return ask.Master() || heedsBlacklist(ask) || len(ask.Placement.GetAttributes())+len(ask.Placement.GetConstraints()) > 0
 }
 
 func heedsBlacklist(ask *state.Ask) bool {
@@ -48,6 +51,9 @@ type Tags struct {
 	changes map[tag]uint64 // when each tag that is in use last changed
 	clock   uint64
 	dropped uint64 // when a tag last went out of use
+
+	tasks map[*state.Partition]state.Vector // the size of task that masters have been found to keep out
+	eased uint64                            // when that was last forgotten
 }
 
 // tag is one application's, or with no application everybody's.
@@ -109,6 +115,9 @@ func tagOf(ask *state.Ask, c *weftv1.Constraint) tag {
 // Version changes when a node that the ask's constraints refused may be accepted without having gained
 // room. A maximum for one node never needs that: its count falls only when a container there ends.
 func (t *Tags) Version(ask *state.Ask) (version uint64) {
+	if ask.Master() {
+		return t.eased
+	}
 	for _, c := range ask.Placement.GetConstraints() {
 		if c.GetMin() > 0 || c.GetScope() == weftv1.Constraint_RACK {
 			version = max(version, cmp.Or(t.changes[tagOf(ask, c)], t.dropped))
@@ -124,6 +133,8 @@ func (t *Tags) Refuses(ask *state.Ask, node *state.Node) Refusal {
 		return Blacklisted
 	case !HasAttributes(ask, node):
 		return WrongAttributes
+	case ask.Master() && t.crowdsOutTasks(ask, node):
+		return CrowdsOutTasks
 	}
 	for _, c := range ask.Placement.GetConstraints() {
 		key := tagOf(ask, c)
@@ -139,4 +150,31 @@ func (t *Tags) Refuses(ask *state.Ask, node *state.Node) Refusal {
 		}
 	}
 	return Accepted
+}
+
+// LeaveRoom makes further masters in a partition leave room for a task of this size. A zero size ends that.
+func (t *Tags) LeaveRoom(p *state.Partition, task state.Vector) {
+	if t.tasks[p] == task {
+		return
+	}
+	if t.tasks == nil {
+		t.tasks = map[*state.Partition]state.Vector{}
+	}
+	t.clock++
+	t.tasks[p], t.eased = task, t.clock
+}
+
+// crowdsOutTasks reports whether one more master would leave a node too little for a task, for as long as its masters live.
+func (t *Tags) crowdsOutTasks(master *state.Ask, node *state.Node) bool {
+	if node.Masters.IsZero() {
+		return false
+	}
+	ordinary := queues.TaskSize(master.App.Queue, resource.Size{})
+	left := node.Capacity.Minus(node.Masters).Minus(master.Size)
+	for _, task := range []state.Vector{{state.Memory: int64(ordinary.Memory), state.VCores: int64(ordinary.VCores)}, t.tasks[node.Partition]} {
+		if !task.IsZero() && task.Within(&node.Capacity) && !task.Within(&left) {
+			return true
+		}
+	}
+	return false
 }
