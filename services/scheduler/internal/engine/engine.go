@@ -44,6 +44,8 @@ type Engine struct {
 
 	unlaunched map[*state.App]ids.ContainerNumber // no container below this waits to be launched
 
+	censuses map[censusKey]census // taken since the last event
+
 	stale        bool   // limits and shares wait for refresh
 	nodesChanged bool   // and so do the places of asks
 	version      uint64 // how many refreshes there have been

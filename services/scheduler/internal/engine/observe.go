@@ -26,6 +26,7 @@ func (e *Engine) emit(event *journalpb.Event) state.Change {
 // the same functions that rebuild uses, so that a new leader's indexes equal those of the old one.
 func (e *Engine) observe(event *journalpb.Event, change state.Change) {
 	e.review.changed, e.preemption.unchangedRounds = true, 0
+	e.censuses = nil
 	app := change.App
 	switch event.GetKind().(type) {
 	case *journalpb.Event_ContainerGranted:
@@ -36,6 +37,9 @@ func (e *Engine) observe(event *journalpb.Event, change state.Change) {
 		}
 	case *journalpb.Event_ContainerEnded:
 		e.tags.Count(change.Ask, change.Node, -1)
+		if s := e.seats[change.Node.Number]; len(change.Ask.Placement.GetTags()) > 0 {
+			s.pool.setRoom(s.slot, nil) // so that asks that its tags kept away try the node, even if that has no more room
+		}
 	case *journalpb.Event_Reserved:
 		e.mirrorReservation(change.Reservation, 1)
 	case *journalpb.Event_Unreserved:
