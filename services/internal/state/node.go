@@ -53,6 +53,7 @@ type Node struct {
 	Containers   []*Container
 	Reservations []*Reservation
 	FreedAt      time.Duration // when it last gained room
+	LapsedAt     time.Duration // when a reservation on it last lapsed, or 0
 
 	InSpare   Vector // the opportunistic containers that have been started
 	Unstarted int32  // the opportunistic containers that have not

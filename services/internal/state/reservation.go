@@ -59,7 +59,10 @@ func (s *State) unreserve(app *App, e *journalpb.Unreserved) (Change, error) {
 		app.Account.ReReservations++
 	}
 	if e.GetLapsed() {
-		ask.Lapsed = lastOf(append(ask.Lapsed, r.Node), keptLapses)
+		ask.Lapsed, r.Node.LapsedAt = lastOf(append(ask.Lapsed, r.Node), keptLapses), s.Now.Engine
+		for i := 0; ask.Gang() && i < len(ask.Reservations); i++ { // a gang's lapse together
+			ask.Reservations[i].Node.LapsedAt = s.Now.Engine
+		}
 	}
 	return Change{Ask: ask, Node: r.Node, Reservation: r}, nil
 }
