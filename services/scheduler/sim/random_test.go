@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/state"
 	"github.com/weftrm/weft/services/scheduler/sim/scenario"
 )
@@ -87,7 +88,7 @@ func runSeed(seed uint64, log func(string, ...any)) (err error) {
 		return fmt.Errorf("masters got %d containers that they had no task for", s.surplus)
 	}
 	for _, m := range s.masters {
-		if err := checkMaster(m); err != nil {
+		if err := cmp.Or(checkMaster(m), checkSettled(m)); err != nil {
 			return err
 		}
 		s.agenda.add(2*steady, appEvents, func() { _ = s.changeApp(m, scenario.Kill{}) }) // it may have ended
@@ -107,6 +108,17 @@ func checkMaster(m *master) error {
 	}
 	if waiting != app.Pending || placed != int64(app.Running) {
 		return fmt.Errorf("the master of %s waits for %d and has %d, and the cluster says %d and %d", app.ID, waiting, placed, app.Pending, app.Running)
+	}
+	return nil
+}
+
+// checkSettled wants nothing to be still under way that should take only a while.
+func checkSettled(m *master) error {
+	reply, _ := m.sim.cluster.why(m.id) // one that was refused has no id, and no waits
+	for _, wait := range reply.GetWaits() {
+		if cause := wait.GetCause(); cause == weftv1.Wait_PREEMPTING || cause == weftv1.Wait_UNCOMMITTED {
+			return fmt.Errorf("long after demand became steady, %s has the wait %v", m.id, wait)
+		}
 	}
 	return nil
 }

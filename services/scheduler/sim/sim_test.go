@@ -86,6 +86,13 @@ func TestScenariosThatNeverEnd(t *testing.T) {
 	}
 }
 
+func TestABacklogLongerThanTheLimitOnAsks(t *testing.T) {
+	r, err := Run(load(t, "nodes: [{}]\napps: [{tasks: [{count: endless, every: 1ms, duration: 1m}]}]"), Options{Until: new(2 * time.Minute)})
+	if err != nil || r.Apps[0].State != "RUNNING" || r.Apps[0].Granted != 3 {
+		t.Errorf("got %+v, %v", r, err)
+	}
+}
+
 // Each task makes itself opportunistic, is evicted for the other, and is asked for again.
 func TestTasksThatChaseEachOther(t *testing.T) {
 	s := newSim(load(t, `

@@ -74,9 +74,13 @@ func (g *group) goesOn() bool {
 	return g.Count == scenario.Endless && !g.cancelled && g.master.verdict == "" && !g.master.mortal
 }
 
-// ask asks for the tasks that are ready. Of very many it keeps one full ask waiting, and more than any step can grant.
+// ask asks for the tasks that are ready. While plenty wait already it saves them up, since asks are limited.
 func (m *master) ask(g *group) {
-	for g.due = false; g.ready > 0 && g.waiting < scenario.MaxAsk; m.flushIfFull() {
+	plenty := int64(scenario.MaxAsk) // more than one step can grant
+	if g.Every > 0 {
+		plenty = maxItems // each came as an ask of its own
+	}
+	for g.due = false; g.ready > 0 && g.waiting < plenty; m.flushIfFull() {
 		n := min(g.ready, scenario.MaxAsk)
 		g.ready, g.waiting, m.asks = g.ready-n, g.waiting+n, append(m.asks, g)
 		ask := proto.CloneOf(g.Ask)
