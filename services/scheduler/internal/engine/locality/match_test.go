@@ -1,0 +1,63 @@
+package locality_test
+
+import (
+	"math/rand/v2"
+	"testing"
+
+	"github.com/weftrm/weft/services/internal/queues"
+	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/demand"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/locality"
+)
+
+// slots is a cluster that has only a number of free slots on each node.
+type slots map[*state.Node]int
+
+var slot = state.Vector{1, 1}
+
+func (s slots) Room(node *state.Node) state.Vector { return slot.Times(s[node]) }
+
+func (slots) Accepts(*state.Ask, *state.Node) bool { return true }
+
+// Each task is given one slot of its own and up to two other hosts, so all can be local, and only just.
+func TestAPerfectMatchingIsFound(t *testing.T) {
+	for seed := range uint64(200) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		free, nodes := slots{}, make([]*state.Node, 2+random.IntN(60))
+		var own []*state.Node
+		for i := range nodes {
+			nodes[i] = &state.Node{Number: state.NodeNumber(i)}
+			for range 1 + random.IntN(3) {
+				free[nodes[i]]++
+				own = append(own, nodes[i])
+			}
+		}
+		random.Shuffle(len(own), func(i, j int) { own[i], own[j] = own[j], own[i] })
+		index, lines := locality.New(free), make([]demand.Line, 1+random.IntN(4))
+		for _, node := range own {
+			hosts := []*state.Node{node}
+			for _, i := range random.Perm(len(nodes))[:random.IntN(3)] {
+				if nodes[i] != node {
+					hosts = append([]*state.Node{nodes[i]}, hosts...)
+				}
+			}
+			index.Add(&state.Ask{Count: 1, Size: slot}, &lines[random.IntN(len(lines))], locality.Places{Hosts: hosts}, queues.Waits{})
+		}
+
+		groups, granted := index.TakeStirred(), 0
+		for _, g := range groups {
+			index.Match(g)
+		}
+		for _, g := range groups {
+			for ask, node := index.Local(g); ask != nil; ask, node = index.Local(g) {
+				free[node]--
+				granted++
+				index.Granted(ask, node)
+				index.Remove(ask)
+			}
+		}
+		if granted != len(own) {
+			t.Fatalf("seed %d: %d of %d tasks are local", seed, granted, len(own))
+		}
+	}
+}
