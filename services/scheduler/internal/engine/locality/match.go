@@ -29,26 +29,30 @@ func (x *Index) Match(g *Group) {
 	if len(g.matched) == 0 {
 		x.grouped = append(x.grouped, g)
 	}
+	// The work is in proportion to the room on those nodes, however many asks want them.
+	budget := 0
 	for _, l := range g.fresh {
-		l.fresh = false
-		x.matchList(l)
+		budget += g.size.Copies(x.cluster.Room(l.node))
+	}
+	for _, l := range g.fresh {
+		l.fresh, budget = false, x.matchList(l, budget)
 	}
 	g.fresh = g.fresh[:0]
 }
 
-// matchList does work in proportion to the node's room, however many asks want it.
-func (x *Index) matchList(l *list) {
-	budget := 4 * l.group.size.Copies(x.cluster.Room(l.node))
+// matchList makes at most budget pencils, and returns what is left of that.
+func (x *Index) matchList(l *list, budget int) int {
 	for _, w := range l.wants {
-		for w.group != nil && len(w.pencils) < int(w.pending) {
-			if budget, x.left = budget-1, searchNodes; budget < 0 || !x.assign(w) {
-				return // those behind this ask will be tried at their other hosts
+		for ; w.group != nil && len(w.pencils) < int(w.pending); budget-- {
+			if x.left = searchNodes; budget == 0 || !x.assign(w) {
+				return budget // those behind this ask will be tried at their other hosts
 			}
 			if len(w.pencils) == 1 {
 				l.group.matched = append(l.group.matched, w)
 			}
 		}
 	}
+	return budget
 }
 
 // assign gives an ask one more pencil.
