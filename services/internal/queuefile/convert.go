@@ -95,6 +95,9 @@ func (c *converter) branch(field string, b *branch, own bounds) *weftv1.QueueSpe
 		Limits: c.limits(field+".limits", limits{own, b.Masters}), MaxApps: b.MaxApps.Value, MaxLifetimeMs: Millis(b.MaxLifetime.Value),
 		Submit: c.access(field, "submit", b.Submit), Admin: c.access(field, "admin", b.Admin), Partitions: map[string]*weftv1.Limits{},
 	}
+	spec.LocalityWait = b.LocalityWait.Proto()
+	c.given(field+".locality_wait.node_ms", "locality_wait.node, in milliseconds", b.LocalityWait.Node.Line)
+	c.given(field+".locality_wait.rack_ms", "locality_wait.rack, in milliseconds", b.LocalityWait.Rack.Line)
 	c.given(field+".max_lifetime_ms", "max_lifetime, in milliseconds", b.MaxLifetime.Line)
 	if c.given(field+".max_apps", "max_apps", b.MaxApps.Line) && b.MaxApps.Value < 1 {
 		c.refuse(b.MaxApps.Line, "max_apps: must be 1 or more, not %d; for no limit leave it out, and to let nobody in write `submit: []`", b.MaxApps.Value)

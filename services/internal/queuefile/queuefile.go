@@ -30,6 +30,8 @@ type branch struct {
 	Admin       yamlfile.At[[]string]             `yaml:"admin"`
 	Partitions  map[string]yamlfile.At[limits]    `yaml:"partitions"`
 	Queues      yamlfile.At[[]yamlfile.At[queue]] `yaml:"queues"`
+
+	LocalityWait LocalityWait `yaml:"locality_wait"`
 }
 
 type queue struct {

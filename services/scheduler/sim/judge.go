@@ -21,9 +21,13 @@ type judge struct {
 	state *state.State
 	owed  map[*state.Ask]int32 // what was asked for, and replaced, less what was granted
 	gang  *state.Ask           // one that is partly granted
+
+	hosts map[*state.Ask][]string // the state drops them with the last grant
 }
 
-func newJudge() *judge { return &judge{state: state.New(), owed: map[*state.Ask]int32{}} }
+func newJudge() *judge {
+	return &judge{state: state.New(), owed: map[*state.Ask]int32{}, hosts: map[*state.Ask][]string{}}
+}
 
 func (j *judge) batch(now time.Duration, events []*journalpb.Event) error {
 	j.state.Now = clock(now)
@@ -56,10 +60,10 @@ func (j *judge) event(event *journalpb.Event) error {
 	switch c := change.Container; event.GetKind().(type) {
 	case *journalpb.Event_AskAdded, *journalpb.Event_AttemptStarted:
 		if change.Ask != nil {
-			j.owed[change.Ask] = change.Ask.Count
+			j.owed[change.Ask], j.hosts[change.Ask] = change.Ask.Count, change.Ask.Hosts
 		}
 	case *journalpb.Event_ContainerGranted:
-		return cmp.Or(j.counted(c), j.placed(c), j.withinLimits(c, c.Guaranteed()), started(c))
+		return cmp.Or(j.counted(c), j.placed(c), j.strict(c), j.withinLimits(c, c.Guaranteed()), started(c))
 	case *journalpb.Event_ContainerLaunched, *journalpb.Event_ContainerStarted:
 		return started(c)
 	case *journalpb.Event_ContainerResized:
@@ -119,6 +123,20 @@ func (j *judge) placed(c *state.Container) error {
 		if here < least || rule.Max != nil && here > rule.GetMax() {
 			return fmt.Errorf("a constraint is broken: %d containers there have the tag %s", here, rule.GetTag())
 		}
+	}
+	return nil
+}
+
+// strict checks that a container of a strict ask is in one of its places.
+func (j *judge) strict(c *state.Container) error {
+	p := c.Ask.Placement
+	named := func(n *state.Node) bool { return slices.Contains(j.hosts[c.Ask], string(n.Name)) }
+	beside := func(n *state.Node) bool { return named(n) && n.Rack == c.Node.Rack }
+	switch {
+	case p.GetStrict() == weftv1.Locality_NODE && !named(c.Node):
+		return errors.New("a strict ask is placed on a node that it did not name")
+	case p.GetStrict() == weftv1.Locality_RACK && !slices.Contains(p.GetRacks(), c.Node.Rack) && !slices.ContainsFunc(j.state.Nodes, beside):
+		return errors.New("a strict ask is placed outside its racks")
 	}
 	return nil
 }

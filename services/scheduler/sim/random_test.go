@@ -116,7 +116,7 @@ func checkMaster(m *master) error {
 func checkSettled(m *master) error {
 	reply, _ := m.sim.cluster.why(m.id) // one that was refused has no id, and no waits
 	for _, wait := range reply.GetWaits() {
-		if cause := wait.GetCause(); cause == weftv1.Wait_PREEMPTING || cause == weftv1.Wait_UNCOMMITTED {
+		if cause := wait.GetCause(); cause == weftv1.Wait_PREEMPTING || cause == weftv1.Wait_UNCOMMITTED || cause == weftv1.Wait_LOCALITY {
 			return fmt.Errorf("long after demand became steady, %s has the wait %v", m.id, wait)
 		}
 	}

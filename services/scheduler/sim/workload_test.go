@@ -36,12 +36,12 @@ func maybe[T any](d dice, p float64, value T) (zero T) {
 type workload struct {
 	dice
 	scenario.Scenario
-	limits, partitions, rules, gangs, spare, resizes, masters, forever float64
+	limits, partitions, rules, gangs, spare, resizes, masters, forever, places float64
 }
 
 func randomScenario(r *rand.Rand) *scenario.Scenario {
 	w := &workload{dice: dice{r}}
-	for _, feature := range []*float64{&w.limits, &w.partitions, &w.rules, &w.gangs, &w.spare, &w.resizes, &w.masters, &w.forever} {
+	for _, feature := range []*float64{&w.limits, &w.partitions, &w.rules, &w.gangs, &w.spare, &w.resizes, &w.masters, &w.forever, &w.places} {
 		*feature = oneOf(w.dice, 0, 0.2, 0.5)
 	}
 	w.Queues = w.config()
@@ -91,6 +91,7 @@ func (w *workload) queue(name string, children ...*weftv1.QueueSpec) *weftv1.Que
 		Name: name, Queues: children, Weight: oneOf(w.dice, 0.0, 1, 2, 3), Protected: w.chance(0.05), MaxApps: maybe(w.dice, w.limits/2, int32(w.between(1, 2))),
 		Limits: &weftv1.Limits{Min: w.limit(0.5, 10, 60), Max: w.limit(w.limits, 40, 100), Masters: w.limit(w.limits/2, 5, 100)},
 	}
+	q.LocalityWait = w.localityWait(w.places / 2)
 	if w.chance(w.partitions) {
 		q.Partitions = map[string]*weftv1.Limits{"p": {Min: w.limit(0.5, 0, 50), Max: w.limit(0.5, 30, 100)}}
 	}
@@ -108,7 +109,7 @@ func (w *workload) config() *weftv1.QueueConfig {
 			top = oneOf(w.dice, top[1:], top[:2], []*weftv1.QueueSpec{top[0], w.queue("b"), w.queue("default", w.queue("x"))})
 		}
 		config := &weftv1.QueueConfig{
-			Root:              &weftv1.QueueSpec{Queues: top},
+			Root:              &weftv1.QueueSpec{Queues: top, LocalityWait: w.localityWait(w.places)},
 			Preemption:        oneOf(w.dice, weftv1.QueueConfig_MIN, weftv1.QueueConfig_FAIR, weftv1.QueueConfig_FAIR, weftv1.QueueConfig_NONE),
 			PreemptionGraceMs: oneOf(w.dice, nil, new(int64(0)), new(int64(3000))), SharedPartitions: maybe(w.dice, 0.5, []string{"p"}),
 		}
@@ -158,6 +159,7 @@ func (w *workload) tasks() scenario.Tasks {
 		Partition: w.partition(), Replace: w.chance(0.3), Gang: w.chance(w.gangs), Attributes: maybe(w.dice, w.rules/2, map[string]string{"disk": "ssd"}),
 		Tags: maybe(w.dice, 2*w.rules, []string{oneOf(w.dice, "db", "web")}),
 	}
+	w.prefer(ask)
 	ask.Opportunistic = !ask.GetGang() && w.chance(w.spare)
 	ask.Resources.Others = maybe(w.dice, 0.1, oneOf(w.dice, w.Nodes...).Capacity.GetOthers())
 	for w.chance(w.rules) && len(ask.GetConstraints()) < 2 {

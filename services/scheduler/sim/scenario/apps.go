@@ -55,6 +55,9 @@ type tasks struct {
 	Duration      yamlfile.At[length]         `yaml:"duration"`
 	Priority      yamlfile.At[int32]          `yaml:"priority"`
 	Hosts         []string                    `yaml:"hosts"`
+	Racks         []string                    `yaml:"racks"`
+	LocalityWait  queuefile.LocalityWait      `yaml:"locality_wait"`
+	Strict        strictness                  `yaml:"strict"`
 	Gang          bool                        `yaml:"gang"`
 	At            span                        `yaml:"at"`
 	Every         span                        `yaml:"every"`
@@ -186,13 +189,16 @@ func (r *reader) ask(line int, t *tasks, count int32) *weftv1.Ask {
 	ask := &weftv1.Ask{
 		Id: 1, Count: count, Resources: r.size(t.Resources), Priority: r.priority(t.Priority), Hosts: t.Hosts, Gang: t.Gang,
 		Partition: t.Partition, Attributes: t.Attributes, Tags: t.Tags, Opportunistic: t.Opportunistic, Replace: t.Replace,
+		Racks: t.Racks, LocalityWait: t.LocalityWait.Proto(), Strict: weftv1.Locality_Value(t.Strict),
 	}
 	for _, c := range t.Constraints {
 		ask.Constraints = append(ask.Constraints, &weftv1.Constraint{
 			Tag: c.Tag, Scope: weftv1.Constraint_Scope(c.Scope), Min: c.Min, Max: c.Max, AnyApplication: c.AnyApplication,
 		})
 	}
-	r.checked(line, check.Allocate(&journalpb.Allocate{Asks: []*weftv1.Ask{ask}}), func(field string) string { return strings.TrimPrefix(field, "asks[0].") })
+	r.checked(line, check.Allocate(&journalpb.Allocate{Asks: []*weftv1.Ask{ask}}), func(field string) string {
+		return strings.NewReplacer("asks[0].", "", "_ms", ", in milliseconds").Replace(field)
+	})
 	ask.Id, ask.Count = 0, 0
 	return ask
 }

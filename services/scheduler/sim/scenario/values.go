@@ -67,3 +67,14 @@ func (s *scope) UnmarshalText(text []byte) error {
 	*s = scope(value)
 	return nil
 }
+
+type strictness weftv1.Locality_Value
+
+func (s *strictness) UnmarshalText(text []byte) error {
+	value := weftv1.Locality_Value(weftv1.Locality_Value_value[strings.ToUpper(string(text))])
+	if value != weftv1.Locality_NODE && value != weftv1.Locality_RACK {
+		return fmt.Errorf("%.80q is not node or rack", text)
+	}
+	*s = strictness(value)
+	return nil
+}
