@@ -69,7 +69,7 @@ linters:
       benchmark: {begin: false}
       tb: {begin: false, name: false}
 
-    # Imports point one way: weft and dev, a service, services/internal, shared, schemas.
+    # Imports point one way: weft, bench and dev, a service, services/internal, shared, schemas.
     depguard:
       rules:
         schemas:
@@ -93,6 +93,7 @@ linters:
             - "${base-path}/services/**"
             - "!${base-path}/services/weft/**"
             - "!${base-path}/services/dev/**"
+            - "!${base-path}/services/bench/**"
             - "!${base-path}/services/batch/**"
           list-mode: lax
           # Go itself keeps each internal/ to the service that it is in.

@@ -54,6 +54,31 @@ type Cluster struct {
 
 // Start returns once the cluster takes work, and its client file is written. ctx bounds only that.
 func Start(ctx context.Context, o Options) (*Cluster, error) {
+	nodes, err := planNodes(clusterdir.Dir(o.Dir), o)
+	if err != nil {
+		return nil, err
+	}
+	return launch(ctx, o, nodes, func(ctx context.Context, c *Cluster, cfg host.Config) error {
+		return c.startServices(ctx, cfg, clusterdir.Caller(), nodes, o.Queues)
+	})
+}
+
+// StartBare runs NATS and some of the [Central] services, for a caller that brings the rest and the nodes.
+// It does not wait for the services to answer.
+func StartBare(ctx context.Context, dir string, services []host.Service, log *zap.Logger) (*Cluster, error) {
+	return launch(ctx, Options{Dir: dir, Log: log}, nil, func(ctx context.Context, c *Cluster, cfg host.Config) error {
+		start := c.newTier(ctx)
+		for _, service := range services {
+			start(service, cfg, c.log)
+		}
+		return nil
+	})
+}
+
+// populate starts what runs on a cluster's NATS.
+type populate func(context.Context, *Cluster, host.Config) error
+
+func launch(ctx context.Context, o Options, nodes []host.NodeConfig, services populate) (*Cluster, error) {
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
 	c := &Cluster{dir: clusterdir.Dir(o.Dir), log: cmp.Or(o.Log, zap.NewNop()), done: life.Done(), end: end}
 	c.stop = sync.OnceValue(c.shutdown)
@@ -61,7 +86,7 @@ func Start(ctx context.Context, o Options) (*Cluster, error) {
 	starting, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(life, cancel)()
-	if err := c.start(starting, o); err != nil {
+	if err := c.start(starting, o.Port, nodes, services); err != nil {
 		// A service that fails ends the wait for it, and has the better account of why.
 		return nil, cmp.Or(c.Stop(), err)
 	}
@@ -86,11 +111,7 @@ func (c *Cluster) shutdown() error {
 	return err
 }
 
-func (c *Cluster) start(ctx context.Context, o Options) error {
-	nodes, err := planNodes(c.dir, o)
-	if err != nil {
-		return err
-	}
+func (c *Cluster) start(ctx context.Context, port int, nodes []host.NodeConfig, services populate) error {
 	user := clusterdir.Caller()
 	if err := c.openFolder(user, nodes); err != nil {
 		return err
@@ -99,8 +120,7 @@ func (c *Cluster) start(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
-	port, err := c.startNATS(o.Port, cfg.URL)
-	if err != nil {
+	if port, err = c.startNATS(port, cfg.URL); err != nil {
 		return err
 	}
 	if url := clusterdir.URL(port); cfg.URL != url {
@@ -109,7 +129,7 @@ func (c *Cluster) start(ctx context.Context, o Options) error {
 			return err
 		}
 	}
-	if err := c.startServices(ctx, cfg, user, nodes, o.Queues); err != nil {
+	if err := services(ctx, c, cfg); err != nil {
 		return err
 	}
 	c.undo = append(c.undo, c.removeClient)

@@ -1,6 +1,8 @@
 package dev
 
 import (
+	"slices"
+
 	"github.com/weftrm/weft/services/appmaster"
 	"github.com/weftrm/weft/services/clientapi"
 	"github.com/weftrm/weft/services/historywriter"
@@ -25,3 +27,6 @@ var (
 
 // Services returns every service, for whoever runs one alone.
 func Services() []host.Service { return append([]host.Service{nodeManager}, central...) }
+
+// Central returns every service but the node manager.
+func Central() []host.Service { return slices.Clone(central) }
