@@ -13,7 +13,7 @@ import (
 
 func simCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "sim FILE",
+		Use:   "sim FILE [--trace FILE]",
 		Short: "Run a scenario on the real scheduler, with a virtual clock and no cluster",
 		Long: `Run a scenario on the real scheduler, with a virtual clock and no cluster.
 
@@ -26,12 +26,14 @@ It runs until nothing more can happen, or until --until, and prints the state th
     - {name: a, queue: prod, tasks: [{count: 100, duration: 30s}]}
     - {name: b, queue: dev, tasks: [{count: 100, duration: 30s}]}
   events:
-    - {at: 40s, lose_node: n0}`,
-		Example: "  weft sim scenario.yaml --until 45s --json",
-		Args:    cobra.ExactArgs(1),
+    - {at: 40s, lose_node: n0}
+
+With --trace it also replays the jobs of a SWIM, YARN SLS or Standard Workload Format file on those nodes.`,
+		Example: "  weft sim scenario.yaml --until 45s --json\n  weft sim cluster.yaml --trace day.swf.gz --queues weights.yaml --load 90%",
+		Args:    cobra.MaximumNArgs(1),
 	}
 	var options sim.Options
-	format := formatFlag(cmd)
+	format, input := formatFlag(cmd), simInputFlags(cmd)
 	cmd.Flags().Func("until", "stop at this `time`, such as 90s, after all that is due then", func(text string) error {
 		until, err := scenario.ParseTime(text)
 		options.Until = &until
@@ -39,7 +41,7 @@ It runs until nothing more can happen, or until --until, and prints the state th
 	})
 	cmd.Flags().BoolVar(&options.Check, "check", false, "check the scheduler's invariants after every step, which is slow")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		s, err := scenario.Load(args[0])
+		s, err := input.load(args, cmd.ErrOrStderr())
 		if err != nil {
 			return err
 		}
@@ -52,17 +54,26 @@ It runs until nothing more can happen, or until --until, and prints the state th
 	return cmd
 }
 
-func printSim(t *table, r *report.Report) {
+func printSimApps(t *table, r *report.Report) {
 	t.row("APP", "QUEUE", "STATE", "STARTED", "FINISHED", "RUNNING", "GRANTED", "PREEMPTED", "LOST", "REASON")
 	for _, a := range r.Apps {
 		t.row(a.Name, a.Queue, a.State, simTime(a.Started), simTime(a.Finished), a.Running, a.Granted, a.Preempted, a.Lost, a.Reason)
 	}
+}
+
+func printSim(t *table, r *report.Report) {
+	if len(r.Apps) > maxSimRows {
+		printSimSummary(t, r)
+	} else {
+		printSimApps(t, r)
+	}
 	t.row()
 	t.row("time", simTime(&r.Time))
 	t.row("utilisation", fmt.Sprintf("%.1f%%", 100*r.Utilisation))
+	t.row("mean job", meanJob(r.MeanJob))
 	t.row("surplus", r.Surplus)
 	if l := r.Locality; l != (report.Locality{}) {
-		t.row("locality", fmt.Sprintf("%d on a named node, %d in the rack of one, %d elsewhere", l.Node, l.Rack, l.Any))
+		t.row("locality", fmt.Sprintf("%d on a named node (%s), %d in a named rack or that of a named node, %d elsewhere", l.Node, nodeLocal(l), l.Rack, l.Any))
 	}
 	for _, refusal := range r.Refusals {
 		t.row("refused", fmt.Sprintf("line %d, at %s: %s", refusal.Line, simTime(&refusal.Time), refusal.Reason))

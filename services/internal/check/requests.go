@@ -19,11 +19,13 @@ const (
 	maxCount        = 1_000_000
 	maxHosts        = 1000
 	maxCheckpoint   = 64 << 10
-	maxGang         = 10_000 // a gang is granted in one batch
 	maxConstraints  = 10
 	maxLocalityWait = 24 * time.Hour
 	maxURL          = 2048
 )
+
+// MaxGang is how many containers a gang may have, since it is granted in one batch.
+const MaxGang = 10_000
 
 // Submit checks a submission.
 func Submit(r *weftv1.SubmitRequest) error {
@@ -121,8 +123,8 @@ func placement(a *weftv1.Ask) error {
 		return apierr.New(apierr.Invalid, "strict", "is %s, and the ask names no such place", a.GetStrict())
 	case a.GetStrict() < weftv1.Locality_NONE || a.GetStrict() > weftv1.Locality_RACK:
 		return apierr.New(apierr.Invalid, "strict", "must be NONE, NODE or RACK")
-	case a.GetGang() && a.GetCount() > maxGang:
-		return apierr.New(apierr.Limit, "count", "is %d, and the limit for a gang is %d", a.GetCount(), maxGang)
+	case a.GetGang() && a.GetCount() > MaxGang:
+		return apierr.New(apierr.Limit, "count", "is %d, and the limit for a gang is %d", a.GetCount(), MaxGang)
 	}
 	return first(
 		atMost("racks", len(a.GetRacks()), maxHosts, "items"), Each("racks", a.GetRacks(), word), localityWait(a.GetLocalityWait()),

@@ -62,7 +62,7 @@ func (s *sim) granted(e *journalpb.ContainerGranted) {
 	}}
 	m.processes[p.id.Number] = p
 	if e.GetAsk() > 0 {
-		p.group = m.asks[e.GetAsk()-1]
+		p.group, p.ask = m.asks[e.GetAsk()-1], ids.Ask(e.GetAsk())
 		m.report.Granted++
 		m.report.Running++
 		m.report.Locality.Count(e.GetLocality())

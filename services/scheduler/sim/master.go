@@ -3,6 +3,7 @@ package sim
 import (
 	"encoding/binary"
 	"errors"
+	"time"
 
 	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
@@ -39,12 +40,15 @@ type master struct {
 	surplus map[ids.ContainerNumber]bool
 	serial  uint64 // of the last blacklist
 
+	last    []*group                  // groups that wait for all the others
+	lengths map[ids.Ask]time.Duration // of tasks that differ
+
 	request *journalpb.Allocate // the one that is being filled
 	refusal error
 }
 
 func newMaster(s *sim, app *scenario.App) *master {
-	return &master{sim: s, app: app, report: report.App{Name: app.Name, Queue: app.Request.GetQueue(), State: report.NotSubmitted}}
+	return &master{sim: s, app: app, report: report.App{Name: app.Name, Queue: app.Request.GetQueue(), State: report.NotSubmitted, Submitted: seconds(app.At)}}
 }
 
 // view returns the application as the cluster has it, or nil if it does not.
@@ -79,6 +83,7 @@ func (m *master) submit() {
 func (m *master) end(final status.App) {
 	m.report.State, m.report.Finished = final, new(seconds(m.sim.now))
 	m.processes, m.groups, m.due, m.asks, m.plans = nil, nil, nil, nil, nil
+	m.lengths = nil
 	m.sim.endedApps++
 }
 

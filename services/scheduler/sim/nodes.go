@@ -28,6 +28,7 @@ const (
 type process struct {
 	master *master
 	group  *group // nil for a master
+	ask    ids.Ask
 	id     ids.Container
 	node   state.NodeNumber
 	gone   bool
@@ -85,7 +86,7 @@ func (s *sim) start(p *process) {
 		m.report.Started = new(seconds(s.now))
 	}
 	if g.Duration != scenario.Forever {
-		s.agenda.add(s.now+g.Duration, work, func() { s.exit(p, status.ExitSuccess, false) })
+		s.agenda.add(s.now+p.length(), work, func() { s.exit(p, status.ExitSuccess, false) })
 	}
 	for _, r := range g.Resizes {
 		s.agenda.add(s.now+r.After, work, func() { m.later(func() { m.resize(p, r) }) })

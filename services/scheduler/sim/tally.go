@@ -80,6 +80,7 @@ func (s *sim) report(until *time.Duration) *report.Report {
 			r.Apps[i].State, r.Apps[i].Reason = status.App(app.State().String()), s.reason(app)
 		}
 	}
+	r.SumUp(func(i int) int64 { return s.masters[i].app.Size() })
 	return r
 }
 

@@ -34,11 +34,20 @@ func (m *master) begin() {
 	}
 	for i := range m.app.Tasks {
 		g := &group{Tasks: &m.app.Tasks[i], master: m, coming: m.app.Tasks[i].Count}
-		if m.groups[i] = g; g.At == 0 || g.Count == 0 {
-			g.come()
+		if m.groups[i] = g; g.Last {
+			m.last = append(m.last, g)
 		} else {
-			m.sim.agenda.add(m.sim.now+g.At, work, g.come)
+			g.begin()
 		}
+	}
+	m.beginLast()
+}
+
+func (g *group) begin() {
+	if s := g.master.sim; g.At == 0 || g.Count == 0 {
+		g.come()
+	} else {
+		s.agenda.add(s.now+g.At, work, g.come)
 	}
 }
 
@@ -66,6 +75,7 @@ func (g *group) changed() {
 	if !g.ended && g.coming == 0 && g.ready == 0 && g.waiting == 0 && g.placed == 0 {
 		g.ended = true
 		m.unended--
+		m.beginLast()
 	}
 }
 
@@ -76,6 +86,10 @@ func (g *group) goesOn() bool {
 
 // ask asks for the tasks that are ready. While plenty wait already it saves them up, since asks are limited.
 func (m *master) ask(g *group) {
+	if g.Each != nil {
+		m.askEach(g)
+		return
+	}
 	plenty := int64(scenario.MaxAsk) // more than one step can grant
 	if g.Every > 0 {
 		plenty = maxItems // each came as an ask of its own

@@ -18,6 +18,9 @@ type Report struct {
 	Locality    Locality  `json:"locality"`
 	Apps        []App     `json:"apps"`
 	Refusals    []Refusal `json:"refusals"`
+
+	MeanJob *Seconds `json:"mean_job_s"` // from submission to finish, of the applications that finished
+	BySize  []Size   `json:"by_size"`
 }
 
 // Seconds is a time, counted from the start of the simulation.
@@ -40,6 +43,8 @@ type App struct {
 
 	Reason   string   `json:"reason"` // why it waits, or why it failed or was killed
 	Locality Locality `json:"locality"`
+
+	Submitted Seconds `json:"submitted_s"` // when it was, or is to be
 }
 
 // Locality counts the containers of asks that named hosts, by how near to those they were placed.

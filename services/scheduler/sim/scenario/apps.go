@@ -93,10 +93,10 @@ func (r *reader) app(line int, a *app) {
 	for _, t := range a.Tasks {
 		one.Tasks = append(one.Tasks, r.tasks(t.Line, &t.Value))
 	}
-	count, every := r.number("count", a.Count, 0, maxApps), time.Duration(a.Every.Value)
+	count, every := r.number("count", a.Count, 0, MaxApps), time.Duration(a.Every.Value)
 	switch {
-	case len(r.Apps)+count > maxApps:
-		r.refuse(line, "with these there are more than %d applications, which is the limit", maxApps)
+	case len(r.Apps)+count > MaxApps:
+		r.refuse(line, "with these there are more than %d applications, which is the limit", MaxApps)
 	case a.Every.Line != 0 && a.Count.Line == 0:
 		r.refuse(a.Every.Line, "every: is the time between copies of the application, so it needs a count")
 	case pastHorizon(one.At, every, int64(count)):

@@ -16,9 +16,10 @@ import (
 	"github.com/weftrm/weft/shared/resource"
 )
 
+// The limits of a scenario.
 const (
-	maxNodes = 500_000
-	maxApps  = 1_000_000
+	MaxNodes = 500_000
+	MaxApps  = 1_000_000
 )
 
 type document struct {
@@ -104,13 +105,13 @@ func (r *reader) size(s yamlfile.At[queuefile.Size]) *weftv1.Resources {
 func (r *reader) nodeGroups(groups []yamlfile.At[nodeGroup]) (nodes []Node) {
 	for _, group := range groups {
 		g := group.Value
-		count, racks := r.number("count", g.Count, 0, maxNodes), r.number("racks", g.Racks, 1, maxNodes)
+		count, racks := r.number("count", g.Count, 0, MaxNodes), r.number("racks", g.Racks, 1, MaxNodes)
 		size := resource.FromProto(r.size(g.Resources))
 		size.Memory, size.VCores = cmp.Or(size.Memory, resource.GiB), cmp.Or(size.VCores, resource.Core)
 		node := Node{Line: group.Line, Capacity: size.Proto(), Partition: g.Partition, Attributes: g.Attributes}
 		r.checked(group.Line, check.RegisterNode(node.Request(1)), func(field string) string { return field })
-		if len(r.nodes)+count > maxNodes {
-			r.refuse(group.Line, "with these there are more than %d nodes, which is the limit", maxNodes)
+		if len(r.nodes)+count > MaxNodes {
+			r.refuse(group.Line, "with these there are more than %d nodes, which is the limit", MaxNodes)
 		}
 		for i := 0; i < count && r.err == nil; i++ {
 			node.Name, node.Rack = ids.Node(cmp.Or(g.Name, "n")+strconv.Itoa(i)), "r"+strconv.Itoa(i%racks)

@@ -54,6 +54,14 @@ type App struct {
 	Tasks     []Tasks
 }
 
+// Size returns how many tasks it has.
+func (a *App) Size() (tasks int64) {
+	for _, t := range a.Tasks {
+		tasks += min(t.Count, Endless-tasks)
+	}
+	return tasks
+}
+
 // Tasks is some tasks that are alike.
 type Tasks struct {
 	Line        int
@@ -64,6 +72,11 @@ type Tasks struct {
 	At, Every   time.Duration // At counts from the first registration of a master
 	LaunchAfter time.Duration // 0 if the ask carries the launch
 	Resizes     []Resize
+
+	// Last tasks come only when all that are not have finished, and At counts from then.
+	Last bool
+	// Each, if set, gives every task a length and hosts of its own. Duration is then the mean, and of Ask only the size counts.
+	Each func(task int64) (length time.Duration, hosts []string)
 }
 
 // Resize is a change that the master asks for in each container, some time after that has started.

@@ -40,7 +40,8 @@ func (l *length) UnmarshalText(text []byte) error {
 	return nil
 }
 
-const maxTasks = 1_000_000_000
+// MaxTasks is how many tasks a group may have, unless it is endless.
+const MaxTasks = 1_000_000_000
 
 type taskCount int64
 
@@ -50,8 +51,8 @@ func (c *taskCount) UnmarshalText(text []byte) error {
 		return nil
 	}
 	n, err := strconv.ParseInt(string(text), 10, 64)
-	if err != nil || n < 0 || n > maxTasks {
-		return fmt.Errorf("%.80q is not a whole number from 0 to %d, nor the word endless", text, maxTasks)
+	if err != nil || n < 0 || n > MaxTasks {
+		return fmt.Errorf("%.80q is not a whole number from 0 to %d, nor the word endless", text, MaxTasks)
 	}
 	*c = taskCount(n)
 	return nil

@@ -1,0 +1,45 @@
+package sim
+
+import (
+	"time"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// maxHeld keeps a master below the limit on asks that wait or run.
+const maxHeld = 90_000
+
+// askEach asks for tasks that differ, each in an ask of its own, and makes them only then: a day of a
+// trace has millions. The cluster grants a lost one again, so it keeps its hosts and its length.
+func (m *master) askEach(g *group) {
+	if m.lengths == nil {
+		m.lengths = map[ids.Ask]time.Duration{}
+	}
+	for g.due = false; g.ready > 0 && g.waiting < maxItems && g.waiting+g.placed < maxHeld; m.flushIfFull() {
+		length, hosts := g.Each(int64(len(g.asks)))
+		g.ready, g.waiting, m.asks = g.ready-1, g.waiting+1, append(m.asks, g)
+		id := ids.Ask(len(m.asks))
+		g.asks, m.lengths[id] = append(g.asks, id), length
+		m.request.Asks = append(m.request.Asks, &weftv1.Ask{
+			Id: int64(id), Count: 1, Resources: g.Ask.GetResources(), Hosts: hosts, Replace: true, Launch: launch,
+		})
+	}
+}
+
+func (p *process) length() time.Duration {
+	if p.group.Each == nil {
+		return p.group.Duration
+	}
+	return p.master.lengths[p.ask]
+}
+
+// beginLast lets the last tasks come, if all the others have finished.
+func (m *master) beginLast() {
+	if last := m.last; len(last) == m.unended {
+		m.last = nil
+		for _, g := range last {
+			g.begin()
+		}
+	}
+}
