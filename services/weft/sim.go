@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"runtime/debug"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -10,6 +11,9 @@ import (
 	"github.com/weftrm/weft/services/scheduler/sim/report"
 	"github.com/weftrm/weft/services/scheduler/sim/scenario"
 )
+
+// simGCPercent trades memory for time: a simulation makes much garbage, and has the process to itself.
+const simGCPercent = 400
 
 func simCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -45,6 +49,7 @@ With --trace it also replays the jobs of a SWIM, YARN SLS or Standard Workload F
 		if err != nil {
 			return err
 		}
+		debug.SetGCPercent(simGCPercent)
 		r, err := sim.Run(s, options)
 		if err != nil {
 			return err

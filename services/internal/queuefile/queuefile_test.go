@@ -67,6 +67,8 @@ func TestFaultsHaveLineAndCause(t *testing.T) {
 		{a + "    max: {memory: 4611686018427387904}\n", 3, "max: must be from 0 to"},
 		{a + "    max: {memory: 99999999999999999999T}\n", 3, "too much memory"},
 		{a + "    max: 10%\n    min: 20%\n", 4, "min: is above max, in queue root.a"},
+		{a + "    locality_wait:\n      rack: 25h\n", 4, "locality_wait.rack"},
+		{"locality_wait: {node: 4}\n" + a, 1, "duration"},
 		{a + "    max_apps: 0\n", 3, "must be 1 or more"},
 		{a + "    policy: lifo\n", 3, "not fair or fifo"},
 		{a + "    policy: fifo\n    queues: [{name: b}]\n", 3, "no children"},

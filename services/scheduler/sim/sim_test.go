@@ -30,6 +30,7 @@ func load(tb testing.TB, text string) *scenario.Scenario {
 // Nodes n0 and n2 are in rack r0, so of a's three tasks one is on its host, one in that rack and one elsewhere.
 const small = `
 nodes: [{name: n, count: 3, racks: 2}]
+locality_wait: {node: 0s, rack: 0s}
 apps:
   - {name: a, at: 10s, tasks: [{count: 3, hosts: [n0], duration: 30s}]}
   - {name: b, at: 20s, tasks: [{duration: 10s}]}
@@ -41,12 +42,15 @@ func TestJSON(t *testing.T) {
 		t.Fatal(err)
 	}
 	got, _ := json.Marshal(r)
+	const none = `"apps":0,"finished":0,"mean_job_s":null,"locality":{"node":0,"rack":0,"any":0}}`
 	const want = `{"time_s":20,"utilisation":0.5,"surplus":0,"locality":{"node":1,"rack":1,"any":1},"apps":[` +
 		`{"name":"a","queue":"root.default","state":"RUNNING","attempts":1,"started_s":10,"finished_s":null,` +
-		`"running":3,"granted":3,"succeeded":0,"preempted":0,"lost":0,"reason":"","locality":{"node":1,"rack":1,"any":1}},` +
+		`"running":3,"granted":3,"succeeded":0,"preempted":0,"lost":0,"reason":"","locality":{"node":1,"rack":1,"any":1},"submitted_s":10},` +
 		`{"name":"b","queue":"root.default","state":"RUNNING","attempts":1,"started_s":null,"finished_s":null,` +
 		`"running":0,"granted":0,"succeeded":0,"preempted":0,"lost":0,` +
-		`"reason":"0 of 3 nodes fit: 3 lack memory (most free 0 MiB, asked 1 GiB)","locality":{"node":0,"rack":0,"any":0}}],"refusals":[]}`
+		`"reason":"0 of 3 nodes fit: 3 lack memory (most free 0 MiB, asked 1 GiB)","locality":{"node":0,"rack":0,"any":0},"submitted_s":20}],"refusals":[],` +
+		`"mean_job_s":null,"by_size":[{"min_tasks":0,"max_tasks":25,"apps":2,"finished":0,"mean_job_s":null,"locality":{"node":1,"rack":1,"any":1}},` +
+		`{"min_tasks":26,"max_tasks":100,` + none + `,{"min_tasks":101,"max_tasks":1000,` + none + `,{"min_tasks":1001,"max_tasks":null,` + none + `]}`
 	if string(got) != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}

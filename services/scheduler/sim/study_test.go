@@ -1,6 +1,8 @@
 package sim
 
 import (
+	"bytes"
+	"cmp"
 	"os"
 	"path/filepath"
 	"testing"
@@ -19,14 +21,16 @@ func facebook(tb testing.TB, name string, load float64, jobs int) *scenario.Scen
 	if shared == "" {
 		tb.Skip("WEFT_SHARED does not name a folder with the public traces in data/traces")
 	}
+	text, err1 := os.ReadFile(filepath.Join(shared, "data", "traces", name))
+	rows, part := bytes.SplitAfter(text, []byte("\n")), filepath.Join(tb.TempDir(), name)
+	err2 := os.WriteFile(part, bytes.Join(rows[:min(jobs, len(rows))], nil), 0o600)
 	sc, err := scenario.Load(study + "cluster.yaml")
-	if err == nil {
-		_, err = trace.Add(sc, filepath.Join(shared, "data", "traces", name), trace.Options{Format: trace.SWIM, Load: load, Model: trace.DefaultModel})
+	if err = cmp.Or(err1, err2, err); err == nil {
+		_, err = trace.Add(sc, part, trace.Options{Format: trace.SWIM, Load: load, Model: trace.DefaultModel})
 	}
 	if err != nil {
 		tb.Fatal(err)
 	}
-	sc.Apps = sc.Apps[:min(jobs, len(sc.Apps))]
 	return sc
 }
 

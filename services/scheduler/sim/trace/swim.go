@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"encoding/csv"
 	"fmt"
 	"hash/fnv"
 	"math/rand/v2"
@@ -42,7 +43,9 @@ func newSWIM(r *replay, m Model) *swim {
 }
 
 func (s *swim) row(line int, row string) error {
-	cells := strings.Split(row, "\t")
+	table := csv.NewReader(strings.NewReader(row))
+	table.Comma, table.LazyQuotes = '\t', true
+	cells, _ := table.Read() // with lazy quotes any line will do
 	if len(cells) == 1 {
 		cells = strings.Fields(row)
 	}
@@ -54,7 +57,7 @@ func (s *swim) row(line int, row string) error {
 	}
 	var n numbers
 	at := n.time("column 2, the submit time", cells[1], 0, time.Second)
-	n.time("column 3, the gap", cells[2], 0, time.Second)
+	gap := n.time("column 3, the gap", cells[2], 0, time.Second)
 	input, shuffle := n.whole("column 4, the input bytes", cells[3], 0, maxBytes), n.whole("column 5, the shuffle bytes", cells[4], 0, maxBytes)
 	n.whole("column 6, the output bytes", cells[5], 0, maxBytes)
 	block := int64(s.Block/resource.MiB) << 20
@@ -64,6 +67,9 @@ func (s *swim) row(line int, row string) error {
 	}
 	if n.err != nil {
 		return n.err
+	}
+	if i := len(s.apps) - 1; i >= 0 && (at-s.apps[i].At-gap).Abs() > time.Second {
+		s.note(line, "jobs that arrive at their submit time, though their gap says otherwise")
 	}
 
 	job := strconv.Itoa(len(s.apps))

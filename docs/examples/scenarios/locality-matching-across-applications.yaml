@@ -1,0 +1,8 @@
+# Nor does a task with three choices take the only host of a task of another application.
+nodes: [{name: n, count: 3}]
+apps:
+  - {name: three, tasks: [{hosts: [n0, n1, n2], duration: 10s}]}
+  - {name: one, tasks: [{hosts: [n0], duration: 10s}, {hosts: [n2], duration: 10s}]}
+
+#> 0s three on=n1
+#> 0s one on=n0,n2

@@ -1,0 +1,33 @@
+package tests
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/weftrm/weft/tests/internal/cluster"
+)
+
+func TestSimReplaysATrace(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	sim := func(args ...string) cluster.Result {
+		return cluster.Run(t, cluster.Command(t, append([]string{"sim"}, args...)...))
+	}
+	rows := "1 0 0 -1 2 -1 -1 2 -1 -1 5 1 1 1 1 1 -1 -1\n"
+	for i := range 60 {
+		rows += fmt.Sprintf("%d %d 0 10 2 -1 -1 2 -1 -1 1 1 1 1 1 1 -1 -1\n", i+2, 10*i)
+	}
+	nodes, trace := putFile(t, dir, "cluster.yaml", "nodes: [{count: 2}]"), putFile(t, dir, "jobs.swf", rows)
+	result := sim(nodes, "--trace", trace, "--queues", putFile(t, dir, "queues.yaml", "queues: [{name: q1}]"))
+	wantResult(t, result, 0, "run time is unknown: 1, the first on line 1")
+	if text := strings.Join(strings.Fields(result.Stdout), " "); !strings.Contains(text, "root.q1 60 60 10.00s") || strings.Contains(text, "job2") {
+		t.Errorf("want a summary, got %s", result.Stdout)
+	}
+	wantResult(t, sim(nodes, "--trace", putFile(t, dir, "bad.swf", rows+"62 soon")), 2, "line 62", "this has 2")
+	wantResult(t, sim(nodes, "--trace", "jobs.txt"), 2, "give --format")
+	wantResult(t, sim(nodes, "--trace", trace, "--seed", "2"), 2, "only for SWIM")
+	wantResult(t, sim(nodes, "--trace", trace, "--load", "85"), 2, "such as 90%")
+	wantResult(t, sim(nodes, "--load", "85%"), 2, "needs --trace")
+	wantResult(t, sim(), 2, "give a scenario file")
+}
