@@ -11,6 +11,7 @@ import (
 	"github.com/weftrm/weft/services/internal/check"
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/status"
 )
 
 func appWhyCommand(cluster cluster) *cobra.Command {
@@ -54,6 +55,8 @@ func waiter(wait client.Wait) string {
 		return fmt.Sprintf("%s waits for %s", wait.Container, wait.Resources)
 	case wait.Ask == 0:
 		return fmt.Sprintf("its master waits for %s", wait.Resources)
+	case wait.MissedOpportunities > 0 && wait.Cause != status.WaitLocality: // whose reason gives the count
+		return fmt.Sprintf("ask %d waits for %d × %s, and has passed up room (missed opportunities: %d)", wait.Ask, wait.Pending, wait.Resources, wait.MissedOpportunities)
 	}
 	return fmt.Sprintf("ask %d waits for %d × %s", wait.Ask, wait.Pending, wait.Resources)
 }

@@ -110,5 +110,19 @@ func layOutUsage(t *table, app *client.App) {
 	if u.ReReservations > 0 {
 		t.row("Re-reservations", u.ReReservations)
 	}
+	t.field("Asked for hosts", placements(u.Locality, status.LocalityNode))
+	t.field("Asked for racks", placements(u.Locality, status.LocalityRack))
 	t.row("Consumed", fmt.Sprintf("%.0f MiB-seconds, %.1f vcore-seconds", u.MemoryMiBSeconds, u.VCoreSeconds))
+}
+
+// placements says where the containers went whose asks named one kind of place.
+func placements(counts []client.LocalityCount, asked status.Locality) string {
+	where := map[status.Locality]string{status.LocalityNode: "on a named host", status.LocalityRack: "in a wanted rack", status.LocalityAny: "elsewhere"}
+	var parts []string
+	for _, c := range counts {
+		if c.Asked == asked {
+			parts = append(parts, fmt.Sprint(c.Containers, " ", where[c.Got]))
+		}
+	}
+	return strings.Join(parts, ", ")
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/weftrm/weft/shared/internal/rpc"
 	"github.com/weftrm/weft/shared/launch"
 	"github.com/weftrm/weft/shared/resource"
+	"github.com/weftrm/weft/shared/status"
 )
 
 const (
@@ -29,6 +30,12 @@ type Ask struct {
 	Resources resource.Size
 	Priority  int32      // the lowest goes first, and among equals the lowest id
 	Hosts     []ids.Node // nodes to prefer
+	Racks     []string   // racks to prefer, besides those of Hosts
+
+	// LocalityWait is how long it waits for Hosts, and then for racks, before it takes any node.
+	LocalityWait LocalityWait
+	// Strict is empty, or [status.LocalityNode] to run only on Hosts, or [status.LocalityRack] only in its racks.
+	Strict status.Locality
 
 	// With a Launch, containers start as soon as they are granted. Without, see [Master.Launch].
 	Launch *launch.Spec
@@ -126,6 +133,7 @@ func (a Ask) proto() *weftv1.Ask {
 		Id: int64(a.ID), Count: int32(a.Count), Resources: a.Resources.Proto(), Priority: a.Priority,
 		Launch: a.Launch.Proto(), Replace: a.Replace, Hosts: names[string](a.Hosts),
 		Partition: a.Partition, Attributes: a.Attributes, Tags: a.Tags, Gang: a.Gang, Opportunistic: a.Opportunistic,
+		Racks: a.Racks, LocalityWait: a.LocalityWait.proto(), Strict: strictProto(a.Strict),
 	}
 	for _, constraint := range a.Constraints {
 		p.Constraints = append(p.Constraints, constraint.proto())

@@ -4,6 +4,7 @@ import (
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/resource"
+	"github.com/weftrm/weft/shared/status"
 )
 
 // Usage is what an application waits for, holds besides its guaranteed containers, and has had.
@@ -18,6 +19,15 @@ type Usage struct {
 	VCoreSeconds        float64       `json:"vcore_seconds"`
 	QueueShare          float64       `json:"queue_share"` // its dominant share of its queue's maximum, from 0 to 1
 	ClusterShare        float64       `json:"cluster_share"`
+
+	Locality []LocalityCount `json:"locality"` // its containers so far, other than masters
+}
+
+// LocalityCount counts containers by the locality that was asked for, and the one that they got.
+type LocalityCount struct {
+	Asked      status.Locality `json:"asked"` // NODE if their asks named hosts, RACK if only racks, and else NONE
+	Got        status.Locality `json:"got"`
+	Containers int64           `json:"containers"`
 }
 
 // Reservation is room on a node that is held for one container.
@@ -35,10 +45,15 @@ type Blacklist struct {
 }
 
 func usageFromProto(p *weftv1.Usage) Usage {
+	locality := make([]LocalityCount, len(p.GetLocality()))
+	for i, c := range p.GetLocality() {
+		locality[i] = LocalityCount{status.Locality(c.GetAsked().String()), status.Locality(c.GetGot().String()), c.GetContainers()}
+	}
 	return Usage{
 		Reserved: resource.FromProto(p.GetReserved()), Pending: resource.FromProto(p.GetPending()), Opportunistic: resource.FromProto(p.GetOpportunistic()),
 		PreemptedContainers: p.GetPreemptedContainers(), Preempted: resource.FromProto(p.GetPreempted()), ReReservations: p.GetReReservations(),
 		MemoryMiBSeconds: p.GetMemoryMibSeconds(), VCoreSeconds: p.GetVcoreSeconds(), QueueShare: p.GetQueueShare(), ClusterShare: p.GetClusterShare(),
+		Locality: locality,
 	}
 }
 

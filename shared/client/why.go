@@ -24,6 +24,9 @@ type Wait struct {
 	Cause     status.Wait   `json:"cause"`
 	Reason    string        `json:"reason"` // the cause, with numbers
 	Remedy    string        `json:"remedy"` // what would help
+
+	// MissedOpportunities is how often room was passed up for it, and for asks like it, since one of them got a place that it named.
+	MissedOpportunities int64 `json:"missed_opportunities"`
 }
 
 // Why asks the scheduler what an application waits for.
@@ -37,7 +40,7 @@ func (c *Client) Why(ctx context.Context, id ids.App) (*Explanation, error) {
 	for _, p := range reply.GetWaits() {
 		wait := Wait{
 			Ask: ids.Ask(p.GetAskId()), Pending: int(p.GetPending()), Resources: resource.FromProto(p.GetResources()),
-			Cause: status.Wait(p.GetCause().String()), Reason: p.GetReason(), Remedy: p.GetRemedy(),
+			Cause: status.Wait(p.GetCause().String()), Reason: p.GetReason(), Remedy: p.GetRemedy(), MissedOpportunities: p.GetMissedOpportunities(),
 		}
 		if p.GetContainerId() != "" {
 			if wait.Container, err = ids.ParseContainer(p.GetContainerId()); err != nil {

@@ -93,6 +93,7 @@ const (
 	WaitNoMaster    Wait = "NO_MASTER"   // the application's next master goes first
 	WaitUncommitted Wait = "UNCOMMITTED" // its master has too many uncommitted updates
 	WaitQueued      Wait = "QUEUED"      // it is queued at its node
+	WaitLocality    Wait = "LOCALITY"    // there is room, but it waits for its hosts or racks
 )
 
 // Exit is how a container ended: its process's exit code, 128 plus the signal that killed it,
