@@ -44,12 +44,15 @@ func (s *Service) allocate(ctx context.Context, id ids.Attempt, r *weftv1.Alloca
 		return nil, err
 	}
 	reply := &weftv1.AllocateReply{Cursor: formatCursor(cursor)}
-	if !proto.Equal(command, &journalpb.Allocate{Target: command.GetTarget()}) { // a plain poll writes nothing
-		outcome, err := s.journal.Submit(ctx, &journalpb.Command{Kind: &journalpb.Command_Allocate{Allocate: command}})
+	if size := proto.Size(command); size > proto.Size(&journalpb.Allocate{Target: command.GetTarget()}) { // a plain poll writes nothing
+		err := s.turns.take(ctx, id, size, func() error {
+			outcome, err := s.journal.Submit(ctx, &journalpb.Command{Kind: &journalpb.Command_Allocate{Allocate: command}})
+			reply.RepeatedAsks = outcome.GetRepeatedAsks()
+			return err
+		})
 		if err != nil {
 			return nil, err
 		}
-		reply.RepeatedAsks = outcome.GetRepeatedAsks()
 	}
 	if !r.GetSkipUpdates() {
 		wait := min(bus.Wait(r.GetWaitMs()), s.config.Timeouts.MasterExpiry/2)

@@ -30,6 +30,7 @@ type Service struct {
 
 	journal journal.Edge
 	live    *liveness.Watch[ids.Attempt]
+	turns   turns
 	changed wake.Set[ids.App]
 	touched map[ids.App]struct{} // by the batch that is being applied
 }

@@ -24,9 +24,13 @@ const (
 	maxWait  = time.Minute
 	workTime = 10 * time.Second
 
-	// maxInProgress bounds the requests of one caller, so that a flood costs only its sender.
-	maxInProgress = 1024
+	// These bound the requests of one caller, so that a flood costs only its sender.
+	maxInProgress      = 1024
+	maxBytesInProgress = 8 * MaxRequest
 )
+
+// load is what one caller has in progress.
+type load struct{ requests, bytes int }
 
 // Server serves requests, each in a goroutine of its own, until its context ends.
 type Server struct {
@@ -40,14 +44,14 @@ type Server struct {
 	wg     sync.WaitGroup
 
 	mu         sync.Mutex
-	inProgress map[string]int // by inbox prefix
+	inProgress map[string]load // by inbox prefix
 }
 
 // NewServer returns a server with no routes. Servers with the same queue share requests. With none,
 // each gets them all, which suits leaders: one that has hung cannot swallow its successor's share.
 func NewServer(ctx context.Context, conn *nats.Conn, queue string, log *zap.Logger) *Server {
 	ctx, cancel := context.WithCancel(ctx)
-	return &Server{conn: conn, log: log, ctx: ctx, cancel: cancel, queue: queue, inProgress: map[string]int{}}
+	return &Server{conn: conn, log: log, ctx: ctx, cancel: cancel, queue: queue, inProgress: map[string]load{}}
 }
 
 // Wait blocks until the context has ended and every request has returned. It returns at once if a
@@ -126,12 +130,12 @@ func (s *Server) serve(msg *nats.Msg, inbox string, answer func() (proto.Message
 			zap.String("subject", msg.Subject), zap.String("prefix", inbox))
 		return
 	}
-	if err := s.admit(inbox); err != nil {
+	if err := s.admit(inbox, len(msg.Data)); err != nil {
 		s.reply(msg, nil, err)
 		return
 	}
 	go func() {
-		defer s.release(inbox)
+		defer s.release(inbox, len(msg.Data))
 		defer func() {
 			if cause := recover(); cause != nil {
 				s.log.Error("a request panicked", zap.String("subject", msg.Subject), zap.Any("cause", cause), zap.Stack("stack"))
@@ -143,27 +147,30 @@ func (s *Server) serve(msg *nats.Msg, inbox string, answer func() (proto.Message
 	}()
 }
 
-func (s *Server) admit(inbox string) error {
+func (s *Server) admit(inbox string, bytes int) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err := s.ctx.Err(); err != nil {
 		return err
 	}
-	if s.inProgress[inbox] >= maxInProgress {
+	l := s.inProgress[inbox]
+	if l.requests >= maxInProgress || l.bytes >= maxBytesInProgress {
 		return &apierr.Error{
 			Code: apierr.Limit, Retry: true,
-			Message: fmt.Sprintf("%d of this caller's requests are in progress; wait for some of them", maxInProgress),
+			Message: fmt.Sprintf("%d of this caller's requests, with %d bytes, are in progress; wait for some of them", l.requests, l.bytes),
 		}
 	}
-	s.inProgress[inbox]++
+	s.inProgress[inbox] = load{l.requests + 1, l.bytes + bytes}
 	s.wg.Add(1)
 	return nil
 }
 
-func (s *Server) release(inbox string) {
+func (s *Server) release(inbox string, bytes int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.inProgress[inbox]--; s.inProgress[inbox] == 0 {
+	if l := s.inProgress[inbox]; l.requests > 1 {
+		s.inProgress[inbox] = load{l.requests - 1, l.bytes - bytes}
+	} else {
 		delete(s.inProgress, inbox)
 	}
 	s.wg.Done()
