@@ -5,9 +5,10 @@
 package ids
 
 import (
+	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
+	"strings"
 )
 
 // App identifies an application.
@@ -45,58 +46,75 @@ func (n ContainerNumber) Epoch() uint32 { return uint32(n >> sequenceBits) }
 // App returns the container's application.
 func (c Container) App() App { return c.Attempt.App }
 
-func (a App) String() string { return fmt.Sprintf("application_%d_%04d", a.Cluster, a.Number) }
+func (a App) String() string { return appFormat.print(a.Cluster, int64(a.Number)) }
 
 func (a Attempt) String() string {
-	return fmt.Sprintf("appattempt_%d_%04d_%06d", a.App.Cluster, a.App.Number, a.Number)
+	return attemptFormat.print(a.App.Cluster, int64(a.App.Number), int64(a.Number))
 }
 
 func (c Container) String() string {
-	epoch := ""
-	if e := c.Number.Epoch(); e != 0 {
-		epoch = fmt.Sprintf("e%02d_", e)
-	}
 	app, sequence := c.App(), int64(c.Number)&(1<<sequenceBits-1)
-	return fmt.Sprintf("container_%s%d_%04d_%02d_%06d", epoch, app.Cluster, app.Number, c.Attempt.Number, sequence)
+	if epoch := c.Number.Epoch(); epoch != 0 {
+		return epochFormat.print(int64(epoch), app.Cluster, int64(app.Number), int64(c.Attempt.Number), sequence)
+	}
+	return containerFormat.print(app.Cluster, int64(app.Number), int64(c.Attempt.Number), sequence)
 }
 
-// format is one kind of id: its pattern, and how many bits each of its numbers may have.
+// format is one kind of id: a prefix, and numbers with _ between them. A container's id is printed and
+// parsed several times in its life, and fmt and regexp showed in profiles.
 type format struct {
-	what, example string
-	pattern       *regexp.Regexp
-	bits          []int
+	what, example, prefix string
+	fields                []field
 }
+
+// field is how many bits a number may have, and the digits that it is padded to.
+type field struct{ bits, digits int }
 
 var (
 	appFormat = format{
-		"an application", "application_1700000000000_0007",
-		regexp.MustCompile(`^application_(\d+)_(\d+)$`),
-		[]int{63, 31},
+		"an application", "application_1700000000000_0007", "application_",
+		[]field{{63, 1}, {31, 4}},
 	}
 	attemptFormat = format{
-		"an attempt", "appattempt_1700000000000_0007_000001",
-		regexp.MustCompile(`^appattempt_(\d+)_(\d+)_(\d+)$`),
-		[]int{63, 31, 31},
+		"an attempt", "appattempt_1700000000000_0007_000001", "appattempt_",
+		[]field{{63, 1}, {31, 4}, {31, 6}},
 	}
 	containerFormat = format{
-		"a container", "container_1700000000000_0007_01_000005",
-		regexp.MustCompile(`^container_(?:e(\d+)_)?(\d+)_(\d+)_(\d+)_(\d+)$`),
-		[]int{epochBits, 63, 31, 31, sequenceBits},
+		"a container", "container_1700000000000_0007_01_000005", "container_",
+		[]field{{63, 1}, {31, 4}, {31, 2}, {sequenceBits, 6}},
+	}
+	epochFormat = format{
+		containerFormat.what, containerFormat.example, "container_e",
+		append([]field{{epochBits, 2}}, containerFormat.fields...),
 	}
 )
 
-func (f format) parse(s string) (numbers [5]int64, err error) {
-	match := f.pattern.FindStringSubmatch(s)
-	if match == nil {
-		return numbers, fmt.Errorf("%.80q is not %s id, such as %s", s, f.what, f.example)
-	}
-	for i, digits := range match[1:] {
-		if digits == "" {
-			continue
+func (f *format) print(numbers ...int64) string {
+	text := append(make([]byte, 0, 64), f.prefix...)
+	for i, number := range numbers {
+		digits := strconv.AppendInt(make([]byte, 0, 20), number, 10)
+		for range f.fields[i].digits - len(digits) {
+			text = append(text, '0')
 		}
-		if numbers[i], err = strconv.ParseInt(digits, 10, f.bits[i]+1); err != nil {
+		text = append(append(text, digits...), '_')
+	}
+	return string(text[:len(text)-1])
+}
+
+func (f *format) parse(s string) (numbers [5]int64, err error) {
+	rest, more := strings.CutPrefix(s, f.prefix)
+	for i, field := range f.fields {
+		var digits string
+		expected := more
+		digits, rest, more = strings.Cut(rest, "_")
+		number, err := strconv.ParseUint(digits, 10, field.bits)
+		switch {
+		case !expected || more != (i < len(f.fields)-1) || errors.Is(err, strconv.ErrSyntax):
+			return [5]int64{}, fmt.Errorf("%.80q is not %s id, such as %s", s, f.what, f.example)
+		case err != nil:
 			return [5]int64{}, fmt.Errorf("%.80q is not %s id: a number in it is too large", s, f.what)
 		}
+		numbers[i] = int64(number)
 	}
 	return numbers, nil
 }
@@ -115,9 +133,12 @@ func ParseAttempt(s string) (Attempt, error) {
 
 // ParseContainer reads what [Container.String] prints.
 func ParseContainer(s string) (Container, error) {
+	if strings.HasPrefix(s, epochFormat.prefix) {
+		n, err := epochFormat.parse(s)
+		return Container{Attempt{App{n[1], int32(n[2])}, int32(n[3])}, ContainerNumber(n[0]<<sequenceBits | n[4])}, err
+	}
 	n, err := containerFormat.parse(s)
-	attempt := Attempt{App{n[1], int32(n[2])}, int32(n[3])}
-	return Container{attempt, ContainerNumber(n[0]<<sequenceBits | n[4])}, err
+	return Container{Attempt{App{n[0], int32(n[1])}, int32(n[2])}, ContainerNumber(n[3])}, err
 }
 
 // MarshalText makes the id a string in JSON.

@@ -44,6 +44,7 @@ func TestIDsParseBack(t *testing.T) {
 func TestBadContainerIDs(t *testing.T) {
 	for _, s := range []string{
 		"", "application_1_1", "container_1_1_1", "container_1_1_1_-1", "container_1_1_1_1\n",
+		"1_1_1_1", "container_1_1_1_1_", "container_1_1_1_1_1", "container_e1_1_1_1", "container_e_1_1_1_1", "container_1__1_1", "container_+1_1_1_1",
 		"container_1_2147483648_1_1", "container_1_1_1_1099511627776", "container_e8388608_1_1_1_1",
 	} {
 		if got, err := ids.ParseContainer(s); err == nil {
