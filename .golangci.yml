@@ -106,6 +106,7 @@ linters:
             - github.com/weftrm/weft/services/resourcetracker/internal/
             - github.com/weftrm/weft/services/scheduler/internal/
             - github.com/weftrm/weft/services/scheduler/sim/
+            - github.com/weftrm/weft/services/scheduler/sim$
           deny:
             - {pkg: github.com/weftrm/weft/services/, desc: services meet only on NATS}
         fx:

@@ -13,7 +13,7 @@ import (
 )
 
 // simGCPercent trades memory for time: a simulation makes much garbage, and has the process to itself.
-const simGCPercent = 400
+const simGCPercent = 200
 
 func simCommand() *cobra.Command {
 	cmd := &cobra.Command{

@@ -15,15 +15,15 @@ import (
 
 const study = "../../../docs/examples/locality/"
 
-// facebook returns the first jobs of a public trace, on the cluster of the locality study.
-func facebook(tb testing.TB, name string, load float64, jobs int) *scenario.Scenario {
+// facebook returns some rows of a public trace, on the cluster of the locality study.
+func facebook(tb testing.TB, name string, load float64, from, to int) *scenario.Scenario {
 	shared := os.Getenv("WEFT_SHARED")
 	if shared == "" {
 		tb.Skip("WEFT_SHARED does not name a folder with the public traces in data/traces")
 	}
 	text, err1 := os.ReadFile(filepath.Join(shared, "data", "traces", name))
 	rows, part := bytes.SplitAfter(text, []byte("\n")), filepath.Join(tb.TempDir(), name)
-	err2 := os.WriteFile(part, bytes.Join(rows[:min(jobs, len(rows))], nil), 0o600)
+	err2 := os.WriteFile(part, bytes.Join(rows[from:to], nil), 0o600)
 	sc, err := scenario.Load(study + "cluster.yaml")
 	if err = cmp.Or(err1, err2, err); err == nil {
 		_, err = trace.Add(sc, part, trace.Options{Format: trace.SWIM, Load: load, Model: trace.DefaultModel})
@@ -45,7 +45,7 @@ func mustRun(tb testing.TB, sc *scenario.Scenario) *report.Report {
 
 func TestLocalityStudy(t *testing.T) {
 	t.Parallel()
-	sc := facebook(t, "swim-fb2009-0.tsv", 0.95, 1500)
+	sc := facebook(t, "swim-fb2009-0.tsv", 0.95, 3600, 5400) // a stretch that no one job dominates
 	waiting := mustRun(t, sc)
 	var err error
 	if sc.Queues, err = queuefile.Load(study + "no-wait.yaml"); err != nil {
@@ -64,8 +64,8 @@ func TestLocalityStudy(t *testing.T) {
 
 func BenchmarkFacebook(b *testing.B) {
 	for name, sc := range map[string]*scenario.Scenario{
-		"2009 at 95%":  facebook(b, "swim-fb2009-0.tsv", 0.95, scenario.MaxApps),
-		"2010 in part": facebook(b, "swim-fb2010-0.tsv", 0, 1000),
+		"2009 at 95%":  facebook(b, "swim-fb2009-0.tsv", 0.95, 0, 5894),
+		"2010 in part": facebook(b, "swim-fb2010-0.tsv", 0, 0, 1000),
 	} {
 		b.Run(name, func(b *testing.B) {
 			var tasks int64
