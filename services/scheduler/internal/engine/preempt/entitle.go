@@ -46,18 +46,14 @@ func (p *planner) mayTake(leaf *share.Queue, size state.Vector, reserved bool) b
 		}
 		return amount
 	}
-	var theirs *share.Queue
-	for q := leaf; !p.Leaf.Within(q.Queue); theirs, q = q, q.Parent {
+	ours, theirs := p.fork(leaf)
+	if theirs == nil {
+		return false
+	}
+	for q := leaf; q != theirs.Parent; q = q.Parent {
 		if withinMin(q, held(q)) {
 			return false
 		}
-	}
-	if theirs == nil { // the asker's own queue
-		return false
-	}
-	ours := p.Leaf
-	for ours.Parent != theirs.Parent {
-		ours = ours.Parent
 	}
 	after := settled(ours).Plus(p.gain)
 	if withinMin(ours, after) {
@@ -69,6 +65,30 @@ func (p *planner) mayTake(leaf *share.Queue, size state.Vector, reserved bool) b
 	level := (settled(ours).Share(total) + settled(theirs).Share(total)) / (ours.Weight + theirs.Weight)
 	rises := ours.Weighted(after) * (1 - slack)
 	return p.Fair && (rises <= theirs.Weighted(held(theirs).Minus(size)) || rises <= level && theirs.Weighted(held(theirs)) > level*(1+slack))
+}
+
+// fork returns the two siblings at which the paths to the asker and to a leaf part, or nil for the asker's own.
+func (p *planner) fork(leaf *share.Queue) (ours, theirs *share.Queue) {
+	for q := leaf; !p.Leaf.Within(q.Queue); q = q.Parent {
+		theirs = q
+	}
+	for ours = p.Leaf; theirs != nil && ours.Parent != theirs.Parent; {
+		ours = ours.Parent
+	}
+	return ours, theirs
+}
+
+// overreaches reports whether some victim could win its room back once the others have gone, as a small
+// one can that was picked before a large one. Nothing is won back from an asker within its minimum.
+func (p *planner) overreaches(picked []holding) bool {
+	return len(picked) > 1 && !p.Jammed && slices.ContainsFunc(picked, func(h holding) bool {
+		if ours, theirs := p.fork(h.leaf); h.container == nil || theirs == nil || withinMin(ours, settled(ours).Plus(p.gain)) {
+			return false
+		}
+		p.count([]holding{h}, -1)
+		defer p.count([]holding{h}, 1)
+		return !p.allowed(h)
+	})
 }
 
 func protected(q *state.Queue) bool {

@@ -128,10 +128,23 @@ func (plan Plan) with(picked []holding) Plan {
 
 // onNode picks what to take so that a node holds some members, when the plan has all members so far.
 // If it succeeds, what it picked is counted as taken.
-func (p *planner) onNode(node *state.Node, members, all int, holdings []holding) (picked []holding, ok bool) {
+func (p *planner) onNode(node *state.Node, members, all int, holdings []holding) ([]holding, bool) {
 	if !node.Running() || len(node.Containers)+members > rules.MaxNodeContainers {
 		return nil, false
 	}
+	for range 2 {
+		picked, ok := p.pick(node, members, all, holdings)
+		if !ok || !p.overreaches(picked) {
+			return picked, ok
+		}
+		p.count(picked, -1)
+		holdings = largestFirst(holdings, node)
+	}
+	return nil, false
+}
+
+// pick takes holdings in order until there is room, and counts them as taken.
+func (p *planner) pick(node *state.Node, members, all int, holdings []holding) (picked []holding, ok bool) {
 	lack := p.Ask.Size.Times(members).Plus(node.Used).Plus(node.Reserved).Minus(node.Leaving).Minus(node.Capacity)
 	for _, r := range node.Reservations {
 		if r.Ask == p.Ask && !r.Promised {
@@ -144,7 +157,7 @@ func (p *planner) onNode(node *state.Node, members, all int, holdings []holding)
 		}
 	}
 	for _, h := range holdings {
-		if (h.size.Overlaps(lack) || p.lowersExcess(h, all)) && p.allowed(h) {
+		if (h.size.Overlaps(lack) || p.lowersExcess(h, all)) && p.allowed(h) && !p.needsTags(node, picked, h) {
 			picked, lack = append(picked, h), lack.Minus(h.size)
 			p.count(picked[len(picked)-1:], 1)
 		}
@@ -167,6 +180,20 @@ func (p *planner) onNode(node *state.Node, members, all int, holdings []holding)
 	return picked, true
 }
 
+// needsTags reports whether the ask's affinity to a node would end with a holding, once those picked have gone.
+func (p *planner) needsTags(node *state.Node, picked []holding, h holding) bool {
+	if len(p.Ask.Placement.GetConstraints()) == 0 {
+		return false
+	}
+	for _, gone := range append(slices.Clip(picked), h) {
+		if c := gone.container; c != nil {
+			p.Tags.Assume(c.Ask, node, -1)
+			defer p.Tags.Assume(c.Ask, node, 1)
+		}
+	}
+	return p.Tags.Refuses(p.Ask, node) != rules.Accepted
+}
+
 // Stranded reports whether an application waits for containers, and has none but its master's.
 func Stranded(app *state.App) bool { return app.Pending > 0 && app.Running == 0 }
 
@@ -175,10 +202,24 @@ func (p *planner) allowed(h holding) bool {
 		// Age decides, so that the oldest application always finishes.
 		return c == nil || h.master() && Stranded(c.App()) && c.App().Number() > p.Ask.App.Number() && !protected(c.App().Queue)
 	}
+	if p.jamsAgain(h) {
+		return false
+	}
 	if c := h.container; c != nil && (protected(c.App().Queue) || borrows(c)) {
 		return !protected(c.App().Queue)
 	}
 	return p.mayTake(h.leaf, h.size, h.container == nil)
+}
+
+// jamsAgain reports whether a master would take the partition's last task from an older application.
+// That one would be stranded, and take the room back.
+func (p *planner) jamsAgain(h holding) bool {
+	c, root := h.container, p.Tree.Root
+	if !p.Ask.Master() || !Stranded(p.Ask.App) || c == nil || c.App().Number() > p.Ask.App.Number() {
+		return false
+	}
+	u := root.Usage()
+	return u.Used.Minus(u.Masters).Minus(u.Leaving).Minus(p.taken[root]).Beyond(h.size).IsZero()
 }
 
 // excess returns by how much a queue above the asker would be past its maximum, with this many members.

@@ -32,6 +32,16 @@ func (p *planner) holdings(node *state.Node) (all []holding) {
 	return all
 }
 
+// largestFirst returns holdings in another order, with reservations still first and masters still last.
+func largestFirst(holdings []holding, node *state.Node) []holding {
+	return slices.SortedStableFunc(slices.Values(holdings), func(a, b holding) int {
+		return cmp.Or(
+			last(a.container != nil)-last(b.container != nil), last(a.master())-last(b.master()),
+			cmp.Compare(b.size.Share(node.Capacity), a.size.Share(node.Capacity)),
+		)
+	})
+}
+
 func (h holding) master() bool { return h.container != nil && h.container.Ask.Master() }
 
 func masters(picked []holding) (n int) {
