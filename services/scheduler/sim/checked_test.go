@@ -84,7 +84,7 @@ func TestCheckerWantsCauses(t *testing.T) {
 
 func TestStoriesCanFail(t *testing.T) {
 	subject := []facts{{"running": 3.0, "reason": "no room", "started_s": nil}}
-	for _, claim := range []string{"running=2|4", "running<=2", "running>=4", "started_s<=5", `reason~"no node"`, "runing=3", "running"} {
+	for _, claim := range []string{"running=2|4", "running<=2", "running>=4", "started_s<=5", `reason~"no node"`, "unknown=3", "running"} {
 		if unmet(subject, claim) == "" {
 			t.Errorf("%s passes", claim)
 		}

@@ -65,7 +65,7 @@ type tasks struct {
 	Opportunistic bool                        `yaml:"opportunistic"`
 	Replace       bool                        `yaml:"replace"`
 	LaunchAfter   span                        `yaml:"launch_after"`
-	Resizes       []yamlfile.At[resize]       `yaml:"resizes"`
+	Resizes       []resize                    `yaml:"resizes"`
 }
 
 type constraint struct {
@@ -175,9 +175,8 @@ func (r *reader) tasks(line int, t *tasks) Tasks {
 		r.refuse(line, "launch_after: must be below %s, when a container that has not been launched expires", LaunchExpiry)
 	}
 	group.Ask = r.ask(line, t, int32(min(max(group.Count, 1), MaxAsk)))
-	for _, step := range t.Resizes {
-		s := step.Value
-		group.Resizes = append(group.Resizes, Resize{step.Line, time.Duration(s.After), r.size(s.Resources), s.Opportunistic})
+	for _, s := range t.Resizes {
+		group.Resizes = append(group.Resizes, Resize{time.Duration(s.After), r.size(s.Resources), s.Opportunistic})
 	}
 	return group
 }

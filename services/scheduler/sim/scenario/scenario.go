@@ -68,7 +68,6 @@ type Tasks struct {
 
 // Resize is a change that the master asks for in each container, some time after that has started.
 type Resize struct {
-	Line          int
 	After         time.Duration
 	Resources     *weftv1.Resources
 	Opportunistic *bool
