@@ -122,6 +122,19 @@ func TestMastersCountSurplus(t *testing.T) {
 	}
 }
 
+// BenchmarkLargestGang waits for a gang's room to come free a container at a time.
+func BenchmarkLargestGang(b *testing.B) {
+	sc := load(b, `nodes: [{count: 10000}]
+apps:
+  - {tasks: [{count: 10000, every: 1ms, duration: 20s}, {count: 10000, at: 15s, duration: 20s}]}
+  - {at: 12s, tasks: [{count: 10000, gang: true, duration: 1s}]}`)
+	for b.Loop() {
+		if _, err := Run(sc, Options{}); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
+
 func BenchmarkMillionTasks(b *testing.B) {
 	for name, apps := range map[string]string{
 		"together":  "{count: 100, master: {}, tasks: [{count: 10000, duration: 30s}]}",

@@ -6,6 +6,7 @@ import (
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/demand"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/fit"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/rules"
 )
@@ -14,7 +15,12 @@ import (
 const gangTries = 64
 
 // findGang finds a node for every member of a gang, or for none. It may use the room that the gang has reserved.
-func (e *Engine) findGang(p *pool, ask *state.Ask) (spot, bool) {
+//
+// A miss costs as much as the gang is large, so the next try waits until the nodes that have changed could make up for it.
+func (e *Engine) findGang(p *pool, ask *state.Ask, memo *demand.Memo) (spot, bool) {
+	if memo.Short > ask.Size.Copies(p.offered.Minus(memo.Offered)) && memo.Members == ask.Step() {
+		return spot{}, false
+	}
 	// With affinity the first member decides where the rest must go, so a failure rules out only that place.
 	tied := slices.IndexFunc(ask.Placement.GetConstraints(), func(c *weftv1.Constraint) bool { return c.GetMin() > 0 })
 	var failed []*state.Node
@@ -27,6 +33,9 @@ func (e *Engine) findGang(p *pool, ask *state.Ask) (spot, bool) {
 		members := e.fillGang(p, ask, ruledOut)
 		if len(members) == ask.Step() {
 			return spot{node: members[0], gang: members}, true
+		}
+		if rules.NodeByNode(ask) && ask.App.Blacklist.Empty() {
+			memo.Members, memo.Short, memo.Offered = ask.Step(), ask.Step()-len(members), p.offered
 		}
 		if tied < 0 || len(members) == 0 {
 			break

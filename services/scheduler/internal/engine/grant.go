@@ -109,7 +109,7 @@ func (e *Engine) find(p *pool, ask *state.Ask, memo *demand.Memo) (spot, bool) {
 		if len(ask.Reservations) > 0 {
 			return spot{}, false // review has tried it, with the room that it holds
 		}
-		at, ok := e.findGang(p, ask)
+		at, ok := e.findGang(p, ask, memo)
 		if !ok {
 			p.room.Park(&memo.Home)
 		}

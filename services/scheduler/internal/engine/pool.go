@@ -20,6 +20,8 @@ type pool struct {
 	nodes []*state.Node        // by slot; nil where a node has gone to another partition
 	sizes map[state.Vector]int // how many of them, running or not, have each capacity
 	room  fit.Index            // what is free and not reserved
+	// offered adds up the free room of a node each time that it changes. It wraps, and only differences are used.
+	offered state.Vector
 
 	// Opportunistic asks stand outside the queues. Their indexes are kept only once there has been one.
 	opportunistic demand.Leaf
@@ -99,6 +101,9 @@ func (p *pool) setRoom(slot fit.Slot, node *state.Node) {
 	open := node != nil && takesContainers(node)
 	if open {
 		free = node.Capacity.Minus(node.Used).Beyond(node.Reserved)
+	}
+	if node != nil {
+		p.offered = p.offered.Plus(node.Free())
 	}
 	p.room.Set(slot, free)
 	if p.spare == nil {

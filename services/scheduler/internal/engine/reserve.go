@@ -119,9 +119,15 @@ func (e *Engine) couldUse(p *pool, ask *state.Ask, node *state.Node, n int, riva
 		}
 	}
 	if ask.Gang() && len(ask.Placement.GetConstraints()) > 0 {
-		for _, r := range ask.Reservations {
-			e.tags.Assume(ask, r.Node, 1)
-			defer e.tags.Assume(ask, r.Node, -1)
+		held := ask.Reservations
+		if rules.NodeByNode(ask) {
+			held = node.Reservations
+		}
+		for _, r := range held {
+			if r.Ask == ask {
+				e.tags.Assume(ask, r.Node, 1)
+				defer e.tags.Assume(ask, r.Node, -1)
+			}
 		}
 	}
 	return e.tags.Refuses(ask, node) == rules.Accepted && (!ask.Gang() || e.unplaceable(ask) == "")

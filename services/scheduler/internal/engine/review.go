@@ -12,7 +12,7 @@ import (
 // holder is an ask with reservations. Holders are served before the fair walk: they have had their turn in it.
 type holder struct {
 	ask  *state.Ask
-	memo demand.Memo // for preemption
+	memo demand.Memo // for preemption, and for a gang
 	due  bool        // it is in review.due
 }
 
@@ -69,7 +69,10 @@ func (e *Engine) serveHolder(ask *state.Ask) (again bool) {
 	p := e.poolOf(ask)
 	blocked := onHold(ask) || rules.Limit(e.leafOf(ask), ask).Blocked()
 	if ask.Gang() {
-		if at, ok := e.findGang(p, ask); ok && !blocked {
+		if blocked {
+			return true
+		}
+		if at, ok := e.findGang(p, ask, &e.review.holders[ask].memo); ok {
 			e.grant(ask, at)
 		}
 		return true

@@ -79,7 +79,7 @@ func (e *Engine) explain(ask *state.Ask) explanation {
 		return explanation{weftv1.Wait_TOO_LARGE, reason, "ask for less, or give it larger nodes or limits"}
 	}
 	if slices.ContainsFunc(ask.Reservations, func(r *state.Reservation) bool { return r.Promised }) {
-		return explanation{weftv1.Wait_PREEMPTING, "containers of other queues are being preempted for it on " + reservedNodes(ask), "wait for the grace period of " + e.grace().String()}
+		return explanation{weftv1.Wait_PREEMPTING, "containers are being preempted for it on " + reservedNodes(ask), "wait for the grace period of " + e.grace().String()}
 	}
 	if block.Blocked() {
 		return e.explainBlock(ask, block)
@@ -143,7 +143,11 @@ func (e *Engine) explainBlock(ask *state.Ask, b rules.Block) explanation {
 	case weftv1.Wait_MASTERS_MAX:
 		return explanation{b.Cause, fmt.Sprintf("the masters in %s are at their limit of %s", q.Path, numbers(u.Masters, q.Masters)), "wait for an application to end, or raise masters"}
 	default:
-		return explanation{b.Cause, fmt.Sprintf("%s is at its maximum of %s", q.Path, numbers(rules.Counted(q, ask), q.Max)), "wait for its containers to end, or raise its max"}
+		reason := fmt.Sprintf("%s is at its maximum of %s", q.Path, numbers(rules.Counted(q, ask), q.Max))
+		if !ask.Master() && rules.Passes(u.Masters, need, q.Max) {
+			return explanation{b.Cause, fmt.Sprintf("%s; masters hold room that it needs (%s)", reason, names.Size(u.Masters)), "ask for less, raise its max, or end some applications"}
+		}
+		return explanation{b.Cause, reason, "wait for its containers to end, or raise its max"}
 	}
 }
 

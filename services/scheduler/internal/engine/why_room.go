@@ -18,8 +18,8 @@ type census struct {
 	lacking            [len(state.Vector{})]int
 	mostFree           state.Vector // among the nodes that lack each resource
 	reserved, full     int
-	inTime             int          // nodes that would have room if every container but masters ended
-	masters            state.Vector // on the others
+	inTime             int          // containers that there would be room for if all but masters ended
+	masters            state.Vector // on the nodes that are large enough
 }
 
 type censusKey struct {
@@ -60,10 +60,8 @@ func (e *Engine) takeCensus(p *pool, ask *state.Ask) (c census) {
 			room = free
 		}
 		refusal := e.tags.Refuses(ask, node)
-		if ask.Size.Lacking(node.Capacity.Minus(node.Masters)) < 0 && refusal == rules.Accepted {
-			c.inTime++
-		} else if refusal == rules.Accepted && ask.Size.Within(&node.Capacity) {
-			c.masters = c.masters.Plus(node.Masters)
+		if refusal == rules.Accepted && ask.Size.Within(&node.Capacity) {
+			c.inTime, c.masters = c.inTime+ask.Size.Copies(node.Capacity.Minus(node.Masters)), c.masters.Plus(node.Masters)
 		}
 		switch place := ask.Size.Lacking(free); {
 		case refusal != rules.Accepted:
@@ -93,7 +91,7 @@ func (e *Engine) explainRoom(p *pool, ask *state.Ask) explanation {
 	}
 	enough := c.fit > 0 && (!ask.Gang() || c.places >= ask.Step())
 	if enough && ask.Gang() && len(ask.Placement.GetConstraints()) > 0 {
-		if _, enough = e.findGang(p, ask); !enough {
+		if _, enough = e.findGang(p, ask, new(demand.Memo)); !enough {
 			return explanation{weftv1.Wait_NO_ROOM, fmt.Sprintf("%d of %d nodes have room, but its constraints cannot be met there for all %d of the gang", c.fit, c.nodes, ask.Step()), "wait for containers to end, or loosen the constraints"}
 		}
 	}
@@ -110,8 +108,8 @@ func (e *Engine) explainRoom(p *pool, ask *state.Ask) explanation {
 	if ask.Placement.GetOpportunistic() && c.lacking != [len(c.lacking)]int{} {
 		x.reason += "; no node that could hold it has a place in its queue"
 	}
-	if c.inTime == 0 && !c.masters.IsZero() && !ask.Master() {
-		x.reason += fmt.Sprintf("; on every node that is large enough, masters hold room that it needs (%s)", names.Size(c.masters))
+	if c.inTime < ask.Step() && !c.masters.IsZero() && !ask.Master() {
+		x.reason += fmt.Sprintf("; on the nodes that are large enough, masters hold room that it needs (%s)", names.Size(c.masters))
 		x.remedy = "ask for less, add nodes, or end some applications"
 	}
 	if c.refused[rules.Blacklisted]+c.refused[rules.WrongAttributes]+c.refused[rules.BreaksConstraint] == c.nodes {

@@ -39,6 +39,9 @@ type Memo struct {
 	Round  uint64 // of preemption, in which it last found no victims
 	Cursor int    // the slot at which that search goes on
 
+	Members, Short int          // of a gang that missed: its size, and how many it had no room for
+	Offered        state.Vector // and what its pool had offered by then
+
 	Checked     uint64 // the version of the cluster that Unplaceable is about
 	Unplaceable string
 }

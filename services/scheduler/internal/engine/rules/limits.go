@@ -48,11 +48,16 @@ func OwnLimit(leaf *share.Queue, ask *state.Ask, size state.Vector) Block {
 		return Block{weftv1.Wait_USER_MAX, leaf}
 	}
 	for q := leaf; q != nil && ask.Master(); q = q.Parent {
-		if masters := q.Usage().Masters; !masters.IsZero() && Passes(masters, size, q.Masters) { // one can always run
+		if PassesMasters(q, q.Usage().Masters, size) {
 			return Block{weftv1.Wait_MASTERS_MAX, q}
 		}
 	}
 	return Block{}
+}
+
+// PassesMasters reports whether one more master would pass a queue's limit on them. One can always run.
+func PassesMasters(q *share.Queue, masters, size state.Vector) bool {
+	return !masters.IsZero() && Passes(masters, size, q.Masters)
 }
 
 // Passes reports whether adding size would take some resource of it past a limit.

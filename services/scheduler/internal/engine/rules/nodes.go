@@ -35,6 +35,13 @@ func heedsBlacklist(ask *state.Ask) bool {
 	return !ask.App.Blacklist.Empty() && !ask.Master() && ask.Grows == nil
 }
 
+// NodeByNode reports whether an ask's constraints judge each node only by what is on it.
+func NodeByNode(ask *state.Ask) bool {
+	return !slices.ContainsFunc(ask.Placement.GetConstraints(), func(c *weftv1.Constraint) bool {
+		return c.GetMin() > 0 || c.GetScope() == weftv1.Constraint_RACK
+	})
+}
+
 // HasAttributes reports whether a node has the attributes that an ask requires.
 func HasAttributes(ask *state.Ask, node *state.Node) bool {
 	for key, want := range ask.Placement.GetAttributes() {
@@ -133,7 +140,7 @@ func (t *Tags) Refuses(ask *state.Ask, node *state.Node) Refusal {
 		return Blacklisted
 	case !HasAttributes(ask, node):
 		return WrongAttributes
-	case ask.Master() && t.crowdsOutTasks(ask, node):
+	case ask.Master() && t.CrowdsOutTasks(ask, node, node.Masters):
 		return CrowdsOutTasks
 	}
 	for _, c := range ask.Placement.GetConstraints() {
@@ -164,13 +171,13 @@ func (t *Tags) LeaveRoom(p *state.Partition, task state.Vector) {
 	t.tasks[p], t.eased = task, t.clock
 }
 
-// crowdsOutTasks reports whether one more master would leave a node too little for a task, for as long as its masters live.
-func (t *Tags) crowdsOutTasks(master *state.Ask, node *state.Node) bool {
-	if node.Masters.IsZero() {
+// CrowdsOutTasks reports whether one more master would leave a node too little for a task, for as long as the others there live.
+func (t *Tags) CrowdsOutTasks(master *state.Ask, node *state.Node, others state.Vector) bool {
+	if others.IsZero() {
 		return false
 	}
 	ordinary := queues.TaskSize(master.App.Queue, resource.Size{})
-	left := node.Capacity.Minus(node.Masters).Minus(master.Size)
+	left := node.Capacity.Minus(others).Minus(master.Size)
 	for _, task := range []state.Vector{{state.Memory: int64(ordinary.Memory), state.VCores: int64(ordinary.VCores)}, t.tasks[node.Partition]} {
 		if !task.IsZero() && task.Within(&node.Capacity) && !task.Within(&left) {
 			return true
