@@ -10,6 +10,7 @@ import (
 	"github.com/weftrm/weft/services/internal/state"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/demand"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/preempt"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/rules"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/share"
 	"github.com/weftrm/weft/shared/status"
 )
@@ -101,7 +102,7 @@ func (e *Engine) preemptIn(p *pool) bool {
 }
 
 func (e *Engine) plan(p *pool, ask *state.Ask, memo *demand.Memo, jammed bool) (preempt.Plan, bool) {
-	if memo.Round == e.preemption.round {
+	if memo.Round == e.preemption.round || ask.Master() && e.seatless(p, ask) {
 		return preempt.Plan{}, false
 	}
 	looked, span := 0, min(max(roundNodes, 16*ask.Step()), len(p.nodes))
@@ -128,6 +129,23 @@ func (e *Engine) plan(p *pool, ask *state.Ask, memo *demand.Memo, jammed bool) (
 		memo.Round = e.preemption.round
 	}
 	return plan, ok
+}
+
+// seatless reports whether a limit on masters would keep one out of the room that was made for it. Places under
+// a limit may be promised already. And only a first master takes another's, since a later one may have given way to it.
+func (e *Engine) seatless(p *pool, master *state.Ask) bool {
+	for q := p.tree.Of(master.App.Queue); q != nil; q = q.Parent {
+		var promised state.Vector
+		for _, h := range e.review.order {
+			if other := h.ask; other.Master() && other.Reservations[0].Promised && e.poolOf(other) == p && other.App.Queue.Within(q.Queue) {
+				promised = promised.Plus(other.Size)
+			}
+		}
+		if (!promised.IsZero() || master.App.Attempt().ID.Number > 1) && rules.PassesMasters(q, q.Usage().Masters.Plus(promised), master.Size) {
+			return true
+		}
+	}
+	return false
 }
 
 // carryOut gives notice to the victims, and holds their room for the ask, in place of room that it was waiting out.
