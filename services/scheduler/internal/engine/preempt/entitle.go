@@ -78,11 +78,17 @@ func (p *planner) fork(leaf *share.Queue) (ours, theirs *share.Queue) {
 	return ours, theirs
 }
 
+// guaranteedAgainst reports whether the asker's side stays within its minimum, so that a leaf can win nothing back.
+func (p *planner) guaranteedAgainst(leaf *share.Queue) bool {
+	ours, theirs := p.fork(leaf)
+	return theirs == nil || withinMin(ours, settled(ours).Plus(p.gain))
+}
+
 // overreaches reports whether some victim could win its room back once the others have gone, as a small
-// one can that was picked before a large one. Nothing is won back from an asker within its minimum.
+// one can that was picked before a large one.
 func (p *planner) overreaches(picked []holding) bool {
 	return len(picked) > 1 && !p.Jammed && slices.ContainsFunc(picked, func(h holding) bool {
-		if ours, theirs := p.fork(h.leaf); h.container == nil || theirs == nil || withinMin(ours, settled(ours).Plus(p.gain)) {
+		if h.container == nil || p.guaranteedAgainst(h.leaf) {
 			return false
 		}
 		p.count([]holding{h}, -1)
