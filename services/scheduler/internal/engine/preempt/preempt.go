@@ -40,13 +40,23 @@ type planner struct {
 	gain  state.Vector // all that the ask would get
 	owed  bool
 	taken map[*share.Queue]state.Vector // by the victims so far
+
+	// unseated is the masters among those. It is nil unless the ask is a master that needs another's place under a limit.
+	unseated map[*share.Queue]state.Vector
 }
 
 // For returns a plan, if there is one.
 func For(r Request) (Plan, bool) {
 	p := &planner{Request: r, gain: r.Ask.Size.Times(r.Ask.Step())}
-	p.owed = !r.Jammed && p.starved()
-	if !p.owed && !r.Shared && !r.Jammed || rules.OwnLimit(r.Leaf, r.Ask, p.gain.Plus(r.Leaf.Usage().Promised)).Blocked() {
+	promised := r.Leaf.Usage().Promised
+	if block := rules.OwnLimit(r.Leaf, r.Ask, p.gain.Plus(promised)); block.Blocked() {
+		if block.Queue == r.Leaf || !promised.IsZero() {
+			return Plan{}, false
+		}
+		// Other queues' masters have used up a limit above. Only a guarantee is worth ending one of them.
+		p.Fair, p.unseated = false, map[*share.Queue]state.Vector{}
+	}
+	if p.owed = !r.Jammed && p.starved(); !p.owed && !r.Shared && !r.Jammed {
 		return Plan{}, false
 	}
 	p.taken = map[*share.Queue]state.Vector{}
@@ -60,14 +70,18 @@ func (p *planner) single() (plan Plan, found bool) {
 	var best []holding
 	compared := 0
 	for node := range p.Nodes {
-		if p.Tags.Refuses(p.Ask, node) != rules.Accepted {
+		refusal := p.Tags.Refuses(p.Ask, node)
+		if refusal != rules.Accepted && (refusal != rules.CrowdsOutTasks || p.unseated == nil) {
 			continue
 		}
 		picked, ok := p.onNode(node, 1, 1, p.holdings(node))
 		if !ok || !p.owed && len(picked) == 0 {
 			continue
 		}
-		p.count(picked, -1)
+		staying := node.Masters.Minus(p.unseated[p.Tree.Root])
+		if p.count(picked, -1); refusal == rules.CrowdsOutTasks && p.Tags.CrowdsOutTasks(p.Ask, node, staying) {
+			continue
+		}
 		if !found || compare(picked, best) < 0 {
 			plan.Places, best, found = []*state.Node{node}, picked, true
 		}
@@ -208,6 +222,9 @@ func (p *planner) allowed(h holding) bool {
 	if c := h.container; c != nil && (protected(c.App().Queue) || borrows(c)) {
 		return !protected(c.App().Queue)
 	}
+	if h.master() && !h.container.App().KeepContainers && h.container.App().Running > 0 && !p.guaranteedAgainst(h.leaf) {
+		return false // its tasks would go too, and leave its queue owed the room
+	}
 	return p.mayTake(h.leaf, h.size, h.container == nil)
 }
 
@@ -227,9 +244,13 @@ func (p *planner) excess(q *share.Queue, members int) state.Vector {
 	return settled(q).Minus(p.taken[q]).Plus(p.Ask.Size.Times(members)).Beyond(q.Max)
 }
 
+func (p *planner) pastMasters(q *share.Queue) bool {
+	return p.unseated != nil && rules.PassesMasters(q, q.Usage().Masters.Minus(p.unseated[q]), p.Ask.Size)
+}
+
 func (p *planner) withinMaximums(members int) bool {
 	for q := p.Leaf; q != nil; q = q.Parent {
-		if q.Capped && p.Ask.Size.Overlaps(p.excess(q, members)) {
+		if q.Capped && p.Ask.Size.Overlaps(p.excess(q, members)) || p.pastMasters(q) {
 			return false
 		}
 	}
@@ -238,7 +259,7 @@ func (p *planner) withinMaximums(members int) bool {
 
 func (p *planner) lowersExcess(h holding, members int) bool {
 	for q := p.Leaf; q != nil && h.container != nil; q = q.Parent {
-		if q.Capped && h.leaf.Within(q.Queue) && h.size.Overlaps(p.excess(q, members)) {
+		if h.leaf.Within(q.Queue) && (q.Capped && h.size.Overlaps(p.excess(q, members)) || h.master() && p.pastMasters(q)) {
 			return true
 		}
 	}
@@ -248,10 +269,12 @@ func (p *planner) lowersExcess(h holding, members int) bool {
 func (p *planner) count(holdings []holding, sign int) {
 	for _, h := range holdings {
 		for q := h.leaf; q != nil && h.container != nil; q = q.Parent {
-			if sign > 0 {
-				p.taken[q] = p.taken[q].Plus(h.size)
-			} else {
-				p.taken[q] = p.taken[q].Minus(h.size)
+			change := state.Vector.Plus
+			if sign < 0 {
+				change = state.Vector.Minus
+			}
+			if p.taken[q] = change(p.taken[q], h.size); p.unseated != nil && h.master() {
+				p.unseated[q] = change(p.unseated[q], h.size)
 			}
 		}
 	}
@@ -269,7 +292,8 @@ func Needed(c *state.Container, tree *share.Tree) bool {
 			return true
 		}
 		for q := tree.Of(r.Ask.App.Queue); q != nil; q = q.Parent {
-			if q.Capped && c.App().Queue.Within(q.Queue) && wanted.Overlaps(settled(q).Plus(size).Beyond(q.Max)) {
+			seat := c.Ask.Master() && r.Ask.Master() && rules.PassesMasters(q, q.Usage().Masters, r.Ask.Size)
+			if c.App().Queue.Within(q.Queue) && (seat || q.Capped && wanted.Overlaps(settled(q).Plus(size).Beyond(q.Max))) {
 				return true
 			}
 		}
