@@ -37,7 +37,8 @@ func (e *Engine) placeIn(p *pool) bool {
 		return false
 	}
 	var at spot
-	line := p.tree.Root.First(func(leaf *share.Queue) *demand.Line { return e.search(p, &leaf.Lines, leaf.Headroom(), &at) })
+	full := e.demand.Resizes() > 0 || p.Running == 0 // a queue at its maximum can still have those, or borrow
+	line := p.tree.Root.First(full, func(leaf *share.Queue) *demand.Line { return e.search(p, &leaf.Lines, leaf.Headroom(), &at) })
 	if line == nil {
 		return false
 	}

@@ -49,7 +49,7 @@ func (e *Engine) armPreemption() {
 	}
 	pr := &e.preemption
 	if !pr.armed && slices.ContainsFunc(e.pools, func(p *pool) bool {
-		return (p.owes && (p.tree.Root.Waiting() || p.waits > 0 || p.gang != nil) || e.jammed(p)) && pr.unchangedRounds*roundNodes < len(p.nodes)
+		return (p.owes && (p.tree.Root.Waiting() || p.waits > 0 || p.gang != nil) || e.mayJam(p)) && pr.unchangedRounds*roundNodes < len(p.nodes)
 	}) {
 		pr.armed, pr.at = true, e.state.Now.Engine+preemptEvery
 		pr.round++
@@ -94,7 +94,7 @@ func (e *Engine) preemptIn(p *pool) bool {
 		}
 		return ok
 	}
-	line := p.tree.Root.First(func(leaf *share.Queue) *demand.Line { return leaf.Lines.First(demand.Any, accept) })
+	line := p.tree.Root.First(true, func(leaf *share.Queue) *demand.Line { return leaf.Lines.First(demand.Any, accept) })
 	if line != nil {
 		e.carryOut(line.Head(), plan)
 	}

@@ -49,7 +49,7 @@ func (e *Engine) reserveAhead(at spot, line *demand.Line) bool {
 			return true
 		}
 		bounds := demand.Bounds{All: node.Capacity, Asleep: node.Capacity}
-		first := p.tree.Root.First(func(leaf *share.Queue) *demand.Line {
+		first := p.tree.Root.First(winner.Grows != nil, func(leaf *share.Queue) *demand.Line {
 			if headroom := leaf.Headroom(); leaf.Queue != winner.App.Queue && min(headroom[state.Memory], headroom[state.VCores]) == 0 {
 				return nil
 			}

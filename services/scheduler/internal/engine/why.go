@@ -141,7 +141,7 @@ func (e *Engine) explainBlock(ask *state.Ask, b rules.Block) explanation {
 	case weftv1.Wait_USER_MAX:
 		return explanation{b.Cause, fmt.Sprintf("user %s is at the limit for one user in %s, of %s", ask.App.User, q.Path, numbers(u.ByUser[ask.App.User], q.UserMax)), "wait for the user's containers to end, or raise user_max"}
 	case weftv1.Wait_MASTERS_MAX:
-		return explanation{b.Cause, fmt.Sprintf("the masters in %s are at their limit of %s", q.Path, numbers(u.Masters, q.Masters)), "wait for an application to end, or raise masters"}
+		return explanation{b.Cause, fmt.Sprintf("the masters in %s are at their limit of %s", q.Path, numbers(u.Masters, q.MasterLimit())), "wait for an application to end, or raise masters"}
 	default:
 		reason := fmt.Sprintf("%s is at its maximum of %s", q.Path, numbers(rules.Counted(q, ask), q.Max))
 		if !ask.Master() && rules.Passes(u.Masters, need, q.Max) {

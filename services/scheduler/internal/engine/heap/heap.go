@@ -67,21 +67,21 @@ func (h Heap[T]) set(i int, item T) {
 	item.place().n = i + 1
 }
 
-// First returns the first item that accept takes. It is also the last one that accept returned true
-// for. The cost grows with the items that are refused, and not with the heap.
-func (h Heap[T]) First(accept func(T) bool) (first T, found bool) {
-	if i := h.search(0, -1, accept); i >= 0 {
+// First returns the first item that accept takes, among the leading ones for which while holds. It is also
+// the last one that accept returned true for. The cost grows with the items that are refused, and not with the heap.
+func (h Heap[T]) First(while, accept func(T) bool) (first T, found bool) {
+	if i := h.search(0, -1, while, accept); i >= 0 {
 		return h[i], true
 	}
 	return first, false
 }
 
-func (h Heap[T]) search(i, best int, accept func(T) bool) int {
+func (h Heap[T]) search(i, best int, while, accept func(T) bool) int {
 	switch {
-	case i >= len(h) || best >= 0 && !h[i].Before(h[best]):
+	case i >= len(h) || best >= 0 && !h[i].Before(h[best]) || !while(h[i]):
 		return best
 	case accept(h[i]):
 		return i
 	}
-	return h.search(2*i+2, h.search(2*i+1, best, accept), accept)
+	return h.search(2*i+2, h.search(2*i+1, best, while, accept), while, accept)
 }

@@ -28,11 +28,11 @@ func TestFirstAgreesWithAScan(t *testing.T) {
 			}
 			step, want := rapid.IntRange(1, 5).Draw(t, "step"), -1
 			for i := range items {
-				if items[i].Queued() && items[i].key%step == 0 && (want < 0 || items[i].key < want) {
+				if items[i].Queued() && items[i].key < 40 && items[i].key%step == 0 && (want < 0 || items[i].key < want) {
 					want = items[i].key
 				}
 			}
-			got, found := h.First(func(it *item) bool { return it.key%step == 0 })
+			got, found := h.First(func(it *item) bool { return it.key < 40 }, func(it *item) bool { return it.key%step == 0 })
 			if found != (want >= 0) || found && got.key != want {
 				t.Fatalf("got %v, want key %d", got, want)
 			}

@@ -24,10 +24,7 @@ func withinMin(q *share.Queue, amount state.Vector) bool {
 func (p *planner) starved() bool {
 	for q := p.Leaf; q.Parent != nil; q = q.Parent {
 		after := settled(q).Plus(p.gain)
-		if withinMin(q, after) || p.Fair && slices.ContainsFunc(q.Parent.Children, func(sibling *share.Queue) bool {
-			u := sibling.Usage()
-			return sibling != q && q.Weighted(after) < sibling.Weighted(u.Used.Plus(u.Reserved))
-		}) {
+		if withinMin(q, after) || p.Fair && q.Weighted(after) < q.HighestSibling() {
 			return true
 		}
 	}

@@ -228,15 +228,15 @@ func (p *planner) allowed(h holding) bool {
 	return p.mayTake(h.leaf, h.size, h.container == nil)
 }
 
-// jamsAgain reports whether a master would take the partition's last task from an older application.
-// That one would be stranded, and take the room back.
+// jamsAgain reports whether a master would take from an older application that masters could then keep out.
+// That one would take the room back.
 func (p *planner) jamsAgain(h holding) bool {
 	c, root := h.container, p.Tree.Root
 	if !p.Ask.Master() || !Stranded(p.Ask.App) || c == nil || c.App().Number() > p.Ask.App.Number() {
 		return false
 	}
 	u := root.Usage()
-	return u.Used.Minus(u.Masters).Minus(u.Leaving).Minus(p.taken[root]).Beyond(h.size).IsZero()
+	return p.Tags.LeavesRoom(root.Partition) || u.Used.Minus(u.Masters).Minus(u.Leaving).Minus(p.taken[root]).Beyond(h.size).IsZero()
 }
 
 // excess returns by how much a queue above the asker would be past its maximum, with this many members.

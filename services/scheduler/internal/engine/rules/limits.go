@@ -57,7 +57,7 @@ func OwnLimit(leaf *share.Queue, ask *state.Ask, size state.Vector) Block {
 
 // PassesMasters reports whether one more master would pass a queue's limit on them. One can always run.
 func PassesMasters(q *share.Queue, masters, size state.Vector) bool {
-	return !masters.IsZero() && Passes(masters, size, q.Masters)
+	return !masters.IsZero() && Passes(masters, size, q.MasterLimit())
 }
 
 // Passes reports whether adding size would take some resource of it past a limit.

@@ -185,3 +185,6 @@ func (t *Tags) CrowdsOutTasks(master *state.Ask, node *state.Node, others state.
 	}
 	return false
 }
+
+// LeavesRoom reports whether masters have been found to keep tasks out of a partition.
+func (t *Tags) LeavesRoom(p *state.Partition) bool { return !t.tasks[p].IsZero() }

@@ -7,6 +7,7 @@ package share
 import (
 	"iter"
 	"maps"
+	"math"
 
 	"github.com/weftrm/weft/services/internal/queues"
 	"github.com/weftrm/weft/services/internal/state"
@@ -37,6 +38,9 @@ type Queue struct {
 	waiting heap.Heap[*Queue]
 	key     float64
 	order   int
+
+	stranded state.Vector // what masters have been found to keep out, until nothing waits
+	highest  *[2]*Queue   // the children with the highest weighted shares, if that is known
 }
 
 // New returns a tree with no demand in it. It must be resolved before it is used.
@@ -82,9 +86,13 @@ func (q *Queue) Weighted(amount state.Vector) float64 {
 func (q *Queue) Waiting() bool { return len(q.waiting) > 0 || q.Lines.Waiting() }
 
 // Key is the queue's place among its siblings: the lowest goes first. Queues below their minimum come
-// before all others, the furthest below first. Reserved room counts as held.
+// before all others, the furthest below first. Reserved room counts as held. Those at their
+// maximum come last, so that a walk can stop at the first of them.
 func (q *Queue) Key() float64 {
 	u := q.Usage()
+	if q.Capped && (u.Used[state.Memory] >= q.Max[state.Memory] || u.Used[state.VCores] >= q.Max[state.VCores]) {
+		return math.Inf(1)
+	}
 	held := u.Used.Plus(u.Reserved)
 	if !q.Min.IsZero() {
 		if part := held.Share(q.Min); part < 1 {
@@ -107,6 +115,9 @@ func (q *Queue) Rekey() {
 }
 
 func (q *Queue) rekey() {
+	if q.highest = nil; !q.Waiting() && q.Usage().Reserved.IsZero() {
+		q.stranded = state.Vector{}
+	}
 	switch {
 	case q.Parent == nil:
 	case q.Waiting():
@@ -133,14 +144,52 @@ func (q *Queue) Headroom() state.Vector {
 	return room
 }
 
+// LeaveRoom makes further masters leave this much under the maximums from here up, for as long as asks wait there.
+func (q *Queue) LeaveRoom(need state.Vector) {
+	for ; q != nil; q = q.Parent {
+		q.stranded = need
+	}
+}
+
+// MasterLimit returns the most that masters may have.
+func (q *Queue) MasterLimit() state.Vector { return q.Masters.Min(q.Max.Beyond(q.stranded)) }
+
+func (q *Queue) share() float64 {
+	if q == nil {
+		return 0
+	}
+	u := q.Usage()
+	return q.Weighted(u.Used.Plus(u.Reserved))
+}
+
+// HighestSibling returns the highest weighted share among the queue's siblings.
+func (q *Queue) HighestSibling() float64 {
+	if q.Parent.highest == nil {
+		top := new([2]*Queue)
+		for _, child := range q.Parent.Children {
+			if share := child.share(); share > top[0].share() {
+				top[0], top[1] = child, top[0]
+			} else if share > top[1].share() {
+				top[1] = child
+			}
+		}
+		q.Parent.highest = top
+	}
+	if top := q.Parent.highest; top[0] != q {
+		return top[0].share()
+	}
+	return q.Parent.highest[1].share()
+}
+
 // First offers the leaves that have asks in line, in fair order, to search. It returns the line of the
-// first that has one, which is also the last line that search returned.
-func (q *Queue) First(search func(leaf *Queue) *demand.Line) (first *demand.Line) {
+// first that has one, which is also the last line that search returned. Unless full is set, it passes
+// over queues that are at their maximum.
+func (q *Queue) First(full bool, search func(leaf *Queue) *demand.Line) (first *demand.Line) {
 	if q.Lines.Waiting() {
 		return search(q)
 	}
-	q.waiting.First(func(child *Queue) bool {
-		line := child.First(search)
+	q.waiting.First(func(child *Queue) bool { return full || !math.IsInf(child.key, 1) }, func(child *Queue) bool {
+		line := child.First(full, search)
 		if line != nil {
 			first = line
 		}
