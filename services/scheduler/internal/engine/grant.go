@@ -38,7 +38,8 @@ func (e *Engine) placeIn(p *pool) bool {
 		return false
 	}
 	var at spot
-	line := p.tree.Root.First(func(leaf *share.Queue) *demand.Line { return e.search(p, &leaf.Lines, leaf.Headroom(), &at) })
+	full := e.demand.Resizes() > 0 || p.Running == 0 // a queue at its maximum can still have those, or borrow
+	line := p.tree.Root.First(full, func(leaf *share.Queue) *demand.Line { return e.search(p, &leaf.Lines, leaf.Headroom(), &at) })
 	if line == nil {
 		return false
 	}
@@ -125,7 +126,7 @@ func (e *Engine) find(p *pool, ask *state.Ask, memo *demand.Memo) (spot, bool) {
 		if len(ask.Reservations) > 0 {
 			return spot{}, false // review has tried it, with the room that it holds
 		}
-		at, ok := e.findGang(p, ask)
+		at, ok := e.findGang(p, ask, memo)
 		if !ok {
 			p.room.Park(&memo.Home)
 		}

@@ -49,7 +49,7 @@ func (e *Engine) reserveAhead(at spot, line *demand.Line) bool {
 			return true
 		}
 		bounds := demand.Bounds{All: node.Capacity, Asleep: node.Capacity}
-		first := p.tree.Root.First(func(leaf *share.Queue) *demand.Line {
+		first := p.tree.Root.First(winner.Grows != nil, func(leaf *share.Queue) *demand.Line {
 			if headroom := leaf.Headroom(); leaf.Queue != winner.App.Queue && min(headroom[state.Memory], headroom[state.VCores]) == 0 {
 				return nil
 			}
@@ -122,9 +122,15 @@ func (e *Engine) couldUse(p *pool, ask *state.Ask, node *state.Node, n int, riva
 		}
 	}
 	if ask.Gang() && len(ask.Placement.GetConstraints()) > 0 {
-		for _, r := range ask.Reservations {
-			e.tags.Assume(ask, r.Node, 1)
-			defer e.tags.Assume(ask, r.Node, -1)
+		held := ask.Reservations
+		if rules.NodeByNode(ask) {
+			held = node.Reservations
+		}
+		for _, r := range held {
+			if r.Ask == ask {
+				e.tags.Assume(ask, r.Node, 1)
+				defer e.tags.Assume(ask, r.Node, -1)
+			}
 		}
 	}
 	return e.tags.Refuses(ask, node) == rules.Accepted && (!ask.Gang() || e.unplaceable(ask) == "")

@@ -24,10 +24,7 @@ func withinMin(q *share.Queue, amount state.Vector) bool {
 func (p *planner) starved() bool {
 	for q := p.Leaf; q.Parent != nil; q = q.Parent {
 		after := settled(q).Plus(p.gain)
-		if withinMin(q, after) || p.Fair && slices.ContainsFunc(q.Parent.Children, func(sibling *share.Queue) bool {
-			u := sibling.Usage()
-			return sibling != q && q.Weighted(after) < sibling.Weighted(u.Used.Plus(u.Reserved))
-		}) {
+		if withinMin(q, after) || p.Fair && q.Weighted(after) < q.HighestSibling() {
 			return true
 		}
 	}
@@ -46,18 +43,14 @@ func (p *planner) mayTake(leaf *share.Queue, size state.Vector, reserved bool) b
 		}
 		return amount
 	}
-	var theirs *share.Queue
-	for q := leaf; !p.Leaf.Within(q.Queue); theirs, q = q, q.Parent {
+	ours, theirs := p.fork(leaf)
+	if theirs == nil {
+		return false
+	}
+	for q := leaf; q != theirs.Parent; q = q.Parent {
 		if withinMin(q, held(q)) {
 			return false
 		}
-	}
-	if theirs == nil { // the asker's own queue
-		return false
-	}
-	ours := p.Leaf
-	for ours.Parent != theirs.Parent {
-		ours = ours.Parent
 	}
 	after := settled(ours).Plus(p.gain)
 	if withinMin(ours, after) {
@@ -69,6 +62,36 @@ func (p *planner) mayTake(leaf *share.Queue, size state.Vector, reserved bool) b
 	level := (settled(ours).Share(total) + settled(theirs).Share(total)) / (ours.Weight + theirs.Weight)
 	rises := ours.Weighted(after) * (1 - slack)
 	return p.Fair && (rises <= theirs.Weighted(held(theirs).Minus(size)) || rises <= level && theirs.Weighted(held(theirs)) > level*(1+slack))
+}
+
+// fork returns the two siblings at which the paths to the asker and to a leaf part, or nil for the asker's own.
+func (p *planner) fork(leaf *share.Queue) (ours, theirs *share.Queue) {
+	for q := leaf; !p.Leaf.Within(q.Queue); q = q.Parent {
+		theirs = q
+	}
+	for ours = p.Leaf; theirs != nil && ours.Parent != theirs.Parent; {
+		ours = ours.Parent
+	}
+	return ours, theirs
+}
+
+// guaranteedAgainst reports whether the asker's side stays within its minimum, so that a leaf can win nothing back.
+func (p *planner) guaranteedAgainst(leaf *share.Queue) bool {
+	ours, theirs := p.fork(leaf)
+	return theirs == nil || withinMin(ours, settled(ours).Plus(p.gain))
+}
+
+// overreaches reports whether some victim could win its room back once the others have gone, as a small
+// one can that was picked before a large one.
+func (p *planner) overreaches(picked []holding) bool {
+	return len(picked) > 1 && !p.Jammed && slices.ContainsFunc(picked, func(h holding) bool {
+		if h.container == nil || p.guaranteedAgainst(h.leaf) {
+			return false
+		}
+		p.count([]holding{h}, -1)
+		defer p.count([]holding{h}, 1)
+		return !p.allowed(h)
+	})
 }
 
 func protected(q *state.Queue) bool {
