@@ -78,7 +78,7 @@ func (e *Engine) setBlacklist(app *state.App, list *weftv1.Blacklist) {
 		return
 	}
 	e.emit(&journalpb.Event{Kind: &journalpb.Event_BlacklistSet{BlacklistSet: &journalpb.BlacklistSet{App: app.ID.Number, Blacklist: list}}})
-	e.unreserveApp(app, func(r *state.Reservation) bool { return e.tags.Refuses(r.Ask, r.Node) == rules.Blacklisted }, displaced)
+	e.unreserveApp(app, func(r *state.Reservation) bool { return e.filter.Refuses(r.Ask, r.Node) == rules.Blacklisted }, displaced)
 }
 
 // vetContainers lets through containers that have ended, since the master may not have heard yet.

@@ -40,7 +40,7 @@ func (e *Engine) auditNodes(fresh *Engine) (err error) {
 		}
 		err = cmp.Or(err, differs("the room", node.Name, live.pool.room.Free(live.slot), rebuilt.pool.room.Free(rebuilt.slot)))
 	}
-	return cmp.Or(err, differs("the equality", "tag counts", e.tags.Equal(&fresh.tags), true))
+	return cmp.Or(err, differs("the equality", "tag counts", e.filter.Equal(&fresh.filter), true))
 }
 
 func (e *Engine) auditQueues(fresh *Engine) (err error) {

@@ -39,7 +39,7 @@ type Engine struct {
 	held   *demand.Demand // the holders again, so that those of one shape share a search for other nodes
 	near   *locality.Index
 	placed map[*state.Ask]struct{} // the asks in demand that name places, usable or not
-	tags   rules.Tags
+	filter rules.Filter
 	timers *timers.Timers[timerKey]
 
 	unlaunched map[*state.App]ids.ContainerNumber // no container below this waits to be launched
@@ -66,7 +66,7 @@ func New(s *state.State, ceilings map[ids.App]ids.ContainerNumber, config Config
 		demand: demand.New(), held: demand.New(),
 		unlaunched: map[*state.App]ids.ContainerNumber{}, review: review{holders: map[*state.Ask]*holder{}}, timers: timers.New[timerKey](),
 	}
-	e.near, e.placed, e.tags.State = locality.New(cluster{e}), map[*state.Ask]struct{}{}, s
+	e.near, e.placed, e.filter.State = locality.New(cluster{e}), map[*state.Ask]struct{}{}, s
 	e.rebuild()
 	return e
 }

@@ -49,18 +49,18 @@ func (e *Engine) findGang(p *pool, ask *state.Ask, memo *demand.Memo) (spot, boo
 func (e *Engine) fillGang(p *pool, ask *state.Ask, ruledOut func(*state.Node) bool) (members []*state.Node) {
 	defer func() {
 		for _, node := range members {
-			e.tags.Assume(ask, node, -1)
+			e.filter.Assume(ask, node, -1)
 		}
 	}()
 	var nodes []*state.Node
 	left := map[*state.Node]int{} // how many more members each of nodes has room for
 	add := func(node *state.Node) bool {
-		if left[node] == 0 || len(members) == ask.Step() || e.tags.Refuses(ask, node) != rules.Accepted {
+		if left[node] == 0 || len(members) == ask.Step() || e.filter.Refuses(ask, node) != rules.Accepted {
 			return false
 		}
 		left[node]--
 		members = append(members, node)
-		e.tags.Assume(ask, node, 1)
+		e.filter.Assume(ask, node, 1)
 		return true
 	}
 	for node := range e.gangNodes(p, ask) {

@@ -147,7 +147,7 @@ func (e *Engine) find(p *pool, ask *state.Ask, memo *demand.Memo) (spot, bool) {
 
 // freshen forgets an ask's misses if the tags that it depends on have changed.
 func (e *Engine) freshen(ask *state.Ask, memo *demand.Memo) {
-	if version := e.tags.Version(ask); version != memo.Tags {
+	if version := e.filter.Version(ask); version != memo.Tags {
 		memo.Home, memo.Away, memo.Tags = fit.Search{}, nil, version
 	}
 }
@@ -155,7 +155,7 @@ func (e *Engine) freshen(ask *state.Ask, memo *demand.Memo) {
 func (e *Engine) query(p *pool, ask *state.Ask) fit.Query {
 	q := fit.Query{Size: &ask.Size, Pack: ask.App.Pack}
 	if rules.Picky(ask) {
-		q.Accept = func(slot fit.Slot) bool { return e.tags.Refuses(ask, p.nodes[slot]) == rules.Accepted }
+		q.Accept = func(slot fit.Slot) bool { return e.filter.Refuses(ask, p.nodes[slot]) == rules.Accepted }
 	}
 	return q
 }
@@ -189,7 +189,7 @@ func (e *Engine) hostsWithRoom(p *pool, index *fit.Index, ask *state.Ask) iter.S
 			if host == nil || host.Partition != p.Partition {
 				continue
 			}
-			if free := index.Free(e.seats[host.Number].slot); ask.Size.Within(&free) && e.tags.Refuses(ask, host) == rules.Accepted && !yield(host) {
+			if free := index.Free(e.seats[host.Number].slot); ask.Size.Within(&free) && e.filter.Refuses(ask, host) == rules.Accepted && !yield(host) {
 				return
 			}
 		}

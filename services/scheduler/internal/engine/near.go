@@ -33,7 +33,7 @@ func (c cluster) Room(node *state.Node) state.Vector {
 }
 
 func (c cluster) Accepts(ask *state.Ask, node *state.Node) bool {
-	return !rules.Picky(ask) || c.tags.Refuses(ask, node) == rules.Accepted
+	return !rules.Picky(ask) || c.filter.Refuses(ask, node) == rules.Accepted
 }
 
 // placesOf returns the places that are worth an ask's wait: never a host that is absent or too small.

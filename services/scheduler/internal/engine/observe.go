@@ -30,13 +30,13 @@ func (e *Engine) observe(event *journalpb.Event, change state.Change) {
 	app := change.App
 	switch event.GetKind().(type) {
 	case *journalpb.Event_ContainerGranted:
-		e.tags.Count(change.Ask, change.Node, 1)
+		e.filter.Count(change.Ask, change.Node, 1)
 		e.near.Granted(change.Ask, change.Node)
 		if change.Ask.Master() || app.StartDeadline > 0 && app.Containers.Len() == 1 {
 			e.mirrorApp(app)
 		}
 	case *journalpb.Event_ContainerEnded:
-		e.tags.Count(change.Ask, change.Node, -1)
+		e.filter.Count(change.Ask, change.Node, -1)
 		if s := e.seats[change.Node.Number]; len(change.Ask.Placement.GetTags()) > 0 {
 			s.pool.setRoom(s.slot, nil) // so that asks that its tags kept away try the node, even if that has no more room
 		}
@@ -95,7 +95,7 @@ func (e *Engine) rebuild() {
 	var reservations []*state.Reservation
 	for app := range e.state.Apps.All() {
 		for c := range app.Containers.All() {
-			e.tags.Count(c.Ask, c.Node, 1)
+			e.filter.Count(c.Ask, c.Node, 1)
 			e.mirrorContainer(c)
 		}
 		reservations = slices.AppendSeq(reservations, app.Reservations.All())

@@ -12,6 +12,7 @@ import (
 	"github.com/weftrm/weft/services/scheduler/internal/engine/preempt"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/rules"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/share"
+	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/status"
 )
 
@@ -44,7 +45,7 @@ func (e *Engine) grace() time.Duration {
 func (e *Engine) armPreemption() {
 	for _, p := range e.pools {
 		if !p.tree.Root.Waiting() && p.tree.Root.Usage().Reserved.IsZero() {
-			e.tags.LeaveRoom(p.Partition, state.Vector{})
+			e.filter.LeaveRoom(p.Partition, state.Vector{})
 		}
 	}
 	pr := &e.preemption
@@ -107,12 +108,17 @@ func (e *Engine) plan(p *pool, ask *state.Ask, memo *demand.Memo, jammed bool) (
 	}
 	looked, span := 0, min(max(roundNodes, 16*ask.Step()), len(p.nodes))
 	plan, ok := preempt.For(preempt.Request{
-		Ask: ask, Leaf: p.tree.Of(ask.App.Queue), Tree: p.tree, Tags: &e.tags,
+		Ask: ask, Leaf: p.tree.Of(ask.App.Queue), Tree: p.tree, Filter: &e.filter,
 		Fair: e.state.Config.GetPreemption() == weftv1.QueueConfig_FAIR, Shared: p.shared, Jammed: jammed,
 		Nodes: func(yield func(*state.Node) bool) {
 			if ask.Grows != nil {
 				yield(ask.Grows.Node)
 				return
+			}
+			for _, name := range ask.Hosts {
+				if host := e.state.Node(ids.Node(name)); host != nil && host.Partition == p.Partition && !yield(host) {
+					return
+				}
 			}
 			for i := range span {
 				if node := p.nodes[(memo.Cursor+i)%len(p.nodes)]; node != nil && !yield(node) {

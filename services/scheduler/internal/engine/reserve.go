@@ -128,12 +128,12 @@ func (e *Engine) couldUse(p *pool, ask *state.Ask, node *state.Node, n int, riva
 		}
 		for _, r := range held {
 			if r.Ask == ask {
-				e.tags.Assume(ask, r.Node, 1)
-				defer e.tags.Assume(ask, r.Node, -1)
+				e.filter.Assume(ask, r.Node, 1)
+				defer e.filter.Assume(ask, r.Node, -1)
 			}
 		}
 	}
-	return e.tags.Refuses(ask, node) == rules.Accepted && (!ask.Gang() || e.unplaceable(ask) == "")
+	return e.filter.Refuses(ask, node) == rules.Accepted && (!ask.Gang() || e.unplaceable(ask) == "")
 }
 
 // roomFor returns the room that an ask may use on a node: what is free, less what was reserved by others before it.

@@ -79,7 +79,7 @@ func (e *Engine) serveHolder(ask *state.Ask) (again bool) {
 	}
 	for _, r := range ask.Reservations {
 		if room := roomFor(ask, r.Node); ask.Size.Within(&room) {
-			if again = true; !blocked && (ask.Grows != nil || takesContainers(r.Node)) && e.tags.Refuses(ask, r.Node) == rules.Accepted {
+			if again = true; !blocked && (ask.Grows != nil || takesContainers(r.Node)) && e.filter.Refuses(ask, r.Node) == rules.Accepted {
 				e.grant(ask, spot{node: r.Node})
 				break
 			}

@@ -31,7 +31,7 @@ func (e *Engine) keptOut(p *pool, ask *state.Ask) bool {
 	}
 	places := 0
 	for _, node := range p.nodes {
-		if node != nil && node.Running() && e.tags.Refuses(ask, node) == rules.Accepted {
+		if node != nil && node.Running() && e.filter.Refuses(ask, node) == rules.Accepted {
 			if places += ask.Size.Copies(node.Capacity.Minus(node.Masters)); places >= ask.Step() {
 				return false
 			}
@@ -53,7 +53,7 @@ func (e *Engine) unjam(p *pool) bool {
 				continue
 			}
 			if plan, ok := e.plan(p, ask, new(demand.Memo), true); ok {
-				e.tags.LeaveRoom(p.Partition, ask.Size)
+				e.filter.LeaveRoom(p.Partition, ask.Size)
 				p.tree.Of(app.Queue).LeaveRoom(ask.Size.Times(ask.Step()))
 				e.carryOut(ask, plan)
 				return true

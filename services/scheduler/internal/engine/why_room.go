@@ -59,7 +59,7 @@ func (e *Engine) takeCensus(p *pool, ask *state.Ask) (c census) {
 			}
 			room = free
 		}
-		refusal := e.tags.Refuses(ask, node)
+		refusal := e.filter.Refuses(ask, node)
 		if refusal == rules.Accepted && ask.Size.Within(&node.Capacity) {
 			c.inTime, c.masters = c.inTime+ask.Size.Copies(node.Capacity.Minus(node.Masters)), c.masters.Plus(node.Masters)
 		}

@@ -21,7 +21,7 @@ type Request struct {
 	Ask    *state.Ask
 	Leaf   *share.Queue
 	Tree   *share.Tree
-	Tags   *rules.Tags
+	Filter *rules.Filter
 	Fair   bool                  // take back up to the fair share, and not only the minimum
 	Shared bool                  // the partition lends room, which any of its own asks may take back
 	Jammed bool                  // take only the masters of newer applications that are stranded too, whatever their queue
@@ -70,7 +70,10 @@ func (p *planner) single() (plan Plan, found bool) {
 	var best []holding
 	compared := 0
 	for node := range p.Nodes {
-		refusal := p.Tags.Refuses(p.Ask, node)
+		if found && masters(best) == 0 && p.isHost(plan.Places[0]) && !p.isHost(node) {
+			break // its hosts come first, and one of them will do
+		}
+		refusal := p.Filter.Refuses(p.Ask, node)
 		if refusal != rules.Accepted && (refusal != rules.CrowdsOutTasks || p.unseated == nil) {
 			continue
 		}
@@ -79,7 +82,7 @@ func (p *planner) single() (plan Plan, found bool) {
 			continue
 		}
 		staying := node.Masters.Minus(p.unseated[p.Tree.Root])
-		if p.count(picked, -1); refusal == rules.CrowdsOutTasks && p.Tags.CrowdsOutTasks(p.Ask, node, staying) {
+		if p.count(picked, -1); refusal == rules.CrowdsOutTasks && p.Filter.CrowdsOutTasks(p.Ask, node, staying) {
 			continue
 		}
 		if !found || compare(picked, best) < 0 {
@@ -93,19 +96,23 @@ func (p *planner) single() (plan Plan, found bool) {
 	return plan.with(best), found
 }
 
+func (p *planner) isHost(node *state.Node) bool {
+	return slices.Contains(p.Ask.Hosts, string(node.Name))
+}
+
 // gang fills room that is free or leaving first, then takes tasks, and only then masters.
 func (p *planner) gang() (plan Plan, found bool) {
 	var nodes []*state.Node
 	members, picks := map[*state.Node]int{}, map[*state.Node][]holding{}
 	defer func() {
 		for _, node := range plan.Places {
-			p.Tags.Assume(p.Ask, node, -1)
+			p.Filter.Assume(p.Ask, node, -1)
 		}
 	}()
 	for _, may := range []func(holding) bool{func(holding) bool { return false }, func(h holding) bool { return !h.master() }, func(holding) bool { return true }} {
 		for node := range p.Nodes {
 			holdings := slices.DeleteFunc(p.holdings(node), func(h holding) bool { return !may(h) && !slices.Contains(picks[node], h) })
-			for len(plan.Places) < p.Ask.Step() && p.Tags.Refuses(p.Ask, node) == rules.Accepted {
+			for len(plan.Places) < p.Ask.Step() && p.Filter.Refuses(p.Ask, node) == rules.Accepted {
 				p.count(picks[node], -1)
 				picked, ok := p.onNode(node, members[node]+1, len(plan.Places)+1, holdings)
 				if !ok {
@@ -116,7 +123,7 @@ func (p *planner) gang() (plan Plan, found bool) {
 					nodes = append(nodes, node)
 				}
 				picks[node], plan.Places = picked, append(plan.Places, node)
-				p.Tags.Assume(p.Ask, node, 1)
+				p.Filter.Assume(p.Ask, node, 1)
 			}
 			if len(plan.Places) == p.Ask.Step() {
 				for _, node := range nodes {
@@ -201,11 +208,11 @@ func (p *planner) needsTags(node *state.Node, picked []holding, h holding) bool 
 	}
 	for _, gone := range append(slices.Clip(picked), h) {
 		if c := gone.container; c != nil {
-			p.Tags.Assume(c.Ask, node, -1)
-			defer p.Tags.Assume(c.Ask, node, 1)
+			p.Filter.Assume(c.Ask, node, -1)
+			defer p.Filter.Assume(c.Ask, node, 1)
 		}
 	}
-	return p.Tags.Refuses(p.Ask, node) != rules.Accepted
+	return p.Filter.Refuses(p.Ask, node) != rules.Accepted
 }
 
 // Stranded reports whether an application waits for containers, and has none but its master's.
@@ -236,7 +243,7 @@ func (p *planner) jamsAgain(h holding) bool {
 		return false
 	}
 	u := root.Usage()
-	return p.Tags.LeavesRoom(root.Partition) || u.Used.Minus(u.Masters).Minus(u.Leaving).Minus(p.taken[root]).Beyond(h.size).IsZero()
+	return p.Filter.LeavesRoom(root.Partition) || u.Used.Minus(u.Masters).Minus(u.Leaving).Minus(p.taken[root]).Beyond(h.size).IsZero()
 }
 
 // excess returns by how much a queue above the asker would be past its maximum, with this many members.
