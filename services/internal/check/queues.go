@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -27,7 +28,8 @@ const (
 	maxWeight     = 1e9
 )
 
-var queueName = regexp.MustCompile(`^[\pL\pN_-]{1,128}$`)
+// queueName leaves out the length: compiling a counted repeat of these classes would slow the start of every command.
+var queueName = regexp.MustCompile(`^[\pL\pN_-]+$`)
 
 // Queues checks a whole configuration. Each message names its queue, so that it reads well without the field.
 func Queues(c *weftv1.QueueConfig) error {
@@ -99,7 +101,7 @@ func (t *tree) queue(path string, q *weftv1.QueueSpec) error {
 	names := map[string]bool{}
 	return first(Each("queues", q.GetQueues(), func(child *weftv1.QueueSpec) error {
 		switch name := child.GetName(); {
-		case !queueName.MatchString(name):
+		case !queueName.MatchString(name) || utf8.RuneCountInString(name) > 128:
 			return invalid("name", "%.80q is not a name for a queue in %s: use up to 128 letters, digits, _ and -", name, path)
 		case names[name]:
 			return invalid("name", "%s has two queues named %s", path, name)
