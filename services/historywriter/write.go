@@ -17,6 +17,10 @@ import (
 	"github.com/weftrm/weft/shared/ids"
 )
 
+// fewRecords go one by one. On one replica the server makes, syncs and removes a store for each atomic
+// write, which costs as much as several plain ones.
+const fewRecords = 4
+
 // lastRecord returns the end of history.
 func (s *Service) lastRecord(ctx context.Context) (last cursor, err error) {
 	err = retry.Do(ctx, s.log, "find the end of history", func(ctx context.Context) error {
@@ -54,10 +58,7 @@ func (s *Service) write(ctx context.Context, last cursor, batches <-chan batch) 
 			records = append(records, b.records...)
 		}
 		for len(records) > 0 {
-			n := min(len(records), streams.MaxAtomic)
-			if n < len(records) && records[n].position == records[n-1].position {
-				n-- // the two records of one event stay together, since writing resumes after an event
-			}
+			n := nextWrite(records)
 			if last, err = s.store(ctx, last, records[:n]); err != nil {
 				return err
 			}
@@ -66,6 +67,19 @@ func (s *Service) write(ctx context.Context, last cursor, batches <-chan batch) 
 		s.written.Store(b.end.Sequence)
 		s.stored.Wake("")
 	}
+}
+
+// nextWrite returns how many of the records go in one write. The two of one event stay together, since
+// writing resumes after an event.
+func nextWrite(records []record) int {
+	n := min(len(records), streams.MaxAtomic-1)
+	if len(records) <= fewRecords {
+		n = 1
+	}
+	if n < len(records) && records[n].position == records[n-1].position {
+		n++
+	}
+	return n
 }
 
 // store appends records after last, all or none. The fence is why no record appears twice.
@@ -83,8 +97,12 @@ func (s *Service) store(ctx context.Context, last cursor, records []record) (cur
 	}
 	messages[0].Header.Set(jetstream.ExpectedLastSeqHeader, strconv.FormatUint(last.sequence, 10))
 	next := cursor{last.sequence + uint64(len(records)), records[len(records)-1].position}
-	err := retry.Do(ctx, s.log, "write history", func(ctx context.Context) error {
-		_, err := jetstreamext.PublishMsgBatch(ctx, s.core.JS, messages, jetstreamext.BatchFlowControl{AckTimeout: retry.TryTime})
+	err := retry.Do(ctx, s.log, "write history", func(ctx context.Context) (err error) {
+		if len(messages) == 1 {
+			_, err = s.core.JS.PublishMsg(ctx, messages[0])
+		} else {
+			_, err = jetstreamext.PublishMsgBatch(ctx, s.core.JS, messages, jetstreamext.BatchFlowControl{AckTimeout: retry.TryTime})
+		}
 		if !streams.WrongSequence(err) {
 			return err
 		}
