@@ -19,9 +19,20 @@ run: build
 test: bin/nats bin/nats-server
 	go test -count=1 $(TESTFLAGS) work
 
-# One package at a time, so that they do not measure each other.
-bench: bin/nats-server
-	go test -p 1 -run '^$$' -bench . $(TESTFLAGS) work
+# The figures of docs/performance.md. The peers need root, and scripts in $WEFT_SHARED/tools.
+bench: build
+	bin/weft bench
+	bin/weft bench life --nodes 1000 --rate 4000
+	bin/weft bench heartbeats
+	go test ./tests -run '^$$' -bench OneTask -benchtime 21x
+	go test ./tests -run '^$$' -bench 'Tasks|Dev' -benchtime 3x
+	go test ./services/internal/state -run '^$$' -bench MillionContainers -benchtime 1x
+ifdef WEFT_SHARED
+	"$(WEFT_SHARED)/tools/peer-slurm"
+	"$(WEFT_SHARED)/tools/peer-nomad"
+else
+	@echo 'Skipped Slurm and Nomad, since WEFT_SHARED is not set.'
+endif
 
 lint: bin/golangci-lint
 	bin/golangci-lint run ./... ./tests/...

@@ -103,22 +103,28 @@ func (c *cluster) startNodes(ctx context.Context, count, slots int) error {
 	for i := range names {
 		names[i] = ids.Node(fmt.Sprint("node", i))
 	}
+	var admitting errgroup.Group // side by side, since each file is synced
+	for some := range slices.Chunk(names, count/32+1) {
+		admitting.Go(func() error { return c.dir.Admit(nil, some) })
+	}
+	if err := admitting.Wait(); err != nil {
+		return err
+	}
 	var running sync.WaitGroup
 	c.undo = append(c.undo, func() error { running.Wait(); return nil })
 	var joining errgroup.Group
 	joining.SetLimit(32)
-	for some := range slices.Chunk(names, 32) {
+	for _, name := range names {
+		if ctx.Err() != nil {
+			break
+		}
 		joining.Go(func() error {
-			if err := c.dir.Admit(nil, some); err != nil {
+			n := &node{name: name, started: &c.started}
+			if err := n.join(ctx, cfg.URL, c.dir.Credentials().Node(name), slots); err != nil {
+				c.fail(fmt.Errorf("%s: %w", name, err))
 				return err
 			}
-			for _, name := range some {
-				n := &node{name: name, started: &c.started}
-				if err := n.join(ctx, cfg.URL, c.dir.Credentials().Node(name), slots); err != nil {
-					return fmt.Errorf("%s: %w", name, err)
-				}
-				running.Go(func() { c.fail(fmt.Errorf("%s: %w", name, n.run(ctx))) })
-			}
+			running.Go(func() { c.fail(fmt.Errorf("%s: %w", name, n.run(ctx))) })
 			return nil
 		})
 	}

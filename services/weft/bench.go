@@ -110,7 +110,7 @@ func benchLife() measurement {
 		Use: "life", Short: "Time containers from their asks until their ends are in history",
 		Example: "  weft bench life --nodes 1000 --rate 3000",
 	}
-	setup, load := setupFlags(cmd, 32), loadFlags(cmd, time.Minute, 0)
+	setup, load := setupFlags(cmd, 32), loadFlags(cmd, time.Minute, 12_000)
 	return measurement{cmd, func(ctx context.Context, serve []string) (any, error) { return bench.Life(ctx, setup(serve), load()) }}
 }
 
