@@ -64,8 +64,10 @@ func TestAsksWaitForTheirHostsAndThenRelax(t *testing.T) {
 	}
 	counts := reportOf[client.App](t, c, "app", "show", app).Usage.Locality
 	for _, want := range []client.LocalityCount{
-		{Asked: status.LocalityNode, Got: status.LocalityNode, Containers: 3}, {Asked: status.LocalityNode, Got: status.LocalityRack, Containers: 1},
-		{Asked: status.LocalityNode, Got: status.LocalityAny, Containers: 1}, {Asked: status.LocalityRack, Got: status.LocalityRack, Containers: 1},
+		{Asked: status.LocalityNode, Got: status.LocalityNode, Containers: 3},
+		{Asked: status.LocalityNode, Got: status.LocalityRack, Containers: 1},
+		{Asked: status.LocalityNode, Got: status.LocalityAny, Containers: 1},
+		{Asked: status.LocalityRack, Got: status.LocalityRack, Containers: 1},
 	} {
 		if len(counts) != 4 || !slices.Contains(counts, want) {
 			t.Errorf("got %+v, want four with %+v", counts, want)
