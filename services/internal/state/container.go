@@ -192,7 +192,7 @@ func (s *State) endContainer(c *Container, e *journalpb.ContainerEnded) {
 	app.Containers.delete(c.Number)
 	c.Node.remove(c)
 	if !c.Opportunistic {
-		c.Node.FreedAt = s.Now.Engine
+		c.Node.freed(c, s.Now.Engine)
 	}
 	c.Ask.returnIndex(c.Index, e.GetReplaced())
 	if e.GetPreempted() {

@@ -53,6 +53,7 @@ type Node struct {
 	Containers   []*Container
 	Reservations []*Reservation
 	FreedAt      time.Duration // when it last gained room
+	FreedFrom    time.Duration // when the oldest container that gave it room then was granted
 	LapsedAt     time.Duration // when a reservation on it last lapsed, or 0
 
 	InSpare   Vector // the opportunistic containers that have been started
@@ -123,6 +124,12 @@ func (s *State) countNode(node *Node, sign int64) {
 		s.Capacity.add(&node.Capacity, sign)
 		node.Partition.Capacity.add(&node.Capacity, sign)
 		node.Partition.Running += int(sign)
+	}
+}
+
+func (n *Node) freed(c *Container, now time.Duration) {
+	if n.FreedAt != now || c.GrantedAt < n.FreedFrom {
+		n.FreedAt, n.FreedFrom = now, c.GrantedAt
 	}
 }
 

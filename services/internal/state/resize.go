@@ -53,7 +53,7 @@ func (s *State) resizeContainer(c *Container, e *journalpb.ContainerResized) {
 	c.resized, c.Opportunistic = &resized{VectorOf(e.GetSize()), c.Held(s.Now.Engine)}, e.GetOpportunistic()
 	c.Version++
 	if before.Lacking(c.Guaranteed()) >= 0 {
-		c.Node.FreedAt = s.Now.Engine
+		c.Node.freed(c, s.Now.Engine)
 	}
 	if c.Opportunistic && c.Doomed { // its room has been given back, and it may stay while that is spare
 		s.spareContainer(c, nil)

@@ -43,7 +43,7 @@ func TestRandomWorkloads(t *testing.T) {
 
 // These found faults. They mean nothing once the workloads have changed.
 func TestSeedsThatHaveFailed(t *testing.T) {
-	for _, seed := range []uint64{562, 4906, 5226, 5464, 6437, 23381, 24566, 25248, 27402, 46656, 66879, 74347, 91836} {
+	for _, seed := range []uint64{562, 762, 4906, 5226, 5464, 6437, 14246, 22227, 23381, 24566, 25248, 27402, 46656, 66879, 74347, 91836} {
 		if err := runSeed(seed, nil); err != nil {
 			t.Errorf("seed %d: %v", seed, err)
 		}

@@ -67,6 +67,7 @@ func New(s *state.State, ceilings map[ids.App]ids.ContainerNumber, config Config
 		unlaunched: map[*state.App]ids.ContainerNumber{}, review: review{holders: map[*state.Ask]*holder{}}, timers: timers.New[timerKey](),
 	}
 	e.near, e.placed, e.filter.State = locality.New(cluster{e}), map[*state.Ask]struct{}{}, s
+	e.preemption.gaveWay = map[*state.App]bool{}
 	e.rebuild()
 	return e
 }

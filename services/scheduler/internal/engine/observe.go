@@ -66,6 +66,7 @@ func (e *Engine) observe(event *journalpb.Event, change state.Change) {
 	case *journalpb.Event_AppEnded:
 		delete(e.ceilings, app.ID)
 		delete(e.unlaunched, app)
+		delete(e.preemption.gaveWay, app)
 		e.timers.Clear(timerKey{launch: app})
 		e.admission.due = true
 	}

@@ -32,6 +32,7 @@ type preemption struct {
 	at              time.Duration
 	round           uint64
 	unchangedRounds int
+	gaveWay         map[*state.App]bool // live applications that have lost a master to a jam
 }
 
 func (e *Engine) grace() time.Duration {
@@ -110,6 +111,7 @@ func (e *Engine) plan(p *pool, ask *state.Ask, memo *demand.Memo, jammed bool) (
 	plan, ok := preempt.For(preempt.Request{
 		Ask: ask, Leaf: p.tree.Of(ask.App.Queue), Tree: p.tree, Filter: &e.filter,
 		Fair: e.state.Config.GetPreemption() == weftv1.QueueConfig_FAIR, Shared: p.shared, Jammed: jammed,
+		GaveWay: ask.Master() && e.preemption.gaveWay[ask.App],
 		Nodes: func(yield func(*state.Node) bool) {
 			if ask.Grows != nil {
 				yield(ask.Grows.Node)

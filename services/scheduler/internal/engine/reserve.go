@@ -63,6 +63,18 @@ func (e *Engine) reserveAhead(at spot, line *demand.Line) bool {
 	return false
 }
 
+// coolsOff reports whether an ask keeps off a node after a lapse. What blocked it then outlasted its
+// patience, so holding room again is of use only once such a container has ended. The time limit is for
+// an end that it has missed, and lets an ask that can never fit hold room for a fifth of the time at most.
+func (e *Engine) coolsOff(ask *state.Ask, node *state.Node) bool {
+	lapsed := slices.Contains(ask.Lapsed, node)
+	if ask.Gang() {
+		lapsed = len(ask.Lapsed) > 0 && len(ask.Reservations) == 0
+	}
+	oldEnded := node.FreedAt > ask.WaitingSince && node.FreedFrom < ask.WaitingSince
+	return lapsed && !oldEnded && e.state.Now.Engine-ask.WaitingSince < 4*patience(ask)
+}
+
 func (p *pool) mostWaits() int { return min(max(p.Running/10, leastWaits), mostWaits) }
 
 // mayReserve reports whether an ask may reserve a node now, against an ask of the rival queue.
@@ -71,6 +83,8 @@ func (e *Engine) mayReserve(p *pool, ask *state.Ask, node *state.Node, rival *st
 	switch {
 	case waited < firstWait || int(ask.Pending()) <= len(ask.Reservations) || onHold(ask):
 		return false
+	case e.coolsOff(ask, node):
+		return false
 	case node.LapsedAt > 0 && e.state.Now.Engine-node.LapsedAt < firstWait:
 		return false // or two large asks would take turns, and keep its idle room from small ones for ever
 	case ask.Gang():
@@ -78,8 +92,7 @@ func (e *Engine) mayReserve(p *pool, ask *state.Ask, node *state.Node, rival *st
 			return false
 		}
 	case p.waits >= p.mostWaits(),
-		len(ask.Reservations) > 0 && len(ask.Placement.GetConstraints()) > 0, // each could break the other's constraints
-		p.Running > 1 && ask.Grows == nil && waited < patience(ask) && slices.Contains(ask.Lapsed, node):
+		len(ask.Reservations) > 0 && len(ask.Placement.GetConstraints()) > 0: // each could break the other's constraints
 		return false
 	}
 	if g := e.near.Group(e.demand.Line(ask)); g != nil && waited < g.Node+g.Rack && e.state.LocalityOn(ask, node) > ask.Locality() {

@@ -55,6 +55,9 @@ func (e *Engine) unjam(p *pool) bool {
 			if plan, ok := e.plan(p, ask, new(demand.Memo), true); ok {
 				e.filter.LeaveRoom(p.Partition, ask.Size)
 				p.tree.Of(app.Queue).LeaveRoom(ask.Size.Times(ask.Step()))
+				for _, c := range plan.Victims {
+					e.preemption.gaveWay[c.App()] = true
+				}
 				e.carryOut(ask, plan)
 				return true
 			}

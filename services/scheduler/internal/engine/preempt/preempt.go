@@ -18,14 +18,15 @@ const choices = 16
 
 // Request is an ask that cannot be placed.
 type Request struct {
-	Ask    *state.Ask
-	Leaf   *share.Queue
-	Tree   *share.Tree
-	Filter *rules.Filter
-	Fair   bool                  // take back up to the fair share, and not only the minimum
-	Shared bool                  // the partition lends room, which any of its own asks may take back
-	Jammed bool                  // take only the masters of newer applications that are stranded too, whatever their queue
-	Nodes  iter.Seq[*state.Node] // where to look
+	Ask     *state.Ask
+	Leaf    *share.Queue
+	Tree    *share.Tree
+	Filter  *rules.Filter
+	Fair    bool                  // take back up to the fair share, and not only the minimum
+	Shared  bool                  // the partition lends room, which any of its own asks may take back
+	Jammed  bool                  // take only the masters of newer applications that are stranded too, whatever their queue
+	GaveWay bool                  // it is for a master whose last was preempted for an older application in a jam
+	Nodes   iter.Seq[*state.Node] // where to look
 }
 
 // Plan is room for the next grant to an ask.
@@ -223,8 +224,8 @@ func (p *planner) allowed(h holding) bool {
 		// Age decides, so that the oldest application always finishes.
 		return c == nil || h.master() && Stranded(c.App()) && c.App().Number() > p.Ask.App.Number() && !protected(c.App().Queue)
 	}
-	if p.jamsAgain(h) {
-		return false
+	if c := h.container; p.GaveWay && c != nil && c.App().Number() < p.Ask.App.Number() {
+		return false // that one could be kept out again, and would take the room back
 	}
 	if c := h.container; c != nil && (protected(c.App().Queue) || borrows(c)) {
 		return !protected(c.App().Queue)
@@ -233,17 +234,6 @@ func (p *planner) allowed(h holding) bool {
 		return false // its tasks would go too, and leave its queue owed the room
 	}
 	return p.mayTake(h.leaf, h.size, h.container == nil)
-}
-
-// jamsAgain reports whether a master would take from an older application that masters could then keep out.
-// That one would take the room back.
-func (p *planner) jamsAgain(h holding) bool {
-	c, root := h.container, p.Tree.Root
-	if !p.Ask.Master() || !Stranded(p.Ask.App) || c == nil || c.App().Number() > p.Ask.App.Number() {
-		return false
-	}
-	u := root.Usage()
-	return p.Filter.LeavesRoom(root.Partition) || u.Used.Minus(u.Masters).Minus(u.Leaving).Minus(p.taken[root]).Beyond(h.size).IsZero()
 }
 
 // excess returns by how much a queue above the asker would be past its maximum, with this many members.

@@ -32,6 +32,3 @@ func (f *Filter) CrowdsOutTasks(master *state.Ask, node *state.Node, others stat
 	}
 	return false
 }
-
-// LeavesRoom reports whether masters have been found to keep tasks out of a partition.
-func (f *Filter) LeavesRoom(p *state.Partition) bool { return !f.tasks[p].IsZero() }
