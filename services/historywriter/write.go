@@ -3,6 +3,7 @@ package historywriter
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/nats-io/nats.go"
@@ -43,10 +44,12 @@ func (s *Service) lastRecord(ctx context.Context) (last cursor, err error) {
 // write stores the records after last. Those that gather during one write share the next.
 func (s *Service) write(ctx context.Context, last cursor, batches <-chan batch) (err error) {
 	resume := last.position
+	var (
+		b       batch    // the last that was taken
+		records []record // not yet stored
+	)
 	for {
-		var b batch
-		var records []record
-		for gathering := true; gathering; gathering = len(batches) > 0 && len(records) < streams.MaxAtomic {
+		for idle := len(records) == 0; idle || len(batches) > 0 && len(records) < streams.MaxAtomic; idle = false {
 			select {
 			case b = <-batches:
 			case <-ctx.Done():
@@ -57,14 +60,18 @@ func (s *Service) write(ctx context.Context, last cursor, batches <-chan batch) 
 			}
 			records = append(records, b.records...)
 		}
-		for len(records) > 0 {
+		if len(records) > 0 {
 			n := nextWrite(records)
 			if last, err = s.store(ctx, last, records[:n]); err != nil {
 				return err
 			}
-			records = records[n:]
+			records = slices.Delete(records, 0, n) // the rest wait to fill the next write
 		}
-		s.written.Store(b.end.Sequence)
+		if len(records) > 0 {
+			s.written.Store(records[0].position.sequence - 1)
+		} else {
+			s.written.Store(b.end.Sequence)
+		}
 		s.stored.Wake("")
 	}
 }
