@@ -81,7 +81,7 @@ func benchEngine() measurement {
 		Example: "  weft bench engine --nodes 1000",
 	}
 	nodes := countFlag(cmd, "nodes", 5000, 1, 100_000, "nodes; there are twice as many asks")
-	rounds := countFlag(cmd, "rounds", 5, 1, 1000, "rounds, of which the median is given")
+	rounds := countFlag(cmd, "rounds", 3, 1, 1000, "rounds, of which the median is given")
 	return measurement{cmd, func(ctx context.Context, _ []string) (any, error) { return bench.Engine(ctx, *nodes, *rounds) }}
 }
 
@@ -110,7 +110,7 @@ func benchLife() measurement {
 		Use: "life", Short: "Time containers from their asks until their ends are in history",
 		Example: "  weft bench life --nodes 1000 --rate 3000",
 	}
-	setup, load := setupFlags(cmd, 32), loadFlags(cmd, time.Minute, 12_000)
+	setup, load := setupFlags(cmd, 32), loadFlags(cmd, time.Minute, 11_000)
 	return measurement{cmd, func(ctx context.Context, serve []string) (any, error) { return bench.Life(ctx, setup(serve), load()) }}
 }
 
