@@ -120,7 +120,7 @@ func (m *master) stream(ctx context.Context, began time.Time, duration time.Dura
 	for next := began; err == nil && time.Since(began) < duration; {
 		n := asksInRequest
 		if rate > 0 {
-			n = min(n, int(math.Ceil(rate*askEvery.Seconds())))
+			n = min(n, max(1, int(rate*(time.Since(began)+askEvery).Seconds())-m.asked)) // with any that are overdue
 			next = began.Add(time.Duration(float64(m.asked) / rate * float64(time.Second)))
 		}
 		switch {
