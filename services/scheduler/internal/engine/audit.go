@@ -38,6 +38,9 @@ func (e *Engine) auditNodes(fresh *Engine) (err error) {
 		if r := live.inRack.rack; r.room != nil {
 			err = cmp.Or(err, differs("the room in its rack", node.Name, r.room.Free(live.inRack.slot), rebuilt.pool.room.Free(rebuilt.slot)))
 		}
+		if e.near.Pencilled(node) == nil {
+			err = cmp.Or(err, differs("the unmatched room", node.Name, e.unmatchedRoom(live.pool).Free(live.slot), rebuilt.pool.room.Free(rebuilt.slot)))
+		}
 		err = cmp.Or(err, differs("the room", node.Name, live.pool.room.Free(live.slot), rebuilt.pool.room.Free(rebuilt.slot)))
 	}
 	return cmp.Or(err, differs("the equality", "tag counts", e.filter.Equal(&fresh.filter), true))

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"iter"
 	"slices"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
@@ -30,7 +29,7 @@ func (e *Engine) findGang(p *pool, ask *state.Ask, memo *demand.Memo) (spot, boo
 		})
 	}
 	for range gangTries {
-		members := e.fillGang(p, ask, ruledOut)
+		members := e.fillGang(p, &p.room, ask, ruledOut)
 		if len(members) == ask.Step() {
 			return spot{node: members[0], gang: members}, true
 		}
@@ -45,8 +44,29 @@ func (e *Engine) findGang(p *pool, ask *state.Ask, memo *demand.Memo) (spot, boo
 	return spot{}, false
 }
 
-// fillGang places as many members as it can.
-func (e *Engine) fillGang(p *pool, ask *state.Ask, ruledOut func(*state.Node) bool) (members []*state.Node) {
+// refineGang moves a gang off room that other asks are matched to, if it is as near to its own hosts without.
+func (e *Engine) refineGang(ask *state.Ask, at spot) spot {
+	if !slices.ContainsFunc(at.gang, func(node *state.Node) bool { return e.near.Pencilled(node) != nil }) {
+		return at
+	}
+	local := func(members []*state.Node) (n int) {
+		for _, node := range members {
+			if e.state.LocalityOn(ask, node) == weftv1.Locality_NODE {
+				n++
+			}
+		}
+		return n
+	}
+	p := e.poolOf(ask)
+	members := e.fillGang(p, e.unmatchedRoom(p), ask, func(*state.Node) bool { return false })
+	if len(members) < ask.Step() || local(members) < local(at.gang) {
+		return at
+	}
+	return spot{node: members[0], gang: members}
+}
+
+// fillGang places as many members as it can, in the room of an index and that which the gang holds.
+func (e *Engine) fillGang(p *pool, index *fit.Index, ask *state.Ask, ruledOut func(*state.Node) bool) (members []*state.Node) {
 	defer func() {
 		for _, node := range members {
 			e.filter.Assume(ask, node, -1)
@@ -63,39 +83,37 @@ func (e *Engine) fillGang(p *pool, ask *state.Ask, ruledOut func(*state.Node) bo
 		e.filter.Assume(ask, node, 1)
 		return true
 	}
-	for node := range e.gangNodes(p, ask) {
+	rounds := func() { // one after another, dropping the nodes that take no more
+		for open := slices.Clone(nodes); len(open) > 0; {
+			open = slices.DeleteFunc(open, func(node *state.Node) bool { return !add(node) })
+		}
+	}
+	offer := func(node *state.Node) (done bool) {
 		if _, seen := left[node]; !seen && !ruledOut(node) {
-			nodes, left[node] = append(nodes, node), min(ask.Size.Copies(roomFor(ask, node)), rules.MaxNodeContainers-len(node.Containers))
+			room := index.Free(e.seats[node.Number].slot)
+			if len(ask.Reservations) > 0 {
+				room = roomFor(ask, node)
+			}
+			nodes, left[node] = append(nodes, node), min(ask.Size.Copies(room), rules.MaxNodeContainers-len(node.Containers))
 			for add(node) && ask.App.Pack { //nolint:revive // the condition is the work
 			}
 		}
-		if len(members) == ask.Step() {
+		return len(members) == ask.Step()
+	}
+	for _, r := range ask.Reservations {
+		offer(r.Node)
+	}
+	for host := range e.hostsWithRoom(p, index, ask) {
+		offer(host)
+	}
+	if len(ask.Hosts) > 0 { // it fills its hosts before it spreads
+		rounds()
+	}
+	for slot := range index.All(fit.Query{Size: &ask.Size, Pack: ask.App.Pack}) {
+		if offer(p.nodes[slot]) {
 			return members
 		}
 	}
-	for len(nodes) > 0 { // round after round, dropping the nodes that take no more
-		nodes = slices.DeleteFunc(nodes, func(node *state.Node) bool { return !add(node) })
-	}
+	rounds()
 	return members
-}
-
-// gangNodes yields the nodes that a gang could use, those that it holds or prefers first. Some come twice.
-func (e *Engine) gangNodes(p *pool, ask *state.Ask) iter.Seq[*state.Node] {
-	return func(yield func(*state.Node) bool) {
-		for _, r := range ask.Reservations {
-			if !yield(r.Node) {
-				return
-			}
-		}
-		for host := range e.hostsWithRoom(p, &p.room, ask) {
-			if !yield(host) {
-				return
-			}
-		}
-		for slot := range p.room.All(fit.Query{Size: &ask.Size, Pack: ask.App.Pack}) {
-			if !yield(p.nodes[slot]) {
-				return
-			}
-		}
-	}
 }

@@ -163,8 +163,11 @@ func (e *Engine) query(p *pool, ask *state.Ask) fit.Query {
 // refine swaps a node that will do for one that the ask prefers, if that has room too. Preferences are not
 // part of a shape, so they cost nothing until an ask's turn has come.
 func (e *Engine) refine(ask *state.Ask, at spot) spot {
-	if at.gang != nil || ask.Grows != nil {
+	if ask.Grows != nil {
 		return at
+	}
+	if at.gang != nil {
+		return e.refineGang(ask, at)
 	}
 	p := e.seats[at.node.Number].pool
 	for host := range e.hostsWithRoom(p, &p.room, ask) {

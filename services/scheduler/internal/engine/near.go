@@ -222,22 +222,23 @@ func (e *Engine) rest(g *locality.Group, inRacks bool) {
 	}
 }
 
-// otherNodes bounds the search for room that no ask is matched to.
-const otherNodes = 32
+// unmatchedRoom returns a pool's room that no ask is matched to.
+func (e *Engine) unmatchedRoom(p *pool) *fit.Index {
+	for _, node := range e.near.TakeTouched() {
+		s := &e.seats[node.Number]
+		s.pool.unmatched.Set(s.slot, e.near.Unpencilled(node))
+	}
+	return &p.unmatched
+}
 
 // unwanted returns node or, if an ask that wants node is matched to its room, another with room.
 func (e *Engine) unwanted(ask *state.Ask, node *state.Node) *state.Node {
 	if e.isUnwanted(ask, node) {
 		return node
 	}
-	p, tried := e.seats[node.Number].pool, 0
-	for slot := range p.room.All(e.query(p, ask)) {
-		if e.isUnwanted(ask, p.nodes[slot]) {
-			return p.nodes[slot]
-		}
-		if tried++; tried == otherNodes {
-			break
-		}
+	p := e.seats[node.Number].pool
+	for slot := range e.unmatchedRoom(p).All(e.query(p, ask)) {
+		return p.nodes[slot]
 	}
 	return node
 }

@@ -143,6 +143,7 @@ func (e *Engine) mirrorNode(node *state.Node) {
 		if old != p {
 			old.nodes[s.slot] = nil
 			old.setRoom(s.slot, nil)
+			old.unmatched.Set(s.slot, state.Vector{})
 		}
 	}
 	if s.pool != p {
@@ -163,6 +164,7 @@ func (e *Engine) mirrorRoom(node *state.Node) {
 	if s.pool.setRoom(s.slot, node) {
 		e.near.Gained(node)
 	}
+	e.near.Touch(node)
 	s.inRack.rack.setRoom(s.inRack.slot)
 	for _, r := range node.Reservations {
 		if h := e.review.holders[r.Ask]; h != nil {

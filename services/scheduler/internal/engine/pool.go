@@ -21,6 +21,8 @@ type pool struct {
 	sizes map[state.Vector]int // how many of them, running or not, have each capacity
 	racks map[string]*rack
 	room  fit.Index // what is free and not reserved
+	// unmatched is the part of that room which no ask is matched to. Only unmatchedRoom brings it up to date.
+	unmatched fit.Index
 	// offered adds up the free room of a node each time that it changes. It wraps, and only differences are used.
 	offered state.Vector
 

@@ -45,6 +45,7 @@ type Index struct {
 	stirred []*Group // since they were last matched, a node that they want has gained room, or they have new asks
 
 	matching
+	touched []*state.Node // since they were last taken, their unpencilled room may have changed
 }
 
 // site is what is known of one node.
@@ -54,6 +55,7 @@ type site struct {
 	pencils []*want // the asks that are matched to it, once for each container
 	held    state.Vector
 	visited uint64
+	touched bool
 }
 
 // Group is the asks of one line.

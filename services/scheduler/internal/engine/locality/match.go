@@ -106,6 +106,23 @@ func (x *Index) Unpencilled(node *state.Node) state.Vector {
 	return x.cluster.Room(node).Beyond(x.sites[node.Number].held)
 }
 
+// Touch notes that a node's room has changed.
+func (x *Index) Touch(node *state.Node) {
+	if s := x.site(node); !s.touched {
+		s.touched, x.touched = true, append(x.touched, node)
+	}
+}
+
+// TakeTouched returns the nodes whose room or pencils have changed since the last call.
+func (x *Index) TakeTouched() []*state.Node {
+	nodes := x.touched
+	for _, node := range nodes {
+		x.site(node).touched = false
+	}
+	x.touched = nil
+	return nodes
+}
+
 // Pencilled returns the first ask that is matched to a node, or nil.
 func (x *Index) Pencilled(node *state.Node) *state.Ask {
 	if int(node.Number) >= len(x.sites) || len(x.sites[node.Number].pencils) == 0 {
@@ -115,6 +132,7 @@ func (x *Index) Pencilled(node *state.Node) *state.Ask {
 }
 
 func (x *Index) pencil(w *want, node *state.Node) {
+	x.Touch(node)
 	s := x.site(node)
 	if len(s.pencils) == 0 {
 		x.used = append(x.used, node)
@@ -130,6 +148,7 @@ func (x *Index) Granted(ask *state.Ask, node *state.Node) {
 }
 
 func (x *Index) erase(w *want, node *state.Node) {
+	x.Touch(node)
 	s := x.site(node)
 	s.pencils, s.held, w.pencils = withoutLast(s.pencils, w), s.held.Minus(w.group.size), withoutLast(w.pencils, node)
 }
@@ -145,6 +164,7 @@ func withoutLast[T comparable](items []T, item T) []T {
 // RubOut drops the matching.
 func (x *Index) RubOut() {
 	for _, node := range x.used {
+		x.Touch(node)
 		s := x.site(node)
 		for _, w := range s.pencils {
 			w.pencils = nil
