@@ -12,6 +12,7 @@ import (
 	"github.com/weftrm/weft/services/scheduler/internal/engine/fit"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/locality"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/rules"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/share"
 	"github.com/weftrm/weft/shared/ids"
 )
 
@@ -251,20 +252,49 @@ func (e *Engine) isUnwanted(ask *state.Ask, node *state.Node) bool {
 	return ask.Size.Within(&room)
 }
 
-// localRival returns an ask that is matched to the node, and that only its age puts behind ask. Freed
+// mostYounger bounds how much younger a rival may be, or a stream of them would starve an ask that names no place.
+const mostYounger = time.Minute
+
+// localRival returns an ask that is matched to the node, and that only a tie-break puts behind ask. Freed
 // room goes first to an ask that wants it, but never against priorities or shares.
 func (e *Engine) localRival(ask *state.Ask, at spot) *state.Ask {
 	node := at.node
 	rival := e.near.Pencilled(node)
-	if rival == nil || ask.Master() || ask.Grows != nil || ask.Gang() || slices.Contains(ask.Hosts, string(node.Name)) || e.isUnwanted(ask, node) ||
-		onHold(rival) || rival.Outranked(ask) {
+	if rival == nil || slices.Contains(ask.Hosts, string(node.Name)) || e.isUnwanted(ask, node) || onHold(rival) {
 		return nil
 	}
-	ours, theirs := ask.App, rival.App
-	tied := ours == theirs || ours.Queue == theirs.Queue && ours.Queue.Spec.GetPolicy() == weftv1.QueueSpec_FAIR &&
-		theirs.Used.Share(e.state.Capacity) <= ours.Used.Share(e.state.Capacity)
-	if room := (cluster{e}).Room(node); !tied || !rival.Size.Within(&room) || !(cluster{e}).Accepts(rival, node) || rules.Limit(e.leafOf(rival), rival).Blocked() {
+	if room := (cluster{e}).Room(node); !rival.Size.Within(&room) || !e.givesWay(ask, rival, room) ||
+		!(cluster{e}).Accepts(rival, node) || rules.Limit(e.leafOf(rival), rival).Blocked() {
 		return nil
 	}
 	return rival
+}
+
+// givesWay reports whether rival may have some room in place of ask, whose turn it is.
+func (e *Engine) givesWay(ask, rival *state.Ask, room state.Vector) bool {
+	ours, theirs := ask.App, rival.App
+	switch {
+	case ask.Master() || ask.Grows != nil || ask.Gang() || rival.Outranked(ask) || rival.WaitingSince-ask.WaitingSince > mostYounger:
+		return false
+	case ours.Queue == theirs.Queue:
+		return ours == theirs || ours.Queue.Spec.GetPolicy() == weftv1.QueueSpec_FAIR &&
+			theirs.Used.Share(e.state.Capacity) <= ours.Used.Share(e.state.Capacity)
+	case e.poolOf(ask) != e.poolOf(rival):
+		return false
+	}
+	// The two queues must tie where their paths part, and whoever is first on the rival's side must give way too.
+	ourSide, theirSide := e.leafOf(ask), e.leafOf(rival)
+	for !theirs.Queue.Within(ourSide.Parent.Queue) {
+		ourSide = ourSide.Parent
+	}
+	for theirSide.Parent != ourSide.Parent {
+		theirSide = theirSide.Parent
+	}
+	if theirSide.Key() > ourSide.Key() {
+		return false
+	}
+	first := theirSide.First(false, func(leaf *share.Queue) *demand.Line {
+		return leaf.Lines.First(&demand.Bounds{All: room, Asleep: room}, func(*demand.Line) bool { return true })
+	})
+	return first != nil && (first == e.demand.Line(rival) || e.givesWay(first.Head(), rival, room))
 }
