@@ -38,9 +38,9 @@ func (c cluster) Accepts(ask *state.Ask, node *state.Node) bool {
 }
 
 // placesOf returns the places that are worth an ask's wait: never a host that is absent or too small.
-// Gangs and opportunistic asks do not wait, and a strict ask refuses other nodes by its rules.
+// Gangs and opportunistic asks do not wait. A strict ask refuses other nodes by its rules, and has places to be matched.
 func (e *Engine) placesOf(ask *state.Ask) (places locality.Places) {
-	if ask.Locality() == weftv1.Locality_NONE || ask.Gang() || ask.Placement.GetOpportunistic() || ask.Placement.GetStrict() == weftv1.Locality_NODE {
+	if ask.Locality() == weftv1.Locality_NONE || ask.Gang() || ask.Placement.GetOpportunistic() {
 		return places
 	}
 	p := e.poolOf(ask)
