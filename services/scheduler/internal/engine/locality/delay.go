@@ -11,6 +11,9 @@ import (
 // stuckWaits is how many node waits the first ask of a group bears while the others get local grants.
 const stuckWaits = 3
 
+// hostsPerWait is how many hosts a group must want for each wait that it may take to be served.
+const hostsPerWait = 10
+
 // Delay says how far a group may relax. Its clock starts at the first missed opportunity: a turn at which
 // there was room, but on none of the group's hosts.
 //
@@ -50,8 +53,12 @@ func (d *Delay) recentAt(now time.Duration) float64 {
 	return d.recent * math.Exp(-float64(now-d.last)/float64(max(d.Node, d.Rack, time.Millisecond)))
 }
 
-// Lagging reports whether local grants are too few to serve the group within another wait.
-func (g *Group) Lagging(now time.Duration) bool { return float64(g.pending) > g.recentAt(now) }
+// Lagging reports whether local grants are too few to serve the group within another wait. One whose data
+// is on many hosts has no hot node, and its grants come unevenly, so it is allowed up to stuckWaits.
+func (g *Group) Lagging(now time.Duration) bool {
+	waits := min(max(len(g.byHost)/hostsPerWait, 1), stuckWaits)
+	return float64(g.pending) > float64(waits)*g.recentAt(now)
+}
 
 // Relaxes returns when an ask of the group may take its racks, and when any node. Idle says that the room
 // would otherwise go to nobody, and that the group is lagging.
