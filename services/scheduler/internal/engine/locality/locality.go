@@ -272,7 +272,7 @@ func (x *Index) Local(g *Group) (*state.Ask, *state.Node) {
 			x.erase(w, node) // an ask that came before it in fair order has taken the room
 		}
 	}
-	for i := len(g.hot) - 1; i >= 0; i-- {
+	for i := range slices.Backward(g.hot) {
 		switch l := g.hot[i]; {
 		case l.live == 0 || !x.fits(g, l.node):
 			l.hot, g.hot = false, slices.Delete(g.hot, i, i+1)
