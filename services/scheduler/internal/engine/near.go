@@ -283,13 +283,7 @@ func (e *Engine) givesWay(ask, rival *state.Ask, room state.Vector) bool {
 		return false
 	}
 	// The two queues must tie where their paths part, and whoever is first on the rival's side must give way too.
-	ourSide, theirSide := e.leafOf(ask), e.leafOf(rival)
-	for !theirs.Queue.Within(ourSide.Parent.Queue) {
-		ourSide = ourSide.Parent
-	}
-	for theirSide.Parent != ourSide.Parent {
-		theirSide = theirSide.Parent
-	}
+	ourSide, theirSide := e.leafOf(ask).Fork(e.leafOf(rival))
 	if theirSide.Key() > ourSide.Key() {
 		return false
 	}

@@ -43,7 +43,7 @@ func (p *planner) mayTake(leaf *share.Queue, size state.Vector, reserved bool) b
 		}
 		return amount
 	}
-	ours, theirs := p.fork(leaf)
+	ours, theirs := p.Leaf.Fork(leaf)
 	if theirs == nil {
 		return false
 	}
@@ -64,20 +64,9 @@ func (p *planner) mayTake(leaf *share.Queue, size state.Vector, reserved bool) b
 	return p.Fair && (rises <= theirs.Weighted(held(theirs).Minus(size)) || rises <= level && theirs.Weighted(held(theirs)) > level*(1+slack))
 }
 
-// fork returns the two siblings at which the paths to the asker and to a leaf part, or nil for the asker's own.
-func (p *planner) fork(leaf *share.Queue) (ours, theirs *share.Queue) {
-	for q := leaf; !p.Leaf.Within(q.Queue); q = q.Parent {
-		theirs = q
-	}
-	for ours = p.Leaf; theirs != nil && ours.Parent != theirs.Parent; {
-		ours = ours.Parent
-	}
-	return ours, theirs
-}
-
 // guaranteedAgainst reports whether the asker's side stays within its minimum, so that a leaf can win nothing back.
 func (p *planner) guaranteedAgainst(leaf *share.Queue) bool {
-	ours, theirs := p.fork(leaf)
+	ours, theirs := p.Leaf.Fork(leaf)
 	return theirs == nil || withinMin(ours, settled(ours).Plus(p.gain))
 }
 

@@ -82,6 +82,18 @@ func (q *Queue) Weighted(amount state.Vector) float64 {
 	return amount.Share(q.Partition.Capacity) / q.Weight
 }
 
+// Fork returns the two siblings at which the paths to this leaf and to another part. If the two are the
+// same leaf, theirs is nil.
+func (q *Queue) Fork(leaf *Queue) (ours, theirs *Queue) {
+	for ; !q.Within(leaf.Queue); leaf = leaf.Parent {
+		theirs = leaf
+	}
+	for ours = q; theirs != nil && ours.Parent != theirs.Parent; {
+		ours = ours.Parent
+	}
+	return ours, theirs
+}
+
 // Waiting reports whether any ask is in line beneath the queue.
 func (q *Queue) Waiting() bool { return len(q.waiting) > 0 || q.Lines.Waiting() }
 
