@@ -30,7 +30,23 @@ type Config struct {
 	Replicas    int
 	Admins      []ids.User
 	Timeouts    Timeouts
+	Storage     Storage
 	Node        NodeConfig
+}
+
+// Storage limits what the cluster keeps.
+type Storage struct {
+	Journal, History, Logs, Files resource.Memory
+	HistoryAge, LogsAge           time.Duration
+}
+
+// DefaultStorage returns the limits of a cluster whose file sets none.
+func DefaultStorage() Storage {
+	const day = 24 * time.Hour
+	return Storage{
+		Journal: resource.GiB, History: 2 * resource.GiB, Logs: resource.GiB, Files: 4 * resource.GiB,
+		HistoryAge: 90 * day, LogsAge: 7 * day,
+	}
 }
 
 // Timeouts say how long the cluster waits before it gives something up.
@@ -71,6 +87,11 @@ type configFile struct {
 		LaunchExpiry duration `yaml:"launch_expiry"`
 		Lease        duration
 	}
+	Storage struct {
+		Journal, History, Logs, Files yamlfile.At[resource.Memory]
+		HistoryAge                    duration `yaml:"history_age"`
+		LogsAge                       duration `yaml:"logs_age"`
+	}
 	Node struct {
 		Name       ids.Node
 		Dir, Rack  string
@@ -90,6 +111,9 @@ func LoadConfig(path string, node NodeConfig) (Config, error) {
 	f.Timeouts.LaunchExpiry.Value = 10 * time.Minute
 	f.Timeouts.Lease.Value = 3 * time.Second
 	f.Node.KillGrace = 5 * time.Second
+	s, d := &f.Storage, DefaultStorage()
+	s.Journal.Value, s.History.Value, s.Logs.Value, s.Files.Value = d.Journal, d.History, d.Logs, d.Files
+	s.HistoryAge.Value, s.LogsAge.Value = d.HistoryAge, d.LogsAge
 	if err := yamlfile.Load(path, &f); err != nil {
 		return Config{}, err
 	}
@@ -111,6 +135,7 @@ func LoadConfig(path string, node NodeConfig) (Config, error) {
 		Replicas:    f.Replicas.Value,
 		Admins:      f.Admins,
 		Timeouts:    Timeouts{t.NodeExpiry.Value, t.MasterExpiry.Value, t.LaunchExpiry.Value, t.Lease.Value},
+		Storage:     Storage{s.Journal.Value, s.History.Value, s.Logs.Value, s.Files.Value, s.HistoryAge.Value, s.LogsAge.Value},
 		Node:        node,
 	}, nil
 }
@@ -132,6 +157,17 @@ func (f *configFile) check(path string) error {
 	for _, timeout := range []duration{t.NodeExpiry, t.MasterExpiry, t.LaunchExpiry, t.Lease} {
 		if timeout.Value < minTimeout {
 			return yamlfile.Errorf(path, timeout.Line, "a timeout must be %v or more, not %v", minTimeout, timeout.Value)
+		}
+	}
+	s := f.Storage
+	for _, size := range []yamlfile.At[resource.Memory]{s.Journal, s.History, s.Logs, s.Files} {
+		if size.Value < resource.MiB {
+			return yamlfile.Errorf(path, size.Line, "a size must be 1M or more")
+		}
+	}
+	for _, age := range []duration{s.HistoryAge, s.LogsAge} {
+		if age.Value < time.Second {
+			return yamlfile.Errorf(path, age.Line, "an age must be 1s or more, not %v", age.Value)
 		}
 	}
 	return nil

@@ -39,6 +39,7 @@ node: {name: a, rack: r1, partition: gpu, attributes: {OS: 22.10, disk: hdd}, re
 		URL: "nats://localhost:1", CA: filepath.Join(home, "ca.pem"), Credentials: filepath.Join(home, "credentials"),
 		Replicas: 1, Admins: []ids.User{"ann"},
 		Timeouts: host.Timeouts{NodeExpiry: 30 * time.Second, MasterExpiry: time.Minute, LaunchExpiry: 10 * time.Minute, Lease: time.Second},
+		Storage:  host.DefaultStorage(),
 		Node: host.NodeConfig{
 			Name: "b.example", Dir: filepath.Join(home, "nodes", "b=2Eexample"), Rack: "r1", KillGrace: 5 * time.Second,
 			Partition: "gpu", Attributes: map[string]string{"OS": "22.10", "disk": "ssd"},

@@ -18,8 +18,8 @@ import (
 // stopTime is what a service gets to stop, beyond the grace period of its containers.
 const stopTime = 30 * time.Second
 
-// Service is something that [Run] can run. Its module may ask for a [Config], a *zap.Logger, and
-// whichever of [Core], [Edge], [Audit] and *[auth.MasterIssuer] its credentials allow.
+// Service is something that [Run] can run. Its module may ask for a [Config], a *zap.Logger, a
+// *[Monitor], and whichever of [Core], [Edge], [Audit] and *[auth.MasterIssuer] its credentials allow.
 type Service struct {
 	Name   auth.Service
 	Module fx.Option
@@ -36,7 +36,7 @@ func Run(ctx context.Context, service Service, cfg Config, log *zap.Logger) erro
 
 	app := fx.New(
 		fx.NopLogger,
-		fx.Supply(cfg, log, stopper(stop)),
+		fx.Supply(cfg, log, NewMonitor(), stopper(stop)),
 		fx.Provide(
 			func() (Core, error) { return dialer.core(running) },
 			func() (Edge, error) { return dialer.edge(running) },
