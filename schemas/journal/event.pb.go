@@ -447,7 +447,7 @@ type Event_AskUnplaceable struct {
 }
 
 type Event_EpochStarted struct {
-	// The cluster began.
+	// The cluster began, or was restored.
 	EpochStarted *EpochStarted `protobuf:"bytes,17,opt,name=epoch_started,json=epochStarted,proto3,oneof"`
 }
 
@@ -637,7 +637,7 @@ func (*Event_ContainerDoomed) isEvent_Kind() {}
 
 func (*Event_ContainerSpared) isEvent_Kind() {}
 
-// EpochStarted is the first event of a cluster.
+// EpochStarted is the first event of a cluster, and the one that a restore adds.
 type EpochStarted struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The high bits of container numbers from here on.
@@ -1373,7 +1373,9 @@ func (x *SubmissionsForgotten) GetCount() int32 {
 type AttemptStarted struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The application.
-	App           int32 `protobuf:"varint,1,opt,name=app,proto3" json:"app,omitempty"`
+	App int32 `protobuf:"varint,1,opt,name=app,proto3" json:"app,omitempty"`
+	// How many numbers it passes over, after a restore.
+	Skipped       int32 `protobuf:"varint,2,opt,name=skipped,proto3" json:"skipped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1411,6 +1413,13 @@ func (*AttemptStarted) Descriptor() ([]byte, []int) {
 func (x *AttemptStarted) GetApp() int32 {
 	if x != nil {
 		return x.App
+	}
+	return 0
+}
+
+func (x *AttemptStarted) GetSkipped() int32 {
+	if x != nil {
+		return x.Skipped
 	}
 	return 0
 }
@@ -3208,9 +3217,10 @@ const file_journal_event_proto_rawDesc = "" +
 	"\fAppForgotten\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\",\n" +
 	"\x14SubmissionsForgotten\x12\x14\n" +
-	"\x05count\x18\x01 \x01(\x05R\x05count\"\"\n" +
+	"\x05count\x18\x01 \x01(\x05R\x05count\"<\n" +
 	"\x0eAttemptStarted\x12\x10\n" +
-	"\x03app\x18\x01 \x01(\x05R\x03app\"c\n" +
+	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x18\n" +
+	"\askipped\x18\x02 \x01(\x05R\askipped\"c\n" +
 	"\x11AttemptRegistered\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x19\n" +
 	"\brpc_port\x18\x02 \x01(\x05R\arpcPort\x12!\n" +

@@ -153,19 +153,11 @@ func (l *leader) seal() *sealedBatch {
 	l.batch.Events, l.batch.Outcomes, l.handled, l.scheduled, l.ended = nil, nil, 0, 0, nil
 	for _, event := range s.batch.GetEvents() {
 		if grant := event.GetContainerGranted(); grant != nil {
-			s.highest[l.appID(grant.GetApp())] = ids.ContainerNumber(grant.GetContainer())
+			s.highest[l.state.AppID(state.AppNumber(grant.GetApp()))] = ids.ContainerNumber(grant.GetContainer())
 		}
 		if end := event.GetAppEnded(); end != nil {
-			s.ended = append(s.ended, l.appID(end.GetApp()))
+			s.ended = append(s.ended, l.state.AppID(state.AppNumber(end.GetApp())))
 		}
 	}
 	return s
-}
-
-// appID also names an application that has been forgotten within the batch that it ended in.
-func (l *leader) appID(number int32) ids.App {
-	if app := l.state.Apps.Get(state.AppNumber(number)); app != nil {
-		return app.ID
-	}
-	return ids.App{Cluster: l.state.Cluster, Number: number}
 }

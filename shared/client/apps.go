@@ -38,9 +38,9 @@ type AppSummary struct {
 // App is a full report on an application.
 type App struct {
 	AppSummary
-	Attempts  []Attempt           `json:"attempts"`   // the latest, oldest first
-	OpenAsks  []OpenAsk           `json:"open_asks"`  // the first 1,000, in the order of service
-	IDCeiling ids.ContainerNumber `json:"id_ceiling"` // no container number is above it; 0 after the end
+	Attempts  []Attempt           `json:"attempts"`          // the latest, oldest first
+	OpenAsks  []OpenAsk           `json:"open_asks"`         // the first 1,000, in the order of service
+	IDCeiling ids.ContainerNumber `json:"id_ceiling,string"` // no container number is above it; 0 after the end. A string, as it can pass 2^53.
 
 	Headroom     resource.Size `json:"headroom"`     // what it could be granted now on nodes with no partition
 	Reservations []Reservation `json:"reservations"` // the first 1,000

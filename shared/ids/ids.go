@@ -43,6 +43,9 @@ const (
 // Epoch returns the epoch in which the number was issued.
 func (n ContainerNumber) Epoch() uint32 { return uint32(n >> sequenceBits) }
 
+// EpochStart returns the number that all those of an epoch are above.
+func EpochStart(epoch uint32) ContainerNumber { return ContainerNumber(epoch) << sequenceBits }
+
 // App returns the container's application.
 func (c Container) App() App { return c.Attempt.App }
 

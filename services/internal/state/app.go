@@ -99,7 +99,7 @@ func (s *State) App(field string, id ids.App) (*App, error) {
 // Forgot reports whether an application ended so long ago that the state has dropped it.
 func (s *State) Forgot(id ids.App) bool {
 	number := AppNumber(id.Number)
-	return id.Cluster == s.Cluster && 0 < number && number <= s.LastApp && s.Apps.Get(number) == nil
+	return id == s.AppID(number) && 0 < number && number <= s.LastApp && s.Apps.Get(number) == nil
 }
 
 // Number returns the number by which events name the application.

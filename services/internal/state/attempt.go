@@ -82,10 +82,10 @@ func (s *State) RegisteredFor(id ids.Attempt) (*App, error) {
 	return app, err
 }
 
-func (s *State) startAttempt(app *App, _ *journalpb.AttemptStarted) (Change, error) {
+func (s *State) startAttempt(app *App, e *journalpb.AttemptStarted) (Change, error) {
 	attempt := &Attempt{ID: ids.Attempt{App: app.ID, Number: 1}, StartedAt: s.Now.Wall, Since: s.Now.Engine}
 	if len(app.Attempts) > 0 {
-		attempt.ID.Number += app.Attempt().ID.Number
+		attempt.ID.Number += app.Attempt().ID.Number + e.GetSkipped()
 	}
 	app.Attempts = lastOf(append(app.Attempts, attempt), keptAttempts)
 	app.Updates.Serial, app.Blacklist.Serial = 0, 0

@@ -100,7 +100,7 @@ func (s *State) registerNode(e *journalpb.NodeRegistered) Change {
 	s.countNode(node, -1)
 	node.MachineID, node.Incarnation, node.Host, node.Rack = e.GetMachineId(), e.GetIncarnation(), e.GetHost(), e.GetRack()
 	node.State, node.Capacity, node.Orders = weftv1.NodeState_RUNNING, VectorOf(e.GetCapacity()), 0
-	node.Session++
+	node.Session = max(node.Session+1, Session(s.Floor()))
 	if node.Attributes, node.Partition = e.GetAttributes(), s.Partition(e.GetPartition()); node.Partition == nil {
 		node.Partition = &Partition{Number: len(s.Partitions), Name: e.GetPartition()}
 		s.Partitions = append(s.Partitions, node.Partition)

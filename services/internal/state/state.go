@@ -28,6 +28,8 @@ type State struct {
 	Cluster int64 // 0 until the first epoch has started
 	Terms   map[journalpb.Role]Term
 
+	PastEpochs []PastEpoch // oldest first
+
 	Resources  Resources
 	Nodes      []*Node      // by number
 	Partitions []*Partition // by number; the first is that of nodes with none
@@ -138,7 +140,7 @@ func (s *State) Apply(event *journalpb.Event) (Change, error) { //nolint:funlen 
 	case *journalpb.Event_TermStarted:
 		s.Terms[kind.TermStarted.GetRole()] = Term(kind.TermStarted.GetTerm())
 	case *journalpb.Event_EpochStarted:
-		s.Epoch, s.Cluster = kind.EpochStarted.GetEpoch(), kind.EpochStarted.GetCluster()
+		s.startEpoch(kind.EpochStarted)
 	default:
 		return Change{}, fmt.Errorf("an event of an unknown kind (%v): a newer version of Weft wrote it", event)
 	}

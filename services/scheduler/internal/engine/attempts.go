@@ -21,7 +21,9 @@ const (
 )
 
 func (e *Engine) startAttempt(app *state.App) {
-	master := e.emit(&journalpb.Event{Kind: &journalpb.Event_AttemptStarted{AttemptStarted: &journalpb.AttemptStarted{App: app.ID.Number}}}).Ask
+	master := e.emit(&journalpb.Event{Kind: &journalpb.Event_AttemptStarted{AttemptStarted: &journalpb.AttemptStarted{
+		App: app.ID.Number, Skipped: e.attemptsSkipped(app),
+	}}}).Ask
 	if master != nil {
 		e.warnIfUnplaceable(master)
 	}

@@ -81,7 +81,10 @@ func (e *Engine) Lead(now state.Clock, term state.Term) error {
 	if last := e.state.Terms[journalpb.Role_ROLE_SCHEDULER]; term <= last {
 		return fmt.Errorf("term %d is not above the journal's term %d", term, last)
 	}
-	e.startTerm(journalpb.Role_ROLE_SCHEDULER, term)
+	first := e.justRestored()
+	if e.startTerm(journalpb.Role_ROLE_SCHEDULER, term); first {
+		e.giveUpRestored()
+	}
 	return nil
 }
 

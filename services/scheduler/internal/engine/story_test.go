@@ -19,9 +19,10 @@ import (
 
 // TestStories runs each file of testdata, which has commands and the events that they cause.
 //
-//	do [advance=D] [restart] [unscheduled]   followed by a command a line, in protobuf text
+//	do [advance=D] [restart] [restore] [unscheduled]   followed by a command a line, in protobuf text
 //
-// With restart, the engine is built again from its events first. To rewrite the files, pass -rewrite.
+// With restart, the engine is built again from its events first. With restore, those are a backup that is
+// restored a minute after it was made. To rewrite the files, pass -rewrite.
 func TestStories(t *testing.T) {
 	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
 		t.Helper()
@@ -43,7 +44,8 @@ type datedEvent struct {
 	event *journalpb.Event
 }
 
-func (s *story) restart(t *testing.T) {
+// restart returns what the new leader does first.
+func (s *story) restart(t *testing.T) string {
 	t.Helper()
 	rebuilt := state.New()
 	for _, e := range s.journal {
@@ -57,7 +59,16 @@ func (s *story) restart(t *testing.T) {
 	if err := s.engine.Lead(s.now, s.term); err != nil {
 		t.Fatal(err)
 	}
-	s.take()
+	return s.take()
+}
+
+func (s *story) restore(t *testing.T) string {
+	t.Helper()
+	s.now.Wall = s.now.Wall.Add(time.Minute)
+	s.term = state.Term(s.now.Wall.UnixMilli())
+	epoch := &journalpb.EpochStarted{Epoch: 1, Cluster: s.now.Wall.UnixMilli()}
+	s.journal = append(s.journal, datedEvent{s.now, &journalpb.Event{Kind: &journalpb.Event_EpochStarted{EpochStarted: epoch}}})
+	return s.restart(t)
 }
 
 func (s *story) step(t *testing.T, d *datadriven.TestData) string {
@@ -69,6 +80,9 @@ func (s *story) step(t *testing.T, d *datadriven.TestData) string {
 		s.restart(t)
 	}
 	var out strings.Builder
+	if d.HasArg("restore") {
+		out.WriteString(s.restore(t))
+	}
 	for line := range strings.Lines(shorthand.Replace(d.Input)) {
 		command := new(journalpb.Command)
 		if err := prototext.Unmarshal([]byte(line), command); err != nil {

@@ -36,8 +36,11 @@ func (e *Engine) sweepNode(node *state.Node) bool {
 	}
 	c := node.Containers[len(node.Containers)-1]
 	end := ending{exit: status.ExitAborted, why: fmt.Sprintf("node %s is %s", node.Name, node.State), taken: true}
-	if c.Phase == state.PhaseStopping {
+	switch {
+	case c.Phase == state.PhaseStopping:
 		end = ordered(c)
+	case uint64(node.Session) < e.state.Floor():
+		end = lostToRestore
 	}
 	e.end(c, end, nil)
 	return true
