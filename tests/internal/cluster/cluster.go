@@ -28,7 +28,8 @@ import (
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 )
 
-// The names of processes. A node manager's is its node's: node0, node1 and so on.
+// The names of processes. A node manager's is its node's: node0, node1 and so on. Further copies of a
+// service, and further servers, are scheduler-1, nats-1 and so on.
 const (
 	NATS            = "nats"
 	Scheduler       = "scheduler"
@@ -51,6 +52,15 @@ type Options struct {
 	Users          []string // besides the admin; not with Dev
 	Queues         string   // the text of a queue file
 
+	Settings string // further lines for cluster.yaml
+
+	Servers int  // of NATS: 1 by default, or 3; not with Dev
+	Copies  int  // of each of [Services]; 1 by default; not with Dev
+	Proxied bool // each process has a [Link]; not with Dev
+
+	Binary   string // a build of weft to run in place of the usual one, and of the stock nats-server
+	MayCrash bool   // a process that exits by itself does not fail the test; see [Cluster.Crashes]
+
 	NodeFlags map[string][]string // further flags for node managers, by name; not with Dev
 
 	// Each is the product's default if it is zero.
@@ -59,37 +69,54 @@ type Options struct {
 
 // Cluster is a running cluster.
 type Cluster struct {
-	Dir    string   // its folder
-	Config string   // the admin's client file
-	URL    string   // of NATS
-	Nodes  []string // their names
+	Dir     string   // its folder
+	Config  string   // the admin's client file
+	URL     string   // of NATS
+	Nodes   []string // their names
+	Servers []string // the names of the NATS servers
 
 	t         testing.TB
+	options   Options
+	ports     []int // of the servers
+	links     map[string]*Link
+	listeners []net.Listener
 	logs      string
 	env       []string
 	lines     map[string][]string // the command line of each process
 	processes map[string]*process
 	orphans   []*ps.Process // containers whose node manager was killed
+
+	mu      sync.Mutex
+	crashes []string
 }
 
 // Start returns a cluster that is ready.
 func Start(t testing.TB, o Options) *Cluster {
 	t.Helper()
 	// The space checks that every path stays one word.
-	dir, port := filepath.Join(t.TempDir(), "a cluster"), strconv.Itoa(FreePort(t))
+	dir := filepath.Join(t.TempDir(), "a cluster")
 	c := &Cluster{
-		Dir: dir, Config: filepath.Join(dir, "client.yaml"), URL: "nats://127.0.0.1:" + port,
+		Dir: dir, Config: filepath.Join(dir, "client.yaml"), Servers: copies(NATS, o.Servers), options: o, links: map[string]*Link{},
 		t: t, logs: t.TempDir(), env: environment(t), lines: map[string][]string{}, processes: map[string]*process{},
 	}
+	var addresses []string
+	for range c.Servers {
+		port := FreePort(t)
+		for len(c.Servers) > 1 && !claim(port+routeOffset) {
+			port = FreePort(t)
+		}
+		c.ports, addresses = append(c.ports, port), append(addresses, loopback(port))
+	}
+	c.URL = "nats://" + strings.Join(addresses, ",nats://")
 	for i := range cmp.Or(o.Nodes, 1) {
 		c.Nodes = append(c.Nodes, "node"+strconv.Itoa(i))
 	}
 	t.Cleanup(c.cleanup)
 	size := []string{"--memory", cmp.Or(o.Memory, "16G"), "--vcores", cmp.Or(o.VCores, "16")}
 	if o.Dev {
-		c.startDev(o, port, size)
+		c.startDev(o, strconv.Itoa(c.ports[0]), size)
 	} else {
-		c.startApart(o, port, size)
+		c.startApart(o, addresses, size)
 	}
 	c.WaitReady()
 	if o.Queues != "" && !o.Dev {
@@ -108,15 +135,15 @@ func (c *Cluster) QueueFile(text string) string {
 
 func (c *Cluster) startDev(o Options, port string, size []string) {
 	c.t.Helper()
-	if len(o.Users)+len(o.Resources)+len(o.NodeFlags) > 0 {
-		c.t.Fatal("weft dev has one user, and nodes that are plain and alike")
+	if len(o.Users)+len(o.Resources)+len(o.NodeFlags)+o.Servers+o.Copies > 0 || o.Proxied {
+		c.t.Fatal("weft dev is one process, with one user, and nodes that are plain and alike")
 	}
-	c.lines[Dev] = append([]string{Weft(c.t), "dev", "--dir", c.Dir, "--port", port, "--nodes", strconv.Itoa(len(c.Nodes))}, size...)
+	c.lines[Dev] = append([]string{c.weft(), "dev", "--dir", c.Dir, "--port", port, "--nodes", strconv.Itoa(len(c.Nodes))}, size...)
 	if o.Queues != "" {
 		c.lines[Dev] = append(c.lines[Dev], "--queues", c.QueueFile(o.Queues))
 	}
 	c.spawn(Dev)
-	if settings := o.settings(); settings != "" {
+	if settings := o.settings(); strings.TrimSpace(settings) != "" {
 		c.WaitReady() // the file to change is made by the first start
 		c.Stop(Dev)
 		c.configure(settings)
@@ -124,23 +151,65 @@ func (c *Cluster) startDev(o Options, port string, size []string) {
 	}
 }
 
-func (c *Cluster) startApart(o Options, port string, size []string) {
+func (c *Cluster) startApart(o Options, addresses, size []string) {
 	c.t.Helper()
-	c.MustRun("init", "--dir", c.Dir, "--port", port, "--nodes", strings.Join(c.Nodes, ","), "--users", strings.Join(o.Users, ","))
+	where := []string{"--port", strconv.Itoa(c.ports[0])}
+	if len(addresses) > 1 {
+		where = []string{"--servers", strings.Join(addresses, ",")}
+	}
+	c.MustRun(append([]string{"init", "--dir", c.Dir, "--nodes", strings.Join(c.Nodes, ","), "--users", strings.Join(o.Users, ",")}, where...)...)
 	c.configure(o.settings())
-	c.lines[NATS] = []string{natsServer(c.t), "-c", filepath.Join(c.Dir, "nats", "nats.conf")}
+	config := func(string) string { return c.ServiceConfig() }
+	if o.Proxied {
+		config = c.proxiedConfig
+		c.proxyRoutes()
+	}
+	for i, server := range c.Servers {
+		if o.Binary != "" {
+			c.lines[server] = []string{o.Binary, "serve", "nats", "--config", c.natsConfig(i)}
+		} else {
+			c.lines[server] = []string{natsServer(c.t), "-c", c.natsConfig(i)}
+		}
+	}
 	for _, service := range Services {
-		c.lines[service] = []string{Weft(c.t), "serve", service, "--config", c.ServiceConfig()}
+		for _, name := range c.Copies(service) {
+			c.lines[name] = []string{c.weft(), "serve", service, "--config", config(name)}
+		}
 	}
 	for _, resource := range o.Resources {
 		size = append(size, "--resource", resource)
 	}
 	for _, node := range c.Nodes {
-		c.lines[node] = slices.Concat([]string{Weft(c.t), "serve", "nodemanager", "--config", c.ServiceConfig(), "--name", node}, size, o.NodeFlags[node])
+		c.lines[node] = slices.Concat([]string{c.weft(), "serve", "nodemanager", "--config", config(node), "--name", node}, size, o.NodeFlags[node])
 	}
 	for name := range c.lines {
 		c.spawn(name)
 	}
+}
+
+func (c *Cluster) weft() string {
+	if c.options.Binary != "" {
+		return c.options.Binary
+	}
+	return Weft(c.t)
+}
+
+func (c *Cluster) natsConfig(server int) string {
+	if len(c.Servers) == 1 {
+		return filepath.Join(c.Dir, "nats", "nats.conf")
+	}
+	return filepath.Join(c.Dir, "nats", strconv.Itoa(server), "nats.conf")
+}
+
+// Copies returns the names of the processes of one of [Services].
+func (c *Cluster) Copies(service string) []string { return copies(service, c.options.Copies) }
+
+func copies(first string, n int) []string {
+	names := []string{first}
+	for i := 1; i < n; i++ {
+		names = append(names, first+"-"+strconv.Itoa(i))
+	}
+	return names
 }
 
 // ServiceConfig returns the file that the services read.
@@ -162,7 +231,7 @@ func (o Options) settings() string {
 	if o.KillGrace != 0 {
 		text += fmt.Sprintf("node: {kill_grace: %v}\n", o.KillGrace)
 	}
-	return text
+	return text + o.Settings + "\n"
 }
 
 func (c *Cluster) configure(settings string) {
@@ -195,6 +264,9 @@ func (c *Cluster) WaitReady() {
 	})
 }
 
+// routeOffset is how far above its port for clients a server hears other servers.
+const routeOffset = 2000
+
 var ports sync.Map // that this run has given out
 
 // FreePort returns a loopback port that is free. It is below those that the kernel gives out, so that
@@ -202,16 +274,20 @@ var ports sync.Map // that this run has given out
 func FreePort(t testing.TB) int {
 	t.Helper()
 	for range 100 {
-		port := 20000 + rand.N(12000)
-		if _, taken := ports.LoadOrStore(port, true); taken {
-			continue
-		}
-		if listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port}); err == nil && listener.Close() == nil {
+		if port := 20000 + rand.N(12000-routeOffset); claim(port) {
 			return port
 		}
 	}
 	t.Fatal("found no free port")
 	return 0
+}
+
+func claim(port int) bool {
+	if _, taken := ports.LoadOrStore(port, true); taken {
+		return false
+	}
+	listener, err := net.Listen("tcp", loopback(port))
+	return err == nil && listener.Close() == nil
 }
 
 func (c *Cluster) check(err error) {

@@ -65,7 +65,7 @@ func Run(t testing.TB, cmd *exec.Cmd) Result {
 // Command returns a weft command that uses the cluster as its admin.
 func (c *Cluster) Command(args ...string) *exec.Cmd {
 	c.t.Helper()
-	cmd := Command(c.t, args...)
+	cmd := Program(c.t, c.weft(), args...)
 	cmd.Env = append(cmd.Env, "WEFT_CONFIG="+c.Config)
 	return cmd
 }

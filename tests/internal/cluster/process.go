@@ -5,7 +5,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -51,9 +53,36 @@ func (c *Cluster) spawn(name string) {
 	go func() {
 		defer close(p.finished)
 		if err := p.cmd.Wait(); !p.doomed.Load() {
-			c.t.Errorf("%s exited by itself: %v", name, err)
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			c.crashes = append(c.crashes, name)
+			if !c.options.MayCrash {
+				c.t.Errorf("%s exited by itself: %v", name, err)
+			}
 		}
 	}()
+}
+
+// Crashes returns the names of the processes that have exited by themselves.
+func (c *Cluster) Crashes() []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(c.crashes)
+}
+
+var leading = regexp.MustCompile(`(?m) leading \{"term": (\d+)`)
+
+// Leader returns the copy of a service that has logged the highest term, or the first if none has.
+func (c *Cluster) Leader(service string) string {
+	leader, highest := service, 0
+	for _, name := range c.Copies(service) {
+		for _, match := range leading.FindAllStringSubmatch(c.Log(name), -1) {
+			if term, _ := strconv.Atoi(match[1]); term > highest {
+				leader, highest = name, term
+			}
+		}
+	}
+	return leader
 }
 
 // Kill ends processes with SIGKILL, and waits until they are gone. A node's containers go on.
@@ -155,9 +184,19 @@ func (c *Cluster) Log(name string) string {
 func (c *Cluster) logPath(name string) string { return filepath.Join(c.logs, name+".log") }
 
 func (c *Cluster) cleanup() {
+	for _, link := range c.links {
+		link.Mend()
+	}
 	c.Stop(c.Nodes...)
-	c.Stop(Services...)
-	c.Stop(NATS, Dev)
+	var services []string
+	for _, service := range Services {
+		services = append(services, c.Copies(service)...)
+	}
+	c.Stop(services...)
+	c.Stop(append([]string{Dev}, c.Servers...)...)
+	for _, listener := range c.listeners {
+		c.check(listener.Close())
+	}
 	for _, orphan := range c.orphans {
 		if alive(orphan) {
 			_ = syscall.Kill(-int(orphan.Pid), syscall.SIGKILL) // a container leads its own group
