@@ -23,14 +23,7 @@ const (
 	// maxWait is the longest poll, and workTime is what a request gets for the rest of its work.
 	maxWait  = time.Minute
 	workTime = 10 * time.Second
-
-	// These bound the requests of one caller, so that a flood costs only its sender.
-	maxInProgress      = 1024
-	maxBytesInProgress = 8 * MaxRequest
 )
-
-// load is what one caller has in progress.
-type load struct{ requests, bytes int }
 
 // Server serves requests, each in a goroutine of its own, until its context ends.
 type Server struct {
@@ -43,15 +36,15 @@ type Server struct {
 	err    error
 	wg     sync.WaitGroup
 
-	mu         sync.Mutex
-	inProgress map[string]load // by inbox prefix
+	mu      sync.Mutex
+	callers callers
 }
 
 // NewServer returns a server with no routes. Servers with the same queue share requests. With none,
 // each gets them all, which suits leaders: one that has hung cannot swallow its successor's share.
 func NewServer(ctx context.Context, conn *nats.Conn, queue string, log *zap.Logger) *Server {
 	ctx, cancel := context.WithCancel(ctx)
-	return &Server{conn: conn, log: log, ctx: ctx, cancel: cancel, queue: queue, inProgress: map[string]load{}}
+	return &Server{conn: conn, log: log, ctx: ctx, cancel: cancel, queue: queue, callers: callers{loads: map[string]*load{}}}
 }
 
 // Wait blocks until the context has ended and every request has returned. It returns at once if a
@@ -153,14 +146,9 @@ func (s *Server) admit(inbox string, bytes int) error {
 	if err := s.ctx.Err(); err != nil {
 		return err
 	}
-	l := s.inProgress[inbox]
-	if l.requests >= maxInProgress || l.bytes >= maxBytesInProgress {
-		return &apierr.Error{
-			Code: apierr.Limit, Retry: true,
-			Message: fmt.Sprintf("%d of this caller's requests, with %d bytes, are in progress; wait for some of them", l.requests, l.bytes),
-		}
+	if err := s.callers.admit(time.Now(), inbox, bytes); err != nil {
+		return err
 	}
-	s.inProgress[inbox] = load{l.requests + 1, l.bytes + bytes}
 	s.wg.Add(1)
 	return nil
 }
@@ -168,11 +156,7 @@ func (s *Server) admit(inbox string, bytes int) error {
 func (s *Server) release(inbox string, bytes int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if l := s.inProgress[inbox]; l.requests > 1 {
-		s.inProgress[inbox] = load{l.requests - 1, l.bytes - bytes}
-	} else {
-		delete(s.inProgress, inbox)
-	}
+	s.callers.release(inbox, bytes)
 	s.wg.Done()
 }
 
