@@ -91,7 +91,7 @@ func benchGrants() measurement {
 		Example: "  weft bench grants --nodes 100 --asks 20000",
 	}
 	setup := setupFlags(cmd, 1000)
-	asks := countFlag(cmd, "asks", 100_000, 1, 10_000_000, "asks, of one container each")
+	asks := countFlag(cmd, "asks", 100_000, 1, 2_000_000, "asks, of one container each")
 	samples := countFlag(cmd, "samples", 500, 1, 10_000, "single asks to time on the idle cluster")
 	return measurement{cmd, func(ctx context.Context, serve []string) (any, error) {
 		s := setup(serve)

@@ -38,6 +38,9 @@ type Ask int64
 const (
 	sequenceBits = 40
 	epochBits    = 63 - sequenceBits
+
+	// maxDigits keeps zeros from making an id of any length, which a refusal would quote and the journal keep.
+	maxDigits = 19
 )
 
 // Epoch returns the epoch in which the number was issued.
@@ -114,7 +117,7 @@ func (f *format) parse(s string) (numbers [5]int64, err error) {
 		switch {
 		case !expected || more != (i < len(f.fields)-1) || errors.Is(err, strconv.ErrSyntax):
 			return [5]int64{}, fmt.Errorf("%.80q is not %s id, such as %s", s, f.what, f.example)
-		case err != nil:
+		case err != nil || len(digits) > maxDigits:
 			return [5]int64{}, fmt.Errorf("%.80q is not %s id: a number in it is too large", s, f.what)
 		}
 		numbers[i] = int64(number)

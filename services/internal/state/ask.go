@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/shared/ids"
@@ -205,7 +207,11 @@ func (a *Ask) cancel() {
 func (a *Ask) dropIfDone() {
 	if a.Live == 0 && a.Pending() == 0 {
 		delete(a.App.Asks, a.ID)
-		// Uncommitted updates still point here, and need only the size and the priority.
+		// Uncommitted updates still point here, and need none of what may be long.
 		a.Hosts, a.Launch, a.Instances = nil, nil, nil
+		if p := a.Placement; len(p.GetRacks())+len(p.GetAttributes()) > 0 {
+			a.Placement = proto.CloneOf(p) // the event has the same one
+			a.Placement.Racks, a.Placement.Attributes = nil, nil
+		}
 	}
 }

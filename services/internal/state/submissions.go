@@ -2,6 +2,7 @@ package state
 
 import (
 	"fmt"
+	"slices"
 	"sort"
 	"time"
 
@@ -20,6 +21,7 @@ type Submission struct {
 type Submissions struct {
 	apps  map[Submission]ids.App
 	order []datedSubmission
+	times map[ids.User][]time.Duration // the same, by user
 }
 
 type datedSubmission struct {
@@ -38,11 +40,18 @@ func (s *Submissions) Before(t time.Duration) int {
 	return sort.Search(len(s.order), func(i int) bool { return s.order[i].at >= t })
 }
 
+// Since counts a user's submissions from a time on.
+func (s *Submissions) Since(user ids.User, t time.Duration) int {
+	before, _ := slices.BinarySearch(s.times[user], t)
+	return len(s.times[user]) - before
+}
+
 func (s *Submissions) add(submission Submission, app ids.App, at time.Duration) {
 	if s.apps == nil {
-		s.apps = map[Submission]ids.App{}
+		s.apps, s.times = map[Submission]ids.App{}, map[ids.User][]time.Duration{}
 	}
 	s.apps[submission] = app
+	s.times[submission.User] = append(s.times[submission.User], at)
 	s.order = append(s.order, datedSubmission{submission, at})
 }
 
@@ -52,6 +61,9 @@ func (s *Submissions) forget(n int) error {
 	}
 	for _, old := range s.order[:n] {
 		delete(s.apps, old.Submission)
+		if s.times[old.User] = s.times[old.User][1:]; len(s.times[old.User]) == 0 {
+			delete(s.times, old.User)
+		}
 	}
 	s.order = s.order[n:]
 	return nil

@@ -29,6 +29,9 @@ func (e *Engine) allocate(c *journalpb.Allocate, outcome *journalpb.Outcome) err
 	if err := vetContainers(app, c); err != nil {
 		return err
 	}
+	if err := e.holdings.vet(app.User, "", addedBytes(app, c, asks)); err != nil {
+		return err
+	}
 	commit, err := e.vetCommit(app, c)
 	if err != nil {
 		return err

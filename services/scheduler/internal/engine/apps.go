@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"google.golang.org/protobuf/proto"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
@@ -18,6 +19,8 @@ import (
 
 const (
 	maxLiveApps     = 10_000
+	maxUserApps     = 5000
+	maxSubmissions  = 100_000 // of one user, among those that are remembered
 	keptEndedApps   = 1000
 	submissionLife  = time.Hour
 	defaultAttempts = 2
@@ -37,8 +40,8 @@ func (e *Engine) submit(c *journalpb.Submit, outcome *journalpb.Outcome) error {
 	if err != nil {
 		return err
 	}
-	if e.state.Apps.Len()-len(e.state.EndedApps) >= maxLiveApps {
-		return apierr.New(apierr.Limit, "", "the cluster has %d live applications, which is its limit; wait for some to end", maxLiveApps)
+	if err := e.vetSubmitLimits(submission.User, r); err != nil {
+		return err
 	}
 	event := &journalpb.AppSubmitted{
 		App: int32(e.state.LastApp + 1), User: string(submission.User), Submission: submission.ID[:],
@@ -68,6 +71,18 @@ func (e *Engine) submit(c *journalpb.Submit, outcome *journalpb.Outcome) error {
 	e.startAttempt(app)
 	outcome.ApplicationId = app.ID.String()
 	return nil
+}
+
+func (e *Engine) vetSubmitLimits(user ids.User, r *weftv1.SubmitRequest) error {
+	switch {
+	case e.holdings.of(user).apps >= maxUserApps:
+		return apierr.New(apierr.Limit, "", "%s has %d live applications, which is the limit for one user; wait for some to end", user, maxUserApps)
+	case e.state.Apps.Len()-len(e.state.EndedApps) >= maxLiveApps:
+		return apierr.New(apierr.Limit, "", "the cluster has %d live applications, which is its limit; wait for some to end", maxLiveApps)
+	case e.state.Submissions.Since(user, e.state.Now.Engine-submissionLife) >= maxSubmissions:
+		return apierr.New(apierr.Limit, "", "%s has submitted %d applications within an hour, which is the limit; put more tasks in each", user, maxSubmissions)
+	}
+	return e.holdings.vet(user, "master.launch", proto.Size(r.GetMaster().GetLaunch()))
 }
 
 func (e *Engine) kill(c *journalpb.Kill) error {

@@ -16,7 +16,7 @@ import (
 func (e *Engine) Audit() error {
 	e.refresh()
 	fresh := New(e.state, nil, e.config)
-	return errors.Join(e.auditNodes(fresh), e.auditQueues(fresh), e.auditDemand(fresh), e.auditTimers(fresh))
+	return errors.Join(e.auditNodes(fresh), e.auditQueues(fresh), e.auditDemand(fresh), e.auditTimers(fresh), e.auditHoldings(fresh))
 }
 
 func differs[T comparable](what string, of any, live, rebuilt T) error {
@@ -24,6 +24,13 @@ func differs[T comparable](what string, of any, live, rebuilt T) error {
 		return fmt.Errorf("%s of %v is %+v, and rebuilt it is %+v", what, of, live, rebuilt)
 	}
 	return nil
+}
+
+func (e *Engine) auditHoldings(fresh *Engine) (err error) {
+	for user, rebuilt := range fresh.holdings.users {
+		err = cmp.Or(err, differs("the holding", user, e.holdings.of(user), *rebuilt))
+	}
+	return cmp.Or(err, differs("the number", "users", len(e.holdings.users), len(fresh.holdings.users)))
 }
 
 func (e *Engine) auditNodes(fresh *Engine) (err error) {

@@ -42,6 +42,8 @@ type Engine struct {
 	filter rules.Filter
 	timers *timers.Timers[timerKey]
 
+	holdings holdings
+
 	unlaunched map[*state.App]ids.ContainerNumber // no container below this waits to be launched
 
 	censuses map[censusKey]census // taken since the last event
@@ -68,6 +70,7 @@ func New(s *state.State, ceilings map[ids.App]ids.ContainerNumber, config Config
 	}
 	e.near, e.placed, e.filter.State = locality.New(cluster{e}), map[*state.Ask]struct{}{}, s
 	e.preemption.gaveWay = map[*state.App]bool{}
+	e.holdings = holdings{map[ids.User]*holding{}, map[*state.App]*stake{}}
 	e.rebuild()
 	return e
 }

@@ -27,6 +27,7 @@ func (e *Engine) emit(event *journalpb.Event) state.Change {
 func (e *Engine) observe(event *journalpb.Event, change state.Change) {
 	e.review.changed, e.preemption.unchangedRounds = true, 0
 	e.censuses = nil
+	e.holdings.observe(event, change)
 	app := change.App
 	switch event.GetKind().(type) {
 	case *journalpb.Event_ContainerGranted:
@@ -102,6 +103,7 @@ func (e *Engine) rebuild() {
 		reservations = slices.AppendSeq(reservations, app.Reservations.All())
 		e.mirrorAsks(app)
 		e.mirrorApp(app)
+		e.holdings.mirror(app)
 	}
 	slices.SortFunc(reservations, func(a, b *state.Reservation) int { return cmp.Compare(a.Number, b.Number) })
 	for _, r := range reservations {
