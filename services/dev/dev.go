@@ -116,7 +116,7 @@ func (c *Cluster) start(ctx context.Context, port int, nodes []host.NodeConfig, 
 	if err := c.openFolder(user, nodes); err != nil {
 		return err
 	}
-	cfg, err := host.LoadConfig(c.dir.Config(), host.NodeConfig{})
+	cfg, err := c.loadConfig()
 	if err != nil {
 		return err
 	}

@@ -42,7 +42,7 @@ func TestMain(m *testing.M) {
 		must(json.Unmarshal([]byte(os.Args[2]), &cfg))
 		conn, err := nats.Connect(cfg.URL, nats.CustomInboxPrefix(bus.Node.Inbox(ids.Token(cfg.Node.Name))))
 		must(err)
-		must(New(cfg, host.Edge{Conn: conn}, zap.NewNop()).Run(context.Background()))
+		must(New(cfg, host.Edge{Conn: conn}, host.NewMonitor(), zap.NewNop()).Run(context.Background()))
 	case "echo":
 		fmt.Printf("%q", os.Args[2:])
 	default:
@@ -221,7 +221,9 @@ func (c *cluster) startManager() (conn *nats.Conn, stop func() error) {
 	conn = c.connect()
 	ctx, cancel := context.WithCancel(context.Background())
 	result, syncs := make(chan error, 1), c.count("sync")
-	go func() { result <- New(c.cfg, host.Edge{Conn: conn}, zaptest.NewLogger(c.t)).Run(ctx) }()
+	go func() {
+		result <- New(c.cfg, host.Edge{Conn: conn}, host.NewMonitor(), zaptest.NewLogger(c.t)).Run(ctx)
+	}()
 	stop = sync.OnceValue(func() error {
 		cancel()
 		return <-result

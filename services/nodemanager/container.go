@@ -59,8 +59,12 @@ func (m *Manager) execute(c *container) store.Exit {
 		if cause := context.Cause(c.wanted); cause != nil {
 			return notStarted(cause)
 		}
+		m.metrics.failed.Inc()
 		return failed(err)
 	}
+	m.metrics.started.Inc()
+	m.metrics.running.Inc()
+	defer m.metrics.running.Dec()
 	m.record(c, store.Record{Process: process.Identity()})
 	result := process.Wait(c.wanted, m.cfg.Node.KillGrace)
 	exit := store.Exit{Status: result.Status, Diagnostics: result.Diagnostics, PeakMemory: result.PeakMemory, CPUMillis: result.CPU.Milliseconds()}

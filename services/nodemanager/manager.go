@@ -41,6 +41,8 @@ const (
 type Manager struct {
 	cfg     host.Config
 	conn    *nats.Conn
+	monitor *host.Monitor
+	metrics metrics
 	log     *zap.Logger
 	link    *uplink.Link
 	shipper *output.Shipper
@@ -56,11 +58,11 @@ type Manager struct {
 }
 
 // New returns a manager that has not touched its folder or the cluster.
-func New(cfg host.Config, edge host.Edge, log *zap.Logger) *Manager {
+func New(cfg host.Config, edge host.Edge, monitor *host.Monitor, log *zap.Logger) *Manager {
 	log = log.With(zap.String("node", string(cfg.Node.Name)))
 	link := uplink.New(edge.Conn, cfg.Node.Name, log)
 	return &Manager{
-		cfg: cfg, conn: edge.Conn, log: log, link: link,
+		cfg: cfg, conn: edge.Conn, monitor: monitor, metrics: newMetrics(monitor.Metrics), log: log, link: link,
 		shipper: output.NewShipper(link, log), ends: newEnds(), held: newHeldSet(),
 	}
 }
@@ -118,6 +120,7 @@ func (m *Manager) serve(ctx, life context.Context) error {
 	if err != nil {
 		return err
 	}
+	m.monitor.Ready()
 	stopBeating := background(life, func(ctx context.Context) { m.beat(ctx, s) })
 	defer stopBeating()
 	stopReporting := background(life, func(ctx context.Context) { s.stale <- m.report(ctx, s) })

@@ -221,7 +221,7 @@ func TestASecondManagerIsRefused(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
 	c.startManager()
-	err := New(c.cfg, host.Edge{Conn: c.connect()}, zap.NewNop()).Run(t.Context())
+	err := New(c.cfg, host.Edge{Conn: c.connect()}, host.NewMonitor(), zap.NewNop()).Run(t.Context())
 	if err == nil || !strings.Contains(err.Error(), "another node manager is using "+c.cfg.Node.Dir) {
 		t.Errorf("in the same folder: %v", err)
 	}
@@ -229,7 +229,7 @@ func TestASecondManagerIsRefused(t *testing.T) {
 	c.override("register", func(proto.Message) error { return apierr.New(apierr.Conflict, "", "it is live on another host") })
 	cfg := c.cfg
 	cfg.Node.Dir = t.TempDir()
-	err = New(cfg, host.Edge{Conn: c.connect()}, zap.NewNop()).Run(t.Context())
+	err = New(cfg, host.Edge{Conn: c.connect()}, host.NewMonitor(), zap.NewNop()).Run(t.Context())
 	if !errors.Is(err, apierr.Conflict) || !strings.Contains(err.Error(), "it is live on another host") {
 		t.Errorf("under the same name: %v", err)
 	}

@@ -37,7 +37,7 @@ func TestACleanStopLeavesWithItsLostContainers(t *testing.T) {
 func TestEndsThatDoNotFitInALeaveAreReportedFirst(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
-	m := New(c.cfg, host.Edge{Conn: c.connect()}, zaptest.NewLogger(t))
+	m := New(c.cfg, host.Edge{Conn: c.connect()}, host.NewMonitor(), zaptest.NewLogger(t))
 	const ends = 100 // which is more than a request's body holds
 	for n := 1; n <= ends; n++ {
 		m.ends.add(m.held.add(t.Context(), containerID(n)), store.Exit{Diagnostics: strings.Repeat("x", maxDiagnostics)}, 0)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -15,17 +16,20 @@ import (
 	"github.com/weftrm/weft/services/internal/auth"
 	"github.com/weftrm/weft/services/internal/check"
 	"github.com/weftrm/weft/services/internal/host"
-	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/resource"
 )
 
-var serviceSummaries = map[auth.Service]string{
-	auth.Scheduler:       "Decide what runs where",
-	auth.ResourceTracker: "Watch the nodes, and tell them what to run",
-	auth.AppMaster:       "Serve the masters of applications",
-	auth.HistoryWriter:   "Write and serve the history",
-	auth.ClientAPI:       "Serve users, and store their files and output",
-	auth.NodeManager:     "Run containers on this machine",
+// served has each service's summary, and the port on which it prefers to serve its health and metrics.
+var served = map[auth.Service]struct {
+	summary string
+	port    int
+}{
+	auth.Scheduler:       {"Decide what runs where", 4281},
+	auth.ResourceTracker: {"Watch the nodes, and tell them what to run", 4282},
+	auth.AppMaster:       {"Serve the masters of applications", 4283},
+	auth.HistoryWriter:   {"Write and serve the history", 4284},
+	auth.ClientAPI:       {"Serve users, and store their files and output", 4285},
+	auth.NodeManager:     {"Run containers on this machine", 4286},
 }
 
 func serveCommand(configPath *string) *cobra.Command {
@@ -49,31 +53,44 @@ standard error, and stops cleanly on SIGTERM or Ctrl-C.`,
 
 func serviceCommand(service host.Service, configPath *string) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     fmt.Sprintf("%s --config D/cluster.yaml", service.Name),
-		Short:   serviceSummaries[service.Name],
+		Use:   fmt.Sprintf("%s --config D/cluster.yaml", service.Name),
+		Short: served[service.Name].summary,
+		Long: served[service.Name].summary + `.
+
+A flag comes before its variable, and that before its key in the file. The file is the one of --config,
+or else of $` + serveConfigVariable + `. Without one, flags and variables must say all.`,
 		Example: fmt.Sprintf("  weft serve %s --config /srv/weft/cluster.yaml", service.Name),
 		Args:    cobra.NoArgs,
 	}
 	var node nodeFlags
+	sections := centralSections
 	if service.Name == auth.NodeManager {
+		sections = nodeSections
 		node.addTo(cmd)
 		cmd.Example += " --name a --memory 48G --vcores 12 --resource gpu=2"
 	}
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if *configPath == "" {
-			return usagef("give the cluster.yaml that weft init wrote, with --config")
+	settings := addSettings(cmd, sections...)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		sources := host.Sources{File: cmp.Or(*configPath, os.Getenv(serveConfigVariable)), Overrides: settings.overrides(cmd)}
+		if sources.File == "" && len(sources.Overrides) == 0 {
+			return usagef("give the cluster.yaml that weft init wrote, with --config or %s", serveConfigVariable)
 		}
-		overrides, err := node.config()
-		if err != nil {
+		if sources.Node, err = node.config(); err != nil {
 			return err
 		}
-		cfg, err := host.LoadConfig(*configPath, overrides)
+		cfg, err := sources.Load()
 		if err != nil {
 			return err
 		}
 		ctx, stop := untilStopSignal(cmd.Context())
 		defer stop()
-		return host.Run(ctx, service, cfg, host.NewLogger(cmd.ErrOrStderr(), zap.InfoLevel))
+		log, monitor := host.NewLogger(cmd.ErrOrStderr(), zap.InfoLevel), host.NewMonitor()
+		stopListening, err := monitor.Listen(cfg.Monitor, served[service.Name].port, log.Named(string(service.Name)))
+		if err != nil {
+			return err
+		}
+		defer stopListening()
+		return monitor.Run(ctx, service, cfg, log)
 	}
 	return cmd
 }
@@ -89,20 +106,14 @@ func untilStopSignal(ctx context.Context) (context.Context, context.CancelFunc) 
 	return ctx, stop
 }
 
-// nodeFlags take the place of the node section of cluster.yaml.
+// nodeFlags give single entries of the tables node.resources and node.attributes.
 type nodeFlags struct {
-	name, dir, rack    string
 	memory, vcores     string
-	partition          string
 	others, attributes []string
 }
 
 func (f *nodeFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&f.name, "name", "", "the node's `name`, one of those given to weft init (default: this machine's)")
-	flags.StringVar(&f.dir, "dir", "", "the `folder` for its containers (default: D/nodes/NAME)")
-	flags.StringVar(&f.rack, "rack", "", "its `rack` (default: /default-rack)")
-	flags.StringVar(&f.partition, "partition", "", "the `name` of its partition (default: none)")
 	flags.StringArrayVar(&f.attributes, "attribute", nil, "a fact that asks can require, as `KEY=VALUE`; may be repeated")
 	flags.StringVar(&f.memory, "memory", "", "the `size` of memory that it offers (default: all of the machine's)")
 	flags.StringVar(&f.vcores, "vcores", "", "the `number` of cores that it offers (default: all of the machine's)")
@@ -120,11 +131,11 @@ func (f *nodeFlags) config() (host.NodeConfig, error) {
 	if err := check.Resources(size.Proto()); err != nil {
 		return host.NodeConfig{}, usagef("the node's size: %w", err)
 	}
-	attributes, err := parseLabels(f.partition, "attribute", f.attributes)
+	attributes, err := parseLabels("", "attribute", f.attributes)
 	if err != nil {
 		return host.NodeConfig{}, usageError{err}
 	}
-	return host.NodeConfig{Name: ids.Node(f.name), Dir: f.dir, Rack: f.rack, Partition: f.partition, Attributes: attributes, Capacity: size}, nil
+	return host.NodeConfig{Attributes: attributes, Capacity: size}, nil
 }
 
 // parseCapacity leaves at zero what was not given, so zero itself is refused: it would mean the default.

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -39,7 +40,7 @@ node: {name: a, rack: r1, partition: gpu, attributes: {OS: 22.10, disk: hdd}, re
 		URL: "nats://localhost:1", CA: filepath.Join(home, "ca.pem"), Credentials: filepath.Join(home, "credentials"),
 		Replicas: 1, Admins: []ids.User{"ann"},
 		Timeouts: host.Timeouts{NodeExpiry: 30 * time.Second, MasterExpiry: time.Minute, LaunchExpiry: 10 * time.Minute, Lease: time.Second},
-		Storage:  host.DefaultStorage(),
+		Storage:  host.DefaultStorage(), Monitor: host.MonitorConfig{Host: "127.0.0.1"},
 		Node: host.NodeConfig{
 			Name: "b.example", Dir: filepath.Join(home, "nodes", "b=2Eexample"), Rack: "r1", KillGrace: 5 * time.Second,
 			Partition: "gpu", Attributes: map[string]string{"OS": "22.10", "disk": "ssd"},
@@ -74,17 +75,109 @@ func TestOnlyLoopbackGoesWithoutTLS(t *testing.T) {
 func TestBadValuesAreRefusedAtTheirLine(t *testing.T) {
 	const url = "url: nats://127.0.0.1:4222\n"
 	for text, want := range map[string]string{
-		"admins: [a]":                       "url: it is missing",
-		"url: 127.0.0.1:4222":               "line 1: url: \"127.0.0.1:4222\" is not a NATS URL",
-		"url: nats://127.0.0.1:99999":       "line 1: url: \"nats://127.0.0.1:99999\" is not a NATS URL",
-		url + "node: {attributes: {'': x}}": "line 2: node.attributes: is required",
-		url + "replicas: 0":                 "line 2: replicas must be from 1 to 5",
-		url + "timeouts:\n  lease: 0s":      "line 3: a timeout must be 100ms or more",
-		url + "timeouts: {node_expry: 1s}":  `line 2: unknown key "node_expry"; the nearest known key is "node_expiry"`,
+		"admins: [a]":                           "url: it is missing",
+		"url: 127.0.0.1:4222":                   "line 1: url: \"127.0.0.1:4222\" is not a NATS URL",
+		"url: nats://127.0.0.1:99999":           "line 1: url: \"nats://127.0.0.1:99999\" is not a NATS URL",
+		url + "node: {attributes: {'': x}}":     "line 2: node.attributes: is required",
+		url + "storage: {logs: 0}":              "line 2: a size must be from 1 MiB to 1024 TiB",
+		url + "storage: {logs: 9999999T}":       "line 2: a size must be from 1 MiB to 1024 TiB",
+		url + "storage: {logs_age: 1ms}":        "line 2: an age must be 1s or more",
+		url + "monitor: {host: 0.0.0.0}":        "line 2: \"0.0.0.0\" is not a loopback address, so it needs TLS",
+		url + "monitor: {host: ''}":             "line 2: \"\" is not a loopback address, so it needs TLS",
+		url + "monitor: {host: '127.0.0.1:80'}": "line 2: \"127.0.0.1:80\" has a port",
+		url + "monitor: {port: 65536}":          "line 2: a port is from 0 to 65535",
+		url + "monitor: {cert: a.pem}":          "line 2: monitor.cert needs monitor.key",
+		url + "replicas: 0":                     "line 2: replicas must be from 1 to 5",
+		url + "timeouts:\n  lease: 0s":          "line 3: a timeout must be 100ms or more",
+		url + "timeouts: {node_expry: 1s}":      `line 2: unknown key "node_expry"; the nearest known key is "node_expiry"`,
 	} {
 		_, err := host.LoadConfig(writeConfig(t, text), host.NodeConfig{})
 		if _, ok := errors.AsType[*yamlfile.Error](err); !ok || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
+	}
+}
+
+// overrides takes pairs of a variable and its value.
+func overrides(t *testing.T, pairs ...string) (all []host.Override) {
+	t.Helper()
+	settings := host.Settings()
+	for pair := range slices.Chunk(pairs, 2) {
+		i := slices.IndexFunc(settings, func(s host.Setting) bool { return s.Variable == pair[0] })
+		if i < 0 {
+			t.Fatalf("there is no variable %s", pair[0])
+		}
+		all = append(all, host.Override{Setting: settings[i], Source: pair[0], Text: pair[1]})
+	}
+	return all
+}
+
+func TestOverridesGiveWhatTheSameKeysDo(t *testing.T) {
+	want, err := host.LoadConfig(writeConfig(t, `url: nats://localhost:1,nats://localhost:2
+ca: /ca.pem
+credentials: /creds
+admins: [ann, first.last]
+timeouts: {lease: 1s, node_expiry: 7s}
+storage: {journal: 1.5G}
+monitor: {port: 0}
+node: {name: "007", dir: /work, rack: "#1: x", attributes: {os: 22.10, disk: ssd}, resources: {memory: 2G, gpu: 1}}
+`), host.NodeConfig{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, admins := range []string{"ann,first.last", " [ann, first.last]", "ann, first.last,"} {
+		got, err := host.Sources{
+			File: writeConfig(t, "admins: [bo]\ntimeouts: {lease: 9s, node_expiry: 7s}\nnode: {attributes: {os: 22.10, disk: hdd}, resources: {gpu: 1}}"),
+			Overrides: overrides(t, "WEFT_URL", "nats://localhost:1,nats://localhost:2", "WEFT_CA", "/ca.pem", "WEFT_CREDENTIALS", "/creds",
+				"WEFT_ADMINS", admins, "WEFT_TIMEOUTS_LEASE", "1s", "WEFT_STORAGE_JOURNAL", "1536", "WEFT_MONITOR_PORT", "0",
+				"WEFT_NODE_NAME", "007", "WEFT_NODE_DIR", "/work", "WEFT_NODE_RACK", "#1: x",
+				"WEFT_NODE_ATTRIBUTES", "{disk: ssd}", "WEFT_NODE_RESOURCES", "memory: 2G"),
+		}.Load()
+		if err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("got  %+v, %v\nwant %+v", got, err, want)
+		}
+	}
+}
+
+func TestAPathInAnOverrideIsRelativeToTheCurrentFolder(t *testing.T) {
+	here := t.TempDir()
+	t.Chdir(here)
+	path := writeConfig(t, "url: tls://localhost\nca: ca.pem")
+	got, err := host.Sources{File: path, Overrides: overrides(t, "WEFT_CREDENTIALS", "mine")}.Load()
+	if err != nil || got.Credentials != filepath.Join(here, "mine") || got.CA != filepath.Join(filepath.Dir(path), "ca.pem") {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestABadOverrideIsNamed(t *testing.T) {
+	path := writeConfig(t, "url: nats://localhost")
+	for pair, want := range map[[2]string]string{
+		{"WEFT_TIMEOUTS_LEASE", "3"}:          "is not a duration",
+		{"WEFT_TIMEOUTS_LEASE", "1ms"}:        "must be 100ms or more",
+		{"WEFT_URL", "nats://nats.example"}:   "needs TLS",
+		{"WEFT_NODE_RACK", "\xff"}:            "not UTF-8",
+		{"WEFT_NODE_RESOURCES", "gpu=1"}:      "must be keys and values",
+		{"WEFT_NODE_RESOURCES", "{mem: 1G}"}:  `the nearest known key is "memory"`,
+		{"WEFT_NODE_ATTRIBUTES", "{disk: a"}:  "not valid YAML",
+		{"WEFT_NODE_ATTRIBUTES", "# nothing"}: "must be keys and values",
+	} {
+		_, err := host.Sources{File: path, Overrides: overrides(t, pair[:]...)}.Load()
+		if _, ok := errors.AsType[*yamlfile.Error](err); !ok || !strings.HasPrefix(err.Error(), pair[0]+": ") || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", pair, err, want)
+		}
+	}
+}
+
+// A service may be started from a container, or from a shell that also runs client commands.
+func TestNoVariableHasAnotherMeaning(t *testing.T) {
+	taken := []string{
+		"WEFT_CONFIG", "WEFT_NODE", "WEFT_APP_ID", "WEFT_ATTEMPT_ID", "WEFT_CONTAINER_ID", "WEFT_CONTAINER_DIR",
+		"WEFT_ASK_ID", "WEFT_ASK_INDEX", "WEFT_TASK_INDEX",
+	}
+	for _, s := range host.Settings() {
+		if slices.Contains(taken, s.Variable) {
+			t.Errorf("%s means two things", s.Variable)
+		}
+		taken = append(taken, s.Variable)
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 
 	"github.com/weftrm/weft/services/internal/auth"
@@ -48,6 +49,7 @@ const (
 type dialer struct {
 	service auth.Service
 	cfg     Config
+	monitor *Monitor
 	log     *zap.Logger
 	conns   []*nats.Conn
 }
@@ -99,6 +101,7 @@ func (d *dialer) dial(ctx context.Context, account auth.Account, creds string, e
 		switch {
 		case err == nil:
 			d.conns = append(d.conns, conn)
+			d.watch(account, conn)
 			return conn, nil
 		case errors.Is(err, nats.ErrAuthorization):
 			return nil, fmt.Errorf("NATS at %s refused %s; check that both are of the same cluster: %w", d.cfg.URL, creds, err)
@@ -113,6 +116,20 @@ func (d *dialer) dial(ctx context.Context, account auth.Account, creds string, e
 		case <-time.After(retryDelay(tries)):
 		}
 	}
+}
+
+// watch makes a connection part of the service's readiness and metrics.
+func (d *dialer) watch(account auth.Account, conn *nats.Conn) {
+	d.monitor.Require(func() error {
+		if !conn.IsConnected() {
+			return errors.New("it has lost NATS")
+		}
+		return nil
+	})
+	d.monitor.Metrics.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{
+		Name: "weft_nats_reconnects_total", Help: "Times that a connection to NATS was made again.",
+		ConstLabels: prometheus.Labels{"account": string(account)},
+	}, func() float64 { return float64(conn.Stats().Reconnects) }))
 }
 
 // mayPass tells a server that is down, starting or busy from a bad key or certificate.

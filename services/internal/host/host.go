@@ -1,5 +1,5 @@
 // Package host owns what every service needs in order to run: its configuration, its log, its
-// connections to NATS, and its start and stop. It knows no service by name.
+// connections to NATS, its health and metrics, and its start and stop. It knows no service by name.
 package host
 
 import (
@@ -28,15 +28,26 @@ type Service struct {
 // Run builds the service and runs it until ctx ends or the service fails. It first waits for NATS.
 // It returns nil only if ctx has ended and the service has stopped cleanly.
 func Run(ctx context.Context, service Service, cfg Config, log *zap.Logger) error {
+	return NewMonitor().Run(ctx, service, cfg, log)
+}
+
+// Run is [Run] for a service that reports to this monitor.
+func (m *Monitor) Run(ctx context.Context, service Service, cfg Config, log *zap.Logger) error {
 	running, stop := context.WithCancel(ctx)
 	defer stop()
 	log = log.Named(string(service.Name))
-	dialer := &dialer{service: service.Name, cfg: cfg, log: log}
+	dialer := &dialer{service: service.Name, cfg: cfg, monitor: m, log: log}
 	defer dialer.close()
+	m.Require(func() error {
+		if running.Err() != nil {
+			return errors.New("it is stopping")
+		}
+		return nil
+	})
 
 	app := fx.New(
 		fx.NopLogger,
-		fx.Supply(cfg, log, NewMonitor(), stopper(stop)),
+		fx.Supply(cfg, log, m, stopper(stop)),
 		fx.Provide(
 			func() (Core, error) { return dialer.core(running) },
 			func() (Edge, error) { return dialer.edge(running) },

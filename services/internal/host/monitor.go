@@ -1,9 +1,26 @@
 package host
 
 import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"strconv"
+	"sync"
 	"sync/atomic"
+	"syscall"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"go.uber.org/zap"
+)
+
+const (
+	requestTime = 10 * time.Second
+	maxScrapes  = 4 // at once; more are refused, so that they cannot starve the service
 )
 
 // Monitor is how a service tells operators about itself. Each service has its own, even in a shared process.
@@ -12,6 +29,9 @@ type Monitor struct {
 
 	registry *prometheus.Registry
 	ready    atomic.Bool
+
+	mu    sync.Mutex
+	needs []func() error
 }
 
 // NewMonitor returns the monitor of a service that is not ready, and has no metrics.
@@ -22,3 +42,97 @@ func NewMonitor() *Monitor {
 
 // Ready says that the service has caught up and serves, or stands by. It may be repeated.
 func (m *Monitor) Ready() { m.ready.Store(true) }
+
+// Require makes the service count as not ready whenever need returns an error.
+func (m *Monitor) Require(need func() error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.needs = append(m.needs, need)
+}
+
+func (m *Monitor) readiness() error {
+	m.mu.Lock()
+	needs := m.needs
+	m.mu.Unlock()
+	for _, need := range needs {
+		if err := need(); err != nil {
+			return err
+		}
+	}
+	if !m.ready.Load() {
+		return errors.New("it is starting, and waits for NATS or for the cluster")
+	}
+	return nil
+}
+
+// Listen serves /healthz, /readyz and /metrics until stop is called. It is for a service that has its
+// process to itself, and ownPort is the one that it prefers.
+func (m *Monitor) Listen(cfg MonitorConfig, ownPort int, log *zap.Logger) (stop func(), err error) {
+	server := &http.Server{
+		Handler: m.handler(), ErrorLog: zap.NewStdLog(log),
+		ReadTimeout: requestTime, WriteTimeout: requestTime, IdleTimeout: 2 * time.Minute,
+	}
+	scheme, serve := "http", server.Serve
+	if cfg.Cert != "" {
+		pair, err := tls.LoadX509KeyPair(cfg.Cert, cfg.Key)
+		if err != nil {
+			return nil, fmt.Errorf("read monitor.cert and monitor.key: %w", err)
+		}
+		server.TLSConfig = &tls.Config{Certificates: []tls.Certificate{pair}}
+		scheme, serve = "https", func(l net.Listener) error { return server.ServeTLS(l, "", "") }
+	}
+	listener, err := cfg.listen(ownPort)
+	if err != nil {
+		return nil, fmt.Errorf("serve health and metrics: %w; change monitor.host or monitor.port", err)
+	}
+	log.Info("serving health and metrics", zap.String("url", scheme+"://"+listener.Addr().String()))
+	var serving sync.WaitGroup
+	serving.Go(func() {
+		if err := serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			log.Error("no longer serving health and metrics", zap.Error(err))
+		}
+	})
+	return func() {
+		server.Close()
+		serving.Wait()
+	}, nil
+}
+
+// listen never gives up a port that the operator chose, since probes would then reach another process.
+func (c MonitorConfig) listen(ownPort int) (net.Listener, error) {
+	on := func(port int) (net.Listener, error) {
+		return net.Listen("tcp", net.JoinHostPort(c.Host, strconv.Itoa(port)))
+	}
+	if c.Port != nil {
+		return on(*c.Port)
+	}
+	listener, err := on(ownPort)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return on(0)
+	}
+	return listener, err
+}
+
+func (m *Monitor) handler() http.Handler {
+	process := prometheus.NewRegistry()
+	process.MustRegister(
+		collectors.NewGoCollector(), collectors.NewBuildInfoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "weft_ready", Help: "1 while /readyz answers 200."}, func() float64 {
+			if m.readiness() != nil {
+				return 0
+			}
+			return 1
+		}),
+	)
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(prometheus.Gatherers{process, m.registry}, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if err := m.readiness(); err != nil {
+			http.Error(w, "not ready: "+err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	return mux
+}

@@ -52,7 +52,7 @@ func (d *decoder) decode(node *yaml.Node, into reflect.Value, at place) error {
 	}
 	switch target := into.Addr().Interface().(type) {
 	case located:
-		return d.decode(node, target.locate(node.Line), at)
+		return d.decode(node, target.locate(d.file, node.Line), at)
 	case Forms:
 		return d.decode(node, reflect.ValueOf(target.Form(node.Kind == yaml.ScalarNode)).Elem(), at)
 	case *Size:
@@ -114,7 +114,9 @@ func (d *decoder) table(node *yaml.Node, into reflect.Value, at place) error {
 	if err != nil {
 		return err
 	}
-	into.Set(reflect.MakeMapWithSize(into.Type(), len(entries)))
+	if into.IsNil() {
+		into.Set(reflect.MakeMapWithSize(into.Type(), len(entries)))
+	}
 	for _, e := range entries {
 		value := reflect.New(into.Type().Elem()).Elem()
 		if err := d.decode(e.value, value, at.under(e.key.Value)); err != nil {

@@ -47,15 +47,23 @@ func (e *Error) Unwrap() error { return e.Err }
 
 // At is a value that remembers its line, for errors that only its reader can find.
 type At[T any] struct {
-	Value T
-	Line  int // 0 if the file does not give the value
+	Value  T
+	Line   int    // 0 if the file does not give the value
+	Source string // the file, or the source that [Key.Set] was given; "" if neither gives the value
+}
+
+// Errorf returns an [*Error] at the place that gave the value.
+func (a At[T]) Errorf(format string, args ...any) error {
+	return Errorf(a.Source, a.Line, format, args...)
 }
 
 // located is any [*At].
-type located interface{ locate(line int) reflect.Value }
+type located interface {
+	locate(source string, line int) reflect.Value
+}
 
-func (a *At[T]) locate(line int) reflect.Value {
-	a.Line = line
+func (a *At[T]) locate(source string, line int) reflect.Value {
+	a.Source, a.Line = source, line
 	return reflect.ValueOf(&a.Value).Elem()
 }
 

@@ -65,6 +65,7 @@ func TestFilesAsPeopleSaveAndTypeThem(t *testing.T) {
 		"values":          strings.NewReplacer(": 10\n", ": \" 010\"\n", "false", "No", "1m30s", "90 S", "1.5G", "1536 mb").Replace(clean),
 	} {
 		var got job
+		want.Weight.Source = name
 		if err := yamlfile.Decode(name, []byte(text), &got); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v, %v\nwant %+v", name, got, err, want)
 		}

@@ -1,0 +1,40 @@
+package dev
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/weftrm/weft/shared/resource"
+)
+
+func TestOnlyLimitsThatAreLeftOutAreCutToFit(t *testing.T) {
+	for _, tc := range []struct {
+		storage string
+		room    resource.Memory
+		want    [4]resource.Memory
+	}{
+		{"{}", resource.TiB, [4]resource.Memory{1024, 2048, 1024, 4096}},
+		{"{}", 200, [4]resource.Memory{16, 32, 16, 64}},
+		{"{files: 150M}", 200, [4]resource.Memory{4, 8, 4, 150}},
+		{"{journal: 1G}", 200, [4]resource.Memory{1024, 2, 1, 4}},
+	} {
+		path := filepath.Join(t.TempDir(), "cluster.yaml")
+		if err := os.WriteFile(path, []byte("url: nats://localhost\nstorage: "+tc.storage), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		cfg, _, err := fit(path, tc.room)
+		if s := cfg.Storage; err != nil || [4]resource.Memory{s.Journal, s.History, s.Logs, s.Files} != tc.want {
+			t.Errorf("%s in %v: got %+v, %v; want %v", tc.storage, tc.room, s, err, tc.want)
+		}
+	}
+}
+
+func TestRoomGrowsWithTheDiskAndNeverFalls(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "room")
+	for _, step := range [][2]resource.Memory{{100, 100}, {50, 100}, {1536, 1536}, {0, 1536}} {
+		if got, err := mostRoom(path, step[0]); err != nil || got != step[1] {
+			t.Fatalf("with %v free: got %v, %v; want %v", step[0], got, err, step[1])
+		}
+	}
+}

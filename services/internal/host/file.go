@@ -1,0 +1,246 @@
+package host
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"net/netip"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/weftrm/weft/services/internal/check"
+	"github.com/weftrm/weft/services/internal/yamlfile"
+	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/resource"
+)
+
+const (
+	maxReplicas = 5                      // JetStream's own limit
+	maxStorage  = 1024 * resource.TiB    // so that sums of bytes cannot overflow
+	minTimeout  = 100 * time.Millisecond // the shortest life that JetStream gives a key
+)
+
+type (
+	text     = yamlfile.At[string]
+	duration = yamlfile.At[time.Duration]
+	size     = yamlfile.At[resource.Memory]
+)
+
+// configFile is [Config] as it is written. Each key is also a variable and, if it has help, a flag: see [Settings].
+type configFile struct {
+	URL         text             `help:"the 'URLs' of NATS, separated by commas"`
+	CA          text             `help:"the 'file' of certificates that NATS is checked against"`
+	Credentials text             `help:"the 'folder' of credentials"`
+	Replicas    yamlfile.At[int] `help:"the 'number' of copies of each stream"`
+	Admins      []ids.User       `help:"the 'names' of the users who are admins"`
+	Timeouts    struct {
+		NodeExpiry   duration `yaml:"node_expiry" help:"the 'time' after which a silent node is lost"`
+		MasterExpiry duration `yaml:"master_expiry" help:"the 'time' after which a silent master fails"`
+		LaunchExpiry duration `yaml:"launch_expiry" help:"the 'time' in which a container must be launched"`
+		Lease        duration `help:"the 'time' after which a silent leader is replaced"`
+	}
+	Storage struct {
+		Journal    size     `help:"the 'size' that the journal may reach"`
+		History    size     `help:"the 'size' of the history that is kept"`
+		Logs       size     `help:"the 'size' of the output that is kept"`
+		Files      size     `help:"the 'size' that uploaded files may reach"`
+		HistoryAge duration `yaml:"history_age" help:"the 'time' for which history is kept"`
+		LogsAge    duration `yaml:"logs_age" help:"the 'time' for which output is kept"`
+	}
+	Monitor struct {
+		Host text             `help:"the 'address' of /healthz, /readyz and /metrics (default: 127.0.0.1)"`
+		Port yamlfile.At[int] `help:"their 'port'; 0 is any (default: that of the service, or any if it is taken)"`
+		Cert text             `help:"their TLS certificate, a 'file'; required unless the address is loopback"`
+		Key  text             `help:"the key of that certificate, a 'file'"`
+	}
+	Node struct {
+		Name       ids.Node `help:"the 'name' in the credentials of the node (default: that of this machine)"`
+		Dir        text     `help:"the 'folder' for its containers (default: nodes/NAME, beside the file)"`
+		Rack       string   `help:"its 'rack' (default: /default-rack)"`
+		Partition  text     `help:"the 'name' of its partition (default: none)"`
+		Attributes yamlfile.At[map[string]string]
+		Resources  yamlfile.At[yamlfile.Size]
+		KillGrace  time.Duration `yaml:"kill_grace" help:"the 'time' from SIGTERM to SIGKILL"`
+	}
+}
+
+func defaults(storage Storage) *configFile {
+	var f configFile
+	f.Replicas.Value = 1
+	t, s := &f.Timeouts, &f.Storage
+	t.NodeExpiry.Value, t.MasterExpiry.Value, t.LaunchExpiry.Value = 30*time.Second, time.Minute, 10*time.Minute
+	t.Lease.Value = 3 * time.Second
+	s.Journal.Value, s.History.Value, s.Logs.Value, s.Files.Value = storage.Journal, storage.History, storage.Logs, storage.Files
+	s.HistoryAge.Value, s.LogsAge.Value = storage.HistoryAge, storage.LogsAge
+	f.Monitor.Host.Value = "127.0.0.1"
+	f.Node.KillGrace = 5 * time.Second
+	return &f
+}
+
+// config takes the path of the file, or "" if there was none.
+func (f *configFile) config(path string, node NodeConfig) (Config, error) {
+	f.URL.Source = cmp.Or(f.URL.Source, path, "--config or --url")
+	if err := cmp.Or(f.checkCluster(), f.checkNode(), f.checkMonitor()); err != nil {
+		return Config{}, err
+	}
+	node, err := f.node(path, node)
+	if err != nil {
+		return Config{}, err
+	}
+	t, s := f.Timeouts, f.Storage
+	cfg := Config{
+		URL:         f.URL.Value,
+		CA:          resolve(path, f.CA),
+		Credentials: cmp.Or(resolve(path, f.Credentials), filepath.Join(filepath.Dir(path), "credentials")),
+		Replicas:    f.Replicas.Value,
+		Admins:      f.Admins,
+		Timeouts:    Timeouts{t.NodeExpiry.Value, t.MasterExpiry.Value, t.LaunchExpiry.Value, t.Lease.Value},
+		Storage:     Storage{s.Journal.Value, s.History.Value, s.Logs.Value, s.Files.Value, s.HistoryAge.Value, s.LogsAge.Value},
+		Monitor:     f.monitor(path),
+		Node:        node,
+	}
+	// Containers are given these, and run in other folders.
+	for _, file := range []*string{&cfg.CA, &cfg.Credentials} {
+		if *file != "" && err == nil {
+			*file, err = filepath.Abs(*file)
+		}
+	}
+	return cfg, err
+}
+
+func (f *configFile) monitor(path string) MonitorConfig {
+	m := f.Monitor
+	cfg := MonitorConfig{Host: m.Host.Value, Cert: resolve(path, m.Cert), Key: resolve(path, m.Key)}
+	if m.Port.Source != "" {
+		cfg.Port = &m.Port.Value
+	}
+	return cfg
+}
+
+// resolve reads a path in the file as relative to the file, and leaves one from a flag or a variable as it is.
+func resolve(file string, path text) string {
+	if path.Source != file || path.Value == "" || filepath.IsAbs(path.Value) {
+		return path.Value
+	}
+	return filepath.Join(filepath.Dir(file), path.Value)
+}
+
+func (f *configFile) checkCluster() error {
+	if err := checkURLs(f.URL.Value, f.CA.Value != ""); err != nil {
+		return f.URL.Errorf("url: %w", err)
+	}
+	if r := f.Replicas; r.Value < 1 || r.Value > maxReplicas {
+		return r.Errorf("replicas must be from 1 to %d, not %d", maxReplicas, r.Value)
+	}
+	t, s := f.Timeouts, f.Storage
+	for _, timeout := range []duration{t.NodeExpiry, t.MasterExpiry, t.LaunchExpiry, t.Lease} {
+		if timeout.Value < minTimeout {
+			return timeout.Errorf("a timeout must be %v or more, not %v", minTimeout, timeout.Value)
+		}
+	}
+	for _, limit := range []size{s.Journal, s.History, s.Logs, s.Files} {
+		if limit.Value < resource.MiB || limit.Value > maxStorage {
+			return limit.Errorf("a size must be from 1 MiB to %v, not %v", maxStorage, limit.Value)
+		}
+	}
+	for _, age := range []duration{s.HistoryAge, s.LogsAge} {
+		if age.Value < time.Second {
+			return age.Errorf("an age must be 1s or more, not %v", age.Value)
+		}
+	}
+	return nil
+}
+
+func (f *configFile) checkNode() error {
+	n := f.Node
+	if err := check.Labels(n.Partition.Value, nil); err != nil {
+		return n.Partition.Errorf("node.%w", err)
+	}
+	if err := check.Labels("", n.Attributes.Value); err != nil {
+		return n.Attributes.Errorf("node.%w", err)
+	}
+	if err := check.Resources(n.Resources.Value.Proto()); err != nil {
+		return n.Resources.Errorf("node.resources: %w", err)
+	}
+	return nil
+}
+
+func (f *configFile) checkMonitor() error {
+	switch m := f.Monitor; {
+	case m.Port.Value < 0 || m.Port.Value > math.MaxUint16:
+		return m.Port.Errorf("a port is from 0 to %d, not %d", math.MaxUint16, m.Port.Value)
+	case strings.Count(m.Host.Value, ":") == 1: // an IPv6 address has more
+		return m.Host.Errorf("%.80q has a port; give that as monitor.port", m.Host.Value)
+	case m.Cert.Value != "" && m.Key.Value == "":
+		return m.Cert.Errorf("monitor.cert needs monitor.key")
+	case m.Key.Value != "" && m.Cert.Value == "":
+		return m.Key.Errorf("monitor.key needs monitor.cert")
+	case m.Cert.Value == "" && !loopback(m.Host.Value):
+		return m.Host.Errorf("%.80q is not a loopback address, so it needs TLS; set monitor.cert and monitor.key", m.Host.Value)
+	}
+	return nil
+}
+
+func loopback(host string) bool {
+	ip, _ := netip.ParseAddr(host)
+	return ip.IsLoopback() || strings.EqualFold(host, "localhost")
+}
+
+// checkURLs refuses a connection that could be read or changed on its way: it carries commands to run.
+func checkURLs(list string, hasCA bool) error {
+	if list == "" {
+		return errors.New("it is missing; give that of NATS, such as nats://127.0.0.1:4222")
+	}
+	for entry := range strings.SplitSeq(list, ",") {
+		u, err := url.Parse(strings.TrimSpace(entry))
+		if err != nil || u.Scheme != "nats" && u.Scheme != "tls" || u.Hostname() == "" || !validPort(u.Port()) {
+			return fmt.Errorf("%.80q is not a NATS URL, such as nats://127.0.0.1:4222", entry)
+		}
+		if u.Scheme != "tls" && !hasCA && !loopback(u.Hostname()) {
+			return fmt.Errorf("%.80q is not a loopback address, so it needs TLS; write tls://, and set ca if the certificate is your own", u.Hostname())
+		}
+	}
+	return nil
+}
+
+func validPort(port string) bool {
+	_, err := strconv.ParseUint(port, 10, 16)
+	return port == "" || err == nil
+}
+
+// node fills in what the caller left out: from the file, or else from the machine.
+func (f *configFile) node(path string, node NodeConfig) (NodeConfig, error) {
+	hostname, err := os.Hostname()
+	if err != nil {
+		return node, fmt.Errorf("read this machine's name: %w", err)
+	}
+	machine, err := Machine()
+	if err != nil {
+		return node, err
+	}
+	size := f.Node.Resources.Value
+	others := map[string]int64{}
+	maps.Copy(others, size.Others)
+	maps.Copy(others, node.Capacity.Others)
+	node.Capacity = resource.Size{
+		Memory: cmp.Or(node.Capacity.Memory, size.Memory, machine.Memory),
+		VCores: cmp.Or(node.Capacity.VCores, size.VCores, machine.VCores),
+		Others: others,
+	}
+	node.Name = cmp.Or(node.Name, f.Node.Name, ids.Node(hostname))
+	node.Rack = cmp.Or(node.Rack, f.Node.Rack, "/default-rack")
+	node.Partition = cmp.Or(node.Partition, f.Node.Partition.Value)
+	attributes := map[string]string{}
+	maps.Copy(attributes, f.Node.Attributes.Value)
+	maps.Copy(attributes, node.Attributes)
+	node.Attributes = attributes
+	node.KillGrace = cmp.Or(node.KillGrace, f.Node.KillGrace)
+	node.Dir, err = filepath.Abs(cmp.Or(node.Dir, resolve(path, f.Node.Dir), filepath.Join(filepath.Dir(path), "nodes", ids.Token(node.Name))))
+	return node, err
+}

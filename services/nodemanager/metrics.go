@@ -1,0 +1,21 @@
+package nodemanager
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+)
+
+type metrics struct {
+	running prometheus.Gauge
+	started prometheus.Counter
+	failed  prometheus.Counter
+}
+
+func newMetrics(registry prometheus.Registerer) metrics {
+	auto := promauto.With(registry)
+	return metrics{
+		running: auto.NewGauge(prometheus.GaugeOpts{Name: "weft_node_containers_running", Help: "Containers whose process runs on this node."}),
+		started: auto.NewCounter(prometheus.CounterOpts{Name: "weft_node_containers_started_total", Help: "Containers that this node manager has started."}),
+		failed:  auto.NewCounter(prometheus.CounterOpts{Name: "weft_node_launch_failures_total", Help: "Containers that it could not start."}),
+	}
+}

@@ -1,0 +1,48 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weftrm/weft/services/internal/host"
+)
+
+// serveConfigVariable is not WEFT_CONFIG, which names a client file and is often set in the same shell.
+const serveConfigVariable = "WEFT_SERVE_CONFIG"
+
+// The sections of cluster.yaml that each kind of process reads.
+var (
+	nodeSections    = []string{"url", "ca", "credentials", "monitor", "node"}
+	centralSections = []string{"url", "ca", "credentials", "monitor", "replicas", "admins", "timeouts", "storage"}
+)
+
+// settingFlags are the keys of cluster.yaml that a command also takes from flags and variables.
+type settingFlags []host.Setting
+
+func addSettings(cmd *cobra.Command, sections ...string) settingFlags {
+	settings := slices.DeleteFunc(host.Settings(), func(s host.Setting) bool { return !slices.Contains(sections, s.Section) })
+	for _, s := range settings {
+		if s.Flag != "" {
+			cmd.Flags().String(s.Flag, "", fmt.Sprintf("%s [$%s]", s.Help, s.Variable))
+		}
+	}
+	return settings
+}
+
+// overrides puts a flag before its variable. A variable that is empty is not set, since Compose and
+// systemd pass those on.
+func (f settingFlags) overrides(cmd *cobra.Command) []host.Override {
+	var all []host.Override
+	for _, s := range f {
+		if flag := cmd.Flags().Lookup(s.Flag); flag != nil && flag.Changed {
+			all = append(all, host.Override{Setting: s, Source: "--" + s.Flag, Text: flag.Value.String()})
+		} else if text := strings.TrimSpace(os.Getenv(s.Variable)); text != "" {
+			all = append(all, host.Override{Setting: s, Source: s.Variable, Text: text})
+		}
+	}
+	return all
+}
