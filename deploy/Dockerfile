@@ -1,0 +1,35 @@
+# The images of Weft. The context is the repository's root.
+#
+#   docker build -f deploy/Dockerfile --target services -t weft .
+#   docker build -f deploy/Dockerfile --target node -t weft-node .
+
+# What tasks run in. It needs a shell, and the commands of POSIX.
+ARG BASE_IMAGE=debian:stable-slim
+# With an image, such as golang:1.26, the binary is built in it. With none, it is bin/weft, from `make build`.
+ARG GO_IMAGE=
+
+# The work is in ONBUILD because the classic builder runs every stage, even one that nothing uses.
+FROM scratch AS weft
+ONBUILD COPY bin/weft /weft
+
+FROM ${GO_IMAGE:-scratch} AS weft-from-source
+ONBUILD COPY . /src
+ONBUILD RUN cd /src && CGO_ENABLED=0 go build -o /weft ./services/weft
+
+FROM weft${GO_IMAGE:+-from-source} AS binary
+
+FROM ${BASE_IMAGE} AS node
+USER 0
+# A base may be as bare as a busybox, with no /etc and no /tmp.
+RUN mkdir -p /etc /tmp /var/lib/weft && chmod 1777 /tmp && chown 65532:65532 /var/lib/weft \
+ && echo 'weft:x:65532:65532::/var/lib/weft:/bin/sh' >>/etc/passwd && echo 'weft:x:65532:' >>/etc/group
+COPY --from=binary /weft /usr/local/bin/weft
+USER 65532:65532
+WORKDIR /var/lib/weft
+ENTRYPOINT ["/usr/local/bin/weft"]
+
+FROM scratch AS services
+COPY --from=node --chown=65532:65532 /var/lib/weft /var/lib/weft
+COPY --from=binary /weft /usr/local/bin/weft
+USER 65532:65532
+ENTRYPOINT ["/usr/local/bin/weft"]
