@@ -63,6 +63,7 @@ type Event struct {
 	//	*Event_Unreserved
 	//	*Event_ContainerDoomed
 	//	*Event_ContainerSpared
+	//	*Event_SpaceChanged
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -402,6 +403,15 @@ func (x *Event) GetContainerSpared() *ContainerSpared {
 	return nil
 }
 
+func (x *Event) GetSpaceChanged() *SpaceChanged {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_SpaceChanged); ok {
+			return x.SpaceChanged
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -571,6 +581,11 @@ type Event_ContainerSpared struct {
 	ContainerSpared *ContainerSpared `protobuf:"bytes,41,opt,name=container_spared,json=containerSpared,proto3,oneof"`
 }
 
+type Event_SpaceChanged struct {
+	// The journal is nearly full, or has room again.
+	SpaceChanged *SpaceChanged `protobuf:"bytes,50,opt,name=space_changed,json=spaceChanged,proto3,oneof"`
+}
+
 func (*Event_ContainerGranted) isEvent_Kind() {}
 
 func (*Event_ContainerLaunched) isEvent_Kind() {}
@@ -636,6 +651,8 @@ func (*Event_Unreserved) isEvent_Kind() {}
 func (*Event_ContainerDoomed) isEvent_Kind() {}
 
 func (*Event_ContainerSpared) isEvent_Kind() {}
+
+func (*Event_SpaceChanged) isEvent_Kind() {}
 
 // EpochStarted is the first event of a cluster, and the one that a restore adds.
 type EpochStarted struct {
@@ -3113,11 +3130,57 @@ func (x *ContainerSpared) GetContainer() int64 {
 	return 0
 }
 
+// SpaceChanged stops new work, or lets it go on.
+type SpaceChanged struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Whether the journal is nearly full.
+	Full          bool `protobuf:"varint,1,opt,name=full,proto3" json:"full,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SpaceChanged) Reset() {
+	*x = SpaceChanged{}
+	mi := &file_journal_event_proto_msgTypes[35]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SpaceChanged) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SpaceChanged) ProtoMessage() {}
+
+func (x *SpaceChanged) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_event_proto_msgTypes[35]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SpaceChanged.ProtoReflect.Descriptor instead.
+func (*SpaceChanged) Descriptor() ([]byte, []int) {
+	return file_journal_event_proto_rawDescGZIP(), []int{35}
+}
+
+func (x *SpaceChanged) GetFull() bool {
+	if x != nil {
+		return x.Full
+	}
+	return false
+}
+
 var File_journal_event_proto protoreflect.FileDescriptor
 
 const file_journal_event_proto_rawDesc = "" +
 	"\n" +
-	"\x13journal/event.proto\x12\fweft.journal\x1a\x15journal/command.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\x1a\x13weft/v1/queue.proto\"\x9f\x12\n" +
+	"\x13journal/event.proto\x12\fweft.journal\x1a\x15journal/command.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\x1a\x13weft/v1/queue.proto\"\xe2\x12\n" +
 	"\x05Event\x12M\n" +
 	"\x11container_granted\x18\x01 \x01(\v2\x1e.weft.journal.ContainerGrantedH\x00R\x10containerGranted\x12P\n" +
 	"\x12container_launched\x18\x02 \x01(\v2\x1f.weft.journal.ContainerLaunchedH\x00R\x11containerLaunched\x12P\n" +
@@ -3155,7 +3218,8 @@ const file_journal_event_proto_rawDesc = "" +
 	"unreserved\x18' \x01(\v2\x18.weft.journal.UnreservedH\x00R\n" +
 	"unreserved\x12J\n" +
 	"\x10container_doomed\x18( \x01(\v2\x1d.weft.journal.ContainerDoomedH\x00R\x0fcontainerDoomed\x12J\n" +
-	"\x10container_spared\x18) \x01(\v2\x1d.weft.journal.ContainerSparedH\x00R\x0fcontainerSparedB\x06\n" +
+	"\x10container_spared\x18) \x01(\v2\x1d.weft.journal.ContainerSparedH\x00R\x0fcontainerSpared\x12A\n" +
+	"\rspace_changed\x182 \x01(\v2\x1a.weft.journal.SpaceChangedH\x00R\fspaceChangedB\x06\n" +
 	"\x04kind\">\n" +
 	"\fEpochStarted\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\rR\x05epoch\x12\x18\n" +
@@ -3350,7 +3414,9 @@ const file_journal_event_proto_rawDesc = "" +
 	"\x06reason\x18\x04 \x01(\tR\x06reason\"A\n" +
 	"\x0fContainerSpared\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x1c\n" +
-	"\tcontainer\x18\x02 \x01(\x03R\tcontainerB2Z0github.com/weftrm/weft/schemas/journal;journalpbb\x06proto3"
+	"\tcontainer\x18\x02 \x01(\x03R\tcontainer\"\"\n" +
+	"\fSpaceChanged\x12\x12\n" +
+	"\x04full\x18\x01 \x01(\bR\x04fullB2Z0github.com/weftrm/weft/schemas/journal;journalpbb\x06proto3"
 
 var (
 	file_journal_event_proto_rawDescOnce sync.Once
@@ -3364,7 +3430,7 @@ func file_journal_event_proto_rawDescGZIP() []byte {
 	return file_journal_event_proto_rawDescData
 }
 
-var file_journal_event_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
+var file_journal_event_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
 var file_journal_event_proto_goTypes = []any{
 	(*Event)(nil),                // 0: weft.journal.Event
 	(*EpochStarted)(nil),         // 1: weft.journal.EpochStarted
@@ -3401,21 +3467,22 @@ var file_journal_event_proto_goTypes = []any{
 	(*Unreserved)(nil),           // 32: weft.journal.Unreserved
 	(*ContainerDoomed)(nil),      // 33: weft.journal.ContainerDoomed
 	(*ContainerSpared)(nil),      // 34: weft.journal.ContainerSpared
-	nil,                          // 35: weft.journal.NodeRegistered.AttributesEntry
-	nil,                          // 36: weft.journal.Placement.AttributesEntry
-	(Role)(0),                    // 37: weft.journal.Role
-	(v1.NodeState_Value)(0),      // 38: weft.v1.NodeState.Value
-	(*v1.Launch)(nil),            // 39: weft.v1.Launch
-	(v1.AppState_Value)(0),       // 40: weft.v1.AppState.Value
-	(v1.FinalStatus_Value)(0),    // 41: weft.v1.FinalStatus.Value
-	(v1.AttemptState_Value)(0),   // 42: weft.v1.AttemptState.Value
-	(*v1.Instance)(nil),          // 43: weft.v1.Instance
-	(v1.Locality_Value)(0),       // 44: weft.v1.Locality.Value
-	(*v1.Constraint)(nil),        // 45: weft.v1.Constraint
-	(*v1.LocalityWait)(nil),      // 46: weft.v1.LocalityWait
-	(*v1.QueueConfig)(nil),       // 47: weft.v1.QueueConfig
-	(*v1.Blacklist)(nil),         // 48: weft.v1.Blacklist
-	(*v1.ResizeRefusal)(nil),     // 49: weft.v1.ResizeRefusal
+	(*SpaceChanged)(nil),         // 35: weft.journal.SpaceChanged
+	nil,                          // 36: weft.journal.NodeRegistered.AttributesEntry
+	nil,                          // 37: weft.journal.Placement.AttributesEntry
+	(Role)(0),                    // 38: weft.journal.Role
+	(v1.NodeState_Value)(0),      // 39: weft.v1.NodeState.Value
+	(*v1.Launch)(nil),            // 40: weft.v1.Launch
+	(v1.AppState_Value)(0),       // 41: weft.v1.AppState.Value
+	(v1.FinalStatus_Value)(0),    // 42: weft.v1.FinalStatus.Value
+	(v1.AttemptState_Value)(0),   // 43: weft.v1.AttemptState.Value
+	(*v1.Instance)(nil),          // 44: weft.v1.Instance
+	(v1.Locality_Value)(0),       // 45: weft.v1.Locality.Value
+	(*v1.Constraint)(nil),        // 46: weft.v1.Constraint
+	(*v1.LocalityWait)(nil),      // 47: weft.v1.LocalityWait
+	(*v1.QueueConfig)(nil),       // 48: weft.v1.QueueConfig
+	(*v1.Blacklist)(nil),         // 49: weft.v1.Blacklist
+	(*v1.ResizeRefusal)(nil),     // 50: weft.v1.ResizeRefusal
 }
 var file_journal_event_proto_depIdxs = []int32{
 	18, // 0: weft.journal.Event.container_granted:type_name -> weft.journal.ContainerGranted
@@ -3451,30 +3518,31 @@ var file_journal_event_proto_depIdxs = []int32{
 	32, // 30: weft.journal.Event.unreserved:type_name -> weft.journal.Unreserved
 	33, // 31: weft.journal.Event.container_doomed:type_name -> weft.journal.ContainerDoomed
 	34, // 32: weft.journal.Event.container_spared:type_name -> weft.journal.ContainerSpared
-	37, // 33: weft.journal.TermStarted.role:type_name -> weft.journal.Role
-	35, // 34: weft.journal.NodeRegistered.attributes:type_name -> weft.journal.NodeRegistered.AttributesEntry
-	38, // 35: weft.journal.NodeLeft.state:type_name -> weft.v1.NodeState.Value
-	39, // 36: weft.journal.AppSubmitted.master_launch:type_name -> weft.v1.Launch
-	40, // 37: weft.journal.AppEnding.state:type_name -> weft.v1.AppState.Value
-	41, // 38: weft.journal.AppEnding.final_status:type_name -> weft.v1.FinalStatus.Value
-	42, // 39: weft.journal.AttemptEnded.state:type_name -> weft.v1.AttemptState.Value
-	39, // 40: weft.journal.AskAdded.launch:type_name -> weft.v1.Launch
-	43, // 41: weft.journal.AskAdded.instances:type_name -> weft.v1.Instance
-	22, // 42: weft.journal.AskAdded.placement:type_name -> weft.journal.Placement
-	44, // 43: weft.journal.ContainerGranted.locality:type_name -> weft.v1.Locality.Value
-	39, // 44: weft.journal.ContainerLaunched.launch:type_name -> weft.v1.Launch
-	36, // 45: weft.journal.Placement.attributes:type_name -> weft.journal.Placement.AttributesEntry
-	45, // 46: weft.journal.Placement.constraints:type_name -> weft.v1.Constraint
-	46, // 47: weft.journal.Placement.locality_wait:type_name -> weft.v1.LocalityWait
-	44, // 48: weft.journal.Placement.strict:type_name -> weft.v1.Locality.Value
-	47, // 49: weft.journal.QueuesApplied.config:type_name -> weft.v1.QueueConfig
-	48, // 50: weft.journal.BlacklistSet.blacklist:type_name -> weft.v1.Blacklist
-	49, // 51: weft.journal.ResizeRefused.refusal:type_name -> weft.v1.ResizeRefusal
-	52, // [52:52] is the sub-list for method output_type
-	52, // [52:52] is the sub-list for method input_type
-	52, // [52:52] is the sub-list for extension type_name
-	52, // [52:52] is the sub-list for extension extendee
-	0,  // [0:52] is the sub-list for field type_name
+	35, // 33: weft.journal.Event.space_changed:type_name -> weft.journal.SpaceChanged
+	38, // 34: weft.journal.TermStarted.role:type_name -> weft.journal.Role
+	36, // 35: weft.journal.NodeRegistered.attributes:type_name -> weft.journal.NodeRegistered.AttributesEntry
+	39, // 36: weft.journal.NodeLeft.state:type_name -> weft.v1.NodeState.Value
+	40, // 37: weft.journal.AppSubmitted.master_launch:type_name -> weft.v1.Launch
+	41, // 38: weft.journal.AppEnding.state:type_name -> weft.v1.AppState.Value
+	42, // 39: weft.journal.AppEnding.final_status:type_name -> weft.v1.FinalStatus.Value
+	43, // 40: weft.journal.AttemptEnded.state:type_name -> weft.v1.AttemptState.Value
+	40, // 41: weft.journal.AskAdded.launch:type_name -> weft.v1.Launch
+	44, // 42: weft.journal.AskAdded.instances:type_name -> weft.v1.Instance
+	22, // 43: weft.journal.AskAdded.placement:type_name -> weft.journal.Placement
+	45, // 44: weft.journal.ContainerGranted.locality:type_name -> weft.v1.Locality.Value
+	40, // 45: weft.journal.ContainerLaunched.launch:type_name -> weft.v1.Launch
+	37, // 46: weft.journal.Placement.attributes:type_name -> weft.journal.Placement.AttributesEntry
+	46, // 47: weft.journal.Placement.constraints:type_name -> weft.v1.Constraint
+	47, // 48: weft.journal.Placement.locality_wait:type_name -> weft.v1.LocalityWait
+	45, // 49: weft.journal.Placement.strict:type_name -> weft.v1.Locality.Value
+	48, // 50: weft.journal.QueuesApplied.config:type_name -> weft.v1.QueueConfig
+	49, // 51: weft.journal.BlacklistSet.blacklist:type_name -> weft.v1.Blacklist
+	50, // 52: weft.journal.ResizeRefused.refusal:type_name -> weft.v1.ResizeRefusal
+	53, // [53:53] is the sub-list for method output_type
+	53, // [53:53] is the sub-list for method input_type
+	53, // [53:53] is the sub-list for extension type_name
+	53, // [53:53] is the sub-list for extension extendee
+	0,  // [0:53] is the sub-list for field type_name
 }
 
 func init() { file_journal_event_proto_init() }
@@ -3517,6 +3585,7 @@ func file_journal_event_proto_init() {
 		(*Event_Unreserved)(nil),
 		(*Event_ContainerDoomed)(nil),
 		(*Event_ContainerSpared)(nil),
+		(*Event_SpaceChanged)(nil),
 	}
 	file_journal_event_proto_msgTypes[17].OneofWrappers = []any{}
 	type x struct{}
@@ -3525,7 +3594,7 @@ func file_journal_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_journal_event_proto_rawDesc), len(file_journal_event_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   37,
+			NumMessages:   38,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

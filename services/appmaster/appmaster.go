@@ -22,11 +22,12 @@ import (
 
 // Service is one copy of the service.
 type Service struct {
-	config host.Config
-	core   host.Core
-	edge   host.Edge
-	issuer *auth.MasterIssuer
-	log    *zap.Logger
+	config  host.Config
+	core    host.Core
+	edge    host.Edge
+	issuer  *auth.MasterIssuer
+	monitor *host.Monitor
+	log     *zap.Logger
 
 	journal journal.Edge
 	live    *liveness.Watch[ids.Attempt]
@@ -36,9 +37,9 @@ type Service struct {
 }
 
 // New starts nothing.
-func New(config host.Config, core host.Core, edge host.Edge, issuer *auth.MasterIssuer, log *zap.Logger) *Service {
+func New(config host.Config, core host.Core, edge host.Edge, issuer *auth.MasterIssuer, monitor *host.Monitor, log *zap.Logger) *Service {
 	return &Service{
-		config: config, core: core, edge: edge, issuer: issuer, log: log,
+		config: config, core: core, edge: edge, issuer: issuer, monitor: monitor, log: log,
 		live: liveness.New[ids.Attempt](config.Timeouts.MasterExpiry), touched: map[ids.App]struct{}{},
 	}
 }
@@ -53,8 +54,9 @@ func (s *Service) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return journal.RunEdge(ctx, j, journal.Observer{Event: s.observe, Batch: s.wakePolls}, func(ctx context.Context, edge journal.Edge) error {
+	return journal.RunEdge(ctx, j, journal.Observer{Loaded: s.loaded, Event: s.observe, Batch: s.wakePolls}, func(ctx context.Context, edge journal.Edge) error {
 		s.journal = edge
+		s.monitor.Ready()
 		return l.Lead(ctx, s.lead)
 	})
 }
@@ -75,6 +77,16 @@ func (s *Service) lead(ctx context.Context, tenure *lease.Tenure) error {
 	return server.Wait()
 }
 
+func (s *Service) loaded(st *state.State, _ *journalpb.SnapshotHead) {
+	s.live.Clear()
+	for app := range st.Apps.All() {
+		if attempt := app.Attempt(); attempt.Registered && !attempt.Ended() && app.Verdict == nil {
+			s.live.Expect(attempt.ID)
+		}
+	}
+	s.changed.WakeAll()
+}
+
 func (s *Service) observe(_ *state.State, event *journalpb.Event, change state.Change) {
 	if change.App == nil {
 		return
@@ -88,7 +100,7 @@ func (s *Service) observe(_ *state.State, event *journalpb.Event, change state.C
 	}
 }
 
-func (s *Service) wakePolls(journal.Position) {
+func (s *Service) wakePolls(*state.State, journal.Position, int) {
 	for app := range s.touched {
 		s.changed.Wake(app)
 	}

@@ -21,22 +21,23 @@ import (
 
 // Service is one copy of the service.
 type Service struct {
-	config host.Config
-	core   host.Core
-	edge   host.Edge
-	log    *zap.Logger
+	config  host.Config
+	core    host.Core
+	edge    host.Edge
+	monitor *host.Monitor
+	log     *zap.Logger
 
 	journal  journal.Edge
 	ceilings *ceilings.Store
 	ended    wake.Set[ids.App]
 	bulk     *throttle
 	files    jetstream.ObjectStore
-	logs     logs
+	logged   wake.Set[string] // by application id
 }
 
 // New starts nothing.
-func New(config host.Config, core host.Core, edge host.Edge, log *zap.Logger) *Service {
-	return &Service{config: config, core: core, edge: edge, log: log, bulk: newThrottle()}
+func New(config host.Config, core host.Core, edge host.Edge, monitor *host.Monitor, log *zap.Logger) *Service {
+	return &Service{config: config, core: core, edge: edge, monitor: monitor, log: log, bulk: newThrottle()}
 }
 
 // Run serves until ctx ends or the journal cannot be followed.
@@ -56,14 +57,11 @@ func (s *Service) Run(ctx context.Context) error {
 		return err
 	}
 	defer closeLogs()
-	return journal.RunEdge(ctx, j, journal.Observer{Event: s.observe}, s.serve)
+	return journal.RunEdge(ctx, j, journal.Observer{Loaded: s.loaded, Event: s.observe}, s.serve)
 }
 
 func (s *Service) serve(ctx context.Context, edge journal.Edge) error {
 	s.journal = edge
-	if err := edge.Sync(ctx); err != nil { // until then, other copies answer sooner
-		return err
-	}
 	server := bus.NewServer(ctx, s.edge.Conn, "clientapi", s.log)
 	bus.Route(server, bus.Node, "file-get", s.getFile)
 	bus.Route(server, bus.Node, "log-put", s.putLog)
@@ -80,15 +78,15 @@ func (s *Service) serve(ctx context.Context, edge journal.Edge) error {
 	bus.Route(server, bus.Client, "file-put", s.putFile)
 	bus.Route(server, bus.Client, "log-read", s.readLog)
 	bus.Route(server, bus.Client, "node-list", s.listNodes, bus.EmptyBody)
+	s.monitor.Ready()
 	return server.Wait()
 }
 
+func (s *Service) loaded(*state.State, *journalpb.SnapshotHead) { s.ended.WakeAll() }
+
 func (s *Service) observe(_ *state.State, event *journalpb.Event, change state.Change) {
-	switch kind := event.GetKind().(type) {
-	case *journalpb.Event_AppEnded:
+	if event.GetAppEnded() != nil {
 		s.ended.Wake(change.App.ID)
-	case *journalpb.Event_ContainerEnded:
-		s.logs.remember(change.Container, kind.ContainerEnded)
 	}
 }
 

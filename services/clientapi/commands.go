@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
@@ -16,6 +17,12 @@ import (
 
 func (s *Service) submit(ctx context.Context, user ids.User, r *weftv1.SubmitRequest) (proto.Message, error) {
 	if err := check.Submit(r); err != nil {
+		return nil, err
+	}
+	err := s.journal.ReadFresh(ctx, func(st *state.State) error { // here too, since the scheduler's refusals take room
+		return st.RoomForApp(state.Submission{User: user, ID: uuid.MustParse(r.GetSubmissionId())})
+	})
+	if err != nil {
 		return nil, err
 	}
 	outcome, err := s.journal.Submit(ctx, &journalpb.Command{Kind: &journalpb.Command_Submit{

@@ -29,7 +29,10 @@ func chunkName(user ids.User, hash string, offset int64) string {
 
 func (s *Service) openFiles(ctx context.Context) (err error) {
 	s.files, err = streams.EnsureObjects(ctx, s.core.JS, jetstream.ObjectStoreConfig{Bucket: fileBucket, Replicas: s.config.Replicas}, s.log)
-	return err
+	if err != nil {
+		return err
+	}
+	return streams.Limit(ctx, s.core.JS, "OBJ_"+fileBucket, s.config.Storage.Files.Bytes(), 0, s.log)
 }
 
 func (s *Service) hasFile(ctx context.Context, user ids.User, r *weftv1.HasFileRequest) (proto.Message, error) {
@@ -57,10 +60,15 @@ func (s *Service) putFile(ctx context.Context, user ids.User, r *weftv1.PutFileR
 		return nil, apierr.New(apierr.Invalid, "data", "must have from 1 to %d bytes, not %d", launch.ChunkSize, n)
 	}
 	meta := jetstream.ObjectMeta{Name: chunkName(user, r.GetSha256(), r.GetOffset()), Opts: &jetstream.ObjectMetaOptions{ChunkSize: uint32(len(r.GetData()))}}
-	return nil, s.bulk.do(ctx, len(r.GetData()), func(ctx context.Context) error {
-		_, err := s.files.Put(ctx, meta, bytes.NewReader(r.GetData()))
-		return err
+	var failure error
+	err := s.bulk.do(ctx, len(r.GetData()), func(ctx context.Context) error {
+		_, failure = s.files.Put(ctx, meta, bytes.NewReader(r.GetData()))
+		return failure
 	})
+	if streams.Full(failure) {
+		return nil, apierr.New(apierr.Limit, "data", "the cluster's store of files is full, at %s; raise storage.files", s.config.Storage.Files)
+	}
+	return nil, err
 }
 
 func (s *Service) getFile(ctx context.Context, node ids.Node, r *weftv1.GetFileRequest) (proto.Message, error) {

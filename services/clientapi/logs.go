@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -14,7 +13,6 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/protobuf/proto"
 
-	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/bus"
 	"github.com/weftrm/weft/services/internal/check"
@@ -22,10 +20,8 @@ import (
 	"github.com/weftrm/weft/services/internal/retry"
 	"github.com/weftrm/weft/services/internal/state"
 	"github.com/weftrm/weft/services/internal/streams"
-	"github.com/weftrm/weft/services/internal/wake"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
-	"github.com/weftrm/weft/shared/status"
 )
 
 const (
@@ -33,51 +29,23 @@ const (
 	// needs no lookup, and holds after the state has forgotten the application.
 	logStream = "WEFT_LOGS"
 	logPrefix = "weft.logs."
-	logBytes  = 1 << 30
-	logAge    = 7 * 24 * time.Hour
 
 	// loggedSubject tells every copy of the service which application has new output.
 	loggedSubject = "weft.logged"
-
-	// rememberedEnds is for how many ended containers late output is still taken.
-	rememberedEnds = 200_000
 )
 
-// logs is the service's own data about output.
-type logs struct {
-	stored wake.Set[string] // by application id
-
-	// Output may come after its container's end. These are under the follower's lock.
-	sources map[ids.Container]source
-	order   []ids.Container
-}
-
-type source struct {
-	node ids.Node
-	user ids.User
-}
-
-func (l *logs) remember(c *state.Container, e *journalpb.ContainerEnded) {
-	if !c.Started || e.GetOutputBytes() == 0 && c.Exit >= status.ExitSuccess {
-		return // it had none. With a negative status, its node may not have said.
-	}
-	l.sources[c.ID()], l.order = source{c.Node.Name, c.App().User}, append(l.order, c.ID())
-	if len(l.order) > rememberedEnds {
-		delete(l.sources, l.order[0])
-		l.order = l.order[1:]
-	}
-}
-
 func (s *Service) openLogs(ctx context.Context) (stop func(), err error) {
-	s.logs.sources = map[ids.Container]source{}
 	_, err = streams.Ensure(ctx, s.core.JS, jetstream.StreamConfig{
 		Name: logStream, Subjects: []string{logPrefix + ">"}, Replicas: s.config.Replicas,
-		MaxBytes: logBytes, MaxAge: logAge, AllowDirect: true, AllowAtomicPublish: true,
+		AllowDirect: true, AllowAtomicPublish: true,
 	}, s.log)
+	if err == nil {
+		err = streams.Limit(ctx, s.core.JS, logStream, s.config.Storage.Logs.Bytes(), s.config.Storage.LogsAge, s.log)
+	}
 	if err != nil {
 		return nil, err
 	}
-	sub, err := s.core.Subscribe(loggedSubject, func(msg *nats.Msg) { s.logs.stored.Wake(string(msg.Data)) })
+	sub, err := s.core.Subscribe(loggedSubject, func(msg *nats.Msg) { s.logged.Wake(string(msg.Data)) })
 	return func() { _ = sub.Unsubscribe() }, err
 }
 
@@ -95,14 +63,14 @@ func (s *Service) putLog(ctx context.Context, node ids.Node, r *weftv1.PutLogReq
 	}
 	var messages []*nats.Msg
 	refusal := s.journal.ReadFresh(ctx, func(st *state.State) (err error) {
-		messages, err = s.logMessages(st, node, containers, r.GetChunks())
+		messages, err = logMessages(st, st.Node(node), containers, r.GetChunks())
 		return err
 	})
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
 	if refusal != nil { // the rest is stored, and sending the request again would change nothing
-		s.log.Warn("dropped output", zap.Error(refusal))
+		s.log.Warn("dropped a node's output", zap.String("node", string(node)), zap.Error(refusal))
 	}
 	for part := range slices.Chunk(messages, streams.MaxAtomic) {
 		err := s.bulk.do(ctx, proto.Size(r), func(ctx context.Context) error {
@@ -124,18 +92,16 @@ func (s *Service) putLog(ctx context.Context, node ids.Node, r *weftv1.PutLogReq
 }
 
 // logMessages returns the messages for the chunks of this node's containers, and an error if there are others.
-func (s *Service) logMessages(st *state.State, node ids.Node, containers []ids.Container, chunks []*weftv1.LogChunk) (messages []*nats.Msg, refusal error) {
+func logMessages(st *state.State, node *state.Node, containers []ids.Container, chunks []*weftv1.LogChunk) (messages []*nats.Msg, refusal error) {
 	for i, id := range containers {
-		from := s.logs.sources[id]
-		if c := st.Container(id); c != nil {
-			from = source{c.Node.Name, c.App().User}
-		}
+		app, _ := st.App("", id.App())
 		data, err := proto.Marshal(chunks[i])
-		if err != nil || from.node != node {
-			refusal = fmt.Errorf("%s is not known to have run on node %s", id, node)
+		// Output may come after its container's end, when the state knows only where the application has run.
+		if c := st.Container(id); err != nil || app == nil || !app.Hosts.Has(node) || id.Number > app.LastContainer || c != nil && c.Node != node {
+			refusal = fmt.Errorf("%s is not known to have run there", id)
 			continue
 		}
-		messages = append(messages, &nats.Msg{Subject: logSubject(ids.Token(from.user), id.App(), id.String()), Data: data})
+		messages = append(messages, &nats.Msg{Subject: logSubject(ids.Token(app.User), id.App(), id.String()), Data: data})
 	}
 	return messages, refusal
 }
@@ -165,7 +131,7 @@ func (s *Service) readLog(ctx context.Context, user ids.User, r *weftv1.ReadLogR
 	}
 	subject := logSubject(owner, app, container)
 	reply := &weftv1.ReadLogReply{Cursor: strconv.FormatUint(after, 10)}
-	return reply, s.logs.stored.Until(ctx, app.String(), bus.Wait(r.GetWaitMs()), func() (bool, error) {
+	return reply, s.logged.Until(ctx, app.String(), bus.Wait(r.GetWaitMs()), func() (bool, error) {
 		page, more, err := streams.Page(ctx, s.core.JS, logStream, subject, after)
 		for _, msg := range page {
 			chunk := new(weftv1.LogChunk)

@@ -56,9 +56,9 @@ func mostRoom(path string, now resource.Memory) (resource.Memory, error) {
 func fit(path string, room resource.Memory) (cfg host.Config, cut bool, err error) {
 	for s := host.DefaultStorage(); ; cut = true {
 		cfg, err = host.Sources{Storage: s, File: path}.Load()
-		if err != nil || cfg.Storage.Reserved() <= room || s.Journal == resource.MiB {
+		if err != nil || cfg.Storage.Reserved() <= room || s.Logs == resource.MiB {
 			return cfg, cut, err
 		}
-		s.Journal, s.History, s.Logs, s.Files = s.Journal/2, s.History/2, s.Logs/2, s.Files/2
+		s.Journal, s.History, s.Logs, s.Files = max(s.Journal/2, host.MinJournal), s.History/2, s.Logs/2, s.Files/2
 	}
 }

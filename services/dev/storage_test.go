@@ -16,7 +16,7 @@ func TestOnlyLimitsThatAreLeftOutAreCutToFit(t *testing.T) {
 	}{
 		{"{}", resource.TiB, [4]resource.Memory{1024, 2048, 1024, 4096}},
 		{"{}", 200, [4]resource.Memory{16, 32, 16, 64}},
-		{"{files: 150M}", 200, [4]resource.Memory{4, 8, 4, 150}},
+		{"{files: 150M}", 200, [4]resource.Memory{16, 4, 2, 150}},
 		{"{journal: 1G}", 200, [4]resource.Memory{1024, 2, 1, 4}},
 	} {
 		path := filepath.Join(t.TempDir(), "cluster.yaml")

@@ -1,12 +1,17 @@
 // Package historywriter is the service that turns the journal into start and finish records, and serves
 // them. It follows the journal at its own pace, so neither it nor its readers can slow scheduling.
+//
+// It also takes the snapshots and purges the journal, since only it knows what history no longer needs.
 package historywriter
 
 import (
 	"context"
+	"fmt"
 	"sync/atomic"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
@@ -29,20 +34,27 @@ const (
 
 // Service is one copy of the service.
 type Service struct {
-	config host.Config
-	core   host.Core
-	edge   host.Edge
-	audit  host.Audit
-	log    *zap.Logger
+	config  host.Config
+	core    host.Core
+	edge    host.Edge
+	audit   host.Audit
+	monitor *host.Monitor
+	log     *zap.Logger
 
 	journal *journal.Journal
-	written atomic.Uint64    // the last batch of the journal whose records are all stored
-	stored  wake.Set[string] // by application id, and "" for any progress
+	backlog backlog
+	written atomic.Uint64          // the last batch of the journal whose records are all stored
+	end     atomic.Pointer[cursor] // of history, for the leader's readers
+	stored  wake.Set[string]       // by application id, and "" for any progress
 }
 
 // New starts nothing.
-func New(config host.Config, core host.Core, edge host.Edge, audit host.Audit, log *zap.Logger) *Service {
-	return &Service{config: config, core: core, edge: edge, audit: audit, log: log}
+func New(config host.Config, core host.Core, edge host.Edge, audit host.Audit, monitor *host.Monitor, log *zap.Logger) *Service {
+	s := &Service{config: config, core: core, edge: edge, audit: audit, monitor: monitor, log: log}
+	promauto.With(monitor.Metrics).NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "weft_history_written_batch", Help: "The last batch of the journal whose records are all in history.",
+	}, func() float64 { return float64(s.written.Load()) })
+	return s
 }
 
 // Run stands by and leads in turn, until ctx ends or the journal cannot be followed.
@@ -50,43 +62,74 @@ func (s *Service) Run(ctx context.Context) (err error) {
 	if s.journal, err = journal.Open(ctx, s.core.JS, s.config.Replicas, s.log); err != nil {
 		return err
 	}
-	_, err = streams.Ensure(ctx, s.core.JS, jetstream.StreamConfig{
-		Name: streamName, Subjects: []string{subjectPrefix + ">"}, Replicas: s.config.Replicas,
-		AllowDirect: true, AllowAtomicPublish: true,
-	}, s.log)
-	if err != nil {
-		return err
-	}
-	// The auditors' copy can always be made again from the first, so it is not synced to disk.
-	_, err = streams.Ensure(ctx, s.audit.JS, jetstream.StreamConfig{
-		Name: streamName, PersistMode: jetstream.AsyncPersistMode, AllowDirect: true,
-		Mirror: &jetstream.StreamSource{Name: streamName, External: &jetstream.ExternalStream{
-			APIPrefix: auth.MirrorAPIPrefix, DeliverPrefix: auth.MirrorDeliverPrefix,
-		}},
-	}, s.log)
-	if err != nil {
+	if err := s.openStreams(ctx); err != nil {
 		return err
 	}
 	l, err := lease.Open(ctx, s.core.JS, "historywriter", s.config.Timeouts.Lease, s.config.Replicas, s.log)
 	if err != nil {
 		return err
 	}
-	return l.Lead(ctx, s.lead)
+	group, ctx := errgroup.WithContext(ctx)
+	batches := make(chan batch, 64) // when it is full, the follower waits
+	s.backlog.batches = batches
+	r := &recorder{out: batches, done: ctx.Done(), cadence: cadence{limit: int(s.config.Storage.Journal.Bytes())}, log: s.log}
+	follower := journal.NewFollower(s.journal, journal.Observer{Loaded: r.loaded, Event: r.event, Batch: r.batch})
+	group.Go(func() error { return follower.Run(ctx) })
+	group.Go(func() (err error) {
+		s.monitor.Ready()
+		for err == nil {
+			err = lease.Standby(ctx, s.trail, func(ctx context.Context, stopTrailing func()) error {
+				return l.LeadOnce(ctx, func(ctx context.Context, _ *lease.Tenure) error {
+					stopTrailing()
+					return s.lead(ctx)
+				})
+			})
+		}
+		return err
+	})
+	return group.Wait()
 }
 
-func (s *Service) lead(ctx context.Context, _ *lease.Tenure) error {
+func (s *Service) openStreams(ctx context.Context) error {
+	open := func(js jetstream.JetStream, config jetstream.StreamConfig) error {
+		if _, err := streams.Ensure(ctx, js, config, s.log); err != nil {
+			return err
+		}
+		return streams.Limit(ctx, js, streamName, s.config.Storage.History.Bytes(), s.config.Storage.HistoryAge, s.log)
+	}
+	err := open(s.core.JS, jetstream.StreamConfig{
+		Name: streamName, Subjects: []string{subjectPrefix + ">"}, Replicas: s.config.Replicas,
+		AllowDirect: true, AllowAtomicPublish: true,
+	})
+	if err != nil {
+		return err
+	}
+	// The auditors' copy can always be made again from the first, so it is not synced to disk.
+	return open(s.audit.JS, jetstream.StreamConfig{
+		Name: streamName, PersistMode: jetstream.AsyncPersistMode, AllowDirect: true,
+		Mirror: &jetstream.StreamSource{Name: streamName, External: &jetstream.ExternalStream{
+			APIPrefix: auth.MirrorAPIPrefix, DeliverPrefix: auth.MirrorDeliverPrefix,
+		}},
+	})
+}
+
+func (s *Service) lead(ctx context.Context) error {
 	last, err := s.lastRecord(ctx)
 	if err != nil {
 		return err
 	}
+	end, err := s.journal.End(ctx)
+	if err != nil {
+		return err
+	}
+	if last.position.sequence > end {
+		return fmt.Errorf("%w: it ends at batch %d, and history was written from batch %d", journal.ErrDamaged, end, last.position.sequence)
+	}
+	s.end.Store(&last)
 	group, ctx := errgroup.WithContext(ctx)
-	batches := make(chan batch, 64) // when it is full, the follower waits
-	r := &recorder{resume: last.position, out: batches, done: ctx.Done()}
-	follower := journal.NewFollower(s.journal, journal.Observer{Event: r.event, Batch: r.batch})
 	server := bus.NewServer(ctx, s.edge.Conn, "", s.log)
 	bus.Route(server, bus.Client, "history-read", s.read, bus.EmptyBody)
-	group.Go(func() error { return follower.Run(ctx) })
-	group.Go(func() error { return s.write(ctx, last, batches) })
+	group.Go(func() error { return s.write(ctx, last) })
 	group.Go(server.Wait)
 	return group.Wait()
 }

@@ -2,7 +2,6 @@ package historywriter
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 
@@ -33,9 +32,19 @@ func (s *Service) read(ctx context.Context, _ ids.User, r *weftv1.ReadHistoryReq
 	if err != nil {
 		return nil, err
 	}
-	reply := &weftv1.ReadHistoryReply{Cursor: from.String()}
+	reply, unchecked := &weftv1.ReadHistoryReply{Cursor: from.String()}, r.GetCursor() != ""
 	return reply, s.stored.Until(ctx, key, bus.Wait(r.GetWaitMs()), func() (bool, error) {
+		end := *s.end.Load()
 		page, more, err := streams.Page(ctx, s.core.JS, streamName, subject, from.sequence)
+		if err == nil && unchecked {
+			unchecked, err = false, s.checkCursor(ctx, from) // afterwards, since retention may pass it at any time
+		}
+		if err != nil {
+			return false, err
+		}
+		if len(page) == 0 && end.sequence > from.sequence { // so that a reader of a quiet application keeps ahead of retention
+			from, reply.Cursor = end, end.String()
+		}
 		for _, msg := range page {
 			record, err := decode(msg)
 			if err != nil {
@@ -43,7 +52,7 @@ func (s *Service) read(ctx context.Context, _ ids.User, r *weftv1.ReadHistoryReq
 			}
 			reply.Records, reply.Cursor, reply.More = append(reply.Records, record), record.GetCursor(), more
 		}
-		return len(page) > 0, err
+		return len(page) > 0, nil
 	})
 }
 
@@ -57,28 +66,34 @@ func (s *Service) catchUp(ctx context.Context) error {
 }
 
 func (s *Service) startOf(ctx context.Context, r *weftv1.ReadHistoryRequest) (cursor, error) {
-	if r.GetCursor() == "" && !r.GetFromStart() {
-		return s.lastRecord(ctx)
-	}
-	if r.GetCursor() == "" {
+	switch {
+	case r.GetCursor() != "":
+		return check.ID("cursor", r.GetCursor(), parseCursor)
+	case r.GetFromStart():
 		return cursor{}, nil
 	}
-	from, err := check.ID("cursor", r.GetCursor(), parseCursor)
-	if err != nil || from.sequence == 0 {
-		return from, err
-	}
+	return *s.end.Load(), nil
+}
+
+// checkCursor refuses a cursor from which a reader would miss or repeat records.
+func (s *Service) checkCursor(ctx context.Context, from cursor) error {
 	stream, err := s.core.JS.Stream(ctx, streamName)
 	if err != nil {
-		return from, streams.Unavailable(err)
+		return streams.Unavailable(err)
 	}
-	if from.sequence > stream.CachedInfo().State.LastSeq {
-		return from, apierr.New(apierr.Stale, "cursor", "is past the end of history")
+	switch held := stream.CachedInfo().State; {
+	case from.sequence > held.LastSeq:
+		return apierr.New(apierr.Stale, "cursor", "is past the end of history")
+	case from.sequence+1 < held.FirstSeq:
+		return apierr.New(apierr.Stale, "cursor", "is too old: retention has removed the %d records after it", held.FirstSeq-from.sequence-1)
+	case from.sequence < held.FirstSeq || from.position == position{}:
+		return nil
 	}
 	msg, err := stream.GetMsg(ctx, from.sequence)
-	if errors.Is(err, jetstream.ErrMsgNotFound) || err == nil && cursorText(msg) != r.GetCursor() {
-		return from, apierr.New(apierr.Stale, "cursor", "belongs to another history than this cluster's")
+	if err == nil && cursorText(msg) != from.String() {
+		return apierr.New(apierr.Stale, "cursor", "belongs to another history than this cluster's")
 	}
-	return from, streams.Unavailable(err)
+	return streams.Unavailable(err)
 }
 
 // decode puts a stored record into the field of a HistoryRecord that has its type.

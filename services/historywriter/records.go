@@ -3,6 +3,7 @@ package historywriter
 import (
 	"time"
 
+	"go.uber.org/zap"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -15,47 +16,68 @@ import (
 
 // record is a start or finish record on its way to the stream.
 type record struct {
-	app      ids.App
-	kind     string // the end of its subject
-	data     proto.Message
-	position position
+	cursor
+	app  ids.App
+	kind string // the end of its subject
+	data proto.Message
 }
 
-// batch holds the records of one batch of the journal, which may be none.
+// batch is what one batch of the journal gives.
 type batch struct {
-	end     journal.Position
+	sequence uint64
+	made     uint64 // records, up to and with its own
+	records  []record
+	snapshot *journal.Snapshot // if one was due
+}
+
+// recorder makes records and snapshots from the journal. The same journal always gives the same records, and
+// the n-th is message n of the stream. That is how a writer resumes, even if retention has left it no record.
+type recorder struct {
+	out     chan<- batch
+	done    <-chan struct{}
+	cadence cadence
+	log     *zap.Logger
+
+	made    uint64
+	index   int // of the coming event
 	records []record
 }
 
-// recorder makes records from the events after resume. The same journal always gives the same records.
-type recorder struct {
-	resume position
-	out    chan<- batch
-	done   <-chan struct{}
-
-	next    position // of the coming event, but for its hash
-	records []record
+func (r *recorder) loaded(_ *state.State, head *journalpb.SnapshotHead) {
+	r.made, r.cadence.since = head.GetHistoryRecords(), 0
+	r.send(batch{sequence: head.GetSequence(), made: r.made})
 }
 
 func (r *recorder) event(s *state.State, event *journalpb.Event, change state.Change) {
-	r.next.epoch, r.next.sequence = s.Epoch, max(r.next.sequence, 1)
-	if r.next.sequence > r.resume.sequence || r.next.sequence == r.resume.sequence && r.next.index > r.resume.index {
-		recordsOf(s, event, change, func(kind string, data proto.Message) {
-			r.records = append(r.records, record{change.App.ID, kind, data, r.next})
-		})
-	}
-	r.next.index++
+	recordsOf(s, event, change, func(kind string, data proto.Message) {
+		r.made++
+		r.records = append(r.records, record{cursor{r.made, position{epoch: s.Epoch, index: r.index}}, change.App.ID, kind, data})
+	})
+	r.index++
 }
 
-func (r *recorder) batch(end journal.Position) {
-	for i := range r.records {
-		r.records[i].position.hash = shortHash(end)
+func (r *recorder) batch(s *state.State, end journal.Position, bytes int) {
+	b := batch{sequence: end.Sequence, made: r.made, records: r.records}
+	for i := range b.records {
+		b.records[i].position.sequence, b.records[i].position.hash = end.Sequence, shortHash(end)
 	}
+	if r.cadence.due(bytes) {
+		snapshot, err := journal.NewSnapshot(s, end, r.made)
+		if r.cadence.last, r.cadence.since = len(snapshot.Data), 0; err == nil {
+			b.snapshot = snapshot
+		} else {
+			r.log.Error("cannot make a snapshot, so the journal grows", zap.Error(err))
+		}
+	}
+	r.send(b)
+	r.index, r.records = 0, nil
+}
+
+func (r *recorder) send(b batch) {
 	select {
-	case r.out <- batch{end, r.records}:
+	case r.out <- b:
 	case <-r.done:
 	}
-	r.next, r.records = position{sequence: end.Sequence + 1}, nil
 }
 
 func recordsOf(s *state.State, event *journalpb.Event, change state.Change, add func(kind string, data proto.Message)) {

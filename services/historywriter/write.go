@@ -1,9 +1,10 @@
 package historywriter
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 
 	"github.com/nats-io/nats.go"
@@ -11,7 +12,6 @@ import (
 	"github.com/synadia-io/orbit.go/jetstreamext"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/weftrm/weft/services/internal/journal"
 	"github.com/weftrm/weft/services/internal/lease"
 	"github.com/weftrm/weft/services/internal/retry"
 	"github.com/weftrm/weft/services/internal/streams"
@@ -22,14 +22,20 @@ import (
 // write, which costs as much as several plain ones.
 const fewRecords = 4
 
-// lastRecord returns the end of history.
+// lastRecord returns the end of history. It has no position if retention has taken every record.
 func (s *Service) lastRecord(ctx context.Context) (last cursor, err error) {
 	err = retry.Do(ctx, s.log, "find the end of history", func(ctx context.Context) error {
 		stream, err := s.core.JS.Stream(ctx, streamName)
-		if err != nil || stream.CachedInfo().State.LastSeq == 0 {
+		if err != nil {
 			return err
 		}
-		msg, err := stream.GetMsg(ctx, stream.CachedInfo().State.LastSeq)
+		if last = (cursor{sequence: stream.CachedInfo().State.LastSeq}); stream.CachedInfo().State.Msgs == 0 {
+			return nil
+		}
+		msg, err := stream.GetMsg(ctx, last.sequence)
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
+			return nil
+		}
 		if err != nil {
 			return err
 		}
@@ -41,52 +47,34 @@ func (s *Service) lastRecord(ctx context.Context) (last cursor, err error) {
 	return last, err
 }
 
-// write stores the records after last. Those that gather during one write share the next.
-func (s *Service) write(ctx context.Context, last cursor, batches <-chan batch) (err error) {
-	resume := last.position
-	var (
-		b       batch    // the last that was taken
-		records []record // not yet stored
-	)
-	for {
-		for idle := len(records) == 0; idle || len(batches) > 0 && len(records) < streams.MaxAtomic; idle = false {
-			select {
-			case b = <-batches:
-			case <-ctx.Done():
-				return ctx.Err()
-			}
-			if b.end.Sequence == resume.sequence && shortHash(b.end) != resume.hash {
-				return fmt.Errorf("%w: batch %d is not the one that history was written from", journal.ErrDamaged, resume.sequence)
-			}
-			records = append(records, b.records...)
-		}
-		if len(records) > 0 {
-			n := nextWrite(records)
-			if last, err = s.store(ctx, last, records[:n]); err != nil {
-				return err
-			}
-			records = slices.Delete(records, 0, n) // the rest wait to fill the next write
-		}
-		if len(records) > 0 {
-			s.written.Store(records[0].position.sequence - 1)
-		} else {
-			s.written.Store(b.end.Sequence)
-		}
+// write stores the records after last, and the snapshots between them. Those that gather during one write share the next.
+func (s *Service) write(ctx context.Context, last cursor) error {
+	b := &s.backlog
+	err := cmp.Or(b.drop(last), s.relieve(ctx))
+	for err == nil {
+		s.end.Store(new(last))
+		s.written.Store(b.written())
 		s.stored.Wake("")
+		switch waiting := uint64(len(b.records)); {
+		case b.made > last.sequence+waiting:
+			return fmt.Errorf("%s has lost records: it ends at %d, and the journal has been purged through record %d", streamName, last.sequence, b.made-waiting)
+		case b.snapshot == nil && (waiting == 0 || len(b.batches) > 0 && waiting < streams.MaxAtomic):
+			err = b.take(ctx, last)
+		case waiting == 0:
+			if err = s.save(ctx, b.snapshot); err == nil {
+				b.snapshot = nil
+			}
+		default:
+			n := min(waiting, streams.MaxAtomic)
+			if n <= fewRecords {
+				n = 1
+			}
+			if last, err = s.store(ctx, last, b.records[:n]); err == nil {
+				err = b.drop(last)
+			}
+		}
 	}
-}
-
-// nextWrite returns how many of the records go in one write. The two of one event stay together, since
-// writing resumes after an event.
-func nextWrite(records []record) int {
-	n := min(len(records), streams.MaxAtomic-1)
-	if len(records) <= fewRecords {
-		n = 1
-	}
-	if n < len(records) && records[n].position == records[n-1].position {
-		n++
-	}
-	return n
+	return err
 }
 
 // store appends records after last, all or none. The fence is why no record appears twice.
@@ -103,7 +91,7 @@ func (s *Service) store(ctx context.Context, last cursor, records []record) (cur
 		apps[r.app] = true
 	}
 	messages[0].Header.Set(jetstream.ExpectedLastSeqHeader, strconv.FormatUint(last.sequence, 10))
-	next := cursor{last.sequence + uint64(len(records)), records[len(records)-1].position}
+	next := records[len(records)-1].cursor
 	err := retry.Do(ctx, s.log, "write history", func(ctx context.Context) (err error) {
 		if len(messages) == 1 {
 			_, err = s.core.JS.PublishMsg(ctx, messages[0])
@@ -113,7 +101,7 @@ func (s *Service) store(ctx context.Context, last cursor, records []record) (cur
 		if !streams.WrongSequence(err) {
 			return err
 		}
-		if end, err := s.lastRecord(ctx); err != nil || end == next { // an earlier try went through
+		if end, err := s.lastRecord(ctx); err != nil || end.sequence == next.sequence { // an earlier try went through
 			return err
 		}
 		return retry.Final(fmt.Errorf("%w: another writer has moved %s", lease.ErrStandDown, streamName))

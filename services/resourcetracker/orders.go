@@ -72,7 +72,7 @@ func (p *pushes) add(node *state.Node, o *weftv1.Order) {
 	last.bytes += proto.Size(o)
 }
 
-func (t *Tracker) flush(journal.Position) {
+func (t *Tracker) flush(*state.State, journal.Position, int) {
 	for _, p := range t.pushes.all {
 		t.send(p.node, p.message)
 	}

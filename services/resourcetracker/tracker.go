@@ -22,10 +22,11 @@ import (
 
 // Tracker is one copy of the service.
 type Tracker struct {
-	config host.Config
-	core   host.Core
-	edge   host.Edge
-	log    *zap.Logger
+	config  host.Config
+	core    host.Core
+	edge    host.Edge
+	monitor *host.Monitor
+	log     *zap.Logger
 
 	journal journal.Edge
 	live    *liveness.Watch[registration]
@@ -42,8 +43,8 @@ type registration struct {
 }
 
 // New starts nothing.
-func New(config host.Config, core host.Core, edge host.Edge, log *zap.Logger) *Tracker {
-	return &Tracker{config: config, core: core, edge: edge, log: log, live: liveness.New[registration](config.Timeouts.NodeExpiry)}
+func New(config host.Config, core host.Core, edge host.Edge, monitor *host.Monitor, log *zap.Logger) *Tracker {
+	return &Tracker{config: config, core: core, edge: edge, monitor: monitor, log: log, live: liveness.New[registration](config.Timeouts.NodeExpiry)}
 }
 
 // Run stands by and leads in turn, until ctx ends or the journal cannot be followed.
@@ -56,8 +57,9 @@ func (t *Tracker) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return journal.RunEdge(ctx, j, journal.Observer{Event: t.observe, Batch: t.flush}, func(ctx context.Context, edge journal.Edge) error {
+	return journal.RunEdge(ctx, j, journal.Observer{Loaded: t.loaded, Event: t.observe, Batch: t.flush}, func(ctx context.Context, edge journal.Edge) error {
 		t.journal = edge
+		t.monitor.Ready()
 		return l.Lead(ctx, t.lead)
 	})
 }
@@ -82,6 +84,18 @@ func (t *Tracker) lead(ctx context.Context, tenure *lease.Tenure) error {
 		t.live.Run(ctx, tenure.Unbroken, func(r registration) { t.expire(ctx, tenure.Term, r) })
 	})
 	return server.Wait()
+}
+
+func (t *Tracker) loaded(s *state.State, _ *journalpb.SnapshotHead) {
+	t.live.Clear()
+	for _, node := range s.Nodes {
+		if node.Running() {
+			t.live.Expect(registration{node.Name, node.Session})
+		}
+	}
+	if t.term.Load() != 0 {
+		t.announce(s)
+	}
 }
 
 func (t *Tracker) observe(s *state.State, event *journalpb.Event, change state.Change) {

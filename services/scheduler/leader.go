@@ -36,6 +36,7 @@ type leader struct {
 	handle   handleFunc
 	log      *zap.Logger
 
+	full      <-chan bool // whether the journal is, when that changes
 	questions <-chan question
 	resting   <-chan time.Time // not nil while questions must wait
 
@@ -88,6 +89,10 @@ func (l *leader) run(ctx context.Context, commands <-chan []journal.Queued, seal
 		case <-l.resting:
 			l.resting = nil
 		case l.queued = <-arrivals:
+		case full := <-l.full:
+			l.tick()
+			l.engine.SetFull(l.now, full)
+			l.collect()
 		case <-written:
 			writing = false
 		case <-due:
@@ -99,16 +104,16 @@ func (l *leader) run(ctx context.Context, commands <-chan []journal.Queued, seal
 
 func (l *leader) empty() bool { return len(l.batch.GetEvents())+len(l.batch.GetOutcomes()) == 0 }
 
-// tick sets the time of a batch. All its events share that, as they do when followers apply them.
+// tick sets the time of a batch that is still empty. All its events share that, as they do when followers apply them.
 func (l *leader) tick() {
-	l.now = state.Clock{Engine: l.start + l.tenure.Elapsed(), Wall: time.UnixMilli(time.Now().UnixMilli())}
+	if l.empty() {
+		l.now = state.Clock{Engine: l.start + l.tenure.Elapsed(), Wall: time.UnixMilli(time.Now().UnixMilli())}
+	}
 }
 
 // fill adds to the batch the commands that have arrived, and then what they let the engine place.
 func (l *leader) fill(commands <-chan []journal.Queued) {
-	if l.empty() {
-		l.tick()
-	}
+	l.tick()
 	for l.handled < budgetBytes {
 		if len(l.queued) == 0 && len(commands) > 0 {
 			l.queued = <-commands
@@ -146,7 +151,7 @@ func (l *leader) collect() (bytes int) {
 }
 
 func (l *leader) seal() *sealedBatch {
-	s := &sealedBatch{highest: map[ids.App]ids.ContainerNumber{}, ended: l.ended, batch: &journalpb.Batch{
+	s := &sealedBatch{highest: map[ids.App]ids.ContainerNumber{}, ended: l.ended, covered: l.covered, batch: &journalpb.Batch{
 		Term: uint64(l.tenure.Term), NextCommandSequence: l.covered.Sequence, NextCommandIndex: l.covered.Index,
 		TimeNs: int64(l.now.Engine), WallMs: l.now.Wall.UnixMilli(), Events: l.batch.GetEvents(), Outcomes: l.batch.GetOutcomes(),
 	}}

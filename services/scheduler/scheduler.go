@@ -3,10 +3,13 @@
 package scheduler
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
@@ -21,10 +24,12 @@ import (
 
 // Scheduler is one copy of the service.
 type Scheduler struct {
-	config host.Config
-	core   host.Core
-	edge   host.Edge
-	log    *zap.Logger
+	config  host.Config
+	core    host.Core
+	edge    host.Edge
+	monitor *host.Monitor
+	log     *zap.Logger
+	used    prometheus.Gauge
 
 	journal  *journal.Journal
 	ceilings *ceilings.Store
@@ -33,8 +38,14 @@ type Scheduler struct {
 }
 
 // New starts nothing.
-func New(config host.Config, core host.Core, edge host.Edge, log *zap.Logger) *Scheduler {
-	return &Scheduler{config: config, core: core, edge: edge, log: log, handle: (*engine.Engine).Handle}
+func New(config host.Config, core host.Core, edge host.Edge, monitor *host.Monitor, log *zap.Logger) *Scheduler {
+	metrics := promauto.With(monitor.Metrics)
+	metrics.NewGauge(prometheus.GaugeOpts{Name: "weft_journal_limit_bytes", Help: "What the journal may take. New work stops at 80% of it."}).
+		Set(float64(config.Storage.Journal.Bytes()))
+	return &Scheduler{
+		config: config, core: core, edge: edge, monitor: monitor, log: log, handle: (*engine.Engine).Handle,
+		used: metrics.NewGauge(prometheus.GaugeOpts{Name: "weft_journal_used_bytes", Help: "What the journal took when this copy, as the leader, last looked."}),
+	}
 }
 
 // Run stands by and leads in turn, until ctx ends or the journal cannot be followed.
@@ -55,41 +66,33 @@ func (s *Scheduler) Run(ctx context.Context) (err error) {
 // round follows the journal until this copy wins the lease, and then leads from that state. A leader's
 // state may be ahead of the journal, so each round builds a new one.
 func (s *Scheduler) round(ctx context.Context, l *lease.Lease) error {
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
-	following, stopFollowing := context.WithCancel(ctx)
-	follower, followed := journal.NewFollower(s.journal, journal.Observer{}), make(chan struct{})
-	go func() {
-		defer close(followed)
-		if err := follower.Run(following); following.Err() == nil {
-			fail(err)
-		}
-	}()
-	stop := func() { stopFollowing(); <-followed }
-	defer stop()
-
-	err := l.LeadOnce(ctx, func(ctx context.Context, tenure *lease.Tenure) error {
+	follower := journal.NewFollower(s.journal, journal.Observer{})
+	return lease.Standby(ctx, follower.Run, func(ctx context.Context, stopFollowing func()) error {
 		if err := follower.Sync(ctx); err != nil {
 			return err
 		}
-		stop()
-		if err := ctx.Err(); err != nil {
+		s.monitor.Ready()
+		return l.LeadOnce(ctx, func(ctx context.Context, tenure *lease.Tenure) error {
+			err := follower.Sync(ctx)
+			stopFollowing()
+			if err := cmp.Or(err, ctx.Err()); err != nil {
+				return err
+			}
+			st, end := follower.Take()
+			if err = s.lead(ctx, tenure, st, end); errors.Is(err, journal.ErrFenced) || errors.Is(err, ceilings.ErrMoved) {
+				return fmt.Errorf("%w: %w", lease.ErrStandDown, err)
+			}
 			return err
-		}
-		st, end := follower.Take()
-		err := s.lead(ctx, tenure, st, end)
-		if errors.Is(err, journal.ErrFenced) || errors.Is(err, ceilings.ErrMoved) {
-			return fmt.Errorf("%w: %w", lease.ErrStandDown, err)
-		}
-		return err
+		})
 	})
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	return err
 }
 
 func (s *Scheduler) lead(ctx context.Context, tenure *lease.Tenure, st *state.State, end journal.Position) error {
+	space := &space{journal: s.journal, limit: s.config.Storage.Journal.Bytes(), used: s.used, log: s.log, full: st.Full}
+	if err := s.journal.Limit(ctx, space.limit); err != nil {
+		return err
+	}
+	defer s.used.Set(0)
 	counter, err := s.ceilings.Load(ctx)
 	if err != nil {
 		return err
@@ -103,17 +106,17 @@ func (s *Scheduler) lead(ctx context.Context, tenure *lease.Tenure, st *state.St
 		}
 	}
 	commands, sealed, written := make(chan []journal.Queued, 16), make(chan *sealedBatch, 1), make(chan struct{}, 1)
-	questions := make(chan question)
-	w := &writer{journal: journal.NewWriter(s.journal, end), counter: counter}
+	questions, full := make(chan question), make(chan bool)
+	w := &writer{journal: journal.NewWriter(s.journal, end), counter: counter, space: space}
 	l := &leader{
 		engine: engine.New(st, floors, engine.Config{LaunchExpiry: s.config.Timeouts.LaunchExpiry}),
 		state:  st, tenure: tenure, start: st.Now.Engine, covered: end.Commands, ended: ended,
-		suspects: &s.suspects, handle: s.handle, questions: questions, log: s.log,
+		suspects: &s.suspects, handle: s.handle, full: full, questions: questions, log: s.log,
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.journal.ReadCommands(ctx, end.Commands, commands) })
 	group.Go(func() error { return s.serveWhy(ctx, questions) })
-	group.Go(func() error { return w.run(ctx, sealed, written) })
+	group.Go(func() error { return w.run(ctx, sealed, written, full) })
 	group.Go(func() error { return l.run(ctx, commands, sealed, written) })
 	return group.Wait()
 }

@@ -68,7 +68,8 @@ func (r *rig) background(run func(context.Context) error) (stop func()) {
 }
 
 func (r *rig) scheduler() *Scheduler {
-	return New(host.Config{Replicas: 1, Timeouts: host.Timeouts{Lease: time.Second, LaunchExpiry: time.Hour}}, r.core, host.Edge{Conn: r.core.Conn}, zap.NewNop())
+	config := host.Config{Replicas: 1, Storage: host.DefaultStorage(), Timeouts: host.Timeouts{Lease: time.Second, LaunchExpiry: time.Hour}}
+	return New(config, r.core, host.Edge{Conn: r.core.Conn}, host.NewMonitor(), zap.NewNop())
 }
 
 func (r *rig) do(command *journalpb.Command) *journalpb.Outcome {

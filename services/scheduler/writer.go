@@ -12,6 +12,7 @@ import (
 // sealedBatch is a batch that is ready, with what it means for the container-id counter.
 type sealedBatch struct {
 	batch   *journalpb.Batch
+	covered journal.CommandPosition
 	highest map[ids.App]ids.ContainerNumber
 	ended   []ids.App
 }
@@ -20,20 +21,31 @@ type sealedBatch struct {
 type writer struct {
 	journal *journal.Writer
 	counter *ceilings.Counter
+	space   *space
 }
 
-func (w *writer) run(ctx context.Context, sealed <-chan *sealedBatch, written chan<- struct{}) error {
-	for {
+// run tells the leader of each batch that is stored, and of each change in whether the journal is full.
+func (w *writer) run(ctx context.Context, sealed <-chan *sealedBatch, written chan<- struct{}, full chan<- bool) (err error) {
+	for told := w.space.full; err == nil; {
+		var changed chan<- bool
+		if told != w.space.full {
+			changed = full
+		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
+		case changed <- w.space.full:
+			told = w.space.full
+		case <-w.space.due:
+			err = w.space.measure(ctx)
 		case s := <-sealed:
-			if err := w.store(ctx, s); err != nil {
-				return err
+			if err = w.store(ctx, s); err == nil {
+				written <- struct{}{}
+				err = w.space.wrote(ctx, s.covered, journal.Size(s.batch))
 			}
-			written <- struct{}{}
 		}
 	}
+	return err
 }
 
 // store keeps this order so that, wherever it is cut off, every number in the journal is under a ceiling.

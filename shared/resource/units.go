@@ -18,6 +18,9 @@ const (
 	TiB        = 1024 * GiB
 )
 
+// Bytes returns the amount in bytes.
+func (m Memory) Bytes() int64 { return int64(m) << 20 }
+
 // Cores counts thousandths of a processor core. In JSON it is a number of cores, such as 0.5.
 type Cores int64
 

@@ -54,6 +54,8 @@ const (
 	Wait_QUEUED Wait_Cause = 12
 	// There is room, but it is waiting for its hosts or racks.
 	Wait_LOCALITY Wait_Cause = 13
+	// The journal is nearly full, and nothing is granted until it has room.
+	Wait_JOURNAL_FULL Wait_Cause = 14
 )
 
 // Enum value maps for Wait_Cause.
@@ -73,22 +75,24 @@ var (
 		11: "UNCOMMITTED",
 		12: "QUEUED",
 		13: "LOCALITY",
+		14: "JOURNAL_FULL",
 	}
 	Wait_Cause_value = map[string]int32{
-		"NONE":        0,
-		"NO_NODES":    1,
-		"TOO_LARGE":   2,
-		"NO_ROOM":     3,
-		"RESERVED":    4,
-		"PREEMPTING":  5,
-		"QUEUE_MAX":   6,
-		"USER_MAX":    7,
-		"MASTERS_MAX": 8,
-		"MAX_APPS":    9,
-		"NO_MASTER":   10,
-		"UNCOMMITTED": 11,
-		"QUEUED":      12,
-		"LOCALITY":    13,
+		"NONE":         0,
+		"NO_NODES":     1,
+		"TOO_LARGE":    2,
+		"NO_ROOM":      3,
+		"RESERVED":     4,
+		"PREEMPTING":   5,
+		"QUEUE_MAX":    6,
+		"USER_MAX":     7,
+		"MASTERS_MAX":  8,
+		"MAX_APPS":     9,
+		"NO_MASTER":    10,
+		"UNCOMMITTED":  11,
+		"QUEUED":       12,
+		"LOCALITY":     13,
+		"JOURNAL_FULL": 14,
 	}
 )
 
@@ -2476,7 +2480,7 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\bWhyReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12#\n" +
 	"\x05waits\x18\x02 \x03(\v2\r.weft.v1.WaitR\x05waits\x12\x18\n" +
-	"\aomitted\x18\x03 \x01(\x05R\aomitted\"\xec\x03\n" +
+	"\aomitted\x18\x03 \x01(\x05R\aomitted\"\xfe\x03\n" +
 	"\x04Wait\x12\x15\n" +
 	"\x06ask_id\x18\x01 \x01(\x03R\x05askId\x12!\n" +
 	"\fcontainer_id\x18\x02 \x01(\tR\vcontainerId\x12\x18\n" +
@@ -2485,7 +2489,7 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\x05cause\x18\x05 \x01(\x0e2\x13.weft.v1.Wait.CauseR\x05cause\x12\x16\n" +
 	"\x06reason\x18\x06 \x01(\tR\x06reason\x12\x16\n" +
 	"\x06remedy\x18\a \x01(\tR\x06remedy\x121\n" +
-	"\x14missed_opportunities\x18\b \x01(\x03R\x13missedOpportunities\"\xcf\x01\n" +
+	"\x14missed_opportunities\x18\b \x01(\x03R\x13missedOpportunities\"\xe1\x01\n" +
 	"\x05Cause\x12\b\n" +
 	"\x04NONE\x10\x00\x12\f\n" +
 	"\bNO_NODES\x10\x01\x12\r\n" +
@@ -2503,7 +2507,8 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\vUNCOMMITTED\x10\v\x12\n" +
 	"\n" +
 	"\x06QUEUED\x10\f\x12\f\n" +
-	"\bLOCALITY\x10\r\"\x89\x01\n" +
+	"\bLOCALITY\x10\r\x12\x10\n" +
+	"\fJOURNAL_FULL\x10\x0e\"\x89\x01\n" +
 	"\rLocalityCount\x12-\n" +
 	"\x05asked\x18\x01 \x01(\x0e2\x17.weft.v1.Locality.ValueR\x05asked\x12)\n" +
 	"\x03got\x18\x02 \x01(\x0e2\x17.weft.v1.Locality.ValueR\x03got\x12\x1e\n" +

@@ -24,6 +24,9 @@ type Config struct {
 	Node        NodeConfig
 }
 
+// MinJournal has room for the largest batch beside those that a purge leaves.
+const MinJournal = 16 * resource.MiB
+
 // Storage limits what the cluster keeps.
 type Storage struct {
 	Journal, History, Logs, Files resource.Memory

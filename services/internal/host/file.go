@@ -149,6 +149,9 @@ func (f *configFile) checkCluster() error {
 			return limit.Errorf("a size must be from 1 MiB to %v, not %v", maxStorage, limit.Value)
 		}
 	}
+	if s.Journal.Value < MinJournal {
+		return s.Journal.Errorf("the journal needs %v or more, not %v", MinJournal, s.Journal.Value)
+	}
 	for _, age := range []duration{s.HistoryAge, s.LogsAge} {
 		if age.Value < time.Second {
 			return age.Errorf("an age must be 1s or more, not %v", age.Value)

@@ -15,14 +15,19 @@ type Edge struct {
 	*Submitter
 }
 
-// RunEdge follows the journal and writes commands for as long as serve runs.
+// RunEdge follows the journal and writes commands for as long as serve runs. It calls serve once it has caught up.
 func RunEdge(ctx context.Context, j *Journal, observer Observer, serve func(context.Context, Edge) error) error {
 	follower := NewFollower(j, observer)
 	submitter := newSubmitter(follower)
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return follower.Run(ctx) })
 	group.Go(func() error { return submitter.run(ctx) })
-	group.Go(func() error { return serve(ctx, Edge{follower, submitter}) })
+	group.Go(func() error {
+		if err := follower.Sync(ctx); err != nil {
+			return err
+		}
+		return serve(ctx, Edge{follower, submitter})
+	})
 	return group.Wait()
 }
 

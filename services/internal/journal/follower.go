@@ -2,6 +2,7 @@ package journal
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -23,13 +24,18 @@ var (
 	ErrNewer   = errors.New("a newer version of Weft wrote the journal")
 )
 
-// Observer is how a service keeps its own data in step with the state. Either function may be nil.
-// Both are called with the follower's lock held, so they must not call the follower.
+// errMissing is damage only if no snapshot lies beyond it.
+var errMissing = errors.New("is missing")
+
+// Observer is how a service keeps its own data in step with the state. Any function may be nil.
+// All are called with the follower's lock held, so they must not call the follower.
 type Observer struct {
+	// Loaded is called when a snapshot has replaced the state: at the start, and after falling behind a purge.
+	Loaded func(s *state.State, head *journalpb.SnapshotHead)
 	// Event is called just after each event has been applied.
 	Event func(s *state.State, event *journalpb.Event, change state.Change)
-	// Batch is called after the last event of each batch.
-	Batch func(end Position)
+	// Batch is called after the last event of each batch, with its size.
+	Batch func(s *state.State, end Position, bytes int)
 }
 
 // Follower owns a service's copy of the state, and the one lock on it.
@@ -49,36 +55,80 @@ func NewFollower(j *Journal, observer Observer) *Follower {
 	return &Follower{journal: j, observer: observer, state: state.New()}
 }
 
-// Run folds in batches until ctx ends, or the journal cannot be followed.
-func (f *Follower) Run(ctx context.Context) error {
-	return f.journal.tail(ctx, EventStream, f.position.Sequence+1, func(sequence uint64, data []byte) error {
-		batch, err := f.decode(sequence, data)
-		if err != nil {
-			return err
+// Run starts from the last snapshot, and folds in batches until ctx ends or the journal cannot be followed.
+func (f *Follower) Run(ctx context.Context) (err error) {
+	for err == nil || errors.Is(err, errMissing) {
+		if loaded, loadErr := f.load(ctx); loadErr != nil || !loaded && err != nil {
+			return cmp.Or(loadErr, err)
 		}
-		end := Position{sequence, sha256.Sum256(data), CommandPosition{batch.GetNextCommandSequence(), batch.GetNextCommandIndex()}}
-		if err := f.apply(batch, end); err != nil {
-			return fmt.Errorf("batch %d of %s: %w", sequence, EventStream, err)
+		if err = f.checkEnd(ctx); err == nil {
+			err = f.journal.tail(ctx, EventStream, f.position.Sequence+1, f.fold)
 		}
-		if f.outcomes != nil {
-			f.outcomes(batch.GetOutcomes())
-		}
-		f.moved.Wake(struct{}{})
-		return nil
-	})
+	}
+	return err
+}
+
+// load takes the last snapshot, if that is ahead.
+func (f *Follower) load(ctx context.Context) (bool, error) {
+	snapshot, err := f.journal.LastSnapshot(ctx)
+	if snapshot == nil || snapshot.Head.GetSequence() <= f.position.Sequence {
+		return false, err
+	}
+	loaded, at, err := snapshot.Open()
+	if err != nil {
+		return false, err
+	}
+	defer f.moved.Wake(struct{}{})
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.state, f.position = loaded, at; f.observer.Loaded != nil {
+		f.observer.Loaded(loaded, snapshot.Head)
+	}
+	return true, nil
+}
+
+// checkEnd finds a loss at the end of the journal, which leaves no gap for reading to come upon.
+func (f *Follower) checkEnd(ctx context.Context) error {
+	end, err := f.journal.End(ctx)
+	switch {
+	case err != nil || end == f.position.Sequence:
+		return err
+	case end < f.position.Sequence:
+		return fmt.Errorf("%w: %s ends at batch %d, and a snapshot is of batch %d", ErrDamaged, EventStream, end, f.position.Sequence)
+	}
+	last, err := f.journal.message(ctx, EventStream, end)
+	if last == nil && err == nil {
+		return fmt.Errorf("%w: batch %d of %s, its last, %w", ErrDamaged, end, EventStream, errMissing)
+	}
+	return err
+}
+
+func (f *Follower) fold(sequence uint64, data []byte) error {
+	batch, err := f.decode(sequence, data)
+	if err != nil {
+		return err
+	}
+	end := Position{sequence, sha256.Sum256(data), CommandPosition{batch.GetNextCommandSequence(), batch.GetNextCommandIndex()}}
+	if err := f.apply(batch, end, len(data)+storedOverhead); err != nil {
+		return fmt.Errorf("batch %d of %s: %w", sequence, EventStream, err)
+	}
+	if f.outcomes != nil {
+		f.outcomes(batch.GetOutcomes())
+	}
+	f.moved.Wake(struct{}{})
+	return nil
 }
 
 func (f *Follower) decode(sequence uint64, data []byte) (*journalpb.Batch, error) {
 	if want := f.position.Sequence + 1; sequence != want {
-		return nil, fmt.Errorf("%w: batch %d of %s is missing, and the next is %d", ErrDamaged, want, EventStream, sequence)
+		return nil, fmt.Errorf("%w: batch %d of %s %w, and the next is %d", ErrDamaged, want, EventStream, errMissing, sequence)
 	}
 	batch := new(journalpb.Batch)
 	if err := proto.Unmarshal(data, batch); err != nil {
 		return nil, fmt.Errorf("%w: batch %d of %s: %w", ErrDamaged, sequence, EventStream, err)
 	}
-	if batch.GetFormat() > Format {
-		return nil, fmt.Errorf("%w: batch %d has format level %d, and this version reads up to %d; upgrade this service",
-			ErrNewer, sequence, batch.GetFormat(), Format)
+	if err := checkFormat(batch.GetFormat(), "batch", sequence); err != nil {
+		return nil, err
 	}
 	if batch.GetFormat() == 0 || !bytes.Equal(batch.GetPreviousHash(), f.position.link()) {
 		return nil, fmt.Errorf("%w: batch %d of %s does not follow from the batch before it", ErrDamaged, sequence, EventStream)
@@ -94,7 +144,7 @@ func (p Position) link() []byte {
 	return p.Hash[:]
 }
 
-func (f *Follower) apply(batch *journalpb.Batch, end Position) error {
+func (f *Follower) apply(batch *journalpb.Batch, end Position, bytes int) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.state.Now = state.Clock{Engine: time.Duration(batch.GetTimeNs()), Wall: time.UnixMilli(batch.GetWallMs())}
@@ -109,7 +159,7 @@ func (f *Follower) apply(batch *journalpb.Batch, end Position) error {
 	}
 	f.position = end
 	if f.observer.Batch != nil {
-		f.observer.Batch(end)
+		f.observer.Batch(f.state, end, bytes)
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-// Package journal owns the two streams that every decision goes through.
+// Package journal owns the two streams that every decision goes through, and the snapshots that keep them short.
 //
 // Edge services append commands with a [Submitter]. The scheduler reads them, and appends batches of
 // events with a [Writer]. Every service folds those into its own state with a [Follower].
@@ -7,6 +7,7 @@ package journal
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -25,10 +26,14 @@ const (
 	CommandSubject = "weft.commands"
 	EventStream    = "WEFT_EVENTS"
 	EventSubject   = "weft.events"
+	SnapshotStream = "WEFT_SNAPSHOTS"
 )
 
 // readAhead bounds what a reader of a stream buffers. It is above the largest message.
 const readAhead = 16 << 20
+
+// storedOverhead is about what a batch takes in its stream beyond its body: subject, fence and framing.
+const storedOverhead = 96
 
 // Journal is a handle on the streams.
 type Journal struct {
@@ -51,7 +56,7 @@ type CommandPosition struct {
 
 // Open makes the streams if they are missing. It waits for NATS.
 func Open(ctx context.Context, js jetstream.JetStream, replicas int, log *zap.Logger) (*Journal, error) {
-	for name, subject := range map[string]string{CommandStream: CommandSubject, EventStream: EventSubject} {
+	for name, subject := range map[string]string{CommandStream: CommandSubject, EventStream: EventSubject, SnapshotStream: snapshotSubjects} {
 		config := jetstream.StreamConfig{Name: name, Subjects: []string{subject}, Replicas: replicas, Discard: jetstream.DiscardNew}
 		if _, err := streams.Ensure(ctx, js, config, log); err != nil {
 			return nil, err
@@ -61,15 +66,48 @@ func Open(ctx context.Context, js jetstream.JetStream, replicas int, log *zap.Lo
 }
 
 // End returns the sequence of the last batch.
-func (j *Journal) End(ctx context.Context) (sequence uint64, err error) {
-	err = retry.Do(ctx, j.log, "find the end of the journal", func(ctx context.Context) error {
-		stream, err := j.js.Stream(ctx, EventStream)
+func (j *Journal) End(ctx context.Context) (uint64, error) {
+	held, err := j.held(ctx, EventStream)
+	return held.LastSeq, err
+}
+
+func (j *Journal) held(ctx context.Context, name string) (held jetstream.StreamState, err error) {
+	err = retry.Do(ctx, j.log, "look at "+name, func(ctx context.Context) error {
+		stream, err := j.js.Stream(ctx, name)
 		if err == nil {
-			sequence = stream.CachedInfo().State.LastSeq
+			held = stream.CachedInfo().State
 		}
 		return err
 	})
-	return sequence, err
+	return held, err
+}
+
+// message returns nil if the stream does not have it.
+func (j *Journal) message(ctx context.Context, name string, sequence uint64) (*jetstream.RawStreamMsg, error) {
+	return j.get(ctx, name, func(ctx context.Context, stream jetstream.Stream) (*jetstream.RawStreamMsg, error) {
+		return stream.GetMsg(ctx, sequence)
+	})
+}
+
+func (j *Journal) get(ctx context.Context, name string, get func(context.Context, jetstream.Stream) (*jetstream.RawStreamMsg, error)) (msg *jetstream.RawStreamMsg, err error) {
+	err = retry.Do(ctx, j.log, "read "+name, func(ctx context.Context) error {
+		stream, err := j.js.Stream(ctx, name)
+		if err == nil {
+			msg, err = get(ctx, stream)
+		}
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
+			return nil
+		}
+		return err
+	})
+	return msg, err
+}
+
+func checkFormat(format uint32, what string, sequence uint64) error {
+	if format > Format {
+		return fmt.Errorf("%w: %s %d has format level %d, and this version reads up to %d; upgrade this service", ErrNewer, what, sequence, format, Format)
+	}
+	return nil
 }
 
 // tail gives take each message of a stream from a sequence on, until take fails or ctx ends.

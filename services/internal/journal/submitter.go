@@ -13,6 +13,7 @@ import (
 	"github.com/weftrm/weft/services/internal/lease"
 	"github.com/weftrm/weft/services/internal/retry"
 	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/internal/streams"
 	"github.com/weftrm/weft/shared/apierr"
 )
 
@@ -122,6 +123,9 @@ func (s *Submitter) write(ctx context.Context, commands []*journalpb.Command) {
 		return
 	}
 	failure := apierr.Proto(apierr.New(apierr.Unavailable, "", "the request may or may not have been stored (%v); send it again", err))
+	if streams.Full(err) {
+		failure = apierr.Proto(apierr.New(apierr.Unavailable, "", "%s is full of requests that wait for the scheduler; check that one runs, and send this again", CommandStream))
+	}
 	outcomes := make([]*journalpb.Outcome, len(commands))
 	for i, command := range commands {
 		outcomes[i] = &journalpb.Outcome{Ticket: command.GetTicket(), Error: failure}

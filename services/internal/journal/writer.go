@@ -28,6 +28,9 @@ type Writer struct {
 // NewWriter returns a writer that goes on from end.
 func NewWriter(j *Journal, end Position) *Writer { return &Writer{journal: j, end: end} }
 
+// Size returns about how many bytes of its stream a batch takes.
+func Size(batch *journalpb.Batch) int { return proto.Size(batch) + storedOverhead }
+
 // Append chains a batch to the last, and returns once it is on disk. It waits out an outage.
 // After an error the writer, and any state that includes the batch, must be dropped.
 func (w *Writer) Append(ctx context.Context, batch *journalpb.Batch) error {

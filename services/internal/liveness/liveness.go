@@ -48,6 +48,13 @@ func (w *Watch[K]) Forget(speaker K) {
 	delete(w.heard, speaker)
 }
 
+// Clear stops watching every speaker.
+func (w *Watch[K]) Clear() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	clear(w.heard)
+}
+
 // Run calls expire for each silent speaker, again and again until it is forgotten or ctx ends.
 // listening says for how long the caller has been able to hear without a break.
 func (w *Watch[K]) Run(ctx context.Context, listening func() time.Duration, expire func(K)) {

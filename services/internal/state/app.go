@@ -45,7 +45,8 @@ type App struct {
 
 	Containers    Ordered[ids.ContainerNumber, Container]
 	LastContainer ids.ContainerNumber
-	Running       int32 // live containers, other than masters
+	Running       int32   // live containers, other than masters
+	Hosts         NodeSet // the nodes that have had any of its containers
 	Sums
 	Account Account
 
@@ -126,11 +127,20 @@ func (s *State) submitApp(e *journalpb.AppSubmitted) (Change, error) {
 	if err != nil || queue == nil || AppNumber(e.GetApp()) <= s.LastApp {
 		return Change{}, fmt.Errorf("application %d is malformed, or not above application %d", e.GetApp(), s.LastApp)
 	}
-	app := &App{
-		ID:   ids.App{Cluster: s.Cluster, Number: e.GetApp()},
+	app := newApp(s.Cluster, e, queue)
+	app.SubmittedAt, app.Submitted = s.Now.Wall, s.Now.Engine
+	app.countInQueue(1)
+	s.LastApp = app.Number()
+	s.Apps.add(app.Number(), app)
+	s.Submissions.add(Submission{app.User, submission}, app.ID, s.Now.Engine)
+	return Change{App: app}, nil
+}
+
+func newApp(cluster int64, e *journalpb.AppSubmitted, queue *Queue) *App {
+	return &App{
+		ID:   ids.App{Cluster: cluster, Number: e.GetApp()},
 		User: ids.User(e.GetUser()), Name: e.GetName(), Type: e.GetType(), Tags: e.GetTags(),
-		Queue: queue, Priority: e.GetPriority(), SubmittedAt: s.Now.Wall, Submitted: s.Now.Engine,
-		Asks: map[ids.Ask]*Ask{},
+		Queue: queue, Priority: e.GetPriority(), Asks: map[ids.Ask]*Ask{},
 		Settings: Settings{
 			MaxAttempts: e.GetMaxAttempts(), KeepContainers: e.GetKeepContainers(), Pack: e.GetPack(),
 			Unmanaged: e.GetMasterLaunch() == nil, MasterLaunch: e.GetMasterLaunch(),
@@ -138,11 +148,6 @@ func (s *State) submitApp(e *journalpb.AppSubmitted) (Change, error) {
 			FailureWindow: Millis(e.GetFailureWindowMs()), MaxLifetime: Millis(e.GetMaxLifetimeMs()), StartDeadline: Millis(e.GetStartDeadlineMs()),
 		},
 	}
-	app.countInQueue(1)
-	s.LastApp = app.Number()
-	s.Apps.add(app.Number(), app)
-	s.Submissions.add(Submission{app.User, submission}, app.ID, s.Now.Engine)
-	return Change{App: app}, nil
 }
 
 // Millis reads a duration as messages hold it.

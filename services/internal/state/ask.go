@@ -135,12 +135,16 @@ func (a *Ask) Event() *journalpb.AskAdded {
 	}
 }
 
-func (s *State) addAsk(app *App, e *journalpb.AskAdded) (Change, error) {
-	ask := &Ask{
+func newAsk(app *App, e *journalpb.AskAdded, now time.Duration) *Ask {
+	return &Ask{
 		App: app, ID: ids.Ask(e.GetAsk()), Count: e.GetCount(), Size: VectorOf(e.GetSize()), Priority: e.GetPriority(),
 		Hosts: e.GetHosts(), Launch: e.GetLaunch(), Instances: e.GetInstances(), Replace: e.GetReplace(),
-		Placement: e.GetPlacement(), WaitingSince: s.Now.Engine,
+		Placement: e.GetPlacement(), WaitingSince: now,
 	}
+}
+
+func (s *State) addAsk(app *App, e *journalpb.AskAdded) (Change, error) {
+	ask := newAsk(app, e, s.Now.Engine)
 	if app.Account.FirstGrant == nil && app.Pending == 0 {
 		app.Account.FirstAsk = s.Now.Engine
 	}

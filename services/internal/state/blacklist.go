@@ -23,6 +23,11 @@ func (b *Blacklist) Bars(node *Node) bool { return b.hosts[string(node.Name)] ||
 func (b *Blacklist) BarsRack(rack string) bool { return b.racks[rack] }
 
 func (*State) setBlacklist(app *App, e *journalpb.BlacklistSet) (Change, error) {
+	app.Blacklist = newBlacklist(e.GetBlacklist())
+	return Change{}, nil
+}
+
+func newBlacklist(list *weftv1.Blacklist) Blacklist {
 	set := func(names []string) map[string]bool {
 		members := make(map[string]bool, len(names))
 		for _, name := range names {
@@ -30,7 +35,5 @@ func (*State) setBlacklist(app *App, e *journalpb.BlacklistSet) (Change, error) 
 		}
 		return members
 	}
-	list := e.GetBlacklist()
-	app.Blacklist = Blacklist{list, list.GetSerial(), set(list.GetHosts()), set(list.GetRacks())}
-	return Change{}, nil
+	return Blacklist{list, list.GetSerial(), set(list.GetHosts()), set(list.GetRacks())}
 }

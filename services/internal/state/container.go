@@ -131,6 +131,7 @@ func (s *State) grantContainer(app *App, e *journalpb.ContainerGranted) (Change,
 	}
 	app.LastContainer = number
 	app.Containers.add(number, c)
+	app.Hosts.add(node)
 	node.add(c)
 	if ask.Launch != nil {
 		c.launch(ask.Launch, e.GetQueued())

@@ -13,6 +13,19 @@ import (
 // NodeNumber is a node's place in State.Nodes.
 type NodeNumber int32
 
+// NodeSet has a bit for each node, by number.
+type NodeSet []byte
+
+// Has reports whether a node, which may be nil, is in the set.
+func (s NodeSet) Has(n *Node) bool {
+	return n != nil && int(n.Number/8) < len(s) && s[n.Number/8]&(1<<(n.Number%8)) != 0
+}
+
+func (s *NodeSet) add(n *Node) {
+	*s = append(*s, make([]byte, max(int(n.Number/8)+1-len(*s), 0))...)
+	(*s)[n.Number/8] |= 1 << (n.Number % 8)
+}
+
 // Session counts a node's registrations, so that a late request of an earlier one can be told.
 type Session uint64
 

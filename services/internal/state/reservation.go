@@ -39,10 +39,14 @@ func (s *State) reserve(app *App, e *journalpb.Reserved) (Change, error) {
 	}
 	s.LastReservation++
 	r := &Reservation{s.LastReservation, ask, node, node.Partition, e.GetPromised(), s.Now.Engine}
-	app.Reservations.add(r.Number, r)
-	ask.Reservations, node.Reservations = append(ask.Reservations, r), append(node.Reservations, r)
-	r.count(1)
+	r.add()
 	return Change{Ask: ask, Node: node, Reservation: r}, nil
+}
+
+func (r *Reservation) add() {
+	r.Ask.App.Reservations.add(r.Number, r)
+	r.Ask.Reservations, r.Node.Reservations = append(r.Ask.Reservations, r), append(r.Node.Reservations, r)
+	r.count(1)
 }
 
 func (s *State) unreserve(app *App, e *journalpb.Unreserved) (Change, error) {

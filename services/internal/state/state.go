@@ -1,7 +1,7 @@
 // Package state owns what the journal says: applications, asks, containers, nodes and their sums.
 //
 // Only [State.Apply] writes it, and Apply decides nothing, so policy can change without changing what
-// stored events mean. Fields are exported to be read. There are no locks here: see journal.Follower.
+// stored events mean. [Load] builds the same state from a snapshot. Fields are exported to be read. There are no locks here: see journal.Follower.
 package state
 
 import (
@@ -27,6 +27,7 @@ type State struct {
 	Epoch   uint32
 	Cluster int64 // 0 until the first epoch has started
 	Terms   map[journalpb.Role]Term
+	Full    bool // the journal has room only for what lets work end
 
 	PastEpochs []PastEpoch // oldest first
 
@@ -137,6 +138,8 @@ func (s *State) Apply(event *journalpb.Event) (Change, error) { //nolint:funlen 
 		s.ConfigVersion++
 	case *journalpb.Event_ResourceDeclared:
 		s.Resources = append(s.Resources, kind.ResourceDeclared.GetName())
+	case *journalpb.Event_SpaceChanged:
+		s.Full = kind.SpaceChanged.GetFull()
 	case *journalpb.Event_TermStarted:
 		s.Terms[kind.TermStarted.GetRole()] = Term(kind.TermStarted.GetTerm())
 	case *journalpb.Event_EpochStarted:

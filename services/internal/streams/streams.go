@@ -1,9 +1,12 @@
-// Package streams owns what services do alike with JetStream: making a store, and reading a page of one.
+// Package streams owns what services do alike with JetStream: making a store, bounding it, and reading a page of it.
 package streams
 
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/synadia-io/orbit.go/jetstreamext"
@@ -19,6 +22,32 @@ const MaxAtomic = 1000
 // Ensure makes a stream if it is missing, and leaves one that exists as it is. It waits for NATS.
 func Ensure(ctx context.Context, js jetstream.JetStream, config jetstream.StreamConfig, log *zap.Logger) (jetstream.Stream, error) {
 	return ensure(ctx, log, config.Name, config, js.Stream, js.CreateStream, jetstream.ErrStreamNotFound)
+}
+
+// Limit bounds a stream by size and, unless age is 0, by age. NATS meets a lower limit by dropping the oldest
+// messages, so a stream that must lose none keeps its old limit for as long as it does not fit the new.
+func Limit(ctx context.Context, js jetstream.JetStream, name string, bytes int64, age time.Duration, log *zap.Logger) error {
+	return retry.Do(ctx, log, "set the limits of "+name, func(ctx context.Context) error {
+		stream, err := js.Stream(ctx, name)
+		if err != nil {
+			return err
+		}
+		config, held := stream.CachedInfo().Config, int64(stream.CachedInfo().State.Bytes)
+		if config.MaxBytes == bytes && config.MaxAge == age {
+			return nil
+		}
+		if raised := config.MaxBytes > 0 && bytes > config.MaxBytes; config.Discard == jetstream.DiscardNew && !raised && held > bytes/10*9 {
+			log.Warn("a stream holds too much for its new limit, and keeps the old until a later start", zap.String("stream", name), zap.Int64("bytes", held))
+			return nil
+		}
+		if config.MaxBytes, config.MaxAge = bytes, age; age > 0 {
+			config.Duplicates = min(config.Duplicates, age)
+		}
+		if _, err = js.UpdateStream(ctx, config); hasCode(err, errNoStorage) {
+			return retry.Final(fmt.Errorf("the disk of NATS cannot hold %d MiB for %s beside the other streams; lower the sizes under storage: %w", bytes>>20, name, err))
+		}
+		return err
+	})
 }
 
 // EnsureBucket is [Ensure] for a key-value bucket.
@@ -77,7 +106,17 @@ func Unavailable(err error) error {
 }
 
 // WrongSequence reports whether a fenced write was refused because the stream had moved.
-func WrongSequence(err error) bool {
+func WrongSequence(err error) bool { return hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence) }
+
+// Full reports whether a write was refused because the stream is at its limit.
+func Full(err error) bool {
+	return hasCode(err, errNotStored) && strings.Contains(err.Error(), "maximum bytes")
+}
+
+// Codes of the server that the client library has no names for.
+const errNoStorage, errNotStored jetstream.ErrorCode = 10047, 10077
+
+func hasCode(err error, code jetstream.ErrorCode) bool {
 	api, ok := errors.AsType[*jetstream.APIError](err)
-	return ok && api.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence
+	return ok && api.ErrorCode == code
 }

@@ -28,6 +28,16 @@ func (s *Set[K]) Wake(key K) {
 	}
 }
 
+// WakeAll is [Set.Wake] for every key.
+func (s *Set[K]) WakeAll() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, sig := range s.waiting {
+		close(sig.changed)
+	}
+	clear(s.waiting)
+}
+
 // Until calls look, and again after each Wake of key, until it is done or fails. It also returns, with
 // no error, when the wait is over. A Wake during a look is not missed.
 func (s *Set[K]) Until(ctx context.Context, key K, wait time.Duration, look func() (done bool, err error)) error {

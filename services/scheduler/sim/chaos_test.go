@@ -7,13 +7,15 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	"github.com/weftrm/weft/services/internal/state"
 	"github.com/weftrm/weft/shared/ids"
 )
 
 // chaos is a checked engine in a bad world. Commands come again, nodes are slow to report, steps are cut
-// short and picked up later, and the scheduler is replaced between any two steps.
+// short and picked up later, the journal fills, and the scheduler is replaced between any two steps.
 type chaos struct {
 	*checked
 	dice
@@ -26,6 +28,7 @@ type chaos struct {
 	recent  []datedCommand
 	delayed []datedCommand // in order of time
 	resume  time.Duration  // when a step that was cut short goes on, if it is not 0
+	room    time.Duration  // when a journal that is full has room again
 }
 
 type batch struct {
@@ -73,11 +76,40 @@ func (c *chaos) maybeRestart(now time.Duration) error {
 		ceilings[app.ID] = app.LastContainer + ids.ContainerNumber(c.IntN(100))
 	}
 	err := c.sameAsReplayed()
+	if c.chance(0.5) && err == nil {
+		replayed, err = throughSnapshot(c.state)
+	}
+	if err != nil {
+		return err
+	}
 	c.lead(replayed, ceilings, now)
-	return err
+	if c.chance(0.3) {
+		c.engine.SetFull(clock(now), true)
+		c.room = now + c.seconds(1, 20)
+	}
+	return nil
+}
+
+func throughSnapshot(s *state.State) (*state.State, error) {
+	saved := new(journalpb.SavedState)
+	data, err := proto.Marshal(s.Save())
+	if err := cmp.Or(err, proto.Unmarshal(data, saved)); err != nil {
+		return nil, err
+	}
+	loaded, err := state.Load(saved)
+	if err != nil {
+		return nil, err
+	}
+	if at := difference(s, loaded); at != "" {
+		return nil, fmt.Errorf("the state differs from its snapshot at %s", at)
+	}
+	return loaded, nil
 }
 
 func (c *chaos) deliver(now time.Duration, command *journalpb.Command) (*journalpb.Outcome, []*journalpb.Event, error) {
+	if command.GetSubmit() != nil || len(command.GetAllocate().GetAsks()) > 0 { // simulated masters do not wait for room
+		c.engine.SetFull(clock(now), false)
+	}
 	outcome, events, err := c.checked.handle(now, command)
 	c.record(now, events)
 	return outcome, events, err
@@ -104,7 +136,9 @@ func (c *chaos) handle(now time.Duration, command *journalpb.Command) (*journalp
 	return outcome, events, cmp.Or(restartErr, err)
 }
 
-func changesWork(e *journalpb.Event) bool { return e.GetTermStarted() == nil }
+func changesWork(e *journalpb.Event) bool {
+	return e.GetTermStarted() == nil && e.GetSpaceChanged() == nil
+}
 
 // repeat sends a command that has been applied. It must change nothing, unless it has a resize, which
 // may have been refused the first time.
@@ -113,7 +147,7 @@ func (c *chaos) repeat(now time.Duration, old datedCommand) ([]*journalpb.Event,
 		return nil, nil
 	}
 	_, events, err := c.deliver(now, old.Command)
-	if len(events) > 0 && len(old.GetAllocate().GetResizes()) == 0 {
+	if slices.ContainsFunc(events, changesWork) && len(old.GetAllocate().GetResizes()) == 0 {
 		err = fmt.Errorf("sent again, %v has the events %v", old.Command, events)
 	}
 	return events, err
@@ -131,6 +165,9 @@ func (c *chaos) schedule(now time.Duration, _ int) ([]*journalpb.Event, bool, er
 		_, events, err := c.deliver(now, command)
 		return events, true, err
 	}
+	if now >= c.room {
+		c.engine.SetFull(clock(now), false)
+	}
 	events, more, err := c.checked.schedule(now, c.maxEvents)
 	c.record(now, events)
 	if c.resume = 0; more && c.chance(c.lags) {
@@ -144,6 +181,9 @@ func (c *chaos) deadline() (time.Duration, bool) {
 		return c.resume, true
 	}
 	at, ok := c.checked.deadline()
+	if c.state.Full && (!ok || c.room < at) {
+		at, ok = c.room, true
+	}
 	if len(c.delayed) > 0 && (!ok || c.delayed[0].at < at) {
 		return c.delayed[0].at, true
 	}

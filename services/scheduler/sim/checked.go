@@ -2,12 +2,8 @@ package sim
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"reflect"
 	"time"
-
-	"google.golang.org/protobuf/proto"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
@@ -94,10 +90,9 @@ func checkWaits(app *state.App, reply *weftv1.WhyReply) error {
 
 // sameAsReplayed compares every field of the live state with the one that the events alone give.
 func (c *checked) sameAsReplayed() error {
-	// Each state makes its own first configuration, and protobuf marks a message that it has looked at.
 	c.judge.state.Now = c.state.Now
-	if !proto.Equal(c.state.Config, c.judge.state.Config) || !reflect.DeepEqual(c.state, c.judge.state) {
-		return errors.New("the live state differs from the replayed one")
+	if at := difference(c.state, c.judge.state); at != "" {
+		return fmt.Errorf("the live state differs from the replayed one at %s", at)
 	}
 	return nil
 }

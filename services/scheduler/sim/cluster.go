@@ -25,7 +25,7 @@ type cluster interface {
 const clusterID = 1
 
 func clock(now time.Duration) state.Clock {
-	return state.Clock{Engine: now, Wall: time.UnixMilli(clusterID).Add(now)}
+	return state.Clock{Engine: now, Wall: time.UnixMilli(clusterID + now.Milliseconds())}
 }
 
 type bare struct {

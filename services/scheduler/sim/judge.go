@@ -63,6 +63,9 @@ func (j *judge) event(event *journalpb.Event) error {
 			j.owed[change.Ask], j.hosts[change.Ask] = change.Ask.Count, change.Ask.Hosts
 		}
 	case *journalpb.Event_ContainerGranted:
+		if j.state.Full {
+			return fmt.Errorf("%s is granted while the journal is full", c.ID())
+		}
 		return cmp.Or(j.counted(c), j.placed(c), j.strict(c), j.withinLimits(c, c.Guaranteed()), started(c))
 	case *journalpb.Event_ContainerLaunched, *journalpb.Event_ContainerStarted:
 		return started(c)

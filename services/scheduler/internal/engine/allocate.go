@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"cmp"
+
 	"google.golang.org/protobuf/proto"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
@@ -26,7 +28,7 @@ func (e *Engine) allocate(c *journalpb.Allocate, outcome *journalpb.Outcome) err
 	if err != nil {
 		return err
 	}
-	if err := vetContainers(app, c); err != nil {
+	if err := cmp.Or(e.state.RoomForAsks(len(asks)), vetContainers(app, c)); err != nil {
 		return err
 	}
 	if err := e.holdings.vet(app.User, "", addedBytes(app, c, asks)); err != nil {

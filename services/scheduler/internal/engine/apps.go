@@ -36,6 +36,9 @@ func (e *Engine) submit(c *journalpb.Submit, outcome *journalpb.Outcome) error {
 		outcome.ApplicationId = id.String()
 		return nil
 	}
+	if err := e.state.RoomForApp(submission); err != nil {
+		return err
+	}
 	queue, err := queues.Destination(e.state, c.GetCaller(), r.GetQueue())
 	if err != nil {
 		return err

@@ -91,6 +91,13 @@ func (e *Engine) Lead(now state.Clock, term state.Term) error {
 	return nil
 }
 
+// SetFull stops new work, so that the rest of the journal is left for ends, or lets it go on.
+func (e *Engine) SetFull(now state.Clock, full bool) {
+	if e.state.Now = now; full != e.state.Full {
+		e.emit(&journalpb.Event{Kind: &journalpb.Event_SpaceChanged{SpaceChanged: &journalpb.SpaceChanged{Full: full}}})
+	}
+}
+
 // Handle applies a command, or refuses it and changes nothing. It places nothing: [Engine.Schedule] does.
 func (e *Engine) Handle(now state.Clock, command *journalpb.Command) *journalpb.Outcome {
 	e.state.Now = now

@@ -24,8 +24,7 @@ func (e *Engine) Schedule(now state.Clock, maxEvents int) (more bool) {
 	e.refresh()
 	e.beginPass()
 	for len(e.pending) < maxEvents {
-		if !e.fireTimer() && !e.sweepStep() && !e.admit() && !e.reviewStep() && !e.placeHolder() && !e.place() && !e.offerIdleRoom() &&
-			!e.settleStep() && !e.placeOpportunistic() && !e.preemptStep() {
+		if !e.step() {
 			e.endPass()
 			e.armPreemption()
 			return false
@@ -34,10 +33,18 @@ func (e *Engine) Schedule(now state.Clock, maxEvents int) (more bool) {
 	return true
 }
 
+func (e *Engine) step() bool {
+	if e.state.Full {
+		return e.fireTimer() || e.sweepStep() || e.settleStep()
+	}
+	return e.fireTimer() || e.sweepStep() || e.admit() || e.reviewStep() || e.placeHolder() || e.place() || e.offerIdleRoom() ||
+		e.settleStep() || e.placeOpportunistic() || e.preemptStep()
+}
+
 // NextDeadline returns the engine time at which Schedule may have work, even with no command.
 func (e *Engine) NextDeadline() (time.Duration, bool) {
 	_, at, ok := e.timers.Next()
-	if p := e.preemption; p.armed && (!ok || p.at < at) {
+	if p := e.preemption; p.armed && !e.state.Full && (!ok || p.at < at) {
 		return p.at, true
 	}
 	return at, ok

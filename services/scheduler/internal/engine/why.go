@@ -71,6 +71,9 @@ func (e *Engine) Why(id ids.App) (*weftv1.WhyReply, error) {
 }
 
 func (e *Engine) explain(ask *state.Ask) explanation {
+	if e.state.Full {
+		return explanation{weftv1.Wait_JOURNAL_FULL, state.FullCause, state.FullRemedy}
+	}
 	if onHold(ask) {
 		return e.explainHold(ask.App)
 	}

@@ -1,0 +1,79 @@
+package historywriter
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/weftrm/weft/services/internal/journal"
+	"github.com/weftrm/weft/services/internal/retry"
+)
+
+// trailEvery is how often a standby looks at how far the leader has come.
+const trailEvery = 250 * time.Millisecond
+
+// backlog is what the journal has given, and history is not known to hold. It passes between the standby's
+// goroutine and the leader's, so a new leader starts within a few batches of where the last one stopped.
+type backlog struct {
+	batches <-chan batch
+
+	records  []record
+	made     uint64            // the sequence of the last record that was taken
+	through  uint64            // and of the last batch
+	snapshot *journal.Snapshot // waits until the records before it are stored
+}
+
+// take waits for a batch, and keeps those of its records that come after last.
+func (b *backlog) take(ctx context.Context, last cursor) error {
+	select {
+	case next := <-b.batches:
+		b.records, b.made, b.through = append(b.records, next.records...), next.made, next.sequence
+		if next.snapshot != nil {
+			b.snapshot = next.snapshot
+		}
+		return b.drop(last)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// drop forgets the records up to last, which must be the one that the journal gives for its place.
+func (b *backlog) drop(last cursor) error {
+	n := 0
+	for ; n < len(b.records) && b.records[n].sequence <= last.sequence; n++ {
+		if r := b.records[n]; r.sequence == last.sequence && r.cursor != last && last.position != (position{}) {
+			return fmt.Errorf("%w: batch %d is not the one that record %d of %s was written from", journal.ErrDamaged, last.position.sequence, last.sequence, streamName)
+		}
+	}
+	b.records = slices.Delete(b.records, 0, n)
+	return nil
+}
+
+// written returns the last batch of the journal whose records are all stored.
+func (b *backlog) written() uint64 {
+	if len(b.records) > 0 {
+		return b.records[0].position.sequence - 1
+	}
+	return b.through
+}
+
+// trail keeps a standby just behind the leader, until ctx ends.
+func (s *Service) trail(ctx context.Context) error {
+	for {
+		last, err := s.lastRecord(ctx)
+		if err == nil {
+			err = s.backlog.drop(last)
+		}
+		for err == nil && len(s.backlog.records) == 0 {
+			s.written.Store(s.backlog.written())
+			err = s.backlog.take(ctx, last)
+		}
+		if err == nil {
+			err = retry.Pause(ctx, trailEvery)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,68 @@
+package journal
+
+import (
+	"context"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/weftrm/weft/services/internal/retry"
+	"github.com/weftrm/weft/services/internal/streams"
+)
+
+// CommandShare divides the journal's limit to give that of the commands, which stay only until they are applied.
+const CommandShare = 4
+
+// Limit bounds the streams, given the bytes that the events may take.
+func (j *Journal) Limit(ctx context.Context, bytes int64) error {
+	for stream, limit := range map[string]int64{EventStream: bytes, SnapshotStream: bytes, CommandStream: bytes / CommandShare} {
+		if err := streams.Limit(ctx, j.js, stream, limit, 0, j.log); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Used returns the bytes that the events take.
+func (j *Journal) Used(ctx context.Context) (int64, error) {
+	held, err := j.held(ctx, EventStream)
+	return int64(held.Bytes), err
+}
+
+// Compact purges what comes before the last snapshot, once it has read that back and built a state from it.
+// The caller answers for history, which must hold every record up to there.
+func (j *Journal) Compact(ctx context.Context) error {
+	snapshot, firstChunk, err := j.lastSnapshot(ctx)
+	if snapshot == nil {
+		return err
+	}
+	_, at, err := snapshot.Open()
+	if err != nil {
+		return err
+	}
+	if err := j.purge(ctx, SnapshotStream, firstChunk); err != nil {
+		return err
+	}
+	return j.purge(ctx, EventStream, at.Sequence+1)
+}
+
+// PurgeCommands drops the commands that a stored batch has covered, if they take more than this many bytes.
+func (j *Journal) PurgeCommands(ctx context.Context, covered CommandPosition, slack int64) error {
+	held, err := j.held(ctx, CommandStream)
+	if err != nil || int64(held.Bytes) <= slack || covered.Sequence <= held.FirstSeq {
+		return err
+	}
+	return j.purge(ctx, CommandStream, covered.Sequence)
+}
+
+func (j *Journal) purge(ctx context.Context, name string, before uint64) error {
+	if before <= 1 { // to NATS, these mean everything
+		return nil
+	}
+	return retry.Do(ctx, j.log, "purge "+name, func(ctx context.Context) error {
+		stream, err := j.js.Stream(ctx, name)
+		if err != nil {
+			return err
+		}
+		return stream.Purge(ctx, jetstream.WithPurgeSequence(before))
+	})
+}

@@ -1,0 +1,193 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	journalpb "github.com/weftrm/weft/schemas/journal"
+	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/status"
+)
+
+// Load reverses [State.Save]. It counts the sums again, with the code that keeps them.
+func Load(saved *journalpb.SavedState) (_ *State, err error) {
+	defer func() { // a snapshot has a checksum, so this stands in for a check at each of the places that it names
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("it names something that it does not hold: %v", cause)
+		}
+	}()
+	s := New()
+	s.Now = Clock{time.Duration(saved.GetTimeNs()), loadTime(saved.GetWallMs())}
+	s.Epoch, s.Cluster, s.Full, s.Resources = saved.GetEpoch(), saved.GetCluster(), saved.GetFull(), saved.GetResources()
+	s.LastReservation, s.LastApp = ReservationNumber(saved.GetLastReservation()), AppNumber(saved.GetLastApp())
+	s.PastEpochs = convert(saved.GetPastEpochs(), func(e *journalpb.SavedEpoch) PastEpoch { return PastEpoch{e.GetCluster(), AppNumber(e.GetLastApp())} })
+	for _, t := range saved.GetTerms() {
+		s.Terms[t.GetRole()] = Term(t.GetTerm())
+	}
+	for _, name := range saved.GetPartitions()[1:] {
+		s.Partitions = append(s.Partitions, &Partition{Number: len(s.Partitions), Name: name})
+	}
+	for _, node := range saved.GetNodes() {
+		s.loadNode(node)
+	}
+	queues := s.loadQueues(saved)
+	for _, app := range saved.GetApps() {
+		s.loadApp(app, queues[app.GetQueue()])
+	}
+	for _, node := range s.Nodes {
+		slices.SortFunc(node.Containers, func(a, b *Container) int { return cmp.Compare(a.slot, b.slot) })
+		slices.SortFunc(node.Reservations, func(a, b *Reservation) int { return cmp.Compare(a.Number, b.Number) })
+	}
+	s.EndedApps = convert(saved.GetEndedApps(), func(number int32) *App { return s.Apps.Get(AppNumber(number)) })
+	for _, d := range saved.GetSubmissions() {
+		s.Submissions.add(Submission{ids.User(d.GetUser()), uuid.UUID(d.GetId())}, ids.App{Cluster: d.GetCluster(), Number: d.GetApp()}, time.Duration(d.GetAtNs()))
+	}
+	return s, nil
+}
+
+func loadTime(ms int64) time.Time {
+	if ms == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(ms)
+}
+
+func (s *State) nodeAt(number int32) *Node { return s.Nodes[number] }
+
+func (s *State) loadNode(saved *journalpb.SavedNode) {
+	node := s.registerNode(saved.GetRegistered()).Node
+	s.countNode(node, -1)
+	node.State, node.Session, node.Orders = saved.GetState(), Session(saved.GetSession()), saved.GetOrders()
+	node.FreedAt, node.FreedFrom, node.LapsedAt = time.Duration(saved.GetFreedAtNs()), time.Duration(saved.GetFreedFromNs()), time.Duration(saved.GetLapsedAtNs())
+	s.countNode(node, 1)
+}
+
+func (s *State) loadQueues(saved *journalpb.SavedState) (queues []*Queue) {
+	s.configure(saved.GetConfig())
+	s.ConfigVersion = saved.GetConfigVersion()
+	for _, entry := range saved.GetQueues() {
+		q := s.Queue(entry.GetPath())
+		if entry.GetDraining() != nil {
+			q = &Queue{Path: entry.GetPath(), Spec: entry.GetDraining(), Parent: queues[entry.GetParent()], Draining: true}
+		}
+		if q.Draining && !entry.GetGone() {
+			s.queuesByPath[q.Path], q.Parent.Children = q, append(q.Parent.Children, q)
+		}
+		queues = append(queues, q)
+	}
+	return queues
+}
+
+func (s *State) loadApp(saved *journalpb.SavedApp, queue *Queue) {
+	app := newApp(saved.GetCluster(), saved.GetSubmitted(), queue)
+	app.Unmanaged, app.SubmittedAt, app.Submitted = saved.GetUnmanaged(), loadTime(saved.GetSubmittedMs()), time.Duration(saved.GetSubmittedNs())
+	app.Version, app.Admitted, app.EndedAt = saved.GetVersion(), saved.GetAdmitted(), loadTime(saved.GetEndedMs())
+	app.Attempts = convert(saved.GetAttempts(), app.loadAttempt)
+	app.FailedAt = convert(saved.GetFailedAtNs(), func(ns int64) time.Duration { return time.Duration(ns) })
+	app.Avoided, app.Hosts = convert(saved.GetAvoided(), s.nodeAt), saved.GetHosts()
+	app.Blacklist, app.LastContainer = newBlacklist(saved.GetBlacklist()), ids.ContainerNumber(saved.GetLastContainer())
+	app.Blacklist.Serial = saved.GetBlacklistSerial()
+	app.Updates = Updates{Committed: CursorOf(saved.GetCommitted()), Checkpoint: saved.GetCheckpoint(), Serial: saved.GetCommitSerial()}
+	if v := saved.GetVerdict(); v != nil {
+		app.Verdict = &Verdict{v.GetState(), v.GetFinalStatus(), v.GetDiagnostics(), time.Duration(saved.GetVerdictNs())}
+	}
+	for run := range slices.Chunk(saved.GetSeen(), 2) {
+		app.Seen = append(app.Seen, Range{ids.Ask(run[0]), ids.Ask(run[1])})
+	}
+	s.Apps.add(app.Number(), app)
+	if !app.Ended() {
+		app.countInQueue(1)
+		s.loadWork(app, saved)
+	}
+	app.Account = loadAccount(saved.GetAccount()) // last, since counting a container reads the meter
+}
+
+func (s *State) loadWork(app *App, saved *journalpb.SavedApp) {
+	asks := convert(saved.GetAsks(), func(entry *journalpb.SavedAsk) *Ask {
+		ask := newAsk(app, entry.GetAdded(), time.Duration(entry.GetWaitingSinceNs()))
+		ask.Next, ask.Lost, ask.Cancelled, ask.Lapsed = entry.GetNext(), entry.GetLost(), entry.GetCancelled(), convert(entry.GetLapsed(), s.nodeAt)
+		return ask
+	})
+	containers := convert(saved.GetContainers(), func(entry *journalpb.SavedContainer) *Container { return s.loadContainer(entry, asks[entry.GetAsk()]) })
+	for i, ask := range asks {
+		if grows := saved.GetAsks()[i].Grows; grows != nil {
+			if ask.Grows = containers[*grows]; !ask.Cancelled {
+				ask.Grows.Growth, app.Growths = ask, append(app.Growths, ask)
+			}
+		} else if ask.Live > 0 || ask.Pending() > 0 {
+			app.Asks[ask.ID] = ask
+			ask.countPending(ask.Pending())
+		}
+	}
+	for _, r := range saved.GetReservations() {
+		(&Reservation{
+			ReservationNumber(r.GetNumber()), asks[r.GetAsk()], s.Nodes[r.GetNode()], s.Partitions[r.GetPartition()], r.GetPromised(), time.Duration(r.GetAtNs()),
+		}).add()
+	}
+	app.Updates.Uncommitted = convert(saved.GetUpdates(), func(entry *journalpb.SavedUpdate) Update {
+		u := Update{Term: Term(entry.GetTerm()), Rare: entry.GetRare()}
+		switch kind := entry.GetKind().(type) {
+		case *journalpb.SavedUpdate_Granted:
+			u.Granted = containers[kind.Granted]
+		case *journalpb.SavedUpdate_Completed:
+			u.Completed = containers[kind.Completed]
+		}
+		return u
+	})
+}
+
+func (s *State) loadContainer(saved *journalpb.SavedContainer, ask *Ask) *Container {
+	c := &Container{
+		Ask: ask, Node: s.Nodes[saved.GetNode()], slot: saved.GetSlot(), Partition: s.Partitions[saved.GetPartition()],
+		Number: ids.ContainerNumber(saved.GetNumber()), GrantedAt: time.Duration(saved.GetGrantedNs()),
+		Attempt: saved.GetAttempt(), Index: saved.GetIndex(), Locality: saved.GetLocality(),
+		Phase: Phase(saved.GetPhase()), Launched: saved.GetLaunched(), Started: saved.GetStarted(), Opportunistic: saved.GetOpportunistic(),
+		Version: saved.GetVersion(), Doomed: saved.GetDoomed(), KillAt: time.Duration(saved.GetKillAtNs()),
+		Taken: saved.GetTaken(), Exit: status.Exit(saved.GetExitStatus()), Diagnostics: saved.GetDiagnostics(),
+	}
+	if saved.GetHeld() != nil {
+		c.resized = &resized{VectorOf(saved.GetSize()), loadMeter(saved.GetHeld())}
+	}
+	if c.Phase == PhaseEnded {
+		return c
+	}
+	c.Launch, c.Node.Containers = cmp.Or(saved.GetLaunch(), ask.Launch), append(c.Node.Containers, c)
+	ask.App.Containers.add(c.Number, c)
+	if ask.Live++; !ask.Master() {
+		ask.App.Running++
+	}
+	s.count(c, 1)
+	return c
+}
+
+func (a *App) loadAttempt(saved *journalpb.SavedAttempt) *Attempt {
+	t := &Attempt{
+		ID: ids.Attempt{App: a.ID, Number: saved.GetNumber()}, State: saved.GetState(),
+		StartedAt: loadTime(saved.GetStartedMs()), Since: time.Duration(saved.GetSinceNs()), Node: ids.Node(saved.GetNode()),
+		Registered: saved.GetRegistered(), RPCPort: saved.GetRpcPort(), TrackingURL: saved.GetTrackingUrl(), Diagnostics: saved.GetDiagnostics(),
+	}
+	if saved.GetMaster() != 0 {
+		t.Master = ids.Container{Attempt: t.ID, Number: ids.ContainerNumber(saved.GetMaster())}
+	}
+	return t
+}
+
+func loadAccount(saved *journalpb.SavedAccount) Account {
+	a := Account{
+		StartedAt: loadTime(saved.GetStartedMs()), FirstAsk: time.Duration(saved.GetFirstAskNs()), FirstGrant: (*time.Duration)(saved.FirstGrantNs),
+		Held: loadMeter(saved.GetHeld()), Preempted: VectorOf(saved.GetPreempted()),
+		PreemptedCount: saved.GetPreemptedCount(), ReReservations: saved.GetReReservations(),
+	}
+	for _, l := range saved.GetLocality() {
+		a.Locality[l.GetAsked()][l.GetGot()] = l.GetContainers()
+	}
+	return a
+}
+
+func loadMeter(saved *journalpb.SavedMeter) Meter {
+	return Meter{saved.GetMibSeconds(), saved.GetVcoreSeconds(), time.Duration(saved.GetSinceNs())}
+}

@@ -1,0 +1,25 @@
+package state
+
+import "github.com/weftrm/weft/shared/apierr"
+
+// FullCause says why there is no new work while [State.Full] is set, and FullRemedy what ends that.
+const (
+	FullCause  = "the cluster's journal is nearly full, so it takes no new work until the history writer has caught up"
+	FullRemedy = "check that historywriter runs, and read its log, or raise storage.journal"
+)
+
+// RoomForApp refuses a submission while the journal is nearly full. One that was accepted before may be repeated.
+func (s *State) RoomForApp(submission Submission) error {
+	if _, repeated := s.Submissions.App(submission); repeated || !s.Full {
+		return nil
+	}
+	return apierr.New(apierr.Limit, "", "%s; %s", FullCause, FullRemedy)
+}
+
+// RoomForAsks is [State.RoomForApp] for a master, which should wait rather than fail.
+func (s *State) RoomForAsks(asks int) error {
+	if asks == 0 || !s.Full {
+		return nil
+	}
+	return &apierr.Error{Code: apierr.Limit, Field: "asks", Message: FullCause, Retry: true}
+}

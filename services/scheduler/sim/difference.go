@@ -1,0 +1,97 @@
+package sim
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"unsafe"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/weftrm/weft/services/internal/state"
+)
+
+// difference returns the path of a field in which two states differ, or "". It looks at every field, so one
+// that is added and left out of snapshots is found. Unlike reflect.DeepEqual it ignores what means nothing:
+// nil against empty, the holes in a state.Ordered, and the usage that a queue has kept of nothing.
+func difference(a, b *state.State) string {
+	return comparison{}.differ(reflect.ValueOf(a), reflect.ValueOf(b))
+}
+
+// comparison holds the pairs of pointers that have been followed.
+type comparison map[[2]unsafe.Pointer]bool
+
+var (
+	messageType = reflect.TypeFor[proto.Message]()
+	usagesType  = reflect.TypeFor[[]*state.Usage]()
+)
+
+func (c comparison) differ(a, b reflect.Value) string {
+	same := true
+	switch a.Kind() {
+	case reflect.Pointer:
+		pair := [2]unsafe.Pointer{a.UnsafePointer(), b.UnsafePointer()}
+		if a.IsNil() || b.IsNil() || c[pair] {
+			same = a.IsNil() == b.IsNil()
+		} else if c[pair] = true; a.Type().Implements(messageType) {
+			same = proto.Equal(exposed[proto.Message](a), exposed[proto.Message](b))
+		} else {
+			return c.differ(a.Elem(), b.Elem())
+		}
+	case reflect.Struct:
+		if strings.HasPrefix(a.Type().Name(), "Ordered[") {
+			return c.differItems(elements(a.FieldByName("values"), reflect.Value.IsNil), elements(b.FieldByName("values"), reflect.Value.IsNil))
+		}
+		for i := range a.NumField() {
+			if at := c.differ(a.Field(i), b.Field(i)); at != "" {
+				return "." + a.Type().Field(i).Name + at
+			}
+		}
+	case reflect.Slice:
+		unused := func(v reflect.Value) bool {
+			return a.Type() == usagesType && exposed[*state.Usage](v).Sums == state.Sums{}
+		}
+		return c.differItems(elements(a, unused), elements(b, unused))
+	case reflect.Map:
+		same = a.Len() == b.Len()
+		for key, value := range a.Seq2() {
+			if other := b.MapIndex(key); !other.IsValid() {
+				same = false
+			} else if at := c.differ(value, other); at != "" {
+				return fmt.Sprintf("[%v]%s", key, at)
+			}
+		}
+	default:
+		same = a.Equal(b)
+	}
+	if same {
+		return ""
+	}
+	return fmt.Sprintf(": %v against %v", a, b)
+}
+
+func (c comparison) differItems(a, b []reflect.Value) string {
+	if len(a) != len(b) {
+		return fmt.Sprintf(": %d items against %d", len(a), len(b))
+	}
+	for i := range a {
+		if at := c.differ(a[i], b[i]); at != "" {
+			return fmt.Sprintf("[%d]%s", i, at)
+		}
+	}
+	return ""
+}
+
+func elements(list reflect.Value, skip func(reflect.Value) bool) (all []reflect.Value) {
+	for _, item := range list.Seq2() {
+		all = append(all, item)
+	}
+	return slices.DeleteFunc(all, skip)
+}
+
+// exposed returns a pointer that reflection may have reached through a private field.
+func exposed[T any](pointer reflect.Value) T {
+	value, _ := reflect.TypeAssert[T](reflect.NewAt(pointer.Type().Elem(), pointer.UnsafePointer()))
+	return value
+}
