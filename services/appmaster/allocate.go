@@ -32,7 +32,7 @@ func (s *Service) allocate(ctx context.Context, id ids.Attempt, r *weftv1.Alloca
 		if err != nil {
 			return err
 		}
-		if err := st.RoomForAsks(len(r.GetAsks())); err != nil { // here too, since the scheduler's refusals take room
+		if err := st.RoomForAsks(app, r.GetAsks()); err != nil { // here too, since the scheduler's refusals take room
 			return err
 		}
 		if cursor, err = startOf(st, app, r.GetCursor()); err != nil {

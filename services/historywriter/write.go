@@ -57,7 +57,7 @@ func (s *Service) write(ctx context.Context, last cursor) error {
 		s.stored.Wake("")
 		switch waiting := uint64(len(b.records)); {
 		case b.made > last.sequence+waiting:
-			return fmt.Errorf("%s has lost records: it ends at %d, and the journal has been purged through record %d", streamName, last.sequence, b.made-waiting)
+			return fmt.Errorf("%s has lost records: it ends at %d, and the journal gives them from %d on", streamName, last.sequence, b.made-waiting+1)
 		case b.snapshot == nil && (waiting == 0 || len(b.batches) > 0 && waiting < streams.MaxAtomic):
 			err = b.take(ctx, last)
 		case waiting == 0:

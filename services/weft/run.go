@@ -15,7 +15,6 @@ import (
 
 	"github.com/weftrm/weft/services/batch"
 	"github.com/weftrm/weft/services/dev"
-	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/resource"
 )
@@ -58,7 +57,7 @@ func runJob(ctx context.Context, c *client.Client, job *batch.Job, detach bool) 
 		return err
 	}
 	id, err := submitUnlessInterrupted(ctx, c, submission)
-	if errors.Is(err, apierr.Invalid) || errors.Is(err, apierr.Limit) {
+	if refusesValue(err) {
 		return usageError{err}
 	} else if err != nil {
 		return err

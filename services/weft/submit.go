@@ -61,7 +61,7 @@ With --unmanaged, CMD runs here as the master, and the command ends when the app
 				return err
 			}
 			id, err := submitUnlessInterrupted(ctx, c, submission)
-			if errors.Is(err, apierr.Invalid) || errors.Is(err, apierr.Limit) { // a refused value is the file's fault
+			if refusesValue(err) {
 				return &yamlfile.Error{File: args[0], Err: err}
 			} else if err != nil {
 				return err
@@ -113,4 +113,10 @@ func runMaster(ctx context.Context, c *client.Client, id ids.App, command []stri
 	master.Cancel = func() error { return master.Process.Signal(syscall.SIGTERM) }
 	master.WaitDelay = 5 * time.Second
 	return master.Run()
+}
+
+// refusesValue tells a submission that is wrong in itself from one that the cluster has no room for now.
+func refusesValue(err error) bool {
+	refusal, ok := errors.AsType[*apierr.Error](err)
+	return ok && (refusal.Code == apierr.Invalid || refusal.Code == apierr.Limit && refusal.Field != "")
 }

@@ -1,6 +1,12 @@
 package state
 
-import "github.com/weftrm/weft/shared/apierr"
+import (
+	"slices"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/ids"
+)
 
 // FullCause says why there is no new work while [State.Full] is set, and FullRemedy what ends that.
 const (
@@ -17,8 +23,8 @@ func (s *State) RoomForApp(submission Submission) error {
 }
 
 // RoomForAsks is [State.RoomForApp] for a master, which should wait rather than fail.
-func (s *State) RoomForAsks(asks int) error {
-	if asks == 0 || !s.Full {
+func (s *State) RoomForAsks(app *App, asks []*weftv1.Ask) error {
+	if !s.Full || !slices.ContainsFunc(asks, func(ask *weftv1.Ask) bool { return !app.Seen.Has(ids.Ask(ask.GetId())) }) {
 		return nil
 	}
 	return &apierr.Error{Code: apierr.Limit, Field: "asks", Message: FullCause, Retry: true}

@@ -28,7 +28,7 @@ func (e *Engine) allocate(c *journalpb.Allocate, outcome *journalpb.Outcome) err
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(e.state.RoomForAsks(len(asks)), vetContainers(app, c)); err != nil {
+	if err := cmp.Or(e.state.RoomForAsks(app, c.GetAsks()), vetContainers(app, c)); err != nil {
 		return err
 	}
 	if err := e.holdings.vet(app.User, "", addedBytes(app, c, asks)); err != nil {
