@@ -512,7 +512,9 @@ type Caller struct {
 	// The user's name.
 	User string `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
 	// Whether the user may act on anybody's application.
-	Admin         bool `protobuf:"varint,2,opt,name=admin,proto3" json:"admin,omitempty"`
+	Admin bool `protobuf:"varint,2,opt,name=admin,proto3" json:"admin,omitempty"`
+	// The user's groups, besides those that the queue configuration gives them.
+	Groups        []string `protobuf:"bytes,3,rep,name=groups,proto3" json:"groups,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -559,6 +561,13 @@ func (x *Caller) GetAdmin() bool {
 		return x.Admin
 	}
 	return false
+}
+
+func (x *Caller) GetGroups() []string {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
 }
 
 // Cursor is a place in an application's updates.
@@ -1754,10 +1763,11 @@ const file_journal_command_proto_rawDesc = "" +
 	"\x06Target\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x03R\acluster\x12\x10\n" +
 	"\x03app\x18\x02 \x01(\x05R\x03app\x12\x18\n" +
-	"\aattempt\x18\x03 \x01(\x05R\aattempt\"2\n" +
+	"\aattempt\x18\x03 \x01(\x05R\aattempt\"J\n" +
 	"\x06Caller\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x14\n" +
-	"\x05admin\x18\x02 \x01(\bR\x05admin\"H\n" +
+	"\x05admin\x18\x02 \x01(\bR\x05admin\x12\x16\n" +
+	"\x06groups\x18\x03 \x03(\tR\x06groups\"H\n" +
 	"\x06Cursor\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\rR\x05epoch\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x14\n" +

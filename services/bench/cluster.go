@@ -103,11 +103,7 @@ func (c *cluster) startNodes(ctx context.Context, count, slots int) error {
 	for i := range names {
 		names[i] = ids.Node(fmt.Sprint("node", i))
 	}
-	var admitting errgroup.Group // side by side, since each file is synced
-	for some := range slices.Chunk(names, count/32+1) {
-		admitting.Go(func() error { return c.dir.Admit(nil, some) })
-	}
-	if err := admitting.Wait(); err != nil {
+	if err := c.dir.Admit("", names); err != nil {
 		return err
 	}
 	var running sync.WaitGroup

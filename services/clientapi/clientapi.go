@@ -4,16 +4,17 @@ package clientapi
 
 import (
 	"context"
-	"slices"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/zap"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
+	"github.com/weftrm/weft/services/internal/auth"
 	"github.com/weftrm/weft/services/internal/bus"
 	"github.com/weftrm/weft/services/internal/ceilings"
 	"github.com/weftrm/weft/services/internal/host"
 	"github.com/weftrm/weft/services/internal/journal"
+	"github.com/weftrm/weft/services/internal/roles"
 	"github.com/weftrm/weft/services/internal/state"
 	"github.com/weftrm/weft/services/internal/wake"
 	"github.com/weftrm/weft/shared/ids"
@@ -28,6 +29,7 @@ type Service struct {
 	log     *zap.Logger
 
 	journal  journal.Edge
+	roles    *roles.Follower
 	ceilings *ceilings.Store
 	ended    wake.Set[ids.App]
 	bulk     *throttle
@@ -49,6 +51,10 @@ func (s *Service) Run(ctx context.Context) error {
 	if s.ceilings, err = ceilings.Open(ctx, s.core.JS, s.config.Replicas, s.log); err != nil {
 		return err
 	}
+	if s.roles, err = roles.Follow(ctx, auth.Folder(s.config.Credentials).Roles(), s.core.JS, s.config.Replicas, s.log); err != nil {
+		return err
+	}
+	defer s.roles.Stop()
 	if err := s.openFiles(ctx); err != nil {
 		return err
 	}
@@ -91,7 +97,8 @@ func (s *Service) observe(_ *state.State, event *journalpb.Event, change state.C
 }
 
 func (s *Service) caller(user ids.User) *journalpb.Caller {
-	return &journalpb.Caller{User: string(user), Admin: slices.Contains(s.config.Admins, user)}
+	role := s.roles.Of(user)
+	return &journalpb.Caller{User: string(user), Admin: role.Admin, Groups: role.Groups}
 }
 
 // read shows the state with all that any copy of any service has acknowledged.

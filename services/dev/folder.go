@@ -29,7 +29,7 @@ func (c *Cluster) openFolder(user ids.User, nodes []host.NodeConfig) error {
 	if err := c.removeClient(); err != nil {
 		return err
 	}
-	return c.dir.Admit([]ids.User{user}, namesOf(nodes))
+	return c.dir.Admit(user, namesOf(nodes))
 }
 
 // lock keeps two servers off one store, which NATS itself does not. The kernel lets go of the lock

@@ -1,15 +1,12 @@
 package dev
 
 import (
-	"errors"
 	"fmt"
 	"net"
 	"strconv"
 	"strings"
-	"sync/atomic"
 
-	"github.com/nats-io/nats-server/v2/server"
-	"go.uber.org/zap"
+	"github.com/weftrm/weft/services/internal/natsserver"
 )
 
 // startNATS runs the server from the files that a stock one would read, and returns its port.
@@ -22,31 +19,16 @@ func (c *Cluster) startNATS(port int, lastURL string) (int, error) {
 	if err := c.dir.WriteSite(port); err != nil {
 		return 0, err
 	}
-	options, err := server.ProcessConfigFile(c.dir.NATSConfig())
+	srv, err := natsserver.Start(c.dir.NATSConfig(), c.log)
 	if err != nil {
-		return 0, fmt.Errorf("read %s: %w", c.dir.NATSConfig(), err)
+		return 0, err
 	}
-	options.NoSigs = true
-	srv, err := server.NewServer(options)
-	if err != nil {
-		return 0, fmt.Errorf("configure NATS from %s: %w", c.dir.NATSConfig(), err)
-	}
-	log := &natsLog{SugaredLogger: c.log.Named("nats").Sugar(), end: c.end}
-	srv.SetLogger(log, false, false)
-	c.undo = append(c.undo, func() error {
-		srv.Shutdown()
-		srv.WaitForShutdown()
-		if fatal := log.fatal.Load(); fatal != nil {
-			return *fatal
-		}
-		return nil
-	})
-	srv.Start() // it returns when it listens, or has failed
-	address, ok := srv.Addr().(*net.TCPAddr)
-	if !ok {
-		return 0, errors.New("NATS did not start")
-	}
-	return address.Port, nil
+	c.undo = append(c.undo, srv.Stop)
+	go func() {
+		<-srv.Done()
+		c.end()
+	}()
+	return srv.Port(), nil
 }
 
 // freeLastPort returns the port of url if it is free, so that clients of the last start find this one.
@@ -64,20 +46,4 @@ func tryPort(port int) error {
 		return err
 	}
 	return listener.Close()
-}
-
-// natsLog passes on the server's warnings and errors. A fatal one ends the cluster, not the process.
-type natsLog struct {
-	*zap.SugaredLogger
-	end   func()
-	fatal atomic.Pointer[error]
-}
-
-func (l *natsLog) Noticef(format string, args ...any) { l.Debugf(format, args...) }
-
-func (l *natsLog) Tracef(format string, args ...any) { l.Debugf(format, args...) }
-
-func (l *natsLog) Fatalf(format string, args ...any) {
-	l.fatal.CompareAndSwap(nil, new(fmt.Errorf("NATS: %s", fmt.Sprintf(format, args...))))
-	l.end()
 }

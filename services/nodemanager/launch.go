@@ -104,6 +104,11 @@ func (l *launcher) writeCredentials(ctx context.Context, folder *store.Folder) e
 	if err != nil {
 		return err
 	}
+	if l.cfg.CAData != "" {
+		if err := os.WriteFile(folder.CA(), []byte(l.cfg.CAData), 0o600); err != nil {
+			return err
+		}
+	}
 	return os.WriteFile(folder.Credentials(), creds, 0o600)
 }
 
@@ -121,7 +126,9 @@ func (l *launcher) environment(folder *store.Folder, order *weftv1.Start) map[st
 		env["WEFT_ATTEMPT_ID"] = attempt
 		env["NATS_URL"] = l.cfg.URL
 		env["NATS_CREDS"] = folder.Credentials()
-		env["NATS_CA"] = l.cfg.CA
+		if env["NATS_CA"] = l.cfg.CA; l.cfg.CAData != "" {
+			env["NATS_CA"] = folder.CA()
+		}
 		env["NATS_INBOX_PREFIX"] = bus.Master.Inbox(attempt)
 	}
 	return env

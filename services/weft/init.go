@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"regexp"
@@ -9,45 +11,64 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weftrm/weft/services/dev"
 	"github.com/weftrm/weft/services/internal/auth"
+	"github.com/weftrm/weft/services/internal/certs"
 	"github.com/weftrm/weft/services/internal/clusterdir"
 	"github.com/weftrm/weft/shared/ids"
 )
 
+type initFlags struct {
+	dir, listen, admin, ca string
+	port                   uint16
+	servers, public        []string
+	nodes, users           []string
+	certs, keys            []string
+	tls, ifMissing         bool
+}
+
 func initCommand() *cobra.Command {
-	var (
-		dir          string
-		port         uint16
-		nodes, users []string
-	)
 	cmd := &cobra.Command{
 		Use:   "init --dir D",
 		Short: "Make the keys and files of a cluster whose services run apart",
-		Long: `Init makes a cluster in a folder: its keys, the configuration of a stock nats-server and of the
-services, and a client file for each user. Whoever runs it is the admin. It starts nothing, and
-prints the commands that do.`,
-		Example: "  weft init --dir /srv/weft --nodes a,b --users ann,bo",
-		Args:    cobra.NoArgs,
+		Long: `Init makes a cluster in a folder: its keys, the configuration of NATS and of the services, and one
+file for each user and each node. It starts nothing, and prints the commands that do.
+
+Any address that is not loopback turns TLS on. The cluster makes its own certificates unless it is
+given yours. Several servers also listen for each other, 2000 above their ports.`,
+		Example: `  weft init --dir /srv/weft --nodes a,b --users ann,bo
+  weft init --dir /srv/weft --servers n0.example:4222,n1.example:4222,n2.example:4222`,
+		Args: cobra.NoArgs,
 	}
+	var f initFlags
 	flags := cmd.Flags()
-	flags.StringVar(&dir, "dir", "", "the `folder` to make the cluster in")
-	flags.Uint16Var(&port, "port", 4222, "the `port` of NATS, on loopback")
-	flags.StringSliceVar(&nodes, "nodes", nil, "the `names` of the nodes (default: this machine's)")
-	flags.StringSliceVar(&users, "users", nil, "the `names` of further users")
+	flags.StringVar(&f.dir, "dir", "", "the `folder` to make the cluster in")
+	flags.BoolVar(&f.ifMissing, "if-missing", false, "succeed, and change nothing, if the folder holds a cluster")
+	flags.Uint16Var(&f.port, "port", clusterdir.DefaultPort, "the `port` of one NATS server on loopback")
+	flags.StringSliceVar(&f.servers, "servers", nil, "one, three or five NATS servers, each as `HOST:PORT`")
+	flags.StringSliceVar(&f.public, "public", nil, "where users reach each server, as `HOST:PORT` (default: as --servers)")
+	flags.StringVar(&f.listen, "listen", "", "the IP `address` that the servers bind, such as 0.0.0.0 (default: each one's host)")
+	flags.BoolVar(&f.tls, "tls", false, "use TLS even on loopback")
+	flags.StringArrayVar(&f.certs, "tls-cert", nil, "the `file` of your own certificate; once for all servers, or once for each")
+	flags.StringArrayVar(&f.keys, "tls-key", nil, "the `file` of its key")
+	flags.StringVar(&f.ca, "tls-ca", "", "the `file` of the authority that signed it")
+	flags.StringVar(&f.admin, "admin", "", "the `name` of the first admin (default: yours)")
+	flags.StringSliceVar(&f.nodes, "nodes", nil, "the `names` of the nodes (default: this machine's)")
+	flags.StringSliceVar(&f.users, "users", nil, "the `names` of further users")
+	cmd.MarkFlagsMutuallyExclusive("port", "servers")
+	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key", "tls-ca")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if dir == "" {
+		if f.dir == "" {
 			return usagef("say where to make the cluster, with --dir")
 		}
-		plan, err := planCluster(int(port), nodes, users)
+		plan, err := f.plan()
 		if err != nil {
-			return err
+			return usageError{err}
 		}
-		folder := clusterdir.Dir(dir)
-		if err := folder.Create(plan); err != nil {
-			return err
-		}
-		if err := folder.WriteClient(plan.Admin, plan.Port); err != nil {
+		folder := clusterdir.Dir(f.dir)
+		if err := folder.Create(plan); f.ifMissing && errors.Is(err, clusterdir.ErrExists) {
+			fmt.Fprintf(cmd.ErrOrStderr(), "%s holds a cluster already, and is left as it is.\n", folder)
+			return nil
+		} else if err != nil {
 			return err
 		}
 		_, err = fmt.Fprint(cmd.OutOrStdout(), nextSteps(folder, plan))
@@ -56,31 +77,76 @@ prints the commands that do.`,
 	return cmd
 }
 
-func planCluster(port int, nodes, users []string) (plan clusterdir.Plan, err error) {
-	if port == 0 {
-		return plan, usagef("--port must be from 1 to 65535: the files that init writes have to name it")
+func (f *initFlags) plan() (plan clusterdir.Plan, err error) {
+	if f.port == 0 {
+		return plan, errors.New("--port must be from 1 to 65535: the files that init writes have to name it")
 	}
-	if len(nodes) == 0 {
-		hostname, err := os.Hostname()
-		if err != nil {
-			return plan, fmt.Errorf("read this machine's name: %w", err)
-		}
-		nodes = []string{hostname}
-	}
-	plan = clusterdir.Plan{Port: port, Admin: clusterdir.Caller()}
-	if plan.Nodes, err = distinctNames[ids.Node]("--nodes", nodes); err != nil {
+	plan = clusterdir.Plan{Port: int(f.port), Listen: f.listen, TLS: f.tls}
+	if plan.Servers, err = parseAddresses("--servers", f.servers); err != nil {
 		return plan, err
 	}
-	plan.Users, err = distinctNames[ids.User]("--users", users)
-	return plan, err
+	if plan.Public, err = parseAddresses("--public", f.public); err != nil {
+		return plan, err
+	}
+	if err := cmp.Or(f.readNames(&plan), f.readCertificates(&plan)); err != nil {
+		return plan, err
+	}
+	return plan, plan.Check()
 }
 
-func distinctNames[Name ~string](flag string, typed []string) ([]Name, error) {
+func parseAddresses(flag string, typed []string) (addresses []clusterdir.Address, err error) {
+	addresses = make([]clusterdir.Address, len(typed))
+	for i, text := range typed {
+		if addresses[i], err = clusterdir.ParseAddress(text); err != nil {
+			return nil, fmt.Errorf("%s: %w", flag, err)
+		}
+	}
+	return addresses, nil
+}
+
+func (f *initFlags) readNames(plan *clusterdir.Plan) error {
+	admins, err := distinctNames[ids.User]("--admin", []string{cmp.Or(f.admin, string(clusterdir.Caller()))})
+	if err != nil {
+		return err
+	}
+	plan.Admin = admins[0]
+	if len(f.nodes) == 0 {
+		hostname, err := os.Hostname()
+		if err != nil {
+			return fmt.Errorf("read this machine's name, for want of --nodes: %w", err)
+		}
+		f.nodes = []string{hostname}
+	}
+	if plan.Nodes, err = distinctNames[ids.Node]("--nodes", f.nodes); err != nil {
+		return err
+	}
+	plan.Users, err = distinctNames[ids.User]("--users", f.users)
+	return err
+}
+
+func (f *initFlags) readCertificates(plan *clusterdir.Plan) (err error) {
+	if len(f.certs) != len(f.keys) {
+		return fmt.Errorf("--tls-cert is given %d times and --tls-key %d; give a key for each certificate", len(f.certs), len(f.keys))
+	}
+	for i := range f.certs {
+		pair, err := clusterdir.ReadPair(f.certs[i], f.keys[i])
+		if err != nil {
+			return err
+		}
+		plan.Pairs = append(plan.Pairs, pair)
+	}
+	if len(f.certs) > 0 {
+		plan.CA, err = os.ReadFile(f.ca)
+	}
+	return err
+}
+
+func distinctNames[Name ~string](what string, typed []string) ([]Name, error) {
 	names := make([]Name, len(typed))
 	for i, name := range typed {
 		name = strings.TrimSpace(name)
 		if err := clusterdir.CheckName(name); err != nil {
-			return nil, usagef("%s: %w", flag, err)
+			return nil, usagef("%s: %w", what, err)
 		}
 		names[i] = Name(name)
 	}
@@ -90,21 +156,24 @@ func distinctNames[Name ~string](flag string, typed []string) ([]Name, error) {
 
 func nextSteps(dir clusterdir.Dir, plan clusterdir.Plan) string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "Start each of these, in any order:\n\n  nats-server -c %s\n", shellWord(dir.NATSConfig()))
-	config := shellWord(dir.Config())
-	for _, service := range dev.Services() {
-		if service.Name != auth.NodeManager {
-			fmt.Fprintf(&text, "  weft serve %s --config %s\n", service.Name, config)
+	text.WriteString("Start each of these, in any order:\n\n")
+	servers := plan.Addresses()
+	for i, server := range servers {
+		fmt.Fprintf(&text, "  weft serve nats --config %s", shellWord(dir.ServerConfig(i, len(servers))))
+		if !certs.Loopback(server.Host) {
+			fmt.Fprintf(&text, "    # on %s, which needs only that file's folder", server.Host)
 		}
+		text.WriteString("\n")
+	}
+	config := shellWord(dir.Config())
+	for _, service := range auth.Services() {
+		fmt.Fprintf(&text, "  weft serve %s --config %s\n", service, config)
 	}
 	for _, node := range plan.Nodes {
 		fmt.Fprintf(&text, "  weft serve %s --config %s --name %s\n", auth.NodeManager, config, shellWord(string(node)))
 	}
 	fmt.Fprintf(&text, "\nThen, as %s, the admin:\n\n  weft --config %s run -- echo hello\n\n", plan.Admin, shellWord(dir.Client()))
-	for _, user := range plan.Users {
-		fmt.Fprintf(&text, "The client file of %s is %s\n", user, shellWord(dir.UserClient(user)))
-	}
-	fmt.Fprintf(&text, "Auditors connect to %s with %s\n", clusterdir.URL(plan.Port), shellWord(dir.Credentials().Auditor()))
+	fmt.Fprintf(&text, "This lists the one file that each user, auditor and node needs on another machine:\n\n  weft creds list --dir %s\n", shellWord(string(dir)))
 	return text.String()
 }
 

@@ -42,7 +42,7 @@ func rootCommand() *cobra.Command {
 	configPath := root.PersistentFlags().String("config", "",
 		"the cluster's `file` (default: $WEFT_CONFIG, else the one that weft dev writes)")
 	root.AddCommand(clientCommands(configPath)...)
-	root.AddCommand(benchCommand(), devCommand(configPath), healthCommand(), initCommand(), serveCommand(configPath), simCommand(), versionCommand())
+	root.AddCommand(benchCommand(), credsCommand(configPath), devCommand(configPath), healthCommand(), initCommand(), serveCommand(configPath), simCommand(), versionCommand())
 	return root
 }
 

@@ -40,7 +40,8 @@ func serveCommand(configPath *string) *cobra.Command {
 standard error, and stops cleanly on SIGTERM or Ctrl-C.`,
 		Example: "  weft serve scheduler --config /srv/weft/cluster.yaml",
 	}
-	var names []string
+	names := []string{"nats"}
+	cmd.AddCommand(serveNATSCommand(configPath))
 	for _, service := range dev.Services() {
 		names = append(names, string(service.Name))
 		cmd.AddCommand(serviceCommand(service, configPath))

@@ -6,6 +6,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -33,17 +34,17 @@ func Open(ctx context.Context, configPath string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	token, err := userToken(config.Creds)
+	token, err := config.userToken()
 	if err != nil {
-		return nil, fmt.Errorf("read the credentials in %s: %w", config.Creds, err)
+		return nil, fmt.Errorf("read the credentials in %s: %w", cmp.Or(config.Creds, "creds_data"), err)
 	}
 	conn, err := rpc.Dial(ctx, rpc.Config{
-		URL: config.URL, Creds: config.Creds, CA: config.CA,
+		URL: config.URL, Creds: config.Creds, CA: config.CA, CredsData: config.CredsData, CAData: config.CAData,
 		Subject: "weft.v1.client." + token, Inbox: "_INBOX.client." + token,
 		FirstAnswer: firstAnswer,
 	})
 	if err != nil {
-		return nil, fmt.Errorf("%w; check that the cluster is running (`weft dev` starts one here), and that these credentials are its own", err)
+		return nil, fmt.Errorf("%w; check that the cluster is running (`weft dev` starts one here), and that these credentials are its own and are not revoked", err)
 	}
 	return &Client{config: config, conn: conn}, nil
 }
@@ -51,10 +52,12 @@ func Open(ctx context.Context, configPath string) (*Client, error) {
 // Close ends the connection, and with it every call in progress. Applications go on.
 func (c *Client) Close() { c.conn.Close() }
 
-func userToken(credsPath string) (string, error) {
-	creds, err := os.ReadFile(credsPath)
-	if err != nil {
-		return "", err
+func (c Config) userToken() (token string, err error) {
+	creds := []byte(c.CredsData)
+	if c.Creds != "" {
+		if creds, err = os.ReadFile(c.Creds); err != nil {
+			return "", err
+		}
 	}
 	encoded, err := jwt.ParseDecoratedJWT(creds)
 	if err != nil {

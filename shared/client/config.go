@@ -18,6 +18,10 @@ type Config struct {
 	URL   string `yaml:"url"`          // the cluster's NATS servers, separated by commas
 	Creds string `yaml:"creds"`        // the user's credentials file
 	CA    string `yaml:"ca,omitempty"` // the certificate that signed the servers', if the system does not know it
+
+	// The contents of those files, in place of their names.
+	CredsData string `yaml:"creds_data,omitempty"`
+	CAData    string `yaml:"ca_data,omitempty"`
 }
 
 // DefaultDir returns the folder in which `weft dev` keeps its cluster unless told otherwise.
@@ -47,10 +51,13 @@ func readConfig(path string) (Config, error) {
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	decoder.KnownFields(true)
 	if err := decoder.Decode(&config); err != nil && !errors.Is(err, io.EOF) {
-		return Config{}, fmt.Errorf("%s is not a client.yaml, whose keys are url, creds and ca: %w", path, err)
+		return Config{}, fmt.Errorf("%s is not a client.yaml, whose keys are url, creds or creds_data, and ca or ca_data: %w", path, err)
 	}
-	if config.URL == "" || config.Creds == "" {
+	if config.URL == "" || config.Creds+config.CredsData == "" {
 		return Config{}, fmt.Errorf("%s must give both url and creds", path)
+	}
+	if config.Creds != "" && config.CredsData != "" || config.CA != "" && config.CAData != "" {
+		return Config{}, fmt.Errorf("%s gives creds or ca both as a file and as data; remove one", path)
 	}
 	// Absolute, since they are read again at each reconnect, and handed to unmanaged masters.
 	for _, file := range []*string{&config.Creds, &config.CA} {

@@ -77,29 +77,40 @@ func limitMillis(limit time.Duration) int64 {
 }
 
 // MasterEnv returns a master's variables, as NAME=VALUE, for the one attempt of an unmanaged application.
-// It writes the master's credentials to a new file in dir, which the caller removes when the master is done.
+// It writes the master's credentials to new files in dir, which the caller removes when the master is done.
 func (c *Client) MasterEnv(ctx context.Context, app ids.App, dir string) ([]string, error) {
 	attempt := ids.Attempt{App: app, Number: 1}
 	creds, err := c.credentials(ctx, attempt)
 	if err != nil {
 		return nil, err
 	}
-	file, err := os.CreateTemp(dir, "master-*.creds")
+	credsFile, err := writeNew(dir, "master-*.creds", creds)
 	if err != nil {
 		return nil, err
 	}
-	_, err = file.Write(creds)
-	if err = errors.Join(err, file.Close()); err != nil {
-		return nil, err
+	caFile := c.config.CA
+	if c.config.CAData != "" {
+		if caFile, err = writeNew(dir, "ca-*.pem", []byte(c.config.CAData)); err != nil {
+			return nil, err
+		}
 	}
 	return []string{
 		"WEFT_APP_ID=" + app.String(),
 		"WEFT_ATTEMPT_ID=" + attempt.String(),
 		"NATS_URL=" + c.config.URL,
-		"NATS_CREDS=" + file.Name(),
-		"NATS_CA=" + c.config.CA,
+		"NATS_CREDS=" + credsFile,
+		"NATS_CA=" + caFile,
 		"NATS_INBOX_PREFIX=_INBOX.am." + attempt.String(),
 	}, nil
+}
+
+func writeNew(dir, pattern string, data []byte) (path string, err error) {
+	file, err := os.CreateTemp(dir, pattern)
+	if err != nil {
+		return "", err
+	}
+	_, err = file.Write(data)
+	return file.Name(), errors.Join(err, file.Close())
 }
 
 // credentials makes a key, which never leaves this machine, and has the cluster vouch for it.

@@ -93,7 +93,7 @@ func TestEachCallerHasOnlyItsOwnSubjects(t *testing.T) {
 		"first.last": nats.UserCredentials(c.User("first.last")),
 		"star":       nats.UserCredentials(c.User("*")),
 		"n1":         nats.UserCredentials(c.Node("n1")),
-		"auditor":    nats.UserCredentials(c.Auditor()),
+		"auditor":    nats.UserCredentials(c.Auditor("auditor")),
 		"master":     nats.UserJWT(func() (string, error) { return token, nil }, key.Sign),
 	}
 	for _, service := range []auth.Service{auth.Scheduler, auth.ResourceTracker, auth.AppMaster, auth.HistoryWriter, auth.ClientAPI} {
@@ -180,7 +180,7 @@ func TestTheMirrorFollowsTheHistoryThroughFlowControl(t *testing.T) {
 				}},
 			})
 			must(t, err)
-			consumer, err := c.jetStream(c.Auditor()).OrderedConsumer(ctx, "WEFT_HISTORY", jetstream.OrderedConsumerConfig{})
+			consumer, err := c.jetStream(c.Auditor("auditor")).OrderedConsumer(ctx, "WEFT_HISTORY", jetstream.OrderedConsumerConfig{})
 			must(t, err)
 			messages, err := consumer.Messages()
 			must(t, err)

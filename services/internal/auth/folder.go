@@ -14,7 +14,7 @@ type Account string
 
 // The accounts.
 const (
-	System Account = "SYS"   // the server's own; nobody has credentials for it
+	System Account = "SYS"   // the server's own; no file holds credentials for it
 	Core   Account = "CORE"  // all that is stored; for services only
 	Edge   Account = "EDGE"  // requests from users, masters and nodes; no JetStream
 	Audit  Account = "AUDIT" // a mirror of the history, for auditors
@@ -36,9 +36,14 @@ const (
 // Folder is the path of a cluster's credentials. A machine needs only the files of what runs on it.
 type Folder string
 
+// ServiceDir returns the folder that holds all of a service's keys, and nobody else's.
+func (f Folder) ServiceDir(service Service) string {
+	return filepath.Join(string(f), "services", string(service))
+}
+
 // Service returns the file with which a service connects to an account.
 func (f Folder) Service(service Service, account Account) string {
-	return filepath.Join(string(f), "services", string(service), strings.ToLower(string(account))+".creds")
+	return filepath.Join(f.ServiceDir(service), strings.ToLower(string(account))+".creds")
 }
 
 // Node returns a node's file.
@@ -51,9 +56,14 @@ func (f Folder) User(user ids.User) string {
 	return filepath.Join(string(f), "users", ids.Token(user)+".creds")
 }
 
-// Auditor returns the auditors' file.
-func (f Folder) Auditor() string { return filepath.Join(string(f), "auditor.creds") }
+// Auditor returns an auditor's file.
+func (f Folder) Auditor(name string) string {
+	return filepath.Join(string(f), "auditors", ids.Token(name)+".creds")
+}
+
+// Roles returns clientapi's copy of who is an admin, and who is in which group.
+func (f Folder) Roles() string { return filepath.Join(f.ServiceDir(ClientAPI), "roles.json") }
 
 func (f Folder) masterKey() string {
-	return filepath.Join(string(f), "services", string(AppMaster), "master-key.json")
+	return filepath.Join(f.ServiceDir(AppMaster), "master-key.json")
 }

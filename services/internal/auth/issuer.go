@@ -48,16 +48,45 @@ func (s signer) sign(publicKey, name string, rights jwt.UserPermissionLimits) (s
 	return claims.Encode(s.Key)
 }
 
-// write makes a key for name, and puts it with its JWT in a new file.
-func (s signer) write(path, name string, rights jwt.UserPermissionLimits) error {
+// Credentials are a new key, and the JWT that says what its holder may do.
+type Credentials struct {
+	Key  string `json:"key"`   // the public half, by which they are revoked
+	Text string `json:"creds"` // as in a .creds file
+}
+
+func (s signer) issue(name string, rights jwt.UserPermissionLimits) (Credentials, error) {
 	user := newKey(nkeys.PrefixByteUser)
 	token, err := s.sign(user.public(), name, rights)
 	if err != nil {
-		return fmt.Errorf("sign the credentials of %s: %w", name, err)
+		return Credentials{}, fmt.Errorf("sign the credentials of %s: %w", name, err)
 	}
-	creds, err := jwt.FormatUserConfig(token, user.seed())
+	text, err := jwt.FormatUserConfig(token, user.seed())
 	if err != nil {
-		return fmt.Errorf("format the credentials of %s: %w", name, err)
+		return Credentials{}, fmt.Errorf("format the credentials of %s: %w", name, err)
 	}
-	return durable.WriteFile(path, creds)
+	return Credentials{user.public(), string(text)}, nil
+}
+
+func (s signer) write(path, name string, rights jwt.UserPermissionLimits) error {
+	creds, err := s.issue(name, rights)
+	if err != nil {
+		return err
+	}
+	return durable.WriteFile(path, []byte(creds.Text))
+}
+
+// CheckHolder refuses another node's credentials, with which a node could connect and never be heard.
+func CheckHolder(creds []byte, node ids.Node) error {
+	token, err := jwt.ParseDecoratedJWT(creds)
+	if err != nil {
+		return err
+	}
+	claims, err := jwt.DecodeUserClaims(token)
+	if err != nil {
+		return fmt.Errorf("the credentials are damaged, so copy them again: %w", err)
+	}
+	if claims.Name != ids.Token(node) {
+		return fmt.Errorf("the credentials are those of %q, not of %q; give each node its own, from `weft creds add node`", claims.Name, node)
+	}
+	return nil
 }

@@ -68,30 +68,6 @@ func LoadKeys(path string) (*Keys, error) {
 // Save writes the keys to a private file.
 func (k *Keys) Save(path string) error { return writeSecret(path, k) }
 
-// Trust is what a NATS server is told of a cluster. It holds no secret.
-type Trust struct {
-	Operator string            // a JWT
-	System   string            // the public key of SYS
-	Accounts map[string]string // JWTs by public key
-}
-
-// Trust signs the operator and the accounts.
-func (k *Keys) Trust() (Trust, error) {
-	operator := jwt.NewOperatorClaims(k.Operator.public())
-	operator.Name, operator.SystemAccount = "weft", k.System.public()
-	token, err := operator.Encode(k.Operator)
-	if err != nil {
-		return Trust{}, fmt.Errorf("sign the operator: %w", err)
-	}
-	trust := Trust{Operator: token, System: k.System.public(), Accounts: map[string]string{}}
-	for _, account := range k.accounts() {
-		if trust.Accounts[account.Subject], err = account.Encode(k.Operator); err != nil {
-			return Trust{}, fmt.Errorf("sign the account %s: %w", account.Name, err)
-		}
-	}
-	return trust, nil
-}
-
 func (k *Keys) accounts() []*jwt.AccountClaims {
 	system := jwt.NewAccountClaims(k.System.public())
 	system.Name = string(System)
@@ -122,7 +98,7 @@ func (a accountKeys) claims(name Account) *jwt.AccountClaims {
 // WriteServices writes the credentials of every service but the node manager.
 func (k *Keys) WriteServices(f Folder) error {
 	for service := range duties {
-		if err := k.Core.signer(k.Core.Signing).write(f.Service(service, Core), string(service), allRights()); err != nil {
+		if err := k.Core.signer(k.Core.Signing).write(f.Service(service, Core), string(service), coreRights(service)); err != nil {
 			return err
 		}
 		if err := k.Edge.signer(k.Edge.Signing).write(f.Service(service, Edge), string(service), edgeRights(service)); err != nil {
@@ -135,17 +111,28 @@ func (k *Keys) WriteServices(f Folder) error {
 	return writeSecret(f.masterKey(), k.Edge.signer(k.Masters))
 }
 
-// WriteAuditor writes credentials that can read the history's mirror.
-func (k *Keys) WriteAuditor(f Folder) error {
-	return k.Audit.signer(k.Audit.Signing).write(f.Auditor(), "auditor", auditorRights())
+// ForAuditor makes credentials that can read the history's mirror.
+func (k *Keys) ForAuditor(name string) (Credentials, error) {
+	return k.Audit.signer(k.Audit.Signing).issue(name, auditorRights())
 }
 
-// WriteUser writes a user's credentials.
-func (k *Keys) WriteUser(f Folder, user ids.User) error {
-	return k.Edge.signer(k.Users).write(f.User(user), ids.Token(user), jwt.UserPermissionLimits{})
+// ForUser makes a user's credentials.
+func (k *Keys) ForUser(user ids.User) (Credentials, error) {
+	return k.Edge.signer(k.Users).issue(ids.Token(user), jwt.UserPermissionLimits{})
 }
 
-// WriteNode writes a node's credentials.
-func (k *Keys) WriteNode(f Folder, node ids.Node) error {
-	return k.Edge.signer(k.Nodes).write(f.Node(node), ids.Token(node), jwt.UserPermissionLimits{})
+// ForNode makes a node's credentials.
+func (k *Keys) ForNode(node ids.Node) (Credentials, error) {
+	return k.Edge.signer(k.Nodes).issue(ids.Token(node), jwt.UserPermissionLimits{})
+}
+
+// ForOperator makes credentials that may do anything in an account. They are for one command of
+// whoever holds the keys, and are never stored.
+func (k *Keys) ForOperator(account Account) (Credentials, error) {
+	return map[Account]signer{
+		System: {Key: k.System},
+		Core:   k.Core.signer(k.Core.Signing),
+		Edge:   k.Edge.signer(k.Edge.Signing),
+		Audit:  k.Audit.signer(k.Audit.Signing),
+	}[account].issue("operator", allRights())
 }

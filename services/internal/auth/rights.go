@@ -1,6 +1,9 @@
 package auth
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/nats-io/jwt/v2"
 
 	"github.com/weftrm/weft/services/internal/bus"
@@ -56,6 +59,26 @@ func edgeRights(service Service) jwt.UserPermissionLimits {
 	}
 	return rights(publish, subscribe)
 }
+
+// writers names the one service that may publish to each of these subjects of CORE.
+var writers = map[Service][]string{
+	Scheduler:     {"weft.events", "$KV.WEFT_CONTAINER_IDS.>"},
+	HistoryWriter: {"weft.history.>", "weft.snapshots.>"},
+	ClientAPI:     {"weft.logs.>", "$O.WEFT_FILES.>", "$KV.WEFT_ROLES.>"},
+}
+
+func coreRights(service Service) jwt.UserPermissionLimits {
+	limits := allRights()
+	for writer, subjects := range writers {
+		if writer != service {
+			limits.Pub.Deny.Add(subjects...)
+		}
+	}
+	return limits
+}
+
+// Services returns those that have credentials of their own, which is all but the node manager.
+func Services() []Service { return slices.Sorted(maps.Keys(duties)) }
 
 // auditorRights is every way to read the mirror. Consumers change nothing in it, since it keeps a
 // message whether or not that is acknowledged.

@@ -128,7 +128,7 @@ func (t *tree) settings(q *weftv1.QueueSpec, leaf bool, depth int) error {
 		eachLimits(q, func(l *weftv1.Limits) error { return limits(l, leaf, depth) }),
 		atLeast("max_apps", q.GetMaxApps(), 0), duration("max_lifetime_ms", q.GetMaxLifetimeMs()),
 		Under("task", Resources(q.GetTask())), localityWait(q.GetLocalityWait()),
-		Under("submit", t.access(q.GetSubmit())), Under("admin", t.access(q.GetAdmin())),
+		Under("submit", access(q.GetSubmit())), Under("admin", access(q.GetAdmin())),
 	)
 }
 
@@ -187,20 +187,14 @@ func minimumsAddUp(path string, children []*weftv1.QueueSpec) error {
 	return nil
 }
 
-func (t *tree) access(a *weftv1.Access) error {
-	return first(Each("users", a.GetUsers(), word), Each("groups", a.GetGroups(), t.group))
-}
-
-func (t *tree) group(name string) error {
-	if _, ok := t.config.GetGroups()[name]; !ok {
-		return invalid("", "the group %.80q is not among the groups", name)
-	}
-	return nil
+// access takes any group, since `weft creds` too puts users in groups.
+func access(a *weftv1.Access) error {
+	return first(Each("users", a.GetUsers(), word), Each("groups", a.GetGroups(), word))
 }
 
 func (t *tree) rule(r *weftv1.PlacementRule) error {
 	if r.GetGroup() != "" {
-		if err := t.group(r.GetGroup()); err != nil {
+		if err := word(r.GetGroup()); err != nil {
 			return Under("group", err)
 		}
 	}

@@ -9,11 +9,12 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/weftrm/weft/services/internal/auth"
 	"github.com/weftrm/weft/shared/ids"
@@ -33,11 +34,26 @@ func (d Dir) Config() string { return d.join("cluster.yaml") }
 // Client returns the client file of the user who made the cluster.
 func (d Dir) Client() string { return d.join("client.yaml") }
 
-// UserClient returns the client file of any other user.
+// UserClient returns the one file that a user needs, on any machine.
 func (d Dir) UserClient(name ids.User) string { return d.join("clients", ids.Token(name)+".yaml") }
 
-// NATSConfig returns the file that NATS is started with.
-func (d Dir) NATSConfig() string { return d.join("nats", "nats.conf") }
+// Machine returns the one file that a node manager needs, on any machine.
+func (d Dir) Machine(node ids.Node) string { return d.join("machines", ids.Token(node)+".yaml") }
+
+// NATSConfig returns the file that NATS is started with, if there is one server.
+func (d Dir) NATSConfig() string { return d.ServerConfig(0, 1) }
+
+// ServerConfig returns the file that server i of so many is started with. Its folder is all that the server needs.
+func (d Dir) ServerConfig(i, servers int) string {
+	return filepath.Join(d.server(i, servers), "nats.conf")
+}
+
+func (d Dir) server(i, servers int) string {
+	if servers == 1 {
+		return d.join("nats")
+	}
+	return d.join("nats", strconv.Itoa(i))
+}
 
 // Credentials returns the folder of everyone's credentials.
 func (d Dir) Credentials() auth.Folder { return auth.Folder(d.join("credentials")) }
@@ -47,85 +63,23 @@ func (d Dir) NodeDir(node ids.Node) string { return d.join("nodes", ids.Token(no
 
 func (d Dir) keys() string { return d.join("keys.json") }
 
-// Plan says what a new cluster has.
-type Plan struct {
-	Port  int // of NATS, on loopback; 0 if it is not known yet
-	Admin ids.User
-	Users []ids.User // besides the admin
-	Nodes []ids.Node
-}
+func (d Dir) roster() string { return d.join("roster.json") }
 
-// Create makes a cluster, all but the admin's client file. It replaces nothing, and if it fails it
-// leaves nothing.
-func (d Dir) Create(plan Plan) error {
-	parts := []string{d.Config(), d.Client(), d.keys(), string(d.Credentials()), d.join("clients"), d.join("nats")}
-	for _, part := range parts {
-		if _, err := os.Lstat(part); err == nil {
-			return fmt.Errorf("%s exists, and a new cluster would replace it; choose another folder", part)
-		}
-	}
-	if err := os.MkdirAll(string(d), 0o700); err != nil {
-		return err
-	}
-	// Of two that start at once, only one can make this.
-	if err := os.Mkdir(d.join("nats"), 0o700); err != nil {
-		return err
-	}
-	if err := d.create(plan); err != nil {
-		for _, part := range parts {
-			err = errors.Join(err, os.RemoveAll(part))
-		}
-		return err
-	}
-	return nil
-}
+// CA returns the file of certificates that the servers are checked against, which exists only with TLS.
+func (d Dir) CA() string { return d.join(caFile) }
 
-func (d Dir) create(plan Plan) error {
-	keys := auth.NewKeys()
-	err := errors.Join(
-		keys.Save(d.keys()),
-		keys.WriteServices(d.Credentials()),
-		keys.WriteAuditor(d.Credentials()),
-		d.writeNATS(keys),
-		d.WriteSite(plan.Port),
-	)
+func (d Dir) caKey() string { return d.join("ca-key.pem") }
+
+// lock waits until no other process is changing the folder. The kernel lets go if this one dies.
+func (d Dir) lock() (unlock func(), err error) {
+	folder, err := os.Open(string(d))
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := d.Admit(append([]ids.User{plan.Admin}, plan.Users...), plan.Nodes); err != nil {
-		return err
+	if err := unix.Flock(int(folder.Fd()), unix.LOCK_EX); err != nil {
+		return nil, errors.Join(fmt.Errorf("lock %s: %w", d, err), folder.Close())
 	}
-	for _, name := range plan.Users {
-		if err := d.writeClient(d.UserClient(name), name, plan.Port); err != nil {
-			return err
-		}
-	}
-	return d.writeConfig(plan)
-}
-
-// Admit makes credentials for those of the users and nodes that have none.
-func (d Dir) Admit(users []ids.User, nodes []ids.Node) error {
-	folder := d.Credentials()
-	users = slices.DeleteFunc(slices.Clone(users), func(name ids.User) bool { return Exists(folder.User(name)) })
-	nodes = slices.DeleteFunc(slices.Clone(nodes), func(name ids.Node) bool { return Exists(folder.Node(name)) })
-	if len(users)+len(nodes) == 0 {
-		return nil
-	}
-	keys, err := auth.LoadKeys(d.keys())
-	if err != nil {
-		return err
-	}
-	for _, name := range users {
-		if err := keys.WriteUser(folder, name); err != nil {
-			return err
-		}
-	}
-	for _, name := range nodes {
-		if err := keys.WriteNode(folder, name); err != nil {
-			return err
-		}
-	}
-	return nil
+	return func() { folder.Close() }, nil
 }
 
 // Exists is true unless path is surely absent, so that a file that cannot be read is never replaced.
@@ -134,7 +88,7 @@ func Exists(path string) bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-// CheckName refuses what cannot be the name of a user or a node.
+// CheckName refuses what cannot be the name of a user, a group or a node.
 func CheckName(name string) error {
 	switch {
 	case name == "":

@@ -23,18 +23,23 @@ func must(t *testing.T, err error) {
 
 func TestNamesAndPathsStayText(t *testing.T) {
 	home := filepath.Join(t.TempDir(), "a \"$HOME\" \\t 'é' #\n}")
-	dir, admin := clusterdir.Dir(home), ids.User(`DOM\a "b": é`)
-	must(t, dir.Create(clusterdir.Plan{Port: 4333, Admin: admin, Users: []ids.User{"../x"}, Nodes: []ids.Node{".."}}))
+	dir, admin, node := clusterdir.Dir(home), ids.User(`DOM\a "b": é`), ids.Node(`no: #\ "é"`)
+	must(t, dir.Create(clusterdir.Plan{Port: 4333, Admin: admin, Users: []ids.User{"../x"}, Nodes: []ids.Node{"..", node}}))
 
 	nats, err := server.ProcessConfigFile(dir.NATSConfig())
 	must(t, err)
 	if nats.StoreDir != filepath.Join(home, "nats") || nats.Host != "127.0.0.1" || nats.Port != 4333 || !nats.SyncAlways || nats.MaxPayload != 8<<20 {
 		t.Errorf("NATS has %q, %s:%d, sync %t, payload %d", nats.StoreDir, nats.Host, nats.Port, nats.SyncAlways, nats.MaxPayload)
 	}
-	cfg, err := host.LoadConfig(dir.Config(), host.NodeConfig{})
+	roster, err := dir.Roster()
 	must(t, err)
-	if len(cfg.Admins) != 1 || cfg.Admins[0] != admin {
-		t.Errorf("the admins are %q", cfg.Admins)
+	if users := roster.Roles.Users; len(users) != 1 || !users[admin].Admin {
+		t.Errorf("the roles are %v", users)
+	}
+	cfg, err := host.LoadConfig(dir.Machine(node), host.NodeConfig{})
+	must(t, err)
+	if cfg.Node.Name != node {
+		t.Errorf("the node's file names %q", cfg.Node.Name)
 	}
 	for _, path := range []string{"clients/=2E=2E=2Fx.yaml", "credentials/nodes/=2E=2E.creds"} {
 		_, err := os.Stat(filepath.Join(home, path))
@@ -74,6 +79,7 @@ func TestCreateReplacesNothingAndLeavesNothing(t *testing.T) {
 
 func TestSetPortKeepsTheRest(t *testing.T) {
 	dir := clusterdir.Dir(t.TempDir())
+	must(t, dir.Create(clusterdir.Plan{Admin: "ann"}))
 	must(t, os.WriteFile(dir.Config(), []byte("# mine\r\nreplicas: 3\r\nURL: nats://127.0.0.1:1 # why\r\n"), 0o600))
 	must(t, dir.SetPort(2))
 	text, err := os.ReadFile(dir.Config())

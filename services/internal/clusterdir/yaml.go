@@ -8,59 +8,117 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/weftrm/weft/services/internal/certs"
 	"github.com/weftrm/weft/services/internal/durable"
 	"github.com/weftrm/weft/shared/ids"
 )
 
 const clusterYAML = `# What the services of this cluster read. Paths are relative to this file.
-url: %s
-admins: [%q]
-
+%s
 # The rest are the defaults.
 # credentials: credentials
-# replicas: 1
 # timeouts: {node_expiry: 30s, master_expiry: 60s, launch_expiry: 10m, lease: 3s}
 # node: {rack: /default-rack, kill_grace: 5s}
 `
 
+// replicas is that of any cluster of several servers.
+const replicas = 3
+
 // URL returns the address of NATS on this machine.
-func URL(port int) string { return fmt.Sprintf("nats://127.0.0.1:%d", port) }
+func URL(port int) string { return "nats://" + Address{localhost, port}.String() }
 
 func (d Dir) writeConfig(plan Plan) error {
-	return durable.WriteFile(d.Config(), fmt.Appendf(nil, clusterYAML, URL(plan.Port), plan.Admin))
+	settings := "url: " + plan.url(plan.Addresses()) + "\n"
+	if plan.secure() {
+		settings += "ca: " + caFile + "\n"
+	}
+	if len(plan.Servers) > 1 {
+		settings += fmt.Sprintf("replicas: %d\n", replicas)
+	}
+	return durable.WriteFile(d.Config(), fmt.Appendf(nil, clusterYAML, settings))
 }
 
-// SetPort changes the url in the services' file, which must be valid, and keeps its other keys and comments.
-func (d Dir) SetPort(port int) error {
+// endpoint is how NATS is reached.
+type endpoint struct {
+	URL string
+	CA  []byte // nil without TLS, or if the system knows the authority
+}
+
+// endpoint reads the services' file, so that new files follow an operator who has changed it.
+func (d Dir) endpoint() (at endpoint, err error) {
+	document, err := d.readConfig()
+	if err != nil {
+		return at, err
+	}
+	if at.URL = setting(document, "url").Value; at.URL == "" {
+		return at, fmt.Errorf("%s gives no url", d.Config())
+	}
+	path := setting(document, "ca").Value
+	if path == "" {
+		return at, nil
+	}
+	if !filepath.IsAbs(path) {
+		path = d.join(path)
+	}
+	text, err := os.ReadFile(path)
+	if at.CA = certs.Only(text); err == nil && at.CA == nil {
+		err = fmt.Errorf("%s holds no certificate in PEM form", path)
+	}
+	return at, err
+}
+
+func (d Dir) readConfig() (*yaml.Node, error) {
 	data, err := os.ReadFile(d.Config())
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var document yaml.Node
 	if err := yaml.Unmarshal(data, &document); err != nil {
-		return fmt.Errorf("%s: %w", d.Config(), err)
+		return nil, fmt.Errorf("%s: %w", d.Config(), err)
 	}
+	return &document, nil
+}
+
+// setting returns an empty node for a key that is absent.
+func setting(document *yaml.Node, key string) *yaml.Node {
 	for _, root := range document.Content {
 		for i := 0; i+1 < len(root.Content); i += 2 {
-			if strings.EqualFold(root.Content[i].Value, "url") {
-				root.Content[i+1].SetString(URL(port))
+			if strings.EqualFold(root.Content[i].Value, key) {
+				return root.Content[i+1]
 			}
 		}
 	}
-	if data, err = yaml.Marshal(&document); err != nil {
-		return err
-	}
-	return durable.WriteFile(d.Config(), data)
+	return &yaml.Node{}
 }
 
-// WriteClient writes the file at [Dir.Client], all at once.
-func (d Dir) WriteClient(name ids.User, port int) error { return d.writeClient(d.Client(), name, port) }
-
-func (d Dir) writeClient(path string, name ids.User, port int) error {
-	creds, err := filepath.Rel(filepath.Dir(path), d.Credentials().User(name))
+// SetPort changes the url in the services' file, which must be valid, and keeps its other keys and
+// comments. The files of users and nodes follow.
+func (d Dir) SetPort(port int) error {
+	document, err := d.readConfig()
 	if err != nil {
 		return err
 	}
+	setting(document, "url").SetString(URL(port))
+	data, err := yaml.Marshal(document)
+	if err != nil {
+		return err
+	}
+	if err := durable.WriteFile(d.Config(), data); err != nil {
+		return err
+	}
+	return d.Change(nothing, nothing)
+}
+
+// WriteClient writes the file at [Dir.Client], all at once, for a server on loopback.
+func (d Dir) WriteClient(name ids.User, port int) error {
+	return d.writeClient(name, endpoint{URL: URL(port)})
+}
+
+func (d Dir) writeClient(name ids.User, at endpoint) error {
+	text := "url: " + at.URL + "\n"
+	if at.CA != nil {
+		text += "ca: " + caFile + "\n"
+	}
 	// The path is safe without quotes: the name in it is a token.
-	return durable.WriteFile(path, fmt.Appendf(nil, "url: %s\ncreds: %s\n", URL(port), creds))
+	return durable.WriteFile(d.Client(), []byte(text+"creds: "+Dir("").Credentials().User(name)+"\n"))
 }

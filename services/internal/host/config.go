@@ -15,9 +15,9 @@ import (
 type Config struct {
 	URL         string // of NATS; several are separated by commas
 	CA          string // the file of certificates that NATS is checked against, or ""
+	CAData      string // those certificates themselves, in place of CA
 	Credentials string // the folder of service and node credentials
 	Replicas    int
-	Admins      []ids.User
 	Timeouts    Timeouts
 	Storage     Storage
 	Monitor     MonitorConfig
@@ -66,6 +66,7 @@ type MonitorConfig struct {
 // NodeConfig is what only a node manager reads.
 type NodeConfig struct {
 	Name       ids.Node
+	CredsData  string // its credentials themselves, in place of its file in Credentials
 	Dir, Rack  string
 	Partition  string
 	Attributes map[string]string

@@ -12,7 +12,6 @@ import (
 
 	"github.com/weftrm/weft/services/internal/host"
 	"github.com/weftrm/weft/services/internal/yamlfile"
-	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/resource"
 )
 
@@ -28,7 +27,6 @@ func writeConfig(t *testing.T, text string) string {
 func TestFlagsComeBeforeTheFileAndTheFileBeforeDefaults(t *testing.T) {
 	path := writeConfig(t, `url: nats://localhost:1
 ca: ca.pem
-admins: [ann]
 timeouts: {lease: 1s}
 node: {name: a, rack: r1, partition: gpu, attributes: {OS: 22.10, disk: hdd}, resources: {memory: 1G, vcores: 3, gpu: 1, fpga: 1}}
 `)
@@ -38,7 +36,7 @@ node: {name: a, rack: r1, partition: gpu, attributes: {OS: 22.10, disk: hdd}, re
 	home := filepath.Dir(path)
 	want := host.Config{
 		URL: "nats://localhost:1", CA: filepath.Join(home, "ca.pem"), Credentials: filepath.Join(home, "credentials"),
-		Replicas: 1, Admins: []ids.User{"ann"},
+		Replicas: 1,
 		Timeouts: host.Timeouts{NodeExpiry: 30 * time.Second, MasterExpiry: time.Minute, LaunchExpiry: 10 * time.Minute, Lease: time.Second},
 		Storage:  host.DefaultStorage(), Monitor: host.MonitorConfig{Host: "127.0.0.1"},
 		Node: host.NodeConfig{
@@ -75,7 +73,7 @@ func TestOnlyLoopbackGoesWithoutTLS(t *testing.T) {
 func TestBadValuesAreRefusedAtTheirLine(t *testing.T) {
 	const url = "url: nats://127.0.0.1:4222\n"
 	for text, want := range map[string]string{
-		"admins: [a]":                           "url: it is missing",
+		"replicas: 1":                           "url: it is missing",
 		"url: 127.0.0.1:4222":                   "line 1: url: \"127.0.0.1:4222\" is not a NATS URL",
 		"url: nats://127.0.0.1:99999":           "line 1: url: \"nats://127.0.0.1:99999\" is not a NATS URL",
 		url + "node: {attributes: {'': x}}":     "line 2: node.attributes: is required",
@@ -116,7 +114,6 @@ func TestOverridesGiveWhatTheSameKeysDo(t *testing.T) {
 	want, err := host.LoadConfig(writeConfig(t, `url: nats://localhost:1,nats://localhost:2
 ca: /ca.pem
 credentials: /creds
-admins: [ann, first.last]
 timeouts: {lease: 1s, node_expiry: 7s}
 storage: {journal: 1.5G}
 monitor: {port: 0}
@@ -125,17 +122,15 @@ node: {name: "007", dir: /work, rack: "#1: x", attributes: {os: 22.10, disk: ssd
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, admins := range []string{"ann,first.last", " [ann, first.last]", "ann, first.last,"} {
-		got, err := host.Sources{
-			File: writeConfig(t, "admins: [bo]\ntimeouts: {lease: 9s, node_expiry: 7s}\nnode: {attributes: {os: 22.10, disk: hdd}, resources: {gpu: 1}}"),
-			Overrides: overrides(t, "WEFT_URL", "nats://localhost:1,nats://localhost:2", "WEFT_CA", "/ca.pem", "WEFT_CREDENTIALS", "/creds",
-				"WEFT_ADMINS", admins, "WEFT_TIMEOUTS_LEASE", "1s", "WEFT_STORAGE_JOURNAL", "1536", "WEFT_MONITOR_PORT", "0",
-				"WEFT_NODE_NAME", "007", "WEFT_NODE_DIR", "/work", "WEFT_NODE_RACK", "#1: x",
-				"WEFT_NODE_ATTRIBUTES", "{disk: ssd}", "WEFT_NODE_RESOURCES", "memory: 2G"),
-		}.Load()
-		if err != nil || !reflect.DeepEqual(got, want) {
-			t.Errorf("got  %+v, %v\nwant %+v", got, err, want)
-		}
+	got, err := host.Sources{
+		File: writeConfig(t, "timeouts: {lease: 9s, node_expiry: 7s}\nnode: {attributes: {os: 22.10, disk: hdd}, resources: {gpu: 1}}"),
+		Overrides: overrides(t, "WEFT_URL", "nats://localhost:1,nats://localhost:2", "WEFT_CA", "/ca.pem", "WEFT_CREDENTIALS", "/creds",
+			"WEFT_TIMEOUTS_LEASE", "1s", "WEFT_STORAGE_JOURNAL", "1536", "WEFT_MONITOR_PORT", "0",
+			"WEFT_NODE_NAME", "007", "WEFT_NODE_DIR", "/work", "WEFT_NODE_RACK", "#1: x",
+			"WEFT_NODE_ATTRIBUTES", "{disk: ssd}", "WEFT_NODE_RESOURCES", "memory: 2G"),
+	}.Load()
+	if err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got  %+v, %v\nwant %+v", got, err, want)
 	}
 }
 

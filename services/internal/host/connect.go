@@ -18,6 +18,7 @@ import (
 
 	"github.com/weftrm/weft/services/internal/auth"
 	"github.com/weftrm/weft/services/internal/bus"
+	"github.com/weftrm/weft/services/internal/certs"
 	"github.com/weftrm/weft/shared/ids"
 )
 
@@ -71,9 +72,17 @@ func (d *dialer) edge(ctx context.Context) (Edge, error) {
 		return Edge{conn}, err
 	}
 	node := d.cfg.Node.Name
-	conn, err := d.dial(ctx, auth.Edge, folder.Node(node), nats.CustomInboxPrefix(bus.Node.Inbox(ids.Token(node))))
+	inbox := nats.CustomInboxPrefix(bus.Node.Inbox(ids.Token(node)))
+	if creds := []byte(d.cfg.Node.CredsData); len(creds) > 0 {
+		if err := auth.CheckHolder(creds, node); err != nil {
+			return Edge{}, fmt.Errorf("node.creds_data: %w", err)
+		}
+		conn, err := d.connect(ctx, auth.Edge, "node.creds_data", nats.UserCredentialBytes(creds), inbox)
+		return Edge{conn}, err
+	}
+	conn, err := d.dial(ctx, auth.Edge, folder.Node(node), inbox)
 	if errors.Is(err, os.ErrNotExist) {
-		err = fmt.Errorf("%w; the node's name, %q, must be one that `weft init --nodes` was given", err, node)
+		err = fmt.Errorf("%w; the node's name, %q, must be one that `weft init --nodes` or `weft creds add node` was given", err, node)
 	}
 	return Edge{conn}, err
 }
@@ -87,15 +96,18 @@ func (d *dialer) jetStream(ctx context.Context, account auth.Account) (*nats.Con
 	return conn, js, err
 }
 
-// dial waits until NATS answers. What waiting cannot mend is an error, but only at this first
-// connection: a service that is running outlasts a server that is set up wrongly for a while.
 func (d *dialer) dial(ctx context.Context, account auth.Account, creds string, extra ...nats.Option) (*nats.Conn, error) {
 	if _, err := os.Stat(creds); err != nil {
 		return nil, fmt.Errorf("find credentials: %w", err)
 	}
+	return d.connect(ctx, account, creds, append(extra, nats.UserCredentials(creds))...)
+}
+
+// connect waits until NATS answers. What waiting cannot mend is an error, but only at this first
+// connection: a service that is running outlasts a server that is set up wrongly for a while.
+func (d *dialer) connect(ctx context.Context, account auth.Account, creds string, identity ...nats.Option) (*nats.Conn, error) {
 	log := d.log.With(zap.String("account", string(account)))
-	options := append(d.options(log), nats.UserCredentials(creds))
-	options = append(options, extra...)
+	options := append(d.options(log), identity...)
 	for tries := 1; ; tries++ {
 		conn, err := nats.Connect(d.cfg.URL, options...)
 		switch {
@@ -104,7 +116,7 @@ func (d *dialer) dial(ctx context.Context, account auth.Account, creds string, e
 			d.watch(account, conn)
 			return conn, nil
 		case errors.Is(err, nats.ErrAuthorization):
-			return nil, fmt.Errorf("NATS at %s refused %s; check that both are of the same cluster: %w", d.cfg.URL, creds, err)
+			return nil, fmt.Errorf("NATS at %s refused %s; check that both are of the same cluster, and that it is not revoked: %w", d.cfg.URL, creds, err)
 		case !mayPass(err):
 			return nil, fmt.Errorf("connect to NATS at %s with %s: %w", d.cfg.URL, creds, err)
 		case tries%60 == 1:
@@ -155,6 +167,8 @@ func (d *dialer) options(log *zap.Logger) []nats.Option {
 	}
 	if d.cfg.CA != "" {
 		options = append(options, nats.RootCAs(d.cfg.CA))
+	} else if d.cfg.CAData != "" {
+		options = append(options, certs.Trust([]byte(d.cfg.CAData)))
 	}
 	return options
 }

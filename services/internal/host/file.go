@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"net/netip"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -14,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weftrm/weft/services/internal/certs"
 	"github.com/weftrm/weft/services/internal/check"
 	"github.com/weftrm/weft/services/internal/yamlfile"
 	"github.com/weftrm/weft/shared/ids"
@@ -36,9 +36,9 @@ type (
 type configFile struct {
 	URL         text             `help:"the 'URLs' of NATS, separated by commas"`
 	CA          text             `help:"the 'file' of certificates that NATS is checked against"`
+	CAData      text             `yaml:"ca_data"`
 	Credentials text             `help:"the 'folder' of credentials"`
 	Replicas    yamlfile.At[int] `help:"the 'number' of copies of each stream"`
-	Admins      []ids.User       `help:"the 'names' of the users who are admins"`
 	Timeouts    struct {
 		NodeExpiry   duration `yaml:"node_expiry" help:"the 'time' after which a silent node is lost"`
 		MasterExpiry duration `yaml:"master_expiry" help:"the 'time' after which a silent master fails"`
@@ -61,6 +61,7 @@ type configFile struct {
 	}
 	Node struct {
 		Name       ids.Node `help:"the 'name' in the credentials of the node (default: that of this machine)"`
+		CredsData  string   `yaml:"creds_data"`
 		Dir        text     `help:"the 'folder' for its containers (default: nodes/NAME, beside the file)"`
 		Rack       string   `help:"its 'rack' (default: /default-rack)"`
 		Partition  text     `help:"the 'name' of its partition (default: none)"`
@@ -97,9 +98,9 @@ func (f *configFile) config(path string, node NodeConfig) (Config, error) {
 	cfg := Config{
 		URL:         f.URL.Value,
 		CA:          resolve(path, f.CA),
+		CAData:      f.CAData.Value,
 		Credentials: cmp.Or(resolve(path, f.Credentials), filepath.Join(filepath.Dir(path), "credentials")),
 		Replicas:    f.Replicas.Value,
-		Admins:      f.Admins,
 		Timeouts:    Timeouts{t.NodeExpiry.Value, t.MasterExpiry.Value, t.LaunchExpiry.Value, t.Lease.Value},
 		Storage:     Storage{s.Journal.Value, s.History.Value, s.Logs.Value, s.Files.Value, s.HistoryAge.Value, s.LogsAge.Value},
 		Monitor:     f.monitor(path),
@@ -132,8 +133,13 @@ func resolve(file string, path text) string {
 }
 
 func (f *configFile) checkCluster() error {
-	if err := checkURLs(f.URL.Value, f.CA.Value != ""); err != nil {
+	if err := checkURLs(f.URL.Value, f.CA.Value+f.CAData.Value != ""); err != nil {
 		return f.URL.Errorf("url: %w", err)
+	}
+	if data := f.CAData; data.Value != "" && f.CA.Value != "" {
+		return data.Errorf("give ca or ca_data, not both")
+	} else if data.Value != "" && certs.Only([]byte(data.Value)) == nil {
+		return data.Errorf("ca_data holds no certificate in PEM form")
 	}
 	if r := f.Replicas; r.Value < 1 || r.Value > maxReplicas {
 		return r.Errorf("replicas must be from 1 to %d, not %d", maxReplicas, r.Value)
@@ -184,15 +190,10 @@ func (f *configFile) checkMonitor() error {
 		return m.Cert.Errorf("monitor.cert needs monitor.key")
 	case m.Key.Value != "" && m.Cert.Value == "":
 		return m.Key.Errorf("monitor.key needs monitor.cert")
-	case m.Cert.Value == "" && !loopback(m.Host.Value):
+	case m.Cert.Value == "" && !certs.Loopback(m.Host.Value):
 		return m.Host.Errorf("%.80q is not a loopback address, so it needs TLS; set monitor.cert and monitor.key", m.Host.Value)
 	}
 	return nil
-}
-
-func loopback(host string) bool {
-	ip, _ := netip.ParseAddr(host)
-	return ip.IsLoopback() || strings.EqualFold(host, "localhost")
 }
 
 // checkURLs refuses a connection that could be read or changed on its way: it carries commands to run.
@@ -205,7 +206,7 @@ func checkURLs(list string, hasCA bool) error {
 		if err != nil || u.Scheme != "nats" && u.Scheme != "tls" || u.Hostname() == "" || !validPort(u.Port()) {
 			return fmt.Errorf("%.80q is not a NATS URL, such as nats://127.0.0.1:4222", entry)
 		}
-		if u.Scheme != "tls" && !hasCA && !loopback(u.Hostname()) {
+		if u.Scheme != "tls" && !hasCA && !certs.Loopback(u.Hostname()) {
 			return fmt.Errorf("%.80q is not a loopback address, so it needs TLS; write tls://, and set ca if the certificate is your own", u.Hostname())
 		}
 	}
@@ -237,6 +238,7 @@ func (f *configFile) node(path string, node NodeConfig) (NodeConfig, error) {
 		Others: others,
 	}
 	node.Name = cmp.Or(node.Name, f.Node.Name, ids.Node(hostname))
+	node.CredsData = f.Node.CredsData
 	node.Rack = cmp.Or(node.Rack, f.Node.Rack, "/default-rack")
 	node.Partition = cmp.Or(node.Partition, f.Node.Partition.Value)
 	attributes := map[string]string{}

@@ -72,7 +72,6 @@ func TestFaultsHaveLineAndCause(t *testing.T) {
 		{a + "    max_apps: 0\n", 3, "must be 1 or more"},
 		{a + "    policy: lifo\n", 3, "not fair or fifo"},
 		{a + "    policy: fifo\n    queues: [{name: b}]\n", 3, "no children"},
-		{a + "    submit: [\"@nobody\"]\n", 3, `"nobody" is not among the groups`},
 		{a + "    partitions:\n      gpu:\n        max: 5%\n        min: 9%\n", 6, "is above max"},
 		{a + "    min: 60%\n  - name: b\n    min: 60%\n", 5, "add up to 120%"},
 		{a + "  - name: a\n", 3, "two queues named a"},

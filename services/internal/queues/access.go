@@ -14,18 +14,18 @@ import (
 // UserPattern stands for the user in the queue of a placement rule.
 const UserPattern = "{user}"
 
-func inGroup(s *state.State, group, user string) bool {
-	return slices.Contains(s.Config.GetGroups()[group].GetUsers(), user)
+func inGroup(s *state.State, group string, caller *journalpb.Caller) bool {
+	return slices.Contains(caller.GetGroups(), group) || slices.Contains(s.Config.GetGroups()[group].GetUsers(), caller.GetUser())
 }
 
-func lists(s *state.State, access *weftv1.Access, user string) bool {
-	return slices.Contains(access.GetUsers(), "*") || slices.Contains(access.GetUsers(), user) ||
-		slices.ContainsFunc(access.GetGroups(), func(group string) bool { return inGroup(s, group, user) })
+func lists(s *state.State, access *weftv1.Access, caller *journalpb.Caller) bool {
+	return slices.Contains(access.GetUsers(), "*") || slices.Contains(access.GetUsers(), caller.GetUser()) ||
+		slices.ContainsFunc(access.GetGroups(), func(group string) bool { return inGroup(s, group, caller) })
 }
 
 func administers(s *state.State, caller *journalpb.Caller, q *state.Queue) bool {
 	for ; q != nil; q = q.Parent {
-		if lists(s, q.Spec.GetAdmin(), caller.GetUser()) {
+		if lists(s, q.Spec.GetAdmin(), caller) {
 			return true
 		}
 	}
@@ -44,7 +44,7 @@ func MayControl(s *state.State, caller *journalpb.Caller, app *state.App) error 
 // one that the placement rules choose.
 func Destination(s *state.State, caller *journalpb.Caller, name string) (*state.Queue, error) {
 	if name == "" {
-		name = placed(s, caller.GetUser())
+		name = placed(s, caller)
 	}
 	q, err := find(s, name)
 	switch {
@@ -59,15 +59,16 @@ func Destination(s *state.State, caller *journalpb.Caller, name string) (*state.
 	for listed != nil && listed.Spec.GetSubmit() == nil {
 		listed = listed.Parent
 	}
-	if listed != nil && !lists(s, listed.Spec.GetSubmit(), caller.GetUser()) && !administers(s, caller, q) {
+	if listed != nil && !lists(s, listed.Spec.GetSubmit(), caller) && !administers(s, caller, q) {
 		return nil, apierr.New(apierr.Forbidden, "queue", "%s is not on the submit list of %s", caller.GetUser(), listed.Path)
 	}
 	return q, nil
 }
 
-func placed(s *state.State, user string) string {
+func placed(s *state.State, caller *journalpb.Caller) string {
+	user := caller.GetUser()
 	for _, rule := range s.Config.GetPlacement() {
-		if rule.GetUser() != "" && rule.GetUser() != user || rule.GetGroup() != "" && !inGroup(s, rule.GetGroup(), user) {
+		if rule.GetUser() != "" && rule.GetUser() != user || rule.GetGroup() != "" && !inGroup(s, rule.GetGroup(), caller) {
 			continue
 		}
 		// A dot in a user's name must not lead into another queue's children.

@@ -4,6 +4,8 @@ package rpc
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -20,6 +22,8 @@ type Config struct {
 	URL   string
 	Creds string // a file
 	CA    string // a file, or empty
+
+	CredsData, CAData string // in place of those files
 
 	Subject string // the caller's subjects, without the operation
 	Inbox   string // the prefix under which it may hear replies
@@ -44,7 +48,6 @@ func Dial(ctx context.Context, config Config) (*Conn, error) {
 	c := &Conn{config: config, changed: make(chan struct{})}
 	options := []nats.Option{
 		nats.Name(config.Subject),
-		nats.UserCredentials(config.Creds),
 		nats.CustomInboxPrefix(config.Inbox),
 		nats.MaxReconnects(-1),
 		nats.CustomReconnectDelay(backoff),
@@ -54,9 +57,7 @@ func Dial(ctx context.Context, config Config) (*Conn, error) {
 		nats.ClosedHandler(c.wake),
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}), // the default prints; Call reports
 	}
-	if config.CA != "" {
-		options = append(options, nats.RootCAs(config.CA))
-	}
+	options = append(options, config.keys()...)
 	for tries := 0; ; tries++ {
 		var err error
 		if c.nats, err = nats.Connect(config.URL, options...); err == nil {
@@ -71,6 +72,22 @@ func Dial(ctx context.Context, config Config) (*Conn, error) {
 			return nil, fmt.Errorf("connect to %s: %w: %w", config.URL, err, ctx.Err())
 		}
 	}
+}
+
+func (c Config) keys() []nats.Option {
+	identity := nats.UserCredentials(c.Creds)
+	if c.CredsData != "" {
+		identity = nats.UserCredentialBytes([]byte(c.CredsData))
+	}
+	switch {
+	case c.CA != "":
+		return []nats.Option{identity, nats.RootCAs(c.CA)}
+	case c.CAData != "":
+		roots := x509.NewCertPool()
+		roots.AppendCertsFromPEM([]byte(c.CAData)) // with none in it, no server passes
+		return []nats.Option{identity, nats.Secure(&tls.Config{RootCAs: roots})}
+	}
+	return []nats.Option{identity}
 }
 
 // isOutage tells a server that is down from credentials or certificates that will never do.

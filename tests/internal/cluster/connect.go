@@ -46,8 +46,10 @@ func (c *Cluster) ServiceCreds(service, account string) string {
 	return filepath.Join(c.Dir, "credentials", "services", service, account+".creds")
 }
 
-// AuditorCreds returns the auditors' file.
-func (c *Cluster) AuditorCreds() string { return filepath.Join(c.Dir, "credentials", "auditor.creds") }
+// AuditorCreds returns the first auditor's file.
+func (c *Cluster) AuditorCreds() string {
+	return filepath.Join(c.Dir, "credentials", "auditors", "auditor.creds")
+}
 
 // UserConfig returns the client file of one of [Options.Users].
 func (c *Cluster) UserConfig(name string) string {

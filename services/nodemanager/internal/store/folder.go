@@ -46,6 +46,9 @@ func (f *Folder) Stderr() string { return filepath.Join(f.path, "stderr") }
 // Credentials returns the file of a master's NATS credentials.
 func (f *Folder) Credentials() string { return filepath.Join(f.path, "master.creds") }
 
+// CA returns the file of certificates that a master checks NATS against, if the node has none of its own.
+func (f *Folder) CA() string { return filepath.Join(f.path, "ca.pem") }
+
 func (f *Folder) record() string { return filepath.Join(f.path, "record") }
 
 // Append adds the parts of r that are set to the record. It does not sync: the manager's own death

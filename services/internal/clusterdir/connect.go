@@ -1,0 +1,36 @@
+package clusterdir
+
+import (
+	"fmt"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/weftrm/weft/services/internal/auth"
+	"github.com/weftrm/weft/services/internal/certs"
+)
+
+// Connect connects to the running cluster with every right in an account, as only the holder of the
+// folder can. It does not wait for NATS.
+func (d Dir) Connect(account auth.Account, options ...nats.Option) (*nats.Conn, error) {
+	at, err := d.endpoint()
+	if err != nil {
+		return nil, err
+	}
+	keys, err := auth.LoadKeys(d.keys())
+	if err != nil {
+		return nil, err
+	}
+	creds, err := keys.ForOperator(account)
+	if err != nil {
+		return nil, err
+	}
+	options = append(options, nats.Name("weft operator"), nats.UserCredentialBytes([]byte(creds.Text)))
+	if at.CA != nil {
+		options = append(options, certs.Trust(at.CA))
+	}
+	conn, err := nats.Connect(at.URL, options...)
+	if err != nil {
+		return nil, fmt.Errorf("connect to NATS at %s: %w", at.URL, err)
+	}
+	return conn, nil
+}

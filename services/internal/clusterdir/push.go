@@ -1,0 +1,108 @@
+package clusterdir
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"go.uber.org/zap"
+
+	"github.com/weftrm/weft/services/internal/auth"
+	"github.com/weftrm/weft/services/internal/retry"
+	"github.com/weftrm/weft/services/internal/roles"
+)
+
+const (
+	answerTime = 3 * time.Second  // for every server to answer
+	storeTime  = 10 * time.Second // for the store, which may be choosing a leader
+)
+
+// ErrBehind says that the cluster has heard from another copy of the folder. Nothing is pushed over that.
+var ErrBehind = errors.New("the cluster has changes that this folder lacks, so they were made in another copy of it; use that one")
+
+// PushRevocations tells the running servers what is revoked, and returns how many confirmed it.
+// Each has by then cut the connections that it held.
+func (d Dir) PushRevocations(r *Roster) (servers int, err error) {
+	conn, err := d.Connect(auth.System)
+	if err != nil {
+		return 0, err
+	}
+	defer conn.Close()
+	servers = r.Servers
+	for _, name := range []auth.Account{auth.Edge, auth.Audit} {
+		confirmed, err := pushAccount(conn, r.Trust.Accounts[name], r.Servers)
+		if err != nil {
+			return 0, err
+		}
+		servers = min(servers, confirmed)
+	}
+	return servers, nil
+}
+
+func pushAccount(conn *nats.Conn, account auth.SignedAccount, servers int) (int, error) {
+	// A server takes whatever it is pushed, even an older account that would let the revoked back in.
+	live, err := conn.Request("$SYS.REQ.ACCOUNT."+account.Key+".CLAIMS.LOOKUP", nil, answerTime)
+	if err != nil {
+		return 0, fmt.Errorf("ask NATS what is revoked: %w", err)
+	}
+	if covers, err := account.Covers(string(live.Data)); err != nil {
+		return 0, fmt.Errorf("read what NATS has revoked: %w", err)
+	} else if !covers {
+		return 0, ErrBehind
+	}
+	answers, err := conn.SubscribeSync(conn.NewInbox())
+	if err != nil {
+		return 0, err
+	}
+	if err := conn.PublishRequest("$SYS.REQ.CLAIMS.UPDATE", answers.Subject, []byte(account.JWT)); err != nil {
+		return 0, err
+	}
+	confirmed := 0
+	for ; confirmed < servers; confirmed++ {
+		msg, err := answers.NextMsg(answerTime)
+		if err != nil {
+			break
+		}
+		var answer struct{ Error *struct{ Description string } }
+		if err := json.Unmarshal(msg.Data, &answer); err != nil {
+			return 0, fmt.Errorf("read a server's answer: %w", err)
+		} else if answer.Error != nil {
+			return 0, fmt.Errorf("a server refused the account: %s", answer.Error.Description)
+		}
+	}
+	return confirmed, nil
+}
+
+// PushRoles tells the running cluster who is an admin, and who is in which group.
+func (d Dir) PushRoles(ctx context.Context, r *Roster) error {
+	conn, err := d.Connect(auth.Core)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	js, err := jetstream.New(conn)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, storeTime)
+	defer cancel()
+	err = retry.Do(ctx, zap.NewNop(), "store the roles", func(ctx context.Context) error {
+		bucket, err := js.KeyValue(ctx, roles.Bucket)
+		if err != nil {
+			return err
+		}
+		stored, err := roles.Offer(ctx, bucket, r.Roles)
+		if err == nil && !stored.Same(r.Roles) {
+			return retry.Final(ErrBehind)
+		}
+		return err
+	})
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("NATS did not store them in %v; check that most of its servers run, and that clientapi has started", storeTime)
+	}
+	return err
+}

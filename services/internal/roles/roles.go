@@ -1,0 +1,70 @@
+// Package roles owns the running cluster's record of who is an admin, and who is in which group.
+// `weft creds` writes it, and clientapi puts what it says into each command, so the engine never reads it.
+package roles
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/weftrm/weft/shared/ids"
+)
+
+const (
+	// Bucket holds one key, whose value is a [Table].
+	Bucket = "WEFT_ROLES"
+	key    = "roles"
+)
+
+// Role is what a user is, beyond a name.
+type Role struct {
+	Admin  bool     `json:"admin,omitempty"`
+	Groups []string `json:"groups,omitempty"`
+}
+
+// Equal needs the groups in the same order.
+func (r Role) Equal(other Role) bool {
+	return r.Admin == other.Admin && slices.Equal(r.Groups, other.Groups)
+}
+
+// Plain reports whether the role gives nothing.
+func (r Role) Plain() bool { return !r.Admin && len(r.Groups) == 0 }
+
+// Table has every user whose role is not plain. Of two, the one with the higher serial holds.
+type Table struct {
+	Serial uint64            `json:"serial"`
+	Users  map[ids.User]Role `json:"users"`
+}
+
+// Same reports whether two tables give everyone the same role.
+func (t Table) Same(other Table) bool { return maps.EqualFunc(t.Users, other.Users, Role.Equal) }
+
+// Offer stores the table unless the cluster's is as new, and returns the one that the cluster then has.
+func Offer(ctx context.Context, bucket jetstream.KeyValue, offered Table) (Table, error) {
+	var (
+		stored   Table
+		revision uint64
+	)
+	switch entry, err := bucket.Get(ctx, key); {
+	case err == nil:
+		// One that cannot be read has no serial, and is replaced.
+		if revision = entry.Revision(); json.Unmarshal(entry.Value(), &stored) == nil && stored.Serial >= offered.Serial {
+			return stored, nil
+		}
+	case !errors.Is(err, jetstream.ErrKeyNotFound):
+		return stored, fmt.Errorf("read %s: %w", Bucket, err)
+	}
+	value, err := json.Marshal(offered)
+	if err != nil {
+		return stored, err
+	}
+	if _, err := bucket.Update(ctx, key, value, revision); err != nil {
+		return stored, fmt.Errorf("write %s: %w", Bucket, err)
+	}
+	return offered, nil
+}

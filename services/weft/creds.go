@@ -1,0 +1,138 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weftrm/weft/services/internal/clusterdir"
+	"github.com/weftrm/weft/shared/client"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// adminKind is how the command line says "a user who is an admin".
+const adminKind = "admin"
+
+// inFolder makes a command's RunE out of work on the folder that --dir names.
+type inFolder func(work func(cmd *cobra.Command, dir clusterdir.Dir, args []string) error) func(*cobra.Command, []string) error
+
+func credsCommand(configPath *string) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "creds",
+		Short: "Add, list and revoke users, admins, auditors and nodes",
+		Long: `Creds works on the folder that weft init or weft dev made, which holds the cluster's keys, and tells
+the running cluster of each change. Nothing needs a restart.`,
+		Example: `  weft creds add user ann --groups data --dir /srv/weft
+  weft creds revoke node b --dir /srv/weft`,
+	}
+	dir := cmd.PersistentFlags().String("dir", "", "the cluster's `folder` (default: that of weft dev)")
+	in := func(work func(*cobra.Command, clusterdir.Dir, []string) error) func(*cobra.Command, []string) error {
+		return func(cmd *cobra.Command, args []string) (err error) {
+			if *configPath != "" {
+				return usagef("creds takes no --config; give the cluster's folder with --dir")
+			}
+			if !cmd.Flags().Changed("dir") {
+				if *dir, err = client.DefaultDir(); err != nil {
+					return err
+				}
+			} else if *dir == "" {
+				return usagef("--dir is empty")
+			}
+			return work(cmd, clusterdir.Dir(*dir), args)
+		}
+	}
+	cmd.AddCommand(credsAddCommand(in), credsSetCommand(in), credsRevokeCommand(in), credsSyncCommand(in), credsListCommand(in), credsRenewCommand(in))
+	return cmd
+}
+
+// holder is a row of `weft creds list`.
+type holder struct {
+	Kind      string     `json:"kind"`
+	Name      string     `json:"name"`
+	Groups    []string   `json:"groups"`
+	File      string     `json:"file"`
+	Key       string     `json:"key"`
+	AddedAt   time.Time  `json:"added_at"`
+	RevokedAt *time.Time `json:"revoked_at"`
+}
+
+func credsListCommand(in inFolder) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List who has credentials, and the file to give each",
+		Example: "  weft creds list --dir /srv/weft --json",
+		Args:    cobra.NoArgs,
+	}
+	revoked := cmd.Flags().Bool("revoked", false, "list the credentials that are revoked instead")
+	format := formatFlag(cmd)
+	cmd.RunE = in(func(_ *cobra.Command, dir clusterdir.Dir, _ []string) error {
+		roster, err := dir.Roster()
+		if err != nil {
+			return err
+		}
+		members := roster.Members
+		if *revoked {
+			members = roster.Revoked
+		}
+		holders := make([]holder, len(members))
+		for i, m := range members {
+			holders[i] = describeMember(dir, roster, m)
+		}
+		slices.SortStableFunc(holders, func(a, b holder) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name)) })
+		return format.print(holders, func(t *table) {
+			if *revoked {
+				t.row("KIND", "NAME", "ADDED", "REVOKED")
+			} else {
+				t.row("KIND", "NAME", "GROUPS", "ADDED", "FILE")
+			}
+			for _, h := range holders {
+				if *revoked {
+					t.row(h.Kind, h.Name, h.AddedAt, *h.RevokedAt)
+				} else {
+					t.row(h.Kind, h.Name, strings.Join(h.Groups, ","), h.AddedAt, h.File)
+				}
+			}
+		})
+	})
+	return cmd
+}
+
+func describeMember(dir clusterdir.Dir, roster *clusterdir.Roster, m clusterdir.Member) holder {
+	h := holder{Kind: string(m.Kind), Name: m.Name, Groups: []string{}, Key: m.Key, AddedAt: m.Added}
+	if !m.Revoked.IsZero() {
+		h.RevokedAt = &m.Revoked
+		return h
+	}
+	h.File = dir.Handout(m)
+	if role := roster.Roles.Users[ids.User(m.Name)]; m.Kind == clusterdir.User {
+		if h.Groups = append(h.Groups, role.Groups...); role.Admin {
+			h.Kind = adminKind
+		}
+	}
+	return h
+}
+
+func credsRenewCommand(in inFolder) *cobra.Command {
+	return &cobra.Command{
+		Use:   "renew",
+		Short: "Renew the TLS certificates that the cluster made for its servers",
+		Long: `Renew replaces each server's cert.pem with one that lasts two years, and prints the files. Copy each to
+its server, and restart the servers one at a time. Users' and nodes' files stay as they are.`,
+		Example: "  weft creds renew --dir /srv/weft",
+		Args:    cobra.NoArgs,
+		RunE: in(func(cmd *cobra.Command, dir clusterdir.Dir, _ []string) error {
+			paths, ends, err := dir.Renew()
+			for _, path := range paths {
+				fmt.Fprintln(cmd.OutOrStdout(), path)
+			}
+			if err == nil {
+				fmt.Fprintf(cmd.ErrOrStderr(), "They last until %s. Copy each to its server, and restart the servers one at a time.\n", ends.Format(time.DateOnly))
+			}
+			return err
+		}),
+	}
+}

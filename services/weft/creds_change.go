@@ -1,0 +1,177 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weftrm/weft/services/internal/clusterdir"
+	"github.com/weftrm/weft/services/internal/roles"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+const (
+	kindsUsage  = "user|admin|auditor|node NAME..."
+	groupsUsage = "the `names` of groups, which a queue file calls @NAME"
+)
+
+func parseHolders(args []string) (kind clusterdir.Kind, names []string, err error) {
+	switch kind = clusterdir.Kind(args[0]); kind {
+	case adminKind:
+		kind = clusterdir.User
+	case clusterdir.User, clusterdir.Auditor, clusterdir.Node:
+	default:
+		return "", nil, usagef("%.80q is not one of user, admin, auditor and node", args[0])
+	}
+	names, err = distinctNames[string](args[0], args[1:])
+	return kind, names, err
+}
+
+// parseGroups takes a group as a queue file writes it, too.
+func parseGroups(typed []string) ([]string, error) {
+	for i, group := range typed {
+		typed[i] = strings.TrimPrefix(strings.TrimSpace(group), "@")
+	}
+	return distinctNames[string]("--groups", typed)
+}
+
+func credsAddCommand(in inFolder) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "add " + kindsUsage,
+		Short: "Make credentials, and print the one file to give each holder",
+		Long: `Add makes credentials, which work at once, and prints the one file that each holder needs. A user gives
+it to weft --config, a node to weft serve nodemanager --config, and an auditor to nats --creds.`,
+		Example: `  weft creds add user ann bo --groups data --dir /srv/weft
+  scp "$(weft creds add node c --dir /srv/weft)" c:/etc/weft/node.yaml`,
+		Args: cobra.MinimumNArgs(2),
+	}
+	groups := cmd.Flags().StringSlice("groups", nil, groupsUsage)
+	cmd.RunE = in(func(cmd *cobra.Command, dir clusterdir.Dir, args []string) error {
+		kind, names, err := parseHolders(args)
+		if err != nil {
+			return err
+		}
+		role := roles.Role{Admin: args[0] == adminKind}
+		if role.Groups, err = parseGroups(*groups); err != nil {
+			return err
+		}
+		if kind != clusterdir.User && !role.Plain() {
+			return usagef("only users and admins have --groups")
+		}
+		return dir.Change(func(r *clusterdir.Roster) error { return r.Add(kind, names, role) }, func(r *clusterdir.Roster) error {
+			for _, name := range names {
+				fmt.Fprintln(cmd.OutOrStdout(), dir.Handout(clusterdir.Member{Kind: kind, Name: name}))
+			}
+			if role.Plain() { // servers know credentials by their signature
+				return nil
+			}
+			return unheard(dir, "the credentials are made, and work as a plain user's", pushRoles(cmd, dir, r))
+		})
+	})
+	return cmd
+}
+
+func credsSetCommand(in inFolder) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "set USER",
+		Short: "Change a user's groups, or whether they are an admin",
+		Example: `  weft creds set ann --groups data,ops --dir /srv/weft
+  weft creds set bo --admin=false --groups '' --dir /srv/weft`,
+		Args: cobra.ExactArgs(1),
+	}
+	admin := cmd.Flags().Bool("admin", false, "make the user an admin, or with =false a plain user")
+	typed := cmd.Flags().StringSlice("groups", nil, groupsUsage+"; they replace those that the user has")
+	cmd.MarkFlagsOneRequired("admin", "groups")
+	cmd.RunE = in(func(cmd *cobra.Command, dir clusterdir.Dir, args []string) error {
+		groups, err := parseGroups(*typed)
+		if err != nil {
+			return err
+		}
+		user := ids.User(strings.TrimSpace(args[0]))
+		return dir.Change(func(r *clusterdir.Roster) error {
+			role := r.Roles.Users[user]
+			if cmd.Flags().Changed("admin") {
+				role.Admin = *admin
+			}
+			if cmd.Flags().Changed("groups") {
+				role.Groups = groups
+			}
+			return r.SetRole(user, role)
+		}, func(r *clusterdir.Roster) error { return unheard(dir, "the change is saved", pushRoles(cmd, dir, r)) })
+	})
+	return cmd
+}
+
+func credsRevokeCommand(in inFolder) *cobra.Command {
+	return &cobra.Command{
+		Use:   "revoke " + kindsUsage,
+		Short: "Take credentials away, and cut the connections that use them",
+		Long: `Revoke takes credentials away for good, and cuts the connections that use them. The name can be added
+again. A user's applications go on until they end or an admin kills them. A node is lost once it has
+been silent for node_expiry.`,
+		Example: "  weft creds revoke user ann --dir /srv/weft",
+		Args:    cobra.MinimumNArgs(2),
+		RunE: in(func(cmd *cobra.Command, dir clusterdir.Dir, args []string) error {
+			kind, names, err := parseHolders(args)
+			if err != nil {
+				return err
+			}
+			return dir.Change(func(r *clusterdir.Roster) error { return r.Revoke(kind, names) }, func(r *clusterdir.Roster) error {
+				err := pushRevocations(cmd, dir, r)
+				if kind == clusterdir.User { // a name that is added again must not find its old role
+					err = errors.Join(err, pushRoles(cmd, dir, r))
+				}
+				return unheard(dir, "the revocation is saved", err)
+			})
+		}),
+	}
+}
+
+func credsSyncCommand(in inFolder) *cobra.Command {
+	return &cobra.Command{
+		Use:   "sync",
+		Short: "Tell the running cluster of changes that it has missed",
+		Long: `Sync tells the running cluster what is revoked, and who is an admin or in a group. It also rewrites the
+files of users and nodes, so that they follow a change of url or ca in cluster.yaml.`,
+		Example: "  weft creds sync --dir /srv/weft",
+		Args:    cobra.NoArgs,
+		RunE: in(func(cmd *cobra.Command, dir clusterdir.Dir, _ []string) error {
+			return dir.Change(func(*clusterdir.Roster) error { return nil }, func(r *clusterdir.Roster) error {
+				return unheard(dir, "the files are up to date", errors.Join(pushRevocations(cmd, dir, r), pushRoles(cmd, dir, r)))
+			})
+		}),
+	}
+}
+
+func pushRevocations(cmd *cobra.Command, dir clusterdir.Dir, r *clusterdir.Roster) error {
+	servers, err := dir.PushRevocations(r)
+	switch {
+	case err != nil:
+		return fmt.Errorf("revoked credentials may still work, since NATS was not told: %w", err)
+	case servers < r.Servers:
+		return fmt.Errorf("only %d of %d servers confirmed that they refuse revoked credentials; the others will within seconds of meeting these", servers, r.Servers)
+	}
+	fmt.Fprintln(cmd.ErrOrStderr(), "Every server refuses the revoked credentials, and has cut their connections.")
+	return nil
+}
+
+func pushRoles(cmd *cobra.Command, dir clusterdir.Dir, r *clusterdir.Roster) error {
+	if err := dir.PushRoles(cmd.Context(), r); err != nil {
+		return fmt.Errorf("the cluster's admins and groups may be as they were: %w", err)
+	}
+	return nil
+}
+
+// unheard says what did happen beside what did not, and how to finish.
+func unheard(dir clusterdir.Dir, done string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if errors.Is(err, clusterdir.ErrBehind) {
+		return fmt.Errorf("%s, but:\n%w", done, err)
+	}
+	return fmt.Errorf("%s, but:\n%w\nA server or a clientapi that starts from this folder has the change. For the rest, once NATS is back: weft creds sync --dir %s",
+		done, err, shellWord(string(dir)))
+}
