@@ -87,7 +87,7 @@ func Allocate(c *journalpb.Allocate) error {
 		Each("cancels", c.GetCancels(), func(id int64) error { return atLeast("", id, 1) }),
 		Each("launches", c.GetLaunches(), func(l *journalpb.LaunchContainer) error { return Under("launch", launchSpec(l.GetLaunch())) }),
 		Each("resizes", c.GetResizes(), func(r *journalpb.ResizeContainer) error {
-			return Under("resources", Resources(r.GetRequest().GetResources()))
+			return first(required("", r.GetRequest() != nil), Under("resources", Resources(r.GetRequest().GetResources())))
 		}),
 		atMost("blacklist", len(c.GetBlacklist().GetHosts())+len(c.GetBlacklist().GetRacks()), maxItems, "items"),
 		Each("blacklist.hosts", c.GetBlacklist().GetHosts(), word), Each("blacklist.racks", c.GetBlacklist().GetRacks(), word),

@@ -3,6 +3,7 @@ package engine_test
 import (
 	"encoding/binary"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -119,7 +120,7 @@ func TestBytesThatOneUserHolds(t *testing.T) {
 	r.accepted(allocate(ask(1))) // a repeat adds nothing
 
 	// Refused resizes are updates, which a master that never commits could pile up.
-	resizes := &journalpb.Allocate{Resizes: make([]*journalpb.ResizeContainer, 1000)}
+	resizes := &journalpb.Allocate{Resizes: slices.Repeat([]*journalpb.ResizeContainer{{Request: &weftv1.Resize{}}}, 1000)}
 	err := allocate(resizes)
 	for range 4 {
 		err = errors.Join(err, allocate(resizes))
