@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math/big"
 	"regexp"
-	"strconv"
 	"strings"
 )
 
@@ -81,13 +80,18 @@ func (m Memory) String() string {
 	case m >= GiB && m%(GiB/4) == 0:
 		unit, name = GiB, "GiB"
 	}
-	return strconv.FormatFloat(float64(m)/float64(unit), 'f', -1, 64) + " " + name
+	return decimal(int64(m), int64(unit)) + " " + name
+}
+
+// decimal prints a fraction that three places can hold. A float would round one that is large.
+func decimal(n, unit int64) string {
+	return strings.TrimSuffix(strings.TrimRight(big.NewRat(n, unit).FloatString(3), "0"), ".")
 }
 
 // Float returns the number of cores.
 func (c Cores) Float() float64 { return float64(c) / float64(Core) }
 
-func (c Cores) String() string { return strconv.FormatFloat(c.Float(), 'f', -1, 64) }
+func (c Cores) String() string { return decimal(int64(c), int64(Core)) }
 
 // MarshalJSON writes the number of cores.
 func (c Cores) MarshalJSON() ([]byte, error) { return []byte(c.String()), nil }
