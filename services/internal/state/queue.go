@@ -64,10 +64,21 @@ func (s *State) configure(config *weftv1.QueueConfig) {
 		q.Draining = true
 	}
 	s.Config, s.Root = config, s.merge(nil, "root", config.GetRoot())
-	for _, q := range slices.Collect(s.Root.All()) {
-		s.prune(q)
-	}
+	s.pruneBeneath(s.Root)
 }
+
+// pruneBeneath is [State.prune] for a whole tree, in one pass over each list of children.
+func (s *State) pruneBeneath(q *Queue) {
+	q.Children = slices.DeleteFunc(q.Children, func(child *Queue) bool {
+		s.pruneBeneath(child)
+		if child.drained() {
+			delete(s.queuesByPath, child.Path)
+		}
+		return child.drained()
+	})
+}
+
+func (q *Queue) drained() bool { return q.Draining && q.Apps == 0 }
 
 func (s *State) merge(parent *Queue, path string, spec *weftv1.QueueSpec) *Queue {
 	q := s.queuesByPath[path]
@@ -86,7 +97,7 @@ func (s *State) merge(parent *Queue, path string, spec *weftv1.QueueSpec) *Queue
 
 // prune drops a queue that has drained, and any above it that have too.
 func (s *State) prune(q *Queue) {
-	for ; q.Draining && q.Apps == 0; q = q.Parent {
+	for ; q.drained(); q = q.Parent {
 		delete(s.queuesByPath, q.Path)
 		q.Parent.Children = slices.DeleteFunc(q.Parent.Children, func(child *Queue) bool { return child == q })
 	}
