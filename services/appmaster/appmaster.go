@@ -65,7 +65,7 @@ func (s *Service) lead(ctx context.Context, tenure *lease.Tenure) error {
 	if err := s.journal.ClaimTerm(ctx, journalpb.Role_ROLE_APPMASTER, tenure.Term); err != nil {
 		return err
 	}
-	server := bus.NewServer(ctx, s.edge.Conn, "", s.log)
+	server := bus.NewServer(ctx, s.edge.Conn, "", s.monitor.Metrics, s.log)
 	bus.Route(server, bus.Master, "register", s.register, bus.EmptyBody)
 	bus.Route(server, bus.Master, "allocate", s.allocate)
 	bus.Route(server, bus.Master, "finish", s.finish)

@@ -127,7 +127,7 @@ func (s *Service) lead(ctx context.Context) error {
 	}
 	s.end.Store(&last)
 	group, ctx := errgroup.WithContext(ctx)
-	server := bus.NewServer(ctx, s.edge.Conn, "", s.log)
+	server := bus.NewServer(ctx, s.edge.Conn, "", s.monitor.Metrics, s.log)
 	bus.Route(server, bus.Client, "history-read", s.read, bus.EmptyBody)
 	group.Go(func() error { return s.write(ctx, last) })
 	group.Go(server.Wait)

@@ -87,7 +87,7 @@ func newCluster(t testing.TB) *cluster {
 		files: map[string][]byte{}, requests: map[string][]proto.Message{}, overrides: map[string]func(proto.Message) error{},
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	server := bus.NewServer(ctx, conn, "", zap.NewNop())
+	server := bus.NewServer(ctx, conn, "", host.NewMonitor().Metrics, zap.NewNop())
 	route(c, server, "register", c.register)
 	route(c, server, "sync", c.sync)
 	route(c, server, "report", c.report)

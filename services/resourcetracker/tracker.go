@@ -69,7 +69,7 @@ func (t *Tracker) lead(ctx context.Context, tenure *lease.Tenure) error {
 		return err
 	}
 	defer t.term.Store(0)
-	server := bus.NewServer(ctx, t.edge.Conn, "", t.log)
+	server := bus.NewServer(ctx, t.edge.Conn, "", t.monitor.Metrics, t.log)
 	_ = t.journal.Read(func(s *state.State) error { // between two batches, so that no order falls in between
 		t.term.Store(uint64(tenure.Term))
 		bus.Route(server, bus.Node, "register", t.register)

@@ -25,7 +25,7 @@ type answer struct {
 
 // serveWhy passes users' questions to the leader until ctx ends.
 func (s *Scheduler) serveWhy(ctx context.Context, questions chan<- question) error {
-	server := bus.NewServer(ctx, s.edge.Conn, "", s.log)
+	server := bus.NewServer(ctx, s.edge.Conn, "", s.monitor.Metrics, s.log)
 	bus.Route(server, bus.Client, "app-why", func(ctx context.Context, _ ids.User, r *weftv1.WhyRequest) (proto.Message, error) {
 		app, err := check.ID("application_id", r.GetApplicationId(), ids.ParseApp)
 		if err != nil {

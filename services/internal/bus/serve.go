@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 	"google.golang.org/protobuf/proto"
 
@@ -32,6 +33,7 @@ type Server struct {
 	ctx    context.Context //nolint:containedctx // it is the life of the server, which callbacks cannot be passed
 	cancel context.CancelFunc
 	queue  string
+	times  *prometheus.HistogramVec
 	subs   []*nats.Subscription
 	err    error
 	wg     sync.WaitGroup
@@ -42,9 +44,9 @@ type Server struct {
 
 // NewServer returns a server with no routes. Servers with the same queue share requests. With none,
 // each gets them all, which suits leaders: one that has hung cannot swallow its successor's share.
-func NewServer(ctx context.Context, conn *nats.Conn, queue string, log *zap.Logger) *Server {
+func NewServer(ctx context.Context, conn *nats.Conn, queue string, metrics prometheus.Registerer, log *zap.Logger) *Server {
 	ctx, cancel := context.WithCancel(ctx)
-	return &Server{conn: conn, log: log, ctx: ctx, cancel: cancel, queue: queue, callers: callers{loads: map[string]*load{}}}
+	return &Server{conn: conn, log: log, ctx: ctx, cancel: cancel, queue: queue, times: requestTimes(metrics), callers: callers{loads: map[string]*load{}}}
 }
 
 // Wait blocks until the context has ended and every request has returned. It returns at once if a
@@ -102,8 +104,10 @@ func Route[C, M any, Q interface {
 	}
 	subject := role.Subject("*", op)
 	sub, err := s.conn.QueueSubscribe(subject, s.queue, func(msg *nats.Msg) {
-		token := strings.Split(msg.Subject, ".")[3]
-		s.serve(msg, role.Inbox(token), func() (proto.Message, error) { return answer(token, msg.Data) })
+		token, began := strings.Split(msg.Subject, ".")[3], time.Now()
+		s.serve(msg, role.Inbox(token), func() (proto.Message, error) { return answer(token, msg.Data) }, func(outcome string) {
+			s.times.WithLabelValues(role.word, op, outcome).Observe(time.Since(began).Seconds())
+		})
 	})
 	if err != nil {
 		s.err = errors.Join(s.err, fmt.Errorf("subscribe to %s: %w", subject, err))
@@ -116,15 +120,16 @@ func Route[C, M any, Q interface {
 // Wait returns how long a request with this wait_ms may wait.
 func Wait(ms int32) time.Duration { return min(time.Duration(ms)*time.Millisecond, maxWait) }
 
-func (s *Server) serve(msg *nats.Msg, inbox string, answer func() (proto.Message, error)) {
+func (s *Server) serve(msg *nats.Msg, inbox string, answer func() (proto.Message, error), count func(outcome string)) {
 	// NATS checks no permission on a reply subject, and a service may publish to every inbox.
 	if msg.Reply != "" && !strings.HasPrefix(msg.Reply, inbox+".") {
 		s.log.Warn("dropped a request whose reply subject is outside its caller's inbox prefix",
 			zap.String("subject", msg.Subject), zap.String("prefix", inbox))
+		count("DROPPED")
 		return
 	}
 	if err := s.admit(inbox, len(msg.Data)); err != nil {
-		s.reply(msg, nil, err)
+		s.reply(msg, nil, err, count)
 		return
 	}
 	go func() {
@@ -132,11 +137,11 @@ func (s *Server) serve(msg *nats.Msg, inbox string, answer func() (proto.Message
 		defer func() {
 			if cause := recover(); cause != nil {
 				s.log.Error("a request panicked", zap.String("subject", msg.Subject), zap.Any("cause", cause), zap.Stack("stack"))
-				s.reply(msg, nil, fmt.Errorf("the service failed on this request: %v", cause))
+				s.reply(msg, nil, fmt.Errorf("the service failed on this request: %v", cause), count)
 			}
 		}()
 		reply, err := answer()
-		s.reply(msg, reply, err)
+		s.reply(msg, reply, err, count)
 	}()
 }
 
@@ -160,9 +165,14 @@ func (s *Server) release(inbox string, bytes int) {
 	s.wg.Done()
 }
 
-func (s *Server) reply(msg *nats.Msg, reply proto.Message, failure error) {
+func (s *Server) reply(msg *nats.Msg, reply proto.Message, failure error, count func(outcome string)) {
 	if errors.Is(failure, context.DeadlineExceeded) || errors.Is(failure, context.Canceled) {
 		failure = apierr.New(apierr.Unavailable, "", "the cluster did not answer in time, and may have applied the request; send it again")
+	}
+	if failure == nil {
+		count("OK")
+	} else {
+		count(apierr.Proto(failure).GetCode().String())
 	}
 	if msg.Reply == "" {
 		if failure != nil {

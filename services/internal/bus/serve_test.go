@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/goleak"
 	"go.uber.org/zap"
 	"google.golang.org/protobuf/proto"
@@ -22,10 +24,10 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // serve returns a function that sends a request as a user, and one that reads the next reply.
-func serve(t *testing.T) (send func(user ids.User, id string), next func() error) {
+func serve(t *testing.T, metrics prometheus.Registerer) (send func(user ids.User, id string), next func() error) {
 	t.Helper()
 	conn := natstest.Start(t)
-	server := bus.NewServer(t.Context(), conn, "", zap.NewNop())
+	server := bus.NewServer(t.Context(), conn, "", metrics, zap.NewNop())
 	bus.Route(server, bus.Client, "op", func(ctx context.Context, user ids.User, r *weftv1.ShowAppRequest) (proto.Message, error) {
 		switch r.GetApplicationId() {
 		case "panic":
@@ -61,7 +63,7 @@ func serve(t *testing.T) (send func(user ids.User, id string), next func() error
 }
 
 func TestAPanicCostsOnlyItsRequest(t *testing.T) {
-	send, next := serve(t)
+	send, next := serve(t, prometheus.NewRegistry())
 	send("a", "panic")
 	if err := next(); !errors.Is(err, apierr.Internal) {
 		t.Fatalf("got %v", err)
@@ -72,8 +74,29 @@ func TestAPanicCostsOnlyItsRequest(t *testing.T) {
 	}
 }
 
+func TestRequestsAreCountedByOutcomeAcrossServers(t *testing.T) {
+	metrics := prometheus.NewRegistry()
+	for _, id := range []string{"x", "panic", "y"} {
+		send, next := serve(t, metrics)
+		send("a", id)
+		_ = next()
+	}
+	families, err := metrics.Gather()
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := map[string]uint64{}
+	for _, m := range families[0].GetMetric() {
+		l := m.GetLabel()
+		got[l[2].GetValue()+" "+l[0].GetValue()+" "+l[1].GetValue()] = m.GetHistogram().GetSampleCount()
+	}
+	if !maps.Equal(got, map[string]uint64{"client op NOT_FOUND": 2, "client op INTERNAL": 1}) {
+		t.Errorf("got %v", got)
+	}
+}
+
 func TestAFloodCostsOnlyItsSender(t *testing.T) {
-	send, next := serve(t)
+	send, next := serve(t, prometheus.NewRegistry())
 	for range 1025 {
 		send("flood", "hang")
 	}
