@@ -5,7 +5,7 @@ BIN := $(CURDIR)/bin
 # For go test, such as: make test TESTFLAGS='-race -run Identity'
 TESTFLAGS ?=
 
-.PHONY: build run test bench lint format generate clean
+.PHONY: build run test fuzz bench lint format generate clean
 .PHONY: bin/buf bin/golangci-lint bin/nats bin/nats-server # go build knows when these are up to date
 
 build:
@@ -18,6 +18,14 @@ run: build
 # `work` is both modules. No result is cached, since Go cannot see what the tests build and run.
 test: bin/nats bin/nats-server
 	go test -count=1 $(TESTFLAGS) work
+
+# Runs each fuzz test for FUZZTIME. Their seeds, and what they have found, run in `make test`.
+FUZZTIME ?= 20s
+fuzz:
+	@set -e; grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z0-9]*' services shared | while IFS=': ' read -r file _ name; do \
+		echo "$$name in $${file%/*}"; \
+		go test "./$${file%/*}" -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x $(TESTFLAGS); \
+	done
 
 # The figures of docs/performance.md. The peers need root, and scripts in $WEFT_SHARED/tools.
 bench: build

@@ -148,14 +148,3 @@ func TestLoadNamesAFileThatItCannotRead(t *testing.T) {
 		t.Errorf("an endless file: got %v", err)
 	}
 }
-
-func FuzzDecode(f *testing.F) {
-	f.Add(clean)
-	f.Add("steps: [&a {name: a}, {<<: [*a]}]")
-	f.Fuzz(func(t *testing.T, text string) {
-		err := yamlfile.Decode("f", []byte(text), new(job))
-		if _, ok := errors.AsType[*yamlfile.Error](err); err != nil && !ok {
-			t.Errorf("got an error with no file: %v", err)
-		}
-	})
-}

@@ -28,7 +28,7 @@ apps:
       - {resources: {vcores: 4}, duration: forever}
 `
 
-func crowdedCluster(t *testing.T) *checked {
+func crowdedCluster(t testing.TB) *checked {
 	t.Helper()
 	c := newChecked()
 	if err := newSim(load(t, crowded), c).run(nil); err != nil {

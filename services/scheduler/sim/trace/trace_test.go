@@ -20,20 +20,20 @@ import (
 
 const twelveNodes = "nodes: [{count: 12, racks: 3, resources: {memory: 4G, vcores: 4, gpu: 1}}]\nqueues: [{name: default}, {name: batch, queues: [{name: q2}]}]"
 
-func put(t *testing.T, name, text string) string {
+func put(t testing.TB, name, text string) string {
 	path := filepath.Join(t.TempDir(), name)
 	must(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func cluster(t *testing.T, text string) *scenario.Scenario {
+func cluster(t testing.TB, text string) *scenario.Scenario {
 	sc, err := scenario.Load(put(t, "cluster.yaml", text))
 	must(t, err)
 	return sc

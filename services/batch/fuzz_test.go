@@ -1,0 +1,56 @@
+package batch
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// FuzzTaskList wants each line that is taken to reach its task's command, byte for byte.
+func FuzzTaskList(f *testing.F) {
+	for _, seed := range []string{"a\n\nb c\r\n", "\ufeff{}\n\xff", "\xff\xfea\x00\n\x00", "a\rb", "a\n\x00"} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, list []byte) {
+		lines, err := ReadLines(bytes.NewReader(list))
+		if err != nil {
+			if !strings.Contains(err.Error(), "line") {
+				t.Fatalf("the error names no line: %v", err)
+			}
+			return
+		}
+		p := plan{Format: jobFormat, HasLines: true}
+		p.Launch.Command = []string{"echo", placeholder}
+		file, err := encodeJobFile(p, lines)
+		if err != nil {
+			t.Fatal(err)
+		}
+		job, err := openJobFile(bytes.NewReader(file))
+		if err != nil {
+			t.Fatal(err)
+		}
+		for task, line := range lines {
+			command, err := job.command(task)
+			if err != nil || !slices.Equal(command, []string{"echo", line}) || line == "" || strings.ContainsAny(line, "\n\x00") {
+				t.Fatalf("the line %q gives %q, %v", line, command, err)
+			}
+		}
+	})
+}
+
+// FuzzJobFile wants a damaged file to be refused, or to give no more than it holds.
+func FuzzJobFile(f *testing.F) {
+	file, err := encodeJobFile(plan{Format: jobFormat, Tasks: 2, HasLines: true}, []string{"a", "bc"})
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Add(file, uint8(1))
+	f.Add(file[:30], uint8(0))
+	f.Fuzz(func(t *testing.T, file []byte, i uint8) {
+		_, _ = openJobFile(bytes.NewReader(file))
+		if piece, err := (&jobFile{content: bytes.NewReader(file)}).piece(int(i)); err == nil && !bytes.Contains(file, piece) {
+			t.Fatalf("piece %d is %q", i, piece)
+		}
+	})
+}
