@@ -21,7 +21,7 @@ import (
 
 // Each chunk of a file is an object of its own, so any copy of the service can take any chunk. Its name
 // starts with its user, so nobody can read or replace another's. Nodes check the hash of the whole.
-const fileBucket = "WEFT_FILES"
+const fileBucket = streams.Files
 
 func chunkName(user ids.User, hash string, offset int64) string {
 	return fmt.Sprintf("%s/%s/%d", ids.Token(user), hash, offset/launch.ChunkSize)

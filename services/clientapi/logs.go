@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 	"github.com/synadia-io/orbit.go/jetstreamext"
 	"go.uber.org/zap"
 	"google.golang.org/protobuf/proto"
@@ -27,18 +26,15 @@ import (
 const (
 	// Subjects are weft.logs.<user>.<application>.<container>. With the user in them, the right to read
 	// needs no lookup, and holds after the state has forgotten the application.
-	logStream = "WEFT_LOGS"
-	logPrefix = "weft.logs."
+	logStream = streams.Logs
+	logPrefix = streams.LogPrefix
 
 	// loggedSubject tells every copy of the service which application has new output.
 	loggedSubject = "weft.logged"
 )
 
 func (s *Service) openLogs(ctx context.Context) (stop func(), err error) {
-	_, err = streams.Ensure(ctx, s.core.JS, jetstream.StreamConfig{
-		Name: logStream, Subjects: []string{logPrefix + ">"}, Replicas: s.config.Replicas,
-		AllowDirect: true, AllowAtomicPublish: true,
-	}, s.log)
+	_, err = streams.Ensure(ctx, s.core.JS, streams.Paged(logStream, logPrefix, s.config.Replicas), s.log)
 	if err == nil {
 		err = streams.Limit(ctx, s.core.JS, logStream, s.config.Storage.Logs.Bytes(), s.config.Storage.LogsAge, s.log)
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 
 	"golang.org/x/sys/unix"
 
@@ -21,7 +20,7 @@ func (c *Cluster) openFolder(user ids.User, nodes []host.NodeConfig) error {
 	}
 	if !clusterdir.Exists(c.dir.Config()) {
 		if err := c.dir.Create(clusterdir.Plan{Admin: user, Nodes: namesOf(nodes)}); err != nil {
-			return errors.Join(err, os.Remove(c.lockPath()))
+			return errors.Join(err, os.Remove(c.dir.DevLock()))
 		}
 		return nil
 	}
@@ -32,10 +31,10 @@ func (c *Cluster) openFolder(user ids.User, nodes []host.NodeConfig) error {
 	return c.dir.Admit(user, namesOf(nodes))
 }
 
-// lock keeps two servers off one store, which NATS itself does not. The kernel lets go of the lock
+// lock keeps two clusters out of one folder. The kernel lets go of the lock
 // when the process dies. The file stays, and marks the folder as this package's own.
 func (c *Cluster) lock() error {
-	path := c.lockPath()
+	path := c.dir.DevLock()
 	if clusterdir.Exists(c.dir.Config()) && !clusterdir.Exists(path) {
 		return fmt.Errorf("%s holds a cluster that `weft dev` did not make, and that may be running; "+
 			"start that one with `weft serve`, or choose another folder", c.dir)
@@ -56,8 +55,6 @@ func (c *Cluster) lock() error {
 	}
 	return nil
 }
-
-func (c *Cluster) lockPath() string { return filepath.Join(string(c.dir), "dev.lock") }
 
 func (c *Cluster) removeClient() error {
 	if err := os.Remove(c.dir.Client()); err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 
 	"github.com/shirou/gopsutil/v4/disk"
 	"go.uber.org/zap"
@@ -23,7 +22,7 @@ func (c *Cluster) loadConfig() (host.Config, error) {
 		return host.Config{}, fmt.Errorf("measure the disk: %w", err)
 	}
 	// NATS would allow three quarters, but the containers are on this disk too.
-	room, err := mostRoom(filepath.Join(string(c.dir), "dev.room"), resource.Memory(usage.Free>>20)/2)
+	room, err := mostRoom(c.dir.DevRoom(), resource.Memory(usage.Free>>20)/2)
 	if err != nil {
 		return host.Config{}, err
 	}

@@ -25,8 +25,8 @@ import (
 )
 
 const (
-	streamName    = "WEFT_HISTORY"
-	subjectPrefix = "weft.history."
+	streamName    = streams.History
+	subjectPrefix = streams.HistoryPrefix
 
 	typeHeader     = "Weft-Type"
 	positionHeader = "Weft-Position"
@@ -97,10 +97,7 @@ func (s *Service) openStreams(ctx context.Context) error {
 		}
 		return streams.Limit(ctx, js, streamName, s.config.Storage.History.Bytes(), s.config.Storage.HistoryAge, s.log)
 	}
-	err := open(s.core.JS, jetstream.StreamConfig{
-		Name: streamName, Subjects: []string{subjectPrefix + ">"}, Replicas: s.config.Replicas,
-		AllowDirect: true, AllowAtomicPublish: true,
-	})
+	err := open(s.core.JS, streams.Paged(streamName, subjectPrefix, s.config.Replicas))
 	if err != nil {
 		return err
 	}

@@ -42,6 +42,7 @@ func rootCommand() *cobra.Command {
 	configPath := root.PersistentFlags().String("config", "",
 		"the cluster's `file` (default: $WEFT_CONFIG, else the one that weft dev writes)")
 	root.AddCommand(clientCommands(configPath)...)
+	root.AddCommand(backupCommand(configPath), restoreCommand(configPath))
 	root.AddCommand(benchCommand(), credsCommand(configPath), devCommand(configPath), healthCommand(), initCommand(), serveCommand(configPath), simCommand(), versionCommand())
 	return root
 }

@@ -16,15 +16,11 @@ func (d Dir) Connect(account auth.Account, options ...nats.Option) (*nats.Conn, 
 	if err != nil {
 		return nil, err
 	}
-	keys, err := auth.LoadKeys(d.keys())
+	operator, err := d.Operator(account)
 	if err != nil {
 		return nil, err
 	}
-	creds, err := keys.ForOperator(account)
-	if err != nil {
-		return nil, err
-	}
-	options = append(options, nats.Name("weft operator"), nats.UserCredentialBytes([]byte(creds.Text)))
+	options = append(options, nats.Name("weft operator"), operator)
 	if at.CA != nil {
 		options = append(options, certs.Trust(at.CA))
 	}
@@ -33,4 +29,14 @@ func (d Dir) Connect(account auth.Account, options ...nats.Option) (*nats.Conn, 
 		return nil, fmt.Errorf("connect to NATS at %s: %w", at.URL, err)
 	}
 	return conn, nil
+}
+
+// Operator returns the credentials that [Dir.Connect] uses.
+func (d Dir) Operator(account auth.Account) (nats.Option, error) {
+	keys, err := auth.LoadKeys(d.keys())
+	if err != nil {
+		return nil, err
+	}
+	creds, err := keys.ForOperator(account)
+	return nats.UserCredentialBytes([]byte(creds.Text)), err
 }

@@ -1,26 +1,37 @@
-// Package durable writes the small private files of a cluster's folder so that a crash leaves the
+// Package durable writes private files, such as those of a cluster's folder, so that a crash leaves the
 // old one or the new one, and a reader never sees a part.
 package durable
 
 import (
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 )
 
+// TempPrefix starts the name of a file that is being written.
+const TempPrefix = ".new-"
+
 // WriteFile puts data at path, for its owner alone, and makes the folders above it.
 func WriteFile(path string, data []byte) error {
+	return Write(path, func(file io.Writer) error {
+		_, err := file.Write(data)
+		return err
+	})
+}
+
+// Write is [WriteFile] for more than memory should hold.
+func Write(path string, fill func(io.Writer) error) error {
 	dir := filepath.Dir(path)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	temp, err := os.CreateTemp(dir, ".new-*")
+	temp, err := os.CreateTemp(dir, TempPrefix)
 	if err != nil {
 		return err
 	}
 	defer os.Remove(temp.Name())
-	_, err = temp.Write(data)
-	if err := errors.Join(err, temp.Sync(), temp.Close()); err != nil {
+	if err := errors.Join(fill(temp), temp.Sync(), temp.Close()); err != nil {
 		return err
 	}
 	if err := os.Rename(temp.Name(), path); err != nil {

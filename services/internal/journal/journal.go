@@ -54,8 +54,16 @@ type CommandPosition struct {
 	Index    uint32
 }
 
-// Open makes the streams if they are missing. It waits for NATS.
+// Open makes the streams if they are missing. It waits for NATS, and for the end of a restore.
 func Open(ctx context.Context, js jetstream.JetStream, replicas int, log *zap.Logger) (*Journal, error) {
+	if err := awaitRestore(ctx, js, log); err != nil {
+		return nil, err
+	}
+	return Make(ctx, js, replicas, log)
+}
+
+// Make is [Open] for the restore itself.
+func Make(ctx context.Context, js jetstream.JetStream, replicas int, log *zap.Logger) (*Journal, error) {
 	for name, subject := range map[string]string{CommandStream: CommandSubject, EventStream: EventSubject, SnapshotStream: snapshotSubjects} {
 		config := jetstream.StreamConfig{Name: name, Subjects: []string{subject}, Replicas: replicas, Discard: jetstream.DiscardNew}
 		if _, err := streams.Ensure(ctx, js, config, log); err != nil {
@@ -71,15 +79,8 @@ func (j *Journal) End(ctx context.Context) (uint64, error) {
 	return held.LastSeq, err
 }
 
-func (j *Journal) held(ctx context.Context, name string) (held jetstream.StreamState, err error) {
-	err = retry.Do(ctx, j.log, "look at "+name, func(ctx context.Context) error {
-		stream, err := j.js.Stream(ctx, name)
-		if err == nil {
-			held = stream.CachedInfo().State
-		}
-		return err
-	})
-	return held, err
+func (j *Journal) held(ctx context.Context, name string) (jetstream.StreamState, error) {
+	return streams.Held(ctx, j.js, name, j.log)
 }
 
 // message returns nil if the stream does not have it.

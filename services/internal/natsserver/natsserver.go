@@ -2,9 +2,11 @@
 package natsserver
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -21,11 +23,19 @@ type Server struct {
 	nats    *server.Server
 	options *server.Options
 	log     *natsLog
+	store   *os.File // locked
 }
 
 // Start returns once the server listens. One of several does not wait for the others.
 // A configuration that cannot be used is a [*yamlfile.Error].
-func Start(configPath string, log *zap.Logger) (*Server, error) {
+func Start(configPath string, log *zap.Logger) (*Server, error) { return start(configPath, false, log) }
+
+// StartPrivate is [Start] for a server that takes clients only through [Server.InProcessConn].
+func StartPrivate(configPath string, log *zap.Logger) (*Server, error) {
+	return start(configPath, true, log)
+}
+
+func start(configPath string, private bool, log *zap.Logger) (*Server, error) {
 	if err := clusterdir.Settle(filepath.Dir(configPath)); err != nil {
 		return nil, err
 	}
@@ -36,16 +46,22 @@ func Start(configPath string, log *zap.Logger) (*Server, error) {
 	if err != nil {
 		return nil, &yamlfile.Error{File: configPath, Err: err}
 	}
-	options.NoSigs = true
+	if options.NoSigs = true; private {
+		options.DontListen, options.TLSConfig, options.HTTPPort = true, nil, 0
+	}
+	store, err := lockStore(cmp.Or(options.StoreDir, filepath.Dir(configPath)))
+	if err != nil {
+		return nil, err
+	}
 	srv, err := server.NewServer(options)
 	if err != nil {
-		return nil, &yamlfile.Error{File: configPath, Err: err}
+		return nil, errors.Join(&yamlfile.Error{File: configPath, Err: err}, store.Close())
 	}
 	done := make(chan struct{})
-	s := &Server{srv, options, &natsLog{SugaredLogger: log.Named("nats").Sugar(), done: done, end: sync.OnceFunc(func() { close(done) })}}
+	s := &Server{srv, options, &natsLog{SugaredLogger: log.Named("nats").Sugar(), done: done, end: sync.OnceFunc(func() { close(done) })}, store}
 	srv.SetLogger(s.log, options.Debug, false)
 	srv.Start() // it returns when it listens, or has failed
-	if srv.Addr() == nil || s.log.fatal.Load() != nil {
+	if srv.Addr() == nil && !private || s.log.fatal.Load() != nil {
 		return nil, errors.Join(errors.New("NATS did not start"), s.Stop())
 	}
 	return s, nil
@@ -53,6 +69,9 @@ func Start(configPath string, log *zap.Logger) (*Server, error) {
 
 // Port returns the port on which clients connect.
 func (s *Server) Port() int { return s.nats.Addr().(*net.TCPAddr).Port }
+
+// InProcessConn connects a client with no socket.
+func (s *Server) InProcessConn() (net.Conn, error) { return s.nats.InProcessConn() }
 
 // Done is closed when the server fails, or Stop is called. Stop then says why.
 func (s *Server) Done() <-chan struct{} { return s.log.done }
@@ -62,6 +81,7 @@ func (s *Server) Stop() error {
 	s.log.end()
 	s.nats.Shutdown()
 	s.nats.WaitForShutdown()
+	s.store.Close()
 	if fatal := s.log.fatal.Load(); fatal != nil {
 		return *fatal
 	}

@@ -72,6 +72,18 @@ func ensure[C, S any](ctx context.Context, log *zap.Logger, name string, config 
 	return store, err
 }
 
+// Held returns what a stream holds, as its leader says. It waits for NATS.
+func Held(ctx context.Context, js jetstream.JetStream, name string, log *zap.Logger) (held jetstream.StreamState, err error) {
+	err = retry.Do(ctx, log, "look at "+name, func(ctx context.Context) error {
+		stream, err := js.Stream(ctx, name)
+		if err == nil {
+			held = stream.CachedInfo().State
+		}
+		return err
+	})
+	return held, err
+}
+
 // Page returns about a megabyte of the messages on a subject that come after a sequence, and whether
 // there are more. It needs no consumer, so readers cost the server nothing between requests.
 func Page(ctx context.Context, js jetstream.JetStream, stream, subject string, after uint64) (page []*jetstream.RawStreamMsg, more bool, err error) {

@@ -1,0 +1,139 @@
+package backup
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"go.uber.org/zap"
+
+	journalpb "github.com/weftrm/weft/schemas/journal"
+	"github.com/weftrm/weft/services/internal/host"
+	"github.com/weftrm/weft/services/internal/journal"
+	"github.com/weftrm/weft/services/internal/lease"
+	"github.com/weftrm/weft/services/internal/streams"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// loader fills empty stores.
+type loader struct {
+	*stores
+	config host.Config
+	report *Report
+
+	snapshot              journal.Snapshot
+	events, history, logs appender
+	ceilings              map[string]ids.ContainerNumber // by application id
+}
+
+func newLoader(s *stores, config host.Config, report *Report) *loader {
+	return &loader{
+		stores: s, config: config, report: report, ceilings: map[string]ids.ContainerNumber{},
+		events:  appender{js: s.js, stream: journal.EventStream, most: 1},
+		history: appender{js: s.js, stream: streams.History, most: streams.MaxAtomic},
+		logs:    appender{js: s.js, stream: streams.Logs, most: streams.MaxAtomic},
+	}
+}
+
+func (l *loader) load(ctx context.Context, f *File) error {
+	// A cursor in output is a bare sequence. These start above any that a reader can have, so that it reads
+	// again, which readers allow for, and misses nothing.
+	if err := l.logs.moveTo(ctx, uint64(time.Now().UnixMicro())); err != nil {
+		return err
+	}
+	for r, err := range f.records() {
+		if err == nil {
+			l.report.count(r)
+			err = l.put(ctx, r)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if err := errors.Join(l.history.flush(ctx), l.logs.flush(ctx)); err != nil {
+		return err
+	}
+	return l.startEpoch(ctx)
+}
+
+func (l *loader) put(ctx context.Context, r *record) error {
+	switch kind := r.GetKind().(type) {
+	case *journalpb.BackupRecord_FolderFile:
+	case *journalpb.BackupRecord_SnapshotPart:
+		l.snapshot.Data = append(l.snapshot.Data, kind.SnapshotPart...)
+	case *journalpb.BackupRecord_SnapshotHead:
+		l.snapshot.Head = kind.SnapshotHead
+		return errors.Join(l.journal.PutSnapshot(ctx, &l.snapshot), l.events.moveTo(ctx, kind.SnapshotHead.GetSequence()))
+	case *journalpb.BackupRecord_Batch:
+		return l.events.add(ctx, &journalpb.BackupMessage{Subject: journal.EventSubject, Data: kind.Batch})
+	case *journalpb.BackupRecord_Ceiling:
+		l.ceilings[kind.Ceiling.GetApp()] = ids.ContainerNumber(kind.Ceiling.GetCeiling())
+	case *journalpb.BackupRecord_History:
+		if err := l.history.moveTo(ctx, kind.History.GetSequence()-1); err != nil {
+			return err
+		}
+		return l.history.add(ctx, kind.History)
+	case *journalpb.BackupRecord_HistoryEnd:
+		return l.history.moveTo(ctx, kind.HistoryEnd)
+	case *journalpb.BackupRecord_Chunk:
+		data := kind.Chunk.GetData()
+		meta := jetstream.ObjectMeta{Name: kind.Chunk.GetName(), Opts: &jetstream.ObjectMetaOptions{ChunkSize: uint32(len(data))}}
+		if _, err := l.files.Put(ctx, meta, bytes.NewReader(data)); err != nil {
+			return fmt.Errorf("write to %s: %w", streams.Files, err)
+		}
+	case *journalpb.BackupRecord_Log:
+		return l.logs.add(ctx, kind.Log)
+	default:
+		return fmt.Errorf("%w a record of an unknown kind: a newer version of Weft wrote it", ErrInvalid)
+	}
+	return nil
+}
+
+// startEpoch reads back what was stored, and adds the one batch that no scheduler writes.
+func (l *loader) startEpoch(ctx context.Context) error {
+	snapshot, err := l.journal.LastSnapshot(ctx)
+	if err != nil {
+		return err
+	}
+	follower, err := l.journal.Replay(ctx, snapshot, func([]byte) error { return nil })
+	if err != nil {
+		return err
+	}
+	state, end := follower.Take()
+	if state.Cluster == 0 {
+		return nil // no scheduler had led, so the first one starts it as a new cluster
+	}
+	now := time.Now()
+	next := nextEpoch(state, now)
+	if l.report.Epoch = next.ceiling.Epoch(); now.Before(state.Now.Wall) {
+		l.log.Warn("this machine's clock is behind the backup, so ids that were issued after it may be issued again", zap.Time("backup", state.Now.Wall))
+	}
+	floors := map[ids.App]ids.ContainerNumber{}
+	for app := range state.Apps.All() {
+		if !app.Ended() {
+			floors[app.ID] = max(next.ceiling, l.ceilings[app.ID.String()])
+		}
+	}
+	counter, err := l.stores.ceilings.Load(ctx)
+	if err == nil {
+		err = counter.Cover(ctx, floors)
+	}
+	if err != nil {
+		return err
+	}
+	// A term is a revision of its lease.
+	if _, err := lease.Open(ctx, l.js, "", l.config.Timeouts.Lease, l.config.Replicas, l.log); err != nil {
+		return err
+	}
+	if err := (&appender{js: l.js, stream: "KV_" + lease.Bucket}).moveTo(ctx, uint64(next.cluster)); err != nil {
+		return err
+	}
+	// It covers no command. Those that waited were never acknowledged, and their stream starts anew.
+	return journal.NewWriter(l.journal, end).Append(ctx, &journalpb.Batch{
+		TimeNs: int64(state.Now.Engine), WallMs: next.cluster,
+		Events: []*journalpb.Event{{Kind: &journalpb.Event_EpochStarted{EpochStarted: &journalpb.EpochStarted{Epoch: l.report.Epoch, Cluster: next.cluster}}}},
+	})
+}

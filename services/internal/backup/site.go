@@ -1,0 +1,158 @@
+package backup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"net/url"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"go.uber.org/zap"
+
+	"github.com/weftrm/weft/services/internal/auth"
+	"github.com/weftrm/weft/services/internal/ceilings"
+	"github.com/weftrm/weft/services/internal/clusterdir"
+	"github.com/weftrm/weft/services/internal/host"
+	"github.com/weftrm/weft/services/internal/journal"
+	"github.com/weftrm/weft/services/internal/natsserver"
+	"github.com/weftrm/weft/services/internal/retry"
+	"github.com/weftrm/weft/services/internal/streams"
+)
+
+// errAway is in the error for servers that may yet be started.
+var errAway = errors.New("start its NATS servers")
+
+// site is the way to a cluster's NATS.
+type site struct {
+	core, audit jetstream.JetStream
+	server      *natsserver.Server // nil unless it runs in this process
+	log         *zap.Logger
+}
+
+// reach connects to a cluster's servers. If it has one, which is this machine's and is stopped, reach runs
+// that, where nobody else can connect to it.
+//
+// A stock server takes no lock on its store, so only a refused connection shows that there is none. But a
+// folder that is new, or of `weft dev`, has had no stock server, and its port may be another cluster's.
+func reach(dir clusterdir.Dir, config host.Config, isNew bool, log *zap.Logger) (*site, error) {
+	s, one := &site{log: log}, clusterdir.Exists(dir.NATSConfig())
+	if one && (isNew || clusterdir.Exists(dir.DevLock())) {
+		if err := s.runServer(dir); !errors.Is(err, natsserver.ErrInUse) {
+			return s, err
+		}
+	}
+	var options []nats.Option
+	if config.CA != "" {
+		options = append(options, nats.RootCAs(config.CA))
+	}
+	err := s.connect(dir, config.URL, options...)
+	if one && errors.Is(err, nats.ErrNoServers) && onThisMachine(config.URL) {
+		if err := s.runServer(dir); !errors.Is(err, natsserver.ErrInUse) {
+			return s, err
+		}
+	}
+	if _, network := errors.AsType[net.Error](err); network || errors.Is(err, nats.ErrNoServers) {
+		return nil, fmt.Errorf("the cluster in %s does not answer at %s (%w); %w", dir, config.URL, err, errAway)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("connect to NATS at %s with the keys in %s: %w", config.URL, dir, err)
+	}
+	return s, nil
+}
+
+func onThisMachine(address string) bool {
+	u, err := url.Parse(address)
+	if err != nil {
+		return false
+	}
+	ip, _ := netip.ParseAddr(u.Hostname())
+	return ip.IsLoopback() || u.Hostname() == "localhost"
+}
+
+func (s *site) runServer(dir clusterdir.Dir) (err error) {
+	if s.server, err = natsserver.StartPrivate(dir.NATSConfig(), s.log); err != nil {
+		return err
+	}
+	if err := s.connect(dir, "", nats.InProcessServer(s.server)); err != nil {
+		return errors.Join(err, s.close())
+	}
+	return nil
+}
+
+func (s *site) connect(dir clusterdir.Dir, address string, options ...nats.Option) error {
+	for account, js := range map[auth.Account]*jetstream.JetStream{auth.Core: &s.core, auth.Audit: &s.audit} {
+		operator, err := dir.Operator(account)
+		if err != nil {
+			return err
+		}
+		conn, err := nats.Connect(address, append(options, operator)...)
+		if err != nil {
+			return err
+		}
+		if *js, err = jetstream.New(conn, jetstream.WithDefaultTimeout(writeTime)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *site) close() error {
+	for _, js := range []jetstream.JetStream{s.core, s.audit} {
+		if js != nil {
+			js.Conn().Close()
+		}
+	}
+	if s.server == nil {
+		return nil
+	}
+	return s.server.Stop()
+}
+
+// whileConnected returns a context that ends if NATS stays away. Services wait for ever, and a command must not.
+func (s *site) whileConnected(ctx context.Context) context.Context {
+	ctx, cancel := context.WithCancelCause(ctx)
+	s.core.Conn().SetClosedHandler(func(*nats.Conn) { cancel(errors.New("the connection to NATS was lost")) })
+	return ctx
+}
+
+func (s *site) streamNames(ctx context.Context) (names []string, err error) {
+	err = retry.Do(ctx, s.log, "list the streams", func(ctx context.Context) error {
+		names = nil
+		list := s.core.StreamNames(ctx)
+		for name := range list.Name() {
+			names = append(names, name)
+		}
+		return list.Err()
+	})
+	return names, err
+}
+
+// stores is a handle on all that a backup holds.
+type stores struct {
+	js       jetstream.JetStream
+	journal  *journal.Journal
+	ceilings *ceilings.Store
+	files    jetstream.ObjectStore
+	log      *zap.Logger
+}
+
+// openStores makes those that are missing. Their services set their limits when they start.
+func openStores(ctx context.Context, js jetstream.JetStream, replicas int, log *zap.Logger) (s *stores, err error) {
+	s = &stores{js: js, log: log}
+	if s.journal, err = journal.Make(ctx, js, replicas, log); err != nil {
+		return nil, err
+	}
+	if s.ceilings, err = ceilings.Open(ctx, js, replicas, log); err != nil {
+		return nil, err
+	}
+	for name, prefix := range map[string]string{streams.History: streams.HistoryPrefix, streams.Logs: streams.LogPrefix} {
+		if _, err := streams.Ensure(ctx, js, streams.Paged(name, prefix, replicas), log); err != nil {
+			return nil, err
+		}
+	}
+	s.files, err = streams.EnsureObjects(ctx, js, jetstream.ObjectStoreConfig{Bucket: streams.Files, Replicas: replicas}, log)
+	return s, err
+}

@@ -1,0 +1,106 @@
+package clusterdir
+
+import (
+	"bytes"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/weftrm/weft/services/internal/durable"
+)
+
+// DevLock returns the file that marks a folder of `weft dev`, which holds a lock on it while it runs.
+func (d Dir) DevLock() string { return d.join("dev.lock") }
+
+// DevRoom returns the file in which `weft dev` notes how much its disk holds.
+func (d Dir) DevRoom() string { return d.join("dev.room") }
+
+// PendingConfig returns where a restore keeps [Dir.Config] for as long as nothing must start from the folder.
+func (d Dir) PendingConfig() string { return d.Config() + ".restoring" }
+
+// Walk gives visit each file that belongs in a backup, by its name with slashes, while nothing changes them.
+// That leaves out NATS's stores, nodes' work, and what is true only of this disk or this run.
+func (d Dir) Walk(nodeDir string, visit func(name string) error) error {
+	unlock, err := d.lock()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	left := []string{d.join("nodes"), nodeDir, d.DevRoom()}
+	if Exists(d.DevLock()) {
+		left = append(left, d.Client()) // it says that the cluster is ready
+	}
+	return fs.WalkDir(os.DirFS(string(d)), ".", func(name string, entry fs.DirEntry, err error) error {
+		base := path.Base(name)
+		switch out := slices.Contains(left, d.join(name)) || base == "jetstream" || base == "lost+found" || strings.HasPrefix(base, durable.TempPrefix); {
+		case entry != nil && out && entry.IsDir():
+			return fs.SkipDir
+		case err != nil || out || entry.IsDir():
+			return err
+		}
+		return visit(name)
+	})
+}
+
+// Unpack makes a folder from the files of a backup, by their paths in it, with [Dir.PendingConfig] in place
+// of [Dir.Config]. It replaces no file, and goes on from an earlier call with the same keys.
+func (d Dir) Unpack(files map[string][]byte) error {
+	if err := os.MkdirAll(string(d), 0o700); err != nil {
+		return err
+	}
+	unlock, err := d.lock()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	resumed := Exists(d.PendingConfig())
+	if keys, err := os.ReadFile(d.keys()); err == nil && !bytes.Equal(keys, files[d.keys()]) {
+		return fmt.Errorf("%s has the keys of another cluster; choose another folder", d)
+	}
+	paths := slices.Sorted(maps.Keys(files))
+	if i := slices.IndexFunc(paths, Exists); i >= 0 && !resumed {
+		return fmt.Errorf("%s exists, and a restore would replace it; choose another folder", paths[i])
+	}
+	if !resumed {
+		if err := durable.WriteFile(d.PendingConfig(), files[d.Config()]); err != nil {
+			return err
+		}
+	}
+	var group errgroup.Group
+	group.SetLimit(writers)
+	for _, file := range paths {
+		if file != d.Config() && !Exists(file) {
+			group.Go(func() error { return durable.WriteFile(file, files[file]) })
+		}
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	for _, file := range paths {
+		if filepath.Base(file) == "nats.conf" { // or a stock server would use the store of the folder that was backed up
+			if err := Settle(filepath.Dir(file)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Release lets services start from a folder that was unpacked.
+func (d Dir) Release() error {
+	text, err := os.ReadFile(d.PendingConfig())
+	if err == nil {
+		err = durable.WriteFile(d.Config(), text)
+	}
+	if err != nil {
+		return err
+	}
+	return remove(d.PendingConfig())
+}

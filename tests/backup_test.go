@@ -1,0 +1,334 @@
+package tests
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/client"
+	"github.com/weftrm/weft/shared/history"
+	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/status"
+	"github.com/weftrm/weft/tests/internal/cluster"
+)
+
+type backupReport struct {
+	Snapshot uint64 `json:"snapshot"`
+	Batches  int    `json:"batches"`
+	Records  int    `json:"history_records"`
+}
+
+func backUp(t *testing.T, c *cluster.Cluster, flags ...string) (string, backupReport) {
+	t.Helper()
+	file := filepath.Join(t.TempDir(), "a backup")
+	return file, reportOf[backupReport](t, c, append([]string{"backup", file}, flags...)...)
+}
+
+// loseStores is the disaster: the central processes die, and NATS's disks with them. Nodes go on.
+func loseStores(t *testing.T, c *cluster.Cluster) {
+	t.Helper()
+	if c.Running(cluster.Dev) {
+		c.Stop(cluster.Dev)
+	} else {
+		c.Kill(slices.Concat(cluster.Services, c.Servers)...)
+	}
+	err := filepath.WalkDir(filepath.Join(c.Dir, "nats"), func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Name() == "jetstream" {
+			return cmp.Or(os.RemoveAll(path), fs.SkipDir)
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// restoreApart puts a backup into new and running servers, and starts the services.
+func (s *stage) restoreApart(file string) {
+	s.t.Helper()
+	loseStores(s.t, s.Cluster)
+	s.Restart(s.Servers...)
+	s.Core()
+	s.MustRun("restore", file)
+	s.Restart(cluster.Services...)
+	s.WaitReady()
+}
+
+func (s *stage) records(after string) (all []history.Record, err error) {
+	for record, err := range history.Read(s.ctx, s.client, history.Query{FromStart: true, After: after}) {
+		if err != nil {
+			return all, err
+		}
+		all = append(all, record)
+	}
+	return all, nil
+}
+
+func (s *stage) allRecords() []history.Record {
+	s.t.Helper()
+	all, err := s.records("")
+	s.must(err)
+	return all
+}
+
+// run starts a batch whose tasks are actors with one name, and wait for a file called go.
+func (s *stage) run(name string, tasks int) ids.App {
+	s.t.Helper()
+	script := s.script(`echo $$ >> "$0/$1.runs"; until [ -e "$0/go" ]; do sleep 0.05; done`, name)
+	app, err := ids.ParseApp(detach(s.Cluster, append([]string{"-n", strconv.Itoa(tasks), "--"}, script...)...))
+	s.must(err)
+	s.pid(name, tasks)
+	return app
+}
+
+func (s *stage) awaitAttempt(app ids.App, above int32) (attempt client.Attempt) {
+	s.t.Helper()
+	cluster.Eventually(s.t, "a later attempt to run", func() bool {
+		report, err := s.client.App(s.ctx, app)
+		s.must(err)
+		attempt = report.Attempts[len(report.Attempts)-1]
+		return attempt.ID.Number > above && attempt.State == status.AttemptRunning
+	})
+	return attempt
+}
+
+func TestRestoreUnderNodesThatKeptRunning(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, cluster.Options{})
+	batch, unmanaged := s.run("kept", 2), s.Unmanaged()
+	s.must(unmanaged.Call("register", &weftv1.RegisterRequest{}, &weftv1.RegisterReply{}))
+	before := s.allRecords()
+	file, _ := backUp(t, s.Cluster)
+
+	// What the backup does not hold: another attempt, whose credentials stay valid, and another application.
+	s.MustRun("app", "fail-attempt", batch.String())
+	attempt := s.awaitAttempt(batch, 1)
+	ghost, polled := s.MasterOf(s.Node(s.Nodes[0]), attempt.ID), new(weftv1.AllocateReply)
+	s.must(ghost.Call("allocate", &weftv1.AllocateRequest{ManualCommit: true}, polled))
+	issued := map[string]bool{}
+
+	for round := range 2 {
+		lost := s.run("lost"+strconv.Itoa(round), 1)
+		future := s.allRecords()[len(before):]
+		highest := attempt.MasterContainer.Number
+		for _, record := range future {
+			for _, id := range startedID(record) {
+				if issued[id] {
+					t.Errorf("%s was issued twice", id)
+				}
+				issued[id] = true
+			}
+		}
+		s.restoreApart(file)
+		s.awaitDeath(s.pid("lost"+strconv.Itoa(round), 1))
+		s.awaitDeath(s.pid("kept", 2*round+1))
+		s.pid("kept", 2*round+4)
+		if attempt = s.awaitAttempt(batch, attempt.ID.Number); attempt.MasterContainer.Number <= highest || attempt.MasterContainer.Number.Epoch() == 0 {
+			t.Errorf("%s comes after number %d, and a restore", attempt.MasterContainer, highest)
+		}
+		if _, err := s.client.App(s.ctx, lost); !errors.Is(err, apierr.NotFound) {
+			t.Errorf("%s came after the backup, and gives %v", lost, err)
+		}
+		if _, err := s.records(future[0].Cursor); !errors.Is(err, apierr.Stale) {
+			t.Errorf("a history cursor from after the backup gives %v", err)
+		}
+		if rest, err := s.records(before[0].Cursor); err != nil || rest[0].Cursor != before[1].Cursor {
+			t.Errorf("a history cursor from before the backup gives %v", err)
+		}
+	}
+	for _, stale := range []*cluster.Master{ghost, unmanaged} {
+		if err := stale.Call("allocate", &weftv1.AllocateRequest{ManualCommit: true}, &weftv1.AllocateReply{}); !errors.Is(err, apierr.Stale) {
+			t.Errorf("%s gets %v", stale.Attempt, err)
+		}
+	}
+	err := s.MasterOf(s.Node(s.Nodes[0]), attempt.ID).Call("allocate", &weftv1.AllocateRequest{Cursor: polled.GetCursor()}, &weftv1.AllocateReply{})
+	if !errors.Is(err, apierr.Stale) || !strings.Contains(err.Error(), "epoch") {
+		t.Errorf("a master's cursor from before the restore gives %v", err)
+	}
+
+	fresh := s.run("fresh", 1)
+	if issued[fresh.String()] || issued[attempt.ID.String()] || fresh.Cluster <= batch.Cluster {
+		t.Errorf("%s and %s are new, and %s is old; already issued: %v", fresh, attempt.ID, batch, issued)
+	}
+	putFile(t, s.dir, "go", "")
+	s.MustRun("app", "wait", fresh.String())
+	report := s.curtain(batch, status.AppFinished, status.Succeeded)
+	s.wantExits(report, report.Containers[1].Start.Ask, status.ExitAborted, status.ExitAborted, status.ExitSuccess, status.ExitSuccess)
+	if why := report.Containers[1].Finish.Diagnostics; !strings.Contains(why, "restored from a backup") {
+		t.Errorf("a task that was live at the backup ended with %q", why)
+	}
+	s.curtain(unmanaged.App, status.AppFailed, status.Failed)
+}
+
+// startedID returns the id in a start record.
+func startedID(r history.Record) []string {
+	switch {
+	case r.ApplicationStart != nil:
+		return []string{r.ApplicationStart.ID.String()}
+	case r.AttemptStart != nil || r.ContainerStart != nil:
+		return []string{subjectOf(r)}
+	}
+	return nil
+}
+
+func TestBackupUnderLoadGoesIntoThreeServers(t *testing.T) {
+	t.Parallel()
+	const tasks = 300
+	// With long lines and a small journal, snapshots and purges come many times in the batch's life.
+	busy := cluster.Start(t, cluster.Options{Dev: true, Settings: "storage: {journal: 16M}"})
+	list := putFile(t, t.TempDir(), "list", strings.Repeat(strings.Repeat("x", 8<<10)+"\n", tasks))
+	id := detach(busy, "--each", list, "--max-running", "16", "--", "true")
+	var file string
+	cluster.Eventually(t, "a backup from the middle of the batch", func() bool {
+		var report backupReport
+		file, report = backUp(t, busy)
+		return report.Snapshot > 0 && report.Records > tasks/2
+	})
+	busy.MustRun("app", "kill", id)
+
+	s := newStage(t, cluster.Options{Servers: 3})
+	s.restoreApart(file)
+	app, err := ids.ParseApp(id)
+	s.must(err)
+	succeeded := 0
+	for _, c := range s.curtain(app, status.AppFinished, status.Succeeded).Containers {
+		if !c.Start.Master && c.Finish.ExitStatus == status.ExitSuccess {
+			succeeded++
+		}
+	}
+	if succeeded != tasks {
+		t.Errorf("%d tasks succeeded, want %d", succeeded, tasks)
+	}
+	stream, err := s.Core().Stream(s.ctx, "WEFT_HISTORY")
+	s.must(err)
+	if replicas := stream.CachedInfo().Config.Replicas; replicas != 3 {
+		t.Errorf("history has %d replicas", replicas)
+	}
+	auditor := s.Auditor()
+	cluster.Eventually(t, "the auditors' mirror", func() bool {
+		mirror, err := auditor.Stream(s.ctx, "WEFT_HISTORY")
+		return err == nil && mirror.CachedInfo().State.LastSeq == stream.CachedInfo().State.LastSeq
+	})
+}
+
+func TestRestoreMakesTheWholeFolder(t *testing.T) {
+	t.Parallel()
+	for name, o := range map[string]cluster.Options{"dev": {Dev: true}, "one server": {Users: []string{"ann"}}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := cluster.Start(t, o)
+			id := detach(c, "--", "echo", "hello")
+			c.MustRun("app", "wait", id)
+			c.MustRun("logs", id)
+			file, _ := backUp(t, c)
+			if info, err := os.Stat(file); err != nil || info.Mode().Perm() != 0o600 {
+				t.Errorf("the backup is %v, %v", info, err)
+			}
+			// A copy beside the running original has its keys and its port, and must not mistake it for its own.
+			wantResult(t, c.Run("restore", file, "--dir", filepath.Join(t.TempDir(), "copy")), 0)
+			wantResult(t, c.Run("restore", file), 1, "already holds")
+
+			all := []string{cluster.Dev}
+			if !o.Dev {
+				all = slices.Concat(c.Nodes, cluster.Services, c.Servers)
+			}
+			for _, process := range all {
+				c.Stop(process)
+			}
+			wantResult(t, c.Run("restore", file), 1, "already holds")
+			file, _ = backUp(t, c)
+			keys := readFile(t, filepath.Join(c.Dir, "keys.json"))
+			if err := os.RemoveAll(c.Dir); err != nil {
+				t.Fatal(err)
+			}
+			c.MustRun("restore", file, "--dir", c.Dir)
+			c.Restart(all...)
+			c.WaitReady()
+			if got := c.MustRun("logs", id) + c.MustRun("run", "--", "echo", "again"); got != "hello\nagain\n" {
+				t.Errorf("the output is %q", got)
+			}
+			if !bytes.Equal(keys, readFile(t, filepath.Join(c.Dir, "keys.json"))) {
+				t.Error("the keys have changed")
+			}
+		})
+	}
+}
+
+func readFile(t *testing.T, path string) []byte {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
+}
+
+func TestRestoreRefusesABadFileBeforeItChangesAnything(t *testing.T) {
+	t.Parallel()
+	good := string(readFile(t, storedCluster))
+	_, body, _ := strings.Cut(good, "\n")
+	middle := len(good) / 2
+	for name, test := range map[string]struct{ content, want string }{
+		"empty":   {"", "does not start as a backup"},
+		"other":   {"url: nats://127.0.0.1:4222\n", "does not start as a backup"},
+		"cut":     {good[:middle], "cut short or damaged"},
+		"bare":    {good[:len(good)-len(body)], "cut short or damaged"},
+		"flipped": {good[:middle] + string([]byte{good[middle] ^ 1}) + good[middle+1:], "cut short or damaged"},
+		"longer":  {good + "\n", "cut short or damaged"},
+		"newer":   {"weft backup, format 999\n" + body, "format level 999"},
+		"no keys": {good, "has no keys"},
+	} {
+		dir := filepath.Join(t.TempDir(), "cluster")
+		wantResult(t, cluster.Run(t, cluster.Command(t, "restore", putFile(t, t.TempDir(), name, test.content), "--dir", dir)), 2, test.want)
+		if _, err := os.Stat(dir); err == nil {
+			t.Errorf("%s: the folder was made", name)
+		}
+	}
+}
+
+func TestNothingStartsOnHalfARestore(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, cluster.Options{})
+	loseStores(t, c)
+	// With a checksum that fits, this fails only when much of it has been stored.
+	good := readFile(t, storedCluster)
+	most := good[:len(good)-100]
+	broken := putFile(t, t.TempDir(), "broken", fmt.Sprintf("%s%s", most, sha256.Sum256(most)))
+	wantResult(t, c.Run("restore", broken), 2, "damaged")
+
+	c.Restart(c.Servers...)
+	c.Core()
+	c.Restart(cluster.Services...)
+	for _, service := range cluster.Services {
+		cluster.Eventually(t, service+" to wait", func() bool { return strings.Contains(c.Log(service), "`weft restore`") })
+	}
+	wantResult(t, c.Run("backup", filepath.Join(t.TempDir(), "backup")), 1, "`weft restore`")
+	c.MustRun("restore", storedCluster)
+	c.WaitReady()
+	if apps := reportOf[[]client.AppSummary](t, c, "app", "list"); len(apps) == 0 {
+		t.Error("the services came up empty")
+	}
+}
+
+func TestBackupReplacesOnlyABackup(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, cluster.Options{Dev: true})
+	file, _ := backUp(t, c)
+	c.MustRun("backup", file)
+	notes := putFile(t, t.TempDir(), "notes", "mine")
+	if wantResult(t, c.Run("backup", notes), 2, "is not a backup"); string(readFile(t, notes)) != "mine" {
+		t.Error("the file was replaced")
+	}
+	wantResult(t, c.Run("backup", file, "--dir", t.TempDir()), 2, "cluster.yaml")
+}

@@ -1,0 +1,198 @@
+package tests
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/weftrm/weft/shared/client"
+	"github.com/weftrm/weft/tests/internal/cluster"
+)
+
+// Every version must open the clusters in testdata/stored, so none of them is ever made again. A new
+// format level adds one:
+//
+//	go test ./tests -run TestStoredClusters -store format-2
+var storeAs = flag.String("store", "", "add a cluster with this `name` to testdata/stored")
+
+const (
+	storedFolder  = "testdata/stored"
+	storedCluster = storedFolder + "/format-1.backup"
+)
+
+// stored is what a cluster showed when it was backed up. A later version may add keys to its reports.
+type stored struct {
+	Reports map[string]any    `json:"reports"` // by command line
+	Logs    map[string]string `json:"logs"`    // by container
+	History []any             `json:"history"` // every record
+	Live    []string          `json:"live"`    // batches of two tasks, which print their file and end after a restore
+}
+
+const (
+	storedQueues = `queues:
+  - {name: prod, weight: 3, min: 40%, queues: [{name: etl, policy: fifo}, {name: adhoc, max: 50%}]}
+  - {name: default}
+`
+	storedFile = "from a stored file\n"
+	storedTask = `cat data; case $WEFT_CONTAINER_ID in container_e*) ;; *) exec sleep 600;; esac`
+)
+
+func TestStoredClusters(t *testing.T) {
+	t.Parallel()
+	if *storeAs != "" {
+		store(t, filepath.Join(storedFolder, *storeAs))
+	}
+	files, _ := filepath.Glob(storedFolder + "/*.backup") // the pattern is well formed
+	if len(files) == 0 {
+		t.Fatal("there is no stored cluster")
+	}
+	for _, file := range files {
+		t.Run(filepath.Base(file), func(t *testing.T) {
+			t.Parallel()
+			var want stored
+			if err := json.Unmarshal(readFile(t, strings.TrimSuffix(file, "backup")+"json"), &want); err != nil {
+				t.Fatal(err)
+			}
+			c := cluster.Start(t, cluster.Options{Dev: true, Nodes: 2})
+			loseStores(t, c)
+			c.MustRun("restore", file, "--dir", c.Dir)
+			c.Restart(cluster.Dev)
+			c.WaitReady()
+			want.check(t, c)
+		})
+	}
+}
+
+func (want stored) check(t *testing.T, c *cluster.Cluster) {
+	for command, report := range want.Reports {
+		wantPartOf(t, command, report, reportOf[any](t, c, strings.Fields(command)...))
+	}
+	for container, text := range want.Logs {
+		if got := c.Run("logs", container); got.Stdout+got.Stderr != text || got.Status != 0 {
+			t.Errorf("the output of %s is %+v, want %q", container, got, text)
+		}
+	}
+	wantPartOf(t, "history", want.History, firstRecords(t, c, len(want.History)))
+	for _, id := range want.Live {
+		c.MustRun("app", "wait", id)
+		if got := c.MustRun("logs", id, "-f"); strings.Count(got, storedFile) != 4 {
+			t.Errorf("the two tasks of %s ran before and after the restore, and printed %q", id, got)
+		}
+	}
+	if got := c.MustRun("run", "--queue", "etl", "--", "echo", "new work"); got != "new work\n" {
+		t.Errorf("new work printed %q", got)
+	}
+}
+
+// wantPartOf compares two JSON values, of which the second may have further keys.
+func wantPartOf(t *testing.T, path string, want, got any) {
+	t.Helper()
+	switch want := want.(type) {
+	case map[string]any:
+		object, _ := got.(map[string]any)
+		for key, value := range want {
+			wantPartOf(t, path+"."+key, value, object[key])
+		}
+	case []any:
+		list, _ := got.([]any)
+		if len(list) != len(want) {
+			t.Errorf("%s has %d items, want %d", path, len(list), len(want))
+		}
+		for i := range min(len(list), len(want)) {
+			wantPartOf(t, path+"."+strconv.Itoa(i), want[i], list[i])
+		}
+	default:
+		if got != want {
+			t.Errorf("%s is %v, want %v", path, got, want)
+		}
+	}
+}
+
+func firstRecords(t *testing.T, c *cluster.Cluster, n int) []any {
+	t.Helper()
+	follow := c.Command("history", "follow", "--from-start", "--json")
+	out, err := follow.StdoutPipe()
+	if err != nil || follow.Start() != nil {
+		t.Fatal("could not follow history", err)
+	}
+	defer func() { _, _ = follow.Cancel(), follow.Wait() }()
+	records, decoder := make([]any, n), json.NewDecoder(out)
+	for i := range records {
+		if err := decoder.Decode(&records[i]); err != nil {
+			t.Fatalf("record %d of %d: %v", i+1, n, err)
+		}
+	}
+	return records
+}
+
+// store makes a cluster that has some of everything, on both sides of a snapshot.
+func store(t *testing.T, path string) {
+	c := cluster.Start(t, cluster.Options{Nodes: 2, Queues: storedQueues})
+	data := putFile(t, t.TempDir(), "data", storedFile)
+	made := stored{Reports: map[string]any{}, Logs: map[string]string{}}
+	ended := func(id string) {
+		c.Run("app", "wait", id)
+		made.Reports["app show "+id] = reportOf[any](t, c, "app", "show", id)
+		made.Reports["history show "+id] = reportOf[any](t, c, "history", "show", id)
+	}
+	someWork := func(queue string) {
+		ended(detach(c, "--queue", queue, "--name", "succeeds", "-n", "2", "--", "sh", "-c", `echo "out $WEFT_TASK_INDEX"; echo err >&2`))
+		ended(detach(c, "--name", "fails", "--retries", "1", "--", "sh", "-c", "echo failing; exit 3"))
+		live := detach(c, "--queue", queue, "--name", "runs", "-n", "2", "--file", data, "--", "sh", "-c", storedTask)
+		cluster.Eventually(t, "output", func() bool { return strings.Count(c.MustRun("logs", live), storedFile) == 2 })
+		c.MustRun("app", "fail-attempt", live)
+		cluster.Eventually(t, "a second attempt", func() bool {
+			attempts := reportOf[client.App](t, c, "app", "show", live).Attempts
+			return len(attempts) == 2 && attempts[1].State == "RUNNING"
+		})
+		made.Live = append(made.Live, live)
+	}
+	someWork("etl")
+	filler := putFile(t, t.TempDir(), "list", strings.Repeat(strings.Repeat("x", 8<<10)+"\n", 400))
+	cluster.Eventually(t, "a snapshot", func() bool {
+		ended(detach(c, "--name", "fills the journal", "--each", filler, "--constraint", "no=such", "--", "true"))
+		_, report := backUp(t, c)
+		return report.Snapshot > 0
+	})
+	someWork("adhoc")
+	killed := detach(c, "--name", "killed", "--", "sleep", "600")
+	awaitRunning(t, c, killed, 1)
+	c.MustRun("app", "kill", killed)
+	ended(killed)
+
+	file, report := backUp(t, c, "--no-keys")
+	made.History = firstRecords(t, c, report.Records)
+	made.noteQueuesAndLogs(t, c)
+	text, err := json.MarshalIndent(made, "", " ")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, content := range map[string][]byte{path + ".backup": readFile(t, file), path + ".json": append(text, '\n')} {
+		if _, err := os.Stat(name); err == nil {
+			t.Fatalf("%s exists, and must never change", name)
+		}
+		if err := os.WriteFile(name, content, 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func (made *stored) noteQueuesAndLogs(t *testing.T, c *cluster.Cluster) {
+	queues := reportOf[[]map[string]any](t, c, "queue", "list")
+	for i, queue := range queues { // the rest is use, which a restore changes
+		queues[i] = map[string]any{"name": queue["name"], "leaf": queue["leaf"], "weight": queue["weight"], "min": queue["min"], "max": queue["max"]}
+	}
+	made.Reports["queue list"] = queues
+	for _, record := range made.History {
+		if finish, ok := record.(map[string]any)["container_finish"].(map[string]any); ok {
+			id := fmt.Sprint(finish["id"])
+			output := c.Run("logs", id)
+			made.Logs[id] = output.Stdout + output.Stderr
+		}
+	}
+}
