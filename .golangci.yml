@@ -1,5 +1,8 @@
 version: "2"
 
+run:
+  build-tags: [docker]
+
 formatters:
   enable: [gofumpt, goimports]
   settings:

@@ -1,11 +1,11 @@
-# Everything here needs only Go and make. Tools are pinned in tools/, and built into bin/.
+# Everything here needs only Go and make, unless it says otherwise. Tools are pinned in tools/, and built into bin/.
 
 BIN := $(CURDIR)/bin
 
 # For go test, such as: make test TESTFLAGS='-race -run Identity'
 TESTFLAGS ?=
 
-.PHONY: build run test fuzz bench lint format generate clean
+.PHONY: build run images up down test test-docker fuzz bench lint format generate clean
 .PHONY: bin/buf bin/golangci-lint bin/nats bin/nats-server # go build knows when these are up to date
 
 build:
@@ -41,6 +41,32 @@ ifdef WEFT_SHARED
 else
 	@echo 'Skipped Slurm and Nomad, since WEFT_SHARED is not set.'
 endif
+
+# A cluster in Docker, and deploy/client.yaml to use it with. HA=1 is the one that outlasts any one failure.
+# The images take bin/weft where that is for Linux, and else build their own in GO_IMAGE.
+COMPOSE = docker compose -f deploy/compose$(if $(HA),.ha).yaml
+HAS_GO := $(shell command -v go)
+GO_IMAGE ?= $(if $(and $(HAS_GO),$(filter Linux,$(shell uname))),,golang:1.26)
+export GO_IMAGE
+
+images: $(if $(GO_IMAGE),,build)
+	$(COMPOSE) build
+
+up: images
+	$(COMPOSE) up --detach --wait --wait-timeout 180
+	umask 077 && $(COMPOSE) run --rm -T admin cat clients/admin.yaml </dev/null >deploy/client.yaml
+	@echo "Try: bin/weft --config deploy/client.yaml run -- sh -c 'echo hi'"
+
+# It keeps the volumes.
+down:
+	$(COMPOSE) down
+
+# Needs Docker, Compose, a static busybox and systemd-analyze, and pulls no image. With $WEFT_SHARED it
+# starts an engine of its own, beside which there is no network.
+test-docker: bin/nats
+	GOWORK=off go mod download
+	go test -c -tags docker -o bin/docker.test ./tests/docker
+	$(if $(WEFT_SHARED),"$(WEFT_SHARED)/tools/with-docker") bin/docker.test -test.v -test.timeout 15m -test.parallel 4 $(TESTFLAGS)
 
 lint: bin/golangci-lint
 	bin/golangci-lint run ./... ./tests/...

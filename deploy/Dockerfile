@@ -28,6 +28,18 @@ USER 65532:65532
 WORKDIR /var/lib/weft
 ENTRYPOINT ["/usr/local/bin/weft"]
 
+# For Compose: it makes and holds the cluster's folder. A new volume gets its owner from the folder
+# that it is mounted on, so each of those is made here.
+FROM node AS admin
+USER 0
+RUN mkdir -p /share/settings /share/node0 /share/node1 nats/0 nats/1 nats/2 \
+ && for service in scheduler resourcetracker appmaster historywriter clientapi; do mkdir -p credentials/services/$service; done \
+ && chown -R 65532:65532 /share .
+COPY deploy/compose-init.sh /usr/local/bin/
+USER 65532:65532
+ENV WEFT_CONFIG=/var/lib/weft/admin.yaml
+ENTRYPOINT []
+
 FROM scratch AS services
 COPY --from=node --chown=65532:65532 /var/lib/weft /var/lib/weft
 COPY --from=binary /weft /usr/local/bin/weft

@@ -20,13 +20,13 @@ func healthCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "health URL",
 		Short: "Ask a service whether it is alive or ready",
-		Long: `Health gets a service's /healthz or /readyz, and exits with 0 only if the answer is 200. It is for
-containers that have no curl.`,
+		Long: `Health gets a service's /healthz or /readyz, prints the answer, and exits with 0 only if its status is
+200. It is for containers that have no curl.`,
 		Example: "  weft health http://127.0.0.1:4281/readyz",
 		Args:    cobra.ExactArgs(1),
 	}
 	ca := cmd.Flags().String("ca", "", "the `file` of certificates that https is checked against (default: the system's)")
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if u, err := url.Parse(args[0]); err != nil || u.Scheme != "http" && u.Scheme != "https" {
 			return usagef("%.80q is not a URL, such as http://127.0.0.1:4281/readyz", args[0])
 		}
@@ -47,7 +47,8 @@ containers that have no curl.`,
 		}
 		defer reply.Body.Close()
 		if reply.StatusCode == http.StatusOK {
-			return nil
+			_, err := io.Copy(cmd.OutOrStdout(), reply.Body)
+			return err
 		}
 		why, _ := io.ReadAll(io.LimitReader(reply.Body, 500)) // the status says enough without it
 		return fmt.Errorf("status %d: %q", reply.StatusCode, strings.TrimSpace(string(why)))

@@ -1,0 +1,35 @@
+//go:build docker
+
+package docker
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/weftrm/weft/tests/internal/cluster"
+)
+
+func TestTheImagesBuildFromSource(t *testing.T) {
+	t.Parallel()
+	c := newCheckout(t)
+	c.sh(`go mod vendor
+		mkdir -m 1777 base/tmp
+		tar -c -C base . -C "$(go env GOROOT)" --exclude testdata --exclude '*_test.go' --transform 's,^\(VERSION\|go.env\|bin/go$\|lib\|pkg\|src\),go/&,S' VERSION go.env bin/go lib pkg src |
+			docker import --change 'ENV PATH=/go/bin:/bin HOME=/tmp' - toolchain:$IMAGE_TAG
+		make images BASE_IMAGE=base:$IMAGE_TAG GO_IMAGE=toolchain:$IMAGE_TAG
+		test ! -e bin/weft`)
+	c.expect(`docker run --rm --network none weft:$IMAGE_TAG version | cut -c1-5`, "weft")
+	// The small /tmp is where the temporary cluster is kept, as on a disk that is nearly full.
+	c.expect(`docker run --rm --network none --tmpfs /tmp:size=100m weft-node:$IMAGE_TAG run --local -- id -un`, "weft")
+}
+
+func TestSystemdAcceptsTheUnits(t *testing.T) {
+	t.Parallel()
+	c := &checkout{t: t, dir: t.TempDir(), env: append(os.Environ(), "UNITS="+filepath.Join(cluster.Root(), "deploy/systemd"), "BINARY="+cluster.Weft(t))}
+	// It warns, and still succeeds, of a key that it does not know.
+	c.expect(`cp "$UNITS"/*.service . && sed -i "s|^ExecStart=weft|ExecStart=$BINARY|" *.service
+		systemd-analyze verify ./weft-nats.service ./weft-nodemanager.service ./weft@scheduler.service 2>&1`, "")
+	c.expect(`mkdir etc && systemd-sysusers --root "$PWD" "$UNITS/weft.sysusers" && cut -d: -f1 etc/passwd | sort`,
+		c.sh(`sed -n 's/^User=//p' *.service | sort`))
+}
