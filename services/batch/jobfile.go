@@ -73,5 +73,8 @@ func (f *jobFile) piece(i int) ([]byte, error) {
 		return nil, err
 	}
 	start, end := int64(binary.BigEndian.Uint64(bounds[:])), int64(binary.BigEndian.Uint64(bounds[offsetSize:]))
+	if start < 0 || end < start {
+		return nil, fmt.Errorf("the file is damaged: piece %d is from byte %d to %d", i, start, end)
+	}
 	return io.ReadAll(io.NewSectionReader(f.content, start, end-start))
 }
