@@ -47,12 +47,14 @@ func FuzzSLSNodes(f *testing.F) {
 	fuzztest.Files(f, "nodes.json", seeds, func(t *testing.T, path string) error {
 		t.Helper()
 		sc := new(scenario.Scenario)
-		_, err := trace.AddNodes(sc, path)
+		if _, err := trace.AddNodes(sc, path); err != nil {
+			return err
+		}
 		for _, node := range sc.Nodes {
 			if err := check.RegisterNode(node.Request(1)); err != nil {
 				t.Fatalf("took %+v: %v", node, err)
 			}
 		}
-		return err
+		return nil
 	})
 }
