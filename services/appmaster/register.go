@@ -59,8 +59,11 @@ func (s *Service) register(ctx context.Context, id ids.Attempt, r *weftv1.Regist
 }
 
 func (p page) fill(st *state.State, app *state.App, reply *weftv1.RegisterReply) {
-	for _, run := range app.Seen.From(p.seen) {
-		if run.Last > p.seen && len(reply.GetSeenAsks()) < pageItems {
+	for run := range app.Seen.From(p.seen) {
+		if len(reply.GetSeenAsks()) == pageItems {
+			break
+		}
+		if run.Last > p.seen {
 			reply.SeenAsks, p.seen = append(reply.SeenAsks, &weftv1.AskRange{First: int64(run.First), Last: int64(run.Last)}), run.Last
 		}
 	}

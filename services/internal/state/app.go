@@ -212,7 +212,7 @@ func (s *State) endApp(app *App, _ *journalpb.AppEnded) (Change, error) {
 		return Change{}, fmt.Errorf("%s ends with no verdict, or with live containers", app.ID)
 	}
 	app.EndedAt = s.Now.Wall
-	app.MasterLaunch, app.Asks, app.Seen, app.Updates = nil, nil, nil, Updates{}
+	app.MasterLaunch, app.Asks, app.Seen, app.Updates = nil, nil, Ranges{}, Updates{}
 	app.FailedAt, app.Avoided, app.Blacklist = nil, nil, Blacklist{}
 	app.countInQueue(-1)
 	s.prune(app.Queue)

@@ -3,6 +3,7 @@ package state
 import (
 	"maps"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -23,12 +24,34 @@ func TestRangesAgreeWithASet(t *testing.T) {
 			}
 			set[next] = true
 		}
-		for i := 1; i < len(ranges); i++ {
-			if ranges[i-1].Last >= ranges[i].First-1 {
-				t.Fatalf("runs touch in %v", ranges)
+		runs := slices.Collect(ranges.From(0))
+		for i := 1; i < len(runs); i++ {
+			if runs[i-1].Last >= runs[i].First-1 {
+				t.Fatalf("runs touch in %v", runs)
 			}
 		}
 	})
+}
+
+func TestRangesSplitAndJoinPagesInAnyOrder(t *testing.T) {
+	const runs = 10 * pageRuns
+	var ranges Ranges
+	order := rand.New(rand.NewPCG(1, 2)).Perm(runs)
+	for _, i := range order {
+		ranges.add(ids.Ask(2*i + 1))
+	}
+	upper := slices.Collect(ranges.From(runs))
+	if ranges.Len() != runs || len(upper) != runs/2 || slices.ContainsFunc(ranges.pages, func(page []Range) bool { return len(page) > pageRuns }) {
+		t.Fatalf("the odd ids make %d runs on %d pages, and %d are in the upper half", ranges.Len(), len(ranges.pages), len(upper))
+	}
+	for _, i := range order {
+		if id := ids.Ask(2*i + 2); !ranges.Has(id-1) || !ranges.add(id) {
+			t.Fatalf("%d is there, or the id before it is not", id)
+		}
+	}
+	if all := slices.Collect(ranges.From(0)); ranges.Len() != 1 || !slices.Equal(all, []Range{{1, 2 * runs}}) {
+		t.Errorf("with the even ids there are %d runs: %v", ranges.Len(), all)
+	}
 }
 
 func TestOrderedMayBeEmptiedDuringAWalk(t *testing.T) {

@@ -96,7 +96,7 @@ func (s *State) loadApp(saved *journalpb.SavedApp, queue *Queue) {
 		app.Verdict = &Verdict{v.GetState(), v.GetFinalStatus(), v.GetDiagnostics(), time.Duration(saved.GetVerdictNs())}
 	}
 	for run := range slices.Chunk(saved.GetSeen(), 2) {
-		app.Seen = append(app.Seen, Range{ids.Ask(run[0]), ids.Ask(run[1])})
+		app.Seen.insert(Range{ids.Ask(run[0]), ids.Ask(run[1])})
 	}
 	s.Apps.add(app.Number(), app)
 	if !app.Ended() {

@@ -1,47 +1,95 @@
 package state
 
 import (
+	"iter"
 	"slices"
 	"sort"
 
 	"github.com/weftrm/weft/shared/ids"
 )
 
-// Ranges is a set of ask ids, as runs that are in order and do not touch.
-type Ranges []Range
+// pageRuns bounds what one new run moves. Masters may choose ids in any order, and in one slice a
+// request's worth of them would move a long list for seconds.
+const pageRuns = 512
+
+// Ranges is a set of ask ids, as runs that are in order and do not touch. The zero value is empty.
+type Ranges struct {
+	pages [][]Range // none is empty
+	runs  int
+}
 
 // Range is a run of ids, both ends included.
 type Range struct{ First, Last ids.Ask }
 
-// From returns the runs that end at or after id.
-func (r Ranges) From(id ids.Ask) Ranges {
-	return r[sort.Search(len(r), func(i int) bool { return r[i].Last >= id }):]
+// Len returns the number of runs.
+func (r *Ranges) Len() int { return r.runs }
+
+// find returns the first run that ends at or after id, and its place. The run is nil if there is none.
+func (r *Ranges) find(id ids.Ask) (run *Range, page, i int) {
+	page = sort.Search(len(r.pages), func(p int) bool { return r.pages[p][len(r.pages[p])-1].Last >= id })
+	if page == len(r.pages) {
+		return nil, page, 0
+	}
+	runs := r.pages[page]
+	i = sort.Search(len(runs), func(i int) bool { return runs[i].Last >= id })
+	return &runs[i], page, i
+}
+
+// From yields the runs that end at or after id.
+func (r *Ranges) From(id ids.Ask) iter.Seq[Range] {
+	return func(yield func(Range) bool) {
+		for _, page, i := r.find(id); page < len(r.pages); page, i = page+1, 0 {
+			for _, run := range r.pages[page][i:] {
+				if !yield(run) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // Has reports whether id is in the set.
-func (r Ranges) Has(id ids.Ask) bool {
-	from := r.From(id)
-	return len(from) > 0 && from[0].First <= id
+func (r *Ranges) Has(id ids.Ask) bool {
+	run, _, _ := r.find(id)
+	return run != nil && run.First <= id
 }
 
 // add reports whether id was new.
 func (r *Ranges) add(id ids.Ask) bool {
-	runs := *r
-	i := len(runs) - len(runs.From(id))
-	if i < len(runs) && runs[i].First <= id {
+	upper, _, _ := r.find(id)
+	if upper != nil && upper.First <= id {
 		return false
 	}
-	joinsLower, joinsUpper := i > 0 && runs[i-1].Last == id-1, i < len(runs) && runs[i].First-1 == id
-	switch {
+	lower, page, i := r.find(id - 1)
+	switch joinsLower, joinsUpper := lower != upper, upper != nil && upper.First-1 == id; {
 	case joinsLower && joinsUpper:
-		runs[i-1].Last = runs[i].Last
-		*r = slices.Delete(runs, i, i+1)
+		upper.First = lower.First
+		if r.pages[page] = slices.Delete(r.pages[page], i, i+1); len(r.pages[page]) == 0 {
+			r.pages = slices.Delete(r.pages, page, page+1)
+		}
+		r.runs--
 	case joinsLower:
-		runs[i-1].Last = id
+		lower.Last = id
 	case joinsUpper:
-		runs[i].First = id
+		upper.First = id
 	default:
-		*r = slices.Insert(runs, i, Range{id, id})
+		r.insert(Range{id, id})
 	}
 	return true
+}
+
+// insert takes a run that touches no other.
+func (r *Ranges) insert(run Range) {
+	if r.runs++; r.runs == 1 {
+		r.pages = [][]Range{{run}}
+		return
+	}
+	next, page, i := r.find(run.First)
+	if next == nil {
+		page, i = page-1, len(r.pages[page-1])
+	}
+	runs := slices.Insert(r.pages[page], i, run)
+	if r.pages[page] = runs; len(runs) > pageRuns {
+		r.pages = slices.Replace(r.pages, page, page+1, slices.Clone(runs[:pageRuns/2]), slices.Clone(runs[pageRuns/2:]))
+	}
 }

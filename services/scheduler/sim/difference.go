@@ -14,7 +14,8 @@ import (
 
 // difference returns the path of a field in which two states differ, or "". It looks at every field, so one
 // that is added and left out of snapshots is found. Unlike reflect.DeepEqual it ignores what means nothing:
-// nil against empty, the holes in a state.Ordered, and the usage that a queue has kept of nothing.
+// nil against empty, the holes in a state.Ordered, the pages of a state.Ranges, and the usage that a queue
+// has kept of nothing.
 func difference(a, b *state.State) string {
 	return comparison{}.differ(reflect.ValueOf(a), reflect.ValueOf(b))
 }
@@ -42,6 +43,10 @@ func (c comparison) differ(a, b reflect.Value) string {
 	case reflect.Struct:
 		if strings.HasPrefix(a.Type().Name(), "Ordered[") {
 			return c.differItems(elements(a.FieldByName("values"), reflect.Value.IsNil), elements(b.FieldByName("values"), reflect.Value.IsNil))
+		}
+		if a.Type() == reflect.TypeFor[state.Ranges]() {
+			same = slices.Equal(slices.Collect(exposed[*state.Ranges](a.Addr()).From(0)), slices.Collect(exposed[*state.Ranges](b.Addr()).From(0)))
+			break
 		}
 		for i := range a.NumField() {
 			if at := c.differ(a.Field(i), b.Field(i)); at != "" {

@@ -98,7 +98,7 @@ func (e *Engine) sameAsk(earlier, repeat *journalpb.AskAdded, r *weftv1.Resource
 
 func (e *Engine) vetAskLimits(app *state.App, fresh []*journalpb.AskAdded, cancels []int64) error {
 	unseen := func(id int64) bool { return !app.Seen.Has(ids.Ask(id)) }
-	if len(app.Seen) >= maxSeenRuns && (len(fresh) > 0 || slices.ContainsFunc(cancels, unseen)) {
+	if app.Seen.Len() >= maxSeenRuns && (len(fresh) > 0 || slices.ContainsFunc(cancels, unseen)) {
 		return apierr.New(apierr.Limit, "asks", "the application's ask ids form %d separate runs, which is the limit; use consecutive ids", maxSeenRuns)
 	}
 	if len(fresh) == 0 {

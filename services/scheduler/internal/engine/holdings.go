@@ -104,7 +104,7 @@ func (s *stake) set(owner any, bytes int) {
 }
 
 func (s *stake) mirrorItems(app *state.App) {
-	items := len(app.Asks) + len(app.Seen) + len(app.Updates.Uncommitted)
+	items := len(app.Asks) + app.Seen.Len() + len(app.Updates.Uncommitted)
 	s.user.bytes += (items - s.items) * itemBytes
 	s.items = items
 }

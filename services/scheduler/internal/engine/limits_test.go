@@ -138,13 +138,13 @@ func TestBytesThatOneUserHolds(t *testing.T) {
 func TestRunsOfSeenAskIDs(t *testing.T) {
 	r := newRig(t)
 	_, allocate := r.master("ann")
-	cancels, id := make([]int64, 10_000), int64(0)
+	cancels, id := make([]int64, 10_000), int64(3_000_000) // falling, which is the dearest order
 	for range 100 {
 		for i := range cancels {
-			id += 2
+			id -= 2
 			cancels[i] = id
 		}
 		r.accepted(allocate(&journalpb.Allocate{Cancels: cancels}))
 	}
-	r.refused(allocate(&journalpb.Allocate{Cancels: []int64{id + 2}}), "1000000 separate runs")
+	r.refused(allocate(&journalpb.Allocate{Cancels: []int64{id - 2}}), "1000000 separate runs")
 }
