@@ -67,6 +67,7 @@ func grantAndRelease(b *testing.B, master *am.Master, ask ids.Ask, count int) {
 			}
 		}
 		mustWork(b, master.Release(b.Context(), granted...))
+		mustWork(b, master.Commit(b.Context(), nil))
 		count -= len(granted)
 	}
 }

@@ -14,6 +14,7 @@ import (
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	"github.com/weftrm/weft/services/internal/journal"
 	"github.com/weftrm/weft/services/internal/natstest"
+	"github.com/weftrm/weft/services/internal/state"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -47,6 +48,12 @@ func appendAll(t *testing.T, w *journal.Writer, batches ...*journalpb.Batch) {
 // follow returns the position of a follower that has caught up.
 func follow(t *testing.T, j *journal.Journal) journal.Position {
 	t.Helper()
+	_, end := folded(t, j)
+	return end
+}
+
+func folded(t *testing.T, j *journal.Journal) (*state.State, journal.Position) {
+	t.Helper()
 	ctx, stop := context.WithCancel(t.Context())
 	f, done := journal.NewFollower(j, journal.Observer{}), make(chan error)
 	go func() { done <- f.Run(ctx) }()
@@ -55,8 +62,7 @@ func follow(t *testing.T, j *journal.Journal) journal.Position {
 	if err = errors.Join(err, <-done); !errors.Is(err, context.Canceled) {
 		t.Fatal(err)
 	}
-	_, end := f.Take()
-	return end
+	return f.Take()
 }
 
 func TestARivalWriterIsFenced(t *testing.T) {
@@ -130,5 +136,68 @@ func TestCommandsResumeInsideAMessage(t *testing.T) {
 	}
 	if len(first) != 1 || first[0].Command.GetTicket() != 2 || len(second) != 2 || second[1].Next != (journal.CommandPosition{Sequence: 3, Index: 2}) {
 		t.Fatalf("got %v, then %v", first, second)
+	}
+}
+
+// snapshotNow returns a snapshot at the end of the journal.
+func snapshotNow(t *testing.T, j *journal.Journal) *journal.Snapshot {
+	t.Helper()
+	s, end := folded(t, j)
+	return must(journal.NewSnapshot(s, end, 0))
+}
+
+func TestAPurgeNeverPassesTheLastSnapshot(t *testing.T) {
+	j, js := open(t)
+	w := journal.NewWriter(j, journal.Position{})
+	appendAll(t, w, declare("a"))
+	early := snapshotNow(t, j)
+	appendAll(t, w, declare(strings.Repeat("b", 2<<20)))
+	late := snapshotNow(t, j)
+	appendAll(t, w, declare("c"))
+
+	if err := errors.Join(j.PutSnapshot(t.Context(), late), j.Compact(t.Context())); err != nil {
+		t.Fatal(err)
+	}
+	if err := j.PutSnapshot(t.Context(), early); !errors.Is(err, journal.ErrSuperseded) {
+		t.Errorf("a deposed writer's snapshot got %v", err)
+	}
+	if first := must(js.Stream(t.Context(), journal.EventStream)).CachedInfo().State.FirstSeq; first != 3 {
+		t.Errorf("the journal starts at %d", first)
+	}
+	if s, end := folded(t, j); len(s.Resources) != 3 || len(s.Resources[1]) != 2<<20 || end.Sequence != 3 {
+		t.Errorf("got %.20q at batch %d", s.Resources, end.Sequence)
+	}
+}
+
+func TestASnapshotThatCannotBeUsedIsNamed(t *testing.T) {
+	for want, damage := range map[string]func(*journal.Snapshot){
+		"the snapshot at batch 1 has format level 99":     func(s *journal.Snapshot) { s.Head.Format = 99 },
+		"ends at batch 1, and a snapshot is of batch 5":   func(s *journal.Snapshot) { s.Head.Sequence = 5 },
+		"the journal is damaged: the snapshot at batch 1": func(s *journal.Snapshot) { s.Data = []byte{8, 1} },
+	} {
+		t.Run(want, func(t *testing.T) {
+			j, _ := open(t)
+			appendAll(t, journal.NewWriter(j, journal.Position{}), declare("a"))
+			snapshot := snapshotNow(t, j)
+			damage(snapshot)
+			if err := j.PutSnapshot(t.Context(), snapshot); err != nil {
+				t.Fatal(err)
+			}
+			if err := journal.NewFollower(j, journal.Observer{}).Run(t.Context()); !strings.Contains(err.Error(), want) {
+				t.Fatalf("got %v", err)
+			}
+		})
+	}
+}
+
+func TestALowerLimitDropsNothing(t *testing.T) {
+	j, _ := open(t)
+	name := strings.Repeat("a", 1<<20)
+	appendAll(t, journal.NewWriter(j, journal.Position{}), declare(name), declare(name))
+	if err := j.Limit(t.Context(), 1<<20); err != nil {
+		t.Fatal(err)
+	}
+	if used := must(j.Used(t.Context())); used < 2<<20 {
+		t.Errorf("%d bytes are left", used)
 	}
 }
