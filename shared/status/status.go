@@ -80,20 +80,21 @@ type Wait string
 
 // The reasons to wait.
 const (
-	WaitNone        Wait = "NONE"        // it is about to be placed
-	WaitNoNodes     Wait = "NO_NODES"    // its partition has no running node
-	WaitTooLarge    Wait = "TOO_LARGE"   // the cluster could not hold it even when empty
-	WaitNoRoom      Wait = "NO_ROOM"     // no node that it may use has room now
-	WaitReserved    Wait = "RESERVED"    // room is held for it, and is not yet enough
-	WaitPreempting  Wait = "PREEMPTING"  // containers are being preempted for it
-	WaitQueueMax    Wait = "QUEUE_MAX"   // a queue is at its maximum
-	WaitUserMax     Wait = "USER_MAX"    // its user is at the queue's limit for one user
-	WaitMastersMax  Wait = "MASTERS_MAX" // masters are at their limit
-	WaitMaxApps     Wait = "MAX_APPS"    // a queue runs as many applications as it may
-	WaitNoMaster    Wait = "NO_MASTER"   // the application's next master goes first
-	WaitUncommitted Wait = "UNCOMMITTED" // its master has too many uncommitted updates
-	WaitQueued      Wait = "QUEUED"      // it is queued at its node
-	WaitLocality    Wait = "LOCALITY"    // there is room, but it waits for its hosts or racks
+	WaitNone        Wait = "NONE"         // it is about to be placed
+	WaitNoNodes     Wait = "NO_NODES"     // its partition has no running node
+	WaitTooLarge    Wait = "TOO_LARGE"    // the cluster could not hold it even when empty
+	WaitNoRoom      Wait = "NO_ROOM"      // no node that it may use has room now
+	WaitReserved    Wait = "RESERVED"     // room is held for it, and is not yet enough
+	WaitPreempting  Wait = "PREEMPTING"   // containers are being preempted for it
+	WaitQueueMax    Wait = "QUEUE_MAX"    // a queue is at its maximum
+	WaitUserMax     Wait = "USER_MAX"     // its user is at the queue's limit for one user
+	WaitMastersMax  Wait = "MASTERS_MAX"  // masters are at their limit
+	WaitMaxApps     Wait = "MAX_APPS"     // a queue runs as many applications as it may
+	WaitNoMaster    Wait = "NO_MASTER"    // the application's next master goes first
+	WaitUncommitted Wait = "UNCOMMITTED"  // its master has too many uncommitted updates
+	WaitQueued      Wait = "QUEUED"       // it is queued at its node
+	WaitLocality    Wait = "LOCALITY"     // there is room, but it waits for its hosts or racks
+	WaitJournalFull Wait = "JOURNAL_FULL" // nothing is granted until the journal has room
 )
 
 // Exit is how a container ended: its process's exit code, 128 plus the signal that killed it,
