@@ -11,12 +11,16 @@ import (
 
 // Start starts a server on a free loopback port, and connects to it. Both end with the test.
 // For a second connection, dial the first one's ConnectedUrl.
-func Start(t testing.TB) *nats.Conn {
+func Start(t testing.TB, changes ...func(*server.Options)) *nats.Conn {
 	t.Helper()
-	srv, err := server.NewServer(&server.Options{
+	options := &server.Options{
 		Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, NoLog: true,
 		JetStream: true, StoreDir: t.TempDir(), MaxPayload: 8 << 20,
-	})
+	}
+	for _, change := range changes {
+		change(options)
+	}
+	srv, err := server.NewServer(options)
 	if err != nil {
 		t.Fatalf("configure NATS: %v", err)
 	}

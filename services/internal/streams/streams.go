@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
-	"github.com/synadia-io/orbit.go/jetstreamext"
 	"go.uber.org/zap"
 
 	"github.com/weftrm/weft/services/internal/retry"
@@ -82,31 +81,6 @@ func Held(ctx context.Context, js jetstream.JetStream, name string, log *zap.Log
 		return err
 	})
 	return held, err
-}
-
-// Page returns about a megabyte of the messages on a subject that come after a sequence, and whether
-// there are more. It needs no consumer, so readers cost the server nothing between requests.
-func Page(ctx context.Context, js jetstream.JetStream, stream, subject string, after uint64) (page []*jetstream.RawStreamMsg, more bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, retry.TryTime)
-	defer cancel()
-	messages, err := jetstreamext.GetBatch(ctx, js, stream, 2000,
-		jetstreamext.GetBatchSeq(after+1), jetstreamext.GetBatchSubject(subject), jetstreamext.GetBatchMaxBytes(1<<20))
-	if err != nil {
-		return nil, false, Unavailable(err)
-	}
-	for msg, err := range messages {
-		if errors.Is(err, jetstreamext.ErrNoMessages) {
-			return page, false, nil
-		}
-		if err != nil {
-			return nil, false, Unavailable(err)
-		}
-		page = append(page, msg)
-	}
-	if len(page) == 0 {
-		return nil, false, Unavailable(context.DeadlineExceeded)
-	}
-	return page, page[len(page)-1].Header.Get("Nats-Num-Pending") != "0", nil
 }
 
 // Unavailable turns an error from JetStream into one that tells the caller to try again.
