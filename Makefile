@@ -54,7 +54,7 @@ images: $(if $(GO_IMAGE),,build)
 
 up: images
 	$(COMPOSE) up --detach --wait --wait-timeout 180
-	umask 077 && $(COMPOSE) run --rm -T admin cat clients/admin.yaml </dev/null >deploy/client.yaml
+	$(COMPOSE) cp init:/var/lib/weft/clients/admin.yaml deploy/client.yaml
 	@echo "Try: bin/weft --config deploy/client.yaml run -- sh -c 'echo hi'"
 
 # It keeps the volumes.

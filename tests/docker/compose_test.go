@@ -43,6 +43,7 @@ func up(t *testing.T, ha bool) *stack {
 	})
 	s.sh(`make up`)
 	s.expect(`weft run -- sh -c 'echo hi'`, "hi")
+	s.expect(`stat -c %a deploy/client.yaml`, "600")
 	return s
 }
 

@@ -62,7 +62,7 @@ func (c *checkout) sh(script string) string {
 
 func (c *checkout) expect(script, want string) {
 	c.t.Helper()
-	if got := c.sh(script); got != want {
-		c.t.Errorf("%s:\n got %q\nwant %q", script, got, want)
+	if r := c.try(script); r.Status != 0 || strings.TrimSpace(r.Stdout) != want {
+		c.t.Fatalf("%s:\n got %q, and status %d\nwant %q\n%s", script, r.Stdout, r.Status, want, r.Stderr)
 	}
 }
