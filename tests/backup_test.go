@@ -3,6 +3,7 @@ package tests
 import (
 	"bytes"
 	"cmp"
+	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/shared/apierr"
@@ -43,6 +45,11 @@ func loseStores(t *testing.T, c *cluster.Cluster) {
 	} else {
 		c.Kill(slices.Concat(cluster.Services, c.Servers)...)
 	}
+	removeStores(t, c)
+}
+
+func removeStores(t *testing.T, c *cluster.Cluster) {
+	t.Helper()
 	err := filepath.WalkDir(filepath.Join(c.Dir, "nats"), func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Name() == "jetstream" {
 			return cmp.Or(os.RemoveAll(path), fs.SkipDir)
@@ -318,6 +325,82 @@ func TestNothingStartsOnHalfARestore(t *testing.T) {
 	c.WaitReady()
 	if apps := reportOf[[]client.AppSummary](t, c, "app", "list"); len(apps) == 0 {
 		t.Error("the services came up empty")
+	}
+}
+
+func TestRestoreRefusesWhileAServiceOutlivesItsStores(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, cluster.Options{})
+	c.Kill(cluster.NATS, cluster.ResourceTracker, cluster.AppMaster, cluster.HistoryWriter, cluster.ClientAPI)
+	removeStores(t, c)
+	c.Restart(cluster.NATS)
+	cluster.Eventually(t, "the scheduler to reconnect", func() bool {
+		return strings.Contains(c.Log(cluster.Scheduler), `reconnected to NATS {"account": "CORE"}`)
+	})
+	wantResult(t, c.Run("restore", storedCluster), 1, "scheduler", "still running")
+	c.Kill(cluster.Scheduler, c.Nodes[0])
+}
+
+func TestHistoryKeepsItsSequencesAfterRetention(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, cluster.Options{Dev: true, Settings: "storage: {history_age: 1s}"})
+	s.MustRun("run", "--", "true")
+	page, err := s.client.ReadHistory(s.ctx, history.Query{}, 0)
+	s.must(err)
+	var file string
+	cluster.Eventually(t, "history to be empty", func() bool {
+		var report backupReport
+		file, report = backUp(t, s.Cluster)
+		return report.Records == 0
+	})
+	s = newStage(t, cluster.Options{Dev: true}) // which keeps its records
+	loseStores(t, s.Cluster)
+	s.MustRun("restore", file, "--dir", s.Dir)
+	s.Restart(cluster.Dev)
+	s.WaitReady()
+	app := s.Unmanaged().App
+	if records, err := s.records(page.Cursor); err != nil || len(records) == 0 || records[0].ApplicationStart.ID != app {
+		t.Errorf("after the last record of the backup come %+v, %v; want the start of %s", records, err, app)
+	}
+}
+
+// BenchmarkBackup gives the time that a write to the journal takes, with and without a backup under way.
+func BenchmarkBackup(b *testing.B) {
+	c, dir := cluster.Start(b, cluster.Options{Dev: true}), b.TempDir()
+	data := make([]byte, 200<<20)
+	_, _ = rand.Read(data) // it never fails
+	if err := os.WriteFile(filepath.Join(dir, "data"), data, 0o600); err != nil {
+		b.Fatal(err)
+	}
+	c.MustRun("run", "-n", "8", "--file", filepath.Join(dir, "data"), "--", "sh", "-c", "head -c 6000000 data | base64")
+	master, ask := c.Unmanaged(), int64(0)
+	if err := master.Call("register", &weftv1.RegisterRequest{}, &weftv1.RegisterReply{}); err != nil {
+		b.Fatal(err)
+	}
+	measure := func(name string, done <-chan time.Time) {
+		var took []time.Duration
+		for tick := time.Tick(5 * time.Millisecond); len(done) == 0; <-tick {
+			ask++
+			began := time.Now()
+			if err := master.Call("allocate", &weftv1.AllocateRequest{Cancels: []int64{ask}}, &weftv1.AllocateReply{}); err != nil {
+				b.Fatal(err)
+			}
+			took = append(took, time.Since(began))
+		}
+		slices.Sort(took)
+		b.ReportMetric(took[len(took)/2].Seconds()*1000, name+"-p50-ms")
+		b.ReportMetric(took[len(took)*99/100].Seconds()*1000, name+"-p99-ms")
+	}
+	for b.Loop() {
+		done, backup, began := make(chan time.Time, 1), c.Command("backup", filepath.Join(dir, "backup")), time.Now()
+		go func() { _ = backup.Run(); done <- time.Now() }()
+		if measure("during", done); !backup.ProcessState.Success() {
+			b.Fatal("the backup failed")
+		}
+		took := (<-done).Sub(began)
+		b.ReportMetric(took.Seconds(), "backup-s")
+		time.AfterFunc(took, func() { done <- time.Now() })
+		measure("without", done)
 	}
 }
 

@@ -107,6 +107,13 @@ func (s *site) claim(ctx context.Context, config host.Config) (claim string, err
 		return "", fmt.Errorf("the NATS of this cluster already holds %s, and a restore never replaces data; "+
 			"restore into a new folder, or into servers with empty stores, before any service starts", slices.Min(names))
 	}
+	// With no stores, a service is one that outlived them, and whose state is ahead of the backup. After
+	// a restore that was cut short, it may be a new one that waits.
+	if !resumed && s.server == nil {
+		if err := s.checkAlone(ctx); err != nil {
+			return "", err
+		}
+	}
 	claim = uuid.NewString()
 	err = retry.Do(ctx, s.log, "clear the way", func(ctx context.Context) error {
 		_, err := s.core.CreateOrUpdateStream(ctx, jetstream.StreamConfig{Name: journal.RestoreStream, Description: claim, Replicas: config.Replicas})

@@ -2,18 +2,24 @@ package backup
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
-	"net/netip"
 	"net/url"
+	"slices"
+	"strings"
+	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/synadia-io/orbit.go/natsext"
 	"go.uber.org/zap"
 
 	"github.com/weftrm/weft/services/internal/auth"
 	"github.com/weftrm/weft/services/internal/ceilings"
+	"github.com/weftrm/weft/services/internal/certs"
 	"github.com/weftrm/weft/services/internal/clusterdir"
 	"github.com/weftrm/weft/services/internal/host"
 	"github.com/weftrm/weft/services/internal/journal"
@@ -21,6 +27,9 @@ import (
 	"github.com/weftrm/weft/services/internal/retry"
 	"github.com/weftrm/weft/services/internal/streams"
 )
+
+// otherServersTime is how long after one server's answer the others have for theirs.
+const otherServersTime = 200 * time.Millisecond
 
 // errAway is in the error for servers that may yet be started.
 var errAway = errors.New("start its NATS servers")
@@ -65,11 +74,7 @@ func reach(dir clusterdir.Dir, config host.Config, isNew bool, log *zap.Logger) 
 
 func onThisMachine(address string) bool {
 	u, err := url.Parse(address)
-	if err != nil {
-		return false
-	}
-	ip, _ := netip.ParseAddr(u.Hostname())
-	return ip.IsLoopback() || u.Hostname() == "localhost"
+	return err == nil && certs.Loopback(u.Hostname())
 }
 
 func (s *site) runServer(dir clusterdir.Dir) (err error) {
@@ -128,6 +133,31 @@ func (s *site) streamNames(ctx context.Context) (names []string, err error) {
 		return list.Err()
 	})
 	return names, err
+}
+
+// checkAlone fails if a service is connected to any server.
+func (s *site) checkAlone(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, retry.TryTime)
+	defer cancel()
+	replies, err := natsext.RequestMany(ctx, s.core.Conn(), "$SYS.REQ.ACCOUNT.PING.CONNZ", nil, natsext.RequestManyStall(otherServersTime))
+	if err != nil {
+		return err
+	}
+	for msg, err := range replies {
+		var reply struct{ Data server.Connz }
+		if err == nil {
+			err = json.Unmarshal(msg.Data, &reply)
+		}
+		if err != nil {
+			return fmt.Errorf("ask NATS who is connected: %w", err)
+		}
+		for _, conn := range reply.Data.Conns {
+			if service, _ := strings.CutPrefix(conn.Name, "weft "); slices.Contains(auth.Services(), auth.Service(service)) {
+				return fmt.Errorf("the %s at %s is still running; stop every service but the node managers", service, conn.IP)
+			}
+		}
+	}
+	return nil
 }
 
 // stores is a handle on all that a backup holds.
