@@ -1,6 +1,11 @@
 package backup
 
 import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -9,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
+	"github.com/weftrm/weft/services/internal/clusterdir"
 	"github.com/weftrm/weft/services/internal/host"
 	"github.com/weftrm/weft/services/internal/natstest"
 	"github.com/weftrm/weft/services/internal/state"
@@ -59,4 +65,31 @@ func TestRetentionThatOvertookABackupLeavesNoHole(t *testing.T) {
 	if err != nil || held.FirstSeq != 2000 || held.LastSeq != 2002 || held.Msgs != 3 {
 		t.Errorf("history is %+v, %v; want 2000 to 2002", held, err)
 	}
+}
+
+// FuzzFile gives each file a checksum that fits, or few would be read further.
+func FuzzFile(f *testing.F) {
+	var seed bytes.Buffer
+	err := encode(&seed, func(add func(*record) error) error {
+		return add(&record{Kind: &journalpb.BackupRecord_FolderFile{FolderFile: &journalpb.BackupFile{Name: "../cluster.yaml", Data: []byte("x")}}})
+	})
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Add(seed.Bytes()[:seed.Len()-sha256.Size])
+	f.Fuzz(func(t *testing.T, content []byte) {
+		home, sum := t.TempDir(), sha256.Sum256(content)
+		path := filepath.Join(home, "backup")
+		if err := os.WriteFile(path, append(content, sum[:]...), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		file, err := Open(path)
+		if err == nil {
+			defer file.Close()
+			_, err = file.Unpack(clusterdir.Dir(filepath.Join(home, "cluster")))
+		}
+		if left, _ := os.ReadDir(home); err != nil && (!errors.Is(err, ErrInvalid) || len(left) != 1) {
+			t.Errorf("the error is %v, and it leaves %v", err, left)
+		}
+	})
 }
