@@ -2,12 +2,10 @@ package tests
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -50,14 +48,10 @@ func loseStores(t *testing.T, c *cluster.Cluster) {
 
 func removeStores(t *testing.T, c *cluster.Cluster) {
 	t.Helper()
-	err := filepath.WalkDir(filepath.Join(c.Dir, "nats"), func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Name() == "jetstream" {
-			return cmp.Or(os.RemoveAll(path), fs.SkipDir)
+	for _, server := range []string{".", "0", "1", "2"} {
+		if err := os.RemoveAll(filepath.Join(c.Dir, "nats", server, "jetstream")); err != nil {
+			t.Fatal(err)
 		}
-		return err
-	})
-	if err != nil {
-		t.Fatal(err)
 	}
 }
 

@@ -167,7 +167,7 @@ func store(t *testing.T, path string) {
 
 	file, report := backUp(t, c, "--no-keys")
 	made.History = firstRecords(t, c, report.Records)
-	made.noteQueuesAndLogs(t, c)
+	noteQueuesAndLogs(t, c, made)
 	text, err := json.MarshalIndent(made, "", " ")
 	if err != nil {
 		t.Fatal(err)
@@ -182,7 +182,7 @@ func store(t *testing.T, path string) {
 	}
 }
 
-func (made *stored) noteQueuesAndLogs(t *testing.T, c *cluster.Cluster) {
+func noteQueuesAndLogs(t *testing.T, c *cluster.Cluster, made stored) {
 	queues := reportOf[[]map[string]any](t, c, "queue", "list")
 	for i, queue := range queues { // the rest is use, which a restore changes
 		queues[i] = map[string]any{"name": queue["name"], "leaf": queue["leaf"], "weight": queue["weight"], "min": queue["min"], "max": queue["max"]}

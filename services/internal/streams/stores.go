@@ -4,9 +4,11 @@ import "github.com/nats-io/nats.go/jetstream"
 
 // The stores that both their services and a restore make, and the starts of their subjects.
 const (
-	History, HistoryPrefix = "WEFT_HISTORY", "weft.history."
-	Logs, LogPrefix        = "WEFT_LOGS", "weft.logs."
-	Files                  = "WEFT_FILES"
+	History       = "WEFT_HISTORY"
+	HistoryPrefix = "weft.history."
+	Logs          = "WEFT_LOGS"
+	LogPrefix     = "weft.logs."
+	Files         = "WEFT_FILES"
 )
 
 // Paged describes a stream that is written in atomic batches, and read with [Page].
