@@ -121,16 +121,8 @@ func TestRestoreUnderNodesThatKeptRunning(t *testing.T) {
 
 	for round := range 2 {
 		lost := s.run("lost"+strconv.Itoa(round), 1)
-		future := s.allRecords()[len(before):]
-		highest := attempt.MasterContainer.Number
-		for _, record := range future {
-			for _, id := range startedID(record) {
-				if issued[id] {
-					t.Errorf("%s was issued twice", id)
-				}
-				issued[id] = true
-			}
-		}
+		future, highest := s.allRecords()[len(before):], attempt.MasterContainer.Number
+		wantNewIDs(t, future, issued)
 		s.restoreApart(file)
 		s.awaitDeath(s.pid("lost"+strconv.Itoa(round), 1))
 		s.awaitDeath(s.pid("kept", 2*round+1))
@@ -159,8 +151,8 @@ func TestRestoreUnderNodesThatKeptRunning(t *testing.T) {
 	}
 
 	fresh := s.run("fresh", 1)
-	if issued[fresh.String()] || issued[attempt.ID.String()] || fresh.Cluster <= batch.Cluster {
-		t.Errorf("%s and %s are new, and %s is old; already issued: %v", fresh, attempt.ID, batch, issued)
+	if wantNewIDs(t, s.allRecords()[len(before):], issued); fresh.Cluster <= batch.Cluster {
+		t.Errorf("%s is from after the restore, and %s from before it", fresh, batch)
 	}
 	putFile(t, s.dir, "go", "")
 	s.MustRun("app", "wait", fresh.String())
@@ -172,15 +164,21 @@ func TestRestoreUnderNodesThatKeptRunning(t *testing.T) {
 	s.curtain(unmanaged.App, status.AppFailed, status.Failed)
 }
 
-// startedID returns the id in a start record.
-func startedID(r history.Record) []string {
-	switch {
-	case r.ApplicationStart != nil:
-		return []string{r.ApplicationStart.ID.String()}
-	case r.AttemptStart != nil || r.ContainerStart != nil:
-		return []string{subjectOf(r)}
+// wantNewIDs adds the ids in start records to issued, which must have none of them.
+func wantNewIDs(t *testing.T, records []history.Record, issued map[string]bool) {
+	t.Helper()
+	for _, r := range records {
+		id := subjectOf(r)
+		if r.ApplicationStart != nil {
+			id = r.ApplicationStart.ID.String()
+		} else if r.AttemptStart == nil && r.ContainerStart == nil {
+			continue
+		}
+		if issued[id] {
+			t.Errorf("%s was issued twice", id)
+		}
+		issued[id] = true
 	}
-	return nil
 }
 
 func TestBackupUnderLoadGoesIntoThreeServers(t *testing.T) {
