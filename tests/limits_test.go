@@ -66,7 +66,7 @@ func padded[M proto.Message](size int, with func(text string) M) M {
 	return with(strings.Repeat("x", 2*size-proto.Size(with(strings.Repeat("x", size)))))
 }
 
-func TestEachLimitOnARequestHoldsAtItsStatedFigure(t *testing.T) {
+func TestEachLimitOnARequestHoldsAtItsStatedFigure(t *testing.T) { //nolint:funlen // a row for each limit
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true})
 	user, master, id := c.Admin(), c.Unmanaged(), 1_000_000
@@ -101,14 +101,18 @@ func TestEachLimitOnARequestHoldsAtItsStatedFigure(t *testing.T) {
 		{"`count` of an ask", 0, func(n int) error { return ask(`"count": %d`, n) }},
 		{"`count` of an ask", 1, func(n int) error { return ask(`"count": %d, "gang": true`, n) }},
 		{"Tags and constraints", 0, func(n int) error { return ask(`"count": 1, "tags": [%s]`, numbered(n, `"t%d"`)) }},
-		{"Tags and constraints", 0, func(n int) error { return ask(`"count": 1, "constraints": [%s]`, numbered(n, `{"tag": "t%d", "max": 0}`)) }},
+		{"Tags and constraints", 0, func(n int) error {
+			return ask(`"count": 1, "constraints": [%s]`, numbered(n, `{"tag": "t%d", "max": 0}`))
+		}},
 		{"Tags and constraints", 1, func(n int) error { return ask(`"count": 1, "attributes": {%s}`, numbered(n, `"a%d": "b"`)) }},
 		{"Entries in a blacklist", 0, func(n int) error { return allocate(`"blacklist": {"hosts": [%s]}`, numbered(n, `"h%d"`)) }},
 		{"Hosts, and racks", 0, func(n int) error { return ask(`"count": 1, "hosts": [%s]`, numbered(n, `"h%d"`)) }},
 		{"Hosts, and racks", 0, func(n int) error { return ask(`"count": 1, "racks": [%s]`, numbered(n, `"r%d"`)) }},
 		{"Any amount", 0, func(n int) error { return ask(`"count": 1, "resources": {"memory_mib": %d}`, n) }},
 		{"A launch", 0, func(n int) error {
-			l := padded(n, func(text string) *weftv1.Launch { return &weftv1.Launch{Command: command, Env: map[string]string{"A": text}} })
+			l := padded(n, func(text string) *weftv1.Launch {
+				return &weftv1.Launch{Command: command, Env: map[string]string{"A": text}}
+			})
 			return askFor(&weftv1.Ask{Launch: l})
 		}},
 		{"A launch", 0, func(n int) error {
@@ -118,7 +122,9 @@ func TestEachLimitOnARequestHoldsAtItsStatedFigure(t *testing.T) {
 		{"A checkpoint", 0, func(n int) error {
 			return master.Call("allocate", &weftv1.AllocateRequest{Commit: &weftv1.Commit{Cursor: "0.0.0", Checkpoint: make([]byte, n)}}, new(weftv1.Reply))
 		}},
-		{"A tracking URL", 0, func(n int) error { return refusal(t, master.Caller, "register", `{"tracking_url": "http://`+text(n-7)+`"}`) }},
+		{"A tracking URL", 0, func(n int) error {
+			return refusal(t, master.Caller, "register", `{"tracking_url": "http://`+text(n-7)+`"}`)
+		}},
 		{"Different sizes", 0, func(n int) error {
 			return allocate(`"asks": [%s]`, numbered(n, `{"id": 9%09[1]d, "count": 1, "resources": {"memory_mib": 99%04[1]d}}`))
 		}},

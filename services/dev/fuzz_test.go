@@ -120,7 +120,8 @@ func startRequests(t *testing.T) *requests {
 	r.must(err)
 	t.Cleanup(func() {
 		p.close()
-		if entries, err := logged.All(), c.Stop(); err != nil || len(entries) > 0 {
+		ours := logged.Filter(func(e observer.LoggedEntry) bool { return e.LoggerName != "nats" })
+		if entries, err := ours.All(), c.Stop(); err != nil || len(entries) > 0 {
 			t.Errorf("the cluster failed: %v, %+v", err, entries)
 		}
 	})

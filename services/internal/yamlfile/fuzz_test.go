@@ -26,7 +26,7 @@ func FuzzDecode(f *testing.F) {
 	}
 	fuzztest.Files(f, "a.yaml", []string{
 		"name: 1.10\ncount: 3\nshare: 0.5\non: yes\nwait: 1m30s\nsize: {memory: 1G, vcores: .5, gpu: 1}\nenv:\n  A: |\n    b\n",
-		"parts:\n  - &a {name: x}\n  - <<: *a\n    count: 1\n---\n", "parts: &a [{parts: *a}]", "&a {<<: *a}", "nmae: !x y", "\tname",
+		"parts:\n  - &a {name: x}\n  - <<: *a\n    count: 1\n---\n", "parts: &a [{parts: *a}]", "&a {<<: *a}", "nam: !x y", "\tname",
 	}, func(t *testing.T, path string) error {
 		t.Helper()
 		var clean, saved document

@@ -11,7 +11,9 @@ import (
 	"github.com/weftrm/weft/services/scheduler/sim/trace"
 )
 
-func FuzzSWIM(f *testing.F) { fuzzTrace(f, "jobs.tsv", swim, gzipped(swim), "a\t0\t0\t1e9\t0\t0\t/logs") }
+func FuzzSWIM(f *testing.F) {
+	fuzzTrace(f, "jobs.tsv", swim, gzipped("a\t0\t0\t1e9\t0\t0\t/logs"))
+}
 
 func FuzzSWF(f *testing.F) {
 	fuzzTrace(f, "jobs.swf", "; Version: 2.2\n1 0 0 5 2 -1 1024 2 9 -1 1 7 1 1 2 1 -1 -1\n2 9 0 5 1 -1 -1 1 9 -1 1 7 1 1 1 1 1 3\n")
