@@ -193,6 +193,8 @@ func TestAForgedReplySubjectGetsNothing(t *testing.T) {
 		{bo, master.Caller, "credentials", cluster.AppMaster},
 		{master.Caller, node, "register", cluster.AppMaster},
 		{node, bob, "file-get", cluster.ClientAPI},
+		{node, master.Caller, "sync", cluster.ResourceTracker},
+		{bo, node, "app-why", cluster.Scheduler},
 	} {
 		inbox, err := tc.to.SubscribeSync(tc.to.Inbox + ".forged")
 		if err := errors.Join(err, tc.to.Flush(), tc.from.PublishRequest(tc.from.Prefix+tc.op, inbox.Subject, []byte("{}"))); err != nil {

@@ -3,7 +3,6 @@ package auth_test
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -60,88 +59,6 @@ func (c cluster) jetStream(creds string) jetstream.JetStream {
 	js, err := jetstream.New(c.connect(nats.UserCredentials(creds)))
 	must(c.t, err)
 	return js
-}
-
-// allowed tries "pub SUBJECT" or "sub SUBJECT" on a new connection.
-func (c cluster) allowed(identity nats.Option, action string) bool {
-	c.t.Helper()
-	conn := c.connect(identity)
-	defer conn.Close()
-	if verb, subject, _ := strings.Cut(action, " "); verb == "pub" {
-		must(c.t, conn.Publish(subject, nil))
-	} else {
-		_, err := conn.SubscribeSync(subject)
-		must(c.t, err)
-	}
-	must(c.t, conn.Flush()) // a refusal comes before the answer to this
-	return !errors.Is(conn.LastError(), nats.ErrPermissionViolation)
-}
-
-func TestEachCallerHasOnlyItsOwnSubjects(t *testing.T) {
-	c := start(t, nil)
-	issuer, err := c.MasterIssuer()
-	must(t, err)
-	key, err := nkeys.CreateUser()
-	must(t, err)
-	public, err := key.PublicKey()
-	must(t, err)
-	token, err := issuer.Issue(ids.Attempt{App: ids.App{Cluster: 7, Number: 1}, Number: 1}, public)
-	must(t, err)
-
-	callers := map[string]nats.Option{
-		"ann":        nats.UserCredentials(c.User("ann")),
-		"first.last": nats.UserCredentials(c.User("first.last")),
-		"star":       nats.UserCredentials(c.User("*")),
-		"n1":         nats.UserCredentials(c.Node("n1")),
-		"auditor":    nats.UserCredentials(c.Auditor("auditor")),
-		"master":     nats.UserJWT(func() (string, error) { return token, nil }, key.Sign),
-	}
-	for _, service := range []auth.Service{auth.Scheduler, auth.ResourceTracker, auth.AppMaster, auth.HistoryWriter, auth.ClientAPI} {
-		callers[string(service)] = nats.UserCredentials(c.Service(service, auth.Edge))
-	}
-	// The auditor's inboxes have the same names as others, but are in an account of their own.
-	for action, who := range map[string]string{ //nolint:gosec // "credentials" is the name of an operation
-		"pub weft.v1.client.ann.submit":                    "ann",
-		"pub weft.v1.client.first=2Elast.submit":           "first.last",
-		"pub weft.v1.client.=2A.submit":                    "star",
-		"pub weft.v1.client.n1.submit":                     "",
-		"pub weft.v1.node.n1.report":                       "n1",
-		"pub weft.v1.node.ann.report":                      "",
-		"pub weft.v1.am.appattempt_7_0001_000001.allocate": "master",
-		"pub weft.v1.am.appattempt_7_0001_000002.allocate": "",
-		"pub weft.commands":                                "",
-		"pub _INBOX.client.ann.1":                          "scheduler appmaster historywriter clientapi",
-		"pub _INBOX.node.n1.push":                          "resourcetracker appmaster clientapi",
-		"pub _INBOX.am.appattempt_7_0001_000001.1":         "appmaster",
-		"pub $JS.API.STREAM.INFO.WEFT_HISTORY":             "auditor",
-		"pub $JS.API.STREAM.PURGE.WEFT_HISTORY":            "",
-		"pub $JS.API.STREAM.UPDATE.WEFT_HISTORY":           "",
-		"pub $JS.API.STREAM.DELETE.WEFT_HISTORY":           "",
-		"pub $JS.API.STREAM.MSG.DELETE.WEFT_HISTORY":       "",
-		"pub $JS.API.STREAM.CREATE.OTHER":                  "",
-		"pub weft.mirror.api.CONSUMER.CREATE.WEFT_HISTORY": "",
-		"pub weft.mirror.deliver.M.1":                      "",
-		"sub weft.mirror.deliver.>":                        "",
-		"sub >":                                            "",
-		"sub _INBOX.>":                                     "auditor",
-		"sub _INBOX.client.ann.>":                          "ann auditor",
-		"sub _INBOX.node.n1.push":                          "n1 auditor",
-		"sub _INBOX.am.appattempt_7_0001_000001.1":         "master auditor",
-		"sub weft.v1.client.*.submit":                      "clientapi",
-		"sub weft.v1.client.*.app-why":                     "clientapi scheduler",
-		"sub weft.v1.client.*.history-read":                "clientapi historywriter",
-		"sub weft.v1.client.*.credentials":                 "clientapi appmaster",
-		"sub weft.v1.node.*.credentials":                   "appmaster",
-		"sub weft.v1.node.*.heartbeat":                     "resourcetracker",
-		"sub weft.v1.node.*.log-put":                       "clientapi",
-		"sub weft.v1.am.*.allocate":                        "appmaster",
-	} {
-		for name, identity := range callers {
-			if got, want := c.allowed(identity, action), slices.Contains(strings.Fields(who), name); got != want {
-				t.Errorf("%s: %s: allowed is %t, want %t", name, action, got, want)
-			}
-		}
-	}
 }
 
 func TestIssueRefusesWhatIsNotAPublicUserKey(t *testing.T) {

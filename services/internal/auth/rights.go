@@ -60,18 +60,26 @@ func edgeRights(service Service) jwt.UserPermissionLimits {
 	return rights(publish, subscribe)
 }
 
-// writers names the one service that may publish to each of these subjects of CORE.
-var writers = map[Service][]string{
-	Scheduler:     {"weft.events", "$KV.WEFT_CONTAINER_IDS.>"},
-	HistoryWriter: {"weft.history.>", "weft.snapshots.>"},
-	ClientAPI:     {"weft.logs.>", "$O.WEFT_FILES.>", "$KV.WEFT_ROLES.>"},
+// writers names the services that may publish to each store in CORE.
+var writers = map[string][]Service{
+	"weft.commands":            {ResourceTracker, AppMaster, ClientAPI, Scheduler},
+	"weft.events":              {Scheduler},
+	"$KV.WEFT_CONTAINER_IDS.>": {Scheduler},
+	"$KV.WEFT_LEASES.>":        {ResourceTracker, AppMaster, HistoryWriter, Scheduler},
+	"weft.history.>":           {HistoryWriter},
+	"weft.snapshots.>":         {HistoryWriter},
+	"weft.logs.>":              {ClientAPI},
+	"$O.WEFT_FILES.>":          {ClientAPI},
+	"$KV.WEFT_ROLES.>":         {ClientAPI},
 }
 
+// coreRights leaves JetStream's own API open. To list its calls would tie credentials, which
+// outlive upgrades, to how one version uses it.
 func coreRights(service Service) jwt.UserPermissionLimits {
 	limits := allRights()
-	for writer, subjects := range writers {
-		if writer != service {
-			limits.Pub.Deny.Add(subjects...)
+	for subject, services := range writers {
+		if !slices.Contains(services, service) {
+			limits.Pub.Deny.Add(subject)
 		}
 	}
 	return limits

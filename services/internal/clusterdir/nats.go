@@ -21,7 +21,7 @@ import (
 //go:embed nats.conf
 var natsConf []byte
 
-const siteConf = `# Where this server listens. weft dev rewrites this file at each start.
+const siteConf = `# Where this server listens. You may edit this file, unless weft dev made it, which rewrites it at each start.
 include ./paths.conf
 include ./accounts.conf
 listen: %q

@@ -49,10 +49,8 @@ type Roster struct {
 // Roster reads the roster.
 func (d Dir) Roster() (*Roster, error) {
 	text, err := os.ReadFile(d.roster())
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s is not a folder that `weft init` or `weft dev` made: %w", d, err)
-	} else if err != nil {
-		return nil, err
+	if err != nil {
+		return nil, d.explain(err)
 	}
 	var r Roster
 	if err := json.Unmarshal(text, &r); err != nil {
@@ -65,15 +63,19 @@ func (d Dir) Roster() (*Roster, error) {
 	return &r, err
 }
 
+func (d Dir) explain(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s is not a folder that `weft init` or `weft dev` made: %w", d, err)
+	}
+	return err
+}
+
 // Change edits the roster and rewrites what is made from it. If edit fails, nothing changes. Changes
 // take turns, and the turn lasts through after, so that what that tells the cluster arrives in order.
 func (d Dir) Change(edit, after func(*Roster) error) error {
-	if _, err := d.Roster(); !Exists(string(d)) {
-		return err
-	}
 	unlock, err := d.lock()
 	if err != nil {
-		return err
+		return d.explain(err)
 	}
 	defer unlock()
 	r, err := d.Roster()

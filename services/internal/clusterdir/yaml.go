@@ -55,6 +55,7 @@ func (d Dir) endpoint() (at endpoint, err error) {
 	}
 	path := setting(document, "ca").Value
 	if path == "" {
+		at.CA = certs.Only([]byte(setting(document, "ca_data").Value))
 		return at, nil
 	}
 	if !filepath.IsAbs(path) {

@@ -3,7 +3,6 @@ package yamlfile
 import (
 	"reflect"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
@@ -34,9 +33,8 @@ func Keys(file reflect.Type) []Key {
 	return all
 }
 
-// Set gives the key a value in the struct that into points to. A single value is the text as typed, a
-// list is a,b or [a, b], and a table is {key: value} and adds to what is there. Every error is an
-// [*Error] that names source.
+// Set gives the key a value in the struct that into points to. A single value is the text as typed,
+// and a table is {key: value} and adds to what is there. Every error is an [*Error] that names source.
 func (k Key) Set(into any, source, text string) error {
 	if !utf8.ValidString(text) {
 		return Errorf(source, 0, "%.80q is not UTF-8", text)
@@ -47,9 +45,6 @@ func (k Key) Set(into any, source, text string) error {
 	}
 	node := &yaml.Node{Kind: yaml.ScalarNode, Value: text}
 	if scalarParser(field) == nil {
-		if field.Kind() == reflect.Slice && !strings.HasPrefix(strings.TrimSpace(text), "[") {
-			text = "[" + text + "]"
-		}
 		var document yaml.Node
 		if err := yaml.Unmarshal([]byte(text), &document); err != nil {
 			return syntaxError(source, []byte(text), err)

@@ -1,0 +1,298 @@
+package tests
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/tests/internal/cluster"
+)
+
+func runWeft(t *testing.T, args ...string) cluster.Result {
+	t.Helper()
+	return cluster.Run(t, cluster.Command(t, args...))
+}
+
+func runCreds(t *testing.T, dir string, args ...string) cluster.Result {
+	t.Helper()
+	return runWeft(t, append([]string{"creds", "--dir", dir}, args...)...)
+}
+
+// mustCreds returns what the command printed, which for add is the file to hand out.
+func mustCreds(t *testing.T, dir string, args ...string) string {
+	t.Helper()
+	result := runCreds(t, dir, args...)
+	if result.Status != 0 {
+		t.Fatalf("weft creds %q: %+v", args, result)
+	}
+	return strings.TrimSpace(result.Stdout)
+}
+
+// mustInit makes a cluster on a free port, unless the flags name its servers.
+func mustInit(t *testing.T, flags ...string) (dir string) {
+	t.Helper()
+	dir = t.TempDir()
+	if !strings.Contains(strings.Join(flags, " "), "--servers") {
+		flags = append(flags, "--port", strconv.Itoa(cluster.FreePort(t)))
+	}
+	if result := runWeft(t, append([]string{"init", "--dir", dir}, flags...)...); result.Status != 0 {
+		t.Fatalf("weft init %q: %+v", flags, result)
+	}
+	return dir
+}
+
+func mustRead(t *testing.T, path ...string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(path...))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+// handOver copies a file to a folder that has nothing else.
+func handOver(t *testing.T, path string) string {
+	t.Helper()
+	return putFile(t, t.TempDir(), filepath.Base(path), mustRead(t, path))
+}
+
+// dialOnce connects to one server, when it is up, and never again.
+func dialOnce(t *testing.T, url, creds string) (conn *nats.Conn, err error) {
+	t.Helper()
+	cluster.Eventually(t, url, func() bool {
+		conn, err = nats.Connect(url, nats.UserCredentials(creds), nats.NoReconnect(), nats.Timeout(cluster.Patience),
+			nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
+		return !errors.Is(err, nats.ErrNoServers)
+	})
+	t.Cleanup(conn.Close)
+	return conn, err
+}
+
+func mustDial(t *testing.T, url, creds string) *nats.Conn {
+	t.Helper()
+	conn, err := dialOnce(t, url, creds)
+	if err != nil {
+		t.Fatalf("%s at %s: %v", creds, url, err)
+	}
+	return conn
+}
+
+func wantShutOut(t *testing.T, url, creds string) {
+	t.Helper()
+	if _, err := dialOnce(t, url, creds); !errors.Is(err, nats.ErrAuthorization) {
+		t.Errorf("%s at %s: got %v", filepath.Base(creds), url, err)
+	}
+}
+
+func TestRevokingCutsConnectionsOnEveryServerForGood(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, cluster.Options{Servers: 3, Users: []string{"ann", "bo", "cy"}})
+	urls := strings.Split(c.URL, ",")
+	mustCreds(t, c.Dir, "add", "node", "spare")
+	revoked := map[string]string{
+		"user ann": handOver(t, c.User("ann").Creds), "node spare": handOver(t, c.Node("spare").Creds), "auditor auditor": handOver(t, c.AuditorCreds()),
+	}
+	bystander := mustDial(t, urls[0], c.User("bo").Creds)
+	for who, creds := range revoked {
+		conns := []*nats.Conn{mustDial(t, urls[0], creds), mustDial(t, urls[1], creds), mustDial(t, urls[2], creds)}
+		mustCreds(t, c.Dir, append([]string{"revoke"}, strings.Fields(who)...)...)
+		for i, conn := range conns {
+			cluster.Eventually(t, who+" to be cut", conn.IsClosed)
+			wantShutOut(t, urls[i], creds)
+		}
+	}
+	if err := bystander.Flush(); err != nil {
+		t.Errorf("another user was cut: %v", err)
+	}
+	ann := mustCreds(t, c.Dir, "add", "user", "ann")
+	wantResult(t, c.Run("--config", ann, "run", "--", "true"), 0)
+	mustCreds(t, c.Dir, "add", "auditor", "auditor")
+	auditor := c.Auditor()
+	cluster.Eventually(t, "the mirror to go on", func() bool { return held(t, auditor, "WEFT_HISTORY").Msgs == 8 })
+
+	// As on a machine of its own, the server that is away gets no new file, and must hear from the others.
+	home := filepath.Join(c.Dir, "nats", "2")
+	accounts, cy := mustRead(t, home, "accounts.conf"), handOver(t, c.User("cy").Creds)
+	c.Stop(c.Nodes...)
+	c.Stop(cluster.Services...)
+	c.Kill(c.Servers[2])
+	wantResult(t, runCreds(t, c.Dir, "revoke", "user", "cy"), 1, "only 2 of 3 servers")
+	putFile(t, home, "accounts.conf", accounts)
+	c.Restart(c.Servers...)
+	cluster.Eventually(t, "the server to catch up", func() bool { _, err := dialOnce(t, urls[2], cy); return errors.Is(err, nats.ErrAuthorization) })
+	for _, url := range urls {
+		for _, creds := range revoked {
+			wantShutOut(t, url, creds)
+		}
+		mustDial(t, url, c.User("ann").Creds)
+	}
+}
+
+func TestAdminsAndGroupsChangeOnARunningCluster(t *testing.T) {
+	t.Parallel()
+	const queues = `
+groups: {data: [cy]}
+placement: [{group: data, queue: prod}]
+queues: [{name: prod, submit: ["@data"]}, {name: default, admin: ["@ops"]}]
+`
+	c := cluster.Start(t, cluster.Options{Dev: true, Queues: queues})
+	ann := handOver(t, mustCreds(t, c.Dir, "add", "user", "ann", "--groups", "data"))
+	bo := handOver(t, mustCreds(t, c.Dir, "add", "admin", "bo"))
+	cy := handOver(t, mustCreds(t, c.Dir, "add", "user", "cy", "--groups", "@ops"))
+	submit := func(config, queue string) string {
+		id := strings.TrimSpace(c.MustRun("--config", config, "run", "--detach", "--", "true"))
+		wantJSON(t, reportOf[any](t, c, "app", "show", id), map[string]any{"queue": queue})
+		return id
+	}
+	apply := func(config string) cluster.Result {
+		return c.Run("--config", config, "queue", "apply", c.QueueFile(queues))
+	}
+
+	submit(ann, "root.prod")
+	submit(cy, "root.prod") // by the queue file's group, and by the other it administers default
+	wantResult(t, c.Run("--config", cy, "logs", submit(bo, "root.default")), 0)
+	wantResult(t, apply(bo), 0)
+	wantResult(t, apply(ann), 1, "not an admin")
+
+	mustCreds(t, c.Dir, "set", "bo", "--admin=false")
+	mustCreds(t, c.Dir, "set", "ann", "--admin")
+	wantResult(t, apply(bo), 1, "not an admin")
+	wantResult(t, apply(ann), 0)
+	submit(ann, "root.prod")
+	mustCreds(t, c.Dir, "set", "ann", "--groups", "")
+	submit(ann, "root.default")
+
+	mustCreds(t, c.Dir, "revoke", "admin", "ann")
+	wantResult(t, apply(ann), 1, "revoked")
+	wantResult(t, apply(mustCreds(t, c.Dir, "add", "user", "ann")), 1, "not an admin")
+}
+
+func TestAChangeThatNATSMissedSaysSoAndIsNotLost(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, cluster.Options{Users: []string{"ann", "bo"}})
+	ann, bo := handOver(t, c.User("ann").Creds), c.UserConfig("bo")
+	stale := t.TempDir()
+	for _, name := range []string{"cluster.yaml", "keys.json", "roster.json"} {
+		putFile(t, stale, name, mustRead(t, c.Dir, name))
+	}
+	c.Stop(cluster.NATS)
+	wantResult(t, runCreds(t, c.Dir, "revoke", "user", "ann"), 1, "the revocation is saved", "may still work", "weft creds sync")
+	wantResult(t, runCreds(t, c.Dir, "set", "bo", "--admin"), 1, "the change is saved", "may be as they were")
+	cy := mustCreds(t, c.Dir, "add", "user", "cy") // which NATS need not hear of
+	c.Restart(cluster.NATS)
+	wantShutOut(t, c.URL, ann)
+	apply := []string{"queue", "apply", c.QueueFile("queues: [{name: default}]")}
+	wantResult(t, c.Run(append(apply, "--config", bo)...), 1, "not an admin")
+	mustCreds(t, c.Dir, "sync")
+	wantResult(t, c.Run(append(apply, "--config", bo)...), 0)
+
+	wantResult(t, runCreds(t, stale, "sync"), 1, "NATS was not told: the cluster has changes that this folder lacks", "as they were: the cluster has changes")
+	wantShutOut(t, c.URL, ann)
+
+	// A clientapi that starts from the folder has what the cluster missed.
+	c.Stop(cluster.NATS, cluster.ClientAPI)
+	wantResult(t, runCreds(t, c.Dir, "set", "cy", "--admin"), 1, "the change is saved")
+	c.Restart(cluster.NATS, cluster.ClientAPI)
+	c.WaitReady()
+	wantResult(t, c.Run(append(apply, "--config", cy)...), 0)
+}
+
+func TestAMasterOutlastsItsRevokedUserUntilItIsKilled(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, cluster.Options{Dev: true})
+	mustCreds(t, c.Dir, "add", "user", "ann")
+	master := c.UnmanagedAs(c.User("ann"))
+	mustCreds(t, c.Dir, "revoke", "user", "ann")
+	mustAccept(t, master.Caller, "register", "{}")
+	c.MustRun("app", "kill", master.App.String())
+	wantRefusal(t, master.Caller, "allocate", `{"asks": [{"id": 1, "count": 1}]}`, apierr.Stale, "")
+}
+
+func TestAMachineJoinsWithOneFileAndIsLostWhenRevoked(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, cluster.Options{Dev: true, Settings: "timeouts: {node_expiry: 2s}"})
+	file := handOver(t, mustCreds(t, c.Dir, "add", "node", "z.example"))
+	wantResult(t, runWeft(t, "serve", "nodemanager", "--config", file, "--name", "y"), 1, "give each node its own")
+	serveAlone(t, nil, "nodemanager", "--config", file, "--resource", "gpu=1")
+	if got := c.MustRun("run", "--resource", "gpu=1", "--", "sh", "-c", "echo $WEFT_NODE"); got != "z.example\n" {
+		t.Errorf("the task ran on %q", got)
+	}
+	mustCreds(t, c.Dir, "revoke", "node", "z.example")
+	cluster.Eventually(t, "the node to be lost", func() bool { return strings.Contains(c.MustRun("node", "list"), "LOST") })
+	wantResult(t, runWeft(t, "serve", "nodemanager", "--config", handOver(t, file)), 1, "revoked")
+}
+
+func TestChangesAtOnceAreAllKept(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, cluster.Options{Dev: true})
+	mustCreds(t, c.Dir, "add", "user", "old0", "old1")
+	old := []string{handOver(t, c.User("old0").Creds), handOver(t, c.User("old1").Creds)}
+	lines := []string{"revoke user old0", "revoke user old1"}
+	for i := range 6 {
+		lines = append(lines, fmt.Sprintf("add user u%d --groups g%d", i, i))
+	}
+	var running []*exec.Cmd
+	for _, line := range lines {
+		cmd := cluster.Command(t, append([]string{"creds", "--dir", c.Dir}, strings.Fields(line)...)...)
+		if err := cmd.Start(); err != nil {
+			t.Fatal(err)
+		}
+		running = append(running, cmd)
+	}
+	for _, cmd := range running {
+		if err := cmd.Wait(); err != nil {
+			t.Errorf("%s: %v", cmd, err)
+		}
+	}
+	var listed, revoked []struct {
+		Name   string
+		Groups []string
+	}
+	err := errors.Join(json.Unmarshal([]byte(mustCreds(t, c.Dir, "list", "--json")), &listed),
+		json.Unmarshal([]byte(mustCreds(t, c.Dir, "list", "--revoked", "--json")), &revoked))
+	if got := fmt.Sprint(listed); err != nil || len(revoked) != 2 || !strings.HasSuffix(got, "{node0 []} {u0 [g0]} {u1 [g1]} {u2 [g2]} {u3 [g3]} {u4 [g4]} {u5 [g5]}]") {
+		t.Errorf("got %s, and revoked %v: %v", got, revoked, err)
+	}
+	for _, creds := range old {
+		wantShutOut(t, c.URL, creds)
+	}
+}
+
+func TestABadCredsCommandChangesNothing(t *testing.T) {
+	t.Parallel()
+	dir := mustInit(t, "--users", "ann")
+	before := mustRead(t, dir, "roster.json")
+	for _, tc := range []struct {
+		line   string
+		status int
+		want   string
+	}{
+		{"add user aaron ann", 1, "has credentials already"},
+		{"add robot x", 2, "not one of user, admin, auditor and node"},
+		{"add node x --groups a", 2, "only users and admins"},
+		{"add user \x1b[2J", 2, "cannot be printed"},
+		{"add user x --groups a,,b", 2, "a name is empty"},
+		{"add user " + strings.Repeat("é", 41), 2, "too long"},
+		{"revoke user ann nobody", 1, `no user "nobody"`},
+		{"revoke node ann", 1, `no node "ann"`},
+		{"set nobody --admin", 1, `no user "nobody"`},
+		{"set ann", 2, "admin groups"},
+		{"renew", 1, "does not use TLS"},
+		{"list --config x", 2, "--dir"},
+	} {
+		wantResult(t, runCreds(t, dir, strings.Fields(tc.line)...), tc.status, tc.want)
+	}
+	if mustRead(t, dir, "roster.json") != before {
+		t.Error("the roster changed")
+	}
+	wantResult(t, runCreds(t, filepath.Join(dir, "typo"), "add", "user", "x"), 1, "is not a folder that `weft init`")
+}
