@@ -117,7 +117,8 @@ func (e everyRole) want(action, who, skip string) {
 		if slices.Contains(strings.Fields(skip), role) {
 			continue
 		}
-		before, err := conn.LastError(), error(nil)
+		before := conn.LastError()
+		var err error
 		if verb == "pub" {
 			err = conn.Publish(subject, nil)
 		} else {
