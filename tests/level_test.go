@@ -13,8 +13,6 @@ import (
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/shared/am"
-	"github.com/weftrm/weft/shared/client"
-	"github.com/weftrm/weft/shared/history"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/resource"
 	"github.com/weftrm/weft/tests/internal/cluster"
@@ -103,11 +101,10 @@ func BenchmarkLevelAfter50000Applications(b *testing.B) {
 // reportLevel gives the disk of the journal with its commands and snapshots, and the resident memory of the scheduler,
 // of all five services, and of NATS.
 func reportLevel(b *testing.B, c *cluster.Cluster, when string) {
-	admin, err := client.Open(b.Context(), c.Config)
-	mustWork(b, err)
-	defer admin.Close()
-	_, err = admin.ReadHistory(b.Context(), history.Query{}, 0) // it answers when all is written
-	mustWork(b, err)
+	admin := c.Admin()
+	cluster.Eventually(b, "history to be written", func() bool {
+		return admin.Call("history-read", &weftv1.ReadHistoryRequest{}, new(weftv1.ReadHistoryReply)) == nil
+	})
 	disk := map[bool]float64{}
 	mustWork(b, filepath.Walk(filepath.Join(c.Dir, "nats"), func(path string, info fs.FileInfo, err error) error {
 		if err == nil { // a purge may have taken it

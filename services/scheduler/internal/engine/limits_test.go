@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"google.golang.org/protobuf/proto"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
@@ -23,6 +24,7 @@ import (
 type rig struct {
 	*testing.T
 	engine    *engine.Engine
+	state     *state.State
 	now       state.Clock
 	submitted uint64
 }
@@ -30,7 +32,8 @@ type rig struct {
 func newRig(t *testing.T) *rig {
 	t.Helper()
 	t.Parallel()
-	r := &rig{T: t, engine: engine.New(state.New(), nil, engine.Config{LaunchExpiry: time.Hour}), now: state.Clock{Wall: time.UnixMilli(1)}}
+	s := state.New()
+	r := &rig{T: t, state: s, engine: engine.New(s, nil, engine.Config{LaunchExpiry: time.Hour}), now: state.Clock{Wall: time.UnixMilli(1)}}
 	r.accepted(r.engine.Lead(r.now, 1))
 	return r
 }
@@ -147,4 +150,22 @@ func TestRunsOfSeenAskIDs(t *testing.T) {
 		r.accepted(allocate(&journalpb.Allocate{Cancels: cancels}))
 	}
 	r.refused(allocate(&journalpb.Allocate{Cancels: []int64{id - 2}}), "1000000 separate runs")
+}
+
+// The journal follows the state, since snapshots are taken by its size.
+func TestTheStateIsLevelAtAnApplicationASecond(t *testing.T) {
+	r := newRig(t)
+	bytesAfter := func(apps int) int {
+		for range apps {
+			r.now.Engine += time.Second
+			app, err := r.submit("ann")
+			r.accepted(err)
+			r.kill(app)
+			r.engine.Schedule(r.now, 100)
+		}
+		return proto.Size(r.state.Save())
+	}
+	if early, late := bytesAfter(5000), bytesAfter(45_000); late > early*11/10 || r.state.Apps.Len() != 1000 {
+		t.Errorf("it grew from %d to %d bytes, and has %d applications", early, late, r.state.Apps.Len())
+	}
 }
