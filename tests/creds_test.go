@@ -222,7 +222,8 @@ func TestAMachineJoinsWithOneFileAndIsLostWhenRevoked(t *testing.T) {
 	c := cluster.Start(t, cluster.Options{Dev: true, Settings: "timeouts: {node_expiry: 2s}"})
 	file := handOver(t, mustCreds(t, c.Dir, "add", "node", "z.example"))
 	wantResult(t, runWeft(t, "serve", "nodemanager", "--config", file, "--name", "y"), 1, "give each node its own")
-	serveAlone(t, nil, "nodemanager", "--config", file, "--resource", "gpu=1")
+	serveAlone(t, nil, "nodemanager", "--config", file, "--resource", "gpu=1", "--monitor-port", "0")
+	cluster.Eventually(t, "the node to join", func() bool { return strings.Contains(c.MustRun("node", "list"), "z.example") })
 	if got := c.MustRun("run", "--resource", "gpu=1", "--", "sh", "-c", "echo $WEFT_NODE"); got != "z.example\n" {
 		t.Errorf("the task ran on %q", got)
 	}
