@@ -19,7 +19,7 @@ ONBUILD RUN cd /src && CGO_ENABLED=0 go build -o /weft ./services/weft
 FROM weft${GO_IMAGE:+-from-source} AS binary
 
 FROM ${BASE_IMAGE} AS node
-USER 0
+USER 0:0
 # A base may be as bare as a busybox, with no /etc and no /tmp.
 RUN mkdir -p /etc /tmp /var/lib/weft && chmod 1777 /tmp && chown 65532:65532 /var/lib/weft \
  && echo 'weft:x:65532:65532::/var/lib/weft:/bin/sh' >>/etc/passwd && echo 'weft:x:65532:' >>/etc/group
@@ -31,7 +31,7 @@ ENTRYPOINT ["/usr/local/bin/weft"]
 # For Compose: it makes and holds the cluster's folder. A new volume gets its owner from the folder
 # that it is mounted on, so each of those is made here.
 FROM node AS admin
-USER 0
+USER 0:0
 RUN mkdir -p /share/settings /share/node0 /share/node1 nats/0 nats/1 nats/2 \
  && for service in scheduler resourcetracker appmaster historywriter clientapi; do mkdir -p credentials/services/$service; done \
  && chown -R 65532:65532 /share .

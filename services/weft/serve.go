@@ -40,6 +40,8 @@ func serveCommand(configPath *string) *cobra.Command {
 standard error, and stops cleanly on SIGTERM or Ctrl-C.`,
 		Example: "  weft serve scheduler --config /srv/weft/cluster.yaml",
 	}
+	// It hides the flag of the same name, whose defaults are for clients.
+	cmd.PersistentFlags().StringVar(configPath, "config", "", "the `file` of its configuration")
 	names := []string{"nats"}
 	cmd.AddCommand(serveNATSCommand(configPath))
 	for _, service := range dev.Services() {

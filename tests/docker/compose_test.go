@@ -80,8 +80,10 @@ func (s *stack) checkContainers() {
 			User   string
 			Labels map[string]string
 		}
-		NetworkSettings struct{ Ports map[string][]struct{ HostIP string } }
-		Mounts          []struct{ Destination string }
+		NetworkSettings struct {
+			Ports map[string][]struct{ HostIP string }
+		}
+		Mounts []struct{ Destination string }
 	}
 	if err := json.Unmarshal([]byte(s.sh(`docker inspect $(docker compose ps -q)`)), &containers); err != nil {
 		s.t.Fatal(err)

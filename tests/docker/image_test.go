@@ -19,9 +19,9 @@ func TestTheImagesBuildFromSource(t *testing.T) {
 			docker import --change 'ENV PATH=/go/bin:/bin HOME=/tmp' - toolchain:$IMAGE_TAG
 		make images BASE_IMAGE=base:$IMAGE_TAG GO_IMAGE=toolchain:$IMAGE_TAG
 		test ! -e bin/weft`)
-	c.expect(`docker run --rm --network none weft:$IMAGE_TAG version | cut -c1-5`, "weft")
+	c.expect(`docker run --rm --pull never --network none weft:$IMAGE_TAG version | cut -c1-5`, "weft")
 	// The small /tmp is where the temporary cluster is kept, as on a disk that is nearly full.
-	c.expect(`docker run --rm --network none --tmpfs /tmp:size=100m weft-node:$IMAGE_TAG run --local -- id -un`, "weft")
+	c.expect(`docker run --rm --pull never --network none --tmpfs /tmp:size=100m weft-node:$IMAGE_TAG run --local -- id -un`, "weft")
 }
 
 func TestSystemdAcceptsTheUnits(t *testing.T) {

@@ -54,16 +54,16 @@ type configFile struct {
 		LogsAge    duration `yaml:"logs_age" help:"the 'time' for which output is kept"`
 	}
 	Monitor struct {
-		Host text             `help:"the 'address' of /healthz, /readyz and /metrics (default: 127.0.0.1)"`
-		Port yamlfile.At[int] `help:"their 'port'; 0 is any (default: that of the service, or any if it is taken)"`
-		Cert text             `help:"their TLS certificate, a 'file'; required unless the address is loopback"`
-		Key  text             `help:"the key of that certificate, a 'file'"`
+		Host text             `help:"the 'address' of health and metrics (default: 127.0.0.1)"`
+		Port yamlfile.At[int] `help:"the 'port' of health and metrics; 0 is any (default: that of the service, or any if it is taken)"`
+		Cert text             `help:"the 'file' of a TLS certificate for health and metrics; needed beyond loopback"`
+		Key  text             `help:"the 'file' of the key of --monitor-cert"`
 	}
 	Node struct {
 		Name       ids.Node `help:"the 'name' in the credentials of the node (default: that of this machine)"`
 		CredsData  string   `yaml:"creds_data"`
 		Dir        text     `help:"the 'folder' for its containers (default: nodes/NAME, beside the file)"`
-		Rack       string   `help:"its 'rack' (default: /default-rack)"`
+		Rack       string   `help:"the 'rack' of the node (default: /default-rack)"`
 		Partition  text     `help:"the 'name' of its partition (default: none)"`
 		Attributes yamlfile.At[map[string]string]
 		Resources  yamlfile.At[yamlfile.Size]

@@ -40,7 +40,7 @@ func (k Key) Set(into any, source, text string) error {
 		return Errorf(source, 0, "%.80q is not UTF-8", text)
 	}
 	field := reflect.ValueOf(into).Elem().FieldByIndex(k.field)
-	if at, ok := field.Addr().Interface().(located); ok {
+	if at, ok := reflect.TypeAssert[located](field.Addr()); ok {
 		field = at.locate(source, 0)
 	}
 	node := &yaml.Node{Kind: yaml.ScalarNode, Value: text}
