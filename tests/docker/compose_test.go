@@ -43,6 +43,7 @@ func up(t *testing.T, ha bool) *stack {
 	})
 	s.sh(`make up`)
 	s.expect(`weft run -- sh -c 'echo hi'`, "hi")
+	s.expect(`docker compose exec -T scheduler weft health http://127.0.0.1:4280/metrics | grep ^weft_ready`, "weft_ready 1")
 	s.expect(`stat -c %a deploy/client.yaml`, "600")
 	return s
 }
