@@ -86,7 +86,7 @@ func recordsOf(s *state.State, event *journalpb.Event, change state.Change, add 
 	case *journalpb.Event_AppSubmitted:
 		add("application.start", &weftv1.ApplicationStartData{
 			Id: app.ID.String(), Name: app.Name, Type: app.Type, User: string(app.User), Queue: app.Queue.Path, Tags: app.Tags, Priority: app.Priority,
-			SubmittedAt: timestamppb.New(time.UnixMilli(kind.AppSubmitted.GetReceivedMs())), StartedAt: timestamppb.New(s.Now.Wall),
+			SubmittedAt: timestamppb.New(time.UnixMilli(min(kind.AppSubmitted.GetReceivedMs(), s.Now.Wall.UnixMilli()))), StartedAt: timestamppb.New(s.Now.Wall),
 		})
 	case *journalpb.Event_AppEnded:
 		add("application.finish", &weftv1.ApplicationFinishData{

@@ -24,6 +24,10 @@ const (
 	framing     = 2 // bytes around a message in a list
 )
 
+// maxHold is how far a clock may step back with dates standing still until it has caught up, so that nothing
+// ends before it starts. A larger step mends a wrong date, which must not stay in history for good.
+const maxHold = 24 * time.Hour
+
 type handleFunc func(*engine.Engine, state.Clock, *journalpb.Command) *journalpb.Outcome
 
 // leader is the one goroutine that touches the engine. It fills a batch while the last is being written.
@@ -107,7 +111,11 @@ func (l *leader) empty() bool { return len(l.batch.GetEvents())+len(l.batch.GetO
 // tick sets the time of a batch that is still empty. All its events share that, as they do when followers apply them.
 func (l *leader) tick() {
 	if l.empty() {
-		l.now = state.Clock{Engine: l.start + l.tenure.Elapsed(), Wall: time.UnixMilli(time.Now().UnixMilli())}
+		wall := time.UnixMilli(time.Now().UnixMilli())
+	if last := l.state.Now.Wall; last.After(wall) && last.Sub(wall) < maxHold {
+		wall = last
+	}
+	l.now = state.Clock{Engine: l.start + l.tenure.Elapsed(), Wall: wall}
 	}
 }
 
