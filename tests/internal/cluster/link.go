@@ -90,11 +90,11 @@ func (c *Cluster) proxyRoutes() {
 	if len(c.Servers) == 1 {
 		return
 	}
-	// Servers tell clients and each other of their addresses, which would lead around the proxies.
+	// Servers tell each other of their addresses, which would lead around the proxies.
 	deadEnd := &Link{trouble: trouble{cut: true}}
-	hidden := fmt.Sprintf("cluster {\n  no_advertise: true\n  advertise: %q", c.proxy("", deadEnd, deadEnd))
+	hidden := fmt.Sprintf("advertise: %q", c.proxy("", deadEnd, deadEnd))
 	for i, server := range c.Servers {
-		swaps := []string{"cluster {", hidden}
+		swaps := []string{fmt.Sprintf("advertise: %q", loopback(c.ports[i]+routeOffset)), hidden}
 		for j, other := range c.Servers {
 			if route := loopback(c.ports[j] + routeOffset); i != j {
 				swaps = append(swaps, route, c.proxy(route, c.links[server], c.links[other]))
@@ -174,7 +174,7 @@ func (w wire) join(near net.Conn, target string) {
 // copy reads ahead, so that a delay is not also a limit on the rate.
 func (w wire) copy(to, from net.Conn, done <-chan struct{}) {
 	type piece struct {
-		data []byte // nil at the end
+		data []byte
 		read time.Time
 	}
 	pieces := make(chan piece, 256)

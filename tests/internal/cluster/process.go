@@ -183,7 +183,8 @@ func (c *Cluster) Log(name string) string {
 
 func (c *Cluster) logPath(name string) string { return filepath.Join(c.logs, name+".log") }
 
-func (c *Cluster) cleanup() {
+// Close stops every process, as the end of the test would.
+func (c *Cluster) Close() {
 	for _, link := range c.links {
 		link.Mend()
 	}
@@ -195,8 +196,12 @@ func (c *Cluster) cleanup() {
 	c.Stop(services...)
 	c.Stop(append([]string{Dev}, c.Servers...)...)
 	for _, listener := range c.listeners {
-		c.check(listener.Close())
+		_ = listener.Close() // it fails the second time
 	}
+}
+
+func (c *Cluster) cleanup() {
+	c.Close()
 	for _, orphan := range c.orphans {
 		if alive(orphan) {
 			_ = syscall.Kill(-int(orphan.Pid), syscall.SIGKILL) // a container leads its own group

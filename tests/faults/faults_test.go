@@ -1,0 +1,95 @@
+package faults
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/weftrm/weft/shared/history"
+	"github.com/weftrm/weft/shared/status"
+	"github.com/weftrm/weft/tests/faults/check"
+	"github.com/weftrm/weft/tests/internal/cluster"
+)
+
+// maxShown is how many violations are printed.
+const maxShown = 30
+
+func TestNothingIsLostUnderFaults(t *testing.T) {
+	p, seed := build(t), cmp.Or(*seed, rand.Uint64())
+	t.Cleanup(func() { t.Logf("the schedule was that of -seed %d -length %v", seed, *length) })
+	r := start(t, p, 3)
+	r.awaitWork()
+	faults := r.play(schedule(seed, *length))
+	r.settle()
+	e := r.gather()
+	violations := check.Check(e)
+	for _, violation := range violations[:min(len(violations), maxShown)] {
+		t.Error(violation)
+	}
+	lost := 0
+	for _, record := range e.History {
+		if end := record.ContainerFinish; end != nil && end.ExitStatus == status.ExitAborted {
+			lost++
+		}
+	}
+	t.Logf("%d faults, %d applications, %d history records, %d containers lost with their nodes, %d violations",
+		faults, len(e.Jobs), len(e.History), lost, len(violations))
+}
+
+// awaitWork returns once a further task of the test's own master has ended, so that no run is empty.
+func (r *run) awaitWork() {
+	r.t.Helper()
+	from := r.followed()
+	cluster.Eventually(r.t, "a task to end", func() (ended bool) {
+		r.note(func(e *check.Evidence) {
+			ended = slices.ContainsFunc(e.Followed[from:], func(r history.Record) bool {
+				return r.ContainerFinish != nil && r.ContainerFinish.ExitStatus > 0
+			})
+		})
+		return ended || len(r.Crashes()) > 0
+	})
+}
+
+// A leader's link is stalled past its lease, so its last write arrives after its successor's first.
+func TestTheCheckerCatchesAMissingFence(t *testing.T) {
+	for _, fence := range []struct {
+		service string
+		removal edit
+		caught  check.Guarantee
+		says    string
+	}{
+		// Followers find that the stray batch does not follow from the one before, and stop.
+		{
+			cluster.Scheduler,
+			edit{"services/internal/journal/writer.go", "jetstream.WithExpectLastSequence(w.end.Sequence)", `jetstream.WithMsgID("")`},
+			check.Containment, "exited by itself",
+		},
+		{
+			cluster.HistoryWriter,
+			edit{"services/historywriter/write.go", "Set(jetstream.ExpectedLastSeqHeader,", `Set("Not-"+jetstream.ExpectedLastSeqHeader,`},
+			check.History, "is in history twice",
+		},
+	} {
+		t.Run(fence.service, func(t *testing.T) {
+			r := start(t, build(t, fence.removal), 1)
+			caught := func(v check.Violation) bool {
+				return v.Guarantee == fence.caught && strings.Contains(v.How, fence.says)
+			}
+			for range 20 {
+				r.awaitWork()
+				soFar := check.Evidence{Crashes: r.Crashes()}
+				r.note(func(e *check.Evidence) { soFar.History = slices.Clone(e.Followed) })
+				violations := check.Check(&soFar)
+				if i := slices.IndexFunc(violations, caught); i >= 0 {
+					t.Log("caught:", violations[i])
+					return
+				}
+				r.play([]fault{{part: fence.service, kind: stall, lasts: lease + 2*time.Second}})
+			}
+			t.Error("the checker found nothing")
+		})
+	}
+}
