@@ -29,9 +29,6 @@ const (
 	SnapshotStream = "WEFT_SNAPSHOTS"
 )
 
-// readAhead bounds what a reader of a stream buffers. It is above the largest message.
-const readAhead = 16 << 20
-
 // storedOverhead is about what a batch takes in its stream beyond its body: subject, fence and framing.
 const storedOverhead = 96
 
@@ -109,50 +106,4 @@ func checkFormat(format uint32, what string, sequence uint64) error {
 		return fmt.Errorf("%w: %s %d has format level %d, and this version reads up to %d; upgrade this service", ErrNewer, what, sequence, format, Format)
 	}
 	return nil
-}
-
-// tail gives take each message of a stream from a sequence on, until take fails or ctx ends.
-func (j *Journal) tail(ctx context.Context, stream string, from uint64, take func(sequence uint64, data []byte) error) error {
-	for {
-		var messages jetstream.MessagesContext
-		err := retry.Do(ctx, j.log, "read "+stream, func(ctx context.Context) error {
-			consumer, err := j.js.OrderedConsumer(ctx, stream, jetstream.OrderedConsumerConfig{
-				DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: max(from, 1),
-				MaxResetAttempts: 1, // this loop retries sooner than the library would, and heeds ctx
-			})
-			if err == nil {
-				messages, err = consumer.Messages(jetstream.PullMaxBytes(readAhead), jetstream.PullHeartbeat(retry.TryTime/2))
-			}
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		if from, err = j.drain(ctx, messages, from, take); err != nil {
-			return err
-		}
-	}
-}
-
-// drain returns the next sequence to read, with no error if only the consumer has failed.
-func (j *Journal) drain(ctx context.Context, messages jetstream.MessagesContext, next uint64, take func(uint64, []byte) error) (uint64, error) {
-	defer messages.Stop()
-	for {
-		msg, err := messages.Next(jetstream.NextContext(ctx))
-		if err != nil {
-			j.log.Debug("a stream reader stopped", zap.Error(err))
-			return next, ctx.Err()
-		}
-		meta, err := msg.Metadata()
-		if err != nil {
-			return next, fmt.Errorf("read a stream: %w", err)
-		}
-		if meta.Sequence.Stream < next {
-			continue
-		}
-		if err := take(meta.Sequence.Stream, msg.Data()); err != nil {
-			return next, err
-		}
-		next = meta.Sequence.Stream + 1
-	}
 }
