@@ -92,9 +92,9 @@ func (c *Cluster) proxyRoutes() {
 	}
 	// Servers tell each other of their addresses, which would lead around the proxies.
 	deadEnd := &Link{trouble: trouble{cut: true}}
-	hidden := fmt.Sprintf("advertise: %q", c.proxy("", deadEnd, deadEnd))
+	hidden := fmt.Sprintf("cluster {\n  advertise: %q", c.proxy("", deadEnd, deadEnd))
 	for i, server := range c.Servers {
-		swaps := []string{fmt.Sprintf("advertise: %q", loopback(c.ports[i]+routeOffset)), hidden}
+		swaps := []string{"cluster {", hidden}
 		for j, other := range c.Servers {
 			if route := loopback(c.ports[j] + routeOffset); i != j {
 				swaps = append(swaps, route, c.proxy(route, c.links[server], c.links[other]))
