@@ -48,7 +48,7 @@ func start(t *testing.T, p *programs, servers int) *run {
 	r.Cluster = cluster.Start(t, cluster.Options{
 		Binary: p.weft, Servers: servers, Copies: 2, Proxied: true, MayCrash: true, Users: []string{owner, stranger},
 		Nodes: 3, Memory: "4G", VCores: "8", Queues: "queues: [{name: default, max: {memory: 8G, vcores: 20}}]",
-		Lease: lease, NodeExpiry: nodeExpiry, Settings: "storage: {journal: 1M}",
+		Lease: lease, NodeExpiry: nodeExpiry, Settings: "storage: {journal: 16M}",
 	})
 	r.mastersURL, r.owner, r.stranger = r.Link(masters).URL, r.connect(owner), r.connect(stranger)
 

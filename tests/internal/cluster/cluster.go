@@ -12,6 +12,7 @@ package cluster
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net"
 	"os"
@@ -79,7 +80,7 @@ type Cluster struct {
 	options   Options
 	ports     []int // of the servers
 	links     map[string]*Link
-	listeners []net.Listener
+	listeners []io.Closer
 	logs      string
 	env       []string
 	lines     map[string][]string // the command line of each process

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -91,8 +92,7 @@ func (c *Cluster) proxyRoutes() {
 		return
 	}
 	// Servers tell each other of their addresses, which would lead around the proxies.
-	deadEnd := &Link{trouble: trouble{cut: true}}
-	hidden := fmt.Sprintf("cluster {\n  advertise: %q", c.proxy("", deadEnd, deadEnd))
+	hidden := fmt.Sprintf("cluster {\n  advertise: %q", c.deadEnd())
 	for i, server := range c.Servers {
 		swaps := []string{"cluster {", hidden}
 		for j, other := range c.Servers {
@@ -110,6 +110,18 @@ func (c *Cluster) proxyRoutes() {
 		}
 		c.check(os.WriteFile(path, []byte(strings.NewReplacer(swaps...).Replace(string(text))), 0o600))
 	}
+}
+
+// deadEnd returns an address that refuses connections. It is bound, so that it cannot become another's.
+func (c *Cluster) deadEnd() string {
+	c.t.Helper()
+	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
+	c.check(err)
+	syscall.CloseOnExec(socket)
+	c.listeners = append(c.listeners, os.NewFile(uintptr(socket), "dead end"))
+	port := FreePort(c.t)
+	c.check(syscall.Bind(socket, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: port}))
+	return loopback(port)
 }
 
 func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
