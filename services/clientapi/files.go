@@ -3,6 +3,7 @@ package clientapi
 import (
 	"bytes"
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"slices"
@@ -94,7 +95,7 @@ func (s *Service) getFile(ctx context.Context, node ids.Node, r *weftv1.GetFileR
 	reply := new(weftv1.GetFileReply)
 	err = s.bulk.do(ctx, launch.ChunkSize, func(ctx context.Context) (err error) {
 		if reply.Data, err = s.files.GetBytes(ctx, chunkName(user, r.GetSha256(), r.GetOffset())); errors.Is(err, jetstream.ErrObjectNotFound) {
-			return nil
+			return s.confirmMissing(ctx, chunkName(user, r.GetSha256(), r.GetOffset()))
 		}
 		return err
 	})
@@ -102,4 +103,14 @@ func (s *Service) getFile(ctx context.Context, node ids.Node, r *weftv1.GetFileR
 		err = apierr.New(apierr.NotFound, "sha256", "%s has uploaded no file %s with data at offset %d", user, r.GetSha256(), r.GetOffset())
 	}
 	return reply, err
+}
+
+// confirmMissing fails if the leader has an object, and the replica that answered was only behind.
+func (s *Service) confirmMissing(ctx context.Context, name string) error {
+	subject := "$O." + fileBucket + ".M." + base64.URLEncoding.EncodeToString([]byte(name))
+	meta, err := streams.Next(ctx, s.core.JS, "OBJ_"+fileBucket, subject, 0)
+	if meta != nil {
+		return errors.New("a replica is behind")
+	}
+	return err
 }

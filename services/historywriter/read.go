@@ -2,6 +2,7 @@ package historywriter
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 
@@ -11,6 +12,7 @@ import (
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/bus"
 	"github.com/weftrm/weft/services/internal/check"
+	"github.com/weftrm/weft/services/internal/retry"
 	"github.com/weftrm/weft/services/internal/streams"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
@@ -35,6 +37,11 @@ func (s *Service) read(ctx context.Context, _ ids.User, r *weftv1.ReadHistoryReq
 	reply, unchecked := &weftv1.ReadHistoryReply{Cursor: from.String()}, r.GetCursor() != ""
 	return reply, s.stored.Until(ctx, key, bus.Wait(r.GetWaitMs()), func() (bool, error) {
 		end := *s.end.Load()
+		if end.sequence > from.sequence && s.config.Replicas > 1 { // an empty page from a deposed leader would skip records
+			if _, err := s.stream(ctx, end); err != nil {
+				return false, err
+			}
+		}
 		page, more, err := streams.Page(ctx, s.core.JS, streamName, subject, from.sequence)
 		if err == nil && unchecked {
 			unchecked, err = false, s.checkCursor(ctx, from) // afterwards, since retention may pass it at any time
@@ -75,11 +82,22 @@ func (s *Service) startOf(ctx context.Context, r *weftv1.ReadHistoryRequest) (cu
 	return *s.end.Load(), nil
 }
 
+// stream returns history as a leader has it that has got as far as end.
+func (s *Service) stream(ctx context.Context, end cursor) (jetstream.Stream, error) {
+	ctx, cancel := context.WithTimeout(ctx, retry.TryTime)
+	defer cancel()
+	stream, err := streams.Current(ctx, s.core.JS, streamName)
+	if err == nil && stream.CachedInfo().State.LastSeq < end.sequence {
+		err = errors.New("the server that answered is behind")
+	}
+	return stream, streams.Unavailable(err)
+}
+
 // checkCursor refuses a cursor from which a reader would miss or repeat records.
 func (s *Service) checkCursor(ctx context.Context, from cursor) error {
-	stream, err := s.core.JS.Stream(ctx, streamName)
+	stream, err := s.stream(ctx, *s.end.Load())
 	if err != nil {
-		return streams.Unavailable(err)
+		return err
 	}
 	switch held := stream.CachedInfo().State; {
 	case from.sequence > held.LastSeq:

@@ -25,7 +25,7 @@ const fewRecords = 4
 // lastRecord returns the end of history. It has no position if retention has taken every record.
 func (s *Service) lastRecord(ctx context.Context) (last cursor, err error) {
 	err = retry.Do(ctx, s.log, "find the end of history", func(ctx context.Context) error {
-		stream, err := s.core.JS.Stream(ctx, streamName)
+		stream, err := streams.Current(ctx, s.core.JS, streamName)
 		if err != nil {
 			return err
 		}

@@ -89,7 +89,7 @@ func (j *Journal) message(ctx context.Context, name string, sequence uint64) (*j
 
 func (j *Journal) get(ctx context.Context, name string, get func(context.Context, jetstream.Stream) (*jetstream.RawStreamMsg, error)) (msg *jetstream.RawStreamMsg, err error) {
 	err = retry.Do(ctx, j.log, "read "+name, func(ctx context.Context) error {
-		stream, err := j.js.Stream(ctx, name)
+		stream, err := streams.Current(ctx, j.js, name)
 		if err == nil {
 			msg, err = get(ctx, stream)
 		}
