@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/internal/rpc"
@@ -52,6 +53,6 @@ func (s *settings) environment() (ids.Attempt, rpc.Config, error) {
 	}
 	return attempt, rpc.Config{
 		URL: s.getenv("NATS_URL"), Creds: s.getenv("NATS_CREDS"), CA: s.getenv("NATS_CA"),
-		Subject: "weft.v1.am." + attempt.String(), Inbox: s.getenv("NATS_INBOX_PREFIX"),
+		Subject: "weft.v1.am." + attempt.String(), Inbox: s.getenv("NATS_INBOX_PREFIX"), Ping: 2 * time.Second,
 	}, nil
 }

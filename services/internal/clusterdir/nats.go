@@ -35,6 +35,10 @@ cluster {
   # Clients keep to the addresses that they were given. Those that a server knows may not reach it.
   no_advertise: true
 
+  # Until a silent server's routes are given up, requests and consumers are still sent its way.
+  ping_interval: "1s"
+  ping_max: 3
+
   # A route can read and write every account.
   authorization { user: "route", password: %q }
   routes: [

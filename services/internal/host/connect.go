@@ -42,8 +42,8 @@ const (
 	firstRetry = 25 * time.Millisecond
 	lastRetry  = time.Second
 
-	// A dead link is noticed after three of these, which is well within a node's expiry.
-	pingInterval = 5 * time.Second
+	// A dead link is noticed after three of these, which is no longer than NATS takes to elect a leader.
+	pingInterval = 2 * time.Second
 )
 
 // dialer makes and owns the connections of one service.

@@ -3,6 +3,7 @@
 package rpc
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -31,6 +32,9 @@ type Config struct {
 	// FirstAnswer is how long a call is retried while the cluster has never answered on this connection.
 	// With 0 there is no such limit, and Dial too waits for a server that is down.
 	FirstAnswer time.Duration
+
+	// Ping is how often the link is tested; three failures end it. By default it leaves time for uploads on a slow one.
+	Ping time.Duration
 }
 
 // Conn is a connection that outlives outages. It is safe for concurrent use.
@@ -52,7 +56,7 @@ func Dial(ctx context.Context, config Config) (*Conn, error) {
 		nats.MaxReconnects(-1),
 		nats.CustomReconnectDelay(backoff),
 		nats.ReconnectBufSize(-1), // Call sends again by itself, so a buffer would only hold copies
-		nats.PingInterval(10 * time.Second),
+		nats.PingInterval(cmp.Or(config.Ping, 10*time.Second)),
 		nats.ReconnectHandler(c.wake),
 		nats.ClosedHandler(c.wake),
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}), // the default prints; Call reports
