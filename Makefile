@@ -5,7 +5,7 @@ BIN := $(CURDIR)/bin
 # For go test, such as: make test TESTFLAGS='-race -run Identity'
 TESTFLAGS ?=
 
-.PHONY: build run images up down test test-docker fuzz bench lint format generate clean
+.PHONY: build run images up down test test-docker faults soak fuzz bench lint format generate clean
 .PHONY: bin/buf bin/golangci-lint bin/nats bin/nats-server # go build knows when these are up to date
 
 build:
@@ -18,6 +18,13 @@ run: build
 # `work` is both modules. No result is cached, since Go cannot see what the tests build and run.
 test: bin/nats bin/nats-server
 	go test -count=1 $(TESTFLAGS) work
+
+# Breaks a cluster of three NATS servers under load, and checks every guarantee. To repeat a schedule: TESTFLAGS='-seed N'
+faults:
+	go test ./tests/faults -count=1 -v -timeout 20m -length 2m $(TESTFLAGS)
+
+soak:
+	go test ./tests/faults -count=1 -v -timeout 1h -length 30m -run NothingIsLost $(TESTFLAGS)
 
 # Runs each fuzz test for FUZZTIME. Their seeds, and what they have found, run in `make test`.
 FUZZTIME ?= 20s
@@ -35,6 +42,7 @@ bench: build
 	go test ./tests -run '^$$' -bench OneTask -benchtime 21x
 	go test ./tests -run '^$$' -bench 'Tasks|Dev' -benchtime 3x
 	go test ./tests -run '^$$' -bench Backup -benchtime 1x
+	go test ./tests/faults -run '^$$' -bench Failover -benchtime 5x -timeout 30m
 	go test ./services/internal/state -run '^$$' -bench MillionContainers -benchtime 1x
 ifdef WEFT_SHARED
 	"$(WEFT_SHARED)/tools/peer-slurm"

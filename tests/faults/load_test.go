@@ -16,6 +16,7 @@ import (
 	"github.com/weftrm/weft/shared/launch"
 	"github.com/weftrm/weft/shared/resource"
 	"github.com/weftrm/weft/tests/faults/check"
+	"github.com/weftrm/weft/tests/internal/cluster"
 )
 
 const (
@@ -29,6 +30,9 @@ if [ $((n % 13)) = 0 ]; then sleep 6; else sleep 0.$((n % 7)); fi
 if [ "$WEFT_TASK_INDEX" ]; then echo "$WEFT_TASK_INDEX"; n=0; fi
 echo "end $WEFT_CONTAINER_ID $((n % 100))" >> "$0"; exit $((n % 100))`
 )
+
+// ballast makes the journal grow, so that a run has many snapshots and purges.
+var ballast = strings.Repeat("x", 8<<10)
 
 var batchSize = resource.Size{Memory: 33, VCores: 700}
 
@@ -58,7 +62,7 @@ func (r *run) batch(ctx context.Context, name string) error {
 	cmd := exec.CommandContext(ctx, r.weft, "--config", r.UserConfig(owner), "run", "--name", name, "-n", strconv.Itoa(job.Tasks),
 		"--memory", "33M", "--vcores", "0.7", "--", "sh", "-c", task, r.notes)
 	var stdout, stderr strings.Builder
-	cmd.Env, cmd.Stdout, cmd.Stderr = []string{}, &stdout, &stderr
+	cmd.Env, cmd.SysProcAttr, cmd.Stdout, cmd.Stderr = []string{}, cluster.DiesWithParent(), &stdout, &stderr
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		return err
 	}
@@ -89,7 +93,9 @@ func (r *run) batch(ctx context.Context, name string) error {
 func (r *run) submission(name string, waves int) client.Submission {
 	return client.Submission{Name: name, MaxAttempts: 20, Master: &client.Master{
 		Resources: resource.Size{Memory: 64, VCores: 100},
-		Launch:    launch.Spec{Command: []string{"env", "NATS_URL=" + r.mastersURL, r.master, r.diary, strconv.Itoa(waves), "sh", "-c", task, r.notes}},
+		Launch: launch.Spec{Command: []string{
+			"env", "NATS_URL=" + r.mastersURL, r.master, r.diary, strconv.Itoa(waves), "sh", "-c", task, r.notes, ballast,
+		}},
 	}}
 }
 

@@ -90,10 +90,11 @@ func (r *run) followed() (n int) {
 	return n
 }
 
-// await is patient for as long as history grows. If it gives up, the checker says what is missing.
+// await is patient for as long as history grows, up to a limit for work that goes in circles.
+// If it gives up, the checker says what is missing.
 func (r *run) await(done func() bool) {
-	seen, since := r.followed(), time.Now()
-	for ; !done() && len(r.Crashes()) == 0 && time.Since(since) < cluster.Patience; time.Sleep(100 * time.Millisecond) {
+	seen, since, limit := r.followed(), time.Now(), time.Now().Add(3*cluster.Patience)
+	for ; !done() && len(r.Crashes()) == 0 && time.Since(since) < cluster.Patience && time.Now().Before(limit); time.Sleep(100 * time.Millisecond) {
 		if now := r.followed(); now != seen {
 			seen, since = now, time.Now()
 		}
@@ -127,6 +128,7 @@ func (r *run) settle() {
 		must(r.t, err)
 		records = append(records, record)
 	}
+	r.t.Logf("%s: history has %d records, and the subscriber %d", time.Now().Format(time.TimeOnly), len(records), r.followed())
 	auditor, mirrored := r.Auditor(), 0
 	r.await(func() bool {
 		if mirror, err := auditor.Stream(r.t.Context(), "WEFT_HISTORY"); err == nil {
@@ -135,6 +137,13 @@ func (r *run) settle() {
 		return min(mirrored, r.followed()) >= len(records)
 	})
 	r.note(func(e *check.Evidence) { e.History, e.Mirrored = records, mirrored })
+
+	events, err := r.Core().Stream(r.t.Context(), "WEFT_EVENTS")
+	must(r.t, err)
+	held := events.CachedInfo().State
+	if r.t.Logf("the journal has batches %d to %d", held.FirstSeq, held.LastSeq); held.FirstSeq <= 1 {
+		r.t.Error("the journal was never purged, so the run says nothing of snapshots")
+	}
 }
 
 func (r *run) leftovers() (things []string) {

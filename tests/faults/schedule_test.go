@@ -28,15 +28,16 @@ const (
 const nodes, masters = "node", "master"
 
 const (
-	// In each round every part has every kind of fault once.
-	round = 2 * time.Minute
+	// In the storm of each round every part has every kind of fault once. In the calm, one node is
+	// silent past its expiry, which a storm would keep putting off.
+	storm, calm = 100 * time.Second, 35 * time.Second
+	round       = storm + calm
 
 	lease      = 3 * time.Second // the default
 	nodeExpiry = 25 * time.Second
 
 	// Other faults end well within an expiry, and so must cost no container.
 	shortest, longest = lease + time.Second, 7 * time.Second
-	pastExpiry        = nodeExpiry + 4*time.Second
 )
 
 type fault struct {
@@ -55,23 +56,29 @@ func (f fault) String() string {
 }
 
 // schedule gives each part its own series of faults, so those of different parts overlap at random.
+// It fills whole rounds.
 func schedule(seed uint64, length time.Duration) (faults []fault) {
 	random := rand.New(rand.NewPCG(seed, 0))
 	between := func(low, high time.Duration) time.Duration {
 		return low + time.Duration(random.Int64N(int64(high-low)))
+	}
+	rounds := int((length + round - 1) / round)
+	for i := range rounds {
+		silence := []kind{pause, stall, cut}[random.IntN(3)]
+		faults = append(faults, fault{at: time.Duration(i)*round + storm, lasts: calm - time.Second, part: nodes, kind: silence, pick: random.IntN(1 << 20)})
 	}
 	for _, part := range append([]string{cluster.NATS, nodes, masters}, cluster.Services...) {
 		kinds := []kind{kill, pause, stall, cut, slow, jump}
 		if part == cluster.NATS {
 			kinds = append(kinds, killAll)
 		}
-		slot := round / time.Duration(len(kinds))
-		for i := range int(length / slot) {
+		slot := storm / time.Duration(len(kinds))
+		for i := range rounds * len(kinds) {
 			if i%len(kinds) == 0 {
 				random.Shuffle(len(kinds), func(a, b int) { kinds[a], kinds[b] = kinds[b], kinds[a] })
 			}
 			f := fault{part: part, kind: kinds[i%len(kinds)], lasts: between(shortest, longest), pick: random.IntN(1 << 20)}
-			f.at = time.Duration(i)*slot + between(0, slot-longest)
+			f.at = time.Duration(i/len(kinds))*round + time.Duration(i%len(kinds))*slot + between(0, slot-longest)
 			switch f.kind {
 			case jump:
 				f.amount = between(-2*time.Hour, 2*time.Hour).Round(time.Second)
@@ -80,12 +87,6 @@ func schedule(seed uint64, length time.Duration) (faults []fault) {
 			case kill, killAll:
 				f.lasts = between(0, shortest) // sometimes it is back before anybody has noticed
 			default:
-			}
-			if part == nodes {
-				f.pick = i // in turn, since a fault may outlast its slot
-				if f.kind == pause || f.kind == stall && random.IntN(2) == 0 {
-					f.lasts = pastExpiry
-				}
 			}
 			faults = append(faults, f)
 		}

@@ -94,8 +94,8 @@ type Update struct {
 	Unplaceable ids.Ask       `json:",omitempty"`
 }
 
-// TooLarge is an ask of the test's own master that no node can hold.
-var TooLarge = am.Ask{ID: 1 << 30, Count: 1, Resources: resource.Size{Memory: 1 << 20, VCores: resource.Core}}
+// TooLarge is an ask of the test's own master that its queue allows, and no node can hold.
+var TooLarge = am.Ask{ID: 1 << 30, Count: 1, Resources: resource.Size{Memory: 6 << 10, VCores: resource.Core}}
 
 // Wave returns what the test's own master asks for in its wave n, from 0. Sizes are odd,
 // so that any rounding shows, and two share a priority.

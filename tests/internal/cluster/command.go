@@ -33,7 +33,7 @@ func Program(t testing.TB, path string, args ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(t.Context(), Patience)
 	t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, path, args...)
-	cmd.Env, cmd.SysProcAttr = environment(t), diesWithParent()
+	cmd.Env, cmd.SysProcAttr = environment(t), DiesWithParent()
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.WaitDelay = 10 * time.Second
 	return cmd

@@ -2,5 +2,5 @@ package cluster
 
 import "syscall"
 
-// diesWithParent covers a test binary that panics or times out, and so runs no cleanup.
-func diesWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM} }
+// DiesWithParent covers a test binary that panics or times out, and so runs no cleanup.
+func DiesWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM} }

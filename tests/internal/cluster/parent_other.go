@@ -4,4 +4,5 @@ package cluster
 
 import "syscall"
 
-func diesWithParent() *syscall.SysProcAttr { return nil }
+// DiesWithParent does nothing: only Linux can.
+func DiesWithParent() *syscall.SysProcAttr { return nil }

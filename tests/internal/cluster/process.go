@@ -47,7 +47,7 @@ func (c *Cluster) spawn(name string) {
 	c.check(err)
 	defer log.Close()
 	p := &process{cmd: exec.Command(line[0], line[1:]...), finished: make(chan struct{})}
-	p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr, p.cmd.SysProcAttr = c.env, log, log, diesWithParent()
+	p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr, p.cmd.SysProcAttr = c.env, log, log, DiesWithParent()
 	c.check(p.cmd.Start())
 	c.processes[name] = p
 	go func() {
