@@ -108,7 +108,7 @@ func (s *Service) getFile(ctx context.Context, node ids.Node, r *weftv1.GetFileR
 // confirmMissing fails if the leader has an object, and the replica that answered was only behind.
 func (s *Service) confirmMissing(ctx context.Context, name string) error {
 	subject := "$O." + fileBucket + ".M." + base64.URLEncoding.EncodeToString([]byte(name))
-	meta, err := streams.Next(ctx, s.core.JS, "OBJ_"+fileBucket, subject, 0)
+	meta, err := streams.LeaderNext(ctx, s.core.Conn, "OBJ_"+fileBucket, subject, 0)
 	if meta != nil {
 		return errors.New("a replica is behind")
 	}

@@ -128,7 +128,6 @@ func (r *run) settle() {
 		must(r.t, err)
 		records = append(records, record)
 	}
-	r.t.Logf("%s: history has %d records, and the subscriber %d", time.Now().Format(time.TimeOnly), len(records), r.followed())
 	auditor, mirrored := r.Auditor(), 0
 	r.await(func() bool {
 		if mirror, err := auditor.Stream(r.t.Context(), "WEFT_HISTORY"); err == nil {

@@ -27,7 +27,7 @@ func Page(ctx context.Context, js jetstream.JetStream, stream, subject string, a
 	if len(page) > 0 {
 		after = page[len(page)-1].Sequence
 	}
-	next, err := leaderNext(ctx, js.Conn(), stream, subject, after)
+	next, err := LeaderNext(ctx, js.Conn(), stream, subject, after)
 	if err != nil {
 		return nil, false, Unavailable(err)
 	}
@@ -58,8 +58,8 @@ func replicaPage(ctx context.Context, js jetstream.JetStream, stream, subject st
 	return page, page[len(page)-1].Header.Get("Nats-Num-Pending") != "0", nil
 }
 
-// leaderNext returns nil if there is no next message. The client's own GetMsg would ask any replica.
-func leaderNext(ctx context.Context, conn *nats.Conn, stream, subject string, after uint64) (*jetstream.RawStreamMsg, error) {
+// LeaderNext returns the first message on a subject after a sequence, or nil. The client's own GetMsg would ask any replica.
+func LeaderNext(ctx context.Context, conn *nats.Conn, stream, subject string, after uint64) (*jetstream.RawStreamMsg, error) {
 	request, err := json.Marshal(map[string]any{"seq": after + 1, "next_by_subj": subject})
 	if err != nil {
 		return nil, err
