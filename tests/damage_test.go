@@ -3,7 +3,6 @@ package tests
 import (
 	"bytes"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -19,12 +18,12 @@ import (
 func flipBit(t *testing.T, c *cluster.Cluster, stream, text string) {
 	t.Helper()
 	var last string
-	err := filepath.WalkDir(filepath.Join(c.Dir, "nats"), func(path string, _ fs.DirEntry, err error) error {
-		if data, _ := os.ReadFile(path); strings.Contains(path, stream) && filepath.Ext(path) == ".blk" && bytes.Contains(data, []byte(text)) {
+	files, err := filepath.Glob(filepath.Join(c.Dir, "nats", "jetstream", "*", "streams", stream, "msgs", "*.blk"))
+	for _, path := range files {
+		if data, _ := os.ReadFile(path); bytes.Contains(data, []byte(text)) {
 			last = path
 		}
-		return err
-	})
+	}
 	data, _ := os.ReadFile(last)
 	if err != nil || len(data) == 0 {
 		t.Fatalf("no file of %s holds %q: %v", stream, text, err)

@@ -30,7 +30,7 @@ func (s *Service) read(ctx context.Context, _ ids.User, r *weftv1.ReadHistoryReq
 	if err := s.catchUp(ctx); err != nil {
 		return nil, err
 	}
-	from, err := s.startOf(ctx, r)
+	from, err := s.startOf(r)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +72,7 @@ func (s *Service) catchUp(ctx context.Context) error {
 	return s.stored.Until(ctx, "", math.MaxInt64, func() (bool, error) { return s.written.Load() >= end, nil })
 }
 
-func (s *Service) startOf(ctx context.Context, r *weftv1.ReadHistoryRequest) (cursor, error) {
+func (s *Service) startOf(r *weftv1.ReadHistoryRequest) (cursor, error) {
 	switch {
 	case r.GetCursor() != "":
 		return check.ID("cursor", r.GetCursor(), parseCursor)

@@ -70,7 +70,7 @@ func (s *Snapshot) Open() (*state.State, Position, error) {
 func (s *Snapshot) checksum() []byte {
 	sum := sha256.New()
 	h := s.Head
-	fmt.Fprintln(sum, h.GetFormat(), h.GetSequence(), h.GetHash(), h.GetNextCommandSequence(), h.GetNextCommandIndex(), h.GetHistoryRecords())
+	fmt.Fprintf(sum, "%d %d %x %d %d %d\n", h.GetFormat(), h.GetSequence(), h.GetHash(), h.GetNextCommandSequence(), h.GetNextCommandIndex(), h.GetHistoryRecords())
 	sum.Write(s.Data)
 	return sum.Sum(nil)
 }
