@@ -30,7 +30,14 @@ const (
 func (j *Journal) tail(ctx context.Context, stream string, from uint64, take func(sequence uint64, data []byte) error) error {
 	for from = max(from, 1); ; {
 		var messages jetstream.MessagesContext
+		tries := 0
 		err := retry.Do(ctx, j.log, "read "+stream, func(ctx context.Context) error {
+			// Nobody answers during an election, so most tries are brief. The others are for a slow link.
+			if tries++; tries%8 != 1 {
+				brief, cancel := context.WithTimeout(ctx, heartbeat/2)
+				defer cancel()
+				ctx = brief
+			}
 			consumer, err := j.js.CreateConsumer(ctx, stream, jetstream.ConsumerConfig{
 				DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: from,
 				AckPolicy: jetstream.AckNonePolicy, Replicas: 1, MemoryStorage: true, InactiveThreshold: abandoned,

@@ -97,6 +97,7 @@ func (l *Lease) acquire(ctx context.Context) (*Tenure, error) {
 			if revision, err = l.write(ctx, holder, revision); err == nil {
 				return newTenure(l, holder, revision, asked), nil
 			}
+			since = time.Now() // replicas answer reads during an election, when the holder cannot write either
 		}
 		if err := retry.Pause(ctx, l.lookEvery()); err != nil {
 			return nil, err

@@ -12,7 +12,7 @@ import (
 
 const (
 	firstPause = 5 * time.Millisecond
-	lastPause  = 500 * time.Millisecond
+	lastPause  = 200 * time.Millisecond
 
 	// TryTime bounds one try, because a request that was in flight when a server died is never answered.
 	TryTime = 2 * time.Second
