@@ -22,6 +22,8 @@ import (
 // write, which costs as much as several plain ones.
 const fewRecords = 4
 
+var errMoved = fmt.Errorf("%w: another writer has moved %s", lease.ErrStandDown, streamName)
+
 // lastRecord returns the end of history. It has no position if retention has taken every record.
 func (s *Service) lastRecord(ctx context.Context) (last cursor, err error) {
 	err = retry.Do(ctx, s.log, "find the end of history", func(ctx context.Context) error {
@@ -57,7 +59,7 @@ func (s *Service) write(ctx context.Context, last cursor) error {
 		s.stored.Wake("")
 		switch waiting := uint64(len(b.records)); {
 		case b.made > last.sequence+waiting:
-			return fmt.Errorf("%s has lost records: it ends at %d, and the journal gives them from %d on", streamName, last.sequence, b.made-waiting+1)
+			return s.explainGap(ctx, last, b.made-waiting+1)
 		case b.snapshot == nil && (waiting == 0 || len(b.batches) > 0 && waiting < streams.MaxAtomic):
 			err = b.take(ctx, last)
 		case waiting == 0:
@@ -75,6 +77,18 @@ func (s *Service) write(ctx context.Context, last cursor) error {
 		}
 	}
 	return err
+}
+
+// explainGap tells a loss from a leader that was cut off, and has loaded its successor's snapshot.
+func (s *Service) explainGap(ctx context.Context, last cursor, next uint64) error {
+	end, err := s.lastRecord(ctx)
+	switch {
+	case err != nil:
+		return err
+	case end.sequence > last.sequence:
+		return errMoved
+	}
+	return fmt.Errorf("%s has lost records: it ends at %d, and the journal gives them from %d on", streamName, last.sequence, next)
 }
 
 // store appends records after last, all or none. The fence is why no record appears twice.
@@ -104,7 +118,7 @@ func (s *Service) store(ctx context.Context, last cursor, records []record) (cur
 		if end, err := s.lastRecord(ctx); err != nil || end.sequence == next.sequence { // an earlier try went through
 			return err
 		}
-		return retry.Final(fmt.Errorf("%w: another writer has moved %s", lease.ErrStandDown, streamName))
+		return retry.Final(errMoved)
 	})
 	for app := range apps {
 		s.stored.Wake(app.String())

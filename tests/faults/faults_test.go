@@ -87,7 +87,7 @@ func TestTheCheckerCatchesAMissingFence(t *testing.T) {
 					t.Log("caught:", violations[i])
 					return
 				}
-				r.play([]fault{{part: fence.service, kind: stall, lasts: lease + 2*time.Second}})
+				r.play([]fault{{part: fence.service, kind: stall, lasts: lease + time.Second}})
 			}
 			t.Error("the checker found nothing")
 		})
