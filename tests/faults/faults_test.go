@@ -78,7 +78,7 @@ func TestTheCheckerCatchesAMissingFence(t *testing.T) {
 			caught := func(v check.Violation) bool {
 				return v.Guarantee == fence.caught && strings.Contains(v.How, fence.says)
 			}
-			for range 20 {
+			for range 50 {
 				r.awaitWork()
 				soFar := check.Evidence{Crashes: r.Crashes()}
 				r.note(func(e *check.Evidence) { soFar.History = slices.Clone(e.Followed) })

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 
@@ -83,7 +84,8 @@ func newTrial(e *Evidence) *trial {
 		switch {
 		case r.ContainerStart != nil:
 			c := &container{ContainerStartData: r.ContainerStart, granted: place, ended: math.MaxInt}
-			t.containers, t.byID[c.ID], t.byApp[c.ID.App()] = append(t.containers, c), c, append(t.byApp[c.ID.App()], c)
+			t.containers, t.byApp[c.ID.App()] = append(t.containers, c), append(t.byApp[c.ID.App()], c)
+			t.byID[c.ID] = cmp.Or(t.byID[c.ID], c) // the first, if it has two starts
 		case r.ContainerFinish != nil && t.byID[r.ContainerFinish.ID] != nil:
 			c := t.byID[r.ContainerFinish.ID]
 			c.finish, c.ended = r.ContainerFinish, place

@@ -188,6 +188,7 @@ var forgeries = []struct {
 	{Containment, "exited by itself", func(s *story) { s.Crashes = []string{"scheduler"} }},
 
 	{History, "is in history twice", func(s *story) { s.record(s.lastRecord()) }},
+	{History, "is in history twice", func(s *story) { s.record(s.History[1]) }},
 	{History, `"finish"`, func(s *story) { s.History = slices.Delete(s.History, 1, 2) }},
 	{History, `"start "`, func(s *story) {
 		s.record(history.Record{AttemptStart: &history.ApplicationAttemptStartData{ID: s.attempt}})
