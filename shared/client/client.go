@@ -10,6 +10,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/jwt/v2"
@@ -25,6 +26,8 @@ const firstAnswer = 6 * time.Second
 type Client struct {
 	config Config
 	conn   *rpc.Conn
+
+	missedOutput atomic.Bool
 }
 
 // Open connects to the cluster that a client.yaml describes. An empty path means the file that WEFT_CONFIG

@@ -60,7 +60,7 @@ func (c *Client) Logs(ctx context.Context, q LogQuery) iter.Seq2[Chunk, error] {
 		if err := group.Wait(); err != nil {
 			return err
 		}
-		return r.drain(ctx, want.sizes, patienceAfter(want.lastEnd))
+		return c.awaitOutput(ctx, r, want.sizes, want.lastEnd)
 	})
 }
 
@@ -71,12 +71,24 @@ func (c *Client) Output(ctx context.Context, end *history.ContainerFinishData) i
 		if end.OutputBytes == 0 && end.ExitStatus >= 0 { // its node saw it end, and says that it wrote nothing
 			return nil
 		}
-		return r.drain(ctx, map[ids.Container]int64{end.ID: end.OutputBytes}, patienceAfter(end.FinishedAt))
+		return c.awaitOutput(ctx, r, map[ids.Container]int64{end.ID: end.OutputBytes}, end.FinishedAt)
 	})
 }
 
-// patienceAfter counts the time since an end, or output that is long gone would cost a whole wait each time.
-func patienceAfter(end time.Time) time.Duration {
+func (c *Client) awaitOutput(ctx context.Context, r *logReader, want map[ids.Container]int64, end time.Time) error {
+	err := r.drain(ctx, want, patienceAfter(end, c.missedOutput.Load()))
+	if errors.Is(err, ErrOutputMissing) {
+		c.missedOutput.Store(true)
+	}
+	return err
+}
+
+// patienceAfter counts the time since an end once output has been missed, or all that is long gone would
+// cost a whole wait each time. Until then an end that seems old may be from before an outage, or by another clock.
+func patienceAfter(end time.Time, missed bool) time.Duration {
+	if !missed && time.Since(end) < 24*time.Hour {
+		return outputPatience
+	}
 	return min(max(outputPatience-time.Since(end), 2*time.Second), outputPatience)
 }
 

@@ -23,8 +23,8 @@ const (
 	firstPause, longestPause = 2 * time.Millisecond, time.Second
 
 	// A request that died with its server is never answered, so the first wait is short. The longest
-	// is more than any service takes.
-	firstTimeout, longestTimeout = time.Second, 16 * time.Second
+	// is more than any service takes, and less than readers wait for a container's output.
+	firstTimeout, longestTimeout = time.Second, 11 * time.Second
 
 	// warnEvery is how often a request that keeps failing is logged.
 	warnEvery = 10 * time.Second
