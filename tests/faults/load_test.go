@@ -58,7 +58,7 @@ func (r *run) startLoad(ctx context.Context) {
 var appID = regexp.MustCompile(`application_\d+_\d+`)
 
 func (r *run) batch(ctx context.Context, name string) error {
-	job := check.Job{Name: name, User: owner, Tasks: 40, Size: batchSize}
+	job := check.Job{Name: name, User: owner, Tasks: 40, Size: batchSize, Began: r.followed()}
 	cmd := exec.CommandContext(ctx, r.weft, "--config", r.UserConfig(owner), "run", "--name", name, "-n", strconv.Itoa(job.Tasks),
 		"--memory", "33M", "--vcores", "0.7", "--", "sh", "-c", task, r.notes)
 	var stdout, stderr strings.Builder
@@ -66,7 +66,7 @@ func (r *run) batch(ctx context.Context, name string) error {
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		return err
 	}
-	job.Status = cmd.ProcessState.ExitCode()
+	job.Status, job.Ended = cmd.ProcessState.ExitCode(), r.followed()
 	id := appID.FindString(stderr.String())
 	if id == "" && strings.Contains(stderr.String(), "check that the") {
 		<-time.After(time.Second) // it never reached the cluster, and said so. Its user tries again

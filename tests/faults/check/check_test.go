@@ -126,6 +126,14 @@ func TestASoundRunPasses(t *testing.T) {
 	}
 }
 
+func TestOutputMayBeMissingFromANodeThatFellSilent(t *testing.T) {
+	s := sound()
+	s.Jobs[1].Printed, s.Jobs[1].Status, s.Jobs[1].Ended = []int{1}, 1, len(s.History)
+	for _, violation := range Check(&s.Evidence) {
+		t.Error(violation)
+	}
+}
+
 var forgeries = []struct {
 	guarantee Guarantee
 	says      string
@@ -178,6 +186,8 @@ var forgeries = []struct {
 	{Progress, "with status FAILED", func(s *story) { s.lastRecord().ApplicationFinish.FinalStatus = status.Failed }},
 	{Progress, "printed [0 0 1]", func(s *story) { s.Jobs[1].Printed = []int{0, 1, 0} }},
 	{Progress, "ended with status 1", func(s *story) { s.Jobs[1].Status = 1 }},
+	{Progress, "printed [1]", func(s *story) { s.Jobs[1].Printed, s.Jobs[1].Status = []int{1}, 1 }},
+	{Progress, "printed [1]", func(s *story) { s.Jobs[1].Printed, s.Jobs[1].Ended = []int{1}, len(s.History) }},
 	{Progress, "still has", func(s *story) { s.Leftovers = []string{"a key"} }},
 	{Progress, "never got its container 1", func(s *story) { s.c(own, 7).finish.Replaced = true }},
 	{Progress, "no node can hold", func(s *story) { s.update(0).Unplaceable = 0 }},

@@ -42,10 +42,11 @@ type Job struct {
 	Waves  int  // of [Wave], if it has the test's own master
 
 	// These are of `weft run`, each of whose tasks prints its index.
-	Tasks   int
-	Size    resource.Size
-	Status  int
-	Printed []int
+	Tasks        int
+	Size         resource.Size
+	Status       int
+	Printed      []int
+	Began, Ended int // on the scale of [Blow.After]
 }
 
 // Refusal is the answer to a request that must be refused.
