@@ -27,7 +27,7 @@ func Ensure(ctx context.Context, js jetstream.JetStream, config jetstream.Stream
 // messages, so a stream that must lose none keeps its old limit for as long as it does not fit the new.
 func Limit(ctx context.Context, js jetstream.JetStream, name string, bytes int64, age time.Duration, log *zap.Logger) error {
 	return retry.Do(ctx, log, "set the limits of "+name, func(ctx context.Context) error {
-		stream, err := js.Stream(ctx, name)
+		stream, err := Current(ctx, js, name)
 		if err != nil {
 			return err
 		}
@@ -74,7 +74,7 @@ func ensure[C, S any](ctx context.Context, log *zap.Logger, name string, config 
 // Held returns what a stream holds, as its leader says. It waits for NATS.
 func Held(ctx context.Context, js jetstream.JetStream, name string, log *zap.Logger) (held jetstream.StreamState, err error) {
 	err = retry.Do(ctx, log, "look at "+name, func(ctx context.Context) error {
-		stream, err := js.Stream(ctx, name)
+		stream, err := Current(ctx, js, name)
 		if err == nil {
 			held = stream.CachedInfo().State
 		}
