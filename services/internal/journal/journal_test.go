@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/goleak"
@@ -199,5 +200,48 @@ func TestALowerLimitDropsNothing(t *testing.T) {
 	}
 	if used := must(j.Used(t.Context())); used < 2<<20 {
 		t.Errorf("%d bytes are left", used)
+	}
+}
+
+func TestASnapshotThatDoesNotFitLeavesRoomForOneThatDoes(t *testing.T) {
+	j, _ := open(t)
+	appendAll(t, journal.NewWriter(j, journal.Position{}), declare(strings.Repeat("a", 1<<20)))
+	if err := j.Limit(t.Context(), 4<<20); err != nil {
+		t.Fatal(err)
+	}
+	fits := snapshotNow(t, j)
+	if err := j.PutSnapshot(t.Context(), &journal.Snapshot{Head: fits.Head, Data: make([]byte, 5<<20)}); !errors.Is(err, journal.ErrNoRoom) {
+		t.Fatalf("the large one got %v", err)
+	}
+	if err := j.PutSnapshot(t.Context(), fits); err != nil {
+		t.Fatalf("the small one got %v", err)
+	}
+}
+
+func TestCommandsAreReadAfterTheirStreamHasLostItsEnd(t *testing.T) {
+	j, js := open(t)
+	ctx, stop := context.WithTimeout(t.Context(), 10*time.Second)
+	out, done := make(chan []journal.Queued), make(chan error)
+	go func() { done <- j.ReadCommands(ctx, journal.CommandPosition{Sequence: 1 << 40, Index: 1}, out) }()
+	defer func() {
+		stop()
+		if err := <-done; !errors.Is(err, ctx.Err()) {
+			t.Error(err)
+		}
+	}()
+
+	command := must(proto.Marshal(&journalpb.Commands{Commands: []*journalpb.Command{{Ticket: 7}}}))
+	for again := time.Tick(10 * time.Millisecond); ; { // as a caller that has no answer does
+		select {
+		case <-again:
+			must(js.Publish(t.Context(), journal.CommandSubject, command))
+		case queued := <-out:
+			if len(queued) != 1 || queued[0].Command.GetTicket() != 7 || queued[0].Next.Sequence <= 1<<40 {
+				t.Errorf("got %v", queued)
+			}
+			return
+		case <-ctx.Done():
+			t.Fatal("no command was read")
+		}
 	}
 }

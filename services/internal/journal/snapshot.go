@@ -2,6 +2,7 @@ package journal
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -90,6 +91,9 @@ func (j *Journal) PutSnapshot(ctx context.Context, s *Snapshot) error {
 	manifest := &journalpb.SnapshotManifest{Head: s.Head, Sha256: s.checksum(), Previous: previous}
 	for chunk := range slices.Chunk(s.Data, chunkBytes) {
 		sequence, err := j.publish(ctx, chunkSubject, chunk) // one that is stored twice is named once
+		if errors.Is(err, ErrNoRoom) {
+			return cmp.Or(j.discard(ctx, manifest.GetChunks()), err)
+		}
 		if err != nil {
 			return err
 		}
@@ -100,6 +104,23 @@ func (j *Journal) PutSnapshot(ctx context.Context, s *Snapshot) error {
 		_, err = j.publish(ctx, manifestSubject, data, jetstream.WithExpectLastSequencePerSubject(previous))
 	}
 	return err
+}
+
+// discard removes chunks that no manifest will name. No purge reaches past the last snapshot, so they would
+// keep out every later one.
+func (j *Journal) discard(ctx context.Context, chunks []uint64) error {
+	for _, sequence := range chunks {
+		_, err := j.get(ctx, SnapshotStream, func(ctx context.Context, stream jetstream.Stream) (*jetstream.RawStreamMsg, error) {
+			if _, err := stream.GetMsg(ctx, sequence); err != nil { // the error of a second delete has no name
+				return nil, err
+			}
+			return nil, stream.DeleteMsg(ctx, sequence)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (j *Journal) publish(ctx context.Context, subject string, data []byte, options ...jetstream.PublishOpt) (sequence uint64, err error) {
