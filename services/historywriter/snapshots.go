@@ -21,17 +21,24 @@ func (c *cadence) due(batchBytes int) bool {
 	return c.since >= min(max(c.last, c.limit/256), c.limit/8)
 }
 
-// save stores a snapshot, up to which history is whole. It purges behind the one before, so that a follower
+// save stores a snapshot, up to which history is whole. It then purges behind the one before, so that a follower
 // that is a little behind needs neither, and either of the two is enough to start from.
 func (s *Service) save(ctx context.Context, snapshot *journal.Snapshot) error {
-	if err := s.journal.Compact(ctx); err != nil {
+	before, err := s.journal.LastBase(ctx)
+	if err != nil {
 		return err
 	}
-	switch err := s.journal.PutSnapshot(ctx, snapshot); {
-	case errors.Is(err, journal.ErrNoRoom):
-		s.log.Error("cannot store a snapshot, so the journal grows", zap.Int("bytes", len(snapshot.Data)), zap.Error(err))
-	case err != nil && !errors.Is(err, journal.ErrSuperseded):
+	stored := s.journal.PutSnapshot(ctx, snapshot)
+	if err := s.journal.PurgeBehind(ctx, before); err != nil {
 		return err
+	}
+	if errors.Is(stored, journal.ErrNoRoom) { // there may be room for two, though not for three
+		stored = s.journal.PutSnapshot(ctx, snapshot)
+	}
+	if errors.Is(stored, journal.ErrNoRoom) {
+		s.log.Error("cannot store a snapshot, so the journal grows", zap.Int("bytes", len(snapshot.Data)), zap.Error(stored))
+	} else if stored != nil && !errors.Is(stored, journal.ErrSuperseded) {
+		return stored
 	}
 	return s.relieve(ctx)
 }
@@ -42,5 +49,9 @@ func (s *Service) relieve(ctx context.Context) error {
 	if err != nil || used < s.config.Storage.Journal.Bytes()/2 {
 		return err
 	}
-	return s.journal.Compact(ctx)
+	last, err := s.journal.LastBase(ctx)
+	if err != nil {
+		return err
+	}
+	return s.journal.PurgeBehind(ctx, last)
 }

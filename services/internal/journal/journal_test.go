@@ -156,7 +156,7 @@ func TestAPurgeNeverPassesTheLastSnapshot(t *testing.T) {
 	late := snapshotNow(t, j)
 	appendAll(t, w, declare("c"))
 
-	if err := errors.Join(j.PutSnapshot(t.Context(), late), j.Compact(t.Context())); err != nil {
+	if err := errors.Join(j.PutSnapshot(t.Context(), late), j.PurgeBehind(t.Context(), must(j.LastBase(t.Context())))); err != nil {
 		t.Fatal(err)
 	}
 	if err := j.PutSnapshot(t.Context(), early); !errors.Is(err, journal.ErrSuperseded) {

@@ -28,21 +28,29 @@ func (j *Journal) Used(ctx context.Context) (int64, error) {
 	return int64(held.Bytes), err
 }
 
-// Compact purges what comes before the last snapshot, once it has read that back and built a state from it.
-// The caller answers for history, which must hold every record up to there.
-func (j *Journal) Compact(ctx context.Context) error {
+// Base is a snapshot that has been read back, and has given a state. The zero value is none.
+type Base struct{ firstChunk, batch uint64 }
+
+// LastBase checks the last snapshot.
+func (j *Journal) LastBase(ctx context.Context) (Base, error) {
 	snapshot, firstChunk, err := j.lastSnapshot(ctx)
 	if snapshot == nil {
-		return err
+		return Base{}, err
 	}
 	_, at, err := snapshot.Open()
 	if err != nil {
+		return Base{}, err
+	}
+	return Base{firstChunk, at.Sequence}, nil
+}
+
+// PurgeBehind drops the batches that a snapshot covers, and the snapshots before it. The caller answers for
+// history, which must hold every record up to there.
+func (j *Journal) PurgeBehind(ctx context.Context, base Base) error {
+	if err := j.purge(ctx, SnapshotStream, base.firstChunk); err != nil {
 		return err
 	}
-	if err := j.purge(ctx, SnapshotStream, firstChunk); err != nil {
-		return err
-	}
-	return j.purge(ctx, EventStream, at.Sequence+1)
+	return j.purge(ctx, EventStream, base.batch+1)
 }
 
 // PurgeCommands drops the commands that a stored batch has covered, if they take more than this many bytes.
