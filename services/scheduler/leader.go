@@ -112,10 +112,10 @@ func (l *leader) empty() bool { return len(l.batch.GetEvents())+len(l.batch.GetO
 func (l *leader) tick() {
 	if l.empty() {
 		wall := time.UnixMilli(time.Now().UnixMilli())
-	if last := l.state.Now.Wall; last.After(wall) && last.Sub(wall) < maxHold {
-		wall = last
-	}
-	l.now = state.Clock{Engine: l.start + l.tenure.Elapsed(), Wall: wall}
+		if last := l.state.Now.Wall; last.After(wall) && last.Sub(wall) < maxHold {
+			wall = last
+		}
+		l.now = state.Clock{Engine: l.start + l.tenure.Elapsed(), Wall: wall}
 	}
 }
 
