@@ -41,7 +41,7 @@ bench: build
 	bin/weft bench heartbeats
 	go test ./tests -run '^$$' -bench OneTask -benchtime 21x
 	go test ./tests -run '^$$' -bench 'Tasks|Dev' -benchtime 3x
-	go test ./tests -run '^$$' -bench Backup -benchtime 1x
+	go test ./tests -run '^$$' -bench 'Backup|LevelAfter' -benchtime 1x -timeout 30m
 	go test ./tests/faults -run '^$$' -bench Failover -benchtime 5x -timeout 30m
 	go test ./services/internal/state -run '^$$' -bench MillionContainers -benchtime 1x
 ifdef WEFT_SHARED

@@ -72,7 +72,7 @@ func TestADamagedSnapshotIsNamedAndTheOneBeforeIsUsed(t *testing.T) {
 	s := newStage(t, cluster.Options{Lease: shortLease, Settings: smallJournal})
 	app := s.startWaves(client.Submission{Name: "the victim"})
 	s.purgeAll(newFiller(t, s.Cluster))
-	s.history(app)
+	s.history(s.Unmanaged().App) // which is written after the last snapshot is whole
 	s.Stop(cluster.Services...)
 	s.Stop(cluster.NATS)
 	flipBit(t, s.Cluster, "WEFT_SNAPSHOTS", "the victim")
