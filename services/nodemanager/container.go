@@ -11,6 +11,7 @@ import (
 	"github.com/weftrm/weft/services/nodemanager/internal/output"
 	"github.com/weftrm/weft/services/nodemanager/internal/proc"
 	"github.com/weftrm/weft/services/nodemanager/internal/store"
+	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/status"
 )
@@ -58,6 +59,9 @@ func (m *Manager) execute(c *container) store.Exit {
 	if err != nil {
 		if cause := context.Cause(c.wanted); cause != nil {
 			return notStarted(cause)
+		}
+		if errors.Is(err, apierr.Stale) { // a master whose attempt has ended, so its order to stop is on the way
+			return notStarted(errOrdered)
 		}
 		m.metrics.failed.Inc()
 		return failed(err)

@@ -10,8 +10,10 @@ import (
 	"testing"
 
 	"github.com/nats-io/jwt/v2"
+	"google.golang.org/protobuf/proto"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/launch"
 )
 
@@ -157,6 +159,19 @@ func TestAMasterGetsCredentials(t *testing.T) {
 	must(err)
 	if public, _ := key.PublicKey(); claims.Subject != public || claims.Name != attempt {
 		t.Errorf("the JWT is for %s with key %s, want %s with key %s", claims.Name, claims.Subject, attempt, public)
+	}
+}
+
+func TestAMasterWhoseAttemptHasEndedIsStoppedNotFailed(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	c.override("credentials", func(proto.Message) error { return apierr.New(apierr.Stale, "attempt_id", "it is KILLED") })
+	c.startManager()
+	order := shell(1, "true")
+	order.Start.Master = true
+	c.order(order)
+	if exit := c.exit(1); !exit.GetStopped() {
+		t.Errorf("it ended with %v", exit)
 	}
 }
 

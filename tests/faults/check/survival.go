@@ -57,6 +57,8 @@ func (t *trial) endedAsMeant(c *container) bool {
 	switch exit := c.finish.ExitStatus; {
 	case exit == status.ExitKilled:
 		return t.jobs[c.ID.App()].Killed
+	case c.Master && exit == status.ExitAppEnded: // it had finished, and a fault kept the reply from it
+		return strings.Contains(c.finish.Diagnostics, "after it called finish")
 	case c.Master:
 		return exit == status.ExitSuccess || exit == sigkilled && slices.Contains(t.KilledMasters, c.ID)
 	default:
