@@ -2,6 +2,8 @@
 package launch
 
 import (
+	"time"
+
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 )
 
@@ -14,6 +16,9 @@ type Spec struct {
 	Env     map[string]string // on top of the node's PATH
 	Files   []File            // put in the container's own folder
 	Cwd     string            // an absolute path to run in; by default, the container's own folder
+	Timeout time.Duration     // it is stopped when it has run for this long; 0 is never
+	Image   string            // a Docker image to run in
+	Outputs []string          // patterns of the files in its folder that are kept when it ends
 
 	// NodeBinary runs the node's own weft binary, with all of Command as its arguments.
 	NodeBinary bool
@@ -31,6 +36,8 @@ type File struct {
 	SHA256     string // in lower-case hexadecimal
 	Size       int64
 	Executable bool
+	Archive    bool   // a tar, tar.gz or zip file, unpacked into a folder called Name
+	Source     string // a file:// URL, read on the node with the container's rights, in place of an upload
 }
 
 // Proto returns the spec as it is sent. A nil spec gives nil.
@@ -38,9 +45,15 @@ func (s *Spec) Proto() *weftv1.Launch {
 	if s == nil {
 		return nil
 	}
-	l := &weftv1.Launch{Command: s.Command, Env: s.Env}
+	l := &weftv1.Launch{Command: s.Command, Env: s.Env, Outputs: s.Outputs}
 	for _, f := range s.Files {
-		l.Files = append(l.Files, &weftv1.File{Name: &f.Name, Sha256: &f.SHA256, Size: &f.Size, Executable: &f.Executable})
+		l.Files = append(l.Files, f.Proto())
+	}
+	if s.Timeout != 0 {
+		l.TimeoutMs = new((s.Timeout + time.Millisecond - 1).Milliseconds())
+	}
+	if s.Image != "" {
+		l.Image = new(s.Image)
 	}
 	if s.Cwd != "" {
 		l.Cwd = new(s.Cwd)
@@ -54,7 +67,19 @@ func (s *Spec) Proto() *weftv1.Launch {
 // Proto returns the instance as it is sent.
 func (i Instance) Proto() *weftv1.Instance { return &weftv1.Instance{Command: i.Command, Env: i.Env} }
 
-// FileFromProto reads a file as it is sent.
+// Proto returns the file as it is sent.
+func (f File) Proto() *weftv1.File {
+	sent := &weftv1.File{Name: &f.Name, Sha256: &f.SHA256, Size: &f.Size, Executable: &f.Executable}
+	if f.Archive {
+		sent.Archive = new(true)
+	}
+	if f.Source != "" {
+		sent.Source = new(f.Source)
+	}
+	return sent
+}
+
+// FileFromProto reverses [File.Proto].
 func FileFromProto(f *weftv1.File) File {
-	return File{Name: f.GetName(), SHA256: f.GetSha256(), Size: f.GetSize(), Executable: f.GetExecutable()}
+	return File{Name: f.GetName(), SHA256: f.GetSha256(), Size: f.GetSize(), Executable: f.GetExecutable(), Archive: f.GetArchive(), Source: f.GetSource()}
 }

@@ -37,7 +37,13 @@ type Launch struct {
 	// An absolute path to run in. By default, the container's own folder.
 	Cwd *string `protobuf:"bytes,4,opt,name=cwd" json:"cwd,omitempty"`
 	// Run the node's own weft binary, with all of command as its arguments.
-	NodeBinary    *bool `protobuf:"varint,5,opt,name=node_binary,json=nodeBinary" json:"node_binary,omitempty"`
+	NodeBinary *bool `protobuf:"varint,5,opt,name=node_binary,json=nodeBinary" json:"node_binary,omitempty"`
+	// Stop it when it has run for this long. By default, never.
+	TimeoutMs *int64 `protobuf:"varint,6,opt,name=timeout_ms,json=timeoutMs" json:"timeout_ms,omitempty"`
+	// Run it in this Docker image, on a node that allows that.
+	Image *string `protobuf:"bytes,7,opt,name=image" json:"image,omitempty"`
+	// Patterns of the files in its folder that are kept when it ends.
+	Outputs       []string `protobuf:"bytes,8,rep,name=outputs" json:"outputs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -107,6 +113,27 @@ func (x *Launch) GetNodeBinary() bool {
 	return false
 }
 
+func (x *Launch) GetTimeoutMs() int64 {
+	if x != nil && x.TimeoutMs != nil {
+		return *x.TimeoutMs
+	}
+	return 0
+}
+
+func (x *Launch) GetImage() string {
+	if x != nil && x.Image != nil {
+		return *x.Image
+	}
+	return ""
+}
+
+func (x *Launch) GetOutputs() []string {
+	if x != nil {
+		return x.Outputs
+	}
+	return nil
+}
+
 // Instance is what sets one container of an ask apart from the others.
 type Instance struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -172,7 +199,11 @@ type File struct {
 	// The length of the content, in bytes.
 	Size *int64 `protobuf:"varint,3,opt,name=size" json:"size,omitempty"`
 	// Whether it may be run.
-	Executable    *bool `protobuf:"varint,4,opt,name=executable" json:"executable,omitempty"`
+	Executable *bool `protobuf:"varint,4,opt,name=executable" json:"executable,omitempty"`
+	// Whether it is a tar, tar.gz or zip file, to be unpacked into a folder of this name.
+	Archive *bool `protobuf:"varint,5,opt,name=archive" json:"archive,omitempty"`
+	// A file:// URL, which the node reads with the container's rights, in place of an upload.
+	Source        *string `protobuf:"bytes,6,opt,name=source" json:"source,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -235,18 +266,36 @@ func (x *File) GetExecutable() bool {
 	return false
 }
 
+func (x *File) GetArchive() bool {
+	if x != nil && x.Archive != nil {
+		return *x.Archive
+	}
+	return false
+}
+
+func (x *File) GetSource() string {
+	if x != nil && x.Source != nil {
+		return *x.Source
+	}
+	return ""
+}
+
 var File_weft_v1_launch_proto protoreflect.FileDescriptor
 
 const file_weft_v1_launch_proto_rawDesc = "" +
 	"\n" +
-	"\x14weft/v1/launch.proto\x12\aweft.v1\"\xde\x01\n" +
+	"\x14weft/v1/launch.proto\x12\aweft.v1\"\xad\x02\n" +
 	"\x06Launch\x12\x18\n" +
 	"\acommand\x18\x01 \x03(\tR\acommand\x12*\n" +
 	"\x03env\x18\x02 \x03(\v2\x18.weft.v1.Launch.EnvEntryR\x03env\x12#\n" +
 	"\x05files\x18\x03 \x03(\v2\r.weft.v1.FileR\x05files\x12\x10\n" +
 	"\x03cwd\x18\x04 \x01(\tR\x03cwd\x12\x1f\n" +
 	"\vnode_binary\x18\x05 \x01(\bR\n" +
-	"nodeBinary\x1a6\n" +
+	"nodeBinary\x12\x1d\n" +
+	"\n" +
+	"timeout_ms\x18\x06 \x01(\x03R\ttimeoutMs\x12\x14\n" +
+	"\x05image\x18\a \x01(\tR\x05image\x12\x18\n" +
+	"\aoutputs\x18\b \x03(\tR\aoutputs\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8a\x01\n" +
@@ -255,14 +304,16 @@ const file_weft_v1_launch_proto_rawDesc = "" +
 	"\x03env\x18\x02 \x03(\v2\x1a.weft.v1.Instance.EnvEntryR\x03env\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"f\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x98\x01\n" +
 	"\x04File\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06sha256\x18\x02 \x01(\tR\x06sha256\x12\x12\n" +
 	"\x04size\x18\x03 \x01(\x03R\x04size\x12\x1e\n" +
 	"\n" +
 	"executable\x18\x04 \x01(\bR\n" +
-	"executableB/Z-github.com/weftrm/weft/schemas/weft/v1;weftv1"
+	"executable\x12\x18\n" +
+	"\aarchive\x18\x05 \x01(\bR\aarchive\x12\x16\n" +
+	"\x06source\x18\x06 \x01(\tR\x06sourceB/Z-github.com/weftrm/weft/schemas/weft/v1;weftv1"
 
 var (
 	file_weft_v1_launch_proto_rawDescOnce sync.Once

@@ -349,13 +349,15 @@ func (x *Push) GetSync() bool {
 	return false
 }
 
-// Order tells a node to start or to stop a container.
+// Order tells a node to start, to resize or to stop a container.
 type Order struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The container.
 	ContainerId string `protobuf:"bytes,1,opt,name=container_id,json=containerId,proto3" json:"container_id,omitempty"`
-	// How to start it. If this is not set, the order is to stop it.
-	Start         *Start `protobuf:"bytes,2,opt,name=start,proto3" json:"start,omitempty"`
+	// How to start it. If neither this nor resize is set, the order is to stop it.
+	Start *Start `protobuf:"bytes,2,opt,name=start,proto3" json:"start,omitempty"`
+	// Its new size.
+	Resize        *Resources `protobuf:"bytes,3,opt,name=resize,proto3" json:"resize,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -400,6 +402,13 @@ func (x *Order) GetContainerId() string {
 func (x *Order) GetStart() *Start {
 	if x != nil {
 		return x.Start
+	}
+	return nil
+}
+
+func (x *Order) GetResize() *Resources {
+	if x != nil {
+		return x.Resize
 	}
 	return nil
 }
@@ -1105,10 +1114,11 @@ const file_weft_v1_node_proto_rawDesc = "" +
 	"\asession\x18\x02 \x01(\x04R\asession\x12\x1a\n" +
 	"\bprevious\x18\x03 \x01(\x04R\bprevious\x12&\n" +
 	"\x06orders\x18\x04 \x03(\v2\x0e.weft.v1.OrderR\x06orders\x12\x12\n" +
-	"\x04sync\x18\x05 \x01(\bR\x04sync\"P\n" +
+	"\x04sync\x18\x05 \x01(\bR\x04sync\"|\n" +
 	"\x05Order\x12!\n" +
 	"\fcontainer_id\x18\x01 \x01(\tR\vcontainerId\x12$\n" +
-	"\x05start\x18\x02 \x01(\v2\x0e.weft.v1.StartR\x05start\"\xc2\x01\n" +
+	"\x05start\x18\x02 \x01(\v2\x0e.weft.v1.StartR\x05start\x12*\n" +
+	"\x06resize\x18\x03 \x01(\v2\x12.weft.v1.ResourcesR\x06resize\"\xc2\x01\n" +
 	"\x05Start\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x16\n" +
 	"\x06master\x18\x02 \x01(\bR\x06master\x12\x15\n" +
@@ -1197,20 +1207,21 @@ var file_weft_v1_node_proto_depIdxs = []int32{
 	17, // 2: weft.v1.RegisterNodeReply.error:type_name -> weft.v1.Error
 	4,  // 3: weft.v1.Push.orders:type_name -> weft.v1.Order
 	5,  // 4: weft.v1.Order.start:type_name -> weft.v1.Start
-	16, // 5: weft.v1.Start.resources:type_name -> weft.v1.Resources
-	18, // 6: weft.v1.Start.launch:type_name -> weft.v1.Launch
-	17, // 7: weft.v1.SyncReply.error:type_name -> weft.v1.Error
-	4,  // 8: weft.v1.SyncReply.orders:type_name -> weft.v1.Order
-	8,  // 9: weft.v1.ReportRequest.exits:type_name -> weft.v1.ContainerExit
-	17, // 10: weft.v1.ReportReply.error:type_name -> weft.v1.Error
-	8,  // 11: weft.v1.LeaveRequest.exits:type_name -> weft.v1.ContainerExit
-	17, // 12: weft.v1.GetFileReply.error:type_name -> weft.v1.Error
-	19, // 13: weft.v1.PutLogRequest.chunks:type_name -> weft.v1.LogChunk
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	16, // 5: weft.v1.Order.resize:type_name -> weft.v1.Resources
+	16, // 6: weft.v1.Start.resources:type_name -> weft.v1.Resources
+	18, // 7: weft.v1.Start.launch:type_name -> weft.v1.Launch
+	17, // 8: weft.v1.SyncReply.error:type_name -> weft.v1.Error
+	4,  // 9: weft.v1.SyncReply.orders:type_name -> weft.v1.Order
+	8,  // 10: weft.v1.ReportRequest.exits:type_name -> weft.v1.ContainerExit
+	17, // 11: weft.v1.ReportReply.error:type_name -> weft.v1.Error
+	8,  // 12: weft.v1.LeaveRequest.exits:type_name -> weft.v1.ContainerExit
+	17, // 13: weft.v1.GetFileReply.error:type_name -> weft.v1.Error
+	19, // 14: weft.v1.PutLogRequest.chunks:type_name -> weft.v1.LogChunk
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_node_proto_init() }
