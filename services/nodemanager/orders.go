@@ -105,6 +105,7 @@ func (m *Manager) obey(life context.Context, orders []*weftv1.Order) {
 		}
 		c := m.held.containers[id]
 		switch {
+		case order.GetResize() != nil:
 		case order.GetStart() == nil && c == nil:
 			c = m.held.add(life, id)
 			m.held.stop(c)

@@ -30,6 +30,10 @@ func order(s *state.State, c *state.Container) *weftv1.Order {
 	return o
 }
 
+func resize(s *state.State, c *state.Container) *weftv1.Order {
+	return &weftv1.Order{ContainerId: c.ID().String(), Resize: s.Resources.Proto(c.Size())}
+}
+
 // launchOf lays a container's instance over its ask's launch.
 func launchOf(c *state.Container) *weftv1.Launch {
 	if len(c.Ask.Instances) == 0 {
@@ -125,7 +129,7 @@ func (t *Tracker) sync(ctx context.Context, name ids.Node, r *weftv1.SyncRequest
 	})
 }
 
-// difference returns the orders that bring a node to the state. Stops come first, since they free room.
+// difference returns the orders that bring a node to the state. Stops and resizes come first, since they free room.
 func difference(s *state.State, node *state.Node, stopping map[ids.Container]bool) (orders []*weftv1.Order, more bool) {
 	for id, told := range stopping {
 		if c := s.Container(id); !told && (c == nil || c.Node != node) {
@@ -133,8 +137,12 @@ func difference(s *state.State, node *state.Node, stopping map[ids.Container]boo
 		}
 	}
 	for _, c := range node.Containers {
-		if c.Phase == state.PhaseStopping && !stopping[c.ID()] {
+		switch told, held := stopping[c.ID()]; {
+		case told:
+		case c.Phase == state.PhaseStopping:
 			orders = append(orders, order(s, c))
+		case held && c.Phase == state.PhaseStarted && c.Version > 0: // a node does not say what size it has
+			orders = append(orders, resize(s, c))
 		}
 	}
 	bytes := 0

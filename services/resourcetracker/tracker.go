@@ -109,6 +109,10 @@ func (t *Tracker) observe(s *state.State, event *journalpb.Event, change state.C
 		if change.Container.Started && t.term.Load() != 0 {
 			t.pushes.add(node, order(s, change.Container))
 		}
+	case *journalpb.Event_ContainerResized:
+		if change.Container.Phase == state.PhaseStarted && t.term.Load() != 0 {
+			t.pushes.add(node, resize(s, change.Container))
+		}
 	}
 }
 

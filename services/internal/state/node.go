@@ -56,7 +56,7 @@ type Node struct {
 	Host, Rack  string
 	State       weftv1.NodeState_Value
 	Session     Session
-	Orders      uint64 // starts and stops ordered in this session: the node's position
+	Orders      uint64 // starts, resizes and stops ordered in this session: the node's position
 
 	Partition  *Partition
 	Attributes map[string]string
