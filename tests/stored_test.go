@@ -80,7 +80,7 @@ func (want stored) check(t *testing.T, c *cluster.Cluster) {
 	wantPartOf(t, "history", want.History, firstRecords(t, c, len(want.History)))
 	for _, id := range want.Live {
 		c.MustRun("app", "wait", id)
-		if got := c.MustRun("logs", id, "-f"); strings.Count(got, storedFile) != 4 {
+		if got := c.Run("logs", id, "-f").Stdout; strings.Count(got, storedFile) != 4 {
 			t.Errorf("the two tasks of %s ran before and after the restore, and printed %q", id, got)
 		}
 	}

@@ -2169,7 +2169,7 @@ type ContainerEnded struct {
 	PeakMemoryBytes int64 `protobuf:"varint,6,opt,name=peak_memory_bytes,json=peakMemoryBytes,proto3" json:"peak_memory_bytes,omitempty"`
 	// The processor time that it used, in milliseconds.
 	CpuMs int64 `protobuf:"varint,7,opt,name=cpu_ms,json=cpuMs,proto3" json:"cpu_ms,omitempty"`
-	// The length of its output.
+	// The length of its output, or -1 if its node never said.
 	OutputBytes int64 `protobuf:"varint,8,opt,name=output_bytes,json=outputBytes,proto3" json:"output_bytes,omitempty"`
 	// Whether it counts as lost to preemption.
 	Preempted     bool `protobuf:"varint,9,opt,name=preempted,proto3" json:"preempted,omitempty"`

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/synadia-io/orbit.go/jetstreamext"
 	"go.uber.org/zap"
 	"google.golang.org/protobuf/proto"
@@ -24,8 +25,8 @@ import (
 )
 
 const (
-	// Subjects are weft.logs.<user>.<application>.<container>. With the user in them, the right to read
-	// needs no lookup, and holds after the state has forgotten the application.
+	// Subjects are weft.logs.<user>.<application>.<container>.<out|err>. With the user in them, the right to
+	// read needs no lookup, and holds after the state has forgotten the application.
 	logStream = streams.Logs
 	logPrefix = streams.LogPrefix
 
@@ -58,8 +59,9 @@ func (s *Service) putLog(ctx context.Context, node ids.Node, r *weftv1.PutLogReq
 		return nil, err
 	}
 	var messages []*nats.Msg
+	var trims map[string]int64
 	refusal := s.journal.ReadFresh(ctx, func(st *state.State) (err error) {
-		messages, err = logMessages(st, st.Node(node), containers, r.GetChunks())
+		messages, trims, err = logMessages(st, st.Node(node), containers, r.GetChunks())
 		return err
 	})
 	if ctx.Err() != nil {
@@ -77,6 +79,9 @@ func (s *Service) putLog(ctx context.Context, node ids.Node, r *weftv1.PutLogReq
 			return nil, err
 		}
 	}
+	if err := s.trimLogs(ctx, trims); err != nil {
+		return nil, streams.Unavailable(err)
+	}
 	told := map[ids.App]bool{}
 	for _, id := range containers {
 		if !told[id.App()] {
@@ -88,7 +93,9 @@ func (s *Service) putLog(ctx context.Context, node ids.Node, r *weftv1.PutLogReq
 }
 
 // logMessages returns the messages for the chunks of this node's containers, and an error if there are others.
-func logMessages(st *state.State, node *state.Node, containers []ids.Container, chunks []*weftv1.LogChunk) (messages []*nats.Msg, refusal error) {
+// It also returns, by subject, the offsets before which output is to be dropped.
+func logMessages(st *state.State, node *state.Node, containers []ids.Container, chunks []*weftv1.LogChunk) (messages []*nats.Msg, trims map[string]int64, refusal error) {
+	trims = map[string]int64{}
 	for i, id := range containers {
 		app, _ := st.App("", id.App())
 		data, err := proto.Marshal(chunks[i])
@@ -97,13 +104,56 @@ func logMessages(st *state.State, node *state.Node, containers []ids.Container, 
 			refusal = fmt.Errorf("%s is not known to have run there", id)
 			continue
 		}
-		messages = append(messages, &nats.Msg{Subject: logSubject(ids.Token(app.User), id.App(), id.String()), Data: data})
+		subject := logSubject(ids.Token(app.User), id.App(), id.String(), streamTokens[chunks[i].GetStderr()])
+		if messages = append(messages, &nats.Msg{Subject: subject, Data: data}); chunks[i].GetKeepFrom() > 0 {
+			trims[subject] = min(chunks[i].GetKeepFrom(), chunks[i].GetOffset())
+		}
 	}
-	return messages, refusal
+	return messages, trims, refusal
 }
 
-func logSubject(user string, app ids.App, container string) string {
-	return logPrefix + user + "." + app.String() + "." + container
+var streamTokens = map[bool]string{false: "out", true: "err"}
+
+func logSubject(user string, app ids.App, container, stream string) string {
+	return logPrefix + user + "." + app.String() + "." + container + "." + stream
+}
+
+// trimLogs keeps a container that prints without end from taking the room of all other output.
+func (s *Service) trimLogs(ctx context.Context, trims map[string]int64) error {
+	for subject, keepFrom := range trims {
+		for more := true; more; { // a page at a time, so that a request that runs out of time has still got on
+			chunks, last, _, err := s.logPage(ctx, subject, 0, func(c *weftv1.LogChunk) bool { return c.GetOffset()+int64(len(c.GetData())) < keepFrom })
+			if err != nil {
+				return err
+			}
+			if more = len(chunks) > 0; more {
+				stream, err := s.core.JS.Stream(ctx, logStream)
+				if err == nil {
+					err = stream.Purge(ctx, jetstream.WithPurgeSubject(subject), jetstream.WithPurgeSequence(last+1))
+				}
+				if err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// logPage returns the chunks after a sequence, up to the first that is not wanted, and the sequence of the last.
+func (s *Service) logPage(ctx context.Context, subject string, after uint64, wanted func(*weftv1.LogChunk) bool) (chunks []*weftv1.LogChunk, last uint64, more bool, err error) {
+	page, more, err := streams.Page(ctx, s.core.JS, logStream, subject, after)
+	for _, msg := range page {
+		chunk := new(weftv1.LogChunk)
+		if err := proto.Unmarshal(msg.Data, chunk); err != nil {
+			return nil, 0, false, fmt.Errorf("message %d of %s: %w", msg.Sequence, logStream, err)
+		}
+		if !wanted(chunk) {
+			break
+		}
+		chunks, after = append(chunks, chunk), msg.Sequence
+	}
+	return chunks, after, more, err
 }
 
 func (s *Service) readLog(ctx context.Context, user ids.User, r *weftv1.ReadLogRequest) (proto.Message, error) {
@@ -125,18 +175,11 @@ func (s *Service) readLog(ctx context.Context, user ids.User, r *weftv1.ReadLogR
 	if err != nil {
 		return nil, err
 	}
-	subject := logSubject(owner, app, container)
-	reply := &weftv1.ReadLogReply{Cursor: strconv.FormatUint(after, 10)}
+	subject, reply := logSubject(owner, app, container, "*"), new(weftv1.ReadLogReply)
 	return reply, s.logged.Until(ctx, app.String(), bus.Wait(r.GetWaitMs()), func() (bool, error) {
-		page, more, err := streams.Page(ctx, s.core.JS, logStream, subject, after)
-		for _, msg := range page {
-			chunk := new(weftv1.LogChunk)
-			if err := proto.Unmarshal(msg.Data, chunk); err != nil {
-				return false, fmt.Errorf("message %d of %s: %w", msg.Sequence, logStream, err)
-			}
-			reply.Chunks, reply.Cursor, reply.More = append(reply.Chunks, chunk), strconv.FormatUint(msg.Sequence, 10), more
-		}
-		return len(page) > 0, err
+		chunks, last, more, err := s.logPage(ctx, subject, after, func(*weftv1.LogChunk) bool { return true })
+		reply.Chunks, reply.Cursor, reply.More = chunks, strconv.FormatUint(last, 10), more
+		return len(chunks) > 0, err
 	})
 }
 

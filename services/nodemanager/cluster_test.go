@@ -80,7 +80,7 @@ func newCluster(t testing.TB) *cluster {
 	c := &cluster{
 		t: t, conn: conn, term: 1,
 		cfg: host.Config{URL: conn.ConnectedUrl(), Node: host.NodeConfig{
-			Name: "n1.example", Dir: t.TempDir(), KillGrace: 200 * time.Millisecond,
+			Name: "n1.example", Dir: t.TempDir(), KillGrace: 200 * time.Millisecond, LogLimit: 64 * resource.GiB,
 			Capacity: resource.Size{Memory: 1024, VCores: resource.Core},
 		}},
 		ordered: map[string]*weftv1.Order{}, exits: map[string]*weftv1.ContainerExit{}, output: map[string][]byte{},

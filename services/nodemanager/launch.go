@@ -50,7 +50,7 @@ func (l *launcher) start(ctx context.Context, folder *store.Folder, order *weftv
 	if err := ctx.Err(); err != nil {
 		return nil, nil, err
 	}
-	capture, err := output.NewCapture(folder.Stdout(), folder.Stderr())
+	capture, err := output.NewCapture(folder.Stdout(), folder.Stderr(), l.cfg.Node.LogLimit.Bytes())
 	if err != nil {
 		return nil, nil, fmt.Errorf("make pipes for its output: %w", err)
 	}

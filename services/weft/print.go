@@ -103,9 +103,12 @@ func printOutput(output iter.Seq2[client.Chunk, error], stdout, stderr io.Writer
 		if err != nil {
 			return err
 		}
-		to := stdout
+		to, name := stdout, "output"
 		if chunk.Stderr {
-			to = stderr
+			to, name = stderr, "error"
+		}
+		if chunk.Cut > 0 {
+			fmt.Fprintf(stderr, "[weft: %s: %d bytes of its standard %s are cut here]\n", chunk.Container, chunk.Cut, name)
 		}
 		if _, err := to.Write(chunk.Data); err != nil {
 			return err

@@ -69,8 +69,11 @@ func (r *logReader) drain(ctx context.Context, want map[ids.Container]int64, pat
 			wait = time.Second
 			continue
 		}
-		if missing += r.skipped; missing > 0 {
-			return fmt.Errorf("%w: %d bytes of %s", ErrOutputMissing, missing, r.id)
+		if missing > 0 {
+			return fmt.Errorf("%w: %d bytes of %s never reached the cluster, or are no longer kept", ErrOutputMissing, missing+r.skipped, r.id)
+		}
+		if r.skipped > 0 {
+			return fmt.Errorf("%w: %d bytes of %s were past node.log_limit, or are no longer kept; write large results to files", ErrOutputMissing, r.skipped, r.id)
 		}
 		return nil
 	}
@@ -100,12 +103,12 @@ func (r *logReader) read(ctx context.Context, wait time.Duration) (*weftv1.ReadL
 		}
 		from, data := stream{id, chunk.GetStderr()}, chunk.GetData()
 		seen := r.offsets[from] - chunk.GetOffset()
-		if seen >= int64(len(data)) {
+		if seen >= int64(len(data)) || len(data) == 0 {
 			continue
 		}
 		r.skipped += max(-seen, 0)
 		r.offsets[from] = chunk.GetOffset() + int64(len(data))
-		if !r.yield(Chunk{Container: id, Stderr: from.stderr, Data: data[max(seen, 0):]}, nil) {
+		if !r.yield(Chunk{Container: id, Stderr: from.stderr, Data: data[max(seen, 0):], Cut: max(-seen, 0)}, nil) {
 			return nil, errLoopLeft
 		}
 	}

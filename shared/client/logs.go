@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"time"
 
@@ -18,14 +19,15 @@ import (
 const outputPatience = 15 * time.Second
 
 // ErrOutputMissing says that a container wrote more than the cluster has stored, as when its node died
-// just after it ended, or newer output has taken its place. What there is has been delivered.
-var ErrOutputMissing = errors.New("some output never reached the cluster, or is no longer kept")
+// just after it ended, it passed its node's limit, or retention has ended. What there is has been delivered.
+var ErrOutputMissing = errors.New("output is missing")
 
 // Chunk is a piece of a container's output.
 type Chunk struct {
 	Container ids.Container `json:"container_id"`
 	Stderr    bool          `json:"stderr"`
 	Data      []byte        `json:"data"`
+	Cut       int64         `json:"cut"` // how many bytes of the stream are missing just before these
 }
 
 // LogQuery chooses output.
@@ -60,7 +62,10 @@ func (c *Client) Logs(ctx context.Context, q LogQuery) iter.Seq2[Chunk, error] {
 		if err := group.Wait(); err != nil {
 			return err
 		}
-		return c.awaitOutput(ctx, r, want.sizes, want.lastEnd)
+		if err := c.awaitOutput(ctx, r, want.sizes, want.lastEnd); err != nil || len(want.lost) == 0 {
+			return err
+		}
+		return lostOutput(want.lost)
 	})
 }
 
@@ -68,11 +73,22 @@ func (c *Client) Logs(ctx context.Context, q LogQuery) iter.Seq2[Chunk, error] {
 // finish record it is cheaper than [Client.Logs].
 func (c *Client) Output(ctx context.Context, end *history.ContainerFinishData) iter.Seq2[Chunk, error] {
 	return c.readLog(end.ID.String(), func(r *logReader) error {
-		if end.OutputBytes == 0 && end.ExitStatus >= 0 { // its node saw it end, and says that it wrote nothing
+		if end.OutputBytes == 0 {
 			return nil
 		}
-		return c.awaitOutput(ctx, r, map[ids.Container]int64{end.ID: end.OutputBytes}, end.FinishedAt)
+		if err := c.awaitOutput(ctx, r, map[ids.Container]int64{end.ID: end.OutputBytes}, end.FinishedAt); err != nil || end.OutputBytes > 0 {
+			return err
+		}
+		return lostOutput([]ids.Container{end.ID})
 	})
+}
+
+func lostOutput(lost []ids.Container) error {
+	others := ""
+	if len(lost) > 1 {
+		others = fmt.Sprintf(", as were %d others", len(lost)-1)
+	}
+	return fmt.Errorf("%w, if there was more: %s was lost with its node%s", ErrOutputMissing, lost[0], others)
 }
 
 func (c *Client) awaitOutput(ctx context.Context, r *logReader, want map[ids.Container]int64, end time.Time) error {
@@ -103,6 +119,7 @@ func (q LogQuery) id() string {
 type written struct {
 	sizes   map[ids.Container]int64
 	lastEnd time.Time
+	lost    []ids.Container // their nodes never said
 }
 
 // outputSizes returns how much the ended containers wrote. To follow, it first waits for the last end.
@@ -123,6 +140,8 @@ func (c *Client) outputSizes(ctx context.Context, q LogQuery) (written, error) {
 			mine := end != nil && (all || end.ID == q.Container)
 			if mine && end.OutputBytes > 0 {
 				w.sizes[end.ID], w.lastEnd = end.OutputBytes, end.FinishedAt
+			} else if mine && end.OutputBytes < 0 {
+				w.lost = append(w.lost, end.ID)
 			}
 			known = known || all || mine || r.ContainerStart != nil && r.ContainerStart.ID == q.Container
 			if known && (r.ApplicationFinish != nil || mine && !all) {

@@ -47,7 +47,7 @@ func (d *ContainerStartData) String() string {
 }
 
 // ContainerFinishData is written when a container's room is free again.
-// PeakMemoryBytes, CPUMillis and OutputBytes are 0 if its node never said.
+// If its node never said, PeakMemoryBytes and CPUMillis are 0, and OutputBytes is -1.
 type ContainerFinishData struct {
 	ID               ids.Container `json:"id"`
 	FinishedAt       time.Time     `json:"finished_at"`

@@ -670,7 +670,7 @@ type ContainerFinishData struct {
 	MemoryMibSeconds float64 `protobuf:"fixed64,7,opt,name=memory_mib_seconds,json=memoryMibSeconds,proto3" json:"memory_mib_seconds,omitempty"`
 	// Its vcores, times the seconds for which they were held.
 	VcoreSeconds float64 `protobuf:"fixed64,8,opt,name=vcore_seconds,json=vcoreSeconds,proto3" json:"vcore_seconds,omitempty"`
-	// The length of its standard output and standard error together. 0 if its node never said.
+	// The length of its standard output and standard error together. -1 if it was lost with its node, which never said.
 	OutputBytes int64 `protobuf:"varint,9,opt,name=output_bytes,json=outputBytes,proto3" json:"output_bytes,omitempty"`
 	// Whether its ask will be granted another container with the same index.
 	Replaced      bool `protobuf:"varint,10,opt,name=replaced,proto3" json:"replaced,omitempty"`

@@ -71,7 +71,8 @@ type NodeConfig struct {
 	Partition  string
 	Attributes map[string]string
 	Capacity   resource.Size
-	KillGrace  time.Duration // from SIGTERM to SIGKILL
+	KillGrace  time.Duration   // from SIGTERM to SIGKILL
+	LogLimit   resource.Memory // of the output of one container
 }
 
 // Machine returns the memory and cores of this machine.

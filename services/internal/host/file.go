@@ -68,6 +68,7 @@ type configFile struct {
 		Attributes yamlfile.At[map[string]string]
 		Resources  yamlfile.At[yamlfile.Size]
 		KillGrace  time.Duration `yaml:"kill_grace" help:"the 'time' from SIGTERM to SIGKILL"`
+		LogLimit   size          `yaml:"log_limit" help:"the 'size' of the output that is kept of one container"`
 	}
 }
 
@@ -81,6 +82,7 @@ func defaults(storage Storage) *configFile {
 	s.HistoryAge.Value, s.LogsAge.Value = storage.HistoryAge, storage.LogsAge
 	f.Monitor.Host.Value = "127.0.0.1"
 	f.Node.KillGrace = 5 * time.Second
+	f.Node.LogLimit.Value = 128 * resource.MiB
 	return &f
 }
 
@@ -150,7 +152,7 @@ func (f *configFile) checkCluster() error {
 			return timeout.Errorf("a timeout must be %v or more, not %v", minTimeout, timeout.Value)
 		}
 	}
-	for _, limit := range []size{s.Journal, s.History, s.Logs, s.Files} {
+	for _, limit := range []size{s.Journal, s.History, s.Logs, s.Files, f.Node.LogLimit} {
 		if limit.Value < resource.MiB || limit.Value > maxStorage {
 			return limit.Errorf("a size must be from 1 MiB to %v, not %v", maxStorage, limit.Value)
 		}
@@ -245,6 +247,7 @@ func (f *configFile) node(path string, node NodeConfig) (NodeConfig, error) {
 	maps.Copy(attributes, f.Node.Attributes.Value)
 	maps.Copy(attributes, node.Attributes)
 	node.Attributes = attributes
+	node.LogLimit = cmp.Or(node.LogLimit, f.Node.LogLimit.Value)
 	node.KillGrace = cmp.Or(node.KillGrace, f.Node.KillGrace)
 	node.Dir, err = filepath.Abs(cmp.Or(node.Dir, resolve(path, f.Node.Dir), filepath.Join(filepath.Dir(path), "nodes", ids.Token(node.Name))))
 	return node, err

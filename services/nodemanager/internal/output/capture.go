@@ -31,8 +31,9 @@ type Capture struct {
 	copying sync.WaitGroup
 }
 
-// NewCapture copies until [Capture.End]. Each file is made when there is something to put in it.
-func NewCapture(stdout, stderr string) (*Capture, error) {
+// NewCapture copies until [Capture.End]. Each file is made when there is something to put in it, and
+// holds the end of its stream in half of limit bytes.
+func NewCapture(stdout, stderr string, limit int64) (*Capture, error) {
 	outReader, outWriter, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -41,7 +42,10 @@ func NewCapture(stdout, stderr string) (*Capture, error) {
 	if err != nil {
 		return nil, errors.Join(err, outReader.Close(), outWriter.Close())
 	}
-	c := &Capture{Stdout: outWriter, Stderr: errWriter, pipes: [2]*pipe{{from: outReader, path: stdout}, {from: errReader, path: stderr}}}
+	capacity := max(limit, MinLimit) / 2
+	c := &Capture{Stdout: outWriter, Stderr: errWriter, pipes: [2]*pipe{
+		{from: outReader, to: ringWriter{path: stdout, capacity: capacity}}, {from: errReader, to: ringWriter{path: stderr, capacity: capacity}},
+	}}
 	for _, p := range c.pipes {
 		c.copying.Go(p.copy)
 	}
@@ -65,14 +69,14 @@ func (c *Capture) End() error {
 // pipe is the manager's side of one stream.
 type pipe struct {
 	from    *os.File
-	path    string
-	file    *os.File
+	to      ringWriter
 	dropped int64
 	err     error // the first cause of that
 }
 
 func (p *pipe) copy() {
-	defer func() { _, _ = p.from.Close(), p.file.Close() }()
+	defer p.from.Close()
+	defer p.to.close()
 	conn, err := p.from.SyscallConn()
 	if err != nil {
 		p.err = err
@@ -109,17 +113,8 @@ func (p *pipe) move(fd uintptr) (int, error) {
 	if n <= 0 {
 		return 0, cmp.Or(err, io.EOF)
 	}
-	if written, err := p.write(buffer[:n]); err != nil {
+	if written, err := p.to.write(buffer[:n]); err != nil {
 		p.dropped, p.err = p.dropped+int64(n-written), cmp.Or(p.err, err)
 	}
 	return n, nil
-}
-
-func (p *pipe) write(data []byte) (n int, err error) {
-	if p.file == nil {
-		if p.file, err = os.OpenFile(p.path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err != nil {
-			return 0, err
-		}
-	}
-	return p.file.Write(data)
 }

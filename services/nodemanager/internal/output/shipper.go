@@ -26,6 +26,9 @@ const (
 
 	// leastShare keeps chunks worth their overhead when many streams wait.
 	leastShare = 16 << 10
+
+	// trimSteps is how often, in the length of a full file, the cluster is told to drop what that no longer holds.
+	trimSteps = 8
 )
 
 // Shipper sends one request at a time, in which the streams that have something to send take turns.
@@ -64,11 +67,11 @@ func (s *Shipper) Follow(id ids.Container, stdout, stderr string) *Output {
 // End fixes the length of the output, returns it, and has the rest shipped at once.
 func (o *Output) End() (bytes int64) {
 	for _, st := range o.streams {
-		size := st.sizeOnDisk()
+		held := extentOf(st.path)
 		o.shipper.mu.Lock()
 		delete(o.shipper.running, st)
 		st.ended = true
-		o.shipper.grow(st, size)
+		o.shipper.grow(st, held)
 		bytes += st.size
 		o.shipper.mu.Unlock()
 	}
@@ -109,10 +112,10 @@ func (s *Shipper) look() {
 	streams := slices.Collect(maps.Keys(s.running))
 	s.mu.Unlock()
 	for _, st := range streams {
-		size := st.sizeOnDisk()
+		held := extentOf(st.path)
 		s.mu.Lock()
 		if !st.ended {
-			s.grow(st, size)
+			s.grow(st, held)
 		}
 		s.mu.Unlock()
 	}
@@ -120,8 +123,8 @@ func (s *Shipper) look() {
 
 // grow notes a stream's size, and moves it on. A size never falls, though a task can truncate its
 // file: readers may have been promised that much. The lock must be held.
-func (s *Shipper) grow(st *stream, size int64) {
-	st.size = max(st.size, size)
+func (s *Shipper) grow(st *stream, held extent) {
+	st.size, st.held = max(st.size, held.to), held
 	switch {
 	case st.busy:
 	case st.offset < st.size && !st.refused:
@@ -147,12 +150,12 @@ func (s *Shipper) take() (pieces []piece) {
 	for room := int64(requestBytes); len(s.queue) > 0; s.queue = s.queue[1:] {
 		st := s.queue[0]
 		share := max(room/int64(len(s.queue))-chunkOverhead, leastShare)
-		length := min(st.size-st.offset, share)
-		if room -= length + chunkOverhead; room < 0 {
+		p := st.next(share)
+		if room -= p.length + chunkOverhead; room < 0 {
 			s.signal()
 			break
 		}
-		pieces = append(pieces, piece{st, st.offset, length})
+		pieces = append(pieces, p)
 	}
 	return pieces
 }
@@ -196,6 +199,8 @@ func (s *Shipper) advance(p piece, refused bool) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	st.offset, st.refused, st.busy = offset, refused, false
-	s.grow(st, st.size)
+	st.offset, st.trimmed, st.refused, st.busy = offset, max(st.trimmed, p.keepFrom), refused, false
+	if st.ended || st.held.capacity == 0 { // one that has filled its file waits for the next look, which bounds a flood
+		s.grow(st, st.held)
+	}
 }

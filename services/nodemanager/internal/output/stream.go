@@ -22,12 +22,15 @@ type stream struct {
 	ended   bool  // size is final
 	busy    bool  // it is in the queue or in a request
 	refused bool
+	held    extent // when its file was last looked at
+	trimmed int64  // the cluster has been told to drop what is before this
 }
 
 // piece is a part of a stream that is being sent.
 type piece struct {
 	stream         *stream
 	offset, length int64
+	keepFrom       int64 // 0 unless the cluster is to drop what is before it
 }
 
 func newStream(id ids.Container, path string, stderr bool) *stream {
@@ -49,22 +52,23 @@ func (st *stream) saveOffset(offset int64) {
 	}
 }
 
-func (st *stream) sizeOnDisk() int64 {
-	info, err := os.Stat(st.path)
-	if err != nil {
-		return 0
+// next returns a piece of up to this length, past whatever has been overwritten. The lock must be held.
+func (st *stream) next(length int64) piece {
+	p := piece{stream: st, offset: min(max(st.offset, st.held.from), st.size)}
+	p.length = min(st.size-p.offset, length)
+	if st.held.from-st.trimmed > st.held.capacity/trimSteps {
+		p.keepFrom = st.held.from
 	}
-	return info.Size()
+	return p
 }
 
 // read returns a chunk of the full length even with an error, such as that of a truncated file, since
 // readers wait for every byte that the container's end has promised. Newlines stand for what is gone.
 func (p piece) read() (*weftv1.LogChunk, error) {
 	data := bytes.Repeat([]byte{'\n'}, int(p.length))
-	file, err := os.Open(p.stream.path)
-	if err == nil {
-		defer file.Close()
-		_, err = file.ReadAt(data, p.offset)
-	}
-	return &weftv1.LogChunk{ContainerId: p.stream.id.String(), Stderr: p.stream.stderr, Offset: p.offset, Data: data}, err
+	held, err := readRing(p.stream.path, p.offset, data)
+	overwritten := min(max(held.from-p.offset, 0), p.length)
+	return &weftv1.LogChunk{
+		ContainerId: p.stream.id.String(), Stderr: p.stream.stderr, Offset: p.offset + overwritten, Data: data[overwritten:], KeepFrom: p.keepFrom,
+	}, err
 }

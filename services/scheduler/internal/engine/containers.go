@@ -34,12 +34,15 @@ func (e *Engine) stop(c *state.Container, end ending) {
 
 // end frees a container's room. The report is its node's, if there is one.
 func (e *Engine) end(c *state.Container, end ending, report *weftv1.ContainerExit) {
-	app := c.App()
+	app, output := c.App(), report.GetOutputBytes()
+	if report == nil && c.Started {
+		output = -1
+	}
 	e.unreserveAll(c.Growth)
 	e.emit(&journalpb.Event{Kind: &journalpb.Event_ContainerEnded{ContainerEnded: &journalpb.ContainerEnded{
 		App: app.ID.Number, Container: int64(c.Number), ExitStatus: int32(end.exit), Diagnostics: end.why,
 		Replaced: end.taken && c.Ask.Replace && !c.Ask.Cancelled, Preempted: end.taken && end.exit == status.ExitPreempted,
-		PeakMemoryBytes: report.GetPeakMemoryBytes(), CpuMs: report.GetCpuMs(), OutputBytes: report.GetOutputBytes(),
+		PeakMemoryBytes: report.GetPeakMemoryBytes(), CpuMs: report.GetCpuMs(), OutputBytes: output,
 	}}})
 	if attempt := app.Attempt(); attempt.Master == c.ID() && !attempt.Ended() {
 		e.masterGone(app, end)
