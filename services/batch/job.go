@@ -10,8 +10,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -35,7 +33,7 @@ const (
 
 	// maxLaunch is what the protocol allows a launch, and an instance.
 	maxLaunch = 256 << 10
-	// fileOverhead is more than a file adds to a launch, besides its name.
+	// fileOverhead is more than its hash and size add to a file in a launch.
 	fileOverhead = 100
 
 	masterAttempts = 10
@@ -47,7 +45,6 @@ var masterSize = resource.Size{Memory: 256 * resource.MiB, VCores: 100 * resourc
 type Job struct {
 	Name      string
 	Launch    launch.Spec   // its command is a template if there are Lines
-	Files     []string      // paths of files to put in every task's folder
 	Resources resource.Size // memory or vcores of 0 are the queue's default
 	Retries   int           // how often a task that fails is run again
 
@@ -60,6 +57,8 @@ type Job struct {
 
 	Lines []string // there is a task for each line,
 	Count int      // or with no lines, this many
+
+	origins map[string]string // of the files that were added, by name
 }
 
 // Tasks returns how many tasks the job has.
@@ -82,36 +81,11 @@ func (j *Job) Check() error {
 	case j.MaxRunning > 0 && j.Tasks() > maxThrottled:
 		return fmt.Errorf("a run with --max-running has up to %d tasks, not %d; split it", maxThrottled, j.Tasks())
 	}
-	if err := checkFiles(j.Files); err != nil {
-		return err
-	}
-	size := proto.Size(j.Launch.Proto())
-	for _, path := range j.Files {
-		size += len(filepath.Base(path)) + fileOverhead
-	}
+	size := proto.Size(j.Launch.Proto()) + len(j.origins)*fileOverhead
 	if size > maxLaunch {
 		return fmt.Errorf("the command and its environment take %d bytes, and the limit is %d; pass fewer variables, or send data with --file", size, maxLaunch)
 	}
 	return j.checkLines()
-}
-
-func checkFiles(paths []string) error {
-	named := map[string]string{}
-	for _, path := range paths {
-		info, err := os.Stat(path)
-		if err != nil {
-			return err
-		}
-		if !info.Mode().IsRegular() {
-			return fmt.Errorf("%s is not a regular file; name each file that the tasks need", path)
-		}
-		name := filepath.Base(path)
-		if other, taken := named[name]; taken {
-			return fmt.Errorf("%s and %s would both be %s in a task's folder; rename one", other, path, name)
-		}
-		named[name] = path
-	}
-	return nil
 }
 
 func (j *Job) checkLines() error {
@@ -136,15 +110,10 @@ func (j *Job) Upload(ctx context.Context, c *client.Client) (client.Submission, 
 	if err != nil {
 		return client.Submission{}, err
 	}
-	p := j.plan()
-	for _, path := range j.Files {
-		file, err := c.UploadFile(ctx, path)
-		if err != nil {
-			return client.Submission{}, err
-		}
-		p.Launch.Files = append(p.Launch.Files, file)
+	if err := j.uploadFiles(ctx, c); err != nil {
+		return client.Submission{}, err
 	}
-	content, err := encodeJobFile(p, j.Lines)
+	content, err := encodeJobFile(j.plan(), j.Lines)
 	if err != nil {
 		return client.Submission{}, err
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -30,6 +31,10 @@ type runFlags struct {
 	constraints                []string
 	maxRunning                 int
 	wait                       bool
+
+	archives, outputs []string
+	image             string
+	timeout           time.Duration
 }
 
 func (f *runFlags) declare(cmd *cobra.Command) {
@@ -50,7 +55,11 @@ func (f *runFlags) declare(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.constraints, "constraint", nil, "run tasks only on nodes with the attribute `KEY=VALUE`; may be repeated")
 	flags.IntVar(&f.maxRunning, "max-running", 0, "run at most `N` tasks at once")
 	flags.BoolVar(&f.wait, "wait", false, "if no node could hold a task, wait for one that can, and do not fail")
-	flags.StringArrayVar(&f.files, "file", nil, "put the file at `PATH` in each task's folder; may be repeated")
+	flags.StringArrayVar(&f.files, "file", nil, "put the file at `PATH`, or at a file:// URL on the node, in each task's folder; may be repeated")
+	flags.StringArrayVar(&f.archives, "archive", nil, "like --file, but unpack the tar, tar.gz or zip file at `PATH` into a folder of its name")
+	flags.StringArrayVar(&f.outputs, "output", nil, "keep the files in each task's folder that match `GLOB`; may be repeated")
+	flags.StringVar(&f.image, "image", "", "run tasks in the Docker image with this `name`")
+	flags.DurationVar(&f.timeout, "timeout", 0, "stop a task that has run for this `long`, such as 30s or 2h")
 	flags.IntVar(&f.retries, "retries", 0, "run a task that fails up to `N` more times")
 	flags.StringVar(&f.cwd, "cwd", "", "run tasks in `DIR`, which every node must have")
 	flags.StringArrayVar(&f.env, "env", nil, "give tasks a variable, as `NAME[=VALUE]`; may be repeated")
@@ -64,6 +73,8 @@ func (f *runFlags) job(command []string, given func(flag string) bool) (_ *batch
 		return nil, errors.New("give -n or --each, not both")
 	case f.count < 1:
 		return nil, fmt.Errorf("-n must be 1 or more, not %d", f.count)
+	case f.timeout < 0:
+		return nil, fmt.Errorf("--timeout must be a time such as 30s, or 0 for none, not %s", f.timeout)
 	case f.local && f.detach:
 		return nil, errors.New("--detach cannot go with --local, whose cluster ends with this command; start one with `weft dev`")
 	case f.local && given("config"):
@@ -73,10 +84,15 @@ func (f *runFlags) job(command []string, given func(flag string) bool) (_ *batch
 	}
 	job := &batch.Job{
 		Name:   strings.ToValidUTF8(cmp.Or(f.name, fmt.Sprintf("%.60s", plain(filepath.Base(command[0])))), "\uFFFD"),
-		Launch: launch.Spec{Command: command}, Files: f.files, Retries: f.retries, Count: f.count,
+		Launch: launch.Spec{Command: command, Image: f.image, Timeout: f.timeout, Outputs: f.outputs}, Retries: f.retries, Count: f.count,
 	}
 	if err := check.AppName(job.Name); err != nil {
 		return nil, flagError(err)
+	}
+	for i, from := range slices.Concat(f.files, f.archives) {
+		if err := job.AddFile(from, i >= len(f.files)); err != nil {
+			return nil, err
+		}
 	}
 	if job.Resources, err = f.size(given); err != nil {
 		return nil, err

@@ -1,0 +1,64 @@
+package batch
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/weftrm/weft/shared/client"
+	"github.com/weftrm/weft/shared/launch"
+)
+
+var archiveEnding = regexp.MustCompile(`(?i)\.(tar\.gz|tgz|tar|zip)$`)
+
+// AddFile gives every task a file, in place of any of that name that the job was stored with. From is a path
+// on this machine, or a file:// URL of one on the nodes. An archive's folder has its name without the ending.
+func (j *Job) AddFile(from string, archive bool) error {
+	file := launch.File{Name: filepath.Base(from), Archive: archive}
+	if strings.HasPrefix(from, "file://") {
+		source, err := url.Parse(from)
+		if err != nil || source.Host != "" || source.Path == "" || strings.ContainsAny(from, "?#") {
+			return fmt.Errorf("%q is not file:// and then an absolute path, such as file:///data/set.zip; write %%, ? and # as %%25, %%3F and %%23", from)
+		}
+		file.Name, file.Source = path.Base(source.Path), from
+	} else if info, err := os.Stat(from); err != nil {
+		return err
+	} else if !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a regular file; name each file that the tasks need, or pack a folder for --archive", from)
+	}
+	if folder := archiveEnding.ReplaceAllString(file.Name, ""); archive && folder != "" {
+		file.Name = folder
+	}
+	if other, taken := j.origins[file.Name]; taken {
+		return fmt.Errorf("%s and %s would both be %s in a task's folder; rename one", other, from, file.Name)
+	}
+	if j.origins == nil {
+		j.origins = map[string]string{}
+	}
+	j.origins[file.Name] = from
+	j.Launch.Files = append(slices.DeleteFunc(j.Launch.Files, func(f launch.File) bool { return f.Name == file.Name }), file)
+	return nil
+}
+
+// uploadFiles stores the files that were added, and fills in their hashes.
+func (j *Job) uploadFiles(ctx context.Context, c *client.Client) error {
+	for i, file := range j.Launch.Files {
+		from, added := j.origins[file.Name]
+		if !added || file.Source != "" {
+			continue
+		}
+		stored, err := c.UploadFile(ctx, from)
+		if err != nil {
+			return err
+		}
+		stored.Name, stored.Archive = file.Name, file.Archive
+		j.Launch.Files[i] = stored
+	}
+	return nil
+}
