@@ -1,0 +1,8 @@
+package confine
+
+import "errors"
+
+func openCgroups(string) (*Pen, error) { return nil, errors.New("macOS has no cgroups") }
+
+// Kill has nothing to do where there are no cgroups.
+func Kill(string) {}

@@ -1,0 +1,169 @@
+package confine
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/weftrm/weft/services/internal/cgroup"
+	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/resource"
+)
+
+// boxPrefix starts the name of each box's cgroup. Boxes lie directly beneath the process's own cgroup:
+// a level for the pen would be left behind by a process that is killed while it has no container.
+const boxPrefix = "weft-box-"
+
+// killPatience bounds the wait for a process that is stuck in the kernel.
+const killPatience = 10 * time.Second
+
+func openCgroups(name string) (*Pen, error) {
+	own := cgroup.Own()
+	boxName := func(id ids.Container) string { return boxPrefix + url.PathEscape(name) + "-" + id.String() }
+	base, whyNot2 := delegate(own.Unified.Dir)
+	if whyNot2 == nil {
+		return tryPen("cgroups v2", func(id ids.Container) (fence, error) { return newV2(filepath.Join(base, boxName(id))) })
+	}
+	if _, ok := own.V1["memory"]; !ok {
+		return nil, fmt.Errorf("cgroups v2: %w", whyNot2)
+	}
+	return tryPen("cgroups v1", func(id ids.Container) (fence, error) { return newV1(own.V1, boxName(id)) })
+}
+
+// tryPen proves with one box that the method works, so that no container is the first to find out.
+func tryPen(method string, newFence func(ids.Container) (fence, error)) (*Pen, error) {
+	f, err := newFence(ids.Container{})
+	if err == nil {
+		defer f.close()
+		err = f.limit(Limits{Memory: resource.GiB, Cores: resource.Core, Processes: 100})
+	}
+	if err == nil {
+		// No program has an empty name, so ENOENT comes from a child that got as far as exec.
+		_, err = f.start(func(attr *syscall.SysProcAttr) (int, error) {
+			if _, err := syscall.ForkExec("", nil, &syscall.ProcAttr{Sys: attr}); !errors.Is(err, syscall.ENOENT) {
+				return 0, fmt.Errorf("start a process in a cgroup: %w", err)
+			}
+			return 0, nil
+		})
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", method, err)
+	}
+	return &Pen{method: method, newFence: newFence, look: func() {}, boxes: map[*Box]bool{}}, nil
+}
+
+// Kill ends the processes of a box whose pen is gone, and removes the box.
+func Kill(ref string) {
+	for dir := range strings.SplitSeq(ref, "\n") {
+		if !strings.HasPrefix(filepath.Base(dir), boxPrefix) {
+			continue
+		}
+		for end := time.Now().Add(killPatience); time.Now().Before(end); time.Sleep(time.Millisecond) {
+			if !group(dir).signal(syscall.SIGKILL) {
+				break
+			}
+		}
+		group(dir).remove()
+	}
+}
+
+// group is the folder of a cgroup.
+type group string
+
+// set does without package os, which would add each of these files to the poller and take it out again.
+func (g group) set(file string, value any) error {
+	path := string(g) + "/" + file
+	fd, err := unix.Open(path, unix.O_WRONLY|unix.O_CLOEXEC, 0)
+	if err == nil {
+		defer unix.Close(fd)
+		for err = unix.EINTR; errors.Is(err, unix.EINTR); {
+			_, err = unix.Write(fd, fmt.Append(nil, value))
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("write %v to %s: %w", value, path, err)
+	}
+	return nil
+}
+
+// words is empty for a file that this kernel lacks.
+func (g group) words(file string) []string { return strings.Fields(readSmall(string(g) + "/" + file)) }
+
+// number reads the value of a key or, with no key, the file's only value. It is 0 if there is none.
+func (g group) number(file, key string) int64 {
+	words := append([]string{""}, g.words(file)...)
+	i := slices.Index(words, key) + 1
+	if i == 0 || i == len(words) {
+		return 0
+	}
+	n, _ := strconv.ParseInt(words[i], 10, 64)
+	return n
+}
+
+// processes leaves out this one, whose thread visits to fork, and those of other pid namespaces, which read as 0.
+func (g group) processes() (pids []int) {
+	for _, word := range g.words("cgroup.procs") {
+		if pid, _ := strconv.Atoi(word); pid > 0 && pid != os.Getpid() {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+// children are the cgroups that a task with the rights has made, such as one that is itself a node.
+func (g group) children() (groups []group) {
+	var stat unix.Stat_t
+	if unix.Stat(string(g), &stat) != nil || stat.Nlink <= 2 {
+		return nil
+	}
+	entries, _ := os.ReadDir(string(g)) // it may have just been removed
+	for _, entry := range entries {
+		if entry.IsDir() {
+			groups = append(groups, g+"/"+group(entry.Name()))
+		}
+	}
+	return groups
+}
+
+func (g group) signal(s syscall.Signal) bool {
+	found := signalAll(g.processes(), s)
+	for _, child := range g.children() {
+		found = child.signal(s) || found
+	}
+	return found
+}
+
+// remove waits a little, since a process leaves the list of its cgroup before it lets go of it.
+func (g group) remove() {
+	for pause := time.Millisecond; errors.Is(unix.Rmdir(string(g)), unix.EBUSY) && pause < time.Second; pause *= 2 {
+		for _, child := range g.children() {
+			child.remove()
+		}
+		time.Sleep(pause)
+	}
+}
+
+// orElse gives a limit as the kernel takes it.
+func orElse(limit int64, none string) any {
+	if limit == 0 {
+		return none
+	}
+	return limit
+}
+
+// weight gives a core the kernel's default weight, which is that of one busy process outside.
+func weight(cores resource.Cores, standard, least, most int64) int64 {
+	if cores == 0 {
+		return standard
+	}
+	return min(max(int64(cores.Float()*float64(standard)), least), most)
+}

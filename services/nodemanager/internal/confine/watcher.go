@@ -1,0 +1,285 @@
+package confine
+
+import (
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// markVariable tells whose an orphan is, if it left its session before it was ever seen.
+const markVariable = "WEFT_CONTAINER_ID"
+
+// maxPasses bounds how often one scan starts again because processes ended under it.
+const maxPasses = 4
+
+// process is what one look at a process tells.
+type process struct {
+	pid, parent, session int
+	birth                int64         // sets it apart from a later one with its pid
+	ended                bool          // a zombie
+	size, resident       int64         // in bytes
+	cpu                  time.Duration // with that of the children that it has reaped
+}
+
+// watcher sorts the machine's processes into trees. A process is in a tree if it was before, if its
+// parent or its session is, or if it is an orphan that carries the tree's mark.
+type watcher struct {
+	mu        sync.Mutex
+	trees     map[string]*tree // by mark
+	made      int              // how many trees there have been
+	strangers map[int]bool     // not read again until forgotten, which keeps the end of a short task cheap
+	forgotten time.Time
+	strays    map[int]stray
+}
+
+// A stray is an orphan of some container that has shed every sign of which. It is killed once all
+// that it could belong to have ended.
+type stray struct {
+	birth int64
+	made  int // the watcher's when it was first seen
+}
+
+// Watch returns a pen that uses no cgroups, for the reason given. It enforces only memory, and only as
+// often as it looks. On Linux the process should be a subreaper, and have no other pen.
+func Watch(why string) *Pen {
+	w := &watcher{trees: map[string]*tree{}, strangers: map[int]bool{}}
+	look := func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.scan()
+	}
+	return &Pen{method: "watching the process tree (" + why + ")", newFence: w.newTree, look: look, boxes: map[*Box]bool{}}
+}
+
+func (w *watcher) newTree(id ids.Container) (fence, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.made++
+	t := &tree{watcher: w, mark: id.String(), number: w.made}
+	w.trees[t.mark] = t
+	return t, nil
+}
+
+// census reads every process but the strangers. One that ends before it is read may have left a child
+// that the list lacks, so the list is then taken again.
+func (w *watcher) census() map[int]process {
+	if time.Since(w.forgotten) > patrolPause { // before their pids can come round again
+		clear(w.strangers)
+		w.forgotten = time.Now()
+	}
+	all := map[int]process{}
+	for pass, again := 0, true; again && pass < maxPasses; pass++ {
+		again = false
+		for _, pid := range listProcesses() {
+			if _, read := all[pid]; read || w.strangers[pid] {
+				continue
+			}
+			p, ok := readProcess(pid)
+			if ok {
+				all[pid] = p
+			}
+			again = again || !ok || p.ended
+		}
+	}
+	return all
+}
+
+func (w *watcher) scan() {
+	s := sorting{watcher: w, all: w.census(), owners: map[int]*tree{}, sessions: map[int]*tree{}, found: map[int]stray{}}
+	for _, t := range w.trees {
+		s.recall(t)
+	}
+	members := map[*tree]map[int]process{}
+	for pid, p := range s.all {
+		if t := s.owner(pid); t != nil {
+			if members[t] == nil {
+				members[t] = map[int]process{}
+			}
+			members[t][pid] = p
+		}
+	}
+	for _, t := range w.trees {
+		t.update(members[t])
+	}
+	w.strays = s.found
+	w.killStrays()
+}
+
+// sorting is the work of one scan.
+type sorting struct {
+	*watcher
+	all      map[int]process
+	owners   map[int]*tree // nil for a process that is known to have none
+	sessions map[int]*tree
+	found    map[int]stray
+}
+
+// recall takes in what the last scan knew of a tree.
+func (s *sorting) recall(t *tree) {
+	if t.session != 0 {
+		s.sessions[t.session] = t
+	}
+	for pid, was := range t.members {
+		if p, ok := s.all[pid]; ok && p.birth == was.birth {
+			s.owners[pid] = t
+		}
+	}
+}
+
+func (s *sorting) owner(pid int) *tree {
+	p, ok := s.all[pid]
+	if t, known := s.owners[pid]; known || !ok {
+		return t
+	}
+	s.owners[pid] = nil // the census is not of one instant, so it may hold a cycle
+	t := s.sessions[p.session]
+	if t == nil {
+		t = s.owner(p.parent)
+	}
+	if t == nil {
+		t = s.adopt(p)
+	}
+	s.owners[pid] = t
+	return t
+}
+
+// adopt decides on a process whose parent is in no tree.
+func (s *sorting) adopt(p process) *tree {
+	if _, ok := s.all[p.parent]; !ok && p.parent != 0 && !s.strangers[p.parent] {
+		p, _ = readProcess(p.pid) // its parent ended during the census
+	}
+	_, parentStrays := s.found[p.parent]
+	ours := p.parent == os.Getpid() || parentStrays
+	if ours || p.parent == orphanage {
+		if t := s.trees[variable(p.pid, markVariable)]; t != nil {
+			return t
+		}
+	}
+	if own, _ := unix.Getsid(0); ours && p.session != own {
+		if s.found[p.pid] = s.strays[p.pid]; s.found[p.pid].birth != p.birth {
+			s.found[p.pid] = stray{p.birth, s.made}
+		}
+	} else if !ours && (p.parent == 0 || s.strangers[p.parent]) {
+		s.strangers[p.pid] = true
+	}
+	return nil
+}
+
+// tree is the processes of one container. Its watcher's lock guards it.
+type tree struct {
+	*watcher
+	mark     string
+	number   int
+	session  int // that of its first process, until it is empty and the id is free for others
+	limits   Limits
+	members  map[int]process
+	departed time.Duration // the CPU time of those that no member reaped
+	cpu      time.Duration
+	peak     int64
+}
+
+func (t *tree) update(members map[int]process) {
+	for pid, was := range t.members {
+		if _, reapedWithin := t.members[was.parent]; members[pid].birth != was.birth && !reapedWithin {
+			t.departed += was.cpu
+		}
+	}
+	t.members = members
+	cpu, inSession := t.departed, false
+	for _, p := range members {
+		cpu += p.cpu
+		inSession = inSession || p.session == t.session
+	}
+	if t.cpu = max(t.cpu, cpu); !inSession {
+		t.session = 0
+	}
+}
+
+func (t *tree) start(fork Fork) (int, error) {
+	pid, err := fork(&syscall.SysProcAttr{})
+	if err == nil {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.session = pid
+		delete(t.strangers, pid)
+	}
+	return pid, err
+}
+
+func (t *tree) limit(l Limits) error {
+	t.limits = l
+	return nil
+}
+
+func (t *tree) signal(s syscall.Signal) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.scan()
+	var pids []int
+	for pid, p := range t.members {
+		if !p.ended {
+			pids = append(pids, pid)
+		}
+	}
+	return signalAll(pids, s)
+}
+
+func (t *tree) overLimit() bool {
+	t.mu.Lock()
+	members := t.members // a scan replaces the map, and never changes it
+	t.mu.Unlock()
+	var memory int64
+	own := slices.DeleteFunc(slices.Collect(maps.Values(members)), func(p process) bool {
+		parent := members[p.parent]
+		return p.size == parent.size && p.resident == parent.resident // between vfork and exec, it is its parent's
+	})
+	for _, p := range own {
+		memory += p.resident
+	}
+	// That sum counts shared pages many times, and files too. The true figure is dear, so it is taken only if it matters.
+	limit := t.limits.Memory.Bytes()
+	if limit > 0 && memory > limit || len(own) > 1 && memory > t.peak {
+		memory = 0
+		for _, p := range own {
+			memory += share(p)
+		}
+	}
+	t.peak = max(t.peak, memory)
+	return limit > 0 && memory > limit
+}
+
+func (t *tree) close() Usage {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.trees, t.mark)
+	t.killStrays()
+	return Usage{PeakMemory: t.peak, CPU: t.cpu}
+}
+
+func (t *tree) ref() string { return "" }
+
+func (w *watcher) killStrays() {
+	oldest := w.made + 1
+	for _, t := range w.trees {
+		oldest = min(oldest, t.number)
+	}
+	for pid, stray := range w.strays {
+		if p, ok := readProcess(pid); stray.made < oldest && ok && p.birth == stray.birth {
+			_ = syscall.Kill(pid, syscall.SIGKILL) // it may have just ended
+		}
+	}
+}
+
+func variable(pid int, name string) string {
+	_, rest, _ := strings.Cut("\x00"+environment(pid), "\x00"+name+"=")
+	value, _, _ := strings.Cut(rest, "\x00")
+	return value
+}
