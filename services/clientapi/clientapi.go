@@ -4,6 +4,7 @@ package clientapi
 
 import (
 	"context"
+	"sync"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/zap"
@@ -70,6 +71,7 @@ func (s *Service) serve(ctx context.Context, edge journal.Edge) error {
 	s.journal = edge
 	server := bus.NewServer(ctx, s.edge.Conn, "clientapi", s.monitor.Metrics, s.log)
 	bus.Route(server, bus.Node, "file-get", s.getFile)
+	bus.Route(server, bus.Node, "result-put", s.putResult)
 	bus.Route(server, bus.Node, "log-put", s.putLog)
 	bus.Route(server, bus.Client, "submit", s.submit)
 	bus.Route(server, bus.Client, "app-show", s.showApp)
@@ -82,8 +84,15 @@ func (s *Service) serve(ctx context.Context, edge journal.Edge) error {
 	bus.Route(server, bus.Client, "queue-list", s.listQueues, bus.EmptyBody)
 	bus.Route(server, bus.Client, "file-has", s.hasFile)
 	bus.Route(server, bus.Client, "file-put", s.putFile)
+	bus.Route(server, bus.Client, "kept-list", s.listKept)
+	bus.Route(server, bus.Client, "kept-read", s.readKept)
 	bus.Route(server, bus.Client, "log-read", s.readLog)
 	bus.Route(server, bus.Client, "node-list", s.listNodes, bus.EmptyBody)
+	var sweeper sync.WaitGroup
+	defer sweeper.Wait()
+	sweeping, stop := context.WithCancel(ctx)
+	defer stop()
+	sweeper.Go(func() { s.sweepFiles(sweeping) })
 	s.monitor.Ready()
 	return server.Wait()
 }

@@ -25,9 +25,14 @@ func (s *Service) submit(ctx context.Context, user ids.User, r *weftv1.SubmitReq
 	if err != nil {
 		return nil, err
 	}
+	keep := r.GetKeep()
+	r.Keep = nil // the scheduler has no use for it
 	outcome, err := s.journal.Submit(ctx, &journalpb.Command{Kind: &journalpb.Command_Submit{
 		Submit: &journalpb.Submit{Caller: s.caller(user), Request: r, ReceivedMs: time.Now().UnixMilli()},
 	}})
+	if err == nil && len(keep) > 0 {
+		err = s.keepUploads(ctx, user, outcome.GetApplicationId(), keep)
+	}
 	return &weftv1.SubmitReply{ApplicationId: outcome.GetApplicationId()}, err
 }
 

@@ -6,7 +6,9 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
@@ -24,8 +26,22 @@ import (
 // starts with its user, so nobody can read or replace another's. Nodes check the hash of the whole.
 const fileBucket = streams.Files
 
+// Objects are removed in groups, which are the first two parts of their names:
+//
+//	USER/HASH/N              a chunk of an upload
+//	USER/HASH/until-N        says which chunk will be its last
+//	/APP/APP                 the list of the uploads that an application keeps
+//	/APP/CONTAINER           the list of a container's results, written after them
+//	/APP/CONTAINER/N         a chunk of those
+//	USER/HASH/used, /APP/used   say when the group was last wanted
+const usedMark, untilMark = "used", "until-"
+
+func uploadGroup(user ids.User, hash string) string { return ids.Token(user) + "/" + hash + "/" }
+
+func appGroup(app string) string { return "/" + app + "/" }
+
 func chunkName(user ids.User, hash string, offset int64) string {
-	return fmt.Sprintf("%s/%s/%d", ids.Token(user), hash, offset/launch.ChunkSize)
+	return fmt.Sprint(uploadGroup(user, hash), offset/launch.ChunkSize)
 }
 
 func (s *Service) openFiles(ctx context.Context) (err error) {
@@ -46,11 +62,43 @@ func (s *Service) hasFile(ctx context.Context, user ids.User, r *weftv1.HasFileR
 	if r.GetSize() == 0 {
 		return &weftv1.HasFileReply{Stored: true}, nil
 	}
-	_, err := s.files.GetInfo(ctx, chunkName(user, r.GetSha256(), r.GetSize()-1))
-	if errors.Is(err, jetstream.ErrObjectNotFound) {
-		return &weftv1.HasFileReply{}, nil
+	group, last := uploadGroup(user, r.GetSha256()), chunkName(user, r.GetSha256(), r.GetSize()-1)
+	written, err := s.writtenAt(ctx, last)
+	if err != nil {
+		return nil, err
 	}
-	return &weftv1.HasFileReply{Stored: true}, streams.Unavailable(err)
+	used, err := s.writtenAt(ctx, group+usedMark)
+	if err != nil {
+		return nil, err
+	}
+	// One that a sweep may soon remove is sent again, so that no sweep can race this answer.
+	idle := min(time.Since(written), time.Since(used))
+	if written.IsZero() || idle > s.config.Storage.FilesAge/2 {
+		return &weftv1.HasFileReply{}, s.mark(ctx, group+untilMark+path.Base(last))
+	}
+	if idle > s.markEvery() {
+		err = s.mark(ctx, group+usedMark)
+	}
+	return &weftv1.HasFileReply{Stored: true}, err
+}
+
+// writtenAt returns the zero time if there is no such object.
+func (s *Service) writtenAt(ctx context.Context, name string) (time.Time, error) {
+	info, err := s.files.GetInfo(ctx, name)
+	if errors.Is(err, jetstream.ErrObjectNotFound) {
+		return time.Time{}, nil
+	} else if err != nil {
+		return time.Time{}, streams.Unavailable(err)
+	}
+	return info.ModTime, nil
+}
+
+// mark writes an empty object. A full store goes without, so that what it holds can still be used.
+func (s *Service) mark(ctx context.Context, name string) error {
+	if err := s.putObject(ctx, name, nil); !errors.Is(err, apierr.Limit) {
+		return err
+	}
+	return nil
 }
 
 func (s *Service) putFile(ctx context.Context, user ids.User, r *weftv1.PutFileRequest) (proto.Message, error) {
@@ -60,16 +108,20 @@ func (s *Service) putFile(ctx context.Context, user ids.User, r *weftv1.PutFileR
 	if n := len(r.GetData()); n == 0 || n > launch.ChunkSize {
 		return nil, apierr.New(apierr.Invalid, "data", "must have from 1 to %d bytes, not %d", launch.ChunkSize, n)
 	}
-	meta := jetstream.ObjectMeta{Name: chunkName(user, r.GetSha256(), r.GetOffset()), Opts: &jetstream.ObjectMetaOptions{ChunkSize: uint32(len(r.GetData()))}}
+	return nil, s.putObject(ctx, chunkName(user, r.GetSha256(), r.GetOffset()), r.GetData())
+}
+
+func (s *Service) putObject(ctx context.Context, name string, data []byte) error {
+	meta := jetstream.ObjectMeta{Name: name, Opts: &jetstream.ObjectMetaOptions{ChunkSize: uint32(max(len(data), 1))}}
 	var failure error
-	err := s.bulk.do(ctx, len(r.GetData()), func(ctx context.Context) error {
-		_, failure = s.files.Put(ctx, meta, bytes.NewReader(r.GetData()))
+	err := s.bulk.do(ctx, len(data), func(ctx context.Context) error {
+		_, failure = s.files.Put(ctx, meta, bytes.NewReader(data))
 		return failure
 	})
 	if streams.Full(failure) {
-		return nil, apierr.New(apierr.Limit, "data", "the cluster's store of files is full, at %s; raise storage.files", s.config.Storage.Files)
+		return apierr.New(apierr.Limit, "data", "the cluster's store of files is full, at %s; raise storage.files, or lower storage.files_age", s.config.Storage.Files)
 	}
-	return nil, err
+	return err
 }
 
 func (s *Service) getFile(ctx context.Context, node ids.Node, r *weftv1.GetFileRequest) (proto.Message, error) {
@@ -92,23 +144,31 @@ func (s *Service) getFile(ctx context.Context, node ids.Node, r *weftv1.GetFileR
 	if err != nil {
 		return nil, err
 	}
-	reply := new(weftv1.GetFileReply)
+	data, err := s.getObject(ctx, chunkName(user, r.GetSha256(), r.GetOffset()))
+	if err == nil && len(data) == 0 {
+		err = apierr.New(apierr.NotFound, "sha256", "%s has uploaded no file %s with data at offset %d", user, r.GetSha256(), r.GetOffset())
+	}
+	return &weftv1.GetFileReply{Data: data}, err
+}
+
+// getObject returns no bytes if there is no such object.
+func (s *Service) getObject(ctx context.Context, name string) (data []byte, err error) {
 	err = s.bulk.do(ctx, launch.ChunkSize, func(ctx context.Context) (err error) {
-		if reply.Data, err = s.files.GetBytes(ctx, chunkName(user, r.GetSha256(), r.GetOffset())); errors.Is(err, jetstream.ErrObjectNotFound) {
-			return s.confirmMissing(ctx, chunkName(user, r.GetSha256(), r.GetOffset()))
+		if data, err = s.files.GetBytes(ctx, name); errors.Is(err, jetstream.ErrObjectNotFound) {
+			return s.confirmMissing(ctx, name)
 		}
 		return err
 	})
-	if err == nil && len(reply.GetData()) == 0 {
-		err = apierr.New(apierr.NotFound, "sha256", "%s has uploaded no file %s with data at offset %d", user, r.GetSha256(), r.GetOffset())
-	}
-	return reply, err
+	return data, err
+}
+
+func metaSubject(name string) string {
+	return "$O." + fileBucket + ".M." + base64.URLEncoding.EncodeToString([]byte(name))
 }
 
 // confirmMissing fails if the leader has an object, and the replica that answered was only behind.
 func (s *Service) confirmMissing(ctx context.Context, name string) error {
-	subject := "$O." + fileBucket + ".M." + base64.URLEncoding.EncodeToString([]byte(name))
-	meta, err := streams.LeaderNext(ctx, s.core.Conn, "OBJ_"+fileBucket, subject, 0)
+	meta, err := streams.LeaderNext(ctx, s.core.Conn, "OBJ_"+fileBucket, metaSubject(name), 0)
 	if meta != nil {
 		return errors.New("a replica is behind")
 	}

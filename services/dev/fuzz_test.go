@@ -45,6 +45,8 @@ user queue-apply ApplyQueuesRequest config{root{queues{name:"default"} queues{na
 user node-list ListNodesRequest page:"0"
 user file-has HasFileRequest sha256:"$HASH" size:1
 user file-put PutFileRequest sha256:"$HASH" data:"a"
+user kept-list ListKeptRequest id:"$APP"
+user kept-read ReadKeptRequest id:"$CONTAINER" sha256:"$HASH"
 user log-read ReadLogRequest id:"$CONTAINER" cursor:"0"
 user history-read ReadHistoryRequest application_id:"$APP" from_start:true
 master allocate AllocateRequest manual_commit:true commit{cursor:"0.0.0" checkpoint:"a"} blacklist{hosts:"a"} cancels:7
@@ -53,6 +55,7 @@ node heartbeat Heartbeat session:1
 node sync SyncRequest session:1 containers:"$CONTAINER"
 node credentials CredentialsRequest attempt_id:"$ATTEMPT" public_key:"$KEY"
 node file-get GetFileRequest container_id:"$CONTAINER" sha256:"$HASH"
+node result-put PutResultRequest container_id:"$CONTAINER" data:"a" sha256:"$HASH"
 node log-put PutLogRequest chunks{container_id:"$CONTAINER" data:"a"}`
 
 	// These come last, or little would live long enough to matter.

@@ -36,6 +36,10 @@ type Submission struct {
 	MaxLifetime   time.Duration // it is killed this long after its submission
 	StartDeadline time.Duration // it fails if it has had no container this long after its submission
 
+	// Keep names uploads that stay while the application lives, and for the cluster's storage.files_age after.
+	// [Client.Kept] lists them.
+	Keep []launch.File
+
 	Master    *Master // the master that the cluster runs
 	Unmanaged bool    // the caller runs the master, with [Client.MasterEnv], and it gets one attempt
 }
@@ -56,6 +60,9 @@ func (c *Client) Submit(ctx context.Context, s Submission) (ids.App, error) {
 	}
 	if s.Master != nil {
 		request.Master = &weftv1.Master{Resources: s.Master.Resources.Proto(), Launch: s.Master.Launch.Proto(), Partition: s.Master.Partition}
+	}
+	for _, file := range s.Keep {
+		request.Keep = append(request.Keep, file.Proto())
 	}
 	var reply weftv1.SubmitReply
 	if err := c.conn.Call(ctx, "submit", request, &reply); err != nil {

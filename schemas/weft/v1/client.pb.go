@@ -154,8 +154,10 @@ type SubmitRequest struct {
 	MaxLifetimeMs int64 `protobuf:"varint,13,opt,name=max_lifetime_ms,json=maxLifetimeMs,proto3" json:"max_lifetime_ms,omitempty"`
 	// It fails if it has had no container this long after its submission. 0 is no limit.
 	StartDeadlineMs int64 `protobuf:"varint,14,opt,name=start_deadline_ms,json=startDeadlineMs,proto3" json:"start_deadline_ms,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Uploads that are kept while the application lives and for storage.files_age after, and that kept-list lists.
+	Keep          []*File `protobuf:"bytes,15,rep,name=keep,proto3" json:"keep,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SubmitRequest) Reset() {
@@ -284,6 +286,13 @@ func (x *SubmitRequest) GetStartDeadlineMs() int64 {
 		return x.StartDeadlineMs
 	}
 	return 0
+}
+
+func (x *SubmitRequest) GetKeep() []*File {
+	if x != nil {
+		return x.Keep
+	}
+	return nil
 }
 
 // Master describes the container of an application's master.
@@ -2321,11 +2330,231 @@ func (x *LocalityCount) GetContainers() int64 {
 	return 0
 }
 
+// ListKeptRequest asks for the files that an application's submission kept, or for the results of one container.
+type ListKeptRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// An application's id, or a container's.
+	Id            string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListKeptRequest) Reset() {
+	*x = ListKeptRequest{}
+	mi := &file_weft_v1_client_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListKeptRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListKeptRequest) ProtoMessage() {}
+
+func (x *ListKeptRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_client_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListKeptRequest.ProtoReflect.Descriptor instead.
+func (*ListKeptRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *ListKeptRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+// ListKeptReply answers a ListKeptRequest.
+type ListKeptReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Set if the request failed.
+	Error *Error `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
+	// The files. The results of a container are one tar.gz file, or none if its outputs matched nothing.
+	Files         []*File `protobuf:"bytes,2,rep,name=files,proto3" json:"files,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListKeptReply) Reset() {
+	*x = ListKeptReply{}
+	mi := &file_weft_v1_client_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListKeptReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListKeptReply) ProtoMessage() {}
+
+func (x *ListKeptReply) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_client_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListKeptReply.ProtoReflect.Descriptor instead.
+func (*ListKeptReply) Descriptor() ([]byte, []int) {
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *ListKeptReply) GetError() *Error {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
+func (x *ListKeptReply) GetFiles() []*File {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+// ReadKeptRequest downloads one chunk of a file in a ListKeptReply.
+type ReadKeptRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in the ListKeptRequest.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The SHA-256 of the whole content.
+	Sha256 string `protobuf:"bytes,2,opt,name=sha256,proto3" json:"sha256,omitempty"`
+	// Where the chunk starts: a multiple of 512 KiB.
+	Offset        int64 `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadKeptRequest) Reset() {
+	*x = ReadKeptRequest{}
+	mi := &file_weft_v1_client_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadKeptRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadKeptRequest) ProtoMessage() {}
+
+func (x *ReadKeptRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_client_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadKeptRequest.ProtoReflect.Descriptor instead.
+func (*ReadKeptRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *ReadKeptRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *ReadKeptRequest) GetSha256() string {
+	if x != nil {
+		return x.Sha256
+	}
+	return ""
+}
+
+func (x *ReadKeptRequest) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+// ReadKeptReply answers a ReadKeptRequest.
+type ReadKeptReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Set if the request failed.
+	Error *Error `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
+	// The chunk.
+	Data          []byte `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadKeptReply) Reset() {
+	*x = ReadKeptReply{}
+	mi := &file_weft_v1_client_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadKeptReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadKeptReply) ProtoMessage() {}
+
+func (x *ReadKeptReply) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_client_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadKeptReply.ProtoReflect.Descriptor instead.
+func (*ReadKeptReply) Descriptor() ([]byte, []int) {
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *ReadKeptReply) GetError() *Error {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
+func (x *ReadKeptReply) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
 var File_weft_v1_client_proto protoreflect.FileDescriptor
 
 const file_weft_v1_client_proto_rawDesc = "" +
 	"\n" +
-	"\x14weft/v1/client.proto\x12\aweft.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\"\xe2\x03\n" +
+	"\x14weft/v1/client.proto\x12\aweft.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\"\x85\x04\n" +
 	"\rSubmitRequest\x12#\n" +
 	"\rsubmission_id\x18\x01 \x01(\tR\fsubmissionId\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -2341,7 +2570,8 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\x04pack\x18\v \x01(\bR\x04pack\x12*\n" +
 	"\x11failure_window_ms\x18\f \x01(\x03R\x0ffailureWindowMs\x12&\n" +
 	"\x0fmax_lifetime_ms\x18\r \x01(\x03R\rmaxLifetimeMs\x12*\n" +
-	"\x11start_deadline_ms\x18\x0e \x01(\x03R\x0fstartDeadlineMsB\x12\n" +
+	"\x11start_deadline_ms\x18\x0e \x01(\x03R\x0fstartDeadlineMs\x12!\n" +
+	"\x04keep\x18\x0f \x03(\v2\r.weft.v1.FileR\x04keepB\x12\n" +
 	"\x10_keep_containers\"\x81\x01\n" +
 	"\x06Master\x120\n" +
 	"\tresources\x18\x01 \x01(\v2\x12.weft.v1.ResourcesR\tresources\x12'\n" +
@@ -2524,7 +2754,19 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\x03got\x18\x02 \x01(\x0e2\x17.weft.v1.Locality.ValueR\x03got\x12\x1e\n" +
 	"\n" +
 	"containers\x18\x03 \x01(\x03R\n" +
-	"containersB/Z-github.com/weftrm/weft/schemas/weft/v1;weftv1b\x06proto3"
+	"containers\"!\n" +
+	"\x0fListKeptRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"Z\n" +
+	"\rListKeptReply\x12$\n" +
+	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12#\n" +
+	"\x05files\x18\x02 \x03(\v2\r.weft.v1.FileR\x05files\"Q\n" +
+	"\x0fReadKeptRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
+	"\x06sha256\x18\x02 \x01(\tR\x06sha256\x12\x16\n" +
+	"\x06offset\x18\x03 \x01(\x03R\x06offset\"I\n" +
+	"\rReadKeptReply\x12$\n" +
+	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12\x12\n" +
+	"\x04data\x18\x02 \x01(\fR\x04dataB/Z-github.com/weftrm/weft/schemas/weft/v1;weftv1b\x06proto3"
 
 var (
 	file_weft_v1_client_proto_rawDescOnce sync.Once
@@ -2539,7 +2781,7 @@ func file_weft_v1_client_proto_rawDescGZIP() []byte {
 }
 
 var file_weft_v1_client_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_weft_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
+var file_weft_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_weft_v1_client_proto_goTypes = []any{
 	(Wait_Cause)(0),               // 0: weft.v1.Wait.Cause
 	(*SubmitRequest)(nil),         // 1: weft.v1.SubmitRequest
@@ -2570,69 +2812,78 @@ var file_weft_v1_client_proto_goTypes = []any{
 	(*WhyReply)(nil),              // 26: weft.v1.WhyReply
 	(*Wait)(nil),                  // 27: weft.v1.Wait
 	(*LocalityCount)(nil),         // 28: weft.v1.LocalityCount
-	nil,                           // 29: weft.v1.Node.AttributesEntry
-	(*Resources)(nil),             // 30: weft.v1.Resources
-	(*Launch)(nil),                // 31: weft.v1.Launch
-	(*Error)(nil),                 // 32: weft.v1.Error
-	(AppState_Value)(0),           // 33: weft.v1.AppState.Value
-	(FinalStatus_Value)(0),        // 34: weft.v1.FinalStatus.Value
-	(*timestamppb.Timestamp)(nil), // 35: google.protobuf.Timestamp
-	(*OpenAsk)(nil),               // 36: weft.v1.OpenAsk
-	(*Blacklist)(nil),             // 37: weft.v1.Blacklist
-	(AttemptState_Value)(0),       // 38: weft.v1.AttemptState.Value
-	(NodeState_Value)(0),          // 39: weft.v1.NodeState.Value
-	(Locality_Value)(0),           // 40: weft.v1.Locality.Value
+	(*ListKeptRequest)(nil),       // 29: weft.v1.ListKeptRequest
+	(*ListKeptReply)(nil),         // 30: weft.v1.ListKeptReply
+	(*ReadKeptRequest)(nil),       // 31: weft.v1.ReadKeptRequest
+	(*ReadKeptReply)(nil),         // 32: weft.v1.ReadKeptReply
+	nil,                           // 33: weft.v1.Node.AttributesEntry
+	(*File)(nil),                  // 34: weft.v1.File
+	(*Resources)(nil),             // 35: weft.v1.Resources
+	(*Launch)(nil),                // 36: weft.v1.Launch
+	(*Error)(nil),                 // 37: weft.v1.Error
+	(AppState_Value)(0),           // 38: weft.v1.AppState.Value
+	(FinalStatus_Value)(0),        // 39: weft.v1.FinalStatus.Value
+	(*timestamppb.Timestamp)(nil), // 40: google.protobuf.Timestamp
+	(*OpenAsk)(nil),               // 41: weft.v1.OpenAsk
+	(*Blacklist)(nil),             // 42: weft.v1.Blacklist
+	(AttemptState_Value)(0),       // 43: weft.v1.AttemptState.Value
+	(NodeState_Value)(0),          // 44: weft.v1.NodeState.Value
+	(Locality_Value)(0),           // 45: weft.v1.Locality.Value
 }
 var file_weft_v1_client_proto_depIdxs = []int32{
 	2,  // 0: weft.v1.SubmitRequest.master:type_name -> weft.v1.Master
-	30, // 1: weft.v1.Master.resources:type_name -> weft.v1.Resources
-	31, // 2: weft.v1.Master.launch:type_name -> weft.v1.Launch
-	32, // 3: weft.v1.SubmitReply.error:type_name -> weft.v1.Error
-	33, // 4: weft.v1.Application.state:type_name -> weft.v1.AppState.Value
-	34, // 5: weft.v1.Application.final_status:type_name -> weft.v1.FinalStatus.Value
-	35, // 6: weft.v1.Application.submitted_at:type_name -> google.protobuf.Timestamp
-	35, // 7: weft.v1.Application.finished_at:type_name -> google.protobuf.Timestamp
-	30, // 8: weft.v1.Application.used:type_name -> weft.v1.Resources
-	5,  // 9: weft.v1.Application.attempts:type_name -> weft.v1.Attempt
-	36, // 10: weft.v1.Application.open_asks:type_name -> weft.v1.OpenAsk
-	35, // 11: weft.v1.Application.started_at:type_name -> google.protobuf.Timestamp
-	21, // 12: weft.v1.Application.usage:type_name -> weft.v1.Usage
-	30, // 13: weft.v1.Application.headroom:type_name -> weft.v1.Resources
-	22, // 14: weft.v1.Application.reservations:type_name -> weft.v1.Reservation
-	37, // 15: weft.v1.Application.blacklist:type_name -> weft.v1.Blacklist
-	38, // 16: weft.v1.Attempt.state:type_name -> weft.v1.AttemptState.Value
-	32, // 17: weft.v1.ShowAppReply.error:type_name -> weft.v1.Error
-	4,  // 18: weft.v1.ShowAppReply.application:type_name -> weft.v1.Application
-	32, // 19: weft.v1.ListAppsReply.error:type_name -> weft.v1.Error
-	4,  // 20: weft.v1.ListAppsReply.applications:type_name -> weft.v1.Application
-	39, // 21: weft.v1.Node.state:type_name -> weft.v1.NodeState.Value
-	30, // 22: weft.v1.Node.capacity:type_name -> weft.v1.Resources
-	30, // 23: weft.v1.Node.used:type_name -> weft.v1.Resources
-	29, // 24: weft.v1.Node.attributes:type_name -> weft.v1.Node.AttributesEntry
-	30, // 25: weft.v1.Node.reserved:type_name -> weft.v1.Resources
-	30, // 26: weft.v1.Node.opportunistic:type_name -> weft.v1.Resources
-	32, // 27: weft.v1.ListNodesReply.error:type_name -> weft.v1.Error
-	12, // 28: weft.v1.ListNodesReply.nodes:type_name -> weft.v1.Node
-	32, // 29: weft.v1.HasFileReply.error:type_name -> weft.v1.Error
-	32, // 30: weft.v1.ReadLogReply.error:type_name -> weft.v1.Error
-	18, // 31: weft.v1.ReadLogReply.chunks:type_name -> weft.v1.LogChunk
-	30, // 32: weft.v1.Usage.reserved:type_name -> weft.v1.Resources
-	30, // 33: weft.v1.Usage.pending:type_name -> weft.v1.Resources
-	30, // 34: weft.v1.Usage.opportunistic:type_name -> weft.v1.Resources
-	30, // 35: weft.v1.Usage.preempted:type_name -> weft.v1.Resources
-	28, // 36: weft.v1.Usage.locality:type_name -> weft.v1.LocalityCount
-	30, // 37: weft.v1.Reservation.resources:type_name -> weft.v1.Resources
-	32, // 38: weft.v1.WhyReply.error:type_name -> weft.v1.Error
-	27, // 39: weft.v1.WhyReply.waits:type_name -> weft.v1.Wait
-	30, // 40: weft.v1.Wait.resources:type_name -> weft.v1.Resources
-	0,  // 41: weft.v1.Wait.cause:type_name -> weft.v1.Wait.Cause
-	40, // 42: weft.v1.LocalityCount.asked:type_name -> weft.v1.Locality.Value
-	40, // 43: weft.v1.LocalityCount.got:type_name -> weft.v1.Locality.Value
-	44, // [44:44] is the sub-list for method output_type
-	44, // [44:44] is the sub-list for method input_type
-	44, // [44:44] is the sub-list for extension type_name
-	44, // [44:44] is the sub-list for extension extendee
-	0,  // [0:44] is the sub-list for field type_name
+	34, // 1: weft.v1.SubmitRequest.keep:type_name -> weft.v1.File
+	35, // 2: weft.v1.Master.resources:type_name -> weft.v1.Resources
+	36, // 3: weft.v1.Master.launch:type_name -> weft.v1.Launch
+	37, // 4: weft.v1.SubmitReply.error:type_name -> weft.v1.Error
+	38, // 5: weft.v1.Application.state:type_name -> weft.v1.AppState.Value
+	39, // 6: weft.v1.Application.final_status:type_name -> weft.v1.FinalStatus.Value
+	40, // 7: weft.v1.Application.submitted_at:type_name -> google.protobuf.Timestamp
+	40, // 8: weft.v1.Application.finished_at:type_name -> google.protobuf.Timestamp
+	35, // 9: weft.v1.Application.used:type_name -> weft.v1.Resources
+	5,  // 10: weft.v1.Application.attempts:type_name -> weft.v1.Attempt
+	41, // 11: weft.v1.Application.open_asks:type_name -> weft.v1.OpenAsk
+	40, // 12: weft.v1.Application.started_at:type_name -> google.protobuf.Timestamp
+	21, // 13: weft.v1.Application.usage:type_name -> weft.v1.Usage
+	35, // 14: weft.v1.Application.headroom:type_name -> weft.v1.Resources
+	22, // 15: weft.v1.Application.reservations:type_name -> weft.v1.Reservation
+	42, // 16: weft.v1.Application.blacklist:type_name -> weft.v1.Blacklist
+	43, // 17: weft.v1.Attempt.state:type_name -> weft.v1.AttemptState.Value
+	37, // 18: weft.v1.ShowAppReply.error:type_name -> weft.v1.Error
+	4,  // 19: weft.v1.ShowAppReply.application:type_name -> weft.v1.Application
+	37, // 20: weft.v1.ListAppsReply.error:type_name -> weft.v1.Error
+	4,  // 21: weft.v1.ListAppsReply.applications:type_name -> weft.v1.Application
+	44, // 22: weft.v1.Node.state:type_name -> weft.v1.NodeState.Value
+	35, // 23: weft.v1.Node.capacity:type_name -> weft.v1.Resources
+	35, // 24: weft.v1.Node.used:type_name -> weft.v1.Resources
+	33, // 25: weft.v1.Node.attributes:type_name -> weft.v1.Node.AttributesEntry
+	35, // 26: weft.v1.Node.reserved:type_name -> weft.v1.Resources
+	35, // 27: weft.v1.Node.opportunistic:type_name -> weft.v1.Resources
+	37, // 28: weft.v1.ListNodesReply.error:type_name -> weft.v1.Error
+	12, // 29: weft.v1.ListNodesReply.nodes:type_name -> weft.v1.Node
+	37, // 30: weft.v1.HasFileReply.error:type_name -> weft.v1.Error
+	37, // 31: weft.v1.ReadLogReply.error:type_name -> weft.v1.Error
+	18, // 32: weft.v1.ReadLogReply.chunks:type_name -> weft.v1.LogChunk
+	35, // 33: weft.v1.Usage.reserved:type_name -> weft.v1.Resources
+	35, // 34: weft.v1.Usage.pending:type_name -> weft.v1.Resources
+	35, // 35: weft.v1.Usage.opportunistic:type_name -> weft.v1.Resources
+	35, // 36: weft.v1.Usage.preempted:type_name -> weft.v1.Resources
+	28, // 37: weft.v1.Usage.locality:type_name -> weft.v1.LocalityCount
+	35, // 38: weft.v1.Reservation.resources:type_name -> weft.v1.Resources
+	37, // 39: weft.v1.WhyReply.error:type_name -> weft.v1.Error
+	27, // 40: weft.v1.WhyReply.waits:type_name -> weft.v1.Wait
+	35, // 41: weft.v1.Wait.resources:type_name -> weft.v1.Resources
+	0,  // 42: weft.v1.Wait.cause:type_name -> weft.v1.Wait.Cause
+	45, // 43: weft.v1.LocalityCount.asked:type_name -> weft.v1.Locality.Value
+	45, // 44: weft.v1.LocalityCount.got:type_name -> weft.v1.Locality.Value
+	37, // 45: weft.v1.ListKeptReply.error:type_name -> weft.v1.Error
+	34, // 46: weft.v1.ListKeptReply.files:type_name -> weft.v1.File
+	37, // 47: weft.v1.ReadKeptReply.error:type_name -> weft.v1.Error
+	48, // [48:48] is the sub-list for method output_type
+	48, // [48:48] is the sub-list for method input_type
+	48, // [48:48] is the sub-list for extension type_name
+	48, // [48:48] is the sub-list for extension extendee
+	0,  // [0:48] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_client_proto_init() }
@@ -2651,7 +2902,7 @@ func file_weft_v1_client_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weft_v1_client_proto_rawDesc), len(file_weft_v1_client_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   29,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

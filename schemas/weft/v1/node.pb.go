@@ -1080,6 +1080,80 @@ func (x *PutLogRequest) GetChunks() []*LogChunk {
 	return nil
 }
 
+// PutResultRequest stores one chunk of a container's results, which are a tar.gz file. Chunks are sent in order,
+// before the container's end is reported. The whole may be repeated.
+type PutResultRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The container.
+	ContainerId string `protobuf:"bytes,1,opt,name=container_id,json=containerId,proto3" json:"container_id,omitempty"`
+	// Where the chunk starts: a multiple of 512 KiB.
+	Offset int64 `protobuf:"varint,2,opt,name=offset,proto3" json:"offset,omitempty"`
+	// 512 KiB, or less in the last chunk. Results without any file have no bytes.
+	Data []byte `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
+	// The SHA-256 of the whole, in the last chunk only.
+	Sha256        string `protobuf:"bytes,4,opt,name=sha256,proto3" json:"sha256,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PutResultRequest) Reset() {
+	*x = PutResultRequest{}
+	mi := &file_weft_v1_node_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PutResultRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PutResultRequest) ProtoMessage() {}
+
+func (x *PutResultRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_node_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PutResultRequest.ProtoReflect.Descriptor instead.
+func (*PutResultRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_node_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *PutResultRequest) GetContainerId() string {
+	if x != nil {
+		return x.ContainerId
+	}
+	return ""
+}
+
+func (x *PutResultRequest) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *PutResultRequest) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+func (x *PutResultRequest) GetSha256() string {
+	if x != nil {
+		return x.Sha256
+	}
+	return ""
+}
+
 var File_weft_v1_node_proto protoreflect.FileDescriptor
 
 const file_weft_v1_node_proto_rawDesc = "" +
@@ -1164,7 +1238,12 @@ const file_weft_v1_node_proto_rawDesc = "" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\":\n" +
 	"\rPutLogRequest\x12)\n" +
-	"\x06chunks\x18\x01 \x03(\v2\x11.weft.v1.LogChunkR\x06chunksB/Z-github.com/weftrm/weft/schemas/weft/v1;weftv1b\x06proto3"
+	"\x06chunks\x18\x01 \x03(\v2\x11.weft.v1.LogChunkR\x06chunks\"y\n" +
+	"\x10PutResultRequest\x12!\n" +
+	"\fcontainer_id\x18\x01 \x01(\tR\vcontainerId\x12\x16\n" +
+	"\x06offset\x18\x02 \x01(\x03R\x06offset\x12\x12\n" +
+	"\x04data\x18\x03 \x01(\fR\x04data\x12\x16\n" +
+	"\x06sha256\x18\x04 \x01(\tR\x06sha256B/Z-github.com/weftrm/weft/schemas/weft/v1;weftv1b\x06proto3"
 
 var (
 	file_weft_v1_node_proto_rawDescOnce sync.Once
@@ -1178,7 +1257,7 @@ func file_weft_v1_node_proto_rawDescGZIP() []byte {
 	return file_weft_v1_node_proto_rawDescData
 }
 
-var file_weft_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_weft_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_weft_v1_node_proto_goTypes = []any{
 	(*RegisterNodeRequest)(nil), // 0: weft.v1.RegisterNodeRequest
 	(*RegisterNodeReply)(nil),   // 1: weft.v1.RegisterNodeReply
@@ -1195,28 +1274,29 @@ var file_weft_v1_node_proto_goTypes = []any{
 	(*GetFileRequest)(nil),      // 12: weft.v1.GetFileRequest
 	(*GetFileReply)(nil),        // 13: weft.v1.GetFileReply
 	(*PutLogRequest)(nil),       // 14: weft.v1.PutLogRequest
-	nil,                         // 15: weft.v1.RegisterNodeRequest.AttributesEntry
-	(*Resources)(nil),           // 16: weft.v1.Resources
-	(*Error)(nil),               // 17: weft.v1.Error
-	(*Launch)(nil),              // 18: weft.v1.Launch
-	(*LogChunk)(nil),            // 19: weft.v1.LogChunk
+	(*PutResultRequest)(nil),    // 15: weft.v1.PutResultRequest
+	nil,                         // 16: weft.v1.RegisterNodeRequest.AttributesEntry
+	(*Resources)(nil),           // 17: weft.v1.Resources
+	(*Error)(nil),               // 18: weft.v1.Error
+	(*Launch)(nil),              // 19: weft.v1.Launch
+	(*LogChunk)(nil),            // 20: weft.v1.LogChunk
 }
 var file_weft_v1_node_proto_depIdxs = []int32{
-	16, // 0: weft.v1.RegisterNodeRequest.capacity:type_name -> weft.v1.Resources
-	15, // 1: weft.v1.RegisterNodeRequest.attributes:type_name -> weft.v1.RegisterNodeRequest.AttributesEntry
-	17, // 2: weft.v1.RegisterNodeReply.error:type_name -> weft.v1.Error
+	17, // 0: weft.v1.RegisterNodeRequest.capacity:type_name -> weft.v1.Resources
+	16, // 1: weft.v1.RegisterNodeRequest.attributes:type_name -> weft.v1.RegisterNodeRequest.AttributesEntry
+	18, // 2: weft.v1.RegisterNodeReply.error:type_name -> weft.v1.Error
 	4,  // 3: weft.v1.Push.orders:type_name -> weft.v1.Order
 	5,  // 4: weft.v1.Order.start:type_name -> weft.v1.Start
-	16, // 5: weft.v1.Order.resize:type_name -> weft.v1.Resources
-	16, // 6: weft.v1.Start.resources:type_name -> weft.v1.Resources
-	18, // 7: weft.v1.Start.launch:type_name -> weft.v1.Launch
-	17, // 8: weft.v1.SyncReply.error:type_name -> weft.v1.Error
+	17, // 5: weft.v1.Order.resize:type_name -> weft.v1.Resources
+	17, // 6: weft.v1.Start.resources:type_name -> weft.v1.Resources
+	19, // 7: weft.v1.Start.launch:type_name -> weft.v1.Launch
+	18, // 8: weft.v1.SyncReply.error:type_name -> weft.v1.Error
 	4,  // 9: weft.v1.SyncReply.orders:type_name -> weft.v1.Order
 	8,  // 10: weft.v1.ReportRequest.exits:type_name -> weft.v1.ContainerExit
-	17, // 11: weft.v1.ReportReply.error:type_name -> weft.v1.Error
+	18, // 11: weft.v1.ReportReply.error:type_name -> weft.v1.Error
 	8,  // 12: weft.v1.LeaveRequest.exits:type_name -> weft.v1.ContainerExit
-	17, // 13: weft.v1.GetFileReply.error:type_name -> weft.v1.Error
-	19, // 14: weft.v1.PutLogRequest.chunks:type_name -> weft.v1.LogChunk
+	18, // 13: weft.v1.GetFileReply.error:type_name -> weft.v1.Error
+	20, // 14: weft.v1.PutLogRequest.chunks:type_name -> weft.v1.LogChunk
 	15, // [15:15] is the sub-list for method output_type
 	15, // [15:15] is the sub-list for method input_type
 	15, // [15:15] is the sub-list for extension type_name
@@ -1238,7 +1318,7 @@ func file_weft_v1_node_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weft_v1_node_proto_rawDesc), len(file_weft_v1_node_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -48,7 +48,7 @@ var duties = map[Service][]duty{
 	ResourceTracker: {serves(bus.Node, "register", "heartbeat", "sync", "report", "leave")},
 	AppMaster:       {serves(bus.Master, "*"), serves(bus.Client, "credentials"), serves(bus.Node, "credentials")},
 	HistoryWriter:   {serves(bus.Client, "history-read")},
-	ClientAPI:       {serves(bus.Client, "*"), serves(bus.Node, "file-get", "log-put")},
+	ClientAPI:       {serves(bus.Client, "*"), serves(bus.Node, "file-get", "result-put", "log-put")},
 }
 
 func edgeRights(service Service) jwt.UserPermissionLimits {

@@ -2,12 +2,14 @@ package check
 
 import (
 	"maps"
+	"net/url"
 	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/bmatcuk/doublestar/v4"
 	"google.golang.org/protobuf/proto"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
@@ -15,7 +17,11 @@ import (
 	"github.com/weftrm/weft/shared/launch"
 )
 
-const maxLaunch = 256 << 10
+const (
+	maxLaunch  = 256 << 10
+	maxOutputs = 100
+	maxKept    = 10_000
+)
 
 var sha256Pattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
@@ -30,6 +36,7 @@ func launchSpec(l *weftv1.Launch) error {
 		process(l.GetCommand(), l.GetEnv()),
 		Under("cwd", noNUL(l.GetCwd())),
 		Each("files", l.GetFiles(), func(f *weftv1.File) error { return file(f, names) }),
+		atMost("outputs", len(l.GetOutputs()), maxOutputs, "items"), Each("outputs", l.GetOutputs(), output),
 	)
 }
 
@@ -68,7 +75,38 @@ func file(f *weftv1.File, taken map[string]bool) error {
 		return apierr.New(apierr.Invalid, "name", "%.200q is the name of an earlier file", f.GetName())
 	}
 	taken[clean] = true
-	return first(Under("name", noNUL(clean)), SHA256(f.GetSha256()), atLeast("size", f.GetSize(), 0))
+	if f.GetSource() == "" {
+		return first(Under("name", noNUL(clean)), upload(f))
+	}
+	if f.GetSha256() != "" || f.GetSize() != 0 {
+		return apierr.New(apierr.Invalid, "source", "is in place of an upload, so leave out sha256 and size")
+	}
+	_, err := SourcePath(f.GetSource())
+	return first(Under("name", noNUL(clean)), err)
+}
+
+func upload(f *weftv1.File) error {
+	return first(SHA256(f.GetSha256()), atLeast("size", f.GetSize(), 0))
+}
+
+func keep(files []*weftv1.File) error {
+	return first(atMost("keep", len(files), maxKept, "items"), Each("keep", files, upload))
+}
+
+// SourcePath returns the path on a node that a file:// URL names.
+func SourcePath(source string) (string, error) {
+	u, err := url.Parse(source)
+	if err != nil || u.Scheme != "file" || u.Host != "" || !path.IsAbs(u.Path) || strings.ContainsAny(source, "?#") {
+		return "", apierr.New(apierr.Invalid, "source", "must be like file:///data/in.csv, with any %%, ? or # escaped, not %.200q", source)
+	}
+	return u.Path, Under("source", noNUL(u.Path))
+}
+
+func output(pattern string) error {
+	if !filepath.IsLocal(pattern) || !doublestar.ValidatePattern(pattern) {
+		return apierr.New(apierr.Invalid, "", "must be a pattern of paths inside the container's folder, such as out/**/*.csv, not %.200q", pattern)
+	}
+	return nil
 }
 
 // SHA256 checks the hash by which content is named.
@@ -80,9 +118,23 @@ func SHA256(hash string) error {
 }
 
 // Chunk checks the name of a piece of an uploaded file.
-func Chunk(hash string, offset int64) error {
+func Chunk(hash string, offset int64) error { return first(chunkOffset(offset), SHA256(hash)) }
+
+func chunkOffset(offset int64) error {
 	if offset < 0 || offset%launch.ChunkSize != 0 {
 		return apierr.New(apierr.Invalid, "offset", "must be a multiple of %d, from 0 up, not %d", launch.ChunkSize, offset)
 	}
-	return SHA256(hash)
+	return nil
+}
+
+// Result checks a piece of a container's results.
+func Result(r *weftv1.PutResultRequest) error {
+	if r.GetSha256() == "" && len(r.GetData()) != launch.ChunkSize {
+		return apierr.New(apierr.Invalid, "data", "must have %d bytes in all but the last chunk, not %d", launch.ChunkSize, len(r.GetData()))
+	}
+	var hash error
+	if r.GetSha256() != "" {
+		hash = SHA256(r.GetSha256())
+	}
+	return first(hash, chunkOffset(r.GetOffset()), atMost("data", len(r.GetData()), launch.ChunkSize, "bytes"))
 }

@@ -30,7 +30,7 @@ const MinJournal = 16 * resource.MiB
 // Storage limits what the cluster keeps.
 type Storage struct {
 	Journal, History, Logs, Files resource.Memory
-	HistoryAge, LogsAge           time.Duration
+	HistoryAge, LogsAge, FilesAge time.Duration
 }
 
 // Reserved returns what NATS sets aside on each server for these limits. Beside the journal are its
@@ -44,7 +44,7 @@ func DefaultStorage() Storage {
 	const day = 24 * time.Hour
 	return Storage{
 		Journal: resource.GiB, History: 2 * resource.GiB, Logs: resource.GiB, Files: 4 * resource.GiB,
-		HistoryAge: 90 * day, LogsAge: 7 * day,
+		HistoryAge: 90 * day, LogsAge: 7 * day, FilesAge: 7 * day,
 	}
 }
 
@@ -73,6 +73,7 @@ type NodeConfig struct {
 	Capacity   resource.Size
 	KillGrace  time.Duration   // from SIGTERM to SIGKILL
 	LogLimit   resource.Memory // of the output of one container
+	FileCache  resource.Memory // of the uploads that no container is being given
 }
 
 // Machine returns the memory and cores of this machine.

@@ -49,9 +49,10 @@ type configFile struct {
 		Journal    size     `help:"the 'size' that the journal may reach"`
 		History    size     `help:"the 'size' of the history that is kept"`
 		Logs       size     `help:"the 'size' of the output that is kept"`
-		Files      size     `help:"the 'size' that uploaded files may reach"`
+		Files      size     `help:"the 'size' that uploads and results may reach"`
 		HistoryAge duration `yaml:"history_age" help:"the 'time' for which history is kept"`
 		LogsAge    duration `yaml:"logs_age" help:"the 'time' for which output is kept"`
+		FilesAge   duration `yaml:"files_age" help:"the 'time' for which unused uploads, and results, are kept"`
 	}
 	Monitor struct {
 		Host text             `help:"the 'address' of health and metrics (default: 127.0.0.1)"`
@@ -69,6 +70,7 @@ type configFile struct {
 		Resources  yamlfile.At[yamlfile.Size]
 		KillGrace  time.Duration `yaml:"kill_grace" help:"the 'time' from SIGTERM to SIGKILL"`
 		LogLimit   size          `yaml:"log_limit" help:"the 'size' of the output that is kept of one container"`
+		FileCache  size          `yaml:"file_cache" help:"the 'size' of the uploads that are kept for later containers"`
 	}
 }
 
@@ -80,9 +82,11 @@ func defaults(storage Storage) *configFile {
 	t.Lease.Value = 3 * time.Second
 	s.Journal.Value, s.History.Value, s.Logs.Value, s.Files.Value = storage.Journal, storage.History, storage.Logs, storage.Files
 	s.HistoryAge.Value, s.LogsAge.Value = storage.HistoryAge, storage.LogsAge
+	s.FilesAge.Value = storage.FilesAge
 	f.Monitor.Host.Value = "127.0.0.1"
 	f.Node.KillGrace = 5 * time.Second
 	f.Node.LogLimit.Value = 128 * resource.MiB
+	f.Node.FileCache.Value = 10 * resource.GiB
 	return &f
 }
 
@@ -104,7 +108,7 @@ func (f *configFile) config(path string, node NodeConfig) (Config, error) {
 		Credentials: cmp.Or(resolve(path, f.Credentials), filepath.Join(filepath.Dir(path), "credentials")),
 		Replicas:    f.Replicas.Value,
 		Timeouts:    Timeouts{t.NodeExpiry.Value, t.MasterExpiry.Value, t.LaunchExpiry.Value, t.Lease.Value},
-		Storage:     Storage{s.Journal.Value, s.History.Value, s.Logs.Value, s.Files.Value, s.HistoryAge.Value, s.LogsAge.Value},
+		Storage:     Storage{s.Journal.Value, s.History.Value, s.Logs.Value, s.Files.Value, s.HistoryAge.Value, s.LogsAge.Value, s.FilesAge.Value},
 		Monitor:     f.monitor(path),
 		Node:        node,
 	}
@@ -152,7 +156,7 @@ func (f *configFile) checkCluster() error {
 			return timeout.Errorf("a timeout must be %v or more, not %v", minTimeout, timeout.Value)
 		}
 	}
-	for _, limit := range []size{s.Journal, s.History, s.Logs, s.Files, f.Node.LogLimit} {
+	for _, limit := range []size{s.Journal, s.History, s.Logs, s.Files, f.Node.FileCache, f.Node.LogLimit} {
 		if limit.Value < resource.MiB || limit.Value > maxStorage {
 			return limit.Errorf("a size must be from 1 MiB to %v, not %v", maxStorage, limit.Value)
 		}
@@ -160,7 +164,7 @@ func (f *configFile) checkCluster() error {
 	if s.Journal.Value < MinJournal {
 		return s.Journal.Errorf("the journal needs %v or more, not %v", MinJournal, s.Journal.Value)
 	}
-	for _, age := range []duration{s.HistoryAge, s.LogsAge} {
+	for _, age := range []duration{s.HistoryAge, s.LogsAge, s.FilesAge} {
 		if age.Value < time.Second {
 			return age.Errorf("an age must be 1s or more, not %v", age.Value)
 		}
@@ -248,6 +252,7 @@ func (f *configFile) node(path string, node NodeConfig) (NodeConfig, error) {
 	maps.Copy(attributes, node.Attributes)
 	node.Attributes = attributes
 	node.LogLimit = cmp.Or(node.LogLimit, f.Node.LogLimit.Value)
+	node.FileCache = cmp.Or(node.FileCache, f.Node.FileCache.Value)
 	node.KillGrace = cmp.Or(node.KillGrace, f.Node.KillGrace)
 	node.Dir, err = filepath.Abs(cmp.Or(node.Dir, resolve(path, f.Node.Dir), filepath.Join(filepath.Dir(path), "nodes", ids.Token(node.Name))))
 	return node, err

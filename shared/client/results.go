@@ -1,0 +1,110 @@
+package client
+
+import (
+	"archive/tar"
+	"compress/gzip"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/launch"
+)
+
+// Kept returns the Keep of an application's submission, even after the cluster has forgotten the rest of it.
+// The error is [apierr.NotFound] if it kept nothing, or if that has expired.
+func (c *Client) Kept(ctx context.Context, app ids.App) ([]launch.File, error) {
+	return c.kept(ctx, app.String())
+}
+
+// Download writes the content of a file that [Client.Kept] returned.
+func (c *Client) Download(ctx context.Context, app ids.App, file launch.File, to io.Writer) error {
+	return c.download(ctx, app.String(), file, to)
+}
+
+// FetchResults puts the files that a container's Outputs matched in dir, replacing any of the same names, and counts them.
+// It makes dir only if there are some. The error is [apierr.NotFound] if they were never stored, or have expired.
+func (c *Client) FetchResults(ctx context.Context, id ids.Container, dir string) (files int, err error) {
+	kept, err := c.kept(ctx, id.String())
+	if err != nil || len(kept) == 0 {
+		return 0, err
+	}
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return 0, err
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return 0, err
+	}
+	defer root.Close()
+	from, to := io.Pipe()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		to.CloseWithError(c.download(ctx, id.String(), kept[0], to))
+	}()
+	files, err = unpackResults(from, root)
+	from.CloseWithError(err)
+	<-done
+	return files, err
+}
+
+func (c *Client) kept(ctx context.Context, id string) (files []launch.File, err error) {
+	var reply weftv1.ListKeptReply
+	err = c.conn.Call(ctx, "kept-list", &weftv1.ListKeptRequest{Id: id}, &reply)
+	for _, file := range reply.GetFiles() {
+		files = append(files, launch.FileFromProto(file))
+	}
+	return files, err
+}
+
+func (c *Client) download(ctx context.Context, id string, file launch.File, to io.Writer) error {
+	hash := sha256.New()
+	to = io.MultiWriter(to, hash)
+	for offset := int64(0); offset < file.Size; offset += launch.ChunkSize {
+		var reply weftv1.ReadKeptReply
+		if err := c.conn.Call(ctx, "kept-read", &weftv1.ReadKeptRequest{Id: id, Sha256: file.SHA256, Offset: offset}, &reply); err != nil {
+			return err
+		}
+		if _, err := to.Write(reply.GetData()); err != nil {
+			return err
+		}
+	}
+	if got := hex.EncodeToString(hash.Sum(nil)); got != file.SHA256 {
+		return fmt.Errorf("%q of %s is damaged: its SHA-256 is %s, not %s", file.Name, id, got, file.SHA256)
+	}
+	return nil
+}
+
+func unpackResults(from io.Reader, root *os.Root) (files int, err error) {
+	plain, err := gzip.NewReader(from)
+	if err != nil {
+		return 0, err
+	}
+	for archive := tar.NewReader(plain); ; files++ {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			_, err = io.Copy(io.Discard, plain) // the checksums come last
+			return files, err
+		} else if err != nil {
+			return files, err
+		}
+		if err := root.MkdirAll(filepath.Dir(header.Name), 0o777); err != nil {
+			return files, err
+		}
+		file, err := root.OpenFile(header.Name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666|header.FileInfo().Mode()&0o111)
+		if err != nil {
+			return files, err
+		}
+		_, err = io.Copy(file, archive)
+		if err := errors.Join(err, file.Close()); err != nil {
+			return files, err
+		}
+	}
+}
