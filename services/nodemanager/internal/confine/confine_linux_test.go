@@ -1,0 +1,153 @@
+package confine
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/weftrm/weft/services/internal/cgroup"
+	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/resource"
+)
+
+func becomeReaper() { must(unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)) }
+
+const escape = `(setsid sh -c 'echo $$ > daemon; exec sleep 600' &); (env -i sh -c 'echo $$ > bare; exec sleep 600' &)`
+
+func testNothingEscapes(t *testing.T, pen *Pen) {
+	k, other := run(t, pen, Limits{}, escape), run(t, pen, Limits{}, escape)
+	k.wait()
+	pids, spared := []int{k.awaitPid("daemon"), k.awaitPid("bare")}, other.awaitPid("daemon")
+	if !k.Signal(0) {
+		t.Error("it seems empty")
+	}
+	k.end()
+	// A process leaves its cgroup just before it becomes a zombie.
+	eventually(t, "its processes are gone", func() bool { return !alive(pids[0]) && !alive(pids[1]) })
+	if !alive(spared) {
+		t.Error("its neighbour was killed too")
+	}
+	wantGone(t, k.Ref())
+}
+
+func wantGone(t *testing.T, ref string) {
+	t.Helper()
+	for dir := range strings.SplitSeq(ref, "\n") {
+		if _, err := os.Stat(dir); err == nil {
+			t.Errorf("%s is left", dir)
+		}
+	}
+}
+
+func TestNothingEscapes(t *testing.T) { bothWays(t, testNothingEscapes) }
+
+func TestAStrayEndsWithTheLastThatItMayBelongTo(t *testing.T) {
+	pen := Watch("a test")
+	k := run(t, pen, Limits{}, `(env -i setsid sh -c 'echo $$ > stray; exec sleep 600' &)`)
+	pid := k.awaitPid("stray")
+	if pen.look(); !alive(pid) {
+		t.Fatal("it was killed while its container ran")
+	}
+	run(t, pen, Limits{}, `sleep 600`)
+	k.end()
+	eventually(t, "it is killed", func() bool { return !alive(pid) })
+}
+
+func TestTheWatcherCountsSharedMemoryOnce(t *testing.T) {
+	pen := Watch("a test")
+	k := run(t, pen, Limits{Memory: 80 * resource.MiB}, `x=$(head -c 16000000 /dev/zero | tr '\0' x)
+		for i in 1 2 3 4 5 6 7 8; do (sleep 600; :) & done; echo yes > ready; wait`)
+	k.await("ready")
+	pen.look()
+	if used := k.end(); used.OverLimit {
+		t.Errorf("it used %+v", used)
+	}
+}
+
+func TestProcessesAndCores(t *testing.T) {
+	k := run(t, cgroups(t), Limits{Cores: 2 * resource.Core, Processes: 5}, `for i in 1 2 3 4 5 6 7 8; do sleep 600 & done; wait`)
+	if text := k.await("errors"); !strings.Contains(text, "fork") {
+		t.Errorf("the shell said %q", text)
+	}
+	must(k.Resize(Limits{Cores: resource.Core / 2}))
+	var weights []string
+	for dir := range strings.SplitSeq(k.Ref(), "\n") {
+		weights = append(append(weights, group(dir).words("cpu.shares")...), group(dir).words("cpu.weight")...)
+	}
+	if got := strings.Join(weights, " "); got != "512" && got != "50" {
+		t.Errorf("half a core weighs %q", got)
+	}
+}
+
+func TestKillEndsWhatAPenHasLeft(t *testing.T) {
+	k := run(t, cgroups(t), Limits{}, escape)
+	pid := k.awaitPid("daemon")
+	Kill(k.Ref())
+	eventually(t, "it is killed", func() bool { return !alive(pid) })
+	wantGone(t, k.Ref())
+}
+
+// unlimited is v2 as far as it goes on a machine whose controllers are all in v1.
+type unlimited struct{ fence }
+
+func (unlimited) limit(Limits) error { return nil }
+
+func TestV2HoldsAndMeasures(t *testing.T) {
+	own := cgroup.Own().Unified.Dir
+	if own == "" {
+		t.Skip("cgroups v2 are not mounted")
+	}
+	pen, err := tryPen("v2", func(id ids.Container) (fence, error) {
+		f, err := newV2(filepath.Join(own, boxPrefix+strconv.Itoa(os.Getpid())+id.String()))
+		return unlimited{f}, err
+	})
+	if err != nil {
+		t.Skip(err)
+	}
+	testNothingEscapes(t, pen)
+	k := run(t, pen, Limits{}, `"$0" fill`)
+	k.await("filled")
+	if used := k.end(); used.CPU < time.Millisecond {
+		t.Errorf("it used %+v", used)
+	}
+}
+
+// This shows only that we write and read what the kernel's manual says.
+func TestV2Files(t *testing.T) {
+	f := &v2{group: group(t.TempDir())}
+	write := func(file, text string) { must(os.WriteFile(filepath.Join(string(f.group), file), []byte(text), 0o600)) }
+	want := map[string]string{"memory.max": "268435456", "memory.swap.max": "0", "cpu.weight": "150", "pids.max": "max"}
+	for file := range want {
+		write(file, "")
+	}
+	must(f.limit(Limits{Memory: 256, Cores: 1500}))
+	for file, value := range want {
+		if got := strings.Join(f.words(file), " "); got != value {
+			t.Errorf("%s is %q, want %q", file, got, value)
+		}
+	}
+	for events, over := range map[string]bool{"max 9\noom 0\noom_kill 0\n": false, "oom 0\noom_kill 1\n": false, "oom 1\noom_kill 1\n": true} {
+		if write("memory.events", events); f.overLimit() != over {
+			t.Errorf("with the events %q, over its limit: %v", events, !over)
+		}
+	}
+}
+
+func TestTheForkingThreadLeaves(t *testing.T) {
+	k := run(t, cgroups(t), Limits{}, `sleep 600`)
+	threads, _ := filepath.Glob("/proc/self/task/*/cgroup")
+	for _, thread := range threads {
+		if strings.Contains(readSmall(thread), lastID.String()) {
+			t.Errorf("%s is in the box", thread)
+		}
+	}
+	if !strings.Contains(readProc(k.pid, "cgroup"), lastID.String()) || !k.Signal(syscall.SIGKILL) {
+		t.Error("the task is not in the box")
+	}
+}

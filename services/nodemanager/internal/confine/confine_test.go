@@ -1,0 +1,197 @@
+package confine
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/resource"
+)
+
+const ballast = 96 * resource.MiB
+
+func TestMain(m *testing.M) {
+	if slices.Contains(os.Args, "fill") {
+		held := bytes.Repeat([]byte{1}, int(ballast.Bytes()))
+		must(os.WriteFile("filled", nil, 0o600))
+		time.Sleep(time.Hour)
+		runtime.KeepAlive(held)
+	}
+	becomeReaper()
+	goleak.VerifyTestMain(m)
+}
+
+func must(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func eventually(t testing.TB, what string, ok func() bool) {
+	t.Helper()
+	for end := time.Now().Add(time.Minute); !ok(); time.Sleep(time.Millisecond) {
+		if time.Now().After(end) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+func cgroups(t testing.TB) *Pen {
+	t.Helper()
+	pen, err := openCgroups(strconv.Itoa(os.Getpid()))
+	if err != nil {
+		t.Skip("no cgroups here: ", err)
+	}
+	return pen
+}
+
+// bothWays is not parallel, since a process has only one watcher at a time.
+func bothWays(t *testing.T, test func(*testing.T, *Pen)) {
+	t.Run("cgroups", func(t *testing.T) { test(t, cgroups(t)) })
+	t.Run("watcher", func(t *testing.T) { test(t, Watch("a test")) })
+}
+
+// task is a shell script in a box. Its $0 is this program.
+type task struct {
+	*Box
+	t   testing.TB
+	dir string
+	pid int
+}
+
+var lastID ids.Container
+
+func run(t testing.TB, pen *Pen, l Limits, script string) *task {
+	t.Helper()
+	lastID.Number++
+	box, err := pen.New(lastID, l)
+	must(err)
+	self, err := os.Executable()
+	must(err)
+	k := &task{Box: box, t: t, dir: t.TempDir()}
+	env := []string{"PATH=" + os.Getenv("PATH"), markVariable + "=" + lastID.String()}
+	k.pid, err = box.Start(func(attr *syscall.SysProcAttr) (int, error) {
+		attr.Setsid = true
+		return syscall.ForkExec("/bin/sh", []string{"sh", "-c", "exec 2>errors; " + script, self}, &syscall.ProcAttr{Dir: k.dir, Env: env, Sys: attr})
+	})
+	must(err)
+	t.Cleanup(func() { k.end() })
+	return k
+}
+
+func (k *task) wait() { _, _ = syscall.Wait4(k.pid, nil, 0, nil) }
+
+func (k *task) end() Usage {
+	eventually(k.t, "the box is empty", func() bool { return !k.Signal(syscall.SIGKILL) })
+	k.wait()
+	return k.Close()
+}
+
+func (k *task) await(file string) string {
+	var data []byte
+	eventually(k.t, "the task writes "+file, func() bool {
+		var err error
+		data, err = os.ReadFile(filepath.Join(k.dir, file))
+		return err == nil && (len(data) > 0 || file == "filled")
+	})
+	return strings.TrimSpace(string(data))
+}
+
+func (k *task) awaitPid(file string) int {
+	pid, err := strconv.Atoi(k.await(file))
+	must(err)
+	return pid
+}
+
+func (k *task) over() bool {
+	select {
+	case <-k.OverLimit():
+		return true
+	default:
+		return false
+	}
+}
+
+func alive(pid int) bool {
+	p, ok := readProcess(pid)
+	return ok && !p.ended
+}
+
+func TestAChildPassesTheLimit(t *testing.T) {
+	bothWays(t, func(t *testing.T, pen *Pen) {
+		const limit = ballast / 2
+		k, modest := run(t, pen, Limits{Memory: limit}, `("$0" fill &); sleep 600`), run(t, pen, Limits{Memory: limit}, `sleep 600`)
+		eventually(t, "it is over its limit", k.over)
+		if used := k.end(); !used.OverLimit || used.PeakMemory < limit.Bytes()*7/8 {
+			t.Errorf("it used %+v", used)
+		}
+		if used := modest.end(); used.OverLimit || used.PeakMemory > limit.Bytes()/2 {
+			t.Errorf("its neighbour used %+v", used)
+		}
+	})
+}
+
+func TestLimitsFollowResizes(t *testing.T) {
+	bothWays(t, func(t *testing.T, pen *Pen) {
+		k := run(t, pen, Limits{Memory: ballast / 2}, `until [ -e go ]; do sleep 0.01; done; "$0" fill`)
+		must(k.Resize(Limits{Memory: 8 * ballast}))
+		must(os.WriteFile(filepath.Join(k.dir, "go"), nil, 0o600))
+		k.await("filled")
+		pen.look()
+		if k.check(); k.over() {
+			t.Fatal("it is held to the limit that it had before it grew")
+		}
+		must(k.Resize(Limits{Memory: ballast / 2}))
+		eventually(t, "it is over its new limit", k.over)
+		if used := k.end(); used.PeakMemory < ballast.Bytes() || used.CPU <= 0 {
+			t.Errorf("it used %+v", used)
+		}
+	})
+}
+
+func TestBadRefsAreIgnored(t *testing.T) {
+	dir := t.TempDir()
+	Kill(dir)
+	Kill("")
+	if _, err := os.Stat(dir); err != nil {
+		t.Error(err)
+	}
+}
+
+func BenchmarkTrue(b *testing.B) {
+	fork := func(attr *syscall.SysProcAttr) (int, error) {
+		attr.Setsid = true
+		return syscall.ForkExec("/usr/bin/true", []string{"true"}, &syscall.ProcAttr{Sys: attr})
+	}
+	reap := func(pid int, err error) {
+		must(err)
+		_, _ = syscall.Wait4(pid, nil, 0, nil)
+	}
+	b.Run("bare", func(b *testing.B) {
+		for b.Loop() {
+			reap(fork(&syscall.SysProcAttr{}))
+		}
+	})
+	for i, open := range []func(testing.TB) *Pen{cgroups, func(testing.TB) *Pen { return Watch("") }} {
+		b.Run([]string{"cgroups", "watcher"}[i], func(b *testing.B) {
+			for pen := open(b); b.Loop(); {
+				lastID.Number++
+				box, err := pen.New(lastID, Limits{Memory: resource.GiB, Cores: resource.Core, Processes: 100})
+				must(err)
+				reap(box.Start(fork))
+				box.Signal(0)
+				box.Close()
+			}
+		})
+	}
+}
