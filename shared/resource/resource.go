@@ -38,3 +38,6 @@ func (s Size) Proto() *weftv1.Resources {
 func FromProto(r *weftv1.Resources) Size {
 	return Size{Memory(r.GetMemoryMib()), Cores(math.Round(r.GetVcores() * float64(Core))), r.GetOthers()}
 }
+
+// GPU is the counted resource that nodes detect, and whose devices they give to containers.
+const GPU = "gpu"

@@ -22,7 +22,12 @@ type Places struct {
 }
 
 // Own returns the cgroups of this process. There are none on a system without /proc.
-func Own() Places { return parse(read("/proc/self/cgroup"), read("/proc/self/mountinfo")) }
+func Own() Places { return Of(os.Getpid()) }
+
+// Of returns the cgroups of any process, and none for one that is gone.
+func Of(pid int) Places {
+	return parse(read("/proc/"+strconv.Itoa(pid)+"/cgroup"), read("/proc/self/mountinfo"))
+}
 
 func parse(memberships, mounts string) Places {
 	paths := map[string]string{} // by controller, which is "" for v2

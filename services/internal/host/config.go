@@ -2,11 +2,13 @@ package host
 
 import (
 	"fmt"
+	"math"
 	"runtime"
 	"time"
 
 	"github.com/shirou/gopsutil/v4/mem"
 
+	"github.com/weftrm/weft/services/internal/cgroup"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/resource"
 )
@@ -76,11 +78,19 @@ type NodeConfig struct {
 	FileCache  resource.Memory // of the uploads that no container is being given
 }
 
-// Machine returns the memory and cores of this machine.
+// Machine returns the memory and cores of this machine, or as much of them as this process's cgroups allow.
 func Machine() (resource.Size, error) {
 	memory, err := mem.VirtualMemory()
 	if err != nil {
 		return resource.Size{}, fmt.Errorf("measure this machine's memory: %w", err)
 	}
-	return resource.Size{Memory: resource.Memory(memory.Total >> 20), VCores: resource.Cores(runtime.NumCPU()) * resource.Core}, nil
+	size := resource.Size{Memory: resource.Memory(memory.Total >> 20), VCores: resource.Cores(runtime.NumCPU()) * resource.Core}
+	own := cgroup.Own()
+	if bytes, limited := own.Memory(); limited {
+		size.Memory = min(size.Memory, resource.Memory(bytes/(1<<20)))
+	}
+	if cores, limited := own.Cores(); limited {
+		size.VCores = min(size.VCores, resource.Cores(math.Ceil(cores*float64(resource.Core))))
+	}
+	return size, nil
 }

@@ -159,11 +159,3 @@ func orElse(limit int64, none string) any {
 	}
 	return limit
 }
-
-// weight gives a core the kernel's default weight, which is that of one busy process outside.
-func weight(cores resource.Cores, standard, least, most int64) int64 {
-	if cores == 0 {
-		return standard
-	}
-	return min(max(int64(cores.Float()*float64(standard)), least), most)
-}

@@ -195,3 +195,14 @@ func signalAll(pids []int, s syscall.Signal) bool {
 	}
 	return len(pids) > 0
 }
+
+// Shares returns the weight of so many cores as cgroups v1 and Docker count it.
+func Shares(cores resource.Cores) int64 { return weight(cores, 1024, 2, 1<<18) }
+
+// weight gives a core the kernel's default weight, which is that of one busy process outside.
+func weight(cores resource.Cores, standard, least, most int64) int64 {
+	if cores == 0 {
+		return standard
+	}
+	return min(max(int64(cores.Float()*float64(standard)), least), most)
+}

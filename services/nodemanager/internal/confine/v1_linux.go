@@ -89,7 +89,7 @@ func (f *v1) limit(l Limits) error {
 	}
 	f.limits = l
 	return errors.Join(
-		f.cpu.set("cpu.shares", weight(l.Cores, 1024, 2, 1<<18)),
+		f.cpu.set("cpu.shares", Shares(l.Cores)),
 		f.pids.set("pids.max", orElse(int64(l.Processes), "max")))
 }
 
@@ -108,8 +108,12 @@ func (f *v1) peak() int64 {
 	return f.memory.number("memory.max_usage_in_bytes", "")
 }
 
+func (f *v1) usage() Usage {
+	return Usage{PeakMemory: f.peak(), CPU: time.Duration(f.cpuacct.number("cpuacct.usage", ""))}
+}
+
 func (f *v1) close() Usage {
-	used := Usage{PeakMemory: f.peak(), CPU: time.Duration(f.cpuacct.number("cpuacct.usage", ""))}
+	used := f.usage()
 	for _, dir := range f.dirs {
 		group(dir).remove()
 	}

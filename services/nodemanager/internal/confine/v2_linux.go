@@ -99,6 +99,10 @@ func (f *v2) overLimit() bool {
 
 func (f *v2) close() Usage {
 	defer f.remove()
+	return f.usage()
+}
+
+func (f *v2) usage() Usage {
 	return Usage{
 		PeakMemory: max(f.seen, f.number("memory.peak", "")),
 		CPU:        time.Duration(f.number("cpu.stat", "usage_usec")) * time.Microsecond,
