@@ -34,9 +34,10 @@ const (
 
 // Options describe a cluster. Only Dir is required.
 type Options struct {
-	Dir      string              // where it is kept; a cluster that is there goes on where it was
-	Nodes    int                 // 1 by default
-	Capacity resource.Size       // of each node; a field that is zero is a share of the machine
+	Dir      string        // where it is kept; a cluster that is there goes on where it was
+	Nodes    int           // 1 by default
+	Capacity resource.Size // of each node; a field that is zero is a share of the machine
+	Limits   host.Limits
 	Port     int                 // 0 is the port that it had last time if that is free, or else any
 	Queues   *weftv1.QueueConfig // nil keeps those that it has
 	Log      *zap.Logger
@@ -151,7 +152,8 @@ func planNodes(dir clusterdir.Dir, o Options) ([]host.NodeConfig, error) {
 	nodes := make([]host.NodeConfig, count)
 	for i := range nodes {
 		name := ids.Node("node" + strconv.Itoa(i))
-		nodes[i] = host.NodeConfig{Name: name, Dir: dir.NodeDir(name), Capacity: size}
+		nodes[i] = host.NodeConfig{Name: name, Dir: dir.NodeDir(name), Capacity: size, Limits: o.Limits}
+		size.Others = map[string]int64{resource.GPU: 0} // the machine's are the first node's
 	}
 	return nodes, nil
 }

@@ -6,15 +6,14 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime"
 	"syscall"
 
-	"github.com/shirou/gopsutil/v4/mem"
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
 	"github.com/weftrm/weft/services/batch"
 	"github.com/weftrm/weft/services/dev"
+	"github.com/weftrm/weft/services/internal/host"
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/resource"
 )
@@ -84,9 +83,13 @@ func runLocally(ctx context.Context, job *batch.Job) (err error) {
 	ctx, stop := interruptible(ctx, fatal...)
 	defer stop()
 
-	memory, err := mem.VirtualMemoryWithContext(ctx)
+	machine, err := host.Machine()
 	if err != nil {
-		return fmt.Errorf("measure this machine's memory: %w", err)
+		return err
+	}
+	var limits host.Limits
+	if job.Size.Memory == 0 { // on one's own machine, a size that nobody chose is no reason to kill
+		limits = host.LimitsOff
 	}
 	dir, err := os.MkdirTemp("", "weft-local-")
 	if err != nil {
@@ -94,8 +97,8 @@ func runLocally(ctx context.Context, job *batch.Job) (err error) {
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 	local, err := dev.Start(ctx, dev.Options{
-		Dir: dir, Nodes: 1, Log: zap.NewNop(),
-		Capacity: batch.LocalCapacity(runtime.NumCPU(), resource.Memory(memory.Total>>20)),
+		Dir: dir, Nodes: 1, Limits: limits, Log: zap.NewNop(),
+		Capacity: batch.LocalCapacity(max(1, int(machine.VCores/resource.Core)), machine.Memory),
 	})
 	if err != nil {
 		return fmt.Errorf("start a local cluster: %w", err)

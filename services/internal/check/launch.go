@@ -35,9 +35,20 @@ func launchSpec(l *weftv1.Launch) error {
 		required("command", len(l.GetCommand()) > 0),
 		process(l.GetCommand(), l.GetEnv()),
 		Under("cwd", noNUL(l.GetCwd())),
+		image(l.GetImage()),
 		Each("files", l.GetFiles(), func(f *weftv1.File) error { return file(f, names) }),
 		atMost("outputs", len(l.GetOutputs()), maxOutputs, "items"), Each("outputs", l.GetOutputs(), output),
 	)
+}
+
+// imagePattern leaves the grammar of names to Docker, and keeps out what could be taken for something else.
+var imagePattern = regexp.MustCompile(`^([A-Za-z0-9][A-Za-z0-9._:/@-]{0,511})?$`)
+
+func image(name string) error {
+	if !imagePattern.MatchString(name) {
+		return apierr.New(apierr.Invalid, "image", "%.200q is not the name of an image, such as python:3.13", name)
+	}
+	return nil
 }
 
 func instance(i *weftv1.Instance) error {

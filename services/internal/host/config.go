@@ -73,10 +73,22 @@ type NodeConfig struct {
 	Partition  string
 	Attributes map[string]string
 	Capacity   resource.Size
+	Limits     Limits
+	Images     bool            // it runs launches that name a Docker image
 	KillGrace  time.Duration   // from SIGTERM to SIGKILL
 	LogLimit   resource.Memory // of the output of one container
 	FileCache  resource.Memory // of the uploads that no container is being given
 }
+
+// Limits says how a node holds containers to their sizes. The zero value is with cgroups if it can, and
+// otherwise as [LimitsWatch].
+type Limits string
+
+// The other ways.
+const (
+	LimitsWatch Limits = "watch" // by watching the process tree
+	LimitsOff   Limits = "off"   // containers are only measured
+)
 
 // Machine returns the memory and cores of this machine, or as much of them as this process's cgroups allow.
 func Machine() (resource.Size, error) {

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -17,6 +18,7 @@ import (
 	"github.com/weftrm/weft/services/internal/check"
 	"github.com/weftrm/weft/services/internal/yamlfile"
 	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/launch"
 	"github.com/weftrm/weft/shared/resource"
 )
 
@@ -68,6 +70,8 @@ type configFile struct {
 		Partition  text     `help:"the 'name' of its partition (default: none)"`
 		Attributes yamlfile.At[map[string]string]
 		Resources  yamlfile.At[yamlfile.Size]
+		Limits     text          `help:"the 'way' to hold containers to their sizes: auto, watch or off (default: auto)"`
+		Images     text          `help:"the 'engine' that runs images: docker or off (default: off)"`
 		KillGrace  time.Duration `yaml:"kill_grace" help:"the 'time' from SIGTERM to SIGKILL"`
 		LogLimit   size          `yaml:"log_limit" help:"the 'size' of the output that is kept of one container"`
 		FileCache  size          `yaml:"file_cache" help:"the 'size' of the uploads that are kept for later containers"`
@@ -174,6 +178,12 @@ func (f *configFile) checkCluster() error {
 
 func (f *configFile) checkNode() error {
 	n := f.Node
+	if !slices.Contains([]Limits{"", "auto", LimitsWatch, LimitsOff}, Limits(n.Limits.Value)) {
+		return n.Limits.Errorf("node.limits must be auto, watch or off, not %.80q", n.Limits.Value)
+	}
+	if !slices.Contains([]string{"", "off", launch.ImageEngine}, n.Images.Value) {
+		return n.Images.Errorf("node.images must be docker or off, not %.80q", n.Images.Value)
+	}
 	if err := check.Labels(n.Partition.Value, nil); err != nil {
 		return n.Partition.Errorf("node.%w", err)
 	}
@@ -250,7 +260,13 @@ func (f *configFile) node(path string, node NodeConfig) (NodeConfig, error) {
 	attributes := map[string]string{}
 	maps.Copy(attributes, f.Node.Attributes.Value)
 	maps.Copy(attributes, node.Attributes)
+	if node.Images = f.Node.Images.Value == launch.ImageEngine; node.Images {
+		attributes[launch.ImageAttribute] = launch.ImageEngine
+	}
 	node.Attributes = attributes
+	if limits := f.Node.Limits.Value; limits != "auto" {
+		node.Limits = cmp.Or(node.Limits, Limits(limits))
+	}
 	node.LogLimit = cmp.Or(node.LogLimit, f.Node.LogLimit.Value)
 	node.FileCache = cmp.Or(node.FileCache, f.Node.FileCache.Value)
 	node.KillGrace = cmp.Or(node.KillGrace, f.Node.KillGrace)

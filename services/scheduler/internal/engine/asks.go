@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"maps"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -13,6 +14,7 @@ import (
 	"github.com/weftrm/weft/services/scheduler/internal/engine/demand"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/launch"
 	"github.com/weftrm/weft/shared/resource"
 )
 
@@ -43,15 +45,26 @@ func (e *Engine) vetSize(queue *state.Queue, partition string, r *weftv1.Resourc
 
 // placementOf returns nil for the many asks that say nothing about it.
 func placementOf(a *weftv1.Ask) *journalpb.Placement {
-	if a.GetPartition() == "" && len(a.GetAttributes())+len(a.GetTags())+len(a.GetConstraints())+len(a.GetRacks()) == 0 &&
+	attributes := requiredAttributes(a.GetAttributes(), a.GetLaunch())
+	if a.GetPartition() == "" && len(attributes)+len(a.GetTags())+len(a.GetConstraints())+len(a.GetRacks()) == 0 &&
 		!a.GetGang() && !a.GetOpportunistic() && a.GetLocalityWait() == nil && a.GetStrict() == weftv1.Locality_NONE {
 		return nil
 	}
 	return &journalpb.Placement{
-		Partition: a.GetPartition(), Attributes: a.GetAttributes(), Tags: slices.Compact(slices.Sorted(slices.Values(a.GetTags()))),
+		Partition: a.GetPartition(), Attributes: attributes, Tags: slices.Compact(slices.Sorted(slices.Values(a.GetTags()))),
 		Constraints: a.GetConstraints(), Gang: a.GetGang(), Opportunistic: a.GetOpportunistic(),
 		Racks: a.GetRacks(), LocalityWait: a.GetLocalityWait(), Strict: a.GetStrict(),
 	}
+}
+
+// requiredAttributes adds what a launch needs of its node to what was asked for.
+func requiredAttributes(asked map[string]string, l *weftv1.Launch) map[string]string {
+	if l.GetImage() == "" {
+		return asked
+	}
+	all := map[string]string{launch.ImageAttribute: launch.ImageEngine}
+	maps.Copy(all, asked)
+	return all
 }
 
 // vetAsks returns the events for the new asks of a request, and the ids of those that were seen before.

@@ -61,6 +61,8 @@ func (e *Engine) target(c *state.Container, r *weftv1.Resize) (size state.Vector
 	switch needsRoom := grows || c.Opportunistic && !opportunistic; {
 	case len(undeclared) > 0:
 		problem = fmt.Sprintf("no node has ever had the resource %q", undeclared[0])
+	case names.Size(size).Others[resource.GPU] != names.Size(c.Size()).Others[resource.GPU]:
+		problem = "its GPUs cannot change, since a process is told of them only when it starts"
 	case grows && shrinks:
 		problem = "one resource grows while another shrinks; send two resizes"
 	case grows && opportunistic:
