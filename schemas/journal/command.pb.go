@@ -149,6 +149,8 @@ type Command struct {
 	//	*Command_ApplyQueues
 	//	*Command_Move
 	//	*Command_SetPriority
+	//	*Command_ReportHealth
+	//	*Command_ChangeNode
 	Kind          isCommand_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -333,6 +335,24 @@ func (x *Command) GetSetPriority() *SetPriority {
 	return nil
 }
 
+func (x *Command) GetReportHealth() *ReportHealth {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_ReportHealth); ok {
+			return x.ReportHealth
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetChangeNode() *ChangeNode {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_ChangeNode); ok {
+			return x.ChangeNode
+		}
+	}
+	return nil
+}
+
 type isCommand_Kind interface {
 	isCommand_Kind()
 }
@@ -412,6 +432,16 @@ type Command_SetPriority struct {
 	SetPriority *SetPriority `protobuf:"bytes,16,opt,name=set_priority,json=setPriority,proto3,oneof"`
 }
 
+type Command_ReportHealth struct {
+	// From resourcetracker.
+	ReportHealth *ReportHealth `protobuf:"bytes,17,opt,name=report_health,json=reportHealth,proto3,oneof"`
+}
+
+type Command_ChangeNode struct {
+	// From clientapi.
+	ChangeNode *ChangeNode `protobuf:"bytes,18,opt,name=change_node,json=changeNode,proto3,oneof"`
+}
+
 func (*Command_ClaimTerm) isCommand_Kind() {}
 
 func (*Command_Submit) isCommand_Kind() {}
@@ -441,6 +471,10 @@ func (*Command_ApplyQueues) isCommand_Kind() {}
 func (*Command_Move) isCommand_Kind() {}
 
 func (*Command_SetPriority) isCommand_Kind() {}
+
+func (*Command_ReportHealth) isCommand_Kind() {}
+
+func (*Command_ChangeNode) isCommand_Kind() {}
 
 // Target is an application or one of its attempts.
 type Target struct {
@@ -1731,13 +1765,217 @@ func (x *SetPriority) GetVersion() uint64 {
 	return 0
 }
 
+// ReportHealth records what a node's heartbeats have come to say.
+type ReportHealth struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The node's name.
+	Node string `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	// Its registration.
+	Session uint64 `protobuf:"varint,2,opt,name=session,proto3" json:"session,omitempty"`
+	// How many reports it had had when this was sent, so that a late one is refused.
+	Reports uint64 `protobuf:"varint,3,opt,name=reports,proto3" json:"reports,omitempty"`
+	// Why it is unhealthy, if it is.
+	Problem string `protobuf:"bytes,4,opt,name=problem,proto3" json:"problem,omitempty"`
+	// How far its clock is ahead.
+	ClockSkewMs   int64 `protobuf:"varint,5,opt,name=clock_skew_ms,json=clockSkewMs,proto3" json:"clock_skew_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReportHealth) Reset() {
+	*x = ReportHealth{}
+	mi := &file_journal_command_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReportHealth) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReportHealth) ProtoMessage() {}
+
+func (x *ReportHealth) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_command_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReportHealth.ProtoReflect.Descriptor instead.
+func (*ReportHealth) Descriptor() ([]byte, []int) {
+	return file_journal_command_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *ReportHealth) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *ReportHealth) GetSession() uint64 {
+	if x != nil {
+		return x.Session
+	}
+	return 0
+}
+
+func (x *ReportHealth) GetReports() uint64 {
+	if x != nil {
+		return x.Reports
+	}
+	return 0
+}
+
+func (x *ReportHealth) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
+}
+
+func (x *ReportHealth) GetClockSkewMs() int64 {
+	if x != nil {
+		return x.ClockSkewMs
+	}
+	return 0
+}
+
+// ChangeNode is an admin's change to a node.
+type ChangeNode struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who changes it.
+	Caller *Caller `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
+	// How many such changes it had had when this was sent, so that a late one is refused.
+	Version uint64 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
+	// What was sent.
+	//
+	// Types that are valid to be assigned to Kind:
+	//
+	//	*ChangeNode_Drain
+	//	*ChangeNode_Resume
+	//	*ChangeNode_Set
+	Kind          isChangeNode_Kind `protobuf_oneof:"kind"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChangeNode) Reset() {
+	*x = ChangeNode{}
+	mi := &file_journal_command_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChangeNode) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChangeNode) ProtoMessage() {}
+
+func (x *ChangeNode) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_command_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChangeNode.ProtoReflect.Descriptor instead.
+func (*ChangeNode) Descriptor() ([]byte, []int) {
+	return file_journal_command_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *ChangeNode) GetCaller() *Caller {
+	if x != nil {
+		return x.Caller
+	}
+	return nil
+}
+
+func (x *ChangeNode) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *ChangeNode) GetKind() isChangeNode_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return nil
+}
+
+func (x *ChangeNode) GetDrain() *v1.DrainNodeRequest {
+	if x != nil {
+		if x, ok := x.Kind.(*ChangeNode_Drain); ok {
+			return x.Drain
+		}
+	}
+	return nil
+}
+
+func (x *ChangeNode) GetResume() *v1.ResumeNodeRequest {
+	if x != nil {
+		if x, ok := x.Kind.(*ChangeNode_Resume); ok {
+			return x.Resume
+		}
+	}
+	return nil
+}
+
+func (x *ChangeNode) GetSet() *v1.SetNodeRequest {
+	if x != nil {
+		if x, ok := x.Kind.(*ChangeNode_Set); ok {
+			return x.Set
+		}
+	}
+	return nil
+}
+
+type isChangeNode_Kind interface {
+	isChangeNode_Kind()
+}
+
+type ChangeNode_Drain struct {
+	// A drain.
+	Drain *v1.DrainNodeRequest `protobuf:"bytes,3,opt,name=drain,proto3,oneof"`
+}
+
+type ChangeNode_Resume struct {
+	// The end of one.
+	Resume *v1.ResumeNodeRequest `protobuf:"bytes,4,opt,name=resume,proto3,oneof"`
+}
+
+type ChangeNode_Set struct {
+	// New settings.
+	Set *v1.SetNodeRequest `protobuf:"bytes,5,opt,name=set,proto3,oneof"`
+}
+
+func (*ChangeNode_Drain) isChangeNode_Kind() {}
+
+func (*ChangeNode_Resume) isChangeNode_Kind() {}
+
+func (*ChangeNode_Set) isChangeNode_Kind() {}
+
 var File_journal_command_proto protoreflect.FileDescriptor
 
 const file_journal_command_proto_rawDesc = "" +
 	"\n" +
 	"\x15journal/command.proto\x12\fweft.journal\x1a\x14weft/v1/client.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\x1a\x12weft/v1/node.proto\x1a\x13weft/v1/queue.proto\"=\n" +
 	"\bCommands\x121\n" +
-	"\bcommands\x18\x01 \x03(\v2\x15.weft.journal.CommandR\bcommands\"\x93\a\n" +
+	"\bcommands\x18\x01 \x03(\v2\x15.weft.journal.CommandR\bcommands\"\x93\b\n" +
 	"\aCommand\x12\x16\n" +
 	"\x06ticket\x18\x01 \x01(\x06R\x06ticket\x128\n" +
 	"\n" +
@@ -1758,7 +1996,10 @@ const file_journal_command_proto_rawDesc = "" +
 	"expireNode\x12>\n" +
 	"\fapply_queues\x18\x0e \x01(\v2\x19.weft.journal.ApplyQueuesH\x00R\vapplyQueues\x12(\n" +
 	"\x04move\x18\x0f \x01(\v2\x12.weft.journal.MoveH\x00R\x04move\x12>\n" +
-	"\fset_priority\x18\x10 \x01(\v2\x19.weft.journal.SetPriorityH\x00R\vsetPriorityB\x06\n" +
+	"\fset_priority\x18\x10 \x01(\v2\x19.weft.journal.SetPriorityH\x00R\vsetPriority\x12A\n" +
+	"\rreport_health\x18\x11 \x01(\v2\x1a.weft.journal.ReportHealthH\x00R\freportHealth\x12;\n" +
+	"\vchange_node\x18\x12 \x01(\v2\x18.weft.journal.ChangeNodeH\x00R\n" +
+	"changeNodeB\x06\n" +
 	"\x04kind\"N\n" +
 	"\x06Target\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x03R\acluster\x12\x10\n" +
@@ -1847,7 +2088,21 @@ const file_journal_command_proto_rawDesc = "" +
 	"\x06caller\x18\x01 \x01(\v2\x14.weft.journal.CallerR\x06caller\x12,\n" +
 	"\x06target\x18\x02 \x01(\v2\x14.weft.journal.TargetR\x06target\x12\x1a\n" +
 	"\bpriority\x18\x03 \x01(\x05R\bpriority\x12\x18\n" +
-	"\aversion\x18\x04 \x01(\x04R\aversion*V\n" +
+	"\aversion\x18\x04 \x01(\x04R\aversion\"\x94\x01\n" +
+	"\fReportHealth\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12\x18\n" +
+	"\asession\x18\x02 \x01(\x04R\asession\x12\x18\n" +
+	"\areports\x18\x03 \x01(\x04R\areports\x12\x18\n" +
+	"\aproblem\x18\x04 \x01(\tR\aproblem\x12\"\n" +
+	"\rclock_skew_ms\x18\x05 \x01(\x03R\vclockSkewMs\"\xf2\x01\n" +
+	"\n" +
+	"ChangeNode\x12,\n" +
+	"\x06caller\x18\x01 \x01(\v2\x14.weft.journal.CallerR\x06caller\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\x04R\aversion\x121\n" +
+	"\x05drain\x18\x03 \x01(\v2\x19.weft.v1.DrainNodeRequestH\x00R\x05drain\x124\n" +
+	"\x06resume\x18\x04 \x01(\v2\x1a.weft.v1.ResumeNodeRequestH\x00R\x06resume\x12+\n" +
+	"\x03set\x18\x05 \x01(\v2\x17.weft.v1.SetNodeRequestH\x00R\x03setB\x06\n" +
+	"\x04kind*V\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eROLE_SCHEDULER\x10\x01\x12\x10\n" +
@@ -1867,7 +2122,7 @@ func file_journal_command_proto_rawDescGZIP() []byte {
 }
 
 var file_journal_command_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_journal_command_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_journal_command_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_journal_command_proto_goTypes = []any{
 	(Role)(0),                      // 0: weft.journal.Role
 	(*Commands)(nil),               // 1: weft.journal.Commands
@@ -1892,17 +2147,22 @@ var file_journal_command_proto_goTypes = []any{
 	(*ApplyQueues)(nil),            // 20: weft.journal.ApplyQueues
 	(*Move)(nil),                   // 21: weft.journal.Move
 	(*SetPriority)(nil),            // 22: weft.journal.SetPriority
-	(*v1.SubmitRequest)(nil),       // 23: weft.v1.SubmitRequest
-	(*v1.RegisterRequest)(nil),     // 24: weft.v1.RegisterRequest
-	(*v1.Ask)(nil),                 // 25: weft.v1.Ask
-	(*v1.Blacklist)(nil),           // 26: weft.v1.Blacklist
-	(*v1.Launch)(nil),              // 27: weft.v1.Launch
-	(*v1.FinishRequest)(nil),       // 28: weft.v1.FinishRequest
-	(*v1.RegisterNodeRequest)(nil), // 29: weft.v1.RegisterNodeRequest
-	(*v1.ReportRequest)(nil),       // 30: weft.v1.ReportRequest
-	(*v1.ContainerExit)(nil),       // 31: weft.v1.ContainerExit
-	(*v1.Resize)(nil),              // 32: weft.v1.Resize
-	(*v1.QueueConfig)(nil),         // 33: weft.v1.QueueConfig
+	(*ReportHealth)(nil),           // 23: weft.journal.ReportHealth
+	(*ChangeNode)(nil),             // 24: weft.journal.ChangeNode
+	(*v1.SubmitRequest)(nil),       // 25: weft.v1.SubmitRequest
+	(*v1.RegisterRequest)(nil),     // 26: weft.v1.RegisterRequest
+	(*v1.Ask)(nil),                 // 27: weft.v1.Ask
+	(*v1.Blacklist)(nil),           // 28: weft.v1.Blacklist
+	(*v1.Launch)(nil),              // 29: weft.v1.Launch
+	(*v1.FinishRequest)(nil),       // 30: weft.v1.FinishRequest
+	(*v1.RegisterNodeRequest)(nil), // 31: weft.v1.RegisterNodeRequest
+	(*v1.ReportRequest)(nil),       // 32: weft.v1.ReportRequest
+	(*v1.ContainerExit)(nil),       // 33: weft.v1.ContainerExit
+	(*v1.Resize)(nil),              // 34: weft.v1.Resize
+	(*v1.QueueConfig)(nil),         // 35: weft.v1.QueueConfig
+	(*v1.DrainNodeRequest)(nil),    // 36: weft.v1.DrainNodeRequest
+	(*v1.ResumeNodeRequest)(nil),   // 37: weft.v1.ResumeNodeRequest
+	(*v1.SetNodeRequest)(nil),      // 38: weft.v1.SetNodeRequest
 }
 var file_journal_command_proto_depIdxs = []int32{
 	2,  // 0: weft.journal.Commands.commands:type_name -> weft.journal.Command
@@ -1921,40 +2181,46 @@ var file_journal_command_proto_depIdxs = []int32{
 	20, // 13: weft.journal.Command.apply_queues:type_name -> weft.journal.ApplyQueues
 	21, // 14: weft.journal.Command.move:type_name -> weft.journal.Move
 	22, // 15: weft.journal.Command.set_priority:type_name -> weft.journal.SetPriority
-	0,  // 16: weft.journal.ClaimTerm.role:type_name -> weft.journal.Role
-	4,  // 17: weft.journal.Submit.caller:type_name -> weft.journal.Caller
-	23, // 18: weft.journal.Submit.request:type_name -> weft.v1.SubmitRequest
-	4,  // 19: weft.journal.Kill.caller:type_name -> weft.journal.Caller
-	3,  // 20: weft.journal.Kill.target:type_name -> weft.journal.Target
-	4,  // 21: weft.journal.FailAttempt.caller:type_name -> weft.journal.Caller
-	3,  // 22: weft.journal.FailAttempt.target:type_name -> weft.journal.Target
-	3,  // 23: weft.journal.RegisterMaster.target:type_name -> weft.journal.Target
-	24, // 24: weft.journal.RegisterMaster.request:type_name -> weft.v1.RegisterRequest
-	3,  // 25: weft.journal.Allocate.target:type_name -> weft.journal.Target
-	25, // 26: weft.journal.Allocate.asks:type_name -> weft.v1.Ask
-	12, // 27: weft.journal.Allocate.launches:type_name -> weft.journal.LaunchContainer
-	5,  // 28: weft.journal.Allocate.commit:type_name -> weft.journal.Cursor
-	19, // 29: weft.journal.Allocate.resizes:type_name -> weft.journal.ResizeContainer
-	26, // 30: weft.journal.Allocate.blacklist:type_name -> weft.v1.Blacklist
-	27, // 31: weft.journal.LaunchContainer.launch:type_name -> weft.v1.Launch
-	3,  // 32: weft.journal.Finish.target:type_name -> weft.journal.Target
-	28, // 33: weft.journal.Finish.request:type_name -> weft.v1.FinishRequest
-	3,  // 34: weft.journal.ExpireMaster.target:type_name -> weft.journal.Target
-	29, // 35: weft.journal.RegisterNode.request:type_name -> weft.v1.RegisterNodeRequest
-	30, // 36: weft.journal.ReportExits.request:type_name -> weft.v1.ReportRequest
-	31, // 37: weft.journal.LeaveNode.exits:type_name -> weft.v1.ContainerExit
-	32, // 38: weft.journal.ResizeContainer.request:type_name -> weft.v1.Resize
-	4,  // 39: weft.journal.ApplyQueues.caller:type_name -> weft.journal.Caller
-	33, // 40: weft.journal.ApplyQueues.config:type_name -> weft.v1.QueueConfig
-	4,  // 41: weft.journal.Move.caller:type_name -> weft.journal.Caller
-	3,  // 42: weft.journal.Move.target:type_name -> weft.journal.Target
-	4,  // 43: weft.journal.SetPriority.caller:type_name -> weft.journal.Caller
-	3,  // 44: weft.journal.SetPriority.target:type_name -> weft.journal.Target
-	45, // [45:45] is the sub-list for method output_type
-	45, // [45:45] is the sub-list for method input_type
-	45, // [45:45] is the sub-list for extension type_name
-	45, // [45:45] is the sub-list for extension extendee
-	0,  // [0:45] is the sub-list for field type_name
+	23, // 16: weft.journal.Command.report_health:type_name -> weft.journal.ReportHealth
+	24, // 17: weft.journal.Command.change_node:type_name -> weft.journal.ChangeNode
+	0,  // 18: weft.journal.ClaimTerm.role:type_name -> weft.journal.Role
+	4,  // 19: weft.journal.Submit.caller:type_name -> weft.journal.Caller
+	25, // 20: weft.journal.Submit.request:type_name -> weft.v1.SubmitRequest
+	4,  // 21: weft.journal.Kill.caller:type_name -> weft.journal.Caller
+	3,  // 22: weft.journal.Kill.target:type_name -> weft.journal.Target
+	4,  // 23: weft.journal.FailAttempt.caller:type_name -> weft.journal.Caller
+	3,  // 24: weft.journal.FailAttempt.target:type_name -> weft.journal.Target
+	3,  // 25: weft.journal.RegisterMaster.target:type_name -> weft.journal.Target
+	26, // 26: weft.journal.RegisterMaster.request:type_name -> weft.v1.RegisterRequest
+	3,  // 27: weft.journal.Allocate.target:type_name -> weft.journal.Target
+	27, // 28: weft.journal.Allocate.asks:type_name -> weft.v1.Ask
+	12, // 29: weft.journal.Allocate.launches:type_name -> weft.journal.LaunchContainer
+	5,  // 30: weft.journal.Allocate.commit:type_name -> weft.journal.Cursor
+	19, // 31: weft.journal.Allocate.resizes:type_name -> weft.journal.ResizeContainer
+	28, // 32: weft.journal.Allocate.blacklist:type_name -> weft.v1.Blacklist
+	29, // 33: weft.journal.LaunchContainer.launch:type_name -> weft.v1.Launch
+	3,  // 34: weft.journal.Finish.target:type_name -> weft.journal.Target
+	30, // 35: weft.journal.Finish.request:type_name -> weft.v1.FinishRequest
+	3,  // 36: weft.journal.ExpireMaster.target:type_name -> weft.journal.Target
+	31, // 37: weft.journal.RegisterNode.request:type_name -> weft.v1.RegisterNodeRequest
+	32, // 38: weft.journal.ReportExits.request:type_name -> weft.v1.ReportRequest
+	33, // 39: weft.journal.LeaveNode.exits:type_name -> weft.v1.ContainerExit
+	34, // 40: weft.journal.ResizeContainer.request:type_name -> weft.v1.Resize
+	4,  // 41: weft.journal.ApplyQueues.caller:type_name -> weft.journal.Caller
+	35, // 42: weft.journal.ApplyQueues.config:type_name -> weft.v1.QueueConfig
+	4,  // 43: weft.journal.Move.caller:type_name -> weft.journal.Caller
+	3,  // 44: weft.journal.Move.target:type_name -> weft.journal.Target
+	4,  // 45: weft.journal.SetPriority.caller:type_name -> weft.journal.Caller
+	3,  // 46: weft.journal.SetPriority.target:type_name -> weft.journal.Target
+	4,  // 47: weft.journal.ChangeNode.caller:type_name -> weft.journal.Caller
+	36, // 48: weft.journal.ChangeNode.drain:type_name -> weft.v1.DrainNodeRequest
+	37, // 49: weft.journal.ChangeNode.resume:type_name -> weft.v1.ResumeNodeRequest
+	38, // 50: weft.journal.ChangeNode.set:type_name -> weft.v1.SetNodeRequest
+	51, // [51:51] is the sub-list for method output_type
+	51, // [51:51] is the sub-list for method input_type
+	51, // [51:51] is the sub-list for extension type_name
+	51, // [51:51] is the sub-list for extension extendee
+	0,  // [0:51] is the sub-list for field type_name
 }
 
 func init() { file_journal_command_proto_init() }
@@ -1978,15 +2244,22 @@ func file_journal_command_proto_init() {
 		(*Command_ApplyQueues)(nil),
 		(*Command_Move)(nil),
 		(*Command_SetPriority)(nil),
+		(*Command_ReportHealth)(nil),
+		(*Command_ChangeNode)(nil),
 	}
 	file_journal_command_proto_msgTypes[10].OneofWrappers = []any{}
+	file_journal_command_proto_msgTypes[23].OneofWrappers = []any{
+		(*ChangeNode_Drain)(nil),
+		(*ChangeNode_Resume)(nil),
+		(*ChangeNode_Set)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_journal_command_proto_rawDesc), len(file_journal_command_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   22,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -64,6 +64,9 @@ type Event struct {
 	//	*Event_ContainerDoomed
 	//	*Event_ContainerSpared
 	//	*Event_SpaceChanged
+	//	*Event_NodeChanged
+	//	*Event_NodeNoticed
+	//	*Event_NodesShunned
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -412,6 +415,33 @@ func (x *Event) GetSpaceChanged() *SpaceChanged {
 	return nil
 }
 
+func (x *Event) GetNodeChanged() *NodeChanged {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_NodeChanged); ok {
+			return x.NodeChanged
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetNodeNoticed() *NodeNoticed {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_NodeNoticed); ok {
+			return x.NodeNoticed
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetNodesShunned() *NodesShunned {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_NodesShunned); ok {
+			return x.NodesShunned
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -586,6 +616,21 @@ type Event_SpaceChanged struct {
 	SpaceChanged *SpaceChanged `protobuf:"bytes,50,opt,name=space_changed,json=spaceChanged,proto3,oneof"`
 }
 
+type Event_NodeChanged struct {
+	// A node has another standing.
+	NodeChanged *NodeChanged `protobuf:"bytes,51,opt,name=node_changed,json=nodeChanged,proto3,oneof"`
+}
+
+type Event_NodeNoticed struct {
+	// A master is told how a node stands.
+	NodeNoticed *NodeNoticed `protobuf:"bytes,52,opt,name=node_noticed,json=nodeNoticed,proto3,oneof"`
+}
+
+type Event_NodesShunned struct {
+	// An application keeps off other nodes than before.
+	NodesShunned *NodesShunned `protobuf:"bytes,53,opt,name=nodes_shunned,json=nodesShunned,proto3,oneof"`
+}
+
 func (*Event_ContainerGranted) isEvent_Kind() {}
 
 func (*Event_ContainerLaunched) isEvent_Kind() {}
@@ -653,6 +698,12 @@ func (*Event_ContainerDoomed) isEvent_Kind() {}
 func (*Event_ContainerSpared) isEvent_Kind() {}
 
 func (*Event_SpaceChanged) isEvent_Kind() {}
+
+func (*Event_NodeChanged) isEvent_Kind() {}
+
+func (*Event_NodeNoticed) isEvent_Kind() {}
+
+func (*Event_NodesShunned) isEvent_Kind() {}
 
 // EpochStarted is the first event of a cluster, and the one that a restore adds.
 type EpochStarted struct {
@@ -828,7 +879,9 @@ type NodeRegistered struct {
 	// Its partition.
 	Partition string `protobuf:"bytes,7,opt,name=partition,proto3" json:"partition,omitempty"`
 	// Its attributes.
-	Attributes    map[string]string `protobuf:"bytes,8,rep,name=attributes,proto3" json:"attributes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Attributes map[string]string `protobuf:"bytes,8,rep,name=attributes,proto3" json:"attributes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Why it is unhealthy, if it is.
+	Problem       string `protobuf:"bytes,9,opt,name=problem,proto3" json:"problem,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -917,6 +970,13 @@ func (x *NodeRegistered) GetAttributes() map[string]string {
 		return x.Attributes
 	}
 	return nil
+}
+
+func (x *NodeRegistered) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
 }
 
 // NodeLeft takes a node out of use. Its containers end in later events.
@@ -3176,11 +3236,303 @@ func (x *SpaceChanged) GetFull() bool {
 	return false
 }
 
+// NodeChanged replaces a node's standing.
+type NodeChanged struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The node.
+	Node int32 `protobuf:"varint,1,opt,name=node,proto3" json:"node,omitempty"`
+	// The new one.
+	Standing      *NodeStanding `protobuf:"bytes,2,opt,name=standing,proto3" json:"standing,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodeChanged) Reset() {
+	*x = NodeChanged{}
+	mi := &file_journal_event_proto_msgTypes[36]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeChanged) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeChanged) ProtoMessage() {}
+
+func (x *NodeChanged) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_event_proto_msgTypes[36]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeChanged.ProtoReflect.Descriptor instead.
+func (*NodeChanged) Descriptor() ([]byte, []int) {
+	return file_journal_event_proto_rawDescGZIP(), []int{36}
+}
+
+func (x *NodeChanged) GetNode() int32 {
+	if x != nil {
+		return x.Node
+	}
+	return 0
+}
+
+func (x *NodeChanged) GetStanding() *NodeStanding {
+	if x != nil {
+		return x.Standing
+	}
+	return nil
+}
+
+// NodeStanding is what has been said of a node since it first registered. Times are engine time.
+type NodeStanding struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Why it says that it is unhealthy, if it does.
+	Problem string `protobuf:"bytes,1,opt,name=problem,proto3" json:"problem,omitempty"`
+	// How far its clock is ahead.
+	ClockSkewMs int64 `protobuf:"varint,2,opt,name=clock_skew_ms,json=clockSkewMs,proto3" json:"clock_skew_ms,omitempty"`
+	// How often those two have been reported.
+	Reports uint64 `protobuf:"varint,3,opt,name=reports,proto3" json:"reports,omitempty"`
+	// Why it is set aside, if it is.
+	Aside string `protobuf:"bytes,4,opt,name=aside,proto3" json:"aside,omitempty"`
+	// Until when.
+	AsideUntilNs int64 `protobuf:"varint,5,opt,name=aside_until_ns,json=asideUntilNs,proto3" json:"aside_until_ns,omitempty"`
+	// Who drained it, if it is drained.
+	DrainedBy string `protobuf:"bytes,6,opt,name=drained_by,json=drainedBy,proto3" json:"drained_by,omitempty"`
+	// When its containers are ended, or 0.
+	DrainDeadlineNs int64 `protobuf:"varint,7,opt,name=drain_deadline_ns,json=drainDeadlineNs,proto3" json:"drain_deadline_ns,omitempty"`
+	// What admins have set.
+	Settings *v1.NodeSettings `protobuf:"bytes,8,opt,name=settings,proto3" json:"settings,omitempty"`
+	// How often admins have changed it.
+	Version       uint64 `protobuf:"varint,9,opt,name=version,proto3" json:"version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodeStanding) Reset() {
+	*x = NodeStanding{}
+	mi := &file_journal_event_proto_msgTypes[37]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeStanding) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeStanding) ProtoMessage() {}
+
+func (x *NodeStanding) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_event_proto_msgTypes[37]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeStanding.ProtoReflect.Descriptor instead.
+func (*NodeStanding) Descriptor() ([]byte, []int) {
+	return file_journal_event_proto_rawDescGZIP(), []int{37}
+}
+
+func (x *NodeStanding) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
+}
+
+func (x *NodeStanding) GetClockSkewMs() int64 {
+	if x != nil {
+		return x.ClockSkewMs
+	}
+	return 0
+}
+
+func (x *NodeStanding) GetReports() uint64 {
+	if x != nil {
+		return x.Reports
+	}
+	return 0
+}
+
+func (x *NodeStanding) GetAside() string {
+	if x != nil {
+		return x.Aside
+	}
+	return ""
+}
+
+func (x *NodeStanding) GetAsideUntilNs() int64 {
+	if x != nil {
+		return x.AsideUntilNs
+	}
+	return 0
+}
+
+func (x *NodeStanding) GetDrainedBy() string {
+	if x != nil {
+		return x.DrainedBy
+	}
+	return ""
+}
+
+func (x *NodeStanding) GetDrainDeadlineNs() int64 {
+	if x != nil {
+		return x.DrainDeadlineNs
+	}
+	return 0
+}
+
+func (x *NodeStanding) GetSettings() *v1.NodeSettings {
+	if x != nil {
+		return x.Settings
+	}
+	return nil
+}
+
+func (x *NodeStanding) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+// NodeNoticed gives a master an update with how a node now stands.
+type NodeNoticed struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The application.
+	App int32 `protobuf:"varint,1,opt,name=app,proto3" json:"app,omitempty"`
+	// The node.
+	Node          int32 `protobuf:"varint,2,opt,name=node,proto3" json:"node,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodeNoticed) Reset() {
+	*x = NodeNoticed{}
+	mi := &file_journal_event_proto_msgTypes[38]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeNoticed) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeNoticed) ProtoMessage() {}
+
+func (x *NodeNoticed) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_event_proto_msgTypes[38]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeNoticed.ProtoReflect.Descriptor instead.
+func (*NodeNoticed) Descriptor() ([]byte, []int) {
+	return file_journal_event_proto_rawDescGZIP(), []int{38}
+}
+
+func (x *NodeNoticed) GetApp() int32 {
+	if x != nil {
+		return x.App
+	}
+	return 0
+}
+
+func (x *NodeNoticed) GetNode() int32 {
+	if x != nil {
+		return x.Node
+	}
+	return 0
+}
+
+// NodesShunned replaces the nodes that an application keeps off because its launches failed there.
+type NodesShunned struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The application.
+	App int32 `protobuf:"varint,1,opt,name=app,proto3" json:"app,omitempty"`
+	// The nodes. With none, and a time, its launches have been found to fail anywhere.
+	Nodes []int32 `protobuf:"varint,2,rep,packed,name=nodes,proto3" json:"nodes,omitempty"`
+	// The engine time at which this is forgotten, or 0.
+	UntilNs       int64 `protobuf:"varint,3,opt,name=until_ns,json=untilNs,proto3" json:"until_ns,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodesShunned) Reset() {
+	*x = NodesShunned{}
+	mi := &file_journal_event_proto_msgTypes[39]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodesShunned) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodesShunned) ProtoMessage() {}
+
+func (x *NodesShunned) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_event_proto_msgTypes[39]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodesShunned.ProtoReflect.Descriptor instead.
+func (*NodesShunned) Descriptor() ([]byte, []int) {
+	return file_journal_event_proto_rawDescGZIP(), []int{39}
+}
+
+func (x *NodesShunned) GetApp() int32 {
+	if x != nil {
+		return x.App
+	}
+	return 0
+}
+
+func (x *NodesShunned) GetNodes() []int32 {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
+func (x *NodesShunned) GetUntilNs() int64 {
+	if x != nil {
+		return x.UntilNs
+	}
+	return 0
+}
+
 var File_journal_event_proto protoreflect.FileDescriptor
 
 const file_journal_event_proto_rawDesc = "" +
 	"\n" +
-	"\x13journal/event.proto\x12\fweft.journal\x1a\x15journal/command.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\x1a\x13weft/v1/queue.proto\"\xe2\x12\n" +
+	"\x13journal/event.proto\x12\fweft.journal\x1a\x15journal/command.proto\x1a\x14weft/v1/client.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\x1a\x13weft/v1/queue.proto\"\xa5\x14\n" +
 	"\x05Event\x12M\n" +
 	"\x11container_granted\x18\x01 \x01(\v2\x1e.weft.journal.ContainerGrantedH\x00R\x10containerGranted\x12P\n" +
 	"\x12container_launched\x18\x02 \x01(\v2\x1f.weft.journal.ContainerLaunchedH\x00R\x11containerLaunched\x12P\n" +
@@ -3219,7 +3571,10 @@ const file_journal_event_proto_rawDesc = "" +
 	"unreserved\x12J\n" +
 	"\x10container_doomed\x18( \x01(\v2\x1d.weft.journal.ContainerDoomedH\x00R\x0fcontainerDoomed\x12J\n" +
 	"\x10container_spared\x18) \x01(\v2\x1d.weft.journal.ContainerSparedH\x00R\x0fcontainerSpared\x12A\n" +
-	"\rspace_changed\x182 \x01(\v2\x1a.weft.journal.SpaceChangedH\x00R\fspaceChangedB\x06\n" +
+	"\rspace_changed\x182 \x01(\v2\x1a.weft.journal.SpaceChangedH\x00R\fspaceChanged\x12>\n" +
+	"\fnode_changed\x183 \x01(\v2\x19.weft.journal.NodeChangedH\x00R\vnodeChanged\x12>\n" +
+	"\fnode_noticed\x184 \x01(\v2\x19.weft.journal.NodeNoticedH\x00R\vnodeNoticed\x12A\n" +
+	"\rnodes_shunned\x185 \x01(\v2\x1a.weft.journal.NodesShunnedH\x00R\fnodesShunnedB\x06\n" +
 	"\x04kind\">\n" +
 	"\fEpochStarted\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\rR\x05epoch\x12\x18\n" +
@@ -3228,7 +3583,7 @@ const file_journal_event_proto_rawDesc = "" +
 	"\x04role\x18\x01 \x01(\x0e2\x12.weft.journal.RoleR\x04role\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\"&\n" +
 	"\x10ResourceDeclared\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"\xd4\x02\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"\xee\x02\n" +
 	"\x0eNodeRegistered\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
 	"\n" +
@@ -3240,7 +3595,8 @@ const file_journal_event_proto_rawDesc = "" +
 	"\tpartition\x18\a \x01(\tR\tpartition\x12L\n" +
 	"\n" +
 	"attributes\x18\b \x03(\v2,.weft.journal.NodeRegistered.AttributesEntryR\n" +
-	"attributes\x1a=\n" +
+	"attributes\x12\x18\n" +
+	"\aproblem\x18\t \x01(\tR\aproblem\x1a=\n" +
 	"\x0fAttributesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"N\n" +
@@ -3416,7 +3772,28 @@ const file_journal_event_proto_rawDesc = "" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x1c\n" +
 	"\tcontainer\x18\x02 \x01(\x03R\tcontainer\"\"\n" +
 	"\fSpaceChanged\x12\x12\n" +
-	"\x04full\x18\x01 \x01(\bR\x04fullB2Z0github.com/weftrm/weft/schemas/journal;journalpbb\x06proto3"
+	"\x04full\x18\x01 \x01(\bR\x04full\"Y\n" +
+	"\vNodeChanged\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\x05R\x04node\x126\n" +
+	"\bstanding\x18\x02 \x01(\v2\x1a.weft.journal.NodeStandingR\bstanding\"\xba\x02\n" +
+	"\fNodeStanding\x12\x18\n" +
+	"\aproblem\x18\x01 \x01(\tR\aproblem\x12\"\n" +
+	"\rclock_skew_ms\x18\x02 \x01(\x03R\vclockSkewMs\x12\x18\n" +
+	"\areports\x18\x03 \x01(\x04R\areports\x12\x14\n" +
+	"\x05aside\x18\x04 \x01(\tR\x05aside\x12$\n" +
+	"\x0easide_until_ns\x18\x05 \x01(\x03R\fasideUntilNs\x12\x1d\n" +
+	"\n" +
+	"drained_by\x18\x06 \x01(\tR\tdrainedBy\x12*\n" +
+	"\x11drain_deadline_ns\x18\a \x01(\x03R\x0fdrainDeadlineNs\x121\n" +
+	"\bsettings\x18\b \x01(\v2\x15.weft.v1.NodeSettingsR\bsettings\x12\x18\n" +
+	"\aversion\x18\t \x01(\x04R\aversion\"3\n" +
+	"\vNodeNoticed\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x12\n" +
+	"\x04node\x18\x02 \x01(\x05R\x04node\"Q\n" +
+	"\fNodesShunned\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x14\n" +
+	"\x05nodes\x18\x02 \x03(\x05R\x05nodes\x12\x19\n" +
+	"\buntil_ns\x18\x03 \x01(\x03R\auntilNsB2Z0github.com/weftrm/weft/schemas/journal;journalpbb\x06proto3"
 
 var (
 	file_journal_event_proto_rawDescOnce sync.Once
@@ -3430,7 +3807,7 @@ func file_journal_event_proto_rawDescGZIP() []byte {
 	return file_journal_event_proto_rawDescData
 }
 
-var file_journal_event_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
+var file_journal_event_proto_msgTypes = make([]protoimpl.MessageInfo, 42)
 var file_journal_event_proto_goTypes = []any{
 	(*Event)(nil),                // 0: weft.journal.Event
 	(*EpochStarted)(nil),         // 1: weft.journal.EpochStarted
@@ -3468,21 +3845,26 @@ var file_journal_event_proto_goTypes = []any{
 	(*ContainerDoomed)(nil),      // 33: weft.journal.ContainerDoomed
 	(*ContainerSpared)(nil),      // 34: weft.journal.ContainerSpared
 	(*SpaceChanged)(nil),         // 35: weft.journal.SpaceChanged
-	nil,                          // 36: weft.journal.NodeRegistered.AttributesEntry
-	nil,                          // 37: weft.journal.Placement.AttributesEntry
-	(Role)(0),                    // 38: weft.journal.Role
-	(v1.NodeState_Value)(0),      // 39: weft.v1.NodeState.Value
-	(*v1.Launch)(nil),            // 40: weft.v1.Launch
-	(v1.AppState_Value)(0),       // 41: weft.v1.AppState.Value
-	(v1.FinalStatus_Value)(0),    // 42: weft.v1.FinalStatus.Value
-	(v1.AttemptState_Value)(0),   // 43: weft.v1.AttemptState.Value
-	(*v1.Instance)(nil),          // 44: weft.v1.Instance
-	(v1.Locality_Value)(0),       // 45: weft.v1.Locality.Value
-	(*v1.Constraint)(nil),        // 46: weft.v1.Constraint
-	(*v1.LocalityWait)(nil),      // 47: weft.v1.LocalityWait
-	(*v1.QueueConfig)(nil),       // 48: weft.v1.QueueConfig
-	(*v1.Blacklist)(nil),         // 49: weft.v1.Blacklist
-	(*v1.ResizeRefusal)(nil),     // 50: weft.v1.ResizeRefusal
+	(*NodeChanged)(nil),          // 36: weft.journal.NodeChanged
+	(*NodeStanding)(nil),         // 37: weft.journal.NodeStanding
+	(*NodeNoticed)(nil),          // 38: weft.journal.NodeNoticed
+	(*NodesShunned)(nil),         // 39: weft.journal.NodesShunned
+	nil,                          // 40: weft.journal.NodeRegistered.AttributesEntry
+	nil,                          // 41: weft.journal.Placement.AttributesEntry
+	(Role)(0),                    // 42: weft.journal.Role
+	(v1.NodeState_Value)(0),      // 43: weft.v1.NodeState.Value
+	(*v1.Launch)(nil),            // 44: weft.v1.Launch
+	(v1.AppState_Value)(0),       // 45: weft.v1.AppState.Value
+	(v1.FinalStatus_Value)(0),    // 46: weft.v1.FinalStatus.Value
+	(v1.AttemptState_Value)(0),   // 47: weft.v1.AttemptState.Value
+	(*v1.Instance)(nil),          // 48: weft.v1.Instance
+	(v1.Locality_Value)(0),       // 49: weft.v1.Locality.Value
+	(*v1.Constraint)(nil),        // 50: weft.v1.Constraint
+	(*v1.LocalityWait)(nil),      // 51: weft.v1.LocalityWait
+	(*v1.QueueConfig)(nil),       // 52: weft.v1.QueueConfig
+	(*v1.Blacklist)(nil),         // 53: weft.v1.Blacklist
+	(*v1.ResizeRefusal)(nil),     // 54: weft.v1.ResizeRefusal
+	(*v1.NodeSettings)(nil),      // 55: weft.v1.NodeSettings
 }
 var file_journal_event_proto_depIdxs = []int32{
 	18, // 0: weft.journal.Event.container_granted:type_name -> weft.journal.ContainerGranted
@@ -3519,30 +3901,35 @@ var file_journal_event_proto_depIdxs = []int32{
 	33, // 31: weft.journal.Event.container_doomed:type_name -> weft.journal.ContainerDoomed
 	34, // 32: weft.journal.Event.container_spared:type_name -> weft.journal.ContainerSpared
 	35, // 33: weft.journal.Event.space_changed:type_name -> weft.journal.SpaceChanged
-	38, // 34: weft.journal.TermStarted.role:type_name -> weft.journal.Role
-	36, // 35: weft.journal.NodeRegistered.attributes:type_name -> weft.journal.NodeRegistered.AttributesEntry
-	39, // 36: weft.journal.NodeLeft.state:type_name -> weft.v1.NodeState.Value
-	40, // 37: weft.journal.AppSubmitted.master_launch:type_name -> weft.v1.Launch
-	41, // 38: weft.journal.AppEnding.state:type_name -> weft.v1.AppState.Value
-	42, // 39: weft.journal.AppEnding.final_status:type_name -> weft.v1.FinalStatus.Value
-	43, // 40: weft.journal.AttemptEnded.state:type_name -> weft.v1.AttemptState.Value
-	40, // 41: weft.journal.AskAdded.launch:type_name -> weft.v1.Launch
-	44, // 42: weft.journal.AskAdded.instances:type_name -> weft.v1.Instance
-	22, // 43: weft.journal.AskAdded.placement:type_name -> weft.journal.Placement
-	45, // 44: weft.journal.ContainerGranted.locality:type_name -> weft.v1.Locality.Value
-	40, // 45: weft.journal.ContainerLaunched.launch:type_name -> weft.v1.Launch
-	37, // 46: weft.journal.Placement.attributes:type_name -> weft.journal.Placement.AttributesEntry
-	46, // 47: weft.journal.Placement.constraints:type_name -> weft.v1.Constraint
-	47, // 48: weft.journal.Placement.locality_wait:type_name -> weft.v1.LocalityWait
-	45, // 49: weft.journal.Placement.strict:type_name -> weft.v1.Locality.Value
-	48, // 50: weft.journal.QueuesApplied.config:type_name -> weft.v1.QueueConfig
-	49, // 51: weft.journal.BlacklistSet.blacklist:type_name -> weft.v1.Blacklist
-	50, // 52: weft.journal.ResizeRefused.refusal:type_name -> weft.v1.ResizeRefusal
-	53, // [53:53] is the sub-list for method output_type
-	53, // [53:53] is the sub-list for method input_type
-	53, // [53:53] is the sub-list for extension type_name
-	53, // [53:53] is the sub-list for extension extendee
-	0,  // [0:53] is the sub-list for field type_name
+	36, // 34: weft.journal.Event.node_changed:type_name -> weft.journal.NodeChanged
+	38, // 35: weft.journal.Event.node_noticed:type_name -> weft.journal.NodeNoticed
+	39, // 36: weft.journal.Event.nodes_shunned:type_name -> weft.journal.NodesShunned
+	42, // 37: weft.journal.TermStarted.role:type_name -> weft.journal.Role
+	40, // 38: weft.journal.NodeRegistered.attributes:type_name -> weft.journal.NodeRegistered.AttributesEntry
+	43, // 39: weft.journal.NodeLeft.state:type_name -> weft.v1.NodeState.Value
+	44, // 40: weft.journal.AppSubmitted.master_launch:type_name -> weft.v1.Launch
+	45, // 41: weft.journal.AppEnding.state:type_name -> weft.v1.AppState.Value
+	46, // 42: weft.journal.AppEnding.final_status:type_name -> weft.v1.FinalStatus.Value
+	47, // 43: weft.journal.AttemptEnded.state:type_name -> weft.v1.AttemptState.Value
+	44, // 44: weft.journal.AskAdded.launch:type_name -> weft.v1.Launch
+	48, // 45: weft.journal.AskAdded.instances:type_name -> weft.v1.Instance
+	22, // 46: weft.journal.AskAdded.placement:type_name -> weft.journal.Placement
+	49, // 47: weft.journal.ContainerGranted.locality:type_name -> weft.v1.Locality.Value
+	44, // 48: weft.journal.ContainerLaunched.launch:type_name -> weft.v1.Launch
+	41, // 49: weft.journal.Placement.attributes:type_name -> weft.journal.Placement.AttributesEntry
+	50, // 50: weft.journal.Placement.constraints:type_name -> weft.v1.Constraint
+	51, // 51: weft.journal.Placement.locality_wait:type_name -> weft.v1.LocalityWait
+	49, // 52: weft.journal.Placement.strict:type_name -> weft.v1.Locality.Value
+	52, // 53: weft.journal.QueuesApplied.config:type_name -> weft.v1.QueueConfig
+	53, // 54: weft.journal.BlacklistSet.blacklist:type_name -> weft.v1.Blacklist
+	54, // 55: weft.journal.ResizeRefused.refusal:type_name -> weft.v1.ResizeRefusal
+	37, // 56: weft.journal.NodeChanged.standing:type_name -> weft.journal.NodeStanding
+	55, // 57: weft.journal.NodeStanding.settings:type_name -> weft.v1.NodeSettings
+	58, // [58:58] is the sub-list for method output_type
+	58, // [58:58] is the sub-list for method input_type
+	58, // [58:58] is the sub-list for extension type_name
+	58, // [58:58] is the sub-list for extension extendee
+	0,  // [0:58] is the sub-list for field type_name
 }
 
 func init() { file_journal_event_proto_init() }
@@ -3586,6 +3973,9 @@ func file_journal_event_proto_init() {
 		(*Event_ContainerDoomed)(nil),
 		(*Event_ContainerSpared)(nil),
 		(*Event_SpaceChanged)(nil),
+		(*Event_NodeChanged)(nil),
+		(*Event_NodeNoticed)(nil),
+		(*Event_NodesShunned)(nil),
 	}
 	file_journal_event_proto_msgTypes[17].OneofWrappers = []any{}
 	type x struct{}
@@ -3594,7 +3984,7 @@ func file_journal_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_journal_event_proto_rawDesc), len(file_journal_event_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   38,
+			NumMessages:   42,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -518,7 +518,13 @@ type SavedNode struct {
 	// When the oldest container that gave it room then was granted.
 	FreedFromNs int64 `protobuf:"varint,6,opt,name=freed_from_ns,json=freedFromNs,proto3" json:"freed_from_ns,omitempty"`
 	// When a reservation on it last lapsed.
-	LapsedAtNs    int64 `protobuf:"varint,7,opt,name=lapsed_at_ns,json=lapsedAtNs,proto3" json:"lapsed_at_ns,omitempty"`
+	LapsedAtNs int64 `protobuf:"varint,7,opt,name=lapsed_at_ns,json=lapsedAtNs,proto3" json:"lapsed_at_ns,omitempty"`
+	// Its standing.
+	Standing *NodeStanding `protobuf:"bytes,8,opt,name=standing,proto3" json:"standing,omitempty"`
+	// How many launches in a row it has failed.
+	Faults int32 `protobuf:"varint,9,opt,name=faults,proto3" json:"faults,omitempty"`
+	// When it last failed one.
+	FaultAtNs     int64 `protobuf:"varint,10,opt,name=fault_at_ns,json=faultAtNs,proto3" json:"fault_at_ns,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -598,6 +604,27 @@ func (x *SavedNode) GetFreedFromNs() int64 {
 func (x *SavedNode) GetLapsedAtNs() int64 {
 	if x != nil {
 		return x.LapsedAtNs
+	}
+	return 0
+}
+
+func (x *SavedNode) GetStanding() *NodeStanding {
+	if x != nil {
+		return x.Standing
+	}
+	return nil
+}
+
+func (x *SavedNode) GetFaults() int32 {
+	if x != nil {
+		return x.Faults
+	}
+	return 0
+}
+
+func (x *SavedNode) GetFaultAtNs() int64 {
+	if x != nil {
+		return x.FaultAtNs
 	}
 	return 0
 }
@@ -813,7 +840,9 @@ type SavedApp struct {
 	// The updates after the committed cursor.
 	Updates []*SavedUpdate `protobuf:"bytes,26,rep,name=updates,proto3" json:"updates,omitempty"`
 	// A bit for each node that has had one of its containers, lowest first.
-	Hosts         []byte `protobuf:"bytes,27,opt,name=hosts,proto3" json:"hosts,omitempty"`
+	Hosts []byte `protobuf:"bytes,27,opt,name=hosts,proto3" json:"hosts,omitempty"`
+	// The nodes that it keeps off. The application is not set.
+	Shunned       *NodesShunned `protobuf:"bytes,28,opt,name=shunned,proto3" json:"shunned,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1033,6 +1062,13 @@ func (x *SavedApp) GetUpdates() []*SavedUpdate {
 func (x *SavedApp) GetHosts() []byte {
 	if x != nil {
 		return x.Hosts
+	}
+	return nil
+}
+
+func (x *SavedApp) GetShunned() *NodesShunned {
+	if x != nil {
+		return x.Shunned
 	}
 	return nil
 }
@@ -1985,7 +2021,7 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\n" +
 	"SavedEpoch\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x03R\acluster\x12\x19\n" +
-	"\blast_app\x18\x02 \x01(\x05R\alastApp\"\x91\x02\n" +
+	"\blast_app\x18\x02 \x01(\x05R\alastApp\"\x81\x03\n" +
 	"\tSavedNode\x12<\n" +
 	"\n" +
 	"registered\x18\x01 \x01(\v2\x1c.weft.journal.NodeRegisteredR\n" +
@@ -1996,7 +2032,11 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\vfreed_at_ns\x18\x05 \x01(\x03R\tfreedAtNs\x12\"\n" +
 	"\rfreed_from_ns\x18\x06 \x01(\x03R\vfreedFromNs\x12 \n" +
 	"\flapsed_at_ns\x18\a \x01(\x03R\n" +
-	"lapsedAtNs\"|\n" +
+	"lapsedAtNs\x126\n" +
+	"\bstanding\x18\b \x01(\v2\x1a.weft.journal.NodeStandingR\bstanding\x12\x16\n" +
+	"\x06faults\x18\t \x01(\x05R\x06faults\x12\x1e\n" +
+	"\vfault_at_ns\x18\n" +
+	" \x01(\x03R\tfaultAtNs\"|\n" +
 	"\n" +
 	"SavedQueue\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
@@ -2008,7 +2048,7 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\x02id\x18\x02 \x01(\fR\x02id\x12\x18\n" +
 	"\acluster\x18\x03 \x01(\x03R\acluster\x12\x10\n" +
 	"\x03app\x18\x04 \x01(\x05R\x03app\x12\x13\n" +
-	"\x05at_ns\x18\x05 \x01(\x03R\x04atNs\"\xaf\b\n" +
+	"\x05at_ns\x18\x05 \x01(\x03R\x04atNs\"\xe5\b\n" +
 	"\bSavedApp\x128\n" +
 	"\tsubmitted\x18\x01 \x01(\v2\x1a.weft.journal.AppSubmittedR\tsubmitted\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\x03R\acluster\x12\x1c\n" +
@@ -2043,7 +2083,8 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"checkpoint\x12#\n" +
 	"\rcommit_serial\x18\x19 \x01(\x04R\fcommitSerial\x123\n" +
 	"\aupdates\x18\x1a \x03(\v2\x19.weft.journal.SavedUpdateR\aupdates\x12\x14\n" +
-	"\x05hosts\x18\x1b \x01(\fR\x05hosts\"\xbf\x02\n" +
+	"\x05hosts\x18\x1b \x01(\fR\x05hosts\x124\n" +
+	"\ashunned\x18\x1c \x01(\v2\x1a.weft.journal.NodesShunnedR\ashunned\"\xbf\x02\n" +
 	"\fSavedAttempt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x121\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1b.weft.v1.AttemptState.ValueR\x05state\x12\x1d\n" +
@@ -2175,16 +2216,18 @@ var file_journal_snapshot_proto_goTypes = []any{
 	(*v1.QueueConfig)(nil),     // 18: weft.v1.QueueConfig
 	(*NodeRegistered)(nil),     // 19: weft.journal.NodeRegistered
 	(v1.NodeState_Value)(0),    // 20: weft.v1.NodeState.Value
-	(*v1.QueueSpec)(nil),       // 21: weft.v1.QueueSpec
-	(*AppSubmitted)(nil),       // 22: weft.journal.AppSubmitted
-	(*AppEnding)(nil),          // 23: weft.journal.AppEnding
-	(*v1.Blacklist)(nil),       // 24: weft.v1.Blacklist
-	(*Cursor)(nil),             // 25: weft.journal.Cursor
-	(v1.AttemptState_Value)(0), // 26: weft.v1.AttemptState.Value
-	(v1.Locality_Value)(0),     // 27: weft.v1.Locality.Value
-	(*AskAdded)(nil),           // 28: weft.journal.AskAdded
-	(*v1.Launch)(nil),          // 29: weft.v1.Launch
-	(*v1.Update)(nil),          // 30: weft.v1.Update
+	(*NodeStanding)(nil),       // 21: weft.journal.NodeStanding
+	(*v1.QueueSpec)(nil),       // 22: weft.v1.QueueSpec
+	(*AppSubmitted)(nil),       // 23: weft.journal.AppSubmitted
+	(*AppEnding)(nil),          // 24: weft.journal.AppEnding
+	(*v1.Blacklist)(nil),       // 25: weft.v1.Blacklist
+	(*Cursor)(nil),             // 26: weft.journal.Cursor
+	(*NodesShunned)(nil),       // 27: weft.journal.NodesShunned
+	(v1.AttemptState_Value)(0), // 28: weft.v1.AttemptState.Value
+	(v1.Locality_Value)(0),     // 29: weft.v1.Locality.Value
+	(*AskAdded)(nil),           // 30: weft.journal.AskAdded
+	(*v1.Launch)(nil),          // 31: weft.v1.Launch
+	(*v1.Update)(nil),          // 32: weft.v1.Update
 }
 var file_journal_snapshot_proto_depIdxs = []int32{
 	1,  // 0: weft.journal.SnapshotManifest.head:type_name -> weft.journal.SnapshotHead
@@ -2197,33 +2240,35 @@ var file_journal_snapshot_proto_depIdxs = []int32{
 	4,  // 7: weft.journal.SavedState.past_epochs:type_name -> weft.journal.SavedEpoch
 	19, // 8: weft.journal.SavedNode.registered:type_name -> weft.journal.NodeRegistered
 	20, // 9: weft.journal.SavedNode.state:type_name -> weft.v1.NodeState.Value
-	21, // 10: weft.journal.SavedQueue.draining:type_name -> weft.v1.QueueSpec
-	22, // 11: weft.journal.SavedApp.submitted:type_name -> weft.journal.AppSubmitted
-	9,  // 12: weft.journal.SavedApp.attempts:type_name -> weft.journal.SavedAttempt
-	23, // 13: weft.journal.SavedApp.verdict:type_name -> weft.journal.AppEnding
-	13, // 14: weft.journal.SavedApp.asks:type_name -> weft.journal.SavedAsk
-	24, // 15: weft.journal.SavedApp.blacklist:type_name -> weft.v1.Blacklist
-	15, // 16: weft.journal.SavedApp.reservations:type_name -> weft.journal.SavedReservation
-	14, // 17: weft.journal.SavedApp.containers:type_name -> weft.journal.SavedContainer
-	10, // 18: weft.journal.SavedApp.account:type_name -> weft.journal.SavedAccount
-	25, // 19: weft.journal.SavedApp.committed:type_name -> weft.journal.Cursor
-	16, // 20: weft.journal.SavedApp.updates:type_name -> weft.journal.SavedUpdate
-	26, // 21: weft.journal.SavedAttempt.state:type_name -> weft.v1.AttemptState.Value
-	12, // 22: weft.journal.SavedAccount.held:type_name -> weft.journal.SavedMeter
-	11, // 23: weft.journal.SavedAccount.locality:type_name -> weft.journal.SavedLocality
-	27, // 24: weft.journal.SavedLocality.asked:type_name -> weft.v1.Locality.Value
-	27, // 25: weft.journal.SavedLocality.got:type_name -> weft.v1.Locality.Value
-	28, // 26: weft.journal.SavedAsk.added:type_name -> weft.journal.AskAdded
-	27, // 27: weft.journal.SavedContainer.locality:type_name -> weft.v1.Locality.Value
-	0,  // 28: weft.journal.SavedContainer.phase:type_name -> weft.journal.SavedContainer.Phase
-	29, // 29: weft.journal.SavedContainer.launch:type_name -> weft.v1.Launch
-	12, // 30: weft.journal.SavedContainer.held:type_name -> weft.journal.SavedMeter
-	30, // 31: weft.journal.SavedUpdate.rare:type_name -> weft.v1.Update
-	32, // [32:32] is the sub-list for method output_type
-	32, // [32:32] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	21, // 10: weft.journal.SavedNode.standing:type_name -> weft.journal.NodeStanding
+	22, // 11: weft.journal.SavedQueue.draining:type_name -> weft.v1.QueueSpec
+	23, // 12: weft.journal.SavedApp.submitted:type_name -> weft.journal.AppSubmitted
+	9,  // 13: weft.journal.SavedApp.attempts:type_name -> weft.journal.SavedAttempt
+	24, // 14: weft.journal.SavedApp.verdict:type_name -> weft.journal.AppEnding
+	13, // 15: weft.journal.SavedApp.asks:type_name -> weft.journal.SavedAsk
+	25, // 16: weft.journal.SavedApp.blacklist:type_name -> weft.v1.Blacklist
+	15, // 17: weft.journal.SavedApp.reservations:type_name -> weft.journal.SavedReservation
+	14, // 18: weft.journal.SavedApp.containers:type_name -> weft.journal.SavedContainer
+	10, // 19: weft.journal.SavedApp.account:type_name -> weft.journal.SavedAccount
+	26, // 20: weft.journal.SavedApp.committed:type_name -> weft.journal.Cursor
+	16, // 21: weft.journal.SavedApp.updates:type_name -> weft.journal.SavedUpdate
+	27, // 22: weft.journal.SavedApp.shunned:type_name -> weft.journal.NodesShunned
+	28, // 23: weft.journal.SavedAttempt.state:type_name -> weft.v1.AttemptState.Value
+	12, // 24: weft.journal.SavedAccount.held:type_name -> weft.journal.SavedMeter
+	11, // 25: weft.journal.SavedAccount.locality:type_name -> weft.journal.SavedLocality
+	29, // 26: weft.journal.SavedLocality.asked:type_name -> weft.v1.Locality.Value
+	29, // 27: weft.journal.SavedLocality.got:type_name -> weft.v1.Locality.Value
+	30, // 28: weft.journal.SavedAsk.added:type_name -> weft.journal.AskAdded
+	29, // 29: weft.journal.SavedContainer.locality:type_name -> weft.v1.Locality.Value
+	0,  // 30: weft.journal.SavedContainer.phase:type_name -> weft.journal.SavedContainer.Phase
+	31, // 31: weft.journal.SavedContainer.launch:type_name -> weft.v1.Launch
+	12, // 32: weft.journal.SavedContainer.held:type_name -> weft.journal.SavedMeter
+	32, // 33: weft.journal.SavedUpdate.rare:type_name -> weft.v1.Update
+	34, // [34:34] is the sub-list for method output_type
+	34, // [34:34] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_journal_snapshot_proto_init() }

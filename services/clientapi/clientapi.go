@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/auth"
 	"github.com/weftrm/weft/services/internal/bus"
 	"github.com/weftrm/weft/services/internal/ceilings"
@@ -33,6 +34,7 @@ type Service struct {
 	roles    *roles.Follower
 	ceilings *ceilings.Store
 	ended    wake.Set[ids.App]
+	emptied  wake.Set[ids.Node]
 	bulk     *throttle
 	files    jetstream.ObjectStore
 	logged   wake.Set[string] // by application id
@@ -88,6 +90,10 @@ func (s *Service) serve(ctx context.Context, edge journal.Edge) error {
 	bus.Route(server, bus.Client, "kept-read", s.readKept)
 	bus.Route(server, bus.Client, "log-read", s.readLog)
 	bus.Route(server, bus.Client, "node-list", s.listNodes, bus.EmptyBody)
+	bus.Route(server, bus.Client, "node-show", s.showNode)
+	bus.Route(server, bus.Client, "node-drain", s.drainNode)
+	bus.Route(server, bus.Client, "node-resume", s.resumeNode)
+	bus.Route(server, bus.Client, "node-set", s.setNode)
 	var sweeper sync.WaitGroup
 	defer sweeper.Wait()
 	sweeping, stop := context.WithCancel(ctx)
@@ -97,9 +103,15 @@ func (s *Service) serve(ctx context.Context, edge journal.Edge) error {
 	return server.Wait()
 }
 
-func (s *Service) loaded(*state.State, *journalpb.SnapshotHead) { s.ended.WakeAll() }
+func (s *Service) loaded(*state.State, *journalpb.SnapshotHead) {
+	s.ended.WakeAll()
+	s.emptied.WakeAll()
+}
 
 func (s *Service) observe(_ *state.State, event *journalpb.Event, change state.Change) {
+	if node := change.Node; event.GetNodeChanged() != nil || node != nil && node.Drained() && node.Status() != weftv1.NodeState_DECOMMISSIONING {
+		s.emptied.Wake(node.Name)
+	}
 	if event.GetAppEnded() != nil {
 		s.ended.Wake(change.App.ID)
 	}

@@ -81,10 +81,11 @@ func summary(st *state.State, app *state.App) *weftv1.Application {
 	return report
 }
 
+// engineNow allows for an idle cluster, which writes nothing, so that the journal's clock may be long behind.
+func engineNow(st *state.State) time.Duration { return st.Now.Engine + max(time.Since(st.Now.Wall), 0) }
+
 func usage(st *state.State, app *state.App) *weftv1.Usage {
-	// An idle cluster writes nothing, so the journal's clock may be long behind.
-	now := st.Now.Engine + max(time.Since(st.Now.Wall), 0)
-	names, held := st.Resources, app.Account.Held.At(now, app.Used)
+	names, held := st.Resources, app.Account.Held.At(engineNow(st), app.Used)
 	var pending, reach state.Vector
 	for _, ask := range app.Asks {
 		pending = pending.Plus(ask.Size.Times(int(ask.Pending()))).Min(queues.NoLimit)
@@ -161,30 +162,6 @@ func (s *Service) listApps(ctx context.Context, _ ids.User, r *weftv1.ListAppsRe
 			}
 			report := summary(st, app)
 			reply.Applications, bytes = append(reply.Applications, report), bytes+proto.Size(report)
-		}
-		return nil
-	})
-}
-
-func (s *Service) listNodes(ctx context.Context, _ ids.User, r *weftv1.ListNodesRequest) (proto.Message, error) {
-	first, err := pageNumber(r.GetPage())
-	if err != nil {
-		return nil, err
-	}
-	reply, bytes := new(weftv1.ListNodesReply), 0
-	return reply, s.read(ctx, func(st *state.State) error {
-		for _, node := range st.Nodes[min(int(first), len(st.Nodes)):] {
-			if bytes >= fullPage {
-				reply.More, reply.NextPage = true, strconv.Itoa(int(node.Number))
-				break
-			}
-			report := &weftv1.Node{
-				Name: string(node.Name), Rack: node.Rack, State: node.State, Containers: int32(len(node.Containers)),
-				Capacity: st.Resources.Proto(node.Capacity), Used: st.Resources.Proto(node.Used),
-				Partition: node.Partition.Name, Attributes: node.Attributes,
-				Reserved: st.Resources.Proto(node.Reserved), Opportunistic: st.Resources.Proto(node.Opportunistic),
-			}
-			reply.Nodes, bytes = append(reply.Nodes, report), bytes+proto.Size(report)
 		}
 		return nil
 	})

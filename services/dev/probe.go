@@ -122,7 +122,7 @@ func (p *probe) nodes(ctx context.Context, names []ids.Node) error {
 	return nil
 }
 
-// listed says whether users see every node as RUNNING.
+// listed says whether users see every node as registered, even if it is unhealthy or drained.
 func (p *probe) listed(ctx context.Context, names []ids.Node) bool {
 	running := map[ids.Node]bool{}
 	for reply := (&weftv1.ListNodesReply{More: true}); reply.GetMore(); {
@@ -131,7 +131,7 @@ func (p *probe) listed(ctx context.Context, names []ids.Node) bool {
 			return false
 		}
 		for _, node := range reply.GetNodes() {
-			running[ids.Node(node.GetName())] = node.GetState() == weftv1.NodeState_RUNNING
+			running[ids.Node(node.GetName())] = node.GetState() != weftv1.NodeState_LOST && node.GetState() != weftv1.NodeState_SHUTDOWN
 		}
 	}
 	return !slices.ContainsFunc(names, func(name ids.Node) bool { return !running[name] })

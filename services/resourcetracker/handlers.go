@@ -46,25 +46,26 @@ func (t *Tracker) leave(ctx context.Context, node ids.Node, r *weftv1.LeaveReque
 	return nil, err
 }
 
-// heartbeat writes nothing. It only asks a node that differs from the state to sync.
-func (t *Tracker) heartbeat(_ context.Context, name ids.Node, beat *weftv1.Heartbeat) (proto.Message, error) {
+// heartbeat asks a node that differs from the state to sync, and writes only a change of its health.
+func (t *Tracker) heartbeat(ctx context.Context, name ids.Node, beat *weftv1.Heartbeat) (proto.Message, error) {
 	session := state.Session(beat.GetSession())
 	t.live.Heard(registration{name, session})
 	if beat.GetTerm() > t.term.Load() {
 		return nil, nil //nolint:nilnil // the node has heard from a newer tracker, and this one may be behind it
 	}
 	var lasting bool
+	var health *journalpb.ReportHealth
 	err := t.journal.Read(func(s *state.State) error {
 		node, err := s.NodeIn(name, session)
 		if err == nil {
-			lasting = t.differs(node, beat)
+			lasting, health = t.differs(node, beat), t.vitalsOf(name).news(node, beat)
 		}
 		return err
 	})
 	if err != nil || lasting {
 		t.send(name, &weftv1.Push{Session: beat.GetSession(), Sync: true})
 	}
-	return nil, nil //nolint:nilnil // an empty reply
+	return nil, t.reportHealth(ctx, health)
 }
 
 // differs reports a difference that has lasted for two heartbeats. A shorter one is an order or a report

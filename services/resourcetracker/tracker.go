@@ -35,6 +35,8 @@ type Tracker struct {
 
 	// By node, the last heartbeat if that differed from the state.
 	differed sync.Map
+	// By node, its *vitals.
+	vitals sync.Map
 }
 
 type registration struct {

@@ -5,15 +5,17 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/weftrm/weft/shared/client"
+	"github.com/weftrm/weft/shared/ids"
 )
 
 func nodeCommand(cluster cluster) *cobra.Command {
-	cmd := &cobra.Command{Use: "node", Short: "Report on the cluster's machines", Example: "  weft node list"}
-	cmd.AddCommand(nodeListCommand(cluster))
+	cmd := &cobra.Command{Use: "node", Short: "Report on, drain and change the cluster's machines", Example: "  weft node list"}
+	cmd.AddCommand(nodeListCommand(cluster), nodeShowCommand(cluster), nodeDrainCommand(cluster), nodeResumeCommand(cluster), nodeSetCommand(cluster))
 	return cmd
 }
 
@@ -38,23 +40,75 @@ func nodeListCommand(cluster cluster) *cobra.Command {
 }
 
 func layOutNodes(t *table, nodes []client.Node) {
-	partitions := slices.ContainsFunc(nodes, func(n client.Node) bool { return n.Partition != "" })
-	attributes := slices.ContainsFunc(nodes, func(n client.Node) bool { return len(n.Attributes) > 0 })
-	row := func(partition, pairs string, cells ...any) {
-		if partitions {
-			cells = slices.Insert(cells, 2, any(partition))
-		}
-		if attributes {
-			cells = append(cells, pairs)
-		}
-		t.row(cells...)
-	}
-	row("PARTITION", "ATTRIBUTES", "NAME", "RACK", "STATE", "CONTAINERS", "USED", "CAPACITY")
+	rows := [][]any{{"NAME", "RACK", "PARTITION", "STATE", "CONTAINERS", "USED", "CAPACITY", "ATTRIBUTES", "CLOCK SKEW", "REASON"}}
 	for _, n := range nodes {
-		var pairs []string
-		for _, key := range slices.Sorted(maps.Keys(n.Attributes)) {
-			pairs = append(pairs, key+"="+n.Attributes[key])
+		rows = append(rows, []any{n.Name, n.Rack, n.Partition, n.State, n.Containers, n.Used, n.Capacity, pairsOf(n.Attributes), skewOf(n), n.Reason})
+	}
+	for column := len(rows[0]) - 1; column >= 0; column-- { // one in which no node has anything is left out
+		if len(nodes) > 0 && !slices.ContainsFunc(rows[1:], func(row []any) bool { return row[column] != "" }) {
+			for i := range rows {
+				rows[i] = slices.Delete(rows[i], column, column+1)
+			}
 		}
-		row(n.Partition, strings.Join(pairs, ", "), n.Name, n.Rack, n.State, n.Containers, n.Used, n.Capacity)
+	}
+	for _, row := range rows {
+		t.row(row...)
+	}
+}
+
+func pairsOf(attributes map[string]string) string {
+	var pairs []string
+	for _, key := range slices.Sorted(maps.Keys(attributes)) {
+		pairs = append(pairs, key+"="+attributes[key])
+	}
+	return strings.Join(pairs, ", ")
+}
+
+func skewOf(n client.Node) string {
+	if n.ClockSkewMs == 0 {
+		return ""
+	}
+	return (time.Duration(n.ClockSkewMs) * time.Millisecond).String()
+}
+
+func nodeShowCommand(cluster cluster) *cobra.Command {
+	cmd := &cobra.Command{Use: "show NAME", Short: "Show a node, its health and its containers", Example: "  weft node show a", Args: cobra.ExactArgs(1)}
+	format := formatFlag(cmd)
+	cmd.RunE = onNode(cluster, func(ctx context.Context, c *client.Client, name ids.Node) error {
+		n, err := c.Node(ctx, name)
+		if err != nil {
+			return err
+		}
+		return format.print(n, func(t *table) {
+			t.row("Name", n.Name)
+			t.field("Host", n.Host)
+			t.field("Rack", n.Rack)
+			t.row("State", n.State)
+			t.field("Reason", n.Reason)
+			if n.GraceMs != nil {
+				t.row("Time left", (time.Duration(*n.GraceMs) * time.Millisecond).Round(time.Second))
+			}
+			t.field("Clock skew", skewOf(n.Node))
+			t.row("Capacity", n.Capacity)
+			t.field("Used", unlessZero(n.Used))
+			t.field("Reserved", unlessZero(n.Reserved))
+			t.field("Opportunistic", unlessZero(n.Opportunistic))
+			t.field("Partition", n.Partition)
+			t.field("Attributes", pairsOf(n.Attributes))
+			if n.Settings != nil {
+				t.row("Settings", "changed by an admin; `weft node set --reset` gives it back its own")
+			}
+			for _, id := range n.ContainerIDs {
+				t.row("Container", id)
+			}
+		})
+	})
+	return cmd
+}
+
+// onNode runs a command whose argument is a node's name.
+func onNode(cluster cluster, do func(context.Context, *client.Client, ids.Node) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		return cluster.use(cmd.Context(), func(ctx context.Context, c *client.Client) error { return do(ctx, c, ids.Node(args[0])) })
 	}
 }

@@ -27,7 +27,7 @@ type Container struct {
 	Opportunistic bool
 }
 
-// Update is one of [Granted], [Completed], [Unplaceable], [Changed], [Refused], [Preempting] and [Spared].
+// Update is one of [Granted], [Completed], [Unplaceable], [Changed], [Refused], [Preempting], [Spared] and [NodeChanged].
 // Later versions add more: ignore those you do not know.
 type Update interface{ update() }
 
@@ -69,6 +69,17 @@ type Preempting struct {
 // Spared takes back a [Preempting].
 type Spared struct{ Container }
 
+// NodeChanged says that a node on which the application has a container has another state, capacity or attributes.
+type NodeChanged struct {
+	Node       ids.Node
+	State      status.Node
+	Reason     string // why it takes no containers
+	Capacity   resource.Size
+	Attributes map[string]string
+	Grace      *time.Duration // how long its containers had left, if it is drained with a timeout
+}
+
+func (NodeChanged) update() {}
 func (Changed) update()     {}
 func (Refused) update()     {}
 func (Preempting) update()  {}
@@ -165,6 +176,13 @@ func updateFromProto(p *weftv1.Update) (update Update, err error) {
 	case *weftv1.Update_Spared:
 		c, err = containerFromProto(u.Spared)
 		update = Spared{c}
+	case *weftv1.Update_NodeChanged:
+		n := u.NodeChanged
+		changed := NodeChanged{ids.Node(n.GetNode()), status.Node(n.GetState().String()), n.GetReason(), resource.FromProto(n.GetCapacity()), n.GetAttributes(), nil}
+		if n.GraceMs != nil {
+			changed.Grace = new(time.Duration(n.GetGraceMs()) * time.Millisecond)
+		}
+		update = changed
 	}
 	return update, err
 }

@@ -51,6 +51,11 @@ const (
 	NodeRunning  Node = "RUNNING"
 	NodeLost     Node = "LOST"
 	NodeShutdown Node = "SHUTDOWN"
+
+	// These take no containers, and those that they have go on.
+	NodeUnhealthy       Node = "UNHEALTHY"
+	NodeDecommissioning Node = "DECOMMISSIONING" // drained, and not yet empty
+	NodeDecommissioned  Node = "DECOMMISSIONED"  // drained, and empty
 )
 
 // Locality says how near to the hosts of its ask a container was placed.
@@ -81,7 +86,7 @@ type Wait string
 // The reasons to wait.
 const (
 	WaitNone        Wait = "NONE"         // it is about to be placed
-	WaitNoNodes     Wait = "NO_NODES"     // its partition has no running node
+	WaitNoNodes     Wait = "NO_NODES"     // its partition has no node that takes containers
 	WaitTooLarge    Wait = "TOO_LARGE"    // the cluster could not hold it even when empty
 	WaitNoRoom      Wait = "NO_ROOM"      // no node that it may use has room now
 	WaitReserved    Wait = "RESERVED"     // room is held for it, and is not yet enough
@@ -107,7 +112,8 @@ const (
 	ExitNotPrepared   Exit = 125  // its folder, files or credentials could not be made ready
 	ExitNotExecutable Exit = 126  // its program could not be run
 	ExitNotFound      Exit = 127  // its program does not exist
-	ExitAborted       Exit = -100 // released, never launched, or lost with its node
+	ExitAborted       Exit = -100 // released, never launched, lost with its node, or drained from it
+	ExitNodeFault     Exit = -101 // its node could not start it, whatever it was to run
 	ExitPreempted     Exit = -102 // its room was taken back for another queue
 	ExitMemory        Exit = -104 // it passed its memory limit
 	ExitKilled        Exit = -106 // its application was killed or, for a master, its attempt ended

@@ -120,7 +120,7 @@ func (x Wait_Cause) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Wait_Cause.Descriptor instead.
 func (Wait_Cause) EnumDescriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{26, 0}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{32, 0}
 }
 
 // SubmitRequest creates an application.
@@ -1111,6 +1111,16 @@ type Node struct {
 	Reserved *Resources `protobuf:"bytes,9,opt,name=reserved,proto3" json:"reserved,omitempty"`
 	// The sum of its opportunistic containers, running or queued.
 	Opportunistic *Resources `protobuf:"bytes,10,opt,name=opportunistic,proto3" json:"opportunistic,omitempty"`
+	// The host name of its machine.
+	Host string `protobuf:"bytes,11,opt,name=host,proto3" json:"host,omitempty"`
+	// Why it takes no containers, if it is unhealthy or drained.
+	Reason string `protobuf:"bytes,12,opt,name=reason,proto3" json:"reason,omitempty"`
+	// How far its clock is ahead of the resource tracker's, to a second or two.
+	ClockSkewMs int64 `protobuf:"varint,13,opt,name=clock_skew_ms,json=clockSkewMs,proto3" json:"clock_skew_ms,omitempty"`
+	// If it is drained with a timeout, how long its containers have left.
+	GraceMs *int64 `protobuf:"varint,14,opt,name=grace_ms,json=graceMs,proto3,oneof" json:"grace_ms,omitempty"`
+	// What admins have laid over what it registers with.
+	Settings      *NodeSettings `protobuf:"bytes,15,opt,name=settings,proto3" json:"settings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1215,6 +1225,398 @@ func (x *Node) GetOpportunistic() *Resources {
 	return nil
 }
 
+func (x *Node) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *Node) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Node) GetClockSkewMs() int64 {
+	if x != nil {
+		return x.ClockSkewMs
+	}
+	return 0
+}
+
+func (x *Node) GetGraceMs() int64 {
+	if x != nil && x.GraceMs != nil {
+		return *x.GraceMs
+	}
+	return 0
+}
+
+func (x *Node) GetSettings() *NodeSettings {
+	if x != nil {
+		return x.Settings
+	}
+	return nil
+}
+
+// NodeSettings take the place of what a node registers with. What they leave out stays the node's own.
+type NodeSettings struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its capacity. Memory or vcores of 0 are left out.
+	Capacity *Resources `protobuf:"bytes,1,opt,name=capacity,proto3" json:"capacity,omitempty"`
+	// Its partition. Empty is none.
+	Partition *string `protobuf:"bytes,2,opt,name=partition,proto3,oneof" json:"partition,omitempty"`
+	// Attributes that it has.
+	Attributes map[string]string `protobuf:"bytes,3,rep,name=attributes,proto3" json:"attributes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The keys of attributes that it does not have.
+	RemovedAttributes []string `protobuf:"bytes,4,rep,name=removed_attributes,json=removedAttributes,proto3" json:"removed_attributes,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
+}
+
+func (x *NodeSettings) Reset() {
+	*x = NodeSettings{}
+	mi := &file_weft_v1_client_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeSettings) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeSettings) ProtoMessage() {}
+
+func (x *NodeSettings) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_client_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeSettings.ProtoReflect.Descriptor instead.
+func (*NodeSettings) Descriptor() ([]byte, []int) {
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *NodeSettings) GetCapacity() *Resources {
+	if x != nil {
+		return x.Capacity
+	}
+	return nil
+}
+
+func (x *NodeSettings) GetPartition() string {
+	if x != nil && x.Partition != nil {
+		return *x.Partition
+	}
+	return ""
+}
+
+func (x *NodeSettings) GetAttributes() map[string]string {
+	if x != nil {
+		return x.Attributes
+	}
+	return nil
+}
+
+func (x *NodeSettings) GetRemovedAttributes() []string {
+	if x != nil {
+		return x.RemovedAttributes
+	}
+	return nil
+}
+
+// ShowNodeRequest asks for one node.
+type ShowNodeRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its name.
+	Node string `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	// While it is DECOMMISSIONING, wait this long for that to end.
+	WaitMs        int32 `protobuf:"varint,2,opt,name=wait_ms,json=waitMs,proto3" json:"wait_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ShowNodeRequest) Reset() {
+	*x = ShowNodeRequest{}
+	mi := &file_weft_v1_client_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ShowNodeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ShowNodeRequest) ProtoMessage() {}
+
+func (x *ShowNodeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_client_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ShowNodeRequest.ProtoReflect.Descriptor instead.
+func (*ShowNodeRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *ShowNodeRequest) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *ShowNodeRequest) GetWaitMs() int32 {
+	if x != nil {
+		return x.WaitMs
+	}
+	return 0
+}
+
+// ShowNodeReply answers a ShowNodeRequest.
+type ShowNodeReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Set if the request failed.
+	Error *Error `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
+	// The node.
+	Node *Node `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	// The ids of its containers.
+	ContainerIds  []string `protobuf:"bytes,3,rep,name=container_ids,json=containerIds,proto3" json:"container_ids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ShowNodeReply) Reset() {
+	*x = ShowNodeReply{}
+	mi := &file_weft_v1_client_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ShowNodeReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ShowNodeReply) ProtoMessage() {}
+
+func (x *ShowNodeReply) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_client_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ShowNodeReply.ProtoReflect.Descriptor instead.
+func (*ShowNodeReply) Descriptor() ([]byte, []int) {
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *ShowNodeReply) GetError() *Error {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
+func (x *ShowNodeReply) GetNode() *Node {
+	if x != nil {
+		return x.Node
+	}
+	return nil
+}
+
+func (x *ShowNodeReply) GetContainerIds() []string {
+	if x != nil {
+		return x.ContainerIds
+	}
+	return nil
+}
+
+// DrainNodeRequest makes a node take no containers until it is resumed. It is for admins.
+type DrainNodeRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its name.
+	Node string `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	// Containers that are left after this long are ended. Without it, any earlier timeout stands.
+	TimeoutMs     *int64 `protobuf:"varint,2,opt,name=timeout_ms,json=timeoutMs,proto3,oneof" json:"timeout_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DrainNodeRequest) Reset() {
+	*x = DrainNodeRequest{}
+	mi := &file_weft_v1_client_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DrainNodeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DrainNodeRequest) ProtoMessage() {}
+
+func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_client_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DrainNodeRequest.ProtoReflect.Descriptor instead.
+func (*DrainNodeRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *DrainNodeRequest) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *DrainNodeRequest) GetTimeoutMs() int64 {
+	if x != nil && x.TimeoutMs != nil {
+		return *x.TimeoutMs
+	}
+	return 0
+}
+
+// ResumeNodeRequest ends a node's drain, and its cool-down after failed launches. It is for admins.
+type ResumeNodeRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its name.
+	Node          string `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResumeNodeRequest) Reset() {
+	*x = ResumeNodeRequest{}
+	mi := &file_weft_v1_client_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResumeNodeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResumeNodeRequest) ProtoMessage() {}
+
+func (x *ResumeNodeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_client_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResumeNodeRequest.ProtoReflect.Descriptor instead.
+func (*ResumeNodeRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *ResumeNodeRequest) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+// SetNodeRequest changes a node's capacity or labels, and ends no container. It is for admins.
+type SetNodeRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its name.
+	Node string `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	// They are laid over earlier ones.
+	Settings *NodeSettings `protobuf:"bytes,2,opt,name=settings,proto3" json:"settings,omitempty"`
+	// Drop earlier settings first.
+	Clear         bool `protobuf:"varint,3,opt,name=clear,proto3" json:"clear,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetNodeRequest) Reset() {
+	*x = SetNodeRequest{}
+	mi := &file_weft_v1_client_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetNodeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetNodeRequest) ProtoMessage() {}
+
+func (x *SetNodeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_client_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetNodeRequest.ProtoReflect.Descriptor instead.
+func (*SetNodeRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *SetNodeRequest) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *SetNodeRequest) GetSettings() *NodeSettings {
+	if x != nil {
+		return x.Settings
+	}
+	return nil
+}
+
+func (x *SetNodeRequest) GetClear() bool {
+	if x != nil {
+		return x.Clear
+	}
+	return false
+}
+
 // ListNodesRequest asks for every node that has registered.
 type ListNodesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1226,7 +1628,7 @@ type ListNodesRequest struct {
 
 func (x *ListNodesRequest) Reset() {
 	*x = ListNodesRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[12]
+	mi := &file_weft_v1_client_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1238,7 +1640,7 @@ func (x *ListNodesRequest) String() string {
 func (*ListNodesRequest) ProtoMessage() {}
 
 func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[12]
+	mi := &file_weft_v1_client_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1251,7 +1653,7 @@ func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesRequest.ProtoReflect.Descriptor instead.
 func (*ListNodesRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{12}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListNodesRequest) GetPage() string {
@@ -1278,7 +1680,7 @@ type ListNodesReply struct {
 
 func (x *ListNodesReply) Reset() {
 	*x = ListNodesReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[13]
+	mi := &file_weft_v1_client_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1290,7 +1692,7 @@ func (x *ListNodesReply) String() string {
 func (*ListNodesReply) ProtoMessage() {}
 
 func (x *ListNodesReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[13]
+	mi := &file_weft_v1_client_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1303,7 +1705,7 @@ func (x *ListNodesReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesReply.ProtoReflect.Descriptor instead.
 func (*ListNodesReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{13}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListNodesReply) GetError() *Error {
@@ -1347,7 +1749,7 @@ type HasFileRequest struct {
 
 func (x *HasFileRequest) Reset() {
 	*x = HasFileRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[14]
+	mi := &file_weft_v1_client_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1359,7 +1761,7 @@ func (x *HasFileRequest) String() string {
 func (*HasFileRequest) ProtoMessage() {}
 
 func (x *HasFileRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[14]
+	mi := &file_weft_v1_client_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1372,7 +1774,7 @@ func (x *HasFileRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HasFileRequest.ProtoReflect.Descriptor instead.
 func (*HasFileRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{14}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *HasFileRequest) GetSha256() string {
@@ -1402,7 +1804,7 @@ type HasFileReply struct {
 
 func (x *HasFileReply) Reset() {
 	*x = HasFileReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[15]
+	mi := &file_weft_v1_client_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1414,7 +1816,7 @@ func (x *HasFileReply) String() string {
 func (*HasFileReply) ProtoMessage() {}
 
 func (x *HasFileReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[15]
+	mi := &file_weft_v1_client_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1427,7 +1829,7 @@ func (x *HasFileReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HasFileReply.ProtoReflect.Descriptor instead.
 func (*HasFileReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{15}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *HasFileReply) GetError() *Error {
@@ -1460,7 +1862,7 @@ type PutFileRequest struct {
 
 func (x *PutFileRequest) Reset() {
 	*x = PutFileRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[16]
+	mi := &file_weft_v1_client_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1472,7 +1874,7 @@ func (x *PutFileRequest) String() string {
 func (*PutFileRequest) ProtoMessage() {}
 
 func (x *PutFileRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[16]
+	mi := &file_weft_v1_client_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1485,7 +1887,7 @@ func (x *PutFileRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutFileRequest.ProtoReflect.Descriptor instead.
 func (*PutFileRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{16}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *PutFileRequest) GetSha256() string {
@@ -1528,7 +1930,7 @@ type LogChunk struct {
 
 func (x *LogChunk) Reset() {
 	*x = LogChunk{}
-	mi := &file_weft_v1_client_proto_msgTypes[17]
+	mi := &file_weft_v1_client_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1540,7 +1942,7 @@ func (x *LogChunk) String() string {
 func (*LogChunk) ProtoMessage() {}
 
 func (x *LogChunk) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[17]
+	mi := &file_weft_v1_client_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1553,7 +1955,7 @@ func (x *LogChunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogChunk.ProtoReflect.Descriptor instead.
 func (*LogChunk) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{17}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *LogChunk) GetContainerId() string {
@@ -1606,7 +2008,7 @@ type ReadLogRequest struct {
 
 func (x *ReadLogRequest) Reset() {
 	*x = ReadLogRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[18]
+	mi := &file_weft_v1_client_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1618,7 +2020,7 @@ func (x *ReadLogRequest) String() string {
 func (*ReadLogRequest) ProtoMessage() {}
 
 func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[18]
+	mi := &file_weft_v1_client_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1631,7 +2033,7 @@ func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogRequest.ProtoReflect.Descriptor instead.
 func (*ReadLogRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{18}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ReadLogRequest) GetId() string {
@@ -1672,7 +2074,7 @@ type ReadLogReply struct {
 
 func (x *ReadLogReply) Reset() {
 	*x = ReadLogReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[19]
+	mi := &file_weft_v1_client_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1684,7 +2086,7 @@ func (x *ReadLogReply) String() string {
 func (*ReadLogReply) ProtoMessage() {}
 
 func (x *ReadLogReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[19]
+	mi := &file_weft_v1_client_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1697,7 +2099,7 @@ func (x *ReadLogReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogReply.ProtoReflect.Descriptor instead.
 func (*ReadLogReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{19}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ReadLogReply) GetError() *Error {
@@ -1759,7 +2161,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_weft_v1_client_proto_msgTypes[20]
+	mi := &file_weft_v1_client_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1771,7 +2173,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[20]
+	mi := &file_weft_v1_client_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1784,7 +2186,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{20}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Usage) GetReserved() *Resources {
@@ -1881,7 +2283,7 @@ type Reservation struct {
 
 func (x *Reservation) Reset() {
 	*x = Reservation{}
-	mi := &file_weft_v1_client_proto_msgTypes[21]
+	mi := &file_weft_v1_client_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1893,7 +2295,7 @@ func (x *Reservation) String() string {
 func (*Reservation) ProtoMessage() {}
 
 func (x *Reservation) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[21]
+	mi := &file_weft_v1_client_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1906,7 +2308,7 @@ func (x *Reservation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reservation.ProtoReflect.Descriptor instead.
 func (*Reservation) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{21}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Reservation) GetAskId() int64 {
@@ -1950,7 +2352,7 @@ type MoveAppRequest struct {
 
 func (x *MoveAppRequest) Reset() {
 	*x = MoveAppRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[22]
+	mi := &file_weft_v1_client_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1962,7 +2364,7 @@ func (x *MoveAppRequest) String() string {
 func (*MoveAppRequest) ProtoMessage() {}
 
 func (x *MoveAppRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[22]
+	mi := &file_weft_v1_client_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1975,7 +2377,7 @@ func (x *MoveAppRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveAppRequest.ProtoReflect.Descriptor instead.
 func (*MoveAppRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{22}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *MoveAppRequest) GetApplicationId() string {
@@ -2005,7 +2407,7 @@ type SetPriorityRequest struct {
 
 func (x *SetPriorityRequest) Reset() {
 	*x = SetPriorityRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[23]
+	mi := &file_weft_v1_client_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2017,7 +2419,7 @@ func (x *SetPriorityRequest) String() string {
 func (*SetPriorityRequest) ProtoMessage() {}
 
 func (x *SetPriorityRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[23]
+	mi := &file_weft_v1_client_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2030,7 +2432,7 @@ func (x *SetPriorityRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPriorityRequest.ProtoReflect.Descriptor instead.
 func (*SetPriorityRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{23}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *SetPriorityRequest) GetApplicationId() string {
@@ -2058,7 +2460,7 @@ type WhyRequest struct {
 
 func (x *WhyRequest) Reset() {
 	*x = WhyRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[24]
+	mi := &file_weft_v1_client_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2070,7 +2472,7 @@ func (x *WhyRequest) String() string {
 func (*WhyRequest) ProtoMessage() {}
 
 func (x *WhyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[24]
+	mi := &file_weft_v1_client_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2083,7 +2485,7 @@ func (x *WhyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WhyRequest.ProtoReflect.Descriptor instead.
 func (*WhyRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{24}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *WhyRequest) GetApplicationId() string {
@@ -2108,7 +2510,7 @@ type WhyReply struct {
 
 func (x *WhyReply) Reset() {
 	*x = WhyReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[25]
+	mi := &file_weft_v1_client_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2120,7 +2522,7 @@ func (x *WhyReply) String() string {
 func (*WhyReply) ProtoMessage() {}
 
 func (x *WhyReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[25]
+	mi := &file_weft_v1_client_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2133,7 +2535,7 @@ func (x *WhyReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WhyReply.ProtoReflect.Descriptor instead.
 func (*WhyReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{25}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *WhyReply) GetError() *Error {
@@ -2182,7 +2584,7 @@ type Wait struct {
 
 func (x *Wait) Reset() {
 	*x = Wait{}
-	mi := &file_weft_v1_client_proto_msgTypes[26]
+	mi := &file_weft_v1_client_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2194,7 +2596,7 @@ func (x *Wait) String() string {
 func (*Wait) ProtoMessage() {}
 
 func (x *Wait) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[26]
+	mi := &file_weft_v1_client_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2207,7 +2609,7 @@ func (x *Wait) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wait.ProtoReflect.Descriptor instead.
 func (*Wait) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{26}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Wait) GetAskId() int64 {
@@ -2281,7 +2683,7 @@ type LocalityCount struct {
 
 func (x *LocalityCount) Reset() {
 	*x = LocalityCount{}
-	mi := &file_weft_v1_client_proto_msgTypes[27]
+	mi := &file_weft_v1_client_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2293,7 +2695,7 @@ func (x *LocalityCount) String() string {
 func (*LocalityCount) ProtoMessage() {}
 
 func (x *LocalityCount) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[27]
+	mi := &file_weft_v1_client_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2306,7 +2708,7 @@ func (x *LocalityCount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LocalityCount.ProtoReflect.Descriptor instead.
 func (*LocalityCount) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{27}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *LocalityCount) GetAsked() Locality_Value {
@@ -2635,7 +3037,7 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\x12FailAttemptRequest\x12\x1d\n" +
 	"\n" +
 	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12 \n" +
-	"\vdiagnostics\x18\x02 \x01(\tR\vdiagnostics\"\xdc\x03\n" +
+	"\vdiagnostics\x18\x02 \x01(\tR\vdiagnostics\"\x8c\x05\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04rack\x18\x02 \x01(\tR\x04rack\x12.\n" +
@@ -2651,10 +3053,46 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"attributes\x12.\n" +
 	"\breserved\x18\t \x01(\v2\x12.weft.v1.ResourcesR\breserved\x128\n" +
 	"\ropportunistic\x18\n" +
-	" \x01(\v2\x12.weft.v1.ResourcesR\ropportunistic\x1a=\n" +
+	" \x01(\v2\x12.weft.v1.ResourcesR\ropportunistic\x12\x12\n" +
+	"\x04host\x18\v \x01(\tR\x04host\x12\x16\n" +
+	"\x06reason\x18\f \x01(\tR\x06reason\x12\"\n" +
+	"\rclock_skew_ms\x18\r \x01(\x03R\vclockSkewMs\x12\x1e\n" +
+	"\bgrace_ms\x18\x0e \x01(\x03H\x00R\agraceMs\x88\x01\x01\x121\n" +
+	"\bsettings\x18\x0f \x01(\v2\x15.weft.v1.NodeSettingsR\bsettings\x1a=\n" +
 	"\x0fAttributesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"&\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\v\n" +
+	"\t_grace_ms\"\xa4\x02\n" +
+	"\fNodeSettings\x12.\n" +
+	"\bcapacity\x18\x01 \x01(\v2\x12.weft.v1.ResourcesR\bcapacity\x12!\n" +
+	"\tpartition\x18\x02 \x01(\tH\x00R\tpartition\x88\x01\x01\x12E\n" +
+	"\n" +
+	"attributes\x18\x03 \x03(\v2%.weft.v1.NodeSettings.AttributesEntryR\n" +
+	"attributes\x12-\n" +
+	"\x12removed_attributes\x18\x04 \x03(\tR\x11removedAttributes\x1a=\n" +
+	"\x0fAttributesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\f\n" +
+	"\n" +
+	"_partition\">\n" +
+	"\x0fShowNodeRequest\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12\x17\n" +
+	"\await_ms\x18\x02 \x01(\x05R\x06waitMs\"}\n" +
+	"\rShowNodeReply\x12$\n" +
+	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12!\n" +
+	"\x04node\x18\x02 \x01(\v2\r.weft.v1.NodeR\x04node\x12#\n" +
+	"\rcontainer_ids\x18\x03 \x03(\tR\fcontainerIds\"Y\n" +
+	"\x10DrainNodeRequest\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12\"\n" +
+	"\n" +
+	"timeout_ms\x18\x02 \x01(\x03H\x00R\ttimeoutMs\x88\x01\x01B\r\n" +
+	"\v_timeout_ms\"'\n" +
+	"\x11ResumeNodeRequest\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\"m\n" +
+	"\x0eSetNodeRequest\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x121\n" +
+	"\bsettings\x18\x02 \x01(\v2\x15.weft.v1.NodeSettingsR\bsettings\x12\x14\n" +
+	"\x05clear\x18\x03 \x01(\bR\x05clear\"&\n" +
 	"\x10ListNodesRequest\x12\x12\n" +
 	"\x04page\x18\x01 \x01(\tR\x04page\"\x8c\x01\n" +
 	"\x0eListNodesReply\x12$\n" +
@@ -2781,7 +3219,11 @@ func file_weft_v1_client_proto_rawDescGZIP() []byte {
 }
 
 var file_weft_v1_client_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+<<<<<<< HEAD
 var file_weft_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+=======
+var file_weft_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
+>>>>>>> 49248f9 (Take unhealthy and drained nodes out of scheduling)
 var file_weft_v1_client_proto_goTypes = []any{
 	(Wait_Cause)(0),               // 0: weft.v1.Wait.Cause
 	(*SubmitRequest)(nil),         // 1: weft.v1.SubmitRequest
@@ -2796,6 +3238,7 @@ var file_weft_v1_client_proto_goTypes = []any{
 	(*KillAppRequest)(nil),        // 10: weft.v1.KillAppRequest
 	(*FailAttemptRequest)(nil),    // 11: weft.v1.FailAttemptRequest
 	(*Node)(nil),                  // 12: weft.v1.Node
+<<<<<<< HEAD
 	(*ListNodesRequest)(nil),      // 13: weft.v1.ListNodesRequest
 	(*ListNodesReply)(nil),        // 14: weft.v1.ListNodesReply
 	(*HasFileRequest)(nil),        // 15: weft.v1.HasFileRequest
@@ -2884,6 +3327,100 @@ var file_weft_v1_client_proto_depIdxs = []int32{
 	48, // [48:48] is the sub-list for extension type_name
 	48, // [48:48] is the sub-list for extension extendee
 	0,  // [0:48] is the sub-list for field type_name
+=======
+	(*NodeSettings)(nil),          // 13: weft.v1.NodeSettings
+	(*ShowNodeRequest)(nil),       // 14: weft.v1.ShowNodeRequest
+	(*ShowNodeReply)(nil),         // 15: weft.v1.ShowNodeReply
+	(*DrainNodeRequest)(nil),      // 16: weft.v1.DrainNodeRequest
+	(*ResumeNodeRequest)(nil),     // 17: weft.v1.ResumeNodeRequest
+	(*SetNodeRequest)(nil),        // 18: weft.v1.SetNodeRequest
+	(*ListNodesRequest)(nil),      // 19: weft.v1.ListNodesRequest
+	(*ListNodesReply)(nil),        // 20: weft.v1.ListNodesReply
+	(*HasFileRequest)(nil),        // 21: weft.v1.HasFileRequest
+	(*HasFileReply)(nil),          // 22: weft.v1.HasFileReply
+	(*PutFileRequest)(nil),        // 23: weft.v1.PutFileRequest
+	(*LogChunk)(nil),              // 24: weft.v1.LogChunk
+	(*ReadLogRequest)(nil),        // 25: weft.v1.ReadLogRequest
+	(*ReadLogReply)(nil),          // 26: weft.v1.ReadLogReply
+	(*Usage)(nil),                 // 27: weft.v1.Usage
+	(*Reservation)(nil),           // 28: weft.v1.Reservation
+	(*MoveAppRequest)(nil),        // 29: weft.v1.MoveAppRequest
+	(*SetPriorityRequest)(nil),    // 30: weft.v1.SetPriorityRequest
+	(*WhyRequest)(nil),            // 31: weft.v1.WhyRequest
+	(*WhyReply)(nil),              // 32: weft.v1.WhyReply
+	(*Wait)(nil),                  // 33: weft.v1.Wait
+	(*LocalityCount)(nil),         // 34: weft.v1.LocalityCount
+	nil,                           // 35: weft.v1.Node.AttributesEntry
+	nil,                           // 36: weft.v1.NodeSettings.AttributesEntry
+	(*Resources)(nil),             // 37: weft.v1.Resources
+	(*Launch)(nil),                // 38: weft.v1.Launch
+	(*Error)(nil),                 // 39: weft.v1.Error
+	(AppState_Value)(0),           // 40: weft.v1.AppState.Value
+	(FinalStatus_Value)(0),        // 41: weft.v1.FinalStatus.Value
+	(*timestamppb.Timestamp)(nil), // 42: google.protobuf.Timestamp
+	(*OpenAsk)(nil),               // 43: weft.v1.OpenAsk
+	(*Blacklist)(nil),             // 44: weft.v1.Blacklist
+	(AttemptState_Value)(0),       // 45: weft.v1.AttemptState.Value
+	(NodeState_Value)(0),          // 46: weft.v1.NodeState.Value
+	(Locality_Value)(0),           // 47: weft.v1.Locality.Value
+}
+var file_weft_v1_client_proto_depIdxs = []int32{
+	2,  // 0: weft.v1.SubmitRequest.master:type_name -> weft.v1.Master
+	37, // 1: weft.v1.Master.resources:type_name -> weft.v1.Resources
+	38, // 2: weft.v1.Master.launch:type_name -> weft.v1.Launch
+	39, // 3: weft.v1.SubmitReply.error:type_name -> weft.v1.Error
+	40, // 4: weft.v1.Application.state:type_name -> weft.v1.AppState.Value
+	41, // 5: weft.v1.Application.final_status:type_name -> weft.v1.FinalStatus.Value
+	42, // 6: weft.v1.Application.submitted_at:type_name -> google.protobuf.Timestamp
+	42, // 7: weft.v1.Application.finished_at:type_name -> google.protobuf.Timestamp
+	37, // 8: weft.v1.Application.used:type_name -> weft.v1.Resources
+	5,  // 9: weft.v1.Application.attempts:type_name -> weft.v1.Attempt
+	43, // 10: weft.v1.Application.open_asks:type_name -> weft.v1.OpenAsk
+	42, // 11: weft.v1.Application.started_at:type_name -> google.protobuf.Timestamp
+	27, // 12: weft.v1.Application.usage:type_name -> weft.v1.Usage
+	37, // 13: weft.v1.Application.headroom:type_name -> weft.v1.Resources
+	28, // 14: weft.v1.Application.reservations:type_name -> weft.v1.Reservation
+	44, // 15: weft.v1.Application.blacklist:type_name -> weft.v1.Blacklist
+	45, // 16: weft.v1.Attempt.state:type_name -> weft.v1.AttemptState.Value
+	39, // 17: weft.v1.ShowAppReply.error:type_name -> weft.v1.Error
+	4,  // 18: weft.v1.ShowAppReply.application:type_name -> weft.v1.Application
+	39, // 19: weft.v1.ListAppsReply.error:type_name -> weft.v1.Error
+	4,  // 20: weft.v1.ListAppsReply.applications:type_name -> weft.v1.Application
+	46, // 21: weft.v1.Node.state:type_name -> weft.v1.NodeState.Value
+	37, // 22: weft.v1.Node.capacity:type_name -> weft.v1.Resources
+	37, // 23: weft.v1.Node.used:type_name -> weft.v1.Resources
+	35, // 24: weft.v1.Node.attributes:type_name -> weft.v1.Node.AttributesEntry
+	37, // 25: weft.v1.Node.reserved:type_name -> weft.v1.Resources
+	37, // 26: weft.v1.Node.opportunistic:type_name -> weft.v1.Resources
+	13, // 27: weft.v1.Node.settings:type_name -> weft.v1.NodeSettings
+	37, // 28: weft.v1.NodeSettings.capacity:type_name -> weft.v1.Resources
+	36, // 29: weft.v1.NodeSettings.attributes:type_name -> weft.v1.NodeSettings.AttributesEntry
+	39, // 30: weft.v1.ShowNodeReply.error:type_name -> weft.v1.Error
+	12, // 31: weft.v1.ShowNodeReply.node:type_name -> weft.v1.Node
+	13, // 32: weft.v1.SetNodeRequest.settings:type_name -> weft.v1.NodeSettings
+	39, // 33: weft.v1.ListNodesReply.error:type_name -> weft.v1.Error
+	12, // 34: weft.v1.ListNodesReply.nodes:type_name -> weft.v1.Node
+	39, // 35: weft.v1.HasFileReply.error:type_name -> weft.v1.Error
+	39, // 36: weft.v1.ReadLogReply.error:type_name -> weft.v1.Error
+	24, // 37: weft.v1.ReadLogReply.chunks:type_name -> weft.v1.LogChunk
+	37, // 38: weft.v1.Usage.reserved:type_name -> weft.v1.Resources
+	37, // 39: weft.v1.Usage.pending:type_name -> weft.v1.Resources
+	37, // 40: weft.v1.Usage.opportunistic:type_name -> weft.v1.Resources
+	37, // 41: weft.v1.Usage.preempted:type_name -> weft.v1.Resources
+	34, // 42: weft.v1.Usage.locality:type_name -> weft.v1.LocalityCount
+	37, // 43: weft.v1.Reservation.resources:type_name -> weft.v1.Resources
+	39, // 44: weft.v1.WhyReply.error:type_name -> weft.v1.Error
+	33, // 45: weft.v1.WhyReply.waits:type_name -> weft.v1.Wait
+	37, // 46: weft.v1.Wait.resources:type_name -> weft.v1.Resources
+	0,  // 47: weft.v1.Wait.cause:type_name -> weft.v1.Wait.Cause
+	47, // 48: weft.v1.LocalityCount.asked:type_name -> weft.v1.Locality.Value
+	47, // 49: weft.v1.LocalityCount.got:type_name -> weft.v1.Locality.Value
+	50, // [50:50] is the sub-list for method output_type
+	50, // [50:50] is the sub-list for method input_type
+	50, // [50:50] is the sub-list for extension type_name
+	50, // [50:50] is the sub-list for extension extendee
+	0,  // [0:50] is the sub-list for field type_name
+>>>>>>> 49248f9 (Take unhealthy and drained nodes out of scheduling)
 }
 
 func init() { file_weft_v1_client_proto_init() }
@@ -2896,13 +3433,20 @@ func file_weft_v1_client_proto_init() {
 	file_weft_v1_master_proto_init()
 	file_weft_v1_client_proto_msgTypes[0].OneofWrappers = []any{}
 	file_weft_v1_client_proto_msgTypes[3].OneofWrappers = []any{}
+	file_weft_v1_client_proto_msgTypes[11].OneofWrappers = []any{}
+	file_weft_v1_client_proto_msgTypes[12].OneofWrappers = []any{}
+	file_weft_v1_client_proto_msgTypes[15].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weft_v1_client_proto_rawDesc), len(file_weft_v1_client_proto_rawDesc)),
 			NumEnums:      1,
+<<<<<<< HEAD
 			NumMessages:   33,
+=======
+			NumMessages:   36,
+>>>>>>> 49248f9 (Take unhealthy and drained nodes out of scheduling)
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -301,8 +301,14 @@ const (
 	NodeState_UNSPECIFIED NodeState_Value = 0
 	// It takes containers.
 	NodeState_RUNNING NodeState_Value = 2
+	// It takes none, since its disk is full, its health script fails or it fails every launch. Those it has go on.
+	NodeState_UNHEALTHY NodeState_Value = 3
+	// It is drained, and empty.
+	NodeState_DECOMMISSIONED NodeState_Value = 4
 	// It went silent.
 	NodeState_LOST NodeState_Value = 5
+	// It is drained, and still has containers.
+	NodeState_DECOMMISSIONING NodeState_Value = 7
 	// Its manager was stopped.
 	NodeState_SHUTDOWN NodeState_Value = 8
 )
@@ -312,14 +318,20 @@ var (
 	NodeState_Value_name = map[int32]string{
 		0: "UNSPECIFIED",
 		2: "RUNNING",
+		3: "UNHEALTHY",
+		4: "DECOMMISSIONED",
 		5: "LOST",
+		7: "DECOMMISSIONING",
 		8: "SHUTDOWN",
 	}
 	NodeState_Value_value = map[string]int32{
-		"UNSPECIFIED": 0,
-		"RUNNING":     2,
-		"LOST":        5,
-		"SHUTDOWN":    8,
+		"UNSPECIFIED":     0,
+		"RUNNING":         2,
+		"UNHEALTHY":       3,
+		"DECOMMISSIONED":  4,
+		"LOST":            5,
+		"DECOMMISSIONING": 7,
+		"SHUTDOWN":        8,
 	}
 )
 
@@ -1000,12 +1012,15 @@ const file_weft_v1_common_proto_rawDesc = "" +
 	"\x06FAILED\x10\x02\x12\n" +
 	"\n" +
 	"\x06KILLED\x10\x03\x12\t\n" +
-	"\x05ENDED\x10\x04\"J\n" +
-	"\tNodeState\"=\n" +
+	"\x05ENDED\x10\x04\"\x82\x01\n" +
+	"\tNodeState\"u\n" +
 	"\x05Value\x12\x0f\n" +
 	"\vUNSPECIFIED\x10\x00\x12\v\n" +
-	"\aRUNNING\x10\x02\x12\b\n" +
-	"\x04LOST\x10\x05\x12\f\n" +
+	"\aRUNNING\x10\x02\x12\r\n" +
+	"\tUNHEALTHY\x10\x03\x12\x12\n" +
+	"\x0eDECOMMISSIONED\x10\x04\x12\b\n" +
+	"\x04LOST\x10\x05\x12\x13\n" +
+	"\x0fDECOMMISSIONING\x10\a\x12\f\n" +
 	"\bSHUTDOWN\x10\b\":\n" +
 	"\bLocality\".\n" +
 	"\x05Value\x12\b\n" +

@@ -1151,6 +1151,7 @@ type Update struct {
 	//	*Update_Refused
 	//	*Update_Preempting
 	//	*Update_Spared
+	//	*Update_NodeChanged
 	Kind          isUpdate_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1256,6 +1257,15 @@ func (x *Update) GetSpared() *Container {
 	return nil
 }
 
+func (x *Update) GetNodeChanged() *NodeChange {
+	if x != nil {
+		if x, ok := x.Kind.(*Update_NodeChanged); ok {
+			return x.NodeChanged
+		}
+	}
+	return nil
+}
+
 type isUpdate_Kind interface {
 	isUpdate_Kind()
 }
@@ -1295,6 +1305,11 @@ type Update_Spared struct {
 	Spared *Container `protobuf:"bytes,7,opt,name=spared,proto3,oneof"`
 }
 
+type Update_NodeChanged struct {
+	// A node on which the application has a container has changed.
+	NodeChanged *NodeChange `protobuf:"bytes,8,opt,name=node_changed,json=nodeChanged,proto3,oneof"`
+}
+
 func (*Update_Granted) isUpdate_Kind() {}
 
 func (*Update_Completed) isUpdate_Kind() {}
@@ -1308,6 +1323,8 @@ func (*Update_Refused) isUpdate_Kind() {}
 func (*Update_Preempting) isUpdate_Kind() {}
 
 func (*Update_Spared) isUpdate_Kind() {}
+
+func (*Update_NodeChanged) isUpdate_Kind() {}
 
 // Completion is the end of a container.
 type Completion struct {
@@ -1850,6 +1867,97 @@ func (x *Preemption) GetReason() string {
 	return ""
 }
 
+// NodeChange says how a node stands after a change of its state, its capacity or its attributes.
+type NodeChange struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its name.
+	Node string `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	// Its state.
+	State NodeState_Value `protobuf:"varint,2,opt,name=state,proto3,enum=weft.v1.NodeState_Value" json:"state,omitempty"`
+	// Why it takes no containers, if it does not.
+	Reason string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	// What it offers.
+	Capacity *Resources `protobuf:"bytes,4,opt,name=capacity,proto3" json:"capacity,omitempty"`
+	// Its attributes.
+	Attributes map[string]string `protobuf:"bytes,5,rep,name=attributes,proto3" json:"attributes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// If it is drained with a timeout, how long its containers had left.
+	GraceMs       *int64 `protobuf:"varint,6,opt,name=grace_ms,json=graceMs,proto3,oneof" json:"grace_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodeChange) Reset() {
+	*x = NodeChange{}
+	mi := &file_weft_v1_master_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeChange) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeChange) ProtoMessage() {}
+
+func (x *NodeChange) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_master_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeChange.ProtoReflect.Descriptor instead.
+func (*NodeChange) Descriptor() ([]byte, []int) {
+	return file_weft_v1_master_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *NodeChange) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *NodeChange) GetState() NodeState_Value {
+	if x != nil {
+		return x.State
+	}
+	return NodeState_UNSPECIFIED
+}
+
+func (x *NodeChange) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *NodeChange) GetCapacity() *Resources {
+	if x != nil {
+		return x.Capacity
+	}
+	return nil
+}
+
+func (x *NodeChange) GetAttributes() map[string]string {
+	if x != nil {
+		return x.Attributes
+	}
+	return nil
+}
+
+func (x *NodeChange) GetGraceMs() int64 {
+	if x != nil && x.GraceMs != nil {
+		return *x.GraceMs
+	}
+	return 0
+}
+
 var File_weft_v1_master_proto protoreflect.FileDescriptor
 
 const file_weft_v1_master_proto_rawDesc = "" +
@@ -1953,7 +2061,7 @@ const file_weft_v1_master_proto_rawDesc = "" +
 	"\x12partition_headroom\x18\a \x03(\v2-.weft.v1.AllocateReply.PartitionHeadroomEntryR\x11partitionHeadroom\x1aX\n" +
 	"\x16PartitionHeadroomEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12(\n" +
-	"\x05value\x18\x02 \x01(\v2\x12.weft.v1.ResourcesR\x05value:\x028\x01\"\xf8\x02\n" +
+	"\x05value\x18\x02 \x01(\v2\x12.weft.v1.ResourcesR\x05value:\x028\x01\"\xb2\x03\n" +
 	"\x06Update\x12.\n" +
 	"\agranted\x18\x01 \x01(\v2\x12.weft.v1.ContainerH\x00R\agranted\x123\n" +
 	"\tcompleted\x18\x02 \x01(\v2\x13.weft.v1.CompletionH\x00R\tcompleted\x128\n" +
@@ -1963,7 +2071,8 @@ const file_weft_v1_master_proto_rawDesc = "" +
 	"\n" +
 	"preempting\x18\x06 \x01(\v2\x13.weft.v1.PreemptionH\x00R\n" +
 	"preempting\x12,\n" +
-	"\x06spared\x18\a \x01(\v2\x12.weft.v1.ContainerH\x00R\x06sparedB\x06\n" +
+	"\x06spared\x18\a \x01(\v2\x12.weft.v1.ContainerH\x00R\x06spared\x128\n" +
+	"\fnode_changed\x18\b \x01(\v2\x13.weft.v1.NodeChangeH\x00R\vnodeChangedB\x06\n" +
 	"\x04kind\"\x9d\x01\n" +
 	"\n" +
 	"Completion\x120\n" +
@@ -2013,7 +2122,21 @@ const file_weft_v1_master_proto_rawDesc = "" +
 	"Preemption\x120\n" +
 	"\tcontainer\x18\x01 \x01(\v2\x12.weft.v1.ContainerR\tcontainer\x12\x19\n" +
 	"\bgrace_ms\x18\x02 \x01(\x03R\agraceMs\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reasonB/Z-github.com/weftrm/weft/schemas/weft/v1;weftv1b\x06proto3"
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xc9\x02\n" +
+	"\n" +
+	"NodeChange\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12.\n" +
+	"\x05state\x18\x02 \x01(\x0e2\x18.weft.v1.NodeState.ValueR\x05state\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\x12.\n" +
+	"\bcapacity\x18\x04 \x01(\v2\x12.weft.v1.ResourcesR\bcapacity\x12C\n" +
+	"\n" +
+	"attributes\x18\x05 \x03(\v2#.weft.v1.NodeChange.AttributesEntryR\n" +
+	"attributes\x12\x1e\n" +
+	"\bgrace_ms\x18\x06 \x01(\x03H\x00R\agraceMs\x88\x01\x01\x1a=\n" +
+	"\x0fAttributesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\v\n" +
+	"\t_grace_msB/Z-github.com/weftrm/weft/schemas/weft/v1;weftv1b\x06proto3"
 
 var (
 	file_weft_v1_master_proto_rawDescOnce sync.Once
@@ -2028,7 +2151,7 @@ func file_weft_v1_master_proto_rawDescGZIP() []byte {
 }
 
 var file_weft_v1_master_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_weft_v1_master_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_weft_v1_master_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_weft_v1_master_proto_goTypes = []any{
 	(Constraint_Scope)(0),     // 0: weft.v1.Constraint.Scope
 	(ResizeRefusal_Reason)(0), // 1: weft.v1.ResizeRefusal.Reason
@@ -2051,44 +2174,47 @@ var file_weft_v1_master_proto_goTypes = []any{
 	(*Resize)(nil),            // 18: weft.v1.Resize
 	(*ResizeRefusal)(nil),     // 19: weft.v1.ResizeRefusal
 	(*Preemption)(nil),        // 20: weft.v1.Preemption
-	nil,                       // 21: weft.v1.Ask.AttributesEntry
-	nil,                       // 22: weft.v1.AllocateReply.PartitionHeadroomEntry
-	(*Error)(nil),             // 23: weft.v1.Error
-	(*File)(nil),              // 24: weft.v1.File
-	(*Resources)(nil),         // 25: weft.v1.Resources
-	(*Launch)(nil),            // 26: weft.v1.Launch
-	(*Instance)(nil),          // 27: weft.v1.Instance
-	(*LocalityWait)(nil),      // 28: weft.v1.LocalityWait
-	(Locality_Value)(0),       // 29: weft.v1.Locality.Value
-	(FinalStatus_Value)(0),    // 30: weft.v1.FinalStatus.Value
+	(*NodeChange)(nil),        // 21: weft.v1.NodeChange
+	nil,                       // 22: weft.v1.Ask.AttributesEntry
+	nil,                       // 23: weft.v1.AllocateReply.PartitionHeadroomEntry
+	nil,                       // 24: weft.v1.NodeChange.AttributesEntry
+	(*Error)(nil),             // 25: weft.v1.Error
+	(*File)(nil),              // 26: weft.v1.File
+	(*Resources)(nil),         // 27: weft.v1.Resources
+	(*Launch)(nil),            // 28: weft.v1.Launch
+	(*Instance)(nil),          // 29: weft.v1.Instance
+	(*LocalityWait)(nil),      // 30: weft.v1.LocalityWait
+	(Locality_Value)(0),       // 31: weft.v1.Locality.Value
+	(FinalStatus_Value)(0),    // 32: weft.v1.FinalStatus.Value
+	(NodeState_Value)(0),      // 33: weft.v1.NodeState.Value
 }
 var file_weft_v1_master_proto_depIdxs = []int32{
-	23, // 0: weft.v1.RegisterReply.error:type_name -> weft.v1.Error
-	24, // 1: weft.v1.RegisterReply.files:type_name -> weft.v1.File
+	25, // 0: weft.v1.RegisterReply.error:type_name -> weft.v1.Error
+	26, // 1: weft.v1.RegisterReply.files:type_name -> weft.v1.File
 	4,  // 2: weft.v1.RegisterReply.seen_asks:type_name -> weft.v1.AskRange
 	6,  // 3: weft.v1.RegisterReply.open_asks:type_name -> weft.v1.OpenAsk
 	7,  // 4: weft.v1.RegisterReply.containers:type_name -> weft.v1.Container
 	17, // 5: weft.v1.RegisterReply.blacklist:type_name -> weft.v1.Blacklist
-	25, // 6: weft.v1.Ask.resources:type_name -> weft.v1.Resources
-	26, // 7: weft.v1.Ask.launch:type_name -> weft.v1.Launch
-	27, // 8: weft.v1.Ask.instances:type_name -> weft.v1.Instance
-	21, // 9: weft.v1.Ask.attributes:type_name -> weft.v1.Ask.AttributesEntry
+	27, // 6: weft.v1.Ask.resources:type_name -> weft.v1.Resources
+	28, // 7: weft.v1.Ask.launch:type_name -> weft.v1.Launch
+	29, // 8: weft.v1.Ask.instances:type_name -> weft.v1.Instance
+	22, // 9: weft.v1.Ask.attributes:type_name -> weft.v1.Ask.AttributesEntry
 	16, // 10: weft.v1.Ask.constraints:type_name -> weft.v1.Constraint
-	28, // 11: weft.v1.Ask.locality_wait:type_name -> weft.v1.LocalityWait
-	29, // 12: weft.v1.Ask.strict:type_name -> weft.v1.Locality.Value
-	25, // 13: weft.v1.OpenAsk.resources:type_name -> weft.v1.Resources
-	25, // 14: weft.v1.Container.resources:type_name -> weft.v1.Resources
-	29, // 15: weft.v1.Container.locality:type_name -> weft.v1.Locality.Value
-	26, // 16: weft.v1.ContainerLaunch.launch:type_name -> weft.v1.Launch
+	30, // 11: weft.v1.Ask.locality_wait:type_name -> weft.v1.LocalityWait
+	31, // 12: weft.v1.Ask.strict:type_name -> weft.v1.Locality.Value
+	27, // 13: weft.v1.OpenAsk.resources:type_name -> weft.v1.Resources
+	27, // 14: weft.v1.Container.resources:type_name -> weft.v1.Resources
+	31, // 15: weft.v1.Container.locality:type_name -> weft.v1.Locality.Value
+	28, // 16: weft.v1.ContainerLaunch.launch:type_name -> weft.v1.Launch
 	5,  // 17: weft.v1.AllocateRequest.asks:type_name -> weft.v1.Ask
 	8,  // 18: weft.v1.AllocateRequest.launches:type_name -> weft.v1.ContainerLaunch
 	9,  // 19: weft.v1.AllocateRequest.commit:type_name -> weft.v1.Commit
 	18, // 20: weft.v1.AllocateRequest.resizes:type_name -> weft.v1.Resize
 	17, // 21: weft.v1.AllocateRequest.blacklist:type_name -> weft.v1.Blacklist
-	23, // 22: weft.v1.AllocateReply.error:type_name -> weft.v1.Error
+	25, // 22: weft.v1.AllocateReply.error:type_name -> weft.v1.Error
 	12, // 23: weft.v1.AllocateReply.updates:type_name -> weft.v1.Update
-	25, // 24: weft.v1.AllocateReply.headroom:type_name -> weft.v1.Resources
-	22, // 25: weft.v1.AllocateReply.partition_headroom:type_name -> weft.v1.AllocateReply.PartitionHeadroomEntry
+	27, // 24: weft.v1.AllocateReply.headroom:type_name -> weft.v1.Resources
+	23, // 25: weft.v1.AllocateReply.partition_headroom:type_name -> weft.v1.AllocateReply.PartitionHeadroomEntry
 	7,  // 26: weft.v1.Update.granted:type_name -> weft.v1.Container
 	13, // 27: weft.v1.Update.completed:type_name -> weft.v1.Completion
 	14, // 28: weft.v1.Update.unplaceable:type_name -> weft.v1.Unplaceable
@@ -2096,18 +2222,22 @@ var file_weft_v1_master_proto_depIdxs = []int32{
 	19, // 30: weft.v1.Update.refused:type_name -> weft.v1.ResizeRefusal
 	20, // 31: weft.v1.Update.preempting:type_name -> weft.v1.Preemption
 	7,  // 32: weft.v1.Update.spared:type_name -> weft.v1.Container
-	7,  // 33: weft.v1.Completion.container:type_name -> weft.v1.Container
-	30, // 34: weft.v1.FinishRequest.final_status:type_name -> weft.v1.FinalStatus.Value
-	0,  // 35: weft.v1.Constraint.scope:type_name -> weft.v1.Constraint.Scope
-	25, // 36: weft.v1.Resize.resources:type_name -> weft.v1.Resources
-	1,  // 37: weft.v1.ResizeRefusal.reason:type_name -> weft.v1.ResizeRefusal.Reason
-	7,  // 38: weft.v1.Preemption.container:type_name -> weft.v1.Container
-	25, // 39: weft.v1.AllocateReply.PartitionHeadroomEntry.value:type_name -> weft.v1.Resources
-	40, // [40:40] is the sub-list for method output_type
-	40, // [40:40] is the sub-list for method input_type
-	40, // [40:40] is the sub-list for extension type_name
-	40, // [40:40] is the sub-list for extension extendee
-	0,  // [0:40] is the sub-list for field type_name
+	21, // 33: weft.v1.Update.node_changed:type_name -> weft.v1.NodeChange
+	7,  // 34: weft.v1.Completion.container:type_name -> weft.v1.Container
+	32, // 35: weft.v1.FinishRequest.final_status:type_name -> weft.v1.FinalStatus.Value
+	0,  // 36: weft.v1.Constraint.scope:type_name -> weft.v1.Constraint.Scope
+	27, // 37: weft.v1.Resize.resources:type_name -> weft.v1.Resources
+	1,  // 38: weft.v1.ResizeRefusal.reason:type_name -> weft.v1.ResizeRefusal.Reason
+	7,  // 39: weft.v1.Preemption.container:type_name -> weft.v1.Container
+	33, // 40: weft.v1.NodeChange.state:type_name -> weft.v1.NodeState.Value
+	27, // 41: weft.v1.NodeChange.capacity:type_name -> weft.v1.Resources
+	24, // 42: weft.v1.NodeChange.attributes:type_name -> weft.v1.NodeChange.AttributesEntry
+	27, // 43: weft.v1.AllocateReply.PartitionHeadroomEntry.value:type_name -> weft.v1.Resources
+	44, // [44:44] is the sub-list for method output_type
+	44, // [44:44] is the sub-list for method input_type
+	44, // [44:44] is the sub-list for extension type_name
+	44, // [44:44] is the sub-list for extension extendee
+	0,  // [0:44] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_master_proto_init() }
@@ -2125,16 +2255,18 @@ func file_weft_v1_master_proto_init() {
 		(*Update_Refused)(nil),
 		(*Update_Preempting)(nil),
 		(*Update_Spared)(nil),
+		(*Update_NodeChanged)(nil),
 	}
 	file_weft_v1_master_proto_msgTypes[14].OneofWrappers = []any{}
 	file_weft_v1_master_proto_msgTypes[16].OneofWrappers = []any{}
+	file_weft_v1_master_proto_msgTypes[19].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weft_v1_master_proto_rawDesc), len(file_weft_v1_master_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   21,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

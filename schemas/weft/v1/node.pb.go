@@ -37,7 +37,9 @@ type RegisterNodeRequest struct {
 	// Its partition, if it has one.
 	Partition string `protobuf:"bytes,6,opt,name=partition,proto3" json:"partition,omitempty"`
 	// Facts that asks can require.
-	Attributes    map[string]string `protobuf:"bytes,7,rep,name=attributes,proto3" json:"attributes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Attributes map[string]string `protobuf:"bytes,7,rep,name=attributes,proto3" json:"attributes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Why it is unhealthy, if it is.
+	Problem       string `protobuf:"bytes,8,opt,name=problem,proto3" json:"problem,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -119,6 +121,13 @@ func (x *RegisterNodeRequest) GetAttributes() map[string]string {
 		return x.Attributes
 	}
 	return nil
+}
+
+func (x *RegisterNodeRequest) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
 }
 
 // RegisterNodeReply answers a RegisterNodeRequest.
@@ -204,7 +213,11 @@ type Heartbeat struct {
 	// How many orders the node has taken.
 	Position uint64 `protobuf:"varint,3,opt,name=position,proto3" json:"position,omitempty"`
 	// A sum over the containers that the node holds.
-	Digest        uint64 `protobuf:"fixed64,4,opt,name=digest,proto3" json:"digest,omitempty"`
+	Digest uint64 `protobuf:"fixed64,4,opt,name=digest,proto3" json:"digest,omitempty"`
+	// Why it is unhealthy, if it is.
+	Problem string `protobuf:"bytes,5,opt,name=problem,proto3" json:"problem,omitempty"`
+	// Its clock, in Unix milliseconds. It is only shown, and decides nothing.
+	ClockMs       int64 `protobuf:"varint,6,opt,name=clock_ms,json=clockMs,proto3" json:"clock_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -263,6 +276,20 @@ func (x *Heartbeat) GetPosition() uint64 {
 func (x *Heartbeat) GetDigest() uint64 {
 	if x != nil {
 		return x.Digest
+	}
+	return 0
+}
+
+func (x *Heartbeat) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
+}
+
+func (x *Heartbeat) GetClockMs() int64 {
+	if x != nil {
+		return x.ClockMs
 	}
 	return 0
 }
@@ -655,7 +682,7 @@ type ContainerExit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The container.
 	ContainerId string `protobuf:"bytes,1,opt,name=container_id,json=containerId,proto3" json:"container_id,omitempty"`
-	// The process's exit code, 128 plus a signal, or -100 if the node lost it.
+	// The process's exit code, 128 plus a signal, -100 if the node lost it, or -101 if the node could start nothing.
 	ExitStatus int32 `protobuf:"varint,2,opt,name=exit_status,json=exitStatus,proto3" json:"exit_status,omitempty"`
 	// Why it ended, if it did not simply exit.
 	Diagnostics string `protobuf:"bytes,3,opt,name=diagnostics,proto3" json:"diagnostics,omitempty"`
@@ -1158,7 +1185,7 @@ var File_weft_v1_node_proto protoreflect.FileDescriptor
 
 const file_weft_v1_node_proto_rawDesc = "" +
 	"\n" +
-	"\x12weft/v1/node.proto\x12\aweft.v1\x1a\x14weft/v1/client.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\"\xd9\x02\n" +
+	"\x12weft/v1/node.proto\x12\aweft.v1\x1a\x14weft/v1/client.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\"\xf3\x02\n" +
 	"\x13RegisterNodeRequest\x12\x1d\n" +
 	"\n" +
 	"machine_id\x18\x01 \x01(\tR\tmachineId\x12 \n" +
@@ -1169,7 +1196,8 @@ const file_weft_v1_node_proto_rawDesc = "" +
 	"\tpartition\x18\x06 \x01(\tR\tpartition\x12L\n" +
 	"\n" +
 	"attributes\x18\a \x03(\v2,.weft.v1.RegisterNodeRequest.AttributesEntryR\n" +
-	"attributes\x1a=\n" +
+	"attributes\x12\x18\n" +
+	"\aproblem\x18\b \x01(\tR\aproblem\x1a=\n" +
 	"\x0fAttributesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8a\x01\n" +
@@ -1177,12 +1205,14 @@ const file_weft_v1_node_proto_rawDesc = "" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12!\n" +
 	"\fheartbeat_ms\x18\x02 \x01(\x05R\vheartbeatMs\x12\x18\n" +
 	"\asession\x18\x03 \x01(\x04R\asession\x12\x12\n" +
-	"\x04term\x18\x04 \x01(\x04R\x04term\"m\n" +
+	"\x04term\x18\x04 \x01(\x04R\x04term\"\xa2\x01\n" +
 	"\tHeartbeat\x12\x18\n" +
 	"\asession\x18\x01 \x01(\x04R\asession\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x1a\n" +
 	"\bposition\x18\x03 \x01(\x04R\bposition\x12\x16\n" +
-	"\x06digest\x18\x04 \x01(\x06R\x06digest\"\x8c\x01\n" +
+	"\x06digest\x18\x04 \x01(\x06R\x06digest\x12\x18\n" +
+	"\aproblem\x18\x05 \x01(\tR\aproblem\x12\x19\n" +
+	"\bclock_ms\x18\x06 \x01(\x03R\aclockMs\"\x8c\x01\n" +
 	"\x04Push\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x18\n" +
 	"\asession\x18\x02 \x01(\x04R\asession\x12\x1a\n" +

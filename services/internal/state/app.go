@@ -41,6 +41,7 @@ type App struct {
 	Pending      int64 // containers that asks wait for, other than a master
 	Growths      []*Ask
 	Blacklist    Blacklist
+	Shunned      Shunned
 	Reservations Ordered[ReservationNumber, Reservation]
 
 	Containers    Ordered[ids.ContainerNumber, Container]

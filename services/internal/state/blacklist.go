@@ -1,6 +1,8 @@
 package state
 
 import (
+	"time"
+
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 )
@@ -36,4 +38,27 @@ func newBlacklist(list *weftv1.Blacklist) Blacklist {
 		return members
 	}
 	return Blacklist{list, list.GetSerial(), set(list.GetHosts()), set(list.GetRacks())}
+}
+
+// Shunned is the nodes that an application keeps off for a time, because its launches failed there.
+type Shunned struct {
+	Nodes []*Node // none, while there is a time, if they have been found to fail anywhere
+	Until time.Duration
+}
+
+// Event returns the event that gives an application these.
+func (s Shunned) Event(app AppNumber) *journalpb.NodesShunned {
+	return &journalpb.NodesShunned{App: int32(app), Nodes: convert(s.Nodes, nodeNumber), UntilNs: int64(s.Until)}
+}
+
+func (s *State) shunNodes(app *App, e *journalpb.NodesShunned) (Change, error) {
+	app.Shunned = Shunned{Until: time.Duration(e.GetUntilNs())}
+	for _, number := range e.GetNodes() {
+		node, err := s.nodeByNumber(number)
+		if err != nil {
+			return Change{}, err
+		}
+		app.Shunned.Nodes = append(app.Shunned.Nodes, node)
+	}
+	return Change{}, nil
 }

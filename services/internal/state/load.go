@@ -59,8 +59,10 @@ func loadTime(ms int64) time.Time {
 func (s *State) nodeAt(number int32) *Node { return s.Nodes[number] }
 
 func (s *State) loadNode(saved *journalpb.SavedNode) {
-	node := s.registerNode(saved.GetRegistered()).Node
-	s.countNode(node, -1)
+	node := s.addNode(saved.GetRegistered().GetName())
+	node.Settings = saved.GetStanding().GetSettings() // first, or its own partition would come to be
+	s.countNode(s.registerNode(saved.GetRegistered()).Node, -1)
+	node.Standing, node.Faults, node.FaultAt = standingOf(saved.GetStanding()), saved.GetFaults(), time.Duration(saved.GetFaultAtNs())
 	node.State, node.Session, node.Orders = saved.GetState(), Session(saved.GetSession()), saved.GetOrders()
 	node.FreedAt, node.FreedFrom, node.LapsedAt = time.Duration(saved.GetFreedAtNs()), time.Duration(saved.GetFreedFromNs()), time.Duration(saved.GetLapsedAtNs())
 	s.countNode(node, 1)
@@ -91,6 +93,7 @@ func (s *State) loadApp(saved *journalpb.SavedApp, queue *Queue) {
 	app.Avoided, app.Hosts = convert(saved.GetAvoided(), s.nodeAt), saved.GetHosts()
 	app.Blacklist, app.LastContainer = newBlacklist(saved.GetBlacklist()), ids.ContainerNumber(saved.GetLastContainer())
 	app.Blacklist.Serial = saved.GetBlacklistSerial()
+	app.Shunned = Shunned{convert(saved.GetShunned().GetNodes(), s.nodeAt), time.Duration(saved.GetShunned().GetUntilNs())}
 	app.Updates = Updates{Committed: CursorOf(saved.GetCommitted()), Checkpoint: saved.GetCheckpoint(), Serial: saved.GetCommitSerial()}
 	if v := saved.GetVerdict(); v != nil {
 		app.Verdict = &Verdict{v.GetState(), v.GetFinalStatus(), v.GetDiagnostics(), time.Duration(saved.GetVerdictNs())}

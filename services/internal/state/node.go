@@ -33,8 +33,9 @@ type Session uint64
 type Partition struct {
 	Number   int
 	Name     string
-	Capacity Vector // of its running nodes
-	Running  int
+	Capacity Vector // what its queues share: see [Node.Shared]
+	Whole    Vector // the capacity of its running nodes, open or not
+	Open     int    // how many nodes take containers
 }
 
 // Partition returns the partition with this name, or nil if no node has ever been in it.
@@ -54,14 +55,19 @@ type Node struct {
 	MachineID   string
 	Incarnation uint64
 	Host, Rack  string
-	State       weftv1.NodeState_Value
+	State       weftv1.NodeState_Value // RUNNING, LOST or SHUTDOWN; users see [Node.Status]
 	Session     Session
 	Orders      uint64 // starts, resizes and stops ordered in this session: the node's position
 
+	Standing
+	Faults  int32         // how many launches in a row it has failed through its own fault
+	FaultAt time.Duration // when it last did
+
+	Own        Offer // what it registered with; the next three have its settings laid over that
 	Partition  *Partition
 	Attributes map[string]string
+	Capacity   Vector
 
-	Capacity Vector
 	Sums
 	Containers   []*Container
 	Reservations []*Reservation
@@ -77,6 +83,14 @@ type Node struct {
 // Node returns the node with this name, or nil.
 func (s *State) Node(name ids.Node) *Node { return s.nodesByName[string(name)] }
 
+// KnownNode is like [State.Node], with a NotFound error in place of nil.
+func (s *State) KnownNode(name string) (*Node, error) {
+	if node := s.nodesByName[name]; node != nil {
+		return node, nil
+	}
+	return nil, apierr.New(apierr.NotFound, "node", "no node named %.80q has registered; `weft node list` shows those that have", name)
+}
+
 // NodeIn returns a node that is running in this session, or else a Stale error.
 func (s *State) NodeIn(name ids.Node, session Session) (*Node, error) {
 	switch node := s.Node(name); {
@@ -91,7 +105,7 @@ func (s *State) NodeIn(name ids.Node, session Session) (*Node, error) {
 	}
 }
 
-// Running reports whether the node is in use.
+// Running reports whether the node has a session. It may yet take no containers: see [Node.Open].
 func (n *Node) Running() bool { return n.State == weftv1.NodeState_RUNNING }
 
 // Free returns the room that is left. It is never negative, even on a node that has shrunk.
@@ -104,20 +118,23 @@ func (s *State) nodeByNumber(number int32) (*Node, error) {
 	return s.Nodes[number], nil
 }
 
+func (s *State) addNode(name string) *Node {
+	node := &Node{Number: NodeNumber(len(s.Nodes)), Name: ids.Node(name)}
+	s.Nodes, s.nodesByName[name] = append(s.Nodes, node), node
+	return node
+}
+
 func (s *State) registerNode(e *journalpb.NodeRegistered) Change {
 	node := s.nodesByName[e.GetName()]
 	if node == nil {
-		node = &Node{Number: NodeNumber(len(s.Nodes)), Name: ids.Node(e.GetName())}
-		s.Nodes, s.nodesByName[e.GetName()] = append(s.Nodes, node), node
+		node = s.addNode(e.GetName())
 	}
 	s.countNode(node, -1)
 	node.MachineID, node.Incarnation, node.Host, node.Rack = e.GetMachineId(), e.GetIncarnation(), e.GetHost(), e.GetRack()
-	node.State, node.Capacity, node.Orders = weftv1.NodeState_RUNNING, VectorOf(e.GetCapacity()), 0
+	node.State, node.Own, node.Orders = weftv1.NodeState_RUNNING, Offer{VectorOf(e.GetCapacity()), e.GetPartition(), e.GetAttributes()}, 0
+	node.Problem, node.Aside, node.AsideUntil, node.Faults = e.GetProblem(), "", 0, 0
 	node.Session = max(node.Session+1, Session(s.Floor()))
-	if node.Attributes, node.Partition = e.GetAttributes(), s.Partition(e.GetPartition()); node.Partition == nil {
-		node.Partition = &Partition{Number: len(s.Partitions), Name: e.GetPartition()}
-		s.Partitions = append(s.Partitions, node.Partition)
-	}
+	s.applySettings(node)
 	s.countNode(node, 1)
 	return Change{Node: node}
 }
@@ -133,10 +150,15 @@ func (s *State) removeNode(e *journalpb.NodeLeft) (Change, error) {
 }
 
 func (s *State) countNode(node *Node, sign int64) {
-	if node.Running() {
-		s.Capacity.add(&node.Capacity, sign)
-		node.Partition.Capacity.add(&node.Capacity, sign)
-		node.Partition.Running += int(sign)
+	if !node.Running() {
+		return
+	}
+	shared := node.Shared()
+	s.Capacity.add(&shared, sign)
+	node.Partition.Capacity.add(&shared, sign)
+	node.Partition.Whole.add(&node.Capacity, sign)
+	if node.Open() {
+		node.Partition.Open += int(sign)
 	}
 }
 

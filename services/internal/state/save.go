@@ -95,9 +95,10 @@ func (n *Node) save() *journalpb.SavedNode {
 	return &journalpb.SavedNode{
 		Registered: &journalpb.NodeRegistered{
 			Name: string(n.Name), MachineId: n.MachineID, Incarnation: n.Incarnation, Host: n.Host, Rack: n.Rack,
-			Capacity: n.Capacity.Trimmed(), Partition: n.Partition.Name, Attributes: n.Attributes,
+			Capacity: n.Own.Capacity.Trimmed(), Partition: n.Own.Partition, Attributes: n.Own.Attributes,
 		},
 		State: n.State, Session: uint64(n.Session), Orders: n.Orders,
+		Standing: n.Standing.Proto(), Faults: n.Faults, FaultAtNs: int64(n.FaultAt),
 		FreedAtNs: int64(n.FreedAt), FreedFromNs: int64(n.FreedFrom), LapsedAtNs: int64(n.LapsedAt),
 	}
 }
@@ -114,7 +115,7 @@ func (a *App) save(queue int32) *journalpb.SavedApp {
 		Queue: queue, Version: a.Version, Admitted: a.Admitted, EndedMs: saveTime(a.EndedAt),
 		Attempts: convert(a.Attempts, (*Attempt).save), Avoided: convert(a.Avoided, nodeNumber),
 		FailedAtNs: convert(a.FailedAt, time.Duration.Nanoseconds),
-		Blacklist:  a.Blacklist.Sent, BlacklistSerial: a.Blacklist.Serial,
+		Blacklist:  a.Blacklist.Sent, BlacklistSerial: a.Blacklist.Serial, Shunned: a.Shunned.Event(0),
 		LastContainer: int64(a.LastContainer), Account: a.Account.save(), Hosts: a.Hosts,
 		Committed: a.Updates.Committed.Proto(), Checkpoint: a.Updates.Checkpoint, CommitSerial: a.Updates.Serial,
 	}

@@ -34,7 +34,7 @@ type State struct {
 	Resources  Resources
 	Nodes      []*Node      // by number
 	Partitions []*Partition // by number; the first is that of nodes with none
-	Capacity   Vector       // of the running nodes
+	Capacity   Vector       // of all the partitions
 
 	Config        *weftv1.QueueConfig
 	ConfigVersion uint64
@@ -133,6 +133,12 @@ func (s *State) Apply(event *journalpb.Event) (Change, error) { //nolint:funlen 
 		return s.registerNode(kind.NodeRegistered), nil
 	case *journalpb.Event_NodeLeft:
 		return s.removeNode(kind.NodeLeft)
+	case *journalpb.Event_NodeChanged:
+		return s.changeNode(kind.NodeChanged)
+	case *journalpb.Event_NodeNoticed:
+		return onApp(s, kind.NodeNoticed, s.noticeNode)
+	case *journalpb.Event_NodesShunned:
+		return onApp(s, kind.NodesShunned, s.shunNodes)
 	case *journalpb.Event_QueuesApplied:
 		s.configure(kind.QueuesApplied.GetConfig())
 		s.ConfigVersion++

@@ -62,7 +62,13 @@ func (s *State) count(c *Container, sign int64) {
 		app.Account.Held = app.Account.Held.At(s.Now.Engine, app.Used)
 	}
 	app.countContainer(c, &size, sign)
-	node.countContainer(c, &size, sign)
+	if node.Open() {
+		node.countContainer(c, &size, sign)
+	} else { // its part of the cluster's capacity follows its use
+		s.countNode(node, -1)
+		node.countContainer(c, &size, sign)
+		s.countNode(node, 1)
+	}
 	for q := app.Queue; q != nil; q = q.Parent {
 		q.usageIn(c.Partition).countContainer(c, &size, sign)
 	}

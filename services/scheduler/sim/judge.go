@@ -69,7 +69,14 @@ func (j *judge) event(event *journalpb.Event) error {
 		return cmp.Or(j.counted(c), j.placed(c), j.strict(c), j.withinLimits(c, c.Guaranteed()), started(c))
 	case *journalpb.Event_ContainerLaunched, *journalpb.Event_ContainerStarted:
 		return started(c)
+	case *journalpb.Event_Reserved:
+		if takesNothing(change.Node) {
+			return errors.New("a node that takes nothing is reserved")
+		}
 	case *journalpb.Event_ContainerResized:
+		if takesNothing(c.Node) && !c.Guaranteed().Beyond(before).IsZero() {
+			return errors.New("a container grows on a node that takes nothing")
+		}
 		return j.withinLimits(c, c.Guaranteed().Beyond(before))
 	case *journalpb.Event_ContainerDoomed, *journalpb.Event_ContainerStopping:
 		return j.preempted(c)
@@ -100,13 +107,15 @@ func (j *judge) counted(c *state.Container) error {
 	return nil
 }
 
+func takesNothing(node *state.Node) bool { return !node.Running() || node.Reason() != "" }
+
 // placed checks that a new container may be on its node.
 func (j *judge) placed(c *state.Container) error {
 	node, p := c.Node, c.Ask.Placement
 	borrowed := p.GetPartition() == "" && slices.Contains(j.state.Config.GetSharedPartitions(), node.Partition.Name)
 	switch {
-	case !node.Running():
-		return errors.New("the node is not running")
+	case takesNothing(node):
+		return errors.New("the node is not running, or is unhealthy, set aside or drained")
 	case node.Partition.Name != p.GetPartition() && !borrowed:
 		return errors.New("the node is in another partition")
 	case c.App().Blacklist.Bars(node) && !c.Ask.Master():

@@ -80,6 +80,7 @@ func runSeed(seed uint64, log func(string, ...any)) (err error) {
 	c.log = log
 	s := newSim(sc, c)
 	s.maxStall = 2000
+	troubleNodes(s, dice{rand.New(rand.NewPCG(seed, 2))})
 
 	// Within the hour every task that can end has ended, and demand is steady.
 	steady := time.Hour

@@ -106,7 +106,11 @@ func checkNodes(live, replayed *state.State) error {
 			return fmt.Errorf("node %s has the sums %v and %v, and its parts give %v and %v", node.Name, got.Sums, got.InSpare, want.Sums, inSpare)
 		}
 		if p := node.Partition.Number; node.Running() {
-			capacity, byPartition[p] = capacity.Plus(node.Capacity), byPartition[p].Plus(node.Capacity)
+			shared := node.Capacity
+			if takesNothing(node) {
+				shared = shared.Min(want.Used)
+			}
+			capacity, byPartition[p] = capacity.Plus(shared), byPartition[p].Plus(shared)
 		}
 	}
 	for i, p := range live.Partitions {

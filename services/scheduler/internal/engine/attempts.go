@@ -77,13 +77,13 @@ func (e *Engine) expireMaster(c *journalpb.ExpireMaster) error {
 }
 
 // masterGone follows the end of the container of a live attempt's master.
-func (e *Engine) masterGone(app *state.App, end ending) {
+func (e *Engine) masterGone(app *state.App, end ending, harmless bool) {
 	switch {
 	case app.Attempt().State == weftv1.AttemptState_FINISHING:
 		e.endFinishing(app)
-	// One attempt means "never run this twice", and a lost master may have done anything. Preemption is
-	// different: it is the cluster's own choice, and must cost the application nothing.
-	case end.taken && end.exit != status.ExitPreempted && app.MaxAttempts == 1:
+	// One attempt means "never run this twice", and a lost master may have done anything. Some ends are
+	// harmless, and must cost nothing: preemption and a drain are the cluster's choice, and after a node's fault nothing ran.
+	case end.taken && !harmless && app.MaxAttempts == 1:
 		e.failAttempt(app, "its master is gone: "+end.why, application)
 	case end.taken:
 		e.failAttempt(app, "its master is gone: "+end.why, nobody)

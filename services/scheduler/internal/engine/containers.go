@@ -38,6 +38,7 @@ func (e *Engine) end(c *state.Container, end ending, report *weftv1.ContainerExi
 	if report == nil && c.Started {
 		output = -1
 	}
+	harmless := c.Taken || end.exit == status.ExitPreempted || end.exit == status.ExitNodeFault
 	e.unreserveAll(c.Growth)
 	e.emit(&journalpb.Event{Kind: &journalpb.Event_ContainerEnded{ContainerEnded: &journalpb.ContainerEnded{
 		App: app.ID.Number, Container: int64(c.Number), ExitStatus: int32(end.exit), Diagnostics: end.why,
@@ -45,7 +46,7 @@ func (e *Engine) end(c *state.Container, end ending, report *weftv1.ContainerExi
 		PeakMemoryBytes: report.GetPeakMemoryBytes(), CpuMs: report.GetCpuMs(), OutputBytes: output,
 	}}})
 	if attempt := app.Attempt(); attempt.Master == c.ID() && !attempt.Ended() {
-		e.masterGone(app, end)
+		e.masterGone(app, end, harmless)
 	}
 	e.endIfDone(app)
 }

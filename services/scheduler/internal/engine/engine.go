@@ -130,6 +130,10 @@ func (e *Engine) dispatch(command *journalpb.Command, outcome *journalpb.Outcome
 		return e.leaveNode(kind.LeaveNode)
 	case *journalpb.Command_ExpireNode:
 		return e.expireNode(kind.ExpireNode)
+	case *journalpb.Command_ReportHealth:
+		return e.reportHealth(kind.ReportHealth)
+	case *journalpb.Command_ChangeNode:
+		return e.changeNode(kind.ChangeNode)
 	case *journalpb.Command_ApplyQueues:
 		return e.applyQueues(kind.ApplyQueues)
 	case *journalpb.Command_Move:

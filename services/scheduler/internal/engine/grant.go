@@ -38,7 +38,7 @@ func (e *Engine) placeIn(p *pool) bool {
 		return false
 	}
 	var at spot
-	full := e.demand.Resizes() > 0 || p.Running == 0 // a queue at its maximum can still have those, or borrow
+	full := e.demand.Resizes() > 0 || p.Open == 0 // a queue at its maximum can still have those, or borrow
 	line := p.tree.Root.First(full, func(leaf *share.Queue) *demand.Line { return e.search(p, &leaf.Lines, leaf.Headroom(), &at) })
 	if line == nil {
 		return false
@@ -110,7 +110,7 @@ func (e *Engine) search(p *pool, leaf *demand.Leaf, headroom state.Vector, at *s
 func (e *Engine) find(p *pool, ask *state.Ask, memo *demand.Memo) (spot, bool) {
 	e.freshen(ask, memo)
 	lenders := e.lenders(ask)
-	if p.room.Unchanged(&memo.Home) && len(lenders) == 0 || p.Running > 0 && rules.Limit(p.tree.Of(ask.App.Queue), ask).Blocked() {
+	if p.room.Unchanged(&memo.Home) && len(lenders) == 0 || p.Open > 0 && rules.Limit(p.tree.Of(ask.App.Queue), ask).Blocked() {
 		return spot{}, false
 	}
 	switch {

@@ -51,8 +51,8 @@ func (e *Engine) placesOf(ask *state.Ask) (places locality.Places) {
 	}
 	for _, name := range ask.Hosts {
 		host := e.state.Node(ids.Node(name))
-		if host != nil && host.Running() && host.Partition == p.Partition && ask.Size.Within(&host.Capacity) &&
-			!ask.App.Blacklist.Bars(host) && rules.HasAttributes(ask, host) && !slices.Contains(places.Hosts, host) {
+		if host != nil && host.Open() && host.Partition == p.Partition && ask.Size.Within(&host.Capacity) &&
+			!ask.App.Blacklist.Bars(host) && !rules.Shuns(ask, host) && rules.HasAttributes(ask, host) && !slices.Contains(places.Hosts, host) {
 			places.Hosts = append(places.Hosts, host)
 			addRack(host.Rack)
 		}

@@ -9,7 +9,6 @@ import (
 	"github.com/weftrm/weft/services/internal/state"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
-	"github.com/weftrm/weft/shared/resource"
 	"github.com/weftrm/weft/shared/status"
 )
 
@@ -33,7 +32,7 @@ func (e *Engine) registerNode(c *journalpb.RegisterNode, outcome *journalpb.Outc
 		case !same && node.Running():
 			return apierr.New(apierr.Conflict, "machine_id", "node %s is live on %s with another folder, so the manager on %s is refused; stop that one, or use another name",
 				node.Name, node.Host, r.GetHost())
-		case node.Running() && len(node.Containers) > 0 && (node.Partition.Name != r.GetPartition() || node.Rack != cmp.Or(r.GetRack(), defaultRack)):
+		case node.Running() && len(node.Containers) > 0 && e.moves(node, r):
 			// Its containers are counted where it was, so they end before it moves.
 			if err := e.removeNode(node.Name, node.Session, weftv1.NodeState_SHUTDOWN); err != nil {
 				return err
@@ -43,30 +42,30 @@ func (e *Engine) registerNode(c *journalpb.RegisterNode, outcome *journalpb.Outc
 			return apierr.New(apierr.Unavailable, "", "the lost containers of node %s are still being ended", node.Name)
 		}
 	}
-	size := resource.FromProto(r.GetCapacity())
-	_, undeclared := e.state.Resources.Vector(size)
-	if len(e.state.Resources)+len(undeclared) > state.MaxDeclared {
-		return apierr.New(apierr.Limit, "capacity.others", "a cluster can have %d counted resources; it has %q, and this node adds %q",
-			state.MaxDeclared, []string(e.state.Resources), undeclared)
+	if err := e.roomForKinds(r.GetCapacity(), r.GetPartition()); err != nil {
+		return err
 	}
-	if e.state.Partition(r.GetPartition()) == nil && len(e.state.Partitions) > check.MaxPartitions {
-		return apierr.New(apierr.Limit, "partition", "a cluster can have %d partitions, and %q would be one more", check.MaxPartitions, r.GetPartition())
+	register := func() {
+		e.emit(&journalpb.Event{Kind: &journalpb.Event_NodeRegistered{NodeRegistered: &journalpb.NodeRegistered{
+			Name: c.GetNode(), MachineId: r.GetMachineId(), Incarnation: r.GetIncarnation(),
+			Host: r.GetHost(), Rack: cmp.Or(r.GetRack(), defaultRack), Capacity: e.declare(r.GetCapacity()).Trimmed(),
+			Partition: r.GetPartition(), Attributes: r.GetAttributes(), Problem: r.GetProblem(),
+		}}})
 	}
-
 	if node := e.state.Node(ids.Node(c.GetNode())); node != nil {
 		e.unreserveOn(node)
+		e.tellMasters(node, register)
+	} else {
+		register()
 	}
-	for _, name := range undeclared {
-		e.emit(&journalpb.Event{Kind: &journalpb.Event_ResourceDeclared{ResourceDeclared: &journalpb.ResourceDeclared{Name: name}}})
-	}
-	capacity, _ := e.state.Resources.Vector(size)
-	node := e.emit(&journalpb.Event{Kind: &journalpb.Event_NodeRegistered{NodeRegistered: &journalpb.NodeRegistered{
-		Name: c.GetNode(), MachineId: r.GetMachineId(), Incarnation: r.GetIncarnation(),
-		Host: r.GetHost(), Rack: cmp.Or(r.GetRack(), defaultRack), Capacity: capacity.Trimmed(),
-		Partition: r.GetPartition(), Attributes: r.GetAttributes(),
-	}}}).Node
-	outcome.Session = uint64(node.Session)
+	outcome.Session = uint64(e.state.Node(ids.Node(c.GetNode())).Session)
 	return nil
+}
+
+// moves reports whether a registration would put a node in another partition or rack.
+func (e *Engine) moves(node *state.Node, r *weftv1.RegisterNodeRequest) bool {
+	offer := state.Offer{Partition: r.GetPartition()}.With(node.Settings, e.state.Resources)
+	return node.Partition.Name != offer.Partition || node.Rack != cmp.Or(r.GetRack(), defaultRack)
 }
 
 func (e *Engine) reportExits(c *journalpb.ReportExits) error {
@@ -84,11 +83,14 @@ func (e *Engine) reportExits(c *journalpb.ReportExits) error {
 			continue // reported before, or not this node's to end
 		}
 		exit := status.Exit(report.GetExitStatus())
-		end := ending{exit: exit, why: report.GetDiagnostics(), taken: exit == status.ExitAborted}
+		end := ending{exit: exit, why: report.GetDiagnostics(), taken: exit == status.ExitAborted || exit == status.ExitNodeFault}
 		if container.Phase == state.PhaseStopping && (report.GetStopped() || end.taken) {
 			end = ordered(container)
 		}
-		e.end(container, end, report)
+		end.taken = end.taken || neverRan(report) && e.tryElsewhere(container)
+		if e.end(container, end, report); end.exit == status.ExitNodeFault {
+			e.setAsideIfFaulty(node, end.why)
+		}
 	}
 	return nil
 }
@@ -116,7 +118,9 @@ func (e *Engine) removeNode(name ids.Node, session state.Session, to weftv1.Node
 	node, err := e.state.NodeIn(name, session)
 	if err == nil {
 		e.unreserveOn(node)
-		e.emit(&journalpb.Event{Kind: &journalpb.Event_NodeLeft{NodeLeft: &journalpb.NodeLeft{Node: int32(node.Number), State: to}}})
+		e.tellMasters(node, func() {
+			e.emit(&journalpb.Event{Kind: &journalpb.Event_NodeLeft{NodeLeft: &journalpb.NodeLeft{Node: int32(node.Number), State: to}}})
+		})
 	}
 	return err
 }

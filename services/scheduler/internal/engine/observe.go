@@ -45,8 +45,11 @@ func (e *Engine) observe(event *journalpb.Event, change state.Change) {
 		e.mirrorReservation(change.Reservation, 1)
 	case *journalpb.Event_Unreserved:
 		e.mirrorReservation(change.Reservation, -1)
-	case *journalpb.Event_NodeRegistered, *journalpb.Event_NodeLeft:
+	case *journalpb.Event_NodeRegistered, *journalpb.Event_NodeLeft, *journalpb.Event_NodeChanged:
 		e.mirrorNode(change.Node)
+	case *journalpb.Event_NodesShunned:
+		e.mirrorAsks(app)
+		e.mirrorApp(app)
 	case *journalpb.Event_QueuesApplied:
 		e.mirrorQueues()
 	case *journalpb.Event_AppSubmitted:
@@ -73,6 +76,7 @@ func (e *Engine) observe(event *journalpb.Event, change state.Change) {
 	}
 	if c := change.Container; c != nil {
 		e.mirrorContainer(c)
+		e.stale = e.stale || c.Node.Running() && !c.Node.Open() // its part of the capacity follows its use
 		e.pools[c.Partition.Number].tree.Of(app.Queue).Rekey()
 	}
 	if change.Node != nil {
@@ -155,6 +159,8 @@ func (e *Engine) mirrorNode(node *state.Node) {
 	countSize(p.sizes, node.Capacity, 1)
 	p.seatInRack(&s.inRack, node, s.slot)
 	e.nodesChanged = true
+	at, ok := nodeDeadline(node)
+	e.setTimer(timerKey{node: node}, at, ok)
 	p.setRoom(s.slot, nil) // so that it counts as having gained its room: its attributes may have changed
 	if !node.Running() && len(node.Containers) > 0 {
 		e.sweeps = append(e.sweeps, sweep{node: node})
@@ -193,6 +199,7 @@ func (e *Engine) mirrorApp(app *state.App) {
 	e.setTimer(timerKey{attempt: app}, at, ok)
 	at, ok = lifeDeadline(app)
 	e.setTimer(timerKey{life: app}, at, ok)
+	e.setTimer(timerKey{shunning: app}, app.Shunned.Until, app.Shunned.Until != 0 && app.Verdict == nil)
 	e.admission.mirror(app)
 	e.review.challenge(app)
 	if app.Containers.Len() > 0 && (app.Verdict != nil || !app.KeepContainers && app.Attempts[0].Ended()) {

@@ -130,7 +130,7 @@ func (p *pool) setRoom(slot fit.Slot, node *state.Node) (gained bool) {
 }
 
 func takesContainers(node *state.Node) bool {
-	return node.Running() && len(node.Containers) < rules.MaxNodeContainers
+	return node.Open() && len(node.Containers) < rules.MaxNodeContainers
 }
 
 func (p *pool) keepSpare() {

@@ -10,7 +10,7 @@ type rack struct {
 	pool  *pool
 	nodes []*state.Node        // by slot; nil where a node has gone elsewhere
 	slots []fit.Slot           // where the pool has each of them
-	sizes map[state.Vector]int // how many that run have each capacity
+	sizes map[state.Vector]int // how many that are open have each capacity
 	room  *fit.Index           // kept only once an ask has looked for room in the rack
 }
 
@@ -41,7 +41,7 @@ func (p *pool) seatInRack(s *rackSeat, node *state.Node, slot fit.Slot) {
 		s.rack, s.slot = r, fit.Slot(len(r.nodes))
 		r.nodes, r.slots = append(r.nodes, node), append(r.slots, slot)
 	}
-	if s.counted, r.slots[s.slot] = (state.Vector{}), slot; node.Running() {
+	if s.counted, r.slots[s.slot] = (state.Vector{}), slot; node.Open() {
 		s.counted = node.Capacity
 		countSize(r.sizes, s.counted, 1)
 	}
@@ -53,7 +53,7 @@ func countSize(sizes map[state.Vector]int, capacity state.Vector, sign int) {
 	}
 }
 
-// holds reports whether a running node of the rack is large enough. The rack may be nil.
+// holds reports whether an open node of the rack is large enough. The rack may be nil.
 func (r *rack) holds(size *state.Vector) bool {
 	if r != nil {
 		for capacity := range r.sizes {

@@ -75,7 +75,7 @@ func (e *Engine) coolsOff(ask *state.Ask, node *state.Node) bool {
 	return lapsed && !oldEnded && e.state.Now.Engine-ask.WaitingSince < 4*patience(ask)
 }
 
-func (p *pool) mostWaits() int { return min(max(p.Running/10, leastWaits), mostWaits) }
+func (p *pool) mostWaits() int { return min(max(p.Open/10, leastWaits), mostWaits) }
 
 // mayReserve reports whether an ask may reserve a node now, against an ask of the rival queue.
 func (e *Engine) mayReserve(p *pool, ask *state.Ask, node *state.Node, rival *state.Queue) bool {
@@ -113,7 +113,7 @@ func (e *Engine) couldUse(p *pool, ask *state.Ask, node *state.Node, n int, riva
 	if ask.Grows != nil {
 		room = room.Minus(ask.Grows.Guaranteed())
 	}
-	if ask.Size.Copies(room) < n || ask.Grows != nil && ask.Grows.Node != node {
+	if !node.Open() || ask.Size.Copies(room) < n || ask.Grows != nil && ask.Grows.Node != node {
 		return false
 	}
 	leaf, need := p.tree.Of(ask.App.Queue), ask.Size.Times(ask.Step())
@@ -151,6 +151,9 @@ func (e *Engine) couldUse(p *pool, ask *state.Ask, node *state.Node, n int, riva
 
 // roomFor returns the room that an ask may use on a node: what is free, less what was reserved by others before it.
 func roomFor(ask *state.Ask, node *state.Node) state.Vector {
+	if !node.Open() {
+		return state.Vector{}
+	}
 	room := node.Free()
 	own := slices.IndexFunc(node.Reservations, func(r *state.Reservation) bool { return r.Ask == ask })
 	for i, r := range node.Reservations {

@@ -9,12 +9,14 @@ import (
 
 // timerKey says what a deadline is for. One field is set.
 type timerKey struct {
-	doomed  *state.Container
-	launch  *state.App
-	attempt *state.App
-	life    *state.App
-	resting *locality.Group
-	holder  *state.Ask
+	doomed   *state.Container
+	launch   *state.App
+	attempt  *state.App
+	life     *state.App
+	resting  *locality.Group
+	holder   *state.Ask
+	node     *state.Node
+	shunning *state.App
 }
 
 // Schedule does what is due, until about maxEvents events wait to be taken. It reports whether it
@@ -37,7 +39,11 @@ func (e *Engine) step() bool {
 	if e.state.Full {
 		return e.fireTimer() || e.sweepStep() || e.settleStep()
 	}
-	return e.fireTimer() || e.sweepStep() || e.admit() || e.reviewStep() || e.placeHolder() || e.place() || e.offerIdleRoom() ||
+	if e.fireTimer() || e.sweepStep() {
+		return true
+	}
+	e.refresh() // an earlier step may have opened a node, or ended a container on one that is not open
+	return e.admit() || e.reviewStep() || e.placeHolder() || e.place() || e.offerIdleRoom() ||
 		e.settleStep() || e.placeOpportunistic() || e.preemptStep()
 }
 
@@ -64,6 +70,10 @@ func (e *Engine) fireTimer() bool {
 		e.lapse(key.holder)
 	case key.resting != nil:
 		e.wake(key.resting)
+	case key.node != nil:
+		e.nodeOverdue(key.node)
+	case key.shunning != nil:
+		e.shun(key.shunning, state.Shunned{})
 	case key.launch != nil:
 		e.launchOverdue(key.launch)
 	default:

@@ -31,7 +31,7 @@ func (e *Engine) keptOut(p *pool, ask *state.Ask) bool {
 	}
 	places := 0
 	for _, node := range p.nodes {
-		if node != nil && node.Running() && e.filter.Refuses(ask, node) == rules.Accepted {
+		if node != nil && node.Open() && e.filter.Refuses(ask, node) == rules.Accepted {
 			if places += ask.Size.Copies(node.Capacity.Minus(node.Masters)); places >= ask.Step() {
 				return false
 			}

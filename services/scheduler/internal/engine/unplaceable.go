@@ -8,6 +8,7 @@ import (
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/queues"
 	"github.com/weftrm/weft/services/internal/state"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/demand"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/rules"
@@ -69,12 +70,22 @@ func (e *Engine) unplaceableIn(p *pool, ask *state.Ask) string {
 	case copies < ask.Step():
 		return fmt.Sprintf("the nodes together hold %d of the gang's %d containers", copies, ask.Step())
 	}
-	leaf, need := p.tree.Of(ask.App.Queue), ask.Size.Times(ask.Step())
-	if q := tooSmall(leaf, need); q != nil && p.Running > 0 {
-		return aboveLimit(names, need, q.Max, "the maximum of "+q.Path)
+	return e.aboveLimits(p, ask)
+}
+
+// aboveLimits says which limit of its queues an ask would be above even with every running node open.
+func (e *Engine) aboveLimits(p *pool, ask *state.Ask) string {
+	whole, leaf, need := *p.Partition, ask.App.Queue, ask.Size.Times(ask.Step())
+	if whole.Capacity = whole.Whole; whole.Whole.IsZero() {
+		return ""
 	}
-	if need.Lacking(leaf.UserMax) >= 0 && p.Running > 0 && !ask.Placement.GetOpportunistic() {
-		return aboveLimit(names, need, leaf.UserMax, "the limit for one user in "+leaf.Path)
+	for q := leaf; q != nil; q = q.Parent {
+		if most := queues.LimitsOf(e.state, q, &whole).Max; !need.Within(&most) {
+			return aboveLimit(e.state.Resources, need, most, "the maximum of "+q.Path)
+		}
+	}
+	if most := queues.LimitsOf(e.state, leaf, &whole).UserMax; !need.Within(&most) && !ask.Placement.GetOpportunistic() {
+		return aboveLimit(e.state.Resources, need, most, "the limit for one user in "+leaf.Path)
 	}
 	return ""
 }

@@ -79,7 +79,7 @@ func (e *Engine) explain(ask *state.Ask) explanation {
 	}
 	p, leaf := e.poolOf(ask), e.leafOf(ask)
 	block := rules.Limit(leaf, ask)
-	if ask.Placement.GetOpportunistic() || p.Running == 0 {
+	if ask.Placement.GetOpportunistic() || p.Open == 0 {
 		block = rules.Block{}
 	}
 	if reason := e.unplaceable(ask); reason != "" && ask.Grows == nil {

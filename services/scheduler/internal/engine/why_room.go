@@ -18,6 +18,7 @@ type census struct {
 	lacking            [len(state.Vector{})]int
 	mostFree           state.Vector // among the nodes that lack each resource
 	reserved, full     int
+	unhealthy, drained int
 	inTime             int          // containers that there would be room for if all but masters ended
 	masters            state.Vector // on the nodes that are large enough
 }
@@ -51,7 +52,13 @@ func (e *Engine) takeCensus(p *pool, ask *state.Ask) (c census) {
 		if node == nil || !node.Running() {
 			continue
 		}
-		c.nodes++
+		if c.nodes++; node.Drained() {
+			c.drained++
+			continue
+		} else if !node.Open() {
+			c.unhealthy++
+			continue
+		}
 		free, room := node.Free(), roomFor(ask, node)
 		if opportunistic {
 			if free = free.Beyond(node.Opportunistic); node.Unstarted < nodeQueue {
@@ -86,8 +93,15 @@ func (e *Engine) explainRoom(p *pool, ask *state.Ask) explanation {
 	if c.nodes == 0 {
 		return explanation{weftv1.Wait_NO_NODES, "no node is running in " + p.title(), "start a node manager"}
 	}
+	if c.unhealthy+c.drained == c.nodes {
+		return explanation{weftv1.Wait_NO_NODES, "no node takes it now: " + strings.Join(c.causes(names, ask), ", "), "see why with `weft node list`"}
+	}
 	if q := tooSmall(p.tree.Of(ask.App.Queue), ask.Size); q != nil {
-		return explanation{weftv1.Wait_TOO_LARGE, aboveLimit(names, ask.Size, q.Max, "the maximum of "+q.Path), "ask for less, or raise the maximum"}
+		x := explanation{weftv1.Wait_TOO_LARGE, aboveLimit(names, ask.Size, q.Max, "the maximum of "+q.Path), "ask for less, or raise the maximum"}
+		if e.aboveLimits(p, ask) == "" {
+			x.cause, x.reason = weftv1.Wait_QUEUE_MAX, x.reason+" while nodes are unhealthy or drained"
+		}
+		return x
 	}
 	enough := c.fit > 0 && (!ask.Gang() || c.places >= ask.Step())
 	if enough && ask.Gang() && len(ask.Placement.GetConstraints()) > 0 {
@@ -129,6 +143,9 @@ func (c census) causes(names state.Resources, ask *state.Ask) (causes []string) 
 	for place := range names.Len() {
 		add(c.lacking[place], "lacks", "lack", fmt.Sprintf("%s (most free %s, asked %s)", names.Name(place), names.Amount(c.mostFree, place), names.Amount(ask.Size, place)))
 	}
+	add(c.unhealthy, "is", "are", "unhealthy")
+	add(c.drained, "is", "are", "drained")
+	add(c.refused[rules.Shunned], "has", "have", "just failed to launch its containers")
 	add(c.reserved, "is", "are", "reserved for other asks")
 	add(c.full, "has", "have", fmt.Sprintf("%d containers already", rules.MaxNodeContainers))
 	add(c.refused[rules.Blacklisted], "is", "are", "blacklisted")

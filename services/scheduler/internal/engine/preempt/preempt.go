@@ -151,7 +151,7 @@ func (plan Plan) with(picked []holding) Plan {
 // onNode picks what to take so that a node holds some members, when the plan has all members so far.
 // If it succeeds, what it picked is counted as taken.
 func (p *planner) onNode(node *state.Node, members, all int, holdings []holding) ([]holding, bool) {
-	if !node.Running() || len(node.Containers)+members > rules.MaxNodeContainers {
+	if !node.Open() || len(node.Containers)+members > rules.MaxNodeContainers {
 		return nil, false
 	}
 	for range 2 {

@@ -17,6 +17,7 @@ type Refusal int
 const (
 	Accepted Refusal = iota
 	Blacklisted
+	Shunned
 	WrongAttributes
 	TooFar
 	CrowdsOutTasks
@@ -25,11 +26,17 @@ const (
 
 // Picky reports whether [Filter.Refuses] can refuse any node for an ask.
 func Picky(ask *state.Ask) bool {
-	return ask.Master() || heedsBlacklist(ask) || Strict(ask) || len(ask.Placement.GetAttributes())+len(ask.Placement.GetConstraints()) > 0
+	return ask.Master() || heedsBlacklist(ask) || len(ask.App.Shunned.Nodes) > 0 || Strict(ask) ||
+		len(ask.Placement.GetAttributes())+len(ask.Placement.GetConstraints()) > 0
 }
 
 func heedsBlacklist(ask *state.Ask) bool {
 	return !ask.App.Blacklist.Empty() && !ask.Master() && ask.Grows == nil
+}
+
+// Shuns reports whether an ask keeps off a node on which its application's launches have just failed.
+func Shuns(ask *state.Ask, node *state.Node) bool {
+	return slices.Contains(ask.App.Shunned.Nodes, node) && !ask.Master() && ask.Grows == nil
 }
 
 // Strict reports whether an ask never leaves its hosts, or its racks.
@@ -76,6 +83,8 @@ func (f *Filter) Refuses(ask *state.Ask, node *state.Node) Refusal {
 	switch {
 	case heedsBlacklist(ask) && ask.App.Blacklist.Bars(node):
 		return Blacklisted
+	case Shuns(ask, node):
+		return Shunned
 	case !HasAttributes(ask, node):
 		return WrongAttributes
 	case !NearEnough(f.State, ask, node):

@@ -1,0 +1,37 @@
+package check
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/shared/apierr"
+)
+
+// MaxProblem is the most bytes in which a node may say why it is unhealthy.
+const MaxProblem = 1024
+
+const maxDrainTimeout = 365 * 24 * time.Hour
+
+// Problem checks why a node says that it is unhealthy.
+func Problem(text string) error { return atMost("problem", len(text), MaxProblem, "bytes") }
+
+// DrainNode checks a drain.
+func DrainNode(r *weftv1.DrainNodeRequest) error {
+	return between("timeout_ms", r.GetTimeoutMs(), 0, maxDrainTimeout.Milliseconds())
+}
+
+// NodeSettings checks what an admin lays over a node's own capacity and labels.
+func NodeSettings(s *weftv1.NodeSettings) error {
+	removed := map[string]string{}
+	for _, key := range s.GetRemovedAttributes() {
+		removed[key] = "removed"
+	}
+	for _, key := range slices.Sorted(maps.Keys(s.GetAttributes())) {
+		if removed[key] != "" {
+			return apierr.New(apierr.Invalid, "removed_attributes", "%.80q cannot be both set and removed", key)
+		}
+	}
+	return first(Under("capacity", Resources(s.GetCapacity())), Labels(s.GetPartition(), s.GetAttributes()), attributes(removed))
+}

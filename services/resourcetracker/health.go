@@ -1,0 +1,75 @@
+package resourcetracker
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	journalpb "github.com/weftrm/weft/schemas/journal"
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/check"
+	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// skewStep is the least change of skew that is recorded, and how long it must hold first: a heartbeat
+// that was held up looks like a slow clock.
+const skewStep = 2 * time.Second
+
+// vitals follows what one node's heartbeats say of it.
+type vitals struct {
+	reporting sync.Mutex // held while a report is on its way, so that an outage piles none up
+
+	mu    sync.Mutex
+	skew  time.Duration
+	since time.Time
+}
+
+func (t *Tracker) vitalsOf(name ids.Node) *vitals {
+	v, ok := t.vitals.Load(name)
+	if !ok {
+		v, _ = t.vitals.LoadOrStore(name, new(vitals))
+	}
+	return v.(*vitals) //nolint:forcetypeassert // the map holds nothing else
+}
+
+// news returns the report that a heartbeat calls for, or nil.
+func (v *vitals) news(node *state.Node, beat *weftv1.Heartbeat) *journalpb.ReportHealth {
+	skew := node.ClockSkew
+	if seen, steady := v.steadySkew(beat); steady && (seen-skew).Abs() >= skewStep {
+		skew = seen.Round(time.Second)
+	}
+	if skew == node.ClockSkew && beat.GetProblem() == node.Problem {
+		return nil
+	}
+	return &journalpb.ReportHealth{
+		Node: string(node.Name), Session: uint64(node.Session), Reports: node.Reports, Problem: beat.GetProblem(), ClockSkewMs: skew.Milliseconds(),
+	}
+}
+
+func (v *vitals) steadySkew(beat *weftv1.Heartbeat) (time.Duration, bool) {
+	if beat.GetClockMs() == 0 {
+		return 0, false
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	seen := time.Until(time.UnixMilli(beat.GetClockMs()))
+	if v.since.IsZero() || (seen-v.skew).Abs() > skewStep/4 {
+		v.skew, v.since = seen, time.Now()
+	}
+	return seen, time.Since(v.since) >= skewStep
+}
+
+// reportHealth takes a report, or nil. The next heartbeat makes up for one that is dropped.
+func (t *Tracker) reportHealth(ctx context.Context, report *journalpb.ReportHealth) error {
+	if err := check.Problem(report.GetProblem()); err != nil || report == nil {
+		return err
+	}
+	v := t.vitalsOf(ids.Node(report.GetNode()))
+	if !v.reporting.TryLock() {
+		return nil
+	}
+	defer v.reporting.Unlock()
+	_, err := t.journal.Submit(ctx, &journalpb.Command{Kind: &journalpb.Command_ReportHealth{ReportHealth: report}})
+	return err
+}
