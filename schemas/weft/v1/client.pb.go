@@ -2743,7 +2743,7 @@ type ListKeptRequest struct {
 
 func (x *ListKeptRequest) Reset() {
 	*x = ListKeptRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[28]
+	mi := &file_weft_v1_client_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2755,7 +2755,7 @@ func (x *ListKeptRequest) String() string {
 func (*ListKeptRequest) ProtoMessage() {}
 
 func (x *ListKeptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[28]
+	mi := &file_weft_v1_client_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2768,7 +2768,7 @@ func (x *ListKeptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKeptRequest.ProtoReflect.Descriptor instead.
 func (*ListKeptRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{28}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ListKeptRequest) GetId() string {
@@ -2791,7 +2791,7 @@ type ListKeptReply struct {
 
 func (x *ListKeptReply) Reset() {
 	*x = ListKeptReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[29]
+	mi := &file_weft_v1_client_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2803,7 +2803,7 @@ func (x *ListKeptReply) String() string {
 func (*ListKeptReply) ProtoMessage() {}
 
 func (x *ListKeptReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[29]
+	mi := &file_weft_v1_client_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2816,7 +2816,7 @@ func (x *ListKeptReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKeptReply.ProtoReflect.Descriptor instead.
 func (*ListKeptReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{29}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ListKeptReply) GetError() *Error {
@@ -2848,7 +2848,7 @@ type ReadKeptRequest struct {
 
 func (x *ReadKeptRequest) Reset() {
 	*x = ReadKeptRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[30]
+	mi := &file_weft_v1_client_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2860,7 +2860,7 @@ func (x *ReadKeptRequest) String() string {
 func (*ReadKeptRequest) ProtoMessage() {}
 
 func (x *ReadKeptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[30]
+	mi := &file_weft_v1_client_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2873,7 +2873,7 @@ func (x *ReadKeptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadKeptRequest.ProtoReflect.Descriptor instead.
 func (*ReadKeptRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{30}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ReadKeptRequest) GetId() string {
@@ -2910,7 +2910,7 @@ type ReadKeptReply struct {
 
 func (x *ReadKeptReply) Reset() {
 	*x = ReadKeptReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[31]
+	mi := &file_weft_v1_client_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2922,7 +2922,7 @@ func (x *ReadKeptReply) String() string {
 func (*ReadKeptReply) ProtoMessage() {}
 
 func (x *ReadKeptReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[31]
+	mi := &file_weft_v1_client_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2935,7 +2935,7 @@ func (x *ReadKeptReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadKeptReply.ProtoReflect.Descriptor instead.
 func (*ReadKeptReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{31}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ReadKeptReply) GetError() *Error {
@@ -3219,11 +3219,7 @@ func file_weft_v1_client_proto_rawDescGZIP() []byte {
 }
 
 var file_weft_v1_client_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-<<<<<<< HEAD
-var file_weft_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
-=======
-var file_weft_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
->>>>>>> 49248f9 (Take unhealthy and drained nodes out of scheduling)
+var file_weft_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
 var file_weft_v1_client_proto_goTypes = []any{
 	(Wait_Cause)(0),               // 0: weft.v1.Wait.Cause
 	(*SubmitRequest)(nil),         // 1: weft.v1.SubmitRequest
@@ -3238,96 +3234,6 @@ var file_weft_v1_client_proto_goTypes = []any{
 	(*KillAppRequest)(nil),        // 10: weft.v1.KillAppRequest
 	(*FailAttemptRequest)(nil),    // 11: weft.v1.FailAttemptRequest
 	(*Node)(nil),                  // 12: weft.v1.Node
-<<<<<<< HEAD
-	(*ListNodesRequest)(nil),      // 13: weft.v1.ListNodesRequest
-	(*ListNodesReply)(nil),        // 14: weft.v1.ListNodesReply
-	(*HasFileRequest)(nil),        // 15: weft.v1.HasFileRequest
-	(*HasFileReply)(nil),          // 16: weft.v1.HasFileReply
-	(*PutFileRequest)(nil),        // 17: weft.v1.PutFileRequest
-	(*LogChunk)(nil),              // 18: weft.v1.LogChunk
-	(*ReadLogRequest)(nil),        // 19: weft.v1.ReadLogRequest
-	(*ReadLogReply)(nil),          // 20: weft.v1.ReadLogReply
-	(*Usage)(nil),                 // 21: weft.v1.Usage
-	(*Reservation)(nil),           // 22: weft.v1.Reservation
-	(*MoveAppRequest)(nil),        // 23: weft.v1.MoveAppRequest
-	(*SetPriorityRequest)(nil),    // 24: weft.v1.SetPriorityRequest
-	(*WhyRequest)(nil),            // 25: weft.v1.WhyRequest
-	(*WhyReply)(nil),              // 26: weft.v1.WhyReply
-	(*Wait)(nil),                  // 27: weft.v1.Wait
-	(*LocalityCount)(nil),         // 28: weft.v1.LocalityCount
-	(*ListKeptRequest)(nil),       // 29: weft.v1.ListKeptRequest
-	(*ListKeptReply)(nil),         // 30: weft.v1.ListKeptReply
-	(*ReadKeptRequest)(nil),       // 31: weft.v1.ReadKeptRequest
-	(*ReadKeptReply)(nil),         // 32: weft.v1.ReadKeptReply
-	nil,                           // 33: weft.v1.Node.AttributesEntry
-	(*File)(nil),                  // 34: weft.v1.File
-	(*Resources)(nil),             // 35: weft.v1.Resources
-	(*Launch)(nil),                // 36: weft.v1.Launch
-	(*Error)(nil),                 // 37: weft.v1.Error
-	(AppState_Value)(0),           // 38: weft.v1.AppState.Value
-	(FinalStatus_Value)(0),        // 39: weft.v1.FinalStatus.Value
-	(*timestamppb.Timestamp)(nil), // 40: google.protobuf.Timestamp
-	(*OpenAsk)(nil),               // 41: weft.v1.OpenAsk
-	(*Blacklist)(nil),             // 42: weft.v1.Blacklist
-	(AttemptState_Value)(0),       // 43: weft.v1.AttemptState.Value
-	(NodeState_Value)(0),          // 44: weft.v1.NodeState.Value
-	(Locality_Value)(0),           // 45: weft.v1.Locality.Value
-}
-var file_weft_v1_client_proto_depIdxs = []int32{
-	2,  // 0: weft.v1.SubmitRequest.master:type_name -> weft.v1.Master
-	34, // 1: weft.v1.SubmitRequest.keep:type_name -> weft.v1.File
-	35, // 2: weft.v1.Master.resources:type_name -> weft.v1.Resources
-	36, // 3: weft.v1.Master.launch:type_name -> weft.v1.Launch
-	37, // 4: weft.v1.SubmitReply.error:type_name -> weft.v1.Error
-	38, // 5: weft.v1.Application.state:type_name -> weft.v1.AppState.Value
-	39, // 6: weft.v1.Application.final_status:type_name -> weft.v1.FinalStatus.Value
-	40, // 7: weft.v1.Application.submitted_at:type_name -> google.protobuf.Timestamp
-	40, // 8: weft.v1.Application.finished_at:type_name -> google.protobuf.Timestamp
-	35, // 9: weft.v1.Application.used:type_name -> weft.v1.Resources
-	5,  // 10: weft.v1.Application.attempts:type_name -> weft.v1.Attempt
-	41, // 11: weft.v1.Application.open_asks:type_name -> weft.v1.OpenAsk
-	40, // 12: weft.v1.Application.started_at:type_name -> google.protobuf.Timestamp
-	21, // 13: weft.v1.Application.usage:type_name -> weft.v1.Usage
-	35, // 14: weft.v1.Application.headroom:type_name -> weft.v1.Resources
-	22, // 15: weft.v1.Application.reservations:type_name -> weft.v1.Reservation
-	42, // 16: weft.v1.Application.blacklist:type_name -> weft.v1.Blacklist
-	43, // 17: weft.v1.Attempt.state:type_name -> weft.v1.AttemptState.Value
-	37, // 18: weft.v1.ShowAppReply.error:type_name -> weft.v1.Error
-	4,  // 19: weft.v1.ShowAppReply.application:type_name -> weft.v1.Application
-	37, // 20: weft.v1.ListAppsReply.error:type_name -> weft.v1.Error
-	4,  // 21: weft.v1.ListAppsReply.applications:type_name -> weft.v1.Application
-	44, // 22: weft.v1.Node.state:type_name -> weft.v1.NodeState.Value
-	35, // 23: weft.v1.Node.capacity:type_name -> weft.v1.Resources
-	35, // 24: weft.v1.Node.used:type_name -> weft.v1.Resources
-	33, // 25: weft.v1.Node.attributes:type_name -> weft.v1.Node.AttributesEntry
-	35, // 26: weft.v1.Node.reserved:type_name -> weft.v1.Resources
-	35, // 27: weft.v1.Node.opportunistic:type_name -> weft.v1.Resources
-	37, // 28: weft.v1.ListNodesReply.error:type_name -> weft.v1.Error
-	12, // 29: weft.v1.ListNodesReply.nodes:type_name -> weft.v1.Node
-	37, // 30: weft.v1.HasFileReply.error:type_name -> weft.v1.Error
-	37, // 31: weft.v1.ReadLogReply.error:type_name -> weft.v1.Error
-	18, // 32: weft.v1.ReadLogReply.chunks:type_name -> weft.v1.LogChunk
-	35, // 33: weft.v1.Usage.reserved:type_name -> weft.v1.Resources
-	35, // 34: weft.v1.Usage.pending:type_name -> weft.v1.Resources
-	35, // 35: weft.v1.Usage.opportunistic:type_name -> weft.v1.Resources
-	35, // 36: weft.v1.Usage.preempted:type_name -> weft.v1.Resources
-	28, // 37: weft.v1.Usage.locality:type_name -> weft.v1.LocalityCount
-	35, // 38: weft.v1.Reservation.resources:type_name -> weft.v1.Resources
-	37, // 39: weft.v1.WhyReply.error:type_name -> weft.v1.Error
-	27, // 40: weft.v1.WhyReply.waits:type_name -> weft.v1.Wait
-	35, // 41: weft.v1.Wait.resources:type_name -> weft.v1.Resources
-	0,  // 42: weft.v1.Wait.cause:type_name -> weft.v1.Wait.Cause
-	45, // 43: weft.v1.LocalityCount.asked:type_name -> weft.v1.Locality.Value
-	45, // 44: weft.v1.LocalityCount.got:type_name -> weft.v1.Locality.Value
-	37, // 45: weft.v1.ListKeptReply.error:type_name -> weft.v1.Error
-	34, // 46: weft.v1.ListKeptReply.files:type_name -> weft.v1.File
-	37, // 47: weft.v1.ReadKeptReply.error:type_name -> weft.v1.Error
-	48, // [48:48] is the sub-list for method output_type
-	48, // [48:48] is the sub-list for method input_type
-	48, // [48:48] is the sub-list for extension type_name
-	48, // [48:48] is the sub-list for extension extendee
-	0,  // [0:48] is the sub-list for field type_name
-=======
 	(*NodeSettings)(nil),          // 13: weft.v1.NodeSettings
 	(*ShowNodeRequest)(nil),       // 14: weft.v1.ShowNodeRequest
 	(*ShowNodeReply)(nil),         // 15: weft.v1.ShowNodeReply
@@ -3350,77 +3256,85 @@ var file_weft_v1_client_proto_depIdxs = []int32{
 	(*WhyReply)(nil),              // 32: weft.v1.WhyReply
 	(*Wait)(nil),                  // 33: weft.v1.Wait
 	(*LocalityCount)(nil),         // 34: weft.v1.LocalityCount
-	nil,                           // 35: weft.v1.Node.AttributesEntry
-	nil,                           // 36: weft.v1.NodeSettings.AttributesEntry
-	(*Resources)(nil),             // 37: weft.v1.Resources
-	(*Launch)(nil),                // 38: weft.v1.Launch
-	(*Error)(nil),                 // 39: weft.v1.Error
-	(AppState_Value)(0),           // 40: weft.v1.AppState.Value
-	(FinalStatus_Value)(0),        // 41: weft.v1.FinalStatus.Value
-	(*timestamppb.Timestamp)(nil), // 42: google.protobuf.Timestamp
-	(*OpenAsk)(nil),               // 43: weft.v1.OpenAsk
-	(*Blacklist)(nil),             // 44: weft.v1.Blacklist
-	(AttemptState_Value)(0),       // 45: weft.v1.AttemptState.Value
-	(NodeState_Value)(0),          // 46: weft.v1.NodeState.Value
-	(Locality_Value)(0),           // 47: weft.v1.Locality.Value
+	(*ListKeptRequest)(nil),       // 35: weft.v1.ListKeptRequest
+	(*ListKeptReply)(nil),         // 36: weft.v1.ListKeptReply
+	(*ReadKeptRequest)(nil),       // 37: weft.v1.ReadKeptRequest
+	(*ReadKeptReply)(nil),         // 38: weft.v1.ReadKeptReply
+	nil,                           // 39: weft.v1.Node.AttributesEntry
+	nil,                           // 40: weft.v1.NodeSettings.AttributesEntry
+	(*File)(nil),                  // 41: weft.v1.File
+	(*Resources)(nil),             // 42: weft.v1.Resources
+	(*Launch)(nil),                // 43: weft.v1.Launch
+	(*Error)(nil),                 // 44: weft.v1.Error
+	(AppState_Value)(0),           // 45: weft.v1.AppState.Value
+	(FinalStatus_Value)(0),        // 46: weft.v1.FinalStatus.Value
+	(*timestamppb.Timestamp)(nil), // 47: google.protobuf.Timestamp
+	(*OpenAsk)(nil),               // 48: weft.v1.OpenAsk
+	(*Blacklist)(nil),             // 49: weft.v1.Blacklist
+	(AttemptState_Value)(0),       // 50: weft.v1.AttemptState.Value
+	(NodeState_Value)(0),          // 51: weft.v1.NodeState.Value
+	(Locality_Value)(0),           // 52: weft.v1.Locality.Value
 }
 var file_weft_v1_client_proto_depIdxs = []int32{
 	2,  // 0: weft.v1.SubmitRequest.master:type_name -> weft.v1.Master
-	37, // 1: weft.v1.Master.resources:type_name -> weft.v1.Resources
-	38, // 2: weft.v1.Master.launch:type_name -> weft.v1.Launch
-	39, // 3: weft.v1.SubmitReply.error:type_name -> weft.v1.Error
-	40, // 4: weft.v1.Application.state:type_name -> weft.v1.AppState.Value
-	41, // 5: weft.v1.Application.final_status:type_name -> weft.v1.FinalStatus.Value
-	42, // 6: weft.v1.Application.submitted_at:type_name -> google.protobuf.Timestamp
-	42, // 7: weft.v1.Application.finished_at:type_name -> google.protobuf.Timestamp
-	37, // 8: weft.v1.Application.used:type_name -> weft.v1.Resources
-	5,  // 9: weft.v1.Application.attempts:type_name -> weft.v1.Attempt
-	43, // 10: weft.v1.Application.open_asks:type_name -> weft.v1.OpenAsk
-	42, // 11: weft.v1.Application.started_at:type_name -> google.protobuf.Timestamp
-	27, // 12: weft.v1.Application.usage:type_name -> weft.v1.Usage
-	37, // 13: weft.v1.Application.headroom:type_name -> weft.v1.Resources
-	28, // 14: weft.v1.Application.reservations:type_name -> weft.v1.Reservation
-	44, // 15: weft.v1.Application.blacklist:type_name -> weft.v1.Blacklist
-	45, // 16: weft.v1.Attempt.state:type_name -> weft.v1.AttemptState.Value
-	39, // 17: weft.v1.ShowAppReply.error:type_name -> weft.v1.Error
-	4,  // 18: weft.v1.ShowAppReply.application:type_name -> weft.v1.Application
-	39, // 19: weft.v1.ListAppsReply.error:type_name -> weft.v1.Error
-	4,  // 20: weft.v1.ListAppsReply.applications:type_name -> weft.v1.Application
-	46, // 21: weft.v1.Node.state:type_name -> weft.v1.NodeState.Value
-	37, // 22: weft.v1.Node.capacity:type_name -> weft.v1.Resources
-	37, // 23: weft.v1.Node.used:type_name -> weft.v1.Resources
-	35, // 24: weft.v1.Node.attributes:type_name -> weft.v1.Node.AttributesEntry
-	37, // 25: weft.v1.Node.reserved:type_name -> weft.v1.Resources
-	37, // 26: weft.v1.Node.opportunistic:type_name -> weft.v1.Resources
-	13, // 27: weft.v1.Node.settings:type_name -> weft.v1.NodeSettings
-	37, // 28: weft.v1.NodeSettings.capacity:type_name -> weft.v1.Resources
-	36, // 29: weft.v1.NodeSettings.attributes:type_name -> weft.v1.NodeSettings.AttributesEntry
-	39, // 30: weft.v1.ShowNodeReply.error:type_name -> weft.v1.Error
-	12, // 31: weft.v1.ShowNodeReply.node:type_name -> weft.v1.Node
-	13, // 32: weft.v1.SetNodeRequest.settings:type_name -> weft.v1.NodeSettings
-	39, // 33: weft.v1.ListNodesReply.error:type_name -> weft.v1.Error
-	12, // 34: weft.v1.ListNodesReply.nodes:type_name -> weft.v1.Node
-	39, // 35: weft.v1.HasFileReply.error:type_name -> weft.v1.Error
-	39, // 36: weft.v1.ReadLogReply.error:type_name -> weft.v1.Error
-	24, // 37: weft.v1.ReadLogReply.chunks:type_name -> weft.v1.LogChunk
-	37, // 38: weft.v1.Usage.reserved:type_name -> weft.v1.Resources
-	37, // 39: weft.v1.Usage.pending:type_name -> weft.v1.Resources
-	37, // 40: weft.v1.Usage.opportunistic:type_name -> weft.v1.Resources
-	37, // 41: weft.v1.Usage.preempted:type_name -> weft.v1.Resources
-	34, // 42: weft.v1.Usage.locality:type_name -> weft.v1.LocalityCount
-	37, // 43: weft.v1.Reservation.resources:type_name -> weft.v1.Resources
-	39, // 44: weft.v1.WhyReply.error:type_name -> weft.v1.Error
-	33, // 45: weft.v1.WhyReply.waits:type_name -> weft.v1.Wait
-	37, // 46: weft.v1.Wait.resources:type_name -> weft.v1.Resources
-	0,  // 47: weft.v1.Wait.cause:type_name -> weft.v1.Wait.Cause
-	47, // 48: weft.v1.LocalityCount.asked:type_name -> weft.v1.Locality.Value
-	47, // 49: weft.v1.LocalityCount.got:type_name -> weft.v1.Locality.Value
-	50, // [50:50] is the sub-list for method output_type
-	50, // [50:50] is the sub-list for method input_type
-	50, // [50:50] is the sub-list for extension type_name
-	50, // [50:50] is the sub-list for extension extendee
-	0,  // [0:50] is the sub-list for field type_name
->>>>>>> 49248f9 (Take unhealthy and drained nodes out of scheduling)
+	41, // 1: weft.v1.SubmitRequest.keep:type_name -> weft.v1.File
+	42, // 2: weft.v1.Master.resources:type_name -> weft.v1.Resources
+	43, // 3: weft.v1.Master.launch:type_name -> weft.v1.Launch
+	44, // 4: weft.v1.SubmitReply.error:type_name -> weft.v1.Error
+	45, // 5: weft.v1.Application.state:type_name -> weft.v1.AppState.Value
+	46, // 6: weft.v1.Application.final_status:type_name -> weft.v1.FinalStatus.Value
+	47, // 7: weft.v1.Application.submitted_at:type_name -> google.protobuf.Timestamp
+	47, // 8: weft.v1.Application.finished_at:type_name -> google.protobuf.Timestamp
+	42, // 9: weft.v1.Application.used:type_name -> weft.v1.Resources
+	5,  // 10: weft.v1.Application.attempts:type_name -> weft.v1.Attempt
+	48, // 11: weft.v1.Application.open_asks:type_name -> weft.v1.OpenAsk
+	47, // 12: weft.v1.Application.started_at:type_name -> google.protobuf.Timestamp
+	27, // 13: weft.v1.Application.usage:type_name -> weft.v1.Usage
+	42, // 14: weft.v1.Application.headroom:type_name -> weft.v1.Resources
+	28, // 15: weft.v1.Application.reservations:type_name -> weft.v1.Reservation
+	49, // 16: weft.v1.Application.blacklist:type_name -> weft.v1.Blacklist
+	50, // 17: weft.v1.Attempt.state:type_name -> weft.v1.AttemptState.Value
+	44, // 18: weft.v1.ShowAppReply.error:type_name -> weft.v1.Error
+	4,  // 19: weft.v1.ShowAppReply.application:type_name -> weft.v1.Application
+	44, // 20: weft.v1.ListAppsReply.error:type_name -> weft.v1.Error
+	4,  // 21: weft.v1.ListAppsReply.applications:type_name -> weft.v1.Application
+	51, // 22: weft.v1.Node.state:type_name -> weft.v1.NodeState.Value
+	42, // 23: weft.v1.Node.capacity:type_name -> weft.v1.Resources
+	42, // 24: weft.v1.Node.used:type_name -> weft.v1.Resources
+	39, // 25: weft.v1.Node.attributes:type_name -> weft.v1.Node.AttributesEntry
+	42, // 26: weft.v1.Node.reserved:type_name -> weft.v1.Resources
+	42, // 27: weft.v1.Node.opportunistic:type_name -> weft.v1.Resources
+	13, // 28: weft.v1.Node.settings:type_name -> weft.v1.NodeSettings
+	42, // 29: weft.v1.NodeSettings.capacity:type_name -> weft.v1.Resources
+	40, // 30: weft.v1.NodeSettings.attributes:type_name -> weft.v1.NodeSettings.AttributesEntry
+	44, // 31: weft.v1.ShowNodeReply.error:type_name -> weft.v1.Error
+	12, // 32: weft.v1.ShowNodeReply.node:type_name -> weft.v1.Node
+	13, // 33: weft.v1.SetNodeRequest.settings:type_name -> weft.v1.NodeSettings
+	44, // 34: weft.v1.ListNodesReply.error:type_name -> weft.v1.Error
+	12, // 35: weft.v1.ListNodesReply.nodes:type_name -> weft.v1.Node
+	44, // 36: weft.v1.HasFileReply.error:type_name -> weft.v1.Error
+	44, // 37: weft.v1.ReadLogReply.error:type_name -> weft.v1.Error
+	24, // 38: weft.v1.ReadLogReply.chunks:type_name -> weft.v1.LogChunk
+	42, // 39: weft.v1.Usage.reserved:type_name -> weft.v1.Resources
+	42, // 40: weft.v1.Usage.pending:type_name -> weft.v1.Resources
+	42, // 41: weft.v1.Usage.opportunistic:type_name -> weft.v1.Resources
+	42, // 42: weft.v1.Usage.preempted:type_name -> weft.v1.Resources
+	34, // 43: weft.v1.Usage.locality:type_name -> weft.v1.LocalityCount
+	42, // 44: weft.v1.Reservation.resources:type_name -> weft.v1.Resources
+	44, // 45: weft.v1.WhyReply.error:type_name -> weft.v1.Error
+	33, // 46: weft.v1.WhyReply.waits:type_name -> weft.v1.Wait
+	42, // 47: weft.v1.Wait.resources:type_name -> weft.v1.Resources
+	0,  // 48: weft.v1.Wait.cause:type_name -> weft.v1.Wait.Cause
+	52, // 49: weft.v1.LocalityCount.asked:type_name -> weft.v1.Locality.Value
+	52, // 50: weft.v1.LocalityCount.got:type_name -> weft.v1.Locality.Value
+	44, // 51: weft.v1.ListKeptReply.error:type_name -> weft.v1.Error
+	41, // 52: weft.v1.ListKeptReply.files:type_name -> weft.v1.File
+	44, // 53: weft.v1.ReadKeptReply.error:type_name -> weft.v1.Error
+	54, // [54:54] is the sub-list for method output_type
+	54, // [54:54] is the sub-list for method input_type
+	54, // [54:54] is the sub-list for extension type_name
+	54, // [54:54] is the sub-list for extension extendee
+	0,  // [0:54] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_client_proto_init() }
@@ -3442,11 +3356,7 @@ func file_weft_v1_client_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weft_v1_client_proto_rawDesc), len(file_weft_v1_client_proto_rawDesc)),
 			NumEnums:      1,
-<<<<<<< HEAD
-			NumMessages:   33,
-=======
-			NumMessages:   36,
->>>>>>> 49248f9 (Take unhealthy and drained nodes out of scheduling)
+			NumMessages:   40,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
