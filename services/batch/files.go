@@ -46,10 +46,27 @@ func (j *Job) AddFile(from string, archive bool) error {
 	return nil
 }
 
+// keep returns what a rerun needs. The tasks' files are set apart, since one may be named as the job's is.
+func (j *Job) keep(jobFile launch.File) []launch.File {
+	files := []launch.File{jobFile}
+	for _, file := range j.Launch.Files {
+		if file.Source == "" {
+			file.Name = path.Join("files", file.Name)
+			files = append(files, file)
+		}
+	}
+	return files
+}
+
 // uploadFiles stores the files that were added, and fills in their hashes.
 func (j *Job) uploadFiles(ctx context.Context, c *client.Client) error {
 	for i, file := range j.Launch.Files {
 		from, added := j.origins[file.Name]
+		if !added && file.Source == "" && j.from != nil && j.from.User != c.User() {
+			if err := copyKept(ctx, c, j.from.ID, file); err != nil {
+				return err
+			}
+		}
 		if !added || file.Source != "" {
 			continue
 		}

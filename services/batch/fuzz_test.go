@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/weftrm/weft/shared/launch"
 )
 
 // FuzzTaskList wants each line that is taken to reach its task's command, byte for byte.
@@ -20,9 +22,7 @@ func FuzzTaskList(f *testing.F) {
 			}
 			return
 		}
-		p := plan{Format: jobFormat, HasLines: true}
-		p.Launch.Command = []string{"echo", placeholder}
-		file, err := encodeJobFile(p, lines)
+		file, err := (&Job{Launch: launch.Spec{Command: []string{"echo", "{}"}}, Lines: lines}).encode()
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -31,7 +31,8 @@ func FuzzTaskList(f *testing.F) {
 			t.Fatal(err)
 		}
 		for task, line := range lines {
-			command, err := job.command(task)
+			own, err := job.instance(task)
+			command := own.Command
 			if err != nil || !slices.Equal(command, []string{"echo", line}) || line == "" || strings.ContainsAny(line, "\n\x00") {
 				t.Fatalf("the line %q gives %q, %v", line, command, err)
 			}
@@ -41,7 +42,7 @@ func FuzzTaskList(f *testing.F) {
 
 // FuzzJobFile wants a damaged file to be refused, or to give no more than it holds.
 func FuzzJobFile(f *testing.F) {
-	file, err := encodeJobFile(plan{Format: jobFormat, Tasks: 2, HasLines: true}, []string{"a", "bc"})
+	file, err := (&Job{Lines: []string{"a", "bc"}}).encode()
 	if err != nil {
 		f.Fatal(err)
 	}

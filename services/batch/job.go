@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/weftrm/weft/shared/client"
+	"github.com/weftrm/weft/shared/history"
 	"github.com/weftrm/weft/shared/launch"
 	"github.com/weftrm/weft/shared/resource"
 	"github.com/weftrm/weft/shared/status"
@@ -44,7 +45,7 @@ var masterSize = resource.Size{Memory: 256 * resource.MiB, VCores: 100 * resourc
 // Job is a command, and the tasks to run it as.
 type Job struct {
 	Name      string
-	Launch    launch.Spec   // its command is a template if there are Lines
+	Launch    launch.Spec   // its command is a template
 	Resources resource.Size // memory or vcores of 0 are the queue's default
 	Retries   int           // how often a task that fails is run again
 
@@ -54,11 +55,16 @@ type Job struct {
 	Attributes map[string]string // that their nodes must have
 	MaxRunning int               // how many tasks may have a container at once; 0 is any number
 	Wait       bool              // wait for a cluster that could not hold a task to change, and do not fail
+	Gang       bool              // all tasks start together, and are retried together
+	FailFast   bool              // the first task to fail for good ends the job
 
-	Lines []string // there is a task for each line,
-	Count int      // or with no lines, this many
+	Columns Columns  // of the lines
+	Lines   []string // there is a task for each line,
+	Count   int      // or with no lines, this many
 
-	origins map[string]string // of the files that were added, by name
+	origins map[string]string             // of the files that were added, by name
+	indexes []int                         // of the tasks, if they are not 0, 1, 2 and so on
+	from    *history.ApplicationStartData // the application that this job runs some of again
 }
 
 // Tasks returns how many tasks the job has.
@@ -67,6 +73,15 @@ func (j *Job) Tasks() int {
 		return len(j.Lines)
 	}
 	return j.Count
+}
+
+// Has reports whether one of the job's tasks has this index.
+func (j *Job) Has(index int) bool {
+	if j.indexes == nil {
+		return index >= 0 && index < j.Tasks()
+	}
+	_, found := slices.BinarySearch(j.indexes, index)
+	return found
 }
 
 // Check finds what a cluster would refuse only once the job had begun.
@@ -80,6 +95,10 @@ func (j *Job) Check() error {
 		return fmt.Errorf("a task has from 0 to %d retries, not %d", maxRetries, j.Retries)
 	case j.MaxRunning > 0 && j.Tasks() > maxThrottled:
 		return fmt.Errorf("a run with --max-running has up to %d tasks, not %d; split it", maxThrottled, j.Tasks())
+	case j.Gang && j.Tasks() > maxGang:
+		return fmt.Errorf("a gang has up to %d tasks, not %d", maxGang, j.Tasks())
+	case j.Gang && j.MaxRunning > 0:
+		return errors.New("--max-running cannot go with --gang, whose tasks all run at once")
 	}
 	size := proto.Size(j.Launch.Proto()) + len(j.origins)*fileOverhead
 	if size > maxLaunch {
@@ -92,14 +111,20 @@ func (j *Job) checkLines() error {
 	if len(j.Lines) == 0 {
 		return nil
 	}
-	// The size is worked out first, since many {} and a long line could make a command that fills memory.
-	line := slices.MaxFunc(j.Lines, func(a, b string) int { return len(a) - len(b) })
-	size := len(line) * placeholders(j.Launch.Command)
-	if size <= maxLaunch {
-		size = proto.Size(instance(maxTasks, expand(j.Launch.Command, line)).Proto())
+	t, err := new(j.plan()).template()
+	if err != nil {
+		return err
 	}
-	if size > maxLaunch {
-		return fmt.Errorf("the line that starts %.40q makes a command of %d bytes, and the limit is %d; send data with --file", line, size, maxLaunch)
+	for _, line := range j.Lines {
+		command, err := t.expand(maxTasks, line)
+		switch {
+		case err != nil:
+			return err
+		case command[0] == "":
+			return fmt.Errorf("the line %.40q makes a command that names no program", line)
+		case proto.Size(instance(maxTasks, command).Proto()) > maxLaunch:
+			return tooLong(line)
+		}
 	}
 	return nil
 }
@@ -113,7 +138,7 @@ func (j *Job) Upload(ctx context.Context, c *client.Client) (client.Submission, 
 	if err := j.uploadFiles(ctx, c); err != nil {
 		return client.Submission{}, err
 	}
-	content, err := encodeJobFile(j.plan(), j.Lines)
+	content, err := j.encode()
 	if err != nil {
 		return client.Submission{}, err
 	}
@@ -123,6 +148,7 @@ func (j *Job) Upload(ctx context.Context, c *client.Client) (client.Submission, 
 	}
 	return client.Submission{
 		Name: j.Name, Type: "batch", MaxAttempts: masterAttempts, Queue: j.Queue, Priority: j.Priority,
+		Keep: j.keep(file),
 		Master: &client.Master{
 			Resources: masterSize, Partition: partition,
 			Launch: launch.Spec{NodeBinary: true, Command: []string{MasterCommand}, Files: []launch.File{file}},
@@ -143,11 +169,14 @@ func (j *Job) masterPartition(ctx context.Context, c *client.Client) (string, er
 }
 
 func (j *Job) plan() plan {
-	return plan{
-		Format: jobFormat, Tasks: j.Tasks(), HasLines: len(j.Lines) > 0,
+	p := plan{
+		Tasks: j.Tasks(), HasLines: len(j.Lines) > 0,
 		Retries: j.Retries, Resources: j.Resources, Launch: j.Launch,
 		Partition: j.Partition, Attributes: j.Attributes, MaxRunning: j.MaxRunning, Wait: j.Wait,
+		Columns: j.Columns, HasIndexes: j.indexes != nil, Gang: j.Gang, FailFast: j.FailFast,
 	}
+	p.Format = p.leastFormat()
+	return p
 }
 
 // LocalCapacity returns the size of a node that runs the master and, of tasks of the default size, one to a core.

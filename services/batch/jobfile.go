@@ -6,23 +6,37 @@ import (
 	"encoding/gob"
 	"fmt"
 	"io"
+	"slices"
+	"strconv"
+
+	"github.com/weftrm/weft/shared/launch"
 )
 
-// A job file is a table of offsets, and then the pieces between them: the plan, and each line. The master
-// reads a line only when it needs it, so its memory does not grow with the job. The plan is in gob, since
-// arguments need not be UTF-8.
+// A job file is a table of offsets, and then the pieces between them: the plan, each line, and each index.
+// The master reads a piece only when it needs it, so its memory does not grow with the job. The plan is in gob,
+// since arguments need not be UTF-8, and since gob passes over fields that its reader does not know. A field
+// that an older master must not pass over takes a new format.
 const (
 	jobFileName = "job"
-	jobFormat   = 2
 	offsetSize  = 8
+
+	formatLines   = 2
+	formatColumns = 3 // also indexes, gangs, FailFast, and a launch's timeout, image, outputs, archives and sources
 )
 
-func encodeJobFile(p plan, lines []string) ([]byte, error) {
+func (j *Job) encode() ([]byte, error) {
 	var header bytes.Buffer
-	if err := gob.NewEncoder(&header).Encode(p); err != nil {
+	if err := gob.NewEncoder(&header).Encode(j.plan()); err != nil {
 		return nil, fmt.Errorf("encode the job: %w", err)
 	}
-	pieces := append([]string{header.String()}, lines...)
+	pieces := slices.Concat([]string{header.String()}, j.Lines)
+	for _, index := range j.indexes {
+		pieces = append(pieces, strconv.Itoa(index))
+	}
+	return joinPieces(pieces), nil
+}
+
+func joinPieces(pieces []string) []byte {
 	offset := uint64(len(pieces)+1) * offsetSize
 	file := binary.BigEndian.AppendUint64(nil, offset)
 	for _, piece := range pieces {
@@ -32,12 +46,37 @@ func encodeJobFile(p plan, lines []string) ([]byte, error) {
 	for _, piece := range pieces {
 		file = append(file, piece...)
 	}
-	return file, nil
+	return file
+}
+
+func decodeJob(content []byte) (*Job, error) {
+	f, err := openJobFile(bytes.NewReader(content))
+	if err != nil {
+		return nil, err
+	}
+	j := &Job{
+		Launch: f.Launch, Resources: f.Resources, Retries: f.Retries, Count: f.Tasks, Columns: f.Columns,
+		Partition: f.Partition, Attributes: f.Attributes, MaxRunning: f.MaxRunning, Wait: f.Wait, Gang: f.Gang, FailFast: f.FailFast,
+	}
+	for task := range f.Tasks {
+		index, line, err := f.task(task)
+		if err != nil {
+			return nil, err
+		}
+		if f.HasLines {
+			j.Lines = append(j.Lines, line)
+		}
+		if f.HasIndexes {
+			j.indexes = append(j.indexes, index)
+		}
+	}
+	return j, nil
 }
 
 type jobFile struct {
 	plan
 	content io.ReaderAt
+	command *template
 }
 
 func openJobFile(content io.ReaderAt) (*jobFile, error) {
@@ -49,22 +88,40 @@ func openJobFile(content io.ReaderAt) (*jobFile, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the job: %w", err)
 	}
-	if f.Format != jobFormat {
-		return nil, fmt.Errorf("the job has format %d, and this node reads format %d; use the same version of weft on both", f.Format, jobFormat)
+	if f.Format < formatLines || f.Format > formatColumns {
+		return nil, fmt.Errorf("the job has format %d, and this version of weft reads formats %d to %d; upgrade it", f.Format, formatLines, formatColumns)
 	}
-	return f, nil
+	f.command, err = f.template()
+	return f, err
 }
 
-// command returns what a task runs, or nil if that is the plan's own command.
-func (f *jobFile) command(task int) ([]string, error) {
-	if !f.HasLines {
-		return nil, nil
+// task returns the index and the line of the task at a position.
+func (f *jobFile) task(position int) (index int, line string, err error) {
+	var piece []byte
+	index, next := position, 1+position
+	if f.HasLines {
+		piece, err = f.piece(next)
+		line, next = string(piece), next+f.Tasks
 	}
-	line, err := f.piece(1 + task)
+	if f.HasIndexes && err == nil {
+		if piece, err = f.piece(next); err == nil {
+			index, err = strconv.Atoi(string(piece))
+		}
+	}
 	if err != nil {
-		return nil, fmt.Errorf("read the line of task %d: %w", task, err)
+		return 0, "", fmt.Errorf("read task %d of the job: %w", position, err)
 	}
-	return expand(f.Launch.Command, string(line)), nil
+	return index, line, nil
+}
+
+// instance returns what sets the task at a position apart. It has no command if that is the plan's own.
+func (f *jobFile) instance(position int) (launch.Instance, error) {
+	index, line, err := f.task(position)
+	if err != nil || !f.command.varies {
+		return instance(index, nil), err
+	}
+	command, err := f.command.expand(index, line)
+	return instance(index, command), err
 }
 
 func (f *jobFile) piece(i int) ([]byte, error) {

@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,6 +13,8 @@ import (
 
 	"github.com/weftrm/weft/shared/am"
 	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/launch"
 	"github.com/weftrm/weft/shared/status"
 )
 
@@ -46,6 +49,13 @@ type session interface {
 	Ask(ctx context.Context, asks ...am.Ask) error
 	Next(ctx context.Context) ([]am.Update, error)
 	Commit(ctx context.Context, checkpoint []byte) error
+	Launch(ctx context.Context, container ids.Container, spec launch.Spec) error
+	Release(ctx context.Context, containers ...ids.Container) error
+}
+
+func commit[Checkpoint progress | round](ctx context.Context, s session, state Checkpoint) error {
+	checkpoint, _ := json.Marshal(state) // integers cannot fail
+	return s.Commit(ctx, checkpoint)
 }
 
 type hopelessError struct{ error }
@@ -101,10 +111,14 @@ func runJob(ctx context.Context, s session, content io.ReaderAt, checkpoint []by
 		return progress{}, hopelessError{err}
 	}
 	m := &master{session: s, job: job, window: 1}
+	var r round
 	if len(checkpoint) > 0 {
-		if err := json.Unmarshal(checkpoint, &m.progress); err != nil {
+		if err := errors.Join(json.Unmarshal(checkpoint, &m.progress), json.Unmarshal(checkpoint, &r)); err != nil {
 			return progress{}, hopelessError{fmt.Errorf("read the checkpoint: %w", err)}
 		}
+	}
+	if job.Gang && job.Tasks > 0 {
+		return progress{}, runGang(ctx, s, job, r)
 	}
 	err = m.run(ctx)
 	return m.progress, err
@@ -116,8 +130,7 @@ func (m *master) run(ctx context.Context) error {
 			return err
 		}
 		if uncommitted >= commitEvery {
-			checkpoint, _ := json.Marshal(m.progress) // integers cannot fail
-			if err := m.session.Commit(ctx, checkpoint); err != nil {
+			if err := commit(ctx, m.session, m.progress); err != nil {
 				return err
 			}
 			uncommitted = 0
@@ -159,8 +172,8 @@ func (m *master) handle(ctx context.Context, updates []am.Update) error {
 	for _, update := range updates {
 		switch u := update.(type) {
 		case am.Unplaceable:
-			if !m.job.Wait {
-				return hopelessError{fmt.Errorf("its tasks cannot be placed: %s; --wait waits for that to change", u.Reason)}
+			if err := m.job.unplaceable(u); err != nil {
+				return err
 			}
 		case am.Granted:
 			m.Running++
@@ -171,7 +184,10 @@ func (m *master) handle(ctx context.Context, updates []am.Update) error {
 			case u.ExitStatus == status.ExitSuccess:
 				m.Succeeded++
 			case m.job.isLast(t, u.ExitStatus):
-				m.Failed++
+				if m.Failed++; m.job.FailFast {
+					index, _, err := m.job.task(t.task)
+					return cmp.Or[error](err, hopelessError{fmt.Errorf("task %d failed, and --fail-fast stopped the rest", index)})
+				}
 			default:
 				retry, err := m.ask(try{t.task, t.number + 1}, 1)
 				if err != nil {
@@ -187,17 +203,13 @@ func (m *master) handle(ctx context.Context, updates []am.Update) error {
 // ask returns the ask for up to limit tasks from first on. It depends on nothing but the job and its
 // arguments, so every attempt makes the same one.
 func (m *master) ask(first try, limit int) (am.Ask, error) {
-	ask := am.Ask{
-		ID: m.job.askID(first), Resources: m.job.Resources, Launch: &m.job.Launch, Replace: true,
-		Partition: m.job.Partition, Attributes: m.job.Attributes,
-	}
+	ask := m.job.ask(m.job.askID(first))
+	ask.Launch, ask.Replace = &m.job.Launch, true
 	for size := 0; ask.Count < limit && size < askBytes; ask.Count++ {
-		task := first.task + ask.Count
-		command, err := m.job.command(task)
+		own, err := m.job.instance(first.task + ask.Count)
 		if err != nil {
 			return am.Ask{}, err
 		}
-		own := instance(task, command)
 		ask.Instances = append(ask.Instances, own)
 		size += proto.Size(own.Proto())
 	}

@@ -20,6 +20,8 @@ var errCrash = errors.New("the master died")
 
 // model keeps the protocol's promises to one application, loses containers, and kills masters at any call.
 type model struct {
+	session // what only a gang calls
+
 	t      *testing.T
 	random *rand.Rand
 	job    *Job
@@ -116,7 +118,7 @@ func TestEveryTryRunsOnceWhateverDies(t *testing.T) {
 			for task := range job.Count / 4 * int(seed%2) {
 				job.Lines = append(job.Lines, "\xff"+strconv.Itoa(task)+strings.Repeat("x", max(random.IntN(100)-98, 0)*100_000))
 			}
-			file, err := encodeJobFile(job.plan(), job.Lines)
+			file, err := job.encode()
 			if err != nil {
 				t.Fatal(err)
 			}

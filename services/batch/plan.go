@@ -1,8 +1,12 @@
 package batch
 
 import (
+	"fmt"
+	"slices"
 	"strconv"
+	"strings"
 
+	"github.com/weftrm/weft/shared/am"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/launch"
 	"github.com/weftrm/weft/shared/resource"
@@ -10,6 +14,7 @@ import (
 )
 
 // plan is a job without its lines. It holds the rules on which the master and the watcher must agree.
+// It is stored by the names of its fields, and of theirs: add to them, but rename none.
 type plan struct {
 	Format    int
 	Tasks     int
@@ -22,9 +27,38 @@ type plan struct {
 	Attributes map[string]string
 	MaxRunning int
 	Wait       bool
+
+	Columns    Columns
+	HasIndexes bool // its tasks are some of an earlier job's, and keep their indexes
+	Gang       bool
+	FailFast   bool
 }
 
-// try is one run of one task. Both count from 0.
+// leastFormat returns the oldest format whose masters would run the plan rightly, so that a job that needs
+// nothing new still runs on a node that has yet to be upgraded.
+func (p *plan) leastFormat() int {
+	l := p.Launch
+	if p.Columns.Count > 0 || p.HasIndexes || p.Gang || p.FailFast || l.Timeout != 0 || l.Image != "" || len(l.Outputs) > 0 ||
+		slices.ContainsFunc(l.Files, func(f launch.File) bool { return f.Archive || f.Source != "" }) ||
+		slices.ContainsFunc(l.Command, func(arg string) bool { return strings.Contains(arg, "{#}") || strings.Contains(arg, "{{") }) {
+		return formatColumns
+	}
+	return formatLines
+}
+
+// ask returns what all the job's asks have in common.
+func (p *plan) ask(id ids.Ask) am.Ask {
+	return am.Ask{ID: id, Resources: p.Resources, Partition: p.Partition, Attributes: p.Attributes}
+}
+
+func (p *plan) unplaceable(u am.Unplaceable) error {
+	if p.Wait {
+		return nil
+	}
+	return hopelessError{fmt.Errorf("its tasks cannot be placed: %s; --wait waits for that to change", u.Reason)}
+}
+
+// try is one run of one task. Both count from 0, the task by its position in this job.
 type try struct{ task, number int }
 
 // askID names the ask that starts with this try. An ask is for the first tries of a run of tasks, or for one
@@ -51,6 +85,6 @@ func (p *plan) askLimit() int {
 	return min(max(p.MaxRunning/100, 1), askTasks)
 }
 
-func instance(task int, command []string) launch.Instance {
-	return launch.Instance{Command: command, Env: map[string]string{"WEFT_TASK_INDEX": strconv.Itoa(task)}}
+func instance(index int, command []string) launch.Instance {
+	return launch.Instance{Command: command, Env: map[string]string{"WEFT_TASK_INDEX": strconv.Itoa(index)}}
 }

@@ -2,69 +2,169 @@ package batch
 
 import (
 	"context"
+	"fmt"
+	"iter"
 
 	"github.com/weftrm/weft/shared/history"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/status"
 )
 
-// Result is how a task's last try ended.
-type Result struct {
-	Task  int    // its WEFT_TASK_INDEX
+// State is where a task stands.
+type State string
+
+// The states of a task.
+const (
+	Waiting    State = "WAITING" // for a container, or for the rest of its gang to end
+	Running    State = "RUNNING"
+	Succeeded  State = "SUCCEEDED"
+	Failed     State = "FAILED"     // with no retry left
+	Stopped    State = "STOPPED"    // because another of its gang failed
+	Unfinished State = "UNFINISHED" // its application ended first
+)
+
+// Settled reports whether a task has had its last try, and its application was there to see it end.
+func (s State) Settled() bool { return s == Succeeded || s == Failed || s == Stopped }
+
+// Unsuccessful reports whether a task has not succeeded, and will not.
+func (s State) Unsuccessful() bool { return s == Failed || s == Stopped || s == Unfinished }
+
+// Task is a task, and its latest try.
+type Task struct {
+	Index int    // its WEFT_TASK_INDEX
 	Line  string // empty if the job has no lines
-	Tries int
-	Node  ids.Node
-	End   *history.ContainerFinishData
+	State State
+	Tries int                          // not counting those that were lost or preempted and then replaced
+	Start *history.ContainerStartData  // nil if it never had a container
+	End   *history.ContainerFinishData // nil until that has ended
+
+	position int // in its job
 }
 
-// Observer hears what becomes of a job's tasks, in order.
-type Observer struct {
-	Started   func() // a task got a container
-	Preempted func() // a task was preempted, for its first time
-
-	// Settled is called once for each task that succeeds or fails for good, and not for one that was stopped
-	// with the application.
-	Settled func(Result) error
+// Watch follows a job from its start, and returns what it has read of the application. It calls changed, in
+// order, each time that a task's container starts or ends. A task is settled at most once.
+func (j *Job) Watch(ctx context.Context, source history.Source, app ids.App, changed func(Task) error) (history.ApplicationHistoryData, error) {
+	return j.fold(history.Subscribe(ctx, source, history.Query{App: app, FromStart: true}), changed)
 }
 
-// Watch follows a job from its start, and returns the application's end.
-func (j *Job) Watch(ctx context.Context, source history.Source, app ids.App, o Observer) (*history.ApplicationFinishData, error) {
-	p := j.plan()
-	running := map[ids.Container]*history.ContainerStartData{}
-	preempted := map[int]bool{} // tasks
-	for record, err := range history.Subscribe(ctx, source, history.Query{App: app, FromStart: true}) {
-		if err != nil {
-			return nil, err
-		}
-		if record.ApplicationFinish != nil {
-			return record.ApplicationFinish, nil
-		}
-		if start := record.ContainerStart; start != nil && !start.Master {
-			running[start.ID] = start
-			o.Started()
-		}
-		end := record.ContainerFinish
-		if end == nil || running[end.ID] == nil {
-			continue
-		}
-		start := running[end.ID]
-		delete(running, end.ID)
-		t := p.tryOf(start.Ask, start.Index)
-		if end.ExitStatus == status.ExitPreempted && !preempted[t.task] {
-			preempted[t.task] = true
-			o.Preempted()
-		}
-		if end.Replaced || end.ExitStatus == status.ExitKilled || end.ExitStatus == status.ExitAppEnded || !p.isLast(t, end.ExitStatus) {
-			continue
-		}
-		delete(preempted, t.task)
-		result := Result{Task: t.task, Tries: t.number + 1, Node: start.Node, End: end}
-		if p.HasLines {
-			result.Line = j.Lines[t.task]
-		}
-		if err := o.Settled(result); err != nil {
-			return nil, err
+// Report returns every task of a job as it stands, in order of index.
+func (j *Job) Report(ctx context.Context, source history.Source, app ids.App) ([]Task, history.ApplicationHistoryData, error) {
+	tasks := make([]Task, j.Tasks())
+	for position := range tasks {
+		tasks[position] = j.task(position)
+	}
+	data, err := j.fold(history.Read(ctx, source, history.Query{App: app, FromStart: true}), func(t Task) error {
+		tasks[t.position] = t
+		return nil
+	})
+	for i, t := range tasks {
+		if data.Finish != nil && !t.State.Settled() {
+			tasks[i].State = Unfinished
 		}
 	}
-	return nil, ctx.Err()
+	return tasks, data, err
+}
+
+func (j *Job) task(position int) Task {
+	t := Task{Index: position, State: Waiting, position: position}
+	if j.indexes != nil {
+		t.Index = j.indexes[position]
+	}
+	if len(j.Lines) > 0 {
+		t.Line = j.Lines[position]
+	}
+	return t
+}
+
+func (j *Job) fold(records iter.Seq2[history.Record, error], changed func(Task) error) (app history.ApplicationHistoryData, _ error) {
+	l := ledger{job: j, plan: j.plan(), running: map[ids.Container]Task{}}
+	for record, err := range records {
+		var tasks []Task
+		switch {
+		case err != nil:
+			return app, err
+		case record.ApplicationStart != nil:
+			app = history.NewApplicationHistoryData(record.ApplicationStart, nil)
+		case app.Start == nil:
+			return app, fmt.Errorf("history has dropped its first records, so what became of its %d tasks is not known", j.Tasks())
+		case record.ApplicationFinish != nil:
+			app.Finish = record.ApplicationFinish
+			return app, nil
+		case record.ContainerStart != nil && !record.ContainerStart.Master:
+			tasks = l.start(record.ContainerStart)
+		case record.ContainerFinish != nil:
+			tasks = l.end(record.ContainerFinish)
+		}
+		for _, t := range tasks {
+			if err := changed(t); err != nil {
+				return app, err
+			}
+		}
+	}
+	return app, nil
+}
+
+// ledger turns the records of containers into changes of tasks.
+type ledger struct {
+	job     *Job
+	plan    plan
+	running map[ids.Container]Task
+
+	round   round  // of a gang
+	members []Task // that have ended in it
+}
+
+func (l *ledger) start(start *history.ContainerStartData) []Task {
+	at := l.plan.tryOf(start.Ask, start.Index)
+	if l.plan.Gang {
+		at = try{start.Index, l.round.Failures}
+	}
+	t := l.job.task(at.task)
+	t.State, t.Tries, t.Start = Running, at.number+1, start
+	l.running[start.ID] = t
+	return []Task{t}
+}
+
+func (l *ledger) end(end *history.ContainerFinishData) []Task {
+	t, known := l.running[end.ID]
+	if !known {
+		return nil
+	}
+	delete(l.running, end.ID)
+	t.State, t.End = Waiting, end
+	switch exit := end.ExitStatus; {
+	case exit == status.ExitKilled || exit == status.ExitAppEnded:
+		t.State = Unfinished
+	case l.plan.Gang:
+		return l.endMember(t)
+	case !end.Replaced && l.plan.isLast(try{t.position, t.Tries - 1}, exit):
+		t.State = verdict(exit)
+	}
+	return []Task{t}
+}
+
+// endMember settles all of a gang at once, since until its last member ends, all may have to run again.
+func (l *ledger) endMember(t Task) []Task {
+	l.round.end(t.position, t.End.ExitStatus)
+	if l.members = append(l.members, t); len(l.members) < l.plan.Tasks {
+		return []Task{t}
+	}
+	members := l.members
+	next, again := l.round.next(l.plan.Retries)
+	if l.round, l.members = next, nil; again {
+		return []Task{t}
+	}
+	for i, member := range members {
+		if members[i].State = verdict(member.End.ExitStatus); member.End.ExitStatus == status.ExitAborted {
+			members[i].State = Stopped
+		}
+	}
+	return members
+}
+
+func verdict(exit status.Exit) State {
+	if exit == status.ExitSuccess {
+		return Succeeded
+	}
+	return Failed
 }

@@ -1,11 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -26,31 +28,67 @@ func runCommand(cluster cluster) *cobra.Command {
 
 Each task's output is printed in one piece when it ends, and the run fails if a task does.
 On a cluster a task gets an empty folder and a clean environment, with its number in WEFT_TASK_INDEX.
-Ctrl-C kills the application. A hang-up leaves it running.`,
+Ctrl-C kills the application. A hang-up leaves it running, for weft app attach.
+
+In CMD, {#} is the task's number and {} its line. With --colsep, {1}, {2} and so on are its columns, and with
+--header so is {name}. A shell's ${name} is left alone, and {{name}} stands for {name} itself.`,
 		Example: `  weft run -n 100 -- sh -c 'echo task $WEFT_TASK_INDEX on $WEFT_NODE'
   ls *.wav | weft run --local --each - -- flac {}
-  weft run --each seeds.txt --file simulate --memory 4G --retries 2 -- ./simulate --seed {}`,
+  weft run --each seeds.txt --file simulate --memory 4G --retries 2 -- ./simulate --seed {}
+  weft run --each sweep.csv --colsep , --header --file train --output '*.json' -- ./train --rate {rate}
+  weft run --rerun-failed ` + exampleApp + ` --memory 8G`,
 	}
 	var flags runFlags
 	flags.declare(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		job, err := flags.job(args, cmd.Flags().Changed)
+		if flags.given("rerun-failed") {
+			return rerun(cmd.Context(), cluster, &flags, args)
+		}
+		job, err := flags.job(args)
 		if err != nil {
 			return usageError{err}
 		}
 		if flags.local {
-			return runLocally(cmd.Context(), job)
+			return runLocally(cmd.Context(), job, &flags)
 		}
 		return cluster.use(cmd.Context(), func(ctx context.Context, c *client.Client) error {
 			ctx, stop := interruptible(ctx)
 			defer stop()
-			return runJob(ctx, c, job, flags.detach)
+			return runJob(ctx, c, job, &flags)
 		})
 	}
 	return cmd
 }
 
-func runJob(ctx context.Context, c *client.Client, job *batch.Job, detach bool) error {
+func rerun(ctx context.Context, cluster cluster, flags *runFlags, command []string) error {
+	id, err := flags.rerunID(command)
+	if err != nil {
+		return usageError{err}
+	}
+	return cluster.use(ctx, func(ctx context.Context, c *client.Client) error {
+		ctx, stop := interruptible(ctx)
+		defer stop()
+		job, failed, err := batch.Rerun(ctx, c, id)
+		if err != nil {
+			return err
+		}
+		if err := flags.apply(job); err != nil {
+			return usageError{err}
+		}
+		switch {
+		case job.Tasks() == 0:
+			note("every task of %s succeeded, so there is nothing to run", id)
+			return nil
+		case job.Gang:
+			note("running the whole gang of %s again", id)
+		default:
+			note("running %s of %s again: %d failed, and %d did not finish", counted(job.Tasks(), "task", "tasks"), id, failed, job.Tasks()-failed)
+		}
+		return runJob(ctx, c, job, flags)
+	})
+}
+
+func runJob(ctx context.Context, c *client.Client, job *batch.Job, flags *runFlags) error {
 	submission, err := job.Upload(ctx, c)
 	if err != nil {
 		return err
@@ -61,18 +99,22 @@ func runJob(ctx context.Context, c *client.Client, job *batch.Job, detach bool) 
 	} else if err != nil {
 		return err
 	}
-	if detach {
+	if flags.detach {
 		_, err := fmt.Println(id)
 		return err
 	}
-	err = watchJob(ctx, c, job, id)
+	w := watcher{client: c, job: job, id: id, local: flags.local}
+	if len(job.Launch.Outputs) > 0 {
+		w.results = cmp.Or(flags.outputDir, filepath.Join(defaultResults, id.String()))
+	}
+	err = w.watch(ctx)
 	if ctx.Err() != nil {
 		return killInterrupted(ctx, c, id)
 	}
 	return err
 }
 
-func runLocally(ctx context.Context, job *batch.Job) (err error) {
+func runLocally(ctx context.Context, job *batch.Job, flags *runFlags) (err error) {
 	// The cluster lives in this process, which must stop it whatever ends the run. So a closed pipe becomes
 	// a failed write, and a hang-up is an interrupt, unless nohup is in use.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
@@ -88,7 +130,7 @@ func runLocally(ctx context.Context, job *batch.Job) (err error) {
 		return err
 	}
 	var limits host.Limits
-	if job.Size.Memory == 0 { // on one's own machine, a size that nobody chose is no reason to kill
+	if job.Resources.Memory == 0 { // on one's own machine, a size that nobody chose is no reason to kill
 		limits = host.LimitsOff
 	}
 	dir, err := os.MkdirTemp("", "weft-local-")
@@ -109,7 +151,7 @@ func runLocally(ctx context.Context, job *batch.Job) (err error) {
 		stop()
 	}()
 	return cluster{new(local.ClientConfig())}.use(ctx, func(ctx context.Context, c *client.Client) error {
-		return runJob(ctx, c, job, false)
+		return runJob(ctx, c, job, flags)
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,33 +17,47 @@ import (
 	"github.com/weftrm/weft/services/batch"
 	"github.com/weftrm/weft/services/internal/check"
 	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/launch"
 	"github.com/weftrm/weft/shared/resource"
 )
 
+// defaultResults has a folder for each run that is not given one.
+const defaultResults = "weft-results"
+
 type runFlags struct {
-	local, detach, envAll bool
-	count, retries        int
-	each, name, cwd       string
-	memory, vcores        string
-	resources, files, env []string
+	given func(flag string) bool
+
+	count                    int
+	each, colsep, rerun      string
+	header, gang, failFast   bool
+	local, detach, envAll    bool
+	retries                  int
+	timeout                  time.Duration
+	name, cwd, image         string
+	memory, vcores           string
+	resources, env           []string
+	files, archives, outputs []string
+	outputDir                string
 
 	queue, partition, priority string
 	constraints                []string
 	maxRunning                 int
 	wait                       bool
-
-	archives, outputs []string
-	image             string
-	timeout           time.Duration
 }
 
 func (f *runFlags) declare(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.SetInterspersed(false) // what follows CMD is its own, with or without --
 	flags.SortFlags = false
+	f.given = flags.Changed
 	flags.IntVarP(&f.count, "tasks", "n", 1, "run `N` tasks")
 	flags.StringVar(&f.each, "each", "", "run a task for each line of `FILE` (- is standard input), in place of {} or as the last argument")
+	flags.StringVar(&f.colsep, "colsep", "", "split each line into {1}, {2} and so on at this `character`, such as ',' or '\\t', with quotes as in CSV")
+	flags.BoolVar(&f.header, "header", false, "the first line names the columns, for {name}")
+	flags.StringVar(&f.rerun, "rerun-failed", "", "run again the tasks of the application `ID` that did not succeed; other flags replace its own")
+	flags.BoolVar(&f.gang, "gang", false, "start all tasks together, with WEFT_GANG_RANK, WEFT_GANG_SIZE and WEFT_GANG_HOSTS")
+	flags.BoolVar(&f.failFast, "fail-fast", false, "stop the run when a task has failed and has no retry left")
 	flags.BoolVar(&f.local, "local", false, "use a temporary cluster on this machine, with the current folder and environment")
 	flags.BoolVar(&f.detach, "detach", false, "print the application's id, and do not wait")
 	flags.StringVar(&f.name, "name", "", "the application's `name` (default: that of CMD)")
@@ -58,6 +73,7 @@ func (f *runFlags) declare(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.files, "file", nil, "put the file at `PATH`, or at a file:// URL on the node, in each task's folder; may be repeated")
 	flags.StringArrayVar(&f.archives, "archive", nil, "like --file, but unpack the tar, tar.gz or zip file at `PATH` into a folder of its name")
 	flags.StringArrayVar(&f.outputs, "output", nil, "keep the files in each task's folder that match `GLOB`; may be repeated")
+	flags.StringVar(&f.outputDir, "output-dir", "", "put those files in `DIR`/INDEX (default: "+defaultResults+"/ID)")
 	flags.StringVar(&f.image, "image", "", "run tasks in the Docker image with this `name`")
 	flags.DurationVar(&f.timeout, "timeout", 0, "stop a task that has run for this `long`, such as 30s or 2h")
 	flags.IntVar(&f.retries, "retries", 0, "run a task that fails up to `N` more times")
@@ -67,94 +83,166 @@ func (f *runFlags) declare(cmd *cobra.Command) {
 }
 
 // job returns the job that the command line describes. Every error is the user's.
-func (f *runFlags) job(command []string, given func(flag string) bool) (_ *batch.Job, err error) {
+func (f *runFlags) job(command []string) (*batch.Job, error) {
 	switch {
-	case given("tasks") && given("each"):
+	case f.given("tasks") && f.given("each"):
 		return nil, errors.New("give -n or --each, not both")
 	case f.count < 1:
 		return nil, fmt.Errorf("-n must be 1 or more, not %d", f.count)
-	case f.timeout < 0:
-		return nil, fmt.Errorf("--timeout must be a time such as 30s, or 0 for none, not %s", f.timeout)
+	case f.given("colsep") && !f.given("each"):
+		return nil, errors.New("--colsep splits the lines of a list; give one with --each")
+	case f.header && !f.given("colsep"):
+		return nil, errors.New("--header names columns; say what separates them, as in --colsep ,")
 	case f.local && f.detach:
 		return nil, errors.New("--detach cannot go with --local, whose cluster ends with this command; start one with `weft dev`")
-	case f.local && given("config"):
+	case f.local && f.given("config"):
 		return nil, errors.New("--config cannot go with --local, which brings its own cluster")
 	case len(command) == 0:
 		return nil, errors.New("there is no command to run; put it after --, as in: weft run -n 3 -- hostname")
 	}
 	job := &batch.Job{
-		Name:   strings.ToValidUTF8(cmp.Or(f.name, fmt.Sprintf("%.60s", plain(filepath.Base(command[0])))), "\uFFFD"),
-		Launch: launch.Spec{Command: command, Image: f.image, Timeout: f.timeout, Outputs: f.outputs}, Retries: f.retries, Count: f.count,
+		Name:   fmt.Sprintf("%.60s", plain(filepath.Base(command[0]))),
+		Launch: launch.Spec{Command: command}, Count: f.count, Gang: f.gang,
 	}
-	if err := check.AppName(job.Name); err != nil {
-		return nil, flagError(err)
-	}
-	for i, from := range slices.Concat(f.files, f.archives) {
-		if err := job.AddFile(from, i >= len(f.files)); err != nil {
-			return nil, err
-		}
-	}
-	if job.Resources, err = f.size(given); err != nil {
-		return nil, err
-	}
-	if err := f.schedule(job, given); err != nil {
-		return nil, err
-	}
-	if job.Launch.Env, err = f.environment(); err != nil {
-		return nil, err
-	}
-	if f.cwd != "" || f.local {
-		if job.Launch.Cwd, err = filepath.Abs(f.cwd); err != nil {
-			return nil, fmt.Errorf("find the folder to run in: %w", err)
-		}
-	}
-	if given("each") {
-		if job.Lines, err = readList(f.each); err != nil {
+	if f.given("each") {
+		if err := f.readList(job); err != nil {
 			return nil, fmt.Errorf("--each %s: %w", f.each, err)
 		}
-		job.Count = 0
-		if task := slices.IndexFunc(job.Lines, func(line string) bool { return strings.TrimSpace(line) == "" }); task >= 0 {
-			fmt.Fprintf(os.Stderr, "weft: the line of task %d looks empty but is %.40q, so it is run; remove the spaces to skip it\n", task, job.Lines[task])
-		}
 	}
-	return job, job.Check()
+	return job, f.apply(job)
 }
 
-// schedule fills in where and when the job's tasks may run.
-func (f *runFlags) schedule(job *batch.Job, given func(flag string) bool) (err error) {
+// rerunID returns the application of --rerun-failed, if the rest of the command line can go with that.
+func (f *runFlags) rerunID(command []string) (ids.App, error) {
+	for _, flag := range []string{"tasks", "each", "colsep", "header", "gang", "local"} {
+		if f.given(flag) {
+			return ids.App{}, fmt.Errorf("--%s cannot go with --rerun-failed, which runs the same tasks on the same cluster", flag)
+		}
+	}
+	if len(command) > 0 {
+		return ids.App{}, errors.New("--rerun-failed runs the same command, so give none; --file replaces a script of the same name")
+	}
+	return ids.ParseApp(strings.TrimSpace(f.rerun))
+}
+
+// apply sets in a job, which is new or is to run again, what the flags that were given say. Then it checks the job.
+func (f *runFlags) apply(job *batch.Job) error {
+	job.Name = strings.ToValidUTF8(cmp.Or(f.name, job.Name), "\uFFFD")
+	if err := check.AppName(job.Name); err != nil {
+		return flagError(err)
+	}
+	for _, step := range []func(*batch.Job) error{f.size, f.schedule, f.process, f.results, (*batch.Job).Check} {
+		if err := step(job); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func override[T any](f *runFlags, flag string, setting *T, value T) {
+	if f.given(flag) {
+		*setting = value
+	}
+}
+
+// process fills in what each task starts with.
+func (f *runFlags) process(job *batch.Job) (err error) {
+	if f.timeout < 0 {
+		return fmt.Errorf("--timeout must be a time such as 30s, or 0 for none, not %s", f.timeout)
+	}
+	l := &job.Launch
+	override(f, "timeout", &l.Timeout, f.timeout)
+	override(f, "image", &l.Image, f.image)
+	override(f, "output", &l.Outputs, f.outputs)
+	for i, from := range slices.Concat(f.files, f.archives) {
+		if err := job.AddFile(from, i >= len(f.files)); err != nil {
+			return err
+		}
+	}
+	// In one folder for all, nobody could tell which task had written a file.
+	if f.cwd != "" || f.local && len(l.Outputs) == 0 {
+		if l.Cwd, err = filepath.Abs(f.cwd); err != nil {
+			return fmt.Errorf("find the folder to run in: %w", err)
+		}
+	}
+	l.Env, err = f.environment(l.Env)
+	return err
+}
+
+// results refuses, before anything has run, a folder in which results could not be put without loss.
+func (f *runFlags) results(job *batch.Job) error {
+	switch wanted := len(job.Launch.Outputs) > 0; {
+	case f.outputDir != "" && !wanted:
+		return errors.New("--output-dir is where the files of --output go; give that too")
+	case f.outputDir != "" && f.detach:
+		return errors.New("--output-dir cannot go with --detach; get the files later with `weft app fetch ID DIR`")
+	case wanted && job.Launch.Cwd != "":
+		note("--output keeps only files in a task's own folder, $WEFT_CONTAINER_DIR, and not those in --cwd")
+	case wanted && f.local:
+		note("with --output each task runs in an empty folder of its own, as on a cluster; --file puts files there")
+	}
+	if f.outputDir == "" {
+		return nil
+	}
+	entries, err := os.ReadDir(f.outputDir)
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
+		return fmt.Errorf("--output-dir: %w", err)
+	}
+	for _, entry := range entries {
+		if index, err := strconv.Atoi(entry.Name()); err == nil && job.Has(index) {
+			return fmt.Errorf("--output-dir: %s is there already, and task %d would write to it; move it, or choose another folder",
+				filepath.Join(f.outputDir, entry.Name()), index)
+		}
+	}
+	return nil
+}
+
+// schedule fills in where, when and how often the job's tasks may run.
+func (f *runFlags) schedule(job *batch.Job) error {
 	switch {
-	case given("max-running") && f.maxRunning < 1:
+	case f.given("max-running") && f.maxRunning < 1:
 		return fmt.Errorf("--max-running must be 1 or more, not %d", f.maxRunning)
 	case f.local && (f.partition != "" || len(f.constraints) > 0 || f.wait):
 		return errors.New("--partition, --constraint and --wait cannot go with --local, whose one node is this machine")
 	}
-	job.Queue, job.Partition, job.MaxRunning, job.Wait = strings.TrimSpace(f.queue), f.partition, f.maxRunning, f.wait
-	if job.Priority, err = parsePriority(f.priority); err != nil {
+	priority, err := parsePriority(f.priority)
+	if err != nil {
 		return fmt.Errorf("--priority: %w", err)
 	}
-	job.Attributes, err = parseLabels(f.partition, "constraint", f.constraints)
+	attributes, err := parseLabels(f.partition, "constraint", f.constraints)
+	override(f, "priority", &job.Priority, priority)
+	override(f, "constraint", &job.Attributes, attributes)
+	override(f, "queue", &job.Queue, strings.TrimSpace(f.queue))
+	override(f, "partition", &job.Partition, f.partition)
+	override(f, "max-running", &job.MaxRunning, f.maxRunning)
+	override(f, "wait", &job.Wait, f.wait)
+	override(f, "retries", &job.Retries, f.retries)
+	override(f, "fail-fast", &job.FailFast, f.failFast)
 	return err
 }
 
-// size leaves at 0 what was not given, which stands for the queue's default.
-func (f *runFlags) size(given func(flag string) bool) (size resource.Size, err error) {
-	if given("memory") {
+// size leaves at 0 what was never given, which stands for the queue's default.
+func (f *runFlags) size(job *batch.Job) (err error) {
+	size := &job.Resources
+	if f.given("memory") {
 		if size.Memory, err = resource.ParseMemory(f.memory); err != nil {
-			return size, fmt.Errorf("--memory: %w", err)
+			return fmt.Errorf("--memory: %w", err)
 		}
 	}
-	if given("vcores") {
+	if f.given("vcores") {
 		if size.VCores, err = resource.ParseCores(f.vcores); err != nil {
-			return size, fmt.Errorf("--vcores: %w", err)
+			return fmt.Errorf("--vcores: %w", err)
 		}
 	}
-	if given("memory") && size.Memory == 0 || given("vcores") && size.VCores == 0 {
-		return size, errors.New("a task needs some memory and some vcores; leave out --memory or --vcores for the queue's default")
+	if f.given("memory") && size.Memory == 0 || f.given("vcores") && size.VCores == 0 {
+		return errors.New("a task needs some memory and some vcores; leave out --memory or --vcores for the queue's default")
 	}
-	if size.Others, err = parseCounted(f.resources); err != nil {
-		return size, err
+	others, err := parseCounted(f.resources)
+	if err != nil {
+		return err
 	}
-	return size, flagError(check.Resources(size.Proto()))
+	override(f, "resource", &size.Others, others)
+	return flagError(check.Resources(size.Proto()))
 }
 
 // flagError names the flag in place of the field of a request that it fills.
@@ -190,8 +278,9 @@ func parseCounted(pairs []string) (map[string]int64, error) {
 	return counts, nil
 }
 
-func (f *runFlags) environment() (map[string]string, error) {
+func (f *runFlags) environment(before map[string]string) (map[string]string, error) {
 	env := map[string]string{}
+	maps.Copy(env, before)
 	if f.envAll || f.local {
 		for _, variable := range os.Environ() {
 			if name, value, ok := strings.Cut(variable, "="); ok && name != "" {
@@ -213,16 +302,4 @@ func (f *runFlags) environment() (map[string]string, error) {
 		env[name] = value
 	}
 	return env, nil
-}
-
-func readList(path string) ([]string, error) {
-	if path == "-" {
-		return batch.ReadLines(os.Stdin)
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, errors.Unwrap(err) // the caller says the path
-	}
-	defer file.Close()
-	return batch.ReadLines(file)
 }

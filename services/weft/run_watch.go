@@ -1,73 +1,139 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"regexp"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/weftrm/weft/services/batch"
 	"github.com/weftrm/weft/shared/client"
+	"github.com/weftrm/weft/shared/history"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/status"
 )
 
-const (
-	// maxNamed is how many failed tasks the summary names.
-	maxNamed = 100
-
-	// quietTime is how long no task may start before the run says why.
-	quietTime = 2 * time.Second
-)
+// quietTime is how long no task may start before the run says why.
+const quietTime = 2 * time.Second
 
 var numbers = regexp.MustCompile(`\d[\d.]*( [MGT]iB|m?s)?`)
 
-// watchJob prints a job's output as its tasks end, and then a summary.
-func watchJob(ctx context.Context, c *client.Client, job *batch.Job, id ids.App) error {
-	sum := summary{tasks: job.Tasks(), began: time.Now()}
-	screen := newScreen(job.Tasks())
-	var explainer sync.WaitGroup
-	explaining, stopExplaining := context.WithCancel(ctx)
-	started := make(chan struct{}, 1)
-	explainer.Go(func() { explainWaits(explaining, c, id, started, screen) })
+// watcher prints a job's output as its tasks end, and then a summary.
+type watcher struct {
+	client  *client.Client
+	job     *batch.Job
+	id      ids.App
+	results string // the folder for the tasks' results, if they are to be fetched
+	local   bool   // the cluster ends with this command
 
-	end, err := job.Watch(ctx, c, id, batch.Observer{
-		Started: func() {
-			select {
-			case started <- struct{}{}:
-			default:
+	screen                     *screen
+	summary                    summary
+	incomplete, unsaved, files int
+}
+
+func (w *watcher) watch(ctx context.Context) error {
+	w.summary = summary{tasks: w.job.Tasks(), preempted: map[int]bool{}}
+	w.screen = newScreen(w.job.Tasks())
+	app, err := w.follow(ctx)
+	w.screen.close()
+	w.summary.print(os.Stderr, w.id, app)
+	if err != nil {
+		return fmt.Errorf("watch %s: %w", w.id, err)
+	}
+	w.advise()
+	switch {
+	case app.Finish.FinalStatus != status.Succeeded:
+		return verdict(w.id, app.Finish.FinalStatus, app.Finish.Diagnostics)
+	case w.incomplete > 0:
+		return fmt.Errorf("the output of %d tasks is incomplete", w.incomplete)
+	case w.unsaved > 0:
+		return fmt.Errorf("the results of %d tasks are not all here", w.unsaved)
+	}
+	return nil
+}
+
+// follow reads history in one goroutine, which starts each fetch, and prints them in the same order in this one.
+func (w *watcher) follow(ctx context.Context) (app history.ApplicationHistoryData, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	var helpers sync.WaitGroup
+	started, fetches := make(chan struct{}, 1), make(chan *fetch, tasksAhead)
+	helpers.Go(func() { explainWaits(ctx, w.client, w.id, started, w.screen) })
+	var watchErr error
+	helpers.Go(func() {
+		defer close(fetches)
+		app, watchErr = w.job.Watch(ctx, w.client, w.id, func(t batch.Task) error {
+			switch {
+			case t.State == batch.Running:
+				select {
+				case started <- struct{}{}:
+				default:
+				}
+			case t.End.ExitStatus == status.ExitPreempted:
+				w.summary.preempted[t.Index] = true
 			}
-		},
-		Preempted: func() { sum.preempted++ },
-		Settled: func(result batch.Result) error {
-			sum.add(result)
-			err := printOutput(c.Output(ctx, result.End), screen.stdout, screen.stderr)
-			screen.taskDone(sum.failed)
-			if errors.Is(err, client.ErrOutputMissing) {
-				sum.incomplete++
-				screen.say("%s: %v", taskName(result), err)
+			if !t.State.Settled() {
 				return nil
 			}
-			return err
-		},
+			f := &fetch{task: t, chunks: make(chan client.Chunk, chunksAhead)}
+			select {
+			case fetches <- f:
+				helpers.Go(func() { f.run(ctx, w.client, w.results) })
+				return nil
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		})
 	})
-	stopExplaining()
-	explainer.Wait()
-	screen.close()
-	sum.print(os.Stderr, id)
-
-	switch {
-	case err != nil:
-		return fmt.Errorf("watch %s: %w", id, err)
-	case end.FinalStatus == status.Succeeded && sum.incomplete > 0:
-		return fmt.Errorf("the output of %d tasks is incomplete", sum.incomplete)
+	for f := range fetches {
+		if err = w.print(f); err != nil {
+			break
+		}
 	}
-	return verdict(id, end.FinalStatus, end.Diagnostics)
+	cancel()
+	helpers.Wait()
+	return app, cmp.Or(err, watchErr)
+}
+
+func (w *watcher) print(f *fetch) error {
+	w.summary.add(f.task)
+	err := printOutput(f.output, w.screen.stdout, w.screen.stderr)
+	w.screen.taskDone(w.summary.failed)
+	if errors.Is(err, client.ErrOutputMissing) {
+		w.incomplete++
+		w.screen.say("%s: %v", taskName(f.task), err)
+	} else if err != nil {
+		return err
+	}
+	if w.files += f.files; f.resultsErr != nil {
+		w.unsaved++
+		w.screen.say("%s: fetch its results: %s", taskName(f.task), plain(f.resultsErr.Error()))
+	}
+	return nil
+}
+
+// advise says where the results are, and what to do next.
+func (w *watcher) advise() {
+	switch outputs := w.job.Launch.Outputs; {
+	case w.files > 0:
+		note("%s in %s, in a folder for each task", counted(w.files, "file is", "files are"), plain(w.results))
+	case w.results != "" && w.unsaved == 0 && w.summary.succeeded > 0:
+		note("no task left a file that matches %q in its folder", outputs)
+	case w.results == "" && len(outputs) > 0:
+		note("to get the tasks' files: weft app fetch %s DIR", w.id)
+	}
+	again := "weft run --rerun-failed " + w.id.String()
+	if w.local {
+		again = "weft run --local"
+	} else if w.summary.failed > 0 && w.summary.usage.outOfMemory == 0 {
+		note("to run again what did not succeed: %s", again)
+	}
+	for _, line := range w.summary.usage.advice(again) {
+		note("%s", line)
+	}
 }
 
 // explainWaits says what holds an application up, whenever no task has started for a while.
@@ -98,55 +164,4 @@ func explainWaits(ctx context.Context, c *client.Client, id ids.App, started <-c
 		}
 		screen.say("%s is waiting for %s: %s\n  try: %s", id, what, plain(wait.Reason), plain(wait.Remedy))
 	}
-}
-
-type summary struct {
-	began                                time.Time
-	tasks, succeeded, failed, incomplete int
-	preempted                            int
-	named                                []batch.Result // the first that failed
-}
-
-func (s *summary) add(result batch.Result) {
-	if result.End.ExitStatus == status.ExitSuccess {
-		s.succeeded++
-	} else if s.failed++; s.failed <= maxNamed {
-		s.named = append(s.named, result)
-	}
-}
-
-func (s *summary) print(w io.Writer, id ids.App) {
-	slices.SortFunc(s.named, func(a, b batch.Result) int { return a.Task - b.Task })
-	for _, r := range s.named {
-		tries := ""
-		if r.Tries > 1 {
-			tries = fmt.Sprintf(" after %d tries", r.Tries)
-		}
-		fmt.Fprintf(w, "%s failed with exit status %d on %s%s%s\n",
-			taskName(r), r.End.ExitStatus, plain(string(r.Node)), tries, because(r.End.Diagnostics))
-	}
-	if s.failed > maxNamed {
-		fmt.Fprintf(w, "and %d more failed\n", s.failed-maxNamed)
-	}
-	counts := fmt.Sprintf("%d of %d tasks succeeded", s.succeeded, s.tasks)
-	if s.tasks == 0 {
-		counts = "the list has no tasks"
-	}
-	if s.failed > 0 {
-		counts += fmt.Sprintf(", %d failed", s.failed)
-	}
-	if rest := s.tasks - s.succeeded - s.failed; rest > 0 {
-		counts += fmt.Sprintf(", %d did not finish", rest)
-	}
-	if s.preempted > 0 {
-		counts += fmt.Sprintf(", %d preempted on the way", s.preempted)
-	}
-	fmt.Fprintf(w, "%s: %s (%s)\n", id, counts, time.Since(s.began).Round(10*time.Millisecond))
-}
-
-func taskName(r batch.Result) string {
-	if r.Line == "" {
-		return fmt.Sprintf("task %d", r.Task)
-	}
-	return fmt.Sprintf("task %d (%.200s)", r.Task, plain(r.Line))
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/nats-io/jwt/v2"
 
 	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/internal/rpc"
 )
 
@@ -26,6 +27,7 @@ const firstAnswer = 6 * time.Second
 type Client struct {
 	config Config
 	conn   *rpc.Conn
+	user   ids.User
 
 	missedOutput atomic.Bool
 }
@@ -38,6 +40,10 @@ func Open(ctx context.Context, configPath string) (*Client, error) {
 		return nil, err
 	}
 	token, err := config.userToken()
+	var user ids.User
+	if err == nil {
+		user, err = ids.ParseToken[ids.User](token)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("read the credentials in %s: %w", cmp.Or(config.Creds, "creds_data"), err)
 	}
@@ -49,8 +55,11 @@ func Open(ctx context.Context, configPath string) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w; check that the cluster is running (`weft dev` starts one here), and that these credentials are its own and are not revoked", err)
 	}
-	return &Client{config: config, conn: conn}, nil
+	return &Client{config: config, conn: conn, user: user}, nil
 }
+
+// User returns whom the client acts as.
+func (c *Client) User() ids.User { return c.user }
 
 // Close ends the connection, and with it every call in progress. Applications go on.
 func (c *Client) Close() { c.conn.Close() }

@@ -1,0 +1,106 @@
+package batch
+
+import (
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+)
+
+// Columns says how a job's lines are split. With its zero value they are not.
+type Columns struct {
+	Separator rune
+	Count     int
+	Names     []string // nil with no header
+	FirstLine int      // the number of the line that gave Count and Names, for messages
+}
+
+// Table is a list of tasks that has columns.
+type Table struct {
+	Columns
+	Lines  []string // each row as it was written, quotes and all
+	Padded int      // the first line that has a space beside a separator, or 0
+}
+
+func (c Columns) reader(text string) *csv.Reader {
+	r := csv.NewReader(strings.NewReader(text))
+	r.Comma, r.FieldsPerRecord = c.Separator, -1
+	return r
+}
+
+func (c Columns) split(line string) ([]string, error) {
+	if c.Count == 0 {
+		return nil, nil
+	}
+	r := c.reader(line)
+	r.FieldsPerRecord = c.Count
+	return r.Read()
+}
+
+// ReadTable reads a list of tasks that is quoted as in CSV. It drops a byte order mark, rows with nothing in
+// them and a spreadsheet's first line of "sep=", and keeps every value as it is.
+func ReadTable(from io.Reader, separator rune, header bool) (*Table, error) {
+	content, err := io.ReadAll(io.LimitReader(decoded(from), maxList+1))
+	if err != nil {
+		return nil, err
+	} else if len(content) > maxList {
+		return nil, fmt.Errorf("the list passes the limit of %d MiB; split it", maxList>>20)
+	}
+	t, text := &Table{Columns: Columns{Separator: separator}}, string(content)
+	if only := strings.TrimRight(text, "\r\n"); strings.Contains(only, "\r") && !strings.Contains(only, "\n") {
+		return nil, errOnlyReturns
+	}
+	for r := t.reader(text); ; {
+		start := r.InputOffset()
+		fields, err := r.Read()
+		if errors.Is(err, io.EOF) {
+			return t, nil
+		}
+		row := strings.Trim(text[start:r.InputOffset()], "\r\n")
+		if bad, ok := errors.AsType[*csv.ParseError](err); ok {
+			return nil, fmt.Errorf(`line %d: %w, with %q between columns; put a value that has a quote in quotes, with no space outside them, and double its own: "5"" disk"`,
+				bad.StartLine, bad.Err, separator)
+		} else if err != nil {
+			return nil, err
+		}
+		number, _ := r.FieldPos(0)
+		if strings.TrimSpace(strings.Join(fields, "")) == "" || number == 1 && row == "sep="+string(separator) {
+			continue
+		}
+		if err := t.add(number, row, fields, header); err != nil {
+			return nil, fmt.Errorf("line %d %w", number, err)
+		}
+	}
+}
+
+func (t *Table) add(number int, row string, fields []string, header bool) error {
+	first, separator := t.Count == 0, string(t.Separator)
+	other := strings.IndexAny(row, ",;\t|")
+	switch {
+	case strings.Contains(row, "\x00"):
+		return errNUL
+	case first && len(fields) == 1 && other >= 0 && row[0] != '"':
+		return fmt.Errorf("has no %q, but has %q; give that as --colsep, or quote the value", t.Separator, row[other])
+	case first:
+		t.Count, t.FirstLine = len(fields), number
+	case len(fields) != t.Count:
+		return fmt.Errorf("has %d columns, and line %d has %d; give every row as many, and quote a value that has %q in it",
+			len(fields), t.FirstLine, t.Count, t.Separator)
+	case slices.Equal(fields, t.Names):
+		return errors.New("repeats the header; remove it")
+	}
+	if first && header {
+		for _, name := range fields {
+			t.Names = append(t.Names, strings.TrimSpace(name))
+		}
+		return nil
+	}
+	padded := func(value string) bool { return strings.TrimSpace(value) != value }
+	if t.Padded == 0 && slices.ContainsFunc(fields, padded) && slices.ContainsFunc(strings.Split(row, separator), padded) {
+		t.Padded = number
+	}
+	t.Lines = append(t.Lines, row)
+	return nil
+}

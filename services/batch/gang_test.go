@@ -1,0 +1,106 @@
+package batch
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/weftrm/weft/shared/am"
+	"github.com/weftrm/weft/shared/history"
+	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/launch"
+	"github.com/weftrm/weft/shared/status"
+)
+
+// gangModel grants gangs, ends one member of each round as its script says, and kills masters at any call.
+type gangModel struct {
+	model
+	mu       sync.Mutex
+	script   []status.Exit // how the first member to end does, in each round
+	launched map[ids.Container]bool
+	ledger   ledger
+	settled  []Task
+}
+
+func (m *gangModel) Ask(_ context.Context, asks ...am.Ask) error {
+	if ask := asks[0]; m.asks[ask.ID].Count == 0 {
+		if len(m.live) > 0 {
+			m.t.Fatal("a round began before the last had ended")
+		}
+		m.asks[ask.ID] = ask
+		for rank := range ask.Count {
+			c := am.Container{ID: ids.Container{Number: ids.ContainerNumber(len(m.updates))}, Ask: ask.ID, Index: rank}
+			m.live, m.updates = append(m.live, c), append(m.updates, am.Granted{Container: c})
+			m.ledger.start(&history.ContainerStartData{ID: c.ID, Ask: c.Ask, Index: rank})
+		}
+	}
+	return m.crash()
+}
+
+func (m *gangModel) Launch(_ context.Context, id ids.Container, _ launch.Spec) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.launched[id] = true
+	return m.crash()
+}
+
+func (m *gangModel) Release(_ context.Context, containers ...ids.Container) error {
+	for len(m.live) > 0 && slices.Contains(containers, m.live[0].ID) {
+		m.end(status.ExitAborted)
+	}
+	return m.crash()
+}
+
+func (m *gangModel) end(exit status.Exit) {
+	m.updates = append(m.updates, am.Completed{Container: m.live[0], ExitStatus: exit})
+	for _, t := range m.ledger.end(&history.ContainerFinishData{ID: m.live[0].ID, ExitStatus: exit}) {
+		if t.State.Settled() {
+			m.settled = append(m.settled, t)
+		}
+	}
+	m.live = m.live[1:]
+}
+
+func (m *gangModel) Next(context.Context) ([]am.Update, error) {
+	if m.read == len(m.updates) {
+		if len(m.live) == 0 || !m.launched[m.live[0].ID] {
+			m.t.Fatal("the master waits, with nothing running")
+		}
+		exit := m.script[len(m.asks)-1]
+		if exit != 0 && len(m.live) < m.job.Count {
+			m.t.Fatal("the master waits for the rest of a broken gang")
+		}
+		m.end(exit)
+	}
+	from := m.read
+	m.read += 1 + m.random.IntN(len(m.updates)-from)
+	return m.updates[from:m.read], m.crash()
+}
+
+func TestAGangRunsEachRoundOnceWhateverDies(t *testing.T) {
+	for seed := range uint64(100) {
+		job := &Job{Launch: launch.Spec{Command: []string{"x"}}, Count: 4, Retries: 1, Gang: true}
+		file, err := job.encode()
+		if err != nil {
+			t.Fatal(err)
+		}
+		last := status.Exit(seed % 2)
+		m := &gangModel{
+			model:  model{t: t, random: rand.New(rand.NewPCG(seed, 0)), job: job, asks: map[ids.Ask]am.Ask{}},
+			script: []status.Exit{status.ExitPreempted, 3, status.ExitAborted, last}, launched: map[ids.Container]bool{},
+			ledger: ledger{job: job, plan: job.plan(), running: map[ids.Container]Task{}},
+		}
+		for err = errCrash; errors.Is(err, errCrash); m.read = m.committed {
+			_, err = runJob(t.Context(), m, bytes.NewReader(file), m.checkpoint)
+		}
+		want := [][]State{{Succeeded, Succeeded, Succeeded, Succeeded}, {Failed, Stopped, Stopped, Stopped}}[last]
+		if len(m.asks) != len(m.script) || isHopeless(err) != (last != 0) ||
+			!slices.EqualFunc(m.settled, want, func(t Task, s State) bool { return t.State == s && t.Tries == 2 }) {
+			t.Fatalf("seed %d: %d rounds, %v, and %+v", seed, len(m.asks), err, m.settled)
+		}
+	}
+}

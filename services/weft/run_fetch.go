@@ -1,0 +1,71 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/weftrm/weft/services/batch"
+	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/client"
+)
+
+// A round trip to a busy cluster takes longer than a short task does, so that of several tasks is fetched at
+// once. Each waits for its turn to print with only a few chunks in hand, which bounds memory.
+const (
+	tasksAhead  = 16
+	chunksAhead = 2
+)
+
+// fetch is what a settled task left, on its way here.
+type fetch struct {
+	task   batch.Task
+	chunks chan client.Chunk
+
+	// These are set when chunks is closed.
+	outputErr, resultsErr error
+	files                 int
+}
+
+// run fetches the task's output and then, if there is a folder for them, its results.
+func (f *fetch) run(ctx context.Context, c *client.Client, results string) {
+	defer close(f.chunks)
+	for chunk, err := range c.Output(ctx, f.task.End) {
+		if f.outputErr = err; err != nil {
+			break
+		}
+		select {
+		case f.chunks <- chunk:
+		case <-ctx.Done():
+			f.outputErr = ctx.Err()
+			return
+		}
+	}
+	if results == "" {
+		return
+	}
+	dir := filepath.Join(results, strconv.Itoa(f.task.Index))
+	if _, err := os.Lstat(dir); err == nil { // made since the run began
+		f.resultsErr = fmt.Errorf("%s is there already; get them with `weft app fetch`", dir)
+		return
+	}
+	f.files, f.resultsErr = c.FetchResults(ctx, f.task.End.ID, dir)
+	// A task that never ran, or that the cluster stopped, may have had no chance to leave any.
+	if f.task.State != batch.Succeeded && errors.Is(f.resultsErr, apierr.NotFound) {
+		f.resultsErr = nil
+	}
+}
+
+func (f *fetch) output(yield func(client.Chunk, error) bool) {
+	for chunk := range f.chunks {
+		if !yield(chunk, nil) {
+			return
+		}
+	}
+	if f.outputErr != nil {
+		yield(client.Chunk{}, f.outputErr)
+	}
+}

@@ -1,0 +1,211 @@
+package tests
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/weftrm/weft/shared/client"
+	"github.com/weftrm/weft/tests/internal/cluster"
+)
+
+type batchTask struct {
+	Index, Tries      int
+	Line, State, Node string
+	Container         string `json:"container_id"`
+	ExitStatus        *int   `json:"exit_status"`
+}
+
+// taskStates returns the tasks of a batch as "index state tries", with commas between.
+func taskStates(t *testing.T, c *cluster.Cluster, args ...string) string {
+	t.Helper()
+	var states []string
+	for _, task := range reportOf[[]batchTask](t, c, append([]string{"app", "tasks"}, args...)...) {
+		states = append(states, fmt.Sprint(task.Index, " ", task.State, " ", task.Tries))
+	}
+	return strings.Join(states, ", ")
+}
+
+func wantStates(t *testing.T, c *cluster.Cluster, want string, args ...string) {
+	t.Helper()
+	if got := taskStates(t, c, args...); got != want {
+		t.Errorf("got the tasks %s; want %s", got, want)
+	}
+}
+
+func wantPrinted(t *testing.T, got cluster.Result, want ...string) {
+	t.Helper()
+	if !slices.Equal(sortedLines(got.Stdout), want) {
+		t.Errorf("got %q, want %q\n%s", got.Stdout, want, got.Stderr)
+	}
+}
+
+func detachRun(c *cluster.Cluster, args ...string) string {
+	return strings.TrimSpace(c.MustRun(append([]string{"run", "--detach"}, args...)...))
+}
+
+func newestApp(t *testing.T, c *cluster.Cluster) string {
+	apps := reportOf[[]client.AppSummary](t, c, "app", "list")
+	return apps[len(apps)-1].ID.String()
+}
+
+func TestBatchSplitsColumns(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, cluster.Options{Dev: true})
+	dir := t.TempDir()
+	list := putFile(t, dir, "sweep.csv", "\ufeffrate,the name\r\n007,\"a, \"\"b\"\"\"\r\n,\r\n{2},$(false)\r\n")
+	wantPrinted(t, c.Run("run", "--each", list, "--colsep", ",", "--header", "--", "sh", "-c", `echo "{#} ${1} ${2}" | awk '{print}'`, "sh", "{rate}", "{2}"),
+		`0 007 a, "b"`, "1 {2} $(false)")
+	wantPrinted(t, c.Run("run", "--each", putFile(t, dir, "tabs", "a b\t\tc\n"), "--colsep", `\t`, "--", "printf", "[%s]"), "[a b][][c]")
+	wantPrinted(t, c.Run("run", "-n", "2", "--", "echo", "{#}{}{1}"), "0{}{1}", "1{}{1}")
+
+	for want, args := range map[string][]string{
+		"{rat} is no column":    {"--each", list, "--colsep", ",", "--header", "echo", "{rat}"},
+		"line 2 has 1 columns":  {"--each", putFile(t, dir, "ragged", "a,b\nc\n"), "--colsep", ",", "echo"},
+		"one character":         {"--each", list, "--colsep", ",,", "echo"},
+		"--header names":        {"--each", list, "--header", "echo"},
+		"give one with --each":  {"--colsep", ",", "echo"},
+		"cannot go with --gang": {"--gang", "--max-running", "1", "echo"},
+		"give none":             {"--rerun-failed", newestApp(t, c), "echo"},
+	} {
+		wantResult(t, c.Run(append([]string{"run"}, args...)...), 2, want)
+	}
+}
+
+func TestBatchIsListedAndRerunByItsOwnerAndAdmins(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, cluster.Options{Users: []string{"ann", "bob"}})
+	as := func(user string, args ...string) cluster.Result {
+		return c.Run(append([]string{"--config", c.UserConfig(user)}, args...)...)
+	}
+	dir := t.TempDir()
+	script := putFile(t, dir, "job", "#!/bin/sh\necho $WEFT_TASK_INDEX $1 $2 $KEPT; [ $2 -le $LEVEL ] || exit 9\n")
+	list := putFile(t, dir, "list", "name;level\na;0\nb;1\nc;0\nd;2\n")
+	result := as("ann", "run", "--each", list, "--colsep", ";", "--header", "--file", script, "--retries", "1", "--name", "sweep",
+		"--env", "LEVEL=0", "--env", "KEPT=k", "--", "./job", "{#}{name}", "{level}")
+	first := newestApp(t, c)
+	wantResult(t, result, 1, "weft run --rerun-failed "+first)
+	if err := os.RemoveAll(dir); err != nil {
+		t.Fatal(err)
+	}
+	wantStates(t, c, "0 SUCCEEDED 1, 1 FAILED 2, 2 SUCCEEDED 1, 3 FAILED 2", first)
+	task := reportOf[[]batchTask](t, c, "app", "tasks", "--failed", first)[1]
+	if task.Line != "d;2" || task.Node != c.Nodes[0] || *task.ExitStatus != 9 || c.MustRun("logs", task.Container) != "3 3d 2 k\n" {
+		t.Errorf("got %+v", task)
+	}
+	for _, args := range [][]string{{"app", "tasks", first}, {"app", "attach", first}, {"run", "--rerun-failed", first}} {
+		if got := as("bob", args...); got.Status != 1 || got.Stdout != "" {
+			t.Errorf("another user's %q gives %+v", args, got)
+		}
+	}
+
+	result = as("ann", "run", "--rerun-failed", first, "--env", "LEVEL=1", "--memory", "300M")
+	wantResult(t, result, 1, "2 failed, and 0 did not finish", "task 3 (d;2) failed", "after 2 tries")
+	wantPrinted(t, result, "1 1b 1 k", "3 3d 2 k")
+	result = c.Run("run", "--rerun-failed", newestApp(t, c), "--env", "LEVEL=2")
+	wantResult(t, result, 0, "1 of 1 tasks")
+	wantPrinted(t, result, "3 3d 2 k")
+	third := newestApp(t, c)
+	if shown := c.MustRun("history", "show", "--json", third); !strings.Contains(shown, `"memory_mib": 300`) || !strings.Contains(shown, `"sweep"`) {
+		t.Errorf("the rerun of a rerun lost its settings: %s", shown)
+	}
+	wantResult(t, c.Run("run", "--rerun-failed", third), 0, "nothing to run")
+}
+
+func TestBatchFailsFastAndItsRerunFinishesTheRest(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, cluster.Options{Dev: true})
+	wantResult(t, c.Run("run", "-n", "4", "--max-running", "2", "--fail-fast", "--retries", "1", "--", "sh", "-c",
+		`[ "$FIXED" ] && exec echo {#}; [ {#} = 1 ] || exec sleep 600; exit 1`), 1, "task 1 failed, and --fail-fast", "1 failed, 3 did not finish")
+	id := newestApp(t, c)
+	wantStates(t, c, "0 UNFINISHED 1, 1 FAILED 2, 2 UNFINISHED 0, 3 UNFINISHED 0", "--failed", id)
+	result := c.Run("run", "--rerun-failed", id, "--env", "FIXED=1")
+	wantResult(t, result, 0, "1 failed, and 3 did not finish")
+	wantPrinted(t, result, "0", "1", "2", "3")
+}
+
+func TestBatchAttachResumesAndCtrlCLeavesItRunning(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, cluster.Options{Dev: true})
+	dir := t.TempDir()
+	id := detachRun(c, "-n", "2", "--cwd", dir, "--", "sh", "-c", `echo {#}; until [ {#} = 0 -o -e go ]; do sleep 0.05; done`)
+	attach := func() startedWeft {
+		run := startWeft(t, c.Command("app", "attach", id))
+		cluster.Eventually(t, "the first task's output", func() bool { return run.soFar().Stdout == "0\n" })
+		return run
+	}
+	run := attach()
+	_ = run.Process.Signal(syscall.SIGINT)
+	wantResult(t, run.wait(), 1, "left as it is")
+	wantStates(t, c, "0 SUCCEEDED 1, 1 RUNNING 1", id)
+	wantResult(t, c.Run("run", "--rerun-failed", id), 1, "has not ended")
+
+	run = attach()
+	putFile(t, dir, "go", "")
+	result := run.wait()
+	wantResult(t, result, 0, "2 of 2 tasks succeeded")
+	wantPrinted(t, result, "0", "1")
+	wantResult(t, c.Run("app", "tasks", c.Unmanaged().App.String()), 1, "has no list of tasks")
+}
+
+func TestBatchGangKnowsItsPeersAndOutlivesItsMaster(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, cluster.Options{Dev: true, Nodes: 2})
+	dir := t.TempDir()
+	id := detachRun(c, "--gang", "-n", "3", "--cwd", dir, "--", "sh", "-c",
+		`echo {#} $WEFT_GANG_RANK $WEFT_GANG_SIZE $WEFT_GANG_HOSTS; mkdir once{#} || exit; until [ -e go ]; do sleep 0.05; done`)
+	for rank := range 3 {
+		awaitFile(t, dir, fmt.Sprint("once", rank))
+	}
+	c.MustRun("app", "fail-attempt", id)
+	putFile(t, dir, "go", "")
+	result := c.Run("app", "attach", id)
+	tasks := reportOf[[]batchTask](t, c, "app", "tasks", id)
+	hosts := tasks[0].Node + "," + tasks[1].Node + "," + tasks[2].Node
+	wantResult(t, result, 0, "3 of 3")
+	wantPrinted(t, result, "0 0 3 "+hosts, "1 1 3 "+hosts, "2 2 3 "+hosts)
+	wantResult(t, c.Run("run", "--gang", "-n", "100", "--", "true"), 1, "of the gang's 100")
+}
+
+func TestBatchGangFailsAsOne(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, cluster.Options{Dev: true})
+	result := c.Run("run", "--gang", "-n", "3", "--retries", "1", "--", "sh", "-c", `[ "$FIXED" ] && exec echo {#}; [ {#} = 1 ] || exec sleep 600; exit 4`)
+	wantResult(t, result, 1, "task 1 failed with exit status 4", "after 2 tries", "its gang with it")
+	id := newestApp(t, c)
+	wantStates(t, c, "0 STOPPED 2, 1 FAILED 2, 2 STOPPED 2", id)
+	wantPrinted(t, c.Run("run", "--rerun-failed", id, "--env", "FIXED=1"), "0", "1", "2")
+}
+
+func TestBatchLosesNoRetryWithANode(t *testing.T) {
+	t.Parallel()
+	for _, flag := range []string{"--gang", "--fail-fast"} {
+		t.Run(flag, func(t *testing.T) {
+			t.Parallel()
+			c := cluster.Start(t, cluster.Options{Nodes: 2, Settings: "timeouts: {node_expiry: 3s}\n"})
+			id := detachRun(c, flag, "-n", "2", "--", "sleep", "600")
+			const running = "0 RUNNING 1, 1 RUNNING 1"
+			cluster.Eventually(t, "both tasks", func() bool { return taskStates(t, c, id) == running })
+			lost := reportOf[[]batchTask](t, c, "app", "tasks", id)[0].Node
+			c.Kill(lost)
+			cluster.Eventually(t, "both tasks on the other node", func() bool {
+				tasks := reportOf[[]batchTask](t, c, "app", "tasks", id)
+				return tasks[0].Node != lost && tasks[1].Node != lost
+			})
+			wantStates(t, c, running, id)
+			c.MustRun("app", "kill", id)
+		})
+	}
+}
+
+func TestBatchSaysWhenFarMoreWasAskedForThanUsed(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, cluster.Options{Dev: true})
+	wantResult(t, c.Run("run", "--memory", "8G", "--vcores", "8", "--", "dd", "if=/dev/zero", "of=/dev/null", "bs=104857600", "count=1"), 0, "asked for 8 GiB of memory", "--memory ", "asked for --vcores 8")
+	if got := c.Run("run", "--", "true"); strings.Contains(got.Stderr, "asked for") {
+		t.Errorf("a short run of the default size gets advice: %s", got.Stderr)
+	}
+}
