@@ -1,6 +1,7 @@
 package nodemanager
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/nodemanager/internal/account"
 	"github.com/weftrm/weft/services/nodemanager/internal/output"
 	"github.com/weftrm/weft/services/nodemanager/internal/proc"
 	"github.com/weftrm/weft/services/nodemanager/internal/store"
@@ -41,6 +43,11 @@ type container struct {
 func (m *Manager) live(life context.Context, c *container) {
 	out := m.follow(c)
 	exit := m.execute(c)
+	if globs := c.start.GetLaunch().GetOutputs(); len(globs) > 0 && exit.Status != status.ExitNotPrepared {
+		if err := m.launcher.keepOutputs(life, c.id, account.Self(), cmp.Or(c.start.GetLaunch().GetCwd(), c.folder.Work()), "", globs); err != nil {
+			exit.Diagnostics = strings.TrimPrefix(exit.Diagnostics+"; its results: "+err.Error(), "; ")
+		}
+	}
 	m.record(c, store.Record{Exit: &exit})
 	m.seeOut(life, c, exit, out)
 }

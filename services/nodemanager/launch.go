@@ -15,13 +15,12 @@ import (
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/bus"
 	"github.com/weftrm/weft/services/internal/host"
+	"github.com/weftrm/weft/services/nodemanager/internal/account"
 	"github.com/weftrm/weft/services/nodemanager/internal/files"
 	"github.com/weftrm/weft/services/nodemanager/internal/output"
 	"github.com/weftrm/weft/services/nodemanager/internal/proc"
 	"github.com/weftrm/weft/services/nodemanager/internal/store"
 	"github.com/weftrm/weft/services/nodemanager/internal/uplink"
-	"github.com/weftrm/weft/shared/ids"
-	"github.com/weftrm/weft/shared/launch"
 )
 
 // dirVariable names a container's folder. A manager also knows its predecessor's processes by it.
@@ -68,10 +67,8 @@ func (l *launcher) prepare(ctx context.Context, folder *store.Folder, order *wef
 	if err := os.Mkdir(folder.Work(), 0o700); err != nil {
 		return err
 	}
-	for _, file := range order.GetLaunch().GetFiles() {
-		if err := l.cache.Install(ctx, folder.ID, ids.User(order.GetUser()), launch.FileFromProto(file), folder.Work()); err != nil {
-			return fmt.Errorf("the file %.1000q: %w", file.GetName(), err)
-		}
+	if err := l.installFiles(ctx, folder.ID, order, account.Self(), folder.Work()); err != nil {
+		return err
 	}
 	if order.GetMaster() {
 		if err := l.writeCredentials(ctx, folder); err != nil {

@@ -26,9 +26,6 @@ import (
 )
 
 const (
-	// cacheBytes is how much of the downloaded files is kept for later containers.
-	cacheBytes = 10 << 30
-
 	// maxWaitingPushes bounds the pushes that wait for the loop. More are dropped, and a sync makes up for them.
 	maxWaitingPushes = 4096
 
@@ -73,7 +70,7 @@ func (m *Manager) Run(ctx context.Context) (err error) {
 		return fmt.Errorf("open the node's folder: %w", err)
 	}
 	defer m.store.Close()
-	cache, err := files.Open(m.store.CacheDir(), cacheBytes, m.link)
+	cache, err := files.Open(m.store.CacheDir(), m.cfg.Node.FileCache.Bytes(), m.link)
 	if err != nil {
 		return fmt.Errorf("open the node's file cache: %w", err)
 	}

@@ -1,0 +1,153 @@
+package results
+
+import (
+	"archive/tar"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// limits bound the results of one container.
+type limits struct {
+	bytes   int64
+	files   int
+	names   int // the bytes of all paths, which are held in memory
+	visited int // the entries that are looked at, whether they match or not
+}
+
+var stated = limits{bytes: 1 << 30, files: 200_000, names: 32 << 20, visited: 10_000_000}
+
+// maxPath is what Linux allows, and so bounds the depth of the walk.
+const maxPath = 4095
+
+// selection is the files that globs match.
+type selection struct {
+	root   *os.Root
+	limits limits
+	used   limits
+	globs  []string
+	files  []*tar.Header
+
+	misses    int
+	firstMiss error
+}
+
+func (s *selection) match(ctx context.Context, globs []string) error {
+	for _, glob := range globs {
+		s.globs = append(s.globs, path.Clean(glob))
+	}
+	if err := s.walk(ctx, ".", slices.Contains(s.globs, ".")); err != nil {
+		return err
+	}
+	slices.SortFunc(s.files, func(a, b *tar.Header) int { return strings.Compare(a.Name, b.Name) })
+	return nil
+}
+
+// walk takes all that is in dir if dir itself is matched. It never enters a link, so it cannot go in circles.
+func (s *selection) walk(ctx context.Context, dir string, all bool) error {
+	folder, err := s.open(dir)
+	if err != nil {
+		s.miss(dir, err)
+		return nil
+	}
+	defer folder.Close()
+	for ctx.Err() == nil {
+		entries, err := folder.ReadDir(64)
+		if err != nil {
+			if !errors.Is(err, io.EOF) {
+				s.miss(dir, err)
+			}
+			return nil
+		}
+		for _, entry := range entries {
+			if err := s.visit(ctx, path.Join(dir, entry.Name()), entry.Type(), all); err != nil {
+				return err
+			}
+		}
+	}
+	return ctx.Err()
+}
+
+func (s *selection) visit(ctx context.Context, name string, kind fs.FileMode, matched bool) error {
+	if s.used.visited++; s.used.visited > s.limits.visited {
+		return fmt.Errorf("the patterns reach more than %d files and folders; use narrower ones", s.limits.visited)
+	}
+	matched = matched || slices.ContainsFunc(s.globs, func(glob string) bool { return doublestar.MatchUnvalidated(glob, name) })
+	switch {
+	case !matched && !(kind.IsDir() && slices.ContainsFunc(s.globs, func(glob string) bool { return mayHold(glob, name) })):
+	case len(name) > maxPath:
+		s.miss(name, errors.New("its path is too long"))
+	case kind.IsDir():
+		return s.walk(ctx, name, matched)
+	default:
+		return s.add(name)
+	}
+	return nil
+}
+
+// mayHold reports whether the glob could match something beneath dir. In doubt it says yes.
+func mayHold(glob, dir string) bool {
+	for part := range strings.SplitSeq(dir, "/") {
+		head, rest, deeper := strings.Cut(glob, "/")
+		if strings.Contains(head, "**") || !doublestar.ValidatePattern(head) { // as when braces hold a slash
+			return true
+		}
+		if !deeper || !doublestar.MatchUnvalidated(head, part) {
+			return false
+		}
+		glob = rest
+	}
+	return true
+}
+
+// add takes a link as the file that it leads to, if that is in the folder too.
+func (s *selection) add(name string) error {
+	info, err := s.root.Stat(name)
+	if err == nil && !info.Mode().IsRegular() {
+		return nil // a pipe or a socket has no content, and a linked folder has it under its own name
+	}
+	if err == nil {
+		var file *os.File
+		if file, err = s.open(name); err == nil {
+			err = file.Close()
+		}
+	}
+	if err != nil {
+		s.miss(name, err)
+		return nil
+	}
+	s.used.bytes += min(info.Size(), s.limits.bytes+1)
+	s.used.names += len(name)
+	switch {
+	case s.used.bytes > s.limits.bytes:
+		return fmt.Errorf("with %.200q they pass the limit of %d MiB, so none is kept", name, s.limits.bytes>>20)
+	case len(s.files) == s.limits.files || s.used.names > s.limits.names:
+		return fmt.Errorf("they pass the limit of %d files, or of %d MiB of names, so none is kept", s.limits.files, s.limits.names>>20)
+	}
+	s.files = append(s.files, &tar.Header{Name: name, Size: info.Size(), Mode: int64(info.Mode().Perm()), ModTime: info.ModTime()})
+	return nil
+}
+
+func (s *selection) miss(name string, err error) {
+	if inner, ok := errors.AsType[*fs.PathError](err); ok {
+		err = inner.Err
+	}
+	if s.misses++; s.misses == 1 {
+		s.firstMiss = fmt.Errorf("%.200q is left out: %w", name, err)
+	}
+}
+
+func (s *selection) missed() error {
+	if s.misses > 1 {
+		return fmt.Errorf("%w; so are %d more", s.firstMiss, s.misses-1)
+	}
+	return s.firstMiss
+}
