@@ -9,11 +9,13 @@ import (
 	"reflect"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/state"
 	"github.com/weftrm/weft/services/scheduler/sim/scenario"
@@ -146,7 +148,9 @@ func checkZero(c *chaos) error {
 			}
 		}
 	}
-	if _, more, err := c.checked.schedule(24*time.Hour, 1); err != nil || more {
+	// A node's cool-down, or the timeout of its drain, may outlast every application.
+	events, more, err := c.checked.schedule(24*time.Hour, 1000)
+	if err != nil || more || slices.ContainsFunc(events, func(e *journalpb.Event) bool { return e.GetNodeChanged() == nil }) {
 		return cmp.Or(err, errors.New("at the end the engine still has work"))
 	}
 	if at, ok := c.checked.deadline(); ok {
