@@ -38,6 +38,7 @@ type Options struct {
 	Nodes    int           // 1 by default
 	Capacity resource.Size // of each node; a field that is zero is a share of the machine
 	Limits   host.Limits
+	AnyDisk  bool                // its nodes take containers however full the disk is
 	Port     int                 // 0 is the port that it had last time if that is free, or else any
 	Queues   *weftv1.QueueConfig // nil keeps those that it has
 	Log      *zap.Logger
@@ -60,7 +61,7 @@ func Start(ctx context.Context, o Options) (*Cluster, error) {
 		return nil, err
 	}
 	return launch(ctx, o, nodes, func(ctx context.Context, c *Cluster, cfg host.Config) error {
-		return c.startServices(ctx, cfg, clusterdir.Caller(), nodes, o.Queues)
+		return c.startServices(ctx, cfg, clusterdir.Caller(), nodes, o)
 	})
 }
 
@@ -159,7 +160,7 @@ func planNodes(dir clusterdir.Dir, o Options) ([]host.NodeConfig, error) {
 }
 
 // startServices starts the nodes only when the rest answer, which spares them their back-off.
-func (c *Cluster) startServices(ctx context.Context, cfg host.Config, user ids.User, nodes []host.NodeConfig, queues *weftv1.QueueConfig) error {
+func (c *Cluster) startServices(ctx context.Context, cfg host.Config, user ids.User, nodes []host.NodeConfig, o Options) error {
 	services := c.newTier(ctx)
 	for _, service := range central {
 		services(service, cfg, c.log)
@@ -174,8 +175,8 @@ func (c *Cluster) startServices(ctx context.Context, cfg host.Config, user ids.U
 	if err := probe.services(ctx); err != nil {
 		return err
 	}
-	if queues != nil { // before there are nodes, so that what waits from the last run is placed by the new rules
-		if err := probe.applyQueues(ctx, queues); err != nil {
+	if o.Queues != nil { // before there are nodes, so that what waits from the last run is placed by the new rules
+		if err := probe.applyQueues(ctx, o.Queues); err != nil {
 			return fmt.Errorf("apply the queues: %w", err)
 		}
 	}
@@ -184,6 +185,9 @@ func (c *Cluster) startServices(ctx context.Context, cfg host.Config, user ids.U
 		own, err := host.LoadConfig(c.dir.Config(), node)
 		if err != nil {
 			return err
+		}
+		if o.AnyDisk {
+			own.Node.Health.DiskLimit = 0
 		}
 		managers(nodeManager, own, c.log.Named(string(node.Name)))
 	}

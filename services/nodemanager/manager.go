@@ -19,6 +19,7 @@ import (
 	"github.com/weftrm/weft/services/internal/bus"
 	"github.com/weftrm/weft/services/internal/host"
 	"github.com/weftrm/weft/services/nodemanager/internal/files"
+	"github.com/weftrm/weft/services/nodemanager/internal/health"
 	"github.com/weftrm/weft/services/nodemanager/internal/output"
 	"github.com/weftrm/weft/services/nodemanager/internal/store"
 	"github.com/weftrm/weft/services/nodemanager/internal/uplink"
@@ -43,6 +44,7 @@ type Manager struct {
 	log     *zap.Logger
 	link    *uplink.Link
 	shipper *output.Shipper
+	health  *health.Watch
 	ends    *ends
 	held    heldSet
 	lives   sync.WaitGroup // the goroutines of containers
@@ -61,6 +63,7 @@ func New(cfg host.Config, edge host.Edge, monitor *host.Monitor, log *zap.Logger
 	return &Manager{
 		cfg: cfg, conn: edge.Conn, monitor: monitor, metrics: newMetrics(monitor.Metrics), log: log, link: link,
 		shipper: output.NewShipper(link, log), ends: newEnds(), held: newHeldSet(),
+		health: health.New(cfg.Node.Health, cfg.Node.Dir, log),
 	}
 }
 
@@ -70,6 +73,7 @@ func (m *Manager) Run(ctx context.Context) (err error) {
 		return fmt.Errorf("open the node's folder: %w", err)
 	}
 	defer m.store.Close()
+	defer m.health.Start(ctx)()
 	cache, err := files.Open(m.store.CacheDir(), m.cfg.Node.FileCache.Bytes(), m.link)
 	if err != nil {
 		return fmt.Errorf("open the node's file cache: %w", err)

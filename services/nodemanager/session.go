@@ -42,6 +42,7 @@ func (m *Manager) register(ctx context.Context) (*session, error) {
 		if request.Incarnation, err = m.store.NextIncarnation(); err != nil {
 			return nil, fmt.Errorf("record a new incarnation: %w", err)
 		}
+		request.Problem = m.health.Problem()
 		var reply weftv1.RegisterNodeReply
 		err = m.link.Call(ctx, "register", request, &reply)
 		if err == nil {
@@ -80,7 +81,9 @@ func (m *Manager) beat(ctx context.Context, s *session) {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-			if err := m.link.Publish("heartbeat", s.heartbeat()); err != nil {
+			beat := s.heartbeat()
+			beat.Problem, beat.ClockMs = m.health.Problem(), time.Now().UnixMilli()
+			if err := m.link.Publish("heartbeat", beat); err != nil {
 				m.log.Warn("could not send a heartbeat", zap.Error(err))
 			}
 		}

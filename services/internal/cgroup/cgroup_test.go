@@ -17,7 +17,7 @@ func TestLimits(t *testing.T) {
 		files               map[string]string
 		memory, cores       float64
 	}{
-		"no cgroups": {},
+		"no cgroups":        {},
 		"v2 without limits": {"0::/\n", v2, map[string]string{"memory.max": "max\n", "cpu.max": "max 100000\n"}, 0, 0},
 		"v2 under a tighter parent": {"0::/a/b\n", v2, map[string]string{
 			"a/memory.max": "1000\n", "a/b/memory.max": "2000\n", "a/cpu.max": "max 100000\n", "a/b/cpu.max": "150000 100000\n",

@@ -78,6 +78,14 @@ type NodeConfig struct {
 	KillGrace  time.Duration   // from SIGTERM to SIGKILL
 	LogLimit   resource.Memory // of the output of one container
 	FileCache  resource.Memory // of the uploads that no container is being given
+	Health     Health
+}
+
+// Health says how a node checks itself. The zero value is not at all.
+type Health struct {
+	DiskLimit         int    // how full its disk may be, in percent; 0 leaves the disk unchecked
+	Script            string // a program's path, or ""
+	Interval, Timeout time.Duration
 }
 
 // Limits says how a node holds containers to their sizes. The zero value is with cgroups if it can, and

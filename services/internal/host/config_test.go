@@ -28,7 +28,7 @@ func TestFlagsComeBeforeTheFileAndTheFileBeforeDefaults(t *testing.T) {
 	path := writeConfig(t, `url: nats://localhost:1
 ca: ca.pem
 timeouts: {lease: 1s}
-node: {name: a, rack: r1, partition: gpu, attributes: {OS: 22.10, disk: hdd}, resources: {memory: 1G, vcores: 3, gpu: 1, fpga: 1}}
+node: {name: a, disk_limit: 80%, health_script: check, rack: r1, partition: gpu, attributes: {OS: 22.10, disk: hdd}, resources: {memory: 1G, vcores: 3, gpu: 1, fpga: 1}}
 `)
 	got, err := host.LoadConfig(path, host.NodeConfig{
 		Name: "b.example", Attributes: map[string]string{"disk": "ssd"}, Capacity: resource.Size{Memory: 5, Others: map[string]int64{"gpu": 4}},
@@ -43,6 +43,8 @@ node: {name: a, rack: r1, partition: gpu, attributes: {OS: 22.10, disk: hdd}, re
 			Name: "b.example", Dir: filepath.Join(home, "nodes", "b=2Eexample"), Rack: "r1", KillGrace: 5 * time.Second,
 			Partition: "gpu", Attributes: map[string]string{"OS": "22.10", "disk": "ssd"},
 			Capacity: resource.Size{Memory: 5, VCores: 3000, Others: map[string]int64{"gpu": 4, "fpga": 1}},
+			LogLimit: 128 * resource.MiB, FileCache: 10 * resource.GiB,
+			Health: host.Health{DiskLimit: 80, Script: filepath.Join(home, "check"), Interval: 10 * time.Second, Timeout: time.Minute},
 		},
 	}
 	if err != nil || !reflect.DeepEqual(got, want) {
@@ -85,6 +87,9 @@ func TestBadValuesAreRefusedAtTheirLine(t *testing.T) {
 		url + "monitor: {host: '127.0.0.1:80'}": "line 2: \"127.0.0.1:80\" has a port",
 		url + "monitor: {port: 65536}":          "line 2: a port is from 0 to 65535",
 		url + "monitor: {cert: a.pem}":          "line 2: monitor.cert needs monitor.key",
+		url + "node: {disk_limit: 0.9}":         "line 2: node.disk_limit must be a whole percentage from 10 to 100, or off",
+		url + "node: {disk_limit: 101}":         "line 2: node.disk_limit must be",
+		url + "node: {health_interval: 0s}":     "line 2: a timeout must be 100ms or more",
 		url + "replicas: 0":                     "line 2: replicas must be from 1 to 5",
 		url + "timeouts:\n  lease: 0s":          "line 3: a timeout must be 100ms or more",
 		url + "timeouts: {node_expry: 1s}":      `line 2: unknown key "node_expry"; the nearest known key is "node_expiry"`,

@@ -75,6 +75,11 @@ type configFile struct {
 		KillGrace  time.Duration `yaml:"kill_grace" help:"the 'time' from SIGTERM to SIGKILL"`
 		LogLimit   size          `yaml:"log_limit" help:"the 'size' of the output that is kept of one container"`
 		FileCache  size          `yaml:"file_cache" help:"the 'size' of the uploads that are kept for later containers"`
+
+		DiskLimit      text     `yaml:"disk_limit" help:"the 'percentage' of its disk at which it takes no more containers, or off (default: 90)"`
+		HealthScript   text     `yaml:"health_script" help:"the 'program' that says whether it is healthy (default: none)"`
+		HealthInterval duration `yaml:"health_interval" help:"the 'time' between checks of its disk, and between runs of its health script"`
+		HealthTimeout  duration `yaml:"health_timeout" help:"the 'time' after which such a check has failed"`
 	}
 }
 
@@ -91,6 +96,7 @@ func defaults(storage Storage) *configFile {
 	f.Node.KillGrace = 5 * time.Second
 	f.Node.LogLimit.Value = 128 * resource.MiB
 	f.Node.FileCache.Value = 10 * resource.GiB
+	f.Node.DiskLimit.Value, f.Node.HealthInterval.Value, f.Node.HealthTimeout.Value = "90", 10*time.Second, time.Minute
 	return &f
 }
 
@@ -155,7 +161,7 @@ func (f *configFile) checkCluster() error {
 		return r.Errorf("replicas must be from 1 to %d, not %d", maxReplicas, r.Value)
 	}
 	t, s := f.Timeouts, f.Storage
-	for _, timeout := range []duration{t.NodeExpiry, t.MasterExpiry, t.LaunchExpiry, t.Lease} {
+	for _, timeout := range []duration{t.NodeExpiry, t.MasterExpiry, t.LaunchExpiry, t.Lease, f.Node.HealthInterval, f.Node.HealthTimeout} {
 		if timeout.Value < minTimeout {
 			return timeout.Errorf("a timeout must be %v or more, not %v", minTimeout, timeout.Value)
 		}
@@ -270,6 +276,24 @@ func (f *configFile) node(path string, node NodeConfig) (NodeConfig, error) {
 	node.LogLimit = cmp.Or(node.LogLimit, f.Node.LogLimit.Value)
 	node.FileCache = cmp.Or(node.FileCache, f.Node.FileCache.Value)
 	node.KillGrace = cmp.Or(node.KillGrace, f.Node.KillGrace)
+	if node.Health, err = f.health(path); err != nil {
+		return node, err
+	}
 	node.Dir, err = filepath.Abs(cmp.Or(node.Dir, resolve(path, f.Node.Dir), filepath.Join(filepath.Dir(path), "nodes", ids.Token(node.Name))))
 	return node, err
+}
+
+func (f *configFile) health(path string) (health Health, err error) {
+	n := f.Node
+	health.Interval, health.Timeout = n.HealthInterval.Value, n.HealthTimeout.Value
+	if limit := n.DiskLimit.Value; limit != "off" {
+		health.DiskLimit, err = strconv.Atoi(strings.TrimSpace(strings.TrimSuffix(limit, "%")))
+		if err != nil || health.DiskLimit < 10 || health.DiskLimit > 100 {
+			return health, n.DiskLimit.Errorf("node.disk_limit must be a whole percentage from 10 to 100, or off, not %.80q", limit)
+		}
+	}
+	if n.HealthScript.Value != "" {
+		health.Script, err = filepath.Abs(resolve(path, n.HealthScript))
+	}
+	return health, err
 }

@@ -45,7 +45,7 @@ func environment(t testing.TB) []string {
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		return strings.HasPrefix(entry, "WEFT_") || strings.HasPrefix(entry, "NATS_") || strings.HasPrefix(entry, "XDG_")
 	})
-	return append(env, "HOME="+t.TempDir(), "GORACE=halt_on_error=1 atexit_sleep_ms=0")
+	return append(env, "HOME="+t.TempDir(), "WEFT_NODE_DISK_LIMIT=off", "GORACE=halt_on_error=1 atexit_sleep_ms=0")
 }
 
 // Run runs a command to its end.
