@@ -18,11 +18,17 @@ func (t *Tracker) register(ctx context.Context, node ids.Node, r *weftv1.Registe
 	if err := check.RegisterNode(r); err != nil {
 		return nil, err
 	}
+	if err := t.refuseTwin(ctx, node, r); err != nil {
+		return nil, err
+	}
 	outcome, err := t.journal.Submit(ctx, &journalpb.Command{Kind: &journalpb.Command_RegisterNode{
 		RegisterNode: &journalpb.RegisterNode{Node: string(node), Request: r},
 	}})
-	beat := min(time.Second, t.config.Timeouts.NodeExpiry/5)
-	return &weftv1.RegisterNodeReply{HeartbeatMs: int32(beat.Milliseconds()), Session: outcome.GetSession(), Term: t.term.Load()}, err
+	return &weftv1.RegisterNodeReply{HeartbeatMs: int32(t.heartbeatInterval().Milliseconds()), Session: outcome.GetSession(), Term: t.term.Load()}, err
+}
+
+func (t *Tracker) heartbeatInterval() time.Duration {
+	return min(time.Second, t.config.Timeouts.NodeExpiry/5)
 }
 
 func (t *Tracker) report(ctx context.Context, node ids.Node, r *weftv1.ReportRequest) (proto.Message, error) {

@@ -22,7 +22,14 @@ type vitals struct {
 
 	mu    sync.Mutex
 	skew  time.Duration
-	since time.Time
+	since time.Time // when the skew became that
+	heard time.Time // the last heartbeat of a live session
+}
+
+func (v *vitals) lastHeard() time.Time {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.heard
 }
 
 func (t *Tracker) vitalsOf(name ids.Node) *vitals {
@@ -33,8 +40,11 @@ func (t *Tracker) vitalsOf(name ids.Node) *vitals {
 	return v.(*vitals) //nolint:forcetypeassert // the map holds nothing else
 }
 
-// news returns the report that a heartbeat calls for, or nil.
+// news notes a heartbeat, and returns the report that it calls for, or nil.
 func (v *vitals) news(node *state.Node, beat *weftv1.Heartbeat) *journalpb.ReportHealth {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.heard = time.Now()
 	skew := node.ClockSkew
 	if seen, steady := v.steadySkew(beat); steady && (seen-skew).Abs() >= skewStep {
 		skew = seen.Round(time.Second)
@@ -51,8 +61,6 @@ func (v *vitals) steadySkew(beat *weftv1.Heartbeat) (time.Duration, bool) {
 	if beat.GetClockMs() == 0 {
 		return 0, false
 	}
-	v.mu.Lock()
-	defer v.mu.Unlock()
 	seen := time.Until(time.UnixMilli(beat.GetClockMs()))
 	if v.since.IsZero() || (seen-v.skew).Abs() > skewStep/4 {
 		v.skew, v.since = seen, time.Now()
