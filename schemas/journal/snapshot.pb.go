@@ -524,7 +524,9 @@ type SavedNode struct {
 	// How many launches in a row it has failed.
 	Faults int32 `protobuf:"varint,9,opt,name=faults,proto3" json:"faults,omitempty"`
 	// When it last failed one.
-	FaultAtNs     int64 `protobuf:"varint,10,opt,name=fault_at_ns,json=faultAtNs,proto3" json:"fault_at_ns,omitempty"`
+	FaultAtNs int64 `protobuf:"varint,10,opt,name=fault_at_ns,json=faultAtNs,proto3" json:"fault_at_ns,omitempty"`
+	// How many containers in a row have failed on it by themselves.
+	Failures      int32 `protobuf:"varint,11,opt,name=failures,proto3" json:"failures,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -625,6 +627,13 @@ func (x *SavedNode) GetFaults() int32 {
 func (x *SavedNode) GetFaultAtNs() int64 {
 	if x != nil {
 		return x.FaultAtNs
+	}
+	return 0
+}
+
+func (x *SavedNode) GetFailures() int32 {
+	if x != nil {
+		return x.Failures
 	}
 	return 0
 }
@@ -842,7 +851,9 @@ type SavedApp struct {
 	// A bit for each node that has had one of its containers, lowest first.
 	Hosts []byte `protobuf:"bytes,27,opt,name=hosts,proto3" json:"hosts,omitempty"`
 	// The nodes that it keeps off. The application is not set.
-	Shunned       *NodesShunned `protobuf:"bytes,28,opt,name=shunned,proto3" json:"shunned,omitempty"`
+	Shunned *NodesShunned `protobuf:"bytes,28,opt,name=shunned,proto3" json:"shunned,omitempty"`
+	// A bit for each node on which one of its containers has succeeded.
+	Proven        []byte `protobuf:"bytes,29,opt,name=proven,proto3" json:"proven,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1069,6 +1080,13 @@ func (x *SavedApp) GetHosts() []byte {
 func (x *SavedApp) GetShunned() *NodesShunned {
 	if x != nil {
 		return x.Shunned
+	}
+	return nil
+}
+
+func (x *SavedApp) GetProven() []byte {
+	if x != nil {
+		return x.Proven
 	}
 	return nil
 }
@@ -2021,7 +2039,7 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\n" +
 	"SavedEpoch\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x03R\acluster\x12\x19\n" +
-	"\blast_app\x18\x02 \x01(\x05R\alastApp\"\x81\x03\n" +
+	"\blast_app\x18\x02 \x01(\x05R\alastApp\"\x9d\x03\n" +
 	"\tSavedNode\x12<\n" +
 	"\n" +
 	"registered\x18\x01 \x01(\v2\x1c.weft.journal.NodeRegisteredR\n" +
@@ -2036,7 +2054,8 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\bstanding\x18\b \x01(\v2\x1a.weft.journal.NodeStandingR\bstanding\x12\x16\n" +
 	"\x06faults\x18\t \x01(\x05R\x06faults\x12\x1e\n" +
 	"\vfault_at_ns\x18\n" +
-	" \x01(\x03R\tfaultAtNs\"|\n" +
+	" \x01(\x03R\tfaultAtNs\x12\x1a\n" +
+	"\bfailures\x18\v \x01(\x05R\bfailures\"|\n" +
 	"\n" +
 	"SavedQueue\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
@@ -2048,7 +2067,7 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\x02id\x18\x02 \x01(\fR\x02id\x12\x18\n" +
 	"\acluster\x18\x03 \x01(\x03R\acluster\x12\x10\n" +
 	"\x03app\x18\x04 \x01(\x05R\x03app\x12\x13\n" +
-	"\x05at_ns\x18\x05 \x01(\x03R\x04atNs\"\xe5\b\n" +
+	"\x05at_ns\x18\x05 \x01(\x03R\x04atNs\"\xfd\b\n" +
 	"\bSavedApp\x128\n" +
 	"\tsubmitted\x18\x01 \x01(\v2\x1a.weft.journal.AppSubmittedR\tsubmitted\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\x03R\acluster\x12\x1c\n" +
@@ -2084,7 +2103,8 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\rcommit_serial\x18\x19 \x01(\x04R\fcommitSerial\x123\n" +
 	"\aupdates\x18\x1a \x03(\v2\x19.weft.journal.SavedUpdateR\aupdates\x12\x14\n" +
 	"\x05hosts\x18\x1b \x01(\fR\x05hosts\x124\n" +
-	"\ashunned\x18\x1c \x01(\v2\x1a.weft.journal.NodesShunnedR\ashunned\"\xbf\x02\n" +
+	"\ashunned\x18\x1c \x01(\v2\x1a.weft.journal.NodesShunnedR\ashunned\x12\x16\n" +
+	"\x06proven\x18\x1d \x01(\fR\x06proven\"\xbf\x02\n" +
 	"\fSavedAttempt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x121\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1b.weft.v1.AttemptState.ValueR\x05state\x12\x1d\n" +

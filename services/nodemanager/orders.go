@@ -116,7 +116,7 @@ func (m *Manager) obey(life context.Context, orders []*weftv1.Order) {
 			c = m.held.add(life, id)
 			c.start = order.GetStart()
 			if c.folder, err = m.store.Create(id); err != nil {
-				m.ends.add(c, failed(fmt.Errorf("record its start: %w", err)), 0)
+				m.ends.add(c, nodeFault(fmt.Errorf("record its start: %w", err)), 0)
 			} else {
 				starting = append(starting, c)
 			}
@@ -128,7 +128,7 @@ func (m *Manager) obey(life context.Context, orders []*weftv1.Order) {
 	err := m.store.Sync()
 	for _, c := range starting {
 		if err != nil {
-			m.lives.Go(func() { m.bury(life, c, failed(fmt.Errorf("record its start: %w", err))) })
+			m.lives.Go(func() { m.bury(life, c, nodeFault(fmt.Errorf("record its start: %w", err))) })
 		} else {
 			m.lives.Go(func() { m.live(life, c) })
 		}

@@ -48,6 +48,7 @@ type App struct {
 	LastContainer ids.ContainerNumber
 	Running       int32   // live containers, other than masters
 	Hosts         NodeSet // the nodes that have had any of its containers
+	Proven        NodeSet // those on which one has succeeded
 	Sums
 	Account Account
 

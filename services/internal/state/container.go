@@ -192,7 +192,7 @@ func (s *State) endContainer(c *Container, e *journalpb.ContainerEnded) {
 	app := c.App()
 	app.Containers.delete(c.Number)
 	c.Node.remove(c)
-	c.Node.countFault(c, s.Now.Engine)
+	c.Node.countEnd(c, s.Now.Engine)
 	if !c.Opportunistic {
 		c.Node.freed(c, s.Now.Engine)
 	}

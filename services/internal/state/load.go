@@ -63,6 +63,7 @@ func (s *State) loadNode(saved *journalpb.SavedNode) {
 	node.Settings = saved.GetStanding().GetSettings() // first, or its own partition would come to be
 	s.countNode(s.registerNode(saved.GetRegistered()).Node, -1)
 	node.Standing, node.Faults, node.FaultAt = standingOf(saved.GetStanding()), saved.GetFaults(), time.Duration(saved.GetFaultAtNs())
+	node.Failures = saved.GetFailures()
 	node.State, node.Session, node.Orders = saved.GetState(), Session(saved.GetSession()), saved.GetOrders()
 	node.FreedAt, node.FreedFrom, node.LapsedAt = time.Duration(saved.GetFreedAtNs()), time.Duration(saved.GetFreedFromNs()), time.Duration(saved.GetLapsedAtNs())
 	s.countNode(node, 1)
@@ -90,7 +91,7 @@ func (s *State) loadApp(saved *journalpb.SavedApp, queue *Queue) {
 	app.Version, app.Admitted, app.EndedAt = saved.GetVersion(), saved.GetAdmitted(), loadTime(saved.GetEndedMs())
 	app.Attempts = convert(saved.GetAttempts(), app.loadAttempt)
 	app.FailedAt = convert(saved.GetFailedAtNs(), func(ns int64) time.Duration { return time.Duration(ns) })
-	app.Avoided, app.Hosts = convert(saved.GetAvoided(), s.nodeAt), saved.GetHosts()
+	app.Avoided, app.Hosts, app.Proven = convert(saved.GetAvoided(), s.nodeAt), saved.GetHosts(), saved.GetProven()
 	app.Blacklist, app.LastContainer = newBlacklist(saved.GetBlacklist()), ids.ContainerNumber(saved.GetLastContainer())
 	app.Blacklist.Serial = saved.GetBlacklistSerial()
 	app.Shunned = Shunned{convert(saved.GetShunned().GetNodes(), s.nodeAt), time.Duration(saved.GetShunned().GetUntilNs())}

@@ -60,8 +60,9 @@ type Node struct {
 	Orders      uint64 // starts, resizes and stops ordered in this session: the node's position
 
 	Standing
-	Faults  int32         // how many launches in a row it has failed through its own fault
-	FaultAt time.Duration // when it last did
+	Faults   int32         // how many launches in a row it has failed through its own fault
+	FaultAt  time.Duration // when it last did
+	Failures int32         // how many containers in a row have failed on it by themselves
 
 	Own        Offer // what it registered with; the next three have its settings laid over that
 	Partition  *Partition
@@ -132,7 +133,7 @@ func (s *State) registerNode(e *journalpb.NodeRegistered) Change {
 	s.countNode(node, -1)
 	node.MachineID, node.Incarnation, node.Host, node.Rack = e.GetMachineId(), e.GetIncarnation(), e.GetHost(), e.GetRack()
 	node.State, node.Own, node.Orders = weftv1.NodeState_RUNNING, Offer{VectorOf(e.GetCapacity()), e.GetPartition(), e.GetAttributes()}, 0
-	node.Problem, node.Aside, node.AsideUntil, node.Faults = e.GetProblem(), "", 0, 0
+	node.Problem, node.Aside, node.AsideUntil, node.Faults, node.Failures = e.GetProblem(), "", 0, 0, 0
 	node.Session = max(node.Session+1, Session(s.Floor()))
 	s.applySettings(node)
 	s.countNode(node, 1)

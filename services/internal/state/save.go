@@ -98,7 +98,7 @@ func (n *Node) save() *journalpb.SavedNode {
 			Capacity: n.Own.Capacity.Trimmed(), Partition: n.Own.Partition, Attributes: n.Own.Attributes,
 		},
 		State: n.State, Session: uint64(n.Session), Orders: n.Orders,
-		Standing: n.Standing.Proto(), Faults: n.Faults, FaultAtNs: int64(n.FaultAt),
+		Standing: n.Standing.Proto(), Faults: n.Faults, FaultAtNs: int64(n.FaultAt), Failures: n.Failures,
 		FreedAtNs: int64(n.FreedAt), FreedFromNs: int64(n.FreedFrom), LapsedAtNs: int64(n.LapsedAt),
 	}
 }
@@ -116,7 +116,7 @@ func (a *App) save(queue int32) *journalpb.SavedApp {
 		Attempts: convert(a.Attempts, (*Attempt).save), Avoided: convert(a.Avoided, nodeNumber),
 		FailedAtNs: convert(a.FailedAt, time.Duration.Nanoseconds),
 		Blacklist:  a.Blacklist.Sent, BlacklistSerial: a.Blacklist.Serial, Shunned: a.Shunned.Event(0),
-		LastContainer: int64(a.LastContainer), Account: a.Account.save(), Hosts: a.Hosts,
+		LastContainer: int64(a.LastContainer), Account: a.Account.save(), Hosts: a.Hosts, Proven: a.Proven,
 		Committed: a.Updates.Committed.Proto(), Checkpoint: a.Updates.Checkpoint, CommitSerial: a.Updates.Serial,
 	}
 	if v := a.Verdict; v != nil {

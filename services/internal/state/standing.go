@@ -147,8 +147,14 @@ func (s *State) noticeNode(app *App, e *journalpb.NodeNoticed) (Change, error) {
 	return Change{}, nil
 }
 
-// countFault follows the end of a container. One from before the last fault says nothing of the node as it is.
-func (n *Node) countFault(c *Container, now time.Duration) {
+// countEnd follows the end of a container. One from before the last fault says nothing of the node as it is.
+func (n *Node) countEnd(c *Container, now time.Duration) {
+	if c.Exit == status.ExitSuccess {
+		n.Failures = 0
+		c.App().Proven.add(n)
+	} else if c.Exit > 0 {
+		n.Failures++
+	}
 	switch {
 	case c.Exit == status.ExitNodeFault:
 		n.Faults, n.FaultAt = n.Faults+1, now

@@ -16,11 +16,13 @@ import (
 //
 // If it says that the fault is its own, which nothing in a launch can make it say, it is set aside for
 // everybody. A missing program or file may be the node's fault or the user's. Then only that application
-// keeps off the node, and tries others for free until they have shown which it is.
+// keeps off the node, and tries others for free until they have shown which it is. A program that starts
+// and fails at once has run, so its try is not free, but its application keeps off the node all the same.
 const (
 	faultsInARow = 3
 	mostShunned  = 8
 	coolDown     = time.Minute
+	atOnce       = 10 * time.Second // from a grant to its end
 )
 
 // setAsideIfFaulty follows a launch that a node has failed through its own fault. The count outlasts the
@@ -39,9 +41,32 @@ func neverRan(report *weftv1.ContainerExit) bool {
 	return exit >= status.ExitNotPrepared && exit <= status.ExitNotFound && report.GetDiagnostics() != "" && report.GetOutputBytes() == 0
 }
 
-// tryElsewhere reports whether a container whose launch has failed should be granted again on another node.
+// failsOnlyHere reports whether a container that is ending is the latest of a run of failures on its node, came
+// to that at once, and is of an application whose tasks work on another node and not on this one.
+//
+// Without that proof, a job that is simply wrong would wait out a cool-down for every few tasks.
+func (e *Engine) failsOnlyHere(c *state.Container, exit status.Exit) bool {
+	app := c.App()
+	if exit <= 0 || c.Node.Failures+1 < faultsInARow || e.state.Now.Engine-c.GrantedAt > atOnce || app.Proven.Has(c.Node) {
+		return false
+	}
+	works := len(app.Proven) > 0
+	outlasts := func(task *state.Container) bool {
+		return task.App() == app && !task.Ask.Master() && task.Phase == state.PhaseStarted && task.GrantedAt < c.GrantedAt
+	}
+	for task := range app.Containers.All() {
+		if works = works || outlasts(task); works || task.GrantedAt >= c.GrantedAt {
+			break
+		}
+	}
+	return works && !slices.ContainsFunc(c.Node.Containers, func(task *state.Container) bool {
+		return outlasts(task) && e.state.Now.Engine-task.GrantedAt > atOnce
+	})
+}
+
+// keepOff has a container's application keep off its node, and reports whether it does: there must be another.
 // Only an ask that has its containers replaced is served so: other masters see the failure, and have blacklists.
-func (e *Engine) tryElsewhere(c *state.Container) bool {
+func (e *Engine) keepOff(c *state.Container) bool {
 	app, ask := c.App(), c.Ask
 	shunned := app.Shunned
 	switch {

@@ -87,7 +87,11 @@ func (e *Engine) reportExits(c *journalpb.ReportExits) error {
 		if container.Phase == state.PhaseStopping && (report.GetStopped() || end.taken) {
 			end = ordered(container)
 		}
-		end.taken = end.taken || neverRan(report) && e.tryElsewhere(container)
+		if neverRan(report) {
+			end.taken = end.taken || e.keepOff(container)
+		} else if e.failsOnlyHere(container, end.exit) {
+			e.keepOff(container)
+		}
 		if e.end(container, end, report); end.exit == status.ExitNodeFault {
 			e.setAsideIfFaulty(node, end.why)
 		}

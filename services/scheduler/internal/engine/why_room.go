@@ -145,7 +145,7 @@ func (c census) causes(names state.Resources, ask *state.Ask) (causes []string) 
 	}
 	add(c.unhealthy, "is", "are", "unhealthy")
 	add(c.drained, "is", "are", "drained")
-	add(c.refused[rules.Shunned], "has", "have", "just failed to launch its containers")
+	add(c.refused[rules.Shunned], "has", "have", "just failed to run its containers")
 	add(c.reserved, "is", "are", "reserved for other asks")
 	add(c.full, "has", "have", fmt.Sprintf("%d containers already", rules.MaxNodeContainers))
 	add(c.refused[rules.Blacklisted], "is", "are", "blacklisted")
