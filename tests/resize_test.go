@@ -1,10 +1,14 @@
 package tests
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/shared/am"
 	"github.com/weftrm/weft/shared/resource"
 	"github.com/weftrm/weft/shared/status"
@@ -73,4 +77,34 @@ func TestDemotionFreesRoomAndPromotionTakesIt(t *testing.T) {
 		t.Errorf("got %+v, and then %+v", demoted, promoted)
 	}
 	a.wantTotal(1)
+}
+
+// A node does not say what sizes it has, so each sync must: it may have missed the push, or be a new manager.
+func TestANodeIsToldOfAResizeAtOnceAndInEverySync(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, cluster.Options{Lease: shortLease})
+	a, node := newAsker(t, c), c.Node("node0")
+	a.must(a.Ask(a.ctx, am.Ask{ID: 1, Count: 2, Launch: shell("", "exec sleep 600")}))
+	resized, other := nextUpdate[am.Granted](a), nextUpdate[am.Granted](a)
+	pushes, err := node.SubscribeSync(node.Inbox + ".push")
+	a.must(err)
+	a.must(node.Flush())
+	want := &weftv1.Order{ContainerId: resized.ID.String(), Resize: &weftv1.Resources{MemoryMib: 2048, Vcores: 1}}
+	isWanted := func(o *weftv1.Order) bool { return proto.Equal(o, want) }
+
+	a.must(a.Resize(a.ctx, resized.Container, resource.Size{Memory: 2 * resource.GiB}))
+	var push weftv1.Push
+	for !slices.ContainsFunc(push.GetOrders(), isWanted) {
+		msg, err := pushes.NextMsgWithContext(a.ctx)
+		a.must(err)
+		a.must(proto.Unmarshal(msg.Data, &push))
+	}
+
+	c.Restart(cluster.ResourceTracker)
+	c.WaitReady()
+	var reply weftv1.SyncReply
+	a.must(node.Call("sync", &weftv1.SyncRequest{Session: push.GetSession(), Containers: []string{resized.ID.String(), other.ID.String()}}, &reply))
+	if orders := reply.GetOrders(); len(orders) != 1 || !isWanted(orders[0]) || reply.GetPosition() != 3 {
+		t.Errorf("a sync gives %v, want %v at position 3", &reply, want)
+	}
 }

@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -33,12 +34,24 @@ func TestClockSkewExpiresNothingAndMakesNoDurationNegative(t *testing.T) {
 		must(t, master.Ask(ctx, am.Ask{ID: ids.Ask(1 + i), Count: 1, Resources: batchSize, Hosts: []ids.Node{ids.Node(node)}, Strict: status.LocalityNode}))
 	}
 	grants := awaitUpdates[am.Granted](t, master, 2)
+	awaitSkews := func(services time.Duration) {
+		cluster.Eventually(t, "the list of nodes to show their skews", func() bool {
+			nodes, err := user.Nodes(ctx)
+			must(t, err)
+			own := map[ids.Node]time.Duration{"node0": 2 * time.Hour, "node1": -2 * time.Hour}
+			return !slices.ContainsFunc(nodes, func(n client.Node) bool {
+				return (time.Duration(n.ClockSkewMs)*time.Millisecond - (own[n.Name] - services)).Abs() > 2*time.Second
+			})
+		})
+	}
+	awaitSkews(0)
 
 	for i, offset := range []time.Duration{time.Hour, -time.Hour} {
 		for _, service := range cluster.Services {
 			p.setClock(c.Pid(service), offset)
 		}
 		<-time.After(6 * time.Second) // together they outlast the expiries, which are not looked at sooner
+		awaitSkews(offset)
 		must(t, master.Launch(ctx, grants[i].ID, launch.Spec{Command: []string{"true"}}))
 		if end := awaitUpdates[am.Completed](t, master, 1)[0]; end.ID != grants[i].ID || end.ExitStatus != 0 {
 			t.Fatalf("after a step to %v, a container ended as %+v", offset, end)
