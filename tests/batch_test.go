@@ -7,6 +7,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/tests/internal/cluster"
@@ -61,6 +62,10 @@ func TestBatchSplitsColumns(t *testing.T) {
 		`0 007 a, "b"`, "1 {2} $(false)")
 	wantPrinted(t, c.Run("run", "--each", putFile(t, dir, "tabs", "a b\t\tc\n"), "--colsep", `\t`, "--", "printf", "[%s]"), "[a b][][c]")
 	wantPrinted(t, c.Run("run", "-n", "2", "--", "echo", "{#}{}{1}"), "0{}{1}", "1{}{1}")
+
+	plain := putFile(t, dir, "plain", "rate,seed\n1,2 \n")
+	wantResult(t, c.Run("run", "--each", plain, "--", "echo", "{2}"), 0, `task 1, "1,2 ", has a space`, "{2} is passed on as it is", "--colsep")
+	wantResult(t, c.Run("run", "--each", plain, "--colsep", ",", "--", "echo", "${rate}", "{seed}"), 0, "{seed} is passed on as it is", "--header")
 
 	for want, args := range map[string][]string{
 		"{rat} is no column":    {"--each", list, "--colsep", ",", "--header", "echo", "{rat}"},
@@ -163,8 +168,7 @@ func TestBatchGangKnowsItsPeersAndOutlivesItsMaster(t *testing.T) {
 	c.MustRun("app", "fail-attempt", id)
 	putFile(t, dir, "go", "")
 	result := c.Run("app", "attach", id)
-	tasks := reportOf[[]batchTask](t, c, "app", "tasks", id)
-	hosts := tasks[0].Node + "," + tasks[1].Node + "," + tasks[2].Node
+	const hosts = "localhost,localhost,localhost"
 	wantResult(t, result, 0, "3 of 3")
 	wantPrinted(t, result, "0 0 3 "+hosts, "1 1 3 "+hosts, "2 2 3 "+hosts)
 	wantResult(t, c.Run("run", "--gang", "-n", "100", "--", "true"), 1, "of the gang's 100")
@@ -182,23 +186,49 @@ func TestBatchGangFailsAsOne(t *testing.T) {
 
 func TestBatchLosesNoRetryWithANode(t *testing.T) {
 	t.Parallel()
-	for _, flag := range []string{"--gang", "--fail-fast"} {
-		t.Run(flag, func(t *testing.T) {
+	lose := func(c *cluster.Cluster, node string) { c.Kill(node) }
+	drain := func(c *cluster.Cluster, node string) { c.MustRun("node", "drain", "--timeout", "100ms", node) }
+	for name, test := range map[string]struct {
+		flag      string
+		take      func(c *cluster.Cluster, node string)
+		peerFails bool // before the node is known to be lost
+	}{
+		"lost":               {"--fail-fast", lose, false},
+		"drained":            {"--fail-fast", drain, false},
+		"gang lost":          {"--gang", lose, false},
+		"gang drained":       {"--gang", drain, false},
+		"gang misses a peer": {"--gang", lose, true},
+	} {
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c := cluster.Start(t, cluster.Options{Nodes: 2, Settings: "timeouts: {node_expiry: 3s}\n"})
-			id := detachRun(c, flag, "-n", "2", "--", "sleep", "600")
-			const running = "0 RUNNING 1, 1 RUNNING 1"
-			cluster.Eventually(t, "both tasks", func() bool { return taskStates(t, c, id) == running })
-			lost := reportOf[[]batchTask](t, c, "app", "tasks", id)[0].Node
-			c.Kill(lost)
-			cluster.Eventually(t, "both tasks on the other node", func() bool {
-				tasks := reportOf[[]batchTask](t, c, "app", "tasks", id)
-				return tasks[0].Node != lost && tasks[1].Node != lost
-			})
-			wantStates(t, c, running, id)
-			c.MustRun("app", "kill", id)
+			c := cluster.Start(t, cluster.Options{Nodes: 3, VCores: "1.5", NodeExpiry: 3 * time.Second})
+			dir := t.TempDir()
+			id := detachRun(c, test.flag, "-n", "2", "--cwd", dir, "--", "sh", "-c",
+				`touch on-$WEFT_NODE; until [ -e go ]; do rm fail-$WEFT_NODE && exit 1; sleep 0.05; done 2>/dev/null`)
+			tasks := func() []batchTask { return reportOf[[]batchTask](t, c, "app", "tasks", id) }
+			cluster.Eventually(t, "both tasks", func() bool { return taskStates(t, c, id) == "0 RUNNING 1, 1 RUNNING 1" })
+			first := tasks()
+			awaitFile(t, dir, "on-"+first[0].Node)
+			test.take(c, first[0].Node)
+			if test.peerFails {
+				putFile(t, dir, "fail-"+first[1].Node, "")
+			}
+			cluster.Eventually(t, "the task on another node", func() bool { return tasks()[0].Node != first[0].Node })
+			putFile(t, dir, "go", "")
+			wantResult(t, c.Run("app", "attach", id), 0, "2 of 2 tasks succeeded")
+			wantStates(t, c, "0 SUCCEEDED 1, 1 SUCCEEDED 1", id)
 		})
 	}
+}
+
+func TestBatchThatWasKilledIsRerun(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, cluster.Options{Dev: true})
+	id := detachRun(c, "-n", "3", "--max-running", "1", "--", "sh", "-c", `[ {#} = 0 -o "$FIXED" ] && exec echo {#}; exec sleep 600`)
+	cluster.Eventually(t, "the second task", func() bool { return taskStates(t, c, id) == "0 SUCCEEDED 1, 1 RUNNING 1, 2 WAITING 0" })
+	c.MustRun("app", "kill", id)
+	wantResult(t, c.Run("app", "attach", id), 1, "2 did not finish", "weft run --rerun-failed "+id)
+	wantPrinted(t, c.Run("run", "--rerun-failed", id, "--env", "FIXED=1"), "1", "2")
 }
 
 func TestBatchSaysWhenFarMoreWasAskedForThanUsed(t *testing.T) {

@@ -22,6 +22,7 @@ type Table struct {
 	Columns
 	Lines  []string // each row as it was written, quotes and all
 	Padded int      // the first line that has a space beside a separator, or 0
+	Words  []string // with no header, the values of the first row that could be names
 }
 
 func (c Columns) reader(text string) *csv.Reader {
@@ -96,6 +97,9 @@ func (t *Table) add(number int, row string, fields []string, header bool) error 
 			t.Names = append(t.Names, strings.TrimSpace(name))
 		}
 		return nil
+	}
+	if first {
+		t.Words = slices.DeleteFunc(slices.Clone(fields), func(value string) bool { return !word.MatchString(value) })
 	}
 	padded := func(value string) bool { return strings.TrimSpace(value) != value }
 	if t.Padded == 0 && slices.ContainsFunc(fields, padded) && slices.ContainsFunc(strings.Split(row, separator), padded) {

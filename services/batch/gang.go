@@ -4,12 +4,15 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"os"
+	"slices"
 	"strconv"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/weftrm/weft/shared/am"
+	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/status"
 )
@@ -21,26 +24,40 @@ const (
 	launchesAtOnce = 64
 )
 
-// round is one start of a whole gang, and one ask. It holds the rules on which the master and the watcher must agree.
+// round is one start of a whole gang, and one ask.
 type round struct {
 	Number   int `json:"round"`
 	Failures int `json:"failures"` // of earlier rounds
 
 	ended       int
-	broken      bool // a member has ended badly, so the rest are stopped
-	interrupted bool // that was the cluster's doing
-	culprit     int  // the rank of the first that did
+	broken      bool       // a member has ended badly, so the rest are stopped
+	interrupted bool       // that was the cluster's doing
+	culprit     int        // the rank of the first that did
+	leaving     []ids.Node // that are gone, or are drained with a timeout
 }
 
-func (r *round) askID() ids.Ask { return ids.Ask(r.Number + 1) }
-
 // end counts the end of a member. The others may well fail for want of one that was taken from them, and be
-// heard of first. But once the round is broken, ExitAborted is also how those end that the master stops.
-func (r *round) end(rank int, exit status.Exit) {
+// heard of first: long before, if its node has to expire. But once the round is broken, ExitAborted is also how
+// those end that the master stops, so then only news of the node tells the two apart.
+func (r *round) end(c am.Completed) {
 	r.ended++
-	r.interrupted = r.interrupted || exit == status.ExitPreempted || exit == status.ExitAborted && !r.broken
-	if exit != status.ExitSuccess && !r.broken {
-		r.broken, r.culprit = true, rank
+	switch c.ExitStatus {
+	case status.ExitSuccess:
+		return
+	case status.ExitPreempted, status.ExitNodeFault:
+		r.interrupted = true
+	case status.ExitAborted:
+		r.interrupted = r.interrupted || !r.broken || slices.Contains(r.leaving, c.Node)
+	}
+	if !r.broken {
+		r.broken, r.culprit = true, c.Index
+	}
+}
+
+func (r *round) hear(n am.NodeChanged) {
+	r.leaving = slices.DeleteFunc(r.leaving, func(node ids.Node) bool { return node == n.Node })
+	if n.State == status.NodeLost || n.State == status.NodeShutdown || n.Grace != nil {
+		r.leaving = append(r.leaving, n.Node)
 	}
 }
 
@@ -73,7 +90,7 @@ func runGang(ctx context.Context, s session, job *jobFile, r round) error {
 }
 
 func runRound(ctx context.Context, s session, job *jobFile, r *round) error {
-	ask := job.ask(r.askID())
+	ask := job.ask(job.askID(try{r.Number, r.Failures})) // from which the watcher learns the try
 	ask.Count, ask.Gang = job.Tasks, true
 	if err := s.Ask(ctx, ask); err != nil {
 		return err
@@ -95,7 +112,9 @@ func runRound(ctx context.Context, s session, job *jobFile, r *round) error {
 				members[u.Index] = u.Container
 				granted++
 			case am.Completed:
-				r.end(u.Index, u.ExitStatus)
+				r.end(u)
+			case am.NodeChanged:
+				r.hear(u)
 			}
 		}
 		switch {
@@ -120,12 +139,37 @@ func release(ctx context.Context, s session, members []am.Container) error {
 	return s.Release(ctx, all...)
 }
 
-func launchGang(ctx context.Context, s session, job *jobFile, members []am.Container) error {
-	nodes := make([]string, len(members))
+// hosts returns where the members are, in order of rank.
+func (p *plan) hosts(members []am.Container) string {
+	hosts := make([]string, len(members))
+	local := !slices.ContainsFunc(members, func(c am.Container) bool { return !slices.Contains(p.Together, c.Node) })
 	for rank, member := range members {
-		nodes[rank] = string(member.Node)
+		if hosts[rank] = string(member.Node); local {
+			hosts[rank] = "localhost"
+		}
 	}
-	hosts := strings.Join(nodes, ",")
+	return strings.Join(hosts, ",")
+}
+
+// nodesOnThisMachine returns the cluster's nodes if they are all here, as those of `weft dev` are.
+// Their names are then not those of hosts.
+func nodesOnThisMachine(ctx context.Context, c *client.Client) (names []ids.Node, _ error) {
+	nodes, err := c.Nodes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	here, _ := os.Hostname() // with none, the nodes' names will have to do
+	for _, node := range nodes {
+		if node.Host != here || here == "" {
+			return nil, nil
+		}
+		names = append(names, node.Name)
+	}
+	return names, nil
+}
+
+func launchGang(ctx context.Context, s session, job *jobFile, members []am.Container) error {
+	hosts := job.hosts(members)
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(launchesAtOnce)
 	for rank, member := range members {

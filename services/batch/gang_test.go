@@ -6,8 +6,10 @@ import (
 	"errors"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/weftrm/weft/shared/am"
 	"github.com/weftrm/weft/shared/history"
@@ -16,14 +18,18 @@ import (
 	"github.com/weftrm/weft/shared/status"
 )
 
+type gangRound struct {
+	exit status.Exit    // of the first member to end
+	news am.NodeChanged // that comes while the others are being stopped
+}
+
 // gangModel grants gangs, ends one member of each round as its script says, and kills masters at any call.
 type gangModel struct {
 	model
 	mu       sync.Mutex
-	script   []status.Exit // how the first member to end does, in each round
+	script   []gangRound
 	launched map[ids.Container]bool
 	ledger   ledger
-	settled  []Task
 }
 
 func (m *gangModel) Ask(_ context.Context, asks ...am.Ask) error {
@@ -33,7 +39,7 @@ func (m *gangModel) Ask(_ context.Context, asks ...am.Ask) error {
 		}
 		m.asks[ask.ID] = ask
 		for rank := range ask.Count {
-			c := am.Container{ID: ids.Container{Number: ids.ContainerNumber(len(m.updates))}, Ask: ask.ID, Index: rank}
+			c := am.Container{ID: ids.Container{Number: ids.ContainerNumber(len(m.updates))}, Ask: ask.ID, Index: rank, Node: ids.Node(strconv.Itoa(rank))}
 			m.live, m.updates = append(m.live, c), append(m.updates, am.Granted{Container: c})
 			m.ledger.start(&history.ContainerStartData{ID: c.ID, Ask: c.Ask, Index: rank})
 		}
@@ -41,7 +47,10 @@ func (m *gangModel) Ask(_ context.Context, asks ...am.Ask) error {
 	return m.crash()
 }
 
-func (m *gangModel) Launch(_ context.Context, id ids.Container, _ launch.Spec) error {
+func (m *gangModel) Launch(_ context.Context, id ids.Container, spec launch.Spec) error {
+	if hosts := spec.Env["WEFT_GANG_HOSTS"]; hosts != "0,1,2,3" {
+		m.t.Errorf("got the hosts %s", hosts)
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.launched[id] = true
@@ -50,6 +59,9 @@ func (m *gangModel) Launch(_ context.Context, id ids.Container, _ launch.Spec) e
 
 func (m *gangModel) Release(_ context.Context, containers ...ids.Container) error {
 	for len(m.live) > 0 && slices.Contains(containers, m.live[0].ID) {
+		if news := m.script[len(m.asks)-1].news; news.Node == m.live[0].Node {
+			m.updates = append(m.updates, news)
+		}
 		m.end(status.ExitAborted)
 	}
 	return m.crash()
@@ -57,11 +69,7 @@ func (m *gangModel) Release(_ context.Context, containers ...ids.Container) erro
 
 func (m *gangModel) end(exit status.Exit) {
 	m.updates = append(m.updates, am.Completed{Container: m.live[0], ExitStatus: exit})
-	for _, t := range m.ledger.end(&history.ContainerFinishData{ID: m.live[0].ID, ExitStatus: exit}) {
-		if t.State.Settled() {
-			m.settled = append(m.settled, t)
-		}
-	}
+	m.ledger.end(&history.ContainerFinishData{ID: m.live[0].ID, ExitStatus: exit})
 	m.live = m.live[1:]
 }
 
@@ -70,7 +78,7 @@ func (m *gangModel) Next(context.Context) ([]am.Update, error) {
 		if len(m.live) == 0 || !m.launched[m.live[0].ID] {
 			m.t.Fatal("the master waits, with nothing running")
 		}
-		exit := m.script[len(m.asks)-1]
+		exit := m.script[len(m.asks)-1].exit
 		if exit != 0 && len(m.live) < m.job.Count {
 			m.t.Fatal("the master waits for the rest of a broken gang")
 		}
@@ -90,17 +98,27 @@ func TestAGangRunsEachRoundOnceWhateverDies(t *testing.T) {
 		}
 		last := status.Exit(seed % 2)
 		m := &gangModel{
-			model:  model{t: t, random: rand.New(rand.NewPCG(seed, 0)), job: job, asks: map[ids.Ask]am.Ask{}},
-			script: []status.Exit{status.ExitPreempted, 3, status.ExitAborted, last}, launched: map[ids.Container]bool{},
-			ledger: ledger{job: job, plan: job.plan(), running: map[ids.Container]Task{}},
+			model: model{t: t, random: rand.New(rand.NewPCG(seed, 0)), job: job, asks: map[ids.Ask]am.Ask{}},
+			script: []gangRound{
+				{exit: status.ExitPreempted},
+				{exit: status.ExitNodeFault},
+				{3, am.NodeChanged{Node: "2", State: status.NodeLost}},
+				{3, am.NodeChanged{Node: "2", State: status.NodeUnhealthy}}, // whose members run on, so this uses the retry
+				{3, am.NodeChanged{Node: "1", State: status.NodeDecommissioning, Grace: new(time.Second)}},
+				{exit: status.ExitAborted},
+				{exit: last},
+			},
+			launched: map[ids.Container]bool{},
+			ledger:   ledger{job: job, plan: job.plan(), running: map[ids.Container]Task{}},
 		}
 		for err = errCrash; errors.Is(err, errCrash); m.read = m.committed {
 			_, err = runJob(t.Context(), m, bytes.NewReader(file), m.checkpoint)
 		}
+		settled := m.ledger.settleGang()
 		want := [][]State{{Succeeded, Succeeded, Succeeded, Succeeded}, {Failed, Stopped, Stopped, Stopped}}[last]
 		if len(m.asks) != len(m.script) || isHopeless(err) != (last != 0) ||
-			!slices.EqualFunc(m.settled, want, func(t Task, s State) bool { return t.State == s && t.Tries == 2 }) {
-			t.Fatalf("seed %d: %d rounds, %v, and %+v", seed, len(m.asks), err, m.settled)
+			!slices.EqualFunc(settled, want, func(t Task, s State) bool { return t.State == s && t.Tries == 2 }) {
+			t.Fatalf("seed %d: %d rounds, %v, and %+v", seed, len(m.asks), err, settled)
 		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/history"
+	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/launch"
 	"github.com/weftrm/weft/shared/resource"
 	"github.com/weftrm/weft/shared/status"
@@ -65,6 +66,8 @@ type Job struct {
 	origins map[string]string             // of the files that were added, by name
 	indexes []int                         // of the tasks, if they are not 0, 1, 2 and so on
 	from    *history.ApplicationStartData // the application that this job runs some of again
+
+	together []ids.Node // for a gang
 }
 
 // Tasks returns how many tasks the job has.
@@ -135,6 +138,11 @@ func (j *Job) Upload(ctx context.Context, c *client.Client) (client.Submission, 
 	if err != nil {
 		return client.Submission{}, err
 	}
+	if j.Gang {
+		if j.together, err = nodesOnThisMachine(ctx, c); err != nil {
+			return client.Submission{}, err
+		}
+	}
 	if err := j.uploadFiles(ctx, c); err != nil {
 		return client.Submission{}, err
 	}
@@ -173,7 +181,7 @@ func (j *Job) plan() plan {
 		Tasks: j.Tasks(), HasLines: len(j.Lines) > 0,
 		Retries: j.Retries, Resources: j.Resources, Launch: j.Launch,
 		Partition: j.Partition, Attributes: j.Attributes, MaxRunning: j.MaxRunning, Wait: j.Wait,
-		Columns: j.Columns, HasIndexes: j.indexes != nil, Gang: j.Gang, FailFast: j.FailFast,
+		Columns: j.Columns, HasIndexes: j.indexes != nil, Gang: j.Gang, FailFast: j.FailFast, Together: j.together,
 	}
 	p.Format = p.leastFormat()
 	return p

@@ -32,6 +32,7 @@ type plan struct {
 	HasIndexes bool // its tasks are some of an earlier job's, and keep their indexes
 	Gang       bool
 	FailFast   bool
+	Together   []ids.Node // that are known to be one machine
 }
 
 // leastFormat returns the oldest format whose masters would run the plan rightly, so that a job that needs

@@ -88,8 +88,7 @@ func (j *Job) fold(records iter.Seq2[history.Record, error], changed func(Task) 
 		case app.Start == nil:
 			return app, fmt.Errorf("history has dropped its first records, so what became of its %d tasks is not known", j.Tasks())
 		case record.ApplicationFinish != nil:
-			app.Finish = record.ApplicationFinish
-			return app, nil
+			app.Finish, tasks = record.ApplicationFinish, l.settleGang()
 		case record.ContainerStart != nil && !record.ContainerStart.Master:
 			tasks = l.start(record.ContainerStart)
 		case record.ContainerFinish != nil:
@@ -100,6 +99,9 @@ func (j *Job) fold(records iter.Seq2[history.Record, error], changed func(Task) 
 				return app, err
 			}
 		}
+		if app.Finish != nil {
+			break
+		}
 	}
 	return app, nil
 }
@@ -109,15 +111,13 @@ type ledger struct {
 	job     *Job
 	plan    plan
 	running map[ids.Container]Task
-
-	round   round  // of a gang
-	members []Task // that have ended in it
+	members []Task // of a gang, that have ended since its latest start
 }
 
 func (l *ledger) start(start *history.ContainerStartData) []Task {
 	at := l.plan.tryOf(start.Ask, start.Index)
 	if l.plan.Gang {
-		at = try{start.Index, l.round.Failures}
+		at.task, l.members = start.Index, nil
 	}
 	t := l.job.task(at.task)
 	t.State, t.Tries, t.Start = Running, at.number+1, start
@@ -136,30 +136,32 @@ func (l *ledger) end(end *history.ContainerFinishData) []Task {
 	case exit == status.ExitKilled || exit == status.ExitAppEnded:
 		t.State = Unfinished
 	case l.plan.Gang:
-		return l.endMember(t)
+		l.members = append(l.members, t)
 	case !end.Replaced && l.plan.isLast(try{t.position, t.Tries - 1}, exit):
 		t.State = verdict(exit)
 	}
 	return []Task{t}
 }
 
-// endMember settles all of a gang at once, since until its last member ends, all may have to run again.
-func (l *ledger) endMember(t Task) []Task {
-	l.round.end(t.position, t.End.ExitStatus)
-	if l.members = append(l.members, t); len(l.members) < l.plan.Tasks {
-		return []Task{t}
-	}
-	members := l.members
-	next, again := l.round.next(l.plan.Retries)
-	if l.round, l.members = next, nil; again {
-		return []Task{t}
-	}
-	for i, member := range members {
-		if members[i].State = verdict(member.End.ExitStatus); member.End.ExitStatus == status.ExitAborted {
-			members[i].State = Stopped
+// settleGang waits for the application's end, since only the master knows whether a gang starts again.
+// It settles none of a gang that was cut short.
+func (l *ledger) settleGang() []Task {
+	succeeded, failed := 0, false
+	for i := range l.members {
+		switch t := &l.members[i]; t.End.ExitStatus {
+		case status.ExitSuccess:
+			t.State = Succeeded
+			succeeded++
+		case status.ExitAborted, status.ExitPreempted, status.ExitNodeFault:
+			t.State = Stopped
+		default:
+			t.State, failed = Failed, t.Tries > l.plan.Retries
 		}
 	}
-	return members
+	if succeeded == l.plan.Tasks || failed && len(l.members) == l.plan.Tasks {
+		return l.members
+	}
+	return nil
 }
 
 func verdict(exit status.Exit) State {

@@ -69,7 +69,7 @@ func (u *usage) advice(again string) (lines []string) {
 	}
 	if asked := u.asked.VCores.Float(); asked >= farMore*u.cores && asked-u.cores > leastCores {
 		lines = append(lines, fmt.Sprintf("each task asked for --vcores %s, and none used more than %.2f on average; with --vcores %g more could run at once",
-			u.asked.VCores, u.cores, math.Floor(u.cores*15+1)/10))
+			u.asked.VCores, max(u.cores, 0.01), math.Floor(u.cores*15+1)/10))
 	}
 	return lines
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -30,6 +31,11 @@ func (f *runFlags) readList(job *batch.Job) (err error) {
 	job.Lines, err = batch.ReadLines(list)
 	if task := slices.IndexFunc(job.Lines, func(line string) bool { return strings.TrimSpace(line) == "" }); task >= 0 {
 		note("the line of task %d looks empty but is %.40q, so it is run; remove the spaces to skip it", task, job.Lines[task])
+	} else if task := slices.IndexFunc(job.Lines, func(line string) bool { return strings.TrimSpace(line) != line }); task >= 0 {
+		note("the line of task %d, %.40q, has a space at its start or its end, which the task gets too; remove it if it is not meant", task, job.Lines[task])
+	}
+	if found := leftAsItIs(job, "1", "2"); found != "" {
+		note("%s is passed on as it is; to make it a column, give --colsep", found)
 	}
 	return err
 }
@@ -49,7 +55,21 @@ func (f *runFlags) readTable(job *batch.Job, list io.Reader) error {
 		note("line %d has a space at the start or the end of a value, which its task gets too; remove it if it is not meant", table.Padded)
 	}
 	job.Lines, job.Columns = table.Lines, table.Columns
+	if found := leftAsItIs(job, table.Words...); found != "" {
+		note("%s is passed on as it is; if line %d names the columns, give --header", found, table.FirstLine)
+	}
 	return nil
+}
+
+// leftAsItIs returns the first of the names that the command has in braces, as if it were a placeholder.
+func leftAsItIs(job *batch.Job, names ...string) string {
+	for _, name := range names {
+		placeholder := regexp.MustCompile(`(^|[^${])` + regexp.QuoteMeta("{"+name+"}"))
+		if slices.ContainsFunc(job.Launch.Command, placeholder.MatchString) {
+			return "{" + name + "}"
+		}
+	}
+	return ""
 }
 
 // note tells the user something that does not stop a run.
