@@ -3,37 +3,27 @@ package batch
 import (
 	"context"
 	"fmt"
-	"net/url"
 	"os"
 	"path"
-	"path/filepath"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/launch"
 )
 
-var archiveEnding = regexp.MustCompile(`(?i)\.(tar\.gz|tgz|tar|zip)$`)
-
 // AddFile gives every task a file, in place of any of that name that the job was stored with. From is a path
 // on this machine, or a file:// URL of one on the nodes. An archive's folder has its name without the ending.
 func (j *Job) AddFile(from string, archive bool) error {
-	file := launch.File{Name: filepath.Base(from), Archive: archive}
-	if strings.HasPrefix(from, "file://") {
-		source, err := url.Parse(from)
-		if err != nil || source.Host != "" || source.Path == "" || strings.ContainsAny(from, "?#") {
-			return fmt.Errorf("%q is not file:// and then an absolute path, such as file:///data/set.zip; write %%, ? and # as %%25, %%3F and %%23", from)
-		}
-		file.Name, file.Source = path.Base(source.Path), from
-	} else if info, err := os.Stat(from); err != nil {
+	file, err := launch.FileFrom(from, archive)
+	if err != nil {
 		return err
-	} else if !info.Mode().IsRegular() {
-		return fmt.Errorf("%s is not a regular file; name each file that the tasks need, or pack a folder for --archive", from)
 	}
-	if folder := archiveEnding.ReplaceAllString(file.Name, ""); archive && folder != "" {
-		file.Name = folder
+	if file.Source == "" {
+		if info, err := os.Stat(from); err != nil {
+			return err
+		} else if !info.Mode().IsRegular() {
+			return fmt.Errorf("%s is not a regular file; name each file that the tasks need, or pack a folder for --archive", from)
+		}
 	}
 	if other, taken := j.origins[file.Name]; taken {
 		return fmt.Errorf("%s and %s would both be %s in a task's folder; rename one", other, from, file.Name)

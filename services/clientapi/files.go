@@ -1,9 +1,7 @@
 package clientapi
 
 import (
-	"bytes"
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"path"
@@ -49,7 +47,7 @@ func (s *Service) openFiles(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	return streams.Limit(ctx, s.core.JS, "OBJ_"+fileBucket, s.config.Storage.Files.Bytes(), 0, s.log)
+	return streams.Limit(ctx, s.core.JS, fileStream, s.config.Storage.Files.Bytes(), 0, s.log)
 }
 
 func (s *Service) hasFile(ctx context.Context, user ids.User, r *weftv1.HasFileRequest) (proto.Message, error) {
@@ -67,13 +65,23 @@ func (s *Service) hasFile(ctx context.Context, user ids.User, r *weftv1.HasFileR
 	if err != nil {
 		return nil, err
 	}
+	// An upload that stalled for so long that it was removed, and then went on, has its end but not its start.
+	begun, err := s.writtenAt(ctx, chunkName(user, r.GetSha256(), 0))
+	if err != nil {
+		return nil, err
+	}
+	if begun.IsZero() {
+		if err := s.findRoom(ctx, "size", r.GetSize(), r.GetSize() <= launch.ChunkSize); err != nil {
+			return nil, err
+		}
+	}
 	used, err := s.writtenAt(ctx, group+usedMark)
 	if err != nil {
 		return nil, err
 	}
 	// One that a sweep may soon remove is sent again, so that no sweep can race this answer.
 	idle := min(time.Since(written), time.Since(used))
-	if written.IsZero() || idle > s.config.Storage.FilesAge/2 {
+	if written.IsZero() || begun.IsZero() || idle > s.config.Storage.FilesAge/2 {
 		return &weftv1.HasFileReply{}, s.mark(ctx, group+untilMark+path.Base(last))
 	}
 	if idle > s.markEvery() {
@@ -82,15 +90,25 @@ func (s *Service) hasFile(ctx context.Context, user ids.User, r *weftv1.HasFileR
 	return &weftv1.HasFileReply{Stored: true}, err
 }
 
-// writtenAt returns the zero time if there is no such object.
-func (s *Service) writtenAt(ctx context.Context, name string) (time.Time, error) {
-	info, err := s.files.GetInfo(ctx, name)
-	if errors.Is(err, jetstream.ErrObjectNotFound) {
-		return time.Time{}, nil
-	} else if err != nil {
-		return time.Time{}, streams.Unavailable(err)
+// findRoom refuses early what would not fit. Only small uploads may use the store's last twentieth, so that
+// a run can still store its list of tasks when large files or results have filled the rest.
+func (s *Service) findRoom(ctx context.Context, field string, size int64, small bool) error {
+	stream, err := s.core.JS.Stream(ctx, fileStream)
+	if err != nil {
+		return streams.Unavailable(err)
 	}
-	return info.ModTime, nil
+	room := s.config.Storage.Files.Bytes()
+	if !small {
+		room -= room / 20
+	}
+	if size > room-int64(stream.CachedInfo().State.Bytes) { //nolint:gosec // no disk is that large
+		return s.full(field, size)
+	}
+	return nil
+}
+
+func (s *Service) full(field string, size int64) error {
+	return apierr.New(apierr.Limit, field, "the cluster's store of files, of %s, is too full for %d more bytes; raise storage.files, or lower storage.files_age", s.config.Storage.Files, size)
 }
 
 // mark writes an empty object. A full store goes without, so that what it holds can still be used.
@@ -109,19 +127,6 @@ func (s *Service) putFile(ctx context.Context, user ids.User, r *weftv1.PutFileR
 		return nil, apierr.New(apierr.Invalid, "data", "must have from 1 to %d bytes, not %d", launch.ChunkSize, n)
 	}
 	return nil, s.putObject(ctx, chunkName(user, r.GetSha256(), r.GetOffset()), r.GetData())
-}
-
-func (s *Service) putObject(ctx context.Context, name string, data []byte) error {
-	meta := jetstream.ObjectMeta{Name: name, Opts: &jetstream.ObjectMetaOptions{ChunkSize: uint32(max(len(data), 1))}}
-	var failure error
-	err := s.bulk.do(ctx, len(data), func(ctx context.Context) error {
-		_, failure = s.files.Put(ctx, meta, bytes.NewReader(data))
-		return failure
-	})
-	if streams.Full(failure) {
-		return apierr.New(apierr.Limit, "data", "the cluster's store of files is full, at %s; raise storage.files, or lower storage.files_age", s.config.Storage.Files)
-	}
-	return err
 }
 
 func (s *Service) getFile(ctx context.Context, node ids.Node, r *weftv1.GetFileRequest) (proto.Message, error) {
@@ -151,26 +156,3 @@ func (s *Service) getFile(ctx context.Context, node ids.Node, r *weftv1.GetFileR
 	return &weftv1.GetFileReply{Data: data}, err
 }
 
-// getObject returns no bytes if there is no such object.
-func (s *Service) getObject(ctx context.Context, name string) (data []byte, err error) {
-	err = s.bulk.do(ctx, launch.ChunkSize, func(ctx context.Context) (err error) {
-		if data, err = s.files.GetBytes(ctx, name); errors.Is(err, jetstream.ErrObjectNotFound) {
-			return s.confirmMissing(ctx, name)
-		}
-		return err
-	})
-	return data, err
-}
-
-func metaSubject(name string) string {
-	return "$O." + fileBucket + ".M." + base64.URLEncoding.EncodeToString([]byte(name))
-}
-
-// confirmMissing fails if the leader has an object, and the replica that answered was only behind.
-func (s *Service) confirmMissing(ctx context.Context, name string) error {
-	meta, err := streams.LeaderNext(ctx, s.core.Conn, "OBJ_"+fileBucket, metaSubject(name), 0)
-	if meta != nil {
-		return errors.New("a replica is behind")
-	}
-	return err
-}

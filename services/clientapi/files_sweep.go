@@ -19,7 +19,7 @@ import (
 
 const (
 	sweepEvery = 10 * time.Minute
-	abandoned  = time.Hour // an upload that lacks its last chunk, and has had no other for this long
+	abandoned  = 15 * time.Minute // an upload that lacks its last chunk, and has had no other for this long
 )
 
 // group is the objects of one upload, or of one application.
@@ -44,13 +44,16 @@ func (s *Service) sweepFiles(ctx context.Context) {
 
 // sweep needs no lock against other copies, or against uploads: it removes only messages that were there when it began.
 func (s *Service) sweep(ctx context.Context) error {
-	stream, err := streams.Current(ctx, s.core.JS, "OBJ_"+fileBucket)
+	stream, err := streams.Current(ctx, s.core.JS, fileStream)
 	if err != nil {
 		return err
 	}
 	before, now, age := stream.CachedInfo().State.LastSeq+1, time.Now(), s.config.Storage.FilesAge+s.markEvery()
 	groups, err := s.listGroups(ctx)
-	if err != nil || len(groups) == 0 {
+	if err != nil {
+		return err
+	}
+	if err := s.purgeOrphans(ctx, stream, groups, now.Add(-min(abandoned, age))); err != nil || len(groups) == 0 {
 		return err
 	}
 	if err := s.read(ctx, func(st *state.State) error { markNeeded(st, groups, age); return nil }); err != nil {
@@ -165,13 +168,41 @@ func (g *group) unfinished() (lacks bool) {
 	return lacks
 }
 
-// purge does not use the store's Delete, which leaves a marker for ever, and which a full store refuses.
 func (g *group) purge(ctx context.Context, stream jetstream.Stream, before uint64) error {
 	for _, object := range g.objects {
-		for _, subject := range []string{"$O." + fileBucket + ".C." + object.NUID, metaSubject(object.Name)} {
-			if err := stream.Purge(ctx, jetstream.WithPurgeSubject(subject), jetstream.WithPurgeSequence(before)); err != nil {
-				return err
-			}
+		if err := purgeObject(ctx, stream, object, before); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// purgeOrphans removes content that no object names, as is left when two write one object at once, or one dies halfway.
+func (s *Service) purgeOrphans(ctx context.Context, stream jetstream.Stream, groups map[string]*group, before time.Time) error {
+	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(contentPrefix+">"))
+	if err != nil {
+		return err
+	}
+	orphans := info.State.Subjects
+	for _, g := range groups {
+		for _, object := range g.objects {
+			delete(orphans, contentPrefix+object.NUID)
+		}
+	}
+	for subject := range orphans {
+		content, err := stream.GetLastMsgForSubject(ctx, subject)
+		if errors.Is(err, jetstream.ErrMsgNotFound) || err == nil && (content.Time.After(before) || content.Header.Get(ownerHeader) == "") {
+			continue
+		} else if err != nil {
+			return err
+		}
+		// The list may have come from a replica that was behind.
+		meta, err := streams.LeaderNext(ctx, s.core.Conn, fileStream, content.Header.Get(ownerHeader), 0)
+		if err == nil && (meta == nil || !strings.Contains(string(meta.Data), strings.TrimPrefix(subject, contentPrefix))) {
+			err = stream.Purge(ctx, jetstream.WithPurgeSubject(subject))
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil

@@ -1,11 +1,13 @@
 package clientapi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/zap"
 	"google.golang.org/protobuf/proto"
 
@@ -13,6 +15,7 @@ import (
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/check"
 	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/internal/streams"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/launch"
@@ -70,17 +73,47 @@ func (s *Service) putResult(ctx context.Context, node ids.Node, r *weftv1.PutRes
 		return nil, err
 	}
 	list := appGroup(id.App().String()) + id.String()
-	if len(r.GetData()) > 0 {
-		err = s.putObject(ctx, resultChunk(list, r.GetOffset()), r.GetData())
+	if err = s.putResultChunk(ctx, user, list, r); errors.Is(err, apierr.Limit) {
+		return nil, cmp.Or(s.dropResultChunks(ctx, list, r.GetOffset()), err)
 	}
-	if err != nil || r.GetSha256() == "" {
-		return nil, err
+	return nil, err
+}
+
+func (s *Service) putResultChunk(ctx context.Context, user ids.User, list string, r *weftv1.PutResultRequest) error {
+	// A node that repeats itself must not lose what it stored to a store that has filled since.
+	if done, err := s.writtenAt(ctx, list); err != nil || !done.IsZero() {
+		return err
+	}
+	if data := r.GetData(); len(data) > 0 {
+		if err := s.findRoom(ctx, "data", int64(len(data)), false); err != nil {
+			return err
+		}
+		if err := s.putObject(ctx, resultChunk(list, r.GetOffset()), data); err != nil {
+			return err
+		}
+	}
+	if r.GetSha256() == "" {
+		return nil
 	}
 	var files []*weftv1.File
 	if size := r.GetOffset() + int64(len(r.GetData())); size > 0 {
 		files = append(files, launch.File{Name: "results", SHA256: r.GetSha256(), Size: size, Archive: true}.Proto())
 	}
-	return nil, s.putList(ctx, list, user, files)
+	return s.putList(ctx, list, user, files)
+}
+
+// dropResultChunks frees at once the room of results that will never be whole.
+func (s *Service) dropResultChunks(ctx context.Context, list string, last int64) error {
+	stream, err := s.core.JS.Stream(ctx, fileStream)
+	for offset := last; offset >= 0 && err == nil; offset -= launch.ChunkSize {
+		var object *jetstream.ObjectInfo
+		if object, err = s.files.GetInfo(ctx, resultChunk(list, offset)); err == nil {
+			err = purgeObject(ctx, stream, object, stream.CachedInfo().State.LastSeq+1)
+		} else if errors.Is(err, jetstream.ErrObjectNotFound) {
+			err = nil
+		}
+	}
+	return streams.Unavailable(err)
 }
 
 // kept returns the list of an application or a container, if the user may read it, and how its chunks are named.

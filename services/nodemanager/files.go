@@ -2,10 +2,10 @@ package nodemanager
 
 import (
 	"context"
-	"fmt"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/nodemanager/internal/account"
+	"github.com/weftrm/weft/services/nodemanager/internal/files"
 	"github.com/weftrm/weft/services/nodemanager/internal/results"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/launch"
@@ -13,12 +13,11 @@ import (
 
 // installFiles puts a launch's files in work, which exists and belongs to the account. They end up owned by it.
 func (l *launcher) installFiles(ctx context.Context, id ids.Container, order *weftv1.Start, who account.Account, work string) error {
+	var wanted []launch.File
 	for _, file := range order.GetLaunch().GetFiles() {
-		if err := l.cache.Install(ctx, id, ids.User(order.GetUser()), launch.FileFromProto(file), work); err != nil {
-			return fmt.Errorf("the file %.1000q: %w", file.GetName(), err)
-		}
+		wanted = append(wanted, launch.FileFromProto(file))
 	}
-	return nil
+	return l.cache.Install(ctx, files.Target{Container: id, User: ids.User(order.GetUser()), Account: who, Dir: work}, wanted)
 }
 
 // keepOutputs uploads the files under dir that match the globs. It is called after the processes are gone and before

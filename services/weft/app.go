@@ -22,7 +22,7 @@ func appCommand(cluster cluster) *cobra.Command {
 	}
 	cmd.AddCommand(appListCommand(cluster), appShowCommand(cluster), appWaitCommand(cluster), appWhyCommand(cluster),
 		appMoveCommand(cluster), appPriorityCommand(cluster), appKillCommand(cluster), appFailAttemptCommand(cluster))
-	cmd.AddCommand(appAttachCommand(cluster), appTasksCommand(cluster))
+	cmd.AddCommand(appAttachCommand(cluster), appTasksCommand(cluster), appFetchCommand(cluster))
 	return cmd
 }
 

@@ -2,14 +2,8 @@ package main
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
-	"strconv"
 
 	"github.com/weftrm/weft/services/batch"
-	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/client"
 )
 
@@ -44,18 +38,8 @@ func (f *fetch) run(ctx context.Context, c *client.Client, results string) {
 			return
 		}
 	}
-	if results == "" {
-		return
-	}
-	dir := filepath.Join(results, strconv.Itoa(f.task.Index))
-	if _, err := os.Lstat(dir); err == nil { // made since the run began
-		f.resultsErr = fmt.Errorf("%s is there already; get them with `weft app fetch`", dir)
-		return
-	}
-	f.files, f.resultsErr = c.FetchResults(ctx, f.task.End.ID, dir)
-	// A task that never ran, or that the cluster stopped, may have had no chance to leave any.
-	if f.task.State != batch.Succeeded && errors.Is(f.resultsErr, apierr.NotFound) {
-		f.resultsErr = nil
+	if results != "" {
+		f.files, f.resultsErr = resultsFolder{dir: results}.save(ctx, c, f.task)
 	}
 }
 

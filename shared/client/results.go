@@ -2,6 +2,7 @@ package client
 
 import (
 	"archive/tar"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"crypto/sha256"
@@ -17,6 +18,9 @@ import (
 	"github.com/weftrm/weft/shared/launch"
 )
 
+// ErrResultsMissing means that the node could not keep some of the files that a container's Outputs matched.
+var ErrResultsMissing = errors.New("not all were kept")
+
 // Kept returns the Keep of an application's submission, even after the cluster has forgotten the rest of it.
 // The error is [apierr.NotFound] if it kept nothing, or if that has expired.
 func (c *Client) Kept(ctx context.Context, app ids.App) ([]launch.File, error) {
@@ -30,6 +34,7 @@ func (c *Client) Download(ctx context.Context, app ids.App, file launch.File, to
 
 // FetchResults puts the files that a container's Outputs matched in dir, replacing any of the same names, and counts them.
 // It makes dir only if there are some. The error is [apierr.NotFound] if they were never stored, or have expired.
+// After [ErrResultsMissing] the files in dir are whole; after any other error they may not be.
 func (c *Client) FetchResults(ctx context.Context, id ids.Container, dir string) (files int, err error) {
 	kept, err := c.kept(ctx, id.String())
 	if err != nil || len(kept) == 0 {
@@ -82,29 +87,51 @@ func (c *Client) download(ctx context.Context, id string, file launch.File, to i
 	return nil
 }
 
+// unpackResults does not trust the node: it makes only plain files, inside root, and no more than a node may send.
 func unpackResults(from io.Reader, root *os.Root) (files int, err error) {
+	const maxBytes, maxFiles = 1 << 30, 200_000
 	plain, err := gzip.NewReader(from)
 	if err != nil {
 		return 0, err
 	}
-	for archive := tar.NewReader(plain); ; files++ {
+	var missing error
+	for archive, room := tar.NewReader(plain), int64(maxBytes); ; {
 		header, err := archive.Next()
-		if errors.Is(err, io.EOF) {
+		switch {
+		case errors.Is(err, io.EOF):
 			_, err = io.Copy(io.Discard, plain) // the checksums come last
+			return files, cmp.Or(err, missing)
+		case err != nil:
 			return files, err
-		} else if err != nil {
+		case header.Typeflag == tar.TypeXGlobalHeader:
+			if why := header.PAXRecords["comment"]; why != "" {
+				missing = fmt.Errorf("%w: %s", ErrResultsMissing, why)
+			}
+			continue
+		case header.Typeflag != tar.TypeReg || !filepath.IsLocal(header.Name):
+			return files, fmt.Errorf("the result %.200q is not a plain file inside its folder", header.Name)
+		case header.Size > room || files == maxFiles:
+			return files, fmt.Errorf("the results pass the limit of %d MiB or %d files", maxBytes>>20, maxFiles)
+		}
+		if err := writeResult(root, header, archive); err != nil {
 			return files, err
 		}
-		if err := root.MkdirAll(filepath.Dir(header.Name), 0o777); err != nil {
-			return files, err
-		}
-		file, err := root.OpenFile(header.Name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666|header.FileInfo().Mode()&0o111)
-		if err != nil {
-			return files, err
-		}
-		_, err = io.Copy(file, archive)
-		if err := errors.Join(err, file.Close()); err != nil {
-			return files, err
-		}
+		files, room = files+1, room-header.Size
 	}
+}
+
+func writeResult(root *os.Root, header *tar.Header, content io.Reader) error {
+	if err := root.MkdirAll(filepath.Dir(header.Name), 0o777); err != nil {
+		return err
+	}
+	// What is there may be a link, whose target is not to be written.
+	if err := root.Remove(header.Name); err != nil && !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	file, err := root.OpenFile(header.Name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600|header.FileInfo().Mode().Perm())
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, content)
+	return errors.Join(err, file.Close())
 }

@@ -2,6 +2,7 @@
 package appfile
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -33,6 +34,7 @@ type document struct {
 		Command   yamlfile.At[[]string]      `yaml:"command"`
 		Env       map[string]string          `yaml:"env"`
 		Files     []yamlfile.At[string]      `yaml:"files"`
+		Archives  []yamlfile.At[string]      `yaml:"archives"`
 		Resources yamlfile.At[yamlfile.Size] `yaml:"resources"`
 		Partition string                     `yaml:"partition"`
 	} `yaml:"master"`
@@ -42,7 +44,13 @@ type document struct {
 type File struct {
 	path       string
 	submission client.Submission
-	uploads    []string
+	uploads    []upload
+}
+
+// upload is a file of the master whose content is at a path here.
+type upload struct {
+	launch.File
+	path string
 }
 
 // Load reads an application file. For an unmanaged application, its master and max_attempts are not used.
@@ -79,7 +87,8 @@ func Load(path string, unmanaged bool) (*File, error) {
 		Launch:    launch.Spec{Command: d.Master.Command.Value, Env: d.Master.Env},
 		Partition: d.Master.Partition,
 	}
-	if err := f.findUploads(d.Master.Files); err != nil {
+	taken := map[string]bool{}
+	if err := cmp.Or(f.addFiles("files", d.Master.Files, taken), f.addFiles("archives", d.Master.Archives, taken)); err != nil {
 		return nil, err
 	}
 	return f, f.check()
@@ -102,23 +111,29 @@ func (f *File) check() error {
 	return nil
 }
 
-func (f *File) findUploads(files []yamlfile.At[string]) error {
-	taken := map[string]bool{}
-	for _, file := range files {
-		path, name := file.Value, filepath.Base(file.Value)
+func (f *File) addFiles(key string, origins []yamlfile.At[string], taken map[string]bool) error {
+	for _, from := range origins {
+		file, err := launch.FileFrom(from.Value, key == "archives")
+		if err != nil {
+			return yamlfile.Errorf(f.path, from.Line, "master.%s: %w", key, err)
+		}
+		path := from.Value
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(filepath.Dir(f.path), path)
 		}
-		switch info, err := os.Stat(path); {
-		case err != nil:
-			return yamlfile.Errorf(f.path, file.Line, "master.files, which are relative to this file: %w", err)
-		case !info.Mode().IsRegular():
-			return yamlfile.Errorf(f.path, file.Line, "master.files: %q is not a regular file", file.Value)
-		case taken[name]:
-			return yamlfile.Errorf(f.path, file.Line, "master.files: two would be %q in the master's folder; rename one", name)
+		if spec := &f.submission.Master.Launch; file.Source != "" {
+			spec.Files = append(spec.Files, file)
+		} else if info, err := os.Stat(path); err != nil {
+			return yamlfile.Errorf(f.path, from.Line, "master.%s, which are relative to this file: %w", key, err)
+		} else if !info.Mode().IsRegular() {
+			return yamlfile.Errorf(f.path, from.Line, "master.%s: %q is not a regular file", key, from.Value)
+		} else {
+			f.uploads = append(f.uploads, upload{file, path})
 		}
-		taken[name] = true
-		f.uploads = append(f.uploads, path)
+		if taken[file.Name] {
+			return yamlfile.Errorf(f.path, from.Line, "master.%s: two would be %q in the master's folder; rename one", key, file.Name)
+		}
+		taken[file.Name] = true
 	}
 	return nil
 }
@@ -128,11 +143,12 @@ func (f *File) Upload(ctx context.Context, c *client.Client) (client.Submission,
 	submission := f.submission
 	if submission.Master != nil {
 		master := *submission.Master
-		for _, path := range f.uploads {
-			file, err := c.UploadFile(ctx, path)
+		for _, upload := range f.uploads {
+			file, err := c.UploadFile(ctx, upload.path)
 			if err != nil {
 				return client.Submission{}, err
 			}
+			file.Name, file.Archive = upload.Name, upload.Archive
 			master.Launch.Files = append(master.Launch.Files, file)
 		}
 		submission.Master = &master

@@ -21,6 +21,9 @@ const (
 	maxLaunch  = 256 << 10
 	maxOutputs = 100
 	maxKept    = 10_000
+
+	// maxResultOffset leaves room for the tar headers of 1 GiB of results that do not compress.
+	maxResultOffset = 3 << 29
 )
 
 var sha256Pattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
@@ -142,6 +145,9 @@ func chunkOffset(offset int64) error {
 func Result(r *weftv1.PutResultRequest) error {
 	if r.GetSha256() == "" && len(r.GetData()) != launch.ChunkSize {
 		return apierr.New(apierr.Invalid, "data", "must have %d bytes in all but the last chunk, not %d", launch.ChunkSize, len(r.GetData()))
+	}
+	if r.GetOffset() > maxResultOffset {
+		return apierr.New(apierr.Limit, "offset", "results may have at most %d bytes when packed", maxResultOffset)
 	}
 	var hash error
 	if r.GetSha256() != "" {

@@ -1,4 +1,5 @@
-// Package files owns a node's copies of uploaded files. It downloads each once for many containers.
+// Package files owns what a container finds in its folder, and the node's copies of uploads, each of which is
+// downloaded once for many containers. A container gets copies of its own, so it can neither harm the cache nor miss it.
 package files
 
 import (
@@ -9,15 +10,19 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
-	"path/filepath"
 	"sync"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/nodemanager/internal/archive"
 	"github.com/weftrm/weft/services/nodemanager/internal/uplink"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/launch"
 )
+
+// leastCost is what the smallest entry counts as, which bounds their number.
+const leastCost = 64 << 10
 
 // Cache keeps the files that were used last.
 type Cache struct {
@@ -25,70 +30,38 @@ type Cache struct {
 	limit int64
 	link  *uplink.Link
 
-	mu        sync.Mutex
-	entries   map[key]*entry
-	idle      list.List // of *entry: those that nobody is using, oldest first
-	idleBytes int64
+	mu      sync.Mutex
+	entries map[key]*entry
+	idle    list.List // of *entry: those that nobody is using, oldest first
+	bytes   int64     // the cost of all entries
 }
 
 // key has the user, since knowing a hash must not be enough to read another's file.
 type key struct {
-	user   ids.User
-	sha256 string
-	size   int64
+	user    ids.User
+	sha256  string
+	size    int64
+	archive bool // it is kept as a plain tar
 }
 
 type entry struct {
 	key
 	users int           // guarded by Cache.mu
 	idle  *list.Element // guarded by Cache.mu
-	turn  chan struct{} // a lock on path, for which a wait can be given up
-	path  string        // "" until it is downloaded and verified
+	cost  int64         // guarded by Cache.mu
+
+	turn    chan struct{} // a lock on the rest, for which a wait can be given up
+	path    string        // "" until it is downloaded and verified
+	refusal error         // why this archive can never be unpacked
 }
 
-// Open returns a cache in dir that keeps limit bytes besides the files in use. It empties dir, whose
+// Open returns a cache in dir that keeps limit bytes, or more while more are in use. It empties dir, whose
 // files were never synced.
 func Open(dir string, limit int64, link *uplink.Link) (*Cache, error) {
 	if err := os.RemoveAll(dir); err != nil {
 		return nil, err
 	}
 	return &Cache{dir: dir, limit: limit, link: link, entries: map[key]*entry{}}, os.Mkdir(dir, 0o700)
-}
-
-// Install puts a copy of the user's file in dir, for a container of that user.
-func (c *Cache) Install(ctx context.Context, id ids.Container, user ids.User, file launch.File, dir string) error {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	if err := root.MkdirAll(filepath.Dir(file.Name), 0o755); err != nil {
-		return err
-	}
-	mode := os.FileMode(0o644)
-	if file.Executable {
-		mode = 0o755
-	}
-	target, err := root.OpenFile(file.Name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return err
-	}
-	if file.Size > 0 {
-		err = c.copyTo(ctx, target, id, key{user, file.SHA256, file.Size})
-	}
-	return errors.Join(err, target.Close())
-}
-
-func (c *Cache) copyTo(ctx context.Context, target *os.File, id ids.Container, k key) error {
-	e := c.acquire(k)
-	defer c.release(e)
-	source, err := c.open(ctx, id, e)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	_, err = io.Copy(target, source)
-	return err
 }
 
 // open downloads the file if no container before this one has. Each tries in its own name, so that
@@ -100,19 +73,72 @@ func (c *Cache) open(ctx context.Context, id ids.Container, e *entry) (*os.File,
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	// This fails too if a cleaner of temporary folders has been by.
-	if file, err := os.Open(e.path); err == nil {
-		return file, nil
+	if e.refusal != nil {
+		return nil, e.refusal
+	}
+	// It is missing too if a cleaner of temporary folders has been by.
+	if file, err := os.Open(e.path); !errors.Is(err, fs.ErrNotExist) {
+		return file, err
+	}
+	file, size, err := c.fill(ctx, id, e)
+	if c.charge(e, size); err != nil {
+		e.path = ""
+		return nil, err
+	}
+	e.path = file.Name()
+	return file, nil
+}
+
+func (c *Cache) fill(ctx context.Context, id ids.Container, e *entry) (*os.File, int64, error) {
+	packed, size, err := c.create(e, func(to io.Writer) error { return c.download(ctx, id, e.key, to) })
+	if err != nil || !e.archive {
+		return packed, size, err
+	}
+	defer packed.Close()
+	if err := os.Remove(packed.Name()); err != nil {
+		return nil, 0, err
+	}
+	return c.create(e, func(to io.Writer) error {
+		err := archive.Stated.Flatten(ctx, packed, size, to)
+		if _, disk := errors.AsType[*fs.PathError](err); !disk && ctx.Err() == nil {
+			e.refusal = err
+		}
+		return err
+	})
+}
+
+// create returns a new file for an entry, ready to be read, and its size.
+func (c *Cache) create(e *entry, write func(io.Writer) error) (*os.File, int64, error) {
+	if err := os.MkdirAll(c.dir, 0o700); err != nil {
+		return nil, 0, err
 	}
 	file, err := os.CreateTemp(c.dir, "")
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	if err := errors.Join(c.download(ctx, id, e.key, file), file.Close()); err != nil {
-		return nil, errors.Join(err, os.Remove(file.Name()))
+	to := &charged{cache: c, entry: e, file: file}
+	err = write(to)
+	if err == nil {
+		_, err = file.Seek(0, io.SeekStart)
 	}
-	e.path = file.Name()
-	return os.Open(e.path)
+	if err != nil {
+		return nil, 0, errors.Join(err, file.Close(), os.Remove(file.Name()))
+	}
+	return file, to.size, nil
+}
+
+// charged makes room as bytes arrive, so that a size that is merely claimed pushes nothing out.
+type charged struct {
+	cache *Cache
+	entry *entry
+	file  *os.File
+	size  int64
+}
+
+func (w *charged) Write(p []byte) (int, error) {
+	w.size += int64(len(p))
+	w.cache.charge(w.entry, w.size)
+	return w.file.Write(p)
 }
 
 func (c *Cache) download(ctx context.Context, id ids.Container, k key, to io.Writer) error {
@@ -131,7 +157,7 @@ func (c *Cache) download(ctx context.Context, id ids.Container, k key, to io.Wri
 			return err
 		}
 	}
-	if got := hex.EncodeToString(hash.Sum(nil)); got != k.sha256 {
+	if got := hex.EncodeToString(hash.Sum(nil)); got != k.sha256 && k.size > 0 {
 		return fmt.Errorf("the stored content has the SHA-256 %s, not %s; upload it again", got, k.sha256)
 	}
 	return nil
@@ -146,29 +172,52 @@ func (c *Cache) acquire(k key) *entry {
 		c.entries[k] = e
 	} else if e.users == 0 {
 		c.idle.Remove(e.idle)
-		c.idleBytes -= e.size
 	}
 	e.users++
 	return e
 }
 
-func (c *Cache) release(e *entry) {
+// charge sets what an entry in use counts as, and makes room for it.
+func (c *Cache) charge(e *entry, size int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if e.users--; e.users > 0 {
-		return
+	size = max(size, leastCost)
+	c.bytes += size - e.cost
+	e.cost = size
+	c.evict(0)
+}
+
+// release ends a container's use of its entries. They stay however large they are, until others need the
+// room, or each task of a batch would download them again.
+func (c *Cache) release(entries map[key]*entry) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	idle := c.idle.Len()
+	for _, e := range entries {
+		if e.users--; e.users > 0 {
+			continue
+		}
+		if e.path == "" && e.refusal == nil {
+			c.drop(e)
+		} else {
+			e.idle = c.idle.PushBack(e)
+		}
 	}
-	if e.path == "" {
-		delete(c.entries, e.key)
-		return
+	if spared := c.idle.Len() - idle; spared > 0 {
+		c.evict(spared)
 	}
-	e.idle = c.idle.PushBack(e)
-	c.idleBytes += e.size
-	// The newest stays however large it is, or each task of a batch would download it again.
-	for c.idleBytes > c.limit && c.idle.Len() > 1 {
+}
+
+// evict drops the oldest idle entries, but for the newest spared.
+func (c *Cache) evict(spared int) {
+	for c.bytes > c.limit && c.idle.Len() > spared {
 		oldest, _ := c.idle.Remove(c.idle.Front()).(*entry)
-		c.idleBytes -= oldest.size
-		delete(c.entries, oldest.key)
-		_ = os.Remove(oldest.path) // the next manager empties the folder anyway
+		c.drop(oldest)
 	}
+}
+
+func (c *Cache) drop(e *entry) {
+	c.bytes -= e.cost
+	delete(c.entries, e.key)
+	_ = os.Remove(e.path) // the next manager empties the folder anyway
 }

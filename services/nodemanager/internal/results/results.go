@@ -23,35 +23,46 @@ import (
 
 // Keep stores the files under dir that match the globs, with the rights of the calling thread. It needs no
 // room on the disk, and the same files give the same bytes, so it can be repeated.
-// If some files cannot be read, it stores the others and then fails.
+// If it has to leave some out, it stores the others and the reason, and then fails.
 func Keep(ctx context.Context, link *uplink.Link, id ids.Container, dir string, globs []string) error {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	found := &selection{root: root, limits: stated}
-	if err := found.match(ctx, globs); err != nil {
-		return err
-	}
 	to := &upload{id: id, hash: sha256.New(), send: func(r *weftv1.PutResultRequest) error {
 		return link.Call(ctx, "result-put", r, new(weftv1.Reply))
 	}}
-	if err := found.pack(ctx, to); err != nil {
+	missing, err := stated.pack(ctx, dir, globs, to)
+	if err != nil {
 		return err
 	}
-	return cmp.Or(to.finish(), found.missed())
+	return cmp.Or(to.finish(), missing)
 }
 
-func (s *selection) pack(ctx context.Context, to io.Writer) error {
-	if len(s.files) == 0 {
-		return nil
+// pack writes a tar.gz file, or nothing if nothing matches.
+func (l limits) pack(ctx context.Context, dir string, globs []string, to io.Writer) (missing, err error) {
+	s := &selection{limits: l}
+	if s.root, missing = os.OpenRoot(dir); missing == nil {
+		defer s.root.Close()
+		missing = s.match(ctx, globs)
 	}
+	if missing != nil {
+		s.files = nil
+	}
+	if missing = cmp.Or(missing, s.missed()); ctx.Err() != nil || missing == nil && len(s.files) == 0 {
+		return nil, ctx.Err()
+	}
+	return missing, s.write(ctx, missing, to)
+}
+
+func (s *selection) write(ctx context.Context, missing error, to io.Writer) error {
 	packed, err := gzip.NewWriterLevel(to, gzip.BestSpeed)
 	if err != nil {
 		return err
 	}
 	archive := tar.NewWriter(packed)
+	if missing != nil {
+		note := &tar.Header{Typeflag: tar.TypeXGlobalHeader, PAXRecords: map[string]string{"comment": missing.Error()}}
+		if err := archive.WriteHeader(note); err != nil {
+			return err
+		}
+	}
 	for _, file := range s.files {
 		if err := cmp.Or(ctx.Err(), s.packFile(archive, file)); err != nil {
 			return err

@@ -37,7 +37,8 @@ type selection struct {
 	files  []*tar.Header
 
 	misses    int
-	firstMiss error
+	firstMiss error // by name, so that it is the same each time
+	firstName string
 }
 
 func (s *selection) match(ctx context.Context, globs []string) error {
@@ -78,7 +79,7 @@ func (s *selection) walk(ctx context.Context, dir string, all bool) error {
 
 func (s *selection) visit(ctx context.Context, name string, kind fs.FileMode, matched bool) error {
 	if s.used.visited++; s.used.visited > s.limits.visited {
-		return fmt.Errorf("the patterns reach more than %d files and folders; use narrower ones", s.limits.visited)
+		return fmt.Errorf("the patterns reach more than %d files and folders, so none is kept", s.limits.visited)
 	}
 	matched = matched || slices.ContainsFunc(s.globs, func(glob string) bool { return doublestar.MatchUnvalidated(glob, name) })
 	switch {
@@ -132,7 +133,7 @@ func (s *selection) add(name string) error {
 	case len(s.files) == s.limits.files || s.used.names > s.limits.names:
 		return fmt.Errorf("they pass the limit of %d files, or of %d MiB of names, so none is kept", s.limits.files, s.limits.names>>20)
 	}
-	s.files = append(s.files, &tar.Header{Name: name, Size: info.Size(), Mode: int64(info.Mode().Perm()), ModTime: info.ModTime()})
+	s.files = append(s.files, &tar.Header{Name: name, Size: info.Size(), Mode: int64(info.Mode().Perm())})
 	return nil
 }
 
@@ -140,14 +141,17 @@ func (s *selection) miss(name string, err error) {
 	if inner, ok := errors.AsType[*fs.PathError](err); ok {
 		err = inner.Err
 	}
-	if s.misses++; s.misses == 1 {
-		s.firstMiss = fmt.Errorf("%.200q is left out: %w", name, err)
+	if s.misses++; s.misses == 1 || name < s.firstName {
+		s.firstName, s.firstMiss = name, fmt.Errorf("%.200q is left out: %w", name, err)
 	}
 }
 
 func (s *selection) missed() error {
-	if s.misses > 1 {
-		return fmt.Errorf("%w; so are %d more", s.firstMiss, s.misses-1)
+	switch s.misses {
+	case 0, 1:
+		return s.firstMiss
+	case 2:
+		return fmt.Errorf("%w; so is 1 more", s.firstMiss)
 	}
-	return s.firstMiss
+	return fmt.Errorf("%w; so are %d more", s.firstMiss, s.misses-1)
 }

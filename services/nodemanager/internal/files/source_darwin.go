@@ -1,0 +1,11 @@
+package files
+
+import (
+	"os"
+	"syscall"
+)
+
+// openPlain needs no care, since on macOS every task has the manager's own rights.
+func openPlain(name string) (*os.File, error) {
+	return os.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+}

@@ -1,0 +1,248 @@
+package tests
+
+import (
+	"bytes"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/client"
+	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/launch"
+	"github.com/weftrm/weft/tests/internal/cluster"
+)
+
+const fileStream = "OBJ_WEFT_FILES"
+
+// madeBy runs a script in a new folder, and returns the folder.
+func madeBy(t *testing.T, script string) string {
+	t.Helper()
+	cmd := cluster.Program(t, "sh", "-ec", script)
+	cmd.Dir = t.TempDir()
+	wantResult(t, cluster.Run(t, cmd), 0)
+	return cmd.Dir
+}
+
+func wantTree(t *testing.T, dir, want string) {
+	t.Helper()
+	var got []string
+	err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			got = append(got, strings.TrimPrefix(path, dir+"/")+"="+strings.TrimSpace(mustRead(t, path)))
+		}
+		return err
+	})
+	if strings.Join(got, " ") != want {
+		t.Errorf("got %.500q (%v), want %q", got, err, want)
+	}
+}
+
+func clientOf(t *testing.T, config string) *client.Client {
+	t.Helper()
+	c, err := client.Open(t.Context(), config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { c.Close() })
+	return c
+}
+
+func randomBytes(n int) []byte {
+	data := make([]byte, n)
+	_, _ = rand.Read(data)
+	return data
+}
+
+func TestArchivesAndSourcesReachTasksAndMasters(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, cluster.Options{Dev: true, Nodes: 2})
+	dir := madeBy(t, `mkdir d; printf '#!/bin/sh\necho ran\n' > d/run; chmod +x d/run; tar czf tools.tar.gz d; tar cf 'on node.tar' d
+		echo near > near.txt; echo text > bad.zip`)
+	script := `echo $(tools/d/run) $('on node/d/run') $(cat near.txt)`
+	got := c.MustRun("run", "-n", "4", "--archive", dir+"/tools.tar.gz", "--archive", "file://"+dir+"/on%20node.tar", "--file", "file://"+dir+"/near.txt", "--", "sh", "-c", script)
+	if got != strings.Repeat("ran ran near\n", 4) {
+		t.Errorf("the tasks printed %q", got)
+	}
+	app := strings.TrimSpace(c.MustRun("submit", putFile(t, dir, "app.yaml", fmt.Sprintf(
+		"max_attempts: 1\nmaster:\n  command: [sh, -c, %q]\n  files: ['file://%s/near.txt']\n  archives: [tools.tar.gz, 'file://%[2]s/on%%20node.tar']\n", script, dir))))
+	c.Run("app", "wait", app)
+	if got := c.MustRun("logs", app); got != "ran ran near\n" {
+		t.Errorf("the master printed %q", got)
+	}
+	wantResult(t, c.Run("submit", putFile(t, dir, "twice.yaml", "master:\n  command: [a]\n  files: [file:///tools]\n  archives: [tools.tar.gz]\n")), 2, "line 4", `two would be "tools"`)
+	wantResult(t, c.Run("run", "--archive", dir+"/bad.zip", "--", "true"), 1, "125", `the file "bad": it is not a tar, tar.gz or zip file`)
+	wantResult(t, c.Run("run", "--file", "file://"+dir+"/none", "--", "true"), 1, "125", "/none on the node: no such file")
+}
+
+func TestResultsComeWithTheRunOrLater(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, cluster.Options{Dev: true, Nodes: 2})
+	dir := t.TempDir()
+	// Task 1 fails, and task 2 leaves nothing.
+	job := []string{"-n", "3", "--output", "*.txt", "--output", "out", "--", "sh", "-c",
+		`i=$WEFT_TASK_INDEX; [ $i = 2 ] && exit; mkdir out; echo $i > a.txt; echo deep > out/b; echo no > c.log; exit $i`}
+	const all = "0/a.txt=0 0/out/b=deep 1/a.txt=1 1/out/b=deep"
+	wantResult(t, c.Run(append([]string{"run", "--output-dir", dir + "/now"}, job...)...), 1, "4 files are in")
+	wantTree(t, dir+"/now", all)
+
+	app, later := newestApp(t, c), dir+"/later "
+	c.Stop("dev")
+	c.Restart("dev")
+	c.WaitReady()
+	for range 2 {
+		wantResult(t, c.Run("app", "fetch", app, later), 0, "4 files are in")
+		wantTree(t, later, all)
+	}
+	mine := putFile(t, dir, "mine", "mine")
+	putFile(t, later, "0/a.txt", "edited")
+	if err := errors.Join(os.RemoveAll(later+"/0/out"), os.Remove(later+"/1/a.txt"), os.Symlink(mine, later+"/1/a.txt")); err != nil {
+		t.Fatal(err)
+	}
+	wantResult(t, c.Run("app", "fetch", app, later), 1, "task 0: 1 file is there already", "task 1:", "--replace")
+	wantTree(t, later, "0/a.txt=edited 0/out/b=deep 1/a.txt=mine 1/out/b=deep")
+	wantResult(t, c.Run("app", "fetch", "--replace", app, later), 0)
+	if wantTree(t, later, all); mustRead(t, mine) != "mine" {
+		t.Error("it wrote through a link")
+	}
+	wantResult(t, c.Run("app", "fetch", app, mine), 1, "not a directory")
+	wantResult(t, c.Run("app", "fetch", detach(c, "--", "true"), later), 1, "without --output")
+}
+
+func TestAKilledRunLeavesWhatItsTasksHadWritten(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, cluster.Options{Dev: true})
+	app, dir := detach(c, "--output", "f", "--", "sh", "-c", "echo half > f; echo written; exec sleep 1000"), t.TempDir()
+	cluster.Eventually(t, "the file", func() bool { return c.Run("logs", app).Stdout == "written\n" })
+	wantResult(t, c.Run("app", "fetch", app, dir), 0, "1 task has yet to end")
+	c.MustRun("app", "kill", app)
+	c.MustRun("app", "fetch", app, dir)
+	wantTree(t, dir, "0/f=half")
+}
+
+func TestResultsThatCannotAllBeKeptSaySo(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, cluster.Options{Dev: true, Settings: "storage: {files: 4M}\n"})
+	secret := putFile(t, t.TempDir(), "secret", "secret")
+	for script, want := range map[string][2]string{
+		`echo 1 > a; ln -s "$0" b`:                              {`"b" is left out`, "0/a=1"},
+		`echo 1 > a; dd if=/dev/null of=b bs=1 seek=1073741824`: {"the limit of 1024 MiB", ""},
+		`head -c 5000000 /dev/urandom > a`:                      {"raise storage.files", ""},
+	} {
+		dir := t.TempDir()
+		wantResult(t, c.Run("run", "--output", "*", "--output-dir", dir, "--", "sh", "-c", script, secret), 1, want[0])
+		wantTree(t, dir, want[1])
+	}
+	if used := held(t, c.Core(), fileStream).Bytes; used > 100<<10 {
+		t.Errorf("results that were refused still take %d bytes", used)
+	}
+}
+
+func TestAUserCannotReadOrReplaceAnothersFiles(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, cluster.Options{Users: []string{"ann", "bob"}})
+	dir := t.TempDir()
+	as := func(user string, args ...string) cluster.Result {
+		return c.Run(append([]string{"--config", c.UserConfig(user)}, args...)...)
+	}
+	annsRun := []string{"run", "--file", putFile(t, dir, "in", "ann's"), "--output", "in", "--detach", "--", "true"}
+	app := strings.TrimSpace(as("ann", annsRun...).Stdout)
+	c.MustRun("app", "wait", app)
+	bob, hash := c.User("bob"), fmt.Sprintf("%x", sha256.Sum256([]byte("ann's")))
+	container := fmt.Sprint(reportOf[[]map[string]any](t, c, "app", "tasks", app)[0]["container_id"])
+	for _, id := range []string{app, container} {
+		mustAccept(t, c.User("ann"), "kept-list", fmt.Sprintf(`{"id": %q}`, id))
+		wantRefusal(t, bob, "kept-list", fmt.Sprintf(`{"id": %q}`, id), apierr.Forbidden, "bob")
+		wantRefusal(t, bob, "kept-read", fmt.Sprintf(`{"id": %q, "sha256": %q}`, id, hash), apierr.Forbidden, "bob")
+	}
+	wantResult(t, as("bob", "app", "fetch", app, dir+"/bob"), 1, "bob")
+	wantRefusal(t, c.Node("node0"), "result-put", fmt.Sprintf(`{"container_id": %q, "sha256": %q}`, container, hash), apierr.Forbidden, "no container")
+
+	// The node has ann's file in its cache, and bob knows its hash.
+	bobs := clientOf(t, c.UserConfig("bob"))
+	wantFailedDownload := func(cause string) {
+		t.Helper()
+		spec := launch.Spec{Command: []string{"cat", "in"}, Files: []launch.File{{Name: "in", SHA256: hash, Size: 5}}}
+		id, err := bobs.Submit(t.Context(), client.Submission{Name: "thief", MaxAttempts: 1, Master: &client.Master{Launch: spec, Resources: askOf(1, 64, 0).Resources}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		wantResult(t, c.Run("app", "wait", id.String()), 1, "125", cause)
+	}
+	wantFailedDownload("bob has uploaded no file")
+	mustAccept(t, bob, "file-put", fmt.Sprintf(`{"sha256": %q, "data": %q}`, hash, base64.StdEncoding.EncodeToString([]byte("bob's"))))
+	wantFailedDownload("has the SHA-256")
+
+	c.Stop("node0") // which empties its cache
+	c.Restart("node0")
+	c.WaitReady()
+	again := strings.TrimSpace(as("ann", annsRun...).Stdout)
+	c.MustRun("app", "wait", again)
+	wantResult(t, as("ann", "app", "fetch", again, dir+"/ann"), 0)
+	wantTree(t, dir+"/ann", "0/in=ann's")
+}
+
+func TestUnusedFilesGoAndAFullStoreRecovers(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, cluster.Options{Settings: "storage: {files: 4M, files_age: 3s}\n"})
+	js, admin, dir := c.Core(), clientOf(t, c.Config), t.TempDir()
+	// This one waits for a node that never comes, so only the store has its file.
+	content := string(randomBytes(600 << 10))
+	waiting := detach(c, "--wait", "--memory", "20G", "--file", putFile(t, dir, "needed", content), "--", "true")
+	needed := held(t, js, fileStream).Bytes
+
+	// Those of another user are not held by that application.
+	mustCreds(t, c.Dir, "add", "user", "ann")
+	ann := clientOf(t, c.UserConfig("ann"))
+	upload := func() error {
+		_, err := ann.Upload(t.Context(), "f", bytes.NewReader(randomBytes(2<<20)))
+		return err
+	}
+	if first, second := upload(), upload(); first != nil || !errors.Is(second, apierr.Limit) {
+		t.Fatalf("got %v and then %v", first, second)
+	}
+	cluster.Eventually(t, "room", func() bool { return upload() == nil })
+	cluster.Eventually(t, "only what is needed", func() bool { return held(t, js, fileStream).Bytes < needed+10<<10 })
+
+	id, _ := ids.ParseApp(waiting)
+	kept, err := admin.Kept(t.Context(), id)
+	var got strings.Builder
+	if err != nil || admin.Download(t.Context(), id, kept[len(kept)-1], &got) != nil || got.String() != content {
+		t.Fatalf("the file of a live application is gone: %v", err)
+	}
+	c.MustRun("app", "kill", waiting)
+	c.MustRun("run", "--output", "f", "--output-dir", dir, "--", "touch", "f")
+	orphan := &nats.Msg{Subject: "$O.WEFT_FILES.C.orphan", Header: nats.Header{"Weft-Object": {"$O.WEFT_FILES.M.none"}}, Data: []byte("of a writer that died")}
+	if _, err := c.Connect(c.ServiceCreds(cluster.ClientAPI, "core")).RequestMsg(orphan, cluster.Patience); err != nil {
+		t.Fatal(err)
+	}
+	cluster.Eventually(t, "an empty store", func() bool { return held(t, js, fileStream).Msgs == 0 })
+	wantResult(t, c.Run("app", "fetch", newestApp(t, c), dir), 1, "no longer kept")
+}
+
+func TestAChunkThatAFullStoreRefusesIsNotTakenAsStored(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, cluster.Options{Dev: true, Settings: "storage: {files: 2M}\n"})
+	admin, caller := clientOf(t, c.Config), c.Admin()
+	var data []byte
+	for refused := error(nil); !errors.Is(refused, apierr.Limit); {
+		data = randomBytes(launch.ChunkSize)
+		refused = refusal(t, caller, "file-put", fmt.Sprintf(`{"sha256": "%x", "data": %q}`, sha256.Sum256(data), base64.StdEncoding.EncodeToString(data)))
+		if refused != nil && !errors.Is(refused, apierr.Limit) {
+			t.Fatal(refused)
+		}
+	}
+	if _, err := admin.Upload(t.Context(), "f", bytes.NewReader(data)); !errors.Is(err, apierr.Limit) {
+		t.Errorf("got %v", err)
+	}
+	wantWorking(t, c)
+}
