@@ -71,7 +71,7 @@ func TestEveryOperationRefusesMalformedBodies(t *testing.T) {
 	for caller, ops := range map[*cluster.Caller][]string{
 		c.Admin(): {
 			"submit", "app-show", "app-list", "app-kill", "attempt-fail", "node-list", "file-has", "file-put", "log-read",
-			"history-read", "credentials",
+			"history-read", "credentials", "node-show", "node-drain", "node-resume", "node-set",
 		},
 		c.Unmanaged().Caller: {"am register", "allocate", "finish"},
 		c.Node("node0"):      {"register", "sync", "report", "leave", "credentials", "file-get", "log-put"},
@@ -174,6 +174,9 @@ func TestBadRequestsOfUsersAndNodesNameTheirCause(t *testing.T) {
 		{user, "app-kill", field("application_id", ids.App{Cluster: 1, Number: live.App.Number}), apierr.NotFound, "application_1_"},
 		{user, "app-list", field("page", "nonsense"), apierr.Invalid, "page"},
 		{user, "node-list", field("page", -1), apierr.Invalid, "page"},
+		{user, "node-show", field("node", "a.>"), apierr.NotFound, "a.>"},
+		{user, "node-drain", `{"node": "node0", "timeout_ms": "9223372036854775807"}`, apierr.Invalid, "timeout_ms"},
+		{user, "node-set", `{"node": "node0", "settings": {"capacity": {"vcores": -1}}}`, apierr.Invalid, "vcores"},
 		{user, "attempt-fail", field("attempt_id", ids.Attempt{App: live.App, Number: 2}), apierr.NotFound, "attempt_id"},
 		{user, "attempt-fail", field("attempt_id", ids.Attempt{App: live.App}), apierr.NotFound, "attempt_id"},
 		{user, "credentials", field("attempt_id", live.Attempt), apierr.Invalid, "public_key"},

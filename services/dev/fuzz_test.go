@@ -43,6 +43,10 @@ user app-why WhyRequest application_id:"$APP"
 user queue-list ListQueuesRequest partition:""
 user queue-apply ApplyQueuesRequest config{root{queues{name:"default"} queues{name:"b" limits{max{percent:50}}}}}
 user node-list ListNodesRequest page:"0"
+user node-show ShowNodeRequest node:"node0"
+user node-set SetNodeRequest node:"node0" settings{capacity{vcores:8} attributes{key:"a" value:"b"} removed_attributes:"c"}
+user node-drain DrainNodeRequest node:"node0" timeout_ms:3600000
+user node-resume ResumeNodeRequest node:"node0"
 user file-has HasFileRequest sha256:"$HASH" size:1
 user file-put PutFileRequest sha256:"$HASH" data:"a"
 user kept-list ListKeptRequest id:"$APP"
@@ -51,7 +55,7 @@ user log-read ReadLogRequest id:"$CONTAINER" cursor:"0"
 user history-read ReadHistoryRequest application_id:"$APP" from_start:true
 master allocate AllocateRequest manual_commit:true commit{cursor:"0.0.0" checkpoint:"a"} blacklist{hosts:"a"} cancels:7
 master allocate AllocateRequest launches{container_id:"$CONTAINER" launch{command:"a"}} resizes{container_id:"$CONTAINER" resources{vcores:2}}
-node heartbeat Heartbeat session:1
+node heartbeat Heartbeat session:1 clock_ms:1
 node sync SyncRequest session:1 containers:"$CONTAINER"
 node credentials CredentialsRequest attempt_id:"$ATTEMPT" public_key:"$KEY"
 node file-get GetFileRequest container_id:"$CONTAINER" sha256:"$HASH"

@@ -44,7 +44,7 @@ func layOutNodes(t *table, nodes []client.Node) {
 	for _, n := range nodes {
 		rows = append(rows, []any{n.Name, n.Rack, n.Partition, n.State, n.Containers, n.Used, n.Capacity, pairsOf(n.Attributes), skewOf(n), n.Reason})
 	}
-	for column := len(rows[0]) - 1; column >= 0; column-- { // one in which no node has anything is left out
+	for column := range slices.Backward(slices.Clone(rows[0])) { // one in which no node has anything is left out
 		if len(nodes) > 0 && !slices.ContainsFunc(rows[1:], func(row []any) bool { return row[column] != "" }) {
 			for i := range rows {
 				rows[i] = slices.Delete(rows[i], column, column+1)

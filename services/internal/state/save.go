@@ -98,7 +98,7 @@ func (n *Node) save() *journalpb.SavedNode {
 			Capacity: n.Own.Capacity.Trimmed(), Partition: n.Own.Partition, Attributes: n.Own.Attributes,
 		},
 		State: n.State, Session: uint64(n.Session), Orders: n.Orders,
-		Standing: n.Standing.Proto(), Faults: n.Faults, FaultAtNs: int64(n.FaultAt), Failures: n.Failures,
+		Standing: n.Proto(), Faults: n.Faults, FaultAtNs: int64(n.FaultAt), Failures: n.Failures,
 		FreedAtNs: int64(n.FreedAt), FreedFromNs: int64(n.FreedFrom), LapsedAtNs: int64(n.LapsedAt),
 	}
 }

@@ -26,7 +26,7 @@ type script string
 
 func (s script) look(ctx context.Context) string {
 	var output tail
-	cmd := exec.CommandContext(ctx, string(s)) //nolint:gosec // the operator's own setting
+	cmd := exec.CommandContext(ctx, string(s))
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &output, &output, killWait
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "WEFT_NODE_CREDS_DATA=") })
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
