@@ -3,6 +3,7 @@ package tests
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -221,6 +222,51 @@ func TestBatchLosesNoRetryWithANode(t *testing.T) {
 	}
 }
 
+func TestBatchGangLosesNoRetryToABrokenNode(t *testing.T) {
+	t.Parallel()
+	dir := filepath.Join(t.TempDir(), "node")
+	c := cluster.Start(t, cluster.Options{Nodes: 3, NodeFlags: map[string][]string{"node1": {"--dir", dir, "--attribute", "k=v"}, "node2": {"--attribute", "k=v"}}})
+	if err := os.Rename(filepath.Join(dir, "containers"), filepath.Join(dir, "away")); err != nil {
+		t.Fatal(err)
+	}
+	wantResult(t, c.Run("run", "--gang", "-n", "4", "--constraint", "k=v", "--", "true"), 0, "4 of 4 tasks succeeded")
+	if shown := c.MustRun("history", "show", "--json", newestApp(t, c)); !strings.Contains(shown, `"exit_status": -101`) {
+		t.Errorf("no member met the broken node: %s", shown)
+	}
+}
+
+func TestBatchGangLosesNoRetryToPreemption(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, cluster.Options{Dev: true, VCores: "4.2", Queues: twoHalves + "preemption_grace: " + grace.String()})
+	dir := t.TempDir()
+	id := detachRun(c, append([]string{"--gang", "--queue", "a", "-n", "4", "--cwd", dir}, untilGo...)...)
+	cluster.Eventually(t, "the gang", func() bool { return strings.Count(taskStates(t, c, id), "RUNNING") == 4 })
+	c.MustRun("run", "--queue", "b", "--", "true")
+	putFile(t, dir, "go", "")
+	wantResult(t, c.Run("app", "attach", id), 0, "4 of 4 tasks succeeded, 1 preempted")
+}
+
+func TestBatchSweepRunsEachPointOnceThoughItsMasterDies(t *testing.T) {
+	t.Parallel()
+	const points = 2000 // several asks and checkpoints on each side of the death
+	c := cluster.Start(t, cluster.Options{Dev: true, Nodes: 2})
+	dir := t.TempDir()
+	list, want := []string{"seed,rate"}, []string{}
+	for i := range points {
+		list, want = append(list, fmt.Sprintf(`%d,"%[1]d,5"`, i)), append(want, fmt.Sprintf("%d %[1]d,5", i))
+	}
+	id := detachRun(c, "--each", putFile(t, dir, "sweep.csv", strings.Join(list, "\r\n")), "--colsep", ",", "--header", "--cwd", dir, "--",
+		"sh", "-c", `mkdir $1 || exit; until [ $1 -lt 1000 -o -e go ]; do sleep 0.05; done; echo {#} $2; [ $1 != 7 ]`, "sh", "{seed}", "{rate}")
+	awaitFile(t, dir, "1000")
+	c.MustRun("app", "fail-attempt", id)
+	putFile(t, dir, "go", "")
+	result := c.Run("app", "attach", id)
+	wantResult(t, result, 1, "FAILED: 1 of 2000 tasks failed")
+	slices.Sort(want)
+	wantPrinted(t, result, want...)
+	wantStates(t, c, "7 FAILED 1", "--failed", id)
+}
+
 func TestBatchThatWasKilledIsRerun(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true})
@@ -234,7 +280,8 @@ func TestBatchThatWasKilledIsRerun(t *testing.T) {
 func TestBatchSaysWhenFarMoreWasAskedForThanUsed(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true})
-	wantResult(t, c.Run("run", "--memory", "8G", "--vcores", "8", "--", "dd", "if=/dev/zero", "of=/dev/null", "bs=104857600", "count=1"), 0, "asked for 8 GiB of memory", "--memory ", "asked for --vcores 8")
+	wantResult(t, c.Run("run", "--memory", "8G", "--vcores", "8", "--", "sh", "-c", "dd if=/dev/zero of=/dev/null bs=104857600 count=1; sleep 1"),
+		0, "asked for 8 GiB of memory", "--memory ", "asked for --vcores 8")
 	if got := c.Run("run", "--", "true"); strings.Contains(got.Stderr, "asked for") {
 		t.Errorf("a short run of the default size gets advice: %s", got.Stderr)
 	}

@@ -16,6 +16,9 @@ const (
 
 	// Until tasks have run for this long in all, to leave a task of the default size unused is not worth a word.
 	longRun = time.Minute
+
+	// The time of a shorter task goes mostly to starting it and to hearing of its end, so it seems idle.
+	longTask = time.Second
 )
 
 // usage is what a run's tasks asked for, and the most that any of them used.
@@ -23,7 +26,7 @@ type usage struct {
 	asked                 resource.Size
 	memory                resource.Memory // 0 if no node said
 	cores                 float64         // over a task's whole time
-	ran                   time.Duration
+	ran, longest          time.Duration
 	succeeded             bool // or what was used says little of what is needed
 	outOfMemory, timedOut int
 }
@@ -42,7 +45,7 @@ func (u *usage) add(t batch.Task) {
 	if took <= 0 {
 		return
 	}
-	u.ran += took
+	u.ran, u.longest = u.ran+took, max(u.longest, took)
 	u.memory = max(u.memory, resource.Memory((t.End.PeakMemoryBytes+1<<20-1)>>20))
 	u.cores = max(u.cores, float64(t.End.CPUMillis)/1000/took.Seconds())
 }
@@ -67,7 +70,7 @@ func (u *usage) advice(again string) (lines []string) {
 		lines = append(lines, fmt.Sprintf("each task asked for %s of memory, and none used more than %s; with --memory %dM more could run at once",
 			u.asked.Memory, u.memory, (int64(u.memory)*3/2/64+1)*64))
 	}
-	if asked := u.asked.VCores.Float(); asked >= farMore*u.cores && asked-u.cores > leastCores {
+	if asked := u.asked.VCores.Float(); u.longest >= longTask && asked >= farMore*u.cores && asked-u.cores > leastCores {
 		lines = append(lines, fmt.Sprintf("each task asked for --vcores %s, and none used more than %.2f on average; with --vcores %g more could run at once",
 			u.asked.VCores, max(u.cores, 0.01), math.Floor(u.cores*15+1)/10))
 	}
