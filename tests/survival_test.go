@@ -192,37 +192,49 @@ func TestABatchSurvivesARestartOfEachService(t *testing.T) {
 	}
 }
 
-// The node has the master too. Its tasks are lost with it, and only they run again.
-func TestABatchSurvivesARestartOfItsNodeManager(t *testing.T) {
+// The node has the master too.
+func TestABatchLosesNothingInARestartOfItsNodeManager(t *testing.T) {
 	t.Parallel()
-	for name, end := range map[string]func(*cluster.Cluster, ...string){"killed": (*cluster.Cluster).Kill, "stopped": (*cluster.Cluster).Stop} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			const tasks, slots, early = 20, 3, 5
-			s := newStage(t, cluster.Options{VCores: "3.9"})
-			wait := s.runBatch(tasks)
-			s.cueBatch(early)
-			s.pid("batch", early+slots)
-			end(s.Cluster, "node0")
-			s.Restart("node0")
-			s.pid("batch", early+slots+1) // so the old tasks are gone, and take no cue
-			s.cueBatch(tasks - early)
-			report := wait()
-			if runs := len(s.lines("batch.runs")); runs != tasks+slots {
-				t.Errorf("%d tasks, of which %d were lost, took %d runs", tasks, slots, runs)
-			}
-			lost := 0
-			for _, c := range report.Containers {
-				if c.Finish.ExitStatus == status.ExitAborted && strings.Contains(c.Finish.Diagnostics, "its node manager") {
-					lost++
-				}
-			}
-			if lost < 1+slots {
-				t.Errorf("%d containers are said to be lost with their node manager, want the master and %d tasks", lost, slots)
-			}
-			if name == "stopped" && (len(report.Containers) != 2+tasks+slots || len(report.Attempts) != 2) {
-				t.Errorf("it took %d containers and %d attempts, so the node was granted more as it left", len(report.Containers), len(report.Attempts))
-			}
-		})
+	const tasks, slots, early = 20, 3, 5
+	s := newStage(t, cluster.Options{VCores: "3.9"})
+	wait := s.runBatch(tasks)
+	s.cueBatch(early)
+	s.pid("batch", early+slots)
+	s.Kill("node0")
+	s.cueBatch(tasks - early) // three end with no manager
+	s.Restart("node0")
+	report := wait()
+	if runs := len(s.lines("batch.runs")); runs != tasks || len(report.Containers) != 1+tasks || len(report.Attempts) != 1 {
+		t.Errorf("%d tasks took %d runs, %d containers and %d attempts", tasks, runs, len(report.Containers), len(report.Attempts))
+	}
+}
+
+// Its tasks are lost with it, as is the master, and only they run again.
+func TestABatchSurvivesANodeThatStopsItsContainers(t *testing.T) {
+	t.Parallel()
+	const tasks, slots, early = 20, 3, 5
+	s := newStage(t, cluster.Options{VCores: "3.9"})
+	wait := s.runBatch(tasks)
+	s.cueBatch(early)
+	s.pid("batch", early+slots)
+	s.Stop("node0")
+	s.Restart("node0")
+	s.pid("batch", early+slots+1) // so the old tasks are gone, and take no cue
+	s.cueBatch(tasks - early)
+	report := wait()
+	if runs := len(s.lines("batch.runs")); runs != tasks+slots {
+		t.Errorf("%d tasks, of which %d were lost, took %d runs", tasks, slots, runs)
+	}
+	lost := 0
+	for _, c := range report.Containers {
+		if c.Finish.ExitStatus == status.ExitAborted && strings.Contains(c.Finish.Diagnostics, "its node manager") {
+			lost++
+		}
+	}
+	if lost < 1+slots {
+		t.Errorf("%d containers are said to be lost with their node manager, want the master and %d tasks", lost, slots)
+	}
+	if len(report.Containers) != 2+tasks+slots || len(report.Attempts) != 2 {
+		t.Errorf("it took %d containers and %d attempts, so the node was granted more as it left", len(report.Containers), len(report.Attempts))
 	}
 }

@@ -34,14 +34,14 @@ const (
 
 // Options describe a cluster. Only Dir is required.
 type Options struct {
-	Dir      string        // where it is kept; a cluster that is there goes on where it was
-	Nodes    int           // 1 by default
-	Capacity resource.Size // of each node; a field that is zero is a share of the machine
-	Limits   host.Limits
-	AnyDisk  bool                // its nodes take containers however full the disk is
-	Port     int                 // 0 is the port that it had last time if that is free, or else any
-	Queues   *weftv1.QueueConfig // nil keeps those that it has
-	Log      *zap.Logger
+	Dir       string        // where it is kept; a cluster that is there goes on where it was
+	Nodes     int           // 1 by default
+	Capacity  resource.Size // of each node; a field that is zero is a share of the machine
+	Limits    host.Limits
+	Temporary bool                // it serves one job: nothing outlives this process, and a disk that is nearly full stops nothing
+	Port      int                 // 0 is the port that it had last time if that is free, or else any
+	Queues    *weftv1.QueueConfig // nil keeps those that it has
+	Log       *zap.Logger
 }
 
 // Cluster is a running cluster.
@@ -150,10 +150,14 @@ func planNodes(dir clusterdir.Dir, o Options) ([]host.NodeConfig, error) {
 	size := o.Capacity
 	size.Memory = cmp.Or(size.Memory, max(leastMemory, machine.Memory/resource.Memory(count)))
 	size.VCores = cmp.Or(size.VCores, max(resource.Core, machine.VCores/resource.Cores(count))+roomForMasters)
+	onStop := host.OnStopKill
+	if o.Temporary {
+		onStop = host.OnStopAbandon
+	}
 	nodes := make([]host.NodeConfig, count)
 	for i := range nodes {
 		name := ids.Node("node" + strconv.Itoa(i))
-		nodes[i] = host.NodeConfig{Name: name, Dir: dir.NodeDir(name), Capacity: size, Limits: o.Limits}
+		nodes[i] = host.NodeConfig{Name: name, Dir: dir.NodeDir(name), Capacity: size, Limits: o.Limits, RunAs: host.RunAsSelf, OnStop: onStop}
 		size.Others = map[string]int64{resource.GPU: 0} // the machine's are the first node's
 	}
 	return nodes, nil
@@ -186,7 +190,7 @@ func (c *Cluster) startServices(ctx context.Context, cfg host.Config, user ids.U
 		if err != nil {
 			return err
 		}
-		if o.AnyDisk {
+		if o.Temporary {
 			own.Node.Health.DiskLimit = 0
 		}
 		managers(nodeManager, own, c.log.Named(string(node.Name)))

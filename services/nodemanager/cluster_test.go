@@ -1,6 +1,7 @@
 package nodemanager
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -9,10 +10,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -43,6 +46,16 @@ func TestMain(m *testing.M) {
 		conn, err := nats.Connect(cfg.URL, nats.CustomInboxPrefix(bus.Node.Inbox(ids.Token(cfg.Node.Name))))
 		must(err)
 		must(New(cfg, host.Edge{Conn: conn}, host.NewMonitor(), zap.NewNop()).Run(context.Background()))
+	case "fill":
+		mib, err := strconv.Atoi(os.Args[2])
+		must(err)
+		defer runtime.KeepAlive(bytes.Repeat([]byte{1}, mib<<20))
+		fmt.Println(os.Getpid())
+		time.Sleep(time.Hour)
+	case "escape": // from its session, its parent and SIGTERM
+		cmd := exec.CommandContext(context.Background(), "sh", "-c", `trap "" TERM; sleep 600 & echo $!`)
+		cmd.Stdout, cmd.SysProcAttr = os.Stdout, &syscall.SysProcAttr{Setsid: true}
+		must(cmd.Run())
 	case "echo":
 		fmt.Printf("%q", os.Args[2:])
 	default:
@@ -81,6 +94,7 @@ func newCluster(t testing.TB) *cluster {
 		t: t, conn: conn, term: 1,
 		cfg: host.Config{URL: conn.ConnectedUrl(), Node: host.NodeConfig{
 			Name: "n1.example", Dir: t.TempDir(), KillGrace: 200 * time.Millisecond, LogLimit: 64 * resource.GiB,
+			RunAs: host.RunAsSelf, OnStop: host.OnStopKill,
 			Capacity: resource.Size{Memory: 1024, VCores: resource.Core},
 		}},
 		ordered: map[string]*weftv1.Order{}, exits: map[string]*weftv1.ContainerExit{}, output: map[string][]byte{},
@@ -269,7 +283,9 @@ func start(n int, spec launch.Spec) *weftv1.Order {
 }
 
 func shell(n int, script string, args ...string) *weftv1.Order {
-	return start(n, launch.Spec{Command: append([]string{"sh", "-c", script, "sh"}, args...)})
+	self, err := os.Executable() // its $0
+	must(err)
+	return start(n, launch.Spec{Command: append([]string{"sh", "-c", script, self}, args...)})
 }
 
 func stop(n int) *weftv1.Order { return &weftv1.Order{ContainerId: containerID(n).String()} }
@@ -281,7 +297,9 @@ func (c *cluster) decide(orders ...*weftv1.Order) *weftv1.Push {
 	push := &weftv1.Push{Term: c.term, Session: c.session, Previous: c.position, Orders: orders}
 	c.position += uint64(len(orders))
 	for _, order := range orders {
-		c.ordered[order.GetContainerId()] = order
+		if order.GetResize() == nil {
+			c.ordered[order.GetContainerId()] = order
+		}
 	}
 	return push
 }

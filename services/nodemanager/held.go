@@ -5,6 +5,7 @@ import (
 
 	"github.com/weftrm/weft/services/internal/digest"
 	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/resource"
 )
 
 // heldSet is the containers that the node has had an order for, and whose end is not acknowledged.
@@ -16,7 +17,7 @@ type heldSet struct {
 func newHeldSet() heldSet { return heldSet{containers: map[ids.Container]*container{}} }
 
 func (h *heldSet) add(life context.Context, id ids.Container) *container {
-	c := &container{id: id, gone: make(chan struct{}), acknowledged: make(chan struct{})}
+	c := &container{id: id, resized: make(chan resource.Size, 1), gone: make(chan struct{}), acknowledged: make(chan struct{})}
 	c.wanted, c.cancel = context.WithCancelCause(life)
 	h.containers[id] = c
 	h.digest += c.digest()
@@ -29,6 +30,27 @@ func (h *heldSet) stop(c *container) {
 	c.stopping = true
 	h.digest += c.digest()
 	c.cancel(errOrdered)
+}
+
+// resize carries out an order to resize.
+func (c *container) resize(size resource.Size) {
+	select {
+	case <-c.resized:
+	default:
+	}
+	c.resized <- size
+}
+
+// busy reports whether any container has not ended.
+func (h *heldSet) busy() bool {
+	for _, c := range h.containers {
+		select {
+		case <-c.gone:
+		default:
+			return true
+		}
+	}
+	return false
 }
 
 // stopAll stops every container with no order, and waits until their processes are gone or ctx ends.

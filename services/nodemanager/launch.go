@@ -7,123 +7,150 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"slices"
 	"strconv"
-
-	"github.com/nats-io/jwt/v2"
-	"github.com/nats-io/nkeys"
+	"time"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/bus"
 	"github.com/weftrm/weft/services/internal/host"
 	"github.com/weftrm/weft/services/nodemanager/internal/account"
+	"github.com/weftrm/weft/services/nodemanager/internal/confine"
+	"github.com/weftrm/weft/services/nodemanager/internal/devices"
 	"github.com/weftrm/weft/services/nodemanager/internal/files"
-	"github.com/weftrm/weft/services/nodemanager/internal/output"
+	"github.com/weftrm/weft/services/nodemanager/internal/image"
+	"github.com/weftrm/weft/services/nodemanager/internal/keeper"
 	"github.com/weftrm/weft/services/nodemanager/internal/proc"
 	"github.com/weftrm/weft/services/nodemanager/internal/store"
 	"github.com/weftrm/weft/services/nodemanager/internal/uplink"
+	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/resource"
 )
 
-// dirVariable names a container's folder. A manager also knows its predecessor's processes by it.
-const dirVariable = "WEFT_CONTAINER_DIR"
+// nodeFault is a failure to start that nothing in a launch can cause. A few take the node out of scheduling.
+type nodeFault struct{ error }
 
-// launcher turns an order into a process: folder, files, credentials and environment.
+// launcher turns an order into what a keeper can run: account, folder, files, credentials and command.
 type launcher struct {
-	cfg    host.Config
-	link   *uplink.Link
-	cache  *files.Cache
-	binary string // this program
+	cfg      host.Config
+	link     *uplink.Link
+	cache    *files.Cache
+	accounts *account.Chooser
+	gpus     *devices.Pool
+	binary   string // this program, where containers can reach it
 }
 
-func (l *launcher) start(ctx context.Context, folder *store.Folder, order *weftv1.Start) (*proc.Process, *output.Capture, error) {
-	spec := order.GetLaunch()
-	command := proc.Command{Args: spec.GetCommand(), Env: l.environment(folder, order), Dir: cmp.Or(spec.GetCwd(), folder.Work())}
-	if spec.GetNodeBinary() {
-		command.Args = append([]string{l.binary}, command.Args...)
+func (l *launcher) prepare(ctx context.Context, folder *store.Folder, order *weftv1.Start) (spec keeper.Spec, err error) {
+	launch, size := order.GetLaunch(), resource.FromProto(order.GetResources())
+	spec = keeper.Spec{
+		Folder: *folder, Limits: l.limits(size), LogLimit: l.cfg.Node.LogLimit.Bytes(),
+		Timeout: time.Duration(launch.GetTimeoutMs()) * time.Millisecond, Grace: l.cfg.Node.KillGrace,
+		Start: store.Start{Outputs: launch.GetOutputs(), Dir: folder.Work()},
 	}
-	if len(command.Args) == 0 {
-		return nil, nil, errors.New("its launch has no command")
-	}
-	if err := l.prepare(ctx, folder, order); err != nil {
-		return nil, nil, err
-	}
-	if err := ctx.Err(); err != nil {
-		return nil, nil, err
-	}
-	capture, err := output.NewCapture(folder.Stdout(), folder.Stderr(), l.cfg.Node.LogLimit.Bytes())
+	who, err := l.accounts.For(ctx, ids.User(order.GetUser()))
 	if err != nil {
-		return nil, nil, fmt.Errorf("make pipes for its output: %w", err)
+		return spec, err
 	}
-	command.Stdout, command.Stderr = capture.Stdout, capture.Stderr
-	defer command.Stdout.Close()
-	defer command.Stderr.Close()
-	process, err := proc.Start(command)
-	if err != nil {
-		return nil, nil, errors.Join(err, capture.End())
+	if err := folder.MakeWork(who); err != nil {
+		return spec, nodeFault{fmt.Errorf("make its folder: %w", err)}
 	}
-	return process, capture, nil
-}
-
-func (l *launcher) prepare(ctx context.Context, folder *store.Folder, order *weftv1.Start) error {
-	if err := os.Mkdir(folder.Work(), 0o700); err != nil {
-		return err
-	}
-	if err := l.installFiles(ctx, folder.ID, order, account.Self(), folder.Work()); err != nil {
-		return err
+	if err := l.installFiles(ctx, folder.ID, order, who, folder.Work()); err != nil {
+		return spec, err
 	}
 	if order.GetMaster() {
-		if err := l.writeCredentials(ctx, folder); err != nil {
-			return fmt.Errorf("get its credentials: %w", err)
+		if err := l.writeCredentials(ctx, folder, who); err != nil {
+			return spec, fmt.Errorf("get its credentials: %w", err)
 		}
 	}
-	return nil
+	spec.Start.Account = who
+	if spec.Start.GPUs, err = l.gpus.Take(ctx, folder.ID, int(size.Others[resource.GPU])); err != nil {
+		return spec, err
+	}
+	args := launch.GetCommand()
+	if launch.GetNodeBinary() {
+		args = append([]string{l.binary}, args...)
+	}
+	switch env := l.environment(folder, order, spec.Start); {
+	case len(args) == 0:
+		err = errors.New("its launch has no command")
+	case launch.GetImage() != "":
+		spec.Start.Docker = image.Name(folder.ID, folder.Work())
+		spec.Command, err = l.inImage(folder, order, spec.Start, args, env)
+	default:
+		spec.Start.Dir = cmp.Or(launch.GetCwd(), folder.Work())
+		spec.Command, err = onNode(spec.Start, args, env)
+	}
+	return spec, cmp.Or(err, ctx.Err())
 }
 
-// writeCredentials makes the master's key here, so that its private half never crosses the network.
-func (l *launcher) writeCredentials(ctx context.Context, folder *store.Folder) error {
-	key, err := nkeys.CreateUser()
-	if err != nil {
-		return err
+func (l *launcher) limits(size resource.Size) confine.Limits {
+	if l.cfg.Node.Limits == host.LimitsOff {
+		return confine.Limits{}
 	}
-	public, err := key.PublicKey()
-	if err != nil {
-		return err
-	}
-	var reply weftv1.CredentialsReply
-	request := &weftv1.CredentialsRequest{AttemptId: folder.ID.Attempt.String(), PublicKey: public}
-	if err := l.link.Call(ctx, "credentials", request, &reply); err != nil {
-		return err
-	}
-	seed, err := key.Seed()
-	if err != nil {
-		return err
-	}
-	creds, err := jwt.FormatUserConfig(reply.GetJwt(), seed)
-	if err != nil {
-		return err
-	}
-	if l.cfg.CAData != "" {
-		if err := os.WriteFile(folder.CA(), []byte(l.cfg.CAData), 0o600); err != nil {
-			return err
-		}
-	}
-	return os.WriteFile(folder.Credentials(), creds, 0o600)
+	return confine.Limits{Memory: size.Memory, Cores: size.VCores, Processes: l.cfg.Node.Processes}
 }
 
-func (l *launcher) environment(folder *store.Folder, order *weftv1.Start) map[string]string {
+func onNode(start store.Start, args []string, own map[string]string) (c proc.Command, err error) {
 	env := map[string]string{"PATH": os.Getenv("PATH")}
+	maps.Copy(env, own)
+	c = proc.Command{Args: args, Dir: start.Dir, As: start.Account.Credential()}
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		c.Env = append(c.Env, name+"="+env[name])
+	}
+	err = start.Account.Do(func() error {
+		c.Path, err = proc.Find(args[0], env["PATH"], c.Dir)
+		return err
+	})
+	return c, err
+}
+
+// inImage returns the command of Docker's client, which is the node's own process and not the user's.
+func (l *launcher) inImage(folder *store.Folder, order *weftv1.Start, start store.Start, args []string, env map[string]string) (proc.Command, error) {
+	if !l.cfg.Node.Images {
+		return proc.Command{}, errors.New("this node does not run images; its setting node.images is off")
+	}
+	launch, who := order.GetLaunch(), start.Account
+	task := image.Task{
+		Image: launch.GetImage(), Args: args, Env: env, EnvFile: folder.Variables(),
+		Work: folder.Work(), Dir: cmp.Or(launch.GetCwd(), folder.Work()),
+		UID: who.UID, GID: who.GID, Groups: who.Groups, GPUs: start.GPUs,
+	}
+	if launch.GetNodeBinary() {
+		task.ReadOnly = append(task.ReadOnly, l.binary)
+	}
+	if order.GetMaster() {
+		task.ReadOnly = append(task.ReadOnly, folder.Credentials())
+		if l.hasCA() {
+			task.ReadOnly = append(task.ReadOnly, folder.CA())
+		}
+	}
+	client, err := task.Command()
+	if err != nil {
+		return proc.Command{}, err
+	}
+	return proc.Command{Path: client[0], Args: client, Env: os.Environ(), Dir: "/"}, nil
+}
+
+// environment lacks the node's PATH, which would mean nothing in an image.
+func (l *launcher) environment(folder *store.Folder, order *weftv1.Start, start store.Start) map[string]string {
+	env := map[string]string{"HOME": folder.Work()}
+	if name := start.Account.Name; name != "" {
+		env["USER"] = name
+	}
 	maps.Copy(env, order.GetLaunch().GetEnv())
 	env["WEFT_APP_ID"] = folder.ID.App().String()
 	env["WEFT_CONTAINER_ID"] = folder.ID.String()
 	env["WEFT_NODE"] = string(l.cfg.Node.Name)
 	env["WEFT_ASK_ID"] = strconv.FormatInt(order.GetAskId(), 10)
 	env["WEFT_ASK_INDEX"] = strconv.Itoa(int(order.GetAskIndex()))
-	env[dirVariable] = folder.Work()
+	env[keeper.DirVariable] = folder.Work()
+	showGPUs(env, start.GPUs)
 	if order.GetMaster() {
 		attempt := folder.ID.Attempt.String()
 		env["WEFT_ATTEMPT_ID"] = attempt
 		env["NATS_URL"] = l.cfg.URL
 		env["NATS_CREDS"] = folder.Credentials()
-		if env["NATS_CA"] = l.cfg.CA; l.cfg.CAData != "" {
+		if env["NATS_CA"] = ""; l.hasCA() {
 			env["NATS_CA"] = folder.CA()
 		}
 		env["NATS_INBOX_PREFIX"] = bus.Master.Inbox(attempt)

@@ -30,7 +30,7 @@ func TestWhatAContainerSees(t *testing.T) {
 	)
 	stdout, _ := c.streams(1)
 	want := []string{
-		"OWN=a b\xff", "PATH=" + os.Getenv("PATH"), "WEFT_APP_ID=application_17_0001", "WEFT_ASK_ID=7", "WEFT_ASK_INDEX=3",
+		"CUDA_VISIBLE_DEVICES=", "HOME=" + c.folder(1) + "/work", "OWN=a b\xff", "PATH=" + os.Getenv("PATH"), "WEFT_APP_ID=application_17_0001", "WEFT_ASK_ID=7", "WEFT_ASK_INDEX=3",
 		"WEFT_CONTAINER_DIR=" + c.folder(1) + "/work", "WEFT_CONTAINER_ID=container_17_0001_02_000001", "WEFT_NODE=n1.example",
 	}
 	if got := slices.Sorted(strings.SplitSeq(strings.TrimSpace(stdout), "\n")); !slices.Equal(got, want) {
@@ -142,13 +142,15 @@ func TestStoppingADownloadSparesOthers(t *testing.T) {
 func TestAMasterGetsCredentials(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
-	c.cfg.CA = "/etc/weft/ca.pem"
+	const certificate = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n"
+	c.cfg.CA = filepath.Join(t.TempDir(), "ca.pem")
+	must(os.WriteFile(c.cfg.CA, []byte(strings.ReplaceAll(certificate, "CERTIFICATE", "PRIVATE KEY")+certificate), 0o600))
 	c.startManager()
-	order := shell(1, `echo "$WEFT_ATTEMPT_ID $NATS_URL $NATS_CA $NATS_INBOX_PREFIX $(ls -A)$(ls -l "$NATS_CREDS" | cut -c 1-10)"; cat "$NATS_CREDS" >&2`)
+	order := shell(1, `echo "$WEFT_ATTEMPT_ID $NATS_URL $(cat "$NATS_CA") $NATS_INBOX_PREFIX $(ls -A)$(ls -l "$NATS_CREDS" | cut -c 1-10)"; cat "$NATS_CREDS" >&2`)
 	order.Start.Master = true
 	c.order(order)
 	const attempt = "appattempt_17_0001_000002"
-	c.wantStdout(1, fmt.Sprintf("%s %s /etc/weft/ca.pem _INBOX.am.%[1]s -rw-------\n", attempt, c.cfg.URL))
+	c.wantStdout(1, fmt.Sprintf("%s %s %s _INBOX.am.%[1]s -rw-------\n", attempt, c.cfg.URL, strings.TrimSpace(certificate)))
 
 	_, creds := c.streams(1)
 	token, err := jwt.ParseDecoratedJWT([]byte(creds))
@@ -172,33 +174,5 @@ func TestAMasterWhoseAttemptHasEndedIsStoppedNotFailed(t *testing.T) {
 	c.order(order)
 	if exit := c.exit(1); !exit.GetStopped() {
 		t.Errorf("it ended with %v", exit)
-	}
-}
-
-func TestStopEndsTheWholeGroup(t *testing.T) {
-	t.Parallel()
-	c := newCluster(t)
-	c.startManager()
-	const stubborn = `sh -c 'trap "" TERM; echo $$; touch ready; exec sleep 600' &`
-	c.order(
-		shell(1, `trap 'echo tidied; exit 3' TERM; echo $$; sleep 600 & wait`),
-		shell(2, `trap "" TERM; echo $$; exec sleep 600`),
-		shell(3, stubborn+` wait`),
-		shell(4, stubborn+` until [ -e ready ]; do sleep 0.01; done; exit 5`),
-	)
-	pids := []int{c.pid(1), c.pid(2), c.pid(3), c.pid(4)}
-	c.order(stop(1), stop(2), stop(3), stop(5))
-	for i, want := range []struct {
-		status      int32
-		diagnostics string
-	}{{3, ""}, {137, "signal 9"}, {143, "signal 15"}, {5, ""}} {
-		exit := c.wantExit(i+1, want.status, want.diagnostics)
-		if alive(pids[i]) || exit.GetStopped() != (i < 3) {
-			t.Errorf("container %d was reported with stopped %v, and a process alive: %v", i+1, exit.GetStopped(), alive(pids[i]))
-		}
-	}
-	c.wantStdout(1, fmt.Sprintf("%d\ntidied\n", pids[0]))
-	if !c.wantExit(5, -100, "stopped").GetStopped() {
-		t.Error("a container that the node never held was not reported as stopped")
 	}
 }

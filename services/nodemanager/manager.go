@@ -2,14 +2,14 @@
 // most once, and reports each container's end and ships its output until they are acknowledged.
 //
 // One goroutine, that of [Manager.Run], owns the set of held containers and takes orders. Each
-// container has a goroutine of its own, from its order until its folder is removed.
+// container has a goroutine of its own, from its order until its folder is removed. Its processes belong
+// to a keeper, which outlives the manager.
 package nodemanager
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"sync"
 	"time"
 
@@ -20,6 +20,8 @@ import (
 	"github.com/weftrm/weft/services/internal/host"
 	"github.com/weftrm/weft/services/nodemanager/internal/files"
 	"github.com/weftrm/weft/services/nodemanager/internal/health"
+	"github.com/weftrm/weft/services/nodemanager/internal/image"
+	"github.com/weftrm/weft/services/nodemanager/internal/keeper"
 	"github.com/weftrm/weft/services/nodemanager/internal/output"
 	"github.com/weftrm/weft/services/nodemanager/internal/store"
 	"github.com/weftrm/weft/services/nodemanager/internal/uplink"
@@ -49,9 +51,13 @@ type Manager struct {
 	held    heldSet
 	lives   sync.WaitGroup // the goroutines of containers
 
+	settling sync.Once
+	settled  chan struct{} // closed when containers may start
+
 	// Run sets the rest.
 	store      *store.Store
 	launcher   *launcher
+	keepers    *keeper.Keepers
 	pushes     chan *nats.Msg
 	reconnects chan nats.Status
 }
@@ -62,27 +68,31 @@ func New(cfg host.Config, edge host.Edge, monitor *host.Monitor, log *zap.Logger
 	link := uplink.New(edge.Conn, cfg.Node.Name, log)
 	return &Manager{
 		cfg: cfg, conn: edge.Conn, monitor: monitor, metrics: newMetrics(monitor.Metrics), log: log, link: link,
-		shipper: output.NewShipper(link, log), ends: newEnds(), held: newHeldSet(),
+		shipper: output.NewShipper(link, log), ends: newEnds(), held: newHeldSet(), settled: make(chan struct{}),
 		health: health.New(cfg.Node.Health, cfg.Node.Dir, log),
 	}
 }
 
-// Run serves until ctx ends or the cluster refuses the node. It then stops every container.
+// Run serves until ctx ends or the cluster refuses the node. What then becomes of its containers is a setting.
 func (m *Manager) Run(ctx context.Context) (err error) {
 	if m.store, err = store.Open(m.cfg.Node.Dir); err != nil {
 		return fmt.Errorf("open the node's folder: %w", err)
 	}
 	defer m.store.Close()
 	defer m.health.Start(ctx)()
-	cache, err := files.Open(m.store.CacheDir(), m.cfg.Node.FileCache.Bytes(), m.link)
-	if err != nil {
-		return fmt.Errorf("open the node's file cache: %w", err)
+	if m.launcher, err = m.newLauncher(ctx); err != nil {
+		return err
 	}
-	binary, err := os.Executable()
-	if err != nil {
-		return fmt.Errorf("find this program's own file: %w", err)
+	node := m.cfg.Node
+	options := keeper.Options{Dir: m.store.KeepersDir(), Watch: node.Limits == host.LimitsWatch, Abandon: node.OnStop == host.OnStopAbandon}
+	var running []*keeper.Task
+	if m.keepers, running, err = keeper.Open(ctx, options, m.log); err != nil {
+		if ctx.Err() != nil {
+			return nil
+		}
+		return err
 	}
-	m.launcher = &launcher{cfg: m.cfg, link: m.link, cache: cache, binary: binary}
+	defer func() { err = errors.Join(err, m.keepers.Close()) }()
 
 	m.pushes = make(chan *nats.Msg, maxWaitingPushes)
 	sub, err := m.conn.ChanSubscribe(bus.PushSubject(m.cfg.Node.Name), m.pushes)
@@ -98,13 +108,16 @@ func (m *Manager) Run(ctx context.Context) (err error) {
 	var shipping sync.WaitGroup
 	shipping.Go(func() { m.shipper.Run(life) })
 	defer func() {
+		if node.OnStop != host.OnStopKeep {
+			m.stopContainers(life) // those that it took back, if it never registered
+		}
 		end()
 		shipping.Wait()
 		m.awaitLives()
 	}()
 
-	if err := m.recoverContainers(life); err != nil {
-		return fmt.Errorf("clear up after the last node manager: %w", err)
+	if err := m.recoverContainers(life, running); err != nil {
+		return fmt.Errorf("take over from the last node manager: %w", err)
 	}
 	for ctx.Err() == nil {
 		if err := m.serve(ctx, life); err != nil && ctx.Err() == nil {
@@ -114,8 +127,27 @@ func (m *Manager) Run(ctx context.Context) (err error) {
 	return nil
 }
 
-// serve lasts for one registration. No container is running when it returns, unless ctx has ended and
-// one could not be killed.
+func (m *Manager) newLauncher(ctx context.Context) (l *launcher, err error) {
+	l = &launcher{gpus: m.findGPUs(ctx), link: m.link}
+	l.cfg = m.cfg
+	if l.accounts, err = m.openAccounts(ctx); err != nil {
+		return nil, err
+	}
+	if l.binary, err = m.shareProgram(); err != nil {
+		return nil, fmt.Errorf("find this program's own file: %w", err)
+	}
+	if l.cache, err = files.Open(m.store.CacheDir(), m.cfg.Node.FileCache.Bytes(), m.link); err != nil {
+		return nil, fmt.Errorf("open the node's file cache: %w", err)
+	}
+	if m.cfg.Node.Images {
+		if err := image.Check(); err != nil {
+			return nil, fmt.Errorf("node.images is set, but Docker does not answer: %w", err)
+		}
+	}
+	return l, nil
+}
+
+// serve lasts for one registration. No container is running when it returns, unless ctx has ended.
 func (m *Manager) serve(ctx, life context.Context) error {
 	s, err := m.register(ctx)
 	if err != nil {
@@ -130,9 +162,11 @@ func (m *Manager) serve(ctx, life context.Context) error {
 	if err := m.takeOrders(ctx, life, s); errors.Is(err, apierr.Stale) {
 		// The cluster counts this node's room as free as soon as it registers again.
 		m.log.Warn("the cluster gave this node up as lost; stopping its containers to join again", zap.Error(err))
-		if m.held.stopAll(ctx, errGivenUp) != nil {
-			m.stopContainers(life)
-		}
+		_ = m.held.stopAll(ctx, errGivenUp) // it fails if the manager is stopping
+		return nil
+	}
+	if m.cfg.Node.OnStop == host.OnStopKeep && m.held.busy() {
+		m.log.Info("stopping; the containers go on, and are lost unless a manager is back before the node expires")
 		return nil
 	}
 	// An end that was reported from here on would have its room granted again, to a container that never runs.

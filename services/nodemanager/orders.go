@@ -9,8 +9,10 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/nodemanager/internal/store"
 	"github.com/weftrm/weft/services/nodemanager/internal/uplink"
 	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/resource"
 )
 
 // takeOrders is the loop. It returns when the session is stale or ctx ends.
@@ -24,6 +26,7 @@ func (m *Manager) takeOrders(ctx, life context.Context, s *session) (err error) 
 			if position, err = m.sync(ctx, life, s); err != nil {
 				return err
 			}
+			m.settling.Do(func() { m.settle(life) })
 			differs = false
 		}
 		s.stand(position, m.held.digest)
@@ -106,17 +109,20 @@ func (m *Manager) obey(life context.Context, orders []*weftv1.Order) {
 		c := m.held.containers[id]
 		switch {
 		case order.GetResize() != nil:
+			if c != nil {
+				c.resize(resource.FromProto(order.GetResize()))
+			}
 		case order.GetStart() == nil && c == nil:
 			c = m.held.add(life, id)
 			m.held.stop(c)
-			m.ends.add(c, notStarted(errOrdered), 0)
+			m.ends.add(c, stopped(errOrdered), 0)
 		case order.GetStart() == nil:
 			m.held.stop(c)
 		case c == nil:
 			c = m.held.add(life, id)
-			c.start = order.GetStart()
+			c.order = order.GetStart()
 			if c.folder, err = m.store.Create(id); err != nil {
-				m.ends.add(c, nodeFault(fmt.Errorf("record its start: %w", err)), 0)
+				m.ends.add(c, unrecorded(err), 0)
 			} else {
 				starting = append(starting, c)
 			}
@@ -128,9 +134,13 @@ func (m *Manager) obey(life context.Context, orders []*weftv1.Order) {
 	err := m.store.Sync()
 	for _, c := range starting {
 		if err != nil {
-			m.lives.Go(func() { m.bury(life, c, nodeFault(fmt.Errorf("record its start: %w", err))) })
+			m.lives.Go(func() { m.seeOut(life, c, store.Start{}, unrecorded(err), m.follow(c)) })
 		} else {
 			m.lives.Go(func() { m.live(life, c) })
 		}
 	}
+}
+
+func unrecorded(err error) store.Exit {
+	return failed(nodeFault{fmt.Errorf("record its start: %w", err)})
 }

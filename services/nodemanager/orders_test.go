@@ -44,7 +44,12 @@ func (c *cluster) awaitHeartbeat(want *weftv1.Heartbeat) {
 	c.t.Helper()
 	c.await("the heartbeat "+want.String(), func() bool {
 		beats := c.requests["heartbeat"]
-		return len(beats) > 0 && proto.Equal(beats[len(beats)-1], want)
+		if len(beats) == 0 {
+			return false
+		}
+		last, _ := beats[len(beats)-1].(*weftv1.Heartbeat)
+		want.ClockMs = last.GetClockMs()
+		return proto.Equal(last, want)
 	})
 }
 

@@ -2,11 +2,9 @@ package nodemanager
 
 import (
 	"os"
-	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 
 	"google.golang.org/protobuf/proto"
@@ -94,30 +92,6 @@ func TestOpeningAStreamByNameErasesNothing(t *testing.T) {
 	if stdout, stderr := c.streams(1); stdout != "one\n2\nthree\n" || stderr != "four\n5\n" {
 		t.Errorf("got %q and %q", stdout, stderr)
 	}
-}
-
-func TestAProcessThatLeftTheGroupDoesNotHoldUpTheEnd(t *testing.T) {
-	t.Parallel()
-	if _, err := exec.LookPath("setsid"); err != nil {
-		t.Skip(err)
-	}
-	c := newCluster(t)
-	c.startManager()
-	const leave = `setsid sh -c "echo \$\$; touch left; exec $1" & until [ -e left ]; do sleep 0.01; done; echo bye >&2`
-	c.order(shell(1, leave, "sleep 600"), shell(2, leave, "yes"))
-	silent := c.pid(1)
-	defer func() { _ = syscall.Kill(silent, syscall.SIGKILL) }()
-	for n := 1; n <= 2; n++ {
-		c.wantExit(n, 0, "")
-		if _, stderr := c.streams(n); stderr != "bye\n" {
-			t.Errorf("container %d printed %q", n, stderr)
-		}
-	}
-	if !alive(silent) {
-		t.Error("the process did not leave its group, so this test shows nothing")
-	}
-	writer := c.pid(2)
-	c.await("the writer to find its pipe closed", func() bool { return !alive(writer) })
 }
 
 func TestAFullDiskDropsOutputAndSaysSo(t *testing.T) {

@@ -2,55 +2,88 @@ package nodemanager
 
 import (
 	"context"
-	"sync"
 
 	"go.uber.org/zap"
 
-	"github.com/weftrm/weft/services/nodemanager/internal/proc"
+	"github.com/weftrm/weft/services/nodemanager/internal/keeper"
 	"github.com/weftrm/weft/services/nodemanager/internal/store"
-	"github.com/weftrm/weft/shared/status"
 )
 
-// recoverContainers holds those that the last manager left, so that none is run again. It returns
-// when their processes are gone: if the node was given up meanwhile, registering offers their room anew.
-func (m *Manager) recoverContainers(life context.Context) error {
+// recoverContainers holds those that earlier managers left, so that none is run again. It takes back
+// those that a keeper still has, and sees out the rest.
+func (m *Manager) recoverContainers(life context.Context, running []*keeper.Task) error {
+	rebooted, err := m.store.Rebooted()
+	if err != nil {
+		return err
+	}
 	folders, err := m.store.Folders()
 	if err != nil {
 		return err
 	}
-	var (
-		exits   = make([]store.Exit, len(folders))
-		leaders []proc.Identity
-		dirs    []string
-	)
-	for i, folder := range folders {
-		record, err := folder.Read()
-		if err != nil {
-			return err
-		}
-		if record.Exit != nil {
-			exits[i] = *record.Exit
-			continue
-		}
-		exits[i] = store.Exit{Status: status.ExitAborted, Diagnostics: errManagerDied.Error()}
-		leaders, dirs = append(leaders, record.Process), append(dirs, folder.Work())
+	for _, task := range running {
+		c, start := m.hold(life, task.Folder)
+		m.launcher.gpus.Restore(c.id, start.GPUs)
+		m.lives.Go(func() { m.accompany(life, c, task, start) })
 	}
-	if len(dirs) > 0 {
-		m.log.Warn("the last node manager left containers behind; stopping them", zap.Int("containers", len(dirs)))
-		groups, err := proc.Orphans(leaders, dirVariable, dirs)
-		if err != nil {
-			return err
+	var over []*store.Folder
+	for _, folder := range folders {
+		switch record, err := folder.Read(); {
+		case m.held.containers[folder.ID] != nil:
+		case err != nil || rebooted || record != store.Record{}:
+			over = append(over, folder)
+		default: // it never reached a keeper, so the tracker may order it again
+			if err := folder.Remove(); err != nil {
+				return err
+			}
 		}
-		var wg sync.WaitGroup
-		for _, group := range groups {
-			wg.Go(func() { group.Stop(m.cfg.Node.KillGrace) })
-		}
-		wg.Wait()
 	}
-	for i, folder := range folders {
-		c := m.held.add(life, folder.ID)
-		c.folder = folder
-		m.lives.Go(func() { m.bury(life, c, exits[i]) })
+	cause := keeper.ErrDied
+	if rebooted {
+		cause = errRebooted
+	}
+	for i, exit := range keeper.Sweep(over, cause) {
+		c, start := m.hold(life, over[i])
+		m.lives.Go(func() { m.seeOut(life, c, start, exit, m.follow(c)) })
+	}
+	if len(running)+len(over) > 0 {
+		m.log.Info("took back the last manager's containers", zap.Int("running", len(running)), zap.Int("ended", len(over)))
+	}
+	if rebooted {
+		return m.store.NoteBoot()
 	}
 	return nil
+}
+
+func (m *Manager) hold(life context.Context, folder *store.Folder) (c *container, start store.Start) {
+	c = m.held.add(life, folder.ID)
+	c.folder = folder
+	record, err := folder.Read()
+	if err != nil {
+		m.log.Warn("could not read a container's record", zap.Stringer("container", c.id), zap.Error(err))
+	}
+	if record.Start != nil {
+		start = *record.Start
+	}
+	return c, start
+}
+
+// settle lets containers start once those that the first sync has told to stop are gone. If the node was
+// given up while it had no manager, the cluster has counted their room as free since it registered.
+func (m *Manager) settle(life context.Context) {
+	var stopping []*container
+	for _, c := range m.held.containers {
+		if c.stopping {
+			stopping = append(stopping, c)
+		}
+	}
+	m.lives.Go(func() {
+		for _, c := range stopping {
+			select {
+			case <-c.gone:
+			case <-life.Done():
+				return
+			}
+		}
+		close(m.settled)
+	})
 }

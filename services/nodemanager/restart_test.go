@@ -3,16 +3,23 @@ package nodemanager
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"runtime"
+	"strconv"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"go.uber.org/zap/zaptest"
 	"google.golang.org/protobuf/proto"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/host"
+	"github.com/weftrm/weft/services/nodemanager/internal/proc"
 	"github.com/weftrm/weft/services/nodemanager/internal/store"
+	"github.com/weftrm/weft/shared/launch"
 )
 
 func TestACleanStopLeavesWithItsLostContainers(t *testing.T) {
@@ -70,60 +77,194 @@ func TestAStopWithTheClusterAwayLeavesTheRestToTheNextManager(t *testing.T) {
 	runs.want(t, 1)
 }
 
-func TestAManagerClearsUpAfterACrash(t *testing.T) {
-	t.Parallel()
-	c, runs := newCluster(t), newTally(t)
-	crash := c.startManagerProcess()
-	reportsBack := c.away("report")
-	c.order(
-		runs.order(1, `echo $$; sleep 600 & wait`),
-		runs.order(2, `trap "" TERM; echo $$; exec env -i sleep 600`),                   // known only by its record
-		runs.order(3, `echo $$; exec sleep 600`),                                        // its record is lost
-		runs.order(4, `sleep 600 & echo $!; until [ -e "$1.go" ]; do sleep 0.01; done`), // its first process ends unseen
-		runs.order(5, `echo done; exit 6`),
-	)
-	pids := []int{c.pid(1), c.pid(2), c.pid(3), c.pid(4)}
-	c.awaitRequests("report", 1)
-	c.await("an offset to be saved", func() bool {
-		saved, _ := os.ReadFile(filepath.Join(c.folder(1), "stdout.shipped"))
-		return len(saved) > 0
-	})
-	crash()
-	// As if the manager had copied more than it had shipped.
-	must(os.WriteFile(filepath.Join(c.folder(1), "stdout"), fmt.Appendf(nil, "%d\nlast words\n", pids[0]), 0o600))
-	must(os.WriteFile(filepath.Join(c.folder(3), "record"), []byte(`{"process":{"pi`), 0o600))
-	must(os.WriteFile(string(runs)+".go", nil, 0o600))
-	c.decide(runs.order(6, ""))
-	for _, pid := range pids {
-		if !alive(pid) {
-			t.Fatalf("process %d died with the manager, so this test shows nothing", pid)
-		}
-	}
+// waitFor is a script that goes on once release is called.
+const waitFor = `until [ -e "$1.go" ]; do sleep 0.01; done; `
 
-	c.override("register", func(proto.Message) error {
-		for i, pid := range pids {
-			if alive(pid) {
-				t.Errorf("the node registered while container %d ran", i+1)
+func (y tally) release() { must(os.WriteFile(string(y)+".go", nil, 0o600)) }
+
+func TestANewManagerTakesContainersBack(t *testing.T) {
+	t.Parallel()
+	bothWays(t, func(t *testing.T, c *cluster) {
+		runs := newTally(t)
+		crash := c.startManagerProcess()
+		reportsBack, filesBack := c.away("report"), c.away("file-get")
+		timed, preparing := runs.order(4, `echo $$; `+waitFor+`exec sleep 600`), runs.order(6, "")
+		timed.Start.Launch.TimeoutMs = proto.Int64(2000)
+		preparing.Start.Launch.Files = start(0, launch.Spec{Files: []launch.File{c.upload("f", []byte("x"))}}).GetStart().GetLaunch().GetFiles()
+		c.order(
+			runs.order(1, `echo $$; until [ -e "$1.end" ]; do sleep 0.01; done; echo later; exit 9`),
+			runs.order(2, `echo $$; `+waitFor+`head -c 200000 /dev/zero >&2; exit 7`), // more than a pipe holds
+			runs.order(3, escape+`sleep 600`),
+			timed, runs.order(5, `echo done; exit 6`), preparing,
+		)
+		first, second, third, fourth := c.pid(1), c.pid(2), c.pid(3), c.pid(4)
+		c.awaitRequests("report", 1)
+		c.awaitRequests("file-get", 1)
+		c.await("an offset to be saved", func() bool {
+			saved, _ := os.ReadFile(filepath.Join(c.folder(1), "stdout.shipped"))
+			return len(saved) > 0
+		})
+		crash()
+		runs.release()
+		c.await("two containers to end with no manager", func() bool { return !alive(second) && !alive(fourth) })
+		reportsBack()
+		filesBack()
+
+		shipped := c.count("log-put")
+		c.startManagerProcess()() // which must cost nothing either
+		c.startManager()
+		c.wantExit(2, 7, "")
+		if _, stderr := c.streams(2); len(stderr) != 200_000 {
+			t.Errorf("%d bytes are left of what it wrote with no manager", len(stderr))
+		}
+		c.wantExit(4, -110, "running for 2s")
+		c.wantExit(5, 6, "")
+		c.wantStdout(5, "done\n")
+		c.wantExit(6, 0, "")
+		if !alive(first) || !alive(third) {
+			t.Fatal("a container did not survive")
+		}
+		c.order(stop(3))
+		if !c.exit(3).GetStopped() || alive(third) {
+			t.Error("a container that was taken back did not stop whole")
+		}
+		must(os.WriteFile(string(runs)+".end", nil, 0o600))
+		if exit := c.wantExit(1, 9, ""); exit.GetPeakMemoryBytes() == 0 {
+			t.Errorf("it ended with %v", exit)
+		}
+		c.wantStdout(1, fmt.Sprintf("%d\nlater\n", first))
+		c.awaitNoFolders()
+		runs.want(t, 1, 1, 1, 1, 1, 1)
+		for _, chunk := range chunks(c.sent("log-put")[shipped:]) {
+			if chunk.GetContainerId() == containerID(1).String() && !strings.HasPrefix(string(chunk.GetData()), "later") {
+				t.Errorf("the output %q was shipped again", chunk.GetData())
 			}
 		}
-		return nil
+		c.await("the earlier keepers to exit", func() bool { return len(c.keeperSockets()) == 1 })
 	})
-	shipped := c.count("log-put")
-	c.startManager()
-	reportsBack()
-	for n := 1; n <= 4; n++ {
-		c.wantExit(n, -100, "its node manager died")
+}
+
+func (c *cluster) keeperSockets() []string {
+	sockets, _ := filepath.Glob(filepath.Join(c.cfg.Node.Dir, "keepers", "*.sock"))
+	return sockets
+}
+
+func TestAManagerThatKeepsItsContainersLeavesOnlyIfItHasNone(t *testing.T) {
+	t.Parallel()
+	c, runs := newCluster(t), newTally(t)
+	c.cfg.Node.OnStop = host.OnStopKeep
+	c.cfg.Node.Dir = filepath.Join(c.cfg.Node.Dir, strings.Repeat("deep er ", 20)) // than a socket's address can be
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux can have a socket there")
 	}
-	c.wantExit(5, 6, "")
-	c.wantExit(6, 0, "")
-	c.wantStdout(1, fmt.Sprintf("%d\nlast words\n", pids[0]))
-	c.wantStdout(5, "done\n")
+	_, stop := c.startManager()
+	c.order(runs.order(1, `echo $$; `+waitFor+`exit 4`))
+	pid := c.pid(1)
+	if must(stop()); !alive(pid) || c.count("leave") > 0 {
+		t.Fatal("the node left, or its container did")
+	}
+	_, stop = c.startManager()
+	runs.release()
+	c.wantExit(1, 4, "")
 	c.awaitNoFolders()
-	runs.want(t, 1, 1, 1, 1, 1, 1)
-	for _, chunk := range chunks(c.sent("log-put")[shipped:]) {
-		if chunk.GetContainerId() == containerID(1).String() && !strings.HasPrefix(string(chunk.GetData()), "last") && !chunk.GetStderr() {
-			t.Errorf("the output %q was shipped again", chunk.GetData())
+	if must(stop()); c.count("leave") != 1 {
+		t.Error("an empty node did not leave")
+	}
+	c.await("the keepers to exit", func() bool { return len(c.keeperSockets()) == 0 })
+}
+
+// The cluster has given the node up, so it stops what it finds there, and grants that room again at once.
+func TestWhatWasTakenBackIsGoneBeforeItsRoomIsUsed(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	c.cfg.Node.KillGrace = time.Second
+	crash := c.startManagerProcess()
+	c.order(shell(1, `trap "" TERM; echo $$; exec sleep 600`))
+	pid := c.pid(1)
+	crash()
+	c.decide(stop(1), shell(2, `! kill -0 $1 2>/dev/null`, strconv.Itoa(pid)))
+	c.startManager()
+	c.wantExit(2, 0, "")
+}
+
+// keeperOf returns the parent of a container's first process.
+func (c *cluster) keeperOf(n int) int {
+	c.order(shell(n, `echo $PPID`))
+	return c.pid(n)
+}
+
+func TestTheContainersOfAKeeperThatDiesAreKilledAndLost(t *testing.T) {
+	t.Parallel()
+	bothWays(t, func(t *testing.T, c *cluster) {
+		c.startManager()
+		c.order(shell(1, escape+`sleep 600`), shell(2, `echo $$; exec env -i sleep 600`))
+		pids := []int{c.pid(1), c.pid(2)}
+		c.await("its process to be recorded", func() bool { return strings.Contains(c.record(2), "birth") })
+		must(syscall.Kill(c.keeperOf(3), syscall.SIGKILL))
+		for i, pid := range pids {
+			if c.wantExit(i+1, -100, "its keeper"); alive(pid) {
+				t.Errorf("container %d runs on", i+1)
+			}
 		}
+		c.order(shell(4, `exit 3`))
+		c.wantExit(4, 3, "")
+	})
+}
+
+func (c *cluster) record(n int) string {
+	text, _ := os.ReadFile(filepath.Join(c.folder(n), "record"))
+	return string(text)
+}
+
+func TestNeitherARebootNorAReusedProcessIDFoolsAManager(t *testing.T) {
+	t.Parallel()
+	stranger := exec.CommandContext(t.Context(), "sleep", "600")
+	stranger.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	must(stranger.Start())
+	t.Cleanup(func() { _ = stranger.Wait() })
+	for boot, diagnostics := range map[string]string{"an earlier one": "its machine was restarted", proc.Boot(): "its keeper"} {
+		c, runs := newCluster(t), newTally(t)
+		records := []string{
+			fmt.Sprintf(`{"start":{}}`+"\n"+`{"process":{"pid":%d,"birth":"%s+1"}}`+"\n", stranger.Process.Pid, boot),
+			`{"start":{}}` + "\n" + `{"exit":{"status":5}}` + "\n",
+			`{"start":{}}` + "\n" + `{"exit":{"sta`,
+			"", // after a reboot, this shows nothing
+		}
+		for i, record := range records {
+			must(os.MkdirAll(c.folder(i+1), 0o700))
+			must(os.WriteFile(filepath.Join(c.folder(i+1), "record"), []byte(record), 0o600))
+			c.decide(runs.order(i+1, ""))
+		}
+		must(os.WriteFile(filepath.Join(c.cfg.Node.Dir, "boot"), []byte(boot), 0o600))
+		c.startManager()
+		c.wantExit(1, -100, diagnostics)
+		c.wantExit(2, 5, "")
+		c.wantExit(3, -100, diagnostics)
+		if boot == proc.Boot() {
+			c.wantExit(4, 0, "")
+			runs.want(t, 0, 0, 0, 1)
+		} else {
+			c.wantExit(4, -100, diagnostics)
+			runs.want(t, 0, 0, 0, 0)
+		}
+	}
+	if !alive(stranger.Process.Pid) {
+		t.Error("a stranger was killed")
+	}
+}
+
+func TestContainersEndWhenNoManagerCanComeBack(t *testing.T) {
+	t.Parallel()
+	for _, onStop := range []host.OnStop{host.OnStopAbandon, host.OnStopKeep} {
+		c := newCluster(t)
+		c.cfg.Node.OnStop = onStop
+		crash := c.startManagerProcess()
+		c.order(shell(1, escape+`sleep 600`))
+		pid, keeper := c.pid(1), c.keeperOf(2)
+		if crash(); onStop == host.OnStopKeep {
+			must(os.RemoveAll(filepath.Join(c.cfg.Node.Dir, "keepers")))
+		}
+		c.await("the container and its keeper to end", func() bool { return !alive(pid) && !alive(keeper) })
 	}
 }
 

@@ -120,4 +120,5 @@ const (
 	ExitAppEnded      Exit = -107 // it was left over when its application ended
 	ExitEvicted       Exit = -108 // it was opportunistic, and a guaranteed container needed its room
 	ExitTimeout       Exit = -110 // it ran for longer than its timeout
+	ExitResults       Exit = -111 // it succeeded, but its results could not be kept
 )

@@ -54,8 +54,8 @@ func (r *run) strike(f fault) (victim string, heal func()) {
 		victim = r.Servers[f.pick%len(r.Servers)]
 	case nodes:
 		victim = r.Nodes[f.pick%len(r.Nodes)]
-		if f.kind == kill || f.lasts > nodeExpiry {
-			blow := check.Blow{Node: ids.Node(victim), Restart: f.kind == kill, After: r.followed()}
+		if f.lasts > nodeExpiry {
+			blow := check.Blow{Node: ids.Node(victim), After: r.followed()}
 			r.note(func(e *check.Evidence) { e.Blows = append(e.Blows, blow) })
 		}
 	default:

@@ -3,6 +3,7 @@ package host
 import (
 	"fmt"
 	"math"
+	"os"
 	"runtime"
 	"time"
 
@@ -69,11 +70,15 @@ type MonitorConfig struct {
 type NodeConfig struct {
 	Name       ids.Node
 	CredsData  string // its credentials themselves, in place of its file in Credentials
+	ConfigFile string // the file that these settings were read from, or ""
 	Dir, Rack  string
 	Partition  string
 	Attributes map[string]string
 	Capacity   resource.Size
 	Limits     Limits
+	Processes  int // the most processes and threads of one container
+	RunAs      RunAs
+	OnStop     OnStop
 	Images     bool            // it runs launches that name a Docker image
 	KillGrace  time.Duration   // from SIGTERM to SIGKILL
 	LogLimit   resource.Memory // of the output of one container
@@ -96,6 +101,28 @@ type Limits string
 const (
 	LimitsWatch Limits = "watch" // by watching the process tree
 	LimitsOff   Limits = "off"   // containers are only measured
+)
+
+// RunAs says whose the processes of containers are: a constant, or the name of a system account.
+type RunAs string
+
+// The choices other than one account.
+const (
+	RunAsSubmitter RunAs = "submitter" // which only root can do; any other manager does as with RunAsSelf
+	RunAsSelf      RunAs = "self"
+)
+
+// Switches reports whether containers belong to other accounts than this process's.
+func (r RunAs) Switches() bool { return os.Geteuid() == 0 && r != RunAsSelf && r != "root" }
+
+// OnStop says what becomes of containers when their manager ends.
+type OnStop string
+
+// The choices. The last is no setting.
+const (
+	OnStopKeep    OnStop = "keep"    // they run on, for the next manager
+	OnStopKill    OnStop = "kill"    // they are stopped, but outlive a manager that is killed
+	OnStopAbandon OnStop = "abandon" // they end even then, since there will be no next manager
 )
 
 // Machine returns the memory and cores of this machine, or as much of them as this process's cgroups allow.

@@ -28,7 +28,7 @@ func TestFlagsComeBeforeTheFileAndTheFileBeforeDefaults(t *testing.T) {
 	path := writeConfig(t, `url: nats://localhost:1
 ca: ca.pem
 timeouts: {lease: 1s}
-node: {name: a, disk_limit: 80%, health_script: check, rack: r1, partition: gpu, attributes: {OS: 22.10, disk: hdd}, resources: {memory: 1G, vcores: 3, gpu: 1, fpga: 1}}
+node: {name: a, run_as: self, disk_limit: 80%, health_script: check, rack: r1, partition: gpu, attributes: {OS: 22.10, disk: hdd}, resources: {memory: 1G, vcores: 3, gpu: 1, fpga: 1}}
 `)
 	got, err := host.LoadConfig(path, host.NodeConfig{
 		Name: "b.example", Attributes: map[string]string{"disk": "ssd"}, Capacity: resource.Size{Memory: 5, Others: map[string]int64{"gpu": 4}},
@@ -42,7 +42,8 @@ node: {name: a, disk_limit: 80%, health_script: check, rack: r1, partition: gpu,
 		Node: host.NodeConfig{
 			Name: "b.example", Dir: filepath.Join(home, "nodes", "b=2Eexample"), Rack: "r1", KillGrace: 5 * time.Second,
 			Partition: "gpu", Attributes: map[string]string{"OS": "22.10", "disk": "ssd"},
-			Capacity: resource.Size{Memory: 5, VCores: 3000, Others: map[string]int64{"gpu": 4, "fpga": 1}},
+			Capacity:  resource.Size{Memory: 5, VCores: 3000, Others: map[string]int64{"gpu": 4, "fpga": 1}},
+			Processes: 8192, RunAs: host.RunAsSelf, OnStop: host.OnStopKeep, ConfigFile: path,
 			LogLimit: 128 * resource.MiB, FileCache: 10 * resource.GiB,
 			Health: host.Health{DiskLimit: 80, Script: filepath.Join(home, "check"), Interval: 10 * time.Second, Timeout: time.Minute},
 		},
@@ -134,6 +135,7 @@ node: {name: "007", dir: /work, rack: "#1: x", attributes: {os: 22.10, disk: ssd
 			"WEFT_NODE_NAME", "007", "WEFT_NODE_DIR", "/work", "WEFT_NODE_RACK", "#1: x",
 			"WEFT_NODE_ATTRIBUTES", "{disk: ssd}", "WEFT_NODE_RESOURCES", "memory: 2G"),
 	}.Load()
+	want.Node.ConfigFile = got.Node.ConfigFile
 	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v, %v\nwant %+v", got, err, want)
 	}

@@ -2,6 +2,7 @@ package host
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -26,6 +27,9 @@ const (
 	maxReplicas = 5                      // JetStream's own limit
 	maxStorage  = 1024 * resource.TiB    // so that sums of bytes cannot overflow
 	minTimeout  = 100 * time.Millisecond // the shortest life that JetStream gives a key
+
+	minProcesses = 64      // a master has threads too
+	maxProcesses = 1 << 22 // Linux's own limit
 )
 
 type (
@@ -65,16 +69,19 @@ type configFile struct {
 	Node struct {
 		Name       ids.Node `help:"the 'name' in the credentials of the node (default: that of this machine)"`
 		CredsData  string   `yaml:"creds_data"`
-		Dir        text     `help:"the 'folder' for its containers (default: nodes/NAME, beside the file)"`
+		Dir        text     `help:"the 'folder' for its containers (default: nodes/NAME beside the file or, for root, one in /var/lib/weft-nodes)"`
 		Rack       string   `help:"the 'rack' of the node (default: /default-rack)"`
 		Partition  text     `help:"the 'name' of its partition (default: none)"`
 		Attributes yamlfile.At[map[string]string]
 		Resources  yamlfile.At[yamlfile.Size]
-		Limits     text          `help:"the 'way' to hold containers to their sizes: auto, watch or off (default: auto)"`
-		Images     text          `help:"the 'engine' that runs images: docker or off (default: off)"`
-		KillGrace  time.Duration `yaml:"kill_grace" help:"the 'time' from SIGTERM to SIGKILL"`
-		LogLimit   size          `yaml:"log_limit" help:"the 'size' of the output that is kept of one container"`
-		FileCache  size          `yaml:"file_cache" help:"the 'size' of the uploads that are kept for later containers"`
+		Limits     text             `help:"the 'way' to hold containers to their sizes: auto, watch or off (default: auto)"`
+		Processes  yamlfile.At[int] `help:"the most processes and threads of one container, as a 'number'"`
+		RunAs      text             `yaml:"run_as" help:"the 'account' of containers: submitter, self or a name (default: submitter)"`
+		OnStop     text             `yaml:"on_stop" help:"the 'fate' of containers when the manager is stopped: keep or kill (default: keep)"`
+		Images     text             `help:"the 'engine' that runs images: docker or off (default: off)"`
+		KillGrace  time.Duration    `yaml:"kill_grace" help:"the 'time' from SIGTERM to SIGKILL"`
+		LogLimit   size             `yaml:"log_limit" help:"the 'size' of the output that is kept of one container"`
+		FileCache  size             `yaml:"file_cache" help:"the 'size' of the uploads that are kept for later containers"`
 
 		DiskLimit      text     `yaml:"disk_limit" help:"the 'percentage' of its disk at which it takes no more containers, or off (default: 90)"`
 		HealthScript   text     `yaml:"health_script" help:"the 'program' that says whether it is healthy (default: none)"`
@@ -93,6 +100,7 @@ func defaults(storage Storage) *configFile {
 	s.HistoryAge.Value, s.LogsAge.Value = storage.HistoryAge, storage.LogsAge
 	s.FilesAge.Value = storage.FilesAge
 	f.Monitor.Host.Value = "127.0.0.1"
+	f.Node.Processes.Value = 8192
 	f.Node.KillGrace = 5 * time.Second
 	f.Node.LogLimit.Value = 128 * resource.MiB
 	f.Node.FileCache.Value = 10 * resource.GiB
@@ -190,6 +198,12 @@ func (f *configFile) checkNode() error {
 	if !slices.Contains([]string{"", "off", launch.ImageEngine}, n.Images.Value) {
 		return n.Images.Errorf("node.images must be docker or off, not %.80q", n.Images.Value)
 	}
+	if !slices.Contains([]OnStop{"", OnStopKeep, OnStopKill}, OnStop(n.OnStop.Value)) {
+		return n.OnStop.Errorf("node.on_stop must be keep or kill, not %.80q", n.OnStop.Value)
+	}
+	if p := n.Processes; p.Value < minProcesses || p.Value > maxProcesses {
+		return p.Errorf("node.processes must be from %d to %d, not %d", minProcesses, maxProcesses, p.Value)
+	}
 	if err := check.Labels(n.Partition.Value, nil); err != nil {
 		return n.Partition.Errorf("node.%w", err)
 	}
@@ -279,7 +293,17 @@ func (f *configFile) node(path string, node NodeConfig) (NodeConfig, error) {
 	if node.Health, err = f.health(path); err != nil {
 		return node, err
 	}
-	node.Dir, err = filepath.Abs(cmp.Or(node.Dir, resolve(path, f.Node.Dir), filepath.Join(filepath.Dir(path), "nodes", ids.Token(node.Name))))
+	node.Processes = f.Node.Processes.Value
+	node.RunAs = cmp.Or(node.RunAs, RunAs(f.Node.RunAs.Value), RunAsSubmitter)
+	node.OnStop = cmp.Or(node.OnStop, OnStop(f.Node.OnStop.Value), OnStopKeep)
+	node.ConfigFile = path
+	given := cmp.Or(node.Dir, resolve(path, f.Node.Dir))
+	node.Dir, err = filepath.Abs(cmp.Or(given, filepath.Join(filepath.Dir(path), "nodes", ids.Token(node.Name))))
+	if given == "" && node.RunAs.Switches() {
+		// Other accounts must reach it, and a file with credentials is seldom where they can.
+		sum := sha256.Sum256([]byte(node.Dir))
+		node.Dir = fmt.Sprintf("/var/lib/weft-nodes/%s-%x", ids.Token(node.Name), sum[:4])
+	}
 	return node, err
 }
 

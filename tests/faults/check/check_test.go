@@ -92,8 +92,8 @@ func sound() *story {
 		s.end(s.grant(asks[1], 0), 3, "")
 		s.end(s.grant(asks[1], 1), 0, "")
 		s.end(survivor, 0, "")
-		s.Blows = []Blow{{Node: "node0", Restart: true, After: len(s.History)}, {Node: "node0", After: len(s.History)}}
-		s.end(s.grant(asks[0], 1), status.ExitAborted, "lost: its node manager died, and was started again")
+		s.Blows = []Blow{{Node: "node0", After: len(s.History)}, {Node: "node0", After: len(s.History)}}
+		s.end(s.grant(asks[0], 1), status.ExitAborted, "node node0 is LOST")
 		s.end(s.grant(asks[0], 1), status.ExitAborted, "node node0 is LOST")
 		for _, rest := range [][2]int{{0, 1}, {0, 2}, {2, 0}, {2, 1}} {
 			s.end(s.grant(asks[rest[0]], rest[1]), 0, "")
@@ -142,10 +142,10 @@ var forgeries = []struct {
 	{IDs, "was granted after", func(s *story) { s.c(own, 3).ID.Number = 2 }},
 
 	{Survival, "137, on node0, and no fault", func(s *story) { s.KilledMasters = nil }},
-	{Survival, "its node manager died", func(s *story) { s.Blows = s.Blows[1:] }},
+	{Survival, "is LOST", func(s *story) { s.Blows = s.Blows[1:] }},
 	{Survival, "is LOST", func(s *story) { s.Blows[1].Node = "node1" }},
 	{Survival, "is LOST", func(s *story) { s.Blows[1].After = len(s.History) }},
-	{Survival, "its node manager died", func(s *story) { s.c(own, 6).finish.Diagnostics = s.c(own, 5).finish.Diagnostics }},
+	{Survival, "its node manager died", func(s *story) { s.c(own, 6).finish.Diagnostics = "lost: its node manager died" }},
 	{Survival, "-106, on node0", func(s *story) { s.c(own, 2).finish.ExitStatus = status.ExitKilled }},
 	{Survival, "143, on node0", func(s *story) { s.c(own, 2).finish.ExitStatus = 143 }},
 	{Survival, "was not handed", func(s *story) { s.registration().Handed = nil }},

@@ -56,11 +56,10 @@ type Refusal struct {
 	Got  *apierr.Error // nil if it was accepted
 }
 
-// Blow is a fault that may cost a node its containers.
+// Blow is a silence past a node's expiry, which is the only fault that may cost it its containers.
 type Blow struct {
-	Node    ids.Node
-	Restart bool // its manager was killed; otherwise it was silenced past its expiry
-	After   int  // history had at least this many records by then
+	Node  ids.Node
+	After int // history had at least this many records by then
 }
 
 // Note is a line that a task wrote.

@@ -42,7 +42,7 @@ func (t *trial) outputStranded(job Job, task int) bool {
 			return false
 		}
 		return slices.ContainsFunc(t.Blows, func(b Blow) bool {
-			return !b.Restart && b.Node == c.Node && job.Began <= b.After && b.After <= job.Ended
+			return b.Node == c.Node && job.Began <= b.After && b.After <= job.Ended
 		})
 	})
 }

@@ -13,10 +13,6 @@ func (b Blow) explains(c *container) bool {
 	if b.Node != c.Node || b.After > c.ended || c.finish.ExitStatus != status.ExitAborted {
 		return false
 	}
-	if b.Restart {
-		// The one allowance: a node manager that is started again kills what the last one left.
-		return strings.Contains(c.finish.Diagnostics, "its node manager died")
-	}
 	return strings.Contains(c.finish.Diagnostics, "is "+string(status.NodeLost))
 }
 

@@ -45,7 +45,8 @@ func environment(t testing.TB) []string {
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		return strings.HasPrefix(entry, "WEFT_") || strings.HasPrefix(entry, "NATS_") || strings.HasPrefix(entry, "XDG_")
 	})
-	return append(env, "HOME="+t.TempDir(), "WEFT_NODE_DISK_LIMIT=off", "GORACE=halt_on_error=1 atexit_sleep_ms=0")
+	// Tasks read and write tests' own files, and must be gone when a test ends.
+	return append(env, "WEFT_NODE_RUN_AS=self", "WEFT_NODE_ON_STOP=kill", "HOME="+t.TempDir(), "WEFT_NODE_DISK_LIMIT=off", "GORACE=halt_on_error=1 atexit_sleep_ms=0")
 }
 
 // Run runs a command to its end.

@@ -109,12 +109,14 @@ func (c *Cluster) Stop(names ...string) {
 	}
 }
 
-// end signals all the processes before it waits for any, and returns the children that they had.
+// end signals all the processes before it waits for any, and returns the keepers and containers that they had.
 func (c *Cluster) end(signal syscall.Signal, names []string) (children []*ps.Process) {
 	c.t.Helper()
 	for _, name := range names {
 		if c.Running(name) && (name == Dev || slices.Contains(c.Nodes, name)) {
-			children = append(children, childrenOf(c.Pid(name))...)
+			for _, keeper := range childrenOf(c.Pid(name)) {
+				children = append(append(children, keeper), childrenOf(int(keeper.Pid))...)
+			}
 		}
 	}
 	for _, name := range names {
@@ -203,7 +205,10 @@ func (c *Cluster) Close() {
 func (c *Cluster) cleanup() {
 	c.Close()
 	for _, orphan := range c.orphans {
-		if alive(orphan) {
+		if name, _ := orphan.Name(); alive(orphan) && name == "weft-keeper" {
+			_ = orphan.Terminate() // which ends its containers
+			defer Eventually(c.t, "a keeper to exit", func() bool { return !alive(orphan) })
+		} else if alive(orphan) {
 			_ = syscall.Kill(-int(orphan.Pid), syscall.SIGKILL) // a container leads its own group
 		}
 	}

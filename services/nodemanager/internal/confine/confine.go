@@ -64,12 +64,12 @@ type Pen struct {
 
 // Open returns a pen that uses cgroups v2, or else v1, or else the watcher. The name sets its cgroups
 // apart from those of other pens. A pen with no open box holds nothing, so it needs no closing.
-func Open(name string) (*Pen, error) {
+func Open(name string) *Pen {
 	pen, err := openCgroups(name)
 	if err != nil {
-		return Watch(err.Error()), nil
+		return Watch(err.Error())
 	}
-	return pen, nil
+	return pen
 }
 
 // Method says how the pen confines, and why if it is not with cgroups.

@@ -33,6 +33,7 @@ type Box struct {
 	over         chan struct{}
 	stop         context.CancelFunc
 	watching     sync.WaitGroup
+	closing      sync.Once
 
 	mu     sync.Mutex
 	limits confine.Limits
@@ -131,6 +132,11 @@ func (b *Box) OverLimit() <-chan struct{} { return b.over }
 
 // Close removes the Docker container, which ends it if the client has died without it.
 func (b *Box) Close() confine.Usage {
+	b.closing.Do(b.close)
+	return b.usage
+}
+
+func (b *Box) close() {
 	b.stop()
 	b.watching.Wait()
 	if b.inspect("OOMKilled") == "true" {
@@ -138,7 +144,6 @@ func (b *Box) Close() confine.Usage {
 	}
 	Remove(b.name)
 	b.Box.Close()
-	return b.usage
 }
 
 // Remove ends and removes a Docker container, if there is one by that name. It asks again for a while

@@ -1,10 +1,14 @@
 package proc
 
 import (
-	"fmt"
+	"slices"
 	"strings"
 	"syscall"
+	"time"
 )
+
+// killPatience bounds the wait for a process that is stuck in the kernel.
+const killPatience = 10 * time.Second
 
 // Identity names one process for good, though its id may be used again. The zero value names none.
 type Identity struct {
@@ -15,16 +19,12 @@ type Identity struct {
 // Identity must be called before [Process.Wait].
 func (p *Process) Identity() Identity { return Identity{p.pid, birth(p.pid)} }
 
-// Orphans returns the groups of an earlier manager's containers: those whose first process is one of
+// KillOrphans kills the process groups of a dead keeper's containers: those whose first process is one of
 // leaders, and those with a process whose environment gives the variable one of the values.
 //
 // A recorded id proves nothing once its process is gone, since a stranger may have led a group under
 // it since. The variable finds what is left of such a group, and a process that was never recorded.
-func Orphans(leaders []Identity, variable string, values []string) ([]Group, error) {
-	pids, err := allProcesses()
-	if err != nil {
-		return nil, fmt.Errorf("list processes: %w", err)
-	}
+func KillOrphans(leaders []Identity, variable string, values []string) {
 	births, marks := map[int]string{}, map[string]bool{}
 	for _, leader := range leaders {
 		births[leader.PID] = leader.Birth
@@ -43,14 +43,21 @@ func Orphans(leaders []Identity, variable string, values []string) ([]Group, err
 		}
 		return false
 	}
-	var groups []Group
 	// To kill(2), the groups 0 and 1 mean the caller's own and every process.
-	skip := map[int]bool{0: true, 1: true, syscall.Getpgrp(): true}
-	for _, pid := range pids {
-		if group, err := syscall.Getpgid(pid); err == nil && !skip[group] && ours(pid) {
-			skip[group] = true
-			groups = append(groups, Group(group))
+	spared := []int{0, 1, syscall.Getpgrp()}
+	doomed := map[int]bool{}
+	for end := time.Now().Add(killPatience); time.Now().Before(end); time.Sleep(time.Millisecond) {
+		pids, _ := allProcesses() // what could be listed is the best there is
+		left := map[int]bool{}
+		for _, pid := range pids {
+			group, err := syscall.Getpgid(pid)
+			if err == nil && !slices.Contains(spared, group) && (doomed[group] || ours(pid)) && running(pid) {
+				left[group] = true
+				_ = syscall.Kill(-group, syscall.SIGKILL) // it may have just ended
+			}
+		}
+		if doomed = left; len(left) == 0 {
+			return
 		}
 	}
-	return groups, nil
 }

@@ -1,9 +1,8 @@
-// Package proc owns the processes of containers: starting one in a group of its own, stopping the
-// whole group, and finding the groups that an earlier node manager left behind.
+// Package proc owns the first process of a container: finding its program, starting it and reaping it.
+// It also finds the processes that a dead keeper left behind.
 package proc
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -15,13 +14,14 @@ import (
 
 // Command says what to run.
 type Command struct {
-	Args           []string // the first is the program
-	Env            map[string]string
-	Dir            string // absolute
-	Stdout, Stderr *os.File
+	Path string   // from [Find]
+	Args []string // the first is the program's name
+	Env  []string
+	Dir  string              // absolute
+	As   *syscall.Credential // nil is as this process
 }
 
-// Process is the first process of a group.
+// Process is a child of this one.
 type Process struct {
 	pid   int
 	pidfd int // -1 where the system has none
@@ -31,36 +31,35 @@ type Process struct {
 type Result struct {
 	Status      status.Exit
 	Diagnostics string
-	Stopped     bool  // it was still running when it was told to stop
-	PeakMemory  int64 // in bytes; 0 if it cannot be known
+	PeakMemory  int64 // in bytes
+	OwnPeak     bool  // if not, PeakMemory may be its parent's, and is only a bound
 	CPU         time.Duration
 }
 
-// Start runs the command with nothing on its standard input. An error that is the program's fault
-// is a [*ProgramError].
-func Start(c Command) (*Process, error) {
-	// A failed chdir and a failed exec give the same errors, so the folder is checked apart.
-	if _, err := os.Stat(c.Dir + "/."); err != nil {
-		return nil, fmt.Errorf("cannot run in the folder %q: %w", c.Dir, errors.Unwrap(err))
-	}
-	program, err := findProgram(c.Args[0], c.Env["PATH"], c.Dir)
-	if err != nil {
-		return nil, err
-	}
+// Start runs the command in a session of its own, where it has no terminal from which it could read or be
+// signalled. It forks from within inside, and closes the two pipes. An error has a status: see [StatusOf].
+func Start(c Command, inside func(func(*syscall.SysProcAttr) (int, error)) (int, error), stdout, stderr *os.File) (*Process, error) {
+	defer stdout.Close()
+	defer stderr.Close()
 	stdin, err := os.Open(os.DevNull)
 	if err != nil {
 		return nil, err
 	}
 	defer stdin.Close()
-
+	if as := c.As; as != nil { // or it could not open /dev/stderr
+		if err := errors.Join(stdout.Chown(int(as.Uid), int(as.Gid)), stderr.Chown(int(as.Uid), int(as.Gid))); err != nil {
+			return nil, err
+		}
+	}
 	p := &Process{pidfd: -1}
-	attr := &syscall.ProcAttr{Dir: c.Dir, Files: []uintptr{stdin.Fd(), c.Stdout.Fd(), c.Stderr.Fd()}, Sys: p.sysAttr()}
-	for name, value := range c.Env {
-		attr.Env = append(attr.Env, name+"="+value)
+	fork := func(sys *syscall.SysProcAttr) (int, error) {
+		sys.Setsid, sys.Credential = true, c.As
+		p.askForFD(sys)
+		return syscall.ForkExec(c.Path, c.Args, &syscall.ProcAttr{Dir: c.Dir, Env: c.Env, Files: []uintptr{stdin.Fd(), stdout.Fd(), stderr.Fd()}, Sys: sys})
 	}
 	// A child that was forked while the program was being written holds it open until its own exec.
 	for pause := time.Millisecond; ; pause *= 2 {
-		p.pid, err = syscall.ForkExec(program, c.Args, attr)
+		p.pid, err = inside(fork)
 		if !errors.Is(err, syscall.ETXTBSY) || pause > time.Second {
 			break
 		}
@@ -72,27 +71,8 @@ func Start(c Command) (*Process, error) {
 	return p, nil
 }
 
-// Wait returns when every process of the group is gone. It stops the group once the first process
-// has exited or ctx has ended, whichever comes first.
-func (p *Process) Wait(ctx context.Context, grace time.Duration) Result {
-	var result Result
-	reaped := make(chan struct{})
-	go func() {
-		defer close(reaped)
-		result = p.reap()
-	}()
-	stopped := false
-	select {
-	case <-reaped:
-	case <-ctx.Done():
-		stopped = true
-	}
-	Group(p.pid).stop(grace, func() { <-reaped })
-	result.Stopped = stopped
-	return result
-}
-
-func (p *Process) reap() Result {
+// Wait reaps the process.
+func (p *Process) Wait() Result {
 	p.awaitExit()
 	var (
 		wait  syscall.WaitStatus
@@ -105,11 +85,8 @@ func (p *Process) reap() Result {
 	if err != nil {
 		return Result{Status: status.ExitAborted, Diagnostics: fmt.Sprintf("lost: waiting for its process failed: %v", err)}
 	}
-	result := Result{
-		Status:     status.Exit(wait.ExitStatus()),
-		PeakMemory: peakMemory(&usage),
-		CPU:        time.Duration(usage.Utime.Nano() + usage.Stime.Nano()),
-	}
+	result := Result{Status: status.Exit(wait.ExitStatus()), CPU: time.Duration(usage.Utime.Nano() + usage.Stime.Nano())}
+	result.PeakMemory, result.OwnPeak = peakMemory(&usage)
 	if wait.Signaled() {
 		result.Status = status.Exit(128 + wait.Signal())
 		result.Diagnostics = fmt.Sprintf("ended by signal %d (%v)", wait.Signal(), wait.Signal())

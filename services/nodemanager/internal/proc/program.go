@@ -14,17 +14,28 @@ import (
 	"github.com/weftrm/weft/shared/status"
 )
 
-// ProgramError says why a program was not found or could not be run.
-type ProgramError struct {
-	Status  status.Exit
+// programError says why a program was not found or could not be run.
+type programError struct {
+	status  status.Exit
 	message string
 }
 
-func (e *ProgramError) Error() string { return e.message }
+func (e *programError) Error() string { return e.message }
 
-// findProgram looks a name up as a shell in dir would. exec.LookPath would use the manager's own
-// PATH and folder.
-func findProgram(name, searchPath, dir string) (string, error) {
+// StatusOf returns the exit status of a container that could not be started.
+func StatusOf(err error) status.Exit {
+	if program, ok := errors.AsType[*programError](err); ok {
+		return program.status
+	}
+	return status.ExitNotPrepared
+}
+
+// Find looks a name up as a shell in dir would. exec.LookPath would use the manager's own PATH and folder.
+func Find(name, searchPath, dir string) (string, error) {
+	// A failed chdir and a failed exec give the same errors, so the folder is checked apart.
+	if _, err := os.Stat(dir + "/."); err != nil {
+		return "", fmt.Errorf("cannot run in the folder %q: %w", dir, errors.Unwrap(err))
+	}
 	// Paths are not cleaned, which would change the meaning of ".." after a symbolic link.
 	resolve := func(path string) string {
 		if filepath.IsAbs(path) {
@@ -34,7 +45,7 @@ func findProgram(name, searchPath, dir string) (string, error) {
 	}
 	if strings.Contains(name, "/") {
 		if _, err := os.Stat(resolve(name)); errors.Is(err, fs.ErrNotExist) {
-			return "", &ProgramError{status.ExitNotFound, fmt.Sprintf("the program %.1000q does not exist on this node", name)}
+			return "", &programError{status.ExitNotFound, fmt.Sprintf("the program %.1000q does not exist on this node", name)}
 		}
 		return name, nil
 	}
@@ -44,7 +55,7 @@ func findProgram(name, searchPath, dir string) (string, error) {
 		if info, err := os.Stat(path); err != nil || info.IsDir() {
 			continue
 		}
-		if unix.Access(path, unix.X_OK) == nil {
+		if unix.Faccessat(unix.AT_FDCWD, path, unix.X_OK, unix.AT_EACCESS) == nil {
 			return path, nil
 		}
 		denied = path
@@ -52,7 +63,7 @@ func findProgram(name, searchPath, dir string) (string, error) {
 	if denied != "" {
 		return "", execError(denied, syscall.EACCES)
 	}
-	return "", &ProgramError{status.ExitNotFound, fmt.Sprintf(
+	return "", &programError{status.ExitNotFound, fmt.Sprintf(
 		"the program %.1000q is not in the container's PATH (%s); one in the working folder needs a leading ./", name, searchPath)}
 }
 
@@ -67,7 +78,7 @@ func execError(program string, err error) error {
 	case errors.Is(err, syscall.ENOEXEC):
 		hint = "; a script needs a #! line, and a binary must be built for this machine"
 	case errors.Is(err, syscall.EACCES):
-		hint = "; it must be a file with permission to execute"
+		hint = "; it must be a file that the container's account has permission to execute"
 	}
-	return &ProgramError{status.ExitNotExecutable, fmt.Sprintf("cannot run %.1000q: %v%s", program, err, hint)}
+	return &programError{status.ExitNotExecutable, fmt.Sprintf("cannot run %.1000q: %v%s", program, err, hint)}
 }

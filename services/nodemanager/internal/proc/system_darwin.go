@@ -7,13 +7,18 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A session is a group that also has no terminal, from which a task could read or be signalled.
-func (*Process) sysAttr() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+func (*Process) askForFD(*syscall.SysProcAttr) {}
 
 // awaitExit leaves the waiting to wait4.
 func (*Process) awaitExit() {}
 
-func peakMemory(usage *syscall.Rusage) int64 { return usage.Maxrss }
+func peakMemory(usage *syscall.Rusage) (bytes int64, own bool) { return usage.Maxrss, true }
+
+// Boot returns what sets this start of the machine apart from every other.
+func Boot() string {
+	id, _ := unix.Sysctl("kern.bootsessionuuid") // if it is empty, every start counts as another
+	return id
+}
 
 func allProcesses() ([]int, error) {
 	all, err := unix.SysctlKinfoProcSlice("kern.proc.all")

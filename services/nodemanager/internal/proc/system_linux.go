@@ -11,10 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A session is a group that also has no terminal, from which a task could read or be signalled.
-func (p *Process) sysAttr() *syscall.SysProcAttr {
-	return &syscall.SysProcAttr{Setsid: true, PidFD: &p.pidfd}
-}
+func (p *Process) askForFD(sys *syscall.SysProcAttr) { sys.PidFD = &p.pidfd }
 
 // awaitExit waits in the runtime's poller, where wait4 would hold a thread for each task. If the
 // kernel is too old for that it returns early, and wait4 does the waiting.
@@ -33,19 +30,14 @@ func (p *Process) awaitExit() {
 	}
 }
 
-// peakMemory returns 0 for a figure that may be the manager's own. A child shares its parent's memory
+// peakMemory cannot tell a small figure from this process's own. A child shares its parent's memory
 // until exec, and the kernel counts the peak of that memory as the child's.
-func peakMemory(usage *syscall.Rusage) int64 {
-	var own int64
+func peakMemory(usage *syscall.Rusage) (bytes int64, own bool) {
+	var parent int64
 	_, rest, _ := strings.Cut(readProc("self/status"), "VmHWM:")
-	if _, err := fmt.Sscan(rest, &own); err != nil {
-		return 0
-	}
-	// The margin is for the kernel's counters, which are approximate.
-	if peak := int64(usage.Maxrss); peak > own+own/8 { //nolint:unconvert // it has 32 bits on some machines
-		return peak << 10
-	}
-	return 0
+	_, err := fmt.Sscan(rest, &parent)
+	peak := int64(usage.Maxrss)                             //nolint:unconvert // it has 32 bits on some machines
+	return peak << 10, err == nil && peak > parent+parent/8 // the kernel's counters are approximate
 }
 
 func allProcesses() ([]int, error) {
@@ -78,14 +70,15 @@ func running(pid int) bool {
 	return ok && (fields[statState] != "Z" || fields[statThreads] != "1")
 }
 
-var bootID = sync.OnceValue(func() string { return strings.TrimSpace(readProc("sys/kernel/random/boot_id")) })
+// Boot returns what sets this start of the machine apart from every other.
+var Boot = sync.OnceValue(func() string { return strings.TrimSpace(readProc("sys/kernel/random/boot_id")) })
 
 func birth(pid int) string {
 	fields, ok := stat(pid)
 	if !ok {
 		return ""
 	}
-	return bootID() + "+" + fields[statStart]
+	return Boot() + "+" + fields[statStart]
 }
 
 func environment(pid int) string { return readProc(strconv.Itoa(pid) + "/environ") }

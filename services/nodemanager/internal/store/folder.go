@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/weftrm/weft/services/nodemanager/internal/account"
 	"github.com/weftrm/weft/services/nodemanager/internal/proc"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/status"
@@ -16,13 +17,24 @@ import (
 // Folder holds all that a node keeps for one container.
 type Folder struct {
 	ID   ids.Container
-	path string
+	Path string
 }
 
-// Record is what a manager's successor needs to know of a container. Either part may be missing.
+// Record is what a manager's successor needs to know of a container. Any part may be missing.
 type Record struct {
+	Start   *Start        `json:"start,omitempty"`
 	Process proc.Identity `json:"process,omitzero"`
 	Exit    *Exit         `json:"exit,omitempty"`
+}
+
+// Start is written before a container's process is started.
+type Start struct {
+	Account account.Account `json:"account"`
+	GPUs    []int           `json:"gpus,omitempty"`
+	Outputs []string        `json:"outputs,omitempty"`
+	Dir     string          `json:"dir"`              // where the outputs are
+	Box     string          `json:"box,omitempty"`    // its cgroups
+	Docker  string          `json:"docker,omitempty"` // the name of its Docker container
 }
 
 // Exit is how a container ended.
@@ -35,23 +47,34 @@ type Exit struct {
 }
 
 // Work returns the folder that the container sees as its own.
-func (f *Folder) Work() string { return filepath.Join(f.path, "work") }
+func (f *Folder) Work() string { return filepath.Join(f.Path, "work") }
 
 // Stdout returns the file of its standard output.
-func (f *Folder) Stdout() string { return filepath.Join(f.path, "stdout") }
+func (f *Folder) Stdout() string { return filepath.Join(f.Path, "stdout") }
 
 // Stderr returns the file of its standard error.
-func (f *Folder) Stderr() string { return filepath.Join(f.path, "stderr") }
+func (f *Folder) Stderr() string { return filepath.Join(f.Path, "stderr") }
 
 // Credentials returns the file of a master's NATS credentials.
-func (f *Folder) Credentials() string { return filepath.Join(f.path, "master.creds") }
+func (f *Folder) Credentials() string { return filepath.Join(f.Path, "master.creds") }
 
-// CA returns the file of certificates that a master checks NATS against, if the node has none of its own.
-func (f *Folder) CA() string { return filepath.Join(f.path, "ca.pem") }
+// CA returns the file of certificates that a master checks NATS against.
+func (f *Folder) CA() string { return filepath.Join(f.Path, "ca.pem") }
 
-func (f *Folder) record() string { return filepath.Join(f.path, "record") }
+// Variables returns the file of an image's environment.
+func (f *Folder) Variables() string { return filepath.Join(f.Path, "variables") }
 
-// Append adds the parts of r that are set to the record. It does not sync: the manager's own death
+// MakeWork makes the work folder, and lets only the account reach it.
+func (f *Folder) MakeWork(who account.Account) error {
+	if err := os.Mkdir(f.Work(), 0o700); err != nil || who.IsSelf() {
+		return err
+	}
+	return errors.Join(who.Own(f.Work()), os.Chown(f.Path, -1, int(who.GID)), os.Chmod(f.Path, 0o710)) //nolint:gosec // a folder
+}
+
+func (f *Folder) record() string { return filepath.Join(f.Path, "record") }
+
+// Append adds the parts of r that are set to the record. It does not sync: a process's death
 // loses no write, and after the machine's there is no process to find, and "lost" is a fair report.
 func (f *Folder) Append(r Record) error {
 	file, err := os.OpenFile(f.record(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
@@ -60,6 +83,9 @@ func (f *Folder) Append(r Record) error {
 	}
 	return errors.Join(json.NewEncoder(file).Encode(r), file.Close())
 }
+
+// End adds the container's end to the record.
+func (f *Folder) End(exit Exit) error { return f.Append(Record{Exit: &exit}) }
 
 // Read returns as much of the record as is whole.
 func (f *Folder) Read() (Record, error) {
@@ -76,11 +102,11 @@ func (f *Folder) Read() (Record, error) {
 
 // Remove deletes the folder.
 func (f *Folder) Remove() error {
-	if os.RemoveAll(f.path) == nil {
+	if os.RemoveAll(f.Path) == nil {
 		return nil
 	}
 	// Tasks leave read-only folders, as Go's module cache is. The root keeps links from leading outside.
-	root, err := os.OpenRoot(f.path)
+	root, err := os.OpenRoot(f.Path)
 	if err != nil {
 		return err
 	}
@@ -91,5 +117,5 @@ func (f *Folder) Remove() error {
 		}
 		return nil
 	})
-	return os.RemoveAll(f.path)
+	return os.RemoveAll(f.Path)
 }

@@ -1,6 +1,9 @@
 // Package store owns a node's folder, which one manager at a time may use:
 //
-//	lock, machine_id, incarnation
+//	lock, machine_id, incarnation, boot
+//	groups            those of submitters who share an account
+//	weft              a copy of the program, if containers cannot reach its own file
+//	keepers/          a socket for each keeper
 //	cache/            downloaded files
 //	containers/ID/    one for each container that may have been started
 package store
@@ -18,6 +21,8 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/weftrm/weft/services/internal/durable"
+	"github.com/weftrm/weft/services/nodemanager/internal/account"
+	"github.com/weftrm/weft/services/nodemanager/internal/proc"
 	"github.com/weftrm/weft/shared/ids"
 )
 
@@ -35,7 +40,7 @@ func Open(dir string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := os.MkdirAll(filepath.Join(dir, "containers"), 0o700); err != nil {
+	if err := os.MkdirAll(filepath.Join(dir, "containers"), 0o711); err != nil { //nolint:gosec // containers pass through
 		return nil, err
 	}
 	s := &Store{dir: dir}
@@ -80,6 +85,35 @@ func (s *Store) MachineID() string { return s.machineID }
 // CacheDir returns the place for downloaded files.
 func (s *Store) CacheDir() string { return filepath.Join(s.dir, "cache") }
 
+// KeepersDir returns the place for keepers' sockets.
+func (s *Store) KeepersDir() string { return filepath.Join(s.dir, "keepers") }
+
+// GroupsFile returns the place for submitters' groups.
+func (s *Store) GroupsFile() string { return filepath.Join(s.dir, "groups") }
+
+// Program returns the place for a copy of the program.
+func (s *Store) Program() string { return filepath.Join(s.dir, "weft") }
+
+// Share lets other accounts pass through to their work folders, and checks that they can.
+func (s *Store) Share() error {
+	if err := errors.Join(os.Chmod(s.dir, 0o711), s.containers.Chmod(0o711)); err != nil { //nolint:gosec // a folder
+		return err
+	}
+	return account.Stranger().Do(func() error {
+		_, err := os.Stat(s.containers.Name() + "/.")
+		return err
+	})
+}
+
+// Rebooted reports whether the machine has been started since [Store.NoteBoot], so that records may lack their ends.
+func (s *Store) Rebooted() (bool, error) {
+	noted, err := s.read("boot")
+	return noted == "" || noted != proc.Boot(), err
+}
+
+// NoteBoot is for when every container from before a reboot has its end in its record.
+func (s *Store) NoteBoot() error { return s.write("boot", proc.Boot()) }
+
 // NextIncarnation returns a number above all that it has returned for this folder.
 func (s *Store) NextIncarnation() (uint64, error) {
 	text, err := s.read("incarnation")
@@ -99,7 +133,7 @@ func (s *Store) NextIncarnation() (uint64, error) {
 // Create makes a container's folder, which is the record of its start. Call [Store.Sync] before running it.
 func (s *Store) Create(id ids.Container) (*Folder, error) {
 	f := s.folder(id)
-	if err := os.Mkdir(f.path, 0o700); err != nil {
+	if err := os.Mkdir(f.Path, 0o700); err != nil {
 		return nil, err
 	}
 	return f, nil
@@ -121,7 +155,7 @@ func (s *Store) Folders() ([]*Folder, error) {
 }
 
 func (s *Store) folder(id ids.Container) *Folder {
-	return &Folder{ID: id, path: filepath.Join(s.containers.Name(), id.String())}
+	return &Folder{ID: id, Path: filepath.Join(s.containers.Name(), id.String())}
 }
 
 // read returns "" for a file that does not exist.

@@ -1,0 +1,67 @@
+package nodemanager
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"go.uber.org/zap"
+	"golang.org/x/sys/unix"
+
+	"github.com/weftrm/weft/services/internal/auth"
+	"github.com/weftrm/weft/services/internal/durable"
+	"github.com/weftrm/weft/services/internal/host"
+	"github.com/weftrm/weft/services/nodemanager/internal/account"
+)
+
+// openAccounts refuses to start a node on which other accounts could do too little, or too much.
+func (m *Manager) openAccounts(ctx context.Context) (*account.Chooser, error) {
+	node := m.cfg.Node
+	accounts, err := account.NewChooser(ctx, node.RunAs, m.store.GroupsFile())
+	if err != nil {
+		return nil, err
+	}
+	if !node.RunAs.Switches() {
+		if node.RunAs == host.RunAsSubmitter {
+			m.log.Warn("this manager is not root, so containers run with its own rights, and can read its credentials and each other's folders")
+		}
+		return accounts, nil
+	}
+	if err := m.store.Share(); err != nil {
+		return nil, fmt.Errorf("containers run as other accounts, which cannot reach their folders: %w; "+
+			"set node.dir to a place that all may enter, such as /var/lib/weft-node", err)
+	}
+	secret := auth.Folder(m.cfg.Credentials).Node(node.Name)
+	if node.CredsData != "" {
+		secret = node.ConfigFile // "" if they came from a variable
+	}
+	if strangersCan(unix.R_OK, secret) {
+		return nil, fmt.Errorf("containers could read the node's credentials in %s; run chmod 600 on it", secret)
+	}
+	m.log.Info("containers get accounts of their own", zap.String("run_as", string(node.RunAs)))
+	return accounts, nil
+}
+
+func strangersCan(mode uint32, path string) bool {
+	return account.Stranger().Do(func() error { return unix.Faccessat(unix.AT_FDCWD, path, mode, unix.AT_EACCESS) }) == nil
+}
+
+// shareProgram returns a path at which containers can run this program, as the master of a batch does.
+func (m *Manager) shareProgram() (string, error) {
+	path, err := os.Executable()
+	if err != nil || !m.cfg.Node.RunAs.Switches() || strangersCan(unix.X_OK, path) {
+		return path, err
+	}
+	own, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer own.Close()
+	err = durable.Write(m.store.Program(), func(to io.Writer) error {
+		_, err := io.Copy(to, own)
+		return err
+	})
+	return m.store.Program(), errors.Join(err, os.Chmod(m.store.Program(), 0o755)) //nolint:gosec // it is a program
+}

@@ -1,0 +1,105 @@
+package nodemanager
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/user"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"testing"
+
+	"go.uber.org/zap/zaptest"
+	"google.golang.org/protobuf/proto"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/host"
+	"github.com/weftrm/weft/shared/launch"
+)
+
+// newSharedCluster has a root manager whose folder all accounts can reach.
+func newSharedCluster(t *testing.T, runAs host.RunAs) *cluster {
+	t.Helper()
+	if os.Geteuid() != 0 || runtime.GOOS != "linux" {
+		t.Skip("only root on Linux can run containers as other accounts")
+	}
+	c := newCluster(t)
+	c.cfg.Node.RunAs = runAs
+	must(os.Chmod(filepath.Dir(c.cfg.Node.Dir), 0o711)) //nolint:gosec // a folder
+	return c
+}
+
+func by(user string, order *weftv1.Order) *weftv1.Order {
+	order.Start.User = user
+	return order
+}
+
+func TestEachSubmitterGetsAnAccountThatIsNotRoot(t *testing.T) {
+	c := newSharedCluster(t, host.RunAsSubmitter)
+	// A test may not add accounts to the machine, so this id knows one more than the real one.
+	bin, real := filepath.Dir(c.cfg.Node.Dir), os.Getenv("PATH")
+	script := fmt.Sprintf("#!/bin/sh\n[ \"$2\" != ann.lee ] || exec echo 'uid=41000(ann.lee) gid=41001(domain users) groups=41001(domain users),41002(a,b)'\nPATH='%s' exec id \"$@\"\n", real)
+	must(os.WriteFile(filepath.Join(bin, "id"), []byte(script), 0o755)) //nolint:gosec // a program
+	t.Setenv("PATH", bin+":"+real)
+	_, stop := c.startManager()
+	const show = `echo $USER $(id -u) $(id -G) > mine; cat mine > /dev/stdout`
+	for n, submitter := range []string{"ann.lee", "root", "daemon", "0", "--help", "root"} {
+		c.order(by(submitter, shell(n, show)))
+		c.wantStdout(n, []string{"ann.lee 41000 41001 41002\n", "nobody 65534 61184\n", "nobody 65534 61185\n", "nobody 65534 61186\n", "nobody 65534 61187\n", "nobody 65534 61184\n"}[n])
+	}
+	must(stop())
+	c.startManager()
+	c.order(by("0", shell(9, show)), start(10, launch.Spec{Command: []string{"echo", "hi"}, NodeBinary: true}))
+	c.wantStdout(9, "nobody 65534 61186\n")
+	c.wantStdout(10, `["hi"]`)
+}
+
+func TestUsersWhoShareAnAccountCannotReadEachOthersContainers(t *testing.T) {
+	t.Parallel()
+	c := newSharedCluster(t, "daemon")
+	daemon, err := user.Lookup("daemon")
+	if err != nil {
+		t.Skip(err)
+	}
+	c.startManager()
+	master := by("ann", shell(1, `echo secret > file; test -r "$NATS_CREDS" && echo $$; exec sleep 600`))
+	master.Start.Master = true
+	c.order(master)
+	process := "/proc/" + strconv.Itoa(c.pid(1))
+	const try = `id -u; for path; do cat "$path" >/dev/null 2>&1 && echo "$path"; done`
+	hers := []string{c.folder(1) + "/work/file", c.folder(1) + "/master.creds", process + "/cwd/file", process + "/environ"}
+	nodes := []string{c.folder(1) + "/record", c.folder(1) + "/stdout", filepath.Join(c.cfg.Node.Dir, "machine_id"), fmt.Sprintf("/proc/%d/environ", os.Getpid())}
+	c.order(by("bob", shell(2, try, append(hers, nodes...)...)), by("ann", shell(3, try, append(hers, nodes...)...)))
+	c.wantStdout(2, daemon.Uid+"\n")
+	c.wantStdout(3, daemon.Uid+"\n"+strings.Join(hers, "\n")+"\n")
+
+	private := t.TempDir()
+	must(os.Chmod(private, 0o700)) //nolint:gosec // a folder
+	c.order(start(4, launch.Spec{Command: []string{"true"}, Cwd: private}))
+	c.wantExit(4, 125, "permission denied")
+}
+
+func TestANodeThatCannotKeepAccountsApartDoesNotStart(t *testing.T) {
+	t.Parallel()
+	for want, spoil := range map[string]func(*host.NodeConfig){
+		"no such account": func(n *host.NodeConfig) { n.RunAs = "no-such-account" },
+		"cannot reach":    func(n *host.NodeConfig) { must(os.Chmod(filepath.Dir(n.Dir), 0o700)) }, //nolint:gosec // a folder
+		"chmod 600": func(n *host.NodeConfig) {
+			n.CredsData, n.ConfigFile = "secret", filepath.Join(filepath.Dir(n.Dir), "node.yaml")
+			must(os.WriteFile(n.ConfigFile, nil, 0o644)) //nolint:gosec // that is the mistake
+		},
+	} {
+		t.Run(want, func(t *testing.T) {
+			c := newSharedCluster(t, host.RunAsSubmitter)
+			spoil(&c.cfg.Node)
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			c.override("register", func(proto.Message) error { cancel(); return nil })
+			if err := New(c.cfg, host.Edge{Conn: c.connect()}, host.NewMonitor(), zaptest.NewLogger(t)).Run(ctx); err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("it ended with %v", err)
+			}
+		})
+	}
+}

@@ -1,0 +1,199 @@
+package keeper
+
+import (
+	"context"
+	"encoding/gob"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"log"
+	"net"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/weftrm/weft/services/nodemanager/internal/confine"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// programName is a keeper's first argument, and its name in process lists.
+const programName = "weft-keeper"
+
+// Why a keeper stops containers by itself. Each is their diagnostics.
+var (
+	errTerminated = errors.New("lost: its keeper, the process that holds it on its node, was stopped")
+	errAbandoned  = errors.New("lost: its node manager is gone for good")
+)
+
+// Every program with a node manager in it is also its keeper. This never returns in one, so it keeps the
+// process's first thread, as reapOrphans needs, and the rest of the program is never set up.
+func init() { //nolint:gochecknoinits // see above
+	if len(os.Args) != 2 || os.Args[0] != programName {
+		return
+	}
+	var s settings
+	if err := errors.Join(json.Unmarshal([]byte(os.Args[1]), &s), becomeKeeper()); err != nil {
+		log.Fatal(err)
+	}
+	go func() {
+		if err := run(s); err != nil {
+			log.Fatal(err)
+		}
+		os.Exit(0)
+	}()
+	reapOrphans()
+}
+
+type keeper struct {
+	pen     *confine.Pen
+	changed chan struct{} // has a value if it may have become idle
+
+	mu      sync.Mutex
+	tasks   map[ids.Container]*task
+	manager *manager // nil between two
+}
+
+// manager is the keeper's end of a connection. A manager that does not read holds up only its notices.
+type manager struct {
+	conn net.Conn
+	mu   sync.Mutex
+	out  *gob.Encoder
+}
+
+func run(s settings) error {
+	conn, err := inherit(managerFD, net.FileConn)
+	if err != nil {
+		return err
+	}
+	var listener net.Listener
+	if s.Socket != "" {
+		if listener, err = inherit(listenerFD, net.FileListener); err != nil {
+			return err
+		}
+		defer os.Remove(s.Socket)
+	}
+	terminated := make(chan os.Signal, 1)
+	signal.Notify(terminated, syscall.SIGTERM)
+	k := &keeper{changed: make(chan struct{}, 1), tasks: map[ids.Container]*task{}}
+	if s.Watch {
+		k.pen = confine.Watch("as its settings say")
+	} else {
+		k.pen = confine.Open(s.Name)
+	}
+
+	ctx, stopAll := context.WithCancelCause(context.Background())
+	defer stopAll(nil)
+	go k.serve(ctx, k.greet(conn), listener)
+	for ticks := time.Tick(time.Second); ; {
+		select {
+		case <-terminated:
+			stopAll(errTerminated)
+		case <-k.changed:
+		case <-ticks:
+		}
+		k.mu.Lock()
+		alone := k.manager == nil
+		if len(k.tasks) == 0 && (alone || ctx.Err() != nil) {
+			return nil // with the lock, so that no manager is greeted any more
+		}
+		k.mu.Unlock()
+		if _, err := os.Lstat(s.Socket); alone && errors.Is(err, fs.ErrNotExist) { // no manager can find it
+			stopAll(errAbandoned)
+		}
+	}
+}
+
+// inherit takes over a file descriptor, so that containers do not get it.
+func inherit[T any](fd uintptr, open func(*os.File) (T, error)) (T, error) {
+	file := os.NewFile(fd, "socket")
+	defer file.Close()
+	return open(file)
+}
+
+// serve takes one manager at a time. So all that a dead one had sent is done before the next is greeted.
+func (k *keeper) serve(ctx context.Context, m *manager, listener net.Listener) {
+	for {
+		k.obey(ctx, m)
+		k.change(func() { k.manager = nil })
+		if listener == nil {
+			return
+		}
+		conn, err := listener.Accept()
+		for ; err != nil; conn, err = listener.Accept() {
+			time.Sleep(time.Second) // out of file descriptors
+		}
+		m = k.greet(conn)
+	}
+}
+
+func (k *keeper) greet(conn net.Conn) *manager {
+	m := &manager{conn: conn, out: gob.NewEncoder(conn)}
+	m.mu.Lock() // no end may come before the list
+	defer m.mu.Unlock()
+	hello := notice{Method: k.pen.Method()}
+	k.change(func() {
+		k.manager = m
+		for _, t := range k.tasks {
+			hello.Running = append(hello.Running, t.Folder)
+		}
+	})
+	_ = m.out.Encode(hello) // obey finds out if it is gone
+	return m
+}
+
+func (k *keeper) obey(ctx context.Context, m *manager) {
+	defer m.conn.Close()
+	for in := gob.NewDecoder(m.conn); ; {
+		var r request
+		if in.Decode(&r) != nil {
+			return
+		}
+		k.mu.Lock()
+		switch t := k.tasks[r.ID]; {
+		case t == nil && r.Start != nil:
+			t = newTask(ctx, *r.Start)
+			k.tasks[r.ID] = t
+			go k.keep(t)
+		case t == nil: // its end is on the way
+		case r.Resize != nil:
+			t.resize(*r.Resize)
+		case r.Stop && r.Lost != "":
+			t.stop(errors.New(r.Lost))
+		case r.Stop:
+			t.stop(errOrdered)
+		}
+		k.mu.Unlock()
+	}
+}
+
+// keep records a container's end before it forgets it, so a manager finds it either listed or on disk.
+func (k *keeper) keep(t *task) {
+	end := notice{ID: t.Folder.ID, Exit: t.run(k.pen)}
+	if err := t.Folder.End(end.Exit); err != nil {
+		log.Print(err)
+	}
+	var m *manager
+	k.change(func() {
+		delete(k.tasks, end.ID)
+		m = k.manager
+	})
+	if m != nil {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		_ = m.out.Encode(end) // if it is gone, the next reads the record
+	}
+}
+
+func (k *keeper) change(f func()) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	f()
+	if len(k.tasks) == 0 || k.manager == nil {
+		select {
+		case k.changed <- struct{}{}:
+		default:
+		}
+	}
+}

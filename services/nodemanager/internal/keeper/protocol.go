@@ -1,0 +1,58 @@
+// Package keeper lets containers outlive their node manager. Each run of a manager starts one keeper: a
+// second process of the same program, which is the parent of that run's containers. It confines them,
+// copies their output, keeps their timeouts and records how they end. It knows nothing of the cluster.
+//
+// The next manager connects to the keepers that it finds, and a keeper exits once it has neither a
+// manager nor a container. So an old keeper may meet a new manager: see [request] before changing a type.
+package keeper
+
+import (
+	"time"
+
+	"github.com/weftrm/weft/services/nodemanager/internal/confine"
+	"github.com/weftrm/weft/services/nodemanager/internal/proc"
+	"github.com/weftrm/weft/services/nodemanager/internal/store"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// Spec is all that a keeper needs to run a container.
+type Spec struct {
+	Folder   store.Folder
+	Start    store.Start // for its record; the keeper adds the box
+	Command  proc.Command
+	Limits   confine.Limits
+	LogLimit int64 // in bytes
+	Timeout  time.Duration
+	Grace    time.Duration // from SIGTERM to SIGKILL
+}
+
+// request goes to a keeper, as a gob, which knows fields by name. Only Start is never sent to a keeper of
+// another version. In the rest, and in [notice], fields may be added but not renamed.
+type request struct {
+	ID     ids.Container
+	Start  *Spec
+	Resize *confine.Limits
+	Stop   bool
+	Lost   string // with Stop: why it is lost, if no order stopped it
+}
+
+// notice goes to a manager. The first has Method and Running, and each later one has an end.
+type notice struct {
+	Method  string
+	Running []store.Folder
+	ID      ids.Container
+	Exit    store.Exit
+}
+
+// settings are a keeper's one argument, as JSON.
+type settings struct {
+	Name   string
+	Watch  bool   // use no cgroups
+	Socket string // "" if no later manager will come
+}
+
+// The files that a keeper is given.
+const (
+	managerFD  = 3 // its first connection
+	listenerFD = 4 // for later ones, if it has a socket
+)

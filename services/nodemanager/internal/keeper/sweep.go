@@ -1,0 +1,55 @@
+package keeper
+
+import (
+	"errors"
+	"sync"
+
+	"github.com/weftrm/weft/services/nodemanager/internal/confine"
+	"github.com/weftrm/weft/services/nodemanager/internal/image"
+	"github.com/weftrm/weft/services/nodemanager/internal/proc"
+	"github.com/weftrm/weft/services/nodemanager/internal/store"
+	"github.com/weftrm/weft/shared/status"
+)
+
+// DirVariable names a container's work folder. The processes of a dead keeper are known by it too.
+const DirVariable = "WEFT_CONTAINER_DIR"
+
+// ErrDied is the diagnostics of a container whose keeper was killed.
+var ErrDied = errors.New("lost: its keeper, the process that holds it on its node, died")
+
+// Sweep returns the ends of containers that no keeper has. One whose end is not recorded is lost, for the
+// cause given, and what is left of it is killed: nobody could learn its exit status, or read its output.
+func Sweep(folders []*store.Folder, cause error) []store.Exit {
+	var (
+		exits   = make([]store.Exit, len(folders))
+		lost    = store.Exit{Status: status.ExitAborted, Diagnostics: cause.Error()}
+		unended []*store.Folder
+		leaders []proc.Identity
+		dirs    []string
+		killing sync.WaitGroup
+	)
+	for i, folder := range folders {
+		record, _ := folder.Read() // one that cannot be read says nothing
+		if record.Exit != nil {
+			exits[i] = *record.Exit
+			continue
+		}
+		exits[i] = lost
+		unended, leaders, dirs = append(unended, folder), append(leaders, record.Process), append(dirs, folder.Work())
+		if start := record.Start; start != nil {
+			killing.Go(func() {
+				if confine.Kill(start.Box); start.Docker != "" {
+					image.Remove(start.Docker)
+				}
+			})
+		}
+	}
+	if len(unended) > 0 {
+		proc.KillOrphans(leaders, DirVariable, dirs)
+	}
+	killing.Wait()
+	for _, folder := range unended {
+		_ = folder.End(lost) // or else the next manager sweeps again
+	}
+	return exits
+}

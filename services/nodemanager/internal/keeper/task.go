@@ -1,0 +1,183 @@
+package keeper
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/weftrm/weft/services/nodemanager/internal/confine"
+	"github.com/weftrm/weft/services/nodemanager/internal/image"
+	"github.com/weftrm/weft/services/nodemanager/internal/output"
+	"github.com/weftrm/weft/services/nodemanager/internal/proc"
+	"github.com/weftrm/weft/services/nodemanager/internal/store"
+	"github.com/weftrm/weft/shared/resource"
+	"github.com/weftrm/weft/shared/status"
+)
+
+// Why a container is stopped, if it is not lost.
+var (
+	errOrdered = errors.New("stopped by order")
+	errTimeout = errors.New("timeout")
+	errMemory  = errors.New("memory limit")
+)
+
+// box is a [confine.Box], or an [image.Box] around one.
+type box interface {
+	Start(confine.Fork) (int, error)
+	Resize(confine.Limits) error
+	Signal(syscall.Signal) bool
+	OverLimit() <-chan struct{}
+	Close() confine.Usage
+	Ref() string
+}
+
+// task is one container, in its keeper.
+type task struct {
+	Spec
+	wanted  context.Context //nolint:containedctx // it is the life of the processes, and its cause is why they are stopped
+	stop    context.CancelCauseFunc
+	resized chan confine.Limits // the latest
+}
+
+func newTask(ctx context.Context, spec Spec) *task {
+	t := &task{Spec: spec, resized: make(chan confine.Limits, 1)}
+	t.wanted, t.stop = context.WithCancelCause(ctx)
+	return t
+}
+
+// resize has one caller at a time.
+func (t *task) resize(l confine.Limits) {
+	select {
+	case <-t.resized:
+	default:
+	}
+	t.resized <- l
+}
+
+// run returns when no process of the container is left.
+func (t *task) run(pen *confine.Pen) store.Exit {
+	defer t.stop(nil)
+	b, err := t.newBox(pen)
+	if err != nil {
+		return store.Exit{Status: status.ExitNodeFault, Diagnostics: err.Error()}
+	}
+	defer b.Close()
+	t.Start.Box = b.Ref()
+	if err := t.Folder.Append(store.Record{Start: &t.Start}); err != nil {
+		return store.Exit{Status: status.ExitNodeFault, Diagnostics: "record its start: " + err.Error()}
+	}
+	capture, err := output.NewCapture(t.Folder.Stdout(), t.Folder.Stderr(), t.LogLimit)
+	if err != nil {
+		return store.Exit{Status: status.ExitNodeFault, Diagnostics: "make pipes for its output: " + err.Error()}
+	}
+	var exit store.Exit
+	if process, err := proc.Start(t.Command, b.Start, capture.Stdout, capture.Stderr); err != nil {
+		exit = store.Exit{Status: proc.StatusOf(err), Diagnostics: err.Error()}
+	} else {
+		if err := t.Folder.Append(store.Record{Process: process.Identity()}); err != nil {
+			log.Print(err) // it is of use only if the keeper dies
+		}
+		exit = t.supervise(b, process)
+	}
+	if err := capture.End(); err != nil {
+		exit.Diagnostics = strings.TrimPrefix(exit.Diagnostics+"; "+err.Error(), "; ")
+	}
+	return exit
+}
+
+func (t *task) newBox(pen *confine.Pen) (box, error) {
+	if t.Start.Docker == "" {
+		return pen.New(t.Folder.ID, t.Limits)
+	}
+	client, err := pen.New(t.Folder.ID, confine.Limits{})
+	if err != nil {
+		return nil, err
+	}
+	b := image.NewBox(client, t.Start.Docker, t.Limits)
+	t.Command.Args = b.Command(t.Command.Args)
+	return b, nil
+}
+
+func (t *task) supervise(b box, process *proc.Process) store.Exit {
+	var result proc.Result
+	reaped := make(chan struct{})
+	go func() {
+		defer close(reaped)
+		result = process.Wait()
+	}()
+	cause := t.await(b, reaped)
+	grace := t.Grace
+	if errors.Is(cause, errMemory) {
+		grace = 0
+	}
+	empty(b, grace, reaped)
+
+	used := b.Close()
+	if t.Start.Docker == "" { // or the figures would be the client's
+		used.CPU = max(used.CPU, result.CPU)
+		if b.Ref() == "" && (used.PeakMemory == 0 || result.OwnPeak) { // the watcher misses what is brief
+			used.PeakMemory = max(used.PeakMemory, result.PeakMemory)
+		}
+	}
+	exit := store.Exit{Status: result.Status, Diagnostics: result.Diagnostics, PeakMemory: used.PeakMemory, CPUMillis: used.CPU.Milliseconds()}
+	switch {
+	case errors.Is(cause, errOrdered):
+		exit.Stopped = true
+	case errors.Is(cause, errTimeout):
+		exit.Status, exit.Diagnostics = status.ExitTimeout, fmt.Sprintf("timeout: it was stopped after running for %v", t.Timeout)
+	case errors.Is(cause, errMemory), cause == nil && used.OverLimit:
+		exit.Status = status.ExitMemory
+		exit.Diagnostics = fmt.Sprintf("memory limit: it was killed for needing more than its %v; its peak was %v",
+			t.Limits.Memory, resource.Memory((used.PeakMemory+1<<19)>>20))
+	case cause != nil:
+		exit.Status, exit.Diagnostics = status.ExitAborted, cause.Error()
+	}
+	return exit
+}
+
+// await returns why the container is to be stopped, or nil once its first process has exited.
+func (t *task) await(b box, reaped <-chan struct{}) error {
+	if t.Timeout > 0 {
+		defer time.AfterFunc(t.Timeout, func() { t.stop(errTimeout) }).Stop()
+	}
+	for {
+		select {
+		case <-reaped:
+			return nil
+		case <-t.wanted.Done():
+			return context.Cause(t.wanted)
+		case <-b.OverLimit():
+			return errMemory
+		case t.Limits = <-t.resized:
+			if err := b.Resize(t.Limits); err != nil {
+				log.Printf("%s: %v", t.Folder.ID, err)
+			}
+		}
+	}
+}
+
+// empty sends every process SIGTERM, and SIGKILL after the grace period or past the memory limit.
+func empty(b box, grace time.Duration, reaped <-chan struct{}) {
+	defer func() { <-reaped }()
+	if !b.Signal(syscall.SIGTERM) {
+		return
+	}
+	b.Signal(syscall.SIGCONT) // a suspended process cannot act on SIGTERM
+	signal, first, over, deadline := syscall.Signal(0), reaped, b.OverLimit(), time.After(grace)
+	// The kernel tells nobody but their parents when the others exit.
+	for pause := time.Millisecond; b.Signal(signal); pause = min(2*pause, 100*time.Millisecond) {
+		select {
+		case <-first:
+			first, pause = nil, time.Millisecond
+		case <-deadline:
+			signal, pause = syscall.SIGKILL, time.Millisecond
+		case <-over:
+			signal, over = syscall.SIGKILL, nil
+		case <-time.After(pause):
+		}
+	}
+}
