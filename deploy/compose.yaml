@@ -40,7 +40,13 @@ x-service: &service
 x-node: &node
   <<: *daemon
   image: weft-node:${IMAGE_TAG:-local}
-  init: true # reaps what tasks leave behind
+  init: true # reaps the keeper
+  # To give tasks other accounts, and to measure and stop them and clear their folders there.
+  user: "0:0"
+  cap_add: [SETUID, SETGID, CHOWN, SYS_PTRACE, KILL, DAC_OVERRIDE, FOWNER]
+  environment:
+    WEFT_NODE_DIR: /var/lib/weft/node
+    WEFT_NODE_ON_STOP: kill # nothing outlives a Docker container
   stop_grace_period: 30s
   depends_on: [scheduler, resourcetracker, appmaster, historywriter, clientapi]
   command: [serve, nodemanager, --config, node.yaml, --monitor-port, "4280", --memory, "${NODE_MEMORY:-4G}", --vcores, "${NODE_VCORES:-2.5}"]

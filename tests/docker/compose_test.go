@@ -52,6 +52,7 @@ func TestCompose(t *testing.T) {
 	t.Parallel()
 	s := up(t, false)
 	s.checkContainers()
+	s.checkTasksAreConfined()
 	s.checkStockMaster()
 	app := s.interruptJob(`docker compose kill scheduler`, `docker compose start scheduler`)
 	s.checkAuditor(app)
@@ -94,7 +95,7 @@ func (s *stack) checkContainers() {
 	}
 	for _, c := range containers {
 		service := c.Config.Labels["com.docker.compose.service"]
-		if c.Config.User != "65532:65532" {
+		if c.Config.User != "65532:65532" && !strings.HasPrefix(service, "node") {
 			s.t.Errorf("%s runs as %q", service, c.Config.User)
 		}
 		for port, bindings := range c.NetworkSettings.Ports {
@@ -110,6 +111,14 @@ func (s *stack) checkContainers() {
 		if got, want := strings.Join(keys, " "), keysOf[strings.TrimRight(service, "012")]; got != want {
 			s.t.Errorf("%s can read the keys %q, and needs %q", service, got, want)
 		}
+	}
+}
+
+func (s *stack) checkTasksAreConfined() {
+	s.expect(`weft run -- sh -c 'id -u; grep CapEff /proc/self/status; ls /var/lib/weft/node.yaml; cat /var/lib/weft/node.yaml || echo closed' | xargs`,
+		"65534 CapEff: 0000000000000000 /var/lib/weft/node.yaml closed")
+	if r := s.try(`weft run --memory 64M -- sh -c 'dd if=/dev/zero bs=256M count=1 | sleep 600'`); !strings.Contains(r.Stderr, "memory limit") {
+		s.t.Errorf("a task that passed its memory gave %+v", r)
 	}
 }
 

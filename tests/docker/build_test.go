@@ -27,8 +27,9 @@ func TestTheImagesBuildFromSource(t *testing.T) {
 func TestSystemdAcceptsTheUnits(t *testing.T) {
 	t.Parallel()
 	c := &checkout{t: t, dir: t.TempDir(), env: append(os.Environ(), "UNITS="+filepath.Join(cluster.Root(), "deploy/systemd"), "BINARY="+cluster.Weft(t))}
-	// It warns, and still succeeds, of a key that it does not know.
+	// It warns, and still succeeds, of a key that it does not know, as DelegateSubgroup is before version 254.
 	c.expect(`cp "$UNITS"/*.service . && sed -i "s|^ExecStart=weft|ExecStart=$BINARY|" *.service
+		[ "$(systemd-analyze --version | awk 'NR == 1 {print $2}')" -ge 254 ] || sed -i /^DelegateSubgroup=/d *.service
 		systemd-analyze verify ./weft-nats.service ./weft-nodemanager.service ./weft@scheduler.service 2>&1`, "")
 	c.expect(`mkdir etc && systemd-sysusers --root "$PWD" "$UNITS/weft.sysusers" && cut -d: -f1 etc/passwd | sort`,
 		c.sh(`sed -n 's/^User=//p' *.service | sort`))
