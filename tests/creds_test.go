@@ -98,9 +98,10 @@ func TestRevokingCutsConnectionsOnEveryServerForGood(t *testing.T) {
 	c := cluster.Start(t, cluster.Options{Servers: 3, Users: []string{"ann", "bo", "cy"}})
 	urls := strings.Split(c.URL, ",")
 	mustCreds(t, c.Dir, "add", "node", "spare")
-	revoked := map[string]string{
-		"user ann": handOver(t, c.User("ann").Creds), "node spare": handOver(t, c.Node("spare").Creds), "auditor auditor": handOver(t, c.AuditorCreds()),
+	credsOf := func(folder, name string) string {
+		return handOver(t, filepath.Join(c.Dir, "credentials", folder, name+".creds"))
 	}
+	revoked := map[string]string{"user ann": credsOf("users", "ann"), "node spare": credsOf("nodes", "spare"), "auditor auditor": credsOf("auditors", "auditor")}
 	bystander := mustDial(t, urls[0], c.User("bo").Creds)
 	for who, creds := range revoked {
 		conns := []*nats.Conn{mustDial(t, urls[0], creds), mustDial(t, urls[1], creds), mustDial(t, urls[2], creds)}
@@ -121,7 +122,7 @@ func TestRevokingCutsConnectionsOnEveryServerForGood(t *testing.T) {
 
 	// As on a machine of its own, the server that is away gets no new file, and must hear from the others.
 	home := filepath.Join(c.Dir, "nats", "2")
-	accounts, cy := mustRead(t, home, "accounts.conf"), handOver(t, c.User("cy").Creds)
+	accounts, cy := mustRead(t, home, "accounts.conf"), credsOf("users", "cy")
 	c.Stop(c.Nodes...)
 	c.Stop(cluster.Services...)
 	c.Kill(c.Servers[2])

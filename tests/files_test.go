@@ -19,6 +19,7 @@ import (
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/launch"
+	"github.com/weftrm/weft/shared/status"
 	"github.com/weftrm/weft/tests/internal/cluster"
 )
 
@@ -245,4 +246,22 @@ func TestAChunkThatAFullStoreRefusesIsNotTakenAsStored(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	wantWorking(t, c)
+}
+
+func TestAPreemptedTaskLeavesNoResultsAndLosesNoRetry(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, cluster.Options{Dev: true, VCores: "4.2", Queues: twoHalves + "preemption_grace: " + grace.String()})
+	dir := t.TempDir()
+	app := detachRun(c, "--queue", "a", "-n", "4", "--output", "f", "--", "sh", "-c", `echo half > f; touch "$0/{#}"; until [ -e "$0/go" ]; do sleep 0.05; done`, dir)
+	for i := range 4 {
+		awaitFile(t, dir, fmt.Sprint(i))
+	}
+	c.MustRun("run", "--queue", "b", "--", "true")
+	putFile(t, dir, "go", "")
+	wantResult(t, c.Run("app", "attach", app), 0, "4 of 4 tasks succeeded, 1 preempted")
+	for _, container := range historyOf(t, c, app).Containers {
+		if container.Finish.ExitStatus == status.ExitPreempted {
+			wantRefusal(t, c.Admin(), "kept-list", fmt.Sprintf(`{"id": %q}`, container.ID), apierr.NotFound, "no files")
+		}
+	}
 }

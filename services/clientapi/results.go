@@ -66,6 +66,9 @@ func (s *Service) putResult(ctx context.Context, node ids.Node, r *weftv1.PutRes
 		if c == nil || c.Node.Name != node || len(c.Launch.GetOutputs()) == 0 {
 			return apierr.New(apierr.Forbidden, "container_id", "node %s has no container %s with outputs", node, id)
 		}
+		if c.Phase == state.PhaseStopping && c.Taken { // another waits for its room
+			return apierr.New(apierr.Stale, "container_id", "%s is being taken away, so its results are not kept", id)
+		}
 		user = c.App().User
 		return nil
 	})

@@ -12,6 +12,7 @@ import (
 	"github.com/weftrm/weft/services/nodemanager/internal/keeper"
 	"github.com/weftrm/weft/services/nodemanager/internal/output"
 	"github.com/weftrm/weft/services/nodemanager/internal/proc"
+	"github.com/weftrm/weft/services/nodemanager/internal/results"
 	"github.com/weftrm/weft/services/nodemanager/internal/store"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
@@ -121,7 +122,7 @@ func (m *Manager) follow(c *container) *output.Output {
 func (m *Manager) seeOut(life context.Context, c *container, start store.Start, exit store.Exit, out *output.Output) {
 	m.launcher.gpus.Release(c.id)
 	outputBytes := out.End()
-	if exit = m.keepResults(c, start, exit); life.Err() != nil {
+	if exit = m.keepResults(life, c, start, exit); life.Err() != nil {
 		return
 	}
 	m.ends.add(c, exit, outputBytes)
@@ -139,12 +140,23 @@ func (m *Manager) seeOut(life context.Context, c *container, start store.Start, 
 }
 
 // keepResults fails a container that succeeded if its results cannot be kept, since they are about to be deleted.
-func (m *Manager) keepResults(c *container, start store.Start, exit store.Exit) store.Exit {
-	if len(start.Outputs) == 0 || exit.Stopped || exit.Status == status.ExitAborted || exit.Status == status.ExitNodeFault {
+func (m *Manager) keepResults(life context.Context, c *container, start store.Start, exit store.Exit) store.Exit {
+	if len(start.Outputs) == 0 || exit.Status == status.ExitAborted || exit.Status == status.ExitNodeFault {
 		return exit
 	}
-	err := m.launcher.keepOutputs(c.wanted, c.id, start.Account, start.Dir, c.folder.Path, start.Outputs)
-	if cause := context.Cause(c.wanted); err != nil && cause != nil {
+	// After an order to stop, it is for the cluster to say whether they are still wanted.
+	ctx, cancel := context.WithCancelCause(life)
+	defer cancel(nil)
+	defer context.AfterFunc(c.wanted, func() {
+		if cause := context.Cause(c.wanted); !errors.Is(cause, errOrdered) {
+			cancel(cause)
+		}
+	})()
+	err := start.Account.Do(func() error { return results.Keep(ctx, m.link, c.id, start.Dir, start.Outputs) })
+	if errors.Is(err, apierr.Stale) {
+		cancel(errOrdered)
+	}
+	if cause := context.Cause(ctx); err != nil && cause != nil {
 		end := stopped(cause)
 		exit.Status, exit.Diagnostics, exit.Stopped = end.Status, end.Diagnostics, end.Stopped
 	} else if err != nil {

@@ -24,6 +24,7 @@ import (
 	"github.com/weftrm/weft/services/nodemanager/internal/store"
 	"github.com/weftrm/weft/services/nodemanager/internal/uplink"
 	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/launch"
 	"github.com/weftrm/weft/shared/resource"
 )
 
@@ -54,7 +55,7 @@ func (l *launcher) prepare(ctx context.Context, folder *store.Folder, order *wef
 	if err := folder.MakeWork(who); err != nil {
 		return spec, nodeFault{fmt.Errorf("make its folder: %w", err)}
 	}
-	if err := l.installFiles(ctx, folder.ID, order, who, folder.Work()); err != nil {
+	if err := l.installFiles(ctx, folder, order, who); err != nil {
 		return spec, err
 	}
 	if order.GetMaster() {
@@ -81,6 +82,14 @@ func (l *launcher) prepare(ctx context.Context, folder *store.Folder, order *wef
 		spec.Command, err = onNode(spec.Start, args, env)
 	}
 	return spec, cmp.Or(err, ctx.Err())
+}
+
+func (l *launcher) installFiles(ctx context.Context, folder *store.Folder, order *weftv1.Start, who account.Account) error {
+	var wanted []launch.File
+	for _, file := range order.GetLaunch().GetFiles() {
+		wanted = append(wanted, launch.FileFromProto(file))
+	}
+	return l.cache.Install(ctx, files.Target{Container: folder.ID, User: ids.User(order.GetUser()), Account: who, Dir: folder.Work()}, wanted)
 }
 
 func (l *launcher) limits(size resource.Size) confine.Limits {

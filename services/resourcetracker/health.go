@@ -23,13 +23,19 @@ type vitals struct {
 	mu    sync.Mutex
 	skew  time.Duration
 	since time.Time // when the skew became that
-	heard time.Time // the last heartbeat of a live session
+	heard time.Time // the last sign of a live session, or when there first could be one
 }
 
 func (v *vitals) lastHeard() time.Time {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	return v.heard
+}
+
+func (v *vitals) listen() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.heard = time.Now()
 }
 
 func (t *Tracker) vitalsOf(name ids.Node) *vitals {

@@ -79,6 +79,9 @@ func (t *Tracker) lead(ctx context.Context, tenure *lease.Tenure) error {
 		bus.Route(server, bus.Node, "sync", t.sync)
 		bus.Route(server, bus.Node, "report", t.report)
 		bus.Route(server, bus.Node, "leave", t.leave)
+		for _, node := range s.Nodes {
+			t.vitalsOf(node.Name).listen()
+		}
 		t.announce(s)
 		return nil
 	})
@@ -103,6 +106,7 @@ func (t *Tracker) loaded(s *state.State, _ *journalpb.SnapshotHead) {
 func (t *Tracker) observe(s *state.State, event *journalpb.Event, change state.Change) {
 	switch node := change.Node; event.GetKind().(type) {
 	case *journalpb.Event_NodeRegistered:
+		t.vitalsOf(node.Name).listen()
 		t.live.Forget(registration{node.Name, node.Session - 1})
 		t.live.Expect(registration{node.Name, node.Session})
 	case *journalpb.Event_NodeLeft:

@@ -682,7 +682,7 @@ type ContainerExit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The container.
 	ContainerId string `protobuf:"bytes,1,opt,name=container_id,json=containerId,proto3" json:"container_id,omitempty"`
-	// The process's exit code, 128 plus a signal, -100 if the node lost it, or -101 if the node could start nothing.
+	// The process's exit code, 128 plus a signal, or what only a node can tell: -100, -101, -104, -110 or -111.
 	ExitStatus int32 `protobuf:"varint,2,opt,name=exit_status,json=exitStatus,proto3" json:"exit_status,omitempty"`
 	// Why it ended, if it did not simply exit.
 	Diagnostics string `protobuf:"bytes,3,opt,name=diagnostics,proto3" json:"diagnostics,omitempty"`
