@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -193,5 +194,28 @@ func BenchmarkTrue(b *testing.B) {
 				box.Close()
 			}
 		})
+	}
+}
+
+func TestBoxesThatAreSignalledTogetherShareScans(t *testing.T) {
+	const boxes = 300
+	pen := Watch("a test")
+	var tasks []*task
+	for range boxes {
+		tasks = append(tasks, run(t, pen, Limits{}, `exec sleep 600`))
+	}
+	own, _ := tasks[0].fence.(*tree)
+	before := own.scans.Load()
+	var signalling sync.WaitGroup
+	for _, k := range tasks {
+		signalling.Go(func() {
+			if !k.Signal(syscall.SIGKILL) {
+				t.Error("a box seems empty")
+			}
+		})
+	}
+	signalling.Wait()
+	if scans := own.scans.Load() - before; scans > boxes/2 {
+		t.Errorf("%d signals took %d scans", boxes, scans)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -32,6 +33,8 @@ type process struct {
 // watcher sorts the machine's processes into trees. A process is in a tree if it was before, if its
 // parent or its session is, or if it is an orphan that carries the tree's mark.
 type watcher struct {
+	scans atomic.Int64 // how many have begun
+
 	mu        sync.Mutex
 	trees     map[string]*tree // by mark
 	made      int              // how many trees there have been
@@ -93,6 +96,7 @@ func (w *watcher) census() map[int]process {
 }
 
 func (w *watcher) scan() {
+	w.scans.Add(1)
 	s := sorting{watcher: w, all: w.census(), owners: map[int]*tree{}, sessions: map[int]*tree{}, found: map[int]stray{}}
 	for _, t := range w.trees {
 		s.recall(t)
@@ -219,10 +223,14 @@ func (t *tree) limit(l Limits) error {
 	return nil
 }
 
+// signal makes do with any scan that began after its call, so trees that end together do not each read them all.
 func (t *tree) signal(s syscall.Signal) bool {
+	before := t.scans.Load()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.scan()
+	if t.scans.Load() == before {
+		t.scan()
+	}
 	var pids []int
 	for pid, p := range t.members {
 		if !p.ended {
