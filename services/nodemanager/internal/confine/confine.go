@@ -45,6 +45,7 @@ type Fork = func(attr *syscall.SysProcAttr) (pid int, err error)
 type fence interface {
 	start(Fork) (pid int, err error)
 	limit(Limits) error
+	weigh(resource.Cores) error // a part of limit
 	signal(syscall.Signal) (found bool)
 	overLimit() bool
 	close() Usage
@@ -123,6 +124,7 @@ type Box struct {
 
 	mu     sync.Mutex
 	fence  fence
+	cores  resource.Cores
 	closed bool
 	usage  Usage
 }
@@ -132,6 +134,13 @@ type Box struct {
 func (b *Box) Start(fork Fork) (pid int, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if b.cores > 0 && b.cores < resource.Core {
+		// Until exec the child holds up this whole process, which a small weight would starve on a busy machine.
+		if err := b.fence.weigh(resource.Core); err != nil {
+			return 0, err
+		}
+		defer b.fence.weigh(b.cores) //nolint:errcheck // the same write has just worked
+	}
 	return b.fence.start(fork)
 }
 
@@ -142,6 +151,7 @@ func (b *Box) Resize(l Limits) error {
 	if b.closed {
 		return nil
 	}
+	b.cores = l.Cores
 	if err := b.fence.limit(l); err != nil {
 		return fmt.Errorf("set its limits: %w", err)
 	}

@@ -76,12 +76,32 @@ func TestProcessesAndCores(t *testing.T) {
 		t.Errorf("the shell said %q", text)
 	}
 	must(k.Resize(Limits{Cores: resource.Core / 2}))
+	if got := weightOf(k.Ref()); got != "512" && got != "50" {
+		t.Errorf("half a core weighs %q", got)
+	}
+}
+
+func weightOf(ref string) string {
 	var weights []string
-	for dir := range strings.SplitSeq(k.Ref(), "\n") {
+	for dir := range strings.SplitSeq(ref, "\n") {
 		weights = append(append(weights, group(dir).words("cpu.shares")...), group(dir).words("cpu.weight")...)
 	}
-	if got := strings.Join(weights, " "); got != "512" && got != "50" {
-		t.Errorf("half a core weighs %q", got)
+	return strings.Join(weights, " ")
+}
+
+func TestASmallBoxForksWithTheWeightOfACore(t *testing.T) {
+	box, err := cgroups(t).New(ids.Container{}, Limits{Cores: resource.Core / 2})
+	must(err)
+	defer box.Close()
+	var during string
+	pid, err := box.Start(func(attr *syscall.SysProcAttr) (int, error) {
+		during = weightOf(box.Ref())
+		return syscall.ForkExec("/bin/sh", []string{"sh", "-c", ""}, &syscall.ProcAttr{Sys: attr})
+	})
+	must(err)
+	_, _ = syscall.Wait4(pid, nil, 0, nil)
+	if got := during + " " + weightOf(box.Ref()); got != "1024 512" && got != "100 50" {
+		t.Errorf("its weights during and after the fork are %q", got)
 	}
 }
 

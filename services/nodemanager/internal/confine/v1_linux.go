@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/weftrm/weft/services/internal/cgroup"
+	"github.com/weftrm/weft/shared/resource"
 )
 
 // v1 is a cgroup in each hierarchy of cgroups v1.
@@ -88,10 +89,10 @@ func (f *v1) limit(l Limits) error {
 		}
 	}
 	f.limits = l
-	return errors.Join(
-		f.cpu.set("cpu.shares", Shares(l.Cores)),
-		f.pids.set("pids.max", orElse(int64(l.Processes), "max")))
+	return errors.Join(f.weigh(l.Cores), f.pids.set("pids.max", orElse(int64(l.Processes), "max")))
 }
+
+func (f *v1) weigh(cores resource.Cores) error { return f.cpu.set("cpu.shares", Shares(cores)) }
 
 func (f *v1) signal(s syscall.Signal) bool { return f.pids.signal(s) }
 

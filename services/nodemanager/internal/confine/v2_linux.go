@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/weftrm/weft/shared/resource"
 )
 
 // leafName is the cgroup of the node's own processes, beside its boxes. systemd's DelegateSubgroup can make it.
@@ -79,8 +81,12 @@ func (f *v2) limit(l Limits) error {
 	}
 	return errors.Join(
 		f.set("memory.max", orElse(l.Memory.Bytes(), "max")),
-		f.set("cpu.weight", weight(l.Cores, 100, 1, 10_000)),
+		f.weigh(l.Cores),
 		f.set("pids.max", orElse(int64(l.Processes), "max")))
+}
+
+func (f *v2) weigh(cores resource.Cores) error {
+	return f.set("cpu.weight", weight(cores, 100, 1, 10_000))
 }
 
 func (f *v2) signal(s syscall.Signal) bool {

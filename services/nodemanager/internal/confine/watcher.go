@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/resource"
 )
 
 // markVariable tells whose an orphan is, if it left its session before it was ever seen.
@@ -222,6 +223,8 @@ func (t *tree) limit(l Limits) error {
 	t.limits = l
 	return nil
 }
+
+func (t *tree) weigh(resource.Cores) error { return nil }
 
 // signal makes do with any scan that began after its call, so trees that end together do not each read them all.
 func (t *tree) signal(s syscall.Signal) bool {
