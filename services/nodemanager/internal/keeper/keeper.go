@@ -47,8 +47,9 @@ func init() { //nolint:gochecknoinits // see above
 }
 
 type keeper struct {
-	pen     *confine.Pen
-	changed chan struct{} // has a value if it may have become idle
+	pen       *confine.Pen
+	changed   chan struct{}  // has a value if it may have become idle
+	recording sync.WaitGroup // the tasks whose start is not yet in their record
 
 	mu      sync.Mutex
 	tasks   map[ids.Container]*task
@@ -117,6 +118,7 @@ func (k *keeper) serve(ctx context.Context, m *manager, listener net.Listener) {
 	for {
 		k.obey(ctx, m)
 		k.change(func() { k.manager = nil })
+		k.recording.Wait()
 		if listener == nil {
 			return
 		}
@@ -155,6 +157,7 @@ func (k *keeper) obey(ctx context.Context, m *manager) {
 		case t == nil && r.Start != nil:
 			t = newTask(ctx, *r.Start)
 			k.tasks[r.ID] = t
+			k.recording.Add(1)
 			go k.keep(t)
 		case t == nil: // its end is on the way
 		case r.Resize != nil:
@@ -170,7 +173,7 @@ func (k *keeper) obey(ctx context.Context, m *manager) {
 
 // keep records a container's end before it forgets it, so a manager finds it either listed or on disk.
 func (k *keeper) keep(t *task) {
-	end := notice{ID: t.Folder.ID, Exit: t.run(k.pen)}
+	end := notice{ID: t.Folder.ID, Exit: t.run(k.pen, sync.OnceFunc(k.recording.Done))}
 	if err := t.Folder.End(end.Exit); err != nil {
 		log.Print(err)
 	}

@@ -58,9 +58,10 @@ func (t *task) resize(l confine.Limits) {
 	t.resized <- l
 }
 
-// run returns when no process of the container is left.
-func (t *task) run(pen *confine.Pen) store.Exit {
+// run returns when no process of the container is left. It calls recorded once the start is in the record, or never will be.
+func (t *task) run(pen *confine.Pen, recorded func()) store.Exit {
 	defer t.stop(nil)
+	defer recorded()
 	b, err := t.newBox(pen)
 	if err != nil {
 		return store.Exit{Status: status.ExitNodeFault, Diagnostics: err.Error()}
@@ -70,6 +71,7 @@ func (t *task) run(pen *confine.Pen) store.Exit {
 	if err := t.Folder.Append(store.Record{Start: &t.Start}); err != nil {
 		return store.Exit{Status: status.ExitNodeFault, Diagnostics: "record its start: " + err.Error()}
 	}
+	recorded()
 	capture, err := output.NewCapture(t.Folder.Stdout(), t.Folder.Stderr(), t.LogLimit)
 	if err != nil {
 		return store.Exit{Status: status.ExitNodeFault, Diagnostics: "make pipes for its output: " + err.Error()}
