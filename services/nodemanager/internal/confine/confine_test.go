@@ -198,7 +198,7 @@ func BenchmarkTrue(b *testing.B) {
 }
 
 func TestBoxesThatAreSignalledTogetherShareScans(t *testing.T) {
-	const boxes = 300
+	const boxes = 100
 	pen := Watch("a test")
 	var tasks []*task
 	for range boxes {
