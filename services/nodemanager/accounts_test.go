@@ -103,3 +103,17 @@ func TestANodeThatCannotKeepAccountsApartDoesNotStart(t *testing.T) {
 		})
 	}
 }
+
+func TestAContainerGetsNoFileThatItsManagerInherited(t *testing.T) {
+	t.Parallel()
+	file, err := os.Create(filepath.Join(t.TempDir(), "secret"))
+	must(err)
+	defer file.Close()
+	for _, onStop := range []host.OnStop{host.OnStopKeep, host.OnStopAbandon} {
+		c := newCluster(t)
+		c.cfg.Node.OnStop = onStop
+		c.startManagerProcess(file, file, file, file)
+		c.order(shell(1, `for fd in 2 3 4 5 6; do (true >&$fd) 2>/dev/null && echo $fd; done`))
+		c.wantStdout(1, "2\n")
+	}
+}

@@ -259,11 +259,11 @@ func (c *cluster) connect() *nats.Conn {
 }
 
 // startManagerProcess runs a manager that crash kills with SIGKILL.
-func (c *cluster) startManagerProcess() (crash func()) {
+func (c *cluster) startManagerProcess(inherited ...*os.File) (crash func()) {
 	cfg, err := json.Marshal(c.cfg)
 	must(err)
 	cmd, syncs := exec.CommandContext(c.t.Context(), os.Args[0], "manager", string(cfg)), c.count("sync")
-	cmd.Stderr = os.Stderr
+	cmd.Stderr, cmd.ExtraFiles = os.Stderr, inherited
 	must(cmd.Start())
 	crash = sync.OnceFunc(func() {
 		_ = cmd.Process.Kill()

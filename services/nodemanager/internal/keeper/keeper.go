@@ -10,9 +10,12 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"strconv"
 	"sync"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/weftrm/weft/services/nodemanager/internal/confine"
 	"github.com/weftrm/weft/shared/ids"
@@ -75,6 +78,7 @@ func run(s settings) error {
 		}
 		defer os.Remove(s.Socket)
 	}
+	closeInherited()
 	terminated := make(chan os.Signal, 1)
 	signal.Notify(terminated, syscall.SIGTERM)
 	k := &keeper{changed: make(chan struct{}, 1), tasks: map[ids.Container]*task{}}
@@ -111,6 +115,22 @@ func inherit[T any](fd uintptr, open func(*os.File) (T, error)) (T, error) {
 	file := os.NewFile(fd, "socket")
 	defer file.Close()
 	return open(file)
+}
+
+// closeInherited closes what the manager was given by whoever started it, which containers would get too.
+// All that this process has opened itself is close-on-exec.
+func closeInherited() {
+	var names []string
+	if dir, err := os.Open(descriptorsDir); err == nil {
+		names, _ = dir.Readdirnames(0) // what it could read is the best there is
+		_ = dir.Close()
+	}
+	for _, name := range names {
+		fd, _ := strconv.Atoi(name)
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd > syscall.Stderr && err == nil && flags&unix.FD_CLOEXEC == 0 {
+			_ = unix.Close(fd)
+		}
+	}
 }
 
 // serve takes one manager at a time. So all that a dead one had sent is done before the next is greeted.

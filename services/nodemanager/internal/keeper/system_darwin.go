@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 )
 
+const descriptorsDir = "/dev/fd"
+
 func ownProgram() (string, error) { return os.Executable() }
 
 func shortPath(dir *os.File, name string) string { return filepath.Join(dir.Name(), name) }

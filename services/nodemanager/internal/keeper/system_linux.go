@@ -9,6 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+const descriptorsDir = "/proc/self/fd"
+
 // ownProgram is this very version, even once an upgrade has replaced its file.
 func ownProgram() (string, error) { return "/proc/self/exe", nil }
 
