@@ -31,9 +31,9 @@ func (m *Manager) recoverContainers(life context.Context, running []*keeper.Task
 		case m.held.containers[folder.ID] != nil:
 		case err != nil || rebooted || record != store.Record{}:
 			over = append(over, folder)
-		default: // it never reached a keeper, so the tracker may order it again
-			if err := folder.Remove(); err != nil {
-				return err
+		default: // it never reached a keeper, so the tracker may order it again; or it is over, and half removed
+			if folder.Remove() != nil {
+				over = append(over, folder)
 			}
 		}
 	}

@@ -275,3 +275,19 @@ func chunks(requests []proto.Message) (all []*weftv1.LogChunk) {
 	}
 	return all
 }
+
+func TestAFolderThatCannotBeRemovedDoesNotKeepAManagerFromStarting(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	_, stop := c.startManager()
+	c.order(shell(1, `mkdir m && mount -t tmpfs none m`))
+	if c.exit(1).GetExitStatus() != 0 {
+		t.Skip("containers may not mount here")
+	}
+	t.Cleanup(func() { must(syscall.Unmount(c.folder(1)+"/work/m", 0)) })
+	c.await("its record to be removed", func() bool { return c.record(1) == "" })
+	must(stop())
+	c.startManager()
+	c.order(shell(2, `exit 3`))
+	c.wantExit(2, 3, "")
+}
