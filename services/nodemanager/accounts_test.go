@@ -2,6 +2,7 @@ package nodemanager
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/user"
@@ -115,5 +116,29 @@ func TestAContainerGetsNoFileThatItsManagerInherited(t *testing.T) {
 		c.startManagerProcess(file, file, file, file)
 		c.order(shell(1, `for fd in 2 3 4 5 6; do (true >&$fd) 2>/dev/null && echo $fd; done`))
 		c.wantStdout(1, "2\n")
+	}
+}
+
+func TestResultsAreNotReadThroughTheLinksOfProc(t *testing.T) {
+	t.Parallel()
+	c := newSharedCluster(t, host.RunAsSubmitter)
+	closed := t.TempDir()
+	must(errors.Join(os.Chmod(closed, 0o700), os.Mkdir(closed+"/open", 0o755), os.WriteFile(closed+"/open/file", []byte("secret"), 0o644))) //nolint:gosec // only the outer folder guards it
+	held, err := os.Open(closed + "/open")
+	must(err)
+	defer held.Close()
+	c.startManager()
+	c.order(by("ann", shell(1, `echo secret > file; echo $$; exec sleep 600`)))
+	for i, cwd := range []string{fmt.Sprintf("/proc/%d/cwd", c.pid(1)), fmt.Sprint("/proc/self/fd/", held.Fd())} {
+		c.order(by("bob", start(2+i, launch.Spec{Command: []string{"true"}, Cwd: cwd, Outputs: []string{"file"}})))
+		if exit := c.exit(2 + i); !strings.Contains(exit.GetDiagnostics(), "permission denied") || c.count("result-put") > 0 {
+			t.Errorf("in %s it ended with %v, after %d results", cwd, exit, c.count("result-put"))
+		}
+	}
+	own := by("bob", shell(4, `echo mine > file`))
+	own.Start.Launch.Outputs = []string{"file"}
+	c.order(own)
+	if c.wantExit(4, 0, ""); c.count("result-put") == 0 {
+		t.Error("a container's own results were not kept")
 	}
 }

@@ -109,6 +109,7 @@ func newCluster(t testing.TB) *cluster {
 	route(c, server, "file-get", c.getFile)
 	route(c, server, "log-put", c.putLog)
 	route(c, server, "heartbeat", func(*weftv1.Heartbeat) (proto.Message, error) { return &weftv1.Reply{}, nil })
+	route(c, server, "result-put", func(*weftv1.PutResultRequest) (proto.Message, error) { return &weftv1.Reply{}, nil })
 	route(c, server, "leave", c.leave)
 	t.Cleanup(func() {
 		cancel()

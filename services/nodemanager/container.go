@@ -152,7 +152,7 @@ func (m *Manager) keepResults(life context.Context, c *container, start store.St
 			cancel(cause)
 		}
 	})()
-	err := start.Account.Do(func() error { return results.Keep(ctx, m.link, c.id, start.Dir, start.Outputs) })
+	err := start.Account.DoIn(start.Dir, func(dir string) error { return results.Keep(ctx, m.link, c.id, dir, start.Outputs) })
 	if errors.Is(err, apierr.Stale) {
 		cancel(errOrdered)
 	}

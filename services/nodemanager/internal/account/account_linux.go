@@ -39,13 +39,12 @@ func (a Account) become() error {
 	if err := unix.Setgroups(groups); err != nil {
 		return err
 	}
-	// These two never fail. They return the id that was in force, so a second call tells whether the first worked.
-	var gid, uid int
-	for range 2 {
-		gid, _ = unix.SetfsgidRetGid(int(a.GID))
-		uid, _ = unix.SetfsuidRetUid(int(a.UID))
-	}
-	if gid != int(a.GID) || uid != int(a.UID) {
+	// The ids for files alone would leave it root's other powers, such as to pass a quota or to enter any process's
+	// folders in /proc. The real and saved ids stay, so that the account cannot signal it.
+	const same = ^uintptr(0)
+	_, _, _ = unix.RawSyscall(unix.SYS_SETRESGID, same, uintptr(a.GID), same)
+	_, _, _ = unix.RawSyscall(unix.SYS_SETRESUID, same, uintptr(a.UID), same)
+	if unix.Getegid() != int(a.GID) || unix.Geteuid() != int(a.UID) {
 		return unix.EPERM
 	}
 	return nil
