@@ -85,8 +85,9 @@ func TestUsersWhoShareAnAccountCannotReadEachOthersContainers(t *testing.T) {
 func TestANodeThatCannotKeepAccountsApartDoesNotStart(t *testing.T) {
 	t.Parallel()
 	for want, spoil := range map[string]func(*host.NodeConfig){
-		"no such account": func(n *host.NodeConfig) { n.RunAs = "no-such-account" },
-		"cannot reach":    func(n *host.NodeConfig) { must(os.Chmod(filepath.Dir(n.Dir), 0o700)) }, //nolint:gosec // a folder
+		"no such account":    func(n *host.NodeConfig) { n.RunAs = "no-such-account" },
+		"cannot reach":       func(n *host.NodeConfig) { must(os.Chmod(filepath.Dir(n.Dir), 0o700)) }, //nolint:gosec // a folder
+		"all accounts share": func(n *host.NodeConfig) { must(os.Chmod(n.Dir, os.ModeSticky|0o777)) },
 		"chmod 600": func(n *host.NodeConfig) {
 			n.CredsData, n.ConfigFile = "secret", filepath.Join(filepath.Dir(n.Dir), "node.yaml")
 			must(os.WriteFile(n.ConfigFile, nil, 0o644)) //nolint:gosec // that is the mistake
@@ -140,5 +141,17 @@ func TestResultsAreNotReadThroughTheLinksOfProc(t *testing.T) {
 	c.order(own)
 	if c.wantExit(4, 0, ""); c.count("result-put") == 0 {
 		t.Error("a container's own results were not kept")
+	}
+}
+
+func TestOthersLoseOnlyTheRightToWriteInTheNodesFolder(t *testing.T) {
+	t.Parallel()
+	for before, after := range map[os.FileMode]os.FileMode{0o700: 0o711, 0o777: 0o755} {
+		c := newSharedCluster(t, host.RunAsSubmitter)
+		must(os.Chmod(c.cfg.Node.Dir, before))
+		c.startManager()
+		if info, err := os.Stat(c.cfg.Node.Dir); err != nil || info.Mode().Perm() != after {
+			t.Errorf("%v became %v (%v)", before, info.Mode(), err)
+		}
 	}
 }

@@ -40,6 +40,9 @@ func Open(dir string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
+	if info, err := os.Stat(dir); err == nil && info.Mode()&fs.ModeSticky != 0 && info.Mode()&0o002 != 0 {
+		return nil, fmt.Errorf("all accounts share %s; set node.dir to a folder of the node's own, such as %s", dir, filepath.Join(dir, "weft-node"))
+	}
 	if err := os.MkdirAll(filepath.Join(dir, "containers"), 0o711); err != nil { //nolint:gosec // containers pass through
 		return nil, err
 	}
@@ -94,9 +97,14 @@ func (s *Store) GroupsFile() string { return filepath.Join(s.dir, "groups") }
 // Program returns the place for a copy of the program.
 func (s *Store) Program() string { return filepath.Join(s.dir, "weft") }
 
-// Share lets other accounts pass through to their work folders, and checks that they can.
+// Share lets other accounts pass through to their work folders, and checks that they can. Of the rights that they
+// have to the node's folder, it takes only that to write.
 func (s *Store) Share() error {
-	if err := errors.Join(os.Chmod(s.dir, 0o711), s.containers.Chmod(0o711)); err != nil { //nolint:gosec // a folder
+	info, err := os.Stat(s.dir)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(os.Chmod(s.dir, info.Mode()&^0o022|0o011), s.containers.Chmod(0o711)); err != nil {
 		return err
 	}
 	return account.Stranger().Do(func() error {
