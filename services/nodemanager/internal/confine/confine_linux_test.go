@@ -59,6 +59,17 @@ func TestAStrayEndsWithTheLastThatItMayBelongTo(t *testing.T) {
 	eventually(t, "it is killed", func() bool { return !alive(pid) })
 }
 
+func TestTheWatcherWaitsForAnOrphanThatIsChangingItsProgram(t *testing.T) {
+	pen := Watch("a test")
+	for round := range 50 {
+		k := run(t, pen, Limits{}, `setsid sh -c '`+strings.Repeat("env ", 100)+`sleep 30 &'; exit`)
+		if k.wait(); !k.Signal(0) {
+			t.Errorf("in round %d the box seems empty", round)
+		}
+		k.end()
+	}
+}
+
 func TestTheWatcherCountsSharedMemoryOnce(t *testing.T) {
 	pen := Watch("a test")
 	k := run(t, pen, Limits{Memory: 80 * resource.MiB}, `x=$(head -c 16000000 /dev/zero | tr '\0' x)

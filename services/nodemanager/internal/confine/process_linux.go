@@ -34,7 +34,7 @@ func listProcesses() (pids []int) {
 func readProcess(pid int) (process, bool) {
 	line := readProc(pid, "stat")
 	fields := strings.Fields(line[strings.LastIndexByte(line, ')')+1:])
-	if len(fields) < 22 {
+	if len(fields) < 25 {
 		return process{}, false
 	}
 	field := func(n int) int64 { // numbered as in proc_pid_stat(5)
@@ -42,7 +42,7 @@ func readProcess(pid int) (process, bool) {
 		return value
 	}
 	return process{
-		pid: pid, parent: int(field(4)), session: int(field(6)), birth: field(22),
+		pid: pid, parent: int(field(4)), session: int(field(6)), birth: field(22), program: field(27),
 		ended: fields[0] == "Z" && field(20) <= 1, // one whose first thread has exited shows as a zombie too
 		size:  field(23), resident: field(24) * int64(os.Getpagesize()),
 		cpu: time.Duration(field(14)+field(15)+field(16)+field(17)) * tick,

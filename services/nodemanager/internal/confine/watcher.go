@@ -22,11 +22,15 @@ const markVariable = "WEFT_CONTAINER_ID"
 // maxPasses bounds how often one scan starts again because processes ended under it.
 const maxPasses = 4
 
+// doubtPatience bounds how long a tree that seems empty waits to learn whose an orphan is.
+const doubtPatience = time.Second
+
 // process is what one look at a process tells.
 type process struct {
 	pid, parent, session int
 	birth                int64         // sets it apart from a later one with its pid
 	ended                bool          // a zombie
+	program              int64         // changes with each exec, and is 0 during one
 	size, resident       int64         // in bytes
 	cpu                  time.Duration // with that of the children that it has reaped
 }
@@ -42,6 +46,7 @@ type watcher struct {
 	strangers map[int]bool     // not read again until forgotten, which keeps the end of a short task cheap
 	forgotten time.Time
 	strays    map[int]stray
+	doubt     bool // the last scan met an orphan whose mark could not be read just then
 }
 
 // A stray is an orphan of some container that has shed every sign of which. It is killed once all
@@ -98,6 +103,7 @@ func (w *watcher) census() map[int]process {
 
 func (w *watcher) scan() {
 	w.scans.Add(1)
+	w.doubt = false
 	s := sorting{watcher: w, all: w.census(), owners: map[int]*tree{}, sessions: map[int]*tree{}, found: map[int]stray{}}
 	for _, t := range w.trees {
 		s.recall(t)
@@ -169,6 +175,10 @@ func (s *sorting) adopt(p process) *tree {
 		}
 	}
 	if own, _ := unix.Getsid(0); ours && p.session != own {
+		// A process shows no environment during an exec or an exit.
+		if now, _ := readProcess(p.pid); !p.ended && (now.program == 0 || now.program != p.program) {
+			s.doubt = true
+		}
 		if s.found[p.pid] = s.strays[p.pid]; s.found[p.pid].birth != p.birth {
 			s.found[p.pid] = stray{p.birth, s.made}
 		}
@@ -189,6 +199,7 @@ type tree struct {
 	departed time.Duration // the CPU time of those that no member reaped
 	cpu      time.Duration
 	peak     int64
+	emptied  time.Time // since when its signals have found no process
 }
 
 func (t *tree) update(members map[int]process) {
@@ -240,7 +251,14 @@ func (t *tree) signal(s syscall.Signal) bool {
 			pids = append(pids, pid)
 		}
 	}
-	return signalAll(pids, s)
+	if signalAll(pids, s) {
+		t.emptied = time.Time{}
+		return true
+	}
+	if t.emptied.IsZero() {
+		t.emptied = time.Now()
+	}
+	return t.doubt && time.Since(t.emptied) < doubtPatience
 }
 
 func (t *tree) overLimit() bool {
