@@ -40,10 +40,10 @@ func by(user string, order *weftv1.Order) *weftv1.Order {
 func TestEachSubmitterGetsAnAccountThatIsNotRoot(t *testing.T) {
 	c := newSharedCluster(t, host.RunAsSubmitter)
 	// A test may not add accounts to the machine, so this id knows one more than the real one.
-	bin, real := filepath.Dir(c.cfg.Node.Dir), os.Getenv("PATH")
-	script := fmt.Sprintf("#!/bin/sh\n[ \"$2\" != ann.lee ] || exec echo 'uid=41000(ann.lee) gid=41001(domain users) groups=41001(domain users),41002(a,b)'\nPATH='%s' exec id \"$@\"\n", real)
+	bin, path := filepath.Dir(c.cfg.Node.Dir), os.Getenv("PATH")
+	script := fmt.Sprintf("#!/bin/sh\n[ \"$2\" != ann.lee ] || exec echo 'uid=41000(ann.lee) gid=41001(domain users) groups=41001(domain users),41002(a,b)'\nPATH='%s' exec id \"$@\"\n", path)
 	must(os.WriteFile(filepath.Join(bin, "id"), []byte(script), 0o755)) //nolint:gosec // a program
-	t.Setenv("PATH", bin+":"+real)
+	t.Setenv("PATH", bin+":"+path)
 	_, stop := c.startManager()
 	const show = `echo $USER $(id -u) $(id -G) > mine; cat mine > /dev/stdout`
 	for n, submitter := range []string{"ann.lee", "root", "daemon", "0", "--help", "root"} {

@@ -79,7 +79,7 @@ func TestATimeoutStopsOnlyWhatRunsTooLong(t *testing.T) {
 	c := newCluster(t)
 	c.startManager()
 	slow, quick := shell(1, `trap 'exit 0' TERM; sleep 600 & wait`), shell(2, `exit 2`)
-	slow.Start.Launch.TimeoutMs, quick.Start.Launch.TimeoutMs = proto.Int64(100), proto.Int64(time.Hour.Milliseconds())
+	slow.Start.Launch.TimeoutMs, quick.Start.Launch.TimeoutMs = proto.Int64(100), new(time.Hour.Milliseconds())
 	c.order(slow, quick)
 	if c.wantExit(1, -110, "timeout: it was stopped after running for 100ms").GetStopped() {
 		t.Error("it is said to have been stopped by order")

@@ -18,7 +18,7 @@ type Account struct {
 }
 
 // Self returns the account of this process. It has no name.
-func Self() Account { return Account{UID: uint32(os.Geteuid()), GID: uint32(os.Getegid())} } //nolint:gosec // ids are not negative
+func Self() Account { return Account{UID: uint32(os.Geteuid()), GID: uint32(os.Getegid())} }
 
 // IsSelf reports whether a task of this account has all the rights of this process.
 func (a Account) IsSelf() bool { return int(a.UID) == os.Geteuid() }

@@ -127,7 +127,7 @@ func (c *Chooser) groupOf(user ids.User) (uint32, error) {
 		}
 		c.groups = groups
 	}
-	return uint32(firstOwnGroup + index), nil //nolint:gosec // it is in range
+	return uint32(firstOwnGroup + index), nil
 }
 
 var (

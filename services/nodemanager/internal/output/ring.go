@@ -34,7 +34,8 @@ func (w *ringWriter) write(data []byte) (written int, err error) {
 				return written, err
 			}
 		}
-		at, n := w.length%w.capacity, 0
+		var n int
+		at := w.length % w.capacity
 		n, err = w.file.WriteAt(data[written:min(int64(len(data)), int64(written)+w.capacity-at)], at)
 		if written, w.length = written+n, w.length+int64(n); err == nil && w.beside != nil {
 			err = w.storeLength()
