@@ -90,7 +90,7 @@ func (s *selection) packFile(archive *tar.Writer, header *tar.Header) error {
 
 // open does not wait, even if a pipe has been put in the file's place.
 func (s *selection) open(name string) (*os.File, error) {
-	return s.root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	return follow(s.root, name, func(name string) (*os.File, error) { return s.root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0) })
 }
 
 // upload sends what is written to it in chunks.

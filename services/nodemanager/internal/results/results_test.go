@@ -70,9 +70,25 @@ func TestWhatGlobsKeep(t *testing.T) {
 		"*/*.csv":            "out/b.csv=2",
 		"{out/deep,x}/*":     "out/deep/c.csv=3",
 		"out/":               "out/.hidden=4 out/b.csv=2 out/deep/c.csv=3",
-		"nothing up/secret":  "",
+		"nothing u?/secret":  "",
+		"up/secret":          `["up" is left out: path escapes from parent]`,
 		"links/*":            `["links/out" is left out: path escapes from parent; so is 1 more] links/in=1`,
 		"links/out* out/b.*": `["links/out" is left out: path escapes from parent; so is 1 more] out/b.csv=2`,
+	} {
+		if got := packed(t, stated, dir, globs); got != want {
+			t.Errorf("%s: got %s", globs, got)
+		}
+	}
+}
+
+func TestLinksInsideTheFolderAreKept(t *testing.T) {
+	dir := folder(t, `mkdir -p runs/3; printf 1 > runs/3/a; ln -s 3 runs/latest; ln -s . runs/3/loop; ln -s "$PWD/runs/3" best; ln -s "$PWD/runs/3/a" model`)
+	for globs, want := range map[string]string{
+		"runs/latest":      "runs/latest/a=1",
+		"*/latest/*":       "runs/latest/a=1",
+		"runs/3/loop/loop": "runs/3/loop/loop/a=1",
+		"best/a model":     "best/a=1 model=1",
+		"**":               "model=1 runs/3/a=1",
 	} {
 		if got := packed(t, stated, dir, globs); got != want {
 			t.Errorf("%s: got %s", globs, got)

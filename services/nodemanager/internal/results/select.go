@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -52,7 +53,7 @@ func (s *selection) match(ctx context.Context, globs []string) error {
 	return nil
 }
 
-// walk takes all that is in dir if dir itself is matched. It never enters a link, so it cannot go in circles.
+// walk takes all that is in dir if dir itself is matched. It enters only links that a glob spells out, so it cannot go in circles.
 func (s *selection) walk(ctx context.Context, dir string, all bool) error {
 	folder, err := s.open(dir)
 	if err != nil {
@@ -82,6 +83,14 @@ func (s *selection) visit(ctx context.Context, name string, kind fs.FileMode, ma
 		return fmt.Errorf("the patterns reach more than %d files and folders, so none is kept", s.limits.visited)
 	}
 	matched = matched || slices.ContainsFunc(s.globs, func(glob string) bool { return doublestar.MatchUnvalidated(glob, name) })
+	if kind == fs.ModeSymlink && slices.ContainsFunc(s.globs, func(glob string) bool { return spellsOut(glob, name) }) {
+		info, err := follow(s.root, name, s.root.Stat)
+		if err != nil {
+			s.miss(name, err)
+			return nil
+		}
+		kind = info.Mode().Type()
+	}
 	switch {
 	case !matched && !(kind.IsDir() && slices.ContainsFunc(s.globs, func(glob string) bool { return mayHold(glob, name) })):
 	case len(name) > maxPath:
@@ -109,9 +118,28 @@ func mayHold(glob, dir string) bool {
 	return true
 }
 
+// spellsOut reports whether the glob leads to name, and has its last part as it is.
+func spellsOut(glob, name string) bool {
+	parts, last := strings.Split(glob, "/"), strings.Count(name, "/")
+	return last < len(parts) && parts[last] == path.Base(name) && doublestar.MatchUnvalidated(path.Join(parts[:last+1]...), name)
+}
+
+// follow uses a name in root. That refuses every absolute link, so one that leads back into it is tried by its target.
+func follow[T any](root *os.Root, name string, use func(string) (T, error)) (T, error) {
+	found, err := use(name)
+	if err != nil {
+		dir, _ := filepath.EvalSymlinks(root.Name())
+		target, _ := filepath.EvalSymlinks(filepath.Join(dir, name))
+		if inside, ok := strings.CutPrefix(target, dir+"/"); ok {
+			return use(inside)
+		}
+	}
+	return found, err
+}
+
 // add takes a link as the file that it leads to, if that is in the folder too.
 func (s *selection) add(name string) error {
-	info, err := s.root.Stat(name)
+	info, err := follow(s.root, name, s.root.Stat)
 	if err == nil && !info.Mode().IsRegular() {
 		return nil // a pipe or a socket has no content, and a linked folder has it under its own name
 	}
