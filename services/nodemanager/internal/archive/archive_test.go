@@ -124,6 +124,7 @@ func TestWhatUnpacks(t *testing.T) {
 		"padded gzip":         {append(gzipped(tarOf("\xff é=1")), make([]byte, 10240)...), "\xff é=1"},
 		"zip":                 {zipOf("d/", "d/f=1", "l->d/f"), "d/ d/f=1 l->d/f"},
 		"zip from Windows":    {zipOf(`d\`, `d\f=1`), "d/ d/f=1"},
+		"zip from Dropbox":    {zipOf("/", "f=1"), "f=1"},
 		"empty tar":           {tarOf(), ""},
 		"empty zip":           {zipOf(), ""},
 		"a link that leaves":  {tarOf("python->/usr/bin/python3"), "python->/usr/bin/python3"},

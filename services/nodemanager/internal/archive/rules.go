@@ -61,6 +61,8 @@ func (l Limits) walk(ctx context.Context, from io.ReaderAt, size int64, visit vi
 func (t *tree) admit(h *tar.Header) (*tar.Header, error) {
 	entry := &tar.Header{Typeflag: h.Typeflag, Name: path.Clean(h.Name), Mode: 0o644, ModTime: h.ModTime}
 	switch {
+	case entry.Name == "/" && h.Typeflag == tar.TypeDir: // Dropbox's zip files name their top so
+		entry.Name = "."
 	case !filepath.IsLocal(entry.Name):
 		return nil, refuse(h.Name, "is outside its folder")
 	case max(len(entry.Name), len(h.Linkname)) > maxPath || strings.Contains(entry.Name+h.Linkname, "\x00"):
