@@ -70,6 +70,7 @@ func TestBatchSplitsColumns(t *testing.T) {
 
 	for want, args := range map[string][]string{
 		"{rat} is no column":    {"--each", list, "--colsep", ",", "--header", "echo", "{rat}"},
+		"{seed} is no column":   {"--each", putFile(t, dir, "no rows", "rate\n"), "--colsep", ",", "--header", "echo", "{seed}"},
 		"line 2 has 1 columns":  {"--each", putFile(t, dir, "ragged", "a,b\nc\n"), "--colsep", ",", "echo"},
 		"one character":         {"--each", list, "--colsep", ",,", "echo"},
 		"--header names":        {"--each", list, "--header", "echo"},

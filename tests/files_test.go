@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -117,6 +118,24 @@ func TestResultsComeWithTheRunOrLater(t *testing.T) {
 	}
 	wantResult(t, c.Run("app", "fetch", app, mine), 1, "not a directory")
 	wantResult(t, c.Run("app", "fetch", detach(c, "--", "true"), later), 1, "without --output")
+}
+
+func TestARunWhoseResultsCouldNotBeHadDoesNotStart(t *testing.T) {
+	t.Parallel()
+	dir := madeBy(t, "touch weft-results; ln -s unmounted scratch")
+	for want, flags := range map[string][]string{
+		"--output: must be a pattern":                  {"--output", "/tmp/f", "--output-dir", "new/deep"},
+		`--image: "a b" is not the name`:               {"--image", "a b"},
+		"cannot be put in weft-results: not a dir":     {"--output", "f"},
+		"cannot be put in scratch/today: no such file": {"--output", "f", "--output-dir", "scratch/today"},
+	} {
+		cmd := cluster.Command(t, slices.Concat([]string{"run", "--local"}, flags, []string{"--", "touch", "f"})...)
+		cmd.Dir = dir
+		wantResult(t, cluster.Run(t, cmd), 2, want)
+	}
+	if left, err := os.ReadDir(dir); len(left) != 2 {
+		t.Errorf("the folder has %v (%v)", left, err)
+	}
 }
 
 func TestAKilledRunLeavesWhatItsTasksHadWritten(t *testing.T) {

@@ -111,9 +111,6 @@ func (j *Job) Check() error {
 }
 
 func (j *Job) checkLines() error {
-	if len(j.Lines) == 0 {
-		return nil
-	}
 	t, err := new(j.plan()).template()
 	if err != nil {
 		return err

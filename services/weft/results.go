@@ -21,10 +21,25 @@ import (
 	"github.com/weftrm/weft/shared/client"
 )
 
+const stagingPrefix = ".fetching-"
+
 // resultsFolder has a folder for each task's results.
 type resultsFolder struct {
 	dir     string
 	replace bool // files that differ
+}
+
+// writable tries the folder or, if that has yet to be made, the nearest one above it. It leaves nothing there.
+func writable(dir string) error {
+	probe, err := os.MkdirTemp(dir, stagingPrefix)
+	if err == nil {
+		return os.Remove(probe)
+	}
+	dir = filepath.Clean(dir)
+	if _, absent := os.Lstat(dir); errors.Is(absent, fs.ErrNotExist) && filepath.Dir(dir) != dir {
+		return writable(filepath.Dir(dir))
+	}
+	return cmp.Or(errors.Unwrap(err), err) // the probe's name means nothing to the user
 }
 
 // save counts the task's files that are now in its folder. None is put there until all have come and are verified.
@@ -32,7 +47,7 @@ func (r resultsFolder) save(ctx context.Context, c *client.Client, task batch.Ta
 	if task.End == nil {
 		return 0, nil
 	}
-	staging := ".fetching-" + rand.Text()
+	staging := stagingPrefix + rand.Text()
 	defer os.RemoveAll(filepath.Join(r.dir, staging))
 	files, err := c.FetchResults(ctx, task.End.ID, filepath.Join(r.dir, staging))
 	switch {

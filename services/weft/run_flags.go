@@ -131,7 +131,7 @@ func (f *runFlags) apply(job *batch.Job) error {
 	if err := check.AppName(job.Name); err != nil {
 		return flagError(err)
 	}
-	for _, step := range []func(*batch.Job) error{f.size, f.schedule, f.process, f.results, (*batch.Job).Check} {
+	for _, step := range []func(*batch.Job) error{f.size, f.schedule, f.process, f.results, (*batch.Job).Check, checkLaunch} {
 		if err := step(job); err != nil {
 			return err
 		}
@@ -169,6 +169,13 @@ func (f *runFlags) process(job *batch.Job) (err error) {
 	return err
 }
 
+// checkLaunch finds what the cluster would refuse only when the master asks for tasks.
+func checkLaunch(job *batch.Job) error {
+	spec := job.Launch
+	spec.Files = nil // they have no hashes yet
+	return flagError(check.Launch(spec.Proto()))
+}
+
 // results refuses, before anything has run, a folder in which results could not be put without loss.
 func (f *runFlags) results(job *batch.Job) error {
 	switch wanted := len(job.Launch.Outputs) > 0; {
@@ -180,6 +187,13 @@ func (f *runFlags) results(job *batch.Job) error {
 		note("--output keeps only files in a task's own folder, $WEFT_CONTAINER_DIR, and not those in --cwd")
 	case wanted && f.local:
 		note("with --output each task runs in an empty folder of its own, as on a cluster; --file puts files there")
+	}
+	if len(job.Launch.Outputs) == 0 || f.detach {
+		return nil
+	}
+	dir := cmp.Or(f.outputDir, defaultResults)
+	if err := writable(dir); err != nil {
+		return fmt.Errorf("results cannot be put in %s: %w; choose another folder with --output-dir", dir, err)
 	}
 	if f.outputDir == "" {
 		return nil
@@ -256,6 +270,8 @@ func flagError(err error) error {
 		flag = "memory, in MiB"
 	} else if kind, ok := strings.CutPrefix(flag, "others"); ok {
 		flag = "resource" + strings.Replace(kind, ".", " ", 1)
+	} else if strings.HasPrefix(flag, "outputs") {
+		flag = "output"
 	}
 	return fmt.Errorf("--%s: %s", flag, refusal.Message)
 }

@@ -28,7 +28,8 @@ const (
 
 var sha256Pattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
-func launchSpec(l *weftv1.Launch) error {
+// Launch checks what a container is to run.
+func Launch(l *weftv1.Launch) error {
 	if l.GetCwd() != "" && !path.IsAbs(l.GetCwd()) {
 		return apierr.New(apierr.Invalid, "cwd", "must be an absolute path, not %.200q", l.GetCwd())
 	}

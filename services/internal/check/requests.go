@@ -36,7 +36,7 @@ func Submit(r *weftv1.SubmitRequest) error {
 			required("master", r.GetMaster() != nil),
 			Under("master.resources", Resources(r.GetMaster().GetResources())),
 			name("master.partition", r.GetMaster().GetPartition()),
-			Under("master.launch", launchSpec(r.GetMaster().GetLaunch())),
+			Under("master.launch", Launch(r.GetMaster().GetLaunch())),
 		)
 	case r.GetMaster() != nil:
 		master = apierr.New(apierr.Invalid, "master", "must be left out, since the master is unmanaged")
@@ -85,7 +85,7 @@ func Allocate(c *journalpb.Allocate) error {
 	return first(
 		Each("asks", c.GetAsks(), ask),
 		Each("cancels", c.GetCancels(), func(id int64) error { return atLeast("", id, 1) }),
-		Each("launches", c.GetLaunches(), func(l *journalpb.LaunchContainer) error { return Under("launch", launchSpec(l.GetLaunch())) }),
+		Each("launches", c.GetLaunches(), func(l *journalpb.LaunchContainer) error { return Under("launch", Launch(l.GetLaunch())) }),
 		Each("resizes", c.GetResizes(), func(r *journalpb.ResizeContainer) error {
 			return first(required("", r.GetRequest() != nil), Under("resources", Resources(r.GetRequest().GetResources())))
 		}),
@@ -112,7 +112,7 @@ func ask(a *weftv1.Ask) error {
 	case a.GetLaunch() == nil:
 		return required("launch", instances == 0)
 	}
-	return first(Under("launch", launchSpec(a.GetLaunch())), Each("instances", a.GetInstances(), instance))
+	return first(Under("launch", Launch(a.GetLaunch())), Each("instances", a.GetInstances(), instance))
 }
 
 func placement(a *weftv1.Ask) error {
