@@ -37,6 +37,7 @@ type Service struct {
 	emptied  wake.Set[ids.Node]
 	bulk     *throttle
 	files    jetstream.ObjectStore
+	contents jetstream.Stream // beneath files
 	logged   wake.Set[string] // by application id
 }
 

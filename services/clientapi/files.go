@@ -13,6 +13,7 @@ import (
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/check"
+	"github.com/weftrm/weft/services/internal/retry"
 	"github.com/weftrm/weft/services/internal/state"
 	"github.com/weftrm/weft/services/internal/streams"
 	"github.com/weftrm/weft/shared/apierr"
@@ -44,6 +45,13 @@ func chunkName(user ids.User, hash string, offset int64) string {
 
 func (s *Service) openFiles(ctx context.Context) (err error) {
 	s.files, err = streams.EnsureObjects(ctx, s.core.JS, jetstream.ObjectStoreConfig{Bucket: fileBucket, Replicas: s.config.Replicas}, s.log)
+	if err != nil {
+		return err
+	}
+	err = retry.Do(ctx, s.log, "open "+fileStream, func(ctx context.Context) (err error) {
+		s.contents, err = s.core.JS.Stream(ctx, fileStream)
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -155,4 +163,3 @@ func (s *Service) getFile(ctx context.Context, node ids.Node, r *weftv1.GetFileR
 	}
 	return &weftv1.GetFileReply{Data: data}, err
 }
-

@@ -77,9 +77,21 @@ func (s *Service) writeObject(ctx context.Context, name string, data []byte) err
 
 // getObject returns no bytes if there is no such object.
 func (s *Service) getObject(ctx context.Context, name string) (data []byte, err error) {
-	err = s.bulk.do(ctx, launch.ChunkSize, func(ctx context.Context) (err error) {
-		if data, err = s.files.GetBytes(ctx, name); errors.Is(err, jetstream.ErrObjectNotFound) {
+	var object *jetstream.ObjectInfo
+	err = s.bulk.do(ctx, 0, func(ctx context.Context) (err error) {
+		if object, err = s.files.GetInfo(ctx, name); errors.Is(err, jetstream.ErrObjectNotFound) {
 			return s.confirmMissing(ctx, name)
+		}
+		return err
+	})
+	if err != nil || object == nil || object.Size == 0 {
+		return nil, err
+	}
+	// The store's own Get would make a consumer for this one message.
+	err = s.bulk.do(ctx, int(min(object.Size, launch.ChunkSize)), func(ctx context.Context) error { //nolint:gosec // it fits
+		content, err := s.contents.GetLastMsgForSubject(ctx, contentPrefix+object.NUID)
+		if err == nil {
+			data = content.Data
 		}
 		return err
 	})
@@ -116,4 +128,3 @@ func purgeObject(ctx context.Context, stream jetstream.Stream, object *jetstream
 	}
 	return nil
 }
-
