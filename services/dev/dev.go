@@ -88,7 +88,7 @@ func launch(ctx context.Context, o Options, nodes []host.NodeConfig, services po
 	starting, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(life, cancel)()
-	if err := c.start(starting, o.Port, nodes, services); err != nil {
+	if err := c.start(starting, o, nodes, services); err != nil {
 		// A service that fails ends the wait for it, and has the better account of why.
 		return nil, cmp.Or(c.Stop(), err)
 	}
@@ -113,16 +113,17 @@ func (c *Cluster) shutdown() error {
 	return err
 }
 
-func (c *Cluster) start(ctx context.Context, port int, nodes []host.NodeConfig, services populate) error {
+func (c *Cluster) start(ctx context.Context, o Options, nodes []host.NodeConfig, services populate) error {
 	user := clusterdir.Caller()
 	if err := c.openFolder(user, nodes); err != nil {
 		return err
 	}
-	cfg, err := c.loadConfig()
+	cfg, err := c.loadConfig(o.Temporary)
 	if err != nil {
 		return err
 	}
-	if port, err = c.startNATS(port, cfg.URL); err != nil {
+	port, err := c.startNATS(o.Port, cfg.URL)
+	if err != nil {
 		return err
 	}
 	if url := clusterdir.URL(port); cfg.URL != url {

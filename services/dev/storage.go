@@ -16,7 +16,7 @@ import (
 
 // loadConfig reads the cluster's file. NATS refuses a stream whose limit its disk could not hold, so the
 // limits that the file leaves out are cut down to fit.
-func (c *Cluster) loadConfig() (host.Config, error) {
+func (c *Cluster) loadConfig(temporary bool) (host.Config, error) {
 	usage, err := disk.Usage(string(c.dir))
 	if err != nil {
 		return host.Config{}, fmt.Errorf("measure the disk: %w", err)
@@ -30,6 +30,9 @@ func (c *Cluster) loadConfig() (host.Config, error) {
 	if s := cfg.Storage; cut {
 		c.log.Warn("the disk is short of room, so the cluster keeps less",
 			zap.Stringer("journal", s.Journal), zap.Stringer("history", s.History), zap.Stringer("logs", s.Logs), zap.Stringer("files", s.Files))
+	}
+	if temporary { // it has no file in which to raise a limit, and keeps the results of its job to the end
+		cfg.Storage.Files += max(room-cfg.Storage.Reserved(), 0)
 	}
 	return cfg, err
 }

@@ -1,10 +1,14 @@
 package dev
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
 
+	"go.uber.org/zap"
+
+	"github.com/weftrm/weft/services/internal/clusterdir"
 	"github.com/weftrm/weft/shared/resource"
 )
 
@@ -27,6 +31,16 @@ func TestOnlyLimitsThatAreLeftOutAreCutToFit(t *testing.T) {
 		if s := cfg.Storage; err != nil || [4]resource.Memory{s.Journal, s.History, s.Logs, s.Files} != tc.want {
 			t.Errorf("%s in %v: got %+v, %v; want %v", tc.storage, tc.room, s, err, tc.want)
 		}
+	}
+}
+
+func TestATemporaryClusterGivesFilesAllItsRoom(t *testing.T) {
+	c := &Cluster{dir: clusterdir.Dir(t.TempDir()), log: zap.NewNop()}
+	if err := errors.Join(os.WriteFile(c.dir.Config(), []byte("url: nats://localhost"), 0o600), os.WriteFile(c.dir.DevRoom(), []byte("1000T"), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	if cfg, err := c.loadConfig(true); err != nil || cfg.Storage.Reserved() != 1000*resource.TiB || cfg.Storage.Files < 999*resource.TiB {
+		t.Errorf("got %+v, %v", cfg.Storage, err)
 	}
 }
 
