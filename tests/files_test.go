@@ -156,10 +156,12 @@ func TestResultsThatCannotAllBeKeptSaySo(t *testing.T) {
 	for script, want := range map[string][2]string{
 		`echo 1 > a; ln -s "$0" b`:                              {`"b" is left out`, "0/a=1"},
 		`echo 1 > a; dd if=/dev/null of=b bs=1 seek=1073741824`: {"the limit of 1024 MiB", ""},
+		`head -c 5000000 /dev/urandom > a; exit 3`:              {"raise storage.files", ""},
 		`head -c 5000000 /dev/urandom > a`:                      {"raise storage.files", ""},
 	} {
 		dir := t.TempDir()
 		wantResult(t, c.Run("run", "--output", "*", "--output-dir", dir, "--", "sh", "-c", script, secret), 1, want[0])
+		wantResult(t, c.Run("app", "fetch", newestApp(t, c), dir), 1, want[0])
 		wantTree(t, dir, want[1])
 	}
 	if used := held(t, c.Core(), fileStream).Bytes; used > 100<<10 {

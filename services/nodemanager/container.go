@@ -163,7 +163,7 @@ func (m *Manager) keepResults(life context.Context, c *container, start store.St
 		if exit.Status == status.ExitSuccess {
 			exit.Status = status.ExitResults
 		}
-		exit.Diagnostics = strings.TrimPrefix(fmt.Sprintf("%s; its results could not be kept: %v", exit.Diagnostics, err), "; ")
+		exit.Diagnostics = strings.TrimPrefix(fmt.Sprintf("%s; %s: %v", exit.Diagnostics, status.ResultsNotKept, err), "; ")
 	}
 	return exit
 }

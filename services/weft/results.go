@@ -19,6 +19,7 @@ import (
 	"github.com/weftrm/weft/services/batch"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/client"
+	"github.com/weftrm/weft/shared/status"
 )
 
 const stagingPrefix = ".fetching-"
@@ -51,10 +52,10 @@ func (r resultsFolder) save(ctx context.Context, c *client.Client, task batch.Ta
 	defer os.RemoveAll(filepath.Join(r.dir, staging))
 	files, err := c.FetchResults(ctx, task.End.ID, filepath.Join(r.dir, staging))
 	switch {
+	case errors.Is(err, apierr.NotFound) && strings.Contains(task.End.Diagnostics, status.ResultsNotKept):
+		return 0, errors.New(task.End.Diagnostics)
 	case errors.Is(err, apierr.NotFound) && task.State != batch.Succeeded:
 		return 0, nil // a task that never ran, or that was lost, had no chance to leave any
-	case errors.Is(err, apierr.NotFound) && task.End.Diagnostics != "":
-		return 0, errors.New(task.End.Diagnostics)
 	case files == 0 || err != nil && !errors.Is(err, client.ErrResultsMissing):
 		return 0, err
 	}

@@ -122,3 +122,6 @@ const (
 	ExitTimeout       Exit = -110 // it ran for longer than its timeout
 	ExitResults       Exit = -111 // it succeeded, but its results could not be kept
 )
+
+// ResultsNotKept is in the diagnostics of a container that lost some of its results, whatever its exit status.
+const ResultsNotKept = "its results could not be kept"
