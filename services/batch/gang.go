@@ -48,6 +48,7 @@ func (r *round) end(c am.Completed) {
 		r.interrupted = true
 	case status.ExitAborted:
 		r.interrupted = r.interrupted || !r.broken || slices.Contains(r.leaving, c.Node)
+	default: // its own failure
 	}
 	if !r.broken {
 		r.broken, r.culprit = true, c.Index

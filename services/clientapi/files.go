@@ -109,7 +109,7 @@ func (s *Service) findRoom(ctx context.Context, field string, size int64, small 
 	if !small {
 		room -= room / 20
 	}
-	if size > room-int64(stream.CachedInfo().State.Bytes) { //nolint:gosec // no disk is that large
+	if size > room-int64(stream.CachedInfo().State.Bytes) {
 		return s.full(field, size)
 	}
 	return nil

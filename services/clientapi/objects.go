@@ -88,7 +88,7 @@ func (s *Service) getObject(ctx context.Context, name string) (data []byte, err 
 		return nil, err
 	}
 	// The store's own Get would make a consumer for this one message.
-	err = s.bulk.do(ctx, int(min(object.Size, launch.ChunkSize)), func(ctx context.Context) error { //nolint:gosec // it fits
+	err = s.bulk.do(ctx, int(min(object.Size, launch.ChunkSize)), func(ctx context.Context) error {
 		content, err := s.contents.GetLastMsgForSubject(ctx, contentPrefix+object.NUID)
 		if err == nil {
 			data = content.Data

@@ -40,6 +40,7 @@ func (u *usage) add(t batch.Task) {
 		u.timedOut++
 	case status.ExitSuccess:
 		u.succeeded = true
+	default:
 	}
 	took := t.End.FinishedAt.Sub(t.Start.StartedAt)
 	if took <= 0 {

@@ -25,7 +25,8 @@ func (s *summary) add(t batch.Task) {
 	s.usage.add(t)
 	if t.State == batch.Succeeded {
 		s.succeeded++
-	} else if t.State == batch.Failed {
+	}
+	if t.State == batch.Failed {
 		if s.failed++; s.failed <= maxNamed {
 			s.named = append(s.named, t)
 		}

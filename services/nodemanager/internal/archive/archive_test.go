@@ -82,7 +82,7 @@ func listing(dir string) string {
 		case entry.Type() == fs.ModeSymlink:
 			entries = append(entries, name+"->"+must(os.Readlink(path)))
 		default:
-			entries = append(entries, name+"="+string(must(os.ReadFile(path))))
+			entries = append(entries, name+"="+string(must(os.ReadFile(path)))) //nolint:gosec // nothing else is in the folder
 		}
 		return err
 	}))

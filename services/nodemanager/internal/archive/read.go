@@ -107,7 +107,7 @@ func readZipEntry(file *zip.File, visit visitor) error {
 	header := &tar.Header{Name: file.Name, Mode: int64(file.Mode().Perm()), ModTime: file.Modified, Typeflag: tar.TypeChar}
 	switch file.Mode().Type() {
 	case 0, fs.ModeNamedPipe: // zip notes what it read from standard input as a pipe
-		header.Typeflag, header.Size = tar.TypeReg, int64(min(file.UncompressedSize64, math.MaxInt64)) //nolint:gosec // it fits
+		header.Typeflag, header.Size = tar.TypeReg, int64(min(file.UncompressedSize64, math.MaxInt64))
 	case fs.ModeDir:
 		header.Typeflag = tar.TypeDir
 	case fs.ModeSymlink:
@@ -116,6 +116,7 @@ func readZipEntry(file *zip.File, visit visitor) error {
 			return damaged(err)
 		}
 		header.Typeflag, header.Linkname = tar.TypeSymlink, string(target)
+	default: // it stays a device, which is refused
 	}
 	return visit(header, content)
 }

@@ -64,7 +64,7 @@ func packed(t *testing.T, l limits, dir, globs string) string {
 func TestWhatGlobsKeep(t *testing.T) {
 	dir := folder(t, `mkdir -p out/deep links; printf 1 > a.csv; printf 2 > out/b.csv; printf 3 > out/deep/c.csv; printf 4 > out/.hidden
 		mkfifo out/pipe; ln -s .. out/loop; ln -s ../a.csv links/in; ln -s ../../secret links/out; ln -s "$PWD/../secret" links/out2; ln -s .. up`)
-	for globs, want := range map[string]string{
+	for globs, want := range map[string]string{ //nolint:gosec // secret is the name of a file
 		"*.csv ./a.*":        "a.csv=1",
 		"**/*.csv":           "a.csv=1 out/b.csv=2 out/deep/c.csv=3",
 		"*/*.csv":            "out/b.csv=2",
