@@ -40,7 +40,7 @@ func (c *Client) FetchResults(ctx context.Context, id ids.Container, dir string)
 	if err != nil || len(kept) == 0 {
 		return 0, err
 	}
-	if err := os.MkdirAll(dir, 0o777); err != nil {
+	if err := os.MkdirAll(dir, 0o777); err != nil { //nolint:gosec // the user's umask decides
 		return 0, err
 	}
 	root, err := os.OpenRoot(dir)
@@ -99,8 +99,10 @@ func unpackResults(from io.Reader, root *os.Root) (files int, err error) {
 		header, err := archive.Next()
 		switch {
 		case errors.Is(err, io.EOF):
-			_, err = io.Copy(io.Discard, plain) // the checksums come last
-			return files, cmp.Or(err, missing)
+			if _, err = io.CopyN(io.Discard, plain, 1); errors.Is(err, io.EOF) { // the checksums come last
+				return files, missing
+			}
+			return files, cmp.Or(err, errors.New("the results go on past their end"))
 		case err != nil:
 			return files, err
 		case header.Typeflag == tar.TypeXGlobalHeader:

@@ -32,7 +32,7 @@ func openPlain(name string) (*os.File, error) {
 			return nil, err
 		}
 	}
-	file := os.NewFile(uintptr(fd), name) //nolint:gosec // it is not negative
+	file := os.NewFile(uintptr(fd), name)
 	var system unix.Statfs_t
 	if err = unix.Fstatfs(fd, &system); err == nil && (system.Type == unix.PROC_SUPER_MAGIC || system.Type == unix.SYSFS_MAGIC) {
 		err = errors.New("it is one of the kernel's files; let the task read it itself")
