@@ -88,6 +88,8 @@ func TestANodeThatCannotKeepAccountsApartDoesNotStart(t *testing.T) {
 		"no such account":    func(n *host.NodeConfig) { n.RunAs = "no-such-account" },
 		"cannot reach":       func(n *host.NodeConfig) { must(os.Chmod(filepath.Dir(n.Dir), 0o700)) }, //nolint:gosec // a folder
 		"all accounts share": func(n *host.NodeConfig) { must(os.Chmod(n.Dir, os.ModeSticky|0o777)) },
+		"another account":    func(n *host.NodeConfig) { must(os.Chown(n.Dir, 65534, -1)) },
+		"other things":       func(n *host.NodeConfig) { must(os.Mkdir(filepath.Join(n.Dir, "cache"), 0o700)) },
 		"chmod 600": func(n *host.NodeConfig) {
 			n.CredsData, n.ConfigFile = "secret", filepath.Join(filepath.Dir(n.Dir), "node.yaml")
 			must(os.WriteFile(n.ConfigFile, nil, 0o644)) //nolint:gosec // that is the mistake

@@ -14,6 +14,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -40,10 +41,10 @@ func Open(dir string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if info, err := os.Stat(dir); err == nil && info.Mode()&fs.ModeSticky != 0 && info.Mode()&0o002 != 0 {
-		return nil, fmt.Errorf("all accounts share %s; set node.dir to a folder of the node's own, such as %s", dir, filepath.Join(dir, "weft-node"))
+	if err := checkOwn(dir); err != nil {
+		return nil, fmt.Errorf("%w; set node.dir to a folder of the node's own, such as %s", err, filepath.Join(dir, "weft-node"))
 	}
-	if err := os.MkdirAll(filepath.Join(dir, "containers"), 0o711); err != nil { //nolint:gosec // containers pass through
+	if err := os.MkdirAll(dir, 0o711); err != nil { //nolint:gosec // containers pass through
 		return nil, err
 	}
 	s := &Store{dir: dir}
@@ -57,12 +58,39 @@ func Open(dir string) (*Store, error) {
 	return s, nil
 }
 
+// checkOwn refuses a folder in which a manager could remove what is not its own, or be misled by another account.
+func checkOwn(dir string) error {
+	info, err := os.Stat(dir)
+	if err != nil {
+		return nil //nolint:nilerr // it is about to be made
+	}
+	if info.Mode()&fs.ModeSticky != 0 && info.Mode()&0o002 != 0 {
+		return fmt.Errorf("all accounts share %s", dir)
+	}
+	if stat, ok := info.Sys().(*syscall.Stat_t); ok && stat.Uid != 0 && int(stat.Uid) != os.Geteuid() {
+		return fmt.Errorf("%s belongs to another account", dir)
+	}
+	entries, err := os.ReadDir(dir)
+	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return slices.Contains([]string{"lock", "incarnation", "boot"}, e.Name()) }) {
+		return nil
+	}
+	for _, entry := range entries {
+		if entry.Name() != "lost+found" {
+			return fmt.Errorf("%s already holds other things, such as %q", dir, entry.Name())
+		}
+	}
+	return err
+}
+
 func (s *Store) load() error {
 	err := syscall.Flock(int(s.lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
 	if errors.Is(err, syscall.EWOULDBLOCK) {
 		return fmt.Errorf("another node manager is using %s; stop it, or give this one a folder of its own", s.dir)
 	} else if err != nil {
 		return fmt.Errorf("lock %s: %w", s.dir, err)
+	}
+	if err := os.MkdirAll(filepath.Join(s.dir, "containers"), 0o711); err != nil { //nolint:gosec // containers pass through
+		return err
 	}
 	if s.containers, err = os.Open(filepath.Join(s.dir, "containers")); err != nil {
 		return err
