@@ -124,16 +124,22 @@ func BenchmarkRunMillionTasks(b *testing.B) {
 	b.ReportMetric(peak, "master-MiB")
 }
 
+func peakMiB(pid int) float64 {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)) // one that has ended has none
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	var kib float64
+	_, _ = fmt.Sscan(rest, &kib)
+	return kib / 1024
+}
+
 func masterPeakMiB(b *testing.B, c *cluster.Cluster) (peak float64) {
-	children, err := (&ps.Process{Pid: int32(c.Pid(cluster.Dev))}).Children()
+	keepers, err := (&ps.Process{Pid: int32(c.Pid(cluster.Dev))}).Children()
 	mustWork(b, err)
-	for _, child := range children {
-		env, _ := child.Environ() // a task may have ended
-		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", child.Pid))
-		_, rest, _ := strings.Cut(string(status), "VmHWM:")
-		var kib float64
-		if _, err := fmt.Sscan(rest, &kib); err == nil && strings.Contains(strings.Join(env, " "), "WEFT_ATTEMPT_ID=") {
-			peak = max(peak, kib/1024)
+	containers, err := keepers[0].Children()
+	mustWork(b, err)
+	for _, container := range containers {
+		if env, _ := container.Environ(); strings.Contains(strings.Join(env, " "), "WEFT_ATTEMPT_ID=") {
+			peak = max(peak, peakMiB(int(container.Pid)))
 		}
 	}
 	if peak == 0 {
