@@ -91,7 +91,7 @@ func recordsOf(s *state.State, event *journalpb.Event, change state.Change, add 
 	case *journalpb.Event_AppEnded:
 		add("application.finish", &weftv1.ApplicationFinishData{
 			Id: app.ID.String(), FinishedAt: timestamppb.New(s.Now.Wall),
-			Diagnostics: app.Verdict.Diagnostics, FinalStatus: app.Verdict.FinalStatus, State: app.Verdict.State,
+			Diagnostics: app.Verdict.Diagnostics, FinalStatus: app.Verdict.FinalStatus, State: app.Verdict.State, FinalQueue: app.Queue.Path,
 		})
 	case *journalpb.Event_AttemptStarted:
 		if app.Unmanaged {

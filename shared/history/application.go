@@ -50,6 +50,7 @@ type ApplicationFinishData struct {
 	Diagnostics string       `json:"diagnostics"`
 	FinalStatus status.Final `json:"final_status"`
 	State       status.App   `json:"state"`
+	FinalQueue  string       `json:"final_queue"` // it differs from the first if it was moved
 }
 
 // NewApplicationFinishData returns a record with the fields that YARN's has.
@@ -59,8 +60,10 @@ func NewApplicationFinishData(id ids.App, finished time.Time, diagnostics string
 
 func applicationFinish(p *weftv1.ApplicationFinishData) (*ApplicationFinishData, error) {
 	id, err := ids.ParseApp(p.GetId())
-	return NewApplicationFinishData(id, rpc.Time(p.GetFinishedAt()), p.GetDiagnostics(),
-		status.Final(p.GetFinalStatus().String()), status.App(p.GetState().String())), err
+	d := NewApplicationFinishData(id, rpc.Time(p.GetFinishedAt()), p.GetDiagnostics(),
+		status.Final(p.GetFinalStatus().String()), status.App(p.GetState().String()))
+	d.FinalQueue = p.GetFinalQueue()
+	return d, err
 }
 
 func (d *ApplicationFinishData) String() string {
@@ -94,6 +97,17 @@ func (d ApplicationHistoryData) String() string {
 		finish = fmt.Sprintf("ended %s with status %s%s", f.State, f.FinalStatus, because(f.Diagnostics))
 	}
 	return sentence(d.ID, start, finish)
+}
+
+// Queue returns the last queue that its records name.
+func (d ApplicationHistoryData) Queue() string {
+	switch {
+	case d.Finish != nil && d.Finish.FinalQueue != "":
+		return d.Finish.FinalQueue
+	case d.Start != nil:
+		return d.Start.Queue
+	}
+	return ""
 }
 
 // MarshalJSON writes the fields of both records side by side. With no finish, final_status is UNDEFINED.

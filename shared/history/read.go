@@ -9,11 +9,28 @@ import (
 	"github.com/weftrm/weft/shared/internal/rpc"
 )
 
+// Kind is a kind of record, by its key in JSON.
+type Kind string
+
+// The kinds.
+const (
+	ApplicationStart  Kind = "application_start"
+	ApplicationFinish Kind = "application_finish"
+	AttemptStart      Kind = "attempt_start"
+	AttemptFinish     Kind = "attempt_finish"
+	ContainerStart    Kind = "container_start"
+	ContainerFinish   Kind = "container_finish"
+)
+
 // Query chooses records. Its zero value means those of every application, from now on.
+// Of After, Since and FromStart, the first that is set says where to begin.
 type Query struct {
-	App       ids.App // only this application's
-	After     string  // only those after the record with this cursor
-	FromStart bool    // with no After, begin at the oldest record
+	App   ids.App // only this application's
+	Kinds []Kind  // only these
+
+	After     string    // after the record with this cursor
+	Since     time.Time // at the first record of this time or later
+	FromStart bool      // at the oldest record
 }
 
 // Page is the answer to one request.

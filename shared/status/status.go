@@ -125,3 +125,8 @@ const (
 
 // ResultsNotKept is in the diagnostics of a container that lost some of its results, whatever its exit status.
 const ResultsNotKept = "its results could not be kept"
+
+// Failed reports whether a container ended with an error of its own, or of its node's. One that was stopped or lost did not.
+func (e Exit) Failed() bool {
+	return e > 0 || e == ExitNodeFault || e == ExitMemory || e == ExitTimeout || e == ExitResults
+}

@@ -152,7 +152,9 @@ type ApplicationFinishData struct {
 	// The verdict.
 	FinalStatus FinalStatus_Value `protobuf:"varint,4,opt,name=final_status,json=finalStatus,proto3,enum=weft.v1.FinalStatus_Value" json:"final_status,omitempty"`
 	// How it ended.
-	State         AppState_Value `protobuf:"varint,5,opt,name=state,proto3,enum=weft.v1.AppState_Value" json:"state,omitempty"`
+	State AppState_Value `protobuf:"varint,5,opt,name=state,proto3,enum=weft.v1.AppState_Value" json:"state,omitempty"`
+	// The full name of the queue that it ended in, which differs from the first if it was moved.
+	FinalQueue    string `protobuf:"bytes,6,opt,name=final_queue,json=finalQueue,proto3" json:"final_queue,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -220,6 +222,13 @@ func (x *ApplicationFinishData) GetState() AppState_Value {
 		return x.State
 	}
 	return AppState_UNSPECIFIED
+}
+
+func (x *ApplicationFinishData) GetFinalQueue() string {
+	if x != nil {
+		return x.FinalQueue
+	}
+	return ""
 }
 
 // ApplicationHistoryData is an application's two records together. Either may be missing.
@@ -1007,7 +1016,11 @@ type ReadHistoryRequest struct {
 	// With no cursor, read from the oldest record.
 	FromStart bool `protobuf:"varint,3,opt,name=from_start,json=fromStart,proto3" json:"from_start,omitempty"`
 	// With nothing to return, wait this long for a record.
-	WaitMs        int32 `protobuf:"varint,4,opt,name=wait_ms,json=waitMs,proto3" json:"wait_ms,omitempty"`
+	WaitMs int32 `protobuf:"varint,4,opt,name=wait_ms,json=waitMs,proto3" json:"wait_ms,omitempty"`
+	// Read only these kinds: application, attempt or container, alone or followed by _start or _finish. By default, all.
+	Kinds []string `protobuf:"bytes,5,rep,name=kinds,proto3" json:"kinds,omitempty"`
+	// With no cursor, read from the first record of this time or later.
+	Since         *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=since,proto3" json:"since,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1068,6 +1081,20 @@ func (x *ReadHistoryRequest) GetWaitMs() int32 {
 		return x.WaitMs
 	}
 	return 0
+}
+
+func (x *ReadHistoryRequest) GetKinds() []string {
+	if x != nil {
+		return x.Kinds
+	}
+	return nil
+}
+
+func (x *ReadHistoryRequest) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
 }
 
 // ReadHistoryReply answers a ReadHistoryRequest.
@@ -1158,14 +1185,16 @@ const file_weft_v1_history_proto_rawDesc = "" +
 	"\n" +
 	"started_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\tstartedAt\x12\x12\n" +
 	"\x04tags\x18\b \x03(\tR\x04tags\x12\x1a\n" +
-	"\bpriority\x18\t \x01(\x05R\bpriority\"\xf4\x01\n" +
+	"\bpriority\x18\t \x01(\x05R\bpriority\"\x95\x02\n" +
 	"\x15ApplicationFinishData\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12;\n" +
 	"\vfinished_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"finishedAt\x12 \n" +
 	"\vdiagnostics\x18\x03 \x01(\tR\vdiagnostics\x12=\n" +
 	"\ffinal_status\x18\x04 \x01(\x0e2\x1a.weft.v1.FinalStatus.ValueR\vfinalStatus\x12-\n" +
-	"\x05state\x18\x05 \x01(\x0e2\x17.weft.v1.AppState.ValueR\x05state\"\x85\x01\n" +
+	"\x05state\x18\x05 \x01(\x0e2\x17.weft.v1.AppState.ValueR\x05state\x12\x1f\n" +
+	"\vfinal_queue\x18\x06 \x01(\tR\n" +
+	"finalQueue\"\x85\x01\n" +
 	"\x16ApplicationHistoryData\x123\n" +
 	"\x05start\x18\x01 \x01(\v2\x1d.weft.v1.ApplicationStartDataR\x05start\x126\n" +
 	"\x06finish\x18\x02 \x01(\v2\x1e.weft.v1.ApplicationFinishDataR\x06finish\"\xac\x01\n" +
@@ -1227,13 +1256,15 @@ const file_weft_v1_history_proto_rawDesc = "" +
 	"\x0eattempt_finish\x18\x05 \x01(\v2%.weft.v1.ApplicationAttemptFinishDataH\x00R\rattemptFinish\x12F\n" +
 	"\x0fcontainer_start\x18\x06 \x01(\v2\x1b.weft.v1.ContainerStartDataH\x00R\x0econtainerStart\x12I\n" +
 	"\x10container_finish\x18\a \x01(\v2\x1c.weft.v1.ContainerFinishDataH\x00R\x0fcontainerFinishB\x06\n" +
-	"\x04data\"\x8b\x01\n" +
+	"\x04data\"\xd3\x01\n" +
 	"\x12ReadHistoryRequest\x12%\n" +
 	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12\x1d\n" +
 	"\n" +
 	"from_start\x18\x03 \x01(\bR\tfromStart\x12\x17\n" +
-	"\await_ms\x18\x04 \x01(\x05R\x06waitMs\"\x96\x01\n" +
+	"\await_ms\x18\x04 \x01(\x05R\x06waitMs\x12\x14\n" +
+	"\x05kinds\x18\x05 \x03(\tR\x05kinds\x120\n" +
+	"\x05since\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\x96\x01\n" +
 	"\x10ReadHistoryReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x120\n" +
 	"\arecords\x18\x02 \x03(\v2\x16.weft.v1.HistoryRecordR\arecords\x12\x16\n" +
@@ -1300,13 +1331,14 @@ var file_weft_v1_history_proto_depIdxs = []int32{
 	4,  // 22: weft.v1.HistoryRecord.attempt_finish:type_name -> weft.v1.ApplicationAttemptFinishData
 	6,  // 23: weft.v1.HistoryRecord.container_start:type_name -> weft.v1.ContainerStartData
 	7,  // 24: weft.v1.HistoryRecord.container_finish:type_name -> weft.v1.ContainerFinishData
-	18, // 25: weft.v1.ReadHistoryReply.error:type_name -> weft.v1.Error
-	9,  // 26: weft.v1.ReadHistoryReply.records:type_name -> weft.v1.HistoryRecord
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	12, // 25: weft.v1.ReadHistoryRequest.since:type_name -> google.protobuf.Timestamp
+	18, // 26: weft.v1.ReadHistoryReply.error:type_name -> weft.v1.Error
+	9,  // 27: weft.v1.ReadHistoryReply.records:type_name -> weft.v1.HistoryRecord
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_history_proto_init() }

@@ -47,7 +47,7 @@ var duties = map[Service][]duty{
 	Scheduler:       {serves(bus.Client, "app-why")},
 	ResourceTracker: {serves(bus.Node, "register", "heartbeat", "sync", "report", "leave")},
 	AppMaster:       {serves(bus.Master, "*"), serves(bus.Client, "credentials"), serves(bus.Node, "credentials")},
-	HistoryWriter:   {serves(bus.Client, "history-read")},
+	HistoryWriter:   {serves(bus.Client, "history-read", "history-list", "history-show", "history-usage")},
 	ClientAPI:       {serves(bus.Client, "*"), serves(bus.Node, "file-get", "result-put", "log-put")},
 }
 

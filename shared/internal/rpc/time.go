@@ -32,3 +32,11 @@ func Time(t *timestamppb.Timestamp) time.Time {
 	}
 	return t.AsTime()
 }
+
+// Timestamp is the inverse of [Time].
+func Timestamp(t time.Time) *timestamppb.Timestamp {
+	if t.IsZero() {
+		return nil
+	}
+	return timestamppb.New(t)
+}
