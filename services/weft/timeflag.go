@@ -1,0 +1,55 @@
+package main
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const timeForms = "a date, a time such as '2026-03-01 14:30', today, yesterday, or an age such as 90m or 7d"
+
+// timeFlag is a moment. One with no zone is in this machine's.
+type timeFlag struct{ time.Time }
+
+func (*timeFlag) Type() string { return "time" }
+
+func (f *timeFlag) String() string { return clock(f.Time) }
+
+func (f *timeFlag) Set(text string) (err error) {
+	f.Time, err = parseTime(strings.TrimSpace(text), time.Now())
+	return err
+}
+
+func parseTime(text string, now time.Time) (time.Time, error) {
+	switch strings.ToLower(text) {
+	case "now":
+		return now, nil
+	case "today":
+		return midnight(now, 0), nil
+	case "yesterday":
+		return midnight(now, -1), nil
+	}
+	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
+		return now.AddDate(0, 0, -int(days)), nil
+	}
+	if age, err := time.ParseDuration(text); err == nil && age >= 0 {
+		return now.Add(-age), nil
+	}
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+		if at, err := time.ParseInLocation(layout, strings.Replace(text, " ", "T", 1), now.Location()); err == nil {
+			return at, nil
+		}
+	}
+	return time.Time{}, errors.New("give " + timeForms)
+}
+
+// midnight returns the start of the day that is so many after that of a time.
+func midnight(at time.Time, days int) time.Time {
+	year, month, day := at.Date()
+	start := time.Date(year, month, day+days, 0, 0, 0, 0, at.Location())
+	if start.Hour() == 23 { // where summer time skips midnight, Date gives the hour before
+		return start.Add(time.Hour)
+	}
+	return start
+}
