@@ -36,13 +36,14 @@ func (s *Service) listQueues(ctx context.Context, _ ids.User, r *weftv1.ListQueu
 		if p == nil {
 			return apierr.New(apierr.NotFound, "partition", "no node has ever been in the partition %.80q", r.GetPartition())
 		}
-		minimums := queues.Minimums(st, p)
+		minimums, waiting := queues.Minimums(st, p), demands(st, p)
 		for q := range st.Root.All() {
 			u := q.Usage(p)
 			reply.Queues = append(reply.Queues, &weftv1.Queue{
 				Name: q.Path, Leaf: q.Leaf(), Weight: queues.Weight(q), Draining: q.Draining, Apps: q.Apps, AdmittedApps: q.Admitted,
 				Min: names.Proto(minimums[q]), Max: names.Proto(queues.LimitsOf(st, q, p).Reach),
 				Used: names.Proto(u.Used), Masters: names.Proto(u.Masters), Reserved: names.Proto(u.Reserved), Opportunistic: names.Proto(u.Opportunistic),
+				Pending: names.Proto(waiting[q].size), PendingContainers: waiting[q].containers,
 			})
 		}
 		for _, named := range st.Partitions[1:] {
@@ -50,4 +51,31 @@ func (s *Service) listQueues(ctx context.Context, _ ids.User, r *weftv1.ListQueu
 		}
 		return nil
 	})
+}
+
+// demand is what asks wait for.
+type demand struct {
+	size       state.Vector
+	containers int64
+}
+
+func (d demand) plus(other demand) demand {
+	return demand{d.size.Plus(other.size).Min(queues.NoLimit), d.containers + other.containers}
+}
+
+// demands sums the asks that name a partition, for each queue with those beneath it.
+func demands(st *state.State, p *state.Partition) map[*state.Queue]demand {
+	sums := map[*state.Queue]demand{}
+	for app := range st.Apps.All() {
+		var own demand
+		for _, ask := range app.Asks {
+			if ask.Placement.GetPartition() == p.Name {
+				own = own.plus(demand{ask.Size.Times(int(ask.Pending())), int64(ask.Pending())})
+			}
+		}
+		for q := app.Queue; q != nil && own.containers > 0; q = q.Parent {
+			sums[q] = sums[q].plus(own)
+		}
+	}
+	return sums
 }

@@ -21,6 +21,10 @@ type Queue struct {
 	Opportunistic resource.Size `json:"opportunistic"`
 	Apps          int           `json:"apps"`          // live ones, in every partition
 	AdmittedApps  int           `json:"admitted_apps"` // those of them that max_apps has let in
+
+	// What its asks wait for, masters included. An ask counts in the partition that it names.
+	Pending           resource.Size `json:"pending"`
+	PendingContainers int64         `json:"pending_containers"`
 }
 
 // Queues returns every queue, each before its children. The empty partition is that of nodes with none.
@@ -37,6 +41,7 @@ func (c *Client) Queues(ctx context.Context, partition string) ([]Queue, error) 
 			Used: resource.FromProto(q.GetUsed()), Masters: resource.FromProto(q.GetMasters()),
 			Reserved: resource.FromProto(q.GetReserved()), Opportunistic: resource.FromProto(q.GetOpportunistic()),
 			Apps: int(q.GetApps()), AdmittedApps: int(q.GetAdmittedApps()),
+			Pending: resource.FromProto(q.GetPending()), PendingContainers: q.GetPendingContainers(),
 		}
 	}
 	return queues, nil

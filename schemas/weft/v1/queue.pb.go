@@ -877,9 +877,13 @@ type Queue struct {
 	// Its live applications, in every partition.
 	Apps int32 `protobuf:"varint,11,opt,name=apps,proto3" json:"apps,omitempty"`
 	// Those of them that max_apps has let in.
-	AdmittedApps  int32 `protobuf:"varint,12,opt,name=admitted_apps,json=admittedApps,proto3" json:"admitted_apps,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	AdmittedApps int32 `protobuf:"varint,12,opt,name=admitted_apps,json=admittedApps,proto3" json:"admitted_apps,omitempty"`
+	// The sum of the containers that its asks wait for, masters included. An ask counts in the partition that it names.
+	Pending *Resources `protobuf:"bytes,13,opt,name=pending,proto3" json:"pending,omitempty"`
+	// How many containers that is.
+	PendingContainers int64 `protobuf:"varint,14,opt,name=pending_containers,json=pendingContainers,proto3" json:"pending_containers,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Queue) Reset() {
@@ -996,6 +1000,20 @@ func (x *Queue) GetAdmittedApps() int32 {
 	return 0
 }
 
+func (x *Queue) GetPending() *Resources {
+	if x != nil {
+		return x.Pending
+	}
+	return nil
+}
+
+func (x *Queue) GetPendingContainers() int64 {
+	if x != nil {
+		return x.PendingContainers
+	}
+	return 0
+}
+
 var File_weft_v1_queue_proto protoreflect.FileDescriptor
 
 const file_weft_v1_queue_proto_rawDesc = "" +
@@ -1069,7 +1087,7 @@ const file_weft_v1_queue_proto_rawDesc = "" +
 	"\x06queues\x18\x02 \x03(\v2\x0e.weft.v1.QueueR\x06queues\x12\x1e\n" +
 	"\n" +
 	"partitions\x18\x03 \x03(\tR\n" +
-	"partitions\"\xa8\x03\n" +
+	"partitions\"\x85\x04\n" +
 	"\x05Queue\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04leaf\x18\x02 \x01(\bR\x04leaf\x12\x16\n" +
@@ -1083,7 +1101,9 @@ const file_weft_v1_queue_proto_rawDesc = "" +
 	"\ropportunistic\x18\n" +
 	" \x01(\v2\x12.weft.v1.ResourcesR\ropportunistic\x12\x12\n" +
 	"\x04apps\x18\v \x01(\x05R\x04apps\x12#\n" +
-	"\radmitted_apps\x18\f \x01(\x05R\fadmittedAppsB/Z-github.com/weftrm/weft/schemas/weft/v1;weftv1b\x06proto3"
+	"\radmitted_apps\x18\f \x01(\x05R\fadmittedApps\x12,\n" +
+	"\apending\x18\r \x01(\v2\x12.weft.v1.ResourcesR\apending\x12-\n" +
+	"\x12pending_containers\x18\x0e \x01(\x03R\x11pendingContainersB/Z-github.com/weftrm/weft/schemas/weft/v1;weftv1b\x06proto3"
 
 var (
 	file_weft_v1_queue_proto_rawDescOnce sync.Once
@@ -1146,13 +1166,14 @@ var file_weft_v1_queue_proto_depIdxs = []int32{
 	15, // 23: weft.v1.Queue.masters:type_name -> weft.v1.Resources
 	15, // 24: weft.v1.Queue.reserved:type_name -> weft.v1.Resources
 	15, // 25: weft.v1.Queue.opportunistic:type_name -> weft.v1.Resources
-	7,  // 26: weft.v1.QueueConfig.GroupsEntry.value:type_name -> weft.v1.Group
-	4,  // 27: weft.v1.QueueSpec.PartitionsEntry.value:type_name -> weft.v1.Limits
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	15, // 26: weft.v1.Queue.pending:type_name -> weft.v1.Resources
+	7,  // 27: weft.v1.QueueConfig.GroupsEntry.value:type_name -> weft.v1.Group
+	4,  // 28: weft.v1.QueueSpec.PartitionsEntry.value:type_name -> weft.v1.Limits
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_queue_proto_init() }
