@@ -33,7 +33,7 @@ It runs until nothing more can happen, or until --until, and prints the state th
     - {at: 40s, lose_node: n0}
 
 With --trace it also replays the jobs of a SWIM, YARN SLS or Standard Workload Format file on those nodes.`,
-		Example: "  weft sim scenario.yaml --until 45s --json\n  weft sim cluster.yaml --trace day.swf.gz --queues weights.yaml --load 90%",
+		Example: "  weft sim scenario.yaml --until 45s --json\n  weft sim scenario.yaml --html run.html\n  weft sim cluster.yaml --trace day.swf.gz --queues weights.yaml --load 90%",
 		Args:    cobra.MaximumNArgs(1),
 	}
 	var options sim.Options
@@ -44,13 +44,18 @@ With --trace it also replays the jobs of a SWIM, YARN SLS or Standard Workload F
 		return err
 	})
 	cmd.Flags().BoolVar(&options.Check, "check", false, "check the scheduler's invariants after every step, which is slow")
+	html := cmd.Flags().String("html", "", "also draw the run, as one web page in this `file`")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		s, err := input.load(args, cmd.ErrOrStderr())
 		if err != nil {
 			return err
 		}
 		debug.SetGCPercent(simGCPercent)
+		options.Course = *html != ""
 		r, err := sim.Run(s, options)
+		if err == nil && options.Course {
+			err = writeSimPage(*html, s.File, r)
+		}
 		if err != nil {
 			return err
 		}

@@ -15,6 +15,9 @@ func (s *sim) hear(events []*journalpb.Event) {
 		if event.GetTermStarted() == nil {
 			s.mark()
 		}
+		if s.course != nil {
+			s.course.hear(s, event)
+		}
 		s.hearOfContainer(event)
 		s.hearOfApp(event)
 	}

@@ -30,26 +30,31 @@ var errCircles = errors.New("containers keep being granted and taken away, and n
 type Options struct {
 	Until *time.Duration // nil: until nothing more can happen
 	Check bool           // check the engine's invariants after every step, which is slow
+
+	Course bool // record enough to draw it
 }
 
 // Run runs a scenario. One that would never end is refused with a [*yamlfile.Error].
 func Run(sc *scenario.Scenario, o Options) (*report.Report, error) {
 	if !o.Check {
-		return newSim(sc, newBare()).runAndReport(o.Until)
+		return newSim(sc, newBare()).runAndReport(o)
 	}
 	c := newChecked()
-	r, err := newSim(sc, c).runAndReport(o.Until)
+	r, err := newSim(sc, c).runAndReport(o)
 	if err != nil {
 		return nil, err
 	}
 	return r, c.sameAsReplayed()
 }
 
-func (s *sim) runAndReport(until *time.Duration) (*report.Report, error) {
-	if err := s.run(until); err != nil {
+func (s *sim) runAndReport(o Options) (*report.Report, error) {
+	if o.Course {
+		s.course = newCourse(s.masters)
+	}
+	if err := s.run(o.Until); err != nil {
 		return nil, err
 	}
-	return s.report(until), nil
+	return s.report(o.Until), nil
 }
 
 type sim struct {
@@ -70,6 +75,7 @@ type sim struct {
 	submissions uint64
 
 	tally
+	course *course // nil unless it was asked for
 }
 
 func newSim(sc *scenario.Scenario, c cluster) *sim {

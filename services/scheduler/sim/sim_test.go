@@ -120,7 +120,7 @@ func (g generous) handle(now time.Duration, command *journalpb.Command) (*journa
 
 func TestMastersCountSurplus(t *testing.T) {
 	sc := load(t, "nodes: [{count: 9}]\napps: [{count: 2, tasks: [{count: 3, duration: 1s}]}]")
-	r, err := newSim(sc, generous{newBare()}).runAndReport(nil)
+	r, err := newSim(sc, generous{newBare()}).runAndReport(Options{})
 	if err != nil || r.Surplus != 2 {
 		t.Errorf("got %+v, %v; want a surplus of 2", r, err)
 	}

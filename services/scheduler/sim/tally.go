@@ -45,6 +45,9 @@ func (s *sim) measure() {
 		used = used.Plus(view.Root.Usage(p).Used)
 	}
 	s.share = min(used.Share(view.Capacity), 1) // a node that has shrunk may hold more than it has
+	if s.course != nil {
+		s.course.measure(view, s.now)
+	}
 }
 
 // refused records the first refusal of what one line of the scenario wanted, if err is one.
@@ -81,6 +84,9 @@ func (s *sim) report(until *time.Duration) *report.Report {
 		}
 	}
 	r.SumUp(func(i int) int64 { return s.masters[i].app.Size() })
+	if s.course != nil {
+		r.Course = s.course.report(s.masters, r.Apps, at)
+	}
 	return r
 }
 

@@ -21,6 +21,8 @@ type Report struct {
 
 	MeanJob *Seconds `json:"mean_job_s"` // from submission to finish, of the applications that finished
 	BySize  []Size   `json:"by_size"`
+
+	Course *Course `json:"-"` // nil unless it was asked for
 }
 
 // Seconds is a time, counted from the start of the simulation.

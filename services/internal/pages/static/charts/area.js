@@ -1,0 +1,75 @@
+// @ts-check
+// Amounts over time, stacked. Each value is the mean of its period, so they are drawn as steps.
+
+/** @import {Span} from './axes.js' */
+/** @import {Drawing} from './plot.js' */
+import {h} from '../dom.js';
+import {memory, memoryUnit, naturally, number, sum} from '../format.js';
+import {BOTTOM, LEFT, moment, timeAxis, valueAxis} from './axes.js';
+import {plot, tipOf} from './plot.js';
+
+/** @typedef {{name: string, kind: string, values: number[]}} Series Its kind is the class that colours it. */
+
+/**
+ * @typedef {object} Areas
+ * @property {Span} span
+ * @property {number} step the length of a period; the first begins with the span
+ * @property {Series[]} series
+ * @property {'vcores' | 'memory_mib' | 'containers'} measure
+ * @property {number} height
+ * @property {{name: string, values: number[]}} [limit]
+ * @property {string} [blank] what to say if there is no series
+ */
+
+/** How many colours can be told apart. */
+const COLOURS = 6;
+
+/**
+ * Colours the largest, and sums the rest with any that has no name. They are in the order of their names, so that colours seldom change.
+ * @param {Map<string, number[]>} named
+ * @returns {Series[]}
+ */
+export function coloured(named) {
+  const all = [...named].map(([name, values]) => ({name, values, total: sum(values, v => v)})).sort((a, b) => b.total - a.total);
+  const largest = all.filter(s => s.name).slice(0, COLOURS), rest = all.filter(s => !largest.includes(s));
+  const series = largest.sort((a, b) => naturally(a.name, b.name)).map(({name, values}, i) => ({name, values, kind: `series${i}`}));
+  if (rest.length) series.push({name: 'Others', kind: 'stopped', values: rest[0].values.map((_, i) => sum(rest, s => s.values[i]))});
+  return series;
+}
+
+/** @type {(areas: Areas, width: number) => Drawing} */
+function draw({span, step, series, measure, height, limit, blank}, width) {
+  const area = {left: LEFT, right: width - 1, top: limit ? 20 : 8, bottom: height - BOTTOM};
+  const periods = (series[0] ?? limit)?.values.length ?? 0;
+  const floors = [Array(periods).fill(0)];
+  for (const s of series) floors.push(s.values.map((value, i) => floors[floors.length - 1][i] + value));
+  const totals = floors[series.length], most = Math.max(0, ...totals, ...(limit?.values ?? []));
+  const label = measure === 'memory_mib' ? memory : number;
+  const {x, shapes: times} = timeAxis(span, area);
+  const {y, shapes: values} = valueAxis({most, label, unit: measure === 'memory_mib' ? memoryUnit(most).size : 1, whole: measure === 'containers'}, area);
+
+  /** @param {number} i */
+  const edge = i => x(span.from + i * step);
+  /** @param {number[]} levels */
+  const steps = levels => levels.flatMap((level, i) => [i, i + 1].map(e => `${edge(e).toFixed(1)} ${y(level).toFixed(1)}`));
+  const shapes = [
+    times, values,
+    series.map((s, i) => h('path.area', {key: s.name, class: s.kind, d: `M${[...steps(floors[i + 1]), ...steps(floors[i]).reverse()].join('L')}z`})),
+    limit && periods > 0 && [
+      h('path.limit', {d: `M${steps(limit.values).join('L')}`}),
+      h('text', {x: area.right, y: y(Math.max(...limit.values)) - 6, 'text-anchor': 'end'}, `${limit.name} ${label(limit.values[periods - 1])}`),
+    ],
+    !series.length && h('text.blank', {x: (area.left + area.right) / 2, y: (area.top + area.bottom) / 2, 'text-anchor': 'middle'}, blank),
+  ];
+  const items = totals.map((total, i) => ({
+    key: span.from + i * step, x: edge(i), y: area.top, w: edge(i + 1) - edge(i), h: area.bottom - area.top,
+    tip: () => tipOf(moment(span, span.from + i * step), [
+      ...series.map(s => /** @type {[any, string]} */ ([[h('i.swatch', {class: s.kind}), s.name], label(s.values[i])])).reverse(),
+      ['Total', series.length !== 1 && label(total)],
+    ]),
+  }));
+  return {height, shapes, items};
+}
+
+/** @param {string} label */
+export const areaChart = label => plot(label, draw);

@@ -1,0 +1,54 @@
+// @ts-check
+// Turns chunks of output into the last lines of it.
+
+import {count} from './format.js';
+
+/** @typedef {{container_id: string, stderr: boolean, offset: number, data: string}} Chunk Its data is base64. */
+/** @typedef {{key: number, container: string, kind: 'stdout' | 'stderr' | 'gap', text: string}} Line */
+
+export const MAX_LINES = 2000;
+
+/** A longer line is broken. */
+const MAX_LENGTH = 1000;
+
+/** Terminals' codes for colour and movement. */
+const ESCAPES = /\x1b\[[0-9;?]*[A-Za-z]/g;
+
+export class Lines {
+  /** @type {Line[]} */
+  kept = [];
+  /** How many there have been. */
+  total = 0;
+  /** @type {Map<string, {offset: number, open?: Line, decoder?: TextDecoder}>} Only a stream in mid-line has the last two. */
+  #streams = new Map();
+
+  /** @param {Chunk} chunk */
+  add({container_id: container, stderr, offset, data}) {
+    const name = `${container} ${stderr}`;
+    let {offset: read, open, decoder} = this.#streams.get(name) ?? {offset: 0};
+    // A chunk that was sent again overlaps what has been read.
+    const bytes = Uint8Array.from(atob(data ?? '').slice(Math.max(read - offset, 0)), c => c.charCodeAt(0));
+    if (!bytes.length) return;
+    if (offset > read) {
+      this.#begin(container, 'gap').text = `${count(offset - read, 'byte')} missing: past the node’s limit, or no longer kept`;
+      [read, open, decoder] = [offset, undefined, undefined];
+    }
+    if (open && open.key < this.total - this.kept.length) open = undefined;
+    decoder ??= new TextDecoder();
+    for (const piece of decoder.decode(bytes, {stream: true}).replace(ESCAPES, '').match(new RegExp(`[^\n]{1,${MAX_LENGTH}}\n?|\n`, 'gu')) ?? []) {
+      if (!open || open.text.length >= MAX_LENGTH) open = this.#begin(container, stderr ? 'stderr' : 'stdout');
+      open.text += piece.replace(/\r?\n$/, '');
+      if (piece.endsWith('\n')) open = undefined;
+    }
+    const whole = bytes.at(-1) === 10;
+    this.#streams.set(name, {offset: read + bytes.length, open, decoder: whole ? undefined : decoder});
+    this.kept.splice(0, this.kept.length - MAX_LINES);
+  }
+
+  /** @type {(container: string, kind: Line['kind']) => Line} */
+  #begin(container, kind) {
+    const line = {key: this.total++, container, kind, text: ''};
+    this.kept.push(line);
+    return line;
+  }
+}

@@ -1,0 +1,51 @@
+// @ts-check
+// What states and exit statuses are called, and how they look.
+
+/** @import {Tone} from './parts.js' */
+/** @import {App, Container} from './types.js' */
+import {sentence} from './format.js';
+import {badge} from './parts.js';
+
+/** @type {Record<string, [Tone, string?]>} */
+const STATES = {
+  ACCEPTED: ['waiting', 'Waiting'], RUNNING: ['active'], SUCCEEDED: ['good'], FINISHED: ['good'], FAILED: ['bad'],
+  UNHEALTHY: ['bad'], LOST: ['bad'], DECOMMISSIONING: ['waiting', 'Draining'], DECOMMISSIONED: ['quiet', 'Drained'],
+  SHUTDOWN: ['quiet', 'Shut down'], NEW: ['quiet', 'Not submitted'],
+};
+
+/** @param {string} state of an application, an attempt or a node */
+export const stateName = state => STATES[state]?.[1] ?? sentence(state);
+
+/** @param {string} state */
+export const stateBadge = state => badge(STATES[state]?.[0] ?? 'quiet', stateName(state));
+
+/** @param {App} app */
+export function appState({application, live}) {
+  if (application.final_status !== 'UNDEFINED') return application.final_status;
+  return live?.state ?? 'RUNNING';
+}
+
+/** @param {App} app */
+export const appQueue = ({application, live}) => live?.queue ?? application.final_queue ?? application.queue ?? '';
+
+/** @typedef {'running' | 'succeeded' | 'failed' | 'preempted' | 'stopped'} Outcome */
+
+/** @type {Record<number, [Outcome, string]>} */
+const EXITS = {
+  0: ['succeeded', 'Succeeded'],
+  125: ['failed', 'Not prepared (125)'],
+  126: ['failed', 'Not executable (126)'],
+  127: ['failed', 'Not found (127)'],
+  [-100]: ['stopped', 'Released or lost'],
+  [-101]: ['failed', 'Node fault'],
+  [-102]: ['preempted', 'Preempted'],
+  [-104]: ['failed', 'Out of memory'],
+  [-106]: ['stopped', 'Killed'],
+  [-107]: ['stopped', 'Left over'],
+  [-108]: ['preempted', 'Evicted'],
+  [-110]: ['failed', 'Timed out'],
+  [-111]: ['failed', 'Results not kept'],
+};
+
+/** @type {(exit: Container['exit_status']) => [Outcome, string]} */
+export const outcome = exit => (exit === null ? ['running', 'Running'] : EXITS[exit] ?? [exit > 0 ? 'failed' : 'stopped', `Exit ${exit}`]);

@@ -1,0 +1,72 @@
+// @ts-check
+// The output of an application, or of the container that the address names, as it is written.
+
+import {appAddress, appOf, logAddress, param} from '../address.js';
+import {get} from '../api.js';
+import {build, h, patch} from '../dom.js';
+import {number, serial} from '../format.js';
+import {Lines, MAX_LINES} from '../lines.js';
+import {card, code, note} from '../parts.js';
+
+/** How long one update may go on reading, in milliseconds, so that a long log does not hold up the page. */
+const READING = 300;
+
+/** @param {string} id */
+function reader(id) {
+  const lines = new Lines(), box = build(h('div.log', {tabindex: 0, role: 'log', 'aria-live': 'off', 'aria-label': 'Output'}));
+  let cursor = '', more = false;
+  const atEnd = () => box.scrollHeight - box.scrollTop - box.clientHeight < 8;
+
+  async function read() {
+    // To read on would take away the lines that someone has scrolled back to.
+    if (!atEnd() && lines.kept.length === MAX_LINES) return;
+    const until = performance.now() + READING;
+    let changed = false;
+    do {
+      const from = cursor, page = await get(`/logs/${encodeURIComponent(id)}`, {cursor});
+      if (from !== cursor) return; // a later update has read the same page
+      for (const chunk of page.chunks) lines.add(chunk);
+      ({cursor, more} = page);
+      changed ||= page.chunks.length > 0;
+    } while (more && performance.now() < until);
+    if (!changed) return;
+    const follow = atEnd();
+    patch(box, lines.kept.map(line => h('div', {key: line.key, class: line.kind},
+      h('a', {href: logAddress(line.container), tabindex: -1, title: line.container}, serial(line.container)), h('span', null, line.text))));
+    if (follow) requestAnimationFrame(() => box.scrollTo(0, box.scrollHeight));
+  }
+
+  const draw = () => (lines.total === 0 ? note('Nothing has been written, or it is no longer kept.') : [
+    box,
+    (more || lines.total > MAX_LINES) && note(
+      lines.total > MAX_LINES && `The last ${number(MAX_LINES)} of ${number(lines.total)} lines. `,
+      more && 'Reading on… ', code(`weft logs ${id}`), ' prints them all.'),
+  ]);
+  return {id, read, draw};
+}
+
+/** @param {string} app */
+export function logsCard(app) {
+  let log = reader(app);
+  const anchor = build(h('div.anchor', {tabindex: -1}));
+  /** @type {string} The one that the page was last scrolled to. */
+  let shown = app;
+  return async () => {
+    const id = appOf(param('container')) === app ? param('container') : app;
+    if (id !== log.id) log = reader(id);
+    const mine = log;
+    await mine.read();
+    if (id !== shown && id !== app) reveal(anchor);
+    shown = id;
+    return card('Output', id !== app && [h('span.id', null, id), h('a', {href: appAddress(app)}, 'Show all containers')], anchor, mine.draw());
+  };
+}
+
+/** Goes to an element as soon as it is in the page, and the charts above it have their heights. @param {HTMLElement} element */
+function reveal(element, frames = 300) {
+  if (!element.isConnected) return void (frames && requestAnimationFrame(() => reveal(element, frames - 1)));
+  setTimeout(() => {
+    element.focus({preventScroll: true});
+    element.scrollIntoView();
+  }, 50);
+}

@@ -1,0 +1,52 @@
+// @ts-check
+// What has gone wrong for an application, and what it waits for.
+
+/** @import {Child} from '../dom.js' */
+/** @import {App, Attempt, Container, Wait} from '../types.js' */
+import {logAddress, nodeAddress} from '../address.js';
+import {h} from '../dom.js';
+import {count, number, sentence, serial, size, time} from '../format.js';
+import {badge, card, code, note} from '../parts.js';
+import {outcome} from '../status.js';
+
+/** How many are listed before the rest are folded away. */
+const UNFOLDED = 4;
+
+/** @type {(rows: Child[]) => Child} */
+const list = rows => [
+  h('ul.problems', null, rows.slice(0, UNFOLDED)),
+  rows.length > UNFOLDED && h('details', null, h('summary', null, `${number(rows.length - UNFOLDED)} more`), h('ul.problems', null, rows.slice(UNFOLDED))),
+];
+
+/** @type {(key: string, what: Child, who: Child, why: Child, after?: Child) => Child} */
+const row = (key, what, who, why, after) => h('li', {key}, what, h('span', null, who), h('span.why', null, why), h('span.after', null, after));
+
+/** @type {(node?: string) => Child} */
+const on = node => node && [' on ', h('a', {href: nodeAddress(node)}, node)];
+
+/** @type {(at?: string | null, container?: string) => Child} */
+const when = (at, container) => [at && time(Date.parse(at)), container && h('a', {href: logAddress(container)}, 'Output')];
+
+/** @type {(app: App, attempts: Attempt[], failed: Container[]) => Child} */
+export function failuresCard({application, totals}, attempts, failed) {
+  const lost = attempts.filter(a => a.state === 'FAILED').reverse(), masters = new Set(lost.map(a => a.master_container_id));
+  const verdict = ['FAILED', 'KILLED'].includes(application.final_status) && application.final_status;
+  const rows = [
+    ...verdict ? [row('app', badge(verdict === 'FAILED' ? 'bad' : 'quiet', sentence(verdict)), 'The application', application.diagnostics, when(application.finished_at))] : [],
+    ...lost.map(a => row(a.id, badge('bad', 'Master lost'), [`Attempt ${serial(a.id)}`, on(a.host)], a.diagnostics, when(a.finished_at, a.master_container_id))),
+    ...failed.filter(c => !masters.has(c.id)).map(c =>
+      row(c.id, badge('bad', outcome(c.exit_status)[1]), [`Container ${serial(c.id)}`, on(c.node)], c.diagnostics, when(c.finished_at, c.id))),
+  ];
+  return rows.length > 0 && card('Failures', null, list(rows), totals.failed > failed.length &&
+    note(`These are the first of ${count(totals.failed, 'failed container')}. `, code(`weft history show ${application.id}`), ' has them all.'));
+}
+
+/** @param {Wait} wait */
+function waiter(wait) {
+  if (wait.container_id) return `Container ${serial(wait.container_id)}`;
+  return [wait.ask_id ? `${number(wait.pending)} × ` : 'Its master: ', size(wait.resources)];
+}
+
+/** @param {Wait[]} waits */
+export const waitsCard = waits => waits.length > 0 && card('Why it waits', null, list(waits.map(wait =>
+  row(`${wait.ask_id} ${wait.container_id}`, badge('waiting', wait.cause === 'NONE' ? 'Next' : sentence(wait.cause)), waiter(wait), [wait.reason, h('div.muted', null, wait.remedy)]))));

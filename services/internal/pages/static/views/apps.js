@@ -1,0 +1,110 @@
+// @ts-check
+// Applications, live and finished together.
+
+/** @import {Column} from '../parts.js' */
+/** @import {App, View} from '../types.js' */
+import {appAddress, choice, go, param, withParams} from '../address.js';
+import {get, now, Refusal} from '../api.js';
+import {h} from '../dom.js';
+import {field} from '../field.js';
+import {count, DAY, duration, HOUR, number, queueName, time} from '../format.js';
+import {code, empty, heading, segments, table} from '../parts.js';
+import {appQueue, appState, stateBadge} from '../status.js';
+
+const STATUSES = {'': 'All', UNDEFINED: 'Live', SUCCEEDED: 'Succeeded', FAILED: 'Failed', KILLED: 'Killed'};
+const AGES = {'': 'Any time', hour: 'Hour', day: 'Day', week: 'Week'};
+const AGE = {hour: HOUR, day: DAY, week: 7 * DAY};
+
+/** The orders that begin with the least. */
+const RISING = ['name', 'user', 'queue'];
+
+/** @param {App} app */
+export function appDuration({application: {submitted_at, finished_at}}) {
+  return submitted_at && duration((finished_at ? Date.parse(finished_at) : now()) - Date.parse(submitted_at));
+}
+
+/** @param {App} app History counts a container when it ends, and the live report as it runs. */
+export const vcoreSeconds = ({totals, live}) => Math.max(totals.vcore_seconds, live?.usage.vcore_seconds ?? 0);
+
+/** @param {App} app */
+const containers = ({totals, live}) => [
+  totals.failed > 0 && h('span.aside.failing.extra', null, `${number(totals.failed)} failed`),
+  live && live.pending > 0 && h('span.aside.extra', null, `${number(live.pending)} waiting`),
+  number(totals.containers),
+];
+
+/** @returns {(Column<App> & {order?: string})[]} */
+export const appColumns = () => [
+  {title: 'Name', order: 'name', class: 'wide', cell: ({application: {id, name}}) =>
+    h('div.named', null, h('a', {href: appAddress(id), title: name}, name || id), h('span.id.extra', null, id.replace('application_', '')))},
+  {title: 'Status', cell: app => stateBadge(appState(app))},
+  {title: 'User', order: 'user', class: 'extra short', cell: app => app.application.user},
+  {title: 'Queue', order: 'queue', class: 'extra short', cell: app => queueName(appQueue(app))},
+  {title: 'Submitted', order: 'newest', class: 'number extra', cell: ({application: {submitted_at}}) => submitted_at && time(Date.parse(submitted_at))},
+  {title: 'Duration', order: 'duration', class: 'number', cell: appDuration},
+  {title: 'Containers', order: 'containers', class: 'number extra', cell: containers},
+  {title: 'Vcore-seconds', order: 'vcore_seconds', class: 'number extra', cell: app => number(Math.round(vcoreSeconds(app)))},
+];
+
+/** @param {Column<App> & {order?: string}} column */
+function sortable(column) {
+  const {order} = column;
+  if (!order) return column;
+  const chosen = order === (param('order') || 'newest'), reversed = Boolean(param('reverse'));
+  const onclick = () => go(withParams({order, reverse: chosen && !reversed ? 'true' : '', page: ''}));
+  const sort = RISING.includes(order) === reversed ? 'descending' : 'ascending';
+  return {...column, title: h('button.plain', {type: 'button', value: order, onclick}, column.title), sort: chosen ? sort : undefined};
+}
+
+function none() {
+  if (/^application_\d+_\d+$/.test(param('name'))) return empty('That is an id', h('a', {href: appAddress(param('name'))}, `Open ${param('name')}`));
+  if (['name', 'user', 'queue', 'tag', 'status', 'age', 'page'].some(param)) return empty('No application matches', h('a', {href: '/apps'}, 'Clear the filters'));
+  return empty('No applications yet', ['Try ', code('weft run -n 20 -- sleep 30'), ', and it will appear here.']);
+}
+
+/** @returns {View} */
+export function appsView() {
+  const fields = [field('name', 'Search by name', 'search'), field('user', 'User'), field('queue', 'Queue'), field('tag', 'Tag')];
+  /** @type {Map<string, string>} The API's pages lead only forward, so the way back is remembered. */
+  const before = new Map();
+
+  /** @type {(shown: number, next: string) => import('../dom.js').Child} */
+  function pager(shown, next) {
+    const page = param('page');
+    if (next) before.set(next, page);
+    return h('nav.pager', {'aria-label': 'Pages of applications'},
+      h('span.muted', null, count(shown, 'application'), (page || next) && ' on this page'),
+      page && h('a.button', {href: withParams({page: before.get(page) ?? ''}), rel: 'prev'}, before.has(page) ? 'Previous' : 'First'),
+      next && h('a.button', {href: withParams({page: next}), rel: 'next'}, 'Next'));
+  }
+
+  async function results() {
+    const age = choice('age', AGES);
+    const query = Object.fromEntries(['name', 'user', 'queue', 'tag', 'status', 'order', 'reverse', 'limit', 'page'].map(name => [name, param(name)]));
+    try {
+      /** @type {{applications: App[], next_page: string}} */
+      const {applications, next_page} = await get('/apps', {...query, since: age && new Date(now() - AGE[age]).toISOString()});
+      if (!applications.length) return none();
+      return [table(appColumns().map(sortable), applications, app => app.application.id), pager(applications.length, next_page)];
+    } catch (error) {
+      // The filters stay, so that the one at fault can be put right.
+      if (!(error instanceof Refusal) || error.status !== 400) throw error;
+      return empty('These filters cannot be used', error.message, h('a', {href: '/apps'}, 'Clear the filters'));
+    }
+  }
+
+  return {
+    title: () => 'Applications',
+    async load() {
+      const found = await results();
+      return [
+        heading('Applications', null),
+        h('section.card', null,
+          h('div.filters', {role: 'search'}, fields.map(draw => draw()),
+            segments('Status', STATUSES, choice('status', STATUSES), status => go(withParams({status, page: ''}))),
+            segments('Submitted in the last', AGES, choice('age', AGES), age => go(withParams({age, page: ''})))),
+          found),
+      ];
+    },
+  };
+}

@@ -1,0 +1,29 @@
+// @ts-check
+
+import {refresh} from '../address.js';
+import {h} from '../dom.js';
+import {badge} from '../parts.js';
+import {forgetToken} from '../session.js';
+
+/** @type {[string, string, RegExp][]} */
+const SECTIONS = [['/', 'Cluster', /^\/($|nodes)/], ['/queues', 'Queues', /^\/queues/], ['/apps', 'Applications', /^\/apps/]];
+
+function signOut() {
+  forgetToken();
+  refresh();
+}
+
+/**
+ * @param {string} user empty until someone has signed in
+ * @param {boolean} reachable
+ */
+export const header = (user, reachable) => [
+  h('span.brand', null, h('img', {src: '/static/icon.svg', alt: '', width: 20, height: 20}), 'Weft'),
+  user && [
+    h('nav', {'aria-label': 'Pages'}, SECTIONS.map(([href, name, within]) => h('a', {href, 'aria-current': within.test(location.pathname) && 'page'}, name))),
+    h('div.account', null,
+      reachable ? badge('active', 'Live') : badge('bad', 'Offline'),
+      h('span.user', null, user),
+      h('button.plain', {type: 'button', onclick: signOut}, 'Sign out')),
+  ],
+];
