@@ -64,6 +64,7 @@ volumes:
   resourcetracker:
   appmaster:
   historywriter:
+  index:
   clientapi:
   node0:
   node1:

@@ -108,8 +108,8 @@ services:
 
   historywriter:
     <<: *service
-    command: [serve, historywriter]
-    volumes: ["settings:/etc/weft:ro", "historywriter:/credentials/services/historywriter:ro"]
+    command: [serve, historywriter, --index, /var/lib/weft]
+    volumes: ["settings:/etc/weft:ro", "index:/var/lib/weft", "historywriter:/credentials/services/historywriter:ro"]
 
   clientapi:
     <<: *service
@@ -135,6 +135,7 @@ volumes:
   resourcetracker:
   appmaster:
   historywriter:
+  index:
   clientapi:
   node0:
   node1:

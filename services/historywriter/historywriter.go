@@ -42,6 +42,7 @@ type Service struct {
 	log     *zap.Logger
 
 	journal *journal.Journal
+	indexer *indexer
 	backlog backlog
 	written atomic.Uint64          // the last batch of the journal whose records are all stored
 	end     atomic.Pointer[cursor] // of history, for the leader's readers
@@ -50,10 +51,13 @@ type Service struct {
 
 // New starts nothing.
 func New(config host.Config, core host.Core, edge host.Edge, audit host.Audit, monitor *host.Monitor, log *zap.Logger) *Service {
-	s := &Service{config: config, core: core, edge: edge, audit: audit, monitor: monitor, log: log}
+	s := &Service{config: config, core: core, edge: edge, audit: audit, monitor: monitor, log: log, indexer: newIndexer()}
 	promauto.With(monitor.Metrics).NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "weft_history_written_batch", Help: "The last batch of the journal whose records are all in history.",
 	}, func() float64 { return float64(s.written.Load()) })
+	promauto.With(monitor.Metrics).NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "weft_history_index_behind_records", Help: "The records of history that the index for queries has yet to read.",
+	}, func() float64 { return float64(s.indexer.behind.Load()) })
 	return s
 }
 
@@ -75,6 +79,7 @@ func (s *Service) Run(ctx context.Context) (err error) {
 	r := &recorder{out: batches, done: ctx.Done(), cadence: cadence{limit: int(s.config.Storage.Journal.Bytes())}, log: s.log}
 	follower := journal.NewFollower(s.journal, journal.Observer{Loaded: r.loaded, Event: r.event, Batch: r.batch})
 	group.Go(func() error { return follower.Run(ctx) })
+	group.Go(func() error { s.keepIndex(ctx); return nil })
 	group.Go(func() (err error) {
 		s.monitor.Ready()
 		for err == nil {
@@ -126,6 +131,7 @@ func (s *Service) lead(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	server := bus.NewServer(ctx, s.edge.Conn, "", s.monitor.Metrics, s.log)
 	bus.Route(server, bus.Client, "history-read", s.read, bus.EmptyBody)
+	s.routeQueries(server)
 	group.Go(func() error { return s.write(ctx, last) })
 	group.Go(server.Wait)
 	return group.Wait()

@@ -19,32 +19,28 @@ import (
 )
 
 func (s *Service) read(ctx context.Context, _ ids.User, r *weftv1.ReadHistoryRequest) (proto.Message, error) {
-	key, subject := "", subjectPrefix+">"
-	if r.GetApplicationId() != "" {
-		app, err := check.ID("application_id", r.GetApplicationId(), ids.ParseApp)
-		if err != nil {
-			return nil, err
-		}
-		key, subject = app.String(), subjectPrefix+app.String()+".>"
+	want, err := choiceOf(r)
+	if err != nil {
+		return nil, err
 	}
 	if err := s.catchUp(ctx); err != nil {
 		return nil, err
 	}
-	from, err := s.startOf(r)
+	from, err := s.startOf(ctx, r)
 	if err != nil {
 		return nil, err
 	}
-	reply, unchecked := &weftv1.ReadHistoryReply{Cursor: from.String()}, r.GetCursor() != ""
-	return reply, s.stored.Until(ctx, key, bus.Wait(r.GetWaitMs()), func() (bool, error) {
+	reply, unchecked := &weftv1.ReadHistoryReply{Cursor: from.String()}, r.GetCursor() != "" || r.GetSince() != nil
+	return reply, s.stored.Until(ctx, want.app, bus.Wait(r.GetWaitMs()), func() (bool, error) {
 		end := *s.end.Load()
 		if end.sequence > from.sequence && s.config.Replicas > 1 { // an empty page from a deposed leader would skip records
 			if _, err := s.stream(ctx, end); err != nil {
 				return false, err
 			}
 		}
-		page, more, err := streams.Page(ctx, s.core.JS, streamName, subject, from.sequence)
+		page, more, err := streams.Page(ctx, s.core.JS, streamName, want.subject(), from.sequence)
 		if err == nil && unchecked {
-			unchecked, err = false, s.checkCursor(ctx, from) // afterwards, since retention may pass it at any time
+			unchecked, err = false, s.checkCursor(ctx, from, *s.end.Load()) // afterwards, since retention may pass it at any time
 		}
 		if err != nil {
 			return false, err
@@ -57,7 +53,9 @@ func (s *Service) read(ctx context.Context, _ ids.User, r *weftv1.ReadHistoryReq
 			if err != nil {
 				return false, err
 			}
-			reply.Records, reply.Cursor, reply.More = append(reply.Records, record), record.GetCursor(), more
+			if reply.Cursor, reply.More = record.GetCursor(), more; want.takes(msg.Subject) {
+				reply.Records = append(reply.Records, record)
+			}
 		}
 		return len(page) > 0, nil
 	})
@@ -72,10 +70,12 @@ func (s *Service) catchUp(ctx context.Context) error {
 	return s.stored.Until(ctx, "", math.MaxInt64, func() (bool, error) { return s.written.Load() >= end, nil })
 }
 
-func (s *Service) startOf(r *weftv1.ReadHistoryRequest) (cursor, error) {
+func (s *Service) startOf(ctx context.Context, r *weftv1.ReadHistoryRequest) (cursor, error) {
 	switch {
 	case r.GetCursor() != "":
 		return check.ID("cursor", r.GetCursor(), parseCursor)
+	case r.GetSince() != nil:
+		return s.seek(ctx, r.GetSince().AsTime())
 	case r.GetFromStart():
 		return cursor{}, nil
 	}
@@ -94,8 +94,8 @@ func (s *Service) stream(ctx context.Context, end cursor) (jetstream.Stream, err
 }
 
 // checkCursor refuses a cursor from which a reader would miss or repeat records.
-func (s *Service) checkCursor(ctx context.Context, from cursor) error {
-	stream, err := s.stream(ctx, *s.end.Load())
+func (s *Service) checkCursor(ctx context.Context, from, end cursor) error {
+	stream, err := s.stream(ctx, end)
 	if err != nil {
 		return err
 	}

@@ -2,11 +2,13 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/ids"
 )
@@ -31,6 +33,15 @@ func (c cluster) use(ctx context.Context, work func(context.Context, *client.Cli
 	}
 	defer conn.Close()
 	return work(ctx, conn)
+}
+
+// query is use for a command whose request is made of its flags, so that an invalid one is wrong usage.
+func (c cluster) query(ctx context.Context, work func(context.Context, *client.Client) error) error {
+	err := c.use(ctx, work)
+	if errors.Is(err, apierr.Invalid) {
+		return usageError{err}
+	}
+	return err
 }
 
 // useApp is use for a command whose one argument is an application's id.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"time"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -17,68 +17,45 @@ func historyCommand(cluster cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "history",
 		Short:   "Read the records of what has run",
-		Example: "  weft history show " + exampleApp + "\n  weft history follow",
+		Example: "  weft history list --status failed --since yesterday\n  weft history show " + exampleApp + "\n  weft history follow",
 	}
-	cmd.AddCommand(historyShowCommand(cluster), historyFollowCommand(cluster))
+	cmd.AddCommand(historyListCommand(cluster), historyShowCommand(cluster), historyUsageCommand(cluster), historyFollowCommand(cluster))
 	return cmd
-}
-
-func historyShowCommand(cluster cluster) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "show ID",
-		Short:   "Show an application's history, with every attempt and container",
-		Example: "  weft history show " + exampleApp + " --json",
-	}
-	format := formatFlag(cmd)
-	cluster.useApp(cmd, func(ctx context.Context, c *client.Client, id ids.App) error {
-		report, err := history.Load(ctx, c, id)
-		if err != nil {
-			return err
-		}
-		return format.print(report, func(t *table) { layOutHistory(t, report) })
-	})
-	return cmd
-}
-
-func layOutHistory(t *table, report *history.Report) {
-	t.row(report.Application)
-	for _, attempt := range report.Attempts {
-		t.row(attempt)
-	}
-	t.row()
-	t.row("CONTAINER", "ASK", "NODE", "SIZE", "STARTED", "TOOK", "EXIT", "DIAGNOSTICS")
-	for _, c := range report.Containers {
-		var ask, node, size, started, took, exit, diagnostics string
-		if s := c.Start; s != nil {
-			ask, node, size, started = fmt.Sprintf("%d[%d]", s.Ask, s.Index), string(s.Node), s.Resources.String(), clock(s.StartedAt)
-			if s.Master {
-				ask = "master"
-			}
-		}
-		if f := c.Finish; f != nil {
-			exit, diagnostics = fmt.Sprint(f.ExitStatus), f.Diagnostics
-			if c.Start != nil {
-				took = max(f.FinishedAt.Sub(c.Start.StartedAt), 0).Round(time.Millisecond).String()
-			}
-		}
-		t.row(c.ID, ask, node, size, started, took, exit, diagnostics)
-	}
 }
 
 func historyFollowCommand(cluster cluster) *cobra.Command {
-	var query history.Query
+	var (
+		query history.Query
+		app   string
+		kinds []string
+		since timeFlag
+	)
 	cmd := &cobra.Command{
 		Use:     "follow",
 		Short:   "Print records as they are written, one a line",
-		Example: "  weft history follow --from-start --json",
-		Args:    cobra.NoArgs,
+		Example: "  weft history follow --from-start --json\n  weft history follow --kind application_finish --since 1h",
+		Args: func(cmd *cobra.Command, args []string) (err error) {
+			if cmd.Flags().Changed("app") {
+				if query.App, err = ids.ParseApp(strings.TrimSpace(app)); err != nil {
+					return fmt.Errorf("--app: %w", err)
+				}
+			}
+			return cobra.NoArgs(cmd, args)
+		},
 	}
+	cmd.Flags().StringVar(&app, "app", "", "only the records of the application with this `ID`")
+	cmd.Flags().StringSliceVar(&kinds, "kind", nil, "only these `kinds`: application, attempt or container, alone or followed by _start or _finish")
 	cmd.Flags().BoolVar(&query.FromStart, "from-start", false, "begin at the oldest record, and not now")
-	cmd.Flags().StringVar(&query.After, "after", "", "resume after the record with this `cursor`, which --json prints")
-	cmd.MarkFlagsMutuallyExclusive("from-start", "after")
+	cmd.Flags().Var(&since, "since", "begin at "+timeForms)
+	cmd.Flags().StringVar(&query.After, "after", "", "resume after the record with this `cursor`, which --json prints; unless it is empty, it outranks the two before")
+	cmd.MarkFlagsMutuallyExclusive("from-start", "since")
 	format := formatFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return cluster.use(cmd.Context(), func(ctx context.Context, c *client.Client) error {
+		query.Since, query.After = since.Time, strings.TrimSpace(query.After)
+		for _, kind := range kinds {
+			query.Kinds = append(query.Kinds, history.Kind(strings.ToLower(strings.TrimSpace(kind))))
+		}
+		return cluster.query(cmd.Context(), func(ctx context.Context, c *client.Client) error {
 			records := history.Subscribe(ctx, c, query)
 			if format.json {
 				return printJSONLines(records)

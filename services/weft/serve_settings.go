@@ -17,7 +17,7 @@ const serveConfigVariable = "WEFT_SERVE_CONFIG"
 // The sections of cluster.yaml that each kind of process reads.
 var (
 	nodeSections    = []string{"url", "ca", "ca_data", "credentials", "monitor", "node"}
-	centralSections = []string{"url", "ca", "ca_data", "credentials", "monitor", "replicas", "timeouts", "storage"}
+	centralSections = []string{"url", "ca", "ca_data", "credentials", "monitor", "index", "replicas", "timeouts", "storage"}
 )
 
 // settingFlags are the keys of cluster.yaml that a command also takes from flags and variables.

@@ -843,7 +843,7 @@ func (x *UsageReply) GetRows() []*UsageRow {
 // UsageRow is what was held in one period.
 type UsageRow struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// When the period begins, as it was rounded. For all time, when history does.
+	// When the period begins, as it was rounded, and at the earliest when the first container that counts did.
 	From *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=from,proto3" json:"from,omitempty"`
 	// When it ends, and at the latest now.
 	To *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=to,proto3" json:"to,omitempty"`

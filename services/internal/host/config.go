@@ -20,6 +20,7 @@ type Config struct {
 	CA          string // the file of certificates that NATS is checked against, or ""
 	CAData      string // those certificates themselves, in place of CA
 	Credentials string // the folder of service and node credentials
+	Index       string // the folder of history's index
 	Replicas    int
 	Timeouts    Timeouts
 	Storage     Storage

@@ -36,7 +36,7 @@ node: {name: a, run_as: self, disk_limit: 80%, health_script: check, rack: r1, p
 	home := filepath.Dir(path)
 	want := host.Config{
 		URL: "nats://localhost:1", CA: filepath.Join(home, "ca.pem"), Credentials: filepath.Join(home, "credentials"),
-		Replicas: 1,
+		Index: filepath.Join(home, "index"), Replicas: 1,
 		Timeouts: host.Timeouts{NodeExpiry: 30 * time.Second, MasterExpiry: time.Minute, LaunchExpiry: 10 * time.Minute, Lease: time.Second},
 		Storage:  host.DefaultStorage(), Monitor: host.MonitorConfig{Host: "127.0.0.1"},
 		Node: host.NodeConfig{

@@ -44,6 +44,7 @@ type configFile struct {
 	CA          text             `help:"the 'file' of certificates that NATS is checked against"`
 	CAData      text             `yaml:"ca_data"`
 	Credentials text             `help:"the 'folder' of credentials"`
+	Index       text             `help:"the 'folder' of the index for queries over history (default: index, beside the file)"`
 	Replicas    yamlfile.At[int] `help:"the 'number' of copies of each stream"`
 	Timeouts    struct {
 		NodeExpiry   duration `yaml:"node_expiry" help:"the 'time' after which a silent node is lost"`
@@ -124,6 +125,7 @@ func (f *configFile) config(path string, node NodeConfig) (Config, error) {
 		CA:          resolve(path, f.CA),
 		CAData:      f.CAData.Value,
 		Credentials: cmp.Or(resolve(path, f.Credentials), filepath.Join(filepath.Dir(path), "credentials")),
+		Index:       cmp.Or(resolve(path, f.Index), filepath.Join(filepath.Dir(path), "index")),
 		Replicas:    f.Replicas.Value,
 		Timeouts:    Timeouts{t.NodeExpiry.Value, t.MasterExpiry.Value, t.LaunchExpiry.Value, t.Lease.Value},
 		Storage:     Storage{s.Journal.Value, s.History.Value, s.Logs.Value, s.Files.Value, s.HistoryAge.Value, s.LogsAge.Value, s.FilesAge.Value},

@@ -1,0 +1,201 @@
+package historywriter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/weftrm/weft/services/historywriter/internal/index"
+	"github.com/weftrm/weft/services/internal/streams"
+	"github.com/weftrm/weft/shared/apierr"
+)
+
+const (
+	// Unless a query waits, records are left to gather: most containers then cost the index one write, and not two.
+	indexEvery = time.Second
+	// Retention by age needs no new record.
+	expireEvery = time.Minute
+
+	indexBatch = 10_000
+
+	// indexPatience is how long a query waits for the index before it is told to ask again.
+	indexPatience = 400 * time.Millisecond
+)
+
+// indexer keeps the index equal to the stream. It runs in standbys too, and nothing but queries waits for it.
+type indexer struct {
+	open    *index.Index                // nil until the first pass, and after one that failed; only its goroutine uses it
+	next    atomic.Pointer[indexPass]   // the one that has not begun
+	asked   chan struct{}               // has a value if a query waits for it
+	damaged atomic.Pointer[index.Index] // one in which a query has met damage
+	behind  atomic.Uint64               // by how many records, as of the pass under way
+}
+
+// indexPass is one round of catching up. Its results are set when done is closed.
+type indexPass struct {
+	done  chan struct{}
+	index *index.Index
+	err   error
+}
+
+func newIndexer() *indexer {
+	x := &indexer{asked: make(chan struct{}, 1)}
+	x.next.Store(&indexPass{done: make(chan struct{})})
+	return x
+}
+
+func (s *Service) keepIndex(ctx context.Context) {
+	x := s.indexer
+	defer func() {
+		if x.open != nil {
+			_ = x.open.Close() // it is a cache
+		}
+	}()
+	var (
+		ticks          = time.Tick(indexEvery)
+		written        uint64
+		passed, logged time.Time
+	)
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-x.asked:
+		case <-ticks:
+			if written == s.written.Load() && time.Since(passed) < expireEvery {
+				continue
+			}
+		}
+		pass := x.next.Swap(&indexPass{done: make(chan struct{})})
+		written, passed = s.written.Load(), time.Now()
+		pass.err = s.updateIndex(ctx)
+		pass.index = x.open
+		close(pass.done)
+		if pass.err != nil && ctx.Err() == nil && !errors.Is(pass.err, apierr.Unavailable) && time.Since(logged) > expireEvery {
+			s.log.Error("cannot update the index, so queries fail; records are still written", zap.Error(pass.err))
+			logged = time.Now()
+		}
+	}
+}
+
+func (s *Service) updateIndex(ctx context.Context) error {
+	x := s.indexer
+	if x.open != nil && (x.open.Missing() || x.damaged.Load() == x.open) {
+		s.discardIndex(errors.New("it is missing or damaged"))
+	}
+	if x.open == nil {
+		if err := s.openIndex(ctx); err != nil {
+			return err
+		}
+	}
+	err := s.feedIndex(ctx, x.open)
+	if index.Damaged(err) {
+		return s.discardIndex(err)
+	}
+	return err
+}
+
+var errRebuilding = apierr.New(apierr.Unavailable, "", "history's index is being made again")
+
+func (s *Service) discardIndex(cause error) error {
+	s.log.Warn("making the index again", zap.NamedError("because", cause), zap.Error(s.indexer.open.Discard()))
+	s.indexer.open = nil
+	return errRebuilding
+}
+
+func (s *Service) openIndex(ctx context.Context) (err error) {
+	x := s.indexer
+	if x.open, err = index.Open(ctx, s.config.Index); err != nil {
+		return fmt.Errorf("open history's index: %w; the setting index names its folder", err)
+	}
+	text, _ := x.open.Position()
+	if text == "" {
+		return nil
+	}
+	last, err := parseCursor(text)
+	if err == nil {
+		err = s.checkCursor(ctx, last, cursor{})
+	}
+	switch {
+	case errors.Is(err, apierr.Unavailable):
+		_ = x.open.Close() // it is checked again
+		x.open = nil
+	case err != nil: // as after a restore
+		return s.discardIndex(fmt.Errorf("its %w", err))
+	}
+	return err
+}
+
+// feedIndex stops at what the stream held when it began, so that a pass ends however fast records come.
+func (s *Service) feedIndex(ctx context.Context, x *index.Index) error {
+	stream, err := s.stream(ctx, cursor{})
+	if err != nil {
+		return err
+	}
+	held := stream.CachedInfo().State
+	_, read := x.Position()
+	for read = max(read+1, held.FirstSeq) - 1; read < held.LastSeq; {
+		s.indexer.behind.Store(held.LastSeq - read)
+		records, err := s.recordsAfter(ctx, read)
+		if err == nil && len(records) > 0 {
+			err, read = x.Add(ctx, records), records[len(records)-1].Sequence
+		}
+		if err != nil {
+			return err
+		}
+		if len(records) == 0 { // retention has just taken them
+			break
+		}
+	}
+	s.indexer.behind.Store(0)
+	return x.Expire(ctx, held.FirstSeq)
+}
+
+func (s *Service) recordsAfter(ctx context.Context, sequence uint64) (records []index.Record, err error) {
+	for bytes := 0; len(records) < indexBatch && bytes < 8<<20; {
+		page, more, err := streams.Page(ctx, s.core.JS, streamName, subjectPrefix+">", sequence)
+		if err != nil {
+			return nil, err
+		}
+		for _, msg := range page {
+			record, err := decode(msg)
+			if err != nil {
+				return nil, err
+			}
+			records, sequence, bytes = append(records, index.Record{Sequence: msg.Sequence, HistoryRecord: record}), msg.Sequence, bytes+len(msg.Data)
+		}
+		if !more {
+			break
+		}
+	}
+	return records, nil
+}
+
+// freshIndex returns the index once it has all that was acknowledged before the call, and nothing that retention has taken.
+func (s *Service) freshIndex(ctx context.Context) (*index.Index, error) {
+	if err := s.catchUp(ctx); err != nil {
+		return nil, err
+	}
+	x := s.indexer
+	pass := x.next.Load()
+	select {
+	case x.asked <- struct{}{}:
+	default:
+	}
+	for patience := time.Tick(indexPatience); ; {
+		select {
+		case <-pass.done:
+			return pass.index, pass.err
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-patience:
+			if behind := x.behind.Load(); behind > 10*indexBatch {
+				return nil, apierr.New(apierr.Unavailable, "", "history's index has %d records to read first", behind)
+			}
+		}
+	}
+}

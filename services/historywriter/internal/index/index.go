@@ -1,0 +1,192 @@
+// Package index owns the SQLite file that answers queries over history. It knows nothing of NATS.
+//
+// The file is a cache. Its answers depend only on the records that it holds, not on how they came or went,
+// so one that is made again from the stream gives the same. One goroutine writes, and any may read meanwhile.
+package index
+
+import (
+	"context"
+	"crypto/sha256"
+	"database/sql"
+	_ "embed"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strconv"
+	"syscall"
+
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+)
+
+//go:embed schema.sql
+var schema string
+
+// maxReaders is how many queries run at once.
+const maxReaders = 4
+
+// Index is an open file.
+type Index struct {
+	path             string
+	lock             *os.File
+	writer, readers  *sql.DB
+	cursor           string
+	sequence, oldest uint64 // of the last record, and one that no record is below
+}
+
+// Open uses the first numbered folder in dir that no other process has, so that copies of a service can share dir.
+func Open(ctx context.Context, dir string) (x *Index, err error) {
+	x = new(Index)
+	if dir, x.lock, err = claim(dir); err != nil {
+		return nil, err
+	}
+	// The name follows the schema, so no file is ever migrated.
+	sum := sha256.Sum256([]byte(schema))
+	x.path = filepath.Join(dir, fmt.Sprintf("%x.sqlite", sum[:4]))
+	if err = x.open(ctx); Damaged(err) {
+		err = errors.Join(x.disconnect(), x.remove())
+		if err == nil {
+			err = x.open(ctx)
+		}
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", x.path, err), x.Close())
+	}
+	return x, nil
+}
+
+func claim(parent string) (dir string, lock *os.File, err error) {
+	if parent, err = filepath.Abs(parent); err != nil {
+		return "", nil, err
+	}
+	for n := 0; ; n++ {
+		dir = filepath.Join(parent, strconv.Itoa(n))
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return "", nil, err
+		}
+		if lock, err = os.Open(dir); err != nil {
+			return "", nil, err
+		}
+		if err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
+			return dir, lock, nil
+		}
+		if _ = lock.Close(); !errors.Is(err, syscall.EWOULDBLOCK) {
+			return "", nil, fmt.Errorf("lock %s: %w", dir, err)
+		}
+	}
+}
+
+func (x *Index) open(ctx context.Context) (err error) {
+	if x.Missing() {
+		if err := x.remove(); err != nil {
+			return err
+		}
+	}
+	// Sorts stay in memory, since a container may have no other place to write.
+	name := (&url.URL{Scheme: "file", Path: x.path}).String() + "?_pragma=busy_timeout(5000)&_pragma=temp_store(memory)"
+	if x.writer, err = sql.Open("sqlite", name+"&_pragma=journal_mode(wal)&_pragma=synchronous(normal)&_pragma=cache_size(-16384)"); err != nil {
+		return err
+	}
+	if x.readers, err = sql.Open("sqlite", name+"&_pragma=query_only(1)"); err != nil {
+		return err
+	}
+	x.writer.SetMaxOpenConns(1)
+	x.readers.SetMaxOpenConns(maxReaders)
+	x.readers.SetMaxIdleConns(maxReaders)
+	return transact(ctx, x.writer, func(tx *sql.Tx) error {
+		var made bool
+		err := tx.QueryRowContext(ctx, `SELECT count(*) > 0 FROM sqlite_schema`).Scan(&made)
+		if err == nil && !made {
+			_, err = tx.ExecContext(ctx, schema)
+		}
+		if err != nil {
+			return err
+		}
+		return tx.QueryRowContext(ctx, `SELECT cursor, sequence FROM position`).Scan(&x.cursor, &x.sequence)
+	})
+}
+
+// remove also takes the files of other schemas.
+func (x *Index) remove() error {
+	dir := filepath.Dir(x.path)
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if ours, _ := filepath.Match("????????.sqlite*", entry.Name()); ours {
+			err = errors.Join(err, os.Remove(filepath.Join(dir, entry.Name())))
+		}
+	}
+	if errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// Position returns the cursor and the sequence of the last record that was added.
+func (x *Index) Position() (cursor string, sequence uint64) { return x.cursor, x.sequence }
+
+// Missing reports whether somebody has removed the file.
+func (x *Index) Missing() bool {
+	_, err := os.Stat(x.path)
+	return err != nil
+}
+
+// Damaged reports whether an error is one that only a new file mends.
+func Damaged(err error) bool {
+	failure, ok := errors.AsType[*sqlite.Error](err)
+	return ok && (failure.Code()&0xff == sqlite3.SQLITE_CORRUPT || failure.Code() == sqlite3.SQLITE_NOTADB) || errors.Is(err, errUnreadable)
+}
+
+var errUnreadable = errors.New("a row cannot be read")
+
+// Close lets another process use the file.
+func (x *Index) Close() error { return errors.Join(x.disconnect(), x.unlock()) }
+
+// Discard closes the file and removes it.
+func (x *Index) Discard() error { return errors.Join(x.disconnect(), x.remove(), x.unlock()) }
+
+// unlock does not leave it to Close, since a child between fork and exec shares the lock.
+func (x *Index) unlock() error {
+	return errors.Join(syscall.Flock(int(x.lock.Fd()), syscall.LOCK_UN), x.lock.Close())
+}
+
+func (x *Index) disconnect() (err error) {
+	for _, db := range []*sql.DB{x.readers, x.writer} {
+		if db != nil {
+			err = errors.Join(err, db.Close())
+		}
+	}
+	return err
+}
+
+func transact(ctx context.Context, db *sql.DB, work func(*sql.Tx) error) error {
+	tx, err := db.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback() //nolint:errcheck // it fails after a commit
+	if err := work(tx); err != nil {
+		return err
+	}
+	return tx.Commit()
+}
+
+// eachRow calls read for each row of a query, until that returns [errEnough].
+func eachRow(ctx context.Context, tx *sql.Tx, query string, args []any, read func(*sql.Rows) error) error {
+	rows, err := tx.QueryContext(ctx, query, args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := read(rows); errors.Is(err, errEnough) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+var errEnough = errors.New("enough rows")

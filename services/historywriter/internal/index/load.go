@@ -1,0 +1,100 @@
+package index
+
+import (
+	"math"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/shared/resource"
+)
+
+// Use over time is stored as its changes, so a container touches two rows however long it lives. A row covers one
+// bucket of time. Its step is by how much use has risen by the bucket's end, and its part is what that rise adds to
+// the bucket itself, in amount times milliseconds.
+//
+// A container that still runs falls in the last bucket there is. So the steps of all rows add up to nothing, and use
+// at any time follows from the rows after it.
+const (
+	clusterBucket = 10_000 // milliseconds
+	appBucket     = 1000
+	never         = math.MaxInt64
+)
+
+// The things that are measured: the numbers of the columns.
+const (
+	containersHeld = iota
+	mibHeld
+	millicoresHeld
+	gpusHeld
+	measures
+)
+
+type change struct {
+	step [measures]int64
+	part [measures]float64 // whole numbers
+}
+
+// span is when a container lived, and what it held.
+type span struct {
+	from, to int64             // in Unix milliseconds
+	level    [measures]int64   // on average, if it was resized
+	rest     [measures]float64 // what that leaves of the finish record's figures, which counts at the end
+}
+
+func spanOf(start *weftv1.ContainerStartData, finish *weftv1.ContainerFinishData) (s span) {
+	size := resource.FromProto(start.GetResources())
+	s.from, s.to = start.GetStartedAt().AsTime().UnixMilli(), never
+	s.level = [measures]int64{1, int64(size.Memory), int64(size.VCores), size.Others[resource.GPU]}
+	if finish == nil {
+		return s
+	}
+	if s.to = finish.GetFinishedAt().AsTime().UnixMilli(); start == nil || s.from > s.to {
+		s.from = s.to
+	}
+	millis := float64(s.to - s.from)
+	for m, held := range [measures]float64{mibHeld: 1e3 * finish.GetMemoryMibSeconds(), millicoresHeld: 1e6 * finish.GetVcoreSeconds()} {
+		if m == mibHeld || m == millicoresHeld {
+			s.level[m] = int64(held / max(millis, 1))
+			s.rest[m] = math.Round(held) - float64(s.level[m])*millis
+		}
+	}
+	return s
+}
+
+// spread adds a span n times to the changes that at gives for buckets of that width.
+func (s *span) spread(n, width int64, at func(bucket int64) *change) {
+	edge := func(when, sign int64) *change {
+		bucket, left := int64(never), int64(0)
+		if when != never {
+			bucket, left = when/width, width-when%width
+		}
+		c := at(bucket)
+		for m, level := range s.level {
+			c.step[m] += sign * level
+			c.part[m] += float64(sign * level * left)
+		}
+		return c
+	}
+	edge(s.from, n)
+	last := edge(s.to, -n)
+	for m, rest := range s.rest {
+		last.part[m] += float64(n) * rest
+	}
+}
+
+func (c *change) row(key ...any) []any {
+	for _, step := range c.step {
+		key = append(key, step)
+	}
+	for _, part := range c.part {
+		key = append(key, part)
+	}
+	return key
+}
+
+// The statements that add a change to a row of either table, and that test whether nothing is left of it.
+const (
+	addChange = ` VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+		step0 = step0 + excluded.step0, step1 = step1 + excluded.step1, step2 = step2 + excluded.step2, step3 = step3 + excluded.step3,
+		part0 = part0 + excluded.part0, part1 = part1 + excluded.part1, part2 = part2 + excluded.part2, part3 = part3 + excluded.part3`
+	noChange = ` AND (step0, step1, step2, step3, part0, part1, part2, part3) = (0, 0, 0, 0, 0, 0, 0, 0)`
+)

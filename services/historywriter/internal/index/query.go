@@ -1,0 +1,100 @@
+package index
+
+import (
+	"context"
+	"database/sql"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// fullPage is the size in bytes at which a page takes no further item.
+const fullPage = 768 << 10
+
+// conditions is a WHERE clause. What users wrote is only ever in its arguments.
+type conditions struct {
+	terms []string
+	args  []any
+}
+
+// and leaves the receiver as it is.
+func (c conditions) and(term string, args ...any) conditions {
+	return conditions{append(slices.Clip(c.terms), term), append(slices.Clip(c.args), args...)}
+}
+
+func (c conditions) String() string {
+	return " WHERE " + strings.Join(append([]string{"1"}, c.terms...), " AND ")
+}
+
+func ofApp(app ids.App) conditions {
+	return conditions{}.and("cluster = ? AND app = ?", app.Cluster, app.Number)
+}
+
+// inQueue adds the condition for a queue and those beneath it. One that no record has named matches nothing.
+func (c conditions) inQueue(ctx context.Context, tx *sql.Tx, name string) (conditions, error) {
+	if name == "" {
+		return c, nil
+	}
+	var leaves []string
+	meant := map[string]bool{}
+	err := eachRow(ctx, tx, `SELECT name FROM queues WHERE instr('.' || name || '.', ?) ORDER BY name`, []any{"." + name + "."}, func(rows *sql.Rows) error {
+		var leaf string
+		err := rows.Scan(&leaf)
+		above, _, _ := strings.Cut("."+leaf+".", "."+name+".")
+		leaves, meant[(above + "." + name)[1:]] = append(leaves, leaf), true
+		return err
+	})
+	switch {
+	case err != nil:
+		return c, err
+	case len(meant) > 1:
+		return c, apierr.New(apierr.Invalid, "queue", "%q may be any of %s; give its full name", name, strings.Join(slices.Sorted(maps.Keys(meant)), ", "))
+	case len(leaves) == 1:
+		return c.and("queue = ?", leaves[0]), nil
+	case len(leaves) == 0:
+		return c.and("0"), nil
+	}
+	// The plus keeps the planner from an index that would give the rows in another order.
+	full := slices.Collect(maps.Keys(meant))[0]
+	return c.and("(+queue = ? OR +queue BETWEEN ? AND ?)", full, full+".", full+"/"), nil
+}
+
+// A page is the sort key of the item before it, so it means the same to every copy of the index.
+func pageOf(key any) string {
+	text, _ := json.Marshal(key) // it has only numbers and strings
+	return base64.RawURLEncoding.EncodeToString(text)
+}
+
+var errPage = apierr.New(apierr.Invalid, "page", "is not a page of this list; use next_page from a reply to the same request")
+
+func parsePage(page string, key any) error {
+	text, err := base64.RawURLEncoding.DecodeString(page)
+	if err != nil || json.Unmarshal(text, key) != nil || pageOf(key) != page {
+		return errPage
+	}
+	return nil
+}
+
+// summary returns nil if there is no such application.
+func summary(ctx context.Context, tx *sql.Tx, app ids.App) (*weftv1.HistorySummary, error) {
+	var sums totals
+	where := ofApp(app)
+	if err := tx.QueryRowContext(ctx, `SELECT totals FROM apps`+where.String(), where.args...).Scan(&sums); errors.Is(err, sql.ErrNoRows) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	where = where.and("kind = ?", application)
+	t, err := scanThing(tx.QueryRowContext(ctx, `SELECT `+thingColumns+` FROM things`+where.String(), where.args...))
+	if err != nil && !errors.Is(err, sql.ErrNoRows) {
+		return nil, err
+	}
+	return &weftv1.HistorySummary{Id: app.String(), Application: t.asApplication(), Totals: sums.proto()}, nil
+}

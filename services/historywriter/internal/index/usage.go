@@ -1,0 +1,164 @@
+package index
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/check"
+	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// maxUsage bounds the bytes of a reply, at about 100 for each row beside its names.
+const (
+	maxUsage = 6 << 20
+	rowBytes = 100
+)
+
+type group struct{ user, queue string }
+
+// ledger is the part of a table of load that a request is about.
+type ledger struct {
+	table, groups string
+	where         conditions
+	width         int64
+}
+
+// Usage answers a request that has been checked, but for its id.
+func (x *Index) Usage(ctx context.Context, r *weftv1.UsageRequest, now time.Time) (*weftv1.UsageReply, error) {
+	reply := new(weftv1.UsageReply)
+	return reply, transact(ctx, x.readers, func(tx *sql.Tx) error {
+		l, err := ledgerOf(ctx, tx, r)
+		if err != nil {
+			return err
+		}
+		edges, end, err := l.edges(ctx, tx, r, now.UnixMilli())
+		if err != nil || len(edges) < 2 {
+			return err
+		}
+		reply.Rows, err = l.sum(ctx, tx, edges, end)
+		return err
+	})
+}
+
+func ledgerOf(ctx context.Context, tx *sql.Tx, r *weftv1.UsageRequest) (l ledger, err error) {
+	if r.GetApplicationId() != "" {
+		app, err := check.ID("application_id", r.GetApplicationId(), ids.ParseApp)
+		return ledger{"app_load", "'', ''", ofApp(app), appBucket}, err
+	}
+	user, queue := "''", "''"
+	if r.GetByUser() {
+		user = "user"
+	}
+	if r.GetByQueue() {
+		queue = "queue"
+	}
+	l = ledger{table: "load", groups: user + ", " + queue, width: clusterBucket}
+	if r.GetUser() != "" {
+		l.where = l.where.and("user = ?", r.GetUser())
+	}
+	l.where, err = l.where.inQueue(ctx, tx, r.GetQueue())
+	return l, err
+}
+
+// edges returns the buckets at which periods begin and end, and the time up to which running containers count.
+func (l ledger) edges(ctx context.Context, tx *sql.Tx, r *weftv1.UsageRequest, now int64) (edges []int64, end int64, err error) {
+	var first, last sql.NullInt64
+	where := l.where.and("bucket < ?", int64(never))
+	query := fmt.Sprintf("SELECT (SELECT min(bucket) FROM %s%s), (SELECT max(bucket) FROM %[1]s%[2]s)", l.table, where)
+	if err := tx.QueryRowContext(ctx, query, slices.Concat(where.args, where.args)...).Scan(&first, &last); err != nil || !first.Valid {
+		return nil, 0, err
+	}
+	if now/l.width < last.Int64 { // the scheduler's clock is ahead of this one
+		now = (last.Int64+1)*l.width - 1
+	}
+	after := now/l.width + 1
+	if len(r.GetEdges()) == 0 {
+		return []int64{first.Int64, after}, now, nil
+	}
+	for _, edge := range r.GetEdges() {
+		if at := edge.AsTime().UnixMilli(); at > (after-1)*l.width && len(edges) == len(r.GetEdges())-1 || at > now {
+			edges = append(edges, after) // a caller who says "until now" means the present bucket too
+		} else {
+			edges = append(edges, min(max(at/l.width, first.Int64), after))
+		}
+	}
+	return slices.Compact(edges), now, nil
+}
+
+// sum goes back from the end of time, where nothing is held.
+func (l ledger) sum(ctx context.Context, tx *sql.Tx, edges []int64, now int64) (rows []*weftv1.UsageRow, err error) {
+	// A step counts in full for each later bucket of the period.
+	query := fmt.Sprintf(`SELECT %s, sum(step0), sum(step1), sum(step2), sum(step3),
+		total(part0 + step0 * later), total(part1 + step1 * later), total(part2 + step2 * later), total(part3 + step3 * later)
+		FROM (SELECT *, (? - bucket) * %d.0 AS later FROM %s%s) GROUP BY 1, 2`, l.groups, l.width, l.table, l.where.and("bucket BETWEEN ? AND ?"))
+	statement, err := tx.PrepareContext(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	levels, bytes := map[group][measures]int64{}, 0 // at the end of the period
+	if _, err := l.changes(ctx, statement, edges[len(edges)-1], never, levels); err != nil {
+		return nil, err
+	}
+	for i := len(edges) - 1; i > 0; i-- {
+		from, to, atEnd := edges[i-1]*l.width, edges[i]*l.width, maps.Clone(levels)
+		held, err := l.changes(ctx, statement, edges[i-1], edges[i]-1, levels)
+		if err != nil {
+			return nil, err
+		}
+		for g, level := range levels {
+			sum := held[g]
+			for m := range sum {
+				sum[m] = max(sum[m]+float64(level[m])*float64(to-from)-float64(atEnd[g][m])*float64(max(to-now, 0)), 0)
+			}
+			if level == [measures]int64{} {
+				delete(levels, g)
+			}
+			if sum == [measures]float64{} {
+				continue
+			}
+			if bytes += rowBytes + len(g.user) + len(g.queue); bytes > maxUsage {
+				return nil, apierr.New(apierr.Limit, "edges", "the answer has more than %d rows; ask for fewer periods, or for one user or queue", len(rows))
+			}
+			rows = append(rows, &weftv1.UsageRow{
+				From: timestamppb.New(time.UnixMilli(from)), To: timestamppb.New(time.UnixMilli(min(to, now))), User: g.user, Queue: g.queue,
+				ContainerSeconds: sum[containersHeld] / 1e3, MemoryMibSeconds: sum[mibHeld] / 1e3, VcoreSeconds: sum[millicoresHeld] / 1e6, GpuSeconds: sum[gpusHeld] / 1e3,
+			})
+		}
+	}
+	slices.SortFunc(rows, func(a, b *weftv1.UsageRow) int {
+		return cmp.Or(cmp.Compare(a.GetFrom().GetSeconds(), b.GetFrom().GetSeconds()), cmp.Compare(a.GetUser(), b.GetUser()), cmp.Compare(a.GetQueue(), b.GetQueue()))
+	})
+	return rows, nil
+}
+
+// changes takes levels back to before the buckets from first to last, and returns what their changes add to them.
+func (l ledger) changes(ctx context.Context, statement *sql.Stmt, first, last int64, levels map[group][measures]int64) (map[group][measures]float64, error) {
+	rows, err := statement.QueryContext(ctx, slices.Concat([]any{last}, l.where.args, []any{first, last})...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	held := map[group][measures]float64{}
+	for rows.Next() {
+		var g group
+		var c change
+		if err := rows.Scan(&g.user, &g.queue, &c.step[0], &c.step[1], &c.step[2], &c.step[3], &c.part[0], &c.part[1], &c.part[2], &c.part[3]); err != nil {
+			return nil, err
+		}
+		level := levels[g]
+		for m, step := range c.step {
+			level[m] -= step
+		}
+		levels[g], held[g] = level, c.part
+	}
+	return held, rows.Err()
+}

@@ -1,0 +1,45 @@
+package historywriter
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/historywriter/internal/index"
+	"github.com/weftrm/weft/services/internal/bus"
+	"github.com/weftrm/weft/services/internal/check"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+func (s *Service) routeQueries(server *bus.Server) {
+	bus.Route(server, bus.Client, "history-list", query(s, check.ListHistory, (*index.Index).List), bus.EmptyBody)
+	bus.Route(server, bus.Client, "history-show", query(s, check.ShowHistory, (*index.Index).Show))
+	bus.Route(server, bus.Client, "history-usage", query(s, check.Usage, func(x *index.Index, ctx context.Context, r *weftv1.UsageRequest) (*weftv1.UsageReply, error) {
+		return x.Usage(ctx, r, time.Now())
+	}), bus.EmptyBody)
+}
+
+func query[Q, R proto.Message](s *Service, valid func(Q) error, answer func(*index.Index, context.Context, Q) (R, error)) bus.Handler[ids.User, Q] {
+	return func(ctx context.Context, _ ids.User, r Q) (proto.Message, error) {
+		if err := valid(r); err != nil {
+			return nil, err
+		}
+		x, err := s.freshIndex(ctx)
+		if err != nil {
+			return nil, err
+		}
+		reply, err := answer(x, ctx, r)
+		switch {
+		case err == nil:
+			return reply, nil
+		case ctx.Err() != nil:
+			return nil, ctx.Err()
+		case index.Damaged(err) || x.Missing():
+			s.indexer.damaged.Store(x)
+			return nil, errRebuilding
+		}
+		return nil, err
+	}
+}

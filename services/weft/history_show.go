@@ -1,0 +1,80 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weftrm/weft/shared/client"
+	"github.com/weftrm/weft/shared/history"
+)
+
+func historyShowCommand(cluster cluster) *cobra.Command {
+	var selection history.Selection
+	cmd := &cobra.Command{
+		Use:     "show ID",
+		Short:   "Show the history of an application, an attempt or a container",
+		Example: "  weft history show " + exampleApp + " --json\n  weft history show " + exampleApp + " --failed",
+		Args: func(_ *cobra.Command, args []string) (err error) {
+			if len(args) != 1 {
+				return fmt.Errorf("give the id of one application, attempt or container, not %d arguments", len(args))
+			}
+			selection.ID = strings.TrimSpace(args[0])
+			return nil
+		},
+	}
+	cmd.Flags().BoolVar(&selection.Failed, "failed", false, "only the containers that failed")
+	format := formatFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return cluster.query(cmd.Context(), func(ctx context.Context, c *client.Client) error {
+			report, err := c.ShowHistory(ctx, selection)
+			for err == nil && report.NextPage != "" {
+				var next *history.Detail
+				selection.Page = report.NextPage
+				if next, err = c.ShowHistory(ctx, selection); err == nil {
+					report.Attempts, report.Containers = append(report.Attempts, next.Attempts...), append(report.Containers, next.Containers...)
+					report.NextPage = next.NextPage
+				}
+			}
+			if err != nil {
+				return err
+			}
+			return format.print(report, func(t *table) { layOutHistory(t, report) })
+		})
+	}
+	return cmd
+}
+
+func sumsOf(s history.Totals) string {
+	return fmt.Sprintf("in all: %s, %d running and %d failed; those that ended held %.1f vcore-seconds and %.1f GiB-seconds",
+		counted(int(s.Containers), "container", "containers"), s.Running, s.Failed, s.VCoreSeconds, s.MemoryMiBSeconds/1024)
+}
+
+func layOutHistory(t *table, report *history.Detail) {
+	t.row(report.Application)
+	for _, attempt := range report.Attempts {
+		t.row(attempt)
+	}
+	t.row(sumsOf(report.Totals))
+	t.row()
+	t.row("CONTAINER", "ASK", "NODE", "SIZE", "STARTED", "TOOK", "EXIT", "DIAGNOSTICS")
+	for _, c := range report.Containers {
+		var ask, node, size, started, took, exit, diagnostics string
+		if s := c.Start; s != nil {
+			ask, node, size, started = fmt.Sprintf("%d[%d]", s.Ask, s.Index), string(s.Node), s.Resources.String(), clock(s.StartedAt)
+			if s.Master {
+				ask = "master"
+			}
+		}
+		if f := c.Finish; f != nil {
+			exit, diagnostics = fmt.Sprint(f.ExitStatus), f.Diagnostics
+			if c.Start != nil {
+				took = max(f.FinishedAt.Sub(c.Start.StartedAt), 0).Round(time.Millisecond).String()
+			}
+		}
+		t.row(c.ID, ask, node, size, started, took, exit, diagnostics)
+	}
+}

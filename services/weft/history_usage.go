@@ -1,0 +1,179 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/csv"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weftrm/weft/shared/client"
+	"github.com/weftrm/weft/shared/history"
+)
+
+// daysAtOnce keeps each reply small, however many users and queues there are.
+const daysAtOnce = 7
+
+// usageRow has only the keys that it is grouped by.
+type usageRow struct {
+	Day   *string `json:"day,omitempty"`
+	User  *string `json:"user,omitempty"`
+	Queue *string `json:"queue,omitempty"`
+
+	VCoreSeconds     float64 `json:"vcore_seconds"`
+	MemoryMiBSeconds float64 `json:"memory_mib_seconds"`
+	GPUSeconds       float64 `json:"gpu_seconds"`
+	ContainerSeconds float64 `json:"container_seconds"`
+}
+
+func historyUsageCommand(cluster cluster) *cobra.Command {
+	var (
+		query        history.UsageQuery
+		by           []string
+		since, until timeFlag
+		asCSV        bool
+	)
+	cmd := &cobra.Command{
+		Use:   "usage",
+		Short: "Sum what containers have held, by user, queue or day",
+		Long: `Sum each container's size, times the time for which it was held. One that still runs counts up to now, and one
+that runs past midnight counts for both days. Days are those of this machine's time zone, or of TZ.`,
+		Example: "  weft history usage --since 7d\n  weft history usage --by day,queue --since 2026-03-01 --until 2026-04-01 --csv",
+		Args:    cobra.NoArgs,
+	}
+	flags := cmd.Flags()
+	flags.StringSliceVar(&by, "by", []string{"user"}, "the `keys` that get rows of their own: any of day, user and queue")
+	flags.StringVar((*string)(&query.User), "user", "", "only those of the user with this `name`")
+	flags.StringVar(&query.Queue, "queue", "", "only those in the queue with this `name`, or beneath it")
+	flags.Var(&since, "since", "from "+timeForms+" (default: the start of history)")
+	flags.Var(&until, "until", "up to such a time (default: now)")
+	flags.BoolVar(&asCSV, "csv", false, "print CSV")
+	format := formatFlag(cmd)
+	cmd.MarkFlagsMutuallyExclusive("csv", "json")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		keys, err := usageKeys(by)
+		if err != nil {
+			return err
+		}
+		if !until.IsZero() && until.Before(since.Time) {
+			return usagef("--until is before --since")
+		}
+		query.ByUser, query.ByQueue = slices.Contains(keys, "user"), slices.Contains(keys, "queue")
+		return cluster.query(cmd.Context(), func(ctx context.Context, c *client.Client) error {
+			rows, err := sumUsage(ctx, c, query, since.Time, until.Time, slices.Contains(keys, "day"))
+			switch {
+			case err != nil:
+				return err
+			case asCSV:
+				return writeUsageCSV(keys, rows)
+			}
+			return format.print(rows, func(t *table) { layOutSums(t, keys, rows) })
+		})
+	}
+	return cmd
+}
+
+// usageKeys returns them in the order of [usageRow].
+func usageKeys(given []string) ([]string, error) {
+	keys := []string{"day", "user", "queue"}
+	for i, key := range given {
+		if given[i] = strings.ToLower(strings.TrimSpace(key)); !slices.Contains(keys, given[i]) {
+			return nil, usagef("--by takes day, user and queue, not %.80q", key)
+		}
+	}
+	return slices.DeleteFunc(keys, func(key string) bool { return !slices.Contains(given, key) }), nil
+}
+
+func sumUsage(ctx context.Context, c *client.Client, query history.UsageQuery, since, until time.Time, byDay bool) ([]usageRow, error) {
+	// The cluster cuts these to the start of history, and to its own now.
+	whole := query
+	whole.Edges = []time.Time{since, cmp.Or(until, time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC))}
+	sums, err := c.HistoryUsage(ctx, whole)
+	if byDay && len(sums) > 0 {
+		edges := []time.Time{sums[0].From.Local()}
+		for day := midnight(edges[0], 1); day.Before(sums[0].To); day = midnight(day, 1) {
+			edges = append(edges, day)
+		}
+		edges, sums = append(edges, whole.Edges[1]), nil
+		for ; len(edges) > 1 && err == nil; edges = edges[len(query.Edges)-1:] {
+			var week []history.Usage
+			query.Edges = edges[:min(len(edges), daysAtOnce+1)]
+			week, err = c.HistoryUsage(ctx, query)
+			sums = append(sums, week...)
+		}
+	}
+	rows := []usageRow{}
+	for _, sum := range sums {
+		row := usageRow{VCoreSeconds: sum.VCoreSeconds, MemoryMiBSeconds: sum.MemoryMiBSeconds, GPUSeconds: sum.GPUSeconds, ContainerSeconds: sum.ContainerSeconds}
+		if byDay {
+			row.Day = new(sum.From.Local().Format(time.DateOnly))
+		}
+		if query.ByUser {
+			row.User = new(string(sum.User))
+		}
+		if query.ByQueue {
+			row.Queue = &sum.Queue
+		}
+		rows = append(rows, row)
+	}
+	return rows, err
+}
+
+// keys passes each name through a function.
+func (r usageRow) keys(name func(string) string) (cells []string) {
+	if r.Day != nil {
+		cells = append(cells, *r.Day)
+	}
+	for _, key := range []*string{r.User, r.Queue} {
+		if key != nil {
+			cells = append(cells, name(*key))
+		}
+	}
+	return cells
+}
+
+func layOutSums(t *table, keys []string, rows []usageRow) {
+	line := func(texts []string, rest ...any) {
+		var cells []any
+		for _, text := range texts {
+			cells = append(cells, text)
+		}
+		t.row(append(cells, rest...)...)
+	}
+	line(strings.Fields(strings.ToUpper(strings.Join(keys, " "))), "VCORE-HOURS", "GIB-HOURS", "GPU-HOURS", "CONTAINER-HOURS")
+	hours := func(seconds float64) string { return fmt.Sprintf("%.3f", seconds/3600) }
+	for _, r := range rows {
+		line(r.keys(func(name string) string { return cmp.Or(name, "(unknown)") }),
+			hours(r.VCoreSeconds), hours(r.MemoryMiBSeconds/1024), hours(r.GPUSeconds), hours(r.ContainerSeconds))
+	}
+}
+
+func writeUsageCSV(keys []string, rows []usageRow) error {
+	records := [][]string{append(keys, "vcore_seconds", "memory_mib_seconds", "gpu_seconds", "container_seconds")}
+	for _, r := range rows {
+		record := r.keys(asText)
+		for _, seconds := range []float64{r.VCoreSeconds, r.MemoryMiBSeconds, r.GPUSeconds, r.ContainerSeconds} {
+			record = append(record, strconv.FormatFloat(seconds, 'f', 3, 64))
+		}
+		records = append(records, record)
+	}
+	return csv.NewWriter(os.Stdout).WriteAll(records)
+}
+
+// notText matches what a spreadsheet would take for a formula, a number, a truth or a date.
+var notText = regexp.MustCompile(`(?i)^(\PL|(true|false)$|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-./, ]*\d[-./, \d]*$)`)
+
+// asText marks a name as text for a spreadsheet, if it needs that. To undo it, drop one leading apostrophe.
+func asText(name string) string {
+	if notText.MatchString(name) {
+		return "'" + name
+	}
+	return name
+}
