@@ -1471,9 +1471,11 @@ type SavedAsk struct {
 	// When it was added, or last lost a reservation.
 	WaitingSinceNs int64 `protobuf:"varint,6,opt,name=waiting_since_ns,json=waitingSinceNs,proto3" json:"waiting_since_ns,omitempty"`
 	// The nodes on which its latest reservations lapsed.
-	Lapsed        []int32 `protobuf:"varint,7,rep,packed,name=lapsed,proto3" json:"lapsed,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Lapsed []int32 `protobuf:"varint,7,rep,packed,name=lapsed,proto3" json:"lapsed,omitempty"`
+	// When it last went from wanting nothing to wanting a container.
+	PendingSinceNs int64 `protobuf:"varint,8,opt,name=pending_since_ns,json=pendingSinceNs,proto3" json:"pending_since_ns,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *SavedAsk) Reset() {
@@ -1553,6 +1555,13 @@ func (x *SavedAsk) GetLapsed() []int32 {
 		return x.Lapsed
 	}
 	return nil
+}
+
+func (x *SavedAsk) GetPendingSinceNs() int64 {
+	if x != nil {
+		return x.PendingSinceNs
+	}
+	return 0
 }
 
 // SavedContainer is a container.
@@ -2143,7 +2152,7 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\vmib_seconds\x18\x01 \x01(\x01R\n" +
 	"mibSeconds\x12#\n" +
 	"\rvcore_seconds\x18\x02 \x01(\x01R\fvcoreSeconds\x12\x19\n" +
-	"\bsince_ns\x18\x03 \x01(\x03R\asinceNs\"\xe5\x01\n" +
+	"\bsince_ns\x18\x03 \x01(\x03R\asinceNs\"\x8f\x02\n" +
 	"\bSavedAsk\x12,\n" +
 	"\x05added\x18\x01 \x01(\v2\x16.weft.journal.AskAddedR\x05added\x12\x19\n" +
 	"\x05grows\x18\x02 \x01(\x05H\x00R\x05grows\x88\x01\x01\x12\x12\n" +
@@ -2151,7 +2160,8 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\x04lost\x18\x04 \x03(\x05R\x04lost\x12\x1c\n" +
 	"\tcancelled\x18\x05 \x01(\bR\tcancelled\x12(\n" +
 	"\x10waiting_since_ns\x18\x06 \x01(\x03R\x0ewaitingSinceNs\x12\x16\n" +
-	"\x06lapsed\x18\a \x03(\x05R\x06lapsedB\b\n" +
+	"\x06lapsed\x18\a \x03(\x05R\x06lapsed\x12(\n" +
+	"\x10pending_since_ns\x18\b \x01(\x03R\x0ependingSinceNsB\b\n" +
 	"\x06_grows\"\x94\x06\n" +
 	"\x0eSavedContainer\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x03R\x06number\x12\x10\n" +

@@ -133,6 +133,7 @@ func (s *Service) lead(ctx context.Context) error {
 	bus.Route(server, bus.Client, "history-read", s.read, bus.EmptyBody)
 	s.routeQueries(server)
 	group.Go(func() error { return s.write(ctx, last) })
+	group.Go(func() error { return s.announce(ctx) })
 	group.Go(server.Wait)
 	return group.Wait()
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/weftrm/weft/services/internal/lease"
 	"github.com/weftrm/weft/services/internal/state"
 	"github.com/weftrm/weft/services/scheduler/internal/engine"
+	"github.com/weftrm/weft/services/scheduler/internal/metrics"
 	"github.com/weftrm/weft/shared/ids"
 )
 
@@ -38,11 +39,13 @@ type leader struct {
 	start    time.Duration // engine time when the tenure began
 	suspects *suspects
 	handle   handleFunc
+	counts   *metrics.Counts
 	log      *zap.Logger
 
 	full      <-chan bool // whether the journal is, when that changes
 	questions <-chan question
-	resting   <-chan time.Time // not nil while questions must wait
+	loans     <-chan metrics.Loan
+	resting   <-chan time.Time // not nil while those two must wait
 
 	queued  []journal.Queued
 	covered journal.CommandPosition
@@ -83,13 +86,15 @@ func (l *leader) run(ctx context.Context, commands <-chan []journal.Queued, seal
 		if at, ok := l.engine.NextDeadline(); ok && !writing {
 			due = time.After(max(at-l.now.Engine, time.Millisecond))
 		}
-		questions := l.questions
+		questions, loans := l.questions, l.loans
 		if l.resting != nil {
-			questions = nil
+			questions, loans = nil, nil
 		}
 		select {
 		case q := <-questions:
-			l.resting = l.explain(q)
+			l.aside(func() { l.explain(q) })
+		case loan := <-loans:
+			l.aside(func() { loan.Lend(l.start + l.tenure.Elapsed()) })
 		case <-l.resting:
 			l.resting = nil
 		case l.queued = <-arrivals:
@@ -104,6 +109,14 @@ func (l *leader) run(ctx context.Context, commands <-chan []journal.Queued, seal
 			return ctx.Err()
 		}
 	}
+}
+
+// aside does something other than scheduling, and then takes no more of that for nine times as long. So a
+// flood of questions or scrapes can have only a tenth of the engine's time.
+func (l *leader) aside(do func()) {
+	began := time.Now()
+	do()
+	l.resting = time.After(9 * time.Since(began))
 }
 
 func (l *leader) empty() bool { return len(l.batch.GetEvents())+len(l.batch.GetOutcomes()) == 0 }
@@ -159,7 +172,7 @@ func (l *leader) collect() (bytes int) {
 }
 
 func (l *leader) seal() *sealedBatch {
-	s := &sealedBatch{highest: map[ids.App]ids.ContainerNumber{}, ended: l.ended, covered: l.covered, batch: &journalpb.Batch{
+	s := &sealedBatch{highest: map[ids.App]ids.ContainerNumber{}, ended: l.ended, covered: l.covered, tally: l.counts.Take(), batch: &journalpb.Batch{
 		Term: uint64(l.tenure.Term), NextCommandSequence: l.covered.Sequence, NextCommandIndex: l.covered.Index,
 		TimeNs: int64(l.now.Engine), WallMs: l.now.Wall.UnixMilli(), Events: l.batch.GetEvents(), Outcomes: l.batch.GetOutcomes(),
 	}}

@@ -19,17 +19,18 @@ import (
 	"github.com/weftrm/weft/services/internal/lease"
 	"github.com/weftrm/weft/services/internal/state"
 	"github.com/weftrm/weft/services/scheduler/internal/engine"
+	"github.com/weftrm/weft/services/scheduler/internal/metrics"
 	"github.com/weftrm/weft/shared/ids"
 )
 
 // Scheduler is one copy of the service.
 type Scheduler struct {
-	config  host.Config
-	core    host.Core
-	edge    host.Edge
-	monitor *host.Monitor
-	log     *zap.Logger
-	used    prometheus.Gauge
+	config        host.Config
+	core          host.Core
+	edge          host.Edge
+	monitor       *host.Monitor
+	log           *zap.Logger
+	used, leading prometheus.Gauge
 
 	journal  *journal.Journal
 	ceilings *ceilings.Store
@@ -39,12 +40,13 @@ type Scheduler struct {
 
 // New starts nothing.
 func New(config host.Config, core host.Core, edge host.Edge, monitor *host.Monitor, log *zap.Logger) *Scheduler {
-	metrics := promauto.With(monitor.Metrics)
-	metrics.NewGauge(prometheus.GaugeOpts{Name: "weft_journal_limit_bytes", Help: "What the journal may take. New work stops at 80% of it."}).
+	auto := promauto.With(monitor.Metrics)
+	auto.NewGauge(prometheus.GaugeOpts{Name: "weft_journal_limit_bytes", Help: "What the journal may take. New work stops at 80% of it."}).
 		Set(float64(config.Storage.Journal.Bytes()))
 	return &Scheduler{
 		config: config, core: core, edge: edge, monitor: monitor, log: log, handle: (*engine.Engine).Handle,
-		used: metrics.NewGauge(prometheus.GaugeOpts{Name: "weft_journal_used_bytes", Help: "What the journal took when this copy, as the leader, last looked."}),
+		used:    auto.NewGauge(prometheus.GaugeOpts{Name: "weft_journal_used_bytes", Help: "What the journal took when this copy, as the leader, last looked."}),
+		leading: auto.NewGauge(prometheus.GaugeOpts{Name: "weft_scheduler_leader", Help: "1 while this copy leads."}),
 	}
 }
 
@@ -107,14 +109,19 @@ func (s *Scheduler) lead(ctx context.Context, tenure *lease.Tenure, st *state.St
 	}
 	commands, sealed, written := make(chan []journal.Queued, 16), make(chan *sealedBatch, 1), make(chan struct{}, 1)
 	questions, full := make(chan question), make(chan bool)
-	w := &writer{journal: journal.NewWriter(s.journal, end), counter: counter, space: space}
+	term := metrics.NewTerm(st, s.log)
+	defer term.Expose(s.monitor.Metrics)()
+	s.leading.Set(1)
+	defer s.leading.Set(0)
+	w := &writer{journal: journal.NewWriter(s.journal, end), counter: counter, space: space, writes: term.Writes}
 	l := &leader{
-		engine: engine.New(st, floors, engine.Config{LaunchExpiry: s.config.Timeouts.LaunchExpiry}),
+		engine: engine.New(st, floors, engine.Config{LaunchExpiry: s.config.Timeouts.LaunchExpiry, Emitted: term.Counts.Note}),
 		state:  st, tenure: tenure, start: st.Now.Engine, covered: end.Commands, ended: ended,
-		suspects: &s.suspects, handle: s.handle, full: full, questions: questions, log: s.log,
+		suspects: &s.suspects, handle: s.handle, full: full, questions: questions, counts: term.Counts, loans: term.Loans, log: s.log,
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.journal.ReadCommands(ctx, end.Commands, commands) })
+	group.Go(func() error { return journal.HearWritten(ctx, s.core.Conn, term.Writes.InHistory) })
 	group.Go(func() error { return s.serveWhy(ctx, questions) })
 	group.Go(func() error { return w.run(ctx, sealed, written, full) })
 	group.Go(func() error { return l.run(ctx, commands, sealed, written) })

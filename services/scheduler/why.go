@@ -2,7 +2,6 @@ package scheduler
 
 import (
 	"context"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -47,11 +46,7 @@ func (s *Scheduler) serveWhy(ctx context.Context, questions chan<- question) err
 	return server.Wait()
 }
 
-// explain answers a question. One may look at every node, so it returns a rest that is nine times as long
-// as it took: a flood of questions can then have only a tenth of the engine's time.
-func (l *leader) explain(q question) (rest <-chan time.Time) {
-	began := time.Now()
+func (l *leader) explain(q question) {
 	reply, err := l.engine.Why(q.app)
 	q.answer <- answer{reply, err}
-	return time.After(9 * time.Since(began))
 }

@@ -6,6 +6,7 @@ import (
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	"github.com/weftrm/weft/services/internal/ceilings"
 	"github.com/weftrm/weft/services/internal/journal"
+	"github.com/weftrm/weft/services/scheduler/internal/metrics"
 	"github.com/weftrm/weft/shared/ids"
 )
 
@@ -15,6 +16,7 @@ type sealedBatch struct {
 	covered journal.CommandPosition
 	highest map[ids.App]ids.ContainerNumber
 	ended   []ids.App
+	tally   metrics.Tally
 }
 
 // writer stores batches, one at a time.
@@ -22,6 +24,7 @@ type writer struct {
 	journal *journal.Writer
 	counter *ceilings.Counter
 	space   *space
+	writes  *metrics.Writes
 }
 
 // run tells the leader of each batch that is stored, and of each change in whether the journal is full.
@@ -50,11 +53,14 @@ func (w *writer) run(ctx context.Context, sealed <-chan *sealedBatch, written ch
 
 // store keeps this order so that, wherever it is cut off, every number in the journal is under a ceiling.
 func (w *writer) store(ctx context.Context, s *sealedBatch) error {
+	w.writes.Begin()
 	if err := w.counter.Cover(ctx, s.highest); err != nil {
 		return err
 	}
 	if err := w.journal.Append(ctx, s.batch); err != nil {
 		return err
 	}
+	w.writes.Stored(w.journal.End())
+	s.tally.Count()
 	return w.counter.Drop(ctx, s.ended)
 }

@@ -28,6 +28,9 @@ type Writer struct {
 // NewWriter returns a writer that goes on from end.
 func NewWriter(j *Journal, end Position) *Writer { return &Writer{journal: j, end: end} }
 
+// End returns the sequence of the last batch.
+func (w *Writer) End() uint64 { return w.end.Sequence }
+
 // Size returns about how many bytes of its stream a batch takes.
 func Size(batch *journalpb.Batch) int { return proto.Size(batch) + storedOverhead }
 

@@ -34,6 +34,8 @@ type Ask struct {
 	Live      int32
 	Cancelled bool
 
+	PendingSince time.Duration // when it last went from wanting nothing to wanting a container
+
 	Reservations []*Reservation
 	WaitingSince time.Duration // when it was added, or last lost a reservation
 	Lapsed       []*Node       // where its latest reservations lapsed
@@ -139,7 +141,7 @@ func newAsk(app *App, e *journalpb.AskAdded, now time.Duration) *Ask {
 	return &Ask{
 		App: app, ID: ids.Ask(e.GetAsk()), Count: e.GetCount(), Size: VectorOf(e.GetSize()), Priority: e.GetPriority(),
 		Hosts: e.GetHosts(), Launch: e.GetLaunch(), Instances: e.GetInstances(), Replace: e.GetReplace(),
-		Placement: e.GetPlacement(), WaitingSince: now,
+		Placement: e.GetPlacement(), WaitingSince: now, PendingSince: now,
 	}
 }
 
@@ -193,8 +195,11 @@ func (a *Ask) takeIndex() (index int32) {
 	return index
 }
 
-func (a *Ask) returnIndex(index int32, again bool) {
+func (a *Ask) returnIndex(index int32, again bool, now time.Duration) {
 	if again {
+		if a.Pending() == 0 {
+			a.PendingSince = now
+		}
 		a.Lost = append(a.Lost, index)
 		a.countPending(1)
 	}

@@ -94,7 +94,7 @@ func (s *State) startAttempt(app *App, e *journalpb.AttemptStarted) (Change, err
 		return Change{}, nil
 	}
 	attempt.State = weftv1.AttemptState_SCHEDULED
-	ask := &Ask{App: app, ID: attempt.MasterAsk(), Count: 1, Size: app.MasterSize, Launch: app.MasterLaunch, WaitingSince: s.Now.Engine}
+	ask := &Ask{App: app, ID: attempt.MasterAsk(), Count: 1, Size: app.MasterSize, Launch: app.MasterLaunch, WaitingSince: s.Now.Engine, PendingSince: s.Now.Engine}
 	if app.MasterPartition != "" {
 		ask.Placement = &journalpb.Placement{Partition: app.MasterPartition}
 	}

@@ -196,7 +196,7 @@ func (s *State) endContainer(c *Container, e *journalpb.ContainerEnded) {
 	if !c.Opportunistic {
 		c.Node.freed(c, s.Now.Engine)
 	}
-	c.Ask.returnIndex(c.Index, e.GetReplaced())
+	c.Ask.returnIndex(c.Index, e.GetReplaced(), s.Now.Engine)
 	if e.GetPreempted() {
 		app.Account.Preempted = app.Account.Preempted.Plus(c.Size())
 		app.Account.PreemptedCount++

@@ -114,6 +114,7 @@ func (s *State) loadWork(app *App, saved *journalpb.SavedApp) {
 	asks := convert(saved.GetAsks(), func(entry *journalpb.SavedAsk) *Ask {
 		ask := newAsk(app, entry.GetAdded(), time.Duration(entry.GetWaitingSinceNs()))
 		ask.Next, ask.Lost, ask.Cancelled, ask.Lapsed = entry.GetNext(), entry.GetLost(), entry.GetCancelled(), convert(entry.GetLapsed(), s.nodeAt)
+		ask.PendingSince = time.Duration(entry.GetPendingSinceNs())
 		return ask
 	})
 	containers := convert(saved.GetContainers(), func(entry *journalpb.SavedContainer) *Container { return s.loadContainer(entry, asks[entry.GetAsk()]) })

@@ -167,7 +167,7 @@ func (a *App) saveWork(saved *journalpb.SavedApp) {
 	saved.Asks = convert(asks.all, func(ask *Ask) *journalpb.SavedAsk {
 		entry := &journalpb.SavedAsk{
 			Added: ask.Event(), Next: ask.Next, Lost: ask.Lost, Cancelled: ask.Cancelled,
-			WaitingSinceNs: int64(ask.WaitingSince), Lapsed: convert(ask.Lapsed, nodeNumber),
+			WaitingSinceNs: int64(ask.WaitingSince), PendingSinceNs: int64(ask.PendingSince), Lapsed: convert(ask.Lapsed, nodeNumber),
 		}
 		if ask.Grows != nil {
 			entry.Grows = new(containers.places[ask.Grows])

@@ -19,10 +19,12 @@ import (
 	"github.com/weftrm/weft/shared/ids"
 )
 
-// Config is the policy that an operator can set.
+// Config is what the caller chooses.
 type Config struct {
 	// LaunchExpiry is how long a granted container may wait to be launched, and a master to register.
 	LaunchExpiry time.Duration
+	// Emitted, if set, is told of each event just after it has been applied. It must change nothing.
+	Emitted func(*journalpb.Event, state.Change)
 }
 
 // Engine owns a state. It is not safe for concurrent use.

@@ -19,6 +19,9 @@ func (e *Engine) emit(event *journalpb.Event) state.Change {
 	}
 	e.observe(event, change)
 	e.pending = append(e.pending, event)
+	if e.config.Emitted != nil {
+		e.config.Emitted(event, change)
+	}
 	return change
 }
 

@@ -1,0 +1,47 @@
+// Package metrics owns what a leading scheduler tells Prometheus. It may read the state, and changes nothing.
+//
+// Every series belongs to one term of one leader. A standby has none, and nothing is counted from the
+// journal, so neither a second copy nor a replay counts anything again. No label names an application, a
+// user or a node.
+package metrics
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"go.uber.org/zap"
+
+	"github.com/weftrm/weft/services/internal/state"
+)
+
+// Term is the metrics of one term.
+type Term struct {
+	Counts *Counts
+	Writes *Writes
+	Loans  <-chan Loan // for the goroutine that owns the state
+
+	census *census
+}
+
+// NewTerm starts every count at 0.
+func NewTerm(st *state.State, log *zap.Logger) *Term {
+	loans := make(chan Loan)
+	return &Term{
+		Counts: newCounts(st), Writes: newWrites(), Loans: loans,
+		census: &census{state: st, loans: loans, ended: make(chan struct{}), log: log},
+	}
+}
+
+// Expose registers the metrics. Call end once nobody reads Loans.
+func (t *Term) Expose(registry prometheus.Registerer) (end func()) {
+	all := append(t.Counts.collectors(), t.Writes, t.census)
+	registry.MustRegister(all...)
+	return func() {
+		close(t.census.ended)
+		for _, collector := range all {
+			registry.Unregister(collector)
+		}
+	}
+}
+
+func gauge(desc *prometheus.Desc, value float64, labels ...string) prometheus.Metric {
+	return prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+}
