@@ -108,6 +108,7 @@ linters:
             - github.com/weftrm/weft/services/nodemanager/internal/
             - github.com/weftrm/weft/services/resourcetracker/internal/
             - github.com/weftrm/weft/services/scheduler/internal/
+            - github.com/weftrm/weft/services/web/internal/
             - github.com/weftrm/weft/services/scheduler/sim/
             - github.com/weftrm/weft/services/scheduler/sim$
           deny:

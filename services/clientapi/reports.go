@@ -1,7 +1,10 @@
 package clientapi
 
 import (
+	"cmp"
 	"context"
+	"iter"
+	"slices"
 	"strconv"
 	"time"
 
@@ -22,6 +25,7 @@ const (
 	// fullPage is the size in bytes at which a list takes no further item.
 	fullPage  = 512 << 10
 	shownAsks = 1000
+	maxChosen = 1000
 )
 
 func (s *Service) showApp(ctx context.Context, _ ids.User, r *weftv1.ShowAppRequest) (proto.Message, error) {
@@ -153,9 +157,13 @@ func (s *Service) listApps(ctx context.Context, _ ids.User, r *weftv1.ListAppsRe
 	if err != nil {
 		return nil, err
 	}
+	chosen, err := chosenApps(r.GetApplicationIds())
+	if err != nil {
+		return nil, err
+	}
 	reply, bytes := new(weftv1.ListAppsReply), 0
 	return reply, s.read(ctx, func(st *state.State) error {
-		for app := range st.Apps.After(state.AppNumber(first - 1)) {
+		for app := range appsFrom(st, first, chosen) {
 			if bytes >= fullPage {
 				reply.More, reply.NextPage = true, strconv.Itoa(int(app.Number()))
 				break
@@ -165,4 +173,34 @@ func (s *Service) listApps(ctx context.Context, _ ids.User, r *weftv1.ListAppsRe
 		}
 		return nil
 	})
+}
+
+// chosenApps returns the ids in order, each once.
+func chosenApps(texts []string) (chosen []ids.App, err error) {
+	if len(texts) > maxChosen {
+		return nil, apierr.New(apierr.Limit, "application_ids", "there are %d, and the limit is %d", len(texts), maxChosen)
+	}
+	err = check.Each("application_ids", texts, func(text string) error {
+		id, err := check.ID("", text, ids.ParseApp)
+		chosen = append(chosen, id)
+		return err
+	})
+	slices.SortFunc(chosen, func(a, b ids.App) int {
+		return cmp.Or(cmp.Compare(a.Number, b.Number), cmp.Compare(a.Cluster, b.Cluster))
+	})
+	return slices.Compact(chosen), err
+}
+
+// appsFrom yields the applications from a number on: the chosen ones or, with none, all.
+func appsFrom(st *state.State, first int32, chosen []ids.App) iter.Seq[*state.App] {
+	if len(chosen) == 0 {
+		return st.Apps.After(state.AppNumber(first - 1))
+	}
+	var found []*state.App
+	for _, id := range chosen {
+		if app, err := st.App("", id); err == nil && id.Number >= first {
+			found = append(found, app)
+		}
+	}
+	return slices.Values(found)
 }

@@ -41,6 +41,8 @@ type Options struct {
 	Temporary bool                // it serves one job: nothing outlives this process, and a disk that is nearly full stops nothing
 	Port      int                 // 0 is the port that it had last time if that is free, or else any
 	Queues    *weftv1.QueueConfig // nil keeps those that it has
+	Web       bool                // it serves the pages and the HTTP API
+	Settings  []host.Override     // for the services, in place of what its file says
 	Log       *zap.Logger
 }
 
@@ -118,7 +120,7 @@ func (c *Cluster) start(ctx context.Context, o Options, nodes []host.NodeConfig,
 	if err := c.openFolder(user, nodes); err != nil {
 		return err
 	}
-	cfg, err := c.loadConfig(o.Temporary)
+	cfg, err := c.loadConfig(o)
 	if err != nil {
 		return err
 	}
@@ -170,6 +172,9 @@ func (c *Cluster) startServices(ctx context.Context, cfg host.Config, user ids.U
 	for _, service := range central {
 		services(service, cfg, c.log)
 	}
+	if o.Web {
+		services(webService, cfg, c.log)
+	}
 	probe, err := newProbe(cfg.URL, c.dir.Credentials(), user, nodes[0].Name)
 	if err != nil {
 		return err
@@ -177,7 +182,7 @@ func (c *Cluster) startServices(ctx context.Context, cfg host.Config, user ids.U
 	defer probe.close()
 	ctx, cancel := context.WithTimeout(ctx, startTime+cfg.Timeouts.Lease)
 	defer cancel()
-	if err := probe.services(ctx); err != nil {
+	if err := probe.services(ctx, o.Web); err != nil {
 		return err
 	}
 	if o.Queues != nil { // before there are nodes, so that what waits from the last run is placed by the new rules

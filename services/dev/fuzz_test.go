@@ -122,7 +122,7 @@ func startRequests(t *testing.T) *requests {
 			if p, err = newProbe(cfg.URL, dir.Credentials(), clusterdir.Caller(), "node0"); err != nil {
 				return err
 			}
-			return p.services(ctx)
+			return p.services(ctx, false)
 		})
 	r.must(err)
 	t.Cleanup(func() {

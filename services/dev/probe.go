@@ -67,7 +67,7 @@ func (p *probe) close() {
 
 // services waits until each service but the scheduler, which serves no caller, answers an empty request.
 // A refusal is an answer. It then starts to listen for nodes.
-func (p *probe) services(ctx context.Context) error {
+func (p *probe) services(ctx context.Context, web bool) error {
 	for _, check := range []struct {
 		service auth.Service
 		caller  caller
@@ -77,7 +77,11 @@ func (p *probe) services(ctx context.Context) error {
 		{auth.HistoryWriter, p.user, "history-read"},
 		{auth.AppMaster, p.user, "credentials"},
 		{auth.ResourceTracker, p.node, "sync"},
+		{auth.Web, p.user, "web-token"},
 	} {
+		if check.service == auth.Web && !web {
+			continue
+		}
 		if err := poll(ctx, func() bool { _, err := check.caller.request(ctx, check.op, nil); return err == nil }); err != nil {
 			return fmt.Errorf("wait for %s to answer: %w", check.service, err)
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/weftrm/weft/services/nodemanager"
 	"github.com/weftrm/weft/services/resourcetracker"
 	"github.com/weftrm/weft/services/scheduler"
+	"github.com/weftrm/weft/services/web"
 )
 
 var (
@@ -23,10 +24,13 @@ var (
 		{Name: auth.ClientAPI, Module: clientapi.Module},
 	}
 	nodeManager = host.Service{Name: auth.NodeManager, Module: nodemanager.Module}
+	webService  = host.Service{Name: auth.Web, Module: web.Module}
 )
 
 // Services returns every service, for whoever runs one alone.
-func Services() []host.Service { return append([]host.Service{nodeManager}, central...) }
+func Services() []host.Service {
+	return slices.Concat([]host.Service{nodeManager}, central, []host.Service{webService})
+}
 
-// Central returns every service but the node manager.
+// Central returns every service but the node manager and web.
 func Central() []host.Service { return slices.Clone(central) }

@@ -16,7 +16,7 @@ import (
 
 // loadConfig reads the cluster's file. NATS refuses a stream whose limit its disk could not hold, so the
 // limits that the file leaves out are cut down to fit.
-func (c *Cluster) loadConfig(temporary bool) (host.Config, error) {
+func (c *Cluster) loadConfig(o Options) (host.Config, error) {
 	usage, err := disk.Usage(string(c.dir))
 	if err != nil {
 		return host.Config{}, fmt.Errorf("measure the disk: %w", err)
@@ -26,12 +26,12 @@ func (c *Cluster) loadConfig(temporary bool) (host.Config, error) {
 	if err != nil {
 		return host.Config{}, err
 	}
-	cfg, cut, err := fit(c.dir.Config(), room)
+	cfg, cut, err := fit(c.dir.Config(), room, o.Settings...)
 	if s := cfg.Storage; cut {
 		c.log.Warn("the disk is short of room, so the cluster keeps less",
 			zap.Stringer("journal", s.Journal), zap.Stringer("history", s.History), zap.Stringer("logs", s.Logs), zap.Stringer("files", s.Files))
 	}
-	if temporary { // it has no file in which to raise a limit, and keeps the results of its job to the end
+	if o.Temporary { // it has no file in which to raise a limit, and keeps the results of its job to the end
 		cfg.Storage.Files += max(room-cfg.Storage.Reserved(), 0)
 	}
 	return cfg, err
@@ -55,9 +55,9 @@ func mostRoom(path string, now resource.Memory) (resource.Memory, error) {
 }
 
 // fit loads the file with the largest defaults, in steps of a halving, that room can hold.
-func fit(path string, room resource.Memory) (cfg host.Config, cut bool, err error) {
+func fit(path string, room resource.Memory, overrides ...host.Override) (cfg host.Config, cut bool, err error) {
 	for s := host.DefaultStorage(); ; cut = true {
-		cfg, err = host.Sources{Storage: s, File: path}.Load()
+		cfg, err = host.Sources{Storage: s, File: path, Overrides: overrides}.Load()
 		if err != nil || cfg.Storage.Reserved() <= room || s.Logs == resource.MiB {
 			return cfg, cut, err
 		}

@@ -39,7 +39,7 @@ func TestATemporaryClusterGivesFilesAllItsRoom(t *testing.T) {
 	if err := errors.Join(os.WriteFile(c.dir.Config(), []byte("url: nats://localhost"), 0o600), os.WriteFile(c.dir.DevRoom(), []byte("1000T"), 0o600)); err != nil {
 		t.Fatal(err)
 	}
-	if cfg, err := c.loadConfig(true); err != nil || cfg.Storage.Reserved() != 1000*resource.TiB || cfg.Storage.Files < 999*resource.TiB {
+	if cfg, err := c.loadConfig(Options{Temporary: true}); err != nil || cfg.Storage.Reserved() != 1000*resource.TiB || cfg.Storage.Files < 999*resource.TiB {
 		t.Errorf("got %+v, %v", cfg.Storage, err)
 	}
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"net"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
@@ -16,7 +17,7 @@ func devCommand(configPath *string) *cobra.Command {
 	var (
 		options        dev.Options
 		memory, vcores string
-		queues         string
+		queues, http   string
 		port           uint16
 	)
 	cmd := &cobra.Command{
@@ -36,6 +37,7 @@ it goes on where it was.`,
 	flags.StringVar(&vcores, "vcores", "", "the `number` of each node's cores (default: a share of the machine's, and 0.5 for masters)")
 	flags.StringVar(&queues, "queues", "", "apply the queue `file` (default: keep the queues that the cluster has)")
 	flags.Uint16Var(&port, "port", 0, "the `port` of NATS; 0 is a free one, the same as last time if possible")
+	flags.StringVar(&http, "http", "", "the `HOST:PORT` of the web pages, or off (default: 127.0.0.1:8088, or any port if that is taken)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if *configPath != "" {
 			return usagef("dev takes no --config; give its folder with --dir")
@@ -51,10 +53,29 @@ it goes on where it was.`,
 				return err
 			}
 		}
+		if options.Web = http != "off"; options.Web && http != "" {
+			if options.Settings, err = webAddress(http); err != nil {
+				return err
+			}
+		}
 		options.Port = int(port)
 		return runDev(cmd, options)
 	}
 	return cmd
+}
+
+// webAddress makes settings of --http, so that it is checked as they are. With no host, that of the file stands.
+func webAddress(address string) (settings []host.Override, err error) {
+	name, port, err := net.SplitHostPort(address)
+	if err != nil || port == "" {
+		return nil, usagef("--http must be HOST:PORT, such as 127.0.0.1:8088, or off, not %.80q", address)
+	}
+	for _, s := range host.Settings() {
+		if text := map[string]string{"web-host": name, "web-port": port}[s.Flag]; text != "" {
+			settings = append(settings, host.Override{Setting: s, Source: "--http", Text: text})
+		}
+	}
+	return settings, nil
 }
 
 func runDev(cmd *cobra.Command, options dev.Options) (err error) {
@@ -78,8 +99,11 @@ func runDev(cmd *cobra.Command, options dev.Options) (err error) {
 	if ownDir {
 		weft += " --config " + shellWord(cluster.ClientConfig())
 	}
-	fmt.Fprintf(cmd.ErrOrStderr(), "The cluster in %s is ready, and Ctrl-C stops it. In another terminal, try:\n\n  %s run -- echo hello\n\n",
-		options.Dir, weft)
+	try := "  " + weft + " run -- echo hello\n"
+	if options.Web {
+		try += "  " + weft + " ui\n"
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "The cluster in %s is ready, and Ctrl-C stops it. In another terminal, try:\n\n%s\n", options.Dir, try)
 	select {
 	case <-ctx.Done():
 	case <-cluster.Done():

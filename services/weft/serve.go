@@ -30,6 +30,7 @@ var served = map[auth.Service]struct {
 	auth.HistoryWriter:   {"Write and serve the history", 4284},
 	auth.ClientAPI:       {"Serve users, and store their files and output", 4285},
 	auth.NodeManager:     {"Run containers on this machine", 4286},
+	auth.Web:             {"Serve the web pages and the HTTP API", 4287},
 }
 
 func serveCommand(configPath *string) *cobra.Command {
@@ -67,6 +68,9 @@ or else of $` + serveConfigVariable + `. Without one, flags and variables must s
 	}
 	var node nodeFlags
 	sections := centralSections
+	if service.Name == auth.Web {
+		sections = webSections
+	}
 	if service.Name == auth.NodeManager {
 		sections = nodeSections
 		node.addTo(cmd)

@@ -18,6 +18,7 @@ const serveConfigVariable = "WEFT_SERVE_CONFIG"
 var (
 	nodeSections    = []string{"url", "ca", "ca_data", "credentials", "monitor", "node"}
 	centralSections = []string{"url", "ca", "ca_data", "credentials", "monitor", "index", "replicas", "timeouts", "storage"}
+	webSections     = []string{"url", "ca", "ca_data", "credentials", "monitor", "web"}
 )
 
 // settingFlags are the keys of cluster.yaml that a command also takes from flags and variables.

@@ -81,11 +81,25 @@ func (c *Client) Wait(ctx context.Context, id ids.App) (*App, error) {
 }
 
 // Apps returns the live and the recently ended applications, oldest first.
-func (c *Client) Apps(ctx context.Context) ([]AppSummary, error) {
+func (c *Client) Apps(ctx context.Context) ([]AppSummary, error) { return c.listApps(ctx, nil) }
+
+// AppsAmong is [Client.Apps] for up to 1,000 chosen ones. The others, and those that do not exist, are left out.
+func (c *Client) AppsAmong(ctx context.Context, chosen []ids.App) ([]AppSummary, error) {
+	if len(chosen) == 0 {
+		return []AppSummary{}, nil
+	}
+	texts := make([]string, len(chosen))
+	for i, id := range chosen {
+		texts[i] = id.String()
+	}
+	return c.listApps(ctx, texts)
+}
+
+func (c *Client) listApps(ctx context.Context, chosen []string) ([]AppSummary, error) {
 	apps := []AppSummary{}
 	for page := ""; ; {
 		var reply weftv1.ListAppsReply
-		if err := c.conn.Call(ctx, "app-list", &weftv1.ListAppsRequest{Page: page}, &reply); err != nil {
+		if err := c.conn.Call(ctx, "app-list", &weftv1.ListAppsRequest{Page: page, ApplicationIds: chosen}, &reply); err != nil {
 			return nil, err
 		}
 		for _, sent := range reply.GetApplications() {

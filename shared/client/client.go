@@ -27,6 +27,7 @@ const firstAnswer = 6 * time.Second
 type Client struct {
 	config Config
 	conn   *rpc.Conn
+	jwt    string
 	user   ids.User
 
 	missedOutput atomic.Bool
@@ -39,23 +40,26 @@ func Open(ctx context.Context, configPath string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	token, err := config.userToken()
-	var user ids.User
-	if err == nil {
-		user, err = ids.ParseToken[ids.User](token)
+	c := &Client{config: config}
+	if c.jwt, err = config.userJWT(); err == nil {
+		err = c.readName()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read the credentials in %s: %w", cmp.Or(config.Creds, "creds_data"), err)
 	}
-	conn, err := rpc.Dial(ctx, rpc.Config{
+	if c.conn, err = rpc.Dial(ctx, c.link()); err != nil {
+		return nil, fmt.Errorf("%w; check that the cluster is running (`weft dev` starts one here), and that these credentials are its own and are not revoked", err)
+	}
+	return c, nil
+}
+
+func (c *Client) link() rpc.Config {
+	config, token := c.config, ids.Token(c.user)
+	return rpc.Config{
 		URL: config.URL, Creds: config.Creds, CA: config.CA, CredsData: config.CredsData, CAData: config.CAData,
 		Subject: "weft.v1.client." + token, Inbox: "_INBOX.client." + token,
 		FirstAnswer: firstAnswer,
-	})
-	if err != nil {
-		return nil, fmt.Errorf("%w; check that the cluster is running (`weft dev` starts one here), and that these credentials are its own and are not revoked", err)
 	}
-	return &Client{config: config, conn: conn, user: user}, nil
 }
 
 // User returns whom the client acts as.
@@ -64,22 +68,22 @@ func (c *Client) User() ids.User { return c.user }
 // Close ends the connection, and with it every call in progress. Applications go on.
 func (c *Client) Close() { c.conn.Close() }
 
-func (c Config) userToken() (token string, err error) {
+func (c Config) userJWT() (encoded string, err error) {
 	creds := []byte(c.CredsData)
 	if c.Creds != "" {
 		if creds, err = os.ReadFile(c.Creds); err != nil {
 			return "", err
 		}
 	}
-	encoded, err := jwt.ParseDecoratedJWT(creds)
-	if err != nil {
-		return "", err
+	return jwt.ParseDecoratedJWT(creds)
+}
+
+func (c *Client) readName() error {
+	claims, err := jwt.DecodeUserClaims(c.jwt)
+	if err == nil {
+		c.user, err = ids.ParseToken[ids.User](claims.Name)
 	}
-	claims, err := jwt.DecodeUserClaims(encoded)
-	if err != nil {
-		return "", err
-	}
-	return claims.Name, nil
+	return err
 }
 
 func badReply(err error) error {

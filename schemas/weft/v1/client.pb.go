@@ -872,9 +872,11 @@ func (x *ShowAppReply) GetApplication() *Application {
 type ListAppsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The next_page of the reply before, to read on.
-	Page          string `protobuf:"bytes,1,opt,name=page,proto3" json:"page,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Page string `protobuf:"bytes,1,opt,name=page,proto3" json:"page,omitempty"`
+	// If there are any, only those of these that are live or recently ended. At most 1,000.
+	ApplicationIds []string `protobuf:"bytes,2,rep,name=application_ids,json=applicationIds,proto3" json:"application_ids,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *ListAppsRequest) Reset() {
@@ -912,6 +914,13 @@ func (x *ListAppsRequest) GetPage() string {
 		return x.Page
 	}
 	return ""
+}
+
+func (x *ListAppsRequest) GetApplicationIds() []string {
+	if x != nil {
+		return x.ApplicationIds
+	}
+	return nil
 }
 
 // ListAppsReply answers a ListAppsRequest.
@@ -3024,9 +3033,10 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\await_ms\x18\x02 \x01(\x05R\x06waitMs\"l\n" +
 	"\fShowAppReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x126\n" +
-	"\vapplication\x18\x02 \x01(\v2\x14.weft.v1.ApplicationR\vapplication\"%\n" +
+	"\vapplication\x18\x02 \x01(\v2\x14.weft.v1.ApplicationR\vapplication\"N\n" +
 	"\x0fListAppsRequest\x12\x12\n" +
-	"\x04page\x18\x01 \x01(\tR\x04page\"\xa0\x01\n" +
+	"\x04page\x18\x01 \x01(\tR\x04page\x12'\n" +
+	"\x0fapplication_ids\x18\x02 \x03(\tR\x0eapplicationIds\"\xa0\x01\n" +
 	"\rListAppsReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x128\n" +
 	"\fapplications\x18\x02 \x03(\v2\x14.weft.v1.ApplicationR\fapplications\x12\x12\n" +

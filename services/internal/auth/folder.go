@@ -30,6 +30,7 @@ const (
 	AppMaster       Service = "appmaster"
 	HistoryWriter   Service = "historywriter"
 	ClientAPI       Service = "clientapi"
+	Web             Service = "web"         // it has none for CORE
 	NodeManager     Service = "nodemanager" // it has only its node's credentials
 )
 
@@ -63,6 +64,8 @@ func (f Folder) Auditor(name string) string {
 
 // Roles returns clientapi's copy of who is an admin, and who is in which group.
 func (f Folder) Roles() string { return filepath.Join(f.ServiceDir(ClientAPI), "roles.json") }
+
+func (f Folder) tokenKey() string { return filepath.Join(f.ServiceDir(Web), "token-key.json") }
 
 func (f Folder) masterKey() string {
 	return filepath.Join(f.ServiceDir(AppMaster), "master-key.json")

@@ -25,6 +25,7 @@ type Keys struct {
 	Users   key `json:"users"`
 	Nodes   key `json:"nodes"`
 	Masters key `json:"masters"`
+	Tokens  key `json:"tokens"`
 }
 
 type accountKeys struct {
@@ -37,7 +38,7 @@ func (a accountKeys) signer(signing key) signer { return signer{a.Identity.publi
 // inAccounts returns every key but the operator's.
 func (k *Keys) inAccounts() []*key {
 	return []*key{
-		&k.System, &k.Users, &k.Nodes, &k.Masters,
+		&k.System, &k.Users, &k.Nodes, &k.Masters, &k.Tokens,
 		&k.Core.Identity, &k.Core.Signing, &k.Edge.Identity, &k.Edge.Signing, &k.Audit.Identity, &k.Audit.Signing,
 	}
 }
@@ -85,6 +86,7 @@ func (k *Keys) accounts() []*jwt.AccountClaims {
 	scope(k.Users, "user", callerRights(bus.Client))
 	scope(k.Nodes, "node", callerRights(bus.Node))
 	scope(k.Masters, "master", callerRights(bus.Master))
+	scope(k.Tokens, "token", tokenRights())
 	return []*jwt.AccountClaims{system, core, edge, audit}
 }
 
@@ -98,14 +100,19 @@ func (a accountKeys) claims(name Account) *jwt.AccountClaims {
 // WriteServices writes the credentials of every service but the node manager.
 func (k *Keys) WriteServices(f Folder) error {
 	for service := range duties {
-		if err := k.Core.signer(k.Core.Signing).write(f.Service(service, Core), string(service), coreRights(service)); err != nil {
-			return err
+		if service != Web {
+			if err := k.Core.signer(k.Core.Signing).write(f.Service(service, Core), string(service), coreRights(service)); err != nil {
+				return err
+			}
 		}
 		if err := k.Edge.signer(k.Edge.Signing).write(f.Service(service, Edge), string(service), edgeRights(service)); err != nil {
 			return err
 		}
 	}
 	if err := k.Audit.signer(k.Audit.Signing).write(f.Service(HistoryWriter, Audit), string(HistoryWriter), allRights()); err != nil {
+		return err
+	}
+	if err := writeSecret(f.tokenKey(), tokenKeys{k.Edge.signer(k.Tokens), k.Users.public()}); err != nil {
 		return err
 	}
 	return writeSecret(f.masterKey(), k.Edge.signer(k.Masters))

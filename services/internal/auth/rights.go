@@ -22,10 +22,28 @@ func allRights() jwt.UserPermissionLimits {
 	return limits
 }
 
-// callerRights is a template, which the server fills in with the name in each JWT.
+// holder stands in a template for the name in each JWT, which the server fills in.
+const holder = "{{name()}}"
+
 func callerRights[C any](role bus.Role[C]) jwt.UserPermissionLimits {
-	const name = "{{name()}}"
-	return rights([]string{role.Subject(name, "*")}, []string{role.Inbox(name) + ".>"})
+	return rights([]string{role.Subject(holder, "*")}, []string{role.Inbox(holder) + ".>"})
+}
+
+// tokenOperations are all that the holder of one of web's tokens may ask for. None starts a process, or gives a key.
+var tokenOperations = []string{
+	"app-list", "app-show", "app-why", "node-list", "node-show", "queue-list", "history-list", "history-show", "history-usage", "log-read",
+	"app-kill", "app-move", "node-drain", "node-resume",
+}
+
+// tokenRights leave out the rest of the user's inbox, where credentials and further tokens arrive.
+func tokenRights() jwt.UserPermissionLimits {
+	var publish []string
+	for _, op := range tokenOperations {
+		publish = append(publish, bus.Client.Subject(holder, op))
+	}
+	limits := rights(publish, []string{bus.Client.Inbox(holder) + ".web.>"})
+	limits.BearerToken = true
+	return limits
 }
 
 // duty is some operations of one kind of caller, and the inboxes that their replies go to.
@@ -49,6 +67,7 @@ var duties = map[Service][]duty{
 	AppMaster:       {serves(bus.Master, "*"), serves(bus.Client, "credentials"), serves(bus.Node, "credentials")},
 	HistoryWriter:   {serves(bus.Client, "history-read", "history-list", "history-show", "history-usage")},
 	ClientAPI:       {serves(bus.Client, "*"), serves(bus.Node, "file-get", "result-put", "log-put")},
+	Web:             {serves(bus.Client, "web-token")},
 }
 
 func edgeRights(service Service) jwt.UserPermissionLimits {

@@ -24,7 +24,8 @@ type Config struct {
 	Replicas    int
 	Timeouts    Timeouts
 	Storage     Storage
-	Monitor     MonitorConfig
+	Monitor     Listener // for the health and metrics of a service that runs alone
+	Web         WebConfig
 	Node        NodeConfig
 }
 
@@ -60,11 +61,10 @@ type Timeouts struct {
 	Lease        time.Duration // for a silent leader
 }
 
-// MonitorConfig says where a service that runs alone answers for its health and metrics.
-type MonitorConfig struct {
-	Host      string
-	Port      *int   // nil is the service's own, or any if that is taken; 0 is any
-	Cert, Key string // files; both or neither
+// WebConfig is what only web reads.
+type WebConfig struct {
+	Listener
+	URL string // where users reach it, with no path, or "" if that is where it listens
 }
 
 // NodeConfig is what only a node manager reads.

@@ -38,7 +38,7 @@ node: {name: a, run_as: self, disk_limit: 80%, health_script: check, rack: r1, p
 		URL: "nats://localhost:1", CA: filepath.Join(home, "ca.pem"), Credentials: filepath.Join(home, "credentials"),
 		Index: filepath.Join(home, "index"), Replicas: 1,
 		Timeouts: host.Timeouts{NodeExpiry: 30 * time.Second, MasterExpiry: time.Minute, LaunchExpiry: 10 * time.Minute, Lease: time.Second},
-		Storage:  host.DefaultStorage(), Monitor: host.MonitorConfig{Host: "127.0.0.1"},
+		Storage:  host.DefaultStorage(), Monitor: host.Listener{Host: "127.0.0.1"}, Web: host.WebConfig{Listener: host.Listener{Host: "127.0.0.1"}},
 		Node: host.NodeConfig{
 			Name: "b.example", Dir: filepath.Join(home, "nodes", "b=2Eexample"), Rack: "r1", KillGrace: 5 * time.Second,
 			Partition: "gpu", Attributes: map[string]string{"OS": "22.10", "disk": "ssd"},

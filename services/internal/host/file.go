@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -67,6 +66,13 @@ type configFile struct {
 		Cert text             `help:"the 'file' of a TLS certificate for health and metrics; needed beyond loopback"`
 		Key  text             `help:"the 'file' of the key of --monitor-cert"`
 	}
+	Web struct {
+		Host text             `help:"the 'address' of the pages and the API (default: 127.0.0.1)"`
+		Port yamlfile.At[int] `help:"their 'port'; 0 is any (default: 8088, or any if it is taken and there is no --web-url)"`
+		Cert text             `help:"the 'file' of their TLS certificate; needed beyond loopback"`
+		Key  text             `help:"the 'file' of the key of --web-cert"`
+		URL  text             `help:"the 'URL' at which users reach them (default: where they listen)"`
+	}
 	Node struct {
 		Name       ids.Node `help:"the 'name' in the credentials of the node (default: that of this machine)"`
 		CredsData  string   `yaml:"creds_data"`
@@ -100,7 +106,7 @@ func defaults(storage Storage) *configFile {
 	s.Journal.Value, s.History.Value, s.Logs.Value, s.Files.Value = storage.Journal, storage.History, storage.Logs, storage.Files
 	s.HistoryAge.Value, s.LogsAge.Value = storage.HistoryAge, storage.LogsAge
 	s.FilesAge.Value = storage.FilesAge
-	f.Monitor.Host.Value = "127.0.0.1"
+	f.Monitor.Host.Value, f.Web.Host.Value = "127.0.0.1", "127.0.0.1"
 	f.Node.Processes.Value = 8192
 	f.Node.KillGrace = 5 * time.Second
 	f.Node.LogLimit.Value = 128 * resource.MiB
@@ -112,7 +118,7 @@ func defaults(storage Storage) *configFile {
 // config takes the path of the file, or "" if there was none.
 func (f *configFile) config(path string, node NodeConfig) (Config, error) {
 	f.URL.Source = cmp.Or(f.URL.Source, path, "--config or --url")
-	if err := cmp.Or(f.checkCluster(), f.checkNode(), f.checkMonitor()); err != nil {
+	if err := cmp.Or(f.checkCluster(), f.checkNode(), f.monitor().check(), f.checkWeb()); err != nil {
 		return Config{}, err
 	}
 	node, err := f.node(path, node)
@@ -129,7 +135,8 @@ func (f *configFile) config(path string, node NodeConfig) (Config, error) {
 		Replicas:    f.Replicas.Value,
 		Timeouts:    Timeouts{t.NodeExpiry.Value, t.MasterExpiry.Value, t.LaunchExpiry.Value, t.Lease.Value},
 		Storage:     Storage{s.Journal.Value, s.History.Value, s.Logs.Value, s.Files.Value, s.HistoryAge.Value, s.LogsAge.Value, s.FilesAge.Value},
-		Monitor:     f.monitor(path),
+		Monitor:     f.monitor().listener(path),
+		Web:         WebConfig{f.web().listener(path), strings.TrimSuffix(f.Web.URL.Value, "/")},
 		Node:        node,
 	}
 	// Containers are given these, and run in other folders.
@@ -139,15 +146,6 @@ func (f *configFile) config(path string, node NodeConfig) (Config, error) {
 		}
 	}
 	return cfg, err
-}
-
-func (f *configFile) monitor(path string) MonitorConfig {
-	m := f.Monitor
-	cfg := MonitorConfig{Host: m.Host.Value, Cert: resolve(path, m.Cert), Key: resolve(path, m.Key)}
-	if m.Port.Source != "" {
-		cfg.Port = &m.Port.Value
-	}
-	return cfg
 }
 
 // resolve reads a path in the file as relative to the file, and leaves one from a flag or a variable as it is.
@@ -214,22 +212,6 @@ func (f *configFile) checkNode() error {
 	}
 	if err := check.Resources(n.Resources.Value.Proto()); err != nil {
 		return n.Resources.Errorf("node.resources: %w", err)
-	}
-	return nil
-}
-
-func (f *configFile) checkMonitor() error {
-	switch m := f.Monitor; {
-	case m.Port.Value < 0 || m.Port.Value > math.MaxUint16:
-		return m.Port.Errorf("a port is from 0 to %d, not %d", math.MaxUint16, m.Port.Value)
-	case strings.Count(m.Host.Value, ":") == 1: // an IPv6 address has more
-		return m.Host.Errorf("%.80q has a port; give that as monitor.port", m.Host.Value)
-	case m.Cert.Value != "" && m.Key.Value == "":
-		return m.Cert.Errorf("monitor.cert needs monitor.key")
-	case m.Key.Value != "" && m.Cert.Value == "":
-		return m.Key.Errorf("monitor.key needs monitor.cert")
-	case m.Cert.Value == "" && !certs.Loopback(m.Host.Value):
-		return m.Host.Errorf("%.80q is not a loopback address, so it needs TLS; set monitor.cert and monitor.key", m.Host.Value)
 	}
 	return nil
 }

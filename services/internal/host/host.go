@@ -19,7 +19,8 @@ import (
 const stopTime = 30 * time.Second
 
 // Service is something that [Run] can run. Its module may ask for a [Config], a *zap.Logger, a
-// *[Monitor], and whichever of [Core], [Edge], [Audit] and *[auth.MasterIssuer] its credentials allow.
+// *[Monitor], and whichever of [Core], [Edge], [Audit], *[auth.MasterIssuer] and *[auth.TokenIssuer] its
+// credentials allow.
 type Service struct {
 	Name   auth.Service
 	Module fx.Option
@@ -53,6 +54,7 @@ func (m *Monitor) Run(ctx context.Context, service Service, cfg Config, log *zap
 			func() (Edge, error) { return dialer.edge(running) },
 			func() (Audit, error) { return dialer.audit(running) },
 			auth.Folder(cfg.Credentials).MasterIssuer,
+			auth.Folder(cfg.Credentials).TokenIssuer,
 		),
 		service.Module,
 	)

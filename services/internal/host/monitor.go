@@ -1,15 +1,11 @@
 package host
 
 import (
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
-	"strconv"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -67,50 +63,23 @@ func (m *Monitor) readiness() error {
 
 // Listen serves /healthz, /readyz and /metrics until stop is called. It is for a service that has its
 // process to itself, and ownPort is the one that it prefers.
-func (m *Monitor) Listen(cfg MonitorConfig, ownPort int, log *zap.Logger) (stop func(), err error) {
-	server := &http.Server{
-		Handler: m.handler(), ErrorLog: zap.NewStdLog(log),
-		ReadTimeout: requestTime, WriteTimeout: requestTime, IdleTimeout: 2 * time.Minute,
-	}
-	scheme, serve := "http", server.Serve
-	if cfg.Cert != "" {
-		pair, err := tls.LoadX509KeyPair(cfg.Cert, cfg.Key)
-		if err != nil {
-			return nil, fmt.Errorf("read monitor.cert and monitor.key: %w", err)
-		}
-		server.TLSConfig = &tls.Config{Certificates: []tls.Certificate{pair}}
-		scheme, serve = "https", func(l net.Listener) error { return server.ServeTLS(l, "", "") }
-	}
-	listener, err := cfg.listen(ownPort)
+func (m *Monitor) Listen(cfg Listener, ownPort int, log *zap.Logger) (stop func(), err error) {
+	site, err := cfg.Open("monitor", ownPort, requestTime, log)
 	if err != nil {
-		return nil, fmt.Errorf("serve health and metrics: %w; change monitor.host or monitor.port", err)
+		return nil, fmt.Errorf("serve health and metrics: %w", err)
 	}
-	log.Info("serving health and metrics", zap.String("url", scheme+"://"+listener.Addr().String()))
+	site.Handler = m.handler()
+	log.Info("serving health and metrics", zap.String("url", site.URL("")))
 	var serving sync.WaitGroup
 	serving.Go(func() {
-		if err := serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		if err := site.Run(); err != nil {
 			log.Error("no longer serving health and metrics", zap.Error(err))
 		}
 	})
 	return func() {
-		server.Close()
+		site.Close()
 		serving.Wait()
 	}, nil
-}
-
-// listen never gives up a port that the operator chose, since probes would then reach another process.
-func (c MonitorConfig) listen(ownPort int) (net.Listener, error) {
-	on := func(port int) (net.Listener, error) {
-		return net.Listen("tcp", net.JoinHostPort(c.Host, strconv.Itoa(port)))
-	}
-	if c.Port != nil {
-		return on(*c.Port)
-	}
-	listener, err := on(ownPort)
-	if errors.Is(err, syscall.EADDRINUSE) {
-		return on(0)
-	}
-	return listener, err
 }
 
 func (m *Monitor) handler() http.Handler {

@@ -65,12 +65,12 @@ func (s Sources) Load() (Config, error) {
 }
 
 // LoadMonitor is [Sources.Load] for a process that needs nothing else.
-func (s Sources) LoadMonitor() (MonitorConfig, error) {
+func (s Sources) LoadMonitor() (Listener, error) {
 	f, err := s.read()
 	if err != nil {
-		return MonitorConfig{}, err
+		return Listener{}, err
 	}
-	return f.monitor(s.File), f.checkMonitor()
+	return f.monitor().listener(s.File), f.monitor().check()
 }
 
 func (s Sources) read() (*configFile, error) {

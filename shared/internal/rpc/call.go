@@ -77,10 +77,12 @@ func (c *Conn) Call(ctx context.Context, op string, request proto.Message, reply
 	return fmt.Errorf("%w (%w)", err, ctx.Err())
 }
 
+// ErrNoService is the cause for sending again when nobody subscribes to a request.
+var ErrNoService = apierr.New(apierr.Unavailable, "", "no service is there to take the request")
+
 var (
-	errSilence   = apierr.New(apierr.Unavailable, "", "the cluster did not answer, and may have applied the request")
-	errNoService = apierr.New(apierr.Unavailable, "", "no service is there to take the request")
-	errLinkDown  = apierr.New(apierr.Unavailable, "", "the connection to the cluster is down")
+	errSilence  = apierr.New(apierr.Unavailable, "", "the cluster did not answer, and may have applied the request")
+	errLinkDown = apierr.New(apierr.Unavailable, "", "the connection to the cluster is down")
 )
 
 func (c *Conn) try(ctx context.Context, msg *nats.Msg, answers <-chan *nats.Msg, timeout time.Duration, reply Reply) error {
@@ -95,7 +97,7 @@ func (c *Conn) try(ctx context.Context, msg *nats.Msg, answers <-chan *nats.Msg,
 	select {
 	case answer := <-answers:
 		if answer.Header.Get("Status") == "503" {
-			return errNoService
+			return ErrNoService
 		}
 		c.answered.Store(true)
 		if err := proto.Unmarshal(answer.Data, reply); err != nil {

@@ -25,6 +25,7 @@ type Config struct {
 	CA    string // a file, or empty
 
 	CredsData, CAData string // in place of those files
+	Bearer            string // in place of credentials: a JWT that needs no key
 
 	Subject string // the caller's subjects, without the operation
 	Inbox   string // the prefix under which it may hear replies
@@ -82,6 +83,9 @@ func (c Config) keys() []nats.Option {
 	identity := nats.UserCredentials(c.Creds)
 	if c.CredsData != "" {
 		identity = nats.UserCredentialBytes([]byte(c.CredsData))
+	}
+	if c.Bearer != "" {
+		identity = nats.UserJWT(func() (string, error) { return c.Bearer, nil }, func([]byte) ([]byte, error) { return nil, nil })
 	}
 	switch {
 	case c.CA != "":

@@ -38,10 +38,11 @@ const (
 	AppMaster       = "appmaster"
 	HistoryWriter   = "historywriter"
 	ClientAPI       = "clientapi"
+	Web             = "web" // only with [Options.Web]
 	Dev             = "dev" // the only one, with [Options.Dev]
 )
 
-// Services is every service but the node manager.
+// Services is every service but the node manager and web.
 var Services = []string{Scheduler, ResourceTracker, AppMaster, HistoryWriter, ClientAPI}
 
 // Options describe a cluster. The zero value is separate processes, with one node.
@@ -51,6 +52,7 @@ type Options struct {
 	Memory, VCores string   // of each node; 16G and 16 by default
 	Resources      []string // of each node, such as gpu=2; not with Dev
 	Users          []string // besides the admin; not with Dev
+	Web            bool     // run web; see [Cluster.SignIn]
 	Queues         string   // the text of a queue file
 
 	Settings string // further lines for cluster.yaml
@@ -140,6 +142,11 @@ func (c *Cluster) startDev(o Options, port string, size []string) {
 		c.t.Fatal("weft dev is one process, with one user, and nodes that are plain and alike")
 	}
 	c.lines[Dev] = append([]string{c.weft(), "dev", "--dir", c.Dir, "--port", port, "--nodes", strconv.Itoa(len(c.Nodes))}, size...)
+	if o.Web {
+		c.lines[Dev] = append(c.lines[Dev], "--http", loopback(FreePort(c.t)))
+	} else {
+		c.lines[Dev] = append(c.lines[Dev], "--http", "off")
+	}
 	if o.Queues != "" {
 		c.lines[Dev] = append(c.lines[Dev], "--queues", c.QueueFile(o.Queues))
 	}
@@ -176,6 +183,9 @@ func (c *Cluster) startApart(o Options, addresses, size []string) {
 		for _, name := range c.Copies(service) {
 			c.lines[name] = []string{c.weft(), "serve", service, "--config", config(name)}
 		}
+	}
+	if o.Web {
+		c.lines[Web] = []string{c.weft(), "serve", Web, "--config", config(Web), "--web-port", strconv.Itoa(FreePort(c.t))}
 	}
 	for _, resource := range o.Resources {
 		size = append(size, "--resource", resource)

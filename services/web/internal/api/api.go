@@ -1,0 +1,85 @@
+// Package api owns the routes under /api/v1, which openapi.yaml describes. Their bodies are the structs of
+// the public library, so they are what --json prints.
+package api
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/weftrm/weft/services/web/internal/gate"
+	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/client"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// Routes is the whole API.
+var Routes = []gate.Route{
+	get("/session", session),
+	get("/nodes", listNodes),
+	get("/nodes/{name}", showNode),
+	post("/nodes/{name}/drain", drainNode),
+	post("/nodes/{name}/resume", resumeNode),
+	get("/queues", listQueues),
+	get("/apps", listApps),
+	get("/apps/{id}", showApp),
+	get("/apps/{id}/containers", listContainers),
+	post("/apps/{id}/kill", killApp),
+	post("/apps/{id}/move", moveApp),
+	get("/usage", usage),
+	get("/logs/{id}", readLog),
+}
+
+// get makes a route that reads its query into a Q.
+func get[Q any](path string, handle func(context.Context, *gate.Request, Q) (any, error)) gate.Route {
+	return gate.Route{Method: http.MethodGet, Path: "/api/v1" + path, Handle: func(ctx context.Context, r *gate.Request) (any, error) {
+		var query Q
+		if err := decodeQuery(r.Query, &query); err != nil {
+			return nil, err
+		}
+		return handle(ctx, r, query)
+	}}
+}
+
+// post makes a route that reads its body into a B, and takes no query.
+func post[B any](path string, handle func(context.Context, *gate.Request, B) error) gate.Route {
+	route := get(path, func(ctx context.Context, r *gate.Request, _ none) (any, error) {
+		var body B
+		if err := r.Body(&body); err != nil {
+			return nil, err
+		}
+		return none{}, handle(ctx, r, body)
+	})
+	route.Method = http.MethodPost
+	return route
+}
+
+type none struct{}
+
+// Failure is a [gate.Failure].
+func Failure(err *apierr.Error) any { return map[string]any{"error": err} }
+
+func session(ctx context.Context, r *gate.Request, _ none) (any, error) {
+	_, err := r.Cluster.Queues(ctx, "") // only a request shows whether the token has been revoked
+	return struct {
+		User      ids.User  `json:"user"`
+		ExpiresAt time.Time `json:"expires_at"`
+	}{r.Token.User, r.Token.Expires}, err
+}
+
+type queuesQuery struct {
+	Partition string `query:"partition"`
+}
+
+func listQueues(ctx context.Context, r *gate.Request, q queuesQuery) (any, error) {
+	queues, err := r.Cluster.Queues(ctx, q.Partition)
+	return map[string][]client.Queue{"queues": queues}, err
+}
+
+type logQuery struct {
+	Cursor string `query:"cursor"`
+}
+
+func readLog(ctx context.Context, r *gate.Request, q logQuery) (any, error) {
+	return r.Cluster.LogPage(ctx, r.Path("id"), q.Cursor)
+}

@@ -1,0 +1,135 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/weftrm/weft/services/web/internal/gate"
+	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/client"
+	"github.com/weftrm/weft/shared/history"
+	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/status"
+)
+
+// appsQuery is [history.Filter], with the names of its parameters.
+type appsQuery struct {
+	User     ids.User       `query:"user"`
+	Queue    string         `query:"queue"`
+	Name     string         `query:"name"`
+	Tag      string         `query:"tag"`
+	Statuses []status.Final `query:"status"`
+	Since    time.Time      `query:"since"`
+	Until    time.Time      `query:"until"`
+	Order    history.Order  `query:"order"`
+	Reverse  bool           `query:"reverse"`
+	Limit    int32          `query:"limit"`
+	Page     string         `query:"page"`
+}
+
+type listedApp struct {
+	history.Summary
+	Live *client.AppSummary `json:"live"`
+}
+
+func listApps(ctx context.Context, r *gate.Request, q appsQuery) (any, error) {
+	list, err := r.Cluster.ListHistory(ctx, history.Filter(q))
+	if err != nil {
+		return nil, err
+	}
+	apps, shown, place := make([]listedApp, len(list.Applications)), []ids.App{}, map[ids.App]int{}
+	for i, summary := range list.Applications {
+		apps[i].Summary, shown, place[summary.Application.ID] = summary, append(shown, summary.Application.ID), i
+	}
+	live, err := r.Cluster.AppsAmong(ctx, shown)
+	for _, app := range live {
+		apps[place[app.ID]].Live = &app
+	}
+	return struct {
+		Applications []listedApp `json:"applications"`
+		NextPage     string      `json:"next_page"`
+	}{apps, list.NextPage}, err
+}
+
+type shownApp struct {
+	history.Summary
+	Live         *client.App   `json:"live"`
+	Waits        []client.Wait `json:"waits"`
+	WaitsOmitted int           `json:"waits_omitted"`
+}
+
+// showApp needs only one of history and the state to know the application: history is a moment behind, and
+// the state forgets.
+func showApp(ctx context.Context, r *gate.Request, _ none) (any, error) {
+	id, err := r.App()
+	if err != nil {
+		return nil, err
+	}
+	app := shownApp{Waits: []client.Wait{}}
+	if app.Live, err = r.Cluster.App(ctx, id); err != nil && !errors.Is(err, apierr.NotFound) {
+		return nil, err
+	}
+	switch detail, err := r.Cluster.ShowHistory(ctx, history.Selection{ID: id.String(), Limit: 1}); {
+	case err == nil:
+		app.Summary = history.Summary{Application: detail.Application, Totals: detail.Totals}
+	case errors.Is(err, apierr.NotFound) && app.Live != nil:
+		app.Application = recordsOf(app.Live.AppSummary)
+	default:
+		return nil, err
+	}
+	if app.Live != nil && !app.Live.State.Ended() {
+		why, err := r.Cluster.Why(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		app.Waits, app.WaitsOmitted = why.Waits, why.Omitted
+	}
+	return app, nil
+}
+
+func recordsOf(app client.AppSummary) history.ApplicationHistoryData {
+	start := history.NewApplicationStartData(app.ID, app.Name, app.Type, app.User, app.Queue, app.SubmittedAt, app.SubmittedAt)
+	start.Tags, start.Priority = app.Tags, app.Priority
+	if !app.State.Ended() {
+		return history.NewApplicationHistoryData(start, nil)
+	}
+	finish := history.NewApplicationFinishData(app.ID, app.FinishedAt, app.Diagnostics, app.FinalStatus, app.State)
+	finish.FinalQueue = app.Queue
+	return history.NewApplicationHistoryData(start, finish)
+}
+
+type containersQuery struct {
+	Failed bool   `query:"failed"`
+	Sample bool   `query:"sample"`
+	Limit  int32  `query:"limit"`
+	Page   string `query:"page"`
+}
+
+func listContainers(ctx context.Context, r *gate.Request, q containersQuery) (any, error) {
+	id, err := r.App()
+	if err != nil {
+		return nil, err
+	}
+	return r.Cluster.ShowHistory(ctx, history.Selection{ID: id.String(), Failed: q.Failed, Sample: q.Sample, Limit: q.Limit, Page: q.Page})
+}
+
+func killApp(ctx context.Context, r *gate.Request, _ none) error {
+	id, err := r.App()
+	if err != nil {
+		return err
+	}
+	return r.Cluster.Kill(ctx, id)
+}
+
+type moveBody struct {
+	Queue string `json:"queue"`
+}
+
+func moveApp(ctx context.Context, r *gate.Request, b moveBody) error {
+	id, err := r.App()
+	if err != nil {
+		return err
+	}
+	return r.Cluster.Move(ctx, id, b.Queue)
+}

@@ -1,0 +1,10 @@
+package web
+
+import (
+	"go.uber.org/fx"
+
+	"github.com/weftrm/weft/services/internal/host"
+)
+
+// Module is the service.
+var Module = fx.Module("web", fx.Provide(New), host.Loop[*Service]())
