@@ -67,11 +67,11 @@ func TestEveryOperationRefusesMalformedBodies(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true})
 	oversized := strings.Repeat(" ", 1<<20)
-	mayBeEmpty := []string{"app-list", "node-list", "history-read", "am register"}
+	mayBeEmpty := []string{"app-list", "node-list", "history-read", "history-list", "history-usage", "am register"}
 	for caller, ops := range map[*cluster.Caller][]string{
 		c.Admin(): {
 			"submit", "app-show", "app-list", "app-kill", "attempt-fail", "node-list", "file-has", "file-put", "log-read",
-			"history-read", "credentials", "node-show", "node-drain", "node-resume", "node-set",
+			"history-read", "history-list", "history-show", "history-usage", "credentials", "node-show", "node-drain", "node-resume", "node-set",
 		},
 		c.Unmanaged().Caller: {"am register", "allocate", "finish"},
 		c.Node("node0"):      {"register", "sync", "report", "leave", "credentials", "file-get", "log-put"},
@@ -184,6 +184,10 @@ func TestBadRequestsOfUsersAndNodesNameTheirCause(t *testing.T) {
 		{user, "file-put", field("offset", -524288), apierr.Invalid, "offset"},
 		{user, "log-read", field("id", ">"), apierr.Invalid, "id"},
 		{user, "history-read", field("application_id", "*"), apierr.Invalid, "application_id"},
+		{user, "history-list", `{"limit": 1001}`, apierr.Invalid, "limit"},
+		{user, "history-list", `{"statuses": [64]}`, apierr.Invalid, "statuses[0]"},
+		{user, "history-show", `{"id": "a", "node": "b"}`, apierr.Invalid, "id"},
+		{user, "history-usage", `{"edges": ["2026-01-02T00:00:00Z", "2026-01-01T00:00:00Z"]}`, apierr.Invalid, "edges[1]"},
 		{user, "history-read", field("cursor", -1), apierr.Invalid, "cursor"},
 		{node, "register", "{}", apierr.Invalid, "machine_id"},
 		{node, "sync", field("session", uint64(math.MaxUint64)), apierr.Stale, "session"},

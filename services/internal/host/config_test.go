@@ -120,6 +120,7 @@ func TestOverridesGiveWhatTheSameKeysDo(t *testing.T) {
 	want, err := host.LoadConfig(writeConfig(t, `url: nats://localhost:1,nats://localhost:2
 ca: /ca.pem
 credentials: /creds
+index: /index
 timeouts: {lease: 1s, node_expiry: 7s}
 storage: {journal: 1.5G}
 monitor: {port: 0}
@@ -131,7 +132,7 @@ node: {name: "007", dir: /work, rack: "#1: x", attributes: {os: 22.10, disk: ssd
 	got, err := host.Sources{
 		File: writeConfig(t, "timeouts: {lease: 9s, node_expiry: 7s}\nnode: {attributes: {os: 22.10, disk: hdd}, resources: {gpu: 1}}"),
 		Overrides: overrides(t, "WEFT_URL", "nats://localhost:1,nats://localhost:2", "WEFT_CA", "/ca.pem", "WEFT_CREDENTIALS", "/creds",
-			"WEFT_TIMEOUTS_LEASE", "1s", "WEFT_STORAGE_JOURNAL", "1536", "WEFT_MONITOR_PORT", "0",
+			"WEFT_TIMEOUTS_LEASE", "1s", "WEFT_STORAGE_JOURNAL", "1536", "WEFT_MONITOR_PORT", "0", "WEFT_INDEX", "/index",
 			"WEFT_NODE_NAME", "007", "WEFT_NODE_DIR", "/work", "WEFT_NODE_RACK", "#1: x",
 			"WEFT_NODE_ATTRIBUTES", "{disk: ssd}", "WEFT_NODE_RESOURCES", "memory: 2G"),
 	}.Load()

@@ -1,0 +1,240 @@
+package tests
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/history"
+	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/tests/internal/cluster"
+)
+
+func historyPage(t *testing.T) string { return mustRead(t, cluster.Root(), "docs", "history.md") }
+
+// historyExample returns the first script beneath a heading of the manual, to be run in dir.
+func historyExample(t *testing.T, c *cluster.Cluster, heading, dir string, env ...string) *exec.Cmd {
+	t.Helper()
+	found := regexp.MustCompile(`(?s)# ` + regexp.QuoteMeta(heading) + "\n.*?```sh\n(.*?)```").FindStringSubmatch(historyPage(t))
+	cmd := cluster.Program(t, "sh", "-ec", found[1])
+	path := strings.Join([]string{filepath.Dir(cluster.Weft(t)), filepath.Dir(cluster.NATSCLI(t)), os.Getenv("PATH")}, ":")
+	cmd.Dir, cmd.Env = dir, append(append(cmd.Env, "WEFT_CONFIG="+c.Config, "NATS_URL="+c.URL, "PATH="+path), env...)
+	return cmd
+}
+
+func listed(t *testing.T, c *cluster.Cluster, args ...string) (names []string, next string) {
+	t.Helper()
+	list := reportOf[struct {
+		Applications []struct{ Application struct{ Name string } }
+		NextPage     string `json:"next_page"`
+	}](t, c, append([]string{"history", "list"}, args...)...)
+	for _, a := range list.Applications {
+		names = append(names, a.Application.Name)
+	}
+	return names, list.NextPage
+}
+
+func TestHistoryIsListedShownAndSummed(t *testing.T) {
+	t.Parallel()
+	const formula = "=1+1"
+	c := cluster.Start(t, cluster.Options{Users: []string{"ann", formula}, Lease: shortLease, Queues: "queues: [{name: default}, {name: prod, queues: [{name: etl}]}]"})
+	run := func(user, name string, args ...string) string {
+		return strings.TrimSpace(c.MustRun(append([]string{"--config", c.UserConfig(user), "run", "--detach", "--name", name}, args...)...))
+	}
+	broken := run("ann", "Broken 100%", "-n", "3", "--", "sh", "-c", "exit $((WEFT_TASK_INDEX == 1))")
+	c.Run("app", "wait", broken)
+	between := time.Now().Format(time.RFC3339Nano)
+	c.MustRun("app", "wait", run(formula, "fine", "--queue", "etl", "--memory", "3G", "--", "true"))
+	moved := run("ann", "moved", "--", "sleep", "600")
+	awaitRunning(t, c, moved, 1)
+	wantListed := func(want string, args ...string) {
+		t.Helper()
+		if names, _ := listed(t, c, args...); strings.Join(names, "|") != want {
+			t.Errorf("%q lists %q, want %q", args, names, want)
+		}
+	}
+	wantListed("moved", "--status", "live")
+	c.MustRun("app", "move", moved, "etl")
+	c.MustRun("app", "kill", moved)
+	wantListed("moved|Broken 100%", "--user", "ann")
+	wantListed("moved|fine", "--queue", "prod")
+	wantListed("Broken 100%", "--name", "n 100%")
+	wantListed("moved|Broken 100%", "--status", "Failed, killed")
+	wantListed("moved|fine", "--since", between)
+	wantListed("Broken 100%", "--until", between, "--since", "1h")
+	wantListed("", "--tag", "' OR 1 --")
+	_, next := listed(t, c, "--sort", "name", "--limit", "2")
+	wantListed("moved", "--sort", "name", "--page", next)
+
+	report := historyOf(t, c, broken)
+	shown := reportOf[map[string]any](t, c, "history", "show", broken)
+	var want any
+	text, err := json.Marshal(report)
+	if err := errors.Join(err, json.Unmarshal(text, &want)); err != nil {
+		t.Fatal(err)
+	}
+	wantPartOf(t, "history show", want, shown)
+	wantJSON(t, shown["totals"], map[string]any{"containers": 4.0, "failed": 1.0, "running": 0.0})
+	failure := report.Containers[slices.IndexFunc(report.Containers, func(c history.ContainerHistoryData) bool { return c.Finish.ExitStatus == 1 && !c.Start.Master })].ID
+	for args, want := range map[string]int{report.Attempts[0].ID.String(): 4, failure.String(): 1, broken + " --failed": 1} {
+		got := c.MustRun(strings.Fields("history show " + args)...)
+		if strings.Count(got, "\ncontainer_") != want || !strings.Contains(got, failure.String()) {
+			t.Errorf("history show %s prints:\n%s", args, got)
+		}
+	}
+	failure.Attempt.Number++
+	wantResult(t, c.Run("history", "show", failure.String()), 1, "no record")
+	for args, cause := range map[string]string{
+		"show app_1": "app_1", "list --status done": "done", "list --since soon": "a date", "list --page x": "page", "list --sort size": "size",
+		"list --since today --until yesterday": "before", "usage --by node": "node", "follow --kind task": "task", "follow --app 7": "--app",
+	} {
+		wantResult(t, c.Run(strings.Fields("history "+args)...), 2, cause)
+	}
+
+	held := 0.0
+	for _, container := range slices.Concat(report.Containers, historyOf(t, c, moved).Containers) {
+		held += container.Finish.MemoryMiBSeconds
+	}
+	for _, by := range []string{"user", "day,queue"} {
+		sum := 0.0
+		for _, row := range reportOf[[]map[string]any](t, c, "history", "usage", "--user", "ann", "--by", by) {
+			seconds, _ := row["memory_mib_seconds"].(float64)
+			sum += seconds
+		}
+		if math.Abs(sum-held) > 0.01 || held == 0 {
+			t.Errorf("by %s, ann held %f MiB-seconds, want %f", by, sum, held)
+		}
+	}
+	csv := c.MustRun("history", "usage", "--by", "queue,user", "--csv")
+	if !strings.HasPrefix(csv, "user,queue,vcore_seconds,") || !strings.Contains(csv, "\n'=1+1,root.prod.etl,") {
+		t.Errorf("the CSV is:\n%s", csv)
+	}
+	wantResult(t, cluster.Run(t, historyExample(t, c, "Asking", t.TempDir(), "app="+broken)), 0)
+
+	// The index is made again, whether it goes while it is open or is damaged while it is not.
+	before := c.MustRun("history", "list", "--json")
+	for _, harm := range []func() error{
+		func() error { return os.RemoveAll(filepath.Join(c.Dir, "index")) },
+		func() error {
+			c.Stop(cluster.HistoryWriter)
+			defer c.Restart(cluster.HistoryWriter)
+			files, _ := filepath.Glob(filepath.Join(c.Dir, "index", "0", "*.sqlite"))
+			return os.WriteFile(files[0], append(readFile(t, files[0])[:8192], randomBytes(1<<20)...), 0o600)
+		},
+	} {
+		if err := harm(); err != nil {
+			t.Fatal(err)
+		}
+		if after := c.MustRun("history", "list", "--json"); after != before || c.MustRun("history", "usage", "--by", "queue,user", "--csv") != csv {
+			t.Errorf("the list was %s\nand is %s", before, after)
+		}
+	}
+}
+
+func TestTheManualsSubscribersMissAndRepeatNothing(t *testing.T) {
+	t.Parallel()
+	if _, run, _ := strings.Cut(mustRead(t, examplePath("subscriber/main.go")), "func run("); !strings.Contains(historyPage(t), run) {
+		t.Error("docs/history.md does not show the example as it is")
+	}
+	c, dir := cluster.Start(t, cluster.Options{Users: []string{"ann"}}), t.TempDir()
+	subscriber := cluster.Build(t, "docs/examples/subscriber")
+	var want []string
+	var app string
+	for range 2 {
+		app = detach(c, "-n", "3", "--", "true")
+		inGo := cluster.Program(t, subscriber, filepath.Join(dir, "ledger"))
+		inGo.Env = append(inGo.Env, "WEFT_CONFIG="+c.Config)
+		subscribers := map[string]startedWeft{"ledger": startWeft(t, inGo), "ends.jsonl": startWeft(t, historyExample(t, c, "From the command line", dir))}
+		c.MustRun("app", "wait", app)
+		for _, container := range historyOf(t, c, app).Containers {
+			want = append(want, container.ID.String())
+		}
+		for file, process := range subscribers {
+			var got []string
+			cluster.Eventually(t, "every end in "+file, func() bool {
+				text, _ := os.ReadFile(filepath.Join(dir, file))
+				got = regexp.MustCompile(`container_\d[\d_]*`).FindAllString(string(text), -1)
+				return len(got) >= len(want)
+			})
+			if slices.Sort(got); !slices.Equal(got, want) {
+				t.Errorf("%s has %q, want %q", file, got, want)
+			}
+			_ = process.Process.Signal(syscall.SIGKILL)
+		}
+	}
+
+	asUser := cluster.Run(t, historyExample(t, c, "With `nats`, as a user", dir, "NATS_CREDS="+c.User("ann").Creds))
+	var reply struct{ Records []map[string]any }
+	if err := json.Unmarshal([]byte(asUser.Stdout), &reply); err != nil || len(reply.Records) != 2 || reply.Records[1]["application_finish"] == nil {
+		t.Errorf("a user got %+v (%v)", asUser, err)
+	}
+	if got := cluster.Run(t, historyExample(t, c, "With `nats`, as an auditor", dir, "NATS_CREDS="+c.AuditorCreds())); !strings.Contains(got.Stdout, "ApplicationFinishData") {
+		t.Errorf("an auditor got %+v", got)
+	}
+
+	source := clientOf(t, c.Config)
+	read := func(q history.Query) (lines []string) {
+		for record, err := range history.Read(t.Context(), source, q) {
+			if err != nil {
+				t.Fatal(err)
+			}
+			lines = append(lines, record.String())
+		}
+		return lines
+	}
+	second := historyOf(t, c, app).Application
+	if got, want := read(history.Query{Since: second.Start.StartedAt}), read(history.Query{App: second.ID, FromStart: true}); !slices.Equal(got, want) {
+		t.Errorf("from the second application's start there is %q, want %q", got, want)
+	}
+	if got := read(history.Query{Kinds: []history.Kind{"attempt", history.ApplicationFinish}, Since: time.Unix(0, 0)}); len(got) != 6 {
+		t.Errorf("two applications have these attempts and ends: %q", got)
+	}
+}
+
+func TestQueriesAndSubscribersObeyRetention(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, cluster.Options{Dev: true, Settings: "storage: {history_age: 4s}\n"})
+	source, began := clientOf(t, c.Config), time.Now()
+	start, err := source.ReadHistory(t.Context(), history.Query{}, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	a := newAsker(t, c)
+	if names, _ := listed(t, c); len(names) != 1 {
+		t.Errorf("at first the list has %q", names)
+	}
+	cluster.Eventually(t, "retention", func() bool { names, _ := listed(t, c); return len(names) == 0 })
+	wantResult(t, c.Run("history", "show", a.Attempt.App.String()), 1, "no record")
+	for _, q := range []history.Query{{After: start.Cursor}, {Since: began}, {App: ids.App{Cluster: 1, Number: 1}, After: start.Cursor}} {
+		if _, err := source.ReadHistory(t.Context(), q, 0); !errors.Is(err, apierr.Stale) || !strings.Contains(err.Error(), "retention") {
+			t.Errorf("%+v gives %v", q, err)
+		}
+	}
+}
+
+func TestTheManualListsEveryFieldOfEveryRecord(t *testing.T) {
+	t.Parallel()
+	kinds := new(weftv1.HistoryRecord).ProtoReflect().Descriptor().Oneofs().ByName("data").Fields()
+	for i := range kinds.Len() {
+		_, table, _ := strings.Cut(historyPage(t), fmt.Sprintf("\n| `%s` | `%s`", kinds.Get(i).Name(), kinds.Get(i).Message().Name()))
+		table, _, _ = strings.Cut(table, "\n\n")
+		fields := kinds.Get(i).Message().Fields()
+		for j := range fields.Len() {
+			if name := fields.Get(j).Name(); name != "id" && !strings.Contains(table, "`"+string(name)+"`") {
+				t.Errorf("%s lacks %s", kinds.Get(i).Name(), name)
+			}
+		}
+	}
+}
