@@ -1,0 +1,127 @@
+# Alert rules for Weft. They take each cluster to be one job, with a name that starts with weft.
+# After a change: promtool test rules alerts_test.yaml
+groups:
+  - name: weft-services
+    rules:
+      - alert: WeftNoScheduler
+        expr: group by (job) (up{job=~"weft.*"}) unless max by (job) (weft_scheduler_leader) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No scheduler leads in {{ $labels.job }}.
+          description: Containers run on, and nothing new starts. Start a scheduler, or read its log.
+
+      - alert: WeftProcessDown
+        expr: up{job=~"weft.*"} == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer."
+          description: Start it, or take it out of Prometheus's targets.
+
+      - alert: WeftProcessNotReady
+        expr: weft_ready == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} runs, and is not ready."
+          description: Its /readyz gives the reason.
+
+      - alert: WeftCertificateEnding
+        expr: weft_nats_certificate_expiry_timestamp_seconds - time() < 30 * 86400
+        labels: {severity: warning}
+        annotations:
+          summary: The TLS certificate of {{ $labels.instance }} ends in {{ $value | humanizeDuration }}.
+          description: Nobody can connect after that. See `weft creds renew --help`.
+
+  - name: weft-storage
+    rules:
+      - alert: WeftJournalStalled
+        expr: max by (job) (weft_journal_write_pending_seconds) > 30
+        labels: {severity: critical}
+        annotations:
+          summary: A write to the journal of {{ $labels.job }} has waited for {{ $value | humanizeDuration }}.
+          description: No decision takes effect until it ends. Check that most NATS servers run, and that their disks have room.
+
+      - alert: WeftJournalSlow
+        expr: histogram_quantile(0.9, sum by (job, le) (rate(weft_journal_write_seconds_bucket[5m]))) > 0.25
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: One write in ten to the journal of {{ $labels.job }} takes {{ $value | humanizeDuration }} or more.
+          description: Every request and grant waits for these. Check the disks of the NATS servers, and the network between them.
+
+      - alert: WeftJournalFilling
+        expr: max by (job) (weft_journal_used_bytes / weft_journal_limit_bytes) > 0.65
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The journal of {{ $labels.job }} is {{ $value | humanizePercentage }} full.
+          description: New work stops at 80%. Check that the history writer runs and read its log, or raise storage.journal.
+
+      - alert: WeftJournalFull
+        expr: max by (job) (weft_journal_full) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.job }} takes no new work, since its journal is full."
+          description: Start the history writer, or mend what its log names. Work then goes on by itself.
+
+      - alert: WeftHistoryLagging
+        expr: max by (job) (weft_history_lag_seconds) > 60
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: The history of {{ $labels.job }} is {{ $value | humanizeDuration }} behind.
+          description: The history writer is dead, stuck or slow. Nothing is lost, but `weft run` sees no progress and the journal grows.
+
+      - alert: WeftHistoryIndexBehind
+        expr: weft_history_index_behind_records > 10000
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The index of {{ $labels.instance }} lacks {{ $value | humanize }} records.
+          description: Lists of applications and sums of usage need it. Read the history writer's log, and check its disk.
+
+  - name: weft-work
+    rules:
+      # A guarantee is met once any resource that it names is, so a queue is starved only if it is short of all.
+      - alert: WeftQueueBelowGuarantee
+        expr: |
+          max by (job, queue, partition) (weft_queue_used{leaf="true"} / (weft_queue_guaranteed > 0)) < 0.5
+          and max by (job, queue, partition) (weft_queue_waiting) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.queue }} waits, and has only {{ $value | humanizePercentage }} of its guarantee."
+          description: Ask `weft app why` about one of its applications. Preemption may be off, or a limit may hold it back.
+
+      - alert: WeftQueueStuck
+        expr: |
+          max by (job, queue) (weft_queue_longest_wait_seconds{leaf="true"}) > 3600
+          and sum by (job, queue) (increase(weft_queue_wait_seconds_count[1h])) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.queue }} has waited for {{ $value | humanizeDuration }}, and has had no grant for an hour."
+          description: Ask `weft app why` about one of its applications.
+
+      - alert: WeftMuchPreemption
+        expr: |
+          sum by (job, queue) (increase(weft_queue_preempted_containers_total[30m])) > 10
+          and sum by (job, queue) (increase(weft_queue_preempted_containers_total[30m]))
+            > 0.2 * sum by (job, queue) (increase(weft_queue_wait_seconds_count[30m]))
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.queue }} keeps losing more than a fifth of its containers to preemption."
+          description: Their work is done again. Give the queue a higher min or a lower max, and try it first with `weft history export`.
+
+      - alert: WeftNodesOut
+        expr: |
+          sum by (job) (max by (job, state) (weft_nodes{state=~"LOST|UNHEALTHY"}))
+            / sum by (job) (max by (job, state) (weft_nodes{state=~"LOST|UNHEALTHY|RUNNING"})) > 0.1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the nodes of {{ $labels.job }} are lost or unhealthy."
+          description: "`weft node list` says which, and why. Drain one that is gone for good, and it counts no more."
