@@ -29,7 +29,30 @@ func (s *Service) applyQueues(ctx context.Context, user ids.User, r *weftv1.Appl
 	return nil, err
 }
 
-func (s *Service) listQueues(ctx context.Context, _ ids.User, r *weftv1.ListQueuesRequest) (proto.Message, error) {
+func (s *Service) queueConfig(ctx context.Context, user ids.User) (proto.Message, error) {
+	reply := new(weftv1.ListQueuesReply)
+	err := s.read(ctx, func(st *state.State) error {
+		reply.Config = proto.CloneOf(st.Config)
+		return nil
+	})
+	if err == nil && !s.caller(user).GetAdmin() {
+		reply.Config.Groups, reply.Config.Placement = nil, nil
+		dropLists(reply.GetConfig().GetRoot())
+	}
+	return reply, err
+}
+
+func dropLists(q *weftv1.QueueSpec) {
+	q.Submit, q.Admin = nil, nil
+	for _, child := range q.GetQueues() {
+		dropLists(child)
+	}
+}
+
+func (s *Service) listQueues(ctx context.Context, user ids.User, r *weftv1.ListQueuesRequest) (proto.Message, error) {
+	if r.GetConfig() {
+		return s.queueConfig(ctx, user)
+	}
 	reply := new(weftv1.ListQueuesReply)
 	return reply, s.read(ctx, func(st *state.State) error {
 		p, names := st.Partition(r.GetPartition()), st.Resources

@@ -19,7 +19,7 @@ func historyCommand(cluster cluster) *cobra.Command {
 		Short:   "Read the records of what has run",
 		Example: "  weft history list --status failed --since yesterday\n  weft history show " + exampleApp + "\n  weft history follow",
 	}
-	cmd.AddCommand(historyListCommand(cluster), historyShowCommand(cluster), historyUsageCommand(cluster), historyFollowCommand(cluster))
+	cmd.AddCommand(historyListCommand(cluster), historyShowCommand(cluster), historyUsageCommand(cluster), historyFollowCommand(cluster), historyExportCommand(cluster))
 	return cmd
 }
 

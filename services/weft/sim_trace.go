@@ -114,7 +114,7 @@ func (in *simInput) load(args []string, messages io.Writer) (sc *scenario.Scenar
 		sc.Queues, err = new(queuefile.Document).Config(in.trace)
 	}
 	if err == nil && in.queues != "" {
-		sc.Queues, err = queuefile.Load(in.queues)
+		err = in.useQueues(sc, messages)
 	}
 	if err == nil && in.nodes != "" {
 		err = tell(trace.AddNodes(sc, in.nodes))
@@ -123,4 +123,15 @@ func (in *simInput) load(args []string, messages io.Writer) (sc *scenario.Scenar
 		err = tell(trace.Add(sc, in.trace, in.Options))
 	}
 	return sc, err
+}
+
+func (in *simInput) useQueues(sc *scenario.Scenario, messages io.Writer) error {
+	config, err := queuefile.Load(in.queues)
+	if err != nil {
+		return err
+	}
+	if placed := sc.UseQueues(config); placed > 0 {
+		fmt.Fprintf(messages, "weft: %s: applications left to the placement rules, since it lacks their queue: %d\n", plain(in.queues), placed)
+	}
+	return nil
 }

@@ -47,6 +47,13 @@ func (c *Client) Queues(ctx context.Context, partition string) ([]Queue, error) 
 	return queues, nil
 }
 
+// QueueConfig returns what was last applied. Only an admin's has groups, placement, and the submit and admin lists.
+func (c *Client) QueueConfig(ctx context.Context) (*weftv1.QueueConfig, error) {
+	var reply weftv1.ListQueuesReply
+	err := c.conn.Call(ctx, "queue-list", &weftv1.ListQueuesRequest{Config: true}, &reply)
+	return reply.GetConfig(), err
+}
+
 // ApplyQueues replaces the cluster's queues, whole or not at all. One that is left out drains. It is for admins.
 func (c *Client) ApplyQueues(ctx context.Context, config *weftv1.QueueConfig) error {
 	return c.conn.Call(ctx, "queue-apply", &weftv1.ApplyQueuesRequest{Config: config}, &weftv1.Reply{})

@@ -745,7 +745,9 @@ func (x *ApplyQueuesRequest) GetConfig() *QueueConfig {
 type ListQueuesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The partition that amounts are about. By default, that of nodes with none.
-	Partition     string `protobuf:"bytes,1,opt,name=partition,proto3" json:"partition,omitempty"`
+	Partition string `protobuf:"bytes,1,opt,name=partition,proto3" json:"partition,omitempty"`
+	// Give the configuration in place of the queues.
+	Config        bool `protobuf:"varint,2,opt,name=config,proto3" json:"config,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -787,6 +789,13 @@ func (x *ListQueuesRequest) GetPartition() string {
 	return ""
 }
 
+func (x *ListQueuesRequest) GetConfig() bool {
+	if x != nil {
+		return x.Config
+	}
+	return false
+}
+
 // ListQueuesReply answers a ListQueuesRequest.
 type ListQueuesReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -795,7 +804,9 @@ type ListQueuesReply struct {
 	// The queues, each before its children.
 	Queues []*Queue `protobuf:"bytes,2,rep,name=queues,proto3" json:"queues,omitempty"`
 	// The named partitions that nodes have.
-	Partitions    []string `protobuf:"bytes,3,rep,name=partitions,proto3" json:"partitions,omitempty"`
+	Partitions []string `protobuf:"bytes,3,rep,name=partitions,proto3" json:"partitions,omitempty"`
+	// The configuration, if it was asked for. Only an admin's has groups, placement, and the submit and admin lists.
+	Config        *QueueConfig `protobuf:"bytes,4,opt,name=config,proto3" json:"config,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -847,6 +858,13 @@ func (x *ListQueuesReply) GetQueues() []*Queue {
 func (x *ListQueuesReply) GetPartitions() []string {
 	if x != nil {
 		return x.Partitions
+	}
+	return nil
+}
+
+func (x *ListQueuesReply) GetConfig() *QueueConfig {
+	if x != nil {
+		return x.Config
 	}
 	return nil
 }
@@ -1079,15 +1097,17 @@ const file_weft_v1_queue_proto_rawDesc = "" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12\x14\n" +
 	"\x05queue\x18\x03 \x01(\tR\x05queue\"B\n" +
 	"\x12ApplyQueuesRequest\x12,\n" +
-	"\x06config\x18\x01 \x01(\v2\x14.weft.v1.QueueConfigR\x06config\"1\n" +
+	"\x06config\x18\x01 \x01(\v2\x14.weft.v1.QueueConfigR\x06config\"I\n" +
 	"\x11ListQueuesRequest\x12\x1c\n" +
-	"\tpartition\x18\x01 \x01(\tR\tpartition\"\x7f\n" +
+	"\tpartition\x18\x01 \x01(\tR\tpartition\x12\x16\n" +
+	"\x06config\x18\x02 \x01(\bR\x06config\"\xad\x01\n" +
 	"\x0fListQueuesReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12&\n" +
 	"\x06queues\x18\x02 \x03(\v2\x0e.weft.v1.QueueR\x06queues\x12\x1e\n" +
 	"\n" +
 	"partitions\x18\x03 \x03(\tR\n" +
-	"partitions\"\x85\x04\n" +
+	"partitions\x12,\n" +
+	"\x06config\x18\x04 \x01(\v2\x14.weft.v1.QueueConfigR\x06config\"\x85\x04\n" +
 	"\x05Queue\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04leaf\x18\x02 \x01(\bR\x04leaf\x12\x16\n" +
@@ -1160,20 +1180,21 @@ var file_weft_v1_queue_proto_depIdxs = []int32{
 	2,  // 17: weft.v1.ApplyQueuesRequest.config:type_name -> weft.v1.QueueConfig
 	17, // 18: weft.v1.ListQueuesReply.error:type_name -> weft.v1.Error
 	12, // 19: weft.v1.ListQueuesReply.queues:type_name -> weft.v1.Queue
-	15, // 20: weft.v1.Queue.min:type_name -> weft.v1.Resources
-	15, // 21: weft.v1.Queue.max:type_name -> weft.v1.Resources
-	15, // 22: weft.v1.Queue.used:type_name -> weft.v1.Resources
-	15, // 23: weft.v1.Queue.masters:type_name -> weft.v1.Resources
-	15, // 24: weft.v1.Queue.reserved:type_name -> weft.v1.Resources
-	15, // 25: weft.v1.Queue.opportunistic:type_name -> weft.v1.Resources
-	15, // 26: weft.v1.Queue.pending:type_name -> weft.v1.Resources
-	7,  // 27: weft.v1.QueueConfig.GroupsEntry.value:type_name -> weft.v1.Group
-	4,  // 28: weft.v1.QueueSpec.PartitionsEntry.value:type_name -> weft.v1.Limits
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	2,  // 20: weft.v1.ListQueuesReply.config:type_name -> weft.v1.QueueConfig
+	15, // 21: weft.v1.Queue.min:type_name -> weft.v1.Resources
+	15, // 22: weft.v1.Queue.max:type_name -> weft.v1.Resources
+	15, // 23: weft.v1.Queue.used:type_name -> weft.v1.Resources
+	15, // 24: weft.v1.Queue.masters:type_name -> weft.v1.Resources
+	15, // 25: weft.v1.Queue.reserved:type_name -> weft.v1.Resources
+	15, // 26: weft.v1.Queue.opportunistic:type_name -> weft.v1.Resources
+	15, // 27: weft.v1.Queue.pending:type_name -> weft.v1.Resources
+	7,  // 28: weft.v1.QueueConfig.GroupsEntry.value:type_name -> weft.v1.Group
+	4,  // 29: weft.v1.QueueSpec.PartitionsEntry.value:type_name -> weft.v1.Limits
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_queue_proto_init() }

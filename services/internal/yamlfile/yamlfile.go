@@ -20,8 +20,8 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// maxFile keeps a wrong path, such as that of a data file or a device, from filling memory.
-const maxFile = 16 << 20
+// MaxFile keeps a wrong path, such as that of a data file or a device, from filling memory.
+const MaxFile = 16 << 20
 
 // Error is a file that cannot be used.
 type Error struct {
@@ -91,13 +91,13 @@ func read(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, maxFile+1))
+	return io.ReadAll(io.LimitReader(file, MaxFile+1))
 }
 
 // Decode is [Load] for a file that has been read. An empty one changes nothing.
 func Decode(name string, data []byte, into any) error {
-	if len(data) > maxFile {
-		return Errorf(name, 0, "the file is larger than the limit, %d MiB", maxFile>>20)
+	if len(data) > MaxFile {
+		return Errorf(name, 0, "the file is larger than the limit, %d MiB", MaxFile>>20)
 	}
 	var root *yaml.Node
 	for parser := yaml.NewDecoder(bytes.NewReader(data)); ; {

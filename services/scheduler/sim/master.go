@@ -40,8 +40,10 @@ type master struct {
 	surplus map[ids.ContainerNumber]bool
 	serial  uint64 // of the last blacklist
 
-	last    []*group                  // groups that wait for all the others
-	lengths map[ids.Ask]time.Duration // of tasks that differ
+	last    []*group                    // groups that wait for all the others
+	lengths map[ids.Ask][]time.Duration // of tasks that differ, by index
+
+	lingers, lingered bool
 
 	request *journalpb.Allocate // the one that is being filled
 	refusal error
@@ -120,8 +122,12 @@ func (m *master) act() {
 	}
 	m.plans, m.due = nil, m.due[:0]
 	m.flush()
-	if m.refusal != nil || m.unended == 0 {
+	switch {
+	case m.refusal != nil || m.unended == 0 && (m.app.Linger == 0 || m.lingered):
 		m.finish()
+	case m.unended == 0 && !m.lingers:
+		m.lingers = true
+		m.sim.agenda.add(m.sim.now+m.app.Linger, work, func() { m.later(func() { m.lingered = true }) })
 	}
 }
 

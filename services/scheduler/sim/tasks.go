@@ -1,6 +1,9 @@
 package sim
 
 import (
+	"slices"
+	"time"
+
 	"google.golang.org/protobuf/proto"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
@@ -22,6 +25,7 @@ type group struct {
 	waiting int64 // they have been asked for
 	placed  int64 // they have a container
 
+	unasked               []time.Duration // with Durations, those of the tasks that are coming or ready
 	asks                  []ids.Ask
 	due, cancelled, ended bool
 }
@@ -29,11 +33,12 @@ type group struct {
 // begin starts the clocks of an application's tasks.
 func (m *master) begin() {
 	m.groups, m.unended = make([]*group, len(m.app.Tasks)), len(m.app.Tasks)
+	m.lengths = map[ids.Ask][]time.Duration{}
 	if m.app.Blacklist != nil {
 		m.setBlacklist(m.app.Blacklist)
 	}
 	for i := range m.app.Tasks {
-		g := &group{Tasks: &m.app.Tasks[i], master: m, coming: m.app.Tasks[i].Count}
+		g := &group{Tasks: &m.app.Tasks[i], master: m, coming: m.app.Tasks[i].Count, unasked: slices.Clip(m.app.Tasks[i].Durations)}
 		if m.groups[i] = g; g.Last {
 			m.last = append(m.last, g)
 		} else {
@@ -101,6 +106,9 @@ func (m *master) ask(g *group) {
 		if ask.Id, ask.Count = int64(len(m.asks)), int32(n); g.LaunchAfter == 0 {
 			ask.Launch = launch
 		}
+		if g.Durations != nil {
+			m.lengths[ids.Ask(ask.GetId())], g.unasked = g.unasked[:n], g.unasked[n:]
+		}
 		g.asks, m.request.Asks = append(g.asks, ids.Ask(ask.GetId())), append(m.request.Asks, ask)
 	}
 }
@@ -138,7 +146,9 @@ func (m *master) completed(c *state.Container) {
 	case c.Taken: // the ask opted in, so the cluster grants it again
 		g.waiting++
 	default:
-		g.ready++
+		if g.ready++; g.Durations != nil {
+			g.unasked = append(g.unasked, m.lengths[c.Ask.ID][c.Index])
+		}
 	}
 	g.changed()
 }

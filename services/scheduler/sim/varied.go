@@ -13,14 +13,11 @@ const maxHeld = 90_000
 // askEach asks for tasks that differ, each in an ask of its own, and makes them only then: a day of a
 // trace has millions. The cluster grants a lost one again, so it keeps its hosts and its length.
 func (m *master) askEach(g *group) {
-	if m.lengths == nil {
-		m.lengths = map[ids.Ask]time.Duration{}
-	}
 	for g.due = false; g.ready > 0 && g.waiting < maxItems && g.waiting+g.placed < maxHeld; m.flushIfFull() {
 		length, hosts := g.Each(int64(len(g.asks)))
 		g.ready, g.waiting, m.asks = g.ready-1, g.waiting+1, append(m.asks, g)
 		id := ids.Ask(len(m.asks))
-		g.asks, m.lengths[id] = append(g.asks, id), length
+		g.asks, m.lengths[id] = append(g.asks, id), []time.Duration{length}
 		m.request.Asks = append(m.request.Asks, &weftv1.Ask{
 			Id: int64(id), Count: 1, Resources: g.Ask.GetResources(), Hosts: hosts, Replace: true, Launch: launch,
 		})
@@ -28,10 +25,13 @@ func (m *master) askEach(g *group) {
 }
 
 func (p *process) length() time.Duration {
-	if p.group.Each == nil {
-		return p.group.Duration
+	if lengths := p.master.lengths[p.ask]; lengths != nil {
+		// One that has ended in the step that started it needs no length.
+		if app := p.master.view(); app != nil && app.Containers.Get(p.id.Number) != nil {
+			return lengths[app.Containers.Get(p.id.Number).Index]
+		}
 	}
-	return p.master.lengths[p.ask]
+	return p.group.Duration
 }
 
 // beginLast lets the last tasks come, if all the others have finished.

@@ -35,6 +35,7 @@ type app struct {
 	StartDeadline  span                   `yaml:"start_deadline"`
 	Blacklist      yamlfile.At[blacklist] `yaml:"blacklist"`
 	Yield          bool                   `yaml:"yield"`
+	Linger         span                   `yaml:"linger"`
 }
 
 type master struct {
@@ -53,6 +54,7 @@ type tasks struct {
 	Count         yamlfile.At[taskCount]      `yaml:"count"`
 	Resources     yamlfile.At[queuefile.Size] `yaml:"resources"`
 	Duration      yamlfile.At[length]         `yaml:"duration"`
+	Durations     []span                      `yaml:"durations"`
 	Priority      yamlfile.At[int32]          `yaml:"priority"`
 	Hosts         []string                    `yaml:"hosts"`
 	Racks         []string                    `yaml:"racks"`
@@ -88,7 +90,7 @@ type resize struct {
 func (r *reader) app(line int, a *app) {
 	one := App{
 		Name: a.Name, User: cmp.Or(a.User, "user"), At: time.Duration(a.At),
-		Request: r.request(line, a), Blacklist: r.blacklist(a.Blacklist), Yield: a.Yield,
+		Request: r.request(line, a), Blacklist: r.blacklist(a.Blacklist), Yield: a.Yield, Linger: time.Duration(a.Linger),
 	}
 	for _, t := range a.Tasks {
 		one.Tasks = append(one.Tasks, r.tasks(t.Line, &t.Value))
@@ -165,8 +167,17 @@ func (r *reader) tasks(line int, t *tasks) Tasks {
 	if t.Count.Line != 0 {
 		group.Count = int64(t.Count.Value)
 	}
+	if t.Durations != nil {
+		group.Count, group.Durations = int64(len(t.Durations)), make([]time.Duration, len(t.Durations))
+		for i, d := range t.Durations {
+			group.Durations[i] = time.Duration(d)
+			group.Duration += group.Durations[i] / time.Duration(group.Count)
+		}
+	}
 	switch endless := group.Count == Endless; {
-	case t.Duration.Line == 0:
+	case t.Durations != nil && t.Count.Line+t.Duration.Line != 0:
+		r.refuse(line, "durations: has one for each task, so it goes with neither count nor duration")
+	case t.Durations == nil && t.Duration.Line == 0:
 		r.refuse(line, "these tasks have no duration; give one, such as 30s, or forever")
 	case t.Gang && (endless || t.Every > 0):
 		r.refuse(line, "a gang is asked for all at once, so it cannot be endless or have every")

@@ -38,6 +38,8 @@ func TestFaultsHaveLineAndCause(t *testing.T) {
 		{app + "    count: 1000\n    every: 9000h", 3, "100 years"},
 		{app + "    tasks: [{count: 2}]", 4, "no duration"},
 		{app + "    tasks: [{count: endless, duration: 0s}]", 4, "never let time pass"},
+		{tasks + "durations: [1s]", 5, "neither count nor duration"},
+		{app + "    tasks: [{durations: [1s, 2]}]", 4, "not a duration"},
 		{tasks + "strict: any", 6, "not node or rack"},
 		{tasks + "strict: node\n        racks: [r0]", 5, "names no such place"},
 		{tasks + "locality_wait: {node: 25h}", 5, "locality_wait.node, in milliseconds"},

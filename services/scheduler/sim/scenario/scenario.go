@@ -52,6 +52,7 @@ type App struct {
 	Blacklist *weftv1.Blacklist
 	Yield     bool // its master releases a container as soon as it has notice of preemption
 	Tasks     []Tasks
+	Linger    time.Duration // how long its master runs on after its last task
 }
 
 // Size returns how many tasks it has.
@@ -69,8 +70,9 @@ type Tasks struct {
 	Ask         *weftv1.Ask // with no id, count or launch
 	Count       int64
 	Duration    time.Duration
-	At, Every   time.Duration // At counts from the first registration of a master
-	LaunchAfter time.Duration // 0 if the ask carries the launch
+	Durations   []time.Duration // if set, one for each task, and Duration is their mean
+	At, Every   time.Duration   // At counts from the first registration of a master
+	LaunchAfter time.Duration   // 0 if the ask carries the launch
 	Resizes     []Resize
 
 	// Last tasks come only when all that are not have finished, and At counts from then.
