@@ -285,6 +285,21 @@ func TestListsAreFilteredSortedAndPaged(t *testing.T) {
 	}
 }
 
+func TestManyMatchesAreSortedAsFewAre(t *testing.T) {
+	s := newStory(1)
+	for range fewApps {
+		s.submit()
+	}
+	x := open(t, t.TempDir(), s.records)
+	want := slices.MinFunc(s.apps, func(a, b *weftv1.ApplicationStartData) int { return cmp.Compare(a.GetName(), b.GetName()) }).GetId()
+	for order := range weftv1.ListHistoryRequest_VCORE_SECONDS + 1 {
+		got := must(x.List(t.Context(), &weftv1.ListHistoryRequest{Tag: "all", Order: order})).GetApplications()
+		if len(got) != defaultListed || order == weftv1.ListHistoryRequest_NAME && got[0].GetId() != want {
+			t.Errorf("by %v, the list is %v", order, got)
+		}
+	}
+}
+
 func statuses(values ...weftv1.FinalStatus_Value) []weftv1.FinalStatus_Value { return values }
 
 func TestASampleMissesNoFailureAndNoSurvivor(t *testing.T) {

@@ -13,7 +13,12 @@ import (
 	"github.com/weftrm/weft/shared/ids"
 )
 
-const defaultListed = 50
+const (
+	defaultListed = 50
+
+	// fewApps are sorted. Among more, a walk in the right order soon has a page, which SQLite's planner cannot know.
+	fewApps = 3000
+)
 
 // sorting is an order of applications. Ties go by their ids, in the same direction.
 type sorting struct {
@@ -68,9 +73,10 @@ func listKeys(ctx context.Context, tx *sql.Tx, r *weftv1.ListHistoryRequest, lim
 	if err != nil {
 		return nil, err
 	}
-	from, by := "apps", sortings[r.GetOrder()]
-	if r.GetTag() != "" {
-		from, where = "tags JOIN apps USING (cluster, app)", where.and("tag = ?", r.GetTag())
+	by := sortings[r.GetOrder()]
+	from, where, err := source(ctx, tx, r.GetTag(), by, where)
+	if err != nil {
+		return nil, err
 	}
 	columns, direction, beyond := strings.Fields(by.column+" cluster app"), "", ">"
 	if by.falling != r.GetReverse() {
@@ -93,6 +99,23 @@ func listKeys(ctx context.Context, tx *sql.Tx, r *weftv1.ListHistoryRequest, lim
 		return err
 	})
 	return keys, err
+}
+
+// source says where to look for the applications that have a tag and meet the conditions.
+func source(ctx context.Context, tx *sql.Tx, tag string, by sorting, where conditions) (from string, all conditions, err error) {
+	from, walk := "apps", "apps INDEXED BY apps_by_"+by.column
+	if tag != "" {
+		from, walk, where = "tags JOIN apps USING (cluster, app)", walk+" CROSS JOIN tags USING (cluster, app)", where.and("tag = ?", tag)
+	}
+	if by.column == "" {
+		return from, where, nil
+	}
+	var found int
+	err = tx.QueryRowContext(ctx, fmt.Sprintf("SELECT count(*) FROM (SELECT 1 FROM %s%s LIMIT %d)", from, where, fewApps), where.args...).Scan(&found)
+	if found == fewApps {
+		from = walk
+	}
+	return from, where, err
 }
 
 func filter(r *weftv1.ListHistoryRequest) (where conditions) {

@@ -30,7 +30,6 @@ CREATE INDEX apps_by_name ON apps (name);
 CREATE INDEX apps_by_user ON apps (user);
 CREATE INDEX apps_by_queue ON apps (queue);
 CREATE INDEX apps_by_status ON apps (status);
-CREATE INDEX apps_by_start ON apps (started);
 CREATE INDEX apps_by_duration ON apps (duration);
 CREATE INDEX apps_by_containers ON apps (containers);
 CREATE INDEX apps_by_vcores ON apps (vcores);

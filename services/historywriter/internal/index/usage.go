@@ -23,6 +23,8 @@ const (
 	rowBytes = 100
 )
 
+const noGroups = "'', ''"
+
 type group struct{ user, queue string }
 
 // ledger is the part of a table of load that a request is about.
@@ -52,7 +54,7 @@ func (x *Index) Usage(ctx context.Context, r *weftv1.UsageRequest, now time.Time
 func ledgerOf(ctx context.Context, tx *sql.Tx, r *weftv1.UsageRequest) (l ledger, err error) {
 	if r.GetApplicationId() != "" {
 		app, err := check.ID("application_id", r.GetApplicationId(), ids.ParseApp)
-		return ledger{"app_load", "'', ''", ofApp(app), appBucket}, err
+		return ledger{"app_load", noGroups, ofApp(app), appBucket}, err
 	}
 	user, queue := "''", "''"
 	if r.GetByUser() {
@@ -96,10 +98,15 @@ func (l ledger) edges(ctx context.Context, tx *sql.Tx, r *weftv1.UsageRequest, n
 
 // sum goes back from the end of time, where nothing is held.
 func (l ledger) sum(ctx context.Context, tx *sql.Tx, edges []int64, now int64) (rows []*weftv1.UsageRow, err error) {
+	grouping := "GROUP BY 1, 2"
+	if l.groups == noGroups {
+		grouping = "" // which spares a sort
+	}
 	// A step counts in full for each later bucket of the period.
 	query := fmt.Sprintf(`SELECT %s, sum(step0), sum(step1), sum(step2), sum(step3),
 		total(part0 + step0 * later), total(part1 + step1 * later), total(part2 + step2 * later), total(part3 + step3 * later)
-		FROM (SELECT *, (? - bucket) * %d.0 AS later FROM %s%s) GROUP BY 1, 2`, l.groups, l.width, l.table, l.where.and("bucket BETWEEN ? AND ?"))
+		FROM (SELECT *, (? - bucket) * %d.0 AS later FROM %s%s) %s HAVING count(*) > 0`,
+		l.groups, l.width, l.table, l.where.and("bucket BETWEEN ? AND ?"), grouping)
 	statement, err := tx.PrepareContext(ctx, query)
 	if err != nil {
 		return nil, err
