@@ -94,17 +94,17 @@ func (s *Service) updateIndex(ctx context.Context) error {
 	}
 	err := s.feedIndex(ctx, x.open)
 	if index.Damaged(err) {
-		return s.discardIndex(err)
+		s.discardIndex(err)
+		return errRebuilding
 	}
 	return err
 }
 
 var errRebuilding = apierr.New(apierr.Unavailable, "", "history's index is being made again")
 
-func (s *Service) discardIndex(cause error) error {
+func (s *Service) discardIndex(cause error) {
 	s.log.Warn("making the index again", zap.NamedError("because", cause), zap.Error(s.indexer.open.Discard()))
 	s.indexer.open = nil
-	return errRebuilding
 }
 
 func (s *Service) openIndex(ctx context.Context) (err error) {
@@ -125,7 +125,8 @@ func (s *Service) openIndex(ctx context.Context) (err error) {
 		_ = x.open.Close() // it is checked again
 		x.open = nil
 	case err != nil: // as after a restore
-		return s.discardIndex(fmt.Errorf("its %w", err))
+		s.discardIndex(fmt.Errorf("its %w", err))
+		return errRebuilding
 	}
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -21,6 +22,13 @@ func historyCommand(cluster cluster) *cobra.Command {
 	}
 	cmd.AddCommand(historyListCommand(cluster), historyShowCommand(cluster), historyUsageCommand(cluster), historyFollowCommand(cluster), historyExportCommand(cluster))
 	return cmd
+}
+
+// explainWait speaks up unless answered is called soon.
+func explainWait() (answered func() bool) {
+	return time.AfterFunc(10*time.Second, func() {
+		note("still waiting; if history's index is being made again, that takes about a minute for a million containers")
+	}).Stop
 }
 
 func historyFollowCommand(cluster cluster) *cobra.Command {

@@ -63,7 +63,9 @@ func historyListCommand(cluster cluster) *cobra.Command {
 			filter.Statuses = append(filter.Statuses, final)
 		}
 		return cluster.query(cmd.Context(), func(ctx context.Context, c *client.Client) error {
+			answered := explainWait()
 			list, err := listHistory(ctx, c, filter, limit)
+			answered()
 			if err == nil {
 				err = format.print(list, func(t *table) { layOutSummaries(t, list.Applications) })
 			}

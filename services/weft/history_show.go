@@ -30,7 +30,9 @@ func historyShowCommand(cluster cluster) *cobra.Command {
 	format := formatFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return cluster.query(cmd.Context(), func(ctx context.Context, c *client.Client) error {
+			answered := explainWait()
 			report, err := c.ShowHistory(ctx, selection)
+			answered()
 			for err == nil && report.NextPage != "" {
 				var next *history.Detail
 				selection.Page = report.NextPage

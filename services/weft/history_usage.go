@@ -67,7 +67,9 @@ that runs past midnight counts for both days. Days are those of this machine's t
 		}
 		query.ByUser, query.ByQueue = slices.Contains(keys, "user"), slices.Contains(keys, "queue")
 		return cluster.query(cmd.Context(), func(ctx context.Context, c *client.Client) error {
+			answered := explainWait()
 			rows, err := sumUsage(ctx, c, query, since.Time, until.Time, slices.Contains(keys, "day"))
+			answered()
 			switch {
 			case err != nil:
 				return err

@@ -44,7 +44,7 @@ func (x *Index) Show(ctx context.Context, r *weftv1.ShowHistoryRequest) (*weftv1
 		}
 		unknown := apierr.New(apierr.NotFound, "", "history has no record of %s", r.GetId())
 		if reply.Summary, err = summary(ctx, tx, named.app); err != nil || reply.GetSummary() == nil {
-			return cmp.Or(err, error(unknown))
+			return cmp.Or(err, unknown)
 		}
 		where, order := ofApp(named.app), "kind, number"
 		switch {

@@ -75,7 +75,7 @@ func ledgerOf(ctx context.Context, tx *sql.Tx, r *weftv1.UsageRequest) (l ledger
 func (l ledger) edges(ctx context.Context, tx *sql.Tx, r *weftv1.UsageRequest, now int64) (edges []int64, end int64, err error) {
 	var first, last sql.NullInt64
 	where := l.where.and("bucket < ?", int64(never))
-	query := fmt.Sprintf("SELECT (SELECT min(bucket) FROM %s%s), (SELECT max(bucket) FROM %[1]s%[2]s)", l.table, where)
+	query := fmt.Sprintf("SELECT (SELECT min(bucket) FROM %s%s), (SELECT max(bucket) FROM %[1]s%[2]s)", l.table, where) //nolint:gosec // no part is a user's
 	if err := tx.QueryRowContext(ctx, query, slices.Concat(where.args, where.args)...).Scan(&first, &last); err != nil || !first.Valid {
 		return nil, 0, err
 	}
@@ -103,6 +103,7 @@ func (l ledger) sum(ctx context.Context, tx *sql.Tx, edges []int64, now int64) (
 		grouping = "" // which spares a sort
 	}
 	// A step counts in full for each later bucket of the period.
+	//nolint:gosec // no part is a user's
 	query := fmt.Sprintf(`SELECT %s, sum(step0), sum(step1), sum(step2), sum(step3),
 		total(part0 + step0 * later), total(part1 + step1 * later), total(part2 + step2 * later), total(part3 + step3 * later)
 		FROM (SELECT *, (? - bucket) * %d.0 AS later FROM %s%s) %s HAVING count(*) > 0`,
