@@ -5,7 +5,7 @@ BIN := $(CURDIR)/bin
 # For go test, such as: make test TESTFLAGS='-race -run Identity'
 TESTFLAGS ?=
 
-.PHONY: build run images up down test test-docker faults soak fuzz bench lint format generate clean
+.PHONY: build run images up down test test-docker faults soak fuzz bench screenshots lint format generate clean
 .PHONY: bin/buf bin/golangci-lint bin/nats bin/nats-server # go build knows when these are up to date
 
 build:
@@ -43,6 +43,7 @@ bench: build
 	go test ./tests -run '^$$' -bench 'Tasks|Dev' -benchtime 3x
 	go test ./tests -run '^$$' -bench 'Backup|LevelAfter' -benchtime 1x -timeout 30m
 	go test ./tests/faults -run '^$$' -bench Failover -benchtime 5x -timeout 30m
+	go test ./tests/browser -run '^$$' -bench Pages -benchtime 5x
 	go test ./services/internal/state -run '^$$' -bench MillionContainers -benchtime 1x
 ifdef WEFT_SHARED
 	"$(WEFT_SHARED)/tools/peer-slurm"
@@ -50,6 +51,11 @@ ifdef WEFT_SHARED
 else
 	@echo 'Skipped Slurm and Nomad, since WEFT_SHARED is not set.'
 endif
+
+# Needs Chromium. Writes every web page, light, dark and narrow, to bin/screenshots, and the README's picture to docs/.
+screenshots:
+	go test ./tests/browser -count=1 -run Screenshots -screenshots "$(BIN)/screenshots"
+	cp bin/screenshots/readme.png docs/web.png
 
 # A cluster in Docker, and deploy/client.yaml to use it with. HA=1 is the one that outlasts any one failure.
 # The images take bin/weft where that is for Linux, and else build their own in GO_IMAGE.

@@ -3,6 +3,7 @@ package pages
 import (
 	_ "embed"
 	"encoding/base64"
+	"encoding/json"
 	"html/template"
 	"io"
 	"path"
@@ -32,7 +33,12 @@ func WriteSimulation(w io.Writer, title string, data any) error {
 	if err != nil {
 		return err
 	}
-	return page.Execute(w, map[string]any{"Title": title, "Styles": styles, "Map": map[string]any{"imports": modules}, "Data": data})
+	importMap, err := json.Marshal(map[string]any{"imports": modules})
+	if err != nil {
+		return err
+	}
+	//nolint:gosec // it is made of embedded files, and the template does not know that an import map is JSON
+	return page.Execute(w, map[string]any{"Title": title, "Styles": styles, "Map": template.HTML(importMap), "Data": data})
 }
 
 // inline adds a module, and all that it imports, to an import map. A data: URL has no folder, so relative imports

@@ -32,7 +32,7 @@
  */
 
 /** @typedef {{ask_id: number, container_id?: string, pending: number, resources: Size, cause: string, reason: string, remedy: string}} Wait */
-/** @typedef {{application: Application, totals: Totals, live: LiveApp | null, waits?: Wait[]}} App */
+/** @typedef {{application: Application, totals: Totals, live: LiveApp | null, waits?: Wait[], waits_omitted?: number}} App */
 
 /**
  * @typedef {{id: string, host?: string, master_container_id?: string, started_at?: string, finished_at?: string,

@@ -47,6 +47,10 @@ function waiter(wait) {
   return [wait.ask_id ? `${number(wait.pending)} × ` : 'Its master: ', size(wait.resources)];
 }
 
-/** @param {Wait[]} waits */
-export const waitsCard = waits => waits.length > 0 && card('Why it waits', null, list(waits.map(wait =>
-  row(`${wait.ask_id} ${wait.container_id}`, badge('waiting', wait.cause === 'NONE' ? 'Next' : sentence(wait.cause)), waiter(wait), [wait.reason, h('div.muted', null, wait.remedy)]))));
+/** @param {Wait} wait */
+const waitRow = wait => row(`${wait.ask_id} ${wait.container_id}`,
+  badge('waiting', wait.cause === 'NONE' ? 'Next' : sentence(wait.cause)), waiter(wait), [wait.reason, h('div.muted', null, wait.remedy)]);
+
+/** @param {App} app */
+export const waitsCard = ({waits = [], waits_omitted = 0}) => waits.length > 0 &&
+  card('Why it waits', null, list(waits.map(waitRow)), waits_omitted > 0 && note(`${count(waits_omitted, 'more ask')} behind these.`));

@@ -76,7 +76,10 @@ export function appView(id) {
       const app = await get(path);
       const {application, totals} = app;
       name = application.name || id;
-      const read = () => get(`${path}/containers`, {sample: true});
+      const read = () => get(`${path}/containers`, {sample: true}).catch(error => {
+        if (error.status !== 404) throw error;
+        return {attempts: [], containers: [], totals}; // history is a moment behind a submission
+      });
       /** @type {[Detail, Child]} */
       const [sample, output] = await Promise.all([application.finished_at ? ended(totals, read) : read(), logs()]);
       /** @type {Detail | false} The sample has failures too, but with their diagnostics cut short. */
@@ -87,7 +90,7 @@ export function appView(id) {
         about(app, sample),
         summary(app, sample),
         failuresCard(app, sample.attempts, failures ? failures.containers : []),
-        waitsCard(app.waits ?? []),
+        waitsCard(app),
         await timeline(app, sample),
         h('div.pair', null, localityCard(totals), memory(totals)),
         output,
