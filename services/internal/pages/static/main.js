@@ -39,7 +39,8 @@ const nothing = message => empty('Nothing to show', message, h('a', {href: '/'},
 function route() {
   for (const [pattern, view] of ROUTES) {
     const match = pattern.exec(location.pathname);
-    if (match) return view(decodeURIComponent(match[1] ?? ''));
+    // Unlike decodeURIComponent, this does not throw at bytes that are not UTF-8.
+    if (match) return view(new URLSearchParams(`name=${(match[1] ?? '').replace(/[+&]/g, encodeURIComponent)}`).get('name') ?? '');
   }
   return {title: () => 'Not found', load: async () => nothing('There is no page at this address.')};
 }

@@ -3,7 +3,7 @@
 
 /** @import {Bar, Group} from './charts/timeline.js' */
 /** @import {Resource, Size} from './types.js' */
-import {areaChart, coloured} from './charts/area.js';
+import {areaChart, palette} from './charts/area.js';
 import {tipOf} from './charts/plot.js';
 import {timelineChart, timelineLegend} from './charts/timeline.js';
 import {h, patch} from './dom.js';
@@ -54,7 +54,7 @@ function timeline() {
     timelineChart('Applications and their tasks')({span, groups, marks: []}));
 }
 
-const chart = areaChart('Use over time, by queue'), applications = timeline();
+const chart = areaChart('Use over time, by queue'), coloured = palette(), applications = timeline();
 
 /** @param {Resource} resource */
 function show(resource) {

@@ -4,7 +4,7 @@
 /** @import {Span} from './axes.js' */
 /** @import {Drawing} from './plot.js' */
 import {h} from '../dom.js';
-import {memory, memoryUnit, naturally, number, sum} from '../format.js';
+import {memory, memoryUnit, number, sum} from '../format.js';
 import {BOTTOM, LEFT, moment, timeAxis, valueAxis} from './axes.js';
 import {plot, tipOf} from './plot.js';
 
@@ -25,16 +25,22 @@ import {plot, tipOf} from './plot.js';
 const COLOURS = 6;
 
 /**
- * Colours the largest, and sums the rest with any that has no name. They are in the order of their names, so that colours seldom change.
- * @param {Map<string, number[]>} named
- * @returns {Series[]}
+ * Returns a function that colours the largest series, and sums the rest with any that has no name. A name keeps
+ * its colour, and so its place in the stack, for as long as it is among the largest.
+ * @returns {(named: Map<string, number[]>) => Series[]}
  */
-export function coloured(named) {
-  const all = [...named].map(([name, values]) => ({name, values, total: sum(values, v => v)})).sort((a, b) => b.total - a.total);
-  const largest = all.filter(s => s.name).slice(0, COLOURS), rest = all.filter(s => !largest.includes(s));
-  const series = largest.sort((a, b) => naturally(a.name, b.name)).map(({name, values}, i) => ({name, values, kind: `series${i}`}));
-  if (rest.length) series.push({name: 'Others', kind: 'stopped', values: rest[0].values.map((_, i) => sum(rest, s => s.values[i]))});
-  return series;
+export function palette() {
+  /** @type {string[]} */
+  let owners = Array(COLOURS).fill('');
+  return named => {
+    const ranked = [...named].map(([name, values]) => ({name, values, total: sum(values, v => v)})).sort((a, b) => b.total - a.total);
+    const largest = ranked.map(s => s.name).filter(Boolean).slice(0, COLOURS), newcomers = largest.filter(name => !owners.includes(name));
+    owners = owners.map(name => (largest.includes(name) ? name : newcomers.shift() ?? ''));
+    const series = owners.flatMap((name, i) => (name ? [{name, kind: `series${i}`, values: named.get(name) ?? []}] : []));
+    const rest = ranked.filter(s => !largest.includes(s.name));
+    if (rest.length) series.push({name: 'Others', kind: 'stopped', values: rest[0].values.map((_, i) => sum(rest, s => s.values[i]))});
+    return series;
+  };
 }
 
 /** @type {(areas: Areas, width: number) => Drawing} */
@@ -57,7 +63,7 @@ function draw({span, step, series, measure, height, limit, blank}, width) {
     series.map((s, i) => h('path.area', {key: s.name, class: s.kind, d: `M${[...steps(floors[i + 1]), ...steps(floors[i]).reverse()].join('L')}z`})),
     limit && periods > 0 && [
       h('path.limit', {d: `M${steps(limit.values).join('L')}`}),
-      h('text', {x: area.right, y: y(Math.max(...limit.values)) - 6, 'text-anchor': 'end'}, `${limit.name} ${label(limit.values[periods - 1])}`),
+      h('text', {x: area.right, y: y(most) - 6, 'text-anchor': 'end'}, `${limit.name} ${label(limit.values[periods - 1])}`),
     ],
     !series.length && h('text.blank', {x: (area.left + area.right) / 2, y: (area.top + area.bottom) / 2, 'text-anchor': 'middle'}, blank),
   ];

@@ -39,7 +39,7 @@ export function timeAxis({from, to, elapsed}, {left, right, top, bottom}) {
   const length = Math.max(to - from, 1);
   /** @param {number} at */
   const x = at => left + (right - left) * Math.min(Math.max((at - from) / length, 0), 1);
-  const least = length / Math.max((right - left) / 80, 1);
+  const least = length / Math.max((right - left) / 72, 1);
   const step = STEPS.find(s => s >= least) ?? DAY * round(least / DAY);
   const zone = elapsed ? 0 : new Date(to).getTimezoneOffset() * MINUTE;
   const ticks = [];
@@ -58,7 +58,7 @@ export function timeAxis({from, to, elapsed}, {left, right, top, bottom}) {
  * @param {{left: number, right: number, top: number, bottom: number}} area
  */
 export function valueAxis({most, unit = 1, whole, label}, {left, right, top, bottom}) {
-  const step = unit * Math.max(round((most || unit) / unit / Math.max((bottom - top) / 36, 2)), whole ? 1 : 0);
+  const step = unit * Math.max(round((most || unit) / unit / Math.max((bottom - top) / 32, 3)), whole ? 1 : 0);
   const end = Math.max(most, step);
   /** @param {number} value */
   const y = value => bottom - ((bottom - top) * value) / end;

@@ -46,8 +46,9 @@ const describe = node => tipOf(node.name, [
 /** @type {(nodes: number, largestRack: number, width: number) => {w: number, h: number, gap: number, columns: number}} */
 function cellsFor(nodes, largestRack, width) {
   if (nodes <= NAMED) {
-    const across = Math.max(Math.floor(width / 124), 1);
-    return {w: (width + 4 - (width > 700 ? 4 * BETWEEN : 0)) / across - 4, h: 44, gap: 4, columns: Math.min(largestRack, across)};
+    const gap = 4, across = Math.max(Math.floor(width / 104), 1), columns = Math.ceil(largestRack / Math.ceil(largestRack / across));
+    const racks = Math.floor(across / columns), block = (width + BETWEEN) / racks - BETWEEN;
+    return {w: Math.min((block + gap) / columns - gap, 180), h: 44, gap, columns};
   }
   const [side, gap] = nodes <= 500 ? [20, 2] : nodes <= 2000 ? [12, 2] : [7, 1];
   const columns = Math.max(Math.ceil(Math.sqrt(2.5 * largestRack)), Math.ceil(72 / (side + gap)));
@@ -80,7 +81,7 @@ function draw({nodes, matches, open}, width) {
   const cells = nodes.length <= NAMED
     ? items.map(({x, y, w, node, kind}) => h('g.tile', {key: node.name, class: kind},
       h('rect', {x, y, width: w, height: cell.h, rx: 4}),
-      h('text.name', {x: x + 9, y: y + 18}, fit(node.name, w - 24)),
+      h('text.name', {x: x + 9, y: y + 18}, fit(node.name, w - 18)),
       h('text', {x: x + 9, y: y + 34}, node.state === 'RUNNING' ? percent(load(node)) : stateName(node.state))))
     : [...Map.groupBy(items, item => item.kind)].map(([kind, boxes]) => h('g', {key: kind, class: kind},
       h('path.bars', {d: boxPath(boxes)}),

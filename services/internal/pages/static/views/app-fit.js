@@ -5,7 +5,7 @@
 import {histogram} from '../charts/histogram.js';
 import {h} from '../dom.js';
 import {count, memory, number, percent, share, sum} from '../format.js';
-import {card, meter, note} from '../parts.js';
+import {card, empty, meter, note} from '../parts.js';
 
 /** @type {(rows: [string, number, string][]) => import('../dom.js').Child} Each is a name, a fraction and its figure. */
 const meters = rows => h('div.meters', null, rows.map(([name, fraction, text]) => [h('span', null, name), meter(fraction), h('span.number', null, text)]));
@@ -13,7 +13,7 @@ const meters = rows => h('div.meters', null, rows.map(([name, fraction, text]) =
 /** @param {Totals} totals */
 export function localityCard({node_local, rack_local, off_rack}) {
   const all = node_local + rack_local + off_rack;
-  if (!all) return card('Locality', null, note('No container was asked for on a particular host or rack.'));
+  if (!all) return card('Locality', null, empty('No place was asked for', 'None of its containers named a host or a rack.'));
   /** @type {(name: string, n: number) => [string, number, string]} */
   const row = (name, n) => [name, n / all, `${number(n)} · ${percent(n / all)}`];
   return card('Locality', null,
@@ -25,7 +25,7 @@ export function memoryCard() {
   const chart = histogram('Containers by the share of their memory that they used');
   return (/** @type {Totals} */ {asked_memory_mib: asked, peak_memory_mib: peak, memory_tenths}) => {
     const measured = sum(memory_tenths, n => n), title = 'Memory asked and used';
-    if (!measured) return card(title, null, note('A task’s peak is known once it has ended. None has been measured.'));
+    if (!measured) return card(title, null, empty('Nothing measured', 'A task’s peak is known once it has ended.'));
     const most = Math.max(asked, peak);
     return card(title, null,
       meters([['Asked', share(asked, most), memory(asked / measured)], ['Used at peak', share(peak, most), memory(peak / measured)]]),

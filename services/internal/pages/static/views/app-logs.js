@@ -2,7 +2,7 @@
 // The output of an application, or of the container that the address names, as it is written.
 
 import {appAddress, appOf, logAddress, param} from '../address.js';
-import {get} from '../api.js';
+import {get, Refusal} from '../api.js';
 import {build, h, patch} from '../dom.js';
 import {number, serial} from '../format.js';
 import {Lines, MAX_LINES} from '../lines.js';
@@ -14,12 +14,22 @@ const READING = 300;
 /** @param {string} id */
 function reader(id) {
   const lines = new Lines(), box = build(h('div.log', {tabindex: 0, role: 'log', 'aria-live': 'off', 'aria-label': 'Output'}));
-  let cursor = '', more = false;
-  const atEnd = () => box.scrollHeight - box.scrollTop - box.clientHeight < 8;
+  let cursor = '', more = false, following = true, top = 0;
+  const follow = () => {
+    if (!following) return;
+    box.scrollTop = box.scrollHeight;
+    top = box.scrollTop;
+  };
+  // Only a scroll upward stops it, since new lines and a narrower window also leave the end behind.
+  box.onscroll = () => {
+    following = box.scrollHeight - box.scrollTop - box.clientHeight < 8 || (following && box.scrollTop >= top);
+    top = box.scrollTop;
+  };
+  new ResizeObserver(follow).observe(box);
 
   async function read() {
     // To read on would take away the lines that someone has scrolled back to.
-    if (!atEnd() && lines.kept.length === MAX_LINES) return;
+    if (!following && lines.kept.length === MAX_LINES) return;
     const until = performance.now() + READING;
     let changed = false;
     do {
@@ -30,17 +40,16 @@ function reader(id) {
       changed ||= page.chunks.length > 0;
     } while (more && performance.now() < until);
     if (!changed) return;
-    const follow = atEnd();
     patch(box, lines.kept.map(line => h('div', {key: line.key, class: line.kind},
       h('a', {href: logAddress(line.container), tabindex: -1, title: line.container}, serial(line.container)), h('span', null, line.text))));
-    if (follow) requestAnimationFrame(() => box.scrollTo(0, box.scrollHeight));
+    follow();
   }
 
   const draw = () => (lines.total === 0 ? note('Nothing has been written, or it is no longer kept.') : [
     box,
     (more || lines.total > MAX_LINES) && note(
       lines.total > MAX_LINES && `The last ${number(MAX_LINES)} of ${number(lines.total)} lines. `,
-      more && 'Reading on… ', code(`weft logs ${id}`), ' prints them all.'),
+      !following && 'It goes on when you scroll to the end. ', following && more && 'Reading on… ', code(`weft logs ${id}`), ' prints them all.'),
   ]);
   return {id, read, draw};
 }
@@ -55,10 +64,14 @@ export function logsCard(app) {
     const id = appOf(param('container')) === app ? param('container') : app;
     if (id !== log.id) log = reader(id);
     const mine = log;
-    await mine.read();
+    const refusal = await mine.read().catch(error => {
+      if (!(error instanceof Refusal) || error.passing || error.status === 401) throw error;
+      return error.message; // the rest of the page may still be seen
+    });
     if (id !== shown && id !== app) reveal(anchor);
     shown = id;
-    return card('Output', id !== app && [h('span.id', null, id), h('a', {href: appAddress(app)}, 'Show all containers')], anchor, mine.draw());
+    return card('Output', id !== app && [h('span.id', null, id), h('a', {href: appAddress(app)}, 'Show all containers')], anchor,
+      refusal ? note(refusal) : mine.draw());
   };
 }
 

@@ -5,7 +5,7 @@
 /** @import {App, Attempt, Container, Wait} from '../types.js' */
 import {logAddress, nodeAddress} from '../address.js';
 import {h} from '../dom.js';
-import {count, number, sentence, serial, size, time} from '../format.js';
+import {count, number, sentence, serial, size, sum, time} from '../format.js';
 import {badge, card, code, note} from '../parts.js';
 import {outcome} from '../status.js';
 
@@ -51,6 +51,10 @@ function waiter(wait) {
 const waitRow = wait => row(`${wait.ask_id} ${wait.container_id}`,
   badge('waiting', wait.cause === 'NONE' ? 'Next' : sentence(wait.cause)), waiter(wait), [wait.reason, h('div.muted', null, wait.remedy)]);
 
+/** Asks of one size that wait for the same reason are one row. @param {Wait[]} waits */
+const merged = waits => [...Map.groupBy(waits, wait => [waiter({...wait, pending: 0}), wait.reason].join()).values()]
+  .map(alike => ({...alike[0], pending: sum(alike, wait => wait.pending)}));
+
 /** @param {App} app */
 export const waitsCard = ({waits = [], waits_omitted = 0}) => waits.length > 0 &&
-  card('Why it waits', null, list(waits.map(waitRow)), waits_omitted > 0 && note(`${count(waits_omitted, 'more ask')} behind these.`));
+  card('Why it waits', null, list(merged(waits).map(waitRow)), waits_omitted > 0 && note(`${count(waits_omitted, 'more ask')} behind these.`));

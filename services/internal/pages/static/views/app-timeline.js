@@ -88,8 +88,8 @@ export function timelineCard(id) {
     const marks = handovers.map(({attempt, lost}) => ({at: lost, text: `Master ${attempt} lost`}));
     const series = [...use.byQueue.values()].map(values => ({name: 'Running', kind: 'running soft', values}));
     return card('Timeline', timelineLegend(groups),
-      h('h3', null, 'Containers running'),
-      counts({span, step, series, measure: 'containers', height: 104}),
+      // Means over whole seconds would misstate so short a life.
+      (sampled || to - from > 5 * SECOND) && [h('h3', null, 'Containers running'), counts({span, step, series, measure: 'containers', height: 104})],
       chart({span, groups, marks}),
       sampled && note(`The bars are a sample: ${number(containers.length)} of ${count(totals.containers, 'container')}, `,
         'which favours masters, failures and those that outlived a master. The chart above them counts every one.'));

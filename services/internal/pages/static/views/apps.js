@@ -33,10 +33,13 @@ const containers = ({totals, live}) => [
   number(totals.containers),
 ];
 
+/** @type {(id: string, name?: string) => import('../dom.js').Child} */
+export const appLink = (id, name) =>
+  h('div.named', null, h('a', {href: appAddress(id), title: name}, name || id), name && h('span.id.extra', null, id));
+
 /** @returns {(Column<App> & {order?: string})[]} */
 export const appColumns = () => [
-  {title: 'Name', order: 'name', class: 'wide', cell: ({application: {id, name}}) =>
-    h('div.named', null, h('a', {href: appAddress(id), title: name}, name || id), h('span.id.extra', null, id.replace('application_', '')))},
+  {title: 'Name', order: 'name', class: 'wide', cell: ({application: {id, name}}) => appLink(id, name)},
   {title: 'Status', cell: app => stateBadge(appState(app))},
   {title: 'User', order: 'user', class: 'extra short', cell: app => app.application.user},
   {title: 'Queue', order: 'queue', class: 'extra short', cell: app => queueName(appQueue(app))},

@@ -4,7 +4,7 @@
 /** @import {App, ClusterNode, Queue, Resource, View} from '../types.js' */
 import {appsAddress, choice, go, nodeAddress, param, withParams} from '../address.js';
 import {get, now} from '../api.js';
-import {areaChart, coloured} from '../charts/area.js';
+import {areaChart, palette} from '../charts/area.js';
 import {nodeLegend, nodeMap} from '../charts/nodemap.js';
 import {h} from '../dom.js';
 import {field} from '../field.js';
@@ -50,7 +50,8 @@ const nodeLinks = (title, nodes) => h('div.chips', null,
 
 /** @returns {View} */
 export function clusterView() {
-  const chart = areaChart('Use over time, by queue'), map = nodeMap(), search = field('node', 'Find a node, rack or state', 'search');
+  const chart = areaChart('Use over time, by queue'), coloured = palette();
+  const map = nodeMap(), search = field('node', 'Find a node, rack or state', 'search');
 
   /** @param {ClusterNode[]} nodes */
   function nodesCard(nodes) {

@@ -10,8 +10,12 @@ import {h} from '../dom.js';
 import {amount, count, duration, HOUR, memory, MINUTE, number, percent, queueName, SECOND, serial, share, size} from '../format.js';
 import {card, code, empty, facts, figure, figures, heading, note, table} from '../parts.js';
 import {stateBadge} from '../status.js';
+import {appLink} from './apps.js';
 
 const LISTED = 500;
+
+/** How many applications' names one update looks up. */
+const LOOKUPS = 12;
 
 /** @type {Record<string, string>} */
 const HEALTH = {
@@ -68,9 +72,9 @@ const health = node => card('Health', null,
 /** @type {(title: string, resource: Resource) => import('../parts.js').Column<Container>} */
 const sized = (title, resource) => ({title, class: 'number extra', cell: c => c.resources && amount(resource, c.resources[resource])});
 
-/** @type {import('../parts.js').Column<Container>[]} */
-const COLUMNS = [
-  {title: 'Application', class: 'wide', cell: c => h('div.named', null, h('a', {href: appAddress(appOf(c.id))}, appOf(c.id)))},
+/** @type {(names: Map<string, string>) => import('../parts.js').Column<Container>[]} */
+const columns = names => [
+  {title: 'Application', class: 'wide', cell: c => appLink(appOf(c.id), names.get(appOf(c.id)))},
   {title: 'Container', cell: c => [h('a', {href: logAddress(c.id), title: c.id}, serial(c.id)), c.master && h('span.muted', null, ' master')]},
   {title: 'User', class: 'extra short', cell: c => c.user},
   {title: 'Queue', class: 'extra short', cell: c => queueName(c.queue ?? '')},
@@ -78,29 +82,43 @@ const COLUMNS = [
   {title: 'Age', class: 'number', cell: c => c.started_at && duration(now() - Date.parse(c.started_at))},
 ];
 
+/** @type {(containers: Container[], known: Map<string, string>) => Promise<Map<string, string>>} The names of their applications. */
+async function namesOf(containers, known) {
+  const apps = new Set(containers.map(c => appOf(c.id))), names = new Map([...known].filter(([id]) => apps.has(id)));
+  await Promise.all([...apps].filter(id => !names.has(id)).slice(0, LOOKUPS).map(async id => {
+    names.set(id, (await get(`${appAddress(id)}/containers`, {limit: 1})).application.name);
+  }));
+  return names;
+}
+
 /**
  * @param {string} name
  * @returns {View}
  */
-export const nodeView = name => ({
-  title: () => name,
-  async load() {
-    /** @type {{node: ClusterNode, containers: Container[]}} */
-    const {node, containers} = await get(nodeAddress(name));
-    const drained = node.state.startsWith('DECOMMISSION');
-    return [
-      heading(node.name, stateBadge(node.state),
-        node.state !== 'RUNNING' && h('button', {type: 'button', name: 'resume', onclick: () => resume(node)}, 'Resume…'),
-        !(drained && !node.containers) && h('button.danger', {type: 'button', name: 'drain', onclick: () => drain(node)}, 'Drain…')),
-      facts([
-        ['Rack', h('a', {href: `/?${new URLSearchParams({node: node.rack})}`}, node.rack)], ['Host', node.host], ['Partition', node.partition],
-        ['Attributes', Object.keys(node.attributes).length > 0 && Object.entries(node.attributes).map(([key, value]) => h('span.chip', null, `${key}=${value}`))],
-      ]),
-      summary(node),
-      health(node),
-      card('Containers', null,
-        containers.length ? table(COLUMNS, containers.slice(0, LISTED), c => c.id) : empty('No containers', 'Nothing runs on this node now.'),
-        containers.length > LISTED && note(`The first ${LISTED} of ${number(node.containers)}. `, code('weft node show'), ' lists them all.')),
-    ];
-  },
-});
+export function nodeView(name) {
+  let names = new Map();
+  return {
+    title: () => name,
+    async load() {
+      /** @type {{node: ClusterNode, containers: Container[]}} */
+      const {node, containers} = await get(nodeAddress(name));
+      const listed = containers.slice(0, LISTED);
+      names = await namesOf(listed, names);
+      const drained = node.state.startsWith('DECOMMISSION');
+      return [
+        heading(node.name, stateBadge(node.state),
+          node.state !== 'RUNNING' && h('button', {type: 'button', name: 'resume', onclick: () => resume(node)}, 'Resume…'),
+          !(drained && !node.containers) && h('button.danger', {type: 'button', name: 'drain', onclick: () => drain(node)}, 'Drain…')),
+        facts([
+          ['Rack', h('a', {href: `/?${new URLSearchParams({node: node.rack})}`}, node.rack)], ['Host', node.host], ['Partition', node.partition],
+          ['Attributes', Object.keys(node.attributes).length > 0 && Object.entries(node.attributes).map(([key, value]) => h('span.chip', null, `${key}=${value}`))],
+        ]),
+        summary(node),
+        health(node),
+        card('Containers', null,
+          containers.length ? table(columns(names), listed, c => c.id) : empty('No containers', 'Nothing runs on this node now.'),
+          containers.length > LISTED && note(`The first ${LISTED} of ${number(node.containers)}. `, code('weft node show'), ' lists them all.')),
+      ];
+    },
+  };
+}

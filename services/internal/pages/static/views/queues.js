@@ -6,7 +6,7 @@
 import {appsAddress, go, param, withParams} from '../address.js';
 import {get} from '../api.js';
 import {h} from '../dom.js';
-import {amount, count, number, share} from '../format.js';
+import {amount, count, number, percent, share} from '../format.js';
 import {badge, card, heading, legend, segments, table, width} from '../parts.js';
 import {chosenResource, resourceSwitch} from './resource.js';
 
@@ -28,9 +28,12 @@ function bars(queue, resource, whole) {
   return h('div.bullet', {role: 'img', 'aria-label': `${a} used, ${b} guaranteed, at most ${c}, ${d} waiting`},
     h('i.maximum', {style: {width: of(max)}}),
     h('i.used', {style: {width: of(used)}}),
-    waiting > 0 && h('i.wanted', {style: {width: of(waiting)}}),
+    waiting > 0 && h('i.wanted', {class: waiting > whole && 'beyond', style: {width: of(waiting)}}),
     min > 0 && h('i.guaranteed', {style: {width: of(min)}}));
 }
+
+const scale = () => h('div.scale', {role: 'img', 'aria-label': 'Share of the whole'},
+  [0, 0.25, 0.5, 0.75, 1].map(fraction => h('span', {style: {left: width(fraction), translate: fraction === 1 ? '-100%' : fraction && '-50%'}}, percent(fraction))));
 
 /** @returns {View} */
 export function queuesView() {
@@ -53,7 +56,7 @@ export function queuesView() {
         card('Shares', [partitions.length > 1 && segments('Partition', names, partition, p => go(withParams({partition: p}))), resourceSwitch()],
           table([
             {title: 'Queue', cell: name, class: 'tree'},
-            {title: `0 to ${amount(resource, queues[0].max[resource])}${resource === 'vcores' ? ' vcores' : ''}`, class: 'wide', cell: q => bars(q, resource, queues[0].max[resource])},
+            {title: scale(), class: 'wide', cell: q => bars(q, resource, queues[0].max[resource])},
             column('Used', 'used', ''), column('Guaranteed', 'min'), column('Maximum', 'max'), column('Waiting', 'pending'),
             {title: 'Weight', class: 'number extra', cell: q => number(q.weight)},
             {title: 'Apps', class: 'number extra', cell: q => [number(q.apps), q.apps > q.admitted_apps && h('span.muted', null, ` (${number(q.apps - q.admitted_apps)} held)`)]},

@@ -7,6 +7,6 @@ import {note} from '../parts.js';
 export const signIn = refusal => h('section.card.signin', null,
   h('h1', null, 'Sign in'),
   refusal && h('p.refusal', {role: 'alert'}, `Your sign-in was refused: ${refusal}`),
-  h('p', null, 'Run this where you use Weft, and open the link that it prints.'),
+  h('p', null, 'Run this command, and open the link that it prints.'),
   h('pre', null, 'weft ui'),
   note('You will have the same rights as on the command line', location.pathname !== '/' && ', and go on to the page that you asked for', '.'));

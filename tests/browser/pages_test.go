@@ -1,0 +1,309 @@
+package browser
+
+import (
+	"context"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/weftrm/weft/shared/am"
+	"github.com/weftrm/weft/shared/client"
+	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/resource"
+	"github.com/weftrm/weft/tests/internal/cluster"
+)
+
+const (
+	queues = `queues:
+  - {name: prod, min: 25%, queues: [{name: etl}, {name: tiny, max: {memory: 1G, vcores: 1}}]}
+  - {name: capped, max: {memory: 8G, vcores: 3}}
+  - {name: default}
+`
+	// markup would make an element, and a request, if it were ever taken for HTML.
+	markup = `</script><img id=made src=/made>&amp;"'`
+)
+
+// site is a cluster, with a browser to look at it.
+type site struct {
+	*cluster.Cluster
+	browser context.Context //nolint:containedctx // it is how chromedp names a browser
+	client.WebToken
+}
+
+func newSite(t testing.TB, o cluster.Options) site {
+	browser := chromium(t)
+	o.Web = true
+	c := cluster.Start(t, o)
+	return site{c, browser, c.SignIn(c.Config)}
+}
+
+func (s site) tab(t testing.TB) *tab { return newTab(t, s.browser, s.WebToken.URL) }
+
+func (s site) detach(args ...string) string {
+	return strings.TrimSpace(s.MustRun(append([]string{"run", "--detach"}, args...)...))
+}
+
+func (s site) master(t testing.TB, options ...am.Option) (*am.Master, string) {
+	unmanaged := s.Unmanaged()
+	master, err := am.Register(t.Context(), append(options, am.WithEnv(unmanaged.Env))...)
+	must(t, err)
+	t.Cleanup(master.Close)
+	return master, unmanaged.App.String()
+}
+
+func TestPages(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, cluster.Options{Dev: true, Nodes: 3, Queues: queues})
+	t.Run("empty", s.empty)
+	t.Run("busy", func(t *testing.T) {
+		for name, test := range map[string]func(*testing.T){
+			"sign-in": s.signIn, "an application's life": s.life, "users' text": s.text, "the list": s.list,
+			"a master's asks": s.asks, "long logs": s.logs,
+		} {
+			t.Run(name, func(t *testing.T) {
+				t.Parallel()
+				test(t)
+			})
+		}
+	})
+	t.Run("drain by keyboard", s.drain)
+	t.Run("outage", s.outage)
+}
+
+func (s site) empty(t *testing.T) {
+	p := s.tab(t).signIn(s.Token)
+	p.expect("404")
+	for address, text := range map[string]string{
+		"/": "Nothing ran in the last 5m", "/?range=7d&resource=memory": "Capacity now 48 GiB", "/queues": "Waiting: 0 containers",
+		"/apps": "No applications yet", "/nodes/node0": "Nothing runs on this node",
+		"/nowhere": "no page at this address", "/apps/application_1_0001": "application_1_0001", "/nodes/absent": "absent",
+	} {
+		p.visit(address)
+		p.see("main", text)
+		p.fitsAPhone()
+	}
+	const background = `getComputedStyle(document.documentElement).backgroundColor`
+	light := eval[string](p, background)
+	if p.scheme("dark"); eval[string](p, background) == light {
+		t.Errorf("the background is %s in the dark too", light)
+	}
+}
+
+func (s site) signIn(t *testing.T) {
+	p := s.tab(t)
+	p.expect("401")
+	p.visit("/queues?resource=memory#token=wrong")
+	p.see(".signin", "was refused", "weft ui")
+	p.fitsAPhone()
+
+	// The link is opened in a new tab, as from a terminal.
+	other := p.beside()
+	run(other, chromedp.Navigate(strings.TrimSpace(s.MustRun("ui"))))
+	other.at("/queues?resource=memory")
+	other.see(".account", "Live")
+	p.see("h1", "Queues")
+
+	p.until("document.hidden")
+	hidden, shown := p.asked("/api/v1/queues"), other.asked("/api/v1/queues")
+	cluster.Eventually(t, "two updates", func() bool { return other.asked("/api/v1/queues") >= shown+2 })
+	if n := p.asked("/api/v1/queues") - hidden; n > 0 {
+		t.Errorf("the hidden tab made %d requests", n)
+	}
+	other.click(".account button")
+	other.see(".signin")
+	p.see(".signin")
+}
+
+func (s site) life(t *testing.T) {
+	id := s.detach("--name", "survivor", "--queue", "capped", "-n", "3", "--", "sh", "-c", "echo started $WEFT_TASK_INDEX; exec sleep 600")
+	p := s.tab(t).signIn(s.Token)
+	p.expect("404", "409", "422")
+	p.visit("/apps/" + id)
+	p.see(card("Why it waits"), "Queue max", "root.capped")
+	p.see(".log", "started 0", "started 1")
+
+	// An update leaves the selection alone.
+	eval[any](p, `getSelection().selectAllChildren(document.querySelector('.facts .id')), 0`)
+	s.MustRun("app", "fail-attempt", id)
+	p.see(card("Failures"), "Master lost", "Attempt 1")
+	p.see(card("Timeline")+" svg", "Master 1 lost", "Outlived a master2 containers")
+	if got := eval[string](p, `String(getSelection())`); got != id {
+		t.Errorf("the selection has become %q", got)
+	}
+	p.fitsAPhone()
+
+	p.click(`nav a[href="/queues"]`)
+	p.see(`tr:has([aria-label="root.capped"]) [aria-label$="0 guaranteed, at most 3, 1 waiting"] .wanted`)
+	p.see(`tr:has([aria-label="root.prod"]) [aria-label*="12 guaranteed"] .guaranteed`)
+	eval[any](p, `history.back(), 0`)
+
+	move := func(queue string) {
+		p.see("dialog option", queue)
+		eval[any](p, script(`document.querySelector('dialog select').value = %s`, "root."+queue))
+		p.click("dialog [type=submit]")
+	}
+	p.click("[name=move]")
+	move("prod.tiny")
+	p.see("dialog .refusal", "Refused", "root.prod.tiny")
+	move("prod.etl")
+	p.gone("dialog")
+	p.see(".facts", "prod.etl")
+
+	p.click("[name=kill]")
+	p.press(kb.Enter) // Cancel has the focus
+	p.gone("dialog")
+	if shown := s.MustRun("app", "show", id, "--json"); !strings.Contains(shown, `"final_status": "UNDEFINED"`) || !strings.Contains(shown, "root.prod.etl") {
+		t.Errorf("after a move, and a kill that was cancelled: %s", shown)
+	}
+	p.click("[name=kill]")
+	p.click("dialog [type=submit]")
+	p.see(".heading", "Killed")
+	p.gone("[name=kill]")
+}
+
+func (s site) text(t *testing.T) {
+	name := markup + strings.Repeat("W", 150)
+	id := s.detach("--name", name, "--", "sh", "-c", `echo "$0"; echo "$0" >&2; exit 3`, name)
+	s.Run("app", "wait", id)
+	p := s.tab(t).signIn(s.Token)
+	check := func() {
+		p.fitsAPhone()
+		if eval[bool](p, `Boolean(document.getElementById('made'))`) || p.asked(p.origin+"/made") > 0 {
+			t.Errorf("text became markup at %s", run(p, chromedp.Location()))
+		}
+	}
+	p.visit("/apps?name=" + url.QueryEscape(markup))
+	p.see("tbody", name, "Failed")
+	check()
+	p.click("tbody a")
+	p.see("h1", name)
+	p.see(".log .stdout", name)
+	p.see(".log .stderr", name)
+	p.see("section:first-of-type", "Failures", "Exit 3")
+	p.see(card("Memory asked and used"), "1 GiB", "1 ended task")
+	check()
+	p.click(card("Failures") + " li:last-child .after a")
+	p.see(card("Output")+" .tools", "container_", "Show all")
+	p.until(`document.activeElement.matches('.anchor')`)
+	check()
+}
+
+func (s site) list(t *testing.T) {
+	for _, name := range []string{"listed-b", "listed-c"} {
+		s.MustRun("run", "--name", name, "--", "true")
+	}
+	p := s.tab(t).signIn(s.Token)
+	names := func(want string) {
+		t.Helper()
+		p.until(script(`[...document.querySelectorAll('tbody a')].map(a => a.textContent.slice(7)).join('') === %s`, want))
+	}
+	p.visit("/apps")
+	p.search("listed")
+	p.at("/apps?name=listed")
+	names("cb")
+
+	// An update leaves typing alone.
+	p.press(kb.ArrowLeft)
+	live := s.detach("--name", "listed-a", "--", "sleep", "600")
+	names("acb")
+	p.until(`document.activeElement.value === 'listed' && document.activeElement.selectionStart === 5`)
+
+	p.click("th [value=name]")
+	names("abc")
+	p.press(kb.Enter)
+	names("cba")
+	p.click(".filters [value=SUCCEEDED]")
+	names("cb")
+	p.at("/apps?name=listed&order=name&reverse=true&status=SUCCEEDED")
+
+	p.visit("/apps?name=listed&order=name&limit=2")
+	names("ab")
+	p.click("[rel=next]")
+	names("c")
+	p.click("[rel=prev]")
+	names("ab")
+	p.visit("/apps?name=listed&queue=capped")
+	p.see(".empty", "No application matches")
+	s.MustRun("app", "kill", live)
+}
+
+func (s site) asks(t *testing.T) {
+	p := s.tab(t).signIn(s.Token)
+	p.expect("404")
+	master, id := s.master(t, am.WithTrackingURL("https://example.com/job"))
+	must(t, master.Ask(t.Context(), am.Ask{ID: 1, Count: 2, Hosts: []ids.Node{"node2"}, Resources: resource.Size{Memory: 64, VCores: resource.Core}}))
+	p.visit("/apps/" + id)
+	p.see(`.facts a[href="https://example.com/job"][rel~=noopener]`)
+	p.see(card("Locality"), "On a named host2 · 100%")
+	p.visit("/nodes/node2")
+	p.see(card("Containers"), "test"+id)
+	p.fitsAPhone()
+	s.MustRun("app", "kill", id)
+
+	// The cluster refuses such tracking URLs itself, so the page's own check is asked directly.
+	if eval[bool](p, `import('/static/address.js').then(({webURL}) => [' JavaScript:void(0)', 'data:text/html,', '//host', ''].some(webURL))`) {
+		t.Error("a URL that is not http or https would be a link")
+	}
+}
+
+func (s site) logs(t *testing.T) {
+	id := s.detach("--", "seq", "5000")
+	s.MustRun("app", "wait", id)
+	p := s.tab(t).signIn(s.Token)
+	p.visit("/apps/" + id)
+	p.see(".log", "5000")
+	p.see(card("Output"), "The last 2,000 of 5,0")
+	p.until(`(log => log.children.length === 2000 && log.scrollTop > log.scrollHeight - 500)(document.querySelector('.log'))`)
+
+	// A cluster gives gaps, repeats and split characters only by chance.
+	got := eval[string](p, `import('/static/lines.js').then(({Lines}) => {
+		const lines = new Lines();
+		for (const [offset, data] of [[0, 'caf\xc3'], [3, '\xc3\xa9\nhal'], [20, '\x1b[31mred\n']]) {
+			lines.add({container_id: 'c', stderr: false, offset, data: btoa(data)});
+		}
+		return lines.kept.map(line => line.kind + ' ' + line.text.split(':')[0]).join(', ');
+	})`)
+	if want := "stdout café, stdout hal, gap 11 bytes missing, stdout red"; got != want {
+		t.Errorf("the lines are %q, want %q", got, want)
+	}
+}
+
+func (s site) drain(t *testing.T) {
+	p := s.tab(t).signIn(s.Token)
+	p.visit("/")
+	p.see(card("Use by queue")+" .legend", "capped")
+	p.search("node1")
+	p.see(".chips", "Found", "node1")
+	p.press(kb.Tab, kb.Tab, kb.ArrowRight, kb.ArrowRight) // past what was found, to the map
+	p.see(".tip", "node1", "Running")
+	p.press(kb.Enter)
+	p.at("/nodes/node1")
+	p.see("[name=drain]")
+	p.press(kb.Tab, kb.Enter)
+	p.see("dialog", "Drain this node?")
+	p.press(kb.End, kb.Tab, kb.Tab, kb.Enter)
+	p.see(".heading", "Drained")
+	if shown := s.MustRun("node", "show", "node1"); !strings.Contains(shown, "DECOMMISSIONED") {
+		t.Errorf("after the drain: %s", shown)
+	}
+	p.click(`nav a[href="/"]`)
+	p.see(".tile.drained", "node1")
+	p.click(".chips a")
+	p.focus("[name=resume]")
+	p.press(kb.Enter, kb.Tab, kb.Enter)
+	p.see(".heading", "Running")
+}
+
+func (s site) outage(t *testing.T) {
+	p := s.tab(t).signIn(s.Token)
+	p.expect("ERR_CONNECTION", "ERR_EMPTY_RESPONSE", "503")
+	s.Stop(cluster.Dev)
+	p.see(".trouble", "The cluster cannot be reached", "This is how it was at")
+	p.see("tbody", "capped")
+	s.Restart(cluster.Dev)
+	p.see(".account", "Live")
+	p.see(".trouble:empty")
+}
