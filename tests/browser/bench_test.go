@@ -27,8 +27,10 @@ func BenchmarkPages(b *testing.B) {
 		grant(b, master, ids.Ask(granted+1), 2000, granted < containers-kept)
 	}
 	p := s.tab(b).signIn(s.Token)
+	p.expect("503") // until history's index has caught up
 	p.visit("/apps/" + id)
 	p.see(card("Timeline"), "of 100,000 containers")
+	p.visit("/nowhere")
 
 	for _, page := range [][2]string{{"cluster", "/"}, {"application", "/apps/" + id}, {"applications", "/apps"}, {"queues", "/queues"}} {
 		b.Run(page[0], func(b *testing.B) {

@@ -10,6 +10,11 @@ const numbers = [0, 1, 2].map(digits => new Intl.NumberFormat('en', {maximumFrac
 /** @param {number} n */
 export const number = n => numbers[n >= 100 ? 0 : n >= 10 ? 1 : 2].format(n);
 
+const compact = new Intl.NumberFormat('en', {notation: 'compact', maximumSignificantDigits: 3});
+
+/** For where there is room for six characters. @param {number} n */
+export const brief = n => (n < 100_000 ? number(n) : compact.format(n));
+
 /** @type {(n: number, noun: string) => string} */
 export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? '' : 's'}`;
 

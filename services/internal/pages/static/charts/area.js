@@ -4,7 +4,7 @@
 /** @import {Span} from './axes.js' */
 /** @import {Drawing} from './plot.js' */
 import {h} from '../dom.js';
-import {memory, memoryUnit, number, sum} from '../format.js';
+import {brief, memory, memoryUnit, number, sum} from '../format.js';
 import {BOTTOM, LEFT, moment, timeAxis, valueAxis} from './axes.js';
 import {plot, tipOf} from './plot.js';
 
@@ -51,8 +51,9 @@ function draw({span, step, series, measure, height, limit, blank}, width) {
   for (const s of series) floors.push(s.values.map((value, i) => floors[floors.length - 1][i] + value));
   const totals = floors[series.length], most = Math.max(0, ...totals, ...(limit?.values ?? []));
   const label = measure === 'memory_mib' ? memory : number;
+  const scale = measure === 'memory_mib' ? {most, label, unit: memoryUnit(most).size} : {most, label: brief, whole: measure === 'containers'};
   const {x, shapes: times} = timeAxis(span, area);
-  const {y, shapes: values} = valueAxis({most, label, unit: measure === 'memory_mib' ? memoryUnit(most).size : 1, whole: measure === 'containers'}, area);
+  const {y, shapes: values} = valueAxis(scale, area);
 
   /** @param {number} i */
   const edge = i => x(span.from + i * step);

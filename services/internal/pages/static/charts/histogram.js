@@ -3,7 +3,7 @@
 
 /** @import {Drawing} from './plot.js' */
 import {h} from '../dom.js';
-import {number, percent} from '../format.js';
+import {brief, number, percent} from '../format.js';
 import {BOTTOM, valueAxis} from './axes.js';
 import {boxPath, plot, tipOf} from './plot.js';
 
@@ -12,7 +12,7 @@ const HEIGHT = 124;
 /** @type {(counts: number[], width: number) => Drawing} */
 function draw(counts, width) {
   const area = {left: 48, right: width - 16, top: 8, bottom: HEIGHT - BOTTOM};
-  const {y, shapes} = valueAxis({most: Math.max(...counts), whole: true, label: number}, area);
+  const {y, shapes} = valueAxis({most: Math.max(...counts), whole: true, label: brief}, area);
   const w = (area.right - area.left) / counts.length;
   const items = counts.map((n, i) => ({
     key: i, x: area.left + i * w, y: area.top, w, h: area.bottom - area.top,

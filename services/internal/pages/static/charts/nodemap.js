@@ -63,20 +63,22 @@ function draw({nodes, matches, open}, width) {
   const racks = [...Map.groupBy(nodes, node => node.rack)].sort(([a], [b]) => naturally(a, b));
   const cell = cellsFor(nodes.length, Math.max(...racks.map(([, members]) => members.length)), width);
   const block = cell.columns * (cell.w + cell.gap) - cell.gap;
+  const across = Math.floor((width + BETWEEN + 1) / (block + BETWEEN));
+  const between = racks.length > across && across > 2 ? (width - across * block) / (across - 1) : BETWEEN;
   /** @type {(Item & {node: ClusterNode, kind: string})[]} */
   const items = [];
   const titles = [];
   let left = 0, top = 0, bottom = 0;
   for (const [rack, members] of racks) {
     if (left > 0 && left + block > width + 1) [left, top] = [0, bottom + BETWEEN / 2];
-    titles.push(h('text', {x: left, y: top + TITLE - 6}, fit(rack, block)));
+    titles.push(h('text', {x: left, y: top + TITLE - 6}, fit(rack, block + BETWEEN / 2)));
     members.sort((a, b) => naturally(a.name, b.name)).forEach((node, i) => {
-      const x = left + (i % cell.columns) * (cell.w + cell.gap), y = top + TITLE + Math.floor(i / cell.columns) * (cell.h + cell.gap);
+      const x = Math.round(left) + (i % cell.columns) * (cell.w + cell.gap), y = top + TITLE + Math.floor(i / cell.columns) * (cell.h + cell.gap);
       const kind = kindOf(node) + (matches(node) ? '' : ' dim');
       items.push({key: node.name, x, y, w: cell.w, h: cell.h, node, kind, tip: () => describe(node), open: () => open(node)});
       bottom = Math.max(bottom, y + cell.h);
     });
-    left += block + BETWEEN;
+    left += block + between;
   }
   const cells = nodes.length <= NAMED
     ? items.map(({x, y, w, node, kind}) => h('g.tile', {key: node.name, class: kind},

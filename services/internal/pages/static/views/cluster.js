@@ -3,7 +3,7 @@
 
 /** @import {App, ClusterNode, Queue, Resource, View} from '../types.js' */
 import {appsAddress, choice, go, nodeAddress, param, withParams} from '../address.js';
-import {get, now} from '../api.js';
+import {get, now, Refusal} from '../api.js';
 import {areaChart, palette} from '../charts/area.js';
 import {nodeLegend, nodeMap} from '../charts/nodemap.js';
 import {h} from '../dom.js';
@@ -48,6 +48,19 @@ const nodeLinks = (title, nodes) => h('div.chips', null,
   nodes.slice(0, LISTED).map(node => h('a.chip', {key: node.name, href: nodeAddress(node.name)}, node.name, node.state !== 'RUNNING' && stateBadge(node.state))),
   nodes.length > LISTED && h('span.muted', null, `and ${number(nodes.length - LISTED)} more`));
 
+async function appsCard() {
+  /** @type {{applications: App[]}} */
+  const {applications} = await get('/apps', {status: 'UNDEFINED', limit: LISTED});
+  if (!applications.length) return card('Live applications', null, note('None is running. Try ', code('weft run -n 20 -- sleep 30')));
+  return card('Live applications', h('a', {href: appsAddress({status: 'UNDEFINED'})}, 'See all'), table(appColumns(), applications, app => app.application.id));
+}
+
+/** History can be behind, or down, while the cluster works, and then its nodes are still worth seeing. @param {string} title */
+const withoutHistory = title => (/** @type {unknown} */ error) => {
+  if (!(error instanceof Refusal) || !error.passing) throw error;
+  return card(title, null, empty('History does not answer', error.message));
+};
+
 /** @returns {View} */
 export function clusterView() {
   const chart = areaChart('Use over time, by queue'), coloured = palette();
@@ -66,31 +79,29 @@ export function clusterView() {
       nodeLegend());
   }
 
+  /** @param {Promise<ClusterNode[]>} nodes */
+  async function useCard(nodes) {
+    const range = choice('range', RANGES), resource = chosenResource(), [length, step] = RANGES[range];
+    const use = await meanUse({from: now() - length, to: now(), step}, resource === 'vcores' ? 'vcore_seconds' : 'memory_mib_seconds', {by: 'queue'});
+    const series = coloured(new Map([...use.byQueue].map(([queue, values]) => [queueName(queue), values])));
+    const limit = {name: 'Capacity now', values: Array(use.periods).fill(capacity(await nodes, resource))};
+    const ranges = Object.fromEntries(Object.keys(RANGES).map(key => [key, key]));
+    return card('Use by queue', [resourceSwitch(), segments('Range', ranges, String(range), key => go(withParams({range: key})))],
+      chart({...use, series, limit, measure: resource, height: 240, blank: `Nothing ran in the last ${range}`}),
+      legend(series.map(s => [s.kind, s.name])));
+  }
+
   return {
     title: () => 'Cluster',
     async load() {
-      const range = choice('range', RANGES), resource = chosenResource(), [length, step] = RANGES[range];
-      /** @type {[{nodes: ClusterNode[]}, {applications: App[]}, Awaited<ReturnType<typeof meanUse>>]} */
-      const [{nodes}, {applications}, use] = await Promise.all([
-        get('/nodes'),
-        get('/apps', {status: 'UNDEFINED', limit: LISTED}),
-        meanUse({from: now() - length, to: now(), step}, resource === 'vcores' ? 'vcore_seconds' : 'memory_mib_seconds', {by: 'queue'}),
+      /** @type {Promise<ClusterNode[]>} */
+      const listing = get('/nodes').then(reply => reply.nodes);
+      const [nodes, use, apps] = await Promise.all([
+        listing, useCard(listing).catch(withoutHistory('Use by queue')), appsCard().catch(withoutHistory('Live applications')),
       ]);
       const partitions = new Set(['', ...nodes.map(node => node.partition)]);
       const roots = await Promise.all([...partitions].map(async partition => (await get('/queues', {partition})).queues[0]));
-      const series = coloured(new Map([...use.byQueue].map(([queue, values]) => [queueName(queue), values])));
-      const limit = {name: 'Capacity now', values: Array(use.periods).fill(capacity(nodes, resource))};
-      const ranges = Object.fromEntries(Object.keys(RANGES).map(key => [key, key]));
-      return [
-        heading('Cluster', null),
-        summary(nodes, roots),
-        card('Use by queue', [resourceSwitch(), segments('Range', ranges, String(range), key => go(withParams({range: key})))],
-          chart({...use, series, limit, measure: resource, height: 240, blank: `Nothing ran in the last ${range}`}),
-          legend(series.map(s => [s.kind, s.name]))),
-        nodesCard(nodes),
-        card('Live applications', applications.length > 0 && h('a', {href: appsAddress({status: 'UNDEFINED'})}, 'See all'),
-          applications.length ? table(appColumns(), applications, app => app.application.id) : note('None is running. Try ', code('weft run -n 20 -- sleep 30'), '.')),
-      ];
+      return [heading('Cluster', null), summary(nodes, roots), use, nodesCard(nodes), apps];
     },
   };
 }
