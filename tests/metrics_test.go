@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/weftrm/weft/shared/am"
 	"github.com/weftrm/weft/shared/ids"
@@ -34,6 +33,16 @@ func scrapeURL(t *testing.T, url string) samples {
 func scrape(t *testing.T, c *cluster.Cluster, process string) samples {
 	t.Helper()
 	return scrapeURL(t, monitorURL(t, func() string { return c.Log(process) }))
+}
+
+func scrapeAll(t *testing.T, c *cluster.Cluster) map[string]samples {
+	all := map[string]samples{"node0": scrape(t, c, "node0")}
+	for _, service := range cluster.Services {
+		for _, name := range c.Copies(service) {
+			all[name] = scrape(t, c, name)
+		}
+	}
+	return all
 }
 
 // awaitSamples waits until one scrape has all these values.
@@ -70,6 +79,14 @@ func (s samples) wantNone(t *testing.T, pattern string) {
 	}
 }
 
+func leaderAndStandby(c *cluster.Cluster, service string) (leader, standby string) {
+	copies := c.Copies(service)
+	if c.Leader(service) == copies[0] {
+		return copies[0], copies[1]
+	}
+	return copies[1], copies[0]
+}
+
 const meteredQueues = `
 preemption_grace: 10ms
 queues:
@@ -79,21 +96,9 @@ queues:
 
 func TestMetricsFollowRealWork(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, cluster.Options{Nodes: 2, VCores: "2", Memory: "4G", Copies: 2, Lease: 2 * time.Second, Queues: meteredQueues + "  - {name: old}\n"})
-	leader, standby := c.Leader(cluster.Scheduler), cluster.Scheduler
-	if leader == standby {
-		standby = c.Copies(cluster.Scheduler)[1]
-	}
-	everything := func() map[string]samples {
-		all := map[string]samples{"node0": scrape(t, c, "node0")}
-		for _, service := range cluster.Services {
-			for _, name := range c.Copies(service) {
-				all[name] = scrape(t, c, name)
-			}
-		}
-		return all
-	}
-	before := everything()
+	c := cluster.Start(t, cluster.Options{Nodes: 2, VCores: "2", Memory: "4G", Copies: 2, Queues: meteredQueues + "  - {name: old}\n"})
+	leader, standby := leaderAndStandby(c, cluster.Scheduler)
+	before := scrapeAll(t, c)
 
 	c.MustRun("run", "--queue", "old", "-n", "2", "--", "true")
 	victim, starved := newAskerIn(t, c, "a"), newAskerIn(t, c, "b")
@@ -139,7 +144,7 @@ func TestMetricsFollowRealWork(t *testing.T) {
 	}
 	const leadersOwn = "^weft_(queue|nodes|history_lag|journal_write)"
 	awaitSamples(t, c, standby, samples{"weft_scheduler_leader": 0}).wantNone(t, leadersOwn)
-	after := everything()
+	after := scrapeAll(t, c)
 	for _, s := range after {
 		s.wantNone(t, `application_|container_\d|node\d|user=`)
 	}
@@ -163,11 +168,16 @@ func TestMetricsFollowRealWork(t *testing.T) {
 		`weft_queue_wait_seconds_count{kind="task",queue="root.b"}`:                  0,
 		`weft_queue_ended_applications_total{final_status="KILLED",queue="root.b"}`:  0,
 	})
+	checkLagWithNoWriter(t, c, standby)
+}
 
-	c.Kill(c.Copies(cluster.HistoryWriter)...)
+func checkLagWithNoWriter(t *testing.T, c *cluster.Cluster, leader string) {
+	writer, spare := leaderAndStandby(c, cluster.HistoryWriter)
+	c.Kill(spare)
+	c.Stop(writer)
 	c.MustRun("node", "drain", "node0")
-	awaitSamples(t, c, standby, samples{`weft_nodes{state="RUNNING"}`: 1, `weft_nodes{state="DECOMMISSIONING"}`: 1})
-	cluster.Eventually(t, "history to lag", func() bool { return scrape(t, c, standby)["weft_history_lag_seconds"] > 1.5 })
+	awaitSamples(t, c, leader, samples{`weft_nodes{state="RUNNING"}`: 1, `weft_nodes{state="DECOMMISSIONING"}`: 1})
+	cluster.Eventually(t, "history to lag", func() bool { return scrape(t, c, leader)["weft_history_lag_seconds"] > 1.5 })
 	c.Restart(cluster.HistoryWriter)
-	awaitSamples(t, c, standby, samples{"weft_history_lag_seconds": 0})
+	awaitSamples(t, c, leader, samples{"weft_history_lag_seconds": 0})
 }
