@@ -7,7 +7,7 @@ import {areaChart, palette} from './charts/area.js';
 import {tipOf} from './charts/plot.js';
 import {timelineChart, timelineLegend} from './charts/timeline.js';
 import {h, patch} from './dom.js';
-import {count, duration, number, percent, queueName, SECOND} from './format.js';
+import {count, duration, number, percent, queueName, SECOND, sum} from './format.js';
 import {badge, card, empty, figure, figures, heading, legend, note, segments} from './parts.js';
 import {outcome, stateName} from './status.js';
 
@@ -26,6 +26,9 @@ import {outcome, stateName} from './status.js';
 const run = JSON.parse(document.getElementById('data')?.textContent ?? '');
 const {course} = run, span = {from: 0, to: run.time_s * SECOND, elapsed: true};
 
+/** With more applications than this, each gets only a row. */
+const ROOMY = 16;
+
 /** @type {(key: string, kind: string, title: string, from: number, to: number | null, rows: [string, string][]) => Bar} Times are seconds. */
 function bar(key, kind, title, from, to, rows) {
   const life = {from: from * SECOND, to: (to ?? run.time_s) * SECOND};
@@ -36,22 +39,26 @@ function bar(key, kind, title, from, to, rows) {
 function group(app, i) {
   const bars = app.containers.map((c, j) => {
     const [kind, ending] = outcome(c.exit_status);
-    return bar(`${i} ${j}`, c.master ? 'master' : kind, `${c.master ? 'Master' : 'Task'} of ${app.name}`, c.from_s, c.to_s, [['State', ending], ['Node', c.node]]);
+    return bar(`${i} ${j}`, c.master ? 'master' : kind, `${c.master ? 'Master' : 'Task'} of ${app.name}`, c.from_s, c.to_s, [
+      ['State', ending], ['Queue', queueName(app.queue)], ['Node', c.node],
+    ]);
   });
   const until = app.started_s ?? app.finished_s ?? run.time_s;
   if (until > app.submitted_s) bars.unshift(bar(`${i}`, 'queued', `${app.name} waits for its first task`, app.submitted_s, until, []));
   const drawn = app.containers.filter(c => !c.master).length;
   const tasks = drawn < app.granted ? `${number(drawn)} of ${count(app.granted, 'task')}` : count(app.granted, 'task');
   const detail = [queueName(app.queue), tasks, app.state !== 'FINISHED' && stateName(app.state), app.reason].filter(Boolean).join(' · ');
-  return {name: app.name, detail, bars, lane: 6, room: course.apps.length > 12 ? 36 : 96};
+  return {name: app.name, detail, bars, lane: 6, room: 96};
 }
 
 function timeline() {
-  const groups = course.apps.map(group);
+  const groups = course.apps.toSorted((a, b) => a.submitted_s - b.submitted_s).map(group);
   if (!groups.length) return card('Applications', null, empty('The scenario has no applications'));
+  const drawn = sum(course.apps, app => app.containers.filter(c => !c.master).length);
   return card('Applications', timelineLegend(groups),
-    groups.length < run.apps && note(`A sample: ${groups.length} of ${count(run.apps, 'application')}, evenly chosen. The chart above counts every one.`),
-    timelineChart('Applications and their tasks')({span, groups, marks: []}));
+    (groups.length < run.apps || drawn < run.tasks) && note(
+      `An even sample: ${groups.length} of ${count(run.apps, 'application')}, and ${number(drawn)} of ${count(run.tasks, 'task')}. The chart above counts every one.`),
+    timelineChart('Applications and their tasks')({span, groups, marks: [], dense: groups.length > ROOMY}));
 }
 
 const chart = areaChart('Use over time, by queue'), coloured = palette(), applications = timeline();

@@ -11,7 +11,7 @@ export const BOTTOM = 22;
 /** @typedef {{from: number, to: number, elapsed?: boolean}} Span Elapsed times count from a start, and are not dates. */
 
 const STEPS = [
-  1, 10, 50, 100, 200, 500, ...[1, 2, 5, 10, 15, 30].flatMap(n => [n * SECOND, n * MINUTE]),
+  100, 200, 500, ...[1, 2, 5, 10, 15, 30].flatMap(n => [n * SECOND, n * MINUTE]),
   ...[1, 2, 3, 6, 12].map(n => n * HOUR), ...[1, 2, 7].map(n => n * DAY),
 ].sort((a, b) => a - b);
 
@@ -26,7 +26,7 @@ export const moment = (span, at) => (span.elapsed ? duration(at) : time(at));
 
 /** @type {(at: number, step: number) => string} */
 function wallLabel(at, step) {
-  if (step < SECOND) return `${clock(at).slice(3)}.${String(at % SECOND).padStart(3, '0')}`;
+  if (step < SECOND) return `${clock(at)}.${(at % SECOND) / 100}`;
   if (step < MINUTE) return clock(at);
   return step >= DAY || clock(at) === '00:00:00' ? date(at) : clock(at).slice(0, 5);
 }
@@ -39,7 +39,7 @@ export function timeAxis({from, to, elapsed}, {left, right, top, bottom}) {
   const length = Math.max(to - from, 1);
   /** @param {number} at */
   const x = at => left + (right - left) * Math.min(Math.max((at - from) / length, 0), 1);
-  const least = length / Math.max((right - left) / 72, 1);
+  const least = length / Math.max((right - left) / 76, 1);
   const step = STEPS.find(s => s >= least) ?? DAY * round(least / DAY);
   const zone = elapsed ? 0 : new Date(to).getTimezoneOffset() * MINUTE;
   const ticks = [];

@@ -7,11 +7,11 @@ import {h} from '../dom.js';
 import {memory, naturally, number, percent, share} from '../format.js';
 import {legend} from '../parts.js';
 import {stateName} from '../status.js';
-import {boxPath, plot, tipOf} from './plot.js';
+import {boxPath, fit, plot, tipOf} from './plot.js';
 
 /** @typedef {{nodes: ClusterNode[], matches: (node: ClusterNode) => boolean, open: (node: ClusterNode) => void}} NodeMap */
 
-const LEVELS = 5, TITLE = 20, BETWEEN = 16, CHARACTER = 6.5;
+const LEVELS = 5, TITLE = 20, BETWEEN = 16;
 
 /** Up to this many nodes, each has its name written on it. */
 const NAMED = 64;
@@ -25,12 +25,6 @@ const load = ({used, capacity}) => Math.max(
 function kindOf(node) {
   if (node.state === 'RUNNING') return `load${Math.min(Math.ceil(LEVELS * load(node)), LEVELS)}`;
   return node.state === 'UNHEALTHY' || node.state === 'LOST' ? 'down' : 'drained';
-}
-
-/** @type {(text: string, width: number) => string} It keeps the end, in which names differ. */
-function fit(text, width) {
-  const most = Math.floor(width / CHARACTER);
-  return text.length <= most ? text : `…${text.slice(1 - most)}`;
 }
 
 /** @param {ClusterNode} node */

@@ -11,6 +11,15 @@ import {build, h, patch} from '../dom.js';
 /** How far from an item the pointer may be, in pixels. */
 const REACH = 6;
 
+/** About how wide a character of a label is. */
+export const CHARACTER = 6.5;
+
+/** @type {(text: string, width: number) => string} It keeps the end, in which names differ. */
+export function fit(text, width) {
+  const most = Math.floor(width / CHARACTER);
+  return text.length <= most ? text : `…${text.slice(1 - most)}`;
+}
+
 /** Many boxes as one path: thousands of elements would be slow. @param {Box[]} boxes */
 export const boxPath = boxes => boxes.map(b => `M${b.x.toFixed(1)} ${b.y.toFixed(1)}h${b.w.toFixed(1)}v${b.h.toFixed(1)}h${(-b.w).toFixed(1)}z`).join('');
 

@@ -7,7 +7,7 @@
 import {h} from '../dom.js';
 import {legend} from '../parts.js';
 import {BOTTOM, LEFT, timeAxis} from './axes.js';
-import {boxPath, plot} from './plot.js';
+import {boxPath, CHARACTER, fit, plot} from './plot.js';
 
 /** @typedef {{key: unknown, from: number, to: number, kind: string, text?: string, tip: () => Child, open?: () => void}} Bar */
 
@@ -20,9 +20,15 @@ import {boxPath, plot} from './plot.js';
  * @property {number} room the most height that all its lanes may take
  */
 
-/** @typedef {{span: Span, groups: Group[], marks: {at: number, text: string}[]}} Timeline */
+/**
+ * @typedef {object} Timeline
+ * @property {Span} span
+ * @property {Group[]} groups
+ * @property {{at: number, text: string}[]} marks
+ * @property {boolean} [dense] each group is one row, with its name in the margin
+ */
 
-const TITLE = 24, CHARACTER = 6.5;
+const TITLE = 24, ROW = 13;
 
 /** @type {[string, string][]} */
 const KINDS = [
@@ -46,7 +52,7 @@ function pack(bars) {
 }
 
 /** @type {(timeline: Timeline, width: number) => Drawing} */
-function draw({span, groups, marks}, width) {
+function draw({span, groups, marks, dense}, width) {
   const area = {left: LEFT, right: width - 1, top: 0, bottom: 0};
   const {x} = timeAxis(span, area);
   /** @type {(Item & Bar)[]} */
@@ -54,16 +60,18 @@ function draw({span, groups, marks}, width) {
   const titles = [];
   let y = marks.length ? 8 : 0;
   for (const group of groups) {
-    if (group.name) {
+    if (dense) {
+      titles.push(h('text', {x: LEFT - 6, y: y + ROW - 3, 'text-anchor': 'end'}, fit(group.name, LEFT - 2)));
+    } else {
       titles.push(h('text.title', {x: LEFT, y: y + TITLE - 7}, group.name, h('tspan', {dx: 8}, group.detail)));
       y += TITLE;
     }
     const {placed, lanes} = pack(group.bars);
-    const pitch = Math.min(group.lane, group.room / lanes), thick = pitch >= 3 ? pitch - (pitch >= 8 ? 2 : 1) : Math.max(pitch, 1);
+    const pitch = dense ? ROW / lanes : Math.min(group.lane, group.room / lanes), thick = pitch >= 3 ? pitch - (pitch >= 8 ? 2 : 1) : Math.max(pitch, 1);
     for (const {bar, lane} of placed) {
       items.push({...bar, x: Math.min(x(bar.from), area.right - 2), y: y + lane * pitch, w: Math.max(x(bar.to) - x(bar.from) - 1, 2), h: thick});
     }
-    y += Math.ceil(lanes * pitch) + 2;
+    y += (dense ? ROW : Math.ceil(lanes * pitch)) + 2;
   }
   area.bottom = y + 8;
   const kinds = [...Map.groupBy(items, item => item.kind)].sort(([a], [b]) => ON_TOP.indexOf(a) - ON_TOP.indexOf(b));

@@ -71,12 +71,13 @@ export function timelineCard(id) {
     const from = Math.min(...starts), to = Math.max(application.finished_at ? Date.parse(application.finished_at) : now(), ...starts);
     const step = SECOND * 2 ** Math.max(Math.ceil(Math.log2((to - from) / SECOND / PERIODS)), 0);
     const use = await meanUse({from, to, step}, 'container_seconds', {app: id});
-    const {span} = use, handovers = handoversOf(attempts, application.finished_at ? Infinity : to - 1);
+    // Means over whole seconds would misstate a short life.
+    const sampled = containers.length < totals.containers, counted = sampled || to - from > 5 * SECOND;
+    const span = counted ? use.span : {from, to}, handovers = handoversOf(attempts, application.finished_at ? Infinity : to - 1);
 
     const bars = containers.filter(c => !c.master).map(c => containerBar(c, span, handovers));
     const survivors = bars.filter(bar => bar.outlived), others = bars.filter(bar => !bar.outlived);
     const masters = attempts.filter(a => a.started_at).map(a => attemptBar(a, span));
-    const sampled = containers.length < totals.containers;
     /** @param {Bar[]} some */
     const many = some => count(some.length, 'container') + (sampled ? ' of the sample' : '');
     /** @type {Group[]} */
@@ -88,8 +89,7 @@ export function timelineCard(id) {
     const marks = handovers.map(({attempt, lost}) => ({at: lost, text: `Master ${attempt} lost`}));
     const series = [...use.byQueue.values()].map(values => ({name: 'Running', kind: 'running soft', values}));
     return card('Timeline', timelineLegend(groups),
-      // Means over whole seconds would misstate so short a life.
-      (sampled || to - from > 5 * SECOND) && [h('h3', null, 'Containers running'), counts({span, step, series, measure: 'containers', height: 104})],
+      counted && [h('h3', null, 'Containers running'), counts({span, step, series, measure: 'containers', height: 104})],
       chart({span, groups, marks}),
       sampled && note(`The bars are a sample: ${number(containers.length)} of ${count(totals.containers, 'container')}, `,
         'which favours masters, failures and those that outlived a master. The chart above them counts every one.'));

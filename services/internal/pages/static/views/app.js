@@ -41,7 +41,7 @@ function summary(app, sample) {
   return figures(
     figure('Duration', appDuration(app) || '–', ended ? 'in all' : 'so far'),
     figure('Running', number(totals.running), live && !ended && totals.running ? size(live.used) : 'containers'),
-    figure('Waiting', number(live?.pending ?? 0), 'containers'),
+    figure('Waiting', number(live?.pending ?? 0), live?.pending === 1 ? 'container' : 'containers'),
     figure('Ended', number(totals.containers - totals.running), totals.failed ? h('span.failing', null, `${number(totals.failed)} failed`) : 'none failed'),
     figure('Attempts', number(sample.attempts.length), lost ? h('span.failing', null, `${number(lost)} failed`) : 'none failed'),
     figure('Vcore-seconds', number(Math.round(vcoreSeconds(app))), ended ? 'in all' : 'so far'));

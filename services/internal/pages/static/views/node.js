@@ -33,7 +33,7 @@ const drain = node => confirm({
   body: [
     h('p', null, h('strong', null, node.name), ` will take no new containers until it is resumed. It has ${count(node.containers, 'container')}.`),
     h('label', null, 'Containers that are still running', h('select', {name: 'timeout'},
-      h('option', {value: ''}, 'Let them finish'),
+      h('option', {value: ''}, node.grace_ms === null ? 'Let them finish' : 'Keep the present timeout'),
       [HOUR, 10 * MINUTE, MINUTE].map(ms => h('option', {value: ms}, `End them after ${duration(ms)}`)),
       h('option', {value: 0}, 'End them now'))),
   ],
