@@ -56,7 +56,7 @@ func (s site) master(t testing.TB, options ...am.Option) (*am.Master, string) {
 
 func TestPages(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, cluster.Options{Dev: true, Nodes: 3, Queues: queues})
+	s := newSite(t, cluster.Options{Dev: true, Nodes: 3, Queues: queues, Settings: "node: {log_limit: 1M}"})
 	t.Run("empty", s.empty)
 	t.Run("busy", func(t *testing.T) {
 		for name, test := range map[string]func(*testing.T){
@@ -241,6 +241,14 @@ func (s site) asks(t *testing.T) {
 	p.visit("/nodes/node2")
 	p.see(card("Containers"), "test"+id)
 	p.fitsAPhone()
+
+	guest := s.tab(t).signIn(s.SignIn(strings.TrimSpace(s.MustRun("creds", "add", "user", "guest", "--dir", s.Dir))).Token)
+	guest.expect("403")
+	guest.visit("/apps/" + id)
+	guest.see(card("Output"), "guest")
+	guest.click("[name=kill]")
+	guest.click("dialog [type=submit]")
+	guest.see("dialog .refusal", "Refused", "guest")
 	s.MustRun("app", "kill", id)
 
 	// The cluster refuses such tracking URLs itself, so the page's own check is asked directly.
@@ -258,7 +266,13 @@ func (s site) logs(t *testing.T) {
 	p.see(card("Output"), "The last 2,000 of 5,0")
 	p.until(`(log => log.children.length === 2000 && log.scrollTop > log.scrollHeight - 500)(document.querySelector('.log'))`)
 
-	// A cluster gives gaps, repeats and split characters only by chance.
+	id = s.detach("--", "sh", "-c", `yes "$(printf %0900d 0)" | head -c 20000000; echo the end`)
+	s.MustRun("app", "wait", id)
+	p.visit("/apps/" + id)
+	p.see(".log", "the end")
+	p.see(".log .gap", "bytes missing")
+
+	// A cluster repeats chunks and splits characters only by chance.
 	got := eval[string](p, `import('/static/lines.js').then(({Lines}) => {
 		const lines = new Lines();
 		for (const [offset, data] of [[0, 'caf\xc3'], [3, '\xc3\xa9\nhal'], [20, '\x1b[31mred\n']]) {

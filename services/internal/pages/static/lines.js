@@ -27,7 +27,8 @@ export class Lines {
     const name = `${container} ${stderr}`;
     let {offset: read, open, decoder} = this.#streams.get(name) ?? {offset: 0};
     // A chunk that was sent again overlaps what has been read.
-    const bytes = Uint8Array.from(atob(data ?? '').slice(Math.max(read - offset, 0)), c => c.charCodeAt(0));
+    const binary = atob(data ?? '').slice(Math.max(read - offset, 0));
+    const bytes = new Uint8Array(binary.length).map((_, i) => binary.charCodeAt(i));
     if (!bytes.length) return;
     if (offset > read) {
       this.#begin(container, 'gap').text = `${count(offset - read, 'byte')} missing: past the node’s limit, or no longer kept`;

@@ -3,6 +3,7 @@
 
 import {h} from '../dom.js';
 import {clock, date, DAY, duration, HOUR, MINUTE, SECOND, time} from '../format.js';
+import {CHARACTER} from './plot.js';
 
 /** The room for the labels of a value axis. Charts that are stacked share it, so that their times line up. */
 export const LEFT = 56;
@@ -44,10 +45,10 @@ export function timeAxis({from, to, elapsed}, {left, right, top, bottom}) {
   const zone = elapsed ? 0 : new Date(to).getTimezoneOffset() * MINUTE;
   const ticks = [];
   for (let at = Math.ceil((from - zone) / step) * step + zone; at <= to; at += step) {
-    const anchor = x(at) > right - 26 ? 'end' : x(at) < 26 ? 'start' : 'middle';
+    const label = elapsed ? duration(at) : wallLabel(at, step), fits = x(at) + (CHARACTER * label.length) / 2 <= right;
     ticks.push(
       h('line.grid', {x1: x(at), x2: x(at), y1: top, y2: bottom + 4}),
-      h('text', {x: x(at), y: bottom + 17, 'text-anchor': anchor}, elapsed ? duration(at) : wallLabel(at, step)));
+      fits && h('text', {x: x(at), y: bottom + 17, 'text-anchor': 'middle'}, label));
   }
   return {x, shapes: h('g', null, ticks, h('line.axis', {x1: left, x2: right, y1: bottom, y2: bottom}))};
 }

@@ -39,6 +39,8 @@ function reader(id) {
       ({cursor, more} = page);
       changed ||= page.chunks.length > 0;
     } while (more && performance.now() < until);
+    // Catching up does not wait for the page's next update, which will report any failure.
+    if (more) setTimeout(() => box.isConnected && !document.hidden && read().catch(() => {}), READING / 3);
     if (!changed) return;
     patch(box, lines.kept.map(line => h('div', {key: line.key, class: line.kind},
       h('a', {href: logAddress(line.container), tabindex: -1, title: line.container}, serial(line.container)), h('span', null, line.text))));
