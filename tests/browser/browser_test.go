@@ -183,6 +183,13 @@ func (p *tab) visit(address string) {
 	p.see("h1, .empty")
 }
 
+// open goes to an address as a link does, which is cheaper than to load the page again.
+func (p *tab) open(address string) {
+	p.t.Helper()
+	eval[any](p, script(`import('/static/address.js').then(({go}) => go(%s) ?? 0)`, address))
+	p.see("h1, .empty")
+}
+
 func (p *tab) signIn(token string) *tab {
 	p.t.Helper()
 	p.visit("/queues#token=" + token)

@@ -81,7 +81,7 @@ func (s site) empty(t *testing.T) {
 		"/apps": "No applications yet", "/nodes/node0": "Nothing runs on this node",
 		"/nowhere": "no page at this address", "/apps/application_1_0001": "application_1_0001", "/nodes/absent": "absent",
 	} {
-		p.visit(address)
+		p.open(address)
 		p.see("main", text)
 		p.fitsAPhone()
 	}
@@ -121,7 +121,7 @@ func (s site) life(t *testing.T) {
 	id := s.detach("--name", "survivor", "--queue", "capped", "-n", "3", "--", "sh", "-c", "echo started $WEFT_TASK_INDEX; exec sleep 600")
 	p := s.tab(t).signIn(s.Token)
 	p.expect("404", "409", "422")
-	p.visit("/apps/" + id)
+	p.open("/apps/" + id)
 	p.see(card("Why it waits"), "Queue max", "root.capped")
 	p.see(".log", "started 0", "started 1")
 
@@ -200,7 +200,7 @@ func (s site) list(t *testing.T) {
 		t.Helper()
 		p.until(script(`[...document.querySelectorAll('tbody a')].map(a => a.textContent.slice(7)).join('') === %s`, want))
 	}
-	p.visit("/apps")
+	p.open("/apps")
 	p.search("listed")
 	p.at("/apps?name=listed")
 	names("cb")
@@ -225,7 +225,7 @@ func (s site) list(t *testing.T) {
 	names("c")
 	p.click("[rel=prev]")
 	names("ab")
-	p.visit("/apps?name=listed&queue=capped")
+	p.open("/apps?name=listed&queue=capped")
 	p.see(".empty", "No application matches")
 	s.MustRun("app", "kill", live)
 }
@@ -235,10 +235,10 @@ func (s site) asks(t *testing.T) {
 	p.expect("404")
 	master, id := s.master(t, am.WithTrackingURL("https://example.com/job"))
 	must(t, master.Ask(t.Context(), am.Ask{ID: 1, Count: 2, Hosts: []ids.Node{"node2"}, Resources: resource.Size{Memory: 64, VCores: resource.Core}}))
-	p.visit("/apps/" + id)
+	p.open("/apps/" + id)
 	p.see(`.facts a[href="https://example.com/job"][rel~=noopener]`)
 	p.see(card("Locality"), "On a named host2 · 100%")
-	p.visit("/nodes/node2")
+	p.open("/nodes/node2")
 	p.see(card("Containers"), "test"+id)
 	p.fitsAPhone()
 
@@ -261,14 +261,14 @@ func (s site) logs(t *testing.T) {
 	id := s.detach("--", "seq", "5000")
 	s.MustRun("app", "wait", id)
 	p := s.tab(t).signIn(s.Token)
-	p.visit("/apps/" + id)
+	p.open("/apps/" + id)
 	p.see(".log", "5000")
 	p.see(card("Output"), "The last 2,000 of 5,0")
 	p.until(`(log => log.children.length === 2000 && log.scrollTop > log.scrollHeight - 500)(document.querySelector('.log'))`)
 
 	id = s.detach("--", "sh", "-c", `yes "$(printf %0900d 0)" | head -c 20000000; echo the end`)
 	s.MustRun("app", "wait", id)
-	p.visit("/apps/" + id)
+	p.open("/apps/" + id)
 	p.see(".log", "the end")
 	p.see(".log .gap", "bytes missing")
 
@@ -287,7 +287,7 @@ func (s site) logs(t *testing.T) {
 
 func (s site) drain(t *testing.T) {
 	p := s.tab(t).signIn(s.Token)
-	p.visit("/")
+	p.open("/")
 	p.see(card("Use by queue")+" .legend", "capped")
 	p.search("node1")
 	p.see(".chips", "Found", "node1")

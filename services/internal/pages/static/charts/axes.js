@@ -43,6 +43,7 @@ export function timeAxis({from, to, elapsed}, {left, right, top, bottom}) {
   const least = length / Math.max((right - left) / 76, 1);
   const step = STEPS.find(s => s >= least) ?? DAY * round(least / DAY);
   const zone = elapsed ? 0 : new Date(to).getTimezoneOffset() * MINUTE;
+  /** @type {import('../dom.js').Children} */
   const ticks = [];
   for (let at = Math.ceil((from - zone) / step) * step + zone; at <= to; at += step) {
     const label = elapsed ? duration(at) : wallLabel(at, step), fits = x(at) + (CHARACTER * label.length) / 2 <= right;
