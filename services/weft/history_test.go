@@ -1,9 +1,13 @@
 package main
 
 import (
+	"context"
+	"slices"
 	"testing"
 	"time"
-	_ "time/tzdata"
+
+	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/history"
 )
 
 func TestTimesAreReadAsPeopleTypeThem(t *testing.T) {
@@ -19,6 +23,28 @@ func TestTimesAreReadAsPeopleTypeThem(t *testing.T) {
 	} {
 		if got, err := parseTime(text, now); (err != nil) != (want == "") || err == nil && got.Format(time.RFC3339) != want {
 			t.Errorf("%q reads as %v (%v), want %q", text, got, err, want)
+		}
+	}
+}
+
+func TestDaysAreAskedForTogetherUnlessTheAnswerIsTooLarge(t *testing.T) {
+	var query history.UsageQuery
+	for day := range 91 {
+		query.Edges = append(query.Edges, time.Unix(0, 0).AddDate(0, 0, day))
+	}
+	for most, want := range map[int]int{90: 1, 30: 7} {
+		requests := 0
+		sums, err := sumPeriods(t.Context(), func(_ context.Context, q history.UsageQuery) (sums []history.Usage, _ error) {
+			if requests++; len(q.Edges)-1 > most {
+				return nil, apierr.New(apierr.Limit, "edges", "too many")
+			}
+			for _, edge := range q.Edges[1:] {
+				sums = append(sums, history.Usage{To: edge})
+			}
+			return sums, nil
+		}, query)
+		if err != nil || requests != want || !slices.EqualFunc(sums, query.Edges[1:], func(s history.Usage, edge time.Time) bool { return s.To.Equal(edge) }) {
+			t.Errorf("with %d days to an answer, %d requests gave %d days (%v)", most, requests, len(sums), err)
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/csv"
+	"errors"
 	"fmt"
 	"os"
 	"regexp"
@@ -14,12 +15,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/history"
 )
 
-// daysAtOnce keeps each reply small, however many users and queues there are.
-const daysAtOnce = 7
+// daysAtOnce is the most periods that a request may have.
+const daysAtOnce = 2000
 
 // usageRow has only the keys that it is grouped by.
 type usageRow struct {
@@ -99,17 +101,13 @@ func sumUsage(ctx context.Context, c *client.Client, query history.UsageQuery, s
 	whole.Edges = []time.Time{since, cmp.Or(until, time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC))}
 	sums, err := c.HistoryUsage(ctx, whole)
 	if byDay && len(sums) > 0 {
+		warnOfZone()
 		edges := []time.Time{sums[0].From.Local()}
 		for day := midnight(edges[0], 1); day.Before(sums[0].To); day = midnight(day, 1) {
 			edges = append(edges, day)
 		}
-		edges, sums = append(edges, whole.Edges[1]), nil
-		for ; len(edges) > 1 && err == nil; edges = edges[len(query.Edges)-1:] {
-			var week []history.Usage
-			query.Edges = edges[:min(len(edges), daysAtOnce+1)]
-			week, err = c.HistoryUsage(ctx, query)
-			sums = append(sums, week...)
-		}
+		query.Edges = append(edges, whole.Edges[1])
+		sums, err = sumPeriods(ctx, c.HistoryUsage, query)
 	}
 	rows := []usageRow{}
 	for _, sum := range sums {
@@ -126,6 +124,24 @@ func sumUsage(ctx context.Context, c *client.Client, query history.UsageQuery, s
 		rows = append(rows, row)
 	}
 	return rows, err
+}
+
+// sumPeriods asks as seldom as it can, since each request costs the cluster all the history that follows its first edge.
+func sumPeriods(ctx context.Context, ask func(context.Context, history.UsageQuery) ([]history.Usage, error), query history.UsageQuery) ([]history.Usage, error) {
+	periods := len(query.Edges) - 1
+	if periods <= daysAtOnce {
+		if sums, err := ask(ctx, query); periods == 1 || !errors.Is(err, apierr.Limit) {
+			return sums, err
+		}
+	}
+	early, late := query, query
+	early.Edges, late.Edges = query.Edges[:periods/2+1], query.Edges[periods/2:]
+	sums, err := sumPeriods(ctx, ask, early)
+	if err != nil {
+		return nil, err
+	}
+	rest, err := sumPeriods(ctx, ask, late)
+	return append(sums, rest...), err
 }
 
 // keys passes each name through a function.

@@ -2,9 +2,13 @@ package main
 
 import (
 	"errors"
+	"os"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
+	_ "time/tzdata" // for machines and images that have no zones of their own
 )
 
 const timeForms = "a date, a time such as '2026-03-01 14:30', today, yesterday, or an age such as 90m or 7d"
@@ -17,9 +21,17 @@ func (*timeFlag) Type() string { return "time" }
 func (f *timeFlag) String() string { return clock(f.Time) }
 
 func (f *timeFlag) Set(text string) (err error) {
+	warnOfZone()
 	f.Time, err = parseTime(strings.TrimSpace(text), time.Now())
 	return err
 }
+
+// warnOfZone speaks up if TZ cannot be read, since Go then takes UTC in silence.
+var warnOfZone = sync.OnceFunc(func() {
+	if zone := strings.TrimPrefix(os.Getenv("TZ"), ":"); time.Local.String() == "UTC" && !slices.Contains([]string{"", "UTC", "UTC0"}, zone) {
+		note("TZ is %.80q, which is not a zone such as Europe/Paris, so times and days are in UTC", zone)
+	}
+})
 
 func parseTime(text string, now time.Time) (time.Time, error) {
 	switch strings.ToLower(text) {
