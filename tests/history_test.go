@@ -96,9 +96,11 @@ func TestHistoryIsListedShownAndSummed(t *testing.T) {
 	}
 	failure.Attempt.Number++
 	wantResult(t, c.Run("history", "show", failure.String()), 1, "no record")
+	wantResult(t, c.Run("history", "show", failure.String(), "--failed"), 1, "no record")
 	for args, cause := range map[string]string{
 		"show app_1": "app_1", "list --status done": "done", "list --since soon": "a date", "list --page x": "page", "list --sort size": "size",
 		"list --since today --until yesterday": "before", "usage --by node": "node", "follow --kind task": "task", "follow --app 7": "--app",
+		"follow --since 2999-01-01": "future",
 	} {
 		wantResult(t, c.Run(strings.Fields("history "+args)...), 2, cause)
 	}
@@ -123,10 +125,22 @@ func TestHistoryIsListedShownAndSummed(t *testing.T) {
 	}
 	wantResult(t, cluster.Run(t, historyExample(t, c, "Asking", t.TempDir(), "app="+broken)), 0)
 
+	for zone, warns := range map[string]bool{"Asia/Tokyo": false, "Asia/Tokio": true} {
+		cmd := cluster.Program(t, cluster.Weft(t), "--config", c.Config, "history", "usage", "--by", "day")
+		cmd.Env = append(cmd.Env, "TZ="+zone)
+		if got := cluster.Run(t, cmd); strings.Contains(got.Stderr, "in UTC") != warns {
+			t.Errorf("in %s, usage gives %+v", zone, got)
+		}
+	}
+
 	// The index is made again, whether it goes while it is open or is damaged while it is not.
 	before := c.MustRun("history", "list", "--json")
 	for _, harm := range []func() error{
 		func() error { return os.RemoveAll(filepath.Join(c.Dir, "index")) },
+		func() error {
+			files, _ := filepath.Glob(filepath.Join(c.Dir, "index", "0", "*.sqlite-*"))
+			return errors.Join(os.Remove(files[0]), os.Remove(files[1]))
+		},
 		func() error {
 			c.Stop(cluster.HistoryWriter)
 			defer c.Restart(cluster.HistoryWriter)
@@ -221,6 +235,42 @@ func TestQueriesAndSubscribersObeyRetention(t *testing.T) {
 		if _, err := source.ReadHistory(t.Context(), q, 0); !errors.Is(err, apierr.Stale) || !strings.Contains(err.Error(), "retention") {
 			t.Errorf("%+v gives %v", q, err)
 		}
+	}
+}
+
+func TestRetentionThatPassesAWaitingSubscriberIsReported(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, cluster.Options{Dev: true, Settings: "storage: {history_age: 1s}"})
+	quiet := s.Unmanaged().App
+	now, err := s.client.ReadHistory(s.ctx, history.Query{}, 0)
+	s.must(err)
+	ended := make(chan error, 1)
+	go func() {
+		_, err := s.client.ReadHistory(s.ctx, history.Query{App: quiet, After: now.Cursor}, time.Minute)
+		ended <- err
+	}()
+	s.MustRun("run", "--", "true")
+	cluster.Eventually(t, "retention", func() bool { names, _ := listed(t, s.Cluster); return len(names) == 0 })
+	s.MustRun("app", "kill", quiet.String())
+	if err := <-ended; !errors.Is(err, apierr.Stale) {
+		t.Errorf("the subscriber got %v", err)
+	}
+}
+
+func TestARestoreBringsBackWhatTheIndexHasForgotten(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, cluster.Options{})
+	s.MustRun("run", "--", "true")
+	file, _ := backUp(t, s.Cluster)
+	settings := readFile(t, s.ServiceConfig())
+	s.must(os.WriteFile(s.ServiceConfig(), slices.Concat(settings, []byte("storage: {history_age: 1s}\n")), 0o600))
+	s.Stop(cluster.HistoryWriter)
+	s.Restart(cluster.HistoryWriter)
+	cluster.Eventually(t, "retention", func() bool { names, _ := listed(t, s.Cluster); return len(names) == 0 })
+	s.must(os.WriteFile(s.ServiceConfig(), settings, 0o600))
+	s.restoreApart(file)
+	if names, _ := listed(t, s.Cluster); len(names) != 1 {
+		t.Errorf("after the restore the list has %q", names)
 	}
 }
 

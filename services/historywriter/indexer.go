@@ -84,7 +84,7 @@ func (s *Service) keepIndex(ctx context.Context) {
 
 func (s *Service) updateIndex(ctx context.Context) error {
 	x := s.indexer
-	if x.open != nil && (x.open.Missing() || x.damaged.Load() == x.open) {
+	if x.open != nil && (x.open.Gone() || x.damaged.Load() == x.open) {
 		s.discardIndex(errors.New("it is missing or damaged"))
 	}
 	if x.open == nil {
@@ -93,7 +93,7 @@ func (s *Service) updateIndex(ctx context.Context) error {
 		}
 	}
 	err := s.feedIndex(ctx, x.open)
-	if index.Damaged(err) {
+	if err != nil && ctx.Err() == nil && (index.Damaged(err) || x.open.Gone()) {
 		s.discardIndex(err)
 		return errRebuilding
 	}
@@ -118,7 +118,7 @@ func (s *Service) openIndex(ctx context.Context) (err error) {
 	}
 	last, err := parseCursor(text)
 	if err == nil {
-		err = s.checkCursor(ctx, last, cursor{})
+		err = s.checkIndex(ctx, last)
 	}
 	switch {
 	case errors.Is(err, apierr.Unavailable):
@@ -129,6 +129,18 @@ func (s *Service) openIndex(ctx context.Context) (err error) {
 		return errRebuilding
 	}
 	return err
+}
+
+// checkIndex refuses one that is of another history, or has forgotten records that a restore has brought back.
+func (s *Service) checkIndex(ctx context.Context, last cursor) error {
+	stream, err := s.stream(ctx, cursor{})
+	if err != nil {
+		return err
+	}
+	if s.indexer.open.Forgot(max(stream.CachedInfo().State.FirstSeq, 1)) {
+		return errors.New("oldest record is not the oldest of history")
+	}
+	return s.checkCursor(ctx, last, cursor{})
 }
 
 // feedIndex stops at what the stream held when it began, so that a pass ends however fast records come.

@@ -36,7 +36,7 @@ func query[Q, R proto.Message](s *Service, valid func(Q) error, answer func(*ind
 			return reply, nil
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
-		case index.Damaged(err) || x.Missing():
+		case index.Damaged(err) || x.Gone():
 			s.indexer.damaged.Store(x)
 			return nil, errRebuilding
 		}

@@ -30,7 +30,8 @@ func (s *Service) read(ctx context.Context, _ ids.User, r *weftv1.ReadHistoryReq
 	if err != nil {
 		return nil, err
 	}
-	reply, unchecked := &weftv1.ReadHistoryReply{Cursor: from.String()}, r.GetCursor() != "" || r.GetSince() != nil
+	reply, given := &weftv1.ReadHistoryReply{Cursor: from.String()}, r.GetCursor() != "" || r.GetSince() != nil
+	oldest := !given && r.GetFromStart() // which retention cannot pass
 	return reply, s.stored.Until(ctx, want.app, bus.Wait(r.GetWaitMs()), func() (bool, error) {
 		end := *s.end.Load()
 		if end.sequence > from.sequence && s.config.Replicas > 1 { // an empty page from a deposed leader would skip records
@@ -39,10 +40,10 @@ func (s *Service) read(ctx context.Context, _ ids.User, r *weftv1.ReadHistoryReq
 			}
 		}
 		page, more, err := streams.Page(ctx, s.core.JS, streamName, want.subject(), from.sequence)
-		if err == nil && unchecked {
-			unchecked, err = false, s.checkCursor(ctx, from, *s.end.Load()) // afterwards, since retention may pass it at any time
+		if moves := len(page) > 0 || end.sequence > from.sequence; err == nil && (given || moves && !oldest) {
+			err = s.checkCursor(ctx, from, *s.end.Load()) // afterwards, since retention may pass it at any time, even during a wait
 		}
-		if err != nil {
+		if given, oldest = false, false; err != nil {
 			return false, err
 		}
 		if len(page) == 0 && end.sequence > from.sequence { // so that a reader of a quiet application keeps ahead of retention

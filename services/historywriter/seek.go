@@ -13,8 +13,14 @@ import (
 	"github.com/weftrm/weft/shared/apierr"
 )
 
+// maxSkew is how far a reader's clock may be ahead.
+const maxSkew = time.Minute
+
 // seek returns the cursor before the first record of a time or later. The times of records never fall.
 func (s *Service) seek(ctx context.Context, since time.Time) (cursor, error) {
+	if time.Until(since) > maxSkew { // a cursor cannot say "not yet", so the reader would get earlier records
+		return cursor{}, apierr.New(apierr.Invalid, "since", "is in the future")
+	}
 	stream, err := s.stream(ctx, *s.end.Load())
 	if err != nil {
 		return cursor{}, err

@@ -15,6 +15,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"sync/atomic"
 	"syscall"
 
 	"modernc.org/sqlite"
@@ -32,8 +33,10 @@ type Index struct {
 	path             string
 	lock             *os.File
 	writer, readers  *sql.DB
+	closed           atomic.Bool
 	cursor           string
 	sequence, oldest uint64 // of the last record, and one that no record is below
+	forgotten        uint64 // records below it may have been taken away
 }
 
 // Open uses the first numbered folder in dir that no other process has, so that copies of a service can share dir.
@@ -79,7 +82,7 @@ func claim(parent string) (dir string, lock *os.File, err error) {
 }
 
 func (x *Index) open(ctx context.Context) (err error) {
-	if x.Missing() {
+	if absent(x.path) {
 		if err := x.remove(); err != nil {
 			return err
 		}
@@ -96,15 +99,18 @@ func (x *Index) open(ctx context.Context) (err error) {
 	x.readers.SetMaxOpenConns(maxReaders)
 	x.readers.SetMaxIdleConns(maxReaders)
 	return transact(ctx, x.writer, func(tx *sql.Tx) error {
-		var made bool
-		err := tx.QueryRowContext(ctx, `SELECT count(*) > 0 FROM sqlite_schema`).Scan(&made)
-		if err == nil && !made {
+		var made, altered bool
+		err := tx.QueryRowContext(ctx, `SELECT count(*) > 0, total(NOT instr(?, sql || ';')) > 0 FROM sqlite_schema`, schema).Scan(&made, &altered)
+		switch {
+		case altered:
+			err = errUnreadable
+		case err == nil && !made:
 			_, err = tx.ExecContext(ctx, schema)
 		}
 		if err != nil {
 			return err
 		}
-		return tx.QueryRowContext(ctx, `SELECT cursor, sequence FROM position`).Scan(&x.cursor, &x.sequence)
+		return unreadable(tx.QueryRowContext(ctx, `SELECT cursor, sequence, forgotten FROM position`).Scan(&x.cursor, &x.sequence, &x.forgotten))
 	})
 }
 
@@ -126,25 +132,53 @@ func (x *Index) remove() error {
 // Position returns the cursor and the sequence of the last record that was added.
 func (x *Index) Position() (cursor string, sequence uint64) { return x.cursor, x.sequence }
 
-// Missing reports whether somebody has removed the file.
-func (x *Index) Missing() bool {
-	_, err := os.Stat(x.path)
+// Forgot reports whether [Index.Expire] has gone past a sequence, in this process or an earlier one.
+func (x *Index) Forgot(sequence uint64) bool { return sequence < x.forgotten }
+
+// Gone reports whether the index has been closed, or somebody has removed one of its files.
+func (x *Index) Gone() bool {
+	return x.closed.Load() || absent(x.path) || absent(x.path+"-wal") || absent(x.path+"-shm")
+}
+
+func absent(path string) bool {
+	_, err := os.Stat(path)
 	return err != nil
 }
 
 // Damaged reports whether an error is one that only a new file mends.
 func Damaged(err error) bool {
 	failure, ok := errors.AsType[*sqlite.Error](err)
-	return ok && (failure.Code()&0xff == sqlite3.SQLITE_CORRUPT || failure.Code() == sqlite3.SQLITE_NOTADB) || errors.Is(err, errUnreadable)
+	if !ok {
+		return errors.Is(err, errUnreadable)
+	}
+	switch failure.Code() & 0xff {
+	case sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CONSTRAINT: // no stream breaks a constraint
+		return true
+	}
+	return failure.Code() == sqlite3.SQLITE_IOERR_SHORT_READ
 }
 
 var errUnreadable = errors.New("a row cannot be read")
 
+// unreadable takes the error of a Scan. Unless SQLite or a context gave it, the row is not as it was written.
+func unreadable(err error) error {
+	if _, own := errors.AsType[*sqlite.Error](err); err == nil || own || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, sql.ErrTxDone) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", errUnreadable, err)
+}
+
 // Close lets another process use the file.
-func (x *Index) Close() error { return errors.Join(x.disconnect(), x.unlock()) }
+func (x *Index) Close() error {
+	x.closed.Store(true)
+	return errors.Join(x.disconnect(), x.unlock())
+}
 
 // Discard closes the file and removes it.
-func (x *Index) Discard() error { return errors.Join(x.disconnect(), x.remove(), x.unlock()) }
+func (x *Index) Discard() error {
+	x.closed.Store(true)
+	return errors.Join(x.disconnect(), x.remove(), x.unlock())
+}
 
 // unlock does not leave it to Close, since a child between fork and exec shares the lock.
 func (x *Index) unlock() error {

@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -361,6 +362,37 @@ func TestCopiesShareAFolderAndADamagedFileIsReplaced(t *testing.T) {
 	must(0, os.WriteFile(again.path, []byte(strings.Repeat("not a database", 100)), 0o600))
 	if _, read := open(t, dir, nil).Position(); read != 0 {
 		t.Errorf("a damaged file has %d records", read)
+	}
+	if !again.Gone() {
+		t.Error("a closed index passes for the one that has its path now")
+	}
+}
+
+func TestDamageAnywhereIsKnownForWhatItIs(t *testing.T) {
+	s := randomStory(1)
+	whole := open(t, t.TempDir(), s.records[:len(s.records)/2])
+	must(0, whole.Close())
+	file, met := must(os.ReadFile(whole.path)), 0
+	for range 40 {
+		harmed := slices.Clone(file)
+		for range 20 {
+			harmed[s.IntN(len(harmed))] = byte(s.Int())
+		}
+		must(0, os.WriteFile(whole.path, harmed, 0o600))
+		x := must(Open(t.Context(), filepath.Dir(filepath.Dir(whole.path))))
+		_, listing := x.List(t.Context(), &weftv1.ListHistoryRequest{Queue: "root", Order: weftv1.ListHistoryRequest_NAME})
+		_, summing := x.Usage(t.Context(), &weftv1.UsageRequest{ByUser: true}, s.now)
+		for _, err := range []error{listing, summing, x.Add(t.Context(), s.records[len(s.records)/2:]), x.Expire(t.Context(), math.MaxInt64)} {
+			if Damaged(err) {
+				met++
+			} else if err != nil && !errors.Is(err, apierr.Invalid) {
+				t.Error(err)
+			}
+		}
+		must(0, x.Discard())
+	}
+	if met == 0 {
+		t.Error("no damage was met")
 	}
 }
 

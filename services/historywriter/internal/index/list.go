@@ -59,8 +59,8 @@ func (x *Index) List(ctx context.Context, r *weftv1.ListHistoryRequest) (*weftv1
 				break
 			}
 			app, err := summary(context.WithoutCancel(ctx), tx, k.App)
-			if err != nil {
-				return err
+			if err != nil || app == nil {
+				return cmp.Or(err, errUnreadable)
 			}
 			reply.Applications, bytes = append(reply.Applications, app), bytes+proto.Size(app)
 		}
@@ -94,7 +94,7 @@ func listKeys(ctx context.Context, tx *sql.Tx, r *weftv1.ListHistoryRequest, lim
 		cmp.Or(by.column, "''"), from, where, strings.Join(columns, direction+", "), direction, limit)
 	err = eachRow(ctx, tx, query, where.args, func(rows *sql.Rows) error {
 		k := listKey{Order: r.GetOrder()}
-		err := rows.Scan(&k.Value, &k.App.Cluster, &k.App.Number)
+		err := unreadable(rows.Scan(&k.Value, &k.App.Cluster, &k.App.Number))
 		keys = append(keys, k)
 		return err
 	})

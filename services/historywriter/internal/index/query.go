@@ -46,7 +46,7 @@ func (c conditions) inQueue(ctx context.Context, tx *sql.Tx, name string) (condi
 	meant := map[string]bool{}
 	err := eachRow(ctx, tx, `SELECT name FROM queues WHERE instr('.' || name || '.', ?) ORDER BY name`, []any{"." + name + "."}, func(rows *sql.Rows) error {
 		var leaf string
-		err := rows.Scan(&leaf)
+		err := unreadable(rows.Scan(&leaf))
 		above, _, _ := strings.Cut("."+leaf+".", "."+name+".")
 		leaves, meant[(above + "." + name)[1:]] = append(leaves, leaf), true
 		return err
@@ -89,7 +89,7 @@ func summary(ctx context.Context, tx *sql.Tx, app ids.App) (*weftv1.HistorySumma
 	if err := tx.QueryRowContext(ctx, `SELECT totals FROM apps`+where.String(), where.args...).Scan(&sums); errors.Is(err, sql.ErrNoRows) {
 		return nil, nil
 	} else if err != nil {
-		return nil, err
+		return nil, unreadable(err)
 	}
 	where = where.and("kind = ?", application)
 	t, err := scanThing(tx.QueryRowContext(ctx, `SELECT `+thingColumns+` FROM things`+where.String(), where.args...))

@@ -1,6 +1,6 @@
--- How far the index has read: the cursor and the sequence of its last record.
-CREATE TABLE position (cursor TEXT NOT NULL, sequence INTEGER NOT NULL);
-INSERT INTO position VALUES ('', 0);
+-- How far the index has read: the cursor and the sequence of its last record. It may have forgotten those below forgotten.
+CREATE TABLE position (cursor TEXT NOT NULL, sequence INTEGER NOT NULL, forgotten INTEGER NOT NULL);
+INSERT INTO position VALUES ('', 0, 0);
 
 -- The records of each application, attempt and container. Every other table is derived from this one.
 -- The key is the sequence of the older record, so new rows go at one end and retention works at the other.

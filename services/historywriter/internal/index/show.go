@@ -57,16 +57,19 @@ func (x *Index) Show(ctx context.Context, r *weftv1.ShowHistoryRequest) (*weftv1
 		case named.kind == attempt:
 			where = where.and("attempt = ?", named.attempt)
 		}
+		if named.kind != application {
+			var known bool
+			all := where.and("kind > ?", application)
+			if err := tx.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM things`+all.String()+`)`, all.args...).Scan(&known); err != nil || !known {
+				return cmp.Or[error](err, unknown)
+			}
+		}
 		if r.GetFailed() {
 			where, order = where.and("note > 0 AND note = ?", failed), "number"
 		} else {
 			where = where.and("kind > ?", application)
 		}
-		err = showPage(ctx, tx, r, where, order, reply)
-		if err == nil && named.kind != application && !r.GetFailed() && r.GetPage() == "" && len(reply.GetAttempts())+len(reply.GetContainers()) == 0 {
-			return unknown
-		}
-		return err
+		return showPage(ctx, tx, r, where, order, reply)
 	})
 }
 

@@ -2,7 +2,6 @@ package index
 
 import (
 	"cmp"
-	"fmt"
 
 	"google.golang.org/protobuf/proto"
 
@@ -138,7 +137,7 @@ func (t *thing) row() ([]any, error) {
 func scanThing(row interface{ Scan(...any) error }) (t thing, err error) {
 	var start, finish []byte
 	if err := row.Scan(&t.sequence, &t.app.Cluster, &t.app.Number, &t.kind, &t.number, &t.attempt, &t.note, &t.finishSequence, &start, &finish); err != nil {
-		return t, err
+		return t, unreadable(err)
 	}
 	switch t.kind {
 	case application:
@@ -148,10 +147,7 @@ func scanThing(row interface{ Scan(...any) error }) (t thing, err error) {
 	case container:
 		err = cmp.Or(read[weftv1.ContainerStartData](start, &t.start), read[weftv1.ContainerFinishData](finish, &t.finish))
 	}
-	if err != nil {
-		return t, fmt.Errorf("%w: %w", errUnreadable, err)
-	}
-	return t, nil
+	return t, unreadable(err)
 }
 
 func read[M any, P interface {

@@ -77,7 +77,7 @@ func (l ledger) edges(ctx context.Context, tx *sql.Tx, r *weftv1.UsageRequest, n
 	where := l.where.and("bucket < ?", int64(never))
 	query := fmt.Sprintf("SELECT (SELECT min(bucket) FROM %s%s), (SELECT max(bucket) FROM %[1]s%[2]s)", l.table, where) //nolint:gosec // no part is a user's
 	if err := tx.QueryRowContext(ctx, query, slices.Concat(where.args, where.args)...).Scan(&first, &last); err != nil || !first.Valid {
-		return nil, 0, err
+		return nil, 0, unreadable(err)
 	}
 	if now/l.width < last.Int64 { // the scheduler's clock is ahead of this one
 		now = (last.Int64+1)*l.width - 1
@@ -160,7 +160,7 @@ func (l ledger) changes(ctx context.Context, statement *sql.Stmt, first, last in
 		var g group
 		var c change
 		if err := rows.Scan(&g.user, &g.queue, &c.step[0], &c.step[1], &c.step[2], &c.step[3], &c.part[0], &c.part[1], &c.part[2], &c.part[3]); err != nil {
-			return nil, err
+			return nil, unreadable(err)
 		}
 		level := levels[g]
 		for m, step := range c.step {

@@ -50,11 +50,12 @@ func (x *Index) Expire(ctx context.Context, first uint64) error {
 			for _, t := range old {
 				w.expire(&t, first)
 			}
+			w.exec(`UPDATE position SET forgotten = max(forgotten, ?)`, int64(first))
 		})
 		if err != nil {
 			return err
 		}
-		if len(old) < expireStep {
+		if x.forgotten = max(x.forgotten, first); len(old) < expireStep {
 			x.oldest = first
 		}
 	}
@@ -194,7 +195,7 @@ func (w *writing) put(t *thing) {
 func (w *writing) count(t *thing, n int64) {
 	if w.apps[t.app] == nil {
 		app := new(appChange)
-		w.find(func(row *sql.Row) error { return row.Scan(&app.totals) }, `SELECT totals FROM apps WHERE cluster = ? AND app = ?`, t.app.Cluster, t.app.Number)
+		w.find(func(row *sql.Row) error { return unreadable(row.Scan(&app.totals)) }, `SELECT totals FROM apps WHERE cluster = ? AND app = ?`, t.app.Cluster, t.app.Number)
 		w.apps[t.app] = app
 	}
 	if w.apps[t.app].count(t, n); t.kind == application {
