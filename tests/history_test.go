@@ -238,9 +238,8 @@ func TestQueriesAndSubscribersObeyRetention(t *testing.T) {
 	}
 }
 
-func TestRetentionThatPassesAWaitingSubscriberIsReported(t *testing.T) {
-	t.Parallel()
-	s := newStage(t, cluster.Options{Dev: true, Settings: "storage: {history_age: 1s}"})
+// awaitAmongOthers has a subscriber wait for the end of one application, while the records of another come and go.
+func awaitAmongOthers(s *stage, retention func()) error {
 	quiet := s.Unmanaged().App
 	now, err := s.client.ReadHistory(s.ctx, history.Query{}, 0)
 	s.must(err)
@@ -250,9 +249,29 @@ func TestRetentionThatPassesAWaitingSubscriberIsReported(t *testing.T) {
 		ended <- err
 	}()
 	s.MustRun("run", "--", "true")
-	cluster.Eventually(t, "retention", func() bool { names, _ := listed(t, s.Cluster); return len(names) == 0 })
+	retention()
 	s.MustRun("app", "kill", quiet.String())
-	if err := <-ended; !errors.Is(err, apierr.Stale) {
+	return <-ended
+}
+
+func TestAWaitingSubscriberKeepsAheadOfTheAgeLimit(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, cluster.Options{Dev: true, Settings: "storage: {history_age: 4s}"})
+	s.must(awaitAmongOthers(s, func() {
+		cluster.Eventually(t, "retention", func() bool { names, _ := listed(t, s.Cluster); return len(names) == 0 })
+	}))
+}
+
+func TestAWaitingSubscriberIsToldWhenItIsOvertaken(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, cluster.Options{Dev: true})
+	err := awaitAmongOthers(s, func() {
+		listed(t, s.Cluster) // which waits for the records
+		stream, err := s.Core().Stream(s.ctx, "WEFT_HISTORY")
+		s.must(err)
+		s.must(stream.Purge(s.ctx))
+	})
+	if !errors.Is(err, apierr.Stale) {
 		t.Errorf("the subscriber got %v", err)
 	}
 }

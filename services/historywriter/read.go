@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
@@ -32,7 +33,7 @@ func (s *Service) read(ctx context.Context, _ ids.User, r *weftv1.ReadHistoryReq
 	}
 	reply, given := &weftv1.ReadHistoryReply{Cursor: from.String()}, r.GetCursor() != "" || r.GetSince() != nil
 	oldest := !given && r.GetFromStart() // which retention cannot pass
-	return reply, s.stored.Until(ctx, want.app, bus.Wait(r.GetWaitMs()), func() (bool, error) {
+	return reply, s.await(ctx, want.app, bus.Wait(r.GetWaitMs()), func() (bool, error) {
 		end := *s.end.Load()
 		if end.sequence > from.sequence && s.config.Replicas > 1 { // an empty page from a deposed leader would skip records
 			if _, err := s.stream(ctx, end); err != nil {
@@ -60,6 +61,19 @@ func (s *Service) read(ctx context.Context, _ ids.User, r *weftv1.ReadHistoryReq
 		}
 		return len(page) > 0, nil
 	})
+}
+
+// await looks when the application has new records, and also often enough that the age limit cannot overtake a reader.
+func (s *Service) await(ctx context.Context, app string, wait time.Duration, look func() (bool, error)) error {
+	for over, done := time.Now().Add(wait), false; ; {
+		err := s.stored.Until(ctx, app, min(time.Until(over), s.config.Storage.HistoryAge/4), func() (_ bool, err error) {
+			done, err = look()
+			return done, err
+		})
+		if done || err != nil || time.Until(over) <= 0 {
+			return err
+		}
+	}
 }
 
 // catchUp returns when history holds all that the journal held, so that callers read their own writes.

@@ -185,6 +185,9 @@ func TestAnIndexThatHasAgedEqualsOneMadeFromWhatIsLeft(t *testing.T) {
 		}
 
 		must(0, aged.Expire(t.Context(), math.MaxInt64))
+		if _, err := aged.List(t.Context(), &weftv1.ListHistoryRequest{Queue: "x"}); err != nil {
+			t.Errorf("seed %d: with no record left, %v", seed, err)
+		}
 		for _, table := range []string{"things", "apps", "tags", "load", "app_load"} {
 			var rows int
 			if must(0, aged.readers.QueryRowContext(t.Context(), "SELECT count(*) FROM "+table).Scan(&rows)); rows > 0 {

@@ -42,15 +42,11 @@ func (c conditions) inQueue(ctx context.Context, tx *sql.Tx, name string) (condi
 	if name == "" {
 		return c, nil
 	}
-	var leaves []string
-	meant := map[string]bool{}
-	err := eachRow(ctx, tx, `SELECT name FROM queues WHERE instr('.' || name || '.', ?) ORDER BY name`, []any{"." + name + "."}, func(rows *sql.Rows) error {
-		var leaf string
-		err := unreadable(rows.Scan(&leaf))
-		above, _, _ := strings.Cut("."+leaf+".", "."+name+".")
-		leaves, meant[(above + "." + name)[1:]] = append(leaves, leaf), true
-		return err
-	})
+	leaves, meant, err := findQueues(ctx, tx, name, conditions{})
+	if len(meant) > 1 { // retention may have taken every record of one, which costs a scan to know
+		leaves, meant, err = findQueues(ctx, tx, name,
+			conditions{}.and("(EXISTS (SELECT 1 FROM apps WHERE queue = queues.name) OR EXISTS (SELECT 1 FROM load WHERE queue = queues.name))"))
+	}
 	switch {
 	case err != nil:
 		return c, err
@@ -64,6 +60,19 @@ func (c conditions) inQueue(ctx context.Context, tx *sql.Tx, name string) (condi
 	// The plus keeps the planner from an index that would give the rows in another order.
 	full := slices.Collect(maps.Keys(meant))[0]
 	return c.and("(+queue = ? OR +queue BETWEEN ? AND ?)", full, full+".", full+"/"), nil
+}
+
+// findQueues returns the full names that a name may mean, and the leaves at or beneath them.
+func findQueues(ctx context.Context, tx *sql.Tx, name string, where conditions) (leaves []string, meant map[string]bool, err error) {
+	where, meant = where.and("instr('.' || name || '.', ?)", "."+name+"."), map[string]bool{}
+	err = eachRow(ctx, tx, `SELECT name FROM queues`+where.String(), where.args, func(rows *sql.Rows) error {
+		var leaf string
+		err := unreadable(rows.Scan(&leaf))
+		above, _, _ := strings.Cut("."+leaf+".", "."+name+".")
+		leaves, meant[(above + "." + name)[1:]] = append(leaves, leaf), true
+		return err
+	})
+	return leaves, meant, err
 }
 
 // A page is the sort key of the item before it, so it means the same to every copy of the index.
