@@ -125,6 +125,12 @@ func TestHistoryIsListedShownAndSummed(t *testing.T) {
 	}
 	wantResult(t, cluster.Run(t, historyExample(t, c, "Asking", t.TempDir(), "app="+broken)), 0)
 
+	wantZonesChecked(t, c)
+	wantIndexRemade(t, c, csv)
+}
+
+func wantZonesChecked(t *testing.T, c *cluster.Cluster) {
+	t.Helper()
 	for zone, warns := range map[string]bool{"Asia/Tokyo": false, "Asia/Tokio": true} {
 		cmd := cluster.Program(t, cluster.Weft(t), "--config", c.Config, "history", "usage", "--by", "day")
 		cmd.Env = append(cmd.Env, "TZ="+zone)
@@ -132,8 +138,11 @@ func TestHistoryIsListedShownAndSummed(t *testing.T) {
 			t.Errorf("in %s, usage gives %+v", zone, got)
 		}
 	}
+}
 
-	// The index is made again, whether it goes while it is open or is damaged while it is not.
+// wantIndexRemade takes the index away while it is open, and damages it while it is not.
+func wantIndexRemade(t *testing.T, c *cluster.Cluster, csv string) {
+	t.Helper()
 	before := c.MustRun("history", "list", "--json")
 	for _, harm := range []func() error{
 		func() error { return os.RemoveAll(filepath.Join(c.Dir, "index")) },

@@ -102,11 +102,11 @@ func sumUsage(ctx context.Context, c *client.Client, query history.UsageQuery, s
 	sums, err := c.HistoryUsage(ctx, whole)
 	if byDay && len(sums) > 0 {
 		warnOfZone()
-		edges := []time.Time{sums[0].From.Local()}
-		for day := midnight(edges[0], 1); day.Before(sums[0].To); day = midnight(day, 1) {
-			edges = append(edges, day)
+		query.Edges = []time.Time{sums[0].From.Local()}
+		for day := midnight(query.Edges[0], 1); day.Before(sums[0].To); day = midnight(day, 1) {
+			query.Edges = append(query.Edges, day)
 		}
-		query.Edges = append(edges, whole.Edges[1])
+		query.Edges = append(query.Edges, whole.Edges[1])
 		sums, err = sumPeriods(ctx, c.HistoryUsage, query)
 	}
 	rows := []usageRow{}
