@@ -95,8 +95,7 @@ func TestHistoryIsListedShownAndSummed(t *testing.T) {
 		}
 	}
 	failure.Attempt.Number++
-	wantResult(t, c.Run("history", "show", failure.String()), 1, "no record")
-	wantResult(t, c.Run("history", "show", failure.String(), "--failed"), 1, "no record")
+	wantNoRecord(t, c, failure.String())
 	for args, cause := range map[string]string{
 		"show app_1": "app_1", "list --status done": "done", "list --since soon": "a date", "list --page x": "page", "list --sort size": "size",
 		"list --since today --until yesterday": "before", "usage --by node": "node", "follow --kind task": "task", "follow --app 7": "--app",
@@ -127,6 +126,12 @@ func TestHistoryIsListedShownAndSummed(t *testing.T) {
 
 	wantZonesChecked(t, c)
 	wantIndexRemade(t, c, csv)
+}
+
+func wantNoRecord(t *testing.T, c *cluster.Cluster, id string) {
+	t.Helper()
+	wantResult(t, c.Run("history", "show", id), 1, "no record")
+	wantResult(t, c.Run("history", "show", id, "--failed"), 1, "no record")
 }
 
 func wantZonesChecked(t *testing.T, c *cluster.Cluster) {
@@ -239,7 +244,7 @@ func TestQueriesAndSubscribersObeyRetention(t *testing.T) {
 		t.Errorf("at first the list has %q", names)
 	}
 	cluster.Eventually(t, "retention", func() bool { names, _ := listed(t, c); return len(names) == 0 })
-	wantResult(t, c.Run("history", "show", a.Attempt.App.String()), 1, "no record")
+	wantNoRecord(t, c, a.Attempt.App.String())
 	for _, q := range []history.Query{{After: start.Cursor}, {Since: began}, {App: ids.App{Cluster: 1, Number: 1}, After: start.Cursor}} {
 		if _, err := source.ReadHistory(t.Context(), q, 0); !errors.Is(err, apierr.Stale) || !strings.Contains(err.Error(), "retention") {
 			t.Errorf("%+v gives %v", q, err)
