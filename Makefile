@@ -70,7 +70,9 @@ images: $(if $(GO_IMAGE),,build)
 up: images
 	$(COMPOSE) up --detach --wait --wait-timeout 180
 	$(COMPOSE) cp init:/var/lib/weft/clients/admin.yaml deploy/client.yaml
+	$(COMPOSE) cp init:/var/lib/weft/ca.pem deploy/ca.pem
 	@echo "Try: bin/weft --config deploy/client.yaml run -- sh -c 'echo hi'"
+	@echo "For the web pages: bin/weft --config deploy/client.yaml ui"
 
 # It keeps the volumes.
 down:

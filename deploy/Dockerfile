@@ -33,7 +33,7 @@ ENTRYPOINT ["/usr/local/bin/weft"]
 FROM node AS admin
 USER 0:0
 RUN mkdir -p /share/settings /share/node0 /share/node1 nats/0 nats/1 nats/2 \
- && for service in scheduler resourcetracker appmaster historywriter clientapi; do mkdir -p credentials/services/$service; done \
+ && for service in scheduler resourcetracker appmaster historywriter clientapi web; do mkdir -p credentials/services/$service; done \
  && chown -R 65532:65532 /share .
 COPY deploy/compose-init.sh /usr/local/bin/
 USER 65532:65532

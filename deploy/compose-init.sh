@@ -4,7 +4,7 @@
 set -eu
 umask 077
 
-weft init --if-missing --dir . --listen 0.0.0.0 --admin admin --nodes node0,node1 "$@" >/dev/null
+weft init --if-missing --dir . --listen 0.0.0.0 --web-hosts 127.0.0.1,localhost --admin admin --nodes node0,node1 "$@" >/dev/null
 
 cp cluster.yaml ca.pem /share/settings/
 for node in node0 node1; do

@@ -50,6 +50,17 @@ services:
   historywriter: {<<: *twice, extends: {file: compose.yaml, service: historywriter}}
   clientapi: {<<: *twice, extends: {file: compose.yaml, service: clientapi}}
 
+  # Each copy has a port of its own on the host, and a token from either works at both.
+  web:
+    extends: {file: compose.yaml, service: web}
+    depends_on: [nats0, nats1, nats2]
+
+  web1:
+    extends: {file: compose.yaml, service: web}
+    depends_on: [nats0, nats1, nats2]
+    environment: {WEFT_WEB_URL: "https://127.0.0.1:${WEB1_PORT:-8089}"}
+    ports: !override ["127.0.0.1:${WEB1_PORT:-8089}:8088"]
+
   node0: {extends: {file: compose.yaml, service: node0}}
   node1: {extends: {file: compose.yaml, service: node1}}
 
@@ -66,5 +77,6 @@ volumes:
   historywriter:
   index:
   clientapi:
+  web:
   node0:
   node1:

@@ -27,7 +27,7 @@ x-service: &service
   image: weft:${IMAGE_TAG:-local}
   read_only: true
   depends_on: [nats0]
-  environment:
+  environment: &settings
     WEFT_SERVE_CONFIG: /etc/weft/cluster.yaml
     WEFT_CREDENTIALS: /credentials
     WEFT_MONITOR_PORT: 4280
@@ -64,6 +64,7 @@ x-folder: &folder
     - appmaster:/var/lib/weft/credentials/services/appmaster
     - historywriter:/var/lib/weft/credentials/services/historywriter
     - clientapi:/var/lib/weft/credentials/services/clientapi
+    - web:/var/lib/weft/credentials/services/web
     - settings:/share/settings
     - node0:/share/node0
     - node1:/share/node1
@@ -116,6 +117,18 @@ services:
     command: [serve, clientapi]
     volumes: ["settings:/etc/weft:ro", "clientapi:/credentials/services/clientapi:ro"]
 
+  web:
+    <<: *service
+    command: [serve, web]
+    environment:
+      <<: *settings
+      WEFT_WEB_HOST: 0.0.0.0
+      WEFT_WEB_URL: https://127.0.0.1:${WEB_PORT:-8088}
+      WEFT_WEB_CERT: /credentials/services/web/cert.pem
+      WEFT_WEB_KEY: /credentials/services/web/key.pem
+    volumes: ["settings:/etc/weft:ro", "web:/credentials/services/web:ro"]
+    ports: ["127.0.0.1:${WEB_PORT:-8088}:8088"]
+
   node0:
     <<: *node
     build: {<<: *build, target: node}
@@ -137,5 +150,6 @@ volumes:
   historywriter:
   index:
   clientapi:
+  web:
   node0:
   node1:

@@ -32,7 +32,7 @@ var edgeRights = map[string]string{ //nolint:gosec // "credentials" is the name 
 	"pub weft.v1.node.ann.register":         "",
 	"pub weft.v1.am.APP.allocate":           "master",
 	"pub weft.v1.am.APP2.allocate":          "",
-	"pub _INBOX.client.ann.1":               "scheduler appmaster historywriter clientapi",
+	"pub _INBOX.client.ann.1":               "scheduler appmaster historywriter clientapi web",
 	"pub _INBOX.node.node0.push":            "resourcetracker appmaster clientapi",
 	"pub _INBOX.am.APP.1":                   "appmaster",
 	"pub $SYS.REQ.CLAIMS.UPDATE":            "",
@@ -50,6 +50,7 @@ var edgeRights = map[string]string{ //nolint:gosec // "credentials" is the name 
 	"sub weft.v1.client.*.submit":           "clientapi",
 	"sub weft.v1.client.*.app-why":          "clientapi scheduler",
 	"sub weft.v1.client.*.history-read":     "clientapi historywriter",
+	"sub weft.v1.client.*.web-token":        "clientapi web",
 	"sub weft.v1.client.*.credentials":      "clientapi appmaster",
 	"sub weft.v1.node.*.credentials":        "appmaster",
 	"sub weft.v1.node.*.register":           "resourcetracker",
@@ -94,7 +95,7 @@ func connectEveryRole(t *testing.T) (*cluster.Cluster, everyRole, *cluster.Maste
 	creds := map[string]string{
 		"admin": c.User("boss").Creds, "user": c.User("ann").Creds, "other": c.User("first.last").Creds, "star": c.User("*").Creds,
 		"master": master.Creds, "node": c.Node("node0").Creds,
-		"auditor": c.AuditorCreds(), auditRole: c.ServiceCreds(cluster.HistoryWriter, "audit"),
+		"auditor": c.AuditorCreds(), auditRole: c.ServiceCreds(cluster.HistoryWriter, "audit"), cluster.Web: c.ServiceCreds(cluster.Web, "edge"),
 	}
 	for _, service := range cluster.Services {
 		creds[service], creds["core/"+service] = c.ServiceCreds(service, "edge"), c.ServiceCreds(service, "core")
@@ -236,6 +237,7 @@ func TestAServicesFolderHoldsOnlyItsOwnKeys(t *testing.T) {
 		cluster.AppMaster:       "ca.pem core.creds edge.creds master-key.json",
 		cluster.HistoryWriter:   "audit.creds ca.pem core.creds edge.creds",
 		cluster.ClientAPI:       "ca.pem core.creds edge.creds roles.json",
+		cluster.Web:             "ca.pem edge.creds token-key.json",
 	} {
 		entries, err := os.ReadDir(dir + "/credentials/services/" + service)
 		var names []string

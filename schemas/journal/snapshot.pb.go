@@ -286,7 +286,11 @@ type SavedState struct {
 	// Whether the journal is too full for new work.
 	Full bool `protobuf:"varint,17,opt,name=full,proto3" json:"full,omitempty"`
 	// The epochs that restores have ended, oldest first.
-	PastEpochs    []*SavedEpoch `protobuf:"bytes,18,rep,name=past_epochs,json=pastEpochs,proto3" json:"past_epochs,omitempty"`
+	PastEpochs []*SavedEpoch `protobuf:"bytes,18,rep,name=past_epochs,json=pastEpochs,proto3" json:"past_epochs,omitempty"`
+	// How many applications have ever ended as FAILED.
+	FailedApps int64 `protobuf:"varint,19,opt,name=failed_apps,json=failedApps,proto3" json:"failed_apps,omitempty"`
+	// And as KILLED.
+	KilledApps    int64 `protobuf:"varint,20,opt,name=killed_apps,json=killedApps,proto3" json:"killed_apps,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -445,6 +449,20 @@ func (x *SavedState) GetPastEpochs() []*SavedEpoch {
 		return x.PastEpochs
 	}
 	return nil
+}
+
+func (x *SavedState) GetFailedApps() int64 {
+	if x != nil {
+		return x.FailedApps
+	}
+	return 0
+}
+
+func (x *SavedState) GetKilledApps() int64 {
+	if x != nil {
+		return x.KilledApps
+	}
+	return 0
 }
 
 // SavedEpoch is an epoch that has ended.
@@ -2019,7 +2037,7 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\x04head\x18\x01 \x01(\v2\x1a.weft.journal.SnapshotHeadR\x04head\x12\x16\n" +
 	"\x06chunks\x18\x02 \x03(\x04R\x06chunks\x12\x16\n" +
 	"\x06sha256\x18\x03 \x01(\fR\x06sha256\x12\x1a\n" +
-	"\bprevious\x18\x04 \x01(\x04R\bprevious\"\xb4\x05\n" +
+	"\bprevious\x18\x04 \x01(\x04R\bprevious\"\xf6\x05\n" +
 	"\n" +
 	"SavedState\x12\x17\n" +
 	"\atime_ns\x18\x01 \x01(\x03R\x06timeNs\x12\x17\n" +
@@ -2044,7 +2062,11 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\vsubmissions\x18\x10 \x03(\v2\x1d.weft.journal.SavedSubmissionR\vsubmissions\x12\x12\n" +
 	"\x04full\x18\x11 \x01(\bR\x04full\x129\n" +
 	"\vpast_epochs\x18\x12 \x03(\v2\x18.weft.journal.SavedEpochR\n" +
-	"pastEpochs\"A\n" +
+	"pastEpochs\x12\x1f\n" +
+	"\vfailed_apps\x18\x13 \x01(\x03R\n" +
+	"failedApps\x12\x1f\n" +
+	"\vkilled_apps\x18\x14 \x01(\x03R\n" +
+	"killedApps\"A\n" +
 	"\n" +
 	"SavedEpoch\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x03R\acluster\x12\x19\n" +

@@ -65,6 +65,9 @@ func summary(st *state.State, app *state.App) *weftv1.Application {
 		State: app.State(), SubmittedAt: timestamppb.New(app.SubmittedAt),
 		Running: app.Running, Pending: app.Pending, Used: st.Resources.Proto(app.Used), Usage: usage(st, app),
 	}
+	if attempt := app.Attempt(); attempt.Node != "" && st.Container(attempt.Master) != nil {
+		report.MasterNode = string(attempt.Node)
+	}
 	if started := app.Account.StartedAt; !started.IsZero() {
 		report.StartedAt = timestamppb.New(started)
 	}

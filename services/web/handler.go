@@ -2,6 +2,7 @@ package web
 
 import (
 	"crypto/tls"
+	_ "embed"
 	"net/http"
 	"net/url"
 	"strings"
@@ -12,7 +13,11 @@ import (
 	"github.com/weftrm/weft/services/internal/pages"
 	"github.com/weftrm/weft/services/web/internal/api"
 	"github.com/weftrm/weft/services/web/internal/gate"
+	"github.com/weftrm/weft/services/web/internal/yarn"
 )
+
+//go:embed openapi.yaml
+var description []byte
 
 var safeHeaders = map[string]string{
 	"Content-Security-Policy":      "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
@@ -25,10 +30,15 @@ var safeHeaders = map[string]string{
 func (s *Service) handler(entrance *gate.Gate, secure *tls.Config) http.Handler {
 	open := http.NewServeMux()
 	open.Handle("GET /", pages.Handler())
+	open.HandleFunc("GET /openapi.yaml", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/yaml")
+		_, _ = w.Write(description) // it fails only if the caller has gone
+	})
 
 	mux := http.NewServeMux()
 	mux.Handle("/", open)
 	mux.Handle("/api/", entrance.Guard(api.Routes, api.Failure))
+	mux.Handle("/ws/", entrance.Guard(yarn.Routes(s.url), yarn.Failure))
 	compressed, ours := gzhttp.GzipHandler(mux), s.ownHosts(secure)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		for name, value := range safeHeaders {

@@ -120,8 +120,9 @@ func credsRenewCommand(in inFolder) *cobra.Command {
 	return &cobra.Command{
 		Use:   "renew",
 		Short: "Renew the TLS certificates that the cluster made for its servers",
-		Long: `Renew replaces each server's cert.pem with one that lasts two years, and prints the files. Copy each to
-its server, and restart the servers one at a time. Users' and nodes' files stay as they are.`,
+		Long: `Renew replaces each server's cert.pem, and web's, with one that lasts two years, and prints the files.
+Copy each to its server, and restart the servers one at a time.
+Users' and nodes' files stay as they are.`,
 		Example: "  weft creds renew --dir /srv/weft",
 		Args:    cobra.NoArgs,
 		RunE: in(func(cmd *cobra.Command, dir clusterdir.Dir, _ []string) error {

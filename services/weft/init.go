@@ -20,7 +20,7 @@ import (
 type initFlags struct {
 	dir, listen, admin, ca string
 	port                   uint16
-	servers, public        []string
+	servers, public, web   []string
 	nodes, users           []string
 	certs, keys            []string
 	tls, ifMissing         bool
@@ -51,10 +51,12 @@ given yours. Several servers also listen for each other, 2000 above their ports.
 	flags.StringArrayVar(&f.certs, "tls-cert", nil, "the `file` of your own certificate; once for all servers, or once for each")
 	flags.StringArrayVar(&f.keys, "tls-key", nil, "the `file` of its key")
 	flags.StringVar(&f.ca, "tls-ca", "", "the `file` of the authority that signed it")
+	flags.StringSliceVar(&f.web, "web-hosts", nil, "make web a certificate for these `hosts`, and have it listen on the first; it turns TLS on")
 	flags.StringVar(&f.admin, "admin", "", "the `name` of the first admin (default: yours)")
 	flags.StringSliceVar(&f.nodes, "nodes", nil, "the `names` of the nodes (default: this machine's)")
 	flags.StringSliceVar(&f.users, "users", nil, "the `names` of further users")
 	cmd.MarkFlagsMutuallyExclusive("port", "servers")
+	cmd.MarkFlagsMutuallyExclusive("web-hosts", "tls-cert")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key", "tls-ca")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if f.dir == "" {
@@ -81,7 +83,7 @@ func (f *initFlags) plan() (plan clusterdir.Plan, err error) {
 	if f.port == 0 {
 		return plan, errors.New("--port must be from 1 to 65535: the files that init writes have to name it")
 	}
-	plan = clusterdir.Plan{Port: int(f.port), Listen: f.listen, TLS: f.tls}
+	plan = clusterdir.Plan{Port: int(f.port), Listen: f.listen, TLS: f.tls, WebHosts: f.web}
 	if plan.Servers, err = parseAddresses("--servers", f.servers); err != nil {
 		return plan, err
 	}

@@ -26,9 +26,10 @@ type AppSummary struct {
 	SubmittedAt time.Time     `json:"submitted_at"`
 	StartedAt   time.Time     `json:"started_at,omitzero"` // when it got its first container
 	FinishedAt  time.Time     `json:"finished_at,omitzero"`
-	Running     int           `json:"running"` // live containers, other than masters
-	Pending     int64         `json:"pending"` // containers that its asks still wait for
-	Used        resource.Size `json:"used"`    // by guaranteed containers, masters included
+	Running     int           `json:"running"`     // live containers, other than masters
+	Pending     int64         `json:"pending"`     // containers that its asks still wait for
+	Used        resource.Size `json:"used"`        // by guaranteed containers, masters included
+	MasterNode  ids.Node      `json:"master_node"` // while its master has a container
 	Usage       Usage         `json:"usage"`
 
 	// FirstGrantMillis is the time from its master's first ask to the first grant, or nil until then.
@@ -157,7 +158,7 @@ func appFromProto(p *weftv1.Application) (*App, error) {
 			State: status.App(p.GetState().String()), FinalStatus: status.Final(p.GetFinalStatus().String()),
 			Diagnostics: p.GetDiagnostics(), SubmittedAt: rpc.Time(p.GetSubmittedAt()), FinishedAt: rpc.Time(p.GetFinishedAt()),
 			Running: int(p.GetRunning()), Pending: p.GetPending(), Used: resource.FromProto(p.GetUsed()),
-			StartedAt: rpc.Time(p.GetStartedAt()), Usage: usageFromProto(p.GetUsage()),
+			StartedAt: rpc.Time(p.GetStartedAt()), Usage: usageFromProto(p.GetUsage()), MasterNode: ids.Node(p.GetMasterNode()),
 		},
 		Attempts: []Attempt{}, OpenAsks: []OpenAsk{}, IDCeiling: ids.ContainerNumber(p.GetIdCeiling()),
 		Headroom: resource.FromProto(p.GetHeadroom()), Reservations: reservationsFromProto(p.GetReservations()), Blacklist: blacklistFromProto(p.GetBlacklist()),

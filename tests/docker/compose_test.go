@@ -4,10 +4,13 @@ package docker
 
 import (
 	"archive/tar"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"path"
 	"regexp"
 	"slices"
@@ -33,6 +36,7 @@ func up(t *testing.T, ha bool) *stack {
 	for i := range s.servers {
 		s.env = append(s.env, fmt.Sprintf("NATS%d_PORT=%d", i, cluster.FreePort(t)))
 	}
+	s.env = append(s.env, fmt.Sprintf("WEB_PORT=%d", cluster.FreePort(t)), fmt.Sprintf("WEB1_PORT=%d", cluster.FreePort(t)))
 	s.env = append(s.env, "COMPOSE_FILE="+file, "WEFT_CONFIG=deploy/client.yaml", "BASE_IMAGE=base:"+s.name,
 		"PATH="+s.sh(`echo "$PWD/bin:`+path.Dir(cluster.NATSCLI(t))+`:$PATH"`), "NATS_CONTEXT=", "XDG_CONFIG_HOME="+t.TempDir())
 	t.Cleanup(func() {
@@ -52,6 +56,7 @@ func TestCompose(t *testing.T) {
 	t.Parallel()
 	s := up(t, false)
 	s.checkContainers()
+	s.checkWeb("WEB_PORT")
 	s.checkTasksAreConfined()
 	s.checkStockMaster()
 	app := s.interruptJob(`docker compose kill scheduler`, `docker compose start scheduler`)
@@ -65,6 +70,7 @@ func TestComposeHA(t *testing.T) {
 	t.Parallel()
 	s := up(t, true)
 	s.checkContainers()
+	s.checkWeb("WEB_PORT", "WEB1_PORT")
 	s.checkStockMaster()
 	app := s.interruptJob(`docker kill `+s.leadingScheduler()+` $(docker compose ps -q nats0)`, ``)
 	s.sh(`make up`)
@@ -90,7 +96,7 @@ func (s *stack) checkContainers() {
 	if err := json.Unmarshal([]byte(s.sh(`docker inspect $(docker compose ps -q)`)), &containers); err != nil {
 		s.t.Fatal(err)
 	}
-	if want := s.servers + s.copies*len(cluster.Services) + 2; len(containers) != want {
+	if want := s.servers + s.copies*(len(cluster.Services)+1) + 2; len(containers) != want {
 		s.t.Errorf("%d containers run, not %d", len(containers), want)
 	}
 	for _, c := range containers {
@@ -114,6 +120,34 @@ func (s *stack) checkContainers() {
 	}
 }
 
+// checkWeb reaches each copy over TLS, trusting only the cluster's authority. The link must lead to one of them.
+func (s *stack) checkWeb(ports ...string) {
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM([]byte(s.sh(`cat deploy/ca.pem`)))
+	secure := http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}, Timeout: cluster.Patience}
+	link, token, _ := strings.Cut(s.sh(`weft ui`), "/#token=")
+	var urls []string
+	for _, port := range ports {
+		url := s.sh(`echo https://127.0.0.1:$` + port)
+		request, err := http.NewRequest(http.MethodGet, url+"/api/v1/nodes/node1", nil)
+		if err != nil {
+			s.t.Fatal(err)
+		}
+		request.Header.Set("Authorization", "Bearer "+token)
+		reply, err := secure.Do(request)
+		if err != nil {
+			s.t.Fatal(err)
+		}
+		if reply.Body.Close(); reply.StatusCode != http.StatusOK {
+			s.t.Errorf("%s gave %s", request.URL, reply.Status)
+		}
+		urls = append(urls, url)
+	}
+	if !slices.Contains(urls, link) {
+		s.t.Errorf("the link leads to %s, and web is at %v", link, urls)
+	}
+}
+
 func (s *stack) checkTasksAreConfined() {
 	s.expect(`weft run -- sh -c 'id -u; grep CapEff /proc/self/status; ls /var/lib/weft/node.yaml; cat /var/lib/weft/node.yaml || echo closed' | xargs`,
 		"65534 CapEff: 0000000000000000 /var/lib/weft/node.yaml closed")
@@ -129,6 +163,7 @@ var keysOf = map[string]string{
 	"appmaster":       "appmaster/core.creds appmaster/edge.creds appmaster/master-key.json",
 	"historywriter":   "historywriter/audit.creds historywriter/core.creds historywriter/edge.creds",
 	"clientapi":       "clientapi/core.creds clientapi/edge.creds",
+	"web":             "web/edge.creds web/key.pem web/token-key.json",
 	"node":            "weft/node.yaml",
 }
 

@@ -464,7 +464,9 @@ type Application struct {
 	// The first 1,000 places where room is held for it. Not in lists.
 	Reservations []*Reservation `protobuf:"bytes,23,rep,name=reservations,proto3" json:"reservations,omitempty"`
 	// Its blacklist. Not in lists.
-	Blacklist     *Blacklist `protobuf:"bytes,24,opt,name=blacklist,proto3" json:"blacklist,omitempty"`
+	Blacklist *Blacklist `protobuf:"bytes,24,opt,name=blacklist,proto3" json:"blacklist,omitempty"`
+	// The node of its master's container, while there is one.
+	MasterNode    string `protobuf:"bytes,25,opt,name=master_node,json=masterNode,proto3" json:"master_node,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -665,6 +667,13 @@ func (x *Application) GetBlacklist() *Blacklist {
 		return x.Blacklist
 	}
 	return nil
+}
+
+func (x *Application) GetMasterNode() string {
+	if x != nil {
+		return x.MasterNode
+	}
+	return ""
 }
 
 // Attempt is a report on one attempt of an application.
@@ -2990,7 +2999,7 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\tpartition\x18\x03 \x01(\tR\tpartition\"Z\n" +
 	"\vSubmitReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12%\n" +
-	"\x0eapplication_id\x18\x02 \x01(\tR\rapplicationId\"\xbe\a\n" +
+	"\x0eapplication_id\x18\x02 \x01(\tR\rapplicationId\"\xdf\a\n" +
 	"\vApplication\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -3019,7 +3028,9 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\x05usage\x18\x15 \x01(\v2\x0e.weft.v1.UsageR\x05usage\x12.\n" +
 	"\bheadroom\x18\x16 \x01(\v2\x12.weft.v1.ResourcesR\bheadroom\x128\n" +
 	"\freservations\x18\x17 \x03(\v2\x14.weft.v1.ReservationR\freservations\x120\n" +
-	"\tblacklist\x18\x18 \x01(\v2\x12.weft.v1.BlacklistR\tblacklistB\x11\n" +
+	"\tblacklist\x18\x18 \x01(\v2\x12.weft.v1.BlacklistR\tblacklist\x12\x1f\n" +
+	"\vmaster_node\x18\x19 \x01(\tR\n" +
+	"masterNodeB\x11\n" +
 	"\x0f_first_grant_ms\"\xd5\x01\n" +
 	"\aAttempt\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +

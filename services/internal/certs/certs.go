@@ -1,4 +1,4 @@
-// Package certs makes and checks the TLS certificates of NATS servers. It reads and writes no file.
+// Package certs makes and checks the TLS certificates of NATS servers and of web. It reads and writes no file.
 package certs
 
 import (
@@ -40,13 +40,21 @@ func NewAuthority() (Pair, error) {
 
 // Issue makes a server's pair, for some names and addresses. The receiver is an authority.
 func (p Pair) Issue(hosts []string) (Pair, error) {
+	return p.issue("Weft NATS server", hosts, x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth) // on a route it is either
+}
+
+// IssueWeb is [Pair.Issue] for web, whose pair cannot open a route to a server.
+func (p Pair) IssueWeb(hosts []string) (Pair, error) {
+	return p.issue("Weft web", hosts, x509.ExtKeyUsageServerAuth)
+}
+
+func (p Pair) issue(name string, hosts []string, usages ...x509.ExtKeyUsage) (Pair, error) {
 	authority, err := tls.X509KeyPair(p.Cert, p.Key)
 	if err != nil {
 		return Pair{}, fmt.Errorf("read the certificate authority: %w", err)
 	}
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "Weft NATS server"}, KeyUsage: x509.KeyUsageDigitalSignature,
-		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth}, // on a route it is either
+		Subject: pkix.Name{CommonName: name}, KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: usages,
 	}
 	for _, host := range hosts {
 		if ip := net.ParseIP(host); ip != nil {

@@ -34,6 +34,8 @@ type Plan struct {
 	CA    []byte       // the operator's authority; without it the cluster makes its own
 	Pairs []certs.Pair // the operator's: one for all servers, or one for each
 
+	WebHosts []string // if there are any, the cluster's own authority makes web a certificate for them
+
 	Admin ids.User
 	Users []ids.User // besides the admin
 	Nodes []ids.Node
@@ -79,7 +81,7 @@ func (p Plan) Addresses() []Address {
 
 func (p Plan) secure() bool {
 	remote := func(a Address) bool { return !certs.Loopback(a.Host) }
-	return p.TLS || p.CA != nil || !certs.Loopback(cmp.Or(p.Listen, localhost)) || slices.ContainsFunc(slices.Concat(p.Servers, p.Public), remote)
+	return p.TLS || p.CA != nil || len(p.WebHosts) > 0 || !certs.Loopback(cmp.Or(p.Listen, localhost)) || slices.ContainsFunc(slices.Concat(p.Servers, p.Public), remote)
 }
 
 func (p Plan) url(servers []Address) string {
@@ -115,6 +117,11 @@ func (p Plan) Check() error {
 		return fmt.Errorf("cannot listen on %.80q; give an IP address with no port, such as 0.0.0.0", p.Listen)
 	case p.CA != nil && len(p.Pairs) != 1 && len(p.Pairs) != n:
 		return fmt.Errorf("there are %d servers and %d certificates; give one for all, or one for each", n, len(p.Pairs))
+	}
+	for _, host := range p.WebHosts {
+		if ip := net.ParseIP(host); ip.IsUnspecified() || ip == nil && !hostName.MatchString(strings.ToLower(host)) {
+			return fmt.Errorf("%.80q is not a host of web; give a name or an address with no port, such as weft.example", host)
+		}
 	}
 	if len(servers) > 1 {
 		if err := checkRoutes(servers); err != nil {

@@ -19,6 +19,8 @@ const (
 	keyFile  = "key.pem"
 )
 
+func (d Dir) web() string { return d.Credentials().ServiceDir(auth.Web) }
+
 func (d Dir) writeCertificates(plan Plan) (err error) {
 	servers := len(plan.Addresses())
 	files := map[string][]byte{}
@@ -35,6 +37,13 @@ func (d Dir) writeCertificates(plan Plan) (err error) {
 			if pairs[i], err = authority.Issue(slices.Compact(slices.Sorted(slices.Values(hosts)))); err != nil {
 				return err
 			}
+		}
+		if len(plan.WebHosts) > 0 {
+			pair, err := authority.IssueWeb(plan.WebHosts)
+			if err != nil {
+				return err
+			}
+			files[filepath.Join(d.web(), certFile)], files[filepath.Join(d.web(), keyFile)] = pair.Cert, pair.Key
 		}
 	}
 	files[d.CA()] = roots
@@ -53,7 +62,7 @@ func (d Dir) writeCertificates(plan Plan) (err error) {
 	return err
 }
 
-// Renew replaces each server's certificate, and returns their files and when they end.
+// Renew replaces each server's certificate and web's, and returns their files and when they end.
 func (d Dir) Renew() (paths []string, ends time.Time, err error) {
 	r, err := d.Roster()
 	if err != nil {
@@ -70,8 +79,14 @@ func (d Dir) Renew() (paths []string, ends time.Time, err error) {
 	if err != nil {
 		return nil, ends, err
 	}
+	var homes []string
 	for i := range r.Servers {
-		home := d.server(i, r.Servers)
+		homes = append(homes, d.server(i, r.Servers))
+	}
+	if Exists(filepath.Join(d.web(), certFile)) {
+		homes = append(homes, d.web())
+	}
+	for _, home := range homes {
 		path := filepath.Join(home, certFile)
 		pair, err := ReadPair(path, filepath.Join(home, keyFile))
 		if err == nil {

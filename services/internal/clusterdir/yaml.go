@@ -32,6 +32,10 @@ func (d Dir) writeConfig(plan Plan) error {
 	if plan.secure() {
 		settings += "ca: " + caFile + "\n"
 	}
+	if len(plan.WebHosts) > 0 {
+		home := Dir("").web()
+		settings += fmt.Sprintf("web:\n  host: %q\n  cert: %s\n  key: %s\n", plan.WebHosts[0], filepath.Join(home, certFile), filepath.Join(home, keyFile))
+	}
 	if len(plan.Servers) > 1 {
 		settings += fmt.Sprintf("replicas: %d\n", replicas)
 	}

@@ -219,6 +219,13 @@ func (s *State) endApp(app *App, _ *journalpb.AppEnded) (Change, error) {
 	app.countInQueue(-1)
 	s.prune(app.Queue)
 	s.EndedApps = append(s.EndedApps, app)
+	switch app.Verdict.State {
+	case weftv1.AppState_FAILED:
+		s.FailedApps++
+	case weftv1.AppState_KILLED:
+		s.KilledApps++
+	default:
+	}
 	return Change{}, nil
 }
 

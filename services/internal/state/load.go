@@ -24,6 +24,7 @@ func Load(saved *journalpb.SavedState) (_ *State, err error) {
 	s.Now = Clock{time.Duration(saved.GetTimeNs()), loadTime(saved.GetWallMs())}
 	s.Epoch, s.Cluster, s.Full, s.Resources = saved.GetEpoch(), saved.GetCluster(), saved.GetFull(), saved.GetResources()
 	s.LastReservation, s.LastApp = ReservationNumber(saved.GetLastReservation()), AppNumber(saved.GetLastApp())
+	s.FailedApps, s.KilledApps = saved.GetFailedApps(), saved.GetKilledApps()
 	s.PastEpochs = convert(saved.GetPastEpochs(), func(e *journalpb.SavedEpoch) PastEpoch { return PastEpoch{e.GetCluster(), AppNumber(e.GetLastApp())} })
 	for _, t := range saved.GetTerms() {
 		s.Terms[t.GetRole()] = Term(t.GetTerm())

@@ -14,7 +14,7 @@ func (s *State) Save() *journalpb.SavedState {
 	saved := &journalpb.SavedState{
 		TimeNs: int64(s.Now.Engine), WallMs: saveTime(s.Now.Wall), Epoch: s.Epoch, Cluster: s.Cluster, Full: s.Full,
 		Resources: s.Resources, Config: s.Config, ConfigVersion: s.ConfigVersion,
-		LastReservation: uint64(s.LastReservation), LastApp: int32(s.LastApp),
+		LastReservation: uint64(s.LastReservation), LastApp: int32(s.LastApp), FailedApps: s.FailedApps, KilledApps: s.KilledApps,
 	}
 	for _, role := range slices.Sorted(maps.Keys(s.Terms)) {
 		saved.Terms = append(saved.Terms, &journalpb.TermStarted{Role: role, Term: uint64(s.Terms[role])})

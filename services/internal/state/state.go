@@ -46,6 +46,8 @@ type State struct {
 	LastApp   AppNumber
 	EndedApps []*App // those of Apps that have ended, in the order of their ends
 
+	FailedApps, KilledApps int64 // of all that have ever ended
+
 	Submissions Submissions
 
 	nodesByName  map[string]*Node

@@ -60,7 +60,7 @@ type none struct{}
 func Failure(err *apierr.Error) any { return map[string]any{"error": err} }
 
 func session(ctx context.Context, r *gate.Request, _ none) (any, error) {
-	_, err := r.Cluster.Queues(ctx, "") // only a request shows whether the token has been revoked
+	_, err := r.Cluster.Cluster(ctx) // only a request shows whether the token has been revoked
 	return struct {
 		User      ids.User  `json:"user"`
 		ExpiresAt time.Time `json:"expires_at"`

@@ -1,0 +1,33 @@
+package clientapi
+
+import (
+	"context"
+
+	"google.golang.org/protobuf/proto"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+func (s *Service) showCluster(ctx context.Context, _ ids.User, _ *weftv1.ShowClusterRequest) (proto.Message, error) {
+	reply := new(weftv1.ShowClusterReply)
+	return reply, s.read(ctx, func(st *state.State) error {
+		reply.Id, reply.FailedApps, reply.KilledApps = st.Cluster, st.FailedApps, st.KilledApps
+		reply.FinishedApps = int64(st.LastApp) - st.FailedApps - st.KilledApps
+		for app := range st.Apps.All() {
+			switch app.State() {
+			case weftv1.AppState_ACCEPTED:
+				reply.AcceptedApps++
+			case weftv1.AppState_RUNNING:
+				reply.RunningApps++
+			default:
+				continue
+			}
+			reply.FinishedApps--
+			reply.PendingContainers += app.Pending
+			reply.ReservedContainers += int64(app.Reservations.Len())
+		}
+		return nil
+	})
+}

@@ -1,0 +1,611 @@
+openapi: 3.0.3
+info:
+  title: Weft
+  version: "1"
+  description: |
+    Reads a cluster, and kills, moves and drains, with the rights that the token's user has on the command line.
+    Every request is safe to repeat. An unknown parameter or field is an error. Replies may gain fields, and
+    states and causes may gain values.
+servers:
+  - url: /api/v1
+security:
+  - token: []
+
+paths:
+  /session:
+    get:
+      operationId: showSession
+      summary: Who the token is for
+      responses:
+        default: {$ref: "#/components/responses/Failure"}
+        "200":
+          description: The token is good.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [user, expires_at]
+                properties:
+                  user: {type: string}
+                  expires_at: {type: string, format: date-time}
+
+  /nodes:
+    get:
+      operationId: listNodes
+      summary: Every node
+      responses:
+        default: {$ref: "#/components/responses/Failure"}
+        "200":
+          description: The nodes, in the order in which they first registered.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [nodes]
+                properties:
+                  nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}
+
+  /nodes/{name}:
+    parameters: [{$ref: "#/components/parameters/Node"}]
+    get:
+      operationId: showNode
+      summary: One node
+      responses:
+        default: {$ref: "#/components/responses/Failure"}
+        "200":
+          description: The node, and up to 5,000 of the containers that are on it.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [node, containers]
+                properties:
+                  node: {$ref: "#/components/schemas/Node"}
+                  containers: {type: array, items: {$ref: "#/components/schemas/ContainerRecords"}}
+
+  /nodes/{name}/drain:
+    parameters: [{$ref: "#/components/parameters/Node"}]
+    post:
+      operationId: drainNode
+      summary: Make a node take no containers until it is resumed
+      description: For admins.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                timeout_ms:
+                  type: integer
+                  format: int64
+                  minimum: 0
+                  nullable: true
+                  description: Containers that are left after this long are ended. Without it, any earlier timeout stands.
+      responses:
+        default: {$ref: "#/components/responses/Failure"}
+        "200": {$ref: "#/components/responses/Done"}
+
+  /nodes/{name}/resume:
+    parameters: [{$ref: "#/components/parameters/Node"}]
+    post:
+      operationId: resumeNode
+      summary: End a node's drain, and its cool-down after failed launches
+      description: For admins.
+      responses:
+        default: {$ref: "#/components/responses/Failure"}
+        "200": {$ref: "#/components/responses/Done"}
+
+  /queues:
+    get:
+      operationId: listQueues
+      summary: Every queue
+      parameters:
+        - {name: partition, in: query, schema: {type: string}, description: "What the sizes are about. By default, the nodes that have none."}
+      responses:
+        default: {$ref: "#/components/responses/Failure"}
+        "200":
+          description: The queues, each before its children.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [queues]
+                properties:
+                  queues: {type: array, items: {$ref: "#/components/schemas/Queue"}}
+
+  /apps:
+    get:
+      operationId: listApps
+      summary: Search the applications in history, live or ended
+      parameters:
+        - {name: user, in: query, schema: {type: string}}
+        - {name: queue, in: query, schema: {type: string}, description: "Its last queue or one above it, by the full name or the last part."}
+        - {name: name, in: query, schema: {type: string}, description: "A part of its name, in any case."}
+        - {name: tag, in: query, schema: {type: string}}
+        - name: status
+          in: query
+          schema: {type: array, items: {$ref: "#/components/schemas/FinalStatus"}}
+          description: Any of these. UNDEFINED is one that has not ended.
+        - {name: since, in: query, schema: {type: string, format: date-time}, description: It started then or later.}
+        - {name: until, in: query, schema: {type: string, format: date-time}, description: It started before then.}
+        - name: order
+          in: query
+          schema: {type: string, enum: [newest, name, user, queue, duration, containers, vcore_seconds], default: newest}
+          description: Orders by an amount have the greatest first.
+        - {name: reverse, in: query, schema: {type: boolean}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 50}}
+        - {$ref: "#/components/parameters/Page"}
+      responses:
+        default: {$ref: "#/components/responses/Failure"}
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [applications, next_page]
+                properties:
+                  applications:
+                    type: array
+                    items:
+                      type: object
+                      required: [application, totals, live]
+                      properties:
+                        application: {$ref: "#/components/schemas/AppRecords"}
+                        totals: {$ref: "#/components/schemas/Totals"}
+                        live:
+                          type: object
+                          nullable: true
+                          allOf: [{$ref: "#/components/schemas/AppSummary"}]
+                          description: Null once 1,000 later applications have ended.
+                  next_page: {type: string, description: Empty on the last.}
+
+  /apps/{id}:
+    parameters: [{$ref: "#/components/parameters/App"}]
+    get:
+      operationId: showApp
+      summary: One application, and what it waits for
+      responses:
+        default: {$ref: "#/components/responses/Failure"}
+        "200":
+          description: The application.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [application, totals, live, waits, waits_omitted]
+                properties:
+                  application: {$ref: "#/components/schemas/AppRecords"}
+                  totals: {$ref: "#/components/schemas/Totals"}
+                  live:
+                    type: object
+                    nullable: true
+                    allOf: [{$ref: "#/components/schemas/App"}]
+                    description: Null once 1,000 later applications have ended.
+                  waits: {type: array, items: {$ref: "#/components/schemas/Wait"}, description: "The first 100, in the order of service."}
+                  waits_omitted: {type: integer, description: How many more there are.}
+
+  /apps/{id}/containers:
+    parameters: [{$ref: "#/components/parameters/App"}]
+    get:
+      operationId: listContainers
+      summary: An application's attempts and containers, from history
+      parameters:
+        - {name: failed, in: query, schema: {type: boolean}, description: Only containers that have failed.}
+        - name: sample
+          in: query
+          schema: {type: boolean}
+          description: >-
+            In place of pages, enough to draw: the last 200 attempts, about 1,000 containers that are evenly spread, and up
+            to 200 each of masters, failures, and containers that were live when an attempt failed.
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 5000, default: 5000}, description: Of attempts and containers together.}
+        - {$ref: "#/components/parameters/Page"}
+      responses:
+        default: {$ref: "#/components/responses/Failure"}
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [application, attempts, containers, totals]
+                properties:
+                  application: {$ref: "#/components/schemas/AppRecords"}
+                  attempts: {type: array, items: {$ref: "#/components/schemas/AttemptRecords"}}
+                  containers: {type: array, items: {$ref: "#/components/schemas/ContainerRecords"}}
+                  totals: {$ref: "#/components/schemas/Totals"}
+                  next_page: {type: string, description: Absent on the last.}
+
+  /apps/{id}/kill:
+    parameters: [{$ref: "#/components/parameters/App"}]
+    post:
+      operationId: killApp
+      summary: Kill an application
+      description: For its user, and the admins of the cluster or of its queue. Its containers may take a while to stop. One that has ended is left as it is.
+      responses:
+        default: {$ref: "#/components/responses/Failure"}
+        "200": {$ref: "#/components/responses/Done"}
+
+  /apps/{id}/move:
+    parameters: [{$ref: "#/components/parameters/App"}]
+    post:
+      operationId: moveApp
+      summary: Move a live application to another queue, with its containers
+      description: For those who may kill it.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [queue]
+              properties:
+                queue: {type: string, description: A leaf queue that the caller may submit to.}
+      responses:
+        default: {$ref: "#/components/responses/Failure"}
+        "200": {$ref: "#/components/responses/Done"}
+
+  /usage:
+    get:
+      operationId: sumUsage
+      summary: What containers have held, those that still run included
+      description: The edges of periods are rounded down to 10 s or, with app, to 1 s. There may be 2,000 periods.
+      parameters:
+        - {name: from, in: query, schema: {type: string, format: date-time}, description: "By default, the start of history."}
+        - {name: to, in: query, schema: {type: string, format: date-time}, description: "By default, now."}
+        - {name: step_ms, in: query, schema: {type: integer, format: int64, minimum: 1}, description: "The length of each period. It needs from. By default there is one period."}
+        - {name: by, in: query, explode: false, schema: {type: array, items: {type: string, enum: [user, queue]}}}
+        - {name: user, in: query, schema: {type: string}}
+        - {name: queue, in: query, schema: {type: string}, description: And those beneath it.}
+        - {name: app, in: query, schema: {type: string}, description: "An application's id. It goes with none of by, user and queue."}
+      responses:
+        default: {$ref: "#/components/responses/Failure"}
+        "200":
+          description: Sums by time, user and queue, with none for a period in which nothing was held.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [usage]
+                properties:
+                  usage: {type: array, items: {$ref: "#/components/schemas/PeriodUsage"}}
+
+  /logs/{id}:
+    get:
+      operationId: readLog
+      summary: One page of stored output
+      description: For those who may kill the application. To follow it, ask again with each reply's cursor.
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: string}, description: "A container's id, or an application's for all its containers."}
+        - {name: cursor, in: query, schema: {type: string}, description: "Read after this. By default, from the start."}
+      responses:
+        default: {$ref: "#/components/responses/Failure"}
+        "200":
+          description: Output, in the order in which it was stored.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [chunks, cursor, more]
+                properties:
+                  chunks: {type: array, items: {$ref: "#/components/schemas/Chunk"}}
+                  cursor: {type: string}
+                  more: {type: boolean, description: Whether further chunks are stored.}
+
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer, description: What `weft ui --token` prints.}
+
+  parameters:
+    App: {name: id, in: path, required: true, schema: {type: string}, example: application_1700000000000_0007}
+    Node: {name: name, in: path, required: true, schema: {type: string}, example: node0}
+    Page: {name: page, in: query, schema: {type: string}, description: The next_page of the reply before.}
+
+  responses:
+    Done:
+      description: The change is on disk.
+      content:
+        application/json:
+          schema: {type: object}
+    Failure:
+      description: >-
+        INVALID is 400, or 405 for the method. UNAUTHENTICATED is 401, FORBIDDEN 403, NOT_FOUND 404, CONFLICT 409 and STALE 410.
+        LIMIT is 413 for a body, 429 with retry, and otherwise 422. INTERNAL is 500, and UNAVAILABLE 503.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [error]
+            properties:
+              error:
+                type: object
+                required: [code, message, field, retry]
+                properties:
+                  code: {type: string, enum: [INVALID, UNAUTHENTICATED, FORBIDDEN, NOT_FOUND, CONFLICT, STALE, LIMIT, INTERNAL, UNAVAILABLE]}
+                  message: {type: string}
+                  field: {type: string, description: "The field at fault, if there is one."}
+                  retry: {type: boolean, description: Whether the same request may succeed later.}
+
+  schemas:
+    Size:
+      type: object
+      required: [memory_mib, vcores]
+      properties:
+        memory_mib: {type: integer, format: int64}
+        vcores: {type: number}
+        others: {type: object, additionalProperties: {type: integer, format: int64}, description: "Counted resources, such as gpu."}
+
+    AppState: {type: string, enum: [ACCEPTED, RUNNING, FINISHED, FAILED, KILLED]}
+    AttemptState: {type: string, enum: [SCHEDULED, LAUNCHED, RUNNING, FINISHING, FINISHED, FAILED, KILLED]}
+    FinalStatus: {type: string, enum: [UNDEFINED, SUCCEEDED, FAILED, KILLED, ENDED]}
+    Locality: {type: string, enum: [NONE, NODE, RACK, ANY], description: NONE means that the ask named no place.}
+
+    Node:
+      type: object
+      required: [name, rack, state, capacity, used, containers, partition, attributes, reserved, opportunistic, host, reason, clock_skew_ms, grace_ms, settings]
+      properties:
+        name: {type: string}
+        rack: {type: string}
+        state: {type: string, enum: [RUNNING, UNHEALTHY, DECOMMISSIONING, DECOMMISSIONED, LOST, SHUTDOWN]}
+        capacity: {$ref: "#/components/schemas/Size"}
+        used: {$ref: "#/components/schemas/Size"}
+        containers: {type: integer}
+        partition: {type: string}
+        attributes: {type: object, additionalProperties: {type: string}}
+        reserved: {$ref: "#/components/schemas/Size"}
+        opportunistic: {$ref: "#/components/schemas/Size"}
+        host: {type: string}
+        reason: {type: string, description: "Why it is unhealthy, or who drained it."}
+        clock_skew_ms: {type: integer, format: int64, description: How far its clock is ahead.}
+        grace_ms: {type: integer, format: int64, nullable: true, description: What a drain's timeout leaves its containers.}
+        settings:
+          type: object
+          nullable: true
+          description: What admins have laid over what it registers with.
+          required: [capacity]
+          properties:
+            capacity: {$ref: "#/components/schemas/Size"}
+            partition: {type: string}
+            attributes: {type: object, additionalProperties: {type: string}}
+            removed_attributes: {type: array, items: {type: string}}
+
+    Queue:
+      type: object
+      required: [name, leaf, weight, draining, min, max, used, masters, reserved, opportunistic, apps, admitted_apps, pending, pending_containers]
+      properties:
+        name: {type: string, description: In full.}
+        leaf: {type: boolean}
+        weight: {type: number}
+        draining: {type: boolean, description: "It has been removed, and stays until its applications end."}
+        min: {$ref: "#/components/schemas/Size"}
+        max: {$ref: "#/components/schemas/Size"}
+        used: {$ref: "#/components/schemas/Size"}
+        masters: {$ref: "#/components/schemas/Size"}
+        reserved: {$ref: "#/components/schemas/Size"}
+        opportunistic: {$ref: "#/components/schemas/Size"}
+        apps: {type: integer, description: "Live ones, in every partition."}
+        admitted_apps: {type: integer, description: Those of them that max_apps has let in.}
+        pending: {$ref: "#/components/schemas/Size"}
+        pending_containers: {type: integer, format: int64}
+
+    AppSummary:
+      type: object
+      description: An application as it is now.
+      required: [id, name, type, user, queue, priority, tags, state, final_status, diagnostics, submitted_at, running, pending, used, master_node, usage, first_grant_ms]
+      properties:
+        id: {type: string}
+        name: {type: string}
+        type: {type: string}
+        user: {type: string}
+        queue: {type: string}
+        priority: {type: integer}
+        tags: {type: array, items: {type: string}}
+        state: {$ref: "#/components/schemas/AppState"}
+        final_status: {$ref: "#/components/schemas/FinalStatus"}
+        diagnostics: {type: string, description: "Why it ended, or why its last attempt did."}
+        submitted_at: {type: string, format: date-time}
+        started_at: {type: string, format: date-time, description: When it got its first container.}
+        finished_at: {type: string, format: date-time}
+        running: {type: integer, description: "Live containers, other than masters."}
+        pending: {type: integer, format: int64, description: Containers that its asks still wait for.}
+        used: {$ref: "#/components/schemas/Size"}
+        master_node: {type: string, description: Empty unless its master has a container.}
+        first_grant_ms: {type: integer, format: int64, nullable: true, description: From its master's first ask to the first grant.}
+        usage:
+          type: object
+          required: [reserved, pending, opportunistic, preempted_containers, preempted, re_reservations, memory_mib_seconds, vcore_seconds, queue_share, cluster_share, locality]
+          properties:
+            reserved: {$ref: "#/components/schemas/Size"}
+            pending: {$ref: "#/components/schemas/Size"}
+            opportunistic: {$ref: "#/components/schemas/Size"}
+            preempted_containers: {type: integer, format: int64}
+            preempted: {$ref: "#/components/schemas/Size"}
+            re_reservations: {type: integer, format: int64, description: How often a reservation lapsed or was taken over.}
+            memory_mib_seconds: {type: number}
+            vcore_seconds: {type: number}
+            queue_share: {type: number, description: "Its dominant share of its queue's maximum, from 0 to 1."}
+            cluster_share: {type: number}
+            locality:
+              type: array
+              items:
+                type: object
+                required: [asked, got, containers]
+                properties:
+                  asked: {$ref: "#/components/schemas/Locality"}
+                  got: {$ref: "#/components/schemas/Locality"}
+                  containers: {type: integer, format: int64}
+
+    App:
+      type: object
+      allOf: [{$ref: "#/components/schemas/AppSummary"}]
+      required: [attempts, open_asks, id_ceiling, headroom, reservations, blacklist]
+      properties:
+        attempts:
+          type: array
+          description: The latest, oldest first.
+          items:
+            type: object
+            required: [id, state, node, tracking_url, diagnostics]
+            properties:
+              id: {type: string}
+              state: {$ref: "#/components/schemas/AttemptState"}
+              master_container_id: {type: string}
+              node: {type: string}
+              tracking_url: {type: string}
+              diagnostics: {type: string}
+        open_asks:
+          type: array
+          description: The first 1,000, in the order of service.
+          items:
+            type: object
+            required: [id, count, pending, resources, priority]
+            properties:
+              id: {type: integer, format: int64}
+              count: {type: integer}
+              pending: {type: integer}
+              resources: {$ref: "#/components/schemas/Size"}
+              priority: {type: integer}
+        id_ceiling: {type: string, description: "No container number is above it. A string, as it can pass 2^53."}
+        headroom: {$ref: "#/components/schemas/Size"}
+        reservations:
+          type: array
+          description: The first 1,000.
+          items:
+            type: object
+            required: [ask_id, node, resources, preempting]
+            properties:
+              ask_id: {type: integer, format: int64}
+              node: {type: string}
+              resources: {$ref: "#/components/schemas/Size"}
+              preempting: {type: boolean}
+        blacklist:
+          type: object
+          required: [hosts, racks]
+          properties:
+            hosts: {type: array, items: {type: string}}
+            racks: {type: array, items: {type: string}}
+
+    Wait:
+      type: object
+      required: [ask_id, pending, resources, cause, reason, remedy, missed_opportunities]
+      properties:
+        ask_id: {type: integer, format: int64, description: 0 for a master.}
+        container_id: {type: string, description: "Set if it is this that waits: for its resize, or to start."}
+        pending: {type: integer}
+        resources: {$ref: "#/components/schemas/Size"}
+        cause:
+          type: string
+          enum: [NONE, NO_NODES, TOO_LARGE, NO_ROOM, RESERVED, PREEMPTING, QUEUE_MAX, USER_MAX, MASTERS_MAX, MAX_APPS, NO_MASTER, UNCOMMITTED, QUEUED, LOCALITY, JOURNAL_FULL]
+        reason: {type: string, description: "The cause, with numbers."}
+        remedy: {type: string, description: What would help.}
+        missed_opportunities: {type: integer, format: int64}
+
+    AppRecords:
+      type: object
+      description: An application's start and finish records, side by side. The fields of one that history lacks are absent.
+      required: [id, final_status]
+      properties:
+        id: {type: string}
+        name: {type: string}
+        type: {type: string}
+        user: {type: string}
+        queue: {type: string}
+        submitted_at: {type: string, format: date-time}
+        started_at: {type: string, format: date-time}
+        tags: {type: array, items: {type: string}}
+        priority: {type: integer}
+        finished_at: {type: string, format: date-time}
+        diagnostics: {type: string}
+        final_status: {$ref: "#/components/schemas/FinalStatus"}
+        state: {$ref: "#/components/schemas/AppState"}
+        final_queue: {type: string, description: It differs from queue if the application was moved.}
+
+    AttemptRecords:
+      type: object
+      description: The same for an attempt.
+      required: [id]
+      properties:
+        id: {type: string}
+        host: {type: string}
+        master_container_id: {type: string}
+        started_at: {type: string, format: date-time}
+        finished_at: {type: string, format: date-time}
+        diagnostics: {type: string}
+        final_status: {$ref: "#/components/schemas/FinalStatus"}
+        state: {$ref: "#/components/schemas/AttemptState"}
+        tracking_url: {type: string}
+        rpc_port: {type: integer}
+
+    ContainerRecords:
+      type: object
+      description: The same for a container.
+      required: [id, finished_at, exit_status]
+      properties:
+        id: {type: string}
+        resources: {$ref: "#/components/schemas/Size"}
+        node: {type: string}
+        priority: {type: integer}
+        started_at: {type: string, format: date-time}
+        user: {type: string}
+        queue: {type: string}
+        ask_id: {type: integer, format: int64}
+        ask_index: {type: integer}
+        locality: {$ref: "#/components/schemas/Locality"}
+        master: {type: boolean}
+        opportunistic: {type: boolean}
+        finished_at: {type: string, format: date-time, nullable: true}
+        exit_status: {type: integer, nullable: true, description: Negative if the cluster ended it.}
+        diagnostics: {type: string}
+        peak_memory_bytes: {type: integer, format: int64}
+        cpu_ms: {type: integer, format: int64}
+        memory_mib_seconds: {type: number}
+        vcore_seconds: {type: number}
+        output_bytes: {type: integer, format: int64, description: -1 if its node never said.}
+        replaced: {type: boolean, description: "Its ask will be granted another, with the same index."}
+
+    Totals:
+      type: object
+      description: Sums over the containers of an application that history has.
+      required: [containers, running, failed, memory_mib_seconds, vcore_seconds, cpu_ms, node_local, rack_local, off_rack, asked_memory_mib, peak_memory_mib, memory_tenths]
+      properties:
+        containers: {type: integer, format: int64, description: Masters included.}
+        running: {type: integer, format: int64}
+        failed: {type: integer, format: int64}
+        memory_mib_seconds: {type: number, description: Of those that have ended.}
+        vcore_seconds: {type: number, description: Of those that have ended.}
+        cpu_ms: {type: integer, format: int64, description: Of those that have ended.}
+        node_local: {type: integer, format: int64}
+        rack_local: {type: integer, format: int64}
+        off_rack: {type: integer, format: int64}
+        asked_memory_mib: {type: integer, format: int64, description: Of the tasks whose peak is known.}
+        peak_memory_mib: {type: integer, format: int64}
+        memory_tenths:
+          type: array
+          items: {type: integer, format: int64}
+          minItems: 10
+          maxItems: 10
+          description: How many of those used up to a tenth of their size, up to two tenths, and so on.
+
+    PeriodUsage:
+      type: object
+      description: Divided by the period's seconds, each sum is an average.
+      required: [from, to, user, queue, container_seconds, memory_mib_seconds, vcore_seconds, gpu_seconds]
+      properties:
+        from: {type: string, format: date-time}
+        to: {type: string, format: date-time}
+        user: {type: string, description: Empty unless it is in by.}
+        queue: {type: string, description: Likewise. A container counts for the queue in which it was granted.}
+        container_seconds: {type: number}
+        memory_mib_seconds: {type: number}
+        vcore_seconds: {type: number}
+        gpu_seconds: {type: number}
+
+    Chunk:
+      type: object
+      description: Chunks of one stream may overlap, so skip what was read before. A gap is output that was cut.
+      required: [container_id, stderr, offset, data]
+      properties:
+        container_id: {type: string}
+        stderr: {type: boolean}
+        offset: {type: integer, format: int64}
+        data: {type: string, format: byte}

@@ -1,0 +1,31 @@
+package client
+
+import (
+	"context"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/shared/status"
+)
+
+// Cluster is a report on the whole cluster.
+type Cluster struct {
+	// ID is the cluster part of new applications' ids: when it first started or was last restored, in Unix milliseconds.
+	ID int64 `json:"id,string"`
+
+	Apps               map[status.App]int64 `json:"apps"` // all that it has ever had
+	PendingContainers  int64                `json:"pending_containers"`
+	ReservedContainers int64                `json:"reserved_containers"`
+}
+
+// Cluster reports on the whole cluster.
+func (c *Client) Cluster(ctx context.Context) (Cluster, error) {
+	var r weftv1.ShowClusterReply
+	if err := c.conn.Call(ctx, "cluster-show", &weftv1.ShowClusterRequest{}, &r); err != nil {
+		return Cluster{}, err
+	}
+	apps := map[status.App]int64{
+		status.AppAccepted: r.GetAcceptedApps(), status.AppRunning: r.GetRunningApps(),
+		status.AppFinished: r.GetFinishedApps(), status.AppFailed: r.GetFailedApps(), status.AppKilled: r.GetKilledApps(),
+	}
+	return Cluster{r.GetId(), apps, r.GetPendingContainers(), r.GetReservedContainers()}, nil
+}
