@@ -76,7 +76,8 @@ func (s apiScene) checkReads() {
 	u.expect("ann ann ann", "/api/v1/nodes/"+u.pick("/api/v1/apps/"+s.live, "live.master_node"), "containers.*.user")
 	u.expect("root.default root.prod.etl", "/api/v1/usage?by=user,queue", "usage.*.queue")
 	from := time.Now().Add(-90 * time.Minute).UTC().Truncate(time.Minute)
-	u.expect(from.Add(time.Hour).Format(time.RFC3339), "/api/v1/usage?step_ms=3600000&app="+s.good+"&from="+from.Format(time.RFC3339), "usage.*.from")
+	u.expect("ann", "/api/v1/usage?step_ms=3600000&by=user&queue=etl&from="+from.Format(time.RFC3339), "usage.*.user")
+	u.expect("", "/api/v1/usage?app="+s.good+"&to="+from.Format(time.RFC3339), "usage.*.to")
 
 	s.ann.expect(base64.StdEncoding.EncodeToString([]byte("hello\n")), "/api/v1/logs/"+s.good, "chunks.*.data")
 	s.ann.expect("false", "/api/v1/logs/"+s.good+"?cursor="+s.ann.pick("/api/v1/logs/"+s.good, "cursor"), "chunks.*.data", "more")

@@ -17,3 +17,4 @@ scrape_configs:
           - 127.0.0.1:4284 # historywriter
           - 127.0.0.1:4285 # clientapi
           - 127.0.0.1:4286 # nodemanager
+          - 127.0.0.1:4287 # web
