@@ -230,7 +230,8 @@ func (s apiScene) checkTokens(t *testing.T) {
 		t.Errorf("a token lasts %v", left)
 	}
 
-	own, err := jwt.ParseDecoratedJWT(readFile(t, s.User("ann").Creds))
+	ann := s.User("ann")
+	own, err := jwt.ParseDecoratedJWT(readFile(t, ann.Creds))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -240,8 +241,9 @@ func (s apiScene) checkTokens(t *testing.T) {
 		u.want("GET /api/v1/session", http.StatusUnauthorized, "not one of this cluster's")
 	}
 	wantRefusal(t, s.User("b.o"), "web-token", fmt.Sprintf(`{"jwt": %q}`, own), apierr.Forbidden, "jwt")
-	wantRefusal(t, s.User("ann"), "web-token", fmt.Sprintf(`{"jwt": %q}`, s.ann.Token), apierr.Forbidden, "jwt")
-	wantRefusal(t, s.User("ann"), "web-token", fmt.Sprintf(`{"jwt": %q, "lifetime_ms": -1}`, own), apierr.Invalid, "lifetime_ms")
+	wantRefusal(t, ann, "web-token", fmt.Sprintf(`{"jwt": %q}`, s.ann.Token), apierr.Forbidden, "jwt")
+	wantRefusal(t, ann, "web-token", fmt.Sprintf(`{"jwt": %q, "lifetime_ms": -1}`, own), apierr.Invalid, "lifetime_ms")
+	ann.Close()
 
 	// It is NATS that holds a token to its operations, so the limit does not rest on web.
 	conn, err := nats.Connect(s.URL, nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),

@@ -591,8 +591,8 @@ components:
       description: Divided by the period's seconds, each sum is an average.
       required: [from, to, user, queue, container_seconds, memory_mib_seconds, vcore_seconds, gpu_seconds]
       properties:
-        from: {type: string, format: date-time}
-        to: {type: string, format: date-time}
+        from: {type: string, format: date-time, description: "The start of the period, but no earlier than the first use that history has."}
+        to: {type: string, format: date-time, description: "Its end, but no later than now."}
         user: {type: string, description: Empty unless it is in by.}
         queue: {type: string, description: Likewise. A container counts for the queue in which it was granted.}
         container_seconds: {type: number}
