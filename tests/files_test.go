@@ -91,8 +91,10 @@ func TestResultsComeWithTheRunOrLater(t *testing.T) {
 	c := cluster.Start(t, cluster.Options{Dev: true, Nodes: 2})
 	dir := t.TempDir()
 	// Task 1 fails, and task 2 leaves nothing.
-	job := []string{"-n", "3", "--output", "*.txt", "--output", "out", "--", "sh", "-c",
-		`i=$WEFT_TASK_INDEX; [ $i = 2 ] && exit; mkdir out; echo $i > a.txt; echo deep > out/b; echo no > c.log; exit $i`}
+	job := []string{
+		"-n", "3", "--output", "*.txt", "--output", "out", "--", "sh", "-c",
+		`i=$WEFT_TASK_INDEX; [ $i = 2 ] && exit; mkdir out; echo $i > a.txt; echo deep > out/b; echo no > c.log; exit $i`,
+	}
 	const all = "0/a.txt=0 0/out/b=deep 1/a.txt=1 1/out/b=deep"
 	wantResult(t, c.Run(append([]string{"run", "--output-dir", dir + "/now"}, job...)...), 1, "4 files are in")
 	wantTree(t, dir+"/now", all)

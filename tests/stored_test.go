@@ -161,7 +161,7 @@ func store(t *testing.T, path string) {
 	})
 	someWork("adhoc")
 	killed := detach(c, "--name", "killed", "--", "sleep", "600")
-	awaitRunning(t, c, killed, 1)
+	awaitTask(t, c, killed)
 	c.MustRun("app", "kill", killed)
 	ended(killed)
 
