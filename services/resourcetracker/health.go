@@ -23,19 +23,21 @@ type vitals struct {
 	mu    sync.Mutex
 	skew  time.Duration
 	since time.Time // when the skew became that
-	heard time.Time // the last sign of a live session, or when there first could be one
+	heard time.Time // the last heartbeat of a live session
+	began time.Time // when there first could be one: at its registration, or when this copy began to lead
 }
 
-func (v *vitals) lastHeard() time.Time {
+// silence returns the last heartbeat, and for how long none has come that could have.
+func (v *vitals) silence() (heard time.Time, length time.Duration) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return v.heard
+	return v.heard, min(time.Since(v.heard), time.Since(v.began))
 }
 
 func (v *vitals) listen() {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.heard = time.Now()
+	v.began = time.Now()
 }
 
 func (t *Tracker) vitalsOf(name ids.Node) *vitals {

@@ -74,14 +74,14 @@ func (t *Tracker) lead(ctx context.Context, tenure *lease.Tenure) error {
 	server := bus.NewServer(ctx, t.edge.Conn, "", t.monitor.Metrics, t.log)
 	_ = t.journal.Read(func(s *state.State) error { // between two batches, so that no order falls in between
 		t.term.Store(uint64(tenure.Term))
+		for _, node := range s.Nodes {
+			t.vitalsOf(node.Name).listen()
+		}
 		bus.Route(server, bus.Node, "register", t.register)
 		bus.Route(server, bus.Node, "heartbeat", t.heartbeat)
 		bus.Route(server, bus.Node, "sync", t.sync)
 		bus.Route(server, bus.Node, "report", t.report)
 		bus.Route(server, bus.Node, "leave", t.leave)
-		for _, node := range s.Nodes {
-			t.vitalsOf(node.Name).listen()
-		}
 		t.announce(s)
 		return nil
 	})

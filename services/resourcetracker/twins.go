@@ -27,7 +27,7 @@ func (t *Tracker) refuseTwin(ctx context.Context, name ids.Node, r *weftv1.Regis
 	}
 	beat, v := t.heartbeatInterval(), t.vitalsOf(name)
 	asked := time.Now().Add(beat / 2) // the last heartbeat of a dead manager may still be on its way
-	for heard := v.lastHeard(); time.Since(heard) < 2*beat; heard = v.lastHeard() {
+	for heard, silence := v.silence(); silence < 2*beat; heard, silence = v.silence() {
 		if heard.After(asked) {
 			return apierr.New(apierr.Conflict, "machine_id", "node %s is live on %s, so the manager on %s, whose folder is a copy of that one's, is refused; "+
 				"give it another name and an empty folder", name, host, r.GetHost())
