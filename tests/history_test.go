@@ -58,7 +58,7 @@ func TestHistoryIsListedShownAndSummed(t *testing.T) {
 	between := time.Now().Format(time.RFC3339Nano)
 	c.MustRun("app", "wait", run(formula, "fine", "--queue", "etl", "--memory", "3G", "--", "true"))
 	moved := run("ann", "moved", "--", "sleep", "600")
-	awaitTask(t, c, moved)
+	awaitRunning(t, c, moved, 1)
 	wantListed := func(want string, args ...string) {
 		t.Helper()
 		if names, _ := listed(t, c, args...); strings.Join(names, "|") != want {

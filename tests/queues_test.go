@@ -24,9 +24,9 @@ func detach(c *cluster.Cluster, args ...string) string {
 	return strings.TrimSpace(c.MustRun(append([]string{"run", "--detach"}, args...)...))
 }
 
-func awaitTask(t *testing.T, c *cluster.Cluster, id string) {
+func awaitRunning(t *testing.T, c *cluster.Cluster, id string, tasks int) {
 	t.Helper()
-	cluster.Eventually(t, "one task of "+id, func() bool { return reportOf[client.App](t, c, "app", "show", id).Running == 1 })
+	cluster.Eventually(t, fmt.Sprint(tasks, " tasks of ", id), func() bool { return reportOf[client.App](t, c, "app", "show", id).Running == tasks })
 }
 
 // wantQueues checks the full names of the queues. That of one that drains ends in a minus.
@@ -77,7 +77,7 @@ func TestApplyIsAllOrNothingAndARemovedQueueDrains(t *testing.T) {
 	c := cluster.Start(t, cluster.Options{Queues: both, Lease: shortLease})
 	dir := t.TempDir()
 	id := detach(c, append([]string{"--queue", "q", "-n", "2", "--max-running", "1", "--cwd", dir}, untilGo...)...)
-	awaitTask(t, c, id)
+	awaitRunning(t, c, id, 1)
 
 	wantResult(t, c.Run("queue", "apply", c.QueueFile("queues:\n- {name: new}\n- {name: q, weight: -1}\n")), 2, "line 3", "weight")
 	wantResult(t, c.Run("queue", "apply", c.QueueFile("queues: [{name: new}, {name: q, queues: [{name: x}]}]")), 1, "not applied", "root.q")

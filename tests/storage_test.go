@@ -121,7 +121,7 @@ func TestAFullJournalRefusesNewWorkAndRecovers(t *testing.T) {
 	f := newFiller(t, s.Cluster)
 	waiting := detach(s.Cluster, "--vcores", "15", "--", "true") // until the first wave has ended
 	doomed := detach(s.Cluster, "--memory", "64M", "--vcores", "0.1", "--", "sleep", "1000")
-	awaitTask(t, s.Cluster, doomed)
+	awaitRunning(t, s.Cluster, doomed, 1)
 	s.Kill(cluster.HistoryWriter)
 
 	var refused error

@@ -161,7 +161,7 @@ func store(t *testing.T, path string) {
 	})
 	someWork("adhoc")
 	killed := detach(c, "--name", "killed", "--", "sleep", "600")
-	awaitTask(t, c, killed)
+	awaitRunning(t, c, killed, 1)
 	c.MustRun("app", "kill", killed)
 	ended(killed)
 
