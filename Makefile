@@ -5,7 +5,7 @@ BIN := $(CURDIR)/bin
 # For go test, such as: make test TESTFLAGS='-race -run Identity'
 TESTFLAGS ?=
 
-.PHONY: build run images up down test test-docker faults soak fuzz bench screenshots lint format generate clean
+.PHONY: build run images up down test race test-docker faults soak fuzz bench screenshots lint format generate clean
 .PHONY: bin/buf bin/golangci-lint bin/nats bin/nats-server # go build knows when these are up to date
 
 build:
@@ -17,7 +17,12 @@ run: build
 
 # `work` is both modules. No result is cached, since Go cannot see what the tests build and run.
 test: bin/nats bin/nats-server
-	go test -count=1 $(TESTFLAGS) work
+	go test -count=1 -timeout 20m $(TESTFLAGS) work
+
+# Every package's own tests, and those from end to end that have the most going on at once. Needs a C compiler.
+race: bin/nats bin/nats-server
+	CGO_ENABLED=1 go test -count=1 -race ./... $(TESTFLAGS)
+	CGO_ENABLED=1 go test -count=1 -race ./tests -run 'Survive|LosesNothingIn|Standbys|HistoryIsListed|HTTPAPI|ResultsCome|Drain' $(TESTFLAGS)
 
 # Breaks a cluster of three NATS servers under load, and checks every guarantee. To repeat a schedule: TESTFLAGS='-seed N'
 faults:

@@ -137,7 +137,8 @@ func (s *stage) wantEveryNodeOpen() {
 func TestANodeThatFailsEveryLaunchIsSetAside(t *testing.T) {
 	t.Parallel()
 	dir := filepath.Join(t.TempDir(), "node")
-	s := fourNodes(t, map[string][]string{"node3": {"--dir", dir}})
+	// It is the smallest, or the master could fail there first, and keep its tasks away.
+	s := fourNodes(t, map[string][]string{"node3": {"--dir", dir, "--vcores", "2.3"}})
 	folders := filepath.Join(dir, "containers")
 	s.must(os.Rename(folders, folders+".away"))
 

@@ -165,10 +165,15 @@ func TestLimitsOnWhatNodesDeclare(t *testing.T) {
 	var reply weftv1.RegisterNodeReply
 	register := func(partition string, others map[string]int64) error {
 		incarnation++
-		return node.Call("register", &weftv1.RegisterNodeRequest{
+		err := node.Call("register", &weftv1.RegisterNodeRequest{
 			MachineId: uuid.Nil.String(), Incarnation: uint64(incarnation), Partition: partition,
 			Capacity: &weftv1.Resources{MemoryMib: 1, Vcores: 1, Others: others},
 		}, &reply)
+		if err != nil {
+			return err
+		}
+		// Or the next would wait to be told from a twin.
+		return node.Call("leave", &weftv1.LeaveRequest{Session: reply.GetSession()}, new(weftv1.Reply))
 	}
 	mustAccept(t, node, "leave", `{"session": 1}`)
 	for row, add := range map[string]func(name string) error{

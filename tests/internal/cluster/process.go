@@ -191,7 +191,7 @@ func (c *Cluster) Close() {
 		link.Mend()
 	}
 	c.Stop(c.Nodes...)
-	var services []string
+	services := []string{Web}
 	for _, service := range Services {
 		services = append(services, c.Copies(service)...)
 	}
