@@ -45,7 +45,7 @@ func wantPrinted(t *testing.T, got cluster.Result, want ...string) {
 	}
 }
 
-func detachRun(c *cluster.Cluster, args ...string) string {
+func detach(c *cluster.Cluster, args ...string) string {
 	return strings.TrimSpace(c.MustRun(append([]string{"run", "--detach"}, args...)...))
 }
 
@@ -138,7 +138,7 @@ func TestBatchAttachResumesAndCtrlCLeavesItRunning(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true})
 	dir := t.TempDir()
-	id := detachRun(c, "-n", "2", "--cwd", dir, "--", "sh", "-c", `echo {#}; until [ {#} = 0 -o -e go ]; do sleep 0.05; done`)
+	id := detach(c, "-n", "2", "--cwd", dir, "--", "sh", "-c", `echo {#}; until [ {#} = 0 -o -e go ]; do sleep 0.05; done`)
 	attach := func() startedWeft {
 		run := startWeft(t, c.Command("app", "attach", id))
 		cluster.Eventually(t, "the first task's output", func() bool { return run.soFar().Stdout == "0\n" })
@@ -162,7 +162,7 @@ func TestBatchGangKnowsItsPeersAndOutlivesItsMaster(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true, Nodes: 2})
 	dir := t.TempDir()
-	id := detachRun(c, "--gang", "-n", "3", "--cwd", dir, "--", "sh", "-c",
+	id := detach(c, "--gang", "-n", "3", "--cwd", dir, "--", "sh", "-c",
 		`echo {#} $WEFT_GANG_RANK $WEFT_GANG_SIZE $WEFT_GANG_HOSTS; mkdir once{#} || exit; until [ -e go ]; do sleep 0.05; done`)
 	for rank := range 3 {
 		awaitFile(t, dir, fmt.Sprint("once", rank))
@@ -205,7 +205,7 @@ func TestBatchLosesNoRetryWithANode(t *testing.T) {
 			t.Parallel()
 			c := cluster.Start(t, cluster.Options{Nodes: 3, VCores: "1.5", NodeExpiry: 3 * time.Second})
 			dir := t.TempDir()
-			id := detachRun(c, test.flag, "-n", "2", "--cwd", dir, "--", "sh", "-c",
+			id := detach(c, test.flag, "-n", "2", "--cwd", dir, "--", "sh", "-c",
 				`touch on-$WEFT_NODE; until [ -e go ]; do rm fail-$WEFT_NODE && exit 1; sleep 0.05; done 2>/dev/null`)
 			tasks := func() []batchTask { return reportOf[[]batchTask](t, c, "app", "tasks", id) }
 			cluster.Eventually(t, "both tasks", func() bool { return taskStates(t, c, id) == "0 RUNNING 1, 1 RUNNING 1" })
@@ -240,7 +240,7 @@ func TestBatchGangLosesNoRetryToPreemption(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true, VCores: "4.2", Queues: twoHalves + "preemption_grace: " + grace.String()})
 	dir := t.TempDir()
-	id := detachRun(c, append([]string{"--gang", "--queue", "a", "-n", "4", "--cwd", dir}, untilGo...)...)
+	id := detach(c, append([]string{"--gang", "--queue", "a", "-n", "4", "--cwd", dir}, untilGo...)...)
 	cluster.Eventually(t, "the gang", func() bool { return strings.Count(taskStates(t, c, id), "RUNNING") == 4 })
 	c.MustRun("run", "--queue", "b", "--", "true")
 	putFile(t, dir, "go", "")
@@ -256,7 +256,7 @@ func TestBatchSweepRunsEachPointOnceThoughItsMasterDies(t *testing.T) {
 	for i := range points {
 		list, want = append(list, fmt.Sprintf(`%d,"%[1]d,5"`, i)), append(want, fmt.Sprintf("%d %[1]d,5", i))
 	}
-	id := detachRun(c, "--each", putFile(t, dir, "sweep.csv", strings.Join(list, "\r\n")), "--colsep", ",", "--header", "--cwd", dir, "--",
+	id := detach(c, "--each", putFile(t, dir, "sweep.csv", strings.Join(list, "\r\n")), "--colsep", ",", "--header", "--cwd", dir, "--",
 		"sh", "-c", `mkdir $1 || exit; until [ $1 -lt 1000 -o -e go ]; do sleep 0.05; done; echo {#} $2; [ $1 != 7 ]`, "sh", "{seed}", "{rate}")
 	awaitFile(t, dir, "1000")
 	c.MustRun("app", "fail-attempt", id)
@@ -271,7 +271,7 @@ func TestBatchSweepRunsEachPointOnceThoughItsMasterDies(t *testing.T) {
 func TestBatchThatWasKilledIsRerun(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true})
-	id := detachRun(c, "-n", "3", "--max-running", "1", "--", "sh", "-c", `[ {#} = 0 -o "$FIXED" ] && exec echo {#}; exec sleep 600`)
+	id := detach(c, "-n", "3", "--max-running", "1", "--", "sh", "-c", `[ {#} = 0 -o "$FIXED" ] && exec echo {#}; exec sleep 600`)
 	cluster.Eventually(t, "the second task", func() bool { return taskStates(t, c, id) == "0 SUCCEEDED 1, 1 RUNNING 1, 2 WAITING 0" })
 	c.MustRun("app", "kill", id)
 	wantResult(t, c.Run("app", "attach", id), 1, "2 did not finish", "weft run --rerun-failed "+id)

@@ -275,7 +275,7 @@ func TestAPreemptedTaskLeavesNoResultsAndLosesNoRetry(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true, VCores: "4.2", Queues: twoHalves + "preemption_grace: " + grace.String()})
 	dir := t.TempDir()
-	app := detachRun(c, "--queue", "a", "-n", "4", "--output", "f", "--", "sh", "-c", `echo half > f; touch "$0/{#}"; until [ -e "$0/go" ]; do sleep 0.05; done`, dir)
+	app := detach(c, "--queue", "a", "-n", "4", "--output", "f", "--", "sh", "-c", `echo half > f; touch "$0/{#}"; until [ -e "$0/go" ]; do sleep 0.05; done`, dir)
 	for i := range 4 {
 		awaitFile(t, dir, fmt.Sprint(i))
 	}

@@ -20,10 +20,6 @@ import (
 var untilGo = []string{"--", "sh", "-c", "until [ -e go ]; do sleep 0.05; done"}
 
 // detach starts a run, and returns its id.
-func detach(c *cluster.Cluster, args ...string) string {
-	return strings.TrimSpace(c.MustRun(append([]string{"run", "--detach"}, args...)...))
-}
-
 func awaitRunning(t *testing.T, c *cluster.Cluster, id string, tasks int) {
 	t.Helper()
 	cluster.Eventually(t, fmt.Sprint(tasks, " tasks of ", id), func() bool { return reportOf[client.App](t, c, "app", "show", id).Running == tasks })

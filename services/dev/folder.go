@@ -6,9 +6,8 @@ import (
 	"io/fs"
 	"os"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/weftrm/weft/services/internal/clusterdir"
+	"github.com/weftrm/weft/services/internal/flock"
 	"github.com/weftrm/weft/services/internal/host"
 	"github.com/weftrm/weft/shared/ids"
 )
@@ -31,8 +30,7 @@ func (c *Cluster) openFolder(user ids.User, nodes []host.NodeConfig) error {
 	return c.dir.Admit(user, namesOf(nodes))
 }
 
-// lock keeps two clusters out of one folder. The kernel lets go of the lock
-// when the process dies. The file stays, and marks the folder as this package's own.
+// lock keeps two clusters out of one folder. The file stays, and marks the folder as this package's own.
 func (c *Cluster) lock() error {
 	path := c.dir.DevLock()
 	if clusterdir.Exists(c.dir.Config()) && !clusterdir.Exists(path) {
@@ -42,17 +40,13 @@ func (c *Cluster) lock() error {
 	if err := os.MkdirAll(string(c.dir), 0o700); err != nil {
 		return err
 	}
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
-	if err != nil {
+	lock, err := flock.File(path)
+	if errors.Is(err, flock.ErrHeld) {
+		return fmt.Errorf("a cluster is already running in %s; use it, stop it, or choose another folder", c.dir)
+	} else if err != nil {
 		return err
 	}
-	c.undo = append(c.undo, file.Close)
-	switch err := unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB); {
-	case errors.Is(err, unix.EWOULDBLOCK):
-		return fmt.Errorf("a cluster is already running in %s; use it, stop it, or choose another folder", c.dir)
-	case err != nil:
-		return fmt.Errorf("lock %s: %w", path, err)
-	}
+	c.undo = append(c.undo, lock.Close)
 	return nil
 }
 

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/weftrm/weft/services/internal/durable"
+	"github.com/weftrm/weft/services/internal/flock"
 )
 
 // DevLock returns the file that marks a folder of `weft dev`, which holds a lock on it while it runs.
@@ -28,11 +29,11 @@ func (d Dir) PendingConfig() string { return d.Config() + ".restoring" }
 // Walk gives visit each file that belongs in a backup, by its name with slashes, while nothing changes them.
 // That leaves out NATS's stores, nodes' work, and what is true only of this disk or this run.
 func (d Dir) Walk(nodeDir string, visit func(name string) error) error {
-	unlock, err := d.lock()
+	lock, err := flock.AwaitFolder(string(d))
 	if err != nil {
 		return err
 	}
-	defer unlock()
+	defer lock.Close()
 	left := []string{d.join("nodes"), nodeDir, d.DevRoom()}
 	if Exists(d.DevLock()) {
 		left = append(left, d.Client()) // it says that the cluster is ready
@@ -55,11 +56,11 @@ func (d Dir) Unpack(files map[string][]byte) error {
 	if err := os.MkdirAll(string(d), 0o700); err != nil {
 		return err
 	}
-	unlock, err := d.lock()
+	lock, err := flock.AwaitFolder(string(d))
 	if err != nil {
 		return err
 	}
-	defer unlock()
+	defer lock.Close()
 	resumed := Exists(d.PendingConfig())
 	if keys, err := os.ReadFile(d.keys()); err == nil && !bytes.Equal(keys, files[d.keys()]) {
 		return fmt.Errorf("%s has the keys of another cluster; choose another folder", d)

@@ -14,8 +14,6 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/weftrm/weft/services/internal/auth"
 	"github.com/weftrm/weft/shared/ids"
 )
@@ -69,18 +67,6 @@ func (d Dir) roster() string { return d.join("roster.json") }
 func (d Dir) CA() string { return d.join(caFile) }
 
 func (d Dir) caKey() string { return d.join("ca-key.pem") }
-
-// lock waits until no other process is changing the folder. The kernel lets go if this one dies.
-func (d Dir) lock() (unlock func(), err error) {
-	folder, err := os.Open(string(d))
-	if err != nil {
-		return nil, err
-	}
-	if err := unix.Flock(int(folder.Fd()), unix.LOCK_EX); err != nil {
-		return nil, errors.Join(fmt.Errorf("lock %s: %w", d, err), folder.Close())
-	}
-	return func() { folder.Close() }, nil
-}
 
 // Exists is true unless path is surely absent, so that a file that cannot be read is never replaced.
 func Exists(path string) bool {

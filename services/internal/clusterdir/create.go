@@ -9,6 +9,7 @@ import (
 
 	"github.com/weftrm/weft/services/internal/auth"
 	"github.com/weftrm/weft/services/internal/durable"
+	"github.com/weftrm/weft/services/internal/flock"
 	"github.com/weftrm/weft/services/internal/roles"
 )
 
@@ -25,11 +26,11 @@ func (d Dir) Create(plan Plan) error {
 	if err := os.MkdirAll(string(d), 0o700); err != nil {
 		return err
 	}
-	unlock, err := d.lock()
+	lock, err := flock.AwaitFolder(string(d))
 	if err != nil {
 		return err
 	}
-	defer unlock()
+	defer lock.Close()
 	if Exists(d.Config()) && Exists(d.keys()) {
 		return fmt.Errorf("%s %w, and a new one would replace it; choose another folder", d, ErrExists)
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weftrm/weft/services/internal/auth"
+	"github.com/weftrm/weft/services/internal/flock"
 	"github.com/weftrm/weft/services/internal/roles"
 	"github.com/weftrm/weft/shared/ids"
 )
@@ -73,11 +74,11 @@ func (d Dir) explain(err error) error {
 // Change edits the roster and rewrites what is made from it. If edit fails, nothing changes. Changes
 // take turns, and the turn lasts through after, so that what that tells the cluster arrives in order.
 func (d Dir) Change(edit, after func(*Roster) error) error {
-	unlock, err := d.lock()
+	lock, err := flock.AwaitFolder(string(d))
 	if err != nil {
 		return d.explain(err)
 	}
-	defer unlock()
+	defer lock.Close()
 	r, err := d.Roster()
 	if err != nil {
 		return err

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -15,6 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/weftrm/weft/services/internal/clusterdir"
+	"github.com/weftrm/weft/services/internal/flock"
 	"github.com/weftrm/weft/services/internal/yamlfile"
 )
 
@@ -23,7 +23,7 @@ type Server struct {
 	nats    *server.Server
 	options *server.Options
 	log     *natsLog
-	store   *os.File // locked
+	store   *flock.Lock
 }
 
 // Start returns once the server listens. One of several does not wait for the others.

@@ -16,10 +16,11 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync/atomic"
-	"syscall"
 
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/weftrm/weft/services/internal/flock"
 )
 
 //go:embed schema.sql
@@ -31,7 +32,7 @@ const maxReaders = 4
 // Index is an open file.
 type Index struct {
 	path             string
-	lock             *os.File
+	lock             *flock.Lock
 	writer, readers  *sql.DB
 	closed           atomic.Bool
 	cursor           string
@@ -60,7 +61,7 @@ func Open(ctx context.Context, dir string) (x *Index, err error) {
 	return x, nil
 }
 
-func claim(parent string) (dir string, lock *os.File, err error) {
+func claim(parent string) (dir string, lock *flock.Lock, err error) {
 	if parent, err = filepath.Abs(parent); err != nil {
 		return "", nil, err
 	}
@@ -69,14 +70,8 @@ func claim(parent string) (dir string, lock *os.File, err error) {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return "", nil, err
 		}
-		if lock, err = os.Open(dir); err != nil {
-			return "", nil, err
-		}
-		if err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
-			return dir, lock, nil
-		}
-		if _ = lock.Close(); !errors.Is(err, syscall.EWOULDBLOCK) {
-			return "", nil, fmt.Errorf("lock %s: %w", dir, err)
+		if lock, err = flock.Folder(dir); !errors.Is(err, flock.ErrHeld) {
+			return dir, lock, err
 		}
 	}
 }
@@ -171,18 +166,13 @@ func unreadable(err error) error {
 // Close lets another process use the file.
 func (x *Index) Close() error {
 	x.closed.Store(true)
-	return errors.Join(x.disconnect(), x.unlock())
+	return errors.Join(x.disconnect(), x.lock.Close())
 }
 
 // Discard closes the file and removes it.
 func (x *Index) Discard() error {
 	x.closed.Store(true)
-	return errors.Join(x.disconnect(), x.remove(), x.unlock())
-}
-
-// unlock does not leave it to Close, since a child between fork and exec shares the lock.
-func (x *Index) unlock() error {
-	return errors.Join(syscall.Flock(int(x.lock.Fd()), syscall.LOCK_UN), x.lock.Close())
+	return errors.Join(x.disconnect(), x.remove(), x.lock.Close())
 }
 
 func (x *Index) disconnect() (err error) {

@@ -22,6 +22,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/weftrm/weft/services/internal/durable"
+	"github.com/weftrm/weft/services/internal/flock"
 	"github.com/weftrm/weft/services/nodemanager/internal/account"
 	"github.com/weftrm/weft/services/nodemanager/internal/proc"
 	"github.com/weftrm/weft/shared/ids"
@@ -30,7 +31,7 @@ import (
 // Store is an open node folder.
 type Store struct {
 	dir        string
-	lock       *os.File
+	lock       *flock.Lock
 	containers *os.File
 	machineID  string
 }
@@ -48,7 +49,9 @@ func Open(dir string) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{dir: dir}
-	if s.lock, err = os.OpenFile(filepath.Join(dir, "lock"), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
+	if s.lock, err = flock.File(filepath.Join(dir, "lock")); errors.Is(err, flock.ErrHeld) {
+		return nil, fmt.Errorf("another node manager is using %s; stop it, or give this one a folder of its own", dir)
+	} else if err != nil {
 		return nil, err
 	}
 	if err := s.load(); err != nil {
@@ -82,13 +85,7 @@ func checkOwn(dir string) error {
 	return err
 }
 
-func (s *Store) load() error {
-	err := syscall.Flock(int(s.lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-	if errors.Is(err, syscall.EWOULDBLOCK) {
-		return fmt.Errorf("another node manager is using %s; stop it, or give this one a folder of its own", s.dir)
-	} else if err != nil {
-		return fmt.Errorf("lock %s: %w", s.dir, err)
-	}
+func (s *Store) load() (err error) {
 	if err := os.MkdirAll(filepath.Join(s.dir, "containers"), 0o711); err != nil { //nolint:gosec // containers pass through
 		return err
 	}
@@ -104,8 +101,6 @@ func (s *Store) load() error {
 
 // Close lets another manager open the folder.
 func (s *Store) Close() {
-	// Closing is not enough: a child between fork and exec shares the lock.
-	_ = syscall.Flock(int(s.lock.Fd()), syscall.LOCK_UN)
 	_ = s.lock.Close()
 	_ = s.containers.Close()
 }
