@@ -22,6 +22,9 @@ const (
 
 	indexBatch = 10_000
 
+	// While history is more than this many of the journal's batches behind, only a query makes the index take time from it.
+	yieldLag = 50
+
 	// indexPatience is how long a query waits for the index before it is told to ask again.
 	indexPatience = 400 * time.Millisecond
 )
@@ -61,20 +64,26 @@ func (s *Service) keepIndex(ctx context.Context) {
 		passed, logged time.Time
 	)
 	for {
+		asked := false
 		select {
 		case <-ctx.Done():
 			return
 		case <-x.asked:
+			asked = true
 		case <-ticks:
 			if written == s.written.Load() && time.Since(passed) < expireEvery {
 				continue
 			}
 		}
-		pass := x.next.Swap(&indexPass{done: make(chan struct{})})
+		pass := new(indexPass) // for which no query waits, since it may be cut short
+		if asked {
+			pass = x.next.Swap(&indexPass{done: make(chan struct{})})
+		}
 		written, passed = s.written.Load(), time.Now()
-		pass.err = s.updateIndex(ctx)
-		pass.index = x.open
-		close(pass.done)
+		if pass.err = s.updateIndex(ctx, asked); asked {
+			pass.index = x.open
+			close(pass.done)
+		}
 		if pass.err != nil && ctx.Err() == nil && !errors.Is(pass.err, apierr.Unavailable) && time.Since(logged) > expireEvery {
 			s.log.Error("cannot update the index, so queries fail; records are still written", zap.Error(pass.err))
 			logged = time.Now()
@@ -82,7 +91,7 @@ func (s *Service) keepIndex(ctx context.Context) {
 	}
 }
 
-func (s *Service) updateIndex(ctx context.Context) error {
+func (s *Service) updateIndex(ctx context.Context, asked bool) error {
 	x := s.indexer
 	if x.open != nil && (x.open.Gone() || x.damaged.Load() == x.open) {
 		s.discardIndex(errors.New("it is missing or damaged"))
@@ -92,7 +101,7 @@ func (s *Service) updateIndex(ctx context.Context) error {
 			return err
 		}
 	}
-	err := s.feedIndex(ctx, x.open)
+	err := s.feedIndex(ctx, x.open, asked)
 	if err != nil && ctx.Err() == nil && (index.Damaged(err) || x.open.Gone()) {
 		s.discardIndex(err)
 		return errRebuilding
@@ -144,7 +153,7 @@ func (s *Service) checkIndex(ctx context.Context, last cursor) error {
 }
 
 // feedIndex stops at what the stream held when it began, so that a pass ends however fast records come.
-func (s *Service) feedIndex(ctx context.Context, x *index.Index) error {
+func (s *Service) feedIndex(ctx context.Context, x *index.Index, asked bool) error {
 	stream, err := s.stream(ctx, cursor{})
 	if err != nil {
 		return err
@@ -153,6 +162,9 @@ func (s *Service) feedIndex(ctx context.Context, x *index.Index) error {
 	_, read := x.Position()
 	for read = max(read+1, held.FirstSeq) - 1; read < held.LastSeq; {
 		s.indexer.behind.Store(held.LastSeq - read)
+		if !asked && s.lagging(ctx) {
+			return nil
+		}
 		records, err := s.recordsAfter(ctx, read)
 		if err == nil && len(records) > 0 {
 			err, read = x.Add(ctx, records), records[len(records)-1].Sequence
@@ -166,6 +178,11 @@ func (s *Service) feedIndex(ctx context.Context, x *index.Index) error {
 	}
 	s.indexer.behind.Store(0)
 	return x.Expire(ctx, held.FirstSeq)
+}
+
+func (s *Service) lagging(ctx context.Context) bool {
+	end, err := s.journal.End(ctx)
+	return err == nil && end > s.written.Load()+yieldLag
 }
 
 func (s *Service) recordsAfter(ctx context.Context, sequence uint64) (records []index.Record, err error) {
