@@ -73,7 +73,9 @@ func (s apiScene) checkReads() {
 	u.expect("1", "/api/v1/apps/"+s.failed+"/containers?failed=true", "containers.*.exit_status")
 	u.expect("FINISHED 0 0", "/api/v1/apps/"+s.good+"/containers?sample=true", "attempts.*.state", "containers.*.exit_status")
 	u.expect(s.live, "/api/v1/apps/"+s.live+"/containers?limit=1", "application.id")
-	u.expect("ann ann ann", "/api/v1/nodes/"+u.pick("/api/v1/apps/"+s.live, "live.master_node"), "containers.*.user")
+	onNode := "/api/v1/nodes/" + u.pick("/api/v1/apps/"+s.live, "live.master_node") + "/containers"
+	u.expect("ann ann ann ", onNode, "containers.*.user", "next_page")
+	u.expect("ann ", onNode+"?page="+u.pick(onNode+"?limit=2", "next_page"), "containers.*.user", "next_page")
 	u.expect("root.default root.prod.etl", "/api/v1/usage?by=user,queue", "usage.*.queue")
 	from := time.Now().Add(-90 * time.Minute).UTC().Truncate(time.Minute)
 	u.expect("ann", "/api/v1/usage?step_ms=3600000&by=user&queue=etl&from="+from.Format(time.RFC3339), "usage.*.user")
@@ -81,6 +83,7 @@ func (s apiScene) checkReads() {
 
 	s.ann.expect(base64.StdEncoding.EncodeToString([]byte("hello\n")), "/api/v1/logs/"+s.good, "chunks.*.data")
 	s.ann.expect("false", "/api/v1/logs/"+s.good+"?cursor="+s.ann.pick("/api/v1/logs/"+s.good, "cursor"), "chunks.*.data", "more")
+	s.ann.expect("0", "/api/v1/logs/"+s.good+"?cursor=tail", "chunks.*.offset")
 	u.want("GET /api/v1/logs/"+s.good, http.StatusForbidden, "FORBIDDEN")
 }
 
@@ -158,6 +161,7 @@ func (s apiScene) checkBadRequests() {
 		"GET /apps/x":                                     {400, `"field":"id"`},
 		"GET /apps/application_1_0009":                    {404, "application_1_0009"},
 		"GET /nodes/a.b%20%3E":                            {404, "a.b"},
+		"GET /nodes/absent/containers":                    {404, "absent"},
 		"GET /logs/*":                                     {400, `"field":"id"`},
 		"GET /usage?by=day":                               {400, `"field":"by"`},
 		"GET /usage?step_ms=1":                            {400, `"field":"from"`},
@@ -173,7 +177,7 @@ func (s apiScene) checkBadRequests() {
 	} {
 		s.admin.want(strings.Replace(line, " /", " /api/v1/", 1), want.status, want.cause)
 	}
-	s.admin.expect("RUNNING", "/api/v1/nodes/node0", "node.state")
+	s.admin.expect("RUNNING", "/api/v1/nodes/node0", "state")
 }
 
 func (s apiScene) checkOtherSites(t *testing.T) {
@@ -212,10 +216,11 @@ func (s apiScene) checkChanges() {
 	s.ann.expect("3 0 2 1", "/ws/v1/cluster/metrics", under("clusterMetrics.apps", "Submitted Running Completed Killed")...)
 
 	s.admin.want(`POST /api/v1/nodes/node0/drain {"timeout_ms":60000}`, http.StatusOK)
-	s.admin.expect("DECOMMISSIONED", "/api/v1/nodes/node0", "node.state")
+	s.admin.expect("DECOMMISSIONED", "/api/v1/nodes/node0", "state")
+	s.admin.want("GET /api/v1/nodes/node0/containers", http.StatusOK, `"containers":[]`)
 	s.admin.expect("1 1 8192", "/ws/v1/cluster/metrics", under("clusterMetrics.", "activeNodes decommissionedNodes totalMB")...)
 	s.admin.want("POST /api/v1/nodes/node0/resume", http.StatusOK)
-	s.admin.expect("RUNNING", "/api/v1/nodes/node0", "node.state")
+	s.admin.expect("RUNNING", "/api/v1/nodes/node0", "state")
 }
 
 func (s apiScene) checkTokens(t *testing.T) {
@@ -255,7 +260,7 @@ func (s apiScene) checkTokens(t *testing.T) {
 	holder := everyRole{t, map[string]*nats.Conn{"token": conn}}
 	holder.want("pub weft.v1.client.ann.app-list", "token", "")
 	holder.want("sub _INBOX.client.ann.web.1", "token", "")
-	for _, action := range append(under("pub weft.v1.client.ann.", "submit file-put credentials web-token queue-apply node-set kept-read"),
+	for _, action := range append(under("pub weft.v1.client.ann.", "submit file-put credentials web-token queue-config queue-apply node-set kept-read"),
 		"pub weft.v1.client.b=2Eo.app-list", "sub _INBOX.client.ann.1") {
 		holder.want(action, "", "")
 	}

@@ -85,6 +85,7 @@ func (s *Service) serve(ctx context.Context, edge journal.Edge) error {
 	bus.Route(server, bus.Client, "app-move", s.moveApp)
 	bus.Route(server, bus.Client, "app-priority", s.setPriority)
 	bus.Route(server, bus.Client, "queue-apply", s.applyQueues)
+	bus.Route(server, bus.Client, "queue-config", s.queueConfig, bus.EmptyBody)
 	bus.Route(server, bus.Client, "queue-list", s.listQueues, bus.EmptyBody)
 	bus.Route(server, bus.Client, "file-has", s.hasFile)
 	bus.Route(server, bus.Client, "file-put", s.putFile)

@@ -21,6 +21,7 @@ import (
 	"github.com/weftrm/weft/services/internal/state"
 	"github.com/weftrm/weft/services/internal/streams"
 	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/ids"
 )
 
@@ -162,9 +163,9 @@ func (s *Service) readLog(ctx context.Context, user ids.User, r *weftv1.ReadLogR
 		return nil, err
 	}
 	var after uint64
-	if r.GetCursor() != "" {
+	if r.GetCursor() != "" && r.GetCursor() != client.LogTail {
 		if after, err = strconv.ParseUint(r.GetCursor(), 10, 63); err != nil {
-			return nil, apierr.New(apierr.Invalid, "cursor", "%.80q is not a cursor; use one from a reply", r.GetCursor())
+			return nil, apierr.New(apierr.Invalid, "cursor", "%.80q is not a cursor; use one from a reply, or %s", r.GetCursor(), client.LogTail)
 		}
 	}
 	var owner string
@@ -176,6 +177,11 @@ func (s *Service) readLog(ctx context.Context, user ids.User, r *weftv1.ReadLogR
 		return nil, err
 	}
 	subject, reply := logSubject(owner, app, container, "*"), new(weftv1.ReadLogReply)
+	if r.GetCursor() == client.LogTail {
+		if after, err = streams.Tail(ctx, s.core.JS, logStream, subject); err != nil {
+			return nil, err
+		}
+	}
 	return reply, s.logged.Until(ctx, app.String(), bus.Wait(r.GetWaitMs()), func() (bool, error) {
 		chunks, last, more, err := s.logPage(ctx, subject, after, func(*weftv1.LogChunk) bool { return true })
 		reply.Chunks, reply.Cursor, reply.More = chunks, strconv.FormatUint(last, 10), more

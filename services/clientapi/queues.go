@@ -29,8 +29,8 @@ func (s *Service) applyQueues(ctx context.Context, user ids.User, r *weftv1.Appl
 	return nil, err
 }
 
-func (s *Service) queueConfig(ctx context.Context, user ids.User) (proto.Message, error) {
-	reply := new(weftv1.ListQueuesReply)
+func (s *Service) queueConfig(ctx context.Context, user ids.User, _ *weftv1.QueueConfigRequest) (proto.Message, error) {
+	reply := new(weftv1.QueueConfigReply)
 	err := s.read(ctx, func(st *state.State) error {
 		reply.Config = proto.CloneOf(st.Config)
 		return nil
@@ -49,10 +49,7 @@ func dropLists(q *weftv1.QueueSpec) {
 	}
 }
 
-func (s *Service) listQueues(ctx context.Context, user ids.User, r *weftv1.ListQueuesRequest) (proto.Message, error) {
-	if r.GetConfig() {
-		return s.queueConfig(ctx, user)
-	}
+func (s *Service) listQueues(ctx context.Context, _ ids.User, r *weftv1.ListQueuesRequest) (proto.Message, error) {
 	reply := new(weftv1.ListQueuesReply)
 	return reply, s.read(ctx, func(st *state.State) error {
 		p, names := st.Partition(r.GetPartition()), st.Resources

@@ -53,15 +53,31 @@ paths:
       responses:
         default: {$ref: "#/components/responses/Failure"}
         "200":
-          description: The node, and up to 5,000 of the containers that are on it.
+          description: The node.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Node"}
+
+  /nodes/{name}/containers:
+    parameters: [{$ref: "#/components/parameters/Node"}]
+    get:
+      operationId: listNodeContainers
+      summary: The containers that are on a node now, from history
+      parameters:
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 5000, default: 5000}}
+        - {$ref: "#/components/parameters/Page"}
+      responses:
+        default: {$ref: "#/components/responses/Failure"}
+        "200":
+          description: One page.
           content:
             application/json:
               schema:
                 type: object
-                required: [node, containers]
+                required: [containers, next_page]
                 properties:
-                  node: {$ref: "#/components/schemas/Node"}
                   containers: {type: array, items: {$ref: "#/components/schemas/ContainerRecords"}}
+                  next_page: {type: string, description: Empty on the last.}
 
   /nodes/{name}/drain:
     parameters: [{$ref: "#/components/parameters/Node"}]
@@ -208,13 +224,13 @@ paths:
             application/json:
               schema:
                 type: object
-                required: [application, attempts, containers, totals]
+                required: [application, attempts, containers, totals, next_page]
                 properties:
                   application: {$ref: "#/components/schemas/AppRecords"}
                   attempts: {type: array, items: {$ref: "#/components/schemas/AttemptRecords"}}
                   containers: {type: array, items: {$ref: "#/components/schemas/ContainerRecords"}}
                   totals: {$ref: "#/components/schemas/Totals"}
-                  next_page: {type: string, description: Absent on the last.}
+                  next_page: {type: string, description: Empty on the last.}
 
   /apps/{id}/kill:
     parameters: [{$ref: "#/components/parameters/App"}]
@@ -277,7 +293,7 @@ paths:
       description: For those who may kill the application. To follow it, ask again with each reply's cursor.
       parameters:
         - {name: id, in: path, required: true, schema: {type: string}, description: "A container's id, or an application's for all its containers."}
-        - {name: cursor, in: query, schema: {type: string}, description: "Read after this. By default, from the start."}
+        - {name: cursor, in: query, schema: {type: string}, description: "Read after this or, with `tail`, the last page: about a megabyte. By default, from the start."}
       responses:
         default: {$ref: "#/components/responses/Failure"}
         "200":

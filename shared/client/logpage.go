@@ -7,6 +7,9 @@ import (
 	"github.com/weftrm/weft/shared/ids"
 )
 
+// LogTail is the cursor before the last page of output, which has about a megabyte or 2,000 chunks.
+const LogTail = "tail"
+
 // LogPage is a bounded part of the output that is stored.
 type LogPage struct {
 	Chunks []StoredChunk `json:"chunks"`

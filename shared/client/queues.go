@@ -49,8 +49,8 @@ func (c *Client) Queues(ctx context.Context, partition string) ([]Queue, error) 
 
 // QueueConfig returns what was last applied. Only an admin's has groups, placement, and the submit and admin lists.
 func (c *Client) QueueConfig(ctx context.Context) (*weftv1.QueueConfig, error) {
-	var reply weftv1.ListQueuesReply
-	err := c.conn.Call(ctx, "queue-list", &weftv1.ListQueuesRequest{Config: true}, &reply)
+	var reply weftv1.QueueConfigReply
+	err := c.conn.Call(ctx, "queue-config", &weftv1.QueueConfigRequest{}, &reply)
 	return reply.GetConfig(), err
 }
 

@@ -272,6 +272,16 @@ func (s site) logs(t *testing.T) {
 	p.see(".log", "the end")
 	p.see(".log .gap", "bytes missing")
 
+	// Ten tasks together write several pages, which are skipped, and are not missing.
+	id = s.detach("-n", "10", "--", "sh", "-c", `yes "$(printf %0900d 0)" | head -c 400000`)
+	s.MustRun("app", "wait", id)
+	s.MustRun("logs", id) // it waits until all is stored
+	p.open("/apps/" + id)
+	p.see(card("Output"), "The last 1,", id)
+	if skips, gaps := p.asked(id+"?cursor=tail"), eval[int](p, `document.querySelectorAll('.log .gap').length`); skips != 1 || gaps != 0 {
+		t.Errorf("the page went to the tail %d times, and marks %d gaps", skips, gaps)
+	}
+
 	// A cluster repeats chunks and splits characters only by chance.
 	got := eval[string](p, `import('/static/lines.js').then(({Lines}) => {
 		const lines = new Lines();
@@ -315,7 +325,7 @@ func (s site) outage(t *testing.T) {
 	p := s.tab(t).signIn(s.Token)
 	p.expect("ERR_CONNECTION", "ERR_EMPTY_RESPONSE", "503")
 	s.Stop(cluster.Dev)
-	p.see(".trouble", "The cluster cannot be reached", "This is how it was at")
+	p.see(".trouble", "This page cannot be updated", "does not answer", "This is how it was at")
 	p.see("tbody", "capped")
 	s.Restart(cluster.Dev)
 	p.see(".account", "Live")

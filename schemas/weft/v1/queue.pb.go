@@ -745,9 +745,7 @@ func (x *ApplyQueuesRequest) GetConfig() *QueueConfig {
 type ListQueuesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The partition that amounts are about. By default, that of nodes with none.
-	Partition string `protobuf:"bytes,1,opt,name=partition,proto3" json:"partition,omitempty"`
-	// Give the configuration in place of the queues.
-	Config        bool `protobuf:"varint,2,opt,name=config,proto3" json:"config,omitempty"`
+	Partition     string `protobuf:"bytes,1,opt,name=partition,proto3" json:"partition,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -789,13 +787,6 @@ func (x *ListQueuesRequest) GetPartition() string {
 	return ""
 }
 
-func (x *ListQueuesRequest) GetConfig() bool {
-	if x != nil {
-		return x.Config
-	}
-	return false
-}
-
 // ListQueuesReply answers a ListQueuesRequest.
 type ListQueuesReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -803,10 +794,8 @@ type ListQueuesReply struct {
 	Error *Error `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
 	// The queues, each before its children.
 	Queues []*Queue `protobuf:"bytes,2,rep,name=queues,proto3" json:"queues,omitempty"`
-	// The named partitions that nodes have.
-	Partitions []string `protobuf:"bytes,3,rep,name=partitions,proto3" json:"partitions,omitempty"`
-	// The configuration, if it was asked for. Only an admin's has groups, placement, and the submit and admin lists.
-	Config        *QueueConfig `protobuf:"bytes,4,opt,name=config,proto3" json:"config,omitempty"`
+	// The named partitions that nodes have, or have had.
+	Partitions    []string `protobuf:"bytes,3,rep,name=partitions,proto3" json:"partitions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -862,7 +851,92 @@ func (x *ListQueuesReply) GetPartitions() []string {
 	return nil
 }
 
-func (x *ListQueuesReply) GetConfig() *QueueConfig {
+// QueueConfigRequest asks for the configuration that was last applied.
+type QueueConfigRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QueueConfigRequest) Reset() {
+	*x = QueueConfigRequest{}
+	mi := &file_weft_v1_queue_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QueueConfigRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QueueConfigRequest) ProtoMessage() {}
+
+func (x *QueueConfigRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_queue_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QueueConfigRequest.ProtoReflect.Descriptor instead.
+func (*QueueConfigRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_queue_proto_rawDescGZIP(), []int{10}
+}
+
+// QueueConfigReply answers a QueueConfigRequest.
+type QueueConfigReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Set if the request failed.
+	Error *Error `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
+	// The configuration. Only an admin's has groups, placement, and the submit and admin lists.
+	Config        *QueueConfig `protobuf:"bytes,2,opt,name=config,proto3" json:"config,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QueueConfigReply) Reset() {
+	*x = QueueConfigReply{}
+	mi := &file_weft_v1_queue_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QueueConfigReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QueueConfigReply) ProtoMessage() {}
+
+func (x *QueueConfigReply) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_queue_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QueueConfigReply.ProtoReflect.Descriptor instead.
+func (*QueueConfigReply) Descriptor() ([]byte, []int) {
+	return file_weft_v1_queue_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *QueueConfigReply) GetError() *Error {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
+func (x *QueueConfigReply) GetConfig() *QueueConfig {
 	if x != nil {
 		return x.Config
 	}
@@ -906,7 +980,7 @@ type Queue struct {
 
 func (x *Queue) Reset() {
 	*x = Queue{}
-	mi := &file_weft_v1_queue_proto_msgTypes[10]
+	mi := &file_weft_v1_queue_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -918,7 +992,7 @@ func (x *Queue) String() string {
 func (*Queue) ProtoMessage() {}
 
 func (x *Queue) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_queue_proto_msgTypes[10]
+	mi := &file_weft_v1_queue_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -931,7 +1005,7 @@ func (x *Queue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Queue.ProtoReflect.Descriptor instead.
 func (*Queue) Descriptor() ([]byte, []int) {
-	return file_weft_v1_queue_proto_rawDescGZIP(), []int{10}
+	return file_weft_v1_queue_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Queue) GetName() string {
@@ -1097,17 +1171,19 @@ const file_weft_v1_queue_proto_rawDesc = "" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12\x14\n" +
 	"\x05queue\x18\x03 \x01(\tR\x05queue\"B\n" +
 	"\x12ApplyQueuesRequest\x12,\n" +
-	"\x06config\x18\x01 \x01(\v2\x14.weft.v1.QueueConfigR\x06config\"I\n" +
+	"\x06config\x18\x01 \x01(\v2\x14.weft.v1.QueueConfigR\x06config\"1\n" +
 	"\x11ListQueuesRequest\x12\x1c\n" +
-	"\tpartition\x18\x01 \x01(\tR\tpartition\x12\x16\n" +
-	"\x06config\x18\x02 \x01(\bR\x06config\"\xad\x01\n" +
+	"\tpartition\x18\x01 \x01(\tR\tpartition\"\x7f\n" +
 	"\x0fListQueuesReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12&\n" +
 	"\x06queues\x18\x02 \x03(\v2\x0e.weft.v1.QueueR\x06queues\x12\x1e\n" +
 	"\n" +
 	"partitions\x18\x03 \x03(\tR\n" +
-	"partitions\x12,\n" +
-	"\x06config\x18\x04 \x01(\v2\x14.weft.v1.QueueConfigR\x06config\"\x85\x04\n" +
+	"partitions\"\x14\n" +
+	"\x12QueueConfigRequest\"f\n" +
+	"\x10QueueConfigReply\x12$\n" +
+	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12,\n" +
+	"\x06config\x18\x02 \x01(\v2\x14.weft.v1.QueueConfigR\x06config\"\x85\x04\n" +
 	"\x05Queue\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04leaf\x18\x02 \x01(\bR\x04leaf\x12\x16\n" +
@@ -1138,7 +1214,7 @@ func file_weft_v1_queue_proto_rawDescGZIP() []byte {
 }
 
 var file_weft_v1_queue_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_weft_v1_queue_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_weft_v1_queue_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_weft_v1_queue_proto_goTypes = []any{
 	(QueueConfig_Preemption)(0), // 0: weft.v1.QueueConfig.Preemption
 	(QueueSpec_Policy)(0),       // 1: weft.v1.QueueSpec.Policy
@@ -1152,49 +1228,52 @@ var file_weft_v1_queue_proto_goTypes = []any{
 	(*ApplyQueuesRequest)(nil),  // 9: weft.v1.ApplyQueuesRequest
 	(*ListQueuesRequest)(nil),   // 10: weft.v1.ListQueuesRequest
 	(*ListQueuesReply)(nil),     // 11: weft.v1.ListQueuesReply
-	(*Queue)(nil),               // 12: weft.v1.Queue
-	nil,                         // 13: weft.v1.QueueConfig.GroupsEntry
-	nil,                         // 14: weft.v1.QueueSpec.PartitionsEntry
-	(*Resources)(nil),           // 15: weft.v1.Resources
-	(*LocalityWait)(nil),        // 16: weft.v1.LocalityWait
-	(*Error)(nil),               // 17: weft.v1.Error
+	(*QueueConfigRequest)(nil),  // 12: weft.v1.QueueConfigRequest
+	(*QueueConfigReply)(nil),    // 13: weft.v1.QueueConfigReply
+	(*Queue)(nil),               // 14: weft.v1.Queue
+	nil,                         // 15: weft.v1.QueueConfig.GroupsEntry
+	nil,                         // 16: weft.v1.QueueSpec.PartitionsEntry
+	(*Resources)(nil),           // 17: weft.v1.Resources
+	(*LocalityWait)(nil),        // 18: weft.v1.LocalityWait
+	(*Error)(nil),               // 19: weft.v1.Error
 }
 var file_weft_v1_queue_proto_depIdxs = []int32{
 	3,  // 0: weft.v1.QueueConfig.root:type_name -> weft.v1.QueueSpec
 	0,  // 1: weft.v1.QueueConfig.preemption:type_name -> weft.v1.QueueConfig.Preemption
 	8,  // 2: weft.v1.QueueConfig.placement:type_name -> weft.v1.PlacementRule
-	13, // 3: weft.v1.QueueConfig.groups:type_name -> weft.v1.QueueConfig.GroupsEntry
+	15, // 3: weft.v1.QueueConfig.groups:type_name -> weft.v1.QueueConfig.GroupsEntry
 	4,  // 4: weft.v1.QueueSpec.limits:type_name -> weft.v1.Limits
-	14, // 5: weft.v1.QueueSpec.partitions:type_name -> weft.v1.QueueSpec.PartitionsEntry
+	16, // 5: weft.v1.QueueSpec.partitions:type_name -> weft.v1.QueueSpec.PartitionsEntry
 	1,  // 6: weft.v1.QueueSpec.policy:type_name -> weft.v1.QueueSpec.Policy
 	6,  // 7: weft.v1.QueueSpec.submit:type_name -> weft.v1.Access
 	6,  // 8: weft.v1.QueueSpec.admin:type_name -> weft.v1.Access
-	15, // 9: weft.v1.QueueSpec.task:type_name -> weft.v1.Resources
+	17, // 9: weft.v1.QueueSpec.task:type_name -> weft.v1.Resources
 	3,  // 10: weft.v1.QueueSpec.queues:type_name -> weft.v1.QueueSpec
-	16, // 11: weft.v1.QueueSpec.locality_wait:type_name -> weft.v1.LocalityWait
+	18, // 11: weft.v1.QueueSpec.locality_wait:type_name -> weft.v1.LocalityWait
 	5,  // 12: weft.v1.Limits.min:type_name -> weft.v1.Limit
 	5,  // 13: weft.v1.Limits.max:type_name -> weft.v1.Limit
 	5,  // 14: weft.v1.Limits.user_max:type_name -> weft.v1.Limit
 	5,  // 15: weft.v1.Limits.masters:type_name -> weft.v1.Limit
-	15, // 16: weft.v1.Limit.resources:type_name -> weft.v1.Resources
+	17, // 16: weft.v1.Limit.resources:type_name -> weft.v1.Resources
 	2,  // 17: weft.v1.ApplyQueuesRequest.config:type_name -> weft.v1.QueueConfig
-	17, // 18: weft.v1.ListQueuesReply.error:type_name -> weft.v1.Error
-	12, // 19: weft.v1.ListQueuesReply.queues:type_name -> weft.v1.Queue
-	2,  // 20: weft.v1.ListQueuesReply.config:type_name -> weft.v1.QueueConfig
-	15, // 21: weft.v1.Queue.min:type_name -> weft.v1.Resources
-	15, // 22: weft.v1.Queue.max:type_name -> weft.v1.Resources
-	15, // 23: weft.v1.Queue.used:type_name -> weft.v1.Resources
-	15, // 24: weft.v1.Queue.masters:type_name -> weft.v1.Resources
-	15, // 25: weft.v1.Queue.reserved:type_name -> weft.v1.Resources
-	15, // 26: weft.v1.Queue.opportunistic:type_name -> weft.v1.Resources
-	15, // 27: weft.v1.Queue.pending:type_name -> weft.v1.Resources
-	7,  // 28: weft.v1.QueueConfig.GroupsEntry.value:type_name -> weft.v1.Group
-	4,  // 29: weft.v1.QueueSpec.PartitionsEntry.value:type_name -> weft.v1.Limits
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	19, // 18: weft.v1.ListQueuesReply.error:type_name -> weft.v1.Error
+	14, // 19: weft.v1.ListQueuesReply.queues:type_name -> weft.v1.Queue
+	19, // 20: weft.v1.QueueConfigReply.error:type_name -> weft.v1.Error
+	2,  // 21: weft.v1.QueueConfigReply.config:type_name -> weft.v1.QueueConfig
+	17, // 22: weft.v1.Queue.min:type_name -> weft.v1.Resources
+	17, // 23: weft.v1.Queue.max:type_name -> weft.v1.Resources
+	17, // 24: weft.v1.Queue.used:type_name -> weft.v1.Resources
+	17, // 25: weft.v1.Queue.masters:type_name -> weft.v1.Resources
+	17, // 26: weft.v1.Queue.reserved:type_name -> weft.v1.Resources
+	17, // 27: weft.v1.Queue.opportunistic:type_name -> weft.v1.Resources
+	17, // 28: weft.v1.Queue.pending:type_name -> weft.v1.Resources
+	7,  // 29: weft.v1.QueueConfig.GroupsEntry.value:type_name -> weft.v1.Group
+	4,  // 30: weft.v1.QueueSpec.PartitionsEntry.value:type_name -> weft.v1.Limits
+	31, // [31:31] is the sub-list for method output_type
+	31, // [31:31] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_queue_proto_init() }
@@ -1214,7 +1293,7 @@ func file_weft_v1_queue_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weft_v1_queue_proto_rawDesc), len(file_weft_v1_queue_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   13,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

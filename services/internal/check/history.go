@@ -12,9 +12,12 @@ import (
 // MaxShown is the most attempts and containers on one page.
 const MaxShown = 5000
 
+// MaxPeriods is the most that one request for sums may have.
+const MaxPeriods = 2000
+
 const (
 	maxListed = 1000
-	maxEdges  = 2001
+	maxEdges  = MaxPeriods + 1
 )
 
 // ListHistory checks a request for a list.

@@ -22,10 +22,15 @@ export class Lines {
   /** @type {Map<string, {offset: number, open?: Line, decoder?: TextDecoder}>} Only a stream in mid-line has the last two. */
   #streams = new Map();
 
+  /** @param {boolean} midway the first chunks are not the first that were written */
+  constructor(midway = false) {
+    this.midway = midway;
+  }
+
   /** @param {Chunk} chunk */
   add({container_id: container, stderr, offset, data}) {
     const name = `${container} ${stderr}`;
-    let {offset: read, open, decoder} = this.#streams.get(name) ?? {offset: 0};
+    let {offset: read, open, decoder} = this.#streams.get(name) ?? {offset: this.midway ? offset : 0};
     // A chunk that was sent again overlaps what has been read.
     const binary = atob(data ?? '').slice(Math.max(read - offset, 0));
     const bytes = new Uint8Array(binary.length).map((_, i) => binary.charCodeAt(i));

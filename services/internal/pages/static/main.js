@@ -91,7 +91,7 @@ function refused(refusal, updated) {
     askToSignIn();
   } else if (refusal.passing) {
     patch(top, header(user, false));
-    patch(trouble, h('strong', null, 'The cluster cannot be reached'), `: ${refusal.message}. `, updated > 0 && `This is how it was at ${clock(updated)}. `, 'Trying again…');
+    patch(trouble, h('strong', null, 'This page cannot be updated'), `: ${refusal.message}. `, updated > 0 && `This is how it was at ${clock(updated)}. `, 'Trying again…');
   } else {
     show('Nothing to show', nothing(refusal.message));
   }

@@ -4,6 +4,7 @@ package api
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"time"
 
@@ -18,6 +19,7 @@ var Routes = []gate.Route{
 	get("/session", session),
 	get("/nodes", listNodes),
 	get("/nodes/{name}", showNode),
+	get("/nodes/{name}/containers", listNodeContainers),
 	post("/nodes/{name}/drain", drainNode),
 	post("/nodes/{name}/resume", resumeNode),
 	get("/queues", listQueues),
@@ -58,6 +60,14 @@ type none struct{}
 
 // Failure is a [gate.Failure].
 func Failure(err *apierr.Error) any { return map[string]any{"error": err} }
+
+// ofHistory names the service that is missing, since the rest of the cluster works without it.
+func ofHistory(err error) error {
+	if cause, ok := errors.AsType[*apierr.Error](err); ok && cause.Code == apierr.Unavailable {
+		return apierr.New(apierr.Unavailable, "", "history cannot be read: %s", cause.Message)
+	}
+	return err
+}
 
 func session(ctx context.Context, r *gate.Request, _ none) (any, error) {
 	_, err := r.Cluster.Cluster(ctx) // only a request shows whether the token has been revoked

@@ -36,7 +36,7 @@ type listedApp struct {
 func listApps(ctx context.Context, r *gate.Request, q appsQuery) (any, error) {
 	list, err := r.Cluster.ListHistory(ctx, history.Filter(q))
 	if err != nil {
-		return nil, err
+		return nil, ofHistory(err)
 	}
 	apps, shown, place := make([]listedApp, len(list.Applications)), []ids.App{}, map[ids.App]int{}
 	for i, summary := range list.Applications {
@@ -76,7 +76,7 @@ func showApp(ctx context.Context, r *gate.Request, _ none) (any, error) {
 	case errors.Is(err, apierr.NotFound) && app.Live != nil:
 		app.Application = recordsOf(app.Live.AppSummary)
 	default:
-		return nil, err
+		return nil, ofHistory(err)
 	}
 	if app.Live != nil && !app.Live.State.Ended() {
 		why, err := r.Cluster.Why(ctx, id)
@@ -111,7 +111,14 @@ func listContainers(ctx context.Context, r *gate.Request, q containersQuery) (an
 	if err != nil {
 		return nil, err
 	}
-	return r.Cluster.ShowHistory(ctx, history.Selection{ID: id.String(), Failed: q.Failed, Sample: q.Sample, Limit: q.Limit, Page: q.Page})
+	detail, err := r.Cluster.ShowHistory(ctx, history.Selection{ID: id.String(), Failed: q.Failed, Sample: q.Sample, Limit: q.Limit, Page: q.Page})
+	if err != nil {
+		return nil, ofHistory(err)
+	}
+	return struct {
+		*history.Detail
+		NextPage string `json:"next_page"` // on the last page too, as in every other list
+	}{detail, detail.NextPage}, nil
 }
 
 func killApp(ctx context.Context, r *gate.Request, _ none) error {

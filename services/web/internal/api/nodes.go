@@ -25,18 +25,28 @@ func showNode(ctx context.Context, r *gate.Request, _ none) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	containers := []history.ContainerHistoryData{}
-	if node.Containers > 0 {
-		detail, err := r.Cluster.ShowHistory(ctx, history.Selection{Node: node.Name})
-		if err != nil {
-			return nil, err
-		}
-		containers = detail.Containers
+	return node.Node, nil
+}
+
+type pageQuery struct {
+	Limit int32  `query:"limit"`
+	Page  string `query:"page"`
+}
+
+// listNodeContainers is apart from the node, so that one can be seen and drained while history is behind.
+func listNodeContainers(ctx context.Context, r *gate.Request, q pageQuery) (any, error) {
+	node, err := r.Cluster.Node(ctx, ids.Node(r.Path("name"))) // history cannot tell an unknown node from an idle one
+	if err != nil {
+		return nil, err
+	}
+	detail, err := r.Cluster.ShowHistory(ctx, history.Selection{Node: node.Name, Limit: q.Limit, Page: q.Page})
+	if err != nil {
+		return nil, ofHistory(err)
 	}
 	return struct {
-		Node       client.Node                    `json:"node"`
 		Containers []history.ContainerHistoryData `json:"containers"`
-	}{node.Node, containers}, nil
+		NextPage   string                         `json:"next_page"`
+	}{detail.Containers, detail.NextPage}, nil
 }
 
 type drainBody struct {

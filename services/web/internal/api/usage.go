@@ -11,8 +11,6 @@ import (
 	"github.com/weftrm/weft/shared/ids"
 )
 
-const maxPeriods = 2000 // history's own limit, checked here before the edges are made
-
 type usageQuery struct {
 	From   time.Time `query:"from"`
 	To     time.Time `query:"to"`
@@ -44,7 +42,7 @@ func usage(ctx context.Context, r *gate.Request, q usageQuery) (_ any, err error
 		}
 	}
 	sums, err := r.Cluster.HistoryUsage(ctx, query)
-	return map[string][]history.Usage{"usage": sums}, err
+	return map[string][]history.Usage{"usage": sums}, ofHistory(err)
 }
 
 // edges makes the last period short if the step does not divide the whole.
@@ -65,8 +63,8 @@ func (q usageQuery) edges(now time.Time) ([]time.Time, error) {
 	edges := []time.Time{q.From}
 	if step := time.Duration(min(q.StepMs, maxMillis)) * time.Millisecond; step > 0 {
 		for at := q.From.Add(step); at.Before(q.To); at = at.Add(step) {
-			if edges = append(edges, at); len(edges) > maxPeriods {
-				return nil, apierr.New(apierr.Limit, "step_ms", "it gives more than %d periods; take a longer step, or a shorter time", maxPeriods)
+			if edges = append(edges, at); len(edges) > check.MaxPeriods {
+				return nil, apierr.New(apierr.Limit, "step_ms", "it gives more than %d periods; take a longer step, or a shorter time", check.MaxPeriods)
 			}
 		}
 	}

@@ -8,13 +8,10 @@ import {number, serial} from '../format.js';
 import {Lines, MAX_LINES} from '../lines.js';
 import {card, code, note} from '../parts.js';
 
-/** How long one update may go on reading, in milliseconds, so that a long log does not hold up the page. */
-const READING = 300;
-
 /** @param {string} id */
 function reader(id) {
-  const lines = new Lines(), box = build(h('div.log', {tabindex: 0, role: 'log', 'aria-live': 'off', 'aria-label': 'Output'}));
-  let cursor = '', more = false, following = true, top = 0;
+  const box = build(h('div.log', {tabindex: 0, role: 'log', 'aria-live': 'off', 'aria-label': 'Output'}));
+  let lines = new Lines(), cursor = '', following = true, top = 0;
   const follow = () => {
     if (!following) return;
     box.scrollTop = box.scrollHeight;
@@ -30,18 +27,16 @@ function reader(id) {
   async function read() {
     // To read on would take away the lines that someone has scrolled back to.
     if (!following && lines.kept.length === MAX_LINES) return;
-    const until = performance.now() + READING;
-    let changed = false;
-    do {
-      const from = cursor, page = await get(`/logs/${encodeURIComponent(id)}`, {cursor});
-      if (from !== cursor) return; // a later update has read the same page
-      for (const chunk of page.chunks) lines.add(chunk);
-      ({cursor, more} = page);
-      changed ||= page.chunks.length > 0;
-    } while (more && performance.now() < until);
-    // Catching up does not wait for the page's next update, which will report any failure.
-    if (more) setTimeout(() => box.isConnected && !document.hidden && read().catch(() => {}), READING / 3);
-    if (!changed) return;
+    const from = cursor, path = `/logs/${encodeURIComponent(id)}`;
+    let page = await get(path, {cursor});
+    // Only the end is shown, so a long way to it is not read.
+    const skip = page.more && following;
+    if (skip) page = await get(path, {cursor: 'tail'});
+    if (from !== cursor) return; // a later update has read the same page
+    if (skip) lines = new Lines(true);
+    for (const chunk of page.chunks) lines.add(chunk);
+    cursor = page.cursor;
+    if (!page.chunks.length) return;
     patch(box, lines.kept.map(line => h('div', {key: line.key, class: line.kind},
       h('a', {href: logAddress(line.container), tabindex: -1, title: line.container}, serial(line.container)), h('span', null, line.text))));
     follow();
@@ -49,9 +44,9 @@ function reader(id) {
 
   const draw = () => (lines.total === 0 ? note('Nothing has been written, or it is no longer kept.') : [
     box,
-    (more || lines.total > MAX_LINES) && note(
-      lines.total > MAX_LINES && `The last ${number(MAX_LINES)} of ${number(lines.total)} lines. `,
-      !following && 'It goes on when you scroll to the end. ', following && more && 'Reading on… ', code(`weft logs ${id}`), ' prints them all.'),
+    (lines.midway || lines.total > MAX_LINES) && note(
+      `The last ${number(lines.kept.length)} ${lines.midway ? '' : `of ${number(lines.total)} `}lines. `,
+      !following && 'It goes on when you scroll to the end. ', code(`weft logs ${id}`), ' prints them all.'),
   ]);
   return {id, read, draw};
 }

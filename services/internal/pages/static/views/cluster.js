@@ -3,7 +3,7 @@
 
 /** @import {App, ClusterNode, Queue, Resource, View} from '../types.js' */
 import {appsAddress, choice, go, nodeAddress, param, withParams} from '../address.js';
-import {get, now, Refusal} from '../api.js';
+import {get, now} from '../api.js';
 import {areaChart, palette} from '../charts/area.js';
 import {nodeLegend, nodeMap} from '../charts/nodemap.js';
 import {h} from '../dom.js';
@@ -14,6 +14,7 @@ import {stateBadge, stateName} from '../status.js';
 import {meanUse} from '../usage.js';
 import {appColumns} from './apps.js';
 import {chosenResource, resourceSwitch} from './resource.js';
+import {withoutHistory} from './without-history.js';
 
 /** The length of each range, and of its periods. */
 const RANGES = {
@@ -54,12 +55,6 @@ async function appsCard() {
   if (!applications.length) return card('Live applications', null, note('None is running. Try ', code('weft run -n 20 -- sleep 30')));
   return card('Live applications', h('a', {href: appsAddress({status: 'UNDEFINED'})}, 'See all'), table(appColumns(), applications, app => app.application.id));
 }
-
-/** History can be behind, or down, while the cluster works, and then its nodes are still worth seeing. @param {string} title */
-const withoutHistory = title => (/** @type {unknown} */ error) => {
-  if (!(error instanceof Refusal) || !error.passing) throw error;
-  return card(title, null, empty('History does not answer', error.message));
-};
 
 /** @returns {View} */
 export function clusterView() {

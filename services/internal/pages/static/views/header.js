@@ -15,14 +15,14 @@ function signOut() {
 
 /**
  * @param {string} user empty until someone has signed in
- * @param {boolean} reachable
+ * @param {boolean} current whether the last update succeeded
  */
-export const header = (user, reachable) => [
+export const header = (user, current) => [
   h('span.brand', null, h('img', {src: '/static/icon.svg', alt: '', width: 20, height: 20}), 'Weft'),
   user && [
     h('nav', {'aria-label': 'Pages'}, SECTIONS.map(([href, name, within]) => h('a', {href, 'aria-current': within.test(location.pathname) && 'page'}, name))),
     h('div.account', null,
-      reachable ? badge('active', 'Live') : badge('bad', 'Offline'),
+      current ? badge('active', 'Live') : badge('bad', 'Out of date'),
       h('span.user', null, user),
       h('button.plain', {type: 'button', onclick: signOut}, 'Sign out')),
   ],

@@ -11,6 +11,7 @@ import {amount, count, duration, HOUR, memory, MINUTE, number, percent, queueNam
 import {card, code, empty, facts, figure, figures, heading, note, table} from '../parts.js';
 import {stateBadge} from '../status.js';
 import {appLink} from './apps.js';
+import {withoutHistory} from './without-history.js';
 
 const LISTED = 500;
 
@@ -97,13 +98,22 @@ async function namesOf(containers, known) {
  */
 export function nodeView(name) {
   let names = new Map();
+
+  /** @param {ClusterNode} node */
+  async function containersCard(node) {
+    /** @type {{containers: Container[], next_page?: string}} */
+    const {containers, next_page} = node.containers ? await get(`${nodeAddress(name)}/containers`, {limit: LISTED}) : {containers: []};
+    names = await namesOf(containers, names);
+    return card('Containers', null,
+      containers.length ? table(columns(names), containers, c => c.id) : empty('No containers', 'Nothing runs on this node now.'),
+      next_page && note(`The first ${containers.length} of ${number(node.containers)}. `, code('weft node show'), ' lists them all.'));
+  }
+
   return {
     title: () => name,
     async load() {
-      /** @type {{node: ClusterNode, containers: Container[]}} */
-      const {node, containers} = await get(nodeAddress(name));
-      const listed = containers.slice(0, LISTED);
-      names = await namesOf(listed, names);
+      /** @type {ClusterNode} */
+      const node = await get(nodeAddress(name));
       const drained = node.state.startsWith('DECOMMISSION');
       return [
         heading(node.name, stateBadge(node.state),
@@ -115,9 +125,7 @@ export function nodeView(name) {
         ]),
         summary(node),
         health(node),
-        card('Containers', null,
-          containers.length ? table(columns(names), listed, c => c.id) : empty('No containers', 'Nothing runs on this node now.'),
-          containers.length > LISTED && note(`The first ${LISTED} of ${number(node.containers)}. `, code('weft node show'), ' lists them all.')),
+        await containersCard(node).catch(withoutHistory('Containers')),
       ];
     },
   };
