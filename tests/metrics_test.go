@@ -181,3 +181,19 @@ func checkLagWithNoWriter(t *testing.T, c *cluster.Cluster, leader string) {
 	c.Restart(cluster.HistoryWriter)
 	awaitSamples(t, c, leader, samples{"weft_history_lag_seconds": 0})
 }
+
+func TestTheJournalsGaugeFallsThoughTheClusterIsIdle(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, cluster.Options{Lease: shortLease, Settings: smallJournal})
+	f, js, leader := newFiller(t, c), c.Core(), c.Leader(cluster.Scheduler)
+	c.Stop(c.Leader(cluster.HistoryWriter))
+	const alarming = 16 << 20 * 66 / 100 // for WeftJournalFilling, but not full
+	for held(t, js, "WEFT_EVENTS").Bytes < alarming {
+		if err := f.write(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	awaitSamples(t, c, leader, samples{"weft_journal_used_bytes": float64(held(t, js, "WEFT_EVENTS").Bytes)})
+	c.Restart(cluster.HistoryWriter)
+	cluster.Eventually(t, "the gauge to fall", func() bool { return scrape(t, c, leader)["weft_journal_used_bytes"] < 16<<20/2 })
+}

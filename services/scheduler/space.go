@@ -17,6 +17,8 @@ const (
 	// The journal is measured each time that it has grown by this part of its limit, and a while after any write.
 	measureEvery = 256
 	measureAfter = time.Second
+	// From this part up it is measured while idle too: the history writer makes room unasked, and alerts read the gauge.
+	watchedAt = 0.5
 )
 
 // space watches how full the journal is, and drops the commands that it has covered.
@@ -29,7 +31,7 @@ type space struct {
 	full    bool
 	covered journal.CommandPosition
 	grown   int64            // since it was last measured
-	due     <-chan time.Time // nil while the journal is idle, and has room
+	due     <-chan time.Time // nil while the journal is idle, and has plenty of room
 }
 
 // wrote takes note of a stored batch.
@@ -55,7 +57,7 @@ func (s *space) measure(ctx context.Context) error {
 		s.full = full
 		s.log.Warn("the journal's room for new work has changed", zap.Bool("full", full), zap.Int64("bytes", used), zap.Int64("limit", s.limit))
 	}
-	if s.grown, s.due = 0, nil; s.full {
+	if s.grown, s.due = 0, nil; part >= watchedAt {
 		s.due = time.After(measureAfter)
 	}
 	return s.journal.PurgeCommands(ctx, s.covered, s.limit/measureEvery)
