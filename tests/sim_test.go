@@ -31,3 +31,17 @@ func TestSimReplaysATrace(t *testing.T) {
 	wantResult(t, sim(nodes, "--load", "85%"), 2, "needs --trace")
 	wantResult(t, sim(), 2, "give a scenario file")
 }
+
+func TestAPageCostsNeitherTheScenarioNorTheReport(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	day := putFile(t, dir, "day.yaml", "nodes: [{}]\napps: [{tasks: [{duration: 1s}]}]")
+	draw := func(page string) cluster.Result {
+		return cluster.Run(t, cluster.Command(t, "sim", day, "--html", page))
+	}
+	wantResult(t, draw(dir+"/./day.yaml"), 2, "would replace")
+	r := draw(dir + "/missing/run.html")
+	if wantResult(t, r, 1, "missing/run.html"); !strings.Contains(r.Stdout, "FINISHED") {
+		t.Errorf("the report is %q", r.Stdout)
+	}
+}

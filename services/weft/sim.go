@@ -46,6 +46,9 @@ With --trace it also replays the jobs of a SWIM, YARN SLS or Standard Workload F
 	cmd.Flags().BoolVar(&options.Check, "check", false, "check the scheduler's invariants after every step, which is slow")
 	html := cmd.Flags().String("html", "", "also draw the run, as one web page in this `file`")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		if read := append([]string{input.queues, input.nodes, input.trace}, args...); isOneOf(*html, read) {
+			return usagef("--html would replace %s, which the simulation reads; give the page a name of its own", *html)
+		}
 		s, err := input.load(args, cmd.ErrOrStderr())
 		if err != nil {
 			return err
@@ -53,13 +56,14 @@ With --trace it also replays the jobs of a SWIM, YARN SLS or Standard Workload F
 		debug.SetGCPercent(simGCPercent)
 		options.Course = *html != ""
 		r, err := sim.Run(s, options)
-		if err == nil && options.Course {
-			err = writeSimPage(*html, s.File, r)
-		}
 		if err != nil {
 			return err
 		}
-		return format.print(r, func(t *table) { printSim(t, r) })
+		// A long run keeps its report, though its page cannot be written.
+		if err := format.print(r, func(t *table) { printSim(t, r) }); err != nil || !options.Course {
+			return err
+		}
+		return writeSimPage(*html, s.File, r)
 	}
 	return cmd
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/weftrm/weft/services/internal/pages"
 	"github.com/weftrm/weft/services/scheduler/sim/report"
@@ -41,4 +42,13 @@ func writeSimPage(path, scenarioFile string, r *report.Report) error {
 		return err
 	}
 	return os.WriteFile(path, page.Bytes(), 0o666) //nolint:gosec // it is made to be shared, and the umask decides
+}
+
+// isOneOf reports whether a file exists, and one of the paths leads to it.
+func isOneOf(file string, paths []string) bool {
+	info, err := os.Stat(file)
+	return err == nil && slices.ContainsFunc(paths, func(path string) bool {
+		other, err := os.Stat(path)
+		return err == nil && os.SameFile(info, other)
+	})
 }
