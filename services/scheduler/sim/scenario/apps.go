@@ -54,7 +54,7 @@ type tasks struct {
 	Count         yamlfile.At[taskCount]      `yaml:"count"`
 	Resources     yamlfile.At[queuefile.Size] `yaml:"resources"`
 	Duration      yamlfile.At[length]         `yaml:"duration"`
-	Durations     []span                      `yaml:"durations"`
+	Durations     []listed                    `yaml:"durations"`
 	Priority      yamlfile.At[int32]          `yaml:"priority"`
 	Hosts         []string                    `yaml:"hosts"`
 	Racks         []string                    `yaml:"racks"`

@@ -40,6 +40,8 @@ func TestFaultsHaveLineAndCause(t *testing.T) {
 		{app + "    tasks: [{count: endless, duration: 0s}]", 4, "never let time pass"},
 		{tasks + "durations: [1s]", 5, "neither count nor duration"},
 		{app + "    tasks: [{durations: [1s, 2]}]", 4, "not a duration"},
+		{app + "    tasks: [{durations: [1s, 2s\n      3s]}]", 4, "put commas between"},
+		{app + "    tasks: [{durations: [0,5s]}]", 4, "with a point"},
 		{tasks + "strict: any", 6, "not node or rack"},
 		{tasks + "strict: node\n        racks: [r0]", 5, "names no such place"},
 		{tasks + "locality_wait: {node: 25h}", 5, "locality_wait.node, in milliseconds"},

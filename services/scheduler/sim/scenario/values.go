@@ -1,7 +1,9 @@
 package scenario
 
 import (
+	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -24,6 +26,21 @@ func (s *span) UnmarshalText(text []byte) error {
 	d, err := ParseTime(string(text))
 	*s = span(d)
 	return err
+}
+
+// listed is a span among others, where a comma too few or too many would make it another.
+type listed span
+
+var spacedParts = regexp.MustCompile(`\pL\s+[\d.]`)
+
+func (l *listed) UnmarshalText(text []byte) error {
+	switch {
+	case spacedParts.Match(text):
+		return fmt.Errorf("%.80q could be one duration or several; put commas between several, and write one without spaces, as 1h30m", text)
+	case string(text) == "0":
+		return errors.New(`"0" has no unit; write 0s, or a fraction with a point, as 0.5s`)
+	}
+	return (*span)(l).UnmarshalText(text)
 }
 
 // length is how long a task runs.
