@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -173,7 +174,11 @@ func checkWithPromtool(t *testing.T, panels []query, before, after map[string]sa
 	for _, q := range panels { // Each must give a number, and a comparison drops NaN.
 		cases = append(cases, object{"expr": "group((" + q.expr + ") >= 0)", "eval_time": "1m", "exp_samples": []object{{"labels": "{}", "value": 1}}})
 	}
-	text, err := json.Marshal(object{"tests": []object{{"interval": "1m", "input_series": input, "promql_expr_test": cases}}})
+	leaders := panels[slices.IndexFunc(panels, func(q query) bool { return strings.Contains(q.expr, "weft_scheduler_leader") })]
+	text, err := json.Marshal(object{"tests": []object{
+		{"interval": "1m", "input_series": input, "promql_expr_test": cases},
+		{"name": "every scheduler is down", "promql_expr_test": []object{{"expr": leaders.expr, "exp_samples": []object{{"labels": "{}", "value": 0}}}}},
+	}})
 	if err != nil {
 		t.Fatal(err)
 	}
