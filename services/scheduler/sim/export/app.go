@@ -24,12 +24,15 @@ type app struct {
 	now   time.Time
 	notes notes
 
-	master  *history.ContainerStartData // the last
-	queue   string                      // of the last container
-	idle    time.Time                   // since when it has had a master and no task
-	groups  []*group
-	byShape map[shape]*group
+	master   *history.ContainerStartData // the last
+	masters  []period
+	queue    string    // of the last container
+	tasksEnd time.Time // of the task that ended last
+	groups   []*group
+	byShape  map[shape]*group
 }
+
+type period struct{ from, to time.Time }
 
 // shape is what a group's tasks have in common.
 type shape struct {
@@ -60,11 +63,15 @@ func (a *app) take(c history.ContainerHistoryData) {
 		a.notes["containers left out, since retention has taken their start"]++
 		return
 	}
+	end := a.now
+	if c.Finish != nil {
+		end = c.Finish.FinishedAt
+	}
 	if a.queue = start.Queue; start.Master {
 		if a.master != nil {
 			a.notes["further attempts, whose tasks are given to one master"]++
 		}
-		a.master, a.idle = start, latest(a.idle, start.StartedAt)
+		a.master, a.masters = start, append(a.masters, period{start.StartedAt, end})
 		return
 	}
 	g := a.groupOf(start)
@@ -73,13 +80,10 @@ func (a *app) take(c history.ContainerHistoryData) {
 		g.taken = g.taken[1:]
 		a.notes["containers left out, since they were preempted or lost, and a later one took their place"]++
 	}
-	end := a.now
-	if c.Finish != nil {
-		end = c.Finish.FinishedAt
-	} else {
+	if c.Finish == nil {
 		a.notes["tasks that still run, and last as long as they have so far"]++
 	}
-	a.idle = latest(a.idle, end)
+	a.tasksEnd = latest(a.tasksEnd, end)
 	if ran := end.Sub(start.StartedAt); c.Finish != nil && takenAway(c.Finish) {
 		after := sort.Search(len(g.taken), func(i int) bool { return g.taken[i].at.After(end) })
 		g.taken = slices.Insert(g.taken, after, cut{end, ran})
@@ -136,11 +140,27 @@ func (a *app) lastQueue() string {
 	return cmp.Or(a.queue, a.Start.Queue)
 }
 
+// linger returns how long masters ran after the last task. A wait for the next attempt held no room, and
+// a replay has waits of its own.
+func (a *app) linger() (sum time.Duration) {
+	for _, m := range a.masters {
+		sum += max(m.to.Sub(latest(m.from, a.tasksEnd)), 0)
+	}
+	switch {
+	case a.master != nil || a.tasksEnd.IsZero():
+		return sum
+	case a.Finish != nil: // its master ran outside the cluster
+		return a.Finish.FinishedAt.Sub(a.tasksEnd)
+	default:
+		return a.now.Sub(a.tasksEnd)
+	}
+}
+
 // write leaves the YAML library out, which would take some hundred bytes for each task. What %q writes is also
 // a YAML string, with the same meaning.
-func (a *app) write(w *bytes.Buffer, zero time.Time, queue string) {
+func (a *app) write(w *bytes.Buffer, zero time.Time, name, queue string) {
 	fmt.Fprintf(w, "  - name: %q  # %s\n    user: %q\n    queue: %q\n    at: %s\n",
-		cmp.Or(a.Start.Name, a.ID.String()), a.ID, a.Start.User, queue, seconds(a.Start.StartedAt.Sub(zero)))
+		name, a.ID, a.Start.User, queue, seconds(a.Start.StartedAt.Sub(zero)))
 	if a.Start.Priority != 0 {
 		fmt.Fprintf(w, "    priority: %d\n", a.Start.Priority)
 	}
@@ -152,12 +172,8 @@ func (a *app) write(w *bytes.Buffer, zero time.Time, queue string) {
 		}
 		fmt.Fprintf(w, "    master: {%s%s}\n", amounts(size), inPartition(a.nodes.partitionFor(m.Node)))
 	}
-	end := a.now
-	if a.Finish != nil {
-		end = a.Finish.FinishedAt
-	}
-	if !a.idle.IsZero() && end.After(a.idle) {
-		fmt.Fprintf(w, "    linger: %s\n", seconds(end.Sub(a.idle)))
+	if linger := a.linger(); linger > 0 {
+		fmt.Fprintf(w, "    linger: %s\n", seconds(linger))
 	}
 	if len(a.groups) > 0 {
 		w.WriteString("    tasks:\n")

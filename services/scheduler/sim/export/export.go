@@ -15,6 +15,7 @@ import (
 	"time"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/check"
 	"github.com/weftrm/weft/services/internal/yamlfile"
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/history"
@@ -68,6 +69,7 @@ type exporter struct {
 	notes  notes
 	nodes  *nodes
 	queues *tree
+	names  map[string]int // how many applications have each
 
 	start time.Time // of the first application
 	apps  bytes.Buffer
@@ -76,7 +78,7 @@ type exporter struct {
 // Write writes the applications that pass a filter, and returns the notes that the file has too. It writes
 // nothing unless all is well. What still runs counts up to now.
 func Write(ctx context.Context, w io.Writer, source Source, filter history.Filter, now time.Time) ([]string, error) {
-	e := &exporter{source: source, now: now, notes: notes{}}
+	e := &exporter{source: source, now: now, notes: notes{}, names: map[string]int{}}
 	apps, err := e.list(ctx, filter)
 	if err != nil {
 		return nil, err
@@ -121,6 +123,7 @@ func (e *exporter) list(ctx context.Context, filter history.Filter) (apps []hist
 				if data.Finish != nil {
 					data.Finish.Diagnostics = "" // which can be long
 				}
+				e.names[data.Start.Name]++
 				apps, containers = append(apps, data), containers+summary.Totals.Containers
 			}
 		}
@@ -166,10 +169,23 @@ func (e *exporter) add(ctx context.Context, data history.ApplicationHistoryData)
 		e.start = data.Start.StartedAt
 	}
 	a.settle()
-	if a.write(&e.apps, e.start, e.queues.leafFor(a.lastQueue())); e.apps.Len() > yamlfile.MaxFile {
+	if a.write(&e.apps, e.start, e.nameOf(data), e.queues.leafFor(a.lastQueue())); e.apps.Len() > yamlfile.MaxFile {
 		return errTooLarge
 	}
 	return nil
+}
+
+// nameOf returns a name that tells an application from the others, in a report and for an event. Most
+// batches have only the name of their command.
+func (e *exporter) nameOf(data history.ApplicationHistoryData) string {
+	name := data.Start.Name
+	if e.names[name] > 1 {
+		name = fmt.Sprintf("%s-%d", name, data.ID.Number)
+	}
+	if data.Start.Name == "" || check.AppName(name) != nil || name != data.Start.Name && e.names[name] > 0 {
+		return data.ID.String()
+	}
+	return name
 }
 
 // head returns what comes before the applications. It is made last, since they add queues and notes.

@@ -156,6 +156,27 @@ func TestWhatBecomesOfEachContainer(t *testing.T) {
 	}
 }
 
+func TestAMasterLingersForAsLongAsMastersRanAfterTheLastTask(t *testing.T) {
+	master := func(from, to int) history.ContainerHistoryData {
+		c := ran(from, to, 1)
+		c.Start.Master = true
+		return c
+	}
+	p := newPast(t, "")
+	p.app("root.default", master(10, 70), master(85, 90))                 // it does the work itself, and is tried twice
+	p.app("root.default", master(10, 15))                                 // it is killed while it waits for a second attempt
+	p.app("root.default", master(10, 30), ran(11, 20, 0), master(80, 90)) // the second attempt has to wait
+	p.app("root.default", master(10, 30), ran(11, 90, 0))                 // its task outlives it
+	p.app("root.default", ran(11, 20, 0))                                 // it runs outside the cluster
+	var got []float64
+	for _, a := range p.load().Apps {
+		got = append(got, a.Linger.Seconds())
+	}
+	if want := []float64{65, 5, 20, 0, 70}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
 func TestEverySettingOfTheQueuesIsKeptButWhoMaySubmit(t *testing.T) {
 	const settings = `
 preemption: fair
@@ -238,6 +259,21 @@ func TestNamesStayText(t *testing.T) {
 	}
 }
 
+func TestEachApplicationHasANameOfItsOwn(t *testing.T) {
+	p, longest := newPast(t, ""), strings.Repeat("x", 256)
+	for _, name := range []string{"train", "sh", "sh", "sh-3", "", longest, longest} {
+		p.app("root.default", ran(10, 11, 0)).Start.Name = name
+	}
+	var got []string
+	for _, a := range p.load().Apps {
+		got = append(got, a.Name)
+	}
+	want := []string{"train", "sh-2", "application_1_0003", "sh-3", "application_1_0005", "application_1_0006", "application_1_0007"}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestTooMuchIsRefusedAndNothingIsWritten(t *testing.T) {
 	long := ran(0, 1_000_000_000, 0)
 	for want, fill := range map[string]func(*past){
@@ -249,7 +285,7 @@ func TestTooMuchIsRefusedAndNothingIsWritten(t *testing.T) {
 		},
 		"16 MiB": func(p *past) {
 			for range 20_000 {
-				p.app("root.default", long).Start.Name = strings.Repeat("\x00", 256)
+				p.app("root.default", long).Start.Name = strings.Repeat("\x00", 250)
 			}
 		},
 		"no such application": func(*past) {},
