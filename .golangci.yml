@@ -64,6 +64,8 @@ linters:
         - G602 # it cannot see the bounds of a loop over an array
         - G702 # G204 again, by taint
         - G703 # G304 again, by taint
+    modernize:
+      disable: [stringsbuilder] # it fires on every short loop of a test
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -2,14 +2,20 @@
 
 BIN := $(CURDIR)/bin
 
+# As the binary is built, so that tests and linters use the packages that it has compiled.
+export CGO_ENABLED = 0
+
+# A folder with builds of the pinned buf and golangci-lint, which saves compiling them.
+LINTERS ?= $(BIN)
+
 # For go test, such as: make test TESTFLAGS='-race -run Identity'
 TESTFLAGS ?=
 
 .PHONY: build run images up down test race test-docker faults soak fuzz bench screenshots lint format generate clean
-.PHONY: bin/buf bin/golangci-lint bin/nats bin/nats-server # go build knows when these are up to date
+.PHONY: $(BIN)/buf $(BIN)/golangci-lint bin/nats bin/nats-server # go build knows when these are up to date
 
 build:
-	CGO_ENABLED=0 go build -o bin/weft ./services/weft
+	go build -o bin/weft ./services/weft
 
 # Counts words on a temporary cluster, and prints the result and the application's history.
 run: build
@@ -90,22 +96,22 @@ test-docker: bin/nats
 	go test -c -tags docker -o bin/docker.test ./tests/docker
 	$(if $(WEFT_SHARED),"$(WEFT_SHARED)/tools/with-docker") bin/docker.test -test.v -test.timeout 15m -test.parallel 4 $(TESTFLAGS)
 
-lint: bin/golangci-lint
-	bin/golangci-lint run ./... ./tests/...
+lint: $(LINTERS)/golangci-lint
+	"$<" run ./... ./tests/...
 
-format: bin/golangci-lint
-	bin/golangci-lint fmt
+format: $(LINTERS)/golangci-lint
+	"$<" fmt
 
-generate: bin/buf
-	cd schemas && ../bin/buf lint && ../bin/buf format -w && ../bin/buf generate
+generate: $(LINTERS)/buf
+	cd schemas && "$<" lint && "$<" format -w && "$<" generate
 	go generate work
 
 clean:
 	rm -rf bin
 
-bin/buf bin/golangci-lint bin/nats:
-	GOWORK=off CGO_ENABLED=0 go build -C tools/$(@F) -o "$(BIN)/$(@F)" tool
+$(BIN)/buf $(BIN)/golangci-lint bin/nats:
+	GOWORK=off go build -C tools/$(@F) -o "$(BIN)/$(@F)" tool
 
 # The stock server, at the version that is embedded.
 bin/nats-server:
-	GOWORK=off CGO_ENABLED=0 go build -o $@ github.com/nats-io/nats-server/v2
+	GOWORK=off go build -o $@ github.com/nats-io/nats-server/v2

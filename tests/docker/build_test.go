@@ -16,7 +16,7 @@ func TestTheImagesBuildFromSource(t *testing.T) {
 	c.sh(`go mod vendor
 		mkdir -m 1777 base/tmp
 		tar -c -C base . -C "$(go env GOROOT)" --exclude testdata --exclude '*_test.go' --transform 's,^\(VERSION\|go.env\|bin/go$\|lib\|pkg\|src\),go/&,S' VERSION go.env bin/go lib pkg src |
-			docker import --change 'ENV PATH=/go/bin:/bin HOME=/tmp' - toolchain:$IMAGE_TAG
+			docker import --change 'ENV PATH=/go/bin:/bin HOME=/tmp GOGC=400 GOFLAGS=-gcflags=all=-l' - toolchain:$IMAGE_TAG
 		make images BASE_IMAGE=base:$IMAGE_TAG GO_IMAGE=toolchain:$IMAGE_TAG
 		test ! -e bin/weft`)
 	c.expect(`docker run --rm --pull never --network none weft:$IMAGE_TAG version | cut -c1-5`, "weft")
