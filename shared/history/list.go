@@ -51,9 +51,9 @@ func (f Filter) Proto() (*weftv1.ListHistoryRequest, error) {
 		Order: weftv1.ListHistoryRequest_Order(order), Reverse: f.Reverse, Limit: f.Limit, Page: f.Page,
 	}
 	for _, s := range f.Statuses {
-		value, known := weftv1.FinalStatus_Value_value[string(s)]
+		value, known := weftv1.FinalStatus_Value_value[strings.ToUpper(string(s))]
 		if !known {
-			return nil, apierr.New(apierr.Invalid, "statuses", "must be UNDEFINED, SUCCEEDED, FAILED, KILLED or ENDED, not %.80q", s)
+			return nil, apierr.New(apierr.Invalid, "status", "must be UNDEFINED, SUCCEEDED, FAILED, KILLED or ENDED, not %.80q", s)
 		}
 		r.Statuses = append(r.Statuses, weftv1.FinalStatus_Value(value))
 	}
