@@ -41,7 +41,7 @@ func historyListCommand(cluster cluster) *cobra.Command {
 	flags.StringVar(&filter.Queue, "queue", "", "only those in the queue with this `name`, or beneath it")
 	flags.StringVar(&filter.Name, "name", "", "only those whose name has this `text`, in any case")
 	flags.StringVar(&filter.Tag, "tag", "", "only those with this `tag`")
-	flags.StringSliceVar(&statuses, "status", nil, "only those with one of these `statuses`: live, succeeded, failed, killed or ended")
+	flags.StringSliceVar(&statuses, "status", nil, "only those with one of these `statuses`: live, succeeded, failed, killed, or ended with no judgement")
 	flags.Var(&since, "since", "only those submitted at or after "+timeForms)
 	flags.Var(&until, "until", "only those submitted before such a time")
 	flags.StringVar((*string)(&filter.Order), "sort", string(history.Newest), "the `order`: newest, name, user, queue, duration, containers or vcore_seconds")

@@ -27,6 +27,13 @@ func TestTimesAreReadAsPeopleTypeThem(t *testing.T) {
 	}
 }
 
+func TestTheEarliestTimeCountsAsGiven(t *testing.T) {
+	var flag timeFlag
+	if err := flag.Set("0001-01-01T00:00:00Z"); err != nil || flag.IsZero() || flag.Year() != 1 {
+		t.Errorf("it reads as %v (%v)", flag.Time, err)
+	}
+}
+
 func TestDaysAreAskedForTogetherUnlessTheAnswerIsTooLarge(t *testing.T) {
 	var query history.UsageQuery
 	for day := range 91 {

@@ -23,6 +23,9 @@ func (f *timeFlag) String() string { return clock(f.Time) }
 func (f *timeFlag) Set(text string) (err error) {
 	warnOfZone()
 	f.Time, err = parseTime(strings.TrimSpace(text), time.Now())
+	if err == nil && f.IsZero() { // the first instant of the year 1 would pass for a flag that was not given
+		f.Time = f.Add(time.Nanosecond)
+	}
 	return err
 }
 
