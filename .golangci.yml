@@ -111,6 +111,7 @@ linters:
             - github.com/weftrm/weft/services/resourcetracker/internal/
             - github.com/weftrm/weft/services/scheduler/internal/
             - github.com/weftrm/weft/services/web/internal/
+            - github.com/weftrm/weft/services/yarn/
             - github.com/weftrm/weft/services/scheduler/sim/
             - github.com/weftrm/weft/services/scheduler/sim$
           deny:

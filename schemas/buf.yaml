@@ -10,6 +10,12 @@ lint:
   except:
     # Stored data lives in journal/ and is named weft.journal.
     - PACKAGE_DIRECTORY_MATCH
+  ignore_only:
+    # Hadoop has settled the form of its fields, and what they mean.
+    FIELD_NOT_REQUIRED: [hadoop]
+    ENUM_FIRST_VALUE_ZERO: [hadoop]
+    COMMENT_FIELD: [hadoop]
+    COMMENT_ENUM_VALUE: [hadoop]
 breaking:
   use:
     - FILE

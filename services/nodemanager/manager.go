@@ -18,14 +18,15 @@ import (
 
 	"github.com/weftrm/weft/services/internal/bus"
 	"github.com/weftrm/weft/services/internal/host"
+	"github.com/weftrm/weft/services/internal/uplink"
 	"github.com/weftrm/weft/services/nodemanager/internal/files"
 	"github.com/weftrm/weft/services/nodemanager/internal/health"
 	"github.com/weftrm/weft/services/nodemanager/internal/image"
 	"github.com/weftrm/weft/services/nodemanager/internal/keeper"
 	"github.com/weftrm/weft/services/nodemanager/internal/output"
 	"github.com/weftrm/weft/services/nodemanager/internal/store"
-	"github.com/weftrm/weft/services/nodemanager/internal/uplink"
 	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/ids"
 )
 
 const (
@@ -65,7 +66,7 @@ type Manager struct {
 // New returns a manager that has not touched its folder or the cluster.
 func New(cfg host.Config, edge host.Edge, monitor *host.Monitor, log *zap.Logger) *Manager {
 	log = log.With(zap.String("node", string(cfg.Node.Name)))
-	link := uplink.New(edge.Conn, cfg.Node.Name, log)
+	link := uplink.New(edge.Conn, bus.Node, ids.Token(cfg.Node.Name), log)
 	return &Manager{
 		cfg: cfg, conn: edge.Conn, monitor: monitor, metrics: newMetrics(monitor.Metrics), log: log, link: link,
 		shipper: output.NewShipper(link, log), ends: newEnds(), held: newHeldSet(), settled: make(chan struct{}),

@@ -9,8 +9,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/uplink"
 	"github.com/weftrm/weft/services/nodemanager/internal/store"
-	"github.com/weftrm/weft/services/nodemanager/internal/uplink"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/resource"
 )

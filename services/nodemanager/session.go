@@ -13,7 +13,7 @@ import (
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/digest"
-	"github.com/weftrm/weft/services/nodemanager/internal/uplink"
+	"github.com/weftrm/weft/services/internal/uplink"
 	"github.com/weftrm/weft/shared/apierr"
 )
 

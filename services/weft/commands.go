@@ -18,7 +18,7 @@ func clientCommands(configPath *string) []*cobra.Command {
 	cluster := cluster{configPath}
 	return []*cobra.Command{
 		runCommand(cluster), submitCommand(cluster), appCommand(cluster), logsCommand(cluster),
-		nodeCommand(cluster), queueCommand(cluster), historyCommand(cluster), uiCommand(cluster), batchMasterCommand(),
+		nodeCommand(cluster), queueCommand(cluster), historyCommand(cluster), uiCommand(cluster), batchMasterCommand(), yarnLaunchCommand(),
 	}
 }
 

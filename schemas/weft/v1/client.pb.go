@@ -466,9 +466,13 @@ type Application struct {
 	// Its blacklist. Not in lists.
 	Blacklist *Blacklist `protobuf:"bytes,24,opt,name=blacklist,proto3" json:"blacklist,omitempty"`
 	// The node of its master's container, while there is one.
-	MasterNode    string `protobuf:"bytes,25,opt,name=master_node,json=masterNode,proto3" json:"master_node,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	MasterNode string `protobuf:"bytes,25,opt,name=master_node,json=masterNode,proto3" json:"master_node,omitempty"`
+	// Whether its user runs its master.
+	Unmanaged bool `protobuf:"varint,26,opt,name=unmanaged,proto3" json:"unmanaged,omitempty"`
+	// Whether its containers outlive a failed attempt.
+	KeepContainers bool `protobuf:"varint,27,opt,name=keep_containers,json=keepContainers,proto3" json:"keep_containers,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Application) Reset() {
@@ -674,6 +678,20 @@ func (x *Application) GetMasterNode() string {
 		return x.MasterNode
 	}
 	return ""
+}
+
+func (x *Application) GetUnmanaged() bool {
+	if x != nil {
+		return x.Unmanaged
+	}
+	return false
+}
+
+func (x *Application) GetKeepContainers() bool {
+	if x != nil {
+		return x.KeepContainers
+	}
+	return false
 }
 
 // Attempt is a report on one attempt of an application.
@@ -2999,7 +3017,7 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\tpartition\x18\x03 \x01(\tR\tpartition\"Z\n" +
 	"\vSubmitReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12%\n" +
-	"\x0eapplication_id\x18\x02 \x01(\tR\rapplicationId\"\xdf\a\n" +
+	"\x0eapplication_id\x18\x02 \x01(\tR\rapplicationId\"\xa6\b\n" +
 	"\vApplication\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -3030,7 +3048,9 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\freservations\x18\x17 \x03(\v2\x14.weft.v1.ReservationR\freservations\x120\n" +
 	"\tblacklist\x18\x18 \x01(\v2\x12.weft.v1.BlacklistR\tblacklist\x12\x1f\n" +
 	"\vmaster_node\x18\x19 \x01(\tR\n" +
-	"masterNodeB\x11\n" +
+	"masterNode\x12\x1c\n" +
+	"\tunmanaged\x18\x1a \x01(\bR\tunmanaged\x12'\n" +
+	"\x0fkeep_containers\x18\x1b \x01(\bR\x0ekeepContainersB\x11\n" +
 	"\x0f_first_grant_ms\"\xd5\x01\n" +
 	"\aAttempt\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +

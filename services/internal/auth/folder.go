@@ -31,6 +31,7 @@ const (
 	HistoryWriter   Service = "historywriter"
 	ClientAPI       Service = "clientapi"
 	Web             Service = "web"         // it has none for CORE
+	Yarn            Service = "yarn"        // nor has it
 	NodeManager     Service = "nodemanager" // it has only its node's credentials
 )
 
@@ -70,3 +71,5 @@ func (f Folder) tokenKey() string { return filepath.Join(f.ServiceDir(Web), "tok
 func (f Folder) masterKey() string {
 	return filepath.Join(f.ServiceDir(AppMaster), "master-key.json")
 }
+
+func (f Folder) yarnSecret() string { return filepath.Join(f.ServiceDir(Yarn), "token-secret.json") }

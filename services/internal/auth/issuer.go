@@ -35,6 +35,14 @@ func (i *MasterIssuer) Issue(attempt ids.Attempt, publicKey string) (string, err
 	return i.signer.sign(publicKey, attempt.String(), jwt.UserPermissionLimits{})
 }
 
+// YarnSecret reads what the Hadoop gateway signs its tokens with. It means nothing to NATS.
+func (f Folder) YarnSecret() (secret string, err error) {
+	if err = readSecret(f.yarnSecret(), &secret); err == nil && secret == "" {
+		err = fmt.Errorf("%s holds no secret", f.yarnSecret())
+	}
+	return secret, err
+}
+
 // signer signs the users of one account.
 type signer struct {
 	Account string `json:"account"` // its public key

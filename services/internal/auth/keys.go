@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"crypto/rand"
 	"fmt"
 
 	"github.com/nats-io/jwt/v2"
@@ -100,7 +101,7 @@ func (a accountKeys) claims(name Account) *jwt.AccountClaims {
 // WriteServices writes the credentials of every service but the node manager.
 func (k *Keys) WriteServices(f Folder) error {
 	for service := range duties {
-		if service != Web {
+		if service != Web && service != Yarn {
 			if err := k.Core.signer(k.Core.Signing).write(f.Service(service, Core), string(service), coreRights(service)); err != nil {
 				return err
 			}
@@ -113,6 +114,9 @@ func (k *Keys) WriteServices(f Folder) error {
 		return err
 	}
 	if err := writeSecret(f.tokenKey(), tokenKeys{k.Edge.signer(k.Tokens), k.Users.public()}); err != nil {
+		return err
+	}
+	if err := writeSecret(f.yarnSecret(), rand.Text()); err != nil {
 		return err
 	}
 	return writeSecret(f.masterKey(), k.Edge.signer(k.Masters))

@@ -68,6 +68,7 @@ var duties = map[Service][]duty{
 	HistoryWriter:   {serves(bus.Client, "history-read", "history-list", "history-show", "history-usage")},
 	ClientAPI:       {serves(bus.Client, "*"), serves(bus.Node, "file-get", "result-put", "log-put")},
 	Web:             {serves(bus.Client, "web-token")},
+	Yarn:            {serves(bus.Master, "yarn-welcome")},
 }
 
 func edgeRights(service Service) jwt.UserPermissionLimits {

@@ -3,6 +3,7 @@ package host
 import (
 	"fmt"
 	"math"
+	"net/netip"
 	"os"
 	"runtime"
 	"time"
@@ -26,6 +27,7 @@ type Config struct {
 	Storage     Storage
 	Monitor     Listener // for the health and metrics of a service that runs alone
 	Web         WebConfig
+	Yarn        YarnConfig
 	Node        NodeConfig
 }
 
@@ -65,6 +67,19 @@ type Timeouts struct {
 type WebConfig struct {
 	Listener
 	URL string // where users reach it, with no path, or "" if that is where it listens
+}
+
+// YarnConfig is what the Hadoop gateway reads, and its listener on each node.
+type YarnConfig struct {
+	Host                        string // by which clients and nodes reach the gateway; "" if it is off
+	Listen                      string // the address that is bound
+	Port, MasterPort, ProxyPort int    // for clients, for masters, and for masters' pages
+	NodeHost                    string // by which masters reach this node
+	NodePort                    int
+	Networks                    []netip.Prefix    // who may connect, besides this machine
+	Users                       []ids.User        // whom it acts for
+	Env                         map[string]string // what containers inherit, such as JAVA_HOME
+	KeyLife                     time.Duration     // how often the keys of tokens roll
 }
 
 // NodeConfig is what only a node manager reads.

@@ -107,7 +107,7 @@ func (d *dialer) dial(ctx context.Context, account auth.Account, creds string, e
 // connection: a service that is running outlasts a server that is set up wrongly for a while.
 func (d *dialer) connect(ctx context.Context, account auth.Account, creds string, identity ...nats.Option) (*nats.Conn, error) {
 	log := d.log.With(zap.String("account", string(account)))
-	options := append(d.options(log), identity...)
+	options := append(d.cfg.options(d.service, log), identity...)
 	for tries := 1; ; tries++ {
 		conn, err := nats.Connect(d.cfg.URL, options...)
 		switch {
@@ -151,9 +151,14 @@ func mayPass(err error) bool {
 		errors.Is(err, nats.ErrMaxConnectionsExceeded) || strings.Contains(err.Error(), "Authentication Timeout")
 }
 
-func (d *dialer) options(log *zap.Logger) []nats.Option {
+// Dial tries once to connect a service with a caller's credentials. Once made, the connection outlasts outages.
+func (c Config) Dial(service auth.Service, identity nats.Option, inbox string, log *zap.Logger) (*nats.Conn, error) {
+	return nats.Connect(c.URL, append(c.options(service, log), identity, nats.CustomInboxPrefix(inbox))...)
+}
+
+func (c Config) options(service auth.Service, log *zap.Logger) []nats.Option {
 	options := []nats.Option{
-		nats.Name("weft " + string(d.service)),
+		nats.Name("weft " + string(service)),
 		nats.MaxReconnects(-1),
 		nats.IgnoreAuthErrorAbort(),
 		nats.CustomReconnectDelay(retryDelay),
@@ -165,10 +170,10 @@ func (d *dialer) options(log *zap.Logger) []nats.Option {
 			log.Warn("NATS reported an error", zap.Error(err))
 		}),
 	}
-	if d.cfg.CA != "" {
-		options = append(options, nats.RootCAs(d.cfg.CA))
-	} else if d.cfg.CAData != "" {
-		options = append(options, certs.Trust([]byte(d.cfg.CAData)))
+	if c.CA != "" {
+		options = append(options, nats.RootCAs(c.CA))
+	} else if c.CAData != "" {
+		options = append(options, certs.Trust([]byte(c.CAData)))
 	}
 	return options
 }

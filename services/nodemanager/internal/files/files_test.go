@@ -23,8 +23,8 @@ import (
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/bus"
 	"github.com/weftrm/weft/services/internal/natstest"
+	"github.com/weftrm/weft/services/internal/uplink"
 	"github.com/weftrm/weft/services/nodemanager/internal/account"
-	"github.com/weftrm/weft/services/nodemanager/internal/uplink"
 	"github.com/weftrm/weft/shared/launch"
 )
 
@@ -53,7 +53,7 @@ func newNode(t *testing.T, limit int64) *node {
 		content, _ := n.stored.Load(request.GetSha256())
 		_ = msg.Respond(must(proto.Marshal(&weftv1.GetFileReply{Data: fmt.Append(nil, content)})))
 	}))
-	n.Cache = must(Open(filepath.Join(n.publicDir(), "cache"), limit, uplink.New(conn, "n", zap.NewNop())))
+	n.Cache = must(Open(filepath.Join(n.publicDir(), "cache"), limit, uplink.New(conn, bus.Node, "n", zap.NewNop())))
 	return n
 }
 

@@ -16,7 +16,7 @@ import (
 	"syscall"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
-	"github.com/weftrm/weft/services/nodemanager/internal/uplink"
+	"github.com/weftrm/weft/services/internal/uplink"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/launch"
 )

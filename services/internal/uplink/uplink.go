@@ -1,4 +1,4 @@
-// Package uplink owns a node's requests to the cluster, and repeats each until it is answered.
+// Package uplink owns the requests that a service makes as a node, a user or a master, and repeats each until it is answered.
 package uplink
 
 import (
@@ -16,7 +16,6 @@ import (
 	"github.com/weftrm/weft/services/internal/bus"
 	"github.com/weftrm/weft/services/internal/retry"
 	"github.com/weftrm/weft/shared/apierr"
-	"github.com/weftrm/weft/shared/ids"
 )
 
 const (
@@ -30,11 +29,11 @@ const (
 	warnEvery = 10 * time.Second
 )
 
-// Link sends requests as one node.
+// Link sends requests as one caller.
 type Link struct {
-	conn  *nats.Conn
-	token string
-	log   *zap.Logger
+	conn   *nats.Conn
+	prefix string // of its subjects
+	log    *zap.Logger
 }
 
 // Reply is any reply.
@@ -43,16 +42,22 @@ type Reply interface {
 	GetError() *weftv1.Error
 }
 
-// New returns a link on a connection that has the node's credentials.
-func New(conn *nats.Conn, node ids.Node, log *zap.Logger) *Link {
-	return &Link{conn: conn, token: ids.Token(node), log: log}
+// New returns a link on a connection that has the credentials and the inbox of the caller with this token.
+func New[C any](conn *nats.Conn, role bus.Role[C], token string, log *zap.Logger) *Link {
+	return &Link{conn: conn, prefix: role.Subject(token, ""), log: log}
 }
+
+// Close closes the connection.
+func (l *Link) Close() { l.conn.Close() }
 
 // Call returns when the cluster has answered, with an [*apierr.Error] if it refused, or when ctx ends.
 func (l *Link) Call(ctx context.Context, op string, request proto.Message, reply Reply) error {
 	body, err := proto.Marshal(request)
 	if err != nil {
 		return fmt.Errorf("encode the %s request: %w", op, err)
+	}
+	if len(body) > bus.MaxRequest { // NATS might refuse it for ever
+		return apierr.New(apierr.Limit, "", "the %s request has %d bytes, and the limit is %d", op, len(body), bus.MaxRequest)
 	}
 	var backoff Backoff
 	timeout, warned := firstTimeout, time.Now()
@@ -80,7 +85,7 @@ func (l *Link) try(ctx context.Context, op string, body []byte, reply Reply, tim
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	msg, err := l.conn.RequestWithContext(ctx, bus.Node.Subject(l.token, op), body)
+	msg, err := l.conn.RequestWithContext(ctx, l.prefix+op, body)
 	if err != nil {
 		return err
 	}
@@ -96,7 +101,7 @@ func (l *Link) Publish(op string, message proto.Message) error {
 	if err != nil || !l.conn.IsConnected() {
 		return err
 	}
-	return l.conn.Publish(bus.Node.Subject(l.token, op), body)
+	return l.conn.Publish(l.prefix+op, body)
 }
 
 // Backoff spaces out tries. The zero value is ready.

@@ -1,0 +1,91 @@
+// Package launcher owns how a YARN launch context runs on Weft. The gateway turns it into a [weftv1.Launch] of
+// the node's own binary, and that process sets up what YARN's NodeManager would, and runs the command.
+//
+// What passes from one to the other is stored with a master's launch, so it changes only compatibly.
+package launcher
+
+import (
+	"encoding/base64"
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	hadooppb "github.com/weftrm/weft/schemas/hadoop"
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/yarn/internal/ipc"
+	"github.com/weftrm/weft/services/yarn/internal/tokens"
+	"github.com/weftrm/weft/services/yarn/internal/wire"
+)
+
+// Command is the subcommand of weft that calls [Run].
+const Command = "yarn-launch"
+
+const (
+	// ownPrefix marks the application's variables, which only the shell may expand.
+	ownPrefix      = "WEFT_YARN_ENV_"
+	tokensVariable = "WEFT_YARN_TOKENS" //nolint:gosec // a name
+	nodeVariable   = "WEFT_YARN_NODE"   // host:port; a master learns it from the gateway
+)
+
+var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+
+// Launch translates a context, or says what in it Weft does not support. The node is nil for a master.
+func Launch(c *hadooppb.LaunchContext, inherited map[string]string, node *hadooppb.NodeID) (*weftv1.Launch, error) {
+	if services := slices.Sorted(maps.Keys(c.GetServiceData())); len(services) > 0 {
+		return nil, ipc.Throw(ipc.BadAuxService, "Weft does not support auxiliary services yet, and the container needs %.200q; "+
+			"for Spark, set spark.shuffle.service.enabled to false and spark.dynamicAllocation.shuffleTracking.enabled to true", services)
+	}
+	if len(c.GetCommand()) == 0 {
+		return nil, ipc.Throw(ipc.Failed, "the container's launch context has no command")
+	}
+	creds, err := tokens.ReadFile(c.GetTokenFile())
+	if err != nil {
+		return nil, err
+	}
+	tokenFile, err := tokens.File(creds)
+	if err != nil {
+		return nil, err
+	}
+	l := &weftv1.Launch{
+		NodeBinary: new(true), Command: []string{Command, strings.Join(c.GetCommand(), " ")},
+		Env: map[string]string{tokensVariable: base64.StdEncoding.EncodeToString(tokenFile)},
+	}
+	maps.Copy(l.Env, inherited)
+	if node != nil {
+		l.Env[nodeVariable] = wire.Address(node)
+	}
+	for name, value := range c.GetEnvironment() {
+		if !variableName.MatchString(name) {
+			return nil, ipc.Throw(ipc.Failed, "%.80q is not a name that a shell can export", name)
+		}
+		l.Env[ownPrefix+name] = value
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.GetFiles())) {
+		f, err := file(name, c.GetFiles()[name])
+		if err != nil {
+			return nil, err
+		}
+		l.Files = append(l.Files, f)
+	}
+	return l, nil
+}
+
+// packed matches the archives that YARN unpacks. It copies any other.
+var packed = regexp.MustCompile(`(?i)\.(jar|zip|tar|tar\.gz|tgz)$`)
+
+func file(name string, r *hadooppb.LocalResource) (*weftv1.File, error) {
+	from := r.GetUrl()
+	if scheme := from.GetScheme(); scheme != "" && !strings.EqualFold(scheme, "file") {
+		return nil, ipc.Throw(ipc.BadFileSystem, "Weft does not support staging on %.20s:// yet, and %.200q is there; "+
+			"set spark.yarn.stagingDir and fs.defaultFS to a file:// folder that every node sees", scheme, name)
+	}
+	if r.GetType() == hadooppb.LocalResource_PATTERN {
+		return nil, ipc.Throw(ipc.Failed, "Weft does not support local resources of the type PATTERN, such as %.200q; use FILE or ARCHIVE", name)
+	}
+	return &weftv1.File{
+		Name: &name, Source: new((&url.URL{Scheme: "file", Path: from.GetPath()}).String()), Executable: new(true),
+		Archive: new(r.GetType() == hadooppb.LocalResource_ARCHIVE && packed.MatchString(from.GetPath())),
+	}, nil
+}

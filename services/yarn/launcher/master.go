@@ -1,0 +1,51 @@
+package launcher
+
+import (
+	"context"
+	"os"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"go.uber.org/zap"
+
+	hadooppb "github.com/weftrm/weft/schemas/hadoop"
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/auth"
+	"github.com/weftrm/weft/services/internal/bus"
+	"github.com/weftrm/weft/services/internal/host"
+	"github.com/weftrm/weft/services/internal/retry"
+	"github.com/weftrm/weft/services/internal/uplink"
+)
+
+// Welcome is the operation by which a master's launcher gets its token. No token is in a launch, which the journal stores.
+const Welcome = "yarn-welcome"
+
+const beatEvery = time.Second
+
+// join connects with the attempt's own credentials, and waits for the gateway.
+func join(ctx context.Context) (*uplink.Link, *hadooppb.WelcomeReply, error) {
+	cluster, log := host.Config{URL: os.Getenv("NATS_URL"), CA: os.Getenv("NATS_CA")}, host.NewLogger(os.Stderr, zap.WarnLevel).Named(Command)
+	var conn *nats.Conn
+	err := retry.Do(ctx, log, "reach NATS", func(context.Context) (err error) {
+		conn, err = cluster.Dial(auth.Yarn, nats.UserCredentials(os.Getenv("NATS_CREDS")), os.Getenv("NATS_INBOX_PREFIX"), log)
+		return err
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	link := uplink.New(conn, bus.Master, os.Getenv("WEFT_ATTEMPT_ID"), log)
+	var welcome hadooppb.WelcomeReply
+	if err := link.Call(ctx, Welcome, &hadooppb.Empty{}, &welcome); err != nil {
+		link.Close()
+		return nil, nil, err
+	}
+	return link, &welcome, nil
+}
+
+// beat keeps the attempt alive however long the gateway is away. It is the gateway that gives up a master that hangs.
+func beat(ctx context.Context, link *uplink.Link) {
+	for retry.Pause(ctx, beatEvery) == nil {
+		// It is refused until the master has registered, and after it has finished.
+		_ = link.Call(ctx, "allocate", &weftv1.AllocateRequest{ManualCommit: true, SkipUpdates: true}, &weftv1.AllocateReply{})
+	}
+}

@@ -1,0 +1,143 @@
+package launcher
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+
+	hadooppb "github.com/weftrm/weft/schemas/hadoop"
+	"github.com/weftrm/weft/services/yarn/internal/tokens"
+	"github.com/weftrm/weft/services/yarn/internal/wire"
+	"github.com/weftrm/weft/shared/status"
+)
+
+// What is made in the container's folder. Spark expects tmp.
+const (
+	scriptName = "launch_container.sh"
+	tokensName = "container_tokens"
+	logsName   = ".yarn-logs"
+	localName  = ".yarn-local"
+	tmpName    = "tmp"
+)
+
+// Run runs the command of a [Launch] in this container, and returns how it ended.
+func Run(ctx context.Context, command string, stdout, stderr io.Writer) (status.Exit, error) {
+	dir := os.Getenv("WEFT_CONTAINER_DIR")
+	if dir == "" || strings.ContainsAny(dir, " \t\n\"'`$\\&|;<>()*?[,:") {
+		return 0, fmt.Errorf("YARN's commands cannot run in %q, since they leave paths unquoted; give the node a plainer node.dir", dir)
+	}
+	c := container{dir: dir, fixed: map[string]string{}, node: os.Getenv(nodeVariable)}
+	if err := c.readTokens(); err != nil {
+		return 0, err
+	}
+	if c.node == "" {
+		m, welcome, err := join(ctx)
+		if err != nil {
+			return 0, fmt.Errorf("get the master's token from the gateway: %w", err)
+		}
+		defer m.Close()
+		go beat(ctx, m)
+		c.lead(welcome)
+	}
+	cmd, err := c.prepare(command)
+	if err != nil {
+		return 0, err
+	}
+	logs, err := forward(c.path(logsName), stdout, stderr)
+	if err != nil {
+		return 0, err
+	}
+	defer logs.finish()
+
+	// The node signals every process of a container. This one stays for the last output, and the exit status.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	cmd.Stdout, cmd.Stderr = stdout, stderr
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		return 0, err
+	}
+	if wait := cmd.ProcessState.Sys().(syscall.WaitStatus); wait.Signaled() {
+		return 128 + status.Exit(wait.Signal()), nil
+	}
+	return status.Exit(cmd.ProcessState.ExitCode()), nil
+}
+
+type container struct {
+	dir, node string
+	creds     *hadooppb.Credentials
+	fixed     map[string]string // variables that the application cannot override
+}
+
+func (c *container) path(name string) string { return filepath.Join(c.dir, name) }
+
+func (c *container) readTokens() error {
+	file, err := base64.StdEncoding.DecodeString(os.Getenv(tokensVariable))
+	if err == nil {
+		c.creds, err = tokens.ReadFile(file)
+	}
+	return err
+}
+
+// lead adds what only a master gets.
+func (c *container) lead(welcome *hadooppb.WelcomeReply) {
+	c.node = wire.Address(welcome.GetNode())
+	c.creds.Tokens = append(c.creds.Tokens, &hadooppb.Credentials_Entry{Alias: new(""), Token: welcome.GetToken()})
+	c.fixed["APPLICATION_WEB_PROXY_BASE"] = "/proxy/" + os.Getenv("WEFT_APP_ID")
+	c.fixed["APP_SUBMIT_TIME_ENV"] = strconv.FormatInt(welcome.GetSubmittedAt(), 10)
+}
+
+func (c *container) prepare(command string) (*exec.Cmd, error) {
+	host, port, err := net.SplitHostPort(c.node)
+	if err != nil {
+		return nil, err
+	}
+	for name, value := range map[string]string{
+		"CONTAINER_ID": os.Getenv("WEFT_CONTAINER_ID"), "NM_HOST": host, "NM_PORT": port, "NM_HTTP_PORT": port,
+		"LOCAL_DIRS": c.path(localName), "LOCAL_USER_DIRS": c.path(localName), "LOG_DIRS": c.path(logsName),
+		"LOGNAME": os.Getenv("USER"), "PWD": c.dir, "MALLOC_ARENA_MAX": "4", "HADOOP_TOKEN_FILE_LOCATION": c.path(tokensName),
+	} {
+		c.fixed[name] = value
+	}
+	cmd := exec.Command("bash", scriptName)
+	cmd.Dir, cmd.Env = c.dir, javaHome()
+	own := map[string]string{"JVM_PID": "$$"} // exec keeps the shell's
+	for _, pair := range os.Environ() {
+		name, value, _ := strings.Cut(pair, "=")
+		if name, ok := strings.CutPrefix(name, ownPrefix); ok {
+			own[name] = value
+		} else if !strings.HasPrefix(name, "WEFT_YARN_") {
+			cmd.Env = append(cmd.Env, pair)
+		}
+	}
+	for name, value := range c.fixed {
+		delete(own, name)
+		cmd.Env = append(cmd.Env, name+"="+value)
+	}
+	tokenFile, err := tokens.File(c.creds)
+	return cmd, errors.Join(err,
+		os.MkdirAll(c.path(tmpName), 0o700), os.Mkdir(c.path(localName), 0o700), os.Mkdir(c.path(logsName), 0o700),
+		os.WriteFile(c.path(tokensName), tokenFile, 0o600),
+		os.WriteFile(c.path(scriptName), []byte(script(command, own, c.path(logsName))), 0o600),
+	)
+}
+
+// javaHome returns a default for the variable, which commands begin with and clients never send.
+func javaHome() []string {
+	java, err := exec.LookPath("java")
+	if err == nil {
+		java, err = filepath.EvalSymlinks(java)
+	}
+	if err != nil {
+		return nil
+	}
+	return []string{"JAVA_HOME=" + filepath.Dir(filepath.Dir(java))}
+}
