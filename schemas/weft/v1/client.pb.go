@@ -120,7 +120,7 @@ func (x Wait_Cause) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Wait_Cause.Descriptor instead.
 func (Wait_Cause) EnumDescriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{32, 0}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{34, 0}
 }
 
 // SubmitRequest creates an application.
@@ -155,7 +155,9 @@ type SubmitRequest struct {
 	// It fails if it has had no container this long after its submission. 0 is no limit.
 	StartDeadlineMs int64 `protobuf:"varint,14,opt,name=start_deadline_ms,json=startDeadlineMs,proto3" json:"start_deadline_ms,omitempty"`
 	// Uploads that are kept while the application lives and for storage.files_age after, and that kept-list lists.
-	Keep          []*File `protobuf:"bytes,15,rep,name=keep,proto3" json:"keep,omitempty"`
+	Keep []*File `protobuf:"bytes,15,rep,name=keep,proto3" json:"keep,omitempty"`
+	// An id that the caller has reserved. By default, the application gets the next id.
+	ApplicationId string `protobuf:"bytes,16,opt,name=application_id,json=applicationId,proto3" json:"application_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -295,6 +297,13 @@ func (x *SubmitRequest) GetKeep() []*File {
 	return nil
 }
 
+func (x *SubmitRequest) GetApplicationId() string {
+	if x != nil {
+		return x.ApplicationId
+	}
+	return ""
+}
+
 // Master describes the container of an application's master.
 type Master struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -414,6 +423,107 @@ func (x *SubmitReply) GetApplicationId() string {
 	return ""
 }
 
+// ReserveAppRequest sets an application id aside for an hour, for a submission by the caller.
+type ReserveAppRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A UUID that the caller makes. The same user and UUID give the same id, until it is used or expires.
+	ReservationId string `protobuf:"bytes,1,opt,name=reservation_id,json=reservationId,proto3" json:"reservation_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReserveAppRequest) Reset() {
+	*x = ReserveAppRequest{}
+	mi := &file_weft_v1_client_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReserveAppRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReserveAppRequest) ProtoMessage() {}
+
+func (x *ReserveAppRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_client_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReserveAppRequest.ProtoReflect.Descriptor instead.
+func (*ReserveAppRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ReserveAppRequest) GetReservationId() string {
+	if x != nil {
+		return x.ReservationId
+	}
+	return ""
+}
+
+// ReserveAppReply answers a ReserveAppRequest.
+type ReserveAppReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Set if the request failed.
+	Error *Error `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
+	// The id, for a SubmitRequest.
+	ApplicationId string `protobuf:"bytes,2,opt,name=application_id,json=applicationId,proto3" json:"application_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReserveAppReply) Reset() {
+	*x = ReserveAppReply{}
+	mi := &file_weft_v1_client_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReserveAppReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReserveAppReply) ProtoMessage() {}
+
+func (x *ReserveAppReply) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_client_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReserveAppReply.ProtoReflect.Descriptor instead.
+func (*ReserveAppReply) Descriptor() ([]byte, []int) {
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ReserveAppReply) GetError() *Error {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
+func (x *ReserveAppReply) GetApplicationId() string {
+	if x != nil {
+		return x.ApplicationId
+	}
+	return ""
+}
+
 // Application is a report on an application.
 type Application struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -477,7 +587,7 @@ type Application struct {
 
 func (x *Application) Reset() {
 	*x = Application{}
-	mi := &file_weft_v1_client_proto_msgTypes[3]
+	mi := &file_weft_v1_client_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -489,7 +599,7 @@ func (x *Application) String() string {
 func (*Application) ProtoMessage() {}
 
 func (x *Application) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[3]
+	mi := &file_weft_v1_client_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -502,7 +612,7 @@ func (x *Application) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Application.ProtoReflect.Descriptor instead.
 func (*Application) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{3}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Application) GetId() string {
@@ -715,7 +825,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_weft_v1_client_proto_msgTypes[4]
+	mi := &file_weft_v1_client_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -727,7 +837,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[4]
+	mi := &file_weft_v1_client_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -740,7 +850,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{4}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Attempt) GetId() string {
@@ -798,7 +908,7 @@ type ShowAppRequest struct {
 
 func (x *ShowAppRequest) Reset() {
 	*x = ShowAppRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[5]
+	mi := &file_weft_v1_client_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -810,7 +920,7 @@ func (x *ShowAppRequest) String() string {
 func (*ShowAppRequest) ProtoMessage() {}
 
 func (x *ShowAppRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[5]
+	mi := &file_weft_v1_client_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -823,7 +933,7 @@ func (x *ShowAppRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShowAppRequest.ProtoReflect.Descriptor instead.
 func (*ShowAppRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{5}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ShowAppRequest) GetApplicationId() string {
@@ -853,7 +963,7 @@ type ShowAppReply struct {
 
 func (x *ShowAppReply) Reset() {
 	*x = ShowAppReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[6]
+	mi := &file_weft_v1_client_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -865,7 +975,7 @@ func (x *ShowAppReply) String() string {
 func (*ShowAppReply) ProtoMessage() {}
 
 func (x *ShowAppReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[6]
+	mi := &file_weft_v1_client_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -878,7 +988,7 @@ func (x *ShowAppReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShowAppReply.ProtoReflect.Descriptor instead.
 func (*ShowAppReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{6}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ShowAppReply) GetError() *Error {
@@ -908,7 +1018,7 @@ type ListAppsRequest struct {
 
 func (x *ListAppsRequest) Reset() {
 	*x = ListAppsRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[7]
+	mi := &file_weft_v1_client_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -920,7 +1030,7 @@ func (x *ListAppsRequest) String() string {
 func (*ListAppsRequest) ProtoMessage() {}
 
 func (x *ListAppsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[7]
+	mi := &file_weft_v1_client_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -933,7 +1043,7 @@ func (x *ListAppsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAppsRequest.ProtoReflect.Descriptor instead.
 func (*ListAppsRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{7}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListAppsRequest) GetPage() string {
@@ -967,7 +1077,7 @@ type ListAppsReply struct {
 
 func (x *ListAppsReply) Reset() {
 	*x = ListAppsReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[8]
+	mi := &file_weft_v1_client_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -979,7 +1089,7 @@ func (x *ListAppsReply) String() string {
 func (*ListAppsReply) ProtoMessage() {}
 
 func (x *ListAppsReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[8]
+	mi := &file_weft_v1_client_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -992,7 +1102,7 @@ func (x *ListAppsReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAppsReply.ProtoReflect.Descriptor instead.
 func (*ListAppsReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{8}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ListAppsReply) GetError() *Error {
@@ -1034,7 +1144,7 @@ type KillAppRequest struct {
 
 func (x *KillAppRequest) Reset() {
 	*x = KillAppRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[9]
+	mi := &file_weft_v1_client_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1046,7 +1156,7 @@ func (x *KillAppRequest) String() string {
 func (*KillAppRequest) ProtoMessage() {}
 
 func (x *KillAppRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[9]
+	mi := &file_weft_v1_client_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1059,7 +1169,7 @@ func (x *KillAppRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillAppRequest.ProtoReflect.Descriptor instead.
 func (*KillAppRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{9}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *KillAppRequest) GetApplicationId() string {
@@ -1082,7 +1192,7 @@ type FailAttemptRequest struct {
 
 func (x *FailAttemptRequest) Reset() {
 	*x = FailAttemptRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[10]
+	mi := &file_weft_v1_client_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1094,7 +1204,7 @@ func (x *FailAttemptRequest) String() string {
 func (*FailAttemptRequest) ProtoMessage() {}
 
 func (x *FailAttemptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[10]
+	mi := &file_weft_v1_client_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1107,7 +1217,7 @@ func (x *FailAttemptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FailAttemptRequest.ProtoReflect.Descriptor instead.
 func (*FailAttemptRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{10}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *FailAttemptRequest) GetAttemptId() string {
@@ -1163,7 +1273,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_weft_v1_client_proto_msgTypes[11]
+	mi := &file_weft_v1_client_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1175,7 +1285,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[11]
+	mi := &file_weft_v1_client_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1188,7 +1298,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{11}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Node) GetName() string {
@@ -1313,7 +1423,7 @@ type NodeSettings struct {
 
 func (x *NodeSettings) Reset() {
 	*x = NodeSettings{}
-	mi := &file_weft_v1_client_proto_msgTypes[12]
+	mi := &file_weft_v1_client_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1325,7 +1435,7 @@ func (x *NodeSettings) String() string {
 func (*NodeSettings) ProtoMessage() {}
 
 func (x *NodeSettings) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[12]
+	mi := &file_weft_v1_client_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1338,7 +1448,7 @@ func (x *NodeSettings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeSettings.ProtoReflect.Descriptor instead.
 func (*NodeSettings) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{12}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *NodeSettings) GetCapacity() *Resources {
@@ -1382,7 +1492,7 @@ type ShowNodeRequest struct {
 
 func (x *ShowNodeRequest) Reset() {
 	*x = ShowNodeRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[13]
+	mi := &file_weft_v1_client_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1394,7 +1504,7 @@ func (x *ShowNodeRequest) String() string {
 func (*ShowNodeRequest) ProtoMessage() {}
 
 func (x *ShowNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[13]
+	mi := &file_weft_v1_client_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1407,7 +1517,7 @@ func (x *ShowNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShowNodeRequest.ProtoReflect.Descriptor instead.
 func (*ShowNodeRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{13}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ShowNodeRequest) GetNode() string {
@@ -1439,7 +1549,7 @@ type ShowNodeReply struct {
 
 func (x *ShowNodeReply) Reset() {
 	*x = ShowNodeReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[14]
+	mi := &file_weft_v1_client_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1451,7 +1561,7 @@ func (x *ShowNodeReply) String() string {
 func (*ShowNodeReply) ProtoMessage() {}
 
 func (x *ShowNodeReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[14]
+	mi := &file_weft_v1_client_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1464,7 +1574,7 @@ func (x *ShowNodeReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShowNodeReply.ProtoReflect.Descriptor instead.
 func (*ShowNodeReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{14}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ShowNodeReply) GetError() *Error {
@@ -1501,7 +1611,7 @@ type DrainNodeRequest struct {
 
 func (x *DrainNodeRequest) Reset() {
 	*x = DrainNodeRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[15]
+	mi := &file_weft_v1_client_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1513,7 +1623,7 @@ func (x *DrainNodeRequest) String() string {
 func (*DrainNodeRequest) ProtoMessage() {}
 
 func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[15]
+	mi := &file_weft_v1_client_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1526,7 +1636,7 @@ func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainNodeRequest.ProtoReflect.Descriptor instead.
 func (*DrainNodeRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{15}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *DrainNodeRequest) GetNode() string {
@@ -1554,7 +1664,7 @@ type ResumeNodeRequest struct {
 
 func (x *ResumeNodeRequest) Reset() {
 	*x = ResumeNodeRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[16]
+	mi := &file_weft_v1_client_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1566,7 +1676,7 @@ func (x *ResumeNodeRequest) String() string {
 func (*ResumeNodeRequest) ProtoMessage() {}
 
 func (x *ResumeNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[16]
+	mi := &file_weft_v1_client_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1579,7 +1689,7 @@ func (x *ResumeNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeNodeRequest.ProtoReflect.Descriptor instead.
 func (*ResumeNodeRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{16}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ResumeNodeRequest) GetNode() string {
@@ -1604,7 +1714,7 @@ type SetNodeRequest struct {
 
 func (x *SetNodeRequest) Reset() {
 	*x = SetNodeRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[17]
+	mi := &file_weft_v1_client_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1616,7 +1726,7 @@ func (x *SetNodeRequest) String() string {
 func (*SetNodeRequest) ProtoMessage() {}
 
 func (x *SetNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[17]
+	mi := &file_weft_v1_client_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1629,7 +1739,7 @@ func (x *SetNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetNodeRequest.ProtoReflect.Descriptor instead.
 func (*SetNodeRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{17}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *SetNodeRequest) GetNode() string {
@@ -1664,7 +1774,7 @@ type ListNodesRequest struct {
 
 func (x *ListNodesRequest) Reset() {
 	*x = ListNodesRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[18]
+	mi := &file_weft_v1_client_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1676,7 +1786,7 @@ func (x *ListNodesRequest) String() string {
 func (*ListNodesRequest) ProtoMessage() {}
 
 func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[18]
+	mi := &file_weft_v1_client_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1689,7 +1799,7 @@ func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesRequest.ProtoReflect.Descriptor instead.
 func (*ListNodesRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{18}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ListNodesRequest) GetPage() string {
@@ -1716,7 +1826,7 @@ type ListNodesReply struct {
 
 func (x *ListNodesReply) Reset() {
 	*x = ListNodesReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[19]
+	mi := &file_weft_v1_client_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1728,7 +1838,7 @@ func (x *ListNodesReply) String() string {
 func (*ListNodesReply) ProtoMessage() {}
 
 func (x *ListNodesReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[19]
+	mi := &file_weft_v1_client_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1741,7 +1851,7 @@ func (x *ListNodesReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesReply.ProtoReflect.Descriptor instead.
 func (*ListNodesReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{19}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ListNodesReply) GetError() *Error {
@@ -1785,7 +1895,7 @@ type HasFileRequest struct {
 
 func (x *HasFileRequest) Reset() {
 	*x = HasFileRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[20]
+	mi := &file_weft_v1_client_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1797,7 +1907,7 @@ func (x *HasFileRequest) String() string {
 func (*HasFileRequest) ProtoMessage() {}
 
 func (x *HasFileRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[20]
+	mi := &file_weft_v1_client_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1810,7 +1920,7 @@ func (x *HasFileRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HasFileRequest.ProtoReflect.Descriptor instead.
 func (*HasFileRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{20}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *HasFileRequest) GetSha256() string {
@@ -1840,7 +1950,7 @@ type HasFileReply struct {
 
 func (x *HasFileReply) Reset() {
 	*x = HasFileReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[21]
+	mi := &file_weft_v1_client_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1852,7 +1962,7 @@ func (x *HasFileReply) String() string {
 func (*HasFileReply) ProtoMessage() {}
 
 func (x *HasFileReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[21]
+	mi := &file_weft_v1_client_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1865,7 +1975,7 @@ func (x *HasFileReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HasFileReply.ProtoReflect.Descriptor instead.
 func (*HasFileReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{21}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *HasFileReply) GetError() *Error {
@@ -1898,7 +2008,7 @@ type PutFileRequest struct {
 
 func (x *PutFileRequest) Reset() {
 	*x = PutFileRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[22]
+	mi := &file_weft_v1_client_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1910,7 +2020,7 @@ func (x *PutFileRequest) String() string {
 func (*PutFileRequest) ProtoMessage() {}
 
 func (x *PutFileRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[22]
+	mi := &file_weft_v1_client_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1923,7 +2033,7 @@ func (x *PutFileRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutFileRequest.ProtoReflect.Descriptor instead.
 func (*PutFileRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{22}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *PutFileRequest) GetSha256() string {
@@ -1966,7 +2076,7 @@ type LogChunk struct {
 
 func (x *LogChunk) Reset() {
 	*x = LogChunk{}
-	mi := &file_weft_v1_client_proto_msgTypes[23]
+	mi := &file_weft_v1_client_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1978,7 +2088,7 @@ func (x *LogChunk) String() string {
 func (*LogChunk) ProtoMessage() {}
 
 func (x *LogChunk) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[23]
+	mi := &file_weft_v1_client_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1991,7 +2101,7 @@ func (x *LogChunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogChunk.ProtoReflect.Descriptor instead.
 func (*LogChunk) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{23}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *LogChunk) GetContainerId() string {
@@ -2044,7 +2154,7 @@ type ReadLogRequest struct {
 
 func (x *ReadLogRequest) Reset() {
 	*x = ReadLogRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[24]
+	mi := &file_weft_v1_client_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2056,7 +2166,7 @@ func (x *ReadLogRequest) String() string {
 func (*ReadLogRequest) ProtoMessage() {}
 
 func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[24]
+	mi := &file_weft_v1_client_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2069,7 +2179,7 @@ func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogRequest.ProtoReflect.Descriptor instead.
 func (*ReadLogRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{24}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ReadLogRequest) GetId() string {
@@ -2110,7 +2220,7 @@ type ReadLogReply struct {
 
 func (x *ReadLogReply) Reset() {
 	*x = ReadLogReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[25]
+	mi := &file_weft_v1_client_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2122,7 +2232,7 @@ func (x *ReadLogReply) String() string {
 func (*ReadLogReply) ProtoMessage() {}
 
 func (x *ReadLogReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[25]
+	mi := &file_weft_v1_client_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2135,7 +2245,7 @@ func (x *ReadLogReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogReply.ProtoReflect.Descriptor instead.
 func (*ReadLogReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{25}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ReadLogReply) GetError() *Error {
@@ -2197,7 +2307,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_weft_v1_client_proto_msgTypes[26]
+	mi := &file_weft_v1_client_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2209,7 +2319,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[26]
+	mi := &file_weft_v1_client_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2222,7 +2332,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{26}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Usage) GetReserved() *Resources {
@@ -2319,7 +2429,7 @@ type Reservation struct {
 
 func (x *Reservation) Reset() {
 	*x = Reservation{}
-	mi := &file_weft_v1_client_proto_msgTypes[27]
+	mi := &file_weft_v1_client_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2331,7 +2441,7 @@ func (x *Reservation) String() string {
 func (*Reservation) ProtoMessage() {}
 
 func (x *Reservation) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[27]
+	mi := &file_weft_v1_client_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2344,7 +2454,7 @@ func (x *Reservation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reservation.ProtoReflect.Descriptor instead.
 func (*Reservation) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{27}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Reservation) GetAskId() int64 {
@@ -2388,7 +2498,7 @@ type MoveAppRequest struct {
 
 func (x *MoveAppRequest) Reset() {
 	*x = MoveAppRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[28]
+	mi := &file_weft_v1_client_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2400,7 +2510,7 @@ func (x *MoveAppRequest) String() string {
 func (*MoveAppRequest) ProtoMessage() {}
 
 func (x *MoveAppRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[28]
+	mi := &file_weft_v1_client_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2413,7 +2523,7 @@ func (x *MoveAppRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveAppRequest.ProtoReflect.Descriptor instead.
 func (*MoveAppRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{28}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *MoveAppRequest) GetApplicationId() string {
@@ -2443,7 +2553,7 @@ type SetPriorityRequest struct {
 
 func (x *SetPriorityRequest) Reset() {
 	*x = SetPriorityRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[29]
+	mi := &file_weft_v1_client_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2455,7 +2565,7 @@ func (x *SetPriorityRequest) String() string {
 func (*SetPriorityRequest) ProtoMessage() {}
 
 func (x *SetPriorityRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[29]
+	mi := &file_weft_v1_client_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2468,7 +2578,7 @@ func (x *SetPriorityRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPriorityRequest.ProtoReflect.Descriptor instead.
 func (*SetPriorityRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{29}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *SetPriorityRequest) GetApplicationId() string {
@@ -2496,7 +2606,7 @@ type WhyRequest struct {
 
 func (x *WhyRequest) Reset() {
 	*x = WhyRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[30]
+	mi := &file_weft_v1_client_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2508,7 +2618,7 @@ func (x *WhyRequest) String() string {
 func (*WhyRequest) ProtoMessage() {}
 
 func (x *WhyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[30]
+	mi := &file_weft_v1_client_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2521,7 +2631,7 @@ func (x *WhyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WhyRequest.ProtoReflect.Descriptor instead.
 func (*WhyRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{30}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *WhyRequest) GetApplicationId() string {
@@ -2546,7 +2656,7 @@ type WhyReply struct {
 
 func (x *WhyReply) Reset() {
 	*x = WhyReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[31]
+	mi := &file_weft_v1_client_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2558,7 +2668,7 @@ func (x *WhyReply) String() string {
 func (*WhyReply) ProtoMessage() {}
 
 func (x *WhyReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[31]
+	mi := &file_weft_v1_client_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2571,7 +2681,7 @@ func (x *WhyReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WhyReply.ProtoReflect.Descriptor instead.
 func (*WhyReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{31}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *WhyReply) GetError() *Error {
@@ -2620,7 +2730,7 @@ type Wait struct {
 
 func (x *Wait) Reset() {
 	*x = Wait{}
-	mi := &file_weft_v1_client_proto_msgTypes[32]
+	mi := &file_weft_v1_client_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2632,7 +2742,7 @@ func (x *Wait) String() string {
 func (*Wait) ProtoMessage() {}
 
 func (x *Wait) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[32]
+	mi := &file_weft_v1_client_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2645,7 +2755,7 @@ func (x *Wait) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wait.ProtoReflect.Descriptor instead.
 func (*Wait) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{32}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Wait) GetAskId() int64 {
@@ -2719,7 +2829,7 @@ type LocalityCount struct {
 
 func (x *LocalityCount) Reset() {
 	*x = LocalityCount{}
-	mi := &file_weft_v1_client_proto_msgTypes[33]
+	mi := &file_weft_v1_client_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2731,7 +2841,7 @@ func (x *LocalityCount) String() string {
 func (*LocalityCount) ProtoMessage() {}
 
 func (x *LocalityCount) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[33]
+	mi := &file_weft_v1_client_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2744,7 +2854,7 @@ func (x *LocalityCount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LocalityCount.ProtoReflect.Descriptor instead.
 func (*LocalityCount) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{33}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *LocalityCount) GetAsked() Locality_Value {
@@ -2779,7 +2889,7 @@ type ListKeptRequest struct {
 
 func (x *ListKeptRequest) Reset() {
 	*x = ListKeptRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[34]
+	mi := &file_weft_v1_client_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2791,7 +2901,7 @@ func (x *ListKeptRequest) String() string {
 func (*ListKeptRequest) ProtoMessage() {}
 
 func (x *ListKeptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[34]
+	mi := &file_weft_v1_client_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2804,7 +2914,7 @@ func (x *ListKeptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKeptRequest.ProtoReflect.Descriptor instead.
 func (*ListKeptRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{34}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ListKeptRequest) GetId() string {
@@ -2827,7 +2937,7 @@ type ListKeptReply struct {
 
 func (x *ListKeptReply) Reset() {
 	*x = ListKeptReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[35]
+	mi := &file_weft_v1_client_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2839,7 +2949,7 @@ func (x *ListKeptReply) String() string {
 func (*ListKeptReply) ProtoMessage() {}
 
 func (x *ListKeptReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[35]
+	mi := &file_weft_v1_client_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2852,7 +2962,7 @@ func (x *ListKeptReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKeptReply.ProtoReflect.Descriptor instead.
 func (*ListKeptReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{35}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ListKeptReply) GetError() *Error {
@@ -2884,7 +2994,7 @@ type ReadKeptRequest struct {
 
 func (x *ReadKeptRequest) Reset() {
 	*x = ReadKeptRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[36]
+	mi := &file_weft_v1_client_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2896,7 +3006,7 @@ func (x *ReadKeptRequest) String() string {
 func (*ReadKeptRequest) ProtoMessage() {}
 
 func (x *ReadKeptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[36]
+	mi := &file_weft_v1_client_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2909,7 +3019,7 @@ func (x *ReadKeptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadKeptRequest.ProtoReflect.Descriptor instead.
 func (*ReadKeptRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{36}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *ReadKeptRequest) GetId() string {
@@ -2946,7 +3056,7 @@ type ReadKeptReply struct {
 
 func (x *ReadKeptReply) Reset() {
 	*x = ReadKeptReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[37]
+	mi := &file_weft_v1_client_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2958,7 +3068,7 @@ func (x *ReadKeptReply) String() string {
 func (*ReadKeptReply) ProtoMessage() {}
 
 func (x *ReadKeptReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[37]
+	mi := &file_weft_v1_client_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2971,7 +3081,7 @@ func (x *ReadKeptReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadKeptReply.ProtoReflect.Descriptor instead.
 func (*ReadKeptReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{37}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *ReadKeptReply) GetError() *Error {
@@ -2992,7 +3102,7 @@ var File_weft_v1_client_proto protoreflect.FileDescriptor
 
 const file_weft_v1_client_proto_rawDesc = "" +
 	"\n" +
-	"\x14weft/v1/client.proto\x12\aweft.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\"\x85\x04\n" +
+	"\x14weft/v1/client.proto\x12\aweft.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\"\xac\x04\n" +
 	"\rSubmitRequest\x12#\n" +
 	"\rsubmission_id\x18\x01 \x01(\tR\fsubmissionId\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -3009,13 +3119,19 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\x11failure_window_ms\x18\f \x01(\x03R\x0ffailureWindowMs\x12&\n" +
 	"\x0fmax_lifetime_ms\x18\r \x01(\x03R\rmaxLifetimeMs\x12*\n" +
 	"\x11start_deadline_ms\x18\x0e \x01(\x03R\x0fstartDeadlineMs\x12!\n" +
-	"\x04keep\x18\x0f \x03(\v2\r.weft.v1.FileR\x04keepB\x12\n" +
+	"\x04keep\x18\x0f \x03(\v2\r.weft.v1.FileR\x04keep\x12%\n" +
+	"\x0eapplication_id\x18\x10 \x01(\tR\rapplicationIdB\x12\n" +
 	"\x10_keep_containers\"\x81\x01\n" +
 	"\x06Master\x120\n" +
 	"\tresources\x18\x01 \x01(\v2\x12.weft.v1.ResourcesR\tresources\x12'\n" +
 	"\x06launch\x18\x02 \x01(\v2\x0f.weft.v1.LaunchR\x06launch\x12\x1c\n" +
 	"\tpartition\x18\x03 \x01(\tR\tpartition\"Z\n" +
 	"\vSubmitReply\x12$\n" +
+	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12%\n" +
+	"\x0eapplication_id\x18\x02 \x01(\tR\rapplicationId\":\n" +
+	"\x11ReserveAppRequest\x12%\n" +
+	"\x0ereservation_id\x18\x01 \x01(\tR\rreservationId\"^\n" +
+	"\x0fReserveAppReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12%\n" +
 	"\x0eapplication_id\x18\x02 \x01(\tR\rapplicationId\"\xa6\b\n" +
 	"\vApplication\x12\x0e\n" +
@@ -3260,122 +3376,125 @@ func file_weft_v1_client_proto_rawDescGZIP() []byte {
 }
 
 var file_weft_v1_client_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_weft_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
+var file_weft_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 42)
 var file_weft_v1_client_proto_goTypes = []any{
 	(Wait_Cause)(0),               // 0: weft.v1.Wait.Cause
 	(*SubmitRequest)(nil),         // 1: weft.v1.SubmitRequest
 	(*Master)(nil),                // 2: weft.v1.Master
 	(*SubmitReply)(nil),           // 3: weft.v1.SubmitReply
-	(*Application)(nil),           // 4: weft.v1.Application
-	(*Attempt)(nil),               // 5: weft.v1.Attempt
-	(*ShowAppRequest)(nil),        // 6: weft.v1.ShowAppRequest
-	(*ShowAppReply)(nil),          // 7: weft.v1.ShowAppReply
-	(*ListAppsRequest)(nil),       // 8: weft.v1.ListAppsRequest
-	(*ListAppsReply)(nil),         // 9: weft.v1.ListAppsReply
-	(*KillAppRequest)(nil),        // 10: weft.v1.KillAppRequest
-	(*FailAttemptRequest)(nil),    // 11: weft.v1.FailAttemptRequest
-	(*Node)(nil),                  // 12: weft.v1.Node
-	(*NodeSettings)(nil),          // 13: weft.v1.NodeSettings
-	(*ShowNodeRequest)(nil),       // 14: weft.v1.ShowNodeRequest
-	(*ShowNodeReply)(nil),         // 15: weft.v1.ShowNodeReply
-	(*DrainNodeRequest)(nil),      // 16: weft.v1.DrainNodeRequest
-	(*ResumeNodeRequest)(nil),     // 17: weft.v1.ResumeNodeRequest
-	(*SetNodeRequest)(nil),        // 18: weft.v1.SetNodeRequest
-	(*ListNodesRequest)(nil),      // 19: weft.v1.ListNodesRequest
-	(*ListNodesReply)(nil),        // 20: weft.v1.ListNodesReply
-	(*HasFileRequest)(nil),        // 21: weft.v1.HasFileRequest
-	(*HasFileReply)(nil),          // 22: weft.v1.HasFileReply
-	(*PutFileRequest)(nil),        // 23: weft.v1.PutFileRequest
-	(*LogChunk)(nil),              // 24: weft.v1.LogChunk
-	(*ReadLogRequest)(nil),        // 25: weft.v1.ReadLogRequest
-	(*ReadLogReply)(nil),          // 26: weft.v1.ReadLogReply
-	(*Usage)(nil),                 // 27: weft.v1.Usage
-	(*Reservation)(nil),           // 28: weft.v1.Reservation
-	(*MoveAppRequest)(nil),        // 29: weft.v1.MoveAppRequest
-	(*SetPriorityRequest)(nil),    // 30: weft.v1.SetPriorityRequest
-	(*WhyRequest)(nil),            // 31: weft.v1.WhyRequest
-	(*WhyReply)(nil),              // 32: weft.v1.WhyReply
-	(*Wait)(nil),                  // 33: weft.v1.Wait
-	(*LocalityCount)(nil),         // 34: weft.v1.LocalityCount
-	(*ListKeptRequest)(nil),       // 35: weft.v1.ListKeptRequest
-	(*ListKeptReply)(nil),         // 36: weft.v1.ListKeptReply
-	(*ReadKeptRequest)(nil),       // 37: weft.v1.ReadKeptRequest
-	(*ReadKeptReply)(nil),         // 38: weft.v1.ReadKeptReply
-	nil,                           // 39: weft.v1.Node.AttributesEntry
-	nil,                           // 40: weft.v1.NodeSettings.AttributesEntry
-	(*File)(nil),                  // 41: weft.v1.File
-	(*Resources)(nil),             // 42: weft.v1.Resources
-	(*Launch)(nil),                // 43: weft.v1.Launch
-	(*Error)(nil),                 // 44: weft.v1.Error
-	(AppState_Value)(0),           // 45: weft.v1.AppState.Value
-	(FinalStatus_Value)(0),        // 46: weft.v1.FinalStatus.Value
-	(*timestamppb.Timestamp)(nil), // 47: google.protobuf.Timestamp
-	(*OpenAsk)(nil),               // 48: weft.v1.OpenAsk
-	(*Blacklist)(nil),             // 49: weft.v1.Blacklist
-	(AttemptState_Value)(0),       // 50: weft.v1.AttemptState.Value
-	(NodeState_Value)(0),          // 51: weft.v1.NodeState.Value
-	(Locality_Value)(0),           // 52: weft.v1.Locality.Value
+	(*ReserveAppRequest)(nil),     // 4: weft.v1.ReserveAppRequest
+	(*ReserveAppReply)(nil),       // 5: weft.v1.ReserveAppReply
+	(*Application)(nil),           // 6: weft.v1.Application
+	(*Attempt)(nil),               // 7: weft.v1.Attempt
+	(*ShowAppRequest)(nil),        // 8: weft.v1.ShowAppRequest
+	(*ShowAppReply)(nil),          // 9: weft.v1.ShowAppReply
+	(*ListAppsRequest)(nil),       // 10: weft.v1.ListAppsRequest
+	(*ListAppsReply)(nil),         // 11: weft.v1.ListAppsReply
+	(*KillAppRequest)(nil),        // 12: weft.v1.KillAppRequest
+	(*FailAttemptRequest)(nil),    // 13: weft.v1.FailAttemptRequest
+	(*Node)(nil),                  // 14: weft.v1.Node
+	(*NodeSettings)(nil),          // 15: weft.v1.NodeSettings
+	(*ShowNodeRequest)(nil),       // 16: weft.v1.ShowNodeRequest
+	(*ShowNodeReply)(nil),         // 17: weft.v1.ShowNodeReply
+	(*DrainNodeRequest)(nil),      // 18: weft.v1.DrainNodeRequest
+	(*ResumeNodeRequest)(nil),     // 19: weft.v1.ResumeNodeRequest
+	(*SetNodeRequest)(nil),        // 20: weft.v1.SetNodeRequest
+	(*ListNodesRequest)(nil),      // 21: weft.v1.ListNodesRequest
+	(*ListNodesReply)(nil),        // 22: weft.v1.ListNodesReply
+	(*HasFileRequest)(nil),        // 23: weft.v1.HasFileRequest
+	(*HasFileReply)(nil),          // 24: weft.v1.HasFileReply
+	(*PutFileRequest)(nil),        // 25: weft.v1.PutFileRequest
+	(*LogChunk)(nil),              // 26: weft.v1.LogChunk
+	(*ReadLogRequest)(nil),        // 27: weft.v1.ReadLogRequest
+	(*ReadLogReply)(nil),          // 28: weft.v1.ReadLogReply
+	(*Usage)(nil),                 // 29: weft.v1.Usage
+	(*Reservation)(nil),           // 30: weft.v1.Reservation
+	(*MoveAppRequest)(nil),        // 31: weft.v1.MoveAppRequest
+	(*SetPriorityRequest)(nil),    // 32: weft.v1.SetPriorityRequest
+	(*WhyRequest)(nil),            // 33: weft.v1.WhyRequest
+	(*WhyReply)(nil),              // 34: weft.v1.WhyReply
+	(*Wait)(nil),                  // 35: weft.v1.Wait
+	(*LocalityCount)(nil),         // 36: weft.v1.LocalityCount
+	(*ListKeptRequest)(nil),       // 37: weft.v1.ListKeptRequest
+	(*ListKeptReply)(nil),         // 38: weft.v1.ListKeptReply
+	(*ReadKeptRequest)(nil),       // 39: weft.v1.ReadKeptRequest
+	(*ReadKeptReply)(nil),         // 40: weft.v1.ReadKeptReply
+	nil,                           // 41: weft.v1.Node.AttributesEntry
+	nil,                           // 42: weft.v1.NodeSettings.AttributesEntry
+	(*File)(nil),                  // 43: weft.v1.File
+	(*Resources)(nil),             // 44: weft.v1.Resources
+	(*Launch)(nil),                // 45: weft.v1.Launch
+	(*Error)(nil),                 // 46: weft.v1.Error
+	(AppState_Value)(0),           // 47: weft.v1.AppState.Value
+	(FinalStatus_Value)(0),        // 48: weft.v1.FinalStatus.Value
+	(*timestamppb.Timestamp)(nil), // 49: google.protobuf.Timestamp
+	(*OpenAsk)(nil),               // 50: weft.v1.OpenAsk
+	(*Blacklist)(nil),             // 51: weft.v1.Blacklist
+	(AttemptState_Value)(0),       // 52: weft.v1.AttemptState.Value
+	(NodeState_Value)(0),          // 53: weft.v1.NodeState.Value
+	(Locality_Value)(0),           // 54: weft.v1.Locality.Value
 }
 var file_weft_v1_client_proto_depIdxs = []int32{
 	2,  // 0: weft.v1.SubmitRequest.master:type_name -> weft.v1.Master
-	41, // 1: weft.v1.SubmitRequest.keep:type_name -> weft.v1.File
-	42, // 2: weft.v1.Master.resources:type_name -> weft.v1.Resources
-	43, // 3: weft.v1.Master.launch:type_name -> weft.v1.Launch
-	44, // 4: weft.v1.SubmitReply.error:type_name -> weft.v1.Error
-	45, // 5: weft.v1.Application.state:type_name -> weft.v1.AppState.Value
-	46, // 6: weft.v1.Application.final_status:type_name -> weft.v1.FinalStatus.Value
-	47, // 7: weft.v1.Application.submitted_at:type_name -> google.protobuf.Timestamp
-	47, // 8: weft.v1.Application.finished_at:type_name -> google.protobuf.Timestamp
-	42, // 9: weft.v1.Application.used:type_name -> weft.v1.Resources
-	5,  // 10: weft.v1.Application.attempts:type_name -> weft.v1.Attempt
-	48, // 11: weft.v1.Application.open_asks:type_name -> weft.v1.OpenAsk
-	47, // 12: weft.v1.Application.started_at:type_name -> google.protobuf.Timestamp
-	27, // 13: weft.v1.Application.usage:type_name -> weft.v1.Usage
-	42, // 14: weft.v1.Application.headroom:type_name -> weft.v1.Resources
-	28, // 15: weft.v1.Application.reservations:type_name -> weft.v1.Reservation
-	49, // 16: weft.v1.Application.blacklist:type_name -> weft.v1.Blacklist
-	50, // 17: weft.v1.Attempt.state:type_name -> weft.v1.AttemptState.Value
-	44, // 18: weft.v1.ShowAppReply.error:type_name -> weft.v1.Error
-	4,  // 19: weft.v1.ShowAppReply.application:type_name -> weft.v1.Application
-	44, // 20: weft.v1.ListAppsReply.error:type_name -> weft.v1.Error
-	4,  // 21: weft.v1.ListAppsReply.applications:type_name -> weft.v1.Application
-	51, // 22: weft.v1.Node.state:type_name -> weft.v1.NodeState.Value
-	42, // 23: weft.v1.Node.capacity:type_name -> weft.v1.Resources
-	42, // 24: weft.v1.Node.used:type_name -> weft.v1.Resources
-	39, // 25: weft.v1.Node.attributes:type_name -> weft.v1.Node.AttributesEntry
-	42, // 26: weft.v1.Node.reserved:type_name -> weft.v1.Resources
-	42, // 27: weft.v1.Node.opportunistic:type_name -> weft.v1.Resources
-	13, // 28: weft.v1.Node.settings:type_name -> weft.v1.NodeSettings
-	42, // 29: weft.v1.NodeSettings.capacity:type_name -> weft.v1.Resources
-	40, // 30: weft.v1.NodeSettings.attributes:type_name -> weft.v1.NodeSettings.AttributesEntry
-	44, // 31: weft.v1.ShowNodeReply.error:type_name -> weft.v1.Error
-	12, // 32: weft.v1.ShowNodeReply.node:type_name -> weft.v1.Node
-	13, // 33: weft.v1.SetNodeRequest.settings:type_name -> weft.v1.NodeSettings
-	44, // 34: weft.v1.ListNodesReply.error:type_name -> weft.v1.Error
-	12, // 35: weft.v1.ListNodesReply.nodes:type_name -> weft.v1.Node
-	44, // 36: weft.v1.HasFileReply.error:type_name -> weft.v1.Error
-	44, // 37: weft.v1.ReadLogReply.error:type_name -> weft.v1.Error
-	24, // 38: weft.v1.ReadLogReply.chunks:type_name -> weft.v1.LogChunk
-	42, // 39: weft.v1.Usage.reserved:type_name -> weft.v1.Resources
-	42, // 40: weft.v1.Usage.pending:type_name -> weft.v1.Resources
-	42, // 41: weft.v1.Usage.opportunistic:type_name -> weft.v1.Resources
-	42, // 42: weft.v1.Usage.preempted:type_name -> weft.v1.Resources
-	34, // 43: weft.v1.Usage.locality:type_name -> weft.v1.LocalityCount
-	42, // 44: weft.v1.Reservation.resources:type_name -> weft.v1.Resources
-	44, // 45: weft.v1.WhyReply.error:type_name -> weft.v1.Error
-	33, // 46: weft.v1.WhyReply.waits:type_name -> weft.v1.Wait
-	42, // 47: weft.v1.Wait.resources:type_name -> weft.v1.Resources
-	0,  // 48: weft.v1.Wait.cause:type_name -> weft.v1.Wait.Cause
-	52, // 49: weft.v1.LocalityCount.asked:type_name -> weft.v1.Locality.Value
-	52, // 50: weft.v1.LocalityCount.got:type_name -> weft.v1.Locality.Value
-	44, // 51: weft.v1.ListKeptReply.error:type_name -> weft.v1.Error
-	41, // 52: weft.v1.ListKeptReply.files:type_name -> weft.v1.File
-	44, // 53: weft.v1.ReadKeptReply.error:type_name -> weft.v1.Error
-	54, // [54:54] is the sub-list for method output_type
-	54, // [54:54] is the sub-list for method input_type
-	54, // [54:54] is the sub-list for extension type_name
-	54, // [54:54] is the sub-list for extension extendee
-	0,  // [0:54] is the sub-list for field type_name
+	43, // 1: weft.v1.SubmitRequest.keep:type_name -> weft.v1.File
+	44, // 2: weft.v1.Master.resources:type_name -> weft.v1.Resources
+	45, // 3: weft.v1.Master.launch:type_name -> weft.v1.Launch
+	46, // 4: weft.v1.SubmitReply.error:type_name -> weft.v1.Error
+	46, // 5: weft.v1.ReserveAppReply.error:type_name -> weft.v1.Error
+	47, // 6: weft.v1.Application.state:type_name -> weft.v1.AppState.Value
+	48, // 7: weft.v1.Application.final_status:type_name -> weft.v1.FinalStatus.Value
+	49, // 8: weft.v1.Application.submitted_at:type_name -> google.protobuf.Timestamp
+	49, // 9: weft.v1.Application.finished_at:type_name -> google.protobuf.Timestamp
+	44, // 10: weft.v1.Application.used:type_name -> weft.v1.Resources
+	7,  // 11: weft.v1.Application.attempts:type_name -> weft.v1.Attempt
+	50, // 12: weft.v1.Application.open_asks:type_name -> weft.v1.OpenAsk
+	49, // 13: weft.v1.Application.started_at:type_name -> google.protobuf.Timestamp
+	29, // 14: weft.v1.Application.usage:type_name -> weft.v1.Usage
+	44, // 15: weft.v1.Application.headroom:type_name -> weft.v1.Resources
+	30, // 16: weft.v1.Application.reservations:type_name -> weft.v1.Reservation
+	51, // 17: weft.v1.Application.blacklist:type_name -> weft.v1.Blacklist
+	52, // 18: weft.v1.Attempt.state:type_name -> weft.v1.AttemptState.Value
+	46, // 19: weft.v1.ShowAppReply.error:type_name -> weft.v1.Error
+	6,  // 20: weft.v1.ShowAppReply.application:type_name -> weft.v1.Application
+	46, // 21: weft.v1.ListAppsReply.error:type_name -> weft.v1.Error
+	6,  // 22: weft.v1.ListAppsReply.applications:type_name -> weft.v1.Application
+	53, // 23: weft.v1.Node.state:type_name -> weft.v1.NodeState.Value
+	44, // 24: weft.v1.Node.capacity:type_name -> weft.v1.Resources
+	44, // 25: weft.v1.Node.used:type_name -> weft.v1.Resources
+	41, // 26: weft.v1.Node.attributes:type_name -> weft.v1.Node.AttributesEntry
+	44, // 27: weft.v1.Node.reserved:type_name -> weft.v1.Resources
+	44, // 28: weft.v1.Node.opportunistic:type_name -> weft.v1.Resources
+	15, // 29: weft.v1.Node.settings:type_name -> weft.v1.NodeSettings
+	44, // 30: weft.v1.NodeSettings.capacity:type_name -> weft.v1.Resources
+	42, // 31: weft.v1.NodeSettings.attributes:type_name -> weft.v1.NodeSettings.AttributesEntry
+	46, // 32: weft.v1.ShowNodeReply.error:type_name -> weft.v1.Error
+	14, // 33: weft.v1.ShowNodeReply.node:type_name -> weft.v1.Node
+	15, // 34: weft.v1.SetNodeRequest.settings:type_name -> weft.v1.NodeSettings
+	46, // 35: weft.v1.ListNodesReply.error:type_name -> weft.v1.Error
+	14, // 36: weft.v1.ListNodesReply.nodes:type_name -> weft.v1.Node
+	46, // 37: weft.v1.HasFileReply.error:type_name -> weft.v1.Error
+	46, // 38: weft.v1.ReadLogReply.error:type_name -> weft.v1.Error
+	26, // 39: weft.v1.ReadLogReply.chunks:type_name -> weft.v1.LogChunk
+	44, // 40: weft.v1.Usage.reserved:type_name -> weft.v1.Resources
+	44, // 41: weft.v1.Usage.pending:type_name -> weft.v1.Resources
+	44, // 42: weft.v1.Usage.opportunistic:type_name -> weft.v1.Resources
+	44, // 43: weft.v1.Usage.preempted:type_name -> weft.v1.Resources
+	36, // 44: weft.v1.Usage.locality:type_name -> weft.v1.LocalityCount
+	44, // 45: weft.v1.Reservation.resources:type_name -> weft.v1.Resources
+	46, // 46: weft.v1.WhyReply.error:type_name -> weft.v1.Error
+	35, // 47: weft.v1.WhyReply.waits:type_name -> weft.v1.Wait
+	44, // 48: weft.v1.Wait.resources:type_name -> weft.v1.Resources
+	0,  // 49: weft.v1.Wait.cause:type_name -> weft.v1.Wait.Cause
+	54, // 50: weft.v1.LocalityCount.asked:type_name -> weft.v1.Locality.Value
+	54, // 51: weft.v1.LocalityCount.got:type_name -> weft.v1.Locality.Value
+	46, // 52: weft.v1.ListKeptReply.error:type_name -> weft.v1.Error
+	43, // 53: weft.v1.ListKeptReply.files:type_name -> weft.v1.File
+	46, // 54: weft.v1.ReadKeptReply.error:type_name -> weft.v1.Error
+	55, // [55:55] is the sub-list for method output_type
+	55, // [55:55] is the sub-list for method input_type
+	55, // [55:55] is the sub-list for extension type_name
+	55, // [55:55] is the sub-list for extension extendee
+	0,  // [0:55] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_client_proto_init() }
@@ -3387,17 +3506,17 @@ func file_weft_v1_client_proto_init() {
 	file_weft_v1_launch_proto_init()
 	file_weft_v1_master_proto_init()
 	file_weft_v1_client_proto_msgTypes[0].OneofWrappers = []any{}
-	file_weft_v1_client_proto_msgTypes[3].OneofWrappers = []any{}
-	file_weft_v1_client_proto_msgTypes[11].OneofWrappers = []any{}
-	file_weft_v1_client_proto_msgTypes[12].OneofWrappers = []any{}
-	file_weft_v1_client_proto_msgTypes[15].OneofWrappers = []any{}
+	file_weft_v1_client_proto_msgTypes[5].OneofWrappers = []any{}
+	file_weft_v1_client_proto_msgTypes[13].OneofWrappers = []any{}
+	file_weft_v1_client_proto_msgTypes[14].OneofWrappers = []any{}
+	file_weft_v1_client_proto_msgTypes[17].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weft_v1_client_proto_rawDesc), len(file_weft_v1_client_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   40,
+			NumMessages:   42,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
