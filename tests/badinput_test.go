@@ -70,7 +70,7 @@ func TestEveryOperationRefusesMalformedBodies(t *testing.T) {
 	mayBeEmpty := []string{"app-list", "node-list", "history-read", "history-list", "history-usage", "am register"}
 	for caller, ops := range map[*cluster.Caller][]string{
 		c.Admin(): {
-			"submit", "app-show", "app-list", "app-kill", "attempt-fail", "node-list", "file-has", "file-put", "log-read",
+			"submit", "app-reserve", "app-show", "app-list", "app-kill", "attempt-fail", "node-list", "file-has", "file-put", "log-read",
 			"history-read", "history-list", "history-show", "history-usage", "credentials", "node-show", "node-drain", "node-resume", "node-set",
 		},
 		c.Unmanaged().Caller: {"am register", "allocate", "finish"},
@@ -179,6 +179,7 @@ func TestBadRequestsOfUsersAndNodesNameTheirCause(t *testing.T) {
 		{user, "node-set", `{"node": "node0", "settings": {"capacity": {"vcores": -1}}}`, apierr.Invalid, "vcores"},
 		{user, "attempt-fail", field("attempt_id", ids.Attempt{App: live.App, Number: 2}), apierr.NotFound, "attempt_id"},
 		{user, "attempt-fail", field("attempt_id", ids.Attempt{App: live.App}), apierr.NotFound, "attempt_id"},
+		{user, "app-reserve", field("reservation_id", "a.>"), apierr.Invalid, "reservation_id"},
 		{user, "credentials", field("attempt_id", live.Attempt), apierr.Invalid, "public_key"},
 		{user, "file-has", field("sha256", "a.>"), apierr.Invalid, "sha256"},
 		{user, "file-put", field("offset", -524288), apierr.Invalid, "offset"},

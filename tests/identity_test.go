@@ -157,7 +157,7 @@ func TestAUserActsOnlyAsThatUser(t *testing.T) {
 	mustAccept(t, c.Admin(), "app-kill", kill)
 }
 
-func TestOnlyTheNodeThatHoldsAMasterGetsItsCredentials(t *testing.T) {
+func TestOnlyItsNodeAndItsUserGetAMastersCredentials(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true, Nodes: 2})
 	admin := c.Admin()
@@ -173,7 +173,7 @@ func TestOnlyTheNodeThatHoldsAMasterGetsItsCredentials(t *testing.T) {
 		wantNoPublish(t, c, node.Creds, "weft.v1.node."+holder+".credentials", credentialsBody(t, attempt))
 		wantNoSubscribe(t, c, node.Creds, "_INBOX.node."+holder+".push")
 	}
-	wantRefusal(t, admin, "credentials", credentialsBody(t, attempt), apierr.Forbidden, "")
+	mustAccept(t, admin, "credentials", credentialsBody(t, attempt)) // it is the application's user
 	wantRefusal(t, c.Node(holder), "credentials", credentialsBody(t, c.Unmanaged().Attempt), apierr.Forbidden, "")
 }
 

@@ -147,7 +147,7 @@ type Outcome struct {
 	Ticket uint64 `protobuf:"fixed64,1,opt,name=ticket,proto3" json:"ticket,omitempty"`
 	// Set if the command was refused, and changed nothing.
 	Error *v1.Error `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
-	// For a submission, the application's id.
+	// For a submission or a ReserveId, the application's id.
 	ApplicationId string `protobuf:"bytes,3,opt,name=application_id,json=applicationId,proto3" json:"application_id,omitempty"`
 	// For an allocate, the asks that had been seen before.
 	RepeatedAsks []int64 `protobuf:"varint,4,rep,packed,name=repeated_asks,json=repeatedAsks,proto3" json:"repeated_asks,omitempty"`

@@ -151,6 +151,7 @@ type Command struct {
 	//	*Command_SetPriority
 	//	*Command_ReportHealth
 	//	*Command_ChangeNode
+	//	*Command_ReserveId
 	Kind          isCommand_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -353,6 +354,15 @@ func (x *Command) GetChangeNode() *ChangeNode {
 	return nil
 }
 
+func (x *Command) GetReserveId() *ReserveId {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_ReserveId); ok {
+			return x.ReserveId
+		}
+	}
+	return nil
+}
+
 type isCommand_Kind interface {
 	isCommand_Kind()
 }
@@ -442,6 +452,11 @@ type Command_ChangeNode struct {
 	ChangeNode *ChangeNode `protobuf:"bytes,18,opt,name=change_node,json=changeNode,proto3,oneof"`
 }
 
+type Command_ReserveId struct {
+	// From clientapi.
+	ReserveId *ReserveId `protobuf:"bytes,19,opt,name=reserve_id,json=reserveId,proto3,oneof"`
+}
+
 func (*Command_ClaimTerm) isCommand_Kind() {}
 
 func (*Command_Submit) isCommand_Kind() {}
@@ -475,6 +490,8 @@ func (*Command_SetPriority) isCommand_Kind() {}
 func (*Command_ReportHealth) isCommand_Kind() {}
 
 func (*Command_ChangeNode) isCommand_Kind() {}
+
+func (*Command_ReserveId) isCommand_Kind() {}
 
 // Target is an application or one of its attempts.
 type Target struct {
@@ -787,6 +804,61 @@ func (x *Submit) GetReceivedMs() int64 {
 	return 0
 }
 
+// ReserveId sets an application's id aside.
+type ReserveId struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who may submit under it.
+	User string `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	// What was sent.
+	Request       *v1.ReserveAppRequest `protobuf:"bytes,2,opt,name=request,proto3" json:"request,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReserveId) Reset() {
+	*x = ReserveId{}
+	mi := &file_journal_command_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReserveId) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReserveId) ProtoMessage() {}
+
+func (x *ReserveId) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_command_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReserveId.ProtoReflect.Descriptor instead.
+func (*ReserveId) Descriptor() ([]byte, []int) {
+	return file_journal_command_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ReserveId) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *ReserveId) GetRequest() *v1.ReserveAppRequest {
+	if x != nil {
+		return x.Request
+	}
+	return nil
+}
+
 // Kill ends an application.
 type Kill struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -800,7 +872,7 @@ type Kill struct {
 
 func (x *Kill) Reset() {
 	*x = Kill{}
-	mi := &file_journal_command_proto_msgTypes[7]
+	mi := &file_journal_command_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -812,7 +884,7 @@ func (x *Kill) String() string {
 func (*Kill) ProtoMessage() {}
 
 func (x *Kill) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[7]
+	mi := &file_journal_command_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -825,7 +897,7 @@ func (x *Kill) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Kill.ProtoReflect.Descriptor instead.
 func (*Kill) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{7}
+	return file_journal_command_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Kill) GetCaller() *Caller {
@@ -857,7 +929,7 @@ type FailAttempt struct {
 
 func (x *FailAttempt) Reset() {
 	*x = FailAttempt{}
-	mi := &file_journal_command_proto_msgTypes[8]
+	mi := &file_journal_command_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -869,7 +941,7 @@ func (x *FailAttempt) String() string {
 func (*FailAttempt) ProtoMessage() {}
 
 func (x *FailAttempt) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[8]
+	mi := &file_journal_command_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -882,7 +954,7 @@ func (x *FailAttempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FailAttempt.ProtoReflect.Descriptor instead.
 func (*FailAttempt) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{8}
+	return file_journal_command_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *FailAttempt) GetCaller() *Caller {
@@ -919,7 +991,7 @@ type RegisterMaster struct {
 
 func (x *RegisterMaster) Reset() {
 	*x = RegisterMaster{}
-	mi := &file_journal_command_proto_msgTypes[9]
+	mi := &file_journal_command_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -931,7 +1003,7 @@ func (x *RegisterMaster) String() string {
 func (*RegisterMaster) ProtoMessage() {}
 
 func (x *RegisterMaster) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[9]
+	mi := &file_journal_command_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -944,7 +1016,7 @@ func (x *RegisterMaster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterMaster.ProtoReflect.Descriptor instead.
 func (*RegisterMaster) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{9}
+	return file_journal_command_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *RegisterMaster) GetTarget() *Target {
@@ -990,7 +1062,7 @@ type Allocate struct {
 
 func (x *Allocate) Reset() {
 	*x = Allocate{}
-	mi := &file_journal_command_proto_msgTypes[10]
+	mi := &file_journal_command_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1002,7 +1074,7 @@ func (x *Allocate) String() string {
 func (*Allocate) ProtoMessage() {}
 
 func (x *Allocate) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[10]
+	mi := &file_journal_command_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1015,7 +1087,7 @@ func (x *Allocate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Allocate.ProtoReflect.Descriptor instead.
 func (*Allocate) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{10}
+	return file_journal_command_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Allocate) GetTarget() *Target {
@@ -1101,7 +1173,7 @@ type LaunchContainer struct {
 
 func (x *LaunchContainer) Reset() {
 	*x = LaunchContainer{}
-	mi := &file_journal_command_proto_msgTypes[11]
+	mi := &file_journal_command_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1113,7 +1185,7 @@ func (x *LaunchContainer) String() string {
 func (*LaunchContainer) ProtoMessage() {}
 
 func (x *LaunchContainer) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[11]
+	mi := &file_journal_command_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1126,7 +1198,7 @@ func (x *LaunchContainer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LaunchContainer.ProtoReflect.Descriptor instead.
 func (*LaunchContainer) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{11}
+	return file_journal_command_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *LaunchContainer) GetContainer() int64 {
@@ -1156,7 +1228,7 @@ type Finish struct {
 
 func (x *Finish) Reset() {
 	*x = Finish{}
-	mi := &file_journal_command_proto_msgTypes[12]
+	mi := &file_journal_command_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1168,7 +1240,7 @@ func (x *Finish) String() string {
 func (*Finish) ProtoMessage() {}
 
 func (x *Finish) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[12]
+	mi := &file_journal_command_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1181,7 +1253,7 @@ func (x *Finish) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finish.ProtoReflect.Descriptor instead.
 func (*Finish) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{12}
+	return file_journal_command_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Finish) GetTarget() *Target {
@@ -1213,7 +1285,7 @@ type ExpireMaster struct {
 
 func (x *ExpireMaster) Reset() {
 	*x = ExpireMaster{}
-	mi := &file_journal_command_proto_msgTypes[13]
+	mi := &file_journal_command_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1225,7 +1297,7 @@ func (x *ExpireMaster) String() string {
 func (*ExpireMaster) ProtoMessage() {}
 
 func (x *ExpireMaster) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[13]
+	mi := &file_journal_command_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1238,7 +1310,7 @@ func (x *ExpireMaster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExpireMaster.ProtoReflect.Descriptor instead.
 func (*ExpireMaster) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{13}
+	return file_journal_command_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ExpireMaster) GetTerm() uint64 {
@@ -1275,7 +1347,7 @@ type RegisterNode struct {
 
 func (x *RegisterNode) Reset() {
 	*x = RegisterNode{}
-	mi := &file_journal_command_proto_msgTypes[14]
+	mi := &file_journal_command_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1287,7 +1359,7 @@ func (x *RegisterNode) String() string {
 func (*RegisterNode) ProtoMessage() {}
 
 func (x *RegisterNode) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[14]
+	mi := &file_journal_command_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1300,7 +1372,7 @@ func (x *RegisterNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterNode.ProtoReflect.Descriptor instead.
 func (*RegisterNode) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{14}
+	return file_journal_command_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *RegisterNode) GetNode() string {
@@ -1330,7 +1402,7 @@ type ReportExits struct {
 
 func (x *ReportExits) Reset() {
 	*x = ReportExits{}
-	mi := &file_journal_command_proto_msgTypes[15]
+	mi := &file_journal_command_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1342,7 +1414,7 @@ func (x *ReportExits) String() string {
 func (*ReportExits) ProtoMessage() {}
 
 func (x *ReportExits) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[15]
+	mi := &file_journal_command_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1355,7 +1427,7 @@ func (x *ReportExits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportExits.ProtoReflect.Descriptor instead.
 func (*ReportExits) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{15}
+	return file_journal_command_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ReportExits) GetNode() string {
@@ -1387,7 +1459,7 @@ type LeaveNode struct {
 
 func (x *LeaveNode) Reset() {
 	*x = LeaveNode{}
-	mi := &file_journal_command_proto_msgTypes[16]
+	mi := &file_journal_command_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1399,7 +1471,7 @@ func (x *LeaveNode) String() string {
 func (*LeaveNode) ProtoMessage() {}
 
 func (x *LeaveNode) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[16]
+	mi := &file_journal_command_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1412,7 +1484,7 @@ func (x *LeaveNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaveNode.ProtoReflect.Descriptor instead.
 func (*LeaveNode) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{16}
+	return file_journal_command_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *LeaveNode) GetNode() string {
@@ -1451,7 +1523,7 @@ type ExpireNode struct {
 
 func (x *ExpireNode) Reset() {
 	*x = ExpireNode{}
-	mi := &file_journal_command_proto_msgTypes[17]
+	mi := &file_journal_command_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1463,7 +1535,7 @@ func (x *ExpireNode) String() string {
 func (*ExpireNode) ProtoMessage() {}
 
 func (x *ExpireNode) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[17]
+	mi := &file_journal_command_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1476,7 +1548,7 @@ func (x *ExpireNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExpireNode.ProtoReflect.Descriptor instead.
 func (*ExpireNode) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{17}
+	return file_journal_command_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ExpireNode) GetTerm() uint64 {
@@ -1513,7 +1585,7 @@ type ResizeContainer struct {
 
 func (x *ResizeContainer) Reset() {
 	*x = ResizeContainer{}
-	mi := &file_journal_command_proto_msgTypes[18]
+	mi := &file_journal_command_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1525,7 +1597,7 @@ func (x *ResizeContainer) String() string {
 func (*ResizeContainer) ProtoMessage() {}
 
 func (x *ResizeContainer) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[18]
+	mi := &file_journal_command_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1538,7 +1610,7 @@ func (x *ResizeContainer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeContainer.ProtoReflect.Descriptor instead.
 func (*ResizeContainer) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{18}
+	return file_journal_command_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ResizeContainer) GetContainer() int64 {
@@ -1570,7 +1642,7 @@ type ApplyQueues struct {
 
 func (x *ApplyQueues) Reset() {
 	*x = ApplyQueues{}
-	mi := &file_journal_command_proto_msgTypes[19]
+	mi := &file_journal_command_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1582,7 +1654,7 @@ func (x *ApplyQueues) String() string {
 func (*ApplyQueues) ProtoMessage() {}
 
 func (x *ApplyQueues) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[19]
+	mi := &file_journal_command_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1595,7 +1667,7 @@ func (x *ApplyQueues) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyQueues.ProtoReflect.Descriptor instead.
 func (*ApplyQueues) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{19}
+	return file_journal_command_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ApplyQueues) GetCaller() *Caller {
@@ -1636,7 +1708,7 @@ type Move struct {
 
 func (x *Move) Reset() {
 	*x = Move{}
-	mi := &file_journal_command_proto_msgTypes[20]
+	mi := &file_journal_command_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1648,7 +1720,7 @@ func (x *Move) String() string {
 func (*Move) ProtoMessage() {}
 
 func (x *Move) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[20]
+	mi := &file_journal_command_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1661,7 +1733,7 @@ func (x *Move) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Move.ProtoReflect.Descriptor instead.
 func (*Move) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{20}
+	return file_journal_command_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Move) GetCaller() *Caller {
@@ -1709,7 +1781,7 @@ type SetPriority struct {
 
 func (x *SetPriority) Reset() {
 	*x = SetPriority{}
-	mi := &file_journal_command_proto_msgTypes[21]
+	mi := &file_journal_command_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1721,7 +1793,7 @@ func (x *SetPriority) String() string {
 func (*SetPriority) ProtoMessage() {}
 
 func (x *SetPriority) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[21]
+	mi := &file_journal_command_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1734,7 +1806,7 @@ func (x *SetPriority) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPriority.ProtoReflect.Descriptor instead.
 func (*SetPriority) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{21}
+	return file_journal_command_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *SetPriority) GetCaller() *Caller {
@@ -1784,7 +1856,7 @@ type ReportHealth struct {
 
 func (x *ReportHealth) Reset() {
 	*x = ReportHealth{}
-	mi := &file_journal_command_proto_msgTypes[22]
+	mi := &file_journal_command_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1796,7 +1868,7 @@ func (x *ReportHealth) String() string {
 func (*ReportHealth) ProtoMessage() {}
 
 func (x *ReportHealth) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[22]
+	mi := &file_journal_command_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1809,7 +1881,7 @@ func (x *ReportHealth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportHealth.ProtoReflect.Descriptor instead.
 func (*ReportHealth) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{22}
+	return file_journal_command_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ReportHealth) GetNode() string {
@@ -1868,7 +1940,7 @@ type ChangeNode struct {
 
 func (x *ChangeNode) Reset() {
 	*x = ChangeNode{}
-	mi := &file_journal_command_proto_msgTypes[23]
+	mi := &file_journal_command_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1880,7 +1952,7 @@ func (x *ChangeNode) String() string {
 func (*ChangeNode) ProtoMessage() {}
 
 func (x *ChangeNode) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[23]
+	mi := &file_journal_command_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1893,7 +1965,7 @@ func (x *ChangeNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChangeNode.ProtoReflect.Descriptor instead.
 func (*ChangeNode) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{23}
+	return file_journal_command_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ChangeNode) GetCaller() *Caller {
@@ -1975,7 +2047,7 @@ const file_journal_command_proto_rawDesc = "" +
 	"\n" +
 	"\x15journal/command.proto\x12\fweft.journal\x1a\x14weft/v1/client.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\x1a\x12weft/v1/node.proto\x1a\x13weft/v1/queue.proto\"=\n" +
 	"\bCommands\x121\n" +
-	"\bcommands\x18\x01 \x03(\v2\x15.weft.journal.CommandR\bcommands\"\x93\b\n" +
+	"\bcommands\x18\x01 \x03(\v2\x15.weft.journal.CommandR\bcommands\"\xcd\b\n" +
 	"\aCommand\x12\x16\n" +
 	"\x06ticket\x18\x01 \x01(\x06R\x06ticket\x128\n" +
 	"\n" +
@@ -1999,7 +2071,9 @@ const file_journal_command_proto_rawDesc = "" +
 	"\fset_priority\x18\x10 \x01(\v2\x19.weft.journal.SetPriorityH\x00R\vsetPriority\x12A\n" +
 	"\rreport_health\x18\x11 \x01(\v2\x1a.weft.journal.ReportHealthH\x00R\freportHealth\x12;\n" +
 	"\vchange_node\x18\x12 \x01(\v2\x18.weft.journal.ChangeNodeH\x00R\n" +
-	"changeNodeB\x06\n" +
+	"changeNode\x128\n" +
+	"\n" +
+	"reserve_id\x18\x13 \x01(\v2\x17.weft.journal.ReserveIdH\x00R\treserveIdB\x06\n" +
 	"\x04kind\"N\n" +
 	"\x06Target\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x03R\acluster\x12\x10\n" +
@@ -2020,7 +2094,10 @@ const file_journal_command_proto_rawDesc = "" +
 	"\x06caller\x18\x01 \x01(\v2\x14.weft.journal.CallerR\x06caller\x120\n" +
 	"\arequest\x18\x02 \x01(\v2\x16.weft.v1.SubmitRequestR\arequest\x12\x1f\n" +
 	"\vreceived_ms\x18\x03 \x01(\x03R\n" +
-	"receivedMs\"b\n" +
+	"receivedMs\"U\n" +
+	"\tReserveId\x12\x12\n" +
+	"\x04user\x18\x01 \x01(\tR\x04user\x124\n" +
+	"\arequest\x18\x02 \x01(\v2\x1a.weft.v1.ReserveAppRequestR\arequest\"b\n" +
 	"\x04Kill\x12,\n" +
 	"\x06caller\x18\x01 \x01(\v2\x14.weft.journal.CallerR\x06caller\x12,\n" +
 	"\x06target\x18\x02 \x01(\v2\x14.weft.journal.TargetR\x06target\"\x8b\x01\n" +
@@ -2122,7 +2199,7 @@ func file_journal_command_proto_rawDescGZIP() []byte {
 }
 
 var file_journal_command_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_journal_command_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_journal_command_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_journal_command_proto_goTypes = []any{
 	(Role)(0),                      // 0: weft.journal.Role
 	(*Commands)(nil),               // 1: weft.journal.Commands
@@ -2132,95 +2209,99 @@ var file_journal_command_proto_goTypes = []any{
 	(*Cursor)(nil),                 // 5: weft.journal.Cursor
 	(*ClaimTerm)(nil),              // 6: weft.journal.ClaimTerm
 	(*Submit)(nil),                 // 7: weft.journal.Submit
-	(*Kill)(nil),                   // 8: weft.journal.Kill
-	(*FailAttempt)(nil),            // 9: weft.journal.FailAttempt
-	(*RegisterMaster)(nil),         // 10: weft.journal.RegisterMaster
-	(*Allocate)(nil),               // 11: weft.journal.Allocate
-	(*LaunchContainer)(nil),        // 12: weft.journal.LaunchContainer
-	(*Finish)(nil),                 // 13: weft.journal.Finish
-	(*ExpireMaster)(nil),           // 14: weft.journal.ExpireMaster
-	(*RegisterNode)(nil),           // 15: weft.journal.RegisterNode
-	(*ReportExits)(nil),            // 16: weft.journal.ReportExits
-	(*LeaveNode)(nil),              // 17: weft.journal.LeaveNode
-	(*ExpireNode)(nil),             // 18: weft.journal.ExpireNode
-	(*ResizeContainer)(nil),        // 19: weft.journal.ResizeContainer
-	(*ApplyQueues)(nil),            // 20: weft.journal.ApplyQueues
-	(*Move)(nil),                   // 21: weft.journal.Move
-	(*SetPriority)(nil),            // 22: weft.journal.SetPriority
-	(*ReportHealth)(nil),           // 23: weft.journal.ReportHealth
-	(*ChangeNode)(nil),             // 24: weft.journal.ChangeNode
-	(*v1.SubmitRequest)(nil),       // 25: weft.v1.SubmitRequest
-	(*v1.RegisterRequest)(nil),     // 26: weft.v1.RegisterRequest
-	(*v1.Ask)(nil),                 // 27: weft.v1.Ask
-	(*v1.Blacklist)(nil),           // 28: weft.v1.Blacklist
-	(*v1.Launch)(nil),              // 29: weft.v1.Launch
-	(*v1.FinishRequest)(nil),       // 30: weft.v1.FinishRequest
-	(*v1.RegisterNodeRequest)(nil), // 31: weft.v1.RegisterNodeRequest
-	(*v1.ReportRequest)(nil),       // 32: weft.v1.ReportRequest
-	(*v1.ContainerExit)(nil),       // 33: weft.v1.ContainerExit
-	(*v1.Resize)(nil),              // 34: weft.v1.Resize
-	(*v1.QueueConfig)(nil),         // 35: weft.v1.QueueConfig
-	(*v1.DrainNodeRequest)(nil),    // 36: weft.v1.DrainNodeRequest
-	(*v1.ResumeNodeRequest)(nil),   // 37: weft.v1.ResumeNodeRequest
-	(*v1.SetNodeRequest)(nil),      // 38: weft.v1.SetNodeRequest
+	(*ReserveId)(nil),              // 8: weft.journal.ReserveId
+	(*Kill)(nil),                   // 9: weft.journal.Kill
+	(*FailAttempt)(nil),            // 10: weft.journal.FailAttempt
+	(*RegisterMaster)(nil),         // 11: weft.journal.RegisterMaster
+	(*Allocate)(nil),               // 12: weft.journal.Allocate
+	(*LaunchContainer)(nil),        // 13: weft.journal.LaunchContainer
+	(*Finish)(nil),                 // 14: weft.journal.Finish
+	(*ExpireMaster)(nil),           // 15: weft.journal.ExpireMaster
+	(*RegisterNode)(nil),           // 16: weft.journal.RegisterNode
+	(*ReportExits)(nil),            // 17: weft.journal.ReportExits
+	(*LeaveNode)(nil),              // 18: weft.journal.LeaveNode
+	(*ExpireNode)(nil),             // 19: weft.journal.ExpireNode
+	(*ResizeContainer)(nil),        // 20: weft.journal.ResizeContainer
+	(*ApplyQueues)(nil),            // 21: weft.journal.ApplyQueues
+	(*Move)(nil),                   // 22: weft.journal.Move
+	(*SetPriority)(nil),            // 23: weft.journal.SetPriority
+	(*ReportHealth)(nil),           // 24: weft.journal.ReportHealth
+	(*ChangeNode)(nil),             // 25: weft.journal.ChangeNode
+	(*v1.SubmitRequest)(nil),       // 26: weft.v1.SubmitRequest
+	(*v1.ReserveAppRequest)(nil),   // 27: weft.v1.ReserveAppRequest
+	(*v1.RegisterRequest)(nil),     // 28: weft.v1.RegisterRequest
+	(*v1.Ask)(nil),                 // 29: weft.v1.Ask
+	(*v1.Blacklist)(nil),           // 30: weft.v1.Blacklist
+	(*v1.Launch)(nil),              // 31: weft.v1.Launch
+	(*v1.FinishRequest)(nil),       // 32: weft.v1.FinishRequest
+	(*v1.RegisterNodeRequest)(nil), // 33: weft.v1.RegisterNodeRequest
+	(*v1.ReportRequest)(nil),       // 34: weft.v1.ReportRequest
+	(*v1.ContainerExit)(nil),       // 35: weft.v1.ContainerExit
+	(*v1.Resize)(nil),              // 36: weft.v1.Resize
+	(*v1.QueueConfig)(nil),         // 37: weft.v1.QueueConfig
+	(*v1.DrainNodeRequest)(nil),    // 38: weft.v1.DrainNodeRequest
+	(*v1.ResumeNodeRequest)(nil),   // 39: weft.v1.ResumeNodeRequest
+	(*v1.SetNodeRequest)(nil),      // 40: weft.v1.SetNodeRequest
 }
 var file_journal_command_proto_depIdxs = []int32{
 	2,  // 0: weft.journal.Commands.commands:type_name -> weft.journal.Command
 	6,  // 1: weft.journal.Command.claim_term:type_name -> weft.journal.ClaimTerm
 	7,  // 2: weft.journal.Command.submit:type_name -> weft.journal.Submit
-	8,  // 3: weft.journal.Command.kill:type_name -> weft.journal.Kill
-	9,  // 4: weft.journal.Command.fail_attempt:type_name -> weft.journal.FailAttempt
-	10, // 5: weft.journal.Command.register_master:type_name -> weft.journal.RegisterMaster
-	11, // 6: weft.journal.Command.allocate:type_name -> weft.journal.Allocate
-	13, // 7: weft.journal.Command.finish:type_name -> weft.journal.Finish
-	14, // 8: weft.journal.Command.expire_master:type_name -> weft.journal.ExpireMaster
-	15, // 9: weft.journal.Command.register_node:type_name -> weft.journal.RegisterNode
-	16, // 10: weft.journal.Command.report_exits:type_name -> weft.journal.ReportExits
-	17, // 11: weft.journal.Command.leave_node:type_name -> weft.journal.LeaveNode
-	18, // 12: weft.journal.Command.expire_node:type_name -> weft.journal.ExpireNode
-	20, // 13: weft.journal.Command.apply_queues:type_name -> weft.journal.ApplyQueues
-	21, // 14: weft.journal.Command.move:type_name -> weft.journal.Move
-	22, // 15: weft.journal.Command.set_priority:type_name -> weft.journal.SetPriority
-	23, // 16: weft.journal.Command.report_health:type_name -> weft.journal.ReportHealth
-	24, // 17: weft.journal.Command.change_node:type_name -> weft.journal.ChangeNode
-	0,  // 18: weft.journal.ClaimTerm.role:type_name -> weft.journal.Role
-	4,  // 19: weft.journal.Submit.caller:type_name -> weft.journal.Caller
-	25, // 20: weft.journal.Submit.request:type_name -> weft.v1.SubmitRequest
-	4,  // 21: weft.journal.Kill.caller:type_name -> weft.journal.Caller
-	3,  // 22: weft.journal.Kill.target:type_name -> weft.journal.Target
-	4,  // 23: weft.journal.FailAttempt.caller:type_name -> weft.journal.Caller
-	3,  // 24: weft.journal.FailAttempt.target:type_name -> weft.journal.Target
-	3,  // 25: weft.journal.RegisterMaster.target:type_name -> weft.journal.Target
-	26, // 26: weft.journal.RegisterMaster.request:type_name -> weft.v1.RegisterRequest
-	3,  // 27: weft.journal.Allocate.target:type_name -> weft.journal.Target
-	27, // 28: weft.journal.Allocate.asks:type_name -> weft.v1.Ask
-	12, // 29: weft.journal.Allocate.launches:type_name -> weft.journal.LaunchContainer
-	5,  // 30: weft.journal.Allocate.commit:type_name -> weft.journal.Cursor
-	19, // 31: weft.journal.Allocate.resizes:type_name -> weft.journal.ResizeContainer
-	28, // 32: weft.journal.Allocate.blacklist:type_name -> weft.v1.Blacklist
-	29, // 33: weft.journal.LaunchContainer.launch:type_name -> weft.v1.Launch
-	3,  // 34: weft.journal.Finish.target:type_name -> weft.journal.Target
-	30, // 35: weft.journal.Finish.request:type_name -> weft.v1.FinishRequest
-	3,  // 36: weft.journal.ExpireMaster.target:type_name -> weft.journal.Target
-	31, // 37: weft.journal.RegisterNode.request:type_name -> weft.v1.RegisterNodeRequest
-	32, // 38: weft.journal.ReportExits.request:type_name -> weft.v1.ReportRequest
-	33, // 39: weft.journal.LeaveNode.exits:type_name -> weft.v1.ContainerExit
-	34, // 40: weft.journal.ResizeContainer.request:type_name -> weft.v1.Resize
-	4,  // 41: weft.journal.ApplyQueues.caller:type_name -> weft.journal.Caller
-	35, // 42: weft.journal.ApplyQueues.config:type_name -> weft.v1.QueueConfig
-	4,  // 43: weft.journal.Move.caller:type_name -> weft.journal.Caller
-	3,  // 44: weft.journal.Move.target:type_name -> weft.journal.Target
-	4,  // 45: weft.journal.SetPriority.caller:type_name -> weft.journal.Caller
-	3,  // 46: weft.journal.SetPriority.target:type_name -> weft.journal.Target
-	4,  // 47: weft.journal.ChangeNode.caller:type_name -> weft.journal.Caller
-	36, // 48: weft.journal.ChangeNode.drain:type_name -> weft.v1.DrainNodeRequest
-	37, // 49: weft.journal.ChangeNode.resume:type_name -> weft.v1.ResumeNodeRequest
-	38, // 50: weft.journal.ChangeNode.set:type_name -> weft.v1.SetNodeRequest
-	51, // [51:51] is the sub-list for method output_type
-	51, // [51:51] is the sub-list for method input_type
-	51, // [51:51] is the sub-list for extension type_name
-	51, // [51:51] is the sub-list for extension extendee
-	0,  // [0:51] is the sub-list for field type_name
+	9,  // 3: weft.journal.Command.kill:type_name -> weft.journal.Kill
+	10, // 4: weft.journal.Command.fail_attempt:type_name -> weft.journal.FailAttempt
+	11, // 5: weft.journal.Command.register_master:type_name -> weft.journal.RegisterMaster
+	12, // 6: weft.journal.Command.allocate:type_name -> weft.journal.Allocate
+	14, // 7: weft.journal.Command.finish:type_name -> weft.journal.Finish
+	15, // 8: weft.journal.Command.expire_master:type_name -> weft.journal.ExpireMaster
+	16, // 9: weft.journal.Command.register_node:type_name -> weft.journal.RegisterNode
+	17, // 10: weft.journal.Command.report_exits:type_name -> weft.journal.ReportExits
+	18, // 11: weft.journal.Command.leave_node:type_name -> weft.journal.LeaveNode
+	19, // 12: weft.journal.Command.expire_node:type_name -> weft.journal.ExpireNode
+	21, // 13: weft.journal.Command.apply_queues:type_name -> weft.journal.ApplyQueues
+	22, // 14: weft.journal.Command.move:type_name -> weft.journal.Move
+	23, // 15: weft.journal.Command.set_priority:type_name -> weft.journal.SetPriority
+	24, // 16: weft.journal.Command.report_health:type_name -> weft.journal.ReportHealth
+	25, // 17: weft.journal.Command.change_node:type_name -> weft.journal.ChangeNode
+	8,  // 18: weft.journal.Command.reserve_id:type_name -> weft.journal.ReserveId
+	0,  // 19: weft.journal.ClaimTerm.role:type_name -> weft.journal.Role
+	4,  // 20: weft.journal.Submit.caller:type_name -> weft.journal.Caller
+	26, // 21: weft.journal.Submit.request:type_name -> weft.v1.SubmitRequest
+	27, // 22: weft.journal.ReserveId.request:type_name -> weft.v1.ReserveAppRequest
+	4,  // 23: weft.journal.Kill.caller:type_name -> weft.journal.Caller
+	3,  // 24: weft.journal.Kill.target:type_name -> weft.journal.Target
+	4,  // 25: weft.journal.FailAttempt.caller:type_name -> weft.journal.Caller
+	3,  // 26: weft.journal.FailAttempt.target:type_name -> weft.journal.Target
+	3,  // 27: weft.journal.RegisterMaster.target:type_name -> weft.journal.Target
+	28, // 28: weft.journal.RegisterMaster.request:type_name -> weft.v1.RegisterRequest
+	3,  // 29: weft.journal.Allocate.target:type_name -> weft.journal.Target
+	29, // 30: weft.journal.Allocate.asks:type_name -> weft.v1.Ask
+	13, // 31: weft.journal.Allocate.launches:type_name -> weft.journal.LaunchContainer
+	5,  // 32: weft.journal.Allocate.commit:type_name -> weft.journal.Cursor
+	20, // 33: weft.journal.Allocate.resizes:type_name -> weft.journal.ResizeContainer
+	30, // 34: weft.journal.Allocate.blacklist:type_name -> weft.v1.Blacklist
+	31, // 35: weft.journal.LaunchContainer.launch:type_name -> weft.v1.Launch
+	3,  // 36: weft.journal.Finish.target:type_name -> weft.journal.Target
+	32, // 37: weft.journal.Finish.request:type_name -> weft.v1.FinishRequest
+	3,  // 38: weft.journal.ExpireMaster.target:type_name -> weft.journal.Target
+	33, // 39: weft.journal.RegisterNode.request:type_name -> weft.v1.RegisterNodeRequest
+	34, // 40: weft.journal.ReportExits.request:type_name -> weft.v1.ReportRequest
+	35, // 41: weft.journal.LeaveNode.exits:type_name -> weft.v1.ContainerExit
+	36, // 42: weft.journal.ResizeContainer.request:type_name -> weft.v1.Resize
+	4,  // 43: weft.journal.ApplyQueues.caller:type_name -> weft.journal.Caller
+	37, // 44: weft.journal.ApplyQueues.config:type_name -> weft.v1.QueueConfig
+	4,  // 45: weft.journal.Move.caller:type_name -> weft.journal.Caller
+	3,  // 46: weft.journal.Move.target:type_name -> weft.journal.Target
+	4,  // 47: weft.journal.SetPriority.caller:type_name -> weft.journal.Caller
+	3,  // 48: weft.journal.SetPriority.target:type_name -> weft.journal.Target
+	4,  // 49: weft.journal.ChangeNode.caller:type_name -> weft.journal.Caller
+	38, // 50: weft.journal.ChangeNode.drain:type_name -> weft.v1.DrainNodeRequest
+	39, // 51: weft.journal.ChangeNode.resume:type_name -> weft.v1.ResumeNodeRequest
+	40, // 52: weft.journal.ChangeNode.set:type_name -> weft.v1.SetNodeRequest
+	53, // [53:53] is the sub-list for method output_type
+	53, // [53:53] is the sub-list for method input_type
+	53, // [53:53] is the sub-list for extension type_name
+	53, // [53:53] is the sub-list for extension extendee
+	0,  // [0:53] is the sub-list for field type_name
 }
 
 func init() { file_journal_command_proto_init() }
@@ -2246,9 +2327,10 @@ func file_journal_command_proto_init() {
 		(*Command_SetPriority)(nil),
 		(*Command_ReportHealth)(nil),
 		(*Command_ChangeNode)(nil),
+		(*Command_ReserveId)(nil),
 	}
-	file_journal_command_proto_msgTypes[10].OneofWrappers = []any{}
-	file_journal_command_proto_msgTypes[23].OneofWrappers = []any{
+	file_journal_command_proto_msgTypes[11].OneofWrappers = []any{}
+	file_journal_command_proto_msgTypes[24].OneofWrappers = []any{
 		(*ChangeNode_Drain)(nil),
 		(*ChangeNode_Resume)(nil),
 		(*ChangeNode_Set)(nil),
@@ -2259,7 +2341,7 @@ func file_journal_command_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_journal_command_proto_rawDesc), len(file_journal_command_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   24,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -67,6 +67,8 @@ type Event struct {
 	//	*Event_NodeChanged
 	//	*Event_NodeNoticed
 	//	*Event_NodesShunned
+	//	*Event_IdReserved
+	//	*Event_IdsExpired
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -442,6 +444,24 @@ func (x *Event) GetNodesShunned() *NodesShunned {
 	return nil
 }
 
+func (x *Event) GetIdReserved() *IdReserved {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_IdReserved); ok {
+			return x.IdReserved
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetIdsExpired() *IdsExpired {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_IdsExpired); ok {
+			return x.IdsExpired
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -631,6 +651,16 @@ type Event_NodesShunned struct {
 	NodesShunned *NodesShunned `protobuf:"bytes,53,opt,name=nodes_shunned,json=nodesShunned,proto3,oneof"`
 }
 
+type Event_IdReserved struct {
+	// An application's id was set aside.
+	IdReserved *IdReserved `protobuf:"bytes,54,opt,name=id_reserved,json=idReserved,proto3,oneof"`
+}
+
+type Event_IdsExpired struct {
+	// Ids that were set aside will never be used.
+	IdsExpired *IdsExpired `protobuf:"bytes,55,opt,name=ids_expired,json=idsExpired,proto3,oneof"`
+}
+
 func (*Event_ContainerGranted) isEvent_Kind() {}
 
 func (*Event_ContainerLaunched) isEvent_Kind() {}
@@ -704,6 +734,10 @@ func (*Event_NodeChanged) isEvent_Kind() {}
 func (*Event_NodeNoticed) isEvent_Kind() {}
 
 func (*Event_NodesShunned) isEvent_Kind() {}
+
+func (*Event_IdReserved) isEvent_Kind() {}
+
+func (*Event_IdsExpired) isEvent_Kind() {}
 
 // EpochStarted is the first event of a cluster, and the one that a restore adds.
 type EpochStarted struct {
@@ -1034,10 +1068,120 @@ func (x *NodeLeft) GetState() v1.NodeState_Value {
 	return v1.NodeState_Value(0)
 }
 
+// IdReserved sets an application's number aside for a user, until it is used or expires, or the epoch ends.
+type IdReserved struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The number, which is above all earlier ones.
+	App int32 `protobuf:"varint,1,opt,name=app,proto3" json:"app,omitempty"`
+	// Who may submit under it.
+	User string `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
+	// The 16 bytes of the request's UUID.
+	Reservation   []byte `protobuf:"bytes,3,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IdReserved) Reset() {
+	*x = IdReserved{}
+	mi := &file_journal_event_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IdReserved) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IdReserved) ProtoMessage() {}
+
+func (x *IdReserved) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_event_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IdReserved.ProtoReflect.Descriptor instead.
+func (*IdReserved) Descriptor() ([]byte, []int) {
+	return file_journal_event_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *IdReserved) GetApp() int32 {
+	if x != nil {
+		return x.App
+	}
+	return 0
+}
+
+func (x *IdReserved) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *IdReserved) GetReservation() []byte {
+	if x != nil {
+		return x.Reservation
+	}
+	return nil
+}
+
+// IdsExpired drops reserved numbers.
+type IdsExpired struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The highest of them. All below it go too.
+	Through       int32 `protobuf:"varint,1,opt,name=through,proto3" json:"through,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IdsExpired) Reset() {
+	*x = IdsExpired{}
+	mi := &file_journal_event_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IdsExpired) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IdsExpired) ProtoMessage() {}
+
+func (x *IdsExpired) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_event_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IdsExpired.ProtoReflect.Descriptor instead.
+func (*IdsExpired) Descriptor() ([]byte, []int) {
+	return file_journal_event_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *IdsExpired) GetThrough() int32 {
+	if x != nil {
+		return x.Through
+	}
+	return 0
+}
+
 // AppSubmitted adds an application.
 type AppSubmitted struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Its number.
+	// Its number: a reserved one, or one above all earlier ones.
 	App int32 `protobuf:"varint,1,opt,name=app,proto3" json:"app,omitempty"`
 	// Who submitted it.
 	User string `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
@@ -1079,7 +1223,7 @@ type AppSubmitted struct {
 
 func (x *AppSubmitted) Reset() {
 	*x = AppSubmitted{}
-	mi := &file_journal_event_proto_msgTypes[6]
+	mi := &file_journal_event_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1091,7 +1235,7 @@ func (x *AppSubmitted) String() string {
 func (*AppSubmitted) ProtoMessage() {}
 
 func (x *AppSubmitted) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[6]
+	mi := &file_journal_event_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1104,7 +1248,7 @@ func (x *AppSubmitted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppSubmitted.ProtoReflect.Descriptor instead.
 func (*AppSubmitted) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{6}
+	return file_journal_event_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *AppSubmitted) GetApp() int32 {
@@ -1251,7 +1395,7 @@ type AppEnding struct {
 
 func (x *AppEnding) Reset() {
 	*x = AppEnding{}
-	mi := &file_journal_event_proto_msgTypes[7]
+	mi := &file_journal_event_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1263,7 +1407,7 @@ func (x *AppEnding) String() string {
 func (*AppEnding) ProtoMessage() {}
 
 func (x *AppEnding) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[7]
+	mi := &file_journal_event_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1276,7 +1420,7 @@ func (x *AppEnding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppEnding.ProtoReflect.Descriptor instead.
 func (*AppEnding) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{7}
+	return file_journal_event_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *AppEnding) GetApp() int32 {
@@ -1318,7 +1462,7 @@ type AppEnded struct {
 
 func (x *AppEnded) Reset() {
 	*x = AppEnded{}
-	mi := &file_journal_event_proto_msgTypes[8]
+	mi := &file_journal_event_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1330,7 +1474,7 @@ func (x *AppEnded) String() string {
 func (*AppEnded) ProtoMessage() {}
 
 func (x *AppEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[8]
+	mi := &file_journal_event_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1343,7 +1487,7 @@ func (x *AppEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppEnded.ProtoReflect.Descriptor instead.
 func (*AppEnded) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{8}
+	return file_journal_event_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *AppEnded) GetApp() int32 {
@@ -1364,7 +1508,7 @@ type AppForgotten struct {
 
 func (x *AppForgotten) Reset() {
 	*x = AppForgotten{}
-	mi := &file_journal_event_proto_msgTypes[9]
+	mi := &file_journal_event_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1376,7 +1520,7 @@ func (x *AppForgotten) String() string {
 func (*AppForgotten) ProtoMessage() {}
 
 func (x *AppForgotten) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[9]
+	mi := &file_journal_event_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1389,7 +1533,7 @@ func (x *AppForgotten) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppForgotten.ProtoReflect.Descriptor instead.
 func (*AppForgotten) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{9}
+	return file_journal_event_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *AppForgotten) GetApp() int32 {
@@ -1410,7 +1554,7 @@ type SubmissionsForgotten struct {
 
 func (x *SubmissionsForgotten) Reset() {
 	*x = SubmissionsForgotten{}
-	mi := &file_journal_event_proto_msgTypes[10]
+	mi := &file_journal_event_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1422,7 +1566,7 @@ func (x *SubmissionsForgotten) String() string {
 func (*SubmissionsForgotten) ProtoMessage() {}
 
 func (x *SubmissionsForgotten) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[10]
+	mi := &file_journal_event_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1435,7 +1579,7 @@ func (x *SubmissionsForgotten) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmissionsForgotten.ProtoReflect.Descriptor instead.
 func (*SubmissionsForgotten) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{10}
+	return file_journal_event_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *SubmissionsForgotten) GetCount() int32 {
@@ -1459,7 +1603,7 @@ type AttemptStarted struct {
 
 func (x *AttemptStarted) Reset() {
 	*x = AttemptStarted{}
-	mi := &file_journal_event_proto_msgTypes[11]
+	mi := &file_journal_event_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1471,7 +1615,7 @@ func (x *AttemptStarted) String() string {
 func (*AttemptStarted) ProtoMessage() {}
 
 func (x *AttemptStarted) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[11]
+	mi := &file_journal_event_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1484,7 +1628,7 @@ func (x *AttemptStarted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptStarted.ProtoReflect.Descriptor instead.
 func (*AttemptStarted) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{11}
+	return file_journal_event_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *AttemptStarted) GetApp() int32 {
@@ -1516,7 +1660,7 @@ type AttemptRegistered struct {
 
 func (x *AttemptRegistered) Reset() {
 	*x = AttemptRegistered{}
-	mi := &file_journal_event_proto_msgTypes[12]
+	mi := &file_journal_event_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1528,7 +1672,7 @@ func (x *AttemptRegistered) String() string {
 func (*AttemptRegistered) ProtoMessage() {}
 
 func (x *AttemptRegistered) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[12]
+	mi := &file_journal_event_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1541,7 +1685,7 @@ func (x *AttemptRegistered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptRegistered.ProtoReflect.Descriptor instead.
 func (*AttemptRegistered) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{12}
+	return file_journal_event_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *AttemptRegistered) GetApp() int32 {
@@ -1584,7 +1728,7 @@ type AttemptEnded struct {
 
 func (x *AttemptEnded) Reset() {
 	*x = AttemptEnded{}
-	mi := &file_journal_event_proto_msgTypes[13]
+	mi := &file_journal_event_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1596,7 +1740,7 @@ func (x *AttemptEnded) String() string {
 func (*AttemptEnded) ProtoMessage() {}
 
 func (x *AttemptEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[13]
+	mi := &file_journal_event_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1609,7 +1753,7 @@ func (x *AttemptEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptEnded.ProtoReflect.Descriptor instead.
 func (*AttemptEnded) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{13}
+	return file_journal_event_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *AttemptEnded) GetApp() int32 {
@@ -1676,7 +1820,7 @@ type AskAdded struct {
 
 func (x *AskAdded) Reset() {
 	*x = AskAdded{}
-	mi := &file_journal_event_proto_msgTypes[14]
+	mi := &file_journal_event_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1688,7 +1832,7 @@ func (x *AskAdded) String() string {
 func (*AskAdded) ProtoMessage() {}
 
 func (x *AskAdded) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[14]
+	mi := &file_journal_event_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1701,7 +1845,7 @@ func (x *AskAdded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AskAdded.ProtoReflect.Descriptor instead.
 func (*AskAdded) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{14}
+	return file_journal_event_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *AskAdded) GetApp() int32 {
@@ -1787,7 +1931,7 @@ type AskCancelled struct {
 
 func (x *AskCancelled) Reset() {
 	*x = AskCancelled{}
-	mi := &file_journal_event_proto_msgTypes[15]
+	mi := &file_journal_event_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1799,7 +1943,7 @@ func (x *AskCancelled) String() string {
 func (*AskCancelled) ProtoMessage() {}
 
 func (x *AskCancelled) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[15]
+	mi := &file_journal_event_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1812,7 +1956,7 @@ func (x *AskCancelled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AskCancelled.ProtoReflect.Descriptor instead.
 func (*AskCancelled) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{15}
+	return file_journal_event_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *AskCancelled) GetApp() int32 {
@@ -1844,7 +1988,7 @@ type AskUnplaceable struct {
 
 func (x *AskUnplaceable) Reset() {
 	*x = AskUnplaceable{}
-	mi := &file_journal_event_proto_msgTypes[16]
+	mi := &file_journal_event_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1856,7 +2000,7 @@ func (x *AskUnplaceable) String() string {
 func (*AskUnplaceable) ProtoMessage() {}
 
 func (x *AskUnplaceable) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[16]
+	mi := &file_journal_event_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1869,7 +2013,7 @@ func (x *AskUnplaceable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AskUnplaceable.ProtoReflect.Descriptor instead.
 func (*AskUnplaceable) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{16}
+	return file_journal_event_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *AskUnplaceable) GetApp() int32 {
@@ -1910,7 +2054,7 @@ type UpdatesCommitted struct {
 
 func (x *UpdatesCommitted) Reset() {
 	*x = UpdatesCommitted{}
-	mi := &file_journal_event_proto_msgTypes[17]
+	mi := &file_journal_event_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1922,7 +2066,7 @@ func (x *UpdatesCommitted) String() string {
 func (*UpdatesCommitted) ProtoMessage() {}
 
 func (x *UpdatesCommitted) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[17]
+	mi := &file_journal_event_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1935,7 +2079,7 @@ func (x *UpdatesCommitted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdatesCommitted.ProtoReflect.Descriptor instead.
 func (*UpdatesCommitted) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{17}
+	return file_journal_event_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *UpdatesCommitted) GetApp() int32 {
@@ -1987,7 +2131,7 @@ type ContainerGranted struct {
 
 func (x *ContainerGranted) Reset() {
 	*x = ContainerGranted{}
-	mi := &file_journal_event_proto_msgTypes[18]
+	mi := &file_journal_event_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1999,7 +2143,7 @@ func (x *ContainerGranted) String() string {
 func (*ContainerGranted) ProtoMessage() {}
 
 func (x *ContainerGranted) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[18]
+	mi := &file_journal_event_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2012,7 +2156,7 @@ func (x *ContainerGranted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerGranted.ProtoReflect.Descriptor instead.
 func (*ContainerGranted) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{18}
+	return file_journal_event_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ContainerGranted) GetApp() int32 {
@@ -2074,7 +2218,7 @@ type ContainerLaunched struct {
 
 func (x *ContainerLaunched) Reset() {
 	*x = ContainerLaunched{}
-	mi := &file_journal_event_proto_msgTypes[19]
+	mi := &file_journal_event_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2086,7 +2230,7 @@ func (x *ContainerLaunched) String() string {
 func (*ContainerLaunched) ProtoMessage() {}
 
 func (x *ContainerLaunched) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[19]
+	mi := &file_journal_event_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2099,7 +2243,7 @@ func (x *ContainerLaunched) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerLaunched.ProtoReflect.Descriptor instead.
 func (*ContainerLaunched) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{19}
+	return file_journal_event_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ContainerLaunched) GetApp() int32 {
@@ -2149,7 +2293,7 @@ type ContainerStopping struct {
 
 func (x *ContainerStopping) Reset() {
 	*x = ContainerStopping{}
-	mi := &file_journal_event_proto_msgTypes[20]
+	mi := &file_journal_event_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2161,7 +2305,7 @@ func (x *ContainerStopping) String() string {
 func (*ContainerStopping) ProtoMessage() {}
 
 func (x *ContainerStopping) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[20]
+	mi := &file_journal_event_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2174,7 +2318,7 @@ func (x *ContainerStopping) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerStopping.ProtoReflect.Descriptor instead.
 func (*ContainerStopping) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{20}
+	return file_journal_event_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ContainerStopping) GetApp() int32 {
@@ -2239,7 +2383,7 @@ type ContainerEnded struct {
 
 func (x *ContainerEnded) Reset() {
 	*x = ContainerEnded{}
-	mi := &file_journal_event_proto_msgTypes[21]
+	mi := &file_journal_event_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2251,7 +2395,7 @@ func (x *ContainerEnded) String() string {
 func (*ContainerEnded) ProtoMessage() {}
 
 func (x *ContainerEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[21]
+	mi := &file_journal_event_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2264,7 +2408,7 @@ func (x *ContainerEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerEnded.ProtoReflect.Descriptor instead.
 func (*ContainerEnded) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{21}
+	return file_journal_event_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ContainerEnded) GetApp() int32 {
@@ -2357,7 +2501,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_journal_event_proto_msgTypes[22]
+	mi := &file_journal_event_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2369,7 +2513,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[22]
+	mi := &file_journal_event_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2382,7 +2526,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{22}
+	return file_journal_event_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Placement) GetPartition() string {
@@ -2459,7 +2603,7 @@ type QueuesApplied struct {
 
 func (x *QueuesApplied) Reset() {
 	*x = QueuesApplied{}
-	mi := &file_journal_event_proto_msgTypes[23]
+	mi := &file_journal_event_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2471,7 +2615,7 @@ func (x *QueuesApplied) String() string {
 func (*QueuesApplied) ProtoMessage() {}
 
 func (x *QueuesApplied) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[23]
+	mi := &file_journal_event_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2484,7 +2628,7 @@ func (x *QueuesApplied) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueuesApplied.ProtoReflect.Descriptor instead.
 func (*QueuesApplied) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{23}
+	return file_journal_event_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *QueuesApplied) GetConfig() *v1.QueueConfig {
@@ -2505,7 +2649,7 @@ type AppAdmitted struct {
 
 func (x *AppAdmitted) Reset() {
 	*x = AppAdmitted{}
-	mi := &file_journal_event_proto_msgTypes[24]
+	mi := &file_journal_event_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2517,7 +2661,7 @@ func (x *AppAdmitted) String() string {
 func (*AppAdmitted) ProtoMessage() {}
 
 func (x *AppAdmitted) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[24]
+	mi := &file_journal_event_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2530,7 +2674,7 @@ func (x *AppAdmitted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppAdmitted.ProtoReflect.Descriptor instead.
 func (*AppAdmitted) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{24}
+	return file_journal_event_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *AppAdmitted) GetApp() int32 {
@@ -2555,7 +2699,7 @@ type AppChanged struct {
 
 func (x *AppChanged) Reset() {
 	*x = AppChanged{}
-	mi := &file_journal_event_proto_msgTypes[25]
+	mi := &file_journal_event_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2567,7 +2711,7 @@ func (x *AppChanged) String() string {
 func (*AppChanged) ProtoMessage() {}
 
 func (x *AppChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[25]
+	mi := &file_journal_event_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2580,7 +2724,7 @@ func (x *AppChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppChanged.ProtoReflect.Descriptor instead.
 func (*AppChanged) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{25}
+	return file_journal_event_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *AppChanged) GetApp() int32 {
@@ -2617,7 +2761,7 @@ type BlacklistSet struct {
 
 func (x *BlacklistSet) Reset() {
 	*x = BlacklistSet{}
-	mi := &file_journal_event_proto_msgTypes[26]
+	mi := &file_journal_event_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2629,7 +2773,7 @@ func (x *BlacklistSet) String() string {
 func (*BlacklistSet) ProtoMessage() {}
 
 func (x *BlacklistSet) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[26]
+	mi := &file_journal_event_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2642,7 +2786,7 @@ func (x *BlacklistSet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BlacklistSet.ProtoReflect.Descriptor instead.
 func (*BlacklistSet) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{26}
+	return file_journal_event_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *BlacklistSet) GetApp() int32 {
@@ -2672,7 +2816,7 @@ type ContainerStarted struct {
 
 func (x *ContainerStarted) Reset() {
 	*x = ContainerStarted{}
-	mi := &file_journal_event_proto_msgTypes[27]
+	mi := &file_journal_event_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2684,7 +2828,7 @@ func (x *ContainerStarted) String() string {
 func (*ContainerStarted) ProtoMessage() {}
 
 func (x *ContainerStarted) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[27]
+	mi := &file_journal_event_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2697,7 +2841,7 @@ func (x *ContainerStarted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerStarted.ProtoReflect.Descriptor instead.
 func (*ContainerStarted) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{27}
+	return file_journal_event_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ContainerStarted) GetApp() int32 {
@@ -2729,7 +2873,7 @@ type ResizeRequested struct {
 
 func (x *ResizeRequested) Reset() {
 	*x = ResizeRequested{}
-	mi := &file_journal_event_proto_msgTypes[28]
+	mi := &file_journal_event_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2741,7 +2885,7 @@ func (x *ResizeRequested) String() string {
 func (*ResizeRequested) ProtoMessage() {}
 
 func (x *ResizeRequested) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[28]
+	mi := &file_journal_event_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2754,7 +2898,7 @@ func (x *ResizeRequested) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeRequested.ProtoReflect.Descriptor instead.
 func (*ResizeRequested) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{28}
+	return file_journal_event_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ResizeRequested) GetApp() int32 {
@@ -2791,7 +2935,7 @@ type ResizeRefused struct {
 
 func (x *ResizeRefused) Reset() {
 	*x = ResizeRefused{}
-	mi := &file_journal_event_proto_msgTypes[29]
+	mi := &file_journal_event_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2803,7 +2947,7 @@ func (x *ResizeRefused) String() string {
 func (*ResizeRefused) ProtoMessage() {}
 
 func (x *ResizeRefused) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[29]
+	mi := &file_journal_event_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2816,7 +2960,7 @@ func (x *ResizeRefused) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeRefused.ProtoReflect.Descriptor instead.
 func (*ResizeRefused) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{29}
+	return file_journal_event_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ResizeRefused) GetApp() int32 {
@@ -2850,7 +2994,7 @@ type ContainerResized struct {
 
 func (x *ContainerResized) Reset() {
 	*x = ContainerResized{}
-	mi := &file_journal_event_proto_msgTypes[30]
+	mi := &file_journal_event_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2862,7 +3006,7 @@ func (x *ContainerResized) String() string {
 func (*ContainerResized) ProtoMessage() {}
 
 func (x *ContainerResized) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[30]
+	mi := &file_journal_event_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2875,7 +3019,7 @@ func (x *ContainerResized) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerResized.ProtoReflect.Descriptor instead.
 func (*ContainerResized) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{30}
+	return file_journal_event_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ContainerResized) GetApp() int32 {
@@ -2926,7 +3070,7 @@ type Reserved struct {
 
 func (x *Reserved) Reset() {
 	*x = Reserved{}
-	mi := &file_journal_event_proto_msgTypes[31]
+	mi := &file_journal_event_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2938,7 +3082,7 @@ func (x *Reserved) String() string {
 func (*Reserved) ProtoMessage() {}
 
 func (x *Reserved) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[31]
+	mi := &file_journal_event_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2951,7 +3095,7 @@ func (x *Reserved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reserved.ProtoReflect.Descriptor instead.
 func (*Reserved) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{31}
+	return file_journal_event_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Reserved) GetApp() int32 {
@@ -3006,7 +3150,7 @@ type Unreserved struct {
 
 func (x *Unreserved) Reset() {
 	*x = Unreserved{}
-	mi := &file_journal_event_proto_msgTypes[32]
+	mi := &file_journal_event_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3018,7 +3162,7 @@ func (x *Unreserved) String() string {
 func (*Unreserved) ProtoMessage() {}
 
 func (x *Unreserved) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[32]
+	mi := &file_journal_event_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3031,7 +3175,7 @@ func (x *Unreserved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Unreserved.ProtoReflect.Descriptor instead.
 func (*Unreserved) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{32}
+	return file_journal_event_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Unreserved) GetApp() int32 {
@@ -3079,7 +3223,7 @@ type ContainerDoomed struct {
 
 func (x *ContainerDoomed) Reset() {
 	*x = ContainerDoomed{}
-	mi := &file_journal_event_proto_msgTypes[33]
+	mi := &file_journal_event_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3091,7 +3235,7 @@ func (x *ContainerDoomed) String() string {
 func (*ContainerDoomed) ProtoMessage() {}
 
 func (x *ContainerDoomed) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[33]
+	mi := &file_journal_event_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3104,7 +3248,7 @@ func (x *ContainerDoomed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerDoomed.ProtoReflect.Descriptor instead.
 func (*ContainerDoomed) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{33}
+	return file_journal_event_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ContainerDoomed) GetApp() int32 {
@@ -3148,7 +3292,7 @@ type ContainerSpared struct {
 
 func (x *ContainerSpared) Reset() {
 	*x = ContainerSpared{}
-	mi := &file_journal_event_proto_msgTypes[34]
+	mi := &file_journal_event_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3160,7 +3304,7 @@ func (x *ContainerSpared) String() string {
 func (*ContainerSpared) ProtoMessage() {}
 
 func (x *ContainerSpared) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[34]
+	mi := &file_journal_event_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3173,7 +3317,7 @@ func (x *ContainerSpared) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerSpared.ProtoReflect.Descriptor instead.
 func (*ContainerSpared) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{34}
+	return file_journal_event_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ContainerSpared) GetApp() int32 {
@@ -3201,7 +3345,7 @@ type SpaceChanged struct {
 
 func (x *SpaceChanged) Reset() {
 	*x = SpaceChanged{}
-	mi := &file_journal_event_proto_msgTypes[35]
+	mi := &file_journal_event_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3213,7 +3357,7 @@ func (x *SpaceChanged) String() string {
 func (*SpaceChanged) ProtoMessage() {}
 
 func (x *SpaceChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[35]
+	mi := &file_journal_event_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3226,7 +3370,7 @@ func (x *SpaceChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SpaceChanged.ProtoReflect.Descriptor instead.
 func (*SpaceChanged) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{35}
+	return file_journal_event_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *SpaceChanged) GetFull() bool {
@@ -3249,7 +3393,7 @@ type NodeChanged struct {
 
 func (x *NodeChanged) Reset() {
 	*x = NodeChanged{}
-	mi := &file_journal_event_proto_msgTypes[36]
+	mi := &file_journal_event_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3261,7 +3405,7 @@ func (x *NodeChanged) String() string {
 func (*NodeChanged) ProtoMessage() {}
 
 func (x *NodeChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[36]
+	mi := &file_journal_event_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3274,7 +3418,7 @@ func (x *NodeChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeChanged.ProtoReflect.Descriptor instead.
 func (*NodeChanged) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{36}
+	return file_journal_event_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *NodeChanged) GetNode() int32 {
@@ -3318,7 +3462,7 @@ type NodeStanding struct {
 
 func (x *NodeStanding) Reset() {
 	*x = NodeStanding{}
-	mi := &file_journal_event_proto_msgTypes[37]
+	mi := &file_journal_event_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3330,7 +3474,7 @@ func (x *NodeStanding) String() string {
 func (*NodeStanding) ProtoMessage() {}
 
 func (x *NodeStanding) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[37]
+	mi := &file_journal_event_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3343,7 +3487,7 @@ func (x *NodeStanding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeStanding.ProtoReflect.Descriptor instead.
 func (*NodeStanding) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{37}
+	return file_journal_event_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *NodeStanding) GetProblem() string {
@@ -3422,7 +3566,7 @@ type NodeNoticed struct {
 
 func (x *NodeNoticed) Reset() {
 	*x = NodeNoticed{}
-	mi := &file_journal_event_proto_msgTypes[38]
+	mi := &file_journal_event_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3434,7 +3578,7 @@ func (x *NodeNoticed) String() string {
 func (*NodeNoticed) ProtoMessage() {}
 
 func (x *NodeNoticed) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[38]
+	mi := &file_journal_event_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3447,7 +3591,7 @@ func (x *NodeNoticed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeNoticed.ProtoReflect.Descriptor instead.
 func (*NodeNoticed) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{38}
+	return file_journal_event_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *NodeNoticed) GetApp() int32 {
@@ -3479,7 +3623,7 @@ type NodesShunned struct {
 
 func (x *NodesShunned) Reset() {
 	*x = NodesShunned{}
-	mi := &file_journal_event_proto_msgTypes[39]
+	mi := &file_journal_event_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3491,7 +3635,7 @@ func (x *NodesShunned) String() string {
 func (*NodesShunned) ProtoMessage() {}
 
 func (x *NodesShunned) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[39]
+	mi := &file_journal_event_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3504,7 +3648,7 @@ func (x *NodesShunned) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodesShunned.ProtoReflect.Descriptor instead.
 func (*NodesShunned) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{39}
+	return file_journal_event_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *NodesShunned) GetApp() int32 {
@@ -3532,7 +3676,7 @@ var File_journal_event_proto protoreflect.FileDescriptor
 
 const file_journal_event_proto_rawDesc = "" +
 	"\n" +
-	"\x13journal/event.proto\x12\fweft.journal\x1a\x15journal/command.proto\x1a\x14weft/v1/client.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\x1a\x13weft/v1/queue.proto\"\xa5\x14\n" +
+	"\x13journal/event.proto\x12\fweft.journal\x1a\x15journal/command.proto\x1a\x14weft/v1/client.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\x1a\x13weft/v1/queue.proto\"\x9f\x15\n" +
 	"\x05Event\x12M\n" +
 	"\x11container_granted\x18\x01 \x01(\v2\x1e.weft.journal.ContainerGrantedH\x00R\x10containerGranted\x12P\n" +
 	"\x12container_launched\x18\x02 \x01(\v2\x1f.weft.journal.ContainerLaunchedH\x00R\x11containerLaunched\x12P\n" +
@@ -3574,7 +3718,11 @@ const file_journal_event_proto_rawDesc = "" +
 	"\rspace_changed\x182 \x01(\v2\x1a.weft.journal.SpaceChangedH\x00R\fspaceChanged\x12>\n" +
 	"\fnode_changed\x183 \x01(\v2\x19.weft.journal.NodeChangedH\x00R\vnodeChanged\x12>\n" +
 	"\fnode_noticed\x184 \x01(\v2\x19.weft.journal.NodeNoticedH\x00R\vnodeNoticed\x12A\n" +
-	"\rnodes_shunned\x185 \x01(\v2\x1a.weft.journal.NodesShunnedH\x00R\fnodesShunnedB\x06\n" +
+	"\rnodes_shunned\x185 \x01(\v2\x1a.weft.journal.NodesShunnedH\x00R\fnodesShunned\x12;\n" +
+	"\vid_reserved\x186 \x01(\v2\x18.weft.journal.IdReservedH\x00R\n" +
+	"idReserved\x12;\n" +
+	"\vids_expired\x187 \x01(\v2\x18.weft.journal.IdsExpiredH\x00R\n" +
+	"idsExpiredB\x06\n" +
 	"\x04kind\">\n" +
 	"\fEpochStarted\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\rR\x05epoch\x12\x18\n" +
@@ -3602,7 +3750,15 @@ const file_journal_event_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"N\n" +
 	"\bNodeLeft\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\x05R\x04node\x12.\n" +
-	"\x05state\x18\x02 \x01(\x0e2\x18.weft.v1.NodeState.ValueR\x05state\"\xc5\x04\n" +
+	"\x05state\x18\x02 \x01(\x0e2\x18.weft.v1.NodeState.ValueR\x05state\"T\n" +
+	"\n" +
+	"IdReserved\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x12\n" +
+	"\x04user\x18\x02 \x01(\tR\x04user\x12 \n" +
+	"\vreservation\x18\x03 \x01(\fR\vreservation\"&\n" +
+	"\n" +
+	"IdsExpired\x12\x18\n" +
+	"\athrough\x18\x01 \x01(\x05R\athrough\"\xc5\x04\n" +
 	"\fAppSubmitted\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x1e\n" +
@@ -3807,7 +3963,7 @@ func file_journal_event_proto_rawDescGZIP() []byte {
 	return file_journal_event_proto_rawDescData
 }
 
-var file_journal_event_proto_msgTypes = make([]protoimpl.MessageInfo, 42)
+var file_journal_event_proto_msgTypes = make([]protoimpl.MessageInfo, 44)
 var file_journal_event_proto_goTypes = []any{
 	(*Event)(nil),                // 0: weft.journal.Event
 	(*EpochStarted)(nil),         // 1: weft.journal.EpochStarted
@@ -3815,121 +3971,125 @@ var file_journal_event_proto_goTypes = []any{
 	(*ResourceDeclared)(nil),     // 3: weft.journal.ResourceDeclared
 	(*NodeRegistered)(nil),       // 4: weft.journal.NodeRegistered
 	(*NodeLeft)(nil),             // 5: weft.journal.NodeLeft
-	(*AppSubmitted)(nil),         // 6: weft.journal.AppSubmitted
-	(*AppEnding)(nil),            // 7: weft.journal.AppEnding
-	(*AppEnded)(nil),             // 8: weft.journal.AppEnded
-	(*AppForgotten)(nil),         // 9: weft.journal.AppForgotten
-	(*SubmissionsForgotten)(nil), // 10: weft.journal.SubmissionsForgotten
-	(*AttemptStarted)(nil),       // 11: weft.journal.AttemptStarted
-	(*AttemptRegistered)(nil),    // 12: weft.journal.AttemptRegistered
-	(*AttemptEnded)(nil),         // 13: weft.journal.AttemptEnded
-	(*AskAdded)(nil),             // 14: weft.journal.AskAdded
-	(*AskCancelled)(nil),         // 15: weft.journal.AskCancelled
-	(*AskUnplaceable)(nil),       // 16: weft.journal.AskUnplaceable
-	(*UpdatesCommitted)(nil),     // 17: weft.journal.UpdatesCommitted
-	(*ContainerGranted)(nil),     // 18: weft.journal.ContainerGranted
-	(*ContainerLaunched)(nil),    // 19: weft.journal.ContainerLaunched
-	(*ContainerStopping)(nil),    // 20: weft.journal.ContainerStopping
-	(*ContainerEnded)(nil),       // 21: weft.journal.ContainerEnded
-	(*Placement)(nil),            // 22: weft.journal.Placement
-	(*QueuesApplied)(nil),        // 23: weft.journal.QueuesApplied
-	(*AppAdmitted)(nil),          // 24: weft.journal.AppAdmitted
-	(*AppChanged)(nil),           // 25: weft.journal.AppChanged
-	(*BlacklistSet)(nil),         // 26: weft.journal.BlacklistSet
-	(*ContainerStarted)(nil),     // 27: weft.journal.ContainerStarted
-	(*ResizeRequested)(nil),      // 28: weft.journal.ResizeRequested
-	(*ResizeRefused)(nil),        // 29: weft.journal.ResizeRefused
-	(*ContainerResized)(nil),     // 30: weft.journal.ContainerResized
-	(*Reserved)(nil),             // 31: weft.journal.Reserved
-	(*Unreserved)(nil),           // 32: weft.journal.Unreserved
-	(*ContainerDoomed)(nil),      // 33: weft.journal.ContainerDoomed
-	(*ContainerSpared)(nil),      // 34: weft.journal.ContainerSpared
-	(*SpaceChanged)(nil),         // 35: weft.journal.SpaceChanged
-	(*NodeChanged)(nil),          // 36: weft.journal.NodeChanged
-	(*NodeStanding)(nil),         // 37: weft.journal.NodeStanding
-	(*NodeNoticed)(nil),          // 38: weft.journal.NodeNoticed
-	(*NodesShunned)(nil),         // 39: weft.journal.NodesShunned
-	nil,                          // 40: weft.journal.NodeRegistered.AttributesEntry
-	nil,                          // 41: weft.journal.Placement.AttributesEntry
-	(Role)(0),                    // 42: weft.journal.Role
-	(v1.NodeState_Value)(0),      // 43: weft.v1.NodeState.Value
-	(*v1.Launch)(nil),            // 44: weft.v1.Launch
-	(v1.AppState_Value)(0),       // 45: weft.v1.AppState.Value
-	(v1.FinalStatus_Value)(0),    // 46: weft.v1.FinalStatus.Value
-	(v1.AttemptState_Value)(0),   // 47: weft.v1.AttemptState.Value
-	(*v1.Instance)(nil),          // 48: weft.v1.Instance
-	(v1.Locality_Value)(0),       // 49: weft.v1.Locality.Value
-	(*v1.Constraint)(nil),        // 50: weft.v1.Constraint
-	(*v1.LocalityWait)(nil),      // 51: weft.v1.LocalityWait
-	(*v1.QueueConfig)(nil),       // 52: weft.v1.QueueConfig
-	(*v1.Blacklist)(nil),         // 53: weft.v1.Blacklist
-	(*v1.ResizeRefusal)(nil),     // 54: weft.v1.ResizeRefusal
-	(*v1.NodeSettings)(nil),      // 55: weft.v1.NodeSettings
+	(*IdReserved)(nil),           // 6: weft.journal.IdReserved
+	(*IdsExpired)(nil),           // 7: weft.journal.IdsExpired
+	(*AppSubmitted)(nil),         // 8: weft.journal.AppSubmitted
+	(*AppEnding)(nil),            // 9: weft.journal.AppEnding
+	(*AppEnded)(nil),             // 10: weft.journal.AppEnded
+	(*AppForgotten)(nil),         // 11: weft.journal.AppForgotten
+	(*SubmissionsForgotten)(nil), // 12: weft.journal.SubmissionsForgotten
+	(*AttemptStarted)(nil),       // 13: weft.journal.AttemptStarted
+	(*AttemptRegistered)(nil),    // 14: weft.journal.AttemptRegistered
+	(*AttemptEnded)(nil),         // 15: weft.journal.AttemptEnded
+	(*AskAdded)(nil),             // 16: weft.journal.AskAdded
+	(*AskCancelled)(nil),         // 17: weft.journal.AskCancelled
+	(*AskUnplaceable)(nil),       // 18: weft.journal.AskUnplaceable
+	(*UpdatesCommitted)(nil),     // 19: weft.journal.UpdatesCommitted
+	(*ContainerGranted)(nil),     // 20: weft.journal.ContainerGranted
+	(*ContainerLaunched)(nil),    // 21: weft.journal.ContainerLaunched
+	(*ContainerStopping)(nil),    // 22: weft.journal.ContainerStopping
+	(*ContainerEnded)(nil),       // 23: weft.journal.ContainerEnded
+	(*Placement)(nil),            // 24: weft.journal.Placement
+	(*QueuesApplied)(nil),        // 25: weft.journal.QueuesApplied
+	(*AppAdmitted)(nil),          // 26: weft.journal.AppAdmitted
+	(*AppChanged)(nil),           // 27: weft.journal.AppChanged
+	(*BlacklistSet)(nil),         // 28: weft.journal.BlacklistSet
+	(*ContainerStarted)(nil),     // 29: weft.journal.ContainerStarted
+	(*ResizeRequested)(nil),      // 30: weft.journal.ResizeRequested
+	(*ResizeRefused)(nil),        // 31: weft.journal.ResizeRefused
+	(*ContainerResized)(nil),     // 32: weft.journal.ContainerResized
+	(*Reserved)(nil),             // 33: weft.journal.Reserved
+	(*Unreserved)(nil),           // 34: weft.journal.Unreserved
+	(*ContainerDoomed)(nil),      // 35: weft.journal.ContainerDoomed
+	(*ContainerSpared)(nil),      // 36: weft.journal.ContainerSpared
+	(*SpaceChanged)(nil),         // 37: weft.journal.SpaceChanged
+	(*NodeChanged)(nil),          // 38: weft.journal.NodeChanged
+	(*NodeStanding)(nil),         // 39: weft.journal.NodeStanding
+	(*NodeNoticed)(nil),          // 40: weft.journal.NodeNoticed
+	(*NodesShunned)(nil),         // 41: weft.journal.NodesShunned
+	nil,                          // 42: weft.journal.NodeRegistered.AttributesEntry
+	nil,                          // 43: weft.journal.Placement.AttributesEntry
+	(Role)(0),                    // 44: weft.journal.Role
+	(v1.NodeState_Value)(0),      // 45: weft.v1.NodeState.Value
+	(*v1.Launch)(nil),            // 46: weft.v1.Launch
+	(v1.AppState_Value)(0),       // 47: weft.v1.AppState.Value
+	(v1.FinalStatus_Value)(0),    // 48: weft.v1.FinalStatus.Value
+	(v1.AttemptState_Value)(0),   // 49: weft.v1.AttemptState.Value
+	(*v1.Instance)(nil),          // 50: weft.v1.Instance
+	(v1.Locality_Value)(0),       // 51: weft.v1.Locality.Value
+	(*v1.Constraint)(nil),        // 52: weft.v1.Constraint
+	(*v1.LocalityWait)(nil),      // 53: weft.v1.LocalityWait
+	(*v1.QueueConfig)(nil),       // 54: weft.v1.QueueConfig
+	(*v1.Blacklist)(nil),         // 55: weft.v1.Blacklist
+	(*v1.ResizeRefusal)(nil),     // 56: weft.v1.ResizeRefusal
+	(*v1.NodeSettings)(nil),      // 57: weft.v1.NodeSettings
 }
 var file_journal_event_proto_depIdxs = []int32{
-	18, // 0: weft.journal.Event.container_granted:type_name -> weft.journal.ContainerGranted
-	19, // 1: weft.journal.Event.container_launched:type_name -> weft.journal.ContainerLaunched
-	20, // 2: weft.journal.Event.container_stopping:type_name -> weft.journal.ContainerStopping
-	21, // 3: weft.journal.Event.container_ended:type_name -> weft.journal.ContainerEnded
-	14, // 4: weft.journal.Event.ask_added:type_name -> weft.journal.AskAdded
-	15, // 5: weft.journal.Event.ask_cancelled:type_name -> weft.journal.AskCancelled
-	17, // 6: weft.journal.Event.updates_committed:type_name -> weft.journal.UpdatesCommitted
-	16, // 7: weft.journal.Event.ask_unplaceable:type_name -> weft.journal.AskUnplaceable
+	20, // 0: weft.journal.Event.container_granted:type_name -> weft.journal.ContainerGranted
+	21, // 1: weft.journal.Event.container_launched:type_name -> weft.journal.ContainerLaunched
+	22, // 2: weft.journal.Event.container_stopping:type_name -> weft.journal.ContainerStopping
+	23, // 3: weft.journal.Event.container_ended:type_name -> weft.journal.ContainerEnded
+	16, // 4: weft.journal.Event.ask_added:type_name -> weft.journal.AskAdded
+	17, // 5: weft.journal.Event.ask_cancelled:type_name -> weft.journal.AskCancelled
+	19, // 6: weft.journal.Event.updates_committed:type_name -> weft.journal.UpdatesCommitted
+	18, // 7: weft.journal.Event.ask_unplaceable:type_name -> weft.journal.AskUnplaceable
 	1,  // 8: weft.journal.Event.epoch_started:type_name -> weft.journal.EpochStarted
 	2,  // 9: weft.journal.Event.term_started:type_name -> weft.journal.TermStarted
 	3,  // 10: weft.journal.Event.resource_declared:type_name -> weft.journal.ResourceDeclared
 	4,  // 11: weft.journal.Event.node_registered:type_name -> weft.journal.NodeRegistered
 	5,  // 12: weft.journal.Event.node_left:type_name -> weft.journal.NodeLeft
-	6,  // 13: weft.journal.Event.app_submitted:type_name -> weft.journal.AppSubmitted
-	7,  // 14: weft.journal.Event.app_ending:type_name -> weft.journal.AppEnding
-	8,  // 15: weft.journal.Event.app_ended:type_name -> weft.journal.AppEnded
-	9,  // 16: weft.journal.Event.app_forgotten:type_name -> weft.journal.AppForgotten
-	10, // 17: weft.journal.Event.submissions_forgotten:type_name -> weft.journal.SubmissionsForgotten
-	11, // 18: weft.journal.Event.attempt_started:type_name -> weft.journal.AttemptStarted
-	12, // 19: weft.journal.Event.attempt_registered:type_name -> weft.journal.AttemptRegistered
-	13, // 20: weft.journal.Event.attempt_ended:type_name -> weft.journal.AttemptEnded
-	23, // 21: weft.journal.Event.queues_applied:type_name -> weft.journal.QueuesApplied
-	24, // 22: weft.journal.Event.app_admitted:type_name -> weft.journal.AppAdmitted
-	25, // 23: weft.journal.Event.app_changed:type_name -> weft.journal.AppChanged
-	26, // 24: weft.journal.Event.blacklist_set:type_name -> weft.journal.BlacklistSet
-	27, // 25: weft.journal.Event.container_started:type_name -> weft.journal.ContainerStarted
-	28, // 26: weft.journal.Event.resize_requested:type_name -> weft.journal.ResizeRequested
-	29, // 27: weft.journal.Event.resize_refused:type_name -> weft.journal.ResizeRefused
-	30, // 28: weft.journal.Event.container_resized:type_name -> weft.journal.ContainerResized
-	31, // 29: weft.journal.Event.reserved:type_name -> weft.journal.Reserved
-	32, // 30: weft.journal.Event.unreserved:type_name -> weft.journal.Unreserved
-	33, // 31: weft.journal.Event.container_doomed:type_name -> weft.journal.ContainerDoomed
-	34, // 32: weft.journal.Event.container_spared:type_name -> weft.journal.ContainerSpared
-	35, // 33: weft.journal.Event.space_changed:type_name -> weft.journal.SpaceChanged
-	36, // 34: weft.journal.Event.node_changed:type_name -> weft.journal.NodeChanged
-	38, // 35: weft.journal.Event.node_noticed:type_name -> weft.journal.NodeNoticed
-	39, // 36: weft.journal.Event.nodes_shunned:type_name -> weft.journal.NodesShunned
-	42, // 37: weft.journal.TermStarted.role:type_name -> weft.journal.Role
-	40, // 38: weft.journal.NodeRegistered.attributes:type_name -> weft.journal.NodeRegistered.AttributesEntry
-	43, // 39: weft.journal.NodeLeft.state:type_name -> weft.v1.NodeState.Value
-	44, // 40: weft.journal.AppSubmitted.master_launch:type_name -> weft.v1.Launch
-	45, // 41: weft.journal.AppEnding.state:type_name -> weft.v1.AppState.Value
-	46, // 42: weft.journal.AppEnding.final_status:type_name -> weft.v1.FinalStatus.Value
-	47, // 43: weft.journal.AttemptEnded.state:type_name -> weft.v1.AttemptState.Value
-	44, // 44: weft.journal.AskAdded.launch:type_name -> weft.v1.Launch
-	48, // 45: weft.journal.AskAdded.instances:type_name -> weft.v1.Instance
-	22, // 46: weft.journal.AskAdded.placement:type_name -> weft.journal.Placement
-	49, // 47: weft.journal.ContainerGranted.locality:type_name -> weft.v1.Locality.Value
-	44, // 48: weft.journal.ContainerLaunched.launch:type_name -> weft.v1.Launch
-	41, // 49: weft.journal.Placement.attributes:type_name -> weft.journal.Placement.AttributesEntry
-	50, // 50: weft.journal.Placement.constraints:type_name -> weft.v1.Constraint
-	51, // 51: weft.journal.Placement.locality_wait:type_name -> weft.v1.LocalityWait
-	49, // 52: weft.journal.Placement.strict:type_name -> weft.v1.Locality.Value
-	52, // 53: weft.journal.QueuesApplied.config:type_name -> weft.v1.QueueConfig
-	53, // 54: weft.journal.BlacklistSet.blacklist:type_name -> weft.v1.Blacklist
-	54, // 55: weft.journal.ResizeRefused.refusal:type_name -> weft.v1.ResizeRefusal
-	37, // 56: weft.journal.NodeChanged.standing:type_name -> weft.journal.NodeStanding
-	55, // 57: weft.journal.NodeStanding.settings:type_name -> weft.v1.NodeSettings
-	58, // [58:58] is the sub-list for method output_type
-	58, // [58:58] is the sub-list for method input_type
-	58, // [58:58] is the sub-list for extension type_name
-	58, // [58:58] is the sub-list for extension extendee
-	0,  // [0:58] is the sub-list for field type_name
+	8,  // 13: weft.journal.Event.app_submitted:type_name -> weft.journal.AppSubmitted
+	9,  // 14: weft.journal.Event.app_ending:type_name -> weft.journal.AppEnding
+	10, // 15: weft.journal.Event.app_ended:type_name -> weft.journal.AppEnded
+	11, // 16: weft.journal.Event.app_forgotten:type_name -> weft.journal.AppForgotten
+	12, // 17: weft.journal.Event.submissions_forgotten:type_name -> weft.journal.SubmissionsForgotten
+	13, // 18: weft.journal.Event.attempt_started:type_name -> weft.journal.AttemptStarted
+	14, // 19: weft.journal.Event.attempt_registered:type_name -> weft.journal.AttemptRegistered
+	15, // 20: weft.journal.Event.attempt_ended:type_name -> weft.journal.AttemptEnded
+	25, // 21: weft.journal.Event.queues_applied:type_name -> weft.journal.QueuesApplied
+	26, // 22: weft.journal.Event.app_admitted:type_name -> weft.journal.AppAdmitted
+	27, // 23: weft.journal.Event.app_changed:type_name -> weft.journal.AppChanged
+	28, // 24: weft.journal.Event.blacklist_set:type_name -> weft.journal.BlacklistSet
+	29, // 25: weft.journal.Event.container_started:type_name -> weft.journal.ContainerStarted
+	30, // 26: weft.journal.Event.resize_requested:type_name -> weft.journal.ResizeRequested
+	31, // 27: weft.journal.Event.resize_refused:type_name -> weft.journal.ResizeRefused
+	32, // 28: weft.journal.Event.container_resized:type_name -> weft.journal.ContainerResized
+	33, // 29: weft.journal.Event.reserved:type_name -> weft.journal.Reserved
+	34, // 30: weft.journal.Event.unreserved:type_name -> weft.journal.Unreserved
+	35, // 31: weft.journal.Event.container_doomed:type_name -> weft.journal.ContainerDoomed
+	36, // 32: weft.journal.Event.container_spared:type_name -> weft.journal.ContainerSpared
+	37, // 33: weft.journal.Event.space_changed:type_name -> weft.journal.SpaceChanged
+	38, // 34: weft.journal.Event.node_changed:type_name -> weft.journal.NodeChanged
+	40, // 35: weft.journal.Event.node_noticed:type_name -> weft.journal.NodeNoticed
+	41, // 36: weft.journal.Event.nodes_shunned:type_name -> weft.journal.NodesShunned
+	6,  // 37: weft.journal.Event.id_reserved:type_name -> weft.journal.IdReserved
+	7,  // 38: weft.journal.Event.ids_expired:type_name -> weft.journal.IdsExpired
+	44, // 39: weft.journal.TermStarted.role:type_name -> weft.journal.Role
+	42, // 40: weft.journal.NodeRegistered.attributes:type_name -> weft.journal.NodeRegistered.AttributesEntry
+	45, // 41: weft.journal.NodeLeft.state:type_name -> weft.v1.NodeState.Value
+	46, // 42: weft.journal.AppSubmitted.master_launch:type_name -> weft.v1.Launch
+	47, // 43: weft.journal.AppEnding.state:type_name -> weft.v1.AppState.Value
+	48, // 44: weft.journal.AppEnding.final_status:type_name -> weft.v1.FinalStatus.Value
+	49, // 45: weft.journal.AttemptEnded.state:type_name -> weft.v1.AttemptState.Value
+	46, // 46: weft.journal.AskAdded.launch:type_name -> weft.v1.Launch
+	50, // 47: weft.journal.AskAdded.instances:type_name -> weft.v1.Instance
+	24, // 48: weft.journal.AskAdded.placement:type_name -> weft.journal.Placement
+	51, // 49: weft.journal.ContainerGranted.locality:type_name -> weft.v1.Locality.Value
+	46, // 50: weft.journal.ContainerLaunched.launch:type_name -> weft.v1.Launch
+	43, // 51: weft.journal.Placement.attributes:type_name -> weft.journal.Placement.AttributesEntry
+	52, // 52: weft.journal.Placement.constraints:type_name -> weft.v1.Constraint
+	53, // 53: weft.journal.Placement.locality_wait:type_name -> weft.v1.LocalityWait
+	51, // 54: weft.journal.Placement.strict:type_name -> weft.v1.Locality.Value
+	54, // 55: weft.journal.QueuesApplied.config:type_name -> weft.v1.QueueConfig
+	55, // 56: weft.journal.BlacklistSet.blacklist:type_name -> weft.v1.Blacklist
+	56, // 57: weft.journal.ResizeRefused.refusal:type_name -> weft.v1.ResizeRefusal
+	39, // 58: weft.journal.NodeChanged.standing:type_name -> weft.journal.NodeStanding
+	57, // 59: weft.journal.NodeStanding.settings:type_name -> weft.v1.NodeSettings
+	60, // [60:60] is the sub-list for method output_type
+	60, // [60:60] is the sub-list for method input_type
+	60, // [60:60] is the sub-list for extension type_name
+	60, // [60:60] is the sub-list for extension extendee
+	0,  // [0:60] is the sub-list for field type_name
 }
 
 func init() { file_journal_event_proto_init() }
@@ -3976,15 +4136,17 @@ func file_journal_event_proto_init() {
 		(*Event_NodeChanged)(nil),
 		(*Event_NodeNoticed)(nil),
 		(*Event_NodesShunned)(nil),
+		(*Event_IdReserved)(nil),
+		(*Event_IdsExpired)(nil),
 	}
-	file_journal_event_proto_msgTypes[17].OneofWrappers = []any{}
+	file_journal_event_proto_msgTypes[19].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_journal_event_proto_rawDesc), len(file_journal_event_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   42,
+			NumMessages:   44,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

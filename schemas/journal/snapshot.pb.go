@@ -80,7 +80,7 @@ func (x SavedContainer_Phase) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use SavedContainer_Phase.Descriptor instead.
 func (SavedContainer_Phase) EnumDescriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{13, 0}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{14, 0}
 }
 
 // SnapshotHead says which batch of the journal a snapshot was taken after.
@@ -275,7 +275,7 @@ type SavedState struct {
 	Queues []*SavedQueue `protobuf:"bytes,11,rep,name=queues,proto3" json:"queues,omitempty"`
 	// The number of the last reservation.
 	LastReservation uint64 `protobuf:"varint,12,opt,name=last_reservation,json=lastReservation,proto3" json:"last_reservation,omitempty"`
-	// The number of the last application.
+	// The highest number that was reserved or given to an application.
 	LastApp int32 `protobuf:"varint,13,opt,name=last_app,json=lastApp,proto3" json:"last_app,omitempty"`
 	// The applications, by number.
 	Apps []*SavedApp `protobuf:"bytes,14,rep,name=apps,proto3" json:"apps,omitempty"`
@@ -290,7 +290,11 @@ type SavedState struct {
 	// How many applications have ever ended as FAILED.
 	FailedApps int64 `protobuf:"varint,19,opt,name=failed_apps,json=failedApps,proto3" json:"failed_apps,omitempty"`
 	// And as KILLED.
-	KilledApps    int64 `protobuf:"varint,20,opt,name=killed_apps,json=killedApps,proto3" json:"killed_apps,omitempty"`
+	KilledApps int64 `protobuf:"varint,20,opt,name=killed_apps,json=killedApps,proto3" json:"killed_apps,omitempty"`
+	// How many numbers, up to last_app, no application has had.
+	UnusedNumbers int32 `protobuf:"varint,21,opt,name=unused_numbers,json=unusedNumbers,proto3" json:"unused_numbers,omitempty"`
+	// The ids that are set aside, by number.
+	ReservedIds   []*SavedId `protobuf:"bytes,22,rep,name=reserved_ids,json=reservedIds,proto3" json:"reserved_ids,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -465,12 +469,81 @@ func (x *SavedState) GetKilledApps() int64 {
 	return 0
 }
 
+func (x *SavedState) GetUnusedNumbers() int32 {
+	if x != nil {
+		return x.UnusedNumbers
+	}
+	return 0
+}
+
+func (x *SavedState) GetReservedIds() []*SavedId {
+	if x != nil {
+		return x.ReservedIds
+	}
+	return nil
+}
+
+// SavedId is an application's id that is set aside.
+type SavedId struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The event that did so.
+	Reserved *IdReserved `protobuf:"bytes,1,opt,name=reserved,proto3" json:"reserved,omitempty"`
+	// When.
+	AtNs          int64 `protobuf:"varint,2,opt,name=at_ns,json=atNs,proto3" json:"at_ns,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SavedId) Reset() {
+	*x = SavedId{}
+	mi := &file_journal_snapshot_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SavedId) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SavedId) ProtoMessage() {}
+
+func (x *SavedId) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_snapshot_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SavedId.ProtoReflect.Descriptor instead.
+func (*SavedId) Descriptor() ([]byte, []int) {
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *SavedId) GetReserved() *IdReserved {
+	if x != nil {
+		return x.Reserved
+	}
+	return nil
+}
+
+func (x *SavedId) GetAtNs() int64 {
+	if x != nil {
+		return x.AtNs
+	}
+	return 0
+}
+
 // SavedEpoch is an epoch that has ended.
 type SavedEpoch struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The cluster part of the ids of its applications.
 	Cluster int64 `protobuf:"varint,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
-	// The number of its last application.
+	// The highest number that was reserved or given to an application in it.
 	LastApp       int32 `protobuf:"varint,2,opt,name=last_app,json=lastApp,proto3" json:"last_app,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -478,7 +551,7 @@ type SavedEpoch struct {
 
 func (x *SavedEpoch) Reset() {
 	*x = SavedEpoch{}
-	mi := &file_journal_snapshot_proto_msgTypes[3]
+	mi := &file_journal_snapshot_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -490,7 +563,7 @@ func (x *SavedEpoch) String() string {
 func (*SavedEpoch) ProtoMessage() {}
 
 func (x *SavedEpoch) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[3]
+	mi := &file_journal_snapshot_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -503,7 +576,7 @@ func (x *SavedEpoch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedEpoch.ProtoReflect.Descriptor instead.
 func (*SavedEpoch) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{3}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *SavedEpoch) GetCluster() int64 {
@@ -551,7 +624,7 @@ type SavedNode struct {
 
 func (x *SavedNode) Reset() {
 	*x = SavedNode{}
-	mi := &file_journal_snapshot_proto_msgTypes[4]
+	mi := &file_journal_snapshot_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -563,7 +636,7 @@ func (x *SavedNode) String() string {
 func (*SavedNode) ProtoMessage() {}
 
 func (x *SavedNode) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[4]
+	mi := &file_journal_snapshot_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -576,7 +649,7 @@ func (x *SavedNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedNode.ProtoReflect.Descriptor instead.
 func (*SavedNode) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{4}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *SavedNode) GetRegistered() *NodeRegistered {
@@ -673,7 +746,7 @@ type SavedQueue struct {
 
 func (x *SavedQueue) Reset() {
 	*x = SavedQueue{}
-	mi := &file_journal_snapshot_proto_msgTypes[5]
+	mi := &file_journal_snapshot_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -685,7 +758,7 @@ func (x *SavedQueue) String() string {
 func (*SavedQueue) ProtoMessage() {}
 
 func (x *SavedQueue) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[5]
+	mi := &file_journal_snapshot_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -698,7 +771,7 @@ func (x *SavedQueue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedQueue.ProtoReflect.Descriptor instead.
 func (*SavedQueue) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{5}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *SavedQueue) GetPath() string {
@@ -748,7 +821,7 @@ type SavedSubmission struct {
 
 func (x *SavedSubmission) Reset() {
 	*x = SavedSubmission{}
-	mi := &file_journal_snapshot_proto_msgTypes[6]
+	mi := &file_journal_snapshot_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -760,7 +833,7 @@ func (x *SavedSubmission) String() string {
 func (*SavedSubmission) ProtoMessage() {}
 
 func (x *SavedSubmission) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[6]
+	mi := &file_journal_snapshot_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -773,7 +846,7 @@ func (x *SavedSubmission) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedSubmission.ProtoReflect.Descriptor instead.
 func (*SavedSubmission) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{6}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *SavedSubmission) GetUser() string {
@@ -871,14 +944,16 @@ type SavedApp struct {
 	// The nodes that it keeps off. The application is not set.
 	Shunned *NodesShunned `protobuf:"bytes,28,opt,name=shunned,proto3" json:"shunned,omitempty"`
 	// A bit for each node on which one of its containers has succeeded.
-	Proven        []byte `protobuf:"bytes,29,opt,name=proven,proto3" json:"proven,omitempty"`
+	Proven []byte `protobuf:"bytes,29,opt,name=proven,proto3" json:"proven,omitempty"`
+	// Its place in the order of submission, less its number.
+	ArrivalOffset int32 `protobuf:"zigzag32,30,opt,name=arrival_offset,json=arrivalOffset,proto3" json:"arrival_offset,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SavedApp) Reset() {
 	*x = SavedApp{}
-	mi := &file_journal_snapshot_proto_msgTypes[7]
+	mi := &file_journal_snapshot_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -890,7 +965,7 @@ func (x *SavedApp) String() string {
 func (*SavedApp) ProtoMessage() {}
 
 func (x *SavedApp) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[7]
+	mi := &file_journal_snapshot_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -903,7 +978,7 @@ func (x *SavedApp) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedApp.ProtoReflect.Descriptor instead.
 func (*SavedApp) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{7}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *SavedApp) GetSubmitted() *AppSubmitted {
@@ -1109,6 +1184,13 @@ func (x *SavedApp) GetProven() []byte {
 	return nil
 }
 
+func (x *SavedApp) GetArrivalOffset() int32 {
+	if x != nil {
+		return x.ArrivalOffset
+	}
+	return 0
+}
+
 // SavedAttempt is an attempt.
 type SavedAttempt struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1138,7 +1220,7 @@ type SavedAttempt struct {
 
 func (x *SavedAttempt) Reset() {
 	*x = SavedAttempt{}
-	mi := &file_journal_snapshot_proto_msgTypes[8]
+	mi := &file_journal_snapshot_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1150,7 +1232,7 @@ func (x *SavedAttempt) String() string {
 func (*SavedAttempt) ProtoMessage() {}
 
 func (x *SavedAttempt) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[8]
+	mi := &file_journal_snapshot_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1163,7 +1245,7 @@ func (x *SavedAttempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedAttempt.ProtoReflect.Descriptor instead.
 func (*SavedAttempt) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{8}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *SavedAttempt) GetNumber() int32 {
@@ -1261,7 +1343,7 @@ type SavedAccount struct {
 
 func (x *SavedAccount) Reset() {
 	*x = SavedAccount{}
-	mi := &file_journal_snapshot_proto_msgTypes[9]
+	mi := &file_journal_snapshot_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1273,7 +1355,7 @@ func (x *SavedAccount) String() string {
 func (*SavedAccount) ProtoMessage() {}
 
 func (x *SavedAccount) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[9]
+	mi := &file_journal_snapshot_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1286,7 +1368,7 @@ func (x *SavedAccount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedAccount.ProtoReflect.Descriptor instead.
 func (*SavedAccount) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{9}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *SavedAccount) GetStartedMs() int64 {
@@ -1360,7 +1442,7 @@ type SavedLocality struct {
 
 func (x *SavedLocality) Reset() {
 	*x = SavedLocality{}
-	mi := &file_journal_snapshot_proto_msgTypes[10]
+	mi := &file_journal_snapshot_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1372,7 +1454,7 @@ func (x *SavedLocality) String() string {
 func (*SavedLocality) ProtoMessage() {}
 
 func (x *SavedLocality) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[10]
+	mi := &file_journal_snapshot_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1385,7 +1467,7 @@ func (x *SavedLocality) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedLocality.ProtoReflect.Descriptor instead.
 func (*SavedLocality) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{10}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *SavedLocality) GetAsked() v1.Locality_Value {
@@ -1424,7 +1506,7 @@ type SavedMeter struct {
 
 func (x *SavedMeter) Reset() {
 	*x = SavedMeter{}
-	mi := &file_journal_snapshot_proto_msgTypes[11]
+	mi := &file_journal_snapshot_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1436,7 +1518,7 @@ func (x *SavedMeter) String() string {
 func (*SavedMeter) ProtoMessage() {}
 
 func (x *SavedMeter) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[11]
+	mi := &file_journal_snapshot_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1449,7 +1531,7 @@ func (x *SavedMeter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedMeter.ProtoReflect.Descriptor instead.
 func (*SavedMeter) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{11}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *SavedMeter) GetMibSeconds() float64 {
@@ -1498,7 +1580,7 @@ type SavedAsk struct {
 
 func (x *SavedAsk) Reset() {
 	*x = SavedAsk{}
-	mi := &file_journal_snapshot_proto_msgTypes[12]
+	mi := &file_journal_snapshot_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1510,7 +1592,7 @@ func (x *SavedAsk) String() string {
 func (*SavedAsk) ProtoMessage() {}
 
 func (x *SavedAsk) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[12]
+	mi := &file_journal_snapshot_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1523,7 +1605,7 @@ func (x *SavedAsk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedAsk.ProtoReflect.Descriptor instead.
 func (*SavedAsk) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{12}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *SavedAsk) GetAdded() *AskAdded {
@@ -1635,7 +1717,7 @@ type SavedContainer struct {
 
 func (x *SavedContainer) Reset() {
 	*x = SavedContainer{}
-	mi := &file_journal_snapshot_proto_msgTypes[13]
+	mi := &file_journal_snapshot_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1647,7 +1729,7 @@ func (x *SavedContainer) String() string {
 func (*SavedContainer) ProtoMessage() {}
 
 func (x *SavedContainer) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[13]
+	mi := &file_journal_snapshot_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1660,7 +1742,7 @@ func (x *SavedContainer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedContainer.ProtoReflect.Descriptor instead.
 func (*SavedContainer) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{13}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *SavedContainer) GetNumber() int64 {
@@ -1838,7 +1920,7 @@ type SavedReservation struct {
 
 func (x *SavedReservation) Reset() {
 	*x = SavedReservation{}
-	mi := &file_journal_snapshot_proto_msgTypes[14]
+	mi := &file_journal_snapshot_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1850,7 +1932,7 @@ func (x *SavedReservation) String() string {
 func (*SavedReservation) ProtoMessage() {}
 
 func (x *SavedReservation) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[14]
+	mi := &file_journal_snapshot_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1863,7 +1945,7 @@ func (x *SavedReservation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedReservation.ProtoReflect.Descriptor instead.
 func (*SavedReservation) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{14}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *SavedReservation) GetNumber() uint64 {
@@ -1927,7 +2009,7 @@ type SavedUpdate struct {
 
 func (x *SavedUpdate) Reset() {
 	*x = SavedUpdate{}
-	mi := &file_journal_snapshot_proto_msgTypes[15]
+	mi := &file_journal_snapshot_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1939,7 +2021,7 @@ func (x *SavedUpdate) String() string {
 func (*SavedUpdate) ProtoMessage() {}
 
 func (x *SavedUpdate) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[15]
+	mi := &file_journal_snapshot_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1952,7 +2034,7 @@ func (x *SavedUpdate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedUpdate.ProtoReflect.Descriptor instead.
 func (*SavedUpdate) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{15}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *SavedUpdate) GetTerm() uint64 {
@@ -2037,7 +2119,7 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\x04head\x18\x01 \x01(\v2\x1a.weft.journal.SnapshotHeadR\x04head\x12\x16\n" +
 	"\x06chunks\x18\x02 \x03(\x04R\x06chunks\x12\x16\n" +
 	"\x06sha256\x18\x03 \x01(\fR\x06sha256\x12\x1a\n" +
-	"\bprevious\x18\x04 \x01(\x04R\bprevious\"\xf6\x05\n" +
+	"\bprevious\x18\x04 \x01(\x04R\bprevious\"\xd7\x06\n" +
 	"\n" +
 	"SavedState\x12\x17\n" +
 	"\atime_ns\x18\x01 \x01(\x03R\x06timeNs\x12\x17\n" +
@@ -2066,7 +2148,12 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\vfailed_apps\x18\x13 \x01(\x03R\n" +
 	"failedApps\x12\x1f\n" +
 	"\vkilled_apps\x18\x14 \x01(\x03R\n" +
-	"killedApps\"A\n" +
+	"killedApps\x12%\n" +
+	"\x0eunused_numbers\x18\x15 \x01(\x05R\runusedNumbers\x128\n" +
+	"\freserved_ids\x18\x16 \x03(\v2\x15.weft.journal.SavedIdR\vreservedIds\"T\n" +
+	"\aSavedId\x124\n" +
+	"\breserved\x18\x01 \x01(\v2\x18.weft.journal.IdReservedR\breserved\x12\x13\n" +
+	"\x05at_ns\x18\x02 \x01(\x03R\x04atNs\"A\n" +
 	"\n" +
 	"SavedEpoch\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x03R\acluster\x12\x19\n" +
@@ -2098,7 +2185,7 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\x02id\x18\x02 \x01(\fR\x02id\x12\x18\n" +
 	"\acluster\x18\x03 \x01(\x03R\acluster\x12\x10\n" +
 	"\x03app\x18\x04 \x01(\x05R\x03app\x12\x13\n" +
-	"\x05at_ns\x18\x05 \x01(\x03R\x04atNs\"\xfd\b\n" +
+	"\x05at_ns\x18\x05 \x01(\x03R\x04atNs\"\xa4\t\n" +
 	"\bSavedApp\x128\n" +
 	"\tsubmitted\x18\x01 \x01(\v2\x1a.weft.journal.AppSubmittedR\tsubmitted\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\x03R\acluster\x12\x1c\n" +
@@ -2135,7 +2222,8 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\aupdates\x18\x1a \x03(\v2\x19.weft.journal.SavedUpdateR\aupdates\x12\x14\n" +
 	"\x05hosts\x18\x1b \x01(\fR\x05hosts\x124\n" +
 	"\ashunned\x18\x1c \x01(\v2\x1a.weft.journal.NodesShunnedR\ashunned\x12\x16\n" +
-	"\x06proven\x18\x1d \x01(\fR\x06proven\"\xbf\x02\n" +
+	"\x06proven\x18\x1d \x01(\fR\x06proven\x12%\n" +
+	"\x0earrival_offset\x18\x1e \x01(\x11R\rarrivalOffset\"\xbf\x02\n" +
 	"\fSavedAttempt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x121\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1b.weft.v1.AttemptState.ValueR\x05state\x12\x1d\n" +
@@ -2245,82 +2333,86 @@ func file_journal_snapshot_proto_rawDescGZIP() []byte {
 }
 
 var file_journal_snapshot_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_journal_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_journal_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_journal_snapshot_proto_goTypes = []any{
 	(SavedContainer_Phase)(0),  // 0: weft.journal.SavedContainer.Phase
 	(*SnapshotHead)(nil),       // 1: weft.journal.SnapshotHead
 	(*SnapshotManifest)(nil),   // 2: weft.journal.SnapshotManifest
 	(*SavedState)(nil),         // 3: weft.journal.SavedState
-	(*SavedEpoch)(nil),         // 4: weft.journal.SavedEpoch
-	(*SavedNode)(nil),          // 5: weft.journal.SavedNode
-	(*SavedQueue)(nil),         // 6: weft.journal.SavedQueue
-	(*SavedSubmission)(nil),    // 7: weft.journal.SavedSubmission
-	(*SavedApp)(nil),           // 8: weft.journal.SavedApp
-	(*SavedAttempt)(nil),       // 9: weft.journal.SavedAttempt
-	(*SavedAccount)(nil),       // 10: weft.journal.SavedAccount
-	(*SavedLocality)(nil),      // 11: weft.journal.SavedLocality
-	(*SavedMeter)(nil),         // 12: weft.journal.SavedMeter
-	(*SavedAsk)(nil),           // 13: weft.journal.SavedAsk
-	(*SavedContainer)(nil),     // 14: weft.journal.SavedContainer
-	(*SavedReservation)(nil),   // 15: weft.journal.SavedReservation
-	(*SavedUpdate)(nil),        // 16: weft.journal.SavedUpdate
-	(*TermStarted)(nil),        // 17: weft.journal.TermStarted
-	(*v1.QueueConfig)(nil),     // 18: weft.v1.QueueConfig
-	(*NodeRegistered)(nil),     // 19: weft.journal.NodeRegistered
-	(v1.NodeState_Value)(0),    // 20: weft.v1.NodeState.Value
-	(*NodeStanding)(nil),       // 21: weft.journal.NodeStanding
-	(*v1.QueueSpec)(nil),       // 22: weft.v1.QueueSpec
-	(*AppSubmitted)(nil),       // 23: weft.journal.AppSubmitted
-	(*AppEnding)(nil),          // 24: weft.journal.AppEnding
-	(*v1.Blacklist)(nil),       // 25: weft.v1.Blacklist
-	(*Cursor)(nil),             // 26: weft.journal.Cursor
-	(*NodesShunned)(nil),       // 27: weft.journal.NodesShunned
-	(v1.AttemptState_Value)(0), // 28: weft.v1.AttemptState.Value
-	(v1.Locality_Value)(0),     // 29: weft.v1.Locality.Value
-	(*AskAdded)(nil),           // 30: weft.journal.AskAdded
-	(*v1.Launch)(nil),          // 31: weft.v1.Launch
-	(*v1.Update)(nil),          // 32: weft.v1.Update
+	(*SavedId)(nil),            // 4: weft.journal.SavedId
+	(*SavedEpoch)(nil),         // 5: weft.journal.SavedEpoch
+	(*SavedNode)(nil),          // 6: weft.journal.SavedNode
+	(*SavedQueue)(nil),         // 7: weft.journal.SavedQueue
+	(*SavedSubmission)(nil),    // 8: weft.journal.SavedSubmission
+	(*SavedApp)(nil),           // 9: weft.journal.SavedApp
+	(*SavedAttempt)(nil),       // 10: weft.journal.SavedAttempt
+	(*SavedAccount)(nil),       // 11: weft.journal.SavedAccount
+	(*SavedLocality)(nil),      // 12: weft.journal.SavedLocality
+	(*SavedMeter)(nil),         // 13: weft.journal.SavedMeter
+	(*SavedAsk)(nil),           // 14: weft.journal.SavedAsk
+	(*SavedContainer)(nil),     // 15: weft.journal.SavedContainer
+	(*SavedReservation)(nil),   // 16: weft.journal.SavedReservation
+	(*SavedUpdate)(nil),        // 17: weft.journal.SavedUpdate
+	(*TermStarted)(nil),        // 18: weft.journal.TermStarted
+	(*v1.QueueConfig)(nil),     // 19: weft.v1.QueueConfig
+	(*IdReserved)(nil),         // 20: weft.journal.IdReserved
+	(*NodeRegistered)(nil),     // 21: weft.journal.NodeRegistered
+	(v1.NodeState_Value)(0),    // 22: weft.v1.NodeState.Value
+	(*NodeStanding)(nil),       // 23: weft.journal.NodeStanding
+	(*v1.QueueSpec)(nil),       // 24: weft.v1.QueueSpec
+	(*AppSubmitted)(nil),       // 25: weft.journal.AppSubmitted
+	(*AppEnding)(nil),          // 26: weft.journal.AppEnding
+	(*v1.Blacklist)(nil),       // 27: weft.v1.Blacklist
+	(*Cursor)(nil),             // 28: weft.journal.Cursor
+	(*NodesShunned)(nil),       // 29: weft.journal.NodesShunned
+	(v1.AttemptState_Value)(0), // 30: weft.v1.AttemptState.Value
+	(v1.Locality_Value)(0),     // 31: weft.v1.Locality.Value
+	(*AskAdded)(nil),           // 32: weft.journal.AskAdded
+	(*v1.Launch)(nil),          // 33: weft.v1.Launch
+	(*v1.Update)(nil),          // 34: weft.v1.Update
 }
 var file_journal_snapshot_proto_depIdxs = []int32{
 	1,  // 0: weft.journal.SnapshotManifest.head:type_name -> weft.journal.SnapshotHead
-	17, // 1: weft.journal.SavedState.terms:type_name -> weft.journal.TermStarted
-	5,  // 2: weft.journal.SavedState.nodes:type_name -> weft.journal.SavedNode
-	18, // 3: weft.journal.SavedState.config:type_name -> weft.v1.QueueConfig
-	6,  // 4: weft.journal.SavedState.queues:type_name -> weft.journal.SavedQueue
-	8,  // 5: weft.journal.SavedState.apps:type_name -> weft.journal.SavedApp
-	7,  // 6: weft.journal.SavedState.submissions:type_name -> weft.journal.SavedSubmission
-	4,  // 7: weft.journal.SavedState.past_epochs:type_name -> weft.journal.SavedEpoch
-	19, // 8: weft.journal.SavedNode.registered:type_name -> weft.journal.NodeRegistered
-	20, // 9: weft.journal.SavedNode.state:type_name -> weft.v1.NodeState.Value
-	21, // 10: weft.journal.SavedNode.standing:type_name -> weft.journal.NodeStanding
-	22, // 11: weft.journal.SavedQueue.draining:type_name -> weft.v1.QueueSpec
-	23, // 12: weft.journal.SavedApp.submitted:type_name -> weft.journal.AppSubmitted
-	9,  // 13: weft.journal.SavedApp.attempts:type_name -> weft.journal.SavedAttempt
-	24, // 14: weft.journal.SavedApp.verdict:type_name -> weft.journal.AppEnding
-	13, // 15: weft.journal.SavedApp.asks:type_name -> weft.journal.SavedAsk
-	25, // 16: weft.journal.SavedApp.blacklist:type_name -> weft.v1.Blacklist
-	15, // 17: weft.journal.SavedApp.reservations:type_name -> weft.journal.SavedReservation
-	14, // 18: weft.journal.SavedApp.containers:type_name -> weft.journal.SavedContainer
-	10, // 19: weft.journal.SavedApp.account:type_name -> weft.journal.SavedAccount
-	26, // 20: weft.journal.SavedApp.committed:type_name -> weft.journal.Cursor
-	16, // 21: weft.journal.SavedApp.updates:type_name -> weft.journal.SavedUpdate
-	27, // 22: weft.journal.SavedApp.shunned:type_name -> weft.journal.NodesShunned
-	28, // 23: weft.journal.SavedAttempt.state:type_name -> weft.v1.AttemptState.Value
-	12, // 24: weft.journal.SavedAccount.held:type_name -> weft.journal.SavedMeter
-	11, // 25: weft.journal.SavedAccount.locality:type_name -> weft.journal.SavedLocality
-	29, // 26: weft.journal.SavedLocality.asked:type_name -> weft.v1.Locality.Value
-	29, // 27: weft.journal.SavedLocality.got:type_name -> weft.v1.Locality.Value
-	30, // 28: weft.journal.SavedAsk.added:type_name -> weft.journal.AskAdded
-	29, // 29: weft.journal.SavedContainer.locality:type_name -> weft.v1.Locality.Value
-	0,  // 30: weft.journal.SavedContainer.phase:type_name -> weft.journal.SavedContainer.Phase
-	31, // 31: weft.journal.SavedContainer.launch:type_name -> weft.v1.Launch
-	12, // 32: weft.journal.SavedContainer.held:type_name -> weft.journal.SavedMeter
-	32, // 33: weft.journal.SavedUpdate.rare:type_name -> weft.v1.Update
-	34, // [34:34] is the sub-list for method output_type
-	34, // [34:34] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	18, // 1: weft.journal.SavedState.terms:type_name -> weft.journal.TermStarted
+	6,  // 2: weft.journal.SavedState.nodes:type_name -> weft.journal.SavedNode
+	19, // 3: weft.journal.SavedState.config:type_name -> weft.v1.QueueConfig
+	7,  // 4: weft.journal.SavedState.queues:type_name -> weft.journal.SavedQueue
+	9,  // 5: weft.journal.SavedState.apps:type_name -> weft.journal.SavedApp
+	8,  // 6: weft.journal.SavedState.submissions:type_name -> weft.journal.SavedSubmission
+	5,  // 7: weft.journal.SavedState.past_epochs:type_name -> weft.journal.SavedEpoch
+	4,  // 8: weft.journal.SavedState.reserved_ids:type_name -> weft.journal.SavedId
+	20, // 9: weft.journal.SavedId.reserved:type_name -> weft.journal.IdReserved
+	21, // 10: weft.journal.SavedNode.registered:type_name -> weft.journal.NodeRegistered
+	22, // 11: weft.journal.SavedNode.state:type_name -> weft.v1.NodeState.Value
+	23, // 12: weft.journal.SavedNode.standing:type_name -> weft.journal.NodeStanding
+	24, // 13: weft.journal.SavedQueue.draining:type_name -> weft.v1.QueueSpec
+	25, // 14: weft.journal.SavedApp.submitted:type_name -> weft.journal.AppSubmitted
+	10, // 15: weft.journal.SavedApp.attempts:type_name -> weft.journal.SavedAttempt
+	26, // 16: weft.journal.SavedApp.verdict:type_name -> weft.journal.AppEnding
+	14, // 17: weft.journal.SavedApp.asks:type_name -> weft.journal.SavedAsk
+	27, // 18: weft.journal.SavedApp.blacklist:type_name -> weft.v1.Blacklist
+	16, // 19: weft.journal.SavedApp.reservations:type_name -> weft.journal.SavedReservation
+	15, // 20: weft.journal.SavedApp.containers:type_name -> weft.journal.SavedContainer
+	11, // 21: weft.journal.SavedApp.account:type_name -> weft.journal.SavedAccount
+	28, // 22: weft.journal.SavedApp.committed:type_name -> weft.journal.Cursor
+	17, // 23: weft.journal.SavedApp.updates:type_name -> weft.journal.SavedUpdate
+	29, // 24: weft.journal.SavedApp.shunned:type_name -> weft.journal.NodesShunned
+	30, // 25: weft.journal.SavedAttempt.state:type_name -> weft.v1.AttemptState.Value
+	13, // 26: weft.journal.SavedAccount.held:type_name -> weft.journal.SavedMeter
+	12, // 27: weft.journal.SavedAccount.locality:type_name -> weft.journal.SavedLocality
+	31, // 28: weft.journal.SavedLocality.asked:type_name -> weft.v1.Locality.Value
+	31, // 29: weft.journal.SavedLocality.got:type_name -> weft.v1.Locality.Value
+	32, // 30: weft.journal.SavedAsk.added:type_name -> weft.journal.AskAdded
+	31, // 31: weft.journal.SavedContainer.locality:type_name -> weft.v1.Locality.Value
+	0,  // 32: weft.journal.SavedContainer.phase:type_name -> weft.journal.SavedContainer.Phase
+	33, // 33: weft.journal.SavedContainer.launch:type_name -> weft.v1.Launch
+	13, // 34: weft.journal.SavedContainer.held:type_name -> weft.journal.SavedMeter
+	34, // 35: weft.journal.SavedUpdate.rare:type_name -> weft.v1.Update
+	36, // [36:36] is the sub-list for method output_type
+	36, // [36:36] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_journal_snapshot_proto_init() }
@@ -2330,9 +2422,9 @@ func file_journal_snapshot_proto_init() {
 	}
 	file_journal_command_proto_init()
 	file_journal_event_proto_init()
-	file_journal_snapshot_proto_msgTypes[9].OneofWrappers = []any{}
-	file_journal_snapshot_proto_msgTypes[12].OneofWrappers = []any{}
-	file_journal_snapshot_proto_msgTypes[15].OneofWrappers = []any{
+	file_journal_snapshot_proto_msgTypes[10].OneofWrappers = []any{}
+	file_journal_snapshot_proto_msgTypes[13].OneofWrappers = []any{}
+	file_journal_snapshot_proto_msgTypes[16].OneofWrappers = []any{
 		(*SavedUpdate_Granted)(nil),
 		(*SavedUpdate_Completed)(nil),
 		(*SavedUpdate_Rare)(nil),
@@ -2343,7 +2435,7 @@ func file_journal_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_journal_snapshot_proto_rawDesc), len(file_journal_snapshot_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   16,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -24,8 +24,8 @@ func (s *Service) credentialsForNode(ctx context.Context, node ids.Node, r *weft
 
 func (s *Service) credentialsForUser(ctx context.Context, user ids.User, r *weftv1.CredentialsRequest) (proto.Message, error) {
 	return s.credentials(ctx, r, func(app *state.App) error {
-		if !app.Unmanaged || app.User != user {
-			return apierr.New(apierr.Forbidden, "attempt_id", "%s is not an unmanaged application of %s", app.ID, user)
+		if app.User != user {
+			return apierr.New(apierr.Forbidden, "attempt_id", "%s is not an application of %s", app.ID, user)
 		}
 		return nil
 	})

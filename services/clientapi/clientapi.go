@@ -78,6 +78,7 @@ func (s *Service) serve(ctx context.Context, edge journal.Edge) error {
 	bus.Route(server, bus.Node, "log-put", s.putLog)
 	bus.Route(server, bus.Client, "submit", s.submit)
 	bus.Route(server, bus.Client, "cluster-show", s.showCluster, bus.EmptyBody)
+	bus.Route(server, bus.Client, "app-reserve", s.reserveApp)
 	bus.Route(server, bus.Client, "app-show", s.showApp)
 	bus.Route(server, bus.Client, "app-list", s.listApps, bus.EmptyBody)
 	bus.Route(server, bus.Client, "app-kill", s.killApp)

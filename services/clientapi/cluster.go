@@ -14,7 +14,7 @@ func (s *Service) showCluster(ctx context.Context, _ ids.User, _ *weftv1.ShowClu
 	reply := new(weftv1.ShowClusterReply)
 	return reply, s.read(ctx, func(st *state.State) error {
 		reply.Id, reply.FailedApps, reply.KilledApps = st.Cluster, st.FailedApps, st.KilledApps
-		reply.FinishedApps = int64(st.LastApp) - st.FailedApps - st.KilledApps
+		reply.FinishedApps = int64(st.Arrivals) - st.FailedApps - st.KilledApps
 		for app := range st.Apps.All() {
 			switch app.State() {
 			case weftv1.AppState_ACCEPTED:

@@ -36,6 +36,19 @@ func (s *Service) submit(ctx context.Context, user ids.User, r *weftv1.SubmitReq
 	return &weftv1.SubmitReply{ApplicationId: outcome.GetApplicationId()}, err
 }
 
+func (s *Service) reserveApp(ctx context.Context, user ids.User, r *weftv1.ReserveAppRequest) (proto.Message, error) {
+	if err := check.ReserveApp(r); err != nil {
+		return nil, err
+	}
+	if err := s.journal.ReadFresh(ctx, func(st *state.State) error { return st.RoomForID(user, uuid.MustParse(r.GetReservationId())) }); err != nil {
+		return nil, err
+	}
+	outcome, err := s.journal.Submit(ctx, &journalpb.Command{Kind: &journalpb.Command_ReserveId{
+		ReserveId: &journalpb.ReserveId{User: string(user), Request: r},
+	}})
+	return &weftv1.ReserveAppReply{ApplicationId: outcome.GetApplicationId()}, err
+}
+
 func (s *Service) killApp(ctx context.Context, user ids.User, r *weftv1.KillAppRequest) (proto.Message, error) {
 	id, err := check.ID("application_id", r.GetApplicationId(), ids.ParseApp)
 	if err != nil {

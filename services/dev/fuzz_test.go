@@ -35,6 +35,7 @@ const (
 	fuzzedAsk      = `master allocate AllocateRequest asks{id:1 count:2 launch{command:"a" files{name:"f" sha256:"$HASH" size:1}}} asks{id:2 count:1}`
 	fuzzedRequests = fuzzedSubmit + "\n" + fuzzedKey + "\n" + fuzzedMaster + "\n" + fuzzedNode + "\n" + fuzzedAsk + `
 user submit SubmitRequest submission_id:"ffffffff-0000-0000-0000-000000000000" master{launch{command:"a"}}
+user app-reserve ReserveAppRequest reservation_id:"$UUID"
 user app-show ShowAppRequest application_id:"$APP"
 user app-list ListAppsRequest page:"1"
 user app-move MoveAppRequest application_id:"$APP" queue:"b"

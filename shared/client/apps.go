@@ -81,7 +81,7 @@ func (c *Client) Wait(ctx context.Context, id ids.App) (*App, error) {
 	}
 }
 
-// Apps returns the live and the recently ended applications, oldest first.
+// Apps returns the live and the recently ended applications, in the order of their ids.
 func (c *Client) Apps(ctx context.Context) ([]AppSummary, error) { return c.listApps(ctx, nil) }
 
 // AppsAmong is [Client.Apps] for up to 1,000 chosen ones. The others, and those that do not exist, are left out.

@@ -1065,7 +1065,7 @@ type ListAppsReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Set if the request failed.
 	Error *Error `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
-	// Applications, oldest first.
+	// Applications, in the order of their ids.
 	Applications []*Application `protobuf:"bytes,2,rep,name=applications,proto3" json:"applications,omitempty"`
 	// Whether the list goes on.
 	More bool `protobuf:"varint,3,opt,name=more,proto3" json:"more,omitempty"`

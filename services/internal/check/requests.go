@@ -29,7 +29,10 @@ const MaxGang = 10_000
 
 // Submit checks a submission.
 func Submit(r *weftv1.SubmitRequest) error {
-	var master error
+	var reserved, master error
+	if r.GetApplicationId() != "" {
+		_, reserved = ID("application_id", r.GetApplicationId(), ids.ParseApp)
+	}
 	switch {
 	case !r.GetUnmanaged():
 		master = first(
@@ -44,7 +47,7 @@ func Submit(r *weftv1.SubmitRequest) error {
 		master = apierr.New(apierr.Invalid, "max_attempts", "must be 1, since Weft cannot start an unmanaged master again")
 	}
 	return first(
-		uuidIn("submission_id", r.GetSubmissionId()),
+		uuidIn("submission_id", r.GetSubmissionId()), reserved,
 		name("name", r.GetName()), name("type", r.GetType()), atMost("queue", len(r.GetQueue()), maxQueuePath, "bytes"),
 		Priority(r.GetPriority()),
 		atMost("tags", len(r.GetTags()), maxTags, "items"), Each("tags", r.GetTags(), word),
@@ -52,6 +55,11 @@ func Submit(r *weftv1.SubmitRequest) error {
 		duration("failure_window_ms", r.GetFailureWindowMs()), duration("max_lifetime_ms", r.GetMaxLifetimeMs()), duration("start_deadline_ms", r.GetStartDeadlineMs()),
 		master, keep(r.GetKeep()),
 	)
+}
+
+// ReserveApp checks the reservation of an application's id.
+func ReserveApp(r *weftv1.ReserveAppRequest) error {
+	return uuidIn("reservation_id", r.GetReservationId())
 }
 
 // QueueName checks the name of a queue that must be given.

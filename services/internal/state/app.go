@@ -15,6 +15,10 @@ import (
 // AppNumber is the last part of an application's id. Events name applications by it.
 type AppNumber int32
 
+// Arrival is an application's place in the order of submission, from 1. It tells which of two is older,
+// as their numbers do not: one may have been reserved long before it was used.
+type Arrival int32
+
 // App is an application that is live, or has ended recently.
 type App struct {
 	ID         ids.App
@@ -22,6 +26,7 @@ type App struct {
 	Name, Type string
 	Tags       []string
 	Settings
+	Arrival     Arrival
 	SubmittedAt time.Time
 	Submitted   time.Duration // the same, in engine time
 
@@ -93,16 +98,19 @@ func (s *State) App(field string, id ids.App) (*App, error) {
 	if app := s.Apps.Get(AppNumber(id.Number)); app != nil && app.ID == id {
 		return app, nil
 	}
-	if s.Forgot(id) {
-		return nil, apierr.New(apierr.NotFound, field, "%s ended long ago, and is now only in history", id)
+	switch {
+	case !s.Forgot(id):
+		return nil, apierr.New(apierr.NotFound, field, "there is no application %s", id)
+	case int(s.LastApp) > int(s.Arrivals)+s.ReservedIDs.byNumber.Len(): // some have expired, and which is not kept
+		return nil, apierr.New(apierr.NotFound, field, "%s was reserved and never submitted, or ended long ago, and is now only in history", id)
 	}
-	return nil, apierr.New(apierr.NotFound, field, "there is no application %s", id)
+	return nil, apierr.New(apierr.NotFound, field, "%s ended long ago, and is now only in history", id)
 }
 
-// Forgot reports whether an application ended so long ago that the state has dropped it.
+// Forgot reports whether the state has dropped an id: its application ended long ago, or its reservation expired.
 func (s *State) Forgot(id ids.App) bool {
 	number := AppNumber(id.Number)
-	return id == s.AppID(number) && 0 < number && number <= s.LastApp && s.Apps.Get(number) == nil
+	return id == s.AppID(number) && 0 < number && number <= s.LastApp && s.Apps.Get(number) == nil && s.ReservedIDs.Get(number) == nil
 }
 
 // Number returns the number by which events name the application.
@@ -126,13 +134,18 @@ func (a *App) State() weftv1.AppState_Value {
 func (s *State) submitApp(e *journalpb.AppSubmitted) (Change, error) {
 	submission, err := uuid.FromBytes(e.GetSubmission())
 	queue := s.Queue(e.GetQueue())
-	if err != nil || queue == nil || AppNumber(e.GetApp()) <= s.LastApp {
-		return Change{}, fmt.Errorf("application %d is malformed, or not above application %d", e.GetApp(), s.LastApp)
+	reserved := s.ReservedIDs.Get(AppNumber(e.GetApp()))
+	if err != nil || queue == nil || reserved == nil && AppNumber(e.GetApp()) <= s.LastApp {
+		return Change{}, fmt.Errorf("application %d is malformed, or neither reserved nor above application %d", e.GetApp(), s.LastApp)
 	}
+	if reserved != nil {
+		s.ReservedIDs.delete(reserved)
+	}
+	s.Arrivals++
 	app := newApp(s.Cluster, e, queue)
-	app.SubmittedAt, app.Submitted = s.Now.Wall, s.Now.Engine
+	app.Arrival, app.SubmittedAt, app.Submitted = s.Arrivals, s.Now.Wall, s.Now.Engine
 	app.countInQueue(1)
-	s.LastApp = app.Number()
+	s.LastApp = max(s.LastApp, app.Number())
 	s.Apps.add(app.Number(), app)
 	s.Submissions.add(Submission{app.User, submission}, app.ID, s.Now.Engine)
 	return Change{App: app}, nil

@@ -59,8 +59,10 @@ func TestOrderedMayBeEmptiedDuringAWalk(t *testing.T) {
 		var o Ordered[int, int]
 		left := map[int]bool{}
 		for key := 1; key <= 40; key++ {
-			o.add(key, &key)
 			left[key] = true
+		}
+		for _, key := range rapid.Permutation(slices.Sorted(maps.Keys(left))).Draw(t, "keys") {
+			o.add(key, &key)
 		}
 		var walked []int
 		for value := range o.All() {

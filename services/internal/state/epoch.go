@@ -36,4 +36,5 @@ func (s *State) startEpoch(e *journalpb.EpochStarted) {
 		s.PastEpochs = append(s.PastEpochs, PastEpoch{s.Cluster, s.LastApp})
 	}
 	s.Epoch, s.Cluster = e.GetEpoch(), e.GetCluster()
+	s.ReservedIDs = ReservedIDs{} // they may have been used since the backup
 }

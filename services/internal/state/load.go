@@ -24,7 +24,7 @@ func Load(saved *journalpb.SavedState) (_ *State, err error) {
 	s.Now = Clock{time.Duration(saved.GetTimeNs()), loadTime(saved.GetWallMs())}
 	s.Epoch, s.Cluster, s.Full, s.Resources = saved.GetEpoch(), saved.GetCluster(), saved.GetFull(), saved.GetResources()
 	s.LastReservation, s.LastApp = ReservationNumber(saved.GetLastReservation()), AppNumber(saved.GetLastApp())
-	s.FailedApps, s.KilledApps = saved.GetFailedApps(), saved.GetKilledApps()
+	s.Arrivals, s.FailedApps, s.KilledApps = Arrival(saved.GetLastApp()-saved.GetUnusedNumbers()), saved.GetFailedApps(), saved.GetKilledApps()
 	s.PastEpochs = convert(saved.GetPastEpochs(), func(e *journalpb.SavedEpoch) PastEpoch { return PastEpoch{e.GetCluster(), AppNumber(e.GetLastApp())} })
 	for _, t := range saved.GetTerms() {
 		s.Terms[t.GetRole()] = Term(t.GetTerm())
@@ -46,6 +46,10 @@ func Load(saved *journalpb.SavedState) (_ *State, err error) {
 	s.EndedApps = convert(saved.GetEndedApps(), func(number int32) *App { return s.Apps.Get(AppNumber(number)) })
 	for _, d := range saved.GetSubmissions() {
 		s.Submissions.add(Submission{ids.User(d.GetUser()), uuid.UUID(d.GetId())}, ids.App{Cluster: d.GetCluster(), Number: d.GetApp()}, time.Duration(d.GetAtNs()))
+	}
+	for _, d := range saved.GetReservedIds() {
+		e := d.GetReserved()
+		s.ReservedIDs.add(&ReservedID{AppNumber(e.GetApp()), ids.User(e.GetUser()), uuid.UUID(e.GetReservation()), time.Duration(d.GetAtNs())})
 	}
 	return s, nil
 }
@@ -89,7 +93,7 @@ func (s *State) loadQueues(saved *journalpb.SavedState) (queues []*Queue) {
 func (s *State) loadApp(saved *journalpb.SavedApp, queue *Queue) {
 	app := newApp(saved.GetCluster(), saved.GetSubmitted(), queue)
 	app.Unmanaged, app.SubmittedAt, app.Submitted = saved.GetUnmanaged(), loadTime(saved.GetSubmittedMs()), time.Duration(saved.GetSubmittedNs())
-	app.Version, app.Admitted, app.EndedAt = saved.GetVersion(), saved.GetAdmitted(), loadTime(saved.GetEndedMs())
+	app.Arrival, app.Version, app.Admitted, app.EndedAt = Arrival(app.ID.Number+saved.GetArrivalOffset()), saved.GetVersion(), saved.GetAdmitted(), loadTime(saved.GetEndedMs())
 	app.Attempts = convert(saved.GetAttempts(), app.loadAttempt)
 	app.FailedAt = convert(saved.GetFailedAtNs(), func(ns int64) time.Duration { return time.Duration(ns) })
 	app.Avoided, app.Hosts, app.Proven = convert(saved.GetAvoided(), s.nodeAt), saved.GetHosts(), saved.GetProven()

@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// Ordered is a map whose keys arrive in rising order. Walks over it are deterministic, and can be resumed.
+// Ordered is a map whose keys arrive once each, and mostly in rising order. Walks over it are deterministic, and can be resumed.
 type Ordered[K cmp.Ordered, V any] struct {
 	keys   []K
 	values []*V // nil where one was deleted
@@ -49,7 +49,11 @@ func (o *Ordered[K, V]) After(key K) iter.Seq[*V] {
 func (o *Ordered[K, V]) All() iter.Seq[*V] { return o.After(*new(K)) }
 
 func (o *Ordered[K, V]) add(key K, value *V) {
-	o.keys, o.values = append(o.keys, key), append(o.values, value)
+	i := len(o.keys)
+	for i > 0 && o.keys[i-1] > key {
+		i--
+	}
+	o.keys, o.values = slices.Insert(o.keys, i, key), slices.Insert(o.values, i, value)
 	o.live++
 }
 

@@ -15,6 +15,7 @@ func (s *State) Save() *journalpb.SavedState {
 		TimeNs: int64(s.Now.Engine), WallMs: saveTime(s.Now.Wall), Epoch: s.Epoch, Cluster: s.Cluster, Full: s.Full,
 		Resources: s.Resources, Config: s.Config, ConfigVersion: s.ConfigVersion,
 		LastReservation: uint64(s.LastReservation), LastApp: int32(s.LastApp), FailedApps: s.FailedApps, KilledApps: s.KilledApps,
+		UnusedNumbers: int32(s.LastApp) - int32(s.Arrivals),
 	}
 	for _, role := range slices.Sorted(maps.Keys(s.Terms)) {
 		saved.Terms = append(saved.Terms, &journalpb.TermStarted{Role: role, Term: uint64(s.Terms[role])})
@@ -45,6 +46,9 @@ func (s *State) Save() *journalpb.SavedState {
 	saved.Submissions = convert(s.Submissions.order, func(d datedSubmission) *journalpb.SavedSubmission {
 		app := s.Submissions.apps[d.Submission]
 		return &journalpb.SavedSubmission{User: string(d.User), Id: d.ID[:], Cluster: app.Cluster, App: app.Number, AtNs: int64(d.at)}
+	})
+	saved.ReservedIds = convert(slices.Collect(s.ReservedIDs.All()), func(r *ReservedID) *journalpb.SavedId {
+		return &journalpb.SavedId{Reserved: &journalpb.IdReserved{App: int32(r.Number), User: string(r.User), Reservation: r.Key[:]}, AtNs: int64(r.At)}
 	})
 	return saved
 }
@@ -112,7 +116,7 @@ func (a *App) save(queue int32) *journalpb.SavedApp {
 			FailureWindowMs: a.FailureWindow.Milliseconds(), MaxLifetimeMs: a.MaxLifetime.Milliseconds(), StartDeadlineMs: a.StartDeadline.Milliseconds(),
 		},
 		Cluster: a.ID.Cluster, Unmanaged: a.Unmanaged, SubmittedMs: saveTime(a.SubmittedAt), SubmittedNs: int64(a.Submitted),
-		Queue: queue, Version: a.Version, Admitted: a.Admitted, EndedMs: saveTime(a.EndedAt),
+		ArrivalOffset: int32(a.Arrival) - a.ID.Number, Queue: queue, Version: a.Version, Admitted: a.Admitted, EndedMs: saveTime(a.EndedAt),
 		Attempts: convert(a.Attempts, (*Attempt).save), Avoided: convert(a.Avoided, nodeNumber),
 		FailedAtNs: convert(a.FailedAt, time.Duration.Nanoseconds),
 		Blacklist:  a.Blacklist.Sent, BlacklistSerial: a.Blacklist.Serial, Shunned: a.Shunned.Event(0),

@@ -3,6 +3,8 @@ package state
 import (
 	"slices"
 
+	"github.com/google/uuid"
+
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
@@ -16,7 +18,17 @@ const (
 
 // RoomForApp refuses a submission while the journal is nearly full. One that was accepted before may be repeated.
 func (s *State) RoomForApp(submission Submission) error {
-	if _, repeated := s.Submissions.App(submission); repeated || !s.Full {
+	_, repeated := s.Submissions.App(submission)
+	return s.roomUnless(repeated)
+}
+
+// RoomForID is [State.RoomForApp] for the reservation of an id.
+func (s *State) RoomForID(user ids.User, key uuid.UUID) error {
+	return s.roomUnless(slices.ContainsFunc(s.ReservedIDs.byUser[user], func(r *ReservedID) bool { return r.Key == key }))
+}
+
+func (s *State) roomUnless(repeated bool) error {
+	if repeated || !s.Full {
 		return nil
 	}
 	return apierr.New(apierr.Limit, "", "%s; %s", FullCause, FullRemedy)

@@ -43,12 +43,14 @@ type State struct {
 	LastReservation ReservationNumber
 
 	Apps      Ordered[AppNumber, App]
-	LastApp   AppNumber
-	EndedApps []*App // those of Apps that have ended, in the order of their ends
+	LastApp   AppNumber // the highest that was reserved or given to an application
+	Arrivals  Arrival   // how many were ever submitted
+	EndedApps []*App    // those of Apps that have ended, in the order of their ends
 
 	FailedApps, KilledApps int64 // of all that have ever ended
 
 	Submissions Submissions
+	ReservedIDs ReservedIDs
 
 	nodesByName  map[string]*Node
 	queuesByPath map[string]*Queue
@@ -121,6 +123,10 @@ func (s *State) Apply(event *journalpb.Event) (Change, error) { //nolint:funlen 
 		return onApp(s, kind.AttemptRegistered, s.registerAttempt)
 	case *journalpb.Event_AttemptEnded:
 		return onApp(s, kind.AttemptEnded, s.endAttempt)
+	case *journalpb.Event_IdReserved:
+		return Change{}, s.reserveID(kind.IdReserved)
+	case *journalpb.Event_IdsExpired:
+		s.ReservedIDs.expire(AppNumber(kind.IdsExpired.GetThrough()))
 	case *journalpb.Event_AppSubmitted:
 		return s.submitApp(kind.AppSubmitted)
 	case *journalpb.Event_AppEnding:

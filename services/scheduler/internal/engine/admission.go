@@ -25,7 +25,7 @@ func (a *applicant) Before(b *applicant) bool {
 	if a.queue == b.queue && a.priority != b.priority {
 		return a.priority > b.priority
 	}
-	return a.app.Number() < b.app.Number()
+	return a.app.Arrival < b.app.Arrival
 }
 
 func (a *admission) mirror(app *state.App) {

@@ -33,10 +33,17 @@ func (e *Engine) submit(c *journalpb.Submit, outcome *journalpb.Outcome) error {
 	}
 	submission := state.Submission{User: ids.User(c.GetCaller().GetUser()), ID: uuid.MustParse(r.GetSubmissionId())}
 	if id, ok := e.state.Submissions.App(submission); ok {
+		if named, err := ids.ParseApp(r.GetApplicationId()); err == nil && named != id {
+			return apierr.New(apierr.Conflict, "application_id", "is %s, but this submission_id has already made %s", named, id)
+		}
 		outcome.ApplicationId = id.String()
 		return nil
 	}
 	if err := e.state.RoomForApp(submission); err != nil {
+		return err
+	}
+	number, err := e.numberFor(submission.User, r.GetApplicationId())
+	if err != nil {
 		return err
 	}
 	queue, err := queues.Destination(e.state, c.GetCaller(), r.GetQueue())
@@ -47,7 +54,7 @@ func (e *Engine) submit(c *journalpb.Submit, outcome *journalpb.Outcome) error {
 		return err
 	}
 	event := &journalpb.AppSubmitted{
-		App: int32(e.state.LastApp + 1), User: string(submission.User), Submission: submission.ID[:],
+		App: int32(number), User: string(submission.User), Submission: submission.ID[:],
 		Name: r.GetName(), Type: r.GetType(), Queue: queue.Path, Priority: r.GetPriority(), Tags: r.GetTags(),
 		MaxAttempts: 1, KeepContainers: r.KeepContainers == nil || r.GetKeepContainers(), ReceivedMs: c.GetReceivedMs(),
 		Pack: r.GetPack(), FailureWindowMs: r.GetFailureWindowMs(), MaxLifetimeMs: r.GetMaxLifetimeMs(), StartDeadlineMs: r.GetStartDeadlineMs(),
@@ -70,6 +77,7 @@ func (e *Engine) submit(c *journalpb.Submit, outcome *journalpb.Outcome) error {
 	if old := e.state.Submissions.Before(e.state.Now.Engine - submissionLife); old > 0 {
 		e.emit(&journalpb.Event{Kind: &journalpb.Event_SubmissionsForgotten{SubmissionsForgotten: &journalpb.SubmissionsForgotten{Count: int32(old)}}})
 	}
+	e.expireIDs()
 	app := e.emit(&journalpb.Event{Kind: &journalpb.Event_AppSubmitted{AppSubmitted: event}}).App
 	e.startAttempt(app)
 	outcome.ApplicationId = app.ID.String()

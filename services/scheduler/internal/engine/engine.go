@@ -116,6 +116,8 @@ func (e *Engine) dispatch(command *journalpb.Command, outcome *journalpb.Outcome
 		return e.reportExits(kind.ReportExits)
 	case *journalpb.Command_Submit:
 		return e.submit(kind.Submit, outcome)
+	case *journalpb.Command_ReserveId:
+		return e.reserveID(kind.ReserveId, outcome)
 	case *journalpb.Command_Kill:
 		return e.kill(kind.Kill)
 	case *journalpb.Command_FailAttempt:

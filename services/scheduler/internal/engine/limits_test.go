@@ -169,3 +169,27 @@ func TestTheStateIsLevelAtAnApplicationASecond(t *testing.T) {
 		t.Errorf("it grew from %d to %d bytes, and has %d applications", early, late, r.state.Apps.Len())
 	}
 }
+
+func TestReservedIDsOfOneUser(t *testing.T) {
+	r := newRig(t)
+	reserve := func(user string, n uint64) error {
+		var id uuid.UUID
+		binary.BigEndian.PutUint64(id[:], n)
+		_, err := r.do(&journalpb.Command{Kind: &journalpb.Command_ReserveId{ReserveId: &journalpb.ReserveId{
+			User: user, Request: &weftv1.ReserveAppRequest{ReservationId: id.String()},
+		}}})
+		return err
+	}
+	for n := range uint64(1000) {
+		r.accepted(reserve("ann", n))
+	}
+	r.now.Engine = time.Hour
+	r.refused(reserve("ann", 1000), "1000 reserved ids")
+	r.accepted(reserve("ann", 0))
+	r.accepted(reserve("bob", 0))
+	r.now.Engine++
+	r.accepted(reserve("ann", 1000))
+	r.engine.SetFull(r.now, true)
+	r.accepted(reserve("ann", 1000))
+	r.refused(reserve("ann", 1001), "nearly full")
+}

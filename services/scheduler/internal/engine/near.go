@@ -80,7 +80,7 @@ func (e *Engine) followNodes() {
 			changed = append(changed, ask)
 		}
 	}
-	slices.SortFunc(changed, func(a, b *state.Ask) int { return cmp.Or(cmp.Compare(a.App.Number(), b.App.Number()), a.Compare(b)) })
+	slices.SortFunc(changed, func(a, b *state.Ask) int { return cmp.Or(cmp.Compare(a.App.Arrival, b.App.Arrival), a.Compare(b)) })
 	for _, ask := range changed {
 		e.dequeue(ask)
 	}

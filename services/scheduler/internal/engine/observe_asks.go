@@ -134,7 +134,7 @@ func onHold(ask *state.Ask) bool {
 }
 
 func (e *Engine) rankOf(app *state.App) demand.Rank {
-	rank := demand.Rank{Priority: app.Priority, App: app.Number()}
+	rank := demand.Rank{Priority: app.Priority, Arrival: app.Arrival}
 	if app.Queue.Spec.GetPolicy() == weftv1.QueueSpec_FAIR {
 		rank.Share = app.Used.Plus(app.Reserved).Share(e.state.Capacity)
 	}
@@ -142,14 +142,14 @@ func (e *Engine) rankOf(app *state.App) demand.Rank {
 }
 
 func (e *Engine) mirrorRank(app *state.App) {
-	e.held.Rank(app, holdOn(app), func(*demand.Leaf) demand.Rank { return demand.Rank{Priority: app.Priority, App: app.Number()} })
+	e.held.Rank(app, holdOn(app), func(*demand.Leaf) demand.Rank { return demand.Rank{Priority: app.Priority, Arrival: app.Arrival} })
 	if !e.demand.Waits(app) {
 		return
 	}
 	rank := e.rankOf(app)
 	e.demand.Rank(app, holdOn(app), func(leaf *demand.Leaf) demand.Rank {
 		if leaf.Opportunistic { // the priorities of different queues do not compare
-			return demand.Rank{Share: app.Opportunistic.Share(e.state.Capacity), App: app.Number()}
+			return demand.Rank{Share: app.Opportunistic.Share(e.state.Capacity), Arrival: app.Arrival}
 		}
 		return rank
 	})

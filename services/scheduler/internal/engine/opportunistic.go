@@ -119,5 +119,5 @@ func newestInSpare(node *state.Node, excess state.Vector) (newest *state.Contain
 }
 
 func older(a, b *state.Container) bool {
-	return cmp.Or(cmp.Compare(a.GrantedAt, b.GrantedAt), cmp.Compare(a.App().Number(), b.App().Number()), cmp.Compare(a.Number, b.Number)) < 0
+	return cmp.Or(cmp.Compare(a.GrantedAt, b.GrantedAt), cmp.Compare(a.App().Arrival, b.App().Arrival), cmp.Compare(a.Number, b.Number)) < 0
 }

@@ -1,6 +1,9 @@
 package engine
 
 import (
+	"cmp"
+	"slices"
+
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/state"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/demand"
@@ -47,7 +50,7 @@ func (e *Engine) unjam(p *pool) bool {
 	}) == nil {
 		return false
 	}
-	for app := range e.state.Apps.All() {
+	for _, app := range slices.SortedFunc(e.state.Apps.All(), func(a, b *state.App) int { return cmp.Compare(a.Arrival, b.Arrival) }) {
 		for ask := range e.demand.Heads(app) {
 			if !e.keptOut(p, ask) {
 				continue

@@ -72,7 +72,7 @@ func (m *Memo) In(index *fit.Index) *fit.Search {
 type Rank struct {
 	Priority int32
 	Share    float64
-	App      state.AppNumber
+	Arrival  state.Arrival
 }
 
 // Compare is negative if r is served first.
@@ -85,7 +85,7 @@ func (r Rank) Compare(o Rank) int {
 	case r.Share > o.Share:
 		return 1
 	}
-	return cmp.Compare(r.App, o.App)
+	return cmp.Compare(r.Arrival, o.Arrival)
 }
 
 // Demand holds the asks that wait.

@@ -27,7 +27,7 @@ func TestFirstAgreesWithAScan(t *testing.T) {
 				asks[i] = &state.Ask{App: app, ID: ids.Ask(step), Priority: random.Int32N(4) / 3, Size: size()}
 				d.Add(asks[i], demand.Shape{Leaf: leaf, Size: asks[i].Size})
 			}
-			ranks[app], holds[app] = demand.Rank{Share: random.Float64(), App: state.AppNumber(i % len(apps))}, demand.Hold(random.IntN(5)/4)
+			ranks[app], holds[app] = demand.Rank{Share: random.Float64(), Arrival: state.Arrival(i % len(apps))}, demand.Hold(random.IntN(5)/4)
 			d.Rank(app, holds[app], func(*demand.Leaf) demand.Rank { return ranks[app] })
 
 			bounds, banned := demand.Bounds{All: size(), Asleep: size()}, random.Int64N(6)

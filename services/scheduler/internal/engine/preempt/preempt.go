@@ -222,9 +222,9 @@ func Stranded(app *state.App) bool { return app.Pending > 0 && app.Running == 0 
 func (p *planner) allowed(h holding) bool {
 	if c := h.container; p.Jammed {
 		// Age decides, so that the oldest application always finishes.
-		return c == nil || h.master() && Stranded(c.App()) && c.App().Number() > p.Ask.App.Number() && !protected(c.App().Queue)
+		return c == nil || h.master() && Stranded(c.App()) && c.App().Arrival > p.Ask.App.Arrival && !protected(c.App().Queue)
 	}
-	if c := h.container; p.GaveWay && c != nil && c.App().Number() < p.Ask.App.Number() {
+	if c := h.container; p.GaveWay && c != nil && c.App().Arrival < p.Ask.App.Arrival {
 		return false // that one could be kept out again, and would take the room back
 	}
 	if c := h.container; c != nil && (protected(c.App().Queue) || borrows(c)) {

@@ -73,7 +73,7 @@ func order(a, b holding) int {
 	}
 	return cmp.Or(
 		cmp.Compare(x.App().Priority, y.App().Priority), cmp.Compare(y.Ask.Priority, x.Ask.Priority),
-		cmp.Compare(y.GrantedAt, x.GrantedAt), cmp.Compare(y.App().Number(), x.App().Number()), cmp.Compare(y.Number, x.Number),
+		cmp.Compare(y.GrantedAt, x.GrantedAt), cmp.Compare(y.App().Arrival, x.App().Arrival), cmp.Compare(y.Number, x.Number),
 	)
 }
 
