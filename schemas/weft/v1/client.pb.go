@@ -581,8 +581,10 @@ type Application struct {
 	Unmanaged bool `protobuf:"varint,26,opt,name=unmanaged,proto3" json:"unmanaged,omitempty"`
 	// Whether its containers outlive a failed attempt.
 	KeepContainers bool `protobuf:"varint,27,opt,name=keep_containers,json=keepContainers,proto3" json:"keep_containers,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Its latest attempt.
+	AttemptId     string `protobuf:"bytes,28,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Application) Reset() {
@@ -802,6 +804,13 @@ func (x *Application) GetKeepContainers() bool {
 		return x.KeepContainers
 	}
 	return false
+}
+
+func (x *Application) GetAttemptId() string {
+	if x != nil {
+		return x.AttemptId
+	}
+	return ""
 }
 
 // Attempt is a report on one attempt of an application.
@@ -3133,7 +3142,7 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\x0ereservation_id\x18\x01 \x01(\tR\rreservationId\"^\n" +
 	"\x0fReserveAppReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12%\n" +
-	"\x0eapplication_id\x18\x02 \x01(\tR\rapplicationId\"\xa6\b\n" +
+	"\x0eapplication_id\x18\x02 \x01(\tR\rapplicationId\"\xc5\b\n" +
 	"\vApplication\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -3166,7 +3175,9 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\vmaster_node\x18\x19 \x01(\tR\n" +
 	"masterNode\x12\x1c\n" +
 	"\tunmanaged\x18\x1a \x01(\bR\tunmanaged\x12'\n" +
-	"\x0fkeep_containers\x18\x1b \x01(\bR\x0ekeepContainersB\x11\n" +
+	"\x0fkeep_containers\x18\x1b \x01(\bR\x0ekeepContainers\x12\x1d\n" +
+	"\n" +
+	"attempt_id\x18\x1c \x01(\tR\tattemptIdB\x11\n" +
 	"\x0f_first_grant_ms\"\xd5\x01\n" +
 	"\aAttempt\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +

@@ -26,11 +26,15 @@ const (
 	// MaxPartitions is how many named partitions a cluster can have.
 	MaxPartitions = 100
 
-	maxDuration    = 100 * 365 * 24 * time.Hour
-	maxAttributes  = 64
-	maxItems       = 10_000
-	maxName        = 256
-	maxDiagnostics = 16 << 10
+	// MaxName is how many bytes a name, a type or a tag may have.
+	MaxName = 256
+
+	// MaxDiagnostics is how many bytes a message for people may have.
+	MaxDiagnostics = 16 << 10
+
+	maxDuration   = 100 * 365 * 24 * time.Hour
+	maxAttributes = 64
+	maxItems      = 10_000
 )
 
 var resourceName = regexp.MustCompile(`^[a-z][a-z0-9_./-]{0,62}$`)
@@ -100,7 +104,7 @@ func required(field string, present bool) error {
 	return nil
 }
 
-func name(field, text string) error { return atMost(field, len(text), maxName, "bytes") }
+func name(field, text string) error { return atMost(field, len(text), MaxName, "bytes") }
 
 func word(text string) error { return first(required("", text != ""), name("", text)) }
 
@@ -128,7 +132,7 @@ func Priority(priority int32) error { return atLeast("priority", priority, 0) }
 func AppName(text string) error { return name("name", text) }
 
 // Diagnostics checks a message for people.
-func Diagnostics(text string) error { return atMost("diagnostics", len(text), maxDiagnostics, "bytes") }
+func Diagnostics(text string) error { return atMost("diagnostics", len(text), MaxDiagnostics, "bytes") }
 
 // Resources checks a size. Amounts of 0 are allowed, and stand for defaults.
 func Resources(r *weftv1.Resources) error {

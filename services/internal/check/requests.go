@@ -15,7 +15,6 @@ import (
 
 const (
 	maxTags         = 10
-	maxAttempts     = 1000
 	maxCount        = 1_000_000
 	maxHosts        = 1000
 	maxCheckpoint   = 64 << 10
@@ -23,6 +22,9 @@ const (
 	maxLocalityWait = 24 * time.Hour
 	maxURL          = 2048
 )
+
+// MaxAttempts is the most that an application may ask for.
+const MaxAttempts = 1000
 
 // MaxGang is how many containers a gang may have, since it is granted in one batch.
 const MaxGang = 10_000
@@ -51,7 +53,7 @@ func Submit(r *weftv1.SubmitRequest) error {
 		name("name", r.GetName()), name("type", r.GetType()), atMost("queue", len(r.GetQueue()), maxQueuePath, "bytes"),
 		Priority(r.GetPriority()),
 		atMost("tags", len(r.GetTags()), maxTags, "items"), Each("tags", r.GetTags(), word),
-		between("max_attempts", r.GetMaxAttempts(), 0, maxAttempts),
+		between("max_attempts", r.GetMaxAttempts(), 0, MaxAttempts),
 		duration("failure_window_ms", r.GetFailureWindowMs()), duration("max_lifetime_ms", r.GetMaxLifetimeMs()), duration("start_deadline_ms", r.GetStartDeadlineMs()),
 		master, keep(r.GetKeep()),
 	)

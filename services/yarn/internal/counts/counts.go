@@ -92,7 +92,9 @@ func (t *Table) Set(r *hadooppb.ResourceRequest) {
 		g.total, g.strict, g.label = count, !r.GetRelaxLocality(), r.GetLabel()
 	case strings.HasPrefix(place, "/"):
 		set(g.racks, place, count)
-		g.closedRacks[place] = !r.GetRelaxLocality()
+		if g.closedRacks[place] = true; count <= 0 || r.GetRelaxLocality() {
+			delete(g.closedRacks, place)
+		}
 	default:
 		set(g.hosts, place, count)
 	}
@@ -107,7 +109,7 @@ func set(counts map[string]int, place string, n int) {
 // Size returns how many counts the table holds.
 func (t *Table) Size() (n int) {
 	for _, g := range t.groups {
-		n += 1 + len(g.hosts) + len(g.closedRacks)
+		n += 1 + len(g.hosts) + len(g.racks)
 	}
 	return n
 }

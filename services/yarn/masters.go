@@ -1,0 +1,122 @@
+package yarn
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"go.uber.org/zap"
+
+	"github.com/weftrm/weft/services/internal/bus"
+	"github.com/weftrm/weft/services/internal/host"
+	"github.com/weftrm/weft/services/internal/retry"
+	"github.com/weftrm/weft/services/internal/uplink"
+	"github.com/weftrm/weft/services/yarn/internal/session"
+	"github.com/weftrm/weft/services/yarn/internal/tokens"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// maxSilence is how long a master may make no call. Its launcher keeps its attempt alive, so nothing else would end one that hangs.
+const maxSilence = 10 * time.Minute
+
+// masters holds the session of each attempt that has called lately.
+type masters struct {
+	config  host.Config
+	users   *users
+	gateway session.Gateway
+	log     *zap.Logger
+
+	mu   sync.Mutex
+	open map[ids.Attempt]*heard
+}
+
+type heard struct {
+	*session.Session
+	at time.Time
+}
+
+func newMasters(config host.Config, users *users, gateway session.Gateway, log *zap.Logger) *masters {
+	return &masters{config: config, users: users, gateway: gateway, log: log, open: map[ids.Attempt]*heard{}}
+}
+
+// of returns the session of a caller, and opens one if its attempt still acts.
+func (m *masters) of(ctx context.Context, who tokens.Identity) (*session.Session, error) {
+	if s := m.hear(who.Attempt, nil); s != nil {
+		return s, nil
+	}
+	owner, err := m.users.get(who.User)
+	if err != nil {
+		return nil, err
+	}
+	creds, err := owner.Credentials(ctx, who.Attempt)
+	if err != nil {
+		return nil, err
+	}
+	token := who.Attempt.String()
+	conn, err := dial(m.config, nats.UserCredentialBytes(creds), bus.Master.Inbox(token), m.log)
+	if err != nil {
+		return nil, err
+	}
+	fresh := session.New(m.gateway, who, owner.Link, uplink.New(conn, bus.Master, token, m.log))
+	s := m.hear(who.Attempt, fresh)
+	if s != fresh { // another call was quicker
+		fresh.Close()
+	}
+	return s, nil
+}
+
+// hear notes a call, and returns the attempt's session. If it has none, that is fresh.
+func (m *masters) hear(id ids.Attempt, fresh *session.Session) *session.Session {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if h := m.open[id]; h != nil {
+		fresh = h.Session
+	}
+	if fresh != nil {
+		m.open[id] = &heard{fresh, time.Now()}
+	}
+	return fresh
+}
+
+// about returns what an attempt's master has said of itself, if it has called lately.
+func (m *masters) about(id ids.Attempt) session.About {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if h := m.open[id]; h != nil {
+		return h.About()
+	}
+	return session.About{}
+}
+
+// watch closes the sessions that have gone silent, which is how all of them end.
+func (m *masters) watch(ctx context.Context) {
+	for retry.Pause(ctx, maxSilence/20) == nil {
+		for _, s := range m.silent() {
+			call, cancel := context.WithTimeout(ctx, callTime)
+			if err := s.GiveUp(call, maxSilence); err != nil {
+				m.log.Debug("did not fail a silent attempt", zap.Stringer("attempt", s.Attempt), zap.Error(err))
+			}
+			cancel()
+			s.Close()
+		}
+	}
+}
+
+func (m *masters) silent() (silent []*session.Session) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for id, h := range m.open {
+		if time.Since(h.at) > maxSilence {
+			silent = append(silent, h.Session)
+			delete(m.open, id)
+		}
+	}
+	return silent
+}
+
+func (m *masters) close() {
+	for _, h := range m.open {
+		h.Close()
+	}
+}

@@ -1,0 +1,10 @@
+package yarn
+
+import (
+	"go.uber.org/fx"
+
+	"github.com/weftrm/weft/services/internal/host"
+)
+
+// Module is the service.
+var Module = fx.Module("yarn", fx.Provide(New), host.Loop[*Service]())

@@ -1,0 +1,144 @@
+// Package yarn is the gateway through which Hadoop's clients and masters use the cluster. It only translates:
+// it calls the cluster with the credentials of users and attempts, as any program could, and stores nothing.
+package yarn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"strconv"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/weftrm/weft/services/internal/auth"
+	"github.com/weftrm/weft/services/internal/bus"
+	"github.com/weftrm/weft/services/internal/host"
+	"github.com/weftrm/weft/services/yarn/internal/fence"
+	"github.com/weftrm/weft/services/yarn/internal/ipc"
+	"github.com/weftrm/weft/services/yarn/internal/nodes"
+	"github.com/weftrm/weft/services/yarn/internal/proxy"
+	"github.com/weftrm/weft/services/yarn/internal/session"
+	"github.com/weftrm/weft/services/yarn/internal/tokens"
+	"github.com/weftrm/weft/services/yarn/launcher"
+	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// callTime is how long a call waits for the cluster before its client is told to send it again.
+const callTime = 45 * time.Second
+
+// Service is the gateway. A cluster has one.
+type Service struct {
+	config  host.YarnConfig
+	edge    host.Edge
+	monitor *host.Monitor
+	log     *zap.Logger
+
+	mint    tokens.Mint
+	nodes   nodes.Directory
+	users   *users
+	masters *masters
+}
+
+// New reads the gateway's keys, and starts nothing.
+func New(config host.Config, edge host.Edge, monitor *host.Monitor, log *zap.Logger) (*Service, error) {
+	if config.Yarn.Host == "" || len(config.Yarn.Users) == 0 {
+		return nil, errors.New("the gateway is off; set yarn.host and yarn.users, as `weft init --yarn` does")
+	}
+	secret, err := auth.Folder(config.Credentials).YarnSecret()
+	if err != nil {
+		return nil, err
+	}
+	s := &Service{config: config.Yarn, edge: edge, monitor: monitor, log: log, mint: tokens.Mint{Secret: secret, Life: config.Yarn.KeyLife}}
+	if s.users, err = newUsers(config, log); err != nil {
+		return nil, err
+	}
+	s.masters = newMasters(config, s.users, session.Gateway{Mint: s.mint, Nodes: &s.nodes, Inherited: s.config.Env, Link: s.link}, log)
+	return s, nil
+}
+
+// Run serves until ctx ends.
+func (s *Service) Run(ctx context.Context) error {
+	defer s.users.close()
+	defer s.masters.close()
+	var listeners []net.Listener
+	for _, port := range []int{s.config.Port, s.config.MasterPort, s.config.ProxyPort} {
+		listener, err := fence.Listen(s.config.Listen, port, s.config.Networks, s.log)
+		if err != nil {
+			return fmt.Errorf("%w; change yarn.listen, or the port", err)
+		}
+		defer listener.Close()
+		listeners = append(listeners, listener)
+	}
+	pages := &http.Server{
+		Handler: proxy.New(s.config, s.pagesOf, s.log), ErrorLog: zap.NewStdLog(s.log),
+		MaxHeaderBytes: 64 << 10, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+	}
+
+	group, ctx := errgroup.WithContext(ctx)
+	server := bus.NewServer(ctx, s.edge.Conn, "", s.monitor.Metrics, s.log)
+	bus.Route(server, bus.Master, launcher.Welcome, s.welcome, bus.EmptyBody)
+	server.Go(func(ctx context.Context) { s.clientServer().Serve(ctx, listeners[0]) })
+	server.Go(func(ctx context.Context) { s.masterServer().Serve(ctx, listeners[1]) })
+	server.Go(s.masters.watch)
+	group.Go(func() error {
+		if err := pages.Serve(listeners[2]); !errors.Is(err, http.ErrServerClosed) {
+			return err
+		}
+		return nil
+	})
+	group.Go(func() error {
+		defer pages.Close()
+		return server.Wait()
+	})
+	s.log.Info("serving Hadoop's clients", zap.Stringer("address", listeners[0].Addr()))
+	s.monitor.Ready()
+	return group.Wait()
+}
+
+// link returns where users see a master's pages.
+func (s *Service) link(app ids.App) string {
+	return "http://" + net.JoinHostPort(s.config.Host, strconv.Itoa(s.config.ProxyPort)) + "/proxy/" + app.String() + "/"
+}
+
+// route serves a method for callers that identify accepts, and turns Weft's errors into exceptions.
+func route[C, M any, Q interface {
+	*M
+	proto.Message
+}](server *ipc.Server, protocol, method string, identify func(context.Context, ipc.Caller) (C, error), handle func(context.Context, C, Q) (proto.Message, error),
+) {
+	ipc.Route(server, "org.apache.hadoop.yarn.api."+protocol, method, func(ctx context.Context, from ipc.Caller, request Q) (reply proto.Message, err error) {
+		ctx, cancel := context.WithTimeout(ctx, callTime)
+		defer cancel()
+		caller, err := identify(ctx, from)
+		if err == nil {
+			reply, err = handle(ctx, caller, request)
+		}
+		return reply, exception(err)
+	})
+}
+
+func exception(err error) error {
+	switch {
+	case errors.Is(err, context.DeadlineExceeded) || errors.Is(err, apierr.Unavailable):
+		return ipc.Throw(ipc.Retriable, "the Weft cluster does not answer: %v", err)
+	case errors.Is(err, apierr.Forbidden):
+		return ipc.Throw(ipc.AccessDenied, "%v", err)
+	case errors.Is(err, apierr.Stale):
+		return ipc.Throw(ipc.AttemptNotFound, "%v", err)
+	}
+	return err
+}
+
+// orMissing gives a class to the error for an id that names nothing.
+func orMissing(class ipc.Class, err error) error {
+	if refusal, ok := errors.AsType[*apierr.Error](err); ok && refusal.Code == apierr.NotFound && refusal.Field != "queue" {
+		return ipc.Throw(class, "%s", refusal.Message)
+	}
+	return err
+}
