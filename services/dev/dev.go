@@ -42,6 +42,8 @@ type Options struct {
 	Port      int                 // 0 is the port that it had last time if that is free, or else any
 	Queues    *weftv1.QueueConfig // nil keeps those that it has
 	Web       bool                // it serves the pages and the HTTP API
+	Yarn      bool                // it runs the Hadoop gateway, on loopback
+	AnyPorts  bool                // a new gateway passes over YARN's usual ports
 	Settings  []host.Override     // for the services, in place of what its file says
 	Log       *zap.Logger
 }
@@ -99,6 +101,9 @@ func launch(ctx context.Context, o Options, nodes []host.NodeConfig, services po
 
 // ClientConfig returns the path of the file with which clients find the cluster.
 func (c *Cluster) ClientConfig() string { return c.dir.Client() }
+
+// HadoopConf returns the folder with which Hadoop's clients find the gateway, if there is one.
+func (c *Cluster) HadoopConf() string { return c.dir.HadoopConf() }
 
 // Done is closed when a part of the cluster fails, or Stop is called. Stop then says which part.
 func (c *Cluster) Done() <-chan struct{} { return c.done }
@@ -190,6 +195,12 @@ func (c *Cluster) startServices(ctx context.Context, cfg host.Config, user ids.U
 			return fmt.Errorf("apply the queues: %w", err)
 		}
 	}
+	var listeners map[ids.Node]host.YarnConfig
+	if o.Yarn {
+		if listeners, err = c.startGateway(ctx, cfg, user, namesOf(nodes), o.AnyPorts); err != nil {
+			return err
+		}
+	}
 	managers := c.newTier(ctx)
 	for _, node := range nodes {
 		own, err := host.LoadConfig(c.dir.Config(), node)
@@ -199,6 +210,7 @@ func (c *Cluster) startServices(ctx context.Context, cfg host.Config, user ids.U
 		if o.Temporary {
 			own.Node.Health.DiskLimit = 0
 		}
+		own.Yarn = listeners[node.Name]
 		managers(nodeManager, own, c.log.Named(string(node.Name)))
 	}
 	return probe.nodes(ctx, namesOf(nodes))

@@ -3,6 +3,8 @@ package dev
 import (
 	"slices"
 
+	"go.uber.org/fx"
+
 	"github.com/weftrm/weft/services/appmaster"
 	"github.com/weftrm/weft/services/clientapi"
 	"github.com/weftrm/weft/services/historywriter"
@@ -12,6 +14,8 @@ import (
 	"github.com/weftrm/weft/services/resourcetracker"
 	"github.com/weftrm/weft/services/scheduler"
 	"github.com/weftrm/weft/services/web"
+	"github.com/weftrm/weft/services/yarn"
+	"github.com/weftrm/weft/services/yarn/relay"
 )
 
 var (
@@ -23,14 +27,15 @@ var (
 		{Name: auth.HistoryWriter, Module: historywriter.Module},
 		{Name: auth.ClientAPI, Module: clientapi.Module},
 	}
-	nodeManager = host.Service{Name: auth.NodeManager, Module: nodemanager.Module}
+	nodeManager = host.Service{Name: auth.NodeManager, Module: fx.Options(relay.Module, nodemanager.Module)}
 	webService  = host.Service{Name: auth.Web, Module: web.Module}
+	yarnService = host.Service{Name: auth.Yarn, Module: yarn.Module}
 )
 
 // Services returns every service, for whoever runs one alone.
 func Services() []host.Service {
-	return slices.Concat([]host.Service{nodeManager}, central, []host.Service{webService})
+	return slices.Concat([]host.Service{nodeManager}, central, []host.Service{webService, yarnService})
 }
 
-// Central returns every service but the node manager and web.
+// Central returns every service but the node manager, web and the Hadoop gateway.
 func Central() []host.Service { return slices.Clone(central) }

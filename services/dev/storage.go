@@ -26,6 +26,9 @@ func (c *Cluster) loadConfig(o Options) (host.Config, error) {
 	if err != nil {
 		return host.Config{}, err
 	}
+	if o.Yarn {
+		o.Settings = append(yarnSettings(), o.Settings...)
+	}
 	cfg, cut, err := fit(c.dir.Config(), room, o.Settings...)
 	if s := cfg.Storage; cut {
 		c.log.Warn("the disk is short of room, so the cluster keeps less",

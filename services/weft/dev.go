@@ -27,7 +27,8 @@ func devCommand(configPath *string) *cobra.Command {
 It writes client.yaml in its folder once the cluster takes work. Started again on the same folder,
 it goes on where it was.`,
 		Example: `  weft dev
-  weft dev --dir /tmp/cluster --nodes 3 --memory 4G --vcores 2`,
+  weft dev --dir /tmp/cluster --nodes 3 --memory 4G --vcores 2
+  weft dev --yarn`,
 		Args: cobra.NoArgs,
 	}
 	flags := cmd.Flags()
@@ -38,6 +39,7 @@ it goes on where it was.`,
 	flags.StringVar(&queues, "queues", "", "apply the queue `file` (default: keep the queues that the cluster has)")
 	flags.Uint16Var(&port, "port", 0, "the `port` of NATS; 0 is a free one, the same as last time if possible")
 	flags.StringVar(&http, "http", "", "the `HOST:PORT` of the web pages, or off (default: 127.0.0.1:8088, or any port if that is taken)")
+	flags.BoolVar(&options.Yarn, "yarn", false, "run the Hadoop gateway, through which anybody on this machine can act as you, and write hadoop-conf/")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if *configPath != "" {
 			return usagef("dev takes no --config; give its folder with --dir")
@@ -58,7 +60,7 @@ it goes on where it was.`,
 				return err
 			}
 		}
-		options.Port = int(port)
+		options.Port, options.AnyPorts = int(port), port == 0 && cmd.Flags().Changed("port")
 		return runDev(cmd, options)
 	}
 	return cmd
@@ -102,6 +104,9 @@ func runDev(cmd *cobra.Command, options dev.Options) (err error) {
 	try := "  " + weft + " run -- echo hello\n"
 	if options.Web {
 		try += "  " + weft + " ui\n"
+	}
+	if options.Yarn {
+		try += "  HADOOP_CONF_DIR=" + shellWord(cluster.HadoopConf()) + " spark-submit --master yarn job.py\n"
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "The cluster in %s is ready, and Ctrl-C stops it. In another terminal, try:\n\n%s\n", options.Dir, try)
 	select {

@@ -23,7 +23,7 @@ type initFlags struct {
 	servers, public, web   []string
 	nodes, users           []string
 	certs, keys            []string
-	tls, ifMissing         bool
+	tls, ifMissing, yarn   bool
 }
 
 func initCommand() *cobra.Command {
@@ -36,7 +36,8 @@ file for each user and each node. It starts nothing, and prints the commands tha
 Any address that is not loopback turns TLS on. The cluster makes its own certificates unless it is
 given yours. Several servers also listen for each other, 2000 above their ports.`,
 		Example: `  weft init --dir /srv/weft --nodes a,b --users ann,bo
-  weft init --dir /srv/weft --servers n0.example:4222,n1.example:4222,n2.example:4222`,
+  weft init --dir /srv/weft --servers n0.example:4222,n1.example:4222,n2.example:4222
+  weft init --dir /srv/weft --servers n0.example --yarn --yarn-host n0.example --yarn-networks 10.1.0.0/16 --yarn-users etl`,
 		Args: cobra.NoArgs,
 	}
 	var f initFlags
@@ -55,6 +56,7 @@ given yours. Several servers also listen for each other, 2000 above their ports.
 	flags.StringVar(&f.admin, "admin", "", "the `name` of the first admin (default: yours)")
 	flags.StringSliceVar(&f.nodes, "nodes", nil, "the `names` of the nodes (default: this machine's)")
 	flags.StringSliceVar(&f.users, "users", nil, "the `names` of further users")
+	addYarnFlags(cmd, &f.yarn)
 	cmd.MarkFlagsMutuallyExclusive("port", "servers")
 	cmd.MarkFlagsMutuallyExclusive("web-hosts", "tls-cert")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key", "tls-ca")
@@ -63,6 +65,9 @@ given yours. Several servers also listen for each other, 2000 above their ports.
 			return usagef("say where to make the cluster, with --dir")
 		}
 		plan, err := f.plan()
+		if err == nil {
+			err = planYarn(cmd, f.yarn, &plan)
+		}
 		if err != nil {
 			return usageError{err}
 		}
@@ -169,12 +174,17 @@ func nextSteps(dir clusterdir.Dir, plan clusterdir.Plan) string {
 	}
 	config := shellWord(dir.Config())
 	for _, service := range auth.Services() {
-		fmt.Fprintf(&text, "  weft serve %s --config %s\n", service, config)
+		if service != auth.Yarn || plan.Yarn.Host != "" {
+			fmt.Fprintf(&text, "  weft serve %s --config %s\n", service, config)
+		}
 	}
 	for _, node := range plan.Nodes {
 		fmt.Fprintf(&text, "  weft serve %s --config %s --name %s\n", auth.NodeManager, config, shellWord(string(node)))
 	}
 	fmt.Fprintf(&text, "\nThen, as %s, the admin:\n\n  weft --config %s run -- echo hello\n\n", plan.Admin, shellWord(dir.Client()))
+	if plan.Yarn.Host != "" {
+		fmt.Fprintf(&text, "Spark and YARN's other clients need this folder, or a copy, which holds no secret:\n\n  export HADOOP_CONF_DIR=%s\n\n", shellWord(dir.HadoopConf()))
+	}
 	fmt.Fprintf(&text, "This lists the one file that each user, auditor and node needs on another machine:\n\n  weft creds list --dir %s\n", shellWord(string(dir)))
 	return text.String()
 }

@@ -31,6 +31,7 @@ var served = map[auth.Service]struct {
 	auth.ClientAPI:       {"Serve users, and store their files and output", 4285},
 	auth.NodeManager:     {"Run containers on this machine", 4286},
 	auth.Web:             {"Serve the web pages and the HTTP API", 4287},
+	auth.Yarn:            {"Serve Spark and other clients of Hadoop YARN", 4288},
 }
 
 func serveCommand(configPath *string) *cobra.Command {
@@ -71,6 +72,9 @@ or else of $` + serveConfigVariable + `. Without one, flags and variables must s
 	if service.Name == auth.Web {
 		sections = webSections
 	}
+	if service.Name == auth.Yarn {
+		sections = yarnSections
+	}
 	if service.Name == auth.NodeManager {
 		sections = nodeSections
 		node.addTo(cmd)
@@ -88,6 +92,9 @@ or else of $` + serveConfigVariable + `. Without one, flags and variables must s
 		cfg, err := sources.Load()
 		if err != nil {
 			return err
+		}
+		if err := cfg.Yarn.CheckGateway(); err != nil && service.Name == auth.Yarn {
+			return usageError{err}
 		}
 		ctx, stop := untilStopSignal(cmd.Context())
 		defer stop()

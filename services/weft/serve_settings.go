@@ -14,18 +14,27 @@ import (
 // serveConfigVariable is not WEFT_CONFIG, which names a client file and is often set in the same shell.
 const serveConfigVariable = "WEFT_SERVE_CONFIG"
 
-// The sections of cluster.yaml that each kind of process reads.
+// The sections of cluster.yaml, and single keys, that each kind of process reads.
 var (
-	nodeSections    = []string{"url", "ca", "ca_data", "credentials", "monitor", "node"}
+	nodeSections = []string{
+		"url", "ca", "ca_data", "credentials", "monitor", "node",
+		"yarn.host", "yarn.listen", "yarn.master_port", "yarn.node_host", "yarn.node_listen", "yarn.node_port", "yarn.networks",
+	}
 	centralSections = []string{"url", "ca", "ca_data", "credentials", "monitor", "index", "replicas", "timeouts", "storage"}
 	webSections     = []string{"url", "ca", "ca_data", "credentials", "monitor", "web"}
+	yarnSections    = []string{
+		"url", "ca", "ca_data", "credentials", "monitor",
+		"yarn.host", "yarn.listen", "yarn.port", "yarn.master_port", "yarn.proxy_port", "yarn.networks", "yarn.users", "yarn.env", "yarn.key_life",
+	}
 )
 
 // settingFlags are the keys of cluster.yaml that a command also takes from flags and variables.
 type settingFlags []host.Setting
 
 func addSettings(cmd *cobra.Command, sections ...string) settingFlags {
-	settings := slices.DeleteFunc(host.Settings(), func(s host.Setting) bool { return !slices.Contains(sections, s.Section) })
+	settings := slices.DeleteFunc(host.Settings(), func(s host.Setting) bool {
+		return !slices.Contains(sections, s.Section) && !slices.Contains(sections, s.Key)
+	})
 	for _, s := range settings {
 		if s.Flag != "" {
 			cmd.Flags().String(s.Flag, "", fmt.Sprintf("%s [$%s]", s.Help, s.Variable))

@@ -59,6 +59,9 @@ func instance(i *weftv1.Instance) error {
 	return first(atMost("", proto.Size(i), maxLaunch, "bytes"), process(i.GetCommand(), i.GetEnv()))
 }
 
+// Env checks the variables of a container.
+func Env(env map[string]string) error { return process(nil, env) }
+
 func process(command []string, env map[string]string) error {
 	if len(command) > 0 && command[0] == "" {
 		return apierr.New(apierr.Invalid, "command[0]", "is empty, and must name a program")

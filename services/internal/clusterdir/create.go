@@ -61,7 +61,7 @@ func (d Dir) Create(plan Plan) error {
 func (d Dir) parts() []string {
 	return []string{
 		d.Config(), d.Client(), d.keys(), d.roster(), d.CA(), d.caKey(),
-		string(d.Credentials()), d.join("clients"), d.join("machines"), d.join("nats"),
+		string(d.Credentials()), d.join("clients"), d.join("machines"), d.join("nats"), d.HadoopConf(),
 	}
 }
 
@@ -100,6 +100,15 @@ func (d Dir) create(plan Plan) error {
 	at := endpoint{URL: plan.url(plan.Addresses())}
 	if plan.secure() {
 		if at.CA, err = os.ReadFile(d.CA()); err != nil {
+			return err
+		}
+	}
+	if plan.Yarn.Host != "" {
+		section, err := plan.yarnSection()
+		if err == nil {
+			at.Yarn, err = yarnForNodes(section)
+		}
+		if err := errors.Join(err, d.WriteHadoopConf(plan.Yarn)); err != nil {
 			return err
 		}
 	}

@@ -46,7 +46,7 @@ func (d Dir) save(r *Roster, at endpoint) error {
 		case User:
 			files[d.Handout(m)] = fmt.Appendf(nil, userYAML, m.Name, r.forUsers(at).inline(), block(m.Text, "  "))
 		case Node:
-			files[d.Handout(m)] = fmt.Appendf(nil, machineYAML, at.inline(), m.Name, block(m.Text, "    "))
+			files[d.Handout(m)] = fmt.Appendf(nil, machineYAML, at.inline()+at.Yarn, m.Name, block(m.Text, "    "))
 		case Auditor: // the stock tools take only a .creds file
 		}
 	}
@@ -99,7 +99,9 @@ const machineYAML = `# All that this node needs: weft serve nodemanager --config
   name: %q
   creds_data: %s`
 
-func (r *Roster) forUsers(at endpoint) endpoint { return endpoint{cmp.Or(r.PublicURL, at.URL), at.CA} }
+func (r *Roster) forUsers(at endpoint) endpoint {
+	return endpoint{URL: cmp.Or(r.PublicURL, at.URL), CA: at.CA}
+}
 
 func (e endpoint) inline() string {
 	text := fmt.Sprintf("url: %q\n", e.URL)

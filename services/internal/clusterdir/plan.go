@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/weftrm/weft/services/internal/certs"
+	"github.com/weftrm/weft/services/internal/host"
 	"github.com/weftrm/weft/shared/ids"
 )
 
@@ -35,6 +36,8 @@ type Plan struct {
 	Pairs []certs.Pair // the operator's: one for all servers, or one for each
 
 	WebHosts []string // if there are any, the cluster's own authority makes web a certificate for them
+
+	Yarn host.YarnConfig // the zero value is no Hadoop gateway
 
 	Admin ids.User
 	Users []ids.User // besides the admin

@@ -39,13 +39,25 @@ func (d Dir) writeConfig(plan Plan) error {
 	if len(plan.Servers) > 1 {
 		settings += fmt.Sprintf("replicas: %d\n", replicas)
 	}
+	if plan.Yarn.Host != "" {
+		section, err := plan.yarnSection()
+		if err != nil {
+			return err
+		}
+		text, err := yarnText(section)
+		if err != nil {
+			return err
+		}
+		settings += "# Anybody on this machine or in these networks can act as any of these users. hadoop-conf names the same ports.\n" + text
+	}
 	return durable.WriteFile(d.Config(), fmt.Appendf(nil, clusterYAML, settings))
 }
 
-// endpoint is how NATS is reached.
+// endpoint is how NATS is reached and, by nodes, the Hadoop gateway.
 type endpoint struct {
-	URL string
-	CA  []byte // nil without TLS, or if the system knows the authority
+	URL  string
+	CA   []byte // nil without TLS, or if the system knows the authority
+	Yarn string // a section of YAML, or ""
 }
 
 // endpoint reads the services' file, so that new files follow an operator who has changed it.
@@ -56,6 +68,9 @@ func (d Dir) endpoint() (at endpoint, err error) {
 	}
 	if at.URL = setting(document, "url").Value; at.URL == "" {
 		return at, fmt.Errorf("%s gives no url", d.Config())
+	}
+	if at.Yarn, err = yarnForNodes(setting(document, "yarn")); err != nil {
+		return at, fmt.Errorf("%s: %w", d.Config(), err)
 	}
 	path := setting(document, "ca").Value
 	if path == "" {

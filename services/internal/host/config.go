@@ -75,6 +75,7 @@ type YarnConfig struct {
 	Listen                      string // the address that is bound
 	Port, MasterPort, ProxyPort int    // for clients, for masters, and for masters' pages
 	NodeHost                    string // by which masters reach this node
+	NodeListen                  string // the address that this node binds
 	NodePort                    int
 	Networks                    []netip.Prefix    // who may connect, besides this machine
 	Users                       []ids.User        // whom it acts for

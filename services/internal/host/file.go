@@ -73,6 +73,20 @@ type configFile struct {
 		Key  text             `help:"the 'file' of the key of --web-cert"`
 		URL  text             `help:"the 'URL' at which users reach them (default: where they listen)"`
 	}
+	Yarn struct {
+		Host       text              `help:"the 'name' by which clients and nodes reach the Hadoop gateway; without one it is off"`
+		Listen     text              `help:"the 'address' that the gateway binds (default: its host)"`
+		Port       yamlfile.At[int]  `help:"its 'port' for clients (default: 8032)"`
+		MasterPort yamlfile.At[int]  `yaml:"master_port" help:"its 'port' for masters (default: 8030)"`
+		ProxyPort  yamlfile.At[int]  `yaml:"proxy_port" help:"its 'port' for the pages of masters (default: 8089)"`
+		NodeHost   text              `yaml:"node_host" help:"the 'name' by which masters reach this node (default: that of this machine, or loopback if the gateway is there)"`
+		NodeListen text              `yaml:"node_listen" help:"the 'address' that this node binds (default: its host, or --yarn-listen if that is a wildcard)"`
+		NodePort   yamlfile.At[int]  `yaml:"node_port" help:"the 'port' of a node for masters (default: 8041)"`
+		Networks   yamlfile.At[list] `help:"the 'networks' that may connect, separated by commas; anybody there can act as any listed user"`
+		Users      yamlfile.At[list] `help:"the 'names' of the users whom the gateway acts for, separated by commas"`
+		Env        yamlfile.At[map[string]string]
+		KeyLife    duration `yaml:"key_life" help:"the 'time' after which the key of its tokens is replaced (default: 24h)"`
+	}
 	Node struct {
 		Name       ids.Node `help:"the 'name' in the credentials of the node (default: that of this machine)"`
 		CredsData  string   `yaml:"creds_data"`
@@ -107,6 +121,9 @@ func defaults(storage Storage) *configFile {
 	s.HistoryAge.Value, s.LogsAge.Value = storage.HistoryAge, storage.LogsAge
 	s.FilesAge.Value = storage.FilesAge
 	f.Monitor.Host.Value, f.Web.Host.Value = "127.0.0.1", "127.0.0.1"
+	y := &f.Yarn
+	y.Port.Value, y.MasterPort.Value, y.ProxyPort.Value, y.NodePort.Value = YarnPort, YarnMasterPort, YarnProxyPort, YarnNodePort
+	y.KeyLife.Value = 24 * time.Hour
 	f.Node.Processes.Value = 8192
 	f.Node.KillGrace = 5 * time.Second
 	f.Node.LogLimit.Value = 128 * resource.MiB
@@ -125,6 +142,10 @@ func (f *configFile) config(path string, node NodeConfig) (Config, error) {
 	if err != nil {
 		return Config{}, err
 	}
+	yarn, err := f.yarn()
+	if err != nil {
+		return Config{}, err
+	}
 	t, s := f.Timeouts, f.Storage
 	cfg := Config{
 		URL:         f.URL.Value,
@@ -137,6 +158,7 @@ func (f *configFile) config(path string, node NodeConfig) (Config, error) {
 		Storage:     Storage{s.Journal.Value, s.History.Value, s.Logs.Value, s.Files.Value, s.HistoryAge.Value, s.LogsAge.Value, s.FilesAge.Value},
 		Monitor:     f.monitor().listener(path),
 		Web:         WebConfig{f.web().listener(path), strings.TrimSuffix(f.Web.URL.Value, "/")},
+		Yarn:        yarn,
 		Node:        node,
 	}
 	// Containers are given these, and run in other folders.

@@ -12,6 +12,7 @@ import (
 // WEFT_TIMEOUTS_NODE_EXPIRY and --timeouts-node-expiry. Only a node manager has the flags of the
 // section node, so they go without that word.
 type Setting struct {
+	Key      string // such as timeouts.node_expiry
 	Section  string // the first part of its key
 	Variable string
 	Flag     string // "" for a table, whose entries have flags of their own
@@ -25,7 +26,7 @@ func Settings() []Setting {
 	var all []Setting
 	for _, key := range yamlfile.Keys(reflect.TypeFor[configFile]()) {
 		name := strings.Join(key.Path, "_")
-		s := Setting{Section: key.Path[0], Variable: "WEFT_" + strings.ToUpper(name), key: key}
+		s := Setting{Key: strings.Join(key.Path, "."), Section: key.Path[0], Variable: "WEFT_" + strings.ToUpper(name), key: key}
 		// A tag cannot hold the backquotes with which a flag's help names its value.
 		if s.Help = strings.ReplaceAll(key.Tag.Get("help"), "'", "`"); s.Help != "" {
 			s.Flag = strings.ReplaceAll(strings.TrimPrefix(name, "node_"), "_", "-")

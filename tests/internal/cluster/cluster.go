@@ -17,6 +17,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -42,7 +43,7 @@ const (
 	Dev             = "dev" // the only one, with [Options.Dev]
 )
 
-// Services is every service but the node manager and web.
+// Services is every service but the node manager, web and the Hadoop gateway.
 var Services = []string{Scheduler, ResourceTracker, AppMaster, HistoryWriter, ClientAPI}
 
 // Options describe a cluster. The zero value is separate processes, with one node.
@@ -54,6 +55,8 @@ type Options struct {
 	Users          []string // besides the admin; not with Dev
 	Web            bool     // run web; see [Cluster.SignIn]
 	Queues         string   // the text of a queue file
+
+	Yarn *YarnOptions // run the Hadoop gateway; see [Cluster.Gateway]
 
 	Settings string // further lines for cluster.yaml
 
@@ -77,6 +80,7 @@ type Cluster struct {
 	URL     string   // of NATS
 	Nodes   []string // their names
 	Servers []string // the names of the NATS servers
+	Gateway Gateway  // with [Options.Yarn]
 
 	t         testing.TB
 	options   Options
@@ -122,6 +126,9 @@ func Start(t testing.TB, o Options) *Cluster {
 		c.startApart(o, addresses, size)
 	}
 	c.WaitReady()
+	if o.Yarn != nil {
+		c.WaitGateway()
+	}
 	if o.Queues != "" && !o.Dev {
 		c.MustRun("queue", "apply", c.QueueFile(o.Queues))
 	}
@@ -151,10 +158,14 @@ func (c *Cluster) startDev(o Options, port string, size []string) {
 		c.lines[Dev] = append(c.lines[Dev], "--queues", c.QueueFile(o.Queues))
 	}
 	c.spawn(Dev)
-	if settings := o.settings(); strings.TrimSpace(settings) != "" {
+	_, section := c.planYarn(o)
+	if settings := o.settings() + section; strings.TrimSpace(settings) != "" {
 		c.WaitReady() // the file to change is made by the first start
 		c.Stop(Dev)
 		c.configure(settings)
+		if o.Yarn != nil {
+			c.lines[Dev] = append(c.lines[Dev], "--yarn")
+		}
 		c.spawn(Dev)
 	}
 }
@@ -165,8 +176,9 @@ func (c *Cluster) startApart(o Options, addresses, size []string) {
 	if len(addresses) > 1 {
 		where = []string{"--servers", strings.Join(addresses, ",")}
 	}
-	c.MustRun(append([]string{"init", "--dir", c.Dir, "--nodes", strings.Join(c.Nodes, ","), "--users", strings.Join(o.Users, ",")}, where...)...)
-	c.configure(o.settings())
+	yarnFlags, section := c.planYarn(o)
+	c.MustRun(slices.Concat([]string{"init", "--dir", c.Dir, "--nodes", strings.Join(c.Nodes, ","), "--users", strings.Join(o.Users, ",")}, where, yarnFlags)...)
+	c.configure(o.settings() + section)
 	config := func(string) string { return c.ServiceConfig() }
 	if o.Proxied {
 		config = c.proxiedConfig
@@ -187,11 +199,14 @@ func (c *Cluster) startApart(o Options, addresses, size []string) {
 	if o.Web {
 		c.lines[Web] = []string{c.weft(), "serve", Web, "--config", config(Web), "--web-port", strconv.Itoa(FreePort(c.t))}
 	}
+	if o.Yarn != nil {
+		c.lines[Yarn] = []string{c.weft(), "serve", Yarn, "--config", config(Yarn)}
+	}
 	for _, resource := range o.Resources {
 		size = append(size, "--resource", resource)
 	}
-	for _, node := range c.Nodes {
-		c.lines[node] = slices.Concat([]string{c.weft(), "serve", "nodemanager", "--config", config(node), "--name", node}, size, o.NodeFlags[node])
+	for i, node := range c.Nodes {
+		c.lines[node] = slices.Concat([]string{c.weft(), "serve", "nodemanager", "--config", config(node), "--name", node}, size, c.listenerFlags(i), o.NodeFlags[node])
 	}
 	for name := range c.lines {
 		c.spawn(name)
@@ -245,11 +260,15 @@ func (o Options) settings() string {
 	return text + o.Settings + "\n"
 }
 
+// yarnSection is what `weft init --yarn` writes.
+var yarnSection = regexp.MustCompile(`(?m)^yarn:\n(  .*\n)+`)
+
+// configure adds settings to the services' file. They take the place of its section yarn.
 func (c *Cluster) configure(settings string) {
 	c.t.Helper()
 	text, err := os.ReadFile(c.ServiceConfig())
 	c.check(err)
-	c.check(os.WriteFile(c.ServiceConfig(), append(text, settings...), 0o600))
+	c.check(os.WriteFile(c.ServiceConfig(), append(yarnSection.ReplaceAll(text, nil), settings...), 0o600))
 }
 
 // WaitReady waits until each service that serves requests answers, and every node is listed as RUNNING.

@@ -191,7 +191,7 @@ func (c *Cluster) Close() {
 		link.Mend()
 	}
 	c.Stop(c.Nodes...)
-	services := []string{Web}
+	services := []string{Web, Yarn}
 	for _, service := range Services {
 		services = append(services, c.Copies(service)...)
 	}
