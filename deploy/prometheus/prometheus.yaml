@@ -18,3 +18,4 @@ scrape_configs:
           - 127.0.0.1:4285 # clientapi
           - 127.0.0.1:4286 # nodemanager
           - 127.0.0.1:4287 # web
+          # - 127.0.0.1:4288 # yarn, if it runs
