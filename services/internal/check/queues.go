@@ -18,14 +18,19 @@ import (
 	"github.com/weftrm/weft/shared/apierr"
 )
 
+// The bounds of a queue tree.
 const (
-	maxQueues     = 5000
-	maxQueueDepth = 16
-	maxQueuePath  = 1024
-	maxConfig     = 900 << 10
-	maxGrace      = time.Hour
-	minWeight     = 1e-6
-	maxWeight     = 1e9
+	MaxQueues     = 5000
+	MaxQueueDepth = 16
+	MaxQueueName  = 128 // in characters
+	MinWeight     = 1e-6
+	MaxWeight     = 1e9
+)
+
+const (
+	maxQueuePath = 1024
+	maxConfig    = 900 << 10
+	maxGrace     = time.Hour
 )
 
 // queueName leaves out the length: compiling a counted repeat of these classes would slow the start of every command.
@@ -43,7 +48,7 @@ func Queues(c *weftv1.QueueConfig) error {
 		Each("shared_partitions", c.GetSharedPartitions(), word),
 		Under("root", root(c.GetRoot())),
 		Under("root", t.queue("root", c.GetRoot())),
-		atMost("root.queues", len(t.paths)-1, maxQueues, "queues in all"),
+		atMost("root.queues", len(t.paths)-1, MaxQueues, "queues in all"),
 		Each("placement", c.GetPlacement(), t.rule),
 	)
 }
@@ -101,8 +106,8 @@ func (t *tree) queue(path string, q *weftv1.QueueSpec) error {
 	names := map[string]bool{}
 	return first(Each("queues", q.GetQueues(), func(child *weftv1.QueueSpec) error {
 		switch name := child.GetName(); {
-		case !queueName.MatchString(name) || utf8.RuneCountInString(name) > 128:
-			return invalid("name", "%.80q is not a name for a queue in %s: use up to 128 letters, digits, _ and -", name, path)
+		case !queueName.MatchString(name) || utf8.RuneCountInString(name) > MaxQueueName:
+			return invalid("name", "%.80q is not a name for a queue in %s: use up to %d letters, digits, _ and -", name, path, MaxQueueName)
 		case names[name]:
 			return invalid("name", "%s has two queues named %s", path, name)
 		}
@@ -113,10 +118,10 @@ func (t *tree) queue(path string, q *weftv1.QueueSpec) error {
 
 func (t *tree) settings(q *weftv1.QueueSpec, leaf bool, depth int) error {
 	switch weight := q.GetWeight(); {
-	case depth > maxQueueDepth:
-		return apierr.New(apierr.Limit, "", "queues go %d deep at most", maxQueueDepth)
-	case weight != 0 && !(weight >= minWeight && weight <= maxWeight): // so written to catch NaN
-		return invalid("weight", "must be from %g to %g, not %g", minWeight, maxWeight, weight)
+	case depth > MaxQueueDepth:
+		return apierr.New(apierr.Limit, "", "queues go %d deep at most", MaxQueueDepth)
+	case weight != 0 && !(weight >= MinWeight && weight <= MaxWeight): // so written to catch NaN
+		return invalid("weight", "must be from %g to %g, not %g", MinWeight, MaxWeight, weight)
 	case q.GetPolicy() != weftv1.QueueSpec_FAIR && q.GetPolicy() != weftv1.QueueSpec_FIFO:
 		return invalid("policy", "must be FAIR or FIFO")
 	case q.GetPolicy() == weftv1.QueueSpec_FIFO && !leaf:

@@ -55,8 +55,8 @@ type limits struct {
 }
 
 type rule struct {
-	User  string `yaml:"user"`
-	Group string `yaml:"group"`
+	User  string `yaml:"user,omitempty"`
+	Group string `yaml:"group,omitempty"`
 	Queue string `yaml:"queue"`
 }
 

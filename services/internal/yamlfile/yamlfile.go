@@ -75,14 +75,23 @@ type Forms interface {
 
 // Load reads the file at path into what into points to. Every error is an [*Error].
 func Load(path string, into any) error {
+	data, err := Read(path)
+	if err != nil {
+		return err
+	}
+	return Decode(path, data, into)
+}
+
+// Read returns a file's bytes, and stops one past [MaxFile]. Every error is an [*Error].
+func Read(path string) ([]byte, error) {
 	data, err := read(path)
 	if named, ok := errors.AsType[*fs.PathError](err); ok {
 		err = named.Err // the path is said once
 	}
 	if err != nil {
-		return &Error{File: path, Err: err}
+		return nil, &Error{File: path, Err: err}
 	}
-	return Decode(path, data, into)
+	return data, nil
 }
 
 func read(path string) ([]byte, error) {
