@@ -31,7 +31,7 @@ func queueCommand(cluster cluster) *cobra.Command {
     - {name: default}`,
 		Example: "  weft queue check queues.yaml\n  weft queue apply queues.yaml\n  weft queue list",
 	}
-	cmd.AddCommand(queueListCommand(cluster), queueCheckCommand(), queueApplyCommand(cluster))
+	cmd.AddCommand(queueListCommand(cluster), queueCheckCommand(), queueApplyCommand(cluster), queueImportCommand())
 	return cmd
 }
 
