@@ -26,8 +26,8 @@ func (im *importer) acl(s *setting) *weftv1.Access {
 			odd := name == "*" || strings.ContainsFunc(name, unicode.IsControl) || areUsers && name[0] == '@'
 			if odd {
 				im.approximate(s, "%.80q is left out: YARN takes it as one plain name, and Weft would not", name)
-			} else if strings.Contains(name, " ") {
-				im.approximate(s, "%.80q is one group, as in YARN, where only the first space divides users from groups", name)
+			} else if strings.ContainsFunc(name, unicode.IsSpace) {
+				im.approximate(s, "%.80q is one name, as in YARN, where only the first plain space divides users from groups", name)
 			}
 			return odd
 		})

@@ -67,7 +67,8 @@ func (r rule) to(leaf *queue, parts []string) (rule, bool) {
 			user := owner(q)
 			if q.parent == nil || cmp.Or(r.user, user) != user {
 				return r, false
-			} else if r.user == "" && q == leaf && q.spec.GetName() == user {
+			}
+			if r.user == "" && q == leaf && q.spec.GetName() == user {
 				r.target = q.parent.weftPath + "." + queues.UserPattern
 			} else {
 				r.user = user

@@ -137,6 +137,13 @@ var refusals = []struct{ xml, want string }{
 	{fair("<queue name='" + strings.Repeat("a.", 16) + "a'/>"), "16 deep"},
 }
 
+func TestANoBreakSpaceInAListIsNamed(t *testing.T) {
+	got := imported(t, fair("<aclAdministerApps>ann\u00a0ops</aclAdministerApps>"))
+	if want := `aclAdministerApps of root.a: approximate: "ann\u00a0ops" is one name`; !strings.Contains(got, want) {
+		t.Errorf("%s\ndoes not say %s", got, want)
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	for _, c := range refusals {
 		_, _, err := queueimport.Load(put(t, "in.xml", c.xml))
