@@ -1,0 +1,78 @@
+package launcher
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	hadooppb "github.com/weftrm/weft/schemas/hadoop"
+	"github.com/weftrm/weft/services/yarn/internal/ipc"
+	"github.com/weftrm/weft/shared/status"
+)
+
+// run does what a node would with the launch of a context.
+func run(t *testing.T, dir string, env map[string]string, command ...string) (stdout, stderr string, exit status.Exit, err error) {
+	l, err := Launch(&hadooppb.LaunchContext{Command: command, Environment: env}, map[string]string{"JAVA_HOME": "/jdk"}, &hadooppb.NodeID{Host: new("a"), Port: new(int32(8041))})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("WEFT_CONTAINER_DIR", dir)
+	t.Setenv("WEFT_CONTAINER_ID", "container_1_0001_01_000002")
+	for name, value := range l.GetEnv() {
+		t.Setenv(name, value)
+	}
+	var files [2]*os.File
+	for i := range files {
+		if files[i], err = os.CreateTemp(t.TempDir(), ""); err != nil {
+			t.Fatal(err)
+		}
+		defer files[i].Close()
+	}
+	exit, err = Run(t.Context(), l.GetCommand()[1], files[0], files[1])
+	out, _ := os.ReadFile(files[0].Name())
+	errs, _ := os.ReadFile(files[1].Name())
+	return string(out), string(errs), exit, err
+}
+
+func TestACommandIsParsedTwiceAfterItsVariablesInOrder(t *testing.T) {
+	dir := t.TempDir()
+	env := map[string]string{"A": "{{Z}}<CPS>${M}", "M": "{{PWD}}/m", "Z": "z z", "NM_HOST": "mine", "PATH": "$PATH:/more"}
+	stdout, stderr, exit, err := run(t, dir, env,
+		`printf '%s\n' '$A' '\$A' {{JAVA_HOME}} $NM_HOST:$NM_PORT $CONTAINER_ID '${PATH##*:}' tmp/`, `1> <LOG_DIR>/stdout;`,
+		`echo early 2> <LOG_DIR>/stderr >&2; echo late > <LOG_DIR>/syslog; exit 3`)
+	if want := "z z:" + dir + "/m\n$A\n/jdk\na:8041\ncontainer_1_0001_01_000002\n/more\ntmp/\n"; stdout != want || err != nil {
+		t.Errorf("it printed %q, want %q: %v", stdout, want, err)
+	}
+	if want := "early\n==> syslog <==\nlate\n"; stderr != want || exit != 3 {
+		t.Errorf("it exited with %d and %q, want 3 and %q", exit, stderr, want)
+	}
+}
+
+func TestASignalIsReportedAsAShellWould(t *testing.T) {
+	if _, _, exit, err := run(t, t.TempDir(), nil, "kill -9 $JVM_PID"); exit != 137 {
+		t.Errorf("got %d, %v", exit, err)
+	}
+}
+
+func TestAFolderThatCommandsWouldSplitIsRefused(t *testing.T) {
+	if _, _, _, err := run(t, filepath.Join(t.TempDir(), "my node"), nil, "true"); err == nil || !strings.Contains(err.Error(), "node.dir") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestOnlyArchivesWithAKnownEndingAreUnpacked(t *testing.T) {
+	at := func(path string, kind hadooppb.LocalResource_Type) *hadooppb.LocalResource {
+		return &hadooppb.LocalResource{Url: &hadooppb.LocalResource_URL{Scheme: new("file"), Path: &path}, Type: &kind}
+	}
+	for path, want := range map[string]bool{"/a b/#1.ZIP": true, "/x.tar.gz": true, "/x.txt": false} {
+		archive, _ := file("n", at(path, hadooppb.LocalResource_ARCHIVE))
+		plain, _ := file("n", at(path, hadooppb.LocalResource_FILE))
+		if archive.GetArchive() != want || plain.GetArchive() || strings.ContainsAny(archive.GetSource(), " #") {
+			t.Errorf("%s gives %v and %v", path, archive, plain)
+		}
+	}
+	if _, err := file("n", at("/x.jar", hadooppb.LocalResource_PATTERN)); err == nil || ipc.ExceptionOf(err).Class != ipc.Failed {
+		t.Errorf("a pattern gives %v", err)
+	}
+}
