@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [docker]
+  build-tags: [docker, yarn]
 
 formatters:
   enable: [gofumpt, goimports]

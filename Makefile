@@ -11,7 +11,7 @@ LINTERS ?= $(BIN)
 # For go test, such as: make test TESTFLAGS='-race -run Identity'
 TESTFLAGS ?=
 
-.PHONY: build run images up down test race test-docker faults soak fuzz bench screenshots lint format generate clean
+.PHONY: build run images up down test race test-docker test-yarn faults soak fuzz bench screenshots lint format generate clean
 .PHONY: $(BIN)/buf $(BIN)/golangci-lint bin/nats bin/nats-server # go build knows when these are up to date
 
 build:
@@ -95,6 +95,10 @@ test-docker: bin/nats
 	GOWORK=off go mod download
 	go test -c -tags docker -o bin/docker.test ./tests/docker
 	$(if $(WEFT_SHARED),"$(WEFT_SHARED)/tools/with-docker") bin/docker.test -test.v -test.timeout 15m -test.parallel 4 $(TESTFLAGS)
+
+# Runs stock Spark and Hadoop clients against the gateway. Needs a JDK of 17 or later, python3, and SPARK_HOME.
+test-yarn: bin/nats-server
+	go test -count=1 -tags yarn -timeout 15m ./tests/yarn $(TESTFLAGS)
 
 lint: $(LINTERS)/golangci-lint
 	"$<" run ./... ./tests/...

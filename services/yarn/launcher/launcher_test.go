@@ -3,6 +3,7 @@ package launcher
 import (
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -17,6 +18,7 @@ func run(t *testing.T, dir string, env map[string]string, command ...string) (st
 	if err != nil {
 		t.Fatal(err)
 	}
+	t.Chdir(dir)
 	t.Setenv("WEFT_CONTAINER_DIR", dir)
 	t.Setenv("WEFT_CONTAINER_ID", "container_1_0001_01_000002")
 	for name, value := range l.GetEnv() {
@@ -55,9 +57,14 @@ func TestASignalIsReportedAsAShellWould(t *testing.T) {
 	}
 }
 
-func TestAFolderThatCommandsWouldSplitIsRefused(t *testing.T) {
-	if _, _, _, err := run(t, filepath.Join(t.TempDir(), "my node"), nil, "true"); err == nil || !strings.Contains(err.Error(), "node.dir") {
-		t.Errorf("got %v", err)
+func TestAFolderThatCommandsWouldSplitGetsAnotherPath(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "my $node")
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	stdout, stderr, _, err := run(t, dir, nil, "ls {{PWD}}/"+tokensName+" > /dev/null && echo found 1> <LOG_DIR>/stdout")
+	if runtime.GOOS == "linux" && stdout != "found\n" || runtime.GOOS != "linux" && err == nil {
+		t.Errorf("got %q, %q, %v", stdout, stderr, err)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -32,9 +33,9 @@ const (
 
 // Run runs the command of a [Launch] in this container, and returns how it ended.
 func Run(ctx context.Context, command string, stdout, stderr io.Writer) (status.Exit, error) {
-	dir := os.Getenv("WEFT_CONTAINER_DIR")
-	if dir == "" || strings.ContainsAny(dir, " \t\n\"'`$\\&|;<>()*?[,:") {
-		return 0, fmt.Errorf("YARN's commands cannot run in %q, since they leave paths unquoted; give the node a plainer node.dir", dir)
+	dir, err := plainPath()
+	if err != nil {
+		return 0, err
 	}
 	c := container{dir: dir, fixed: map[string]string{}, node: os.Getenv(nodeVariable)}
 	if err := c.readTokens(); err != nil {
@@ -69,6 +70,20 @@ func Run(ctx context.Context, command string, stdout, stderr io.Writer) (status.
 		return 128 + status.Exit(wait.Signal()), nil
 	}
 	return status.Exit(cmd.ProcessState.ExitCode()), nil
+}
+
+// plainPath returns a path to the container's folder that needs no quotes, since YARN's commands give it none.
+func plainPath() (string, error) {
+	dir := os.Getenv("WEFT_CONTAINER_DIR")
+	switch {
+	case dir == "":
+		return "", errors.New("this is for a node to run, in a container")
+	case !strings.ContainsAny(dir, " \t\n\"'`$\\&|;<>()*?[{,:"):
+		return dir, nil
+	case runtime.GOOS == "linux":
+		return fmt.Sprintf("/proc/%d/cwd", os.Getpid()), nil
+	}
+	return "", fmt.Errorf("YARN's commands cannot run in %q; give the node a node.dir with no spaces or punctuation", dir)
 }
 
 type container struct {
