@@ -106,7 +106,7 @@ func (c *Cluster) choosePorts(wishes []wish, anyPorts bool) (map[string]int, err
 			listener, err := net.Listen("tcp", net.JoinHostPort(loopback, strconv.Itoa(port)))
 			switch {
 			case err == nil:
-				defer listener.Close() //nolint:gocritic // it is held until all are chosen
+				defer listener.Close() // it is held until all are chosen
 				ports[w.name] = listener.Addr().(*net.TCPAddr).Port
 			case round == 1:
 				c.log.Warn("a port of the Hadoop gateway is taken, so jobs from the last run will not find it", zap.Int(w.name, port))

@@ -49,7 +49,7 @@ func New(cfg host.YarnConfig, target func(ctx context.Context, app ids.App) (*ur
 	mux.HandleFunc("GET "+pagesPath+"{app}/", p.forward)
 	mux.HandleFunc("GET "+redirectPath+"{app}/", func(w http.ResponseWriter, r *http.Request) {
 		to := pagesPath + strings.TrimPrefix(r.URL.RequestURI(), redirectPath)
-		http.Redirect(w, r, to, http.StatusFound)
+		http.Redirect(w, r, to, http.StatusFound) //nolint:gosec // it starts with pagesPath, so it stays on this host
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// Any site can point a name of its own at this address, and would then read these pages as its own.

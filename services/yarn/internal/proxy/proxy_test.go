@@ -54,7 +54,7 @@ func TestAMasterSeesThePathAndNothingOfTheViewer(t *testing.T) {
 	} {
 		proxy := start(t, c.registered, func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Set-Cookie", "session=planted")
-			fmt.Fprint(w, r.RequestURI, r.Header["Authorization"], r.Header["Cookie"])
+			fmt.Fprint(w, r.RequestURI, r.Header["Authorization"], r.Header["Cookie"]) //nolint:gosec // no browser reads it
 		})
 		reply := call(proxy, http.MethodGet, "gw.example:8089", base+c.asked)
 		if got := reply.Body.String(); got != c.want+"[] [proxy-user=dr.who]" || reply.Header().Get("Set-Cookie") != "" {
