@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"os"
 	"os/exec"
@@ -115,13 +116,11 @@ func (c *container) prepare(command string) (*exec.Cmd, error) {
 	if err != nil {
 		return nil, err
 	}
-	for name, value := range map[string]string{
+	maps.Copy(c.fixed, map[string]string{
 		"CONTAINER_ID": os.Getenv("WEFT_CONTAINER_ID"), "NM_HOST": host, "NM_PORT": port, "NM_HTTP_PORT": port,
 		"LOCAL_DIRS": c.path(localName), "LOCAL_USER_DIRS": c.path(localName), "LOG_DIRS": c.path(logsName),
 		"LOGNAME": os.Getenv("USER"), "PWD": c.dir, "MALLOC_ARENA_MAX": "4", "HADOOP_TOKEN_FILE_LOCATION": c.path(tokensName),
-	} {
-		c.fixed[name] = value
-	}
+	})
 	cmd := exec.Command("bash", scriptName)
 	cmd.Dir, cmd.Env = c.dir, javaHome()
 	own := map[string]string{"JVM_PID": "$$"} // exec keeps the shell's

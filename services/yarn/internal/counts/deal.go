@@ -65,11 +65,12 @@ func sum(counts map[string]int) (total int) {
 // take subtracts slots, if the demand has room for them as they are.
 func (d *demand) take(s slots) bool {
 	room, strict := d.total-d.near, weftv1.Locality_NONE
-	if len(s.hosts)+len(s.racks) > 0 {
+	switch {
+	case len(s.hosts)+len(s.racks) > 0:
 		room, strict = d.near, d.strictFor(s)
-	} else if d.strict != weftv1.Locality_NONE {
+	case d.strict != weftv1.Locality_NONE:
 		room = 0
-	} else if len(d.hosts)+len(d.racks) == 0 {
+	case len(d.hosts)+len(d.racks) == 0:
 		room = d.total
 	}
 	for _, host := range s.hosts {

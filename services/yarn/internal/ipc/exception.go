@@ -18,9 +18,9 @@ const (
 	Failed            Class = yarn + "YarnException"
 	Retriable         Class = hadoop + "ipc.RetriableException" // the client sends the call again
 	AccessDenied      Class = hadoop + "security.AccessControlException"
-	InvalidToken      Class = hadoop + "security.token.SecretManager$InvalidToken" //nolint:gosec // a name
-	AppNotFound       Class = yarn + "ApplicationNotFoundException"                // Spark gives the job up, so never for a passing fault
-	AttemptNotFound   Class = yarn + "ApplicationAttemptNotFoundException"         // a master shuts down
+	InvalidToken      Class = hadoop + "security.token.SecretManager$InvalidToken"
+	AppNotFound       Class = yarn + "ApplicationNotFoundException"        // Spark gives the job up, so never for a passing fault
+	AttemptNotFound   Class = yarn + "ApplicationAttemptNotFoundException" // a master shuts down
 	ContainerNotFound Class = yarn + "ContainerNotFoundException"
 	NotRegistered     Class = yarn + "ApplicationMasterNotRegisteredException" // a master registers, and sends all its counts again
 	BadMasterRequest  Class = yarn + "InvalidApplicationMasterRequestException"

@@ -75,9 +75,10 @@ func (s *Session) inheritance(ctx context.Context, request *weftv1.RegisterReque
 		if err := s.master.Call(ctx, "register", request, page); err != nil {
 			return nil, err
 		}
-		page.SeenAsks, page.OpenAsks = append(all.SeenAsks, page.GetSeenAsks()...), append(all.OpenAsks, page.GetOpenAsks()...)
-		page.Containers = append(all.Containers, page.GetContainers()...)
-		all = proto.CloneOf(page)
+		if request.GetPage() != "" { // these come with every page
+			page.Cursor, page.Checkpoint, page.Blacklist, page.Files = "", nil, nil, nil
+		}
+		proto.Merge(all, page)
 	}
 	return all, nil
 }
