@@ -61,7 +61,12 @@ public class Protocol extends Yarn {
     until("three more grants", () -> used() == 8);
     same("containers for a count lowered to one", allocate(count("*", 300, 1)).getAllocatedContainers().size(), 1);
     until("two to be given back", () -> allocate() != null && used() == 6);
-    allocate();
+
+    // It grants one on a host, and the master has come to insist on another.
+    allocate(count("localhost", 400, 1), strict("/default-rack", 1), strict("*", 1));
+    until("a grant on the host", () -> used() == 7);
+    same("containers on a host that is no longer wanted", allocate(count("localhost", 400, 0), count("elsewhere.test", 400, 1)).getAllocatedContainers(), List.of());
+    allocate(count("elsewhere.test", 400, 0), strict("/default-rack", 0), strict("*", 0));
     same("ends that the master heard of", exits, Map.of());
     same("tokens for one node", tokens.size(), 1);
     same("a request id", granted.get(0).getAllocationRequestId(), 42L);
@@ -108,6 +113,10 @@ public class Protocol extends Yarn {
       exits.clear();
       if (lost) {
         responseId--;
+      } else { // and it never hears of one that was given back just before
+        allocate(count("*", 400, 1));
+        until("a grant", () -> used() == 5);
+        allocate(count("*", 400, 0));
       }
       have("restart the gateway");
       refused("ApplicationMasterNotRegisteredException", () -> allocate());
@@ -168,6 +177,12 @@ public class Protocol extends Yarn {
   static ResourceRequest count(String place, int memory, int containers) {
     return ResourceRequest.newBuilder().priority(ONE).allocationRequestId(42)
         .resourceName(place).capability(Resource.newInstance(memory, 1)).numContainers(containers).build();
+  }
+
+  static ResourceRequest strict(String place, int containers) {
+    ResourceRequest count = count(place, 400, containers);
+    count.setRelaxLocality(false);
+    return count;
   }
 
   static AllocateRequest request(int responseId, ResourceRequest... counts) {

@@ -27,6 +27,7 @@ type Map interface {
 type Table struct {
 	groups map[key]*group
 	asks   map[ids.Ask]*ask
+	offers map[string]*offer // by the container's id
 	last   ids.Ask
 }
 
@@ -50,7 +51,7 @@ type group struct {
 
 	changed bool // since asks were last made for it
 	asks    []*ask
-	offered []offer
+	offered []*offer
 }
 
 type ask struct {
@@ -63,6 +64,21 @@ type ask struct {
 type offer struct {
 	container *weftv1.Container
 	from      *ask
+	ended     bool
+}
+
+// slot is the one that the container was granted for.
+func (o *offer) slot() slots {
+	one := o.from.slots
+	one.count = 1
+	return one
+}
+
+// hosts returns those of its ask that the container is on.
+func (o *offer) hosts(places Map) []string {
+	return slices.DeleteFunc(slices.Clone(o.from.hosts), func(host string) bool {
+		return !slices.Contains(places.NodesOn(host), o.container.GetNode())
+	})
 }
 
 // Grant is a container, with what the master knows its request by.
@@ -74,7 +90,7 @@ type Grant struct {
 
 // New returns a table whose asks have ids above last.
 func New(last ids.Ask) *Table {
-	return &Table{groups: map[key]*group{}, asks: map[ids.Ask]*ask{}, last: last}
+	return &Table{groups: map[key]*group{}, asks: map[ids.Ask]*ask{}, offers: map[string]*offer{}, last: last}
 }
 
 // Set replaces one count.
@@ -121,12 +137,43 @@ func (t *Table) Offer(c *weftv1.Container) bool {
 		return false
 	}
 	a.count--
-	a.group.offered = append(a.group.offered, offer{c, a})
+	o := &offer{container: c, from: a}
+	t.offers[c.GetId()], a.group.offered = o, append(a.group.offered, o)
 	return true
 }
 
-// Cancels returns the asks that no longer fit the counts. Cancel them, offer all that was granted until then,
-// and call it again, until it returns none.
+// Ended reports whether a container was still only offered. Then another is asked for in its place.
+func (t *Table) Ended(id string) bool {
+	o := t.offers[id]
+	if o != nil {
+		o.ended, o.from.group.changed = true, true
+	}
+	return o != nil
+}
+
+// Surplus returns the offered containers that the counts have no room for, and forgets them. One that the master
+// would now turn down for its place is among them: to count it would leave the master waiting for ever.
+func (t *Table) Surplus(places Map) (surplus []*weftv1.Container) {
+	for _, g := range t.groups {
+		if len(g.offered) == 0 {
+			continue
+		}
+		left := g.demand()
+		g.offered = slices.DeleteFunc(g.offered, func(o *offer) bool {
+			if !o.ended && left.accept(o, g.strict && g.changed, places) {
+				return false
+			}
+			if delete(t.offers, o.container.GetId()); !o.ended {
+				surplus = append(surplus, o.container)
+			}
+			return true
+		})
+	}
+	return surplus
+}
+
+// Cancels returns the asks that no longer fit the counts. It follows [Table.Surplus]. Cancel them, offer all that
+// was granted until then, and call both again, until it returns none.
 func (t *Table) Cancels() (cancels []int64) {
 	for _, g := range t.groups {
 		if !g.changed {
@@ -140,18 +187,6 @@ func (t *Table) Cancels() (cancels []int64) {
 		}
 	}
 	return cancels
-}
-
-// Surplus returns the offered containers that the counts have no room for, and forgets them.
-func (t *Table) Surplus() (surplus []*weftv1.Container) {
-	for _, g := range t.groups {
-		keep := min(g.total, len(g.offered))
-		for _, o := range g.offered[keep:] {
-			surplus = append(surplus, o.container)
-		}
-		g.offered = g.offered[:keep]
-	}
-	return surplus
 }
 
 // Asks returns new asks for all that the others do not cover. It follows [Table.Cancels].
@@ -195,16 +230,15 @@ func (t *Table) Deliver(places Map) (grants []Grant) {
 			grants = append(grants, Grant{o.container, g.priority, g.requestID})
 			g.total--
 			// Which of its requests the master strikes out is its own choice. It says so in its next counts.
-			for _, host := range o.from.hosts {
-				if slices.Contains(places.NodesOn(host), o.container.GetNode()) {
-					set(g.hosts, host, g.hosts[host]-1)
-				}
+			for _, host := range o.hosts(places) {
+				set(g.hosts, host, g.hosts[host]-1)
 			}
 		}
 		if g.offered = nil; g.total+len(g.hosts)+len(g.racks)+len(g.asks) == 0 {
 			delete(t.groups, g.key)
 		}
 	}
+	clear(t.offers)
 	return grants
 }
 

@@ -82,6 +82,43 @@ func TestAHigherCountKeepsTheAskThatHasWaited(t *testing.T) {
 	}
 }
 
+func TestAGrantThatWasNotSentStandsOnlyIfTheMasterStillWantsItThere(t *testing.T) {
+	for _, c := range []struct {
+		before, after, label string
+		ended                bool
+		want                 string
+	}{
+		{before: "a=1 /r=1! *=1!", after: "a=0 b=1", want: "0 delivered, 1 surplus, asks: 1 [b] NODE"},
+		{before: "a=1 b=1 /r=1! *=1!", after: "a=0", want: "0 delivered, 1 surplus, asks: 1 [b] NODE"},
+		{before: "a=1 b=1 /r=1! *=1!", after: "b=0", want: "1 delivered, 0 surplus, asks: "},
+		{before: "a=1 /r=1! *=1!", after: "b=1 /r=2! *=2!", want: "1 delivered, 0 surplus, asks: 1 [b] NODE"},
+		{before: "/r=1 *=1!", after: "/r=0 /s=1", want: "0 delivered, 1 surplus, asks: 1 [/s] RACK"},
+		{before: "*=1", after: "b=1 /r=1! *=1!", want: "0 delivered, 1 surplus, asks: 1 [b] NODE"},
+		{before: "a=1 /r=1 *=1", after: "a=0 b=1", want: "1 delivered, 0 surplus, asks: "},
+		{before: "*=1", label: "gpu", want: "0 delivered, 1 surplus, asks: 1 []"},
+		{before: "*=1", ended: true, want: "0 delivered, 0 surplus, asks: 1 []"},
+	} {
+		table := New(0)
+		setAll(table, c.before)
+		table.Offer(&weftv1.Container{Id: "one", AskId: table.Asks(plain{})[0].GetId(), Node: "a"})
+		if setAll(table, c.after); c.label != "" {
+			labelled := request("*", 512, 1)
+			labelled.Label = &c.label
+			table.Set(labelled)
+		}
+		if c.ended && !table.Ended("one") {
+			t.Errorf("%+v: the offer is unknown", c)
+		}
+		surplus, _, asks := table.Surplus(plain{}), table.Cancels(), table.Asks(plain{})
+		if got := fmt.Sprintf("%d delivered, %d surplus, asks: %s", len(table.Deliver(plain{})), len(surplus), show(asks)); got != c.want {
+			t.Errorf("%+v gives %q", c, got)
+		}
+		if table.Ended("one") {
+			t.Errorf("%+v: the offer is still held", c)
+		}
+	}
+}
+
 func TestManyHostsMakeFewAsks(t *testing.T) {
 	const hosts = 5000
 	table := New(0)
@@ -151,8 +188,8 @@ func (w *world) allocate(t *testing.T, fails bool) []Grant {
 			}
 		}
 		w.granted = nil
+		w.table.Surplus(plain{})
 	}
-	w.table.Surplus()
 	for _, a := range w.table.Asks(plain{}) {
 		w.open[a.GetId()] = a
 	}

@@ -34,6 +34,14 @@ type demand struct {
 
 // wanted leaves out what has been offered.
 func (g *group) wanted() *demand {
+	d := g.demand()
+	for _, o := range g.offered {
+		d.subtract(o.slot())
+	}
+	return d
+}
+
+func (g *group) demand() *demand {
 	d := &demand{total: g.total, hosts: maps.Clone(g.hosts), racks: maps.Clone(g.racks), label: g.label}
 	// A request counts once in each rack that it touches, so the racks bound the requests more closely than the hosts do.
 	d.near = sum(g.racks)
@@ -47,11 +55,6 @@ func (g *group) wanted() *demand {
 		}
 	}
 	d.near = min(d.near, d.total)
-	for _, o := range g.offered {
-		one := o.from.slots
-		one.count = 1
-		d.subtract(one)
-	}
 	return d
 }
 
@@ -60,6 +63,22 @@ func sum(counts map[string]int) (total int) {
 		total += n
 	}
 	return total
+}
+
+// accept subtracts an offer, if the demand has room for it: in its place too, if that is in doubt.
+func (d *demand) accept(o *offer, inDoubt bool, places Map) bool {
+	one := o.slot()
+	if inDoubt {
+		if hosts := o.hosts(places); len(hosts) > 0 {
+			one.hosts = hosts
+		}
+		return d.take(one)
+	}
+	fits := d.total > 0 && one.label == d.label
+	if fits {
+		d.subtract(one)
+	}
+	return fits
 }
 
 // take subtracts slots, if the demand has room for them as they are.

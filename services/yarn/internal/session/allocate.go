@@ -120,19 +120,20 @@ func (s *Session) vet(r *hadooppb.AllocateRequest) error {
 }
 
 // reconcile makes the asks fit the counts. Those that are too many are withdrawn, and what they were granted
-// until then is read, before any is made in their place.
+// until then is read, before any is made in their place. So are the ends of what is given back, which a later
+// session would not know to hide.
 func (s *Session) reconcile(ctx context.Context) error {
-	for first := true; first || len(s.cancels) > 0; first = false {
+	for first := true; first || len(s.cancels)+len(s.releases) > 0; first = false {
 		if err := s.flush(ctx); err != nil {
 			return err
 		}
 		if err := s.readUpdates(ctx); err != nil {
 			return err
 		}
+		for _, c := range s.table.Surplus(s.view) {
+			s.discard(c)
+		}
 		s.cancels = s.table.Cancels()
-	}
-	for _, c := range s.table.Surplus() {
-		s.discard(c)
 	}
 	s.asks = s.table.Asks(s.view)
 	for _, ask := range s.asks {
@@ -213,20 +214,29 @@ func (s *Session) reply() *hadooppb.AllocateReply {
 	return reply
 }
 
-// mention notes that the master needs a token for a node.
-func (s *Session) mention(node string) {
-	if _, known := s.nodeKeys[node]; !known {
-		s.nodeKeys[node] = 0
+// listener is where a master calls a node. One that restarts may have another, which needs a token of its own.
+type listener struct {
+	host string
+	port int32
+}
+
+// mention returns a node's id, and notes that the master needs a token for it.
+func (s *Session) mention(node string) *hadooppb.NodeID {
+	id := s.view.ID(node)
+	at := listener{id.GetHost(), id.GetPort()}
+	if _, known := s.nodeKeys[at]; !known {
+		s.nodeKeys[at] = 0
 	}
+	return id
 }
 
 // nodeTokens returns those that the master lacks under the present key.
 func (s *Session) nodeTokens() (fresh []*hadooppb.NodeToken) {
 	key := s.gateway.Mint.Key()
-	for node, sent := range s.nodeKeys {
+	for at, sent := range s.nodeKeys {
 		if sent != key {
-			id := s.view.ID(node)
-			s.nodeKeys[node] = key
+			id := &hadooppb.NodeID{Host: new(at.host), Port: new(at.port)}
+			s.nodeKeys[at] = key
 			fresh = append(fresh, &hadooppb.NodeToken{Node: id, Token: s.gateway.Mint.Token(tokens.Identity{Attempt: s.Attempt, User: s.User, Node: id, Key: key})})
 		}
 	}

@@ -58,7 +58,7 @@ func (s *Session) Register(ctx context.Context, key tokens.Key, r *hadooppb.Regi
 		seen: left.GetCursor(), read: left.GetCursor(), stored: [2]string{left.GetCursor(), left.GetCursor()}, serial: checkpointOf(left).GetSerial(),
 		last: &hadooppb.AllocateReply{}, next: &hadooppb.AllocateReply{}, masterKey: key,
 		hidden: map[string]bool{}, requests: map[string]counts.Grant{}, resizes: map[string]*hadooppb.UpdateRequest{},
-		doomed: map[string]bool{}, nodeKeys: map[string]tokens.Key{},
+		doomed: map[string]bool{}, nodeKeys: map[listener]tokens.Key{},
 	}
 	earlier := s.takeOver(left)
 	s.welcome = &hadooppb.RegisterReply{

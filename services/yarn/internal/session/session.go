@@ -80,7 +80,7 @@ type registration struct {
 	requests  map[string]counts.Grant
 	resizes   map[string]*hadooppb.UpdateRequest
 	doomed    map[string]bool
-	nodeKeys  map[string]tokens.Key // of the last token that was sent for each node, by its name
+	nodeKeys  map[listener]tokens.Key // of the last token that was sent for each
 	masterKey tokens.Key
 }
 

@@ -70,7 +70,7 @@ func (s *Session) completed(end *weftv1.Completion) {
 	if _, stopped := s.stopped.LoadAndDelete(c.GetId()); stopped && exit == int32(status.ExitAborted) {
 		exit = exitStopped
 	}
-	if s.shows(c) {
+	if !s.table.Ended(c.GetId()) && s.shows(c) {
 		s.next.Completed = append(s.next.Completed, &hadooppb.ContainerStatus{
 			Id: wire.ContainerID(idOf(c.GetId())), State: hadooppb.ContainerState_COMPLETE.Enum(),
 			ExitStatus: &exit, Diagnostics: new(end.GetDiagnostics()), Size: wire.Resource(c.GetResources()),
@@ -83,8 +83,7 @@ func (s *Session) completed(end *weftv1.Completion) {
 
 // container describes one to the master, and sees to it that a token for its node goes along.
 func (s *Session) container(c *weftv1.Container) *hadooppb.Container {
-	s.mention(c.GetNode())
-	id, node := idOf(c.GetId()), s.view.ID(c.GetNode())
+	id, node := idOf(c.GetId()), s.mention(c.GetNode())
 	out := &hadooppb.Container{
 		Id: wire.ContainerID(id), Node: node, NodeHttpAddress: new(wire.Address(node)), Token: s.gateway.Mint.ContainerToken(id, node),
 		Size: wire.Resource(c.GetResources()), Priority: wire.Priority(c.GetPriority()),
