@@ -58,6 +58,7 @@ func TestTheProtocolAtItsEdges(t *testing.T) {
 	s := start(t, cluster.Options{VCores: "10", Queues: guestAndOwner, Yarn: &cluster.YarnOptions{}})
 	s.java("Protocol", "all").mustFinish(map[string]func(){
 		"restart the gateway": s.restartGateway,
+		"move the listener":   func() { s.MoveListener(s.Nodes[0]) },
 		"fill the cluster":    func() { s.MustRun("run", "--detach", "--queue", "owner", "-n", "8", "--", "sleep", "600") },
 	})
 	if app := s.ended(s.onlyApp()); app.FinalStatus != "SUCCEEDED" {

@@ -92,6 +92,13 @@ func (c *Cluster) listenerFlags(i int) []string {
 	return flags
 }
 
+// MoveListener restarts a node with another port for Hadoop's masters.
+func (c *Cluster) MoveListener(node string) {
+	c.t.Helper()
+	c.lines[node] = append(c.lines[node], "--yarn-node-port", strconv.Itoa(FreePort(c.t)))
+	c.Restart(node)
+}
+
 // WaitGateway waits until the Hadoop gateway takes connections, as it must again after a restart.
 func (c *Cluster) WaitGateway() {
 	c.t.Helper()

@@ -32,6 +32,7 @@ public class Protocol extends Yarn {
     if (args[0].equals("keys")) {
       p.keysRoll();
     } else {
+      p.listenerMoves();
       p.counts();
       p.refusals();
       p.restart();
@@ -42,6 +43,30 @@ public class Protocol extends Yarn {
       same("unregistered", p.manager.finishApplicationMaster(finish).getIsUnregistered(), true);
     }
     p.nodes.stop();
+  }
+
+  void listenerMoves() throws Exception {
+    NodeId before = borrow().getNodeId();
+    have("move the listener");
+    until("another port", () -> !borrow().getNodeId().equals(before));
+    same("the nodes of the tokens", tokens.stream().map(NMToken::getNodeId).distinct().count(), 2L);
+    tokens.remove(0);
+  }
+
+  /** Gets a container and releases it. */
+  Container borrow() throws Exception {
+    allocate(count("*", 100, 1));
+    until("a container", () -> allocate() != null && !granted.isEmpty());
+    Container container = granted.remove(0);
+    release(List.of(container.getId()));
+    until("its end", () -> allocate() != null && exits.remove(container.getId()) != null);
+    return container;
+  }
+
+  AllocateResponse release(List<ContainerId> ids) throws Exception {
+    AllocateRequest request = request(responseId);
+    request.setReleaseList(ids);
+    return hear(manager.allocate(request));
   }
 
   void counts() throws Exception {
@@ -63,9 +88,10 @@ public class Protocol extends Yarn {
     until("two to be given back", () -> allocate() != null && used() == 6);
 
     // It grants one on a host, and the master has come to insist on another.
-    allocate(count("localhost", 400, 1), strict("/default-rack", 1), strict("*", 1));
+    String host = granted.get(0).getNodeId().getHost();
+    allocate(count(host, 400, 1), strict("/default-rack", 1), strict("*", 1));
     until("a grant on the host", () -> used() == 7);
-    same("containers on a host that is no longer wanted", allocate(count("localhost", 400, 0), count("elsewhere.test", 400, 1)).getAllocatedContainers(), List.of());
+    same("containers on a host that is no longer wanted", allocate(count(host, 400, 0), count("elsewhere.test", 400, 1)).getAllocatedContainers(), List.of());
     allocate(count("elsewhere.test", 400, 0), strict("/default-rack", 0), strict("*", 0));
     same("ends that the master heard of", exits, Map.of());
     same("tokens for one node", tokens.size(), 1);
@@ -80,9 +106,7 @@ public class Protocol extends Yarn {
     labelled.setNodeLabelExpression("nowhere");
     refused("InvalidResourceRequestException", () -> allocate(labelled), "nowhere");
     allocate(count("*", 400, 0));
-    AllocateRequest foreign = request(responseId);
-    foreign.setReleaseList(List.of(ContainerId.fromString("container_1_0001_01_000001")));
-    refused("InvalidContainerReleaseException", () -> manager.allocate(foreign), "does not belong");
+    refused("InvalidContainerReleaseException", () -> release(List.of(ContainerId.fromString("container_1_0001_01_000001"))), "does not belong");
     refused("ApplicationNotFoundException", () -> client.getApplicationReport(ApplicationId.newInstance(1, 1)));
 
     ContainerLaunchContext staged = launch("true"), shuffled = launch("true");
@@ -140,9 +164,7 @@ public class Protocol extends Yarn {
       }
       return !doomed.isEmpty();
     });
-    AllocateRequest yielding = request(responseId++);
-    yielding.setReleaseList(List.copyOf(doomed));
-    hear(manager.allocate(yielding));
+    release(List.copyOf(doomed));
     until("their ends", () -> allocate() != null && exits.keySet().containsAll(doomed));
     doomed.forEach(id -> same("the exit status", exits.get(id), ContainerExitStatus.PREEMPTED));
   }

@@ -93,13 +93,22 @@ func New(last ids.Ask) *Table {
 	return &Table{groups: map[key]*group{}, asks: map[ids.Ask]*ask{}, offers: map[string]*offer{}, last: last}
 }
 
+func keyOf(r *hadooppb.ResourceRequest) key {
+	return key{r.GetPriority().GetValue(), r.GetRequestId(), r.GetExecution().GetType() == hadooppb.ExecutionType_OPPORTUNISTIC, wire.Size(r.GetSize()).String()}
+}
+
+// Holds reports whether a count would only replace one that [Table.Size] includes.
+func (t *Table) Holds(r *hadooppb.ResourceRequest) bool {
+	g, place := t.groups[keyOf(r)], r.GetPlace()
+	return g != nil && (place == "*" || g.hosts[place] > 0 || g.racks[place] > 0)
+}
+
 // Set replaces one count.
 func (t *Table) Set(r *hadooppb.ResourceRequest) {
-	size := wire.Size(r.GetSize())
-	k := key{r.GetPriority().GetValue(), r.GetRequestId(), r.GetExecution().GetType() == hadooppb.ExecutionType_OPPORTUNISTIC, size.String()}
+	k := keyOf(r)
 	g := t.groups[k]
 	if g == nil {
-		g = &group{key: k, size: size, hosts: map[string]int{}, racks: map[string]int{}, closedRacks: map[string]bool{}}
+		g = &group{key: k, size: wire.Size(r.GetSize()), hosts: map[string]int{}, racks: map[string]int{}, closedRacks: map[string]bool{}}
 		t.groups[k] = g
 	}
 	g.changed = true

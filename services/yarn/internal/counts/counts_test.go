@@ -119,6 +119,16 @@ func TestAGrantThatWasNotSentStandsOnlyIfTheMasterStillWantsItThere(t *testing.T
 	}
 }
 
+func TestACountThatIsSentAgainTakesNoMoreRoom(t *testing.T) {
+	table := New(0)
+	setAll(table, "a=2 /r=2 *=2")
+	for place, want := range map[string]bool{"a": true, "/r": true, "*": true, "b": false, "/s": false} {
+		if same, larger := table.Holds(request(place, 512, 7)), table.Holds(request(place, 1024, 7)); same != want || larger {
+			t.Errorf("it holds %s: %t, want %t; and with another size: %t", place, same, want, larger)
+		}
+	}
+}
+
 func TestManyHostsMakeFewAsks(t *testing.T) {
 	const hosts = 5000
 	table := New(0)

@@ -109,7 +109,10 @@ func (s *Session) vet(r *hadooppb.AllocateRequest) error {
 		if count.GetCount() == 0 {
 			continue
 		}
-		if held++; held > maxCounts {
+		if !s.table.Holds(count) {
+			held++
+		}
+		if held > maxCounts {
 			return ipc.Throw(ipc.BadResources, "the master would have more than %d counts by size, host and rack, which is the limit; ask in steps", maxCounts)
 		}
 		if err := s.view.Fits(count.GetSize()); err != nil {
