@@ -107,7 +107,7 @@ func (m *masters) silent() (silent []*session.Session) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for id, h := range m.open {
-		if time.Since(h.at) > maxSilence {
+		if quiet := time.Since(h.at); quiet > maxSilence || quiet > callTime && h.Finished() {
 			silent = append(silent, h.Session)
 			delete(m.open, id)
 		}

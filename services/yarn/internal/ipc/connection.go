@@ -61,6 +61,10 @@ func (c *connection) converse(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	limit := uint32(maxFrame)
+	if caller.Token != nil {
+		limit = maxProvenFrame
+	}
 	var calls errgroup.Group
 	calls.SetLimit(maxCalls)
 	defer calls.Wait() //nolint:errcheck // a reply that cannot be written closes the socket
@@ -68,7 +72,7 @@ func (c *connection) converse(ctx context.Context) error {
 		if err := c.socket.SetReadDeadline(time.Now().Add(idleTime)); err != nil {
 			return err
 		}
-		header, rest, err := c.read(MaxFrame)
+		header, rest, err := c.read(limit)
 		switch {
 		case err != nil:
 			return err

@@ -11,8 +11,11 @@ import (
 )
 
 const (
-	// MaxFrame is far below Hadoop's 128 MiB, and above what Weft takes in one request.
-	MaxFrame = 4 << 20
+	// maxFrame is far below Hadoop's 128 MiB, and above what Weft takes in one request.
+	maxFrame = 4 << 20
+
+	// maxProvenFrame is for the holder of a token. A master sends all its counts in one frame when it registers again.
+	maxProvenFrame = 32 << 20
 
 	// maxGreeting bounds the frames of a caller that has not yet said who it is.
 	maxGreeting = 16 << 10

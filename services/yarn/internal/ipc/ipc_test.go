@@ -78,7 +78,7 @@ func (c client) exchange(into proto.Message, send ...[]byte) string {
 	c.t.Helper()
 	var header hadooppb.ReplyHeader
 	_, err := c.Write(slices.Concat(send...))
-	rest, readErr := readFrame(c, MaxFrame)
+	rest, readErr := readFrame(c, maxFrame)
 	if err = errors.Join(err, readErr, rest.next(&header)); err == nil && header.GetStatus() == hadooppb.ReplyHeader_SUCCESS {
 		err = rest.next(into)
 	}
@@ -132,9 +132,15 @@ func TestOnlyTheRightPasswordProvesAToken(t *testing.T) {
 		if got := c.exchange(step, framed(callSASL, &hadooppb.Sasl{State: hadooppb.Sasl_INITIATE.Enum(), Token: answer})); !strings.HasPrefix(got, want) {
 			t.Fatalf("the password %q gives %s, want %s", password, got, want)
 		}
+		if want != "SUCCESS" {
+			continue
+		}
 		var who hadooppb.NodeID
-		if want == "SUCCESS" && (c.exchange(&who, framed(callContext, &hadooppb.Empty{}), callOf(0, "who")) != want || who.GetHost() != "me") {
-			t.Errorf("the caller is %q", who.GetHost())
+		if got := c.exchange(&who, framed(callContext, &hadooppb.Empty{}), callOf(0, "who")); who.GetHost() != "me" {
+			t.Errorf("a call gives %s, and the caller %q", got, who.GetHost())
+		}
+		if got := c.exchange(nil, []byte{0xFF, 0xFF, 0xFF, 0xFF}); !strings.Contains(got, "the limit is 33554432") {
+			t.Errorf("a huge frame gives %s", got)
 		}
 	}
 }
@@ -168,7 +174,7 @@ func FuzzConnection(f *testing.F) {
 		close(socket.writes)
 		for written := range socket.writes {
 			from, header := bytes.NewReader(written), &hadooppb.ReplyHeader{}
-			rest, err := readFrame(from, MaxFrame)
+			rest, err := readFrame(from, maxFrame)
 			if _, end := from.ReadByte(); errors.Join(err, rest.next(header)) != nil || !errors.Is(end, io.EOF) {
 				t.Fatalf("%q is not one reply", written)
 			}

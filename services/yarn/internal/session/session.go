@@ -42,6 +42,7 @@ type Session struct {
 	gateway      Gateway
 	user, master *uplink.Link
 	about        atomic.Pointer[About]
+	finished     atomic.Bool
 	stopped      sync.Map // the ids of live containers that the master has stopped at their nodes
 
 	mu sync.Mutex
@@ -116,8 +117,15 @@ func (s *Session) Finish(ctx context.Context, r *hadooppb.FinishRequest) error {
 		verdict = weftv1.FinalStatus_ENDED
 	}
 	request := &weftv1.FinishRequest{FinalStatus: verdict, Diagnostics: wire.Text(r.GetDiagnostics(), check.MaxDiagnostics)}
-	return s.master.Call(ctx, "finish", request, &weftv1.Reply{})
+	err := s.master.Call(ctx, "finish", request, &weftv1.Reply{})
+	if err == nil {
+		s.finished.Store(true)
+	}
+	return err
 }
+
+// Finished reports whether the master has finished its application.
+func (s *Session) Finished() bool { return s.finished.Load() }
 
 // GiveUp fails the attempt, unless it has ended.
 func (s *Session) GiveUp(ctx context.Context, silence time.Duration) error {
