@@ -1,0 +1,169 @@
+package main
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/weftrm/weft/services/internal/host"
+)
+
+var update = flag.Bool("update", false, "rewrite docs/cli.md")
+
+const root = "../.."
+
+func readPage(t *testing.T, name string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(root, name))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+// manual returns every page, by path.
+func manual(t *testing.T) map[string]string {
+	all := map[string]string{}
+	for _, pattern := range []string{"*.md", "docs/*.md"} {
+		paths, _ := filepath.Glob(filepath.Join(root, pattern))
+		for _, path := range paths {
+			name, _ := filepath.Rel(root, path)
+			all[name] = readPage(t, name)
+		}
+	}
+	return all
+}
+
+func TestTheCommandReferenceIsCurrent(t *testing.T) {
+	var page strings.Builder
+	page.WriteString("# Commands\n\nThis is every command's `--help`, written by `go test ./services/weft -run Reference -update`. Each also takes\n" +
+		"`--config FILE`. The exit status is 0 for success, 1 if the work or the request failed, and 2 for wrong usage or an invalid file.\n")
+	var describe func(cmd *cobra.Command)
+	describe = func(cmd *cobra.Command) {
+		if cmd.HasParent() && !cmd.HasAvailableSubCommands() {
+			text := fmt.Sprintf("%s\n\nUsage:\n  %s\n\nExamples:\n%s\n", strings.TrimSpace(longOf(cmd)), cmd.UseLine(), cmd.Example)
+			if flags := cmd.LocalFlags(); cmd.Parent().Name() == "serve" && cmd.Name() != "nats" {
+				text = cmd.Short + ". Its flags are the settings in running.md.\n"
+			} else if flags.HasAvailableFlags() {
+				text += "\nFlags:\n" + flags.FlagUsagesWrapped(120)
+			}
+			fmt.Fprintf(&page, "\n## %s\n\n```\n%s```\n", cmd.CommandPath(), text)
+		}
+		for _, child := range cmd.Commands() {
+			if child.IsAvailableCommand() {
+				describe(child)
+			}
+		}
+	}
+	describe(rootCommand())
+	if *update {
+		if err := os.WriteFile(filepath.Join(root, "docs/cli.md"), []byte(page.String()), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if readPage(t, "docs/cli.md") != page.String() {
+		t.Error("docs/cli.md is stale; run this test with -update")
+	}
+}
+
+func longOf(cmd *cobra.Command) string {
+	if cmd.Long == "" {
+		return cmd.Short + "."
+	}
+	return cmd.Long
+}
+
+// mention matches a weft command in code, up to where another program's words may begin.
+var mention = regexp.MustCompile("(?m)(?:^ *|`|\\$\\(|[|&'] *|^bin/|exec |admin )weft ((?:[^`|&;#()\n>']|\\\\\n)*)")
+
+func TestTheManualNamesOnlyRealCommandsAndFlags(t *testing.T) {
+	checked := 0
+	for name, text := range manual(t) {
+		for _, match := range mention.FindAllStringSubmatch(text, -1) {
+			if name == "docs/cli.md" && !strings.HasPrefix(match[0], " ") { // its prose has no marks round commands
+				continue
+			}
+			words := strings.Fields(match[1])
+			if end := slices.Index(words, "--"); end >= 0 {
+				words = words[:end]
+			}
+			top := rootCommand()
+			top.InitDefaultCompletionCmd()
+			cmd, rest, err := top.Find(words)
+			if err != nil || cmd.HasAvailableSubCommands() && len(rest) > 0 && regexp.MustCompile(`^[a-z]+$`).MatchString(rest[0]) {
+				t.Errorf("%s: there is no command `weft %s`", name, match[1])
+			}
+			for _, word := range rest {
+				if long, ok := strings.CutPrefix(word, "--"); ok && lookup(cmd, long) == nil && long != "help" {
+					t.Errorf("%s: `%s` has no flag %s", name, cmd.CommandPath(), word)
+				}
+			}
+			checked++
+		}
+	}
+	if checked < 200 {
+		t.Errorf("only %d commands were found", checked)
+	}
+}
+
+func lookup(cmd *cobra.Command, word string) *pflag.Flag {
+	name, _, _ := strings.Cut(word, "=")
+	return cmd.Flag(name)
+}
+
+func TestEverySettingIsInTheManualWithItsDefault(t *testing.T) {
+	load := func(overrides ...host.Override) string {
+		url := host.Settings()[0]
+		config, err := host.Sources{Overrides: append(overrides, host.Override{Setting: url, Text: "nats://127.0.0.1:4222"})}.Load()
+		return fmt.Sprintf("%+v %v", config, err)
+	}
+	page, plain, defaults := readPage(t, "docs/running.md"), load(), 0
+	for _, s := range host.Settings() {
+		if !regexp.MustCompile("(?m)^\\| [^|]*`" + regexp.QuoteMeta(s.Key) + "`").MatchString(page) {
+			t.Errorf("docs/running.md has no row for %s", s.Key)
+		}
+		stated := regexp.MustCompile("(?m)^\\| `" + regexp.QuoteMeta(s.Key) + "` \\|(?: `--[a-z-]+` \\|)? (?:`([^`]+)`|(\\d+) \\|)").FindStringSubmatch(page)
+		if stated == nil || strings.HasPrefix(stated[1], "--") || strings.Contains(stated[1], "NAME") || strings.HasSuffix(s.Key, "listen") {
+			continue // it depends on something else
+		}
+		if defaults++; load(host.Override{Setting: s, Text: stated[1] + stated[2]}) != plain {
+			t.Errorf("the default of %s is not %s", s.Key, stated[1]+stated[2])
+		}
+	}
+	if defaults < 20 {
+		t.Errorf("only %d defaults were found", defaults)
+	}
+}
+
+func TestTheManualsLinksLeadSomewhere(t *testing.T) {
+	all := manual(t)
+	for name, text := range all {
+		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`).FindAllStringSubmatch(text, -1) {
+			target := name
+			if link[1] != "" {
+				target = filepath.Join(filepath.Dir(name), link[1])
+			}
+			if _, err := os.Stat(filepath.Join(root, target)); err != nil || link[2] != "" && !slices.Contains(anchors(all[target]), link[2]) {
+				t.Errorf("%s: %s leads nowhere", name, link[0][1:])
+			}
+		}
+		if name != "README.md" && !strings.Contains(all["README.md"], "("+name+")") {
+			t.Errorf("README.md does not list %s", name)
+		}
+	}
+}
+
+func anchors(page string) (all []string) {
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)`).FindAllStringSubmatch(page, -1) {
+		all = append(all, strings.ReplaceAll(regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-"))
+	}
+	return all
+}
