@@ -115,7 +115,7 @@ queues:
 	}
 	anns, bos := start("ann", "root.prod"), start("bo", "root.default")
 
-	wantResult(t, as("bo", "run", "--queue", "prod", "--", "true"), 1, "bo is not on the submit list of root.prod")
+	wantResult(t, as("bo", "run", "--queue", "prod", "--", "true"), 1, "bo is not on the submit list of root.prod; choose another queue")
 	wantResult(t, as("bo", "app", "move", bos, "prod"), 1, "submit list")
 	wantResult(t, as("bo", "app", "priority", anns, "1"), 1, "not an admin")
 	wantResult(t, as("bo", "app", "kill", anns), 1, "not an admin")

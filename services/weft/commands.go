@@ -35,9 +35,21 @@ func (c cluster) use(ctx context.Context, work func(context.Context, *client.Cli
 	return work(ctx, conn)
 }
 
-// query is use for a command whose request is made of its flags, so that an invalid one is wrong usage.
+// queryFlags has the flag that fills each field of a query.
+var queryFlags = map[string]string{
+	"user": "user", "queue": "queue", "name": "name", "tag": "tag", "since": "since", "until": "until", "page": "page",
+	"order": "sort", "kinds": "kind", "cursor": "after", "application_id": "app",
+}
+
+// query is use for a command whose request is made of its flags, so that a refusal names the flag, and an
+// invalid one is wrong usage.
 func (c cluster) query(ctx context.Context, work func(context.Context, *client.Client) error) error {
 	err := c.use(ctx, work)
+	if refusal, ok := errors.AsType[*apierr.Error](err); ok {
+		if field, _, _ := strings.Cut(refusal.Field, "["); queryFlags[field] != "" {
+			err = apierr.New(refusal.Code, "--"+queryFlags[field], "%s", refusal.Message)
+		}
+	}
 	if errors.Is(err, apierr.Invalid) {
 		return usageError{err}
 	}

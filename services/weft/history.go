@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,6 +30,19 @@ func explainWait() (answered func() bool) {
 	return time.AfterFunc(10*time.Second, func() {
 		note("still waiting; if history's index is being made again, that takes about a minute for a million containers")
 	}).Stop
+}
+
+// explainNoRows tells a mistyped queue from an idle one. It is no error, since history outlasts queues.
+func explainNoRows(ctx context.Context, c *client.Client, queue string) {
+	if queue == "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second) // the answer is whole without this
+	defer cancel()
+	queues, err := c.Queues(ctx, "")
+	if err == nil && !slices.ContainsFunc(queues, func(q client.Queue) bool { return strings.HasSuffix("."+q.Name, "."+queue) }) {
+		note("nothing matches, and the cluster has no queue %.80q; `weft queue list` shows those that it has", queue)
+	}
 }
 
 func historyFollowCommand(cluster cluster) *cobra.Command {

@@ -69,6 +69,9 @@ func historyListCommand(cluster cluster) *cobra.Command {
 			if err == nil {
 				err = format.print(list, func(t *table) { layOutSummaries(t, list.Applications) })
 			}
+			if err == nil && len(list.Applications) == 0 {
+				explainNoRows(ctx, c, filter.Queue)
+			}
 			if err == nil && list.NextPage != "" && !format.json {
 				note("there are more; add --page %s, or --limit 0 for all", list.NextPage)
 			}

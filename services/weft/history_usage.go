@@ -72,10 +72,13 @@ that runs past midnight counts for both days. Days are those of this machine's t
 			answered := explainWait()
 			rows, err := sumUsage(ctx, c, query, since.Time, until.Time, slices.Contains(keys, "day"))
 			answered()
-			switch {
-			case err != nil:
+			if err != nil {
 				return err
-			case asCSV:
+			}
+			if len(rows) == 0 {
+				explainNoRows(ctx, c, query.Queue)
+			}
+			if asCSV {
 				return writeUsageCSV(keys, rows)
 			}
 			return format.print(rows, func(t *table) { layOutSums(t, keys, rows) })

@@ -60,7 +60,7 @@ func Destination(s *state.State, caller *journalpb.Caller, name string) (*state.
 		listed = listed.Parent
 	}
 	if listed != nil && !lists(s, listed.Spec.GetSubmit(), caller) && !administers(s, caller, q) {
-		return nil, apierr.New(apierr.Forbidden, "queue", "%s is not on the submit list of %s", caller.GetUser(), listed.Path)
+		return nil, apierr.New(apierr.Forbidden, "queue", "%s is not on the submit list of %s; choose another queue, or ask an admin", caller.GetUser(), listed.Path)
 	}
 	return q, nil
 }

@@ -282,6 +282,7 @@ func TestListsAreFilteredSortedAndPaged(t *testing.T) {
 	page := must(x.List(t.Context(), &weftv1.ListHistoryRequest{Limit: 1})).GetNextPage()
 	for want, r := range map[string]*weftv1.ListHistoryRequest{
 		"root.p.x, root.q.x": {Queue: "x"}, "not a page": {Page: "x"}, "of this list": {Page: page, Order: weftv1.ListHistoryRequest_USER},
+		"direction": {Page: page, Reverse: true},
 	} {
 		if _, err := x.List(t.Context(), r); !errors.Is(err, apierr.Invalid) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%v gives %v", r, err)

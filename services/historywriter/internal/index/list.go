@@ -38,9 +38,10 @@ var sortings = map[weftv1.ListHistoryRequest_Order]sorting{
 
 // listKey is an application's place in one order.
 type listKey struct {
-	Order weftv1.ListHistoryRequest_Order `json:"o"`
-	Value string                          `json:"v"` // SQLite compares it as its column's type
-	App   ids.App                         `json:"a"`
+	Order   weftv1.ListHistoryRequest_Order `json:"o"`
+	Reverse bool                            `json:"r,omitempty"`
+	Value   string                          `json:"v"` // SQLite compares it as its column's type
+	App     ids.App                         `json:"a"`
 }
 
 // List answers a request that has been checked.
@@ -84,7 +85,7 @@ func listKeys(ctx context.Context, tx *sql.Tx, r *weftv1.ListHistoryRequest, lim
 	}
 	if r.GetPage() != "" {
 		var last listKey
-		if err := parsePage(r.GetPage(), &last); err != nil || last.Order != r.GetOrder() {
+		if err := parsePage(r.GetPage(), &last); err != nil || last.Order != r.GetOrder() || last.Reverse != r.GetReverse() {
 			return nil, errPage
 		}
 		values := []any{last.Value, last.App.Cluster, last.App.Number}[3-len(columns):]
@@ -93,7 +94,7 @@ func listKeys(ctx context.Context, tx *sql.Tx, r *weftv1.ListHistoryRequest, lim
 	query := fmt.Sprintf("SELECT %s, cluster, app FROM %s%s ORDER BY %s%s LIMIT %d",
 		cmp.Or(by.column, "''"), from, where, strings.Join(columns, direction+", "), direction, limit)
 	err = eachRow(ctx, tx, query, where.args, func(rows *sql.Rows) error {
-		k := listKey{Order: r.GetOrder()}
+		k := listKey{Order: r.GetOrder(), Reverse: r.GetReverse()}
 		err := unreadable(rows.Scan(&k.Value, &k.App.Cluster, &k.App.Number))
 		keys = append(keys, k)
 		return err

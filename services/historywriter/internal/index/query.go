@@ -81,7 +81,7 @@ func pageOf(key any) string {
 	return base64.RawURLEncoding.EncodeToString(text)
 }
 
-var errPage = apierr.New(apierr.Invalid, "page", "is not a page of this list; use next_page from a reply to the same request")
+var errPage = apierr.New(apierr.Invalid, "page", "is not a page of this list; give one that the same query returned, in the same order and direction")
 
 func parsePage(page string, key any) error {
 	text, err := base64.RawURLEncoding.DecodeString(page)
