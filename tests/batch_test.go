@@ -82,6 +82,45 @@ func TestBatchSplitsColumns(t *testing.T) {
 	}
 }
 
+func TestBatchGivesEachTaskTheFileThatItsLineNames(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, cluster.Options{Users: []string{"ann"}})
+	dir := t.TempDir()
+	run := func(args ...string) cluster.Result {
+		cmd := c.Command(append([]string{"run"}, args...)...)
+		cmd.Dir = dir
+		return cluster.Run(t, cmd)
+	}
+	if err := os.Mkdir(filepath.Join(dir, "a b"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	putFile(t, dir, "-{}'", "good 0")
+	putFile(t, dir, "a b/new\nliné", "bad 1")
+	putFile(t, dir, "c", "bad 2")
+	list := putFile(t, dir, "list", "-{}'\x00./a b/new\nliné\x00c\x00")
+	wantPrinted(t, run("--config", c.UserConfig("ann"), "--each", list, "-0", "--file", "{}", "--env", "WANT=good", "--",
+		"sh", "-c", `test $(find . -type f -exec echo x \; | wc -l) = 1 && grep -e "$WANT" -- "$1"`, "sh"), "good 0")
+
+	// An admin's reruns have the stored inputs, until they are asked to read them again.
+	putFile(t, dir, "c", "good 2")
+	wantPrinted(t, run("--rerun-failed", newestApp(t, c), "--env", "WANT=1\\|good"), "bad 1")
+	wantPrinted(t, run("--rerun-failed", newestApp(t, c), "--file", "{}"), "good 2")
+
+	for want, args := range map[string][]string{
+		"outside a task's folder": {"--each", putFile(t, dir, "absolute", list)},
+		"cannot be uploaded":      {"--each", putFile(t, dir, "missing", "d")},
+		"list only files":         {"--each", putFile(t, dir, "folder", "a b")},
+		"needs a list of paths":   {"-n", "2"},
+		"would take the place":    {"--each", list, "--null", "--file", "c"},
+		"cannot go with --gang":   {"--each", list, "--null", "--gang"},
+		"can have 9999 tasks":     {"--each", putFile(t, dir, "long", strings.Repeat("c\n", 10_000))},
+		"or --null":               {"--each", list},
+		"leave out --null":        {"--each", putFile(t, dir, "lines", "c\n"), "--null"},
+	} {
+		wantResult(t, run(append(args, "--file", "{}", "true")...), 2, want)
+	}
+}
+
 func TestBatchIsListedAndRerunByItsOwnerAndAdmins(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Users: []string{"ann", "bob"}})

@@ -2,27 +2,31 @@ package batch
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path"
 	"slices"
+	"strconv"
 
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/launch"
 )
 
 // AddFile gives every task a file, in place of any of that name that the job was stored with. From is a path
-// on this machine, or a file:// URL of one on the nodes. An archive's folder has its name without the ending.
+// on this machine, a file:// URL of one on the nodes, or {} for each task's own.
+// An archive's folder has its name without the ending.
 func (j *Job) AddFile(from string, archive bool) error {
+	if from == eachLine {
+		return j.addInputs(archive)
+	}
 	file, err := launch.FileFrom(from, archive)
 	if err != nil {
 		return err
 	}
 	if file.Source == "" {
-		if info, err := os.Stat(from); err != nil {
+		if err := checkRegular(from, "pack a folder with tar for --archive, or list its files for --each and give --file {}"); err != nil {
 			return err
-		} else if !info.Mode().IsRegular() {
-			return fmt.Errorf("%s is not a regular file; name each file that the tasks need, or pack a folder for --archive", from)
 		}
 	}
 	if other, taken := j.origins[file.Name]; taken {
@@ -36,6 +40,16 @@ func (j *Job) AddFile(from string, archive bool) error {
 	return nil
 }
 
+func checkRegular(name, remedy string) error {
+	info, err := os.Stat(name)
+	if err != nil {
+		return fmt.Errorf("%.200q cannot be uploaded from this machine: %w", name, errors.Unwrap(err))
+	} else if !info.Mode().IsRegular() {
+		return fmt.Errorf("%.200q is not a regular file; %s", name, remedy)
+	}
+	return nil
+}
+
 // keep returns what a rerun needs. The tasks' files are set apart, since one may be named as the job's is.
 func (j *Job) keep(jobFile launch.File) []launch.File {
 	files := []launch.File{jobFile}
@@ -44,6 +58,10 @@ func (j *Job) keep(jobFile launch.File) []launch.File {
 			file.Name = path.Join("files", file.Name)
 			files = append(files, file)
 		}
+	}
+	for i, file := range j.inputs {
+		file.Name = strconv.Itoa(i) // so that the most of them fit a request
+		files = append(files, file)
 	}
 	return files
 }
@@ -67,5 +85,5 @@ func (j *Job) uploadFiles(ctx context.Context, c *client.Client) error {
 		stored.Name, stored.Archive = file.Name, file.Archive
 		j.Launch.Files[i] = stored
 	}
-	return nil
+	return j.uploadInputs(ctx, c)
 }

@@ -7,6 +7,7 @@ package batch
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -67,6 +68,9 @@ type Job struct {
 	indexes []int                         // of the tasks, if they are not 0, 1, 2 and so on
 	from    *history.ApplicationStartData // the application that this job runs some of again
 
+	inputs    []launch.File // none, or one for each task
+	newInputs bool          // they are yet to be read from this machine
+
 	together []ids.Node // for a gang
 }
 
@@ -107,7 +111,7 @@ func (j *Job) Check() error {
 	if size > maxLaunch {
 		return fmt.Errorf("the command and its environment take %d bytes, and the limit is %d; pass fewer variables, or send data with --file", size, maxLaunch)
 	}
-	return j.checkLines()
+	return cmp.Or(j.checkInputs(), j.checkLines())
 }
 
 func (j *Job) checkLines() error {
@@ -178,7 +182,7 @@ func (j *Job) plan() plan {
 		Tasks: j.Tasks(), HasLines: len(j.Lines) > 0,
 		Retries: j.Retries, Resources: j.Resources, Launch: j.Launch,
 		Partition: j.Partition, Attributes: j.Attributes, MaxRunning: j.MaxRunning, Wait: j.Wait,
-		Columns: j.Columns, HasIndexes: j.indexes != nil, Gang: j.Gang, FailFast: j.FailFast, Together: j.together,
+		Columns: j.Columns, HasIndexes: j.indexes != nil, HasInputs: j.inputs != nil, Gang: j.Gang, FailFast: j.FailFast, Together: j.together,
 	}
 	p.Format = p.leastFormat()
 	return p

@@ -2,6 +2,7 @@ package batch
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"encoding/gob"
 	"fmt"
@@ -9,10 +10,13 @@ import (
 	"slices"
 	"strconv"
 
+	"google.golang.org/protobuf/proto"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/shared/launch"
 )
 
-// A job file is a table of offsets, and then the pieces between them: the plan, each line, and each index.
+// A job file is a table of offsets, and then the pieces between them: the plan, each line, each index and each input.
 // The master reads a piece only when it needs it, so its memory does not grow with the job. The plan is in gob,
 // since arguments need not be UTF-8, and since gob passes over fields that its reader does not know. A field
 // that an older master must not pass over takes a new format.
@@ -22,6 +26,7 @@ const (
 
 	formatLines   = 2
 	formatColumns = 3 // also indexes, gangs, FailFast, and a launch's timeout, image, outputs, archives and sources
+	formatInputs  = 4
 )
 
 func (j *Job) encode() ([]byte, error) {
@@ -32,6 +37,13 @@ func (j *Job) encode() ([]byte, error) {
 	pieces := slices.Concat([]string{header.String()}, j.Lines)
 	for _, index := range j.indexes {
 		pieces = append(pieces, strconv.Itoa(index))
+	}
+	for _, input := range j.inputs {
+		piece, err := proto.Marshal(input.Proto())
+		if err != nil {
+			return nil, fmt.Errorf("encode the job: %w", err)
+		}
+		pieces = append(pieces, string(piece))
 	}
 	return joinPieces(pieces), nil
 }
@@ -69,6 +81,13 @@ func decodeJob(content []byte) (*Job, error) {
 		if f.HasIndexes {
 			j.indexes = append(j.indexes, index)
 		}
+		if f.HasInputs {
+			input, err := f.input(task)
+			if err != nil {
+				return nil, err
+			}
+			j.inputs = append(j.inputs, input)
+		}
 	}
 	return j, nil
 }
@@ -88,8 +107,8 @@ func openJobFile(content io.ReaderAt) (*jobFile, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the job: %w", err)
 	}
-	if f.Format < formatLines || f.Format > formatColumns {
-		return nil, fmt.Errorf("the job has format %d, and this version of weft reads formats %d to %d; upgrade it", f.Format, formatLines, formatColumns)
+	if f.Format < formatLines || f.Format > formatInputs {
+		return nil, fmt.Errorf("the job has format %d, and this version of weft reads formats %d to %d; upgrade it", f.Format, formatLines, formatInputs)
 	}
 	f.command, err = f.template()
 	return f, err
@@ -112,6 +131,20 @@ func (f *jobFile) task(position int) (index int, line string, err error) {
 		return 0, "", fmt.Errorf("read task %d of the job: %w", position, err)
 	}
 	return index, line, nil
+}
+
+// input returns the own file of the task at a position, in a job that has inputs, and so lines.
+func (f *jobFile) input(position int) (launch.File, error) {
+	first := 1 + f.Tasks
+	if f.HasIndexes {
+		first += f.Tasks
+	}
+	var file weftv1.File
+	piece, err := f.piece(first + position)
+	if err = cmp.Or(err, proto.Unmarshal(piece, &file)); err != nil {
+		return launch.File{}, fmt.Errorf("read the input of task %d of the job: %w", position, err)
+	}
+	return launch.FileFromProto(&file), nil
 }
 
 // instance returns what sets the task at a position apart. It has no command if that is the plan's own.

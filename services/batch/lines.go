@@ -2,6 +2,7 @@ package batch
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -15,7 +16,7 @@ import (
 const maxList = 1 << 30
 
 var (
-	errNUL         = errors.New("has a NUL byte, which no argument can hold; give one task a line, as plain text")
+	errNUL         = errors.New("has a NUL byte, which no argument can hold; give one task a line, as plain text, or --null for a list from find -print0")
 	errOnlyReturns = errors.New("its only line has carriage returns, which may or may not separate tasks; end lines with LF or CRLF")
 )
 
@@ -26,7 +27,30 @@ func decoded(r io.Reader) io.Reader {
 // ReadLines reads a list of tasks. It drops a byte order mark, line ends and empty lines, and keeps every
 // other byte as it is.
 func ReadLines(r io.Reader) ([]string, error) {
-	scanner := bufio.NewScanner(decoded(r))
+	lines, err := scanList(bufio.NewScanner(decoded(r)))
+	if len(lines) == 1 && strings.Contains(lines[0], "\r") {
+		return nil, errOnlyReturns
+	}
+	return lines, err
+}
+
+// ReadNullEnded reads a list in which a NUL byte ends each line. It drops empty ones, and nothing else.
+func ReadNullEnded(r io.Reader) ([]string, error) {
+	scanner := bufio.NewScanner(r)
+	scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		line, _, ended := bytes.Cut(data, []byte{0})
+		switch {
+		case ended:
+			return len(line) + 1, line, nil
+		case atEOF && len(line) > 0:
+			return 0, nil, fmt.Errorf("%.40q has no NUL byte at its end; end each line with one, as find -print0 does, or leave out --null", line)
+		}
+		return 0, nil, nil
+	})
+	return scanList(scanner)
+}
+
+func scanList(scanner *bufio.Scanner) ([]string, error) {
 	scanner.Buffer(nil, maxLaunch)
 	var lines []string
 	number, size := 1, 0
@@ -44,9 +68,6 @@ func ReadLines(r io.Reader) ([]string, error) {
 	}
 	if errors.Is(scanner.Err(), bufio.ErrTooLong) {
 		return nil, fmt.Errorf("line %d is longer than the limit, %d bytes; send data with --file", number, maxLaunch)
-	}
-	if len(lines) == 1 && strings.Contains(lines[0], "\r") {
-		return nil, errOnlyReturns
 	}
 	return lines, scanner.Err()
 }

@@ -27,6 +27,8 @@ const (
 	// windowAsks is how many asks' worth of tasks wait for room. Running tasks do not count, so it bounds
 	// the scheduler's memory, and not how much of a cluster a job can use.
 	windowAsks = 16
+	// windowInputs takes its place where each task is an ask, so that a large cluster still fills quickly.
+	windowInputs = 128
 
 	// commitEvery spares most rounds a write. It costs a later attempt only the replay of so many updates.
 	commitEvery = 256
@@ -163,6 +165,9 @@ func (m *master) fillWindow(ctx context.Context) error {
 		asks = append(asks, ask)
 		m.Asked += ask.Count
 		m.window = windowAsks * ask.Count
+		if m.job.HasInputs {
+			m.window = windowInputs
+		}
 	}
 	return m.session.Ask(ctx, asks...)
 }
@@ -203,8 +208,12 @@ func (m *master) handle(ctx context.Context, updates []am.Update) error {
 // ask returns the ask for up to limit tasks from first on. It depends on nothing but the job and its
 // arguments, so every attempt makes the same one.
 func (m *master) ask(first try, limit int) (am.Ask, error) {
+	spec, err := m.job.launch(first.task)
+	if err != nil {
+		return am.Ask{}, err
+	}
 	ask := m.job.ask(m.job.askID(first))
-	ask.Launch, ask.Replace = &m.job.Launch, true
+	ask.Launch, ask.Replace = spec, true
 	for size := 0; ask.Count < limit && size < askBytes; ask.Count++ {
 		own, err := m.job.instance(first.task + ask.Count)
 		if err != nil {

@@ -30,6 +30,7 @@ type plan struct {
 
 	Columns    Columns
 	HasIndexes bool // its tasks are some of an earlier job's, and keep their indexes
+	HasInputs  bool // each task has a file of its own, and so a launch and an ask of its own
 	Gang       bool
 	FailFast   bool
 	Together   []ids.Node // that are known to be one machine
@@ -38,6 +39,9 @@ type plan struct {
 // leastFormat returns the oldest format whose masters would run the plan rightly, so that a job that needs
 // nothing new still runs on a node that has yet to be upgraded.
 func (p *plan) leastFormat() int {
+	if p.HasInputs {
+		return formatInputs
+	}
 	l := p.Launch
 	if p.Columns.Count > 0 || p.HasIndexes || p.Gang || p.FailFast || l.Timeout != 0 || l.Image != "" || len(l.Outputs) > 0 ||
 		slices.ContainsFunc(l.Files, func(f launch.File) bool { return f.Archive || f.Source != "" }) ||
@@ -80,6 +84,9 @@ func (p *plan) isLast(t try, exit status.Exit) bool {
 // askLimit is the most tasks in one ask. Under MaxRunning an ask waits until all its tasks may run, so it is
 // small enough to leave at most a hundredth of them idle.
 func (p *plan) askLimit() int {
+	if p.HasInputs {
+		return 1
+	}
 	if p.MaxRunning == 0 {
 		return askTasks
 	}

@@ -59,11 +59,18 @@ func Rerun(ctx context.Context, c *client.Client, app ids.App) (_ *Job, failed i
 	if !job.Gang || !slices.ContainsFunc(tasks, func(t Task) bool { return t.State.Unsuccessful() }) {
 		tasks = slices.DeleteFunc(tasks, func(t Task) bool { return !t.State.Unsuccessful() })
 	}
-	job.Count, job.Lines, job.indexes = len(tasks), nil, nil
+	inputs := map[string]launch.File{}
+	for i, input := range job.inputs {
+		inputs[job.Lines[i]] = input
+	}
+	job.Count, job.Lines, job.indexes, job.inputs = len(tasks), nil, nil, nil
 	for _, t := range tasks {
 		job.indexes = append(job.indexes, t.Index)
 		if t.Line != "" {
 			job.Lines = append(job.Lines, t.Line)
+		}
+		if input, ok := inputs[t.Line]; ok {
+			job.inputs = append(job.inputs, input)
 		}
 		if t.State == Failed {
 			failed++

@@ -34,6 +34,7 @@ In CMD, {#} is the task's number and {} its line. With --colsep, {1}, {2} and so
 --header so is {name}. A shell's ${name} is left alone, and {{name}} stands for {name} itself.`,
 		Example: `  weft run -n 100 -- sh -c 'echo task $WEFT_TASK_INDEX on $WEFT_NODE'
   ls *.wav | weft run --local --each - -- flac {}
+  find . -type f -print0 | weft run --each - --null --file {} --output '**/*.gz' -- gzip {}
   weft run --each seeds.txt --file simulate --memory 4G --retries 2 -- ./simulate --seed {}
   weft run --each sweep.csv --colsep , --header --file train --output '*.json' -- ./train --rate {rate}
   weft run --rerun-failed ` + exampleApp + ` --memory 8G`,

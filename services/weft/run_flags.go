@@ -30,7 +30,8 @@ type runFlags struct {
 
 	count                    int
 	each, colsep, rerun      string
-	header, gang, failFast   bool
+	null, header             bool
+	gang, failFast           bool
 	local, detach, envAll    bool
 	retries                  int
 	timeout                  time.Duration
@@ -53,6 +54,7 @@ func (f *runFlags) declare(cmd *cobra.Command) {
 	f.given = flags.Changed
 	flags.IntVarP(&f.count, "tasks", "n", 1, "run `N` tasks")
 	flags.StringVar(&f.each, "each", "", "run a task for each line of `FILE` (- is standard input), in place of {} or as the last argument")
+	flags.BoolVarP(&f.null, "null", "0", false, "each line ends with a NUL byte, as from find -print0")
 	flags.StringVar(&f.colsep, "colsep", "", "split each line into {1}, {2} and so on at this `character`, such as ',' or '\\t', with quotes as in CSV")
 	flags.BoolVar(&f.header, "header", false, "the first line names the columns, for {name}")
 	flags.StringVar(&f.rerun, "rerun-failed", "", "run again the tasks of the application `ID` that did not succeed; other flags replace its own")
@@ -70,7 +72,7 @@ func (f *runFlags) declare(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.constraints, "constraint", nil, "run tasks only on nodes with the attribute `KEY=VALUE`; may be repeated")
 	flags.IntVar(&f.maxRunning, "max-running", 0, "run at most `N` tasks at once")
 	flags.BoolVar(&f.wait, "wait", false, "if no node could hold a task, wait for one that can, and do not fail")
-	flags.StringArrayVar(&f.files, "file", nil, "put the file at `PATH`, or at a file:// URL on the node, in each task's folder; may be repeated")
+	flags.StringArrayVar(&f.files, "file", nil, "put the file at `PATH`, or at a file:// URL on the node, in each task's folder; {} is the file that its line names; may be repeated")
 	flags.StringArrayVar(&f.archives, "archive", nil, "like --file, but unpack the tar, tar.gz or zip file at `PATH` into a folder of its name")
 	flags.StringArrayVar(&f.outputs, "output", nil, "keep the files in each task's folder that match `GLOB`; may be repeated")
 	flags.StringVar(&f.outputDir, "output-dir", "", "put those files in `DIR`/INDEX (default: "+defaultResults+"/ID)")
@@ -91,6 +93,8 @@ func (f *runFlags) job(command []string) (*batch.Job, error) {
 		return nil, fmt.Errorf("-n must be 1 or more, not %d", f.count)
 	case f.given("colsep") && !f.given("each"):
 		return nil, errors.New("--colsep splits the lines of a list; give one with --each")
+	case f.null && (!f.given("each") || f.given("colsep")):
+		return nil, errors.New("--null needs a list with no columns; give --each, and not --colsep")
 	case f.header && !f.given("colsep"):
 		return nil, errors.New("--header names columns; say what separates them, as in --colsep ,")
 	case f.local && f.detach:
@@ -114,7 +118,7 @@ func (f *runFlags) job(command []string) (*batch.Job, error) {
 
 // rerunID returns the application of --rerun-failed, if the rest of the command line can go with that.
 func (f *runFlags) rerunID(command []string) (ids.App, error) {
-	for _, flag := range []string{"tasks", "each", "colsep", "header", "gang", "local"} {
+	for _, flag := range []string{"tasks", "each", "null", "colsep", "header", "gang", "local"} {
 		if f.given(flag) {
 			return ids.App{}, fmt.Errorf("--%s cannot go with --rerun-failed, which runs the same tasks on the same cluster", flag)
 		}

@@ -28,6 +28,10 @@ func (f *runFlags) readList(job *batch.Job) (err error) {
 	if f.given("colsep") {
 		return f.readTable(job, list)
 	}
+	if f.null {
+		job.Lines, err = batch.ReadNullEnded(list)
+		return err
+	}
 	job.Lines, err = batch.ReadLines(list)
 	if task := slices.IndexFunc(job.Lines, func(line string) bool { return strings.TrimSpace(line) == "" }); task >= 0 {
 		note("the line of task %d looks empty but is %.40q, so it is run; remove the spaces to skip it", task, job.Lines[task])

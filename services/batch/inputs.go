@@ -1,0 +1,93 @@
+package batch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/weftrm/weft/shared/client"
+	"github.com/weftrm/weft/shared/launch"
+)
+
+const (
+	// eachLine, in place of a path, stands for the file that a task's line names: its input.
+	eachLine = "{}"
+
+	// maxKept is how many files the protocol lets an application keep.
+	maxKept = 10_000
+
+	uploadsAtOnce = 16
+)
+
+// addInputs gives each task the file that its line names. It has the same path there, so {} names it in the command too.
+func (j *Job) addInputs(archive bool) error {
+	switch {
+	case archive:
+		return errors.New("--archive takes no {}; give --file {}, and unpack it in the command")
+	case len(j.Lines) < j.Tasks() || j.Columns.Count > 0:
+		return errors.New("--file {} needs a list of paths, given with --each and without --colsep")
+	case j.Gang:
+		return errors.New("--file {} cannot go with --gang; give all members the same --archive")
+	}
+	j.inputs, j.newInputs = nil, true
+	for _, line := range j.Lines {
+		if path.IsAbs(line) || slices.Contains(strings.Split(line, "/"), "..") {
+			return fmt.Errorf("--file {}: %.200q would lie outside a task's folder; run from a folder above the files, and list them with no / at the start and no ..", line)
+		}
+		if err := checkRegular(line, "list only files, as `find . -type f` does"); err != nil {
+			return fmt.Errorf("--file {}: %w", err)
+		}
+		j.inputs = append(j.inputs, launch.File{Name: path.Clean(line)})
+	}
+	return nil
+}
+
+func (j *Job) checkInputs() error {
+	if most := maxKept - 1 - len(j.Launch.Files); len(j.inputs) > 0 && len(j.inputs) > most {
+		return fmt.Errorf("--file {}: this run can have %d tasks, not %d; split the list", most, len(j.inputs))
+	}
+	for _, input := range j.inputs {
+		top, _, _ := strings.Cut(input.Name, "/")
+		if slices.ContainsFunc(j.Launch.Files, func(f launch.File) bool { return f.Name == top }) {
+			return fmt.Errorf("--file {}: %.200q would take the place of %q, which every task gets; rename one, or drop it from the list", input.Name, top)
+		}
+	}
+	return nil
+}
+
+// uploadInputs stores the inputs, unless this user has them stored already, and fills in their hashes.
+func (j *Job) uploadInputs(ctx context.Context, c *client.Client) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(uploadsAtOnce)
+	for i, input := range j.inputs {
+		group.Go(func() (err error) {
+			switch {
+			case ctx.Err() != nil:
+				return ctx.Err()
+			case j.newInputs:
+				j.inputs[i], err = c.UploadFile(ctx, input.Name)
+				j.inputs[i].Name = input.Name
+			case j.from.User != c.User():
+				err = copyKept(ctx, c, j.from.ID, input)
+			}
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+// launch returns what the task at a position starts with, but for its instance.
+func (f *jobFile) launch(position int) (*launch.Spec, error) {
+	if !f.HasInputs {
+		return &f.Launch, nil
+	}
+	input, err := f.input(position)
+	spec := f.Launch
+	spec.Files = append(slices.Clip(spec.Files), input)
+	return &spec, err
+}
