@@ -36,34 +36,3 @@ func (c *Client) ReadHistory(ctx context.Context, q history.Query, wait time.Dur
 	}
 	return page, nil
 }
-
-// ListHistory returns one page of the applications in history, live or ended.
-func (c *Client) ListHistory(ctx context.Context, f history.Filter) (history.List, error) {
-	request, err := f.Proto()
-	if err != nil {
-		return history.List{}, err
-	}
-	var reply weftv1.ListHistoryReply
-	if err := c.conn.Call(ctx, "history-list", request, &reply); err != nil {
-		return history.List{}, err
-	}
-	return history.ListFromProto(&reply)
-}
-
-// ShowHistory returns one page of attempts and containers, with the application that they belong to.
-func (c *Client) ShowHistory(ctx context.Context, s history.Selection) (*history.Detail, error) {
-	var reply weftv1.ShowHistoryReply
-	if err := c.conn.Call(ctx, "history-show", s.Proto(), &reply); err != nil {
-		return nil, err
-	}
-	return history.DetailFromProto(&reply)
-}
-
-// HistoryUsage returns what containers have held, those that still run included.
-func (c *Client) HistoryUsage(ctx context.Context, q history.UsageQuery) ([]history.Usage, error) {
-	var reply weftv1.UsageReply
-	if err := c.conn.Call(ctx, "history-usage", q.Proto(), &reply); err != nil {
-		return nil, err
-	}
-	return history.UsageFromProto(&reply), nil
-}

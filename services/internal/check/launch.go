@@ -17,6 +17,12 @@ import (
 	"github.com/weftrm/weft/shared/launch"
 )
 
+// A node that runs images has this attribute, with this value. An ask whose launch has an image requires it.
+const (
+	ImageAttribute = "images"
+	ImageEngine    = "docker"
+)
+
 const (
 	maxLaunch  = 256 << 10
 	maxOutputs = 100

@@ -18,7 +18,6 @@ import (
 	"github.com/weftrm/weft/services/internal/check"
 	"github.com/weftrm/weft/services/internal/yamlfile"
 	"github.com/weftrm/weft/shared/ids"
-	"github.com/weftrm/weft/shared/launch"
 	"github.com/weftrm/weft/shared/resource"
 )
 
@@ -217,7 +216,7 @@ func (f *configFile) checkNode() error {
 	if !slices.Contains([]Limits{"", "auto", LimitsWatch, LimitsOff}, Limits(n.Limits.Value)) {
 		return n.Limits.Errorf("node.limits must be auto, watch or off, not %.80q", n.Limits.Value)
 	}
-	if !slices.Contains([]string{"", "off", launch.ImageEngine}, n.Images.Value) {
+	if !slices.Contains([]string{"", "off", check.ImageEngine}, n.Images.Value) {
 		return n.Images.Errorf("node.images must be docker or off, not %.80q", n.Images.Value)
 	}
 	if !slices.Contains([]OnStop{"", OnStopKeep, OnStopKill}, OnStop(n.OnStop.Value)) {
@@ -286,8 +285,8 @@ func (f *configFile) node(path string, node NodeConfig) (NodeConfig, error) {
 	attributes := map[string]string{}
 	maps.Copy(attributes, f.Node.Attributes.Value)
 	maps.Copy(attributes, node.Attributes)
-	if node.Images = f.Node.Images.Value == launch.ImageEngine; node.Images {
-		attributes[launch.ImageAttribute] = launch.ImageEngine
+	if node.Images = f.Node.Images.Value == check.ImageEngine; node.Images {
+		attributes[check.ImageAttribute] = check.ImageEngine
 	}
 	node.Attributes = attributes
 	if limits := f.Node.Limits.Value; limits != "auto" {

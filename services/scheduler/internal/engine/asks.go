@@ -14,7 +14,6 @@ import (
 	"github.com/weftrm/weft/services/scheduler/internal/engine/demand"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
-	"github.com/weftrm/weft/shared/launch"
 	"github.com/weftrm/weft/shared/resource"
 )
 
@@ -62,7 +61,7 @@ func requiredAttributes(asked map[string]string, l *weftv1.Launch) map[string]st
 	if l.GetImage() == "" {
 		return asked
 	}
-	all := map[string]string{launch.ImageAttribute: launch.ImageEngine}
+	all := map[string]string{check.ImageAttribute: check.ImageEngine}
 	maps.Copy(all, asked)
 	return all
 }

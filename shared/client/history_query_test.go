@@ -1,4 +1,4 @@
-package history_test
+package client
 
 import (
 	"errors"
@@ -12,11 +12,11 @@ import (
 )
 
 func TestAFilterTakesStatusesInAnyCase(t *testing.T) {
-	request, err := history.Filter{Statuses: []status.Final{"failed", status.Killed}}.Proto()
+	request, err := listRequest(history.Filter{Statuses: []status.Final{"failed", status.Killed}})
 	if want := []weftv1.FinalStatus_Value{weftv1.FinalStatus_FAILED, weftv1.FinalStatus_KILLED}; err != nil || !slices.Equal(request.GetStatuses(), want) {
 		t.Errorf("the statuses are %v (%v), want %v", request.GetStatuses(), err, want)
 	}
-	_, err = history.Filter{Statuses: []status.Final{"done"}}.Proto()
+	_, err = listRequest(history.Filter{Statuses: []status.Final{"done"}})
 	if cause, ok := errors.AsType[*apierr.Error](err); !ok || cause.Field != "status" {
 		t.Errorf("an unknown status gives %v, want an error about the field status", err)
 	}
