@@ -57,7 +57,7 @@ user history-read ReadHistoryRequest application_id:"$APP" from_start:true
 user history-read ReadHistoryRequest kinds:"attempt" since{seconds:1}
 user history-list ListHistoryRequest user:"a" queue:"default" name:"a" tag:"a" statuses:FAILED since{seconds:1} order:NAME limit:1
 user history-show ShowHistoryRequest id:"$APP" failed:true limit:1
-user history-usage UsageRequest edges{seconds:1} edges{seconds:4000000000} by_user:true queue:"root"
+user history-usage HistoryUsageRequest edges{seconds:1} edges{seconds:4000000000} by_user:true queue:"root"
 master allocate AllocateRequest manual_commit:true commit{cursor:"0.0.0" checkpoint:"a"} blacklist{hosts:"a"} cancels:7
 master allocate AllocateRequest launches{container_id:"$CONTAINER" launch{command:"a"}} resizes{container_id:"$CONTAINER" resources{vcores:2}}
 node heartbeat Heartbeat session:1 clock_ms:1

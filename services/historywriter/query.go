@@ -16,7 +16,7 @@ import (
 func (s *Service) routeQueries(server *bus.Server) {
 	bus.Route(server, bus.Client, "history-list", query(s, check.ListHistory, (*index.Index).List), bus.EmptyBody)
 	bus.Route(server, bus.Client, "history-show", query(s, check.ShowHistory, (*index.Index).Show))
-	bus.Route(server, bus.Client, "history-usage", query(s, check.Usage, func(x *index.Index, ctx context.Context, r *weftv1.UsageRequest) (*weftv1.UsageReply, error) {
+	bus.Route(server, bus.Client, "history-usage", query(s, check.Usage, func(x *index.Index, ctx context.Context, r *weftv1.HistoryUsageRequest) (*weftv1.HistoryUsageReply, error) {
 		return x.Usage(ctx, r, time.Now())
 	}), bus.EmptyBody)
 }

@@ -65,10 +65,10 @@ func pairsOf(attributes map[string]string) string {
 }
 
 func skewOf(n client.Node) string {
-	if n.ClockSkewMs == 0 {
+	if n.ClockSkewMillis == 0 {
 		return ""
 	}
-	return (time.Duration(n.ClockSkewMs) * time.Millisecond).String()
+	return (time.Duration(n.ClockSkewMillis) * time.Millisecond).String()
 }
 
 func nodeShowCommand(cluster cluster) *cobra.Command {
@@ -85,8 +85,8 @@ func nodeShowCommand(cluster cluster) *cobra.Command {
 			t.field("Rack", n.Rack)
 			t.row("State", n.State)
 			t.field("Reason", n.Reason)
-			if n.GraceMs != nil {
-				t.row("Time left", (time.Duration(*n.GraceMs) * time.Millisecond).Round(time.Second))
+			if n.GraceMillis != nil {
+				t.row("Time left", (time.Duration(*n.GraceMillis) * time.Millisecond).Round(time.Second))
 			}
 			t.field("Clock skew", skewOf(n.Node))
 			t.row("Capacity", n.Capacity)

@@ -73,14 +73,14 @@ func (c *Client) ShowHistory(ctx context.Context, s history.Selection) (*history
 // HistoryUsage returns what containers have held, those that still run included: by time, user and queue,
 // with nothing for a period in which nothing was held.
 func (c *Client) HistoryUsage(ctx context.Context, q history.UsageQuery) ([]history.Usage, error) {
-	request := &weftv1.UsageRequest{ByUser: q.ByUser, ByQueue: q.ByQueue, User: string(q.User), Queue: q.Queue}
+	request := &weftv1.HistoryUsageRequest{ByUser: q.ByUser, ByQueue: q.ByQueue, User: string(q.User), Queue: q.Queue}
 	if q.App != (ids.App{}) {
 		request.ApplicationId = q.App.String()
 	}
 	for _, edge := range q.Edges {
 		request.Edges = append(request.Edges, timestamppb.New(edge))
 	}
-	var reply weftv1.UsageReply
+	var reply weftv1.HistoryUsageReply
 	if err := c.conn.Call(ctx, "history-usage", request, &reply); err != nil {
 		return nil, err
 	}

@@ -26,11 +26,11 @@ type Node struct {
 	Reserved      resource.Size     `json:"reserved"`      // held for asks
 	Opportunistic resource.Size     `json:"opportunistic"` // running or queued
 
-	Host        string        `json:"host"`
-	Reason      string        `json:"reason"`        // why it is unhealthy, or who drained it
-	ClockSkewMs int64         `json:"clock_skew_ms"` // how far its clock is ahead
-	GraceMs     *int64        `json:"grace_ms"`      // what a drain's timeout leaves its containers
-	Settings    *NodeSettings `json:"settings"`      // nil if admins have set nothing
+	Host            string        `json:"host"`
+	Reason          string        `json:"reason"`        // why it is unhealthy, or who drained it
+	ClockSkewMillis int64         `json:"clock_skew_ms"` // how far its clock is ahead
+	GraceMillis     *int64        `json:"grace_ms"`      // what a drain's timeout leaves its containers
+	Settings        *NodeSettings `json:"settings"`      // nil if admins have set nothing
 }
 
 // NodeDetail is a report on a node, with its containers.
@@ -70,10 +70,10 @@ func nodeFromProto(n *weftv1.Node) Node {
 		Capacity: resource.FromProto(n.GetCapacity()), Used: resource.FromProto(n.GetUsed()),
 		Containers: int(n.GetContainers()), Partition: n.GetPartition(), Attributes: maps.Collect(maps.All(n.GetAttributes())), // never null in JSON
 		Reserved: resource.FromProto(n.GetReserved()), Opportunistic: resource.FromProto(n.GetOpportunistic()),
-		Host: n.GetHost(), Reason: n.GetReason(), ClockSkewMs: n.GetClockSkewMs(),
+		Host: n.GetHost(), Reason: n.GetReason(), ClockSkewMillis: n.GetClockSkewMs(),
 	}
 	if n != nil {
-		node.GraceMs = n.GraceMs
+		node.GraceMillis = n.GraceMs
 	}
 	if s := n.GetSettings(); s != nil {
 		node.Settings = &NodeSettings{resource.FromProto(s.GetCapacity()), s.Partition, s.GetAttributes(), s.GetRemovedAttributes()}

@@ -40,7 +40,7 @@ func TestClockSkewExpiresNothingAndMakesNoDurationNegative(t *testing.T) {
 			must(t, err)
 			own := map[ids.Node]time.Duration{"node0": 2 * time.Hour, "node1": -2 * time.Hour}
 			return !slices.ContainsFunc(nodes, func(n client.Node) bool {
-				return (time.Duration(n.ClockSkewMs)*time.Millisecond - (own[n.Name] - services)).Abs() > 2*time.Second
+				return (time.Duration(n.ClockSkewMillis)*time.Millisecond - (own[n.Name] - services)).Abs() > 2*time.Second
 			})
 		})
 	}

@@ -693,8 +693,8 @@ func (x *ShowHistoryReply) GetNextPage() string {
 	return ""
 }
 
-// UsageRequest asks what containers have held, those that still run included.
-type UsageRequest struct {
+// HistoryUsageRequest asks what containers have held, those that still run included.
+type HistoryUsageRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The times at which periods begin and end, rising, and at most 2,001. By default there is one period, of all time.
 	// Each is rounded down to 10 s or, for one application, to 1 s.
@@ -713,20 +713,20 @@ type UsageRequest struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *UsageRequest) Reset() {
-	*x = UsageRequest{}
+func (x *HistoryUsageRequest) Reset() {
+	*x = HistoryUsageRequest{}
 	mi := &file_weft_v1_query_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *UsageRequest) String() string {
+func (x *HistoryUsageRequest) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*UsageRequest) ProtoMessage() {}
+func (*HistoryUsageRequest) ProtoMessage() {}
 
-func (x *UsageRequest) ProtoReflect() protoreflect.Message {
+func (x *HistoryUsageRequest) ProtoReflect() protoreflect.Message {
 	mi := &file_weft_v1_query_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -738,78 +738,78 @@ func (x *UsageRequest) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use UsageRequest.ProtoReflect.Descriptor instead.
-func (*UsageRequest) Descriptor() ([]byte, []int) {
+// Deprecated: Use HistoryUsageRequest.ProtoReflect.Descriptor instead.
+func (*HistoryUsageRequest) Descriptor() ([]byte, []int) {
 	return file_weft_v1_query_proto_rawDescGZIP(), []int{6}
 }
 
-func (x *UsageRequest) GetEdges() []*timestamppb.Timestamp {
+func (x *HistoryUsageRequest) GetEdges() []*timestamppb.Timestamp {
 	if x != nil {
 		return x.Edges
 	}
 	return nil
 }
 
-func (x *UsageRequest) GetByUser() bool {
+func (x *HistoryUsageRequest) GetByUser() bool {
 	if x != nil {
 		return x.ByUser
 	}
 	return false
 }
 
-func (x *UsageRequest) GetByQueue() bool {
+func (x *HistoryUsageRequest) GetByQueue() bool {
 	if x != nil {
 		return x.ByQueue
 	}
 	return false
 }
 
-func (x *UsageRequest) GetUser() string {
+func (x *HistoryUsageRequest) GetUser() string {
 	if x != nil {
 		return x.User
 	}
 	return ""
 }
 
-func (x *UsageRequest) GetQueue() string {
+func (x *HistoryUsageRequest) GetQueue() string {
 	if x != nil {
 		return x.Queue
 	}
 	return ""
 }
 
-func (x *UsageRequest) GetApplicationId() string {
+func (x *HistoryUsageRequest) GetApplicationId() string {
 	if x != nil {
 		return x.ApplicationId
 	}
 	return ""
 }
 
-// UsageReply answers a UsageRequest.
-type UsageReply struct {
+// HistoryUsageReply answers a HistoryUsageRequest.
+type HistoryUsageReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Set if the request failed.
 	Error *Error `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
 	// Rows, by time, user and queue. Those in which nothing was held are left out.
-	Rows          []*UsageRow `protobuf:"bytes,2,rep,name=rows,proto3" json:"rows,omitempty"`
+	Rows          []*HistoryUsageRow `protobuf:"bytes,2,rep,name=rows,proto3" json:"rows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *UsageReply) Reset() {
-	*x = UsageReply{}
+func (x *HistoryUsageReply) Reset() {
+	*x = HistoryUsageReply{}
 	mi := &file_weft_v1_query_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *UsageReply) String() string {
+func (x *HistoryUsageReply) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*UsageReply) ProtoMessage() {}
+func (*HistoryUsageReply) ProtoMessage() {}
 
-func (x *UsageReply) ProtoReflect() protoreflect.Message {
+func (x *HistoryUsageReply) ProtoReflect() protoreflect.Message {
 	mi := &file_weft_v1_query_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -821,27 +821,27 @@ func (x *UsageReply) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use UsageReply.ProtoReflect.Descriptor instead.
-func (*UsageReply) Descriptor() ([]byte, []int) {
+// Deprecated: Use HistoryUsageReply.ProtoReflect.Descriptor instead.
+func (*HistoryUsageReply) Descriptor() ([]byte, []int) {
 	return file_weft_v1_query_proto_rawDescGZIP(), []int{7}
 }
 
-func (x *UsageReply) GetError() *Error {
+func (x *HistoryUsageReply) GetError() *Error {
 	if x != nil {
 		return x.Error
 	}
 	return nil
 }
 
-func (x *UsageReply) GetRows() []*UsageRow {
+func (x *HistoryUsageReply) GetRows() []*HistoryUsageRow {
 	if x != nil {
 		return x.Rows
 	}
 	return nil
 }
 
-// UsageRow is what was held in one period.
-type UsageRow struct {
+// HistoryUsageRow is what was held in one period.
+type HistoryUsageRow struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// When the period begins, as it was rounded, and at the earliest when the first container that counts did.
 	From *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=from,proto3" json:"from,omitempty"`
@@ -863,20 +863,20 @@ type UsageRow struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *UsageRow) Reset() {
-	*x = UsageRow{}
+func (x *HistoryUsageRow) Reset() {
+	*x = HistoryUsageRow{}
 	mi := &file_weft_v1_query_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *UsageRow) String() string {
+func (x *HistoryUsageRow) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*UsageRow) ProtoMessage() {}
+func (*HistoryUsageRow) ProtoMessage() {}
 
-func (x *UsageRow) ProtoReflect() protoreflect.Message {
+func (x *HistoryUsageRow) ProtoReflect() protoreflect.Message {
 	mi := &file_weft_v1_query_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -888,61 +888,61 @@ func (x *UsageRow) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use UsageRow.ProtoReflect.Descriptor instead.
-func (*UsageRow) Descriptor() ([]byte, []int) {
+// Deprecated: Use HistoryUsageRow.ProtoReflect.Descriptor instead.
+func (*HistoryUsageRow) Descriptor() ([]byte, []int) {
 	return file_weft_v1_query_proto_rawDescGZIP(), []int{8}
 }
 
-func (x *UsageRow) GetFrom() *timestamppb.Timestamp {
+func (x *HistoryUsageRow) GetFrom() *timestamppb.Timestamp {
 	if x != nil {
 		return x.From
 	}
 	return nil
 }
 
-func (x *UsageRow) GetTo() *timestamppb.Timestamp {
+func (x *HistoryUsageRow) GetTo() *timestamppb.Timestamp {
 	if x != nil {
 		return x.To
 	}
 	return nil
 }
 
-func (x *UsageRow) GetUser() string {
+func (x *HistoryUsageRow) GetUser() string {
 	if x != nil {
 		return x.User
 	}
 	return ""
 }
 
-func (x *UsageRow) GetQueue() string {
+func (x *HistoryUsageRow) GetQueue() string {
 	if x != nil {
 		return x.Queue
 	}
 	return ""
 }
 
-func (x *UsageRow) GetContainerSeconds() float64 {
+func (x *HistoryUsageRow) GetContainerSeconds() float64 {
 	if x != nil {
 		return x.ContainerSeconds
 	}
 	return 0
 }
 
-func (x *UsageRow) GetMemoryMibSeconds() float64 {
+func (x *HistoryUsageRow) GetMemoryMibSeconds() float64 {
 	if x != nil {
 		return x.MemoryMibSeconds
 	}
 	return 0
 }
 
-func (x *UsageRow) GetVcoreSeconds() float64 {
+func (x *HistoryUsageRow) GetVcoreSeconds() float64 {
 	if x != nil {
 		return x.VcoreSeconds
 	}
 	return 0
 }
 
-func (x *UsageRow) GetGpuSeconds() float64 {
+func (x *HistoryUsageRow) GetGpuSeconds() float64 {
 	if x != nil {
 		return x.GpuSeconds
 	}
@@ -1019,19 +1019,18 @@ const file_weft_v1_query_proto_rawDesc = "" +
 	"containers\x18\x04 \x03(\v2\x1d.weft.v1.ContainerHistoryDataR\n" +
 	"containers\x12\x12\n" +
 	"\x04more\x18\x05 \x01(\bR\x04more\x12\x1b\n" +
-	"\tnext_page\x18\x06 \x01(\tR\bnextPage\"\xc5\x01\n" +
-	"\fUsageRequest\x120\n" +
+	"\tnext_page\x18\x06 \x01(\tR\bnextPage\"\xcc\x01\n" +
+	"\x13HistoryUsageRequest\x120\n" +
 	"\x05edges\x18\x01 \x03(\v2\x1a.google.protobuf.TimestampR\x05edges\x12\x17\n" +
 	"\aby_user\x18\x02 \x01(\bR\x06byUser\x12\x19\n" +
 	"\bby_queue\x18\x03 \x01(\bR\abyQueue\x12\x12\n" +
 	"\x04user\x18\x04 \x01(\tR\x04user\x12\x14\n" +
 	"\x05queue\x18\x05 \x01(\tR\x05queue\x12%\n" +
-	"\x0eapplication_id\x18\x06 \x01(\tR\rapplicationId\"Y\n" +
-	"\n" +
-	"UsageReply\x12$\n" +
-	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12%\n" +
-	"\x04rows\x18\x02 \x03(\v2\x11.weft.v1.UsageRowR\x04rows\"\xb1\x02\n" +
-	"\bUsageRow\x12.\n" +
+	"\x0eapplication_id\x18\x06 \x01(\tR\rapplicationId\"g\n" +
+	"\x11HistoryUsageReply\x12$\n" +
+	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12,\n" +
+	"\x04rows\x18\x02 \x03(\v2\x18.weft.v1.HistoryUsageRowR\x04rows\"\xb8\x02\n" +
+	"\x0fHistoryUsageRow\x12.\n" +
 	"\x04from\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x12*\n" +
 	"\x02to\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02to\x12\x12\n" +
 	"\x04user\x18\x03 \x01(\tR\x04user\x12\x14\n" +
@@ -1064,9 +1063,9 @@ var file_weft_v1_query_proto_goTypes = []any{
 	(*ListHistoryReply)(nil),              // 4: weft.v1.ListHistoryReply
 	(*ShowHistoryRequest)(nil),            // 5: weft.v1.ShowHistoryRequest
 	(*ShowHistoryReply)(nil),              // 6: weft.v1.ShowHistoryReply
-	(*UsageRequest)(nil),                  // 7: weft.v1.UsageRequest
-	(*UsageReply)(nil),                    // 8: weft.v1.UsageReply
-	(*UsageRow)(nil),                      // 9: weft.v1.UsageRow
+	(*HistoryUsageRequest)(nil),           // 7: weft.v1.HistoryUsageRequest
+	(*HistoryUsageReply)(nil),             // 8: weft.v1.HistoryUsageReply
+	(*HistoryUsageRow)(nil),               // 9: weft.v1.HistoryUsageRow
 	(*ApplicationHistoryData)(nil),        // 10: weft.v1.ApplicationHistoryData
 	(FinalStatus_Value)(0),                // 11: weft.v1.FinalStatus.Value
 	(*timestamppb.Timestamp)(nil),         // 12: google.protobuf.Timestamp
@@ -1087,11 +1086,11 @@ var file_weft_v1_query_proto_depIdxs = []int32{
 	1,  // 9: weft.v1.ShowHistoryReply.summary:type_name -> weft.v1.HistorySummary
 	14, // 10: weft.v1.ShowHistoryReply.attempts:type_name -> weft.v1.ApplicationAttemptHistoryData
 	15, // 11: weft.v1.ShowHistoryReply.containers:type_name -> weft.v1.ContainerHistoryData
-	12, // 12: weft.v1.UsageRequest.edges:type_name -> google.protobuf.Timestamp
-	13, // 13: weft.v1.UsageReply.error:type_name -> weft.v1.Error
-	9,  // 14: weft.v1.UsageReply.rows:type_name -> weft.v1.UsageRow
-	12, // 15: weft.v1.UsageRow.from:type_name -> google.protobuf.Timestamp
-	12, // 16: weft.v1.UsageRow.to:type_name -> google.protobuf.Timestamp
+	12, // 12: weft.v1.HistoryUsageRequest.edges:type_name -> google.protobuf.Timestamp
+	13, // 13: weft.v1.HistoryUsageReply.error:type_name -> weft.v1.Error
+	9,  // 14: weft.v1.HistoryUsageReply.rows:type_name -> weft.v1.HistoryUsageRow
+	12, // 15: weft.v1.HistoryUsageRow.from:type_name -> google.protobuf.Timestamp
+	12, // 16: weft.v1.HistoryUsageRow.to:type_name -> google.protobuf.Timestamp
 	17, // [17:17] is the sub-list for method output_type
 	17, // [17:17] is the sub-list for method input_type
 	17, // [17:17] is the sub-list for extension type_name

@@ -46,7 +46,7 @@ func ShowHistory(r *weftv1.ShowHistoryRequest) error {
 }
 
 // Usage checks a request for sums, but for the form of its id.
-func Usage(r *weftv1.UsageRequest) error {
+func Usage(r *weftv1.HistoryUsageRequest) error {
 	edges := r.GetEdges()
 	switch {
 	case r.GetApplicationId() != "" && (r.GetByUser() || r.GetByQueue() || r.GetUser()+r.GetQueue() != ""):

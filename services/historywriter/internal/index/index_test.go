@@ -158,11 +158,11 @@ func (s *story) answers(t *testing.T, x *Index) (all []proto.Message) {
 	}
 	all = append(all,
 		must(x.List(t.Context(), &weftv1.ListHistoryRequest{Tag: "all"})), must(x.Show(t.Context(), &weftv1.ShowHistoryRequest{Node: "n1"})),
-		must(x.Usage(t.Context(), &weftv1.UsageRequest{Edges: s.edges(time.Minute), ByUser: true, ByQueue: true}, s.now)))
+		must(x.Usage(t.Context(), &weftv1.HistoryUsageRequest{Edges: s.edges(time.Minute), ByUser: true, ByQueue: true}, s.now)))
 	for _, app := range listAll(t, x, &weftv1.ListHistoryRequest{}) {
 		all = append(all,
 			must(x.Show(t.Context(), &weftv1.ShowHistoryRequest{Id: app.GetId()})), must(x.Show(t.Context(), &weftv1.ShowHistoryRequest{Id: app.GetId(), Failed: true})),
-			must(x.Usage(t.Context(), &weftv1.UsageRequest{ApplicationId: app.GetId()}, s.now)))
+			must(x.Usage(t.Context(), &weftv1.HistoryUsageRequest{ApplicationId: app.GetId()}, s.now)))
 	}
 	return all
 }
@@ -221,7 +221,7 @@ func TestUsageIsEachContainersShareOfEachPeriod(t *testing.T) {
 		}
 		// A container's average size is rounded to a MiB in each period, but not in the whole.
 		for tolerance, edges := range map[float64][]*timestamppb.Timestamp{1e-6: nil, 0.01: s.edges(30 * time.Second)} {
-			rows, all, want := must(x.Usage(t.Context(), &weftv1.UsageRequest{Edges: edges, ByUser: true}, s.now)).GetRows(), 0.0, 0.0
+			rows, all, want := must(x.Usage(t.Context(), &weftv1.HistoryUsageRequest{Edges: edges, ByUser: true}, s.now)).GetRows(), 0.0, 0.0
 			for _, row := range rows {
 				mib, lived := share(row.GetUser(), row.GetFrom().AsTime(), row.GetTo().AsTime())
 				if all += row.GetContainerSeconds(); math.Abs(row.GetMemoryMibSeconds()-mib) > tolerance*(mib+1e5) || math.Abs(row.GetContainerSeconds()-lived) > 1e-6 {
@@ -385,7 +385,7 @@ func TestDamageAnywhereIsKnownForWhatItIs(t *testing.T) {
 		must(0, os.WriteFile(whole.path, harmed, 0o600))
 		x := must(Open(t.Context(), filepath.Dir(filepath.Dir(whole.path))))
 		_, listing := x.List(t.Context(), &weftv1.ListHistoryRequest{Queue: "root", Order: weftv1.ListHistoryRequest_NAME})
-		_, summing := x.Usage(t.Context(), &weftv1.UsageRequest{ByUser: true}, s.now)
+		_, summing := x.Usage(t.Context(), &weftv1.HistoryUsageRequest{ByUser: true}, s.now)
 		for _, err := range []error{listing, summing, x.Add(t.Context(), s.records[len(s.records)/2:]), x.Expire(t.Context(), math.MaxInt64)} {
 			if Damaged(err) {
 				met++
@@ -435,9 +435,9 @@ func BenchmarkMillionContainers(b *testing.B) {
 		{"small_app", &weftv1.ShowHistoryRequest{Id: s.apps[50_000].GetId()}},
 		{"large_app_page", &weftv1.ShowHistoryRequest{Id: large.String(), Limit: 100}},
 		{"large_app_sample", &weftv1.ShowHistoryRequest{Id: large.String(), Sample: true}},
-		{"large_app_usage", &weftv1.UsageRequest{ApplicationId: large.String(), Edges: s.edges(time.Hour)}},
-		{"usage_last_hour", &weftv1.UsageRequest{ByQueue: true, Edges: often[len(often)-181:]}},
-		{"usage_all", &weftv1.UsageRequest{ByUser: true}},
+		{"large_app_usage", &weftv1.HistoryUsageRequest{ApplicationId: large.String(), Edges: s.edges(time.Hour)}},
+		{"usage_last_hour", &weftv1.HistoryUsageRequest{ByQueue: true, Edges: often[len(often)-181:]}},
+		{"usage_all", &weftv1.HistoryUsageRequest{ByUser: true}},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			for b.Loop() {
@@ -446,7 +446,7 @@ func BenchmarkMillionContainers(b *testing.B) {
 					must(x.List(b.Context(), r))
 				case *weftv1.ShowHistoryRequest:
 					must(x.Show(b.Context(), r))
-				case *weftv1.UsageRequest:
+				case *weftv1.HistoryUsageRequest:
 					must(x.Usage(b.Context(), r, s.now))
 				}
 			}

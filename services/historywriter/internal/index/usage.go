@@ -35,8 +35,8 @@ type ledger struct {
 }
 
 // Usage answers a request that has been checked, but for its id.
-func (x *Index) Usage(ctx context.Context, r *weftv1.UsageRequest, now time.Time) (*weftv1.UsageReply, error) {
-	reply := new(weftv1.UsageReply)
+func (x *Index) Usage(ctx context.Context, r *weftv1.HistoryUsageRequest, now time.Time) (*weftv1.HistoryUsageReply, error) {
+	reply := new(weftv1.HistoryUsageReply)
 	return reply, transact(ctx, x.readers, func(tx *sql.Tx) error {
 		l, err := ledgerOf(ctx, tx, r)
 		if err != nil {
@@ -51,7 +51,7 @@ func (x *Index) Usage(ctx context.Context, r *weftv1.UsageRequest, now time.Time
 	})
 }
 
-func ledgerOf(ctx context.Context, tx *sql.Tx, r *weftv1.UsageRequest) (l ledger, err error) {
+func ledgerOf(ctx context.Context, tx *sql.Tx, r *weftv1.HistoryUsageRequest) (l ledger, err error) {
 	if r.GetApplicationId() != "" {
 		app, err := check.ID("application_id", r.GetApplicationId(), ids.ParseApp)
 		return ledger{"app_load", noGroups, ofApp(app), appBucket}, err
@@ -72,7 +72,7 @@ func ledgerOf(ctx context.Context, tx *sql.Tx, r *weftv1.UsageRequest) (l ledger
 }
 
 // edges returns the buckets at which periods begin and end, and the time up to which running containers count.
-func (l ledger) edges(ctx context.Context, tx *sql.Tx, r *weftv1.UsageRequest, now int64) (edges []int64, end int64, err error) {
+func (l ledger) edges(ctx context.Context, tx *sql.Tx, r *weftv1.HistoryUsageRequest, now int64) (edges []int64, end int64, err error) {
 	var first, last sql.NullInt64
 	where := l.where.and("bucket < ?", int64(never))
 	query := fmt.Sprintf("SELECT (SELECT min(bucket) FROM %s%s), (SELECT max(bucket) FROM %[1]s%[2]s)", l.table, where) //nolint:gosec // no part is a user's
@@ -97,7 +97,7 @@ func (l ledger) edges(ctx context.Context, tx *sql.Tx, r *weftv1.UsageRequest, n
 }
 
 // sum goes back from the end of time, where nothing is held.
-func (l ledger) sum(ctx context.Context, tx *sql.Tx, edges []int64, now int64) (rows []*weftv1.UsageRow, err error) {
+func (l ledger) sum(ctx context.Context, tx *sql.Tx, edges []int64, now int64) (rows []*weftv1.HistoryUsageRow, err error) {
 	grouping := "GROUP BY 1, 2"
 	if l.groups == noGroups {
 		grouping = "" // which spares a sort
@@ -136,13 +136,13 @@ func (l ledger) sum(ctx context.Context, tx *sql.Tx, edges []int64, now int64) (
 			if bytes += rowBytes + len(g.user) + len(g.queue); bytes > maxUsage {
 				return nil, apierr.New(apierr.Limit, "edges", "the answer has more than %d rows; ask for fewer periods, or for one user or queue", len(rows))
 			}
-			rows = append(rows, &weftv1.UsageRow{
+			rows = append(rows, &weftv1.HistoryUsageRow{
 				From: timestamppb.New(time.UnixMilli(from)), To: timestamppb.New(time.UnixMilli(min(to, now))), User: g.user, Queue: g.queue,
 				ContainerSeconds: sum[containersHeld] / 1e3, MemoryMibSeconds: sum[mibHeld] / 1e3, VcoreSeconds: sum[millicoresHeld] / 1e6, GpuSeconds: sum[gpusHeld] / 1e3,
 			})
 		}
 	}
-	slices.SortFunc(rows, func(a, b *weftv1.UsageRow) int {
+	slices.SortFunc(rows, func(a, b *weftv1.HistoryUsageRow) int {
 		return cmp.Or(cmp.Compare(a.GetFrom().GetSeconds(), b.GetFrom().GetSeconds()), cmp.Compare(a.GetUser(), b.GetUser()), cmp.Compare(a.GetQueue(), b.GetQueue()))
 	})
 	return rows, nil
