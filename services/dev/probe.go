@@ -14,6 +14,7 @@ import (
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/auth"
 	"github.com/weftrm/weft/services/internal/bus"
+	"github.com/weftrm/weft/services/internal/retry"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
 )
@@ -153,10 +154,8 @@ func (c caller) request(ctx context.Context, op string, request proto.Message) (
 
 func poll(ctx context.Context, ready func() bool) error {
 	for !ready() {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(probeInterval):
+		if err := retry.Pause(ctx, probeInterval); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -9,7 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
-	"github.com/weftrm/weft/services/internal/uplink"
+	"github.com/weftrm/weft/services/internal/retry"
 	"github.com/weftrm/weft/services/nodemanager/internal/store"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/resource"
@@ -75,7 +75,7 @@ func (m *Manager) readPushes(s *session, position uint64, pushes []*nats.Msg) (o
 
 // sync makes the node agree with the tracker, and returns its new position.
 func (m *Manager) sync(ctx, life context.Context, s *session) (uint64, error) {
-	var backoff uplink.Backoff
+	var backoff retry.Backoff
 	for {
 		m.held.release(m.ends.acknowledged.take())
 		request := &weftv1.SyncRequest{Session: s.id}

@@ -13,6 +13,7 @@ import (
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/digest"
+	"github.com/weftrm/weft/services/internal/retry"
 	"github.com/weftrm/weft/services/internal/uplink"
 	"github.com/weftrm/weft/shared/apierr"
 )
@@ -36,7 +37,7 @@ func (m *Manager) register(ctx context.Context) (*session, error) {
 		MachineId: m.store.MachineID(), Host: hostname, Rack: m.cfg.Node.Rack, Capacity: m.cfg.Node.Capacity.Proto(),
 		Partition: m.cfg.Node.Partition, Attributes: m.cfg.Node.Attributes,
 	}
-	var backoff uplink.Backoff
+	var backoff retry.Backoff
 	for {
 		var err error
 		if request.Incarnation, err = m.store.NextIncarnation(); err != nil {
@@ -113,7 +114,7 @@ func (s *session) admit(term uint64) bool {
 // insist repeats a request until it succeeds, the session is stale or ctx ends. Any other refusal is
 // a fault in Weft, and no reason to kill containers.
 func (m *Manager) insist(ctx context.Context, op string, request proto.Message, reply uplink.Reply) error {
-	var backoff uplink.Backoff
+	var backoff retry.Backoff
 	for {
 		err := m.link.Call(ctx, op, request, reply)
 		if err == nil || errors.Is(err, apierr.Stale) || ctx.Err() != nil {

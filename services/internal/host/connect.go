@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net"
 	"os"
 	"strings"
@@ -19,6 +18,7 @@ import (
 	"github.com/weftrm/weft/services/internal/auth"
 	"github.com/weftrm/weft/services/internal/bus"
 	"github.com/weftrm/weft/services/internal/certs"
+	"github.com/weftrm/weft/services/internal/retry"
 	"github.com/weftrm/weft/shared/ids"
 )
 
@@ -122,10 +122,8 @@ func (d *dialer) connect(ctx context.Context, account auth.Account, creds string
 		case tries%60 == 1:
 			log.Warn("waiting for NATS", zap.String("url", d.cfg.URL), zap.Error(err))
 		}
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(retryDelay(tries)):
+		if err := retry.Pause(ctx, retryDelay(tries)); err != nil {
+			return nil, err
 		}
 	}
 }
@@ -178,11 +176,9 @@ func (c Config) options(service auth.Service, log *zap.Logger) []nats.Option {
 	return options
 }
 
-// retryDelay is short at first, so that a restart of NATS is hardly felt, and random, so that a
-// cluster's nodes do not all come back at one instant.
+// retryDelay is short at first, so that a restart of NATS is hardly felt.
 func retryDelay(tries int) time.Duration {
-	limit := min(time.Duration(tries)*firstRetry, lastRetry)
-	return limit/2 + rand.N(limit/2)
+	return retry.Jitter(min(time.Duration(tries)*firstRetry, lastRetry))
 }
 
 func (d *dialer) close() {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -19,8 +18,6 @@ import (
 )
 
 const (
-	firstPause, longestPause = 2 * time.Millisecond, time.Second
-
 	// A request that died with its server is never answered, so the first wait is short. The longest
 	// is more than any service takes, and less than readers wait for a container's output.
 	firstTimeout, longestTimeout = time.Second, 11 * time.Second
@@ -59,7 +56,7 @@ func (l *Link) Call(ctx context.Context, op string, request proto.Message, reply
 	if len(body) > bus.MaxRequest { // NATS might refuse it for ever
 		return apierr.New(apierr.Limit, "", "the %s request has %d bytes, and the limit is %d", op, len(body), bus.MaxRequest)
 	}
-	var backoff Backoff
+	var backoff retry.Backoff
 	timeout, warned := firstTimeout, time.Now()
 	for {
 		err := l.try(ctx, op, body, reply, timeout)
@@ -102,13 +99,4 @@ func (l *Link) Publish(op string, message proto.Message) error {
 		return err
 	}
 	return l.conn.Publish(l.prefix+op, body)
-}
-
-// Backoff spaces out tries. The zero value is ready.
-type Backoff struct{ pause time.Duration }
-
-// Wait pauses for about twice as long as the last time, up to a second. It fails if ctx ends.
-func (b *Backoff) Wait(ctx context.Context) error {
-	b.pause = min(max(2*b.pause, firstPause), longestPause)
-	return retry.Pause(ctx, b.pause/2+rand.N(b.pause/2))
 }

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/weftrm/weft/services/internal/retry"
 	"github.com/weftrm/weft/services/nodemanager/internal/confine"
 )
 
@@ -68,12 +69,7 @@ func limitFlags(l confine.Limits) (flags []string) {
 
 // watch measures the container once its image is pulled and it runs, and keeps its limits up to date.
 func (b *Box) watch(ctx context.Context, applied confine.Limits) {
-	for pid, pause := 0, lookPause; ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(pause):
-		}
+	for pid, pause := 0, lookPause; retry.Pause(ctx, pause) == nil; {
 		if pid == 0 {
 			if pid, _ = strconv.Atoi(b.inspect("Pid")); pid == 0 {
 				pause = min(pause+lookPause, 10*lookPause)
