@@ -10,6 +10,7 @@ import (
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/bus"
+	"github.com/weftrm/weft/services/internal/check"
 	"github.com/weftrm/weft/services/nodemanager/internal/store"
 )
 
@@ -41,9 +42,8 @@ func newEnds() *ends {
 
 // add says that a container has no processes left.
 func (e *ends) add(c *container, exit store.Exit, outputBytes int64) {
-	// Errors quote paths, which can hold any bytes. The second pass drops a character that the cut split.
-	diagnostics := strings.ToValidUTF8(exit.Diagnostics, "\uFFFD")
-	diagnostics = strings.ToValidUTF8(diagnostics[:min(len(diagnostics), maxDiagnostics)], "")
+	// Errors quote paths, which can hold any bytes.
+	diagnostics := check.Cut(strings.ToValidUTF8(exit.Diagnostics, "\uFFFD"), maxDiagnostics)
 	e.fresh.put(end{c, &weftv1.ContainerExit{
 		ContainerId: c.id.String(), ExitStatus: int32(exit.Status), Diagnostics: diagnostics, Stopped: exit.Stopped,
 		PeakMemoryBytes: exit.PeakMemory, CpuMs: exit.CPUMillis, OutputBytes: outputBytes,

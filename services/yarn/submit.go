@@ -43,7 +43,7 @@ func (s *Service) submit(ctx context.Context, u user, r *hadooppb.SubmitRequest)
 	id := wire.App(app.GetId()).String()
 	request := &weftv1.SubmitRequest{
 		ApplicationId: id, SubmissionId: uuid.NewSHA1(uuid.Nil, []byte(id)).String(), // the same for a repeat
-		Name: wire.Text(app.GetName(), check.MaxName), Type: app.GetType(), Priority: max(app.GetPriority().GetValue(), 0), Tags: app.GetTags(),
+		Name: check.Cut(app.GetName(), check.MaxName), Type: app.GetType(), Priority: max(app.GetPriority().GetValue(), 0), Tags: app.GetTags(),
 		Unmanaged: app.GetUnmanaged(), KeepContainers: new(app.GetKeepContainers()), FailureWindowMs: max(app.GetFailureWindowMs(), 0),
 	}
 	if app.GetQueue() != "default" { // which clients send for no choice, and to which placement rules apply in YARN too

@@ -5,6 +5,7 @@
 package check
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -39,15 +40,8 @@ const (
 
 var resourceName = regexp.MustCompile(`^[a-z][a-z0-9_./-]{0,62}$`)
 
-// first returns the first failure. Checks are cheap, so they are all run.
-func first(errs ...error) error {
-	for _, err := range errs {
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
+// Cut makes text fit a field of so many bytes. It drops what is not UTF-8, such as a character that the cut splits.
+func Cut(text string, limit int) string { return strings.ToValidUTF8(text[:min(len(text), limit)], "") }
 
 // Under puts a field in front of the path in err.
 func Under(field string, err error) error {
@@ -106,7 +100,7 @@ func required(field string, present bool) error {
 
 func name(field, text string) error { return atMost(field, len(text), MaxName, "bytes") }
 
-func word(text string) error { return first(required("", text != ""), name("", text)) }
+func word(text string) error { return cmp.Or(required("", text != ""), name("", text)) }
 
 func duration(field string, ms int64) error { return between(field, ms, 0, maxDuration.Milliseconds()) }
 
@@ -114,7 +108,7 @@ func attributes(pairs map[string]string) error {
 	err := atMost("attributes", len(pairs), maxAttributes, "items")
 	if len(pairs) > 0 {
 		for _, key := range slices.Sorted(maps.Keys(pairs)) {
-			err = first(err, Under("attributes", word(key)), name("attributes."+key, pairs[key]))
+			err = cmp.Or(err, Under("attributes", word(key)), name("attributes."+key, pairs[key]))
 		}
 	}
 	return err
@@ -122,7 +116,7 @@ func attributes(pairs map[string]string) error {
 
 // Labels checks the partition and the attributes that a node has, or that an ask requires.
 func Labels(partition string, pairs map[string]string) error {
-	return first(name("partition", partition), attributes(pairs))
+	return cmp.Or(name("partition", partition), attributes(pairs))
 }
 
 // Priority checks the priority of an application or an ask.

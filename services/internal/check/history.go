@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -25,7 +26,7 @@ func ListHistory(r *weftv1.ListHistoryRequest) error {
 	if r.GetSince() != nil && r.GetUntil() != nil && r.GetUntil().AsTime().Before(r.GetSince().AsTime()) {
 		return apierr.New(apierr.Invalid, "until", "is before since")
 	}
-	return first(
+	return cmp.Or(
 		between("limit", r.GetLimit(), 0, maxListed), name("name", r.GetName()), Time("since", r.GetSince()), Time("until", r.GetUntil()),
 		known("order", weftv1.ListHistoryRequest_Order_name, int32(r.GetOrder())),
 		Each("statuses", r.GetStatuses(), func(s weftv1.FinalStatus_Value) error { return known("", weftv1.FinalStatus_Value_name, int32(s)) }),

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"maps"
 	"net/url"
 	"path"
@@ -40,7 +41,7 @@ func Launch(l *weftv1.Launch) error {
 		return apierr.New(apierr.Invalid, "cwd", "must be an absolute path, not %.200q", l.GetCwd())
 	}
 	names := map[string]bool{}
-	return first(
+	return cmp.Or(
 		atMost("", proto.Size(l), maxLaunch, "bytes"),
 		required("command", len(l.GetCommand()) > 0),
 		process(l.GetCommand(), l.GetEnv()),
@@ -62,7 +63,7 @@ func image(name string) error {
 }
 
 func instance(i *weftv1.Instance) error {
-	return first(atMost("", proto.Size(i), maxLaunch, "bytes"), process(i.GetCommand(), i.GetEnv()))
+	return cmp.Or(atMost("", proto.Size(i), maxLaunch, "bytes"), process(i.GetCommand(), i.GetEnv()))
 }
 
 // Env checks the variables of a container.
@@ -100,21 +101,21 @@ func file(f *weftv1.File, taken map[string]bool) error {
 	}
 	taken[clean] = true
 	if f.GetSource() == "" {
-		return first(Under("name", noNUL(clean)), upload(f))
+		return cmp.Or(Under("name", noNUL(clean)), upload(f))
 	}
 	if f.GetSha256() != "" || f.GetSize() != 0 {
 		return apierr.New(apierr.Invalid, "source", "is in place of an upload, so leave out sha256 and size")
 	}
 	_, err := SourcePath(f.GetSource())
-	return first(Under("name", noNUL(clean)), err)
+	return cmp.Or(Under("name", noNUL(clean)), err)
 }
 
 func upload(f *weftv1.File) error {
-	return first(SHA256(f.GetSha256()), atLeast("size", f.GetSize(), 0))
+	return cmp.Or(SHA256(f.GetSha256()), atLeast("size", f.GetSize(), 0))
 }
 
 func keep(files []*weftv1.File) error {
-	return first(atMost("keep", len(files), maxKept, "items"), Each("keep", files, upload))
+	return cmp.Or(atMost("keep", len(files), maxKept, "items"), Each("keep", files, upload))
 }
 
 // SourcePath returns the path on a node that a file:// URL names.
@@ -142,7 +143,7 @@ func SHA256(hash string) error {
 }
 
 // Chunk checks the name of a piece of an uploaded file.
-func Chunk(hash string, offset int64) error { return first(chunkOffset(offset), SHA256(hash)) }
+func Chunk(hash string, offset int64) error { return cmp.Or(chunkOffset(offset), SHA256(hash)) }
 
 func chunkOffset(offset int64) error {
 	if offset < 0 || offset%launch.ChunkSize != 0 {
@@ -163,5 +164,5 @@ func Result(r *weftv1.PutResultRequest) error {
 	if r.GetSha256() != "" {
 		hash = SHA256(r.GetSha256())
 	}
-	return first(hash, chunkOffset(r.GetOffset()), atMost("data", len(r.GetData()), launch.ChunkSize, "bytes"))
+	return cmp.Or(hash, chunkOffset(r.GetOffset()), atMost("data", len(r.GetData()), launch.ChunkSize, "bytes"))
 }

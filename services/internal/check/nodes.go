@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -33,5 +34,5 @@ func NodeSettings(s *weftv1.NodeSettings) error {
 			return apierr.New(apierr.Invalid, "removed_attributes", "%.80q cannot be both set and removed", key)
 		}
 	}
-	return first(Under("capacity", Resources(s.GetCapacity())), Labels(s.GetPartition(), s.GetAttributes()), attributes(removed))
+	return cmp.Or(Under("capacity", Resources(s.GetCapacity())), Labels(s.GetPartition(), s.GetAttributes()), attributes(removed))
 }

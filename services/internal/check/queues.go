@@ -42,7 +42,7 @@ func Queues(c *weftv1.QueueConfig) error {
 	if _, known := weftv1.QueueConfig_Preemption_name[int32(c.GetPreemption())]; !known {
 		return apierr.New(apierr.Invalid, "preemption", "must be MIN, FAIR or NONE")
 	}
-	return first(
+	return cmp.Or(
 		atMost("", proto.Size(c), maxConfig, "bytes"),
 		between("preemption_grace_ms", c.GetPreemptionGraceMs(), 0, maxGrace.Milliseconds()),
 		Each("shared_partitions", c.GetSharedPartitions(), word),
@@ -79,7 +79,7 @@ func root(q *weftv1.QueueSpec) error {
 func eachLimits(q *weftv1.QueueSpec, check func(*weftv1.Limits) error) error {
 	err := Under("limits", check(q.GetLimits()))
 	for _, partition := range slices.Sorted(maps.Keys(q.GetPartitions())) {
-		err = first(err, Under("partitions", word(partition)), Under("partitions."+partition, check(limitsIn(q, partition))))
+		err = cmp.Or(err, Under("partitions", word(partition)), Under("partitions."+partition, check(limitsIn(q, partition))))
 	}
 	return err
 }
@@ -97,14 +97,14 @@ func (t *tree) queue(path string, q *weftv1.QueueSpec) error {
 	if t.paths = append(t.paths, path); leaf {
 		t.leaves = append(t.leaves, path)
 	}
-	if err := first(atMost("name", len(path), maxQueuePath, "bytes in full"), t.settings(q, leaf, depth)); err != nil {
+	if err := cmp.Or(atMost("name", len(path), maxQueuePath, "bytes in full"), t.settings(q, leaf, depth)); err != nil {
 		if e, ok := errors.AsType[*apierr.Error](err); ok {
 			e.Message = fmt.Sprintf("%s, in queue %s", e.Message, path)
 		}
 		return err
 	}
 	names := map[string]bool{}
-	return first(Each("queues", q.GetQueues(), func(child *weftv1.QueueSpec) error {
+	return cmp.Or(Each("queues", q.GetQueues(), func(child *weftv1.QueueSpec) error {
 		switch name := child.GetName(); {
 		case !queueName.MatchString(name) || utf8.RuneCountInString(name) > MaxQueueName:
 			return invalid("name", "%.80q is not a name for a queue in %s: use up to %d letters, digits, _ and -", name, path, MaxQueueName)
@@ -129,7 +129,7 @@ func (t *tree) settings(q *weftv1.QueueSpec, leaf bool, depth int) error {
 	case len(q.GetTask().GetOthers()) > 0:
 		return invalid("task", "takes only memory and vcores")
 	}
-	return first(
+	return cmp.Or(
 		eachLimits(q, func(l *weftv1.Limits) error { return limits(l, leaf, depth) }),
 		atLeast("max_apps", q.GetMaxApps(), 0), duration("max_lifetime_ms", q.GetMaxLifetimeMs()),
 		Under("task", Resources(q.GetTask())), localityWait(q.GetLocalityWait()),
@@ -138,7 +138,7 @@ func (t *tree) settings(q *weftv1.QueueSpec, leaf bool, depth int) error {
 }
 
 func limits(l *weftv1.Limits, leaf bool, depth int) error {
-	err := first(Under("min", limit(l.GetMin())), Under("max", limit(l.GetMax())), Under("user_max", limit(l.GetUserMax())), Under("masters", limit(l.GetMasters())))
+	err := cmp.Or(Under("min", limit(l.GetMin())), Under("max", limit(l.GetMax())), Under("user_max", limit(l.GetUserMax())), Under("masters", limit(l.GetMasters())))
 	low, high := l.GetMin().GetResources(), l.GetMax().GetResources()
 	above := high.GetMemoryMib() > 0 && low.GetMemoryMib() > high.GetMemoryMib() || high.GetVcores() > 0 && low.GetVcores() > high.GetVcores()
 	for kind, most := range high.GetOthers() {
@@ -194,7 +194,7 @@ func minimumsAddUp(path string, children []*weftv1.QueueSpec) error {
 
 // access takes any group, since `weft creds` too puts users in groups.
 func access(a *weftv1.Access) error {
-	return first(Each("users", a.GetUsers(), word), Each("groups", a.GetGroups(), word))
+	return cmp.Or(Each("users", a.GetUsers(), word), Each("groups", a.GetGroups(), word))
 }
 
 func (t *tree) rule(r *weftv1.PlacementRule) error {

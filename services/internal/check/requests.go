@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"math"
 	"net/url"
 	"time"
@@ -37,7 +38,7 @@ func Submit(r *weftv1.SubmitRequest) error {
 	}
 	switch {
 	case !r.GetUnmanaged():
-		master = first(
+		master = cmp.Or(
 			required("master", r.GetMaster() != nil),
 			Under("master.resources", Resources(r.GetMaster().GetResources())),
 			name("master.partition", r.GetMaster().GetPartition()),
@@ -48,7 +49,7 @@ func Submit(r *weftv1.SubmitRequest) error {
 	case r.GetMaxAttempts() > 1:
 		master = apierr.New(apierr.Invalid, "max_attempts", "must be 1, since Weft cannot start an unmanaged master again")
 	}
-	return first(
+	return cmp.Or(
 		uuidIn("submission_id", r.GetSubmissionId()), reserved,
 		name("name", r.GetName()), name("type", r.GetType()), atMost("queue", len(r.GetQueue()), maxQueuePath, "bytes"),
 		Priority(r.GetPriority()),
@@ -66,7 +67,7 @@ func ReserveApp(r *weftv1.ReserveAppRequest) error {
 
 // QueueName checks the name of a queue that must be given.
 func QueueName(queue string) error {
-	return first(required("queue", queue != ""), atMost("queue", len(queue), maxQueuePath, "bytes"))
+	return cmp.Or(required("queue", queue != ""), atMost("queue", len(queue), maxQueuePath, "bytes"))
 }
 
 func uuidIn(field, text string) error {
@@ -83,7 +84,7 @@ func RegisterMaster(r *weftv1.RegisterRequest) error {
 			return apierr.New(apierr.Invalid, "tracking_url", "must be an http or https URL, not %.200q", link)
 		}
 	}
-	return first(between("rpc_port", r.GetRpcPort(), 0, math.MaxUint16), atMost("tracking_url", len(r.GetTrackingUrl()), maxURL, "bytes"))
+	return cmp.Or(between("rpc_port", r.GetRpcPort(), 0, math.MaxUint16), atMost("tracking_url", len(r.GetTrackingUrl()), maxURL, "bytes"))
 }
 
 // Allocate checks the changes in an allocate request.
@@ -92,12 +93,12 @@ func Allocate(c *journalpb.Allocate) error {
 	if items > maxItems {
 		return apierr.New(apierr.Limit, "asks", "with cancels, launches, releases and resizes there are %d items, and the limit is %d; split the request", items, maxItems)
 	}
-	return first(
+	return cmp.Or(
 		Each("asks", c.GetAsks(), ask),
 		Each("cancels", c.GetCancels(), func(id int64) error { return atLeast("", id, 1) }),
 		Each("launches", c.GetLaunches(), func(l *journalpb.LaunchContainer) error { return Under("launch", Launch(l.GetLaunch())) }),
 		Each("resizes", c.GetResizes(), func(r *journalpb.ResizeContainer) error {
-			return first(required("", r.GetRequest() != nil), Under("resources", Resources(r.GetRequest().GetResources())))
+			return cmp.Or(required("", r.GetRequest() != nil), Under("resources", Resources(r.GetRequest().GetResources())))
 		}),
 		atMost("blacklist", len(c.GetBlacklist().GetHosts())+len(c.GetBlacklist().GetRacks()), maxItems, "items"),
 		Each("blacklist.hosts", c.GetBlacklist().GetHosts(), word), Each("blacklist.racks", c.GetBlacklist().GetRacks(), word),
@@ -106,7 +107,7 @@ func Allocate(c *journalpb.Allocate) error {
 }
 
 func ask(a *weftv1.Ask) error {
-	err := first(
+	err := cmp.Or(
 		atLeast("id", a.GetId(), 1),
 		between("count", a.GetCount(), 1, maxCount),
 		Under("resources", Resources(a.GetResources())),
@@ -122,7 +123,7 @@ func ask(a *weftv1.Ask) error {
 	case a.GetLaunch() == nil:
 		return required("launch", instances == 0)
 	}
-	return first(Under("launch", Launch(a.GetLaunch())), Each("instances", a.GetInstances(), instance))
+	return cmp.Or(Under("launch", Launch(a.GetLaunch())), Each("instances", a.GetInstances(), instance))
 }
 
 func placement(a *weftv1.Ask) error {
@@ -136,7 +137,7 @@ func placement(a *weftv1.Ask) error {
 	case a.GetGang() && a.GetCount() > MaxGang:
 		return apierr.New(apierr.Limit, "count", "is %d, and the limit for a gang is %d", a.GetCount(), MaxGang)
 	}
-	return first(
+	return cmp.Or(
 		atMost("racks", len(a.GetRacks()), maxHosts, "items"), Each("racks", a.GetRacks(), word), localityWait(a.GetLocalityWait()),
 		name("partition", a.GetPartition()), attributes(a.GetAttributes()),
 		atMost("tags", len(a.GetTags()), maxTags, "items"), Each("tags", a.GetTags(), word),
@@ -146,7 +147,7 @@ func placement(a *weftv1.Ask) error {
 
 func localityWait(w *weftv1.LocalityWait) error {
 	most := maxLocalityWait.Milliseconds()
-	return first(between("locality_wait.node_ms", w.GetNodeMs(), 0, most), between("locality_wait.rack_ms", w.GetRackMs(), 0, most))
+	return cmp.Or(between("locality_wait.node_ms", w.GetNodeMs(), 0, most), between("locality_wait.rack_ms", w.GetRackMs(), 0, most))
 }
 
 func constraint(c *weftv1.Constraint) error {
@@ -158,7 +159,7 @@ func constraint(c *weftv1.Constraint) error {
 	case c.Max != nil && c.GetMax() < c.GetMin():
 		return apierr.New(apierr.Invalid, "max", "is %d, which is below min", c.GetMax())
 	}
-	return first(Under("tag", word(c.GetTag())), atLeast("min", c.GetMin(), 0))
+	return cmp.Or(Under("tag", word(c.GetTag())), atLeast("min", c.GetMin(), 0))
 }
 
 // Finish checks a master's verdict.
@@ -171,7 +172,7 @@ func Finish(r *weftv1.FinishRequest) error {
 
 // RegisterNode checks a node's registration.
 func RegisterNode(r *weftv1.RegisterNodeRequest) error {
-	return first(
+	return cmp.Or(
 		uuidIn("machine_id", r.GetMachineId()),
 		atLeast("incarnation", r.GetIncarnation(), 1),
 		name("host", r.GetHost()), name("rack", r.GetRack()), name("partition", r.GetPartition()), attributes(r.GetAttributes()),
@@ -183,9 +184,9 @@ func RegisterNode(r *weftv1.RegisterNodeRequest) error {
 
 // Report checks a node's report.
 func Report(r *weftv1.ReportRequest) error {
-	return first(atMost("exits", len(r.GetExits()), maxItems, "items"), Each("exits", r.GetExits(), func(e *weftv1.ContainerExit) error {
+	return cmp.Or(atMost("exits", len(r.GetExits()), maxItems, "items"), Each("exits", r.GetExits(), func(e *weftv1.ContainerExit) error {
 		_, err := ID("container_id", e.GetContainerId(), ids.ParseContainer)
-		return first(
+		return cmp.Or(
 			err, Diagnostics(e.GetDiagnostics()),
 			atLeast("peak_memory_bytes", e.GetPeakMemoryBytes(), 0), atLeast("cpu_ms", e.GetCpuMs(), 0), atLeast("output_bytes", e.GetOutputBytes(), 0),
 		)

@@ -134,6 +134,5 @@ func (w *Watch) Problem() string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	text := strings.Join(slices.DeleteFunc(slices.Clone(w.problems), func(p string) bool { return p == "" }), "; ")
-	text = strings.ToValidUTF8(text, "\uFFFD")
-	return strings.ToValidUTF8(text[:min(len(text), check.MaxProblem)], "") // the cut may split a character
+	return check.Cut(strings.ToValidUTF8(text, "\uFFFD"), check.MaxProblem)
 }

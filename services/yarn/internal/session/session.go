@@ -21,7 +21,6 @@ import (
 	"github.com/weftrm/weft/services/yarn/internal/ipc"
 	"github.com/weftrm/weft/services/yarn/internal/nodes"
 	"github.com/weftrm/weft/services/yarn/internal/tokens"
-	"github.com/weftrm/weft/services/yarn/internal/wire"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
 )
@@ -116,7 +115,7 @@ func (s *Session) Finish(ctx context.Context, r *hadooppb.FinishRequest) error {
 	if verdict == weftv1.FinalStatus_UNDEFINED {
 		verdict = weftv1.FinalStatus_ENDED
 	}
-	request := &weftv1.FinishRequest{FinalStatus: verdict, Diagnostics: wire.Text(r.GetDiagnostics(), check.MaxDiagnostics)}
+	request := &weftv1.FinishRequest{FinalStatus: verdict, Diagnostics: check.Cut(r.GetDiagnostics(), check.MaxDiagnostics)}
 	err := s.master.Call(ctx, "finish", request, &weftv1.Reply{})
 	if err == nil {
 		s.finished.Store(true)

@@ -8,7 +8,6 @@ import (
 	"net"
 	"slices"
 	"strconv"
-	"strings"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -102,6 +101,3 @@ func Execution(opportunistic bool) *hadooppb.ExecutionType {
 
 // Millis returns Unix milliseconds, and 0 for no time.
 func Millis(t *timestamppb.Timestamp) *int64 { return new(t.AsTime().UnixMilli()) }
-
-// Text cuts what a client sent to some bytes of UTF-8, which Hadoop's strings need not be.
-func Text(s string, most int) string { return strings.ToValidUTF8(s[:min(len(s), most)], "") }
