@@ -1,9 +1,7 @@
 package confine
 
 import (
-	"maps"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -13,7 +11,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/weftrm/weft/shared/ids"
-	"github.com/weftrm/weft/shared/resource"
 )
 
 // markVariable tells whose an orphan is, if it left its session before it was ever seen.
@@ -187,113 +184,6 @@ func (s *sorting) adopt(p process) *tree {
 	}
 	return nil
 }
-
-// tree is the processes of one container. Its watcher's lock guards it.
-type tree struct {
-	*watcher
-	mark     string
-	number   int
-	session  int // that of its first process, until it is empty and the id is free for others
-	limits   Limits
-	members  map[int]process
-	departed time.Duration // the CPU time of those that no member reaped
-	cpu      time.Duration
-	peak     int64
-	emptied  time.Time // since when its signals have found no process
-}
-
-func (t *tree) update(members map[int]process) {
-	for pid, was := range t.members {
-		if _, reapedWithin := t.members[was.parent]; members[pid].birth != was.birth && !reapedWithin {
-			t.departed += was.cpu
-		}
-	}
-	t.members = members
-	cpu, inSession := t.departed, false
-	for _, p := range members {
-		cpu += p.cpu
-		inSession = inSession || p.session == t.session
-	}
-	if t.cpu = max(t.cpu, cpu); !inSession {
-		t.session = 0
-	}
-}
-
-func (t *tree) start(fork Fork) (int, error) {
-	pid, err := fork(&syscall.SysProcAttr{})
-	if err == nil {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		t.session = pid
-		delete(t.strangers, pid)
-	}
-	return pid, err
-}
-
-func (t *tree) limit(l Limits) error {
-	t.limits = l
-	return nil
-}
-
-func (t *tree) weigh(resource.Cores) error { return nil }
-
-// signal makes do with any scan that began after its call, so trees that end together do not each read them all.
-func (t *tree) signal(s syscall.Signal) bool {
-	before := t.scans.Load()
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.scans.Load() == before {
-		t.scan()
-	}
-	var pids []int
-	for pid, p := range t.members {
-		if !p.ended {
-			pids = append(pids, pid)
-		}
-	}
-	if signalAll(pids, s) {
-		t.emptied = time.Time{}
-		return true
-	}
-	if t.emptied.IsZero() {
-		t.emptied = time.Now()
-	}
-	return t.doubt && time.Since(t.emptied) < doubtPatience
-}
-
-func (t *tree) overLimit() bool {
-	t.mu.Lock()
-	members := t.members // a scan replaces the map, and never changes it
-	t.mu.Unlock()
-	var memory int64
-	own := slices.DeleteFunc(slices.Collect(maps.Values(members)), func(p process) bool {
-		parent := members[p.parent]
-		return p.size == parent.size && p.resident == parent.resident // between vfork and exec, it is its parent's
-	})
-	for _, p := range own {
-		memory += p.resident
-	}
-	// That sum counts shared pages many times, and files too. The true figure is dear, so it is taken only if it matters.
-	limit := t.limits.Memory.Bytes()
-	if limit > 0 && memory > limit || len(own) > 1 && memory > t.peak {
-		memory = 0
-		for _, p := range own {
-			memory += share(p)
-		}
-	}
-	t.peak = max(t.peak, memory)
-	return limit > 0 && memory > limit
-}
-
-func (t *tree) close() Usage {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	delete(t.trees, t.mark)
-	t.killStrays()
-	return Usage{PeakMemory: t.peak, CPU: t.cpu}
-}
-
-func (t *tree) ref() string { return "" }
 
 func (w *watcher) killStrays() {
 	oldest := w.made + 1
