@@ -1,0 +1,2 @@
+// Package weftv1 owns the messages of Weft's public protocol, which docs/protocol.md describes.
+package weftv1
