@@ -403,7 +403,6 @@ type UpdateRequest struct {
 	Id            *ContainerID           `protobuf:"bytes,2,req,name=id" json:"id,omitempty"`
 	Type          *UpdateType            `protobuf:"varint,3,req,name=type,enum=weft.hadoop.UpdateType" json:"type,omitempty"`
 	Size          *Resource              `protobuf:"bytes,4,opt,name=size" json:"size,omitempty"`
-	ExecutionType *ExecutionType         `protobuf:"varint,5,opt,name=execution_type,json=executionType,enum=weft.hadoop.ExecutionType" json:"execution_type,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -464,13 +463,6 @@ func (x *UpdateRequest) GetSize() *Resource {
 		return x.Size
 	}
 	return nil
-}
-
-func (x *UpdateRequest) GetExecutionType() ExecutionType {
-	if x != nil && x.ExecutionType != nil {
-		return *x.ExecutionType
-	}
-	return ExecutionType_GUARANTEED
 }
 
 // AllocateRequest is that of allocate.
@@ -1480,13 +1472,12 @@ const file_hadoop_master_proto_rawDesc = "" +
 	"\ffinal_status\x18\x03 \x01(\x05R\vfinalStatus\"^\n" +
 	"\tNodeToken\x12'\n" +
 	"\x04node\x18\x01 \x01(\v2\x13.weft.hadoop.NodeIDR\x04node\x12(\n" +
-	"\x05token\x18\x02 \x01(\v2\x12.weft.hadoop.TokenR\x05token\"\xee\x01\n" +
+	"\x05token\x18\x02 \x01(\v2\x12.weft.hadoop.TokenR\x05token\"\xab\x01\n" +
 	"\rUpdateRequest\x12\x18\n" +
 	"\aversion\x18\x01 \x02(\x05R\aversion\x12(\n" +
 	"\x02id\x18\x02 \x02(\v2\x18.weft.hadoop.ContainerIDR\x02id\x12+\n" +
 	"\x04type\x18\x03 \x02(\x0e2\x17.weft.hadoop.UpdateTypeR\x04type\x12)\n" +
-	"\x04size\x18\x04 \x01(\v2\x15.weft.hadoop.ResourceR\x04size\x12A\n" +
-	"\x0eexecution_type\x18\x05 \x01(\x0e2\x1a.weft.hadoop.ExecutionTypeR\rexecutionType\"\xe5\x03\n" +
+	"\x04size\x18\x04 \x01(\v2\x15.weft.hadoop.ResourceR\x04size\"\xe5\x03\n" +
 	"\x0fAllocateRequest\x124\n" +
 	"\x06counts\x18\x01 \x03(\v2\x1c.weft.hadoop.ResourceRequestR\x06counts\x124\n" +
 	"\breleases\x18\x02 \x03(\v2\x18.weft.hadoop.ContainerIDR\breleases\x12D\n" +
@@ -1609,11 +1600,10 @@ var file_hadoop_master_proto_goTypes = []any{
 	(*NodeID)(nil),                            // 27: weft.hadoop.NodeID
 	(*Token)(nil),                             // 28: weft.hadoop.Token
 	(*ContainerID)(nil),                       // 29: weft.hadoop.ContainerID
-	(ExecutionType)(0),                        // 30: weft.hadoop.ExecutionType
-	(*ResourceRequest)(nil),                   // 31: weft.hadoop.ResourceRequest
-	(*ContainerStatus)(nil),                   // 32: weft.hadoop.ContainerStatus
-	(*NodeReport)(nil),                        // 33: weft.hadoop.NodeReport
-	(*LaunchContext)(nil),                     // 34: weft.hadoop.LaunchContext
+	(*ResourceRequest)(nil),                   // 30: weft.hadoop.ResourceRequest
+	(*ContainerStatus)(nil),                   // 31: weft.hadoop.ContainerStatus
+	(*NodeReport)(nil),                        // 32: weft.hadoop.NodeReport
+	(*LaunchContext)(nil),                     // 33: weft.hadoop.LaunchContext
 }
 var file_hadoop_master_proto_depIdxs = []int32{
 	24, // 0: weft.hadoop.RegisterRequest.placement_constraints:type_name -> weft.hadoop.Empty
@@ -1626,45 +1616,44 @@ var file_hadoop_master_proto_depIdxs = []int32{
 	29, // 7: weft.hadoop.UpdateRequest.id:type_name -> weft.hadoop.ContainerID
 	0,  // 8: weft.hadoop.UpdateRequest.type:type_name -> weft.hadoop.UpdateType
 	25, // 9: weft.hadoop.UpdateRequest.size:type_name -> weft.hadoop.Resource
-	30, // 10: weft.hadoop.UpdateRequest.execution_type:type_name -> weft.hadoop.ExecutionType
-	31, // 11: weft.hadoop.AllocateRequest.counts:type_name -> weft.hadoop.ResourceRequest
-	29, // 12: weft.hadoop.AllocateRequest.releases:type_name -> weft.hadoop.ContainerID
-	16, // 13: weft.hadoop.AllocateRequest.blacklist:type_name -> weft.hadoop.AllocateRequest.Blacklist
-	6,  // 14: weft.hadoop.AllocateRequest.updates:type_name -> weft.hadoop.UpdateRequest
-	24, // 15: weft.hadoop.AllocateRequest.scheduling_requests:type_name -> weft.hadoop.Empty
-	26, // 16: weft.hadoop.AllocateReply.granted:type_name -> weft.hadoop.Container
-	32, // 17: weft.hadoop.AllocateReply.completed:type_name -> weft.hadoop.ContainerStatus
-	25, // 18: weft.hadoop.AllocateReply.headroom:type_name -> weft.hadoop.Resource
-	33, // 19: weft.hadoop.AllocateReply.changed_nodes:type_name -> weft.hadoop.NodeReport
-	17, // 20: weft.hadoop.AllocateReply.preemption:type_name -> weft.hadoop.AllocateReply.Preemption
-	5,  // 21: weft.hadoop.AllocateReply.node_tokens:type_name -> weft.hadoop.NodeToken
-	28, // 22: weft.hadoop.AllocateReply.master_token:type_name -> weft.hadoop.Token
-	18, // 23: weft.hadoop.AllocateReply.refused:type_name -> weft.hadoop.AllocateReply.Refusal
-	19, // 24: weft.hadoop.AllocateReply.changed:type_name -> weft.hadoop.AllocateReply.Change
-	22, // 25: weft.hadoop.StartRequest.starts:type_name -> weft.hadoop.StartRequest.Start
-	29, // 26: weft.hadoop.StartReply.succeeded:type_name -> weft.hadoop.ContainerID
-	11, // 27: weft.hadoop.StartReply.failed:type_name -> weft.hadoop.Failure
-	29, // 28: weft.hadoop.Failure.id:type_name -> weft.hadoop.ContainerID
-	23, // 29: weft.hadoop.Failure.exception:type_name -> weft.hadoop.Failure.Exception
-	29, // 30: weft.hadoop.ContainersRequest.ids:type_name -> weft.hadoop.ContainerID
-	28, // 31: weft.hadoop.TokensRequest.tokens:type_name -> weft.hadoop.Token
-	29, // 32: weft.hadoop.OutcomesReply.succeeded:type_name -> weft.hadoop.ContainerID
-	11, // 33: weft.hadoop.OutcomesReply.failed:type_name -> weft.hadoop.Failure
-	32, // 34: weft.hadoop.StatusesReply.statuses:type_name -> weft.hadoop.ContainerStatus
-	11, // 35: weft.hadoop.StatusesReply.failed:type_name -> weft.hadoop.Failure
-	21, // 36: weft.hadoop.AllocateReply.Preemption.strict:type_name -> weft.hadoop.AllocateReply.Preemption.Contract
-	6,  // 37: weft.hadoop.AllocateReply.Refusal.request:type_name -> weft.hadoop.UpdateRequest
-	0,  // 38: weft.hadoop.AllocateReply.Change.type:type_name -> weft.hadoop.UpdateType
-	26, // 39: weft.hadoop.AllocateReply.Change.container:type_name -> weft.hadoop.Container
-	29, // 40: weft.hadoop.AllocateReply.Preemption.Victim.id:type_name -> weft.hadoop.ContainerID
-	20, // 41: weft.hadoop.AllocateReply.Preemption.Contract.victims:type_name -> weft.hadoop.AllocateReply.Preemption.Victim
-	34, // 42: weft.hadoop.StartRequest.Start.launch:type_name -> weft.hadoop.LaunchContext
-	28, // 43: weft.hadoop.StartRequest.Start.token:type_name -> weft.hadoop.Token
-	44, // [44:44] is the sub-list for method output_type
-	44, // [44:44] is the sub-list for method input_type
-	44, // [44:44] is the sub-list for extension type_name
-	44, // [44:44] is the sub-list for extension extendee
-	0,  // [0:44] is the sub-list for field type_name
+	30, // 10: weft.hadoop.AllocateRequest.counts:type_name -> weft.hadoop.ResourceRequest
+	29, // 11: weft.hadoop.AllocateRequest.releases:type_name -> weft.hadoop.ContainerID
+	16, // 12: weft.hadoop.AllocateRequest.blacklist:type_name -> weft.hadoop.AllocateRequest.Blacklist
+	6,  // 13: weft.hadoop.AllocateRequest.updates:type_name -> weft.hadoop.UpdateRequest
+	24, // 14: weft.hadoop.AllocateRequest.scheduling_requests:type_name -> weft.hadoop.Empty
+	26, // 15: weft.hadoop.AllocateReply.granted:type_name -> weft.hadoop.Container
+	31, // 16: weft.hadoop.AllocateReply.completed:type_name -> weft.hadoop.ContainerStatus
+	25, // 17: weft.hadoop.AllocateReply.headroom:type_name -> weft.hadoop.Resource
+	32, // 18: weft.hadoop.AllocateReply.changed_nodes:type_name -> weft.hadoop.NodeReport
+	17, // 19: weft.hadoop.AllocateReply.preemption:type_name -> weft.hadoop.AllocateReply.Preemption
+	5,  // 20: weft.hadoop.AllocateReply.node_tokens:type_name -> weft.hadoop.NodeToken
+	28, // 21: weft.hadoop.AllocateReply.master_token:type_name -> weft.hadoop.Token
+	18, // 22: weft.hadoop.AllocateReply.refused:type_name -> weft.hadoop.AllocateReply.Refusal
+	19, // 23: weft.hadoop.AllocateReply.changed:type_name -> weft.hadoop.AllocateReply.Change
+	22, // 24: weft.hadoop.StartRequest.starts:type_name -> weft.hadoop.StartRequest.Start
+	29, // 25: weft.hadoop.StartReply.succeeded:type_name -> weft.hadoop.ContainerID
+	11, // 26: weft.hadoop.StartReply.failed:type_name -> weft.hadoop.Failure
+	29, // 27: weft.hadoop.Failure.id:type_name -> weft.hadoop.ContainerID
+	23, // 28: weft.hadoop.Failure.exception:type_name -> weft.hadoop.Failure.Exception
+	29, // 29: weft.hadoop.ContainersRequest.ids:type_name -> weft.hadoop.ContainerID
+	28, // 30: weft.hadoop.TokensRequest.tokens:type_name -> weft.hadoop.Token
+	29, // 31: weft.hadoop.OutcomesReply.succeeded:type_name -> weft.hadoop.ContainerID
+	11, // 32: weft.hadoop.OutcomesReply.failed:type_name -> weft.hadoop.Failure
+	31, // 33: weft.hadoop.StatusesReply.statuses:type_name -> weft.hadoop.ContainerStatus
+	11, // 34: weft.hadoop.StatusesReply.failed:type_name -> weft.hadoop.Failure
+	21, // 35: weft.hadoop.AllocateReply.Preemption.strict:type_name -> weft.hadoop.AllocateReply.Preemption.Contract
+	6,  // 36: weft.hadoop.AllocateReply.Refusal.request:type_name -> weft.hadoop.UpdateRequest
+	0,  // 37: weft.hadoop.AllocateReply.Change.type:type_name -> weft.hadoop.UpdateType
+	26, // 38: weft.hadoop.AllocateReply.Change.container:type_name -> weft.hadoop.Container
+	29, // 39: weft.hadoop.AllocateReply.Preemption.Victim.id:type_name -> weft.hadoop.ContainerID
+	20, // 40: weft.hadoop.AllocateReply.Preemption.Contract.victims:type_name -> weft.hadoop.AllocateReply.Preemption.Victim
+	33, // 41: weft.hadoop.StartRequest.Start.launch:type_name -> weft.hadoop.LaunchContext
+	28, // 42: weft.hadoop.StartRequest.Start.token:type_name -> weft.hadoop.Token
+	43, // [43:43] is the sub-list for method output_type
+	43, // [43:43] is the sub-list for method input_type
+	43, // [43:43] is the sub-list for extension type_name
+	43, // [43:43] is the sub-list for extension extendee
+	0,  // [0:43] is the sub-list for field type_name
 }
 
 func init() { file_hadoop_master_proto_init() }

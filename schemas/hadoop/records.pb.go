@@ -1294,7 +1294,6 @@ func (x *ResourceRequest_Execution) GetType() ExecutionType {
 type LocalResource_URL struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Scheme        *string                `protobuf:"bytes,1,opt,name=scheme" json:"scheme,omitempty"`
-	Host          *string                `protobuf:"bytes,2,opt,name=host" json:"host,omitempty"`
 	Path          *string                `protobuf:"bytes,4,opt,name=path" json:"path,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1333,13 +1332,6 @@ func (*LocalResource_URL) Descriptor() ([]byte, []int) {
 func (x *LocalResource_URL) GetScheme() string {
 	if x != nil && x.Scheme != nil {
 		return *x.Scheme
-	}
-	return ""
-}
-
-func (x *LocalResource_URL) GetHost() string {
-	if x != nil && x.Host != nil {
-		return *x.Host
 	}
 	return ""
 }
@@ -1409,13 +1401,12 @@ const file_hadoop_records_proto_rawDesc = "" +
 	"\vdiagnostics\x18\x03 \x01(\tR\vdiagnostics\x12&\n" +
 	"\vexit_status\x18\x04 \x01(\x05:\x05-1000R\n" +
 	"exitStatus\x12)\n" +
-	"\x04size\x18\x05 \x01(\v2\x15.weft.hadoop.ResourceR\x04size\"\xef\x01\n" +
+	"\x04size\x18\x05 \x01(\v2\x15.weft.hadoop.ResourceR\x04size\"\xdb\x01\n" +
 	"\rLocalResource\x120\n" +
 	"\x03url\x18\x01 \x01(\v2\x1e.weft.hadoop.LocalResource.URLR\x03url\x129\n" +
-	"\x04type\x18\x04 \x01(\x0e2\x1f.weft.hadoop.LocalResource.Type:\x04FILER\x04type\x1aE\n" +
+	"\x04type\x18\x04 \x01(\x0e2\x1f.weft.hadoop.LocalResource.Type:\x04FILER\x04type\x1a1\n" +
 	"\x03URL\x12\x16\n" +
 	"\x06scheme\x18\x01 \x01(\tR\x06scheme\x12\x12\n" +
-	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
 	"\x04path\x18\x04 \x01(\tR\x04path\"*\n" +
 	"\x04Type\x12\v\n" +
 	"\aARCHIVE\x10\x01\x12\b\n" +

@@ -21,8 +21,8 @@ import (
 	"github.com/weftrm/weft/shared/ids"
 )
 
-// Bucket is keyed by application id.
-const Bucket = "WEFT_CONTAINER_IDS"
+// bucket is keyed by application id.
+const bucket = "WEFT_CONTAINER_IDS"
 
 const (
 	// block is how far ahead of need a ceiling is set.
@@ -48,7 +48,7 @@ type entry struct {
 
 // Open makes the bucket if it is missing.
 func Open(ctx context.Context, js jetstream.JetStream, replicas int, log *zap.Logger) (*Store, error) {
-	kv, err := streams.EnsureBucket(ctx, js, jetstream.KeyValueConfig{Bucket: Bucket, Replicas: replicas}, log)
+	kv, err := streams.EnsureBucket(ctx, js, jetstream.KeyValueConfig{Bucket: bucket, Replicas: replicas}, log)
 	return &Store{js, kv, log}, err
 }
 
@@ -72,7 +72,7 @@ func (s *Store) read(ctx context.Context, app ids.App) (entry, error) {
 func parse(stored jetstream.KeyValueEntry) (entry, error) {
 	ceiling, err := strconv.ParseInt(string(stored.Value()), 10, 64)
 	if err != nil {
-		return entry{}, retry.Final(fmt.Errorf("key %s of %s is damaged: %w", stored.Key(), Bucket, err))
+		return entry{}, retry.Final(fmt.Errorf("key %s of %s is damaged: %w", stored.Key(), bucket, err))
 	}
 	return entry{ids.ContainerNumber(ceiling), stored.Revision()}, nil
 }
@@ -86,7 +86,7 @@ type Counter struct {
 // Load reads the whole bucket. What it reads may be stale, which the first raise of each key finds out.
 func (s *Store) Load(ctx context.Context) (*Counter, error) {
 	c := &Counter{store: s}
-	return c, retry.Do(ctx, s.log, "read "+Bucket, func(ctx context.Context) error {
+	return c, retry.Do(ctx, s.log, "read "+bucket, func(ctx context.Context) error {
 		c.known = map[ids.App]entry{}
 		watcher, err := s.kv.WatchAll(ctx, jetstream.IgnoreDeletes())
 		if err != nil {
@@ -140,7 +140,7 @@ func (c *Counter) Cover(ctx context.Context, numbers map[ids.App]ids.ContainerNu
 
 func (s *Store) raise(ctx context.Context, app ids.App, old entry, next *entry) error {
 	value := strconv.AppendInt(nil, int64(next.ceiling), 10)
-	return retry.Do(ctx, s.log, "raise a ceiling in "+Bucket, func(ctx context.Context) (err error) {
+	return retry.Do(ctx, s.log, "raise a ceiling in "+bucket, func(ctx context.Context) (err error) {
 		if old.revision == 0 {
 			next.revision, err = s.kv.Create(ctx, app.String(), value)
 		} else {
@@ -162,12 +162,12 @@ func (c *Counter) Drop(ctx context.Context, apps []ids.App) error {
 		}
 		delete(c.known, app)
 		// A key-value delete would leave a marker behind, for every application that there has ever been.
-		err := retry.Do(ctx, c.store.log, "delete a key of "+Bucket, func(ctx context.Context) error {
-			stream, err := c.store.js.Stream(ctx, "KV_"+Bucket)
+		err := retry.Do(ctx, c.store.log, "delete a key of "+bucket, func(ctx context.Context) error {
+			stream, err := c.store.js.Stream(ctx, "KV_"+bucket)
 			if err != nil {
 				return err
 			}
-			return stream.Purge(ctx, jetstream.WithPurgeSubject("$KV."+Bucket+"."+app.String()))
+			return stream.Purge(ctx, jetstream.WithPurgeSubject("$KV."+bucket+"."+app.String()))
 		})
 		if err != nil {
 			return err

@@ -38,7 +38,7 @@ var queueName = regexp.MustCompile(`^[\pL\pN_-]+$`)
 
 // Queues checks a whole configuration. Each message names its queue, so that it reads well without the field.
 func Queues(c *weftv1.QueueConfig) error {
-	t := &tree{config: c}
+	t := new(tree)
 	if _, known := weftv1.QueueConfig_Preemption_name[int32(c.GetPreemption())]; !known {
 		return apierr.New(apierr.Invalid, "preemption", "must be MIN, FAIR or NONE")
 	}
@@ -54,7 +54,6 @@ func Queues(c *weftv1.QueueConfig) error {
 }
 
 type tree struct {
-	config *weftv1.QueueConfig
 	paths  []string
 	leaves []string
 }

@@ -32,8 +32,8 @@ func (d Dir) Config() string { return d.join("cluster.yaml") }
 // Client returns the client file of the user who made the cluster.
 func (d Dir) Client() string { return d.join("client.yaml") }
 
-// UserClient returns the one file that a user needs, on any machine.
-func (d Dir) UserClient(name ids.User) string { return d.join("clients", ids.Token(name)+".yaml") }
+// userClient returns the one file that a user needs, on any machine.
+func (d Dir) userClient(name ids.User) string { return d.join("clients", ids.Token(name)+".yaml") }
 
 // Machine returns the one file that a node manager needs, on any machine.
 func (d Dir) Machine(node ids.Node) string { return d.join("machines", ids.Token(node)+".yaml") }

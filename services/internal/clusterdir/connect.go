@@ -9,9 +9,9 @@ import (
 	"github.com/weftrm/weft/services/internal/certs"
 )
 
-// Connect connects to the running cluster with every right in an account, as only the holder of the
+// connect connects to the running cluster with every right in an account, as only the holder of the
 // folder can. It does not wait for NATS.
-func (d Dir) Connect(account auth.Account, options ...nats.Option) (*nats.Conn, error) {
+func (d Dir) connect(account auth.Account, options ...nats.Option) (*nats.Conn, error) {
 	at, err := d.endpoint()
 	if err != nil {
 		return nil, err
@@ -31,7 +31,7 @@ func (d Dir) Connect(account auth.Account, options ...nats.Option) (*nats.Conn, 
 	return conn, nil
 }
 
-// Operator returns the credentials that [Dir.Connect] uses.
+// Operator returns the credentials with every right in an account.
 func (d Dir) Operator(account auth.Account) (nats.Option, error) {
 	keys, err := auth.LoadKeys(d.keys())
 	if err != nil {

@@ -81,7 +81,7 @@ func (d Dir) creds(m Member) string {
 func (d Dir) Handout(m Member) string {
 	switch m.Kind {
 	case User:
-		return d.UserClient(ids.User(m.Name))
+		return d.userClient(ids.User(m.Name))
 	case Node:
 		return d.Machine(ids.Node(m.Name))
 	default:

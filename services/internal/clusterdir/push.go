@@ -27,7 +27,7 @@ var ErrBehind = errors.New("the cluster has changes that this folder lacks, so t
 // PushRevocations tells the running servers what is revoked, and returns how many confirmed it.
 // Each has by then cut the connections that it held.
 func (d Dir) PushRevocations(r *Roster) (servers int, err error) {
-	conn, err := d.Connect(auth.System)
+	conn, err := d.connect(auth.System)
 	if err != nil {
 		return 0, err
 	}
@@ -79,7 +79,7 @@ func pushAccount(conn *nats.Conn, account auth.SignedAccount, servers int) (int,
 
 // PushRoles tells the running cluster who is an admin, and who is in which group.
 func (d Dir) PushRoles(ctx context.Context, r *Roster) error {
-	conn, err := d.Connect(auth.Core)
+	conn, err := d.connect(auth.Core)
 	if err != nil {
 		return err
 	}

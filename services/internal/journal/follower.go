@@ -21,7 +21,7 @@ import (
 // Causes for which a follower stops. It never skips.
 var (
 	ErrDamaged = errors.New("the journal is damaged")
-	ErrNewer   = errors.New("a newer version of Weft wrote the journal")
+	errNewer   = errors.New("a newer version of Weft wrote the journal")
 )
 
 // errMissing is damage only if no snapshot lies beyond it.

@@ -22,11 +22,11 @@ const Format = 1
 
 // The streams and their subjects.
 const (
-	CommandStream  = "WEFT_COMMANDS"
+	commandStream  = "WEFT_COMMANDS"
 	CommandSubject = "weft.commands"
 	EventStream    = "WEFT_EVENTS"
 	EventSubject   = "weft.events"
-	SnapshotStream = "WEFT_SNAPSHOTS"
+	snapshotStream = "WEFT_SNAPSHOTS"
 )
 
 // storedOverhead is about what a batch takes in its stream beyond its body: subject, fence and framing.
@@ -61,7 +61,7 @@ func Open(ctx context.Context, js jetstream.JetStream, replicas int, log *zap.Lo
 
 // Make is [Open] for the restore itself.
 func Make(ctx context.Context, js jetstream.JetStream, replicas int, log *zap.Logger) (*Journal, error) {
-	for name, subject := range map[string]string{CommandStream: CommandSubject, EventStream: EventSubject, SnapshotStream: snapshotSubjects} {
+	for name, subject := range map[string]string{commandStream: CommandSubject, EventStream: EventSubject, snapshotStream: snapshotSubjects} {
 		config := jetstream.StreamConfig{Name: name, Subjects: []string{subject}, Replicas: replicas, Discard: jetstream.DiscardNew}
 		if _, err := streams.Ensure(ctx, js, config, log); err != nil {
 			return nil, err
@@ -103,7 +103,7 @@ func (j *Journal) get(ctx context.Context, name string, get func(context.Context
 
 func checkFormat(format uint32, what string, sequence uint64) error {
 	if format > Format {
-		return fmt.Errorf("%w: %s %d has format level %d, and this version reads up to %d; upgrade this service", ErrNewer, what, sequence, format, Format)
+		return fmt.Errorf("%w: %s %d has format level %d, and this version reads up to %d; upgrade this service", errNewer, what, sequence, format, Format)
 	}
 	return nil
 }

@@ -31,7 +31,7 @@ const (
 // Causes for which a snapshot is not stored.
 var (
 	ErrSuperseded = errors.New("a later snapshot has been stored")
-	ErrNoRoom     = errors.New(SnapshotStream + " has no room; raise storage.journal")
+	ErrNoRoom     = errors.New(snapshotStream + " has no room; raise storage.journal")
 )
 
 // Snapshot is the state after one batch, encoded.
@@ -110,7 +110,7 @@ func (j *Journal) PutSnapshot(ctx context.Context, s *Snapshot) error {
 // keep out every later one.
 func (j *Journal) discard(ctx context.Context, chunks []uint64) error {
 	for _, sequence := range chunks {
-		_, err := j.get(ctx, SnapshotStream, func(ctx context.Context, stream jetstream.Stream) (*jetstream.RawStreamMsg, error) {
+		_, err := j.get(ctx, snapshotStream, func(ctx context.Context, stream jetstream.Stream) (*jetstream.RawStreamMsg, error) {
 			if _, err := stream.GetMsg(ctx, sequence); err != nil { // the error of a second delete has no name
 				return nil, err
 			}
@@ -176,7 +176,7 @@ func (j *Journal) lastSnapshot(ctx context.Context) (*Snapshot, uint64, error) {
 
 // manifest reads the one with this sequence, or with 0 the last. It is nil if there is none.
 func (j *Journal) manifest(ctx context.Context, sequence uint64) (*journalpb.SnapshotManifest, uint64, error) {
-	msg, err := j.get(ctx, SnapshotStream, func(ctx context.Context, stream jetstream.Stream) (*jetstream.RawStreamMsg, error) {
+	msg, err := j.get(ctx, snapshotStream, func(ctx context.Context, stream jetstream.Stream) (*jetstream.RawStreamMsg, error) {
 		if sequence == 0 {
 			return stream.GetLastMsgForSubject(ctx, manifestSubject)
 		}
@@ -187,7 +187,7 @@ func (j *Journal) manifest(ctx context.Context, sequence uint64) (*journalpb.Sna
 	}
 	manifest := new(journalpb.SnapshotManifest)
 	if proto.Unmarshal(msg.Data, manifest) != nil || len(manifest.GetChunks()) == 0 || manifest.GetPrevious() >= msg.Sequence {
-		return nil, msg.Sequence, fmt.Errorf("%w: message %d of %s is no manifest", ErrDamaged, msg.Sequence, SnapshotStream)
+		return nil, msg.Sequence, fmt.Errorf("%w: message %d of %s is no manifest", ErrDamaged, msg.Sequence, snapshotStream)
 	}
 	return manifest, msg.Sequence, nil
 }
@@ -198,7 +198,7 @@ func (j *Journal) assemble(ctx context.Context, manifest *journalpb.SnapshotMani
 		return nil, err
 	}
 	for _, sequence := range manifest.GetChunks() {
-		msg, err := j.message(ctx, SnapshotStream, sequence)
+		msg, err := j.message(ctx, snapshotStream, sequence)
 		if err != nil {
 			return nil, err
 		}

@@ -9,12 +9,12 @@ import (
 	"github.com/weftrm/weft/services/internal/streams"
 )
 
-// CommandShare divides the journal's limit to give that of the commands, which stay only until they are applied.
-const CommandShare = 4
+// commandShare divides the journal's limit to give that of the commands, which stay only until they are applied.
+const commandShare = 4
 
 // Limit bounds the streams, given the bytes that the events may take.
 func (j *Journal) Limit(ctx context.Context, bytes int64) error {
-	for stream, limit := range map[string]int64{EventStream: bytes, SnapshotStream: bytes, CommandStream: bytes / CommandShare} {
+	for stream, limit := range map[string]int64{EventStream: bytes, snapshotStream: bytes, commandStream: bytes / commandShare} {
 		if err := streams.Limit(ctx, j.js, stream, limit, 0, j.log); err != nil {
 			return err
 		}
@@ -47,7 +47,7 @@ func (j *Journal) LastBase(ctx context.Context) (Base, error) {
 // PurgeBehind drops the batches that a snapshot covers, and the snapshots before it. The caller answers for
 // history, which must hold every record up to there.
 func (j *Journal) PurgeBehind(ctx context.Context, base Base) error {
-	if err := j.purge(ctx, SnapshotStream, base.firstChunk); err != nil {
+	if err := j.purge(ctx, snapshotStream, base.firstChunk); err != nil {
 		return err
 	}
 	return j.purge(ctx, EventStream, base.batch+1)
@@ -55,11 +55,11 @@ func (j *Journal) PurgeBehind(ctx context.Context, base Base) error {
 
 // PurgeCommands drops the commands that a stored batch has covered, if they take more than this many bytes.
 func (j *Journal) PurgeCommands(ctx context.Context, covered CommandPosition, slack int64) error {
-	held, err := j.held(ctx, CommandStream)
+	held, err := j.held(ctx, commandStream)
 	if err != nil || int64(held.Bytes) <= slack || covered.Sequence <= held.FirstSeq {
 		return err
 	}
-	return j.purge(ctx, CommandStream, covered.Sequence)
+	return j.purge(ctx, commandStream, covered.Sequence)
 }
 
 func (j *Journal) purge(ctx context.Context, name string, before uint64) error {

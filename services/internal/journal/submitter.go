@@ -124,7 +124,7 @@ func (s *Submitter) write(ctx context.Context, commands []*journalpb.Command) {
 	}
 	failure := apierr.Proto(apierr.New(apierr.Unavailable, "", "the request may or may not have been stored (%v); send it again", err))
 	if streams.Full(err) {
-		failure = apierr.Proto(apierr.New(apierr.Unavailable, "", "%s is full of requests that wait for the scheduler; check that one runs, and send this again", CommandStream))
+		failure = apierr.Proto(apierr.New(apierr.Unavailable, "", "%s is full of requests that wait for the scheduler; check that one runs, and send this again", commandStream))
 	}
 	outcomes := make([]*journalpb.Outcome, len(commands))
 	for i, command := range commands {

@@ -81,15 +81,15 @@ type Queued struct {
 // It passes over a message that is missing or cannot be read. That loses nothing: no caller is told
 // that a command was taken until its outcome is in the journal.
 func (j *Journal) ReadCommands(ctx context.Context, from CommandPosition, out chan<- []Queued) error {
-	held, err := j.held(ctx, CommandStream)
+	held, err := j.held(ctx, commandStream)
 	if err == nil && held.LastSeq < from.Sequence { // new commands would take numbers that count as covered
-		j.log.Warn(CommandStream+" has lost its end, so check the disk; callers send their requests again", zap.Uint64("end", held.LastSeq), zap.Uint64("covered", from.Sequence))
-		err = j.purge(ctx, CommandStream, from.Sequence+1)
+		j.log.Warn(commandStream+" has lost its end, so check the disk; callers send their requests again", zap.Uint64("end", held.LastSeq), zap.Uint64("covered", from.Sequence))
+		err = j.purge(ctx, commandStream, from.Sequence+1)
 	}
 	if err != nil {
 		return err
 	}
-	return j.tail(ctx, CommandStream, from.Sequence, func(sequence uint64, data []byte) error {
+	return j.tail(ctx, commandStream, from.Sequence, func(sequence uint64, data []byte) error {
 		var message journalpb.Commands
 		if err := proto.Unmarshal(data, &message); err != nil {
 			j.log.Warn("passed over a message that holds no commands", zap.Uint64("sequence", sequence), zap.Error(err))

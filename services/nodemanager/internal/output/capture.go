@@ -42,7 +42,7 @@ func NewCapture(stdout, stderr string, limit int64) (*Capture, error) {
 	if err != nil {
 		return nil, errors.Join(err, outReader.Close(), outWriter.Close())
 	}
-	capacity := max(limit, MinLimit) / 2
+	capacity := max(limit, minLimit) / 2
 	c := &Capture{Stdout: outWriter, Stderr: errWriter, pipes: [2]*pipe{
 		{from: outReader, to: ringWriter{path: stdout, capacity: capacity}}, {from: errReader, to: ringWriter{path: stderr, capacity: capacity}},
 	}}

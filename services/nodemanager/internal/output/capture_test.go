@@ -26,7 +26,7 @@ func TestIdleCapturesAreCheapAndEndWithTheirWritersOpen(t *testing.T) {
 	threadsBefore, bytesBefore := usage()
 	var captures []*Capture
 	for task := range tasks {
-		c, err := NewCapture(path(task), path(task)+".err", MinLimit)
+		c, err := NewCapture(path(task), path(task)+".err", minLimit)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -10,9 +10,9 @@ import (
 const (
 	lengthSuffix = ".length"
 
-	// MinLimit is the least room for a container's two streams.
-	MinLimit    = 1 << 20
-	minCapacity = MinLimit / 2
+	// minLimit is the least room for a container's two streams.
+	minLimit    = 1 << 20
+	minCapacity = minLimit / 2
 )
 
 // ringWriter makes its files only when it needs them.
