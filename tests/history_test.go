@@ -186,6 +186,7 @@ func TestTheManualsSubscribersMissAndRepeatNothing(t *testing.T) {
 	subscriber := cluster.Build(t, "docs/examples/subscriber")
 	var want []string
 	var app string
+	putFile(t, dir, "ends.jsonl", `{"cursor":"1-`) // as a full disk leaves it
 	for range 2 {
 		app = detach(c, "-n", "3", "--", "true")
 		inGo := cluster.Program(t, subscriber, filepath.Join(dir, "ledger"))

@@ -139,6 +139,22 @@ func (e *Engine) plan(p *pool, ask *state.Ask, memo *demand.Memo, jammed bool) (
 	return plan, ok
 }
 
+// onlyFairWouldPreempt reports whether an ask would be given room under `preemption: fair`, and is not as things are.
+func (e *Engine) onlyFairWouldPreempt(p *pool, ask *state.Ask) bool {
+	mode := e.state.Config.GetPreemption()
+	if mode == weftv1.QueueConfig_FAIR || ask.Grows != nil || ask.Placement.GetOpportunistic() {
+		return false
+	}
+	nodes := slices.DeleteFunc(slices.Clone(p.nodes[:min(roundNodes, len(p.nodes))]), func(n *state.Node) bool { return n == nil })
+	would := func(fair bool) bool {
+		_, ok := preempt.For(preempt.Request{
+			Ask: ask, Leaf: p.tree.Of(ask.App.Queue), Tree: p.tree, Filter: &e.filter, Fair: fair, Shared: p.shared, Nodes: slices.Values(nodes),
+		})
+		return ok
+	}
+	return would(true) && !would(false)
+}
+
 // seatless reports whether a limit on masters would keep one out of the room that was made for it. Places under
 // a limit may be promised already. And only a first master takes another's, since a later one may have given way to it.
 func (e *Engine) seatless(p *pool, master *state.Ask) bool {

@@ -110,6 +110,10 @@ func (e *Engine) explain(ask *state.Ask) explanation {
 	if len(ask.Reservations) > 0 && x.cause != weftv1.Wait_NONE {
 		x.cause, x.reason, x.remedy = weftv1.Wait_RESERVED, x.reason+"; room is held for it on "+reservedNodes(ask), "wait for containers there to end"
 	}
+	if (x.cause == weftv1.Wait_NO_ROOM || x.cause == weftv1.Wait_RESERVED) && e.onlyFairWouldPreempt(p, ask) {
+		x.reason += "; other queues have its queue's share by weight, and only `preemption: fair` takes that back"
+		x.remedy = "wait for containers to end, or ask an admin to put that in the queue file"
+	}
 	return x
 }
 
