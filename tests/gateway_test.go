@@ -162,6 +162,13 @@ func TestInitSetsUpTheGatewayOnlyWhenAsked(t *testing.T) {
 		t.Error(err)
 	}
 
+	_, made = initialise("--yarn --nodes b,c --yarn-port 8043")
+	for _, end := range []string{"--name a\n", "--name b --yarn-node-port 8042\n", "--name c --yarn-node-port 8044\n"} {
+		if !strings.Contains(made.Stdout, end) {
+			t.Errorf("nodes of one machine need ports of their own; no command ends in %q:\n%s", end, made.Stdout)
+		}
+	}
+
 	for flags, cause := range map[string]string{
 		"--yarn-users etl": "--yarn-users needs --yarn",
 		"--yarn --yarn-host gw.example --yarn-users etl":              "believes any user name",

@@ -178,8 +178,17 @@ func nextSteps(dir clusterdir.Dir, plan clusterdir.Plan) string {
 			fmt.Fprintf(&text, "  weft serve %s --config %s\n", service, config)
 		}
 	}
-	for _, node := range plan.Nodes {
-		fmt.Fprintf(&text, "  weft serve %s --config %s --name %s\n", auth.NodeManager, config, shellWord(string(node)))
+	port := plan.Yarn.NodePort
+	for i, node := range plan.Nodes {
+		fmt.Fprintf(&text, "  weft serve %s --config %s --name %s", auth.NodeManager, config, shellWord(string(node)))
+		if y := plan.Yarn; i > 0 && certs.Loopback(y.Host) { // then all nodes are on this machine
+			port++
+			for slices.Contains([]int{y.Port, y.MasterPort, y.ProxyPort}, port) {
+				port++
+			}
+			fmt.Fprintf(&text, " --yarn-node-port %d", port)
+		}
+		text.WriteString("\n")
 	}
 	fmt.Fprintf(&text, "\nThen, as %s, the admin:\n\n  weft --config %s run -- echo hello\n\n", plan.Admin, shellWord(dir.Client()))
 	if plan.Yarn.Host != "" {
