@@ -223,7 +223,7 @@ func TestBackupUnderLoadGoesIntoThreeServers(t *testing.T) {
 
 func TestRestoreMakesTheWholeFolder(t *testing.T) {
 	t.Parallel()
-	for name, o := range map[string]cluster.Options{"dev": {Dev: true}, "one server": {Users: []string{"ann"}}} {
+	for name, o := range map[string]cluster.Options{"dev": {Dev: true}, "one server": {Users: []string{"ann"}, Yarn: &cluster.YarnOptions{}}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			c := cluster.Start(t, o)
@@ -235,12 +235,20 @@ func TestRestoreMakesTheWholeFolder(t *testing.T) {
 				t.Errorf("the backup is %v, %v", info, err)
 			}
 			// A copy beside the running original has its keys and its port, and must not mistake it for its own.
-			wantResult(t, c.Run("restore", file, "--dir", filepath.Join(t.TempDir(), "copy")), 0)
+			beside := filepath.Join(t.TempDir(), "copy")
+			next := "weft serve nats --config " + beside
+			if o.Dev {
+				next = "weft dev --dir " + beside
+			}
+			wantResult(t, c.Run("restore", file, "--dir", beside), 0, next)
+			if _, err := os.Stat(filepath.Join(beside, "index")); !errors.Is(err, os.ErrNotExist) {
+				t.Errorf("the index is a cache, but it was restored: %v", err)
+			}
 			wantResult(t, c.Run("restore", file), 1, "already holds")
 
 			all := []string{cluster.Dev}
 			if !o.Dev {
-				all = slices.Concat(c.Nodes, cluster.Services, c.Servers)
+				all = slices.Concat([]string{cluster.Yarn}, c.Nodes, cluster.Services, c.Servers)
 			}
 			for _, process := range all {
 				c.Stop(process)
@@ -254,6 +262,10 @@ func TestRestoreMakesTheWholeFolder(t *testing.T) {
 			c.MustRun("restore", file, "--dir", c.Dir)
 			c.Restart(all...)
 			c.WaitReady()
+			if !o.Dev {
+				c.WaitGateway()
+				wantGatewayIn(t, c.Gateway)
+			}
 			if got := c.MustRun("logs", id) + c.MustRun("run", "--", "echo", "again"); got != "hello\nagain\n" {
 				t.Errorf("the output is %q", got)
 			}

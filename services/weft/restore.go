@@ -45,6 +45,8 @@ A restore that is cut short can be run again.`,
 			next = "Start its NATS servers, and run this again without --keys-only."
 		case clusterdir.Exists(dir.DevLock()):
 			next = "Start it with: weft dev --dir " + shellWord(string(dir))
+		case clusterdir.Exists(dir.NATSConfig()): // services would take the original's server, at the same address, for theirs
+			next = "Start its services once NATS runs from this folder, and no other: weft serve nats --config " + shellWord(dir.NATSConfig())
 		}
 		fmt.Fprintf(cmd.ErrOrStderr(), "Restored to %s. %s\n", dir, next)
 		return printBackup(format, report)

@@ -87,7 +87,7 @@ func Save(ctx context.Context, dir clusterdir.Dir, path string, keys bool, log *
 		err = durable.Write(path, func(out io.Writer) error {
 			return encode(out, func(add func(*record) error) error {
 				if s.write = add; keys {
-					if err := dir.Walk(config.Node.Dir, func(name string) error { return s.saveFolderFile(dir, name) }); err != nil {
+					if err := dir.Walk([]string{config.Node.Dir, config.Index}, func(name string) error { return s.saveFolderFile(dir, name) }); err != nil {
 						return err
 					}
 				}

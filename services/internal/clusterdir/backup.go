@@ -27,14 +27,14 @@ func (d Dir) DevRoom() string { return d.join("dev.room") }
 func (d Dir) PendingConfig() string { return d.Config() + ".restoring" }
 
 // Walk gives visit each file that belongs in a backup, by its name with slashes, while nothing changes them.
-// That leaves out NATS's stores, nodes' work, and what is true only of this disk or this run.
-func (d Dir) Walk(nodeDir string, visit func(name string) error) error {
+// That leaves out NATS's stores, nodes' work, the folders in skip, and what is true only of this disk or this run.
+func (d Dir) Walk(skip []string, visit func(name string) error) error {
 	lock, err := flock.AwaitFolder(string(d))
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
-	left := []string{d.join("nodes"), nodeDir, d.DevRoom()}
+	left := append([]string{d.join("nodes"), d.DevRoom()}, skip...)
 	if Exists(d.DevLock()) {
 		left = append(left, d.Client()) // it says that the cluster is ready
 	}
