@@ -171,6 +171,7 @@ func TestCLIRefusesWrongUsageBeforeItNeedsACluster(t *testing.T) {
 	dir := t.TempDir()
 	putFile(t, dir, "typo.yaml", "name: x\nmaster:\n  comand: [a]\n")
 	putFile(t, dir, "absent.yaml", "master:\n  command: [a]\n  files: [absent]\n")
+	putFile(t, dir, "folder.yaml", "master: {command: [a], files: [.]}\n")
 	putFile(t, dir, "empty.yaml", "")
 	putFile(t, dir, "binary", "a\x00b\n")
 	long := strings.Repeat("x", 257)
@@ -221,6 +222,7 @@ func TestCLIRefusesWrongUsageBeforeItNeedsACluster(t *testing.T) {
 		"run --file . true":                          "regular file",
 		"submit typo.yaml":                           "line 3",
 		"submit absent.yaml":                         "line 3",
+		"submit folder.yaml":                         "master.archives",
 		"submit empty.yaml":                          "master.command",
 		"submit --unmanaged typo.yaml":               "command",
 		"app show 7":                                 "application_",

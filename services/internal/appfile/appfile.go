@@ -126,7 +126,7 @@ func (f *File) addFiles(key string, origins []yamlfile.At[string], taken map[str
 		} else if info, err := os.Stat(path); err != nil {
 			return yamlfile.Errorf(f.path, from.Line, "master.%s, which are relative to this file: %w", key, err)
 		} else if !info.Mode().IsRegular() {
-			return yamlfile.Errorf(f.path, from.Line, "master.%s: %q is not a regular file", key, from.Value)
+			return yamlfile.Errorf(f.path, from.Line, "master.%s: %q is not a regular file; pack what a folder holds into a tar or zip file, for master.archives", key, from.Value)
 		} else {
 			f.uploads = append(f.uploads, upload{file, path})
 		}
