@@ -235,7 +235,7 @@ func TestASourceIsReadWithTheAccountsRights(t *testing.T) {
 	open := must(os.Open(dir + "/closed/public")) // as another user's file is, while it is installed
 	defer open.Close()
 	for source, want := range map[string]string{
-		dir + "/private": "permission denied", dir + "/to-private": "permission denied", dir + "/closed/public": "permission denied",
+		dir + "/private": "permission denied to the container's account", dir + "/to-private": "permission denied", dir + "/closed/public": "permission denied",
 		fmt.Sprint("/proc/self/fd/", open.Fd()): "permission denied", "/proc/self/maps": "the kernel's files",
 	} {
 		n.wantError(n.put(n.work(), launch.File{Name: "f", Source: "file://" + source}), want)

@@ -52,6 +52,9 @@ func (c *Cache) install(ctx context.Context, to Target, file launch.File, e *ent
 	if file.Source != "" {
 		return to.Account.Do(func() error {
 			content, err := openSource(file.Source)
+			if errors.Is(err, fs.ErrPermission) {
+				err = fmt.Errorf("%w to the container's account; let that read it, or give its owner an account on the node (see node.run_as)", err)
+			}
 			if err != nil {
 				return fmt.Errorf("read %.1000s on the node: %w", file.Source, err)
 			}
