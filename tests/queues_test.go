@@ -59,6 +59,8 @@ func TestDevKeepsItsQueuesUnlessItIsGivenOthers(t *testing.T) {
 
 	split := c.QueueFile("queues: [{name: a, queues: [{name: x}]}]")
 	wantResult(t, cluster.Run(t, cluster.Command(t, "dev", "--dir", c.Dir, "--queues", split)), 1, "root.a cannot have queues beneath it")
+	bad := c.QueueFile("queues: [{name: new}, {name: a, weight: -1}]")
+	wantResult(t, cluster.Run(t, cluster.Command(t, "dev", "--dir", c.Dir, "--queues", bad)), 2, "root.a", "weight")
 
 	dev := startWeft(t, cluster.Command(t, "dev", "--dir", c.Dir))
 	awaitFile(t, c.Dir, "client.yaml")
@@ -72,10 +74,14 @@ func TestApplyIsAllOrNothingAndARemovedQueueDrains(t *testing.T) {
 	const both = "queues: [{name: q}, {name: default}]"
 	c := cluster.Start(t, cluster.Options{Queues: both, Lease: shortLease})
 	dir := t.TempDir()
-	id := detach(c, append([]string{"--queue", "q", "-n", "2", "--max-running", "1", "--cwd", dir}, untilGo...)...)
-	awaitRunning(t, c, id, 1)
+	var apps []string
+	for range 2 {
+		id := detach(c, append([]string{"--queue", "q", "-n", "2", "--max-running", "1", "--cwd", dir}, untilGo...)...)
+		awaitRunning(t, c, id, 1)
+		apps = append(apps, id)
+	}
 
-	wantResult(t, c.Run("queue", "apply", c.QueueFile("queues:\n- {name: new}\n- {name: q, weight: -1}\n")), 2, "line 3", "weight")
+	wantResult(t, c.Run("queue", "apply", c.QueueFile("queues:\n- {name: new}\n- {name: q, weight: -1}\n")), 2, "line 3", "root.q", "weight")
 	wantResult(t, c.Run("queue", "apply", c.QueueFile("queues: [{name: new}, {name: q, queues: [{name: x}]}]")), 1, "not applied", "root.q")
 	wantQueues(t, c, "root", "root.default", "root.q")
 
@@ -90,8 +96,10 @@ func TestApplyIsAllOrNothingAndARemovedQueueDrains(t *testing.T) {
 	wantResult(t, c.Run("run", "--queue", "q", "--", "true"), 1, "root.q", "draining")
 	wantQueues(t, c, "root", "root.default", "root.q-")
 
-	putFile(t, dir, "go", "") // its second task is yet to be granted
-	c.MustRun("app", "wait", id)
+	putFile(t, dir, "go", "") // their second tasks are yet to be granted
+	for _, id := range apps {
+		c.MustRun("app", "wait", id)
+	}
 	wantQueues(t, c, "root", "root.default")
 }
 

@@ -1,6 +1,7 @@
 package queuefile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -18,6 +19,7 @@ import (
 type converter struct {
 	file    string
 	sources map[string]source // by the path of the field
+	within  string            // the full name of the queue that is being made; "" for the root
 	err     error             // the first fault
 }
 
@@ -35,9 +37,14 @@ func (c *converter) given(field, key string, line int) bool {
 }
 
 func (c *converter) refuse(line int, format string, args ...any) {
-	if c.err == nil {
-		c.err = yamlfile.Errorf(c.file, line, format, args...)
+	if c.err != nil {
+		return
 	}
+	cause := fmt.Errorf(format, args...)
+	if c.within != "" {
+		cause = fmt.Errorf("in queue %.200q: %w", c.within, cause)
+	}
+	c.err = &yamlfile.Error{File: c.file, Line: line, Err: cause}
 }
 
 // locate words an error about a field as one about the nearest key that the file has.
@@ -77,6 +84,10 @@ func (c *converter) document(d *Document) *weftv1.QueueConfig {
 }
 
 func (c *converter) queue(field string, q *queue) *weftv1.QueueSpec {
+	if parent := c.within; q.Name.Value != "" {
+		c.within = cmp.Or(parent, "root") + "." + q.Name.Value
+		defer func() { c.within = parent }()
+	}
 	spec := c.branch(field, &q.branch, q.bounds)
 	spec.Name, spec.Weight = q.Name.Value, q.Weight.Value
 	spec.Policy, spec.Protected = weftv1.QueueSpec_Policy(q.Policy.Value), q.Protected
