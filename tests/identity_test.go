@@ -133,6 +133,8 @@ func TestAUserActsOnlyAsThatUser(t *testing.T) {
 
 	wantNoPublish(t, c, bo.Creds, ann.Prefix+"app-kill", kill)
 	wantNoPublish(t, c, bo.Creds, anns.Prefix+"register", "{}")
+	wantNoPublish(t, c, bo.Creds, ann.Prefix+"submit", "{}")
+	wantNoPublish(t, c, bo.Creds, "weft.v1.node.bo.register", "{}")
 	wantNoPublish(t, c, bo.Creds, "weft.v1.node.node0.leave", "{}")
 	wantNoPublish(t, c, bo.Creds, "_INBOX.node.node0.push", "")
 	wantNoPublish(t, c, bo.Creds, "weft.commands", "")

@@ -274,3 +274,26 @@ func (s startedWeft) wait() cluster.Result {
 	result.Status = s.ProcessState.ExitCode()
 	return result
 }
+
+func TestArgumentsAndOutputOutlastARetryAndRestarts(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, cluster.Options{Lease: shortLease})
+	dir := t.TempDir()
+	script := putFile(t, dir, "my task", `#!/bin/sh
+printf '<%s>' "$@" "$GIVEN"
+cd "${0%/*}"
+[ -e go ] && exit
+until [ -e go ]; do sleep 0.05; done
+exit 1`)
+	id := detach(c, "--retries", "1", "--env", "GIVEN=a\nb", "--", script, "a b", "", "$HOME", `"q"`, "it's", "*", "x;y")
+	const once = "<a b><><$HOME><\"q\"><it's><*><x;y><a\nb>"
+	cluster.Eventually(t, "live output", func() bool { return strings.Contains(c.Run("logs", id).Stdout, once) })
+
+	c.MustRun("app", "fail-attempt", id)
+	c.Restart(cluster.Scheduler, "node0")
+	putFile(t, dir, "go", "")
+	c.MustRun("app", "wait", id)
+	if got := c.MustRun("logs", id); strings.Count(got, once) != 2 {
+		t.Errorf("got %q, want %q twice", got, once)
+	}
+}

@@ -15,11 +15,14 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	psnet "github.com/shirou/gopsutil/v4/net"
 
 	"github.com/weftrm/weft/tests/internal/cluster"
 )
@@ -192,6 +195,23 @@ func TestARouteNeedsThePasswordEvenOnLoopback(t *testing.T) {
 	}
 	if !strings.Contains(lines.Text(), "Authorization Violation") {
 		t.Errorf("the server said %q", lines.Text())
+	}
+}
+
+func TestByDefaultEveryProcessListensOnLoopbackOnly(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, cluster.Options{Web: true})
+	for _, name := range slices.Concat(c.Servers, cluster.Services, c.Nodes, []string{cluster.Web}) {
+		sockets, err := psnet.ConnectionsPid("tcp", int32(c.Pid(name)))
+		sockets = slices.DeleteFunc(sockets, func(s psnet.ConnectionStat) bool { return s.Status != "LISTEN" })
+		if err != nil || len(sockets) == 0 {
+			t.Errorf("found no listener of %s: %v", name, err)
+		}
+		for _, socket := range sockets {
+			if socket.Laddr.IP != "127.0.0.1" {
+				t.Errorf("%s listens on %v", name, socket.Laddr)
+			}
+		}
 	}
 }
 
