@@ -40,10 +40,10 @@ func (c Columns) split(line string) ([]string, error) {
 	return r.Read()
 }
 
-// ReadTable reads a list of tasks that is quoted as in CSV. It drops a byte order mark, rows with nothing in
-// them and a spreadsheet's first line of "sep=", and keeps every value as it is.
+// ReadTable reads a list of tasks that is quoted as in CSV. It drops rows with nothing in them
+// and a spreadsheet's first line of "sep=", and keeps every value as it is.
 func ReadTable(from io.Reader, separator rune, header bool) (*Table, error) {
-	content, err := io.ReadAll(io.LimitReader(decoded(from), maxList+1))
+	content, err := io.ReadAll(io.LimitReader(from, maxList+1))
 	if err != nil {
 		return nil, err
 	} else if len(content) > maxList {

@@ -38,11 +38,11 @@ func commands(list string, separator rune, command ...string) (all []string, _ e
 func TestTablesAsSpreadsheetsSaveThem(t *testing.T) {
 	want := []string{"run|007|x y", "run||z"}
 	for list, separator := range map[string]rune{
-		"a,b\n007,x y\n,z": ',',
-		"\ufeffa,b\r\n\r\n007,x y\r\n,\r\n,z\r\n,\r\n": ',',
-		"\"a\",\"b\"\n\"007\",\"x y\"\n \n\"\",\"z\"":  ',',
-		"sep=;\r\na ; b;;\r\n007;x y;;\r\n;z;;\r\n":    ';',
-		"B\tA\nx y\t007\nz\t\n":                        '\t',
+		"a,b\n007,x y\n,z":                            ',',
+		"a,b\r\n\r\n007,x y\r\n,\r\n,z\r\n,\r\n":      ',',
+		"\"a\",\"b\"\n\"007\",\"x y\"\n \n\"\",\"z\"": ',',
+		"sep=;\r\na ; b;;\r\n007;x y;;\r\n;z;;\r\n":   ';',
+		"B\tA\nx y\t007\nz\t\n":                       '\t',
 	} {
 		if got, err := commands(list, separator, "run", "{a}", "{b}"); err != nil || !slices.Equal(got, want) {
 			t.Errorf("%q: got %q, %v", list, got, err)

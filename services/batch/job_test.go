@@ -10,13 +10,12 @@ import (
 
 func TestReadLines(t *testing.T) {
 	for text, want := range map[string][]string{
-		"":                               nil,
-		"\r\n\n":                         nil,
-		"a\nb":                           {"a", "b"},
-		"\ufeffa\r\n\r\nb\r\n":           {"a", "b"},
-		"\xff\xfea\x00\r\x00\n\x00b\x00": {"a", "b"},
-		"# b\n a \n\t\n":                 {"# b", " a ", "\t"},
-		"\ufeffcaf\xe9\na\rb\n":          {"caf\xe9", "a\rb"},
+		"":                nil,
+		"\r\n\n":          nil,
+		"a\nb":            {"a", "b"},
+		"a\r\n\r\nb\r\n":  {"a", "b"},
+		"# b\n a \n\t\n":  {"# b", " a ", "\t"},
+		"caf\xe9\na\rb\n": {"caf\xe9", "a\rb"},
 	} {
 		if got, err := ReadLines(strings.NewReader(text)); err != nil || !slices.Equal(got, want) {
 			t.Errorf("%q: got %q, %v", text, got, err)

@@ -7,9 +7,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // maxList keeps a wrong path, such as that of a device, from filling memory.
@@ -20,14 +17,9 @@ var (
 	errOnlyReturns = errors.New("its only line has carriage returns, which may or may not separate tasks; end lines with LF or CRLF")
 )
 
-func decoded(r io.Reader) io.Reader {
-	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
-}
-
-// ReadLines reads a list of tasks. It drops a byte order mark, line ends and empty lines, and keeps every
-// other byte as it is.
+// ReadLines reads a list of tasks. It drops line ends and empty lines, and keeps every other byte as it is.
 func ReadLines(r io.Reader) ([]string, error) {
-	lines, err := scanList(bufio.NewScanner(decoded(r)))
+	lines, err := scanList(bufio.NewScanner(r))
 	if len(lines) == 1 && strings.Contains(lines[0], "\r") {
 		return nil, errOnlyReturns
 	}

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/weftrm/weft/services/batch"
+	"github.com/weftrm/weft/services/internal/textfile"
 )
 
 // readList gives a job the lines of --each.
@@ -26,13 +27,13 @@ func (f *runFlags) readList(job *batch.Job) (err error) {
 	}
 	job.Count = 0
 	if f.given("colsep") {
-		return f.readTable(job, list)
+		return f.readTable(job, textfile.Decode(list))
 	}
 	if f.null {
 		job.Lines, err = batch.ReadNullEnded(list)
 		return err
 	}
-	job.Lines, err = batch.ReadLines(list)
+	job.Lines, err = batch.ReadLines(textfile.Decode(list))
 	if task := slices.IndexFunc(job.Lines, func(line string) bool { return strings.TrimSpace(line) == "" }); task >= 0 {
 		note("the line of task %d looks empty but is %.40q, so it is run; remove the spaces to skip it", task, job.Lines[task])
 	} else if task := slices.IndexFunc(job.Lines, func(line string) bool { return strings.TrimSpace(line) != line }); task >= 0 {

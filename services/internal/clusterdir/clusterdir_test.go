@@ -1,6 +1,7 @@
 package clusterdir_test
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -87,6 +88,22 @@ func TestSetPortKeepsTheRest(t *testing.T) {
 	for _, want := range []string{"# mine", "replicas: 3\nURL: nats://127.0.0.1:2 # why"} {
 		if !strings.Contains(string(text), want) {
 			t.Errorf("%q is missing from:\n%s", want, text)
+		}
+	}
+}
+
+func TestNewFilesFollowAnySpellingThatServicesTake(t *testing.T) {
+	dir := clusterdir.Dir(t.TempDir())
+	must(t, dir.Create(clusterdir.Plan{Port: 4333, Admin: "ann", Nodes: []ids.Node{"a"}, TLS: true}))
+	ca, err := os.ReadFile(dir.CA())
+	must(t, err)
+	for _, key := range []string{"ca_data", "CA-Data", "caData"} {
+		must(t, os.WriteFile(dir.Config(), fmt.Appendf(nil, "\ufeffURL: tls://localhost:1\r\n%s: %q\r\n", key, ca), 0o600))
+		must(t, dir.SetPort(4334))
+		cfg, err := host.LoadConfig(dir.Machine("a"), host.NodeConfig{})
+		must(t, err)
+		if cfg.CAData == "" {
+			t.Errorf("with %s, the node's file has no authority", key)
 		}
 	}
 }

@@ -1,15 +1,16 @@
 package clusterdir
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/weftrm/weft/services/internal/certs"
 	"github.com/weftrm/weft/services/internal/durable"
+	"github.com/weftrm/weft/services/internal/yamlfile"
 	"github.com/weftrm/weft/shared/ids"
 )
 
@@ -103,8 +104,8 @@ func (d Dir) readConfig() (*yaml.Node, error) {
 func setting(document *yaml.Node, key string) *yaml.Node {
 	for _, root := range document.Content {
 		for i := 0; i+1 < len(root.Content); i += 2 {
-			if strings.EqualFold(root.Content[i].Value, key) {
-				return root.Content[i+1]
+			if yamlfile.SameKey(root.Content[i].Value, key) {
+				return cmp.Or(root.Content[i+1].Alias, root.Content[i+1])
 			}
 		}
 	}

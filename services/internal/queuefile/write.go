@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/yamlfile"
 	"github.com/weftrm/weft/shared/resource"
 )
 
@@ -68,12 +69,26 @@ func Write(w io.Writer, c *weftv1.QueueConfig) error {
 		d.Placement = append(d.Placement, rule{r.GetUser(), group, r.GetQueue()})
 	}
 	d.Root.Name = ""
+	var root yaml.Node
+	if err := root.Encode(d); err != nil {
+		return err
+	}
+	quoteCurly(&root)
 	encoder := yaml.NewEncoder(w)
 	encoder.SetIndent(2)
-	if err := encoder.Encode(d); err != nil {
+	if err := encoder.Encode(&root); err != nil {
 		return err
 	}
 	return encoder.Close()
+}
+
+func quoteCurly(node *yaml.Node) {
+	if yamlfile.CurlyQuoted(node.Value) {
+		node.Style = yaml.DoubleQuotedStyle
+	}
+	for _, child := range node.Content {
+		quoteCurly(child)
+	}
 }
 
 func queueOf(spec *weftv1.QueueSpec) writtenQueue {

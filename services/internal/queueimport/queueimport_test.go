@@ -144,6 +144,12 @@ func TestANoBreakSpaceInAListIsNamed(t *testing.T) {
 	}
 }
 
+func TestANameInCurlyQuotesIsPrintedSoThatItReadsBack(t *testing.T) {
+	if got := imported(t, fair("<aclAdministerApps>“ann”</aclAdministerApps>")); !strings.Contains(got, `"“ann”"`) {
+		t.Error(got)
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	for _, c := range refusals {
 		_, _, err := queueimport.Load(put(t, "in.xml", c.xml))

@@ -8,8 +8,6 @@ import (
 	"strings"
 
 	"golang.org/x/text/encoding/htmlindex"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/weftrm/weft/services/internal/yamlfile"
 )
@@ -39,7 +37,7 @@ func readXML(path string) (*element, error) {
 	} else if len(data) > maxFile {
 		return nil, yamlfile.Errorf(path, 0, "the file is larger than the limit, %d MiB", maxFile>>20)
 	}
-	decoder := xml.NewDecoder(transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(transform.Nop)))
+	decoder := xml.NewDecoder(bytes.NewReader(data))
 	decoder.CharsetReader = declared
 	document := new(element)
 	for open := []*element{document}; ; {

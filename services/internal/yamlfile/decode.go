@@ -3,6 +3,8 @@ package yamlfile
 import (
 	"reflect"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -86,6 +88,9 @@ func (d *decoder) scalar(node *yaml.Node, parse func(string) error, at place) er
 		return d.errorf(node, "%s must be a single value, not %s; put text with [, { or : in quotes", at.key, describe(node))
 	}
 	// The parser would drop the first word of such as `! test -f x` without a sound.
+	if node.Style == 0 && node.Line != 0 && CurlyQuoted(node.Value) {
+		return d.errorf(node, "%s: %.80q has curly quotes, which YAML keeps as text; type straight ones, in their place or around them", at.key, node.Value)
+	}
 	if node.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(node.Tag, "!!") {
 		return d.errorf(node, "%s: text that starts with ! must be in quotes", at.key)
 	}
@@ -134,6 +139,12 @@ func (d *decoder) fields(node *yaml.Node, into reflect.Value, at place) error {
 	}
 	keys := keysOf(into.Type())
 	for _, e := range entries {
+		if first, _ := utf8.DecodeRuneInString(e.key.Value); first > unicode.MaxASCII && unicode.IsSpace(first) { // the key would count for an outer level
+			return d.errorf(e.key, "%.80q is indented with a space that YAML does not count, as in text copied from a page; type plain spaces", e.key.Value)
+		}
+		if strings.HasPrefix(e.key.Value, "-") { // so would this one
+			return d.errorf(e.key, "put a space after the dash in %.80q", e.key.Value)
+		}
 		key, ok := keys.find(e.key.Value)
 		if !ok {
 			return d.errorf(e.key, "unknown key %.80q; %s", e.key.Value, keys.suggest(e.key.Value))
@@ -162,6 +173,10 @@ func (d *decoder) entries(node *yaml.Node, at place, canonical func(string) stri
 		key, value := node.Content[i], node.Content[i+1]
 		if key.Kind != yaml.ScalarNode {
 			return nil, d.errorf(key, "a key must be a name, not %s; put text with [ or { in quotes", describe(key))
+		}
+		if i > 0 && node.Style&yaml.FlowStyle != 0 && isNull(value) && strings.IndexFunc(key.Value, unicode.IsDigit) == 0 {
+			return nil, d.errorf(key, "in braces a comma ends a value, so %.80q is cut in two; write a number as 1.5 or 1500, and put text in quotes",
+				node.Content[i-1].Value+","+key.Value)
 		}
 		if first, ok := lines[canonical(key.Value)]; ok {
 			return nil, d.errorf(key, "the key %.80q is already given on line %d; keep one", key.Value, first)

@@ -39,6 +39,9 @@ func fold(typed string) string {
 	}, typed)
 }
 
+// SameKey reports whether two spellings are one key of a struct.
+func SameKey(a, b string) bool { return fold(a) == fold(b) }
+
 func (ks keys) find(typed string) (key, bool) {
 	folded := fold(typed)
 	i := slices.IndexFunc(ks, func(k key) bool { return fold(k.name) == folded })

@@ -84,6 +84,9 @@ func parseFloat(text string) (float64, error) {
 	return f, nil
 }
 
+// CurlyQuoted reports whether text starts with a word processor's quotation mark. A file must put it in real ones.
+func CurlyQuoted(text string) bool { return strings.IndexAny(text, "“”„‘’") == 0 }
+
 func describe(node *yaml.Node) string {
 	switch node.Kind {
 	case yaml.SequenceNode:

@@ -14,10 +14,10 @@ import (
 	"io/fs"
 	"os"
 	"reflect"
-	"regexp"
-	"strconv"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/weftrm/weft/services/internal/textfile"
 )
 
 // MaxFile keeps a wrong path, such as that of a data file or a device, from filling memory.
@@ -82,7 +82,7 @@ func Load(path string, into any) error {
 	return Decode(path, data, into)
 }
 
-// Read returns a file's bytes, and stops one past [MaxFile]. Every error is an [*Error].
+// Read returns a file's text, and stops one past [MaxFile]. Every error is an [*Error].
 func Read(path string) ([]byte, error) {
 	data, err := read(path)
 	if named, ok := errors.AsType[*fs.PathError](err); ok {
@@ -100,7 +100,7 @@ func read(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, MaxFile+1))
+	return io.ReadAll(io.LimitReader(textfile.Decode(file), MaxFile+1))
 }
 
 // Decode is [Load] for a file that has been read. An empty one changes nothing.
@@ -126,17 +126,4 @@ func Decode(name string, data []byte, into any) error {
 			root = document.Content[0]
 		}
 	}
-}
-
-// The parser gives its line only as text.
-var syntaxPattern = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
-
-func syntaxError(name string, data []byte, err error) error {
-	match := syntaxPattern.FindStringSubmatch(err.Error())
-	line, _ := strconv.Atoi(match[1])
-	if lines := bytes.Split(data, []byte("\n")); line > 0 && line <= len(lines) {
-		// Quoted, it shows what an editor hides, such as a tab or a no-break space.
-		return Errorf(name, line, "not valid YAML: %s, near %.80q", match[2], bytes.TrimSuffix(lines[line-1], []byte("\r")))
-	}
-	return Errorf(name, line, "not valid YAML: %s", match[2])
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
@@ -124,8 +125,20 @@ func TestErrorsGiveTheLineAndTheFix(t *testing.T) {
 		{"resources: {memory:1G}", 1, "space after the colon"},
 		{"resources: {gpu: 0.5}", 1, "not a count"},
 		{"resources: {gpu: -1}", 1, "not a count"},
-		{"steps:\n\t- name: a", 2, `near "\t- name: a"`},
-		{"name: \xff", -1, "not valid YAML"},
+		{"steps:\n\t- name: a", 2, `near "\t- name: a"; indent with spaces`},
+		{"keep: no\nname: caf\xe9", 2, `"name: caf\xe9" is not UTF-8`},
+		{"n\x00a\x00", 1, "not UTF-8"},
+		{"```yaml\nname: a\n```", 1, "Markdown"},
+		{"keep: no\nname:\u00a0a\nwait: 1s", 2, "no-break space"},
+		{"name:\u00a0a\nwait: 1s", 1, "no-break space"},
+		{"steps:\n- name: a\n\u00a0\u00a0wait: 1s", 3, "type plain spaces"},
+		{"steps:\n- name: a\n\u3000wait: 1s", 3, "type plain spaces"},
+		{"steps:\n-name: a", 2, "space after the dash"},
+		{"command: [a, @b]", 1, "starts with @"},
+		{"name: a\ncommand: [*]", 2, "or * in quotes"},
+		{"command: [echo, “a b”]", 1, "curly quotes"},
+		{"env: {RATE: 0,5}", 1, `"0,5" is cut in two`},
+		{"resources: {memory: 1,5G}", 1, `"1,5G" is cut in two`},
 		{"&a {steps: [*a]}", 1, "aliases"},
 		{"&a {<<: *a}", 1, "aliases"},
 		{laughs, -1, "aliases"},
@@ -146,5 +159,15 @@ func TestLoadNamesAFileThatItCannotRead(t *testing.T) {
 	}
 	if err := yamlfile.Load("/dev/zero", new(job)); err == nil || !strings.Contains(err.Error(), "larger than the limit") {
 		t.Errorf("an endless file: got %v", err)
+	}
+}
+
+func TestAnErrorInUTF16IsQuotedAsText(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "job.yaml")
+	if err := os.WriteFile(path, []byte("\xff\xfea\x00:\x00\n\x00\t\x00b\x00"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if err := yamlfile.Load(path, new(job)); err == nil || !strings.Contains(err.Error(), `near "\tb"`) {
+		t.Errorf("got %v", err)
 	}
 }

@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/weftrm/weft/services/internal/yamlfile"
 )
 
 // object is a JSON object that knows its line. As in SLS, a number may be written as a string.
+// Keys are in lower case, however they are typed.
 type object struct {
 	numbers
 	line int
@@ -50,10 +52,16 @@ func eachObject(path string, text []byte, do func(*object) error) error {
 
 // visit gives any error the line of the innermost object that it is about.
 func visit(line int, raw []byte, do func(*object) error) error {
-	o := &object{line: line, raw: raw}
-	err := json.Unmarshal(raw, &o.keys)
-	if err != nil || o.keys == nil {
+	o := &object{line: line, raw: raw, keys: map[string]json.RawMessage{}}
+	var typed map[string]json.RawMessage
+	err := json.Unmarshal(raw, &typed)
+	for key, value := range typed {
+		o.keys[strings.ToLower(strings.TrimSpace(key))] = value
+	}
+	if err != nil || typed == nil {
 		err = fmt.Errorf("expected an object in braces, not %.20q; an SLS file has objects one after another, with no list around them", raw)
+	} else if len(o.keys) < len(typed) {
+		err = errors.New("two keys differ only in case or spaces; keep one")
 	} else if err = do(o); o.err != nil {
 		err = o.err
 	}

@@ -15,9 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"github.com/weftrm/weft/services/internal/textfile"
 	"github.com/weftrm/weft/services/internal/yamlfile"
 	"github.com/weftrm/weft/services/scheduler/sim/scenario"
 )
@@ -54,7 +52,7 @@ func unpack(path string) ([]byte, error) {
 			return nil, err
 		}
 	}
-	return io.ReadAll(io.LimitReader(transform.NewReader(from, unicode.BOMOverride(transform.Nop)), maxText+1))
+	return io.ReadAll(io.LimitReader(textfile.Decode(from), maxText+1))
 }
 
 // eachRow calls do for each line that is not blank.

@@ -32,6 +32,14 @@ const (
 
 const maxAmount = 1 << 30
 
+// The keys of SLS, besides those of further resources. A few mean nothing to a replay.
+var (
+	jobKeys = strings.Fields(`am.type yarn.sls.am.type am.memory-mb am.vcores job.id job.count job.user job.queue.name job.label.expression
+		job.start.ms job.end.ms job.tasks num.nodes num.racks`)
+	taskKeys = strings.Fields(`count duration.ms container.duration.ms container.start.ms container.end.ms container.request.delay container.type
+		container.execution.type container.priority container.host container.memory-mb container.vcores container.allocation.id`)
+)
+
 type sls struct {
 	*replay
 	hosts map[string]bool
@@ -60,9 +68,11 @@ func (s *sls) job(o *object) error {
 	}
 	partition, kind := o.text("job.label.expression"), cmp.Or(o.text("am.type"), o.text("yarn.sls.am.type"), "mapreduce")
 	app := scenario.App{User: ids.User(cmp.Or(o.text("job.user"), "default")), At: o.millis("job.start.ms")}
+	s.noteUnknown(o, jobKeys, "am.")
 	err := o.each("job.tasks", func(task *object) error {
+		s.noteUnknown(task, taskKeys, "container.")
 		tasks, err := s.tasks(task, partition)
-		tasks.Last = kind == "mapreduce" && task.text("container.type") == "reduce"
+		tasks.Last = strings.EqualFold(kind, "mapreduce") && strings.EqualFold(task.text("container.type"), "reduce")
 		app.Tasks = append(app.Tasks, tasks)
 		return err
 	})
@@ -78,11 +88,32 @@ func (s *sls) job(o *object) error {
 	return err
 }
 
+// maxNotes keeps a file of keys that all differ from getting a note for each.
+const maxNotes = 20
+
+// noteUnknown points out a slip, such as container.memory, which would leave the default in force.
+func (s *sls) noteUnknown(o *object, known []string, resourcePrefix string) {
+	var unknown []string
+	for key := range o.keys {
+		if kind, ok := strings.CutPrefix(key, resourcePrefix); !slices.Contains(known, key) && (!ok || !slices.Contains(s.kinds, kind)) {
+			unknown = append(unknown, key)
+		}
+	}
+	slices.Sort(unknown)
+	for _, key := range unknown {
+		what := fmt.Sprintf("values of %.80q skipped, since it is no key of SLS and no resource of a node", key)
+		if len(s.all) >= maxNotes && !slices.ContainsFunc(s.all, func(n Note) bool { return n.What == what }) {
+			what = "values of further unknown keys skipped"
+		}
+		s.note(o.line, what)
+	}
+}
+
 func (s *sls) tasks(o *object, partition string) (scenario.Tasks, error) {
 	ask := &weftv1.Ask{
 		Resources: s.size(o, "container."), Priority: int32(o.count("container.priority", slsPriority, 0, math.MaxInt32)), Partition: partition,
 	}
-	switch execution := o.text("container.execution.type"); execution {
+	switch execution := o.text("container.execution.type"); strings.ToUpper(execution) {
 	case "OPPORTUNISTIC":
 		ask.Opportunistic = true
 	case "GUARANTEED", "":

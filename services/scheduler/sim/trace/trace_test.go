@@ -189,6 +189,16 @@ job1-1 default root.default 60..62.5: 8 of 1024 MiB, 0 local, gang false
 1 from line 6: tasks that prefer a host which the cluster lacks`)
 }
 
+func TestSLSAsItIsTyped(t *testing.T) {
+	want(t, replay(t, "jobs.json", `{"Job.Start.ms": 0, "AM.type": "MapReduce", "job.queue": "q2", "job.tasks": [
+  {"container.type": "REDUCE", "duration.ms": 5000, "Container.Memory-MB ": 2048, "container.execution.type": "guaranteed"},
+  {"duration.ms": 1000, "container.memory": 512}]}
+`, 0), `
+job0 default root.default 0..6: 2 of 2048 MiB, 0 local, gang false
+1 from line 1: values of "job.queue" skipped, since it is no key of SLS and no resource of a node
+1 from line 3: values of "container.memory" skipped, since it is no key of SLS and no resource of a node`)
+}
+
 func TestSLSNodes(t *testing.T) {
 	sc := new(scenario.Scenario)
 	path := put(t, "nodes.json", `{"rack": "east", "nodes": [{"node": "a"}, {}]}
