@@ -164,9 +164,14 @@ func TestV2Files(t *testing.T) {
 		}
 	}
 	for events, over := range map[string]bool{"max 9\noom 0\noom_kill 0\n": false, "oom 0\noom_kill 1\n": false, "oom 1\noom_kill 1\n": true} {
+		write("memory.events.local", events)
 		if write("memory.events", events); f.overLimit() != over {
 			t.Errorf("with the events %q, over its limit: %v", events, !over)
 		}
+	}
+	write("memory.events", "oom 1\noom_kill 1\n")
+	if write("memory.events.local", "oom 0\noom_kill 0\n"); f.overLimit() {
+		t.Error("it is over its limit because a cgroup beneath it is over its own")
 	}
 }
 

@@ -98,9 +98,10 @@ func (f *v2) signal(s syscall.Signal) bool {
 }
 
 // overLimit needs both counts: oom_kill alone includes kills for want of memory in the whole machine.
+// Only the local count of oom leaves out the limits of cgroups that a task has made beneath its box.
 func (f *v2) overLimit() bool {
 	f.seen = max(f.seen, f.number("memory.current", ""))
-	return f.number("memory.events", "oom_kill") > 0 && f.number("memory.events", "oom") > 0
+	return f.number("memory.events", "oom_kill") > 0 && f.number("memory.events.local", "oom") > 0
 }
 
 func (f *v2) close() Usage {
