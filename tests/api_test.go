@@ -120,6 +120,7 @@ func (s apiScene) checkYARNApps() {
 		"": "live fails <b>good</b>", "limit=1&deSelects=resourceRequests": "live", "user=ann&name=fails": "fails", "user=an": "",
 		"states=running,NEW&states=KILLED": "live", "state=FINISHED&finalStatus=SUCCEEDED": "<b>good</b>",
 		"queue=etl": "live <b>good</b>", "queue=root.default": "fails", "queue=adhoc": "",
+		"queue=prod": "live <b>good</b>", "queue=root.prod": "live <b>good</b>", "queue=root": "live fails <b>good</b>",
 		"applicationTypes=BATCH,spark&limit=2": "live fails", "applicationTypes=spark": "", "applicationTags=none": "",
 		"startedTimeBegin=" + started: "live", "startedTimeEnd=1": "", "finishedTimeBegin=1": "fails <b>good</b>",
 	} {

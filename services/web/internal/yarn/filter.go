@@ -5,6 +5,7 @@ import (
 	"math"
 	"net/url"
 	"strconv"
+	"strings"
 
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/client"
@@ -64,8 +65,11 @@ func readFilter(query url.Values) (f filter, err error) {
 
 func (f filter) passes(app client.AppSummary) bool {
 	return f.states.passes(string(app.State)) && f.final.passes(string(app.FinalStatus)) && f.types.passes(app.Type) && f.tags.passes(app.Tags...) &&
-		(f.user == "" || f.user == string(app.User)) && (f.name == "" || f.name == app.Name) && (f.queue == "" || isQueue(app.Queue, f.queue)) &&
+		(f.user == "" || f.user == string(app.User)) && (f.name == "" || f.name == app.Name) && (f.queue == "" || isWithin(app.Queue, f.queue)) &&
 		f.started.has(millis(app.SubmittedAt)) && f.finished.has(millis(app.FinishedAt))
 }
 
 func isQueue(full, name string) bool { return full == name || lastPart(full) == name }
+
+// isWithin takes a parent's name too, as YARN does for applications that have not ended.
+func isWithin(full, name string) bool { return strings.Contains("."+full+".", "."+name+".") }
