@@ -19,6 +19,7 @@ type standing struct {
 	// The guarantee is a fraction of the partition or, if amounts is not nil, of those.
 	guarantee float64
 	amounts   amounts
+	weighted  bool // its own capacity is a weight
 	// most is the maximum as a fraction of the partition. It is not known if capped, by an amount here or above.
 	most   float64
 	capped bool
@@ -90,7 +91,7 @@ func (c *capacity) shareOut(parent *queue, label string, has standing) {
 			shares[i] = c.share(c.of(q, labelKey(label, "capacity")))
 		}
 	}
-	sums := c.addUp(parent, label, shares, has.guarantee == 0)
+	sums := c.addUp(parent, label, shares, has)
 	for i, q := range parent.children {
 		if !c.mayUse(q, label) {
 			setPartition(q, label, &weftv1.Limits{Min: percentLimit(0), Max: percentLimit(0)})
@@ -119,6 +120,7 @@ func (c *capacity) shareOut(parent *queue, label string, has standing) {
 }
 
 func (has standing) beneath(s share, l *weftv1.Limits) standing {
+	has.weighted = s.kind == weightShare
 	if has.guarantee *= l.GetMin().GetPercent() / 100; s.kind == absoluteShare && s.value > 0 {
 		has.guarantee, has.amounts = 1, s.amounts
 	}

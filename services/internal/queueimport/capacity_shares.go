@@ -2,6 +2,7 @@ package queueimport
 
 import (
 	"math"
+	"slices"
 	"strings"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
@@ -54,8 +55,8 @@ func (c *capacity) share(s *setting) share {
 // siblings is the capacities of a queue's children in one partition, added up by kind.
 type siblings [absoluteShare + 1]float64
 
-// addUp refuses what YARN refuses. With a label, children need not share out all of their parent.
-func (c *capacity) addUp(parent *queue, label string, shares []share, parentHasNone bool) (sums siblings) {
+// addUp refuses only what YARN refuses too. With a label, children need not share out all of their parent.
+func (c *capacity) addUp(parent *queue, label string, shares []share, has standing) (sums siblings) {
 	for _, s := range shares {
 		sums[s.kind] += s.value
 	}
@@ -71,10 +72,12 @@ func (c *capacity) addUp(parent *queue, label string, shares []share, parentHasN
 	}
 	// Outside the legacy mode, which is the default, kinds may be mixed and need not add up.
 	legacy := !c.get(prefix + "legacy-queue-mode.enabled").is("false")
-	mayBeZero := c.of(parent, "allow-zero-capacity-sum").is("true") || parentHasNone
-	whole := legacy && label == "" && sums[weightShare]+sums[absoluteShare] == 0 && (percent > 0 || !mayBeZero)
+	mayBeZero := c.of(parent, "allow-zero-capacity-sum").is("true") || has.guarantee == 0 || has.weighted
+	// Even 0w makes them weights, which need not add up.
+	weights := slices.ContainsFunc(shares, func(s share) bool { return s.kind == weightShare })
+	whole := legacy && label == "" && !weights && sums[absoluteShare] == 0 && (percent > sumTolerance || !mayBeZero)
 	switch {
-	case kinds > 1 && legacy:
+	case (kinds > 1 || weights && percent+sums[absoluteShare] > 0) && legacy:
 		c.refuse(children, "the children of %s mix percentages, weights and absolute resources", where)
 	case percent > 100+sumTolerance && legacy, percent < 100-sumTolerance && whole:
 		c.refuse(children, "the capacities of the children of %s add up to %.6g, and must add up to 100", where, percent)

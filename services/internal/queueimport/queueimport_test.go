@@ -124,6 +124,9 @@ var refusals = []struct{ xml, want string }{
 	{capacity("root.queues=a,b", "root.a.capacity=70", "root.b.capacity=40"), "line 2: yarn.scheduler.capacity.root.queues: the capacities of the children of root add up to 110"},
 	{capacity("root.queues=a"), "add up to 0,"},
 	{capacity("root.queues=a,b", "root.a.capacity=100", "root.b.capacity=1w"), "mix percentages, weights"},
+	{capacity("root.queues=a,b", "root.a.capacity=50", "root.b.capacity=0w"), "mix percentages, weights"},
+	{capacity("root.queues=a,b", "root.a.capacity=50", "root.b.capacity=49.94"), "add up to 99.94"},
+	{capacity("root.queues=a", "root.a.capacity=100", "root.a.queues=x"), "children of root.a add up to 0,"},
 	{capacity("root.queues=a", "root.a.capacity=99,5"), `line 3: yarn.scheduler.capacity.root.a.capacity: "99,5" is not a number`},
 	{capacity("root.queues=a", "root.a.capacity=[memory=4GB]"), `"4GB" is not an amount of memory`},
 	{capacity("root.queues=a", "root.a.capacity=${share}"), `"${share}" is not defined`},
@@ -147,6 +150,19 @@ func TestANoBreakSpaceInAListIsNamed(t *testing.T) {
 func TestANameInCurlyQuotesIsPrintedSoThatItReadsBack(t *testing.T) {
 	if got := imported(t, fair("<aclAdministerApps>“ann”</aclAdministerApps>")); !strings.Contains(got, `"“ann”"`) {
 		t.Error(got)
+	}
+}
+
+func TestSumsThatYARNAllows(t *testing.T) {
+	for xml, want := range map[string]string{
+		capacity("root.queues=a,b", "root.a.capacity=50", "root.b.capacity=49.96"):                "min: 49.96%",
+		capacity("root.queues=a,b", "root.a.capacity=0w", "root.b.capacity=0w"):                   "weight: 0.001",
+		capacity("root.queues=a", "root.a.capacity=2w", "root.a.queues=x", "root.a.x.capacity=0"): "weight: 0.001",
+		capacity("root.queues=a", "root.a.capacity=0.04", "root.allow-zero-capacity-sum=true"):    "min: 0.04%",
+	} {
+		if got := imported(t, xml); !strings.Contains(got, want) {
+			t.Errorf("%s\ngives\n%s\nwant %s", xml, got, want)
+		}
 	}
 }
 
