@@ -3,7 +3,6 @@ package historywriter
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strconv"
 
@@ -34,11 +33,9 @@ func (s *Service) lastRecord(ctx context.Context) (last cursor, err error) {
 		if last = (cursor{sequence: stream.CachedInfo().State.LastSeq}); stream.CachedInfo().State.Msgs == 0 {
 			return nil
 		}
-		msg, err := stream.GetMsg(ctx, last.sequence)
-		if errors.Is(err, jetstream.ErrMsgNotFound) {
-			return nil
-		}
-		if err != nil {
+		// A replica that is behind would say that there is none, and the record would go unchecked against the journal.
+		msg, err := streams.LeaderNext(ctx, s.core.Conn, streamName, subjectPrefix+">", last.sequence-1)
+		if err != nil || msg == nil {
 			return err
 		}
 		if last, err = parseCursor(cursorText(msg)); err != nil {

@@ -63,7 +63,7 @@ func (j *Journal) PurgeCommands(ctx context.Context, covered CommandPosition, sl
 }
 
 func (j *Journal) purge(ctx context.Context, name string, before uint64) error {
-	if before <= 1 { // to NATS, these mean everything
+	if before <= 1 { // there is nothing before 1, and to NATS 0 means everything
 		return nil
 	}
 	return retry.Do(ctx, j.log, "purge "+name, func(ctx context.Context) error {
