@@ -106,6 +106,7 @@ func TestBatchGivesEachTaskTheFileThatItsLineNames(t *testing.T) {
 	wantPrinted(t, run("--rerun-failed", newestApp(t, c), "--env", "WANT=1\\|good"), "bad 1")
 	wantPrinted(t, run("--rerun-failed", newestApp(t, c), "--file", "{}"), "good 2")
 
+	wantResult(t, run("--each", list, "--null", "--", "cat", "--"), 1, "add --file {}")
 	for want, args := range map[string][]string{
 		"outside a task's folder": {"--each", putFile(t, dir, "absolute", list)},
 		"cannot be uploaded":      {"--each", putFile(t, dir, "missing", "d")},

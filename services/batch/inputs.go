@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -47,13 +48,24 @@ func (j *Job) addInputs(archive bool) error {
 	return nil
 }
 
+// LacksInput reports whether a task's line names a file on this machine that the task was not given.
+func (j *Job) LacksInput(t Task) bool {
+	top, _, _ := strings.Cut(path.Clean(t.Line), "/")
+	return j.inputs == nil && j.Launch.Cwd == "" && filepath.IsLocal(t.Line) && !j.shares(top) && checkRegular(t.Line, "") == nil
+}
+
+// shares reports whether every task gets a file or a folder of this name.
+func (j *Job) shares(name string) bool {
+	return slices.ContainsFunc(j.Launch.Files, func(f launch.File) bool { return f.Name == name })
+}
+
 func (j *Job) checkInputs() error {
 	if most := maxKept - 1 - len(j.Launch.Files); len(j.inputs) > 0 && len(j.inputs) > most {
 		return fmt.Errorf("--file {}: this run can have %d tasks, not %d; split the list", most, len(j.inputs))
 	}
 	for _, input := range j.inputs {
 		top, _, _ := strings.Cut(input.Name, "/")
-		if slices.ContainsFunc(j.Launch.Files, func(f launch.File) bool { return f.Name == top }) {
+		if j.shares(top) {
 			return fmt.Errorf("--file {}: %.200q would take the place of %q, which every task gets; rename one, or drop it from the list", input.Name, top)
 		}
 	}

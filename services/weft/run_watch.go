@@ -125,6 +125,9 @@ func (w *watcher) advise() {
 	case w.results == "" && len(outputs) > 0:
 		note("to get the tasks' files: weft app fetch %s DIR", w.id)
 	}
+	if s := &w.summary; s.succeeded == 0 && s.failed > 0 && w.job.LacksInput(s.named[0]) {
+		note("tasks do not see the files here; add --file {} to give each the one that its line names")
+	}
 	again := "weft run --rerun-failed " + w.id.String()
 	if w.local {
 		again = "weft run --local"
