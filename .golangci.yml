@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [docker, yarn]
+  build-tags: [docker, install, yarn]
 
 formatters:
   enable: [gofumpt, goimports]

@@ -11,8 +11,9 @@ LINTERS ?= $(BIN)
 # For go test, such as: make test TESTFLAGS='-race -run Identity'
 TESTFLAGS ?=
 
-.PHONY: build run images up down test race test-docker test-yarn faults soak fuzz bench screenshots lint format generate clean
-.PHONY: $(BIN)/buf $(BIN)/golangci-lint bin/nats bin/nats-server # go build knows when these are up to date
+.PHONY: build run dist images up down test race test-docker test-install test-yarn faults soak fuzz bench screenshots
+.PHONY: lint format generate breaking baseline clean
+.PHONY: $(BIN)/buf $(BIN)/golangci-lint bin/apidiff bin/nfpm bin/nats bin/nats-server # go build knows when these are up to date
 
 build:
 	go build -o bin/weft ./services/weft
@@ -20,6 +21,12 @@ build:
 # Counts words on a temporary cluster, and prints the result and the application's history.
 run: build
 	docs/examples/wordcount/run.sh "$(BIN)/weft"
+
+# Archives, Debian packages and checksums, in dist/. See docs/install.md.
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+DISTFLAGS ?= -trimpath
+dist: bin/nfpm
+	PLATFORMS='$(PLATFORMS)' tools/dist.sh $(DISTFLAGS)
 
 # `work` is both modules. No result is cached, since Go cannot see what the tests build and run.
 test: bin/nats bin/nats-server
@@ -96,6 +103,10 @@ test-docker: bin/nats
 	go test -c -tags docker -o bin/docker.test ./tests/docker
 	$(if $(WEFT_SHARED),"$(WEFT_SHARED)/tools/with-docker") bin/docker.test -test.v -test.timeout 15m -test.parallel 4 $(TESTFLAGS)
 
+# Installs Weft in each way that docs/install.md gives, and runs a batch. Needs Linux, git, dpkg and systemd's tools.
+test-install: bin/nfpm
+	go test -count=1 -tags install ./tests/install $(TESTFLAGS)
+
 # Runs stock Spark and Hadoop clients against the gateway. Needs a JDK of 17 or later, python3, and SPARK_HOME.
 test-yarn: bin/nats-server
 	go test -count=1 -tags yarn -timeout 15m ./tests/yarn $(TESTFLAGS)
@@ -110,10 +121,22 @@ generate: $(LINTERS)/buf
 	cd schemas && "$<" lint && "$<" format -w && "$<" generate
 	go generate work
 
-clean:
-	rm -rf bin
+# Fails if schemas/ or the Go API of shared/ breaks its baseline. apidiff itself succeeds whatever it finds.
+SHARED = github.com/weftrm/weft/shared
+breaking: $(LINTERS)/buf bin/apidiff
+	"$<" breaking schemas --against tools/baseline/schemas.binpb
+	@broken=$$(bin/apidiff -m -incompatible tools/baseline/shared.zip $(SHARED)) || exit; \
+	[ -z "$$broken" ] || { printf 'These changes break the Go API of shared/:\n%s\n' "$$broken" >&2; exit 1; }
 
-$(BIN)/buf $(BIN)/golangci-lint bin/nats:
+# Makes today's APIs the baseline, at each release. Without -trimpath it would hold the path of this folder.
+baseline: $(LINTERS)/buf bin/apidiff
+	"$<" build schemas --exclude-source-info -o tools/baseline/schemas.binpb
+	GOFLAGS=-trimpath bin/apidiff -m -w tools/baseline/shared.zip $(SHARED)
+
+clean:
+	rm -rf bin dist
+
+$(BIN)/buf $(BIN)/golangci-lint bin/apidiff bin/nfpm bin/nats:
 	GOWORK=off go build -C tools/$(@F) -o "$(BIN)/$(@F)" tool
 
 # The stock server, at the version that is embedded.
