@@ -10,15 +10,6 @@ import (
 // orphanage is launchd, since macOS has no subreapers.
 const orphanage = 1
 
-func listProcesses() []int {
-	all, _ := unix.SysctlKinfoProcSlice("kern.proc.all") // the next look tries again
-	pids := make([]int, len(all))
-	for i := range all {
-		pids[i] = int(all[i].Proc.P_pid)
-	}
-	return pids
-}
-
 func readProcess(pid int) (process, bool) {
 	const zombie = 5 // SZOMB in sys/proc.h
 	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
@@ -39,9 +30,3 @@ func readProcess(pid int) (process, bool) {
 
 // share cannot tell shared pages from others here.
 func share(p process) int64 { return p.resident }
-
-// environment returns the arguments too, each ended by a NUL as the variables are.
-func environment(pid int) string {
-	data, _ := unix.SysctlRaw("kern.procargs2", pid) // fails for a process that is gone, or is another user's
-	return string(data)
-}

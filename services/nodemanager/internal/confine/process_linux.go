@@ -15,22 +15,6 @@ const orphanage = -1
 // tick is the unit of times in /proc, on every architecture that Go supports.
 const tick = 10 * time.Millisecond
 
-func listProcesses() (pids []int) {
-	dir, err := os.Open("/proc")
-	if err != nil {
-		return nil
-	}
-	defer dir.Close()
-	names, _ := dir.Readdirnames(0) // what it could read is the best there is
-	for _, name := range names {
-		if name[0] <= '9' {
-			pid, _ := strconv.Atoi(name)
-			pids = append(pids, pid)
-		}
-	}
-	return pids
-}
-
 func readProcess(pid int) (process, bool) {
 	line := readProc(pid, "stat")
 	fields := strings.Fields(line[strings.LastIndexByte(line, ')')+1:])
@@ -70,8 +54,6 @@ func sumKiB(text string, keys ...string) (bytes int64, ok bool) {
 	}
 	return bytes, true
 }
-
-func environment(pid int) string { return readProc(pid, "environ") }
 
 func readProc(pid int, file string) string {
 	return readSmall("/proc/" + strconv.Itoa(pid) + "/" + file)

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/weftrm/weft/services/nodemanager/internal/proc"
 	"github.com/weftrm/weft/shared/ids"
 )
 
@@ -84,7 +85,7 @@ func (w *watcher) census() map[int]process {
 	all := map[int]process{}
 	for pass, again := 0, true; again && pass < maxPasses; pass++ {
 		again = false
-		for _, pid := range listProcesses() {
+		for _, pid := range proc.All() {
 			if _, read := all[pid]; read || w.strangers[pid] {
 				continue
 			}
@@ -198,7 +199,7 @@ func (w *watcher) killStrays() {
 }
 
 func variable(pid int, name string) string {
-	_, rest, _ := strings.Cut("\x00"+environment(pid), "\x00"+name+"=")
+	_, rest, _ := strings.Cut("\x00"+proc.Environment(pid), "\x00"+name+"=")
 	value, _, _ := strings.Cut(rest, "\x00")
 	return value
 }

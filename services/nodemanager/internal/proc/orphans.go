@@ -36,7 +36,7 @@ func KillOrphans(leaders []Identity, variable string, values []string) {
 		if recorded := births[pid]; recorded != "" && recorded == birth(pid) {
 			return true
 		}
-		for entry := range strings.SplitSeq(environment(pid), "\x00") {
+		for entry := range strings.SplitSeq(Environment(pid), "\x00") {
 			if marks[entry] {
 				return true
 			}
@@ -47,9 +47,8 @@ func KillOrphans(leaders []Identity, variable string, values []string) {
 	spared := []int{0, 1, syscall.Getpgrp()}
 	doomed := map[int]bool{}
 	for end := time.Now().Add(killPatience); time.Now().Before(end); time.Sleep(time.Millisecond) {
-		pids, _ := allProcesses() // what could be listed is the best there is
 		left := map[int]bool{}
-		for _, pid := range pids {
+		for _, pid := range All() {
 			group, err := syscall.Getpgid(pid)
 			if err == nil && !slices.Contains(spared, group) && (doomed[group] || ours(pid)) && running(pid) {
 				left[group] = true

@@ -65,7 +65,7 @@ func TestKillOrphansSparesStrangers(t *testing.T) {
 	recorded, marked := start(t, nil, "sleep", "600"), start(t, []string{"MARK=" + mark}, "sleep", "600")
 	stranger := start(t, []string{"MARK=" + mark + "0"}, "sleep", "600")
 	// A process has no environment until its exec is complete.
-	for environment(marked.pid) == "" || environment(stranger.pid) == "" {
+	for Environment(marked.pid) == "" || Environment(stranger.pid) == "" {
 		runtime.Gosched()
 	}
 	reused := Identity{stranger.pid, birth(os.Getppid())}

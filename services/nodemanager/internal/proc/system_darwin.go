@@ -20,13 +20,14 @@ func Boot() string {
 	return id
 }
 
-func allProcesses() ([]int, error) {
-	all, err := unix.SysctlKinfoProcSlice("kern.proc.all")
+// All returns the ids of the processes that can be listed.
+func All() []int {
+	all, _ := unix.SysctlKinfoProcSlice("kern.proc.all") // what it could read is the best there is
 	pids := make([]int, len(all))
 	for i := range all {
 		pids[i] = int(all[i].Proc.P_pid)
 	}
-	return pids, err
+	return pids
 }
 
 func running(pid int) bool {
@@ -43,8 +44,8 @@ func birth(pid int) string {
 	return strconv.FormatInt(info.Proc.P_starttime.Nano(), 10)
 }
 
-// environment returns the arguments too, each ended by a NUL as the variables are.
-func environment(pid int) string {
+// Environment returns a process's variables, each ended by a NUL. Here its arguments come first, in the same form.
+func Environment(pid int) string {
 	data, _ := unix.SysctlRaw("kern.procargs2", pid) // fails for a process that is gone, or is another user's
 	return string(data)
 }

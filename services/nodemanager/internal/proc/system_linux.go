@@ -40,15 +40,21 @@ func peakMemory(usage *syscall.Rusage) (bytes int64, own bool) {
 	return peak << 10, err == nil && peak > parent+parent/8 // the kernel's counters are approximate
 }
 
-func allProcesses() ([]int, error) {
-	entries, err := os.ReadDir("/proc")
-	var pids []int
-	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+// All returns the ids of the processes that can be listed.
+func All() (pids []int) {
+	dir, err := os.Open("/proc")
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(0) // what it could read is the best there is
+	for _, name := range names {
+		if name[0] <= '9' {
+			pid, _ := strconv.Atoi(name)
 			pids = append(pids, pid)
 		}
 	}
-	return pids, err
+	return pids
 }
 
 // Fields of /proc/PID/stat, counted from the one after the program's name.
@@ -81,7 +87,8 @@ func birth(pid int) string {
 	return Boot() + "+" + fields[statStart]
 }
 
-func environment(pid int) string { return readProc(strconv.Itoa(pid) + "/environ") }
+// Environment returns a process's variables, each ended by a NUL.
+func Environment(pid int) string { return readProc(strconv.Itoa(pid) + "/environ") }
 
 // readProc returns nothing for a process that is gone, or is another user's.
 func readProc(name string) string {
