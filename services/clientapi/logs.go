@@ -168,11 +168,7 @@ func (s *Service) readLog(ctx context.Context, user ids.User, r *weftv1.ReadLogR
 			return nil, apierr.New(apierr.Invalid, "cursor", "%.80q is not a cursor; use one from a reply, or %s", r.GetCursor(), client.LogTail)
 		}
 	}
-	var owner string
-	err = s.journal.ReadFresh(ctx, func(st *state.State) (err error) {
-		owner, err = s.logOwner(st, user, app)
-		return err
-	})
+	owner, err := s.logOwner(ctx, user, app)
 	if err != nil {
 		return nil, err
 	}
@@ -200,14 +196,20 @@ func logTarget(id string) (app ids.App, container string, err error) {
 }
 
 // logOwner returns the subject token under which a user may read an application's output.
-func (s *Service) logOwner(st *state.State, user ids.User, id ids.App) (string, error) {
-	switch app, err := st.App("id", id); {
-	case err == nil:
-		return ids.Token(app.User), check.Under("id", queues.MayControl(st, s.caller(user), app))
-	case !st.Forgot(id):
-		return "", err
-	case s.caller(user).GetAdmin():
-		return "*", nil
-	}
-	return ids.Token(user), nil
+func (s *Service) logOwner(ctx context.Context, user ids.User, id ids.App) (owner string, err error) {
+	err = s.journal.ReadFresh(ctx, func(st *state.State) error {
+		switch app, err := st.App("id", id); {
+		case err == nil:
+			owner = ids.Token(app.User)
+			return check.Under("id", queues.MayControl(st, s.caller(user), app))
+		case !st.Forgot(id):
+			return err
+		case s.caller(user).GetAdmin():
+			owner = "*"
+		default:
+			owner = ids.Token(user)
+		}
+		return nil
+	})
+	return owner, err
 }

@@ -125,11 +125,7 @@ func (s *Service) kept(ctx context.Context, user ids.User, id string) (files []*
 	if err != nil {
 		return nil, nil, err
 	}
-	var owner string
-	err = s.journal.ReadFresh(ctx, func(st *state.State) (err error) {
-		owner, err = s.logOwner(st, user, app)
-		return err
-	})
+	owner, err := s.logOwner(ctx, user, app)
 	if err != nil {
 		return nil, nil, err
 	}
