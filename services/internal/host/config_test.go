@@ -184,3 +184,10 @@ func TestNoVariableHasAnotherMeaning(t *testing.T) {
 		taken = append(taken, s.Variable)
 	}
 }
+
+func TestChoicesAreTakenInAnyCase(t *testing.T) {
+	got, err := host.LoadConfig(writeConfig(t, "url: nats://localhost:1\nnode: {limits: WATCH, on_stop: Kill, images: Docker}"), host.NodeConfig{})
+	if n := got.Node; err != nil || n.Limits != host.LimitsWatch || n.OnStop != host.OnStopKill || !n.Images {
+		t.Errorf("got %+v, %v", n, err)
+	}
+}

@@ -24,6 +24,7 @@ const (
 
 type (
 	text     = yamlfile.At[string]
+	choice   = yamlfile.At[word]
 	duration = yamlfile.At[time.Duration]
 	size     = yamlfile.At[resource.Memory]
 )
@@ -86,11 +87,11 @@ type configFile struct {
 		Partition  text     `help:"the 'name' of its partition (default: none)"`
 		Attributes yamlfile.At[map[string]string]
 		Resources  yamlfile.At[yamlfile.Size]
-		Limits     text             `help:"the 'way' to hold containers to their sizes: auto, watch or off (default: auto)"`
+		Limits     choice           `help:"the 'way' to hold containers to their sizes: auto, watch or off (default: auto)"`
 		Processes  yamlfile.At[int] `help:"the most processes and threads of one container, as a 'number'"`
 		RunAs      text             `yaml:"run_as" help:"the 'account' of containers: submitter, self or a name (default: submitter)"`
-		OnStop     text             `yaml:"on_stop" help:"the 'fate' of containers when the manager is stopped: keep or kill (default: keep)"`
-		Images     text             `help:"the 'engine' that runs images: docker or off (default: off)"`
+		OnStop     choice           `yaml:"on_stop" help:"the 'fate' of containers when the manager is stopped: keep or kill (default: keep)"`
+		Images     choice           `help:"the 'engine' that runs images: docker or off (default: off)"`
 		KillGrace  time.Duration    `yaml:"kill_grace" help:"the 'time' from SIGTERM to SIGKILL"`
 		LogLimit   size             `yaml:"log_limit" help:"the 'size' of the output that is kept of one container"`
 		FileCache  size             `yaml:"file_cache" help:"the 'size' of the uploads that are kept for later containers"`

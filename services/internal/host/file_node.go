@@ -1,6 +1,7 @@
 package host
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"fmt"
@@ -21,12 +22,20 @@ const (
 	maxProcesses = 1 << 22 // Linux's own limit
 )
 
+// word is one of a setting's few values, in any letter case.
+type word string
+
+func (w *word) UnmarshalText(text []byte) error {
+	*w = word(bytes.ToLower(text))
+	return nil
+}
+
 func (f *configFile) checkNode() error {
 	n := f.Node
 	if !slices.Contains([]Limits{"", "auto", LimitsWatch, LimitsOff}, Limits(n.Limits.Value)) {
 		return n.Limits.Errorf("node.limits must be auto, watch or off, not %.80q", n.Limits.Value)
 	}
-	if !slices.Contains([]string{"", "off", check.ImageEngine}, n.Images.Value) {
+	if !slices.Contains([]word{"", "off", check.ImageEngine}, n.Images.Value) {
 		return n.Images.Errorf("node.images must be docker or off, not %.80q", n.Images.Value)
 	}
 	if !slices.Contains([]OnStop{"", OnStopKeep, OnStopKill}, OnStop(n.OnStop.Value)) {
