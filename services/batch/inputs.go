@@ -38,7 +38,7 @@ func (j *Job) addInputs(archive bool) error {
 	j.inputs, j.newInputs = nil, true
 	for _, line := range j.Lines {
 		if path.IsAbs(line) || slices.Contains(strings.Split(line, "/"), "..") {
-			return fmt.Errorf("--file {}: %.200q would lie outside a task's folder; run from a folder above the files, and list them with no / at the start and no ..", line)
+			return fmt.Errorf("--file {}: %.200q would lie outside a task's folder; run from a folder above the files, and list them with no .. and no / at the start", line)
 		}
 		if err := checkRegular(line, "list only files, as `find . -type f` does"); err != nil {
 			return fmt.Errorf("--file {}: %w", err)
