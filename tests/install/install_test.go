@@ -25,8 +25,9 @@ func TestInstall(t *testing.T) {
 
 	// nfpm is already built, and -trimpath would compile every dependency again.
 	clone.run(`mkdir bin && cp "$source/bin/nfpm" bin/ && make -o bin/nfpm dist PLATFORMS=linux/$arch DISTFLAGS=`)
-	clone.run(`export GOBIN=$1/gobin GOFLAGS=-buildvcs=auto; `+documented(t, "From source"), out.dir)
-	out.run(`clone=$1; mkdir master && cd master && cp "$clone/docs/examples/minimal/main.go" . && `+documented(t, "As a Go library"), clone.dir)
+	clone.run(`export GOBIN=$1/gobin GOFLAGS=-buildvcs=auto; `+documented(t, "install.md", "go install"), out.dir)
+	module := strings.ReplaceAll(documented(t, "masters.md", "go mod init"), "/path/to/your/clone", `"$1"`)
+	out.run(`mkdir master; cd master; cp "$1/docs/examples/minimal/main.go" .; `+module, clone.dir)
 	clone.expect(`git status --porcelain --ignored`, "!! bin/\n!! dist/")
 
 	stamp := clone.run(`TZ=UTC git log -1 --abbrev=12 --date=format-local:%Y%m%d%H%M%S --format=%cd-%h`)
@@ -99,20 +100,20 @@ func shallowClone(t *testing.T) shell {
 	return clone
 }
 
-// documented returns the first commands under a heading of docs/install.md.
-func documented(t *testing.T, heading string) string {
+// documented returns the first block of commands that has the words, in a page of docs/.
+func documented(t *testing.T, page, words string) string {
 	t.Helper()
-	page, err := os.ReadFile(filepath.Join(cluster.Root(), "docs", "install.md"))
+	text, err := os.ReadFile(filepath.Join(cluster.Root(), "docs", page))
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, section, _ := strings.Cut(string(page), "\n## "+heading+"\n")
-	_, block, _ := strings.Cut(section, "```sh\n")
-	commands, _, ok := strings.Cut(block, "```")
-	if !ok {
-		t.Fatalf("docs/install.md has no commands under %q", heading)
+	for _, block := range strings.Split(string(text), "```sh\n")[1:] {
+		if commands, _, _ := strings.Cut(block, "```"); strings.Contains(commands, words) {
+			return commands
+		}
 	}
-	return commands
+	t.Fatalf("docs/%s has no commands with %q", page, words)
+	return ""
 }
 
 // shell runs scripts in a folder.
