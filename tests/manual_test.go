@@ -24,7 +24,7 @@ type script struct {
 
 // scripts run in this order, in one folder, with one `weft dev` running.
 var scripts = []script{
-	{page: "README.md", text: "weft run -n 100", want: "task 99"},
+	{page: "README.md", text: "weft run -n 100", before: "mkdir docs; cp notes.md docs", after: "find . -name '*.gz'", want: "docs/notes.md.gz"},
 	{page: "docs/running.md", text: "# in one terminal", want: "hello"},
 	{page: "docs/running.md", text: "weft creds add user", before: `ln -s "$DEV" /srv/weft`, want: "dee"},
 	{page: "docs/running.md", text: "nats stream info", after: "rm /srv/weft", want: "weft.history.application_"},
@@ -39,7 +39,11 @@ var scripts = []script{
 	{page: "docs/simulator.md", text: "weft history export", want: "train"},
 	{page: "docs/web.md", text: "weft ui ", want: "http://127.0.0.1:"},
 	{page: "docs/api.md", text: "curl", after: "weft node resume node0", want: "clusterMetrics"},
-	{page: "docs/batches.md", text: "--rerun-failed", before: "set +e", after: "echo failed: $(weft app list | grep -c FAILED)", want: "failed: 2"},
+	{page: "docs/batches.md", text: "weft app attach", before: "set +e", after: "echo failed: $(weft app list | grep -c FAILED)", want: "failed: 2"},
+	{
+		page: "docs/batches.md", text: "find photos", after: "ls photos", want: "-a b.gz",
+		before: "mkdir photos; touch 'photos/-a b'; id=$(ls photos/* | weft run --detach --each - --file {} --output x -- test -s {}); weft app wait $id || echo 1 > 'photos/-a b'",
+	},
 	{page: "docs/operations.md", text: "weft backup", after: "ls /srv/weft; rm -r /srv/weft", want: "cluster.yaml"},
 	{page: "docs/running.md", text: "weft init --dir /srv/weft", before: "trap 'kill $(jobs -p); wait' EXIT", want: "hello"},
 }

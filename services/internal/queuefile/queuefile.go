@@ -26,7 +26,7 @@ type branch struct {
 	MaxApps     yamlfile.At[int32]                `yaml:"max_apps"`
 	MaxLifetime yamlfile.At[time.Duration]        `yaml:"max_lifetime"`
 	Task        yamlfile.At[Size]                 `yaml:"task"`
-	Submit      yamlfile.At[[]string]             `yaml:"submit"`
+	Submit      yamlfile.At[[]string]             `yaml:"submit" blank:"write [] for nobody, or leave the key out for its parent's list"`
 	Admin       yamlfile.At[[]string]             `yaml:"admin"`
 	Partitions  map[string]yamlfile.At[limits]    `yaml:"partitions"`
 	Queues      yamlfile.At[[]yamlfile.At[queue]] `yaml:"queues"`

@@ -55,6 +55,7 @@ func TestFaultsHaveLineAndCause(t *testing.T) {
 		{"preemption: always\n" + a, 1, "not min, fair or none"},
 		{"preemption_grace: 2h\n" + a, 1, "preemption_grace"},
 		{"queues:\n  - weight: 2\n", 2, "has no name"},
+		{a + "    submit:\n    #  - ann\n", 3, "[] for nobody"},
 		{a + "    wieght: 2\n", 3, `nearest known key is "weight"`},
 		{a + "    weight: 0\n", 3, "must be above 0"},
 		{a + "    weight: -1\n", 3, `queue "root.a": weight: must be above 0`},

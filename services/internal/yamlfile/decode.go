@@ -149,7 +149,9 @@ func (d *decoder) fields(node *yaml.Node, into reflect.Value, at place) error {
 		if !ok {
 			return d.errorf(e.key, "unknown key %.80q; %s", e.key.Value, keys.suggest(e.key.Value))
 		}
-		if isNull(e.value) {
+		if advice := into.Type().FieldByIndex(key.field).Tag.Get("blank"); isNull(e.value) && advice != "" { // leaving it out is not the safe reading
+			return d.errorf(e.key, "%s has no value; %s", key.name, advice)
+		} else if isNull(e.value) {
 			continue
 		}
 		if err := d.decode(e.value, into.FieldByIndex(key.field), at.under(key.name)); err != nil {

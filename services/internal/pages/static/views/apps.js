@@ -29,6 +29,7 @@ export const vcoreSeconds = ({totals, live}) => Math.max(totals.vcore_seconds, l
 /** @param {App} app */
 const containers = ({totals, live}) => [
   totals.failed > 0 && h('span.aside.failing.extra', null, `${number(totals.failed)} failed`),
+  live && live.running > 0 && h('span.aside.extra', null, `${number(live.running)} running`),
   live && live.pending > 0 && h('span.aside.extra', null, `${number(live.pending)} waiting`),
   number(totals.containers),
 ];
