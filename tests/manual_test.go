@@ -42,14 +42,14 @@ var scripts = []script{
 	{page: "docs/batches.md", text: "weft app attach", before: "set +e", after: "echo failed: $(weft app list | grep -c FAILED)", want: "failed: 2"},
 	{
 		page: "docs/batches.md", text: "find photos", after: "ls photos", want: "-a b.gz",
-		before: "mkdir photos; touch 'photos/-a b'; id=$(ls photos/* | weft run --detach --each - --file {} --output x -- test -s {}); weft app wait $id || echo 1 > 'photos/-a b'",
+		before: "mkdir photos; touch 'photos/-a b'; id=$(ls notes.md photos/* | weft run --detach --each - --file {} --output '**/*.gz' -- test -s {}); weft app wait $id || echo 1 > 'photos/-a b'",
 	},
 	{page: "docs/operations.md", text: "weft backup", after: "ls /srv/weft; rm -r /srv/weft", want: "cluster.yaml"},
 	{page: "docs/running.md", text: "weft init --dir /srv/weft", before: "trap 'kill $(jobs -p); wait' EXIT", want: "hello"},
 }
 
 // elsewhere matches the blocks that other tests cover, or that need root, a GPU, Docker or Spark.
-var elsewhere = regexp.MustCompile(`(?m)^(make |go test|docker |systemctl |install |scp |spark-submit|#!|weft health|weft init --dir ~|weft submit --unmanaged|weft serve nodemanager --config c\.yaml)`)
+var elsewhere = regexp.MustCompile(`(?m)^(make |go test|go mod |docker |systemctl |install |scp |spark-submit|#!|weft health|weft init --dir ~|weft submit --unmanaged|weft serve nodemanager --config c\.yaml)`)
 
 func shellBlocks(t *testing.T, page string) (blocks []string) {
 	for _, match := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(mustRead(t, cluster.Root(), page), -1) {
