@@ -28,13 +28,17 @@ DISTFLAGS ?= -trimpath
 dist: bin/nfpm
 	PLATFORMS='$(PLATFORMS)' tools/dist.sh $(DISTFLAGS)
 
+# Tests from end to end spend much of their time waiting, so more run at once than a small machine has cores.
+PARALLEL ?= 4
+
 # `work` is both modules. No result is cached, since Go cannot see what the tests build and run.
 test: bin/nats bin/nats-server
-	go test -count=1 -timeout 20m $(TESTFLAGS) work
+	go test -count=1 -timeout 20m -parallel $(PARALLEL) $(TESTFLAGS) work
 
-# Every package's own tests, and those from end to end that have the most going on at once. Needs a C compiler.
+# The tests of packages that start goroutines, and those from end to end that have the most going on at once. Needs a C compiler.
+SEQUENTIAL = scheduler/sim|scheduler/internal/engine|internal/(yamlfile|queuefile|queueimport|check|archive)
 race: bin/nats bin/nats-server
-	CGO_ENABLED=1 go test -count=1 -race ./... $(TESTFLAGS)
+	CGO_ENABLED=1 go test -count=1 -race $$(go list ./... | grep -vE '$(SEQUENTIAL)') $(TESTFLAGS)
 	CGO_ENABLED=1 go test -count=1 -race ./tests -run 'Survive|LosesNothingIn|Standbys|HistoryIsListed|HTTPAPI|ResultsCome|Drain' $(TESTFLAGS)
 
 # Breaks a cluster of three NATS servers under load, and checks every guarantee. To repeat a schedule: TESTFLAGS='-seed N'

@@ -96,19 +96,7 @@ func TestHistoryIsListedShownAndSummed(t *testing.T) {
 	}
 	failure.Attempt.Number++
 	wantNoRecord(t, c, failure.String())
-	for args, cause := range map[string]string{
-		"show app_1": "app_1", "list --status done": "done", "list --since soon": "a date", "list --page x": "--page: ", "list --sort size": "--sort: ",
-		"list --since today --until yesterday": "before", "usage --by node": "node", "follow --kind task": "--kind: ", "follow --app 7": "--app",
-		"follow --since 2999-01-01": "--since: is in the future", "follow --after x": "--after: ",
-	} {
-		wantResult(t, c.Run(strings.Fields("history "+args)...), 2, cause)
-	}
-	for _, command := range []string{"list", "usage"} {
-		wantResult(t, c.Run("history", command, "--queue", "tl"), 0, `no queue "tl"`)
-		if idle := c.Run("history", command, "--queue", "etl", "--user", "nobody"); idle.Status != 0 || idle.Stderr != "" {
-			t.Errorf("history %s of a queue that exists gives %+v", command, idle)
-		}
-	}
+	wantBadQueriesExplained(t, c)
 
 	held := 0.0
 	for _, container := range slices.Concat(report.Containers, historyOf(t, c, moved).Containers) {
@@ -132,6 +120,23 @@ func TestHistoryIsListedShownAndSummed(t *testing.T) {
 
 	wantZonesChecked(t, c)
 	wantIndexRemade(t, c, csv)
+}
+
+func wantBadQueriesExplained(t *testing.T, c *cluster.Cluster) {
+	t.Helper()
+	for args, cause := range map[string]string{
+		"show app_1": "app_1", "list --status done": "done", "list --since soon": "a date", "list --page x": "--page: ", "list --sort size": "--sort: ",
+		"list --since today --until yesterday": "before", "usage --by node": "node", "follow --kind task": "--kind: ", "follow --app 7": "--app",
+		"follow --since 2999-01-01": "--since: is in the future", "follow --after x": "--after: ",
+	} {
+		wantResult(t, c.Run(strings.Fields("history "+args)...), 2, cause)
+	}
+	for _, command := range []string{"list", "usage"} {
+		wantResult(t, c.Run("history", command, "--queue", "tl"), 0, `no queue "tl"`)
+		if idle := c.Run("history", command, "--queue", "etl", "--user", "nobody"); idle.Status != 0 || idle.Stderr != "" {
+			t.Errorf("history %s of a queue that exists gives %+v", command, idle)
+		}
+	}
 }
 
 func wantNoRecord(t *testing.T, c *cluster.Cluster, id string) {
