@@ -112,7 +112,8 @@ func TestTasksAndMastersRunOverTLS(t *testing.T) {
 			}
 			for _, service := range cluster.Services {
 				root := moveOut(t, filepath.Join(dir, "credentials", "services", service), "services", service)
-				log := serveAlone(t, nil, service, "--monitor-port", "0", "--url", "tls://"+strings.Join(servers, ",tls://"), "--replicas", "3",
+				log := serveAlone(t, []string{"WEFT_INDEX=" + t.TempDir()}, service,
+					"--monitor-port", "0", "--url", "tls://"+strings.Join(servers, ",tls://"), "--replicas", "3",
 					"--credentials", root, "--ca", filepath.Join(root, "services", service, "ca.pem"))
 				monitors = append(monitors, monitorURL(t, log))
 			}
