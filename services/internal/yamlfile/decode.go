@@ -176,8 +176,8 @@ func (d *decoder) entries(node *yaml.Node, at place, canonical func(string) stri
 		if key.Kind != yaml.ScalarNode {
 			return nil, d.errorf(key, "a key must be a name, not %s; put text with [ or { in quotes", describe(key))
 		}
-		if i > 0 && node.Style&yaml.FlowStyle != 0 && isNull(value) && strings.IndexFunc(key.Value, unicode.IsDigit) == 0 {
-			return nil, d.errorf(key, "in braces a comma ends a value, so %.80q is cut in two; write a number as 1.5 or 1500, and put text in quotes",
+		if i > 0 && node.Style&yaml.FlowStyle != 0 && cutOff(node.Content[i-1], key, value) {
+			return nil, d.errorf(key, "in braces a comma ends a value, so %.80q is cut in two; write a number as 1.5 or 1500, put text in quotes, or give each key a value",
 				node.Content[i-1].Value+","+key.Value)
 		}
 		if first, ok := lines[canonical(key.Value)]; ok {
@@ -203,6 +203,16 @@ func (d *decoder) entries(node *yaml.Node, at place, canonical func(string) stri
 		}
 	}
 	return own, nil
+}
+
+// cutOff reports whether a key in braces is the rest of the value before it, as b is in {hosts: a,b}.
+func cutOff(before, key, value *yaml.Node) bool {
+	if before.Value == "" || !isNull(value) || value.Value != "" || strings.Contains(key.Value, ":") {
+		return false
+	}
+	// The parser keeps no trace of a colon but the room that it takes.
+	noColon := value.Line == key.Line && value.Column == key.Column+utf8.RuneCountInString(key.Value)
+	return noColon || strings.IndexFunc(key.Value, unicode.IsDigit) == 0
 }
 
 // merge returns the entries of a mapping, or of a list of them.

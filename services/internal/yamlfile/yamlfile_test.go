@@ -138,6 +138,8 @@ func TestErrorsGiveTheLineAndTheFix(t *testing.T) {
 		{"name: a\ncommand: [*]", 2, "or * in quotes"},
 		{"command: [echo, “a b”]", 1, "curly quotes"},
 		{"env: {RATE: 0,5}", 1, `"0,5" is cut in two`},
+		{"env: {HOSTS: a,b}", 1, `"a,b" is cut in two`},
+		{"env: {SAY: café, thé, TO: all}", 1, `"café,thé" is cut in two`},
 		{"resources: {memory: 1,5G}", 1, `"1,5G" is cut in two`},
 		{"&a {steps: [*a]}", 1, "aliases"},
 		{"&a {<<: *a}", 1, "aliases"},
@@ -169,5 +171,14 @@ func TestAnErrorInUTF16IsQuotedAsText(t *testing.T) {
 	}
 	if err := yamlfile.Load(path, new(job)); err == nil || !strings.Contains(err.Error(), `near "\tb"`) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAKeyInBracesMayHaveNoValue(t *testing.T) {
+	for _, text := range []string{"{a: x, b: }", "{a: x, b: , c: y}", "{a: x, 2b: null}", "{a, b}", "{a: x, b: ''}"} {
+		var got map[string]string
+		if err := yamlfile.Decode("env.yaml", []byte(text), &got); err != nil || len(got) != 1+strings.Count(text, ",") {
+			t.Errorf("%s: got %q, %v", text, got, err)
+		}
 	}
 }
