@@ -59,6 +59,14 @@ func (j *Job) shares(name string) bool {
 	return slices.ContainsFunc(j.Launch.Files, func(f launch.File) bool { return f.Name == name })
 }
 
+// largestInput returns the most bytes that its input adds to a task's launch.
+func (j *Job) largestInput() (size int) {
+	for _, input := range j.inputs {
+		size = max(size, len(input.Name)+fileOverhead)
+	}
+	return size
+}
+
 func (j *Job) checkInputs() error {
 	if most := maxKept - 1 - len(j.Launch.Files); len(j.inputs) > 0 && len(j.inputs) > most {
 		return fmt.Errorf("--file {}: this run can have %d tasks, not %d; split the list", most, len(j.inputs))

@@ -107,7 +107,7 @@ func (j *Job) Check() error {
 	case j.Gang && j.MaxRunning > 0:
 		return errors.New("--max-running cannot go with --gang, whose tasks all run at once")
 	}
-	size := proto.Size(j.Launch.Proto()) + len(j.origins)*fileOverhead
+	size := proto.Size(j.Launch.Proto()) + len(j.origins)*fileOverhead + j.largestInput()
 	if size > maxLaunch {
 		return fmt.Errorf("the command and its environment take %d bytes, and the limit is %d; pass fewer variables, or send data with --file", size, maxLaunch)
 	}

@@ -37,6 +37,10 @@ func TestCheckRefusesWhatWouldNotFitALaunch(t *testing.T) {
 	for want, job := range map[string]Job{
 		"makes a command of":  {Launch: launch.Spec{Command: []string{"echo", "{}{}", "{}"}}, Lines: []string{"a", long}},
 		"and its environment": {Launch: launch.Spec{Command: []string{"echo"}, Env: map[string]string{"A": long, "B": long, "C": long}}},
+		"pass fewer variables": {
+			Launch: launch.Spec{Command: []string{"echo"}, Env: map[string]string{"A": strings.Repeat("x", maxLaunch-200)}},
+			Lines:  []string{"a", long[:200]}, inputs: []launch.File{{Name: "a"}, {Name: long[:200]}},
+		},
 	} {
 		job.Resources = masterSize
 		if err := job.Check(); err == nil || !strings.Contains(err.Error(), want) {
