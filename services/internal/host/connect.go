@@ -42,6 +42,8 @@ const (
 	firstRetry = 25 * time.Millisecond
 	lastRetry  = time.Second
 
+	accountLoadTime = 250 * time.Millisecond
+
 	// A dead link is noticed after three of these, which is no longer than NATS takes to elect a leader.
 	pingInterval = 2 * time.Second
 )
@@ -109,7 +111,7 @@ func (d *dialer) connect(ctx context.Context, account auth.Account, creds string
 	log := d.log.With(zap.String("account", string(account)))
 	options := append(d.cfg.options(d.service, log), identity...)
 	for tries := 1; ; tries++ {
-		conn, err := nats.Connect(d.cfg.URL, options...)
+		conn, err := open(d.cfg.URL, options)
 		switch {
 		case err == nil:
 			d.conns = append(d.conns, conn)
@@ -149,9 +151,20 @@ func mayPass(err error) bool {
 		errors.Is(err, nats.ErrMaxConnectionsExceeded) || strings.Contains(err.Error(), "Authentication Timeout")
 }
 
-// Dial tries once to connect a service with a caller's credentials. Once made, the connection outlasts outages.
+// Dial connects a service with a caller's credentials, and does not wait for NATS. Once made, the connection outlasts outages.
 func (c Config) Dial(service auth.Service, identity nats.Option, inbox string, log *zap.Logger) (*nats.Conn, error) {
-	return nats.Connect(c.URL, append(c.options(service, log), identity, nats.CustomInboxPrefix(inbox))...)
+	return open(c.URL, append(c.options(service, log), identity, nats.CustomInboxPrefix(inbox)))
+}
+
+// open believes a refusal only the second time. A server loads an account when its first client comes, and
+// may check a second client, who comes meanwhile, against the half of it that it has.
+func open(url string, options []nats.Option) (*nats.Conn, error) {
+	conn, err := nats.Connect(url, options...)
+	if errors.Is(err, nats.ErrAuthorization) {
+		time.Sleep(accountLoadTime)
+		return nats.Connect(url, options...)
+	}
+	return conn, err
 }
 
 func (c Config) options(service auth.Service, log *zap.Logger) []nats.Option {

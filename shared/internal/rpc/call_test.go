@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"go.uber.org/goleak"
 	"google.golang.org/protobuf/proto"
 
@@ -29,6 +30,20 @@ func dial(t *testing.T, firstAnswer time.Duration) (*rpctest.Server, *rpc.Conn) 
 	}
 	t.Cleanup(conn.Close)
 	return s, conn
+}
+
+func TestARefusalIsBelievedTheSecondTime(t *testing.T) {
+	s := rpctest.Start(t)
+	for refusals, want := range map[int32]error{1: nil, 2: nats.ErrAuthorization} {
+		s.Refusals.Store(refusals)
+		conn, err := rpc.Dial(t.Context(), rpc.Config{URL: s.URL, Creds: s.Creds, Inbox: "_INBOX.client.ann", FirstAnswer: time.Minute})
+		if err == nil {
+			conn.Close()
+		}
+		if !errors.Is(err, want) {
+			t.Errorf("%d refusals give %v, want %v", refusals, err, want)
+		}
+	}
 }
 
 func TestRetriesUntilAFinalAnswer(t *testing.T) {

@@ -48,6 +48,10 @@ type Conn struct {
 	changed chan struct{} // closed, and replaced, when the link comes back or closes for good
 }
 
+// accountLoadTime is the pause before a refusal is believed. A server that has just started may check a
+// client against an account that it has only half loaded.
+const accountLoadTime = 250 * time.Millisecond
+
 // Dial connects to a cluster.
 func Dial(ctx context.Context, config Config) (*Conn, error) {
 	c := &Conn{config: config, changed: make(chan struct{})}
@@ -63,16 +67,19 @@ func Dial(ctx context.Context, config Config) (*Conn, error) {
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}), // the default prints; Call reports
 	}
 	options = append(options, config.keys()...)
-	for tries := 0; ; tries++ {
+	for tries, refused := 0, false; ; tries++ {
 		var err error
 		if c.nats, err = nats.Connect(config.URL, options...); err == nil {
 			return c, nil
 		}
-		if config.FirstAnswer != 0 || !isOutage(err) {
+		pause := backoff(tries)
+		if errors.Is(err, nats.ErrAuthorization) && !refused {
+			pause, refused = accountLoadTime, true
+		} else if config.FirstAnswer != 0 || !isOutage(err) {
 			return nil, fmt.Errorf("connect to %s: %w", config.URL, err)
 		}
 		select {
-		case <-time.After(backoff(tries)):
+		case <-time.After(pause):
 		case <-ctx.Done():
 			return nil, fmt.Errorf("connect to %s: %w: %w", config.URL, err, ctx.Err())
 		}

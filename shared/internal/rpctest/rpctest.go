@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -15,10 +16,11 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// Server lets anyone in. It ends with its test.
+// Server lets anyone in, after its Refusals. It ends with its test.
 type Server struct {
-	URL   string
-	Creds string // a file, for the user ann
+	URL      string
+	Creds    string       // a file, for the user ann
+	Refusals atomic.Int32 // how many of the next connections it turns away
 
 	t      *testing.T
 	port   int
@@ -47,8 +49,11 @@ func (s *Server) Restart() {
 	s.start()
 }
 
+// Check is for NATS to call.
+func (s *Server) Check(server.ClientAuthentication) bool { return s.Refusals.Add(-1) < 0 }
+
 func (s *Server) start() {
-	s.server = must(server.NewServer(&server.Options{Host: "127.0.0.1", Port: s.port, NoSigs: true, MaxPayload: 2 << 20}))
+	s.server = must(server.NewServer(&server.Options{Host: "127.0.0.1", Port: s.port, NoSigs: true, MaxPayload: 2 << 20, CustomClientAuthentication: s}))
 	s.server.Start()
 	if !s.server.ReadyForConnections(time.Minute) {
 		s.t.Fatal("NATS did not start")
