@@ -119,7 +119,11 @@ func TestEveryServiceIsReadyOnlyWhileItHasNATS(t *testing.T) {
 	all("/healthz", http.StatusOK, "ok")
 	c.Restart(cluster.NATS)
 	all("/readyz", http.StatusOK, "ok")
-	all("/metrics", http.StatusOK, `weft_nats_reconnects_total{account="EDGE"} 1`)
+	for _, url := range urls { // a try that a starting server turns away counts too
+		if _, body := httpGet(t, url+"/metrics"); !regexp.MustCompile(`weft_nats_reconnects_total{account="EDGE"} [1-9]`).MatchString(body) {
+			t.Errorf("%s has counted no reconnect", url)
+		}
+	}
 }
 
 func TestANodeCountsItsContainers(t *testing.T) {

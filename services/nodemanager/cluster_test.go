@@ -2,6 +2,7 @@ package nodemanager
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -163,7 +164,8 @@ func (c *cluster) sync(r *weftv1.SyncRequest) (proto.Message, error) {
 
 func (c *cluster) report(r *weftv1.ReportRequest) (proto.Message, error) {
 	for _, exit := range r.GetExits() {
-		c.exits[exit.GetContainerId()] = exit
+		// As in the engine, the first counts. A manager that dies while it removes a folder leaves a poorer one to the next.
+		c.exits[exit.GetContainerId()] = cmp.Or(c.exits[exit.GetContainerId()], exit)
 		delete(c.ordered, exit.GetContainerId())
 	}
 	return &weftv1.ReportReply{Term: c.term}, nil
