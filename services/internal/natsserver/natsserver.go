@@ -64,6 +64,9 @@ func start(configPath string, private bool, log *zap.Logger) (*Server, error) {
 	if srv.Addr() == nil && !private || s.log.fatal.Load() != nil {
 		return nil, errors.Join(errors.New("NATS did not start"), s.Stop())
 	}
+	if err := loadAccounts(srv); err != nil {
+		s.log.Warn(err) // it concerns only that account's clients, who are told when they come
+	}
 	return s, nil
 }
 
