@@ -62,6 +62,7 @@ func TestPages(t *testing.T) {
 		for name, test := range map[string]func(*testing.T){
 			"sign-in": s.signIn, "an application's life": s.life, "users' text": s.text, "the list": s.list,
 			"a master's asks": s.asks, "long logs": s.logs,
+			"a dialog ends with its page": s.dialogs,
 		} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
@@ -293,6 +294,25 @@ func (s site) logs(t *testing.T) {
 	if want := "stdout café, stdout hal, gap 11 bytes missing, stdout red"; got != want {
 		t.Errorf("the lines are %q, want %q", got, want)
 	}
+}
+
+func (s site) dialogs(t *testing.T) {
+	p := s.tab(t).signIn(s.Token)
+	p.expect("401")
+	ask := func() {
+		p.open("/nodes/node0")
+		p.click("[name=drain]")
+		p.see("dialog")
+	}
+	ask()
+	eval[any](p, `history.back(), 0`)
+	p.see("h1", "Queues")
+	p.gone("dialog")
+
+	ask()
+	eval[any](p, `localStorage.setItem('weft.token', 'spent'), 0`)
+	p.see(".signin")
+	p.gone("dialog")
 }
 
 func (s site) drain(t *testing.T) {

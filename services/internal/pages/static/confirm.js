@@ -5,6 +5,9 @@ import {refresh} from './address.js';
 import {Refusal} from './api.js';
 import {build, h, patch} from './dom.js';
 
+/** A question is about the page that asked it, and must not stay over another. */
+export const withdrawQuestion = () => document.querySelector('dialog')?.close();
+
 /**
  * Asks before an action. If the cluster refuses it, the dialog stays, and says why.
  * @param {{title: string, body: Child, verb: string, danger?: boolean, act: (form: FormData) => Promise<unknown>}} action

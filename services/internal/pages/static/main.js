@@ -4,6 +4,7 @@
 /** @import {View} from './types.js' */
 import {go} from './address.js';
 import {get, Refusal} from './api.js';
+import {withdrawQuestion} from './confirm.js';
 import {h, patch} from './dom.js';
 import {clock} from './format.js';
 import {empty} from './parts.js';
@@ -54,6 +55,7 @@ function show(title, content) {
 }
 
 function askToSignIn() {
+  withdrawQuestion();
   page = null;
   user = '';
   wantThisPage();
@@ -64,6 +66,7 @@ function askToSignIn() {
 async function update(current) {
   if (!token()) return askToSignIn();
   if (page?.path !== location.pathname) {
+    withdrawQuestion();
     if (page) main.focus({preventScroll: true});
     page = {path: location.pathname, view: route(), updated: 0};
     show(page.view.title(), h('p.loading', null, 'Loading…'));
