@@ -228,6 +228,10 @@ func (s site) list(t *testing.T) {
 	names("ab")
 	p.open("/apps?name=listed&queue=capped")
 	p.see(".empty", "No application matches")
+
+	p.expect("422")
+	p.open("/apps?name=" + strings.Repeat("x", 300))
+	p.see(".filters + .empty", "These filters cannot be used", "the limit is 256")
 	s.MustRun("app", "kill", live)
 }
 

@@ -92,7 +92,7 @@ export function appsView() {
       return [table(appColumns().map(sortable), applications, app => app.application.id), pager(applications.length, next_page)];
     } catch (error) {
       // The filters stay, so that the one at fault can be put right.
-      if (!(error instanceof Refusal) || error.status !== 400) throw error;
+      if (!(error instanceof Refusal) || ![400, 422].includes(error.status)) throw error;
       return empty('These filters cannot be used', error.message, h('a', {href: '/apps'}, 'Clear the filters'));
     }
   }
