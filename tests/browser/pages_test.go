@@ -63,6 +63,7 @@ func TestPages(t *testing.T) {
 			"sign-in": s.signIn, "an application's life": s.life, "users' text": s.text, "the list": s.list,
 			"a master's asks": s.asks, "long logs": s.logs,
 			"a dialog ends with its page": s.dialogs,
+			"going back":                  s.back,
 		} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
@@ -317,6 +318,22 @@ func (s site) dialogs(t *testing.T) {
 	eval[any](p, `localStorage.setItem('weft.token', 'spent'), 0`)
 	p.see(".signin")
 	p.gone("dialog")
+}
+
+func (s site) back(t *testing.T) {
+	p := s.tab(t).signIn(s.Token)
+	p.resize(1280, 200)
+	p.open("/")
+	p.see(card("Nodes") + " svg")
+	p.drawn()
+	const place = "600" // the page is that long only with its charts
+	eval[any](p, `scrollTo(0, `+place+`), 0`)
+	p.open("/queues")
+	p.open("/queues") // it is there already, so this is no step
+	p.see("h1", "Queues")
+	eval[any](p, `history.back(), 0`)
+	p.at("/")
+	p.until(`document.querySelector('.plot svg') && scrollY >= ` + place)
 }
 
 func (s site) drain(t *testing.T) {

@@ -25,9 +25,17 @@ export function withParams(changes) {
  * @param {{replace?: boolean}} options replace adds no step to the browser's history
  */
 export function go(address, {replace = false} = {}) {
-  history[replace ? 'replaceState' : 'pushState'](null, '', address);
+  notePlace();
+  const here = new URL(address, location.href).href === location.href;
+  history[replace || here ? 'replaceState' : 'pushState'](null, '', address);
   refresh();
 }
+
+/** The browser cannot scroll back to where a page was left, since its content comes later. */
+export const notePlace = () => history.replaceState({scrolled: scrollY}, '');
+
+/** @returns {number} how far down this step of the history was left */
+export const place = () => history.state?.scrolled ?? 0;
 
 /** Has the page read its address and its data again, at once. */
 export function refresh() {

@@ -2,7 +2,7 @@
 // Picks the view for the address, and keeps it up to date.
 
 /** @import {View} from './types.js' */
-import {go} from './address.js';
+import {go, notePlace, place} from './address.js';
 import {get, Refusal} from './api.js';
 import {withdrawQuestion} from './confirm.js';
 import {h, patch} from './dom.js';
@@ -29,7 +29,7 @@ const ROUTES = [
 
 const [top, trouble, main] = ['.top', '.trouble', 'main'].map(s => /** @type {HTMLElement} */ (document.querySelector(s)));
 
-/** @type {{path: string, view: View, updated: number} | null} */
+/** @type {{path: string, view: View, updated: number, place: number} | null} */
 let page = null;
 let user = '', signInRefusal = '';
 
@@ -54,6 +54,12 @@ function show(title, content) {
   patch(main, h('div.page', {key: page?.path}, content));
 }
 
+/** Charts have their heights only after two frames. @param {number} y */
+function returnTo(y, frames = 3) {
+  scrollTo(0, y);
+  if (frames) requestAnimationFrame(() => returnTo(y, frames - 1));
+}
+
 function askToSignIn() {
   withdrawQuestion();
   page = null;
@@ -68,7 +74,7 @@ async function update(current) {
   if (page?.path !== location.pathname) {
     withdrawQuestion();
     if (page) main.focus({preventScroll: true});
-    page = {path: location.pathname, view: route(), updated: 0};
+    page = {path: location.pathname, view: route(), updated: 0, place: place()};
     show(page.view.title(), h('p.loading', null, 'Loading…'));
     scrollTo(0, 0);
   }
@@ -80,6 +86,8 @@ async function update(current) {
     mine.updated = Date.now();
     signInRefusal = '';
     show(mine.view.title(), content);
+    if (mine.place) returnTo(mine.place);
+    mine.place = 0;
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     if (current()) refused(error, mine.updated);
@@ -109,6 +117,7 @@ function changeUser() {
 
 addEventListener('refresh', run);
 addEventListener('popstate', () => (takeToken() ? changeUser() : run()));
+addEventListener('scrollend', notePlace);
 onTokenChange(changeUser);
 
 document.addEventListener('click', event => {
