@@ -223,8 +223,11 @@ func (s site) list(t *testing.T) {
 
 	p.visit("/apps?name=listed&order=name&limit=2")
 	names("ab")
+	p.resize(1280, 150)
 	p.click("[rel=next]")
 	names("c")
+	p.until(`scrollY === 0`)
+	p.resize(1280, 800)
 	p.click("[rel=prev]")
 	names("ab")
 	p.open("/apps?name=listed&queue=capped")

@@ -71,6 +71,7 @@ export function appsView() {
   const fields = [field('name', 'Search by name', 'search'), field('user', 'User'), field('queue', 'Queue'), field('tag', 'Tag')];
   /** @type {Map<string, string>} The API's pages lead only forward, so the way back is remembered. */
   const before = new Map();
+  let shownPage = param('page');
 
   /** @type {(shown: number, next: string) => import('../dom.js').Child} */
   function pager(shown, next) {
@@ -100,7 +101,9 @@ export function appsView() {
   return {
     title: () => 'Applications',
     async load() {
-      const found = await results();
+      const page = param('page'), found = await results();
+      if (page !== shownPage) scrollTo(0, 0); // the links that turn the page are at its foot
+      shownPage = page;
       return [
         heading('Applications', null),
         h('section.card', null,
