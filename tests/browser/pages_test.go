@@ -190,6 +190,9 @@ func (s site) text(t *testing.T) {
 	p.click(card("Failures") + " li:last-child .after a")
 	p.see(card("Output")+" .tools", "container_", "Show all")
 	p.until(`document.activeElement.matches('.anchor')`)
+	p.focus(card("Failures") + " li:last-child .after a")
+	p.press(kb.Enter) // the same link leads there again
+	p.until(`document.activeElement.matches('.anchor')`)
 	check()
 }
 

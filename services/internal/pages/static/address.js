@@ -20,11 +20,15 @@ export function withParams(changes) {
   return location.pathname + (params.length ? `?${new URLSearchParams(params)}` : '');
 }
 
+/** How many links have been followed. It tells of one that led to the same address. */
+export let visits = 0;
+
 /**
  * @param {string} address
  * @param {{replace?: boolean}} options replace adds no step to the browser's history
  */
 export function go(address, {replace = false} = {}) {
+  visits++;
   notePlace();
   const here = new URL(address, location.href).href === location.href;
   history[replace || here ? 'replaceState' : 'pushState'](null, '', address);

@@ -1,7 +1,7 @@
 // @ts-check
 // The output of an application, or of the container that the address names, as it is written.
 
-import {appAddress, appOf, logAddress, param} from '../address.js';
+import {appAddress, appOf, logAddress, param, visits} from '../address.js';
 import {get, Refusal} from '../api.js';
 import {build, h, patch} from '../dom.js';
 import {number, serial} from '../format.js';
@@ -55,18 +55,18 @@ function reader(id) {
 export function logsCard(app) {
   let log = reader(app);
   const anchor = build(h('div.anchor', {tabindex: -1}));
-  /** @type {string} The one that the page was last scrolled to. */
-  let shown = app;
+  /** @type {string} The container that the page was last scrolled to, and at which visit. */
+  let shown = '';
   return async () => {
-    const id = appOf(param('container')) === app ? param('container') : app;
+    const id = appOf(param('container')) === app ? param('container') : app, wanted = `${id} ${visits}`;
     if (id !== log.id) log = reader(id);
     const mine = log;
     const refusal = await mine.read().catch(error => {
       if (!(error instanceof Refusal) || error.passing || error.status === 401) throw error;
       return error.message; // the rest of the page may still be seen
     });
-    if (id !== shown && id !== app) reveal(anchor);
-    shown = id;
+    if (wanted !== shown && id !== app) reveal(anchor);
+    shown = wanted;
     return card('Output', id !== app && [h('span.id', null, id), h('a', {href: appAddress(app)}, 'Show all containers')], anchor,
       refusal ? note(refusal) : mine.draw());
   };
