@@ -305,6 +305,19 @@ func (s site) logs(t *testing.T) {
 	if want := "stdout café, stdout hal, gap 11 bytes missing, stdout red"; got != want {
 		t.Errorf("the lines are %q, want %q", got, want)
 	}
+
+	got = eval[string](p, `import('/static/lines.js').then(({Lines}) => {
+		const lines = new Lines();
+		let offset = 0;
+		for (const data of ['\r10%\r50%\r', '100%\r', '\n\r\ndos\r\n', '\x1b]0;title\x07plain\x1b(B\x1b[m\n']) {
+			lines.add({container_id: 'c', stderr: false, offset, data: btoa(data)});
+			offset += data.length;
+		}
+		return lines.kept.map(line => line.text).join('|');
+	})`)
+	if want := "100%||dos|plain"; got != want {
+		t.Errorf("the lines for a terminal are %q, want %q", got, want)
+	}
 }
 
 func (s site) dialogs(t *testing.T) {

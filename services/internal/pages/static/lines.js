@@ -4,15 +4,17 @@
 import {count} from './format.js';
 
 /** @typedef {{container_id: string, stderr: boolean, offset: number, data: string}} Chunk Its data is base64. */
-/** @typedef {{key: number, container: string, kind: 'stdout' | 'stderr' | 'gap', text: string}} Line */
+/** @typedef {{key: number, container: string, kind: 'stdout' | 'stderr' | 'gap', text: string, returned?: boolean}} Line */
 
 export const MAX_LINES = 2000;
 
 /** A longer line is broken. */
 const MAX_LENGTH = 1000;
 
-/** Terminals' codes for colour and movement. */
-const ESCAPES = /\x1b\[[0-9;?]*[A-Za-z]/g;
+/** Terminals' codes for colour and movement, for titles and links, and for character sets. */
+const ESCAPES = /\x1b(?:\[[0-9;?]*[A-Za-z]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0AB])/g;
+
+const PIECES = new RegExp(`[^\r\n]{1,${MAX_LENGTH}}\n?|[\r\n]`, 'gu');
 
 export class Lines {
   /** @type {Line[]} */
@@ -41,9 +43,15 @@ export class Lines {
     }
     if (open && open.key < this.total - this.kept.length) open = undefined;
     decoder ??= new TextDecoder();
-    for (const piece of decoder.decode(bytes, {stream: true}).replace(ESCAPES, '').match(new RegExp(`[^\n]{1,${MAX_LENGTH}}\n?|\n`, 'gu')) ?? []) {
-      if (!open || open.text.length >= MAX_LENGTH) open = this.#begin(container, stderr ? 'stderr' : 'stdout');
-      open.text += piece.replace(/\r?\n$/, '');
+    for (const piece of decoder.decode(bytes, {stream: true}).replace(ESCAPES, '').match(PIECES) ?? []) {
+      // What follows a carriage return takes the place of its line, which is how progress bars are drawn.
+      if (piece === '\r') {
+        if (open) open.returned = true;
+        continue;
+      }
+      if (open?.returned && piece !== '\n') [open.text, open.returned] = ['', false];
+      if (!open || (open.text.length >= MAX_LENGTH && piece !== '\n')) open = this.#begin(container, stderr ? 'stderr' : 'stdout');
+      open.text += piece.replace(/\n$/, '');
       if (piece.endsWith('\n')) open = undefined;
     }
     const whole = bytes.at(-1) === 10;
