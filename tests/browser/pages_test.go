@@ -64,6 +64,7 @@ func TestPages(t *testing.T) {
 			"a master's asks": s.asks, "long logs": s.logs,
 			"a dialog ends with its page": s.dialogs,
 			"going back":                  s.back,
+			"names that hide or reverse":  s.oddNames,
 		} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
@@ -353,6 +354,34 @@ func (s site) back(t *testing.T) {
 	eval[any](p, `history.back(), 0`)
 	p.at("/")
 	p.until(`document.querySelector('.plot svg') && scrollY >= ` + place)
+}
+
+func (s site) oddNames(t *testing.T) {
+	id := s.detach("--name", " \u202e ", "--", "sleep", "600")
+	p := s.tab(t).signIn(s.Token)
+	p.expect("404")
+	p.open("/apps")
+	p.see("tbody a", id)
+	p.open("/apps/" + id)
+	p.see("h1", id)
+	s.MustRun("app", "kill", id)
+
+	id = s.detach("--name", "a\u202eb", "--", "sleep", "600")
+	p.open("/apps/" + id)
+	p.click("[name=kill]")
+	p.see("dialog strong")
+	if !eval[bool](p, `(text => {
+		const left = i => {
+			const range = new Range();
+			range.setStart(text, i);
+			range.setEnd(text, i + 1);
+			return range.getBoundingClientRect().left;
+		};
+		return left(1) < left(2);
+	})(document.querySelector('dialog strong').nextSibling)`) {
+		t.Error("the words after the name run from right to left")
+	}
+	s.MustRun("app", "kill", id)
 }
 
 func (s site) drain(t *testing.T) {

@@ -76,6 +76,9 @@ export const sentence = word => word.charAt(0) + word.slice(1).toLowerCase().rep
 /** @param {string} queue */
 export const queueName = queue => queue.replace(/^root\./, '');
 
+/** What to call an application. A name that cannot be seen could not be clicked. @type {(id: string, name?: string) => string} */
+export const appName = (id, name) => (name && /[^\s\p{Cc}\p{Cf}]/u.test(name) ? name : id);
+
 /** The number that ends an id. @param {string} id */
 export const serial = id => Number(id.slice(id.lastIndexOf('_') + 1));
 

@@ -5,13 +5,13 @@ import {appAddress} from '../address.js';
 import {get, post} from '../api.js';
 import {confirm} from '../confirm.js';
 import {build, h, patch} from '../dom.js';
-import {count, queueName} from '../format.js';
+import {appName, count, queueName} from '../format.js';
 import {appQueue} from '../status.js';
 
 /** @param {App} app */
 const kill = ({application: {id, name}, totals}) => confirm({
   title: 'Kill this application?', verb: 'Kill', danger: true,
-  body: h('p', null, h('strong', null, name || id), ` will end, and so will its ${count(totals.running, 'running container')}. This cannot be undone.`),
+  body: h('p', null, h('strong', null, appName(id, name)), ` will end, and so will its ${count(totals.running, 'running container')}. This cannot be undone.`),
   act: () => post(`${appAddress(id)}/kill`),
 });
 
@@ -21,7 +21,7 @@ async function move(app) {
   const select = build(h('select', {name: 'queue', required: true}));
   confirm({
     title: 'Move this application?', verb: 'Move',
-    body: [h('p', null, h('strong', null, name || id), ` is in ${queueName(from)}. Its containers go on running.`), h('label', null, 'To the queue', select)],
+    body: [h('p', null, h('strong', null, appName(id, name)), ` is in ${queueName(from)}. Its containers go on running.`), h('label', null, 'To the queue', select)],
     act: form => post(`${appAddress(id)}/move`, {queue: form.get('queue')}),
   });
   /** @type {{queues: Queue[]} | null} */

@@ -6,7 +6,7 @@
 import {appAddress, appsAddress, webURL} from '../address.js';
 import {get} from '../api.js';
 import {h} from '../dom.js';
-import {number, queueName, size, time} from '../format.js';
+import {appName, number, queueName, size, time} from '../format.js';
 import {facts, figure, figures, heading} from '../parts.js';
 import {appQueue, appState, stateBadge} from '../status.js';
 import {actions} from './app-actions.js';
@@ -75,7 +75,7 @@ export function appView(id) {
       /** @type {App} */
       const app = await get(path);
       const {application, totals} = app;
-      name = application.name || id;
+      name = appName(id, application.name);
       const read = () => get(`${path}/containers`, {sample: true}).catch(error => {
         if (error.status !== 404) throw error;
         return {attempts: [], containers: [], totals}; // history is a moment behind a submission

@@ -7,7 +7,7 @@ import {appAddress, choice, go, param, withParams} from '../address.js';
 import {get, now, Refusal} from '../api.js';
 import {h} from '../dom.js';
 import {field} from '../field.js';
-import {count, DAY, duration, HOUR, number, queueName, time} from '../format.js';
+import {appName, count, DAY, duration, HOUR, number, queueName, time} from '../format.js';
 import {code, empty, heading, segments, table} from '../parts.js';
 import {appQueue, appState, stateBadge} from '../status.js';
 
@@ -36,7 +36,7 @@ const containers = ({totals, live}) => [
 
 /** @type {(id: string, name?: string) => import('../dom.js').Child} */
 export const appLink = (id, name) =>
-  h('div.named', null, h('a', {href: appAddress(id), title: name}, name || id), name && h('span.id.extra', null, id));
+  h('div.named', null, h('a', {href: appAddress(id), title: name}, appName(id, name)), appName(id, name) !== id && h('span.id.extra', null, id));
 
 /** @returns {(Column<App> & {order?: string})[]} */
 export const appColumns = () => [
