@@ -65,6 +65,7 @@ func TestPages(t *testing.T) {
 			"a dialog ends with its page": s.dialogs,
 			"going back":                  s.back,
 			"names that hide or reverse":  s.oddNames,
+			"long names and many nodes":   s.legible,
 		} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
@@ -382,6 +383,26 @@ func (s site) oddNames(t *testing.T) {
 		t.Error("the words after the name run from right to left")
 	}
 	s.MustRun("app", "kill", id)
+}
+
+func (s site) legible(t *testing.T) {
+	s.MustRun("run", "--name", "legible", "--queue", "etl", "--", "true")
+	p := s.tab(t).signIn(s.Token)
+	p.see(`.branch [title="root.prod.etl"]`)
+	p.open("/apps?name=legible")
+	p.see(`td [title="prod.etl"]`)
+	p.open("/?node=node")
+	p.see(".chips", "node0node1node2")
+	p.see(".tip")
+
+	if lines := eval[int](p, `Promise.all([import('/static/dom.js'), import('/static/charts/plot.js')]).then(([{patch}, {tipOf}]) => {
+		const tip = document.querySelector('.tip'), range = new Range();
+		patch(tip, tipOf('now', [['queue.'.repeat(20), '1.25 GiB']]));
+		range.selectNodeContents(tip.lastChild.lastChild);
+		return range.getClientRects().length;
+	})`); lines != 1 {
+		t.Errorf("a figure beside a long name takes %d lines", lines)
+	}
 }
 
 func (s site) drain(t *testing.T) {

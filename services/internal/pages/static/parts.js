@@ -26,6 +26,9 @@ export const note = (...text) => h('p.note', null, text);
 /** @type {(text: string) => Child} */
 export const code = text => h('code', null, text);
 
+/** For a cell that may cut it short. @type {(text?: string) => Child} */
+export const clipped = text => h('span', {title: text}, text);
+
 /** @type {(...figures: Children) => Child} */
 export const figures = (...children) => h('dl.figures', null, children);
 

@@ -8,7 +8,7 @@ import {get, now, Refusal} from '../api.js';
 import {h} from '../dom.js';
 import {field} from '../field.js';
 import {appName, count, DAY, duration, HOUR, number, queueName, time} from '../format.js';
-import {code, empty, heading, segments, table} from '../parts.js';
+import {clipped, code, empty, heading, segments, table} from '../parts.js';
 import {appQueue, appState, stateBadge} from '../status.js';
 
 const STATUSES = {'': 'All', UNDEFINED: 'Live', SUCCEEDED: 'Succeeded', FAILED: 'Failed', KILLED: 'Killed'};
@@ -42,8 +42,8 @@ export const appLink = (id, name) =>
 export const appColumns = () => [
   {title: 'Name', order: 'name', class: 'wide', cell: ({application: {id, name}}) => appLink(id, name)},
   {title: 'Status', cell: app => stateBadge(appState(app))},
-  {title: 'User', order: 'user', class: 'extra short', cell: app => app.application.user},
-  {title: 'Queue', order: 'queue', class: 'extra short', cell: app => queueName(appQueue(app))},
+  {title: 'User', order: 'user', class: 'extra short', cell: app => clipped(app.application.user)},
+  {title: 'Queue', order: 'queue', class: 'extra short', cell: app => clipped(queueName(appQueue(app)))},
   {title: 'Submitted', order: 'newest', class: 'number extra', cell: ({application: {submitted_at}}) => submitted_at && time(Date.parse(submitted_at))},
   {title: 'Duration', order: 'duration', class: 'number', cell: appDuration},
   {title: 'Containers', order: 'containers', class: 'number extra', cell: containers},

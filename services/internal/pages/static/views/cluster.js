@@ -8,7 +8,7 @@ import {areaChart, palette} from '../charts/area.js';
 import {nodeLegend, nodeMap} from '../charts/nodemap.js';
 import {h} from '../dom.js';
 import {field} from '../field.js';
-import {amount, count, DAY, HOUR, MINUTE, number, percent, queueName, SECOND, share, sum} from '../format.js';
+import {amount, count, DAY, HOUR, MINUTE, naturally, number, percent, queueName, SECOND, share, sum} from '../format.js';
 import {card, code, empty, figure, figures, heading, legend, note, segments, table} from '../parts.js';
 import {stateBadge, stateName} from '../status.js';
 import {meanUse} from '../usage.js';
@@ -67,7 +67,7 @@ export function clusterView() {
     const wanted = param('node').toLowerCase();
     /** @param {ClusterNode} node */
     const matches = node => !wanted || [node.name, node.rack, node.partition, stateName(node.state)].some(text => text.toLowerCase().includes(wanted));
-    const listed = nodes.filter(wanted ? matches : node => node.state !== 'RUNNING');
+    const listed = nodes.filter(wanted ? matches : node => node.state !== 'RUNNING').sort((a, b) => naturally(a.name, b.name));
     return card('Nodes', search(),
       wanted ? nodeLinks(listed.length ? 'Found' : 'No node matches.', listed) : listed.length > 0 && nodeLinks('Out of service', listed),
       map({nodes, matches, open: node => go(nodeAddress(node.name))}),

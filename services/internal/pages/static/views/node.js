@@ -8,7 +8,7 @@ import {get, now, post} from '../api.js';
 import {confirm} from '../confirm.js';
 import {h} from '../dom.js';
 import {amount, count, duration, HOUR, memory, MINUTE, number, percent, queueName, SECOND, serial, share, size} from '../format.js';
-import {card, code, empty, facts, figure, figures, heading, note, table} from '../parts.js';
+import {card, clipped, code, empty, facts, figure, figures, heading, note, table} from '../parts.js';
 import {stateBadge} from '../status.js';
 import {appLink} from './apps.js';
 import {withoutHistory} from './without-history.js';
@@ -77,8 +77,8 @@ const sized = (title, resource) => ({title, class: 'number extra', cell: c => c.
 const columns = names => [
   {title: 'Application', class: 'wide', cell: c => appLink(appOf(c.id), names.get(appOf(c.id)))},
   {title: 'Container', cell: c => [h('a', {href: logAddress(c.id), title: c.id}, serial(c.id)), c.master && h('span.muted', null, ' master')]},
-  {title: 'User', class: 'extra short', cell: c => c.user},
-  {title: 'Queue', class: 'extra short', cell: c => queueName(c.queue ?? '')},
+  {title: 'User', class: 'extra short', cell: c => clipped(c.user)},
+  {title: 'Queue', class: 'extra short', cell: c => clipped(queueName(c.queue ?? ''))},
   sized('Vcores', 'vcores'), sized('Memory', 'memory_mib'),
   {title: 'Age', class: 'number', cell: c => c.started_at && duration(now() - Date.parse(c.started_at))},
 ];

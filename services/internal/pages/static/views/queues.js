@@ -15,7 +15,7 @@ function name(queue) {
   const path = queue.name.split('.');
   return h('div.branch', {class: !queue.leaf && 'parent'},
     path.slice(1).map(() => h('i')),
-    h('a', {href: appsAddress({queue: queue.name}), 'aria-label': queue.name}, path.at(-1)),
+    h('a', {href: appsAddress({queue: queue.name}), 'aria-label': queue.name, title: queue.name}, path.at(-1)),
     queue.draining && badge('waiting', 'Draining'));
 }
 
