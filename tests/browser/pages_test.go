@@ -3,6 +3,8 @@ package browser
 import (
 	"context"
 	"net/url"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -62,6 +64,7 @@ func TestPages(t *testing.T) {
 		for name, test := range map[string]func(*testing.T){
 			"sign-in": s.signIn, "an application's life": s.life, "users' text": s.text, "the list": s.list,
 			"a master's asks": s.asks, "long logs": s.logs,
+			"a waiting master":            s.waitingMaster,
 			"a dialog ends with its page": s.dialogs,
 			"going back":                  s.back,
 			"names that hide or reverse":  s.oddNames,
@@ -226,8 +229,9 @@ func (s site) list(t *testing.T) {
 	names("cb")
 	p.at("/apps?name=listed&order=name&reverse=true&status=SUCCEEDED")
 
-	p.visit("/apps?name=listed&order=name&limit=2")
+	p.visit("/apps?name=listed&order=name&reverse=false&limit=2")
 	names("ab")
+	p.see("th[aria-sort=ascending]", "Name")
 	p.resize(1280, 150)
 	p.click("[rel=next]")
 	names("c")
@@ -269,6 +273,18 @@ func (s site) asks(t *testing.T) {
 	if eval[bool](p, `import('/static/address.js').then(({webURL}) => [' JavaScript:void(0)', 'data:text/html,', '//host', ''].some(webURL))`) {
 		t.Error("a URL that is not http or https would be a link")
 	}
+}
+
+func (s site) waitingMaster(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "app.yaml")
+	must(t, os.WriteFile(file, []byte("{name: huge, master: {command: [sleep, '600'], resources: {memory: 40G}}}"), 0o600))
+	id := strings.TrimSpace(s.MustRun("submit", file))
+	p := s.tab(t).signIn(s.Token)
+	p.expect("404")
+	p.open("/apps/" + id)
+	p.see(card("Why it waits"), "Its master")
+	p.see(".figures", "Waiting1container")
+	s.MustRun("app", "kill", id)
 }
 
 func (s site) logs(t *testing.T) {

@@ -38,10 +38,12 @@ function about(app, sample) {
 function summary(app, sample) {
   const {totals, live} = app, ended = Boolean(app.application.finished_at);
   const lost = sample.attempts.filter(attempt => attempt.state === 'FAILED').length;
+  // The count of waiting containers leaves out the master, which is the wait with no ask.
+  const waiting = (live?.pending ?? 0) + Number(Boolean(app.waits?.some(wait => !wait.ask_id && !wait.container_id)));
   return figures(
     figure('Duration', appDuration(app) || '–', ended ? 'in all' : 'so far'),
     figure('Running', number(totals.running), live && !ended && totals.running ? size(live.used) : 'containers'),
-    figure('Waiting', number(live?.pending ?? 0), live?.pending === 1 ? 'container' : 'containers'),
+    figure('Waiting', number(waiting), waiting === 1 ? 'container' : 'containers'),
     figure('Ended', number(totals.containers - totals.running), totals.failed ? h('span.failing', null, `${number(totals.failed)} failed`) : 'none failed'),
     figure('Attempts', number(sample.attempts.length), lost ? h('span.failing', null, `${number(lost)} failed`) : 'none failed'),
     figure('Vcore-seconds', number(Math.round(vcoreSeconds(app))), ended ? 'in all' : 'so far'));

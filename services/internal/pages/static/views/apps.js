@@ -50,11 +50,13 @@ export const appColumns = () => [
   {title: 'Vcore-seconds', order: 'vcore_seconds', class: 'number extra', cell: app => number(Math.round(vcoreSeconds(app)))},
 ];
 
+const isReversed = () => param('reverse') === 'true';
+
 /** @param {Column<App> & {order?: string}} column */
 function sortable(column) {
   const {order} = column;
   if (!order) return column;
-  const chosen = order === (param('order') || 'newest'), reversed = Boolean(param('reverse'));
+  const chosen = order === (param('order') || 'newest'), reversed = isReversed();
   const onclick = () => go(withParams({order, reverse: chosen && !reversed ? 'true' : '', page: ''}));
   const sort = RISING.includes(order) === reversed ? 'descending' : 'ascending';
   return {...column, title: h('button.plain', {type: 'button', value: order, onclick}, column.title), sort: chosen ? sort : undefined};
@@ -85,10 +87,10 @@ export function appsView() {
 
   async function results() {
     const age = choice('age', AGES);
-    const query = Object.fromEntries(['name', 'user', 'queue', 'tag', 'status', 'order', 'reverse', 'limit', 'page'].map(name => [name, param(name)]));
+    const query = Object.fromEntries(['name', 'user', 'queue', 'tag', 'status', 'order', 'limit', 'page'].map(name => [name, param(name)]));
     try {
       /** @type {{applications: App[], next_page: string}} */
-      const {applications, next_page} = await get('/apps', {...query, since: age && new Date(now() - AGE[age]).toISOString()});
+      const {applications, next_page} = await get('/apps', {...query, reverse: isReversed(), since: age && new Date(now() - AGE[age]).toISOString()});
       if (!applications.length) return none();
       return [table(appColumns().map(sortable), applications, app => app.application.id), pager(applications.length, next_page)];
     } catch (error) {
