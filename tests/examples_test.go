@@ -22,7 +22,10 @@ func TestExampleWordcount(t *testing.T) {
 		putFile(t, input, name, "The warp, the weft;\nthe Weft. Naïve "+name+"\n")
 	}
 	cmd := cluster.Program(t, examplePath("wordcount/run.sh"), cluster.Weft(t), input)
-	cmd.Env = append(cmd.Env, "TMPDIR="+tmp, "HOME="+os.Getenv("HOME"), "XDG_CACHE_HOME="+os.Getenv("XDG_CACHE_HOME")) // Go's caches
+	cmd.Env = append(cmd.Env, "TMPDIR="+tmp)
+	for _, name := range []string{"HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME"} { // Go's caches and settings
+		cmd.Env = append(cmd.Env, name+"="+os.Getenv(name))
+	}
 	result := cluster.Run(t, cmd)
 	wantResult(t, result, 0)
 	counts, story, _ := strings.Cut(result.Stdout, "\n\n")

@@ -29,7 +29,9 @@ func chromium(t testing.TB) context.Context {
 	if err != nil {
 		t.Skip("chromium is not on PATH")
 	}
+	home := t.TempDir()
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.StartTimeout(cluster.Patience),
+		chromedp.Env("XDG_CONFIG_HOME="+home, "XDG_CACHE_HOME="+home), // it writes there whatever its profile is
 		chromedp.DisableGPU, chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0)) // it does not start as root otherwise
 	ctx, stop := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)
@@ -37,6 +39,14 @@ func chromium(t testing.TB) context.Context {
 	ctx, cancel := chromedp.NewContext(ctx)
 	t.Cleanup(cancel)
 	must(t, chromedp.Do(ctx))
+	t.Cleanup(func() {
+		// One that is only killed leaves its socket in the temporary folder.
+		ctx, cancel := context.WithTimeout(ctx, cluster.Patience)
+		defer cancel()
+		if err := chromedp.Cancel(ctx); err != nil {
+			t.Logf("close the browser: %v", err)
+		}
+	})
 	return ctx
 }
 

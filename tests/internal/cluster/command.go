@@ -45,8 +45,10 @@ func environment(t testing.TB) []string {
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		return strings.HasPrefix(entry, "WEFT_") || strings.HasPrefix(entry, "NATS_") || strings.HasPrefix(entry, "XDG_")
 	})
+	home := t.TempDir()
+	env = append(env, "HOME="+home, "XDG_CONFIG_HOME="+home+"/.config") // the nats CLI takes no notice of HOME
 	// Tasks read and write tests' own files, and must be gone when a test ends.
-	return append(env, "WEFT_NODE_RUN_AS=self", "WEFT_NODE_ON_STOP=kill", "HOME="+t.TempDir(), "WEFT_NODE_DISK_LIMIT=off", "GORACE=halt_on_error=1 atexit_sleep_ms=0")
+	return append(env, "WEFT_NODE_RUN_AS=self", "WEFT_NODE_ON_STOP=kill", "WEFT_NODE_DISK_LIMIT=off", "GORACE=halt_on_error=1 atexit_sleep_ms=0")
 }
 
 // Run runs a command to its end.

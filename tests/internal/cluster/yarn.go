@@ -43,11 +43,9 @@ func (c *Cluster) planYarn(o Options) (flags []string, section string) {
 	if n := len(y.NodeHosts); n > 0 && (o.Dev || n != len(c.Nodes)) {
 		c.t.Fatal("NodeHosts needs separate processes, and a name for each node")
 	}
-	admin, err := user.Current()
-	c.check(err)
 	keys := map[string]any{"host": "127.0.0.1", "env": y.Env, "key_life": cmp.Or(y.KeyLife, "24h"), "users": y.Users}
 	if y.Users == nil {
-		keys["users"] = append([]string{admin.Username}, o.Users...)
+		keys["users"] = append([]string{adminName()}, o.Users...)
 	}
 	c.Gateway = Gateway{HadoopConf: filepath.Join(c.Dir, "hadoop-conf"), HostsFile: c.writeHosts(y.NodeHosts)}
 	flags = []string{"--yarn"}
@@ -61,6 +59,14 @@ func (c *Cluster) planYarn(o Options) (flags []string, section string) {
 	text, err := json.Marshal(keys)
 	c.check(err)
 	return flags, fmt.Sprintf("yarn: %s\n", text)
+}
+
+// adminName is what Weft calls the user who runs the tests, who may have no name in a container.
+func adminName() string {
+	if current, err := user.Current(); err == nil {
+		return current.Username
+	}
+	return "uid" + strconv.Itoa(os.Getuid())
 }
 
 func nodeAddress(i int) string { return "127.0.0." + strconv.Itoa(i+2) }
