@@ -65,7 +65,7 @@ func Start(ctx context.Context, o Options) (*Cluster, error) {
 		return nil, err
 	}
 	return launch(ctx, o, nodes, func(ctx context.Context, c *Cluster, cfg host.Config) error {
-		return c.startServices(ctx, cfg, clusterdir.Caller(), nodes, o)
+		return c.startServices(ctx, cfg, host.CurrentUser(), nodes, o)
 	})
 }
 
@@ -121,7 +121,7 @@ func (c *Cluster) shutdown() error {
 }
 
 func (c *Cluster) start(ctx context.Context, o Options, nodes []host.NodeConfig, services populate) error {
-	user := clusterdir.Caller()
+	user := host.CurrentUser()
 	if err := c.openFolder(user, nodes); err != nil {
 		return err
 	}

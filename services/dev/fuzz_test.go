@@ -124,7 +124,7 @@ func startRequests(t *testing.T) *requests {
 			for _, service := range central {
 				start(service, cfg, c.log)
 			}
-			if p, err = newProbe(cfg.URL, dir.Credentials(), clusterdir.Caller(), "node0"); err != nil {
+			if p, err = newProbe(cfg.URL, dir.Credentials(), host.CurrentUser(), "node0"); err != nil {
 				return err
 			}
 			return p.services(ctx, false)

@@ -142,10 +142,7 @@ func (l *launcher) inImage(folder *store.Folder, order *weftv1.Start, start stor
 
 // environment lacks the node's PATH, which would mean nothing in an image.
 func (l *launcher) environment(folder *store.Folder, order *weftv1.Start, start store.Start) map[string]string {
-	env := map[string]string{"HOME": folder.Work()}
-	if name := start.Account.Name; name != "" {
-		env["USER"] = name
-	}
+	env := map[string]string{"HOME": folder.Work(), "USER": start.Account.Name}
 	maps.Copy(env, order.GetLaunch().GetEnv())
 	env["WEFT_APP_ID"] = folder.ID.App().String()
 	env["WEFT_CONTAINER_ID"] = folder.ID.String()

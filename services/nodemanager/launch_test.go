@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/host"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/launch"
 )
@@ -30,7 +31,8 @@ func TestWhatAContainerSees(t *testing.T) {
 	)
 	stdout, _ := c.streams(1)
 	want := []string{
-		"CUDA_VISIBLE_DEVICES=", "HOME=" + c.folder(1) + "/work", "OWN=a b\xff", "PATH=" + os.Getenv("PATH"), "WEFT_APP_ID=application_17_0001", "WEFT_ASK_ID=7", "WEFT_ASK_INDEX=3",
+		"CUDA_VISIBLE_DEVICES=", "HOME=" + c.folder(1) + "/work", "OWN=a b\xff", "PATH=" + os.Getenv("PATH"), "USER=" + string(host.CurrentUser()),
+		"WEFT_APP_ID=application_17_0001", "WEFT_ASK_ID=7", "WEFT_ASK_INDEX=3",
 		"WEFT_CONTAINER_DIR=" + c.folder(1) + "/work", "WEFT_CONTAINER_ID=container_17_0001_02_000001", "WEFT_NODE=n1.example",
 	}
 	if got := slices.Sorted(strings.SplitSeq(strings.TrimSpace(stdout), "\n")); !slices.Equal(got, want) {

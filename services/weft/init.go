@@ -14,6 +14,7 @@ import (
 	"github.com/weftrm/weft/services/internal/auth"
 	"github.com/weftrm/weft/services/internal/certs"
 	"github.com/weftrm/weft/services/internal/clusterdir"
+	"github.com/weftrm/weft/services/internal/host"
 	"github.com/weftrm/weft/shared/ids"
 )
 
@@ -112,7 +113,7 @@ func parseAddresses(flag string, typed []string) (addresses []clusterdir.Address
 }
 
 func (f *initFlags) readNames(plan *clusterdir.Plan) error {
-	admins, err := distinctNames[ids.User]("--admin", []string{cmp.Or(f.admin, string(clusterdir.Caller()))})
+	admins, err := distinctNames[ids.User]("--admin", []string{cmp.Or(f.admin, string(host.CurrentUser()))})
 	if err != nil {
 		return err
 	}

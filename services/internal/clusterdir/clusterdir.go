@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/user"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -85,12 +84,4 @@ func CheckName(name string) error {
 		return fmt.Errorf("the name %.80q is too long: the limit is %d bytes, and each but A-Z, a-z, 0-9, _ and - counts as three", name, maxToken)
 	}
 	return nil
-}
-
-// Caller returns the user who runs this process. One that has no name, as in some containers, goes by its number.
-func Caller() ids.User {
-	if current, err := user.Current(); err == nil {
-		return ids.User(current.Username)
-	}
-	return ids.User("uid" + strconv.Itoa(os.Getuid()))
 }

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 	"syscall"
+
+	"github.com/weftrm/weft/services/internal/host"
 )
 
 // Account is the identity of a task's processes.
@@ -17,8 +19,10 @@ type Account struct {
 	Groups []uint32 `json:"groups,omitempty"`
 }
 
-// Self returns the account of this process. It has no name.
-func Self() Account { return Account{UID: uint32(os.Geteuid()), GID: uint32(os.Getegid())} }
+// Self returns the account of this process.
+func Self() Account {
+	return Account{Name: string(host.CurrentUser()), UID: uint32(os.Geteuid()), GID: uint32(os.Getegid())}
+}
 
 // IsSelf reports whether a task of this account has all the rights of this process.
 func (a Account) IsSelf() bool { return int(a.UID) == os.Geteuid() }
