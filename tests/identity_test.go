@@ -22,7 +22,7 @@ import (
 // wantDenied does something on a new connection, and checks that NATS itself refuses it.
 func wantDenied(t *testing.T, c *cluster.Cluster, creds, what string, try func(*nats.Conn) error) {
 	t.Helper()
-	conn := c.Connect(creds, nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
+	conn := c.Connect(creds)
 	defer conn.Close()
 	// A refusal comes before the answer to the flush.
 	if err := errors.Join(try(conn), conn.Flush(), conn.LastError()); !errors.Is(err, nats.ErrPermissionViolation) {

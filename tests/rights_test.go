@@ -105,7 +105,7 @@ func connectEveryRole(t *testing.T) (*cluster.Cluster, everyRole, *cluster.Maste
 	c.Stop(cluster.Services...)
 	all := everyRole{t, map[string]*nats.Conn{}}
 	for role, file := range creds {
-		all.conns[role] = c.Connect(file, nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
+		all.conns[role] = c.Connect(file)
 	}
 	return c, all, master
 }
@@ -202,7 +202,7 @@ func TestAnAuditorCannotSendJetStreamAfterItsOwnAPI(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true})
 	wantWorking(t, c)
-	conn, js := c.Connect(c.AuditorCreds(), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})), c.Auditor()
+	conn, js := c.Connect(c.AuditorCreds()), c.Auditor()
 	cluster.Eventually(t, "the mirror", func() bool { return held(t, js, "WEFT_HISTORY").Msgs == 8 })
 	mirror, err := js.Stream(t.Context(), "WEFT_HISTORY")
 	if err != nil {

@@ -27,6 +27,7 @@ func (c *Cluster) Connect(creds string, options ...nats.Option) *nats.Conn {
 	options = append([]nats.Option{
 		nats.UserCredentials(creds), nats.Timeout(Patience),
 		nats.MaxReconnects(-1), nats.ReconnectWait(20 * time.Millisecond), nats.ReconnectJitter(0, 0),
+		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}), // the default prints each refusal
 	}, options...)
 	var (
 		conn *nats.Conn
