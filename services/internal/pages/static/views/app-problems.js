@@ -41,10 +41,13 @@ export function failuresCard({application, totals}, attempts, failed) {
     note(`These are the first of ${count(totals.failed, 'failed container')}. `, code(`weft history show ${application.id}`), ' has them all.'));
 }
 
+/** Whether it is the master that waits, and not an ask or a resize. @param {Wait} wait */
+export const isForMaster = wait => !wait.ask_id && !wait.container_id;
+
 /** @param {Wait} wait */
 function waiter(wait) {
   if (wait.container_id) return `Container ${serial(wait.container_id)}`;
-  return [wait.ask_id ? `${number(wait.pending)} × ` : 'Its master: ', size(wait.resources)];
+  return [isForMaster(wait) ? 'Its master: ' : `${number(wait.pending)} × `, size(wait.resources)];
 }
 
 /** @param {Wait} wait */

@@ -12,7 +12,7 @@ import {appQueue, appState, stateBadge} from '../status.js';
 import {actions} from './app-actions.js';
 import {localityCard, memoryCard} from './app-fit.js';
 import {logsCard} from './app-logs.js';
-import {failuresCard, waitsCard} from './app-problems.js';
+import {failuresCard, isForMaster, waitsCard} from './app-problems.js';
 import {timelineCard} from './app-timeline.js';
 import {appDuration, vcoreSeconds} from './apps.js';
 
@@ -38,8 +38,7 @@ function about(app, sample) {
 function summary(app, sample) {
   const {totals, live} = app, ended = Boolean(app.application.finished_at);
   const lost = sample.attempts.filter(attempt => attempt.state === 'FAILED').length;
-  // The count of waiting containers leaves out the master, which is the wait with no ask.
-  const waiting = (live?.pending ?? 0) + Number(Boolean(app.waits?.some(wait => !wait.ask_id && !wait.container_id)));
+  const waiting = (live?.pending ?? 0) + (app.waits?.some(isForMaster) ? 1 : 0); // pending leaves out the master
   return figures(
     figure('Duration', appDuration(app) || '–', ended ? 'in all' : 'so far'),
     figure('Running', number(totals.running), live && !ended && totals.running ? size(live.used) : 'containers'),

@@ -35,8 +35,10 @@ const containers = ({totals, live}) => [
 ];
 
 /** @type {(id: string, name?: string) => import('../dom.js').Child} */
-export const appLink = (id, name) =>
-  h('div.named', null, h('a', {href: appAddress(id), title: name}, appName(id, name)), appName(id, name) !== id && h('span.id.extra', null, id));
+export const appLink = (id, name) => {
+  const text = appName(id, name);
+  return h('div.named', null, h('a', {href: appAddress(id), title: name}, text), text !== id && h('span.id.extra', null, id));
+};
 
 /** @returns {(Column<App> & {order?: string})[]} */
 export const appColumns = () => [
