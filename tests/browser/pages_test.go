@@ -302,8 +302,9 @@ func (s site) logs(t *testing.T) {
 	p.see(".log", "the end")
 	p.see(".log .gap", "bytes missing")
 
-	// Ten tasks together write several pages, which are skipped, and are not missing.
-	id = s.detach("-n", "10", "--", "sh", "-c", `yes "$(printf %0900d 0)" | head -c 400000`)
+	// Twenty tasks together write several pages, which are skipped, and are not missing. The last page is a
+	// megabyte, give or take a chunk, which is at most one task's output: so it has 1,050 to 1,600 of these lines.
+	id = s.detach("-n", "20", "--", "sh", "-c", `yes "$(printf %0800d 0)" | head -c 200000`)
 	s.MustRun("app", "wait", id)
 	s.MustRun("logs", id) // it waits until all is stored
 	p.open("/apps/" + id)
