@@ -115,8 +115,10 @@ test-install: bin/nfpm
 test-yarn: bin/nats-server
 	go test -count=1 -tags yarn -timeout 15m ./tests/yarn $(TESTFLAGS)
 
+# The linter finds cached results by content, but they hold absolute paths. Given those of another checkout, it reads
+# //nolint and the marks of generated code from the wrong files, or from none. So each path has a cache of its own.
 lint: $(LINTERS)/golangci-lint
-	"$<" run ./... ./tests/...
+	GOLANGCI_LINT_CACHE="$(BIN)/lint-cache$(CURDIR)" "$<" run ./... ./tests/...
 
 format: $(LINTERS)/golangci-lint
 	"$<" fmt
