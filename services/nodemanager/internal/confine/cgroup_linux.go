@@ -134,13 +134,16 @@ func (g group) children() (groups []group) {
 	return groups
 }
 
-func (g group) signal(s syscall.Signal) bool {
-	found := signalAll(g.processes(), s)
+// allProcesses includes those of the cgroups beneath.
+func (g group) allProcesses() []int {
+	pids := g.processes()
 	for _, child := range g.children() {
-		found = child.signal(s) || found
+		pids = append(pids, child.allProcesses()...)
 	}
-	return found
+	return pids
 }
+
+func (g group) signal(s syscall.Signal) bool { return signalAll(g.allProcesses(), s) }
 
 // remove waits a little, since a process leaves the list of its cgroup before it lets go of it.
 func (g group) remove() {

@@ -198,10 +198,29 @@ func (b *Box) Close() Usage {
 // Ref names the box to [Kill]. It is empty under the watcher, whose knowledge ends with its process.
 func (b *Box) Ref() string { return b.fence.ref() }
 
-// signalAll reports whether there was anything to signal.
+// signalAll reports whether there was anything to signal. Parents go before their children: a script
+// that saw its child end before it had the signal itself would skip its trap, and go on to its next step.
 func signalAll(pids []int, s syscall.Signal) bool {
+	if s == 0 {
+		return len(pids) > 0
+	}
+	unsent := map[int]bool{}
 	for _, pid := range pids {
+		unsent[pid] = true
+	}
+	var send func(pid int)
+	send = func(pid int) {
+		if !unsent[pid] {
+			return
+		}
+		delete(unsent, pid)
+		if p, ok := readProcess(pid); ok {
+			send(p.parent)
+		}
 		_ = syscall.Kill(pid, s) // it may have just ended
+	}
+	for _, pid := range pids {
+		send(pid)
 	}
 	return len(pids) > 0
 }

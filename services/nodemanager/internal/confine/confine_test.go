@@ -2,6 +2,7 @@ package confine
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -156,6 +157,27 @@ func TestLimitsFollowResizes(t *testing.T) {
 		eventually(t, "it is over its new limit", k.over)
 		if used := k.end(); used.PeakMemory < ballast.Bytes() || used.CPU <= 0 {
 			t.Errorf("it used %+v", used)
+		}
+	})
+}
+
+func TestNoScriptGoesOnToItsNextStepWhenItsChildIsSignalled(t *testing.T) {
+	const scripts = `mkfifo begun
+		for i in $(seq 50); do (sh -c 'echo >&3; exec sleep 600'; : >next) & done 3>begun &
+		head -n 50 begun >/dev/null; echo yes >ready; wait`
+	bothWays(t, func(t *testing.T, pen *Pen) {
+		for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
+			k := run(t, pen, Limits{}, scripts)
+			k.await("ready")
+			k.Signal(signal)
+			eventually(t, "all have ended", func() bool { return !k.Signal(0) })
+			eventually(t, "the orphans are reaped, or each later scan would read them", func() bool {
+				_, err := syscall.Wait4(-k.pid, nil, syscall.WNOHANG, nil)
+				return errors.Is(err, syscall.ECHILD)
+			})
+			if _, err := os.Stat(filepath.Join(k.dir, "next")); err == nil {
+				t.Errorf("a script went on after signal %d", signal)
+			}
 		}
 	})
 }

@@ -191,11 +191,13 @@ func (w *watcher) killStrays() {
 	for _, t := range w.trees {
 		oldest = min(oldest, t.number)
 	}
+	var doomed []int
 	for pid, stray := range w.strays {
 		if p, ok := readProcess(pid); stray.made < oldest && ok && p.birth == stray.birth {
-			_ = syscall.Kill(pid, syscall.SIGKILL) // it may have just ended
+			doomed = append(doomed, pid)
 		}
 	}
+	signalAll(doomed, syscall.SIGKILL)
 }
 
 func variable(pid int, name string) string {
