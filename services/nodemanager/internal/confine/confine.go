@@ -158,8 +158,9 @@ func (b *Box) Resize(l Limits) error {
 	return nil
 }
 
-// Signal sends s to every process of the box, and reports whether there was one. Zombies do not count,
-// and 0 only asks. A process that is forked meanwhile may be missed, so repeat SIGKILL until there is none.
+// Signal sends s to every process of the box, waking any that is suspended, and reports whether there was one.
+// Zombies do not count, and 0 only asks. A process that is forked meanwhile may be missed, so repeat SIGKILL
+// until there is none.
 func (b *Box) Signal(s syscall.Signal) (found bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -197,33 +198,6 @@ func (b *Box) Close() Usage {
 
 // Ref names the box to [Kill]. It is empty under the watcher, whose knowledge ends with its process.
 func (b *Box) Ref() string { return b.fence.ref() }
-
-// signalAll reports whether there was anything to signal. Parents go before their children: a script
-// that saw its child end before it had the signal itself would skip its trap, and go on to its next step.
-func signalAll(pids []int, s syscall.Signal) bool {
-	if s == 0 {
-		return len(pids) > 0
-	}
-	unsent := map[int]bool{}
-	for _, pid := range pids {
-		unsent[pid] = true
-	}
-	var send func(pid int)
-	send = func(pid int) {
-		if !unsent[pid] {
-			return
-		}
-		delete(unsent, pid)
-		if p, ok := readProcess(pid); ok {
-			send(p.parent)
-		}
-		_ = syscall.Kill(pid, s) // it may have just ended
-	}
-	for _, pid := range pids {
-		send(pid)
-	}
-	return len(pids) > 0
-}
 
 // Shares returns the weight of so many cores as cgroups v1 and Docker count it.
 func Shares(cores resource.Cores) int64 { return weight(cores, 1024, 2, 1<<18) }

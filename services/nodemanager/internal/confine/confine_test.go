@@ -161,24 +161,38 @@ func TestLimitsFollowResizes(t *testing.T) {
 	})
 }
 
-func TestNoScriptGoesOnToItsNextStepWhenItsChildIsSignalled(t *testing.T) {
-	const scripts = `mkfifo begun
-		for i in $(seq 50); do (sh -c 'echo >&3; exec sleep 600'; : >next) & done 3>begun &
-		head -n 50 begun >/dev/null; echo yes >ready; wait`
-	bothWays(t, func(t *testing.T, pen *Pen) {
-		for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
-			k := run(t, pen, Limits{}, scripts)
-			k.await("ready")
-			k.Signal(signal)
-			eventually(t, "all have ended", func() bool { return !k.Signal(0) })
-			eventually(t, "the orphans are reaped, or each later scan would read them", func() bool {
-				_, err := syscall.Wait4(-k.pid, nil, syscall.WNOHANG, nil)
-				return errors.Is(err, syscall.ECHILD)
+func TestNoScriptGoesOnWhenAnotherProcessIsSignalledFirst(t *testing.T) {
+	for name, script := range map[string]string{
+		"a child":    `(sh -c 'echo >&3; exec sleep 600'; : >next) &`,
+		"a pipeline": `sleep 600 | (echo >&3; read -r line; : >next) &`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			bothWays(t, func(t *testing.T, pen *Pen) {
+				for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
+					k := run(t, pen, Limits{}, "mkfifo begun; for i in $(seq 50); do "+script+` done 3>begun &
+						head -n 50 begun >/dev/null; echo yes >ready; wait`)
+					k.await("ready")
+					k.Signal(signal)
+					eventually(t, "all have ended", func() bool { return !k.Signal(0) })
+					eventually(t, "the orphans are reaped, or each later scan would read them", func() bool {
+						_, err := syscall.Wait4(-k.pid, nil, syscall.WNOHANG, nil)
+						return errors.Is(err, syscall.ECHILD)
+					})
+					if _, err := os.Stat(filepath.Join(k.dir, "next")); err == nil {
+						t.Errorf("a script went on after signal %d", signal)
+					}
+				}
 			})
-			if _, err := os.Stat(filepath.Join(k.dir, "next")); err == nil {
-				t.Errorf("a script went on after signal %d", signal)
-			}
-		}
+		})
+	}
+}
+
+func TestASuspendedScriptRunsItsTrap(t *testing.T) {
+	bothWays(t, func(t *testing.T, pen *Pen) {
+		k := run(t, pen, Limits{}, `trap 'echo yes >trapped; exit' TERM; sh -c 'kill -STOP $PPID; echo yes >ready; exec sleep 600'`)
+		k.await("ready")
+		k.Signal(syscall.SIGTERM)
+		k.await("trapped")
 	})
 }
 

@@ -168,7 +168,6 @@ func empty(b box, grace time.Duration, reaped <-chan struct{}) {
 	if !b.Signal(syscall.SIGTERM) {
 		return
 	}
-	b.Signal(syscall.SIGCONT) // a suspended process cannot act on SIGTERM
 	signal, first, over, deadline := syscall.Signal(0), reaped, b.OverLimit(), time.After(grace)
 	// The kernel tells nobody but their parents when the others exit.
 	for pause := time.Millisecond; b.Signal(signal); pause = min(2*pause, 100*time.Millisecond) {

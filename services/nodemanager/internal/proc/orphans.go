@@ -52,7 +52,12 @@ func KillOrphans(leaders []Identity, variable string, values []string) {
 			group, err := syscall.Getpgid(pid)
 			if err == nil && !slices.Contains(spared, group) && (doomed[group] || ours(pid)) && running(pid) {
 				left[group] = true
-				_ = syscall.Kill(-group, syscall.SIGKILL) // it may have just ended
+			}
+		}
+		// All are suspended first, or a script could see another group end, and go on to its next step.
+		for _, signal := range []syscall.Signal{syscall.SIGSTOP, syscall.SIGKILL} {
+			for group := range left {
+				_ = syscall.Kill(-group, signal) // it may have just ended
 			}
 		}
 		if doomed = left; len(left) == 0 {

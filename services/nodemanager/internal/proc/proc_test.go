@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"runtime/pprof"
 	"slices"
+	"strconv"
 	"sync"
 	"syscall"
 	"testing"
@@ -74,6 +75,34 @@ func TestKillOrphansSparesStrangers(t *testing.T) {
 		_ = syscall.Kill(p.pid, syscall.SIGTERM)
 		if result := p.Wait(); int(result.Status) != 128+int(want) {
 			t.Errorf("a process ended with %+v, want %v", result, want)
+		}
+	}
+}
+
+func TestNoOrphanGoesOnWhenAnotherGroupIsKilledFirst(t *testing.T) {
+	dir := t.TempDir()
+	env := []string{"MARK=" + dir, "PATH=" + os.Getenv("PATH")}
+	var orphans []*Process
+	for i := range 20 {
+		pipe := filepath.Join(dir, strconv.Itoa(i))
+		if err := syscall.Mkfifo(pipe, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		orphans = append(orphans,
+			start(t, env, "sh", "-c", `exec sleep 600 >"$0"`, pipe),
+			start(t, env, "sh", "-c", `exec <"$0"; : >"$0.ready"; read -r line; exit 7`, pipe))
+		for _, err := os.Stat(pipe + ".ready"); err != nil; _, err = os.Stat(pipe + ".ready") {
+			runtime.Gosched()
+		}
+	}
+	var leaders []Identity
+	for _, p := range orphans {
+		leaders = append(leaders, p.Identity())
+	}
+	KillOrphans(leaders, "MARK", []string{dir})
+	for _, p := range orphans {
+		if result := p.Wait(); int(result.Status) != 128+int(syscall.SIGKILL) {
+			t.Errorf("a process ended with %+v", result)
 		}
 	}
 }
