@@ -22,6 +22,7 @@ func TestNothingIsLostUnderFaults(t *testing.T) {
 	t.Cleanup(func() { t.Logf("the schedule was that of -seed %d -length %v", seed, *length) })
 	r := start(t, p, 3)
 	r.awaitWork()
+	cluster.Eventually(t, "a master that faults can strike", func() bool { return len(r.masters()) > 0 })
 	faults := r.play(schedule(seed, *length))
 	r.settle()
 	e := r.gather()
@@ -58,26 +59,28 @@ func TestTheCheckerCatchesAMissingFence(t *testing.T) {
 	for _, fence := range []struct {
 		service string
 		removal edit
-		caught  check.Guarantee
-		says    string
+		caught  func(*run, check.Violation) bool
 	}{
 		// Followers find that the stray batch does not follow from the one before, and stop.
 		{
 			cluster.Scheduler,
 			edit{"services/internal/journal/writer.go", "jetstream.WithExpectLastSequence(w.end.Sequence)", `jetstream.WithMsgID("")`},
-			check.Containment, "exited by itself",
+			func(_ *run, v check.Violation) bool { return isCrash(v) },
 		},
+		// The subscriber gets the stray record, unless a writer finds it first, and stops.
 		{
 			cluster.HistoryWriter,
 			edit{"services/historywriter/write.go", "Set(jetstream.ExpectedLastSeqHeader,", `Set("Not-"+jetstream.ExpectedLastSeqHeader,`},
-			check.History, "is in history twice",
+			func(r *run, v check.Violation) bool {
+				foundIt := func(name string) bool { return strings.Contains(r.Log(name), "is not the one that record") }
+				return v.Guarantee == check.History && strings.Contains(v.How, "is in history twice") ||
+					isCrash(v) && slices.ContainsFunc(r.Crashes(), foundIt)
+			},
 		},
 	} {
 		t.Run(fence.service, func(t *testing.T) {
 			r := start(t, build(t, fence.removal), 1)
-			caught := func(v check.Violation) bool {
-				return v.Guarantee == fence.caught && strings.Contains(v.How, fence.says)
-			}
+			caught := func(v check.Violation) bool { return fence.caught(r, v) }
 			for range 50 {
 				r.awaitWork()
 				soFar := check.Evidence{Crashes: r.Crashes()}
@@ -92,4 +95,8 @@ func TestTheCheckerCatchesAMissingFence(t *testing.T) {
 			t.Error("the checker found nothing")
 		})
 	}
+}
+
+func isCrash(v check.Violation) bool {
+	return v.Guarantee == check.Containment && strings.Contains(v.How, "exited by itself")
 }

@@ -8,8 +8,6 @@ import (
 	"syscall"
 	"time"
 
-	ps "github.com/shirou/gopsutil/v4/process"
-
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/tests/faults/check"
 	"github.com/weftrm/weft/tests/internal/cluster"
@@ -119,25 +117,18 @@ type runningMaster struct {
 	process *os.Process
 }
 
-// masters looks among the children of this cluster's node managers.
 func (r *run) masters() (running []runningMaster) {
-	for _, node := range r.Nodes {
-		if !r.Running(node) {
-			continue
+	for _, container := range r.Containers() {
+		process, err := os.FindProcess(int(container.Pid))
+		must(r.t, err)
+		variables, _ := container.Environ() // one that has ended has none
+		env := map[string]string{}
+		for _, variable := range variables {
+			name, value, _ := strings.Cut(variable, "=")
+			env[name] = value
 		}
-		children, _ := (&ps.Process{Pid: int32(r.Pid(node))}).Children() // it may have none
-		for _, child := range children {
-			process, err := os.FindProcess(int(child.Pid))
-			must(r.t, err)
-			variables, _ := child.Environ() // one that has ended has none
-			env := map[string]string{}
-			for _, variable := range variables {
-				name, value, _ := strings.Cut(variable, "=")
-				env[name] = value
-			}
-			if id, err := ids.ParseContainer(env["WEFT_CONTAINER_ID"]); err == nil && env["WEFT_ATTEMPT_ID"] != "" {
-				running = append(running, runningMaster{id, process})
-			}
+		if id, err := ids.ParseContainer(env["WEFT_CONTAINER_ID"]); err == nil && env["WEFT_ATTEMPT_ID"] != "" {
+			running = append(running, runningMaster{id, process})
 		}
 	}
 	return running

@@ -205,7 +205,7 @@ func (c *Cluster) Close() {
 func (c *Cluster) cleanup() {
 	c.Close()
 	for _, orphan := range c.orphans {
-		if name, _ := orphan.Name(); alive(orphan) && name == "weft-keeper" {
+		if isKeeper(orphan) {
 			_ = orphan.Terminate() // which ends its containers
 			defer Eventually(c.t, "a keeper to exit", func() bool { return !alive(orphan) })
 		} else if alive(orphan) {
@@ -222,6 +222,25 @@ func (c *Cluster) cleanup() {
 		}
 		c.t.Logf("log of %s:\n%s", name, text)
 	}
+}
+
+// Containers returns the first process of each container on the nodes, with those that outlived a manager.
+func (c *Cluster) Containers() (containers []*ps.Process) {
+	keepers := slices.DeleteFunc(slices.Clone(c.orphans), func(p *ps.Process) bool { return !isKeeper(p) })
+	for _, node := range c.Nodes {
+		if c.Running(node) {
+			keepers = append(keepers, childrenOf(c.Pid(node))...)
+		}
+	}
+	for _, keeper := range keepers {
+		containers = append(containers, childrenOf(int(keeper.Pid))...)
+	}
+	return containers
+}
+
+func isKeeper(p *ps.Process) bool {
+	name, _ := p.Name() // one that has ended has none
+	return alive(p) && name == "weft-keeper"
 }
 
 func childrenOf(pid int) []*ps.Process {
