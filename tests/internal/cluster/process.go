@@ -224,7 +224,7 @@ func (c *Cluster) cleanup() {
 	}
 }
 
-// Containers returns the first process of each container on the nodes, with those that outlived a manager.
+// Containers returns the children of the nodes' keepers, including keepers that outlived their manager.
 func (c *Cluster) Containers() (containers []*ps.Process) {
 	keepers := slices.DeleteFunc(slices.Clone(c.orphans), func(p *ps.Process) bool { return !isKeeper(p) })
 	for _, node := range c.Nodes {

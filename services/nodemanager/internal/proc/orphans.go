@@ -48,17 +48,20 @@ func KillOrphans(leaders []Identity, variable string, values []string) {
 	doomed := map[int]bool{}
 	for end := time.Now().Add(killPatience); time.Now().Before(end); time.Sleep(time.Millisecond) {
 		left := map[int]bool{}
+		var groups []int // in the order of the process table, which on Linux mostly has parents first
 		for _, pid := range All() {
 			group, err := syscall.Getpgid(pid)
-			if err == nil && !slices.Contains(spared, group) && (doomed[group] || ours(pid)) && running(pid) {
-				left[group] = true
+			if err == nil && !left[group] && !slices.Contains(spared, group) && (doomed[group] || ours(pid)) && running(pid) {
+				left[group], groups = true, append(groups, group)
 			}
 		}
 		// All are suspended first, or a script could see another group end, and go on to its next step.
-		for _, signal := range []syscall.Signal{syscall.SIGSTOP, syscall.SIGKILL} {
-			for group := range left {
-				_ = syscall.Kill(-group, signal) // it may have just ended
-			}
+		for _, group := range groups {
+			_ = syscall.Kill(-group, syscall.SIGSTOP) // it may have just ended
+		}
+		// The kernel wakes a suspended group whose parent has died, so children die first.
+		for _, group := range slices.Backward(groups) {
+			_ = syscall.Kill(-group, syscall.SIGKILL)
 		}
 		if doomed = left; len(left) == 0 {
 			return

@@ -26,6 +26,15 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
+func eventually(t *testing.T, what string, ok func() bool) {
+	t.Helper()
+	for end := time.Now().Add(time.Minute); !ok(); time.Sleep(time.Millisecond) {
+		if time.Now().After(end) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
 func start(t *testing.T, env []string, args ...string) *Process {
 	t.Helper()
 	path, err := Find(args[0], os.Getenv("PATH"), "/")
@@ -66,9 +75,7 @@ func TestKillOrphansSparesStrangers(t *testing.T) {
 	recorded, marked := start(t, nil, "sleep", "600"), start(t, []string{"MARK=" + mark}, "sleep", "600")
 	stranger := start(t, []string{"MARK=" + mark + "0"}, "sleep", "600")
 	// A process has no environment until its exec is complete.
-	for Environment(marked.pid) == "" || Environment(stranger.pid) == "" {
-		runtime.Gosched()
-	}
+	eventually(t, "both have an environment", func() bool { return Environment(marked.pid) != "" && Environment(stranger.pid) != "" })
 	reused := Identity{stranger.pid, birth(os.Getppid())}
 	KillOrphans([]Identity{recorded.Identity(), reused, {}}, "MARK", []string{mark}) // they stay zombies meanwhile
 	for p, want := range map[*Process]syscall.Signal{recorded: syscall.SIGKILL, marked: syscall.SIGKILL, stranger: syscall.SIGTERM} {
@@ -91,9 +98,7 @@ func TestNoOrphanGoesOnWhenAnotherGroupIsKilledFirst(t *testing.T) {
 		orphans = append(orphans,
 			start(t, env, "sh", "-c", `exec sleep 600 >"$0"`, pipe),
 			start(t, env, "sh", "-c", `exec <"$0"; : >"$0.ready"; read -r line; exit 7`, pipe))
-		for _, err := os.Stat(pipe + ".ready"); err != nil; _, err = os.Stat(pipe + ".ready") {
-			runtime.Gosched()
-		}
+		eventually(t, "the pipe is open", func() bool { _, err := os.Stat(pipe + ".ready"); return err == nil })
 	}
 	var leaders []Identity
 	for _, p := range orphans {
