@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/weftrm/weft/services/internal/cgroup"
+	"github.com/weftrm/weft/services/nodemanager/internal/waittest"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/resource"
 )
@@ -29,7 +30,7 @@ func testNothingEscapes(t *testing.T, pen *Pen) {
 	}
 	k.end()
 	// A process leaves its cgroup just before it becomes a zombie.
-	eventually(t, "its processes are gone", func() bool { return !alive(pids[0]) && !alive(pids[1]) })
+	waittest.Until(t, "its processes are gone", func() bool { return !alive(pids[0]) && !alive(pids[1]) })
 	if !alive(spared) {
 		t.Error("its neighbour was killed too")
 	}
@@ -56,7 +57,7 @@ func TestAStrayEndsWithTheLastThatItMayBelongTo(t *testing.T) {
 	}
 	run(t, pen, Limits{}, `sleep 600`)
 	k.end()
-	eventually(t, "it is killed", func() bool { return !alive(pid) })
+	waittest.Until(t, "it is killed", func() bool { return !alive(pid) })
 }
 
 func TestTheWatcherWaitsForAnOrphanThatIsChangingItsProgram(t *testing.T) {
@@ -120,7 +121,7 @@ func TestKillEndsWhatAPenHasLeft(t *testing.T) {
 	k := run(t, cgroups(t), Limits{}, escape)
 	pid := k.awaitPid("daemon")
 	Kill(k.Ref())
-	eventually(t, "it is killed", func() bool { return !alive(pid) })
+	waittest.Until(t, "it is killed", func() bool { return !alive(pid) })
 	wantGone(t, k.Ref())
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/weftrm/weft/services/nodemanager/internal/waittest"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/resource"
 )
@@ -36,15 +37,6 @@ func TestMain(m *testing.M) {
 func must(err error) {
 	if err != nil {
 		panic(err)
-	}
-}
-
-func eventually(t testing.TB, what string, ok func() bool) {
-	t.Helper()
-	for end := time.Now().Add(time.Minute); !ok(); time.Sleep(time.Millisecond) {
-		if time.Now().After(end) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
 	}
 }
 
@@ -94,14 +86,14 @@ func run(t testing.TB, pen *Pen, l Limits, script string) *task {
 func (k *task) wait() { _, _ = syscall.Wait4(k.pid, nil, 0, nil) }
 
 func (k *task) end() Usage {
-	eventually(k.t, "the box is empty", func() bool { return !k.Signal(syscall.SIGKILL) })
+	waittest.Until(k.t, "the box is empty", func() bool { return !k.Signal(syscall.SIGKILL) })
 	k.wait()
 	return k.Close()
 }
 
 func (k *task) await(file string) string {
 	var data []byte
-	eventually(k.t, "the task writes "+file, func() bool {
+	waittest.Until(k.t, "the task writes "+file, func() bool {
 		var err error
 		data, err = os.ReadFile(filepath.Join(k.dir, file))
 		return err == nil && (len(data) > 0 || file == "filled")
@@ -133,7 +125,7 @@ func TestAChildPassesTheLimit(t *testing.T) {
 	bothWays(t, func(t *testing.T, pen *Pen) {
 		const limit = ballast / 2
 		k, modest := run(t, pen, Limits{Memory: limit}, `("$0" fill &); sleep 600`), run(t, pen, Limits{Memory: limit}, `sleep 600`)
-		eventually(t, "it is over its limit", k.over)
+		waittest.Until(t, "it is over its limit", k.over)
 		if used := k.end(); !used.OverLimit || used.PeakMemory < limit.Bytes()*7/8 {
 			t.Errorf("it used %+v", used)
 		}
@@ -154,7 +146,7 @@ func TestLimitsFollowResizes(t *testing.T) {
 			t.Fatal("it is held to the limit that it had before it grew")
 		}
 		must(k.Resize(Limits{Memory: ballast / 2}))
-		eventually(t, "it is over its new limit", k.over)
+		waittest.Until(t, "it is over its new limit", k.over)
 		if used := k.end(); used.PeakMemory < ballast.Bytes() || used.CPU <= 0 {
 			t.Errorf("it used %+v", used)
 		}
@@ -173,8 +165,8 @@ func TestNoScriptGoesOnWhenAnotherProcessIsSignalledFirst(t *testing.T) {
 						head -n 50 begun >/dev/null; echo yes >ready; wait`)
 					k.await("ready")
 					k.Signal(signal)
-					eventually(t, "all have ended", func() bool { return !k.Signal(0) })
-					eventually(t, "the orphans are reaped, or each later scan would read them", func() bool {
+					waittest.Until(t, "all have ended", func() bool { return !k.Signal(0) })
+					waittest.Until(t, "the orphans are reaped, or each later scan would read them", func() bool {
 						_, err := syscall.Wait4(-k.pid, nil, syscall.WNOHANG, nil)
 						return errors.Is(err, syscall.ECHILD)
 					})

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
+
+	"github.com/weftrm/weft/services/nodemanager/internal/waittest"
 )
 
 const ballast = 256 << 20
@@ -24,15 +26,6 @@ func TestMain(m *testing.M) {
 		return
 	}
 	goleak.VerifyTestMain(m)
-}
-
-func eventually(t *testing.T, what string, ok func() bool) {
-	t.Helper()
-	for end := time.Now().Add(time.Minute); !ok(); time.Sleep(time.Millisecond) {
-		if time.Now().After(end) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
 }
 
 func start(t *testing.T, env []string, args ...string) *Process {
@@ -75,7 +68,7 @@ func TestKillOrphansSparesStrangers(t *testing.T) {
 	recorded, marked := start(t, nil, "sleep", "600"), start(t, []string{"MARK=" + mark}, "sleep", "600")
 	stranger := start(t, []string{"MARK=" + mark + "0"}, "sleep", "600")
 	// A process has no environment until its exec is complete.
-	eventually(t, "both have an environment", func() bool { return Environment(marked.pid) != "" && Environment(stranger.pid) != "" })
+	waittest.Until(t, "both have an environment", func() bool { return Environment(marked.pid) != "" && Environment(stranger.pid) != "" })
 	reused := Identity{stranger.pid, birth(os.Getppid())}
 	KillOrphans([]Identity{recorded.Identity(), reused, {}}, "MARK", []string{mark}) // they stay zombies meanwhile
 	for p, want := range map[*Process]syscall.Signal{recorded: syscall.SIGKILL, marked: syscall.SIGKILL, stranger: syscall.SIGTERM} {
@@ -98,7 +91,7 @@ func TestNoOrphanGoesOnWhenAnotherGroupIsKilledFirst(t *testing.T) {
 		orphans = append(orphans,
 			start(t, env, "sh", "-c", `exec sleep 600 >"$0"`, pipe),
 			start(t, env, "sh", "-c", `exec <"$0"; : >"$0.ready"; read -r line; exit 7`, pipe))
-		eventually(t, "the pipe is open", func() bool { _, err := os.Stat(pipe + ".ready"); return err == nil })
+		waittest.Until(t, "the pipe is open", func() bool { _, err := os.Stat(pipe + ".ready"); return err == nil })
 	}
 	var leaders []Identity
 	for _, p := range orphans {
