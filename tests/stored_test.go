@@ -2,6 +2,7 @@ package tests
 
 import (
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -15,22 +16,23 @@ import (
 )
 
 // Every version must open the clusters in testdata/stored, so none of them is ever made again. A new
-// format level adds one:
+// format level adds a backup and a folder of `weft dev`, whose keys guard nothing else:
 //
 //	go test ./tests -run TestStoredClusters -store format-2
-var storeAs = flag.String("store", "", "add a cluster with this `name` to testdata/stored")
+var storeAs = flag.String("store", "", "add clusters with this `name` to testdata/stored")
 
 const (
 	storedFolder  = "testdata/stored"
 	storedCluster = storedFolder + "/format-1.backup"
 )
 
-// stored is what a cluster showed when it was backed up. A later version may add keys to its reports.
+// stored is what a cluster showed when it was stored. A later version may add keys to its reports.
 type stored struct {
 	Reports map[string]any    `json:"reports"` // by command line
 	Logs    map[string]string `json:"logs"`    // by container
 	History []any             `json:"history"` // every record
-	Live    []string          `json:"live"`    // batches of two tasks, which print their file and end after a restore
+	Live    []string          `json:"live"`    // batches of two tasks, which print their file and end once it is opened
+	Batch   string            `json:"batch"`   // see [storeBatch]
 }
 
 const (
@@ -38,34 +40,82 @@ const (
   - {name: prod, weight: 3, min: 40%, queues: [{name: etl, policy: fifo}, {name: adhoc, max: 50%}]}
   - {name: default}
 `
+	// Nothing ages for a century, and the stores fit on any disk.
+	storedSettings = "storage: {journal: 128M, history: 64M, logs: 64M, files: 64M, history_age: 876000h, logs_age: 876000h, files_age: 876000h}"
+
 	storedFile = "from a stored file\n"
-	storedTask = `cat data; case $WEFT_CONTAINER_ID in container_e*) ;; *) exec sleep 600;; esac`
+	storedTask = `cat data; case $PATH in *:/being-stored) exec sleep 600;; esac`
 )
+
+// storedForm is a way in which a cluster is kept.
+type storedForm struct {
+	suffix, reports string // the ends of its two files' names
+	options         cluster.Options
+	save            func(t *testing.T, c *cluster.Cluster) (file string)
+	open            func(t *testing.T, c *cluster.Cluster, file string) // in place of a running `weft dev`
+}
+
+var storedForms = []storedForm{
+	{suffix: ".backup", reports: ".json", save: saveBackup, open: openBackup},
+	{suffix: "-dev.tar.gz", reports: "-dev.json", options: cluster.Options{Dev: true}, save: saveFolder, open: openFolder},
+}
 
 func TestStoredClusters(t *testing.T) {
 	t.Parallel()
-	if *storeAs != "" {
-		store(t, filepath.Join(storedFolder, *storeAs))
+	for _, form := range storedForms {
+		if *storeAs != "" {
+			store(t, form, filepath.Join(storedFolder, *storeAs))
+		}
+		files, _ := filepath.Glob(storedFolder + "/*" + form.suffix) // the pattern is well formed
+		if len(files) == 0 {
+			t.Fatalf("there is no stored cluster in a %s file", form.suffix)
+		}
+		for _, file := range files {
+			t.Run(filepath.Base(file), func(t *testing.T) {
+				t.Parallel()
+				var want stored
+				if err := json.Unmarshal(readFile(t, strings.TrimSuffix(file, form.suffix)+form.reports), &want); err != nil {
+					t.Fatal(err)
+				}
+				c := cluster.Start(t, cluster.Options{Dev: true, Nodes: 2, Settings: storedSettings})
+				form.open(t, c, file)
+				want.check(t, c)
+			})
+		}
 	}
-	files, _ := filepath.Glob(storedFolder + "/*.backup") // the pattern is well formed
-	if len(files) == 0 {
-		t.Fatal("there is no stored cluster")
+}
+
+func saveBackup(t *testing.T, c *cluster.Cluster) string {
+	file, _ := backUp(t, c, "--no-keys")
+	return file
+}
+
+func openBackup(t *testing.T, c *cluster.Cluster, file string) {
+	c.MustRun("creds", "add", "user", storedOwner, "--dir", c.Dir)
+	loseStores(t, c)
+	c.MustRun("restore", file, "--dir", c.Dir)
+	c.Restart(cluster.Dev)
+	c.WaitReady()
+}
+
+func saveFolder(t *testing.T, c *cluster.Cluster) string {
+	c.Stop(cluster.Dev)
+	// This is the one file that says where the folder was.
+	putFile(t, c.Dir, "nats/paths.conf", strings.ReplaceAll(mustRead(t, c.Dir, "nats/paths.conf"), c.Dir, "/elsewhere"))
+	file := filepath.Join(t.TempDir(), "folder.tar.gz")
+	wantResult(t, cluster.Run(t, cluster.Program(t, "tar", "--numeric-owner", "--owner=0", "--group=0", "-czf", file, "-C", c.Dir, ".")), 0)
+	return file
+}
+
+// openFolder relies on `weft dev` to make an admin of whoever runs the test.
+func openFolder(t *testing.T, c *cluster.Cluster, file string) {
+	c.Stop(cluster.Dev)
+	if err := errors.Join(os.RemoveAll(c.Dir), os.Mkdir(c.Dir, 0o700)); err != nil {
+		t.Fatal(err)
 	}
-	for _, file := range files {
-		t.Run(filepath.Base(file), func(t *testing.T) {
-			t.Parallel()
-			var want stored
-			if err := json.Unmarshal(readFile(t, strings.TrimSuffix(file, "backup")+"json"), &want); err != nil {
-				t.Fatal(err)
-			}
-			c := cluster.Start(t, cluster.Options{Dev: true, Nodes: 2})
-			loseStores(t, c)
-			c.MustRun("restore", file, "--dir", c.Dir)
-			c.Restart(cluster.Dev)
-			c.WaitReady()
-			want.check(t, c)
-		})
-	}
+	wantResult(t, cluster.Run(t, cluster.Program(t, "tar", "-xzf", file, "-C", c.Dir)), 0)
+	c.Restart(cluster.Dev)
+	c.WaitReady()
 }
 
 func (want stored) check(t *testing.T, c *cluster.Cluster) {
@@ -81,9 +131,10 @@ func (want stored) check(t *testing.T, c *cluster.Cluster) {
 	for _, id := range want.Live {
 		c.MustRun("app", "wait", id)
 		if got := c.Run("logs", id, "-f").Stdout; strings.Count(got, storedFile) != 4 {
-			t.Errorf("the two tasks of %s ran before and after the restore, and printed %q", id, got)
+			t.Errorf("the two tasks of %s ran before and after the cluster was stored, and printed %q", id, got)
 		}
 	}
+	checkStoredBatch(t, c, want.Batch)
 	if got := c.MustRun("run", "--queue", "etl", "--", "echo", "new work"); got != "new work\n" {
 		t.Errorf("new work printed %q", got)
 	}
@@ -131,8 +182,10 @@ func firstRecords(t *testing.T, c *cluster.Cluster, n int) []any {
 }
 
 // store makes a cluster that has some of everything, on both sides of a snapshot.
-func store(t *testing.T, path string) {
-	c := cluster.Start(t, cluster.Options{Nodes: 2, Queues: storedQueues})
+func store(t *testing.T, form storedForm, path string) {
+	o := form.options
+	o.Nodes, o.Queues, o.Settings, o.Env = 2, storedQueues, storedSettings, []string{"PATH=" + os.Getenv("PATH") + ":/being-stored"}
+	c := cluster.Start(t, o)
 	data := putFile(t, t.TempDir(), "data", storedFile)
 	made := stored{Reports: map[string]any{}, Logs: map[string]string{}}
 	ended := func(id string) {
@@ -165,14 +218,18 @@ func store(t *testing.T, path string) {
 	c.MustRun("app", "kill", killed)
 	ended(killed)
 
-	file, report := backUp(t, c, "--no-keys")
+	made.Batch = storeBatch(t, c)
+	ended(made.Batch)
+	made.Reports["app tasks "+made.Batch] = reportOf[any](t, c, "app", "tasks", made.Batch)
+
+	_, report := backUp(t, c)
 	made.History = firstRecords(t, c, report.Records)
 	noteQueuesAndLogs(t, c, made)
 	text, err := json.MarshalIndent(made, "", " ")
 	if err != nil {
 		t.Fatal(err)
 	}
-	for name, content := range map[string][]byte{path + ".backup": readFile(t, file), path + ".json": append(text, '\n')} {
+	for name, content := range map[string][]byte{path + form.suffix: readFile(t, form.save(t, c)), path + form.reports: append(text, '\n')} {
 		if _, err := os.Stat(name); err == nil {
 			t.Fatalf("%s exists, and must never change", name)
 		}
@@ -191,6 +248,9 @@ func noteQueuesAndLogs(t *testing.T, c *cluster.Cluster, made stored) {
 	for _, record := range made.History {
 		if finish, ok := record.(map[string]any)["container_finish"].(map[string]any); ok {
 			id := fmt.Sprint(finish["id"])
+			if strings.Contains(id, strings.TrimPrefix(made.Batch, "application")) { // its output is large, and no text
+				continue
+			}
 			output := c.Run("logs", id)
 			made.Logs[id] = output.Stdout + output.Stderr
 		}

@@ -58,7 +58,8 @@ type Options struct {
 
 	Yarn *YarnOptions // run the Hadoop gateway; see [Cluster.Gateway]
 
-	Settings string // further lines for cluster.yaml
+	Settings string   // further lines for cluster.yaml
+	Env      []string // further variables, each NAME=VALUE, for its processes; not for [Cluster.Command]
 
 	Servers int  // of NATS: 1 by default, or 3; not with Dev
 	Copies  int  // of each of [Services]; 1 by default; not with Dev
@@ -104,7 +105,7 @@ func Start(t testing.TB, o Options) *Cluster {
 	dir := filepath.Join(t.TempDir(), "a cluster")
 	c := &Cluster{
 		Dir: dir, Config: filepath.Join(dir, "client.yaml"), Servers: copies(NATS, o.Servers), options: o, links: map[string]*Link{},
-		t: t, logs: t.TempDir(), env: environment(t), lines: map[string][]string{}, processes: map[string]*process{},
+		t: t, logs: t.TempDir(), env: append(environment(t), o.Env...), lines: map[string][]string{}, processes: map[string]*process{},
 	}
 	var addresses []string
 	for range c.Servers {
