@@ -179,7 +179,10 @@ func launchGang(ctx context.Context, s session, job *jobFile, members []am.Conta
 			if err != nil {
 				return err
 			}
-			spec := job.Launch
+			spec, err := job.launch(rank)
+			if err != nil {
+				return err
+			}
 			if own.Command != nil {
 				spec.Command = own.Command
 			}
@@ -187,7 +190,7 @@ func launchGang(ctx context.Context, s session, job *jobFile, members []am.Conta
 			maps.Copy(spec.Env, job.Launch.Env)
 			maps.Copy(spec.Env, own.Env)
 			spec.Env["WEFT_GANG_RANK"], spec.Env["WEFT_GANG_SIZE"], spec.Env["WEFT_GANG_HOSTS"] = strconv.Itoa(rank), strconv.Itoa(len(members)), hosts
-			return s.Launch(ctx, member.ID, spec)
+			return s.Launch(ctx, member.ID, *spec)
 		})
 	}
 	return group.Wait()

@@ -103,11 +103,12 @@ func (j *Job) uploadInputs(ctx context.Context, c *client.Client) error {
 
 // launch returns what the task at a position starts with, but for its instance.
 func (f *jobFile) launch(position int) (*launch.Spec, error) {
+	spec := f.Launch
+	spec.KeepStdout = true
 	if !f.HasInputs {
-		return &f.Launch, nil
+		return &spec, nil
 	}
 	input, err := f.input(position)
-	spec := f.Launch
 	spec.Files = append(slices.Clip(spec.Files), input)
 	return &spec, err
 }

@@ -152,7 +152,7 @@ func (m *Manager) keepResults(life context.Context, c *container, start store.St
 			cancel(cause)
 		}
 	})()
-	err := start.Account.DoIn(start.Dir, func(dir string) error { return results.Keep(ctx, m.link, c.id, dir, start.Outputs) })
+	err := results.Keep(ctx, m.link, c.id, results.Selection{Folder: c.folder, Start: start, Succeeded: exit.Status == status.ExitSuccess})
 	if errors.Is(err, apierr.Stale) {
 		cancel(errOrdered)
 	}

@@ -22,6 +22,9 @@ type Spec struct {
 
 	// NodeBinary runs the node's own weft binary, with all of Command as its arguments.
 	NodeBinary bool
+	// KeepStdout says that its standard output is data, and not a log: it is stored whole before its end is
+	// reported, or it fails.
+	KeepStdout bool
 }
 
 // Instance is what sets one container of an ask apart from the others.
@@ -60,6 +63,9 @@ func (s *Spec) Proto() *weftv1.Launch {
 	}
 	if s.NodeBinary {
 		l.NodeBinary = new(true)
+	}
+	if s.KeepStdout {
+		l.KeepStdout = new(true)
 	}
 	return l
 }

@@ -43,7 +43,9 @@ type Launch struct {
 	// Run it in this Docker image, on a node that allows that.
 	Image *string `protobuf:"bytes,7,opt,name=image" json:"image,omitempty"`
 	// Patterns of the files in its folder that are kept when it ends.
-	Outputs       []string `protobuf:"bytes,8,rep,name=outputs" json:"outputs,omitempty"`
+	Outputs []string `protobuf:"bytes,8,rep,name=outputs" json:"outputs,omitempty"`
+	// Its standard output is data, and not a log: it is stored whole before its end is reported, or it fails.
+	KeepStdout    *bool `protobuf:"varint,9,opt,name=keep_stdout,json=keepStdout" json:"keep_stdout,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -132,6 +134,13 @@ func (x *Launch) GetOutputs() []string {
 		return x.Outputs
 	}
 	return nil
+}
+
+func (x *Launch) GetKeepStdout() bool {
+	if x != nil && x.KeepStdout != nil {
+		return *x.KeepStdout
+	}
+	return false
 }
 
 // Instance is what sets one container of an ask apart from the others.
@@ -284,7 +293,7 @@ var File_weft_v1_launch_proto protoreflect.FileDescriptor
 
 const file_weft_v1_launch_proto_rawDesc = "" +
 	"\n" +
-	"\x14weft/v1/launch.proto\x12\aweft.v1\"\xad\x02\n" +
+	"\x14weft/v1/launch.proto\x12\aweft.v1\"\xce\x02\n" +
 	"\x06Launch\x12\x18\n" +
 	"\acommand\x18\x01 \x03(\tR\acommand\x12*\n" +
 	"\x03env\x18\x02 \x03(\v2\x18.weft.v1.Launch.EnvEntryR\x03env\x12#\n" +
@@ -295,7 +304,9 @@ const file_weft_v1_launch_proto_rawDesc = "" +
 	"\n" +
 	"timeout_ms\x18\x06 \x01(\x03R\ttimeoutMs\x12\x14\n" +
 	"\x05image\x18\a \x01(\tR\x05image\x12\x18\n" +
-	"\aoutputs\x18\b \x03(\tR\aoutputs\x1a6\n" +
+	"\aoutputs\x18\b \x03(\tR\aoutputs\x12\x1f\n" +
+	"\vkeep_stdout\x18\t \x01(\bR\n" +
+	"keepStdout\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8a\x01\n" +
