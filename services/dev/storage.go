@@ -34,7 +34,7 @@ func (c *Cluster) loadConfig(o Options) (host.Config, error) {
 		c.log.Warn("the disk is short of room, so the cluster keeps less",
 			zap.Stringer("journal", s.Journal), zap.Stringer("history", s.History), zap.Stringer("logs", s.Logs), zap.Stringer("files", s.Files))
 	}
-	if o.Temporary { // it has no file in which to raise a limit, and keeps the results of its job to the end
+	if o.Temporary && cfg.Storage.Blobs == "" { // it has no file in which to raise a limit, and keeps the results of its job to the end
 		cfg.Storage.Files += max(room-cfg.Storage.Reserved(), 0)
 	}
 	return cfg, err

@@ -64,10 +64,15 @@ it to weft --config, a node to weft serve nodemanager --config, and an auditor t
 			for _, name := range names {
 				fmt.Fprintln(cmd.OutOrStdout(), dir.Handout(clusterdir.Member{Kind: kind, Name: name}))
 			}
-			if role.Plain() { // servers know credentials by their signature
-				return nil
+			if !role.Plain() {
+				return unheard(dir, "the credentials are made, and work as a plain user's", pushRoles(cmd, dir, r))
 			}
-			return unheard(dir, "the credentials are made, and work as a plain user's", pushRoles(cmd, dir, r))
+			// Servers know credentials by their signature, so these work whether or not the cluster hears of them.
+			if kind == clusterdir.User && dir.PushCount(cmd.Context(), r) != nil {
+				fmt.Fprintf(cmd.ErrOrStderr(), "The credentials work. The cluster could not be told how many users share its storage: a clientapi that "+
+					"starts from this folder will know, or else run weft creds sync --dir %s\n", shellWord(string(dir)))
+			}
+			return nil
 		})
 	})
 	return cmd
@@ -133,8 +138,8 @@ func credsSyncCommand(in inFolder) *cobra.Command {
 	return &cobra.Command{
 		Use:   "sync",
 		Short: "Tell the running cluster of changes that it has missed",
-		Long: `Sync tells the running cluster what is revoked, and who is an admin or in a group. It also rewrites the
-files of users and nodes, so that they follow a change of url or ca in cluster.yaml.`,
+		Long: `Sync tells the running cluster what is revoked, who is an admin or in a group, and how many users there are.
+It also rewrites the files of users and nodes, so that they follow a change of url or ca in cluster.yaml.`,
 		Example: "  weft creds sync --dir /srv/weft",
 		Args:    cobra.NoArgs,
 		RunE: in(func(cmd *cobra.Command, dir clusterdir.Dir, _ []string) error {

@@ -23,6 +23,7 @@ const writers = 16
 // save writes the roster first, so that no credentials exist that cannot be revoked. If it is cut
 // short after that, the next save writes the rest.
 func (d Dir) save(r *Roster, at endpoint) error {
+	r.Roles.SetCount(len(r.names(User)))
 	roster, err := json.MarshalIndent(r, "", "  ")
 	if err != nil {
 		return err

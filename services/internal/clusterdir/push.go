@@ -77,8 +77,17 @@ func pushAccount(conn *nats.Conn, account auth.SignedAccount, servers int) (int,
 	return confirmed, nil
 }
 
-// PushRoles tells the running cluster who is an admin, and who is in which group.
+// PushRoles tells the running cluster who is an admin, who is in which group, and how many users there are.
 func (d Dir) PushRoles(ctx context.Context, r *Roster) error {
+	return d.pushTable(ctx, r.Roles, storeTime)
+}
+
+// PushCount tells the running cluster only how many users there are. It does not wait out an election.
+func (d Dir) PushCount(ctx context.Context, r *Roster) error {
+	return d.pushTable(ctx, roles.Table{Count: r.Roles.Count}, retry.TryTime)
+}
+
+func (d Dir) pushTable(ctx context.Context, table roles.Table, patience time.Duration) error {
 	conn, err := d.connect(auth.Core)
 	if err != nil {
 		return err
@@ -88,21 +97,21 @@ func (d Dir) PushRoles(ctx context.Context, r *Roster) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, storeTime)
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	err = retry.Do(ctx, zap.NewNop(), "store the roles", func(ctx context.Context) error {
 		bucket, err := js.KeyValue(ctx, roles.Bucket)
 		if err != nil {
 			return err
 		}
-		stored, err := roles.Offer(ctx, bucket, r.Roles)
-		if err == nil && !stored.Same(r.Roles) {
+		stored, err := roles.Offer(ctx, bucket, table)
+		if err == nil && table.Serial > 0 && !stored.Same(table) {
 			return retry.Final(ErrBehind)
 		}
 		return err
 	})
 	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("NATS did not store them in %v; check that most of its servers run, and that clientapi has started", storeTime)
+		return fmt.Errorf("NATS did not store them in %v; check that most of its servers run, and that clientapi has started", patience)
 	}
 	return err
 }

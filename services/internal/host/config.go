@@ -38,13 +38,21 @@ const MinJournal = 16 * resource.MiB
 type Storage struct {
 	Journal, History, Logs, Files resource.Memory
 	HistoryAge, LogsAge, FilesAge time.Duration
+	Blobs                         string // s3://bucket/prefix, or "" if NATS keeps uploads, results and output
 }
 
 // Reserved returns what NATS sets aside on each server for these limits. Beside the journal are its
 // commands, a quarter of it, and its snapshots, and beside the history is the auditors' mirror.
 func (s Storage) Reserved() resource.Memory {
-	return 2*s.Journal + s.Journal/4 + 2*s.History + s.Logs + s.Files
+	reserved := 2*s.Journal + s.Journal/4 + 2*s.History + s.Logs
+	if s.Blobs == "" {
+		reserved += s.Files
+	}
+	return reserved
 }
+
+// defaultFilesInS3 is the default of storage.files when they take no room in NATS.
+const defaultFilesInS3 = resource.TiB
 
 // DefaultStorage returns the limits of a cluster whose file sets none.
 func DefaultStorage() Storage {
@@ -100,6 +108,8 @@ type NodeConfig struct {
 	KillGrace  time.Duration   // from SIGTERM to SIGKILL
 	LogLimit   resource.Memory // of the output of one container
 	FileCache  resource.Memory // of the uploads that no container is being given
+	RoomWait   time.Duration   // how long a task waits for room for its standard output or results, before it fails
+	KeepAge    time.Duration   // how long what the cluster could not take is kept, and offered again
 	Health     Health
 }
 

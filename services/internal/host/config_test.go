@@ -44,7 +44,7 @@ node: {name: a, run_as: self, disk_limit: 80%, health_script: check, rack: r1, p
 			Partition: "gpu", Attributes: map[string]string{"OS": "22.10", "disk": "ssd"},
 			Capacity:  resource.Size{Memory: 5, VCores: 3000, Others: map[string]int64{"gpu": 4, "fpga": 1}},
 			Processes: 8192, RunAs: host.RunAsSelf, OnStop: host.OnStopKeep, ConfigFile: path,
-			LogLimit: 128 * resource.MiB, FileCache: 10 * resource.GiB,
+			LogLimit: 128 * resource.MiB, FileCache: 10 * resource.GiB, RoomWait: 10 * time.Minute, KeepAge: 24 * time.Hour,
 			Health: host.Health{DiskLimit: 80, Script: filepath.Join(home, "check"), Interval: 10 * time.Second, Timeout: time.Minute},
 		},
 	}
@@ -76,28 +76,42 @@ func TestOnlyLoopbackGoesWithoutTLS(t *testing.T) {
 func TestBadValuesAreRefusedAtTheirLine(t *testing.T) {
 	const url = "url: nats://127.0.0.1:4222\n"
 	for text, want := range map[string]string{
-		"replicas: 1":                           "url: it is missing",
-		"url: 127.0.0.1:4222":                   "line 1: url: \"127.0.0.1:4222\" is not a NATS URL",
-		"url: nats://127.0.0.1:99999":           "line 1: url: \"nats://127.0.0.1:99999\" is not a NATS URL",
-		url + "node: {attributes: {'': x}}":     "line 2: node.attributes: is required",
-		url + "storage: {logs: 0}":              "line 2: a size must be from 1 MiB to 1024 TiB",
-		url + "storage: {logs: 9999999T}":       "line 2: a size must be from 1 MiB to 1024 TiB",
-		url + "storage: {logs_age: 1ms}":        "line 2: an age must be 1s or more",
-		url + "monitor: {host: 0.0.0.0}":        "line 2: \"0.0.0.0\" is not a loopback address, so it needs TLS",
-		url + "monitor: {host: ''}":             "line 2: \"\" is not a loopback address, so it needs TLS",
-		url + "monitor: {host: '127.0.0.1:80'}": "line 2: \"127.0.0.1:80\" has a port",
-		url + "monitor: {port: 65536}":          "line 2: a port is from 0 to 65535",
-		url + "monitor: {cert: a.pem}":          "line 2: monitor.cert needs monitor.key",
-		url + "node: {disk_limit: 0.9}":         "line 2: node.disk_limit must be a whole percentage from 10 to 100, or off",
-		url + "node: {disk_limit: 101}":         "line 2: node.disk_limit must be",
-		url + "node: {health_interval: 0s}":     "line 2: a timeout must be 100ms or more",
-		url + "replicas: 0":                     "line 2: replicas must be from 1 to 5",
-		url + "timeouts:\n  lease: 0s":          "line 3: a timeout must be 100ms or more",
-		url + "timeouts: {node_expry: 1s}":      `line 2: unknown key "node_expry"; the nearest known key is "node_expiry"`,
+		"replicas: 1":                                      "url: it is missing",
+		"url: 127.0.0.1:4222":                              "line 1: url: \"127.0.0.1:4222\" is not a NATS URL",
+		"url: nats://127.0.0.1:99999":                      "line 1: url: \"nats://127.0.0.1:99999\" is not a NATS URL",
+		url + "node: {attributes: {'': x}}":                "line 2: node.attributes: is required",
+		url + "storage: {logs: 0}":                         "line 2: a size must be from 1 MiB to 1024 TiB",
+		url + "storage: {logs: 9999999T}":                  "line 2: a size must be from 1 MiB to 1024 TiB",
+		url + "storage: {logs_age: 1ms}":                   "line 2: an age must be 1s or more",
+		url + "monitor: {host: 0.0.0.0}":                   "line 2: \"0.0.0.0\" is not a loopback address, so it needs TLS",
+		url + "monitor: {host: ''}":                        "line 2: \"\" is not a loopback address, so it needs TLS",
+		url + "monitor: {host: '127.0.0.1:80'}":            "line 2: \"127.0.0.1:80\" has a port",
+		url + "monitor: {port: 65536}":                     "line 2: a port is from 0 to 65535",
+		url + "monitor: {cert: a.pem}":                     "line 2: monitor.cert needs monitor.key",
+		url + "node: {disk_limit: 0.9}":                    "line 2: node.disk_limit must be a whole percentage from 10 to 100, or off",
+		url + "node: {disk_limit: 101}":                    "line 2: node.disk_limit must be",
+		url + "node: {health_interval: 0s}":                "line 2: a timeout must be 100ms or more",
+		url + "storage: {blobs: /srv/blobs}":               "line 2: storage.blobs must be s3://bucket/prefix",
+		url + "storage: {blobs: 's3://key:secret@bucket'}": "line 2: storage.blobs must be",
+		url + "storage: {blobs: 's3://bucket/a/../b'}":     "line 2: storage.blobs must be",
+		url + "node: {room_wait: 0s}":                      "line 2: a timeout must be 100ms or more",
+		url + "node: {keep_age: 0s}":                       "line 2: an age must be 1s or more",
+		url + "replicas: 0":                                "line 2: replicas must be from 1 to 5",
+		url + "timeouts:\n  lease: 0s":                     "line 3: a timeout must be 100ms or more",
+		url + "timeouts: {node_expry: 1s}":                 `line 2: unknown key "node_expry"; the nearest known key is "node_expiry"`,
 	} {
 		_, err := host.LoadConfig(writeConfig(t, text), host.NodeConfig{})
 		if _, ok := errors.AsType[*yamlfile.Error](err); !ok || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestFilesInS3TakeNoRoomInNATS(t *testing.T) {
+	for text, files := range map[string]resource.Memory{"": resource.TiB, "files: 4G": 4 * resource.GiB} {
+		got, err := host.LoadConfig(writeConfig(t, "url: nats://localhost\nstorage: {blobs: 's3://bucket/a/b/', "+text+"}"), host.NodeConfig{})
+		if s := got.Storage; err != nil || s.Blobs != "s3://bucket/a/b" || s.Files != files || s.Reserved() != 7424*resource.MiB {
+			t.Errorf("%q: got %+v, %v", text, s, err)
 		}
 	}
 }

@@ -51,6 +51,7 @@ type configFile struct {
 		HistoryAge duration `yaml:"history_age" help:"the 'time' for which history is kept"`
 		LogsAge    duration `yaml:"logs_age" help:"the 'time' for which output is kept"`
 		FilesAge   duration `yaml:"files_age" help:"the 'time' for which unused uploads, and results, are kept"`
+		Blobs      text     `help:"the 'URL' of an S3 store for uploads, results and output, as s3://bucket/prefix (default: NATS keeps them)"`
 	}
 	Monitor struct {
 		Host text             `help:"the 'address' of health and metrics (default: 127.0.0.1)"`
@@ -95,6 +96,8 @@ type configFile struct {
 		KillGrace  time.Duration    `yaml:"kill_grace" help:"the 'time' from SIGTERM to SIGKILL"`
 		LogLimit   size             `yaml:"log_limit" help:"the 'size' of the output that is kept of one container"`
 		FileCache  size             `yaml:"file_cache" help:"the 'size' of the uploads that are kept for later containers"`
+		RoomWait   duration         `yaml:"room_wait" help:"the 'time' for which a task waits for room for its standard output or results, before it fails"`
+		KeepAge    duration         `yaml:"keep_age" help:"the 'time' for which what the cluster could not take is kept, and offered again"`
 
 		DiskLimit      text     `yaml:"disk_limit" help:"the 'percentage' of its disk at which it takes no more containers, or off (default: 90)"`
 		HealthScript   text     `yaml:"health_script" help:"the 'program' that says whether it is healthy (default: none)"`
@@ -120,6 +123,7 @@ func defaults(storage Storage) *configFile {
 	f.Node.KillGrace = 5 * time.Second
 	f.Node.LogLimit.Value = 128 * resource.MiB
 	f.Node.FileCache.Value = 10 * resource.GiB
+	f.Node.RoomWait.Value, f.Node.KeepAge.Value = 10*time.Minute, 24*time.Hour
 	f.Node.DiskLimit.Value, f.Node.HealthInterval.Value, f.Node.HealthTimeout.Value = "90", 10*time.Second, time.Minute
 	return &f
 }
@@ -127,7 +131,7 @@ func defaults(storage Storage) *configFile {
 // config takes the path of the file, or "" if there was none.
 func (f *configFile) config(path string, node NodeConfig) (Config, error) {
 	f.URL.Source = cmp.Or(f.URL.Source, path, "--config or --url")
-	if err := cmp.Or(f.checkCluster(), f.checkNode(), f.monitor().check(), f.checkWeb()); err != nil {
+	if err := cmp.Or(f.checkCluster(), f.checkBlobs(), f.checkNode(), f.monitor().check(), f.checkWeb()); err != nil {
 		return Config{}, err
 	}
 	node, err := f.node(path, node)
@@ -138,7 +142,7 @@ func (f *configFile) config(path string, node NodeConfig) (Config, error) {
 	if err != nil {
 		return Config{}, err
 	}
-	t, s := f.Timeouts, f.Storage
+	t := f.Timeouts
 	cfg := Config{
 		URL:         f.URL.Value,
 		CA:          resolve(path, f.CA),
@@ -147,7 +151,7 @@ func (f *configFile) config(path string, node NodeConfig) (Config, error) {
 		Index:       cmp.Or(resolve(path, f.Index), filepath.Join(filepath.Dir(path), "index")),
 		Replicas:    f.Replicas.Value,
 		Timeouts:    Timeouts{t.NodeExpiry.Value, t.MasterExpiry.Value, t.LaunchExpiry.Value, t.Lease.Value},
-		Storage:     Storage{s.Journal.Value, s.History.Value, s.Logs.Value, s.Files.Value, s.HistoryAge.Value, s.LogsAge.Value, s.FilesAge.Value},
+		Storage:     f.storage(),
 		Monitor:     f.monitor().listener(path),
 		Web:         WebConfig{f.web().listener(path), strings.TrimSuffix(f.Web.URL.Value, "/")},
 		Yarn:        yarn,
@@ -183,7 +187,7 @@ func (f *configFile) checkCluster() error {
 		return r.Errorf("replicas must be from 1 to %d, not %d", maxReplicas, r.Value)
 	}
 	t, s := f.Timeouts, f.Storage
-	for _, timeout := range []duration{t.NodeExpiry, t.MasterExpiry, t.LaunchExpiry, t.Lease, f.Node.HealthInterval, f.Node.HealthTimeout} {
+	for _, timeout := range []duration{t.NodeExpiry, t.MasterExpiry, t.LaunchExpiry, t.Lease, f.Node.HealthInterval, f.Node.HealthTimeout, f.Node.RoomWait} {
 		if timeout.Value < minTimeout {
 			return timeout.Errorf("a timeout must be %v or more, not %v", minTimeout, timeout.Value)
 		}
@@ -196,7 +200,7 @@ func (f *configFile) checkCluster() error {
 	if s.Journal.Value < MinJournal {
 		return s.Journal.Errorf("the journal needs %v or more, not %v", MinJournal, s.Journal.Value)
 	}
-	for _, age := range []duration{s.HistoryAge, s.LogsAge, s.FilesAge} {
+	for _, age := range []duration{s.HistoryAge, s.LogsAge, s.FilesAge, f.Node.KeepAge} {
 		if age.Value < time.Second {
 			return age.Errorf("an age must be 1s or more, not %v", age.Value)
 		}

@@ -91,6 +91,8 @@ func (f *configFile) node(path string, node NodeConfig) (NodeConfig, error) {
 	}
 	node.LogLimit = cmp.Or(node.LogLimit, f.Node.LogLimit.Value)
 	node.FileCache = cmp.Or(node.FileCache, f.Node.FileCache.Value)
+	node.RoomWait = cmp.Or(node.RoomWait, f.Node.RoomWait.Value)
+	node.KeepAge = cmp.Or(node.KeepAge, f.Node.KeepAge.Value)
 	node.KillGrace = cmp.Or(node.KillGrace, f.Node.KillGrace)
 	if node.Health, err = f.health(path); err != nil {
 		return node, err

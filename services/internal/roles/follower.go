@@ -87,6 +87,9 @@ func (f *Follower) Stop() { f.stop() }
 // Of returns a user's role.
 func (f *Follower) Of(user ids.User) Role { return f.current().Users[user] }
 
+// Users returns how many users the cluster has, admins included, or 0 if that is not known.
+func (f *Follower) Users() int { return f.current().Count.Users }
+
 func (f *Follower) current() Table {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -96,7 +99,5 @@ func (f *Follower) current() Table {
 func (f *Follower) adopt(table Table) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if table.Serial > f.table.Serial {
-		f.table = table
-	}
+	f.table.merge(table)
 }

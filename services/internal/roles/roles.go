@@ -1,4 +1,4 @@
-// Package roles owns the running cluster's record of who is an admin, and who is in which group.
+// Package roles owns the running cluster's record of who is an admin, who is in which group, and how many users there are.
 // `weft creds` writes it, and clientapi puts what it says into each command, so the engine never reads it.
 package roles
 
@@ -35,16 +35,42 @@ func (r Role) Equal(other Role) bool {
 // Plain reports whether the role gives nothing.
 func (r Role) Plain() bool { return !r.Admin && len(r.Groups) == 0 }
 
-// Table has every user whose role is not plain. Of two, the one with the higher serial holds.
+// Table has every user whose role is not plain. Of two, the roles with the higher serial hold.
 type Table struct {
 	Serial uint64            `json:"serial"`
 	Users  map[ids.User]Role `json:"users"`
+	Count  Count             `json:"count,omitzero"`
+}
+
+// Count is how many users have credentials. It has a serial of its own, so that adding plain users in an old
+// copy of the cluster's folder cannot bring back that copy's admins.
+type Count struct {
+	Serial uint64 `json:"serial"`
+	Users  int    `json:"users"` // admins included; 0 is not known
+}
+
+// SetCount records how many users there are.
+func (t *Table) SetCount(users int) {
+	if t.Count.Users != users {
+		t.Count = Count{Serial: t.Count.Serial + 1, Users: users}
+	}
+}
+
+// merge takes the parts of other that are newer, and reports whether there were any.
+func (t *Table) merge(other Table) (changed bool) {
+	if other.Serial > t.Serial {
+		t.Serial, t.Users, changed = other.Serial, other.Users, true
+	}
+	if other.Count.Serial > t.Count.Serial {
+		t.Count, changed = other.Count, true
+	}
+	return changed
 }
 
 // Same reports whether two tables give everyone the same role.
 func (t Table) Same(other Table) bool { return maps.EqualFunc(t.Users, other.Users, Role.Equal) }
 
-// Offer stores the table unless the cluster's is as new, and returns the one that the cluster then has.
+// Offer stores what is newer in the table than in the cluster's, and returns the one that the cluster then has.
 func Offer(ctx context.Context, bucket jetstream.KeyValue, offered Table) (Table, error) {
 	var (
 		stored   Table
@@ -53,18 +79,22 @@ func Offer(ctx context.Context, bucket jetstream.KeyValue, offered Table) (Table
 	switch entry, err := bucket.Get(ctx, key); {
 	case err == nil:
 		// One that cannot be read has no serial, and is replaced.
-		if revision = entry.Revision(); json.Unmarshal(entry.Value(), &stored) == nil && stored.Serial >= offered.Serial {
-			return stored, nil
+		if revision = entry.Revision(); json.Unmarshal(entry.Value(), &stored) != nil {
+			stored = Table{}
 		}
 	case !errors.Is(err, jetstream.ErrKeyNotFound):
 		return stored, fmt.Errorf("read %s: %w", Bucket, err)
 	}
-	value, err := json.Marshal(offered)
+	merged := stored
+	if !merged.merge(offered) {
+		return stored, nil
+	}
+	value, err := json.Marshal(merged)
 	if err != nil {
 		return stored, err
 	}
 	if _, err := bucket.Update(ctx, key, value, revision); err != nil {
 		return stored, fmt.Errorf("write %s: %w", Bucket, err)
 	}
-	return offered, nil
+	return merged, nil
 }

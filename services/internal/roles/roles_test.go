@@ -28,8 +28,8 @@ func must(t *testing.T, err error) {
 func TestFollowersAgreeOnTheNewestTable(t *testing.T) {
 	js, err := jetstream.New(natstest.Start(t))
 	must(t, err)
-	follow := func(serial uint64, admin ids.User) *roles.Follower {
-		text, err := json.Marshal(roles.Table{Serial: serial, Users: map[ids.User]roles.Role{admin: {Admin: true}}})
+	follow := func(serial uint64, admin ids.User, count roles.Count) *roles.Follower {
+		text, err := json.Marshal(roles.Table{Serial: serial, Users: map[ids.User]roles.Role{admin: {Admin: true}}, Count: count})
 		must(t, err)
 		path := filepath.Join(t.TempDir(), "roles.json")
 		must(t, os.WriteFile(path, text, 0o600))
@@ -38,12 +38,12 @@ func TestFollowersAgreeOnTheNewestTable(t *testing.T) {
 		t.Cleanup(f.Stop)
 		return f
 	}
-	first, older := follow(2, "ann"), follow(1, "bo")
+	first, older := follow(2, "ann", roles.Count{}), follow(1, "bo", roles.Count{Serial: 5, Users: 7})
 	if !older.Of("ann").Admin || older.Of("bo").Admin {
 		t.Error("a follower with an older file did not take the cluster's table")
 	}
-	follow(3, "cy")
-	for deadline := time.Now().Add(time.Minute); !first.Of("cy").Admin || first.Of("ann").Admin; time.Sleep(time.Millisecond) {
+	follow(3, "cy", roles.Count{Serial: 1, Users: 1})
+	for deadline := time.Now().Add(time.Minute); !first.Of("cy").Admin || first.Of("ann").Admin || first.Users() != 7; time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("a running follower never took the newer table")
 		}
