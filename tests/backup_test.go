@@ -269,6 +269,9 @@ func TestRestoreMakesTheWholeFolder(t *testing.T) {
 			if got := c.MustRun("logs", id) + c.MustRun("run", "--", "echo", "again"); got != "hello\nagain\n" {
 				t.Errorf("the output is %q", got)
 			}
+			if got := c.MustRun("logs", "1") + c.MustRun("logs", "2"); got != "hello\nagain\n" {
+				t.Errorf("by number, the output is %q", got)
+			}
 			if !bytes.Equal(keys, readFile(t, filepath.Join(c.Dir, "keys.json"))) {
 				t.Error("the keys have changed")
 			}

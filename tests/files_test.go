@@ -92,7 +92,7 @@ func TestResultsComeWithTheRunOrLater(t *testing.T) {
 	dir := t.TempDir()
 	// Task 1 fails, and task 2 leaves nothing.
 	job := []string{
-		"-n", "3", "--output", "*.txt", "--output", "out", "--", "sh", "-c",
+		"-n", "3", "--output", "*.txt", "--output", "ou?", "--", "sh", "-c",
 		`i=$WEFT_TASK_INDEX; [ $i = 2 ] && exit; mkdir out; echo $i > a.txt; echo deep > out/b; echo no > c.log; exit $i`,
 	}
 	const all = "0/a.txt=0 0/out/b=deep 1/a.txt=1 1/out/b=deep"
@@ -156,10 +156,10 @@ func TestResultsThatCannotAllBeKeptSaySo(t *testing.T) {
 	c := cluster.Start(t, cluster.Options{Dev: true, Settings: "storage: {files: 4M}\n"})
 	secret := putFile(t, t.TempDir(), "secret", "secret")
 	for script, want := range map[string][2]string{
-		`echo 1 > a; ln -s "$0" b`:                              {`"b" is left out`, "0/a=1"},
-		`echo 1 > a; dd if=/dev/null of=b bs=1 seek=1073741824`: {"the limit of 1024 MiB", ""},
-		`head -c 5000000 /dev/urandom > a; exit 3`:              {"raise storage.files", ""},
-		`head -c 5000000 /dev/urandom > a`:                      {"raise storage.files", ""},
+		`echo 1 > a; ln -s "$0" b`:                                 {`"b" is left out`, "0/a=1"},
+		`echo 1 > a; dd if=/dev/null of=b bs=1 seek=1099511627776`: {"the limit of 1024 GiB", ""},
+		`head -c 5000000 /dev/urandom > a; exit 3`:                 {"raise storage.files", ""},
+		`head -c 5000000 /dev/urandom > a`:                         {"raise storage.files", ""},
 	} {
 		dir := t.TempDir()
 		wantResult(t, c.Run("run", "--output", "*", "--output-dir", dir, "--", "sh", "-c", script, secret), 1, want[0])

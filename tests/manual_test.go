@@ -31,6 +31,7 @@ var scripts = []script{
 	{page: "docs/running.md", text: "weft queue check", want: "root.default"},
 	{page: "docs/queue-import.md", text: "weft queue import", after: "weft queue list", want: "root.imported"},
 	{page: "docs/batches.md", text: "ls *.wav", want: "train --rate 0.1 --seed"},
+	{page: "docs/batches.md", text: "projects.txt", before: "mkdir p; echo p > projects.txt; echo 'all: ; @echo made in $(notdir $(PWD))' > p/Makefile", want: "made in p\n"},
 	{page: "docs/batches.md", text: "gzip -c", after: "ls *.gz", want: "a b.wav.gz"},
 	{page: "docs/batches.md", text: "--gang", want: "train --rank 3 --leader"},
 	{page: "docs/masters.md", text: "weft submit minimal.yaml", want: "task 9"},

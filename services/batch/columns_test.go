@@ -110,7 +110,7 @@ func TestAJobComesBackFromItsFile(t *testing.T) {
 }
 
 func TestALaterVersionMayAddFieldsOrRaiseTheFormat(t *testing.T) {
-	for format, readable := range map[int]bool{formatLines: true, formatColumns: true, formatInputs: true, formatInputs + 1: false} {
+	for format, readable := range map[int]bool{formatLines: true, formatColumns: true, formatInputs: true, formatPerTask: true, formatPerTask + 1: false} {
 		var header bytes.Buffer
 		if err := gob.NewEncoder(&header).Encode(struct{ Format, Added, Tasks int }{format, 1, 5}); err != nil {
 			t.Fatal(err)

@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/launch"
@@ -19,6 +20,14 @@ import (
 func (j *Job) AddFile(from string, archive bool) error {
 	if from == eachLine {
 		return j.addInputs(archive)
+	}
+	flag := "file"
+	if archive {
+		flag = "archive"
+	}
+	from, err := j.Shared(flag, from)
+	if err != nil {
+		return err
 	}
 	file, err := launch.FileFrom(from, archive)
 	if err != nil {
@@ -60,7 +69,7 @@ func (j *Job) keep(jobFile launch.File) []launch.File {
 		}
 	}
 	for i, file := range j.inputs {
-		file.Name = strconv.Itoa(i) // so that the most of them fit a request
+		file.Name, file.ModTime = strconv.Itoa(i), time.Time{} // so that the most of them fit a request
 		files = append(files, file)
 	}
 	return files

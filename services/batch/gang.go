@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -186,6 +187,10 @@ func launchGang(ctx context.Context, s session, job *jobFile, members []am.Conta
 			if own.Command != nil {
 				spec.Command = own.Command
 			}
+			if own.Outputs != nil {
+				spec.Outputs = own.Outputs
+			}
+			spec.Cwd = cmp.Or(own.Cwd, spec.Cwd)
 			spec.Env = map[string]string{}
 			maps.Copy(spec.Env, job.Launch.Env)
 			maps.Copy(spec.Env, own.Env)

@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -36,8 +37,8 @@ const (
 
 	// maxLaunch is what the protocol allows a launch, and an instance.
 	maxLaunch = 256 << 10
-	// fileOverhead is more than its hash and size add to a file in a launch.
-	fileOverhead = 100
+	// fileOverhead is more than its hash, size and time add to a file in a launch.
+	fileOverhead = 128
 
 	masterAttempts = 10
 )
@@ -64,6 +65,7 @@ type Job struct {
 	Lines   []string // there is a task for each line,
 	Count   int      // or with no lines, this many
 
+	perTask perTask
 	origins map[string]string             // of the files that were added, by name
 	indexes []int                         // of the tasks, if they are not 0, 1, 2 and so on
 	from    *history.ApplicationStartData // the application that this job runs some of again
@@ -120,14 +122,16 @@ func (j *Job) checkLines() error {
 		return err
 	}
 	for _, line := range j.Lines {
-		command, err := t.expand(maxTasks, line)
+		own, err := t.expand(maxTasks, line)
 		switch {
 		case err != nil:
 			return err
-		case command[0] == "":
+		case own.Command != nil && own.Command[0] == "":
 			return fmt.Errorf("the line %.40q makes a command that names no program", line)
-		case proto.Size(instance(maxTasks, command).Proto()) > maxLaunch:
+		case proto.Size(own.Proto()) > maxLaunch:
 			return tooLong(line)
+		case slices.ContainsFunc(own.Outputs, func(pattern string) bool { return !filepath.IsLocal(pattern) }):
+			return fmt.Errorf("the line %.200q makes an --output that is empty, or lies outside a task's folder: %.200q", line, own.Outputs)
 		}
 	}
 	return nil
@@ -183,6 +187,7 @@ func (j *Job) plan() plan {
 		Retries: j.Retries, Resources: j.Resources, Launch: j.Launch,
 		Partition: j.Partition, Attributes: j.Attributes, MaxRunning: j.MaxRunning, Wait: j.Wait,
 		Columns: j.Columns, HasIndexes: j.indexes != nil, HasInputs: j.inputs != nil, Gang: j.Gang, FailFast: j.FailFast, Together: j.together,
+		PerTask: j.perTask,
 	}
 	p.Format = p.leastFormat()
 	return p

@@ -27,6 +27,7 @@ const (
 	formatLines   = 2
 	formatColumns = 3 // also indexes, gangs, FailFast, and a launch's timeout, image, outputs, archives and sources
 	formatInputs  = 4
+	formatPerTask = 5
 )
 
 func (j *Job) encode() ([]byte, error) {
@@ -69,6 +70,7 @@ func decodeJob(content []byte) (*Job, error) {
 	j := &Job{
 		Launch: f.Launch, Resources: f.Resources, Retries: f.Retries, Count: f.Tasks, Columns: f.Columns,
 		Partition: f.Partition, Attributes: f.Attributes, MaxRunning: f.MaxRunning, Wait: f.Wait, Gang: f.Gang, FailFast: f.FailFast,
+		perTask: f.PerTask,
 	}
 	for task := range f.Tasks {
 		index, line, err := f.task(task)
@@ -95,7 +97,7 @@ func decodeJob(content []byte) (*Job, error) {
 type jobFile struct {
 	plan
 	content io.ReaderAt
-	command *template
+	tasks   *template
 }
 
 func openJobFile(content io.ReaderAt) (*jobFile, error) {
@@ -107,10 +109,10 @@ func openJobFile(content io.ReaderAt) (*jobFile, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the job: %w", err)
 	}
-	if f.Format < formatLines || f.Format > formatInputs {
-		return nil, fmt.Errorf("the job has format %d, and this version of weft reads formats %d to %d; upgrade it", f.Format, formatLines, formatInputs)
+	if f.Format < formatLines || f.Format > formatPerTask {
+		return nil, fmt.Errorf("the job has format %d, and this version of weft reads formats %d to %d; upgrade it", f.Format, formatLines, formatPerTask)
 	}
-	f.command, err = f.template()
+	f.tasks, err = f.template()
 	return f, err
 }
 
@@ -150,11 +152,10 @@ func (f *jobFile) input(position int) (launch.File, error) {
 // instance returns what sets the task at a position apart. It has no command if that is the plan's own.
 func (f *jobFile) instance(position int) (launch.Instance, error) {
 	index, line, err := f.task(position)
-	if err != nil || !f.command.varies {
-		return instance(index, nil), err
+	if err != nil {
+		return launch.Instance{}, err
 	}
-	command, err := f.command.expand(index, line)
-	return instance(index, command), err
+	return f.tasks.expand(index, line)
 }
 
 func (f *jobFile) piece(i int) ([]byte, error) {

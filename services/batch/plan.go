@@ -3,7 +3,6 @@ package batch
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/weftrm/weft/shared/am"
@@ -34,11 +33,15 @@ type plan struct {
 	Gang       bool
 	FailFast   bool
 	Together   []ids.Node // that are known to be one machine
+	PerTask    perTask
 }
 
 // leastFormat returns the oldest format whose masters would run the plan rightly, so that a job that needs
 // nothing new still runs on a node that has yet to be upgraded.
 func (p *plan) leastFormat() int {
+	if p.PerTask.inUse() {
+		return formatPerTask
+	}
 	if p.HasInputs {
 		return formatInputs
 	}
@@ -91,8 +94,4 @@ func (p *plan) askLimit() int {
 		return askTasks
 	}
 	return min(max(p.MaxRunning/100, 1), askTasks)
-}
-
-func instance(index int, command []string) launch.Instance {
-	return launch.Instance{Command: command, Env: map[string]string{"WEFT_TASK_INDEX": strconv.Itoa(index)}}
 }

@@ -2,13 +2,16 @@ package batch
 
 import (
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/weftrm/weft/shared/launch"
 )
 
-// What a part of an argument stands for, if not for a column, which counts from 1.
+// What a part of a text stands for, if not for a column, which counts from 1.
 const (
 	literal   = 0
 	wholeLine = -1
@@ -29,64 +32,86 @@ type part struct {
 	text  string // of a literal
 }
 
-// template is a command, cut at its placeholders. Values are put between the parts, and so are never looked into.
-type template struct {
-	args    [][]part
-	columns Columns
-	varies  bool
+// text is an argument or a flag's value, cut at its placeholders. Values are put between the parts, and so are never looked into.
+type text struct {
+	parts  []part
+	varies bool // it is not what was written
 }
 
-// template parses the plan's command. One that has no place for its line gets it at the end.
-func (p *plan) template() (*template, error) {
-	t := &template{columns: p.Columns}
+func (t text) usesLine() bool {
+	return slices.ContainsFunc(t.parts, func(p part) bool { return p.value > 0 || p.value == wholeLine })
+}
+
+// parse cuts a text. If it is an argument, earlier are those before it.
+func (p *plan) parse(written string, earlier []string) (t text, _ error) {
 	pattern := braces
 	if p.Format < formatColumns {
 		pattern = onlyEmpty
 	}
-	usesLine := false
-	for i, arg := range p.Launch.Command {
-		var parts []part
-		done := 0
-		for _, at := range pattern.FindAllStringIndex(arg, -1) {
-			found, err := p.placeholder(p.Launch.Command[:i], arg[:at[0]], arg[at[0]:at[1]])
-			if err != nil {
-				return nil, err
-			}
-			parts, done = append(parts, part{text: arg[done:at[0]]}, found), at[1]
-			usesLine = usesLine || found.value > 0 || found.value == wholeLine
-			t.varies = t.varies || found.text != arg[at[0]:at[1]]
+	done := 0
+	for _, at := range pattern.FindAllStringIndex(written, -1) {
+		found, err := p.placeholder(earlier, written[:at[0]], written[at[0]:at[1]])
+		if err != nil {
+			return text{}, err
 		}
-		t.args = append(t.args, append(parts, part{text: arg[done:]}))
+		t.parts, done = append(t.parts, part{text: written[done:at[0]]}, found), at[1]
+		t.varies = t.varies || found.text != written[at[0]:at[1]]
 	}
-	if p.HasLines && !usesLine {
-		t.varies = true
-		for column := range p.Columns.Count {
-			t.args = append(t.args, []part{{value: column + 1}})
-		}
-		if p.Columns.Count == 0 {
-			t.args = append(t.args, []part{{value: wholeLine}})
-		}
-	}
+	t.parts = append(t.parts, part{text: written[done:]})
 	return t, nil
 }
 
+// template is what differs between a job's tasks. What is the same for all is left empty.
+type template struct {
+	columns Columns
+	args    []text
+	env     map[string]text
+	outputs []text
+	cwd     *text
+	base    string // of a cwd that is relative
+}
+
+// template parses the plan's command and settings. If none of them has a place for the line, the command gets it at its end.
+func (p *plan) template() (*template, error) {
+	t := &template{columns: p.Columns}
+	for i, written := range p.Launch.Command {
+		arg, err := p.parse(written, p.Launch.Command[:i])
+		if err != nil {
+			return nil, err
+		}
+		t.args = append(t.args, arg)
+	}
+	switch {
+	case p.HasLines && !p.PerTask.TakesLine && !slices.ContainsFunc(t.args, text.usesLine):
+		for column := range p.Columns.Count {
+			t.args = append(t.args, text{parts: []part{{value: column + 1}}})
+		}
+		if p.Columns.Count == 0 {
+			t.args = append(t.args, text{parts: []part{{value: wholeLine}}})
+		}
+	case !slices.ContainsFunc(t.args, func(arg text) bool { return arg.varies }):
+		t.args = nil
+	}
+	return t, p.parseSettings(t)
+}
+
 // placeholder says what a pair of braces stands for, given the arguments before it and the start of its own.
-func (p *plan) placeholder(earlier []string, before, text string) (part, error) {
-	name := text[1 : len(text)-1]
+func (p *plan) placeholder(earlier []string, before, written string) (part, error) {
+	name := written[1 : len(written)-1]
 	switch {
 	case strings.HasPrefix(name, "{"):
 		if value, err := p.valueOf(name[1 : len(name)-1]); value != literal || err != nil {
-			text = name
+			written = name
 		}
-		return part{text: text}, nil
+		return part{text: written}, nil
 	case name != "" && strings.HasSuffix(before, "$"): // a shell's
-		return part{text: text}, nil
+		return part{text: written}, nil
 	case name == "" && p.Columns.Count > 0 && (strings.Contains(before, " -exec") || slices.Contains(earlier, "-exec") || slices.Contains(earlier, "-execdir")):
-		return part{text: text}, nil // find's
+		return part{text: written}, nil // find's
 	}
 	value, err := p.valueOf(name)
 	if value == literal {
-		return part{text: text}, err
+		return part{text: written}, err
 	}
 	return part{value: value}, nil
 }
@@ -120,32 +145,72 @@ func (p *plan) valueOf(name string) (int, error) {
 	return literal, nil
 }
 
-// expand returns a task's command. It gives up early on one that could fill memory.
-func (t *template) expand(index int, line string) ([]string, error) {
-	fields, err := t.columns.split(line)
-	if err != nil {
-		return nil, err
-	}
-	command, size := make([]string, len(t.args)), 0
-	for i, parts := range t.args {
-		var arg strings.Builder
-		for _, p := range parts {
-			switch {
-			case p.value == wholeLine:
-				p.text = line
-			case p.value == taskIndex:
-				p.text = strconv.Itoa(index)
-			case p.value != literal:
-				p.text = fields[p.value-1]
-			}
-			if size += len(p.text); size > maxLaunch {
-				return nil, tooLong(line)
-			}
-			arg.WriteString(p.text)
+// values are what placeholders stand for in one task.
+type values struct {
+	index  int
+	line   string
+	fields []string
+	size   int // of all that has been filled in
+}
+
+// fill passes each value through quote. It gives up early on a task that could fill memory.
+func (v *values) fill(t text, quote func(string) string) string {
+	var filled strings.Builder
+	for _, p := range t.parts {
+		if v.size > maxLaunch {
+			break
 		}
-		command[i] = arg.String()
+		switch {
+		case p.value == wholeLine:
+			p.text = quote(v.line)
+		case p.value == taskIndex:
+			p.text = strconv.Itoa(v.index)
+		case p.value != literal:
+			p.text = quote(v.fields[p.value-1])
+		}
+		v.size += len(p.text)
+		filled.WriteString(p.text)
 	}
-	return command, nil
+	return filled.String()
+}
+
+func asItIs(value string) string { return value }
+
+// globQuoter makes a value match only itself. The comma is for one that stands among {a,b}.
+var globQuoter = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`, `{`, `\{`, `}`, `\}`, `,`, `\,`)
+
+// expand returns what sets a task apart.
+func (t *template) expand(index int, line string) (own launch.Instance, err error) {
+	v := values{index: index, line: line}
+	if v.fields, err = t.columns.split(line); err != nil {
+		return own, err
+	}
+	for _, arg := range t.args {
+		own.Command = append(own.Command, v.fill(arg, asItIs))
+	}
+	own.Env = map[string]string{}
+	for name, value := range t.env {
+		own.Env[name] = v.fill(value, asItIs)
+	}
+	own.Env["WEFT_TASK_INDEX"] = strconv.Itoa(index)
+	for _, pattern := range t.outputs {
+		own.Outputs = append(own.Outputs, v.fill(pattern, globQuoter.Replace))
+	}
+	if t.cwd != nil {
+		own.Cwd = v.fill(*t.cwd, asItIs)
+	}
+	switch {
+	case v.size > maxLaunch:
+		return own, tooLong(line)
+	case t.cwd == nil:
+	case own.Cwd == "":
+		return own, fmt.Errorf("the line %.40q makes a --cwd that names no folder", line)
+	case path.IsAbs(own.Cwd):
+		own.Cwd = path.Clean(own.Cwd)
+	default:
+		own.Cwd = path.Join(t.base, own.Cwd)
+	}
+	return own, nil
 }
 
 func tooLong(line string) error {

@@ -15,6 +15,9 @@ func (s *Service) showCluster(ctx context.Context, _ ids.User, _ *weftv1.ShowClu
 	return reply, s.read(ctx, func(st *state.State) error {
 		reply.Id, reply.FailedApps, reply.KilledApps = st.Cluster, st.FailedApps, st.KilledApps
 		reply.FinishedApps = int64(st.Arrivals) - st.FailedApps - st.KilledApps
+		for _, past := range st.PastEpochs {
+			reply.PastEpochs = append(reply.PastEpochs, &weftv1.PastEpoch{Id: past.Cluster, LastApplication: int32(past.LastApp)})
+		}
 		for app := range st.Apps.All() {
 			switch app.State() {
 			case weftv1.AppState_ACCEPTED:

@@ -22,6 +22,7 @@ import (
 	"github.com/weftrm/weft/services/nodemanager/internal/image"
 	"github.com/weftrm/weft/services/nodemanager/internal/keeper"
 	"github.com/weftrm/weft/services/nodemanager/internal/proc"
+	"github.com/weftrm/weft/services/nodemanager/internal/results"
 	"github.com/weftrm/weft/services/nodemanager/internal/store"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/launch"
@@ -46,7 +47,7 @@ func (l *launcher) prepare(ctx context.Context, folder *store.Folder, order *wef
 	spec = keeper.Spec{
 		Folder: *folder, Limits: l.limits(size), LogLimit: l.cfg.Node.LogLimit.Bytes(),
 		Timeout: time.Duration(launch.GetTimeoutMs()) * time.Millisecond, Grace: l.cfg.Node.KillGrace,
-		Start: store.Start{Outputs: launch.GetOutputs(), Dir: folder.Work()},
+		Start: store.Start{Outputs: launch.GetOutputs()},
 	}
 	who, err := l.accounts.For(ctx, ids.User(order.GetUser()))
 	if err != nil {
@@ -78,8 +79,7 @@ func (l *launcher) prepare(ctx context.Context, folder *store.Folder, order *wef
 		spec.Start.Docker = image.Name(folder.ID, folder.Work())
 		spec.Command, err = l.inImage(folder, order, spec.Start, args, env)
 	default:
-		spec.Start.Dir = cmp.Or(launch.GetCwd(), folder.Work())
-		spec.Command, err = onNode(spec.Start, args, env)
+		spec.Command, err = onNode(who, workingDir(folder, launch), args, env)
 	}
 	return spec, cmp.Or(err, ctx.Err())
 }
@@ -89,7 +89,14 @@ func (l *launcher) installFiles(ctx context.Context, folder *store.Folder, order
 	for _, file := range order.GetLaunch().GetFiles() {
 		wanted = append(wanted, launch.FileFromProto(file))
 	}
-	return l.cache.Install(ctx, files.Target{Container: folder.ID, User: ids.User(order.GetUser()), Account: who, Dir: folder.Work()}, wanted)
+	err := l.cache.Install(ctx, files.Target{Container: folder.ID, User: ids.User(order.GetUser()), Account: who, Dir: folder.Work()}, wanted)
+	if err != nil || len(wanted) == 0 || len(order.GetLaunch().GetOutputs()) == 0 {
+		return err
+	}
+	if err := results.NoteInputs(folder, who); err != nil {
+		return fmt.Errorf("list its files: %w", err)
+	}
+	return nil
 }
 
 func (l *launcher) limits(size resource.Size) confine.Limits {
@@ -99,14 +106,18 @@ func (l *launcher) limits(size resource.Size) confine.Limits {
 	return confine.Limits{Memory: size.Memory, Cores: size.VCores, Processes: l.cfg.Node.Processes}
 }
 
-func onNode(start store.Start, args []string, own map[string]string) (c proc.Command, err error) {
+func workingDir(folder *store.Folder, launch *weftv1.Launch) string {
+	return cmp.Or(launch.GetCwd(), folder.Work())
+}
+
+func onNode(who account.Account, dir string, args []string, own map[string]string) (c proc.Command, err error) {
 	env := map[string]string{"PATH": os.Getenv("PATH")}
 	maps.Copy(env, own)
-	c = proc.Command{Args: args, Dir: start.Dir, As: start.Account.Credential()}
+	c = proc.Command{Args: args, Dir: dir, As: who.Credential()}
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		c.Env = append(c.Env, name+"="+env[name])
 	}
-	err = start.Account.Do(func() error {
+	err = who.Do(func() error {
 		c.Path, err = proc.Find(args[0], env["PATH"], c.Dir)
 		return err
 	})
@@ -121,7 +132,7 @@ func (l *launcher) inImage(folder *store.Folder, order *weftv1.Start, start stor
 	launch, who := order.GetLaunch(), start.Account
 	task := image.Task{
 		Image: launch.GetImage(), Args: args, Env: env, EnvFile: folder.Variables(),
-		Work: folder.Work(), Dir: cmp.Or(launch.GetCwd(), folder.Work()),
+		Work: folder.Work(), Dir: workingDir(folder, launch), Temp: folder.Temp(), TempAt: folder.ShortTemp(),
 		UID: who.UID, GID: who.GID, Groups: who.Groups, GPUs: start.GPUs,
 	}
 	if launch.GetNodeBinary() {
@@ -142,8 +153,19 @@ func (l *launcher) inImage(folder *store.Folder, order *weftv1.Start, start stor
 
 // environment lacks the node's PATH, which would mean nothing in an image.
 func (l *launcher) environment(folder *store.Folder, order *weftv1.Start, start store.Start) map[string]string {
-	env := map[string]string{"HOME": folder.Work(), "USER": start.Account.Name}
-	maps.Copy(env, order.GetLaunch().GetEnv())
+	launch, size := order.GetLaunch(), resource.FromProto(order.GetResources())
+	threads := max(1, (size.VCores+resource.Core-1)/resource.Core)
+	env := map[string]string{
+		"HOME": folder.Work(), "USER": start.Account.Name, "LANG": "C.UTF-8",
+		"TMPDIR": folder.ShortTemp(), "OMP_NUM_THREADS": strconv.FormatInt(int64(threads), 10),
+	}
+	if launch.GetImage() == "" { // an image has it mounted there
+		env["TMPDIR"] = folder.LinkTemp()
+	}
+	maps.Copy(env, launch.GetEnv())
+	env["PWD"] = workingDir(folder, launch)
+	env["WEFT_VCORES"] = size.VCores.String()
+	env["WEFT_MEMORY_MIB"] = strconv.FormatInt(int64(size.Memory/resource.MiB), 10)
 	env["WEFT_APP_ID"] = folder.ID.App().String()
 	env["WEFT_CONTAINER_ID"] = folder.ID.String()
 	env["WEFT_NODE"] = string(l.cfg.Node.Name)

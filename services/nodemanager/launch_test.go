@@ -16,6 +16,7 @@ import (
 	"github.com/weftrm/weft/services/internal/host"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/launch"
+	"github.com/weftrm/weft/shared/resource"
 )
 
 func TestWhatAContainerSees(t *testing.T) {
@@ -23,17 +24,21 @@ func TestWhatAContainerSees(t *testing.T) {
 	c := newCluster(t)
 	c.startManager()
 	elsewhere := t.TempDir()
+	env := start(1, launch.Spec{Command: []string{"env"}, Env: map[string]string{"OWN": "a b\xff", "WEFT_NODE": "forged", "PWD": "/forged"}})
+	env.Start.Resources = resource.Size{Memory: 300 * resource.MiB, VCores: 1500 * resource.Millicore}.Proto()
 	c.order(
-		start(1, launch.Spec{Command: []string{"env"}, Env: map[string]string{"OWN": "a b\xff", "WEFT_NODE": "forged"}}),
+		env,
 		shell(2, `[ . -ef "$WEFT_CONTAINER_DIR" ] && ls -A && cat && echo empty`),
 		start(3, launch.Spec{Command: []string{"sh", "-c", `[ . -ef "$0" ] && echo there`, elsewhere}, Cwd: elsewhere}),
 		start(4, launch.Spec{Command: []string{"echo", "$(id)", "", "*", "\xff"}, NodeBinary: true}),
 	)
 	stdout, _ := c.streams(1)
 	want := []string{
-		"CUDA_VISIBLE_DEVICES=", "HOME=" + c.folder(1) + "/work", "OWN=a b\xff", "PATH=" + os.Getenv("PATH"), "USER=" + string(host.CurrentUser()),
+		"CUDA_VISIBLE_DEVICES=", "HOME=" + c.folder(1) + "/work", "LANG=C.UTF-8", "OMP_NUM_THREADS=2", "OWN=a b\xff",
+		"PATH=" + os.Getenv("PATH"), "PWD=" + c.folder(1) + "/work", "TMPDIR=" + c.temp(1), "USER=" + string(host.CurrentUser()),
 		"WEFT_APP_ID=application_17_0001", "WEFT_ASK_ID=7", "WEFT_ASK_INDEX=3",
-		"WEFT_CONTAINER_DIR=" + c.folder(1) + "/work", "WEFT_CONTAINER_ID=container_17_0001_02_000001", "WEFT_NODE=n1.example",
+		"WEFT_CONTAINER_DIR=" + c.folder(1) + "/work", "WEFT_CONTAINER_ID=container_17_0001_02_000001",
+		"WEFT_MEMORY_MIB=300", "WEFT_NODE=n1.example", "WEFT_VCORES=1.5",
 	}
 	if got := slices.Sorted(strings.SplitSeq(strings.TrimSpace(stdout), "\n")); !slices.Equal(got, want) {
 		t.Errorf("the environment is\n%q, want\n%q", got, want)

@@ -43,6 +43,12 @@ func launchOf(c *state.Container) *weftv1.Launch {
 	if len(instance.GetCommand()) > 0 {
 		launch.Command = instance.GetCommand()
 	}
+	if instance.GetCwd() != "" {
+		launch.Cwd = instance.Cwd
+	}
+	if len(instance.GetOutputs()) > 0 {
+		launch.Outputs = instance.GetOutputs()
+	}
 	if launch.Env == nil {
 		launch.Env = map[string]string{}
 	}

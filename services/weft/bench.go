@@ -133,8 +133,8 @@ func setupFlags(cmd *cobra.Command, usualNodes int) func(serve []string) bench.S
 
 func loadFlags(cmd *cobra.Command, duration time.Duration, usualRate int) func() bench.Load {
 	rate := countFlag(cmd, "rate", usualRate, 0, 10_000_000, "containers to ask for in a second; 0 is as many as the cluster takes")
-	cmd.Flags().Func("duration", fmt.Sprintf("the `time` for which the load runs (default %v)", duration), func(text string) (err error) {
-		if duration, err = time.ParseDuration(text); err != nil || duration <= 0 {
+	cmd.Flags().Func("duration", fmt.Sprintf("the `time` for which the load runs (default %v)", duration), func(text string) error {
+		if (*durationFlag)(&duration).Set(text) != nil || duration == 0 {
 			return errors.New("must be a time above 0, such as 10s")
 		}
 		return nil

@@ -63,7 +63,7 @@ func (c cluster) useApp(cmd *cobra.Command, work func(context.Context, *client.C
 
 // useAppAnd is useApp for a command with a second argument, if parse is given.
 func (c cluster) useAppAnd(cmd *cobra.Command, second string, parse func(string) error, work func(context.Context, *client.Client, ids.App) error) {
-	var id ids.App
+	var app appRef
 	cmd.Args = func(_ *cobra.Command, args []string) (err error) {
 		switch {
 		case parse == nil && len(args) != 1:
@@ -71,12 +71,18 @@ func (c cluster) useAppAnd(cmd *cobra.Command, second string, parse func(string)
 		case parse != nil && len(args) != 2:
 			return fmt.Errorf("give an application id and %s", second)
 		}
-		if id, err = ids.ParseApp(strings.TrimSpace(args[0])); err != nil || parse == nil {
+		if app, err = parseAppRef(args[0]); err != nil || parse == nil {
 			return err
 		}
 		return parse(strings.TrimSpace(args[1]))
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return c.use(cmd.Context(), func(ctx context.Context, conn *client.Client) error { return work(ctx, conn, id) })
+		return c.use(cmd.Context(), func(ctx context.Context, conn *client.Client) error {
+			id, err := app.resolve(ctx, conn)
+			if err != nil {
+				return err
+			}
+			return work(ctx, conn, id)
+		})
 	}
 }

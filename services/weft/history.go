@@ -12,7 +12,6 @@ import (
 
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/history"
-	"github.com/weftrm/weft/shared/ids"
 )
 
 func historyCommand(cluster cluster) *cobra.Command {
@@ -48,7 +47,8 @@ func explainNoRows(ctx context.Context, c *client.Client, queue string) {
 func historyFollowCommand(cluster cluster) *cobra.Command {
 	var (
 		query history.Query
-		app   string
+		given string
+		app   appRef
 		kinds []string
 		since timeFlag
 	)
@@ -58,14 +58,14 @@ func historyFollowCommand(cluster cluster) *cobra.Command {
 		Example: "  weft history follow --from-start --json\n  weft history follow --kind application_finish --since 1h",
 		Args: func(cmd *cobra.Command, args []string) (err error) {
 			if cmd.Flags().Changed("app") {
-				if query.App, err = ids.ParseApp(strings.TrimSpace(app)); err != nil {
+				if app, err = parseAppRef(given); err != nil {
 					return fmt.Errorf("--app: %w", err)
 				}
 			}
 			return cobra.NoArgs(cmd, args)
 		},
 	}
-	cmd.Flags().StringVar(&app, "app", "", "only the records of the application with this `ID`")
+	cmd.Flags().StringVar(&given, "app", "", "only the records of the application with this `ID`")
 	cmd.Flags().StringSliceVar(&kinds, "kind", nil, "only these `kinds`: application, attempt or container, alone or followed by _start or _finish")
 	cmd.Flags().BoolVar(&query.FromStart, "from-start", false, "begin at the oldest record, and not now")
 	cmd.Flags().Var(&since, "since", "begin at "+timeForms)
@@ -77,7 +77,10 @@ func historyFollowCommand(cluster cluster) *cobra.Command {
 		for _, kind := range kinds {
 			query.Kinds = append(query.Kinds, history.Kind(strings.ToLower(strings.TrimSpace(kind))))
 		}
-		return cluster.query(cmd.Context(), func(ctx context.Context, c *client.Client) error {
+		return cluster.query(cmd.Context(), func(ctx context.Context, c *client.Client) (err error) {
+			if query.App, err = app.resolve(ctx, c); err != nil {
+				return err
+			}
 			records := history.Subscribe(ctx, c, query)
 			if format.json {
 				return printJSONLines(records)

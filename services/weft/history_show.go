@@ -30,6 +30,13 @@ func historyShowCommand(cluster cluster) *cobra.Command {
 	format := formatFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return cluster.query(cmd.Context(), func(ctx context.Context, c *client.Client) error {
+			if app, _ := parseAppRef(selection.ID); app.number != 0 { // any other text is for history to judge
+				id, err := app.resolve(ctx, c)
+				if err != nil {
+					return err
+				}
+				selection.ID = id.String()
+			}
 			answered := explainWait()
 			report, err := c.ShowHistory(ctx, selection)
 			answered()

@@ -19,12 +19,10 @@ func nodeDrainCommand(cluster cluster) *cobra.Command {
 		Example: "  weft node drain a --timeout 1h --wait", Args: cobra.ExactArgs(1),
 	}
 	var timeout *time.Duration
-	given := cmd.Flags().Duration("timeout", 0, "end the containers that are left after this `time`, at no cost in retries (default: never)")
+	given := new(time.Duration)
+	cmd.Flags().Var((*durationFlag)(given), "timeout", "end the containers that are left after this `time`, at no cost in retries (default: never)")
 	wait := cmd.Flags().Bool("wait", false, "return only when the node is empty")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		if *given < 0 {
-			return usagef("--timeout must be 0 or more, not %v", *given)
-		}
 		if cmd.Flags().Changed("timeout") {
 			timeout = given
 		}

@@ -30,11 +30,11 @@ Each task's output is printed in one piece when it ends, and the run fails if a 
 On a cluster a task gets an empty folder and a clean environment, with its number in WEFT_TASK_INDEX.
 Ctrl-C kills the application. A hang-up leaves it running, for weft app attach.
 
-In CMD, {#} is the task's number and {} its line. With --colsep, {1}, {2} and so on are its columns, and with
---header so is {name}. A shell's ${name} is left alone, and {{name}} stands for {name} itself.`,
+In CMD, --env, --cwd and --output, {#} is the task's number and {} its line. With --colsep, {1}, {2} and so on are
+its columns, and with --header so is {name}. A shell's ${name} is left alone, and {{name}} stands for {name} itself.`,
 		Example: `  weft run -n 100 -- sh -c 'echo task $WEFT_TASK_INDEX on $WEFT_NODE'
   ls *.wav | weft run --local --each - -- flac {}
-  find . -type f -print0 | weft run --each - --null --file {} --output '**/*.gz' -- gzip {}
+  find . -type f -print0 | weft run --each - --null --file {} --output '{}.gz' -- gzip {}
   weft run --each seeds.txt --file simulate --memory 4G --retries 2 -- ./simulate --seed {}
   weft run --each sweep.csv --colsep , --header --file train --output '*.json' -- ./train --rate {rate}
   weft run --rerun-failed ` + exampleApp + ` --memory 8G`,
@@ -62,13 +62,17 @@ In CMD, {#} is the task's number and {} its line. With --colsep, {1}, {2} and so
 }
 
 func rerun(ctx context.Context, cluster cluster, flags *runFlags, command []string) error {
-	id, err := flags.rerunID(command)
+	app, err := flags.rerunApp(command)
 	if err != nil {
 		return usageError{err}
 	}
 	return cluster.use(ctx, func(ctx context.Context, c *client.Client) error {
 		ctx, stop := interruptible(ctx)
 		defer stop()
+		id, err := app.resolve(ctx, c)
+		if err != nil {
+			return err
+		}
 		job, failed, err := batch.Rerun(ctx, c, id)
 		if err != nil {
 			return err

@@ -17,7 +17,6 @@ import (
 	"github.com/weftrm/weft/services/batch"
 	"github.com/weftrm/weft/services/internal/check"
 	"github.com/weftrm/weft/shared/apierr"
-	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/launch"
 	"github.com/weftrm/weft/shared/resource"
 )
@@ -74,10 +73,10 @@ func (f *runFlags) declare(cmd *cobra.Command) {
 	flags.BoolVar(&f.wait, "wait", false, "if no node could hold a task, wait for one that can, and do not fail")
 	flags.StringArrayVar(&f.files, "file", nil, "put the file at `PATH`, or at a file:// URL on the node, in each task's folder; {} is the file that its line names; may be repeated")
 	flags.StringArrayVar(&f.archives, "archive", nil, "like --file, but unpack the tar, tar.gz or zip file at `PATH` into a folder of its name")
-	flags.StringArrayVar(&f.outputs, "output", nil, "keep the files in each task's folder that match `GLOB`; may be repeated")
+	flags.StringArrayVar(&f.outputs, "output", nil, "keep the files in each task's folder that match `GLOB`, which must be there if it has no wildcards; may be repeated")
 	flags.StringVar(&f.outputDir, "output-dir", "", "put those files in `DIR`/INDEX (default: "+defaultResults+"/ID)")
 	flags.StringVar(&f.image, "image", "", "run tasks in the Docker image with this `name`")
-	flags.DurationVar(&f.timeout, "timeout", 0, "stop a task that has run for this `long`, such as 30s or 2h")
+	flags.Var((*durationFlag)(&f.timeout), "timeout", "stop a task that has run for this `long`, such as 30s, 2h or 1d")
 	flags.IntVar(&f.retries, "retries", 0, "run a task that fails up to `N` more times")
 	flags.StringVar(&f.cwd, "cwd", "", "run tasks in `DIR`, which every node must have")
 	flags.StringArrayVar(&f.env, "env", nil, "give tasks a variable, as `NAME[=VALUE]`; may be repeated")
@@ -116,17 +115,17 @@ func (f *runFlags) job(command []string) (*batch.Job, error) {
 	return job, f.apply(job)
 }
 
-// rerunID returns the application of --rerun-failed, if the rest of the command line can go with that.
-func (f *runFlags) rerunID(command []string) (ids.App, error) {
+// rerunApp returns the application of --rerun-failed, if the rest of the command line can go with that.
+func (f *runFlags) rerunApp(command []string) (appRef, error) {
 	for _, flag := range []string{"tasks", "each", "null", "colsep", "header", "gang", "local"} {
 		if f.given(flag) {
-			return ids.App{}, fmt.Errorf("--%s cannot go with --rerun-failed, which runs the same tasks on the same cluster", flag)
+			return appRef{}, fmt.Errorf("--%s cannot go with --rerun-failed, which runs the same tasks on the same cluster", flag)
 		}
 	}
 	if len(command) > 0 {
-		return ids.App{}, errors.New("--rerun-failed runs the same command, so give none; --file replaces a script of the same name")
+		return appRef{}, errors.New("--rerun-failed runs the same command, so give none; --file replaces a script of the same name")
 	}
-	return ids.ParseApp(strings.TrimSpace(f.rerun))
+	return parseAppRef(f.rerun)
 }
 
 // apply sets in a job, which is new or is to run again, what the flags that were given say. Then it checks the job.
@@ -135,7 +134,7 @@ func (f *runFlags) apply(job *batch.Job) error {
 	if err := check.AppName(job.Name); err != nil {
 		return flagError(err)
 	}
-	for _, step := range []func(*batch.Job) error{f.size, f.schedule, f.process, f.results, (*batch.Job).Check, checkLaunch} {
+	for _, step := range []func(*batch.Job) error{f.shared, f.size, f.schedule, f.process, f.results, (*batch.Job).Check, checkLaunch} {
 		if err := step(job); err != nil {
 			return err
 		}
@@ -150,14 +149,15 @@ func override[T any](f *runFlags, flag string, setting *T, value T) {
 }
 
 // process fills in what each task starts with.
-func (f *runFlags) process(job *batch.Job) (err error) {
-	if f.timeout < 0 {
-		return fmt.Errorf("--timeout must be a time such as 30s, or 0 for none, not %s", f.timeout)
-	}
+func (f *runFlags) process(job *batch.Job) error {
 	l := &job.Launch
 	override(f, "timeout", &l.Timeout, f.timeout)
 	override(f, "image", &l.Image, f.image)
-	override(f, "output", &l.Outputs, f.outputs)
+	if f.given("output") {
+		if err := job.SetOutputs(f.outputs); err != nil {
+			return fmt.Errorf("--output: %w", err)
+		}
+	}
 	for i, from := range slices.Concat(f.files, f.archives) {
 		if err := job.AddFile(from, i >= len(f.files)); err != nil {
 			return err
@@ -165,12 +165,30 @@ func (f *runFlags) process(job *batch.Job) (err error) {
 	}
 	// In one folder for all, nobody could tell which task had written a file.
 	if f.cwd != "" || f.local && len(l.Outputs) == 0 {
-		if l.Cwd, err = filepath.Abs(f.cwd); err != nil {
-			return fmt.Errorf("find the folder to run in: %w", err)
+		if err := job.SetCwd(f.cwd); err != nil {
+			return fmt.Errorf("--cwd: %w", err)
 		}
 	}
-	l.Env, err = f.environment(l.Env)
-	return err
+	return f.environment(job)
+}
+
+// shared refuses placeholders in the flags whose value is the same for every task.
+func (f *runFlags) shared(job *batch.Job) (err error) {
+	if f.outputDir, err = job.Shared("output-dir", f.outputDir); err != nil {
+		return err
+	}
+	values := map[string][]string{
+		"image": {f.image}, "memory": {f.memory}, "vcores": {f.vcores}, "resource": f.resources,
+		"queue": {f.queue}, "partition": {f.partition}, "constraint": f.constraints,
+	}
+	for _, flag := range slices.Sorted(maps.Keys(values)) {
+		for _, value := range values[flag] {
+			if _, err := job.Shared(flag, value); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // checkLaunch finds what the cluster would refuse only when the master asks for tasks.
@@ -296,30 +314,4 @@ func parseCounted(pairs []string) (map[string]int64, error) {
 		counts[name] = count
 	}
 	return counts, nil
-}
-
-func (f *runFlags) environment(before map[string]string) (map[string]string, error) {
-	env := map[string]string{}
-	maps.Copy(env, before)
-	if f.envAll || f.local {
-		for _, variable := range os.Environ() {
-			if name, value, ok := strings.Cut(variable, "="); ok && name != "" {
-				env[name] = value
-			}
-		}
-	}
-	for _, variable := range f.env {
-		name, value, ok := strings.Cut(variable, "=")
-		if !ok {
-			value, ok = os.LookupEnv(name)
-		}
-		switch {
-		case name == "":
-			return nil, fmt.Errorf("--env: %q has no name", variable)
-		case !ok:
-			return nil, fmt.Errorf("--env: %q is not set here; export it, or give NAME=VALUE", name)
-		}
-		env[name] = value
-	}
-	return env, nil
 }

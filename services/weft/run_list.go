@@ -39,7 +39,7 @@ func (f *runFlags) readList(job *batch.Job) (err error) {
 	} else if task := slices.IndexFunc(job.Lines, func(line string) bool { return strings.TrimSpace(line) != line }); task >= 0 {
 		note("the line of task %d, %.40q, has a space at its start or its end, which the task gets too; remove it if it is not meant", task, job.Lines[task])
 	}
-	if found := leftAsItIs(job, "1", "2"); found != "" {
+	if found := f.leftAsItIs(job, "1", "2"); found != "" {
 		note("%s is passed on as it is; to make it a column, give --colsep", found)
 	}
 	return err
@@ -60,17 +60,17 @@ func (f *runFlags) readTable(job *batch.Job, list io.Reader) error {
 		note("line %d has a space at the start or the end of a value, which its task gets too; remove it if it is not meant", table.Padded)
 	}
 	job.Lines, job.Columns = table.Lines, table.Columns
-	if found := leftAsItIs(job, table.Words...); found != "" {
+	if found := f.leftAsItIs(job, table.Words...); found != "" {
 		note("%s is passed on as it is; if line %d names the columns, give --header", found, table.FirstLine)
 	}
 	return nil
 }
 
-// leftAsItIs returns the first of the names that the command has in braces, as if it were a placeholder.
-func leftAsItIs(job *batch.Job, names ...string) string {
+// leftAsItIs returns the first of the names that the command or a flag has in braces, as if it were a placeholder.
+func (f *runFlags) leftAsItIs(job *batch.Job, names ...string) string {
 	for _, name := range names {
 		placeholder := regexp.MustCompile(`(^|[^${])` + regexp.QuoteMeta("{"+name+"}"))
-		if slices.ContainsFunc(job.Launch.Command, placeholder.MatchString) {
+		if slices.ContainsFunc(slices.Concat(job.Launch.Command, f.env, f.outputs, []string{f.cwd, f.outputDir}), placeholder.MatchString) {
 			return "{" + name + "}"
 		}
 	}

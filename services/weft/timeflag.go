@@ -9,9 +9,29 @@ import (
 	"sync"
 	"time"
 	_ "time/tzdata" // for machines and images that have no zones of their own
+
+	"github.com/weftrm/weft/services/internal/duration"
 )
 
 const timeForms = "a date, a time such as '2026-03-01 14:30', today, yesterday, or an age such as 90m or 7d"
+
+// durationFlag is a length of time, of 0 or more.
+type durationFlag time.Duration
+
+func (*durationFlag) Type() string { return "duration" }
+
+func (f *durationFlag) String() string {
+	if *f == 0 {
+		return "0" // which help takes for no default
+	}
+	return time.Duration(*f).String()
+}
+
+func (f *durationFlag) Set(text string) error {
+	d, err := duration.Parse(text)
+	*f = durationFlag(d)
+	return err
+}
 
 // timeFlag is a moment. One with no zone is in this machine's.
 type timeFlag struct{ time.Time }
@@ -48,7 +68,7 @@ func parseTime(text string, now time.Time) (time.Time, error) {
 	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
 		return now.AddDate(0, 0, -int(days)), nil
 	}
-	if age, err := time.ParseDuration(text); err == nil && age >= 0 {
+	if age, err := duration.Parse(text); err == nil && !strings.Contains(text, ":") { // 14:30:00 may as well be a time of day
 		return now.Add(-age), nil
 	}
 	if day, err := time.Parse(time.DateOnly, text); err == nil {

@@ -21,11 +21,12 @@ Whoever has either can read, kill, move and drain as you, but cannot submit. Tha
 expires or your credentials are revoked. To share a page, copy its address from the browser.`,
 		Example: `  weft ui
   curl -H "Authorization: Bearer $(weft ui --token)" http://127.0.0.1:8088/api/v1/nodes
-  weft ui --token --lifetime 2160h`,
+  weft ui --token --lifetime 90d`,
 		Args: cobra.NoArgs,
 	}
 	bare := cmd.Flags().Bool("token", false, "print only the bearer token")
-	lifetime := cmd.Flags().Duration("lifetime", web.DefaultLifetime, "the `time` for which the token lasts")
+	lifetime := new(web.DefaultLifetime)
+	cmd.Flags().Var((*durationFlag)(lifetime), "lifetime", "the `time` for which the token lasts")
 	format := formatFlag(cmd)
 	cmd.MarkFlagsMutuallyExclusive("token", "json")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/status"
 )
 
@@ -28,4 +29,19 @@ func (c *Client) Cluster(ctx context.Context) (Cluster, error) {
 		status.AppFinished: r.GetFinishedApps(), status.AppFailed: r.GetFailedApps(), status.AppKilled: r.GetKilledApps(),
 	}
 	return Cluster{r.GetId(), apps, r.GetPendingContainers(), r.GetReservedContainers()}, nil
+}
+
+// AppID returns the id that the application with this number has, or would have. One from before a restore keeps
+// the id that it had.
+func (c *Client) AppID(ctx context.Context, number int32) (ids.App, error) {
+	var r weftv1.ShowClusterReply
+	if err := c.conn.Call(ctx, "cluster-show", &weftv1.ShowClusterRequest{}, &r); err != nil {
+		return ids.App{}, err
+	}
+	for _, past := range r.GetPastEpochs() {
+		if number <= past.GetLastApplication() {
+			return ids.App{Cluster: past.GetId(), Number: number}, nil
+		}
+	}
+	return ids.App{Cluster: r.GetId(), Number: number}, nil
 }

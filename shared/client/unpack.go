@@ -2,19 +2,24 @@ package client
 
 import (
 	"archive/tar"
+	"bufio"
 	"cmp"
-	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"time"
+
+	"github.com/klauspost/compress/gzip"
 )
+
+const unpackBuffer = 256 << 10
 
 // unpackResults does not trust the node: it makes only plain files, inside root, and no more than a node may send.
 func unpackResults(from io.Reader, root *os.Root) (files int, err error) {
-	const maxBytes, maxFiles = 1 << 30, 200_000
-	plain, err := gzip.NewReader(from)
+	const maxBytes, maxFiles = 1 << 40, 200_000
+	plain, err := gzip.NewReader(bufio.NewReaderSize(from, unpackBuffer))
 	if err != nil {
 		return 0, err
 	}
@@ -37,7 +42,7 @@ func unpackResults(from io.Reader, root *os.Root) (files int, err error) {
 		case header.Typeflag != tar.TypeReg || !filepath.IsLocal(header.Name):
 			return files, fmt.Errorf("the result %.200q is not a plain file inside its folder", header.Name)
 		case header.Size > room || files == maxFiles:
-			return files, fmt.Errorf("the results pass the limit of %d MiB or %d files", maxBytes>>20, maxFiles)
+			return files, fmt.Errorf("the results pass the limit of %d GiB or %d files", maxBytes>>30, maxFiles)
 		}
 		if err := writeResult(root, header, archive); err != nil {
 			return files, err
@@ -59,5 +64,9 @@ func writeResult(root *os.Root, header *tar.Header, content io.Reader) error {
 		return err
 	}
 	_, err = io.Copy(file, content)
-	return errors.Join(err, file.Close())
+	// Results that were packed with no times read as those of 1970, but have no time of access.
+	if err := errors.Join(err, file.Close()); err != nil || header.AccessTime.IsZero() {
+		return err
+	}
+	return root.Chtimes(header.Name, time.Time{}, header.ModTime)
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/weftrm/weft/shared/launch"
 )
 
-// UploadFile uploads a regular file. The result has its base name, and is executable if the file is.
+// UploadFile uploads a regular file. The result has its base name and its time, and is executable if the file is.
 func (c *Client) UploadFile(ctx context.Context, path string) (launch.File, error) {
 	info, err := os.Stat(path) // before Open, which would block on a pipe
 	if err != nil {
@@ -24,6 +24,6 @@ func (c *Client) UploadFile(ctx context.Context, path string) (launch.File, erro
 	}
 	defer content.Close()
 	file, err := c.Upload(ctx, filepath.Base(path), content)
-	file.Executable = info.Mode()&0o111 != 0
+	file.Executable, file.ModTime = info.Mode()&0o111 != 0, info.ModTime().UTC()
 	return file, err
 }

@@ -4,6 +4,8 @@ package launch
 import (
 	"time"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 )
 
@@ -31,6 +33,8 @@ type Spec struct {
 type Instance struct {
 	Command []string          // if not empty, it replaces the spec's
 	Env     map[string]string // on top of the spec's
+	Cwd     string            // if not empty, it replaces the spec's
+	Outputs []string          // if not empty, they replace the spec's, which must have some
 }
 
 // File names content that the application's user has uploaded.
@@ -39,8 +43,9 @@ type File struct {
 	SHA256     string // in lower-case hexadecimal
 	Size       int64
 	Executable bool
-	Archive    bool   // a tar, tar.gz or zip file, unpacked into a folder called Name
-	Source     string // a file:// URL, read on the node with the container's rights, in place of an upload
+	Archive    bool      // a tar, tar.gz or zip file, unpacked into a folder called Name
+	Source     string    // a file:// URL, read on the node with the container's rights, in place of an upload
+	ModTime    time.Time // that its copy gets; by default, that of the Source, or else when the copy is made
 }
 
 // Proto returns the spec as it is sent. A nil spec gives nil.
@@ -71,7 +76,13 @@ func (s *Spec) Proto() *weftv1.Launch {
 }
 
 // Proto returns the instance as it is sent.
-func (i Instance) Proto() *weftv1.Instance { return &weftv1.Instance{Command: i.Command, Env: i.Env} }
+func (i Instance) Proto() *weftv1.Instance {
+	sent := &weftv1.Instance{Command: i.Command, Env: i.Env, Outputs: i.Outputs}
+	if i.Cwd != "" {
+		sent.Cwd = new(i.Cwd)
+	}
+	return sent
+}
 
 // Proto returns the file as it is sent.
 func (f File) Proto() *weftv1.File {
@@ -82,10 +93,17 @@ func (f File) Proto() *weftv1.File {
 	if f.Source != "" {
 		sent.Source = new(f.Source)
 	}
+	if !f.ModTime.IsZero() {
+		sent.ModifiedAt = timestamppb.New(f.ModTime)
+	}
 	return sent
 }
 
 // FileFromProto reverses [File.Proto].
 func FileFromProto(f *weftv1.File) File {
-	return File{Name: f.GetName(), SHA256: f.GetSha256(), Size: f.GetSize(), Executable: f.GetExecutable(), Archive: f.GetArchive(), Source: f.GetSource()}
+	file := File{Name: f.GetName(), SHA256: f.GetSha256(), Size: f.GetSize(), Executable: f.GetExecutable(), Archive: f.GetArchive(), Source: f.GetSource()}
+	if f.GetModifiedAt() != nil {
+		file.ModTime = f.GetModifiedAt().AsTime()
+	}
+	return file
 }

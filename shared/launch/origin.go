@@ -12,7 +12,7 @@ import (
 var archiveEnding = regexp.MustCompile(`(?i)\.(tar\.gz|tgz|tar|zip)$`)
 
 // FileFrom names a file as `weft run` does: by its base name, less the ending if it is an archive. From is a
-// file:// URL on the nodes, or else a path here, whose upload gives the SHA256, Size and Executable that are left out.
+// file:// URL on the nodes, or else a path here, whose upload gives the SHA256, Size, Executable and ModTime that are left out.
 func FileFrom(from string, archive bool) (File, error) {
 	file := File{Name: filepath.Base(from), Archive: archive}
 	if strings.HasPrefix(from, "file://") {

@@ -120,7 +120,7 @@ const (
 	ExitAppEnded      Exit = -107 // it was left over when its application ended
 	ExitEvicted       Exit = -108 // it was opportunistic, and a guaranteed container needed its room
 	ExitTimeout       Exit = -110 // it ran for longer than its timeout
-	ExitResults       Exit = -111 // it succeeded, but its results could not be kept
+	ExitResults       Exit = -111 // it succeeded, but its results are absent or could not be kept
 )
 
 // ResultsNotKept is in the diagnostics of a container that lost some of its results, whatever its exit status.

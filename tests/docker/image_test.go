@@ -53,6 +53,7 @@ func TestATaskInAnImageIsLikeAnyOther(t *testing.T) {
 	c.expect(`echo in > in; weft run -n 2 --image $IMAGE --file in --env 'ODD=a "b"
 c' --output out --output-dir results -- sh -c 'test ! -e /usr && cp in out && echo $WEFT_NODE $ODD && test $(id -u) != 0'; cat results/*/out`,
 		"node1 a \"b\" c\nnode1 a \"b\" c\nin\nin")
+	c.expect(`weft run --image $IMAGE --cwd /bin -- sh -c 'echo mine > $TMPDIR/f && test ${#TMPDIR} -lt 32 && echo $(cat $TMPDIR/f) $PWD $WEFT_VCORES'`, "mine /bin 1")
 	c.expectFailure(`weft run --image $IMAGE -- sh -c 'echo why >&2; exit 3'`, "why", "status 3")
 	c.expectFailure(`weft run --image $IMAGE -- no-such-program`, "127", "no-such-program")
 	c.expectFailure(`weft run --image $IMAGE --timeout 1s -- sh -c 'trap "" TERM; sleep 600'`, "-110")

@@ -79,8 +79,10 @@ type ShowClusterReply struct {
 	PendingContainers int64 `protobuf:"varint,8,opt,name=pending_containers,json=pendingContainers,proto3" json:"pending_containers,omitempty"`
 	// The containers for which room is held.
 	ReservedContainers int64 `protobuf:"varint,9,opt,name=reserved_containers,json=reservedContainers,proto3" json:"reserved_containers,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// What each restore has ended, oldest first. Applications' numbers go on across restores.
+	PastEpochs    []*PastEpoch `protobuf:"bytes,10,rep,name=past_epochs,json=pastEpochs,proto3" json:"past_epochs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ShowClusterReply) Reset() {
@@ -176,12 +178,74 @@ func (x *ShowClusterReply) GetReservedContainers() int64 {
 	return 0
 }
 
+func (x *ShowClusterReply) GetPastEpochs() []*PastEpoch {
+	if x != nil {
+		return x.PastEpochs
+	}
+	return nil
+}
+
+// PastEpoch is the time of a cluster up to a restore.
+type PastEpoch struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The cluster part of the ids of its applications.
+	Id int64 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The highest number of those that were restored.
+	LastApplication int32 `protobuf:"varint,2,opt,name=last_application,json=lastApplication,proto3" json:"last_application,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *PastEpoch) Reset() {
+	*x = PastEpoch{}
+	mi := &file_weft_v1_cluster_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PastEpoch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PastEpoch) ProtoMessage() {}
+
+func (x *PastEpoch) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_cluster_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PastEpoch.ProtoReflect.Descriptor instead.
+func (*PastEpoch) Descriptor() ([]byte, []int) {
+	return file_weft_v1_cluster_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *PastEpoch) GetId() int64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *PastEpoch) GetLastApplication() int32 {
+	if x != nil {
+		return x.LastApplication
+	}
+	return 0
+}
+
 var File_weft_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_weft_v1_cluster_proto_rawDesc = "" +
 	"\n" +
 	"\x15weft/v1/cluster.proto\x12\aweft.v1\x1a\x14weft/v1/common.proto\"\x14\n" +
-	"\x12ShowClusterRequest\"\xd7\x02\n" +
+	"\x12ShowClusterRequest\"\x8c\x03\n" +
 	"\x10ShowClusterReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x03R\x02id\x12#\n" +
@@ -193,7 +257,13 @@ const file_weft_v1_cluster_proto_rawDesc = "" +
 	"\vkilled_apps\x18\a \x01(\x03R\n" +
 	"killedApps\x12-\n" +
 	"\x12pending_containers\x18\b \x01(\x03R\x11pendingContainers\x12/\n" +
-	"\x13reserved_containers\x18\t \x01(\x03R\x12reservedContainersB/Z-github.com/weftrm/weft/schemas/weft/v1;weftv1b\x06proto3"
+	"\x13reserved_containers\x18\t \x01(\x03R\x12reservedContainers\x123\n" +
+	"\vpast_epochs\x18\n" +
+	" \x03(\v2\x12.weft.v1.PastEpochR\n" +
+	"pastEpochs\"F\n" +
+	"\tPastEpoch\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x03R\x02id\x12)\n" +
+	"\x10last_application\x18\x02 \x01(\x05R\x0flastApplicationB/Z-github.com/weftrm/weft/schemas/weft/v1;weftv1b\x06proto3"
 
 var (
 	file_weft_v1_cluster_proto_rawDescOnce sync.Once
@@ -207,19 +277,21 @@ func file_weft_v1_cluster_proto_rawDescGZIP() []byte {
 	return file_weft_v1_cluster_proto_rawDescData
 }
 
-var file_weft_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_weft_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
 var file_weft_v1_cluster_proto_goTypes = []any{
 	(*ShowClusterRequest)(nil), // 0: weft.v1.ShowClusterRequest
 	(*ShowClusterReply)(nil),   // 1: weft.v1.ShowClusterReply
-	(*Error)(nil),              // 2: weft.v1.Error
+	(*PastEpoch)(nil),          // 2: weft.v1.PastEpoch
+	(*Error)(nil),              // 3: weft.v1.Error
 }
 var file_weft_v1_cluster_proto_depIdxs = []int32{
-	2, // 0: weft.v1.ShowClusterReply.error:type_name -> weft.v1.Error
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	3, // 0: weft.v1.ShowClusterReply.error:type_name -> weft.v1.Error
+	2, // 1: weft.v1.ShowClusterReply.past_epochs:type_name -> weft.v1.PastEpoch
+	2, // [2:2] is the sub-list for method output_type
+	2, // [2:2] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_cluster_proto_init() }
@@ -234,7 +306,7 @@ func file_weft_v1_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weft_v1_cluster_proto_rawDesc), len(file_weft_v1_cluster_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   3,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -12,6 +12,7 @@ package weftv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -42,7 +43,7 @@ type Launch struct {
 	TimeoutMs *int64 `protobuf:"varint,6,opt,name=timeout_ms,json=timeoutMs" json:"timeout_ms,omitempty"`
 	// Run it in this Docker image, on a node that allows that.
 	Image *string `protobuf:"bytes,7,opt,name=image" json:"image,omitempty"`
-	// Patterns of the files in its folder that are kept when it ends.
+	// Patterns of the files in its folder that are kept when it ends. It fails if it leaves nothing for one with no wildcards.
 	Outputs []string `protobuf:"bytes,8,rep,name=outputs" json:"outputs,omitempty"`
 	// Its standard output is data, and not a log: it is stored whole before its end is reported, or it fails.
 	KeepStdout    *bool `protobuf:"varint,9,opt,name=keep_stdout,json=keepStdout" json:"keep_stdout,omitempty"`
@@ -149,7 +150,11 @@ type Instance struct {
 	// If not empty, it replaces the command of the ask's launch.
 	Command []string `protobuf:"bytes,1,rep,name=command" json:"command,omitempty"`
 	// Variables, on top of those of the ask's launch.
-	Env           map[string]string `protobuf:"bytes,2,rep,name=env" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Env map[string]string `protobuf:"bytes,2,rep,name=env" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// If not empty, it replaces the cwd of the ask's launch.
+	Cwd *string `protobuf:"bytes,3,opt,name=cwd" json:"cwd,omitempty"`
+	// If not empty, they replace the outputs of the ask's launch, which must have some.
+	Outputs       []string `protobuf:"bytes,4,rep,name=outputs" json:"outputs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -198,6 +203,20 @@ func (x *Instance) GetEnv() map[string]string {
 	return nil
 }
 
+func (x *Instance) GetCwd() string {
+	if x != nil && x.Cwd != nil {
+		return *x.Cwd
+	}
+	return ""
+}
+
+func (x *Instance) GetOutputs() []string {
+	if x != nil {
+		return x.Outputs
+	}
+	return nil
+}
+
 // File names content that the application's user has uploaded.
 type File struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -212,7 +231,9 @@ type File struct {
 	// Whether it is a tar, tar.gz or zip file, to be unpacked into a folder of this name.
 	Archive *bool `protobuf:"varint,5,opt,name=archive" json:"archive,omitempty"`
 	// A file:// URL, which the node reads with the container's rights, in place of an upload.
-	Source        *string `protobuf:"bytes,6,opt,name=source" json:"source,omitempty"`
+	Source *string `protobuf:"bytes,6,opt,name=source" json:"source,omitempty"`
+	// The time of its last change, which its copy gets. By default, that of the source, or else when the copy is made.
+	ModifiedAt    *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=modified_at,json=modifiedAt" json:"modified_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -289,11 +310,18 @@ func (x *File) GetSource() string {
 	return ""
 }
 
+func (x *File) GetModifiedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ModifiedAt
+	}
+	return nil
+}
+
 var File_weft_v1_launch_proto protoreflect.FileDescriptor
 
 const file_weft_v1_launch_proto_rawDesc = "" +
 	"\n" +
-	"\x14weft/v1/launch.proto\x12\aweft.v1\"\xce\x02\n" +
+	"\x14weft/v1/launch.proto\x12\aweft.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xce\x02\n" +
 	"\x06Launch\x12\x18\n" +
 	"\acommand\x18\x01 \x03(\tR\acommand\x12*\n" +
 	"\x03env\x18\x02 \x03(\v2\x18.weft.v1.Launch.EnvEntryR\x03env\x12#\n" +
@@ -309,13 +337,15 @@ const file_weft_v1_launch_proto_rawDesc = "" +
 	"keepStdout\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8a\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb6\x01\n" +
 	"\bInstance\x12\x18\n" +
 	"\acommand\x18\x01 \x03(\tR\acommand\x12,\n" +
-	"\x03env\x18\x02 \x03(\v2\x1a.weft.v1.Instance.EnvEntryR\x03env\x1a6\n" +
+	"\x03env\x18\x02 \x03(\v2\x1a.weft.v1.Instance.EnvEntryR\x03env\x12\x10\n" +
+	"\x03cwd\x18\x03 \x01(\tR\x03cwd\x12\x18\n" +
+	"\aoutputs\x18\x04 \x03(\tR\aoutputs\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x98\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd5\x01\n" +
 	"\x04File\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06sha256\x18\x02 \x01(\tR\x06sha256\x12\x12\n" +
@@ -324,7 +354,9 @@ const file_weft_v1_launch_proto_rawDesc = "" +
 	"executable\x18\x04 \x01(\bR\n" +
 	"executable\x12\x18\n" +
 	"\aarchive\x18\x05 \x01(\bR\aarchive\x12\x16\n" +
-	"\x06source\x18\x06 \x01(\tR\x06sourceB/Z-github.com/weftrm/weft/schemas/weft/v1;weftv1"
+	"\x06source\x18\x06 \x01(\tR\x06source\x12;\n" +
+	"\vmodified_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"modifiedAtB/Z-github.com/weftrm/weft/schemas/weft/v1;weftv1"
 
 var (
 	file_weft_v1_launch_proto_rawDescOnce sync.Once
@@ -340,21 +372,23 @@ func file_weft_v1_launch_proto_rawDescGZIP() []byte {
 
 var file_weft_v1_launch_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_weft_v1_launch_proto_goTypes = []any{
-	(*Launch)(nil),   // 0: weft.v1.Launch
-	(*Instance)(nil), // 1: weft.v1.Instance
-	(*File)(nil),     // 2: weft.v1.File
-	nil,              // 3: weft.v1.Launch.EnvEntry
-	nil,              // 4: weft.v1.Instance.EnvEntry
+	(*Launch)(nil),                // 0: weft.v1.Launch
+	(*Instance)(nil),              // 1: weft.v1.Instance
+	(*File)(nil),                  // 2: weft.v1.File
+	nil,                           // 3: weft.v1.Launch.EnvEntry
+	nil,                           // 4: weft.v1.Instance.EnvEntry
+	(*timestamppb.Timestamp)(nil), // 5: google.protobuf.Timestamp
 }
 var file_weft_v1_launch_proto_depIdxs = []int32{
 	3, // 0: weft.v1.Launch.env:type_name -> weft.v1.Launch.EnvEntry
 	2, // 1: weft.v1.Launch.files:type_name -> weft.v1.File
 	4, // 2: weft.v1.Instance.env:type_name -> weft.v1.Instance.EnvEntry
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	5, // 3: weft.v1.File.modified_at:type_name -> google.protobuf.Timestamp
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_launch_proto_init() }

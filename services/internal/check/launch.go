@@ -37,18 +37,15 @@ var sha256Pattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
 // Launch checks what a container is to run.
 func Launch(l *weftv1.Launch) error {
-	if l.GetCwd() != "" && !path.IsAbs(l.GetCwd()) {
-		return apierr.New(apierr.Invalid, "cwd", "must be an absolute path, not %.200q", l.GetCwd())
-	}
 	names := map[string]bool{}
 	return cmp.Or(
 		atMost("", proto.Size(l), maxLaunch, "bytes"),
 		required("command", len(l.GetCommand()) > 0),
 		process(l.GetCommand(), l.GetEnv()),
-		Under("cwd", noNUL(l.GetCwd())),
+		cwd(l.GetCwd()),
 		image(l.GetImage()),
 		Each("files", l.GetFiles(), func(f *weftv1.File) error { return file(f, names) }),
-		atMost("outputs", len(l.GetOutputs()), maxOutputs, "items"), Each("outputs", l.GetOutputs(), output),
+		outputs(l.GetOutputs()),
 	)
 }
 
@@ -62,8 +59,18 @@ func image(name string) error {
 	return nil
 }
 
-func instance(i *weftv1.Instance) error {
-	return cmp.Or(atMost("", proto.Size(i), maxLaunch, "bytes"), process(i.GetCommand(), i.GetEnv()))
+func instance(i *weftv1.Instance, of *weftv1.Launch) error {
+	if len(i.GetOutputs()) > 0 && len(of.GetOutputs()) == 0 {
+		return apierr.New(apierr.Invalid, "outputs", "replace those of the launch, which has none; give it some")
+	}
+	return cmp.Or(atMost("", proto.Size(i), maxLaunch, "bytes"), process(i.GetCommand(), i.GetEnv()), cwd(i.GetCwd()), outputs(i.GetOutputs()))
+}
+
+func cwd(dir string) error {
+	if dir != "" && !path.IsAbs(dir) {
+		return apierr.New(apierr.Invalid, "cwd", "must be an absolute path, not %.200q", dir)
+	}
+	return Under("cwd", noNUL(dir))
 }
 
 // Env checks the variables of a container.
@@ -98,6 +105,8 @@ func file(f *weftv1.File, taken map[string]bool) error {
 		return apierr.New(apierr.Invalid, "name", "must be a path inside the container's folder, not %.200q", f.GetName())
 	case taken[clean]:
 		return apierr.New(apierr.Invalid, "name", "%.200q is the name of an earlier file", f.GetName())
+	case f.GetModifiedAt() != nil && !f.GetModifiedAt().IsValid():
+		return apierr.New(apierr.Invalid, "modified_at", "must be a time from the year 1 to 9999")
 	}
 	taken[clean] = true
 	if f.GetSource() == "" {
@@ -125,6 +134,10 @@ func SourcePath(source string) (string, error) {
 		return "", apierr.New(apierr.Invalid, "source", "must be like file:///data/in.csv, with any %%, ? or # escaped, not %.200q", source)
 	}
 	return u.Path, Under("source", noNUL(u.Path))
+}
+
+func outputs(patterns []string) error {
+	return cmp.Or(atMost("outputs", len(patterns), maxOutputs, "items"), Each("outputs", patterns, output))
 }
 
 func output(pattern string) error {

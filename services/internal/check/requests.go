@@ -123,7 +123,7 @@ func ask(a *weftv1.Ask) error {
 	case a.GetLaunch() == nil:
 		return required("launch", instances == 0)
 	}
-	return cmp.Or(Under("launch", Launch(a.GetLaunch())), Each("instances", a.GetInstances(), instance))
+	return cmp.Or(Under("launch", Launch(a.GetLaunch())), Each("instances", a.GetInstances(), func(i *weftv1.Instance) error { return instance(i, a.GetLaunch()) }))
 }
 
 func placement(a *weftv1.Ask) error {

@@ -11,6 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/weftrm/weft/services/internal/duration"
 	"github.com/weftrm/weft/shared/resource"
 )
 
@@ -18,7 +19,7 @@ import (
 func scalarParser(into reflect.Value) func(text string) error {
 	switch target := into.Addr().Interface().(type) {
 	case *time.Duration:
-		return setter(into, parseDuration)
+		return setter(into, duration.Parse)
 	case *resource.Memory:
 		return setter(into, resource.ParseMemory)
 	case *resource.Cores:
@@ -47,14 +48,6 @@ func setter[T any](into reflect.Value, parse func(string) (T, error)) func(strin
 		}
 		return err
 	}
-}
-
-func parseDuration(text string) (time.Duration, error) {
-	d, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
-	if err != nil || d < 0 {
-		return 0, fmt.Errorf("%.80q is not a duration, such as 500ms, 30s or 2h", text)
-	}
-	return d, nil
 }
 
 func parseBool(text string) (bool, error) {

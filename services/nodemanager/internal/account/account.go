@@ -3,8 +3,6 @@
 package account
 
 import (
-	"errors"
-	"fmt"
 	"os"
 	"syscall"
 
@@ -49,28 +47,4 @@ func (a Account) Do(f func() error) error {
 		return f()
 	}
 	return a.impersonate(f)
-}
-
-// DoIn is [Account.Do] for a folder that the user has named, and gives f a path to it. The links in /proc/self lead
-// past closed folders to what this process has open, so the account must be able to reach it by its true path too.
-func (a Account) DoIn(dir string, f func(dir string) error) error {
-	if a.IsSelf() {
-		return f(dir)
-	}
-	return a.impersonate(func() error {
-		opened, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
-		if err != nil {
-			return err
-		}
-		defer opened.Close()
-		pinned := fmt.Sprint("/proc/self/fd/", opened.Fd())
-		path, err := os.Readlink(pinned)
-		if err != nil {
-			return err
-		}
-		if _, err := os.Stat(path); err != nil {
-			return &os.PathError{Op: "open", Path: dir, Err: errors.Unwrap(err)}
-		}
-		return f(pinned)
-	})
 }

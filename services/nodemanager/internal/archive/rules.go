@@ -59,7 +59,8 @@ func (l Limits) walk(ctx context.Context, from io.ReaderAt, size int64, visit vi
 
 // admit keeps only what is safe of a header: no owner, and no mode but whether a file can be run.
 func (t *tree) admit(h *tar.Header) (*tar.Header, error) {
-	entry := &tar.Header{Typeflag: h.Typeflag, Name: path.Clean(h.Name), Mode: 0o644, ModTime: h.ModTime}
+	// With no format, a header's time is rounded to a second when it is written.
+	entry := &tar.Header{Typeflag: h.Typeflag, Name: path.Clean(h.Name), Mode: 0o644, ModTime: h.ModTime, Format: tar.FormatPAX}
 	switch {
 	case entry.Name == "/" && h.Typeflag == tar.TypeDir: // Dropbox's zip files name their top so
 		entry.Name = "."
@@ -98,7 +99,9 @@ func (t *tree) add(entry *tar.Header, content io.Reader) error {
 	switch {
 	case repeated && (earlier == tar.TypeDir) != (entry.Typeflag == tar.TypeDir):
 		return refuse(entry.Name, "is both a folder and something else")
-	case earlier == tar.TypeDir, entry.Typeflag == tar.TypeLink && entry.Linkname == entry.Name: // tar was given it twice
+	case earlier == tar.TypeDir: // it was implied, or is the top, and only now gets its time
+		return t.visit(entry, content)
+	case entry.Typeflag == tar.TypeLink && entry.Linkname == entry.Name: // tar was given it twice
 		return nil
 	}
 	parent := path.Dir(entry.Name)

@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"time"
 )
 
 const bufferSize = 256 << 10
@@ -30,8 +31,12 @@ func (l Limits) Flatten(ctx context.Context, from io.ReaderAt, size int64, to io
 // Unpack makes an archive's entries in root, with the rights of the calling thread.
 func (l Limits) Unpack(ctx context.Context, from io.ReaderAt, size int64, root *os.Root) error {
 	buffer := make([]byte, bufferSize)
-	return l.walk(ctx, from, size, func(entry *tar.Header, content io.Reader) error {
+	folderTimes := map[string]time.Time{} // set last, since each entry changes that of its folder
+	err := l.walk(ctx, from, size, func(entry *tar.Header, content io.Reader) error {
 		if entry.Typeflag == tar.TypeDir {
+			if entry.ModTime.Unix() > 0 { // one that is only implied has none
+				folderTimes[entry.Name] = entry.ModTime
+			}
 			return root.MkdirAll(entry.Name, 0o755)
 		}
 		err := create(root, entry, content, buffer)
@@ -42,6 +47,10 @@ func (l Limits) Unpack(ctx context.Context, from io.ReaderAt, size int64, root *
 		}
 		return err
 	})
+	for name, at := range folderTimes {
+		err = cmp.Or(err, root.Chtimes(name, at, at))
+	}
+	return err
 }
 
 func create(root *os.Root, entry *tar.Header, content io.Reader, buffer []byte) error {

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"time"
 
 	"github.com/weftrm/weft/services/internal/check"
 	"github.com/weftrm/weft/services/nodemanager/internal/account"
@@ -137,7 +138,20 @@ func place(ctx context.Context, content *os.File, file launch.File, dir string) 
 	if errors.Is(err, io.EOF) {
 		err = errors.New("it shrank while it was read")
 	}
-	return errors.Join(err, target.Close())
+	if err := errors.Join(err, target.Close()); err != nil {
+		return err
+	}
+	return root.Chtimes(name, time.Time{}, modTime(file, info))
+}
+
+func modTime(file launch.File, content fs.FileInfo) time.Time {
+	switch {
+	case !file.ModTime.IsZero():
+		return file.ModTime
+	case file.Source != "":
+		return content.ModTime()
+	}
+	return time.Now() // finer than the kernel's clock for files, so a change within the same tick still shows
 }
 
 func unpack(ctx context.Context, content io.ReaderAt, size int64, parent *os.Root, name string) error {

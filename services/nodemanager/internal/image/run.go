@@ -28,6 +28,8 @@ type Task struct {
 	Args     []string
 	Env      map[string]string
 	Work     string   // the container's folder, which has the same path inside
+	Temp     string   // its temporary folder,
+	TempAt   string   // and the path of that inside
 	Dir      string   // where it runs, inside
 	ReadOnly []string // further files of the node that it sees
 	UID, GID uint32
@@ -53,6 +55,7 @@ func (t Task) Command() ([]string, error) {
 		client, "run", "--init", "--entrypoint=", "--network=host", "--log-driver=none", "--no-healthcheck",
 		"--cap-drop=ALL", "--security-opt=no-new-privileges", fmt.Sprintf("--user=%d:%d", t.UID, t.GID),
 		"--workdir=" + t.Dir, "--mount=" + record("type=bind", "source="+t.Work, "target="+t.Work),
+		"--mount=" + record("type=bind", "source="+t.Temp, "target="+t.TempAt),
 	}
 	for _, group := range t.Groups {
 		args = append(args, "--group-add="+strconv.Itoa(int(group)))

@@ -3,13 +3,14 @@ package results
 import (
 	"archive/tar"
 	"cmp"
-	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"syscall"
+
+	"github.com/klauspost/compress/gzip"
 
 	"github.com/weftrm/weft/services/nodemanager/internal/store"
 )
@@ -18,37 +19,43 @@ import (
 type Selection struct {
 	Folder    *store.Folder
 	Start     store.Start
-	Succeeded bool // its process did
+	Succeeded bool // its process did, so each pattern without wildcards must match
 }
 
 // Pack writes a container's results as a tar.gz file, or writes nothing if there are none. It needs no room on the
 // disk, and the same files give the same bytes, so it can be repeated. If it has to leave some out, it writes the
 // others and the reason, which it returns as missing. It reads, and calls to, with the rights of the container's account.
 func Pack(ctx context.Context, what Selection, to io.Writer) (missing, err error) {
-	err = what.Start.Account.DoIn(what.Start.Dir, func(dir string) (err error) {
-		missing, err = stated.pack(ctx, dir, what.Start.Outputs, to)
+	return stated.pack(ctx, what, to)
+}
+
+func (l limits) pack(ctx context.Context, what Selection, to io.Writer) (missing, err error) {
+	s := &search{limits: l, inputs: readInputs(what.Folder)}
+	err = what.Start.Account.Do(func() (err error) {
+		missing, err = s.pack(ctx, what, to)
 		return err
 	})
 	return missing, err
 }
 
-// pack writes a tar.gz file, or nothing if nothing matches.
-func (l limits) pack(ctx context.Context, dir string, globs []string, to io.Writer) (missing, err error) {
-	s := &selection{limits: l}
-	if s.root, missing = os.OpenRoot(dir); missing == nil {
+func (s *search) pack(ctx context.Context, what Selection, to io.Writer) (missing, err error) {
+	if s.root, missing = os.OpenRoot(what.Folder.Work()); missing == nil {
 		defer s.root.Close()
-		missing = s.match(ctx, globs)
+		missing = s.match(ctx, what.Start.Outputs)
 	}
 	if missing != nil {
 		s.files = nil
+	} else if missing = s.missed(); missing == nil && what.Succeeded {
+		missing = s.absent()
 	}
-	if missing = cmp.Or(missing, s.missed()); ctx.Err() != nil || missing == nil && len(s.files) == 0 {
+	if ctx.Err() != nil || missing == nil && len(s.files) == 0 {
 		return nil, ctx.Err()
 	}
 	return missing, s.write(ctx, missing, to)
 }
 
-func (s *selection) write(ctx context.Context, missing error, to io.Writer) error {
+func (s *search) write(ctx context.Context, missing error, to io.Writer) error {
+	// This gzip stores what does not compress as fast as it can be read, which the standard one does not.
 	packed, err := gzip.NewWriterLevel(to, gzip.BestSpeed)
 	if err != nil {
 		return err
@@ -71,7 +78,7 @@ func (s *selection) write(ctx context.Context, missing error, to io.Writer) erro
 	return packed.Close()
 }
 
-func (s *selection) packFile(archive *tar.Writer, header *tar.Header) error {
+func (s *search) packFile(archive *tar.Writer, header *tar.Header) error {
 	file, err := s.open(header.Name)
 	if err == nil {
 		defer file.Close()
@@ -86,6 +93,6 @@ func (s *selection) packFile(archive *tar.Writer, header *tar.Header) error {
 }
 
 // open does not wait, even if a pipe has been put in the file's place.
-func (s *selection) open(name string) (*os.File, error) {
+func (s *search) open(name string) (*os.File, error) {
 	return follow(s.root, name, func(name string) (*os.File, error) { return s.root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0) })
 }

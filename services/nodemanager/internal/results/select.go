@@ -12,8 +12,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/bmatcuk/doublestar/v4"
 )
 
 // limits bound the results of one container.
@@ -24,37 +22,47 @@ type limits struct {
 	visited int // the entries that are looked at, whether they match or not
 }
 
-var stated = limits{bytes: 1 << 30, files: 200_000, names: 32 << 20, visited: 10_000_000}
+var stated = limits{bytes: 1 << 40, files: 200_000, names: 32 << 20, visited: 10_000_000}
 
 // maxPath is what Linux allows, and so bounds the depth of the walk.
 const maxPath = 4095
 
-// selection is the files that globs match.
-type selection struct {
-	root   *os.Root
-	limits limits
-	used   limits
-	globs  []string
-	files  []*tar.Header
+// search finds the files that patterns match.
+type search struct {
+	root     *os.Root
+	limits   limits
+	used     limits
+	patterns []*pattern
+	inputs   inputs
+	files    []*tar.Header
 
 	misses    int
 	firstMiss error // by name, so that it is the same each time
 	firstName string
 }
 
-func (s *selection) match(ctx context.Context, globs []string) error {
+// lead is a pattern that is still of use at some place in the folder.
+type lead struct {
+	*pattern
+	matched bool // it matches this place, or a folder above it
+}
+
+func (s *search) match(ctx context.Context, globs []string) error {
+	var leads []lead
 	for _, glob := range globs {
-		s.globs = append(s.globs, path.Clean(glob))
+		p := newPattern(glob)
+		p.found = p.exact == "."
+		s.patterns, leads = append(s.patterns, p), append(leads, lead{p, p.found})
 	}
-	if err := s.walk(ctx, ".", slices.Contains(s.globs, ".")); err != nil {
+	if err := s.walk(ctx, ".", leads); err != nil {
 		return err
 	}
 	slices.SortFunc(s.files, func(a, b *tar.Header) int { return strings.Compare(a.Name, b.Name) })
 	return nil
 }
 
-// walk takes all that is in dir if dir itself is matched. It enters only links that a glob spells out, so it cannot go in circles.
-func (s *selection) walk(ctx context.Context, dir string, all bool) error {
+// walk enters only links that a pattern spells out, so it cannot go in circles.
+func (s *search) walk(ctx context.Context, dir string, leads []lead) error {
 	folder, err := s.open(dir)
 	if err != nil {
 		s.miss(dir, err)
@@ -70,7 +78,7 @@ func (s *selection) walk(ctx context.Context, dir string, all bool) error {
 			return nil
 		}
 		for _, entry := range entries {
-			if err := s.visit(ctx, path.Join(dir, entry.Name()), entry.Type(), all); err != nil {
+			if err := s.visit(ctx, path.Join(dir, entry.Name()), entry.Type(), leads); err != nil {
 				return err
 			}
 		}
@@ -78,50 +86,45 @@ func (s *selection) walk(ctx context.Context, dir string, all bool) error {
 	return ctx.Err()
 }
 
-func (s *selection) visit(ctx context.Context, name string, kind fs.FileMode, matched bool) error {
+func (s *search) visit(ctx context.Context, name string, kind fs.FileMode, above []lead) error {
 	if s.used.visited++; s.used.visited > s.limits.visited {
 		return fmt.Errorf("the patterns reach more than %d files and folders, so none is kept", s.limits.visited)
 	}
-	matched = matched || slices.ContainsFunc(s.globs, func(glob string) bool { return doublestar.MatchUnvalidated(glob, name) })
-	if kind == fs.ModeSymlink && slices.ContainsFunc(s.globs, func(glob string) bool { return spellsOut(glob, name) }) {
+	if kind == fs.ModeSymlink && slices.ContainsFunc(above, func(l lead) bool { return l.spellsOut(name) }) {
 		info, err := follow(s.root, name, s.root.Stat)
 		if err != nil {
+			narrow(above, name, 0) // so that it is not said to be absent too
 			s.miss(name, err)
 			return nil
 		}
 		kind = info.Mode().Type()
 	}
-	switch {
-	case !matched && !(kind.IsDir() && slices.ContainsFunc(s.globs, func(glob string) bool { return mayHold(glob, name) })):
+	switch leads := narrow(above, name, kind); {
+	case len(leads) == 0:
 	case len(name) > maxPath:
 		s.miss(name, errors.New("its path is too long"))
 	case kind.IsDir():
-		return s.walk(ctx, name, matched)
-	default:
+		return s.walk(ctx, name, leads)
+	case slices.ContainsFunc(leads, func(l lead) bool { return !l.wild }) || !s.inputs.unchanged(s.root, name):
 		return s.add(name)
 	}
 	return nil
 }
 
-// mayHold reports whether the glob could match something beneath dir. In doubt it says yes.
-func mayHold(glob, dir string) bool {
-	for part := range strings.SplitSeq(dir, "/") {
-		head, rest, deeper := strings.Cut(glob, "/")
-		if strings.Contains(head, "**") || !doublestar.ValidatePattern(head) { // as when braces hold a slash
-			return true
+// narrow returns those of a folder's leads that take one of its entries, or may take something in it. It marks what is found.
+func narrow(above []lead, name string, kind fs.FileMode) (leads []lead) {
+	for _, l := range above {
+		if l.exact == name && (kind.IsDir() || kind.IsRegular()) {
+			l.found = true
 		}
-		if !deeper || !doublestar.MatchUnvalidated(head, part) {
-			return false
+		if kind.IsDir() && l.passesOver(name) {
+			continue
 		}
-		glob = rest
+		if l.matched = l.matched || l.matches(name); l.matched || kind.IsDir() && l.mayHold(name) {
+			leads = append(leads, l)
+		}
 	}
-	return true
-}
-
-// spellsOut reports whether the glob leads to name, and has its last part as it is.
-func spellsOut(glob, name string) bool {
-	parts, last := strings.Split(glob, "/"), strings.Count(name, "/")
-	return last < len(parts) && parts[last] == path.Base(name) && doublestar.MatchUnvalidated(path.Join(parts[:last+1]...), name)
+	return leads
 }
 
 // follow uses a name in root. That refuses every absolute link, so one that leads back into it is tried by its target.
@@ -138,7 +141,7 @@ func follow[T any](root *os.Root, name string, use func(string) (T, error)) (T, 
 }
 
 // add takes a link as the file that it leads to, if that is in the folder too.
-func (s *selection) add(name string) error {
+func (s *search) add(name string) error {
 	info, err := follow(s.root, name, s.root.Stat)
 	if err == nil && !info.Mode().IsRegular() {
 		return nil // a pipe or a socket has no content, and a linked folder has it under its own name
@@ -157,15 +160,19 @@ func (s *selection) add(name string) error {
 	s.used.names += len(name)
 	switch {
 	case s.used.bytes > s.limits.bytes:
-		return fmt.Errorf("with %.200q they pass the limit of %d MiB, so none is kept", name, s.limits.bytes>>20)
+		return fmt.Errorf("with %.200q they pass the limit of %d GiB, so none is kept", name, s.limits.bytes>>30)
 	case len(s.files) == s.limits.files || s.used.names > s.limits.names:
 		return fmt.Errorf("they pass the limit of %d files, or of %d MiB of names, so none is kept", s.limits.files, s.limits.names>>20)
 	}
-	s.files = append(s.files, &tar.Header{Name: name, Size: info.Size(), Mode: int64(info.Mode().Perm())})
+	s.files = append(s.files, &tar.Header{
+		Name: name, Size: info.Size(), Mode: int64(info.Mode().Perm()),
+		// Only PAX has fractions of a second. The true time of access would change with each packing.
+		Format: tar.FormatPAX, ModTime: info.ModTime(), AccessTime: info.ModTime(),
+	})
 	return nil
 }
 
-func (s *selection) miss(name string, err error) {
+func (s *search) miss(name string, err error) {
 	if inner, ok := errors.AsType[*fs.PathError](err); ok {
 		err = inner.Err
 	}
@@ -174,7 +181,7 @@ func (s *selection) miss(name string, err error) {
 	}
 }
 
-func (s *selection) missed() error {
+func (s *search) missed() error {
 	switch s.misses {
 	case 0, 1:
 		return s.firstMiss
@@ -182,4 +189,22 @@ func (s *selection) missed() error {
 		return fmt.Errorf("%w; so is 1 more", s.firstMiss)
 	}
 	return fmt.Errorf("%w; so are %d more", s.firstMiss, s.misses-1)
+}
+
+// absent names the patterns without wildcards for which there is nothing.
+func (s *search) absent() error {
+	var names []string
+	for _, p := range s.patterns {
+		if p.exact != "" && !p.found {
+			names = append(names, fmt.Sprintf("%.200q", p.exact))
+		}
+	}
+	const named = 3
+	switch {
+	case len(names) == 0:
+		return nil
+	case len(names) > named:
+		names = append(names[:named], fmt.Sprintf("%d more", len(names)-named))
+	}
+	return fmt.Errorf("it did not leave %s in its folder", strings.Join(names, " or "))
 }

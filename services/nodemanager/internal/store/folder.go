@@ -32,7 +32,6 @@ type Start struct {
 	Account account.Account `json:"account"`
 	GPUs    []int           `json:"gpus,omitempty"`
 	Outputs []string        `json:"outputs,omitempty"`
-	Dir     string          `json:"dir"`              // where the outputs are
 	Box     string          `json:"box,omitempty"`    // its cgroups
 	Docker  string          `json:"docker,omitempty"` // the name of its Docker container
 }
@@ -64,12 +63,15 @@ func (f *Folder) CA() string { return filepath.Join(f.Path, "ca.pem") }
 // Variables returns the file of an image's environment.
 func (f *Folder) Variables() string { return filepath.Join(f.Path, "variables") }
 
-// MakeWork makes the work folder, and lets only the account reach it.
+// Inputs returns the file that lists what was in the work folder at the start.
+func (f *Folder) Inputs() string { return filepath.Join(f.Path, "inputs") }
+
+// MakeWork makes the work folder and the temporary one, and lets only the account reach them.
 func (f *Folder) MakeWork(who account.Account) error {
-	if err := os.Mkdir(f.Work(), 0o700); err != nil || who.IsSelf() {
+	if err := errors.Join(os.Mkdir(f.Work(), 0o700), os.Mkdir(f.Temp(), 0o700)); err != nil || who.IsSelf() {
 		return err
 	}
-	return errors.Join(who.Own(f.Work()), os.Chown(f.Path, -1, int(who.GID)), os.Chmod(f.Path, 0o710)) //nolint:gosec // a folder
+	return errors.Join(who.Own(f.Work()), who.Own(f.Temp()), os.Chown(f.Path, -1, int(who.GID)), os.Chmod(f.Path, 0o710)) //nolint:gosec // a folder
 }
 
 func (f *Folder) record() string { return filepath.Join(f.Path, "record") }
@@ -102,6 +104,7 @@ func (f *Folder) Read() (Record, error) {
 
 // Remove deletes the folder.
 func (f *Folder) Remove() error {
+	f.unlinkTemp() // first, since only the folder says that there may be a link
 	if os.RemoveAll(f.Path) == nil {
 		return nil
 	}

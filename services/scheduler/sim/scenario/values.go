@@ -9,13 +9,14 @@ import (
 	"time"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/duration"
 )
 
 // ParseTime reads a time or a duration, such as 90s or 1h30m.
 func ParseTime(text string) (time.Duration, error) {
-	d, err := time.ParseDuration(strings.ToLower(strings.Join(strings.Fields(text), "")))
-	if err != nil || d < 0 || d > Horizon {
-		return 0, fmt.Errorf("%.80q is not a duration from 0s to 100 years, such as 500ms, 30s or 2h", text)
+	d, err := duration.Parse(text)
+	if err != nil || d > Horizon {
+		return 0, fmt.Errorf("%.80q is not a duration from 0s to 100 years, such as 500ms, 30s, 2h, 1d12h or HH:MM:SS", text)
 	}
 	return d, nil
 }
@@ -31,7 +32,7 @@ func (s *span) UnmarshalText(text []byte) error {
 // listed is a span among others, where a comma too few or too many would make it another.
 type listed span
 
-var spacedParts = regexp.MustCompile(`\pL\s+[\d.]`)
+var spacedParts = regexp.MustCompile(`(\pL|:\d+)\s+[\d.]`)
 
 func (l *listed) UnmarshalText(text []byte) error {
 	switch {
