@@ -39,14 +39,16 @@ func Program(t testing.TB, path string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// environment hides the clusters and the NATS settings of whoever runs the tests.
+// environment hides the clusters, and the NATS and AWS settings, of whoever runs the tests.
 func environment(t testing.TB) []string {
 	t.Helper()
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		return strings.HasPrefix(entry, "WEFT_") || strings.HasPrefix(entry, "NATS_") || strings.HasPrefix(entry, "XDG_")
+		family, _, _ := strings.Cut(entry, "_")
+		return slices.Contains([]string{"WEFT", "NATS", "XDG", "AWS"}, family)
 	})
 	home := t.TempDir()
 	env = append(env, "HOME="+home, "XDG_CONFIG_HOME="+home+"/.config") // the nats CLI takes no notice of HOME
+	env = append(env, "AWS_EC2_METADATA_DISABLED=true")                 // a process that lacks keys must not ask the machine for its own
 	// Tasks read and write tests' own files, and must be gone when a test ends.
 	return append(env, "WEFT_NODE_RUN_AS=self", "WEFT_NODE_ON_STOP=kill", "WEFT_NODE_DISK_LIMIT=off", "GORACE=halt_on_error=1 atexit_sleep_ms=0")
 }
