@@ -34,8 +34,10 @@ func TestPlaceholdersWorkInFlags(t *testing.T) {
 	// The submitter's folder is not looked into, and results come from a task's own.
 	table := []string{"--each", dir + "/table", "--colsep", ",", "--header", "--cwd", "{dir}", "--env", "N={n}", "--output", "{n}.txt"}
 	for name, flags := range map[string][]string{"lone": nil, "gang": {"--gang"}} {
-		wantResult(t, runIn(t, c, dir+"/{#}", nil, slices.Concat(table, flags, []string{"--output-dir", dir + "/" + name, "--",
-			"sh", "-c", `echo "$PWD" $# > "$WEFT_CONTAINER_DIR/$N.txt"`, "sh"})...), 0)
+		wantResult(t, runIn(t, c, dir+"/{#}", nil, slices.Concat(table, flags, []string{
+			"--output-dir", dir + "/" + name, "--",
+			"sh", "-c", `echo "$PWD" $# > "$WEFT_CONTAINER_DIR/$N.txt"`, "sh",
+		})...), 0)
 		wantTree(t, dir+"/"+name, "0/7.txt="+dir+"/{#}/x 0 1/8.txt="+dir+"/{#}/y 0")
 	}
 
