@@ -37,6 +37,7 @@ type BackupRecord struct {
 	//	*BackupRecord_HistoryEnd
 	//	*BackupRecord_Chunk
 	//	*BackupRecord_Log
+	//	*BackupRecord_Stored
 	Kind          isBackupRecord_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -160,6 +161,15 @@ func (x *BackupRecord) GetLog() *BackupMessage {
 	return nil
 }
 
+func (x *BackupRecord) GetStored() *CatalogRecord {
+	if x != nil {
+		if x, ok := x.Kind.(*BackupRecord_Stored); ok {
+			return x.Stored
+		}
+	}
+	return nil
+}
+
 type isBackupRecord_Kind interface {
 	isBackupRecord_Kind()
 }
@@ -200,13 +210,18 @@ type BackupRecord_HistoryEnd struct {
 }
 
 type BackupRecord_Chunk struct {
-	// A chunk of a user's file.
+	// A chunk of a user's file, as format level 1 kept it.
 	Chunk *BackupFile `protobuf:"bytes,8,opt,name=chunk,proto3,oneof"`
 }
 
 type BackupRecord_Log struct {
-	// Some of a container's output.
+	// Some of a container's output, as format level 1 kept it.
 	Log *BackupMessage `protobuf:"bytes,9,opt,name=log,proto3,oneof"`
+}
+
+type BackupRecord_Stored struct {
+	// A record of the catalog. A piece has its bytes, unless they are in S3.
+	Stored *CatalogRecord `protobuf:"bytes,10,opt,name=stored,proto3,oneof"`
 }
 
 func (*BackupRecord_FolderFile) isBackupRecord_Kind() {}
@@ -226,6 +241,8 @@ func (*BackupRecord_HistoryEnd) isBackupRecord_Kind() {}
 func (*BackupRecord_Chunk) isBackupRecord_Kind() {}
 
 func (*BackupRecord_Log) isBackupRecord_Kind() {}
+
+func (*BackupRecord_Stored) isBackupRecord_Kind() {}
 
 // BackupFile is bytes with a name.
 type BackupFile struct {
@@ -414,7 +431,7 @@ var File_journal_backup_proto protoreflect.FileDescriptor
 
 const file_journal_backup_proto_rawDesc = "" +
 	"\n" +
-	"\x14journal/backup.proto\x12\fweft.journal\x1a\x16journal/snapshot.proto\"\xcd\x03\n" +
+	"\x14journal/backup.proto\x12\fweft.journal\x1a\x15journal/catalog.proto\x1a\x16journal/snapshot.proto\"\x84\x04\n" +
 	"\fBackupRecord\x12;\n" +
 	"\vfolder_file\x18\x01 \x01(\v2\x18.weft.journal.BackupFileH\x00R\n" +
 	"folderFile\x12%\n" +
@@ -426,7 +443,9 @@ const file_journal_backup_proto_rawDesc = "" +
 	"\vhistory_end\x18\a \x01(\x04H\x00R\n" +
 	"historyEnd\x120\n" +
 	"\x05chunk\x18\b \x01(\v2\x18.weft.journal.BackupFileH\x00R\x05chunk\x12/\n" +
-	"\x03log\x18\t \x01(\v2\x1b.weft.journal.BackupMessageH\x00R\x03logB\x06\n" +
+	"\x03log\x18\t \x01(\v2\x1b.weft.journal.BackupMessageH\x00R\x03log\x125\n" +
+	"\x06stored\x18\n" +
+	" \x01(\v2\x1b.weft.journal.CatalogRecordH\x00R\x06storedB\x06\n" +
 	"\x04kind\"4\n" +
 	"\n" +
 	"BackupFile\x12\x12\n" +
@@ -464,6 +483,7 @@ var file_journal_backup_proto_goTypes = []any{
 	(*BackupMessage)(nil), // 3: weft.journal.BackupMessage
 	nil,                   // 4: weft.journal.BackupMessage.HeadersEntry
 	(*SnapshotHead)(nil),  // 5: weft.journal.SnapshotHead
+	(*CatalogRecord)(nil), // 6: weft.journal.CatalogRecord
 }
 var file_journal_backup_proto_depIdxs = []int32{
 	1, // 0: weft.journal.BackupRecord.folder_file:type_name -> weft.journal.BackupFile
@@ -472,12 +492,13 @@ var file_journal_backup_proto_depIdxs = []int32{
 	3, // 3: weft.journal.BackupRecord.history:type_name -> weft.journal.BackupMessage
 	1, // 4: weft.journal.BackupRecord.chunk:type_name -> weft.journal.BackupFile
 	3, // 5: weft.journal.BackupRecord.log:type_name -> weft.journal.BackupMessage
-	4, // 6: weft.journal.BackupMessage.headers:type_name -> weft.journal.BackupMessage.HeadersEntry
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	6, // 6: weft.journal.BackupRecord.stored:type_name -> weft.journal.CatalogRecord
+	4, // 7: weft.journal.BackupMessage.headers:type_name -> weft.journal.BackupMessage.HeadersEntry
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_journal_backup_proto_init() }
@@ -485,6 +506,7 @@ func file_journal_backup_proto_init() {
 	if File_journal_backup_proto != nil {
 		return
 	}
+	file_journal_catalog_proto_init()
 	file_journal_snapshot_proto_init()
 	file_journal_backup_proto_msgTypes[0].OneofWrappers = []any{
 		(*BackupRecord_FolderFile)(nil),
@@ -496,6 +518,7 @@ func file_journal_backup_proto_init() {
 		(*BackupRecord_HistoryEnd)(nil),
 		(*BackupRecord_Chunk)(nil),
 		(*BackupRecord_Log)(nil),
+		(*BackupRecord_Stored)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

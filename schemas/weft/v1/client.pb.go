@@ -582,7 +582,9 @@ type Application struct {
 	// Whether its containers outlive a failed attempt.
 	KeepContainers bool `protobuf:"varint,27,opt,name=keep_containers,json=keepContainers,proto3" json:"keep_containers,omitempty"`
 	// Its latest attempt.
-	AttemptId     string `protobuf:"bytes,28,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitempty"`
+	AttemptId string `protobuf:"bytes,28,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitempty"`
+	// Why the cluster cannot take or give its files or output just now, if it cannot. Not in lists.
+	StorageWait   string `protobuf:"bytes,29,opt,name=storage_wait,json=storageWait,proto3" json:"storage_wait,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -809,6 +811,13 @@ func (x *Application) GetKeepContainers() bool {
 func (x *Application) GetAttemptId() string {
 	if x != nil {
 		return x.AttemptId
+	}
+	return ""
+}
+
+func (x *Application) GetStorageWait() string {
+	if x != nil {
+		return x.StorageWait
 	}
 	return ""
 }
@@ -1951,8 +1960,10 @@ type HasFileReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Set if the request failed.
 	Error *Error `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
-	// Whether its last chunk is stored.
-	Stored        bool `protobuf:"varint,2,opt,name=stored,proto3" json:"stored,omitempty"`
+	// Whether all of it is stored.
+	Stored bool `protobuf:"varint,2,opt,name=stored,proto3" json:"stored,omitempty"`
+	// Whether the cluster takes parts.
+	Direct        bool `protobuf:"varint,3,opt,name=direct,proto3" json:"direct,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2001,7 +2012,14 @@ func (x *HasFileReply) GetStored() bool {
 	return false
 }
 
-// PutFileRequest uploads one chunk. Chunks are sent in order, each after the reply to the last.
+func (x *HasFileReply) GetDirect() bool {
+	if x != nil {
+		return x.Direct
+	}
+	return false
+}
+
+// PutFileRequest uploads one chunk. Several may be in flight, but send the last after the replies to the others.
 // Empty content needs no upload.
 type PutFileRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2010,7 +2028,9 @@ type PutFileRequest struct {
 	// Where the chunk starts: a multiple of 512 KiB.
 	Offset int64 `protobuf:"varint,2,opt,name=offset,proto3" json:"offset,omitempty"`
 	// 512 KiB, or less in the last chunk.
-	Data          []byte `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
+	Data []byte `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
+	// In place of data.
+	Part          *Part `protobuf:"bytes,4,opt,name=part,proto3" json:"part,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2066,6 +2086,13 @@ func (x *PutFileRequest) GetData() []byte {
 	return nil
 }
 
+func (x *PutFileRequest) GetPart() *Part {
+	if x != nil {
+		return x.Part
+	}
+	return nil
+}
+
 // LogChunk is a piece of a container's output.
 type LogChunk struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2077,8 +2104,14 @@ type LogChunk struct {
 	Offset int64 `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
 	// The bytes.
 	Data []byte `protobuf:"bytes,4,opt,name=data,proto3" json:"data,omitempty"`
-	// From a node, if it is not 0: the cluster may drop what the stream has before this offset.
-	KeepFrom      int64 `protobuf:"varint,5,opt,name=keep_from,json=keepFrom,proto3" json:"keep_from,omitempty"`
+	// From a node, if it is not 0: the cluster may drop what the stream has between keep_until and this offset.
+	KeepFrom int64 `protobuf:"varint,5,opt,name=keep_from,json=keepFrom,proto3" json:"keep_from,omitempty"`
+	// From a node: the end of the stream's beginning, which stays.
+	KeepUntil int64 `protobuf:"varint,6,opt,name=keep_until,json=keepUntil,proto3" json:"keep_until,omitempty"`
+	// From a node: the stream is data, and not a log, since its launch has keep_stdout.
+	Whole bool `protobuf:"varint,7,opt,name=whole,proto3" json:"whole,omitempty"`
+	// The stream ends with this piece, which may have no bytes. Only a stream that is data always says so.
+	Last          bool `protobuf:"varint,8,opt,name=last,proto3" json:"last,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2148,6 +2181,27 @@ func (x *LogChunk) GetKeepFrom() int64 {
 	return 0
 }
 
+func (x *LogChunk) GetKeepUntil() int64 {
+	if x != nil {
+		return x.KeepUntil
+	}
+	return 0
+}
+
+func (x *LogChunk) GetWhole() bool {
+	if x != nil {
+		return x.Whole
+	}
+	return false
+}
+
+func (x *LogChunk) GetLast() bool {
+	if x != nil {
+		return x.Last
+	}
+	return false
+}
+
 // ReadLogRequest reads stored output. Only the application's user and admins get any.
 type ReadLogRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2156,7 +2210,11 @@ type ReadLogRequest struct {
 	// Read after this cursor or, with "tail", the last page. By default, from the start.
 	Cursor string `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	// With nothing to return, wait this long for output.
-	WaitMs        int32 `protobuf:"varint,3,opt,name=wait_ms,json=waitMs,proto3" json:"wait_ms,omitempty"`
+	WaitMs int32 `protobuf:"varint,3,opt,name=wait_ms,json=waitMs,proto3" json:"wait_ms,omitempty"`
+	// The application's own user has safely all of its output up to the cursor, so it may be dropped while room is short.
+	Taken bool `protobuf:"varint,4,opt,name=taken,proto3" json:"taken,omitempty"`
+	// The application's own user has all of its output, so it may be dropped whenever room is short. Nothing is read.
+	Release       bool `protobuf:"varint,5,opt,name=release,proto3" json:"release,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2210,6 +2268,20 @@ func (x *ReadLogRequest) GetWaitMs() int32 {
 		return x.WaitMs
 	}
 	return 0
+}
+
+func (x *ReadLogRequest) GetTaken() bool {
+	if x != nil {
+		return x.Taken
+	}
+	return false
+}
+
+func (x *ReadLogRequest) GetRelease() bool {
+	if x != nil {
+		return x.Release
+	}
+	return false
 }
 
 // ReadLogReply answers a ReadLogRequest.
@@ -2996,7 +3068,9 @@ type ReadKeptRequest struct {
 	// The SHA-256 of the whole content.
 	Sha256 string `protobuf:"bytes,2,opt,name=sha256,proto3" json:"sha256,omitempty"`
 	// Where the chunk starts: a multiple of 512 KiB.
-	Offset        int64 `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	Offset int64 `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	// The caller would rather read it from S3 itself.
+	Direct        bool `protobuf:"varint,4,opt,name=direct,proto3" json:"direct,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3052,13 +3126,22 @@ func (x *ReadKeptRequest) GetOffset() int64 {
 	return 0
 }
 
+func (x *ReadKeptRequest) GetDirect() bool {
+	if x != nil {
+		return x.Direct
+	}
+	return false
+}
+
 // ReadKeptReply answers a ReadKeptRequest.
 type ReadKeptReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Set if the request failed.
 	Error *Error `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
 	// The chunk.
-	Data          []byte `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	Data []byte `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	// In place of data.
+	Signed        *SignedRange `protobuf:"bytes,3,opt,name=signed,proto3" json:"signed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3107,11 +3190,18 @@ func (x *ReadKeptReply) GetData() []byte {
 	return nil
 }
 
+func (x *ReadKeptReply) GetSigned() *SignedRange {
+	if x != nil {
+		return x.Signed
+	}
+	return nil
+}
+
 var File_weft_v1_client_proto protoreflect.FileDescriptor
 
 const file_weft_v1_client_proto_rawDesc = "" +
 	"\n" +
-	"\x14weft/v1/client.proto\x12\aweft.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\"\xac\x04\n" +
+	"\x14weft/v1/client.proto\x12\aweft.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14weft/v1/common.proto\x1a\x13weft/v1/files.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\"\xac\x04\n" +
 	"\rSubmitRequest\x12#\n" +
 	"\rsubmission_id\x18\x01 \x01(\tR\fsubmissionId\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -3142,7 +3232,7 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\x0ereservation_id\x18\x01 \x01(\tR\rreservationId\"^\n" +
 	"\x0fReserveAppReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12%\n" +
-	"\x0eapplication_id\x18\x02 \x01(\tR\rapplicationId\"\xc5\b\n" +
+	"\x0eapplication_id\x18\x02 \x01(\tR\rapplicationId\"\xe8\b\n" +
 	"\vApplication\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -3177,7 +3267,8 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\tunmanaged\x18\x1a \x01(\bR\tunmanaged\x12'\n" +
 	"\x0fkeep_containers\x18\x1b \x01(\bR\x0ekeepContainers\x12\x1d\n" +
 	"\n" +
-	"attempt_id\x18\x1c \x01(\tR\tattemptIdB\x11\n" +
+	"attempt_id\x18\x1c \x01(\tR\tattemptId\x12!\n" +
+	"\fstorage_wait\x18\x1d \x01(\tR\vstorageWaitB\x11\n" +
 	"\x0f_first_grant_ms\"\xd5\x01\n" +
 	"\aAttempt\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +
@@ -3270,24 +3361,32 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\tnext_page\x18\x04 \x01(\tR\bnextPage\"<\n" +
 	"\x0eHasFileRequest\x12\x16\n" +
 	"\x06sha256\x18\x01 \x01(\tR\x06sha256\x12\x12\n" +
-	"\x04size\x18\x02 \x01(\x03R\x04size\"L\n" +
+	"\x04size\x18\x02 \x01(\x03R\x04size\"d\n" +
 	"\fHasFileReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12\x16\n" +
-	"\x06stored\x18\x02 \x01(\bR\x06stored\"T\n" +
+	"\x06stored\x18\x02 \x01(\bR\x06stored\x12\x16\n" +
+	"\x06direct\x18\x03 \x01(\bR\x06direct\"w\n" +
 	"\x0ePutFileRequest\x12\x16\n" +
 	"\x06sha256\x18\x01 \x01(\tR\x06sha256\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x03R\x06offset\x12\x12\n" +
-	"\x04data\x18\x03 \x01(\fR\x04data\"\x8e\x01\n" +
+	"\x04data\x18\x03 \x01(\fR\x04data\x12!\n" +
+	"\x04part\x18\x04 \x01(\v2\r.weft.v1.PartR\x04part\"\xd7\x01\n" +
 	"\bLogChunk\x12!\n" +
 	"\fcontainer_id\x18\x01 \x01(\tR\vcontainerId\x12\x16\n" +
 	"\x06stderr\x18\x02 \x01(\bR\x06stderr\x12\x16\n" +
 	"\x06offset\x18\x03 \x01(\x03R\x06offset\x12\x12\n" +
 	"\x04data\x18\x04 \x01(\fR\x04data\x12\x1b\n" +
-	"\tkeep_from\x18\x05 \x01(\x03R\bkeepFrom\"Q\n" +
+	"\tkeep_from\x18\x05 \x01(\x03R\bkeepFrom\x12\x1d\n" +
+	"\n" +
+	"keep_until\x18\x06 \x01(\x03R\tkeepUntil\x12\x14\n" +
+	"\x05whole\x18\a \x01(\bR\x05whole\x12\x12\n" +
+	"\x04last\x18\b \x01(\bR\x04last\"\x81\x01\n" +
 	"\x0eReadLogRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12\x17\n" +
-	"\await_ms\x18\x03 \x01(\x05R\x06waitMs\"\x8b\x01\n" +
+	"\await_ms\x18\x03 \x01(\x05R\x06waitMs\x12\x14\n" +
+	"\x05taken\x18\x04 \x01(\bR\x05taken\x12\x18\n" +
+	"\arelease\x18\x05 \x01(\bR\arelease\"\x8b\x01\n" +
 	"\fReadLogReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12)\n" +
 	"\x06chunks\x18\x02 \x03(\v2\x11.weft.v1.LogChunkR\x06chunks\x12\x16\n" +
@@ -3365,14 +3464,16 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"Z\n" +
 	"\rListKeptReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12#\n" +
-	"\x05files\x18\x02 \x03(\v2\r.weft.v1.FileR\x05files\"Q\n" +
+	"\x05files\x18\x02 \x03(\v2\r.weft.v1.FileR\x05files\"i\n" +
 	"\x0fReadKeptRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06sha256\x18\x02 \x01(\tR\x06sha256\x12\x16\n" +
-	"\x06offset\x18\x03 \x01(\x03R\x06offset\"I\n" +
+	"\x06offset\x18\x03 \x01(\x03R\x06offset\x12\x16\n" +
+	"\x06direct\x18\x04 \x01(\bR\x06direct\"w\n" +
 	"\rReadKeptReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12\x12\n" +
-	"\x04data\x18\x02 \x01(\fR\x04dataB/Z-github.com/weftrm/weft/schemas/weft/v1;weftv1b\x06proto3"
+	"\x04data\x18\x02 \x01(\fR\x04data\x12,\n" +
+	"\x06signed\x18\x03 \x01(\v2\x14.weft.v1.SignedRangeR\x06signedB/Z-github.com/weftrm/weft/schemas/weft/v1;weftv1b\x06proto3"
 
 var (
 	file_weft_v1_client_proto_rawDescOnce sync.Once
@@ -3443,7 +3544,9 @@ var file_weft_v1_client_proto_goTypes = []any{
 	(*Blacklist)(nil),             // 51: weft.v1.Blacklist
 	(AttemptState_Value)(0),       // 52: weft.v1.AttemptState.Value
 	(NodeState_Value)(0),          // 53: weft.v1.NodeState.Value
-	(Locality_Value)(0),           // 54: weft.v1.Locality.Value
+	(*Part)(nil),                  // 54: weft.v1.Part
+	(Locality_Value)(0),           // 55: weft.v1.Locality.Value
+	(*SignedRange)(nil),           // 56: weft.v1.SignedRange
 }
 var file_weft_v1_client_proto_depIdxs = []int32{
 	2,  // 0: weft.v1.SubmitRequest.master:type_name -> weft.v1.Master
@@ -3484,28 +3587,30 @@ var file_weft_v1_client_proto_depIdxs = []int32{
 	46, // 35: weft.v1.ListNodesReply.error:type_name -> weft.v1.Error
 	14, // 36: weft.v1.ListNodesReply.nodes:type_name -> weft.v1.Node
 	46, // 37: weft.v1.HasFileReply.error:type_name -> weft.v1.Error
-	46, // 38: weft.v1.ReadLogReply.error:type_name -> weft.v1.Error
-	26, // 39: weft.v1.ReadLogReply.chunks:type_name -> weft.v1.LogChunk
-	44, // 40: weft.v1.Usage.reserved:type_name -> weft.v1.Resources
-	44, // 41: weft.v1.Usage.pending:type_name -> weft.v1.Resources
-	44, // 42: weft.v1.Usage.opportunistic:type_name -> weft.v1.Resources
-	44, // 43: weft.v1.Usage.preempted:type_name -> weft.v1.Resources
-	36, // 44: weft.v1.Usage.locality:type_name -> weft.v1.LocalityCount
-	44, // 45: weft.v1.Reservation.resources:type_name -> weft.v1.Resources
-	46, // 46: weft.v1.WhyReply.error:type_name -> weft.v1.Error
-	35, // 47: weft.v1.WhyReply.waits:type_name -> weft.v1.Wait
-	44, // 48: weft.v1.Wait.resources:type_name -> weft.v1.Resources
-	0,  // 49: weft.v1.Wait.cause:type_name -> weft.v1.Wait.Cause
-	54, // 50: weft.v1.LocalityCount.asked:type_name -> weft.v1.Locality.Value
-	54, // 51: weft.v1.LocalityCount.got:type_name -> weft.v1.Locality.Value
-	46, // 52: weft.v1.ListKeptReply.error:type_name -> weft.v1.Error
-	43, // 53: weft.v1.ListKeptReply.files:type_name -> weft.v1.File
-	46, // 54: weft.v1.ReadKeptReply.error:type_name -> weft.v1.Error
-	55, // [55:55] is the sub-list for method output_type
-	55, // [55:55] is the sub-list for method input_type
-	55, // [55:55] is the sub-list for extension type_name
-	55, // [55:55] is the sub-list for extension extendee
-	0,  // [0:55] is the sub-list for field type_name
+	54, // 38: weft.v1.PutFileRequest.part:type_name -> weft.v1.Part
+	46, // 39: weft.v1.ReadLogReply.error:type_name -> weft.v1.Error
+	26, // 40: weft.v1.ReadLogReply.chunks:type_name -> weft.v1.LogChunk
+	44, // 41: weft.v1.Usage.reserved:type_name -> weft.v1.Resources
+	44, // 42: weft.v1.Usage.pending:type_name -> weft.v1.Resources
+	44, // 43: weft.v1.Usage.opportunistic:type_name -> weft.v1.Resources
+	44, // 44: weft.v1.Usage.preempted:type_name -> weft.v1.Resources
+	36, // 45: weft.v1.Usage.locality:type_name -> weft.v1.LocalityCount
+	44, // 46: weft.v1.Reservation.resources:type_name -> weft.v1.Resources
+	46, // 47: weft.v1.WhyReply.error:type_name -> weft.v1.Error
+	35, // 48: weft.v1.WhyReply.waits:type_name -> weft.v1.Wait
+	44, // 49: weft.v1.Wait.resources:type_name -> weft.v1.Resources
+	0,  // 50: weft.v1.Wait.cause:type_name -> weft.v1.Wait.Cause
+	55, // 51: weft.v1.LocalityCount.asked:type_name -> weft.v1.Locality.Value
+	55, // 52: weft.v1.LocalityCount.got:type_name -> weft.v1.Locality.Value
+	46, // 53: weft.v1.ListKeptReply.error:type_name -> weft.v1.Error
+	43, // 54: weft.v1.ListKeptReply.files:type_name -> weft.v1.File
+	46, // 55: weft.v1.ReadKeptReply.error:type_name -> weft.v1.Error
+	56, // 56: weft.v1.ReadKeptReply.signed:type_name -> weft.v1.SignedRange
+	57, // [57:57] is the sub-list for method output_type
+	57, // [57:57] is the sub-list for method input_type
+	57, // [57:57] is the sub-list for extension type_name
+	57, // [57:57] is the sub-list for extension extendee
+	0,  // [0:57] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_client_proto_init() }
@@ -3514,6 +3619,7 @@ func file_weft_v1_client_proto_init() {
 		return
 	}
 	file_weft_v1_common_proto_init()
+	file_weft_v1_files_proto_init()
 	file_weft_v1_launch_proto_init()
 	file_weft_v1_master_proto_init()
 	file_weft_v1_client_proto_msgTypes[0].OneofWrappers = []any{}

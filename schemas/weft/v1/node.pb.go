@@ -950,7 +950,9 @@ type GetFileRequest struct {
 	// The SHA-256 of the whole content.
 	Sha256 string `protobuf:"bytes,2,opt,name=sha256,proto3" json:"sha256,omitempty"`
 	// Where the chunk starts: a multiple of 512 KiB.
-	Offset        int64 `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	Offset int64 `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	// The node would rather read it from S3 itself.
+	Direct        bool `protobuf:"varint,4,opt,name=direct,proto3" json:"direct,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1006,13 +1008,22 @@ func (x *GetFileRequest) GetOffset() int64 {
 	return 0
 }
 
+func (x *GetFileRequest) GetDirect() bool {
+	if x != nil {
+		return x.Direct
+	}
+	return false
+}
+
 // GetFileReply answers a GetFileRequest.
 type GetFileReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Set if the request failed.
 	Error *Error `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
 	// The chunk.
-	Data          []byte `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	Data []byte `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	// In place of data.
+	Signed        *SignedRange `protobuf:"bytes,3,opt,name=signed,proto3" json:"signed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1057,6 +1068,13 @@ func (x *GetFileReply) GetError() *Error {
 func (x *GetFileReply) GetData() []byte {
 	if x != nil {
 		return x.Data
+	}
+	return nil
+}
+
+func (x *GetFileReply) GetSigned() *SignedRange {
+	if x != nil {
+		return x.Signed
 	}
 	return nil
 }
@@ -1107,8 +1125,63 @@ func (x *PutLogRequest) GetChunks() []*LogChunk {
 	return nil
 }
 
-// PutResultRequest stores one chunk of a container's results, which are a tar.gz file. Chunks are sent in order,
-// before the container's end is reported. The whole may be repeated.
+// PutLogReply answers a PutLogRequest.
+type PutLogReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Set if the request failed.
+	Error *Error `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
+	// Why chunks were not stored, by their index in the request. After LIMIT or UNAVAILABLE, send one again later.
+	Refused       map[int32]*Error `protobuf:"bytes,2,rep,name=refused,proto3" json:"refused,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PutLogReply) Reset() {
+	*x = PutLogReply{}
+	mi := &file_weft_v1_node_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PutLogReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PutLogReply) ProtoMessage() {}
+
+func (x *PutLogReply) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_node_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PutLogReply.ProtoReflect.Descriptor instead.
+func (*PutLogReply) Descriptor() ([]byte, []int) {
+	return file_weft_v1_node_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *PutLogReply) GetError() *Error {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
+func (x *PutLogReply) GetRefused() map[int32]*Error {
+	if x != nil {
+		return x.Refused
+	}
+	return nil
+}
+
+// PutResultRequest stores one chunk of a container's results, which are a tar.gz file. Several may be in flight, but
+// the last is sent after the replies to the others. The whole may be repeated, and must be after LIMIT or CONFLICT.
 type PutResultRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The container.
@@ -1118,14 +1191,18 @@ type PutResultRequest struct {
 	// 512 KiB, or less in the last chunk. Results without any file have no bytes.
 	Data []byte `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
 	// The SHA-256 of the whole, in the last chunk only.
-	Sha256        string `protobuf:"bytes,4,opt,name=sha256,proto3" json:"sha256,omitempty"`
+	Sha256 string `protobuf:"bytes,4,opt,name=sha256,proto3" json:"sha256,omitempty"`
+	// In place of data.
+	Part *Part `protobuf:"bytes,5,opt,name=part,proto3" json:"part,omitempty"`
+	// In place of a chunk: drop those of earlier tries, and refuse unless there is room for this many bytes.
+	Begin         *int64 `protobuf:"varint,6,opt,name=begin,proto3,oneof" json:"begin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PutResultRequest) Reset() {
 	*x = PutResultRequest{}
-	mi := &file_weft_v1_node_proto_msgTypes[15]
+	mi := &file_weft_v1_node_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1137,7 +1214,7 @@ func (x *PutResultRequest) String() string {
 func (*PutResultRequest) ProtoMessage() {}
 
 func (x *PutResultRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_node_proto_msgTypes[15]
+	mi := &file_weft_v1_node_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1150,7 +1227,7 @@ func (x *PutResultRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutResultRequest.ProtoReflect.Descriptor instead.
 func (*PutResultRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_node_proto_rawDescGZIP(), []int{15}
+	return file_weft_v1_node_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *PutResultRequest) GetContainerId() string {
@@ -1181,11 +1258,25 @@ func (x *PutResultRequest) GetSha256() string {
 	return ""
 }
 
+func (x *PutResultRequest) GetPart() *Part {
+	if x != nil {
+		return x.Part
+	}
+	return nil
+}
+
+func (x *PutResultRequest) GetBegin() int64 {
+	if x != nil && x.Begin != nil {
+		return *x.Begin
+	}
+	return 0
+}
+
 var File_weft_v1_node_proto protoreflect.FileDescriptor
 
 const file_weft_v1_node_proto_rawDesc = "" +
 	"\n" +
-	"\x12weft/v1/node.proto\x12\aweft.v1\x1a\x14weft/v1/client.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\"\xf3\x02\n" +
+	"\x12weft/v1/node.proto\x12\aweft.v1\x1a\x14weft/v1/client.proto\x1a\x14weft/v1/common.proto\x1a\x13weft/v1/files.proto\x1a\x14weft/v1/launch.proto\"\xf3\x02\n" +
 	"\x13RegisterNodeRequest\x12\x1d\n" +
 	"\n" +
 	"machine_id\x18\x01 \x01(\tR\tmachineId\x12 \n" +
@@ -1259,21 +1350,32 @@ const file_weft_v1_node_proto_rawDesc = "" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\"V\n" +
 	"\fLeaveRequest\x12\x18\n" +
 	"\asession\x18\x01 \x01(\x04R\asession\x12,\n" +
-	"\x05exits\x18\x02 \x03(\v2\x16.weft.v1.ContainerExitR\x05exits\"c\n" +
+	"\x05exits\x18\x02 \x03(\v2\x16.weft.v1.ContainerExitR\x05exits\"{\n" +
 	"\x0eGetFileRequest\x12!\n" +
 	"\fcontainer_id\x18\x01 \x01(\tR\vcontainerId\x12\x16\n" +
 	"\x06sha256\x18\x02 \x01(\tR\x06sha256\x12\x16\n" +
-	"\x06offset\x18\x03 \x01(\x03R\x06offset\"H\n" +
+	"\x06offset\x18\x03 \x01(\x03R\x06offset\x12\x16\n" +
+	"\x06direct\x18\x04 \x01(\bR\x06direct\"v\n" +
 	"\fGetFileReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12\x12\n" +
-	"\x04data\x18\x02 \x01(\fR\x04data\":\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\x12,\n" +
+	"\x06signed\x18\x03 \x01(\v2\x14.weft.v1.SignedRangeR\x06signed\":\n" +
 	"\rPutLogRequest\x12)\n" +
-	"\x06chunks\x18\x01 \x03(\v2\x11.weft.v1.LogChunkR\x06chunks\"y\n" +
+	"\x06chunks\x18\x01 \x03(\v2\x11.weft.v1.LogChunkR\x06chunks\"\xbc\x01\n" +
+	"\vPutLogReply\x12$\n" +
+	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12;\n" +
+	"\arefused\x18\x02 \x03(\v2!.weft.v1.PutLogReply.RefusedEntryR\arefused\x1aJ\n" +
+	"\fRefusedEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x05R\x03key\x12$\n" +
+	"\x05value\x18\x02 \x01(\v2\x0e.weft.v1.ErrorR\x05value:\x028\x01\"\xc1\x01\n" +
 	"\x10PutResultRequest\x12!\n" +
 	"\fcontainer_id\x18\x01 \x01(\tR\vcontainerId\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x03R\x06offset\x12\x12\n" +
 	"\x04data\x18\x03 \x01(\fR\x04data\x12\x16\n" +
-	"\x06sha256\x18\x04 \x01(\tR\x06sha256B/Z-github.com/weftrm/weft/schemas/weft/v1;weftv1b\x06proto3"
+	"\x06sha256\x18\x04 \x01(\tR\x06sha256\x12!\n" +
+	"\x04part\x18\x05 \x01(\v2\r.weft.v1.PartR\x04part\x12\x19\n" +
+	"\x05begin\x18\x06 \x01(\x03H\x00R\x05begin\x88\x01\x01B\b\n" +
+	"\x06_beginB/Z-github.com/weftrm/weft/schemas/weft/v1;weftv1b\x06proto3"
 
 var (
 	file_weft_v1_node_proto_rawDescOnce sync.Once
@@ -1287,7 +1389,7 @@ func file_weft_v1_node_proto_rawDescGZIP() []byte {
 	return file_weft_v1_node_proto_rawDescData
 }
 
-var file_weft_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_weft_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_weft_v1_node_proto_goTypes = []any{
 	(*RegisterNodeRequest)(nil), // 0: weft.v1.RegisterNodeRequest
 	(*RegisterNodeReply)(nil),   // 1: weft.v1.RegisterNodeReply
@@ -1304,34 +1406,43 @@ var file_weft_v1_node_proto_goTypes = []any{
 	(*GetFileRequest)(nil),      // 12: weft.v1.GetFileRequest
 	(*GetFileReply)(nil),        // 13: weft.v1.GetFileReply
 	(*PutLogRequest)(nil),       // 14: weft.v1.PutLogRequest
-	(*PutResultRequest)(nil),    // 15: weft.v1.PutResultRequest
-	nil,                         // 16: weft.v1.RegisterNodeRequest.AttributesEntry
-	(*Resources)(nil),           // 17: weft.v1.Resources
-	(*Error)(nil),               // 18: weft.v1.Error
-	(*Launch)(nil),              // 19: weft.v1.Launch
-	(*LogChunk)(nil),            // 20: weft.v1.LogChunk
+	(*PutLogReply)(nil),         // 15: weft.v1.PutLogReply
+	(*PutResultRequest)(nil),    // 16: weft.v1.PutResultRequest
+	nil,                         // 17: weft.v1.RegisterNodeRequest.AttributesEntry
+	nil,                         // 18: weft.v1.PutLogReply.RefusedEntry
+	(*Resources)(nil),           // 19: weft.v1.Resources
+	(*Error)(nil),               // 20: weft.v1.Error
+	(*Launch)(nil),              // 21: weft.v1.Launch
+	(*SignedRange)(nil),         // 22: weft.v1.SignedRange
+	(*LogChunk)(nil),            // 23: weft.v1.LogChunk
+	(*Part)(nil),                // 24: weft.v1.Part
 }
 var file_weft_v1_node_proto_depIdxs = []int32{
-	17, // 0: weft.v1.RegisterNodeRequest.capacity:type_name -> weft.v1.Resources
-	16, // 1: weft.v1.RegisterNodeRequest.attributes:type_name -> weft.v1.RegisterNodeRequest.AttributesEntry
-	18, // 2: weft.v1.RegisterNodeReply.error:type_name -> weft.v1.Error
+	19, // 0: weft.v1.RegisterNodeRequest.capacity:type_name -> weft.v1.Resources
+	17, // 1: weft.v1.RegisterNodeRequest.attributes:type_name -> weft.v1.RegisterNodeRequest.AttributesEntry
+	20, // 2: weft.v1.RegisterNodeReply.error:type_name -> weft.v1.Error
 	4,  // 3: weft.v1.Push.orders:type_name -> weft.v1.Order
 	5,  // 4: weft.v1.Order.start:type_name -> weft.v1.Start
-	17, // 5: weft.v1.Order.resize:type_name -> weft.v1.Resources
-	17, // 6: weft.v1.Start.resources:type_name -> weft.v1.Resources
-	19, // 7: weft.v1.Start.launch:type_name -> weft.v1.Launch
-	18, // 8: weft.v1.SyncReply.error:type_name -> weft.v1.Error
+	19, // 5: weft.v1.Order.resize:type_name -> weft.v1.Resources
+	19, // 6: weft.v1.Start.resources:type_name -> weft.v1.Resources
+	21, // 7: weft.v1.Start.launch:type_name -> weft.v1.Launch
+	20, // 8: weft.v1.SyncReply.error:type_name -> weft.v1.Error
 	4,  // 9: weft.v1.SyncReply.orders:type_name -> weft.v1.Order
 	8,  // 10: weft.v1.ReportRequest.exits:type_name -> weft.v1.ContainerExit
-	18, // 11: weft.v1.ReportReply.error:type_name -> weft.v1.Error
+	20, // 11: weft.v1.ReportReply.error:type_name -> weft.v1.Error
 	8,  // 12: weft.v1.LeaveRequest.exits:type_name -> weft.v1.ContainerExit
-	18, // 13: weft.v1.GetFileReply.error:type_name -> weft.v1.Error
-	20, // 14: weft.v1.PutLogRequest.chunks:type_name -> weft.v1.LogChunk
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	20, // 13: weft.v1.GetFileReply.error:type_name -> weft.v1.Error
+	22, // 14: weft.v1.GetFileReply.signed:type_name -> weft.v1.SignedRange
+	23, // 15: weft.v1.PutLogRequest.chunks:type_name -> weft.v1.LogChunk
+	20, // 16: weft.v1.PutLogReply.error:type_name -> weft.v1.Error
+	18, // 17: weft.v1.PutLogReply.refused:type_name -> weft.v1.PutLogReply.RefusedEntry
+	24, // 18: weft.v1.PutResultRequest.part:type_name -> weft.v1.Part
+	20, // 19: weft.v1.PutLogReply.RefusedEntry.value:type_name -> weft.v1.Error
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_node_proto_init() }
@@ -1341,14 +1452,16 @@ func file_weft_v1_node_proto_init() {
 	}
 	file_weft_v1_client_proto_init()
 	file_weft_v1_common_proto_init()
+	file_weft_v1_files_proto_init()
 	file_weft_v1_launch_proto_init()
+	file_weft_v1_node_proto_msgTypes[16].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weft_v1_node_proto_rawDesc), len(file_weft_v1_node_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
