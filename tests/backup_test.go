@@ -12,7 +12,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/shared/apierr"
@@ -380,34 +379,10 @@ func BenchmarkBackup(b *testing.B) {
 		b.Fatal(err)
 	}
 	c.MustRun("run", "-n", "8", "--file", filepath.Join(dir, "data"), "--", "sh", "-c", "head -c 6000000 data | base64")
-	master, ask := c.Unmanaged(), int64(0)
-	if err := master.Call("register", &weftv1.RegisterRequest{}, &weftv1.RegisterReply{}); err != nil {
-		b.Fatal(err)
-	}
-	measure := func(name string, done <-chan time.Time) {
-		var took []time.Duration
-		for tick := time.Tick(5 * time.Millisecond); len(done) == 0; <-tick {
-			ask++
-			began := time.Now()
-			if err := master.Call("allocate", &weftv1.AllocateRequest{Cancels: []int64{ask}}, &weftv1.AllocateReply{}); err != nil {
-				b.Fatal(err)
-			}
-			took = append(took, time.Since(began))
-		}
-		slices.Sort(took)
-		b.ReportMetric(took[len(took)/2].Seconds()*1000, name+"-p50-ms")
-		b.ReportMetric(took[len(took)*99/100].Seconds()*1000, name+"-p99-ms")
-	}
+	probe := newJournalProbe(b, c)
+	probe.idle()
 	for b.Loop() {
-		done, backup, began := make(chan time.Time, 1), c.Command("backup", filepath.Join(dir, "backup")), time.Now()
-		go func() { _ = backup.Run(); done <- time.Now() }()
-		if measure("during", done); !backup.ProcessState.Success() {
-			b.Fatal("the backup failed")
-		}
-		took := (<-done).Sub(began)
-		b.ReportMetric(took.Seconds(), "backup-s")
-		time.AfterFunc(took, func() { done <- time.Now() })
-		measure("without", done)
+		b.ReportMetric(probe.during("busy", c.Command("backup", filepath.Join(dir, "backup")).Run).Seconds(), "backup-s")
 	}
 }
 

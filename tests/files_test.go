@@ -14,8 +14,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/ids"
@@ -24,7 +22,7 @@ import (
 	"github.com/weftrm/weft/tests/internal/cluster"
 )
 
-const fileStream = "OBJ_WEFT_FILES"
+const fileStream = "WEFT_BLOBS"
 
 // madeBy runs a script in a new folder, and returns the folder.
 func madeBy(t *testing.T, script string) string {
@@ -153,22 +151,21 @@ func TestAKilledRunLeavesWhatItsTasksHadWritten(t *testing.T) {
 
 func TestResultsThatCannotAllBeKeptSaySo(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, cluster.Options{Dev: true, Settings: "storage: {files: 4M}\n"})
+	c := cluster.Start(t, cluster.Options{Dev: true, Settings: "storage: {files: 4M}\nnode: {room_wait: 100ms}\n"})
 	secret := putFile(t, t.TempDir(), "secret", "secret")
 	for script, want := range map[string][2]string{
 		`echo 1 > a; ln -s "$0" b`:                                 {`"b" is left out`, "0/a=1"},
 		`echo 1 > a; dd if=/dev/null of=b bs=1 seek=1099511627776`: {"the limit of 1024 GiB", ""},
-		`head -c 5000000 /dev/urandom > a; exit 3`:                 {"raise storage.files", ""},
-		`head -c 5000000 /dev/urandom > a`:                         {"raise storage.files", ""},
+		`head -c 5000000 /dev/urandom > a; exit 3`:                 {"no room for", ""},
+		`head -c 5000000 /dev/urandom > a`:                         {"no room for", ""},
 	} {
 		dir := t.TempDir()
 		wantResult(t, c.Run("run", "--output", "*", "--output-dir", dir, "--", "sh", "-c", script, secret), 1, want[0])
 		wantResult(t, c.Run("app", "fetch", newestApp(t, c), dir), 1, want[0])
 		wantTree(t, dir, want[1])
 	}
-	if used := held(t, c.Core(), fileStream).Bytes; used > 100<<10 {
-		t.Errorf("results that were refused still take %d bytes", used)
-	}
+	js := c.Core()
+	cluster.Eventually(t, "results that were refused to take no room", func() bool { return held(t, js, fileStream).Bytes < 100<<10 })
 }
 
 func TestAUserCannotReadOrReplaceAnothersFiles(t *testing.T) {
@@ -189,7 +186,16 @@ func TestAUserCannotReadOrReplaceAnothersFiles(t *testing.T) {
 		wantRefusal(t, bob, "kept-read", fmt.Sprintf(`{"id": %q, "sha256": %q}`, id, hash), apierr.Forbidden, "bob")
 	}
 	wantResult(t, as("bob", "app", "fetch", app, dir+"/bob"), 1, "bob")
-	wantRefusal(t, c.Node("node0"), "result-put", fmt.Sprintf(`{"container_id": %q, "sha256": %q}`, container, hash), apierr.Forbidden, "no container")
+	wantResult(t, as("bob", "files", "rm", app), 1, "only ann")
+	wantResult(t, as("bob", "files", "list", "--user", "ann"), 1, "only an admin")
+	wantResult(t, as("bob", "files", "quota", "bob", "1T"), 1, "only an admin")
+	wantResult(t, as("bob", "files", "rm", "--unknown"), 1, "only an admin")
+	emptyResults := fmt.Sprintf(`{"container_id": %q, "sha256": %q}`, container, hash)
+	mustCreds(t, c.Dir, "add", "node", "other")
+	wantRefusal(t, c.Node("other"), "result-put", emptyResults, apierr.Forbidden, "not known to have run")
+	mustAccept(t, c.Node("node0"), "result-put", emptyResults) // and it changes nothing, since they are stored
+	wantResult(t, as("ann", "app", "fetch", app, dir+"/first"), 0)
+	wantTree(t, dir+"/first", "0/in=ann's")
 
 	// The node has ann's file in its cache, and bob knows its hash.
 	bobs := clientOf(t, c.UserConfig("bob"))
@@ -245,12 +251,10 @@ func TestUnusedFilesGoAndAFullStoreRecovers(t *testing.T) {
 	}
 	c.MustRun("app", "kill", waiting)
 	c.MustRun("run", "--output", "f", "--output-dir", dir, "--", "touch", "f")
-	orphan := &nats.Msg{Subject: "$O.WEFT_FILES.C.orphan", Header: nats.Header{"Weft-Object": {"$O.WEFT_FILES.M.none"}}, Data: []byte("of a writer that died")}
-	if _, err := c.Connect(c.ServiceCreds(cluster.ClientAPI, "core")).RequestMsg(orphan, cluster.Patience); err != nil {
-		t.Fatal(err)
-	}
-	cluster.Eventually(t, "an empty store", func() bool { return held(t, js, fileStream).Msgs == 0 })
-	wantResult(t, c.Run("app", "fetch", newestApp(t, c), dir), 1, "no longer kept")
+	cluster.Eventually(t, "an empty store", func() bool {
+		return held(t, js, fileStream).Msgs == 0 && len(reportOf[client.Storage](t, c, "files", "list").Holdings) == 0
+	})
+	wantResult(t, c.Run("app", "fetch", newestApp(t, c), dir), 1, "have expired")
 }
 
 func TestAChunkThatAFullStoreRefusesIsNotTakenAsStored(t *testing.T) {

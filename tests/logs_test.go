@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/tests/internal/cluster"
 )
 
@@ -26,10 +27,10 @@ func TestAFloodOfOutputIsCutAndHarmsNoOther(t *testing.T) {
 	t.Parallel()
 	const limit = 10 << 20
 	c := cluster.Start(t, cluster.Options{Settings: "storage: {logs: 16M}\n", NodeFlags: map[string][]string{"node0": {"--log-limit", "10M"}}})
-	quiet := detach(c, "--", "echo", "before the flood")
+	quiet := detach(c, "--", "sh", "-c", "echo before the flood >&2")
 	c.MustRun("app", "wait", quiet)
 	cue := filepath.Join(t.TempDir(), "cue")
-	flood := detach(c, "--", "sh", "-c", `echo early >&2; head -c 1000000000 /dev/zero; printf '\nflooded\n'; touch "$0.flooded"
+	flood := detach(c, "--", "sh", "-c", `exec 3>&1 >&2; echo early >&3; echo the first line; head -c 1000000000 /dev/zero; printf '\nflooded\n'; touch "$0.flooded"
 		until [ -e "$0" ]; do sleep 0.05; done; echo the last line; exit 1`, cue)
 	cluster.Eventually(t, "the flood to pass", func() bool {
 		if used := bytesUnder(filepath.Join(c.Dir, "nodes", "node0", "containers")); used > limit {
@@ -38,17 +39,23 @@ func TestAFloodOfOutputIsCutAndHarmsNoOther(t *testing.T) {
 		_, err := os.Stat(cue + ".flooded")
 		return err == nil
 	})
-	cluster.Eventually(t, "live output", func() bool { return strings.HasSuffix(c.Run("logs", flood).Stdout, "flooded\n") })
+	cluster.Eventually(t, "live output", func() bool { return strings.Contains(c.Run("logs", flood).Stderr, "flooded\n") })
 	putFile(t, filepath.Dir(cue), "cue", "")
 	wantResult(t, c.Run("app", "wait", flood), 1)
 
-	got := c.Run("logs", flood)
-	if !strings.HasSuffix(got.Stdout, "\nflooded\nthe last line\n") || len(got.Stdout) < limit*45/100 || len(got.Stdout) > limit*60/100 {
-		t.Errorf("got %d bytes, which end in %q", len(got.Stdout), got.Stdout[max(len(got.Stdout)-30, 0):])
+	for _, command := range [][]string{{"logs", flood}, {"app", "attach", flood}} {
+		got := c.Run(command...)
+		log := strings.ReplaceAll(got.Stderr, "\x00", "")
+		if size := len(got.Stderr); got.Stdout != "early\n" || !strings.HasPrefix(log, "the first line\n") || size < limit*45/100 || size > limit*60/100 {
+			t.Errorf("%s gave %q, and a log of %d bytes: %.500q", command, got.Stdout, size, log)
+		}
+		got.Stderr = log
+		wantResult(t, got, 1, "bytes of its standard error are cut here]\n\nflooded\nthe last line\n")
+		if strings.Contains(log, "output is missing") != (command[0] == "logs") { // to a run, only standard output counts
+			t.Errorf("%s said %q", command, log)
+		}
 	}
-	got.Stdout = ""
-	wantResult(t, got, 1, "early\n", "bytes of its standard output are cut here", "node.log_limit")
-	if kept := c.MustRun("logs", quiet); kept != "before the flood\n" {
+	if kept := c.Run("logs", quiet).Stderr; kept != "before the flood\n" {
 		t.Errorf("the earlier application's output is %q", kept)
 	}
 }
@@ -72,8 +79,12 @@ func TestOutputOutlivesItsNodeAndSaysWhatMayBeLost(t *testing.T) {
 func TestOutputPastRetentionIsReportedAsSuch(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Settings: "storage: {logs_age: 1s}\n"})
-	app, js := detach(c, "--", "echo", "brief"), c.Core()
+	app := detach(c, "--", "sh", "-c", "echo data; echo brief >&2")
 	c.MustRun("app", "wait", app)
-	cluster.Eventually(t, "it to expire", func() bool { state := held(t, js, "WEFT_LOGS"); return state.LastSeq > 0 && state.Msgs == 0 })
+	cluster.Eventually(t, "the log to expire", func() bool { return reportOf[client.Storage](t, c, "files", "list").Users[0].Logs == 0 })
+	got := c.Run("app", "attach", app)
+	if wantResult(t, got, 0, "6 bytes of its standard error are cut here"); got.Stdout != "data\n" {
+		t.Errorf("its standard output is %q", got.Stdout)
+	}
 	wantResult(t, c.Run("logs", app), 1, "no longer kept")
 }

@@ -76,8 +76,8 @@ var streamWriters = map[string]string{
 	"KV_WEFT_LEASES":        "core/resourcetracker core/appmaster core/historywriter core/scheduler",
 	"WEFT_HISTORY":          "core/historywriter",
 	"WEFT_SNAPSHOTS":        "core/historywriter",
-	"WEFT_LOGS":             "core/clientapi",
-	"OBJ_WEFT_FILES":        "core/clientapi",
+	"WEFT_CATALOG":          "core/clientapi",
+	"WEFT_BLOBS":            "core/clientapi",
 	"KV_WEFT_ROLES":         "core/clientapi",
 }
 

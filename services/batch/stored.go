@@ -23,7 +23,7 @@ func Load(ctx context.Context, c *client.Client, app ids.App) (*Job, error) {
 	}
 	i := slices.IndexFunc(kept, func(f launch.File) bool { return f.Name == jobFileName })
 	if i < 0 {
-		return nil, fmt.Errorf("%s has no list of tasks: there is no such application, `weft run` did not submit it, or its files are no longer kept", app)
+		return nil, fmt.Errorf("%s has no list of tasks: there is no such application, `weft run` did not submit it, or its files have expired or been removed", app)
 	}
 	var content bytes.Buffer
 	if err := c.Download(ctx, app, kept[i], &content); err != nil {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 
+	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/history"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/status"
@@ -43,17 +44,17 @@ type Task struct {
 
 // Watch follows a job from its start, and returns what it has read of the application. It calls changed, in
 // order, each time that a task's container starts or ends. A task is settled at most once.
-func (j *Job) Watch(ctx context.Context, source history.Source, app ids.App, changed func(Task) error) (history.ApplicationHistoryData, error) {
-	return j.fold(history.Subscribe(ctx, source, history.Query{App: app, FromStart: true}), changed)
+func (j *Job) Watch(ctx context.Context, c *client.Client, app ids.App, changed func(Task) error) (history.ApplicationHistoryData, error) {
+	return j.fold(history.Subscribe(ctx, c.KeptHistory(), history.Query{App: app, FromStart: true}), changed)
 }
 
 // Report returns every task of a job as it stands, in order of index.
-func (j *Job) Report(ctx context.Context, source history.Source, app ids.App) ([]Task, history.ApplicationHistoryData, error) {
+func (j *Job) Report(ctx context.Context, c *client.Client, app ids.App) ([]Task, history.ApplicationHistoryData, error) {
 	tasks := make([]Task, j.Tasks())
 	for position := range tasks {
 		tasks[position] = j.task(position)
 	}
-	data, err := j.fold(history.Read(ctx, source, history.Query{App: app, FromStart: true}), func(t Task) error {
+	data, err := j.fold(history.Read(ctx, c.KeptHistory(), history.Query{App: app, FromStart: true}), func(t Task) error {
 		tasks[t.position] = t
 		return nil
 	})
@@ -78,6 +79,7 @@ func (j *Job) task(position int) Task {
 
 func (j *Job) fold(records iter.Seq2[history.Record, error], changed func(Task) error) (app history.ApplicationHistoryData, _ error) {
 	l := ledger{job: j, plan: j.plan(), running: map[ids.Container]Task{}}
+	settled := 0
 	for record, err := range records {
 		var tasks []Task
 		switch {
@@ -95,6 +97,9 @@ func (j *Job) fold(records iter.Seq2[history.Record, error], changed func(Task) 
 			tasks = l.end(record.ContainerFinish)
 		}
 		for _, t := range tasks {
+			if t.State.Settled() {
+				settled++
+			}
 			if err := changed(t); err != nil {
 				return app, err
 			}
@@ -102,6 +107,9 @@ func (j *Job) fold(records iter.Seq2[history.Record, error], changed func(Task) 
 		if app.Finish != nil {
 			break
 		}
+	}
+	if app.Finish != nil && app.Finish.FinalStatus == status.Succeeded && settled < j.Tasks() {
+		return app, fmt.Errorf("history dropped the records of %d of its %d tasks before they could be kept; raise storage.history", j.Tasks()-settled, j.Tasks())
 	}
 	return app, nil
 }

@@ -4,20 +4,22 @@ package clientapi
 
 import (
 	"context"
-	"sync"
+	"fmt"
 
-	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/auth"
+	"github.com/weftrm/weft/services/internal/blobs"
 	"github.com/weftrm/weft/services/internal/bus"
 	"github.com/weftrm/weft/services/internal/ceilings"
 	"github.com/weftrm/weft/services/internal/host"
 	"github.com/weftrm/weft/services/internal/journal"
 	"github.com/weftrm/weft/services/internal/roles"
 	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/internal/storage"
 	"github.com/weftrm/weft/services/internal/wake"
 	"github.com/weftrm/weft/shared/ids"
 )
@@ -35,15 +37,12 @@ type Service struct {
 	ceilings *ceilings.Store
 	ended    wake.Set[ids.App]
 	emptied  wake.Set[ids.Node]
-	bulk     *throttle
-	files    jetstream.ObjectStore
-	contents jetstream.Stream // beneath files
-	logged   wake.Set[string] // by application id
+	store    *storage.Store
 }
 
 // New starts nothing.
 func New(config host.Config, core host.Core, edge host.Edge, monitor *host.Monitor, log *zap.Logger) *Service {
-	return &Service{config: config, core: core, edge: edge, monitor: monitor, log: log, bulk: newThrottle()}
+	return &Service{config: config, core: core, edge: edge, monitor: monitor, log: log}
 }
 
 // Run serves until ctx ends or the journal cannot be followed.
@@ -59,15 +58,20 @@ func (s *Service) Run(ctx context.Context) error {
 		return err
 	}
 	defer s.roles.Stop()
-	if err := s.openFiles(ctx); err != nil {
+	options := storage.Options{Replicas: s.config.Replicas, Limits: s.config.Storage, Users: s.roles.Users}
+	if location := s.config.Storage.Blobs; location != "" {
+		if options.S3, err = blobs.OpenS3(location); err != nil {
+			return fmt.Errorf("storage.blobs: %w", err)
+		}
+		defer options.S3.Close()
+	}
+	if s.store, err = storage.Open(ctx, s.core.JS, options, s.log); err != nil {
 		return err
 	}
-	closeLogs, err := s.openLogs(ctx)
-	if err != nil {
-		return err
-	}
-	defer closeLogs()
-	return journal.RunEdge(ctx, j, journal.Observer{Loaded: s.loaded, Event: s.observe}, s.serve)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return s.store.Run(ctx) })
+	group.Go(func() error { return journal.RunEdge(ctx, j, journal.Observer{Loaded: s.loaded, Event: s.observe}, s.serve) })
+	return group.Wait()
 }
 
 func (s *Service) serve(ctx context.Context, edge journal.Edge) error {
@@ -92,17 +96,18 @@ func (s *Service) serve(ctx context.Context, edge journal.Edge) error {
 	bus.Route(server, bus.Client, "file-put", s.putFile)
 	bus.Route(server, bus.Client, "kept-list", s.listKept)
 	bus.Route(server, bus.Client, "kept-read", s.readKept)
+	bus.Route(server, bus.Client, "kept-history", s.readArchive)
+	bus.Route(server, bus.Client, "files-list", s.listFiles, bus.EmptyBody)
+	bus.Route(server, bus.Client, "files-remove", s.removeFiles)
+	bus.Route(server, bus.Client, "files-quota", s.setQuota)
 	bus.Route(server, bus.Client, "log-read", s.readLog)
 	bus.Route(server, bus.Client, "node-list", s.listNodes, bus.EmptyBody)
 	bus.Route(server, bus.Client, "node-show", s.showNode)
 	bus.Route(server, bus.Client, "node-drain", s.drainNode)
 	bus.Route(server, bus.Client, "node-resume", s.resumeNode)
 	bus.Route(server, bus.Client, "node-set", s.setNode)
-	var sweeper sync.WaitGroup
-	defer sweeper.Wait()
-	sweeping, stop := context.WithCancel(ctx)
-	defer stop()
-	sweeper.Go(func() { s.sweepFiles(sweeping) })
+	server.Go(s.sweep)
+	server.Go(s.archiveHistory)
 	s.monitor.Ready()
 	return server.Wait()
 }

@@ -55,7 +55,7 @@ func (s *Service) showApp(ctx context.Context, _ ids.User, r *weftv1.ShowAppRequ
 		return &weftv1.ShowAppReply{Application: report}, err
 	}
 	ceiling, err := s.ceilings.Get(ctx, id)
-	report.IdCeiling = int64(ceiling)
+	report.IdCeiling, report.StorageWait = int64(ceiling), s.store.Wait(id)
 	return &weftv1.ShowAppReply{Application: report}, streams.Unavailable(err)
 }
 

@@ -1,58 +1,27 @@
 package clientapi
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"slices"
 
-	"github.com/nats-io/nats.go/jetstream"
-	"go.uber.org/zap"
 	"google.golang.org/protobuf/proto"
 
-	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/check"
 	"github.com/weftrm/weft/services/internal/state"
-	"github.com/weftrm/weft/services/internal/streams"
+	"github.com/weftrm/weft/services/internal/storage"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
-	"github.com/weftrm/weft/shared/launch"
 )
 
-func resultChunk(list string, offset int64) string {
-	return fmt.Sprintf("%s/%d", list, offset/launch.ChunkSize)
-}
-
-func (s *Service) keepUploads(ctx context.Context, user ids.User, app string, files []*weftv1.File) error {
-	err := s.putList(ctx, appGroup(app)+app, user, files)
-	if errors.Is(err, apierr.Limit) { // the application exists by now, so its user must hear its id
-		s.log.Warn("could not list the files that an application keeps", zap.String("application", app), zap.Error(err))
-		return nil
-	}
-	return err
-}
-
-func (s *Service) putList(ctx context.Context, name string, user ids.User, files []*weftv1.File) error {
-	data, err := proto.Marshal(&journalpb.KeptFiles{User: string(user), Files: files})
+func (s *Service) keepUploads(ctx context.Context, user ids.User, id string, files []*weftv1.File) error {
+	app, err := ids.ParseApp(id)
 	if err != nil {
 		return err
 	}
-	return s.putObject(ctx, name, data)
+	return s.store.Keep(ctx, user, app, files)
 }
 
-// getList returns a list with no user if there is none.
-func (s *Service) getList(ctx context.Context, name string) (*journalpb.KeptFiles, error) {
-	data, err := s.getObject(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	list := new(journalpb.KeptFiles)
-	return list, proto.Unmarshal(data, list)
-}
-
-func (s *Service) putResult(ctx context.Context, node ids.Node, r *weftv1.PutResultRequest) (proto.Message, error) {
+func (s *Service) putResult(ctx context.Context, node ids.Node, r *weftv1.PutResultRequest) (_ proto.Message, err error) {
 	id, err := check.ID("container_id", r.GetContainerId(), ids.ParseContainer)
 	if err != nil {
 		return nil, err
@@ -61,89 +30,68 @@ func (s *Service) putResult(ctx context.Context, node ids.Node, r *weftv1.PutRes
 		return nil, err
 	}
 	var user ids.User
-	err = s.journal.ReadFresh(ctx, func(st *state.State) error {
-		c := st.Container(id)
-		if c == nil || c.Node.Name != node || len(c.Launch.GetOutputs()) == 0 {
-			return apierr.New(apierr.Forbidden, "container_id", "node %s has no container %s with outputs", node, id)
-		}
-		if c.Phase == state.PhaseStopping && c.Taken { // another waits for its room
+	err = s.journal.ReadFresh(ctx, func(st *state.State) (err error) {
+		switch c := st.Container(id); {
+		case c != nil && len(c.Launch.GetOutputs()) == 0:
+			return apierr.New(apierr.Forbidden, "container_id", "%s has no outputs", id)
+		case c != nil && c.Node.Name == node && c.Phase == state.PhaseStopping && c.Taken: // another waits for its room
 			return apierr.New(apierr.Stale, "container_id", "%s is being taken away, so its results are not kept", id)
 		}
-		user = c.App().User
-		return nil
+		user, err = userOf(st, node, id)
+		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	list := appGroup(id.App().String()) + id.String()
-	if err = s.putResultChunk(ctx, user, list, r); errors.Is(err, apierr.Limit) {
-		return nil, cmp.Or(s.dropResultChunks(ctx, list, r.GetOffset()), err)
+	defer func() { s.store.NoteWait(id.App(), err) }()
+	switch results := storage.Results(user, id); {
+	case r.Begin != nil:
+		return &weftv1.PutReply{Direct: s.store.S3 != nil}, s.store.BeginResults(ctx, results, r.GetBegin())
+	case r.GetPart() != nil:
+		return s.store.PutPart(ctx, results, r.GetOffset(), r.GetPart())
+	default:
+		return nil, s.store.PutChunk(ctx, results, r.GetOffset(), r.GetData(), r.GetSha256())
 	}
-	return nil, err
 }
 
-func (s *Service) putResultChunk(ctx context.Context, user ids.User, list string, r *weftv1.PutResultRequest) error {
-	// A node that repeats itself must not lose what it stored to a store that has filled since.
-	if done, err := s.writtenAt(ctx, list); err != nil || !done.IsZero() {
-		return err
+// userOf returns the user of a container that ran on a node. Its output and results may come after its end, when the
+// state knows only where the application has run.
+func userOf(st *state.State, name ids.Node, id ids.Container) (ids.User, error) {
+	app, _ := st.App("", id.App())
+	node, c := st.Node(name), st.Container(id)
+	if app == nil || !app.Hosts.Has(node) || id.Number == 0 || id.Number > app.LastContainer || c != nil && c.Node != node {
+		return "", apierr.New(apierr.Forbidden, "container_id", "%s is not known to have run on node %s", id, name)
 	}
-	if data := r.GetData(); len(data) > 0 {
-		if err := s.findRoom(ctx, "data", int64(len(data)), false); err != nil {
-			return err
-		}
-		if err := s.putObject(ctx, resultChunk(list, r.GetOffset()), data); err != nil {
-			return err
-		}
-	}
-	if r.GetSha256() == "" {
-		return nil
-	}
-	var files []*weftv1.File
-	if size := r.GetOffset() + int64(len(r.GetData())); size > 0 {
-		files = append(files, launch.File{Name: "results", SHA256: r.GetSha256(), Size: size, Archive: true}.Proto())
-	}
-	return s.putList(ctx, list, user, files)
+	return app.User, nil
 }
 
-// dropResultChunks frees at once the room of results that will never be whole.
-func (s *Service) dropResultChunks(ctx context.Context, list string, last int64) error {
-	stream, err := s.core.JS.Stream(ctx, fileStream)
-	for offset := last; offset >= 0 && err == nil; offset -= launch.ChunkSize {
-		var object *jetstream.ObjectInfo
-		if object, err = s.files.GetInfo(ctx, resultChunk(list, offset)); err == nil {
-			err = purgeObject(ctx, stream, object, stream.CachedInfo().State.LastSeq+1)
-		} else if errors.Is(err, jetstream.ErrObjectNotFound) {
-			err = nil
-		}
-	}
-	return streams.Unavailable(err)
-}
-
-// kept returns the list of an application or a container, if the user may read it, and how its chunks are named.
-func (s *Service) kept(ctx context.Context, user ids.User, id string) (files []*weftv1.File, chunk func(hash string, offset int64) string, err error) {
-	app, container, err := logTarget(id)
+// kept returns the list of an application or a container, if the user may read it, and the object that has each file.
+func (s *Service) kept(ctx context.Context, user ids.User, id string) (files []*weftv1.File, object func(sha256 string) storage.Object, err error) {
+	from, err := sourceOf(id)
 	if err != nil {
 		return nil, nil, err
 	}
-	owner, err := s.logOwner(ctx, user, app)
-	if err != nil {
+	if err := s.mayRead(ctx, user, from.App); err != nil {
 		return nil, nil, err
 	}
-	name := appGroup(app.String()) + id
-	list, err := s.getList(ctx, name)
-	if err != nil {
-		return nil, nil, err
+	owner, removed, err := s.store.Owner(ctx, from.App)
+	var stored bool
+	switch {
+	case err != nil:
+	case removed:
+		err = apierr.New(apierr.NotFound, "id", "the files of %s have been removed with `weft files rm`", from.App)
+	case from.Container.Number == 0:
+		object = func(sha256 string) storage.Object { return storage.Upload(owner, sha256) }
+		files, err = s.store.Kept(ctx, from.App)
+		stored = len(files) > 0
+	default:
+		object = func(string) storage.Object { return storage.Results(owner, from.Container) }
+		files, stored, err = s.store.ResultsFile(ctx, object(""))
 	}
-	holder := ids.User(list.GetUser())
-	if holder == "" || owner != "*" && owner != ids.Token(holder) {
-		return nil, nil, apierr.New(apierr.NotFound, "id", "no files of %s are kept: it left none, or they expired %v after its application's end", id, s.config.Storage.FilesAge)
+	if err == nil && !stored {
+		err = apierr.New(apierr.NotFound, "id", "no files of %s are kept: it left none, or they expired %v after its application's end", id, s.config.Storage.FilesAge)
 	}
-	return list.GetFiles(), func(hash string, offset int64) string {
-		if container != "*" {
-			return resultChunk(name, offset)
-		}
-		return chunkName(holder, hash, offset)
-	}, nil
+	return files, object, err
 }
 
 func (s *Service) listKept(ctx context.Context, user ids.User, r *weftv1.ListKeptRequest) (proto.Message, error) {
@@ -155,16 +103,16 @@ func (s *Service) readKept(ctx context.Context, user ids.User, r *weftv1.ReadKep
 	if err := check.Chunk(r.GetSha256(), r.GetOffset()); err != nil {
 		return nil, err
 	}
-	files, chunk, err := s.kept(ctx, user, r.GetId())
+	files, object, err := s.kept(ctx, user, r.GetId())
 	if err != nil {
 		return nil, err
 	}
-	var data []byte
-	if slices.ContainsFunc(files, func(f *weftv1.File) bool { return f.GetSha256() == r.GetSha256() }) {
-		data, err = s.getObject(ctx, chunk(r.GetSha256(), r.GetOffset()))
+	reply := new(weftv1.ReadKeptReply)
+	if hasContent(files, r.GetSha256()) {
+		reply.Data, reply.Signed, err = s.store.ReadChunk(ctx, object(r.GetSha256()), r.GetOffset(), r.GetDirect())
 	}
-	if err == nil && len(data) == 0 {
+	if err == nil && len(reply.GetData()) == 0 && reply.GetSigned() == nil {
 		err = apierr.New(apierr.NotFound, "sha256", "%s keeps no file %s with data at offset %d", r.GetId(), r.GetSha256(), r.GetOffset())
 	}
-	return &weftv1.ReadKeptReply{Data: data}, err
+	return reply, err
 }

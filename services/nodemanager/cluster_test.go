@@ -83,6 +83,8 @@ type cluster struct {
 	ordered   map[string]*weftv1.Order // the last order for each container that has not ended
 	exits     map[string]*weftv1.ContainerExit
 	output    map[string][]byte // by container and stream
+	lengths   map[string]int64  // of the streams whose end was sent
+	refusals  map[string]error
 	files     map[string][]byte
 	requests  map[string][]proto.Message // by operation, refused ones included
 	overrides map[string]func(request proto.Message) error
@@ -95,10 +97,11 @@ func newCluster(t testing.TB) *cluster {
 		t: t, conn: conn, term: 1,
 		cfg: host.Config{URL: conn.ConnectedUrl(), Node: host.NodeConfig{
 			Name: "n1.example", Dir: t.TempDir(), KillGrace: 200 * time.Millisecond, LogLimit: 64 * resource.GiB,
-			RunAs: host.RunAsSelf, OnStop: host.OnStopKill,
+			RoomWait: time.Minute, KeepAge: time.Hour, RunAs: host.RunAsSelf, OnStop: host.OnStopKill,
 			Capacity: resource.Size{Memory: 1024, VCores: resource.Core},
 		}},
 		ordered: map[string]*weftv1.Order{}, exits: map[string]*weftv1.ContainerExit{}, output: map[string][]byte{},
+		lengths: map[string]int64{}, refusals: map[string]error{},
 		files: map[string][]byte{}, requests: map[string][]proto.Message{}, overrides: map[string]func(proto.Message) error{},
 	}
 	ctx, cancel := context.WithCancel(context.Background())
@@ -195,15 +198,28 @@ func (c *cluster) getFile(r *weftv1.GetFileRequest) (proto.Message, error) {
 }
 
 func (c *cluster) putLog(r *weftv1.PutLogRequest) (proto.Message, error) {
-	for _, chunk := range r.GetChunks() {
+	reply := &weftv1.PutLogReply{Refused: map[int32]*weftv1.Error{}}
+	for i, chunk := range r.GetChunks() {
 		key := streamKey(chunk.GetContainerId(), chunk.GetStderr())
-		if have := len(c.output[key]); chunk.GetOffset() > int64(have) {
-			c.t.Errorf("%s: a chunk at %d follows %d bytes", key, chunk.GetOffset(), have)
+		switch have := len(c.output[key]); {
+		case c.refusals[key] != nil:
+			reply.Refused[int32(i)] = apierr.Proto(c.refusals[key])
 			continue
+		case chunk.GetOffset() <= int64(have):
+			c.output[key] = append(c.output[key][:chunk.GetOffset()], chunk.GetData()...)
+		case len(chunk.GetData()) > 0:
+			c.t.Errorf("%s: a chunk at %d follows %d bytes", key, chunk.GetOffset(), have)
 		}
-		c.output[key] = append(c.output[key][:chunk.GetOffset()], chunk.GetData()...)
+		if chunk.GetLast() {
+			c.lengths[key] = chunk.GetOffset() + int64(len(chunk.GetData()))
+		}
 	}
-	return &weftv1.Reply{}, nil
+	return reply, nil
+}
+
+// refuse answers each chunk of a container's standard output with an error or, with nil, takes them again.
+func (c *cluster) refuse(n int, err error) {
+	c.with(func() { c.refusals[streamKey(containerID(n).String(), false)] = err })
 }
 
 func streamKey(id string, stderr bool) string { return fmt.Sprint(id, " ", stderr) }

@@ -3,8 +3,6 @@ package nodemanager
 import (
 	"context"
 	"errors"
-	"fmt"
-	"strings"
 
 	"go.uber.org/zap"
 
@@ -12,7 +10,6 @@ import (
 	"github.com/weftrm/weft/services/nodemanager/internal/keeper"
 	"github.com/weftrm/weft/services/nodemanager/internal/output"
 	"github.com/weftrm/weft/services/nodemanager/internal/proc"
-	"github.com/weftrm/weft/services/nodemanager/internal/results"
 	"github.com/weftrm/weft/services/nodemanager/internal/store"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
@@ -55,7 +52,7 @@ func (m *Manager) live(life context.Context, c *container) {
 		if err := c.folder.End(exit); err != nil { // it is of use only to the next manager
 			m.log.Warn("could not record a container's end", zap.Stringer("container", c.id), zap.Error(err))
 		}
-		m.seeOut(life, c, store.Start{}, exit, m.follow(c))
+		m.seeOut(life, c, store.Start{}, exit, m.follow(c, store.Start{}))
 	}
 }
 
@@ -68,6 +65,9 @@ func (m *Manager) start(c *container) (*keeper.Task, store.Start, error) {
 	spec, err := m.launcher.prepare(c.wanted, c.folder, c.order)
 	if err != nil {
 		return nil, spec.Start, err
+	}
+	if c.order.GetLaunch().GetKeepStdout() {
+		spec.Start.StdoutLimit, spec.DiskWait = spec.LogLimit, min(m.cfg.Node.RoomWait, diskWait)
 	}
 	task, err := m.keepers.Start(c.wanted, spec)
 	if err != nil {
@@ -90,9 +90,9 @@ func (m *Manager) unstarted(c *container, err error) store.Exit {
 
 // accompany tells a container's keeper what is wanted of it, and sees it out.
 func (m *Manager) accompany(life context.Context, c *container, task *keeper.Task, start store.Start) {
-	out := m.follow(c)
+	out := m.follow(c, start)
 	m.metrics.running.Inc()
-	for unwanted := c.wanted.Done(); ; {
+	for unwanted, unkept := c.wanted.Done(), out.Failed(); ; {
 		select {
 		case exit := <-task.Ended():
 			m.metrics.running.Dec()
@@ -100,6 +100,9 @@ func (m *Manager) accompany(life context.Context, c *container, task *keeper.Tas
 			return
 		case size := <-c.resized:
 			task.Resize(m.launcher.limits(size))
+		case <-unkept:
+			unkept = nil
+			task.Fail(out.Failure())
 		case <-life.Done():
 			return
 		case <-unwanted:
@@ -113,59 +116,8 @@ func (m *Manager) accompany(life context.Context, c *container, task *keeper.Tas
 	}
 }
 
-func (m *Manager) follow(c *container) *output.Output {
-	return m.shipper.Follow(c.id, c.folder.Stdout(), c.folder.Stderr())
-}
-
-// seeOut keeps the results of a container that has no processes left. It then reports its end and ships
-// its output side by side, and removes its folder.
-func (m *Manager) seeOut(life context.Context, c *container, start store.Start, exit store.Exit, out *output.Output) {
-	m.launcher.gpus.Release(c.id)
-	outputBytes := out.End()
-	if exit = m.keepResults(life, c, start, exit); life.Err() != nil {
-		return
-	}
-	m.ends.add(c, exit, outputBytes)
-	select {
-	case <-c.acknowledged:
-	case <-life.Done():
-		return
-	}
-	if out.Wait(life) != nil {
-		return
-	}
-	if err := c.folder.Remove(); err != nil {
-		m.log.Warn("could not remove a container's folder", zap.Stringer("container", c.id), zap.Error(err))
-	}
-}
-
-// keepResults fails a container that succeeded if its results cannot be kept, since they are about to be deleted.
-func (m *Manager) keepResults(life context.Context, c *container, start store.Start, exit store.Exit) store.Exit {
-	if len(start.Outputs) == 0 || exit.Status == status.ExitAborted || exit.Status == status.ExitNodeFault {
-		return exit
-	}
-	// After an order to stop, it is for the cluster to say whether they are still wanted.
-	ctx, cancel := context.WithCancelCause(life)
-	defer cancel(nil)
-	defer context.AfterFunc(c.wanted, func() {
-		if cause := context.Cause(c.wanted); !errors.Is(cause, errOrdered) {
-			cancel(cause)
-		}
-	})()
-	err := results.Keep(ctx, m.link, c.id, results.Selection{Folder: c.folder, Start: start, Succeeded: exit.Status == status.ExitSuccess})
-	if errors.Is(err, apierr.Stale) {
-		cancel(errOrdered)
-	}
-	if cause := context.Cause(ctx); err != nil && cause != nil {
-		end := stopped(cause)
-		exit.Status, exit.Diagnostics, exit.Stopped = end.Status, end.Diagnostics, end.Stopped
-	} else if err != nil {
-		if exit.Status == status.ExitSuccess {
-			exit.Status = status.ExitResults
-		}
-		exit.Diagnostics = strings.TrimPrefix(fmt.Sprintf("%s; %s: %v", exit.Diagnostics, status.ResultsNotKept, err), "; ")
-	}
-	return exit
+func (m *Manager) follow(c *container, start store.Start) *output.Output {
+	return m.shipper.Follow(c.id, output.Files{Stdout: c.folder.Stdout(), Stderr: c.folder.Stderr(), Limit: start.StdoutLimit, Whole: start.StdoutLimit > 0})
 }
 
 // stopped is the end of a container that had no process when it was stopped.

@@ -27,6 +27,7 @@ import (
 	"github.com/weftrm/weft/services/nodemanager/internal/store"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/transfer"
 )
 
 const (
@@ -46,6 +47,7 @@ type Manager struct {
 	metrics metrics
 	log     *zap.Logger
 	link    *uplink.Link
+	route   transfer.Route
 	shipper *output.Shipper
 	health  *health.Watch
 	ends    *ends
@@ -69,7 +71,7 @@ func New(cfg host.Config, edge host.Edge, monitor *host.Monitor, log *zap.Logger
 	link := uplink.New(edge.Conn, bus.Node, ids.Token(cfg.Node.Name), log)
 	return &Manager{
 		cfg: cfg, conn: edge.Conn, monitor: monitor, metrics: newMetrics(monitor.Metrics), log: log, link: link,
-		shipper: output.NewShipper(link, log), ends: newEnds(), held: newHeldSet(), settled: make(chan struct{}),
+		shipper: output.NewShipper(link, cfg.Node.RoomWait, log), ends: newEnds(), held: newHeldSet(), settled: make(chan struct{}),
 		health: health.New(cfg.Node.Health, cfg.Node.Dir, log),
 	}
 }
@@ -80,6 +82,7 @@ func (m *Manager) Run(ctx context.Context) (err error) {
 		return fmt.Errorf("open the node's folder: %w", err)
 	}
 	defer m.store.Close()
+	defer m.route.Close()
 	defer m.health.Start(ctx)()
 	if m.launcher, err = m.newLauncher(ctx); err != nil {
 		return err
@@ -137,7 +140,7 @@ func (m *Manager) newLauncher(ctx context.Context) (l *launcher, err error) {
 	if l.binary, err = m.shareProgram(); err != nil {
 		return nil, fmt.Errorf("find this program's own file: %w", err)
 	}
-	if l.cache, err = files.Open(m.store.CacheDir(), m.cfg.Node.FileCache.Bytes(), m.link); err != nil {
+	if l.cache, err = files.Open(m.store.CacheDir(), m.cfg.Node.FileCache.Bytes(), m.link, &m.route); err != nil {
 		return nil, fmt.Errorf("open the node's file cache: %w", err)
 	}
 	if m.cfg.Node.Images {

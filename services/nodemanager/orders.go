@@ -134,7 +134,7 @@ func (m *Manager) obey(life context.Context, orders []*weftv1.Order) {
 	err := m.store.Sync()
 	for _, c := range starting {
 		if err != nil {
-			m.lives.Go(func() { m.seeOut(life, c, store.Start{}, unrecorded(err), m.follow(c)) })
+			m.lives.Go(func() { m.seeOut(life, c, store.Start{}, unrecorded(err), m.follow(c, store.Start{})) })
 		} else {
 			m.lives.Go(func() { m.live(life, c) })
 		}

@@ -55,19 +55,13 @@ func TestRefusedOutputHoldsUpNoOther(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
 	c.startManager()
-	c.away("log-put")
+	back := c.away("log-put")
 	for n := 1; n <= 5; n++ {
 		c.order(shell(n, "echo hi"))
 		c.exit(n)
 	}
-	c.override("log-put", func(request proto.Message) error {
-		for _, chunk := range chunks([]proto.Message{request}) {
-			if chunk.GetContainerId() == containerID(3).String() {
-				return apierr.New(apierr.NotFound, "", "its application is forgotten")
-			}
-		}
-		return nil
-	})
+	c.refuse(3, apierr.New(apierr.Forbidden, "", "its application is forgotten"))
+	back()
 	for _, n := range []int{1, 2, 4, 5} {
 		c.wantStdout(n, "hi\n")
 	}
@@ -104,8 +98,9 @@ func TestAFullDiskDropsOutputAndSaysSo(t *testing.T) {
 	c.order(shell(1, `ln -s /dev/full ../stdout && head -c 1000000 /dev/zero && echo done >&2`))
 	c.wantExit(1, 0, "1000000 bytes of its output were dropped")
 	c.wantExit(1, 0, "no space left")
-	if stdout, stderr := c.streams(1); stdout != "" || stderr != "done\n" {
-		t.Errorf("got %d bytes and %q", len(stdout), stderr)
+	c.wantGap(1, "", 1000000)
+	if got := c.exit(1).GetOutputBytes(); got != 1000005 {
+		t.Errorf("it is said to have written %d bytes", got)
 	}
 }
 

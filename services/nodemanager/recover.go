@@ -40,10 +40,13 @@ func (m *Manager) recoverContainers(life context.Context, running []*keeper.Task
 	cause := keeper.ErrDied
 	if rebooted {
 		cause = errRebooted
+		if err := keeper.Distrust(over, cause); err != nil {
+			return err
+		}
 	}
 	for i, exit := range keeper.Sweep(over, cause) {
 		c, start := m.hold(life, over[i])
-		m.lives.Go(func() { m.seeOut(life, c, start, exit, m.follow(c)) })
+		m.lives.Go(func() { m.seeOut(life, c, start, exit, m.follow(c, start)) })
 	}
 	if len(running)+len(over) > 0 {
 		m.log.Info("took back the last manager's containers", zap.Int("running", len(running)), zap.Int("ended", len(over)))

@@ -226,9 +226,10 @@ func TestNeitherARebootNorAReusedProcessIDFoolsAManager(t *testing.T) {
 		c, runs := newCluster(t), newTally(t)
 		records := []string{
 			fmt.Sprintf(`{"start":{}}`+"\n"+`{"process":{"pid":%d,"birth":"%s+1"}}`+"\n", stranger.Process.Pid, boot),
-			`{"start":{}}` + "\n" + `{"exit":{"status":5}}` + "\n",
+			`{"start":{}}` + "\n" + `{"exit":{"status":0}}` + "\n", // after a power cut, its files may not be there
 			`{"start":{}}` + "\n" + `{"exit":{"sta`,
 			"", // after a reboot, this shows nothing
+			`{"start":{}}` + "\n" + `{"exit":{"status":5}}` + "\n" + `{"exit":{"status":5,"synced":true}}` + "\n",
 		}
 		for i, record := range records {
 			must(os.MkdirAll(c.folder(i+1), 0o700))
@@ -238,14 +239,15 @@ func TestNeitherARebootNorAReusedProcessIDFoolsAManager(t *testing.T) {
 		must(os.WriteFile(filepath.Join(c.cfg.Node.Dir, "boot"), []byte(boot), 0o600))
 		c.startManager()
 		c.wantExit(1, -100, diagnostics)
-		c.wantExit(2, 5, "")
 		c.wantExit(3, -100, diagnostics)
-		if boot == proc.Boot() {
+		if c.wantExit(5, 5, ""); boot == proc.Boot() {
+			c.wantExit(2, 0, "")
 			c.wantExit(4, 0, "")
-			runs.want(t, 0, 0, 0, 1)
+			runs.want(t, 0, 0, 0, 1, 0)
 		} else {
+			c.wantExit(2, -100, diagnostics)
 			c.wantExit(4, -100, diagnostics)
-			runs.want(t, 0, 0, 0, 0)
+			runs.want(t, 0, 0, 0, 0, 0)
 		}
 	}
 	if !alive(stranger.Process.Pid) {

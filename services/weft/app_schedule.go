@@ -26,6 +26,9 @@ func appWhyCommand(cluster cluster) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if app, err := c.App(ctx, id); err == nil && app.StorageWait != "" { // of which the scheduler knows nothing
+			why.Waits = append(why.Waits, client.Wait{Cause: status.WaitStore, Reason: app.StorageWait})
+		}
 		return format.print(why, func(t *table) { layOutWhy(t, id, why) })
 	})
 	return cmd
@@ -51,6 +54,8 @@ func layOutWhy(t *table, id ids.App, why *client.Explanation) {
 
 func waiter(wait client.Wait) string {
 	switch {
+	case wait.Cause == status.WaitStore:
+		return "its files or its output wait for the cluster's store"
 	case wait.Container != ids.Container{}:
 		return fmt.Sprintf("%s waits for %s", wait.Container, wait.Resources)
 	case wait.Ask == 0:

@@ -61,6 +61,7 @@ func layOutApp(t *table, app *client.App) {
 	t.row("State", app.State)
 	t.row("Final status", app.FinalStatus)
 	t.field("Diagnostics", app.Diagnostics)
+	t.field("Waiting for the store", app.StorageWait)
 	t.row("Submitted", app.SubmittedAt)
 	t.field("Started", clock(app.StartedAt))
 	t.field("Finished", clock(app.FinishedAt))

@@ -73,7 +73,10 @@ func printBackup(format *format, r backup.Report) error {
 		t.row("Batches after it", r.Batches)
 		t.row("History records", r.Records)
 		t.row("Bytes of users' files", r.FileBytes)
-		t.row("Bytes of logs", r.LogBytes)
+		t.row("Bytes of output", r.LogBytes)
+		if r.S3Bytes > 0 {
+			t.row("Bytes left to S3", fmt.Sprint(r.S3Bytes, ": they are not in the backup, so back the bucket up too"))
+		}
 		t.row("Epoch", r.Epoch)
 	})
 }

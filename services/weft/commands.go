@@ -17,7 +17,7 @@ import (
 func clientCommands(configPath *string) []*cobra.Command {
 	cluster := cluster{configPath}
 	return []*cobra.Command{
-		runCommand(cluster), submitCommand(cluster), appCommand(cluster), logsCommand(cluster),
+		runCommand(cluster), submitCommand(cluster), appCommand(cluster), logsCommand(cluster), filesCommand(cluster),
 		nodeCommand(cluster), queueCommand(cluster), historyCommand(cluster), uiCommand(cluster), batchMasterCommand(), yarnLaunchCommand(),
 	}
 }

@@ -108,6 +108,7 @@ func runJob(ctx context.Context, c *client.Client, job *batch.Job, flags *runFla
 		_, err := fmt.Println(id)
 		return err
 	}
+	note("submitted %s", id)
 	w := watcher{client: c, job: job, id: id, local: flags.local}
 	if len(job.Launch.Outputs) > 0 {
 		w.results = cmp.Or(flags.outputDir, filepath.Join(defaultResults, id.String()))

@@ -25,9 +25,9 @@ type fetch struct {
 }
 
 // run fetches the task's output and then, if there is a folder for them, its results.
-func (f *fetch) run(ctx context.Context, c *client.Client, results string) {
+func (f *fetch) run(ctx context.Context, c *client.Client, output *client.Attachment, results string) {
 	defer close(f.chunks)
-	for chunk, err := range c.Output(ctx, f.task.End) {
+	for chunk, err := range output.Output(ctx, f.task.End) {
 		if f.outputErr = err; err != nil {
 			break
 		}

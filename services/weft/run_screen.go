@@ -73,6 +73,9 @@ func (s *screen) close() {
 	}
 }
 
+// longestLine bounds what is held back from a terminal, which breaks such a line anyway.
+const longestLine = 1 << 20
+
 // wholeLines holds back the start of a line, over which the bar would be drawn.
 type wholeLines struct {
 	to      io.Writer
@@ -87,7 +90,9 @@ func (w *wholeLines) Write(p []byte) (int, error) {
 		}
 		w.partial = w.partial[:0]
 	}
-	w.partial = append(w.partial, p[end:]...)
+	if w.partial = append(w.partial, p[end:]...); len(w.partial) > longestLine {
+		w.endLine()
+	}
 	return len(p), nil
 }
 

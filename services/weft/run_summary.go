@@ -18,6 +18,8 @@ type summary struct {
 	tasks, succeeded, failed int
 	preempted                map[int]bool // by index
 	named                    []batch.Task // the first that failed
+	remarked                 []batch.Task // the first that succeeded, and of which their node has something to say
+	remarks                  int
 	usage                    usage
 }
 
@@ -25,6 +27,11 @@ func (s *summary) add(t batch.Task) {
 	s.usage.add(t)
 	if t.State == batch.Succeeded {
 		s.succeeded++
+	}
+	if t.State == batch.Succeeded && t.End.Diagnostics != "" {
+		if s.remarks++; s.remarks <= maxNamed {
+			s.remarked = append(s.remarked, t)
+		}
 	}
 	if t.State == batch.Failed {
 		if s.failed++; s.failed <= maxNamed {
@@ -34,7 +41,15 @@ func (s *summary) add(t batch.Task) {
 }
 
 func (s *summary) print(w io.Writer, id ids.App, app history.ApplicationHistoryData) {
-	slices.SortFunc(s.named, func(a, b batch.Task) int { return a.Index - b.Index })
+	byIndex := func(a, b batch.Task) int { return a.Index - b.Index }
+	slices.SortFunc(s.remarked, byIndex)
+	for _, t := range s.remarked {
+		fmt.Fprintf(w, "%s succeeded on %s, but %s\n", taskName(t), plain(string(t.Start.Node)), plain(t.End.Diagnostics))
+	}
+	if s.remarks > maxNamed {
+		fmt.Fprintf(w, "and %d more succeeded with such a remark\n", s.remarks-maxNamed)
+	}
+	slices.SortFunc(s.named, byIndex)
 	for _, t := range s.named {
 		tries := ""
 		if t.Tries > 1 {

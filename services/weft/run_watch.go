@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"sync"
-	"time"
 
 	"github.com/weftrm/weft/services/batch"
 	"github.com/weftrm/weft/shared/client"
@@ -16,11 +14,6 @@ import (
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/status"
 )
-
-// quietTime is how long no task may start before the run says why.
-const quietTime = 2 * time.Second
-
-var numbers = regexp.MustCompile(`\d[\d.]*( [MGT]iB|m?s)?`)
 
 // watcher prints a job's output as its tasks end, and then a summary.
 type watcher struct {
@@ -30,6 +23,7 @@ type watcher struct {
 	results string // the folder for the tasks' results, if they are to be fetched
 	local   bool   // the cluster ends with this command
 
+	output                     *client.Attachment
 	screen                     *screen
 	summary                    summary
 	incomplete, unsaved, files int
@@ -38,13 +32,17 @@ type watcher struct {
 func (w *watcher) watch(ctx context.Context) error {
 	w.summary = summary{tasks: w.job.Tasks(), preempted: map[int]bool{}}
 	w.screen = newScreen(w.job.Tasks())
+	w.output = w.client.Attach(ctx, w.id)
+	defer w.output.Close()
 	app, err := w.follow(ctx)
 	w.screen.close()
 	w.summary.print(os.Stderr, w.id, app)
 	if err != nil {
 		return fmt.Errorf("watch %s: %w", w.id, err)
 	}
-	w.advise()
+	if w.advise(); w.incomplete == 0 && w.summary.succeeded+w.summary.failed == w.summary.tasks && !w.local {
+		w.release(ctx)
+	}
 	switch {
 	case app.Finish.FinalStatus != status.Succeeded:
 		return verdict(w.id, app.Finish.FinalStatus, app.Finish.Diagnostics)
@@ -56,18 +54,29 @@ func (w *watcher) watch(ctx context.Context) error {
 	return nil
 }
 
+// release lets the cluster drop output that has all been printed. If it does not hear, the output only stays longer.
+func (w *watcher) release(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, quietTime)
+	defer cancel()
+	_ = w.output.Release(ctx)
+}
+
 // follow reads history in one goroutine, which starts each fetch, and prints them in the same order in this one.
 func (w *watcher) follow(ctx context.Context) (app history.ApplicationHistoryData, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	var helpers sync.WaitGroup
 	started, fetches := make(chan struct{}, 1), make(chan *fetch, tasksAhead)
-	helpers.Go(func() { explainWaits(ctx, w.client, w.id, started, w.screen) })
+	helpers.Go(func() { w.explainWaits(ctx, started) })
+	tries := map[int]ids.Container{} // the latest of each task that is not settled
 	var watchErr error
 	helpers.Go(func() {
 		defer close(fetches)
 		app, watchErr = w.job.Watch(ctx, w.client, w.id, func(t batch.Task) error {
 			switch {
 			case t.State == batch.Running:
+				w.output.Skip(tries[t.Index])
+				w.output.Want(t.Start.ID)
+				tries[t.Index] = t.Start.ID
 				select {
 				case started <- struct{}{}:
 				default:
@@ -78,10 +87,11 @@ func (w *watcher) follow(ctx context.Context) (app history.ApplicationHistoryDat
 			if !t.State.Settled() {
 				return nil
 			}
+			delete(tries, t.Index)
 			f := &fetch{task: t, chunks: make(chan client.Chunk, chunksAhead)}
 			select {
 			case fetches <- f:
-				helpers.Go(func() { f.run(ctx, w.client, w.results) })
+				helpers.Go(func() { f.run(ctx, w.client, w.output, w.results) })
 				return nil
 			case <-ctx.Done():
 				return ctx.Err()
@@ -109,8 +119,9 @@ func (w *watcher) print(f *fetch) error {
 		return err
 	}
 	if w.files += f.files; f.resultsErr != nil {
-		w.unsaved++
-		w.screen.say("%s: fetch its results: %s", taskName(f.task), plain(f.resultsErr.Error()))
+		if w.unsaved++; !errors.Is(f.resultsErr, client.ErrResultsMissing) && f.resultsErr.Error() != f.task.End.Diagnostics { // or the summary says it
+			w.screen.say("%s: fetch its results: %s", taskName(f.task), plain(f.resultsErr.Error()))
+		}
 	}
 	return nil
 }
@@ -136,35 +147,5 @@ func (w *watcher) advise() {
 	}
 	for _, line := range w.summary.usage.advice(again) {
 		note("%s", line)
-	}
-}
-
-// explainWaits says what holds an application up, whenever no task has started for a while.
-func explainWaits(ctx context.Context, c *client.Client, id ids.App, started <-chan struct{}, screen *screen) {
-	said := map[string]bool{}
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-started:
-			continue
-		case <-time.After(quietTime):
-		}
-		why, err := c.Why(ctx, id)
-		if err != nil || len(why.Waits) == 0 { // the watch meets an error too, and reports it
-			continue
-		}
-		wait := why.Waits[0]
-		// On a busy cluster the numbers in one reason change all the time.
-		reason := numbers.ReplaceAllString(wait.Reason, "")
-		if wait.Cause == status.WaitNone || said[reason] {
-			continue
-		}
-		said[reason] = true
-		what := "room for its tasks"
-		if wait.Ask == 0 {
-			what = "its master"
-		}
-		screen.say("%s is waiting for %s: %s\n  try: %s", id, what, plain(wait.Reason), plain(wait.Remedy))
 	}
 }

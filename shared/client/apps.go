@@ -46,6 +46,8 @@ type App struct {
 	Headroom     resource.Size `json:"headroom"`     // what it could be granted now on nodes with no partition
 	Reservations []Reservation `json:"reservations"` // the first 1,000
 	Blacklist    Blacklist     `json:"blacklist"`
+
+	StorageWait string `json:"storage_wait"` // why the cluster cannot take or give its files or output just now, if it cannot
 }
 
 // Attempt is a report on one attempt of an application.
@@ -162,6 +164,7 @@ func appFromProto(p *weftv1.Application) (*App, error) {
 		},
 		Attempts: []Attempt{}, OpenAsks: []OpenAsk{}, IDCeiling: ids.ContainerNumber(p.GetIdCeiling()),
 		Headroom: resource.FromProto(p.GetHeadroom()), Reservations: reservationsFromProto(p.GetReservations()), Blacklist: blacklistFromProto(p.GetBlacklist()),
+		StorageWait: p.GetStorageWait(),
 	}
 	if p.FirstGrantMs != nil {
 		app.FirstGrantMillis = new(p.GetFirstGrantMs())

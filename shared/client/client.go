@@ -18,6 +18,7 @@ import (
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/internal/rpc"
+	"github.com/weftrm/weft/shared/transfer"
 )
 
 // firstAnswer is long enough for a standby to take over from a leader that has just died.
@@ -30,6 +31,7 @@ type Client struct {
 	jwt    string
 	user   ids.User
 
+	route        transfer.Route
 	missedOutput atomic.Bool
 }
 
@@ -66,7 +68,10 @@ func (c *Client) link() rpc.Config {
 func (c *Client) User() ids.User { return c.user }
 
 // Close ends the connection, and with it every call in progress. Applications go on.
-func (c *Client) Close() { c.conn.Close() }
+func (c *Client) Close() {
+	c.conn.Close()
+	c.route.Close()
+}
 
 func (c Config) userJWT() (encoded string, err error) {
 	creds := []byte(c.CredsData)

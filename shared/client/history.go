@@ -12,6 +12,10 @@ import (
 
 // ReadHistory makes the client a [history.Source], for [history.Subscribe] and [history.Load].
 func (c *Client) ReadHistory(ctx context.Context, q history.Query, wait time.Duration) (history.Page, error) {
+	return c.readHistory(ctx, "history-read", q, wait)
+}
+
+func (c *Client) readHistory(ctx context.Context, op string, q history.Query, wait time.Duration) (history.Page, error) {
 	request := &weftv1.ReadHistoryRequest{Cursor: q.After, FromStart: q.FromStart && q.After == "", WaitMs: rpc.Millis(wait)}
 	if q.After == "" && !q.Since.IsZero() {
 		request.Since, request.FromStart = rpc.Timestamp(q.Since), false
@@ -23,7 +27,7 @@ func (c *Client) ReadHistory(ctx context.Context, q history.Query, wait time.Dur
 		request.ApplicationId = q.App.String()
 	}
 	var reply weftv1.ReadHistoryReply
-	if err := c.conn.Call(ctx, "history-read", request, &reply); err != nil {
+	if err := c.conn.Call(ctx, op, request, &reply); err != nil {
 		return history.Page{}, err
 	}
 	page := history.Page{Cursor: reply.GetCursor(), More: reply.GetMore()}

@@ -18,8 +18,9 @@ type logReader struct {
 	id      string
 	cursor  string
 	yield   func(Chunk, error) bool
-	offsets map[stream]int64 // how far each has been read
-	skipped int64            // bytes that fell between chunks
+	offsets map[stream]int64       // how far each has been read
+	ended   map[ids.Container]bool // its standard output has said where it ends
+	skipped int64                  // bytes that fell between chunks
 }
 
 type stream struct {
@@ -31,7 +32,7 @@ var errLoopLeft = errors.New("the caller wants no more output")
 
 func (c *Client) readLog(id string, read func(*logReader) error) iter.Seq2[Chunk, error] {
 	return func(yield func(Chunk, error) bool) {
-		err := read(&logReader{conn: c.conn, id: id, yield: yield, offsets: map[stream]int64{}})
+		err := read(&logReader{conn: c.conn, id: id, yield: yield, offsets: map[stream]int64{}, ended: map[ids.Container]bool{}})
 		if err != nil && !errors.Is(err, errLoopLeft) {
 			yield(Chunk{}, err)
 		}
@@ -64,8 +65,8 @@ func (r *logReader) drain(ctx context.Context, want map[ids.Container]int64, pat
 		if reply.GetMore() {
 			continue
 		}
-		missing := r.missing(want)
-		if missing > 0 && idle < patience {
+		missing, mayCome := r.missing(want)
+		if mayCome && idle < patience {
 			wait = time.Second
 			continue
 		}
@@ -73,22 +74,23 @@ func (r *logReader) drain(ctx context.Context, want map[ids.Container]int64, pat
 			return fmt.Errorf("%w: %d bytes of %s never reached the cluster, or are no longer kept", ErrOutputMissing, missing+r.skipped, r.id)
 		}
 		if r.skipped > 0 {
-			return fmt.Errorf("%w: %d bytes of %s were past node.log_limit, or are no longer kept; write large results to files", ErrOutputMissing, r.skipped, r.id)
+			return fmt.Errorf("%w: %d bytes of %s were past node.log_limit, or are no longer kept", ErrOutputMissing, r.skipped, r.id)
 		}
 		return nil
 	}
 }
 
-// missing returns how many of the wanted bytes are still to come. It forgets the containers that are whole.
-func (r *logReader) missing(want map[ids.Container]int64) (sum int64) {
+// missing returns how many of the wanted bytes are not here. It forgets the containers that are whole. A container
+// whose standard output is data ends only once its node has offered all that it wrote, so no more of it is awaited.
+func (r *logReader) missing(want map[ids.Container]int64) (sum int64, mayCome bool) {
 	for id, size := range want {
 		if rest := size - r.offsets[stream{id, false}] - r.offsets[stream{id, true}]; rest > 0 {
-			sum += rest
+			sum, mayCome = sum+rest, mayCome || !r.ended[id]
 		} else {
 			delete(want, id)
 		}
 	}
-	return sum
+	return sum, mayCome
 }
 
 func (r *logReader) read(ctx context.Context, wait time.Duration) (*weftv1.ReadLogReply, error) {
@@ -101,17 +103,23 @@ func (r *logReader) read(ctx context.Context, wait time.Duration) (*weftv1.ReadL
 		if err != nil {
 			return nil, badReply(err)
 		}
-		from, data := stream{id, chunk.GetStderr()}, chunk.GetData()
-		seen := r.offsets[from] - chunk.GetOffset()
-		if seen >= int64(len(data)) || len(data) == 0 {
-			continue
+		from := stream{id, chunk.GetStderr()}
+		data, cut := unseen(chunk, r.offsets[from])
+		if chunk.GetLast() && !from.stderr {
+			r.ended[id] = true
 		}
-		r.skipped += max(-seen, 0)
-		r.offsets[from] = chunk.GetOffset() + int64(len(data))
-		if !r.yield(Chunk{Container: id, Stderr: from.stderr, Data: data[max(seen, 0):], Cut: max(-seen, 0)}, nil) {
+		r.skipped += cut
+		r.offsets[from] += cut + int64(len(data))
+		if (cut > 0 || len(data) > 0) && !r.yield(Chunk{Container: id, Stderr: from.stderr, Data: data, Cut: cut}, nil) {
 			return nil, errLoopLeft
 		}
 	}
 	r.cursor = reply.GetCursor()
 	return &reply, nil
+}
+
+// unseen returns what a chunk adds to a stream that has been read up to an offset, and how many bytes lie between the two.
+func unseen(chunk *weftv1.LogChunk, offset int64) (data []byte, cut int64) {
+	data, seen := chunk.GetData(), offset-chunk.GetOffset()
+	return data[min(max(seen, 0), int64(len(data))):], max(-seen, 0)
 }

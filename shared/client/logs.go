@@ -132,7 +132,7 @@ func (c *Client) outputSizes(ctx context.Context, q LogQuery) (written, error) {
 	w, known := written{sizes: map[ids.Container]int64{}}, false
 	// What is stored is read first, so that an unknown id is an error, and not an endless wait.
 	for read := history.Read; ; read = history.Subscribe {
-		for r, err := range read(ctx, c, from) {
+		for r, err := range read(ctx, c.KeptHistory(), from) {
 			if err != nil {
 				return w, err
 			}

@@ -2,8 +2,6 @@ package client
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +10,7 @@ import (
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/launch"
+	"github.com/weftrm/weft/shared/transfer"
 )
 
 // ErrResultsMissing means that the node could not keep some of the files that a container's Outputs matched.
@@ -66,19 +65,13 @@ func (c *Client) kept(ctx context.Context, id string) (files []launch.File, err 
 }
 
 func (c *Client) download(ctx context.Context, id string, file launch.File, to io.Writer) error {
-	hash := sha256.New()
-	to = io.MultiWriter(to, hash)
-	for offset := int64(0); offset < file.Size; offset += launch.ChunkSize {
+	err := c.route.Download(ctx, file, to, func(ctx context.Context, offset int64, direct bool) ([]byte, *weftv1.SignedRange, error) {
 		var reply weftv1.ReadKeptReply
-		if err := c.conn.Call(ctx, "kept-read", &weftv1.ReadKeptRequest{Id: id, Sha256: file.SHA256, Offset: offset}, &reply); err != nil {
-			return err
-		}
-		if _, err := to.Write(reply.GetData()); err != nil {
-			return err
-		}
+		err := c.conn.Call(ctx, "kept-read", &weftv1.ReadKeptRequest{Id: id, Sha256: file.SHA256, Offset: offset, Direct: direct}, &reply)
+		return reply.GetData(), reply.GetSigned(), err
+	})
+	if errors.Is(err, transfer.ErrDamaged) {
+		return fmt.Errorf("%q of %s: %w", file.Name, id, err)
 	}
-	if got := hex.EncodeToString(hash.Sum(nil)); got != file.SHA256 {
-		return fmt.Errorf("%q of %s is damaged: its SHA-256 is %s, not %s", file.Name, id, got, file.SHA256)
-	}
-	return nil
+	return err
 }

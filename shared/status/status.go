@@ -100,6 +100,7 @@ const (
 	WaitQueued      Wait = "QUEUED"       // it is queued at its node
 	WaitLocality    Wait = "LOCALITY"     // there is room, but it waits for its hosts or racks
 	WaitJournalFull Wait = "JOURNAL_FULL" // nothing is granted until the journal has room
+	WaitStore       Wait = "STORE"        // the cluster cannot take or give its files or output; only `weft app why` says this
 )
 
 // Exit is how a container ended: its process's exit code, 128 plus the signal that killed it,
@@ -120,11 +121,15 @@ const (
 	ExitAppEnded      Exit = -107 // it was left over when its application ended
 	ExitEvicted       Exit = -108 // it was opportunistic, and a guaranteed container needed its room
 	ExitTimeout       Exit = -110 // it ran for longer than its timeout
-	ExitResults       Exit = -111 // it succeeded, but its results are absent or could not be kept
+	ExitResults       Exit = -111 // a result is missing, or its results or its standard output could not be kept
 )
 
-// ResultsNotKept is in the diagnostics of a container that lost some of its results, whatever its exit status.
-const ResultsNotKept = "its results could not be kept"
+// These are in the diagnostics of a container that lost some of its results, or of a standard output that is data,
+// whatever its exit status.
+const (
+	ResultsNotKept = "its results could not be kept"
+	OutputNotKept  = "its standard output could not be kept"
+)
 
 // Failed reports whether a container ended with an error of its own, or of its node's. One that was stopped or lost did not.
 func (e Exit) Failed() bool {

@@ -88,8 +88,8 @@ var writers = map[string][]Service{
 	"$KV.WEFT_LEASES.>":        {ResourceTracker, AppMaster, HistoryWriter, Scheduler},
 	"weft.history.>":           {HistoryWriter},
 	"weft.snapshots.>":         {HistoryWriter},
-	"weft.logs.>":              {ClientAPI},
-	"$O.WEFT_FILES.>":          {ClientAPI},
+	"weft.catalog.>":           {ClientAPI},
+	"weft.blobs.>":             {ClientAPI},
 	"$KV.WEFT_ROLES.>":         {ClientAPI},
 }
 

@@ -40,6 +40,7 @@ type Report struct {
 	Records     int    `json:"history_records"`
 	FileBytes   int    `json:"file_bytes"`
 	LogBytes    int    `json:"log_bytes"`
+	S3Bytes     int64  `json:"s3_bytes"` // that it names, and leaves to the S3 store
 	Epoch       uint32 `json:"epoch"` // that was backed up, or that the restore began
 }
 
@@ -55,6 +56,15 @@ func (r *Report) count(item *record) {
 		r.FileBytes += len(kind.Chunk.GetData())
 	case *journalpb.BackupRecord_Log:
 		r.LogBytes += len(kind.Log.GetData())
+	case *journalpb.BackupRecord_Stored:
+		switch piece := kind.Stored.GetPiece(); {
+		case piece.GetS3():
+			r.S3Bytes += piece.GetLength()
+		case piece.GetKind() == journalpb.Piece_STDOUT || piece.GetKind() == journalpb.Piece_STDOUT_LOG || piece.GetKind() == journalpb.Piece_STDERR_LOG:
+			r.LogBytes += len(piece.GetData())
+		default:
+			r.FileBytes += len(piece.GetData())
+		}
 	}
 }
 

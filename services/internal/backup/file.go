@@ -14,7 +14,6 @@ import (
 	"google.golang.org/protobuf/encoding/protodelim"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
-	"github.com/weftrm/weft/services/internal/journal"
 )
 
 // A backup is this line with its format level, then records compressed with DEFLATE, each after its
@@ -22,6 +21,9 @@ import (
 const (
 	magic     = "weft backup, format "
 	firstLine = magic + "%d\n"
+
+	// format is the level that this version writes, and the highest that it reads. Level 2 has the catalog.
+	format = 2
 
 	// maxRecord is above the largest message and the largest file of a folder.
 	maxRecord = 16 << 20
@@ -36,7 +38,7 @@ type record = journalpb.BackupRecord
 func encode(out io.Writer, fill func(add func(*record) error) error) error {
 	sum := sha256.New()
 	buffered := bufio.NewWriterSize(io.MultiWriter(out, sum), 1<<20)
-	fmt.Fprintf(buffered, firstLine, journal.Format)
+	fmt.Fprintf(buffered, firstLine, format)
 	compressed, _ := flate.NewWriter(buffered, flate.BestSpeed) // it fails only for an unknown level
 	err := fill(func(r *record) error {
 		_, err := protodelim.MarshalTo(compressed, r)
@@ -55,6 +57,7 @@ func encode(out io.Writer, fill func(add func(*record) error) error) error {
 // File is a backup that has been checked.
 type File struct {
 	*os.File
+	level      uint32
 	start, end int64 // of the records
 }
 
@@ -79,14 +82,13 @@ func (f *File) check() error {
 	if !info.Mode().IsRegular() {
 		return errors.New("it is not a plain file")
 	}
-	var level uint32
-	if _, err := fmt.Fscanf(io.NewSectionReader(f, 0, 64), firstLine, &level); err != nil {
+	if _, err := fmt.Fscanf(io.NewSectionReader(f, 0, 64), firstLine, &f.level); err != nil {
 		return errors.New("it does not start as a backup does; give a file that `weft backup` wrote")
 	}
-	if level > journal.Format {
-		return fmt.Errorf("it has format level %d, and this version reads up to %d; use a newer version of Weft", level, journal.Format)
+	if f.level > format {
+		return fmt.Errorf("it has format level %d, and this version reads up to %d; use a newer version of Weft", f.level, format)
 	}
-	f.start, f.end = int64(len(fmt.Sprintf(firstLine, level))), max(info.Size()-sha256.Size, 0)
+	f.start, f.end = int64(len(fmt.Sprintf(firstLine, f.level))), max(info.Size()-sha256.Size, 0)
 	sum := sha256.New()
 	if _, err := io.Copy(sum, io.NewSectionReader(f, 0, f.end)); err != nil {
 		return err

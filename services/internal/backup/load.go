@@ -1,19 +1,18 @@
 package backup
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/zap"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	"github.com/weftrm/weft/services/internal/host"
 	"github.com/weftrm/weft/services/internal/journal"
 	"github.com/weftrm/weft/services/internal/lease"
+	"github.com/weftrm/weft/services/internal/storage"
 	"github.com/weftrm/weft/services/internal/streams"
 	"github.com/weftrm/weft/shared/ids"
 )
@@ -24,9 +23,11 @@ type loader struct {
 	config host.Config
 	report *Report
 
-	snapshot              journal.Snapshot
-	events, history, logs appender
-	ceilings              map[string]ids.ContainerNumber // by application id
+	snapshot        journal.Snapshot
+	events, history appender
+	stored          *storage.Importer
+	level1          storage.Level1
+	ceilings        map[string]ids.ContainerNumber // by application id
 }
 
 func newLoader(s *stores, config host.Config, report *Report) *loader {
@@ -34,14 +35,12 @@ func newLoader(s *stores, config host.Config, report *Report) *loader {
 		stores: s, config: config, report: report, ceilings: map[string]ids.ContainerNumber{},
 		events:  appender{js: s.js, stream: journal.EventStream, most: 1},
 		history: appender{js: s.js, stream: streams.History, most: streams.MaxAtomic},
-		logs:    appender{js: s.js, stream: streams.Logs, most: streams.MaxAtomic},
+		stored:  s.files.Importer(),
 	}
 }
 
 func (l *loader) load(ctx context.Context, f *File) error {
-	// A cursor in output is a bare sequence. These start above any that a reader can have, so that it reads
-	// again, which readers allow for, and misses nothing.
-	if err := l.logs.moveTo(ctx, uint64(time.Now().UnixMicro())); err != nil {
+	if err := l.noteLists(f); err != nil {
 		return err
 	}
 	for r, err := range f.records() {
@@ -53,7 +52,7 @@ func (l *loader) load(ctx context.Context, f *File) error {
 			return err
 		}
 	}
-	if err := errors.Join(l.history.flush(ctx), l.logs.flush(ctx)); err != nil {
+	if err := errors.Join(l.history.flush(ctx), l.stored.Flush(ctx)); err != nil {
 		return err
 	}
 	return l.startEpoch(ctx)
@@ -79,17 +78,46 @@ func (l *loader) put(ctx context.Context, r *record) error {
 	case *journalpb.BackupRecord_HistoryEnd:
 		return l.history.moveTo(ctx, kind.HistoryEnd)
 	case *journalpb.BackupRecord_Chunk:
-		data := kind.Chunk.GetData()
-		meta := jetstream.ObjectMeta{Name: kind.Chunk.GetName(), Opts: &jetstream.ObjectMetaOptions{ChunkSize: uint32(len(data))}}
-		if _, err := l.files.Put(ctx, meta, bytes.NewReader(data)); err != nil {
-			return fmt.Errorf("write to %s: %w", streams.Files, err)
-		}
+		stored, err := l.level1.File(kind.Chunk.GetName(), kind.Chunk.GetData(), time.Time{})
+		return l.store(ctx, stored, err)
 	case *journalpb.BackupRecord_Log:
-		return l.logs.add(ctx, kind.Log)
+		stored, err := l.level1.Log(kind.Log.GetSubject(), kind.Log.GetData(), time.Time{})
+		return l.store(ctx, stored, err)
+	case *journalpb.BackupRecord_Stored:
+		if piece := kind.Stored.GetPiece(); piece != nil {
+			piece.WrittenMs = 0 // ages count from the restore
+		}
+		return l.stored.Add(ctx, kind.Stored)
 	default:
 		return fmt.Errorf("%w a record of an unknown kind: a newer version of Weft wrote it", ErrInvalid)
 	}
 	return nil
+}
+
+// noteLists reads ahead in a backup of level 1, whose chunks come before the lists that say whose they are.
+func (l *loader) noteLists(f *File) error {
+	if f.level > 1 {
+		return nil
+	}
+	for r, err := range f.records() {
+		if chunk := r.GetChunk(); err == nil && l.level1.NeedsList(chunk.GetName()) {
+			err = l.level1.NoteList(chunk.GetName(), chunk.GetData())
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// store takes what a record of level 1 was turned into.
+func (l *loader) store(ctx context.Context, r *journalpb.CatalogRecord, err error) error {
+	if err != nil {
+		return fmt.Errorf("%w a damaged record: %w", ErrInvalid, err)
+	} else if r == nil {
+		return nil
+	}
+	return l.stored.Add(ctx, r)
 }
 
 // startEpoch reads back what was stored, and adds the one batch that no scheduler writes.

@@ -64,27 +64,17 @@ func (s *saver) save(ctx context.Context) error {
 	}
 	state, _ := follower.Take()
 	s.report.Epoch = state.Epoch
-	logs, err := streams.Held(ctx, s.js, streams.Logs, s.log)
-	if err != nil {
-		return err
-	}
 	if err := s.saveCeilings(ctx); err != nil {
 		return err
 	}
-	err = s.saveStream(ctx, streams.History, history.LastSeq, func(m *journalpb.BackupMessage) *record {
-		return &record{Kind: &journalpb.BackupRecord_History{History: m}}
-	})
-	if err != nil {
+	if err := s.saveHistory(ctx, history.LastSeq); err != nil {
 		return err
 	}
 	if err := s.add(&record{Kind: &journalpb.BackupRecord_HistoryEnd{HistoryEnd: history.LastSeq}}); err != nil {
 		return err
 	}
-	if err := s.saveFiles(ctx); err != nil {
-		return err
-	}
-	return s.saveStream(ctx, streams.Logs, logs.LastSeq, func(m *journalpb.BackupMessage) *record {
-		return &record{Kind: &journalpb.BackupRecord_Log{Log: m}}
+	return s.files.Export(ctx, history.LastSeq, func(r *journalpb.CatalogRecord) error {
+		return s.addPaced(ctx, &record{Kind: &journalpb.BackupRecord_Stored{Stored: r}})
 	})
 }
 
@@ -114,8 +104,9 @@ func (s *saver) saveCeilings(ctx context.Context) error {
 	return nil
 }
 
-// saveStream adds the messages up to a sequence. Retention may drop some first, and nothing else may.
-func (s *saver) saveStream(ctx context.Context, name string, end uint64, wrap func(*journalpb.BackupMessage) *record) error {
+// saveHistory adds the records up to a sequence. Retention may drop some first, and nothing else may.
+func (s *saver) saveHistory(ctx context.Context, end uint64) error {
+	const name = streams.History
 	for last := uint64(0); last < end; {
 		var page []*jetstream.RawStreamMsg
 		err := retry.Do(ctx, s.log, "read "+name, func(ctx context.Context) (err error) {
@@ -134,7 +125,7 @@ func (s *saver) saveStream(ctx context.Context, name string, end uint64, wrap fu
 			if err := s.checkGap(ctx, name, last, msg.Sequence); err != nil || msg.Sequence > end {
 				return err
 			}
-			if err := s.addPaced(ctx, wrap(messageOf(msg))); err != nil {
+			if err := s.addPaced(ctx, &record{Kind: &journalpb.BackupRecord_History{History: messageOf(msg)}}); err != nil {
 				return err
 			}
 			last = msg.Sequence
@@ -162,31 +153,4 @@ func messageOf(msg *jetstream.RawStreamMsg) *journalpb.BackupMessage {
 		}
 	}
 	return m
-}
-
-func (s *saver) saveFiles(ctx context.Context) error {
-	chunks, err := s.files.List(ctx)
-	if err != nil && !errors.Is(err, jetstream.ErrNoObjectsFound) {
-		return fmt.Errorf("list %s: %w", streams.Files, err)
-	}
-	for _, chunk := range chunks {
-		file := &journalpb.BackupFile{Name: chunk.Name}
-		err := retry.Do(ctx, s.log, "read "+streams.Files, func(ctx context.Context) (err error) {
-			file.Data, err = s.files.GetBytes(ctx, chunk.Name)
-			if errors.Is(err, jetstream.ErrObjectNotFound) || errors.Is(err, jetstream.ErrDigestMismatch) {
-				return retry.Final(err)
-			}
-			return err
-		})
-		if errors.Is(err, jetstream.ErrObjectNotFound) {
-			continue // it has been deleted since it was listed
-		}
-		if err != nil {
-			return fmt.Errorf("read %s from %s: %w", chunk.Name, streams.Files, err)
-		}
-		if err := s.addPaced(ctx, &record{Kind: &journalpb.BackupRecord_Chunk{Chunk: file}}); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -25,6 +25,7 @@ import (
 	"github.com/weftrm/weft/services/internal/journal"
 	"github.com/weftrm/weft/services/internal/natsserver"
 	"github.com/weftrm/weft/services/internal/retry"
+	"github.com/weftrm/weft/services/internal/storage"
 	"github.com/weftrm/weft/services/internal/streams"
 )
 
@@ -165,7 +166,7 @@ type stores struct {
 	js       jetstream.JetStream
 	journal  *journal.Journal
 	ceilings *ceilings.Store
-	files    jetstream.ObjectStore
+	files    *storage.Store
 	log      *zap.Logger
 }
 
@@ -178,11 +179,9 @@ func openStores(ctx context.Context, js jetstream.JetStream, replicas int, log *
 	if s.ceilings, err = ceilings.Open(ctx, js, replicas, log); err != nil {
 		return nil, err
 	}
-	for name, prefix := range map[string]string{streams.History: streams.HistoryPrefix, streams.Logs: streams.LogPrefix} {
-		if _, err := streams.Ensure(ctx, js, streams.Paged(name, prefix, replicas), log); err != nil {
-			return nil, err
-		}
+	if _, err := streams.Ensure(ctx, js, streams.Paged(streams.History, streams.HistoryPrefix, replicas), log); err != nil {
+		return nil, err
 	}
-	s.files, err = streams.EnsureObjects(ctx, js, jetstream.ObjectStoreConfig{Bucket: streams.Files, Replicas: replicas}, log)
+	s.files, err = storage.Open(ctx, js, storage.Options{Replicas: replicas}, log)
 	return s, err
 }

@@ -15,7 +15,6 @@ import (
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/shared/apierr"
-	"github.com/weftrm/weft/shared/launch"
 )
 
 // A node that runs images has this attribute, with this value. An ask whose launch has an image requires it.
@@ -26,11 +25,9 @@ const (
 
 const (
 	maxLaunch  = 256 << 10
+	maxImage   = 512
 	maxOutputs = 100
 	maxKept    = 10_000
-
-	// maxResultOffset leaves room for the tar headers of 1 GiB of results that do not compress.
-	maxResultOffset = 3 << 29
 )
 
 var sha256Pattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
@@ -50,10 +47,10 @@ func Launch(l *weftv1.Launch) error {
 }
 
 // imagePattern leaves the grammar of names to Docker, and keeps out what could be taken for something else.
-var imagePattern = regexp.MustCompile(`^([A-Za-z0-9][A-Za-z0-9._:/@-]{0,511})?$`)
+var imagePattern = regexp.MustCompile(`^([A-Za-z0-9][A-Za-z0-9._:/@-]*)?$`)
 
 func image(name string) error {
-	if !imagePattern.MatchString(name) {
+	if len(name) > maxImage || !imagePattern.MatchString(name) {
 		return apierr.New(apierr.Invalid, "image", "%.200q is not the name of an image, such as python:3.13", name)
 	}
 	return nil
@@ -153,29 +150,4 @@ func SHA256(hash string) error {
 		return apierr.New(apierr.Invalid, "sha256", "must be 64 lower-case hexadecimal digits, not %.80q", hash)
 	}
 	return nil
-}
-
-// Chunk checks the name of a piece of an uploaded file.
-func Chunk(hash string, offset int64) error { return cmp.Or(chunkOffset(offset), SHA256(hash)) }
-
-func chunkOffset(offset int64) error {
-	if offset < 0 || offset%launch.ChunkSize != 0 {
-		return apierr.New(apierr.Invalid, "offset", "must be a multiple of %d, from 0 up, not %d", launch.ChunkSize, offset)
-	}
-	return nil
-}
-
-// Result checks a piece of a container's results.
-func Result(r *weftv1.PutResultRequest) error {
-	if r.GetSha256() == "" && len(r.GetData()) != launch.ChunkSize {
-		return apierr.New(apierr.Invalid, "data", "must have %d bytes in all but the last chunk, not %d", launch.ChunkSize, len(r.GetData()))
-	}
-	if r.GetOffset() > maxResultOffset {
-		return apierr.New(apierr.Limit, "offset", "results may have at most %d bytes when packed", maxResultOffset)
-	}
-	var hash error
-	if r.GetSha256() != "" {
-		hash = SHA256(r.GetSha256())
-	}
-	return cmp.Or(hash, chunkOffset(r.GetOffset()), atMost("data", len(r.GetData()), launch.ChunkSize, "bytes"))
 }

@@ -37,29 +37,6 @@ func Page(ctx context.Context, js jetstream.JetStream, stream, subject string, a
 	return append(page, next), true, nil
 }
 
-// Tail returns the sequence after which a subject has one [Page] left. A stream can only be read forward, so it bisects.
-func Tail(ctx context.Context, js jetstream.JetStream, stream, subject string) (after uint64, err error) {
-	ctx, cancel := context.WithTimeout(ctx, retry.TryTime)
-	defer cancel()
-	s, err := js.Stream(ctx, stream)
-	if err != nil {
-		return 0, Unavailable(err)
-	}
-	for end := s.CachedInfo().State.LastSeq; after < end; {
-		middle := after + (end-after)/2
-		page, more, err := replicaPage(ctx, js, stream, subject, middle)
-		switch {
-		case err != nil:
-			return 0, err
-		case more:
-			after = page[0].Sequence
-		default:
-			end = middle
-		}
-	}
-	return after, nil
-}
-
 func replicaPage(ctx context.Context, js jetstream.JetStream, stream, subject string, after uint64) (page []*jetstream.RawStreamMsg, more bool, err error) {
 	messages, err := jetstreamext.GetBatch(ctx, js, stream, 2000,
 		jetstreamext.GetBatchSeq(after+1), jetstreamext.GetBatchSubject(subject), jetstreamext.GetBatchMaxBytes(1<<20))

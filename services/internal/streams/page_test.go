@@ -42,28 +42,3 @@ func TestAReplicaThatIsBehindHidesNoMessage(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
-
-func TestTheTailIsTheLastFullPage(t *testing.T) {
-	js, err := jetstream.New(natstest.Start(t))
-	must := func(_ any, err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
-	must(js, err)
-	must(js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "S", Subjects: []string{"s.*"}, AllowDirect: true}))
-	for range 20 {
-		must(js.Publish(t.Context(), "s.long", make([]byte, 300<<10)))
-		must(js.Publish(t.Context(), "s.short", nil))
-	}
-	// A page ends with the message that fills it.
-	for subject, want := range map[string]int{"s.long": 4, "s.short": 20, "s.none": 0} {
-		after, err := streams.Tail(t.Context(), js, "S", subject)
-		must(after, err)
-		page, more, err := streams.Page(t.Context(), js, "S", subject, after)
-		if len(page) != want || more || err != nil {
-			t.Errorf("%s has %d messages after %d, want %d; more is %v, and the error %v", subject, len(page), after, want, more, err)
-		}
-	}
-}

@@ -5,8 +5,6 @@ package files
 import (
 	"container/list"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -19,6 +17,7 @@ import (
 	"github.com/weftrm/weft/services/nodemanager/internal/archive"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/launch"
+	"github.com/weftrm/weft/shared/transfer"
 )
 
 // leastCost is what the smallest entry counts as, which bounds their number.
@@ -29,6 +28,7 @@ type Cache struct {
 	dir   string
 	limit int64
 	link  *uplink.Link
+	route *transfer.Route
 
 	mu      sync.Mutex
 	entries map[key]*entry
@@ -57,11 +57,11 @@ type entry struct {
 
 // Open returns a cache in dir that keeps limit bytes, or more while more are in use. It empties dir, whose
 // files were never synced.
-func Open(dir string, limit int64, link *uplink.Link) (*Cache, error) {
+func Open(dir string, limit int64, link *uplink.Link, route *transfer.Route) (*Cache, error) {
 	if err := os.RemoveAll(dir); err != nil {
 		return nil, err
 	}
-	return &Cache{dir: dir, limit: limit, link: link, entries: map[key]*entry{}}, os.Mkdir(dir, 0o700)
+	return &Cache{dir: dir, limit: limit, link: link, route: route, entries: map[key]*entry{}}, os.Mkdir(dir, 0o700)
 }
 
 // open downloads the file if no container before this one has. Each tries in its own name, so that
@@ -142,25 +142,17 @@ func (w *charged) Write(p []byte) (int, error) {
 }
 
 func (c *Cache) download(ctx context.Context, id ids.Container, k key, to io.Writer) error {
-	hash := sha256.New()
-	to = io.MultiWriter(to, hash)
-	for offset := int64(0); offset < k.size; offset += launch.ChunkSize {
+	err := c.route.Download(ctx, launch.File{SHA256: k.sha256, Size: k.size}, to, func(ctx context.Context, offset int64, direct bool) ([]byte, *weftv1.SignedRange, error) {
 		var reply weftv1.GetFileReply
-		request := &weftv1.GetFileRequest{ContainerId: id.String(), Sha256: k.sha256, Offset: offset}
-		if err := c.link.Call(ctx, "file-get", request, &reply); err != nil {
-			return fmt.Errorf("download: %w", err)
+		if err := c.link.Call(ctx, "file-get", &weftv1.GetFileRequest{ContainerId: id.String(), Sha256: k.sha256, Offset: offset, Direct: direct}, &reply); err != nil {
+			return nil, nil, fmt.Errorf("download: %w", err)
 		}
-		if int64(len(reply.GetData())) != min(launch.ChunkSize, k.size-offset) {
-			return fmt.Errorf("the stored content does not have the stated size of %d bytes; upload it again", k.size)
-		}
-		if _, err := to.Write(reply.GetData()); err != nil {
-			return err
-		}
+		return reply.GetData(), reply.GetSigned(), nil
+	})
+	if errors.Is(err, transfer.ErrDamaged) {
+		return fmt.Errorf("%w; remove it with `weft files rm`, and upload it again", err)
 	}
-	if got := hex.EncodeToString(hash.Sum(nil)); got != k.sha256 && k.size > 0 {
-		return fmt.Errorf("the stored content has the SHA-256 %s, not %s; upload it again", got, k.sha256)
-	}
-	return nil
+	return err
 }
 
 func (c *Cache) acquire(k key) *entry {

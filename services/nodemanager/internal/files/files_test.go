@@ -26,6 +26,7 @@ import (
 	"github.com/weftrm/weft/services/internal/uplink"
 	"github.com/weftrm/weft/services/nodemanager/internal/account"
 	"github.com/weftrm/weft/shared/launch"
+	"github.com/weftrm/weft/shared/transfer"
 )
 
 func must[T any](value T, err error) T {
@@ -53,7 +54,7 @@ func newNode(t *testing.T, limit int64) *node {
 		content, _ := n.stored.Load(request.GetSha256())
 		_ = msg.Respond(must(proto.Marshal(&weftv1.GetFileReply{Data: fmt.Append(nil, content)})))
 	}))
-	n.Cache = must(Open(filepath.Join(n.publicDir(), "cache"), limit, uplink.New(conn, bus.Node, "n", zap.NewNop())))
+	n.Cache = must(Open(filepath.Join(n.publicDir(), "cache"), limit, uplink.New(conn, bus.Node, "n", zap.NewNop()), new(transfer.Route)))
 	return n
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/gob"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"log"
 	"net"
@@ -184,6 +185,8 @@ func (k *keeper) obey(ctx context.Context, m *manager) {
 			t.resize(*r.Resize)
 		case r.Stop && r.Lost != "":
 			t.stop(errors.New(r.Lost))
+		case r.Stop && r.Unkept != "":
+			t.stop(fmt.Errorf("%w: %s", errUnkept, r.Unkept))
 		case r.Stop:
 			t.stop(errOrdered)
 		}

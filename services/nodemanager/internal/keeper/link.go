@@ -33,6 +33,11 @@ func (t *Task) Lose(cause error) {
 	t.link.send(request{ID: t.Folder.ID, Stop: true, Lost: cause.Error()})
 }
 
+// Fail stops it because the cluster cannot keep its standard output.
+func (t *Task) Fail(cause error) {
+	t.link.send(request{ID: t.Folder.ID, Stop: true, Unkept: cause.Error()})
+}
+
 // Resize changes its limits.
 func (t *Task) Resize(l confine.Limits) { t.link.send(request{ID: t.Folder.ID, Resize: &l}) }
 

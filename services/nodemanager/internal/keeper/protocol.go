@@ -22,6 +22,7 @@ type Spec struct {
 	Command  proc.Command
 	Limits   confine.Limits
 	LogLimit int64 // in bytes
+	DiskWait time.Duration // for room for standard output that is data
 	Timeout  time.Duration
 	Grace    time.Duration // from SIGTERM to SIGKILL
 }
@@ -34,6 +35,7 @@ type request struct {
 	Resize *confine.Limits
 	Stop   bool
 	Lost   string // with Stop: why it is lost, if no order stopped it
+	Unkept string // with Stop: why the cluster cannot keep its standard output, if that is what stops it
 }
 
 // notice goes to a manager. The first has Method and Running, and each later one has an end.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/weftrm/weft/services/nodemanager/internal/confine"
 	"github.com/weftrm/weft/services/nodemanager/internal/image"
+	"github.com/weftrm/weft/services/nodemanager/internal/output"
 	"github.com/weftrm/weft/services/nodemanager/internal/proc"
 	"github.com/weftrm/weft/services/nodemanager/internal/store"
 	"github.com/weftrm/weft/shared/status"
@@ -16,6 +17,26 @@ const DirVariable = "WEFT_CONTAINER_DIR"
 
 // ErrDied is the diagnostics of a container whose keeper was killed.
 var ErrDied = errors.New("lost: its keeper, the process that holds it on its node, died")
+
+// Distrust marks as lost, for the cause given, the containers that an earlier start of the machine left. Whatever their
+// records say, their files may never have reached the disk.
+func Distrust(folders []*store.Folder, cause error) error {
+	for _, folder := range folders {
+		record, _ := folder.Read() // one that cannot be read says nothing
+		if record.Exit != nil && record.Exit.Synced {
+			continue
+		}
+		if err := errors.Join(output.ForgetUnsynced(folder.Stdout()), output.ForgetUnsynced(folder.Stderr())); err != nil {
+			return err
+		}
+		if record.Exit != nil && record.Exit.Status != status.ExitAborted {
+			if err := folder.End(store.Exit{Status: status.ExitAborted, Diagnostics: cause.Error()}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
 
 // Sweep returns the ends of containers that no keeper has. One whose end is not recorded is lost, for the
 // cause given, and what is left of it is killed: nobody could learn its exit status, or read its output.

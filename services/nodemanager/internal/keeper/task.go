@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,7 +24,12 @@ var (
 	errOrdered = errors.New("stopped by order")
 	errTimeout = errors.New("timeout")
 	errMemory  = errors.New("memory limit")
+	errUnkept  = errors.New(status.OutputNotKept)
 )
+
+// lingerTime is how long the processes that still hold a container's output may go on once its first has exited.
+// A shell does not wait for those of `> >(gzip >x.gz)`, and yet they have the work's last step.
+const lingerTime = 5 * time.Second
 
 // box is a [confine.Box], or an [image.Box] around one.
 type box interface {
@@ -41,6 +47,9 @@ type task struct {
 	wanted  context.Context //nolint:containedctx // it is the life of the processes, and its cause is why they are stopped
 	stop    context.CancelCauseFunc
 	resized chan confine.Limits // the latest
+
+	capture    *output.Capture
+	stragglers string // names the processes that outstayed lingerTime
 }
 
 func newTask(ctx context.Context, spec Spec) *task {
@@ -72,12 +81,12 @@ func (t *task) run(pen *confine.Pen, recorded func()) store.Exit {
 		return store.Exit{Status: status.ExitNodeFault, Diagnostics: "record its start: " + err.Error()}
 	}
 	recorded()
-	capture, err := output.NewCapture(t.Folder.Stdout(), t.Folder.Stderr(), t.LogLimit)
-	if err != nil {
+	files := output.Files{Stdout: t.Folder.Stdout(), Stderr: t.Folder.Stderr(), Limit: t.LogLimit, Whole: t.Start.StdoutLimit > 0}
+	if t.capture, err = output.NewCapture(t.wanted, files, t.DiskWait); err != nil {
 		return store.Exit{Status: status.ExitNodeFault, Diagnostics: "make pipes for its output: " + err.Error()}
 	}
 	var exit store.Exit
-	if process, err := proc.Start(t.Command, b.Start, capture.Stdout, capture.Stderr); err != nil {
+	if process, err := proc.Start(t.Command, b.Start, t.capture.Stdout, t.capture.Stderr); err != nil {
 		exit = store.Exit{Status: proc.StatusOf(err), Diagnostics: err.Error()}
 	} else {
 		if err := t.Folder.Append(store.Record{Process: process.Identity()}); err != nil {
@@ -85,8 +94,22 @@ func (t *task) run(pen *confine.Pen, recorded func()) store.Exit {
 		}
 		exit = t.supervise(b, process)
 	}
-	if err := capture.End(); err != nil {
-		exit.Diagnostics = strings.TrimPrefix(exit.Diagnostics+"; "+err.Error(), "; ")
+	return t.endOutput(exit)
+}
+
+// endOutput fails a container that has succeeded, if its standard output is data and is not whole.
+func (t *task) endOutput(exit store.Exit) store.Exit {
+	written, err := t.capture.End()
+	if cause := context.Cause(t.wanted); errors.Is(cause, errUnkept) {
+		exit.Status, err = cmp.Or(exit.Status, status.ExitResults), cause
+	}
+	if exit.Written = written; err != nil {
+		exit.Note(err.Error())
+	}
+	select {
+	case <-t.capture.Failed():
+		exit.Status = cmp.Or(exit.Status, status.ExitResults)
+	default:
 	}
 	return exit
 }
@@ -135,21 +158,40 @@ func (t *task) supervise(b box, process *proc.Process) store.Exit {
 		exit.Status = status.ExitMemory
 		exit.Diagnostics = fmt.Sprintf("memory limit: it was killed for needing more than its %v; its peak was %v",
 			t.Limits.Memory, resource.Memory((used.PeakMemory+1<<19)>>20))
+	case errors.Is(cause, errUnkept):
+		exit.Status, exit.Diagnostics = status.ExitResults, ""
 	case cause != nil:
 		exit.Status, exit.Diagnostics = status.ExitAborted, cause.Error()
+	case t.stragglers != "":
+		exit.Note(fmt.Sprintf("%s still held its output %v after its first process had exited, and had to be killed", t.stragglers, lingerTime))
 	}
 	return exit
 }
 
-// await returns why the container is to be stopped, or nil once its first process has exited.
+// await returns why the container is to be stopped, or nil once its first process has exited, and those that hold
+// its output have too or have had their time.
 func (t *task) await(b box, reaped <-chan struct{}) error {
+	var timeout, lingered <-chan time.Time
+	var closed <-chan struct{}
 	if t.Timeout > 0 {
-		defer time.AfterFunc(t.Timeout, func() { t.stop(errTimeout) }).Stop()
+		timeout = time.After(t.Timeout)
 	}
 	for {
 		select {
 		case <-reaped:
+			reaped, timeout, closed, lingered = nil, nil, t.capture.Closed(), time.After(lingerTime)
+		case <-closed:
 			return nil
+		case <-lingered:
+			if lingered = time.After(lingerTime); t.capture.Stalled() { // time spent waiting for room is not held against them
+				continue
+			}
+			t.stragglers = cmp.Or(strings.Join(proc.Holders(t.capture.Pipes()), ", "), "a process")
+			return nil
+		case <-timeout:
+			t.stop(errTimeout)
+		case <-t.capture.Failed():
+			return cmp.Or(context.Cause(t.wanted), errUnkept)
 		case <-t.wanted.Done():
 			return context.Cause(t.wanted)
 		case <-b.OverLimit():

@@ -2,13 +2,18 @@ package output
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/weftrm/weft/services/internal/retry"
+	"github.com/weftrm/weft/shared/status"
 )
 
 const (
@@ -16,10 +21,26 @@ const (
 
 	// lastBytes is far more than a pipe holds. It bounds the last copy against a writer that goes on.
 	lastBytes = 16 << 20
+
+	// longestPause is between two looks for room.
+	longestPause = 50 * time.Millisecond
 )
 
 // buffers are taken only for a read that does not wait, so an idle task has none.
 var buffers = sync.Pool{New: func() any { return new([bufferBytes]byte) }}
+
+// Files are where a container's two streams are kept on its node.
+type Files struct {
+	Stdout, Stderr string
+	Limit          int64 // for the two together
+
+	// Whole makes standard output data. Its file then holds what the cluster has yet to take, and the task waits
+	// while that is full. Otherwise a file holds the beginning and the end of its stream.
+	Whole bool
+}
+
+// Written is how many bytes a container wrote to standard output and to standard error, whether or not they were kept.
+type Written [2]int64
 
 // Capture copies a task's two streams from pipes into files. The task cannot be given the files
 // themselves: on Linux `> /dev/stderr` opens the file anew, and truncates it.
@@ -27,13 +48,14 @@ type Capture struct {
 	// Stdout and Stderr are the task's ends. The caller closes them once the task has its own.
 	Stdout, Stderr *os.File
 
-	pipes   [2]*pipe
-	copying sync.WaitGroup
+	pipes  [2]*pipe
+	open   atomic.Int32
+	closed chan struct{}
 }
 
-// NewCapture copies until [Capture.End]. Each file is made when there is something to put in it, and
-// holds the end of its stream in half of limit bytes.
-func NewCapture(stdout, stderr string, limit int64) (*Capture, error) {
+// NewCapture copies until [Capture.End]. Each file is made when there is something to put in it. Standard output
+// that is data waits for room until ctx ends, but only for diskWait if it is the disk that has none.
+func NewCapture(ctx context.Context, to Files, diskWait time.Duration) (*Capture, error) {
 	outReader, outWriter, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -42,50 +64,82 @@ func NewCapture(stdout, stderr string, limit int64) (*Capture, error) {
 	if err != nil {
 		return nil, errors.Join(err, outReader.Close(), outWriter.Close())
 	}
-	capacity := max(limit, minLimit) / 2
-	c := &Capture{Stdout: outWriter, Stderr: errWriter, pipes: [2]*pipe{
-		{from: outReader, to: ringWriter{path: stdout, capacity: capacity}}, {from: errReader, to: ringWriter{path: stderr, capacity: capacity}},
+	c := &Capture{Stdout: outWriter, Stderr: errWriter, closed: make(chan struct{}), pipes: [2]*pipe{
+		{from: outReader, to: newRingWriter(to.Stdout, to.Limit, to.Whole), diskWait: diskWait, failed: make(chan struct{})},
+		{from: errReader, to: newRingWriter(to.Stderr, to.Limit, false)},
 	}}
+	c.open.Store(int32(len(c.pipes)))
 	for _, p := range c.pipes {
-		c.copying.Go(p.copy)
+		go func() {
+			if p.copy(ctx); c.open.Add(-1) == 0 {
+				close(c.closed)
+			}
+		}()
 	}
 	return c, nil
 }
 
+// Closed is closed when no process holds either pipe any more, and all that they wrote is copied.
+func (c *Capture) Closed() <-chan struct{} { return c.closed }
+
+// Failed is closed when standard output is data, and some of it could not be kept.
+func (c *Capture) Failed() <-chan struct{} { return c.pipes[0].failed }
+
+// Stalled reports whether the task has been made to wait for room since the last call.
+func (c *Capture) Stalled() bool { return c.pipes[0].stalled.Swap(false) }
+
+// Pipes describes the two pipes, or those of them that are still open.
+func (c *Capture) Pipes() (pipes []os.FileInfo) {
+	for _, p := range c.pipes {
+		if info, err := p.from.Stat(); err == nil {
+			pipes = append(pipes, info)
+		}
+	}
+	return pipes
+}
+
 // End copies what the pipes hold and closes them, after which the files do not grow. It waits for no
 // writer, since one that has left the task's group may never close. An error says how much was lost.
-func (c *Capture) End() error {
+func (c *Capture) End() (Written, error) {
 	for _, p := range c.pipes {
 		_ = p.from.SetReadDeadline(time.Now()) // fails only on a pipe that has ended
 	}
-	c.copying.Wait()
+	<-c.closed
 	out, errs := c.pipes[0], c.pipes[1]
-	if err := cmp.Or(out.err, errs.err); err != nil {
-		return fmt.Errorf("%d bytes of its output were dropped: %w", out.dropped+errs.dropped, err)
+	written := Written{out.to.length + out.dropped, errs.to.length + errs.dropped}
+	switch err := cmp.Or(out.err, errs.err); {
+	case out.err != nil && out.to.whole:
+		return written, fmt.Errorf("%s: %w", status.OutputNotKept, err)
+	case err != nil:
+		return written, fmt.Errorf("%d bytes of its output were dropped: %w", out.dropped+errs.dropped, err)
 	}
-	return nil
+	return written, nil
 }
 
-// pipe is the manager's side of one stream.
+// pipe is the keeper's side of one stream.
 type pipe struct {
 	from    *os.File
 	to      ringWriter
 	dropped int64
 	err     error // the first cause of that
+
+	diskWait time.Duration
+	stalled  atomic.Bool
+	failed   chan struct{}
 }
 
-func (p *pipe) copy() {
+func (p *pipe) copy(ctx context.Context) {
 	defer p.from.Close()
 	defer p.to.close()
 	conn, err := p.from.SyscallConn()
 	if err != nil {
-		p.err = err
+		p.drop(0, err)
 		return
 	}
 	// Read waits in the runtime's poller, with no thread, and fails once End has set the deadline.
 	var readErr error
 	step := func(fd uintptr) bool {
-		_, readErr = p.move(fd)
+		_, readErr = p.move(ctx, fd)
 		return !errors.Is(readErr, syscall.EAGAIN)
 	}
 	for conn.Read(step) == nil {
@@ -95,7 +149,7 @@ func (p *pipe) copy() {
 	}
 	_ = conn.Control(func(fd uintptr) { // fails only on a closed file
 		for moved := 0; moved < lastBytes; {
-			n, err := p.move(fd)
+			n, err := p.move(ctx, fd)
 			if err != nil {
 				return
 			}
@@ -104,17 +158,51 @@ func (p *pipe) copy() {
 	})
 }
 
-// move copies one buffer, and never waits for the task. What the disk refuses is dropped, so that the
-// task goes on.
-func (p *pipe) move(fd uintptr) (int, error) {
+// move copies one buffer, and never waits for the task. What the disk refuses of a log is dropped, so that the task goes on.
+func (p *pipe) move(ctx context.Context, fd uintptr) (int, error) {
 	buffer := buffers.Get().(*[bufferBytes]byte)
 	defer buffers.Put(buffer)
 	n, err := syscall.Read(int(fd), buffer[:])
-	if n <= 0 {
+	switch {
+	case errors.Is(err, syscall.EINTR):
+		return 0, nil
+	case n <= 0:
 		return 0, cmp.Or(err, io.EOF)
-	}
-	if written, err := p.to.write(buffer[:n]); err != nil {
-		p.dropped, p.err = p.dropped+int64(n-written), cmp.Or(p.err, err)
+	case p.to.whole && p.err != nil: // what followed a hole would be taken for what belongs in it
+		p.drop(n, p.err)
+	case p.to.whole:
+		p.drop(p.keep(ctx, buffer[:n]))
+	default:
+		written, err := p.to.write(buffer[:n])
+		p.drop(n-written, err)
 	}
 	return n, nil
+}
+
+// keep writes all of data, or returns how much of it is left when it gives up.
+func (p *pipe) keep(ctx context.Context, data []byte) (left int, _ error) {
+	var refused time.Time // since when the disk has taken nothing
+	for pause := time.Millisecond; ; pause = min(2*pause, longestPause) {
+		written, err := p.to.write(data)
+		if data = data[written:]; err == nil {
+			return 0, nil
+		}
+		if written > 0 || refused.IsZero() || errors.Is(err, errRingFull) {
+			refused = time.Now()
+		}
+		if !errors.Is(err, errRingFull) && time.Since(refused) >= p.diskWait {
+			return len(data), fmt.Errorf("its node's disk took none of it for %v: %w", p.diskWait, err)
+		}
+		if p.stalled.Store(true); retry.Pause(ctx, pause) != nil {
+			return len(data), fmt.Errorf("it was stopped while that waited for room: %w", err)
+		}
+	}
+}
+
+func (p *pipe) drop(bytes int, cause error) {
+	if p.dropped += int64(bytes); cause != nil && p.err == nil {
+		if p.err = cause; p.to.whole {
+			close(p.failed)
+		}
+	}
 }

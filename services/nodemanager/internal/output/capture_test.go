@@ -26,7 +26,7 @@ func TestIdleCapturesAreCheapAndEndWithTheirWritersOpen(t *testing.T) {
 	threadsBefore, bytesBefore := usage()
 	var captures []*Capture
 	for task := range tasks {
-		c, err := NewCapture(path(task), path(task)+".err", minLimit)
+		c, err := NewCapture(t.Context(), Files{Stdout: path(task), Stderr: path(task) + ".err", Limit: minLimit}, 0)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -47,7 +47,7 @@ func TestIdleCapturesAreCheapAndEndWithTheirWritersOpen(t *testing.T) {
 	}
 	for task, c := range captures {
 		_, _ = c.Stdout.WriteString("last")
-		err := c.End()
+		_, err := c.End()
 		if data, _ := os.ReadFile(path(task)); err != nil || string(data) != "first last" {
 			t.Errorf("task %d: got %q, %v", task, data, err)
 		}

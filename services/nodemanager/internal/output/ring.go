@@ -2,35 +2,61 @@ package output
 
 import (
 	"encoding/binary"
+	"errors"
 	"os"
 )
 
-// A stream's file is plain until it is full. It then starts again at its beginning, and a second file holds the
-// length of the whole stream. The writer and the reader may be different processes, and different versions.
+// A stream's file is plain until it is full. It then starts again at its beginning, and files beside it hold the
+// length of the whole stream and, for a log, a copy of its first bytes. A fourth says how much the cluster has. The
+// writer and the reader may be different processes, and different versions.
 const (
-	lengthSuffix = ".length"
+	lengthSuffix, headSuffix, shippedSuffix = ".length", ".head", ".shipped"
 
 	// minLimit is the least room for a container's two streams.
-	minLimit    = 1 << 20
-	minCapacity = minLimit / 2
+	minLimit = 1 << 20
+	// A log's beginning has an eighth of its room, up to maxHead.
+	maxHead     = 1 << 20
+	minCapacity = minLimit / 2 * 7 / 8
 )
+
+var errRingFull = errors.New("the cluster has not taken what came before")
 
 // ringWriter makes its files only when it needs them.
 type ringWriter struct {
-	path         string
-	capacity     int64
-	length       int64
-	file, beside *os.File
+	path           string
+	capacity, head int64
+	whole          bool  // nothing is overwritten before the cluster has it
+	shipped        int64 // as last read
+	length         int64
+	file, beside   *os.File
+}
+
+// newRingWriter returns a writer that uses half of limit bytes.
+func newRingWriter(path string, limit int64, whole bool) ringWriter {
+	w := ringWriter{path: path, capacity: max(limit, minLimit) / 2, whole: whole}
+	if !whole {
+		w.head = min(w.capacity/8, maxHead)
+		w.capacity -= w.head
+	}
+	return w
 }
 
 // write takes at most bufferBytes, which is how far a reader allows for it to be ahead of the stored length.
 func (w *ringWriter) write(data []byte) (written int, err error) {
+	if needed := w.length + int64(len(data)) + bufferBytes - w.capacity; w.whole && w.shipped < needed {
+		if w.shipped = loadOffset(w.path + shippedSuffix); w.shipped < needed {
+			return 0, errRingFull
+		}
+	}
 	if w.file == nil {
 		w.file, err = os.OpenFile(w.path, os.O_WRONLY|os.O_CREATE, 0o600)
 	}
 	for err == nil && written < len(data) {
 		if w.length >= w.capacity && w.beside == nil { // readers must know before anything is overwritten
-			if err := w.storeLength(); err != nil {
+			if err = w.saveHead(); err == nil {
+				err = w.storeLength()
+			}
+			if err != nil {
 				return written, err
 			}
 		}
@@ -42,6 +68,54 @@ func (w *ringWriter) write(data []byte) (written int, err error) {
 		}
 	}
 	return written, err
+}
+
+// saveHead makes its file appear whole.
+func (w *ringWriter) saveHead() error {
+	if w.head == 0 {
+		return nil
+	}
+	head, unfinished := make([]byte, w.head), w.path+headSuffix+".new"
+	if err := readAt(w.path, 0, head); err != nil {
+		return err
+	}
+	if err := os.WriteFile(unfinished, head, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(unfinished, w.path+headSuffix)
+}
+
+// headLength is 0 until a log has started again.
+func headLength(path string) int64 {
+	info, err := os.Stat(path + headSuffix)
+	if err != nil {
+		return 0
+	}
+	return info.Size()
+}
+
+// loadOffset returns 0 if none was stored.
+func loadOffset(path string) int64 {
+	if stored, _ := os.ReadFile(path); len(stored) == 8 {
+		return int64(binary.BigEndian.Uint64(stored))
+	}
+	return 0
+}
+
+func storeOffset(path string, offset int64) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	return errors.Join(binary.Write(file, binary.BigEndian, offset), file.Close())
+}
+
+// ForgetUnsynced removes a file that may have started again. After a power cut, older bytes in it could pass for newer ones.
+func ForgetUnsynced(path string) error {
+	if info, err := os.Stat(path); err != nil || info.Size() < minCapacity { // the file beside it may be what was lost
+		return nil //nolint:nilerr // there is nothing to forget
+	}
+	return errors.Join(os.Remove(path), os.RemoveAll(path+headSuffix))
 }
 
 func (w *ringWriter) storeLength() (err error) {

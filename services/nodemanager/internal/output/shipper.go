@@ -1,9 +1,9 @@
-// Package output owns containers' standard output and standard error: it copies them into files, and
-// ships those to the cluster.
 package output
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -13,86 +13,48 @@ import (
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/uplink"
-	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/apierr"
 )
 
 const (
 	// lookEvery is how often the files of running containers are checked for more.
 	lookEvery = 250 * time.Millisecond
 
-	// requestBytes bounds a request, in which each chunk counts chunkOverhead besides its data.
-	requestBytes  = 512 << 10
-	chunkOverhead = 128
+	// A request has up to smallsBytes of the streams that have little to send, so that a flood does not hold those
+	// up, and up to largeBytes of the others. Each chunk counts chunkOverhead besides its data.
+	smallBytes, smallsBytes, largeBytes = 16 << 10, 256 << 10, 512 << 10
+	chunkOverhead                       = 128
 
-	// leastShare keeps chunks worth their overhead when many streams wait.
-	leastShare = 16 << 10
+	// requestsAtOnce are in flight only for large pieces. Small ones wait, and share the next request.
+	requestsAtOnce = 4
 
-	// trimSteps is how often, in the length of a full file, the cluster is told to drop what that no longer holds.
-	trimSteps = 8
+	// What was refused is offered again after a quarter of the time for which it has been, but at least this often.
+	longestRetry = 5 * time.Second
 )
 
-// Shipper sends one request at a time, in which the streams that have something to send take turns.
+// Shipper sends the output of all a node's containers. Each stream has one piece in flight, so it is stored in order.
 type Shipper struct {
-	link *uplink.Link
-	log  *zap.Logger
-	wake chan struct{}
+	link     *uplink.Link
+	roomWait time.Duration
+	log      *zap.Logger
+	wake     chan struct{}
 
-	mu      sync.Mutex
-	running map[*stream]struct{}
-	queue   []*stream
+	mu       sync.Mutex
+	watched  map[*stream]struct{} // those that are not yet shipped
+	queue    []*stream
+	inFlight int
 }
 
-// Output is the two streams of one container.
-type Output struct {
-	shipper *Shipper
-	streams [2]*stream
-}
-
-// NewShipper returns a shipper that sends nothing until it is run.
-func NewShipper(link *uplink.Link, log *zap.Logger) *Shipper {
-	return &Shipper{link: link, log: log, wake: make(chan struct{}, 1), running: map[*stream]struct{}{}}
-}
-
-// Follow ships two files as they grow, from where an earlier manager left off. They need not exist yet.
-func (s *Shipper) Follow(id ids.Container, stdout, stderr string) *Output {
-	o := &Output{s, [2]*stream{newStream(id, stdout, false), newStream(id, stderr, true)}}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, st := range o.streams {
-		s.running[st] = struct{}{}
-	}
-	return o
-}
-
-// End fixes the length of the output, returns it, and has the rest shipped at once.
-func (o *Output) End() (bytes int64) {
-	for _, st := range o.streams {
-		held := extentOf(st.path)
-		o.shipper.mu.Lock()
-		delete(o.shipper.running, st)
-		st.ended = true
-		o.shipper.grow(st, held)
-		bytes += st.size
-		o.shipper.mu.Unlock()
-	}
-	return bytes
-}
-
-// Wait returns when the cluster has all the output up to [Output.End], or has refused it for good.
-// It fails if ctx ends.
-func (o *Output) Wait(ctx context.Context) error {
-	for _, st := range o.streams {
-		select {
-		case <-st.shipped:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-	return nil
+// NewShipper returns a shipper that sends nothing until it is run. An output fails when the cluster's refusals have
+// held its container up for roomWait.
+func NewShipper(link *uplink.Link, roomWait time.Duration, log *zap.Logger) *Shipper {
+	return &Shipper{link: link, roomWait: roomWait, log: log, wake: make(chan struct{}, 1), watched: map[*stream]struct{}{}}
 }
 
 // Run ships until ctx ends.
 func (s *Shipper) Run(ctx context.Context) {
+	var requests sync.WaitGroup
+	defer requests.Wait()
 	ticker := time.NewTicker(lookEvery)
 	defer ticker.Stop()
 	for {
@@ -102,37 +64,70 @@ func (s *Shipper) Run(ctx context.Context) {
 		case <-ticker.C:
 			s.look()
 		case <-s.wake:
-			s.ship(ctx, s.take())
+			for pieces := s.take(); len(pieces) > 0; pieces = s.take() {
+				requests.Go(func() {
+					s.ship(ctx, pieces)
+					s.mu.Lock()
+					defer s.mu.Unlock()
+					s.inFlight--
+					s.signal()
+				})
+			}
 		}
 	}
 }
 
 func (s *Shipper) look() {
 	s.mu.Lock()
-	streams := slices.Collect(maps.Keys(s.running))
+	streams := slices.Collect(maps.Keys(s.watched))
 	s.mu.Unlock()
 	for _, st := range streams {
-		held := extentOf(st.path)
-		s.mu.Lock()
-		if !st.ended {
-			s.grow(st, held)
-		}
-		s.mu.Unlock()
+		s.measure(st)
 	}
 }
 
-// grow notes a stream's size, and moves it on. A size never falls, though a task can truncate its
-// file: readers may have been promised that much. The lock must be held.
-func (s *Shipper) grow(st *stream, held extent) {
-	st.size, st.held = max(st.size, held.to), held
+// measure notes a stream's size, and moves it on. A size never falls, though a task can truncate its file.
+func (s *Shipper) measure(st *stream) {
+	held := extentOf(st.path)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !st.ended {
+		st.size, st.wrapped = max(st.size, held.to), held.capacity > 0
+	}
+	s.moveOn(st)
+}
+
+// moveOn queues a stream that has something to send, and finishes one that never will again. The lock must be held.
+func (s *Shipper) moveOn(st *stream) {
+	if st.refusal != nil && st.ended {
+		closeOnce(st.settled)
+	}
+	if st.refusal != nil && st.whole && (st.ended || st.size-st.offset >= st.output.room) {
+		if st.blockedAt.IsZero() {
+			st.blockedAt = time.Now()
+		} else if time.Since(st.blockedAt) >= s.roomWait {
+			st.output.fail(fmt.Errorf("it waited for %v: %w", s.roomWait, st.refusal))
+		}
+	}
 	switch {
 	case st.busy:
-	case st.offset < st.size && !st.refused:
+	case st.pending() && time.Now().Before(st.retryAt):
+	case st.pending():
 		st.busy = true
 		s.queue = append(s.queue, st)
 		s.signal()
 	case st.ended:
-		close(st.shipped)
+		delete(s.watched, st)
+		closeOnce(st.settled)
+		closeOnce(st.shipped)
+	}
+}
+
+func closeOnce(c chan struct{}) {
+	select {
+	case <-c:
+	default:
+		close(c)
 	}
 }
 
@@ -143,64 +138,114 @@ func (s *Shipper) signal() {
 	}
 }
 
-// take returns the next request's worth of the queue.
+// take returns the next request's worth of the queue, if one is to be sent now.
 func (s *Shipper) take() (pieces []piece) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for room := int64(requestBytes); len(s.queue) > 0; s.queue = s.queue[1:] {
-		st := s.queue[0]
-		share := max(room/int64(len(s.queue))-chunkOverhead, leastShare)
-		p := st.next(share)
-		if room -= p.length + chunkOverhead; room < 0 {
-			s.signal()
-			break
+	large := func(st *stream) bool { return st.size-st.offset > smallBytes }
+	if s.inFlight == requestsAtOnce || s.inFlight > 0 && !slices.ContainsFunc(s.queue, large) {
+		return nil
+	}
+	smallsRoom, largeRoom := int64(smallsBytes), int64(largeBytes)
+	s.queue = slices.DeleteFunc(s.queue, func(st *stream) bool {
+		room, p := &smallsRoom, st.next(largeBytes)
+		if large(st) {
+			room = &largeRoom
 		}
+		if p.length > *room {
+			return false
+		}
+		*room -= p.length + chunkOverhead
 		pieces = append(pieces, p)
+		return true
+	})
+	if len(pieces) > 0 {
+		s.inFlight++
 	}
 	return pieces
 }
 
 func (s *Shipper) ship(ctx context.Context, pieces []piece) {
+	var request weftv1.PutLogRequest
+	pieces = slices.DeleteFunc(pieces, func(p piece) bool {
+		chunk, err := p.read()
+		if err == nil {
+			request.Chunks = append(request.Chunks, chunk)
+		} else {
+			s.unreadable(p, err)
+		}
+		return err != nil
+	})
 	if len(pieces) == 0 {
 		return
 	}
-	var request weftv1.PutLogRequest
-	for _, p := range pieces {
-		chunk, err := p.read()
-		if err != nil {
-			s.log.Warn("some of a container's output cannot be read", zap.Stringer("container", p.stream.id), zap.Error(err))
-		}
-		request.Chunks = append(request.Chunks, chunk)
+	var reply weftv1.PutLogReply
+	err := s.link.Call(ctx, "log-put", &request, &reply)
+	if ctx.Err() != nil {
+		return
 	}
-	err := s.link.Call(ctx, "log-put", &request, &weftv1.Reply{})
-	switch {
-	case ctx.Err() != nil:
-	case err != nil && len(pieces) > 1:
-		// The refusal may be about one container only.
-		s.ship(ctx, pieces[:len(pieces)/2])
-		s.ship(ctx, pieces[len(pieces)/2:])
-	default:
-		if err != nil {
-			s.log.Warn("the cluster refused a container's output", zap.Stringer("container", pieces[0].stream.id), zap.Error(err))
-		}
-		for _, p := range pieces {
-			s.advance(p, err != nil)
+	for i, p := range pieces {
+		if refusal := errors.Join(err, apierr.FromProto(reply.GetRefused()[int32(i)])); refusal != nil {
+			s.refused(p.stream, refusal, errors.Is(refusal, apierr.Limit) || errors.Is(refusal, apierr.Unavailable))
+		} else {
+			s.advance(p, request.GetChunks()[i])
 		}
 	}
 }
 
-func (s *Shipper) advance(p piece, refused bool) {
-	st, offset := p.stream, p.offset+p.length
-	s.mu.Lock()
-	last := st.ended && offset == st.size
-	s.mu.Unlock()
-	if !last && !refused {
-		st.saveOffset(offset)
+// unreadable passes over bytes that are gone. Readers see a gap there, and never anything in their place.
+func (s *Shipper) unreadable(p piece, cause error) {
+	st := p.stream
+	if !errors.Is(cause, errUnreadable) {
+		s.refused(st, cause, true)
+		return
 	}
+	s.log.Warn("some of a container's output cannot be read", zap.Stringer("container", st.output.id), zap.Error(cause))
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	st.offset, st.trimmed, st.refused, st.busy = offset, max(st.trimmed, p.keepFrom), refused, false
-	if st.ended || st.held.capacity == 0 { // one that has filled its file waits for the next look, which bounds a flood
-		s.grow(st, st.held)
+	if st.offset, st.untold, st.busy = st.size, st.ended, false; st.whole {
+		st.output.fail(cause)
+	}
+	st.gap = true
+	s.moveOn(st)
+}
+
+// refused notes why a piece was not stored, and whether that may pass.
+func (s *Shipper) refused(st *stream, cause error, mayPass bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if st.refusal == nil {
+		st.refusedAt = time.Now()
+	}
+	st.refusal, st.busy, st.retryAt = cause, false, time.Now().Add(min(max(time.Since(st.refusedAt)/4, lookEvery/2), longestRetry))
+	if !mayPass {
+		s.log.Warn("the cluster refused a container's output", zap.Stringer("container", st.output.id), zap.Error(cause))
+		if st.givenUp = true; st.whole {
+			st.output.fail(cause)
+		}
+	}
+	s.moveOn(st)
+}
+
+func (s *Shipper) advance(p piece, sent *weftv1.LogChunk) {
+	st, offset := p.stream, min(sent.GetOffset()+int64(len(sent.GetData())), p.size)
+	// This spares the next manager from sending it all again, and lets the keeper reuse the room of data.
+	if !p.ended || offset < p.size {
+		if err := storeOffset(st.path+shippedSuffix, offset); err != nil && st.whole && offset-loadOffset(st.path+shippedSuffix) >= st.output.room {
+			s.refused(st, fmt.Errorf("its node could not note how much the cluster has: %w", err), true)
+			return
+		}
+	}
+	st.trimmed = max(st.trimmed, sent.GetKeepFrom())
+	s.mu.Lock()
+	st.offset, st.untold, st.refusal, st.blockedAt, st.busy = offset, st.untold && !sent.GetLast(), nil, time.Time{}, false
+	flood := st.wrapped && !st.whole && !st.ended // it waits for the next look, which bounds its rate
+	if !flood {
+		s.moveOn(st)
+	}
+	caughtUp := !st.busy && !st.ended
+	s.mu.Unlock()
+	if st.whole && caughtUp && p.length > smallBytes { // its task may be waiting
+		s.measure(st)
 	}
 }

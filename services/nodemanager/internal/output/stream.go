@@ -1,74 +1,124 @@
 package output
 
 import (
-	"bytes"
-	"encoding/binary"
+	"errors"
+	"io"
+	"io/fs"
 	"os"
+	"time"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
-	"github.com/weftrm/weft/shared/ids"
 )
+
+// trimSteps is how often, in the length of a full file, the cluster is told to drop what that no longer holds.
+const trimSteps = 8
 
 // stream is one file of output.
 type stream struct {
-	id      ids.Container
-	path    string
-	stderr  bool
-	shipped chan struct{} // closed when it has ended, and nothing is left to send
+	output        *Output
+	path          string
+	stderr, whole bool
+	settled       chan struct{} // closed when it has ended, and nothing is left to send or the cluster takes no more for now
+	shipped       chan struct{} // closed when it has ended, and nothing is left to send
+
+	// These belong to whoever has made it busy.
+	trimmed int64 // the cluster has been told to drop what is before this
 
 	// The rest is guarded by Shipper.mu.
 	offset  int64 // the cluster has this much
 	size    int64 // the most that the file was seen to hold
+	wrapped bool  // the file has started again
 	ended   bool  // size is final
+	length  int64 // once it has ended, how much the container wrote, which is more than size if some was lost
+	untold  bool  // the cluster is to be told that length
 	busy    bool  // it is in the queue or in a request
-	refused bool
-	held    extent // when its file was last looked at
-	trimmed int64  // the cluster has been told to drop what is before this
+	gap     bool  // some of it could not be read
+	givenUp bool
+
+	refusal   error // why the cluster has taken nothing since refusedAt
+	refusedAt time.Time
+	retryAt   time.Time
+	blockedAt time.Time // since when that has held its container up
 }
+
+func newStream(o *Output, path string, stderr, whole bool) *stream {
+	offset := loadOffset(path + shippedSuffix)
+	return &stream{
+		output: o, path: path, stderr: stderr, whole: whole, offset: offset, size: offset,
+		settled: make(chan struct{}), shipped: make(chan struct{}),
+	}
+}
+
+func (st *stream) pending() bool { return !st.givenUp && (st.offset < st.size || st.untold) }
 
 // piece is a part of a stream that is being sent.
 type piece struct {
 	stream         *stream
 	offset, length int64
-	keepFrom       int64 // 0 unless the cluster is to drop what is before it
+	size           int64 // of the stream so far
+	ended          bool  // that is final
+	end            int64 // what to tell the cluster of the stream's length, or -1
 }
 
-func newStream(id ids.Container, path string, stderr bool) *stream {
-	st := &stream{id: id, path: path, stderr: stderr, shipped: make(chan struct{})}
-	if saved, _ := os.ReadFile(st.offsetPath()); len(saved) == 8 {
-		st.offset = int64(binary.BigEndian.Uint64(saved))
-		st.size = st.offset
-	}
-	return st
-}
-
-func (st *stream) offsetPath() string { return st.path + ".shipped" }
-
-// saveOffset spares the next manager from sending it all again. Pieces may overlap, so a failure costs no more than that.
-func (st *stream) saveOffset(offset int64) {
-	if file, err := os.OpenFile(st.offsetPath(), os.O_WRONLY|os.O_CREATE, 0o600); err == nil {
-		_ = binary.Write(file, binary.BigEndian, offset)
-		_ = file.Close()
-	}
-}
-
-// next returns a piece of up to this length, past whatever has been overwritten. The lock must be held.
+// next returns a piece of up to this length. The lock must be held.
 func (st *stream) next(length int64) piece {
-	p := piece{stream: st, offset: min(max(st.offset, st.held.from), st.size)}
-	p.length = min(st.size-p.offset, length)
-	if st.held.from-st.trimmed > st.held.capacity/trimSteps {
-		p.keepFrom = st.held.from
+	p := piece{stream: st, offset: st.offset, length: min(st.size-st.offset, length), size: st.size, ended: st.ended, end: -1}
+	if st.untold {
+		p.end = st.length
 	}
 	return p
 }
 
-// read returns a chunk of the full length even with an error, such as that of a truncated file, since
-// readers wait for every byte that the container's end has promised. Newlines stand for what is gone.
+// errUnreadable is for bytes that will never be read.
+var errUnreadable = errors.New("its file on the node was removed or cut short")
+
+// read returns the piece or, if a log has overwritten that, the next bytes that it has.
 func (p piece) read() (*weftv1.LogChunk, error) {
-	data := bytes.Repeat([]byte{'\n'}, int(p.length))
-	held, err := readRing(p.stream.path, p.offset, data)
-	overwritten := min(max(held.from-p.offset, 0), p.length)
-	return &weftv1.LogChunk{
-		ContainerId: p.stream.id.String(), Stderr: p.stream.stderr, Offset: p.offset + overwritten, Data: data[overwritten:], KeepFrom: p.keepFrom,
-	}, err
+	st := p.stream
+	chunk := &weftv1.LogChunk{ContainerId: st.output.id.String(), Stderr: st.stderr, Whole: st.whole, Offset: p.offset}
+	if p.length == 0 {
+		chunk.Offset, chunk.Last = p.end, true
+		return chunk, nil
+	}
+	err := p.fill(chunk)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, io.EOF) || st.whole && chunk.GetOffset() != p.offset {
+		return nil, errUnreadable
+	}
+	chunk.Last = chunk.GetOffset()+int64(len(chunk.GetData())) == p.end
+	return chunk, err
+}
+
+func (p piece) fill(chunk *weftv1.LogChunk) error {
+	st := p.stream
+	held, head := extentOf(st.path), headLength(st.path)
+	if p.offset >= head {
+		chunk.Offset = min(max(p.offset, held.from), p.size)
+		chunk.Data = make([]byte, min(p.length, p.size-chunk.GetOffset()))
+		var err error
+		if held, err = readRing(st.path, chunk.GetOffset(), chunk.GetData()); err != nil {
+			return err
+		}
+		overwritten := min(max(held.from-chunk.GetOffset(), 0), int64(len(chunk.GetData())))
+		if chunk.Offset, chunk.Data = chunk.GetOffset()+overwritten, chunk.GetData()[overwritten:]; overwritten > 0 {
+			head = headLength(st.path)
+		}
+	}
+	if p.offset < head {
+		chunk.Offset, chunk.Data = p.offset, make([]byte, min(p.length, head-p.offset))
+		return readAt(st.path+headSuffix, p.offset, chunk.GetData())
+	}
+	if !st.whole && held.from-st.trimmed > held.capacity/trimSteps {
+		chunk.KeepUntil, chunk.KeepFrom = head, held.from
+	}
+	return nil
+}
+
+func readAt(path string, offset int64, data []byte) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = file.ReadAt(data, offset)
+	return err
 }

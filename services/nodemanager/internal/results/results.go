@@ -6,46 +6,67 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"hash"
+	"errors"
+	"io"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/uplink"
-	"github.com/weftrm/weft/shared/ids"
-	"github.com/weftrm/weft/shared/launch"
+	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/transfer"
 )
 
-// Keep stores what [Pack] writes. If that leaves some files out, it stores the others and the reason, and then fails.
-func Keep(ctx context.Context, link *uplink.Link, id ids.Container, what Selection) error {
-	to := &upload{id: id, hash: sha256.New(), send: func(r *weftv1.PutResultRequest) error {
-		return link.Call(ctx, "result-put", r, new(weftv1.Reply))
-	}}
-	missing, err := Pack(ctx, what, to)
-	if err != nil {
-		return err
-	}
-	return cmp.Or(to.finish(), missing)
+// Sender stores one container's results, in as many tries as that takes.
+type Sender struct {
+	link  *uplink.Link
+	route *transfer.Route
+	what  Selection
+	least int64 // they have been seen to need this much room
 }
 
-// upload sends what is written to it in chunks.
-type upload struct {
-	id     ids.Container
-	send   func(*weftv1.PutResultRequest) error
-	hash   hash.Hash
-	offset int64
-	unsent []byte
+// NewSender reads and sends nothing yet.
+func NewSender(link *uplink.Link, route *transfer.Route, what Selection) *Sender {
+	return &Sender{link: link, route: route, what: what}
 }
 
-func (u *upload) Write(p []byte) (int, error) {
-	u.hash.Write(p)
-	for u.unsent = append(u.unsent, p...); len(u.unsent) > launch.ChunkSize; u.offset += launch.ChunkSize {
-		if err := u.send(&weftv1.PutResultRequest{ContainerId: u.id.String(), Offset: u.offset, Data: u.unsent[:launch.ChunkSize]}); err != nil {
-			return 0, err
+// MayPass reports whether an error of [Sender.Send] is the cluster's, and another try may not meet it.
+func MayPass(err error) bool {
+	return errors.Is(err, apierr.Limit) || errors.Is(err, apierr.Unavailable) || errors.Is(err, apierr.Conflict)
+}
+
+// Send stores what [Pack] writes. If that leaves some files out, it stores the others and the reason, and then fails.
+func (s *Sender) Send(ctx context.Context) error {
+	begin := func() (direct bool, err error) {
+		reply, err := s.call(ctx, &weftv1.PutResultRequest{Begin: &s.least})
+		if errors.Is(err, apierr.Invalid) { // during an upgrade, from a clientapi that takes only chunks
+			return false, nil
 		}
-		u.unsent = append(u.unsent[:0], u.unsent[launch.ChunkSize:]...)
+		return reply.GetDirect(), err
 	}
-	return len(p), nil
+	if s.least > 0 { // so that they are packed again only when they may fit
+		if _, err := begin(); err != nil {
+			return err
+		}
+	}
+	hash := sha256.New()
+	upload := s.route.Upload(ctx, begin, func(ctx context.Context, offset int64, data []byte, part *weftv1.Part) (*weftv1.PutReply, error) {
+		return s.call(ctx, &weftv1.PutResultRequest{Offset: offset, Data: data, Part: part})
+	})
+	missing, err := Pack(ctx, s.what, io.MultiWriter(upload, hash))
+	offset, last, flushErr := upload.Flush()
+	if err = cmp.Or(err, flushErr); err == nil {
+		_, err = s.call(ctx, &weftv1.PutResultRequest{Offset: offset, Data: last, Sha256: hex.EncodeToString(hash.Sum(nil))})
+	}
+	if errors.Is(err, apierr.Limit) {
+		s.least = max(s.least, offset+int64(len(last)))
+	}
+	if err != nil && offset > 0 && ctx.Err() == nil {
+		_, _ = begin() // which frees the room of the chunks, so that other results may finish
+	}
+	return cmp.Or(err, missing)
 }
 
-func (u *upload) finish() error {
-	return u.send(&weftv1.PutResultRequest{ContainerId: u.id.String(), Offset: u.offset, Data: u.unsent, Sha256: hex.EncodeToString(u.hash.Sum(nil))})
+func (s *Sender) call(ctx context.Context, r *weftv1.PutResultRequest) (*weftv1.PutReply, error) {
+	var reply weftv1.PutReply
+	r.ContainerId = s.what.Folder.ID.String()
+	return &reply, s.link.Call(ctx, "result-put", r, &reply)
 }

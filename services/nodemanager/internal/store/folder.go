@@ -2,11 +2,14 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
+	"time"
 
 	"github.com/weftrm/weft/services/nodemanager/internal/account"
 	"github.com/weftrm/weft/services/nodemanager/internal/proc"
@@ -34,6 +37,9 @@ type Start struct {
 	Outputs []string        `json:"outputs,omitempty"`
 	Box     string          `json:"box,omitempty"`    // its cgroups
 	Docker  string          `json:"docker,omitempty"` // the name of its Docker container
+
+	// StdoutLimit is set if its standard output is data, to the node's log_limit of that time.
+	StdoutLimit int64 `json:"stdout_limit,omitempty"`
 }
 
 // Exit is how a container ended.
@@ -43,7 +49,12 @@ type Exit struct {
 	Stopped     bool        `json:"stopped,omitempty"` // by an order
 	PeakMemory  int64       `json:"peak_memory_bytes,omitempty"`
 	CPUMillis   int64       `json:"cpu_ms,omitempty"`
+	Written     [2]int64    `json:"written,omitzero"` // to standard output and standard error
+	Synced      bool        `json:"synced,omitempty"` // all that it wrote has reached the disk
 }
+
+// Note adds to the diagnostics.
+func (e *Exit) Note(text string) { e.Diagnostics = strings.TrimPrefix(e.Diagnostics+"; "+text, "; ") }
 
 // Work returns the folder that the container sees as its own.
 func (f *Folder) Work() string { return filepath.Join(f.Path, "work") }
@@ -77,7 +88,7 @@ func (f *Folder) MakeWork(who account.Account) error {
 func (f *Folder) record() string { return filepath.Join(f.Path, "record") }
 
 // Append adds the parts of r that are set to the record. It does not sync: a process's death
-// loses no write, and after the machine's there is no process to find, and "lost" is a fair report.
+// loses no write, and after the machine's neither its record nor its files are trusted, so it is lost.
 func (f *Folder) Append(r Record) error {
 	file, err := os.OpenFile(f.record(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
@@ -89,6 +100,27 @@ func (f *Folder) Append(r Record) error {
 // End adds the container's end to the record.
 func (f *Folder) End(exit Exit) error { return f.Append(Record{Exit: &exit}) }
 
+// EndedAt returns when the record was last written, or now if there is none.
+func (f *Folder) EndedAt() time.Time {
+	info, err := os.Stat(f.record())
+	if err != nil {
+		return time.Now()
+	}
+	return info.ModTime()
+}
+
+// Sync makes the folder of a container that has ended outlast a power cut, and says so in its record.
+func (f *Folder) Sync(exit Exit) error {
+	if exit.Synced {
+		return nil
+	}
+	if err := syncDisk(f.Path); err != nil {
+		return err
+	}
+	exit.Synced = true
+	return errors.Join(f.End(exit), syncDisk(f.Path))
+}
+
 // Read returns as much of the record as is whole.
 func (f *Folder) Read() (Record, error) {
 	var r Record
@@ -97,7 +129,10 @@ func (f *Folder) Read() (Record, error) {
 		return r, err
 	}
 	for line := range bytes.Lines(data) {
-		_ = json.Unmarshal(line, &r) // a line that a crash tore sets nothing
+		var part Record
+		if json.Unmarshal(line, &part) == nil { // a line that a crash tore sets nothing
+			r = Record{cmp.Or(part.Start, r.Start), cmp.Or(part.Process, r.Process), cmp.Or(part.Exit, r.Exit)}
+		}
 	}
 	return r, nil
 }

@@ -1,0 +1,127 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"go.uber.org/zap"
+
+	journalpb "github.com/weftrm/weft/schemas/journal"
+	"github.com/weftrm/weft/services/internal/blobs"
+	"github.com/weftrm/weft/services/internal/retry"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// mostListed keeps a drop to a small message.
+const mostListed = 10_000
+
+// garbage is what a drop leaves to be deleted.
+type garbage struct {
+	drop     *record
+	nats, s3 []blobs.Key
+}
+
+func (s *Store) dropEntry(user ids.User, group string, d *journalpb.Drop) entry {
+	d.Author = s.name
+	return entry{dropSubject, &record{User: string(user), Group: group, Kind: &journalpb.CatalogRecord_Drop{Drop: d}}}
+}
+
+// dropPieces returns the drops of some pieces of one object, which are in order.
+func (s *Store) dropPieces(pieces []*piece) (drops []entry) {
+	for part := range slices.Chunk(pieces, mostListed) {
+		o := part[0].object
+		d := &journalpb.Drop{Kind: o.kind, Container: o.containerID(), Through: part[len(part)-1].sequence}
+		for _, p := range part {
+			d.Sequences = append(d.Sequences, p.sequence)
+		}
+		drops = append(drops, s.dropEntry(o.group.user, o.group.name, d))
+	}
+	return drops
+}
+
+// discard leaves a drop to its author. One that the first reading meets still has pieces, so its author may have
+// died. The lock must be held.
+func (s *Store) discard(drop *record, pieces []*piece) {
+	select {
+	case <-s.loaded:
+		if drop.GetDrop().GetAuthor() != s.name {
+			return
+		}
+	default:
+	}
+	g := garbage{drop: drop}
+	for _, p := range pieces {
+		if p.s3 {
+			g.s3 = append(g.s3, p.blob)
+		} else if p.blob != "" {
+			g.nats = append(g.nats, p.blob)
+		}
+	}
+	s.garbage = append(s.garbage, g)
+	signal(s.dirty)
+}
+
+func (s *Store) collectGarbage(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.dirty:
+		}
+		var all []garbage
+		s.look(func(*catalog) { all, s.garbage = s.garbage, nil })
+		for _, g := range all {
+			if s.collect(ctx, g) != nil {
+				return
+			}
+		}
+	}
+}
+
+// collect fails only if ctx ends.
+func (s *Store) collect(ctx context.Context, g garbage) error {
+	for keys := range slices.Chunk(g.nats, 16) {
+		if err := retry.Do(ctx, s.log, "delete blobs", func(ctx context.Context) error { return s.nats.Delete(ctx, keys) }); err != nil {
+			return err
+		}
+	}
+	for keys := range slices.Chunk(g.s3, 1000) {
+		err := s.useBlobs(ctx, true, 0, func(ctx context.Context, store blobs.Store) error { return store.Delete(ctx, keys) })
+		if err != nil && ctx.Err() == nil {
+			s.log.Warn("could not delete blobs from S3; a later sweep will", zap.Error(err))
+			break
+		}
+	}
+	return s.purge(ctx, g.drop)
+}
+
+// purge deletes the records of the pieces that a drop has removed. It fails only if ctx ends.
+func (s *Store) purge(ctx context.Context, r *record) error {
+	d := r.GetDrop()
+	filter := d.GetSubject()
+	if len(d.GetSequences()) == 0 {
+		filter = subject(ids.User(r.GetUser()), r.GetGroup(), class(d.GetClass()), "")
+	}
+	if filter != "" {
+		return retry.Do(ctx, s.log, "purge "+catalogStream, func(ctx context.Context) error {
+			return s.stream.Purge(ctx, jetstream.WithPurgeSubject(filter), jetstream.WithPurgeSequence(d.GetThrough()+1))
+		})
+	}
+	for _, sequence := range d.GetSequences() {
+		err := retry.Do(ctx, s.log, "delete from "+catalogStream, func(ctx context.Context) error {
+			err := s.stream.DeleteMsg(ctx, sequence)
+			if err != nil {
+				if _, absent := s.recordOf(ctx, &piece{sequence: sequence}); errors.Is(absent, errGone) {
+					return nil
+				}
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

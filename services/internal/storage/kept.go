@@ -1,0 +1,73 @@
+package storage
+
+import (
+	"context"
+	"errors"
+
+	"google.golang.org/protobuf/proto"
+
+	journalpb "github.com/weftrm/weft/schemas/journal"
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// Keep notes the uploads that an application keeps. It needs no room, since the application exists by now.
+func (s *Store) Keep(ctx context.Context, user ids.User, app ids.App, files []*weftv1.File) error {
+	if err := s.ready(ctx); err != nil {
+		return err
+	}
+	data, err := proto.Marshal(&journalpb.KeptFiles{User: string(user), Files: files})
+	if err != nil {
+		return err
+	}
+	// It stays in its record however long it is, so that a submission never waits for S3.
+	return s.append(ctx, Object{user: user, group: app.String(), kind: journalpb.Piece_KEPT_FILES}.entry(newPiece(0, data)))
+}
+
+// Owner returns the user of an application that has anything stored, and whether its files were removed.
+func (s *Store) Owner(ctx context.Context, app ids.App) (user ids.User, removed bool, err error) {
+	err = s.lookFor(ctx, func(c *catalog) bool {
+		g := c.groups[app.String()]
+		if g != nil {
+			user, removed = g.user, g.only(journalpb.Piece_REMOVAL) != nil
+		}
+		return g != nil
+	})
+	return user, removed, err
+}
+
+// Kept returns the uploads that an application keeps, or none.
+func (s *Store) Kept(ctx context.Context, app ids.App) ([]*weftv1.File, error) {
+	var g *group
+	err := s.lookFor(ctx, func(c *catalog) bool {
+		g = c.groups[app.String()]
+		return g.only(journalpb.Piece_KEPT_FILES) != nil
+	})
+	if err != nil || g == nil {
+		return nil, err
+	}
+	return s.keptBy(ctx, g)
+}
+
+func (s *Store) keptBy(ctx context.Context, g *group) (files []*weftv1.File, err error) {
+	var p *piece
+	if s.look(func(*catalog) { files, p = g.kept, g.only(journalpb.Piece_KEPT_FILES).newest() }); files != nil || p == nil {
+		return files, nil
+	}
+	data, err := s.readAll(ctx, p)
+	if errors.Is(err, errGone) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	var list journalpb.KeptFiles
+	if err := proto.Unmarshal(data, &list); err != nil {
+		return nil, err
+	}
+	s.look(func(*catalog) {
+		if !p.dropped {
+			g.kept = list.GetFiles()
+		}
+	})
+	return list.GetFiles(), nil
+}

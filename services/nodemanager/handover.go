@@ -1,0 +1,144 @@
+package nodemanager
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/weftrm/weft/services/internal/retry"
+	"github.com/weftrm/weft/services/nodemanager/internal/output"
+	"github.com/weftrm/weft/services/nodemanager/internal/results"
+	"github.com/weftrm/weft/services/nodemanager/internal/store"
+	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/status"
+)
+
+const (
+	// diskWait is the longest that a task waits for room on the node's own disk. Another node may well have some.
+	diskWait = 30 * time.Second
+
+	// stoppedWait is how long the end of a container that was stopped waits for its last output.
+	stoppedWait = 2 * time.Second
+
+	// Results that were refused are offered again this often: while their container's end waits for them, and afterwards.
+	offerEvery, offerLaterEvery = time.Second, 5 * time.Second
+)
+
+// seeOut hands over the results of a container that has no processes left, and its standard output if that is data.
+// It then reports its end, and removes its folder once the cluster has everything, or after node.keep_age.
+func (m *Manager) seeOut(life context.Context, c *container, start store.Start, ended store.Exit, out *output.Output) {
+	defer out.Close()
+	m.launcher.gpus.Release(c.id)
+	outputBytes := out.End(ended.Written)
+	sender := results.NewSender(m.link, &m.route, results.Selection{Folder: c.folder, Start: start, Succeeded: ended.Status == status.ExitSuccess})
+	exit, refusal := m.keepResults(life, c, start, ended, sender)
+	if exit = keepStdout(life, c, exit, out); life.Err() != nil {
+		return
+	}
+	m.ends.add(c, exit, outputBytes)
+	select {
+	case <-c.acknowledged:
+	case <-life.Done():
+		return
+	}
+	if refusal != nil || start.StdoutLimit > 0 && out.Refusal() != nil && exit.Status != status.ExitAborted {
+		if err := c.folder.Sync(ended); err != nil {
+			m.log.Warn("could not sync what a container has left", zap.Stringer("container", c.id), zap.Error(err))
+		}
+	}
+	keeping, cancel := context.WithDeadline(life, c.folder.EndedAt().Add(m.cfg.Node.KeepAge))
+	defer cancel()
+	if err := cmp.Or(offerLater(keeping, sender, refusal), out.Wait(keeping)); life.Err() != nil {
+		return
+	} else if err != nil {
+		m.log.Warn("gave up what the cluster has not taken of a container, after node.keep_age", zap.Stringer("container", c.id))
+	}
+	if err := c.folder.Remove(); err != nil {
+		m.log.Warn("could not remove a container's folder", zap.Stringer("container", c.id), zap.Error(err))
+	}
+}
+
+// keepResults fails a container that succeeded if its results are not all stored. It also returns the cluster's
+// refusal, if the node is to keep them.
+func (m *Manager) keepResults(life context.Context, c *container, start store.Start, exit store.Exit, sender *results.Sender) (_ store.Exit, refusal error) {
+	if len(start.Outputs) == 0 || exit.Status == status.ExitAborted || exit.Status == status.ExitNodeFault {
+		return exit, nil
+	}
+	// After an order to stop, it is for the cluster to say whether they are still wanted.
+	ctx, cancel := context.WithCancelCause(life)
+	defer cancel(nil)
+	defer context.AfterFunc(c.wanted, func() {
+		if cause := context.Cause(c.wanted); !errors.Is(cause, errOrdered) {
+			cancel(cause)
+		}
+	})()
+	err := sender.Send(ctx)
+	for first := time.Now(); results.MayPass(err) && time.Since(first) < m.cfg.Node.RoomWait && retry.Pause(c.wanted, offerEvery) == nil; {
+		err = sender.Send(ctx)
+	}
+	if errors.Is(err, apierr.Stale) {
+		cancel(errOrdered)
+	}
+	if results.MayPass(err) || errors.Is(err, apierr.Forbidden) {
+		refusal = err
+	}
+	switch cause := context.Cause(ctx); {
+	case err == nil:
+	case cause != nil:
+		exit = cutShort(exit, cause)
+	case refusal != nil:
+		exit.Status = cmp.Or(exit.Status, status.ExitResults)
+		exit.Note(fmt.Sprintf("%s: %v; its node offers them again for %v", status.ResultsNotKept, err, m.cfg.Node.KeepAge))
+	default:
+		exit.Status = cmp.Or(exit.Status, status.ExitResults)
+		exit.Note(fmt.Sprintf("%s: %v", status.ResultsNotKept, err))
+	}
+	return exit, refusal
+}
+
+// keepStdout fails a container that succeeded, unless the cluster has all of a standard output that is data.
+func keepStdout(life context.Context, c *container, exit store.Exit, out *output.Output) store.Exit {
+	err := out.Stored(c.wanted)
+	if errors.Is(err, context.Canceled) && out.Refusal() == nil {
+		last, cancel := context.WithTimeout(life, stoppedWait)
+		defer cancel()
+		err = out.Stored(last)
+	}
+	switch {
+	case err == nil || strings.Contains(exit.Diagnostics, status.OutputNotKept):
+	case errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded):
+		if exit.Status == status.ExitSuccess {
+			exit = cutShort(exit, context.Cause(c.wanted))
+		}
+	default:
+		exit.Status = cmp.Or(exit.Status, status.ExitResults)
+		exit.Note(fmt.Sprintf("%s: %v", status.OutputNotKept, err))
+	}
+	return exit
+}
+
+// cutShort is the end of a container that was stopped or lost before what it left was handed over.
+func cutShort(exit store.Exit, cause error) store.Exit {
+	end := stopped(cause)
+	exit.Status, exit.Diagnostics, exit.Stopped = end.Status, end.Diagnostics, end.Stopped
+	return exit
+}
+
+// offerLater returns nil when the cluster has results that it had refused, or no longer wants them. It fails if ctx ends.
+func offerLater(ctx context.Context, sender *results.Sender, refusal error) error {
+	for results.MayPass(refusal) && retry.Pause(ctx, offerLaterEvery) == nil {
+		refusal = sender.Send(ctx)
+	}
+	if errors.Is(refusal, apierr.Forbidden) { // it has forgotten the application, so only an admin can get them, from here
+		<-ctx.Done()
+	}
+	if refusal != nil {
+		return ctx.Err()
+	}
+	return nil
+}

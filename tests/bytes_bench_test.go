@@ -1,0 +1,152 @@
+package tests
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	ps "github.com/shirou/gopsutil/v4/process"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/tests/internal/cluster"
+)
+
+// journalProbe writes to the journal every 5 ms, as a master does.
+type journalProbe struct {
+	b      *testing.B
+	master *cluster.Master
+	ask    int64
+}
+
+func newJournalProbe(b *testing.B, c *cluster.Cluster) *journalProbe {
+	p := &journalProbe{b: b, master: c.Unmanaged()}
+	mustWork(b, p.master.Call("register", &weftv1.RegisterRequest{}, &weftv1.RegisterReply{}))
+	return p
+}
+
+// during reports how long writes take while work runs, and returns how long that does.
+func (p *journalProbe) during(name string, work func() error) time.Duration {
+	done, began := make(chan error, 1), time.Now()
+	go func() { done <- work() }()
+	var took []time.Duration
+	for tick := time.Tick(5 * time.Millisecond); len(done) == 0 || len(took) == 0; <-tick {
+		p.ask++
+		sent := time.Now()
+		mustWork(p.b, p.master.Call("allocate", &weftv1.AllocateRequest{Cancels: []int64{p.ask}}, &weftv1.AllocateReply{}))
+		took = append(took, time.Since(sent))
+	}
+	mustWork(p.b, <-done)
+	slices.Sort(took)
+	p.b.ReportMetric(took[len(took)/2].Seconds()*1000, name+"-p50-ms")
+	p.b.ReportMetric(took[len(took)*99/100].Seconds()*1000, name+"-p99-ms")
+	return time.Since(began)
+}
+
+func (p *journalProbe) idle() {
+	p.during("idle", func() error { <-time.After(10 * time.Second); return nil })
+}
+
+// unhurried returns a weft command that has as long as it takes.
+func unhurried(b *testing.B, c *cluster.Cluster, args ...string) *exec.Cmd {
+	hurried := c.Command(args...)
+	cmd := exec.CommandContext(b.Context(), hurried.Path, args...)
+	cmd.Env, cmd.Stderr = append(hurried.Env, "TMPDIR="+b.TempDir()), new(strings.Builder)
+	return cmd
+}
+
+func runToEnd(cmd *exec.Cmd) error {
+	if err := cmd.Run(); err != nil {
+		return fmt.Errorf("%w: %s", err, cmd.Stderr)
+	}
+	return nil
+}
+
+func fileHash(b *testing.B, path string) string {
+	file, err := os.Open(path)
+	mustWork(b, err)
+	defer file.Close()
+	hash := sha256.New()
+	_, err = io.Copy(hash, file)
+	mustWork(b, err)
+	return string(hash.Sum(nil))
+}
+
+func BenchmarkRoundTrip(b *testing.B) {
+	c := cluster.Start(b, cluster.Options{})
+	probe := newJournalProbe(b, c)
+	probe.idle()
+	var copies, trips []time.Duration
+	for b.Loop() {
+		dir := b.TempDir()
+		in, err := os.Create(filepath.Join(dir, "in"))
+		mustWork(b, err)
+		_, err = io.CopyN(in, rand.Reader, 500e6)
+		mustWork(b, err)
+		mustWork(b, in.Close())
+		syscall.Sync()
+		copying := exec.CommandContext(b.Context(), "sh", "-c", "cp in there && sync there && cp there back && sync back")
+		copying.Dir = dir
+		began := time.Now()
+		mustWork(b, copying.Run())
+		copies = append(copies, time.Since(began))
+		trips = append(trips, probe.during("busy", func() error {
+			return runToEnd(unhurried(b, c, "run", "--file", in.Name(), "--output", "out", "--output-dir", dir, "--", "mv", "in", "out"))
+		}))
+		if fileHash(b, in.Name()) != fileHash(b, filepath.Join(dir, "0", "out")) {
+			b.Fatal("another file came back")
+		}
+		mustWork(b, os.RemoveAll(dir))
+	}
+	slices.Sort(copies)
+	slices.Sort(trips)
+	b.ReportMetric(copies[len(copies)/2].Seconds(), "cp-s")
+	b.ReportMetric(trips[len(trips)/2].Seconds(), "weft-s")
+	reportPeaks(b, c)
+}
+
+// zeros counts what is written to it, and fails on any other byte.
+type zeros struct{ count int64 }
+
+func (z *zeros) Write(p []byte) (int, error) {
+	if slices.ContainsFunc(p, func(b byte) bool { return b != 0 }) {
+		return 0, fmt.Errorf("a byte after %d is not 0", z.count)
+	}
+	z.count += int64(len(p))
+	return len(p), nil
+}
+
+func BenchmarkTenGiBOfOutput(b *testing.B) {
+	const size = 10 << 30
+	c := cluster.Start(b, cluster.Options{Settings: "storage: {files: 1G}\n"})
+	probe := newJournalProbe(b, c)
+	probe.idle()
+	for b.Loop() {
+		var got zeros
+		cmd := unhurried(b, c, "run", "--", "head", "-c", fmt.Sprint(size), "/dev/zero")
+		cmd.Stdout = &got
+		b.ReportMetric(probe.during("busy", func() error { return runToEnd(cmd) }).Seconds(), "weft-s")
+		if got.count != size {
+			b.Fatalf("%d bytes came", got.count)
+		}
+		b.ReportMetric(float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)/1024, "client-MiB")
+	}
+	reportPeaks(b, c)
+}
+
+func reportPeaks(b *testing.B, c *cluster.Cluster) {
+	for _, name := range []string{cluster.NATS, cluster.ClientAPI, "node0"} {
+		b.ReportMetric(peakMiB(c.Pid(name)), name+"-MiB")
+	}
+	keepers, err := (&ps.Process{Pid: int32(c.Pid("node0"))}).Children()
+	mustWork(b, err)
+	b.ReportMetric(peakMiB(int(keepers[0].Pid)), "keeper-MiB")
+}
