@@ -225,7 +225,7 @@ func TestCLIRefusesWrongUsageBeforeItNeedsACluster(t *testing.T) {
 		"submit folder.yaml":                         "master.archives",
 		"submit empty.yaml":                          "master.command",
 		"submit --unmanaged typo.yaml":               "command",
-		"app show 7":                                 "application_",
+		"app show 7x":                                "application_",
 		"logs container_7":                           "container id",
 	} {
 		cmd := cluster.Command(t, strings.Fields(line)...)

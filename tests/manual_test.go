@@ -45,6 +45,7 @@ var scripts = []script{
 		page: "docs/batches.md", text: "find photos", after: "ls photos", want: "-a b.gz",
 		before: "mkdir photos; touch 'photos/-a b'; id=$(ls notes.md photos/* | weft run --detach --each - --file {} --output '**/*.gz' -- test -s {}); weft app wait $id || echo 1 > 'photos/-a b'",
 	},
+	{page: "docs/storage.md", text: "weft files list", before: "id=$(weft run --detach -- echo hi); weft app wait $id", after: "weft files list", want: "50 GiB"},
 	{page: "docs/operations.md", text: "weft backup", after: "ls /srv/weft; rm -r /srv/weft", want: "cluster.yaml"},
 	{page: "docs/running.md", text: "weft init --dir /srv/weft", before: "trap 'kill $(jobs -p); wait' EXIT", want: "hello"},
 }

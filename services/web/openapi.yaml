@@ -454,8 +454,9 @@ components:
     App:
       type: object
       allOf: [{$ref: "#/components/schemas/AppSummary"}]
-      required: [attempts, open_asks, id_ceiling, headroom, reservations, blacklist]
+      required: [attempts, open_asks, id_ceiling, headroom, reservations, blacklist, storage_wait]
       properties:
+        storage_wait: {type: string, description: "Why the cluster cannot take or give its files or output just now, or empty."}
         attempts:
           type: array
           description: The latest, oldest first.

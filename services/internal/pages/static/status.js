@@ -44,7 +44,7 @@ const EXITS = {
   [-107]: ['stopped', 'Left over'],
   [-108]: ['preempted', 'Evicted'],
   [-110]: ['failed', 'Timed out'],
-  [-111]: ['failed', 'Results not kept'],
+  [-111]: ['failed', 'Results or output not kept'],
 };
 
 /** @type {(exit: Container['exit_status']) => [Outcome, string]} */
