@@ -185,7 +185,7 @@ func BenchmarkDev(b *testing.B) {
 	b.ReportMetric(ready.median(), "ready-ms")
 }
 
-func mustWork(b *testing.B, err error) {
+func mustWork(b testing.TB, err error) {
 	b.Helper()
 	if err != nil {
 		b.Fatal(err)

@@ -78,6 +78,7 @@ var streamWriters = map[string]string{
 	"WEFT_SNAPSHOTS":        "core/historywriter",
 	"WEFT_CATALOG":          "core/clientapi",
 	"WEFT_BLOBS":            "core/clientapi",
+	"WEFT_SIZES":            coreRoles, // it has room for no message
 	"KV_WEFT_ROLES":         "core/clientapi",
 }
 

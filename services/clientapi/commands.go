@@ -15,6 +15,10 @@ import (
 	"github.com/weftrm/weft/shared/ids"
 )
 
+// withdrawPatience is how long a withdrawal that is on disk waits for the scheduler. Its caller is on the way out.
+// A scheduler that is silent for this long has stalled, and so refuses the submission itself.
+const withdrawPatience = 1500 * time.Millisecond
+
 func (s *Service) submit(ctx context.Context, user ids.User, r *weftv1.SubmitRequest) (proto.Message, error) {
 	if err := check.Submit(r); err != nil {
 		return nil, err
@@ -27,9 +31,17 @@ func (s *Service) submit(ctx context.Context, user ids.User, r *weftv1.SubmitReq
 	}
 	keep := r.GetKeep()
 	r.Keep = nil // the scheduler has no use for it
-	outcome, err := s.journal.Submit(ctx, &journalpb.Command{Kind: &journalpb.Command_Submit{
+	command := &journalpb.Command{Kind: &journalpb.Command_Submit{
 		Submit: &journalpb.Submit{Caller: s.caller(user), Request: r, ReceivedMs: time.Now().UnixMilli()},
-	}})
+	}}
+	if journal.Attended(command) && s.core.Stalls.Now() {
+		return nil, journal.HeldUp()
+	}
+	if r.GetWithdraw() {
+		outcome, err := s.journal.SubmitOrLeave(ctx, command, withdrawPatience)
+		return &weftv1.SubmitReply{ApplicationId: outcome.GetApplicationId()}, err
+	}
+	outcome, err := s.journal.Submit(ctx, command)
 	if err == nil && len(keep) > 0 {
 		err = s.keepUploads(ctx, user, outcome.GetApplicationId(), keep)
 	}

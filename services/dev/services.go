@@ -21,11 +21,11 @@ import (
 var (
 	// central is what a cluster needs one of.
 	central = []host.Service{
-		{Name: auth.Scheduler, Module: scheduler.Module},
+		{Name: auth.Scheduler, Module: scheduler.Module, Stores: true},
 		{Name: auth.ResourceTracker, Module: resourcetracker.Module},
 		{Name: auth.AppMaster, Module: appmaster.Module},
-		{Name: auth.HistoryWriter, Module: historywriter.Module},
-		{Name: auth.ClientAPI, Module: clientapi.Module},
+		{Name: auth.HistoryWriter, Module: historywriter.Module, Stores: true},
+		{Name: auth.ClientAPI, Module: clientapi.Module, Stores: true},
 	}
 	nodeManager = host.Service{Name: auth.NodeManager, Module: fx.Options(relay.Module, nodemanager.Module)}
 	webService  = host.Service{Name: auth.Web, Module: web.Module}

@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/weftrm/weft/services/internal/clusterdir"
+	"github.com/weftrm/weft/services/internal/host"
 	"github.com/weftrm/weft/shared/resource"
 )
 
@@ -27,8 +28,8 @@ func TestOnlyLimitsThatAreLeftOutAreCutToFit(t *testing.T) {
 		if err := os.WriteFile(path, []byte("url: nats://localhost\nstorage: "+tc.storage), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		cfg, _, err := fit(path, tc.room)
-		if s := cfg.Storage; err != nil || [4]resource.Memory{s.Journal, s.History, s.Logs, s.Files} != tc.want {
+		cfg, err := host.LoadConfig(path, host.NodeConfig{})
+		if s := cfg.Storage.Halved(cfg.Storage.HalvingsFor(tc.room)); err != nil || [4]resource.Memory{s.Journal, s.History, s.Logs, s.Files} != tc.want {
 			t.Errorf("%s in %v: got %+v, %v; want %v", tc.storage, tc.room, s, err, tc.want)
 		}
 	}
@@ -36,7 +37,8 @@ func TestOnlyLimitsThatAreLeftOutAreCutToFit(t *testing.T) {
 
 func TestATemporaryClusterGivesFilesAllItsRoom(t *testing.T) {
 	c := &Cluster{dir: clusterdir.Dir(t.TempDir()), log: zap.NewNop()}
-	if err := errors.Join(os.WriteFile(c.dir.Config(), []byte("url: nats://localhost"), 0o600), os.WriteFile(c.dir.DevRoom(), []byte("1000T"), 0o600)); err != nil {
+	if err := errors.Join(os.Mkdir(filepath.Dir(c.dir.NATSConfig()), 0o700),
+		os.WriteFile(c.dir.Config(), []byte("url: nats://localhost"), 0o600), os.WriteFile(c.dir.DevRoom(), []byte("1000T"), 0o600)); err != nil {
 		t.Fatal(err)
 	}
 	if cfg, err := c.loadConfig(Options{Temporary: true}); err != nil || cfg.Storage.Reserved() != 1000*resource.TiB || cfg.Storage.Files < 999*resource.TiB {
@@ -44,11 +46,19 @@ func TestATemporaryClusterGivesFilesAllItsRoom(t *testing.T) {
 	}
 }
 
-func TestRoomGrowsWithTheDiskAndNeverFalls(t *testing.T) {
+func TestSizesGrowWithTheDiskAndNeverFall(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "room")
-	for _, step := range [][2]resource.Memory{{100, 100}, {50, 100}, {1536, 1536}, {0, 1536}} {
-		if got, err := mostRoom(path, step[0]); err != nil || got != step[1] {
-			t.Fatalf("with %v free: got %v, %v; want %v", step[0], got, err, step[1])
+	plain, large := host.DefaultStorage(), host.DefaultStorage()
+	large.Files = resource.TiB
+	for _, step := range []struct {
+		storage host.Storage
+		free    resource.Memory
+		want    fit
+	}{
+		{plain, 100, fit{100, 8}}, {plain, 50, fit{100, 8}}, {plain, 1536, fit{1536, 3}}, {plain, 0, fit{1536, 3}}, {large, 1536, fit{1536, 3}},
+	} {
+		if got, err := bestFit(path, step.storage, step.free); err != nil || got != step.want {
+			t.Fatalf("with %v free: got %v, %v; want %v", step.free, got, err, step.want)
 		}
 	}
 }

@@ -219,6 +219,9 @@ func (s *Service) freshIndex(ctx context.Context) (*index.Index, error) {
 	for patience := time.Tick(indexPatience); ; {
 		select {
 		case <-pass.done:
+			if index.Full(pass.err) {
+				return nil, apierr.New(apierr.Unavailable, "", "the disk of history's index is full (%s); queries go on by themselves once there is room", s.config.Index)
+			}
 			return pass.index, pass.err
 		case <-ctx.Done():
 			return nil, ctx.Err()

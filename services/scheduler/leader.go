@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -38,6 +39,7 @@ type leader struct {
 	tenure   *lease.Tenure
 	start    time.Duration // engine time when the tenure began
 	suspects *suspects
+	backlog  *backlog
 	handle   handleFunc
 	counts   *metrics.Counts
 	log      *zap.Logger
@@ -54,6 +56,7 @@ type leader struct {
 	batch              journalpb.Batch // the one being filled
 	now                state.Clock     // its time
 	handled, scheduled int             // bytes spent of its two budgets
+	attended           time.Time       // when it took its first attended submission, or zero
 }
 
 func (l *leader) run(ctx context.Context, commands <-chan []journal.Queued, sealed chan<- *sealedBatch, written <-chan struct{}) (err error) {
@@ -153,9 +156,14 @@ func (l *leader) fill(commands <-chan []journal.Queued) {
 
 func (l *leader) apply(q journal.Queued) {
 	l.covered = q.Next
-	outcome := l.suspects.refusal(q)
+	var attended time.Time
+	if journal.Attended(q.Command) {
+		attended = time.Now() // before the backlog is asked, so that no stall falls between
+	}
+	outcome := cmp.Or(l.suspects.refusal(q), l.backlog.refusal(q))
 	l.batch.Outcomes = append(l.batch.Outcomes, outcome) // in first, so that a panic is put down to a command
 	if outcome == nil {
+		l.attended = cmp.Or(l.attended, attended)
 		outcome = l.handle(l.engine, l.now, q.Command)
 		l.batch.Outcomes[len(l.batch.Outcomes)-1] = outcome
 	}
@@ -172,11 +180,12 @@ func (l *leader) collect() (bytes int) {
 }
 
 func (l *leader) seal() *sealedBatch {
-	s := &sealedBatch{highest: map[ids.App]ids.ContainerNumber{}, ended: l.ended, covered: l.covered, tally: l.counts.Take(), batch: &journalpb.Batch{
+	s := &sealedBatch{highest: map[ids.App]ids.ContainerNumber{}, ended: l.ended, covered: l.covered, attended: l.attended, tally: l.counts.Take(), batch: &journalpb.Batch{
 		Term: uint64(l.tenure.Term), NextCommandSequence: l.covered.Sequence, NextCommandIndex: l.covered.Index,
 		TimeNs: int64(l.now.Engine), WallMs: l.now.Wall.UnixMilli(), Events: l.batch.GetEvents(), Outcomes: l.batch.GetOutcomes(),
 	}}
 	l.batch.Events, l.batch.Outcomes, l.handled, l.scheduled, l.ended = nil, nil, 0, 0, nil
+	l.attended = time.Time{}
 	for _, event := range s.batch.GetEvents() {
 		if grant := event.GetContainerGranted(); grant != nil {
 			s.highest[l.state.AppID(state.AppNumber(grant.GetApp()))] = ids.ContainerNumber(grant.GetContainer())

@@ -107,22 +107,29 @@ func (s *Scheduler) lead(ctx context.Context, tenure *lease.Tenure, st *state.St
 			delete(floors, id)
 		}
 	}
+	backlog := &backlog{journal: s.journal, stalls: s.core.Stalls}
+	if err := backlog.measure(ctx); err != nil {
+		return err
+	}
 	commands, sealed, written := make(chan []journal.Queued, 16), make(chan *sealedBatch, 1), make(chan struct{}, 1)
 	questions, full := make(chan question), make(chan bool)
 	term := metrics.NewTerm(st, s.log)
 	defer term.Expose(s.monitor.Metrics)()
 	s.leading.Set(1)
 	defer s.leading.Set(0)
-	w := &writer{journal: journal.NewWriter(s.journal, end), counter: counter, space: space, writes: term.Writes}
+	w := &writer{journal: journal.NewWriter(s.journal, end), counter: counter, space: space, writes: term.Writes, stalls: s.core.Stalls}
 	l := &leader{
 		engine: engine.New(st, floors, engine.Config{LaunchExpiry: s.config.Timeouts.LaunchExpiry, Emitted: term.Counts.Note}),
-		state:  st, tenure: tenure, start: st.Now.Engine, covered: end.Commands, ended: ended,
+		state:  st, tenure: tenure, start: st.Now.Engine, covered: end.Commands, ended: ended, backlog: backlog,
 		suspects: &s.suspects, handle: s.handle, full: full, questions: questions, counts: term.Counts, loans: term.Loans, log: s.log,
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.journal.ReadCommands(ctx, end.Commands, commands) })
 	group.Go(func() error { return journal.HearWritten(ctx, s.core.Conn, term.Writes.InHistory) })
-	group.Go(func() error { return s.serveWhy(ctx, questions) })
+	group.Go(func() error { return backlog.follow(ctx) })
+	group.Go(func() error {
+		return s.serveWhy(ctx, questions, func() bool { return w.stuck() || tenure.Unbroken() == 0 })
+	})
 	group.Go(func() error { return w.run(ctx, sealed, written, full) })
 	group.Go(func() error { return l.run(ctx, commands, sealed, written) })
 	return group.Wait()

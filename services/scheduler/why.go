@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"context"
 
 	"google.golang.org/protobuf/proto"
@@ -8,6 +9,8 @@ import (
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/bus"
 	"github.com/weftrm/weft/services/internal/check"
+	"github.com/weftrm/weft/services/internal/retry"
+	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
 )
 
@@ -22,13 +25,17 @@ type answer struct {
 	err   error
 }
 
-// serveWhy passes users' questions to the leader until ctx ends.
-func (s *Scheduler) serveWhy(ctx context.Context, questions chan<- question) error {
+// serveWhy passes users' questions to the leader until ctx ends. While nothing can be stored, that is the one
+// true answer: the engine would tell of room that it cannot learn is free.
+func (s *Scheduler) serveWhy(ctx context.Context, questions chan<- question, cannotStore func() bool) error {
 	server := bus.NewServer(ctx, s.edge.Conn, "", s.monitor.Metrics, s.log)
 	bus.Route(server, bus.Client, "app-why", func(ctx context.Context, _ ids.User, r *weftv1.WhyRequest) (proto.Message, error) {
 		app, err := check.ID("application_id", r.GetApplicationId(), ids.ParseApp)
 		if err != nil {
 			return nil, err
+		}
+		if outage := s.core.Stalls.Outage(); outage != "" || cannotStore() {
+			return nil, apierr.New(apierr.Unavailable, "", "%s", cmp.Or(outage, "the scheduler cannot store its decisions; "+retry.CheckNATS))
 		}
 		q := question{app, make(chan answer, 1)}
 		select {

@@ -2,10 +2,14 @@ package scheduler
 
 import (
 	"context"
+	"sync/atomic"
+	"time"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	"github.com/weftrm/weft/services/internal/ceilings"
 	"github.com/weftrm/weft/services/internal/journal"
+	"github.com/weftrm/weft/services/internal/retry"
+	"github.com/weftrm/weft/services/internal/stall"
 	"github.com/weftrm/weft/services/scheduler/internal/metrics"
 	"github.com/weftrm/weft/shared/ids"
 )
@@ -17,6 +21,8 @@ type sealedBatch struct {
 	highest map[ids.App]ids.ContainerNumber
 	ended   []ids.App
 	tally   metrics.Tally
+
+	attended time.Time // when it took its first attended submission, or zero
 }
 
 // writer stores batches, one at a time.
@@ -25,6 +31,8 @@ type writer struct {
 	counter *ceilings.Counter
 	space   *space
 	writes  *metrics.Writes
+	stalls  *stall.Watch
+	began   atomic.Pointer[time.Time] // of the write in flight
 }
 
 // run tells the leader of each batch that is stored, and of each change in whether the journal is full.
@@ -51,13 +59,28 @@ func (w *writer) run(ctx context.Context, sealed <-chan *sealedBatch, written ch
 	return err
 }
 
+// stuck reports whether the write in flight has taken longer than one try.
+func (w *writer) stuck() bool {
+	began := w.began.Load()
+	return began != nil && time.Since(*began) > retry.TryTime
+}
+
 // store keeps this order so that, wherever it is cut off, every number in the journal is under a ceiling.
 func (w *writer) store(ctx context.Context, s *sealedBatch) error {
 	w.writes.Begin()
+	w.began.Store(new(time.Now()))
+	defer w.began.Store(nil)
 	if err := w.counter.Cover(ctx, s.highest); err != nil {
 		return err
 	}
-	if err := w.journal.Append(ctx, s.batch); err != nil {
+	// The engine cannot take a submission back. So it is built again, and then finds this one in its backlog.
+	stalled := func() error {
+		if !s.attended.IsZero() && w.stalls.Since(s.attended) {
+			return errStalled
+		}
+		return nil
+	}
+	if err := w.journal.AppendUnless(ctx, s.batch, stalled); err != nil {
 		return err
 	}
 	w.writes.Stored(w.journal.End())

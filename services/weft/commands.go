@@ -32,6 +32,7 @@ func (c cluster) use(ctx context.Context, work func(context.Context, *client.Cli
 		return err
 	}
 	defer conn.Close()
+	conn.OnDelay(delays.report)
 	return work(ctx, conn)
 }
 

@@ -9,12 +9,19 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/google/uuid"
+
+	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/ids"
 )
 
-// windDown is how long an interrupted command waits for the cluster, at each step.
-const windDown = 20 * time.Second
+const (
+	// windDown is how long an interrupted command waits for the cluster to kill its application.
+	windDown = 20 * time.Second
+	// withdrawTime is how long it waits for the cluster to take a submission back.
+	withdrawTime = 5 * time.Second
+)
 
 // interruptible returns a context that ends on Ctrl-C, SIGTERM or one of the other signals.
 // A second signal ends the process at once.
@@ -24,26 +31,43 @@ func interruptible(ctx context.Context, others ...os.Signal) (context.Context, c
 	return ctx, stop
 }
 
-// submitUnlessInterrupted submits an application, and kills it if ctx ends meanwhile. A request that has been
-// sent cannot be taken back, so its answer is awaited: only that has the id to kill.
+// submitUnlessInterrupted submits an application, and withdraws it if ctx ends or the terminal hangs up before the answer,
+// or if the client gives up. So a command that fails here leaves nothing to run, and can be repeated.
 func submitUnlessInterrupted(ctx context.Context, c *client.Client, s client.Submission) (ids.App, error) {
 	if ctx.Err() != nil {
 		return ids.App{}, errors.New("interrupted: nothing was submitted")
 	}
-	patient, giveUp := context.WithCancel(context.WithoutCancel(ctx))
-	defer giveUp()
-	defer context.AfterFunc(ctx, func() {
-		fmt.Fprintln(os.Stderr, "weft: waiting for the cluster to answer the submission, in order to kill it")
-		time.AfterFunc(windDown, giveUp)
-	})()
-	id, err := c.Submit(patient, s)
+	ctx, stop := untilStopSignal(ctx)
+	defer stop()
+	s.ID = uuid.NewString()
+	id, err := c.Submit(ctx, s)
 	switch {
-	case ctx.Err() == nil:
-		return id, err
-	case err != nil:
-		return id, fmt.Errorf("interrupted: %w; see `weft app list`", err)
+	case ctx.Err() != nil:
+		return id, withdraw(ctx, c, s)
+	case errors.Is(err, apierr.Unavailable):
+		return id, errors.Join(err, withdraw(ctx, c, s))
 	}
-	return id, killInterrupted(ctx, c, id)
+	return id, err
+}
+
+// withdraw takes a submission back, and returns the error of its command.
+func withdraw(ctx context.Context, c *client.Client, s client.Submission) error {
+	note("withdrawing the submission")
+	brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawTime)
+	defer cancel()
+	id, err := c.Withdraw(brief, s)
+	refusal, refused := errors.AsType[*apierr.Error](err)
+	switch {
+	case refused && !refusal.Retry:
+		return errors.New("interrupted: nothing was submitted")
+	case err != nil:
+		return errors.New("interrupted: the cluster has not confirmed the withdrawal. A stalled cluster drops a submission that it " +
+			"had not taken; to be sure, see `weft app list` once it is back")
+	case id == ids.App{}:
+		return errors.New("interrupted: the submission is withdrawn")
+	}
+	// This tells how it ended. It also kills it where the scheduler, which is upgraded last, knows of no withdrawals.
+	return killInterrupted(ctx, c, id)
 }
 
 // killInterrupted kills the application of a command whose context has ended, and returns that command's error.

@@ -15,6 +15,7 @@ var numbers = regexp.MustCompile(`\d[\d.]*( [KMGT]iB| B|m?s)?`)
 
 // explainWaits says what holds the application up, whenever no task has started for a while.
 func (w *watcher) explainWaits(ctx context.Context, started <-chan struct{}) {
+	defer delays.sayWith(w.screen.say)()
 	said := map[string]bool{}
 	isNew := func(reason string) bool {
 		reason = numbers.ReplaceAllString(reason, "") // on a busy cluster those in one reason change all the time

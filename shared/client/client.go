@@ -64,6 +64,18 @@ func (c *Client) link() rpc.Config {
 	}
 }
 
+// Delay is a call that has gone unanswered, or has been retried, for a second or two.
+type Delay struct {
+	Operation string // as the protocol names it, such as submit
+	Cause     error  // the latest
+}
+
+// OnDelay has report called, again and again, for as long as a call is held up. Waiting for something to happen, such as
+// the end of an application, is no delay. It runs in the goroutine of the call, so it must not block.
+func (c *Client) OnDelay(report func(Delay)) {
+	c.conn.OnDelay(func(op string, cause error) { report(Delay{op, cause}) })
+}
+
 // User returns whom the client acts as.
 func (c *Client) User() ids.User { return c.user }
 

@@ -1,12 +1,14 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"time"
 
 	"github.com/google/uuid"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/launch"
 	"github.com/weftrm/weft/shared/resource"
@@ -38,6 +40,9 @@ type Submission struct {
 
 	Master    *Master // the master that the cluster runs
 	Unmanaged bool    // the caller runs the master, with [Client.MasterEnv], and it gets one attempt
+
+	// ID is a UUID. Submissions of one user with the same ID, within an hour, are one. By default each has a new one.
+	ID string
 }
 
 // Master describes the container of an application's master.
@@ -48,9 +53,29 @@ type Master struct {
 }
 
 // Submit creates an application. However often the request has to be sent, it creates one.
+//
+// If it ends with no answer, the application may exist: [Client.Withdraw] settles that.
+// A request that a stalled cluster has not taken by then is never taken.
 func (c *Client) Submit(ctx context.Context, s Submission) (ids.App, error) {
+	request := s.request()
+	request.Attended = true
+	return c.submit(ctx, request)
+}
+
+// Withdraw takes back a submission that was given an ID, whether or not [Client.Submit] was answered. Its application is
+// killed, and never starts if the scheduler had not taken it. The result is zero if the scheduler has yet to hear of this.
+func (c *Client) Withdraw(ctx context.Context, s Submission) (ids.App, error) {
+	if s.ID == "" {
+		return ids.App{}, apierr.New(apierr.Invalid, "submission_id", "is required to withdraw a submission")
+	}
+	request := s.request()
+	request.Withdraw = true
+	return c.submit(ctx, request)
+}
+
+func (s Submission) request() *weftv1.SubmitRequest {
 	request := &weftv1.SubmitRequest{
-		SubmissionId: uuid.NewString(), Name: s.Name, Type: s.Type, Queue: s.Queue, Priority: s.Priority, Tags: s.Tags,
+		SubmissionId: cmp.Or(s.ID, uuid.NewString()), Name: s.Name, Type: s.Type, Queue: s.Queue, Priority: s.Priority, Tags: s.Tags,
 		MaxAttempts: s.MaxAttempts, KeepContainers: new(!s.DropContainers), Unmanaged: s.Unmanaged, Pack: s.Pack,
 		FailureWindowMs: limitMillis(s.FailureWindow), MaxLifetimeMs: limitMillis(s.MaxLifetime), StartDeadlineMs: limitMillis(s.StartDeadline),
 	}
@@ -60,8 +85,12 @@ func (c *Client) Submit(ctx context.Context, s Submission) (ids.App, error) {
 	for _, file := range s.Keep {
 		request.Keep = append(request.Keep, file.Proto())
 	}
+	return request
+}
+
+func (c *Client) submit(ctx context.Context, request *weftv1.SubmitRequest) (ids.App, error) {
 	var reply weftv1.SubmitReply
-	if err := c.conn.Call(ctx, "submit", request, &reply); err != nil {
+	if err := c.conn.Call(ctx, "submit", request, &reply); err != nil || request.GetWithdraw() && reply.GetApplicationId() == "" {
 		return ids.App{}, err
 	}
 	id, err := ids.ParseApp(reply.GetApplicationId())

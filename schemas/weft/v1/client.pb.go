@@ -158,6 +158,13 @@ type SubmitRequest struct {
 	Keep []*File `protobuf:"bytes,15,rep,name=keep,proto3" json:"keep,omitempty"`
 	// An id that the caller has reserved. By default, the application gets the next id.
 	ApplicationId string `protobuf:"bytes,16,opt,name=application_id,json=applicationId,proto3" json:"application_id,omitempty"`
+	// The caller sends this again until it is answered, and wants nothing to start once it has gone. So a copy that
+	// has waited out a stall of the cluster is refused as UNAVAILABLE, and is not applied.
+	Attended bool `protobuf:"varint,17,opt,name=attended,proto3" json:"attended,omitempty"`
+	// Takes back the submission with this submission_id, and is otherwise the same request. Its application is killed.
+	// If it has none yet, one is made that is KILLED from the start, so no copy that arrives later can run.
+	// A reply with no application_id says that this is on disk, and waits for the scheduler.
+	Withdraw      bool `protobuf:"varint,18,opt,name=withdraw,proto3" json:"withdraw,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -302,6 +309,20 @@ func (x *SubmitRequest) GetApplicationId() string {
 		return x.ApplicationId
 	}
 	return ""
+}
+
+func (x *SubmitRequest) GetAttended() bool {
+	if x != nil {
+		return x.Attended
+	}
+	return false
+}
+
+func (x *SubmitRequest) GetWithdraw() bool {
+	if x != nil {
+		return x.Withdraw
+	}
+	return false
 }
 
 // Master describes the container of an application's master.
@@ -3201,7 +3222,7 @@ var File_weft_v1_client_proto protoreflect.FileDescriptor
 
 const file_weft_v1_client_proto_rawDesc = "" +
 	"\n" +
-	"\x14weft/v1/client.proto\x12\aweft.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14weft/v1/common.proto\x1a\x13weft/v1/files.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\"\xac\x04\n" +
+	"\x14weft/v1/client.proto\x12\aweft.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14weft/v1/common.proto\x1a\x13weft/v1/files.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\"\xe4\x04\n" +
 	"\rSubmitRequest\x12#\n" +
 	"\rsubmission_id\x18\x01 \x01(\tR\fsubmissionId\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -3219,7 +3240,9 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\x0fmax_lifetime_ms\x18\r \x01(\x03R\rmaxLifetimeMs\x12*\n" +
 	"\x11start_deadline_ms\x18\x0e \x01(\x03R\x0fstartDeadlineMs\x12!\n" +
 	"\x04keep\x18\x0f \x03(\v2\r.weft.v1.FileR\x04keep\x12%\n" +
-	"\x0eapplication_id\x18\x10 \x01(\tR\rapplicationIdB\x12\n" +
+	"\x0eapplication_id\x18\x10 \x01(\tR\rapplicationId\x12\x1a\n" +
+	"\battended\x18\x11 \x01(\bR\battended\x12\x1a\n" +
+	"\bwithdraw\x18\x12 \x01(\bR\bwithdrawB\x12\n" +
 	"\x10_keep_containers\"\x81\x01\n" +
 	"\x06Master\x120\n" +
 	"\tresources\x18\x01 \x01(\v2\x12.weft.v1.ResourcesR\tresources\x12'\n" +

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/delay"
 	"github.com/weftrm/weft/shared/apierr"
 )
 
@@ -82,30 +83,33 @@ func Route[C, M any, Q interface {
 	proto.Message
 }](s *Server, role Role[C], op string, handle Handler[C, Q], options ...Option,
 ) {
-	answer := func(token string, body []byte) (proto.Message, error) {
+	answer := func(token string, msg *nats.Msg) (proto.Message, error) {
 		caller, err := role.parse(token)
 		if err != nil {
 			return nil, apierr.New(apierr.Forbidden, "", "the caller: %v", err)
 		}
 		request := Q(new(M))
-		if err := decode(body, request, len(options) > 0); err != nil {
+		if err := decode(msg.Data, request, len(options) > 0); err != nil {
 			return nil, err
 		}
-		timeout := workTime
+		var wait time.Duration
 		if poll, ok := any(request).(interface{ GetWaitMs() int32 }); ok {
 			if poll.GetWaitMs() < 0 {
 				return nil, apierr.New(apierr.Invalid, "wait_ms", "must be 0 or more, not %d", poll.GetWaitMs())
 			}
-			timeout += Wait(poll.GetWaitMs())
+			wait = Wait(poll.GetWaitMs())
 		}
-		ctx, cancel := context.WithTimeout(s.ctx, timeout)
+		ctx, cancel := context.WithTimeout(s.ctx, wait+workTime)
 		defer cancel()
-		return handle(ctx, caller, request)
+		var cause delay.Cause
+		defer s.sendNotices(ctx, msg, wait, &cause)()
+		reply, err := handle(cause.Track(ctx), caller, request)
+		return reply, s.explain(err, &cause)
 	}
 	subject := role.Subject("*", op)
 	sub, err := s.conn.QueueSubscribe(subject, s.queue, func(msg *nats.Msg) {
 		token, began := strings.Split(msg.Subject, ".")[3], time.Now()
-		s.serve(msg, role.Inbox(token), func() (proto.Message, error) { return answer(token, msg.Data) }, func(outcome string) {
+		s.serve(msg, role.Inbox(token), func() (proto.Message, error) { return answer(token, msg) }, func(outcome string) {
 			s.times.WithLabelValues(role.word, op, outcome).Observe(time.Since(began).Seconds())
 		})
 	})

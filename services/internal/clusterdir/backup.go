@@ -23,6 +23,9 @@ func (d Dir) DevLock() string { return d.join("dev.lock") }
 // DevRoom returns the file in which `weft dev` notes how much its disk holds.
 func (d Dir) DevRoom() string { return d.join("dev.room") }
 
+// StoreLimitFile is beside a server's store, and notes how much that may hold.
+const StoreLimitFile = "store.limit"
+
 // PendingConfig returns where a restore keeps [Dir.Config] for as long as nothing must start from the folder.
 func (d Dir) PendingConfig() string { return d.Config() + ".restoring" }
 
@@ -40,7 +43,7 @@ func (d Dir) Walk(skip []string, visit func(name string) error) error {
 	}
 	return fs.WalkDir(os.DirFS(string(d)), ".", func(name string, entry fs.DirEntry, err error) error {
 		base := path.Base(name)
-		switch out := slices.Contains(left, d.join(name)) || base == "jetstream" || base == "lost+found" || strings.HasPrefix(base, durable.TempPrefix); {
+		switch out := slices.Contains(left, d.join(name)) || base == "jetstream" || base == StoreLimitFile || base == "lost+found" || strings.HasPrefix(base, durable.TempPrefix); {
 		case entry != nil && out && entry.IsDir():
 			return fs.SkipDir
 		case err != nil || out || entry.IsDir():

@@ -31,38 +31,6 @@ type Config struct {
 	Node        NodeConfig
 }
 
-// MinJournal has room for the largest batch beside those that a purge leaves.
-const MinJournal = 16 * resource.MiB
-
-// Storage limits what the cluster keeps.
-type Storage struct {
-	Journal, History, Logs, Files resource.Memory
-	HistoryAge, LogsAge, FilesAge time.Duration
-	Blobs                         string // s3://bucket/prefix, or "" if NATS keeps uploads, results and output
-}
-
-// Reserved returns what NATS sets aside on each server for these limits. Beside the journal are its
-// commands, a quarter of it, and its snapshots, and beside the history is the auditors' mirror.
-func (s Storage) Reserved() resource.Memory {
-	reserved := 2*s.Journal + s.Journal/4 + 2*s.History + s.Logs
-	if s.Blobs == "" {
-		reserved += s.Files
-	}
-	return reserved
-}
-
-// defaultFilesInS3 is the default of storage.files when they take no room in NATS.
-const defaultFilesInS3 = resource.TiB
-
-// DefaultStorage returns the limits of a cluster whose file sets none.
-func DefaultStorage() Storage {
-	const day = 24 * time.Hour
-	return Storage{
-		Journal: resource.GiB, History: 2 * resource.GiB, Logs: resource.GiB, Files: 4 * resource.GiB,
-		HistoryAge: 90 * day, LogsAge: 7 * day, FilesAge: 7 * day,
-	}
-}
-
 // Timeouts say how long the cluster waits before it gives something up.
 type Timeouts struct {
 	NodeExpiry   time.Duration // for a silent node

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -19,13 +20,15 @@ import (
 	"github.com/weftrm/weft/services/internal/bus"
 	"github.com/weftrm/weft/services/internal/certs"
 	"github.com/weftrm/weft/services/internal/retry"
+	"github.com/weftrm/weft/services/internal/stall"
 	"github.com/weftrm/weft/shared/ids"
 )
 
 // Core is a connection to the account that holds the journal and all else that is stored.
 type Core struct {
 	*nats.Conn
-	JS jetstream.JetStream
+	JS     jetstream.JetStream
+	Stalls *stall.Watch
 }
 
 // Edge is a connection to the account of users, masters and nodes. A node manager's is made with its
@@ -50,16 +53,25 @@ const (
 
 // dialer makes and owns the connections of one service.
 type dialer struct {
-	service auth.Service
-	cfg     Config
-	monitor *Monitor
-	log     *zap.Logger
-	conns   []*nats.Conn
+	service  auth.Service
+	cfg      Config
+	monitor  *Monitor
+	log      *zap.Logger
+	conns    []*nats.Conn
+	stalls   *stall.Watch
+	watching sync.WaitGroup
 }
 
 func (d *dialer) core(ctx context.Context) (Core, error) {
 	conn, js, err := d.jetStream(ctx, auth.Core)
-	return Core{conn, js}, err
+	if err == nil {
+		d.watching.Go(func() {
+			if err := d.stalls.Run(ctx, conn); err != nil {
+				d.log.Warn("cannot watch for stalls", zap.Error(err))
+			}
+		})
+	}
+	return Core{conn, js, d.stalls}, err
 }
 
 func (d *dialer) audit(ctx context.Context) (Audit, error) {
@@ -194,7 +206,9 @@ func retryDelay(tries int) time.Duration {
 	return retry.Jitter(min(time.Duration(tries)*firstRetry, lastRetry))
 }
 
+// close is for when the context of the connections has ended.
 func (d *dialer) close() {
+	d.watching.Wait()
 	for _, conn := range d.conns {
 		conn.Close()
 	}

@@ -106,7 +106,8 @@ type configFile struct {
 	}
 }
 
-func defaults(storage Storage) *configFile {
+func defaults() *configFile {
+	storage := DefaultStorage()
 	var f configFile
 	f.Replicas.Value = 1
 	t, s := &f.Timeouts, &f.Storage

@@ -13,6 +13,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/weftrm/weft/services/internal/auth"
+	"github.com/weftrm/weft/services/internal/delay"
+	"github.com/weftrm/weft/services/internal/stall"
 )
 
 // stopTime is what a service gets to stop, beyond the grace period of its containers.
@@ -24,6 +26,7 @@ const stopTime = 30 * time.Second
 type Service struct {
 	Name   auth.Service
 	Module fx.Option
+	Stores bool // it reads the sizes in [Config.Storage], which must first be fitted to the disks of NATS
 }
 
 // Run builds the service and runs it until ctx ends or the service fails. It first waits for NATS.
@@ -35,10 +38,10 @@ func Run(ctx context.Context, service Service, cfg Config, log *zap.Logger) erro
 // Run is [Run] for a service that reports to this monitor.
 func (m *Monitor) Run(ctx context.Context, service Service, cfg Config, log *zap.Logger) error {
 	running, stop := context.WithCancel(ctx)
-	defer stop()
 	log = log.Named(string(service.Name))
-	dialer := &dialer{service: service.Name, cfg: cfg, monitor: m, log: log}
+	dialer := &dialer{service: service.Name, cfg: cfg, monitor: m, log: log, stalls: new(stall.Watch)}
 	defer dialer.close()
+	defer stop()
 	m.Require(func() error {
 		if running.Err() != nil {
 			return errors.New("it is stopping")
@@ -46,9 +49,18 @@ func (m *Monitor) Run(ctx context.Context, service Service, cfg Config, log *zap
 		return nil
 	})
 
+	config := fx.Supply(cfg)
+	if service.Stores {
+		config = fx.Provide(func(core Core) (fitted Config, err error) {
+			fitted = cfg
+			fitted.Storage, err = fitStorage(running, core.JS, cfg, log)
+			return fitted, err
+		})
+	}
 	app := fx.New(
 		fx.NopLogger,
-		fx.Supply(cfg, log, m, stopper(stop)),
+		config,
+		fx.Supply(log, m, dialer.stalls, stopper(stop)),
 		fx.Provide(
 			func() (Core, error) { return dialer.core(running) },
 			func() (Edge, error) { return dialer.edge(running) },
@@ -81,8 +93,8 @@ type stopper func()
 // Loop calls S.Run when the service starts. To stop, it cancels Run's context and waits for it, while
 // the connections are still open. If Run returns before that, the service has failed.
 func Loop[S interface{ Run(context.Context) error }]() fx.Option {
-	return fx.Invoke(func(life fx.Lifecycle, service S, stop stopper) {
-		ctx, cancel := context.WithCancel(context.Background())
+	return fx.Invoke(func(life fx.Lifecycle, service S, stalls *stall.Watch, stop stopper) {
+		ctx, cancel := context.WithCancel(delay.WithOutage(context.Background(), stalls.Outage))
 		result := make(chan error, 1)
 		run := func() {
 			err := service.Run(ctx)

@@ -1,7 +1,6 @@
 package host
 
 import (
-	"cmp"
 	"reflect"
 	"strings"
 
@@ -45,8 +44,7 @@ type Override struct {
 
 // Sources are what a [Config] is made from. Each takes the place of those before it.
 type Sources struct {
-	Storage   Storage // the zero value is [DefaultStorage]
-	File      string  // "" if there is none
+	File      string // "" if there is none
 	Overrides []Override
 	Node      NodeConfig // the fields that are set
 }
@@ -75,7 +73,7 @@ func (s Sources) LoadMonitor() (Listener, error) {
 }
 
 func (s Sources) read() (*configFile, error) {
-	f := defaults(cmp.Or(s.Storage, DefaultStorage()))
+	f := defaults()
 	if s.File != "" {
 		if err := yamlfile.Load(s.File, f); err != nil {
 			return nil, err

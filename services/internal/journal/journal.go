@@ -76,6 +76,12 @@ func (j *Journal) End(ctx context.Context) (uint64, error) {
 	return held.LastSeq, err
 }
 
+// CommandsEnd returns the sequence of the last message of commands.
+func (j *Journal) CommandsEnd(ctx context.Context) (uint64, error) {
+	held, err := j.held(ctx, commandStream)
+	return held.LastSeq, err
+}
+
 func (j *Journal) held(ctx context.Context, name string) (jetstream.StreamState, error) {
 	return streams.Held(ctx, j.js, name, j.log)
 }

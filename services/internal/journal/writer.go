@@ -37,6 +37,11 @@ func Size(batch *journalpb.Batch) int { return proto.Size(batch) + storedOverhea
 // Append chains a batch to the last, and returns once it is on disk. It waits out an outage.
 // After an error the writer, and any state that includes the batch, must be dropped.
 func (w *Writer) Append(ctx context.Context, batch *journalpb.Batch) error {
+	return w.AppendUnless(ctx, batch, func() error { return nil })
+}
+
+// AppendUnless is [Writer.Append], but gives up if giveUp returns an error before any try. An earlier one may have stored the batch.
+func (w *Writer) AppendUnless(ctx context.Context, batch *journalpb.Batch, giveUp func() error) error {
 	batch.Format, batch.PreviousHash = Format, w.end.link()
 	data, err := proto.Marshal(batch)
 	if err != nil {
@@ -44,6 +49,9 @@ func (w *Writer) Append(ctx context.Context, batch *journalpb.Batch) error {
 	}
 	sequence := w.end.Sequence + 1
 	err = retry.Do(ctx, w.journal.log, "append to the journal", func(ctx context.Context) error {
+		if err := giveUp(); err != nil {
+			return retry.Final(err)
+		}
 		// The fence makes it safe to send again what may have been stored: at most one copy gets in.
 		_, err := w.journal.js.Publish(ctx, EventSubject, data, jetstream.WithExpectLastSequence(w.end.Sequence))
 		if streams.WrongSequence(err) {

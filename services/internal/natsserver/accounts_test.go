@@ -23,7 +23,7 @@ func TestAccountsAreLoadedBeforeAnyClientComes(t *testing.T) {
 			t.Error(err)
 		}
 	})
-	loaded, err := s.nats.Accountz(&server.AccountzOptions{})
+	loaded, err := s.current.Load().Accountz(&server.AccountzOptions{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+
+	"github.com/weftrm/weft/services/internal/delay"
 )
 
 const (
@@ -17,6 +19,9 @@ const (
 	// TryTime bounds one try, because a request that was in flight when a server died is never answered.
 	TryTime = 2 * time.Second
 )
+
+// CheckNATS is the advice for a store that does not answer, when no more is known.
+const CheckNATS = "check that most NATS servers run, and that their disks have room"
 
 type finalError struct{ error }
 
@@ -34,8 +39,12 @@ func Do(ctx context.Context, log *zap.Logger, what string, try func(context.Cont
 			return final.error
 		}
 		if err == nil {
+			if pause > firstPause {
+				delay.Note(ctx, "")
+			}
 			return nil
 		}
+		delay.Note(ctx, "a service cannot "+what+" yet; "+CheckNATS)
 		if ctx.Err() == nil && time.Since(lastLog) > 10*time.Second {
 			log.Warn("cannot "+what+" yet", zap.Error(err))
 			lastLog = time.Now()

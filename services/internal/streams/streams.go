@@ -18,6 +18,9 @@ import (
 // MaxAtomic is how many messages the server takes in one atomic write.
 const MaxAtomic = 1000
 
+// roomTime is how long a lack of room may pass by itself: another service is lowering a limit, or the servers have yet to hear that it has.
+const roomTime = time.Second
+
 // Ensure makes a stream if it is missing, and leaves one that exists as it is. It waits for NATS.
 func Ensure(ctx context.Context, js jetstream.JetStream, config jetstream.StreamConfig, log *zap.Logger) (jetstream.Stream, error) {
 	return ensure(ctx, log, config.Name, config, js.Stream, js.CreateStream, jetstream.ErrStreamNotFound)
@@ -26,6 +29,7 @@ func Ensure(ctx context.Context, js jetstream.JetStream, config jetstream.Stream
 // Limit bounds a stream by size and, unless age is 0, by age. NATS meets a lower limit by dropping the oldest
 // messages, so a stream that must lose none keeps its old limit for as long as it does not fit the new.
 func Limit(ctx context.Context, js jetstream.JetStream, name string, bytes int64, age time.Duration, log *zap.Logger) error {
+	began := time.Now()
 	return retry.Do(ctx, log, "set the limits of "+name, func(ctx context.Context) error {
 		stream, err := Current(ctx, js, name)
 		if err != nil {
@@ -42,7 +46,7 @@ func Limit(ctx context.Context, js jetstream.JetStream, name string, bytes int64
 		if config.MaxBytes, config.MaxAge = bytes, age; age > 0 {
 			config.Duplicates = min(config.Duplicates, age)
 		}
-		if _, err = js.UpdateStream(ctx, config); hasCode(err, errNoStorage) {
+		if _, err = js.UpdateStream(ctx, config); NoRoom(err) && time.Since(began) > roomTime {
 			return retry.Final(fmt.Errorf("the disk of NATS cannot hold %d MiB for %s beside the other streams; lower the sizes under storage: %w", bytes>>20, name, err))
 		}
 		return err
@@ -99,8 +103,13 @@ func Full(err error) bool {
 	return hasCode(err, errNotStored) && strings.Contains(err.Error(), "maximum bytes")
 }
 
+// NoRoom reports whether a stream's limit was refused because the disks of NATS could not hold it.
+func NoRoom(err error) bool {
+	return hasCode(err, errNoStorage) || hasCode(err, errNoPeers) && strings.Contains(err.Error(), "insufficient storage") && !strings.Contains(err.Error(), "peer offline")
+}
+
 // Codes of the server that the client library has no names for.
-const errNoStorage, errNotStored jetstream.ErrorCode = 10047, 10077
+const errNoPeers, errNoStorage, errNotStored jetstream.ErrorCode = 10005, 10047, 10077
 
 func hasCode(err error, code jetstream.ErrorCode) bool {
 	api, ok := errors.AsType[*jetstream.APIError](err)

@@ -41,7 +41,7 @@ func (c *Conn) Call(ctx context.Context, op string, request proto.Message, reply
 		return err
 	}
 	// Every copy has the same inbox, so a slow answer to an early one still counts.
-	answers := make(chan *nats.Msg, 8)
+	answers := make(chan *nats.Msg, 32)
 	inbox, err := c.nats.ChanSubscribe(c.nats.NewInbox(), answers)
 	if err != nil {
 		return c.closed(err)
@@ -53,28 +53,37 @@ func (c *Conn) Call(ctx context.Context, op string, request proto.Message, reply
 	if poll, ok := request.(interface{ GetWaitMs() int32 }); ok {
 		allowance += time.Duration(poll.GetWaitMs()) * time.Millisecond
 	}
+	call := &call{conn: c, msg: msg, answers: answers, reply: reply, delay: c.newDelay(op, allowance)}
+	if call.delay.report != nil {
+		msg.Header = nats.Header{waitingHeader: {"1"}}
+	}
 	began, patience := time.Now(), minPatience
 	for tries := 0; ctx.Err() == nil; tries++ {
-		err = c.try(ctx, msg, answers, allowance+patience, reply)
-		if failure, ok := errors.AsType[*apierr.Error](err); !ok || !failure.Retry {
+		if err = call.try(ctx, allowance+patience); !mayRetry(err) {
 			return err
 		}
+		if ctx.Err() != nil {
+			break
+		}
+		call.delay.note(err)
 		if limit := c.config.FirstAnswer; limit != 0 && !c.answered.Load() && time.Since(began) > limit {
-			return fmt.Errorf("%w; check that the services of the cluster at %s are running", err, c.config.URL)
+			return fmt.Errorf("%w; check that the services of the cluster at %s are running", call.delay.cause, c.config.URL)
 		}
-		if errors.Is(err, errSilence) {
+		if err == errSilence { //nolint:errorlint // errors.Is compares only codes
 			patience = min(patience*3/2, maxPatience)
-			continue
-		}
-		select {
-		case <-time.After(backoff(tries)):
-		case <-ctx.Done():
+		} else if err := call.pause(ctx, backoff(tries)); !mayRetry(err) {
+			return err
 		}
 	}
 	if err == nil {
 		return ctx.Err()
 	}
 	return fmt.Errorf("%w (%w)", err, ctx.Err())
+}
+
+func mayRetry(err error) bool {
+	failure, ok := errors.AsType[*apierr.Error](err)
+	return ok && failure.Retry
 }
 
 // ErrNoService is the cause for sending again when nobody subscribes to a request.
@@ -85,32 +94,65 @@ var (
 	errLinkDown = apierr.New(apierr.Unavailable, "", "the connection to the cluster is down")
 )
 
-func (c *Conn) try(ctx context.Context, msg *nats.Msg, answers <-chan *nats.Msg, timeout time.Duration, reply Reply) error {
-	changed := c.linkChanged()
-	if err := c.nats.PublishMsg(msg); errors.Is(err, nats.ErrConnectionClosed) {
-		return c.closed(err)
+// call is one request, and all its copies.
+type call struct {
+	conn    *Conn
+	msg     *nats.Msg
+	answers <-chan *nats.Msg
+	reply   Reply
+	delay   *delay
+}
+
+// try sends a copy, and returns the next answer to any.
+func (c *call) try(ctx context.Context, timeout time.Duration) error {
+	changed := c.conn.linkChanged()
+	if err := c.conn.nats.PublishMsg(c.msg); errors.Is(err, nats.ErrConnectionClosed) {
+		return c.conn.closed(err)
 	} else if errors.Is(err, nats.ErrMaxPayload) {
-		return apierr.New(apierr.Limit, "", "the request has %d bytes, and the NATS server's max_payload is %d", len(msg.Data), c.nats.MaxPayload())
+		return apierr.New(apierr.Limit, "", "the request has %d bytes, and the NATS server's max_payload is %d", len(c.msg.Data), c.conn.nats.MaxPayload())
 	} else if err != nil {
 		return errLinkDown
 	}
-	select {
-	case answer := <-answers:
-		if answer.Header.Get("Status") == "503" {
-			return ErrNoService
+	return c.await(ctx, changed, time.After(timeout))
+}
+
+// pause waits before the next copy. Refusals of earlier ones do not cut it short, nor does each get a pause of its own.
+func (c *call) pause(ctx context.Context, length time.Duration) error {
+	for over := time.After(length); ; {
+		if err := c.await(ctx, nil, over); err == errSilence || !mayRetry(err) { //nolint:errorlint // as above
+			return err
 		}
-		c.answered.Store(true)
-		if err := proto.Unmarshal(answer.Data, reply); err != nil {
-			return apierr.New(apierr.Internal, "", "the reply to %s cannot be read: %v", msg.Subject, err)
-		}
-		return apierr.FromProto(reply.GetError())
-	case <-changed:
-		return errLinkDown
-	case <-time.After(timeout):
-		return errSilence
-	case <-ctx.Done():
-		return errSilence
 	}
+}
+
+func (c *call) await(ctx context.Context, linkChanged <-chan struct{}, over <-chan time.Time) error {
+	for {
+		select {
+		case answer := <-c.answers:
+			cause := answer.Header.Get(waitingHeader)
+			if cause == "" {
+				return c.read(answer)
+			}
+			c.delay.note(apierr.New(apierr.Unavailable, "", "%s", cause))
+		case <-linkChanged:
+			return errLinkDown
+		case <-over:
+			return errSilence
+		case <-ctx.Done():
+			return errSilence
+		}
+	}
+}
+
+func (c *call) read(answer *nats.Msg) error {
+	if answer.Header.Get("Status") == "503" {
+		return ErrNoService
+	}
+	c.conn.answered.Store(true)
+	if err := proto.Unmarshal(answer.Data, c.reply); err != nil {
+		return apierr.New(apierr.Internal, "", "the reply to %s cannot be read: %v", c.msg.Subject, err)
+	}
+	return apierr.FromProto(c.reply.GetError())
 }
 
 func (c *Conn) closed(err error) error {

@@ -43,6 +43,7 @@ type Conn struct {
 	config   Config
 	nats     *nats.Conn
 	answered atomic.Bool
+	onDelay  atomic.Pointer[func(op string, cause error)]
 
 	mu      sync.Mutex
 	changed chan struct{} // closed, and replaced, when the link comes back or closes for good

@@ -70,6 +70,8 @@ type Options struct {
 
 	NodeFlags map[string][]string // further flags for node managers, by name; not with Dev
 
+	BeforeStart func(*Cluster) // is called before any process starts: after `weft init`, or with Dev before there is a folder
+
 	// Each is the product's default if it is zero.
 	NodeExpiry, MasterExpiry, LaunchExpiry, Lease, KillGrace time.Duration
 }
@@ -158,6 +160,7 @@ func (c *Cluster) startDev(o Options, port string, size []string) {
 	if o.Queues != "" {
 		c.lines[Dev] = append(c.lines[Dev], "--queues", c.QueueFile(o.Queues))
 	}
+	c.beforeStart()
 	c.spawn(Dev)
 	_, section := c.planYarn(o)
 	if settings := o.settings() + section; strings.TrimSpace(settings) != "" {
@@ -209,8 +212,15 @@ func (c *Cluster) startApart(o Options, addresses, size []string) {
 	for i, node := range c.Nodes {
 		c.lines[node] = slices.Concat([]string{c.weft(), "serve", "nodemanager", "--config", config(node), "--name", node}, size, c.listenerFlags(i), o.NodeFlags[node])
 	}
+	c.beforeStart()
 	for name := range c.lines {
 		c.spawn(name)
+	}
+}
+
+func (c *Cluster) beforeStart() {
+	if c.options.BeforeStart != nil {
+		c.options.BeforeStart(c)
 	}
 }
 

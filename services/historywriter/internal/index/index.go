@@ -16,6 +16,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync/atomic"
+	"syscall"
 
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
@@ -151,6 +152,12 @@ func Damaged(err error) bool {
 		return true
 	}
 	return failure.Code() == sqlite3.SQLITE_IOERR_SHORT_READ
+}
+
+// Full reports whether an error says that the disk has no room. The file is as it was before.
+func Full(err error) bool {
+	failure, ok := errors.AsType[*sqlite.Error](err)
+	return errors.Is(err, syscall.ENOSPC) || ok && (failure.Code() == sqlite3.SQLITE_FULL || failure.Code() == sqlite3.SQLITE_IOERR_SHMSIZE)
 }
 
 var errUnreadable = errors.New("a row cannot be read")

@@ -37,6 +37,9 @@ func (e *Engine) submit(c *journalpb.Submit, outcome *journalpb.Outcome) error {
 			return apierr.New(apierr.Conflict, "application_id", "is %s, but this submission_id has already made %s", named, id)
 		}
 		outcome.ApplicationId = id.String()
+		if app, err := e.state.App("", id); err == nil && r.GetWithdraw() {
+			e.withdraw(app)
+		}
 		return nil
 	}
 	if err := e.state.RoomForApp(submission); err != nil {
@@ -80,8 +83,17 @@ func (e *Engine) submit(c *journalpb.Submit, outcome *journalpb.Outcome) error {
 	e.expireIDs()
 	app := e.emit(&journalpb.Event{Kind: &journalpb.Event_AppSubmitted{AppSubmitted: event}}).App
 	e.startAttempt(app)
+	if r.GetWithdraw() {
+		e.withdraw(app)
+	}
 	outcome.ApplicationId = app.ID.String()
 	return nil
+}
+
+func (e *Engine) withdraw(app *state.App) {
+	if app.Verdict == nil {
+		e.callOff(app, weftv1.AppState_KILLED, "its submission was withdrawn by "+string(app.User))
+	}
 }
 
 func (e *Engine) vetSubmitLimits(user ids.User, r *weftv1.SubmitRequest) error {
