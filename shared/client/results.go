@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
@@ -50,6 +51,11 @@ func (c *Client) FetchResults(ctx context.Context, id ids.Container, dir string)
 		to.CloseWithError(c.download(ctx, id.String(), kept[0], to))
 	}()
 	files, err = unpackResults(from, root)
+	if _, disk := errors.AsType[*fs.PathError](err); err != nil && !disk {
+		if _, cause := io.Copy(io.Discard, from); cause != nil { // damage is known only at the end
+			err = cause
+		}
+	}
 	from.CloseWithError(err)
 	<-done
 	return files, err

@@ -20,7 +20,7 @@ var (
 // Store is a back end.
 type Store interface {
 	Put(ctx context.Context, key Key, data []byte) error
-	// Read returns exactly length bytes from an offset, or an error.
+	// Read returns exactly length bytes from an offset, or an error: [ErrNotFound] if the blob is too short, too.
 	Read(ctx context.Context, key Key, offset, length int64) ([]byte, error)
 	// Delete passes over keys that are not there.
 	Delete(ctx context.Context, keys []Key) error

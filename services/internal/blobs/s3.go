@@ -95,12 +95,19 @@ func (s *S3) Read(ctx context.Context, key Key, offset, length int64) ([]byte, e
 	span := fmt.Sprintf("%d-%d", offset, offset+length-1)
 	options.Set("Range", "bytes="+span)
 	body, info, header, err := s.core.GetObject(ctx, s.bucket, object, options)
-	if err != nil {
+	short := fmt.Errorf("%s: %w, or ends before byte %d", s.name, ErrNotFound, offset+length)
+	if minio.ToErrorResponse(err).StatusCode == http.StatusRequestedRangeNotSatisfiable {
+		return nil, short
+	} else if err != nil {
 		return nil, s.explain(err)
 	}
 	defer body.Close()
 	// A store cuts a range at the blob's end, and may send the whole blob in place of one.
-	if whole := offset == 0 && info.Size == length; !whole && !strings.HasPrefix(header.Get("Content-Range"), "bytes "+span+"/") {
+	given := header.Get("Content-Range")
+	if info.Size >= 0 && info.Size < length && (given == "" || strings.HasSuffix(given, "/"+strconv.FormatInt(offset+info.Size, 10))) {
+		return nil, short
+	}
+	if whole := offset == 0 && info.Size == length; !whole && !strings.HasPrefix(given, "bytes "+span+"/") {
 		return nil, fmt.Errorf("%s gave %d bytes of blob %s, in place of the %d at offset %d", s.name, info.Size, key, length, offset)
 	}
 	data := make([]byte, length)

@@ -130,7 +130,7 @@ func checkS3Reads(t *testing.T, store *blobs.S3, key blobs.Key, data []byte) {
 		}
 	}
 	for _, span := range [][2]int64{{0, size + 1}, {size - 1, 2}, {size, 1}, {1, size}, {-1, 1}, {0, -1}} {
-		if got, err := store.Read(ctx, key, span[0], span[1]); err == nil || errors.Is(err, blobs.ErrNotFound) {
+		if got, err := store.Read(ctx, key, span[0], span[1]); err == nil || errors.Is(err, blobs.ErrNotFound) != (min(span[0], span[1]) >= 0) {
 			t.Errorf("%v is not all in the blob, and gave %d bytes, %v", span, len(got), err)
 		}
 	}

@@ -173,5 +173,12 @@ func (s *Store) ReadChunk(ctx context.Context, o Object, offset int64, direct bo
 	if o.kind == journalpb.Piece_UPLOAD { // or it would count as stored, and could never be sent again
 		return nil, nil, s.append(ctx, s.dropPieces([]*piece{p})...)
 	}
-	return nil, nil, nil
+	if err = s.sync(ctx); err == nil {
+		s.look(func(*catalog) {
+			if !p.dropped { // not NotFound, which callers take for results that never were
+				err = apierr.New(apierr.Internal, "", "the stored results are damaged: the store has lost or changed their bytes at offset %d", offset)
+			}
+		})
+	}
+	return nil, nil, err
 }

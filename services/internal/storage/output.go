@@ -240,10 +240,12 @@ func (s *Store) ReadOutput(ctx context.Context, from Source, cursor uint64, wait
 			})
 		}
 		for i, p := range pieces {
-			if next = p.sequence; !gone[i] {
-				chunks = append(chunks, &weftv1.LogChunk{
-					ContainerId: p.object.containerID(), Stderr: p.object.kind == journalpb.Piece_STDERR_LOG, Offset: p.offset, Data: contents[i], Last: p.last,
-				})
+			chunk := &weftv1.LogChunk{ContainerId: p.object.containerID(), Stderr: p.object.kind == journalpb.Piece_STDERR_LOG, Offset: p.offset, Data: contents[i], Last: p.last}
+			if gone[i] { // a reader sees the gap from the next piece; after the last it would wait for more
+				chunk.Offset = p.end()
+			}
+			if next = p.sequence; !gone[i] || p.last {
+				chunks = append(chunks, chunk)
 			}
 		}
 		return true, nil

@@ -14,6 +14,12 @@ const (
 // A poll that has nothing to return yet is no such call.
 func (c *Conn) OnDelay(report func(op string, cause error)) { c.onDelay.Store(&report) }
 
+// NoteDelay is for a caller that has sent a request again by itself since some time, and is about to once more.
+func (c *Conn) NoteDelay(op string, since time.Time, cause error) {
+	d := c.newDelay(op, -time.Since(since))
+	d.note(cause)
+}
+
 // delay is what holds up one call.
 type delay struct {
 	op     string
