@@ -21,6 +21,7 @@ import (
 	"github.com/weftrm/weft/services/internal/certs"
 	"github.com/weftrm/weft/services/internal/retry"
 	"github.com/weftrm/weft/services/internal/stall"
+	"github.com/weftrm/weft/services/internal/streams"
 	"github.com/weftrm/weft/shared/ids"
 )
 
@@ -187,6 +188,7 @@ func (c Config) options(service auth.Service, log *zap.Logger) []nats.Option {
 		nats.CustomReconnectDelay(retryDelay),
 		nats.PingInterval(pingInterval),
 		nats.NoCallbacksAfterClientClose(),
+		nats.SyncQueueLen(2 * streams.PageMessages), // each page allocates such a queue, which by default takes 512 KiB
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn("lost NATS; reconnecting", zap.Error(err)) }),
 		nats.ReconnectHandler(func(*nats.Conn) { log.Info("reconnected to NATS") }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {

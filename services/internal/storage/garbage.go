@@ -14,8 +14,10 @@ import (
 	"github.com/weftrm/weft/shared/ids"
 )
 
-// mostListed keeps a drop to a small message.
-const mostListed = 10_000
+const (
+	mostListed    = 10_000 // which keeps a drop to a small message
+	deletesAtOnce = 64
+)
 
 // garbage is what a drop leaves to be deleted.
 type garbage struct {
@@ -82,8 +84,13 @@ func (s *Store) collectGarbage(ctx context.Context) {
 
 // collect fails only if ctx ends.
 func (s *Store) collect(ctx context.Context, g garbage) error {
-	for keys := range slices.Chunk(g.nats, 16) {
-		if err := retry.Do(ctx, s.log, "delete blobs", func(ctx context.Context) error { return s.nats.Delete(ctx, keys) }); err != nil {
+	// Nothing else is in flight meanwhile. NATS holds each block that it notes a deletion in for ten seconds, so
+	// deletions that were spread among the writes of a flood would keep all of those in memory.
+	for keys := range slices.Chunk(g.nats, deletesAtOnce) {
+		err := retry.Do(ctx, s.log, "delete blobs", func(ctx context.Context) error {
+			return s.useBlobs(ctx, false, inFlightNATS, func(ctx context.Context, store blobs.Store) error { return store.Delete(ctx, keys) })
+		})
+		if err != nil {
 			return err
 		}
 	}

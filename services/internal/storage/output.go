@@ -14,6 +14,7 @@ import (
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/blobs"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
 )
@@ -111,8 +112,11 @@ func (s *Store) prepareOutput(ctx context.Context, chunk Output) (entries []entr
 			p, entries = merged, append([]entry{o.entry(merged)}, drops...)
 		}
 	}
+	data := p.GetData()
 	if err := s.putBlob(ctx, p); err != nil {
 		return nil, release, err
+	} else if p.GetBlob() != "" {
+		s.recent.add(blobs.Key(p.GetBlob()), data)
 	}
 	return append(entries, trims...), release, nil
 }
@@ -153,6 +157,9 @@ func (s *Store) readEach(ctx context.Context, pieces []*piece) (contents [][]byt
 	reads, ctx := errgroup.WithContext(ctx)
 	reads.SetLimit(readsAtOnce)
 	for i, p := range pieces {
+		if contents[i] = s.recent.get(p.blob); contents[i] != nil {
+			continue
+		}
 		reads.Go(func() (err error) {
 			contents[i], err = s.readAll(ctx, p)
 			if gone[i] = errors.Is(err, errGone); gone[i] {

@@ -70,6 +70,7 @@ type Store struct {
 	evicting *semaphore.Weighted
 	writing  objectLocks
 	waits    waits
+	recent   recent
 
 	syncing    *semaphore.Weighted
 	syncsBegun atomic.Uint64
@@ -205,7 +206,11 @@ func (s *Store) sync(ctx context.Context) error {
 			return err
 		}
 		for _, msg := range page {
-			if err := s.apply(msg); err != nil {
+			r := new(record)
+			if err = proto.Unmarshal(msg.Data, r); err == nil {
+				err = s.apply(msg.Sequence, r)
+			}
+			if err != nil {
 				return retry.Final(fmt.Errorf("message %d of %s: %w", msg.Sequence, catalogStream, err))
 			}
 		}
@@ -220,14 +225,10 @@ func (s *Store) position() uint64 {
 	return s.catalog.position
 }
 
-func (s *Store) apply(msg *jetstream.RawStreamMsg) error {
-	r := new(record)
-	if err := proto.Unmarshal(msg.Data, r); err != nil {
-		return err
-	}
+func (s *Store) apply(sequence uint64, r *record) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	dropped, err := s.catalog.apply(msg.Sequence, r)
+	dropped, err := s.catalog.apply(sequence, r)
 	if len(dropped) > 0 {
 		s.discard(r, dropped)
 	}
@@ -252,39 +253,65 @@ type entry struct {
 
 // append stores records in order, and returns when the catalog in memory has them.
 func (s *Store) append(ctx context.Context, entries ...entry) error {
-	if len(entries) == 0 {
-		return nil
-	}
-	if err := s.publish(ctx, entries); err != nil {
-		return streams.Unavailable(err)
-	}
-	_ = s.js.Conn().Publish(changedSubject, []byte(s.name))
-	return s.sync(ctx)
-}
-
-func (s *Store) publish(ctx context.Context, entries []entry) error {
 	for part := range slices.Chunk(entries, streams.MaxAtomic) {
-		messages := make([]*nats.Msg, len(part))
-		for i, e := range part {
-			data, err := proto.Marshal(e.record)
-			if err != nil {
+		last, err := s.publish(ctx, part)
+		if err != nil {
+			return streams.Unavailable(err)
+		}
+		_ = s.js.Conn().Publish(changedSubject, []byte(s.name))
+		if applied, err := s.applyOwn(ctx, last, part); err != nil {
+			return err
+		} else if !applied {
+			if err := s.sync(ctx); err != nil {
 				return err
 			}
-			messages[i] = &nats.Msg{Subject: e.subject, Data: data, Header: nats.Header{}}
-			if _, isQuota := e.GetKind().(*journalpb.CatalogRecord_Quota); isQuota {
-				messages[i].Header.Set(jetstream.MsgRollup, jetstream.MsgRollupSubject)
-			}
-		}
-		var err error
-		limited, cancel := context.WithTimeout(ctx, retry.TryTime)
-		if len(messages) == 1 {
-			_, err = s.js.PublishMsg(limited, messages[0])
-		} else {
-			_, err = jetstreamext.PublishMsgBatch(limited, s.js, messages, jetstreamext.BatchFlowControl{AckTimeout: retry.TryTime})
-		}
-		if cancel(); err != nil {
-			return err
 		}
 	}
 	return nil
+}
+
+// applyOwn spares reading back records that this process has written, unless others have come before them.
+func (s *Store) applyOwn(ctx context.Context, last uint64, entries []entry) (applied bool, err error) {
+	if err := s.syncing.Acquire(ctx, 1); err != nil {
+		return false, err
+	}
+	defer s.syncing.Release(1)
+	position := s.position()
+	if position+uint64(len(entries)) != last {
+		return position >= last, nil
+	}
+	for i, e := range entries {
+		if err := s.apply(position+1+uint64(i), e.record); err != nil {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// publish stores records in one write, and returns the sequence of the last.
+func (s *Store) publish(ctx context.Context, entries []entry) (last uint64, err error) {
+	messages := make([]*nats.Msg, len(entries))
+	for i, e := range entries {
+		messages[i] = nats.NewMsg(e.subject)
+		if messages[i].Data, err = proto.Marshal(e.record); err != nil {
+			return 0, err
+		}
+		if _, isQuota := e.GetKind().(*journalpb.CatalogRecord_Quota); isQuota {
+			messages[i].Header.Set(jetstream.MsgRollup, jetstream.MsgRollupSubject)
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, retry.TryTime)
+	defer cancel()
+	if len(messages) == 1 {
+		ack, err := s.js.PublishMsg(ctx, messages[0])
+		if err != nil {
+			return 0, err
+		}
+		return ack.Sequence, nil
+	}
+	ack, err := jetstreamext.PublishMsgBatch(ctx, s.js, messages, jetstreamext.BatchFlowControl{AckTimeout: retry.TryTime})
+	if err != nil {
+		return 0, err
+	}
+	return ack.Sequence, nil
 }

@@ -245,8 +245,9 @@ func TestADamagedBlobIsAGapAndNeverOtherBytes(t *testing.T) {
 	for i := range int64(3) {
 		s.must(s.print(store, "ann", id, &weftv1.LogChunk{Whole: true, Offset: i << 16}, 1<<16))
 	}
-	s.must(store.nats.Put(t.Context(), store.catalog.groups[id.App().String()].output[1].blob, make([]byte, 1<<16)))
-	if length, cut, _ := s.read(store, of(id)); length != 2<<16 || cut != 1<<16 {
+	key := store.catalog.groups[id.App().String()].output[1].blob
+	s.must(errors.Join(store.nats.Delete(t.Context(), []blobs.Key{key}), store.nats.Put(t.Context(), key, make([]byte, 1<<16))))
+	if length, cut, _ := s.read(s.start(), of(id)); length != 2<<16 || cut != 1<<16 {
 		t.Errorf("%d bytes came, and %d are cut", length, cut)
 	}
 }

@@ -13,6 +13,9 @@ import (
 	"github.com/weftrm/weft/services/internal/retry"
 )
 
+// PageMessages is the most in a [Page].
+const PageMessages = 2000
+
 // Page returns about a megabyte of the messages on a subject that come after a sequence, and whether
 // there are more. It needs no consumer, so readers cost the server nothing between requests.
 //
@@ -38,7 +41,7 @@ func Page(ctx context.Context, js jetstream.JetStream, stream, subject string, a
 }
 
 func replicaPage(ctx context.Context, js jetstream.JetStream, stream, subject string, after uint64) (page []*jetstream.RawStreamMsg, more bool, err error) {
-	messages, err := jetstreamext.GetBatch(ctx, js, stream, 2000,
+	messages, err := jetstreamext.GetBatch(ctx, js, stream, PageMessages,
 		jetstreamext.GetBatchSeq(after+1), jetstreamext.GetBatchSubject(subject), jetstreamext.GetBatchMaxBytes(1<<20))
 	if err != nil {
 		return nil, false, Unavailable(err)
