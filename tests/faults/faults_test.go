@@ -30,6 +30,9 @@ func TestNothingIsLostUnderFaults(t *testing.T) {
 	for _, violation := range violations[:min(len(violations), maxShown)] {
 		t.Error(violation)
 	}
+	if !r.dropped {
+		t.Error("the store never dropped output that was taken, so the run says nothing of that")
+	}
 	lost := 0
 	for _, record := range e.History {
 		if end := record.ContainerFinish; end != nil && end.ExitStatus == status.ExitAborted {

@@ -4,41 +4,35 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os/exec"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/client"
-	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/launch"
 	"github.com/weftrm/weft/shared/resource"
 	"github.com/weftrm/weft/tests/faults/check"
-	"github.com/weftrm/weft/tests/internal/cluster"
 )
 
 const (
 	owner, stranger = "ann", "bo"
 
-	// task notes its start and its end in one file. Most are short, and one in 13 outlasts a fault.
-	// Those of the test's own master end with various statuses.
-	task = `n=${WEFT_CONTAINER_ID##*_}; n=$((1$n))
+	// Every task notes its start and its end in one file. Most are short, and one in 13 outlasts a fault.
+	taskStart = `n=${WEFT_CONTAINER_ID##*_}; n=${n#"${n%%[!0]*}"}
 echo "start $WEFT_CONTAINER_ID ${WEFT_TASK_INDEX:-0}" >> "$0"
-if [ $((n % 13)) = 0 ]; then sleep 6; else sleep 0.$((n % 7)); fi
-if [ "$WEFT_TASK_INDEX" ]; then echo "$WEFT_TASK_INDEX"; n=0; fi
+`
+	// Those of the test's own master end with various statuses.
+	task = taskStart + `if [ $((n % 13)) = 0 ]; then sleep 6; else sleep 0.$((n % 7)); fi
 echo "end $WEFT_CONTAINER_ID $((n % 100))" >> "$0"; exit $((n % 100))`
 )
 
 // ballast makes the journal grow, so that a run has many snapshots and purges.
 var ballast = strings.Repeat("x", 8<<10)
 
-var batchSize = resource.Size{Memory: 33, VCores: 700}
-
 // startLoad keeps several users busy, each with one job after another, until r.enough is closed.
 func (r *run) startLoad(ctx context.Context) {
-	for i, job := range []func(context.Context, string) error{r.batch, r.batch, r.waves, r.waves, r.doomed} {
+	for i, job := range []func(context.Context, string) error{r.batch, r.batch, r.waves, r.waves, r.doomed, r.detached} {
 		r.load.Go(func() {
 			for n := 0; ctx.Err() == nil; n++ {
 				select {
@@ -53,41 +47,6 @@ func (r *run) startLoad(ctx context.Context) {
 			}
 		})
 	}
-}
-
-var appID = regexp.MustCompile(`application_\d+_\d+`)
-
-func (r *run) batch(ctx context.Context, name string) error {
-	job := check.Job{Name: name, User: owner, Tasks: 40, Size: batchSize, Began: r.followed()}
-	cmd := exec.CommandContext(ctx, r.weft, "--config", r.UserConfig(owner), "run", "--name", name, "-n", strconv.Itoa(job.Tasks),
-		"--memory", "33M", "--vcores", "0.7", "--", "sh", "-c", task, r.notes)
-	var stdout, stderr strings.Builder
-	cmd.Env, cmd.SysProcAttr, cmd.Stdout, cmd.Stderr = []string{}, cluster.DiesWithParent(), &stdout, &stderr
-	if err := cmd.Run(); cmd.ProcessState == nil {
-		return err
-	}
-	job.Status, job.Ended = cmd.ProcessState.ExitCode(), r.followed()
-	id := appID.FindString(stderr.String())
-	if id == "" && strings.Contains(stderr.String(), "check that the") {
-		<-time.After(time.Second) // it never reached the cluster, and said so. Its user tries again
-		return nil
-	}
-	if job.Status != 0 {
-		r.t.Logf("weft run of %s: %s", name, stderr.String())
-	}
-	var err error
-	if job.App, err = ids.ParseApp(id); err != nil {
-		return err
-	}
-	for line := range strings.Lines(stdout.String()) {
-		index, err := strconv.Atoi(strings.TrimSpace(line))
-		if err != nil {
-			return err
-		}
-		job.Printed = append(job.Printed, index)
-	}
-	r.note(func(e *check.Evidence) { e.Jobs = append(e.Jobs, job) })
-	return nil
 }
 
 func (r *run) submission(name string, waves int) client.Submission {

@@ -29,11 +29,16 @@ type run struct {
 	t               *testing.T
 	owner, stranger *client.Client
 	notes, diary    string // files
+	folders         string // of the batches
 	mastersURL      string
 
 	load    sync.WaitGroup
 	enough  chan struct{} // closed when no further job is to begin
 	abandon func()        // ends the load and the subscriber, and waits for them
+
+	tidying sync.Mutex
+	ended   []endedBatch
+	dropped bool // the store has dropped some output that was taken
 
 	mu       sync.Mutex
 	evidence check.Evidence
@@ -43,12 +48,12 @@ type run struct {
 func start(t *testing.T, p *programs, servers int) *run {
 	t.Helper()
 	dir := t.TempDir()
-	r := &run{programs: p, t: t, notes: filepath.Join(dir, "notes"), diary: filepath.Join(dir, "diary"), enough: make(chan struct{})}
+	r := &run{programs: p, t: t, folders: t.TempDir(), notes: filepath.Join(dir, "notes"), diary: filepath.Join(dir, "diary"), enough: make(chan struct{})}
 	r.evidence.NodeSize, r.evidence.QueueMax = resource.Size{Memory: 4096, VCores: 8000}, resource.Size{Memory: 8192, VCores: 20000}
 	r.Cluster = cluster.Start(t, cluster.Options{
 		Binary: p.weft, Servers: servers, Copies: 2, Proxied: true, MayCrash: true, Users: []string{owner, stranger},
 		Nodes: 3, Memory: "4G", VCores: "8", Queues: "queues: [{name: default, max: {memory: 8G, vcores: 20}}]",
-		Lease: lease, NodeExpiry: nodeExpiry, Settings: "storage: {journal: 16M}",
+		Lease: lease, NodeExpiry: nodeExpiry, Settings: "storage: {journal: 16M, files: " + storeSize + "}",
 	})
 	r.mastersURL, r.owner, r.stranger = r.Link(masters).URL, r.connect(owner), r.connect(stranger)
 

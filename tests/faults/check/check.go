@@ -25,6 +25,7 @@ const (
 	Containment Guarantee = "containment"
 	History     Guarantee = "history"
 	Identity    Guarantee = "identity"
+	Whole       Guarantee = "whole"
 )
 
 // Violation is a promise that was broken.
@@ -42,7 +43,7 @@ func Check(e *Evidence) []Violation {
 		t.numbersRise, t.onlyBlowsCostContainers, t.attemptsAreHandedContainers, t.containersMatchTheirAsks,
 		t.indexesAreGrantedOnce, t.tasksRunOnce, t.jobsAreKept, t.commitsAreKept, t.updatesMatchHistory, t.exitsMatchNotes,
 		t.grantsFit, t.processesFit, t.jobsEnd, t.asksAreServed, t.badRequestsAreRefused, t.nothingCrashes,
-		t.recordsComeInPairs, t.readersAgree, t.usersAreTheSubmitters,
+		t.recordsComeInPairs, t.readersAgree, t.usersAreTheSubmitters, t.bytesArriveWhole,
 	} {
 		rule()
 	}

@@ -2,6 +2,7 @@ package check
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -99,9 +100,12 @@ func sound() *story {
 			s.end(s.grant(asks[rest[0]], rest[1]), 0, "")
 		}
 	})
-	s.app(Job{Name: "batch", App: batch, User: "ann", Tasks: 2, Size: taskSize, Printed: []int{1, 0}}, func() {
+	s.app(Job{Name: "batch", App: batch, User: "ann", Tasks: 2, Size: taskSize, Results: map[string]Digest{}}, func() {
 		for index := range 2 {
-			s.end(s.grant(am.Ask{ID: 1, Resources: taskSize}, index), 0, "")
+			id, job := s.grant(am.Ask{ID: 1, Resources: taskSize}, index), &s.Jobs[1]
+			s.end(id, 0, "")
+			stdout, result := written(Upload(job.Name), 0, index, id)
+			job.Printed, job.Results[strconv.Itoa(index)+"/out"] = append(job.Printed, Printed{index, DigestOf(stdout)}), DigestOf(result)
 		}
 	})
 	s.Followed, s.Mirrored = slices.Clone(s.History), len(s.History)
@@ -126,12 +130,19 @@ func TestASoundRunPasses(t *testing.T) {
 	}
 }
 
-func TestOutputMayBeMissingFromANodeThatFellSilent(t *testing.T) {
+func TestARunThatFailsAndNamesTheTaskIsWholeButMakesNoProgress(t *testing.T) {
 	s := sound()
-	s.Jobs[1].Printed, s.Jobs[1].Status, s.Jobs[1].Ended = []int{1}, 1, len(s.History)
-	for _, violation := range Check(&s.Evidence) {
-		t.Error(violation)
+	s.Jobs[1].Printed, s.Jobs[1].Status, s.Jobs[1].Named = s.Jobs[1].Printed[1:], 1, []int{0}
+	if got := Check(&s.Evidence); len(got) != 1 || got[0].Guarantee != Progress {
+		t.Errorf("the violations are %q", got)
 	}
+}
+
+// rewrite changes what the batch's first task is said to have written.
+func (s *story) rewrite(id ids.Container, edit func(stdout, result []byte)) {
+	stdout, result := written(Upload("batch"), 0, 0, id)
+	edit(stdout, result)
+	s.Jobs[1].Printed[0].Digest, s.Jobs[1].Results["0/out"] = DigestOf(stdout), DigestOf(result)
 }
 
 var forgeries = []struct {
@@ -184,10 +195,7 @@ var forgeries = []struct {
 
 	{Progress, "never ended", func(s *story) { s.History = s.History[:len(s.History)-1] }},
 	{Progress, "with status FAILED", func(s *story) { s.lastRecord().ApplicationFinish.FinalStatus = status.Failed }},
-	{Progress, "printed [0 0 1]", func(s *story) { s.Jobs[1].Printed = []int{0, 1, 0} }},
 	{Progress, "ended with status 1", func(s *story) { s.Jobs[1].Status = 1 }},
-	{Progress, "printed [1]", func(s *story) { s.Jobs[1].Printed, s.Jobs[1].Status = []int{1}, 1 }},
-	{Progress, "printed [1]", func(s *story) { s.Jobs[1].Printed, s.Jobs[1].Ended = []int{1}, len(s.History) }},
 	{Progress, "still has", func(s *story) { s.Leftovers = []string{"a key"} }},
 	{Progress, "never got its container 1", func(s *story) { s.c(own, 7).finish.Replaced = true }},
 	{Progress, "no node can hold", func(s *story) { s.update(0).Unplaceable = 0 }},
@@ -209,6 +217,18 @@ var forgeries = []struct {
 
 	{Identity, "should be refused", func(s *story) { s.Refusals[1].Got = nil }},
 	{Identity, "ran as bo", func(s *story) { s.c(own, 2).User = "bo" }},
+
+	{Whole, "the run printed [1200", func(s *story) { s.rewrite(s.c(batch, 1).ID, func(stdout, _ []byte) { stdout[700_000]++ }) }},
+	{Whole, "the run printed [1200", func(s *story) { s.rewrite(s.c(batch, 2).ID, func(_, _ []byte) {}) }},
+	{Whole, "the run printed []", func(s *story) { s.Jobs[1].Printed = s.Jobs[1].Printed[1:] }},
+	{Whole, "the run printed []", func(s *story) { s.Jobs[1].Printed, s.Jobs[1].Named = s.Jobs[1].Printed[1:], []int{0} }},
+	{Whole, "the run printed []", func(s *story) { s.Jobs[1].Printed, s.Jobs[1].Status, s.Jobs[1].Named = nil, 1, []int{1} }},
+	{Whole, "task 1 printed", func(s *story) { s.Jobs[1].Printed = append(s.Jobs[1].Printed, s.Jobs[1].Printed[1]) }},
+	{Whole, "task 0 left", func(s *story) { s.rewrite(s.c(batch, 1).ID, func(_, result []byte) { result[0]++ }) }},
+	{Whole, "fetched 0 bytes", func(s *story) { delete(s.Jobs[1].Results, "1/out") }},
+	{Whole, "never succeeded", func(s *story) { s.c(batch, 1).finish.ExitStatus = status.ExitResults }},
+	{Whole, "what no task did", func(s *story) { s.Jobs[1].Printed = append(s.Jobs[1].Printed, Printed{-1, DigestOf([]byte("\n"))}) }},
+	{Whole, "what no task left", func(s *story) { s.Jobs[1].Results["0/in"] = DigestOf(nil) }},
 }
 
 func TestEachRuleCatchesADoctoredRecord(t *testing.T) {

@@ -41,12 +41,20 @@ type Job struct {
 	Killed bool // its kill was acknowledged, and it would not have ended otherwise
 	Waves  int  // of [Wave], if it has the test's own master
 
-	// These are of `weft run`, each of whose tasks prints its index.
-	Tasks        int
-	Size         resource.Size
-	Status       int
-	Printed      []int
-	Began, Ended int // on the scale of [Blow.After]
+	// These are of `weft run`, whose tasks do [BatchWork].
+	Tasks   int
+	Trickle int // lines, at five a second
+	Size    resource.Size
+	Status  int
+	Printed []Printed
+	Results map[string]Digest // by path
+	Named   []int             // the tasks that it complained of
+}
+
+// Printed is a run's standard output from one task's first line up to the next's.
+type Printed struct {
+	Task int // -1 for what came before any
+	Digest
 }
 
 // Refusal is the answer to a request that must be refused.

@@ -15,36 +15,13 @@ func (t *trial) jobsEnd() {
 		case !job.Killed && end.FinalStatus != status.Succeeded:
 			t.broken(Progress, "%v", end)
 		}
-		var each []int
-		wantStatus := 0
-		for task := range job.Tasks {
-			if !slices.Contains(job.Printed, task) && t.outputStranded(job, task) {
-				wantStatus = 1
-			} else {
-				each = append(each, task)
-			}
-		}
-		if printed := slices.Sorted(slices.Values(job.Printed)); job.Status != wantStatus || !slices.Equal(printed, each) {
-			t.broken(Progress, "weft run of %s had %d tasks, printed %v, and ended with status %d", job.App, job.Tasks, printed, job.Status)
+		if job.Status != 0 {
+			t.broken(Progress, "weft run of %s ended with status %d", job.App, job.Status)
 		}
 	}
 	for _, thing := range t.Leftovers {
 		t.broken(Progress, "the idle cluster still has %s", thing)
 	}
-}
-
-// outputStranded reports whether a task succeeded on a node that fell silent past its expiry while
-// `weft run` waited. Output travels apart from the end, so it may be missing, and the run must say so.
-func (t *trial) outputStranded(job Job, task int) bool {
-	return slices.ContainsFunc(t.Notes, func(note Note) bool {
-		c := t.byID[note.Container]
-		if note.End || note.Task != task || c == nil || c.ID.App() != job.App || c.finish == nil || c.finish.ExitStatus != status.ExitSuccess {
-			return false
-		}
-		return slices.ContainsFunc(t.Blows, func(b Blow) bool {
-			return b.Node == c.Node && job.Began <= b.After && b.After <= job.Ended
-		})
-	})
 }
 
 func (t *trial) asksAreServed() {
