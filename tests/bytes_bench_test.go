@@ -59,7 +59,7 @@ func (p *journalProbe) idle() {
 func unhurried(b *testing.B, c *cluster.Cluster, args ...string) *exec.Cmd {
 	hurried := c.Command(args...)
 	cmd := exec.CommandContext(b.Context(), hurried.Path, args...)
-	cmd.Env, cmd.Stderr = append(hurried.Env, "TMPDIR="+b.TempDir()), new(strings.Builder)
+	cmd.Env, cmd.Stderr = slices.Concat(hurried.Env, []string{"TMPDIR=" + b.TempDir()}), new(strings.Builder)
 	return cmd
 }
 

@@ -70,7 +70,9 @@ func (s *Service) Run(ctx context.Context) error {
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.store.Run(ctx) })
-	group.Go(func() error { return journal.RunEdge(ctx, j, journal.Observer{Loaded: s.loaded, Event: s.observe}, s.serve) })
+	group.Go(func() error {
+		return journal.RunEdge(ctx, j, journal.Observer{Loaded: s.loaded, Event: s.observe}, s.serve)
+	})
 	return group.Wait()
 }
 

@@ -20,8 +20,8 @@ import (
 var errNoRoom = apierr.New(apierr.Limit, "", "no room")
 
 // data is [shell] for a task whose standard output is data.
-func data(n int, script string, args ...string) *weftv1.Order {
-	order := shell(n, script, args...)
+func data(n int, script string) *weftv1.Order {
+	order := shell(n, script)
 	order.Start.Launch.KeepStdout = new(true)
 	return order
 }
@@ -130,7 +130,7 @@ func TestDataThatItsNodeLosesFailsItsTaskAndNothingStandsInForIt(t *testing.T) {
 
 func TestProcessesThatHoldTheOutputMayFinish(t *testing.T) {
 	t.Parallel()
-	bothWays(t, func(t *testing.T, c *cluster) {
+	bothWays(t, func(_ *testing.T, c *cluster) {
 		c.startManager()
 		c.order(data(1, `(while kill -0 $$ 2>/dev/null; do :; done; seq 50000) & echo first`), data(2, `sleep 600 >/dev/null 2>&1 & echo quiet`))
 		c.wantExit(1, 0, "")

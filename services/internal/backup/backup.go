@@ -41,7 +41,7 @@ type Report struct {
 	FileBytes   int    `json:"file_bytes"`
 	LogBytes    int    `json:"log_bytes"`
 	S3Bytes     int64  `json:"s3_bytes"` // that it names, and leaves to the S3 store
-	Epoch       uint32 `json:"epoch"` // that was backed up, or that the restore began
+	Epoch       uint32 `json:"epoch"`    // that was backed up, or that the restore began
 }
 
 func (r *Report) count(item *record) {

@@ -15,7 +15,7 @@ import (
 // Export passes on all that is stored, for a backup, in records that name no sequence. A piece has its bytes,
 // unless they are in S3. Archives are cut at a sequence of history. It needs no [Store.Run].
 func (s *Store) Export(ctx context.Context, historyEnd uint64, add func(*journalpb.CatalogRecord) error) error {
-	if err := s.readLevel1(ctx, func(r *record, _ func() error) error { return add(r) }); err != nil {
+	if err := s.readLevel1(ctx, func(r *record, _ origin) error { return add(r) }); err != nil {
 		return err
 	}
 	// A merge moves bytes to a later piece, so what is written meanwhile is taken too, once.

@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/zap"
 
-	journalpb "github.com/weftrm/weft/schemas/journal"
 	"github.com/weftrm/weft/services/internal/retry"
 	"github.com/weftrm/weft/services/internal/streams"
 	"github.com/weftrm/weft/shared/ids"
@@ -73,26 +71,22 @@ func (s *Store) moveLevel1(ctx context.Context) error {
 		return err
 	}
 	to := s.Importer()
-	var frees []func() error
 	var bytes int64
-	err := s.readLevel1(ctx, func(r *record, free func() error) error {
+	err := s.readLevel1(ctx, func(r *record, from origin) error {
 		var moved bool
 		if s.look(func(c *catalog) { moved = c.hasRecord(r) }); !moved {
 			if err := to.Add(ctx, r); err != nil {
 				return err
 			}
 		}
-		if frees, bytes = append(frees, free), bytes+r.GetPiece().GetLength()+leastOverhead; bytes < freeEvery {
+		if bytes += r.GetPiece().GetLength() + leastOverhead; bytes < freeEvery || from.sequence == 0 {
 			return nil
 		}
-		err := to.Flush(ctx)
-		for _, free := range slices.Backward(frees) {
-			if err == nil {
-				err = free()
-			}
+		if err := to.Flush(ctx); err != nil {
+			return err
 		}
-		frees, bytes = nil, 0
-		return err
+		bytes = 0
+		return from.stream.Purge(ctx, jetstream.WithPurgeSequence(from.sequence+1))
 	})
 	if err != nil {
 		return err
@@ -116,23 +110,40 @@ func (c *catalog) hasRecord(r *record) bool {
 	return o.sealed()
 }
 
-// readLevel1 passes on a record for all that the old streams hold, if there are any, and how to free its room there.
-func (s *Store) readLevel1(ctx context.Context, add func(r *record, free func() error) error) error {
-	for name, read := range map[string]func(context.Context, jetstream.Stream, func(*record, func() error) error) error{
-		level1Files: s.readLevel1Files, level1Logs: s.readLevel1Logs,
-	} {
+// origin is a message of an old stream. All that the stream has up to it has been passed on.
+type origin struct {
+	stream   jetstream.Stream
+	sequence uint64
+}
+
+// readLevel1 passes on a record for all that the old streams hold, if there are any.
+func (s *Store) readLevel1(ctx context.Context, add func(*record, origin) error) error {
+	for _, name := range []string{level1Files, level1Logs} {
 		stream, err := s.js.Stream(ctx, name)
-		if err == nil && stream.CachedInfo().State.Msgs > 0 {
-			err = read(ctx, stream, add)
+		switch {
+		case errors.Is(err, jetstream.ErrStreamNotFound):
+			continue
+		case err != nil || stream.CachedInfo().State.Msgs == 0:
+		case name == level1Files:
+			err = s.readLevel1Files(ctx, stream, add)
+		default:
+			err = scan(ctx, stream, func(msg jetstream.Msg, at *jetstream.MsgMetadata) error {
+				r, err := new(Level1).Log(msg.Subject(), msg.Data(), at.Timestamp)
+				if err != nil {
+					return err
+				}
+				return add(r, origin{stream, at.Sequence.Stream})
+			})
 		}
-		if err != nil && (stream != nil || !errors.Is(err, jetstream.ErrStreamNotFound)) {
+		if err != nil {
 			return fmt.Errorf("read %s: %w", name, err)
 		}
 	}
 	return nil
 }
 
-func (s *Store) readLevel1Files(ctx context.Context, stream jetstream.Stream, add func(*record, func() error) error) error {
+// readLevel1Files reads a store of objects, each of which is one message of content, and then one that names it.
+func (s *Store) readLevel1Files(ctx context.Context, stream jetstream.Stream, add func(*record, origin) error) error {
 	bucket, err := s.js.ObjectStore(ctx, level1Bucket)
 	if err != nil {
 		return err
@@ -142,55 +153,44 @@ func (s *Store) readLevel1Files(ctx context.Context, stream jetstream.Stream, ad
 		return err
 	}
 	var old Level1
+	bySubject := map[string]*jetstream.ObjectInfo{}
 	for _, object := range objects {
-		if old.NeedsList(object.Name) {
-			data, there, err := s.level1Content(ctx, object)
-			if there {
-				err = old.NoteList(object.Name, data)
+		subject := "$O." + level1Bucket + ".C." + object.NUID
+		if bySubject[subject] = object; old.NeedsList(object.Name) {
+			limited, cancel := context.WithTimeout(ctx, retry.TryTime)
+			list, err := streams.LeaderNext(limited, s.js.Conn(), level1Files, subject, 0)
+			if cancel(); list != nil {
+				err = old.NoteList(object.Name, list.Data)
 			}
 			if err != nil {
 				return err
 			}
 		}
 	}
-	for _, object := range objects {
-		data, there, err := s.level1Content(ctx, object)
-		var r *record
-		if there {
-			r, err = old.File(object.Name, data, object.ModTime)
-		}
-		if err == nil && r != nil {
-			err = add(r, func() error {
-				if k := r.GetPiece().GetKind(); k == journalpb.Piece_KEPT_FILES || len(data) <= inlineNATS { // lists stay to the end, for a later try
-					return nil
-				}
-				return stream.Purge(ctx, jetstream.WithPurgeSubject(level1Subject(object)))
-			})
-		}
-		if err != nil {
+	pass := func(object *jetstream.ObjectInfo, data []byte, sequence uint64) error {
+		r, err := old.File(object.Name, data, object.ModTime)
+		if err != nil || r == nil {
 			return err
 		}
+		return add(r, origin{stream, sequence})
 	}
-	return nil
+	for _, object := range objects {
+		if object.Size == 0 {
+			if err := pass(object, nil, 0); err != nil {
+				return err
+			}
+		}
+	}
+	return scan(ctx, stream, func(msg jetstream.Msg, at *jetstream.MsgMetadata) error {
+		if object := bySubject[msg.Subject()]; object != nil {
+			return pass(object, msg.Data(), at.Sequence.Stream)
+		}
+		return nil
+	})
 }
 
-func level1Subject(object *jetstream.ObjectInfo) string { return "$O." + level1Bucket + ".C." + object.NUID }
-
-// level1Content returns an object's one message, unless that has been moved or removed.
-func (s *Store) level1Content(ctx context.Context, object *jetstream.ObjectInfo) (data []byte, there bool, err error) {
-	if object.Size == 0 {
-		return nil, true, nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, retry.TryTime)
-	defer cancel()
-	msg, err := streams.LeaderNext(ctx, s.js.Conn(), level1Files, level1Subject(object), 0)
-	if msg == nil || err != nil {
-		return nil, false, err
-	}
-	return msg.Data, true, nil
-}
-
-func (s *Store) readLevel1Logs(ctx context.Context, stream jetstream.Stream, add func(*record, func() error) error) error {
+// scan gives take each message that a stream, which is not empty, had when its handle was made.
+func scan(ctx context.Context, stream jetstream.Stream, take func(jetstream.Msg, *jetstream.MsgMetadata) error) error {
 	consumer, err := stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{})
 	if err != nil {
 		return err
@@ -200,30 +200,18 @@ func (s *Store) readLevel1Logs(ctx context.Context, stream jetstream.Stream, add
 		return err
 	}
 	defer messages.Stop()
-	var purged uint64
-	for end := stream.CachedInfo().State.LastSeq; ; {
+	for end := stream.CachedInfo().State.LastSeq; ctx.Err() == nil; {
 		msg, err := messages.Next(jetstream.NextMaxWait(5 * retry.TryTime))
 		if err != nil {
 			return err
 		}
 		at, err := msg.Metadata()
-		if err != nil {
-			return err
+		if err == nil {
+			err = take(msg, at)
 		}
-		r, err := new(Level1).Log(msg.Subject(), msg.Data(), at.Timestamp)
-		if err != nil {
-			return err
-		}
-		sequence := at.Sequence.Stream
-		err = add(r, func() error {
-			if sequence <= purged {
-				return nil
-			}
-			purged = sequence
-			return stream.Purge(ctx, jetstream.WithPurgeSequence(sequence+1))
-		})
-		if err != nil || at.NumPending == 0 || sequence >= end {
+		if err != nil || at.NumPending == 0 || at.Sequence.Stream >= end {
 			return err
 		}
 	}
+	return ctx.Err()
 }

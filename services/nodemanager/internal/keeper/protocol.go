@@ -21,7 +21,7 @@ type Spec struct {
 	Start    store.Start // for its record; the keeper adds the box
 	Command  proc.Command
 	Limits   confine.Limits
-	LogLimit int64 // in bytes
+	LogLimit int64         // in bytes
 	DiskWait time.Duration // for room for standard output that is data
 	Timeout  time.Duration
 	Grace    time.Duration // from SIGTERM to SIGKILL
