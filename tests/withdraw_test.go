@@ -92,6 +92,18 @@ func wantNoneStarted(t *testing.T, c *cluster.Cluster, dir string) {
 	}
 }
 
+func TestASubmissionThatIsGivenUpIsNotCalledInterrupted(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, cluster.Options{})
+	c.Signal(cluster.ClientAPI, syscall.SIGSTOP)
+	defer c.Signal(cluster.ClientAPI, syscall.SIGCONT)
+	got := startWeft(t, c.Command("submit", putFile(t, t.TempDir(), "app.yaml", "master: {command: [date]}\n"))).wait()
+	wantResult(t, got, 1, "check that the services", "the cluster has not confirmed the withdrawal")
+	if strings.Contains(got.Stderr, "interrupted") {
+		t.Errorf("nobody interrupted it:\n%s", got.Stderr)
+	}
+}
+
 func TestAWithdrawalHoldsWhetherItComesFirstOrLast(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true})

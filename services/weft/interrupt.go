@@ -43,14 +43,14 @@ func submitUnlessInterrupted(ctx context.Context, c *client.Client, s client.Sub
 	id, err := c.Submit(ctx, s)
 	switch {
 	case ctx.Err() != nil:
-		return id, withdraw(ctx, c, s)
+		return id, fmt.Errorf("interrupted: %w", withdraw(ctx, c, s))
 	case errors.Is(err, apierr.Unavailable):
 		return id, errors.Join(err, withdraw(ctx, c, s))
 	}
 	return id, err
 }
 
-// withdraw takes a submission back, and returns the error of its command.
+// withdraw takes a submission back, and returns what became of it, as the error of its command.
 func withdraw(ctx context.Context, c *client.Client, s client.Submission) error {
 	note("withdrawing the submission")
 	brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawTime)
@@ -59,27 +59,32 @@ func withdraw(ctx context.Context, c *client.Client, s client.Submission) error 
 	refusal, refused := errors.AsType[*apierr.Error](err)
 	switch {
 	case refused && !refusal.Retry:
-		return errors.New("interrupted: nothing was submitted")
+		return errors.New("nothing was submitted")
 	case err != nil:
-		return errors.New("interrupted: the cluster has not confirmed the withdrawal. A stalled cluster drops a submission that it " +
+		return errors.New("the cluster has not confirmed the withdrawal. A stalled cluster drops a submission that it " +
 			"had not taken; to be sure, see `weft app list` once it is back")
 	case id == ids.App{}:
-		return errors.New("interrupted: the submission is withdrawn")
+		return errors.New("the submission is withdrawn")
 	}
 	// This tells how it ended. It also kills it where the scheduler, which is upgraded last, knows of no withdrawals.
-	return killInterrupted(ctx, c, id)
+	return killAndReport(ctx, c, id)
 }
 
 // killInterrupted kills the application of a command whose context has ended, and returns that command's error.
 func killInterrupted(ctx context.Context, c *client.Client, id ids.App) error {
+	return fmt.Errorf("interrupted: %w", killAndReport(ctx, c, id))
+}
+
+// killAndReport kills an application, even if ctx has ended, and returns what became of it.
+func killAndReport(ctx context.Context, c *client.Client, id ids.App) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), windDown)
 	defer cancel()
 	if err := c.Kill(ctx, id); err != nil {
-		return fmt.Errorf("interrupted, but could not kill %s: %w; try `weft app kill %[1]s`", id, err)
+		return fmt.Errorf("could not kill %s: %w; try `weft app kill %[1]s`", id, err)
 	}
 	app, err := c.Wait(ctx, id)
 	if err != nil {
-		return fmt.Errorf("interrupted: %s is killed, but some of its containers have yet to stop", id)
+		return fmt.Errorf("%s is killed, but some of its containers have yet to stop", id)
 	}
-	return fmt.Errorf("interrupted: %s %s", id, app.FinalStatus)
+	return fmt.Errorf("%s %s", id, app.FinalStatus)
 }
