@@ -97,6 +97,16 @@ func TestAFullDiskOnTheNodeFailsTheTask(t *testing.T) {
 		t.Errorf("it printed %.100q", got.Stdout)
 	}
 	wantOutputOf(t, c, "seq 100000", "run", "--", "seq", "100000")
+
+	// What the node keeps for one user takes over a tenth of this disk.
+	c.MustRun("files", "quota", string(clientOf(t, c.Config).User()), "1M")
+	wantResult(t, c.Run("run", "--output", "f", "--output-dir", t.TempDir(), "--", "sh", "-c", "head -c 1500000 /dev/urandom >f"), 1, "offers them again")
+	kept := newestApp(t, c)
+	cluster.Eventually(t, "a refusal", func() bool {
+		return strings.Contains(c.Run("run", "--", "true").Stderr, "its node still keeps 1.4 MiB")
+	})
+	c.MustRun("files", "rm", kept)
+	cluster.Eventually(t, "the node to give them up", func() bool { return c.Run("run", "--", "true").Status == 0 })
 }
 
 func TestProcessesThatOutliveATasksShellFinishOrAreNamed(t *testing.T) {

@@ -215,7 +215,7 @@ type CatalogRecord_Piece struct {
 }
 
 type CatalogRecord_Taken struct {
-	// A client has the group's standard output, up to and with this sequence.
+	// Its user has printed the group's standard output, up to and with this sequence.
 	Taken uint64 `protobuf:"varint,4,opt,name=taken,proto3,oneof"`
 }
 
@@ -408,7 +408,7 @@ type Drop struct {
 	Container string `protobuf:"bytes,6,opt,name=container,proto3" json:"container,omitempty"`
 	// If it is set, the listed pieces are the only ones on this subject.
 	Subject string `protobuf:"bytes,7,opt,name=subject,proto3" json:"subject,omitempty"`
-	// The process that wrote it, and that deletes the blobs and the messages.
+	// The process that wrote it, and that is the first to delete the blobs and the messages.
 	Author        string `protobuf:"bytes,8,opt,name=author,proto3" json:"author,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -23,9 +23,15 @@ func (s *Service) submit(ctx context.Context, user ids.User, r *weftv1.SubmitReq
 	if err := check.Submit(r); err != nil {
 		return nil, err
 	}
+	var repeated bool
 	err := s.journal.ReadFresh(ctx, func(st *state.State) error { // here too, since the scheduler's refusals take room
-		return st.RoomForApp(state.Submission{User: user, ID: uuid.MustParse(r.GetSubmissionId())})
+		submission := state.Submission{User: user, ID: uuid.MustParse(r.GetSubmissionId())}
+		_, repeated = st.Submissions.App(submission)
+		return st.RoomForApp(submission)
 	})
+	if err == nil && len(r.GetKeep()) > 0 && !repeated && !r.GetWithdraw() {
+		err = s.store.CheckKeep(ctx, user, r.GetKeep())
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -3,7 +3,6 @@ package clientapi
 import (
 	"context"
 	"errors"
-	"math"
 	"strconv"
 	"strings"
 
@@ -75,11 +74,11 @@ func (s *Service) readLog(ctx context.Context, user ids.User, r *weftv1.ReadLogR
 	}
 	switch {
 	case r.GetRelease():
-		return nil, s.store.Take(ctx, user, from.App, math.MaxUint64, true)
+		return nil, s.store.Release(ctx, user, from.App)
 	case r.GetCursor() == client.LogTail:
 		cursor, err = s.store.OutputTail(ctx, from)
 	case taken:
-		err = s.store.Take(ctx, user, from.App, cursor, false)
+		err = s.store.Take(ctx, user, from.App, cursor)
 	}
 	if err != nil {
 		return nil, err

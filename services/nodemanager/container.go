@@ -62,11 +62,17 @@ func (m *Manager) start(c *container) (*keeper.Task, store.Start, error) {
 	case <-c.wanted.Done():
 		return nil, store.Start{}, c.wanted.Err()
 	}
+	user, launch := ids.User(c.order.GetUser()), c.order.GetLaunch()
+	if launch.GetKeepStdout() || len(launch.GetOutputs()) > 0 {
+		if err := m.kept.check(c.wanted, user, c.folder.Path); err != nil {
+			return nil, store.Start{}, err
+		}
+	}
 	spec, err := m.launcher.prepare(c.wanted, c.folder, c.order)
 	if err != nil {
 		return nil, spec.Start, err
 	}
-	if c.order.GetLaunch().GetKeepStdout() {
+	if spec.Start.User = user; launch.GetKeepStdout() {
 		spec.Start.StdoutLimit, spec.DiskWait = spec.LogLimit, min(m.cfg.Node.RoomWait, diskWait)
 	}
 	task, err := m.keepers.Start(c.wanted, spec)

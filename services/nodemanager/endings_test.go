@@ -47,7 +47,7 @@ func TestNoProcessOutlivesItsContainer(t *testing.T) {
 		for i, want := range []struct {
 			status      int32
 			diagnostics string
-		}{{3, ""}, {137, "signal 9"}, {143, "signal 15"}, {5, "still held its output 5s after its first process had exited"}} {
+		}{{3, ""}, {137, "signal 9"}, {143, "signal 15"}, {5, "outlived its first process, and had to be killed"}} {
 			exit := c.wantExit(i+1, want.status, want.diagnostics)
 			if alive(pids[i]) || exit.GetStopped() != (i < 3) {
 				t.Errorf("container %d was reported with stopped %v, and a process alive: %v", i+1, exit.GetStopped(), alive(pids[i]))

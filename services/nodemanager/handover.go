@@ -46,13 +46,19 @@ func (m *Manager) seeOut(life context.Context, c *container, start store.Start, 
 	case <-life.Done():
 		return
 	}
-	if refusal != nil || start.StdoutLimit > 0 && out.Refusal() != nil && exit.Status != status.ExitAborted {
-		if err := c.folder.Sync(ended); err != nil {
-			m.log.Warn("could not sync what a container has left", zap.Stringer("container", c.id), zap.Error(err))
-		}
-	}
 	keeping, cancel := context.WithDeadline(life, c.folder.EndedAt().Add(m.cfg.Node.KeepAge))
 	defer cancel()
+	if exit.Stopped || exit.Status == status.ExitAborted { // nobody waits for its output, which would take the next room that is freed
+		out.GiveUpIfRefused()
+	}
+	if refusal != nil || start.StdoutLimit > 0 && out.Refusal() != nil {
+		bytes, err := c.folder.Preserve(ended)
+		if err != nil {
+			m.log.Warn("could not sync what a container has left", zap.Stringer("container", c.id), zap.Error(err))
+		}
+		m.kept.add(start.User, bytes)
+		defer m.kept.add(start.User, -bytes)
+	}
 	if err := cmp.Or(offerLater(keeping, sender, refusal), out.Wait(keeping)); life.Err() != nil {
 		return
 	} else if err != nil {

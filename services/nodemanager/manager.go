@@ -52,6 +52,7 @@ type Manager struct {
 	health  *health.Watch
 	ends    *ends
 	held    heldSet
+	kept    keptBytes
 	lives   sync.WaitGroup // the goroutines of containers
 
 	settling sync.Once

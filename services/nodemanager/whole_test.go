@@ -128,14 +128,26 @@ func TestDataThatItsNodeLosesFailsItsTaskAndNothingStandsInForIt(t *testing.T) {
 	})
 }
 
-func TestProcessesThatHoldTheOutputMayFinish(t *testing.T) {
+func TestProcessesThatOutliveTheFirstMayFinish(t *testing.T) {
 	t.Parallel()
-	bothWays(t, func(_ *testing.T, c *cluster) {
+	bothWays(t, func(t *testing.T, c *cluster) {
+		c.cfg.Node.LogLimit = resource.MiB
 		c.startManager()
-		c.order(data(1, `(while kill -0 $$ 2>/dev/null; do :; done; seq 50000) & echo first`), data(2, `sleep 600 >/dev/null 2>&1 & echo quiet`))
+		const later = `(while kill -0 $$ 2>/dev/null; do :; done; seq 50000)`
+		file, endless := filepath.Join(t.TempDir(), "f"), data(4, `yes & exit 0`)
+		endless.Start.Launch.TimeoutMs = new(int64(300))
+		c.refuse(4, errNoRoom)
+		c.order(data(1, later+` & echo first`), data(2, `exec >`+file+` 2>&1; `+later+` &`), data(3, `sleep 600 >/dev/null 2>&1 &`), endless)
 		c.wantExit(1, 0, "")
 		c.wantStdout(1, "first\n"+counting(50000))
 		c.wantExit(2, 0, "")
+		if got, err := os.ReadFile(file); string(got) != counting(50000) {
+			t.Errorf("the file has %d bytes: %v", len(got), err)
+		}
+		c.wantExit(3, 0, `"sleep" (pid `)
+		c.await("its timeout", func() bool { return strings.Contains(c.record(4), "exit") })
+		c.refuse(4, nil)
+		c.wantExit(4, -111, `"yes" (pid `)
 	})
 }
 

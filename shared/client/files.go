@@ -22,7 +22,7 @@ type Storage struct {
 type UserStorage struct {
 	User  ids.User `json:"user"`
 	Files int64    `json:"files_bytes"` // uploads, results, and standard output that is data
-	Taken int64    `json:"taken_bytes"` // the part of Files that a client has, and that is dropped when room is short
+	Taken int64    `json:"taken_bytes"` // the part of Files that a run has printed, and that is dropped when room is short
 	Logs  int64    `json:"logs_bytes"`
 	Room  int64    `json:"room_bytes"`  // how much more the user could store now
 	Quota int64    `json:"quota_bytes"` // 0 is none

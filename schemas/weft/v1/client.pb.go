@@ -2232,9 +2232,9 @@ type ReadLogRequest struct {
 	Cursor string `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	// With nothing to return, wait this long for output.
 	WaitMs int32 `protobuf:"varint,3,opt,name=wait_ms,json=waitMs,proto3" json:"wait_ms,omitempty"`
-	// The application's own user has safely all of its output up to the cursor, so it may be dropped while room is short.
+	// The application's own user has safely all of its output up to the cursor, which is dropped if that user has no other room.
 	Taken bool `protobuf:"varint,4,opt,name=taken,proto3" json:"taken,omitempty"`
-	// The application's own user has all of its output, so it may be dropped whenever room is short. Nothing is read.
+	// The application's own user has all of its output, so it may be dropped for anyone's room. Nothing is read.
 	Release       bool `protobuf:"varint,5,opt,name=release,proto3" json:"release,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

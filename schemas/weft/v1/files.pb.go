@@ -377,7 +377,7 @@ type UserStorage struct {
 	User string `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
 	// Uploads, results, and standard output that is data.
 	Files int64 `protobuf:"varint,2,opt,name=files,proto3" json:"files,omitempty"`
-	// The part of that which a client has taken, and which is dropped when room is short.
+	// The part of that which a run has printed, and which is dropped when room is short.
 	Taken int64 `protobuf:"varint,3,opt,name=taken,proto3" json:"taken,omitempty"`
 	// Logs.
 	Logs int64 `protobuf:"varint,4,opt,name=logs,proto3" json:"logs,omitempty"`

@@ -55,6 +55,8 @@ type group struct {
 	output  []*piece // of all its containers, in order; some may have been dropped
 	dropped int      // how many of those
 
+	stdoutDropped, logsDropped uint64 // it has none of that class up to this sequence
+
 	takenThrough uint64
 	taken        int64
 
@@ -226,6 +228,7 @@ func (c *catalog) add(sequence uint64, user ids.User, name string, stored *journ
 	default:
 	}
 	o.pieces, g.latest = append(o.pieces, p), sequence
+	o.checkSeal()
 	if written := time.UnixMilli(p.writtenMs); written.After(g.used) {
 		g.used = written
 	}
@@ -302,25 +305,23 @@ func after(pieces []*piece, sequence uint64) []*piece {
 }
 
 func (c *catalog) drop(user ids.User, name string, d *journalpb.Drop) (dropped []*piece, err error) {
-	covered := func(p *piece) bool {
-		return p.sequence <= d.GetThrough() && (class(d.GetClass()) == anyClass || class(d.GetClass()) == classOf(p.object.kind))
-	}
 	switch g := c.groups[groupKey(user, name)]; {
 	case name == "":
 		for _, g := range c.groups {
 			if user == "" || g.user == user {
-				dropped = append(dropped, c.dropFromGroup(g, covered)...)
+				dropped = append(dropped, c.dropFromGroup(g, d)...)
 			}
 		}
 	case g == nil || d.GetUnlessUsed() && g.latest > d.GetThrough():
 	case len(d.GetSequences()) == 0:
-		dropped = c.dropFromGroup(g, covered)
+		dropped = c.dropFromGroup(g, d)
 	default:
 		key, err := parseKey(d.GetKind(), d.GetContainer())
 		if o := g.object(key); o != nil {
+			sealed := o.sealed()
 			dropped = c.dropFromObject(o, func(p *piece) bool {
 				_, listed := slices.BinarySearch(d.GetSequences(), p.sequence)
-				return listed
+				return listed && (p.pending || !sealed) // a node that began again may have finished since
 			})
 			c.tidy(g)
 		}
@@ -329,9 +330,25 @@ func (c *catalog) drop(user ids.User, name string, d *journalpb.Drop) (dropped [
 	return dropped, nil
 }
 
-func (c *catalog) dropFromGroup(g *group, covered func(*piece) bool) (dropped []*piece) {
-	for _, o := range g.objects {
-		dropped = append(dropped, c.dropFromObject(o, covered)...)
+func (c *catalog) dropFromGroup(g *group, d *journalpb.Drop) (dropped []*piece) {
+	which := class(d.GetClass())
+	covered := func(p *piece) bool {
+		return p.sequence <= d.GetThrough() && (which == anyClass || which == classOf(p.object.kind))
+	}
+	if since := map[class]*uint64{stdoutClass: &g.stdoutDropped, logClass: &g.logsDropped}[which]; since != nil {
+		// Output is dropped again and again, so this looks only at what has come since the last time.
+		for _, p := range after(g.output, *since) {
+			if p.sequence > d.GetThrough() {
+				break
+			} else if !p.dropped && covered(p) {
+				dropped = append(dropped, c.dropFromObject(p.object, covered)...)
+			}
+		}
+		*since = max(*since, d.GetThrough())
+	} else {
+		for _, o := range g.objects {
+			dropped = append(dropped, c.dropFromObject(o, covered)...)
+		}
 	}
 	c.tidy(g)
 	return dropped

@@ -18,18 +18,18 @@ func (s *Store) Export(ctx context.Context, historyEnd uint64, add func(*journal
 	if err := s.readLevel1(ctx, func(r *record, _ origin) error { return add(r) }); err != nil {
 		return err
 	}
-	// A merge moves bytes to a later piece, so what is written meanwhile is taken too, once.
-	var done uint64
-	for range 2 {
+	// A merge moves bytes to a later piece. So if one has taken some away, what has been written since is taken too.
+	for done, merged := uint64(0), true; merged; {
 		if err := s.insistOnSync(ctx); err != nil {
 			return err
 		}
 		pieces := s.catalog.pieces()
 		slices.SortFunc(pieces, bySequence)
-		if err := s.exportPieces(ctx, after(pieces, done), historyEnd, add); err != nil {
+		pieces, done = after(pieces, done), s.catalog.position
+		var err error
+		if merged, err = s.exportPieces(ctx, pieces, historyEnd, add); err != nil {
 			return err
 		}
-		done = s.catalog.position
 	}
 	for user, a := range s.catalog.accounts {
 		if a.quota > 0 {
@@ -41,7 +41,7 @@ func (s *Store) Export(ctx context.Context, historyEnd uint64, add func(*journal
 	return nil
 }
 
-func (s *Store) exportPieces(ctx context.Context, pieces []*piece, historyEnd uint64, add func(*record) error) error {
+func (s *Store) exportPieces(ctx context.Context, pieces []*piece, historyEnd uint64, add func(*record) error) (merged bool, _ error) {
 	lastTaken := map[*group]*piece{}
 	for _, p := range pieces {
 		if g := p.object.group; p.object.kind == journalpb.Piece_STDOUT && p.sequence <= g.takenThrough {
@@ -54,17 +54,17 @@ func (s *Store) exportPieces(ctx context.Context, pieces []*piece, historyEnd ui
 			continue
 		}
 		stored, err := s.exportPiece(ctx, p)
-		if err == nil && stored != nil {
+		if merged = merged || stored == nil && p.mergeable; err == nil && stored != nil {
 			err = add(&record{User: string(g.user), Group: g.name, Kind: &journalpb.CatalogRecord_Piece{Piece: stored}})
 		}
 		if err == nil && lastTaken[g] == p {
 			err = add(takenEntry(g, 0).record)
 		}
 		if err != nil {
-			return err
+			return false, err
 		}
 	}
-	return nil
+	return merged, nil
 }
 
 // exportPiece returns nil for one that has been dropped since.

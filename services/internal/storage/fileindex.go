@@ -13,8 +13,9 @@ const fewPieces = 8
 // the chunk size, and may overlap: the latest holds.
 type fileIndex struct {
 	chunks map[int64]*piece // by offset; nil while there are few pieces
-	seal   *piece           // the last piece of results, once all the others are there
+	seal   *piece           // the last piece of results
 	sha256 string
+	whole  bool // all the pieces before the seal are there too
 }
 
 // index is told of a piece before the object has it.
@@ -25,7 +26,7 @@ func (o *object) index(p *piece, sha256 string) {
 	if o.file == nil {
 		o.file = new(fileIndex)
 	}
-	if sha256 != "" {
+	if sha256 != "" && !o.file.whole {
 		o.file.seal, o.file.sha256 = p, sha256
 	}
 	if o.file.chunks == nil && len(o.pieces) >= fewPieces {
@@ -39,7 +40,7 @@ func (o *object) reindex() {
 		return
 	}
 	if o.file.seal != nil && o.file.seal.dropped {
-		o.file.seal = nil
+		o.file.seal, o.file.whole = nil, false
 	}
 	o.file.chunks = map[int64]*piece{}
 	for _, p := range o.pieces {
@@ -79,4 +80,11 @@ func (o *object) has(size int64) bool {
 	return true
 }
 
-func (o *object) sealed() bool { return o != nil && o.file != nil && o.file.seal != nil }
+// checkSeal decides in the fold whether results are whole, since chunks may be dropped while their last is on its way.
+func (o *object) checkSeal() {
+	if f := o.file; f != nil && f.seal != nil && !f.whole {
+		f.whole = o.has(f.seal.offset)
+	}
+}
+
+func (o *object) sealed() bool { return o != nil && o.file != nil && o.file.whole }

@@ -72,11 +72,11 @@ func (s *Store) PutChunk(ctx context.Context, o Object, offset int64, data []byt
 	var done bool
 	s.look(func(c *catalog) {
 		found := c.find(o)
-		if done = found.sealed() || found.chunkAt(offset).is(p); !done {
+		if done = found.sealed() || !p.GetLast() && found.chunkAt(offset).is(p); !done {
 			err = c.checkNotRemoved(o)
 		}
 		if !done && err == nil && p.GetLast() && !found.has(offset) {
-			err = apierr.New(apierr.Conflict, "offset", "not all the chunks before this one are stored; send the results again")
+			err = errHole
 		}
 	})
 	if done || err != nil {
@@ -87,8 +87,16 @@ func (s *Store) PutChunk(ctx context.Context, o Object, offset int64, data []byt
 		return err
 	}
 	defer release()
-	return s.put(ctx, o, p)
+	if err := s.put(ctx, o, p); err != nil || !p.GetLast() {
+		return err
+	}
+	if s.look(func(c *catalog) { done = c.find(o).sealed() }); !done {
+		return errHole
+	}
+	return nil
 }
+
+var errHole = apierr.New(apierr.Conflict, "offset", "not all the chunks before this one are stored; send the results again")
 
 func (c *catalog) checkNotRemoved(o Object) error {
 	if c.groups[o.group].only(journalpb.Piece_REMOVAL) != nil {

@@ -3,7 +3,9 @@ package storage
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/zap"
@@ -17,12 +19,19 @@ import (
 const (
 	mostListed    = 10_000 // which keeps a drop to a small message
 	deletesAtOnce = 64
+
+	// authorTime is how long a drop is left to the process that wrote it. The others then carry it out too, in case that has died.
+	authorTime = 30 * time.Second
 )
 
 // garbage is what a drop leaves to be deleted.
 type garbage struct {
 	drop     *record
+	sequence uint64
+	due      time.Time
 	nats, s3 []blobs.Key
+
+	collected bool
 }
 
 func (s *Store) dropEntry(user ids.User, group string, d *journalpb.Drop) entry {
@@ -43,17 +52,16 @@ func (s *Store) dropPieces(pieces []*piece) (drops []entry) {
 	return drops
 }
 
-// discard leaves a drop to its author. One that the first reading meets still has pieces, so its author may have
-// died. The lock must be held.
-func (s *Store) discard(drop *record, pieces []*piece) {
+// discard notes what a drop has left. The lock must be held.
+func (s *Store) discard(sequence uint64, drop *record, pieces []*piece) {
+	g := &garbage{drop: drop, sequence: sequence}
 	select {
-	case <-s.loaded:
+	case <-s.loaded: // one that the first reading meets is old, and still has pieces
 		if drop.GetDrop().GetAuthor() != s.name {
-			return
+			g.due = time.Now().Add(authorTime)
 		}
 	default:
 	}
-	g := garbage{drop: drop}
 	for _, p := range pieces {
 		if p.s3 {
 			g.s3 = append(g.s3, p.blob)
@@ -65,25 +73,49 @@ func (s *Store) discard(drop *record, pieces []*piece) {
 	signal(s.dirty)
 }
 
+// oldestGarbage returns the sequence of the first drop that this process has yet to carry out.
+func (s *Store) oldestGarbage() uint64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.garbage) == 0 {
+		return math.MaxUint64
+	}
+	return s.garbage[0].sequence
+}
+
 func (s *Store) collectGarbage(ctx context.Context) {
 	for {
+		var due []*garbage
+		var later <-chan time.Time
+		s.look(func(*catalog) {
+			s.garbage = slices.DeleteFunc(s.garbage, func(g *garbage) bool { return g.collected })
+			for _, g := range s.garbage {
+				if wait := time.Until(g.due); wait <= 0 {
+					due = append(due, g)
+				} else if later == nil {
+					later = time.After(wait)
+				}
+			}
+		})
+		for _, g := range due {
+			if g.collected = s.collect(ctx, g) == nil; !g.collected {
+				return
+			}
+		}
+		if len(due) > 0 {
+			continue
+		}
 		select {
 		case <-ctx.Done():
 			return
 		case <-s.dirty:
-		}
-		var all []garbage
-		s.look(func(*catalog) { all, s.garbage = s.garbage, nil })
-		for _, g := range all {
-			if s.collect(ctx, g) != nil {
-				return
-			}
+		case <-later:
 		}
 	}
 }
 
 // collect fails only if ctx ends.
-func (s *Store) collect(ctx context.Context, g garbage) error {
+func (s *Store) collect(ctx context.Context, g *garbage) error {
 	// Nothing else is in flight meanwhile. NATS holds each block that it notes a deletion in for ten seconds, so
 	// deletions that were spread among the writes of a flood would keep all of those in memory.
 	for keys := range slices.Chunk(g.nats, deletesAtOnce) {

@@ -87,7 +87,7 @@ func (s *Store) Holdings(ctx context.Context, user ids.User, n Needs) (holdings 
 			_, used := o.of(g)
 			h := &weftv1.Holding{
 				Id: g.name, User: string(g.user), UsedAt: timestamppb.New(used), Live: s.live(o, g),
-				Output: g.bytes[journalpb.Piece_STDOUT], Logs: g.bytes[journalpb.Piece_STDOUT_LOG] + g.bytes[journalpb.Piece_STDERR_LOG],
+				Output: g.bytes[journalpb.Piece_STDOUT], Logs: g.logBytes(),
 			}
 			if apps[g] = h; isApp(g.name) {
 				h.Results = g.filesBytes() - h.GetOutput()

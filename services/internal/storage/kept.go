@@ -11,6 +11,17 @@ import (
 	"github.com/weftrm/weft/shared/ids"
 )
 
+// CheckKeep refuses a submission whose user has no room for the list of the uploads that it keeps.
+func (s *Store) CheckKeep(ctx context.Context, user ids.User, files []*weftv1.File) (err error) {
+	if err := s.ready(ctx); err != nil {
+		return err
+	}
+	s.look(func(c *catalog) {
+		err = s.checkRoom(c, user, c.cost(journalpb.Piece_KEPT_FILES, int64(proto.Size(&journalpb.KeptFiles{Files: files}))))
+	})
+	return err
+}
+
 // Keep notes the uploads that an application keeps. It needs no room, since the application exists by now.
 func (s *Store) Keep(ctx context.Context, user ids.User, app ids.App, files []*weftv1.File) error {
 	if err := s.ready(ctx); err != nil {

@@ -15,7 +15,6 @@ import (
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/blobs"
-	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
 )
 
@@ -89,7 +88,7 @@ func (s *Store) prepareOutput(ctx context.Context, chunk Output) (entries []entr
 	if repeated || err != nil {
 		return nil, release, err
 	}
-	if o.kind == journalpb.Piece_STDOUT {
+	if o.kind == journalpb.Piece_STDOUT && p.GetLength() > 0 { // to say where it ends needs no room
 		admitted, err := s.admit(ctx, o.user, p.GetLength())
 		if err != nil {
 			return nil, release, err
@@ -258,40 +257,4 @@ func (s *Store) ReadOutput(ctx context.Context, from Source, cursor uint64, wait
 		return true, nil
 	})
 	return chunks, next, more, err
-}
-
-// Take notes that an application's user has its standard output up to a cursor, which may then be dropped for room.
-// Unless always is set, it does so only if room is short now: a client may yet be interrupted, and lose what it has.
-func (s *Store) Take(ctx context.Context, user ids.User, app ids.App, cursor uint64, always bool) (err error) {
-	if err = s.ready(ctx); always && err == nil {
-		err = s.sync(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	var entries []entry
-	s.look(func(c *catalog) {
-		g := c.groups[app.String()]
-		if g == nil {
-			return
-		} else if g.user != user {
-			err = apierr.New(apierr.Forbidden, "taken", "only %s, whose output it is, may take it", g.user)
-			return
-		}
-		cursor = min(cursor, c.position)
-		limit, _ := s.allowance(c, user)
-		untaken := after(g.output, g.takenThrough)
-		if (always || c.account(user).held() > limit/2-2*pageBytes) && g.bytes[journalpb.Piece_STDOUT] > g.taken && len(untaken) > 0 && untaken[0].sequence <= cursor {
-			entries = append(entries, takenEntry(g, cursor))
-		}
-	})
-	if err != nil {
-		return err
-	}
-	return s.append(ctx, entries...)
-}
-
-// takenEntry is on the subject of the output, so that it is purged with that.
-func takenEntry(g *group, through uint64) entry {
-	return entry{subject(g.user, g.name, stdoutClass, noRun), &record{User: string(g.user), Group: g.name, Kind: &journalpb.CatalogRecord_Taken{Taken: through}}}
 }

@@ -48,6 +48,7 @@ func (s *Store) allowance(c *catalog, user ids.User) (limit int64, cause string)
 		if share := floor + max(lendable-lendable/reserveDivisor, 0); share < limit {
 			limit, cause = share, "is their share of the cluster's storage.files"
 		}
+		limit = max(limit, floor) // even if others hold more than they may, as of what is stored without asking
 	}
 	if own.quota > 0 && own.quota < limit {
 		return own.quota, "is their quota"
@@ -55,11 +56,14 @@ func (s *Store) allowance(c *catalog, user ids.User) (limit int64, cause string)
 	return max(limit, 0), cause
 }
 
+// noRoom starts the refusal.
+const noRoom = "no room"
+
 // checkRoom refuses bytes that a user has no room for.
 func (s *Store) checkRoom(c *catalog, user ids.User, bytes int64) error {
 	limit, cause := s.allowance(c, user)
 	if held := c.account(user).held(); bytes > limit-held {
-		return apierr.New(apierr.Limit, "", "no room for %s more: %s holds %s, and %s %s; `weft files list` shows what takes it, and `weft files rm` frees it",
+		return apierr.New(apierr.Limit, "", noRoom+" for %s more: %s holds %s, and %s %s; `weft files list` shows what takes it, and `weft files rm` frees it",
 			size(bytes), user, size(held), size(limit), cause)
 	}
 	return nil
@@ -130,8 +134,11 @@ func (s *Store) logsToDrop(c *catalog) (drops []entry) {
 	level := c.logLevel(capacity / 100 * logsLow)
 	logs := map[ids.User][]*piece{}
 	for _, g := range c.groups {
-		for _, p := range g.output {
-			if !p.dropped && classOf(p.object.kind) == logClass && c.account(g.user).logs > level {
+		if g.logBytes() == 0 || c.account(g.user).logs <= level {
+			continue
+		}
+		for _, p := range after(g.output, g.logsDropped) {
+			if !p.dropped && classOf(p.object.kind) == logClass {
 				logs[g.user] = append(logs[g.user], p)
 			}
 		}

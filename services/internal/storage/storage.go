@@ -78,7 +78,7 @@ type Store struct {
 
 	mu      sync.Mutex
 	catalog *catalog
-	garbage []garbage
+	garbage []*garbage
 	dirty   chan struct{} // has a value if there may be garbage
 }
 
@@ -230,7 +230,7 @@ func (s *Store) apply(sequence uint64, r *record) error {
 	defer s.mu.Unlock()
 	dropped, err := s.catalog.apply(sequence, r)
 	if len(dropped) > 0 {
-		s.discard(r, dropped)
+		s.discard(sequence, r, dropped)
 	}
 	if r.GetPiece() != nil {
 		s.changed.Wake(r.GetGroup())

@@ -7,8 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -173,30 +175,101 @@ func TestLogsGoFromWhoeverHoldsTheMost(t *testing.T) {
 	}
 }
 
-func TestOnlyTakenOutputMakesRoomAndTheLargestFirst(t *testing.T) {
-	s := newSite(t, 1, 4, 1)
-	store, small, large := s.start(), container(1, 1), container(2, 1)
-	s.must(s.print(store, "ann", small, &weftv1.LogChunk{Whole: true}, 9))
-	s.must(store.Take(t.Context(), "ann", small.App(), 1<<62, true))
-	var offset int64
-	flood := func() {
-		for ; s.print(store, "ann", large, &weftv1.LogChunk{Whole: true, Offset: offset}, launch.ChunkSize) == nil; offset += launch.ChunkSize {
-			continue
-		}
+// flood prints until there is no room, and returns the offset that it reached.
+func (s *site) flood(store *Store, user ids.User, id ids.Container, offset int64) int64 {
+	for s.print(store, user, id, &weftv1.LogChunk{Whole: true, Offset: offset}, launch.ChunkSize) == nil {
+		offset += launch.ChunkSize
 	}
-	flood()
-	length, cut, cursor := s.read(store, of(large))
-	if length != 7*launch.ChunkSize || cut != 0 {
-		t.Fatalf("%d bytes are stored, and %d cut", length, cut)
+	return offset
+}
+
+func TestOutputThatWasOnlyTakenMakesRoomOnlyForItsOwnUser(t *testing.T) {
+	s := newSite(t, 2, 16, 1)
+	store, anns, bos, ctx := s.start(), container(1, 1), container(2, 1), t.Context()
+	const first = 16 * launch.ChunkSize // over half of her share
+	for offset := int64(0); offset < first; offset += launch.ChunkSize {
+		s.must(s.print(store, "ann", anns, &weftv1.LogChunk{Whole: true, Offset: offset}, launch.ChunkSize))
 	}
-	if err := store.Take(t.Context(), "bo", large.App(), cursor, false); !errors.Is(err, apierr.Forbidden) {
+	s.must(store.Take(ctx, "ann", anns.App(), 1<<62))
+	if err := store.Take(ctx, "bo", anns.App(), 1<<62); !errors.Is(err, apierr.Forbidden) {
 		t.Errorf("another user took it: %v", err)
 	}
-	s.must(store.Take(t.Context(), "ann", large.App(), cursor, false))
-	flood()
-	length, cut, _ = s.read(store, of(large))
-	if kept, _, _ := s.read(store, of(small)); length != 7*launch.ChunkSize || cut != length || kept != 9 {
-		t.Errorf("%d bytes are stored and %d cut, and the small output has %d", length, cut, kept)
+	filled := s.flood(store, "bo", bos, 0)
+	_, _, cursor := s.read(store, of(bos))
+	s.must(store.Take(ctx, "bo", bos.App(), cursor))
+	s.flood(store, "bo", bos, filled)
+	length, cut, _ := s.read(store, of(bos))
+	if kept, _, _ := s.read(store, of(anns)); length != filled || cut != filled || kept != first {
+		t.Errorf("bo has %d bytes after a cut of %d, want %d; ann has %d", length, cut, filled, kept)
+	}
+}
+
+func TestOutputThatWasPrintedMakesRoomTheLargestFirst(t *testing.T) {
+	s := newSite(t, 1, 4, 1)
+	store, small, large, next := s.start(), container(1, 1), container(2, 1), container(3, 1)
+	s.must(s.print(store, "ann", small, &weftv1.LogChunk{Whole: true}, 9))
+	filled := s.flood(store, "ann", large, 0)
+	s.must(errors.Join(store.Release(t.Context(), "ann", small.App()), store.Release(t.Context(), "ann", large.App())))
+	again := s.flood(store, "ann", next, 0)
+	left, _, _ := s.read(store, of(large))
+	if kept, _, _ := s.read(store, of(small)); filled != 7*launch.ChunkSize || again != filled || left != 0 || kept != 9 {
+		t.Errorf("there was room for %d and then %d bytes, and the earlier outputs have %d and %d", filled, again, kept, left)
+	}
+}
+
+func TestWhatNeedsNoRoomTakesNobodysFloor(t *testing.T) {
+	s := newSite(t, 2, 4, 8)
+	store, ctx, list := s.start(), t.Context(), []*weftv1.File{{Name: new(string(make([]byte, launch.ChunkSize)))}}
+	for app := range int32(9) { // as if they had all been checked at once
+		s.must(store.Keep(ctx, "ann", container(app+1, 1).App(), list))
+	}
+	if err := store.CheckKeep(ctx, "ann", list[:0]); !errors.Is(err, apierr.Limit) {
+		t.Errorf("a further submission got %v", err)
+	}
+	s.must(s.print(store, "ann", container(1, 1), &weftv1.LogChunk{Whole: true, Last: true}, 0))
+	s.must(s.print(store, "bo", container(10, 1), &weftv1.LogChunk{Whole: true}, 500<<10))
+}
+
+func TestALateBeginningLeavesWholeResultsAndSpoilsNoneInSecret(t *testing.T) {
+	s := newSite(t, 1, 8, 1)
+	store, ctx := s.start(), t.Context()
+	for i, dropFirst := range []bool{false, true} {
+		results, last := Results("ann", container(1, int64(i+1))), newPiece(launch.ChunkSize, []byte("end"))
+		last.Last, last.Sha256 = true, "hash"
+		s.must(store.PutChunk(ctx, results, 0, content(0, launch.ChunkSize), ""))
+		entries := append([]entry{results.entry(last)}, store.dropPieces(store.catalog.find(results).pieces)...)
+		if dropFirst {
+			slices.Reverse(entries)
+		}
+		s.must(store.append(ctx, entries...))
+		_, stored, _ := store.ResultsFile(ctx, results)
+		chunk, _, _ := store.ReadChunk(ctx, results, 0, false)
+		if err := store.PutChunk(ctx, results, launch.ChunkSize, []byte("end"), "hash"); stored == dropFirst || (len(chunk) > 0) != stored || (err == nil) != stored {
+			t.Errorf("with the drop first %v: stored %v, with %d bytes; the node is told %v", dropFirst, stored, len(chunk), err)
+		}
+	}
+}
+
+func TestABackupHasOutputThatIsMergedWhileItIsTaken(t *testing.T) {
+	s := newSite(t, 1, 4, 1)
+	store, id := s.start(), container(1, 1)
+	var lines int64
+	trickle := func(n int) {
+		for range n {
+			s.must(s.print(store, "ann", id, &weftv1.LogChunk{Whole: true, Offset: lines * 10}, 10))
+			lines++
+		}
+	}
+	trickle(mergeCount)
+	js, err := jetstream.New(natstest.Start(t))
+	s.must(err)
+	elsewhere := &site{t, js, s.options}
+	s.copyTo(elsewhere, sync.OnceFunc(func() {
+		trickle(mergeCount)
+		s.eventually("the merge", func() bool { return store.oldestGarbage() == math.MaxUint64 })
+	}))
+	if length, cut, _ := s.read(elsewhere.start(), of(id)); length != lines*10 || cut != 0 {
+		t.Errorf("%d bytes of %d came, with %d cut", length, lines*10, cut)
 	}
 }
 
@@ -311,8 +384,10 @@ func (s *site) randomStep(random *rand.Rand, store *Store, offsets map[Source]in
 		if err = s.print(store, user, id, chunk, length); err == nil {
 			offsets[of(id)] += int64(length)
 		}
+	case step < 80:
+		err = store.Take(ctx, user, id.App(), 1<<62)
 	case step < 85:
-		err = store.Take(ctx, user, id.App(), 1<<62, true)
+		err = store.Release(ctx, user, id.App())
 	case step < 92:
 		err = store.PutChunk(ctx, Results(user, id), random.Int64N(3)*launch.ChunkSize, content(0, launch.ChunkSize), "")
 	case step < 97:
@@ -356,7 +431,7 @@ func TestEveryCopyAgreesOnWhatIsStored(t *testing.T) {
 			js, err := jetstream.New(natstest.Start(t))
 			s.must(err)
 			elsewhere := &site{t, js, s.options}
-			s.copyTo(elsewhere)
+			s.copyTo(elsewhere, func() {})
 			want := charges(copies[0])
 			for name, store := range map[string]*Store{"the second": copies[1], "a new one": s.start(), "a restored one": elsewhere.start()} {
 				if got := charges(store); !maps.EqualFunc(got, want, reflect.DeepEqual) {
@@ -370,12 +445,15 @@ func TestEveryCopyAgreesOnWhatIsStored(t *testing.T) {
 	}
 }
 
-func (s *site) copyTo(other *site) {
+func (s *site) copyTo(other *site, meanwhile func()) {
 	from, err := Open(s.Context(), s.js, Options{Replicas: 1}, zap.NewNop())
 	s.must(err)
 	to, err := Open(s.Context(), other.js, Options{Replicas: 1}, zap.NewNop())
 	s.must(err)
 	importer := to.Importer()
-	s.must(from.Export(s.Context(), 0, func(r *journalpb.CatalogRecord) error { return importer.Add(s.Context(), r) }))
+	s.must(from.Export(s.Context(), 0, func(r *journalpb.CatalogRecord) error {
+		meanwhile()
+		return importer.Add(s.Context(), r)
+	}))
 	s.must(importer.Flush(s.Context()))
 }

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
-	"google.golang.org/protobuf/proto"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	"github.com/weftrm/weft/services/internal/blobs"
@@ -106,6 +105,10 @@ func (s *Store) sweepApps(c *catalog, n Needs, through uint64) (entries []entry,
 	return entries, staying
 }
 
+func (g *group) logBytes() int64 {
+	return g.bytes[journalpb.Piece_STDOUT_LOG] + g.bytes[journalpb.Piece_STDERR_LOG]
+}
+
 func (g *group) filesBytes() (sum int64) {
 	for k, bytes := range g.bytes {
 		if classOf(kind(k)) != logClass {
@@ -163,7 +166,7 @@ func (g *group) unfinished() bool {
 func (s *Store) sweepLogs(c *catalog) []entry {
 	cutoff, newest, oldestKept := time.Now().Add(-s.Limits.LogsAge).UnixMilli(), uint64(0), c.position+1
 	for _, g := range c.groups {
-		for _, p := range g.output {
+		for _, p := range after(g.output, g.logsDropped) {
 			if p.dropped || classOf(p.object.kind) != logClass {
 				continue
 			} else if p.writtenMs >= cutoff {
@@ -182,6 +185,9 @@ func (s *Store) sweepLogs(c *catalog) []entry {
 
 // sweepParts frees the room of parts that never reached S3.
 func (s *Store) sweepParts(c *catalog) (drops []entry) {
+	if s.S3 == nil {
+		return nil
+	}
 	cutoff := time.Now().Add(-pendingLife).UnixMilli()
 	for _, g := range c.groups {
 		for _, o := range g.objects {
@@ -193,37 +199,20 @@ func (s *Store) sweepParts(c *catalog) (drops []entry) {
 	return drops
 }
 
-// forgetDrops purges old drops. It first carries out those of other processes again, which may have died halfway.
+// forgetDrops purges old drops, which every copy has long carried out.
 func (s *Store) forgetDrops(ctx context.Context) error {
-	for more := true; more; {
+	for {
 		page, _, err := streams.Page(ctx, s.js, catalogStream, dropSubject, 0)
-		if err != nil {
+		page = slices.DeleteFunc(page, func(msg *jetstream.RawStreamMsg) bool {
+			return time.Since(msg.Time) < dropLife || msg.Sequence >= s.oldestGarbage()
+		})
+		if err != nil || len(page) == 0 {
 			return err
 		}
-		old := slices.IndexFunc(page, func(msg *jetstream.RawStreamMsg) bool { return time.Since(msg.Time) < dropLife })
-		if more = old < 0 && len(page) > 0; old < 0 {
-			old = len(page)
-		}
-		if old == 0 {
-			return nil
-		}
-		for _, msg := range page[:old] {
-			r := new(record)
-			if err := proto.Unmarshal(msg.Data, r); err != nil {
-				return err
-			}
-			// One that depends on use may have done nothing. If it did, and its records are still there, they expire again.
-			if r.GetDrop().GetAuthor() != s.name && !r.GetDrop().GetUnlessUsed() {
-				if err := s.purge(ctx, r); err != nil {
-					return err
-				}
-			}
-		}
-		if err := s.stream.Purge(ctx, jetstream.WithPurgeSubject(dropSubject), jetstream.WithPurgeSequence(page[old-1].Sequence+1)); err != nil {
+		if err := s.stream.Purge(ctx, jetstream.WithPurgeSubject(dropSubject), jetstream.WithPurgeSequence(page[len(page)-1].Sequence+1)); err != nil {
 			return err
 		}
 	}
-	return nil
 }
 
 // Orphans is the blobs that one search found no record of, as when a process died between the two writes.

@@ -45,6 +45,18 @@ func (w *waits) hear(msg *nats.Msg) {
 	w.latest[app] = wait{reason, time.Now()}
 }
 
+// apps returns the applications that have lately been refused for lack of room.
+func (w *waits) apps() (apps []string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for app, latest := range w.latest {
+		if time.Since(latest.at) <= waitLife && strings.HasPrefix(latest.reason, noRoom) {
+			apps = append(apps, app)
+		}
+	}
+	return apps
+}
+
 // NoteWait lets an application's user see an error, if that makes its node wait and try again.
 func (s *Store) NoteWait(app ids.App, err error) {
 	if refusal, ok := errors.AsType[*apierr.Error](err); ok && (refusal.Code == apierr.Limit || refusal.Code == apierr.Unavailable) {

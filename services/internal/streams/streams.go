@@ -58,11 +58,6 @@ func EnsureBucket(ctx context.Context, js jetstream.JetStream, config jetstream.
 	return ensure(ctx, log, config.Bucket, config, js.KeyValue, js.CreateKeyValue, jetstream.ErrBucketNotFound)
 }
 
-// EnsureObjects is [Ensure] for an object store.
-func EnsureObjects(ctx context.Context, js jetstream.JetStream, config jetstream.ObjectStoreConfig, log *zap.Logger) (jetstream.ObjectStore, error) {
-	return ensure(ctx, log, config.Bucket, config, js.ObjectStore, js.CreateObjectStore, jetstream.ErrBucketNotFound)
-}
-
 func ensure[C, S any](ctx context.Context, log *zap.Logger, name string, config C,
 	open func(context.Context, string) (S, error), create func(context.Context, C) (S, error), missing error,
 ) (store S, err error) {
@@ -92,7 +87,7 @@ func Unavailable(err error) error {
 	if err == nil {
 		return nil
 	}
-	return apierr.New(apierr.Unavailable, "", "the cluster's store did not answer (%v); send the request again", err)
+	return apierr.New(apierr.Unavailable, "", "the cluster's store did not answer (%v)", err)
 }
 
 // WrongSequence reports whether a fenced write was refused because the stream had moved.

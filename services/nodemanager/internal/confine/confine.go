@@ -47,6 +47,7 @@ type fence interface {
 	limit(Limits) error
 	weigh(resource.Cores) error // a part of limit
 	signal(syscall.Signal) (found bool)
+	allProcesses() []int // as of the last signal
 	overLimit() bool
 	close() Usage
 	ref() string
@@ -165,6 +166,13 @@ func (b *Box) Signal(s syscall.Signal) (found bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return !b.closed && b.fence.signal(s)
+}
+
+// Processes returns the ids of those that [Box.Signal] has just found.
+func (b *Box) Processes() []int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.fence.allProcesses()
 }
 
 // OverLimit is closed once the box has passed its memory limit. The caller then kills what is left.

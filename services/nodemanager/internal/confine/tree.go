@@ -59,6 +59,22 @@ func (t *tree) limit(l Limits) error {
 func (t *tree) weigh(resource.Cores) error { return nil }
 
 // signal makes do with any scan that began after its call, so trees that end together do not each read them all.
+func (t *tree) allProcesses() []int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.living()
+}
+
+// living needs the lock.
+func (t *tree) living() (pids []int) {
+	for pid, p := range t.members {
+		if !p.ended {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
 func (t *tree) signal(s syscall.Signal) bool {
 	before := t.scans.Load()
 	t.mu.Lock()
@@ -66,13 +82,7 @@ func (t *tree) signal(s syscall.Signal) bool {
 	if t.scans.Load() == before {
 		t.scan()
 	}
-	var pids []int
-	for pid, p := range t.members {
-		if !p.ended {
-			pids = append(pids, pid)
-		}
-	}
-	if signalAll(pids, s) {
+	if signalAll(t.living(), s) {
 		t.emptied = time.Time{}
 		return true
 	}

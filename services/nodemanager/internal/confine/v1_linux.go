@@ -96,6 +96,8 @@ func (f *v1) weigh(cores resource.Cores) error { return f.cpu.set("cpu.shares", 
 
 func (f *v1) signal(s syscall.Signal) bool { return f.pids.signal(s) }
 
+func (f *v1) allProcesses() []int { return f.pids.allProcesses() }
+
 // overLimit looks at the peak too, since the count includes kills for want of memory in the whole machine.
 func (f *v1) overLimit() bool {
 	limit := f.limits.Memory.Bytes()

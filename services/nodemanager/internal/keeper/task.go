@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"strings"
 	"syscall"
 	"time"
 
@@ -27,15 +26,12 @@ var (
 	errUnkept  = errors.New(status.OutputNotKept)
 )
 
-// lingerTime is how long the processes that still hold a container's output may go on once its first has exited.
-// A shell does not wait for those of `> >(gzip >x.gz)`, and yet they have the work's last step.
-const lingerTime = 5 * time.Second
-
 // box is a [confine.Box], or an [image.Box] around one.
 type box interface {
 	Start(confine.Fork) (int, error)
 	Resize(confine.Limits) error
 	Signal(syscall.Signal) bool
+	Processes() []int
 	OverLimit() <-chan struct{}
 	Close() confine.Usage
 	Ref() string
@@ -47,9 +43,7 @@ type task struct {
 	wanted  context.Context //nolint:containedctx // it is the life of the processes, and its cause is why they are stopped
 	stop    context.CancelCauseFunc
 	resized chan confine.Limits // the latest
-
-	capture    *output.Capture
-	stragglers string // names the processes that outstayed lingerTime
+	capture *output.Capture
 }
 
 func newTask(ctx context.Context, spec Spec) *task {
@@ -134,12 +128,21 @@ func (t *task) supervise(b box, process *proc.Process) store.Exit {
 		defer close(reaped)
 		result = process.Wait()
 	}()
-	cause := t.await(b, reaped)
+	if t.Timeout > 0 {
+		defer time.AfterFunc(t.Timeout, func() { t.stop(errTimeout) }).Stop()
+	}
+	var stragglers string
+	cause := t.await(b, reaped, nil)
+	if cause == nil {
+		stragglers, cause = t.linger(b)
+	}
 	grace := t.Grace
 	if errors.Is(cause, errMemory) {
 		grace = 0
 	}
-	empty(b, grace, reaped)
+	if cause != nil || stragglers != "" {
+		empty(b, grace, reaped)
+	}
 
 	used := b.Close()
 	if t.Start.Docker == "" { // or the figures would be the client's
@@ -162,34 +165,20 @@ func (t *task) supervise(b box, process *proc.Process) store.Exit {
 		exit.Status, exit.Diagnostics = status.ExitResults, ""
 	case cause != nil:
 		exit.Status, exit.Diagnostics = status.ExitAborted, cause.Error()
-	case t.stragglers != "":
-		exit.Note(fmt.Sprintf("%s still held its output %v after its first process had exited, and had to be killed", t.stragglers, lingerTime))
+	case stragglers != "":
+		exit.Note(stragglers + " outlived its first process, and had to be killed")
 	}
 	return exit
 }
 
-// await returns why the container is to be stopped, or nil once its first process has exited, and those that hold
-// its output have too or have had their time.
-func (t *task) await(b box, reaped <-chan struct{}) error {
-	var timeout, lingered <-chan time.Time
-	var closed <-chan struct{}
-	if t.Timeout > 0 {
-		timeout = time.After(t.Timeout)
-	}
+// await returns why the container is to be stopped, or nil once its first process has been reaped or some time has passed.
+func (t *task) await(b box, reaped <-chan struct{}, passed <-chan time.Time) error {
 	for {
 		select {
 		case <-reaped:
-			reaped, timeout, closed, lingered = nil, nil, t.capture.Closed(), time.After(lingerTime)
-		case <-closed:
 			return nil
-		case <-lingered:
-			if lingered = time.After(lingerTime); t.capture.Stalled() { // time spent waiting for room is not held against them
-				continue
-			}
-			t.stragglers = cmp.Or(strings.Join(proc.Holders(t.capture.Pipes()), ", "), "a process")
+		case <-passed:
 			return nil
-		case <-timeout:
-			t.stop(errTimeout)
 		case <-t.capture.Failed():
 			return cmp.Or(context.Cause(t.wanted), errUnkept)
 		case <-t.wanted.Done():

@@ -85,17 +85,10 @@ func (c *Capture) Closed() <-chan struct{} { return c.closed }
 // Failed is closed when standard output is data, and some of it could not be kept.
 func (c *Capture) Failed() <-chan struct{} { return c.pipes[0].failed }
 
-// Stalled reports whether the task has been made to wait for room since the last call.
-func (c *Capture) Stalled() bool { return c.pipes[0].stalled.Swap(false) }
-
-// Pipes describes the two pipes, or those of them that are still open.
-func (c *Capture) Pipes() (pipes []os.FileInfo) {
-	for _, p := range c.pipes {
-		if info, err := p.from.Stat(); err == nil {
-			pipes = append(pipes, info)
-		}
-	}
-	return pipes
+// Progress returns how much standard output has been kept if that is data, and whether the task has been made to
+// wait for room since the last call.
+func (c *Capture) Progress() (bytes int64, stalled bool) {
+	return c.pipes[0].kept.Load(), c.pipes[0].stalled.Swap(false)
 }
 
 // End copies what the pipes hold and closes them, after which the files do not grow. It waits for no
@@ -124,6 +117,7 @@ type pipe struct {
 	err     error // the first cause of that
 
 	diskWait time.Duration
+	kept     atomic.Int64
 	stalled  atomic.Bool
 	failed   chan struct{}
 }
@@ -184,6 +178,7 @@ func (p *pipe) keep(ctx context.Context, data []byte) (left int, _ error) {
 	var refused time.Time // since when the disk has taken nothing
 	for pause := time.Millisecond; ; pause = min(2*pause, longestPause) {
 		written, err := p.to.write(data)
+		p.kept.Add(int64(written))
 		if data = data[written:]; err == nil {
 			return 0, nil
 		}

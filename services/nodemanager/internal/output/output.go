@@ -97,6 +97,16 @@ func (o *Output) Refusal() error {
 	return o.streams[0].refusal
 }
 
+// GiveUpIfRefused offers standard output no more, if the cluster has refused it.
+func (o *Output) GiveUpIfRefused() {
+	o.shipper.mu.Lock()
+	defer o.shipper.mu.Unlock()
+	if st := o.streams[0]; st.whole && st.refusal != nil {
+		st.givenUp, st.refusal = true, nil
+		o.shipper.moveOn(st)
+	}
+}
+
 // Wait returns when the cluster has all the output up to [Output.End], or has refused it for good.
 // It fails if ctx ends.
 func (o *Output) Wait(ctx context.Context) error {

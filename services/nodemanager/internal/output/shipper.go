@@ -14,6 +14,7 @@ import (
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/uplink"
 	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/ids"
 )
 
 const (
@@ -40,7 +41,8 @@ type Shipper struct {
 	wake     chan struct{}
 
 	mu       sync.Mutex
-	watched  map[*stream]struct{} // those that are not yet shipped
+	watched  map[*stream]struct{}  // those that are not yet shipped
+	retryAt  map[ids.App]time.Time // before then, none of its streams that were refused is offered again
 	queue    []*stream
 	inFlight int
 }
@@ -48,7 +50,7 @@ type Shipper struct {
 // NewShipper returns a shipper that sends nothing until it is run. An output fails when the cluster's refusals have
 // held its container up for roomWait.
 func NewShipper(link *uplink.Link, roomWait time.Duration, log *zap.Logger) *Shipper {
-	return &Shipper{link: link, roomWait: roomWait, log: log, wake: make(chan struct{}, 1), watched: map[*stream]struct{}{}}
+	return &Shipper{link: link, roomWait: roomWait, log: log, wake: make(chan struct{}, 1), watched: map[*stream]struct{}{}, retryAt: map[ids.App]time.Time{}}
 }
 
 // Run ships until ctx ends.
@@ -80,6 +82,7 @@ func (s *Shipper) Run(ctx context.Context) {
 func (s *Shipper) look() {
 	s.mu.Lock()
 	streams := slices.Collect(maps.Keys(s.watched))
+	maps.DeleteFunc(s.retryAt, func(_ ids.App, at time.Time) bool { return time.Now().After(at) })
 	s.mu.Unlock()
 	for _, st := range streams {
 		s.measure(st)
@@ -109,11 +112,13 @@ func (s *Shipper) moveOn(st *stream) {
 			st.output.fail(fmt.Errorf("it waited for %v: %w", s.roomWait, st.refusal))
 		}
 	}
-	switch {
+	switch app := st.output.id.App(); {
 	case st.busy:
-	case st.pending() && time.Now().Before(st.retryAt):
+	case st.pending() && st.refusal != nil && !s.retryAt[app].IsZero():
 	case st.pending():
-		st.busy = true
+		if st.busy = true; st.refusal != nil { // one at a time finds out, for all of its application
+			s.retryAt[app] = time.Now().Add(longestRetry)
+		}
 		s.queue = append(s.queue, st)
 		s.signal()
 	case st.ended:
@@ -217,7 +222,8 @@ func (s *Shipper) refused(st *stream, cause error, mayPass bool) {
 	if st.refusal == nil {
 		st.refusedAt = time.Now()
 	}
-	st.refusal, st.busy, st.retryAt = cause, false, time.Now().Add(min(max(time.Since(st.refusedAt)/4, lookEvery/2), longestRetry))
+	st.refusal, st.busy = cause, false
+	s.retryAt[st.output.id.App()] = time.Now().Add(min(time.Since(st.refusedAt)/4, longestRetry))
 	if !mayPass {
 		s.log.Warn("the cluster refused a container's output", zap.Stringer("container", st.output.id), zap.Error(cause))
 		if st.givenUp = true; st.whole {
@@ -225,6 +231,17 @@ func (s *Shipper) refused(st *stream, cause error, mayPass bool) {
 		}
 	}
 	s.moveOn(st)
+}
+
+// retryAll offers every stream of an application that has found room again. The lock must be held.
+func (s *Shipper) retryAll(app ids.App) {
+	delete(s.retryAt, app)
+	for st := range s.watched {
+		if st.output.id.App() == app && st.refusal != nil && !st.busy && st.pending() {
+			st.busy, s.queue = true, append(s.queue, st)
+		}
+	}
+	s.signal()
 }
 
 func (s *Shipper) advance(p piece, sent *weftv1.LogChunk) {
@@ -238,6 +255,9 @@ func (s *Shipper) advance(p piece, sent *weftv1.LogChunk) {
 	}
 	st.trimmed = max(st.trimmed, sent.GetKeepFrom())
 	s.mu.Lock()
+	if st.refusal != nil {
+		s.retryAll(st.output.id.App())
+	}
 	st.offset, st.untold, st.refusal, st.blockedAt, st.busy = offset, st.untold && !sent.GetLast(), nil, time.Time{}, false
 	flood := st.wrapped && !st.whole && !st.ended // it waits for the next look, which bounds its rate
 	if !flood {

@@ -37,7 +37,6 @@ type stream struct {
 
 	refusal   error // why the cluster has taken nothing since refusedAt
 	refusedAt time.Time
-	retryAt   time.Time
 	blockedAt time.Time // since when that has held its container up
 }
 

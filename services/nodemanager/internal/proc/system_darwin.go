@@ -49,3 +49,12 @@ func Environment(pid int) string {
 	data, _ := unix.SysctlRaw("kern.procargs2", pid) // fails for a process that is gone, or is another user's
 	return string(data)
 }
+
+// Name returns the name of a process's program, or nothing if it is gone.
+func Name(pid int) string {
+	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
+	if err != nil {
+		return ""
+	}
+	return unix.ByteSliceToString(info.Proc.P_comm[:])
+}

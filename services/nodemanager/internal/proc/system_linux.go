@@ -95,3 +95,6 @@ func readProc(name string) string {
 	data, _ := os.ReadFile("/proc/" + name)
 	return string(data)
 }
+
+// Name returns the name of a process's program, or nothing if it is gone.
+func Name(pid int) string { return strings.TrimSuffix(readProc(strconv.Itoa(pid)+"/comm"), "\n") }

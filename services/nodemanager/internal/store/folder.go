@@ -32,6 +32,7 @@ type Record struct {
 
 // Start is written before a container's process is started.
 type Start struct {
+	User    ids.User        `json:"user,omitempty"`
 	Account account.Account `json:"account"`
 	GPUs    []int           `json:"gpus,omitempty"`
 	Outputs []string        `json:"outputs,omitempty"`
@@ -109,16 +110,24 @@ func (f *Folder) EndedAt() time.Time {
 	return info.ModTime()
 }
 
-// Sync makes the folder of a container that has ended outlast a power cut, and says so in its record.
-func (f *Folder) Sync(exit Exit) error {
-	if exit.Synced {
+// Preserve makes the folder of a container that has ended outlast a power cut, and says so in its record. It removes
+// the temporary files, and returns the size of the rest.
+func (f *Folder) Preserve(exit Exit) (bytes int64, err error) {
+	_ = os.RemoveAll(f.Temp()) // what is left goes with the folder
+	_ = filepath.Walk(f.Path, func(_ string, info fs.FileInfo, err error) error {
+		if err == nil {
+			bytes += info.Size()
+		}
 		return nil
+	})
+	if exit.Synced {
+		return bytes, nil
 	}
 	if err := syncDisk(f.Path); err != nil {
-		return err
+		return bytes, err
 	}
 	exit.Synced = true
-	return errors.Join(f.End(exit), syncDisk(f.Path))
+	return bytes, errors.Join(f.End(exit), syncDisk(f.Path))
 }
 
 // Read returns as much of the record as is whole.
