@@ -63,7 +63,8 @@ bench: build
 	bin/weft bench heartbeats
 	go test ./tests -run '^$$' -bench OneTask -benchtime 21x
 	go test ./tests -run '^$$' -bench 'Tasks|Dev' -benchtime 3x
-	go test ./tests -run '^$$' -bench 'Backup|LevelAfter' -benchtime 1x -timeout 30m
+	go test ./tests -run '^$$' -bench RoundTrip -benchtime 3x
+	go test ./tests -run '^$$' -bench 'TenGiB|Backup|LevelAfter' -benchtime 1x -timeout 30m
 	go test ./tests/faults -run '^$$' -bench Failover -benchtime 5x -timeout 30m
 	go test ./tests/browser -run '^$$' -bench Pages -benchtime 5x
 	go test ./services/internal/state -run '^$$' -bench MillionContainers -benchtime 1x

@@ -380,8 +380,8 @@ func BenchmarkBackup(b *testing.B) {
 	}
 	c.MustRun("run", "-n", "8", "--file", filepath.Join(dir, "data"), "--", "sh", "-c", "head -c 6000000 data | base64")
 	probe := newJournalProbe(b, c)
-	probe.idle()
 	for b.Loop() {
+		probe.idle()
 		b.ReportMetric(probe.during("busy", c.Command("backup", filepath.Join(dir, "backup")).Run).Seconds(), "backup-s")
 	}
 }

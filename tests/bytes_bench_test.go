@@ -1,8 +1,10 @@
 package tests
 
 import (
+	"bytes"
 	"crypto/rand"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -80,28 +82,31 @@ func fileHash(b *testing.B, path string) string {
 	return string(hash.Sum(nil))
 }
 
+// roundTrip returns a folder with a new file of 500 MB, and what takes that to a task and back.
+func roundTrip(b *testing.B, c *cluster.Cluster) (dir string, trip func() error) {
+	dir = b.TempDir()
+	in, err := os.Create(filepath.Join(dir, "in"))
+	mustWork(b, err)
+	_, err = io.CopyN(in, rand.Reader, 500e6)
+	mustWork(b, errors.Join(err, in.Close()))
+	syscall.Sync()
+	return dir, func() error {
+		return runToEnd(unhurried(b, c, "run", "--file", in.Name(), "--output", "out", "--output-dir", dir, "--", "mv", "in", "out"))
+	}
+}
+
 func BenchmarkRoundTrip(b *testing.B) {
-	c := cluster.Start(b, cluster.Options{})
-	probe := newJournalProbe(b, c)
-	probe.idle()
+	c := cluster.Start(b, cluster.Options{Settings: "storage: {files: 8G}\n"})
 	var copies, trips []time.Duration
 	for b.Loop() {
-		dir := b.TempDir()
-		in, err := os.Create(filepath.Join(dir, "in"))
-		mustWork(b, err)
-		_, err = io.CopyN(in, rand.Reader, 500e6)
-		mustWork(b, err)
-		mustWork(b, in.Close())
-		syscall.Sync()
+		dir, trip := roundTrip(b, c)
 		copying := exec.CommandContext(b.Context(), "sh", "-c", "cp in there && sync there && cp there back && sync back")
 		copying.Dir = dir
 		began := time.Now()
 		mustWork(b, copying.Run())
-		copies = append(copies, time.Since(began))
-		trips = append(trips, probe.during("busy", func() error {
-			return runToEnd(unhurried(b, c, "run", "--file", in.Name(), "--output", "out", "--output-dir", dir, "--", "mv", "in", "out"))
-		}))
-		if fileHash(b, in.Name()) != fileHash(b, filepath.Join(dir, "0", "out")) {
+		copies, began = append(copies, time.Since(began)), time.Now()
+		mustWork(b, trip())
+		if trips = append(trips, time.Since(began)); fileHash(b, filepath.Join(dir, "in")) != fileHash(b, filepath.Join(dir, "0", "out")) {
 			b.Fatal("another file came back")
 		}
 		mustWork(b, os.RemoveAll(dir))
@@ -111,13 +116,19 @@ func BenchmarkRoundTrip(b *testing.B) {
 	b.ReportMetric(copies[len(copies)/2].Seconds(), "cp-s")
 	b.ReportMetric(trips[len(trips)/2].Seconds(), "weft-s")
 	reportPeaks(b, c)
+
+	// The probe takes a good part of a core, so it has a trip of its own.
+	probe := newJournalProbe(b, c)
+	_, trip := roundTrip(b, c)
+	probe.idle()
+	probe.during("busy", trip)
 }
 
 // zeros counts what is written to it, and fails on any other byte.
 type zeros struct{ count int64 }
 
 func (z *zeros) Write(p []byte) (int, error) {
-	if slices.ContainsFunc(p, func(b byte) bool { return b != 0 }) {
+	if bytes.Count(p, []byte{0}) != len(p) {
 		return 0, fmt.Errorf("a byte after %d is not 0", z.count)
 	}
 	z.count += int64(len(p))
@@ -128,8 +139,8 @@ func BenchmarkTenGiBOfOutput(b *testing.B) {
 	const size = 10 << 30
 	c := cluster.Start(b, cluster.Options{Settings: "storage: {files: 1G}\n"})
 	probe := newJournalProbe(b, c)
-	probe.idle()
 	for b.Loop() {
+		probe.idle()
 		var got zeros
 		cmd := unhurried(b, c, "run", "--", "head", "-c", fmt.Sprint(size), "/dev/zero")
 		cmd.Stdout = &got

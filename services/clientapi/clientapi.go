@@ -47,6 +47,7 @@ func New(config host.Config, core host.Core, edge host.Edge, monitor *host.Monit
 
 // Run serves until ctx ends or the journal cannot be followed.
 func (s *Service) Run(ctx context.Context) error {
+	host.ExpectBulk()
 	j, err := journal.Open(ctx, s.core.JS, s.config.Replicas, s.log)
 	if err != nil {
 		return err

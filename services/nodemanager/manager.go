@@ -79,6 +79,7 @@ func New(cfg host.Config, edge host.Edge, monitor *host.Monitor, log *zap.Logger
 
 // Run serves until ctx ends or the cluster refuses the node. What then becomes of its containers is a setting.
 func (m *Manager) Run(ctx context.Context) (err error) {
+	host.ExpectBulk()
 	if m.store, err = store.Open(m.cfg.Node.Dir); err != nil {
 		return fmt.Errorf("open the node's folder: %w", err)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/weftrm/weft/services/internal/host"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/ids"
@@ -27,6 +28,7 @@ type cluster struct{ configPath *string }
 
 // use calls work with a connection.
 func (c cluster) use(ctx context.Context, work func(context.Context, *client.Client) error) error {
+	host.ExpectBulk()
 	conn, err := client.Open(ctx, *c.configPath)
 	if err != nil {
 		return err

@@ -47,8 +47,7 @@ func (n *NATS) Put(ctx context.Context, key Key, data []byte) error {
 func (n *NATS) Read(ctx context.Context, key Key, offset, length int64) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, retry.TryTime)
 	defer cancel()
-	// Unlike a read of the last on a subject, this lets NATS reuse the memory of a block that has been read to its end.
-	msg, err := n.stream.GetMsg(ctx, 1, jetstream.WithGetMsgSubject(subjectPrefix+string(key)))
+	msg, err := n.stream.GetLastMsgForSubject(ctx, subjectPrefix+string(key))
 	if errors.Is(err, jetstream.ErrMsgNotFound) { // the replica that answered may be behind
 		msg, err = streams.LeaderNext(ctx, n.js.Conn(), Stream, subjectPrefix+string(key), 0)
 	}
