@@ -125,13 +125,19 @@ func BenchmarkRoundTrip(b *testing.B) {
 }
 
 // zeros counts what is written to it, and fails on any other byte.
-type zeros struct{ count int64 }
+type zeros struct {
+	count   int64
+	writer  *exec.Cmd
+	peakMiB float64 // of that; the kernel's figure at its exit would include this process's
+}
 
 func (z *zeros) Write(p []byte) (int, error) {
 	if bytes.Count(p, []byte{0}) != len(p) {
 		return 0, fmt.Errorf("a byte after %d is not 0", z.count)
 	}
-	z.count += int64(len(p))
+	if z.count += int64(len(p)); z.count%(64<<20) < int64(len(p)) {
+		z.peakMiB = max(z.peakMiB, peakMiB(z.writer.Process.Pid))
+	}
 	return len(p), nil
 }
 
@@ -141,14 +147,14 @@ func BenchmarkTenGiBOfOutput(b *testing.B) {
 	probe := newJournalProbe(b, c)
 	for b.Loop() {
 		probe.idle()
-		var got zeros
 		cmd := unhurried(b, c, "run", "--", "head", "-c", fmt.Sprint(size), "/dev/zero")
-		cmd.Stdout = &got
+		got := &zeros{writer: cmd}
+		cmd.Stdout = got
 		b.ReportMetric(probe.during("busy", func() error { return runToEnd(cmd) }).Seconds(), "weft-s")
 		if got.count != size {
 			b.Fatalf("%d bytes came", got.count)
 		}
-		b.ReportMetric(float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)/1024, "client-MiB")
+		b.ReportMetric(got.peakMiB, "client-MiB")
 	}
 	reportPeaks(b, c)
 }
