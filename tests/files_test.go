@@ -252,7 +252,7 @@ func TestUnusedFilesGoAndAFullStoreRecovers(t *testing.T) {
 	c.MustRun("app", "kill", waiting)
 	c.MustRun("run", "--output", "f", "--output-dir", dir, "--", "touch", "f")
 	cluster.Eventually(t, "an empty store", func() bool {
-		return held(t, js, fileStream).Msgs == 0 && len(reportOf[client.Storage](t, c, "files", "list").Holdings) == 0
+		return held(t, js, fileStream).Msgs == 0 && storageOf(t, c, admin.User()).Files == 0
 	})
 	wantResult(t, c.Run("app", "fetch", newestApp(t, c), dir), 1, "have expired")
 }

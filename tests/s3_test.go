@@ -200,6 +200,8 @@ func (s s3Stage) damageIsReported() {
 				damage(name, size)
 			}
 		}
+		s.Kill(cluster.ClientAPI) // which would still have the output in memory
+		s.Restart(cluster.ClientAPI)
 		dir := s.t.TempDir()
 		fetched, printed := s.Run("app", "fetch", j.app, dir), s.Run("app", "attach", j.app)
 		if _, err := os.Stat(dir + "/0/out"); fetched.Status != 1 || err == nil || !strings.Contains(fetched.Stderr, "task 0") || !strings.Contains(fetched.Stderr, "damaged") {

@@ -296,7 +296,7 @@ func (s site) logs(t *testing.T) {
 	p.see(card("Output"), "The last 2,000 of 5,0")
 	p.until(`(log => log.children.length === 2000 && log.scrollTop > log.scrollHeight - 500)(document.querySelector('.log'))`)
 
-	id = s.detach("--", "sh", "-c", `yes "$(printf %0900d 0)" | head -c 20000000; echo the end`)
+	id = s.detach("--", "sh", "-c", `exec >&2; yes "$(printf %0900d 0)" | head -c 20000000; echo the end`)
 	s.MustRun("app", "wait", id)
 	p.open("/apps/" + id)
 	p.see(".log", "the end")
