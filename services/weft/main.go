@@ -10,13 +10,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/weftrm/weft/services/internal/host"
 	"github.com/weftrm/weft/services/internal/yamlfile"
 )
 
 // Exit statuses other than success.
 const (
 	exitFailed = 1 // the work or the request failed
-	exitUsage  = 2 // wrong usage, or an invalid file
+	exitUsage  = 2 // wrong usage, an invalid file, or settings that can never work
 )
 
 // usageError is a fault in the command line, or in a file that it names.
@@ -62,7 +63,7 @@ func execute(root *cobra.Command) int {
 	}
 	_, usage := errors.AsType[usageError](err)
 	_, file := errors.AsType[*yamlfile.Error](err)
-	if usage || file {
+	if usage || file || host.IsBadSetting(err) {
 		return exitUsage
 	}
 	return exitFailed
