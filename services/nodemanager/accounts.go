@@ -19,26 +19,23 @@ import (
 // openAccounts refuses to start a node on which other accounts could do too little, or too much.
 func (m *Manager) openAccounts(ctx context.Context) (*account.Chooser, error) {
 	node := m.cfg.Node
-	accounts, err := account.NewChooser(ctx, node.RunAs, m.store.GroupsFile())
+	accounts, err := account.NewChooser(ctx, node.RunAs, m.store.AccountsFile(), m.log)
 	if err != nil {
 		return nil, err
 	}
 	if !node.RunAs.Switches() {
-		if node.RunAs == host.RunAsSubmitter {
-			m.log.Warn("this manager is not root, so containers run with its own rights, and can read its credentials and each other's folders")
-		}
 		return accounts, nil
 	}
 	if err := m.store.Share(); err != nil {
-		return nil, fmt.Errorf("containers run as other accounts, which cannot reach their folders: %w; "+
-			"set node.dir to a place that all may enter, such as /var/lib/weft-node", err)
+		return nil, host.BadSetting(fmt.Errorf("containers run as other accounts, which cannot reach their folders: %w; "+
+			"set node.dir to a place that all may enter, such as /var/lib/weft-node", err))
 	}
 	secret := auth.Folder(m.cfg.Credentials).Node(node.Name)
 	if node.CredsData != "" {
 		secret = node.ConfigFile // "" if they came from a variable
 	}
 	if strangersCan(unix.R_OK, secret) {
-		return nil, fmt.Errorf("containers could read the node's credentials in %s; run chmod 600 on it", secret)
+		return nil, host.BadSetting(fmt.Errorf("containers could read the node's credentials in %s; run chmod 600 on it", secret))
 	}
 	m.log.Info("containers get accounts of their own", zap.String("run_as", string(node.RunAs)))
 	return accounts, nil

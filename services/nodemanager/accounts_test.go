@@ -37,24 +37,55 @@ func by(user string, order *weftv1.Order) *weftv1.Order {
 	return order
 }
 
-func TestEachSubmitterGetsAnAccountThatIsNotRoot(t *testing.T) {
-	c := newSharedCluster(t, host.RunAsSubmitter)
-	// A test may not add accounts to the machine, so this id knows one more than the real one.
+// fakeID puts a script before id in the PATH, since a test may not add accounts to the machine. What it passes over goes to the real one.
+func (c *cluster) fakeID(t *testing.T, script string) {
+	t.Helper()
 	bin, path := filepath.Dir(c.cfg.Node.Dir), os.Getenv("PATH")
-	script := fmt.Sprintf("#!/bin/sh\n[ \"$2\" != ann.lee ] || exec echo 'uid=41000(ann.lee) gid=41001(domain users) groups=41001(domain users),41002(a,b)'\nPATH='%s' exec id \"$@\"\n", path)
+	script = fmt.Sprintf("#!/bin/sh\n%s\nPATH='%s' exec id \"$@\"\n", script, path)
 	must(os.WriteFile(filepath.Join(bin, "id"), []byte(script), 0o755)) //nolint:gosec // a program
 	t.Setenv("PATH", bin+":"+path)
+}
+
+const annsAccount = `[ "$2" != ann.lee ] || exec echo 'uid=41000(ann.lee) gid=41001(domain users) groups=41001(domain users),41002(a,b)'`
+
+func TestEachSubmitterGetsAnAccountThatIsNotRoot(t *testing.T) {
+	c := newSharedCluster(t, host.RunAsSubmitter)
+	c.fakeID(t, annsAccount)
 	_, stop := c.startManager()
 	const show = `echo $USER $(id -u) $(id -G) > mine; cat mine > /dev/stdout`
-	for n, submitter := range []string{"ann.lee", "root", "daemon", "0", "--help", "root"} {
+	c.order(by("ann.lee", shell(1, show)))
+	c.wantStdout(1, "ann.lee 41000 41001 41002\n")
+	// These are fixed for good, since files on shared disks have them.
+	own := map[string]int{"root": 2029223501, "daemon": 2092038053, "0": 2069362278, "--help": 2098953211}
+	n := 2
+	for submitter, id := range own {
 		c.order(by(submitter, shell(n, show)))
-		c.wantStdout(n, []string{"ann.lee 41000 41001 41002\n", "nobody 65534 61184\n", "nobody 65534 61185\n", "nobody 65534 61186\n", "nobody 65534 61187\n", "nobody 65534 61184\n"}[n])
+		c.wantStdout(n, fmt.Sprintln("weft-"+submitter, id, id))
+		n++
 	}
 	must(stop())
 	c.startManager()
 	c.order(by("0", shell(9, show)), start(10, launch.Spec{Command: []string{"echo", "hi"}, NodeBinary: true}))
-	c.wantStdout(9, "nobody 65534 61186\n")
+	c.wantStdout(9, fmt.Sprintln("weft-0", own["0"], own["0"]))
 	c.wantStdout(10, `["hi"]`)
+}
+
+func TestAContainerWaitsWhileAccountsCannotBeLookedUp(t *testing.T) {
+	c := newSharedCluster(t, host.RunAsSubmitter)
+	up := filepath.Join(c.cfg.Node.Dir, "up")
+	c.fakeID(t, `[ "$1" != -- ] || [ -e `+up+` ] || { echo 'id: connection refused' >&2; exit 1; }; `+annsAccount)
+	c.startManager()
+	c.order(by("ann.lee", shell(1, `id -u`)))
+	awaitProblem := func(want string) {
+		c.await("the problem "+want, func() bool {
+			beats := c.requests["heartbeat"]
+			return len(beats) > 0 && beats[len(beats)-1].(*weftv1.Heartbeat).GetProblem() == want
+		})
+	}
+	awaitProblem(`containers wait for their accounts: id could not look up the account "ann.lee": id: connection refused`)
+	must(os.WriteFile(up, nil, 0o600))
+	c.wantStdout(1, "41000\n")
+	awaitProblem("")
 }
 
 func TestUsersWhoShareAnAccountCannotReadEachOthersContainers(t *testing.T) {

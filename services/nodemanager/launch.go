@@ -21,6 +21,7 @@ import (
 	"github.com/weftrm/weft/services/nodemanager/internal/files"
 	"github.com/weftrm/weft/services/nodemanager/internal/image"
 	"github.com/weftrm/weft/services/nodemanager/internal/keeper"
+	"github.com/weftrm/weft/services/nodemanager/internal/mounts"
 	"github.com/weftrm/weft/services/nodemanager/internal/proc"
 	"github.com/weftrm/weft/services/nodemanager/internal/results"
 	"github.com/weftrm/weft/services/nodemanager/internal/store"
@@ -40,6 +41,7 @@ type launcher struct {
 	accounts *account.Chooser
 	gpus     *devices.Pool
 	binary   string // this program, where containers can reach it
+	mounts   bool   // containers get mount namespaces
 }
 
 func (l *launcher) prepare(ctx context.Context, folder *store.Folder, order *weftv1.Start) (spec keeper.Spec, err error) {
@@ -79,7 +81,7 @@ func (l *launcher) prepare(ctx context.Context, folder *store.Folder, order *wef
 		spec.Start.Docker = image.Name(folder.ID, folder.Work())
 		spec.Command, err = l.inImage(folder, order, spec.Start, args, env)
 	default:
-		spec.Command, err = onNode(who, workingDir(folder, launch), args, env)
+		spec.Command, err = l.onNode(folder, who, workingDir(folder, launch), args, env)
 	}
 	return spec, cmp.Or(err, ctx.Err())
 }
@@ -110,16 +112,22 @@ func workingDir(folder *store.Folder, launch *weftv1.Launch) string {
 	return cmp.Or(launch.GetCwd(), folder.Work())
 }
 
-func onNode(who account.Account, dir string, args []string, own map[string]string) (c proc.Command, err error) {
-	env := map[string]string{"PATH": os.Getenv("PATH")}
+func (l *launcher) onNode(folder *store.Folder, who account.Account, dir string, args []string, own map[string]string) (c proc.Command, err error) {
+	plan, tmpdir, err := l.isolate(folder, who, dir)
+	if err != nil {
+		return c, nodeFault{fmt.Errorf("make its temporary folder: %w", err)}
+	}
+	env := map[string]string{"PATH": os.Getenv("PATH"), "TMPDIR": tmpdir}
 	maps.Copy(env, own)
-	c = proc.Command{Args: args, Dir: dir, As: who.Credential()}
+	c = proc.Command{Args: args, Dir: dir, As: who.Credential(), Mounts: plan}
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		c.Env = append(c.Env, name+"="+env[name])
 	}
 	err = who.Do(func() error {
-		c.Path, err = proc.Find(args[0], env["PATH"], c.Dir)
-		return err
+		if c.Path, err = proc.Find(args[0], env["PATH"], c.Dir); err != nil {
+			return err
+		}
+		return c.CheckVisible()
 	})
 	return c, err
 }
@@ -130,9 +138,12 @@ func (l *launcher) inImage(folder *store.Folder, order *weftv1.Start, start stor
 		return proc.Command{}, errors.New("this node does not run images; its setting node.images is off")
 	}
 	launch, who := order.GetLaunch(), start.Account
+	if err := folder.MakeTemp(who); err != nil {
+		return proc.Command{}, nodeFault{fmt.Errorf("make its temporary folder: %w", err)}
+	}
 	task := image.Task{
 		Image: launch.GetImage(), Args: args, Env: env, EnvFile: folder.Variables(),
-		Work: folder.Work(), Dir: workingDir(folder, launch), Temp: folder.Temp(), TempAt: folder.ShortTemp(),
+		Work: folder.Work(), Dir: workingDir(folder, launch), Temp: folder.Temp(), TempAt: mounts.Tmp,
 		UID: who.UID, GID: who.GID, Groups: who.Groups, GPUs: start.GPUs,
 	}
 	if launch.GetNodeBinary() {
@@ -157,10 +168,10 @@ func (l *launcher) environment(folder *store.Folder, order *weftv1.Start, start 
 	threads := max(1, (size.VCores+resource.Core-1)/resource.Core)
 	env := map[string]string{
 		"HOME": folder.Work(), "USER": start.Account.Name, "LANG": "C.UTF-8",
-		"TMPDIR": folder.ShortTemp(), "OMP_NUM_THREADS": strconv.FormatInt(int64(threads), 10),
+		"OMP_NUM_THREADS": strconv.FormatInt(int64(threads), 10),
 	}
-	if launch.GetImage() == "" { // an image has it mounted there
-		env["TMPDIR"] = folder.LinkTemp()
+	if launch.GetImage() != "" {
+		env["TMPDIR"] = mounts.Tmp
 	}
 	maps.Copy(env, launch.GetEnv())
 	env["PWD"] = workingDir(folder, launch)

@@ -139,6 +139,13 @@ func (m *Manager) newLauncher(ctx context.Context) (l *launcher, err error) {
 	if l.accounts, err = m.openAccounts(ctx); err != nil {
 		return nil, err
 	}
+	if m.cfg.Node.RunAs.Switches() {
+		err := m.tryMounts()
+		l.mounts = err == nil
+		if err != nil {
+			m.log.Warn("this manager may not mount, so containers share /tmp and /dev/shm; each still has its own TMPDIR", zap.Error(err))
+		}
+	}
 	if l.binary, err = m.shareProgram(); err != nil {
 		return nil, fmt.Errorf("find this program's own file: %w", err)
 	}

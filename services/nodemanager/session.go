@@ -43,7 +43,7 @@ func (m *Manager) register(ctx context.Context) (*session, error) {
 		if request.Incarnation, err = m.store.NextIncarnation(); err != nil {
 			return nil, fmt.Errorf("record a new incarnation: %w", err)
 		}
-		request.Problem = m.health.Problem()
+		request.Problem = m.problem()
 		var reply weftv1.RegisterNodeReply
 		err = m.link.Call(ctx, "register", request, &reply)
 		if err == nil {
@@ -83,7 +83,7 @@ func (m *Manager) beat(ctx context.Context, s *session) {
 			return
 		case <-ticker.C:
 			beat := s.heartbeat()
-			beat.Problem, beat.ClockMs = m.health.Problem(), time.Now().UnixMilli()
+			beat.Problem, beat.ClockMs = m.problem(), time.Now().UnixMilli()
 			if err := m.link.Publish("heartbeat", beat); err != nil {
 				m.log.Warn("could not send a heartbeat", zap.Error(err))
 			}
@@ -126,3 +126,6 @@ func (m *Manager) insist(ctx context.Context, op string, request proto.Message, 
 		}
 	}
 }
+
+// problem says why the node should get no new containers, if it should not.
+func (m *Manager) problem() string { return m.health.Problem(m.launcher.accounts.Problem()) }

@@ -17,6 +17,7 @@ func (c *cluster) temp(n int) string { return (&store.Folder{Path: c.folder(n)})
 func TestATemporaryFolderIsPrivateAndGoesAfterACrash(t *testing.T) {
 	t.Parallel()
 	c := newSharedCluster(t, host.RunAsSubmitter)
+	c.cfg.Node.SharedDirs = []string{"/tmp"}
 	crash := c.startManagerProcess()
 	c.order(by("ann", shell(1, `echo mine > $TMPDIR/f && echo $$ && exec sleep 600`)))
 	c.pid(1)

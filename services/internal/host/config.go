@@ -71,6 +71,7 @@ type NodeConfig struct {
 	Limits     Limits
 	Processes  int // the most processes and threads of one container
 	RunAs      RunAs
+	SharedDirs []string // those in /tmp and /dev/shm that containers see, though they have their own
 	OnStop     OnStop
 	Images     bool            // it runs launches that name a Docker image
 	KillGrace  time.Duration   // from SIGTERM to SIGKILL
@@ -103,7 +104,7 @@ type RunAs string
 
 // The choices other than one account.
 const (
-	RunAsSubmitter RunAs = "submitter" // which only root can do; any other manager does as with RunAsSelf
+	RunAsSubmitter RunAs = "submitter" // which only root can do
 	RunAsSelf      RunAs = "self"
 )
 

@@ -88,16 +88,17 @@ type configFile struct {
 		Partition  text     `help:"the 'name' of its partition (default: none)"`
 		Attributes yamlfile.At[map[string]string]
 		Resources  yamlfile.At[yamlfile.Size]
-		Limits     choice           `help:"the 'way' to hold containers to their sizes: auto, watch or off (default: auto)"`
-		Processes  yamlfile.At[int] `help:"the most processes and threads of one container, as a 'number'"`
-		RunAs      text             `yaml:"run_as" help:"the 'account' of containers: submitter, self or a name (default: submitter)"`
-		OnStop     choice           `yaml:"on_stop" help:"the 'fate' of containers when the manager is stopped: keep or kill (default: keep)"`
-		Images     choice           `help:"the 'engine' that runs images: docker or off (default: off)"`
-		KillGrace  time.Duration    `yaml:"kill_grace" help:"the 'time' from SIGTERM to SIGKILL"`
-		LogLimit   size             `yaml:"log_limit" help:"the 'size' of the output that is kept of one container"`
-		FileCache  size             `yaml:"file_cache" help:"the 'size' of the uploads that are kept for later containers"`
-		RoomWait   duration         `yaml:"room_wait" help:"the 'time' for which a task waits for room for its standard output or results, before it fails"`
-		KeepAge    duration         `yaml:"keep_age" help:"the 'time' for which what the cluster could not take is kept, and offered again"`
+		Limits     choice            `help:"the 'way' to hold containers to their sizes: auto, watch or off (default: auto)"`
+		Processes  yamlfile.At[int]  `help:"the most processes and threads of one container, as a 'number'"`
+		RunAs      text              `yaml:"run_as" help:"the 'account' of containers: submitter, self or a name (default: submitter)"`
+		SharedDirs yamlfile.At[list] `yaml:"shared_dirs" help:"the 'folders' in /tmp and /dev/shm that containers see, separated by commas (default: none)"`
+		OnStop     choice            `yaml:"on_stop" help:"the 'fate' of containers when the manager is stopped: keep or kill (default: keep)"`
+		Images     choice            `help:"the 'engine' that runs images: docker or off (default: off)"`
+		KillGrace  time.Duration     `yaml:"kill_grace" help:"the 'time' from SIGTERM to SIGKILL"`
+		LogLimit   size              `yaml:"log_limit" help:"the 'size' of the output that is kept of one container"`
+		FileCache  size              `yaml:"file_cache" help:"the 'size' of the uploads that are kept for later containers"`
+		RoomWait   duration          `yaml:"room_wait" help:"the 'time' for which a task waits for room for its standard output or results, before it fails"`
+		KeepAge    duration          `yaml:"keep_age" help:"the 'time' for which what the cluster could not take is kept, and offered again"`
 
 		DiskLimit      text     `yaml:"disk_limit" help:"the 'percentage' of its disk at which it takes no more containers, or off (default: 90)"`
 		HealthScript   text     `yaml:"health_script" help:"the 'program' that says whether it is healthy (default: none)"`

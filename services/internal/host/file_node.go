@@ -44,6 +44,11 @@ func (f *configFile) checkNode() error {
 	if p := n.Processes; p.Value < minProcesses || p.Value > maxProcesses {
 		return p.Errorf("node.processes must be from %d to %d, not %d", minProcesses, maxProcesses, p.Value)
 	}
+	for _, dir := range n.SharedDirs.Value.values() {
+		if !filepath.IsAbs(dir) {
+			return n.SharedDirs.Errorf("node.shared_dirs must be absolute paths, and %.80q is not", dir)
+		}
+	}
 	if err := check.Labels(n.Partition.Value, nil); err != nil {
 		return n.Partition.Errorf("node.%w", err)
 	}
@@ -99,6 +104,7 @@ func (f *configFile) node(path string, node NodeConfig) (NodeConfig, error) {
 	}
 	node.Processes = f.Node.Processes.Value
 	node.RunAs = cmp.Or(node.RunAs, RunAs(f.Node.RunAs.Value), RunAsSubmitter)
+	node.SharedDirs = f.Node.SharedDirs.Value.values()
 	node.OnStop = cmp.Or(node.OnStop, OnStop(f.Node.OnStop.Value), OnStopKeep)
 	node.ConfigFile = path
 	given := cmp.Or(node.Dir, resolve(path, f.Node.Dir))

@@ -15,6 +15,8 @@ type Account struct {
 	UID    uint32   `json:"uid"`
 	GID    uint32   `json:"gid"`
 	Groups []uint32 `json:"groups,omitempty"`
+
+	Unlisted bool `json:"-"` // the machine has no such account: the node has made up its name and ids
 }
 
 // Self returns the account of this process.

@@ -11,6 +11,9 @@ import (
 // firstPlain is the least id of a person's account, as login.defs has it.
 const firstPlain = 1000
 
+// sameID leaves an id as it is.
+const sameID = ^uintptr(0)
+
 // impersonate changes the identity of one thread, which then ends. The calls of package unix used here
 // act on that thread alone, unlike those of package syscall.
 func (a Account) impersonate(f func() error) error {
@@ -31,6 +34,29 @@ func (a Account) impersonate(f func() error) error {
 	return <-done
 }
 
+// OnThisThread calls f with no more rights to files than the account has, and then takes back root's. It is for a goroutine
+// that is locked to a thread that must not end.
+func (a Account) OnThisThread(f func()) error {
+	own := Account{UID: uint32(unix.Geteuid()), GID: uint32(unix.Getegid())}
+	groups, err := unix.Getgroups()
+	if err != nil {
+		return err
+	}
+	defer func() {
+		_, _, uidErr := unix.RawSyscall(unix.SYS_SETRESUID, sameID, uintptr(own.UID), sameID)
+		_, _, gidErr := unix.RawSyscall(unix.SYS_SETRESGID, sameID, uintptr(own.GID), sameID)
+		if uidErr != 0 || gidErr != 0 { // the kernel always allows a return to the saved ids
+			panic("a thread could not take back its rights")
+		}
+		_ = unix.Setgroups(groups) // it fails only where it has failed to change them
+	}()
+	if err := a.become(); err != nil {
+		return fmt.Errorf("take the rights of %s: %w", a.Name, err)
+	}
+	f()
+	return nil
+}
+
 func (a Account) become() error {
 	groups := make([]int, len(a.Groups))
 	for i, group := range a.Groups {
@@ -41,9 +67,8 @@ func (a Account) become() error {
 	}
 	// The ids for files alone would leave it root's other powers, such as to pass a quota or to enter any process's
 	// folders in /proc. The real and saved ids stay, so that the account cannot signal it.
-	const same = ^uintptr(0)
-	_, _, _ = unix.RawSyscall(unix.SYS_SETRESGID, same, uintptr(a.GID), same)
-	_, _, _ = unix.RawSyscall(unix.SYS_SETRESUID, same, uintptr(a.UID), same)
+	_, _, _ = unix.RawSyscall(unix.SYS_SETRESGID, sameID, uintptr(a.GID), sameID)
+	_, _, _ = unix.RawSyscall(unix.SYS_SETRESUID, sameID, uintptr(a.UID), sameID)
 	if unix.Getegid() != int(a.GID) || unix.Geteuid() != int(a.UID) {
 		return unix.EPERM
 	}

@@ -4,10 +4,14 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"unsafe"
 
+	"go.uber.org/zap"
 	"golang.org/x/sys/unix"
+
+	"github.com/weftrm/weft/services/internal/host"
 )
 
 // lackFaccessat2 makes the kernel one from before Linux 5.8, for the calling thread.
@@ -54,5 +58,24 @@ func TestAnAccountHasNoneOfRootsPowers(t *testing.T) {
 	})
 	if err != nil || os.Geteuid() != 0 {
 		t.Errorf("it ended with %v, and left the id %d", err, os.Geteuid())
+	}
+}
+
+func TestAManagerThatIsNotRootMustBeToldToRunContainersAsItself(t *testing.T) {
+	plain := Stranger()
+	if os.Geteuid() != 0 {
+		plain = Self()
+	}
+	start := func(runAs host.RunAs) error {
+		return plain.Do(func() error {
+			_, err := NewChooser(t.Context(), runAs, "", zap.NewNop())
+			return err
+		})
+	}
+	if err := start(host.RunAsSubmitter); err == nil || !strings.Contains(err.Error(), "set node.run_as to self") {
+		t.Errorf("by default it gave %v", err)
+	}
+	if err := start(host.RunAsSelf); err != nil {
+		t.Error(err)
 	}
 }

@@ -4,159 +4,242 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"os/exec"
-	"regexp"
-	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
+	"go.uber.org/zap"
 	"golang.org/x/sync/singleflight"
 
-	"github.com/weftrm/weft/services/internal/durable"
 	"github.com/weftrm/weft/services/internal/host"
+	"github.com/weftrm/weft/services/internal/retry"
 	"github.com/weftrm/weft/shared/ids"
 )
 
 const (
-	// Systems keep the ids from 60000 to 65535 for themselves. Nobody has one, and submitters' own groups have others.
+	// Systems keep the ids from 60000 to 65535 for themselves, and nobody has one of them.
 	firstReserved, lastReserved = 60_000, 65_535
 	nobodyID                    = 65_534
-	firstOwnGroup, lastOwnGroup = 61_184, 65_519
 
 	// An account that is added, or whose groups change, is seen within rememberFor.
 	rememberFor = 30 * time.Second
-	lookupTime  = 30 * time.Second
+
+	// A lookup that has failed is repeated after lookupPause. An account that has gone, though every directory service
+	// answers, is waited for as long as missingPatience: some say that they know nobody while they are down.
+	lookupPause     = time.Second
+	missingPatience = 2 * time.Minute
 )
+
+// outageError says that no account can be looked up for now.
+type outageError struct{ error }
+
+// errMissing is for a user who has had an account here, and so must never run as anybody else.
+var errMissing = errors.New("is no longer found")
 
 // Stranger has the rights that every account has.
 func Stranger() Account { return Account{Name: "nobody", UID: nobodyID, GID: nobodyID} }
 
 // Chooser gives each submitter an account. Several goroutines may use it at once.
 //
-// Submitters who share one get a group each, as their first. That keeps them out of each other's folders, and
-// out of each other's processes in /proc, since the kernel asks for the same user and the same group there.
+// A submitter who has none gets an id of their own, as user and as group. Submitters who share the account that
+// node.run_as names get it as their first group. That keeps them out of each other's folders, and out of each other's
+// processes in /proc, since the kernel asks for the same user and the same group there.
 type Chooser struct {
-	runAs      host.RunAs
-	shared     Account
-	groupsFile string
-	lookups    singleflight.Group
+	runAs    host.RunAs
+	shared   Account
+	ids      idRange
+	nsswitch string
+	patience time.Duration
+	log      *zap.Logger
+	lookups  singleflight.Group
 
-	mu     sync.Mutex
-	groups []string // the submitters who have a group, as tokens, in its order
-	known  map[ids.User]choice
+	recording  sync.Mutex
+	ledgerFile string
+
+	mu      sync.Mutex
+	known   map[ids.User]choice
+	outage  error // the last
+	waiting int   // for an outage to end
 }
 
 type choice struct {
 	Account
-	at time.Time
+	err error
+	at  time.Time
 }
 
-// NewChooser keeps the groups that it has given out in a file.
-func NewChooser(ctx context.Context, runAs host.RunAs, groupsFile string) (*Chooser, error) {
-	c := &Chooser{runAs: runAs, shared: Stranger(), groupsFile: groupsFile, known: map[ids.User]choice{}}
-	if runAs != host.RunAsSubmitter && runAs != host.RunAsSelf {
-		named, found, err := lookUp(ctx, string(runAs))
-		switch {
-		case err != nil:
-			return nil, err
-		case !found:
-			return nil, fmt.Errorf("node.run_as is %.80q, and this machine has no such account", runAs)
-		case named.UID == 0 && runAs != "root":
-			return nil, fmt.Errorf("node.run_as is %.80q, which is root by another name; say root if that is meant", runAs)
-		case os.Geteuid() != 0 && !named.IsSelf():
-			return nil, fmt.Errorf("node.run_as is %.80q, and only root can run containers as another account", runAs)
-		}
-		c.shared = named
+// NewChooser keeps what it must remember in a file.
+func NewChooser(ctx context.Context, runAs host.RunAs, ledgerFile string, log *zap.Logger) (*Chooser, error) {
+	c := &Chooser{runAs: runAs, ledgerFile: ledgerFile, nsswitch: "/etc/nsswitch.conf", patience: missingPatience, log: log, known: map[ids.User]choice{}}
+	if runAs.Switches() {
+		c.ids = usableRange()
 	}
-	text, err := os.ReadFile(groupsFile)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
+	switch {
+	case runAs == host.RunAsSelf:
+		return c, nil
+	case runAs != host.RunAsSubmitter:
+		return c, c.findShared(ctx)
+	case os.Geteuid() != 0:
+		return nil, host.BadSetting(errors.New("this manager is not root, so every user's containers would run as it does, and could act as the node " +
+			"and read each other's files; run it as root or, if all users may be trusted with that, set node.run_as to self"))
 	}
-	c.groups = strings.Fields(string(text))
 	return c, nil
 }
 
-// For returns the account of a submitter's containers.
+func (c *Chooser) findShared(ctx context.Context) error {
+	named, found, err := c.find(ctx, string(c.runAs))
+	switch {
+	case err != nil:
+		return fmt.Errorf("node.run_as: %w", err)
+	case !found:
+		err = fmt.Errorf("node.run_as is %.80q, and this machine has no such account", c.runAs)
+	case named.UID == 0 && c.runAs != "root":
+		err = fmt.Errorf("node.run_as is %.80q, which is root by another name; say root if that is meant", c.runAs)
+	case os.Geteuid() != 0 && !named.IsSelf():
+		err = fmt.Errorf("node.run_as is %.80q, and only root can run containers as another account", c.runAs)
+	default:
+		c.shared = named
+		return nil
+	}
+	return host.BadSetting(err)
+}
+
+// For returns the account of a submitter's containers. It waits for as long as accounts cannot be looked up.
 func (c *Chooser) For(ctx context.Context, user ids.User) (Account, error) {
 	if !c.runAs.Switches() {
 		return Self(), nil
 	}
-	c.mu.Lock()
-	known, ok := c.known[user]
-	c.mu.Unlock()
-	if ok && time.Since(known.at) < rememberFor {
-		return known.Account, nil
+	var outage error
+	defer func() { c.noteWait(outage, nil) }()
+	for began := time.Now(); ; {
+		chosen, was := c.remember(ctx, user), outage
+		outage = nil
+		if errors.As(chosen.err, new(outageError)) {
+			outage, began = chosen.err, time.Now()
+		}
+		c.noteWait(was, outage)
+		if outage == nil && (!errors.Is(chosen.err, errMissing) || time.Since(began) >= c.patience) {
+			return chosen.Account, chosen.err
+		}
+		if err := retry.Pause(ctx, lookupPause); err != nil {
+			return Account{}, err
+		}
 	}
-	chosen, err, _ := c.lookups.Do(string(user), func() (any, error) { return c.choose(context.WithoutCancel(ctx), user) })
-	account, _ := chosen.(Account)
+}
+
+// noteWait records which outage, if any, one caller has waited for, and which it waits for now.
+func (c *Chooser) noteWait(was, now error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if was != nil {
+		c.waiting--
+	}
+	if now != nil {
+		c.waiting++
+		c.outage = now
+	}
+}
+
+// Problem says why containers are waiting for their accounts, if that is a fault of the node's.
+func (c *Chooser) Problem() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.waiting == 0 {
+		return ""
+	}
+	return "containers wait for their accounts: " + c.outage.Error()
+}
+
+// remember makes one lookup for all the containers of a user that start together.
+func (c *Chooser) remember(ctx context.Context, user ids.User) choice {
+	c.mu.Lock()
+	last := c.known[user]
+	c.mu.Unlock()
+	if age := time.Since(last.at); age < lookupPause || age < rememberFor && last.err == nil {
+		return last
+	}
+	result := c.lookups.DoChan(string(user), func() (any, error) {
+		account, err := c.choose(context.WithoutCancel(ctx), user)
+		if err != nil && last.err == nil {
+			c.log.Warn("could not find a user's account", zap.String("user", string(user)), zap.Error(err))
+		}
+		chosen := choice{account, err, time.Now()}
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.known[user] = chosen
+		return chosen, nil
+	})
+	select {
+	case r := <-result:
+		chosen, _ := r.Val.(choice)
+		return chosen
+	case <-ctx.Done():
+		return choice{err: ctx.Err()}
+	}
+}
+
+func (c *Chooser) choose(ctx context.Context, user ids.User) (Account, error) {
+	if c.runAs == host.RunAsSubmitter {
+		account, found, err := c.find(ctx, string(user))
+		if err != nil || found && account.UID >= firstPlain && (account.UID < firstReserved || account.UID > lastReserved) {
+			return account, err
+		}
+	}
+	var id uint32
+	err := c.record(func(l *ledger) (err error) {
+		id, err = c.ids.idOf(user, l)
+		return err
+	})
+	if c.runAs == host.RunAsSubmitter {
+		return Account{Name: "weft-" + ids.Token(user), UID: id, GID: id, Unlisted: true}, err
+	}
+	account := c.shared
+	account.GID = id
 	return account, err
 }
 
-func (c *Chooser) choose(ctx context.Context, user ids.User) (account Account, err error) {
-	found := false
-	if c.runAs == host.RunAsSubmitter {
-		if account, found, err = lookUp(ctx, string(user)); err != nil {
-			return Account{}, err
+// find says that an account does not exist only if it never has, and every directory service that was ever up is up.
+// One that never was may only be installed, as sss is on many systems.
+func (c *Chooser) find(ctx context.Context, name string) (Account, bool, error) {
+	account, found, err := lookUp(ctx, name)
+	if err != nil {
+		return Account{}, false, outageError{err}
+	}
+	var up, down []string
+	for _, source := range directories(c.nsswitch) {
+		if answers(ctx, source) {
+			up = append(up, source)
+		} else {
+			down = append(down, source)
 		}
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if !found || account.UID < firstPlain || account.UID >= firstReserved && account.UID <= lastReserved {
-		account = c.shared
-		if account.GID, err = c.groupOf(user); err != nil {
-			return Account{}, err
+	return account, found, c.record(func(l *ledger) error {
+		for _, source := range up {
+			if err := l.add(answered, source); err != nil {
+				return err
+			}
 		}
-	}
-	c.known[user] = choice{account, time.Now()}
-	return account, nil
+		if found {
+			return l.add(hadAccount, ids.Token(name))
+		}
+		for _, source := range down {
+			if l.has(answered, source) {
+				return outageError{fmt.Errorf("the directory service %s, of %s, does not answer", source, c.nsswitch)}
+			}
+		}
+		if l.has(hadAccount, ids.Token(name)) {
+			return fmt.Errorf("the account %.80q %w on this node; if it was removed on purpose, have an admin remove its line from %s", name, errMissing, l.path)
+		}
+		return nil
+	})
 }
 
-func (c *Chooser) groupOf(user ids.User) (uint32, error) {
-	index := slices.Index(c.groups, ids.Token(user))
-	if index < 0 {
-		if index = len(c.groups); firstOwnGroup+index > lastOwnGroup {
-			return 0, fmt.Errorf("%d users share an account on this node, which is the most; drain it and remove %s", index, c.groupsFile)
-		}
-		groups := append(slices.Clone(c.groups), ids.Token(user))
-		if err := durable.WriteFile(c.groupsFile, []byte(strings.Join(groups, "\n")+"\n")); err != nil {
-			return 0, err
-		}
-		c.groups = groups
+func (c *Chooser) record(use func(*ledger) error) error {
+	c.recording.Lock()
+	defer c.recording.Unlock()
+	l, err := readLedger(c.ledgerFile)
+	if err != nil {
+		return err
 	}
-	return uint32(firstOwnGroup + index), nil
-}
-
-var (
-	idLine  = regexp.MustCompile(`^uid=(\d+)\((.*?)\) gid=(\d+)\S*(?:.*? groups=(.*))?`)
-	idGroup = regexp.MustCompile(`(?:^|,)(\d+)`)
-)
-
-// lookUp asks id(1). Without cgo, package os/user reads only /etc/passwd, and so knows nobody from LDAP.
-func lookUp(ctx context.Context, name string) (account Account, found bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, lookupTime)
-	defer cancel()
-	cmd := exec.CommandContext(ctx, "id", "--", name)
-	cmd.Env = append(os.Environ(), "LC_ALL=C")
-	out, err := cmd.Output()
-	if exit, ok := errors.AsType[*exec.ExitError](err); err != nil && (!ok || !exit.Exited()) {
-		return Account{}, false, fmt.Errorf("look up the account %.80q: %w", name, err)
-	}
-	// Its status says little: some versions fail for a group that has no name. All take a number for an id.
-	fields := idLine.FindStringSubmatch(string(out))
-	if fields == nil || fields[2] != name {
-		return Account{}, false, nil
-	}
-	number := func(digits string) uint32 {
-		n, _ := strconv.ParseUint(digits, 10, 32)
-		return uint32(n)
-	}
-	account = Account{Name: name, UID: number(fields[1]), GID: number(fields[3])}
-	for _, group := range idGroup.FindAllStringSubmatch(fields[4], -1) {
-		account.Groups = append(account.Groups, number(group[1]))
-	}
-	return account, true, nil
+	return use(l)
 }

@@ -8,6 +8,9 @@ import (
 
 func openCgroups(string) (*Pen, error) { return nil, errors.New("macOS has no cgroups") }
 
+// Delegated is false where there are no cgroups.
+func Delegated() bool { return false }
+
 // Kill has nothing to do where there are no cgroups.
 func Kill(string) {}
 

@@ -1,6 +1,7 @@
 package confine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -25,6 +26,20 @@ const boxPrefix = "weft-box-"
 
 // killPatience bounds the wait for a process that is stuck in the kernel.
 const killPatience = 10 * time.Second
+
+// Delegated reports whether systemd has given this process's cgroup to it. It marks such a cgroup and, if the unit
+// belongs to a plain account, makes that the owner.
+func Delegated() bool {
+	own := cgroup.Own()
+	dir := string(unitGroup(cmp.Or(own.Unified.Dir, own.V1["name=systemd"].Dir)))
+	for _, mark := range []string{"user.delegate", "trusted.delegate"} {
+		if _, err := unix.Getxattr(dir, mark, nil); err == nil {
+			return true
+		}
+	}
+	var unit, slice unix.Stat_t
+	return unix.Stat(dir, &unit) == nil && unix.Stat(filepath.Dir(dir), &slice) == nil && int(unit.Uid) == os.Geteuid() && slice.Uid != unit.Uid
+}
 
 func openCgroups(name string) (*Pen, error) {
 	own := cgroup.Own()

@@ -53,6 +53,9 @@ type fence interface {
 	ref() string
 }
 
+// An oomNotifier is a fence that need not wait for the next look to learn that it is out of memory.
+type oomNotifier interface{ onOOM(over func() bool) }
+
 // Pen makes the boxes of one process.
 type Pen struct {
 	method   string
@@ -77,6 +80,19 @@ func Open(name string) *Pen {
 // Method says how the pen confines, and why if it is not with cgroups.
 func (p *Pen) Method() string { return p.method }
 
+// Cores returns the sum of its boxes' cores.
+func (p *Pen) Cores() (sum resource.Cores) {
+	p.mu.Lock()
+	boxes := slices.Collect(maps.Keys(p.boxes))
+	p.mu.Unlock()
+	for _, b := range boxes {
+		b.mu.Lock()
+		sum += b.cores
+		b.mu.Unlock()
+	}
+	return sum
+}
+
 // New makes an empty box, which the caller must close.
 func (p *Pen) New(id ids.Container, l Limits) (*Box, error) {
 	f, err := p.newFence(id)
@@ -87,6 +103,9 @@ func (p *Pen) New(id ids.Container, l Limits) (*Box, error) {
 	if err := b.Resize(l); err != nil {
 		f.close()
 		return nil, err
+	}
+	if notifier, ok := f.(oomNotifier); ok && l.Memory != 0 {
+		notifier.onOOM(b.check)
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -178,13 +197,16 @@ func (b *Box) Processes() []int {
 // OverLimit is closed once the box has passed its memory limit. The caller then kills what is left.
 func (b *Box) OverLimit() <-chan struct{} { return b.over }
 
-func (b *Box) check() {
+// check kills a box that has passed its memory limit, and reports whether there is no more to look for.
+func (b *Box) check() (done bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if !b.closed && !b.usage.OverLimit && b.fence.overLimit() {
 		b.usage.OverLimit = true
 		close(b.over)
+		b.fence.signal(syscall.SIGKILL)
 	}
+	return b.closed || b.usage.OverLimit
 }
 
 // Close removes the box, which must be empty, and returns what it used.
@@ -209,6 +231,9 @@ func (b *Box) Ref() string { return b.fence.ref() }
 
 // Shares returns the weight of so many cores as cgroups v1 and Docker count it.
 func Shares(cores resource.Cores) int64 { return weight(cores, 1024, 2, 1<<18) }
+
+// Weight returns the weight of so many cores as cgroups v2 and systemd count it.
+func Weight(cores resource.Cores) int64 { return weight(cores, 100, 1, 10_000) }
 
 // weight gives a core the kernel's default weight, which is that of one busy process outside.
 func weight(cores resource.Cores, standard, least, most int64) int64 {

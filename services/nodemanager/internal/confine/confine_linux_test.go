@@ -154,7 +154,7 @@ func TestV2HoldsAndMeasures(t *testing.T) {
 func TestV2Files(t *testing.T) {
 	f := &v2{group: group(t.TempDir())}
 	write := func(file, text string) { must(os.WriteFile(filepath.Join(string(f.group), file), []byte(text), 0o600)) }
-	want := map[string]string{"memory.max": "268435456", "memory.swap.max": "0", "cpu.weight": "150", "pids.max": "max"}
+	want := map[string]string{"memory.max": "268435456", "memory.swap.max": "0", "memory.oom.group": "1", "cpu.weight": "150", "pids.max": "max"}
 	for file := range want {
 		write(file, "")
 	}

@@ -21,6 +21,7 @@ type v1 struct {
 	dirs                       []string // of those, without repeats: controllers may share a hierarchy
 	limits                     Limits
 	squeezed                   bool // the kernel refused a limit below what is in use
+	oomEvents                  *os.File
 }
 
 func newV1(own map[string]cgroup.Place, name string) (fence, error) {
@@ -117,6 +118,9 @@ func (f *v1) usage() Usage {
 
 func (f *v1) close() Usage {
 	used := f.usage()
+	if f.oomEvents != nil {
+		_ = f.oomEvents.Close()
+	}
 	for _, dir := range f.dirs {
 		group(dir).remove()
 	}

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -18,16 +18,16 @@ import (
 // leafName is the cgroup of the node's own processes, beside its boxes. systemd's DelegateSubgroup can make it.
 const leafName = "weft-node"
 
+// unitGroup returns the cgroup that a process in own was started in, before any move into the leaf.
+func unitGroup(own string) group { return group(strings.TrimSuffix(own, "/"+leafName)) }
+
 // delegate returns the cgroup beneath which boxes get their controllers. Such a cgroup may hold no
 // process, so this one and its parent, the manager, move into a leaf. Nobody else's process is moved.
 func delegate(own string) (string, error) {
 	if own == "" {
 		return "", errors.New("they are not mounted")
 	}
-	base := group(own)
-	if filepath.Base(own) == leafName {
-		base = group(filepath.Dir(own))
-	}
+	base := unitGroup(own)
 	for _, controller := range []string{"memory", "cpu", "pids"} {
 		if !slices.Contains(base.words("cgroup.controllers"), controller) {
 			return "", fmt.Errorf("%s is not given the %s controller", base, controller)
@@ -78,6 +78,10 @@ func (f *v2) limit(l Limits) error {
 		if err := f.set("memory.swap.max", 0); err != nil && !errors.Is(err, syscall.ENOENT) {
 			return err
 		}
+		// If the kernel killed only the largest process, a script would go on to its next step.
+		if err := f.set("memory.oom.group", 1); err != nil {
+			return err
+		}
 	}
 	return errors.Join(
 		f.set("memory.max", orElse(l.Memory.Bytes(), "max")),
@@ -85,9 +89,7 @@ func (f *v2) limit(l Limits) error {
 		f.set("pids.max", orElse(int64(l.Processes), "max")))
 }
 
-func (f *v2) weigh(cores resource.Cores) error {
-	return f.set("cpu.weight", weight(cores, 100, 1, 10_000))
-}
+func (f *v2) weigh(cores resource.Cores) error { return f.set("cpu.weight", Weight(cores)) }
 
 func (f *v2) signal(s syscall.Signal) bool {
 	found := f.group.signal(s)

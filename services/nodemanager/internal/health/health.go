@@ -130,9 +130,10 @@ func (w *Watch) set(i int, problem string) {
 }
 
 // Problem says why the node is unhealthy, in text that a heartbeat can carry. It is empty if it is not.
-func (w *Watch) Problem() string {
+// The caller may know of other problems.
+func (w *Watch) Problem(others ...string) string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	text := strings.Join(slices.DeleteFunc(slices.Clone(w.problems), func(p string) bool { return p == "" }), "; ")
+	text := strings.Join(slices.DeleteFunc(slices.Concat(w.problems, others), func(p string) bool { return p == "" }), "; ")
 	return check.Cut(strings.ToValidUTF8(text, "\uFFFD"), check.MaxProblem)
 }

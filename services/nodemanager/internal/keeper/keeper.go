@@ -52,6 +52,7 @@ func init() { //nolint:gochecknoinits // see above
 
 type keeper struct {
 	pen       *confine.Pen
+	method    string
 	changed   chan struct{}  // has a value if it may have become idle
 	recording sync.WaitGroup // the tasks whose start is not yet in their record
 
@@ -83,11 +84,7 @@ func run(s settings) error {
 	terminated := make(chan os.Signal, 1)
 	signal.Notify(terminated, syscall.SIGTERM)
 	k := &keeper{changed: make(chan struct{}, 1), tasks: map[ids.Container]*task{}}
-	if s.Watch {
-		k.pen = confine.Watch("as its settings say")
-	} else {
-		k.pen = confine.Open(s.Name)
-	}
+	k.pen, k.method = openPen(s)
 
 	ctx, stopAll := context.WithCancelCause(context.Background())
 	defer stopAll(nil)
@@ -155,7 +152,7 @@ func (k *keeper) greet(conn net.Conn) *manager {
 	m := &manager{conn: conn, out: gob.NewEncoder(conn)}
 	m.mu.Lock() // no end may come before the list
 	defer m.mu.Unlock()
-	hello := notice{Method: k.pen.Method()}
+	hello := notice{Method: k.method}
 	k.change(func() {
 		k.manager = m
 		for _, t := range k.tasks {

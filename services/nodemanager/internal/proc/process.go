@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/weftrm/weft/services/nodemanager/internal/mounts"
 	"github.com/weftrm/weft/shared/status"
 )
 
@@ -19,6 +20,8 @@ type Command struct {
 	Env  []string
 	Dir  string              // absolute
 	As   *syscall.Credential // nil is as this process
+
+	Mounts *mounts.Plan // nil is with those of this process
 }
 
 // Process is a child of this one.
@@ -57,18 +60,22 @@ func Start(c Command, inside func(func(*syscall.SysProcAttr) (int, error)) (int,
 		p.askForFD(sys)
 		return syscall.ForkExec(c.Path, c.Args, &syscall.ProcAttr{Dir: c.Dir, Env: c.Env, Files: []uintptr{stdin.Fd(), stdout.Fd(), stderr.Fd()}, Sys: sys})
 	}
-	// A child that was forked while the program was being written holds it open until its own exec.
-	for pause := time.Millisecond; ; pause *= 2 {
-		p.pid, err = inside(fork)
-		if !errors.Is(err, syscall.ETXTBSY) || pause > time.Second {
-			break
+	start := func() error {
+		// A child that was forked while the program was being written holds it open until its own exec.
+		for pause := time.Millisecond; ; pause *= 2 {
+			if p.pid, err = inside(fork); err == nil {
+				return nil
+			}
+			if !errors.Is(err, syscall.ETXTBSY) || pause > time.Second {
+				return execError(c.Args[0], err)
+			}
+			time.Sleep(pause)
 		}
-		time.Sleep(pause)
 	}
-	if err != nil {
-		return nil, execError(c.Args[0], err)
+	if c.Mounts != nil {
+		return p, c.Mounts.Inside(start)
 	}
-	return p, nil
+	return p, start()
 }
 
 // Wait reaps the process.

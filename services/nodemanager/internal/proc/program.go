@@ -67,6 +67,19 @@ func Find(name, searchPath, dir string) (string, error) {
 		"the program %.1000q is not in the container's PATH (%s); one in the working folder needs a leading ./", name, searchPath)}
 }
 
+// CheckVisible refuses a program that [Find] has found in a folder of the machine's that the container will not see.
+func (c Command) CheckVisible() error {
+	path := c.Path
+	if !filepath.IsAbs(path) {
+		path = c.Dir + "/" + path
+	}
+	if c.Mounts == nil || !c.Mounts.Hides(path) {
+		return nil
+	}
+	return &programError{status.ExitNotFound, fmt.Sprintf("the program %.1000q is in the node's /tmp or /dev/shm, and each container has its own; "+
+		"send it with --file, name its folder with --cwd, or have an admin list that in node.shared_dirs", path)}
+}
+
 // execError explains why a program that exists did not start.
 func execError(program string, err error) error {
 	hint := ""

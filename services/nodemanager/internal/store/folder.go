@@ -78,12 +78,18 @@ func (f *Folder) Variables() string { return filepath.Join(f.Path, "variables") 
 // Inputs returns the file that lists what was in the work folder at the start.
 func (f *Folder) Inputs() string { return filepath.Join(f.Path, "inputs") }
 
-// MakeWork makes the work folder and the temporary one, and lets only the account reach them.
+// MakeWork makes the work folder, and lets only the account reach it.
 func (f *Folder) MakeWork(who account.Account) error {
-	if err := errors.Join(os.Mkdir(f.Work(), 0o700), os.Mkdir(f.Temp(), 0o700)); err != nil || who.IsSelf() {
+	if err := os.Mkdir(f.Work(), 0o700); err != nil || who.IsSelf() {
 		return err
 	}
-	return errors.Join(who.Own(f.Work()), who.Own(f.Temp()), os.Chown(f.Path, -1, int(who.GID)), os.Chmod(f.Path, 0o710)) //nolint:gosec // a folder
+	return errors.Join(who.Own(f.Work()), os.Chown(f.Path, -1, int(who.GID)), os.Chmod(f.Path, 0o710)) //nolint:gosec // a folder
+}
+
+// WritePublic writes a file in the folder that any account can read, whatever the umask, and returns its path.
+func (f *Folder) WritePublic(name string, data []byte) (string, error) {
+	path := filepath.Join(f.Path, name)
+	return path, errors.Join(os.WriteFile(path, data, 0o600), os.Chmod(path, 0o644)) //nolint:gosec // as it says
 }
 
 func (f *Folder) record() string { return filepath.Join(f.Path, "record") }

@@ -1,7 +1,7 @@
 // Package store owns a node's folder, which one manager at a time may use:
 //
 //	lock, machine_id, incarnation, boot
-//	groups            those of submitters who share an account
+//	accounts          which submitters have accounts here, and the ids of the others
 //	weft              a copy of the program, if containers cannot reach its own file
 //	keepers/          a socket for each keeper
 //	cache/            downloaded files
@@ -114,8 +114,8 @@ func (s *Store) CacheDir() string { return filepath.Join(s.dir, "cache") }
 // KeepersDir returns the place for keepers' sockets.
 func (s *Store) KeepersDir() string { return filepath.Join(s.dir, "keepers") }
 
-// GroupsFile returns the place for submitters' groups.
-func (s *Store) GroupsFile() string { return filepath.Join(s.dir, "groups") }
+// AccountsFile returns the place for what the node remembers of accounts.
+func (s *Store) AccountsFile() string { return filepath.Join(s.dir, "accounts") }
 
 // Program returns the place for a copy of the program.
 func (s *Store) Program() string { return filepath.Join(s.dir, "weft") }
