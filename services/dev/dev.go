@@ -34,18 +34,19 @@ const (
 
 // Options describe a cluster. Only Dir is required.
 type Options struct {
-	Dir       string        // where it is kept; a cluster that is there goes on where it was
-	Nodes     int           // 1 by default
-	Capacity  resource.Size // of each node; a field that is zero is a share of the machine
-	Limits    host.Limits
-	Temporary bool                // it serves one job: nothing outlives this process, and a disk that is nearly full stops nothing
-	Port      int                 // 0 is the port that it had last time if that is free, or else any
-	Queues    *weftv1.QueueConfig // nil keeps those that it has
-	Web       bool                // it serves the pages and the HTTP API
-	Yarn      bool                // it runs the Hadoop gateway, on loopback
-	AnyPorts  bool                // a new gateway passes over YARN's usual ports
-	Settings  []host.Override     // for the services, in place of what its file says
-	Log       *zap.Logger
+	Dir        string        // where it is kept; a cluster that is there goes on where it was
+	Nodes      int           // 1 by default
+	Capacity   resource.Size // of each node; a field that is zero is a share of the machine
+	Limits     host.Limits
+	Temporary  bool                // it serves one job: nothing outlives this process, and a disk that is nearly full stops nothing
+	IgnoreGPUs bool                // see [host.NodeConfig]
+	Port       int                 // 0 is the port that it had last time if that is free, or else any
+	Queues     *weftv1.QueueConfig // nil keeps those that it has
+	Web        bool                // it serves the pages and the HTTP API
+	Yarn       bool                // it runs the Hadoop gateway, on loopback
+	AnyPorts   bool                // a new gateway passes over YARN's usual ports
+	Settings   []host.Override     // for the services, in place of what its file says
+	Log        *zap.Logger
 }
 
 // Cluster is a running cluster.
@@ -166,6 +167,7 @@ func planNodes(dir clusterdir.Dir, o Options) ([]host.NodeConfig, error) {
 	for i := range nodes {
 		name := ids.Node("node" + strconv.Itoa(i))
 		nodes[i] = host.NodeConfig{Name: name, Dir: dir.NodeDir(name), Capacity: size, Limits: o.Limits, RunAs: host.RunAsSelf, OnStop: onStop}
+		nodes[i].IgnoreGPUs = o.IgnoreGPUs
 		size.Others = map[string]int64{resource.GPU: 0} // the machine's are the first node's
 	}
 	return nodes, nil

@@ -40,8 +40,9 @@ type launcher struct {
 	cache    *files.Cache
 	accounts *account.Chooser
 	gpus     *devices.Pool
-	binary   string // this program, where containers can reach it
-	mounts   bool   // containers get mount namespaces
+	driver   []string // the folders of the GPU driver's libraries, if the system would not find them
+	binary   string   // this program, where containers can reach it
+	mounts   bool     // containers get mount namespaces
 }
 
 func (l *launcher) prepare(ctx context.Context, folder *store.Folder, order *weftv1.Start) (spec keeper.Spec, err error) {
@@ -67,7 +68,7 @@ func (l *launcher) prepare(ctx context.Context, folder *store.Folder, order *wef
 		}
 	}
 	spec.Start.Account = who
-	if spec.Start.GPUs, err = l.gpus.Take(ctx, folder.ID, int(size.Others[resource.GPU])); err != nil {
+	if spec.Start.GPUIDs, err = l.gpus.Take(ctx, folder.ID, int(size.Others[resource.GPU])); err != nil {
 		return spec, err
 	}
 	args := launch.GetCommand()
@@ -81,6 +82,8 @@ func (l *launcher) prepare(ctx context.Context, folder *store.Folder, order *wef
 		spec.Start.Docker = image.Name(folder.ID, folder.Work())
 		spec.Command, err = l.inImage(folder, order, spec.Start, args, env)
 	default:
+		addLibraries(env, l.driver)
+		spec.Denied = l.gpus.Denied(spec.Start.GPUIDs)
 		spec.Command, err = l.onNode(folder, who, workingDir(folder, launch), args, env)
 	}
 	return spec, cmp.Or(err, ctx.Err())
@@ -144,7 +147,7 @@ func (l *launcher) inImage(folder *store.Folder, order *weftv1.Start, start stor
 	task := image.Task{
 		Image: launch.GetImage(), Args: args, Env: env, EnvFile: folder.Variables(),
 		Work: folder.Work(), Dir: workingDir(folder, launch), Temp: folder.Temp(), TempAt: mounts.Tmp,
-		UID: who.UID, GID: who.GID, Groups: who.Groups, GPUs: start.GPUs,
+		UID: who.UID, GID: who.GID, Groups: who.Groups, GPUs: start.GPUIDs,
 	}
 	if launch.GetNodeBinary() {
 		task.ReadOnly = append(task.ReadOnly, l.binary)
@@ -183,7 +186,7 @@ func (l *launcher) environment(folder *store.Folder, order *weftv1.Start, start 
 	env["WEFT_ASK_ID"] = strconv.FormatInt(order.GetAskId(), 10)
 	env["WEFT_ASK_INDEX"] = strconv.Itoa(int(order.GetAskIndex()))
 	env[keeper.DirVariable] = folder.Work()
-	showGPUs(env, start.GPUs)
+	l.showGPUs(env, start.GPUIDs)
 	if order.GetMaster() {
 		attempt := folder.ID.Attempt.String()
 		env["WEFT_ATTEMPT_ID"] = attempt

@@ -19,6 +19,7 @@ import (
 	"github.com/weftrm/weft/services/internal/bus"
 	"github.com/weftrm/weft/services/internal/host"
 	"github.com/weftrm/weft/services/internal/uplink"
+	"github.com/weftrm/weft/services/nodemanager/internal/devices"
 	"github.com/weftrm/weft/services/nodemanager/internal/files"
 	"github.com/weftrm/weft/services/nodemanager/internal/health"
 	"github.com/weftrm/weft/services/nodemanager/internal/image"
@@ -91,6 +92,7 @@ func (m *Manager) Run(ctx context.Context) (err error) {
 	}
 	node := m.cfg.Node
 	options := keeper.Options{Dir: m.store.KeepersDir(), Watch: node.Limits == host.LimitsWatch, Abandon: node.OnStop == host.OnStopAbandon}
+	options.Guarded = m.launcher.gpus.Sample()
 	var running []*keeper.Task
 	if m.keepers, running, err = keeper.Open(ctx, options, m.log); err != nil {
 		if ctx.Err() != nil {
@@ -134,7 +136,7 @@ func (m *Manager) Run(ctx context.Context) (err error) {
 }
 
 func (m *Manager) newLauncher(ctx context.Context) (l *launcher, err error) {
-	l = &launcher{gpus: m.findGPUs(ctx), link: m.link}
+	l = &launcher{gpus: m.findGPUs(ctx), driver: devices.Libraries(), link: m.link}
 	l.cfg = m.cfg
 	if l.accounts, err = m.openAccounts(ctx); err != nil {
 		return nil, err

@@ -22,7 +22,7 @@ func (m *Manager) recoverContainers(life context.Context, running []*keeper.Task
 	}
 	for _, task := range running {
 		c, start := m.hold(life, task.Folder)
-		m.launcher.gpus.Restore(c.id, start.GPUs)
+		m.launcher.gpus.Restore(c.id, start.GPUIDs)
 		m.lives.Go(func() { m.accompany(life, c, task, start) })
 	}
 	var over []*store.Folder

@@ -145,7 +145,7 @@ func runLocally(ctx context.Context, job *batch.Job, flags *runFlags) (err error
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 	local, err := dev.Start(ctx, dev.Options{
-		Dir: dir, Nodes: 1, Limits: limits, Temporary: true, Log: zap.NewNop(),
+		Dir: dir, Nodes: 1, Limits: limits, Temporary: true, IgnoreGPUs: flags.choosesGPUs(job), Log: zap.NewNop(),
 		Capacity: batch.LocalCapacity(max(1, int(machine.VCores/resource.Core)), machine.Memory),
 	})
 	if err != nil {

@@ -60,6 +60,9 @@ With --unmanaged, CMD runs here as the master, and the command ends when the app
 			if err != nil {
 				return err
 			}
+			if master := submission.Master; master != nil && master.Launch.Env[gpuVariable] != "" {
+				noteGPUsReplaced(master.Resources, "resources: {gpu: N}")
+			}
 			id, err := submitUnlessInterrupted(ctx, c, submission)
 			if refusesValue(err) {
 				return &yamlfile.Error{File: args[0], Err: err}

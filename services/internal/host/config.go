@@ -80,6 +80,9 @@ type NodeConfig struct {
 	RoomWait   time.Duration   // how long a task waits for room for its standard output or results, before it fails
 	KeepAge    time.Duration   // how long what the cluster could not take is kept, and offered again
 	Health     Health
+
+	// IgnoreGPUs is no setting. The node then offers no GPU, and leaves it to containers which they use.
+	IgnoreGPUs bool
 }
 
 // Health says how a node checks itself. The zero value is not at all.

@@ -62,6 +62,8 @@ type Pen struct {
 	newFence func(ids.Container) (fence, error)
 	look     func() // comes before each round of overLimit
 
+	guardsDevices bool
+
 	mu         sync.Mutex
 	boxes      map[*Box]bool
 	patrolling bool

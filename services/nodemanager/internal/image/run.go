@@ -34,7 +34,7 @@ type Task struct {
 	ReadOnly []string // further files of the node that it sees
 	UID, GID uint32
 	Groups   []uint32
-	GPUs     []int
+	GPUs     []devices.ID
 	EnvFile  string // where to write Env, out of every task's reach
 }
 
@@ -64,10 +64,7 @@ func (t Task) Command() ([]string, error) {
 		args = append(args, "--mount="+record("type=bind", "source="+path, "target="+path, "readonly"))
 	}
 	// Inside there are only its own GPUs, numbered from 0. Many images ask NVIDIA's runtime for all.
-	env, inside := maps.Clone(t.Env), make([]int, len(t.GPUs))
-	for i := range inside {
-		inside[i] = i
-	}
+	env, inside := maps.Clone(t.Env), devices.Indexes(len(t.GPUs))
 	env[devices.Variable], env["NVIDIA_VISIBLE_DEVICES"] = devices.List(inside), "void"
 	if list := devices.List(t.GPUs); list != "" {
 		args, env["NVIDIA_VISIBLE_DEVICES"] = append(args, "--gpus="+record("device="+list)), list

@@ -53,6 +53,7 @@ func init() { //nolint:gochecknoinits // see above
 type keeper struct {
 	pen       *confine.Pen
 	method    string
+	unguarded string         // see [notice]
 	changed   chan struct{}  // has a value if it may have become idle
 	recording sync.WaitGroup // the tasks whose start is not yet in their record
 
@@ -85,6 +86,11 @@ func run(s settings) error {
 	signal.Notify(terminated, syscall.SIGTERM)
 	k := &keeper{changed: make(chan struct{}, 1), tasks: map[ids.Container]*task{}}
 	k.pen, k.method = openPen(s)
+	if s.Guarded != nil {
+		if err := k.pen.GuardDevices(*s.Guarded); err != nil {
+			k.unguarded = err.Error()
+		}
+	}
 
 	ctx, stopAll := context.WithCancelCause(context.Background())
 	defer stopAll(nil)
@@ -152,7 +158,7 @@ func (k *keeper) greet(conn net.Conn) *manager {
 	m := &manager{conn: conn, out: gob.NewEncoder(conn)}
 	m.mu.Lock() // no end may come before the list
 	defer m.mu.Unlock()
-	hello := notice{Method: k.method}
+	hello := notice{Method: k.method, Unguarded: k.unguarded}
 	k.change(func() {
 		k.manager = m
 		for _, t := range k.tasks {

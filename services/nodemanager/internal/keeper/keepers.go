@@ -20,6 +20,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/weftrm/weft/services/nodemanager/internal/confine"
 	"github.com/weftrm/weft/services/nodemanager/internal/store"
 )
 
@@ -31,11 +32,16 @@ const (
 	exitPatience = 5 * time.Second
 )
 
+// GPUsUnguarded is the warning of a node that cannot deny devices.
+const GPUsUnguarded = "nothing stops a container from opening GPUs that are not its own"
+
 // Options say how a manager's own keeper runs.
 type Options struct {
 	Dir     string // for sockets
 	Watch   bool   // use no cgroups
 	Abandon bool   // stop the containers when the manager is gone, however it ends
+
+	Guarded *confine.Device // one of those that containers will be denied, if any will
 }
 
 // Keepers are those that one manager talks to: its own, and what is left of its predecessors'.
@@ -69,6 +75,9 @@ func Open(ctx context.Context, o Options, log *zap.Logger) (k *Keepers, running 
 		return nil, nil, errors.Join(err, k.Close())
 	}
 	log.Info("confining containers", zap.String("by", k.own.method))
+	if k.own.unguarded != "" {
+		log.Warn(GPUsUnguarded, zap.String("error", k.own.unguarded))
+	}
 	return k, running, nil
 }
 
@@ -145,7 +154,7 @@ func (k *Keepers) startProcess(ctx context.Context) (net.Conn, *exec.Cmd, error)
 	defer theirs.Close()
 	// In a session of its own, it gets no signal that is meant for the manager's group or terminal.
 	cmd := &exec.Cmd{Path: program, Dir: "/", Stderr: log, ExtraFiles: []*os.File{theirs}, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
-	s := settings{Name: strings.ToLower(rand.Text()[:8]), Watch: k.options.Watch}
+	s := settings{Name: strings.ToLower(rand.Text()[:8]), Watch: k.options.Watch, Guarded: k.options.Guarded}
 	if !k.options.Abandon {
 		listener, err := listen(ctx, shortPath(k.dir, s.Name+socketSuffix))
 		if err != nil {

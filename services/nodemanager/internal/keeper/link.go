@@ -43,9 +43,9 @@ func (t *Task) Resize(l confine.Limits) { t.link.send(request{ID: t.Folder.ID, R
 
 // link is a manager's end of a connection.
 type link struct {
-	conn   net.Conn
-	in     *gob.Decoder
-	method string
+	conn              net.Conn
+	in                *gob.Decoder
+	method, unguarded string
 
 	sending sync.Mutex
 	out     *gob.Encoder
@@ -64,7 +64,7 @@ func newLink(ctx context.Context, conn net.Conn) (l *link, running []*Task, err 
 		_ = conn.Close()
 		return nil, nil, err
 	}
-	l.method = hello.Method
+	l.method, l.unguarded = hello.Method, hello.Unguarded
 	for _, folder := range hello.Running {
 		running = append(running, l.add(folder))
 	}

@@ -21,8 +21,9 @@ type Spec struct {
 	Start    store.Start // for its record; the keeper adds the box
 	Command  proc.Command
 	Limits   confine.Limits
-	LogLimit int64         // in bytes
-	DiskWait time.Duration // for room for standard output that is data
+	Denied   []confine.Device // the GPUs that are not its own
+	LogLimit int64            // in bytes
+	DiskWait time.Duration    // for room for standard output that is data
 	Timeout  time.Duration
 	Grace    time.Duration // from SIGTERM to SIGKILL
 }
@@ -40,17 +41,19 @@ type request struct {
 
 // notice goes to a manager. The first has Method and Running, and each later one has an end.
 type notice struct {
-	Method  string
-	Running []store.Folder
-	ID      ids.Container
-	Exit    store.Exit
+	Method    string
+	Unguarded string // why it cannot deny devices, if it was asked to
+	Running   []store.Folder
+	ID        ids.Container
+	Exit      store.Exit
 }
 
 // settings are a keeper's one argument, as JSON.
 type settings struct {
-	Name   string
-	Watch  bool   // use no cgroups
-	Socket string // "" if no later manager will come
+	Name    string
+	Watch   bool            // use no cgroups
+	Socket  string          // "" if no later manager will come
+	Guarded *confine.Device // one of those that containers will be denied, if any will
 }
 
 // The files that a keeper is given.

@@ -110,7 +110,15 @@ func (t *task) endOutput(exit store.Exit) store.Exit {
 
 func (t *task) newBox(pen *confine.Pen) (box, error) {
 	if t.Start.Docker == "" {
-		return pen.New(t.Folder.ID, t.Limits)
+		b, err := pen.New(t.Folder.ID, t.Limits)
+		if err != nil {
+			return nil, err
+		}
+		if err := b.Deny(t.Denied); err != nil {
+			b.Close()
+			return nil, err
+		}
+		return b, nil
 	}
 	client, err := pen.New(t.Folder.ID, confine.Limits{})
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/weftrm/weft/services/nodemanager/internal/account"
+	"github.com/weftrm/weft/services/nodemanager/internal/devices"
 	"github.com/weftrm/weft/services/nodemanager/internal/proc"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/status"
@@ -34,7 +35,7 @@ type Record struct {
 type Start struct {
 	User    ids.User        `json:"user,omitempty"`
 	Account account.Account `json:"account"`
-	GPUs    []int           `json:"gpus,omitempty"`
+	GPUIDs  []devices.ID    `json:"gpus,omitempty"` // not GPUs, which older keepers know as a field of another type
 	Outputs []string        `json:"outputs,omitempty"`
 	Box     string          `json:"box,omitempty"`    // its cgroups
 	Docker  string          `json:"docker,omitempty"` // the name of its Docker container
