@@ -11,7 +11,7 @@ LINTERS ?= $(BIN)
 # For go test, such as: make test TESTFLAGS='-race -run Identity'
 TESTFLAGS ?=
 
-.PHONY: build run dist images up down test race test-docker test-install test-yarn faults soak fuzz bench screenshots
+.PHONY: build run dist images up down test race test-docker test-install test-vm test-yarn faults soak fuzz bench screenshots
 .PHONY: lint format generate breaking baseline clean
 .PHONY: $(BIN)/buf $(BIN)/golangci-lint bin/apidiff bin/nfpm bin/nats bin/nats-server # go build knows when these are up to date
 
@@ -111,6 +111,13 @@ test-docker: bin/nats
 # Installs Weft in each way that docs/install.md gives, and runs a batch. Needs Linux, git, dpkg and systemd's tools.
 test-install: bin/nfpm
 	go test -count=1 -tags install ./tests/install $(TESTFLAGS)
+
+# Installs the Debian package in emulated machines with systemd and cgroups v2, and upgrades from the last release.
+# Needs git and the with-vm of $WEFT_SHARED.
+SUITES ?= bookworm trixie
+RELEASE = 17394d2
+test-vm: bin/nfpm
+	SUITES='$(SUITES)' RELEASE=$(RELEASE) tools/test-vm.sh $(TESTFLAGS)
 
 # Runs stock Spark and Hadoop clients against the gateway. Needs a JDK of 17 or later, python3, and SPARK_HOME.
 test-yarn: bin/nats-server

@@ -90,6 +90,7 @@ func (m *Manager) Run(ctx context.Context) (err error) {
 	if m.launcher, err = m.newLauncher(ctx); err != nil {
 		return err
 	}
+	defer background(ctx, m.launcher.accounts.NoteDirectories)()
 	node := m.cfg.Node
 	options := keeper.Options{Dir: m.store.KeepersDir(), Watch: node.Limits == host.LimitsWatch, Abandon: node.OnStop == host.OnStopAbandon}
 	options.Guarded = m.launcher.gpus.Sample()

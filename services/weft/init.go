@@ -191,6 +191,7 @@ func nextSteps(dir clusterdir.Dir, plan clusterdir.Plan) string {
 		}
 		text.WriteString("\n")
 	}
+	text.WriteString("\nRun each node manager as root, so that it keeps users apart. To run all tasks as yourself instead, add --run-as self.\n")
 	fmt.Fprintf(&text, "\nThen, as %s, the admin:\n\n  weft --config %s run -- echo hello\n\n", plan.Admin, shellWord(dir.Client()))
 	if plan.Yarn.Host != "" {
 		fmt.Fprintf(&text, "Spark and YARN's other clients need this folder, or a copy, which holds no secret:\n\n  export HADOOP_CONF_DIR=%s\n\n", shellWord(dir.HadoopConf()))

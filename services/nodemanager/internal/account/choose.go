@@ -28,6 +28,8 @@ const (
 	// answers, is waited for as long as missingPatience: some say that they know nobody while they are down.
 	lookupPause     = time.Second
 	missingPatience = 2 * time.Minute
+
+	directoryPause = 10 * time.Minute
 )
 
 // outageError says that no account can be looked up for now.
@@ -49,7 +51,6 @@ type Chooser struct {
 	shared   Account
 	ids      idRange
 	nsswitch string
-	patience time.Duration
 	log      *zap.Logger
 	lookups  singleflight.Group
 
@@ -70,7 +71,7 @@ type choice struct {
 
 // NewChooser keeps what it must remember in a file.
 func NewChooser(ctx context.Context, runAs host.RunAs, ledgerFile string, log *zap.Logger) (*Chooser, error) {
-	c := &Chooser{runAs: runAs, ledgerFile: ledgerFile, nsswitch: "/etc/nsswitch.conf", patience: missingPatience, log: log, known: map[ids.User]choice{}}
+	c := &Chooser{runAs: runAs, ledgerFile: ledgerFile, nsswitch: "/etc/nsswitch.conf", log: log, known: map[ids.User]choice{}}
 	if runAs.Switches() {
 		c.ids = usableRange()
 	}
@@ -118,7 +119,7 @@ func (c *Chooser) For(ctx context.Context, user ids.User) (Account, error) {
 			outage, began = chosen.err, time.Now()
 		}
 		c.noteWait(was, outage)
-		if outage == nil && (!errors.Is(chosen.err, errMissing) || time.Since(began) >= c.patience) {
+		if outage == nil && (!errors.Is(chosen.err, errMissing) || time.Since(began) >= missingPatience) {
 			return chosen.Account, chosen.err
 		}
 		if err := retry.Pause(ctx, lookupPause); err != nil {
@@ -198,40 +199,58 @@ func (c *Chooser) choose(ctx context.Context, user ids.User) (Account, error) {
 	return account, err
 }
 
-// find says that an account does not exist only if it never has, and every directory service that was ever up is up.
-// One that never was may only be installed, as sss is on many systems.
+// find says that an account does not exist only if it never has, and no directory service is down.
 func (c *Chooser) find(ctx context.Context, name string) (Account, bool, error) {
 	account, found, err := lookUp(ctx, name)
+	if err == nil && !found && len(directories(c.nsswitch)) > 0 {
+		if err := c.checkDirectories(ctx); err != nil {
+			return Account{}, false, err
+		}
+		account, found, err = lookUp(ctx, name) // one may have just come back
+	}
 	if err != nil {
 		return Account{}, false, outageError{err}
 	}
-	var up, down []string
-	for _, source := range directories(c.nsswitch) {
-		if answers(ctx, source) {
-			up = append(up, source)
-		} else {
-			down = append(down, source)
-		}
-	}
 	return account, found, c.record(func(l *ledger) error {
-		for _, source := range up {
-			if err := l.add(answered, source); err != nil {
-				return err
-			}
-		}
 		if found {
 			return l.add(hadAccount, ids.Token(name))
-		}
-		for _, source := range down {
-			if l.has(answered, source) {
-				return outageError{fmt.Errorf("the directory service %s, of %s, does not answer", source, c.nsswitch)}
-			}
 		}
 		if l.has(hadAccount, ids.Token(name)) {
 			return fmt.Errorf("the account %.80q %w on this node; if it was removed on purpose, have an admin remove its line from %s", name, errMissing, l.path)
 		}
 		return nil
 	})
+}
+
+// checkDirectories fails if a directory service is down that has ever been up. One that never was may only be installed,
+// as sss is on many systems.
+func (c *Chooser) checkDirectories(ctx context.Context) error {
+	for _, source := range directories(c.nsswitch) {
+		up := answers(ctx, source)
+		err := c.record(func(l *ledger) error {
+			if up {
+				return l.add(answered, source)
+			}
+			if l.has(answered, source) {
+				return outageError{fmt.Errorf("the directory service %s, of %s, does not answer", source, c.nsswitch)}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// NoteDirectories records which directory services are up, now and then, until ctx ends.
+func (c *Chooser) NoteDirectories(ctx context.Context) {
+	for c.runAs == host.RunAsSubmitter && len(directories(c.nsswitch)) > 0 {
+		_ = c.checkDirectories(ctx) // whoever needs an account finds out
+		if retry.Pause(ctx, directoryPause) != nil {
+			return
+		}
+	}
 }
 
 func (c *Chooser) record(use func(*ledger) error) error {
