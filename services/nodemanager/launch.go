@@ -80,7 +80,7 @@ func (l *launcher) prepare(ctx context.Context, folder *store.Folder, order *wef
 		err = errors.New("its launch has no command")
 	case launch.GetImage() != "":
 		spec.Start.Docker = image.Name(folder.ID, folder.Work())
-		spec.Command, err = l.inImage(folder, order, spec.Start, args, env)
+		spec.Image, err = l.inImage(ctx, folder, order, spec.Start, args, env)
 	default:
 		addLibraries(env, l.driver)
 		spec.Denied = l.gpus.Denied(spec.Start.GPUIDs)
@@ -135,18 +135,21 @@ func (l *launcher) onNode(folder *store.Folder, who account.Account, dir string,
 	return c, err
 }
 
-// inImage returns the command of Docker's client, which is the node's own process and not the user's.
-func (l *launcher) inImage(folder *store.Folder, order *weftv1.Start, start store.Start, args []string, env map[string]string) (proc.Command, error) {
+func (l *launcher) inImage(ctx context.Context, folder *store.Folder, order *weftv1.Start, start store.Start, args []string, env map[string]string) (*image.Task, error) {
 	if !l.cfg.Node.Images {
-		return proc.Command{}, errors.New("this node does not run images; its setting node.images is off")
+		return nil, errors.New("this node does not run images; its setting node.images is off")
+	}
+	engine, err := image.Describe(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("the node's Docker does not answer: %w", err)
 	}
 	launch, who := order.GetLaunch(), start.Account
 	if err := folder.MakeTemp(who); err != nil {
-		return proc.Command{}, nodeFault{fmt.Errorf("make its temporary folder: %w", err)}
+		return nil, nodeFault{fmt.Errorf("make its temporary folder: %w", err)}
 	}
-	task := image.Task{
-		Image: launch.GetImage(), Args: args, Env: env, EnvFile: folder.Variables(),
-		Work: folder.Work(), Dir: workingDir(folder, launch), Temp: folder.Temp(), TempAt: mounts.Tmp,
+	task := &image.Task{
+		Engine: engine, Image: launch.GetImage(), Args: args, Env: env,
+		Work: folder.Work(), Dir: workingDir(folder, launch), Temp: folder.Temp(),
 		UID: who.UID, GID: who.GID, Groups: who.Groups, GPUs: start.GPUIDs,
 	}
 	if launch.GetNodeBinary() {
@@ -158,11 +161,7 @@ func (l *launcher) inImage(folder *store.Folder, order *weftv1.Start, start stor
 			task.ReadOnly = append(task.ReadOnly, folder.CA())
 		}
 	}
-	client, err := task.Command()
-	if err != nil {
-		return proc.Command{}, err
-	}
-	return proc.Command{Path: client[0], Args: client, Env: os.Environ(), Dir: "/"}, nil
+	return task, cmp.Or(task.Check(), task.MakeMountPoints())
 }
 
 // environment lacks the node's PATH, which would mean nothing in an image.

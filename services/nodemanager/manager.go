@@ -156,7 +156,7 @@ func (m *Manager) newLauncher(ctx context.Context) (l *launcher, err error) {
 		return nil, fmt.Errorf("open the node's file cache: %w", err)
 	}
 	if m.cfg.Node.Images {
-		if err := image.Check(); err != nil {
+		if _, err := image.Describe(ctx); err != nil {
 			return nil, fmt.Errorf("node.images is set, but Docker does not answer: %w", err)
 		}
 	}

@@ -1,10 +1,6 @@
 package confine
 
-import (
-	"errors"
-
-	"github.com/weftrm/weft/shared/resource"
-)
+import "errors"
 
 func openCgroups(string) (*Pen, error) { return nil, errors.New("macOS has no cgroups") }
 
@@ -13,6 +9,3 @@ func Delegated() bool { return false }
 
 // Kill has nothing to do where there are no cgroups.
 func Kill(string) {}
-
-// Measure cannot see into the virtual machine in which Docker runs here.
-func Measure(int, resource.Memory) Usage { return Usage{} }

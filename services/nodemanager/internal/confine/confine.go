@@ -101,6 +101,10 @@ func (p *Pen) New(id ids.Container, l Limits) (*Box, error) {
 	if err != nil {
 		return nil, fmt.Errorf("make its cgroup: %w", err)
 	}
+	return p.newBox(f, l)
+}
+
+func (p *Pen) newBox(f fence, l Limits) (*Box, error) {
 	b := &Box{pen: p, fence: f, over: make(chan struct{})}
 	if err := b.Resize(l); err != nil {
 		f.close()

@@ -102,7 +102,7 @@ func (f *v1) allProcesses() []int { return f.pids.allProcesses() }
 // overLimit looks at the peak too, since the count includes kills for want of memory in the whole machine.
 func (f *v1) overLimit() bool {
 	limit := f.limits.Memory.Bytes()
-	return f.squeezed || limit > 0 && f.memory.number("memory.oom_control", "oom_kill") > 0 && f.peak() >= limit-limit/8
+	return f.squeezed || limit > 0 && f.memory.oomKills() > 0 && f.peak() >= limit-limit/8
 }
 
 func (f *v1) peak() int64 {

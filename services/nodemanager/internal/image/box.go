@@ -1,95 +1,129 @@
 package image
 
 import (
-	"bytes"
 	"context"
-	"fmt"
-	"os/exec"
-	"slices"
-	"strconv"
-	"strings"
+	"os"
 	"sync"
 	"syscall"
 	"time"
 
-	"github.com/weftrm/weft/services/internal/retry"
+	"github.com/moby/moby/client"
+
+	"github.com/weftrm/weft/services/internal/cgroup"
 	"github.com/weftrm/weft/services/nodemanager/internal/confine"
+	"github.com/weftrm/weft/services/nodemanager/internal/proc"
+	"github.com/weftrm/weft/shared/ids"
 )
 
-const (
-	// requestTime bounds each request to an engine that hangs.
-	requestTime = 30 * time.Second
-
-	// lookPause is how often a running container is measured. Its cgroups go when it ends.
-	lookPause = 100 * time.Millisecond
-
-	// leastMemory is Docker's own least limit, in bytes.
-	leastMemory = 6 << 20
-)
-
-// Box is a [confine.Box] for a task in Docker, whose processes are the engine's children and not ours.
+// Box is like a [confine.Box], for a task in Docker, whose processes are the engine's children and not ours.
+//
+// If it can, it has the engine put them beneath a confine.Box, which then limits and measures them like any others.
+// Otherwise the engine limits them, and they are measured while they run.
 type Box struct {
-	*confine.Box // holds the client, with no limits
-	name         string
-	over         chan struct{}
-	stop         context.CancelFunc
-	watching     sync.WaitGroup
-	closing      sync.Once
+	task   *Task
+	name   string
+	docker *client.Client
+
+	parent     *confine.Box // or nil
+	parentPath string
+	slice      string // the folder of the slice that it is put in, where the engine's cgroups are systemd's
+
+	stopPull context.CancelFunc
+	signals  chan syscall.Signal
+	resized  chan struct{}
+	over     chan struct{}
+	done     chan struct{} // closed when result is set
+	result   proc.Result
+	created  bool // or it may have been; only once done
+	closing  sync.Once
 
 	mu     sync.Mutex
 	limits confine.Limits
 	usage  confine.Usage
 }
 
-// NewBox takes over an empty box that has no limits. The caller must close the result.
-func NewBox(client *confine.Box, name string, l confine.Limits) *Box {
-	ctx, stop := context.WithCancel(context.Background())
-	b := &Box{Box: client, name: name, over: make(chan struct{}), stop: stop, limits: l}
-	b.watching.Go(func() { b.watch(ctx, l) })
-	return b
+// NewBox asks nothing of the engine yet. The caller must close the result.
+func NewBox(pen *confine.Pen, id ids.Container, name string, task *Task, l confine.Limits) (b *Box, err error) {
+	b = &Box{
+		task: task, name: name, limits: withLeastMemory(l),
+		signals: make(chan syscall.Signal, 1), resized: make(chan struct{}, 1), over: make(chan struct{}), done: make(chan struct{}),
+	}
+	if b.docker, err = connect(); err != nil {
+		return nil, err
+	}
+	switch task.Engine.CgroupDriver {
+	case "cgroupfs":
+		b.parent, b.parentPath, err = pen.NewParent(id, b.limits)
+	case "systemd":
+		b.slice = task.Engine.slice(cgroup.Own())
+	}
+	return b, err
 }
 
-// Command completes what [Task.Command] returned.
-func (b *Box) Command(args []string) []string {
+// Start returns at once, and closes the two pipes when the task has ended. A failure to start is an end like any other.
+func (b *Box) Start(stdout, stderr *os.File) {
+	pulling, stop := context.WithCancel(context.Background())
+	b.stopPull = stop
+	go func() {
+		defer close(b.done)
+		defer stop()
+		defer stdout.Close()
+		defer stderr.Close()
+		b.result = b.run(pulling, stdout, stderr)
+	}()
+}
+
+// Wait returns once the task has ended, and all its output is in the pipes.
+func (b *Box) Wait() proc.Result {
+	<-b.done
+	return b.result
+}
+
+// Signal has the engine signal the first process, or gives up the start. It reports whether the task has yet to end, and 0 only asks.
+func (b *Box) Signal(s syscall.Signal) (found bool) {
+	select {
+	case <-b.done:
+		return false
+	default:
+	}
+	if s == 0 {
+		return true
+	}
+	b.stopPull()
+	select {
+	case b.signals <- s:
+	default: // one is waiting, and SIGKILL is sent again until it works
+	}
+	return true
+}
+
+// Processes returns none, since they all end with the first.
+func (b *Box) Processes() []int { return nil }
+
+// Resize takes effect at once if the box has a parent, and otherwise shortly, or once the container runs.
+func (b *Box) Resize(l confine.Limits) error {
+	l = withLeastMemory(l)
+	b.mu.Lock()
+	b.limits = l
+	b.mu.Unlock()
+	select {
+	case b.resized <- struct{}{}:
+	default:
+	}
+	if b.parent != nil {
+		return b.parent.Resize(l)
+	}
+	return nil
+}
+
+func (b *Box) wanted() confine.Limits {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return slices.Concat(args[:2], []string{"--name=" + b.name}, limitFlags(b.limits), args[2:])
+	return b.limits
 }
 
-func limitFlags(l confine.Limits) (flags []string) {
-	if l.Memory > 0 {
-		limit := strconv.FormatInt(max(l.Memory.Bytes(), leastMemory), 10)
-		flags = append(flags, "--memory="+limit, "--memory-swap="+limit)
-	}
-	if l.Processes > 0 {
-		flags = append(flags, "--pids-limit="+strconv.Itoa(l.Processes))
-	}
-	return append(flags, "--cpu-shares="+strconv.FormatInt(confine.Shares(l.Cores), 10))
-}
-
-// watch measures the container once its image is pulled and it runs, and keeps its limits up to date.
-func (b *Box) watch(ctx context.Context, applied confine.Limits) {
-	for pid, pause := 0, lookPause; retry.Pause(ctx, pause) == nil; {
-		if pid == 0 {
-			if pid, _ = strconv.Atoi(b.inspect("Pid")); pid == 0 {
-				pause = min(pause+lookPause, 10*lookPause)
-				continue
-			}
-			pause = lookPause
-		}
-		b.mu.Lock()
-		wanted := b.limits
-		b.mu.Unlock()
-		if wanted != applied {
-			if _, err := docker(slices.Concat([]string{"update"}, limitFlags(wanted), []string{b.name})...); err == nil {
-				applied = wanted
-			} else if pause = 10 * lookPause; confine.Measure(pid, applied.Memory).PeakMemory > wanted.Memory.Bytes() && wanted.Memory < applied.Memory {
-				b.note(confine.Usage{OverLimit: true}) // the kernel refuses a limit below what is in use
-			}
-		}
-		b.note(confine.Measure(pid, applied.Memory))
-	}
-}
+// OverLimit is closed once the container has passed its memory limit.
+func (b *Box) OverLimit() <-chan struct{} { return b.over }
 
 func (b *Box) note(seen confine.Usage) {
 	b.mu.Lock()
@@ -101,72 +135,29 @@ func (b *Box) note(seen confine.Usage) {
 	}
 }
 
-// inspect is empty for a container that does not exist.
-func (b *Box) inspect(field string) string {
-	value, _ := docker("container", "inspect", "--format={{.State."+field+"}}", b.name)
-	return value
-}
-
-// Resize takes effect shortly, or once the container runs.
-func (b *Box) Resize(l confine.Limits) error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.limits = l
-	return nil
-}
-
-// Signal signals the client, which passes on all but SIGKILL.
-func (b *Box) Signal(s syscall.Signal) (found bool) {
-	if s == syscall.SIGKILL && b.Box.Signal(0) {
-		_, _ = docker("kill", b.name) // it may not have started, or have ended
+// Ref names its parent to [confine.Kill].
+func (b *Box) Ref() string {
+	if b.parent == nil {
+		return ""
 	}
-	return b.Box.Signal(s)
+	return b.parent.Ref()
 }
 
-// OverLimit is closed once the container has passed its memory limit.
-func (b *Box) OverLimit() <-chan struct{} { return b.over }
-
-// Close removes the Docker container, which ends it if the client has died without it.
+// Close removes the Docker container, and returns what it used. It must not come between Start and the end of the task.
 func (b *Box) Close() confine.Usage {
-	b.closing.Do(b.close)
-	return b.usage
-}
-
-func (b *Box) close() {
-	b.stop()
-	b.watching.Wait()
-	if b.inspect("OOMKilled") == "true" {
-		b.note(confine.Usage{OverLimit: true, PeakMemory: b.limits.Memory.Bytes()})
-	}
-	Remove(b.name)
-	b.Box.Close()
-}
-
-// Remove ends and removes a Docker container, if there is one by that name. It asks again for a while
-// if the engine does not answer, as when that is being restarted.
-func Remove(name string) {
-	for end := time.Now().Add(requestTime); time.Now().Before(end); time.Sleep(time.Second) {
-		if _, err := docker("rm", "--force", "--volumes", name); err == nil || strings.Contains(err.Error(), "No such container") {
-			return
+	b.closing.Do(func() {
+		if b.parent != nil {
+			// Some are left only if the engine has failed.
+			for end := time.Now().Add(requestTime); b.parent.Signal(syscall.SIGKILL) && time.Now().Before(end); {
+				time.Sleep(time.Millisecond)
+			}
 		}
-	}
-}
-
-// Check reports why this process cannot use Docker, if it cannot.
-func Check() error {
-	_, err := docker("version")
-	return err
-}
-
-func docker(args ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), requestTime)
-	defer cancel()
-	var stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, "docker", args...)
-	cmd.Stderr = &stderr
-	out, err := cmd.Output()
-	if err != nil {
-		return "", fmt.Errorf("docker %s: %w: %s", args[0], err, bytes.TrimSpace(stderr.Bytes()))
-	}
-	return string(bytes.TrimSpace(out)), nil
+		if b.created {
+			Remove(b.name)
+		}
+		if b.parent != nil {
+			b.note(b.parent.Close())
+		}
+	})
+	return b.usage
 }

@@ -1,105 +1,150 @@
-// Package image runs a container's command in Docker. The container's process is then the docker client,
-// which relays output, signals and the exit status. That client has the rights of the node manager, so
-// nothing that a user wrote may reach its environment or be read as one of its flags.
 package image
 
 import (
-	"crypto/sha256"
-	"encoding/csv"
+	"cmp"
+	"context"
+	"errors"
 	"fmt"
-	"maps"
-	"os"
-	"os/exec"
-	"slices"
+	"io"
+	"path/filepath"
 	"strconv"
-	"strings"
-	"unicode"
-	"unicode/utf8"
+	"sync"
+	"syscall"
+	"time"
 
-	"github.com/weftrm/weft/services/nodemanager/internal/devices"
+	"github.com/containerd/errdefs"
+	"github.com/docker/cli/cli/config"
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
+
+	"github.com/weftrm/weft/services/nodemanager/internal/proc"
+	"github.com/weftrm/weft/shared/status"
 )
 
-// maxEnvLine is a little under the longest line that the client reads from a file of variables.
-const maxEnvLine = 60_000
-
-// Task is what to run in an image.
-type Task struct {
-	Image    string
-	Args     []string
-	Env      map[string]string
-	Work     string   // the container's folder, which has the same path inside
-	Temp     string   // its temporary folder,
-	TempAt   string   // and the path of that inside
-	Dir      string   // where it runs, inside
-	ReadOnly []string // further files of the node that it sees
-	UID, GID uint32
-	Groups   []uint32
-	GPUs     []devices.ID
-	EnvFile  string // where to write Env, out of every task's reach
-}
-
-// Name returns the name of the Docker container for a work folder. Ids alone could be those of another
-// cluster on the same engine.
-func Name(id fmt.Stringer, work string) string {
-	sum := sha256.Sum256([]byte(work))
-	return fmt.Sprintf("weft-%s-%x", id, sum[:4])
-}
-
-// Command returns the client's command line, but for the limits, which [Box.Command] adds.
-func (t Task) Command() ([]string, error) {
-	client, err := exec.LookPath("docker")
-	if err != nil {
-		return nil, fmt.Errorf("this node allows images, but cannot run them: %w", err)
-	}
-	args := []string{
-		client, "run", "--init", "--entrypoint=", "--network=host", "--log-driver=none", "--no-healthcheck",
-		"--cap-drop=ALL", "--security-opt=no-new-privileges", fmt.Sprintf("--user=%d:%d", t.UID, t.GID),
-		"--workdir=" + t.Dir, "--mount=" + record("type=bind", "source="+t.Work, "target="+t.Work),
-		"--mount=" + record("type=bind", "source="+t.Temp, "target="+t.TempAt),
-	}
-	for _, group := range t.Groups {
-		args = append(args, "--group-add="+strconv.Itoa(int(group)))
-	}
-	for _, path := range t.ReadOnly {
-		args = append(args, "--mount="+record("type=bind", "source="+path, "target="+path, "readonly"))
-	}
-	// Inside there are only its own GPUs, numbered from 0. Many images ask NVIDIA's runtime for all.
-	env, inside := maps.Clone(t.Env), devices.Indexes(len(t.GPUs))
-	env[devices.Variable], env["NVIDIA_VISIBLE_DEVICES"] = devices.List(inside), "void"
-	if list := devices.List(t.GPUs); list != "" {
-		args, env["NVIDIA_VISIBLE_DEVICES"] = append(args, "--gpus="+record("device="+list)), list
-	}
-	flags, err := writeEnv(t.EnvFile, env)
-	if err != nil {
-		return nil, err
-	}
-	args = slices.Concat(args, flags, []string{"--", t.Image}, t.Args)
-	for _, arg := range args {
-		if !utf8.ValidString(arg) {
-			return nil, fmt.Errorf("%.80q is not UTF-8, which is all that Docker can pass on", arg)
+// run sees a task through, from the pull of its image to the last of its output. The end of pulling gives up the start.
+func (b *Box) run(pulling context.Context, stdout, stderr io.Writer) proc.Result {
+	unstarted := func(err error) proc.Result {
+		if pulling.Err() != nil {
+			return proc.Result{Status: status.ExitAborted, Diagnostics: "it was stopped before it started"}
 		}
+		fmt.Fprintln(stderr, "docker:", err)
+		return proc.Result{Status: status.ExitNotPrepared, Diagnostics: fmt.Sprintf("Docker could not start it: %.1000s", err)}
 	}
-	return args, nil
+	w := &watch{Box: b, exited: make(chan struct{})}
+	if err := w.create(pulling, stderr); err != nil {
+		return unstarted(err)
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	stream, err := call(startTime, b.docker.ContainerAttach, w.id, client.ContainerAttachOptions{Stream: true, Stdout: true, Stderr: true})
+	if err != nil {
+		return unstarted(err)
+	}
+	output := startRelay(stream.Reader, stdout, stderr, w.exited)
+	defer func() {
+		stream.Close()
+		<-output.done
+	}()
+	if err := pulling.Err(); err != nil {
+		return unstarted(err)
+	}
+	if err := w.start(); err != nil {
+		return unstarted(err)
+	}
+	var watching sync.WaitGroup
+	watching.Go(func() { w.measure(ctx) })
+	watching.Go(func() { w.limit(ctx) })
+	state, err := b.await(ctx, w.id)
+	cancel()
+	watching.Wait()
+	if err != nil {
+		return proc.Result{Status: status.ExitAborted, Diagnostics: fmt.Sprintf("lost: Docker's engine failed while it ran: %v", err)}
+	}
+	// An engine that hangs now must not keep a task from being stopped.
+	defer context.AfterFunc(pulling, func() { _ = stream.Conn.SetReadDeadline(time.Now().Add(requestTime)) })()
+	w.judgeMemory(state)
+	result := proc.Result{Status: status.Exit(state.ExitCode)}
+	exited, _ := time.Parse(time.RFC3339Nano, state.FinishedAt) // without it, any wait casts doubt
+	if err := output.wait(exited); err != nil {
+		result.Status, result.Diagnostics = cmp.Or(result.Status, status.ExitResults), fmt.Sprintf("%s: %v", status.OutputNotKept, err)
+	}
+	return result
 }
 
-// writeEnv keeps variables off the command line, which all users can read, if a file can hold them.
-func writeEnv(path string, env map[string]string) (flags []string, err error) {
-	var file strings.Builder
-	for _, name := range slices.Sorted(maps.Keys(env)) {
-		entry := name + "=" + env[name]
-		odd := strings.ContainsFunc(name, func(r rune) bool { return r == '#' || r > unicode.MaxASCII || unicode.IsSpace(r) })
-		if odd || strings.ContainsAny(entry, "\r\n") || len(entry) > maxEnvLine || !utf8.ValidString(entry) {
-			flags = append(flags, "--env="+entry)
-		} else {
-			file.WriteString(entry + "\n")
+// call makes a request about a container. Nothing cancels it, since the engine might carry it out all the same.
+func call[O, R any](limit time.Duration, method func(context.Context, string, O) (R, error), id string, options O) (R, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	defer cancel()
+	return method(ctx, id, options)
+}
+
+// create pulls the image if the engine lacks it.
+func (w *watch) create(pulling context.Context, stderr io.Writer) error {
+	settings := config.LoadDefaultConfigFile(stderr)
+	resources := container.Resources{CgroupParent: w.parentPath}
+	if w.parent == nil {
+		w.applied = w.task.Engine.resources(w.wanted())
+		resources = w.applied
+	}
+	if w.slice != "" {
+		resources.CgroupParent = filepath.Base(w.slice)
+	}
+	options := client.ContainerCreateOptions{
+		Name: w.name, Config: w.task.config(settings.ParseProxyConfig(w.docker.DaemonHost(), nil)), HostConfig: w.task.hostConfig(resources),
+	}
+	try := func() error {
+		ctx, cancel := context.WithTimeout(context.Background(), startTime)
+		defer cancel()
+		reply, err := w.docker.ContainerCreate(ctx, options)
+		w.id, w.created = reply.ID, !errdefs.IsNotFound(err) && !client.IsErrConnectionFailed(err)
+		return err
+	}
+	if err := try(); !errdefs.IsNotFound(err) {
+		return err
+	}
+	fmt.Fprintf(stderr, "weft: pulling the image %s\n", w.task.Image)
+	if err := pull(pulling, w.docker, settings, w.task.Image, stderr); err != nil {
+		return err
+	}
+	return try()
+}
+
+// await passes signals on until the container has exited.
+func (b *Box) await(ctx context.Context, id string) (*container.State, error) {
+	ctx, giveUp := context.WithCancelCause(ctx)
+	var signalling sync.WaitGroup
+	defer signalling.Wait()
+	defer giveUp(nil)
+	signalling.Go(func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case s := <-b.signals:
+				// Any other error is of a container that has just ended, or of an engine whose failure ends the wait too.
+				_, err := call(requestTime, b.docker.ContainerKill, id, client.ContainerKillOptions{Signal: strconv.Itoa(int(s))})
+				if s == syscall.SIGKILL && errors.Is(err, context.DeadlineExceeded) {
+					giveUp(fmt.Errorf("kill it: %w", err))
+				}
+			}
 		}
+	})
+	waiting := b.docker.ContainerWait(ctx, id, client.ContainerWaitOptions{Condition: container.WaitConditionNotRunning})
+	select {
+	case err := <-waiting.Error:
+		return nil, cmp.Or(context.Cause(ctx), err)
+	case exit := <-waiting.Result:
+		if exit.Error != nil {
+			return nil, errors.New(exit.Error.Message)
+		}
+		state := b.inspect(id)
+		state.ExitCode = int(exit.StatusCode)
+		return state, nil
 	}
-	return append(flags, "--env-file="+path), os.WriteFile(path, []byte(file.String()), 0o600)
 }
 
-// record writes the value of a flag that the client reads as CSV.
-func record(fields ...string) string {
-	var line strings.Builder
-	_ = csv.NewWriter(&line).WriteAll([][]string{fields}) // a builder cannot fail
-	return strings.TrimSuffix(line.String(), "\n")
+// inspect is empty if the engine has failed, which the wait tells too, or if the container was removed by hand.
+func (b *Box) inspect(id string) *container.State {
+	reply, _ := call(requestTime, b.docker.ContainerInspect, id, client.ContainerInspectOptions{})
+	return cmp.Or(reply.Container.State, &container.State{})
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weftrm/weft/services/nodemanager/internal/confine"
+	"github.com/weftrm/weft/services/nodemanager/internal/image"
 	"github.com/weftrm/weft/services/nodemanager/internal/proc"
 	"github.com/weftrm/weft/services/nodemanager/internal/store"
 	"github.com/weftrm/weft/shared/ids"
@@ -20,6 +21,7 @@ type Spec struct {
 	Folder   store.Folder
 	Start    store.Start // for its record; the keeper adds the box
 	Command  proc.Command
+	Image    *image.Task // in place of Command
 	Limits   confine.Limits
 	Denied   []confine.Device // the GPUs that are not its own
 	LogLimit int64            // in bytes

@@ -61,6 +61,7 @@ func Sweep(folders []*store.Folder, cause error) []store.Exit {
 			killing.Go(func() {
 				if confine.Kill(start.Box); start.Docker != "" {
 					image.Remove(start.Docker)
+					confine.Kill(start.Box) // the engine makes it again, if it was just starting the container
 				}
 			})
 		}

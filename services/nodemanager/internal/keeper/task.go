@@ -26,9 +26,8 @@ var (
 	errUnkept  = errors.New(status.OutputNotKept)
 )
 
-// box is a [confine.Box], or an [image.Box] around one.
+// box is a [confine.Box], or an [image.Box].
 type box interface {
-	Start(confine.Fork) (int, error)
 	Resize(confine.Limits) error
 	Signal(syscall.Signal) bool
 	Processes() []int
@@ -65,7 +64,7 @@ func (t *task) resize(l confine.Limits) {
 func (t *task) run(pen *confine.Pen, recorded func()) store.Exit {
 	defer t.stop(nil)
 	defer recorded()
-	b, err := t.newBox(pen)
+	b, start, err := t.newBox(pen)
 	if err != nil {
 		return store.Exit{Status: status.ExitNodeFault, Diagnostics: err.Error()}
 	}
@@ -80,13 +79,10 @@ func (t *task) run(pen *confine.Pen, recorded func()) store.Exit {
 		return store.Exit{Status: status.ExitNodeFault, Diagnostics: "make pipes for its output: " + err.Error()}
 	}
 	var exit store.Exit
-	if process, err := proc.Start(t.Command, b.Start, t.capture.Stdout, t.capture.Stderr); err != nil {
+	if wait, err := start(); err != nil {
 		exit = store.Exit{Status: proc.StatusOf(err), Diagnostics: err.Error()}
 	} else {
-		if err := t.Folder.Append(store.Record{Process: process.Identity()}); err != nil {
-			log.Print(err) // it is of use only if the keeper dies
-		}
-		exit = t.supervise(b, process)
+		exit = t.supervise(b, wait)
 	}
 	return t.endOutput(exit)
 }
@@ -108,33 +104,45 @@ func (t *task) endOutput(exit store.Exit) store.Exit {
 	return exit
 }
 
-func (t *task) newBox(pen *confine.Pen) (box, error) {
-	if t.Start.Docker == "" {
-		b, err := pen.New(t.Folder.ID, t.Limits)
-		if err != nil {
-			return nil, err
-		}
-		if err := b.Deny(t.Denied); err != nil {
-			b.Close()
-			return nil, err
-		}
-		return b, nil
+// A starter starts a task in its box, once it has pipes for its output.
+type starter func() (waitForFirstProcess func() proc.Result, _ error)
+
+func (t *task) newBox(pen *confine.Pen) (box, starter, error) {
+	if t.Image != nil {
+		b, err := image.NewBox(pen, t.Folder.ID, t.Start.Docker, t.Image, t.Limits)
+		return b, func() (func() proc.Result, error) {
+			b.Start(t.capture.Stdout, t.capture.Stderr)
+			return b.Wait, nil
+		}, err
 	}
-	client, err := pen.New(t.Folder.ID, confine.Limits{})
+	b, err := pen.New(t.Folder.ID, t.Limits)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := b.Deny(t.Denied); err != nil {
+		b.Close()
+		return nil, nil, err
+	}
+	return b, func() (func() proc.Result, error) { return t.startProcess(b) }, nil
+}
+
+func (t *task) startProcess(b *confine.Box) (wait func() proc.Result, _ error) {
+	process, err := proc.Start(t.Command, b.Start, t.capture.Stdout, t.capture.Stderr)
 	if err != nil {
 		return nil, err
 	}
-	b := image.NewBox(client, t.Start.Docker, t.Limits)
-	t.Command.Args = b.Command(t.Command.Args)
-	return b, nil
+	if err := t.Folder.Append(store.Record{Process: process.Identity()}); err != nil {
+		log.Print(err) // it is of use only if the keeper dies
+	}
+	return process.Wait, nil
 }
 
-func (t *task) supervise(b box, process *proc.Process) store.Exit {
+func (t *task) supervise(b box, wait func() proc.Result) store.Exit {
 	var result proc.Result
 	reaped := make(chan struct{})
 	go func() {
 		defer close(reaped)
-		result = process.Wait()
+		result = wait()
 	}()
 	if t.Timeout > 0 {
 		defer time.AfterFunc(t.Timeout, func() { t.stop(errTimeout) }).Stop()
@@ -153,11 +161,9 @@ func (t *task) supervise(b box, process *proc.Process) store.Exit {
 	}
 
 	used := b.Close()
-	if t.Start.Docker == "" { // or the figures would be the client's
-		used.CPU = max(used.CPU, result.CPU)
-		if b.Ref() == "" && (used.PeakMemory == 0 || result.OwnPeak) { // the watcher misses what is brief
-			used.PeakMemory = max(used.PeakMemory, result.PeakMemory)
-		}
+	used.CPU = max(used.CPU, result.CPU)
+	if b.Ref() == "" && (used.PeakMemory == 0 || result.OwnPeak) { // the watcher misses what is brief
+		used.PeakMemory = max(used.PeakMemory, result.PeakMemory)
 	}
 	exit := store.Exit{Status: result.Status, Diagnostics: result.Diagnostics, PeakMemory: used.PeakMemory, CPUMillis: used.CPU.Milliseconds()}
 	switch {

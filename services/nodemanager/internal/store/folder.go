@@ -73,9 +73,6 @@ func (f *Folder) Credentials() string { return filepath.Join(f.Path, "master.cre
 // CA returns the file of certificates that a master checks NATS against.
 func (f *Folder) CA() string { return filepath.Join(f.Path, "ca.pem") }
 
-// Variables returns the file of an image's environment.
-func (f *Folder) Variables() string { return filepath.Join(f.Path, "variables") }
-
 // Inputs returns the file that lists what was in the work folder at the start.
 func (f *Folder) Inputs() string { return filepath.Join(f.Path, "inputs") }
 

@@ -1,0 +1,52 @@
+package confine
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/weftrm/weft/services/internal/cgroup"
+)
+
+func (f *v2) lend() (fence, string, error) {
+	return f, strings.TrimPrefix(string(f.group), cgroup.Own().Unified.Mount), nil
+}
+
+// lend makes the box anew at one path in every hierarchy, since Docker takes only one. Where this process's
+// own paths differ it is that of cpu, as a weight counts only among siblings.
+func (f *v1) lend() (fence, string, error) {
+	f.close()
+	own := cgroup.Own()
+	path := strings.TrimPrefix(string(f.cpu), own.V1["cpu"].Mount)
+	places := map[string]cgroup.Place{}
+	for _, controller := range []string{"memory", "cpu", "cpuacct", "pids"} {
+		places[controller] = cgroup.Place{Dir: filepath.Join(own.V1[controller].Mount, filepath.Dir(path))}
+		if err := os.MkdirAll(places[controller].Dir, 0o755); err != nil { //nolint:gosec // like the boxes
+			return nil, "", err
+		}
+	}
+	made, err := newV1(places, filepath.Base(path))
+	if err != nil {
+		return nil, "", err
+	}
+	parent, _ := made.(*v1)
+	_ = parent.memory.set("memory.use_hierarchy", 1) // since Linux 5.11 it cannot be off
+	// Docker makes the path in the other hierarchies too, and leaves it there.
+	own.V1["v2"] = own.Unified
+	for _, place := range own.V1 {
+		if dir := filepath.Join(place.Mount, path); place.Mount != "" && !slices.Contains(parent.dirs, dir) {
+			parent.dirs = append(parent.dirs, dir)
+		}
+	}
+	return parent, path, nil
+}
+
+// oomKills adds up those of the cgroups beneath, since v1 counts a kill only where the process was.
+func (g group) oomKills() int64 {
+	kills := g.number("memory.oom_control", "oom_kill")
+	for _, child := range g.children() {
+		kills += child.oomKills()
+	}
+	return kills
+}
