@@ -1,7 +1,6 @@
 package tests
 
 import (
-	"bytes"
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
@@ -254,11 +253,12 @@ func TestRestoreMakesTheWholeFolder(t *testing.T) {
 			}
 			wantResult(t, c.Run("restore", file), 1, "already holds")
 			file, _ = backUp(t, c)
-			keys := readFile(t, filepath.Join(c.Dir, "keys.json"))
+			admin := handOver(t, c.UserConfig(adminOf(t, c)))
 			if err := os.RemoveAll(c.Dir); err != nil {
 				t.Fatal(err)
 			}
 			c.MustRun("restore", file, "--dir", c.Dir)
+			mustCreds(t, c.Dir, "confirm", "--same-keys")
 			c.Restart(all...)
 			c.WaitReady()
 			if !o.Dev {
@@ -271,11 +271,15 @@ func TestRestoreMakesTheWholeFolder(t *testing.T) {
 			if got := c.MustRun("logs", "1") + c.MustRun("logs", "2"); got != "hello\nagain\n" {
 				t.Errorf("by number, the output is %q", got)
 			}
-			if !bytes.Equal(keys, readFile(t, filepath.Join(c.Dir, "keys.json"))) {
-				t.Error("the keys have changed")
-			}
+			c.MustRun("--config", admin, "app", "list")
 		})
 	}
+}
+
+// adminOf returns the name of the user who made a cluster.
+func adminOf(t *testing.T, c *cluster.Cluster) string {
+	t.Helper()
+	return reportOf[[]struct{ Name string }](t, c, "creds", "list")[0].Name
 }
 
 func readFile(t *testing.T, path string) []byte {

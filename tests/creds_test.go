@@ -13,7 +13,6 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/tests/internal/cluster"
 )
 
@@ -114,7 +113,7 @@ func TestRevokingCutsConnectionsOnEveryServerForGood(t *testing.T) {
 	if err := bystander.Flush(); err != nil {
 		t.Errorf("another user was cut: %v", err)
 	}
-	ann := mustCreds(t, c.Dir, "add", "user", "ann")
+	ann := mustCreds(t, c.Dir, "add", "user", "ann", "--keep-data")
 	wantResult(t, c.Run("--config", ann, "run", "--", "true"), 0)
 	mustCreds(t, c.Dir, "add", "auditor", "auditor")
 	auditor := c.Auditor()
@@ -174,7 +173,7 @@ queues: [{name: prod, submit: ["@data"]}, {name: default, admin: ["@ops"]}]
 
 	mustCreds(t, c.Dir, "revoke", "admin", "ann")
 	wantResult(t, apply(ann), 1, "revoked")
-	wantResult(t, apply(mustCreds(t, c.Dir, "add", "user", "ann")), 1, "not an admin")
+	wantResult(t, apply(mustCreds(t, c.Dir, "add", "user", "ann", "--keep-data")), 1, "not an admin")
 }
 
 func TestAChangeThatNATSMissedSaysSoAndIsNotLost(t *testing.T) {
@@ -192,9 +191,8 @@ func TestAChangeThatNATSMissedSaysSoAndIsNotLost(t *testing.T) {
 	c.Restart(cluster.NATS)
 	wantShutOut(t, c.URL, ann)
 	apply := []string{"queue", "apply", c.QueueFile("queues: [{name: default}]")}
-	wantResult(t, c.Run(append(apply, "--config", bo)...), 1, "not an admin")
+	cluster.Eventually(t, "clientapi to read its file", func() bool { return c.Run(append(apply, "--config", bo)...).Status == 0 })
 	mustCreds(t, c.Dir, "sync")
-	wantResult(t, c.Run(append(apply, "--config", bo)...), 0)
 
 	wantResult(t, runCreds(t, stale, "sync"), 1, "NATS was not told: the cluster has changes that this folder lacks", "as they were: the cluster has changes")
 	wantShutOut(t, c.URL, ann)
@@ -207,15 +205,19 @@ func TestAChangeThatNATSMissedSaysSoAndIsNotLost(t *testing.T) {
 	wantResult(t, c.Run(append(apply, "--config", cy)...), 0)
 }
 
-func TestAMasterOutlastsItsRevokedUserUntilItIsKilled(t *testing.T) {
+func TestCredsFindsItsFolderAsClientsDo(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, cluster.Options{Dev: true})
-	mustCreds(t, c.Dir, "add", "user", "ann")
-	master := c.UnmanagedAs(c.User("ann"))
-	mustCreds(t, c.Dir, "revoke", "user", "ann")
-	mustAccept(t, master.Caller, "register", "{}")
-	c.MustRun("app", "kill", master.App.String())
-	wantRefusal(t, master.Caller, "allocate", `{"asks": [{"id": 1, "count": 1}]}`, apierr.Stale, "")
+	dir := mustInit(t, "--users", "ann")
+	for _, file := range []string{"client.yaml", "clients/ann.yaml"} {
+		cmd := cluster.Command(t, "creds", "list")
+		cmd.Env = append(cmd.Env, "WEFT_CONFIG="+filepath.Join(dir, file))
+		for _, got := range []cluster.Result{cluster.Run(t, cmd), runWeft(t, "creds", "list", "--config", filepath.Join(dir, file))} {
+			if !strings.Contains(got.Stdout, filepath.Join(dir, "clients", "ann.yaml")) {
+				t.Errorf("with %s: %+v", file, got)
+			}
+		}
+	}
+	wantResult(t, runWeft(t, "creds", "list", "--config", handOver(t, dir+"/clients/ann.yaml")), 1, "is not a folder", "--dir")
 }
 
 func TestAMachineJoinsWithOneFileAndIsLostWhenRevoked(t *testing.T) {
@@ -289,6 +291,18 @@ func TestABadCredsCommandChangesNothing(t *testing.T) {
 		{"set nobody --admin", 1, `no user "nobody"`},
 		{"set ann", 2, "admin groups"},
 		{"renew", 1, "does not use TLS"},
+		{"rotate user ann nobody", 1, `no user "nobody"`},
+		{"rotate user", 2, "say which user"},
+		{"rotate robot", 2, "services, authority and routes"},
+		{"rotate services ann", 2, "takes no name"},
+		{"rotate services", 1, "connect to NATS"},
+		{"rotate services --switch", 2, "only the authority"},
+		{"rotate services --force", 2, "goes with"},
+		{"rotate user ann --finish --now", 2, "finish now"},
+		{"rotate authority", 1, "does not use TLS"},
+		{"rotate routes", 1, "no routes"},
+		{"add node x --keep-data", 2, "only users and admins"},
+		{"confirm --new-keys", 1, "no credentials are held"},
 		{"list --config x", 2, "--dir"},
 	} {
 		wantResult(t, runCreds(t, dir, strings.Fields(tc.line)...), tc.status, tc.want)

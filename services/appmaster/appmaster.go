@@ -14,6 +14,7 @@ import (
 	"github.com/weftrm/weft/services/internal/journal"
 	"github.com/weftrm/weft/services/internal/lease"
 	"github.com/weftrm/weft/services/internal/liveness"
+	"github.com/weftrm/weft/services/internal/operator"
 	"github.com/weftrm/weft/services/internal/retry"
 	"github.com/weftrm/weft/services/internal/state"
 	"github.com/weftrm/weft/services/internal/wake"
@@ -32,6 +33,7 @@ type Service struct {
 	journal journal.Edge
 	live    *liveness.Watch[ids.Attempt]
 	turns   turns
+	signed  signedWith
 	changed wake.Set[ids.App]
 	touched map[ids.App]struct{} // by the batch that is being applied
 }
@@ -73,6 +75,12 @@ func (s *Service) lead(ctx context.Context, tenure *lease.Tenure) error {
 	bus.Route(server, bus.Client, "credentials", s.credentialsForUser)
 	server.Go(func(ctx context.Context) {
 		s.live.Run(ctx, tenure.Unbroken, func(id ids.Attempt) { s.expire(ctx, tenure.Term, id) })
+	})
+	server.Go(s.askForRenewals)
+	server.Go(func(ctx context.Context) {
+		if err := operator.ListMasters.Serve(ctx, s.core.Conn, s.listMasters); ctx.Err() == nil {
+			s.log.Error("cannot answer weft creds", zap.Error(err))
+		}
 	})
 	return server.Wait()
 }

@@ -14,7 +14,7 @@ import (
 )
 
 func (s *Service) credentialsForNode(ctx context.Context, node ids.Node, r *weftv1.CredentialsRequest) (proto.Message, error) {
-	return s.credentials(ctx, r, func(app *state.App) error {
+	return s.credentials(ctx, node, r, func(app *state.App) error {
 		if attempt := app.Attempt(); attempt.Node != node {
 			return apierr.New(apierr.Forbidden, "attempt_id", "the master of %s is not on node %s", attempt.ID, node)
 		}
@@ -23,7 +23,7 @@ func (s *Service) credentialsForNode(ctx context.Context, node ids.Node, r *weft
 }
 
 func (s *Service) credentialsForUser(ctx context.Context, user ids.User, r *weftv1.CredentialsRequest) (proto.Message, error) {
-	return s.credentials(ctx, r, func(app *state.App) error {
+	return s.credentials(ctx, "", r, func(app *state.App) error {
 		if app.User != user {
 			return apierr.New(apierr.Forbidden, "attempt_id", "%s is not an application of %s", app.ID, user)
 		}
@@ -31,8 +31,8 @@ func (s *Service) credentialsForUser(ctx context.Context, user ids.User, r *weft
 	})
 }
 
-// credentials signs a key for an attempt. The JWT is never revoked: the engine refuses a stale attempt.
-func (s *Service) credentials(ctx context.Context, r *weftv1.CredentialsRequest, allow func(*state.App) error) (proto.Message, error) {
+// credentials signs a key for an attempt, for a node or, with none, its user. The JWT is never revoked: the engine refuses a stale attempt.
+func (s *Service) credentials(ctx context.Context, node ids.Node, r *weftv1.CredentialsRequest, allow func(*state.App) error) (proto.Message, error) {
 	id, err := check.ID("attempt_id", r.GetAttemptId(), ids.ParseAttempt)
 	if err != nil {
 		return nil, err
@@ -50,6 +50,10 @@ func (s *Service) credentials(ctx context.Context, r *weftv1.CredentialsRequest,
 	if err != nil {
 		return nil, err
 	}
+	key := s.issuer.Key() // first, so that a new key is never noted for a JWT of the old one
 	jwt, err := s.issuer.Issue(id, r.GetPublicKey())
+	if err == nil {
+		s.signed.note(holder{id, node}, key)
+	}
 	return &weftv1.CredentialsReply{Jwt: jwt}, err
 }

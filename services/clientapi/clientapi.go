@@ -38,11 +38,12 @@ type Service struct {
 	ended    wake.Set[ids.App]
 	emptied  wake.Set[ids.Node]
 	store    *storage.Store
+	disowned chan struct{} // a revoked user's application has been submitted
 }
 
 // New starts nothing.
 func New(config host.Config, core host.Core, edge host.Edge, monitor *host.Monitor, log *zap.Logger) *Service {
-	return &Service{config: config, core: core, edge: edge, monitor: monitor, log: log}
+	return &Service{config: config, core: core, edge: edge, monitor: monitor, log: log, disowned: make(chan struct{}, 1)}
 }
 
 // Run serves until ctx ends or the journal cannot be followed.
@@ -111,6 +112,7 @@ func (s *Service) serve(ctx context.Context, edge journal.Edge) error {
 	bus.Route(server, bus.Client, "node-set", s.setNode)
 	server.Go(s.sweep)
 	server.Go(s.archiveHistory)
+	s.serveRevocations(server)
 	s.monitor.Ready()
 	return server.Wait()
 }
@@ -123,6 +125,9 @@ func (s *Service) loaded(*state.State, *journalpb.SnapshotHead) {
 func (s *Service) observe(_ *state.State, event *journalpb.Event, change state.Change) {
 	if node := change.Node; event.GetNodeChanged() != nil || node != nil && node.Drained() && node.Status() != weftv1.NodeState_DECOMMISSIONING {
 		s.emptied.Wake(node.Name)
+	}
+	if event.GetAppSubmitted() != nil {
+		s.noteSubmitted(change.App)
 	}
 	if event.GetAppEnded() != nil {
 		s.ended.Wake(change.App.ID)

@@ -23,6 +23,9 @@ func (s *Service) submit(ctx context.Context, user ids.User, r *weftv1.SubmitReq
 	if err := check.Submit(r); err != nil {
 		return nil, err
 	}
+	if err := s.checkNotRevoked(ctx, user); err != nil {
+		return nil, err
+	}
 	var repeated bool
 	err := s.journal.ReadFresh(ctx, func(st *state.State) error { // here too, since the scheduler's refusals take room
 		submission := state.Submission{User: user, ID: uuid.MustParse(r.GetSubmissionId())}

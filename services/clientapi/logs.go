@@ -106,7 +106,9 @@ func (s *Service) mayRead(ctx context.Context, user ids.User, id ids.App) error 
 	var forgotten bool
 	err := s.journal.ReadFresh(ctx, func(st *state.State) error {
 		app, err := st.App("id", id)
-		if err == nil {
+		if err == nil && app.User == user && s.isDisowned(app) {
+			return apierr.New(apierr.Forbidden, "id", "%s is an application of an earlier holder of the name %s", id, user)
+		} else if err == nil {
 			return check.Under("id", queues.MayControl(st, s.caller(user), app))
 		}
 		if forgotten = st.Forgot(id); forgotten {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 
-	"github.com/weftrm/weft/services/internal/certs"
 	"github.com/weftrm/weft/services/nodemanager/internal/account"
 	"github.com/weftrm/weft/services/nodemanager/internal/store"
 )
@@ -18,13 +17,11 @@ func (l *launcher) writeCredentials(ctx context.Context, folder *store.Folder, w
 	if err := give(who, folder.Credentials(), creds); err != nil || !l.hasCA() {
 		return err
 	}
-	ca := []byte(l.cfg.CAData)
-	if l.cfg.CA != "" { // which the account may be unable to reach
-		if ca, err = os.ReadFile(l.cfg.CA); err != nil {
-			return err
-		}
+	ca, err := l.cfg.Roots() // a copy, since the account may be unable to reach the node's
+	if err != nil {
+		return err
 	}
-	return give(who, folder.CA(), certs.Only(ca))
+	return give(who, folder.CA(), ca)
 }
 
 func (l *launcher) hasCA() bool { return l.cfg.CA != "" || l.cfg.CAData != "" }

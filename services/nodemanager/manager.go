@@ -128,6 +128,7 @@ func (m *Manager) Run(ctx context.Context) (err error) {
 	if err := m.recoverContainers(life, running); err != nil {
 		return fmt.Errorf("take over from the last node manager: %w", err)
 	}
+	defer background(ctx, m.renewMasters)()
 	for ctx.Err() == nil {
 		if err := m.serve(ctx, life); err != nil && ctx.Err() == nil {
 			return err

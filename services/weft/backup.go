@@ -49,21 +49,29 @@ Whoever has it can act as anyone in the cluster.`,
 	return cmd
 }
 
+const folderUsage = "the cluster's `folder` (default: that of --config or $WEFT_CONFIG, else that of weft dev)"
+
 // folderFlag adds --dir, and returns the way to the folder once flags have been parsed.
 func folderFlag(cmd *cobra.Command, configPath *string) func() (clusterdir.Dir, error) {
-	flag := cmd.Flags().String("dir", "", "the cluster's `folder` (default: that of --config or $WEFT_CONFIG, else that of weft dev)")
-	return func() (_ clusterdir.Dir, err error) {
-		dir := *flag
-		if config := cmp.Or(*configPath, os.Getenv("WEFT_CONFIG")); dir == "" && config != "" {
-			dir = filepath.Dir(config)
-		} else if dir == "" {
-			if dir, err = client.DefaultDir(); err != nil {
-				return "", err
-			}
+	flag := cmd.Flags().String("dir", "", folderUsage)
+	return func() (clusterdir.Dir, error) {
+		dir, err := findFolder(*flag, *configPath)
+		if err == nil {
+			dir, err = filepath.Abs(dir)
 		}
-		dir, err = filepath.Abs(dir)
 		return clusterdir.Dir(dir), err
 	}
+}
+
+// findFolder takes the values of --dir and --config.
+func findFolder(dir, config string) (string, error) {
+	if dir != "" {
+		return dir, nil
+	}
+	if config = cmp.Or(config, os.Getenv("WEFT_CONFIG")); config != "" {
+		return string(clusterdir.Of(config)), nil
+	}
+	return client.DefaultDir()
 }
 
 func printBackup(format *format, r backup.Report) error {

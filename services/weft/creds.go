@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weftrm/weft/services/internal/clusterdir"
-	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/ids"
 )
 
@@ -23,29 +22,29 @@ type inFolder func(work func(cmd *cobra.Command, dir clusterdir.Dir, args []stri
 func credsCommand(configPath *string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "creds",
-		Short: "Add, list and revoke users, admins, auditors and nodes",
+		Short: "Add, list, rotate and revoke the credentials of users, admins, auditors and nodes",
 		Long: `Creds works on the folder that weft init or weft dev made, which holds the cluster's keys, and tells
-the running cluster of each change. Nothing needs a restart.`,
+the running cluster of each change. Only new certificates, and a new password for routes, need a restart.`,
 		Example: `  weft creds add user ann --groups data --dir /srv/weft
   weft creds revoke node b --dir /srv/weft`,
 	}
-	dir := cmd.PersistentFlags().String("dir", "", "the cluster's `folder` (default: that of weft dev)")
+	flag := cmd.PersistentFlags().String("dir", "", folderUsage)
 	in := func(work func(*cobra.Command, clusterdir.Dir, []string) error) func(*cobra.Command, []string) error {
-		return func(cmd *cobra.Command, args []string) (err error) {
-			if *configPath != "" {
-				return usagef("creds takes no --config; give the cluster's folder with --dir")
-			}
-			if !cmd.Flags().Changed("dir") {
-				if *dir, err = client.DefaultDir(); err != nil {
-					return err
-				}
-			} else if *dir == "" {
+		return func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("dir") && *flag == "" {
 				return usagef("--dir is empty")
+			} else if *flag != "" && *configPath != "" {
+				return usagef("give the cluster's folder with --dir or with --config, not both")
 			}
-			return work(cmd, clusterdir.Dir(*dir), args)
+			dir, err := findFolder(*flag, *configPath)
+			if err != nil {
+				return err
+			}
+			return work(cmd, clusterdir.Dir(dir), args)
 		}
 	}
-	cmd.AddCommand(credsAddCommand(in), credsSetCommand(in), credsRevokeCommand(in), credsSyncCommand(in), credsListCommand(in), credsRenewCommand(in))
+	cmd.AddCommand(credsAddCommand(in), credsSetCommand(in), credsRevokeCommand(in), credsRotateCommand(in), credsConfirmCommand(in),
+		credsSyncCommand(in), credsListCommand(in), credsRenewCommand(in))
 	return cmd
 }
 
@@ -58,6 +57,8 @@ type holder struct {
 	Key       string     `json:"key"`
 	AddedAt   time.Time  `json:"added_at"`
 	RevokedAt *time.Time `json:"revoked_at"`
+	Rotating  bool       `json:"rotating"` // an old key works too
+	Held      bool       `json:"held"`     // since a restore
 }
 
 func credsListCommand(in inFolder) *cobra.Command {
@@ -69,11 +70,12 @@ func credsListCommand(in inFolder) *cobra.Command {
 	}
 	revoked := cmd.Flags().Bool("revoked", false, "list the credentials that are revoked instead")
 	format := formatFlag(cmd)
-	cmd.RunE = in(func(_ *cobra.Command, dir clusterdir.Dir, _ []string) error {
+	cmd.RunE = in(func(cmd *cobra.Command, dir clusterdir.Dir, _ []string) error {
 		roster, err := dir.Roster()
 		if err != nil {
 			return err
 		}
+		defer remind(cmd, dir, roster)
 		members := roster.Members
 		if *revoked {
 			members = roster.Revoked
@@ -101,13 +103,43 @@ func credsListCommand(in inFolder) *cobra.Command {
 	return cmd
 }
 
+// remind says what has been started in the folder, and not finished.
+func remind(cmd *cobra.Command, dir clusterdir.Dir, r *clusterdir.Roster) {
+	unfinished := func(what string, words ...string) {
+		fmt.Fprintf(cmd.ErrOrStderr(), "%s. To see how to go on: %s\n", what, credsLine(dir, words...))
+	}
+	for _, m := range r.Members {
+		if m.OldKey != "" {
+			unfinished(fmt.Sprintf("The old key of the %s %s still works", m.Kind, m.Name), "rotate", string(m.Kind), m.Name)
+		}
+	}
+	if r.RotatingServices() {
+		unfinished("The services' old keys still work", "rotate", "services")
+	}
+	if r.Authority != nil {
+		unfinished("The old certificate authority is still trusted", "rotate", "authority")
+	}
+	if r.Holding() {
+		unfinished("Credentials are held since a restore", "confirm")
+	}
+}
+
+// credsLine returns a creds command for the same folder, as it is typed.
+func credsLine(dir clusterdir.Dir, words ...string) string {
+	line := "weft creds"
+	for _, word := range append(words, "--dir", string(dir)) {
+		line += " " + shellWord(word)
+	}
+	return line
+}
+
 func describeMember(dir clusterdir.Dir, roster *clusterdir.Roster, m clusterdir.Member) holder {
 	h := holder{Kind: string(m.Kind), Name: m.Name, Groups: []string{}, Key: m.Key, AddedAt: m.Added}
 	if !m.Revoked.IsZero() {
 		h.RevokedAt = &m.Revoked
 		return h
 	}
-	h.File = dir.Handout(m)
+	h.File, h.Rotating, h.Held = dir.Handout(m), m.OldKey != "", roster.Held(m)
 	if role := roster.Roles.Users[ids.User(m.Name)]; m.Kind == clusterdir.User {
 		if h.Groups = append(h.Groups, role.Groups...); role.Admin {
 			h.Kind = adminKind

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -42,12 +43,17 @@ func credsAddCommand(in inFolder) *cobra.Command {
 		Use:   "add " + kindsUsage,
 		Short: "Make credentials, and print the one file to give each holder",
 		Long: `Add makes credentials, which work at once, and prints the one file that each holder needs. A user gives
-it to weft --config, a node to weft serve nodemanager --config, and an auditor to nats --creds.`,
+it to weft --config, a node to weft serve nodemanager --config, and an auditor to nats --creds.
+
+A user's name that was revoked still has its uploads, results, output and quota. To add it again, say what becomes of those.`,
 		Example: `  weft creds add user ann bo --groups data --dir /srv/weft
   scp "$(weft creds add node c --dir /srv/weft)" c:/etc/weft/node.yaml`,
 		Args: cobra.MinimumNArgs(2),
 	}
 	groups := cmd.Flags().StringSlice("groups", nil, groupsUsage)
+	keep := cmd.Flags().Bool("keep-data", false, "give the new holder of a revoked user's name all that the old one stored")
+	erase := cmd.Flags().Bool("delete-data", false, "delete all that the old holder stored; the cluster must be running")
+	cmd.MarkFlagsMutuallyExclusive("keep-data", "delete-data")
 	cmd.RunE = in(func(cmd *cobra.Command, dir clusterdir.Dir, args []string) error {
 		kind, names, err := parseHolders(args)
 		if err != nil {
@@ -60,11 +66,32 @@ it to weft --config, a node to weft serve nodemanager --config, and an auditor t
 		if kind != clusterdir.User && !role.Plain() {
 			return usagef("only users and admins have --groups")
 		}
-		return dir.Change(func(r *clusterdir.Roster) error { return r.Add(kind, names, role) }, func(r *clusterdir.Roster) error {
+		if kind != clusterdir.User && (*keep || *erase) {
+			return usagef("only users and admins have data to keep or delete")
+		}
+		var reused []string
+		return dir.Change(func(r *clusterdir.Roster) error {
+			reused = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return kind != clusterdir.User || !r.Former(name) })
+			if len(reused) > 0 && !*keep && !*erase {
+				return fmt.Errorf("the user %q was revoked, and the name may still have uploads, results and output; "+
+					"add --keep-data to give them to the new holder, or --delete-data to delete them", reused[0])
+			}
+			if err := r.CheckFree(kind, names); err != nil { // before anything is deleted
+				return err
+			}
+			for i := 0; *erase && i < len(reused); i++ {
+				if err := dir.Erase(cmd.Context(), r, ids.User(reused[i])); err != nil {
+					return err
+				}
+			}
+			return r.Add(kind, names, role)
+		}, func(r *clusterdir.Roster) error {
 			for _, name := range names {
 				fmt.Fprintln(cmd.OutOrStdout(), dir.Handout(clusterdir.Member{Kind: kind, Name: name}))
 			}
-			if !role.Plain() {
+			if len(reused) > 0 {
+				return unheard(dir, "the credentials are made, though the name may still count as revoked", pushRoles(cmd, dir, r))
+			} else if !role.Plain() {
 				return unheard(dir, "the credentials are made, and work as a plain user's", pushRoles(cmd, dir, r))
 			}
 			// Servers know credentials by their signature, so these work whether or not the cluster hears of them.
@@ -113,9 +140,9 @@ func credsRevokeCommand(in inFolder) *cobra.Command {
 	return &cobra.Command{
 		Use:   "revoke " + kindsUsage,
 		Short: "Take credentials away, and cut the connections that use them",
-		Long: `Revoke takes credentials away for good, and cuts the connections that use them. The name can be added
-again. A user's applications go on until they end or an admin kills them. A node is lost once it has
-been silent for node_expiry.`,
+		Long: `Revoke takes credentials away for good, and cuts the connections that use them. It kills a user's applications,
+and prints their ids. What the user has stored stays. A node is lost once it has been silent for node_expiry.
+To give somebody a new key and keep their work, use weft creds rotate.`,
 		Example: "  weft creds revoke user ann --dir /srv/weft",
 		Args:    cobra.MinimumNArgs(2),
 		RunE: in(func(cmd *cobra.Command, dir clusterdir.Dir, args []string) error {
@@ -125,8 +152,8 @@ been silent for node_expiry.`,
 			}
 			return dir.Change(func(r *clusterdir.Roster) error { return r.Revoke(kind, names) }, func(r *clusterdir.Roster) error {
 				err := pushRevocations(cmd, dir, r)
-				if kind == clusterdir.User { // a name that is added again must not find its old role
-					err = errors.Join(err, pushRoles(cmd, dir, r))
+				if kind == clusterdir.User {
+					err = errors.Join(err, endApps(cmd, dir, r, names))
 				}
 				return unheard(dir, "the revocation is saved", err)
 			})
@@ -134,11 +161,31 @@ been silent for node_expiry.`,
 	}
 }
 
+// endApps tells the cluster who is revoked, and prints the applications that it ends for that.
+func endApps(cmd *cobra.Command, dir clusterdir.Dir, r *clusterdir.Roster, names []string) error {
+	if err := pushRoles(cmd, dir, r); err != nil {
+		return fmt.Errorf("%w\nthe user's applications run until it has been told", err)
+	}
+	apps, err := dir.EndApps(cmd.Context(), r, names)
+	if err != nil {
+		return fmt.Errorf("the user's applications will be killed once clientapi and the scheduler run, and this command then says which: %w", err)
+	}
+	counts := map[ids.User]int{}
+	for _, app := range apps {
+		fmt.Fprintln(cmd.OutOrStdout(), app.ID)
+		counts[app.User]++
+	}
+	for _, name := range names {
+		fmt.Fprintf(cmd.ErrOrStderr(), "Applications of %s that were killed: %d.\n", name, counts[ids.User(name)])
+	}
+	return nil
+}
+
 func credsSyncCommand(in inFolder) *cobra.Command {
 	return &cobra.Command{
 		Use:   "sync",
 		Short: "Tell the running cluster of changes that it has missed",
-		Long: `Sync tells the running cluster what is revoked, who is an admin or in a group, and how many users there are.
+		Long: `Sync tells the running cluster which keys work, who is revoked, who is an admin or in a group, and how many users there are.
 It also rewrites the files of users and nodes, so that they follow a change of url or ca in cluster.yaml.`,
 		Example: "  weft creds sync --dir /srv/weft",
 		Args:    cobra.NoArgs,
@@ -151,14 +198,22 @@ It also rewrites the files of users and nodes, so that they follow a change of u
 }
 
 func pushRevocations(cmd *cobra.Command, dir clusterdir.Dir, r *clusterdir.Roster) error {
-	servers, err := dir.PushRevocations(r)
-	switch {
-	case err != nil:
-		return fmt.Errorf("revoked credentials may still work, since NATS was not told: %w", err)
-	case servers < r.Servers:
-		return fmt.Errorf("only %d of %d servers confirmed that they refuse revoked credentials; the others will within seconds of meeting these", servers, r.Servers)
+	if err := pushAccounts(dir, r, "revoked credentials may still work", "refuse revoked credentials"); err != nil {
+		return err
 	}
 	fmt.Fprintln(cmd.ErrOrStderr(), "Every server refuses the revoked credentials, and has cut their connections.")
+	return nil
+}
+
+// pushAccounts takes what is so if no server hears, and what a server does that has heard.
+func pushAccounts(dir clusterdir.Dir, r *clusterdir.Roster, untold, told string) error {
+	servers, err := dir.PushAccounts(r)
+	switch {
+	case err != nil:
+		return fmt.Errorf("%s, since NATS was not told: %w", untold, err)
+	case servers < r.Servers:
+		return fmt.Errorf("only %d of %d servers confirmed that they %s; the others will within seconds of meeting these", servers, r.Servers, told)
+	}
 	return nil
 }
 
@@ -174,9 +229,9 @@ func unheard(dir clusterdir.Dir, done string, err error) error {
 	if err == nil {
 		return nil
 	}
-	if errors.Is(err, clusterdir.ErrBehind) {
+	if errors.Is(err, clusterdir.ErrBehind) || errors.Is(err, clusterdir.ErrNotRestored) {
 		return fmt.Errorf("%s, but:\n%w", done, err)
 	}
-	return fmt.Errorf("%s, but:\n%w\nA server or a clientapi that starts from this folder has the change. For the rest, once NATS is back: weft creds sync --dir %s",
+	return fmt.Errorf("%s, but:\n%w\nA server that starts from this folder, or a clientapi that runs from it, has the change. For the rest, once NATS is back: weft creds sync --dir %s",
 		done, err, shellWord(string(dir)))
 }

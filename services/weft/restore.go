@@ -21,7 +21,10 @@ already has a cluster keeps its own keys. With one NATS server, that need not be
 waits until they are. Stop every service but the node managers first.
 
 Containers that were live at the backup count as lost, and their applications go on with a new attempt.
-A restore that is cut short can be run again.`,
+A restore that is cut short can be run again.
+
+A new folder cannot know who was revoked after the backup. So only its own client.yaml works at once. All other users, nodes
+and auditors are refused until you run weft creds confirm.`,
 		Example: `  weft restore weft.backup
   weft restore /backups/monday --dir /var/lib/weft`,
 		Args: cobra.ExactArgs(1),
@@ -49,9 +52,24 @@ A restore that is cut short can be run again.`,
 			next = "Start its services once NATS runs from this folder, and no other: weft serve nats --config " + shellWord(dir.NATSConfig())
 		}
 		fmt.Fprintf(cmd.ErrOrStderr(), "Restored to %s. %s\n", dir, next)
+		if !*keysOnly {
+			if err := explainHold(cmd, dir); err != nil {
+				return err
+			}
+		}
 		return printBackup(format, report)
 	}
 	return cmd
+}
+
+func explainHold(cmd *cobra.Command, dir clusterdir.Dir) error {
+	roster, err := dir.Roster()
+	if err == nil && roster.Holding() {
+		fmt.Fprintf(cmd.ErrOrStderr(), "Give the services new copies of their folders in %s.\n"+
+			"Only the folder's own client.yaml works now. Other users, nodes and auditors are held until you have confirmed them: %s\n%s\n",
+			dir.Credentials().Services(), credsLine(dir, "confirm"), repeatRotations)
+	}
+	return err
 }
 
 func restore(cmd *cobra.Command, path string, dir clusterdir.Dir, keysOnly bool) (report backup.Report, err error) {

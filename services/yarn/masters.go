@@ -5,7 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"go.uber.org/zap"
 
 	"github.com/weftrm/weft/services/internal/bus"
@@ -19,6 +18,9 @@ import (
 
 // maxSilence is how long a master may make no call. Its launcher keeps its attempt alive, so nothing else would end one that hangs.
 const maxSilence = 10 * time.Minute
+
+// renewTime is less than a server waits for a new client to say who it is.
+const renewTime = time.Second
 
 // masters holds the session of each attempt that has called lately.
 type masters struct {
@@ -54,7 +56,15 @@ func (m *masters) of(ctx context.Context, who tokens.Identity) (*session.Session
 		return nil, err
 	}
 	token := who.Attempt.String()
-	conn, err := dial(m.config, nats.UserCredentialBytes(creds), bus.Master.Inbox(token), m.log)
+	identity := host.Identity(func() ([]byte, error) { // the key that signed the last ones may have been retired
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), renewTime)
+		defer cancel()
+		if renewed, err := owner.Credentials(ctx, who.Attempt); err == nil {
+			creds = renewed
+		}
+		return creds, nil
+	})
+	conn, err := dial(m.config, identity, bus.Master.Inbox(token), m.log)
 	if err != nil {
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
@@ -50,16 +51,31 @@ func New(config host.Config, edge host.Edge, monitor *host.Monitor, log *zap.Log
 	if config.Yarn.Host == "" || len(config.Yarn.Users) == 0 {
 		return nil, errors.New("the gateway is off; set yarn.host and yarn.users, as `weft init --yarn` does")
 	}
-	secret, err := auth.Folder(config.Credentials).YarnSecret()
+	secrets, err := auth.Folder(config.Credentials).YarnSecrets()
 	if err != nil {
 		return nil, err
 	}
-	s := &Service{config: config.Yarn, edge: edge, monitor: monitor, log: log, mint: tokens.Mint{Secret: secret, Life: config.Yarn.KeyLife}}
+	s := &Service{config: config.Yarn, edge: edge, monitor: monitor, log: log}
+	s.mint = tokens.Mint{Secret: secrets.Current, OldSecret: oldSecret(config, secrets, log), Life: config.Yarn.KeyLife}
 	if s.users, err = newUsers(config, log); err != nil {
 		return nil, err
 	}
 	s.masters = newMasters(config, s.users, session.Gateway{Mint: s.mint, Nodes: &s.nodes, Inherited: s.config.Env, Link: s.link}, log)
 	return s, nil
+}
+
+// oldSecret asks NATS each time whether the secret is still good. Only tokens from before a rotation come to that.
+func oldSecret(config host.Config, secrets *auth.YarnSecrets, log *zap.Logger) func() (string, bool) {
+	return func() (string, bool) {
+		old, ok := secrets.Old()
+		if !ok {
+			return "", false
+		}
+		conn, err := config.Dial(auth.Yarn, nats.UserCredentialBytes([]byte(old.Creds)), "_INBOX", log)
+		conn.Close()
+		// In an outage nothing can be done with a token, and a master whose token is refused gives up.
+		return old.Secret, !errors.Is(err, nats.ErrAuthorization)
+	}
 }
 
 // Run serves until ctx ends.

@@ -54,5 +54,6 @@ func (s *settings) environment() (ids.Attempt, rpc.Config, error) {
 	return attempt, rpc.Config{
 		URL: s.getenv("NATS_URL"), Creds: s.getenv("NATS_CREDS"), CA: s.getenv("NATS_CA"),
 		Subject: "weft.v1.am." + attempt.String(), Inbox: s.getenv("NATS_INBOX_PREFIX"), Ping: 2 * time.Second,
+		Renewed: s.getenv("WEFT_CONTAINER_ID") != "", // by its node
 	}, nil
 }

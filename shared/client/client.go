@@ -50,7 +50,7 @@ func Open(ctx context.Context, configPath string) (*Client, error) {
 		return nil, fmt.Errorf("read the credentials in %s: %w", cmp.Or(config.Creds, "creds_data"), err)
 	}
 	if c.conn, err = rpc.Dial(ctx, c.link()); err != nil {
-		return nil, fmt.Errorf("%w; check that the cluster is running (`weft dev` starts one here), and that these credentials are its own and are not revoked", err)
+		return nil, fmt.Errorf("%w; check that the cluster is running (`weft dev` starts one here), and that these credentials are its own, and are not revoked, replaced, or held after a restore", err)
 	}
 	return c, nil
 }

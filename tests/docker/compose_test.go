@@ -62,6 +62,7 @@ func TestCompose(t *testing.T) {
 	app := s.interruptJob(`docker compose kill scheduler`, `docker compose start scheduler`)
 	s.checkAuditor(app)
 	s.checkCredentials()
+	s.checkRotation()
 	s.checkDownAndUp(app)
 	s.checkRestore(app, restore(""))
 }
@@ -240,6 +241,21 @@ func (s *stack) checkCredentials() {
 	s.expect(`docker compose run --rm -T admin weft run -- echo inside`, "inside")
 }
 
+// checkRotation follows docs/deploy.md while a task runs.
+func (s *stack) checkRotation() {
+	app := s.sh(`weft run --detach -- sh -c 'echo began; until [ -e /tmp/rotated ]; do sleep 0.1; done'`)
+	cluster.Eventually(s.t, "the task", func() bool { return s.sh(`weft logs `+app) == "began" })
+	s.sh(`rotate() { docker compose run --rm admin weft creds rotate "$@" --dir .; }
+		rotate services; rotate services --finish
+		rotate node node0 node1; docker compose run --rm init; rotate node node0 node1 --finish
+		rotate authority; docker compose run --rm init
+		rotate authority --switch; docker compose restart nats0 web; docker compose up --detach --wait --no-deps nats0
+		rotate authority --finish; make up
+		for node in node0 node1; do docker compose exec -T $node touch /tmp/rotated; done
+		timeout 90 weft app wait ` + app)
+	s.expect(`weft logs `+app, "began")
+}
+
 func (s *stack) checkRevoked() {
 	s.t.Helper()
 	if r := s.try(`weft --config ann.yaml app list`); r.Status != 1 || !strings.Contains(r.Stderr, "revoked") {
@@ -271,6 +287,6 @@ func restore(flags string) string {
 func (s *stack) checkRestore(app, steps string) {
 	s.sh(`docker compose run --rm -T admin sh -c 'weft backup /tmp/b --dir . >&2 && cat /tmp/b' >weft.backup
 		docker compose down --volumes`)
-	s.sh(steps + "make up")
+	s.sh(steps + "docker compose run --rm admin weft creds confirm --same-keys --dir .\nmake up")
 	s.checkKept(app)
 }

@@ -74,6 +74,23 @@ func TestTokensAreSentAgainWhenKeysRoll(t *testing.T) {
 	}
 }
 
+func TestAMasterOutlastsTheGatewaysSecret(t *testing.T) {
+	s := start(t, cluster.Options{Queues: guestAndOwner, Yarn: &cluster.YarnOptions{}})
+	old := filepath.Join(s.Dir, "credentials", "services", "yarn", "old-token-secret.json")
+	s.java("Protocol", "rotation").mustFinish(map[string]func(){
+		"start a rotation": func() { s.MustRun("creds", "rotate", "services") },
+		"finish the rotation": func() {
+			kept := must(os.ReadFile(old)) // as it is on a machine of the gateway's own
+			s.MustRun("creds", "rotate", "services", "--finish")
+			must(0, os.WriteFile(old, kept, 0o600))
+		},
+		"restart the gateway": s.restartGateway,
+	})
+	if app := s.ended(s.onlyApp()); app.FinalStatus != "SUCCEEDED" {
+		t.Errorf("it ended as %+v", app)
+	}
+}
+
 func TestYarnsCommandLineListsShowsMovesAndKills(t *testing.T) {
 	s := start(t, cluster.Options{Dev: true, Queues: guestAndOwner, Yarn: &cluster.YarnOptions{}})
 	cli := func(args ...string) string {

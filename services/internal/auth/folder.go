@@ -38,9 +38,12 @@ const (
 // Folder is the path of a cluster's credentials. A machine needs only the files of what runs on it.
 type Folder string
 
+// Services returns the folder that has one for each service.
+func (f Folder) Services() string { return filepath.Join(string(f), "services") }
+
 // ServiceDir returns the folder that holds all of a service's keys, and nobody else's.
 func (f Folder) ServiceDir(service Service) string {
-	return filepath.Join(string(f), "services", string(service))
+	return filepath.Join(f.Services(), string(service))
 }
 
 // Service returns the file with which a service connects to an account.
@@ -73,3 +76,7 @@ func (f Folder) masterKey() string {
 }
 
 func (f Folder) yarnSecret() string { return filepath.Join(f.ServiceDir(Yarn), "token-secret.json") }
+
+func (f Folder) oldYarnSecret() string {
+	return filepath.Join(f.ServiceDir(Yarn), "old-token-secret.json")
+}

@@ -6,41 +6,29 @@ import (
 	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nkeys"
 
-	"github.com/weftrm/weft/services/internal/durable"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
 )
 
 // MasterIssuer makes the JWTs of masters. Its key is scoped: whatever it signs, the server gives the
 // holder only a master's subjects.
-type MasterIssuer struct{ signer signer }
+type MasterIssuer struct{ file secretFile[signer] }
 
-// MasterIssuer reads appmaster's signing key.
+// MasterIssuer opens appmaster's signing key.
 func (f Folder) MasterIssuer() (*MasterIssuer, error) {
-	var issuer MasterIssuer
-	if err := readSecret(f.masterKey(), &issuer.signer); err != nil {
-		return nil, err
-	}
-	if issuer.signer.Key.KeyPair == nil {
-		return nil, fmt.Errorf("%s holds no key", f.masterKey())
-	}
-	return &issuer, nil
+	issuer := new(MasterIssuer)
+	return issuer, issuer.file.open(f.masterKey())
 }
+
+// Key returns the public half of the key that it now signs with.
+func (i *MasterIssuer) Key() string { return i.file.get().Key.public() }
 
 // Issue returns a JWT that lets the holder of a key act as the attempt's master.
 func (i *MasterIssuer) Issue(attempt ids.Attempt, publicKey string) (string, error) {
 	if !nkeys.IsValidPublicUserKey(publicKey) {
 		return "", apierr.New(apierr.Invalid, "public_key", "must be the public half of a user nkey, which starts with U")
 	}
-	return i.signer.sign(publicKey, attempt.String(), jwt.UserPermissionLimits{})
-}
-
-// YarnSecret reads what the Hadoop gateway signs its tokens with. It means nothing to NATS.
-func (f Folder) YarnSecret() (secret string, err error) {
-	if err = readSecret(f.yarnSecret(), &secret); err == nil && secret == "" {
-		err = fmt.Errorf("%s holds no secret", f.yarnSecret())
-	}
-	return secret, err
+	return i.file.get().sign(publicKey, attempt.String(), jwt.UserPermissionLimits{})
 }
 
 // signer signs the users of one account.
@@ -48,6 +36,8 @@ type signer struct {
 	Account string `json:"account"` // its public key
 	Key     key    `json:"key"`
 }
+
+func (s signer) whole() bool { return s.Key.KeyPair != nil }
 
 // sign takes empty rights if the key is scoped.
 func (s signer) sign(publicKey, name string, rights jwt.UserPermissionLimits) (string, error) {
@@ -75,23 +65,43 @@ func (s signer) issue(name string, rights jwt.UserPermissionLimits) (Credentials
 	return Credentials{user.public(), string(text)}, nil
 }
 
-func (s signer) write(path, name string, rights jwt.UserPermissionLimits) error {
-	creds, err := s.issue(name, rights)
+// reissue signs credentials anew, with the same key and rights. A tag makes them differ from all that lack it.
+func (s signer) reissue(creds []byte, tags ...string) (Credentials, error) {
+	claims, err := Claims(creds)
 	if err != nil {
-		return err
+		return Credentials{}, err
 	}
-	return durable.WriteFile(path, []byte(creds.Text))
+	user, err := jwt.ParseDecoratedUserNKey(creds)
+	if err != nil {
+		return Credentials{}, err
+	}
+	claims.Tags = tags
+	token, err := claims.Encode(s.Key)
+	if err != nil {
+		return Credentials{}, err
+	}
+	text, err := jwt.FormatUserConfig(token, key{user}.seed())
+	return Credentials{claims.Subject, string(text)}, err
+}
+
+// Claims returns what a JWT says, or the JWT in the text of a .creds file.
+func Claims(creds []byte) (*jwt.UserClaims, error) {
+	token, err := jwt.ParseDecoratedJWT(creds)
+	if err != nil {
+		return nil, err
+	}
+	claims, err := jwt.DecodeUserClaims(token)
+	if err != nil {
+		return nil, fmt.Errorf("the credentials are damaged, so copy them again: %w", err)
+	}
+	return claims, nil
 }
 
 // CheckHolder refuses another node's credentials, with which a node could connect and never be heard.
 func CheckHolder(creds []byte, node ids.Node) error {
-	token, err := jwt.ParseDecoratedJWT(creds)
+	claims, err := Claims(creds)
 	if err != nil {
 		return err
-	}
-	claims, err := jwt.DecodeUserClaims(token)
-	if err != nil {
-		return fmt.Errorf("the credentials are damaged, so copy them again: %w", err)
 	}
 	if claims.Name != ids.Token(node) {
 		return fmt.Errorf("the credentials are those of %q, not of %q; give each node its own, from `weft creds add node`", claims.Name, node)

@@ -4,10 +4,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"sync/atomic"
 
 	"github.com/nats-io/nkeys"
-
-	"github.com/weftrm/weft/services/internal/durable"
 )
 
 // key is an nkey with its private half. In JSON it is its seed.
@@ -34,13 +33,7 @@ func (k *key) UnmarshalText(seed []byte) (err error) {
 	return err
 }
 
-func writeSecret(path string, secret any) error {
-	data, err := json.MarshalIndent(secret, "", "  ")
-	if err != nil {
-		return err
-	}
-	return durable.WriteFile(path, append(data, '\n'))
-}
+func secretText(secret any) []byte { return append(must(json.MarshalIndent(secret, "", "  ")), '\n') }
 
 func readSecret(path string, secret any) error {
 	data, err := os.ReadFile(path)
@@ -51,4 +44,32 @@ func readSecret(path string, secret any) error {
 		return fmt.Errorf("%s is damaged: %w", path, err)
 	}
 	return nil
+}
+
+// secretFile is read at each use, so that a new key needs no restart.
+type secretFile[T interface{ whole() bool }] struct {
+	path string
+	last atomic.Pointer[T]
+}
+
+func (f *secretFile[T]) open(path string) error {
+	f.path = path
+	return f.read()
+}
+
+func (f *secretFile[T]) read() error {
+	var secret T
+	if err := readSecret(f.path, &secret); err != nil {
+		return err
+	}
+	if !secret.whole() {
+		return fmt.Errorf("%s holds no key", f.path)
+	}
+	f.last.Store(&secret)
+	return nil
+}
+
+func (f *secretFile[T]) get() T {
+	_ = f.read() // while the file is being copied, the last one that was whole serves
+	return *f.last.Load()
 }

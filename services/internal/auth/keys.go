@@ -1,7 +1,7 @@
 package auth
 
 import (
-	"crypto/rand"
+	"encoding/json"
 	"fmt"
 
 	"github.com/nats-io/jwt/v2"
@@ -27,6 +27,8 @@ type Keys struct {
 	Nodes   key `json:"nodes"`
 	Masters key `json:"masters"`
 	Tokens  key `json:"tokens"`
+
+	Earlier []earlierKey `json:"earlier,omitempty"`
 }
 
 type accountKeys struct {
@@ -53,7 +55,7 @@ func NewKeys() *Keys {
 	return k
 }
 
-// LoadKeys reads what [Keys.Save] wrote.
+// LoadKeys reads a file that holds [Keys.Text].
 func LoadKeys(path string) (*Keys, error) {
 	var k Keys
 	if err := readSecret(path, &k); err != nil {
@@ -67,13 +69,19 @@ func LoadKeys(path string) (*Keys, error) {
 	return &k, nil
 }
 
-// Save writes the keys to a private file.
-func (k *Keys) Save(path string) error { return writeSecret(path, k) }
+// Text returns the keys as their file holds them.
+func (k *Keys) Text() []byte { return secretText(k) }
+
+// SameCluster reports whether two files of keys are of one cluster, whichever of its keys have been replaced.
+func SameCluster(a, b []byte) bool {
+	var first, second struct{ Operator string }
+	return json.Unmarshal(a, &first) == nil && json.Unmarshal(b, &second) == nil && first == second
+}
 
 func (k *Keys) accounts() []*jwt.AccountClaims {
 	system := jwt.NewAccountClaims(k.System.public())
 	system.Name = string(System)
-	core, edge, audit := k.Core.claims(Core), k.Edge.claims(Edge), k.Audit.claims(Audit)
+	core, edge, audit := k.Core.claims(Core, k.accepted(forCore)), k.Edge.claims(Edge, k.accepted(forEdge)), k.Audit.claims(Audit, k.accepted(forAudit))
 
 	core.Limits.JetStreamLimits = jwt.JetStreamLimits{
 		MemoryStorage: jwt.NoLimit, DiskStorage: jwt.NoLimit, Streams: jwt.NoLimit, Consumer: jwt.NoLimit,
@@ -81,45 +89,23 @@ func (k *Keys) accounts() []*jwt.AccountClaims {
 	audit.Limits.JetStreamLimits = jwt.JetStreamLimits{DiskStorage: jwt.NoLimit, Streams: jwt.NoLimit, Consumer: maxAuditConsumers}
 	shareHistory(core, audit)
 
-	scope := func(signing key, role string, template jwt.UserPermissionLimits) {
-		edge.SigningKeys.AddScopedSigner(&jwt.UserScope{Kind: jwt.UserScopeType, Key: signing.public(), Role: role, Template: template})
+	scope := func(p purpose, template jwt.UserPermissionLimits) {
+		for _, public := range k.accepted(p) {
+			edge.SigningKeys.AddScopedSigner(&jwt.UserScope{Kind: jwt.UserScopeType, Key: public, Role: string(p), Template: template})
+		}
 	}
-	scope(k.Users, "user", callerRights(bus.Client))
-	scope(k.Nodes, "node", callerRights(bus.Node))
-	scope(k.Masters, "master", callerRights(bus.Master))
-	scope(k.Tokens, "token", tokenRights())
+	scope(forUsers, callerRights(bus.Client))
+	scope(forNodes, callerRights(bus.Node))
+	scope(forMasters, callerRights(bus.Master))
+	scope(forTokens, tokenRights())
 	return []*jwt.AccountClaims{system, core, edge, audit}
 }
 
-func (a accountKeys) claims(name Account) *jwt.AccountClaims {
+func (a accountKeys) claims(name Account, signers []string) *jwt.AccountClaims {
 	claims := jwt.NewAccountClaims(a.Identity.public())
 	claims.Name = string(name)
-	claims.SigningKeys.Add(a.Signing.public())
+	claims.SigningKeys.Add(signers...)
 	return claims
-}
-
-// WriteServices writes the credentials of every service but the node manager.
-func (k *Keys) WriteServices(f Folder) error {
-	for service := range duties {
-		if service != Web && service != Yarn {
-			if err := k.Core.signer(k.Core.Signing).write(f.Service(service, Core), string(service), coreRights(service)); err != nil {
-				return err
-			}
-		}
-		if err := k.Edge.signer(k.Edge.Signing).write(f.Service(service, Edge), string(service), edgeRights(service)); err != nil {
-			return err
-		}
-	}
-	if err := k.Audit.signer(k.Audit.Signing).write(f.Service(HistoryWriter, Audit), string(HistoryWriter), allRights()); err != nil {
-		return err
-	}
-	if err := writeSecret(f.tokenKey(), tokenKeys{k.Edge.signer(k.Tokens), k.Users.public()}); err != nil {
-		return err
-	}
-	if err := writeSecret(f.yarnSecret(), rand.Text()); err != nil {
-		return err
-	}
-	return writeSecret(f.masterKey(), k.Edge.signer(k.Masters))
 }
 
 // ForAuditor makes credentials that can read the history's mirror.

@@ -3,6 +3,7 @@ package auth
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/nats-io/jwt/v2"
@@ -13,11 +14,15 @@ import (
 
 // TokenIssuer makes and checks web's tokens. A token is a JWT that NATS takes with no key. The issuer's
 // own key is scoped: whatever it signs, the server allows the holder only [tokenOperations].
-type TokenIssuer struct{ keys tokenKeys }
+type TokenIssuer struct{ file secretFile[tokenKeys] }
 
 type tokenKeys struct {
 	signer
 	Users string `json:"users"` // the public half of the key that signs users
+
+	// The public halves of keys that have signed users and tokens before. NATS knows whether those still work.
+	EarlierUsers  []string `json:"earlier_users,omitempty"`
+	EarlierTokens []string `json:"earlier_tokens,omitempty"`
 }
 
 // Token is what a valid token says.
@@ -27,16 +32,10 @@ type Token struct {
 	Expires time.Time
 }
 
-// TokenIssuer reads web's signing key.
+// TokenIssuer opens web's signing key.
 func (f Folder) TokenIssuer() (*TokenIssuer, error) {
-	var issuer TokenIssuer
-	if err := readSecret(f.tokenKey(), &issuer.keys); err != nil {
-		return nil, err
-	}
-	if issuer.keys.Key.KeyPair == nil {
-		return nil, fmt.Errorf("%s holds no key", f.tokenKey())
-	}
-	return &issuer, nil
+	issuer := new(TokenIssuer)
+	return issuer, issuer.file.open(f.tokenKey())
 }
 
 // Issue makes a token for a caller who shows the JWT of its own credentials. The token is about the
@@ -46,20 +45,21 @@ func (i *TokenIssuer) Issue(caller ids.User, shown string, expires time.Time) (T
 	if err != nil {
 		return Token{}, apierr.New(apierr.Invalid, "jwt", "must be the JWT in the caller's credentials")
 	}
-	if own.Issuer != i.keys.Users || own.Name != ids.Token(caller) {
+	keys := i.file.get()
+	if own.Issuer != keys.Users && !slices.Contains(keys.EarlierUsers, own.Issuer) || own.Name != ids.Token(caller) {
 		return Token{}, apierr.New(apierr.Forbidden, "jwt", "is not that of the user %q of this cluster", caller)
 	}
 	claims := jwt.NewUserClaims(own.Subject)
-	claims.Name, claims.IssuerAccount, claims.Expires = own.Name, i.keys.Account, expires.Unix()
+	claims.Name, claims.IssuerAccount, claims.Expires = own.Name, keys.Account, expires.Unix()
 	claims.UserPermissionLimits = jwt.UserPermissionLimits{} // the scope has them
-	text, err := claims.Encode(i.keys.Key)
+	text, err := claims.Encode(keys.Key)
 	return Token{text, caller, time.Unix(claims.Expires, 0).UTC()}, err
 }
 
 // Check refuses a token that this issuer did not sign, or that has expired. Only NATS knows whether it is revoked.
 func (i *TokenIssuer) Check(text string, now time.Time) (Token, error) {
 	claims, err := jwt.DecodeUserClaims(text)
-	if err != nil || claims.Issuer != i.keys.Key.public() {
+	if keys := i.file.get(); err != nil || claims.Issuer != keys.Key.public() && !slices.Contains(keys.EarlierTokens, claims.Issuer) {
 		return Token{}, errors.New("the token is not one of this cluster's")
 	}
 	expires := time.Unix(claims.Expires, 0).UTC()

@@ -51,7 +51,7 @@ func TestRetentionThatOvertookABackupLeavesNoHole(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	l := newLoader(stores, host.Config{}, &Report{})
+	l := newLoader(stores, host.Config{}, nil, &Report{})
 	for _, run := range [][2]uint64{{7, 1500}, {2000, 2002}} {
 		for sequence := run[0]; sequence <= run[1] && err == nil; sequence++ {
 			m := &journalpb.BackupMessage{Sequence: sequence, Subject: streams.HistoryPrefix + "x"}

@@ -12,6 +12,7 @@ import (
 	"github.com/weftrm/weft/services/internal/host"
 	"github.com/weftrm/weft/services/internal/journal"
 	"github.com/weftrm/weft/services/internal/lease"
+	"github.com/weftrm/weft/services/internal/roles"
 	"github.com/weftrm/weft/services/internal/storage"
 	"github.com/weftrm/weft/services/internal/streams"
 	"github.com/weftrm/weft/shared/ids"
@@ -23,6 +24,9 @@ type loader struct {
 	config host.Config
 	report *Report
 
+	former map[ids.User]roles.Disowned // as the folder knows them, which may be later than the backup
+	erased map[ids.User]bool           // those of them whose data has been left out
+
 	snapshot        journal.Snapshot
 	events, history appender
 	stored          *storage.Importer
@@ -30,9 +34,10 @@ type loader struct {
 	ceilings        map[string]ids.ContainerNumber // by application id
 }
 
-func newLoader(s *stores, config host.Config, report *Report) *loader {
+func newLoader(s *stores, config host.Config, former map[ids.User]roles.Disowned, report *Report) *loader {
 	return &loader{
 		stores: s, config: config, report: report, ceilings: map[string]ids.ContainerNumber{},
+		former: former, erased: map[ids.User]bool{},
 		events:  appender{js: s.js, stream: journal.EventStream, most: 1},
 		history: appender{js: s.js, stream: streams.History, most: streams.MaxAtomic},
 		stored:  s.files.Importer(),
@@ -84,10 +89,7 @@ func (l *loader) put(ctx context.Context, r *record) error {
 		stored, err := l.level1.Log(kind.Log.GetSubject(), kind.Log.GetData(), time.Time{})
 		return l.store(ctx, stored, err)
 	case *journalpb.BackupRecord_Stored:
-		if piece := kind.Stored.GetPiece(); piece != nil {
-			piece.WrittenMs = 0 // ages count from the restore
-		}
-		return l.stored.Add(ctx, kind.Stored)
+		return l.store(ctx, kind.Stored, nil)
 	default:
 		return fmt.Errorf("%w a record of an unknown kind: a newer version of Weft wrote it", ErrInvalid)
 	}
@@ -110,12 +112,21 @@ func (l *loader) noteLists(f *File) error {
 	return nil
 }
 
-// store takes what a record of level 1 was turned into.
+// store takes a record of the catalog, or what one of level 1 was turned into. It leaves out what an admin has had
+// deleted since, or the name's next holder would get it.
 func (l *loader) store(ctx context.Context, r *journalpb.CatalogRecord, err error) error {
 	if err != nil {
 		return fmt.Errorf("%w a damaged record: %w", ErrInvalid, err)
 	} else if r == nil {
 		return nil
+	}
+	user, piece := ids.User(r.GetUser()), r.GetPiece()
+	if piece != nil && piece.GetWrittenMs() < l.former[user].ErasedMs || piece == nil && l.erased[user] {
+		l.erased[user] = true
+		return nil
+	}
+	if piece != nil {
+		piece.WrittenMs = 0 // ages count from the restore
 	}
 	return l.stored.Add(ctx, r)
 }

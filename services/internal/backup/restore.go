@@ -27,10 +27,22 @@ func (f *File) Unpack(dir clusterdir.Dir) (int, error) {
 	if clusterdir.Exists(dir.Config()) {
 		return 0, fmt.Errorf("%s already holds a cluster's keys; choose another folder", dir)
 	}
+	files, err := f.folderFiles(dir)
+	if err != nil {
+		return 0, err
+	}
+	if files[dir.Config()] == nil {
+		return 0, fmt.Errorf("%w %s into a new folder: it has no keys; make them with `weft init`, and restore into that folder", ErrInvalid, f.Name())
+	}
+	return len(files), dir.Unpack(files)
+}
+
+// folderFiles returns the folder that a backup holds, by the paths that its files would have in dir.
+func (f *File) folderFiles(dir clusterdir.Dir) (map[string][]byte, error) {
 	files := map[string][]byte{}
 	for r, err := range f.records() {
 		if err != nil {
-			return 0, err
+			return nil, err
 		}
 		file := r.GetFolderFile()
 		if file == nil {
@@ -38,14 +50,11 @@ func (f *File) Unpack(dir clusterdir.Dir) (int, error) {
 		}
 		name, err := filepath.Localize(file.GetName())
 		if err != nil {
-			return 0, fmt.Errorf("%w %s: it has the file %q, which is outside the cluster's folder", ErrInvalid, f.Name(), file.GetName())
+			return nil, fmt.Errorf("%w %s: it has the file %q, which is outside the cluster's folder", ErrInvalid, f.Name(), file.GetName())
 		}
 		files[filepath.Join(string(dir), name)] = file.GetData()
 	}
-	if files[dir.Config()] == nil {
-		return 0, fmt.Errorf("%w %s into a new folder: it has no keys; make them with `weft init`, and restore into that folder", ErrInvalid, f.Name())
-	}
-	return len(files), dir.Unpack(files)
+	return files, nil
 }
 
 // Restore puts a backup into the empty NATS of the cluster in dir, and starts a new epoch. It first unpacks
@@ -58,8 +67,16 @@ func (f *File) Restore(ctx context.Context, dir clusterdir.Dir, log *zap.Logger)
 		if report.FolderFiles, err = f.Unpack(dir); err != nil {
 			return report, err
 		}
+	} else if files, err := f.folderFiles(dir); err != nil {
+		return report, err
+	} else if err := dir.CheckNotOlder(files); err != nil {
+		return report, err
 	}
 	config, err := host.LoadConfig(configPath, host.NodeConfig{})
+	if err != nil {
+		return report, err
+	}
+	roster, err := dir.Roster()
 	if err != nil {
 		return report, err
 	}
@@ -85,7 +102,7 @@ func (f *File) Restore(ctx context.Context, dir clusterdir.Dir, log *zap.Logger)
 	}
 	stores, err := openStores(ctx, site.core, config.Replicas, log)
 	if err == nil {
-		err = newLoader(stores, config, &report).load(ctx, f)
+		err = newLoader(stores, config, roster.Roles.Former.Users, &report).load(ctx, f)
 	}
 	if err != nil {
 		return report, fmt.Errorf("%w\nNo service will start until `weft restore` has been run to its end", causeOf(ctx, err))

@@ -29,3 +29,6 @@ func (r Role[C]) Inbox(token string) string { return "_INBOX." + r.word + "." + 
 
 // PushSubject returns where a node hears from the tracker.
 func PushSubject(node ids.Node) string { return Node.Inbox(ids.Token(node)) + ".push" }
+
+// RenewSubject returns where appmaster asks a node to renew a master's credentials. The body is the id of its container.
+func RenewSubject(node ids.Node) string { return Node.Inbox(ids.Token(node)) + ".renew" }

@@ -109,6 +109,23 @@ func (p Pair) Renew(server Pair) (cert []byte, ends time.Time, err error) {
 	return cert, template.NotAfter, err
 }
 
+// Replace makes a new pair, with a new key, for the hosts and the uses of a certificate that another authority signed.
+func (p Pair) Replace(cert []byte) (Pair, error) {
+	block, _ := pem.Decode(cert)
+	if block == nil {
+		return Pair{}, errors.New("it holds no certificate in PEM form")
+	}
+	old, err := x509.ParseCertificate(block.Bytes)
+	if err != nil {
+		return Pair{}, err
+	}
+	hosts := old.DNSNames
+	for _, ip := range old.IPAddresses {
+		hosts = append(hosts, ip.String())
+	}
+	return p.issue(old.Subject.CommonName, hosts, old.ExtKeyUsage...)
+}
+
 // Check says why a server could not use the pair with clients that trust roots and call it by these
 // hosts or, if it is routed, with other servers.
 func (p Pair) Check(roots []byte, hosts []string, routed bool) error {
@@ -134,10 +151,13 @@ func (p Pair) Check(roots []byte, hosts []string, routed bool) error {
 }
 
 // Trust makes a connection use TLS, and check its server against these certificates alone.
-func Trust(roots []byte) nats.Option {
+func Trust(roots []byte) nats.Option { return nats.Secure(&tls.Config{RootCAs: Pool(roots)}) }
+
+// Pool returns the certificates in some PEM text. With none in it, no server passes.
+func Pool(roots []byte) *x509.CertPool {
 	pool := x509.NewCertPool()
-	pool.AppendCertsFromPEM(roots) // with none in it, no server passes
-	return nats.Secure(&tls.Config{RootCAs: pool})
+	pool.AppendCertsFromPEM(roots)
+	return pool
 }
 
 // Loopback reports whether only this machine can reach a host, which then needs no TLS.

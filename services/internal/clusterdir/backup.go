@@ -2,6 +2,7 @@ package clusterdir
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -13,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/weftrm/weft/services/internal/auth"
 	"github.com/weftrm/weft/services/internal/durable"
 	"github.com/weftrm/weft/services/internal/flock"
 )
@@ -54,7 +56,8 @@ func (d Dir) Walk(skip []string, visit func(name string) error) error {
 }
 
 // Unpack makes a folder from the files of a backup, by their paths in it, with [Dir.PendingConfig] in place
-// of [Dir.Config]. It replaces no file, and goes on from an earlier call with the same keys.
+// of [Dir.Config]. It holds the members' credentials until [Dir.Confirm]. It replaces no file, and goes on from an
+// earlier call for the same cluster.
 func (d Dir) Unpack(files map[string][]byte) error {
 	if err := os.MkdirAll(string(d), 0o700); err != nil {
 		return err
@@ -65,10 +68,13 @@ func (d Dir) Unpack(files map[string][]byte) error {
 	}
 	defer lock.Close()
 	resumed := Exists(d.PendingConfig())
-	if keys, err := os.ReadFile(d.keys()); err == nil && !bytes.Equal(keys, files[d.keys()]) {
+	if keys, err := os.ReadFile(d.keys()); err == nil && !auth.SameCluster(keys, files[d.keys()]) {
 		return fmt.Errorf("%s has the keys of another cluster; choose another folder", d)
 	}
-	paths := slices.Sorted(maps.Keys(files))
+	// A server's own copies of the accounts could pass for later than those with the hold. It makes them again.
+	paths := slices.DeleteFunc(slices.Sorted(maps.Keys(files)), func(file string) bool {
+		return filepath.Base(filepath.Dir(file)) == "accounts" && filepath.Ext(file) == ".jwt"
+	})
 	if i := slices.IndexFunc(paths, Exists); i >= 0 && !resumed {
 		return fmt.Errorf("%s exists, and a restore would replace it; choose another folder", paths[i])
 	}
@@ -92,6 +98,36 @@ func (d Dir) Unpack(files map[string][]byte) error {
 			if err := Settle(filepath.Dir(file)); err != nil {
 				return err
 			}
+		}
+	}
+	roster, err := os.ReadFile(d.roster())
+	if err != nil {
+		return err
+	}
+	if !bytes.Equal(roster, files[d.roster()]) { // an earlier call has come this far
+		return d.change(nothing, nothing)
+	}
+	return d.change(d.hold, nothing)
+}
+
+// CheckNotOlder refuses a folder that has not heard of a revocation in the files of a backup. It is an old copy, and
+// a restore would take its word for who has been revoked.
+func (d Dir) CheckNotOlder(files map[string][]byte) error {
+	own, err := d.Roster()
+	if err != nil {
+		return err
+	}
+	var backedUp Roster
+	if !auth.SameCluster(own.keys.Text(), files[d.keys()]) || json.Unmarshal(files[d.roster()], &backedUp) != nil {
+		return nil //nolint:nilerr // the backup's keys are not used, so they need not be whole
+	}
+	revoked := map[string]bool{}
+	for _, m := range own.Revoked {
+		revoked[m.Key] = true
+	}
+	for _, m := range backedUp.Revoked {
+		if !revoked[m.Key] {
+			return fmt.Errorf("%s is older than the backup, in which the %s %q is revoked; restore into a new folder", d, m.Kind, m.Name)
 		}
 	}
 	return nil

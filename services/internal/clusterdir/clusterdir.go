@@ -25,6 +25,15 @@ type Dir string
 
 func (d Dir) join(names ...string) string { return filepath.Join(string(d), filepath.Join(names...)) }
 
+// Of returns the folder that a client file is in: the admin's, or one that is still where `weft creds add` wrote it.
+func Of(clientFile string) Dir {
+	dir := filepath.Dir(clientFile)
+	if above := Dir(filepath.Dir(dir)); filepath.Base(dir) == "clients" && Exists(above.roster()) {
+		return above
+	}
+	return Dir(dir)
+}
+
 // Config returns the file that services read. It is written last, so a folder that has it is whole.
 func (d Dir) Config() string { return d.join("cluster.yaml") }
 

@@ -1,6 +1,7 @@
 package clusterdir
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/nats-io/nats.go"
@@ -16,6 +17,13 @@ func (d Dir) connect(account auth.Account, options ...nats.Option) (*nats.Conn, 
 	if err != nil {
 		return nil, err
 	}
+	return d.connectAt(at, account, options...)
+}
+
+// ErrUnreachable is in the error of a command that could not connect to NATS.
+var ErrUnreachable = errors.New("connect to NATS")
+
+func (d Dir) connectAt(at endpoint, account auth.Account, options ...nats.Option) (*nats.Conn, error) {
 	operator, err := d.Operator(account)
 	if err != nil {
 		return nil, err
@@ -26,7 +34,7 @@ func (d Dir) connect(account auth.Account, options ...nats.Option) (*nats.Conn, 
 	}
 	conn, err := nats.Connect(at.URL, options...)
 	if err != nil {
-		return nil, fmt.Errorf("connect to NATS at %s: %w", at.URL, err)
+		return nil, fmt.Errorf("%w at %s: %w", ErrUnreachable, at.URL, err)
 	}
 	return conn, nil
 }

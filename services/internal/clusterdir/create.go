@@ -89,7 +89,12 @@ func (d Dir) create(plan Plan) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(keys.Save(d.keys()), keys.WriteServices(d.Credentials()), d.writeServers(plan)); err != nil {
+	files, err := keys.ServiceFiles(d.Credentials())
+	if err != nil {
+		return err
+	}
+	files[d.keys()] = keys.Text()
+	if err := errors.Join(writeAll(files), d.writeServers(plan)); err != nil {
 		return err
 	}
 	r := &Roster{Servers: len(plan.Addresses()), PublicURL: plan.url(plan.Public), Trust: trust, keys: keys}

@@ -23,15 +23,74 @@ const writers = 16
 // save writes the roster first, so that no credentials exist that cannot be revoked. If it is cut
 // short after that, the next save writes the rest.
 func (d Dir) save(r *Roster, at endpoint) error {
-	r.Roles.SetCount(len(r.names(User)))
+	if err := d.saveRoster(r); err != nil {
+		return err
+	}
+	return d.saveDerived(r, at)
+}
+
+func (d Dir) saveRoster(r *Roster) error {
+	r.summarize()
 	roster, err := json.MarshalIndent(r, "", "  ")
 	if err != nil {
 		return err
 	}
-	if err := update(d.roster(), append(roster, '\n')); err != nil {
-		return err
+	return update(d.roster(), append(roster, '\n'))
+}
+
+// stage has files written once the roster is saved with them, so that new keys take effect all together or not at all.
+// Nil is for a file that is removed.
+func (d Dir) stage(r *Roster, files map[string][]byte) error {
+	if r.Unwritten == nil {
+		r.Unwritten = map[string][]byte{}
+	}
+	for path, data := range files {
+		name, err := filepath.Rel(string(d), path) // the folder may move
+		if err != nil {
+			return err
+		}
+		r.Unwritten[name] = data
+	}
+	return nil
+}
+
+// writeStaged does nothing unless the roster has files that may be unwritten.
+func (d Dir) writeStaged(r *Roster) error {
+	if len(r.Unwritten) == 0 {
+		return nil
 	}
 	files := map[string][]byte{}
+	for name, data := range r.Unwritten {
+		files[d.join(name)] = data
+	}
+	if err := writeAll(files); err != nil {
+		return err
+	}
+	r.Unwritten = nil
+	return d.saveRoster(r)
+}
+
+// writeAll removes the files that are nil.
+func writeAll(files map[string][]byte) error {
+	var group errgroup.Group
+	group.SetLimit(writers)
+	for path, data := range files {
+		group.Go(func() error {
+			if data == nil {
+				return remove(path)
+			}
+			return update(path, data)
+		})
+	}
+	return group.Wait()
+}
+
+// saveDerived writes the files that are made from the roster.
+func (d Dir) saveDerived(r *Roster, at endpoint) (err error) {
+	files := map[string][]byte{}
+	for _, m := range r.Revoked { // unless the name has been added again
+		files[d.creds(m)], files[d.Handout(m)] = nil, nil
+	}
 	if files[d.Credentials().Roles()], err = json.Marshal(r.Roles); err != nil {
 		return err
 	}
@@ -51,20 +110,7 @@ func (d Dir) save(r *Roster, at endpoint) error {
 		case Auditor: // the stock tools take only a .creds file
 		}
 	}
-	var group errgroup.Group
-	group.SetLimit(writers)
-	for path, data := range files {
-		group.Go(func() error { return update(path, data) })
-	}
-	err = group.Wait()
-	for _, m := range r.Revoked {
-		for _, path := range []string{d.creds(m), d.Handout(m)} {
-			if _, again := files[path]; !again {
-				err = errors.Join(err, remove(path))
-			}
-		}
-	}
-	return err
+	return writeAll(files)
 }
 
 func (d Dir) creds(m Member) string {

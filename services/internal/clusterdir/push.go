@@ -24,17 +24,23 @@ const (
 // ErrBehind says that the cluster has heard from another copy of the folder. Nothing is pushed over that.
 var ErrBehind = errors.New("the cluster has changes that this folder lacks, so they were made in another copy of it; use that one")
 
-// PushRevocations tells the running servers what is revoked, and returns how many confirmed it.
-// Each has by then cut the connections that it held.
-func (d Dir) PushRevocations(r *Roster) (servers int, err error) {
+// ErrNotRestored says that the servers at the folder's addresses run from the one that was backed up.
+var ErrNotRestored = errors.New("the NATS servers that answer were not started from this restored folder; stop them, and start those of this one")
+
+// PushAccounts tells the running servers which keys work, and returns how many confirmed it.
+// Each has by then cut the connections that it held with any other.
+func (d Dir) PushAccounts(r *Roster) (servers int, err error) {
 	conn, err := d.connect(auth.System)
 	if err != nil {
 		return 0, err
 	}
 	defer conn.Close()
+	if err := r.checkCurrent(conn); err != nil {
+		return 0, err
+	}
 	servers = r.Servers
-	for _, name := range []auth.Account{auth.Edge, auth.Audit} {
-		confirmed, err := pushAccount(conn, r.Trust.Accounts[name], r.Servers)
+	for _, name := range pushed {
+		confirmed, err := pushAccount(conn, r.Trust.Accounts[name], servers)
 		if err != nil {
 			return 0, err
 		}
@@ -43,17 +49,29 @@ func (d Dir) PushRevocations(r *Roster) (servers int, err error) {
 	return servers, nil
 }
 
+var pushed = []auth.Account{auth.Edge, auth.Audit, auth.Core}
+
+// checkCurrent is needed since a server takes whatever it is pushed, even an older account that would let the revoked back in.
+func (r *Roster) checkCurrent(conn *nats.Conn) error {
+	for _, name := range pushed {
+		account := r.Trust.Accounts[name]
+		live, err := conn.Request("$SYS.REQ.ACCOUNT."+account.Key+".CLAIMS.LOOKUP", nil, answerTime)
+		if err != nil {
+			return fmt.Errorf("ask NATS what is revoked: %w", err)
+		}
+		switch covers, err := account.Covers(string(live.Data)); {
+		case err != nil:
+			return fmt.Errorf("read what NATS has revoked: %w", err)
+		case name == auth.Edge && !r.keys.KnownTo(string(live.Data)):
+			return ErrNotRestored
+		case !covers:
+			return ErrBehind
+		}
+	}
+	return nil
+}
+
 func pushAccount(conn *nats.Conn, account auth.SignedAccount, servers int) (int, error) {
-	// A server takes whatever it is pushed, even an older account that would let the revoked back in.
-	live, err := conn.Request("$SYS.REQ.ACCOUNT."+account.Key+".CLAIMS.LOOKUP", nil, answerTime)
-	if err != nil {
-		return 0, fmt.Errorf("ask NATS what is revoked: %w", err)
-	}
-	if covers, err := account.Covers(string(live.Data)); err != nil {
-		return 0, fmt.Errorf("read what NATS has revoked: %w", err)
-	} else if !covers {
-		return 0, ErrBehind
-	}
 	answers, err := conn.SubscribeSync(conn.NewInbox())
 	if err != nil {
 		return 0, err
@@ -77,7 +95,7 @@ func pushAccount(conn *nats.Conn, account auth.SignedAccount, servers int) (int,
 	return confirmed, nil
 }
 
-// PushRoles tells the running cluster who is an admin, who is in which group, and how many users there are.
+// PushRoles tells the running cluster who is an admin, who is in which group, who is revoked, and how many users there are.
 func (d Dir) PushRoles(ctx context.Context, r *Roster) error {
 	return d.pushTable(ctx, r.Roles, storeTime)
 }

@@ -3,6 +3,7 @@ package clusterdir
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -46,20 +47,47 @@ func (d Dir) writeCertificates(plan Plan) (err error) {
 			files[filepath.Join(d.web(), certFile)], files[filepath.Join(d.web(), keyFile)] = pair.Cert, pair.Key
 		}
 	}
-	files[d.CA()] = roots
-	for _, service := range auth.Services() { // so that one folder is all that a service needs
-		files[filepath.Join(d.Credentials().ServiceDir(service), caFile)] = roots
-	}
+	maps.Copy(files, d.rootFiles(servers, roots))
 	for i := range servers {
 		home, pair := d.server(i, servers), pairs[i%len(pairs)]
-		files[filepath.Join(home, caFile)] = roots
 		files[filepath.Join(home, certFile)] = pair.Cert
 		files[filepath.Join(home, keyFile)] = pair.Key
 	}
-	for path, data := range files {
-		err = errors.Join(err, durable.WriteFile(path, data))
+	return writeAll(files)
+}
+
+// rootFiles returns every copy of ca.pem. There are so many so that one folder is all that a service or a server needs.
+func (d Dir) rootFiles(servers int, roots []byte) map[string][]byte {
+	files := map[string][]byte{d.CA(): roots}
+	for _, service := range auth.Services() {
+		files[filepath.Join(d.Credentials().ServiceDir(service), caFile)] = roots
 	}
-	return err
+	for i := range servers {
+		files[filepath.Join(d.server(i, servers), caFile)] = roots
+	}
+	return files
+}
+
+// certified returns the folders that have a certificate and its key.
+func (d Dir) certified(r *Roster) (homes []string) {
+	for i := range r.Servers {
+		homes = append(homes, d.server(i, r.Servers))
+	}
+	if Exists(filepath.Join(d.web(), certFile)) {
+		homes = append(homes, d.web())
+	}
+	return homes
+}
+
+// checkOwnAuthority takes what to do instead, for a cluster whose certificates are its operator's.
+func (d Dir) checkOwnAuthority(instead string) error {
+	switch {
+	case !Exists(d.CA()):
+		return fmt.Errorf("the cluster in %s does not use TLS, so it has no certificates", d)
+	case !Exists(d.caKey()):
+		return fmt.Errorf("%s is absent, so the certificates are your own; %s", d.caKey(), instead)
+	}
+	return nil
 }
 
 // Renew replaces each server's certificate and web's, and returns their files and when they end.
@@ -68,25 +96,17 @@ func (d Dir) Renew() (paths []string, ends time.Time, err error) {
 	if err != nil {
 		return nil, ends, err
 	}
-	if !Exists(d.CA()) {
-		return nil, ends, fmt.Errorf("the cluster in %s does not use TLS, so it has no certificates", d)
+	if err := d.checkOwnAuthority("replace " + certFile + " and " + keyFile + " in each server's folder, and restart it"); err != nil {
+		return nil, ends, err
 	}
-	if !Exists(d.caKey()) {
-		return nil, ends, fmt.Errorf("%s is absent, so the certificates are your own; replace %s and %s in each server's folder, and restart it",
-			d.caKey(), certFile, keyFile)
+	if r.Authority != nil {
+		return nil, ends, errors.New("the authority is being replaced, which renews every certificate; `weft creds rotate authority` says how to go on")
 	}
 	authority, err := ReadPair(d.CA(), d.caKey())
 	if err != nil {
 		return nil, ends, err
 	}
-	var homes []string
-	for i := range r.Servers {
-		homes = append(homes, d.server(i, r.Servers))
-	}
-	if Exists(filepath.Join(d.web(), certFile)) {
-		homes = append(homes, d.web())
-	}
-	for _, home := range homes {
+	for _, home := range d.certified(r) {
 		path := filepath.Join(home, certFile)
 		pair, err := ReadPair(path, filepath.Join(home, keyFile))
 		if err == nil {

@@ -89,7 +89,11 @@ func (d Dir) endpoint() (at endpoint, err error) {
 }
 
 func (d Dir) readConfig() (*yaml.Node, error) {
-	data, err := os.ReadFile(d.Config())
+	path := d.Config()
+	if !Exists(path) && Exists(d.PendingConfig()) {
+		path = d.PendingConfig()
+	}
+	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}

@@ -29,6 +29,8 @@ type Config struct {
 	Web         WebConfig
 	Yarn        YarnConfig
 	Node        NodeConfig
+
+	sources *Sources // nil unless they hold keys or certificates, which are read again at each reconnect
 }
 
 // Timeouts say how long the cluster waits before it gives something up.

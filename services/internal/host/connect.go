@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -92,7 +93,7 @@ func (d *dialer) edge(ctx context.Context) (Edge, error) {
 		if err := auth.CheckHolder(creds, node); err != nil {
 			return Edge{}, fmt.Errorf("node.creds_data: %w", err)
 		}
-		conn, err := d.connect(ctx, auth.Edge, "node.creds_data", nats.UserCredentialBytes(creds), inbox)
+		conn, err := d.connect(ctx, auth.Edge, "node.creds_data", Identity(func() ([]byte, error) { return d.cfg.nodeCredentials(), nil }), inbox)
 		return Edge{conn}, err
 	}
 	conn, err := d.dial(ctx, auth.Edge, folder.Node(node), inbox)
@@ -131,7 +132,8 @@ func (d *dialer) connect(ctx context.Context, account auth.Account, creds string
 			d.watch(account, conn)
 			return conn, nil
 		case errors.Is(err, nats.ErrAuthorization):
-			return nil, fmt.Errorf("NATS at %s refused %s; check that both are of the same cluster, and that it is not revoked: %w", d.cfg.URL, creds, err)
+			return nil, fmt.Errorf("NATS at %s refused %s; check that both are of the same cluster, and that it is not revoked, replaced, "+
+				"or held after a restore until `weft creds confirm`: %w", d.cfg.URL, creds, err)
 		case !mayPass(err):
 			return nil, fmt.Errorf("connect to NATS at %s with %s: %w", d.cfg.URL, creds, err)
 		case tries%60 == 1:
@@ -198,7 +200,7 @@ func (c Config) options(service auth.Service, log *zap.Logger) []nats.Option {
 	if c.CA != "" {
 		options = append(options, nats.RootCAs(c.CA))
 	} else if c.CAData != "" {
-		options = append(options, certs.Trust([]byte(c.CAData)))
+		options = append(options, nats.ClientTLSConfig(nil, func() (*x509.CertPool, error) { return certs.Pool(c.inlineRoots()), nil }))
 	}
 	return options
 }

@@ -60,7 +60,11 @@ func (s Sources) Load() (Config, error) {
 	if err != nil {
 		return Config{}, err
 	}
-	return f.config(s.File, s.Node)
+	cfg, err := f.config(s.File, s.Node)
+	if cfg.CAData != "" || cfg.Node.CredsData != "" {
+		cfg.sources = &s
+	}
+	return cfg, err
 }
 
 // LoadMonitor is [Sources.Load] for a process that needs nothing else.

@@ -1,4 +1,5 @@
-// Package roles owns the running cluster's record of who is an admin, who is in which group, and how many users there are.
+// Package roles owns the running cluster's record of who is an admin, who is in which group, who has been revoked,
+// and how many users there are.
 // `weft creds` writes it, and clientapi puts what it says into each command, so the engine never reads it.
 package roles
 
@@ -9,6 +10,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -40,6 +42,36 @@ type Table struct {
 	Serial uint64            `json:"serial"`
 	Users  map[ids.User]Role `json:"users"`
 	Count  Count             `json:"count,omitzero"`
+	Former Former            `json:"former,omitzero"`
+}
+
+// Former has every name that a user has lost. Like [Count], it has a serial of its own.
+type Former struct {
+	Serial uint64                `json:"serial"`
+	Users  map[ids.User]Disowned `json:"users"`
+}
+
+// Disowned says which work under a name belongs to nobody. The zero value is none.
+type Disowned struct {
+	Revoked  bool  `json:"revoked,omitempty"`   // all of it, since nobody has the name now
+	ErasedMs int64 `json:"erased_ms,omitempty"` // all from before this time of the cluster's, when an admin had it deleted
+}
+
+// Includes reports whether work from some time is disowned.
+func (d Disowned) Includes(at time.Time) bool { return d.Revoked || at.UnixMilli() < d.ErasedMs }
+
+// Set records what is disowned under a name.
+func (f *Former) Set(user ids.User, d Disowned) {
+	if f.Users[user] == d {
+		return
+	}
+	if f.Users == nil {
+		f.Users = map[ids.User]Disowned{}
+	}
+	f.Serial++
+	if f.Users[user] = d; d == (Disowned{}) {
+		delete(f.Users, user)
+	}
 }
 
 // Count is how many users have credentials. It has a serial of its own, so that adding plain users in an old
@@ -64,11 +96,16 @@ func (t *Table) merge(other Table) (changed bool) {
 	if other.Count.Serial > t.Count.Serial {
 		t.Count, changed = other.Count, true
 	}
+	if other.Former.Serial > t.Former.Serial {
+		t.Former, changed = other.Former, true
+	}
 	return changed
 }
 
-// Same reports whether two tables give everyone the same role.
-func (t Table) Same(other Table) bool { return maps.EqualFunc(t.Users, other.Users, Role.Equal) }
+// Same reports whether two tables give everyone the same role, and have the same former users.
+func (t Table) Same(other Table) bool {
+	return maps.EqualFunc(t.Users, other.Users, Role.Equal) && maps.Equal(t.Former.Users, other.Former.Users)
+}
 
 // Offer stores what is newer in the table than in the cluster's, and returns the one that the cluster then has.
 func Offer(ctx context.Context, bucket jetstream.KeyValue, offered Table) (Table, error) {

@@ -115,6 +115,17 @@ func (s *Store) RemoveApp(ctx context.Context, user ids.User, app ids.App, n Nee
 	})
 }
 
+// RemoveUser drops all that a user has stored, and their quota. It takes those of their applications for which a node may
+// still keep something, none of which may be live.
+func (s *Store) RemoveUser(ctx context.Context, user ids.User, apps []ids.App) error {
+	then := []entry{quotaEntry(user, 0)}
+	for _, app := range apps {
+		then = append(then, Object{user: user, group: app.String(), kind: journalpb.Piece_REMOVAL}.entry(new(journalpb.Piece)))
+	}
+	_, err := s.remove(ctx, user, Needs{}, then, func(ownership, *group) (bool, error) { return true, nil })
+	return err
+}
+
 // RemoveUploads drops a user's upload or, with no hash, every one that no application keeps or needs.
 func (s *Store) RemoveUploads(ctx context.Context, user ids.User, sha256 string, n Needs) (freed int64, err error) {
 	freed, err = s.remove(ctx, user, n, nil, func(o ownership, g *group) (bool, error) {

@@ -36,6 +36,9 @@ type Config struct {
 
 	// Ping is how often the link is tested; three failures end it. By default it leaves time for uploads on a slow one.
 	Ping time.Duration
+
+	// Renewed says that somebody renews the file Creds, so that a connection that is refused keeps trying.
+	Renewed bool
 }
 
 // Conn is a connection that outlives outages. It is safe for concurrent use.
@@ -68,6 +71,9 @@ func Dial(ctx context.Context, config Config) (*Conn, error) {
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}), // the default prints; Call reports
 	}
 	options = append(options, config.keys()...)
+	if config.Renewed {
+		options = append(options, nats.IgnoreAuthErrorAbort())
+	}
 	for tries, refused := 0, false; ; tries++ {
 		var err error
 		if c.nats, err = nats.Connect(config.URL, options...); err == nil {

@@ -63,6 +63,7 @@ type Options struct {
 
 	Servers int  // of NATS: 1 by default, or 3; not with Dev
 	Copies  int  // of each of [Services]; 1 by default; not with Dev
+	TLS     bool // with the cluster's own authority; not with Dev
 	Proxied bool // each process has a [Link]; not with Dev
 
 	Binary   string // a build of weft to run in place of the usual one, and of the stock nats-server
@@ -179,6 +180,9 @@ func (c *Cluster) startApart(o Options, addresses, size []string) {
 	where := []string{"--port", strconv.Itoa(c.ports[0])}
 	if len(addresses) > 1 {
 		where = []string{"--servers", strings.Join(addresses, ",")}
+	}
+	if o.TLS {
+		where = append(where, "--tls")
 	}
 	yarnFlags, section := c.planYarn(o)
 	c.MustRun(slices.Concat([]string{"init", "--dir", c.Dir, "--nodes", strings.Join(c.Nodes, ","), "--users", strings.Join(o.Users, ",")}, where, yarnFlags)...)

@@ -29,6 +29,9 @@ func (c *Cluster) Connect(creds string, options ...nats.Option) *nats.Conn {
 		nats.MaxReconnects(-1), nats.ReconnectWait(20 * time.Millisecond), nats.ReconnectJitter(0, 0),
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}), // the default prints each refusal
 	}, options...)
+	if c.options.TLS {
+		options = append(options, nats.RootCAs(filepath.Join(c.Dir, "ca.pem")))
+	}
 	var (
 		conn *nats.Conn
 		err  error

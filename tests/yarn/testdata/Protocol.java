@@ -31,6 +31,8 @@ public class Protocol extends Yarn {
     Protocol p = new Protocol();
     if (args[0].equals("keys")) {
       p.keysRoll();
+    } else if (args[0].equals("rotation")) {
+      p.secretIsReplaced();
     } else {
       p.listenerMoves();
       p.counts();
@@ -183,6 +185,24 @@ public class Protocol extends Yarn {
     NMTokenCache.setNMToken(tokens.get(0).getNodeId().toString(), tokens.get(0).getToken());
     refused("InvalidToken", () -> nodes.getContainerStatus(granted.get(0).getId(), granted.get(0).getNodeId()), "expired");
     NMTokenCache.setNMToken(tokens.get(2).getNodeId().toString(), tokens.get(2).getToken());
+    have("restart the gateway"); // so that the master connects anew, with its latest token
+  }
+
+  void secretIsReplaced() throws Exception {
+    allocate(count("*", 100, 1));
+    until("a container", () -> allocate() != null && granted.size() == 1);
+    Container container = granted.get(0);
+    String node = container.getNodeId().toString();
+    have("start a rotation");
+    NMTokenCache.setNMToken(node, tokens.get(0).getToken());
+    nodes.startContainer(container, launch("sleep 600")); // both of its tokens are of the old secret
+    hold(allocate().getAMRMToken());
+    same("tokens for the node", tokens.size(), 2);
+    have("finish the rotation");
+    NMTokenCache.setNMToken(node, tokens.get(0).getToken());
+    refused("InvalidToken", () -> nodes.getContainerStatus(container.getId(), container.getNodeId()));
+    NMTokenCache.setNMToken(node, tokens.get(1).getToken());
+    same("its state", nodes.getContainerStatus(container.getId(), container.getNodeId()).getState(), ContainerState.RUNNING);
     have("restart the gateway"); // so that the master connects anew, with its latest token
   }
 

@@ -163,7 +163,7 @@ func (s *Store) NextIncarnation() (uint64, error) {
 
 // Create makes a container's folder, which is the record of its start. Call [Store.Sync] before running it.
 func (s *Store) Create(id ids.Container) (*Folder, error) {
-	f := s.folder(id)
+	f := s.Folder(id)
 	if err := os.Mkdir(f.Path, 0o700); err != nil {
 		return nil, err
 	}
@@ -179,13 +179,14 @@ func (s *Store) Folders() ([]*Folder, error) {
 	var folders []*Folder
 	for _, entry := range entries {
 		if id, err := ids.ParseContainer(entry.Name()); err == nil && id.String() == entry.Name() {
-			folders = append(folders, s.folder(id))
+			folders = append(folders, s.Folder(id))
 		}
 	}
 	return folders, err
 }
 
-func (s *Store) folder(id ids.Container) *Folder {
+// Folder returns a container's folder, whether or not it exists.
+func (s *Store) Folder(id ids.Container) *Folder {
 	return &Folder{ID: id, Path: filepath.Join(s.containers.Name(), id.String())}
 }
 

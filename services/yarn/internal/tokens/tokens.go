@@ -6,6 +6,7 @@ package tokens
 import (
 	"crypto/hmac"
 	"crypto/sha256"
+	"encoding/binary"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -23,8 +24,19 @@ const (
 	containerKind = "ContainerToken"
 )
 
-// Key names a period, by its start in Unix seconds. A token is good in its own period and the next.
+// Key names a period, by its start in Unix seconds. A token is good in its own period and the next. The bits above
+// those name a secret, so that masters are sent new tokens when either changes.
 type Key int64
+
+const periodBits = 40
+
+func (k Key) period() Key { return k & (1<<periodBits - 1) }
+
+// with returns the key of the same period and this secret.
+func (k Key) with(secret string) Key {
+	sum := sha256.Sum256([]byte(secret))
+	return k.period() | Key(binary.BigEndian.Uint32(sum[:])>>10|1)<<periodBits
+}
 
 // Identity is what a master's tokens say.
 type Identity struct {
@@ -36,20 +48,23 @@ type Identity struct {
 
 // Mint makes tokens and checks them.
 type Mint struct {
-	Secret string
-	Life   time.Duration // of a key
+	Secret    func() string
+	OldSecret func() (secret string, ok bool) // one that is being replaced, while it is still good
+	Life      time.Duration                   // of a key
 }
 
 // Key returns the one that new tokens get.
-func (m Mint) Key() Key { return Key(time.Now().Truncate(m.Life).Unix()) }
+func (m Mint) Key() Key { return Key(time.Now().Truncate(m.Life).Unix()).with(m.Secret()) }
 
 // Token returns a master's token, or its token for a node.
 func (m Mint) Token(who Identity) *hadooppb.Token {
+	secret := m.Secret()
+	who.Key = who.Key.with(secret)
 	identity := &hadooppb.MasterIdentity{Attempt: wire.AttemptID(who.Attempt), Node: who.Node, User: new(string(who.User)), Key: new(int64(who.Key))}
 	if who.Node == nil {
-		return m.sign(masterKind, identity, "")
+		return sign(secret, masterKind, identity, "")
 	}
-	return m.sign(nodeKind, identity, wire.Address(who.Node))
+	return sign(secret, nodeKind, identity, wire.Address(who.Node))
 }
 
 // Identify reads an identifier. It proves nothing by itself.
@@ -64,21 +79,32 @@ func Identify(identifier []byte) (Identity, error) {
 // Password returns what the holder of a master's or a node token must know.
 func (m Mint) Password(identifier []byte) ([]byte, error) {
 	who, err := Identify(identifier)
-	switch end := time.Unix(int64(who.Key), 0).Add(2 * m.Life); {
+	switch end := time.Unix(int64(who.Key.period()), 0).Add(2 * m.Life); {
 	case err != nil:
 		return nil, err
 	case time.Now().After(end):
 		return nil, ipc.Throw(ipc.InvalidToken, "the token of %s expired at %s", who.Attempt, end.UTC().Format(time.RFC3339))
 	case who.Node == nil:
-		return m.hash(masterKind, identifier), nil
+		return hash(m.secretOf(who.Key), masterKind, identifier), nil
 	}
-	return m.hash(nodeKind, identifier), nil
+	return hash(m.secretOf(who.Key), nodeKind, identifier), nil
+}
+
+// secretOf returns the present secret for a key of one that is gone, whose tokens then have the wrong password.
+func (m Mint) secretOf(key Key) string {
+	secret := m.Secret()
+	if key != key.with(secret) {
+		if old, ok := m.OldSecret(); ok {
+			return old
+		}
+	}
+	return secret
 }
 
 // ContainerToken returns what a master starts a container with. It needs no key, since it is of no use without a node token.
 func (m Mint) ContainerToken(id ids.Container, node *hadooppb.NodeID) *hadooppb.Token {
 	address := wire.Address(node)
-	return m.sign(containerKind, &hadooppb.ContainerIdentity{Id: wire.ContainerID(id), Node: &address}, address)
+	return sign(m.Secret(), containerKind, &hadooppb.ContainerIdentity{Id: wire.ContainerID(id), Node: &address}, address)
 }
 
 // Container checks a container's token for a node. It returns the id that the token claims even if it fails.
@@ -87,7 +113,7 @@ func (m Mint) Container(token *hadooppb.Token, node *hadooppb.NodeID) (ids.Conta
 	err := proto.Unmarshal(token.GetIdentifier(), &identity)
 	id := wire.Container(identity.GetId())
 	switch {
-	case err != nil || !hmac.Equal(token.GetPassword(), m.hash(containerKind, token.GetIdentifier())):
+	case err != nil || !m.signedContainer(token):
 		return id, ipc.Throw(ipc.InvalidToken, "the container's token is not one that this gateway gave out")
 	case identity.GetNode() != wire.Address(node):
 		return id, ipc.Throw(ipc.InvalidToken, "%s is on %s, and not on %s", id, identity.GetNode(), wire.Address(node))
@@ -95,13 +121,24 @@ func (m Mint) Container(token *hadooppb.Token, node *hadooppb.NodeID) (ids.Conta
 	return id, nil
 }
 
-func (m Mint) sign(kind string, identity proto.Message, service string) *hadooppb.Token {
-	identifier, _ := proto.Marshal(identity) // identities have no required field, and no text that is checked
-	return &hadooppb.Token{Identifier: identifier, Password: m.hash(kind, identifier), Kind: &kind, Service: &service}
+func (m Mint) signedContainer(token *hadooppb.Token) bool {
+	signedWith := func(secret string) bool {
+		return hmac.Equal(token.GetPassword(), hash(secret, containerKind, token.GetIdentifier()))
+	}
+	if signedWith(m.Secret()) {
+		return true
+	}
+	old, ok := m.OldSecret()
+	return ok && signedWith(old)
 }
 
-func (m Mint) hash(kind string, identifier []byte) []byte {
-	mac := hmac.New(sha256.New, []byte(m.Secret))
+func sign(secret, kind string, identity proto.Message, service string) *hadooppb.Token {
+	identifier, _ := proto.Marshal(identity) // identities have no required field, and no text that is checked
+	return &hadooppb.Token{Identifier: identifier, Password: hash(secret, kind, identifier), Kind: &kind, Service: &service}
+}
+
+func hash(secret, kind string, identifier []byte) []byte {
+	mac := hmac.New(sha256.New, []byte(secret))
 	mac.Write(append([]byte(kind+"\x00"), identifier...))
 	return mac.Sum(nil)
 }

@@ -13,10 +13,31 @@ import (
 )
 
 var (
-	mint    = Mint{Secret: "secret", Life: time.Hour}
+	mint    = mintOf("secret", "")
 	attempt = ids.Attempt{App: ids.App{Cluster: 1700000000000, Number: 7}, Number: 2}
 	nodeA   = &hadooppb.NodeID{Host: new("a"), Port: new(int32(8041))}
 )
+
+func mintOf(secret, old string) Mint {
+	return Mint{Secret: func() string { return secret }, OldSecret: func() (string, bool) { return old, old != "" }, Life: time.Hour}
+}
+
+func TestATokenOutlastsItsSecretOnlyWhileThatIsTheOldOne(t *testing.T) {
+	master := mint.Token(Identity{Attempt: attempt, User: "ann", Key: mint.Key()})
+	container := mint.ContainerToken(ids.Container{Attempt: attempt, Number: 3}, nodeA)
+	for old, good := range map[string]bool{"secret": true, "other": false, "": false} {
+		next := mintOf("next", old)
+		if password, _ := next.Password(master.GetIdentifier()); bytes.Equal(password, master.GetPassword()) != good {
+			t.Errorf("with the old secret %q, the master's token is not good: %t", old, good)
+		}
+		if _, err := next.Container(container, nodeA); (err == nil) != good {
+			t.Errorf("with the old secret %q, the container's token gives %v", old, err)
+		}
+		if next.Key() == mint.Key() {
+			t.Error("masters would not be sent new tokens")
+		}
+	}
+}
 
 func TestATokenLastsForItsPeriodAndTheNext(t *testing.T) {
 	for age, good := range map[time.Duration]bool{0: true, 119 * time.Minute: true, 121 * time.Minute: false} {
@@ -36,7 +57,7 @@ func TestATokenIsGoodOnlyForWhatItNames(t *testing.T) {
 	if _, err := mint.Container(token, &hadooppb.NodeID{Host: new("b"), Port: new(int32(8041))}); err == nil {
 		t.Error("another node took it")
 	}
-	if _, err := (Mint{Secret: "other"}).Container(token, nodeA); err == nil {
+	if _, err := mintOf("other", "").Container(token, nodeA); err == nil {
 		t.Error("another gateway took it")
 	}
 	if _, err := mint.Container(mint.Token(Identity{attempt, "ann", nodeA, mint.Key()}), nodeA); err == nil {
