@@ -224,7 +224,7 @@ func TestAMachineJoinsWithOneFileAndIsLostWhenRevoked(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true, Settings: "timeouts: {node_expiry: 2s}"})
 	file := handOver(t, mustCreds(t, c.Dir, "add", "node", "z.example"))
-	wantResult(t, runWeft(t, "serve", "nodemanager", "--config", file, "--name", "y"), 1, "give each node its own")
+	wantResult(t, runWeft(t, "serve", "nodemanager", "--config", file, "--name", "y"), 2, "give each node its own")
 	serveAlone(t, nil, "nodemanager", "--config", file, "--resource", "gpu=1", "--monitor-port", "0")
 	cluster.Eventually(t, "the node to join", func() bool { return strings.Contains(c.MustRun("node", "list"), "z.example") })
 	if got := c.MustRun("run", "--resource", "gpu=1", "--", "sh", "-c", "echo $WEFT_NODE"); got != "z.example\n" {

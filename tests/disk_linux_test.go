@@ -179,5 +179,5 @@ func TestStoresFitASmallDiskAndKeepTheirSizes(t *testing.T) {
 	if again := limits(); fmt.Sprint(again) != fmt.Sprint(first) {
 		t.Errorf("the limits were %v, and are %v", first, again)
 	}
-	wantResult(t, c.Run("serve", "historywriter", "--config", c.ServiceConfig(), "--storage-history", "1G"), 1, "cannot hold 1024 MiB for WEFT_HISTORY")
+	wantResult(t, c.Run("serve", "historywriter", "--config", c.ServiceConfig(), "--storage-history", "1G"), 2, "cannot hold 1024 MiB for WEFT_HISTORY")
 }

@@ -100,7 +100,7 @@ func TestOperatorsMistakesAreNamed(t *testing.T) {
 	wantExit(t, 2, "--config", "serve", "scheduler")
 	wantExit(t, 2, "unknown flag: --memory", "serve", "scheduler", "--config", config, "--memory", "1G")
 	wantExit(t, 2, "--resource", "serve", "nodemanager", "--config", config, "--resource", "gpu")
-	wantExit(t, 1, "weft init --nodes", "serve", "nodemanager", "--config", config, "--name", "c")
+	wantExit(t, 2, "weft init --nodes", "serve", "nodemanager", "--config", config, "--name", "c")
 	wantExit(t, 2, "absent.yaml", "serve", "scheduler", "--config", filepath.Join(dir, "absent.yaml"))
 }
 

@@ -209,7 +209,7 @@ func TestAMonitorThatCannotBeAsAskedStopsTheStart(t *testing.T) {
 	}{
 		{[]string{"--monitor-host", "0.0.0.0"}, 2, `--monitor-host: "0.0.0.0" is not a loopback address, so it needs TLS`},
 		{[]string{"--monitor-port", strconv.Itoa(taken.Addr().(*net.TCPAddr).Port)}, 1, "address already in use"},
-		{[]string{"--monitor-cert", config, "--monitor-key", config}, 1, "read monitor.cert and monitor.key"},
+		{[]string{"--monitor-cert", config, "--monitor-key", config}, 2, "read monitor.cert and monitor.key"},
 	} {
 		r := cluster.Run(t, cluster.Command(t, append([]string{"serve", "scheduler", "--config", config}, tc.flags...)...))
 		if r.Status != tc.status || !strings.Contains(r.Stderr, tc.want) {

@@ -63,7 +63,7 @@ func (s *Service) Run(ctx context.Context) error {
 	options := storage.Options{Replicas: s.config.Replicas, Limits: s.config.Storage, Users: s.roles.Users}
 	if location := s.config.Storage.Blobs; location != "" {
 		if options.S3, err = blobs.OpenS3(location); err != nil {
-			return fmt.Errorf("storage.blobs: %w", err)
+			return host.BadFile(fmt.Errorf("storage.blobs: %w", err))
 		}
 		defer options.S3.Close()
 	}

@@ -82,7 +82,7 @@ func New(cfg host.Config, edge host.Edge, monitor *host.Monitor, log *zap.Logger
 func (m *Manager) Run(ctx context.Context) (err error) {
 	host.ExpectBulk()
 	if m.store, err = store.Open(m.cfg.Node.Dir); err != nil {
-		return fmt.Errorf("open the node's folder: %w", err)
+		return host.BadFolder(fmt.Errorf("open the node's folder: %w", err))
 	}
 	defer m.store.Close()
 	defer m.route.Close()

@@ -13,6 +13,7 @@ import (
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/digest"
+	"github.com/weftrm/weft/services/internal/host"
 	"github.com/weftrm/weft/services/internal/retry"
 	"github.com/weftrm/weft/services/internal/uplink"
 	"github.com/weftrm/weft/shared/apierr"
@@ -54,7 +55,11 @@ func (m *Manager) register(ctx context.Context) (*session, error) {
 			}, nil
 		}
 		if !errors.Is(err, apierr.Stale) {
-			return nil, fmt.Errorf("register the node %s: %w", m.cfg.Node.Name, err)
+			err = fmt.Errorf("register the node %s: %w", m.cfg.Node.Name, err)
+			if errors.Is(err, apierr.Invalid) || errors.Is(err, apierr.Limit) { // but a name that is in use is free once its holder expires
+				err = host.BadSetting(err)
+			}
+			return nil, err
 		}
 		// The reply to an earlier try was lost, and that registration has expired since.
 		if err := backoff.Wait(ctx); err != nil {

@@ -39,7 +39,7 @@ func newUsers(config host.Config, log *zap.Logger) (*users, error) {
 	u := &users{config: config, log: log, links: map[ids.User]*uplink.Link{}}
 	for _, name := range config.Yarn.Users {
 		if _, err := os.Stat(auth.Folder(config.Credentials).User(name)); err != nil {
-			return nil, fmt.Errorf("yarn.users lists %q, so the gateway needs the file that `weft creds add user` wrote: %w", name, err)
+			return nil, host.BadFile(fmt.Errorf("yarn.users lists %q, so the gateway needs the file that `weft creds add user` wrote: %w", name, err))
 		}
 		u.links[name] = nil
 	}

@@ -53,7 +53,7 @@ func New(config host.Config, edge host.Edge, monitor *host.Monitor, log *zap.Log
 	}
 	secrets, err := auth.Folder(config.Credentials).YarnSecrets()
 	if err != nil {
-		return nil, err
+		return nil, host.BadFile(err)
 	}
 	s := &Service{config: config.Yarn, edge: edge, monitor: monitor, log: log}
 	s.mint = tokens.Mint{Secret: secrets.Current, OldSecret: oldSecret(config, secrets, log), Life: config.Yarn.KeyLife}
@@ -86,7 +86,7 @@ func (s *Service) Run(ctx context.Context) error {
 	for _, port := range []int{s.config.Port, s.config.MasterPort, s.config.ProxyPort} {
 		listener, err := fence.Listen(s.config.Listen, port, s.config.Networks, s.log)
 		if err != nil {
-			return fmt.Errorf("%w; change yarn.listen, or the port", err)
+			return host.BadAddress(fmt.Errorf("%w; change yarn.listen, or the port", err))
 		}
 		defer listener.Close()
 		listeners = append(listeners, listener)

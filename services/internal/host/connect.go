@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/prometheus/client_golang/prometheus"
@@ -90,8 +91,8 @@ func (d *dialer) edge(ctx context.Context) (Edge, error) {
 	node := d.cfg.Node.Name
 	inbox := nats.CustomInboxPrefix(bus.Node.Inbox(ids.Token(node)))
 	if creds := []byte(d.cfg.Node.CredsData); len(creds) > 0 {
-		if err := auth.CheckHolder(creds, node); err != nil {
-			return Edge{}, fmt.Errorf("node.creds_data: %w", err)
+		if err := d.check(creds); err != nil {
+			return Edge{}, BadSetting(fmt.Errorf("node.creds_data: %w", err))
 		}
 		conn, err := d.connect(ctx, auth.Edge, "node.creds_data", Identity(func() ([]byte, error) { return d.cfg.nodeCredentials(), nil }), inbox)
 		return Edge{conn}, err
@@ -113,15 +114,51 @@ func (d *dialer) jetStream(ctx context.Context, account auth.Account) (*nats.Con
 }
 
 func (d *dialer) dial(ctx context.Context, account auth.Account, creds string, extra ...nats.Option) (*nats.Conn, error) {
-	if _, err := os.Stat(creds); err != nil {
-		return nil, fmt.Errorf("find credentials: %w", err)
+	text, err := os.ReadFile(creds)
+	if err != nil {
+		return nil, BadFile(fmt.Errorf("find credentials: %w", err))
+	}
+	if err := d.check(text); err != nil {
+		return nil, BadSetting(fmt.Errorf("%s: %w", creds, err))
 	}
 	return d.connect(ctx, account, creds, append(extra, nats.UserCredentials(creds))...)
+}
+
+// check finds what is wrong with credentials without waiting for NATS.
+func (d *dialer) check(creds []byte) error {
+	token, err := jwt.ParseDecoratedJWT(creds)
+	if err == nil {
+		_, err = jwt.DecodeUserClaims(token)
+	}
+	if err == nil {
+		_, err = jwt.ParseDecoratedUserNKey(creds)
+	}
+	switch {
+	case err != nil:
+		return fmt.Errorf("the credentials are damaged, so copy them again: %w", err)
+	case d.service == auth.NodeManager:
+		return auth.CheckHolder(creds, d.cfg.Node.Name)
+	}
+	return nil
+}
+
+func (c Config) checkCA() error {
+	if c.CA == "" {
+		return nil
+	}
+	text, err := os.ReadFile(c.CA)
+	if err == nil && certs.Only(text) == nil {
+		err = fmt.Errorf("%s holds no certificate in PEM form", c.CA)
+	}
+	return err
 }
 
 // connect waits until NATS answers. What waiting cannot mend is an error, but only at this first
 // connection: a service that is running outlasts a server that is set up wrongly for a while.
 func (d *dialer) connect(ctx context.Context, account auth.Account, creds string, identity ...nats.Option) (*nats.Conn, error) {
+	if err := d.cfg.checkCA(); err != nil {
+		return nil, BadFile(fmt.Errorf("read ca: %w", err))
+	}
 	log := d.log.With(zap.String("account", string(account)))
 	options := append(d.cfg.options(d.service, log), identity...)
 	for tries := 1; ; tries++ {
@@ -132,8 +169,14 @@ func (d *dialer) connect(ctx context.Context, account auth.Account, creds string
 			d.watch(account, conn)
 			return conn, nil
 		case errors.Is(err, nats.ErrAuthorization):
-			return nil, fmt.Errorf("NATS at %s refused %s; check that both are of the same cluster, and that it is not revoked, replaced, "+
+			err = fmt.Errorf("NATS at %s refused %s; check that both are of the same cluster, and that it is not revoked, replaced, "+
 				"or held after a restore until `weft creds confirm`: %w", d.cfg.URL, creds, err)
+			if d.service == auth.NodeManager { // a restored cluster holds nodes' credentials for a time, and refuses them in the same words
+				return nil, err
+			}
+			return nil, BadSetting(err)
+		case badTLS(err):
+			return nil, BadSetting(fmt.Errorf("connect to NATS at %s: %w; check url and ca", d.cfg.URL, err))
 		case !mayPass(err):
 			return nil, fmt.Errorf("connect to NATS at %s with %s: %w", d.cfg.URL, creds, err)
 		case tries%60 == 1:

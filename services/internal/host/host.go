@@ -65,8 +65,8 @@ func (m *Monitor) Run(ctx context.Context, service Service, cfg Config, log *zap
 			func() (Core, error) { return dialer.core(running) },
 			func() (Edge, error) { return dialer.edge(running) },
 			func() (Audit, error) { return dialer.audit(running) },
-			auth.Folder(cfg.Credentials).MasterIssuer,
-			auth.Folder(cfg.Credentials).TokenIssuer,
+			keyFile(auth.Folder(cfg.Credentials).MasterIssuer),
+			keyFile(auth.Folder(cfg.Credentials).TokenIssuer),
 		),
 		service.Module,
 	)
@@ -80,10 +80,17 @@ func (m *Monitor) Run(ctx context.Context, service Service, cfg Config, log *zap
 		err = app.Stop(stopping)
 	}
 	if err != nil && (ctx.Err() == nil || !errors.Is(err, context.Canceled)) {
-		return fmt.Errorf("%s: %w", service.Name, dig.RootCause(err))
+		return fmt.Errorf("%s: %w", service.Name, cfg.badStores(dig.RootCause(err)))
 	}
 	log.Info("stopped")
 	return nil
+}
+
+func keyFile[K any](read func() (K, error)) func() (K, error) {
+	return func() (K, error) {
+		key, err := read()
+		return key, BadFile(err)
+	}
 }
 
 // stopper makes [Run] stop its service. fx has its own, but to wait for that is to hand fx the

@@ -126,7 +126,7 @@ func TestALoopThatEndsIsAFailure(t *testing.T) {
 		"scheduler: context canceled":                 context.Canceled,
 	} {
 		err := host.Run(t.Context(), service(func(context.Context, host.Core) error { return cause }), cfg, zap.NewNop())
-		if err == nil || err.Error() != want {
+		if err == nil || err.Error() != want || host.IsBadSetting(err) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -141,13 +141,13 @@ func TestWhatWaitingCannotMendIsAnError(t *testing.T) {
 		t.Fatal(err)
 	}
 	for want, folder := range map[string]auth.Folder{
-		"same cluster":    other.Credentials(),
-		"no such file":    auth.Folder(t.TempDir()),
-		"connect to NATS": damaged.Credentials(),
+		"same cluster": other.Credentials(),
+		"no such file": auth.Folder(t.TempDir()),
+		"are damaged":  damaged.Credentials(),
 	} {
 		cfg.Credentials = string(folder)
 		err := host.Run(t.Context(), service(nil), cfg, zap.NewNop())
-		if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "core.creds") {
+		if !host.IsBadSetting(err) || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "core.creds") {
 			t.Errorf("got %v, want %q and the file", err, want)
 		}
 	}

@@ -36,12 +36,12 @@ func (l Listener) Open(section string, ownPort int, requestTime time.Duration, l
 	if l.Cert != "" {
 		pair, err := tls.LoadX509KeyPair(l.Cert, l.Key)
 		if err != nil {
-			return nil, fmt.Errorf("read %s.cert and %[1]s.key: %w", section, err)
+			return nil, BadFile(fmt.Errorf("read %s.cert and %[1]s.key: %w", section, err))
 		}
 		site.TLSConfig = &tls.Config{Certificates: []tls.Certificate{pair}}
 	}
 	if site.listener, err = l.listen(ownPort); err != nil {
-		return nil, fmt.Errorf("%w; change %s.host or %[2]s.port", err, section)
+		return nil, BadAddress(fmt.Errorf("%w; change %s.host or %[2]s.port", err, section))
 	}
 	return site, nil
 }

@@ -19,6 +19,8 @@ import (
 // others together, halving until NATS takes it, and then gives that room back. Only one service can make it, so all agree.
 const sizesStream, halvingsKey = "WEFT_SIZES", "halvings"
 
+var errCannotHold = errors.New("the disk of NATS cannot hold")
+
 // fitStorage returns the limits with the sizes that the settings leave out fitted to the disks of NATS. It waits for NATS.
 func fitStorage(ctx context.Context, js jetstream.JetStream, cfg Config, log *zap.Logger) (Storage, error) {
 	if cfg.Storage.fixed == allFixed {
@@ -75,14 +77,16 @@ func chooseHalvings(ctx context.Context, js jetstream.JetStream, cfg Config) (Ha
 		switch {
 		case err == nil || errors.Is(err, jetstream.ErrStreamNameAlreadyInUse):
 			return storedHalvings(ctx, js)
+		case streams.NotClustered(err):
+			return 0, retry.Final(err)
 		case !streams.NoRoom(err):
 			return 0, err
 		case more <= 0: // the streams have these sizes already, and the disk has filled since
 			return storedOr(ctx, js, n, nil)
 		}
 	}
-	return storedOr(ctx, js, 0, retry.Final(fmt.Errorf("the disk of NATS cannot hold %v, the least that the sizes under storage and the history that is stored allow; "+
-		"lower those that are set, or free some of the disk and restart NATS", smallest.Reserved())))
+	return storedOr(ctx, js, 0, retry.Final(fmt.Errorf("%w %v, the least that the sizes under storage and the history that is stored allow; "+
+		"lower those that are set, or free some of the disk and restart NATS", errCannotHold, smallest.Reserved())))
 }
 
 // storedOr prefers the choice of another service, which may be what has taken the room.

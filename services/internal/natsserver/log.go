@@ -9,6 +9,8 @@ import (
 	"syscall"
 
 	"go.uber.org/zap"
+
+	"github.com/weftrm/weft/services/internal/host"
 )
 
 // overLimit is what NATS logs when it holds all that it reckoned, at its start, that its disk could.
@@ -40,9 +42,26 @@ func (l *natsLog) Errorf(format string, args ...any) { l.watch(l.Error, format, 
 
 func (l *natsLog) Fatalf(format string, args ...any) {
 	l.failOnce.Do(func() {
-		l.failure = fmt.Errorf("NATS: %s", fmt.Sprintf(format, args...))
+		l.failure = host.BadAddress(fatalError{"NATS: " + fmt.Sprintf(format, args...), args})
 		close(l.failed)
 	})
+}
+
+// fatalError is a fatal line of the log. It wraps the errors among the line's arguments.
+type fatalError struct {
+	line string
+	args []any
+}
+
+func (e fatalError) Error() string { return e.line }
+
+func (e fatalError) Unwrap() (causes []error) {
+	for _, arg := range e.args {
+		if cause, ok := arg.(error); ok {
+			causes = append(causes, cause)
+		}
+	}
+	return causes
 }
 
 // watch passes on only the first line about a lack of room. Every write that is tried again would add one.

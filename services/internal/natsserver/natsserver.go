@@ -15,6 +15,7 @@ import (
 
 	"github.com/weftrm/weft/services/internal/clusterdir"
 	"github.com/weftrm/weft/services/internal/flock"
+	"github.com/weftrm/weft/services/internal/host"
 	"github.com/weftrm/weft/services/internal/yamlfile"
 )
 
@@ -64,7 +65,7 @@ func start(configPath string, private bool, log *zap.Logger) (*Server, error) {
 	}
 	s.disk.dir = cmp.Or(options.StoreDir, filepath.Dir(configPath))
 	if s.lock, err = lockStore(s.disk.dir); err != nil {
-		return nil, err
+		return nil, host.BadFolder(err)
 	}
 	if err := s.boot(options); err != nil {
 		return nil, errors.Join(err, s.lock.Close())

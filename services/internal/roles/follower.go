@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/zap"
 
+	"github.com/weftrm/weft/services/internal/host"
 	"github.com/weftrm/weft/services/internal/retry"
 	"github.com/weftrm/weft/services/internal/streams"
 	"github.com/weftrm/weft/shared/ids"
@@ -35,7 +36,7 @@ type Follower struct {
 func Follow(ctx context.Context, path string, js jetstream.JetStream, replicas int, log *zap.Logger) (_ *Follower, err error) {
 	f := &Follower{path: path}
 	if err := f.readFile(); err != nil {
-		return nil, err
+		return nil, host.BadFile(err)
 	}
 	if f.bucket, err = streams.EnsureBucket(ctx, js, jetstream.KeyValueConfig{Bucket: Bucket, Replicas: replicas}, log); err != nil {
 		return nil, err

@@ -65,6 +65,9 @@ func ensure[C, S any](ctx context.Context, log *zap.Logger, name string, config 
 		if store, err = open(ctx, name); errors.Is(err, missing) {
 			store, err = create(ctx, config)
 		}
+		if NotClustered(err) {
+			return retry.Final(err)
+		}
 		return err
 	})
 	return store, err
@@ -103,8 +106,11 @@ func NoRoom(err error) bool {
 	return hasCode(err, errNoStorage) || hasCode(err, errNoPeers) && strings.Contains(err.Error(), "insufficient storage") && !strings.Contains(err.Error(), "peer offline")
 }
 
+// NotClustered reports whether a stream was refused because it wants several replicas of a server that runs alone.
+func NotClustered(err error) bool { return hasCode(err, errNotClustered) }
+
 // Codes of the server that the client library has no names for.
-const errNoPeers, errNoStorage, errNotStored jetstream.ErrorCode = 10005, 10047, 10077
+const errNoPeers, errNoStorage, errNotClustered, errNotStored jetstream.ErrorCode = 10005, 10047, 10074, 10077
 
 func hasCode(err error, code jetstream.ErrorCode) bool {
 	api, ok := errors.AsType[*jetstream.APIError](err)

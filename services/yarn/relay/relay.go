@@ -58,7 +58,7 @@ type relay struct {
 func start(cfg host.YarnConfig, limit int, log *zap.Logger) (stop func(), err error) {
 	listener, err := fence.Listen(cfg.NodeListen, cfg.NodePort, cfg.Networks, log)
 	if err != nil {
-		return nil, fmt.Errorf("listen for Hadoop's masters: %w; give each node of a machine its own yarn.node_port, or change yarn.node_listen", err)
+		return nil, host.BadAddress(fmt.Errorf("listen for Hadoop's masters: %w; give each node of a machine its own yarn.node_port, or change yarn.node_listen", err))
 	}
 	// The gateway takes only tokens on this port, so the relay lends nobody this node's place in the fence.
 	r := &relay{gateway: net.JoinHostPort(cfg.Host, strconv.Itoa(cfg.MasterPort)), log: log, complain: rate.Sometimes{Interval: logInterval}}

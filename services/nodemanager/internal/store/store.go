@@ -23,6 +23,7 @@ import (
 
 	"github.com/weftrm/weft/services/internal/durable"
 	"github.com/weftrm/weft/services/internal/flock"
+	"github.com/weftrm/weft/services/internal/host"
 	"github.com/weftrm/weft/services/nodemanager/internal/account"
 	"github.com/weftrm/weft/services/nodemanager/internal/proc"
 	"github.com/weftrm/weft/shared/ids"
@@ -43,7 +44,11 @@ func Open(dir string) (*Store, error) {
 		return nil, err
 	}
 	if err := checkOwn(dir); err != nil {
-		return nil, fmt.Errorf("%w; set node.dir to a folder of the node's own, such as %s", err, filepath.Join(dir, "weft-node"))
+		err = fmt.Errorf("%w; set node.dir to a folder of the node's own, such as %s", err, filepath.Join(dir, "weft-node"))
+		if _, unread := errors.AsType[*fs.PathError](err); unread {
+			return nil, err
+		}
+		return nil, host.BadSetting(err)
 	}
 	if err := os.MkdirAll(dir, 0o711); err != nil { //nolint:gosec // containers pass through
 		return nil, err
