@@ -27,9 +27,6 @@ import (
 const (
 	streamName    = streams.History
 	subjectPrefix = streams.HistoryPrefix
-
-	typeHeader     = "Weft-Type"
-	positionHeader = "Weft-Position"
 )
 
 // Service is one copy of the service.

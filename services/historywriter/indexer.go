@@ -192,7 +192,7 @@ func (s *Service) recordsAfter(ctx context.Context, sequence uint64) (records []
 			return nil, err
 		}
 		for _, msg := range page {
-			record, err := decode(msg)
+			record, err := streams.HistoryRecord(msg)
 			if err != nil {
 				return nil, err
 			}

@@ -4,8 +4,6 @@ import (
 	"encoding/binary"
 	"fmt"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/weftrm/weft/services/internal/journal"
 )
 
@@ -40,8 +38,4 @@ func parseCursor(text string) (c cursor, err error) {
 		return c, fmt.Errorf("%.80q is not a history cursor", text)
 	}
 	return c, nil
-}
-
-func cursorText(msg *jetstream.RawStreamMsg) string {
-	return fmt.Sprintf("%d-%s", msg.Sequence, msg.Header.Get(positionHeader))
 }

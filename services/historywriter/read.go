@@ -3,7 +3,6 @@ package historywriter
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"time"
 
@@ -51,7 +50,7 @@ func (s *Service) read(ctx context.Context, _ ids.User, r *weftv1.ReadHistoryReq
 			from, reply.Cursor = end, end.String()
 		}
 		for _, msg := range page {
-			record, err := decode(msg)
+			record, err := streams.HistoryRecord(msg)
 			if err != nil {
 				return false, err
 			}
@@ -123,21 +122,8 @@ func (s *Service) checkCursor(ctx context.Context, from, end cursor) error {
 		return nil
 	}
 	msg, err := stream.GetMsg(ctx, from.sequence)
-	if err == nil && cursorText(msg) != from.String() {
+	if err == nil && streams.HistoryCursor(msg) != from.String() {
 		return apierr.New(apierr.Stale, "cursor", "belongs to another history than this cluster's")
 	}
 	return streams.Unavailable(err)
-}
-
-// decode puts a stored record into the field of a HistoryRecord that has its type.
-func decode(msg *jetstream.RawStreamMsg) (*weftv1.HistoryRecord, error) {
-	record := &weftv1.HistoryRecord{Cursor: cursorText(msg)}
-	name := msg.Header.Get(typeHeader)
-	fields := record.ProtoReflect().Descriptor().Oneofs().ByName("data").Fields()
-	for i := range fields.Len() {
-		if field := fields.Get(i); string(field.Message().FullName()) == name {
-			return record, proto.Unmarshal(msg.Data, record.ProtoReflect().Mutable(field).Message().Interface())
-		}
-	}
-	return nil, fmt.Errorf("record %d of %s has the unknown type %q", msg.Sequence, streamName, name)
 }

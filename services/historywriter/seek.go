@@ -57,7 +57,7 @@ func (s *Service) timeOf(ctx context.Context, sequence, first uint64) (at time.T
 		if err != nil || msg == nil {
 			return at, streams.Unavailable(err)
 		}
-		r, err := decode(msg)
+		r, err := streams.HistoryRecord(msg)
 		if err != nil {
 			return at, err
 		}

@@ -38,7 +38,7 @@ func (s *Service) lastRecord(ctx context.Context) (last cursor, err error) {
 		if err != nil || msg == nil {
 			return err
 		}
-		if last, err = parseCursor(cursorText(msg)); err != nil {
+		if last, err = parseCursor(streams.HistoryCursor(msg)); err != nil {
 			return retry.Final(fmt.Errorf("the last record of %s is damaged: %w", streamName, err))
 		}
 		return nil
@@ -97,7 +97,7 @@ func (s *Service) store(ctx context.Context, last cursor, records []record) (cur
 			return last, fmt.Errorf("encode the record at %s: %w", r.position, err)
 		}
 		messages[i] = &nats.Msg{Subject: subjectPrefix + r.app.String() + "." + r.kind, Data: data, Header: nats.Header{
-			typeHeader: {string(proto.MessageName(r.data))}, positionHeader: {r.position.String()},
+			streams.HistoryTypeHeader: {string(proto.MessageName(r.data))}, streams.HistoryPositionHeader: {r.position.String()},
 		}}
 		apps[r.app] = true
 	}

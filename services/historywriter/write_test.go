@@ -24,7 +24,7 @@ func TestTheEndOfHistoryIsNotAskedOfAReplica(t *testing.T) {
 	must(js, err)
 	must(js.CreateStream(t.Context(), streams.Paged(streamName, subjectPrefix, 1)))
 	want := cursor{sequence: 1, position: position{sequence: 7}}
-	must(js.PublishMsg(t.Context(), &nats.Msg{Subject: subjectPrefix + "a.b", Header: nats.Header{positionHeader: {want.position.String()}}}))
+	must(js.PublishMsg(t.Context(), &nats.Msg{Subject: subjectPrefix + "a.b", Header: nats.Header{streams.HistoryPositionHeader: {want.position.String()}}}))
 	direct, err := conn.SubscribeSync("$JS.API.DIRECT.GET.>")
 	must(direct, err)
 
