@@ -60,7 +60,7 @@ func checkRegular(name, remedy string) error {
 }
 
 // keep returns what a rerun needs. The tasks' files are set apart, since one may be named as the job's is.
-func (j *Job) keep(jobFile launch.File) []launch.File {
+func (j *Job) keep(jobFile, outline launch.File) []launch.File {
 	files := []launch.File{jobFile}
 	for _, file := range j.Launch.Files {
 		if file.Source == "" {
@@ -71,6 +71,9 @@ func (j *Job) keep(jobFile launch.File) []launch.File {
 	for i, file := range j.inputs {
 		file.Name, file.ModTime = strconv.Itoa(i), time.Time{} // so that the most of them fit a request
 		files = append(files, file)
+	}
+	if len(files) < maxKept { // a job that fills the list runs all the same
+		files = slices.Insert(files, 1, outline)
 	}
 	return files
 }

@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/weftrm/weft/shared/client"
@@ -151,23 +152,45 @@ func (j *Job) Upload(ctx context.Context, c *client.Client) (client.Submission, 
 	if err := j.uploadFiles(ctx, c); err != nil {
 		return client.Submission{}, err
 	}
-	content, err := j.encode()
-	if err != nil {
-		return client.Submission{}, err
-	}
-	file, err := c.Upload(ctx, jobFileName, bytes.NewReader(content))
-	if err != nil {
+	var file, outline launch.File
+	var uploads errgroup.Group // side by side, so that the outline adds no round trip
+	uploads.Go(func() (err error) {
+		file, err = j.store(ctx, c, jobFileName)
+		return err
+	})
+	uploads.Go(func() (err error) {
+		outline, err = j.outline().store(ctx, c, client.KeptOutline)
+		return err
+	})
+	if err := uploads.Wait(); err != nil {
 		return client.Submission{}, err
 	}
 	return client.Submission{
 		Name: j.Name, Type: "batch", MaxAttempts: masterAttempts, Queue: j.Queue, Priority: j.Priority,
-		Keep: j.keep(file),
+		Keep: j.keep(file, outline),
 		Master: &client.Master{
 			Resources: masterSize, Partition: partition,
 			Launch: launch.Spec{NodeBinary: true, Command: []string{MasterCommand}, Files: []launch.File{file}},
 		},
 	}, nil
 }
+
+func (j *Job) store(ctx context.Context, c *client.Client, name string) (launch.File, error) {
+	content, err := j.encode()
+	if err != nil {
+		return launch.File{}, err
+	}
+	return c.Upload(ctx, name, bytes.NewReader(content))
+}
+
+// outline returns what it takes to follow the job's tasks and fetch their results. The admins of its queue may read
+// it, so it has no command, variable, line or file.
+func (j *Job) outline() *Job {
+	return &Job{Count: j.Tasks(), Retries: j.Retries, Gang: j.Gang, indexes: j.indexes, Launch: launch.Spec{Outputs: j.Launch.Outputs}}
+}
+
+// IsOutline reports whether [Load] could read only the outline of the job.
+func (j *Job) IsOutline() bool { return len(j.Launch.Command) == 0 }
 
 // masterPartition keeps the master off the tasks' special nodes, unless there are no others.
 func (j *Job) masterPartition(ctx context.Context, c *client.Client) (string, error) {

@@ -14,14 +14,17 @@ import (
 	"github.com/weftrm/weft/shared/launch"
 )
 
-// Load returns the job of an application that `weft run` submitted, for its owner or an admin.
-// Its name, queue and priority are not in it, but in history.
+// Load returns the job of an application that `weft run` submitted, for its owner or an admin of the cluster. An admin
+// of its queue gets only its outline. Its name, queue and priority are not in it, but in history.
 func Load(ctx context.Context, c *client.Client, app ids.App) (*Job, error) {
 	kept, err := c.Kept(ctx, app)
 	if err != nil && !errors.Is(err, apierr.NotFound) {
 		return nil, err
 	}
 	i := slices.IndexFunc(kept, func(f launch.File) bool { return f.Name == jobFileName })
+	if i < 0 {
+		i = slices.IndexFunc(kept, func(f launch.File) bool { return f.Name == client.KeptOutline })
+	}
 	if i < 0 {
 		return nil, fmt.Errorf("%s has no list of tasks: there is no such application, `weft run` did not submit it, or its files have expired or been removed", app)
 	}
@@ -48,6 +51,8 @@ func Rerun(ctx context.Context, c *client.Client, app ids.App) (_ *Job, failed i
 	job, err := Load(ctx, c, app)
 	if err != nil {
 		return nil, 0, err
+	} else if job.IsOutline() {
+		return nil, 0, fmt.Errorf("only the user of %s and the cluster's admins may read its command and files, and so run it again", app)
 	}
 	tasks, data, err := job.Report(ctx, c, app)
 	if err != nil {

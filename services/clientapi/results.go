@@ -2,6 +2,7 @@ package clientapi
 
 import (
 	"context"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/weftrm/weft/services/internal/state"
 	"github.com/weftrm/weft/services/internal/storage"
 	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/ids"
 )
 
@@ -83,7 +85,9 @@ func (s *Service) kept(ctx context.Context, user ids.User, id string) (files []*
 	case from.Container.Number == 0:
 		object = func(sha256 string) storage.Object { return storage.Upload(owner, sha256) }
 		files, err = s.store.Kept(ctx, from.App)
-		stored = len(files) > 0
+		if stored = len(files) > 0; stored && user != owner && !s.caller(user).GetAdmin() {
+			files, err = outlineOf(files, from.App, owner)
+		}
 	default:
 		object = func(string) storage.Object { return storage.Results(owner, from.Container) }
 		files, stored, err = s.store.ResultsFile(ctx, object(""))
@@ -92,6 +96,16 @@ func (s *Service) kept(ctx context.Context, user ids.User, id string) (files []*
 		err = apierr.New(apierr.NotFound, "id", "no files of %s are kept: it left none, or they expired %v after its application's end", id, s.config.Storage.FilesAge)
 	}
 	return files, object, err
+}
+
+// outlineOf returns all that a queue's admin may read of the uploads that an application keeps. The rest may hold its
+// user's data, commands and variables.
+func outlineOf(kept []*weftv1.File, app ids.App, owner ids.User) ([]*weftv1.File, error) {
+	i := slices.IndexFunc(kept, func(f *weftv1.File) bool { return f.GetName() == client.KeptOutline })
+	if i < 0 {
+		return nil, apierr.New(apierr.Forbidden, "id", "only %s and the cluster's admins may read the uploads of %s; `weft logs %[2]s` has its output", owner, app)
+	}
+	return kept[i : i+1], nil
 }
 
 func (s *Service) listKept(ctx context.Context, user ids.User, r *weftv1.ListKeptRequest) (proto.Message, error) {

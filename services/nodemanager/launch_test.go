@@ -75,7 +75,7 @@ func TestExitStatuses(t *testing.T) {
 		{run("sh", "-c", "kill -9 $$"), 137, "signal 9"},
 		{launch.Spec{Command: tool, Files: good}, 9, ""},
 		{launch.Spec{Command: []string{"tool"}, Files: good, Env: inBin}, 9, ""},
-		{launch.Spec{Command: []string{"true"}, Env: inBin}, 127, "not in the container's PATH (/nowhere:bin)"},
+		{launch.Spec{Command: []string{"true"}, Env: inBin}, 127, "not in the container's PATH (as its launch sets it)"},
 		{run("./tool"), 127, `"./tool" does not exist`},
 		{run("\xff"), 127, `"\xff"`},
 		{launch.Spec{Command: []string{"x"}, Env: map[string]string{"PATH": "\xff" + strings.Repeat("é", 20_000)}}, 127, "PATH (\uFFFDé"},

@@ -142,7 +142,7 @@ func (w *watcher) advise() {
 	again := "weft run --rerun-failed " + w.id.String()
 	if w.local {
 		again = "weft run --local"
-	} else if s := &w.summary; s.succeeded+s.failed > 0 && s.succeeded < s.tasks && s.usage.outOfMemory == 0 {
+	} else if s := &w.summary; s.succeeded+s.failed > 0 && s.succeeded < s.tasks && s.usage.outOfMemory == 0 && !w.job.IsOutline() {
 		note("to run again what did not succeed: %s", again)
 	}
 	for _, line := range w.summary.usage.advice(again) {

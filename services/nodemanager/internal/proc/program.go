@@ -63,8 +63,12 @@ func Find(name, searchPath, dir string) (string, error) {
 	if denied != "" {
 		return "", execError(denied, syscall.EACCES)
 	}
+	shown := searchPath
+	if shown != os.Getenv("PATH") { // every user can read diagnostics, and a launch's variables are its user's alone
+		shown = "as its launch sets it"
+	}
 	return "", &programError{status.ExitNotFound, fmt.Sprintf(
-		"the program %.1000q is not in the container's PATH (%s); one in the working folder needs a leading ./", name, searchPath)}
+		"the program %.1000q is not in the container's PATH (%s); one in the working folder needs a leading ./", name, shown)}
 }
 
 // CheckVisible refuses a program that [Find] has found in a folder of the machine's that the container will not see.
