@@ -1849,7 +1849,9 @@ type ReportHealth struct {
 	// Why it is unhealthy, if it is.
 	Problem string `protobuf:"bytes,4,opt,name=problem,proto3" json:"problem,omitempty"`
 	// How far its clock is ahead.
-	ClockSkewMs   int64 `protobuf:"varint,5,opt,name=clock_skew_ms,json=clockSkewMs,proto3" json:"clock_skew_ms,omitempty"`
+	ClockSkewMs int64 `protobuf:"varint,5,opt,name=clock_skew_ms,json=clockSkewMs,proto3" json:"clock_skew_ms,omitempty"`
+	// The version of Weft that its manager is, if it has said.
+	WeftVersion   string `protobuf:"bytes,6,opt,name=weft_version,json=weftVersion,proto3" json:"weft_version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1917,6 +1919,13 @@ func (x *ReportHealth) GetClockSkewMs() int64 {
 		return x.ClockSkewMs
 	}
 	return 0
+}
+
+func (x *ReportHealth) GetWeftVersion() string {
+	if x != nil {
+		return x.WeftVersion
+	}
+	return ""
 }
 
 // ChangeNode is an admin's change to a node.
@@ -2165,13 +2174,14 @@ const file_journal_command_proto_rawDesc = "" +
 	"\x06caller\x18\x01 \x01(\v2\x14.weft.journal.CallerR\x06caller\x12,\n" +
 	"\x06target\x18\x02 \x01(\v2\x14.weft.journal.TargetR\x06target\x12\x1a\n" +
 	"\bpriority\x18\x03 \x01(\x05R\bpriority\x12\x18\n" +
-	"\aversion\x18\x04 \x01(\x04R\aversion\"\x94\x01\n" +
+	"\aversion\x18\x04 \x01(\x04R\aversion\"\xb7\x01\n" +
 	"\fReportHealth\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x18\n" +
 	"\asession\x18\x02 \x01(\x04R\asession\x12\x18\n" +
 	"\areports\x18\x03 \x01(\x04R\areports\x12\x18\n" +
 	"\aproblem\x18\x04 \x01(\tR\aproblem\x12\"\n" +
-	"\rclock_skew_ms\x18\x05 \x01(\x03R\vclockSkewMs\"\xf2\x01\n" +
+	"\rclock_skew_ms\x18\x05 \x01(\x03R\vclockSkewMs\x12!\n" +
+	"\fweft_version\x18\x06 \x01(\tR\vweftVersion\"\xf2\x01\n" +
 	"\n" +
 	"ChangeNode\x12,\n" +
 	"\x06caller\x18\x01 \x01(\v2\x14.weft.journal.CallerR\x06caller\x12\x18\n" +

@@ -915,7 +915,9 @@ type NodeRegistered struct {
 	// Its attributes.
 	Attributes map[string]string `protobuf:"bytes,8,rep,name=attributes,proto3" json:"attributes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Why it is unhealthy, if it is.
-	Problem       string `protobuf:"bytes,9,opt,name=problem,proto3" json:"problem,omitempty"`
+	Problem string `protobuf:"bytes,9,opt,name=problem,proto3" json:"problem,omitempty"`
+	// The version of Weft that its manager is, if it has said.
+	WeftVersion   string `protobuf:"bytes,10,opt,name=weft_version,json=weftVersion,proto3" json:"weft_version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1009,6 +1011,13 @@ func (x *NodeRegistered) GetAttributes() map[string]string {
 func (x *NodeRegistered) GetProblem() string {
 	if x != nil {
 		return x.Problem
+	}
+	return ""
+}
+
+func (x *NodeRegistered) GetWeftVersion() string {
+	if x != nil {
+		return x.WeftVersion
 	}
 	return ""
 }
@@ -3455,7 +3464,9 @@ type NodeStanding struct {
 	// What admins have set.
 	Settings *v1.NodeSettings `protobuf:"bytes,8,opt,name=settings,proto3" json:"settings,omitempty"`
 	// How often admins have changed it.
-	Version       uint64 `protobuf:"varint,9,opt,name=version,proto3" json:"version,omitempty"`
+	Version uint64 `protobuf:"varint,9,opt,name=version,proto3" json:"version,omitempty"`
+	// The version of Weft that its manager is, if it has said.
+	WeftVersion   string `protobuf:"bytes,10,opt,name=weft_version,json=weftVersion,proto3" json:"weft_version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3551,6 +3562,13 @@ func (x *NodeStanding) GetVersion() uint64 {
 		return x.Version
 	}
 	return 0
+}
+
+func (x *NodeStanding) GetWeftVersion() string {
+	if x != nil {
+		return x.WeftVersion
+	}
+	return ""
 }
 
 // NodeNoticed gives a master an update with how a node now stands.
@@ -3731,7 +3749,7 @@ const file_journal_event_proto_rawDesc = "" +
 	"\x04role\x18\x01 \x01(\x0e2\x12.weft.journal.RoleR\x04role\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\"&\n" +
 	"\x10ResourceDeclared\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"\xee\x02\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"\x91\x03\n" +
 	"\x0eNodeRegistered\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
 	"\n" +
@@ -3744,7 +3762,9 @@ const file_journal_event_proto_rawDesc = "" +
 	"\n" +
 	"attributes\x18\b \x03(\v2,.weft.journal.NodeRegistered.AttributesEntryR\n" +
 	"attributes\x12\x18\n" +
-	"\aproblem\x18\t \x01(\tR\aproblem\x1a=\n" +
+	"\aproblem\x18\t \x01(\tR\aproblem\x12!\n" +
+	"\fweft_version\x18\n" +
+	" \x01(\tR\vweftVersion\x1a=\n" +
 	"\x0fAttributesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"N\n" +
@@ -3931,7 +3951,7 @@ const file_journal_event_proto_rawDesc = "" +
 	"\x04full\x18\x01 \x01(\bR\x04full\"Y\n" +
 	"\vNodeChanged\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\x05R\x04node\x126\n" +
-	"\bstanding\x18\x02 \x01(\v2\x1a.weft.journal.NodeStandingR\bstanding\"\xba\x02\n" +
+	"\bstanding\x18\x02 \x01(\v2\x1a.weft.journal.NodeStandingR\bstanding\"\xdd\x02\n" +
 	"\fNodeStanding\x12\x18\n" +
 	"\aproblem\x18\x01 \x01(\tR\aproblem\x12\"\n" +
 	"\rclock_skew_ms\x18\x02 \x01(\x03R\vclockSkewMs\x12\x18\n" +
@@ -3942,7 +3962,9 @@ const file_journal_event_proto_rawDesc = "" +
 	"drained_by\x18\x06 \x01(\tR\tdrainedBy\x12*\n" +
 	"\x11drain_deadline_ns\x18\a \x01(\x03R\x0fdrainDeadlineNs\x121\n" +
 	"\bsettings\x18\b \x01(\v2\x15.weft.v1.NodeSettingsR\bsettings\x12\x18\n" +
-	"\aversion\x18\t \x01(\x04R\aversion\"3\n" +
+	"\aversion\x18\t \x01(\x04R\aversion\x12!\n" +
+	"\fweft_version\x18\n" +
+	" \x01(\tR\vweftVersion\"3\n" +
 	"\vNodeNoticed\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\x05R\x04node\"Q\n" +

@@ -40,7 +40,7 @@ func nodeReport(st *state.State, node *state.Node) *weftv1.Node {
 		Capacity: st.Resources.Proto(node.Capacity), Used: st.Resources.Proto(node.Used),
 		Partition: node.Partition.Name, Attributes: node.Attributes, Settings: node.Settings,
 		Reserved: st.Resources.Proto(node.Reserved), Opportunistic: st.Resources.Proto(node.Opportunistic),
-		Reason: node.Reason(), ClockSkewMs: node.ClockSkew.Milliseconds(), GraceMs: node.GraceMs(engineNow(st)),
+		Reason: node.Reason(), ClockSkewMs: node.ClockSkew.Milliseconds(), GraceMs: node.GraceMs(engineNow(st)), Version: node.WeftVersion,
 	}
 }
 

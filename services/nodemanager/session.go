@@ -36,7 +36,7 @@ func (m *Manager) register(ctx context.Context) (*session, error) {
 	hostname, _ := os.Hostname() // it only adorns messages
 	request := &weftv1.RegisterNodeRequest{
 		MachineId: m.store.MachineID(), Host: hostname, Rack: m.cfg.Node.Rack, Capacity: m.cfg.Node.Capacity.Proto(),
-		Partition: m.cfg.Node.Partition, Attributes: m.cfg.Node.Attributes,
+		Partition: m.cfg.Node.Partition, Attributes: m.cfg.Node.Attributes, WeftVersion: host.Version(),
 	}
 	var backoff retry.Backoff
 	for {
@@ -99,7 +99,7 @@ func (m *Manager) beat(ctx context.Context, s *session) {
 func (s *session) heartbeat() *weftv1.Heartbeat {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return &weftv1.Heartbeat{Session: s.id, Term: s.term, Position: s.position, Digest: uint64(s.digest)}
+	return &weftv1.Heartbeat{Session: s.id, Term: s.term, Position: s.position, Digest: uint64(s.digest), WeftVersion: host.Version()}
 }
 
 func (s *session) stand(position uint64, sum digest.Sum) {

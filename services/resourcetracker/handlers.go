@@ -61,17 +61,19 @@ func (t *Tracker) heartbeat(ctx context.Context, name ids.Node, beat *weftv1.Hea
 	}
 	var lasting bool
 	var health *journalpb.ReportHealth
+	var schedulerTerm state.Term
 	err := t.journal.Read(func(s *state.State) error {
 		node, err := s.NodeIn(name, session)
 		if err == nil {
-			lasting, health = t.differs(node, beat), t.vitalsOf(name).news(node, beat)
+			schedulerTerm = s.Terms[journalpb.Role_ROLE_SCHEDULER]
+			lasting, health = t.differs(node, beat), t.vitalsOf(name).news(node, beat, schedulerTerm)
 		}
 		return err
 	})
 	if err != nil || lasting {
 		t.send(name, &weftv1.Push{Session: beat.GetSession(), Sync: true})
 	}
-	return nil, t.reportHealth(ctx, health)
+	return nil, t.reportHealth(ctx, health, schedulerTerm)
 }
 
 // differs reports a difference that has lasted for two heartbeats. A shorter one is an order or a report

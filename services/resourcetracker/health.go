@@ -25,6 +25,10 @@ type vitals struct {
 	since time.Time // when the skew became that
 	heard time.Time // the last heartbeat of a live session
 	began time.Time // when there first could be one: at its registration, or when this copy began to lead
+
+	// The scheduler's term in which the node's version was last reported. One of an earlier version of Weft does not
+	// record it, and must not be sent it with every heartbeat.
+	versionTerm state.Term
 }
 
 // silence returns the last heartbeat, and for how long none has come that could have.
@@ -48,8 +52,8 @@ func (t *Tracker) vitalsOf(name ids.Node) *vitals {
 	return v.(*vitals) //nolint:forcetypeassert // the map holds nothing else
 }
 
-// news notes a heartbeat, and returns the report that it calls for, or nil.
-func (v *vitals) news(node *state.Node, beat *weftv1.Heartbeat) *journalpb.ReportHealth {
+// news notes a heartbeat, and returns the report that it calls for, or nil. The term is the scheduler's.
+func (v *vitals) news(node *state.Node, beat *weftv1.Heartbeat, term state.Term) *journalpb.ReportHealth {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.heard = time.Now()
@@ -57,11 +61,13 @@ func (v *vitals) news(node *state.Node, beat *weftv1.Heartbeat) *journalpb.Repor
 	if seen, steady := v.steadySkew(beat); steady && (seen-skew).Abs() >= skewStep {
 		skew = seen.Round(time.Second)
 	}
-	if skew == node.ClockSkew && beat.GetProblem() == node.Problem {
+	newVersion := beat.GetWeftVersion() != node.WeftVersion && v.versionTerm != term
+	if skew == node.ClockSkew && beat.GetProblem() == node.Problem && !newVersion {
 		return nil
 	}
 	return &journalpb.ReportHealth{
 		Node: string(node.Name), Session: uint64(node.Session), Reports: node.Reports, Problem: beat.GetProblem(), ClockSkewMs: skew.Milliseconds(),
+		WeftVersion: beat.GetWeftVersion(),
 	}
 }
 
@@ -77,8 +83,8 @@ func (v *vitals) steadySkew(beat *weftv1.Heartbeat) (time.Duration, bool) {
 }
 
 // reportHealth takes a report, or nil. The next heartbeat makes up for one that is dropped.
-func (t *Tracker) reportHealth(ctx context.Context, report *journalpb.ReportHealth) error {
-	if err := check.Problem(report.GetProblem()); err != nil || report == nil {
+func (t *Tracker) reportHealth(ctx context.Context, report *journalpb.ReportHealth, term state.Term) error {
+	if err := check.Health(report.GetProblem(), report.GetWeftVersion()); err != nil || report == nil {
 		return err
 	}
 	v := t.vitalsOf(ids.Node(report.GetNode()))
@@ -87,5 +93,10 @@ func (t *Tracker) reportHealth(ctx context.Context, report *journalpb.ReportHeal
 	}
 	defer v.reporting.Unlock()
 	_, err := t.journal.Submit(ctx, &journalpb.Command{Kind: &journalpb.Command_ReportHealth{ReportHealth: report}})
+	if err == nil {
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		v.versionTerm = term
+	}
 	return err
 }

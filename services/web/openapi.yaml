@@ -358,7 +358,7 @@ components:
 
     Node:
       type: object
-      required: [name, rack, state, capacity, used, containers, partition, attributes, reserved, opportunistic, host, reason, clock_skew_ms, grace_ms, settings]
+      required: [name, rack, state, capacity, used, containers, partition, attributes, reserved, opportunistic, host, version, reason, clock_skew_ms, grace_ms, settings]
       properties:
         name: {type: string}
         rack: {type: string}
@@ -371,6 +371,7 @@ components:
         reserved: {$ref: "#/components/schemas/Size"}
         opportunistic: {$ref: "#/components/schemas/Size"}
         host: {type: string}
+        version: {type: string, description: Of Weft. Empty if its manager has not said.}
         reason: {type: string, description: "Why it is unhealthy, or who drained it."}
         clock_skew_ms: {type: integer, format: int64, description: How far its clock is ahead.}
         grace_ms: {type: integer, format: int64, nullable: true, description: What a drain's timeout leaves its containers.}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -40,9 +41,9 @@ func nodeListCommand(cluster cluster) *cobra.Command {
 }
 
 func layOutNodes(t *table, nodes []client.Node) {
-	rows := [][]any{{"NAME", "RACK", "PARTITION", "STATE", "CONTAINERS", "USED", "CAPACITY", "ATTRIBUTES", "CLOCK SKEW", "REASON"}}
+	rows := [][]any{{"NAME", "RACK", "PARTITION", "STATE", "CONTAINERS", "USED", "CAPACITY", "VERSION", "ATTRIBUTES", "CLOCK SKEW", "REASON"}}
 	for _, n := range nodes {
-		rows = append(rows, []any{n.Name, n.Rack, n.Partition, n.State, n.Containers, n.Used, n.Capacity, pairsOf(n.Attributes), skewOf(n), n.Reason})
+		rows = append(rows, []any{n.Name, n.Rack, n.Partition, n.State, n.Containers, n.Used, n.Capacity, versionOf(n), pairsOf(n.Attributes), skewOf(n), n.Reason})
 	}
 	for column := range slices.Backward(slices.Clone(rows[0])) { // one in which no node has anything is left out
 		if len(nodes) > 0 && !slices.ContainsFunc(rows[1:], func(row []any) bool { return row[column] != "" }) {
@@ -64,6 +65,8 @@ func pairsOf(attributes map[string]string) string {
 	return strings.Join(pairs, ", ")
 }
 
+func versionOf(n client.Node) string { return cmp.Or(n.Version, "unknown") }
+
 func skewOf(n client.Node) string {
 	if n.ClockSkewMillis == 0 {
 		return ""
@@ -82,6 +85,7 @@ func nodeShowCommand(cluster cluster) *cobra.Command {
 		return format.print(n, func(t *table) {
 			t.row("Name", n.Name)
 			t.field("Host", n.Host)
+			t.row("Version", versionOf(n.Node))
 			t.field("Rack", n.Rack)
 			t.row("State", n.State)
 			t.field("Reason", n.Reason)

@@ -4,10 +4,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"runtime"
-	"runtime/debug"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/spf13/cobra"
+
+	"github.com/weftrm/weft/services/internal/host"
 )
 
 type versionReport struct {
@@ -26,10 +27,7 @@ func versionCommand() *cobra.Command {
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		v := versionReport{"unknown", runtime.Version(), server.VERSION, runtime.GOOS + "/" + runtime.GOARCH}
-		if info, ok := debug.ReadBuildInfo(); ok {
-			v.Version = info.Main.Version // from the tag or the commit, or (devel)
-		}
+		v := versionReport{host.Version(), runtime.Version(), server.VERSION, runtime.GOOS + "/" + runtime.GOARCH}
 		if *asJSON {
 			return json.NewEncoder(cmd.OutOrStdout()).Encode(v)
 		}

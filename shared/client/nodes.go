@@ -27,6 +27,7 @@ type Node struct {
 	Opportunistic resource.Size     `json:"opportunistic"` // running or queued
 
 	Host            string        `json:"host"`
+	Version         string        `json:"version"`       // of Weft; empty if its manager has not said
 	Reason          string        `json:"reason"`        // why it is unhealthy, or who drained it
 	ClockSkewMillis int64         `json:"clock_skew_ms"` // how far its clock is ahead
 	GraceMillis     *int64        `json:"grace_ms"`      // what a drain's timeout leaves its containers
@@ -70,7 +71,7 @@ func nodeFromProto(n *weftv1.Node) Node {
 		Capacity: resource.FromProto(n.GetCapacity()), Used: resource.FromProto(n.GetUsed()),
 		Containers: int(n.GetContainers()), Partition: n.GetPartition(), Attributes: maps.Collect(maps.All(n.GetAttributes())), // never null in JSON
 		Reserved: resource.FromProto(n.GetReserved()), Opportunistic: resource.FromProto(n.GetOpportunistic()),
-		Host: n.GetHost(), Reason: n.GetReason(), ClockSkewMillis: n.GetClockSkewMs(),
+		Host: n.GetHost(), Version: n.GetVersion(), Reason: n.GetReason(), ClockSkewMillis: n.GetClockSkewMs(),
 	}
 	if n != nil {
 		node.GraceMillis = n.GraceMs

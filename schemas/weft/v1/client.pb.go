@@ -1305,7 +1305,9 @@ type Node struct {
 	// If it is drained with a timeout, how long its containers have left.
 	GraceMs *int64 `protobuf:"varint,14,opt,name=grace_ms,json=graceMs,proto3,oneof" json:"grace_ms,omitempty"`
 	// What admins have laid over what it registers with.
-	Settings      *NodeSettings `protobuf:"bytes,15,opt,name=settings,proto3" json:"settings,omitempty"`
+	Settings *NodeSettings `protobuf:"bytes,15,opt,name=settings,proto3" json:"settings,omitempty"`
+	// The version of Weft that its manager is. Empty if that has not said.
+	Version       string `protobuf:"bytes,16,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1443,6 +1445,13 @@ func (x *Node) GetSettings() *NodeSettings {
 		return x.Settings
 	}
 	return nil
+}
+
+func (x *Node) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
 }
 
 // NodeSettings take the place of what a node registers with. What they leave out stays the node's own.
@@ -3319,7 +3328,7 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\x12FailAttemptRequest\x12\x1d\n" +
 	"\n" +
 	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12 \n" +
-	"\vdiagnostics\x18\x02 \x01(\tR\vdiagnostics\"\x8c\x05\n" +
+	"\vdiagnostics\x18\x02 \x01(\tR\vdiagnostics\"\xa6\x05\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04rack\x18\x02 \x01(\tR\x04rack\x12.\n" +
@@ -3340,7 +3349,8 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\x06reason\x18\f \x01(\tR\x06reason\x12\"\n" +
 	"\rclock_skew_ms\x18\r \x01(\x03R\vclockSkewMs\x12\x1e\n" +
 	"\bgrace_ms\x18\x0e \x01(\x03H\x00R\agraceMs\x88\x01\x01\x121\n" +
-	"\bsettings\x18\x0f \x01(\v2\x15.weft.v1.NodeSettingsR\bsettings\x1a=\n" +
+	"\bsettings\x18\x0f \x01(\v2\x15.weft.v1.NodeSettingsR\bsettings\x12\x18\n" +
+	"\aversion\x18\x10 \x01(\tR\aversion\x1a=\n" +
 	"\x0fAttributesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\v\n" +

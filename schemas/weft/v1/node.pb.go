@@ -39,7 +39,9 @@ type RegisterNodeRequest struct {
 	// Facts that asks can require.
 	Attributes map[string]string `protobuf:"bytes,7,rep,name=attributes,proto3" json:"attributes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Why it is unhealthy, if it is.
-	Problem       string `protobuf:"bytes,8,opt,name=problem,proto3" json:"problem,omitempty"`
+	Problem string `protobuf:"bytes,8,opt,name=problem,proto3" json:"problem,omitempty"`
+	// The version of Weft that its manager is.
+	WeftVersion   string `protobuf:"bytes,9,opt,name=weft_version,json=weftVersion,proto3" json:"weft_version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -126,6 +128,13 @@ func (x *RegisterNodeRequest) GetAttributes() map[string]string {
 func (x *RegisterNodeRequest) GetProblem() string {
 	if x != nil {
 		return x.Problem
+	}
+	return ""
+}
+
+func (x *RegisterNodeRequest) GetWeftVersion() string {
+	if x != nil {
+		return x.WeftVersion
 	}
 	return ""
 }
@@ -217,7 +226,9 @@ type Heartbeat struct {
 	// Why it is unhealthy, if it is.
 	Problem string `protobuf:"bytes,5,opt,name=problem,proto3" json:"problem,omitempty"`
 	// Its clock, in Unix milliseconds. It is only shown, and decides nothing.
-	ClockMs       int64 `protobuf:"varint,6,opt,name=clock_ms,json=clockMs,proto3" json:"clock_ms,omitempty"`
+	ClockMs int64 `protobuf:"varint,6,opt,name=clock_ms,json=clockMs,proto3" json:"clock_ms,omitempty"`
+	// As in its registration, which services of an earlier version do not record.
+	WeftVersion   string `protobuf:"bytes,7,opt,name=weft_version,json=weftVersion,proto3" json:"weft_version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -292,6 +303,13 @@ func (x *Heartbeat) GetClockMs() int64 {
 		return x.ClockMs
 	}
 	return 0
+}
+
+func (x *Heartbeat) GetWeftVersion() string {
+	if x != nil {
+		return x.WeftVersion
+	}
+	return ""
 }
 
 // Push goes from the tracker to a node's inbox.
@@ -1276,7 +1294,7 @@ var File_weft_v1_node_proto protoreflect.FileDescriptor
 
 const file_weft_v1_node_proto_rawDesc = "" +
 	"\n" +
-	"\x12weft/v1/node.proto\x12\aweft.v1\x1a\x14weft/v1/client.proto\x1a\x14weft/v1/common.proto\x1a\x13weft/v1/files.proto\x1a\x14weft/v1/launch.proto\"\xf3\x02\n" +
+	"\x12weft/v1/node.proto\x12\aweft.v1\x1a\x14weft/v1/client.proto\x1a\x14weft/v1/common.proto\x1a\x13weft/v1/files.proto\x1a\x14weft/v1/launch.proto\"\x96\x03\n" +
 	"\x13RegisterNodeRequest\x12\x1d\n" +
 	"\n" +
 	"machine_id\x18\x01 \x01(\tR\tmachineId\x12 \n" +
@@ -1288,7 +1306,8 @@ const file_weft_v1_node_proto_rawDesc = "" +
 	"\n" +
 	"attributes\x18\a \x03(\v2,.weft.v1.RegisterNodeRequest.AttributesEntryR\n" +
 	"attributes\x12\x18\n" +
-	"\aproblem\x18\b \x01(\tR\aproblem\x1a=\n" +
+	"\aproblem\x18\b \x01(\tR\aproblem\x12!\n" +
+	"\fweft_version\x18\t \x01(\tR\vweftVersion\x1a=\n" +
 	"\x0fAttributesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8a\x01\n" +
@@ -1296,14 +1315,15 @@ const file_weft_v1_node_proto_rawDesc = "" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12!\n" +
 	"\fheartbeat_ms\x18\x02 \x01(\x05R\vheartbeatMs\x12\x18\n" +
 	"\asession\x18\x03 \x01(\x04R\asession\x12\x12\n" +
-	"\x04term\x18\x04 \x01(\x04R\x04term\"\xa2\x01\n" +
+	"\x04term\x18\x04 \x01(\x04R\x04term\"\xc5\x01\n" +
 	"\tHeartbeat\x12\x18\n" +
 	"\asession\x18\x01 \x01(\x04R\asession\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x1a\n" +
 	"\bposition\x18\x03 \x01(\x04R\bposition\x12\x16\n" +
 	"\x06digest\x18\x04 \x01(\x06R\x06digest\x12\x18\n" +
 	"\aproblem\x18\x05 \x01(\tR\aproblem\x12\x19\n" +
-	"\bclock_ms\x18\x06 \x01(\x03R\aclockMs\"\x8c\x01\n" +
+	"\bclock_ms\x18\x06 \x01(\x03R\aclockMs\x12!\n" +
+	"\fweft_version\x18\a \x01(\tR\vweftVersion\"\x8c\x01\n" +
 	"\x04Push\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x18\n" +
 	"\asession\x18\x02 \x01(\x04R\asession\x12\x1a\n" +

@@ -15,8 +15,10 @@ const MaxProblem = 1024
 
 const maxDrainTimeout = 365 * 24 * time.Hour
 
-// Problem checks why a node says that it is unhealthy.
-func Problem(text string) error { return atMost("problem", len(text), MaxProblem, "bytes") }
+// Health checks what a node says of itself: why it is unhealthy, and its version.
+func Health(problem, version string) error {
+	return cmp.Or(atMost("problem", len(problem), MaxProblem, "bytes"), name("weft_version", version))
+}
 
 // DrainNode checks a drain.
 func DrainNode(r *weftv1.DrainNodeRequest) error {

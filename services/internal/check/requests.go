@@ -176,7 +176,7 @@ func RegisterNode(r *weftv1.RegisterNodeRequest) error {
 		uuidIn("machine_id", r.GetMachineId()),
 		atLeast("incarnation", r.GetIncarnation(), 1),
 		name("host", r.GetHost()), name("rack", r.GetRack()), name("partition", r.GetPartition()), attributes(r.GetAttributes()),
-		Under("capacity", Resources(r.GetCapacity())), Problem(r.GetProblem()),
+		Under("capacity", Resources(r.GetCapacity())), Health(r.GetProblem(), r.GetWeftVersion()),
 		required("capacity.memory_mib", r.GetCapacity().GetMemoryMib() > 0),
 		required("capacity.vcores", r.GetCapacity().GetVcores() > 0),
 	)

@@ -134,6 +134,7 @@ func (s *State) registerNode(e *journalpb.NodeRegistered) Change {
 	node.MachineID, node.Incarnation, node.Host, node.Rack = e.GetMachineId(), e.GetIncarnation(), e.GetHost(), e.GetRack()
 	node.State, node.Own, node.Orders = weftv1.NodeState_RUNNING, Offer{VectorOf(e.GetCapacity()), e.GetPartition(), e.GetAttributes()}, 0
 	node.Problem, node.Aside, node.AsideUntil, node.Faults, node.Failures = e.GetProblem(), "", 0, 0, 0
+	node.WeftVersion = e.GetWeftVersion()
 	node.Session = max(node.Session+1, Session(s.Floor()))
 	s.applySettings(node)
 	s.countNode(node, 1)

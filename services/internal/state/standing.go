@@ -15,9 +15,10 @@ import (
 
 // Standing is what a node, the engine and admins have said of it. The admins' part outlasts its sessions.
 type Standing struct {
-	Problem   string // why it says that it is unhealthy
-	ClockSkew time.Duration
-	Reports   uint64 // of those two
+	Problem     string // why it says that it is unhealthy
+	ClockSkew   time.Duration
+	WeftVersion string // of its manager, if that has said
+	Reports     uint64 // of those three
 
 	Aside      string // why it is set aside
 	AsideUntil time.Duration
@@ -32,13 +33,13 @@ type Standing struct {
 func (t Standing) Proto() *journalpb.NodeStanding {
 	return &journalpb.NodeStanding{
 		Problem: t.Problem, ClockSkewMs: t.ClockSkew.Milliseconds(), Reports: t.Reports, Aside: t.Aside, AsideUntilNs: int64(t.AsideUntil),
-		DrainedBy: string(t.DrainedBy), DrainDeadlineNs: int64(t.DrainDeadline), Settings: t.Settings, Version: t.Version,
+		DrainedBy: string(t.DrainedBy), DrainDeadlineNs: int64(t.DrainDeadline), Settings: t.Settings, Version: t.Version, WeftVersion: t.WeftVersion,
 	}
 }
 
 func standingOf(p *journalpb.NodeStanding) Standing {
 	return Standing{
-		p.GetProblem(), Millis(p.GetClockSkewMs()), p.GetReports(), p.GetAside(), time.Duration(p.GetAsideUntilNs()),
+		p.GetProblem(), Millis(p.GetClockSkewMs()), p.GetWeftVersion(), p.GetReports(), p.GetAside(), time.Duration(p.GetAsideUntilNs()),
 		ids.User(p.GetDrainedBy()), time.Duration(p.GetDrainDeadlineNs()), p.GetSettings(), p.GetVersion(),
 	}
 }

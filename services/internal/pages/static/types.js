@@ -7,7 +7,7 @@
 /**
  * @typedef {{name: string, rack: string, state: string, capacity: Size, used: Size, reserved: Size, opportunistic: Size,
  *   containers: number, partition: string, attributes: Record<string, string>, host: string, reason: string,
- *   clock_skew_ms: number, grace_ms: number | null}} ClusterNode
+ *   version: string, clock_skew_ms: number, grace_ms: number | null}} ClusterNode
  */
 
 /**

@@ -49,7 +49,7 @@ func (e *Engine) registerNode(c *journalpb.RegisterNode, outcome *journalpb.Outc
 		e.emit(&journalpb.Event{Kind: &journalpb.Event_NodeRegistered{NodeRegistered: &journalpb.NodeRegistered{
 			Name: c.GetNode(), MachineId: r.GetMachineId(), Incarnation: r.GetIncarnation(),
 			Host: r.GetHost(), Rack: cmp.Or(r.GetRack(), defaultRack), Capacity: e.declare(r.GetCapacity()).Trimmed(),
-			Partition: r.GetPartition(), Attributes: r.GetAttributes(), Problem: r.GetProblem(),
+			Partition: r.GetPartition(), Attributes: r.GetAttributes(), Problem: r.GetProblem(), WeftVersion: r.GetWeftVersion(),
 		}}})
 	}
 	if node := e.state.Node(ids.Node(c.GetNode())); node != nil {

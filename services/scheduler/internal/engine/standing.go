@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"maps"
 	"time"
 
@@ -16,7 +17,7 @@ import (
 const drainStep = 100
 
 func (e *Engine) reportHealth(c *journalpb.ReportHealth) error {
-	if err := check.Problem(c.GetProblem()); err != nil {
+	if err := check.Health(c.GetProblem(), c.GetWeftVersion()); err != nil {
 		return err
 	}
 	node, err := e.state.NodeIn(ids.Node(c.GetNode()), state.Session(c.GetSession()))
@@ -28,6 +29,7 @@ func (e *Engine) reportHealth(c *journalpb.ReportHealth) error {
 	}
 	to := node.Standing
 	to.Problem, to.ClockSkew, to.Reports = c.GetProblem(), state.Millis(c.GetClockSkewMs()), to.Reports+1
+	to.WeftVersion = cmp.Or(c.GetWeftVersion(), to.WeftVersion) // an older tracker passes none on
 	e.stand(node, to)
 	return nil
 }

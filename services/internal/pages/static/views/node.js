@@ -66,6 +66,7 @@ const health = node => card('Health', null,
     ['Reason', node.reason],
     ['Containers end in', node.state === 'DECOMMISSIONING' && node.grace_ms !== null && duration(node.grace_ms)],
     ['Its clock', Math.abs(node.clock_skew_ms) >= SECOND && `${duration(Math.abs(node.clock_skew_ms))} ${node.clock_skew_ms > 0 ? 'ahead' : 'behind'}`],
+    ['Version', node.version || 'unknown'],
     ['Reserved', node.reserved.memory_mib > 0 && size(node.reserved)],
     ['Opportunistic', node.opportunistic.memory_mib > 0 && size(node.opportunistic)],
   ]));
