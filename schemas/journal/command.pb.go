@@ -1395,7 +1395,9 @@ type ReportExits struct {
 	// The node's name.
 	Node string `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
 	// What was sent.
-	Request       *v1.ReportRequest `protobuf:"bytes,2,opt,name=request,proto3" json:"request,omitempty"`
+	Request *v1.ReportRequest `protobuf:"bytes,2,opt,name=request,proto3" json:"request,omitempty"`
+	// Whether the node's last manager said that it was told to stop.
+	AfterStop     bool `protobuf:"varint,3,opt,name=after_stop,json=afterStop,proto3" json:"after_stop,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1442,6 +1444,13 @@ func (x *ReportExits) GetRequest() *v1.ReportRequest {
 		return x.Request
 	}
 	return nil
+}
+
+func (x *ReportExits) GetAfterStop() bool {
+	if x != nil {
+		return x.AfterStop
+	}
+	return false
 }
 
 // LeaveNode takes a node out at its own word.
@@ -1516,7 +1525,13 @@ type ExpireNode struct {
 	// The node's name.
 	Node string `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
 	// Its registration.
-	Session       uint64 `protobuf:"varint,3,opt,name=session,proto3" json:"session,omitempty"`
+	Session uint64 `protobuf:"varint,3,opt,name=session,proto3" json:"session,omitempty"`
+	// For how long it has certainly been down.
+	DownMs int64 `protobuf:"varint,4,opt,name=down_ms,json=downMs,proto3" json:"down_ms,omitempty"`
+	// Whether most nodes went silent with it.
+	Outage bool `protobuf:"varint,5,opt,name=outage,proto3" json:"outage,omitempty"`
+	// Whether its manager said that it was told to stop.
+	Stopped       bool `protobuf:"varint,6,opt,name=stopped,proto3" json:"stopped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1570,6 +1585,27 @@ func (x *ExpireNode) GetSession() uint64 {
 		return x.Session
 	}
 	return 0
+}
+
+func (x *ExpireNode) GetDownMs() int64 {
+	if x != nil {
+		return x.DownMs
+	}
+	return 0
+}
+
+func (x *ExpireNode) GetOutage() bool {
+	if x != nil {
+		return x.Outage
+	}
+	return false
+}
+
+func (x *ExpireNode) GetStopped() bool {
+	if x != nil {
+		return x.Stopped
+	}
+	return false
 }
 
 // ResizeContainer changes a live container.
@@ -2145,19 +2181,24 @@ const file_journal_command_proto_rawDesc = "" +
 	"silence_ms\x18\x03 \x01(\x03R\tsilenceMs\"Z\n" +
 	"\fRegisterNode\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x126\n" +
-	"\arequest\x18\x02 \x01(\v2\x1c.weft.v1.RegisterNodeRequestR\arequest\"S\n" +
+	"\arequest\x18\x02 \x01(\v2\x1c.weft.v1.RegisterNodeRequestR\arequest\"r\n" +
 	"\vReportExits\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x120\n" +
-	"\arequest\x18\x02 \x01(\v2\x16.weft.v1.ReportRequestR\arequest\"g\n" +
+	"\arequest\x18\x02 \x01(\v2\x16.weft.v1.ReportRequestR\arequest\x12\x1d\n" +
+	"\n" +
+	"after_stop\x18\x03 \x01(\bR\tafterStop\"g\n" +
 	"\tLeaveNode\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x18\n" +
 	"\asession\x18\x02 \x01(\x04R\asession\x12,\n" +
-	"\x05exits\x18\x03 \x03(\v2\x16.weft.v1.ContainerExitR\x05exits\"N\n" +
+	"\x05exits\x18\x03 \x03(\v2\x16.weft.v1.ContainerExitR\x05exits\"\x99\x01\n" +
 	"\n" +
 	"ExpireNode\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x18\n" +
-	"\asession\x18\x03 \x01(\x04R\asession\"Z\n" +
+	"\asession\x18\x03 \x01(\x04R\asession\x12\x17\n" +
+	"\adown_ms\x18\x04 \x01(\x03R\x06downMs\x12\x16\n" +
+	"\x06outage\x18\x05 \x01(\bR\x06outage\x12\x18\n" +
+	"\astopped\x18\x06 \x01(\bR\astopped\"Z\n" +
 	"\x0fResizeContainer\x12\x1c\n" +
 	"\tcontainer\x18\x01 \x01(\x03R\tcontainer\x12)\n" +
 	"\arequest\x18\x02 \x01(\v2\x0f.weft.v1.ResizeR\arequest\"\x83\x01\n" +

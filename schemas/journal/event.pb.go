@@ -69,6 +69,7 @@ type Event struct {
 	//	*Event_NodesShunned
 	//	*Event_IdReserved
 	//	*Event_IdsExpired
+	//	*Event_SuspectsIsolated
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -462,6 +463,15 @@ func (x *Event) GetIdsExpired() *IdsExpired {
 	return nil
 }
 
+func (x *Event) GetSuspectsIsolated() *SuspectsIsolated {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_SuspectsIsolated); ok {
+			return x.SuspectsIsolated
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -661,6 +671,11 @@ type Event_IdsExpired struct {
 	IdsExpired *IdsExpired `protobuf:"bytes,55,opt,name=ids_expired,json=idsExpired,proto3,oneof"`
 }
 
+type Event_SuspectsIsolated struct {
+	// An application's suspects keep away from other suspects, or no longer do.
+	SuspectsIsolated *SuspectsIsolated `protobuf:"bytes,56,opt,name=suspects_isolated,json=suspectsIsolated,proto3,oneof"`
+}
+
 func (*Event_ContainerGranted) isEvent_Kind() {}
 
 func (*Event_ContainerLaunched) isEvent_Kind() {}
@@ -738,6 +753,8 @@ func (*Event_NodesShunned) isEvent_Kind() {}
 func (*Event_IdReserved) isEvent_Kind() {}
 
 func (*Event_IdsExpired) isEvent_Kind() {}
+
+func (*Event_SuspectsIsolated) isEvent_Kind() {}
 
 // EpochStarted is the first event of a cluster, and the one that a restore adds.
 type EpochStarted struct {
@@ -1028,7 +1045,9 @@ type NodeLeft struct {
 	// The node.
 	Node int32 `protobuf:"varint,1,opt,name=node,proto3" json:"node,omitempty"`
 	// LOST or SHUTDOWN.
-	State         v1.NodeState_Value `protobuf:"varint,2,opt,name=state,proto3,enum=weft.v1.NodeState_Value" json:"state,omitempty"`
+	State v1.NodeState_Value `protobuf:"varint,2,opt,name=state,proto3,enum=weft.v1.NodeState_Value" json:"state,omitempty"`
+	// Set if one of its containers may be the cause.
+	Crash         *NodeCrash `protobuf:"bytes,3,opt,name=crash,proto3" json:"crash,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1075,6 +1094,13 @@ func (x *NodeLeft) GetState() v1.NodeState_Value {
 		return x.State
 	}
 	return v1.NodeState_Value(0)
+}
+
+func (x *NodeLeft) GetCrash() *NodeCrash {
+	if x != nil {
+		return x.Crash
+	}
+	return nil
 }
 
 // IdReserved sets an application's number aside for a user, until it is used or expires, or the epoch ends.
@@ -2133,7 +2159,9 @@ type ContainerGranted struct {
 	// How near the node is to the ask's hosts.
 	Locality v1.Locality_Value `protobuf:"varint,5,opt,name=locality,proto3,enum=weft.v1.Locality_Value" json:"locality,omitempty"`
 	// Whether it waits at its node, and does not start at once.
-	Queued        bool `protobuf:"varint,6,opt,name=queued,proto3" json:"queued,omitempty"`
+	Queued bool `protobuf:"varint,6,opt,name=queued,proto3" json:"queued,omitempty"`
+	// Whether its task has been on several nodes that went down.
+	Suspect       bool `protobuf:"varint,7,opt,name=suspect,proto3" json:"suspect,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2206,6 +2234,13 @@ func (x *ContainerGranted) GetLocality() v1.Locality_Value {
 func (x *ContainerGranted) GetQueued() bool {
 	if x != nil {
 		return x.Queued
+	}
+	return false
+}
+
+func (x *ContainerGranted) GetSuspect() bool {
+	if x != nil {
+		return x.Suspect
 	}
 	return false
 }
@@ -2385,7 +2420,9 @@ type ContainerEnded struct {
 	// The length of its output, or -1 if its node never said.
 	OutputBytes int64 `protobuf:"varint,8,opt,name=output_bytes,json=outputBytes,proto3" json:"output_bytes,omitempty"`
 	// Whether it counts as lost to preemption.
-	Preempted     bool `protobuf:"varint,9,opt,name=preempted,proto3" json:"preempted,omitempty"`
+	Preempted bool `protobuf:"varint,9,opt,name=preempted,proto3" json:"preempted,omitempty"`
+	// If its node went down under it, all such losses that count against its task, oldest first.
+	Losses        []*NodeLoss `protobuf:"bytes,10,rep,name=losses,proto3" json:"losses,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2481,6 +2518,13 @@ func (x *ContainerEnded) GetPreempted() bool {
 		return x.Preempted
 	}
 	return false
+}
+
+func (x *ContainerEnded) GetLosses() []*NodeLoss {
+	if x != nil {
+		return x.Losses
+	}
+	return nil
 }
 
 // Placement holds the fields of an ask that few asks set.
@@ -3690,11 +3734,203 @@ func (x *NodesShunned) GetUntilNs() int64 {
 	return 0
 }
 
+// NodeCrash is what was known of a node's containers when it went down.
+type NodeCrash struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The engine time by which it was down. What was granted later never reached it.
+	DownAtNs int64 `protobuf:"varint,1,opt,name=down_at_ns,json=downAtNs,proto3" json:"down_at_ns,omitempty"`
+	// Whether most nodes went down with it.
+	Outage bool `protobuf:"varint,2,opt,name=outage,proto3" json:"outage,omitempty"`
+	// Whether it had several suspects.
+	SeveralSuspects bool `protobuf:"varint,3,opt,name=several_suspects,json=severalSuspects,proto3" json:"several_suspects,omitempty"`
+	// The applications that had both their master and a task there.
+	MastersWithTasks []int32 `protobuf:"varint,4,rep,packed,name=masters_with_tasks,json=mastersWithTasks,proto3" json:"masters_with_tasks,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *NodeCrash) Reset() {
+	*x = NodeCrash{}
+	mi := &file_journal_event_proto_msgTypes[42]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeCrash) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeCrash) ProtoMessage() {}
+
+func (x *NodeCrash) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_event_proto_msgTypes[42]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeCrash.ProtoReflect.Descriptor instead.
+func (*NodeCrash) Descriptor() ([]byte, []int) {
+	return file_journal_event_proto_rawDescGZIP(), []int{42}
+}
+
+func (x *NodeCrash) GetDownAtNs() int64 {
+	if x != nil {
+		return x.DownAtNs
+	}
+	return 0
+}
+
+func (x *NodeCrash) GetOutage() bool {
+	if x != nil {
+		return x.Outage
+	}
+	return false
+}
+
+func (x *NodeCrash) GetSeveralSuspects() bool {
+	if x != nil {
+		return x.SeveralSuspects
+	}
+	return false
+}
+
+func (x *NodeCrash) GetMastersWithTasks() []int32 {
+	if x != nil {
+		return x.MastersWithTasks
+	}
+	return nil
+}
+
+// NodeLoss is a time that a node went down while a task ran there.
+type NodeLoss struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The node.
+	Node int32 `protobuf:"varint,1,opt,name=node,proto3" json:"node,omitempty"`
+	// The engine time.
+	AtNs int64 `protobuf:"varint,2,opt,name=at_ns,json=atNs,proto3" json:"at_ns,omitempty"`
+	// Whether something else is the likelier cause.
+	Doubtful      bool `protobuf:"varint,3,opt,name=doubtful,proto3" json:"doubtful,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodeLoss) Reset() {
+	*x = NodeLoss{}
+	mi := &file_journal_event_proto_msgTypes[43]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeLoss) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeLoss) ProtoMessage() {}
+
+func (x *NodeLoss) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_event_proto_msgTypes[43]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeLoss.ProtoReflect.Descriptor instead.
+func (*NodeLoss) Descriptor() ([]byte, []int) {
+	return file_journal_event_proto_rawDescGZIP(), []int{43}
+}
+
+func (x *NodeLoss) GetNode() int32 {
+	if x != nil {
+		return x.Node
+	}
+	return 0
+}
+
+func (x *NodeLoss) GetAtNs() int64 {
+	if x != nil {
+		return x.AtNs
+	}
+	return 0
+}
+
+func (x *NodeLoss) GetDoubtful() bool {
+	if x != nil {
+		return x.Doubtful
+	}
+	return false
+}
+
+// SuspectsIsolated says until when an application's suspects take no node that has another suspect.
+type SuspectsIsolated struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The application.
+	App int32 `protobuf:"varint,1,opt,name=app,proto3" json:"app,omitempty"`
+	// The engine time, or 0 if they take any.
+	UntilNs       int64 `protobuf:"varint,2,opt,name=until_ns,json=untilNs,proto3" json:"until_ns,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SuspectsIsolated) Reset() {
+	*x = SuspectsIsolated{}
+	mi := &file_journal_event_proto_msgTypes[44]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SuspectsIsolated) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SuspectsIsolated) ProtoMessage() {}
+
+func (x *SuspectsIsolated) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_event_proto_msgTypes[44]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SuspectsIsolated.ProtoReflect.Descriptor instead.
+func (*SuspectsIsolated) Descriptor() ([]byte, []int) {
+	return file_journal_event_proto_rawDescGZIP(), []int{44}
+}
+
+func (x *SuspectsIsolated) GetApp() int32 {
+	if x != nil {
+		return x.App
+	}
+	return 0
+}
+
+func (x *SuspectsIsolated) GetUntilNs() int64 {
+	if x != nil {
+		return x.UntilNs
+	}
+	return 0
+}
+
 var File_journal_event_proto protoreflect.FileDescriptor
 
 const file_journal_event_proto_rawDesc = "" +
 	"\n" +
-	"\x13journal/event.proto\x12\fweft.journal\x1a\x15journal/command.proto\x1a\x14weft/v1/client.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\x1a\x13weft/v1/queue.proto\"\x9f\x15\n" +
+	"\x13journal/event.proto\x12\fweft.journal\x1a\x15journal/command.proto\x1a\x14weft/v1/client.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\x1a\x13weft/v1/queue.proto\"\xee\x15\n" +
 	"\x05Event\x12M\n" +
 	"\x11container_granted\x18\x01 \x01(\v2\x1e.weft.journal.ContainerGrantedH\x00R\x10containerGranted\x12P\n" +
 	"\x12container_launched\x18\x02 \x01(\v2\x1f.weft.journal.ContainerLaunchedH\x00R\x11containerLaunched\x12P\n" +
@@ -3740,7 +3976,8 @@ const file_journal_event_proto_rawDesc = "" +
 	"\vid_reserved\x186 \x01(\v2\x18.weft.journal.IdReservedH\x00R\n" +
 	"idReserved\x12;\n" +
 	"\vids_expired\x187 \x01(\v2\x18.weft.journal.IdsExpiredH\x00R\n" +
-	"idsExpiredB\x06\n" +
+	"idsExpired\x12M\n" +
+	"\x11suspects_isolated\x188 \x01(\v2\x1e.weft.journal.SuspectsIsolatedH\x00R\x10suspectsIsolatedB\x06\n" +
 	"\x04kind\">\n" +
 	"\fEpochStarted\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\rR\x05epoch\x12\x18\n" +
@@ -3767,10 +4004,11 @@ const file_journal_event_proto_rawDesc = "" +
 	" \x01(\tR\vweftVersion\x1a=\n" +
 	"\x0fAttributesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"N\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"}\n" +
 	"\bNodeLeft\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\x05R\x04node\x12.\n" +
-	"\x05state\x18\x02 \x01(\x0e2\x18.weft.v1.NodeState.ValueR\x05state\"T\n" +
+	"\x05state\x18\x02 \x01(\x0e2\x18.weft.v1.NodeState.ValueR\x05state\x12-\n" +
+	"\x05crash\x18\x03 \x01(\v2\x17.weft.journal.NodeCrashR\x05crash\"T\n" +
 	"\n" +
 	"IdReserved\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x12\n" +
@@ -3854,14 +4092,15 @@ const file_journal_event_proto_rawDesc = "" +
 	"checkpoint\x18\x03 \x01(\fH\x00R\n" +
 	"checkpoint\x88\x01\x01\x12\x16\n" +
 	"\x06serial\x18\x04 \x01(\x04R\x06serialB\r\n" +
-	"\v_checkpoint\"\xb5\x01\n" +
+	"\v_checkpoint\"\xcf\x01\n" +
 	"\x10ContainerGranted\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x1c\n" +
 	"\tcontainer\x18\x02 \x01(\x03R\tcontainer\x12\x10\n" +
 	"\x03ask\x18\x03 \x01(\x12R\x03ask\x12\x12\n" +
 	"\x04node\x18\x04 \x01(\x05R\x04node\x123\n" +
 	"\blocality\x18\x05 \x01(\x0e2\x17.weft.v1.Locality.ValueR\blocality\x12\x16\n" +
-	"\x06queued\x18\x06 \x01(\bR\x06queued\"\x84\x01\n" +
+	"\x06queued\x18\x06 \x01(\bR\x06queued\x12\x18\n" +
+	"\asuspect\x18\a \x01(\bR\asuspect\"\x84\x01\n" +
 	"\x11ContainerLaunched\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x1c\n" +
 	"\tcontainer\x18\x02 \x01(\x03R\tcontainer\x12'\n" +
@@ -3873,7 +4112,7 @@ const file_journal_event_proto_rawDesc = "" +
 	"\vexit_status\x18\x03 \x01(\x11R\n" +
 	"exitStatus\x12 \n" +
 	"\vdiagnostics\x18\x04 \x01(\tR\vdiagnostics\x12\x14\n" +
-	"\x05taken\x18\x05 \x01(\bR\x05taken\"\xa3\x02\n" +
+	"\x05taken\x18\x05 \x01(\bR\x05taken\"\xd3\x02\n" +
 	"\x0eContainerEnded\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x1c\n" +
 	"\tcontainer\x18\x02 \x01(\x03R\tcontainer\x12\x1f\n" +
@@ -3884,7 +4123,9 @@ const file_journal_event_proto_rawDesc = "" +
 	"\x11peak_memory_bytes\x18\x06 \x01(\x03R\x0fpeakMemoryBytes\x12\x15\n" +
 	"\x06cpu_ms\x18\a \x01(\x03R\x05cpuMs\x12!\n" +
 	"\foutput_bytes\x18\b \x01(\x03R\voutputBytes\x12\x1c\n" +
-	"\tpreempted\x18\t \x01(\bR\tpreempted\"\xb9\x03\n" +
+	"\tpreempted\x18\t \x01(\bR\tpreempted\x12.\n" +
+	"\x06losses\x18\n" +
+	" \x03(\v2\x16.weft.journal.NodeLossR\x06losses\"\xb9\x03\n" +
 	"\tPlacement\x12\x1c\n" +
 	"\tpartition\x18\x01 \x01(\tR\tpartition\x12G\n" +
 	"\n" +
@@ -3971,7 +4212,20 @@ const file_journal_event_proto_rawDesc = "" +
 	"\fNodesShunned\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x14\n" +
 	"\x05nodes\x18\x02 \x03(\x05R\x05nodes\x12\x19\n" +
-	"\buntil_ns\x18\x03 \x01(\x03R\auntilNsB2Z0github.com/weftrm/weft/schemas/journal;journalpbb\x06proto3"
+	"\buntil_ns\x18\x03 \x01(\x03R\auntilNs\"\x9a\x01\n" +
+	"\tNodeCrash\x12\x1c\n" +
+	"\n" +
+	"down_at_ns\x18\x01 \x01(\x03R\bdownAtNs\x12\x16\n" +
+	"\x06outage\x18\x02 \x01(\bR\x06outage\x12)\n" +
+	"\x10several_suspects\x18\x03 \x01(\bR\x0fseveralSuspects\x12,\n" +
+	"\x12masters_with_tasks\x18\x04 \x03(\x05R\x10mastersWithTasks\"O\n" +
+	"\bNodeLoss\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\x05R\x04node\x12\x13\n" +
+	"\x05at_ns\x18\x02 \x01(\x03R\x04atNs\x12\x1a\n" +
+	"\bdoubtful\x18\x03 \x01(\bR\bdoubtful\"?\n" +
+	"\x10SuspectsIsolated\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x19\n" +
+	"\buntil_ns\x18\x02 \x01(\x03R\auntilNsB2Z0github.com/weftrm/weft/schemas/journal;journalpbb\x06proto3"
 
 var (
 	file_journal_event_proto_rawDescOnce sync.Once
@@ -3985,7 +4239,7 @@ func file_journal_event_proto_rawDescGZIP() []byte {
 	return file_journal_event_proto_rawDescData
 }
 
-var file_journal_event_proto_msgTypes = make([]protoimpl.MessageInfo, 44)
+var file_journal_event_proto_msgTypes = make([]protoimpl.MessageInfo, 47)
 var file_journal_event_proto_goTypes = []any{
 	(*Event)(nil),                // 0: weft.journal.Event
 	(*EpochStarted)(nil),         // 1: weft.journal.EpochStarted
@@ -4029,22 +4283,25 @@ var file_journal_event_proto_goTypes = []any{
 	(*NodeStanding)(nil),         // 39: weft.journal.NodeStanding
 	(*NodeNoticed)(nil),          // 40: weft.journal.NodeNoticed
 	(*NodesShunned)(nil),         // 41: weft.journal.NodesShunned
-	nil,                          // 42: weft.journal.NodeRegistered.AttributesEntry
-	nil,                          // 43: weft.journal.Placement.AttributesEntry
-	(Role)(0),                    // 44: weft.journal.Role
-	(v1.NodeState_Value)(0),      // 45: weft.v1.NodeState.Value
-	(*v1.Launch)(nil),            // 46: weft.v1.Launch
-	(v1.AppState_Value)(0),       // 47: weft.v1.AppState.Value
-	(v1.FinalStatus_Value)(0),    // 48: weft.v1.FinalStatus.Value
-	(v1.AttemptState_Value)(0),   // 49: weft.v1.AttemptState.Value
-	(*v1.Instance)(nil),          // 50: weft.v1.Instance
-	(v1.Locality_Value)(0),       // 51: weft.v1.Locality.Value
-	(*v1.Constraint)(nil),        // 52: weft.v1.Constraint
-	(*v1.LocalityWait)(nil),      // 53: weft.v1.LocalityWait
-	(*v1.QueueConfig)(nil),       // 54: weft.v1.QueueConfig
-	(*v1.Blacklist)(nil),         // 55: weft.v1.Blacklist
-	(*v1.ResizeRefusal)(nil),     // 56: weft.v1.ResizeRefusal
-	(*v1.NodeSettings)(nil),      // 57: weft.v1.NodeSettings
+	(*NodeCrash)(nil),            // 42: weft.journal.NodeCrash
+	(*NodeLoss)(nil),             // 43: weft.journal.NodeLoss
+	(*SuspectsIsolated)(nil),     // 44: weft.journal.SuspectsIsolated
+	nil,                          // 45: weft.journal.NodeRegistered.AttributesEntry
+	nil,                          // 46: weft.journal.Placement.AttributesEntry
+	(Role)(0),                    // 47: weft.journal.Role
+	(v1.NodeState_Value)(0),      // 48: weft.v1.NodeState.Value
+	(*v1.Launch)(nil),            // 49: weft.v1.Launch
+	(v1.AppState_Value)(0),       // 50: weft.v1.AppState.Value
+	(v1.FinalStatus_Value)(0),    // 51: weft.v1.FinalStatus.Value
+	(v1.AttemptState_Value)(0),   // 52: weft.v1.AttemptState.Value
+	(*v1.Instance)(nil),          // 53: weft.v1.Instance
+	(v1.Locality_Value)(0),       // 54: weft.v1.Locality.Value
+	(*v1.Constraint)(nil),        // 55: weft.v1.Constraint
+	(*v1.LocalityWait)(nil),      // 56: weft.v1.LocalityWait
+	(*v1.QueueConfig)(nil),       // 57: weft.v1.QueueConfig
+	(*v1.Blacklist)(nil),         // 58: weft.v1.Blacklist
+	(*v1.ResizeRefusal)(nil),     // 59: weft.v1.ResizeRefusal
+	(*v1.NodeSettings)(nil),      // 60: weft.v1.NodeSettings
 }
 var file_journal_event_proto_depIdxs = []int32{
 	20, // 0: weft.journal.Event.container_granted:type_name -> weft.journal.ContainerGranted
@@ -4086,32 +4343,35 @@ var file_journal_event_proto_depIdxs = []int32{
 	41, // 36: weft.journal.Event.nodes_shunned:type_name -> weft.journal.NodesShunned
 	6,  // 37: weft.journal.Event.id_reserved:type_name -> weft.journal.IdReserved
 	7,  // 38: weft.journal.Event.ids_expired:type_name -> weft.journal.IdsExpired
-	44, // 39: weft.journal.TermStarted.role:type_name -> weft.journal.Role
-	42, // 40: weft.journal.NodeRegistered.attributes:type_name -> weft.journal.NodeRegistered.AttributesEntry
-	45, // 41: weft.journal.NodeLeft.state:type_name -> weft.v1.NodeState.Value
-	46, // 42: weft.journal.AppSubmitted.master_launch:type_name -> weft.v1.Launch
-	47, // 43: weft.journal.AppEnding.state:type_name -> weft.v1.AppState.Value
-	48, // 44: weft.journal.AppEnding.final_status:type_name -> weft.v1.FinalStatus.Value
-	49, // 45: weft.journal.AttemptEnded.state:type_name -> weft.v1.AttemptState.Value
-	46, // 46: weft.journal.AskAdded.launch:type_name -> weft.v1.Launch
-	50, // 47: weft.journal.AskAdded.instances:type_name -> weft.v1.Instance
-	24, // 48: weft.journal.AskAdded.placement:type_name -> weft.journal.Placement
-	51, // 49: weft.journal.ContainerGranted.locality:type_name -> weft.v1.Locality.Value
-	46, // 50: weft.journal.ContainerLaunched.launch:type_name -> weft.v1.Launch
-	43, // 51: weft.journal.Placement.attributes:type_name -> weft.journal.Placement.AttributesEntry
-	52, // 52: weft.journal.Placement.constraints:type_name -> weft.v1.Constraint
-	53, // 53: weft.journal.Placement.locality_wait:type_name -> weft.v1.LocalityWait
-	51, // 54: weft.journal.Placement.strict:type_name -> weft.v1.Locality.Value
-	54, // 55: weft.journal.QueuesApplied.config:type_name -> weft.v1.QueueConfig
-	55, // 56: weft.journal.BlacklistSet.blacklist:type_name -> weft.v1.Blacklist
-	56, // 57: weft.journal.ResizeRefused.refusal:type_name -> weft.v1.ResizeRefusal
-	39, // 58: weft.journal.NodeChanged.standing:type_name -> weft.journal.NodeStanding
-	57, // 59: weft.journal.NodeStanding.settings:type_name -> weft.v1.NodeSettings
-	60, // [60:60] is the sub-list for method output_type
-	60, // [60:60] is the sub-list for method input_type
-	60, // [60:60] is the sub-list for extension type_name
-	60, // [60:60] is the sub-list for extension extendee
-	0,  // [0:60] is the sub-list for field type_name
+	44, // 39: weft.journal.Event.suspects_isolated:type_name -> weft.journal.SuspectsIsolated
+	47, // 40: weft.journal.TermStarted.role:type_name -> weft.journal.Role
+	45, // 41: weft.journal.NodeRegistered.attributes:type_name -> weft.journal.NodeRegistered.AttributesEntry
+	48, // 42: weft.journal.NodeLeft.state:type_name -> weft.v1.NodeState.Value
+	42, // 43: weft.journal.NodeLeft.crash:type_name -> weft.journal.NodeCrash
+	49, // 44: weft.journal.AppSubmitted.master_launch:type_name -> weft.v1.Launch
+	50, // 45: weft.journal.AppEnding.state:type_name -> weft.v1.AppState.Value
+	51, // 46: weft.journal.AppEnding.final_status:type_name -> weft.v1.FinalStatus.Value
+	52, // 47: weft.journal.AttemptEnded.state:type_name -> weft.v1.AttemptState.Value
+	49, // 48: weft.journal.AskAdded.launch:type_name -> weft.v1.Launch
+	53, // 49: weft.journal.AskAdded.instances:type_name -> weft.v1.Instance
+	24, // 50: weft.journal.AskAdded.placement:type_name -> weft.journal.Placement
+	54, // 51: weft.journal.ContainerGranted.locality:type_name -> weft.v1.Locality.Value
+	49, // 52: weft.journal.ContainerLaunched.launch:type_name -> weft.v1.Launch
+	43, // 53: weft.journal.ContainerEnded.losses:type_name -> weft.journal.NodeLoss
+	46, // 54: weft.journal.Placement.attributes:type_name -> weft.journal.Placement.AttributesEntry
+	55, // 55: weft.journal.Placement.constraints:type_name -> weft.v1.Constraint
+	56, // 56: weft.journal.Placement.locality_wait:type_name -> weft.v1.LocalityWait
+	54, // 57: weft.journal.Placement.strict:type_name -> weft.v1.Locality.Value
+	57, // 58: weft.journal.QueuesApplied.config:type_name -> weft.v1.QueueConfig
+	58, // 59: weft.journal.BlacklistSet.blacklist:type_name -> weft.v1.Blacklist
+	59, // 60: weft.journal.ResizeRefused.refusal:type_name -> weft.v1.ResizeRefusal
+	39, // 61: weft.journal.NodeChanged.standing:type_name -> weft.journal.NodeStanding
+	60, // 62: weft.journal.NodeStanding.settings:type_name -> weft.v1.NodeSettings
+	63, // [63:63] is the sub-list for method output_type
+	63, // [63:63] is the sub-list for method input_type
+	63, // [63:63] is the sub-list for extension type_name
+	63, // [63:63] is the sub-list for extension extendee
+	0,  // [0:63] is the sub-list for field type_name
 }
 
 func init() { file_journal_event_proto_init() }
@@ -4160,6 +4420,7 @@ func file_journal_event_proto_init() {
 		(*Event_NodesShunned)(nil),
 		(*Event_IdReserved)(nil),
 		(*Event_IdsExpired)(nil),
+		(*Event_SuspectsIsolated)(nil),
 	}
 	file_journal_event_proto_msgTypes[19].OneofWrappers = []any{}
 	type x struct{}
@@ -4168,7 +4429,7 @@ func file_journal_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_journal_event_proto_rawDesc), len(file_journal_event_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   44,
+			NumMessages:   47,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

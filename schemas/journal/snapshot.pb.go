@@ -80,7 +80,7 @@ func (x SavedContainer_Phase) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use SavedContainer_Phase.Descriptor instead.
 func (SavedContainer_Phase) EnumDescriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{14, 0}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{15, 0}
 }
 
 // SnapshotHead says which batch of the journal a snapshot was taken after.
@@ -617,7 +617,9 @@ type SavedNode struct {
 	// When it last failed one.
 	FaultAtNs int64 `protobuf:"varint,10,opt,name=fault_at_ns,json=faultAtNs,proto3" json:"fault_at_ns,omitempty"`
 	// How many containers in a row have failed on it by themselves.
-	Failures      int32 `protobuf:"varint,11,opt,name=failures,proto3" json:"failures,omitempty"`
+	Failures int32 `protobuf:"varint,11,opt,name=failures,proto3" json:"failures,omitempty"`
+	// Set if it is lost, and one of its containers may be the cause.
+	Crash         *NodeCrash `protobuf:"bytes,12,opt,name=crash,proto3" json:"crash,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -727,6 +729,13 @@ func (x *SavedNode) GetFailures() int32 {
 		return x.Failures
 	}
 	return 0
+}
+
+func (x *SavedNode) GetCrash() *NodeCrash {
+	if x != nil {
+		return x.Crash
+	}
+	return nil
 }
 
 // SavedQueue is a queue.
@@ -947,8 +956,12 @@ type SavedApp struct {
 	Proven []byte `protobuf:"bytes,29,opt,name=proven,proto3" json:"proven,omitempty"`
 	// Its place in the order of submission, less its number.
 	ArrivalOffset int32 `protobuf:"zigzag32,30,opt,name=arrival_offset,json=arrivalOffset,proto3" json:"arrival_offset,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// The nodes that have gone down under its tasks, by ask and index.
+	Losses []*SavedLosses `protobuf:"bytes,31,rep,name=losses,proto3" json:"losses,omitempty"`
+	// Until when its suspects are isolated.
+	IsolatedUntilNs int64 `protobuf:"varint,32,opt,name=isolated_until_ns,json=isolatedUntilNs,proto3" json:"isolated_until_ns,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *SavedApp) Reset() {
@@ -1191,6 +1204,84 @@ func (x *SavedApp) GetArrivalOffset() int32 {
 	return 0
 }
 
+func (x *SavedApp) GetLosses() []*SavedLosses {
+	if x != nil {
+		return x.Losses
+	}
+	return nil
+}
+
+func (x *SavedApp) GetIsolatedUntilNs() int64 {
+	if x != nil {
+		return x.IsolatedUntilNs
+	}
+	return 0
+}
+
+// SavedLosses is the nodes that have gone down under one task.
+type SavedLosses struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its ask, or -1 for masters, or 0 for gangs that their master starts again.
+	Ask int64 `protobuf:"zigzag64,1,opt,name=ask,proto3" json:"ask,omitempty"`
+	// Its index.
+	Index int32 `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`
+	// Oldest first.
+	Losses        []*NodeLoss `protobuf:"bytes,3,rep,name=losses,proto3" json:"losses,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SavedLosses) Reset() {
+	*x = SavedLosses{}
+	mi := &file_journal_snapshot_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SavedLosses) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SavedLosses) ProtoMessage() {}
+
+func (x *SavedLosses) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_snapshot_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SavedLosses.ProtoReflect.Descriptor instead.
+func (*SavedLosses) Descriptor() ([]byte, []int) {
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *SavedLosses) GetAsk() int64 {
+	if x != nil {
+		return x.Ask
+	}
+	return 0
+}
+
+func (x *SavedLosses) GetIndex() int32 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *SavedLosses) GetLosses() []*NodeLoss {
+	if x != nil {
+		return x.Losses
+	}
+	return nil
+}
+
 // SavedAttempt is an attempt.
 type SavedAttempt struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1220,7 +1311,7 @@ type SavedAttempt struct {
 
 func (x *SavedAttempt) Reset() {
 	*x = SavedAttempt{}
-	mi := &file_journal_snapshot_proto_msgTypes[9]
+	mi := &file_journal_snapshot_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1232,7 +1323,7 @@ func (x *SavedAttempt) String() string {
 func (*SavedAttempt) ProtoMessage() {}
 
 func (x *SavedAttempt) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[9]
+	mi := &file_journal_snapshot_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1245,7 +1336,7 @@ func (x *SavedAttempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedAttempt.ProtoReflect.Descriptor instead.
 func (*SavedAttempt) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{9}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *SavedAttempt) GetNumber() int32 {
@@ -1343,7 +1434,7 @@ type SavedAccount struct {
 
 func (x *SavedAccount) Reset() {
 	*x = SavedAccount{}
-	mi := &file_journal_snapshot_proto_msgTypes[10]
+	mi := &file_journal_snapshot_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1355,7 +1446,7 @@ func (x *SavedAccount) String() string {
 func (*SavedAccount) ProtoMessage() {}
 
 func (x *SavedAccount) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[10]
+	mi := &file_journal_snapshot_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1368,7 +1459,7 @@ func (x *SavedAccount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedAccount.ProtoReflect.Descriptor instead.
 func (*SavedAccount) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{10}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *SavedAccount) GetStartedMs() int64 {
@@ -1442,7 +1533,7 @@ type SavedLocality struct {
 
 func (x *SavedLocality) Reset() {
 	*x = SavedLocality{}
-	mi := &file_journal_snapshot_proto_msgTypes[11]
+	mi := &file_journal_snapshot_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1454,7 +1545,7 @@ func (x *SavedLocality) String() string {
 func (*SavedLocality) ProtoMessage() {}
 
 func (x *SavedLocality) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[11]
+	mi := &file_journal_snapshot_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1467,7 +1558,7 @@ func (x *SavedLocality) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedLocality.ProtoReflect.Descriptor instead.
 func (*SavedLocality) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{11}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *SavedLocality) GetAsked() v1.Locality_Value {
@@ -1506,7 +1597,7 @@ type SavedMeter struct {
 
 func (x *SavedMeter) Reset() {
 	*x = SavedMeter{}
-	mi := &file_journal_snapshot_proto_msgTypes[12]
+	mi := &file_journal_snapshot_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1518,7 +1609,7 @@ func (x *SavedMeter) String() string {
 func (*SavedMeter) ProtoMessage() {}
 
 func (x *SavedMeter) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[12]
+	mi := &file_journal_snapshot_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1531,7 +1622,7 @@ func (x *SavedMeter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedMeter.ProtoReflect.Descriptor instead.
 func (*SavedMeter) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{12}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *SavedMeter) GetMibSeconds() float64 {
@@ -1580,7 +1671,7 @@ type SavedAsk struct {
 
 func (x *SavedAsk) Reset() {
 	*x = SavedAsk{}
-	mi := &file_journal_snapshot_proto_msgTypes[13]
+	mi := &file_journal_snapshot_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1592,7 +1683,7 @@ func (x *SavedAsk) String() string {
 func (*SavedAsk) ProtoMessage() {}
 
 func (x *SavedAsk) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[13]
+	mi := &file_journal_snapshot_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1605,7 +1696,7 @@ func (x *SavedAsk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedAsk.ProtoReflect.Descriptor instead.
 func (*SavedAsk) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{13}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *SavedAsk) GetAdded() *AskAdded {
@@ -1710,14 +1801,16 @@ type SavedContainer struct {
 	// Whether it has notice of preemption.
 	Doomed bool `protobuf:"varint,21,opt,name=doomed,proto3" json:"doomed,omitempty"`
 	// When that notice runs out.
-	KillAtNs      int64 `protobuf:"varint,22,opt,name=kill_at_ns,json=killAtNs,proto3" json:"kill_at_ns,omitempty"`
+	KillAtNs int64 `protobuf:"varint,22,opt,name=kill_at_ns,json=killAtNs,proto3" json:"kill_at_ns,omitempty"`
+	// Whether its task had been on several nodes that went down.
+	Suspect       bool `protobuf:"varint,23,opt,name=suspect,proto3" json:"suspect,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SavedContainer) Reset() {
 	*x = SavedContainer{}
-	mi := &file_journal_snapshot_proto_msgTypes[14]
+	mi := &file_journal_snapshot_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1729,7 +1822,7 @@ func (x *SavedContainer) String() string {
 func (*SavedContainer) ProtoMessage() {}
 
 func (x *SavedContainer) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[14]
+	mi := &file_journal_snapshot_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1742,7 +1835,7 @@ func (x *SavedContainer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedContainer.ProtoReflect.Descriptor instead.
 func (*SavedContainer) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{14}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *SavedContainer) GetNumber() int64 {
@@ -1899,6 +1992,13 @@ func (x *SavedContainer) GetKillAtNs() int64 {
 	return 0
 }
 
+func (x *SavedContainer) GetSuspect() bool {
+	if x != nil {
+		return x.Suspect
+	}
+	return false
+}
+
 // SavedReservation is a reservation.
 type SavedReservation struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1920,7 +2020,7 @@ type SavedReservation struct {
 
 func (x *SavedReservation) Reset() {
 	*x = SavedReservation{}
-	mi := &file_journal_snapshot_proto_msgTypes[15]
+	mi := &file_journal_snapshot_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1932,7 +2032,7 @@ func (x *SavedReservation) String() string {
 func (*SavedReservation) ProtoMessage() {}
 
 func (x *SavedReservation) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[15]
+	mi := &file_journal_snapshot_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1945,7 +2045,7 @@ func (x *SavedReservation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedReservation.ProtoReflect.Descriptor instead.
 func (*SavedReservation) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{15}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *SavedReservation) GetNumber() uint64 {
@@ -2009,7 +2109,7 @@ type SavedUpdate struct {
 
 func (x *SavedUpdate) Reset() {
 	*x = SavedUpdate{}
-	mi := &file_journal_snapshot_proto_msgTypes[16]
+	mi := &file_journal_snapshot_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2021,7 +2121,7 @@ func (x *SavedUpdate) String() string {
 func (*SavedUpdate) ProtoMessage() {}
 
 func (x *SavedUpdate) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[16]
+	mi := &file_journal_snapshot_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2034,7 +2134,7 @@ func (x *SavedUpdate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedUpdate.ProtoReflect.Descriptor instead.
 func (*SavedUpdate) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{16}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *SavedUpdate) GetTerm() uint64 {
@@ -2157,7 +2257,7 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\n" +
 	"SavedEpoch\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x03R\acluster\x12\x19\n" +
-	"\blast_app\x18\x02 \x01(\x05R\alastApp\"\x9d\x03\n" +
+	"\blast_app\x18\x02 \x01(\x05R\alastApp\"\xcc\x03\n" +
 	"\tSavedNode\x12<\n" +
 	"\n" +
 	"registered\x18\x01 \x01(\v2\x1c.weft.journal.NodeRegisteredR\n" +
@@ -2173,7 +2273,8 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\x06faults\x18\t \x01(\x05R\x06faults\x12\x1e\n" +
 	"\vfault_at_ns\x18\n" +
 	" \x01(\x03R\tfaultAtNs\x12\x1a\n" +
-	"\bfailures\x18\v \x01(\x05R\bfailures\"|\n" +
+	"\bfailures\x18\v \x01(\x05R\bfailures\x12-\n" +
+	"\x05crash\x18\f \x01(\v2\x17.weft.journal.NodeCrashR\x05crash\"|\n" +
 	"\n" +
 	"SavedQueue\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
@@ -2185,7 +2286,8 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\x02id\x18\x02 \x01(\fR\x02id\x12\x18\n" +
 	"\acluster\x18\x03 \x01(\x03R\acluster\x12\x10\n" +
 	"\x03app\x18\x04 \x01(\x05R\x03app\x12\x13\n" +
-	"\x05at_ns\x18\x05 \x01(\x03R\x04atNs\"\xa4\t\n" +
+	"\x05at_ns\x18\x05 \x01(\x03R\x04atNs\"\x83\n" +
+	"\n" +
 	"\bSavedApp\x128\n" +
 	"\tsubmitted\x18\x01 \x01(\v2\x1a.weft.journal.AppSubmittedR\tsubmitted\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\x03R\acluster\x12\x1c\n" +
@@ -2223,7 +2325,13 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\x05hosts\x18\x1b \x01(\fR\x05hosts\x124\n" +
 	"\ashunned\x18\x1c \x01(\v2\x1a.weft.journal.NodesShunnedR\ashunned\x12\x16\n" +
 	"\x06proven\x18\x1d \x01(\fR\x06proven\x12%\n" +
-	"\x0earrival_offset\x18\x1e \x01(\x11R\rarrivalOffset\"\xbf\x02\n" +
+	"\x0earrival_offset\x18\x1e \x01(\x11R\rarrivalOffset\x121\n" +
+	"\x06losses\x18\x1f \x03(\v2\x19.weft.journal.SavedLossesR\x06losses\x12*\n" +
+	"\x11isolated_until_ns\x18  \x01(\x03R\x0fisolatedUntilNs\"e\n" +
+	"\vSavedLosses\x12\x10\n" +
+	"\x03ask\x18\x01 \x01(\x12R\x03ask\x12\x14\n" +
+	"\x05index\x18\x02 \x01(\x05R\x05index\x12.\n" +
+	"\x06losses\x18\x03 \x03(\v2\x16.weft.journal.NodeLossR\x06losses\"\xbf\x02\n" +
 	"\fSavedAttempt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x121\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1b.weft.v1.AttemptState.ValueR\x05state\x12\x1d\n" +
@@ -2272,7 +2380,7 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\x10waiting_since_ns\x18\x06 \x01(\x03R\x0ewaitingSinceNs\x12\x16\n" +
 	"\x06lapsed\x18\a \x03(\x05R\x06lapsed\x12(\n" +
 	"\x10pending_since_ns\x18\b \x01(\x03R\x0ependingSinceNsB\b\n" +
-	"\x06_grows\"\x94\x06\n" +
+	"\x06_grows\"\xae\x06\n" +
 	"\x0eSavedContainer\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x03R\x06number\x12\x10\n" +
 	"\x03ask\x18\x02 \x01(\x05R\x03ask\x12\x12\n" +
@@ -2299,7 +2407,8 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\x04held\x18\x14 \x01(\v2\x18.weft.journal.SavedMeterR\x04held\x12\x16\n" +
 	"\x06doomed\x18\x15 \x01(\bR\x06doomed\x12\x1c\n" +
 	"\n" +
-	"kill_at_ns\x18\x16 \x01(\x03R\bkillAtNs\"d\n" +
+	"kill_at_ns\x18\x16 \x01(\x03R\bkillAtNs\x12\x18\n" +
+	"\asuspect\x18\x17 \x01(\bR\asuspect\"d\n" +
 	"\x05Phase\x12\x11\n" +
 	"\rPHASE_GRANTED\x10\x00\x12\x10\n" +
 	"\fPHASE_QUEUED\x10\x01\x12\x11\n" +
@@ -2333,7 +2442,7 @@ func file_journal_snapshot_proto_rawDescGZIP() []byte {
 }
 
 var file_journal_snapshot_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_journal_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_journal_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_journal_snapshot_proto_goTypes = []any{
 	(SavedContainer_Phase)(0),  // 0: weft.journal.SavedContainer.Phase
 	(*SnapshotHead)(nil),       // 1: weft.journal.SnapshotHead
@@ -2345,74 +2454,80 @@ var file_journal_snapshot_proto_goTypes = []any{
 	(*SavedQueue)(nil),         // 7: weft.journal.SavedQueue
 	(*SavedSubmission)(nil),    // 8: weft.journal.SavedSubmission
 	(*SavedApp)(nil),           // 9: weft.journal.SavedApp
-	(*SavedAttempt)(nil),       // 10: weft.journal.SavedAttempt
-	(*SavedAccount)(nil),       // 11: weft.journal.SavedAccount
-	(*SavedLocality)(nil),      // 12: weft.journal.SavedLocality
-	(*SavedMeter)(nil),         // 13: weft.journal.SavedMeter
-	(*SavedAsk)(nil),           // 14: weft.journal.SavedAsk
-	(*SavedContainer)(nil),     // 15: weft.journal.SavedContainer
-	(*SavedReservation)(nil),   // 16: weft.journal.SavedReservation
-	(*SavedUpdate)(nil),        // 17: weft.journal.SavedUpdate
-	(*TermStarted)(nil),        // 18: weft.journal.TermStarted
-	(*v1.QueueConfig)(nil),     // 19: weft.v1.QueueConfig
-	(*IdReserved)(nil),         // 20: weft.journal.IdReserved
-	(*NodeRegistered)(nil),     // 21: weft.journal.NodeRegistered
-	(v1.NodeState_Value)(0),    // 22: weft.v1.NodeState.Value
-	(*NodeStanding)(nil),       // 23: weft.journal.NodeStanding
-	(*v1.QueueSpec)(nil),       // 24: weft.v1.QueueSpec
-	(*AppSubmitted)(nil),       // 25: weft.journal.AppSubmitted
-	(*AppEnding)(nil),          // 26: weft.journal.AppEnding
-	(*v1.Blacklist)(nil),       // 27: weft.v1.Blacklist
-	(*Cursor)(nil),             // 28: weft.journal.Cursor
-	(*NodesShunned)(nil),       // 29: weft.journal.NodesShunned
-	(v1.AttemptState_Value)(0), // 30: weft.v1.AttemptState.Value
-	(v1.Locality_Value)(0),     // 31: weft.v1.Locality.Value
-	(*AskAdded)(nil),           // 32: weft.journal.AskAdded
-	(*v1.Launch)(nil),          // 33: weft.v1.Launch
-	(*v1.Update)(nil),          // 34: weft.v1.Update
+	(*SavedLosses)(nil),        // 10: weft.journal.SavedLosses
+	(*SavedAttempt)(nil),       // 11: weft.journal.SavedAttempt
+	(*SavedAccount)(nil),       // 12: weft.journal.SavedAccount
+	(*SavedLocality)(nil),      // 13: weft.journal.SavedLocality
+	(*SavedMeter)(nil),         // 14: weft.journal.SavedMeter
+	(*SavedAsk)(nil),           // 15: weft.journal.SavedAsk
+	(*SavedContainer)(nil),     // 16: weft.journal.SavedContainer
+	(*SavedReservation)(nil),   // 17: weft.journal.SavedReservation
+	(*SavedUpdate)(nil),        // 18: weft.journal.SavedUpdate
+	(*TermStarted)(nil),        // 19: weft.journal.TermStarted
+	(*v1.QueueConfig)(nil),     // 20: weft.v1.QueueConfig
+	(*IdReserved)(nil),         // 21: weft.journal.IdReserved
+	(*NodeRegistered)(nil),     // 22: weft.journal.NodeRegistered
+	(v1.NodeState_Value)(0),    // 23: weft.v1.NodeState.Value
+	(*NodeStanding)(nil),       // 24: weft.journal.NodeStanding
+	(*NodeCrash)(nil),          // 25: weft.journal.NodeCrash
+	(*v1.QueueSpec)(nil),       // 26: weft.v1.QueueSpec
+	(*AppSubmitted)(nil),       // 27: weft.journal.AppSubmitted
+	(*AppEnding)(nil),          // 28: weft.journal.AppEnding
+	(*v1.Blacklist)(nil),       // 29: weft.v1.Blacklist
+	(*Cursor)(nil),             // 30: weft.journal.Cursor
+	(*NodesShunned)(nil),       // 31: weft.journal.NodesShunned
+	(*NodeLoss)(nil),           // 32: weft.journal.NodeLoss
+	(v1.AttemptState_Value)(0), // 33: weft.v1.AttemptState.Value
+	(v1.Locality_Value)(0),     // 34: weft.v1.Locality.Value
+	(*AskAdded)(nil),           // 35: weft.journal.AskAdded
+	(*v1.Launch)(nil),          // 36: weft.v1.Launch
+	(*v1.Update)(nil),          // 37: weft.v1.Update
 }
 var file_journal_snapshot_proto_depIdxs = []int32{
 	1,  // 0: weft.journal.SnapshotManifest.head:type_name -> weft.journal.SnapshotHead
-	18, // 1: weft.journal.SavedState.terms:type_name -> weft.journal.TermStarted
+	19, // 1: weft.journal.SavedState.terms:type_name -> weft.journal.TermStarted
 	6,  // 2: weft.journal.SavedState.nodes:type_name -> weft.journal.SavedNode
-	19, // 3: weft.journal.SavedState.config:type_name -> weft.v1.QueueConfig
+	20, // 3: weft.journal.SavedState.config:type_name -> weft.v1.QueueConfig
 	7,  // 4: weft.journal.SavedState.queues:type_name -> weft.journal.SavedQueue
 	9,  // 5: weft.journal.SavedState.apps:type_name -> weft.journal.SavedApp
 	8,  // 6: weft.journal.SavedState.submissions:type_name -> weft.journal.SavedSubmission
 	5,  // 7: weft.journal.SavedState.past_epochs:type_name -> weft.journal.SavedEpoch
 	4,  // 8: weft.journal.SavedState.reserved_ids:type_name -> weft.journal.SavedId
-	20, // 9: weft.journal.SavedId.reserved:type_name -> weft.journal.IdReserved
-	21, // 10: weft.journal.SavedNode.registered:type_name -> weft.journal.NodeRegistered
-	22, // 11: weft.journal.SavedNode.state:type_name -> weft.v1.NodeState.Value
-	23, // 12: weft.journal.SavedNode.standing:type_name -> weft.journal.NodeStanding
-	24, // 13: weft.journal.SavedQueue.draining:type_name -> weft.v1.QueueSpec
-	25, // 14: weft.journal.SavedApp.submitted:type_name -> weft.journal.AppSubmitted
-	10, // 15: weft.journal.SavedApp.attempts:type_name -> weft.journal.SavedAttempt
-	26, // 16: weft.journal.SavedApp.verdict:type_name -> weft.journal.AppEnding
-	14, // 17: weft.journal.SavedApp.asks:type_name -> weft.journal.SavedAsk
-	27, // 18: weft.journal.SavedApp.blacklist:type_name -> weft.v1.Blacklist
-	16, // 19: weft.journal.SavedApp.reservations:type_name -> weft.journal.SavedReservation
-	15, // 20: weft.journal.SavedApp.containers:type_name -> weft.journal.SavedContainer
-	11, // 21: weft.journal.SavedApp.account:type_name -> weft.journal.SavedAccount
-	28, // 22: weft.journal.SavedApp.committed:type_name -> weft.journal.Cursor
-	17, // 23: weft.journal.SavedApp.updates:type_name -> weft.journal.SavedUpdate
-	29, // 24: weft.journal.SavedApp.shunned:type_name -> weft.journal.NodesShunned
-	30, // 25: weft.journal.SavedAttempt.state:type_name -> weft.v1.AttemptState.Value
-	13, // 26: weft.journal.SavedAccount.held:type_name -> weft.journal.SavedMeter
-	12, // 27: weft.journal.SavedAccount.locality:type_name -> weft.journal.SavedLocality
-	31, // 28: weft.journal.SavedLocality.asked:type_name -> weft.v1.Locality.Value
-	31, // 29: weft.journal.SavedLocality.got:type_name -> weft.v1.Locality.Value
-	32, // 30: weft.journal.SavedAsk.added:type_name -> weft.journal.AskAdded
-	31, // 31: weft.journal.SavedContainer.locality:type_name -> weft.v1.Locality.Value
-	0,  // 32: weft.journal.SavedContainer.phase:type_name -> weft.journal.SavedContainer.Phase
-	33, // 33: weft.journal.SavedContainer.launch:type_name -> weft.v1.Launch
-	13, // 34: weft.journal.SavedContainer.held:type_name -> weft.journal.SavedMeter
-	34, // 35: weft.journal.SavedUpdate.rare:type_name -> weft.v1.Update
-	36, // [36:36] is the sub-list for method output_type
-	36, // [36:36] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	21, // 9: weft.journal.SavedId.reserved:type_name -> weft.journal.IdReserved
+	22, // 10: weft.journal.SavedNode.registered:type_name -> weft.journal.NodeRegistered
+	23, // 11: weft.journal.SavedNode.state:type_name -> weft.v1.NodeState.Value
+	24, // 12: weft.journal.SavedNode.standing:type_name -> weft.journal.NodeStanding
+	25, // 13: weft.journal.SavedNode.crash:type_name -> weft.journal.NodeCrash
+	26, // 14: weft.journal.SavedQueue.draining:type_name -> weft.v1.QueueSpec
+	27, // 15: weft.journal.SavedApp.submitted:type_name -> weft.journal.AppSubmitted
+	11, // 16: weft.journal.SavedApp.attempts:type_name -> weft.journal.SavedAttempt
+	28, // 17: weft.journal.SavedApp.verdict:type_name -> weft.journal.AppEnding
+	15, // 18: weft.journal.SavedApp.asks:type_name -> weft.journal.SavedAsk
+	29, // 19: weft.journal.SavedApp.blacklist:type_name -> weft.v1.Blacklist
+	17, // 20: weft.journal.SavedApp.reservations:type_name -> weft.journal.SavedReservation
+	16, // 21: weft.journal.SavedApp.containers:type_name -> weft.journal.SavedContainer
+	12, // 22: weft.journal.SavedApp.account:type_name -> weft.journal.SavedAccount
+	30, // 23: weft.journal.SavedApp.committed:type_name -> weft.journal.Cursor
+	18, // 24: weft.journal.SavedApp.updates:type_name -> weft.journal.SavedUpdate
+	31, // 25: weft.journal.SavedApp.shunned:type_name -> weft.journal.NodesShunned
+	10, // 26: weft.journal.SavedApp.losses:type_name -> weft.journal.SavedLosses
+	32, // 27: weft.journal.SavedLosses.losses:type_name -> weft.journal.NodeLoss
+	33, // 28: weft.journal.SavedAttempt.state:type_name -> weft.v1.AttemptState.Value
+	14, // 29: weft.journal.SavedAccount.held:type_name -> weft.journal.SavedMeter
+	13, // 30: weft.journal.SavedAccount.locality:type_name -> weft.journal.SavedLocality
+	34, // 31: weft.journal.SavedLocality.asked:type_name -> weft.v1.Locality.Value
+	34, // 32: weft.journal.SavedLocality.got:type_name -> weft.v1.Locality.Value
+	35, // 33: weft.journal.SavedAsk.added:type_name -> weft.journal.AskAdded
+	34, // 34: weft.journal.SavedContainer.locality:type_name -> weft.v1.Locality.Value
+	0,  // 35: weft.journal.SavedContainer.phase:type_name -> weft.journal.SavedContainer.Phase
+	36, // 36: weft.journal.SavedContainer.launch:type_name -> weft.v1.Launch
+	14, // 37: weft.journal.SavedContainer.held:type_name -> weft.journal.SavedMeter
+	37, // 38: weft.journal.SavedUpdate.rare:type_name -> weft.v1.Update
+	39, // [39:39] is the sub-list for method output_type
+	39, // [39:39] is the sub-list for method input_type
+	39, // [39:39] is the sub-list for extension type_name
+	39, // [39:39] is the sub-list for extension extendee
+	0,  // [0:39] is the sub-list for field type_name
 }
 
 func init() { file_journal_snapshot_proto_init() }
@@ -2422,9 +2537,9 @@ func file_journal_snapshot_proto_init() {
 	}
 	file_journal_command_proto_init()
 	file_journal_event_proto_init()
-	file_journal_snapshot_proto_msgTypes[10].OneofWrappers = []any{}
-	file_journal_snapshot_proto_msgTypes[13].OneofWrappers = []any{}
-	file_journal_snapshot_proto_msgTypes[16].OneofWrappers = []any{
+	file_journal_snapshot_proto_msgTypes[11].OneofWrappers = []any{}
+	file_journal_snapshot_proto_msgTypes[14].OneofWrappers = []any{}
+	file_journal_snapshot_proto_msgTypes[17].OneofWrappers = []any{
 		(*SavedUpdate_Granted)(nil),
 		(*SavedUpdate_Completed)(nil),
 		(*SavedUpdate_Rare)(nil),
@@ -2435,7 +2550,7 @@ func file_journal_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_journal_snapshot_proto_rawDesc), len(file_journal_snapshot_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   17,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -35,6 +35,7 @@ type round struct {
 	interrupted bool       // that was the cluster's doing
 	culprit     int        // the rank of the first that did
 	leaving     []ids.Node // that are gone, or are drained with a timeout
+	givenUp     error      // set if the cluster will not have a member run again
 }
 
 // end counts the end of a member. The others may well fail for want of one that was taken from them, and be
@@ -49,6 +50,8 @@ func (r *round) end(c am.Completed) {
 		r.interrupted = true
 	case status.ExitAborted:
 		r.interrupted = r.interrupted || !r.broken || slices.Contains(r.leaving, c.Node)
+	case status.ExitNodesLost:
+		r.givenUp = cmp.Or(r.givenUp, fmt.Errorf("task %d failed, and its gang with it: %s", c.Index, c.Diagnostics))
 	default: // its own failure
 	}
 	if !r.broken {
@@ -77,6 +80,9 @@ func runGang(ctx context.Context, s session, job *jobFile, r round) error {
 	for {
 		if err := runRound(ctx, s, job, &r); err != nil {
 			return err
+		}
+		if r.givenUp != nil {
+			return hopelessError{r.givenUp}
 		}
 		next, again := r.next(job.Retries)
 		if !again && r.broken {

@@ -81,7 +81,7 @@ func (p *plan) tryOf(ask ids.Ask, index int) try {
 
 // isLast reports whether a try that ended so, and was not replaced, settles its task.
 func (p *plan) isLast(t try, exit status.Exit) bool {
-	return exit == status.ExitSuccess || t.number == p.Retries
+	return exit == status.ExitSuccess || exit == status.ExitNodesLost || t.number == p.Retries
 }
 
 // askLimit is the most tasks in one ask. Under MaxRunning an ask waits until all its tasks may run, so it is

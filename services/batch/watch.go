@@ -163,7 +163,7 @@ func (l *ledger) settleGang() []Task {
 		case status.ExitAborted, status.ExitPreempted, status.ExitNodeFault:
 			t.State = Stopped
 		default:
-			t.State, failed = Failed, t.Tries > l.plan.Retries
+			t.State, failed = Failed, failed || t.Tries > l.plan.Retries || t.End.ExitStatus == status.ExitNodesLost
 		}
 	}
 	if succeeded == l.plan.Tasks || failed && len(l.members) == l.plan.Tasks {

@@ -7,6 +7,7 @@ import (
 	"go.uber.org/zap"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/check"
 	"github.com/weftrm/weft/services/nodemanager/internal/keeper"
 	"github.com/weftrm/weft/services/nodemanager/internal/output"
 	"github.com/weftrm/weft/services/nodemanager/internal/proc"
@@ -21,7 +22,7 @@ import (
 var (
 	errOrdered        = errors.New("stopped by order")
 	errManagerStopped = errors.New("lost: its node manager was stopped")
-	errRebooted       = errors.New("lost: its machine was restarted")
+	errRebooted       = errors.New(check.Rebooted)
 	errGivenUp        = errors.New("lost: its node was silent for too long")
 )
 

@@ -184,6 +184,7 @@ func (m *Manager) serve(ctx, life context.Context) error {
 	}
 	if m.cfg.Node.OnStop == host.OnStopKeep && m.held.busy() {
 		m.log.Info("stopping; the containers go on, and are lost unless a manager is back before the node expires")
+		m.sendHeartbeat(s, true)
 		return nil
 	}
 	// An end that was reported from here on would have its room granted again, to a container that never runs.

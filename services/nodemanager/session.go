@@ -87,12 +87,16 @@ func (m *Manager) beat(ctx context.Context, s *session) {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-			beat := s.heartbeat()
-			beat.Problem, beat.ClockMs = m.problem(), time.Now().UnixMilli()
-			if err := m.link.Publish("heartbeat", beat); err != nil {
-				m.log.Warn("could not send a heartbeat", zap.Error(err))
-			}
+			m.sendHeartbeat(s, false)
 		}
+	}
+}
+
+func (m *Manager) sendHeartbeat(s *session, stopping bool) {
+	beat := s.heartbeat()
+	beat.Problem, beat.ClockMs, beat.Stopping = m.problem(), time.Now().UnixMilli(), stopping
+	if err := m.link.Publish("heartbeat", beat); err != nil {
+		m.log.Warn("could not send a heartbeat", zap.Error(err))
 	}
 }
 

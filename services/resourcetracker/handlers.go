@@ -37,7 +37,7 @@ func (t *Tracker) report(ctx context.Context, node ids.Node, r *weftv1.ReportReq
 	}
 	t.live.Heard(registration{node, state.Session(r.GetSession())})
 	_, err := t.journal.Submit(ctx, &journalpb.Command{Kind: &journalpb.Command_ReportExits{
-		ReportExits: &journalpb.ReportExits{Node: string(node), Request: r},
+		ReportExits: &journalpb.ReportExits{Node: string(node), Request: r, AfterStop: t.wasStopped(registration{node, state.Session(r.GetSession() - 1)})},
 	}})
 	return &weftv1.ReportReply{Term: t.term.Load()}, err
 }
@@ -56,6 +56,9 @@ func (t *Tracker) leave(ctx context.Context, node ids.Node, r *weftv1.LeaveReque
 func (t *Tracker) heartbeat(ctx context.Context, name ids.Node, beat *weftv1.Heartbeat) (proto.Message, error) {
 	session := state.Session(beat.GetSession())
 	t.live.Heard(registration{name, session})
+	if beat.GetStopping() {
+		t.stopped.Store(name, session)
+	}
 	if beat.GetTerm() > t.term.Load() {
 		return nil, nil //nolint:nilnil // the node has heard from a newer tracker, and this one may be behind it
 	}

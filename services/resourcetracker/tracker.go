@@ -37,6 +37,8 @@ type Tracker struct {
 	differed sync.Map
 	// By node, its *vitals.
 	vitals sync.Map
+	// By node, the last session whose manager said that it was told to stop.
+	stopped sync.Map
 }
 
 type registration struct {
@@ -126,7 +128,14 @@ func (t *Tracker) expire(ctx context.Context, term state.Term, r registration) {
 	ctx, cancel := context.WithTimeout(ctx, retry.TryTime)
 	defer cancel()
 	_, err := t.journal.Submit(ctx, &journalpb.Command{Kind: &journalpb.Command_ExpireNode{ExpireNode: &journalpb.ExpireNode{
-		Term: uint64(term), Node: string(r.node), Session: uint64(r.session),
+		Term: uint64(term), Node: string(r.node), Session: uint64(r.session), Outage: t.live.Outage(), Stopped: t.wasStopped(r),
+		// It may have lived until its next heartbeat was due, and that one may have been late.
+		DownMs: (t.config.Timeouts.NodeExpiry - 2*t.heartbeatInterval()).Milliseconds(),
 	}}})
 	t.log.Warn("a node is silent", zap.String("node", string(r.node)), zap.Bool("given_up", err == nil), zap.Error(err))
+}
+
+func (t *Tracker) wasStopped(r registration) bool {
+	session, ok := t.stopped.Load(r.node)
+	return ok && session == r.session
 }

@@ -122,6 +122,7 @@ const (
 	ExitEvicted       Exit = -108 // it was opportunistic, and a guaranteed container needed its room
 	ExitTimeout       Exit = -110 // it ran for longer than its timeout
 	ExitResults       Exit = -111 // a result is missing, or its results or its standard output could not be kept
+	ExitNodesLost     Exit = -112 // one node after another went down while its task ran, so that is not run again
 )
 
 // These are in the diagnostics of a container that lost some of its results, or of a standard output that is data,
@@ -133,5 +134,5 @@ const (
 
 // Failed reports whether a container ended with an error of its own, or of its node's. One that was stopped or lost did not.
 func (e Exit) Failed() bool {
-	return e > 0 || e == ExitNodeFault || e == ExitMemory || e == ExitTimeout || e == ExitResults
+	return e > 0 || e == ExitNodeFault || e == ExitMemory || e == ExitTimeout || e == ExitResults || e == ExitNodesLost
 }

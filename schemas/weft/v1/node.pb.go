@@ -228,7 +228,9 @@ type Heartbeat struct {
 	// Its clock, in Unix milliseconds. It is only shown, and decides nothing.
 	ClockMs int64 `protobuf:"varint,6,opt,name=clock_ms,json=clockMs,proto3" json:"clock_ms,omitempty"`
 	// As in its registration, which services of an earlier version do not record.
-	WeftVersion   string `protobuf:"bytes,7,opt,name=weft_version,json=weftVersion,proto3" json:"weft_version,omitempty"`
+	WeftVersion string `protobuf:"bytes,7,opt,name=weft_version,json=weftVersion,proto3" json:"weft_version,omitempty"`
+	// Its manager was told to stop, and leaves its containers running. So no container is the cause of the silence that follows.
+	Stopping      bool `protobuf:"varint,8,opt,name=stopping,proto3" json:"stopping,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -310,6 +312,13 @@ func (x *Heartbeat) GetWeftVersion() string {
 		return x.WeftVersion
 	}
 	return ""
+}
+
+func (x *Heartbeat) GetStopping() bool {
+	if x != nil {
+		return x.Stopping
+	}
+	return false
 }
 
 // Push goes from the tracker to a node's inbox.
@@ -1315,7 +1324,7 @@ const file_weft_v1_node_proto_rawDesc = "" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12!\n" +
 	"\fheartbeat_ms\x18\x02 \x01(\x05R\vheartbeatMs\x12\x18\n" +
 	"\asession\x18\x03 \x01(\x04R\asession\x12\x12\n" +
-	"\x04term\x18\x04 \x01(\x04R\x04term\"\xc5\x01\n" +
+	"\x04term\x18\x04 \x01(\x04R\x04term\"\xe1\x01\n" +
 	"\tHeartbeat\x12\x18\n" +
 	"\asession\x18\x01 \x01(\x04R\asession\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x1a\n" +
@@ -1323,7 +1332,8 @@ const file_weft_v1_node_proto_rawDesc = "" +
 	"\x06digest\x18\x04 \x01(\x06R\x06digest\x12\x18\n" +
 	"\aproblem\x18\x05 \x01(\tR\aproblem\x12\x19\n" +
 	"\bclock_ms\x18\x06 \x01(\x03R\aclockMs\x12!\n" +
-	"\fweft_version\x18\a \x01(\tR\vweftVersion\"\x8c\x01\n" +
+	"\fweft_version\x18\a \x01(\tR\vweftVersion\x12\x1a\n" +
+	"\bstopping\x18\b \x01(\bR\bstopping\"\x8c\x01\n" +
 	"\x04Push\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x18\n" +
 	"\asession\x18\x02 \x01(\x04R\asession\x12\x1a\n" +

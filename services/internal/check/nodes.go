@@ -13,6 +13,13 @@ import (
 // MaxProblem is the most bytes in which a node may say why it is unhealthy.
 const MaxProblem = 1024
 
+// The diagnostics of containers that were lost through a crash, on a node that did not expire. The engine knows
+// them by these words, which every version of the node manager uses.
+const (
+	Rebooted   = "lost: its machine was restarted"
+	KeeperDied = "lost: its keeper, the process that holds it on its node, died"
+)
+
 const maxDrainTimeout = 365 * 24 * time.Hour
 
 // Health checks what a node says of itself: why it is unhealthy, and its version.

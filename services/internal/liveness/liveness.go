@@ -16,8 +16,9 @@ import (
 type Watch[K comparable] struct {
 	limit time.Duration
 
-	mu    sync.Mutex
-	heard map[K]time.Time
+	mu       sync.Mutex
+	heard    map[K]time.Time
+	outageAt time.Time // when most were last found silent
 }
 
 // New returns a watch that allows this much silence.
@@ -82,11 +83,25 @@ func (w *Watch[K]) Run(ctx context.Context, listening func() time.Duration, expi
 func (w *Watch[K]) silent() (speakers []K) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	deadline := time.Now().Add(-w.limit)
+	now, quiet := time.Now(), 0
 	for speaker, heard := range w.heard {
-		if heard.Before(deadline) {
+		if now.Sub(heard) > w.limit {
 			speakers = append(speakers, speaker)
 		}
+		if now.Sub(heard) > w.limit/2 {
+			quiet++
+		}
+	}
+	if len(speakers) > 0 && quiet > 1 && quiet > len(w.heard)/2 {
+		w.outageAt = now
 	}
 	return speakers
+}
+
+// Outage reports whether those that expire now went silent together with most of the others. It is remembered,
+// since the last of them to expire is by then the only one that is watched.
+func (w *Watch[K]) Outage() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return time.Since(w.outageAt) <= w.limit/2+w.limit/10
 }

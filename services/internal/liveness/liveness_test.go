@@ -47,3 +47,25 @@ func TestSilenceDuringAnOutageDoesNotCount(t *testing.T) {
 		t.Fatalf("it expired at %s", got["node"])
 	}
 }
+
+func TestMostFallingSilentTogetherIsAnOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Minute)
+		defer cancel()
+		w := liveness.New[string](30 * time.Second)
+		for speaker, last := range map[string]time.Duration{"alone": 0, "first": 100, "second": 103, "late": 110, "survivor": 200} {
+			w.Expect(speaker)
+			for at := time.Duration(0); at <= last; at++ {
+				time.AfterFunc(at*time.Second, func() { w.Heard(speaker) })
+			}
+		}
+		got := map[string]bool{}
+		w.Run(ctx, func() time.Duration { return time.Hour }, func(speaker string) {
+			got[speaker] = w.Outage()
+			w.Forget(speaker)
+		})
+		if want := map[string]bool{"alone": false, "first": true, "second": true, "late": true, "survivor": false}; !maps.Equal(got, want) {
+			t.Fatalf("got %v, want %v", got, want)
+		}
+	})
+}

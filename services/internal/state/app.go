@@ -57,6 +57,9 @@ type App struct {
 	Sums
 	Account Account
 
+	Losses        Losses
+	IsolatedUntil time.Duration // while it is not 0, its suspects take no node that has another
+
 	Updates Updates
 }
 
@@ -228,7 +231,7 @@ func (s *State) endApp(app *App, _ *journalpb.AppEnded) (Change, error) {
 	}
 	app.EndedAt = s.Now.Wall
 	app.MasterLaunch, app.Asks, app.Seen, app.Updates = nil, nil, Ranges{}, Updates{}
-	app.FailedAt, app.Avoided, app.Blacklist = nil, nil, Blacklist{}
+	app.FailedAt, app.Avoided, app.Blacklist, app.Losses = nil, nil, Blacklist{}, nil
 	app.countInQueue(-1)
 	s.prune(app.Queue)
 	s.EndedApps = append(s.EndedApps, app)

@@ -210,6 +210,9 @@ func (a *Ask) returnIndex(index int32, again bool, now time.Duration) {
 func (a *Ask) cancel() {
 	a.countPending(-a.Pending())
 	a.Cancelled = true
+	for _, index := range a.Lost {
+		a.App.Losses.forget(a.Task(index))
+	}
 	a.dropIfDone()
 }
 

@@ -43,8 +43,9 @@ type Container struct {
 	Growth  *Ask // set while it waits to grow
 	resized *resized
 
-	Doomed bool // it has notice of preemption
-	KillAt time.Duration
+	Suspect bool // several nodes have gone down under its task
+	Doomed  bool // it has notice of preemption
+	KillAt  time.Duration
 
 	// While it is doomed or stopping, these are what was ordered. Once it has ended, they are what happened.
 	Taken       bool // the cluster takes it away; once ended, its index is granted again
@@ -124,7 +125,7 @@ func (s *State) grantContainer(app *App, e *journalpb.ContainerGranted) (Change,
 	}
 	c := &Container{
 		Ask: ask, Node: node, Partition: node.Partition, Number: number, GrantedAt: s.Now.Engine, Opportunistic: ask.Placement.GetOpportunistic(),
-		Attempt: app.Attempt().ID.Number, Index: ask.takeIndex(), Locality: e.GetLocality(),
+		Attempt: app.Attempt().ID.Number, Index: ask.takeIndex(), Locality: e.GetLocality(), Suspect: e.GetSuspect(),
 	}
 	if app.LastContainer == 0 {
 		app.Account.StartedAt = s.Now.Wall
@@ -196,6 +197,7 @@ func (s *State) endContainer(c *Container, e *journalpb.ContainerEnded) {
 	if !c.Opportunistic {
 		c.Node.freed(c, s.Now.Engine)
 	}
+	app.Losses.follow(c, e)
 	c.Ask.returnIndex(c.Index, e.GetReplaced(), s.Now.Engine)
 	if e.GetPreempted() {
 		app.Account.Preempted = app.Account.Preempted.Plus(c.Size())

@@ -68,7 +68,7 @@ func (s *State) loadNode(saved *journalpb.SavedNode) {
 	node.Settings = saved.GetStanding().GetSettings() // first, or its own partition would come to be
 	s.countNode(s.registerNode(saved.GetRegistered()).Node, -1)
 	node.Standing, node.Faults, node.FaultAt = standingOf(saved.GetStanding()), saved.GetFaults(), time.Duration(saved.GetFaultAtNs())
-	node.Failures = saved.GetFailures()
+	node.Failures, node.Crash = saved.GetFailures(), saved.GetCrash()
 	node.State, node.Session, node.Orders = saved.GetState(), Session(saved.GetSession()), saved.GetOrders()
 	node.FreedAt, node.FreedFrom, node.LapsedAt = time.Duration(saved.GetFreedAtNs()), time.Duration(saved.GetFreedFromNs()), time.Duration(saved.GetLapsedAtNs())
 	s.countNode(node, 1)
@@ -100,6 +100,7 @@ func (s *State) loadApp(saved *journalpb.SavedApp, queue *Queue) {
 	app.Blacklist, app.LastContainer = newBlacklist(saved.GetBlacklist()), ids.ContainerNumber(saved.GetLastContainer())
 	app.Blacklist.Serial = saved.GetBlacklistSerial()
 	app.Shunned = Shunned{convert(saved.GetShunned().GetNodes(), s.nodeAt), time.Duration(saved.GetShunned().GetUntilNs())}
+	app.Losses, app.IsolatedUntil = loadLosses(saved.GetLosses()), time.Duration(saved.GetIsolatedUntilNs())
 	app.Updates = Updates{Committed: CursorOf(saved.GetCommitted()), Checkpoint: saved.GetCheckpoint(), Serial: saved.GetCommitSerial()}
 	if v := saved.GetVerdict(); v != nil {
 		app.Verdict = &Verdict{v.GetState(), v.GetFinalStatus(), v.GetDiagnostics(), time.Duration(saved.GetVerdictNs())}
@@ -156,7 +157,7 @@ func (s *State) loadContainer(saved *journalpb.SavedContainer, ask *Ask) *Contai
 		Number: ids.ContainerNumber(saved.GetNumber()), GrantedAt: time.Duration(saved.GetGrantedNs()),
 		Attempt: saved.GetAttempt(), Index: saved.GetIndex(), Locality: saved.GetLocality(),
 		Phase: Phase(saved.GetPhase()), Launched: saved.GetLaunched(), Started: saved.GetStarted(), Opportunistic: saved.GetOpportunistic(),
-		Version: saved.GetVersion(), Doomed: saved.GetDoomed(), KillAt: time.Duration(saved.GetKillAtNs()),
+		Version: saved.GetVersion(), Suspect: saved.GetSuspect(), Doomed: saved.GetDoomed(), KillAt: time.Duration(saved.GetKillAtNs()),
 		Taken: saved.GetTaken(), Exit: status.Exit(saved.GetExitStatus()), Diagnostics: saved.GetDiagnostics(),
 	}
 	if saved.GetHeld() != nil {

@@ -59,6 +59,8 @@ type Node struct {
 	Session     Session
 	Orders      uint64 // starts, resizes and stops ordered in this session: the node's position
 
+	Crash *journalpb.NodeCrash // set if it is lost, and one of its containers may be the cause
+
 	Standing
 	Faults   int32         // how many launches in a row it has failed through its own fault
 	FaultAt  time.Duration // when it last did
@@ -134,7 +136,7 @@ func (s *State) registerNode(e *journalpb.NodeRegistered) Change {
 	node.MachineID, node.Incarnation, node.Host, node.Rack = e.GetMachineId(), e.GetIncarnation(), e.GetHost(), e.GetRack()
 	node.State, node.Own, node.Orders = weftv1.NodeState_RUNNING, Offer{VectorOf(e.GetCapacity()), e.GetPartition(), e.GetAttributes()}, 0
 	node.Problem, node.Aside, node.AsideUntil, node.Faults, node.Failures = e.GetProblem(), "", 0, 0, 0
-	node.WeftVersion = e.GetWeftVersion()
+	node.WeftVersion, node.Crash = e.GetWeftVersion(), nil
 	node.Session = max(node.Session+1, Session(s.Floor()))
 	s.applySettings(node)
 	s.countNode(node, 1)
@@ -147,7 +149,7 @@ func (s *State) removeNode(e *journalpb.NodeLeft) (Change, error) {
 		return Change{}, err
 	}
 	s.countNode(node, -1)
-	node.State = e.GetState()
+	node.State, node.Crash = e.GetState(), e.GetCrash()
 	return Change{Node: node}, nil
 }
 

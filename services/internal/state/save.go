@@ -101,7 +101,7 @@ func (n *Node) save() *journalpb.SavedNode {
 			Name: string(n.Name), MachineId: n.MachineID, Incarnation: n.Incarnation, Host: n.Host, Rack: n.Rack,
 			Capacity: n.Own.Capacity.Trimmed(), Partition: n.Own.Partition, Attributes: n.Own.Attributes,
 		},
-		State: n.State, Session: uint64(n.Session), Orders: n.Orders,
+		State: n.State, Session: uint64(n.Session), Orders: n.Orders, Crash: n.Crash,
 		Standing: n.Proto(), Faults: n.Faults, FaultAtNs: int64(n.FaultAt), Failures: n.Failures,
 		FreedAtNs: int64(n.FreedAt), FreedFromNs: int64(n.FreedFrom), LapsedAtNs: int64(n.LapsedAt),
 	}
@@ -121,6 +121,7 @@ func (a *App) save(queue int32) *journalpb.SavedApp {
 		FailedAtNs: convert(a.FailedAt, time.Duration.Nanoseconds),
 		Blacklist:  a.Blacklist.Sent, BlacklistSerial: a.Blacklist.Serial, Shunned: a.Shunned.Event(0),
 		LastContainer: int64(a.LastContainer), Account: a.Account.save(), Hosts: a.Hosts, Proven: a.Proven,
+		Losses: a.Losses.save(), IsolatedUntilNs: int64(a.IsolatedUntil),
 		Committed: a.Updates.Committed.Proto(), Checkpoint: a.Updates.Checkpoint, CommitSerial: a.Updates.Serial,
 	}
 	if v := a.Verdict; v != nil {
@@ -212,7 +213,7 @@ func (c *Container) save(ask int32) *journalpb.SavedContainer {
 		Number: int64(c.Number), Ask: ask, Node: nodeNumber(c.Node), Slot: c.slot, Partition: int32(c.Partition.Number),
 		GrantedNs: int64(c.GrantedAt), Attempt: c.Attempt, Index: c.Index, Locality: c.Locality,
 		Phase: journalpb.SavedContainer_Phase(c.Phase), Launched: c.Launched, Started: c.Started, Opportunistic: c.Opportunistic,
-		Version: c.Version, Doomed: c.Doomed, KillAtNs: int64(c.KillAt),
+		Version: c.Version, Suspect: c.Suspect, Doomed: c.Doomed, KillAtNs: int64(c.KillAt),
 		Taken: c.Taken, ExitStatus: int32(c.Exit), Diagnostics: c.Diagnostics,
 	}
 	if c.Launch != c.Ask.Launch {

@@ -145,6 +145,8 @@ func (s *State) Apply(event *journalpb.Event) (Change, error) { //nolint:funlen 
 		return s.changeNode(kind.NodeChanged)
 	case *journalpb.Event_NodeNoticed:
 		return onApp(s, kind.NodeNoticed, s.noticeNode)
+	case *journalpb.Event_SuspectsIsolated:
+		return onApp(s, kind.SuspectsIsolated, s.isolateSuspects)
 	case *journalpb.Event_NodesShunned:
 		return onApp(s, kind.NodesShunned, s.shunNodes)
 	case *journalpb.Event_QueuesApplied:

@@ -93,7 +93,7 @@ func (s *sim) ended(e *journalpb.ContainerEnded) {
 		s.progress(p.group)
 	case e.GetPreempted():
 		m.report.Preempted++
-	case exit == status.ExitAborted || exit == status.ExitEvicted:
+	case exit == status.ExitAborted || exit == status.ExitEvicted || exit == status.ExitNodesLost:
 		m.report.Lost++
 	}
 }

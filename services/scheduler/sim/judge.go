@@ -66,7 +66,7 @@ func (j *judge) event(event *journalpb.Event) error {
 		if j.state.Full {
 			return fmt.Errorf("%s is granted while the journal is full", c.ID())
 		}
-		return cmp.Or(j.counted(c), j.placed(c), j.strict(c), j.withinLimits(c, c.Guaranteed()), started(c))
+		return cmp.Or(j.counted(c), j.placed(c), j.strict(c), j.apart(c), j.withinLimits(c, c.Guaranteed()), started(c))
 	case *journalpb.Event_ContainerLaunched, *journalpb.Event_ContainerStarted:
 		return started(c)
 	case *journalpb.Event_Reserved:
@@ -84,6 +84,7 @@ func (j *judge) event(event *journalpb.Event) error {
 		if c.Taken && c.Ask.Replace {
 			j.owed[c.Ask]++
 		}
+		return lost(c, event.GetContainerEnded())
 	case *journalpb.Event_AppAdmitted:
 		return admitted(change.App, nil)
 	case *journalpb.Event_AppChanged:
@@ -135,6 +136,31 @@ func (j *judge) placed(c *state.Container) error {
 		if here < least || rule.Max != nil && here > rule.GetMax() {
 			return fmt.Errorf("a constraint is broken: %d containers there have the tag %s", here, rule.GetTag())
 		}
+	}
+	return nil
+}
+
+// apart checks that a new suspect, while its application isolates those, has no other task's node.
+func (j *judge) apart(c *state.Container) error {
+	if c.Suspect != (len(c.App().Losses[c.Task()]) > 1) {
+		return errors.New("a container is a suspect without two losses, or none with them")
+	}
+	for _, other := range c.Node.Containers {
+		together := other.App() == c.App() && (other == c || other.Ask.Master() || c.Ask.Master() || other.Ask == c.Ask && c.Ask.Gang())
+		if c.Suspect && other.Suspect && !together && c.App().IsolatedUntil > j.state.Now.Engine {
+			return fmt.Errorf("the suspects %s and %s share a node", c.ID(), other.ID())
+		}
+	}
+	return nil
+}
+
+// lost checks that a task is given up after 3 to 6 crashes of its node, and only then.
+func lost(c *state.Container, e *journalpb.ContainerEnded) error {
+	switch losses, givenUp := len(e.GetLosses()), c.Exit == status.ExitNodesLost; {
+	case losses > 0 && c.Node.State == weftv1.NodeState_SHUTDOWN:
+		return errors.New("a shutdown counts against a task")
+	case givenUp && (losses < 3 || e.GetReplaced()), !givenUp && losses >= 6:
+		return fmt.Errorf("a task that was lost %d times ends with %d", losses, c.Exit)
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/state"
 	"github.com/weftrm/weft/shared/status"
+	"github.com/weftrm/weft/services/scheduler/sim/scenario"
 )
 
 // troubleNodes has nodes sicken, heal and fail launches, and be drained, resumed and resized.
@@ -21,6 +22,15 @@ func troubleNodes(s *sim, d dice) {
 				_ = s.send(trouble(d, node)) // the node may be lost, or have containers that keep it in its partition
 			}
 		})
+	}
+}
+
+// crashNodes has nodes go down and come back so often that tasks become suspects, and are given up.
+func crashNodes(s *sim, d dice) {
+	for range d.between(5, 25) {
+		node, at := oneOf(d, s.scenario.Nodes...), d.seconds(1, 120)
+		s.agenda.add(at, clusterEvents, func() { _ = s.loseNode(node.Name) }) // it may be lost already
+		s.agenda.add(at+d.seconds(0, 5), clusterEvents, func() { s.startNodes([]scenario.Node{node}) })
 	}
 }
 

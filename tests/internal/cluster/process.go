@@ -91,6 +91,12 @@ func (c *Cluster) Kill(names ...string) {
 	c.orphans = append(c.orphans, c.end(syscall.SIGKILL, names)...)
 }
 
+// Terminate is [Cluster.Kill] with SIGTERM, for a node manager that is to leave its containers running.
+func (c *Cluster) Terminate(names ...string) {
+	c.t.Helper()
+	c.orphans = append(c.orphans, c.end(syscall.SIGTERM, names)...)
+}
+
 // Stop ends processes with SIGTERM. The test fails unless each exits with status 0 and leaves no child.
 func (c *Cluster) Stop(names ...string) {
 	c.t.Helper()

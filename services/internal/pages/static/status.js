@@ -45,6 +45,7 @@ const EXITS = {
   [-108]: ['preempted', 'Evicted'],
   [-110]: ['failed', 'Timed out'],
   [-111]: ['failed', 'Results or output not kept'],
+  [-112]: ['failed', 'Its nodes went down'],
 };
 
 /** @type {(exit: Container['exit_status']) => [Outcome, string]} */

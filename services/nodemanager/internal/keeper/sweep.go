@@ -4,6 +4,7 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/weftrm/weft/services/internal/check"
 	"github.com/weftrm/weft/services/nodemanager/internal/confine"
 	"github.com/weftrm/weft/services/nodemanager/internal/image"
 	"github.com/weftrm/weft/services/nodemanager/internal/output"
@@ -16,7 +17,7 @@ import (
 const DirVariable = "WEFT_CONTAINER_DIR"
 
 // ErrDied is the diagnostics of a container whose keeper was killed.
-var ErrDied = errors.New("lost: its keeper, the process that holds it on its node, died")
+var ErrDied = errors.New(check.KeeperDied)
 
 // Distrust marks as lost, for the cause given, the containers that an earlier start of the machine left. Whatever their
 // records say, their files may never have reached the disk.

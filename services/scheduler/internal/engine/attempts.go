@@ -81,6 +81,10 @@ func (e *Engine) masterGone(app *state.App, end ending, harmless bool) {
 	switch {
 	case app.Attempt().State == weftv1.AttemptState_FINISHING:
 		e.endFinishing(app)
+	case end.exit == status.ExitNodesLost:
+		why := "its master is given up: " + end.why
+		e.endAttempt(app, weftv1.AttemptState_FAILED, why, application)
+		e.decide(app, weftv1.AppState_FAILED, weftv1.FinalStatus_FAILED, why)
 	// One attempt means "never run this twice", and a lost master may have done anything. Some ends are
 	// harmless, and must cost nothing: preemption and a drain are the cluster's choice, and after a node's fault nothing ran.
 	case end.taken && !harmless && app.MaxAttempts == 1:

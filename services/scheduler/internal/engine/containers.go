@@ -4,6 +4,7 @@ import (
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/rules"
 	"github.com/weftrm/weft/shared/status"
 )
 
@@ -12,10 +13,14 @@ type ending struct {
 	exit  status.Exit
 	why   string
 	taken bool // the cluster took it away, through no fault or wish of its application
+
+	losses []*journalpb.NodeLoss // of its task, if this is one
 }
 
 // ordered returns the ending that a stopping container was given.
-func ordered(c *state.Container) ending { return ending{c.Exit, c.Diagnostics, c.Taken} }
+func ordered(c *state.Container) ending {
+	return ending{exit: c.Exit, why: c.Diagnostics, taken: c.Taken}
+}
 
 // stop begins a container's end. Its room is free only once its node says that the processes are gone,
 // unless the node has never heard of it.
@@ -43,8 +48,11 @@ func (e *Engine) end(c *state.Container, end ending, report *weftv1.ContainerExi
 	e.emit(&journalpb.Event{Kind: &journalpb.Event_ContainerEnded{ContainerEnded: &journalpb.ContainerEnded{
 		App: app.ID.Number, Container: int64(c.Number), ExitStatus: int32(end.exit), Diagnostics: end.why,
 		Replaced: end.taken && c.Ask.Replace && !c.Ask.Cancelled, Preempted: end.taken && end.exit == status.ExitPreempted,
-		PeakMemoryBytes: report.GetPeakMemoryBytes(), CpuMs: report.GetCpuMs(), OutputBytes: output,
+		PeakMemoryBytes: report.GetPeakMemoryBytes(), CpuMs: report.GetCpuMs(), OutputBytes: output, Losses: end.losses,
 	}}})
+	if end.losses != nil && rules.Suspect(app, c.Task()) {
+		e.isolateSuspects(app, e.state.Now.Engine+isolationTime)
+	}
 	if attempt := app.Attempt(); attempt.Master == c.ID() && !attempt.Ended() {
 		e.masterGone(app, end, harmless)
 	}

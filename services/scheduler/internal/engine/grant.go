@@ -223,6 +223,7 @@ func (e *Engine) grantOn(ask *state.Ask, node *state.Node) {
 	e.emit(&journalpb.Event{Kind: &journalpb.Event_ContainerGranted{ContainerGranted: &journalpb.ContainerGranted{
 		App: app.ID.Number, Container: int64(max(app.LastContainer, e.ceilings[app.ID], ids.EpochStart(e.state.Epoch)) + 1),
 		Ask: int64(ask.ID), Node: int32(node.Number), Locality: e.state.LocalityOn(ask, node),
-		Queued: ask.Launch != nil && mustQueue(node, ask.Placement.GetOpportunistic()),
+		Suspect: rules.Suspect(app, ask.Task(ask.NextIndex())),
+		Queued:  ask.Launch != nil && mustQueue(node, ask.Placement.GetOpportunistic()),
 	}}})
 }

@@ -34,7 +34,7 @@ func (e *Engine) registerNode(c *journalpb.RegisterNode, outcome *journalpb.Outc
 				node.Name, node.Host, r.GetHost())
 		case node.Running() && len(node.Containers) > 0 && e.moves(node, r):
 			// Its containers are counted where it was, so they end before it moves.
-			if err := e.removeNode(node.Name, node.Session, weftv1.NodeState_SHUTDOWN); err != nil {
+			if err := e.removeNode(node.Name, node.Session, weftv1.NodeState_SHUTDOWN, nil); err != nil {
 				return err
 			}
 			fallthrough
@@ -76,6 +76,7 @@ func (e *Engine) reportExits(c *journalpb.ReportExits) error {
 	if err != nil {
 		return err
 	}
+	crash := e.crashIn(c)
 	for _, report := range c.GetRequest().GetExits() {
 		id, _ := ids.ParseContainer(report.GetContainerId())
 		container := e.state.Container(id)
@@ -86,6 +87,9 @@ func (e *Engine) reportExits(c *journalpb.ReportExits) error {
 		end := ending{exit: exit, why: report.GetDiagnostics(), taken: exit == status.ExitAborted || exit == status.ExitNodeFault}
 		if container.Phase == state.PhaseStopping && (report.GetStopped() || end.taken) {
 			end = ordered(container)
+		}
+		if crashed(report, c.GetAfterStop()) {
+			end = e.countLoss(container, end, crash)
 		}
 		if neverRan(report) {
 			end.taken = end.taken || e.keepOff(container)
@@ -108,22 +112,26 @@ func (e *Engine) leaveNode(c *journalpb.LeaveNode) error {
 	if err := e.reportExits(&journalpb.ReportExits{Node: c.GetNode(), Request: last}); err != nil {
 		return err
 	}
-	return e.removeNode(name, session, weftv1.NodeState_SHUTDOWN)
+	return e.removeNode(name, session, weftv1.NodeState_SHUTDOWN, nil)
 }
 
 func (e *Engine) expireNode(c *journalpb.ExpireNode) error {
 	if err := e.checkTerm(journalpb.Role_ROLE_TRACKER, state.Term(c.GetTerm())); err != nil {
 		return err
 	}
-	return e.removeNode(ids.Node(c.GetNode()), state.Session(c.GetSession()), weftv1.NodeState_LOST)
+	var crash *journalpb.NodeCrash
+	if node := e.state.Node(ids.Node(c.GetNode())); node != nil && !c.GetStopped() {
+		crash = crashOf(node.Containers, e.state.Now.Engine-state.Millis(c.GetDownMs()), c.GetOutage())
+	}
+	return e.removeNode(ids.Node(c.GetNode()), state.Session(c.GetSession()), weftv1.NodeState_LOST, crash)
 }
 
-func (e *Engine) removeNode(name ids.Node, session state.Session, to weftv1.NodeState_Value) error {
+func (e *Engine) removeNode(name ids.Node, session state.Session, to weftv1.NodeState_Value, crash *journalpb.NodeCrash) error {
 	node, err := e.state.NodeIn(name, session)
 	if err == nil {
 		e.unreserveOn(node)
 		e.tellMasters(node, func() {
-			e.emit(&journalpb.Event{Kind: &journalpb.Event_NodeLeft{NodeLeft: &journalpb.NodeLeft{Node: int32(node.Number), State: to}}})
+			e.emit(&journalpb.Event{Kind: &journalpb.Event_NodeLeft{NodeLeft: &journalpb.NodeLeft{Node: int32(node.Number), State: to, Crash: crash}}})
 		})
 	}
 	return err

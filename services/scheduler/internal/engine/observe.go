@@ -41,8 +41,13 @@ func (e *Engine) observe(event *journalpb.Event, change state.Change) {
 		}
 	case *journalpb.Event_ContainerEnded:
 		e.filter.Count(change.Ask, change.Node, -1)
-		if s := e.seats[change.Node.Number]; len(change.Ask.Placement.GetTags()) > 0 {
-			s.pool.setRoom(s.slot, nil) // so that asks that its tags kept away try the node, even if that has no more room
+		if s := e.seats[change.Node.Number]; len(change.Ask.Placement.GetTags()) > 0 || change.Container.Suspect {
+			s.pool.setRoom(s.slot, nil) // so that asks that it kept away try the node, even if that has no more room
+		}
+		if change.Ask.Gang() && app.IsolatedUntil != 0 { // its gangs share their losses, so another may now be a suspect, or none
+			for _, ask := range app.OpenAsks() {
+				e.mirrorAsk(ask)
+			}
 		}
 	case *journalpb.Event_Reserved:
 		e.mirrorReservation(change.Reservation, 1)
@@ -50,7 +55,7 @@ func (e *Engine) observe(event *journalpb.Event, change state.Change) {
 		e.mirrorReservation(change.Reservation, -1)
 	case *journalpb.Event_NodeRegistered, *journalpb.Event_NodeLeft, *journalpb.Event_NodeChanged:
 		e.mirrorNode(change.Node)
-	case *journalpb.Event_NodesShunned:
+	case *journalpb.Event_NodesShunned, *journalpb.Event_SuspectsIsolated:
 		e.mirrorAsks(app)
 		e.mirrorApp(app)
 	case *journalpb.Event_QueuesApplied:
@@ -203,6 +208,7 @@ func (e *Engine) mirrorApp(app *state.App) {
 	at, ok = lifeDeadline(app)
 	e.setTimer(timerKey{life: app}, at, ok)
 	e.setTimer(timerKey{shunning: app}, app.Shunned.Until, app.Shunned.Until != 0 && app.Verdict == nil)
+	e.setTimer(timerKey{isolating: app}, app.IsolatedUntil, app.IsolatedUntil != 0 && app.Verdict == nil)
 	e.admission.mirror(app)
 	e.review.challenge(app)
 	if app.Containers.Len() > 0 && (app.Verdict != nil || !app.KeepContainers && app.Attempts[0].Ended()) {

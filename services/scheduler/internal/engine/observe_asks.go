@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -66,6 +67,12 @@ func waitingAsks(app *state.App) (asks []*state.Ask) {
 
 // mirrorAsk keeps in line an ask that waits for more than it has reserved, and among the held one that has reserved any.
 func (e *Engine) mirrorAsk(ask *state.Ask) {
+	if ask.App.IsolatedUntil != 0 { // whether an ask is isolated goes by its next index, so each grant can change its shape
+		if line := cmp.Or(e.demand.Line(ask), e.held.Line(ask)); line != nil && line.Isolated() != rules.Isolated(ask) {
+			e.dequeue(ask)
+			e.held.Remove(ask)
+		}
+	}
 	switch {
 	case int(ask.Pending()) <= len(ask.Reservations):
 		e.dequeue(ask)
@@ -99,7 +106,7 @@ func (e *Engine) shapeOf(ask *state.Ask, places locality.Places) demand.Shape {
 	if !places.Empty() {
 		shape.App, shape.Near = ask.App, nearOf(ask, places)
 	}
-	if ask.Gang() || ask.Grows != nil {
+	if shape.Isolated = rules.Isolated(ask); shape.Isolated || ask.Gang() || ask.Grows != nil {
 		shape.Alone = ask
 	}
 	return shape

@@ -25,7 +25,7 @@ func (e *Engine) justRestored() bool {
 // and would run them again under the same ids. A master knows of grants that the journal no longer has.
 func (e *Engine) giveUpRestored() {
 	for _, node := range e.state.Nodes {
-		_ = e.removeNode(node.Name, node.Session, weftv1.NodeState_LOST) // it refuses one that is out already
+		_ = e.removeNode(node.Name, node.Session, weftv1.NodeState_LOST, nil) // it refuses one that is out already
 	}
 	var live []*state.App // gathered first, since the end of one application drops another from the state
 	for app := range e.state.Apps.All() {

@@ -9,14 +9,15 @@ import (
 
 // timerKey says what a deadline is for. One field is set.
 type timerKey struct {
-	doomed   *state.Container
-	launch   *state.App
-	attempt  *state.App
-	life     *state.App
-	resting  *locality.Group
-	holder   *state.Ask
-	node     *state.Node
-	shunning *state.App
+	doomed    *state.Container
+	launch    *state.App
+	attempt   *state.App
+	life      *state.App
+	resting   *locality.Group
+	holder    *state.Ask
+	node      *state.Node
+	shunning  *state.App
+	isolating *state.App
 }
 
 // Schedule does what is due, until about maxEvents events wait to be taken. It reports whether it
@@ -74,6 +75,8 @@ func (e *Engine) fireTimer() bool {
 		e.nodeOverdue(key.node)
 	case key.shunning != nil:
 		e.shun(key.shunning, state.Shunned{})
+	case key.isolating != nil:
+		e.isolateSuspects(key.isolating, 0)
 	case key.launch != nil:
 		e.launchOverdue(key.launch)
 	default:

@@ -42,7 +42,7 @@ func (e *Engine) sweepNode(node *state.Node) bool {
 	case uint64(node.Session) < e.state.Floor():
 		end = lostToRestore
 	}
-	e.end(c, end, nil)
+	e.end(c, e.countLoss(c, end, node.Crash), nil)
 	return true
 }
 

@@ -21,9 +21,10 @@ import (
 
 // Shape is all that decides whether an ask can be placed.
 type Shape struct {
-	Leaf   *Leaf
-	Size   state.Vector
-	Master bool
+	Leaf     *Leaf
+	Size     state.Vector
+	Master   bool
+	Isolated bool // its next container is for a suspect
 
 	// Each of these is set only where it matters, so that most asks share few lines.
 	Queue *state.Queue // in a leaf that queues share
@@ -31,7 +32,7 @@ type Shape struct {
 	App   *state.App   // if the ask refuses some nodes
 	Rules string       // and by what rules
 	Near  Near         // for an ask that waits for places
-	Alone *state.Ask   // a gang or a resize, which no other ask is like
+	Alone *state.Ask   // a gang, a resize or an isolated ask, which no other ask is like
 }
 
 // Near is what asks must share, besides their application, for any of them to take another's turn.
@@ -136,6 +137,9 @@ func (a *Line) before(b *Line) bool {
 
 // Head returns the ask whose turn it is in the line.
 func (a *Line) Head() *state.Ask { return a.head }
+
+// Isolated returns that part of the line's shape.
+func (a *Line) Isolated() bool { return a.shape.Isolated }
 
 // Rest takes a line of one application out of its leaf.
 func (a *Line) Rest() {

@@ -18,6 +18,7 @@ const (
 	Accepted Refusal = iota
 	Blacklisted
 	Shunned
+	HasSuspect
 	WrongAttributes
 	TooFar
 	CrowdsOutTasks
@@ -26,7 +27,7 @@ const (
 
 // Picky reports whether [Filter.Refuses] can refuse any node for an ask.
 func Picky(ask *state.Ask) bool {
-	return ask.Master() || heedsBlacklist(ask) || len(ask.App.Shunned.Nodes) > 0 || Strict(ask) ||
+	return ask.Master() || heedsBlacklist(ask) || len(ask.App.Shunned.Nodes) > 0 || Isolated(ask) || Strict(ask) ||
 		len(ask.Placement.GetAttributes())+len(ask.Placement.GetConstraints()) > 0
 }
 
@@ -85,6 +86,8 @@ func (f *Filter) Refuses(ask *state.Ask, node *state.Node) Refusal {
 		return Blacklisted
 	case Shuns(ask, node):
 		return Shunned
+	case meetsSuspect(ask, node):
+		return HasSuspect
 	case !HasAttributes(ask, node):
 		return WrongAttributes
 	case !NearEnough(f.State, ask, node):
