@@ -84,7 +84,7 @@ func (s *Service) Run(ctx context.Context) error {
 	defer s.masters.close()
 	var listeners []net.Listener
 	for _, port := range []int{s.config.Port, s.config.MasterPort, s.config.ProxyPort} {
-		listener, err := fence.Listen(s.config.Listen, port, s.config.Networks, s.log)
+		listener, err := fence.Listen(host.BindHost(s.config.Listen), port, s.config.Networks, s.log)
 		if err != nil {
 			return host.BadAddress(fmt.Errorf("%w; change yarn.listen, or the port", err))
 		}

@@ -6,11 +6,16 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"os"
+	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
 	"go.uber.org/zap"
+
+	"github.com/weftrm/weft/services/internal/certs"
 )
 
 // Listener says where a service answers HTTP.
@@ -49,7 +54,7 @@ func (l Listener) Open(section string, ownPort int, requestTime time.Duration, l
 // listen never gives up a port that the operator chose, since callers would then reach another process.
 func (l Listener) listen(ownPort int) (net.Listener, error) {
 	on := func(port int) (net.Listener, error) {
-		return net.Listen("tcp", net.JoinHostPort(l.Host, strconv.Itoa(port)))
+		return net.Listen("tcp", net.JoinHostPort(BindHost(l.Host), strconv.Itoa(port)))
 	}
 	if l.Port != nil {
 		return on(*l.Port)
@@ -59,6 +64,25 @@ func (l Listener) listen(ownPort int) (net.Listener, error) {
 		return on(0)
 	}
 	return listener, err
+}
+
+// BindHost returns the address to listen on, for a host that others are to reach. That is the host itself, unless it
+// is this machine's own name and stands here only for loopback, as in the /etc/hosts of Debian and Ubuntu. Then it is
+// every address. Such a name has had to pass the checks for one that is not loopback.
+func BindHost(host string) string {
+	short := func(name string) string {
+		label, _, _ := strings.Cut(name, ".")
+		return label
+	}
+	own, err := os.Hostname()
+	if err != nil || net.ParseIP(host) != nil || !strings.EqualFold(short(host), short(own)) || certs.Loopback(short(host)) {
+		return host
+	}
+	addresses, err := net.LookupIP(host)
+	if err != nil || slices.ContainsFunc(addresses, func(ip net.IP) bool { return !ip.IsLoopback() }) {
+		return host
+	}
+	return net.IPv4zero.String()
 }
 
 // URL returns where the site listens, under the name of a host if one is given. Call it before Run.

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"net"
 	"path/filepath"
+	"strconv"
 	"sync/atomic"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -91,6 +92,12 @@ func (s *Server) readOptions() (*server.Options, error) {
 	}
 	if err != nil {
 		return nil, &yamlfile.Error{File: s.configPath, Err: err}
+	}
+	options.Host = host.BindHost(options.Host)
+	if routes := &options.Cluster; host.BindHost(routes.Host) != routes.Host {
+		// The others check its certificate against the name that it gives.
+		routes.Advertise = cmp.Or(routes.Advertise, net.JoinHostPort(routes.Host, strconv.Itoa(routes.Port)))
+		routes.Host = host.BindHost(routes.Host)
 	}
 	options.Port = cmp.Or(s.port, options.Port) // one that it picked stays, for its clients
 	if options.NoSigs = true; s.private {

@@ -7,8 +7,8 @@ import (
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/state"
-	"github.com/weftrm/weft/shared/status"
 	"github.com/weftrm/weft/services/scheduler/sim/scenario"
+	"github.com/weftrm/weft/shared/status"
 )
 
 // troubleNodes has nodes sicken, heal and fail launches, and be drained, resumed and resized.

@@ -56,7 +56,7 @@ type relay struct {
 
 // start listens until stop is called, which also ends every connection.
 func start(cfg host.YarnConfig, limit int, log *zap.Logger) (stop func(), err error) {
-	listener, err := fence.Listen(cfg.NodeListen, cfg.NodePort, cfg.Networks, log)
+	listener, err := fence.Listen(host.BindHost(cfg.NodeListen), cfg.NodePort, cfg.Networks, log)
 	if err != nil {
 		return nil, host.BadAddress(fmt.Errorf("listen for Hadoop's masters: %w; give each node of a machine its own yarn.node_port, or change yarn.node_listen", err))
 	}
