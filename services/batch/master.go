@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 
@@ -55,6 +56,17 @@ type session interface {
 	Release(ctx context.Context, containers ...ids.Container) error
 }
 
+// resumed leaves out the asks that earlier attempts have made. One of those may have run another version of Weft, and
+// the cluster refuses an ask that comes again with other content.
+type resumed struct {
+	session
+	seen func(ids.Ask) bool
+}
+
+func (r resumed) Ask(ctx context.Context, asks ...am.Ask) error {
+	return r.session.Ask(ctx, slices.DeleteFunc(slices.Clone(asks), func(ask am.Ask) bool { return r.seen(ask.ID) })...)
+}
+
 func commit[Checkpoint progress | round](ctx context.Context, s session, state Checkpoint) error {
 	checkpoint, _ := json.Marshal(state) // integers cannot fail
 	return s.Commit(ctx, checkpoint)
@@ -85,7 +97,7 @@ func RunMaster(ctx context.Context) error {
 	}
 	defer content.Close()
 
-	p, err := runJob(ctx, session, content, session.Checkpoint)
+	p, err := runJob(ctx, resumed{session, session.Seen}, content, session.Checkpoint)
 	switch {
 	case isHopeless(err):
 		if refusal, ok := errors.AsType[*apierr.Error](err); ok { // whose field is of a request that the user never saw
