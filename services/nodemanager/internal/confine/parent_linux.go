@@ -9,6 +9,8 @@ import (
 	"github.com/weftrm/weft/services/internal/cgroup"
 )
 
+var _, _ lender = (*v1)(nil), (*v2)(nil)
+
 func (f *v2) lend() (fence, string, error) {
 	return f, strings.TrimPrefix(string(f.group), cgroup.Own().Unified.Mount), nil
 }

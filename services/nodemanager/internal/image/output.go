@@ -72,7 +72,8 @@ type queue struct {
 }
 
 func (q *queue) Read(p []byte) (int, error) {
-	for open := true; len(q.rest) == 0; {
+	for len(q.rest) == 0 {
+		var open bool
 		if q.rest, open = <-q.chunks; !open {
 			return 0, io.EOF
 		}

@@ -60,7 +60,7 @@ func (e *Engine) settingsFor(node *state.Node, r *weftv1.SetNodeRequest) (*weftv
 	if err := e.roomForKinds(settings.GetCapacity(), offer.Partition); err != nil {
 		return nil, check.Under("settings", err)
 	}
-	// Its manager hands GPUs out by index, and has no more indexes than it registered.
+	// Its manager hands GPUs out by name, and has no more than it registered.
 	if own := e.state.Resources.Proto(node.Own.Capacity).GetOthers()["gpu"]; r.GetSettings().GetCapacity().GetOthers()["gpu"] > own {
 		return nil, apierr.New(apierr.Conflict, "settings.capacity.others.gpu", "node %s has %d; to offer more, start its manager with more", node.Name, own)
 	}
