@@ -39,6 +39,7 @@ func TestARunOnSeveralMachinesOutlastsTheLossOfOne(t *testing.T) {
 	mayEnd("1")
 	awaitPrinted(2)
 
+	site.Services[0].Mend()
 	site.Nodes[1].Cut()
 	mayEnd("2 3 4 5")
 	err := run.Wait()
@@ -56,7 +57,6 @@ func TestARunOnSeveralMachinesOutlastsTheLossOfOne(t *testing.T) {
 		t.Errorf("no task was lost with d: %s", history)
 	}
 
-	site.Services[0].Mend()
 	site.Nodes[1].Mend()
 	cluster.Eventually(t, "d to join again", func() bool { return strings.Count(site.Nodes[1].Log("weft-nodemanager"), " registered {") > 1 })
 	for _, port := range []int{4280, 4281} {
