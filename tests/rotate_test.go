@@ -50,7 +50,7 @@ func copyOver(t *testing.T, from, to string) {
 			return err
 		}
 		target := to + strings.TrimPrefix(path, from)
-		return errors.Join(os.MkdirAll(filepath.Dir(target), 0o700), os.WriteFile(target, readFile(t, path), 0o600))
+		return errors.Join(os.MkdirAll(filepath.Dir(target), 0o700), os.WriteFile(target, readFile(t, path), 0o600)) //nolint:gosec // both are the test's own
 	})
 	if err != nil {
 		t.Fatal(err)

@@ -148,9 +148,9 @@ func (s *Service) endApps(ctx context.Context, users []operator.FormerUser) ([]o
 		return nil, err
 	}
 	// Another copy may have been quicker to kill some, and the state may have forgotten others already.
-	apps := append(killed, s.find(func(app *state.App) bool {
+	apps := slices.Concat(killed, s.find(func(app *state.App) bool {
 		return app.Verdict != nil && app.Verdict.Diagnostics == "killed by "+revoker && (!app.Ended() || app.EndedAt.After(added[app.User]))
-	})...)
+	}))
 	apps = slices.DeleteFunc(apps, func(app operator.EndedApp) bool { return added[app.User].IsZero() })
 	slices.SortFunc(apps, func(a, b operator.EndedApp) int { return int(a.ID.Number - b.ID.Number) })
 	return slices.Compact(apps), nil

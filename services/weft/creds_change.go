@@ -76,11 +76,8 @@ A user's name that was revoked still has its uploads, results, output and quota.
 				return fmt.Errorf("the user %q was revoked, and the name may still have uploads, results and output; "+
 					"add --keep-data to give them to the new holder, or --delete-data to delete them", reused[0])
 			}
-			if err := r.CheckFree(kind, names); err != nil { // before anything is deleted
-				return err
-			}
-			for i := 0; *erase && i < len(reused); i++ {
-				if err := dir.Erase(cmd.Context(), r, ids.User(reused[i])); err != nil {
+			if *erase {
+				if err := eraseAll(cmd, dir, r, names, reused); err != nil {
 					return err
 				}
 			}
@@ -89,20 +86,29 @@ A user's name that was revoked still has its uploads, results, output and quota.
 			for _, name := range names {
 				fmt.Fprintln(cmd.OutOrStdout(), dir.Handout(clusterdir.Member{Kind: kind, Name: name}))
 			}
-			if len(reused) > 0 {
+			switch {
+			case len(reused) > 0:
 				return unheard(dir, "the credentials are made, though the name may still count as revoked", pushRoles(cmd, dir, r))
-			} else if !role.Plain() {
+			case !role.Plain():
 				return unheard(dir, "the credentials are made, and work as a plain user's", pushRoles(cmd, dir, r))
-			}
 			// Servers know credentials by their signature, so these work whether or not the cluster hears of them.
-			if kind == clusterdir.User && dir.PushCount(cmd.Context(), r) != nil {
+			case kind == clusterdir.User && dir.PushCount(cmd.Context(), r) != nil:
 				fmt.Fprintf(cmd.ErrOrStderr(), "The credentials work. The cluster could not be told how many users share its storage: a clientapi that "+
-					"starts from this folder will know, or else run weft creds sync --dir %s\n", shellWord(string(dir)))
+					"runs from this folder will know, or else run %s\n", credsLine(dir, "sync"))
 			}
 			return nil
 		})
 	})
 	return cmd
+}
+
+// eraseAll deletes the data of the names that are used again, unless some of those to be added cannot be.
+func eraseAll(cmd *cobra.Command, dir clusterdir.Dir, r *clusterdir.Roster, names, reused []string) error {
+	err := r.CheckFree(clusterdir.User, names)
+	for i := 0; err == nil && i < len(reused); i++ {
+		err = dir.Erase(cmd.Context(), r, ids.User(reused[i]))
+	}
+	return err
 }
 
 func credsSetCommand(in inFolder) *cobra.Command {

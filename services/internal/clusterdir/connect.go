@@ -12,23 +12,23 @@ import (
 
 // connect connects to the running cluster with every right in an account, as only the holder of the
 // folder can. It does not wait for NATS.
-func (d Dir) connect(account auth.Account, options ...nats.Option) (*nats.Conn, error) {
+func (d Dir) connect(account auth.Account) (*nats.Conn, error) {
 	at, err := d.endpoint()
 	if err != nil {
 		return nil, err
 	}
-	return d.connectAt(at, account, options...)
+	return d.connectAt(at, account)
 }
 
 // ErrUnreachable is in the error of a command that could not connect to NATS.
 var ErrUnreachable = errors.New("connect to NATS")
 
-func (d Dir) connectAt(at endpoint, account auth.Account, options ...nats.Option) (*nats.Conn, error) {
+func (d Dir) connectAt(at endpoint, account auth.Account) (*nats.Conn, error) {
 	operator, err := d.Operator(account)
 	if err != nil {
 		return nil, err
 	}
-	options = append(options, nats.Name("weft operator"), operator)
+	options := []nats.Option{nats.Name("weft operator"), operator}
 	if at.CA != nil {
 		options = append(options, certs.Trust(at.CA))
 	}

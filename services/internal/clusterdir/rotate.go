@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -54,11 +55,12 @@ func (d Dir) RotateMembers(ctx context.Context, r *Roster, kind Kind, names []st
 		if step != Start && m.OldKey != "" {
 			retired, m.OldKey = append(retired, m.OldKey), ""
 		}
-		if step == AtOnce {
+		switch {
+		case step == AtOnce:
 			retired = append(retired, m.Key)
-		} else if step == Start && m.OldKey == "" {
+		case step == Start && m.OldKey == "":
 			m.OldKey = m.Key
-		} else {
+		default:
 			continue
 		}
 		if m.Credentials, err = r.issue(*m); err != nil {
@@ -110,9 +112,7 @@ func (d Dir) RotateServices(ctx context.Context, r *Roster, step Step, force boo
 	if step != Start {
 		r.keys.RetireServices()
 		r.OldMirrorKey = ""
-		for path, data := range r.keys.RetiredFiles(folder) {
-			files[path] = data
-		}
+		maps.Copy(files, r.keys.RetiredFiles(folder))
 	}
 	files[d.keys()], r.newAccounts = r.keys.Text(), step != Finish
 	if err := r.revokeKeys(auth.Audit, retired...); err != nil {
