@@ -53,10 +53,10 @@ func TestMostFallingSilentTogetherIsAnOutage(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Minute)
 		defer cancel()
 		w := liveness.New[string](30 * time.Second)
-		for speaker, last := range map[string]time.Duration{"alone": 0, "first": 100, "second": 103, "late": 110, "survivor": 200} {
+		for speaker, last := range map[string]int{"alone": 0, "first": 100, "second": 103, "late": 110, "survivor": 200} {
 			w.Expect(speaker)
-			for at := time.Duration(0); at <= last; at++ {
-				time.AfterFunc(at*time.Second, func() { w.Heard(speaker) })
+			for at := range last + 1 {
+				time.AfterFunc(time.Duration(at)*time.Second, func() { w.Heard(speaker) })
 			}
 		}
 		got := map[string]bool{}
