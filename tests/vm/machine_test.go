@@ -38,7 +38,7 @@ type result struct {
 // try runs a script as root, whose weft acts as the cluster's admin.
 func try(t *testing.T, script string) result {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), 2*patience)
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, "bash", "-euo", "pipefail", "-c", script)
@@ -79,7 +79,7 @@ func wantFailure(t *testing.T, script string, status int, message string) result
 // await repeats a script until it succeeds, and returns its output.
 func await(t *testing.T, script string) string {
 	t.Helper()
-	for end, ticks := time.Now().Add(patience), time.Tick(time.Second); ; <-ticks {
+	for end := time.Now().Add(patience); ; <-time.After(time.Second) {
 		if r := try(t, script); r.status == 0 {
 			return r.stdout
 		} else if time.Now().After(end) {
@@ -109,7 +109,7 @@ func install(t *testing.T, deb, initFlags string) {
 	t.Helper()
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Log(try(t, `journalctl --no-pager --lines 120 --output short-monotonic --unit 'weft*'; systemd-cgls --no-pager; cat /var/lib/weft-node/keepers/log`).stdout)
+			t.Log(try(t, `journalctl --no-pager --lines 60 --output short-monotonic --unit 'weft*'; systemd-cgls --no-pager; cat /var/lib/weft-node/keepers/log`).stdout)
 		}
 		sh(t, `systemctl disable --quiet weft-nodemanager weft-nats weft@{scheduler,resourcetracker,appmaster,historywriter,clientapi,web}
 			dpkg --purge weft`)
@@ -117,6 +117,8 @@ func install(t *testing.T, deb, initFlags string) {
 		sh(t, `rm -rf ~/cluster /etc/weft /var/lib/weft-* /var/cache/weft /srv/tasks /etc/systemd/system/weft*`)
 	})
 	sh(t, `install -d -m 1777 /srv/tasks; dpkg --install `+deb+`; weft init --dir ~/cluster --users ann,bob,cy `+initFlags)
+	sh(t, `echo 'timeouts: {lease: 20s, node_expiry: 3m, master_expiry: 3m}' >>~/cluster/cluster.yaml`) // for so slow a machine
+	override(t, manager, "size", "WEFT_NODE_RESOURCES={vcores: 4, memory: 8G}")
 	here := strings.NewReplacer("D/nats/0", "~/cluster/nats", "D/", "~/cluster/", "scp ", "cp ", "root@c:", "", "ssh root@c ", "")
 	for _, step := range []string{"enable --now weft-nats", "enable --now weft@{", "creds add node c"} {
 		sh(t, here.Replace(manual(t, step)))
@@ -124,9 +126,18 @@ func install(t *testing.T, deb, initFlags string) {
 	awaitNode(t)
 }
 
+// override gives a unit a variable, in a file of this name, whose path it returns.
+func override(t *testing.T, unit, name, variable string) string {
+	t.Helper()
+	file := "/etc/systemd/system/" + unit + ".service.d/" + name + ".conf"
+	sh(t, `printf '[Service]\nEnvironment="`+variable+`"\n' | install -D -m 644 /dev/stdin `+file+`; systemctl daemon-reload`)
+	return file
+}
+
 func awaitNode(t *testing.T) {
 	t.Helper()
-	await(t, `weft health http://127.0.0.1:4286/readyz`)
+	// To start weft health again and again would take much of the one core.
+	await(t, `exec 3<>/dev/tcp/127.0.0.1/4286; printf 'GET /readyz HTTP/1.0\r\n\r\n' >&3; read -r _ status _ <&3; test $status = 200`)
 }
 
 // task is one that runs until it is released.

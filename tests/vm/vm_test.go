@@ -87,20 +87,19 @@ func keeperDies(t *testing.T) {
 	await(t, `test "$(systemctl list-units --all --no-legend 'weft-containers-*' | wc -l)" = 1`)
 }
 
-// configure gives a unit a variable until the test ends.
-func configure(t *testing.T, unit, variable string) {
+// configure restarts the manager with a variable, and again without it when the test ends.
+func configure(t *testing.T, variable string) {
 	t.Helper()
-	dir := "/etc/systemd/system/" + unit + ".service.d"
-	apply := `; systemctl daemon-reload; systemctl restart ` + unit
-	sh(t, `mkdir `+dir+`; printf '[Service]\nEnvironment=`+variable+`\n' >`+dir+`/test.conf`+apply)
+	file := override(t, manager, "test", variable)
+	sh(t, `systemctl restart `+manager)
 	t.Cleanup(func() {
-		sh(t, `rm -r `+dir+apply)
+		sh(t, `rm `+file+`; systemctl daemon-reload; systemctl restart `+manager)
 		awaitNode(t)
 	})
 }
 
 func wrongSettings(t *testing.T) {
-	configure(t, manager, "WEFT_NODE_RUN_AS=no-such-account")
+	configure(t, "WEFT_NODE_RUN_AS=no-such-account")
 	await(t, `systemctl is-failed `+manager)
 	want(t, `systemctl show --value --property ExecMainStatus `+manager, "2")
 
@@ -120,8 +119,8 @@ func localRuns(t *testing.T) {
 }
 
 func images(t *testing.T) {
-	sh(t, `systemctl start docker; mkdir -p /srv/image/bin; cd /srv/image; cp /bin/busybox bin; chroot . busybox --install -s /bin; tar -c . | docker import - base`)
-	configure(t, manager, "WEFT_NODE_IMAGES=docker")
+	sh(t, `systemctl start docker; mkdir -p /srv/image/bin; cd /srv/image; cp /bin/busybox bin; chroot . /bin/busybox --install -s /bin; tar -c . | docker import - base`)
+	configure(t, "WEFT_NODE_IMAGES=docker")
 	awaitNode(t)
 	k := task{t: t, app: sh(t, `weft run --detach --image base --vcores 0.7 --memory 64M -- sleep 7000`)}
 	k.pid = await(t, `pgrep --exact --full 'sleep 7000'`)
