@@ -30,6 +30,6 @@ GOOS=linux GOARCH=amd64 go test -c -tags vm -o "$guest/vm.test" ./tests/vm
 
 for suite in $SUITES; do
 	echo "== Debian $suite"
-	WITH_VM_SUITE=$suite WITH_VM_PACKAGES=docker.io,busybox-static \
+	WITH_VM_SUITE=$suite WITH_VM_PACKAGES=docker.io,apparmor,busybox-static \
 		"$WEFT_SHARED/tools/with-vm" "$guest" ./vm.test -throwaway -test.v -test.timeout 28m "$@"
 done

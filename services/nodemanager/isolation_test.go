@@ -26,7 +26,7 @@ func newIsolatingCluster(t *testing.T) *cluster {
 // openDir makes a folder in parent that all accounts can use, with a file f that holds its path.
 func openDir(t *testing.T, parent string) string {
 	t.Helper()
-	dir, err := os.MkdirTemp(parent, "weft-test-")
+	dir, err := os.MkdirTemp(parent, "weft-test-") //nolint:usetesting // where it lies is the point
 	must(err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	must(errors.Join(os.Chmod(dir, 0o777), os.WriteFile(dir+"/f", []byte(dir+"\n"), 0o644))) //nolint:gosec // as it says

@@ -109,7 +109,7 @@ func install(t *testing.T, deb, initFlags string) {
 	t.Helper()
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Log(try(t, `journalctl --no-pager --lines 60 --output short-monotonic --unit 'weft*'; systemd-cgls --no-pager; cat /var/lib/weft-node/keepers/log`).stdout)
+			t.Log(try(t, `journalctl --no-pager --lines 40 --output cat --unit 'weft*'; systemd-cgls --no-pager /weft.slice; cat /var/lib/weft-node/keepers/log`).stdout)
 		}
 		sh(t, `systemctl disable --quiet weft-nodemanager weft-nats weft@{scheduler,resourcetracker,appmaster,historywriter,clientapi,web}
 			dpkg --purge weft`)

@@ -122,6 +122,8 @@ func images(t *testing.T) {
 	sh(t, `systemctl start docker; mkdir -p /srv/image/bin; cd /srv/image; cp /bin/busybox bin; chroot . /bin/busybox --install -s /bin; tar -c . | docker import - base`)
 	configure(t, "WEFT_NODE_IMAGES=docker")
 	awaitNode(t)
+	want(t, `weft run --image base --vcores 0.2 --env $'TEXT=a\nb' -- sh -c 'echo "$TEXT"'`, "a\nb")
+	wantFailure(t, `weft run --image base --vcores 0.2 --memory 64M -- sh -c 'dd if=/dev/zero of=/dev/null bs=200M count=1; echo next'`, 1, "memory limit")
 	k := task{t: t, app: sh(t, `weft run --detach --image base --vcores 0.7 --memory 64M -- sleep 7000`)}
 	k.pid = await(t, `pgrep --exact --full 'sleep 7000'`)
 	await(t, k.cgroup("cpu.weight")+` | grep -x 70`)
@@ -138,10 +140,10 @@ func TestAnUpgradeFromTheRelease(t *testing.T) {
 	for _, unit := range []string{"-nats", "@web", "@clientapi", "@historywriter", "@appmaster", "@resourcetracker", "@scheduler"} {
 		sh(t, `systemctl restart weft`+unit)
 	}
-	want(t, k.cgroup("memory.max"), limit)
 	later := startTask(t, "", "")
-	sh(t, `grep '^0::/weft.slice/weft-containers-' /proc/`+later.pid+`/cgroup; systemctl restart `+manager)
+	sh(t, `systemctl restart `+manager)
 	awaitNode(t)
+	want(t, later.cgroup("memory.max"), limit)
 	k.finish()
 	later.finish()
 }

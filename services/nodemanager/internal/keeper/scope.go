@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"errors"
 	"log"
 	"time"
 
@@ -8,30 +9,35 @@ import (
 	"github.com/weftrm/weft/services/nodemanager/internal/systemd"
 )
 
-// openPen first moves a keeper that is to outlive its manager into a scope of its own, if the machine has systemd.
+// openPen also returns how it confines, for the manager's log.
+//
+// Under systemd, a keeper that is to outlive its manager moves into a scope of its own, and uses cgroups only there.
 // One that is not, as that of weft run --local, stays within whatever limits its caller is under.
-// It returns what the manager is to log.
 func openPen(s settings) (pen *confine.Pen, method string) {
-	var scope systemd.Unit
-	if s.Socket != "" && systemd.Booted() {
-		if unit, err := systemd.EnterScope("weft-containers-"+s.Name, "Weft containers"); err != nil {
-			method = ", in the manager's own unit (" + err.Error() + ")"
-		} else {
-			scope, method = unit, ", in "+string(unit)
-		}
+	var (
+		scope     systemd.Unit
+		noCgroups error
+	)
+	switch {
+	case !systemd.Booted():
+	case s.Socket != "":
+		scope, noCgroups = systemd.EnterScope("weft-containers-"+s.Name, "Weft containers")
+	case !confine.Delegated():
+		noCgroups = errors.New("systemd has not delegated its cgroup, as it does with Delegate=yes")
 	}
 	switch {
 	case s.Watch:
 		pen = confine.Watch("as its settings say")
-	case scope == "" && systemd.Booted() && !confine.Delegated():
-		pen = confine.Watch("systemd has not delegated its cgroup to it, as it does with Delegate=yes")
+	case noCgroups != nil:
+		pen = confine.Watch(noCgroups.Error())
 	default:
 		pen = confine.Open(s.Name)
 	}
-	if scope != "" {
-		go weighScope(scope, pen)
+	if scope == "" {
+		return pen, pen.Method()
 	}
-	return pen, pen.Method() + method
+	go weighScope(scope, pen)
+	return pen, pen.Method() + ", in " + string(scope)
 }
 
 // weighScope keeps the weight of a scope at the sum of its containers'. Its siblings are the scopes of earlier keepers

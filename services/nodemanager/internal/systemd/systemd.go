@@ -61,7 +61,7 @@ func EnterScope(name, description string) (Unit, error) {
 		// So at a shutdown the manager stops first, and does not report the containers that systemd then kills as failed.
 		properties = append(properties, systemd.PropBefore(from))
 	}
-	return scope, request(func(ctx context.Context, conn *systemd.Conn) error {
+	err := request(func(ctx context.Context, conn *systemd.Conn) error {
 		done := make(chan string, 1)
 		if _, err := conn.StartTransientUnitContext(ctx, string(scope), "fail", properties, done); err != nil {
 			return err
@@ -76,6 +76,10 @@ func EnterScope(name, description string) (Unit, error) {
 			return ctx.Err()
 		}
 	})
+	if err != nil {
+		return "", fmt.Errorf("systemd gave it no scope: %w", err)
+	}
+	return scope, nil
 }
 
 // SetCPUWeight sets a unit's weight, from 1 to 10,000, for as long as it lasts.
