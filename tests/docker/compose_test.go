@@ -150,8 +150,8 @@ func (s *stack) checkWeb(ports ...string) {
 }
 
 func (s *stack) checkTasksAreConfined() {
-	s.expect(`weft run -- sh -c 'id -u; grep CapEff /proc/self/status; ls /var/lib/weft/node.yaml; cat /var/lib/weft/node.yaml || echo closed' | xargs`,
-		"65534 CapEff: 0000000000000000 /var/lib/weft/node.yaml closed")
+	s.expect(`weft run -- sh -c '[ $(id -u) -gt 65535 ] && echo own; grep CapEff /proc/self/status; ls /var/lib/weft/node.yaml; cat /var/lib/weft/node.yaml || echo closed' | xargs`,
+		"own CapEff: 0000000000000000 /var/lib/weft/node.yaml closed")
 	if r := s.try(`weft run --memory 64M -- sh -c 'dd if=/dev/zero bs=256M count=1 | sleep 600'`); !strings.Contains(r.Stderr, "memory limit") {
 		s.t.Errorf("a task that passed its memory gave %+v", r)
 	}
@@ -205,7 +205,7 @@ func (s *stack) leadingScheduler() string {
 func (s *stack) interruptJob(harm, mend string) (app string) {
 	app = s.sh(`weft run --detach -n 10 -- sh -c 'touch /tmp/began$WEFT_TASK_INDEX; until [ -e /tmp/go ]; do sleep 0.1; done; echo $WEFT_TASK_INDEX'`)
 	cluster.Eventually(s.t, "four tasks", func() bool {
-		return s.sh(`for node in node0 node1; do docker compose exec -T $node ls /tmp; done | wc -l`) == "4"
+		return s.sh(`for node in node0 node1; do docker compose exec -T $node ls /tmp; done | sed -n /^began/p | wc -l`) == "4"
 	})
 	s.sh(harm + "\nfor node in node0 node1; do docker compose exec -T $node touch /tmp/go; done\n" + mend)
 	s.sh(`timeout 90 weft app wait ` + app)
