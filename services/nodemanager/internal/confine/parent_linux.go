@@ -9,9 +9,7 @@ import (
 	"github.com/weftrm/weft/services/internal/cgroup"
 )
 
-var _, _ lender = (*v1)(nil), (*v2)(nil)
-
-func (f *v2) lend() (fence, string, error) {
+func (f *v2) lend() (fence, string, error) { //nolint:unparam // it is a lender, like v1
 	return f, strings.TrimPrefix(string(f.group), cgroup.Own().Unified.Mount), nil
 }
 
