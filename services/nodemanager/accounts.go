@@ -26,6 +26,10 @@ func (m *Manager) openAccounts(ctx context.Context) (*account.Chooser, error) {
 	if !node.RunAs.Switches() {
 		return accounts, nil
 	}
+	if err := account.Stranger().Do(func() error { return nil }); err != nil {
+		return nil, host.BadSetting(fmt.Errorf("this manager cannot run containers as other accounts: %w; give it CAP_SETUID and CAP_SETGID, "+
+			"and in a user namespace 65,536 ids or, if all users may be trusted with its rights, set node.run_as to self", err))
+	}
 	if err := m.store.Share(); err != nil {
 		return nil, host.BadSetting(fmt.Errorf("containers run as other accounts, which cannot reach their folders: %w; "+
 			"set node.dir to a place that all may enter, such as /var/lib/weft-node", err))

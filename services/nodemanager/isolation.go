@@ -22,10 +22,13 @@ func (m *Manager) tryMounts() error {
 }
 
 // isolate makes the temporary folder of a container that runs in no image, and returns the path by which it finds that.
-// The plan is nil if it sees the machine's files as they are.
-func (l *launcher) isolate(folder *store.Folder, who account.Account, cwd string) (plan *mounts.Plan, tmpdir string, err error) {
+// The plan is nil if it sees the machine's files as they are. Its launch may have set a TMPDIR of its own.
+func (l *launcher) isolate(folder *store.Folder, who account.Account, cwd, ownTmpdir string) (plan *mounts.Plan, tmpdir string, err error) {
 	if l.mounts {
 		reachable := slices.Concat([]string{l.cfg.Node.Dir, l.binary, cwd}, l.cfg.Node.SharedDirs)
+		if mounts.Beneath(ownTmpdir) { // the private folder would lack it
+			reachable = append(reachable, ownTmpdir)
+		}
 		if plan, err = mounts.NewPlan(who, reachable, folder.MakeSealedTemp); err != nil {
 			return nil, "", err
 		}
@@ -53,7 +56,7 @@ func listAccount(folder *store.Folder, who account.Account) (copies map[string]s
 	}
 	copies = map[string]string{}
 	for path, entry := range map[string]string{
-		"/etc/passwd": fmt.Sprintf("%s:*:%d:%d::%s:/bin/sh\n", who.Name, who.UID, who.GID, home),
+		"/etc/passwd": fmt.Sprintf("%s:*:%d:%d:%[1]s:%[4]s:/bin/sh\n", who.Name, who.UID, who.GID, home), // git needs a full name
 		"/etc/group":  fmt.Sprintf("%s:*:%d:\n", who.Name, who.GID),
 	} {
 		list, err := os.ReadFile(path)

@@ -40,10 +40,10 @@ func TestUsersWithNoAccountCannotReadOrSignalEachOther(t *testing.T) {
 	name := "weft-test-" + filepath.Base(filepath.Dir(c.cfg.Node.Dir))
 	c.order(by("ann", shell(1, `umask 0; for dir in /tmp /dev/shm; do echo secret > $dir/$1 || exit; done; echo $$; exec sleep 600`, name)))
 	pid := c.pid(1)
-	const try = `pid=$1; shift; kill $pid 2>/dev/null && echo killed; for path; do cat "$path" 2>/dev/null; done; whoami; id -gn; echo $TMPDIR`
+	const try = `pid=$1; shift; kill $pid 2>/dev/null && echo killed; for path; do cat "$path" 2>/dev/null; done; whoami; id -gn; getent passwd $USER | cut -d: -f5; echo $TMPDIR`
 	places := []string{"/tmp/" + name, "/dev/shm/" + name, c.folder(1) + "/tmp/tmp/" + name}
 	c.order(by("bob", shell(2, try, fmt.Sprint(pid), places[0], places[1], places[2], fmt.Sprintf("/proc/%d/root/tmp/%s", pid, name))))
-	c.wantStdout(2, "weft-bob\nweft-bob\n/tmp\n")
+	c.wantStdout(2, "weft-bob\nweft-bob\nweft-bob\n/tmp\n")
 	for _, path := range places[:2] {
 		if _, err := os.Stat(path); err == nil {
 			t.Errorf("the machine has %s", path)
@@ -86,6 +86,23 @@ func TestWhatAContainerNeedsOfTheMachinesTmpStaysReachable(t *testing.T) {
 	c.awaitNoFolders()
 	if _, err := os.Stat(listed + "/f"); err != nil {
 		t.Errorf("a listed folder was emptied with the containers': %v", err)
+	}
+}
+
+func TestATmpdirThatALaunchSetsStaysReachable(t *testing.T) {
+	t.Parallel()
+	c := newIsolatingCluster(t)
+	own, inMemory := openDir(t, "/tmp"), openDir(t, "/dev/shm")
+	c.startManager()
+	const try = `mktemp >/dev/null && for dir; do cat "$dir/f" 2>/dev/null; done; echo done`
+	for n, test := range []struct{ tmpdir, want string }{
+		{own, own + "\ndone\n"},
+		{inMemory + "/", inMemory + "\ndone\n"},
+		{"/tmp/", "done\n"},
+		{"/dev/shm", "done\n"},
+	} {
+		c.order(by("ann", start(n, launch.Spec{Command: []string{"sh", "-c", try, "sh", own, inMemory}, Env: map[string]string{"TMPDIR": test.tmpdir}})))
+		c.wantStdout(n, test.want)
 	}
 }
 

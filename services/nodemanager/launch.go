@@ -116,7 +116,7 @@ func workingDir(folder *store.Folder, launch *weftv1.Launch) string {
 }
 
 func (l *launcher) onNode(folder *store.Folder, who account.Account, dir string, args []string, own map[string]string) (c proc.Command, err error) {
-	plan, tmpdir, err := l.isolate(folder, who, dir)
+	plan, tmpdir, err := l.isolate(folder, who, dir, own["TMPDIR"])
 	if err != nil {
 		return c, nodeFault{fmt.Errorf("make its temporary folder: %w", err)}
 	}

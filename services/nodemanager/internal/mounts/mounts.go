@@ -54,6 +54,12 @@ func NewPlan(who account.Account, reachable []string, makeTmp func() (string, er
 	return p, nil
 }
 
+// Beneath reports whether a path names something in /tmp or /dev/shm, and not one of those itself.
+func Beneath(path string) bool {
+	parent := filepath.Dir(filepath.Clean(path))
+	return within(parent, Tmp) || within(parent, sharedMemory)
+}
+
 // Hides reports whether a file of the machine is out of the container's sight.
 func (p *Plan) Hides(path string) bool { return slices.ContainsFunc(sharedPaths(path), p.hides) }
 
