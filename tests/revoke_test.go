@@ -101,6 +101,7 @@ func TestANameThatIsAddedAgainInheritsOnlyIfTheAdminSaysSo(t *testing.T) {
 	}
 
 	mustCreds(t, c.Dir, "revoke", "user", "ann")
+	revoked, _ := backUp(t, c)
 	mustCreds(t, c.Dir, "add", "user", "ann", "--delete-data")
 	wantNothingInherited := func() {
 		t.Helper()
@@ -126,6 +127,31 @@ func TestANameThatIsAddedAgainInheritsOnlyIfTheAdminSaysSo(t *testing.T) {
 	if got := c.MustRun("--config", ann, "run", "--", "echo", "new"); got != "new\n" {
 		t.Errorf("the new holder's task printed %q", got)
 	}
+
+	// A backup from after a deletion has only what is the new holder's.
+	mustCreds(t, c.Dir, "revoke", "user", "ann")
+	mustCreds(t, c.Dir, "add", "user", "ann", "--delete-data")
+	c.MustRun("files", "quota", "ann", "50M")
+	backup, _ = backUp(t, c)
+	loseStores(t, c)
+	c.MustRun("restore", backup, "--dir", c.Dir)
+	c.Restart(cluster.Dev)
+	c.WaitReady()
+	if got := c.MustRun("files", "list", "--json"); !strings.Contains(got, "52428800") {
+		t.Errorf("the new holder's quota is gone: %s", got)
+	}
+
+	// A cluster with other keys learns from the backup whose name was lost.
+	c.Stop(cluster.Dev)
+	other := filepath.Join(t.TempDir(), "other")
+	c.MustRun("init", "--dir", other, "--port", c.URL[strings.LastIndex(c.URL, ":")+1:], "--users", "ann")
+	wantResult(t, c.Run("restore", revoked, "--dir", other), 1, `"ann" is revoked in the backup`)
+	if err := os.RemoveAll(other); err != nil {
+		t.Fatal(err)
+	}
+	c.MustRun("init", "--dir", other, "--port", c.URL[strings.LastIndex(c.URL, ":")+1:])
+	c.MustRun("restore", revoked, "--dir", other)
+	wantResult(t, runCreds(t, other, "add", "user", "ann"), 1, "--keep-data", "--delete-data")
 }
 
 func tokenStatus(t *testing.T, token client.WebToken) int {

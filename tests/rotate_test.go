@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -194,6 +195,9 @@ func TestUsersAndNodesGetNewKeysUnderLoad(t *testing.T) {
 
 	wantResult(t, s.rotate("node node0"), 0, "rotate node node0 --finish")
 	wantResult(t, s.rotate("node node0 --finish"), 1, "node0 is connected from 127.0.0.1 with the old key")
+	s.Signal("node0", syscall.SIGSTOP)
+	wantResult(t, s.rotate("node node0 --finish"), 1, "node0 was connected from 127.0.0.1 with the old key, and has not connected again")
+	s.Signal("node0", syscall.SIGCONT)
 	s.handOut("machines")
 	wantResult(t, s.rotate("node node0 --finish"), 0)
 	wantShutOut(t, s.URL, oldNode)

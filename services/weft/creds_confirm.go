@@ -47,7 +47,8 @@ if nobody was added or given a new key after the backup: such keys would work to
 			case !held:
 				fmt.Fprintln(cmd.ErrOrStderr(), "No credentials are held.")
 			case *fresh:
-				fmt.Fprintln(cmd.ErrOrStderr(), "Confirmed. Give each holder their new file. Those of the services and the authority are as in the backup, so repeat any later rotation of them.")
+				fmt.Fprintln(cmd.ErrOrStderr(), "Confirmed. Give each holder their new file. Whoever is in the folder's own client.yaml needs a new copy of theirs too.\n"+
+					"The keys of the services, the authority and the routes are as in the backup, so repeat any later rotation of them.")
 			default:
 				fmt.Fprintln(cmd.ErrOrStderr(), "Confirmed. "+repeatRotations)
 			}

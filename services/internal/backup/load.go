@@ -121,7 +121,9 @@ func (l *loader) store(ctx context.Context, r *journalpb.CatalogRecord, err erro
 		return nil
 	}
 	user, piece := ids.User(r.GetUser()), r.GetPiece()
-	if piece != nil && piece.GetWrittenMs() < l.former[user].ErasedMs || piece == nil && l.erased[user] {
+	// The deletion itself leaves removals, so those do not show that the backup is from before it.
+	deleted := piece != nil && piece.GetKind() != journalpb.Piece_REMOVAL && piece.GetWrittenMs() < l.former[user].ErasedMs
+	if deleted || piece == nil && l.erased[user] {
 		l.erased[user] = true
 		return nil
 	}

@@ -61,6 +61,7 @@ func (f *File) folderFiles(dir clusterdir.Dir) (map[string][]byte, error) {
 // the folder, unless that holds a cluster, whose keys then stay. It waits for servers that are away.
 func (f *File) Restore(ctx context.Context, dir clusterdir.Dir, log *zap.Logger) (report Report, err error) {
 	configPath, isNew := dir.Config(), false
+	var former clusterdir.FormerUsers
 	if !clusterdir.Exists(configPath) {
 		configPath = dir.PendingConfig()
 		isNew = !clusterdir.Exists(configPath)
@@ -71,12 +72,10 @@ func (f *File) Restore(ctx context.Context, dir clusterdir.Dir, log *zap.Logger)
 		return report, err
 	} else if err := dir.CheckNotOlder(files); err != nil {
 		return report, err
-	}
-	config, err := host.LoadConfig(configPath, host.NodeConfig{})
-	if err != nil {
+	} else if former, err = dir.FormerUsersIn(files); err != nil {
 		return report, err
 	}
-	roster, err := dir.Roster()
+	config, err := host.LoadConfig(configPath, host.NodeConfig{})
 	if err != nil {
 		return report, err
 	}
@@ -97,6 +96,13 @@ func (f *File) Restore(ctx context.Context, dir clusterdir.Dir, log *zap.Logger)
 	if err == nil && configPath != dir.Config() {
 		err = dir.Release()
 	}
+	if err != nil {
+		return report, err
+	}
+	if err := dir.Remember(former); err != nil {
+		return report, err
+	}
+	roster, err := dir.Roster()
 	if err != nil {
 		return report, err
 	}

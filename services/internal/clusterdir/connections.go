@@ -57,6 +57,7 @@ type connection struct {
 
 	server string
 	claims *jwt.UserClaims
+	silent bool // it was closed, and has not been made again
 }
 
 func (c connection) isService() bool {
@@ -70,7 +71,11 @@ func (c connection) holder() string {
 
 func describe(connections []connection, with string) (reasons []string) {
 	for _, c := range connections {
-		reasons = append(reasons, fmt.Sprintf("%s is connected from %s with %s", c.claims.Name, c.IP, with))
+		format := "%s is connected from %s with %s"
+		if c.silent {
+			format = "%s was connected from %s with %s, and has not connected again"
+		}
+		reasons = append(reasons, fmt.Sprintf(format, c.claims.Name, c.IP, with))
 	}
 	slices.Sort(reasons)
 	return slices.Compact(reasons)
@@ -132,6 +137,7 @@ func listConnections(conn *nats.Conn, servers []server) (all []connection, err e
 
 // stragglers returns the connections that are stale even though they have been made again. Weft's own programs read
 // their files at each connection, so to close theirs shows whether they have new ones, and spares them a restart.
+// A service or a node that does not come back has not shown it, so it is returned too. A user's command may just have ended.
 func (d Dir) stragglers(ctx context.Context, r *Roster, stale func(connection) bool) ([]connection, error) {
 	conn, err := d.connect(auth.System)
 	if err != nil {
@@ -147,6 +153,7 @@ func (d Dir) stragglers(ctx context.Context, r *Roster, stale func(connection) b
 		return nil, err
 	}
 	closed, awaited := map[connection]bool{}, map[string]bool{} // the second is by holder
+	var servicesAndNodes []connection // those that are closed
 	for _, c := range all {
 		if stale(c) && strings.HasPrefix(c.Client, "weft") {
 			if _, err := conn.Request("$SYS.REQ.SERVER."+c.server+".KICK", fmt.Appendf(nil, `{"cid": %d}`, c.ID), answerTime); err != nil {
@@ -154,6 +161,9 @@ func (d Dir) stragglers(ctx context.Context, r *Roster, stale func(connection) b
 			}
 			closed[connection{ID: c.ID, server: c.server}] = true
 			awaited[c.holder()] = true
+			if strings.HasPrefix(c.Client, "weft ") {
+				servicesAndNodes = append(servicesAndNodes, c)
+			}
 		}
 	}
 	before := countHolders(all)
@@ -168,6 +178,11 @@ func (d Dir) stragglers(ctx context.Context, r *Roster, stale func(connection) b
 			if count >= before[holder] {
 				delete(awaited, holder)
 			}
+		}
+	}
+	for _, c := range servicesAndNodes {
+		if c.silent = awaited[c.holder()]; c.silent {
+			all = append(all, c)
 		}
 	}
 	return slices.DeleteFunc(all, func(c connection) bool { return !stale(c) }), ctx.Err()

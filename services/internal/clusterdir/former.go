@@ -2,7 +2,9 @@ package clusterdir
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/weftrm/weft/services/internal/auth"
 	"github.com/weftrm/weft/services/internal/operator"
@@ -35,6 +37,57 @@ func (d Dir) Erase(ctx context.Context, r *Roster, user ids.User) error {
 	}
 	r.Roles.Former.Set(user, roles.Disowned{Revoked: true, ErasedMs: at.UnixMilli()})
 	return nil
+}
+
+// FormerUsers is what a backup of another cluster knows of users who lost their names.
+type FormerUsers struct {
+	revoked  []Member
+	disowned map[ids.User]roles.Disowned
+}
+
+// FormerUsersIn returns those in the files of a backup of whom the folder has never heard, as when `weft init` has just made
+// it. It fails if one who is revoked there has credentials here, since they would get the data with nobody having said so.
+func (d Dir) FormerUsersIn(files map[string][]byte) (former FormerUsers, err error) {
+	own, err := d.Roster()
+	if err != nil {
+		return former, err
+	}
+	var backedUp Roster
+	if auth.SameCluster(own.keys.Text(), files[d.keys()]) || json.Unmarshal(files[d.roster()], &backedUp) != nil {
+		return former, nil //nolint:nilerr // a backup may have no keys
+	}
+	backedUp.summarize() // an earlier version did not
+	former.disowned = map[ids.User]roles.Disowned{}
+	present := own.names(User)
+	for _, m := range backedUp.Revoked {
+		disowned := backedUp.Roles.Former.Users[ids.User(m.Name)]
+		switch {
+		case m.Kind != User || slices.ContainsFunc(own.Revoked, func(o Member) bool { return o.Kind == User && o.Name == m.Name }):
+		case disowned.Revoked && present[m.Name]:
+			return former, fmt.Errorf("the user %q is revoked in the backup, and has credentials in %s, so they would get all that the old holder stored; "+
+				"revoke the name there, and after the restore add it again with --keep-data or --delete-data", m.Name, d)
+		case disowned != roles.Disowned{}:
+			former.disowned[ids.User(m.Name)] = disowned
+			if disowned.Revoked {
+				former.revoked = append(former.revoked, m)
+			}
+		}
+	}
+	return former, nil
+}
+
+// Remember has the folder treat the names as the cluster that was backed up did.
+func (d Dir) Remember(former FormerUsers) error {
+	if len(former.disowned) == 0 {
+		return nil
+	}
+	return d.Change(func(r *Roster) error {
+		r.Revoked = append(r.Revoked, former.revoked...)
+		for user, disowned := range former.disowned {
+			r.Roles.Former.Set(user, disowned)
+		}
+		return nil
+	}, nothing)
 }
 
 func ask[Q, R any](ctx context.Context, d Dir, call operator.Call[Q, R], request Q) (reply R, err error) {
