@@ -139,7 +139,7 @@ func TestAProblemAlwaysFitsAHeartbeat(t *testing.T) {
 	w.add("two", func(context.Context) string { return strings.Repeat("日", 1000) })
 	defer w.Start(t.Context())()
 	await(t, "both results", func() bool { return strings.HasPrefix(w.Problem(), "a\uFFFD; 日") })
-	if got := w.Problem(); check.Problem(got) != nil || !utf8.ValidString(got) {
+	if got := w.Problem(); len(got) > check.MaxProblem || !utf8.ValidString(got) {
 		t.Errorf("the problem is %q", got)
 	}
 }
