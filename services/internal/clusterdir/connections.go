@@ -153,7 +153,7 @@ func (d Dir) stragglers(ctx context.Context, r *Roster, stale func(connection) b
 		return nil, err
 	}
 	closed, awaited := map[connection]bool{}, map[string]bool{} // the second is by holder
-	var servicesAndNodes []connection // those that are closed
+	var servicesAndNodes []connection                           // those that are closed
 	for _, c := range all {
 		if stale(c) && strings.HasPrefix(c.Client, "weft") {
 			if _, err := conn.Request("$SYS.REQ.SERVER."+c.server+".KICK", fmt.Appendf(nil, `{"cid": %d}`, c.ID), answerTime); err != nil {
