@@ -315,6 +315,15 @@ func TestTheAuthorityIsReplacedUnderLoad(t *testing.T) {
 	mustCreds(t, s.folder, "renew")
 }
 
+func TestANodeSaysWhyItCannotReconnectToAServerWithAnotherAuthority(t *testing.T) {
+	t.Parallel()
+	s := newSpread(t, cluster.Options{TLS: true})
+	wantResult(t, s.rotate("authority --now"), 0)
+	s.handOut("nats/cert.pem", "nats/key.pem", "nats/ca.pem")
+	s.Restart(s.Servers...)
+	cluster.Eventually(t, "the cause in the node's log", func() bool { return strings.Contains(s.Log("node0"), "unknown authority") })
+}
+
 func TestAStolenAuthorityIsReplacedInOneStep(t *testing.T) {
 	t.Parallel()
 	dir := mustInit(t, "--web-hosts", "localhost", "--nodes", "a")

@@ -78,7 +78,7 @@ func TestExitStatuses(t *testing.T) {
 		{launch.Spec{Command: []string{"true"}, Env: inBin}, 127, "not in the container's PATH (as its launch sets it)"},
 		{run("./tool"), 127, `"./tool" does not exist`},
 		{run("\xff"), 127, `"\xff"`},
-		{launch.Spec{Command: []string{"x"}, Env: map[string]string{"PATH": "\xff" + strings.Repeat("é", 20_000)}}, 127, "PATH (\uFFFDé"},
+		{launch.Spec{Command: []string{"x"}, Cwd: "/" + strings.Repeat("é", 20_000)}, 125, `in the folder "/éé`},
 		{launch.Spec{Command: tool, Files: program("#!/bin/sh\n", false)}, 126, "permission to execute"},
 		{launch.Spec{Command: []string{"tool"}, Files: program("#!/bin/sh\n", false), Env: inBin}, 126, "permission to execute"},
 		{launch.Spec{Command: tool, Files: program("#!/bin/sh\r\n", true)}, 126, "carriage return"},

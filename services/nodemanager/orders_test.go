@@ -48,7 +48,7 @@ func (c *cluster) awaitHeartbeat(want *weftv1.Heartbeat) {
 			return false
 		}
 		last, _ := beats[len(beats)-1].(*weftv1.Heartbeat)
-		want.ClockMs = last.GetClockMs()
+		want.ClockMs, want.WeftVersion = last.GetClockMs(), last.GetWeftVersion()
 		return proto.Equal(last, want)
 	})
 }

@@ -31,7 +31,7 @@ type Client struct {
 	jwt    string
 	user   ids.User
 
-	route        transfer.Route
+	route        *transfer.Route
 	missedOutput atomic.Bool
 }
 
@@ -42,7 +42,7 @@ func Open(ctx context.Context, configPath string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{config: config}
+	c := &Client{route: new(transfer.Route), config: config}
 	if c.jwt, err = config.userJWT(); err == nil {
 		err = c.readName()
 	}

@@ -9,6 +9,7 @@ import (
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/internal/rpc"
+	"github.com/weftrm/weft/shared/transfer"
 )
 
 // webPatience is short since a cluster need not have a web at all.
@@ -44,7 +45,7 @@ func (c *Client) WebToken(ctx context.Context, lifetime time.Duration) (WebToken
 // OpenWithToken connects to the URL of config, trusting its CA, with a [WebToken] in place of credentials.
 // Such a client reads, kills, moves, drains and resumes. Any other call of it is never answered.
 func OpenWithToken(ctx context.Context, config Config, token string) (*Client, error) {
-	c := &Client{config: config, jwt: token}
+	c := &Client{route: new(transfer.Route), config: config, jwt: token}
 	if err := c.readName(); err != nil {
 		return nil, fmt.Errorf("read the token: %w", err)
 	}

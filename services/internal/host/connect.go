@@ -17,6 +17,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
+	"golang.org/x/time/rate"
 
 	"github.com/weftrm/weft/services/internal/auth"
 	"github.com/weftrm/weft/services/internal/bus"
@@ -226,6 +227,7 @@ func open(url string, options []nats.Option) (*nats.Conn, error) {
 }
 
 func (c Config) options(service auth.Service, log *zap.Logger) []nats.Option {
+	seldom := rate.Sometimes{Interval: time.Minute}
 	options := []nats.Option{
 		nats.Name("weft " + string(service)),
 		nats.MaxReconnects(-1),
@@ -235,6 +237,11 @@ func (c Config) options(service auth.Service, log *zap.Logger) []nats.Option {
 		nats.NoCallbacksAfterClientClose(),
 		nats.SyncQueueLen(2 * streams.PageMessages), // each page allocates such a queue, which by default takes 512 KiB
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn("lost NATS; reconnecting", zap.Error(err)) }),
+		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) {
+			if badTLS(err) {
+				seldom.Do(func() { log.Warn("cannot reconnect to NATS; check ca, and the server's certificate", zap.Error(err)) })
+			}
+		}),
 		nats.ReconnectHandler(func(*nats.Conn) { log.Info("reconnected to NATS") }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			log.Warn("NATS reported an error", zap.Error(err))
