@@ -5,10 +5,12 @@ import (
 	"errors"
 	"net"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nats-server/v2/server"
 	"go.uber.org/fx"
 	"go.uber.org/goleak"
@@ -16,7 +18,6 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/weftrm/weft/services/internal/auth"
-	"github.com/weftrm/weft/services/internal/clusterdir"
 	"github.com/weftrm/weft/services/internal/host"
 )
 
@@ -35,36 +36,52 @@ func service(run func(context.Context, host.Core) error) host.Service {
 		fx.Provide(func(core host.Core) *loop { return &loop{core, run} }), host.Loop[*loop]())}
 }
 
-// newCluster makes a cluster's files for a free port, and starts nothing.
-func newCluster(t *testing.T) (clusterdir.Dir, host.Config) {
-	t.Helper()
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
-	dir := clusterdir.Dir(t.TempDir())
-	if err := dir.Create(clusterdir.Plan{Port: listener.Addr().(*net.TCPAddr).Port, Admin: "ann"}); err != nil {
-		t.Fatal(err)
-	}
-	cfg, err := host.LoadConfig(dir.Config(), host.NodeConfig{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return dir, cfg
+// cluster has the keys of a cluster, and the settings of its services.
+type cluster struct {
+	keys *auth.Keys
+	port int
+	cfg  host.Config
 }
 
-func startNATS(t *testing.T, dir clusterdir.Dir) (stop func()) {
+func must(t *testing.T, err error) {
 	t.Helper()
-	options, err := server.ProcessConfigFile(dir.NATSConfig())
 	if err != nil {
 		t.Fatal(err)
 	}
-	options.NoSigs = true
-	srv, err := server.NewServer(options)
-	if err != nil {
-		t.Fatal(err)
+}
+
+// newCluster writes the services' credentials, chooses a free port, and starts nothing.
+func newCluster(t *testing.T) cluster {
+	t.Helper()
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	must(t, err)
+	defer listener.Close()
+	c := cluster{keys: auth.NewKeys(), port: listener.Addr().(*net.TCPAddr).Port}
+	c.cfg = host.Config{URL: "nats://" + listener.Addr().String(), Credentials: t.TempDir(), Replicas: 1}
+	files, err := c.keys.ServiceFiles(auth.Folder(c.cfg.Credentials))
+	must(t, err)
+	for path, text := range files {
+		must(t, os.MkdirAll(filepath.Dir(path), 0o700))
+		must(t, os.WriteFile(path, text, 0o600))
 	}
+	return c
+}
+
+func (c cluster) startNATS(t *testing.T) (stop func()) {
+	t.Helper()
+	trust, err := c.keys.Trust()
+	must(t, err)
+	operator, err := jwt.DecodeOperatorClaims(trust.Operator)
+	must(t, err)
+	accounts := &server.MemAccResolver{}
+	for _, account := range trust.Accounts {
+		must(t, accounts.Store(account.Key, account.JWT))
+	}
+	srv, err := server.NewServer(&server.Options{
+		Host: "127.0.0.1", Port: c.port, NoSigs: true, JetStream: true, StoreDir: t.TempDir(),
+		TrustedOperators: []*jwt.OperatorClaims{operator}, SystemAccount: operator.SystemAccount, AccountResolver: accounts,
+	})
+	must(t, err)
 	srv.Start()
 	stop = func() { srv.Shutdown(); srv.WaitForShutdown() }
 	t.Cleanup(stop)
@@ -87,7 +104,8 @@ func start(ctx context.Context, t *testing.T, s host.Service, cfg host.Config) (
 }
 
 func TestAServiceWaitsForNATSOutlastsItAndStopsWhileConnected(t *testing.T) {
-	dir, cfg := newCluster(t)
+	c := newCluster(t)
+	cfg := c.cfg
 	ctx, cancel := context.WithCancel(t.Context())
 	await, result := start(ctx, t, service(func(ctx context.Context, core host.Core) error {
 		<-ctx.Done()
@@ -95,10 +113,10 @@ func TestAServiceWaitsForNATSOutlastsItAndStopsWhileConnected(t *testing.T) {
 		return err
 	}), cfg)
 	await("waiting for NATS")
-	stop := startNATS(t, dir)
+	stop := c.startNATS(t)
 	await("started")
 	stop()
-	startNATS(t, dir)
+	c.startNATS(t)
 	await("reconnected to NATS")
 	cancel()
 	if err := <-result; err != nil {
@@ -107,7 +125,7 @@ func TestAServiceWaitsForNATSOutlastsItAndStopsWhileConnected(t *testing.T) {
 }
 
 func TestAServiceThatIsStillWaitingStopsCleanly(t *testing.T) {
-	_, cfg := newCluster(t)
+	cfg := newCluster(t).cfg
 	ctx, cancel := context.WithCancel(t.Context())
 	await, result := start(ctx, t, service(nil), cfg)
 	await("waiting for NATS")
@@ -118,8 +136,9 @@ func TestAServiceThatIsStillWaitingStopsCleanly(t *testing.T) {
 }
 
 func TestALoopThatEndsIsAFailure(t *testing.T) {
-	dir, cfg := newCluster(t)
-	startNATS(t, dir)
+	c := newCluster(t)
+	cfg := c.cfg
+	c.startNATS(t)
 	for want, cause := range map[string]error{
 		"scheduler: the journal is damaged":           errors.New("the journal is damaged"),
 		"scheduler: it stopped without being told to": nil,
@@ -133,17 +152,18 @@ func TestALoopThatEndsIsAFailure(t *testing.T) {
 }
 
 func TestWhatWaitingCannotMendIsAnError(t *testing.T) {
-	dir, cfg := newCluster(t)
-	startNATS(t, dir)
-	other, _ := newCluster(t)
-	damaged, _ := newCluster(t)
-	if err := os.WriteFile(damaged.Credentials().Service(auth.Scheduler, auth.Core), []byte("half a file"), 0o600); err != nil {
+	c := newCluster(t)
+	cfg := c.cfg
+	c.startNATS(t)
+	other := auth.Folder(newCluster(t).cfg.Credentials)
+	damaged := auth.Folder(newCluster(t).cfg.Credentials)
+	if err := os.WriteFile(damaged.Service(auth.Scheduler, auth.Core), []byte("half a file"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	for want, folder := range map[string]auth.Folder{
-		"same cluster": other.Credentials(),
+		"same cluster": other,
 		"no such file": auth.Folder(t.TempDir()),
-		"are damaged":  damaged.Credentials(),
+		"are damaged":  damaged,
 	} {
 		cfg.Credentials = string(folder)
 		err := host.Run(t.Context(), service(nil), cfg, zap.NewNop())
