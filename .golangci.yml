@@ -74,7 +74,7 @@ linters:
       benchmark: {begin: false}
       tb: {begin: false, name: false}
 
-    # Imports point one way: weft, bench and dev, a service, services/internal, shared, schemas.
+    # Imports point one way: weft, a service, services/internal, shared, schemas.
     depguard:
       rules:
         schemas:
@@ -85,11 +85,11 @@ linters:
         public:
           files:
             - "${base-path}/shared/**"
-            - "${base-path}/services/batch/**"
+            - "${base-path}/services/weft/internal/batch/**"
             - "${base-path}/docs/**"
             - "${base-path}/tests/**"
           list-mode: lax
-          allow: [github.com/weftrm/weft/services/batch]
+          allow: [github.com/weftrm/weft/services/weft/internal/batch]
           deny:
             - {pkg: github.com/weftrm/weft/services, desc: use only shared/ and the public schemas}
             - {pkg: github.com/weftrm/weft/schemas/journal, desc: "the journal is stored data, not API"}
@@ -97,9 +97,6 @@ linters:
           files:
             - "${base-path}/services/**"
             - "!${base-path}/services/weft/**"
-            - "!${base-path}/services/dev/**"
-            - "!${base-path}/services/bench/**"
-            - "!${base-path}/services/batch/**"
           list-mode: lax
           # Go itself keeps each internal/ to the service that it is in.
           allow:
@@ -111,6 +108,7 @@ linters:
             - github.com/weftrm/weft/services/resourcetracker/internal/
             - github.com/weftrm/weft/services/scheduler/internal/
             - github.com/weftrm/weft/services/web/internal/
+            - github.com/weftrm/weft/services/web/pages$
             - github.com/weftrm/weft/services/yarn/
             - github.com/weftrm/weft/services/scheduler/sim/
             - github.com/weftrm/weft/services/scheduler/sim$
@@ -120,7 +118,7 @@ linters:
           files:
             - $all
             - "!**/module.go"
-            - "!${base-path}/services/internal/host/**"
-            - "!${base-path}/services/dev/**"
+            - "!${base-path}/services/internal/service/host/**"
+            - "!${base-path}/services/weft/internal/dev/**"
           deny:
             - {pkg: go.uber.org/fx, desc: "constructors take plain values; wire them in module.go"}

@@ -67,7 +67,7 @@ bench: build
 	go test ./tests -run '^$$' -bench 'TenGiB|Backup|LevelAfter' -benchtime 1x -timeout 30m
 	go test ./tests/faults -run '^$$' -bench Failover -benchtime 5x -timeout 30m
 	go test ./tests/browser -run '^$$' -bench Pages -benchtime 5x
-	go test ./services/internal/state -run '^$$' -bench MillionContainers -benchtime 1x
+	go test ./services/internal/model/state -run '^$$' -bench MillionContainers -benchtime 1x
 ifdef WEFT_SHARED
 	"$(WEFT_SHARED)/tools/peer-slurm"
 	"$(WEFT_SHARED)/tools/peer-nomad"

@@ -9,11 +9,11 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
-	"github.com/weftrm/weft/services/internal/bus"
-	"github.com/weftrm/weft/services/internal/check"
-	"github.com/weftrm/weft/services/internal/retry"
-	"github.com/weftrm/weft/services/internal/state"
-	"github.com/weftrm/weft/services/internal/streams"
+	"github.com/weftrm/weft/services/internal/model/check"
+	"github.com/weftrm/weft/services/internal/model/state"
+	"github.com/weftrm/weft/services/internal/service/retry"
+	"github.com/weftrm/weft/services/internal/store/streams"
+	"github.com/weftrm/weft/services/internal/transport/bus"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
 )

@@ -11,11 +11,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
-	"github.com/weftrm/weft/services/internal/bus"
-	"github.com/weftrm/weft/services/internal/journal"
-	"github.com/weftrm/weft/services/internal/operator"
-	"github.com/weftrm/weft/services/internal/retry"
-	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/internal/model/state"
+	"github.com/weftrm/weft/services/internal/service/retry"
+	"github.com/weftrm/weft/services/internal/store/journal"
+	"github.com/weftrm/weft/services/internal/transport/bus"
+	"github.com/weftrm/weft/services/internal/transport/operator"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
 )

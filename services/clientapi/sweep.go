@@ -6,8 +6,8 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/weftrm/weft/services/internal/retry"
-	"github.com/weftrm/weft/services/internal/storage"
+	"github.com/weftrm/weft/services/internal/service/retry"
+	"github.com/weftrm/weft/services/internal/store/storage"
 )
 
 const (

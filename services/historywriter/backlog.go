@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weftrm/weft/services/internal/journal"
-	"github.com/weftrm/weft/services/internal/retry"
+	"github.com/weftrm/weft/services/internal/service/retry"
+	"github.com/weftrm/weft/services/internal/store/journal"
 )
 
 // trailEvery is how often a standby looks at how far the leader has come.

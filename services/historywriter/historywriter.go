@@ -15,13 +15,13 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/weftrm/weft/services/internal/auth"
-	"github.com/weftrm/weft/services/internal/bus"
-	"github.com/weftrm/weft/services/internal/host"
-	"github.com/weftrm/weft/services/internal/journal"
-	"github.com/weftrm/weft/services/internal/lease"
-	"github.com/weftrm/weft/services/internal/streams"
-	"github.com/weftrm/weft/services/internal/wake"
+	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/service/wake"
+	"github.com/weftrm/weft/services/internal/store/journal"
+	"github.com/weftrm/weft/services/internal/store/lease"
+	"github.com/weftrm/weft/services/internal/store/streams"
+	"github.com/weftrm/weft/services/internal/transport/auth"
+	"github.com/weftrm/weft/services/internal/transport/bus"
 )
 
 const (

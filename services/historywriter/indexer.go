@@ -10,7 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/weftrm/weft/services/historywriter/internal/index"
-	"github.com/weftrm/weft/services/internal/streams"
+	"github.com/weftrm/weft/services/internal/store/streams"
 	"github.com/weftrm/weft/shared/apierr"
 )
 

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/weftrm/weft/services/internal/journal"
-	"github.com/weftrm/weft/services/internal/retry"
+	"github.com/weftrm/weft/services/internal/service/retry"
+	"github.com/weftrm/weft/services/internal/store/journal"
 )
 
 const announceEvery = 500 * time.Millisecond

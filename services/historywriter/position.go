@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 
-	"github.com/weftrm/weft/services/internal/journal"
+	"github.com/weftrm/weft/services/internal/store/journal"
 )
 
 // position is the place in the journal of the event that a record was made from.

@@ -8,8 +8,8 @@ import (
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/historywriter/internal/index"
-	"github.com/weftrm/weft/services/internal/bus"
-	"github.com/weftrm/weft/services/internal/check"
+	"github.com/weftrm/weft/services/internal/model/check"
+	"github.com/weftrm/weft/services/internal/transport/bus"
 	"github.com/weftrm/weft/shared/ids"
 )
 

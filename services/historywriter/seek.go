@@ -8,8 +8,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
-	"github.com/weftrm/weft/services/internal/retry"
-	"github.com/weftrm/weft/services/internal/streams"
+	"github.com/weftrm/weft/services/internal/service/retry"
+	"github.com/weftrm/weft/services/internal/store/streams"
 	"github.com/weftrm/weft/shared/apierr"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/weftrm/weft/services/internal/journal"
+	"github.com/weftrm/weft/services/internal/store/journal"
 )
 
 // cadence says when a snapshot is due: after as many bytes of journal as the last one took, so that snapshots

@@ -11,9 +11,9 @@ import (
 	"github.com/synadia-io/orbit.go/jetstreamext"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/weftrm/weft/services/internal/lease"
-	"github.com/weftrm/weft/services/internal/retry"
-	"github.com/weftrm/weft/services/internal/streams"
+	"github.com/weftrm/weft/services/internal/service/retry"
+	"github.com/weftrm/weft/services/internal/store/lease"
+	"github.com/weftrm/weft/services/internal/store/streams"
 	"github.com/weftrm/weft/shared/ids"
 )
 

@@ -7,9 +7,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/zap"
 
-	"github.com/weftrm/weft/services/internal/host"
-	"github.com/weftrm/weft/services/internal/natstest"
-	"github.com/weftrm/weft/services/internal/streams"
+	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/store/streams"
+	"github.com/weftrm/weft/services/internal/testkit/natstest"
 )
 
 func TestTheEndOfHistoryIsNotAskedOfAReplica(t *testing.T) {

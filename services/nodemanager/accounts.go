@@ -10,9 +10,9 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sys/unix"
 
-	"github.com/weftrm/weft/services/internal/auth"
-	"github.com/weftrm/weft/services/internal/durable"
-	"github.com/weftrm/weft/services/internal/host"
+	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/system/durable"
+	"github.com/weftrm/weft/services/internal/transport/auth"
 	"github.com/weftrm/weft/services/nodemanager/internal/account"
 )
 

@@ -29,9 +29,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
-	"github.com/weftrm/weft/services/internal/bus"
-	"github.com/weftrm/weft/services/internal/host"
-	"github.com/weftrm/weft/services/internal/natstest"
+	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/testkit/natstest"
+	"github.com/weftrm/weft/services/internal/transport/bus"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/launch"

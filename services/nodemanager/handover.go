@@ -10,7 +10,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/weftrm/weft/services/internal/retry"
+	"github.com/weftrm/weft/services/internal/service/retry"
 	"github.com/weftrm/weft/services/nodemanager/internal/output"
 	"github.com/weftrm/weft/services/nodemanager/internal/results"
 	"github.com/weftrm/weft/services/nodemanager/internal/store"

@@ -3,7 +3,7 @@ package nodemanager
 import (
 	"context"
 
-	"github.com/weftrm/weft/services/internal/digest"
+	"github.com/weftrm/weft/services/internal/model/digest"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/resource"
 )

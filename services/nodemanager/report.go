@@ -9,8 +9,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
-	"github.com/weftrm/weft/services/internal/bus"
-	"github.com/weftrm/weft/services/internal/check"
+	"github.com/weftrm/weft/services/internal/model/check"
+	"github.com/weftrm/weft/services/internal/transport/bus"
 	"github.com/weftrm/weft/services/nodemanager/internal/store"
 )
 

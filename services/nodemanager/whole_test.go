@@ -11,7 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
-	"github.com/weftrm/weft/services/internal/host"
+	"github.com/weftrm/weft/services/internal/service/host"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/resource"
 	"github.com/weftrm/weft/shared/status"

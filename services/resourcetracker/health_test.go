@@ -5,7 +5,7 @@ import (
 	"time"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
-	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/internal/model/state"
 )
 
 func TestToBeginListeningIsNoHeartbeat(t *testing.T) {

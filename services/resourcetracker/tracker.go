@@ -10,13 +10,13 @@ import (
 	"go.uber.org/zap"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
-	"github.com/weftrm/weft/services/internal/bus"
-	"github.com/weftrm/weft/services/internal/host"
-	"github.com/weftrm/weft/services/internal/journal"
-	"github.com/weftrm/weft/services/internal/lease"
-	"github.com/weftrm/weft/services/internal/liveness"
-	"github.com/weftrm/weft/services/internal/retry"
-	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/internal/model/state"
+	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/service/liveness"
+	"github.com/weftrm/weft/services/internal/service/retry"
+	"github.com/weftrm/weft/services/internal/store/journal"
+	"github.com/weftrm/weft/services/internal/store/lease"
+	"github.com/weftrm/weft/services/internal/transport/bus"
 	"github.com/weftrm/weft/shared/ids"
 )
 

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
-	"github.com/weftrm/weft/services/internal/retry"
-	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/internal/model/state"
+	"github.com/weftrm/weft/services/internal/service/retry"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
 )

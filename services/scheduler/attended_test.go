@@ -7,8 +7,8 @@ import (
 	"time"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
-	"github.com/weftrm/weft/services/internal/stall"
-	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/internal/model/state"
+	"github.com/weftrm/weft/services/internal/service/stall"
 	"github.com/weftrm/weft/services/scheduler/internal/engine"
 	"github.com/weftrm/weft/shared/apierr"
 )

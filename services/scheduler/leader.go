@@ -10,9 +10,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
-	"github.com/weftrm/weft/services/internal/journal"
-	"github.com/weftrm/weft/services/internal/lease"
-	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/internal/model/state"
+	"github.com/weftrm/weft/services/internal/store/journal"
+	"github.com/weftrm/weft/services/internal/store/lease"
 	"github.com/weftrm/weft/services/scheduler/internal/engine"
 	"github.com/weftrm/weft/services/scheduler/internal/metrics"
 	"github.com/weftrm/weft/shared/ids"

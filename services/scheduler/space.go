@@ -7,7 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 
-	"github.com/weftrm/weft/services/internal/journal"
+	"github.com/weftrm/weft/services/internal/store/journal"
 )
 
 const (

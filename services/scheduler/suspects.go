@@ -2,7 +2,7 @@ package scheduler
 
 import (
 	journalpb "github.com/weftrm/weft/schemas/journal"
-	"github.com/weftrm/weft/services/internal/journal"
+	"github.com/weftrm/weft/services/internal/store/journal"
 	"github.com/weftrm/weft/shared/apierr"
 )
 

@@ -6,10 +6,10 @@ import (
 	"time"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
-	"github.com/weftrm/weft/services/internal/ceilings"
-	"github.com/weftrm/weft/services/internal/journal"
-	"github.com/weftrm/weft/services/internal/retry"
-	"github.com/weftrm/weft/services/internal/stall"
+	"github.com/weftrm/weft/services/internal/service/retry"
+	"github.com/weftrm/weft/services/internal/service/stall"
+	"github.com/weftrm/weft/services/internal/store/ceilings"
+	"github.com/weftrm/weft/services/internal/store/journal"
 	"github.com/weftrm/weft/services/scheduler/internal/metrics"
 	"github.com/weftrm/weft/shared/ids"
 )

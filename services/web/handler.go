@@ -9,11 +9,11 @@ import (
 
 	"github.com/klauspost/compress/gzhttp"
 
-	"github.com/weftrm/weft/services/internal/certs"
-	"github.com/weftrm/weft/services/internal/pages"
+	"github.com/weftrm/weft/services/internal/transport/certs"
 	"github.com/weftrm/weft/services/web/internal/api"
 	"github.com/weftrm/weft/services/web/internal/gate"
 	"github.com/weftrm/weft/services/web/internal/yarn"
+	"github.com/weftrm/weft/services/web/pages"
 )
 
 //go:embed openapi.yaml

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weftrm/weft/services/bench"
+	"github.com/weftrm/weft/services/weft/internal/bench"
 )
 
 // measurement is one subcommand of bench. Its function reads the values of the subcommand's flags.

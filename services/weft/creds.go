@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weftrm/weft/services/internal/clusterdir"
+	"github.com/weftrm/weft/services/weft/internal/clusterdir"
 	"github.com/weftrm/weft/shared/ids"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weftrm/weft/services/internal/clusterdir"
-	"github.com/weftrm/weft/services/internal/roles"
+	"github.com/weftrm/weft/services/internal/store/roles"
+	"github.com/weftrm/weft/services/weft/internal/clusterdir"
 	"github.com/weftrm/weft/shared/ids"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weftrm/weft/services/internal/clusterdir"
+	"github.com/weftrm/weft/services/weft/internal/clusterdir"
 )
 
 const repeatRotations = "The keys are those of the backup, so repeat every `weft creds rotate` that was run after it."

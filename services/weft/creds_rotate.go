@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weftrm/weft/services/internal/clusterdir"
+	"github.com/weftrm/weft/services/weft/internal/clusterdir"
 )
 
 // rotation is one run of `weft creds rotate`.

@@ -7,9 +7,9 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
-	"github.com/weftrm/weft/services/dev"
-	"github.com/weftrm/weft/services/internal/host"
-	"github.com/weftrm/weft/services/internal/queuefile"
+	"github.com/weftrm/weft/services/internal/config/queuefile"
+	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/weft/internal/dev"
 	"github.com/weftrm/weft/shared/client"
 )
 

@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weftrm/weft/services/internal/certs"
-	"github.com/weftrm/weft/services/internal/clusterdir"
-	"github.com/weftrm/weft/services/internal/host"
+	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/transport/certs"
+	"github.com/weftrm/weft/services/weft/internal/clusterdir"
 	"github.com/weftrm/weft/shared/ids"
 )
 

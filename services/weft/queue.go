@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
-	"github.com/weftrm/weft/services/internal/queuefile"
+	"github.com/weftrm/weft/services/internal/config/queuefile"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/client"
 )

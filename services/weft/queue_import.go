@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weftrm/weft/services/internal/queuefile"
-	"github.com/weftrm/weft/services/internal/queueimport"
+	"github.com/weftrm/weft/services/internal/config/queuefile"
+	"github.com/weftrm/weft/services/weft/internal/queueimport"
 )
 
 func queueImportCommand() *cobra.Command {

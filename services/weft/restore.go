@@ -7,9 +7,9 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
-	"github.com/weftrm/weft/services/internal/backup"
-	"github.com/weftrm/weft/services/internal/clusterdir"
-	"github.com/weftrm/weft/services/internal/host"
+	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/weft/internal/backup"
+	"github.com/weftrm/weft/services/weft/internal/clusterdir"
 )
 
 func restoreCommand(configPath *string) *cobra.Command {

@@ -16,7 +16,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/weftrm/weft/services/batch"
+	"github.com/weftrm/weft/services/weft/internal/batch"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/status"

@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
-	"github.com/weftrm/weft/services/batch"
-	"github.com/weftrm/weft/services/dev"
-	"github.com/weftrm/weft/services/internal/host"
+	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/weft/internal/batch"
+	"github.com/weftrm/weft/services/weft/internal/dev"
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/resource"
 )

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weftrm/weft/services/batch"
+	"github.com/weftrm/weft/services/weft/internal/batch"
 	"github.com/weftrm/weft/shared/history"
 	"github.com/weftrm/weft/shared/resource"
 	"github.com/weftrm/weft/shared/status"

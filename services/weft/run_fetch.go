@@ -3,7 +3,7 @@ package main
 import (
 	"context"
 
-	"github.com/weftrm/weft/services/batch"
+	"github.com/weftrm/weft/services/weft/internal/batch"
 	"github.com/weftrm/weft/shared/client"
 )
 

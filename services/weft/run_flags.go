@@ -14,8 +14,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weftrm/weft/services/batch"
-	"github.com/weftrm/weft/services/internal/check"
+	"github.com/weftrm/weft/services/internal/model/check"
+	"github.com/weftrm/weft/services/weft/internal/batch"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/launch"
 	"github.com/weftrm/weft/shared/resource"

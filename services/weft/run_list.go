@@ -10,8 +10,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/weftrm/weft/services/batch"
-	"github.com/weftrm/weft/services/internal/textfile"
+	"github.com/weftrm/weft/services/internal/config/textfile"
+	"github.com/weftrm/weft/services/weft/internal/batch"
 )
 
 // readList gives a job the lines of --each.

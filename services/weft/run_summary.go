@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weftrm/weft/services/batch"
+	"github.com/weftrm/weft/services/weft/internal/batch"
 	"github.com/weftrm/weft/shared/history"
 	"github.com/weftrm/weft/shared/ids"
 )

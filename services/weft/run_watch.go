@@ -8,7 +8,7 @@ import (
 	"os"
 	"sync"
 
-	"github.com/weftrm/weft/services/batch"
+	"github.com/weftrm/weft/services/weft/internal/batch"
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/history"
 	"github.com/weftrm/weft/shared/ids"

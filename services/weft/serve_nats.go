@@ -4,8 +4,8 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
-	"github.com/weftrm/weft/services/internal/host"
-	"github.com/weftrm/weft/services/internal/natsserver"
+	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/weft/internal/natsserver"
 )
 
 // natsMonitorPort is where NATS prefers to serve its health and metrics, just below the services.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weftrm/weft/services/internal/host"
+	"github.com/weftrm/weft/services/internal/service/host"
 )
 
 // serveConfigVariable is not WEFT_CONFIG, which names a client file and is often set in the same shell.

@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/weftrm/weft/services/internal/pages"
 	"github.com/weftrm/weft/services/scheduler/sim/report"
+	"github.com/weftrm/weft/services/web/pages"
 	"github.com/weftrm/weft/shared/status"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weftrm/weft/services/internal/queuefile"
+	"github.com/weftrm/weft/services/internal/config/queuefile"
 	"github.com/weftrm/weft/services/scheduler/sim/scenario"
 	"github.com/weftrm/weft/services/scheduler/sim/trace"
 	"github.com/weftrm/weft/shared/resource"

@@ -10,7 +10,7 @@ import (
 	"time"
 	_ "time/tzdata" // for machines and images that have no zones of their own
 
-	"github.com/weftrm/weft/services/internal/duration"
+	"github.com/weftrm/weft/services/internal/config/duration"
 )
 
 const timeForms = "a date, a time such as '2026-03-01 14:30', today, yesterday, or an age such as 90m or 7d"

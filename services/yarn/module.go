@@ -3,7 +3,7 @@ package yarn
 import (
 	"go.uber.org/fx"
 
-	"github.com/weftrm/weft/services/internal/host"
+	"github.com/weftrm/weft/services/internal/service/host"
 )
 
 // Module is the service.

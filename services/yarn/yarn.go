@@ -16,9 +16,9 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/weftrm/weft/services/internal/auth"
-	"github.com/weftrm/weft/services/internal/bus"
-	"github.com/weftrm/weft/services/internal/host"
+	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/transport/auth"
+	"github.com/weftrm/weft/services/internal/transport/bus"
 	"github.com/weftrm/weft/services/yarn/internal/fence"
 	"github.com/weftrm/weft/services/yarn/internal/ipc"
 	"github.com/weftrm/weft/services/yarn/internal/nodes"

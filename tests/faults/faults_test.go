@@ -67,7 +67,7 @@ func TestTheCheckerCatchesAMissingFence(t *testing.T) {
 		// Followers find that the stray batch does not follow from the one before, and stop.
 		{
 			cluster.Scheduler,
-			edit{"services/internal/journal/writer.go", "jetstream.WithExpectLastSequence(w.end.Sequence)", `jetstream.WithMsgID("")`},
+			edit{"services/internal/store/journal/writer.go", "jetstream.WithExpectLastSequence(w.end.Sequence)", `jetstream.WithMsgID("")`},
 			func(_ *run, v check.Violation) bool { return isCrash(v) },
 		},
 		// The subscriber gets the stray record, unless a writer finds it first, and stops.

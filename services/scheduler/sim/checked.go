@@ -7,7 +7,7 @@ import (
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
-	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/internal/model/state"
 )
 
 // checked is the engine with its invariants checked after every step. It follows the events into a state

@@ -9,7 +9,7 @@ import (
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
-	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/internal/model/state"
 )
 
 // The nodes are numbered n0 0, n1 1 and p0 2. In root.small, application 1 is at the maximum. Application 2 fills n0.

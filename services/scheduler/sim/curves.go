@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/internal/model/state"
 	"github.com/weftrm/weft/services/scheduler/sim/report"
 	"github.com/weftrm/weft/shared/resource"
 )

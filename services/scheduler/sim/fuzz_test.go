@@ -11,9 +11,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
-	"github.com/weftrm/weft/services/internal/fuzztest"
-	"github.com/weftrm/weft/services/internal/journal"
-	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/internal/model/state"
+	"github.com/weftrm/weft/services/internal/store/journal"
+	"github.com/weftrm/weft/services/internal/testkit/fuzztest"
 	"github.com/weftrm/weft/shared/apierr"
 )
 

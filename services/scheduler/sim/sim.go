@@ -11,7 +11,7 @@ import (
 	"time"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
-	"github.com/weftrm/weft/services/internal/yamlfile"
+	"github.com/weftrm/weft/services/internal/config/yamlfile"
 	"github.com/weftrm/weft/services/scheduler/sim/report"
 	"github.com/weftrm/weft/services/scheduler/sim/scenario"
 	"github.com/weftrm/weft/shared/apierr"

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
-	"github.com/weftrm/weft/services/internal/yamlfile"
+	"github.com/weftrm/weft/services/internal/config/yamlfile"
 	"github.com/weftrm/weft/services/scheduler/sim/scenario"
 )
 

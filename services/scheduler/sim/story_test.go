@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/internal/model/state"
 	"github.com/weftrm/weft/services/scheduler/sim/scenario"
 	"github.com/weftrm/weft/shared/resource"
 )

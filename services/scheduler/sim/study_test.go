@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/weftrm/weft/services/internal/queuefile"
+	"github.com/weftrm/weft/services/internal/config/queuefile"
 	"github.com/weftrm/weft/services/scheduler/sim/report"
 	"github.com/weftrm/weft/services/scheduler/sim/scenario"
 	"github.com/weftrm/weft/services/scheduler/sim/trace"

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"maps"
 
-	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/internal/model/state"
 	"github.com/weftrm/weft/shared/ids"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/internal/model/state"
 	"github.com/weftrm/weft/services/scheduler/sim/report"
 	"github.com/weftrm/weft/shared/status"
 )

@@ -10,11 +10,11 @@ import (
 
 	hadooppb "github.com/weftrm/weft/schemas/hadoop"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
-	"github.com/weftrm/weft/services/internal/auth"
-	"github.com/weftrm/weft/services/internal/bus"
-	"github.com/weftrm/weft/services/internal/host"
-	"github.com/weftrm/weft/services/internal/retry"
-	"github.com/weftrm/weft/services/internal/uplink"
+	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/service/retry"
+	"github.com/weftrm/weft/services/internal/transport/auth"
+	"github.com/weftrm/weft/services/internal/transport/bus"
+	"github.com/weftrm/weft/services/internal/transport/uplink"
 )
 
 // Welcome is the operation by which a master's launcher gets its token. No token is in a launch, which the journal stores.

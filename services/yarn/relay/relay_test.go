@@ -13,7 +13,7 @@ import (
 	"go.uber.org/goleak"
 	"go.uber.org/zap"
 
-	"github.com/weftrm/weft/services/internal/host"
+	"github.com/weftrm/weft/services/internal/service/host"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

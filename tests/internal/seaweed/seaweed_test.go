@@ -14,7 +14,7 @@ func TestTheS3BackEnd(t *testing.T) {
 	s3 := seaweed.Start(t)
 	s3.Write("not_a.key", []byte("another's"))
 	s3.Write("there/before", []byte("12345"))
-	test := exec.CommandContext(t.Context(), "go", "test", "-count=1", "-v", "-run", "^TestS3InARealStore$", "github.com/weftrm/weft/services/internal/blobs")
+	test := exec.CommandContext(t.Context(), "go", "test", "-count=1", "-v", "-run", "^TestS3InARealStore$", "github.com/weftrm/weft/services/internal/store/blobs")
 	test.Env = append(append(os.Environ(), s3.Env()...), "WEFT_TEST_S3="+s3.Location())
 	if output, err := test.CombinedOutput(); err != nil || !strings.Contains(string(output), "--- PASS: TestS3InARealStore ") {
 		t.Fatalf("%v\n%s", err, output)

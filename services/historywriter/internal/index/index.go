@@ -21,7 +21,7 @@ import (
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
 
-	"github.com/weftrm/weft/services/internal/flock"
+	"github.com/weftrm/weft/services/internal/system/flock"
 )
 
 //go:embed schema.sql

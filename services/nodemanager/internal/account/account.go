@@ -6,7 +6,7 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/weftrm/weft/services/internal/host"
+	"github.com/weftrm/weft/services/internal/service/host"
 )
 
 // Account is the identity of a task's processes.

@@ -11,8 +11,8 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/singleflight"
 
-	"github.com/weftrm/weft/services/internal/host"
-	"github.com/weftrm/weft/services/internal/retry"
+	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/service/retry"
 	"github.com/weftrm/weft/shared/ids"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weftrm/weft/services/internal/durable"
+	"github.com/weftrm/weft/services/internal/system/durable"
 )
 
 // What a line of the ledger can say. The rest of the line is of whom.

@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/weftrm/weft/services/internal/cgroup"
+	"github.com/weftrm/weft/services/internal/system/cgroup"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/resource"
 )

@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/weftrm/weft/services/internal/cgroup"
-	"github.com/weftrm/weft/services/nodemanager/internal/waittest"
+	"github.com/weftrm/weft/services/internal/system/cgroup"
+	"github.com/weftrm/weft/services/internal/testkit/waittest"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/resource"
 )

@@ -16,7 +16,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/weftrm/weft/services/nodemanager/internal/waittest"
+	"github.com/weftrm/weft/services/internal/testkit/waittest"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/resource"
 )

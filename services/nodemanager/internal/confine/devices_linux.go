@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/cpu"
 	"golang.org/x/sys/unix"
 
-	"github.com/weftrm/weft/services/internal/cgroup"
+	"github.com/weftrm/weft/services/internal/system/cgroup"
 )
 
 // deny adds a cgroup of the devices controller, which only a box on a machine with GPUs has.

@@ -3,7 +3,7 @@ package confine
 import (
 	"strings"
 
-	"github.com/weftrm/weft/services/internal/cgroup"
+	"github.com/weftrm/weft/services/internal/system/cgroup"
 	"github.com/weftrm/weft/shared/resource"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weftrm/weft/services/internal/cgroup"
+	"github.com/weftrm/weft/services/internal/system/cgroup"
 )
 
 func (f *v2) lend() (fence, string, error) { //nolint:unparam // it is a lender, like v1

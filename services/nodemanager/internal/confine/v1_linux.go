@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/weftrm/weft/services/internal/cgroup"
+	"github.com/weftrm/weft/services/internal/system/cgroup"
 	"github.com/weftrm/weft/shared/resource"
 )
 

@@ -11,7 +11,7 @@ import (
 	"path"
 	"time"
 
-	"github.com/weftrm/weft/services/internal/check"
+	"github.com/weftrm/weft/services/internal/model/check"
 	"github.com/weftrm/weft/services/nodemanager/internal/account"
 	"github.com/weftrm/weft/services/nodemanager/internal/archive"
 	"github.com/weftrm/weft/shared/ids"

@@ -15,8 +15,8 @@ import (
 	"go.uber.org/goleak"
 	"go.uber.org/zap"
 
-	"github.com/weftrm/weft/services/internal/check"
-	"github.com/weftrm/weft/services/internal/host"
+	"github.com/weftrm/weft/services/internal/model/check"
+	"github.com/weftrm/weft/services/internal/service/host"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

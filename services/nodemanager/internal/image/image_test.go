@@ -16,7 +16,7 @@ import (
 
 	"github.com/docker/cli/cli/config"
 
-	"github.com/weftrm/weft/services/internal/cgroup"
+	"github.com/weftrm/weft/services/internal/system/cgroup"
 	"github.com/weftrm/weft/services/nodemanager/internal/confine"
 	"github.com/weftrm/weft/services/nodemanager/internal/devices"
 	"github.com/weftrm/weft/shared/resource"

@@ -10,7 +10,7 @@ import (
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
-	"github.com/weftrm/weft/services/internal/retry"
+	"github.com/weftrm/weft/services/internal/service/retry"
 	"github.com/weftrm/weft/services/nodemanager/internal/confine"
 )
 

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/weftrm/weft/services/internal/retry"
+	"github.com/weftrm/weft/services/internal/service/retry"
 	"github.com/weftrm/weft/shared/status"
 )
 

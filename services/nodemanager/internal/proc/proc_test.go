@@ -15,7 +15,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/weftrm/weft/services/nodemanager/internal/waittest"
+	"github.com/weftrm/weft/services/internal/testkit/waittest"
 )
 
 const ballast = 256 << 20

@@ -10,7 +10,7 @@ import (
 	"io"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
-	"github.com/weftrm/weft/services/internal/uplink"
+	"github.com/weftrm/weft/services/internal/transport/uplink"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/transfer"
 )

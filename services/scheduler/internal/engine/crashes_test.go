@@ -11,8 +11,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
-	"github.com/weftrm/weft/services/internal/check"
-	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/internal/model/check"
+	"github.com/weftrm/weft/services/internal/model/state"
 	"github.com/weftrm/weft/services/scheduler/internal/engine"
 	"github.com/weftrm/weft/shared/ids"
 )

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
-	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/internal/model/state"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/fit"
 )
 

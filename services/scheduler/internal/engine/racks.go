@@ -1,7 +1,7 @@
 package engine
 
 import (
-	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/internal/model/state"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/fit"
 )
 

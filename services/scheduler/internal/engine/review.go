@@ -3,8 +3,8 @@ package engine
 import (
 	"slices"
 
-	"github.com/weftrm/weft/services/internal/queues"
-	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/internal/model/queues"
+	"github.com/weftrm/weft/services/internal/model/state"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/demand"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/rules"
 )

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
-	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/internal/model/state"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/demand"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/preempt"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/rules"

@@ -8,8 +8,8 @@ import (
 	"go.uber.org/zap"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
-	"github.com/weftrm/weft/services/internal/queues"
-	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/internal/model/queues"
+	"github.com/weftrm/weft/services/internal/model/state"
 )
 
 const (

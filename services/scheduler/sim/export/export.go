@@ -15,8 +15,8 @@ import (
 	"time"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
-	"github.com/weftrm/weft/services/internal/check"
-	"github.com/weftrm/weft/services/internal/yamlfile"
+	"github.com/weftrm/weft/services/internal/config/yamlfile"
+	"github.com/weftrm/weft/services/internal/model/check"
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/history"
 )

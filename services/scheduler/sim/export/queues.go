@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
-	"github.com/weftrm/weft/services/internal/queuefile"
+	"github.com/weftrm/weft/services/internal/config/queuefile"
 )
 
 // tree is the cluster's queues, and those that its history needs besides.

@@ -10,9 +10,9 @@ import (
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
-	"github.com/weftrm/weft/services/internal/check"
-	"github.com/weftrm/weft/services/internal/queuefile"
-	"github.com/weftrm/weft/services/internal/yamlfile"
+	"github.com/weftrm/weft/services/internal/config/queuefile"
+	"github.com/weftrm/weft/services/internal/config/yamlfile"
+	"github.com/weftrm/weft/services/internal/model/check"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/resource"
 )

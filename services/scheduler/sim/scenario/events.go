@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weftrm/weft/services/internal/queuefile"
-	"github.com/weftrm/weft/services/internal/yamlfile"
+	"github.com/weftrm/weft/services/internal/config/queuefile"
+	"github.com/weftrm/weft/services/internal/config/yamlfile"
 	"github.com/weftrm/weft/shared/ids"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weftrm/weft/services/internal/yamlfile"
+	"github.com/weftrm/weft/services/internal/config/yamlfile"
 	"github.com/weftrm/weft/services/scheduler/sim/scenario"
 )
 

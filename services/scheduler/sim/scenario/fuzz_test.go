@@ -5,8 +5,8 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/weftrm/weft/services/internal/check"
-	"github.com/weftrm/weft/services/internal/fuzztest"
+	"github.com/weftrm/weft/services/internal/model/check"
+	"github.com/weftrm/weft/services/internal/testkit/fuzztest"
 	"github.com/weftrm/weft/services/scheduler/sim/scenario"
 )
 

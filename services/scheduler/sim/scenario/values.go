@@ -9,7 +9,7 @@ import (
 	"time"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
-	"github.com/weftrm/weft/services/internal/duration"
+	"github.com/weftrm/weft/services/internal/config/duration"
 )
 
 // ParseTime reads a time or a duration, such as 90s or 1h30m.

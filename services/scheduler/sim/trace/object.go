@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weftrm/weft/services/internal/yamlfile"
+	"github.com/weftrm/weft/services/internal/config/yamlfile"
 )
 
 // object is a JSON object that knows its line. As in SLS, a number may be written as a string.

@@ -15,8 +15,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weftrm/weft/services/internal/textfile"
-	"github.com/weftrm/weft/services/internal/yamlfile"
+	"github.com/weftrm/weft/services/internal/config/textfile"
+	"github.com/weftrm/weft/services/internal/config/yamlfile"
 	"github.com/weftrm/weft/services/scheduler/sim/scenario"
 )
 

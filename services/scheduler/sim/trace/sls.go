@@ -16,8 +16,8 @@ import (
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
-	"github.com/weftrm/weft/services/internal/check"
-	"github.com/weftrm/weft/services/internal/yamlfile"
+	"github.com/weftrm/weft/services/internal/config/yamlfile"
+	"github.com/weftrm/weft/services/internal/model/check"
 	"github.com/weftrm/weft/services/scheduler/sim/scenario"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
-	"github.com/weftrm/weft/services/internal/check"
+	"github.com/weftrm/weft/services/internal/model/check"
 	"github.com/weftrm/weft/services/scheduler/sim/scenario"
 	"github.com/weftrm/weft/shared/ids"
 )

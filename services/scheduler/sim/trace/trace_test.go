@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weftrm/weft/services/internal/yamlfile"
+	"github.com/weftrm/weft/services/internal/config/yamlfile"
 	"github.com/weftrm/weft/services/scheduler/sim"
 	"github.com/weftrm/weft/services/scheduler/sim/scenario"
 	"github.com/weftrm/weft/services/scheduler/sim/trace"

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/weftrm/weft/services/internal/check"
+	"github.com/weftrm/weft/services/internal/model/check"
 	"github.com/weftrm/weft/services/web/internal/gate"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/history"

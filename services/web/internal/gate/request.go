@@ -9,8 +9,8 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/weftrm/weft/services/internal/auth"
-	"github.com/weftrm/weft/services/internal/check"
+	"github.com/weftrm/weft/services/internal/model/check"
+	"github.com/weftrm/weft/services/internal/transport/auth"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/ids"

@@ -15,7 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	hadooppb "github.com/weftrm/weft/schemas/hadoop"
-	"github.com/weftrm/weft/services/internal/retry"
+	"github.com/weftrm/weft/services/internal/service/retry"
 )
 
 const (

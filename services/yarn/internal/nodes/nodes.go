@@ -14,7 +14,7 @@ import (
 
 	hadooppb "github.com/weftrm/weft/schemas/hadoop"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
-	"github.com/weftrm/weft/services/internal/uplink"
+	"github.com/weftrm/weft/services/internal/transport/uplink"
 	"github.com/weftrm/weft/services/yarn/internal/ipc"
 	"github.com/weftrm/weft/services/yarn/internal/wire"
 	"github.com/weftrm/weft/services/yarn/relay"

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weftrm/weft/services/internal/host"
+	"github.com/weftrm/weft/services/internal/service/host"
 	"github.com/weftrm/weft/services/yarn/internal/fence"
 )
 

@@ -9,7 +9,7 @@ package fit
 import (
 	"iter"
 
-	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/internal/model/state"
 )
 
 // recent is how many gains are remembered. A search that has slept through more starts over.

@@ -4,8 +4,8 @@ import (
 	"math"
 	"time"
 
-	"github.com/weftrm/weft/services/internal/queues"
-	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/internal/model/queues"
+	"github.com/weftrm/weft/services/internal/model/state"
 )
 
 // stuckWaits is how many node waits the first ask of a group bears while the others get local grants.

@@ -3,8 +3,8 @@ package locality
 import (
 	"slices"
 
-	"github.com/weftrm/weft/services/internal/queues"
-	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/internal/model/queues"
+	"github.com/weftrm/weft/services/internal/model/state"
 )
 
 // Before anything is granted, asks are pencilled in to hosts that have room. An ask that finds its hosts

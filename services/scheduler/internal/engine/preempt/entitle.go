@@ -3,7 +3,7 @@ package preempt
 import (
 	"slices"
 
-	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/internal/model/state"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/share"
 )
 

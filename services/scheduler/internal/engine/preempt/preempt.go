@@ -8,7 +8,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/internal/model/state"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/rules"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/share"
 )

@@ -4,8 +4,8 @@ package rules
 
 import (
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
-	"github.com/weftrm/weft/services/internal/queues"
-	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/internal/model/queues"
+	"github.com/weftrm/weft/services/internal/model/state"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/share"
 )
 

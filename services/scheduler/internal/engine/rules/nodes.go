@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
-	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/internal/model/state"
 )
 
 // MaxNodeContainers keeps a node's full list of containers within one request.

@@ -3,7 +3,7 @@ package rules
 import (
 	"slices"
 
-	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/internal/model/state"
 )
 
 // suspectAfter is how many nodes must have gone down under a task for it to be a suspect.

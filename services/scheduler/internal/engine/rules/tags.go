@@ -5,7 +5,7 @@ import (
 	"maps"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
-	"github.com/weftrm/weft/services/internal/state"
+	"github.com/weftrm/weft/services/internal/model/state"
 )
 
 // tag is one application's, or with no application everybody's.

@@ -1,0 +1,66 @@
+// Package retry owns how services wait out a NATS server that is away, starting or electing.
+package retry
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/weftrm/weft/services/internal/service/delay"
+)
+
+const (
+	firstPause = 5 * time.Millisecond
+	lastPause  = 200 * time.Millisecond
+
+	// TryTime bounds one try, because a request that was in flight when a server died is never answered.
+	TryTime = 2 * time.Second
+)
+
+// CheckNATS is the advice for a store that does not answer, when no more is known.
+const CheckNATS = "check that most NATS servers run, and that their disks have room"
+
+type finalError struct{ error }
+
+// Final marks an error that another try would not mend.
+func Final(err error) error { return finalError{err} }
+
+// Do calls try until it succeeds, returns a [Final] error, or ctx ends.
+func Do(ctx context.Context, log *zap.Logger, what string, try func(context.Context) error) error {
+	var lastLog time.Time
+	for pause := firstPause; ; pause = min(2*pause, lastPause) {
+		tryCtx, cancel := context.WithTimeout(ctx, TryTime)
+		err := try(tryCtx)
+		cancel()
+		if final, ok := errors.AsType[finalError](err); ok {
+			return final.error
+		}
+		if err == nil {
+			if pause > firstPause {
+				delay.Note(ctx, "")
+			}
+			return nil
+		}
+		delay.Note(ctx, "a service cannot "+what+" yet; "+CheckNATS)
+		if ctx.Err() == nil && time.Since(lastLog) > 10*time.Second {
+			log.Warn("cannot "+what+" yet", zap.Error(err))
+			lastLog = time.Now()
+		}
+		if err := Pause(ctx, pause/2+rand.N(pause)); err != nil {
+			return err
+		}
+	}
+}
+
+// Pause waits for d, or returns the error of ctx.
+func Pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}

@@ -1,0 +1,101 @@
+package clusterdir
+
+import (
+	"encoding/xml"
+	"errors"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// HadoopConf returns the folder that Hadoop's clients take as HADOOP_CONF_DIR. It holds no secret.
+func (d Dir) HadoopConf() string { return d.join("hadoop-conf") }
+
+// DevPorts returns the file in which `weft dev` notes the ports of the Hadoop gateway and of its nodes.
+func (d Dir) DevPorts() string { return d.join("dev.ports") }
+
+type property struct {
+	Name  string `xml:"name"`
+	Value string `xml:"value"`
+}
+
+// WriteHadoopConf writes the files that lead Hadoop's clients to the gateway. Other files in the folder stay.
+func (d Dir) WriteHadoopConf(y host.YarnConfig) error {
+	return errors.Join(
+		d.writeSiteXML("yarn-site.xml", []property{
+			{"yarn.resourcemanager.address", Address{y.Host, y.Port}.String()},
+			{"yarn.resourcemanager.scheduler.address", Address{y.Host, y.MasterPort}.String()},
+			{"yarn.web-proxy.address", Address{y.Host, y.ProxyPort}.String()},
+			// Hadoop's own 30 s and 10 s would be most of what a restart of the gateway costs.
+			{"yarn.resourcemanager.connect.retry-interval.ms", "1000"},
+			{"yarn.client.nodemanager-connect.retry-interval-ms", "1000"},
+		}),
+		d.writeSiteXML("core-site.xml", []property{
+			{"fs.defaultFS", "file:///"},
+			{"hadoop.security.authentication", "simple"},
+			{"ipc.client.fallback-to-simple-auth-allowed", "true"},
+		}),
+	)
+}
+
+func (d Dir) writeSiteXML(name string, properties []property) error {
+	text, err := xml.MarshalIndent(struct {
+		XMLName    xml.Name   `xml:"configuration"`
+		Comment    string     `xml:",comment"`
+		Properties []property `xml:"property"`
+	}{Comment: " You may edit this file, unless weft dev made it, which rewrites it at each start. ", Properties: properties}, "", "  ")
+	if err != nil {
+		return err
+	}
+	return update(filepath.Join(d.HadoopConf(), name), []byte(xml.Header+string(text)+"\n"))
+}
+
+// yarnKeys is the section yarn of the services' file.
+type yarnKeys struct {
+	Host       string     `yaml:"host"`
+	Listen     string     `yaml:"listen,omitempty"`
+	Port       int        `yaml:"port"`
+	MasterPort int        `yaml:"master_port"`
+	ProxyPort  int        `yaml:"proxy_port"`
+	NodePort   int        `yaml:"node_port"`
+	Networks   []string   `yaml:"networks,flow,omitempty"`
+	Users      []ids.User `yaml:"users,flow"`
+}
+
+func (p Plan) yarnSection() (*yaml.Node, error) {
+	var section yaml.Node
+	y := p.Yarn
+	keys := yarnKeys{Host: y.Host, Port: y.Port, MasterPort: y.MasterPort, ProxyPort: y.ProxyPort, NodePort: y.NodePort, Users: y.Users}
+	if y.Listen != y.Host {
+		keys.Listen = y.Listen
+	}
+	for _, network := range y.Networks {
+		keys.Networks = append(keys.Networks, network.String())
+	}
+	return &section, section.Encode(keys)
+}
+
+// yarnText writes the section under its name.
+func yarnText(section any) (string, error) {
+	var text strings.Builder
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	err := errors.Join(encoder.Encode(map[string]any{"yarn": section}), encoder.Close())
+	return text.String(), err
+}
+
+// yarnForNodes returns the section without what is the gateway's own business.
+func yarnForNodes(section *yaml.Node) (string, error) {
+	var keys map[string]any
+	if err := section.Decode(&keys); err != nil || len(keys) == 0 {
+		return "", err
+	}
+	maps.DeleteFunc(keys, func(key string, _ any) bool { return slices.Contains([]string{"users", "env"}, strings.ToLower(key)) })
+	return yarnText(keys)
+}
