@@ -8,6 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/model/state"
 	"github.com/weftrm/weft/services/internal/service/host"
 	"github.com/weftrm/weft/services/internal/service/liveness"
@@ -23,7 +24,7 @@ import (
 
 // Service is one copy of the service.
 type Service struct {
-	config  host.Config
+	config  config.Config
 	core    host.Core
 	edge    host.Edge
 	issuer  *auth.MasterIssuer
@@ -39,10 +40,10 @@ type Service struct {
 }
 
 // New starts nothing.
-func New(config host.Config, core host.Core, edge host.Edge, issuer *auth.MasterIssuer, monitor *host.Monitor, log *zap.Logger) *Service {
+func New(cfg config.Config, core host.Core, edge host.Edge, issuer *auth.MasterIssuer, monitor *host.Monitor, log *zap.Logger) *Service {
 	return &Service{
-		config: config, core: core, edge: edge, issuer: issuer, monitor: monitor, log: log,
-		live: liveness.New[ids.Attempt](config.Timeouts.MasterExpiry), touched: map[ids.App]struct{}{},
+		config: cfg, core: core, edge: edge, issuer: issuer, monitor: monitor, log: log,
+		live: liveness.New[ids.Attempt](cfg.Timeouts.MasterExpiry), touched: map[ids.App]struct{}{},
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/model/state"
 	"github.com/weftrm/weft/services/internal/service/host"
 	"github.com/weftrm/weft/services/internal/service/wake"
@@ -26,7 +27,7 @@ import (
 
 // Service is one copy of the service.
 type Service struct {
-	config  host.Config
+	config  config.Config
 	core    host.Core
 	edge    host.Edge
 	monitor *host.Monitor
@@ -42,8 +43,8 @@ type Service struct {
 }
 
 // New starts nothing.
-func New(config host.Config, core host.Core, edge host.Edge, monitor *host.Monitor, log *zap.Logger) *Service {
-	return &Service{config: config, core: core, edge: edge, monitor: monitor, log: log, disowned: make(chan struct{}, 1)}
+func New(cfg config.Config, core host.Core, edge host.Edge, monitor *host.Monitor, log *zap.Logger) *Service {
+	return &Service{config: cfg, core: core, edge: edge, monitor: monitor, log: log, disowned: make(chan struct{}, 1)}
 }
 
 // Run serves until ctx ends or the journal cannot be followed.

@@ -15,6 +15,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/service/host"
 	"github.com/weftrm/weft/services/internal/service/wake"
 	"github.com/weftrm/weft/services/internal/store/journal"
@@ -31,7 +32,7 @@ const (
 
 // Service is one copy of the service.
 type Service struct {
-	config  host.Config
+	config  config.Config
 	core    host.Core
 	edge    host.Edge
 	audit   host.Audit
@@ -47,8 +48,8 @@ type Service struct {
 }
 
 // New starts nothing.
-func New(config host.Config, core host.Core, edge host.Edge, audit host.Audit, monitor *host.Monitor, log *zap.Logger) *Service {
-	s := &Service{config: config, core: core, edge: edge, audit: audit, monitor: monitor, log: log, indexer: newIndexer()}
+func New(cfg config.Config, core host.Core, edge host.Edge, audit host.Audit, monitor *host.Monitor, log *zap.Logger) *Service {
+	s := &Service{config: cfg, core: core, edge: edge, audit: audit, monitor: monitor, log: log, indexer: newIndexer()}
 	promauto.With(monitor.Metrics).NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "weft_history_written_batch", Help: "The last batch of the journal whose records are all in history.",
 	}, func() float64 { return float64(s.written.Load()) })
@@ -93,8 +94,8 @@ func (s *Service) Run(ctx context.Context) (err error) {
 }
 
 func (s *Service) openStreams(ctx context.Context) error {
-	open := func(js jetstream.JetStream, config jetstream.StreamConfig) error {
-		if _, err := streams.Ensure(ctx, js, config, s.log); err != nil {
+	open := func(js jetstream.JetStream, cfg jetstream.StreamConfig) error {
+		if _, err := streams.Ensure(ctx, js, cfg, s.log); err != nil {
 			return err
 		}
 		return streams.Limit(ctx, js, streamName, s.config.Storage.History.Bytes(), s.config.Storage.HistoryAge, s.log)

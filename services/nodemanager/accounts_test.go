@@ -16,12 +16,13 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/service/host"
 	"github.com/weftrm/weft/shared/launch"
 )
 
 // newSharedCluster has a root manager whose folder all accounts can reach.
-func newSharedCluster(t *testing.T, runAs host.RunAs) *cluster {
+func newSharedCluster(t *testing.T, runAs config.RunAs) *cluster {
 	t.Helper()
 	if os.Geteuid() != 0 || runtime.GOOS != "linux" {
 		t.Skip("only root on Linux can run containers as other accounts")
@@ -49,7 +50,7 @@ func (c *cluster) fakeID(t *testing.T, script string) {
 const annsAccount = `[ "$2" != ann.lee ] || exec echo 'uid=41000(ann.lee) gid=41001(domain users) groups=41001(domain users),41002(a,b)'`
 
 func TestEachSubmitterGetsAnAccountThatIsNotRoot(t *testing.T) {
-	c := newSharedCluster(t, host.RunAsSubmitter)
+	c := newSharedCluster(t, config.RunAsSubmitter)
 	c.fakeID(t, annsAccount)
 	_, stop := c.startManager()
 	const show = `echo $USER $(id -u) $(id -G) > mine; cat mine > /dev/stdout`
@@ -71,7 +72,7 @@ func TestEachSubmitterGetsAnAccountThatIsNotRoot(t *testing.T) {
 }
 
 func TestAContainerWaitsWhileAccountsCannotBeLookedUp(t *testing.T) {
-	c := newSharedCluster(t, host.RunAsSubmitter)
+	c := newSharedCluster(t, config.RunAsSubmitter)
 	up := filepath.Join(c.cfg.Node.Dir, "up")
 	c.fakeID(t, `[ "$1" != -- ] || [ -e `+up+` ] || { echo 'id: connection refused' >&2; exit 1; }; `+annsAccount)
 	c.startManager()
@@ -115,19 +116,19 @@ func TestUsersWhoShareAnAccountCannotReadEachOthersContainers(t *testing.T) {
 
 func TestANodeThatCannotKeepAccountsApartDoesNotStart(t *testing.T) {
 	t.Parallel()
-	for want, spoil := range map[string]func(*host.NodeConfig){
-		"no such account":    func(n *host.NodeConfig) { n.RunAs = "no-such-account" },
-		"cannot reach":       func(n *host.NodeConfig) { must(os.Chmod(filepath.Dir(n.Dir), 0o700)) }, //nolint:gosec // a folder
-		"all accounts share": func(n *host.NodeConfig) { must(os.Chmod(n.Dir, os.ModeSticky|0o777)) },
-		"another account":    func(n *host.NodeConfig) { must(os.Chown(n.Dir, 65534, -1)) },
-		"other things":       func(n *host.NodeConfig) { must(os.Mkdir(filepath.Join(n.Dir, "cache"), 0o700)) },
-		"chmod 600": func(n *host.NodeConfig) {
+	for want, spoil := range map[string]func(*config.Node){
+		"no such account":    func(n *config.Node) { n.RunAs = "no-such-account" },
+		"cannot reach":       func(n *config.Node) { must(os.Chmod(filepath.Dir(n.Dir), 0o700)) }, //nolint:gosec // a folder
+		"all accounts share": func(n *config.Node) { must(os.Chmod(n.Dir, os.ModeSticky|0o777)) },
+		"another account":    func(n *config.Node) { must(os.Chown(n.Dir, 65534, -1)) },
+		"other things":       func(n *config.Node) { must(os.Mkdir(filepath.Join(n.Dir, "cache"), 0o700)) },
+		"chmod 600": func(n *config.Node) {
 			n.CredsData, n.ConfigFile = "secret", filepath.Join(filepath.Dir(n.Dir), "node.yaml")
 			must(os.WriteFile(n.ConfigFile, nil, 0o644)) //nolint:gosec // that is the mistake
 		},
 	} {
 		t.Run(want, func(t *testing.T) {
-			c := newSharedCluster(t, host.RunAsSubmitter)
+			c := newSharedCluster(t, config.RunAsSubmitter)
 			spoil(&c.cfg.Node)
 			ctx, cancel := context.WithCancel(t.Context())
 			defer cancel()
@@ -144,7 +145,7 @@ func TestAContainerGetsNoFileThatItsManagerInherited(t *testing.T) {
 	file, err := os.Create(filepath.Join(t.TempDir(), "secret"))
 	must(err)
 	defer file.Close()
-	for _, onStop := range []host.OnStop{host.OnStopKeep, host.OnStopAbandon} {
+	for _, onStop := range []config.OnStop{config.OnStopKeep, config.OnStopAbandon} {
 		c := newCluster(t)
 		c.cfg.Node.OnStop = onStop
 		c.startManagerProcess(file, file, file, file)
@@ -155,7 +156,7 @@ func TestAContainerGetsNoFileThatItsManagerInherited(t *testing.T) {
 
 func TestResultsAreNotReadThroughTheLinksOfProc(t *testing.T) {
 	t.Parallel()
-	c := newSharedCluster(t, host.RunAsSubmitter)
+	c := newSharedCluster(t, config.RunAsSubmitter)
 	closed := t.TempDir()
 	must(errors.Join(os.Chmod(closed, 0o700), os.Mkdir(closed+"/open", 0o755), os.WriteFile(closed+"/open/file", []byte("secret"), 0o644))) //nolint:gosec // only the outer folder guards it
 	held, err := os.Open(closed + "/open")
@@ -180,7 +181,7 @@ func TestResultsAreNotReadThroughTheLinksOfProc(t *testing.T) {
 func TestOthersLoseOnlyTheRightToWriteInTheNodesFolder(t *testing.T) {
 	t.Parallel()
 	for before, after := range map[os.FileMode]os.FileMode{0o700: 0o711, 0o777: 0o755} {
-		c := newSharedCluster(t, host.RunAsSubmitter)
+		c := newSharedCluster(t, config.RunAsSubmitter)
 		must(os.Chmod(c.cfg.Node.Dir, before))
 		c.startManager()
 		if info, err := os.Stat(c.cfg.Node.Dir); err != nil || info.Mode().Perm() != after {

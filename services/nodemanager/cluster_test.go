@@ -29,6 +29,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/service/host"
 	"github.com/weftrm/weft/services/internal/testkit/natstest"
 	"github.com/weftrm/weft/services/internal/transport/bus"
@@ -42,7 +43,7 @@ import (
 func TestMain(m *testing.M) {
 	switch os.Args[min(1, len(os.Args)-1)] {
 	case "manager":
-		var cfg host.Config
+		var cfg config.Config
 		must(json.Unmarshal([]byte(os.Args[2]), &cfg))
 		conn, err := nats.Connect(cfg.URL, nats.CustomInboxPrefix(bus.Node.Inbox(ids.Token(cfg.Node.Name))))
 		must(err)
@@ -74,7 +75,7 @@ func must(err error) {
 type cluster struct {
 	t    testing.TB
 	conn *nats.Conn
-	cfg  host.Config
+	cfg  config.Config
 
 	mu        sync.Mutex
 	term      uint64
@@ -95,9 +96,9 @@ func newCluster(t testing.TB) *cluster {
 	conn := natstest.Start(t)
 	c := &cluster{
 		t: t, conn: conn, term: 1,
-		cfg: host.Config{URL: conn.ConnectedUrl(), Node: host.NodeConfig{
+		cfg: config.Config{URL: conn.ConnectedUrl(), Node: config.Node{
 			Name: "n1.example", Dir: t.TempDir(), KillGrace: 200 * time.Millisecond, LogLimit: 64 * resource.GiB,
-			RoomWait: time.Minute, KeepAge: time.Hour, RunAs: host.RunAsSelf, OnStop: host.OnStopKill,
+			RoomWait: time.Minute, KeepAge: time.Hour, RunAs: config.RunAsSelf, OnStop: config.OnStopKill,
 			Capacity: resource.Size{Memory: 1024, VCores: resource.Core},
 		}},
 		ordered: map[string]*weftv1.Order{}, exits: map[string]*weftv1.ContainerExit{}, output: map[string][]byte{},

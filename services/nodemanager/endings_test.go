@@ -13,7 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
-	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/shared/resource"
 )
 
@@ -22,7 +22,7 @@ const escape = `"$0" escape; `
 
 // bothWays runs a test with cgroups, if they can be had here, and with the watcher.
 func bothWays(t *testing.T, test func(*testing.T, *cluster)) {
-	for name, limits := range map[string]host.Limits{"auto": "", "watch": host.LimitsWatch} {
+	for name, limits := range map[string]config.Limits{"auto": "", "watch": config.LimitsWatch} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			c := newCluster(t)
@@ -132,7 +132,7 @@ func TestLimitsFollowResizesAcrossARestart(t *testing.T) {
 func TestWithLimitsOffAContainerIsOnlyMeasured(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
-	c.cfg.Node.Limits = host.LimitsOff
+	c.cfg.Node.Limits = config.LimitsOff
 	c.startManager()
 	c.order(sized(16, shell(1, `exec "$0" fill 64`)))
 	c.pid(1)

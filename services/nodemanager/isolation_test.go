@@ -10,13 +10,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/shared/launch"
 )
 
 func newIsolatingCluster(t *testing.T) *cluster {
 	t.Helper()
-	c := newSharedCluster(t, host.RunAsSubmitter)
+	c := newSharedCluster(t, config.RunAsSubmitter)
 	if out, err := exec.CommandContext(context.Background(), "unshare", "--mount", "true").CombinedOutput(); err != nil {
 		t.Skipf("it needs the right to mount: %v: %s", err, out)
 	}

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
-	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/transport/bus"
 	"github.com/weftrm/weft/services/internal/transport/uplink"
 	"github.com/weftrm/weft/services/nodemanager/internal/account"
@@ -35,7 +35,7 @@ type nodeFault struct{ error }
 
 // launcher turns an order into what a keeper can run: account, folder, files, credentials and command.
 type launcher struct {
-	cfg      host.Config
+	cfg      config.Config
 	link     *uplink.Link
 	cache    *files.Cache
 	accounts *account.Chooser
@@ -105,7 +105,7 @@ func (l *launcher) installFiles(ctx context.Context, folder *store.Folder, order
 }
 
 func (l *launcher) limits(size resource.Size) confine.Limits {
-	if l.cfg.Node.Limits == host.LimitsOff {
+	if l.cfg.Node.Limits == config.LimitsOff {
 		return confine.Limits{}
 	}
 	return confine.Limits{Memory: size.Memory, Cores: size.VCores, Processes: l.cfg.Node.Processes}

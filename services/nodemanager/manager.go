@@ -16,6 +16,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"go.uber.org/zap"
 
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/service/host"
 	"github.com/weftrm/weft/services/internal/transport/bus"
 	"github.com/weftrm/weft/services/internal/transport/uplink"
@@ -42,7 +43,7 @@ const (
 
 // Manager is the node manager.
 type Manager struct {
-	cfg     host.Config
+	cfg     config.Config
 	conn    *nats.Conn
 	monitor *host.Monitor
 	metrics metrics
@@ -68,7 +69,7 @@ type Manager struct {
 }
 
 // New returns a manager that has not touched its folder or the cluster.
-func New(cfg host.Config, edge host.Edge, monitor *host.Monitor, log *zap.Logger) *Manager {
+func New(cfg config.Config, edge host.Edge, monitor *host.Monitor, log *zap.Logger) *Manager {
 	log = log.With(zap.String("node", string(cfg.Node.Name)))
 	link := uplink.New(edge.Conn, bus.Node, ids.Token(cfg.Node.Name), log)
 	return &Manager{
@@ -92,7 +93,7 @@ func (m *Manager) Run(ctx context.Context) (err error) {
 	}
 	defer background(ctx, m.launcher.accounts.NoteDirectories)()
 	node := m.cfg.Node
-	options := keeper.Options{Dir: m.store.KeepersDir(), Watch: node.Limits == host.LimitsWatch, Abandon: node.OnStop == host.OnStopAbandon}
+	options := keeper.Options{Dir: m.store.KeepersDir(), Watch: node.Limits == config.LimitsWatch, Abandon: node.OnStop == config.OnStopAbandon}
 	options.Guarded = m.launcher.gpus.Sample()
 	var running []*keeper.Task
 	if m.keepers, running, err = keeper.Open(ctx, options, m.log); err != nil {
@@ -117,7 +118,7 @@ func (m *Manager) Run(ctx context.Context) (err error) {
 	var shipping sync.WaitGroup
 	shipping.Go(func() { m.shipper.Run(life) })
 	defer func() {
-		if node.OnStop != host.OnStopKeep {
+		if node.OnStop != config.OnStopKeep {
 			m.stopContainers(life) // those that it took back, if it never registered
 		}
 		end()
@@ -182,7 +183,7 @@ func (m *Manager) serve(ctx, life context.Context) error {
 		_ = m.held.stopAll(ctx, errGivenUp) // it fails if the manager is stopping
 		return nil
 	}
-	if m.cfg.Node.OnStop == host.OnStopKeep && m.held.busy() {
+	if m.cfg.Node.OnStop == config.OnStopKeep && m.held.busy() {
 		m.log.Info("stopping; the containers go on, and are lost unless a manager is back before the node expires")
 		m.sendHeartbeat(s, true)
 		return nil

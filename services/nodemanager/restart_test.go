@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/service/host"
 	"github.com/weftrm/weft/services/nodemanager/internal/proc"
 	"github.com/weftrm/weft/services/nodemanager/internal/store"
@@ -152,7 +153,7 @@ func (c *cluster) keeperSockets() []string {
 func TestAManagerThatKeepsItsContainersLeavesOnlyIfItHasNone(t *testing.T) {
 	t.Parallel()
 	c, runs := newCluster(t), newTally(t)
-	c.cfg.Node.OnStop = host.OnStopKeep
+	c.cfg.Node.OnStop = config.OnStopKeep
 	c.cfg.Node.Dir = filepath.Join(c.cfg.Node.Dir, strings.Repeat("deep er ", 20)) // than a socket's address can be
 	if runtime.GOOS != "linux" {
 		t.Skip("only Linux can have a socket there")
@@ -257,13 +258,13 @@ func TestNeitherARebootNorAReusedProcessIDFoolsAManager(t *testing.T) {
 
 func TestContainersEndWhenNoManagerCanComeBack(t *testing.T) {
 	t.Parallel()
-	for _, onStop := range []host.OnStop{host.OnStopAbandon, host.OnStopKeep} {
+	for _, onStop := range []config.OnStop{config.OnStopAbandon, config.OnStopKeep} {
 		c := newCluster(t)
 		c.cfg.Node.OnStop = onStop
 		crash := c.startManagerProcess()
 		c.order(shell(1, escape+`sleep 600`))
 		pid, keeper := c.pid(1), c.keeperOf(2)
-		if crash(); onStop == host.OnStopKeep {
+		if crash(); onStop == config.OnStopKeep {
 			must(os.RemoveAll(filepath.Join(c.cfg.Node.Dir, "keepers")))
 		}
 		c.await("the container and its keeper to end", func() bool { return !alive(pid) && !alive(keeper) })

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/nodemanager/internal/store"
 )
 
@@ -16,7 +16,7 @@ func (c *cluster) temp(n int) string { return (&store.Folder{Path: c.folder(n)})
 
 func TestATemporaryFolderIsPrivateAndGoesAfterACrash(t *testing.T) {
 	t.Parallel()
-	c := newSharedCluster(t, host.RunAsSubmitter)
+	c := newSharedCluster(t, config.RunAsSubmitter)
 	c.cfg.Node.SharedDirs = []string{"/tmp"}
 	crash := c.startManagerProcess()
 	c.order(by("ann", shell(1, `echo mine > $TMPDIR/f && echo $$ && exec sleep 600`)))

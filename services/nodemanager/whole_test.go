@@ -11,7 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
-	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/resource"
 	"github.com/weftrm/weft/shared/status"
@@ -58,7 +58,7 @@ func (c *cluster) awaitStdoutSize(n int, least int64) {
 func TestDataWaitsForTheClusterAndOutlastsAManager(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
-	c.cfg.Node.LogLimit, c.cfg.Node.OnStop = resource.MiB, host.OnStopKeep
+	c.cfg.Node.LogLimit, c.cfg.Node.OnStop = resource.MiB, config.OnStopKeep
 	crash := c.startManagerProcess()
 	c.refuse(1, errNoRoom)
 	c.refuse(2, errNoRoom)

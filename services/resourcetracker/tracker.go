@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/model/state"
 	"github.com/weftrm/weft/services/internal/service/host"
 	"github.com/weftrm/weft/services/internal/service/liveness"
@@ -22,7 +23,7 @@ import (
 
 // Tracker is one copy of the service.
 type Tracker struct {
-	config  host.Config
+	config  config.Config
 	core    host.Core
 	edge    host.Edge
 	monitor *host.Monitor
@@ -47,8 +48,8 @@ type registration struct {
 }
 
 // New starts nothing.
-func New(config host.Config, core host.Core, edge host.Edge, monitor *host.Monitor, log *zap.Logger) *Tracker {
-	return &Tracker{config: config, core: core, edge: edge, monitor: monitor, log: log, live: liveness.New[registration](config.Timeouts.NodeExpiry)}
+func New(cfg config.Config, core host.Core, edge host.Edge, monitor *host.Monitor, log *zap.Logger) *Tracker {
+	return &Tracker{config: cfg, core: core, edge: edge, monitor: monitor, log: log, live: liveness.New[registration](cfg.Timeouts.NodeExpiry)}
 }
 
 // Run stands by and leads in turn, until ctx ends or the journal cannot be followed.

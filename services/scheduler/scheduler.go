@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/model/state"
 	"github.com/weftrm/weft/services/internal/service/host"
 	"github.com/weftrm/weft/services/internal/store/ceilings"
@@ -25,7 +26,7 @@ import (
 
 // Scheduler is one copy of the service.
 type Scheduler struct {
-	config        host.Config
+	config        config.Config
 	core          host.Core
 	edge          host.Edge
 	monitor       *host.Monitor
@@ -39,12 +40,12 @@ type Scheduler struct {
 }
 
 // New starts nothing.
-func New(config host.Config, core host.Core, edge host.Edge, monitor *host.Monitor, log *zap.Logger) *Scheduler {
+func New(cfg config.Config, core host.Core, edge host.Edge, monitor *host.Monitor, log *zap.Logger) *Scheduler {
 	auto := promauto.With(monitor.Metrics)
 	auto.NewGauge(prometheus.GaugeOpts{Name: "weft_journal_limit_bytes", Help: "What the journal may take. New work stops at 80% of it."}).
-		Set(float64(config.Storage.Journal.Bytes()))
+		Set(float64(cfg.Storage.Journal.Bytes()))
 	return &Scheduler{
-		config: config, core: core, edge: edge, monitor: monitor, log: log, handle: (*engine.Engine).Handle,
+		config: cfg, core: core, edge: edge, monitor: monitor, log: log, handle: (*engine.Engine).Handle,
 		used:    auto.NewGauge(prometheus.GaugeOpts{Name: "weft_journal_used_bytes", Help: "What the journal took when this copy, as the leader, last looked."}),
 		leading: auto.NewGauge(prometheus.GaugeOpts{Name: "weft_scheduler_leader", Help: "1 while this copy leads."}),
 	}

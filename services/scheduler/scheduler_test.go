@@ -14,6 +14,7 @@ import (
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/model/state"
 	"github.com/weftrm/weft/services/internal/service/host"
 	"github.com/weftrm/weft/services/internal/store/ceilings"
@@ -68,8 +69,8 @@ func (r *rig) background(run func(context.Context) error) (stop func()) {
 }
 
 func (r *rig) scheduler() *Scheduler {
-	config := host.Config{Replicas: 1, Storage: host.DefaultStorage(), Timeouts: host.Timeouts{Lease: time.Second, LaunchExpiry: time.Hour}}
-	return New(config, r.core, host.Edge{Conn: r.core.Conn}, host.NewMonitor(), zap.NewNop())
+	cfg := config.Config{Replicas: 1, Storage: config.DefaultStorage(), Timeouts: config.Timeouts{Lease: time.Second, LaunchExpiry: time.Hour}}
+	return New(cfg, r.core, host.Edge{Conn: r.core.Conn}, host.NewMonitor(), zap.NewNop())
 }
 
 func (r *rig) do(command *journalpb.Command) *journalpb.Outcome {

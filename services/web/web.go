@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/service/host"
 	"github.com/weftrm/weft/services/internal/transport/auth"
 	"github.com/weftrm/weft/services/internal/transport/bus"
@@ -36,7 +37,7 @@ const (
 
 // Service is one copy of the service.
 type Service struct {
-	config  host.Config
+	config  config.Config
 	edge    host.Edge
 	issuer  *auth.TokenIssuer
 	monitor *host.Monitor
@@ -45,8 +46,8 @@ type Service struct {
 }
 
 // New starts nothing.
-func New(config host.Config, edge host.Edge, issuer *auth.TokenIssuer, monitor *host.Monitor, log *zap.Logger) *Service {
-	return &Service{config: config, edge: edge, issuer: issuer, monitor: monitor, log: log}
+func New(cfg config.Config, edge host.Edge, issuer *auth.TokenIssuer, monitor *host.Monitor, log *zap.Logger) *Service {
+	return &Service{config: cfg, edge: edge, issuer: issuer, monitor: monitor, log: log}
 }
 
 // Run serves until ctx ends.
@@ -55,7 +56,7 @@ func (s *Service) Run(ctx context.Context) error {
 	if where.URL != "" && where.Port == nil { // the URL would not lead to another port
 		where.Port = new(ownPort)
 	}
-	site, err := where.Open("web", ownPort, replyTime, s.log)
+	site, err := host.Listen(where.Listener, "web", ownPort, replyTime, s.log)
 	if err != nil {
 		return fmt.Errorf("serve the pages: %w", err)
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/config/queuefile"
 	"github.com/weftrm/weft/services/internal/service/host"
 	"github.com/weftrm/weft/services/weft/internal/dev"
@@ -67,14 +68,14 @@ it goes on where it was.`,
 }
 
 // webAddress makes settings of --http, so that it is checked as they are. With no host, that of the file stands.
-func webAddress(address string) (settings []host.Override, err error) {
+func webAddress(address string) (settings []config.Override, err error) {
 	name, port, err := net.SplitHostPort(address)
 	if err != nil || port == "" {
 		return nil, usagef("--http must be HOST:PORT, such as 127.0.0.1:8088, or off, not %.80q", address)
 	}
-	for _, s := range host.Settings() {
+	for _, s := range config.Settings() {
 		if text := map[string]string{"web-host": name, "web-port": port}[s.Flag]; text != "" {
-			settings = append(settings, host.Override{Setting: s, Source: "--http", Text: text})
+			settings = append(settings, config.Override{Setting: s, Source: "--http", Text: text})
 		}
 	}
 	return settings, nil

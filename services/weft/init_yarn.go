@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/transport/certs"
 	"github.com/weftrm/weft/services/weft/internal/clusterdir"
 	"github.com/weftrm/weft/shared/ids"
@@ -19,7 +19,7 @@ var initYarnKeys = []string{
 
 func addYarnFlags(cmd *cobra.Command, on *bool) {
 	cmd.Flags().BoolVar(on, "yarn", false, "set up the Hadoop gateway, on loopback and for every user unless --yarn-... flags say otherwise")
-	for _, s := range host.Settings() {
+	for _, s := range config.Settings() {
 		if slices.Contains(initYarnKeys, s.Key) {
 			cmd.Flags().String(s.Flag, "", s.Help)
 		}
@@ -28,22 +28,22 @@ func addYarnFlags(cmd *cobra.Command, on *bool) {
 
 // planYarn checks the flags as the gateway will check the file, and gives the gateway's users credentials.
 func planYarn(cmd *cobra.Command, on bool, plan *clusterdir.Plan) error {
-	var standIns, given []host.Override
-	for _, s := range host.Settings() {
+	var standIns, given []config.Override
+	for _, s := range config.Settings() {
 		if text, ok := map[string]string{"url": clusterdir.URL(clusterdir.DefaultPort), "yarn.host": "127.0.0.1"}[s.Key]; ok {
-			standIns = append(standIns, host.Override{Setting: s, Source: "--yarn", Text: text})
+			standIns = append(standIns, config.Override{Setting: s, Source: "--yarn", Text: text})
 		}
 		if slices.Contains(initYarnKeys, s.Key) && cmd.Flags().Changed(s.Flag) {
 			if !on {
 				return fmt.Errorf("--%s needs --yarn", s.Flag)
 			}
-			given = append(given, host.Override{Setting: s, Source: "--" + s.Flag, Text: cmd.Flag(s.Flag).Value.String()})
+			given = append(given, config.Override{Setting: s, Source: "--" + s.Flag, Text: cmd.Flag(s.Flag).Value.String()})
 		}
 	}
 	if !on {
 		return nil
 	}
-	cfg, err := host.Sources{Overrides: slices.Concat(standIns, given)}.Load()
+	cfg, err := config.Sources{Overrides: slices.Concat(standIns, given)}.Load()
 	if err != nil {
 		return err
 	}

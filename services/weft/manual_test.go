@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/config"
 )
 
 var update = flag.Bool("update", false, "rewrite docs/cli.md")
@@ -120,13 +120,13 @@ func lookup(cmd *cobra.Command, word string) *pflag.Flag {
 }
 
 func TestEverySettingIsInTheManualWithItsDefault(t *testing.T) {
-	load := func(overrides ...host.Override) string {
-		url := host.Settings()[0]
-		config, err := host.Sources{Overrides: append(overrides, host.Override{Setting: url, Text: "nats://127.0.0.1:4222"})}.Load()
-		return fmt.Sprintf("%+v %v", config, err)
+	load := func(overrides ...config.Override) string {
+		url := config.Settings()[0]
+		cfg, err := config.Sources{Overrides: append(overrides, config.Override{Setting: url, Text: "nats://127.0.0.1:4222"})}.Load()
+		return fmt.Sprintf("%+v %v", cfg, err)
 	}
 	page, plain, defaults := readPage(t, "docs/running.md"), load(), 0
-	for _, s := range host.Settings() {
+	for _, s := range config.Settings() {
 		if !regexp.MustCompile("(?m)^\\| [^|]*`" + regexp.QuoteMeta(s.Key) + "`").MatchString(page) {
 			t.Errorf("docs/running.md has no row for %s", s.Key)
 		}
@@ -134,7 +134,7 @@ func TestEverySettingIsInTheManualWithItsDefault(t *testing.T) {
 		if stated == nil || strings.HasPrefix(stated[1], "--") || strings.Contains(stated[1], "NAME") || strings.HasSuffix(s.Key, "listen") {
 			continue // it depends on something else
 		}
-		if defaults++; load(host.Override{Setting: s, Text: stated[1] + stated[2]}) != plain {
+		if defaults++; load(config.Override{Setting: s, Text: stated[1] + stated[2]}) != plain {
 			t.Errorf("the default of %s is not %s", s.Key, stated[1]+stated[2])
 		}
 	}

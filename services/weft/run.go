@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
-	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/weft/internal/batch"
 	"github.com/weftrm/weft/services/weft/internal/dev"
 	"github.com/weftrm/weft/shared/client"
@@ -131,13 +131,13 @@ func runLocally(ctx context.Context, job *batch.Job, flags *runFlags) (err error
 	ctx, stop := interruptible(ctx, fatal...)
 	defer stop()
 
-	machine, err := host.Machine()
+	machine, err := config.Machine()
 	if err != nil {
 		return err
 	}
-	var limits host.Limits
+	var limits config.Limits
 	if job.Resources.Memory == 0 { // on one's own machine, a size that nobody chose is no reason to kill
-		limits = host.LimitsOff
+		limits = config.LimitsOff
 	}
 	dir, err := os.MkdirTemp("", "weft-local-")
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/model/check"
 	"github.com/weftrm/weft/services/internal/service/host"
 	"github.com/weftrm/weft/services/internal/transport/auth"
@@ -82,7 +83,7 @@ or else of $` + serveConfigVariable + `. Without one, flags and variables must s
 	}
 	settings := addSettings(cmd, sections...)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		sources := host.Sources{File: cmp.Or(*configPath, os.Getenv(serveConfigVariable)), Overrides: settings.overrides(cmd)}
+		sources := config.Sources{File: cmp.Or(*configPath, os.Getenv(serveConfigVariable)), Overrides: settings.overrides(cmd)}
 		if sources.File == "" && len(sources.Overrides) == 0 {
 			return usagef("give the cluster.yaml that weft init wrote, with --config or %s", serveConfigVariable)
 		}
@@ -134,22 +135,22 @@ func (f *nodeFlags) addTo(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.others, "resource", nil, "a counted resource that it offers, as `name=count`; may be repeated")
 }
 
-func (f *nodeFlags) config() (host.NodeConfig, error) {
+func (f *nodeFlags) config() (config.Node, error) {
 	size, err := parseCapacity(f.memory, f.vcores)
 	if err != nil {
-		return host.NodeConfig{}, err
+		return config.Node{}, err
 	}
 	if size.Others, err = parseCounted(f.others); err != nil {
-		return host.NodeConfig{}, usageError{err}
+		return config.Node{}, usageError{err}
 	}
 	if err := check.Resources(size.Proto()); err != nil {
-		return host.NodeConfig{}, usagef("the node's size: %w", err)
+		return config.Node{}, usagef("the node's size: %w", err)
 	}
 	attributes, err := parseLabels("", "attribute", f.attributes)
 	if err != nil {
-		return host.NodeConfig{}, usageError{err}
+		return config.Node{}, usageError{err}
 	}
-	return host.NodeConfig{Attributes: attributes, Capacity: size}, nil
+	return config.Node{Attributes: attributes, Capacity: size}, nil
 }
 
 // parseCapacity leaves at zero what was not given, so zero itself is refused: it would mean the default.

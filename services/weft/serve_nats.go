@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/service/host"
 	"github.com/weftrm/weft/services/weft/internal/natsserver"
 )
@@ -25,7 +26,7 @@ kept in that file's folder, wherever that now is. It refuses to listen beyond lo
 		if *configPath == "" {
 			return usagef("give the nats.conf that weft init wrote, with --config")
 		}
-		cfg, err := host.Sources{Overrides: settings.overrides(cmd)}.LoadMonitor()
+		cfg, err := config.Sources{Overrides: settings.overrides(cmd)}.LoadMonitor()
 		if err != nil {
 			return err
 		}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/config"
 )
 
 // serveConfigVariable is not WEFT_CONFIG, which names a client file and is often set in the same shell.
@@ -29,10 +29,10 @@ var (
 )
 
 // settingFlags are the keys of cluster.yaml that a command also takes from flags and variables.
-type settingFlags []host.Setting
+type settingFlags []config.Setting
 
 func addSettings(cmd *cobra.Command, sections ...string) settingFlags {
-	settings := slices.DeleteFunc(host.Settings(), func(s host.Setting) bool {
+	settings := slices.DeleteFunc(config.Settings(), func(s config.Setting) bool {
 		return !slices.Contains(sections, s.Section) && !slices.Contains(sections, s.Key)
 	})
 	for _, s := range settings {
@@ -45,13 +45,13 @@ func addSettings(cmd *cobra.Command, sections ...string) settingFlags {
 
 // overrides puts a flag before its variable. A variable that is empty is not set, since Compose and
 // systemd pass those on.
-func (f settingFlags) overrides(cmd *cobra.Command) []host.Override {
-	var all []host.Override
+func (f settingFlags) overrides(cmd *cobra.Command) []config.Override {
+	var all []config.Override
 	for _, s := range f {
 		if flag := cmd.Flags().Lookup(s.Flag); flag != nil && flag.Changed {
-			all = append(all, host.Override{Setting: s, Source: "--" + s.Flag, Text: flag.Value.String()})
+			all = append(all, config.Override{Setting: s, Source: "--" + s.Flag, Text: flag.Value.String()})
 		} else if text := strings.TrimSpace(os.Getenv(s.Variable)); text != "" {
-			all = append(all, host.Override{Setting: s, Source: s.Variable, Text: text})
+			all = append(all, config.Override{Setting: s, Source: s.Variable, Text: text})
 		}
 	}
 	return all

@@ -7,6 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/service/host"
 	"github.com/weftrm/weft/services/internal/service/retry"
 	"github.com/weftrm/weft/services/internal/transport/bus"
@@ -24,7 +25,7 @@ const renewTime = time.Second
 
 // masters holds the session of each attempt that has called lately.
 type masters struct {
-	config  host.Config
+	config  config.Config
 	users   *users
 	gateway session.Gateway
 	log     *zap.Logger
@@ -38,8 +39,8 @@ type heard struct {
 	at time.Time
 }
 
-func newMasters(config host.Config, users *users, gateway session.Gateway, log *zap.Logger) *masters {
-	return &masters{config: config, users: users, gateway: gateway, log: log, open: map[ids.Attempt]*heard{}}
+func newMasters(cfg config.Config, users *users, gateway session.Gateway, log *zap.Logger) *masters {
+	return &masters{config: cfg, users: users, gateway: gateway, log: log, open: map[ids.Attempt]*heard{}}
 }
 
 // of returns the session of a caller, and opens one if its attempt still acts.

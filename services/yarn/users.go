@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"go.uber.org/zap"
 
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/service/host"
 	"github.com/weftrm/weft/services/internal/transport/auth"
 	"github.com/weftrm/weft/services/internal/transport/bus"
@@ -22,7 +23,7 @@ import (
 
 // users are those for whom the gateway acts. Each is connected when first needed.
 type users struct {
-	config host.Config
+	config config.Config
 	log    *zap.Logger
 
 	mu    sync.Mutex
@@ -35,10 +36,10 @@ type user struct {
 	name ids.User
 }
 
-func newUsers(config host.Config, log *zap.Logger) (*users, error) {
-	u := &users{config: config, log: log, links: map[ids.User]*uplink.Link{}}
-	for _, name := range config.Yarn.Users {
-		if _, err := os.Stat(auth.Folder(config.Credentials).User(name)); err != nil {
+func newUsers(cfg config.Config, log *zap.Logger) (*users, error) {
+	u := &users{config: cfg, log: log, links: map[ids.User]*uplink.Link{}}
+	for _, name := range cfg.Yarn.Users {
+		if _, err := os.Stat(auth.Folder(cfg.Credentials).User(name)); err != nil {
 			return nil, host.BadFile(fmt.Errorf("yarn.users lists %q, so the gateway needs the file that `weft creds add user` wrote: %w", name, err))
 		}
 		u.links[name] = nil
@@ -90,8 +91,8 @@ func (u *users) close() {
 	}
 }
 
-func dial(config host.Config, identity nats.Option, inbox string, log *zap.Logger) (*nats.Conn, error) {
-	conn, err := config.Dial(auth.Yarn, identity, inbox, log)
+func dial(cfg config.Config, identity nats.Option, inbox string, log *zap.Logger) (*nats.Conn, error) {
+	conn, err := host.Dial(cfg, auth.Yarn, identity, inbox, log)
 	if errors.Is(err, nats.ErrAuthorization) {
 		return nil, apierr.New(apierr.Forbidden, "", "NATS refused the credentials that the Hadoop gateway has for this caller; they may be revoked")
 	} else if err != nil {

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/service/host"
 	"github.com/weftrm/weft/services/internal/transport/auth"
 	"github.com/weftrm/weft/services/internal/transport/bus"
@@ -35,7 +36,7 @@ const callTime = 45 * time.Second
 
 // Service is the gateway. A cluster has one.
 type Service struct {
-	config  host.YarnConfig
+	config  config.Yarn
 	edge    host.Edge
 	monitor *host.Monitor
 	log     *zap.Logger
@@ -47,31 +48,31 @@ type Service struct {
 }
 
 // New reads the gateway's keys, and starts nothing.
-func New(config host.Config, edge host.Edge, monitor *host.Monitor, log *zap.Logger) (*Service, error) {
-	if config.Yarn.Host == "" || len(config.Yarn.Users) == 0 {
+func New(cfg config.Config, edge host.Edge, monitor *host.Monitor, log *zap.Logger) (*Service, error) {
+	if cfg.Yarn.Host == "" || len(cfg.Yarn.Users) == 0 {
 		return nil, errors.New("the gateway is off; set yarn.host and yarn.users, as `weft init --yarn` does")
 	}
-	secrets, err := auth.Folder(config.Credentials).YarnSecrets()
+	secrets, err := auth.Folder(cfg.Credentials).YarnSecrets()
 	if err != nil {
 		return nil, host.BadFile(err)
 	}
-	s := &Service{config: config.Yarn, edge: edge, monitor: monitor, log: log}
-	s.mint = tokens.Mint{Secret: secrets.Current, OldSecret: oldSecret(config, secrets, log), Life: config.Yarn.KeyLife}
-	if s.users, err = newUsers(config, log); err != nil {
+	s := &Service{config: cfg.Yarn, edge: edge, monitor: monitor, log: log}
+	s.mint = tokens.Mint{Secret: secrets.Current, OldSecret: oldSecret(cfg, secrets, log), Life: cfg.Yarn.KeyLife}
+	if s.users, err = newUsers(cfg, log); err != nil {
 		return nil, err
 	}
-	s.masters = newMasters(config, s.users, session.Gateway{Mint: s.mint, Nodes: &s.nodes, Inherited: s.config.Env, Link: s.link}, log)
+	s.masters = newMasters(cfg, s.users, session.Gateway{Mint: s.mint, Nodes: &s.nodes, Inherited: s.config.Env, Link: s.link}, log)
 	return s, nil
 }
 
 // oldSecret asks NATS each time whether the secret is still good. Only tokens from before a rotation come to that.
-func oldSecret(config host.Config, secrets *auth.YarnSecrets, log *zap.Logger) func() (string, bool) {
+func oldSecret(cfg config.Config, secrets *auth.YarnSecrets, log *zap.Logger) func() (string, bool) {
 	return func() (string, bool) {
 		old, ok := secrets.Old()
 		if !ok {
 			return "", false
 		}
-		conn, err := config.Dial(auth.Yarn, nats.UserCredentialBytes([]byte(old.Creds)), "_INBOX", log)
+		conn, err := host.Dial(cfg, auth.Yarn, nats.UserCredentialBytes([]byte(old.Creds)), "_INBOX", log)
 		conn.Close()
 		// In an outage nothing can be done with a token, and a master whose token is refused gives up.
 		return old.Secret, !errors.Is(err, nats.ErrAuthorization)

@@ -10,6 +10,7 @@ import (
 
 	hadooppb "github.com/weftrm/weft/schemas/hadoop"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/service/host"
 	"github.com/weftrm/weft/services/internal/service/retry"
 	"github.com/weftrm/weft/services/internal/transport/auth"
@@ -24,10 +25,10 @@ const beatEvery = time.Second
 
 // join connects with the attempt's own credentials, and waits for the gateway.
 func join(ctx context.Context) (*uplink.Link, *hadooppb.WelcomeReply, error) {
-	cluster, log := host.Config{URL: os.Getenv("NATS_URL"), CA: os.Getenv("NATS_CA")}, host.NewLogger(os.Stderr, zap.WarnLevel).Named(Command)
+	cluster, log := config.Config{URL: os.Getenv("NATS_URL"), CA: os.Getenv("NATS_CA")}, host.NewLogger(os.Stderr, zap.WarnLevel).Named(Command)
 	var conn *nats.Conn
 	err := retry.Do(ctx, log, "reach NATS", func(context.Context) (err error) {
-		conn, err = cluster.Dial(auth.Yarn, nats.UserCredentials(os.Getenv("NATS_CREDS")), os.Getenv("NATS_INBOX_PREFIX"), log)
+		conn, err = host.Dial(cluster, auth.Yarn, nats.UserCredentials(os.Getenv("NATS_CREDS")), os.Getenv("NATS_INBOX_PREFIX"), log)
 		return err
 	})
 	if err != nil {

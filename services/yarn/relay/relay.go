@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/service/host"
 	"github.com/weftrm/weft/services/yarn/internal/fence"
 )
@@ -37,7 +38,7 @@ const (
 )
 
 // announce returns the settings of a node, with the attributes that tell the gateway of its listener.
-func announce(cfg host.Config) host.Config {
+func announce(cfg config.Config) config.Config {
 	if y := cfg.Yarn; y.Host != "" {
 		attributes := map[string]string{}
 		maps.Copy(attributes, cfg.Node.Attributes)
@@ -55,7 +56,7 @@ type relay struct {
 }
 
 // start listens until stop is called, which also ends every connection.
-func start(cfg host.YarnConfig, limit int, log *zap.Logger) (stop func(), err error) {
+func start(cfg config.Yarn, limit int, log *zap.Logger) (stop func(), err error) {
 	listener, err := fence.Listen(host.BindHost(cfg.NodeListen), cfg.NodePort, cfg.Networks, log)
 	if err != nil {
 		return nil, host.BadAddress(fmt.Errorf("listen for Hadoop's masters: %w; give each node of a machine its own yarn.node_port, or change yarn.node_listen", err))

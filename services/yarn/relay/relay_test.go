@@ -13,7 +13,7 @@ import (
 	"go.uber.org/goleak"
 	"go.uber.org/zap"
 
-	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/config"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -45,7 +45,7 @@ func echoing(t *testing.T, limit int) (connect func() *net.TCPConn, stop func())
 	}()
 	spare, port := bind(t)
 	spare.Close()
-	stop, err := start(host.YarnConfig{Host: "127.0.0.1", MasterPort: gatewayPort, NodeListen: "127.0.0.1", NodePort: port}, limit, zap.NewNop())
+	stop, err := start(config.Yarn{Host: "127.0.0.1", MasterPort: gatewayPort, NodeListen: "127.0.0.1", NodePort: port}, limit, zap.NewNop())
 	must(t, err)
 	stop = sync.OnceFunc(stop)
 	t.Cleanup(stop)
@@ -105,17 +105,17 @@ func TestAConnectionPastTheLimitIsClosedUntilAnotherEnds(t *testing.T) {
 
 func TestAPortThatIsTakenNamesItsSetting(t *testing.T) {
 	_, port := bind(t)
-	if _, err := start(host.YarnConfig{NodeListen: "127.0.0.1", NodePort: port}, 1, zap.NewNop()); err == nil || !strings.Contains(err.Error(), "yarn.node_port") {
+	if _, err := start(config.Yarn{NodeListen: "127.0.0.1", NodePort: port}, 1, zap.NewNop()); err == nil || !strings.Contains(err.Error(), "yarn.node_port") {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestANodeSaysWhereItListensOnlyIfItDoes(t *testing.T) {
-	cfg := host.Config{Node: host.NodeConfig{Attributes: map[string]string{"disk": "ssd"}}}
+	cfg := config.Config{Node: config.Node{Attributes: map[string]string{"disk": "ssd"}}}
 	if got := announce(cfg).Node.Attributes; len(got) != 1 {
 		t.Errorf("with the gateway off: %v", got)
 	}
-	cfg.Yarn = host.YarnConfig{Host: "gw.example", NodeHost: "::1", NodePort: 8041}
+	cfg.Yarn = config.Yarn{Host: "gw.example", NodeHost: "::1", NodePort: 8041}
 	got := announce(cfg).Node.Attributes
 	if got["disk"] != "ssd" || got[Attribute] != "[::1]:8041" || got[Flag] != "true" || len(cfg.Node.Attributes) != 1 {
 		t.Errorf("got %v from %v", got, cfg.Node.Attributes)

@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sys/unix"
 
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/store/streams"
 )
 
@@ -79,11 +80,11 @@ func badAddress(err error, uptime time.Duration) error {
 }
 
 // badStores is [BadSetting] for a stream that NATS refuses. With no size set, a lack of room is the disk's fault.
-func (c Config) badStores(err error) error {
+func badStores(c config.Config, err error) error {
 	switch {
 	case streams.NotClustered(err):
 		return BadSetting(fmt.Errorf("replicas is %d, and NATS has one server; set it to 1: %w", c.Replicas, err))
-	case c.Storage.fixed != fixedSizes{} && (streams.NoRoom(err) || errors.Is(err, errCannotHold)):
+	case c.Storage.Fixed != config.FixedSizes{} && (streams.NoRoom(err) || errors.Is(err, errCannotHold)):
 		return BadSetting(err)
 	}
 	return err

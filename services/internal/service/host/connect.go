@@ -19,6 +19,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/time/rate"
 
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/service/retry"
 	"github.com/weftrm/weft/services/internal/service/stall"
 	"github.com/weftrm/weft/services/internal/store/streams"
@@ -58,7 +59,7 @@ const (
 // dialer makes and owns the connections of one service.
 type dialer struct {
 	service  auth.Service
-	cfg      Config
+	cfg      config.Config
 	monitor  *Monitor
 	log      *zap.Logger
 	conns    []*nats.Conn
@@ -95,7 +96,7 @@ func (d *dialer) edge(ctx context.Context) (Edge, error) {
 		if err := d.check(creds); err != nil {
 			return Edge{}, BadSetting(fmt.Errorf("node.creds_data: %w", err))
 		}
-		conn, err := d.connect(ctx, auth.Edge, "node.creds_data", Identity(func() ([]byte, error) { return d.cfg.nodeCredentials(), nil }), inbox)
+		conn, err := d.connect(ctx, auth.Edge, "node.creds_data", Identity(func() ([]byte, error) { return d.cfg.NodeCredentials(), nil }), inbox)
 		return Edge{conn}, err
 	}
 	conn, err := d.dial(ctx, auth.Edge, folder.Node(node), inbox)
@@ -143,7 +144,7 @@ func (d *dialer) check(creds []byte) error {
 	return nil
 }
 
-func (c Config) checkCA() error {
+func checkCA(c config.Config) error {
 	if c.CA == "" {
 		return nil
 	}
@@ -157,11 +158,11 @@ func (c Config) checkCA() error {
 // connect waits until NATS answers. What waiting cannot mend is an error, but only at this first
 // connection: a service that is running outlasts a server that is set up wrongly for a while.
 func (d *dialer) connect(ctx context.Context, account auth.Account, creds string, identity ...nats.Option) (*nats.Conn, error) {
-	if err := d.cfg.checkCA(); err != nil {
+	if err := checkCA(d.cfg); err != nil {
 		return nil, BadFile(fmt.Errorf("read ca: %w", err))
 	}
 	log := d.log.With(zap.String("account", string(account)))
-	options := append(d.cfg.options(d.service, log), identity...)
+	options := append(connectOptions(d.cfg, d.service, log), identity...)
 	for tries := 1; ; tries++ {
 		conn, err := open(d.cfg.URL, options)
 		switch {
@@ -211,8 +212,8 @@ func mayPass(err error) bool {
 }
 
 // Dial connects a service with a caller's credentials, and does not wait for NATS. Once made, the connection outlasts outages.
-func (c Config) Dial(service auth.Service, identity nats.Option, inbox string, log *zap.Logger) (*nats.Conn, error) {
-	return open(c.URL, append(c.options(service, log), identity, nats.CustomInboxPrefix(inbox)))
+func Dial(c config.Config, service auth.Service, identity nats.Option, inbox string, log *zap.Logger) (*nats.Conn, error) {
+	return open(c.URL, append(connectOptions(c, service, log), identity, nats.CustomInboxPrefix(inbox)))
 }
 
 // open believes a refusal only the second time. A server loads an account when its first client comes, and
@@ -226,7 +227,7 @@ func open(url string, options []nats.Option) (*nats.Conn, error) {
 	return conn, err
 }
 
-func (c Config) options(service auth.Service, log *zap.Logger) []nats.Option {
+func connectOptions(c config.Config, service auth.Service, log *zap.Logger) []nats.Option {
 	seldom := rate.Sometimes{Interval: time.Minute}
 	options := []nats.Option{
 		nats.Name("weft " + string(service)),
@@ -250,7 +251,7 @@ func (c Config) options(service auth.Service, log *zap.Logger) []nats.Option {
 	if c.CA != "" {
 		options = append(options, nats.RootCAs(c.CA))
 	} else if c.CAData != "" {
-		options = append(options, nats.ClientTLSConfig(nil, func() (*x509.CertPool, error) { return certs.Pool(c.inlineRoots()), nil }))
+		options = append(options, nats.ClientTLSConfig(nil, func() (*x509.CertPool, error) { return certs.Pool(c.InlineRoots()), nil }))
 	}
 	return options
 }

@@ -1,5 +1,5 @@
-// Package host owns what every service needs in order to run: its configuration, its log, its
-// connections to NATS, its health and metrics, and its start and stop. It knows no service by name.
+// Package host owns what every service needs in order to run: its log, its connections to NATS, its
+// health and metrics, and its start and stop.
 package host
 
 import (
@@ -12,6 +12,7 @@ import (
 	"go.uber.org/fx"
 	"go.uber.org/zap"
 
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/service/delay"
 	"github.com/weftrm/weft/services/internal/service/stall"
 	"github.com/weftrm/weft/services/internal/transport/auth"
@@ -20,23 +21,23 @@ import (
 // stopTime is what a service gets to stop, beyond the grace period of its containers.
 const stopTime = 30 * time.Second
 
-// Service is something that [Run] can run. Its module may ask for a [Config], a *zap.Logger, a
+// Service is something that [Run] can run. Its module may ask for a [config.Config], a *zap.Logger, a
 // *[Monitor], and whichever of [Core], [Edge], [Audit], *[auth.MasterIssuer] and *[auth.TokenIssuer] its
 // credentials allow.
 type Service struct {
 	Name   auth.Service
 	Module fx.Option
-	Stores bool // it reads the sizes in [Config.Storage], which must first be fitted to the disks of NATS
+	Stores bool // it reads the sizes in [config.Config.Storage], which must first be fitted to the disks of NATS
 }
 
 // Run builds the service and runs it until ctx ends or the service fails. It first waits for NATS.
 // It returns nil only if ctx has ended and the service has stopped cleanly.
-func Run(ctx context.Context, service Service, cfg Config, log *zap.Logger) error {
+func Run(ctx context.Context, service Service, cfg config.Config, log *zap.Logger) error {
 	return NewMonitor().Run(ctx, service, cfg, log)
 }
 
 // Run is [Run] for a service that reports to this monitor.
-func (m *Monitor) Run(ctx context.Context, service Service, cfg Config, log *zap.Logger) error {
+func (m *Monitor) Run(ctx context.Context, service Service, cfg config.Config, log *zap.Logger) error {
 	running, stop := context.WithCancel(ctx)
 	log = log.Named(string(service.Name))
 	dialer := &dialer{service: service.Name, cfg: cfg, monitor: m, log: log, stalls: new(stall.Watch)}
@@ -49,9 +50,9 @@ func (m *Monitor) Run(ctx context.Context, service Service, cfg Config, log *zap
 		return nil
 	})
 
-	config := fx.Supply(cfg)
+	settings := fx.Supply(cfg)
 	if service.Stores {
-		config = fx.Provide(func(core Core) (fitted Config, err error) {
+		settings = fx.Provide(func(core Core) (fitted config.Config, err error) {
 			fitted = cfg
 			fitted.Storage, err = fitStorage(running, core.JS, cfg, log)
 			return fitted, err
@@ -59,7 +60,7 @@ func (m *Monitor) Run(ctx context.Context, service Service, cfg Config, log *zap
 	}
 	app := fx.New(
 		fx.NopLogger,
-		config,
+		settings,
 		fx.Supply(log, m, dialer.stalls, stopper(stop)),
 		fx.Provide(
 			func() (Core, error) { return dialer.core(running) },
@@ -80,7 +81,7 @@ func (m *Monitor) Run(ctx context.Context, service Service, cfg Config, log *zap
 		err = app.Stop(stopping)
 	}
 	if err != nil && (ctx.Err() == nil || !errors.Is(err, context.Canceled)) {
-		return fmt.Errorf("%s: %w", service.Name, cfg.badStores(dig.RootCause(err)))
+		return fmt.Errorf("%s: %w", service.Name, badStores(cfg, dig.RootCause(err)))
 	}
 	log.Info("stopped")
 	return nil

@@ -17,6 +17,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/service/host"
 	"github.com/weftrm/weft/services/internal/transport/auth"
 )
@@ -40,7 +41,7 @@ func service(run func(context.Context, host.Core) error) host.Service {
 type cluster struct {
 	keys *auth.Keys
 	port int
-	cfg  host.Config
+	cfg  config.Config
 }
 
 func must(t *testing.T, err error) {
@@ -57,7 +58,7 @@ func newCluster(t *testing.T) cluster {
 	must(t, err)
 	defer listener.Close()
 	c := cluster{keys: auth.NewKeys(), port: listener.Addr().(*net.TCPAddr).Port}
-	c.cfg = host.Config{URL: "nats://" + listener.Addr().String(), Credentials: t.TempDir(), Replicas: 1}
+	c.cfg = config.Config{URL: "nats://" + listener.Addr().String(), Credentials: t.TempDir(), Replicas: 1}
 	files, err := c.keys.ServiceFiles(auth.Folder(c.cfg.Credentials))
 	must(t, err)
 	for path, text := range files {
@@ -89,7 +90,7 @@ func (c cluster) startNATS(t *testing.T) (stop func()) {
 }
 
 // start runs a service, and returns a function that waits for a line of its log, and its result.
-func start(ctx context.Context, t *testing.T, s host.Service, cfg host.Config) (await func(string), result <-chan error) {
+func start(ctx context.Context, t *testing.T, s host.Service, cfg config.Config) (await func(string), result <-chan error) {
 	core, logs := observer.New(zap.InfoLevel)
 	done := make(chan error, 1)
 	go func() { done <- host.Run(ctx, s, cfg, zap.New(core)) }()

@@ -15,25 +15,19 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/transport/certs"
 )
 
-// Listener says where a service answers HTTP.
-type Listener struct {
-	Host      string
-	Port      *int   // nil is the service's own, or any if that is taken; 0 is any
-	Cert, Key string // files; both or neither
-}
-
-// Site is a [Listener] that is open.
+// Site is a [config.Listener] that is open.
 type Site struct {
 	*http.Server
 	listener net.Listener
 }
 
-// Open binds the address, for requests of a bounded length and time. The caller sets the handler. Errors
+// Listen binds the address, for requests of a bounded length and time. The caller sets the handler. Errors
 // name the keys in a section of the file.
-func (l Listener) Open(section string, ownPort int, requestTime time.Duration, log *zap.Logger) (site *Site, err error) {
+func Listen(l config.Listener, section string, ownPort int, requestTime time.Duration, log *zap.Logger) (site *Site, err error) {
 	site = &Site{Server: &http.Server{
 		ErrorLog: zap.NewStdLog(log), MaxHeaderBytes: 64 << 10,
 		ReadTimeout: 10 * time.Second, WriteTimeout: requestTime, IdleTimeout: 2 * time.Minute,
@@ -45,14 +39,14 @@ func (l Listener) Open(section string, ownPort int, requestTime time.Duration, l
 		}
 		site.TLSConfig = &tls.Config{Certificates: []tls.Certificate{pair}}
 	}
-	if site.listener, err = l.listen(ownPort); err != nil {
+	if site.listener, err = bind(l, ownPort); err != nil {
 		return nil, BadAddress(fmt.Errorf("%w; change %s.host or %[2]s.port", err, section))
 	}
 	return site, nil
 }
 
-// listen never gives up a port that the operator chose, since callers would then reach another process.
-func (l Listener) listen(ownPort int) (net.Listener, error) {
+// bind never gives up a port that the operator chose, since callers would then reach another process.
+func bind(l config.Listener, ownPort int) (net.Listener, error) {
 	on := func(port int) (net.Listener, error) {
 		return net.Listen("tcp", net.JoinHostPort(BindHost(l.Host), strconv.Itoa(port)))
 	}

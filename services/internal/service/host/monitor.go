@@ -12,6 +12,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"go.uber.org/zap"
+
+	"github.com/weftrm/weft/services/internal/config"
 )
 
 const (
@@ -63,8 +65,8 @@ func (m *Monitor) readiness() error {
 
 // Listen serves /healthz, /readyz and /metrics until stop is called. It is for a service that has its
 // process to itself, and ownPort is the one that it prefers.
-func (m *Monitor) Listen(cfg Listener, ownPort int, log *zap.Logger) (stop func(), err error) {
-	site, err := cfg.Open("monitor", ownPort, requestTime, log)
+func (m *Monitor) Listen(cfg config.Listener, ownPort int, log *zap.Logger) (stop func(), err error) {
+	site, err := Listen(cfg, "monitor", ownPort, requestTime, log)
 	if err != nil {
 		return nil, fmt.Errorf("serve health and metrics: %w", err)
 	}

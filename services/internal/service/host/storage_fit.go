@@ -9,11 +9,12 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/zap"
 
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/service/retry"
 	"github.com/weftrm/weft/services/internal/store/streams"
 )
 
-// sizesStream holds no message. Its metadata has the [Halvings] that the cluster's first start chose.
+// sizesStream holds no message. Its metadata has the [config.Halvings] that the cluster's first start chose.
 //
 // NATS tells an account how much it can hold only by refusing a stream. So this one is made with the limit of all the
 // others together, halving until NATS takes it, and then gives that room back. Only one service can make it, so all agree.
@@ -22,11 +23,11 @@ const sizesStream, halvingsKey = "WEFT_SIZES", "halvings"
 var errCannotHold = errors.New("the disk of NATS cannot hold")
 
 // fitStorage returns the limits with the sizes that the settings leave out fitted to the disks of NATS. It waits for NATS.
-func fitStorage(ctx context.Context, js jetstream.JetStream, cfg Config, log *zap.Logger) (Storage, error) {
-	if cfg.Storage.fixed == allFixed {
+func fitStorage(ctx context.Context, js jetstream.JetStream, cfg config.Config, log *zap.Logger) (config.Storage, error) {
+	if cfg.Storage.Fixed == config.AllFixed {
 		return cfg.Storage, nil
 	}
-	var n Halvings
+	var n config.Halvings
 	err := retry.Do(ctx, log, "size the stores", func(ctx context.Context) (err error) {
 		if n, err = storedHalvings(ctx, js); errors.Is(err, jetstream.ErrStreamNotFound) {
 			n, err = chooseHalvings(ctx, js, cfg)
@@ -41,32 +42,32 @@ func fitStorage(ctx context.Context, js jetstream.JetStream, cfg Config, log *za
 }
 
 // storedHalvings gives back the room of the stream, if whoever made it has not.
-func storedHalvings(ctx context.Context, js jetstream.JetStream) (Halvings, error) {
+func storedHalvings(ctx context.Context, js jetstream.JetStream) (config.Halvings, error) {
 	stream, err := js.Stream(ctx, sizesStream)
 	if err != nil {
 		return 0, err
 	}
-	config := stream.CachedInfo().Config
-	n, err := strconv.Atoi(config.Metadata[halvingsKey])
-	if err != nil || n < 0 || Halvings(n) > MostHalvings {
+	settings := stream.CachedInfo().Config
+	n, err := strconv.Atoi(settings.Metadata[halvingsKey])
+	if err != nil || n < 0 || config.Halvings(n) > config.MostHalvings {
 		return 0, retry.Final(fmt.Errorf("%s is damaged; remove that stream, or set every size under storage", sizesStream))
 	}
-	if config.MaxBytes > 1 {
-		config.MaxBytes = 1
-		_, err = js.UpdateStream(ctx, config)
+	if settings.MaxBytes > 1 {
+		settings.MaxBytes = 1
+		_, err = js.UpdateStream(ctx, settings)
 	}
-	return Halvings(n), err
+	return config.Halvings(n), err
 }
 
-func chooseHalvings(ctx context.Context, js jetstream.JetStream, cfg Config) (Halvings, error) {
+func chooseHalvings(ctx context.Context, js jetstream.JetStream, cfg config.Config) (config.Halvings, error) {
 	reserved, history, err := survey(ctx, js)
 	if err != nil {
 		return 0, err
 	}
-	var smallest Storage
-	for n := range MostHalvings + 1 {
+	var smallest config.Storage
+	for n := range config.MostHalvings + 1 {
 		sizes := cfg.Storage.Halved(n)
-		if n > 0 && !cfg.Storage.fixed.history && history > sizes.History.Bytes() {
+		if n > 0 && !cfg.Storage.Fixed.History && history > sizes.History.Bytes() {
 			break // it would drop records
 		}
 		smallest = sizes
@@ -90,7 +91,7 @@ func chooseHalvings(ctx context.Context, js jetstream.JetStream, cfg Config) (Ha
 }
 
 // storedOr prefers the choice of another service, which may be what has taken the room.
-func storedOr(ctx context.Context, js jetstream.JetStream, own Halvings, failure error) (Halvings, error) {
+func storedOr(ctx context.Context, js jetstream.JetStream, own config.Halvings, failure error) (config.Halvings, error) {
 	if n, err := storedHalvings(ctx, js); !errors.Is(err, jetstream.ErrStreamNotFound) {
 		return n, err
 	}

@@ -8,7 +8,7 @@ import (
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
-	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/store/blobs"
 	"github.com/weftrm/weft/shared/ids"
 )
@@ -93,7 +93,7 @@ type piece struct {
 
 func (p *piece) end() int64 { return p.offset + int64(p.length) }
 
-func newCatalog(limits host.Storage) *catalog {
+func newCatalog(limits config.Storage) *catalog {
 	return &catalog{
 		groups: map[string]*group{}, accounts: map[ids.User]*account{}, unarchived: map[*group]bool{},
 		fileOverhead: max(leastOverhead, limits.Files.Bytes()/mostPieces), logOverhead: max(leastOverhead, limits.Logs.Bytes()/mostPieces),

@@ -26,7 +26,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
-	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/service/retry"
 	"github.com/weftrm/weft/services/internal/service/wake"
 	"github.com/weftrm/weft/services/internal/store/blobs"
@@ -49,7 +49,7 @@ type record = journalpb.CatalogRecord
 // Options are what a [Store] needs besides NATS. A backup and a restore set only Replicas.
 type Options struct {
 	Replicas int
-	Limits   host.Storage
+	Limits   config.Storage
 	S3       *blobs.S3  // nil unless new blobs go there
 	Users    func() int // how many the cluster has, or 0 if that is not known
 }
@@ -92,13 +92,13 @@ func Open(ctx context.Context, js jetstream.JetStream, o Options, log *zap.Logge
 	if o.S3 != nil {
 		s.inFlight = semaphore.NewWeighted(inFlightS3)
 	}
-	config := streams.Paged(catalogStream, subjectPrefix, o.Replicas)
-	config.AllowRollup, config.Metadata = true, map[string]string{folderKey: strings.ToLower(rand.Text()[:10])}
+	cfg := streams.Paged(catalogStream, subjectPrefix, o.Replicas)
+	cfg.AllowRollup, cfg.Metadata = true, map[string]string{folderKey: strings.ToLower(rand.Text()[:10])}
 	// A cursor in output is a bare sequence. These start above any that a reader can have from before a
 	// restore or an upgrade, so that it reads again, which readers allow for, and misses nothing.
-	config.FirstSeq = uint64(time.Now().UnixMicro())
+	cfg.FirstSeq = uint64(time.Now().UnixMicro())
 	var err error
-	if s.stream, err = streams.Ensure(ctx, js, config, log); err != nil {
+	if s.stream, err = streams.Ensure(ctx, js, cfg, log); err != nil {
 		return nil, err
 	}
 	s.folder = s.stream.CachedInfo().Config.Metadata[folderKey]

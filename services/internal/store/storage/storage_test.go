@@ -21,7 +21,7 @@ import (
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
-	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/store/blobs"
 	"github.com/weftrm/weft/services/internal/testkit/natstest"
 	"github.com/weftrm/weft/shared/apierr"
@@ -42,7 +42,7 @@ type site struct {
 func newSite(t *testing.T, users int, files, logs resource.Memory) *site {
 	t.Parallel()
 	js, err := jetstream.New(natstest.Start(t))
-	s := &site{t, js, Options{Replicas: 1, Users: func() int { return users }, Limits: host.Storage{Files: files, Logs: logs, FilesAge: time.Hour, LogsAge: time.Hour}}}
+	s := &site{t, js, Options{Replicas: 1, Users: func() int { return users }, Limits: config.Storage{Files: files, Logs: logs, FilesAge: time.Hour, LogsAge: time.Hour}}}
 	s.must(err)
 	return s
 }

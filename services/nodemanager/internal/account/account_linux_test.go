@@ -11,7 +11,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sys/unix"
 
-	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/config"
 )
 
 // lackFaccessat2 makes the kernel one from before Linux 5.8, for the calling thread.
@@ -66,16 +66,16 @@ func TestAManagerThatIsNotRootMustBeToldToRunContainersAsItself(t *testing.T) {
 	if os.Geteuid() != 0 {
 		plain = Self()
 	}
-	start := func(runAs host.RunAs) error {
+	start := func(runAs config.RunAs) error {
 		return plain.Do(func() error {
 			_, err := NewChooser(t.Context(), runAs, "", zap.NewNop())
 			return err
 		})
 	}
-	if err := start(host.RunAsSubmitter); err == nil || !strings.Contains(err.Error(), "set node.run_as to self") {
+	if err := start(config.RunAsSubmitter); err == nil || !strings.Contains(err.Error(), "set node.run_as to self") {
 		t.Errorf("by default it gave %v", err)
 	}
-	if err := start(host.RunAsSelf); err != nil {
+	if err := start(config.RunAsSelf); err != nil {
 		t.Error(err)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/singleflight"
 
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/service/host"
 	"github.com/weftrm/weft/services/internal/service/retry"
 	"github.com/weftrm/weft/shared/ids"
@@ -47,7 +48,7 @@ func Stranger() Account { return Account{Name: "nobody", UID: nobodyID, GID: nob
 // node.run_as names get it as their first group. That keeps them out of each other's folders, and out of each other's
 // processes in /proc, since the kernel asks for the same user and the same group there.
 type Chooser struct {
-	runAs    host.RunAs
+	runAs    config.RunAs
 	shared   Account
 	ids      idRange
 	nsswitch string
@@ -70,15 +71,15 @@ type choice struct {
 }
 
 // NewChooser keeps what it must remember in a file.
-func NewChooser(ctx context.Context, runAs host.RunAs, ledgerFile string, log *zap.Logger) (*Chooser, error) {
+func NewChooser(ctx context.Context, runAs config.RunAs, ledgerFile string, log *zap.Logger) (*Chooser, error) {
 	c := &Chooser{runAs: runAs, ledgerFile: ledgerFile, nsswitch: "/etc/nsswitch.conf", log: log, known: map[ids.User]choice{}}
 	if runAs.Switches() {
 		c.ids = usableRange()
 	}
 	switch {
-	case runAs == host.RunAsSelf:
+	case runAs == config.RunAsSelf:
 		return c, nil
-	case runAs != host.RunAsSubmitter:
+	case runAs != config.RunAsSubmitter:
 		return c, c.findShared(ctx)
 	case os.Geteuid() != 0:
 		return nil, host.BadSetting(errors.New("this manager is not root, so every user's containers would run as it does, and could act as the node " +
@@ -180,7 +181,7 @@ func (c *Chooser) remember(ctx context.Context, user ids.User) choice {
 }
 
 func (c *Chooser) choose(ctx context.Context, user ids.User) (Account, error) {
-	if c.runAs == host.RunAsSubmitter {
+	if c.runAs == config.RunAsSubmitter {
 		account, found, err := c.find(ctx, string(user))
 		if err != nil || found && account.UID >= firstPlain && (account.UID < firstReserved || account.UID > lastReserved) {
 			return account, err
@@ -191,7 +192,7 @@ func (c *Chooser) choose(ctx context.Context, user ids.User) (Account, error) {
 		id, err = c.ids.idOf(user, l)
 		return err
 	})
-	if c.runAs == host.RunAsSubmitter {
+	if c.runAs == config.RunAsSubmitter {
 		return Account{Name: "weft-" + ids.Token(user), UID: id, GID: id, Unlisted: true}, err
 	}
 	account := c.shared
@@ -245,7 +246,7 @@ func (c *Chooser) checkDirectories(ctx context.Context) error {
 
 // NoteDirectories records which directory services are up, now and then, until ctx ends.
 func (c *Chooser) NoteDirectories(ctx context.Context) {
-	for c.runAs == host.RunAsSubmitter && len(directories(c.nsswitch)) > 0 {
+	for c.runAs == config.RunAsSubmitter && len(directories(c.nsswitch)) > 0 {
 		_ = c.checkDirectories(ctx) // whoever needs an account finds out
 		if retry.Pause(ctx, directoryPause) != nil {
 			return

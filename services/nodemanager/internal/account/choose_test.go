@@ -10,7 +10,7 @@ import (
 
 	"go.uber.org/zap/zaptest"
 
-	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/shared/ids"
 )
 
@@ -32,7 +32,7 @@ case $2 in passwd:ldap\ *) test -e "${0%/*}/up" ;; *) exit 2 ;; esac`)
 	s.put("nsswitch.conf", "# passwd: nis\npasswd: files [SUCCESS=return] systemd ldap sss # nis\n")
 	t.Setenv("PATH", s.dir+":"+os.Getenv("PATH"))
 	s.Chooser = &Chooser{
-		runAs: host.RunAsSubmitter, ids: wideRange, nsswitch: s.dir + "/nsswitch.conf", ledgerFile: s.dir + "/accounts",
+		runAs: config.RunAsSubmitter, ids: wideRange, nsswitch: s.dir + "/nsswitch.conf", ledgerFile: s.dir + "/accounts",
 		log: zaptest.NewLogger(t), known: map[ids.User]choice{},
 	}
 	return s

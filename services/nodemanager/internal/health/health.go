@@ -11,8 +11,8 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/model/check"
-	"github.com/weftrm/weft/services/internal/service/host"
 	"github.com/weftrm/weft/services/internal/service/retry"
 )
 
@@ -22,7 +22,7 @@ const firstWait = time.Second
 
 // Watch repeats a node's checks.
 type Watch struct {
-	cfg    host.Health
+	cfg    config.Health
 	log    *zap.Logger
 	probes []probe
 
@@ -37,7 +37,7 @@ type probe struct {
 }
 
 // New returns a watch over the disk that holds dir. It starts nothing.
-func New(cfg host.Health, dir string, log *zap.Logger) *Watch {
+func New(cfg config.Health, dir string, log *zap.Logger) *Watch {
 	w := &Watch{cfg: cfg, log: log}
 	if cfg.DiskLimit != 0 {
 		w.add("the check of "+dir, (&disk{dir: dir, limit: cfg.DiskLimit, measure: measure}).look)

@@ -15,8 +15,8 @@ import (
 	"go.uber.org/goleak"
 	"go.uber.org/zap"
 
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/model/check"
-	"github.com/weftrm/weft/services/internal/service/host"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -97,7 +97,7 @@ func TestAScriptThatHangsIsKilledWithItsChildren(t *testing.T) {
 	for name, timeout := range map[string]time.Duration{"at its timeout": 2 * time.Second, "when the watch stops": time.Hour} {
 		t.Run(name, func(t *testing.T) {
 			path := writeScript(t, "#!/bin/sh\nsleep 600 & echo $! > \"$0.pid\"; wait")
-			w := New(host.Health{Script: path, Interval: time.Hour, Timeout: timeout}, "", zap.NewNop())
+			w := New(config.Health{Script: path, Interval: time.Hour, Timeout: timeout}, "", zap.NewNop())
 			stop := w.Start(t.Context())
 			defer stop()
 			var pid []byte
@@ -119,7 +119,7 @@ func TestACheckThatCannotBeInterruptedIsReportedAndNotRepeated(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var calls atomic.Int32
 		revived := make(chan struct{})
-		w := New(host.Health{Interval: time.Second, Timeout: time.Minute}, "", zap.NewNop())
+		w := New(config.Health{Interval: time.Second, Timeout: time.Minute}, "", zap.NewNop())
 		w.add("the check", func(context.Context) string { calls.Add(1); <-revived; return "" })
 		defer w.Start(t.Context())()
 		<-time.After(time.Hour)
@@ -134,7 +134,7 @@ func TestACheckThatCannotBeInterruptedIsReportedAndNotRepeated(t *testing.T) {
 }
 
 func TestAProblemAlwaysFitsAHeartbeat(t *testing.T) {
-	w := New(host.Health{Interval: time.Hour, Timeout: time.Hour}, "", zap.NewNop())
+	w := New(config.Health{Interval: time.Hour, Timeout: time.Hour}, "", zap.NewNop())
 	w.add("one", func(context.Context) string { return "a\xff" })
 	w.add("two", func(context.Context) string { return strings.Repeat("日", 1000) })
 	defer w.Start(t.Context())()

@@ -19,7 +19,7 @@ import (
 	"golang.org/x/time/rate"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
-	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/store/journal"
 	"github.com/weftrm/weft/services/internal/system/durable"
 	"github.com/weftrm/weft/services/weft/internal/clusterdir"
@@ -70,11 +70,11 @@ func (r *Report) count(item *record) {
 
 // Save writes a backup of the cluster in dir, all at once. Without keys it has no file of the folder.
 func Save(ctx context.Context, dir clusterdir.Dir, path string, keys bool, log *zap.Logger) (report Report, err error) {
-	config, err := host.LoadConfig(dir.Config(), host.NodeConfig{})
+	cfg, err := config.Load(dir.Config(), config.Node{})
 	if err != nil {
 		return report, err
 	}
-	site, err := reach(dir, config, false, log)
+	site, err := reach(dir, cfg, false, log)
 	if err != nil {
 		return report, err
 	}
@@ -88,7 +88,7 @@ func Save(ctx context.Context, dir clusterdir.Dir, path string, keys bool, log *
 	case !slices.Contains(names, journal.EventStream):
 		return report, fmt.Errorf("the cluster in %s has never run, so it has nothing stored; copy the folder", dir)
 	}
-	stores, err := openStores(ctx, site.core, config.Replicas, log)
+	stores, err := openStores(ctx, site.core, cfg.Replicas, log)
 	if err != nil {
 		return report, err
 	}
@@ -97,7 +97,7 @@ func Save(ctx context.Context, dir clusterdir.Dir, path string, keys bool, log *
 		err = durable.Write(path, func(out io.Writer) error {
 			return encode(out, func(add func(*record) error) error {
 				if s.write = add; keys {
-					if err := dir.Walk([]string{config.Node.Dir, config.Index}, func(name string) error { return s.saveFolderFile(dir, name) }); err != nil {
+					if err := dir.Walk([]string{cfg.Node.Dir, cfg.Index}, func(name string) error { return s.saveFolderFile(dir, name) }); err != nil {
 						return err
 					}
 				}

@@ -14,8 +14,8 @@ import (
 	"pgregory.net/rapid"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/model/state"
-	"github.com/weftrm/weft/services/internal/service/host"
 	"github.com/weftrm/weft/services/internal/store/streams"
 	"github.com/weftrm/weft/services/internal/testkit/natstest"
 	"github.com/weftrm/weft/services/weft/internal/clusterdir"
@@ -51,7 +51,7 @@ func TestRetentionThatOvertookABackupLeavesNoHole(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	l := newLoader(stores, host.Config{}, nil, &Report{})
+	l := newLoader(stores, config.Config{}, nil, &Report{})
 	for _, run := range [][2]uint64{{7, 1500}, {2000, 2002}} {
 		for sequence := run[0]; sequence <= run[1] && err == nil; sequence++ {
 			m := &journalpb.BackupMessage{Sequence: sequence, Subject: streams.HistoryPrefix + "x"}

@@ -9,7 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
-	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/store/journal"
 	"github.com/weftrm/weft/services/internal/store/lease"
 	"github.com/weftrm/weft/services/internal/store/roles"
@@ -21,7 +21,7 @@ import (
 // loader fills empty stores.
 type loader struct {
 	*stores
-	config host.Config
+	config config.Config
 	report *Report
 
 	former map[ids.User]roles.Disowned // as the folder knows them, which may be later than the backup
@@ -34,9 +34,9 @@ type loader struct {
 	ceilings        map[string]ids.ContainerNumber // by application id
 }
 
-func newLoader(s *stores, config host.Config, former map[ids.User]roles.Disowned, report *Report) *loader {
+func newLoader(s *stores, cfg config.Config, former map[ids.User]roles.Disowned, report *Report) *loader {
 	return &loader{
-		stores: s, config: config, report: report, ceilings: map[string]ids.ContainerNumber{},
+		stores: s, config: cfg, report: report, ceilings: map[string]ids.ContainerNumber{},
 		former: former, erased: map[ids.User]bool{},
 		events:  appender{js: s.js, stream: journal.EventStream, most: 1},
 		history: appender{js: s.js, stream: streams.History, most: streams.MaxAtomic},

@@ -13,7 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/zap"
 
-	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/service/retry"
 	"github.com/weftrm/weft/services/internal/store/journal"
 	"github.com/weftrm/weft/services/internal/store/roles"
@@ -75,13 +75,13 @@ func (f *File) Restore(ctx context.Context, dir clusterdir.Dir, log *zap.Logger)
 	} else if former, err = dir.FormerUsersIn(files); err != nil {
 		return report, err
 	}
-	config, err := host.LoadConfig(configPath, host.NodeConfig{})
+	cfg, err := config.Load(configPath, config.Node{})
 	if err != nil {
 		return report, err
 	}
 	var site *site
 	err = retry.Do(ctx, log, "restore", func(context.Context) (err error) {
-		if site, err = reach(dir, config, isNew, log); err != nil && !errors.Is(err, errAway) {
+		if site, err = reach(dir, cfg, isNew, log); err != nil && !errors.Is(err, errAway) {
 			return retry.Final(err)
 		}
 		return err
@@ -92,7 +92,7 @@ func (f *File) Restore(ctx context.Context, dir clusterdir.Dir, log *zap.Logger)
 	ctx = site.whileConnected(ctx)
 	defer func() { err = errors.Join(causeOf(ctx, err), site.close()) }()
 
-	claim, err := site.claim(ctx, config)
+	claim, err := site.claim(ctx, cfg)
 	if err == nil && configPath != dir.Config() {
 		err = dir.Release()
 	}
@@ -106,9 +106,9 @@ func (f *File) Restore(ctx context.Context, dir clusterdir.Dir, log *zap.Logger)
 	if err != nil {
 		return report, err
 	}
-	stores, err := openStores(ctx, site.core, config.Replicas, log)
+	stores, err := openStores(ctx, site.core, cfg.Replicas, log)
 	if err == nil {
-		err = newLoader(stores, config, roster.Roles.Former.Users, &report).load(ctx, f)
+		err = newLoader(stores, cfg, roster.Roles.Former.Users, &report).load(ctx, f)
 	}
 	if err != nil {
 		return report, fmt.Errorf("%w\nNo service will start until `weft restore` has been run to its end", causeOf(ctx, err))
@@ -117,7 +117,7 @@ func (f *File) Restore(ctx context.Context, dir clusterdir.Dir, log *zap.Logger)
 }
 
 // claim marks NATS as being restored, and clears away a restore that was cut short.
-func (s *site) claim(ctx context.Context, config host.Config) (claim string, err error) {
+func (s *site) claim(ctx context.Context, cfg config.Config) (claim string, err error) {
 	names, err := s.streamNames(ctx)
 	if err != nil {
 		return "", err
@@ -139,7 +139,7 @@ func (s *site) claim(ctx context.Context, config host.Config) (claim string, err
 	}
 	claim = uuid.NewString()
 	err = retry.Do(ctx, s.log, "clear the way", func(ctx context.Context) error {
-		_, err := s.core.CreateOrUpdateStream(ctx, jetstream.StreamConfig{Name: journal.RestoreStream, Description: claim, Replicas: config.Replicas})
+		_, err := s.core.CreateOrUpdateStream(ctx, jetstream.StreamConfig{Name: journal.RestoreStream, Description: claim, Replicas: cfg.Replicas})
 		for _, name := range names {
 			err = cmp.Or(err, deleteStream(ctx, s.core, name))
 		}

@@ -17,7 +17,7 @@ import (
 	"github.com/synadia-io/orbit.go/natsext"
 	"go.uber.org/zap"
 
-	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/service/retry"
 	"github.com/weftrm/weft/services/internal/store/ceilings"
 	"github.com/weftrm/weft/services/internal/store/journal"
@@ -47,7 +47,7 @@ type site struct {
 //
 // A stock server takes no lock on its store, so only a refused connection shows that there is none. But a
 // folder that is new, or of `weft dev`, has had no stock server, and its port may be another cluster's.
-func reach(dir clusterdir.Dir, config host.Config, isNew bool, log *zap.Logger) (*site, error) {
+func reach(dir clusterdir.Dir, cfg config.Config, isNew bool, log *zap.Logger) (*site, error) {
 	s, one := &site{log: log}, clusterdir.Exists(dir.NATSConfig())
 	if one && (isNew || clusterdir.Exists(dir.DevLock())) {
 		if err := s.runServer(dir); !errors.Is(err, natsserver.ErrInUse) {
@@ -55,20 +55,20 @@ func reach(dir clusterdir.Dir, config host.Config, isNew bool, log *zap.Logger) 
 		}
 	}
 	var options []nats.Option
-	if config.CA != "" {
-		options = append(options, nats.RootCAs(config.CA))
+	if cfg.CA != "" {
+		options = append(options, nats.RootCAs(cfg.CA))
 	}
-	err := s.connect(dir, config.URL, options...)
-	if one && errors.Is(err, nats.ErrNoServers) && onThisMachine(config.URL) {
+	err := s.connect(dir, cfg.URL, options...)
+	if one && errors.Is(err, nats.ErrNoServers) && onThisMachine(cfg.URL) {
 		if err := s.runServer(dir); !errors.Is(err, natsserver.ErrInUse) {
 			return s, err
 		}
 	}
 	if _, network := errors.AsType[net.Error](err); network || errors.Is(err, nats.ErrNoServers) {
-		return nil, fmt.Errorf("the cluster in %s does not answer at %s (%w); %w", dir, config.URL, err, errAway)
+		return nil, fmt.Errorf("the cluster in %s does not answer at %s (%w); %w", dir, cfg.URL, err, errAway)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("connect to NATS at %s with the keys in %s: %w", config.URL, dir, err)
+		return nil, fmt.Errorf("connect to NATS at %s with the keys in %s: %w", cfg.URL, dir, err)
 	}
 	return s, nil
 }

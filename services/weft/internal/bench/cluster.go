@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/weft/internal/clusterdir"
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/history"
@@ -95,7 +95,7 @@ func (c *cluster) start(ctx context.Context, s Setup, part Part, slots int) (err
 }
 
 func (c *cluster) startNodes(ctx context.Context, count, slots int) error {
-	cfg, err := host.LoadConfig(c.dir.Config(), host.NodeConfig{})
+	cfg, err := config.Load(c.dir.Config(), config.Node{})
 	if err != nil {
 		return err
 	}

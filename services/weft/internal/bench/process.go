@@ -16,6 +16,7 @@ import (
 	ps "github.com/shirou/gopsutil/v4/process"
 	"go.uber.org/zap"
 
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/service/host"
 	"github.com/weftrm/weft/services/internal/transport/auth"
 	"github.com/weftrm/weft/services/weft/internal/clusterdir"
@@ -45,7 +46,7 @@ func Serve(ctx context.Context, part Part, dir string, lifeline io.Reader, ready
 	tracker := slices.IndexFunc(services, func(s host.Service) bool { return s.Name == auth.ResourceTracker })
 	switch part {
 	case trackerAlone:
-		cfg, err := host.LoadConfig(clusterdir.Dir(dir).Config(), host.NodeConfig{})
+		cfg, err := config.Load(clusterdir.Dir(dir).Config(), config.Node{})
 		if err := errors.Join(err, ready.Close()); err != nil {
 			return err
 		}

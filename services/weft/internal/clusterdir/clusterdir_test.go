@@ -10,7 +10,7 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
-	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/weft/internal/clusterdir"
 	"github.com/weftrm/weft/shared/ids"
 )
@@ -37,7 +37,7 @@ func TestNamesAndPathsStayText(t *testing.T) {
 	if users := roster.Roles.Users; len(users) != 1 || !users[admin].Admin {
 		t.Errorf("the roles are %v", users)
 	}
-	cfg, err := host.LoadConfig(dir.Machine(node), host.NodeConfig{})
+	cfg, err := config.Load(dir.Machine(node), config.Node{})
 	must(t, err)
 	if cfg.Node.Name != node {
 		t.Errorf("the node's file names %q", cfg.Node.Name)
@@ -100,7 +100,7 @@ func TestNewFilesFollowAnySpellingThatServicesTake(t *testing.T) {
 	for _, key := range []string{"ca_data", "CA-Data", "caData"} {
 		must(t, os.WriteFile(dir.Config(), fmt.Appendf(nil, "\ufeffURL: tls://localhost:1\r\n%s: %q\r\n", key, ca), 0o600))
 		must(t, dir.SetPort(4334))
-		cfg, err := host.LoadConfig(dir.Machine("a"), host.NodeConfig{})
+		cfg, err := config.Load(dir.Machine("a"), config.Node{})
 		must(t, err)
 		if cfg.CAData == "" {
 			t.Errorf("with %s, the node's file has no authority", key)

@@ -10,7 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/shared/ids"
 )
 
@@ -26,7 +26,7 @@ type property struct {
 }
 
 // WriteHadoopConf writes the files that lead Hadoop's clients to the gateway. Other files in the folder stay.
-func (d Dir) WriteHadoopConf(y host.YarnConfig) error {
+func (d Dir) WriteHadoopConf(y config.Yarn) error {
 	return errors.Join(
 		d.writeSiteXML("yarn-site.xml", []property{
 			{"yarn.resourcemanager.address", Address{y.Host, y.Port}.String()},

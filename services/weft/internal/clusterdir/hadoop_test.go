@@ -6,24 +6,24 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/weft/internal/clusterdir"
 	"github.com/weftrm/weft/shared/ids"
 )
 
 func TestTheGatewaysSettingsReachServicesAndEveryNode(t *testing.T) {
 	dir := clusterdir.Dir(t.TempDir())
-	want := host.YarnConfig{
+	want := config.Yarn{
 		Host: "2001:db8::1", Listen: "::", Port: 1, MasterPort: 2, ProxyPort: 3, NodePort: 4, NodeListen: "::", KeyLife: 24 * time.Hour,
 		Networks: []netip.Prefix{netip.MustParsePrefix("2001:db8::/64")}, Users: []ids.User{`a, "b": #`, "null"},
 	}
 	must(t, dir.Create(clusterdir.Plan{Port: 4333, Admin: "ann", Nodes: []ids.Node{"first"}, Yarn: want}))
-	first, err := host.LoadConfig(dir.Machine("first"), host.NodeConfig{})
+	first, err := config.Load(dir.Machine("first"), config.Node{})
 	must(t, err)
 	must(t, dir.Admit("", []ids.Node{"later"}))
-	later, err := host.LoadConfig(dir.Machine("later"), host.NodeConfig{})
+	later, err := config.Load(dir.Machine("later"), config.Node{})
 	must(t, err)
-	services, err := host.LoadConfig(dir.Config(), host.NodeConfig{})
+	services, err := config.Load(dir.Config(), config.Node{})
 	must(t, err)
 
 	want.NodeHost = services.Yarn.NodeHost // this machine's

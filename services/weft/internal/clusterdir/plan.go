@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/transport/certs"
 	"github.com/weftrm/weft/shared/ids"
 )
@@ -37,7 +37,7 @@ type Plan struct {
 
 	WebHosts []string // if there are any, the cluster's own authority makes web a certificate for them
 
-	Yarn host.YarnConfig // the zero value is no Hadoop gateway
+	Yarn config.Yarn // the zero value is no Hadoop gateway
 
 	Admin ids.User
 	Users []ids.User // besides the admin

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/service/host"
 	"github.com/weftrm/weft/services/weft/internal/clusterdir"
 	"github.com/weftrm/weft/shared/ids"
@@ -37,15 +38,15 @@ type Options struct {
 	Dir        string        // where it is kept; a cluster that is there goes on where it was
 	Nodes      int           // 1 by default
 	Capacity   resource.Size // of each node; a field that is zero is a share of the machine
-	Limits     host.Limits
+	Limits     config.Limits
 	Temporary  bool                // it serves one job: nothing outlives this process, and a disk that is nearly full stops nothing
-	IgnoreGPUs bool                // see [host.NodeConfig]
+	IgnoreGPUs bool                // see [config.Node]
 	Port       int                 // 0 is the port that it had last time if that is free, or else any
 	Queues     *weftv1.QueueConfig // nil keeps those that it has
 	Web        bool                // it serves the pages and the HTTP API
 	Yarn       bool                // it runs the Hadoop gateway, on loopback
 	AnyPorts   bool                // a new gateway passes over YARN's usual ports
-	Settings   []host.Override     // for the services, in place of what its file says
+	Settings   []config.Override   // for the services, in place of what its file says
 	Log        *zap.Logger
 }
 
@@ -65,7 +66,7 @@ func Start(ctx context.Context, o Options) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	return launch(ctx, o, nodes, func(ctx context.Context, c *Cluster, cfg host.Config) error {
+	return launch(ctx, o, nodes, func(ctx context.Context, c *Cluster, cfg config.Config) error {
 		return c.startServices(ctx, cfg, host.CurrentUser(), nodes, o)
 	})
 }
@@ -73,7 +74,7 @@ func Start(ctx context.Context, o Options) (*Cluster, error) {
 // StartBare runs NATS and some of the [Central] services, for a caller that brings the rest and the nodes.
 // It does not wait for the services to answer.
 func StartBare(ctx context.Context, dir string, services []host.Service, log *zap.Logger) (*Cluster, error) {
-	return launch(ctx, Options{Dir: dir, Log: log}, nil, func(ctx context.Context, c *Cluster, cfg host.Config) error {
+	return launch(ctx, Options{Dir: dir, Log: log}, nil, func(ctx context.Context, c *Cluster, cfg config.Config) error {
 		start := c.newTier(ctx)
 		for _, service := range services {
 			start(service, cfg, c.log)
@@ -83,9 +84,9 @@ func StartBare(ctx context.Context, dir string, services []host.Service, log *za
 }
 
 // populate starts what runs on a cluster's NATS.
-type populate func(context.Context, *Cluster, host.Config) error
+type populate func(context.Context, *Cluster, config.Config) error
 
-func launch(ctx context.Context, o Options, nodes []host.NodeConfig, services populate) (*Cluster, error) {
+func launch(ctx context.Context, o Options, nodes []config.Node, services populate) (*Cluster, error) {
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
 	c := &Cluster{dir: clusterdir.Dir(o.Dir), log: cmp.Or(o.Log, zap.NewNop()), done: life.Done(), end: end}
 	c.stop = sync.OnceValue(c.shutdown)
@@ -121,7 +122,7 @@ func (c *Cluster) shutdown() error {
 	return err
 }
 
-func (c *Cluster) start(ctx context.Context, o Options, nodes []host.NodeConfig, services populate) error {
+func (c *Cluster) start(ctx context.Context, o Options, nodes []config.Node, services populate) error {
 	user := host.CurrentUser()
 	if err := c.openFolder(user, nodes); err != nil {
 		return err
@@ -147,26 +148,26 @@ func (c *Cluster) start(ctx context.Context, o Options, nodes []host.NodeConfig,
 	return c.dir.WriteClient(user, port)
 }
 
-func planNodes(dir clusterdir.Dir, o Options) ([]host.NodeConfig, error) {
+func planNodes(dir clusterdir.Dir, o Options) ([]config.Node, error) {
 	count := cmp.Or(o.Nodes, 1)
 	if count < 1 || count > MaxNodes {
 		return nil, fmt.Errorf("a cluster in one process has from 1 to %d nodes, not %d", MaxNodes, count)
 	}
-	machine, err := host.Machine()
+	machine, err := config.Machine()
 	if err != nil {
 		return nil, err
 	}
 	size := o.Capacity
 	size.Memory = cmp.Or(size.Memory, max(leastMemory, machine.Memory/resource.Memory(count)))
 	size.VCores = cmp.Or(size.VCores, max(resource.Core, machine.VCores/resource.Cores(count))+roomForMasters)
-	onStop := host.OnStopKill
+	onStop := config.OnStopKill
 	if o.Temporary {
-		onStop = host.OnStopAbandon
+		onStop = config.OnStopAbandon
 	}
-	nodes := make([]host.NodeConfig, count)
+	nodes := make([]config.Node, count)
 	for i := range nodes {
 		name := ids.Node("node" + strconv.Itoa(i))
-		nodes[i] = host.NodeConfig{Name: name, Dir: dir.NodeDir(name), Capacity: size, Limits: o.Limits, RunAs: host.RunAsSelf, OnStop: onStop}
+		nodes[i] = config.Node{Name: name, Dir: dir.NodeDir(name), Capacity: size, Limits: o.Limits, RunAs: config.RunAsSelf, OnStop: onStop}
 		nodes[i].IgnoreGPUs = o.IgnoreGPUs
 		size.Others = map[string]int64{resource.GPU: 0} // the machine's are the first node's
 	}
@@ -174,7 +175,7 @@ func planNodes(dir clusterdir.Dir, o Options) ([]host.NodeConfig, error) {
 }
 
 // startServices starts the nodes only when the rest answer, which spares them their back-off.
-func (c *Cluster) startServices(ctx context.Context, cfg host.Config, user ids.User, nodes []host.NodeConfig, o Options) error {
+func (c *Cluster) startServices(ctx context.Context, cfg config.Config, user ids.User, nodes []config.Node, o Options) error {
 	services := c.newTier(ctx)
 	for _, service := range central {
 		services(service, cfg, c.log)
@@ -197,7 +198,7 @@ func (c *Cluster) startServices(ctx context.Context, cfg host.Config, user ids.U
 			return fmt.Errorf("apply the queues: %w", err)
 		}
 	}
-	var listeners map[ids.Node]host.YarnConfig
+	var listeners map[ids.Node]config.Yarn
 	if o.Yarn {
 		if listeners, err = c.startGateway(ctx, cfg, user, namesOf(nodes), o.AnyPorts); err != nil {
 			return err
@@ -205,7 +206,7 @@ func (c *Cluster) startServices(ctx context.Context, cfg host.Config, user ids.U
 	}
 	managers := c.newTier(ctx)
 	for _, node := range nodes {
-		own, err := host.LoadConfig(c.dir.Config(), node)
+		own, err := config.Load(c.dir.Config(), node)
 		if err != nil {
 			return err
 		}
@@ -219,14 +220,14 @@ func (c *Cluster) startServices(ctx context.Context, cfg host.Config, user ids.U
 }
 
 // newTier returns a function that starts services. They stop together, before earlier tiers do.
-func (c *Cluster) newTier(ctx context.Context) func(host.Service, host.Config, *zap.Logger) {
+func (c *Cluster) newTier(ctx context.Context) func(host.Service, config.Config, *zap.Logger) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var group errgroup.Group
 	c.undo = append(c.undo, func() error {
 		cancel()
 		return group.Wait()
 	})
-	return func(service host.Service, cfg host.Config, log *zap.Logger) {
+	return func(service host.Service, cfg config.Config, log *zap.Logger) {
 		group.Go(func() error {
 			defer c.end()
 			return host.Run(ctx, service, cfg, log)
@@ -234,7 +235,7 @@ func (c *Cluster) newTier(ctx context.Context) func(host.Service, host.Config, *
 	}
 }
 
-func namesOf(nodes []host.NodeConfig) []ids.Node {
+func namesOf(nodes []config.Node) []ids.Node {
 	names := make([]ids.Node, len(nodes))
 	for i, node := range nodes {
 		names[i] = node.Name

@@ -6,14 +6,14 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/system/flock"
 	"github.com/weftrm/weft/services/weft/internal/clusterdir"
 	"github.com/weftrm/weft/shared/ids"
 )
 
 // openFolder takes the folder for this process, and makes what is missing from it.
-func (c *Cluster) openFolder(user ids.User, nodes []host.NodeConfig) error {
+func (c *Cluster) openFolder(user ids.User, nodes []config.Node) error {
 	if err := c.lock(); err != nil {
 		return err
 	}

@@ -18,6 +18,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/service/host"
 	"github.com/weftrm/weft/services/internal/testkit/fuzztest"
 	"github.com/weftrm/weft/services/internal/transport/bus"
@@ -118,8 +119,8 @@ func startRequests(t *testing.T) *requests {
 	r, dir := &requests{t: t}, clusterdir.Dir(t.TempDir())
 	faults, logged := observer.New(zap.ErrorLevel)
 	var p *probe
-	c, err := launch(t.Context(), Options{Dir: string(dir), Log: zap.New(faults)}, []host.NodeConfig{{Name: "node0"}},
-		func(ctx context.Context, c *Cluster, cfg host.Config) (err error) {
+	c, err := launch(t.Context(), Options{Dir: string(dir), Log: zap.New(faults)}, []config.Node{{Name: "node0"}},
+		func(ctx context.Context, c *Cluster, cfg config.Config) (err error) {
 			start := c.newTier(ctx)
 			for _, service := range central {
 				start(service, cfg, c.log)

@@ -11,22 +11,22 @@ import (
 
 	"github.com/shirou/gopsutil/v4/disk"
 
-	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/system/durable"
 	"github.com/weftrm/weft/shared/resource"
 )
 
 // loadConfig reads the cluster's file. NATS refuses a stream whose limit its disk could not hold, so the
 // limits that the file leaves out are cut down to fit.
-func (c *Cluster) loadConfig(o Options) (host.Config, error) {
+func (c *Cluster) loadConfig(o Options) (config.Config, error) {
 	usage, err := disk.Usage(filepath.Dir(c.dir.NATSConfig()))
 	if err != nil {
-		return host.Config{}, fmt.Errorf("measure the disk: %w", err)
+		return config.Config{}, fmt.Errorf("measure the disk: %w", err)
 	}
 	if o.Yarn {
 		o.Settings = append(yarnSettings(), o.Settings...)
 	}
-	cfg, err := host.Sources{File: c.dir.Config(), Overrides: o.Settings}.Load()
+	cfg, err := config.Sources{File: c.dir.Config(), Overrides: o.Settings}.Load()
 	if err != nil {
 		return cfg, err
 	}
@@ -47,12 +47,12 @@ func (c *Cluster) loadConfig(o Options) (host.Config, error) {
 // fit is the room that a start had, and how it cut the default sizes.
 type fit struct {
 	room     resource.Memory
-	halvings host.Halvings
+	halvings config.Halvings
 }
 
 // bestFit returns the most room and the fewest halvings that any start has had, which it keeps in a file.
 // If limits fell as the disk filled, or as another limit was raised, a start would throw history away.
-func bestFit(path string, storage host.Storage, room resource.Memory) (fit, error) {
+func bestFit(path string, storage config.Storage, room resource.Memory) (fit, error) {
 	last, err := readFit(path)
 	if err != nil {
 		return fit{}, fmt.Errorf("%s: %w; remove it", path, err)
@@ -66,7 +66,7 @@ func bestFit(path string, storage host.Storage, room resource.Memory) (fit, erro
 
 // readFit takes a line for each field. The second may be missing.
 func readFit(path string) (last fit, err error) {
-	last.halvings = host.MostHalvings
+	last.halvings = config.MostHalvings
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return last, nil
@@ -78,6 +78,6 @@ func readFit(path string) (last fit, err error) {
 		return last, err
 	}
 	n, err := strconv.ParseUint(halvings, 10, 8)
-	last.halvings = host.Halvings(n)
+	last.halvings = config.Halvings(n)
 	return last, err
 }

@@ -8,7 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/weft/internal/clusterdir"
 	"github.com/weftrm/weft/shared/resource"
 )
@@ -28,7 +28,7 @@ func TestOnlyLimitsThatAreLeftOutAreCutToFit(t *testing.T) {
 		if err := os.WriteFile(path, []byte("url: nats://localhost\nstorage: "+tc.storage), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		cfg, err := host.LoadConfig(path, host.NodeConfig{})
+		cfg, err := config.Load(path, config.Node{})
 		if s := cfg.Storage.Halved(cfg.Storage.HalvingsFor(tc.room)); err != nil || [4]resource.Memory{s.Journal, s.History, s.Logs, s.Files} != tc.want {
 			t.Errorf("%s in %v: got %+v, %v; want %v", tc.storage, tc.room, s, err, tc.want)
 		}
@@ -48,10 +48,10 @@ func TestATemporaryClusterGivesFilesAllItsRoom(t *testing.T) {
 
 func TestSizesGrowWithTheDiskAndNeverFall(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "room")
-	plain, large := host.DefaultStorage(), host.DefaultStorage()
+	plain, large := config.DefaultStorage(), config.DefaultStorage()
 	large.Files = resource.TiB
 	for _, step := range []struct {
-		storage host.Storage
+		storage config.Storage
 		free    resource.Memory
 		want    fit
 	}{

@@ -14,7 +14,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/system/durable"
 	"github.com/weftrm/weft/shared/ids"
 )
@@ -22,25 +22,25 @@ import (
 const loopback = "127.0.0.1"
 
 // yarnSettings turn the gateway on, and keep it to loopback whatever the file says.
-func yarnSettings() (settings []host.Override) {
-	for _, s := range host.Settings() {
+func yarnSettings() (settings []config.Override) {
+	for _, s := range config.Settings() {
 		if slices.Contains([]string{"yarn.host", "yarn.listen", "yarn.node_host", "yarn.node_listen"}, s.Key) {
-			settings = append(settings, host.Override{Setting: s, Source: "--yarn", Text: loopback})
+			settings = append(settings, config.Override{Setting: s, Source: "--yarn", Text: loopback})
 		}
 	}
 	return settings
 }
 
 // startGateway returns, once the gateway listens, the settings of each node's listener.
-func (c *Cluster) startGateway(ctx context.Context, cfg host.Config, user ids.User, nodes []ids.Node, anyPorts bool) (map[ids.Node]host.YarnConfig, error) {
+func (c *Cluster) startGateway(ctx context.Context, cfg config.Config, user ids.User, nodes []ids.Node, anyPorts bool) (map[ids.Node]config.Yarn, error) {
 	y := &cfg.Yarn
 	if !slices.Contains(y.Users, user) {
 		y.Users = append(y.Users, user)
 	}
 	wishes := []wish{
-		{"port", y.Port, y.Port != host.YarnPort},
-		{"master_port", y.MasterPort, y.MasterPort != host.YarnMasterPort},
-		{"proxy_port", y.ProxyPort, y.ProxyPort != host.YarnProxyPort},
+		{"port", y.Port, y.Port != config.YarnPort},
+		{"master_port", y.MasterPort, y.MasterPort != config.YarnMasterPort},
+		{"proxy_port", y.ProxyPort, y.ProxyPort != config.YarnProxyPort},
 	}
 	for i, node := range nodes {
 		wishes = append(wishes, wish{string(node), y.NodePort + i, false})
@@ -61,7 +61,7 @@ func (c *Cluster) startGateway(ctx context.Context, cfg host.Config, user ids.Us
 	if err != nil {
 		return nil, fmt.Errorf("wait for %s to listen: %w", yarnService.Name, err)
 	}
-	listeners := map[ids.Node]host.YarnConfig{}
+	listeners := map[ids.Node]config.Yarn{}
 	for _, node := range nodes {
 		y.NodePort = ports[string(node)]
 		listeners[node] = *y

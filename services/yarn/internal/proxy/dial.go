@@ -9,14 +9,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/yarn/internal/fence"
 )
 
 const dialTime = 10 * time.Second
 
 // dialer connects only inside the fence, since a master may register any URL.
-type dialer struct{ cfg host.YarnConfig }
+type dialer struct{ cfg config.Yarn }
 
 // dial connects to the very addresses that it has checked, so a name cannot change in between.
 func (d dialer) dial(ctx context.Context, network, address string) (net.Conn, error) {

@@ -15,7 +15,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/transport/certs"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
@@ -39,7 +39,7 @@ type proxy struct {
 
 // New serves GET and HEAD under /proxy/APP/ and /proxy/redirect/APP/. target returns the URL that an
 // application's master has registered; its error is shown to the viewer.
-func New(cfg host.YarnConfig, target func(ctx context.Context, app ids.App) (*url.URL, error), log *zap.Logger) http.Handler {
+func New(cfg config.Yarn, target func(ctx context.Context, app ids.App) (*url.URL, error), log *zap.Logger) http.Handler {
 	// With no connection kept, the handler has nothing to close.
 	transport := &http.Transport{
 		DialContext: dialer{cfg}.dial, DisableKeepAlives: true, TLSHandshakeTimeout: dialTime, ResponseHeaderTimeout: answerTime,

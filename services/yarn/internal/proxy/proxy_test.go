@@ -13,7 +13,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
 )
@@ -24,7 +24,7 @@ const base = "/proxy/application_1_0001"
 func start(t *testing.T, path string, pages http.HandlerFunc) http.Handler {
 	master := httptest.NewServer(pages)
 	t.Cleanup(master.Close)
-	return New(host.YarnConfig{Host: "gw.example", Listen: "127.0.0.1"}, func(_ context.Context, app ids.App) (*url.URL, error) {
+	return New(config.Yarn{Host: "gw.example", Listen: "127.0.0.1"}, func(_ context.Context, app ids.App) (*url.URL, error) {
 		switch app.Number {
 		case 1:
 			return url.Parse(master.URL + path)
@@ -115,7 +115,7 @@ func TestWhatIsNotAPageSaysWhy(t *testing.T) {
 
 // These addresses are only compared. Nothing connects to them.
 func TestOnlyAddressesInsideTheFenceAreChosen(t *testing.T) {
-	d := dialer{host.YarnConfig{Networks: []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24")}}}
+	d := dialer{config.Yarn{Networks: []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24")}}}
 	own := []net.Addr{&net.IPNet{IP: net.ParseIP("198.51.100.7"), Mask: net.CIDRMask(24, 32)}}
 	for resolved, want := range map[string]string{
 		"192.0.2.1":                    "[192.0.2.1] <nil>",

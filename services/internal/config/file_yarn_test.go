@@ -1,4 +1,4 @@
-package host_test
+package config_test
 
 import (
 	"errors"
@@ -9,20 +9,20 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/config/yamlfile"
-	"github.com/weftrm/weft/services/internal/service/host"
 	"github.com/weftrm/weft/shared/ids"
 )
 
 // loadYarn only reads. Nothing binds, or connects to, what the section names.
-func loadYarn(t *testing.T, section string, pairs ...string) (host.YarnConfig, error) {
+func loadYarn(t *testing.T, section string, pairs ...string) (config.Yarn, error) {
 	t.Helper()
-	cfg, err := host.Sources{File: writeConfig(t, "url: nats://localhost\nyarn: {"+section+"}"), Overrides: overrides(t, pairs...)}.Load()
+	cfg, err := config.Sources{File: writeConfig(t, "url: nats://localhost\nyarn: {"+section+"}"), Overrides: overrides(t, pairs...)}.Load()
 	return cfg.Yarn, err
 }
 
 func TestYarnListsAreTakenWithBracketsOrCommas(t *testing.T) {
-	want := host.YarnConfig{
+	want := config.Yarn{
 		Host: "gw.example", Listen: "gw.example", Port: 8032, MasterPort: 8030, ProxyPort: 8089,
 		NodeHost: "a.example", NodeListen: "a.example", NodePort: 8041,
 		Networks: []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24"), netip.MustParsePrefix("2001:db8::1/128")},

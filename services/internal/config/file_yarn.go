@@ -1,4 +1,4 @@
-package host
+package config
 
 import (
 	"cmp"
@@ -53,21 +53,21 @@ func (l *list) values() (values []string) {
 }
 
 // yarn returns the zero value if the gateway is off.
-func (f *configFile) yarn() (YarnConfig, error) {
+func (f *configFile) yarn() (Yarn, error) {
 	y := f.Yarn
 	if y.Host.Value == "" {
-		return YarnConfig{}, nil
+		return Yarn{}, nil
 	}
 	networks, err := parseNetworks(y.Networks.Value.values())
 	if err != nil {
-		return YarnConfig{}, y.Networks.Errorf("yarn.networks: %w", err)
+		return Yarn{}, y.Networks.Errorf("yarn.networks: %w", err)
 	}
 	listen := cmp.Or(given(y.Listen), y.Host)
 	nodeHost := given(y.NodeHost)
 	if nodeHost.Value == "" {
 		if nodeHost = (text{Value: "127.0.0.1", Line: listen.Line, Source: listen.Source}); !certs.Loopback(listen.Value) {
 			if nodeHost.Value, err = os.Hostname(); err != nil {
-				return YarnConfig{}, fmt.Errorf("read this machine's name: %w", err)
+				return Yarn{}, fmt.Errorf("read this machine's name: %w", err)
 			}
 		}
 	}
@@ -79,7 +79,7 @@ func (f *configFile) yarn() (YarnConfig, error) {
 		checkName("host", y.Host), checkName("node_host", nodeHost),
 		checkBound("listen", listen, networks), checkBound("node_listen", nodeListen, networks), f.checkYarn(),
 	)
-	cfg := YarnConfig{
+	cfg := Yarn{
 		Host: y.Host.Value, Listen: listen.Value, Port: y.Port.Value, MasterPort: y.MasterPort.Value, ProxyPort: y.ProxyPort.Value,
 		NodeHost: nodeHost.Value, NodeListen: nodeListen.Value, NodePort: y.NodePort.Value,
 		Networks: networks, Env: y.Env.Value, KeyLife: y.KeyLife.Value,
@@ -164,7 +164,7 @@ func parseNetworks(typed []string) (networks []netip.Prefix, err error) {
 }
 
 // CheckGateway refuses settings that do for nodes, but not for the gateway itself.
-func (y YarnConfig) CheckGateway() error {
+func (y Yarn) CheckGateway() error {
 	switch {
 	case y.Host == "":
 		return errors.New("the Hadoop gateway is off; set yarn.host to the name by which clients and nodes reach it")

@@ -1,4 +1,4 @@
-package host
+package config
 
 import (
 	"bytes"
@@ -62,7 +62,7 @@ func (f *configFile) checkNode() error {
 }
 
 // node fills in what the caller left out: from the file, or else from the machine.
-func (f *configFile) node(path string, node NodeConfig) (NodeConfig, error) {
+func (f *configFile) node(path string, node Node) (Node, error) {
 	hostname, err := os.Hostname()
 	if err != nil {
 		return node, fmt.Errorf("read this machine's name: %w", err)

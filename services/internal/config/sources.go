@@ -1,4 +1,4 @@
-package host
+package config
 
 import (
 	"reflect"
@@ -46,11 +46,11 @@ type Override struct {
 type Sources struct {
 	File      string // "" if there is none
 	Overrides []Override
-	Node      NodeConfig // the fields that are set
+	Node      Node // the fields that are set
 }
 
-// LoadConfig reads a cluster's file. The fields of node that are set take the place of the file's.
-func LoadConfig(path string, node NodeConfig) (Config, error) {
+// Load reads a cluster's file. The fields of node that are set take the place of the file's.
+func Load(path string, node Node) (Config, error) {
 	return Sources{File: path, Node: node}.Load()
 }
 

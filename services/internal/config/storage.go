@@ -1,4 +1,4 @@
-package host
+package config
 
 import (
 	"time"
@@ -22,13 +22,14 @@ type Storage struct {
 	HistoryAge, LogsAge, FilesAge time.Duration
 	Blobs                         string // s3://bucket/prefix, or "" if NATS keeps uploads, results and output
 
-	fixed fixedSizes
+	Fixed FixedSizes
 }
 
-// fixedSizes says which sizes are not to be fitted to the disk.
-type fixedSizes struct{ journal, history, logs, files bool }
+// FixedSizes says which sizes are not to be fitted to the disk.
+type FixedSizes struct{ Journal, History, Logs, Files bool }
 
-var allFixed = fixedSizes{true, true, true, true}
+// AllFixed leaves no size to be fitted.
+var AllFixed = FixedSizes{true, true, true, true}
 
 // Reserved returns what NATS sets aside on each server for these limits. Beside the journal are its
 // commands, a quarter of it, and its snapshots, and beside the history is the auditors' mirror.
@@ -62,11 +63,11 @@ func (s Storage) Halved(n Halvings) Storage {
 			*size = max(*size>>n, least)
 		}
 	}
-	cut(&s.Journal, s.fixed.journal, MinJournal)
-	cut(&s.History, s.fixed.history, resource.MiB)
-	cut(&s.Logs, s.fixed.logs, resource.MiB)
-	cut(&s.Files, s.fixed.files, resource.MiB)
-	s.fixed = allFixed
+	cut(&s.Journal, s.Fixed.Journal, MinJournal)
+	cut(&s.History, s.Fixed.History, resource.MiB)
+	cut(&s.Logs, s.Fixed.Logs, resource.MiB)
+	cut(&s.Files, s.Fixed.Files, resource.MiB)
+	s.Fixed = AllFixed
 	return s
 }
 

@@ -1,4 +1,4 @@
-package host
+package config
 
 import (
 	"regexp"
@@ -32,7 +32,7 @@ func (f *configFile) storage() Storage {
 		HistoryAge: s.HistoryAge.Value, LogsAge: s.LogsAge.Value, FilesAge: s.FilesAge.Value,
 		Blobs: strings.TrimSuffix(s.Blobs.Value, "/"),
 	}
-	storage.fixed = fixedSizes{s.Journal.Source != "", s.History.Source != "", s.Logs.Source != "", s.Files.Source != "" || storage.Blobs != ""}
+	storage.Fixed = FixedSizes{s.Journal.Source != "", s.History.Source != "", s.Logs.Source != "", s.Files.Source != "" || storage.Blobs != ""}
 	if storage.Blobs != "" && s.Files.Source == "" {
 		storage.Files = defaultFilesInS3
 	}

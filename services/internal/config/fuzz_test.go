@@ -1,11 +1,11 @@
-package host_test
+package config_test
 
 import (
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/testkit/fuzztest"
 )
 
@@ -17,7 +17,7 @@ func FuzzClusterFile(f *testing.F) {
 		"url: nats://localhost\nstorage: {history: 9000000T}",
 	}, func(t *testing.T, path string) error {
 		t.Helper()
-		c, err := host.LoadConfig(path, host.NodeConfig{})
+		c, err := config.Load(path, config.Node{})
 		if err != nil {
 			return err
 		}
@@ -32,13 +32,13 @@ func FuzzClusterFile(f *testing.F) {
 
 // FuzzSettings wants a flag or a variable that is refused to be named.
 func FuzzSettings(f *testing.F) {
-	settings := host.Settings()
+	settings := config.Settings()
 	for i := range settings {
 		f.Add(uint8(i), []string{"1s", "a,b", "{gpu: 1}", "64M", "[", "nats://localhost"}[i%6])
 	}
 	f.Fuzz(func(t *testing.T, i uint8, text string) {
 		setting := settings[int(i)%len(settings)]
-		_, err := host.Sources{Overrides: []host.Override{
+		_, err := config.Sources{Overrides: []config.Override{
 			{Setting: settings[0], Source: "WEFT_URL", Text: "nats://localhost"}, {Setting: setting, Source: setting.Variable, Text: text},
 		}}.Load()
 		if err != nil && !strings.Contains(err.Error(), setting.Variable) {

@@ -1,4 +1,5 @@
-package host
+// Package config owns the settings of the services: their file, their variables and flags, their defaults and their checks.
+package config
 
 import (
 	"fmt"
@@ -26,9 +27,9 @@ type Config struct {
 	Timeouts    Timeouts
 	Storage     Storage
 	Monitor     Listener // for the health and metrics of a service that runs alone
-	Web         WebConfig
-	Yarn        YarnConfig
-	Node        NodeConfig
+	Web         Web
+	Yarn        Yarn
+	Node        Node
 
 	sources *Sources // nil unless they hold keys or certificates, which are read again at each reconnect
 }
@@ -41,14 +42,21 @@ type Timeouts struct {
 	Lease        time.Duration // for a silent leader
 }
 
-// WebConfig is what only web reads.
-type WebConfig struct {
+// Listener says where a service answers HTTP.
+type Listener struct {
+	Host      string
+	Port      *int   // nil is the service's own, or any if that is taken; 0 is any
+	Cert, Key string // files; both or neither
+}
+
+// Web is what only web reads.
+type Web struct {
 	Listener
 	URL string // where users reach it, with no path, or "" if that is where it listens
 }
 
-// YarnConfig is what the Hadoop gateway reads, and its listener on each node.
-type YarnConfig struct {
+// Yarn is what the Hadoop gateway reads, and its listener on each node.
+type Yarn struct {
 	Host                        string // by which clients and nodes reach the gateway; "" if it is off
 	Listen                      string // the address that is bound
 	Port, MasterPort, ProxyPort int    // for clients, for masters, and for masters' pages
@@ -61,8 +69,8 @@ type YarnConfig struct {
 	KeyLife                     time.Duration     // how often the keys of tokens roll
 }
 
-// NodeConfig is what only a node manager reads.
-type NodeConfig struct {
+// Node is what only a node manager reads.
+type Node struct {
 	Name       ids.Node
 	CredsData  string // its credentials themselves, in place of its file in Credentials
 	ConfigFile string // the file that these settings were read from, or ""

@@ -1,4 +1,4 @@
-package host
+package config
 
 import (
 	"cmp"
@@ -131,7 +131,7 @@ func defaults() *configFile {
 }
 
 // config takes the path of the file, or "" if there was none.
-func (f *configFile) config(path string, node NodeConfig) (Config, error) {
+func (f *configFile) config(path string, node Node) (Config, error) {
 	f.URL.Source = cmp.Or(f.URL.Source, path, "--config or --url")
 	if err := cmp.Or(f.checkCluster(), f.checkBlobs(), f.checkNode(), f.monitor().check(), f.checkWeb()); err != nil {
 		return Config{}, err
@@ -155,7 +155,7 @@ func (f *configFile) config(path string, node NodeConfig) (Config, error) {
 		Timeouts:    Timeouts{t.NodeExpiry.Value, t.MasterExpiry.Value, t.LaunchExpiry.Value, t.Lease.Value},
 		Storage:     f.storage(),
 		Monitor:     f.monitor().listener(path),
-		Web:         WebConfig{f.web().listener(path), strings.TrimSuffix(f.Web.URL.Value, "/")},
+		Web:         Web{f.web().listener(path), strings.TrimSuffix(f.Web.URL.Value, "/")},
 		Yarn:        yarn,
 		Node:        node,
 	}

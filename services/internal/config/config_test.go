@@ -1,4 +1,4 @@
-package host_test
+package config_test
 
 import (
 	"errors"
@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/config/yamlfile"
-	"github.com/weftrm/weft/services/internal/service/host"
 	"github.com/weftrm/weft/shared/resource"
 )
 
@@ -30,22 +30,22 @@ ca: ca.pem
 timeouts: {lease: 1s}
 node: {name: a, run_as: self, disk_limit: 80%, health_script: check, rack: r1, partition: gpu, attributes: {OS: 22.10, disk: hdd}, resources: {memory: 1G, vcores: 3, gpu: 1, fpga: 1}}
 `)
-	got, err := host.LoadConfig(path, host.NodeConfig{
+	got, err := config.Load(path, config.Node{
 		Name: "b.example", Attributes: map[string]string{"disk": "ssd"}, Capacity: resource.Size{Memory: 5, Others: map[string]int64{"gpu": 4}},
 	})
 	home := filepath.Dir(path)
-	want := host.Config{
+	want := config.Config{
 		URL: "nats://localhost:1", CA: filepath.Join(home, "ca.pem"), Credentials: filepath.Join(home, "credentials"),
 		Index: filepath.Join(home, "index"), Replicas: 1,
-		Timeouts: host.Timeouts{NodeExpiry: 30 * time.Second, MasterExpiry: time.Minute, LaunchExpiry: 10 * time.Minute, Lease: time.Second},
-		Storage:  host.DefaultStorage(), Monitor: host.Listener{Host: "127.0.0.1"}, Web: host.WebConfig{Listener: host.Listener{Host: "127.0.0.1"}},
-		Node: host.NodeConfig{
+		Timeouts: config.Timeouts{NodeExpiry: 30 * time.Second, MasterExpiry: time.Minute, LaunchExpiry: 10 * time.Minute, Lease: time.Second},
+		Storage:  config.DefaultStorage(), Monitor: config.Listener{Host: "127.0.0.1"}, Web: config.Web{Listener: config.Listener{Host: "127.0.0.1"}},
+		Node: config.Node{
 			Name: "b.example", Dir: filepath.Join(home, "nodes", "b=2Eexample"), Rack: "r1", KillGrace: 5 * time.Second,
 			Partition: "gpu", Attributes: map[string]string{"OS": "22.10", "disk": "ssd"},
 			Capacity:  resource.Size{Memory: 5, VCores: 3000, Others: map[string]int64{"gpu": 4, "fpga": 1}},
-			Processes: 8192, RunAs: host.RunAsSelf, OnStop: host.OnStopKeep, ConfigFile: path,
+			Processes: 8192, RunAs: config.RunAsSelf, OnStop: config.OnStopKeep, ConfigFile: path,
 			LogLimit: 128 * resource.MiB, FileCache: 10 * resource.GiB, RoomWait: 10 * time.Minute, KeepAge: 24 * time.Hour,
-			Health: host.Health{DiskLimit: 80, Script: filepath.Join(home, "check"), Interval: 10 * time.Second, Timeout: time.Minute},
+			Health: config.Health{DiskLimit: 80, Script: filepath.Join(home, "check"), Interval: 10 * time.Second, Timeout: time.Minute},
 		},
 	}
 	if err != nil || !reflect.DeepEqual(got, want) {
@@ -66,7 +66,7 @@ func TestOnlyLoopbackGoesWithoutTLS(t *testing.T) {
 		"url: nats://127.0.0.1@nats.example":            false,
 		"url: nats://127.0.0.1:4222,nats://192.0.2.1:1": false,
 	} {
-		_, err := host.LoadConfig(writeConfig(t, text), host.NodeConfig{})
+		_, err := config.Load(writeConfig(t, text), config.Node{})
 		if allowed && err != nil || !allowed && (err == nil || !strings.Contains(err.Error(), "needs TLS")) {
 			t.Errorf("%q: got %v", text, err)
 		}
@@ -100,7 +100,7 @@ func TestBadValuesAreRefusedAtTheirLine(t *testing.T) {
 		url + "timeouts:\n  lease: 0s":                     "line 3: a timeout must be 100ms or more",
 		url + "timeouts: {node_expry: 1s}":                 `line 2: unknown key "node_expry"; the nearest known key is "node_expiry"`,
 	} {
-		_, err := host.LoadConfig(writeConfig(t, text), host.NodeConfig{})
+		_, err := config.Load(writeConfig(t, text), config.Node{})
 		if _, ok := errors.AsType[*yamlfile.Error](err); !ok || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
@@ -109,7 +109,7 @@ func TestBadValuesAreRefusedAtTheirLine(t *testing.T) {
 
 func TestFilesInS3TakeNoRoomInNATS(t *testing.T) {
 	for text, files := range map[string]resource.Memory{"": resource.TiB, "files: 4G": 4 * resource.GiB} {
-		got, err := host.LoadConfig(writeConfig(t, "url: nats://localhost\nstorage: {blobs: 's3://bucket/a/b/', "+text+"}"), host.NodeConfig{})
+		got, err := config.Load(writeConfig(t, "url: nats://localhost\nstorage: {blobs: 's3://bucket/a/b/', "+text+"}"), config.Node{})
 		if s := got.Storage; err != nil || s.Blobs != "s3://bucket/a/b" || s.Files != files || s.Reserved() != 7424*resource.MiB {
 			t.Errorf("%q: got %+v, %v", text, s, err)
 		}
@@ -117,21 +117,21 @@ func TestFilesInS3TakeNoRoomInNATS(t *testing.T) {
 }
 
 // overrides takes pairs of a variable and its value.
-func overrides(t *testing.T, pairs ...string) (all []host.Override) {
+func overrides(t *testing.T, pairs ...string) (all []config.Override) {
 	t.Helper()
-	settings := host.Settings()
+	settings := config.Settings()
 	for pair := range slices.Chunk(pairs, 2) {
-		i := slices.IndexFunc(settings, func(s host.Setting) bool { return s.Variable == pair[0] })
+		i := slices.IndexFunc(settings, func(s config.Setting) bool { return s.Variable == pair[0] })
 		if i < 0 {
 			t.Fatalf("there is no variable %s", pair[0])
 		}
-		all = append(all, host.Override{Setting: settings[i], Source: pair[0], Text: pair[1]})
+		all = append(all, config.Override{Setting: settings[i], Source: pair[0], Text: pair[1]})
 	}
 	return all
 }
 
 func TestOverridesGiveWhatTheSameKeysDo(t *testing.T) {
-	want, err := host.LoadConfig(writeConfig(t, `url: nats://localhost:1,nats://localhost:2
+	want, err := config.Load(writeConfig(t, `url: nats://localhost:1,nats://localhost:2
 ca: /ca.pem
 credentials: /creds
 index: /index
@@ -139,11 +139,11 @@ timeouts: {lease: 1s, node_expiry: 7s}
 storage: {journal: 1.5G}
 monitor: {port: 0}
 node: {name: "007", dir: /work, rack: "#1: x", attributes: {os: 22.10, disk: ssd}, resources: {memory: 2G, gpu: 1}}
-`), host.NodeConfig{})
+`), config.Node{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	got, err := host.Sources{
+	got, err := config.Sources{
 		File: writeConfig(t, "timeouts: {lease: 9s, node_expiry: 7s}\nnode: {attributes: {os: 22.10, disk: hdd}, resources: {gpu: 1}}"),
 		Overrides: overrides(t, "WEFT_URL", "nats://localhost:1,nats://localhost:2", "WEFT_CA", "/ca.pem", "WEFT_CREDENTIALS", "/creds",
 			"WEFT_TIMEOUTS_LEASE", "1s", "WEFT_STORAGE_JOURNAL", "1536", "WEFT_MONITOR_PORT", "0", "WEFT_INDEX", "/index",
@@ -160,7 +160,7 @@ func TestAPathInAnOverrideIsRelativeToTheCurrentFolder(t *testing.T) {
 	here := t.TempDir()
 	t.Chdir(here)
 	path := writeConfig(t, "url: tls://localhost\nca: ca.pem")
-	got, err := host.Sources{File: path, Overrides: overrides(t, "WEFT_CREDENTIALS", "mine")}.Load()
+	got, err := config.Sources{File: path, Overrides: overrides(t, "WEFT_CREDENTIALS", "mine")}.Load()
 	if err != nil || got.Credentials != filepath.Join(here, "mine") || got.CA != filepath.Join(filepath.Dir(path), "ca.pem") {
 		t.Errorf("got %+v, %v", got, err)
 	}
@@ -178,7 +178,7 @@ func TestABadOverrideIsNamed(t *testing.T) {
 		{"WEFT_NODE_ATTRIBUTES", "{disk: a"}:  "not valid YAML",
 		{"WEFT_NODE_ATTRIBUTES", "# nothing"}: "must be keys and values",
 	} {
-		_, err := host.Sources{File: path, Overrides: overrides(t, pair[:]...)}.Load()
+		_, err := config.Sources{File: path, Overrides: overrides(t, pair[:]...)}.Load()
 		if _, ok := errors.AsType[*yamlfile.Error](err); !ok || !strings.HasPrefix(err.Error(), pair[0]+": ") || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", pair, err, want)
 		}
@@ -191,7 +191,7 @@ func TestNoVariableHasAnotherMeaning(t *testing.T) {
 		"WEFT_CONFIG", "WEFT_NODE", "WEFT_APP_ID", "WEFT_ATTEMPT_ID", "WEFT_CONTAINER_ID", "WEFT_CONTAINER_DIR",
 		"WEFT_ASK_ID", "WEFT_ASK_INDEX", "WEFT_TASK_INDEX",
 	}
-	for _, s := range host.Settings() {
+	for _, s := range config.Settings() {
 		if slices.Contains(taken, s.Variable) {
 			t.Errorf("%s means two things", s.Variable)
 		}
@@ -200,8 +200,8 @@ func TestNoVariableHasAnotherMeaning(t *testing.T) {
 }
 
 func TestChoicesAreTakenInAnyCase(t *testing.T) {
-	got, err := host.LoadConfig(writeConfig(t, "url: nats://localhost:1\nnode: {limits: WATCH, on_stop: Kill, images: Docker}"), host.NodeConfig{})
-	if n := got.Node; err != nil || n.Limits != host.LimitsWatch || n.OnStop != host.OnStopKill || !n.Images {
+	got, err := config.Load(writeConfig(t, "url: nats://localhost:1\nnode: {limits: WATCH, on_stop: Kill, images: Docker}"), config.Node{})
+	if n := got.Node; err != nil || n.Limits != config.LimitsWatch || n.OnStop != config.OnStopKill || !n.Images {
 		t.Errorf("got %+v, %v", n, err)
 	}
 }
