@@ -1,5 +1,8 @@
 // Command weft is the whole of Weft: its services, and the commands that use them.
-// This package holds only flags and printing.
+//
+// This package holds only the tree of commands. Each group of commands is a package under internal/cmd, which has their
+// flags and printing, and internal/cli has what the groups share. To add a group, make its package, add a line to
+// rootCommand, and run `go test ./services/weft -run Reference -update` to write docs/cli.md.
 package main
 
 import (
@@ -12,6 +15,19 @@ import (
 
 	"github.com/weftrm/weft/services/internal/config/yamlfile"
 	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/weft/internal/cli"
+	"github.com/weftrm/weft/services/weft/internal/cmd/appcmd"
+	"github.com/weftrm/weft/services/weft/internal/cmd/benchcmd"
+	"github.com/weftrm/weft/services/weft/internal/cmd/credscmd"
+	"github.com/weftrm/weft/services/weft/internal/cmd/filescmd"
+	"github.com/weftrm/weft/services/weft/internal/cmd/historycmd"
+	"github.com/weftrm/weft/services/weft/internal/cmd/nodecmd"
+	"github.com/weftrm/weft/services/weft/internal/cmd/queuecmd"
+	"github.com/weftrm/weft/services/weft/internal/cmd/runcmd"
+	"github.com/weftrm/weft/services/weft/internal/cmd/servecmd"
+	"github.com/weftrm/weft/services/weft/internal/cmd/setupcmd"
+	"github.com/weftrm/weft/services/weft/internal/cmd/simcmd"
+	"github.com/weftrm/weft/services/weft/internal/cmd/uicmd"
 )
 
 // Exit statuses other than success.
@@ -19,15 +35,6 @@ const (
 	exitFailed = 1 // the work or the request failed
 	exitUsage  = 2 // wrong usage, an invalid file, or settings that can never work
 )
-
-// usageError is a fault in the command line, or in a file that it names.
-type usageError struct{ err error }
-
-func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
-
-func (e usageError) Error() string { return e.err.Error() }
-
-func (e usageError) Unwrap() error { return e.err }
 
 func main() { os.Exit(execute(rootCommand())) }
 
@@ -42,9 +49,23 @@ func rootCommand() *cobra.Command {
 	}
 	configPath := root.PersistentFlags().String("config", "",
 		"the cluster's `file` (default: $WEFT_CONFIG, else the one that weft dev writes)")
-	root.AddCommand(clientCommands(configPath)...)
-	root.AddCommand(backupCommand(configPath), restoreCommand(configPath))
-	root.AddCommand(benchCommand(), credsCommand(configPath), devCommand(configPath), healthCommand(), initCommand(), serveCommand(configPath), simCommand(), versionCommand())
+	cluster := cli.Cluster{ConfigPath: configPath}
+
+	// One line for each package under internal/cmd.
+	root.AddCommand(appcmd.Command(cluster), appcmd.LogsCommand(cluster))
+	root.AddCommand(benchcmd.Command())
+	root.AddCommand(credscmd.Command(configPath))
+	root.AddCommand(filescmd.Command(cluster))
+	root.AddCommand(historycmd.Command(cluster))
+	root.AddCommand(nodecmd.Command(cluster))
+	root.AddCommand(queuecmd.Command(cluster))
+	root.AddCommand(runcmd.Command(cluster), runcmd.SubmitCommand(cluster), runcmd.BatchMasterCommand())
+	root.AddCommand(servecmd.Command(configPath), servecmd.DevCommand(configPath), servecmd.HealthCommand(), servecmd.YarnLaunchCommand())
+	root.AddCommand(setupcmd.InitCommand(), setupcmd.BackupCommand(configPath), setupcmd.RestoreCommand(configPath))
+	root.AddCommand(simcmd.Command())
+	root.AddCommand(uicmd.Command(cluster))
+
+	root.AddCommand(versionCommand())
 	return root
 }
 
@@ -61,7 +82,7 @@ func execute(root *cobra.Command) int {
 		fmt.Fprintf(root.ErrOrStderr(), "See '%s --help'.\n", cmd.CommandPath())
 		return exitUsage
 	}
-	_, usage := errors.AsType[usageError](err)
+	_, usage := errors.AsType[cli.UsageError](err)
 	_, file := errors.AsType[*yamlfile.Error](err)
 	if usage || file || host.IsBadSetting(err) {
 		return exitUsage

@@ -1,0 +1,37 @@
+package cli
+
+import (
+	"cmp"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/weftrm/weft/services/weft/internal/clusterdir"
+	"github.com/weftrm/weft/shared/client"
+)
+
+const FolderUsage = "the cluster's `folder` (default: that of --config or $WEFT_CONFIG, else that of weft dev)"
+
+// FindFolder takes the values of --dir and --config.
+func FindFolder(dir, config string) (string, error) {
+	if dir != "" {
+		return dir, nil
+	}
+	if config = cmp.Or(config, os.Getenv("WEFT_CONFIG")); config != "" {
+		return string(clusterdir.Of(config)), nil
+	}
+	return client.DefaultDir()
+}
+
+func DistinctNames[Name ~string](what string, typed []string) ([]Name, error) {
+	names := make([]Name, len(typed))
+	for i, name := range typed {
+		name = strings.TrimSpace(name)
+		if err := clusterdir.CheckName(name); err != nil {
+			return nil, Usagef("%s: %w", what, err)
+		}
+		names[i] = Name(name)
+	}
+	slices.Sort(names)
+	return slices.Compact(names), nil
+}

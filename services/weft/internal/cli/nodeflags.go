@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/weftrm/weft/services/internal/config"
+	"github.com/weftrm/weft/services/internal/model/check"
+	"github.com/weftrm/weft/shared/resource"
+)
+
+// NodeFlags give single entries of the tables node.resources and node.attributes.
+type NodeFlags struct {
+	memory, vcores     string
+	others, attributes []string
+}
+
+func (f *NodeFlags) AddTo(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.attributes, "attribute", nil, "a fact that asks can require, as `KEY=VALUE`; may be repeated")
+	flags.StringVar(&f.memory, "memory", "", "the `size` of memory that it offers (default: all of the machine's)")
+	flags.StringVar(&f.vcores, "vcores", "", "the `number` of cores that it offers (default: all of the machine's)")
+	flags.StringSliceVar(&f.others, "resource", nil, "a counted resource that it offers, as `name=count`; may be repeated")
+}
+
+func (f *NodeFlags) Config() (config.Node, error) {
+	size, err := ParseCapacity(f.memory, f.vcores)
+	if err != nil {
+		return config.Node{}, err
+	}
+	if size.Others, err = ParseCounted(f.others); err != nil {
+		return config.Node{}, UsageError{Err: err}
+	}
+	if err := check.Resources(size.Proto()); err != nil {
+		return config.Node{}, Usagef("the node's size: %w", err)
+	}
+	attributes, err := ParseLabels("", "attribute", f.attributes)
+	if err != nil {
+		return config.Node{}, UsageError{Err: err}
+	}
+	return config.Node{Attributes: attributes, Capacity: size}, nil
+}
+
+// ParseCapacity leaves at zero what was not given, so zero itself is refused: it would mean the default.
+func ParseCapacity(memory, vcores string) (size resource.Size, err error) {
+	if memory != "" {
+		if size.Memory, err = resource.ParseMemory(memory); err != nil {
+			return size, Usagef("--memory: %w", err)
+		}
+	}
+	if vcores != "" {
+		if size.VCores, err = resource.ParseCores(vcores); err != nil {
+			return size, Usagef("--vcores: %w", err)
+		}
+	}
+	if memory != "" && size.Memory == 0 || vcores != "" && size.VCores == 0 {
+		return size, Usagef("a node's --memory and --vcores must be more than 0")
+	}
+	return size, nil
+}

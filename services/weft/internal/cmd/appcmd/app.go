@@ -1,0 +1,121 @@
+package appcmd
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weftrm/weft/services/weft/internal/cli"
+	"github.com/weftrm/weft/services/weft/internal/cmd/runcmd"
+	"github.com/weftrm/weft/shared/client"
+	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/status"
+)
+
+func Command(cluster cli.Cluster) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "app",
+		Short:   "Report on applications, wait for them, change them and stop them",
+		Example: "  weft app list\n  weft app show " + cli.ExampleApp,
+	}
+	cmd.AddCommand(appListCommand(cluster), appShowCommand(cluster), appWaitCommand(cluster), appWhyCommand(cluster),
+		appMoveCommand(cluster), appPriorityCommand(cluster), appKillCommand(cluster), appFailAttemptCommand(cluster))
+	cmd.AddCommand(runcmd.AttachCommand(cluster), runcmd.TasksCommand(cluster), runcmd.FetchCommand(cluster))
+	return cmd
+}
+
+func appListCommand(cluster cli.Cluster) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List live and recently ended applications",
+		Example: "  weft app list --json",
+		Args:    cobra.NoArgs,
+	}
+	format := cli.FormatFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return cluster.Use(cmd.Context(), func(ctx context.Context, c *client.Client) error {
+			apps, err := c.Apps(ctx)
+			if err != nil {
+				return err
+			}
+			return format.Print(apps, func(t *cli.Table) {
+				t.Row("ID", "USER", "QUEUE", "STATE", "FINAL STATUS", "RUNNING", "PENDING", "SUBMITTED", "NAME")
+				for _, a := range apps {
+					t.Row(a.ID, a.User, a.Queue, a.State, a.FinalStatus, a.Running, a.Pending, a.SubmittedAt, a.Name)
+				}
+			})
+		})
+	}
+	return cmd
+}
+
+func appWaitCommand(cluster cli.Cluster) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "wait ID",
+		Short:   "Wait for an application to end, and fail unless it succeeded",
+		Example: `  weft app wait "$(weft submit app.yaml)"`,
+	}
+	format := cli.FormatFlag(cmd)
+	cluster.UseApp(cmd, func(ctx context.Context, c *client.Client, id ids.App) error {
+		app, err := awaitEnd(ctx, c, id, format)
+		if err != nil {
+			return err
+		}
+		return cli.Verdict(app.ID, app.FinalStatus, app.Diagnostics)
+	})
+	return cmd
+}
+
+func appKillCommand(cluster cli.Cluster) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "kill ID",
+		Short:   "Kill an application, and wait until its containers are gone",
+		Example: "  weft app kill " + cli.ExampleApp,
+	}
+	format := cli.FormatFlag(cmd)
+	cluster.UseApp(cmd, func(ctx context.Context, c *client.Client, id ids.App) error {
+		if err := c.Kill(ctx, id); err != nil {
+			return err
+		}
+		_, err := awaitEnd(ctx, c, id, format)
+		return err
+	})
+	return cmd
+}
+
+func awaitEnd(ctx context.Context, c *client.Client, id ids.App, format *cli.Format) (*client.App, error) {
+	app, err := c.Wait(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return app, format.Print(app, func(t *cli.Table) { t.Row(app.ID, app.FinalStatus) })
+}
+
+func appFailAttemptCommand(cluster cli.Cluster) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "fail-attempt ID",
+		Short:   "Fail an application's current attempt, as if its master had died",
+		Example: "  weft app fail-attempt " + cli.ExampleApp,
+	}
+	cluster.UseApp(cmd, func(ctx context.Context, c *client.Client, id ids.App) error {
+		app, err := c.App(ctx, id)
+		if err != nil {
+			return err
+		}
+		if app.FinalStatus != status.Undefined {
+			return fmt.Errorf("%s has no attempt to fail: it has ended as %s", id, app.FinalStatus)
+		}
+		if len(app.Attempts) == 0 || app.Attempts[len(app.Attempts)-1].State == status.AttemptFailed {
+			return fmt.Errorf("%s is between attempts; try again when the next has begun", id)
+		}
+		current := app.Attempts[len(app.Attempts)-1].ID
+		if err := c.FailAttempt(ctx, current, "failed with weft app fail-attempt"); err != nil {
+			return err
+		}
+		fmt.Fprintln(os.Stderr, "failed", current)
+		return nil
+	})
+	return cmd
+}

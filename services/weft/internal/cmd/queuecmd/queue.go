@@ -1,0 +1,156 @@
+package queuecmd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/config/queuefile"
+	"github.com/weftrm/weft/services/weft/internal/cli"
+	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/client"
+)
+
+func Command(cluster cli.Cluster) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "queue",
+		Short: "Report on the queues that share the cluster, and change them",
+		Long: `Queues share the cluster among applications. One file describes them all:
+
+  queues:
+    - name: prod
+      weight: 3
+      min: 40%                  # guaranteed; or {memory: 64G, vcores: 16}
+      max: 90%
+      queues: [{name: etl, policy: fifo}, {name: adhoc}]
+    - {name: default}`,
+		Example: "  weft queue check queues.yaml\n  weft queue apply queues.yaml\n  weft queue list",
+	}
+	cmd.AddCommand(queueListCommand(cluster), queueCheckCommand(), queueApplyCommand(cluster), queueImportCommand())
+	return cmd
+}
+
+func queueListCommand(cluster cli.Cluster) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List the queues, with their limits and what they use",
+		Example: "  weft queue list\n  weft queue list --partition gpu --json",
+		Args:    cobra.NoArgs,
+	}
+	partition := cmd.Flags().String("partition", "", "give sizes in the partition with this `name` (default: that of nodes with none)")
+	format := cli.FormatFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return cluster.Use(cmd.Context(), func(ctx context.Context, c *client.Client) error {
+			queues, err := c.Queues(ctx, *partition)
+			if err != nil {
+				return err
+			}
+			return format.Print(queues, func(t *cli.Table) { layOutQueues(t, queues) })
+		})
+	}
+	return cmd
+}
+
+func layOutQueues(t *cli.Table, queues []client.Queue) {
+	t.Row("QUEUE", "WEIGHT", "APPS", "USED", "MIN", "MAX")
+	for _, q := range queues {
+		name, apps := branch(q.Name), fmt.Sprint(q.Apps)
+		if q.Draining {
+			name += " (draining)"
+		}
+		if held := q.Apps - q.AdmittedApps; held > 0 {
+			apps += fmt.Sprintf(" (%d held)", held)
+		}
+		t.Row(name, q.Weight, apps, cmp.Or(cli.UnlessZero(q.Used), "-"), cmp.Or(cli.UnlessZero(q.Min), "-"), q.Max)
+	}
+}
+
+// branch returns the last part of a queue's full name, indented by its depth.
+func branch(name string) string {
+	return strings.Repeat("  ", strings.Count(name, ".")) + name[strings.LastIndexByte(name, '.')+1:]
+}
+
+// plannedQueue is a queue of a file.
+type plannedQueue struct {
+	Name   string  `json:"name"`
+	Leaf   bool    `json:"leaf"`
+	Weight float64 `json:"weight"`
+}
+
+func plannedQueues(name string, spec *weftv1.QueueSpec) []plannedQueue {
+	queues := []plannedQueue{{name, len(spec.GetQueues()) == 0, cmp.Or(spec.GetWeight(), 1)}}
+	for _, child := range spec.GetQueues() {
+		queues = append(queues, plannedQueues(name+"."+child.GetName(), child)...)
+	}
+	return queues
+}
+
+func oneQueueFile(_ *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return fmt.Errorf("give one queue file, not %d arguments", len(args))
+	}
+	return nil
+}
+
+func queueCheckCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "check FILE",
+		Short:   "Check a queue file, and list its queues; needs no cluster",
+		Example: "  weft queue check queues.yaml",
+		Args:    oneQueueFile,
+	}
+	format := cli.FormatFlag(cmd)
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		config, err := queuefile.Load(args[0])
+		if err != nil {
+			return err
+		}
+		queues := plannedQueues("root", config.GetRoot())
+		return format.Print(queues, func(t *cli.Table) {
+			t.Row("QUEUE", "WEIGHT")
+			for _, q := range queues {
+				t.Row(q.Name, q.Weight)
+			}
+		})
+	}
+	return cmd
+}
+
+func queueApplyCommand(cluster cli.Cluster) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "apply FILE",
+		Short: "Replace the cluster's queues with those of a file, and list them",
+		Long: `Apply replaces all of the queues, or changes nothing. A queue that the file leaves out takes no new
+applications, and goes when its last has ended. Only admins may apply.`,
+		Example: "  weft queue apply queues.yaml",
+		Args:    oneQueueFile,
+	}
+	format := cli.FormatFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		config, err := queuefile.Load(args[0])
+		if err != nil {
+			return err
+		}
+		return cluster.Use(cmd.Context(), func(ctx context.Context, c *client.Client) error {
+			err := c.ApplyQueues(ctx, config)
+			if refusal, ok := errors.AsType[*apierr.Error](err); ok && !refusal.Retry {
+				return fmt.Errorf("%s was not applied: %s", args[0], refusal.Message)
+			} else if err != nil {
+				return err
+			}
+			fmt.Fprintln(os.Stderr, "applied", args[0])
+			queues, err := c.Queues(ctx, "")
+			if err != nil {
+				return err
+			}
+			return format.Print(queues, func(t *cli.Table) { layOutQueues(t, queues) })
+		})
+	}
+	return cmd
+}

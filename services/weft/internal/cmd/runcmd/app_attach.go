@@ -1,0 +1,37 @@
+package runcmd
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weftrm/weft/services/weft/internal/batch"
+	"github.com/weftrm/weft/services/weft/internal/cli"
+	"github.com/weftrm/weft/shared/client"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+func AttachCommand(cluster cli.Cluster) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "attach ID",
+		Short: "Show the progress and output of a weft run, from its start",
+		Long: `Print what weft run would have: the output of the tasks that have ended, that of the rest as they end, and
+the summary. It fails if a task does. Ctrl-C leaves the application running.`,
+		Example: `  weft app attach "$(weft run --detach -n 100 -- hostname)"`,
+	}
+	cluster.UseApp(cmd, func(ctx context.Context, c *client.Client, id ids.App) error {
+		ctx, stop := cli.Interruptible(ctx)
+		defer stop()
+		job, err := batch.Load(ctx, c, id)
+		if err != nil {
+			return err
+		}
+		err = (&watcher{client: c, job: job, id: id}).watch(ctx)
+		if ctx.Err() != nil {
+			return fmt.Errorf("interrupted: %s is left as it is; `weft app kill %[1]s` stops it", id)
+		}
+		return err
+	})
+	return cmd
+}

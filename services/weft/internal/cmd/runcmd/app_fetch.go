@@ -1,0 +1,95 @@
+package runcmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/weftrm/weft/services/weft/internal/batch"
+	"github.com/weftrm/weft/services/weft/internal/cli"
+	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/client"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+func FetchCommand(cluster cli.Cluster) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "fetch ID DIR",
+		Short: "Get the files that weft run --output kept, in a folder for each task",
+		Long: `Put the results of each task that has had its last try in DIR/INDEX. It can be run again as more tasks end.
+A file that is there already, and differs, is left as it is and makes the command fail.`,
+		Example: "  weft app fetch " + cli.ExampleApp + " results",
+	}
+	var to resultsFolder
+	cmd.Flags().BoolVar(&to.replace, "replace", false, "replace files in DIR that differ")
+	cluster.UseAppAnd(cmd, "a folder", func(dir string) error {
+		if dir == "" {
+			return errors.New("the folder's name is empty")
+		}
+		return nil
+	}, func(ctx context.Context, c *client.Client, id ids.App) error {
+		ctx, stop := cli.Interruptible(ctx)
+		defer stop()
+		to.dir = cmd.Flags().Arg(1) // with any spaces at its ends
+		return fetchApp(ctx, c, id, to)
+	})
+	return cmd
+}
+
+func fetchApp(ctx context.Context, c *client.Client, id ids.App, to resultsFolder) error {
+	job, err := batch.Load(ctx, c, id)
+	if err != nil {
+		return err
+	}
+	if len(job.Launch.Outputs) == 0 {
+		return fmt.Errorf("%s kept no files, since it was run without --output; `weft logs %[1]s` has what it printed", id)
+	}
+	tasks, _, err := job.Report(ctx, c, id)
+	if err != nil {
+		return err
+	}
+	var (
+		mu                     sync.Mutex
+		files, unsaved, toCome int
+	)
+	fetches, fetching := errgroup.WithContext(ctx)
+	fetches.SetLimit(tasksAhead)
+	for _, task := range tasks {
+		if task.State == batch.Waiting || task.State == batch.Running {
+			toCome++
+			continue
+		}
+		fetches.Go(func() error {
+			n, err := to.save(fetching, c, task)
+			if errors.Is(err, apierr.Unavailable) || fetching.Err() != nil { // so would it be for every other
+				return err
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			if files += n; err != nil {
+				unsaved++
+				cli.Note("%s: %s", taskName(task), cli.Plain(err.Error()))
+			}
+			return nil
+		})
+	}
+	if err := fetches.Wait(); err != nil {
+		return err
+	}
+	if files > 0 {
+		cli.Note("%s in %s, in a folder for each task", cli.Counted(files, "file is", "files are"), cli.Plain(to.dir))
+	} else if unsaved == 0 && toCome < len(tasks) {
+		cli.Note("no task left a file that matches %q in its folder", job.Launch.Outputs)
+	}
+	if toCome > 0 {
+		cli.Note("%s yet to end; run this again for the rest", cli.Counted(toCome, "task has", "tasks have"))
+	}
+	if unsaved > 0 {
+		return fmt.Errorf("the results of %s are not all here", cli.Counted(unsaved, "task", "tasks"))
+	}
+	return nil
+}

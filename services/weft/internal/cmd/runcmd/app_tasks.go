@@ -1,0 +1,72 @@
+package runcmd
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weftrm/weft/services/weft/internal/batch"
+	"github.com/weftrm/weft/services/weft/internal/cli"
+	"github.com/weftrm/weft/shared/client"
+	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/status"
+)
+
+// taskReport is a task and its latest try. What that has yet to have is null.
+type taskReport struct {
+	Index       int            `json:"index"`
+	Line        string         `json:"line"`
+	State       batch.State    `json:"state"`
+	Tries       int            `json:"tries"`
+	Node        *ids.Node      `json:"node"`
+	Container   *ids.Container `json:"container_id"`
+	ExitStatus  *status.Exit   `json:"exit_status"`
+	Diagnostics string         `json:"diagnostics"`
+}
+
+func reportTask(t batch.Task) taskReport {
+	r := taskReport{Index: t.Index, Line: t.Line, State: t.State, Tries: t.Tries}
+	if t.Start != nil {
+		r.Node, r.Container = &t.Start.Node, &t.Start.ID
+	}
+	if t.End != nil {
+		r.ExitStatus, r.Diagnostics = &t.End.ExitStatus, t.End.Diagnostics
+	}
+	return r
+}
+
+func TasksCommand(cluster cli.Cluster) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "tasks ID",
+		Short:   "List the tasks of a weft run, each with its latest try",
+		Example: "  weft app tasks --failed " + cli.ExampleApp,
+	}
+	failed := cmd.Flags().Bool("failed", false, "list only those that failed or were cut short, which weft run --rerun-failed runs")
+	format := cli.FormatFlag(cmd)
+	cluster.UseApp(cmd, func(ctx context.Context, c *client.Client, id ids.App) error {
+		tasks, err := batch.Tasks(ctx, c, id)
+		if err != nil {
+			return err
+		}
+		reports := []taskReport{}
+		for _, t := range tasks {
+			if !*failed || t.State.Unsuccessful() {
+				reports = append(reports, reportTask(t))
+			}
+		}
+		return format.Print(reports, func(t *cli.Table) {
+			t.Row("INDEX", "STATE", "TRIES", "EXIT", "NODE", "CONTAINER", "LINE")
+			for _, r := range reports {
+				t.Row(r.Index, r.State, r.Tries, orDash(r.ExitStatus), orDash(r.Node), orDash(r.Container), r.Line)
+			}
+		})
+	})
+	return cmd
+}
+
+func orDash[T any](value *T) any {
+	if value == nil {
+		return "-"
+	}
+	return *value
+}

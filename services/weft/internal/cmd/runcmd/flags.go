@@ -1,0 +1,282 @@
+package runcmd
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weftrm/weft/services/internal/model/check"
+	"github.com/weftrm/weft/services/weft/internal/batch"
+	"github.com/weftrm/weft/services/weft/internal/cli"
+	"github.com/weftrm/weft/shared/launch"
+	"github.com/weftrm/weft/shared/resource"
+)
+
+// defaultResults has a folder for each run that is not given one.
+const defaultResults = "weft-results"
+
+type runFlags struct {
+	given func(flag string) bool
+
+	count                    int
+	each, colsep, rerun      string
+	null, header             bool
+	gang, failFast           bool
+	local, detach, envAll    bool
+	retries                  int
+	timeout                  time.Duration
+	name, cwd, image         string
+	memory, vcores           string
+	resources, env           []string
+	files, archives, outputs []string
+	outputDir                string
+
+	queue, partition, priority string
+	constraints                []string
+	maxRunning                 int
+	wait                       bool
+}
+
+func (f *runFlags) declare(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.SetInterspersed(false) // what follows CMD is its own, with or without --
+	flags.SortFlags = false
+	f.given = flags.Changed
+	flags.IntVarP(&f.count, "tasks", "n", 1, "run `N` tasks")
+	flags.StringVar(&f.each, "each", "", "run a task for each line of `FILE` (- is standard input), in place of {} or as the last argument")
+	flags.BoolVarP(&f.null, "null", "0", false, "each line ends with a NUL byte, as from find -print0")
+	flags.StringVar(&f.colsep, "colsep", "", "split each line into {1}, {2} and so on at this `character`, such as ',' or '\\t', with quotes as in CSV")
+	flags.BoolVar(&f.header, "header", false, "the first line names the columns, for {name}")
+	flags.StringVar(&f.rerun, "rerun-failed", "", "run again the tasks of the application `ID` that did not succeed; other flags replace its own")
+	flags.BoolVar(&f.gang, "gang", false, "start all tasks together, with WEFT_GANG_RANK, WEFT_GANG_SIZE and WEFT_GANG_HOSTS")
+	flags.BoolVar(&f.failFast, "fail-fast", false, "stop the run when a task has failed and has no retry left")
+	flags.BoolVar(&f.local, "local", false, "use a temporary cluster on this machine, with the current folder and environment")
+	flags.BoolVar(&f.detach, "detach", false, "print the application's id, and do not wait")
+	flags.StringVar(&f.name, "name", "", "the application's `name` (default: that of CMD)")
+	flags.StringVar(&f.memory, "memory", "", "each task's memory, a `size` such as 512M (default: the queue's, or 1G)")
+	flags.StringVar(&f.vcores, "vcores", "", "each task's `cores`, down to 0.001 (default: the queue's, or 1)")
+	flags.StringArrayVar(&f.resources, "resource", nil, "another resource of each task, as `NAME=COUNT`; may be repeated")
+	flags.StringVar(&f.queue, "queue", "", "run in the queue with this `name` (default: the cluster chooses)")
+	flags.StringVar(&f.priority, "priority", "0", "a `number`; in a queue, the application with the highest goes first")
+	flags.StringVar(&f.partition, "partition", "", "run tasks in the partition with this `name`")
+	flags.StringArrayVar(&f.constraints, "constraint", nil, "run tasks only on nodes with the attribute `KEY=VALUE`; may be repeated")
+	flags.IntVar(&f.maxRunning, "max-running", 0, "run at most `N` tasks at once")
+	flags.BoolVar(&f.wait, "wait", false, "if no node could hold a task, wait for one that can, and do not fail")
+	flags.StringArrayVar(&f.files, "file", nil, "put the file at `PATH`, or at a file:// URL on the node, in each task's folder; {} is the file that its line names; may be repeated")
+	flags.StringArrayVar(&f.archives, "archive", nil, "like --file, but unpack the tar, tar.gz or zip file at `PATH` into a folder of its name")
+	flags.StringArrayVar(&f.outputs, "output", nil, "keep the files in each task's folder that match `GLOB`, which must be there if it has no wildcards; may be repeated")
+	flags.StringVar(&f.outputDir, "output-dir", "", "put those files in `DIR`/INDEX (default: "+defaultResults+"/ID)")
+	flags.StringVar(&f.image, "image", "", "run tasks in the Docker image with this `name`")
+	flags.Var((*cli.DurationFlag)(&f.timeout), "timeout", "stop a task that has run for this `long`, such as 30s, 2h or 1d")
+	flags.IntVar(&f.retries, "retries", 0, "run a task that fails up to `N` more times")
+	flags.StringVar(&f.cwd, "cwd", "", "run tasks in `DIR`, which every node must have")
+	flags.StringArrayVar(&f.env, "env", nil, "give tasks a variable, as `NAME[=VALUE]`; may be repeated")
+	flags.BoolVar(&f.envAll, "env-all", false, "give tasks all of this environment")
+}
+
+// job returns the job that the command line describes. Every error is the user's.
+func (f *runFlags) job(command []string) (*batch.Job, error) {
+	switch {
+	case f.given("tasks") && f.given("each"):
+		return nil, errors.New("give -n or --each, not both")
+	case f.count < 1:
+		return nil, fmt.Errorf("-n must be 1 or more, not %d", f.count)
+	case f.given("colsep") && !f.given("each"):
+		return nil, errors.New("--colsep splits the lines of a list; give one with --each")
+	case f.null && (!f.given("each") || f.given("colsep")):
+		return nil, errors.New("--null needs a list with no columns; give --each, and not --colsep")
+	case f.header && !f.given("colsep"):
+		return nil, errors.New("--header names columns; say what separates them, as in --colsep ,")
+	case f.local && f.detach:
+		return nil, errors.New("--detach cannot go with --local, whose cluster ends with this command; start one with `weft dev`")
+	case f.local && f.given("config"):
+		return nil, errors.New("--config cannot go with --local, which brings its own cluster")
+	case len(command) == 0:
+		return nil, errors.New("there is no command to run; put it after --, as in: weft run -n 3 -- hostname")
+	}
+	job := &batch.Job{
+		Name:   fmt.Sprintf("%.60s", cli.Plain(filepath.Base(command[0]))),
+		Launch: launch.Spec{Command: command}, Count: f.count, Gang: f.gang,
+	}
+	if f.given("each") {
+		if err := f.readList(job); err != nil {
+			return nil, fmt.Errorf("--each %s: %w", f.each, err)
+		}
+	}
+	return job, f.apply(job)
+}
+
+// rerunApp returns the application of --rerun-failed, if the rest of the command line can go with that.
+func (f *runFlags) rerunApp(command []string) (cli.AppRef, error) {
+	for _, flag := range []string{"tasks", "each", "null", "colsep", "header", "gang", "local"} {
+		if f.given(flag) {
+			return cli.AppRef{}, fmt.Errorf("--%s cannot go with --rerun-failed, which runs the same tasks on the same cluster", flag)
+		}
+	}
+	if len(command) > 0 {
+		return cli.AppRef{}, errors.New("--rerun-failed runs the same command, so give none; --file replaces a script of the same name")
+	}
+	return cli.ParseAppRef(f.rerun)
+}
+
+// apply sets in a job, which is new or is to run again, what the flags that were given say. Then it checks the job.
+func (f *runFlags) apply(job *batch.Job) error {
+	job.Name = strings.ToValidUTF8(cmp.Or(f.name, job.Name), "\uFFFD")
+	if err := check.AppName(job.Name); err != nil {
+		return cli.FlagError(err)
+	}
+	for _, step := range []func(*batch.Job) error{f.shared, f.size, f.schedule, f.process, f.results, (*batch.Job).Check, checkLaunch} {
+		if err := step(job); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func override[T any](f *runFlags, flag string, setting *T, value T) {
+	if f.given(flag) {
+		*setting = value
+	}
+}
+
+// process fills in what each task starts with.
+func (f *runFlags) process(job *batch.Job) error {
+	l := &job.Launch
+	override(f, "timeout", &l.Timeout, f.timeout)
+	override(f, "image", &l.Image, f.image)
+	if f.given("output") {
+		if err := job.SetOutputs(f.outputs); err != nil {
+			return fmt.Errorf("--output: %w", err)
+		}
+	}
+	for i, from := range slices.Concat(f.files, f.archives) {
+		if err := job.AddFile(from, i >= len(f.files)); err != nil {
+			return err
+		}
+	}
+	// In one folder for all, nobody could tell which task had written a file.
+	if f.cwd != "" || f.local && len(l.Outputs) == 0 {
+		if err := job.SetCwd(f.cwd); err != nil {
+			return fmt.Errorf("--cwd: %w", err)
+		}
+	}
+	return f.environment(job)
+}
+
+// shared refuses placeholders in the flags whose value is the same for every task.
+func (f *runFlags) shared(job *batch.Job) (err error) {
+	if f.outputDir, err = job.Shared("output-dir", f.outputDir); err != nil {
+		return err
+	}
+	values := map[string][]string{
+		"image": {f.image}, "memory": {f.memory}, "vcores": {f.vcores}, "resource": f.resources,
+		"queue": {f.queue}, "partition": {f.partition}, "constraint": f.constraints,
+	}
+	for _, flag := range slices.Sorted(maps.Keys(values)) {
+		for _, value := range values[flag] {
+			if _, err := job.Shared(flag, value); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// checkLaunch finds what the cluster would refuse only when the master asks for tasks.
+func checkLaunch(job *batch.Job) error {
+	spec := job.Launch
+	spec.Files = nil // they have no hashes yet
+	return cli.FlagError(check.Launch(spec.Proto()))
+}
+
+// results refuses, before anything has run, a folder in which results could not be put without loss.
+func (f *runFlags) results(job *batch.Job) error {
+	switch wanted := len(job.Launch.Outputs) > 0; {
+	case f.outputDir != "" && !wanted:
+		return errors.New("--output-dir is where the files of --output go; give that too")
+	case f.outputDir != "" && f.detach:
+		return errors.New("--output-dir cannot go with --detach; get the files later with `weft app fetch ID DIR`")
+	case wanted && job.Launch.Cwd != "":
+		cli.Note("--output keeps only files in a task's own folder, $WEFT_CONTAINER_DIR, and not those in --cwd")
+	case wanted && f.local:
+		cli.Note("with --output each task runs in an empty folder of its own, as on a cluster; --file puts files there")
+	}
+	if len(job.Launch.Outputs) == 0 || f.detach {
+		return nil
+	}
+	dir := cmp.Or(f.outputDir, defaultResults)
+	if err := writable(dir); err != nil {
+		return fmt.Errorf("results cannot be put in %s: %w; choose another folder with --output-dir", dir, err)
+	}
+	if f.outputDir == "" {
+		return nil
+	}
+	entries, err := os.ReadDir(f.outputDir)
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
+		return fmt.Errorf("--output-dir: %w", err)
+	}
+	for _, entry := range entries {
+		if index, err := strconv.Atoi(entry.Name()); err == nil && job.Has(index) {
+			return fmt.Errorf("--output-dir: %s is there already, and task %d would write to it; move it, or choose another folder",
+				filepath.Join(f.outputDir, entry.Name()), index)
+		}
+	}
+	return nil
+}
+
+// schedule fills in where, when and how often the job's tasks may run.
+func (f *runFlags) schedule(job *batch.Job) error {
+	switch {
+	case f.given("max-running") && f.maxRunning < 1:
+		return fmt.Errorf("--max-running must be 1 or more, not %d", f.maxRunning)
+	case f.local && (f.partition != "" || len(f.constraints) > 0 || f.wait):
+		return errors.New("--partition, --constraint and --wait cannot go with --local, whose one node is this machine")
+	}
+	priority, err := cli.ParsePriority(f.priority)
+	if err != nil {
+		return fmt.Errorf("--priority: %w", err)
+	}
+	attributes, err := cli.ParseLabels(f.partition, "constraint", f.constraints)
+	override(f, "priority", &job.Priority, priority)
+	override(f, "constraint", &job.Attributes, attributes)
+	override(f, "queue", &job.Queue, strings.TrimSpace(f.queue))
+	override(f, "partition", &job.Partition, f.partition)
+	override(f, "max-running", &job.MaxRunning, f.maxRunning)
+	override(f, "wait", &job.Wait, f.wait)
+	override(f, "retries", &job.Retries, f.retries)
+	override(f, "fail-fast", &job.FailFast, f.failFast)
+	return err
+}
+
+// size leaves at 0 what was never given, which stands for the queue's default.
+func (f *runFlags) size(job *batch.Job) (err error) {
+	size := &job.Resources
+	if f.given("memory") {
+		if size.Memory, err = resource.ParseMemory(f.memory); err != nil {
+			return fmt.Errorf("--memory: %w", err)
+		}
+	}
+	if f.given("vcores") {
+		if size.VCores, err = resource.ParseCores(f.vcores); err != nil {
+			return fmt.Errorf("--vcores: %w", err)
+		}
+	}
+	if f.given("memory") && size.Memory == 0 || f.given("vcores") && size.VCores == 0 {
+		return errors.New("a task needs some memory and some vcores; leave out --memory or --vcores for the queue's default")
+	}
+	others, err := cli.ParseCounted(f.resources)
+	if err != nil {
+		return err
+	}
+	override(f, "resource", &size.Others, others)
+	return cli.FlagError(check.Resources(size.Proto()))
+}

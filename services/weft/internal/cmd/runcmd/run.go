@@ -1,0 +1,174 @@
+package runcmd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+
+	"github.com/weftrm/weft/services/internal/config"
+	"github.com/weftrm/weft/services/weft/internal/batch"
+	"github.com/weftrm/weft/services/weft/internal/cli"
+	"github.com/weftrm/weft/services/weft/internal/dev"
+	"github.com/weftrm/weft/shared/client"
+	"github.com/weftrm/weft/shared/resource"
+)
+
+func Command(cluster cli.Cluster) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run [flags] -- CMD ARG...",
+		Short: "Run a command as many tasks",
+		Long: `Run CMD as N tasks, or once for each line of a file. No shell sees the arguments.
+
+Each task's output is printed in one piece when it ends, and the run fails if a task does.
+On a cluster a task gets an empty folder and a clean environment, with its number in WEFT_TASK_INDEX.
+Ctrl-C kills the application. A hang-up leaves it running, for weft app attach.
+
+In CMD, --env, --cwd and --output, {#} is the task's number and {} its line. With --colsep, {1}, {2} and so on are
+its columns, and with --header so is {name}. A shell's ${name} is left alone, and {{name}} stands for {name} itself.`,
+		Example: `  weft run -n 100 -- sh -c 'echo task $WEFT_TASK_INDEX on $WEFT_NODE'
+  ls *.wav | weft run --local --each - -- flac {}
+  find . -type f -print0 | weft run --each - --null --file {} --output '{}.gz' -- gzip {}
+  weft run --each seeds.txt --file simulate --memory 4G --retries 2 -- ./simulate --seed {}
+  weft run --each sweep.csv --colsep , --header --file train --output '*.json' -- ./train --rate {rate}
+  weft run --rerun-failed ` + cli.ExampleApp + ` --memory 8G`,
+	}
+	var flags runFlags
+	flags.declare(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if flags.given("rerun-failed") {
+			return rerun(cmd.Context(), cluster, &flags, args)
+		}
+		job, err := flags.job(args)
+		if err != nil {
+			return cli.UsageError{Err: err}
+		}
+		if flags.local {
+			return runLocally(cmd.Context(), job, &flags)
+		}
+		return cluster.Use(cmd.Context(), func(ctx context.Context, c *client.Client) error {
+			ctx, stop := cli.Interruptible(ctx)
+			defer stop()
+			return runJob(ctx, c, job, &flags)
+		})
+	}
+	return cmd
+}
+
+func rerun(ctx context.Context, cluster cli.Cluster, flags *runFlags, command []string) error {
+	app, err := flags.rerunApp(command)
+	if err != nil {
+		return cli.UsageError{Err: err}
+	}
+	return cluster.Use(ctx, func(ctx context.Context, c *client.Client) error {
+		ctx, stop := cli.Interruptible(ctx)
+		defer stop()
+		id, err := app.Resolve(ctx, c)
+		if err != nil {
+			return err
+		}
+		job, failed, err := batch.Rerun(ctx, c, id)
+		if err != nil {
+			return err
+		}
+		if err := flags.apply(job); err != nil {
+			return cli.UsageError{Err: err}
+		}
+		switch {
+		case job.Tasks() == 0:
+			cli.Note("every task of %s succeeded, so there is nothing to run", id)
+			return nil
+		case job.Gang:
+			cli.Note("running the whole gang of %s again", id)
+		default:
+			cli.Note("running %s of %s again: %d failed, and %d did not finish", cli.Counted(job.Tasks(), "task", "tasks"), id, failed, job.Tasks()-failed)
+		}
+		return runJob(ctx, c, job, flags)
+	})
+}
+
+func runJob(ctx context.Context, c *client.Client, job *batch.Job, flags *runFlags) error {
+	submission, err := job.Upload(ctx, c)
+	if err != nil {
+		return err
+	}
+	id, err := cli.SubmitUnlessInterrupted(ctx, c, submission)
+	if cli.RefusesValue(err) {
+		return cli.UsageError{Err: err}
+	} else if err != nil {
+		return err
+	}
+	if flags.detach {
+		_, err := fmt.Println(id)
+		return err
+	}
+	cli.Note("submitted %s", id)
+	w := watcher{client: c, job: job, id: id, local: flags.local}
+	if len(job.Launch.Outputs) > 0 {
+		w.results = cmp.Or(flags.outputDir, filepath.Join(defaultResults, id.String()))
+	}
+	err = w.watch(ctx)
+	if ctx.Err() != nil {
+		return cli.KillInterrupted(ctx, c, id)
+	}
+	return err
+}
+
+func runLocally(ctx context.Context, job *batch.Job, flags *runFlags) (err error) {
+	// The cluster lives in this process, which must stop it whatever ends the run. So a closed pipe becomes
+	// a failed write, and a hang-up is an interrupt, unless nohup is in use.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	var fatal []os.Signal
+	if !signal.Ignored(syscall.SIGHUP) {
+		fatal = append(fatal, syscall.SIGHUP)
+	}
+	ctx, stop := cli.Interruptible(ctx, fatal...)
+	defer stop()
+
+	machine, err := config.Machine()
+	if err != nil {
+		return err
+	}
+	var limits config.Limits
+	if job.Resources.Memory == 0 { // on one's own machine, a size that nobody chose is no reason to kill
+		limits = config.LimitsOff
+	}
+	dir, err := os.MkdirTemp("", "weft-local-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	local, err := dev.Start(ctx, dev.Options{
+		Dir: dir, Nodes: 1, Limits: limits, Temporary: true, IgnoreGPUs: flags.choosesGPUs(job), Log: zap.NewNop(),
+		Capacity: batch.LocalCapacity(max(1, int(machine.VCores/resource.Core)), machine.Memory),
+	})
+	if err != nil {
+		return fmt.Errorf("start a local cluster: %w", err)
+	}
+	defer func() { err = errors.Join(err, local.Stop()) }()
+	go func() {
+		<-local.Done()
+		stop()
+	}()
+	return cli.Cluster{ConfigPath: new(local.ClientConfig())}.Use(ctx, func(ctx context.Context, c *client.Client) error {
+		return runJob(ctx, c, job, flags)
+	})
+}
+
+func BatchMasterCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     batch.MasterCommand,
+		Short:   "Be the master of a weft run; nodes start this, and people do not",
+		Example: "  weft run -- true",
+		Hidden:  true,
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return batch.RunMaster(cmd.Context()) },
+	}
+}

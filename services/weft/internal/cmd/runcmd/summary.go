@@ -1,0 +1,89 @@
+package runcmd
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/weftrm/weft/services/weft/internal/batch"
+	"github.com/weftrm/weft/services/weft/internal/cli"
+	"github.com/weftrm/weft/shared/history"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// maxNamed is how many failed tasks the summary names.
+const maxNamed = 100
+
+type summary struct {
+	tasks, succeeded, failed int
+	preempted                map[int]bool // by index
+	named                    []batch.Task // the first that failed
+	remarked                 []batch.Task // the first that succeeded, and of which their node has something to say
+	remarks                  int
+	usage                    usage
+}
+
+func (s *summary) add(t batch.Task) {
+	s.usage.add(t)
+	if t.State == batch.Succeeded {
+		s.succeeded++
+	}
+	if t.State == batch.Succeeded && t.End.Diagnostics != "" {
+		if s.remarks++; s.remarks <= maxNamed {
+			s.remarked = append(s.remarked, t)
+		}
+	}
+	if t.State == batch.Failed {
+		if s.failed++; s.failed <= maxNamed {
+			s.named = append(s.named, t)
+		}
+	}
+}
+
+func (s *summary) print(w io.Writer, id ids.App, app history.ApplicationHistoryData) {
+	byIndex := func(a, b batch.Task) int { return a.Index - b.Index }
+	slices.SortFunc(s.remarked, byIndex)
+	for _, t := range s.remarked {
+		fmt.Fprintf(w, "%s succeeded on %s, but %s\n", taskName(t), cli.Plain(string(t.Start.Node)), cli.Plain(t.End.Diagnostics))
+	}
+	if s.remarks > maxNamed {
+		fmt.Fprintf(w, "and %d more succeeded with such a remark\n", s.remarks-maxNamed)
+	}
+	slices.SortFunc(s.named, byIndex)
+	for _, t := range s.named {
+		tries := ""
+		if t.Tries > 1 {
+			tries = fmt.Sprintf(" after %d tries", t.Tries)
+		}
+		fmt.Fprintf(w, "%s failed with exit status %d on %s%s%s\n",
+			taskName(t), t.End.ExitStatus, cli.Plain(string(t.Start.Node)), tries, cli.Because(t.End.Diagnostics))
+	}
+	if s.failed > maxNamed {
+		fmt.Fprintf(w, "and %d more failed\n", s.failed-maxNamed)
+	}
+	counts := fmt.Sprintf("%d of %d tasks succeeded", s.succeeded, s.tasks)
+	if s.tasks == 0 {
+		counts = "the list has no tasks"
+	}
+	if s.failed > 0 {
+		counts += fmt.Sprintf(", %d failed", s.failed)
+	}
+	if rest := s.tasks - s.succeeded - s.failed; rest > 0 {
+		counts += fmt.Sprintf(", %d did not finish", rest)
+	}
+	if len(s.preempted) > 0 {
+		counts += fmt.Sprintf(", %d preempted on the way", len(s.preempted))
+	}
+	if app.Finish != nil {
+		counts += fmt.Sprintf(" (%s)", app.Finish.FinishedAt.Sub(app.Start.SubmittedAt).Round(10*time.Millisecond))
+	}
+	fmt.Fprintf(w, "%s: %s\n", id, counts)
+}
+
+func taskName(t batch.Task) string {
+	if t.Line == "" {
+		return fmt.Sprintf("task %d", t.Index)
+	}
+	return fmt.Sprintf("task %d (%.200s)", t.Index, cli.Plain(t.Line))
+}

@@ -1,0 +1,152 @@
+package runcmd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+
+	"github.com/weftrm/weft/services/weft/internal/batch"
+	"github.com/weftrm/weft/services/weft/internal/cli"
+	"github.com/weftrm/weft/shared/client"
+	"github.com/weftrm/weft/shared/history"
+	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/status"
+)
+
+// watcher prints a job's output as its tasks end, and then a summary.
+type watcher struct {
+	client  *client.Client
+	job     *batch.Job
+	id      ids.App
+	results string // the folder for the tasks' results, if they are to be fetched
+	local   bool   // the cluster ends with this command
+
+	output                     *client.Attachment
+	screen                     *screen
+	summary                    summary
+	incomplete, unsaved, files int
+}
+
+func (w *watcher) watch(ctx context.Context) error {
+	w.summary = summary{tasks: w.job.Tasks(), preempted: map[int]bool{}}
+	w.screen = newScreen(w.job.Tasks())
+	w.output = w.client.Attach(ctx, w.id)
+	defer w.output.Close()
+	app, err := w.follow(ctx)
+	w.screen.close()
+	w.summary.print(os.Stderr, w.id, app)
+	if err != nil {
+		return fmt.Errorf("watch %s: %w", w.id, err)
+	}
+	if w.advise(); w.incomplete == 0 && w.summary.succeeded+w.summary.failed == w.summary.tasks && !w.local {
+		w.release(ctx)
+	}
+	switch {
+	case app.Finish.FinalStatus != status.Succeeded:
+		return cli.Verdict(w.id, app.Finish.FinalStatus, app.Finish.Diagnostics)
+	case w.incomplete > 0:
+		return fmt.Errorf("the output of %d tasks is incomplete", w.incomplete)
+	case w.unsaved > 0:
+		return fmt.Errorf("the results of %d tasks are not all here", w.unsaved)
+	}
+	return nil
+}
+
+// release lets the cluster drop output that has all been printed. If it does not hear, the output only stays longer.
+func (w *watcher) release(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, quietTime)
+	defer cancel()
+	_ = w.output.Release(ctx)
+}
+
+// follow reads history in one goroutine, which starts each fetch, and prints them in the same order in this one.
+func (w *watcher) follow(ctx context.Context) (app history.ApplicationHistoryData, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	var helpers sync.WaitGroup
+	started, fetches := make(chan struct{}, 1), make(chan *fetch, tasksAhead)
+	helpers.Go(func() { w.explainWaits(ctx, started) })
+	tries := map[int]ids.Container{} // the latest of each task that is not settled
+	var watchErr error
+	helpers.Go(func() {
+		defer close(fetches)
+		app, watchErr = w.job.Watch(ctx, w.client, w.id, func(t batch.Task) error {
+			switch {
+			case t.State == batch.Running:
+				w.output.Skip(tries[t.Index])
+				w.output.Want(t.Start.ID)
+				tries[t.Index] = t.Start.ID
+				select {
+				case started <- struct{}{}:
+				default:
+				}
+			case t.End.ExitStatus == status.ExitPreempted:
+				w.summary.preempted[t.Index] = true
+			}
+			if !t.State.Settled() {
+				return nil
+			}
+			delete(tries, t.Index)
+			f := &fetch{task: t, chunks: make(chan client.Chunk, chunksAhead)}
+			select {
+			case fetches <- f:
+				helpers.Go(func() { f.run(ctx, w.client, w.output, w.results) })
+				return nil
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		})
+	})
+	for f := range fetches {
+		if err = w.print(f); err != nil {
+			break
+		}
+	}
+	cancel()
+	helpers.Wait()
+	return app, cmp.Or(err, watchErr)
+}
+
+func (w *watcher) print(f *fetch) error {
+	w.summary.add(f.task)
+	err := cli.PrintOutput(f.output, w.screen.stdout, w.screen.stderr)
+	w.screen.taskDone(w.summary.failed)
+	if errors.Is(err, client.ErrOutputMissing) {
+		w.incomplete++
+		w.screen.say("%s: %v", taskName(f.task), err)
+	} else if err != nil {
+		return err
+	}
+	if w.files += f.files; f.resultsErr != nil {
+		if w.unsaved++; !errors.Is(f.resultsErr, client.ErrResultsMissing) && f.resultsErr.Error() != f.task.End.Diagnostics { // or the summary says it
+			w.screen.say("%s: fetch its results: %s", taskName(f.task), cli.Plain(f.resultsErr.Error()))
+		}
+	}
+	return nil
+}
+
+// advise says where the results are, and what to do next.
+func (w *watcher) advise() {
+	switch outputs := w.job.Launch.Outputs; {
+	case w.files > 0:
+		cli.Note("%s in %s, in a folder for each task", cli.Counted(w.files, "file is", "files are"), cli.Plain(w.results))
+	case w.results != "" && w.unsaved == 0 && w.summary.succeeded > 0:
+		cli.Note("no task left a file that matches %q in its folder", outputs)
+	case w.results == "" && len(outputs) > 0:
+		cli.Note("to get the tasks' files: weft app fetch %s DIR", w.id)
+	}
+	if s := &w.summary; s.succeeded == 0 && s.failed > 0 && w.job.LacksInput(s.named[0]) {
+		cli.Note("tasks do not see the files here; add --file {} to give each the one that its line names")
+	}
+	again := "weft run --rerun-failed " + w.id.String()
+	if w.local {
+		again = "weft run --local"
+	} else if s := &w.summary; s.succeeded+s.failed > 0 && s.succeeded < s.tasks && s.usage.outOfMemory == 0 && !w.job.IsOutline() {
+		cli.Note("to run again what did not succeed: %s", again)
+	}
+	for _, line := range w.summary.usage.advice(again) {
+		cli.Note("%s", line)
+	}
+}

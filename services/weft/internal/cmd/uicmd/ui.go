@@ -1,0 +1,52 @@
+package uicmd
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weftrm/weft/services/web"
+	"github.com/weftrm/weft/services/weft/internal/cli"
+	"github.com/weftrm/weft/shared/client"
+)
+
+func Command(cluster cli.Cluster) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "ui",
+		Short: "Print a link that signs you in to the web pages",
+		Long: `Ui prints a link that signs you in to the web pages, or the token in it, which the HTTP API takes.
+
+Whoever has either can read, kill, move and drain as you, but cannot submit. That lasts until the token
+expires or your credentials are revoked. To share a page, copy its address from the browser.`,
+		Example: `  weft ui
+  curl -H "Authorization: Bearer $(weft ui --token)" http://127.0.0.1:8088/api/v1/nodes
+  weft ui --token --lifetime 90d`,
+		Args: cobra.NoArgs,
+	}
+	bare := cmd.Flags().Bool("token", false, "print only the bearer token")
+	lifetime := new(web.DefaultLifetime)
+	cmd.Flags().Var((*cli.DurationFlag)(lifetime), "lifetime", "the `time` for which the token lasts")
+	format := cli.FormatFlag(cmd)
+	cmd.MarkFlagsMutuallyExclusive("token", "json")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *lifetime < time.Second || *lifetime > web.MaxLifetime {
+			return cli.Usagef("--lifetime must be from 1s to %.0fh, not %v", web.MaxLifetime.Hours(), *lifetime)
+		}
+		return cluster.Use(cmd.Context(), func(ctx context.Context, c *client.Client) error {
+			token, err := c.WebToken(ctx, *lifetime)
+			switch {
+			case err != nil:
+			case format.JSON:
+				err = cli.JSONEncoder().Encode(token)
+			case *bare:
+				_, err = fmt.Fprintln(cmd.OutOrStdout(), token.Token)
+			default: // a browser sends no fragment, so the token reaches no log on the way
+				_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s/#token=%s\n", token.URL, token.Token)
+			}
+			return err
+		})
+	}
+	return cmd
+}
