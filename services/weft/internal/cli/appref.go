@@ -16,6 +16,7 @@ type AppRef struct {
 	Number int32
 }
 
+// ParseAppRef reads an application's id, or its number.
 func ParseAppRef(text string) (AppRef, error) {
 	text = strings.TrimSpace(text)
 	if number, err := strconv.ParseUint(text, 10, 31); err == nil && number > 0 {
@@ -36,4 +37,5 @@ func (r AppRef) Resolve(ctx context.Context, c *client.Client) (ids.App, error) 
 	return c.AppID(ctx, r.Number)
 }
 
+// ExampleApp is the id that examples in help use.
 const ExampleApp = "application_1700000000000_0007"

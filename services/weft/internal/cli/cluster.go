@@ -1,3 +1,5 @@
+// Package cli has what the groups of commands share: the connection to a cluster, printing, flags, signals, and the
+// error that means wrong usage. It has no command of its own.
 package cli
 
 import (

@@ -56,4 +56,5 @@ func (d *delayNotes) SayWith(say func(format string, args ...any)) (restore func
 	return func() { d.SayWith(before) }
 }
 
+// Numbers matches the amounts in a message. Two messages that differ only in them give the same reason.
 var Numbers = regexp.MustCompile(`\d[\d.]*( [KMGT]iB| B|m?s)?`)

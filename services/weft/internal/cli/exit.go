@@ -10,6 +10,7 @@ import (
 // UsageError is a fault in the command line, or in a file that it names.
 type UsageError struct{ Err error }
 
+// Usagef returns a [UsageError].
 func Usagef(format string, args ...any) error { return UsageError{Err: fmt.Errorf(format, args...)} }
 
 func (e UsageError) Error() string { return e.Err.Error() }

@@ -77,6 +77,7 @@ func FlagError(err error) error {
 	return fmt.Errorf("--%s: %s", flag, refusal.Message)
 }
 
+// ParsePriority reads an application's priority.
 func ParsePriority(text string) (int32, error) {
 	n, err := strconv.ParseInt(text, 10, 32)
 	if err != nil || n < 0 {
@@ -88,6 +89,7 @@ func ParsePriority(text string) (int32, error) {
 // DurationFlag is a length of time, of 0 or more.
 type DurationFlag time.Duration
 
+// Type names the value in help.
 func (*DurationFlag) Type() string { return "duration" }
 
 func (f *DurationFlag) String() string {
@@ -97,6 +99,7 @@ func (f *DurationFlag) String() string {
 	return time.Duration(*f).String()
 }
 
+// Set reads the text of the flag.
 func (f *DurationFlag) Set(text string) error {
 	d, err := duration.Parse(text)
 	*f = DurationFlag(d)

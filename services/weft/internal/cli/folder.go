@@ -10,6 +10,7 @@ import (
 	"github.com/weftrm/weft/shared/client"
 )
 
+// FolderUsage is the help of --dir.
 const FolderUsage = "the cluster's `folder` (default: that of --config or $WEFT_CONFIG, else that of weft dev)"
 
 // FindFolder takes the values of --dir and --config.
@@ -23,6 +24,7 @@ func FindFolder(dir, config string) (string, error) {
 	return client.DefaultDir()
 }
 
+// DistinctNames checks the names of users or nodes, and returns them sorted, each once. An error starts with what.
 func DistinctNames[Name ~string](what string, typed []string) ([]Name, error) {
 	names := make([]Name, len(typed))
 	for i, name := range typed {

@@ -14,6 +14,7 @@ type NodeFlags struct {
 	others, attributes []string
 }
 
+// AddTo declares the flags.
 func (f *NodeFlags) AddTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.attributes, "attribute", nil, "a fact that asks can require, as `KEY=VALUE`; may be repeated")
@@ -22,6 +23,7 @@ func (f *NodeFlags) AddTo(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.others, "resource", nil, "a counted resource that it offers, as `name=count`; may be repeated")
 }
 
+// Config returns what the flags say. Every error is a [UsageError].
 func (f *NodeFlags) Config() (config.Node, error) {
 	size, err := ParseCapacity(f.memory, f.vcores)
 	if err != nil {

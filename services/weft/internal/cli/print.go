@@ -22,6 +22,7 @@ import (
 // Format is how a command prints its report.
 type Format struct{ JSON bool }
 
+// FormatFlag adds --json.
 func FormatFlag(cmd *cobra.Command) *Format {
 	var f Format
 	cmd.Flags().BoolVar(&f.JSON, "json", false, "print JSON")
@@ -40,6 +41,7 @@ func (f *Format) Print(report any, forPeople func(*Table)) error {
 	return t.out.Flush()
 }
 
+// JSONEncoder writes to standard output.
 func JSONEncoder() *json.Encoder {
 	encoder := json.NewEncoder(os.Stdout)
 	encoder.SetEscapeHTML(false)
@@ -49,6 +51,7 @@ func JSONEncoder() *json.Encoder {
 // Table lines up rows. An empty row starts a new set of columns.
 type Table struct{ out *tabwriter.Writer }
 
+// Row prints cells, each made safe with [Plain].
 func (t *Table) Row(cells ...any) {
 	texts := make([]string, len(cells))
 	for i, cell := range cells {
@@ -67,6 +70,7 @@ func (t *Table) Field(name, value string) {
 	}
 }
 
+// Clock returns a time in this machine's zone, or nothing for the zero time.
 func Clock(at time.Time) string {
 	if at.IsZero() {
 		return ""
@@ -118,6 +122,7 @@ func PrintOutput(output iter.Seq2[client.Chunk, error], stdout, stderr io.Writer
 	return nil
 }
 
+// PrintJSONLines prints each value as a line of JSON, as it comes.
 func PrintJSONLines[T any](values iter.Seq2[T, error]) error {
 	encoder := JSONEncoder()
 	for value, err := range values {
@@ -134,6 +139,7 @@ func PrintJSONLines[T any](values iter.Seq2[T, error]) error {
 // Note tells the user something that does not stop a run.
 func Note(format string, args ...any) { fmt.Fprintf(os.Stderr, "weft: "+format+"\n", args...) }
 
+// Counted returns a number with its noun, as in "1 task" or "2 tasks".
 func Counted(n int, one, many string) string {
 	if n == 1 {
 		return "1 " + one

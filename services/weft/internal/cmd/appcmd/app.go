@@ -1,3 +1,4 @@
+// Package appcmd has `weft app` and `weft logs`. The subcommands that read a batch are in runcmd.
 package appcmd
 
 import (
@@ -14,6 +15,7 @@ import (
 	"github.com/weftrm/weft/shared/status"
 )
 
+// Command returns `weft app`.
 func Command(cluster cli.Cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "app",

@@ -12,6 +12,7 @@ import (
 	"github.com/weftrm/weft/shared/ids"
 )
 
+// LogsCommand returns `weft logs`.
 func LogsCommand(cluster cli.Cluster) *cobra.Command {
 	var query client.LogQuery
 	cmd := &cobra.Command{

@@ -1,3 +1,4 @@
+// Package benchcmd has `weft bench`.
 package benchcmd
 
 import (
@@ -20,6 +21,7 @@ type measurement struct {
 	run func(ctx context.Context, serve []string) (any, error)
 }
 
+// Command returns `weft bench`.
 func Command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "bench [engine|grants|life|heartbeats]",

@@ -9,6 +9,7 @@ import (
 	"github.com/weftrm/weft/services/weft/internal/clusterdir"
 )
 
+// RepeatRotations is advice for whoever has restored a backup.
 const RepeatRotations = "The keys are those of the backup, so repeat every `weft creds rotate` that was run after it."
 
 func credsConfirmCommand(in inFolder) *cobra.Command {

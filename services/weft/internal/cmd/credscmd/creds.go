@@ -1,3 +1,4 @@
+// Package credscmd has `weft creds`, which works on a cluster's folder.
 package credscmd
 
 import (
@@ -20,6 +21,7 @@ const adminKind = "admin"
 // inFolder makes a command's RunE out of work on the folder that --dir names.
 type inFolder func(work func(cmd *cobra.Command, dir clusterdir.Dir, args []string) error) func(*cobra.Command, []string) error
 
+// Command returns `weft creds`.
 func Command(configPath *string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "creds",

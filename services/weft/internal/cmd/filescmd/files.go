@@ -1,3 +1,4 @@
+// Package filescmd has `weft files`.
 package filescmd
 
 import (
@@ -16,6 +17,7 @@ import (
 	"github.com/weftrm/weft/shared/resource"
 )
 
+// Command returns `weft files`.
 func Command(cluster cli.Cluster) *cobra.Command {
 	cmd := &cobra.Command{Use: "files", Short: "See and free the room that uploads, results and output take", Example: "  weft files list"}
 	cmd.AddCommand(filesListCommand(cluster), filesRemoveCommand(cluster), filesQuotaCommand(cluster))

@@ -1,3 +1,4 @@
+// Package historycmd has `weft history`.
 package historycmd
 
 import (
@@ -15,6 +16,7 @@ import (
 	"github.com/weftrm/weft/shared/history"
 )
 
+// Command returns `weft history`.
 func Command(cluster cli.Cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "history",

@@ -1,3 +1,4 @@
+// Package nodecmd has `weft node`.
 package nodecmd
 
 import (
@@ -15,6 +16,7 @@ import (
 	"github.com/weftrm/weft/shared/ids"
 )
 
+// Command returns `weft node`.
 func Command(cluster cli.Cluster) *cobra.Command {
 	cmd := &cobra.Command{Use: "node", Short: "Report on, drain and change the cluster's machines", Example: "  weft node list"}
 	cmd.AddCommand(nodeListCommand(cluster), nodeShowCommand(cluster), nodeDrainCommand(cluster), nodeResumeCommand(cluster), nodeSetCommand(cluster))

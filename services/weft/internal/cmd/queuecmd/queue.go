@@ -1,3 +1,4 @@
+// Package queuecmd has `weft queue`.
 package queuecmd
 
 import (
@@ -17,6 +18,7 @@ import (
 	"github.com/weftrm/weft/shared/client"
 )
 
+// Command returns `weft queue`.
 func Command(cluster cli.Cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "queue",

@@ -12,6 +12,7 @@ import (
 	"github.com/weftrm/weft/shared/ids"
 )
 
+// AttachCommand returns `weft app attach`.
 func AttachCommand(cluster cli.Cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "attach ID",

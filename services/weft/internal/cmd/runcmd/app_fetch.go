@@ -16,6 +16,7 @@ import (
 	"github.com/weftrm/weft/shared/ids"
 )
 
+// FetchCommand returns `weft app fetch`.
 func FetchCommand(cluster cli.Cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "fetch ID DIR",

@@ -35,6 +35,7 @@ func reportTask(t batch.Task) taskReport {
 	return r
 }
 
+// TasksCommand returns `weft app tasks`.
 func TasksCommand(cluster cli.Cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "tasks ID",

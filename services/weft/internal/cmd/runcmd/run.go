@@ -1,3 +1,5 @@
+// Package runcmd has the commands that start work, `weft run` and `weft submit`, and those that read a batch
+// afterwards: `weft app attach`, `fetch` and `tasks`.
 package runcmd
 
 import (
@@ -21,6 +23,7 @@ import (
 	"github.com/weftrm/weft/shared/resource"
 )
 
+// Command returns `weft run`.
 func Command(cluster cli.Cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- CMD ARG...",
@@ -162,6 +165,7 @@ func runLocally(ctx context.Context, job *batch.Job, flags *runFlags) (err error
 	})
 }
 
+// BatchMasterCommand returns the hidden command with which a node starts the master of a batch.
 func BatchMasterCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     batch.MasterCommand,

@@ -19,6 +19,7 @@ import (
 	"github.com/weftrm/weft/shared/status"
 )
 
+// SubmitCommand returns `weft submit`.
 func SubmitCommand(cluster cli.Cluster) *cobra.Command {
 	var unmanaged bool
 	cmd := &cobra.Command{

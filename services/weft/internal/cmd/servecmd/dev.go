@@ -15,6 +15,7 @@ import (
 	"github.com/weftrm/weft/shared/client"
 )
 
+// DevCommand returns `weft dev`.
 func DevCommand(configPath *string) *cobra.Command {
 	var (
 		options        dev.Options

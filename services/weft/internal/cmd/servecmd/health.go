@@ -18,6 +18,7 @@ import (
 
 const healthTime = 5 * time.Second
 
+// HealthCommand returns `weft health`.
 func HealthCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "health URL",

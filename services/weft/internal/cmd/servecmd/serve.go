@@ -1,3 +1,4 @@
+// Package servecmd has the commands that run services, `weft serve` and `weft dev`, and `weft health`, which checks one.
 package servecmd
 
 import (
@@ -31,6 +32,7 @@ var served = map[auth.Service]struct {
 	auth.Yarn:            {"Serve Spark and other clients of Hadoop YARN", 4288},
 }
 
+// Command returns `weft serve`.
 func Command(configPath *string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve NAME --config D/cluster.yaml",

@@ -10,6 +10,7 @@ import (
 	"github.com/weftrm/weft/shared/status"
 )
 
+// YarnLaunchCommand returns the hidden command with which a node starts a Hadoop container.
 func YarnLaunchCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:                launcher.Command + " COMMAND",

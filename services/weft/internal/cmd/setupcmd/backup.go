@@ -13,6 +13,7 @@ import (
 	"github.com/weftrm/weft/services/weft/internal/clusterdir"
 )
 
+// BackupCommand returns `weft backup`.
 func BackupCommand(configPath *string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "backup FILE",

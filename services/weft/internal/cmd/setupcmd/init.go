@@ -1,3 +1,4 @@
+// Package setupcmd has the commands that make or save a whole cluster: `weft init`, `backup` and `restore`.
 package setupcmd
 
 import (
@@ -27,6 +28,7 @@ type initFlags struct {
 	tls, ifMissing, yarn   bool
 }
 
+// InitCommand returns `weft init`.
 func InitCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init --dir D",

@@ -14,6 +14,7 @@ import (
 	"github.com/weftrm/weft/services/weft/internal/cmd/credscmd"
 )
 
+// RestoreCommand returns `weft restore`.
 func RestoreCommand(configPath *string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "restore FILE",

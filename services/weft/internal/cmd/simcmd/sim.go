@@ -1,3 +1,4 @@
+// Package simcmd has `weft sim`.
 package simcmd
 
 import (
@@ -16,6 +17,7 @@ import (
 // simGCPercent trades memory for time: a simulation makes much garbage, and has the process to itself.
 const simGCPercent = 200
 
+// Command returns `weft sim`.
 func Command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "sim FILE [--trace FILE]",

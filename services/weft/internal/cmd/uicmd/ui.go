@@ -1,3 +1,4 @@
+// Package uicmd has `weft ui`.
 package uicmd
 
 import (
@@ -12,6 +13,7 @@ import (
 	"github.com/weftrm/weft/shared/client"
 )
 
+// Command returns `weft ui`.
 func Command(cluster cli.Cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "ui",
