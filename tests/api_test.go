@@ -18,6 +18,8 @@ import (
 
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/expect"
+	"github.com/weftrm/weft/tests/internal/testfile"
 )
 
 const apiQueues = `queues:
@@ -47,7 +49,7 @@ func TestTheHTTPAPI(t *testing.T) {
 	c.Run("app", "wait", s.good)
 	c.Run("app", "wait", s.failed)
 	s.live = run("--name", "live", "--queue", "etl", "-n", "5", "--", "sleep", "600")
-	awaitRunning(t, c, s.live, 4)
+	cluster.AwaitRunning(t, c, s.live, 4)
 
 	s.checkReads()
 	s.checkYARNCluster()
@@ -237,7 +239,7 @@ func (s apiScene) checkTokens(t *testing.T) {
 	}
 
 	ann := s.User("ann")
-	own, err := jwt.ParseDecoratedJWT(readFile(t, ann.Creds))
+	own, err := jwt.ParseDecoratedJWT(testfile.Bytes(t, ann.Creds))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -246,9 +248,9 @@ func (s apiScene) checkTokens(t *testing.T) {
 		u.Token = token
 		u.want("GET /api/v1/session", http.StatusUnauthorized, "not one of this cluster's")
 	}
-	wantRefusal(t, s.User("b.o"), "web-token", fmt.Sprintf(`{"jwt": %q}`, own), apierr.Forbidden, "jwt")
-	wantRefusal(t, ann, "web-token", fmt.Sprintf(`{"jwt": %q}`, s.ann.Token), apierr.Forbidden, "jwt")
-	wantRefusal(t, ann, "web-token", fmt.Sprintf(`{"jwt": %q, "lifetime_ms": -1}`, own), apierr.Invalid, "lifetime_ms")
+	expect.Refusal(t, s.User("b.o"), "web-token", fmt.Sprintf(`{"jwt": %q}`, own), apierr.Forbidden, "jwt")
+	expect.Refusal(t, ann, "web-token", fmt.Sprintf(`{"jwt": %q}`, s.ann.Token), apierr.Forbidden, "jwt")
+	expect.Refusal(t, ann, "web-token", fmt.Sprintf(`{"jwt": %q, "lifetime_ms": -1}`, own), apierr.Invalid, "lifetime_ms")
 	ann.Close()
 
 	// It is NATS that holds a token to its operations, so the limit does not rest on web.
@@ -258,15 +260,15 @@ func (s apiScene) checkTokens(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer conn.Close()
-	holder := everyRole{t, map[string]*nats.Conn{"token": conn}}
-	holder.want("pub weft.v1.client.ann.app-list", "token", "")
-	holder.want("sub _INBOX.client.ann.web.1", "token", "")
+	holder := expect.EveryRole{t, map[string]*nats.Conn{"token": conn}}
+	holder.Want("pub weft.v1.client.ann.app-list", "token", "")
+	holder.Want("sub _INBOX.client.ann.web.1", "token", "")
 	for _, action := range append(under("pub weft.v1.client.ann.", "submit file-put credentials web-token queue-config queue-apply node-set kept-read"),
 		"pub weft.v1.client.b=2Eo.app-list", "sub _INBOX.client.ann.1") {
-		holder.want(action, "", "")
+		holder.Want(action, "", "")
 	}
 
-	mustCreds(t, s.Dir, "revoke", "user", "ann")
+	cluster.MustCreds(t, s.Dir, "revoke", "user", "ann")
 	s.ann.want("GET /api/v1/session", http.StatusUnauthorized, "revoked")
 	s.ann.want("GET /ws/v1/cluster/apps", http.StatusUnauthorized, "revoked")
 	s.bo.want("GET /api/v1/session", http.StatusOK)
@@ -275,11 +277,11 @@ func (s apiScene) checkTokens(t *testing.T) {
 }
 
 func (s apiScene) checkOutage(t *testing.T) {
-	monitor := monitorURL(t, func() string { return s.Log(cluster.Web) })
-	awaitAnswer(t, monitor+"/metrics", http.StatusOK, `weft_web_request_seconds_count{route="/api/v1/apps/{id}/kill",status="200"} 1`)
+	monitor := cluster.MonitorURL(t, func() string { return s.Log(cluster.Web) })
+	cluster.AwaitAnswer(t, monitor+"/metrics", http.StatusOK, `weft_web_request_seconds_count{route="/api/v1/apps/{id}/kill",status="200"} 1`)
 	unused := webUser{s.SignIn(s.Config, "--lifetime", "1h"), t, s.admin.api}
 	s.Stop(cluster.NATS)
-	awaitAnswer(t, monitor+"/readyz", http.StatusServiceUnavailable, "NATS")
+	cluster.AwaitAnswer(t, monitor+"/readyz", http.StatusServiceUnavailable, "NATS")
 	unused.want("GET /api/v1/nodes", http.StatusServiceUnavailable, `"retry":true`)
 	s.Restart(cluster.NATS)
 	s.WaitReady()
@@ -287,7 +289,7 @@ func (s apiScene) checkOutage(t *testing.T) {
 	s.bo.want("GET /api/v1/nodes", http.StatusOK)
 
 	s.Stop(cluster.Web)
-	wantResult(t, s.Run("ui"), 1, "no web running", "weft serve web")
+	expect.Result(t, s.Run("ui"), 1, "no web running", "weft serve web")
 	s.Restart(cluster.Web)
 	s.SignIn(s.Config)
 	s.bo.want("GET /api/v1/nodes", http.StatusOK) // a token outlives the web that made it
@@ -295,7 +297,7 @@ func (s apiScene) checkOutage(t *testing.T) {
 
 func TestWebsSettingsAreChecked(t *testing.T) {
 	t.Parallel()
-	config := unstarted(t)
+	config := cluster.Unstarted(t)
 	for flags, cause := range map[string]string{
 		"--web-host 0.0.0.0":                              "needs TLS",
 		"--web-host 0.0.0.0 --web-cert c --web-key k":     "set web.url",
@@ -304,28 +306,28 @@ func TestWebsSettingsAreChecked(t *testing.T) {
 		"--web-url http://weft.example":                   "https://",
 		"--web-url https://weft.example/beneath/a/prefix": "no path",
 	} {
-		wantExit(t, 2, cause, append([]string{"serve", "web", "--config", config}, strings.Fields(flags)...)...)
+		expect.Exit(t, 2, cause, append([]string{"serve", "web", "--config", config}, strings.Fields(flags)...)...)
 	}
-	wantExit(t, 2, "HOST:PORT", "dev", "--dir", t.TempDir(), "--http", "8088")
-	wantExit(t, 2, "needs TLS", "dev", "--dir", t.TempDir(), "--http", "0.0.0.0:0")
-	wantExit(t, 2, "--lifetime", "ui", "--lifetime", "0s")
-	wantExit(t, 2, "no port", "init", "--dir", t.TempDir(), "--web-hosts", "weft.example:8088")
+	expect.Exit(t, 2, "HOST:PORT", "dev", "--dir", t.TempDir(), "--http", "8088")
+	expect.Exit(t, 2, "needs TLS", "dev", "--dir", t.TempDir(), "--http", "0.0.0.0:0")
+	expect.Exit(t, 2, "--lifetime", "ui", "--lifetime", "0s")
+	expect.Exit(t, 2, "no port", "init", "--dir", t.TempDir(), "--web-hosts", "weft.example:8088")
 }
 
 func TestWebServesTLSWithACertificateOfTheClusters(t *testing.T) {
 	t.Parallel()
-	dir := mustInit(t, "--port", strconv.Itoa(cluster.FreePort(t)), "--web-hosts", "127.0.0.1,weft.example")
-	wantResult(t, runCreds(t, dir, "renew"), 0)
-	serveAlone(t, nil, "nats", "--monitor-port", "0", "--config", filepath.Join(dir, "nats", "nats.conf"))
-	log := serveAlone(t, nil, "web", "--web-port", "0", "--config", filepath.Join(dir, "cluster.yaml"))
-	awaitAnswer(t, monitorURL(t, log)+"/readyz", http.StatusOK, "ok")
+	dir := cluster.MustInit(t, "--port", strconv.Itoa(cluster.FreePort(t)), "--web-hosts", "127.0.0.1,weft.example")
+	expect.Result(t, cluster.RunCreds(t, dir, "renew"), 0)
+	cluster.ServeAlone(t, nil, "nats", "--monitor-port", "0", "--config", filepath.Join(dir, "nats", "nats.conf"))
+	log := cluster.ServeAlone(t, nil, "web", "--web-port", "0", "--config", filepath.Join(dir, "cluster.yaml"))
+	cluster.AwaitAnswer(t, cluster.MonitorURL(t, log)+"/readyz", http.StatusOK, "ok")
 	var link string
 	cluster.Eventually(t, "a link", func() bool {
-		link = strings.TrimSpace(runWeft(t, "--config", filepath.Join(dir, "client.yaml"), "ui").Stdout)
+		link = strings.TrimSpace(cluster.RunWeft(t, "--config", filepath.Join(dir, "client.yaml"), "ui").Stdout)
 		return link != ""
 	})
 	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(readFile(t, filepath.Join(dir, "ca.pem")))
+	roots.AppendCertsFromPEM(testfile.Bytes(t, filepath.Join(dir, "ca.pem")))
 	browser := http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}}
 	for host, want := range map[string]int{"": http.StatusOK, "weft.example": http.StatusOK, "other.example": http.StatusForbidden} {
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, link, nil)

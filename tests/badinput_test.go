@@ -1,8 +1,6 @@
 package tests
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -12,7 +10,6 @@ import (
 	"time"
 
 	"github.com/google/uuid"
-	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
@@ -20,48 +17,8 @@ import (
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/expect"
 )
-
-// refusal sends a body as it is, and returns the error in the reply, or nil.
-func refusal(t *testing.T, caller *cluster.Caller, op, body string) error {
-	t.Helper()
-	msg, err := caller.Request(caller.Prefix+op, []byte(body), cluster.Patience)
-	if err != nil {
-		t.Fatalf("%s %.100q: %v", op, body, err)
-	}
-	var reply weftv1.Reply // every reply starts as this one does
-	if strings.HasPrefix(body, "{") {
-		err = protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(msg.Data, &reply)
-	} else {
-		err = proto.Unmarshal(msg.Data, &reply)
-	}
-	if err != nil {
-		t.Fatalf("%s %.100q: the reply is not of the request's kind: %v", op, body, err)
-	}
-	return apierr.FromProto(reply.GetError())
-}
-
-// wantRefusal checks the code, and that the field or the message names the cause.
-func wantRefusal(t *testing.T, caller *cluster.Caller, op, body string, code apierr.Code, cause string) {
-	t.Helper()
-	if err := refusal(t, caller, op, body); !errors.Is(err, code) || !strings.Contains(err.Error(), cause) {
-		t.Errorf("%s %.200q: got %#v, want %s naming %q", op, body, err, code, cause)
-	}
-}
-
-func mustAccept(t *testing.T, caller *cluster.Caller, op, body string) {
-	t.Helper()
-	if err := refusal(t, caller, op, body); err != nil {
-		t.Fatalf("%s %s: %v", op, body, err)
-	}
-}
-
-func wantWorking(t *testing.T, c *cluster.Cluster) {
-	t.Helper()
-	if got := c.MustRun("run", "--", "echo", "still working"); got != "still working\n" {
-		t.Errorf("a task printed %q", got)
-	}
-}
 
 func TestEveryOperationRefusesMalformedBodies(t *testing.T) {
 	t.Parallel()
@@ -79,23 +36,23 @@ func TestEveryOperationRefusesMalformedBodies(t *testing.T) {
 		for _, name := range ops {
 			op := strings.TrimPrefix(name, "am ")
 			if !slices.Contains(mayBeEmpty, name) {
-				wantRefusal(t, caller, op, "", apierr.Invalid, "empty")
+				expect.Refusal(t, caller, op, "", apierr.Invalid, "empty")
 			}
-			wantRefusal(t, caller, op, "\x0a\x20cut short", apierr.Invalid, "protobuf")
-			wantRefusal(t, caller, op, `{"page": "cut sh`, apierr.Invalid, "JSON")
-			wantRefusal(t, caller, op, `{"no_such_field": 1}`, apierr.Invalid, "no_such_field")
-			wantRefusal(t, caller, op, "{"+oversized+"}", apierr.Limit, "too large")
+			expect.Refusal(t, caller, op, "\x0a\x20cut short", apierr.Invalid, "protobuf")
+			expect.Refusal(t, caller, op, `{"page": "cut sh`, apierr.Invalid, "JSON")
+			expect.Refusal(t, caller, op, `{"no_such_field": 1}`, apierr.Invalid, "no_such_field")
+			expect.Refusal(t, caller, op, "{"+oversized+"}", apierr.Limit, "too large")
 		}
 	}
-	wantWorking(t, c)
+	expect.Working(t, c)
 }
 
 func TestBadAllocatesNameTheirCauseAndChangeNothing(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true})
 	master := c.Unmanaged()
-	wantRefusal(t, master.Caller, "allocate", `{"asks": [{"id": 1, "count": 1}]}`, apierr.Conflict, "register")
-	mustAccept(t, master.Caller, "register", "{}")
+	expect.Refusal(t, master.Caller, "allocate", `{"asks": [{"id": 1, "count": 1}]}`, apierr.Conflict, "register")
+	expect.Accepted(t, master.Caller, "register", "{}")
 
 	// Each bad part comes after a good ask, which must not be taken either.
 	const good = `{"asks": [{"id": 1, "count": 1}`
@@ -136,15 +93,15 @@ func TestBadAllocatesNameTheirCauseAndChangeNothing(t *testing.T) {
 		{with(`"releases": ["` + unknown + `"]`), apierr.NotFound, "releases[0]"},
 		{with(`"launches": [{"container_id": "` + unknown + `", "launch": {"command": ["a"]}}]`), apierr.NotFound, "launches[0]"},
 	} {
-		wantRefusal(t, master.Caller, "allocate", tc.body, tc.code, tc.cause)
+		expect.Refusal(t, master.Caller, "allocate", tc.body, tc.code, tc.cause)
 	}
-	wantRefusal(t, master.Caller, "finish", `{"final_status": 99}`, apierr.Invalid, "final_status")
+	expect.Refusal(t, master.Caller, "finish", `{"final_status": 99}`, apierr.Invalid, "final_status")
 
 	var state weftv1.RegisterReply
 	if err := master.Call("register", &weftv1.RegisterRequest{}, &state); err != nil || len(state.GetSeenAsks())+len(state.GetContainers()) > 0 {
 		t.Errorf("after only refusals, the application has %v, %v", &state, err)
 	}
-	wantWorking(t, c)
+	expect.Working(t, c)
 }
 
 func TestBadRequestsOfUsersAndNodesNameTheirCause(t *testing.T) {
@@ -194,73 +151,39 @@ func TestBadRequestsOfUsersAndNodesNameTheirCause(t *testing.T) {
 		{node, "sync", field("session", uint64(math.MaxUint64)), apierr.Stale, "session"},
 		{node, "report", `{"exits": [{"container_id": "nonsense"}]}`, apierr.Invalid, "exits[0].container_id"},
 	} {
-		wantRefusal(t, tc.caller, tc.op, tc.body, tc.code, tc.cause)
+		expect.Refusal(t, tc.caller, tc.op, tc.body, tc.code, tc.cause)
 	}
 	var list weftv1.ListAppsReply
 	if err := user.Call("app-list", &weftv1.ListAppsRequest{}, &list); err != nil || len(list.GetApplications()) != 1 {
 		t.Errorf("after only refusals, the applications are %v, %v", &list, err)
 	}
-	wantWorking(t, c)
+	expect.Working(t, c)
 }
 
 func TestAStaleAttemptIsRefused(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true})
 	admin := c.Admin()
-	first := startSleepingMaster(t, admin)
+	first := cluster.StartSleepingMaster(t, admin)
 	master := c.MasterOf(c.Node("node0"), first)
-	mustAccept(t, master.Caller, "register", "{}")
+	expect.Accepted(t, master.Caller, "register", "{}")
 	c.MustRun("app", "fail-attempt", first.App.String())
-	awaitLaunch(t, admin, ids.Attempt{App: first.App, Number: 2})
+	cluster.AwaitLaunch(t, admin, ids.Attempt{App: first.App, Number: 2})
 
-	wantRefusal(t, master.Caller, "register", "{}", apierr.Stale, first.String())
-	wantRefusal(t, master.Caller, "allocate", "{}", apierr.Stale, first.String())
-	wantRefusal(t, master.Caller, "allocate", `{"asks": [{"id": 1, "count": 1}]}`, apierr.Stale, first.String())
-	wantRefusal(t, master.Caller, "finish", `{"final_status": "SUCCEEDED"}`, apierr.Stale, first.String())
-	if app := reportOn(t, admin, first.App); app.GetState() != weftv1.AppState_ACCEPTED || app.GetRunning() > 0 || app.GetPending() > 0 {
+	expect.Refusal(t, master.Caller, "register", "{}", apierr.Stale, first.String())
+	expect.Refusal(t, master.Caller, "allocate", "{}", apierr.Stale, first.String())
+	expect.Refusal(t, master.Caller, "allocate", `{"asks": [{"id": 1, "count": 1}]}`, apierr.Stale, first.String())
+	expect.Refusal(t, master.Caller, "finish", `{"final_status": "SUCCEEDED"}`, apierr.Stale, first.String())
+	if app := cluster.ShowApp(t, admin, first.App); app.GetState() != weftv1.AppState_ACCEPTED || app.GetRunning() > 0 || app.GetPending() > 0 {
 		t.Errorf("the stale attempt changed its application: %v", app)
 	}
-}
-
-// startSleepingMaster submits an application whose master does nothing, so that a test can speak for it.
-func startSleepingMaster(t *testing.T, user *cluster.Caller) ids.Attempt {
-	t.Helper()
-	var reply weftv1.SubmitReply
-	err := user.Call("submit", &weftv1.SubmitRequest{
-		SubmissionId: uuid.NewString(), Master: &weftv1.Master{Launch: &weftv1.Launch{Command: []string{"sleep", "60"}}},
-	}, &reply)
-	app, parseErr := ids.ParseApp(reply.GetApplicationId())
-	if err := cmp.Or(err, parseErr); err != nil {
-		t.Fatal(err)
-	}
-	attempt := ids.Attempt{App: app, Number: 1}
-	awaitLaunch(t, user, attempt)
-	return attempt
-}
-
-func awaitLaunch(t *testing.T, user *cluster.Caller, attempt ids.Attempt) {
-	t.Helper()
-	cluster.Eventually(t, attempt.String()+" to be launched", func() bool {
-		return slices.ContainsFunc(reportOn(t, user, attempt.App).GetAttempts(), func(a *weftv1.Attempt) bool {
-			return a.GetId() == attempt.String() && a.GetState() == weftv1.AttemptState_LAUNCHED
-		})
-	})
-}
-
-func reportOn(t *testing.T, user *cluster.Caller, app ids.App) *weftv1.Application {
-	t.Helper()
-	var reply weftv1.ShowAppReply
-	if err := user.Call("app-show", &weftv1.ShowAppRequest{ApplicationId: app.String()}, &reply); err != nil {
-		t.Fatal(err)
-	}
-	return reply.GetApplication()
 }
 
 func TestNoStoredCommandWedgesARestart(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Lease: time.Second})
 	master, core := c.Unmanaged(), c.Core()
-	mustAccept(t, master.Caller, "register", "{}")
+	expect.Accepted(t, master.Caller, "register", "{}")
 	store := func(messages ...[]byte) {
 		for _, message := range messages {
 			if _, err := core.Publish(t.Context(), "weft.commands", message); err != nil {
@@ -270,14 +193,14 @@ func TestNoStoredCommandWedgesARestart(t *testing.T) {
 	}
 	// A running scheduler meets them first. Then a new one finds them waiting, with a good one behind.
 	store(malformedCommands(t, master.Attempt)...)
-	wantWorking(t, c)
+	expect.Working(t, c)
 	everything := append([]string{cluster.NATS}, cluster.Services...)
 	c.Kill(cluster.Scheduler)
 	store(malformedCommands(t, master.Attempt)...)
 	store(storedAllocate(t, master.Attempt, &weftv1.Ask{Id: 7, Count: 1}))
 	c.Restart(everything...)
 	c.WaitReady()
-	wantWorking(t, c)
+	expect.Working(t, c)
 
 	var state weftv1.RegisterReply
 	if err := master.Call("register", &weftv1.RegisterRequest{}, &state); err != nil {

@@ -10,75 +10,43 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/expect"
+	"github.com/weftrm/weft/tests/internal/testfile"
 )
-
-type batchTask struct {
-	Index, Tries      int
-	Line, State, Node string
-	Container         string `json:"container_id"`
-	ExitStatus        *int   `json:"exit_status"`
-}
-
-// taskStates returns the tasks of a batch as "index state tries", with commas between.
-func taskStates(t *testing.T, c *cluster.Cluster, args ...string) string {
-	t.Helper()
-	var states []string
-	for _, task := range reportOf[[]batchTask](t, c, append([]string{"app", "tasks"}, args...)...) {
-		states = append(states, fmt.Sprint(task.Index, " ", task.State, " ", task.Tries))
-	}
-	return strings.Join(states, ", ")
-}
 
 func wantStates(t *testing.T, c *cluster.Cluster, want string, args ...string) {
 	t.Helper()
-	if got := taskStates(t, c, args...); got != want {
+	if got := cluster.TaskStates(t, c, args...); got != want {
 		t.Errorf("got the tasks %s; want %s", got, want)
 	}
-}
-
-func wantPrinted(t *testing.T, got cluster.Result, want ...string) {
-	t.Helper()
-	if !slices.Equal(sortedLines(got.Stdout), want) {
-		t.Errorf("got %q, want %q\n%s", got.Stdout, want, got.Stderr)
-	}
-}
-
-func detach(c *cluster.Cluster, args ...string) string {
-	return strings.TrimSpace(c.MustRun(append([]string{"run", "--detach"}, args...)...))
-}
-
-func newestApp(t *testing.T, c *cluster.Cluster) string {
-	apps := reportOf[[]client.AppSummary](t, c, "app", "list")
-	return apps[len(apps)-1].ID.String()
 }
 
 func TestBatchSplitsColumns(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true})
 	dir := t.TempDir()
-	list := putFile(t, dir, "sweep.csv", "\ufeffrate,the name\r\n007,\"a, \"\"b\"\"\"\r\n,\r\n{2},$(false)\r\n")
-	wantPrinted(t, c.Run("run", "--each", list, "--colsep", ",", "--header", "--", "sh", "-c", `echo "{#} ${1} ${2}" | awk '{print}'`, "sh", "{rate}", "{2}"),
+	list := testfile.Put(t, dir, "sweep.csv", "\ufeffrate,the name\r\n007,\"a, \"\"b\"\"\"\r\n,\r\n{2},$(false)\r\n")
+	expect.Printed(t, c.Run("run", "--each", list, "--colsep", ",", "--header", "--", "sh", "-c", `echo "{#} ${1} ${2}" | awk '{print}'`, "sh", "{rate}", "{2}"),
 		`0 007 a, "b"`, "1 {2} $(false)")
-	wantPrinted(t, c.Run("run", "--each", putFile(t, dir, "tabs", "a b\t\tc\n"), "--colsep", `\t`, "--", "printf", "[%s]"), "[a b][][c]")
-	wantPrinted(t, c.Run("run", "-n", "2", "--", "echo", "{#}{}{1}"), "0{}{1}", "1{}{1}")
+	expect.Printed(t, c.Run("run", "--each", testfile.Put(t, dir, "tabs", "a b\t\tc\n"), "--colsep", `\t`, "--", "printf", "[%s]"), "[a b][][c]")
+	expect.Printed(t, c.Run("run", "-n", "2", "--", "echo", "{#}{}{1}"), "0{}{1}", "1{}{1}")
 
-	plain := putFile(t, dir, "plain", "rate,seed\n1,2 \n")
-	wantResult(t, c.Run("run", "--each", plain, "--", "echo", "{2}"), 0, `task 1, "1,2 ", has a space`, "{2} is passed on as it is", "--colsep")
-	wantResult(t, c.Run("run", "--each", plain, "--colsep", ",", "--", "echo", "${rate}", "{seed}"), 0, "{seed} is passed on as it is", "--header")
+	plain := testfile.Put(t, dir, "plain", "rate,seed\n1,2 \n")
+	expect.Result(t, c.Run("run", "--each", plain, "--", "echo", "{2}"), 0, `task 1, "1,2 ", has a space`, "{2} is passed on as it is", "--colsep")
+	expect.Result(t, c.Run("run", "--each", plain, "--colsep", ",", "--", "echo", "${rate}", "{seed}"), 0, "{seed} is passed on as it is", "--header")
 
 	for want, args := range map[string][]string{
 		"{rat} is no column":    {"--each", list, "--colsep", ",", "--header", "echo", "{rat}"},
-		"{seed} is no column":   {"--each", putFile(t, dir, "no rows", "rate\n"), "--colsep", ",", "--header", "echo", "{seed}"},
-		"line 2 has 1 columns":  {"--each", putFile(t, dir, "ragged", "a,b\nc\n"), "--colsep", ",", "echo"},
+		"{seed} is no column":   {"--each", testfile.Put(t, dir, "no rows", "rate\n"), "--colsep", ",", "--header", "echo", "{seed}"},
+		"line 2 has 1 columns":  {"--each", testfile.Put(t, dir, "ragged", "a,b\nc\n"), "--colsep", ",", "echo"},
 		"one character":         {"--each", list, "--colsep", ",,", "echo"},
 		"--header names":        {"--each", list, "--header", "echo"},
 		"give one with --each":  {"--colsep", ",", "echo"},
 		"cannot go with --gang": {"--gang", "--max-running", "1", "echo"},
-		"give none":             {"--rerun-failed", newestApp(t, c), "echo"},
+		"give none":             {"--rerun-failed", cluster.NewestApp(t, c), "echo"},
 	} {
-		wantResult(t, c.Run(append([]string{"run"}, args...)...), 2, want)
+		expect.Result(t, c.Run(append([]string{"run"}, args...)...), 2, want)
 	}
 }
 
@@ -94,31 +62,31 @@ func TestBatchGivesEachTaskTheFileThatItsLineNames(t *testing.T) {
 	if err := os.Mkdir(filepath.Join(dir, "a b"), 0o700); err != nil {
 		t.Fatal(err)
 	}
-	putFile(t, dir, "-{}'", "good 0")
-	putFile(t, dir, "a b/new\nliné", "bad 1")
-	putFile(t, dir, "c", "bad 2")
-	list := putFile(t, dir, "list", "-{}'\x00./a b/new\nliné\x00c\x00")
-	wantPrinted(t, run("--config", c.UserConfig("ann"), "--each", list, "-0", "--file", "{}", "--env", "WANT=good", "--",
+	testfile.Put(t, dir, "-{}'", "good 0")
+	testfile.Put(t, dir, "a b/new\nliné", "bad 1")
+	testfile.Put(t, dir, "c", "bad 2")
+	list := testfile.Put(t, dir, "list", "-{}'\x00./a b/new\nliné\x00c\x00")
+	expect.Printed(t, run("--config", c.UserConfig("ann"), "--each", list, "-0", "--file", "{}", "--env", "WANT=good", "--",
 		"sh", "-c", `test $(find . -type f -exec echo x \; | wc -l) = 1 && grep -e "$WANT" -- "$1"`, "sh"), "good 0")
 
 	// An admin's reruns have the stored inputs, until they are asked to read them again.
-	putFile(t, dir, "c", "good 2")
-	wantPrinted(t, run("--rerun-failed", newestApp(t, c), "--env", "WANT=1\\|good"), "bad 1")
-	wantPrinted(t, run("--rerun-failed", newestApp(t, c), "--file", "{}"), "good 2")
+	testfile.Put(t, dir, "c", "good 2")
+	expect.Printed(t, run("--rerun-failed", cluster.NewestApp(t, c), "--env", "WANT=1\\|good"), "bad 1")
+	expect.Printed(t, run("--rerun-failed", cluster.NewestApp(t, c), "--file", "{}"), "good 2")
 
-	wantResult(t, run("--each", list, "--null", "--", "cat", "--"), 1, "add --file {}")
+	expect.Result(t, run("--each", list, "--null", "--", "cat", "--"), 1, "add --file {}")
 	for want, args := range map[string][]string{
-		"outside a task's folder": {"--each", putFile(t, dir, "absolute", list)},
-		"cannot be uploaded":      {"--each", putFile(t, dir, "missing", "d")},
-		"list only files":         {"--each", putFile(t, dir, "folder", "a b")},
+		"outside a task's folder": {"--each", testfile.Put(t, dir, "absolute", list)},
+		"cannot be uploaded":      {"--each", testfile.Put(t, dir, "missing", "d")},
+		"list only files":         {"--each", testfile.Put(t, dir, "folder", "a b")},
 		"needs a list of paths":   {"-n", "2"},
 		"would take the place":    {"--each", list, "--null", "--file", "c"},
 		"cannot go with --gang":   {"--each", list, "--null", "--gang"},
-		"can have 9999 tasks":     {"--each", putFile(t, dir, "long", strings.Repeat("c\n", 10_000))},
+		"can have 9999 tasks":     {"--each", testfile.Put(t, dir, "long", strings.Repeat("c\n", 10_000))},
 		"or --null":               {"--each", list},
-		"leave out --null":        {"--each", putFile(t, dir, "lines", "c\n"), "--null"},
+		"leave out --null":        {"--each", testfile.Put(t, dir, "lines", "c\n"), "--null"},
 	} {
-		wantResult(t, run(append(args, "--file", "{}", "true")...), 2, want)
+		expect.Result(t, run(append(args, "--file", "{}", "true")...), 2, want)
 	}
 }
 
@@ -129,17 +97,17 @@ func TestBatchIsListedAndRerunByItsOwnerAndAdmins(t *testing.T) {
 		return c.Run(append([]string{"--config", c.UserConfig(user)}, args...)...)
 	}
 	dir := t.TempDir()
-	script := putFile(t, dir, "job", "#!/bin/sh\necho $WEFT_TASK_INDEX $1 $2 $KEPT; [ $2 -le $LEVEL ] || exit 9\n")
-	list := putFile(t, dir, "list", "name;level\na;0\nb;1\nc;0\nd;2\n")
+	script := testfile.Put(t, dir, "job", "#!/bin/sh\necho $WEFT_TASK_INDEX $1 $2 $KEPT; [ $2 -le $LEVEL ] || exit 9\n")
+	list := testfile.Put(t, dir, "list", "name;level\na;0\nb;1\nc;0\nd;2\n")
 	result := as("ann", "run", "--each", list, "--colsep", ";", "--header", "--file", script, "--retries", "1", "--name", "sweep",
 		"--env", "LEVEL=0", "--env", "KEPT=k", "--", "./job", "{#}{name}", "{level}")
-	first := newestApp(t, c)
-	wantResult(t, result, 1, "weft run --rerun-failed "+first)
+	first := cluster.NewestApp(t, c)
+	expect.Result(t, result, 1, "weft run --rerun-failed "+first)
 	if err := os.RemoveAll(dir); err != nil {
 		t.Fatal(err)
 	}
 	wantStates(t, c, "0 SUCCEEDED 1, 1 FAILED 2, 2 SUCCEEDED 1, 3 FAILED 2", first)
-	task := reportOf[[]batchTask](t, c, "app", "tasks", "--failed", first)[1]
+	task := cluster.ReportOf[[]cluster.BatchTask](t, c, "app", "tasks", "--failed", first)[1]
 	if task.Line != "d;2" || task.Node != c.Nodes[0] || *task.ExitStatus != 9 || c.MustRun("logs", task.Container) != "3 3d 2 k\n" {
 		t.Errorf("got %+v", task)
 	}
@@ -150,80 +118,80 @@ func TestBatchIsListedAndRerunByItsOwnerAndAdmins(t *testing.T) {
 	}
 
 	result = as("ann", "run", "--rerun-failed", first, "--env", "LEVEL=1", "--memory", "300M")
-	wantResult(t, result, 1, "2 failed, and 0 did not finish", "task 3 (d;2) failed", "after 2 tries")
-	wantPrinted(t, result, "1 1b 1 k", "3 3d 2 k")
-	result = c.Run("run", "--rerun-failed", newestApp(t, c), "--env", "LEVEL=2")
-	wantResult(t, result, 0, "1 of 1 tasks")
-	wantPrinted(t, result, "3 3d 2 k")
-	third := newestApp(t, c)
+	expect.Result(t, result, 1, "2 failed, and 0 did not finish", "task 3 (d;2) failed", "after 2 tries")
+	expect.Printed(t, result, "1 1b 1 k", "3 3d 2 k")
+	result = c.Run("run", "--rerun-failed", cluster.NewestApp(t, c), "--env", "LEVEL=2")
+	expect.Result(t, result, 0, "1 of 1 tasks")
+	expect.Printed(t, result, "3 3d 2 k")
+	third := cluster.NewestApp(t, c)
 	if shown := c.MustRun("history", "show", "--json", third); !strings.Contains(shown, `"memory_mib": 300`) || !strings.Contains(shown, `"sweep"`) {
 		t.Errorf("the rerun of a rerun lost its settings: %s", shown)
 	}
-	wantResult(t, c.Run("run", "--rerun-failed", third), 0, "nothing to run")
+	expect.Result(t, c.Run("run", "--rerun-failed", third), 0, "nothing to run")
 }
 
 func TestBatchFailsFastAndItsRerunFinishesTheRest(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true})
-	wantResult(t, c.Run("run", "-n", "4", "--max-running", "2", "--fail-fast", "--retries", "1", "--", "sh", "-c",
+	expect.Result(t, c.Run("run", "-n", "4", "--max-running", "2", "--fail-fast", "--retries", "1", "--", "sh", "-c",
 		`[ "$FIXED" ] && exec echo {#}; [ {#} = 1 ] || exec sleep 600; exit 1`), 1, "task 1 failed, and --fail-fast", "1 failed, 3 did not finish")
-	id := newestApp(t, c)
+	id := cluster.NewestApp(t, c)
 	wantStates(t, c, "0 UNFINISHED 1, 1 FAILED 2, 2 UNFINISHED 0, 3 UNFINISHED 0", "--failed", id)
 	result := c.Run("run", "--rerun-failed", id, "--env", "FIXED=1")
-	wantResult(t, result, 0, "1 failed, and 3 did not finish")
-	wantPrinted(t, result, "0", "1", "2", "3")
+	expect.Result(t, result, 0, "1 failed, and 3 did not finish")
+	expect.Printed(t, result, "0", "1", "2", "3")
 }
 
 func TestBatchAttachResumesAndCtrlCLeavesItRunning(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true})
 	dir := t.TempDir()
-	id := detach(c, "-n", "2", "--cwd", dir, "--", "sh", "-c", `echo {#}; until [ {#} = 0 -o -e go ]; do sleep 0.05; done`)
-	attach := func() startedWeft {
-		run := startWeft(t, c.Command("app", "attach", id))
-		cluster.Eventually(t, "the first task's output", func() bool { return run.soFar().Stdout == "0\n" })
+	id := c.Detach("-n", "2", "--cwd", dir, "--", "sh", "-c", `echo {#}; until [ {#} = 0 -o -e go ]; do sleep 0.05; done`)
+	attach := func() cluster.Started {
+		run := cluster.Background(t, c.Command("app", "attach", id))
+		cluster.Eventually(t, "the first task's output", func() bool { return run.SoFar().Stdout == "0\n" })
 		return run
 	}
 	run := attach()
 	_ = run.Process.Signal(syscall.SIGINT)
-	wantResult(t, run.wait(), 1, "left as it is")
+	expect.Result(t, run.Result(), 1, "left as it is")
 	wantStates(t, c, "0 SUCCEEDED 1, 1 RUNNING 1", id)
-	wantResult(t, c.Run("run", "--rerun-failed", id), 1, "has not ended")
+	expect.Result(t, c.Run("run", "--rerun-failed", id), 1, "has not ended")
 
 	run = attach()
-	putFile(t, dir, "go", "")
-	result := run.wait()
-	wantResult(t, result, 0, "2 of 2 tasks succeeded")
-	wantPrinted(t, result, "0", "1")
-	wantResult(t, c.Run("app", "tasks", c.Unmanaged().App.String()), 1, "has no list of tasks")
+	testfile.Put(t, dir, "go", "")
+	result := run.Result()
+	expect.Result(t, result, 0, "2 of 2 tasks succeeded")
+	expect.Printed(t, result, "0", "1")
+	expect.Result(t, c.Run("app", "tasks", c.Unmanaged().App.String()), 1, "has no list of tasks")
 }
 
 func TestBatchGangKnowsItsPeersAndOutlivesItsMaster(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true, Nodes: 2})
 	dir := t.TempDir()
-	id := detach(c, "--gang", "-n", "3", "--cwd", dir, "--", "sh", "-c",
+	id := c.Detach("--gang", "-n", "3", "--cwd", dir, "--", "sh", "-c",
 		`echo {#} $WEFT_GANG_RANK $WEFT_GANG_SIZE $WEFT_GANG_HOSTS; mkdir once{#} || exit; until [ -e go ]; do sleep 0.05; done`)
 	for rank := range 3 {
-		awaitFile(t, dir, fmt.Sprint("once", rank))
+		testfile.Await(t, dir, fmt.Sprint("once", rank))
 	}
 	c.MustRun("app", "fail-attempt", id)
-	putFile(t, dir, "go", "")
+	testfile.Put(t, dir, "go", "")
 	result := c.Run("app", "attach", id)
 	const hosts = "localhost,localhost,localhost"
-	wantResult(t, result, 0, "3 of 3")
-	wantPrinted(t, result, "0 0 3 "+hosts, "1 1 3 "+hosts, "2 2 3 "+hosts)
-	wantResult(t, c.Run("run", "--gang", "-n", "100", "--", "true"), 1, "of the gang's 100")
+	expect.Result(t, result, 0, "3 of 3")
+	expect.Printed(t, result, "0 0 3 "+hosts, "1 1 3 "+hosts, "2 2 3 "+hosts)
+	expect.Result(t, c.Run("run", "--gang", "-n", "100", "--", "true"), 1, "of the gang's 100")
 }
 
 func TestBatchGangFailsAsOne(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true})
 	result := c.Run("run", "--gang", "-n", "3", "--retries", "1", "--", "sh", "-c", `[ "$FIXED" ] && exec echo {#}; [ {#} = 1 ] || exec sleep 600; exit 4`)
-	wantResult(t, result, 1, "task 1 failed with exit status 4", "after 2 tries", "its gang with it")
-	id := newestApp(t, c)
+	expect.Result(t, result, 1, "task 1 failed with exit status 4", "after 2 tries", "its gang with it")
+	id := cluster.NewestApp(t, c)
 	wantStates(t, c, "0 STOPPED 2, 1 FAILED 2, 2 STOPPED 2", id)
-	wantPrinted(t, c.Run("run", "--rerun-failed", id, "--env", "FIXED=1"), "0", "1", "2")
+	expect.Printed(t, c.Run("run", "--rerun-failed", id, "--env", "FIXED=1"), "0", "1", "2")
 }
 
 func TestBatchLosesNoRetryWithANode(t *testing.T) {
@@ -245,19 +213,19 @@ func TestBatchLosesNoRetryWithANode(t *testing.T) {
 			t.Parallel()
 			c := cluster.Start(t, cluster.Options{Nodes: 3, VCores: "1.5", NodeExpiry: 3 * time.Second})
 			dir := t.TempDir()
-			id := detach(c, test.flag, "-n", "2", "--cwd", dir, "--", "sh", "-c",
+			id := c.Detach(test.flag, "-n", "2", "--cwd", dir, "--", "sh", "-c",
 				`touch on-$WEFT_NODE; until [ -e go ]; do rm fail-$WEFT_NODE && exit 1; sleep 0.05; done 2>/dev/null`)
-			tasks := func() []batchTask { return reportOf[[]batchTask](t, c, "app", "tasks", id) }
-			cluster.Eventually(t, "both tasks", func() bool { return taskStates(t, c, id) == "0 RUNNING 1, 1 RUNNING 1" })
+			tasks := func() []cluster.BatchTask { return cluster.ReportOf[[]cluster.BatchTask](t, c, "app", "tasks", id) }
+			cluster.Eventually(t, "both tasks", func() bool { return cluster.TaskStates(t, c, id) == "0 RUNNING 1, 1 RUNNING 1" })
 			first := tasks()
-			awaitFile(t, dir, "on-"+first[0].Node)
+			testfile.Await(t, dir, "on-"+first[0].Node)
 			test.take(c, first[0].Node)
 			if test.peerFails {
-				putFile(t, dir, "fail-"+first[1].Node, "")
+				testfile.Put(t, dir, "fail-"+first[1].Node, "")
 			}
 			cluster.Eventually(t, "the task on another node", func() bool { return tasks()[0].Node != first[0].Node })
-			putFile(t, dir, "go", "")
-			wantResult(t, c.Run("app", "attach", id), 0, "2 of 2 tasks succeeded")
+			testfile.Put(t, dir, "go", "")
+			expect.Result(t, c.Run("app", "attach", id), 0, "2 of 2 tasks succeeded")
 			wantStates(t, c, "0 SUCCEEDED 1, 1 SUCCEEDED 1", id)
 		})
 	}
@@ -270,21 +238,21 @@ func TestBatchGangLosesNoRetryToABrokenNode(t *testing.T) {
 	if err := os.Rename(filepath.Join(dir, "containers"), filepath.Join(dir, "away")); err != nil {
 		t.Fatal(err)
 	}
-	wantResult(t, c.Run("run", "--gang", "-n", "4", "--constraint", "k=v", "--", "true"), 0, "4 of 4 tasks succeeded")
-	if shown := c.MustRun("history", "show", "--json", newestApp(t, c)); !strings.Contains(shown, `"exit_status": -101`) {
+	expect.Result(t, c.Run("run", "--gang", "-n", "4", "--constraint", "k=v", "--", "true"), 0, "4 of 4 tasks succeeded")
+	if shown := c.MustRun("history", "show", "--json", cluster.NewestApp(t, c)); !strings.Contains(shown, `"exit_status": -101`) {
 		t.Errorf("no member met the broken node: %s", shown)
 	}
 }
 
 func TestBatchGangLosesNoRetryToPreemption(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, cluster.Options{Dev: true, VCores: "4.2", Queues: twoHalves + "preemption_grace: " + grace.String()})
+	c := cluster.Start(t, cluster.Options{Dev: true, VCores: "4.2", Queues: cluster.TwoHalves + "preemption_grace: " + cluster.Grace.String()})
 	dir := t.TempDir()
-	id := detach(c, append([]string{"--gang", "--queue", "a", "-n", "4", "--cwd", dir}, untilGo...)...)
-	cluster.Eventually(t, "the gang", func() bool { return strings.Count(taskStates(t, c, id), "RUNNING") == 4 })
+	id := c.Detach(append([]string{"--gang", "--queue", "a", "-n", "4", "--cwd", dir}, cluster.UntilGo...)...)
+	cluster.Eventually(t, "the gang", func() bool { return strings.Count(cluster.TaskStates(t, c, id), "RUNNING") == 4 })
 	c.MustRun("run", "--queue", "b", "--", "true")
-	putFile(t, dir, "go", "")
-	wantResult(t, c.Run("app", "attach", id), 0, "4 of 4 tasks succeeded, 1 preempted")
+	testfile.Put(t, dir, "go", "")
+	expect.Result(t, c.Run("app", "attach", id), 0, "4 of 4 tasks succeeded, 1 preempted")
 }
 
 func TestBatchSweepRunsEachPointOnceThoughItsMasterDies(t *testing.T) {
@@ -296,32 +264,32 @@ func TestBatchSweepRunsEachPointOnceThoughItsMasterDies(t *testing.T) {
 	for i := range points {
 		list, want = append(list, fmt.Sprintf(`%d,"%[1]d,5"`, i)), append(want, fmt.Sprintf("%d %[1]d,5", i))
 	}
-	id := detach(c, "--each", putFile(t, dir, "sweep.csv", strings.Join(list, "\r\n")), "--colsep", ",", "--header", "--cwd", dir, "--",
+	id := c.Detach("--each", testfile.Put(t, dir, "sweep.csv", strings.Join(list, "\r\n")), "--colsep", ",", "--header", "--cwd", dir, "--",
 		"sh", "-c", `mkdir $1 || exit; until [ $1 -lt 1000 -o -e go ]; do sleep 0.05; done; echo {#} $2; [ $1 != 7 ]`, "sh", "{seed}", "{rate}")
-	awaitFile(t, dir, "1000")
+	testfile.Await(t, dir, "1000")
 	c.MustRun("app", "fail-attempt", id)
-	putFile(t, dir, "go", "")
+	testfile.Put(t, dir, "go", "")
 	result := c.Run("app", "attach", id)
-	wantResult(t, result, 1, "FAILED: 1 of 2000 tasks failed")
+	expect.Result(t, result, 1, "FAILED: 1 of 2000 tasks failed")
 	slices.Sort(want)
-	wantPrinted(t, result, want...)
+	expect.Printed(t, result, want...)
 	wantStates(t, c, "7 FAILED 1", "--failed", id)
 }
 
 func TestBatchThatWasKilledIsRerun(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true})
-	id := detach(c, "-n", "3", "--max-running", "1", "--", "sh", "-c", `[ {#} = 0 -o "$FIXED" ] && exec echo {#}; exec sleep 600`)
-	cluster.Eventually(t, "the second task", func() bool { return taskStates(t, c, id) == "0 SUCCEEDED 1, 1 RUNNING 1, 2 WAITING 0" })
+	id := c.Detach("-n", "3", "--max-running", "1", "--", "sh", "-c", `[ {#} = 0 -o "$FIXED" ] && exec echo {#}; exec sleep 600`)
+	cluster.Eventually(t, "the second task", func() bool { return cluster.TaskStates(t, c, id) == "0 SUCCEEDED 1, 1 RUNNING 1, 2 WAITING 0" })
 	c.MustRun("app", "kill", id)
-	wantResult(t, c.Run("app", "attach", id), 1, "2 did not finish", "weft run --rerun-failed "+id)
-	wantPrinted(t, c.Run("run", "--rerun-failed", id, "--env", "FIXED=1"), "1", "2")
+	expect.Result(t, c.Run("app", "attach", id), 1, "2 did not finish", "weft run --rerun-failed "+id)
+	expect.Printed(t, c.Run("run", "--rerun-failed", id, "--env", "FIXED=1"), "1", "2")
 }
 
 func TestBatchSaysWhenFarMoreWasAskedForThanUsed(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true})
-	wantResult(t, c.Run("run", "--memory", "8G", "--vcores", "8", "--", "sh", "-c", "dd if=/dev/zero of=/dev/null bs=104857600 count=1; sleep 1"),
+	expect.Result(t, c.Run("run", "--memory", "8G", "--vcores", "8", "--", "sh", "-c", "dd if=/dev/zero of=/dev/null bs=104857600 count=1; sleep 1"),
 		0, "asked for 8 GiB of memory", "--memory ", "asked for --vcores 8")
 	if got := c.Run("run", "--", "true"); strings.Contains(got.Stderr, "asked for") {
 		t.Errorf("a short run of the default size gets advice: %s", got.Stderr)

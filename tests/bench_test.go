@@ -14,6 +14,7 @@ import (
 	ps "github.com/shirou/gopsutil/v4/process"
 
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/expect"
 )
 
 // Each run checks its own counts, so success says more than the figures do.
@@ -93,7 +94,7 @@ func BenchmarkRunThousandTasks(b *testing.B) {
 		weft.time(func() { c.MustRun("run", "-n", "1000", "--", "/bin/true") })
 		cmd := cluster.Program(b, "xargs", "-P32", "-n1", "/bin/true")
 		cmd.Stdin = strings.NewReader(strings.Repeat("x\n", 1000))
-		xargs.time(func() { mustWork(b, cmd.Run()) })
+		xargs.time(func() { expect.NoError(b, cmd.Run()) })
 	}
 	b.ReportMetric(weft.median(), "ms")
 	b.ReportMetric(xargs.median(), "xargs-ms")
@@ -109,15 +110,15 @@ func BenchmarkRunMillionTasks(b *testing.B) {
 	for b.Loop() {
 		cmd := c.Command("run", "-n", "1000000", "--", "echo")
 		stdout, err := cmd.StdoutPipe()
-		mustWork(b, err)
+		expect.NoError(b, err)
 		first.time(func() {
-			mustWork(b, cmd.Start())
+			expect.NoError(b, cmd.Start())
 			_, err := stdout.Read(make([]byte, 1))
-			mustWork(b, err)
+			expect.NoError(b, err)
 		})
 		time.Sleep(2 * time.Second)
 		peak = max(peak, masterPeakMiB(b, c))
-		mustWork(b, cmd.Process.Signal(os.Interrupt))
+		expect.NoError(b, cmd.Process.Signal(os.Interrupt))
 		_ = cmd.Wait() // it fails, since it has killed its application
 	}
 	b.ReportMetric(first.median(), "first-task-ms")
@@ -134,9 +135,9 @@ func peakMiB(pid int) float64 {
 
 func masterPeakMiB(b *testing.B, c *cluster.Cluster) (peak float64) {
 	keepers, err := (&ps.Process{Pid: int32(c.Pid(cluster.Dev))}).Children()
-	mustWork(b, err)
+	expect.NoError(b, err)
 	containers, err := keepers[0].Children()
-	mustWork(b, err)
+	expect.NoError(b, err)
 	for _, container := range containers {
 		if env, _ := container.Environ(); strings.Contains(strings.Join(env, " "), "WEFT_ATTEMPT_ID=") {
 			peak = max(peak, peakMiB(int(container.Pid)))
@@ -162,32 +163,25 @@ func BenchmarkDev(b *testing.B) {
 		dir := b.TempDir()
 		cmd := cluster.Command(b, "dev", "--dir", dir)
 		ready.time(func() {
-			mustWork(b, cmd.Start())
+			expect.NoError(b, cmd.Start())
 			cluster.Eventually(b, "client.yaml", func() bool { _, err := os.Stat(filepath.Join(dir, "client.yaml")); return err == nil })
 		})
 		dev, stop = &ps.Process{Pid: int32(cmd.Process.Pid)}, func() {
-			mustWork(b, cmd.Process.Signal(syscall.SIGTERM))
-			mustWork(b, cmd.Wait())
+			expect.NoError(b, cmd.Process.Signal(syscall.SIGTERM))
+			expect.NoError(b, cmd.Wait())
 		}
 	}
 	defer stop()
 	cpu := func() float64 {
 		times, err := dev.Times()
-		mustWork(b, err)
+		expect.NoError(b, err)
 		return times.User + times.System
 	}
 	before := cpu()
 	time.Sleep(idleTime)
 	b.ReportMetric(100*(cpu()-before)/idleTime.Seconds(), "idle-%core")
 	memory, err := dev.MemoryInfo()
-	mustWork(b, err)
+	expect.NoError(b, err)
 	b.ReportMetric(float64(memory.RSS>>20), "idle-MiB")
 	b.ReportMetric(ready.median(), "ready-ms")
-}
-
-func mustWork(b testing.TB, err error) {
-	b.Helper()
-	if err != nil {
-		b.Fatal(err)
-	}
 }

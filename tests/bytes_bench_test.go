@@ -20,6 +20,7 @@ import (
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/expect"
 )
 
 // journalProbe writes to the journal every 5 ms, as a master does.
@@ -31,7 +32,7 @@ type journalProbe struct {
 
 func newJournalProbe(b *testing.B, c *cluster.Cluster) *journalProbe {
 	p := &journalProbe{b: b, master: c.Unmanaged()}
-	mustWork(b, p.master.Call("register", &weftv1.RegisterRequest{}, &weftv1.RegisterReply{}))
+	expect.NoError(b, p.master.Call("register", &weftv1.RegisterRequest{}, &weftv1.RegisterReply{}))
 	return p
 }
 
@@ -43,10 +44,10 @@ func (p *journalProbe) during(name string, work func() error) time.Duration {
 	for tick := time.Tick(5 * time.Millisecond); len(done) == 0 || len(took) == 0; <-tick {
 		p.ask++
 		sent := time.Now()
-		mustWork(p.b, p.master.Call("allocate", &weftv1.AllocateRequest{Cancels: []int64{p.ask}}, &weftv1.AllocateReply{}))
+		expect.NoError(p.b, p.master.Call("allocate", &weftv1.AllocateRequest{Cancels: []int64{p.ask}}, &weftv1.AllocateReply{}))
 		took = append(took, time.Since(sent))
 	}
-	mustWork(p.b, <-done)
+	expect.NoError(p.b, <-done)
 	slices.Sort(took)
 	p.b.ReportMetric(took[len(took)/2].Seconds()*1000, name+"-p50-ms")
 	p.b.ReportMetric(took[len(took)*99/100].Seconds()*1000, name+"-p99-ms")
@@ -74,11 +75,11 @@ func runToEnd(cmd *exec.Cmd) error {
 
 func fileHash(b *testing.B, path string) string {
 	file, err := os.Open(path)
-	mustWork(b, err)
+	expect.NoError(b, err)
 	defer file.Close()
 	hash := sha256.New()
 	_, err = io.Copy(hash, file)
-	mustWork(b, err)
+	expect.NoError(b, err)
 	return string(hash.Sum(nil))
 }
 
@@ -86,9 +87,9 @@ func fileHash(b *testing.B, path string) string {
 func roundTrip(b *testing.B, c *cluster.Cluster) (dir string, trip func() error) {
 	dir = b.TempDir()
 	in, err := os.Create(filepath.Join(dir, "in"))
-	mustWork(b, err)
+	expect.NoError(b, err)
 	_, err = io.CopyN(in, rand.Reader, 500e6)
-	mustWork(b, errors.Join(err, in.Close()))
+	expect.NoError(b, errors.Join(err, in.Close()))
 	syscall.Sync()
 	return dir, func() error {
 		return runToEnd(unhurried(b, c, "run", "--file", in.Name(), "--output", "out", "--output-dir", dir, "--", "mv", "in", "out"))
@@ -103,13 +104,13 @@ func BenchmarkRoundTrip(b *testing.B) {
 		copying := exec.CommandContext(b.Context(), "sh", "-c", "cp in there && sync there && cp there back && sync back")
 		copying.Dir = dir
 		began := time.Now()
-		mustWork(b, copying.Run())
+		expect.NoError(b, copying.Run())
 		copies, began = append(copies, time.Since(began)), time.Now()
-		mustWork(b, trip())
+		expect.NoError(b, trip())
 		if trips = append(trips, time.Since(began)); fileHash(b, filepath.Join(dir, "in")) != fileHash(b, filepath.Join(dir, "0", "out")) {
 			b.Fatal("another file came back")
 		}
-		mustWork(b, os.RemoveAll(dir))
+		expect.NoError(b, os.RemoveAll(dir))
 	}
 	slices.Sort(copies)
 	slices.Sort(trips)
@@ -164,6 +165,22 @@ func reportPeaks(b *testing.B, c *cluster.Cluster) {
 		b.ReportMetric(peakMiB(c.Pid(name)), name+"-MiB")
 	}
 	keepers, err := (&ps.Process{Pid: int32(c.Pid("node0"))}).Children()
-	mustWork(b, err)
+	expect.NoError(b, err)
 	b.ReportMetric(peakMiB(int(keepers[0].Pid)), "keeper-MiB")
+}
+
+// BenchmarkBackup gives the time that a write to the journal takes, with and without a backup under way.
+func BenchmarkBackup(b *testing.B) {
+	c, dir := cluster.Start(b, cluster.Options{Dev: true}), b.TempDir()
+	data := make([]byte, 200<<20)
+	_, _ = rand.Read(data) // it never fails
+	if err := os.WriteFile(filepath.Join(dir, "data"), data, 0o600); err != nil {
+		b.Fatal(err)
+	}
+	c.MustRun("run", "-n", "8", "--file", filepath.Join(dir, "data"), "--", "sh", "-c", "head -c 6000000 data | base64")
+	probe := newJournalProbe(b, c)
+	for b.Loop() {
+		probe.idle()
+		b.ReportMetric(probe.during("busy", c.Command("backup", filepath.Join(dir, "backup")).Run).Seconds(), "backup-s")
+	}
 }

@@ -14,64 +14,28 @@ import (
 	"github.com/weftrm/weft/shared/history"
 	"github.com/weftrm/weft/shared/status"
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/expect"
+	"github.com/weftrm/weft/tests/internal/testfile"
 )
 
 const unknownApp = "application_1_0099"
 
-// reportOf runs a command with --json.
-func reportOf[T any](t *testing.T, c *cluster.Cluster, args ...string) (report T) {
-	t.Helper()
-	text := c.MustRun(append(args, "--json")...)
-	if err := json.Unmarshal([]byte(text), &report); err != nil {
-		t.Fatalf("weft %q: %v in %s", args, err, text)
-	}
-	return report
-}
-
-// wantJSON checks values by their paths, such as attempts.0.state, so that it knows nothing of Go's structs.
-func wantJSON(t *testing.T, report any, want map[string]any) {
-	t.Helper()
-	got := map[string]any{}
-	var walk func(path string, value any)
-	walk = func(path string, value any) {
-		switch v := value.(type) {
-		case map[string]any:
-			for key, inner := range v {
-				walk(path+"."+key, inner)
-			}
-		case []any:
-			got[path+".#"] = float64(len(v))
-			for i, inner := range v {
-				walk(fmt.Sprint(path, ".", i), inner)
-			}
-		default:
-			got[path] = v
-		}
-	}
-	walk("", report)
-	for path, value := range want {
-		if got["."+path] != value {
-			t.Errorf("%s is %#v, want %#v", path, got["."+path], value)
-		}
-	}
-}
-
 func TestCLIReportsOnAnApplicationThroughItsLife(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true, Memory: "4G", VCores: "2.5"})
-	wantJSON(t, reportOf[any](t, c, "app", "list"), map[string]any{"#": 0.0})
+	expect.JSON(t, cluster.ReportOf[any](t, c, "app", "list"), map[string]any{"#": 0.0})
 
 	dir, name := t.TempDir(), "a\tb\n\x1b[2J"
 	id := strings.TrimSpace(c.MustRun("run", "--detach", "--name", name, "-n", "3", "--memory", "1.5G", "--cwd", dir, "--",
 		"sh", "-c", "echo before; until [ -e go ]; do sleep 0.05; done; echo after; echo aside >&2"))
-	follow := startWeft(t, c.Command("logs", "-f", id))
-	cluster.Eventually(t, "live output", func() bool { return follow.soFar().Stdout == "before\nbefore\n" })
-	wantJSON(t, reportOf[any](t, c, "app", "show", id), map[string]any{
+	follow := cluster.Background(t, c.Command("logs", "-f", id))
+	cluster.Eventually(t, "live output", func() bool { return follow.SoFar().Stdout == "before\nbefore\n" })
+	expect.JSON(t, cluster.ReportOf[any](t, c, "app", "show", id), map[string]any{
 		"id": id, "name": name, "type": "batch", "queue": "root.default", "state": "RUNNING", "final_status": "UNDEFINED",
 		"running": 2.0, "attempts.#": 1.0, "attempts.0.state": "RUNNING", "open_asks.0.pending": 1.0,
 	})
-	wantJSON(t, reportOf[any](t, c, "app", "list"), map[string]any{"#": 1.0, "0.id": id, "0.running": 2.0, "0.attempts.#": nil})
-	wantJSON(t, reportOf[any](t, c, "node", "list"), map[string]any{
+	expect.JSON(t, cluster.ReportOf[any](t, c, "app", "list"), map[string]any{"#": 1.0, "0.id": id, "0.running": 2.0, "0.attempts.#": nil})
+	expect.JSON(t, cluster.ReportOf[any](t, c, "node", "list"), map[string]any{
 		"0.name": "node0", "0.state": "RUNNING", "0.capacity.memory_mib": 4096.0, "0.capacity.vcores": 2.5,
 		"0.used.memory_mib": 3328.0, "0.used.vcores": 2.1,
 	})
@@ -81,15 +45,15 @@ func TestCLIReportsOnAnApplicationThroughItsLife(t *testing.T) {
 		}
 	}
 
-	putFile(t, dir, "go", "")
-	wantJSON(t, reportOf[any](t, c, "app", "wait", id), map[string]any{"state": "FINISHED", "final_status": "SUCCEEDED", "running": 0.0})
-	for _, logs := range []cluster.Result{c.Run("logs", id), follow.wait()} {
-		if logs.Status != 0 || strings.Join(sortedLines(logs.Stdout), " ") != "after after after before before before" || logs.Stderr != "aside\naside\naside\n" {
+	testfile.Put(t, dir, "go", "")
+	expect.JSON(t, cluster.ReportOf[any](t, c, "app", "wait", id), map[string]any{"state": "FINISHED", "final_status": "SUCCEEDED", "running": 0.0})
+	for _, logs := range []cluster.Result{c.Run("logs", id), follow.Result()} {
+		if logs.Status != 0 || strings.Join(expect.SortedLines(logs.Stdout), " ") != "after after after before before before" || logs.Stderr != "aside\naside\naside\n" {
 			t.Errorf("got %+v", logs)
 		}
 	}
-	report := reportOf[map[string]any](t, c, "history", "show", id)
-	wantJSON(t, report, map[string]any{
+	report := cluster.ReportOf[map[string]any](t, c, "history", "show", id)
+	expect.JSON(t, report, map[string]any{
 		"application.id": id, "application.final_status": "SUCCEEDED", "attempts.#": 1.0, "containers.#": 4.0,
 		"containers.0.master": true, "containers.0.exit_status": 0.0, "containers.3.master": false, "containers.3.exit_status": 0.0,
 		"containers.3.node": "node0", "containers.3.priority": 0.0, "containers.3.resources.memory_mib": 1536.0,
@@ -98,12 +62,12 @@ func TestCLIReportsOnAnApplicationThroughItsLife(t *testing.T) {
 	if got := c.MustRun("logs", task); got != "before\nafter\n" {
 		t.Errorf("the output of %s is %q", task, got)
 	}
-	wantResult(t, c.Run("app", "fail-attempt", id), 1, "has ended")
+	expect.Result(t, c.Run("app", "fail-attempt", id), 1, "has ended")
 	for _, args := range [][]string{{"app", "show"}, {"app", "wait"}, {"app", "kill"}, {"app", "why"}, {"logs"}, {"logs", "-f"}, {"history", "show"}} {
-		wantResult(t, c.Run(append(args, unknownApp)...), 1, unknownApp)
+		expect.Result(t, c.Run(append(args, unknownApp)...), 1, unknownApp)
 	}
 	unknown := task[:len(task)-6] + "999999"
-	wantResult(t, c.Run("logs", "-f", unknown), 1, unknown)
+	expect.Result(t, c.Run("logs", "-f", unknown), 1, unknown)
 }
 
 func TestCLIKillsAndFollowsHistory(t *testing.T) {
@@ -111,10 +75,10 @@ func TestCLIKillsAndFollowsHistory(t *testing.T) {
 	c := cluster.Start(t, cluster.Options{Dev: true})
 	id := strings.TrimSpace(c.MustRun("run", "--detach", "--", "sleep", "600"))
 	follow := func(args ...string) func() (records []history.Record) {
-		run := startWeft(t, c.Command(append([]string{"history", "follow", "--json"}, args...)...))
+		run := cluster.Background(t, c.Command(append([]string{"history", "follow", "--json"}, args...)...))
 		return func() (records []history.Record) {
-			cluster.Eventually(t, "the last record", func() bool { return strings.Contains(run.soFar().Stdout, "application_finish") })
-			for line := range strings.Lines(run.soFar().Stdout) {
+			cluster.Eventually(t, "the last record", func() bool { return strings.Contains(run.SoFar().Stdout, "application_finish") })
+			for line := range strings.Lines(run.SoFar().Stdout) {
 				records = append(records, history.Record{})
 				if err := json.Unmarshal([]byte(line), &records[len(records)-1]); err != nil {
 					t.Fatal(err)
@@ -124,11 +88,11 @@ func TestCLIKillsAndFollowsHistory(t *testing.T) {
 		}
 	}
 	live := follow("--from-start")
-	cluster.Eventually(t, "the task", func() bool { return reportOf[client.App](t, c, "app", "show", id).Running == 1 })
-	if app := reportOf[client.App](t, c, "app", "kill", id); app.State != status.AppKilled || app.Running != 0 {
+	cluster.Eventually(t, "the task", func() bool { return cluster.ReportOf[client.App](t, c, "app", "show", id).Running == 1 })
+	if app := cluster.ReportOf[client.App](t, c, "app", "kill", id); app.State != status.AppKilled || app.Running != 0 {
 		t.Errorf("kill returned at %+v", app)
 	}
-	wantResult(t, c.Run("app", "wait", id), 1, "KILLED")
+	expect.Result(t, c.Run("app", "wait", id), 1, "KILLED")
 
 	all := live()
 	if len(all) != 8 || all[0].ApplicationStart == nil {
@@ -143,43 +107,43 @@ func TestCLISubmit(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true})
 	dir := t.TempDir()
-	putFile(t, dir, "quit", "#!/bin/sh\necho \"$1 $WORD\"; exit 3\n")
-	file := putFile(t, dir, "app.yaml", "tags: [x]\nmax_attempts: 1\nmaster: {command: [./quit, 1.10], env: {WORD: no}, files: [quit]}\n")
+	testfile.Put(t, dir, "quit", "#!/bin/sh\necho \"$1 $WORD\"; exit 3\n")
+	file := testfile.Put(t, dir, "app.yaml", "tags: [x]\nmax_attempts: 1\nmaster: {command: [./quit, 1.10], env: {WORD: no}, files: [quit]}\n")
 	id := strings.TrimSpace(c.MustRun("submit", file))
-	wantResult(t, c.Run("app", "wait", id), 1, "FAILED")
-	wantJSON(t, reportOf[any](t, c, "app", "show", id), map[string]any{"name": "app", "tags.0": "x", "attempts.#": 1.0})
+	expect.Result(t, c.Run("app", "wait", id), 1, "FAILED")
+	expect.JSON(t, cluster.ReportOf[any](t, c, "app", "show", id), map[string]any{"name": "app", "tags.0": "x", "attempts.#": 1.0})
 	if got := c.MustRun("logs", id); got != "1.10 no\n" {
 		t.Errorf("the master printed %q", got)
 	}
 
 	result := c.Run("submit", "--unmanaged", file, "--", "sh", "-c", "echo $NATS_CREDS")
-	wantResult(t, result, 1, "FAILED", "without calling finish")
+	expect.Result(t, result, 1, "FAILED", "without calling finish")
 	if printed := strings.Fields(result.Stdout); len(printed) != 2 {
 		t.Errorf("want an id and a path; got %q", printed)
 	} else if _, err := os.Stat(printed[1]); err == nil {
 		t.Error("the master's credentials are still there")
 	}
-	wantResult(t, c.Run("submit", "--unmanaged", file, "--", "no-such-program"), 1, "FAILED", "no-such-program")
+	expect.Result(t, c.Run("submit", "--unmanaged", file, "--", "no-such-program"), 1, "FAILED", "no-such-program")
 
 	// Only its file takes this launch past the limit, so it is the cluster that refuses it.
-	full := putFile(t, dir, "full.yaml", "master: {files: [quit], command: ["+strings.Repeat("x", 256<<10-20)+"]}\n")
-	wantResult(t, c.Run("submit", full), 2, "full.yaml", "master.launch", "the limit is 262144")
+	full := testfile.Put(t, dir, "full.yaml", "master: {files: [quit], command: ["+strings.Repeat("x", 256<<10-20)+"]}\n")
+	expect.Result(t, c.Run("submit", full), 2, "full.yaml", "master.launch", "the limit is 262144")
 }
 
 func TestCLIRefusesWrongUsageBeforeItNeedsACluster(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	putFile(t, dir, "typo.yaml", "name: x\nmaster:\n  comand: [a]\n")
-	putFile(t, dir, "absent.yaml", "master:\n  command: [a]\n  files: [absent]\n")
-	putFile(t, dir, "folder.yaml", "master: {command: [a], files: [.]}\n")
-	putFile(t, dir, "empty.yaml", "")
-	putFile(t, dir, "binary", "a\x00b\n")
+	testfile.Put(t, dir, "typo.yaml", "name: x\nmaster:\n  comand: [a]\n")
+	testfile.Put(t, dir, "absent.yaml", "master:\n  command: [a]\n  files: [absent]\n")
+	testfile.Put(t, dir, "folder.yaml", "master: {command: [a], files: [.]}\n")
+	testfile.Put(t, dir, "empty.yaml", "")
+	testfile.Put(t, dir, "binary", "a\x00b\n")
 	long := strings.Repeat("x", 257)
-	putFile(t, dir, "long.yaml", "name: "+long+"\nmaster: {command: [a]}\n")
-	putFile(t, dir, "huge.yaml", "master: {command: [a], resources: {memory: 2000000T}}\n")
-	putFile(t, dir, "tries.yaml", "max_attempts: 1001\nmaster: {command: [a]}\n")
-	putFile(t, dir, "life.yaml", "master: {command: [a]}\nmax_lifetime: -1s\n")
-	putFile(t, dir, "queues.yaml", "queues:\n  - name: a\n    wieght: 2\n")
+	testfile.Put(t, dir, "long.yaml", "name: "+long+"\nmaster: {command: [a]}\n")
+	testfile.Put(t, dir, "huge.yaml", "master: {command: [a], resources: {memory: 2000000T}}\n")
+	testfile.Put(t, dir, "tries.yaml", "max_attempts: 1001\nmaster: {command: [a]}\n")
+	testfile.Put(t, dir, "life.yaml", "master: {command: [a]}\nmax_lifetime: -1s\n")
+	testfile.Put(t, dir, "queues.yaml", "queues:\n  - name: a\n    wieght: 2\n")
 	for line, phrase := range map[string]string{
 		"submit life.yaml":                           "line 2",
 		"queue check queues.yaml":                    `line 3: unknown key "wieght"`,
@@ -230,22 +194,22 @@ func TestCLIRefusesWrongUsageBeforeItNeedsACluster(t *testing.T) {
 	} {
 		cmd := cluster.Command(t, strings.Fields(line)...)
 		cmd.Dir = dir
-		wantResult(t, cluster.Run(t, cmd), 2, phrase)
+		expect.Result(t, cluster.Run(t, cmd), 2, phrase)
 	}
 }
 
 func TestCLISaysWhenThereIsNoCluster(t *testing.T) {
 	t.Parallel()
-	wantResult(t, cluster.Run(t, cluster.Command(t, "run", "true")), 1, "no cluster found", "weft dev")
+	expect.Result(t, cluster.Run(t, cluster.Command(t, "run", "true")), 1, "no cluster found", "weft dev")
 
 	c := cluster.Start(t, cluster.Options{Dev: true})
 	text, err := os.ReadFile(c.Config)
 	if err != nil {
 		t.Fatal(err)
 	}
-	kept := putFile(t, filepath.Dir(c.Config), "kept.yaml", string(text))
+	kept := testfile.Put(t, filepath.Dir(c.Config), "kept.yaml", string(text))
 	c.Stop(cluster.Dev)
-	wantResult(t, c.Run("--config", kept, "app", "list"), 1, c.URL, "is running")
+	expect.Result(t, c.Run("--config", kept, "app", "list"), 1, c.URL, "is running")
 }
 
 func TestCLIHelpHasAnExampleEverywhere(t *testing.T) {

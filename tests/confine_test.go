@@ -13,6 +13,9 @@ import (
 	"github.com/weftrm/weft/shared/resource"
 	"github.com/weftrm/weft/shared/status"
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/expect"
+	"github.com/weftrm/weft/tests/internal/stage"
+	"github.com/weftrm/weft/tests/internal/testfile"
 )
 
 // hog has a child that holds 512 MiB, and then exits with 0.
@@ -26,18 +29,18 @@ func TestMasterClientAndHistoryAllHearOfAMemoryKill(t *testing.T) {
 		t.Run(limits, func(t *testing.T) {
 			t.Parallel()
 			c := cluster.Start(t, cluster.Options{NodeFlags: map[string][]string{"node0": {"--limits", limits}}})
-			a := newAsker(t, c)
-			a.must(a.Ask(a.ctx, am.Ask{ID: 1, Count: 1, Resources: resource.Size{Memory: 256, VCores: resource.Core}, Launch: &launch.Spec{Command: hog}}))
-			nextUpdate[am.Granted](a)
-			if end := nextUpdate[am.Completed](a); end.ExitStatus != status.ExitMemory || !memoryReason.MatchString(end.Diagnostics) {
+			a := stage.NewAsker(t, c)
+			a.Must(a.Ask(a.Ctx, am.Ask{ID: 1, Count: 1, Resources: resource.Size{Memory: 256, VCores: resource.Core}, Launch: &launch.Spec{Command: hog}}))
+			stage.NextUpdate[am.Granted](a)
+			if end := stage.NextUpdate[am.Completed](a); end.ExitStatus != status.ExitMemory || !memoryReason.MatchString(end.Diagnostics) {
 				t.Errorf("the master heard %+v", end)
 			}
 
 			run := c.Run(append([]string{"run", "--memory", "256M", "--"}, hog...)...)
-			if wantResult(t, run, 1, "-104", "--memory 512M"); !memoryReason.MatchString(run.Stderr) {
+			if expect.Result(t, run, 1, "-104", "--memory 512M"); !memoryReason.MatchString(run.Stderr) {
 				t.Errorf("the client said %s", run.Stderr)
 			}
-			end := historyOf(t, c, newestApp(t, c)).Containers[1].Finish
+			end := cluster.HistoryOf(t, c, cluster.NewestApp(t, c)).Containers[1].Finish
 			if end.ExitStatus != status.ExitMemory || !memoryReason.MatchString(end.Diagnostics) || end.PeakMemoryBytes < 220<<20 || end.CPUMillis == 0 {
 				t.Errorf("the history has %+v", end)
 			}
@@ -59,8 +62,8 @@ func TestEachEndingHasItsOwnStatusAndReason(t *testing.T) {
 		{[]string{"--file", "file:///no/such/file", "--", "true"}, status.ExitNotPrepared, "/no/such/file"},
 		{[]string{"--timeout", "100ms", "--", "sleep", "600"}, status.ExitTimeout, "timeout"},
 	} {
-		wantResult(t, c.Run(append([]string{"run"}, want.args...)...), 1, fmt.Sprint(int(want.exit)), want.reason)
-		end := historyOf(t, c, newestApp(t, c)).Containers[1].Finish
+		expect.Result(t, c.Run(append([]string{"run"}, want.args...)...), 1, fmt.Sprint(int(want.exit)), want.reason)
+		end := cluster.HistoryOf(t, c, cluster.NewestApp(t, c)).Containers[1].Finish
 		if end.ExitStatus != want.exit || !strings.Contains(end.Diagnostics, want.reason) || want.reason == "" && end.Diagnostics != "" {
 			t.Errorf("%q ended as %+v", want.args, end)
 		}
@@ -69,15 +72,15 @@ func TestEachEndingHasItsOwnStatusAndReason(t *testing.T) {
 
 func TestATaskCannotPassItsLimitOnProcesses(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, cluster.Options{KillGrace: shortLease, NodeFlags: map[string][]string{"node0": {"--processes", "64"}}})
+	c := cluster.Start(t, cluster.Options{KillGrace: cluster.ShortLease, NodeFlags: map[string][]string{"node0": {"--processes", "64"}}})
 	if !strings.Contains(c.Log("node0"), `"by": "cgroups`) {
 		t.Skip("it needs the rights for cgroups")
 	}
 	forks := func(n int) cluster.Result {
 		return c.Run("run", "--", "sh", "-c", fmt.Sprintf(`i=0; while [ $i -lt %d ]; do sleep 600 & i=$((i+1)); done`, n))
 	}
-	wantResult(t, forks(50), 0)
-	wantResult(t, forks(100), 1, "fork")
+	expect.Result(t, forks(50), 0)
+	expect.Result(t, forks(100), 1, "fork")
 }
 
 func TestARootManagerRunsABatchAsAPlainUser(t *testing.T) {
@@ -101,15 +104,15 @@ func TestARootManagerRunsABatchAsAPlainUser(t *testing.T) {
 		return folder != ""
 	})
 
-	secret, results := putFile(t, dir, "secret", "root"), t.TempDir()
+	secret, results := testfile.Put(t, dir, "secret", "root"), t.TempDir()
 	const try = `for file; do cat "$file" 2>/dev/null; done; test "$(id -u)" != 0 && echo more >> in`
-	got := as("bob", "run", "--file", putFile(t, t.TempDir(), "in", "bob\n"), "--output", "in", "--output-dir", results, "--",
+	got := as("bob", "run", "--file", testfile.Put(t, t.TempDir(), "in", "bob\n"), "--output", "in", "--output-dir", results, "--",
 		"sh", "-c", try, "sh", "in", folder+"/f", secret, filepath.Join(c.Dir, "credentials", "nodes", "node0.creds"))
-	if wantResult(t, got, 0); got.Stdout != "bob\n" {
+	if expect.Result(t, got, 0); got.Stdout != "bob\n" {
 		t.Errorf("bob's task read %q", got.Stdout)
 	}
-	wantTree(t, results, "0/in=bob\nmore")
+	expect.Tree(t, results, "0/in=bob\nmore")
 	for _, path := range []string{secret, folder + "/f"} {
-		wantResult(t, as("bob", "run", "--file", "file://"+path, "--", "true"), 1, "125", "permission denied")
+		expect.Result(t, as("bob", "run", "--file", "file://"+path, "--", "true"), 1, "125", "permission denied")
 	}
 }

@@ -11,6 +11,9 @@ import (
 
 	"github.com/weftrm/weft/shared/status"
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/expect"
+	"github.com/weftrm/weft/tests/internal/stage"
+	"github.com/weftrm/weft/tests/internal/testfile"
 )
 
 // killKeeper takes down all that the task's node runs, and leaves the node in the cluster.
@@ -27,13 +30,13 @@ if [ {#} = 0 ]; then until [ -e runs1 -a -e runs2 -a -e runs3 ]; do sleep 0.05; 
 [ -e killed ] || { until [ -e killed ]; do sleep 0.05; done; sleep 1; }`
 	dir := t.TempDir()
 	r := c.Run("run", "--partition", "work", "-n", "4", "--retries", "5", "--", "sh", "-c", script, dir)
-	wantResult(t, r, 1, "task 0 failed with exit status -112", "3 of 4 tasks succeeded")
-	if runs := len(readFile(t, filepath.Join(dir, "runs0"))); runs > 6 || !nodesNamed.MatchString(r.Stderr) {
+	expect.Result(t, r, 1, "task 0 failed with exit status -112", "3 of 4 tasks succeeded")
+	if runs := len(testfile.Bytes(t, filepath.Join(dir, "runs0"))); runs > 6 || !nodesNamed.MatchString(r.Stderr) {
 		t.Errorf("it ran %d times: %s", runs, r.Stderr)
 	}
 
 	r = c.Run("run", "--partition", "work", "-n", "2", "--gang", "--retries", "5", "--", "sh", "-c", `[ {#} = 0 ] && exec sleep 60; `+killKeeper)
-	if wantResult(t, r, 1, "failed with exit status -112", "and its gang with it"); !nodesNamed.MatchString(r.Stderr) {
+	if expect.Result(t, r, 1, "failed with exit status -112", "and its gang with it"); !nodesNamed.MatchString(r.Stderr) {
 		t.Errorf("no nodes are named: %s", r.Stderr)
 	}
 }
@@ -45,7 +48,7 @@ func TestOnlyNodesThatCrashCountAgainstATask(t *testing.T) {
 	for _, node := range []string{"node1", "node2"} {
 		flags[node] = []string{"--partition", "work", "--on-stop", "keep"}
 	}
-	s := newStage(t, cluster.Options{Nodes: 3, NodeExpiry: 2 * time.Second, NodeFlags: flags})
+	s := stage.New(t, cluster.Options{Nodes: 3, NodeExpiry: 2 * time.Second, NodeFlags: flags})
 	runs := filepath.Join(t.TempDir(), "runs")
 	id := strings.TrimSpace(s.MustRun("run", "--detach", "--partition", "work", "--", "sh", "-c", `echo $WEFT_NODE >>"$0"; exec sleep 600`, runs))
 	var crashed []string
@@ -62,10 +65,10 @@ func TestOnlyNodesThatCrashCountAgainstATask(t *testing.T) {
 		} else {
 			s.Terminate(node)
 		}
-		s.awaitNode(nodes[run], status.NodeLost)
+		s.AwaitNode(nodes[run], status.NodeLost)
 		s.Restart(nodes[run])
-		s.awaitNode(nodes[run], status.NodeRunning)
+		s.AwaitNode(nodes[run], status.NodeRunning)
 	}
-	wantResult(t, s.Run("app", "attach", id), 1, "task 0 failed with exit status -112", "3 times while it ran ("+strings.Join(crashed, ", ")+")")
+	expect.Result(t, s.Run("app", "attach", id), 1, "task 0 failed with exit status -112", "3 times while it ran ("+strings.Join(crashed, ", ")+")")
 	s.Kill("node1", "node2") // which has their keepers cleared away
 }

@@ -4,65 +4,17 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/expect"
+	"github.com/weftrm/weft/tests/internal/testfile"
 )
-
-func runWeft(t *testing.T, args ...string) cluster.Result {
-	t.Helper()
-	return cluster.Run(t, cluster.Command(t, args...))
-}
-
-func runCreds(t *testing.T, dir string, args ...string) cluster.Result {
-	t.Helper()
-	return runWeft(t, append([]string{"creds", "--dir", dir}, args...)...)
-}
-
-// mustCreds returns what the command printed, which for add is the file to hand out.
-func mustCreds(t *testing.T, dir string, args ...string) string {
-	t.Helper()
-	result := runCreds(t, dir, args...)
-	if result.Status != 0 {
-		t.Fatalf("weft creds %q: %+v", args, result)
-	}
-	return strings.TrimSpace(result.Stdout)
-}
-
-// mustInit makes a cluster on a free port, unless the flags name its servers.
-func mustInit(t *testing.T, flags ...string) (dir string) {
-	t.Helper()
-	dir = t.TempDir()
-	if !strings.Contains(strings.Join(flags, " "), "--servers") {
-		flags = append(flags, "--port", strconv.Itoa(cluster.FreePort(t)))
-	}
-	if result := runWeft(t, append([]string{"init", "--dir", dir}, flags...)...); result.Status != 0 {
-		t.Fatalf("weft init %q: %+v", flags, result)
-	}
-	return dir
-}
-
-func mustRead(t *testing.T, path ...string) string {
-	t.Helper()
-	text, err := os.ReadFile(filepath.Join(path...))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(text)
-}
-
-// handOver copies a file to a folder that has nothing else.
-func handOver(t *testing.T, path string) string {
-	t.Helper()
-	return putFile(t, t.TempDir(), filepath.Base(path), mustRead(t, path))
-}
 
 // dialOnce connects to one server, when it is up, and never again.
 func dialOnce(t *testing.T, url, creds string) (conn *nats.Conn, err error) {
@@ -96,15 +48,15 @@ func TestRevokingCutsConnectionsOnEveryServerForGood(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Servers: 3, Users: []string{"ann", "bo", "cy"}})
 	urls := strings.Split(c.URL, ",")
-	mustCreds(t, c.Dir, "add", "node", "spare")
+	cluster.MustCreds(t, c.Dir, "add", "node", "spare")
 	credsOf := func(folder, name string) string {
-		return handOver(t, filepath.Join(c.Dir, "credentials", folder, name+".creds"))
+		return testfile.HandOver(t, filepath.Join(c.Dir, "credentials", folder, name+".creds"))
 	}
 	revoked := map[string]string{"user ann": credsOf("users", "ann"), "node spare": credsOf("nodes", "spare"), "auditor auditor": credsOf("auditors", "auditor")}
 	bystander := mustDial(t, urls[0], c.User("bo").Creds)
 	for who, creds := range revoked {
 		conns := []*nats.Conn{mustDial(t, urls[0], creds), mustDial(t, urls[1], creds), mustDial(t, urls[2], creds)}
-		mustCreds(t, c.Dir, append([]string{"revoke"}, strings.Fields(who)...)...)
+		cluster.MustCreds(t, c.Dir, append([]string{"revoke"}, strings.Fields(who)...)...)
 		for i, conn := range conns {
 			cluster.Eventually(t, who+" to be cut", conn.IsClosed)
 			wantShutOut(t, urls[i], creds)
@@ -113,20 +65,20 @@ func TestRevokingCutsConnectionsOnEveryServerForGood(t *testing.T) {
 	if err := bystander.Flush(); err != nil {
 		t.Errorf("another user was cut: %v", err)
 	}
-	ann := mustCreds(t, c.Dir, "add", "user", "ann", "--keep-data")
-	wantResult(t, c.Run("--config", ann, "run", "--", "true"), 0)
-	mustCreds(t, c.Dir, "add", "auditor", "auditor")
+	ann := cluster.MustCreds(t, c.Dir, "add", "user", "ann", "--keep-data")
+	expect.Result(t, c.Run("--config", ann, "run", "--", "true"), 0)
+	cluster.MustCreds(t, c.Dir, "add", "auditor", "auditor")
 	auditor := c.Auditor()
-	cluster.Eventually(t, "the mirror to go on", func() bool { return held(t, auditor, "WEFT_HISTORY").Msgs == 8 })
+	cluster.Eventually(t, "the mirror to go on", func() bool { return cluster.Held(t, auditor, "WEFT_HISTORY").Msgs == 8 })
 
 	// As on a machine of its own, the server that is away gets no new file, and must hear from the others.
 	home := filepath.Join(c.Dir, "nats", "2")
-	accounts, cy := mustRead(t, home, "accounts.conf"), credsOf("users", "cy")
+	accounts, cy := testfile.Text(t, home, "accounts.conf"), credsOf("users", "cy")
 	c.Stop(c.Nodes...)
 	c.Stop(cluster.Services...)
 	c.Kill(c.Servers[2])
-	wantResult(t, runCreds(t, c.Dir, "revoke", "user", "cy"), 1, "only 2 of 3 servers")
-	putFile(t, home, "accounts.conf", accounts)
+	expect.Result(t, cluster.RunCreds(t, c.Dir, "revoke", "user", "cy"), 1, "only 2 of 3 servers")
+	testfile.Put(t, home, "accounts.conf", accounts)
 	c.Restart(c.Servers...)
 	cluster.Eventually(t, "the server to catch up", func() bool { _, err := dialOnce(t, urls[2], cy); return errors.Is(err, nats.ErrAuthorization) })
 	for _, url := range urls {
@@ -145,12 +97,12 @@ placement: [{group: data, queue: prod}]
 queues: [{name: prod, submit: ["@data"]}, {name: default, admin: ["@ops"]}]
 `
 	c := cluster.Start(t, cluster.Options{Dev: true, Queues: queues})
-	ann := handOver(t, mustCreds(t, c.Dir, "add", "user", "ann", "--groups", "data"))
-	bo := handOver(t, mustCreds(t, c.Dir, "add", "admin", "bo"))
-	cy := handOver(t, mustCreds(t, c.Dir, "add", "user", "cy", "--groups", "@ops"))
+	ann := testfile.HandOver(t, cluster.MustCreds(t, c.Dir, "add", "user", "ann", "--groups", "data"))
+	bo := testfile.HandOver(t, cluster.MustCreds(t, c.Dir, "add", "admin", "bo"))
+	cy := testfile.HandOver(t, cluster.MustCreds(t, c.Dir, "add", "user", "cy", "--groups", "@ops"))
 	submit := func(config, queue string) string {
 		id := strings.TrimSpace(c.MustRun("--config", config, "run", "--detach", "--", "true"))
-		wantJSON(t, reportOf[any](t, c, "app", "show", id), map[string]any{"queue": queue})
+		expect.JSON(t, cluster.ReportOf[any](t, c, "app", "show", id), map[string]any{"queue": queue})
 		return id
 	}
 	apply := func(config string) cluster.Result {
@@ -159,87 +111,87 @@ queues: [{name: prod, submit: ["@data"]}, {name: default, admin: ["@ops"]}]
 
 	submit(ann, "root.prod")
 	submit(cy, "root.prod") // by the queue file's group, and by the other it administers default
-	wantResult(t, c.Run("--config", cy, "logs", submit(bo, "root.default")), 0)
-	wantResult(t, apply(bo), 0)
-	wantResult(t, apply(ann), 1, "not an admin")
+	expect.Result(t, c.Run("--config", cy, "logs", submit(bo, "root.default")), 0)
+	expect.Result(t, apply(bo), 0)
+	expect.Result(t, apply(ann), 1, "not an admin")
 
-	mustCreds(t, c.Dir, "set", "bo", "--admin=false")
-	mustCreds(t, c.Dir, "set", "ann", "--admin")
-	wantResult(t, apply(bo), 1, "not an admin")
-	wantResult(t, apply(ann), 0)
+	cluster.MustCreds(t, c.Dir, "set", "bo", "--admin=false")
+	cluster.MustCreds(t, c.Dir, "set", "ann", "--admin")
+	expect.Result(t, apply(bo), 1, "not an admin")
+	expect.Result(t, apply(ann), 0)
 	submit(ann, "root.prod")
-	mustCreds(t, c.Dir, "set", "ann", "--groups", "")
+	cluster.MustCreds(t, c.Dir, "set", "ann", "--groups", "")
 	submit(ann, "root.default")
 
-	mustCreds(t, c.Dir, "revoke", "admin", "ann")
-	wantResult(t, apply(ann), 1, "revoked")
-	wantResult(t, apply(mustCreds(t, c.Dir, "add", "user", "ann", "--keep-data")), 1, "not an admin")
+	cluster.MustCreds(t, c.Dir, "revoke", "admin", "ann")
+	expect.Result(t, apply(ann), 1, "revoked")
+	expect.Result(t, apply(cluster.MustCreds(t, c.Dir, "add", "user", "ann", "--keep-data")), 1, "not an admin")
 }
 
 func TestAChangeThatNATSMissedSaysSoAndIsNotLost(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Users: []string{"ann", "bo"}})
-	ann, bo := handOver(t, c.User("ann").Creds), c.UserConfig("bo")
+	ann, bo := testfile.HandOver(t, c.User("ann").Creds), c.UserConfig("bo")
 	stale := t.TempDir()
 	for _, name := range []string{"cluster.yaml", "keys.json", "roster.json"} {
-		putFile(t, stale, name, mustRead(t, c.Dir, name))
+		testfile.Put(t, stale, name, testfile.Text(t, c.Dir, name))
 	}
 	c.Stop(cluster.NATS)
-	wantResult(t, runCreds(t, c.Dir, "revoke", "user", "ann"), 1, "the revocation is saved", "may still work", "weft creds sync")
-	wantResult(t, runCreds(t, c.Dir, "set", "bo", "--admin"), 1, "the change is saved", "may be as they were")
-	cy := mustCreds(t, c.Dir, "add", "user", "cy") // which NATS need not hear of
+	expect.Result(t, cluster.RunCreds(t, c.Dir, "revoke", "user", "ann"), 1, "the revocation is saved", "may still work", "weft creds sync")
+	expect.Result(t, cluster.RunCreds(t, c.Dir, "set", "bo", "--admin"), 1, "the change is saved", "may be as they were")
+	cy := cluster.MustCreds(t, c.Dir, "add", "user", "cy") // which NATS need not hear of
 	c.Restart(cluster.NATS)
 	wantShutOut(t, c.URL, ann)
 	apply := []string{"queue", "apply", c.QueueFile("queues: [{name: default}]")}
 	cluster.Eventually(t, "clientapi to read its file", func() bool { return c.Run(append(apply, "--config", bo)...).Status == 0 })
-	mustCreds(t, c.Dir, "sync")
+	cluster.MustCreds(t, c.Dir, "sync")
 
-	wantResult(t, runCreds(t, stale, "sync"), 1, "NATS was not told: the cluster has changes that this folder lacks", "as they were: the cluster has changes")
+	expect.Result(t, cluster.RunCreds(t, stale, "sync"), 1, "NATS was not told: the cluster has changes that this folder lacks", "as they were: the cluster has changes")
 	wantShutOut(t, c.URL, ann)
 
 	// A clientapi that starts from the folder has what the cluster missed.
 	c.Stop(cluster.NATS, cluster.ClientAPI)
-	wantResult(t, runCreds(t, c.Dir, "set", "cy", "--admin"), 1, "the change is saved")
+	expect.Result(t, cluster.RunCreds(t, c.Dir, "set", "cy", "--admin"), 1, "the change is saved")
 	c.Restart(cluster.NATS, cluster.ClientAPI)
 	c.WaitReady()
-	wantResult(t, c.Run(append(apply, "--config", cy)...), 0)
+	expect.Result(t, c.Run(append(apply, "--config", cy)...), 0)
 }
 
 func TestCredsFindsItsFolderAsClientsDo(t *testing.T) {
 	t.Parallel()
-	dir := mustInit(t, "--users", "ann")
+	dir := cluster.MustInit(t, "--users", "ann")
 	for _, file := range []string{"client.yaml", "clients/ann.yaml"} {
 		cmd := cluster.Command(t, "creds", "list")
 		cmd.Env = append(cmd.Env, "WEFT_CONFIG="+filepath.Join(dir, file))
-		for _, got := range []cluster.Result{cluster.Run(t, cmd), runWeft(t, "creds", "list", "--config", filepath.Join(dir, file))} {
+		for _, got := range []cluster.Result{cluster.Run(t, cmd), cluster.RunWeft(t, "creds", "list", "--config", filepath.Join(dir, file))} {
 			if !strings.Contains(got.Stdout, filepath.Join(dir, "clients", "ann.yaml")) {
 				t.Errorf("with %s: %+v", file, got)
 			}
 		}
 	}
-	wantResult(t, runWeft(t, "creds", "list", "--config", handOver(t, dir+"/clients/ann.yaml")), 1, "is not a folder", "--dir")
+	expect.Result(t, cluster.RunWeft(t, "creds", "list", "--config", testfile.HandOver(t, dir+"/clients/ann.yaml")), 1, "is not a folder", "--dir")
 }
 
 func TestAMachineJoinsWithOneFileAndIsLostWhenRevoked(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true, Settings: "timeouts: {node_expiry: 2s}"})
-	file := handOver(t, mustCreds(t, c.Dir, "add", "node", "z.example"))
-	wantResult(t, runWeft(t, "serve", "nodemanager", "--config", file, "--name", "y"), 2, "give each node its own")
-	serveAlone(t, nil, "nodemanager", "--config", file, "--resource", "gpu=1", "--monitor-port", "0")
+	file := testfile.HandOver(t, cluster.MustCreds(t, c.Dir, "add", "node", "z.example"))
+	expect.Result(t, cluster.RunWeft(t, "serve", "nodemanager", "--config", file, "--name", "y"), 2, "give each node its own")
+	cluster.ServeAlone(t, nil, "nodemanager", "--config", file, "--resource", "gpu=1", "--monitor-port", "0")
 	cluster.Eventually(t, "the node to join", func() bool { return strings.Contains(c.MustRun("node", "list"), "z.example") })
 	if got := c.MustRun("run", "--resource", "gpu=1", "--", "sh", "-c", "echo $WEFT_NODE"); got != "z.example\n" {
 		t.Errorf("the task ran on %q", got)
 	}
-	mustCreds(t, c.Dir, "revoke", "node", "z.example")
+	cluster.MustCreds(t, c.Dir, "revoke", "node", "z.example")
 	cluster.Eventually(t, "the node to be lost", func() bool { return strings.Contains(c.MustRun("node", "list"), "LOST") })
-	wantResult(t, runWeft(t, "serve", "nodemanager", "--config", handOver(t, file)), 1, "revoked")
+	expect.Result(t, cluster.RunWeft(t, "serve", "nodemanager", "--config", testfile.HandOver(t, file)), 1, "revoked")
 }
 
 func TestChangesAtOnceAreAllKept(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true})
-	mustCreds(t, c.Dir, "add", "user", "old0", "old1")
-	old := []string{handOver(t, c.User("old0").Creds), handOver(t, c.User("old1").Creds)}
+	cluster.MustCreds(t, c.Dir, "add", "user", "old0", "old1")
+	old := []string{testfile.HandOver(t, c.User("old0").Creds), testfile.HandOver(t, c.User("old1").Creds)}
 	lines := []string{"revoke user old0", "revoke user old1"}
 	for i := range 6 {
 		lines = append(lines, fmt.Sprintf("add user u%d --groups g%d", i, i))
@@ -261,8 +213,8 @@ func TestChangesAtOnceAreAllKept(t *testing.T) {
 		Name   string
 		Groups []string
 	}
-	err := errors.Join(json.Unmarshal([]byte(mustCreds(t, c.Dir, "list", "--json")), &listed),
-		json.Unmarshal([]byte(mustCreds(t, c.Dir, "list", "--revoked", "--json")), &revoked))
+	err := errors.Join(json.Unmarshal([]byte(cluster.MustCreds(t, c.Dir, "list", "--json")), &listed),
+		json.Unmarshal([]byte(cluster.MustCreds(t, c.Dir, "list", "--revoked", "--json")), &revoked))
 	if got := fmt.Sprint(listed); err != nil || len(revoked) != 2 || !strings.HasSuffix(got, "{node0 []} {u0 [g0]} {u1 [g1]} {u2 [g2]} {u3 [g3]} {u4 [g4]} {u5 [g5]}]") {
 		t.Errorf("got %s, and revoked %v: %v", got, revoked, err)
 	}
@@ -273,8 +225,8 @@ func TestChangesAtOnceAreAllKept(t *testing.T) {
 
 func TestABadCredsCommandChangesNothing(t *testing.T) {
 	t.Parallel()
-	dir := mustInit(t, "--users", "ann")
-	before := mustRead(t, dir, "roster.json")
+	dir := cluster.MustInit(t, "--users", "ann")
+	before := testfile.Text(t, dir, "roster.json")
 	for _, tc := range []struct {
 		line   string
 		status int
@@ -305,10 +257,10 @@ func TestABadCredsCommandChangesNothing(t *testing.T) {
 		{"confirm --new-keys", 1, "no credentials are held"},
 		{"list --config x", 2, "--dir"},
 	} {
-		wantResult(t, runCreds(t, dir, strings.Fields(tc.line)...), tc.status, tc.want)
+		expect.Result(t, cluster.RunCreds(t, dir, strings.Fields(tc.line)...), tc.status, tc.want)
 	}
-	if mustRead(t, dir, "roster.json") != before {
+	if testfile.Text(t, dir, "roster.json") != before {
 		t.Error("the roster changed")
 	}
-	wantResult(t, runCreds(t, filepath.Join(dir, "typo"), "add", "user", "x"), 1, "is not a folder that `weft init`")
+	expect.Result(t, cluster.RunCreds(t, filepath.Join(dir, "typo"), "add", "user", "x"), 1, "is not a folder that `weft init`")
 }

@@ -12,6 +12,8 @@ import (
 
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/expect"
+	"github.com/weftrm/weft/tests/internal/stage"
 )
 
 // flipBit damages the last place in a stream's files that holds some text. NATS must be stopped.
@@ -50,16 +52,16 @@ func TestAFlippedBitInTheJournalStopsEveryServiceByName(t *testing.T) {
 			t.Parallel()
 			c := cluster.Start(t, cluster.Options{MayCrash: true})
 			c.Stop(c.Nodes...)
-			mustAccept(t, c.Admin(), "submit", `{"submission_id": "7b0c3f0e-58f4-4d53-9b8e-0d0c5d3a0001", "unmanaged": true, "name": "the victim"}`)
+			expect.Accepted(t, c.Admin(), "submit", `{"submission_id": "7b0c3f0e-58f4-4d53-9b8e-0d0c5d3a0001", "unmanaged": true, "name": "the victim"}`)
 			for range later {
 				c.Unmanaged()
 			}
-			c.MustRun("history", "show", reportOf[[]client.App](t, c, "app", "list")[0].ID.String())
+			c.MustRun("history", "show", cluster.ReportOf[[]client.App](t, c, "app", "list")[0].ID.String())
 			c.Stop(cluster.Services...)
 			c.Stop(cluster.NATS)
 			flipBit(t, c, "WEFT_EVENTS", "the victim")
 
-			c.Restart(allButNodes...)
+			c.Restart(cluster.AllButNodes...)
 			for _, service := range cluster.Services {
 				awaitCrash(t, c, service, `the journal is damaged: .*batch \d+`)
 			}
@@ -69,16 +71,16 @@ func TestAFlippedBitInTheJournalStopsEveryServiceByName(t *testing.T) {
 
 func TestADamagedSnapshotIsNamedAndTheOneBeforeIsUsed(t *testing.T) {
 	t.Parallel()
-	s := newStage(t, cluster.Options{Lease: shortLease, Settings: smallJournal})
-	app := s.startWaves(client.Submission{Name: "the victim"})
-	s.purgeAll(newFiller(t, s.Cluster))
-	s.history(s.Unmanaged().App) // which is written after the last snapshot is whole
+	s := stage.New(t, cluster.Options{Lease: cluster.ShortLease, Settings: cluster.SmallJournal})
+	app := s.StartWaves(client.Submission{Name: "the victim"})
+	s.PurgeAll(stage.NewFiller(t, s.Cluster))
+	s.History(s.Unmanaged().App) // which is written after the last snapshot is whole
 	s.Stop(cluster.Services...)
 	s.Stop(cluster.NATS)
 	flipBit(t, s.Cluster, "WEFT_SNAPSHOTS", "the victim")
 
-	s.Restart(allButNodes...)
-	s.finishWaves(app)
+	s.Restart(cluster.AllButNodes...)
+	s.FinishWaves(app)
 	if log := s.Log(cluster.Scheduler); !strings.Contains(log, "does not match its checksum") {
 		t.Errorf("the scheduler did not name the damage:\n%s", log)
 	}
@@ -86,12 +88,12 @@ func TestADamagedSnapshotIsNamedAndTheOneBeforeIsUsed(t *testing.T) {
 
 func TestLostHistoryIsNamedAndCanBeGivenUp(t *testing.T) {
 	t.Parallel()
-	s := newStage(t, cluster.Options{MayCrash: true, Settings: smallJournal})
-	s.purgeAll(newFiller(t, s.Cluster))
+	s := stage.New(t, cluster.Options{MayCrash: true, Settings: cluster.SmallJournal})
+	s.PurgeAll(stage.NewFiller(t, s.Cluster))
 	s.Stop(cluster.HistoryWriter)
 	nats := func(args ...string) {
 		args = append([]string{"--server", s.URL, "--creds", s.ServiceCreds(cluster.HistoryWriter, "core"), "stream"}, args...)
-		wantResult(t, cluster.Run(t, cluster.Program(t, cluster.NATSCLI(t), args...)), 0)
+		expect.Result(t, cluster.Run(t, cluster.Program(t, cluster.NATSCLI(t), args...)), 0)
 	}
 	nats("rm", "--force", "WEFT_HISTORY")
 	s.Restart(cluster.HistoryWriter)
@@ -100,10 +102,10 @@ func TestLostHistoryIsNamedAndCanBeGivenUp(t *testing.T) {
 	nats("purge", "--force", "WEFT_HISTORY", "--seq", next)
 	s.Restart(cluster.HistoryWriter)
 	app := s.Unmanaged().App
-	if report := s.history(app); len(report.Attempts) != 1 {
+	if report := s.History(app); len(report.Attempts) != 1 {
 		t.Errorf("the history of a new application is %+v", report)
 	}
-	if first := fmt.Sprint(held(t, s.Core(), "WEFT_HISTORY").FirstSeq); first != next {
+	if first := fmt.Sprint(cluster.Held(t, s.Core(), "WEFT_HISTORY").FirstSeq); first != next {
 		t.Errorf("history starts at %s, want %s", first, next)
 	}
 }

@@ -12,6 +12,8 @@ import (
 
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/expect"
+	"github.com/weftrm/weft/tests/internal/testfile"
 )
 
 // smallDisk is a folder with a file system of its own.
@@ -20,18 +22,18 @@ type smallDisk string
 // mountDisk puts 256 MiB under a folder, and keeps what that holds. stop must end whatever uses it.
 func mountDisk(t *testing.T, dir string, stop func()) smallDisk {
 	t.Helper()
-	mustWork(t, os.MkdirAll(dir, 0o700))
+	expect.NoError(t, os.MkdirAll(dir, 0o700))
 	held, err := os.OpenRoot(dir)
-	mustWork(t, err)
+	expect.NoError(t, err)
 	defer held.Close()
 	if err := syscall.Mount("weft-test", dir, "tmpfs", 0, "size=256m,mode=0700"); err != nil {
 		t.Skipf("a small disk needs the right to mount: %v", err)
 	}
 	t.Cleanup(func() {
 		stop()
-		mustWork(t, syscall.Unmount(dir, syscall.MNT_DETACH))
+		expect.NoError(t, syscall.Unmount(dir, syscall.MNT_DETACH))
 	})
-	mustWork(t, os.CopyFS(dir, held.FS()))
+	expect.NoError(t, os.CopyFS(dir, held.FS()))
 	return smallDisk(dir)
 }
 
@@ -39,23 +41,23 @@ func mountDisk(t *testing.T, dir string, stop func()) smallDisk {
 func (d smallDisk) fill(t *testing.T, free int64) {
 	t.Helper()
 	file, err := os.Create(filepath.Join(string(d), "filler"))
-	mustWork(t, err)
+	expect.NoError(t, err)
 	defer file.Close()
 	var size int64
 	for step := int64(64 << 20); step >= 4096; {
 		if err := syscall.Fallocate(int(file.Fd()), 0, size, step); errors.Is(err, syscall.ENOSPC) {
 			step /= 2
 		} else if !errors.Is(err, syscall.EINTR) {
-			mustWork(t, err)
+			expect.NoError(t, err)
 			size += step
 		}
 	}
-	mustWork(t, file.Truncate(size-free))
+	expect.NoError(t, file.Truncate(size-free))
 }
 
 func (d smallDisk) free(t *testing.T) {
 	t.Helper()
-	mustWork(t, os.Remove(filepath.Join(string(d), "filler")))
+	expect.NoError(t, os.Remove(filepath.Join(string(d), "filler")))
 }
 
 // startOnSmallDisks gives a small disk to each server, and to history's index. That is the first.
@@ -90,25 +92,25 @@ func TestAClusterSaysThatItsDiskIsFullAndRecovers(t *testing.T) {
 			before := strings.TrimSpace(c.MustRun("run", "--detach", "--", "echo", "before"))
 			c.MustRun("app", "wait", before)
 			dir := t.TempDir()
-			run := startWeft(t, c.Command("run", "-n", strconv.Itoa(tasks), "--", "sh", "-c",
+			run := cluster.Background(t, c.Command("run", "-n", strconv.Itoa(tasks), "--", "sh", "-c",
 				`cd "$0"; echo >>starts; until [ -e go ]; do sleep 0.05; done; seq 5000`, dir))
 			cluster.Eventually(t, "a task", func() bool { _, err := os.Stat(filepath.Join(dir, "starts")); return err == nil })
 			for _, disk := range disks {
 				disk.fill(t, 0)
 			}
-			putFile(t, dir, "go", "")
-			run.awaitStderr(t, cause)
-			file := putFile(t, dir, "app.yaml", "name: abandoned\nmaster: {command: ['true']}\n")
-			abandoned := startWeft(t, c.Command("submit", file))
-			abandoned.awaitStderr(t, cause)
-			mustWork(t, abandoned.Process.Kill())
-			abandoned.wait()
+			testfile.Put(t, dir, "go", "")
+			run.AwaitStderr(t, cause)
+			file := testfile.Put(t, dir, "app.yaml", "name: abandoned\nmaster: {command: ['true']}\n")
+			abandoned := cluster.Background(t, c.Command("submit", file))
+			abandoned.AwaitStderr(t, cause)
+			expect.NoError(t, abandoned.Process.Kill())
+			abandoned.Result()
 
 			for _, disk := range disks {
 				disk.free(t)
 			}
-			got := run.wait()
-			wantResult(t, got, 0, fmt.Sprintf("%d of %[1]d tasks succeeded", tasks))
+			got := run.Result()
+			expect.Result(t, got, 0, fmt.Sprintf("%d of %[1]d tasks succeeded", tasks))
 			starts, err := os.ReadFile(filepath.Join(dir, "starts"))
 			if lines := strings.Count(got.Stdout, "\n"); lines != tasks*5000 || len(starts) != tasks || err != nil {
 				t.Errorf("%d lines came from %d starts: %v", lines, len(starts), err)
@@ -116,7 +118,7 @@ func TestAClusterSaysThatItsDiskIsFullAndRecovers(t *testing.T) {
 			if logs := c.MustRun("logs", before); !strings.Contains(logs, "before") {
 				t.Errorf("the output from before is %q", logs)
 			}
-			if apps := reportOf[[]client.AppSummary](t, c, "app", "list"); len(apps) != 2 {
+			if apps := cluster.ReportOf[[]client.AppSummary](t, c, "app", "list"); len(apps) != 2 {
 				t.Errorf("the applications are %+v", apps)
 			}
 
@@ -126,7 +128,7 @@ func TestAClusterSaysThatItsDiskIsFullAndRecovers(t *testing.T) {
 			auditor, core := c.Auditor(), c.Core()
 			cluster.Eventually(t, "the auditors' mirror", func() bool {
 				mirror, err := auditor.Stream(t.Context(), "WEFT_HISTORY")
-				return err == nil && mirror.CachedInfo().State.Msgs == held(t, core, "WEFT_HISTORY").Msgs
+				return err == nil && mirror.CachedInfo().State.Msgs == cluster.Held(t, core, "WEFT_HISTORY").Msgs
 			})
 			if !o.Dev {
 				return
@@ -136,10 +138,10 @@ func TestAClusterSaysThatItsDiskIsFullAndRecovers(t *testing.T) {
 			c.MustRun("history", "list")
 			disks[0].fill(t, 0)
 			last := strings.TrimSpace(c.MustRun("run", "--detach", "--", "true"))
-			list := startWeft(t, c.Command("history", "list"))
-			list.awaitStderr(t, "the disk of history's index is full")
+			list := cluster.Background(t, c.Command("history", "list"))
+			list.AwaitStderr(t, "the disk of history's index is full")
 			disks[0].free(t)
-			if got := list.wait(); got.Status != 0 || !strings.Contains(got.Stdout, last) || !strings.Contains(got.Stdout, before) {
+			if got := list.Result(); got.Status != 0 || !strings.Contains(got.Stdout, last) || !strings.Contains(got.Stdout, before) {
 				t.Errorf("history is %+v", got)
 			}
 		})
@@ -156,7 +158,7 @@ func TestStoresFitASmallDiskAndKeepTheirSizes(t *testing.T) {
 		for info := range list.Info() {
 			all[info.Config.Name] = info.Config.MaxBytes
 		}
-		mustWork(t, list.Err())
+		expect.NoError(t, list.Err())
 		return all
 	}
 	first := limits()
@@ -174,10 +176,10 @@ func TestStoresFitASmallDiskAndKeepTheirSizes(t *testing.T) {
 	c.Restart(all...)
 	c.WaitReady()
 	disks[1].free(t)
-	big := putFile(t, t.TempDir(), "big", strings.Repeat("x", 8<<20)) // more than was free at the start
+	big := testfile.Put(t, t.TempDir(), "big", strings.Repeat("x", 8<<20)) // more than was free at the start
 	c.MustRun("run", "--file", big, "--", "true")
 	if again := limits(); fmt.Sprint(again) != fmt.Sprint(first) {
 		t.Errorf("the limits were %v, and are %v", first, again)
 	}
-	wantResult(t, c.Run("serve", "historywriter", "--config", c.ServiceConfig(), "--storage-history", "1G"), 2, "cannot hold 1024 MiB for WEFT_HISTORY")
+	expect.Result(t, c.Run("serve", "historywriter", "--config", c.ServiceConfig(), "--storage-history", "1G"), 2, "cannot hold 1024 MiB for WEFT_HISTORY")
 }

@@ -12,6 +12,9 @@ import (
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/status"
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/expect"
+	"github.com/weftrm/weft/tests/internal/stage"
+	"github.com/weftrm/weft/tests/internal/testfile"
 )
 
 type replayedApp struct {
@@ -25,7 +28,7 @@ type replayedApp struct {
 func replay(t *testing.T, scenario string, flags ...string) []replayedApp {
 	t.Helper()
 	dir := t.TempDir()
-	putFile(t, dir, "day.yaml", scenario)
+	testfile.Put(t, dir, "day.yaml", scenario)
 	r := cluster.Run(t, cluster.Command(t, append([]string{"sim", filepath.Join(dir, "day.yaml"), "--json", "--check"}, flags...)...))
 	var report struct{ Apps []replayedApp }
 	if err := json.Unmarshal([]byte(r.Stdout), &report); err != nil {
@@ -41,41 +44,41 @@ func TestAnExportReplaysAsItRanAndOtherwiseUnderOtherQueues(t *testing.T) {
 		name   = `x: "y" # [z`
 	)
 	c := cluster.Start(t, cluster.Options{Nodes: 2, VCores: "2", Users: []string{"ann"}, Queues: queues})
-	wantResult(t, c.Run("history", "export"), 1, "no such application")
-	wantResult(t, c.Run("history", "export", "--since", "today", "--until", "yesterday"), 2, "must be before")
+	expect.Result(t, c.Run("history", "export"), 1, "no such application")
+	expect.Result(t, c.Run("history", "export", "--since", "today", "--until", "yesterday"), 2, "must be before")
 
 	// The queue's maximum lets one task run at a time.
-	serial := detach(c, "--config", c.UserConfig("ann"), "--queue", "slow", "--name", name, "-n", "3", "--", "sh", "-c", "sleep 0.$((WEFT_TASK_INDEX*2+1))")
+	serial := c.Detach("--config", c.UserConfig("ann"), "--queue", "slow", "--name", name, "-n", "3", "--", "sh", "-c", "sleep 0.$((WEFT_TASK_INDEX*2+1))")
 	c.MustRun("app", "wait", serial)
 	between := time.Now().Format(time.RFC3339Nano)
 
-	victim, starved := newAskerIn(t, c, "a"), newAskerIn(t, c, "b")
-	victim.must(victim.Ask(victim.ctx, am.Ask{ID: 1, Count: 4, Replace: true}))
+	victim, starved := stage.NewAskerIn(t, c, "a"), stage.NewAskerIn(t, c, "b")
+	victim.Must(victim.Ask(victim.Ctx, am.Ask{ID: 1, Count: 4, Replace: true}))
 	for range 4 {
-		nextUpdate[am.Granted](victim)
+		stage.NextUpdate[am.Granted](victim)
 	}
-	starved.must(starved.Ask(starved.ctx, am.Ask{ID: 1, Count: 1, Launch: shell("", "true")}))
-	nextUpdate[am.Granted](starved)
-	nextUpdate[am.Completed](starved)
-	starved.must(starved.Finish(starved.ctx, status.Succeeded, ""))
-	nextUpdate[am.Preempting](victim)
-	nextUpdate[am.Completed](victim)
-	nextUpdate[am.Granted](victim)
+	starved.Must(starved.Ask(starved.Ctx, am.Ask{ID: 1, Count: 1, Launch: stage.Shell("", "true")}))
+	stage.NextUpdate[am.Granted](starved)
+	stage.NextUpdate[am.Completed](starved)
+	starved.Must(starved.Finish(starved.Ctx, status.Succeeded, ""))
+	stage.NextUpdate[am.Preempting](victim)
+	stage.NextUpdate[am.Completed](victim)
+	stage.NextUpdate[am.Granted](victim)
 	c.MustRun("app", "wait", starved.Attempt.App.String())
 
 	day := c.Run("history", "export", "--config", c.UserConfig("ann"))
-	wantResult(t, day, 0, "took their place: 1")
-	wantResult(t, day, 0, "as long as they have so far: 4")
+	expect.Result(t, day, 0, "took their place: 1")
+	expect.Result(t, day, 0, "as long as they have so far: 4")
 	apps := replay(t, day.Stdout)
 	if len(apps) != 3 {
 		t.Fatalf("got %+v from\n%s", apps, day.Stdout)
 	}
-	ran := historyOf(t, c, serial)
+	ran := cluster.HistoryOf(t, c, serial)
 	for i, want := range []struct {
 		id, queue string
 		tasks     int
 	}{{serial, "root.slow", 3}, {victim.Attempt.App.String(), "root.a", 4}, {starved.Attempt.App.String(), "root.b", 1}} {
-		arrival := historyOf(t, c, want.id).Application.Start.StartedAt.Sub(ran.Application.Start.StartedAt).Seconds()
+		arrival := cluster.HistoryOf(t, c, want.id).Application.Start.StartedAt.Sub(ran.Application.Start.StartedAt).Seconds()
 		if a := apps[i]; a.State != "FINISHED" || a.Queue != want.queue || a.Succeeded != want.tasks || math.Abs(a.Submitted-arrival) > 0.001 {
 			t.Errorf("got %+v, want %+v at %v s", a, want, arrival)
 		}
@@ -109,7 +112,7 @@ func TestAnExportReplaysAsItRanAndOtherwiseUnderOtherQueues(t *testing.T) {
 
 	for config, sees := range map[string]bool{c.Config: true, c.UserConfig("ann"): false} {
 		user, err := client.Open(t.Context(), config)
-		victim.must(err)
+		victim.Must(err)
 		applied, err := user.QueueConfig(t.Context())
 		if user.Close(); err != nil || strings.Contains(applied.String(), "ops") != sees {
 			t.Errorf("%s sees %v, %v", config, applied, err)

@@ -2,14 +2,11 @@ package tests
 
 import (
 	"bytes"
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -20,68 +17,30 @@ import (
 	"github.com/weftrm/weft/shared/launch"
 	"github.com/weftrm/weft/shared/status"
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/expect"
+	"github.com/weftrm/weft/tests/internal/stage"
+	"github.com/weftrm/weft/tests/internal/testfile"
 )
-
-const fileStream = "WEFT_BLOBS"
-
-// madeBy runs a script in a new folder, and returns the folder.
-func madeBy(t *testing.T, script string) string {
-	t.Helper()
-	cmd := cluster.Program(t, "sh", "-ec", script)
-	cmd.Dir = t.TempDir()
-	wantResult(t, cluster.Run(t, cmd), 0)
-	return cmd.Dir
-}
-
-func wantTree(t *testing.T, dir, want string) {
-	t.Helper()
-	var got []string
-	err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			got = append(got, strings.TrimPrefix(path, dir+"/")+"="+strings.TrimSpace(mustRead(t, path)))
-		}
-		return err
-	})
-	if strings.Join(got, " ") != want {
-		t.Errorf("got %.500q (%v), want %q", got, err, want)
-	}
-}
-
-func clientOf(t *testing.T, config string) *client.Client {
-	t.Helper()
-	c, err := client.Open(t.Context(), config)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { c.Close() })
-	return c
-}
-
-func randomBytes(n int) []byte {
-	data := make([]byte, n)
-	_, _ = rand.Read(data)
-	return data
-}
 
 func TestArchivesAndSourcesReachTasksAndMasters(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true, Nodes: 2})
-	dir := madeBy(t, `mkdir d; printf '#!/bin/sh\necho ran\n' > d/run; chmod +x d/run; tar czf tools.tar.gz d; tar cf 'on node.tar' d
+	dir := testfile.MadeBy(t, `mkdir d; printf '#!/bin/sh\necho ran\n' > d/run; chmod +x d/run; tar czf tools.tar.gz d; tar cf 'on node.tar' d
 		echo near > near.txt; echo text > bad.zip`)
 	script := `echo $(tools/d/run) $('on node/d/run') $(cat near.txt)`
 	got := c.MustRun("run", "-n", "4", "--archive", dir+"/tools.tar.gz", "--archive", "file://"+dir+"/on%20node.tar", "--file", "file://"+dir+"/near.txt", "--", "sh", "-c", script)
 	if got != strings.Repeat("ran ran near\n", 4) {
 		t.Errorf("the tasks printed %q", got)
 	}
-	app := strings.TrimSpace(c.MustRun("submit", putFile(t, dir, "app.yaml", fmt.Sprintf(
+	app := strings.TrimSpace(c.MustRun("submit", testfile.Put(t, dir, "app.yaml", fmt.Sprintf(
 		"max_attempts: 1\nmaster:\n  command: [sh, -c, %q]\n  files: ['file://%s/near.txt']\n  archives: [tools.tar.gz, 'file://%[2]s/on%%20node.tar']\n", script, dir))))
 	c.Run("app", "wait", app)
 	if got := c.MustRun("logs", app); got != "ran ran near\n" {
 		t.Errorf("the master printed %q", got)
 	}
-	wantResult(t, c.Run("submit", putFile(t, dir, "twice.yaml", "master:\n  command: [a]\n  files: [file:///tools]\n  archives: [tools.tar.gz]\n")), 2, "line 4", `two would be "tools"`)
-	wantResult(t, c.Run("run", "--archive", dir+"/bad.zip", "--", "true"), 1, "125", `the file "bad": it is not a tar, tar.gz or zip file`)
-	wantResult(t, c.Run("run", "--file", "file://"+dir+"/none", "--", "true"), 1, "125", "/none on the node: no such file")
+	expect.Result(t, c.Run("submit", testfile.Put(t, dir, "twice.yaml", "master:\n  command: [a]\n  files: [file:///tools]\n  archives: [tools.tar.gz]\n")), 2, "line 4", `two would be "tools"`)
+	expect.Result(t, c.Run("run", "--archive", dir+"/bad.zip", "--", "true"), 1, "125", `the file "bad": it is not a tar, tar.gz or zip file`)
+	expect.Result(t, c.Run("run", "--file", "file://"+dir+"/none", "--", "true"), 1, "125", "/none on the node: no such file")
 }
 
 func TestResultsComeWithTheRunOrLater(t *testing.T) {
@@ -94,35 +53,35 @@ func TestResultsComeWithTheRunOrLater(t *testing.T) {
 		`i=$WEFT_TASK_INDEX; [ $i = 2 ] && exit; mkdir out; echo $i > a.txt; echo deep > out/b; echo no > c.log; exit $i`,
 	}
 	const all = "0/a.txt=0 0/out/b=deep 1/a.txt=1 1/out/b=deep"
-	wantResult(t, c.Run(append([]string{"run", "--output-dir", dir + "/now"}, job...)...), 1, "4 files are in")
-	wantTree(t, dir+"/now", all)
+	expect.Result(t, c.Run(append([]string{"run", "--output-dir", dir + "/now"}, job...)...), 1, "4 files are in")
+	expect.Tree(t, dir+"/now", all)
 
-	app, later := newestApp(t, c), dir+"/later "
+	app, later := cluster.NewestApp(t, c), dir+"/later "
 	c.Stop("dev")
 	c.Restart("dev")
 	c.WaitReady()
 	for range 2 {
-		wantResult(t, c.Run("app", "fetch", app, later), 0, "4 files are in")
-		wantTree(t, later, all)
+		expect.Result(t, c.Run("app", "fetch", app, later), 0, "4 files are in")
+		expect.Tree(t, later, all)
 	}
-	mine := putFile(t, dir, "mine", "mine")
-	putFile(t, later, "0/a.txt", "edited")
+	mine := testfile.Put(t, dir, "mine", "mine")
+	testfile.Put(t, later, "0/a.txt", "edited")
 	if err := errors.Join(os.RemoveAll(later+"/0/out"), os.Remove(later+"/1/a.txt"), os.Symlink(mine, later+"/1/a.txt")); err != nil {
 		t.Fatal(err)
 	}
-	wantResult(t, c.Run("app", "fetch", app, later), 1, "task 0: 1 file is there already", "task 1:", "--replace")
-	wantTree(t, later, "0/a.txt=edited 0/out/b=deep 1/a.txt=mine 1/out/b=deep")
-	wantResult(t, c.Run("app", "fetch", "--replace", app, later), 0)
-	if wantTree(t, later, all); mustRead(t, mine) != "mine" {
+	expect.Result(t, c.Run("app", "fetch", app, later), 1, "task 0: 1 file is there already", "task 1:", "--replace")
+	expect.Tree(t, later, "0/a.txt=edited 0/out/b=deep 1/a.txt=mine 1/out/b=deep")
+	expect.Result(t, c.Run("app", "fetch", "--replace", app, later), 0)
+	if expect.Tree(t, later, all); testfile.Text(t, mine) != "mine" {
 		t.Error("it wrote through a link")
 	}
-	wantResult(t, c.Run("app", "fetch", app, mine), 1, "not a directory")
-	wantResult(t, c.Run("app", "fetch", detach(c, "--", "true"), later), 1, "without --output")
+	expect.Result(t, c.Run("app", "fetch", app, mine), 1, "not a directory")
+	expect.Result(t, c.Run("app", "fetch", c.Detach("--", "true"), later), 1, "without --output")
 }
 
 func TestARunWhoseResultsCouldNotBeHadDoesNotStart(t *testing.T) {
 	t.Parallel()
-	dir := madeBy(t, "touch weft-results; ln -s unmounted scratch")
+	dir := testfile.MadeBy(t, "touch weft-results; ln -s unmounted scratch")
 	for want, flags := range map[string][]string{
 		"--output: must be a pattern":                  {"--output", "/tmp/f", "--output-dir", "new/deep"},
 		`--image: "a b" is not the name`:               {"--image", "a b"},
@@ -131,7 +90,7 @@ func TestARunWhoseResultsCouldNotBeHadDoesNotStart(t *testing.T) {
 	} {
 		cmd := cluster.Command(t, slices.Concat([]string{"run", "--local"}, flags, []string{"--", "touch", "f"})...)
 		cmd.Dir = dir
-		wantResult(t, cluster.Run(t, cmd), 2, want)
+		expect.Result(t, cluster.Run(t, cmd), 2, want)
 	}
 	if left, err := os.ReadDir(dir); len(left) != 2 {
 		t.Errorf("the folder has %v (%v)", left, err)
@@ -141,18 +100,18 @@ func TestARunWhoseResultsCouldNotBeHadDoesNotStart(t *testing.T) {
 func TestAKilledRunLeavesWhatItsTasksHadWritten(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true})
-	app, dir := detach(c, "--output", "f", "--", "sh", "-c", "echo half > f; echo written; exec sleep 1000"), t.TempDir()
+	app, dir := c.Detach("--output", "f", "--", "sh", "-c", "echo half > f; echo written; exec sleep 1000"), t.TempDir()
 	cluster.Eventually(t, "the file", func() bool { return c.Run("logs", app).Stdout == "written\n" })
-	wantResult(t, c.Run("app", "fetch", app, dir), 0, "1 task has yet to end")
+	expect.Result(t, c.Run("app", "fetch", app, dir), 0, "1 task has yet to end")
 	c.MustRun("app", "kill", app)
 	c.MustRun("app", "fetch", app, dir)
-	wantTree(t, dir, "0/f=half")
+	expect.Tree(t, dir, "0/f=half")
 }
 
 func TestResultsThatCannotAllBeKeptSaySo(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true, Settings: "storage: {files: 4M}\nnode: {room_wait: 100ms}\n"})
-	secret := putFile(t, t.TempDir(), "secret", "secret")
+	secret := testfile.Put(t, t.TempDir(), "secret", "secret")
 	for script, want := range map[string][2]string{
 		`echo 1 > a; ln -s "$0" b`:                                 {`"b" is left out`, "0/a=1"},
 		`echo 1 > a; dd if=/dev/null of=b bs=1 seek=1099511627776`: {"the limit of 1024 GiB", ""},
@@ -160,12 +119,12 @@ func TestResultsThatCannotAllBeKeptSaySo(t *testing.T) {
 		`head -c 5000000 /dev/urandom > a`:                         {"no room for", ""},
 	} {
 		dir := t.TempDir()
-		wantResult(t, c.Run("run", "--output", "*", "--output-dir", dir, "--", "sh", "-c", script, secret), 1, want[0])
-		wantResult(t, c.Run("app", "fetch", newestApp(t, c), dir), 1, want[0])
-		wantTree(t, dir, want[1])
+		expect.Result(t, c.Run("run", "--output", "*", "--output-dir", dir, "--", "sh", "-c", script, secret), 1, want[0])
+		expect.Result(t, c.Run("app", "fetch", cluster.NewestApp(t, c), dir), 1, want[0])
+		expect.Tree(t, dir, want[1])
 	}
 	js := c.Core()
-	cluster.Eventually(t, "results that were refused to take no room", func() bool { return held(t, js, fileStream).Bytes < 100<<10 })
+	cluster.Eventually(t, "results that were refused to take no room", func() bool { return cluster.Held(t, js, cluster.FileStream).Bytes < 100<<10 })
 }
 
 func TestAUserCannotReadOrReplaceAnothersFiles(t *testing.T) {
@@ -175,41 +134,41 @@ func TestAUserCannotReadOrReplaceAnothersFiles(t *testing.T) {
 	as := func(user string, args ...string) cluster.Result {
 		return c.Run(append([]string{"--config", c.UserConfig(user)}, args...)...)
 	}
-	annsRun := []string{"run", "--file", putFile(t, dir, "in", "ann's"), "--output", "in", "--detach", "--", "true"}
+	annsRun := []string{"run", "--file", testfile.Put(t, dir, "in", "ann's"), "--output", "in", "--detach", "--", "true"}
 	app := strings.TrimSpace(as("ann", annsRun...).Stdout)
 	c.MustRun("app", "wait", app)
 	bob, hash := c.User("bob"), fmt.Sprintf("%x", sha256.Sum256([]byte("ann's")))
-	container := fmt.Sprint(reportOf[[]map[string]any](t, c, "app", "tasks", app)[0]["container_id"])
+	container := fmt.Sprint(cluster.ReportOf[[]map[string]any](t, c, "app", "tasks", app)[0]["container_id"])
 	for _, id := range []string{app, container} {
-		mustAccept(t, c.User("ann"), "kept-list", fmt.Sprintf(`{"id": %q}`, id))
-		wantRefusal(t, bob, "kept-list", fmt.Sprintf(`{"id": %q}`, id), apierr.Forbidden, "bob")
-		wantRefusal(t, bob, "kept-read", fmt.Sprintf(`{"id": %q, "sha256": %q}`, id, hash), apierr.Forbidden, "bob")
+		expect.Accepted(t, c.User("ann"), "kept-list", fmt.Sprintf(`{"id": %q}`, id))
+		expect.Refusal(t, bob, "kept-list", fmt.Sprintf(`{"id": %q}`, id), apierr.Forbidden, "bob")
+		expect.Refusal(t, bob, "kept-read", fmt.Sprintf(`{"id": %q, "sha256": %q}`, id, hash), apierr.Forbidden, "bob")
 	}
-	wantResult(t, as("bob", "app", "fetch", app, dir+"/bob"), 1, "bob")
-	wantResult(t, as("bob", "files", "rm", app), 1, "only ann")
-	wantResult(t, as("bob", "files", "list", "--user", "ann"), 1, "only an admin")
-	wantResult(t, as("bob", "files", "quota", "bob", "1T"), 1, "only an admin")
-	wantResult(t, as("bob", "files", "rm", "--unknown"), 1, "only an admin")
+	expect.Result(t, as("bob", "app", "fetch", app, dir+"/bob"), 1, "bob")
+	expect.Result(t, as("bob", "files", "rm", app), 1, "only ann")
+	expect.Result(t, as("bob", "files", "list", "--user", "ann"), 1, "only an admin")
+	expect.Result(t, as("bob", "files", "quota", "bob", "1T"), 1, "only an admin")
+	expect.Result(t, as("bob", "files", "rm", "--unknown"), 1, "only an admin")
 	emptyResults := fmt.Sprintf(`{"container_id": %q, "sha256": %q}`, container, hash)
-	mustCreds(t, c.Dir, "add", "node", "other")
-	wantRefusal(t, c.Node("other"), "result-put", emptyResults, apierr.Forbidden, "not known to have run")
-	mustAccept(t, c.Node("node0"), "result-put", emptyResults) // and it changes nothing, since they are stored
-	wantResult(t, as("ann", "app", "fetch", app, dir+"/first"), 0)
-	wantTree(t, dir+"/first", "0/in=ann's")
+	cluster.MustCreds(t, c.Dir, "add", "node", "other")
+	expect.Refusal(t, c.Node("other"), "result-put", emptyResults, apierr.Forbidden, "not known to have run")
+	expect.Accepted(t, c.Node("node0"), "result-put", emptyResults) // and it changes nothing, since they are stored
+	expect.Result(t, as("ann", "app", "fetch", app, dir+"/first"), 0)
+	expect.Tree(t, dir+"/first", "0/in=ann's")
 
 	// The node has ann's file in its cache, and bob knows its hash.
-	bobs := clientOf(t, c.UserConfig("bob"))
+	bobs := cluster.ClientOf(t, c.UserConfig("bob"))
 	wantFailedDownload := func(cause string) {
 		t.Helper()
 		spec := launch.Spec{Command: []string{"cat", "in"}, Files: []launch.File{{Name: "in", SHA256: hash, Size: 5}}}
-		id, err := bobs.Submit(t.Context(), client.Submission{Name: "thief", MaxAttempts: 1, Master: &client.Master{Launch: spec, Resources: askOf(1, 64, 0).Resources}})
+		id, err := bobs.Submit(t.Context(), client.Submission{Name: "thief", MaxAttempts: 1, Master: &client.Master{Launch: spec, Resources: stage.AskOf(1, 64, 0).Resources}})
 		if err != nil {
 			t.Fatal(err)
 		}
-		wantResult(t, c.Run("app", "wait", id.String()), 1, "125", cause)
+		expect.Result(t, c.Run("app", "wait", id.String()), 1, "125", cause)
 	}
 	wantFailedDownload("bob has uploaded no file")
-	mustAccept(t, bob, "file-put", fmt.Sprintf(`{"sha256": %q, "data": %q}`, hash, base64.StdEncoding.EncodeToString([]byte("bob's"))))
+	expect.Accepted(t, bob, "file-put", fmt.Sprintf(`{"sha256": %q, "data": %q}`, hash, base64.StdEncoding.EncodeToString([]byte("bob's"))))
 	wantFailedDownload("has the SHA-256")
 
 	c.Stop("node0") // which empties its cache
@@ -217,31 +176,31 @@ func TestAUserCannotReadOrReplaceAnothersFiles(t *testing.T) {
 	c.WaitReady()
 	again := strings.TrimSpace(as("ann", annsRun...).Stdout)
 	c.MustRun("app", "wait", again)
-	wantResult(t, as("ann", "app", "fetch", again, dir+"/ann"), 0)
-	wantTree(t, dir+"/ann", "0/in=ann's")
+	expect.Result(t, as("ann", "app", "fetch", again, dir+"/ann"), 0)
+	expect.Tree(t, dir+"/ann", "0/in=ann's")
 }
 
 func TestUnusedFilesGoAndAFullStoreRecovers(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Settings: "storage: {files: 4M, files_age: 3s}\n"})
-	js, admin, dir := c.Core(), clientOf(t, c.Config), t.TempDir()
+	js, admin, dir := c.Core(), cluster.ClientOf(t, c.Config), t.TempDir()
 	// This one waits for a node that never comes, so only the store has its file.
-	content := string(randomBytes(600 << 10))
-	waiting := detach(c, "--wait", "--memory", "20G", "--file", putFile(t, dir, "needed", content), "--", "true")
-	needed := held(t, js, fileStream).Bytes
+	content := string(testfile.Random(600 << 10))
+	waiting := c.Detach("--wait", "--memory", "20G", "--file", testfile.Put(t, dir, "needed", content), "--", "true")
+	needed := cluster.Held(t, js, cluster.FileStream).Bytes
 
 	// Those of another user are not held by that application.
-	mustCreds(t, c.Dir, "add", "user", "ann")
-	ann := clientOf(t, c.UserConfig("ann"))
+	cluster.MustCreds(t, c.Dir, "add", "user", "ann")
+	ann := cluster.ClientOf(t, c.UserConfig("ann"))
 	upload := func() error {
-		_, err := ann.Upload(t.Context(), "f", bytes.NewReader(randomBytes(2<<20)))
+		_, err := ann.Upload(t.Context(), "f", bytes.NewReader(testfile.Random(2<<20)))
 		return err
 	}
 	if first, second := upload(), upload(); first != nil || !errors.Is(second, apierr.Limit) {
 		t.Fatalf("got %v and then %v", first, second)
 	}
 	cluster.Eventually(t, "room", func() bool { return upload() == nil })
-	cluster.Eventually(t, "only what is needed", func() bool { return held(t, js, fileStream).Bytes < needed+10<<10 })
+	cluster.Eventually(t, "only what is needed", func() bool { return cluster.Held(t, js, cluster.FileStream).Bytes < needed+10<<10 })
 
 	id, _ := ids.ParseApp(waiting)
 	kept, err := admin.Kept(t.Context(), id)
@@ -252,19 +211,19 @@ func TestUnusedFilesGoAndAFullStoreRecovers(t *testing.T) {
 	c.MustRun("app", "kill", waiting)
 	c.MustRun("run", "--output", "f", "--output-dir", dir, "--", "touch", "f")
 	cluster.Eventually(t, "an empty store", func() bool {
-		return held(t, js, fileStream).Msgs == 0 && storageOf(t, c, admin.User()).Files == 0
+		return cluster.Held(t, js, cluster.FileStream).Msgs == 0 && cluster.StorageOf(t, c, admin.User()).Files == 0
 	})
-	wantResult(t, c.Run("app", "fetch", newestApp(t, c), dir), 1, "have expired")
+	expect.Result(t, c.Run("app", "fetch", cluster.NewestApp(t, c), dir), 1, "have expired")
 }
 
 func TestAChunkThatAFullStoreRefusesIsNotTakenAsStored(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true, Settings: "storage: {files: 2M}\n"})
-	admin, caller := clientOf(t, c.Config), c.Admin()
+	admin, caller := cluster.ClientOf(t, c.Config), c.Admin()
 	var data []byte
 	for refused := error(nil); !errors.Is(refused, apierr.Limit); {
-		data = randomBytes(launch.ChunkSize)
-		refused = refusal(t, caller, "file-put", fmt.Sprintf(`{"sha256": "%x", "data": %q}`, sha256.Sum256(data), base64.StdEncoding.EncodeToString(data)))
+		data = testfile.Random(launch.ChunkSize)
+		refused = expect.Send(t, caller, "file-put", fmt.Sprintf(`{"sha256": "%x", "data": %q}`, sha256.Sum256(data), base64.StdEncoding.EncodeToString(data)))
 		if refused != nil && !errors.Is(refused, apierr.Limit) {
 			t.Fatal(refused)
 		}
@@ -272,23 +231,23 @@ func TestAChunkThatAFullStoreRefusesIsNotTakenAsStored(t *testing.T) {
 	if _, err := admin.Upload(t.Context(), "f", bytes.NewReader(data)); !errors.Is(err, apierr.Limit) {
 		t.Errorf("got %v", err)
 	}
-	wantWorking(t, c)
+	expect.Working(t, c)
 }
 
 func TestAPreemptedTaskLeavesNoResultsAndLosesNoRetry(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, cluster.Options{Dev: true, VCores: "4.2", Queues: twoHalves + "preemption_grace: " + grace.String()})
+	c := cluster.Start(t, cluster.Options{Dev: true, VCores: "4.2", Queues: cluster.TwoHalves + "preemption_grace: " + cluster.Grace.String()})
 	dir := t.TempDir()
-	app := detach(c, "--queue", "a", "-n", "4", "--output", "f", "--", "sh", "-c", `echo half > f; touch "$0/{#}"; until [ -e "$0/go" ]; do sleep 0.05; done`, dir)
+	app := c.Detach("--queue", "a", "-n", "4", "--output", "f", "--", "sh", "-c", `echo half > f; touch "$0/{#}"; until [ -e "$0/go" ]; do sleep 0.05; done`, dir)
 	for i := range 4 {
-		awaitFile(t, dir, fmt.Sprint(i))
+		testfile.Await(t, dir, fmt.Sprint(i))
 	}
 	c.MustRun("run", "--queue", "b", "--", "true")
-	putFile(t, dir, "go", "")
-	wantResult(t, c.Run("app", "attach", app), 0, "4 of 4 tasks succeeded, 1 preempted")
-	for _, container := range historyOf(t, c, app).Containers {
+	testfile.Put(t, dir, "go", "")
+	expect.Result(t, c.Run("app", "attach", app), 0, "4 of 4 tasks succeeded, 1 preempted")
+	for _, container := range cluster.HistoryOf(t, c, app).Containers {
 		if container.Finish.ExitStatus == status.ExitPreempted {
-			wantRefusal(t, c.Admin(), "kept-list", fmt.Sprintf(`{"id": %q}`, container.ID), apierr.NotFound, "no files")
+			expect.Refusal(t, c.Admin(), "kept-list", fmt.Sprintf(`{"id": %q}`, container.ID), apierr.NotFound, "no files")
 		}
 	}
 }

@@ -2,7 +2,6 @@ package tests
 
 import (
 	"encoding/json"
-	"encoding/xml"
 	"io"
 	"maps"
 	"net"
@@ -15,46 +14,8 @@ import (
 
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/expect"
 )
-
-// hadoopSettings reads a folder as Hadoop's clients would.
-func hadoopSettings(t *testing.T, dir string) map[string]string {
-	t.Helper()
-	settings := map[string]string{}
-	for _, name := range []string{"core-site.xml", "yarn-site.xml"} {
-		var site struct {
-			XMLName    xml.Name `xml:"configuration"`
-			Properties []struct {
-				Name  string `xml:"name"`
-				Value string `xml:"value"`
-			} `xml:"property"`
-		}
-		text, err := os.ReadFile(filepath.Join(dir, name))
-		if err == nil {
-			err = xml.Unmarshal(text, &site)
-		}
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, p := range site.Properties {
-			settings[p.Name] = p.Value
-		}
-	}
-	return settings
-}
-
-func wantGatewayIn(t *testing.T, g cluster.Gateway) {
-	t.Helper()
-	settings := hadoopSettings(t, g.HadoopConf)
-	for name, want := range map[string]string{
-		"yarn.resourcemanager.address": g.Client, "yarn.resourcemanager.scheduler.address": g.Master, "yarn.web-proxy.address": g.Proxy,
-		"fs.defaultFS": "file:///",
-	} {
-		if settings[name] != want {
-			t.Errorf("%s is %q, want %q", name, settings[name], want)
-		}
-	}
-}
 
 // nodeListeners returns the address of each node that says that it has one.
 func nodeListeners(t *testing.T, c *cluster.Cluster) map[string]string {
@@ -90,7 +51,7 @@ func offersTokens(address string) bool {
 func TestDevKeepsTheGatewayAndItsNodesWhereTheyWere(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true, Nodes: 2, Yarn: &cluster.YarnOptions{}})
-	wantGatewayIn(t, c.Gateway)
+	expect.GatewayIn(t, c.Gateway)
 	before := nodeListeners(t, c)
 	if len(before) != 2 || before["node0"] == before["node1"] {
 		t.Fatalf("the listeners are %v", before)
@@ -119,7 +80,7 @@ func TestDevKeepsTheGatewayAndItsNodesWhereTheyWere(t *testing.T) {
 func TestNodesWithTheirOwnNamesLeadToAGatewayThatRestarts(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Nodes: 2, Users: []string{"ann"}, Yarn: &cluster.YarnOptions{NodeHosts: []string{"a.test", "b.test"}}})
-	wantGatewayIn(t, c.Gateway)
+	expect.GatewayIn(t, c.Gateway)
 	listeners := nodeListeners(t, c)
 	a, okA := strings.CutPrefix(listeners["node0"], "a.test:")
 	b, okB := strings.CutPrefix(listeners["node1"], "b.test:")
@@ -150,14 +111,14 @@ func TestInitSetsUpTheGatewayOnlyWhenAsked(t *testing.T) {
 		t.Errorf("without --yarn: %+v, and hadoop-conf: %v", plain, err)
 	}
 	serve := []string{"serve", "yarn", "--config", filepath.Join(dir, "cluster.yaml")}
-	wantResult(t, cluster.Run(t, cluster.Command(t, serve...)), 2, "is off", "yarn.host")
-	wantResult(t, cluster.Run(t, cluster.Command(t, append(serve, "--yarn-host", "127.0.0.1")...)), 2, "yarn.users lists none")
+	expect.Result(t, cluster.Run(t, cluster.Command(t, serve...)), 2, "is off", "yarn.host")
+	expect.Result(t, cluster.Run(t, cluster.Command(t, append(serve, "--yarn-host", "127.0.0.1")...)), 2, "yarn.users lists none")
 
 	dir, made := initialise("--yarn --yarn-host gw.example --yarn-networks 192.0.2.0/24 --yarn-users etl --yarn-port 9032")
 	if made.Status != 0 || !strings.Contains(made.Stdout, "weft serve yarn --config") || !strings.Contains(made.Stdout, "HADOOP_CONF_DIR=") {
 		t.Fatalf("got %+v", made)
 	}
-	wantGatewayIn(t, cluster.Gateway{HadoopConf: filepath.Join(dir, "hadoop-conf"), Client: "gw.example:9032", Master: "gw.example:8030", Proxy: "gw.example:8089"})
+	expect.GatewayIn(t, cluster.Gateway{HadoopConf: filepath.Join(dir, "hadoop-conf"), Client: "gw.example:9032", Master: "gw.example:8030", Proxy: "gw.example:8089"})
 	if _, err := os.Stat(filepath.Join(dir, "credentials", "users", "etl.creds")); err != nil {
 		t.Error(err)
 	}
@@ -176,7 +137,7 @@ func TestInitSetsUpTheGatewayOnlyWhenAsked(t *testing.T) {
 		"--yarn --yarn-host gw.example --yarn-networks 192.0.2.0/240": "--yarn-networks: ",
 	} {
 		dir, result := initialise(flags)
-		wantResult(t, result, 2, cause)
+		expect.Result(t, result, 2, cause)
 		if _, err := os.Stat(dir); err == nil {
 			t.Errorf("%s made a folder", flags)
 		}

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/expect"
+	"github.com/weftrm/weft/tests/internal/testfile"
 )
 
 // withCards returns the variables of a machine with a stand-in for nvidia-smi, which says what cards are.
@@ -44,12 +46,12 @@ func TestAContainerOpensOnlyItsOwnGPUs(t *testing.T) {
 	}
 	local := cluster.Command(t, "run", "--local", "--", "sh", "-c", openable)
 	local.Dir, local.Env = dir, append(local.Env, withCards("31 29")...)
-	wantPrinted(t, cluster.Run(t, local), "28 29 30 31")
+	expect.Printed(t, cluster.Run(t, local), "28 29 30 31")
 }
 
 func TestAClusterSaysThatItChoosesTheGPUs(t *testing.T) {
 	t.Parallel()
-	dir := madeBy(t, `mkdir driver stubs; touch driver/libcuda.so.1 stubs/libcuda.so
+	dir := testfile.MadeBy(t, `mkdir driver stubs; touch driver/libcuda.so.1 stubs/libcuda.so
 		echo 'master: {command: ["true"], env: {CUDA_VISIBLE_DEVICES: "1"}}' > app.yaml`)
 	c := cluster.Start(t, cluster.Options{
 		NodeFlags: map[string][]string{"node0": {"--limits", "watch"}},
@@ -60,13 +62,13 @@ func TestAClusterSaysThatItChoosesTheGPUs(t *testing.T) {
 	}
 	const show = `echo "[$CUDA_VISIBLE_DEVICES] $LD_LIBRARY_PATH$SECRET"`
 	got := c.Run("run", "--env", "CUDA_VISIBLE_DEVICES=1", "--", "sh", "-c", show)
-	wantPrinted(t, got, "[] "+dir+"/driver")
-	wantResult(t, got, 0, "CUDA_VISIBLE_DEVICES is replaced", "--resource gpu=N")
+	expect.Printed(t, got, "[] "+dir+"/driver")
+	expect.Result(t, got, 0, "CUDA_VISIBLE_DEVICES is replaced", "--resource gpu=N")
 
-	got = runIn(t, c, dir, []string{"CUDA_VISIBLE_DEVICES=1", "LD_LIBRARY_PATH=/mine"}, "--env-all", "--resource", "gpu=1", "--", "sh", "-c", show)
-	wantPrinted(t, got, "[GPU-aa00-1] /mine:"+dir+"/driver")
-	wantResult(t, got, 0, "CUDA_VISIBLE_DEVICES is replaced")
-	wantResult(t, c.Run("submit", dir+"/app.yaml"), 0, "CUDA_VISIBLE_DEVICES is replaced")
+	got = cluster.RunIn(t, c, dir, []string{"CUDA_VISIBLE_DEVICES=1", "LD_LIBRARY_PATH=/mine"}, "--env-all", "--resource", "gpu=1", "--", "sh", "-c", show)
+	expect.Printed(t, got, "[GPU-aa00-1] /mine:"+dir+"/driver")
+	expect.Result(t, got, 0, "CUDA_VISIBLE_DEVICES is replaced")
+	expect.Result(t, c.Run("submit", dir+"/app.yaml"), 0, "CUDA_VISIBLE_DEVICES is replaced")
 }
 
 func TestALocalRunThatAsksForNoGPULeavesThemAlone(t *testing.T) {
@@ -82,7 +84,7 @@ func TestALocalRunThatAsksForNoGPULeavesThemAlone(t *testing.T) {
 		cmd.Args = append(append(cmd.Args, weft, "run", "--local"), strings.Fields(tc.flags)...)
 		cmd.Args, cmd.Env = append(cmd.Args, "--", "sh", "-c", "echo ${CUDA_VISIBLE_DEVICES-unset}"), append(cmd.Env, withCards("30 31")...)
 		got := cluster.Run(t, cmd)
-		if wantPrinted(t, got, tc.want); strings.Contains(got.Stderr, "CUDA") {
+		if expect.Printed(t, got, tc.want); strings.Contains(got.Stderr, "CUDA") {
 			t.Errorf("%+v: it said %s", tc, got.Stderr)
 		}
 	}

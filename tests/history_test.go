@@ -20,9 +20,12 @@ import (
 	"github.com/weftrm/weft/shared/history"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/expect"
+	"github.com/weftrm/weft/tests/internal/stage"
+	"github.com/weftrm/weft/tests/internal/testfile"
 )
 
-func historyPage(t *testing.T) string { return mustRead(t, cluster.Root(), "docs", "history.md") }
+func historyPage(t *testing.T) string { return testfile.Text(t, cluster.Root(), "docs", "history.md") }
 
 // historyExample returns the first script beneath a heading of the manual, to be run in dir.
 func historyExample(t *testing.T, c *cluster.Cluster, heading, dir string, env ...string) *exec.Cmd {
@@ -36,7 +39,7 @@ func historyExample(t *testing.T, c *cluster.Cluster, heading, dir string, env .
 
 func listed(t *testing.T, c *cluster.Cluster, args ...string) (names []string, next string) {
 	t.Helper()
-	list := reportOf[struct {
+	list := cluster.ReportOf[struct {
 		Applications []struct{ Application struct{ Name string } }
 		NextPage     string `json:"next_page"`
 	}](t, c, append([]string{"history", "list"}, args...)...)
@@ -49,7 +52,7 @@ func listed(t *testing.T, c *cluster.Cluster, args ...string) (names []string, n
 func TestHistoryIsListedShownAndSummed(t *testing.T) {
 	t.Parallel()
 	const formula = "=1+1"
-	c := cluster.Start(t, cluster.Options{Users: []string{"ann", formula}, Lease: shortLease, Queues: "queues: [{name: default}, {name: prod, queues: [{name: etl}]}]"})
+	c := cluster.Start(t, cluster.Options{Users: []string{"ann", formula}, Lease: cluster.ShortLease, Queues: "queues: [{name: default}, {name: prod, queues: [{name: etl}]}]"})
 	run := func(user, name string, args ...string) string {
 		return strings.TrimSpace(c.MustRun(append([]string{"--config", c.UserConfig(user), "run", "--detach", "--name", name}, args...)...))
 	}
@@ -58,7 +61,7 @@ func TestHistoryIsListedShownAndSummed(t *testing.T) {
 	between := time.Now().Format(time.RFC3339Nano)
 	c.MustRun("app", "wait", run(formula, "fine", "--queue", "etl", "--memory", "3G", "--", "true"))
 	moved := run("ann", "moved", "--", "sleep", "600")
-	awaitRunning(t, c, moved, 1)
+	cluster.AwaitRunning(t, c, moved, 1)
 	wantListed := func(want string, args ...string) {
 		t.Helper()
 		if names, _ := listed(t, c, args...); strings.Join(names, "|") != want {
@@ -78,15 +81,15 @@ func TestHistoryIsListedShownAndSummed(t *testing.T) {
 	_, next := listed(t, c, "--sort", "name", "--limit", "2")
 	wantListed("moved", "--sort", "name", "--page", next)
 
-	report := historyOf(t, c, broken)
-	shown := reportOf[map[string]any](t, c, "history", "show", broken)
+	report := cluster.HistoryOf(t, c, broken)
+	shown := cluster.ReportOf[map[string]any](t, c, "history", "show", broken)
 	var want any
 	text, err := json.Marshal(report)
 	if err := errors.Join(err, json.Unmarshal(text, &want)); err != nil {
 		t.Fatal(err)
 	}
-	wantPartOf(t, "history show", want, shown)
-	wantJSON(t, shown["totals"], map[string]any{"containers": 4.0, "failed": 1.0, "running": 0.0})
+	expect.PartOf(t, "history show", want, shown)
+	expect.JSON(t, shown["totals"], map[string]any{"containers": 4.0, "failed": 1.0, "running": 0.0})
 	failure := report.Containers[slices.IndexFunc(report.Containers, func(c history.ContainerHistoryData) bool { return c.Finish.ExitStatus == 1 && !c.Start.Master })].ID
 	for args, want := range map[string]int{report.Attempts[0].ID.String(): 4, failure.String(): 1, broken + " --failed": 1} {
 		got := c.MustRun(strings.Fields("history show " + args)...)
@@ -99,12 +102,12 @@ func TestHistoryIsListedShownAndSummed(t *testing.T) {
 	wantBadQueriesExplained(t, c)
 
 	held := 0.0
-	for _, container := range slices.Concat(report.Containers, historyOf(t, c, moved).Containers) {
+	for _, container := range slices.Concat(report.Containers, cluster.HistoryOf(t, c, moved).Containers) {
 		held += container.Finish.MemoryMiBSeconds
 	}
 	for _, by := range []string{"user", "day,queue"} {
 		sum := 0.0
-		for _, row := range reportOf[[]map[string]any](t, c, "history", "usage", "--user", "ann", "--by", by) {
+		for _, row := range cluster.ReportOf[[]map[string]any](t, c, "history", "usage", "--user", "ann", "--by", by) {
 			seconds, _ := row["memory_mib_seconds"].(float64)
 			sum += seconds
 		}
@@ -116,7 +119,7 @@ func TestHistoryIsListedShownAndSummed(t *testing.T) {
 	if !strings.HasPrefix(csv, "user,queue,vcore_seconds,") || !strings.Contains(csv, "\n'=1+1,root.prod.etl,") {
 		t.Errorf("the CSV is:\n%s", csv)
 	}
-	wantResult(t, cluster.Run(t, historyExample(t, c, "Asking", t.TempDir(), "app="+broken)), 0)
+	expect.Result(t, cluster.Run(t, historyExample(t, c, "Asking", t.TempDir(), "app="+broken)), 0)
 
 	wantZonesChecked(t, c)
 	wantIndexRemade(t, c, csv)
@@ -129,10 +132,10 @@ func wantBadQueriesExplained(t *testing.T, c *cluster.Cluster) {
 		"list --since today --until yesterday": "before", "usage --by node": "node", "follow --kind task": "--kind: ", "follow --app 7x": "--app",
 		"follow --since 2999-01-01": "--since: is in the future", "follow --after x": "--after: ",
 	} {
-		wantResult(t, c.Run(strings.Fields("history "+args)...), 2, cause)
+		expect.Result(t, c.Run(strings.Fields("history "+args)...), 2, cause)
 	}
 	for _, command := range []string{"list", "usage"} {
-		wantResult(t, c.Run("history", command, "--queue", "tl"), 0, `no queue "tl"`)
+		expect.Result(t, c.Run("history", command, "--queue", "tl"), 0, `no queue "tl"`)
 		if idle := c.Run("history", command, "--queue", "etl", "--user", "nobody"); idle.Status != 0 || idle.Stderr != "" {
 			t.Errorf("history %s of a queue that exists gives %+v", command, idle)
 		}
@@ -141,8 +144,8 @@ func wantBadQueriesExplained(t *testing.T, c *cluster.Cluster) {
 
 func wantNoRecord(t *testing.T, c *cluster.Cluster, id string) {
 	t.Helper()
-	wantResult(t, c.Run("history", "show", id), 1, "no record")
-	wantResult(t, c.Run("history", "show", id, "--failed"), 1, "no record")
+	expect.Result(t, c.Run("history", "show", id), 1, "no record")
+	expect.Result(t, c.Run("history", "show", id, "--failed"), 1, "no record")
 }
 
 func wantZonesChecked(t *testing.T, c *cluster.Cluster) {
@@ -170,7 +173,7 @@ func wantIndexRemade(t *testing.T, c *cluster.Cluster, csv string) {
 			c.Stop(cluster.HistoryWriter)
 			defer c.Restart(cluster.HistoryWriter)
 			files, _ := filepath.Glob(filepath.Join(c.Dir, "index", "0", "*.sqlite"))
-			return os.WriteFile(files[0], append(readFile(t, files[0])[:8192], randomBytes(1<<20)...), 0o600)
+			return os.WriteFile(files[0], append(testfile.Bytes(t, files[0])[:8192], testfile.Random(1<<20)...), 0o600)
 		},
 	} {
 		if err := harm(); err != nil {
@@ -184,21 +187,21 @@ func wantIndexRemade(t *testing.T, c *cluster.Cluster, csv string) {
 
 func TestTheManualsSubscribersMissAndRepeatNothing(t *testing.T) {
 	t.Parallel()
-	if _, run, _ := strings.Cut(mustRead(t, examplePath("subscriber/main.go")), "func run("); !strings.Contains(historyPage(t), run) {
+	if _, run, _ := strings.Cut(testfile.Text(t, testfile.Example("subscriber/main.go")), "func run("); !strings.Contains(historyPage(t), run) {
 		t.Error("docs/history.md does not show the example as it is")
 	}
 	c, dir := cluster.Start(t, cluster.Options{Users: []string{"ann"}}), t.TempDir()
 	subscriber := cluster.Build(t, "docs/examples/subscriber")
 	var want []string
 	var app string
-	putFile(t, dir, "ends.jsonl", `{"cursor":"1-`) // as a full disk leaves it
+	testfile.Put(t, dir, "ends.jsonl", `{"cursor":"1-`) // as a full disk leaves it
 	for range 2 {
-		app = detach(c, "-n", "3", "--", "true")
+		app = c.Detach("-n", "3", "--", "true")
 		inGo := cluster.Program(t, subscriber, filepath.Join(dir, "ledger"))
 		inGo.Env = append(inGo.Env, "WEFT_CONFIG="+c.Config)
-		subscribers := map[string]startedWeft{"ledger": startWeft(t, inGo), "ends.jsonl": startWeft(t, historyExample(t, c, "From the command line", dir))}
+		subscribers := map[string]cluster.Started{"ledger": cluster.Background(t, inGo), "ends.jsonl": cluster.Background(t, historyExample(t, c, "From the command line", dir))}
 		c.MustRun("app", "wait", app)
-		for _, container := range historyOf(t, c, app).Containers {
+		for _, container := range cluster.HistoryOf(t, c, app).Containers {
 			want = append(want, container.ID.String())
 		}
 		for file, process := range subscribers {
@@ -224,7 +227,7 @@ func TestTheManualsSubscribersMissAndRepeatNothing(t *testing.T) {
 		t.Errorf("an auditor got %+v", got)
 	}
 
-	source := clientOf(t, c.Config)
+	source := cluster.ClientOf(t, c.Config)
 	read := func(q history.Query) (lines []string) {
 		for record, err := range history.Read(t.Context(), source, q) {
 			if err != nil {
@@ -234,7 +237,7 @@ func TestTheManualsSubscribersMissAndRepeatNothing(t *testing.T) {
 		}
 		return lines
 	}
-	second := historyOf(t, c, app).Application
+	second := cluster.HistoryOf(t, c, app).Application
 	if got, want := read(history.Query{Since: second.Start.StartedAt}), read(history.Query{App: second.ID, FromStart: true}); !slices.Equal(got, want) {
 		t.Errorf("from the second application's start there is %q, want %q", got, want)
 	}
@@ -246,12 +249,12 @@ func TestTheManualsSubscribersMissAndRepeatNothing(t *testing.T) {
 func TestQueriesAndSubscribersObeyRetention(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true, Settings: "storage: {history_age: 4s}\n"})
-	source, began := clientOf(t, c.Config), time.Now()
+	source, began := cluster.ClientOf(t, c.Config), time.Now()
 	start, err := source.ReadHistory(t.Context(), history.Query{}, 0)
 	if err != nil {
 		t.Fatal(err)
 	}
-	a := newAsker(t, c)
+	a := stage.NewAsker(t, c)
 	if names, _ := listed(t, c); len(names) != 1 {
 		t.Errorf("at first the list has %q", names)
 	}
@@ -265,13 +268,13 @@ func TestQueriesAndSubscribersObeyRetention(t *testing.T) {
 }
 
 // awaitAmongOthers has a subscriber wait for the end of one application, while the records of another come and go.
-func awaitAmongOthers(s *stage, retention func()) error {
+func awaitAmongOthers(s *stage.Stage, retention func()) error {
 	quiet := s.Unmanaged().App
-	now, err := s.client.ReadHistory(s.ctx, history.Query{}, 0)
-	s.must(err)
+	now, err := s.Client.ReadHistory(s.Ctx, history.Query{}, 0)
+	s.Must(err)
 	ended := make(chan error, 1)
 	go func() {
-		_, err := s.client.ReadHistory(s.ctx, history.Query{App: quiet, After: now.Cursor}, time.Minute)
+		_, err := s.Client.ReadHistory(s.Ctx, history.Query{App: quiet, After: now.Cursor}, time.Minute)
 		ended <- err
 	}()
 	s.MustRun("run", "--", "true")
@@ -282,20 +285,20 @@ func awaitAmongOthers(s *stage, retention func()) error {
 
 func TestAWaitingSubscriberKeepsAheadOfTheAgeLimit(t *testing.T) {
 	t.Parallel()
-	s := newStage(t, cluster.Options{Dev: true, Settings: "storage: {history_age: 4s}"})
-	s.must(awaitAmongOthers(s, func() {
+	s := stage.New(t, cluster.Options{Dev: true, Settings: "storage: {history_age: 4s}"})
+	s.Must(awaitAmongOthers(s, func() {
 		cluster.Eventually(t, "retention", func() bool { names, _ := listed(t, s.Cluster); return len(names) == 0 })
 	}))
 }
 
 func TestAWaitingSubscriberIsToldWhenItIsOvertaken(t *testing.T) {
 	t.Parallel()
-	s := newStage(t, cluster.Options{Dev: true})
+	s := stage.New(t, cluster.Options{Dev: true})
 	err := awaitAmongOthers(s, func() {
 		listed(t, s.Cluster) // which waits for the records
-		stream, err := s.Core().Stream(s.ctx, "WEFT_HISTORY")
-		s.must(err)
-		s.must(stream.Purge(s.ctx))
+		stream, err := s.Core().Stream(s.Ctx, "WEFT_HISTORY")
+		s.Must(err)
+		s.Must(stream.Purge(s.Ctx))
 	})
 	if !errors.Is(err, apierr.Stale) {
 		t.Errorf("the subscriber got %v", err)
@@ -304,16 +307,16 @@ func TestAWaitingSubscriberIsToldWhenItIsOvertaken(t *testing.T) {
 
 func TestARestoreBringsBackWhatTheIndexHasForgotten(t *testing.T) {
 	t.Parallel()
-	s := newStage(t, cluster.Options{})
+	s := stage.New(t, cluster.Options{})
 	s.MustRun("run", "--", "true")
-	file, _ := backUp(t, s.Cluster)
-	settings := readFile(t, s.ServiceConfig())
-	s.must(os.WriteFile(s.ServiceConfig(), slices.Concat(settings, []byte("storage: {history_age: 1s}\n")), 0o600))
+	file, _ := cluster.BackUp(t, s.Cluster)
+	settings := testfile.Bytes(t, s.ServiceConfig())
+	s.Must(os.WriteFile(s.ServiceConfig(), slices.Concat(settings, []byte("storage: {history_age: 1s}\n")), 0o600))
 	s.Stop(cluster.HistoryWriter)
 	s.Restart(cluster.HistoryWriter)
 	cluster.Eventually(t, "retention", func() bool { names, _ := listed(t, s.Cluster); return len(names) == 0 })
-	s.must(os.WriteFile(s.ServiceConfig(), settings, 0o600))
-	s.restoreApart(file)
+	s.Must(os.WriteFile(s.ServiceConfig(), settings, 0o600))
+	s.RestoreApart(file)
 	if names, _ := listed(t, s.Cluster); len(names) != 1 {
 		t.Errorf("after the restore the list has %q", names)
 	}

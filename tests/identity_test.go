@@ -17,6 +17,7 @@ import (
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/expect"
 )
 
 // wantDenied does something on a new connection, and checks that NATS itself refuses it.
@@ -95,8 +96,8 @@ func TestAMasterActsOnlyForItsAttempt(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true})
 	admin, mine, theirs := c.Admin(), c.Unmanaged(), c.Unmanaged()
-	mustAccept(t, mine.Caller, "register", "{}")
-	mustAccept(t, theirs.Caller, "register", "{}")
+	expect.Accepted(t, mine.Caller, "register", "{}")
+	expect.Accepted(t, theirs.Caller, "register", "{}")
 	var granted weftv1.AllocateReply
 	err := theirs.Call("allocate", &weftv1.AllocateRequest{WaitMs: 30_000, Asks: []*weftv1.Ask{{Id: 1, Count: 1}}}, &granted)
 	if err != nil || len(granted.GetUpdates()) != 1 {
@@ -115,11 +116,11 @@ func TestAMasterActsOnlyForItsAttempt(t *testing.T) {
 		`{"releases": ["` + container + `"]}`,
 		`{"launches": [{"container_id": "` + container + `", "launch": {"command": ["true"]}}]}`,
 	} {
-		if err := refusal(t, mine.Caller, "allocate", body); err == nil || !strings.Contains(err.Error(), container) {
+		if err := expect.Send(t, mine.Caller, "allocate", body); err == nil || !strings.Contains(err.Error(), container) {
 			t.Errorf("%s: got %v", body, err)
 		}
 	}
-	if app := reportOn(t, admin, theirs.App); app.GetState() != weftv1.AppState_RUNNING || app.GetRunning() != 1 {
+	if app := cluster.ShowApp(t, admin, theirs.App); app.GetState() != weftv1.AppState_RUNNING || app.GetRunning() != 1 {
 		t.Errorf("the other application is now %v", app)
 	}
 }
@@ -141,10 +142,10 @@ func TestAUserActsOnlyAsThatUser(t *testing.T) {
 	wantNoPublish(t, c, bo.Creds, "$JS.API.STREAM.NAMES", "")
 	wantNoSubscribe(t, c, bo.Creds, ann.Inbox+".>")
 	wantNoSubscribe(t, c, bo.Creds, "weft.v1.client.*.submit")
-	wantRefusal(t, bo, "app-kill", kill, apierr.Forbidden, "ann.lee")
-	wantRefusal(t, bo, "attempt-fail", `{"attempt_id": "`+anns.Attempt.String()+`"}`, apierr.Forbidden, "ann.lee")
-	wantRefusal(t, bo, "credentials", credentialsBody(t, anns.Attempt), apierr.Forbidden, "")
-	if app := reportOn(t, bo, anns.App); app.GetUser() != "ann.lee" || app.GetFinalStatus() != weftv1.FinalStatus_UNDEFINED {
+	expect.Refusal(t, bo, "app-kill", kill, apierr.Forbidden, "ann.lee")
+	expect.Refusal(t, bo, "attempt-fail", `{"attempt_id": "`+anns.Attempt.String()+`"}`, apierr.Forbidden, "ann.lee")
+	expect.Refusal(t, bo, "credentials", credentialsBody(t, anns.Attempt), apierr.Forbidden, "")
+	if app := cluster.ShowApp(t, bo, anns.App); app.GetUser() != "ann.lee" || app.GetFinalStatus() != weftv1.FinalStatus_UNDEFINED {
 		t.Errorf("the application is now %v", app)
 	}
 
@@ -156,27 +157,27 @@ func TestAUserActsOnlyAsThatUser(t *testing.T) {
 	if got := c.Run("--config", c.UserConfig("bo"), "logs", job); got.Status != 1 || strings.Contains(got.Stdout, "private") {
 		t.Errorf("another user asked for the output, and got %+v", got)
 	}
-	mustAccept(t, c.Admin(), "app-kill", kill)
+	expect.Accepted(t, c.Admin(), "app-kill", kill)
 }
 
 func TestOnlyItsNodeAndItsUserGetAMastersCredentials(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true, Nodes: 2})
 	admin := c.Admin()
-	attempt := startSleepingMaster(t, admin)
-	holder := reportOn(t, admin, attempt.App).GetAttempts()[0].GetNode()
+	attempt := cluster.StartSleepingMaster(t, admin)
+	holder := cluster.ShowApp(t, admin, attempt.App).GetAttempts()[0].GetNode()
 	for _, name := range c.Nodes {
 		node := c.Node(name)
 		if name == holder {
-			mustAccept(t, node, "credentials", credentialsBody(t, attempt))
+			expect.Accepted(t, node, "credentials", credentialsBody(t, attempt))
 			continue
 		}
-		wantRefusal(t, node, "credentials", credentialsBody(t, attempt), apierr.Forbidden, "")
+		expect.Refusal(t, node, "credentials", credentialsBody(t, attempt), apierr.Forbidden, "")
 		wantNoPublish(t, c, node.Creds, "weft.v1.node."+holder+".credentials", credentialsBody(t, attempt))
 		wantNoSubscribe(t, c, node.Creds, "_INBOX.node."+holder+".push")
 	}
-	mustAccept(t, admin, "credentials", credentialsBody(t, attempt)) // it is the application's user
-	wantRefusal(t, c.Node(holder), "credentials", credentialsBody(t, c.Unmanaged().Attempt), apierr.Forbidden, "")
+	expect.Accepted(t, admin, "credentials", credentialsBody(t, attempt)) // it is the application's user
+	expect.Refusal(t, c.Node(holder), "credentials", credentialsBody(t, c.Unmanaged().Attempt), apierr.Forbidden, "")
 }
 
 // NATS checks no permission on a reply subject, so a service that trusted one would write where its
@@ -203,7 +204,7 @@ func TestAForgedReplySubjectGetsNothing(t *testing.T) {
 			t.Fatal(err)
 		}
 		cluster.Eventually(t, tc.service+" to log the dropped "+tc.op, func() bool { return strings.Contains(c.Log(tc.service), tc.from.Prefix+tc.op) })
-		_ = refusal(t, tc.from, tc.op, "{}") // an honest request still gets its reply, and any forged one would be before it
+		_ = expect.Send(t, tc.from, tc.op, "{}") // an honest request still gets its reply, and any forged one would be before it
 		if err := tc.to.Flush(); err != nil {
 			t.Fatal(err)
 		}
@@ -216,7 +217,7 @@ func TestAForgedReplySubjectGetsNothing(t *testing.T) {
 func TestAnAuditorReadsTheHistoryAndCannotChangeIt(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{})
-	wantWorking(t, c)
+	expect.Working(t, c)
 	const records = 8 // a start and a finish for the application, its attempt, its master and its task
 	auditor := c.Auditor()
 	mirror := func() jetstream.StreamState {

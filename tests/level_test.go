@@ -16,6 +16,7 @@ import (
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/resource"
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/expect"
 )
 
 // History reaches this limit in the first fifth of either benchmark, as one of 2 GiB would in time.
@@ -27,7 +28,7 @@ func BenchmarkLevelAfterAMillionContainers(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			c := cluster.Start(b, cluster.Options{Settings: settings, VCores: "100000", Memory: "100T"})
 			master, err := am.Register(b.Context(), am.WithEnv(c.Unmanaged().Env))
-			mustWork(b, err)
+			expect.NoError(b, err)
 			defer master.Close()
 			for ask := ids.Ask(1); ask <= 500; ask++ {
 				grantAndRelease(b, master, ask, 2000)
@@ -37,16 +38,16 @@ func BenchmarkLevelAfterAMillionContainers(b *testing.B) {
 			}
 			reportLevel(b, c, "end")
 
-			c.Kill(allButNodes...)
+			c.Kill(cluster.AllButNodes...)
 			began := time.Now()
-			c.Restart(allButNodes...)
+			c.Restart(cluster.AllButNodes...)
 			grantAndRelease(b, master, 501, 1)
 			b.ReportMetric(time.Since(began).Seconds(), "s-after-kill")
 
 			c.Stop(cluster.Services...)
 			c.Stop(cluster.NATS)
 			began = time.Now()
-			c.Restart(allButNodes...)
+			c.Restart(cluster.AllButNodes...)
 			grantAndRelease(b, master, 502, 1)
 			b.ReportMetric(time.Since(began).Seconds(), "s-after-stop")
 		})
@@ -54,18 +55,18 @@ func BenchmarkLevelAfterAMillionContainers(b *testing.B) {
 }
 
 func grantAndRelease(b *testing.B, master *am.Master, ask ids.Ask, count int) {
-	mustWork(b, master.Ask(b.Context(), am.Ask{ID: ask, Count: count, Resources: resource.Size{Memory: 1, VCores: resource.Core}}))
+	expect.NoError(b, master.Ask(b.Context(), am.Ask{ID: ask, Count: count, Resources: resource.Size{Memory: 1, VCores: resource.Core}}))
 	for count > 0 {
 		updates, err := master.Next(b.Context())
-		mustWork(b, err)
+		expect.NoError(b, err)
 		var granted []ids.Container
 		for _, update := range updates {
 			if grant, ok := update.(am.Granted); ok {
 				granted = append(granted, grant.ID)
 			}
 		}
-		mustWork(b, master.Release(b.Context(), granted...))
-		mustWork(b, master.Commit(b.Context(), nil))
+		expect.NoError(b, master.Release(b.Context(), granted...))
+		expect.NoError(b, master.Commit(b.Context(), nil))
 		count -= len(granted)
 	}
 }
@@ -90,7 +91,7 @@ func BenchmarkLevelAfter50000Applications(b *testing.B) {
 				return callers[i%len(callers)].Call("app-kill", &weftv1.KillAppRequest{ApplicationId: reply.GetApplicationId()}, new(weftv1.Reply))
 			})
 		}
-		mustWork(b, group.Wait())
+		expect.NoError(b, group.Wait())
 	}
 	churn(5000)
 	reportLevel(b, c, "tenth")
@@ -106,7 +107,7 @@ func reportLevel(b *testing.B, c *cluster.Cluster, when string) {
 		return admin.Call("history-read", &weftv1.ReadHistoryRequest{}, new(weftv1.ReadHistoryReply)) == nil
 	})
 	disk := map[bool]float64{}
-	mustWork(b, filepath.Walk(filepath.Join(c.Dir, "nats"), func(path string, info fs.FileInfo, err error) error {
+	expect.NoError(b, filepath.Walk(filepath.Join(c.Dir, "nats"), func(path string, info fs.FileInfo, err error) error {
 		if err == nil { // a purge may have taken it
 			disk[strings.Contains(path, "WEFT_HISTORY")] += float64(info.Size()) / (1 << 20)
 		}
@@ -118,7 +119,7 @@ func reportLevel(b *testing.B, c *cluster.Cluster, when string) {
 		var resident uint64
 		for _, name := range names {
 			memory, err := (&ps.Process{Pid: int32(c.Pid(name))}).MemoryInfo()
-			mustWork(b, err)
+			expect.NoError(b, err)
 			resident += memory.RSS
 		}
 		b.ReportMetric(float64(resident)/(1<<20), unit+"-MiB-"+when)

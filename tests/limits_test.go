@@ -18,6 +18,7 @@ import (
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/expect"
 )
 
 // stated returns a figure of the manual's table of limits: the one at an index, in the row that starts so.
@@ -70,10 +71,10 @@ func TestEachLimitOnARequestHoldsAtItsStatedFigure(t *testing.T) { //nolint:funl
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true})
 	user, master, id := c.Admin(), c.Unmanaged(), 1_000_000
-	mustAccept(t, master.Caller, "register", "{}")
+	expect.Accepted(t, master.Caller, "register", "{}")
 	text := func(n int) string { return strings.Repeat("x", n) }
 	allocate := func(format string, args ...any) error {
-		return refusal(t, master.Caller, "allocate", "{"+fmt.Sprintf(format, args...)+"}")
+		return expect.Send(t, master.Caller, "allocate", "{"+fmt.Sprintf(format, args...)+"}")
 	}
 	ask := func(format string, args ...any) error {
 		id++ // cancelled at once, so that nothing is granted
@@ -85,10 +86,10 @@ func TestEachLimitOnARequestHoldsAtItsStatedFigure(t *testing.T) { //nolint:funl
 		return master.Call("allocate", &weftv1.AllocateRequest{Asks: []*weftv1.Ask{a}, Cancels: []int64{a.GetId()}}, new(weftv1.Reply))
 	}
 	submit := func(format string, args ...any) error {
-		return refusal(t, user, "submit", fmt.Sprintf(`{"submission_id": %q, %s}`, uuid.NewString(), fmt.Sprintf(format, args...)))
+		return expect.Send(t, user, "submit", fmt.Sprintf(`{"submission_id": %q, %s}`, uuid.NewString(), fmt.Sprintf(format, args...)))
 	}
 	queues := func(list string) error {
-		return refusal(t, user, "queue-apply", `{"config": {"root": {"queues": [`+list+`]}}}`)
+		return expect.Send(t, user, "queue-apply", `{"config": {"root": {"queues": [`+list+`]}}}`)
 	}
 	command := []string{"true"}
 	for _, tc := range []struct {
@@ -123,13 +124,13 @@ func TestEachLimitOnARequestHoldsAtItsStatedFigure(t *testing.T) { //nolint:funl
 			return master.Call("allocate", &weftv1.AllocateRequest{Commit: &weftv1.Commit{Cursor: "0.0.0", Checkpoint: make([]byte, n)}}, new(weftv1.Reply))
 		}},
 		{"A tracking URL", 0, func(n int) error {
-			return refusal(t, master.Caller, "register", `{"tracking_url": "http://`+text(n-7)+`"}`)
+			return expect.Send(t, master.Caller, "register", `{"tracking_url": "http://`+text(n-7)+`"}`)
 		}},
 		{"Different sizes", 0, func(n int) error {
 			return allocate(`"asks": [%s]`, numbered(n, `{"id": 9%09[1]d, "count": 1, "resources": {"memory_mib": 99%04[1]d}}`))
 		}},
 		{"Diagnostics", 0, func(n int) error {
-			return refusal(t, user, "attempt-fail", fmt.Sprintf(`{"attempt_id": "%s", "diagnostics": %q}`, master.Attempt, text(n)))
+			return expect.Send(t, user, "attempt-fail", fmt.Sprintf(`{"attempt_id": "%s", "diagnostics": %q}`, master.Attempt, text(n)))
 		}},
 		{"Names", 0, func(n int) error { return submit(`"unmanaged": true, "name": %q`, text(n)) }},
 		{"Names", 0, func(n int) error { return submit(`"unmanaged": true, "type": %q`, text(n)) }},
@@ -154,7 +155,7 @@ func TestEachLimitOnARequestHoldsAtItsStatedFigure(t *testing.T) { //nolint:funl
 			t.Errorf("%s: the limit of %d got %v", tc.row, limit, err)
 		}
 	}
-	wantWorking(t, c)
+	expect.Working(t, c)
 }
 
 func TestLimitsOnWhatNodesDeclare(t *testing.T) {
@@ -175,7 +176,7 @@ func TestLimitsOnWhatNodesDeclare(t *testing.T) {
 		// Or the next would wait to be told from a twin.
 		return node.Call("leave", &weftv1.LeaveRequest{Session: reply.GetSession()}, new(weftv1.Reply))
 	}
-	mustAccept(t, node, "leave", `{"session": 1}`)
+	expect.Accepted(t, node, "leave", `{"session": 1}`)
 	for row, add := range map[string]func(name string) error{
 		"Kinds of resource": func(name string) error { return register("", map[string]int64{name: 1}) },
 		"Partitions":        func(name string) error { return register(name, nil) },
@@ -194,8 +195,8 @@ func TestLimitOnAsksOfAnApplication(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true})
 	master, asked := c.Unmanaged(), 0
-	mustAccept(t, master.Caller, "register", `{}`)
-	mustAccept(t, master.Caller, "allocate", `{"blacklist": {"hosts": ["node0"]}}`)
+	expect.Accepted(t, master.Caller, "register", `{}`)
+	expect.Accepted(t, master.Caller, "allocate", `{"blacklist": {"hosts": ["node0"]}}`)
 	ask := func(n int) error {
 		request := &weftv1.AllocateRequest{SkipUpdates: true}
 		for range n {
@@ -211,7 +212,7 @@ func TestLimitOnAsksOfAnApplication(t *testing.T) {
 		}
 	}
 	wantLimit(t, ask(1), limit)
-	wantWorking(t, c)
+	expect.Working(t, c)
 }
 
 func TestLimitsOnLiveApplications(t *testing.T) {
@@ -299,7 +300,7 @@ func TestTheRateIsLimitedForEachCallerAndTheLibraryWaitsItOut(t *testing.T) {
 	if err := flood.Wait(); err != nil {
 		t.Errorf("the library gave %v", err)
 	}
-	mustAccept(t, master.Caller, "register", "{}")
+	expect.Accepted(t, master.Caller, "register", "{}")
 }
 
 func TestLimitOnRequestsInProgress(t *testing.T) {
@@ -311,5 +312,5 @@ func TestLimitOnRequestsInProgress(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	wantLimit(t, refusal(t, user, "app-show", "{}"), limit)
+	wantLimit(t, expect.Send(t, user, "app-show", "{}"), limit)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/status"
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/stage"
 )
 
 func TestAsksWaitForTheirHostsAndThenRelax(t *testing.T) {
@@ -21,25 +22,25 @@ func TestAsksWaitForTheirHostsAndThenRelax(t *testing.T) {
 		Nodes: 3, VCores: "1", Queues: "locality_wait: {node: 1h}\nqueues: [{name: default}]",
 		NodeFlags: map[string][]string{"node0": {"--rack", "east"}, "node1": {"--rack", "east"}, "node2": {"--rack", "west"}},
 	})
-	a, host := newAsker(t, c), []ids.Node{"node0"}
+	a, host := stage.NewAsker(t, c), []ids.Node{"node0"}
 	app := a.Attempt.App.String()
 	wantGrant := func(ask ids.Ask, node ids.Node, locality status.Locality) am.Granted {
 		t.Helper()
-		got := nextUpdate[am.Granted](a)
+		got := stage.NextUpdate[am.Granted](a)
 		if got.Ask != ask || got.Node != node || got.Locality != locality {
 			t.Fatalf("got %+v, want ask %d on %s, as %s", got, ask, node, locality)
 		}
 		return got
 	}
 	release := func(g am.Granted) {
-		a.must(a.Release(a.ctx, g.ID))
-		nextUpdate[am.Completed](a)
+		a.Must(a.Release(a.Ctx, g.ID))
+		stage.NextUpdate[am.Completed](a)
 	}
-	a.must(a.Ask(a.ctx, am.Ask{ID: 1, Count: 2, Hosts: host, Launch: shell(t.TempDir(), "exec sleep 600")}))
+	a.Must(a.Ask(a.Ctx, am.Ask{ID: 1, Count: 2, Hosts: host, Launch: stage.Shell(t.TempDir(), "exec sleep 600")}))
 	first := wantGrant(1, "node0", status.LocalityNode)
 
 	// The second passes up two idle nodes, for as long as the cluster says.
-	why := reportOf[client.Explanation](t, c, "app", "why", app)
+	why := cluster.ReportOf[client.Explanation](t, c, "app", "why", app)
 	if len(why.Waits) != 1 || why.Waits[0].Cause != status.WaitLocality || why.Waits[0].MissedOpportunities < 1 {
 		t.Errorf("got %+v", why)
 	}
@@ -50,19 +51,19 @@ func TestAsksWaitForTheirHostsAndThenRelax(t *testing.T) {
 	second := wantGrant(1, "node0", status.LocalityNode)
 
 	brief := am.LocalityWait{Node: new(50 * time.Millisecond), Rack: new(50 * time.Millisecond)}
-	a.must(a.Ask(a.ctx, am.Ask{ID: 2, Count: 1, Hosts: host, LocalityWait: brief, Strict: status.LocalityNode}))
-	a.must(a.Ask(a.ctx, am.Ask{ID: 3, Count: 2, Hosts: host, LocalityWait: brief}))
+	a.Must(a.Ask(a.Ctx, am.Ask{ID: 2, Count: 1, Hosts: host, LocalityWait: brief, Strict: status.LocalityNode}))
+	a.Must(a.Ask(a.Ctx, am.Ask{ID: 3, Count: 2, Hosts: host, LocalityWait: brief}))
 	wantGrant(3, "node1", status.LocalityRack)
 	release(wantGrant(3, "node2", status.LocalityAny))
-	a.must(a.Ask(a.ctx, am.Ask{ID: 4, Count: 1, Racks: []string{"west"}}))
+	a.Must(a.Ask(a.Ctx, am.Ask{ID: 4, Count: 1, Racks: []string{"west"}}))
 	wantGrant(4, "node2", status.LocalityRack)
 	release(second)
 	wantGrant(2, "node0", status.LocalityNode)
 
-	if err := a.Ask(a.ctx, am.Ask{ID: 5, Count: 1, Hosts: host, Strict: "host"}); !errors.Is(err, apierr.Invalid) {
+	if err := a.Ask(a.Ctx, am.Ask{ID: 5, Count: 1, Hosts: host, Strict: "host"}); !errors.Is(err, apierr.Invalid) {
 		t.Errorf("with an unknown strictness: got %v", err)
 	}
-	counts := reportOf[client.App](t, c, "app", "show", app).Usage.Locality
+	counts := cluster.ReportOf[client.App](t, c, "app", "show", app).Usage.Locality
 	for _, want := range []client.LocalityCount{
 		{Asked: status.LocalityNode, Got: status.LocalityNode, Containers: 3},
 		{Asked: status.LocalityNode, Got: status.LocalityRack, Containers: 1},

@@ -11,6 +11,8 @@ import (
 
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/expect"
+	"github.com/weftrm/weft/tests/internal/testfile"
 )
 
 func bytesUnder(dir string) (sum int64) {
@@ -27,10 +29,10 @@ func TestAFloodOfOutputIsCutAndHarmsNoOther(t *testing.T) {
 	t.Parallel()
 	const limit = 10 << 20
 	c := cluster.Start(t, cluster.Options{Settings: "storage: {logs: 16M}\n", NodeFlags: map[string][]string{"node0": {"--log-limit", "10M"}}})
-	quiet := detach(c, "--", "sh", "-c", "echo before the flood >&2")
+	quiet := c.Detach("--", "sh", "-c", "echo before the flood >&2")
 	c.MustRun("app", "wait", quiet)
 	cue := filepath.Join(t.TempDir(), "cue")
-	flood := detach(c, "--", "sh", "-c", `exec 3>&1 >&2; echo early >&3; echo the first line; head -c 1000000000 /dev/zero; printf '\nflooded\n'; touch "$0.flooded"
+	flood := c.Detach("--", "sh", "-c", `exec 3>&1 >&2; echo early >&3; echo the first line; head -c 1000000000 /dev/zero; printf '\nflooded\n'; touch "$0.flooded"
 		until [ -e "$0" ]; do sleep 0.05; done; echo the last line; exit 1`, cue)
 	cluster.Eventually(t, "the flood to pass", func() bool {
 		if used := bytesUnder(filepath.Join(c.Dir, "nodes", "node0", "containers")); used > limit {
@@ -40,8 +42,8 @@ func TestAFloodOfOutputIsCutAndHarmsNoOther(t *testing.T) {
 		return err == nil
 	})
 	cluster.Eventually(t, "live output", func() bool { return strings.Contains(c.Run("logs", flood).Stderr, "flooded\n") })
-	putFile(t, filepath.Dir(cue), "cue", "")
-	wantResult(t, c.Run("app", "wait", flood), 1)
+	testfile.Put(t, filepath.Dir(cue), "cue", "")
+	expect.Result(t, c.Run("app", "wait", flood), 1)
 
 	for _, command := range [][]string{{"logs", flood}, {"app", "attach", flood}} {
 		got := c.Run(command...)
@@ -50,7 +52,7 @@ func TestAFloodOfOutputIsCutAndHarmsNoOther(t *testing.T) {
 			t.Errorf("%s gave %q, and a log of %d bytes: %.500q", command, got.Stdout, size, log)
 		}
 		got.Stderr = log
-		wantResult(t, got, 1, "bytes of its standard error are cut here]\n\nflooded\nthe last line\n")
+		expect.Result(t, got, 1, "bytes of its standard error are cut here]\n\nflooded\nthe last line\n")
 		if strings.Contains(log, "output is missing") != (command[0] == "logs") { // to a run, only standard output counts
 			t.Errorf("%s said %q", command, log)
 		}
@@ -63,13 +65,13 @@ func TestAFloodOfOutputIsCutAndHarmsNoOther(t *testing.T) {
 func TestOutputOutlivesItsNodeAndSaysWhatMayBeLost(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{NodeExpiry: 2 * time.Second})
-	app := detach(c, "--", "sh", "-c", "echo so far; exec sleep 1000")
+	app := c.Detach("--", "sh", "-c", "echo so far; exec sleep 1000")
 	cluster.Eventually(t, "live output", func() bool { return c.Run("logs", app).Stdout == "so far\n" })
 	c.Signal("node0", syscall.SIGSTOP)
 	c.MustRun("app", "kill", app)
 
 	got := c.Run("logs", app)
-	if wantResult(t, got, 1, "lost with its node"); got.Stdout != "so far\n" {
+	if expect.Result(t, got, 1, "lost with its node"); got.Stdout != "so far\n" {
 		t.Errorf("its output is %q", got.Stdout)
 	}
 	c.Signal("node0", syscall.SIGCONT)
@@ -79,12 +81,12 @@ func TestOutputOutlivesItsNodeAndSaysWhatMayBeLost(t *testing.T) {
 func TestOutputPastRetentionIsReportedAsSuch(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Settings: "storage: {logs_age: 1s}\n"})
-	app := detach(c, "--", "sh", "-c", "echo data; echo brief >&2")
+	app := c.Detach("--", "sh", "-c", "echo data; echo brief >&2")
 	c.MustRun("app", "wait", app)
-	cluster.Eventually(t, "the log to expire", func() bool { return reportOf[client.Storage](t, c, "files", "list").Users[0].Logs == 0 })
+	cluster.Eventually(t, "the log to expire", func() bool { return cluster.ReportOf[client.Storage](t, c, "files", "list").Users[0].Logs == 0 })
 	got := c.Run("app", "attach", app)
-	if wantResult(t, got, 0, "6 bytes of its standard error are cut here"); got.Stdout != "data\n" {
+	if expect.Result(t, got, 0, "6 bytes of its standard error are cut here"); got.Stdout != "data\n" {
 		t.Errorf("its standard output is %q", got.Stdout)
 	}
-	wantResult(t, c.Run("logs", app), 1, "no longer kept")
+	expect.Result(t, c.Run("logs", app), 1, "no longer kept")
 }

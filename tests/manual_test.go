@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/testfile"
 )
 
 // script is a block of shell in the manual, known by its page and some of its text.
@@ -54,7 +55,7 @@ var scripts = []script{
 var elsewhere = regexp.MustCompile(`(?m)^(make |go test|go mod |docker |systemctl |install |scp |spark-submit|#!|rotate\(\) \{ docker |weft creds confirm|weft health|weft init --dir ~|weft submit --unmanaged|weft serve nodemanager --config c\.yaml)`)
 
 func shellBlocks(t *testing.T, page string) (blocks []string) {
-	for _, match := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(mustRead(t, cluster.Root(), page), -1) {
+	for _, match := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(testfile.Text(t, cluster.Root(), page), -1) {
 		blocks = append(blocks, match[1])
 	}
 	return blocks
@@ -77,14 +78,14 @@ func TestTheScriptsOfTheManualWork(t *testing.T) {
 	t.Parallel()
 	c, dir, tools := cluster.Start(t, cluster.Options{Dev: true, Web: true}), t.TempDir(), t.TempDir()
 	const program = "#!/bin/sh\necho \"${0##*/} $*\"\n[ \"$*\" != '--rate 0.2' ]\n" // so one task has to be run again
-	putFile(t, tools, "flac", program)
+	testfile.Put(t, tools, "flac", program)
 	for name, text := range map[string]string{
 		"train": program, "simulate": program, "a b.wav": "", "notes.md": "two words", "files.txt": "a b.wav\n", "seeds.txt": "1\n2\n", "sweep.csv": "rate\n0.1\n0.2\n",
 		"queues.yaml": "queues: [{name: default}]", "new.yaml": "queues: [{name: default, weight: 2}]",
 		"minimal.yaml":           "master: {command: [./minimal], files: ['" + cluster.Build(t, "docs/examples/minimal") + "']}",
 		"capacity-scheduler.xml": `<allocations><queue name="default"/><queue name="imported"/></allocations>`,
 	} {
-		putFile(t, dir, name, text)
+		testfile.Put(t, dir, name, text)
 	}
 	here := strings.NewReplacer(
 		"bin/weft dev", "#", "weft dev", "#", "bin/weft ", "weft ", "/var/lib/weft", `"$DEV"`, "node drain a", "node drain node0",
@@ -114,7 +115,7 @@ func TestTheProtocolPageListsWhatIsServed(t *testing.T) {
 	callers := map[string]*cluster.Caller{"client": c.Admin(), "node": c.Node(c.Nodes[0]), "am": c.Unmanaged().Caller}
 	rows := regexp.MustCompile("(?m)^\\| `(?:weft\\.v1\\.(\\w+)\\.<[^>]*>\\.` |([a-z-]+)` \\|(?: `[a-z]+` \\|)? `([A-Z]\\w+)` \\| (?:`(\\w+)`|none) )")
 	role, listed := "", map[string]bool{}
-	for _, row := range rows.FindAllStringSubmatch(mustRead(t, cluster.Root(), "docs", "protocol.md"), -1) {
+	for _, row := range rows.FindAllStringSubmatch(testfile.Text(t, cluster.Root(), "docs", "protocol.md"), -1) {
 		if row[1] != "" {
 			role = row[1]
 			continue
@@ -131,7 +132,7 @@ func TestTheProtocolPageListsWhatIsServed(t *testing.T) {
 	}
 	sources, _ := filepath.Glob(filepath.Join(cluster.Root(), "services", "*", "*.go"))
 	for _, source := range sources {
-		for _, route := range regexp.MustCompile(`bus\.Route\(server, bus\.(\w+), "(.+?)"`).FindAllStringSubmatch(mustRead(t, source), -1) {
+		for _, route := range regexp.MustCompile(`bus\.Route\(server, bus\.(\w+), "(.+?)"`).FindAllStringSubmatch(testfile.Text(t, source), -1) {
 			name := strings.Replace(strings.ToLower(route[1]), "master", "am", 1) + " " + route[2]
 			if !listed[name] {
 				t.Errorf("docs/protocol.md does not list %s", name)

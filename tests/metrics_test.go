@@ -10,6 +10,7 @@ import (
 	"github.com/weftrm/weft/shared/am"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/stage"
 )
 
 // samples is one scrape, by each series as it is written.
@@ -17,7 +18,7 @@ type samples map[string]float64
 
 func scrapeURL(t *testing.T, url string) samples {
 	t.Helper()
-	_, body := httpGet(t, url+"/metrics")
+	_, body := cluster.HTTPGet(t, url+"/metrics")
 	all := samples{}
 	for line := range strings.Lines(body) {
 		if at := strings.LastIndexByte(line, ' '); strings.HasPrefix(line, "weft_") {
@@ -32,7 +33,7 @@ func scrapeURL(t *testing.T, url string) samples {
 
 func scrape(t *testing.T, c *cluster.Cluster, process string) samples {
 	t.Helper()
-	return scrapeURL(t, monitorURL(t, func() string { return c.Log(process) }))
+	return scrapeURL(t, cluster.MonitorURL(t, func() string { return c.Log(process) }))
 }
 
 func scrapeAll(t *testing.T, c *cluster.Cluster) map[string]samples {
@@ -101,15 +102,15 @@ func TestMetricsFollowRealWork(t *testing.T) {
 	before := scrapeAll(t, c)
 
 	c.MustRun("run", "--queue", "old", "-n", "2", "--", "true")
-	victim, starved := newAskerIn(t, c, "a"), newAskerIn(t, c, "b")
-	victim.must(victim.Ask(victim.ctx,
+	victim, starved := stage.NewAskerIn(t, c, "a"), stage.NewAskerIn(t, c, "b")
+	victim.Must(victim.Ask(victim.Ctx,
 		am.Ask{ID: 1, Count: 2, Replace: true, Hosts: []ids.Node{"node0"}}, am.Ask{ID: 2, Count: 2, Replace: true},
 	))
 	for range 4 {
-		nextUpdate[am.Granted](victim)
+		stage.NextUpdate[am.Granted](victim)
 	}
-	starved.must(starved.Ask(starved.ctx, am.Ask{ID: 1, Count: 5}))
-	held := detach(c, "--queue", "b", "--", "true")
+	starved.Must(starved.Ask(starved.Ctx, am.Ask{ID: 1, Count: 5}))
+	held := c.Detach("--queue", "b", "--", "true")
 	want := samples{
 		`weft_scheduler_leader`: 1, `weft_journal_full`: 0, `weft_nodes{state="RUNNING"}`: 2, `weft_nodes{state="LOST"}`: 0,
 		`weft_queue_used{leaf="true",partition="",queue="root.b",resource="vcores"}`:        2,
@@ -184,16 +185,16 @@ func checkLagWithNoWriter(t *testing.T, c *cluster.Cluster, leader string) {
 
 func TestTheJournalsGaugeFallsThoughTheClusterIsIdle(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, cluster.Options{Lease: shortLease, Settings: smallJournal})
-	f, js, leader := newFiller(t, c), c.Core(), c.Leader(cluster.Scheduler)
+	c := cluster.Start(t, cluster.Options{Lease: cluster.ShortLease, Settings: cluster.SmallJournal})
+	f, js, leader := stage.NewFiller(t, c), c.Core(), c.Leader(cluster.Scheduler)
 	c.Stop(c.Leader(cluster.HistoryWriter))
 	const alarming = 16 << 20 * 66 / 100 // for WeftJournalFilling, but not full
-	for held(t, js, "WEFT_EVENTS").Bytes < alarming {
-		if err := f.write(); err != nil {
+	for cluster.Held(t, js, "WEFT_EVENTS").Bytes < alarming {
+		if err := f.Write(); err != nil {
 			t.Fatal(err)
 		}
 	}
-	awaitSamples(t, c, leader, samples{"weft_journal_used_bytes": float64(held(t, js, "WEFT_EVENTS").Bytes)})
+	awaitSamples(t, c, leader, samples{"weft_journal_used_bytes": float64(cluster.Held(t, js, "WEFT_EVENTS").Bytes)})
 	c.Restart(cluster.HistoryWriter)
 	cluster.Eventually(t, "the gauge to fall", func() bool { return scrape(t, c, leader)["weft_journal_used_bytes"] < 16<<20/2 })
 }

@@ -14,6 +14,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/testfile"
 )
 
 var (
@@ -87,8 +88,8 @@ func dashboardQueries(t *testing.T) (queries []query) {
 
 // checkMonitoring holds deploy/ and the docs to two scrapes of each process, with work between them.
 func checkMonitoring(t *testing.T, before, after map[string]samples) {
-	dir := mustInit(t, "--tls", "--port", fmt.Sprint(cluster.FreePort(t)))
-	url := monitorURL(t, serveAlone(t, nil, "nats", "--monitor-port", "0", "--config", filepath.Join(dir, "nats", "nats.conf")))
+	dir := cluster.MustInit(t, "--tls", "--port", fmt.Sprint(cluster.FreePort(t)))
+	url := cluster.MonitorURL(t, cluster.ServeAlone(t, nil, "nats", "--monitor-port", "0", "--config", filepath.Join(dir, "nats", "nats.conf")))
 	cluster.Eventually(t, "a server with a certificate", func() bool {
 		after[cluster.NATS] = scrapeURL(t, url)
 		return after[cluster.NATS]["weft_ready"] == 1
@@ -183,7 +184,7 @@ func checkWithPromtool(t *testing.T, panels []query, before, after map[string]sa
 		t.Fatal(err)
 	}
 	dir, deployed := t.TempDir(), filepath.Join(cluster.Root(), "deploy", "prometheus")
-	putFile(t, dir, "panels.json", string(text))
+	testfile.Put(t, dir, "panels.json", string(text))
 	for _, args := range [][]string{
 		{"check", "config", filepath.Join(deployed, "prometheus.yaml")},
 		{"test", "rules", filepath.Join(deployed, "alerts_test.yaml"), filepath.Join(dir, "panels.json")},

@@ -8,6 +8,7 @@ import (
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/expect"
 )
 
 func TestNodesShowTheirVersions(t *testing.T) {
@@ -19,7 +20,7 @@ func TestNodesShowTheirVersions(t *testing.T) {
 		t.Fatal(err)
 	}
 	version := strings.Fields(c.MustRun("version"))[1]
-	wantJSON(t, reportOf[any](t, c, "node", "list"), map[string]any{"0.version": version, "1.version": ""})
+	expect.JSON(t, cluster.ReportOf[any](t, c, "node", "list"), map[string]any{"0.version": version, "1.version": ""})
 	rows := strings.Split(c.MustRun("node", "list"), "\n")
 	for i, want := range []string{"VERSION", version, "unknown"} {
 		if !strings.Contains(rows[i], want) {

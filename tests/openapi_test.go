@@ -29,7 +29,7 @@ type described struct {
 
 func describe(t *testing.T, url string) *described {
 	t.Helper()
-	_, text := httpGet(t, url+"/openapi.yaml")
+	_, text := cluster.HTTPGet(t, url+"/openapi.yaml")
 	doc, err := openapi3.NewLoader().LoadFromData([]byte(text))
 	if err == nil {
 		err = doc.Validate(t.Context())

@@ -14,21 +14,15 @@ import (
 	"time"
 
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/expect"
 )
-
-func wantExit(t *testing.T, status int, message string, args ...string) {
-	t.Helper()
-	if got := cluster.Run(t, cluster.Command(t, args...)); got.Status != status || !strings.Contains(got.Stderr, message) || got.Stdout != "" {
-		t.Errorf("weft %q: got %+v, want status %d and %q", args, got, status, message)
-	}
-}
 
 func TestDevGoesOnWhereItWasWhenMovedAndItsPortIsTaken(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true})
 	job := strings.TrimSpace(c.MustRun("run", "--detach", "--", "echo", "kept"))
 	c.MustRun("app", "wait", job)
-	wantExit(t, 1, "already running", "dev", "--dir", c.Dir)
+	expect.Exit(t, 1, "already running", "dev", "--dir", c.Dir)
 	c.MustRun("node", "list") // the second one left the first one's client file alone
 	c.Stop(cluster.Dev)
 	if _, err := os.Stat(c.Config); !errors.Is(err, fs.ErrNotExist) {
@@ -44,7 +38,7 @@ func TestDevGoesOnWhereItWasWhenMovedAndItsPortIsTaken(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer taken.Close()
-	wantExit(t, 1, "choose another port", "dev", "--dir", moved, "--port", strconv.Itoa(taken.Addr().(*net.TCPAddr).Port))
+	expect.Exit(t, 1, "choose another port", "dev", "--dir", moved, "--port", strconv.Itoa(taken.Addr().(*net.TCPAddr).Port))
 
 	again := cluster.Command(t, "dev", "--dir", moved, "--nodes", "2")
 	if err := again.Start(); err != nil {
@@ -63,7 +57,7 @@ func TestDevGoesOnWhereItWasWhenMovedAndItsPortIsTaken(t *testing.T) {
 	if output := c.MustRun("logs", job); !strings.Contains(output, "kept") {
 		t.Errorf("the earlier job's output is %q", output)
 	}
-	wantWorking(t, c)
+	expect.Working(t, c)
 	if _, err := os.Stat(c.Dir); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("the old folder was used again: %v", err)
 	}
@@ -76,8 +70,8 @@ func TestDevGoesOnAfterACrash(t *testing.T) {
 	c.Restart(cluster.Dev)
 	c.WaitReady()
 	cluster.Eventually(t, "the master to reconnect", master.IsConnected)
-	mustAccept(t, master.Caller, "register", "{}")
-	wantWorking(t, c)
+	expect.Accepted(t, master.Caller, "register", "{}")
+	expect.Working(t, c)
 }
 
 func TestOperatorsMistakesAreNamed(t *testing.T) {
@@ -89,19 +83,19 @@ func TestOperatorsMistakesAreNamed(t *testing.T) {
 	if made.Status != 0 || !strings.Contains(made.Stdout, "weft serve nodemanager --config "+config+" --name 'b c'\n") {
 		t.Fatalf("got %+v", made)
 	}
-	wantExit(t, 1, "would replace it", "init", "--dir", dir)
-	wantExit(t, 2, "--dir", "init")
-	wantExit(t, 2, "--users: a name is empty", "init", "--dir", t.TempDir(), "--users", "a,,b")
-	wantExit(t, 2, "--port", "init", "--dir", t.TempDir(), "--port", "70000")
-	wantExit(t, 1, "weft serve", "dev", "--dir", dir)
-	wantExit(t, 2, "--nodes must be from 1", "dev", "--nodes", "0")
-	wantExit(t, 2, "more than 0", "dev", "--vcores", "0")
-	wantExit(t, 2, "scheduler", "serve", "sheduler", "--config", config)
-	wantExit(t, 2, "--config", "serve", "scheduler")
-	wantExit(t, 2, "unknown flag: --memory", "serve", "scheduler", "--config", config, "--memory", "1G")
-	wantExit(t, 2, "--resource", "serve", "nodemanager", "--config", config, "--resource", "gpu")
-	wantExit(t, 2, "weft init --nodes", "serve", "nodemanager", "--config", config, "--name", "c")
-	wantExit(t, 2, "absent.yaml", "serve", "scheduler", "--config", filepath.Join(dir, "absent.yaml"))
+	expect.Exit(t, 1, "would replace it", "init", "--dir", dir)
+	expect.Exit(t, 2, "--dir", "init")
+	expect.Exit(t, 2, "--users: a name is empty", "init", "--dir", t.TempDir(), "--users", "a,,b")
+	expect.Exit(t, 2, "--port", "init", "--dir", t.TempDir(), "--port", "70000")
+	expect.Exit(t, 1, "weft serve", "dev", "--dir", dir)
+	expect.Exit(t, 2, "--nodes must be from 1", "dev", "--nodes", "0")
+	expect.Exit(t, 2, "more than 0", "dev", "--vcores", "0")
+	expect.Exit(t, 2, "scheduler", "serve", "sheduler", "--config", config)
+	expect.Exit(t, 2, "--config", "serve", "scheduler")
+	expect.Exit(t, 2, "unknown flag: --memory", "serve", "scheduler", "--config", config, "--memory", "1G")
+	expect.Exit(t, 2, "--resource", "serve", "nodemanager", "--config", config, "--resource", "gpu")
+	expect.Exit(t, 2, "weft init --nodes", "serve", "nodemanager", "--config", config, "--name", "c")
+	expect.Exit(t, 2, "absent.yaml", "serve", "scheduler", "--config", filepath.Join(dir, "absent.yaml"))
 }
 
 func TestVersion(t *testing.T) {

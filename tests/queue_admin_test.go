@@ -12,6 +12,8 @@ import (
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/expect"
+	"github.com/weftrm/weft/tests/internal/testfile"
 )
 
 func TestAQueuesAdminReadsOutputAndResultsAndNothingThatTasksWereGiven(t *testing.T) {
@@ -33,29 +35,29 @@ func TestAQueuesAdminReadsOutputAndResultsAndNothingThatTasksWereGiven(t *testin
 	}
 	submit := func(args ...string) string {
 		id := strings.TrimSpace(as("bo", append([]string{"run", "--detach"}, args...)...).Stdout)
-		wantResult(t, as("bo", "app", "wait", id), 1)
+		expect.Result(t, as("bo", "app", "wait", id), 1)
 		return id
 	}
 	id := submit("--each", "list", "--file", "in", "--env", "KEY="+secret, "--output", "out", "--retries", "1",
 		"--", "sh", "-c", "echo said {#}; echo left {#} >out; exit {#} # "+secret)
 
 	attached := as("ann", "app", "attach", id)
-	if wantResult(t, attached, 1, "task 1 failed with exit status 1 on node0 after 2 tries"); !strings.Contains(attached.Stdout, "said 0\n") {
+	if expect.Result(t, attached, 1, "task 1 failed with exit status 1 on node0 after 2 tries"); !strings.Contains(attached.Stdout, "said 0\n") {
 		t.Errorf("attach printed %q", attached.Stdout)
 	}
-	wantResult(t, as("ann", "app", "fetch", id, "got"), 0, "2 files")
-	if got := readFile(t, filepath.Join(dir, "got", "0", "out")); string(got) != "left 0\n" {
+	expect.Result(t, as("ann", "app", "fetch", id, "got"), 0, "2 files")
+	if got := testfile.Bytes(t, filepath.Join(dir, "got", "0", "out")); string(got) != "left 0\n" {
 		t.Errorf("fetched %q", got)
 	}
-	wantResult(t, as("ann", "run", "--rerun-failed", id), 1, "only the user of "+id)
+	expect.Result(t, as("ann", "run", "--rerun-failed", id), 1, "only the user of "+id)
 	if tasks := as("ann", "app", "tasks", submit("--rerun-failed", id), "--json"); !strings.Contains(strings.Join(strings.Fields(tasks.Stdout), ""), `[{"index":1,"line":"","state":"FAILED","tries":2`) {
 		t.Errorf("the tasks of a rerun: %+v", tasks)
 	}
 	lacking := submit("--env", "PATH=/"+secret, "--retries", "0", "--", "true")
-	wantResult(t, as("ann", "app", "attach", lacking), 1, "not in the container's PATH")
+	expect.Result(t, as("ann", "app", "attach", lacking), 1, "not in the container's PATH")
 	for _, app := range []string{id, lacking} {
 		for _, args := range [][]string{{"app", "show", app, "--json"}, {"history", "show", app, "--json"}, {"logs", app}} {
-			wantResult(t, as("ann", args...), 0)
+			expect.Result(t, as("ann", args...), 0)
 		}
 	}
 

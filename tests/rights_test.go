@@ -3,8 +3,6 @@ package tests
 import (
 	"errors"
 	"os"
-	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -12,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/expect"
 )
 
 // A role's name is that of a caller, or a service's with its account. One that starts with core/ is in CORE.
@@ -82,16 +81,9 @@ var streamWriters = map[string]string{
 	"KV_WEFT_ROLES":         "core/clientapi",
 }
 
-// everyRole is a connection with each kind of credentials, to a NATS whose services have stopped,
-// so that what a role is allowed to send harms nothing.
-type everyRole struct {
-	t     *testing.T
-	conns map[string]*nats.Conn
-}
-
-func connectEveryRole(t *testing.T) (*cluster.Cluster, everyRole, *cluster.Master) {
+func connectEveryRole(t *testing.T) (*cluster.Cluster, expect.EveryRole, *cluster.Master) {
 	c := cluster.Start(t, cluster.Options{Nodes: 2, Users: []string{"ann", "first.last", "*"}})
-	mustCreds(t, c.Dir, "add", "admin", "boss")
+	cluster.MustCreds(t, c.Dir, "add", "admin", "boss")
 	master := c.Unmanaged()
 	creds := map[string]string{
 		"admin": c.User("boss").Creds, "user": c.User("ann").Creds, "other": c.User("first.last").Creds, "star": c.User("*").Creds,
@@ -104,37 +96,11 @@ func connectEveryRole(t *testing.T) (*cluster.Cluster, everyRole, *cluster.Maste
 	cluster.Eventually(t, "the mirror", func() bool { _, err := c.Auditor().Stream(t.Context(), "WEFT_HISTORY"); return err == nil })
 	c.Stop(c.Nodes...)
 	c.Stop(cluster.Services...)
-	all := everyRole{t, map[string]*nats.Conn{}}
+	all := expect.EveryRole{t, map[string]*nats.Conn{}}
 	for role, file := range creds {
-		all.conns[role] = c.Connect(file)
+		all.Conns[role] = c.Connect(file)
 	}
 	return c, all, master
-}
-
-// want tries "pub SUBJECT" or "sub SUBJECT" as each role but those in skip, and checks that just those in who may.
-func (e everyRole) want(action, who, skip string) {
-	e.t.Helper()
-	verb, subject, _ := strings.Cut(action, " ")
-	for role, conn := range e.conns {
-		if slices.Contains(strings.Fields(skip), role) {
-			continue
-		}
-		before := conn.LastError()
-		var err error
-		if verb == "pub" {
-			err = conn.Publish(subject, nil)
-		} else {
-			_, err = conn.SubscribeSync(subject)
-		}
-		if err := errors.Join(err, conn.Flush()); err != nil { // a refusal comes before the answer to the flush
-			e.t.Fatalf("%s: %s: %v", role, action, err)
-		}
-		last := conn.LastError()
-		denied := last != before && errors.Is(last, nats.ErrPermissionViolation) && strings.Contains(last.Error(), strconv.Quote(subject)) //nolint:errorlint // is it a new one?
-		if want := slices.Contains(strings.Fields(who), role); denied == want {
-			e.t.Errorf("%s: %s: allowed is %t, want %t", role, action, !denied, want)
-		}
-	}
 }
 
 func TestEveryRoleAgainstEverySubjectAndStream(t *testing.T) {
@@ -151,7 +117,7 @@ func TestEveryRoleAgainstEverySubjectAndStream(t *testing.T) {
 		if strings.HasPrefix(action, "sub _INBOX.") || action == "pub $JS.API.STREAM.NAMES" {
 			who += " auditor" // in its own account
 		}
-		all.want(attempts.Replace(action), who, coreRoles+" "+auditRole)
+		all.Want(attempts.Replace(action), who, coreRoles+" "+auditRole)
 	}
 
 	streams := c.Core().ListStreams(t.Context())
@@ -162,18 +128,18 @@ func TestEveryRoleAgainstEverySubjectAndStream(t *testing.T) {
 			t.Errorf("%s is not in the table", name)
 		}
 		for _, subject := range stream.Config.Subjects {
-			all.want("pub "+strings.NewReplacer("*", "x", ">", "x").Replace(subject), streamWriters[name], auditRole)
-			all.want("sub "+subject, coreRoles, auditRole)
+			all.Want("pub "+strings.NewReplacer("*", "x", ">", "x").Replace(subject), streamWriters[name], auditRole)
+			all.Want("sub "+subject, coreRoles, auditRole)
 		}
 		readers := coreRoles
 		if name == "WEFT_HISTORY" {
 			readers += " auditor" // of the mirror
 		}
 		for _, call := range []string{"STREAM.INFO", "STREAM.MSG.GET", "DIRECT.GET", "CONSUMER.CREATE"} {
-			all.want("pub $JS.API."+call+"."+name, readers, auditRole)
+			all.Want("pub $JS.API."+call+"."+name, readers, auditRole)
 		}
 		for _, call := range []string{"CREATE", "UPDATE", "PURGE", "DELETE", "MSG.DELETE", "SNAPSHOT", "RESTORE"} {
-			all.want("pub $JS.API.STREAM."+call+"."+name, "", coreRoles+" "+auditRole)
+			all.Want("pub $JS.API.STREAM."+call+"."+name, "", coreRoles+" "+auditRole)
 		}
 	}
 	if streams.Err() != nil || seen != len(streamWriters) {
@@ -183,17 +149,17 @@ func TestEveryRoleAgainstEverySubjectAndStream(t *testing.T) {
 }
 
 // wantAccountsApart has those with wide rights in CORE and AUDIT try to reach outside them.
-func wantAccountsApart(t *testing.T, all everyRole) {
+func wantAccountsApart(t *testing.T, all expect.EveryRole) {
 	t.Helper()
 	for _, role := range append(strings.Fields(coreRoles), auditRole) {
 		for _, subject := range []string{"weft.v1.client.boss.submit", "weft.v1.node.node0.leave", "$SYS.REQ.CLAIMS.LIST"} {
 			// The table has left subscribers to the first two in EDGE, and the servers hear the last in SYS.
-			if _, err := all.conns[role].Request(subject, nil, cluster.Patience); !errors.Is(err, nats.ErrNoResponders) {
+			if _, err := all.Conns[role].Request(subject, nil, cluster.Patience); !errors.Is(err, nats.ErrNoResponders) {
 				t.Errorf("%s reached %s: %v", role, subject, err)
 			}
 		}
 	}
-	if _, err := all.conns[auditRole].Request("weft.history.x", nil, cluster.Patience); !errors.Is(err, nats.ErrNoResponders) {
+	if _, err := all.Conns[auditRole].Request("weft.history.x", nil, cluster.Patience); !errors.Is(err, nats.ErrNoResponders) {
 		t.Errorf("%s reached the history itself: %v", auditRole, err)
 	}
 }
@@ -202,9 +168,9 @@ func wantAccountsApart(t *testing.T, all everyRole) {
 func TestAnAuditorCannotSendJetStreamAfterItsOwnAPI(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true})
-	wantWorking(t, c)
+	expect.Working(t, c)
 	conn, js := c.Connect(c.AuditorCreds()), c.Auditor()
-	cluster.Eventually(t, "the mirror", func() bool { return held(t, js, "WEFT_HISTORY").Msgs == 8 })
+	cluster.Eventually(t, "the mirror", func() bool { return cluster.Held(t, js, "WEFT_HISTORY").Msgs == 8 })
 	mirror, err := js.Stream(t.Context(), "WEFT_HISTORY")
 	if err != nil {
 		t.Fatal(err)
@@ -221,17 +187,17 @@ func TestAnAuditorCannotSendJetStreamAfterItsOwnAPI(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	wantWorking(t, c)
-	cluster.Eventually(t, "the mirror to follow", func() bool { return held(t, js, "WEFT_HISTORY").LastSeq >= 16 })
+	expect.Working(t, c)
+	cluster.Eventually(t, "the mirror to follow", func() bool { return cluster.Held(t, js, "WEFT_HISTORY").LastSeq >= 16 })
 	info, err := mirror.Info(t.Context())
-	if err != nil || info.State.Msgs != 16 || !info.Created.Equal(created) || held(t, c.Core(), "WEFT_HISTORY").Msgs != 16 {
+	if err != nil || info.State.Msgs != 16 || !info.Created.Equal(created) || cluster.Held(t, c.Core(), "WEFT_HISTORY").Msgs != 16 {
 		t.Errorf("the mirror is now %+v: %v", info, err)
 	}
 }
 
 func TestAServicesFolderHoldsOnlyItsOwnKeys(t *testing.T) {
 	t.Parallel()
-	dir := mustInit(t, "--tls")
+	dir := cluster.MustInit(t, "--tls")
 	for service, want := range map[string]string{
 		cluster.Scheduler:       "ca.pem core.creds edge.creds",
 		cluster.ResourceTracker: "ca.pem core.creds edge.creds",

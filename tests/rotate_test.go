@@ -22,6 +22,9 @@ import (
 
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/expect"
+	"github.com/weftrm/weft/tests/internal/stage"
+	"github.com/weftrm/weft/tests/internal/testfile"
 )
 
 // spread is a cluster whose processes share no file with the operator's folder. Its first node has just the one file.
@@ -51,7 +54,7 @@ func copyOver(t *testing.T, from, to string) {
 			return err
 		}
 		target := to + strings.TrimPrefix(path, from)
-		return errors.Join(os.MkdirAll(filepath.Dir(target), 0o700), os.WriteFile(target, readFile(t, path), 0o600)) //nolint:gosec // both are the test's own
+		return errors.Join(os.MkdirAll(filepath.Dir(target), 0o700), os.WriteFile(target, testfile.Bytes(t, path), 0o600)) //nolint:gosec // both are the test's own
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -72,7 +75,7 @@ func (s *spread) handOut(patterns ...string) {
 
 func (s *spread) rotate(line string) cluster.Result {
 	s.t.Helper()
-	return runCreds(s.t, s.folder, append([]string{"rotate"}, strings.Fields(line)...)...)
+	return cluster.RunCreds(s.t, s.folder, append([]string{"rotate"}, strings.Fields(line)...)...)
 }
 
 // startLoad starts a batch with four long tasks, and short ones that follow each other. The function that it returns ends
@@ -83,18 +86,18 @@ func startLoad(t *testing.T, c *cluster.Cluster, flags ...string) (end func()) {
 	dir := t.TempDir()
 	const script = `echo $WEFT_TASK_INDEX >> "$0/runs"; left=$((WEFT_TASK_INDEX < 4 ? 6000 : 20))
 		until [ -e "$0/go" ] || [ $((left -= 1)) = 0 ]; do sleep 0.2; done; echo done`
-	id := detach(c, append(flags, "-n", fmt.Sprint(tasks), "--max-running", "6", "--", "sh", "-c", script, dir)...)
-	awaitRunning(t, c, id, 6)
+	id := c.Detach(append(flags, "-n", fmt.Sprint(tasks), "--max-running", "6", "--", "sh", "-c", script, dir)...)
+	cluster.AwaitRunning(t, c, id, 6)
 	return func() {
 		t.Helper()
-		putFile(t, dir, "go", "")
+		testfile.Put(t, dir, "go", "")
 		if got := c.MustRun("app", "attach", id); got != strings.Repeat("done\n", tasks) {
 			t.Errorf("the batch printed %q", got)
 		}
-		if runs := strings.Fields(mustRead(t, dir, "runs")); len(runs) != tasks {
+		if runs := strings.Fields(testfile.Text(t, dir, "runs")); len(runs) != tasks {
 			t.Errorf("these tasks ran: %v", runs)
 		}
-		if attempts := reportOf[client.App](t, c, "app", "show", id).Attempts; len(attempts) != 1 {
+		if attempts := cluster.ReportOf[client.App](t, c, "app", "show", id).Attempts; len(attempts) != 1 {
 			t.Errorf("the attempts are %+v", attempts)
 		}
 	}
@@ -102,8 +105,8 @@ func startLoad(t *testing.T, c *cluster.Cluster, flags ...string) (end func()) {
 
 func wantMirrorToFollow(t *testing.T, c *cluster.Cluster) {
 	t.Helper()
-	end, auditor := held(t, c.Core(), "WEFT_HISTORY").LastSeq, c.Auditor()
-	cluster.Eventually(t, "the auditors' mirror", func() bool { return held(t, auditor, "WEFT_HISTORY").LastSeq >= end })
+	end, auditor := cluster.Held(t, c.Core(), "WEFT_HISTORY").LastSeq, c.Auditor()
+	cluster.Eventually(t, "the auditors' mirror", func() bool { return cluster.Held(t, auditor, "WEFT_HISTORY").LastSeq >= end })
 }
 
 // stealServices returns a file for each way in which a thief of the services' folders could connect.
@@ -112,11 +115,11 @@ func stealServices(t *testing.T, dir string) (stolen []string) {
 	services, loot := filepath.Join(dir, "credentials", "services"), t.TempDir()
 	files, _ := filepath.Glob(services + "/*/*.creds") // it is well formed
 	for _, file := range files {
-		stolen = append(stolen, putFile(t, loot, filepath.Base(filepath.Dir(file))+"-"+filepath.Base(file), mustRead(t, file)))
+		stolen = append(stolen, testfile.Put(t, loot, filepath.Base(filepath.Dir(file))+"-"+filepath.Base(file), testfile.Text(t, file)))
 	}
 	for _, name := range []string{"appmaster/master-key.json", "web/token-key.json"} {
 		var signer struct{ Account, Key string }
-		if err := json.Unmarshal(readFile(t, filepath.Join(services, name)), &signer); err != nil {
+		if err := json.Unmarshal(testfile.Bytes(t, filepath.Join(services, name)), &signer); err != nil {
 			t.Fatal(err)
 		}
 		key, err := nkeys.FromSeed([]byte(signer.Key))
@@ -130,7 +133,7 @@ func stealServices(t *testing.T, dir string) (stolen []string) {
 		if err := errors.Join(err, unsigned, unformatted); err != nil {
 			t.Fatal(err)
 		}
-		stolen = append(stolen, putFile(t, loot, filepath.Base(name), string(text)))
+		stolen = append(stolen, testfile.Put(t, loot, filepath.Base(name), string(text)))
 	}
 	return stolen
 }
@@ -139,30 +142,30 @@ func TestTheServicesKeysAreReplacedUnderLoad(t *testing.T) {
 	t.Parallel()
 	s := newSpread(t, cluster.Options{Servers: 3, Web: true, Yarn: &cluster.YarnOptions{}})
 	urls, stolen, token, end := strings.Split(s.URL, ","), stealServices(t, s.Dir), s.SignIn(s.Config), startLoad(t, s.Cluster)
-	secret, unmanaged := mustRead(t, s.Dir, "credentials/services/yarn/token-secret.json"), s.Unmanaged()
+	secret, unmanaged := testfile.Text(t, s.Dir, "credentials/services/yarn/token-secret.json"), s.Unmanaged()
 
-	wantResult(t, s.rotate("services"), 0, "rotate services --finish")
-	keys, midway := mustRead(t, s.folder, "keys.json"), t.TempDir()
+	expect.Result(t, s.rotate("services"), 0, "rotate services --finish")
+	keys, midway := testfile.Text(t, s.folder, "keys.json"), t.TempDir()
 	copyOver(t, s.folder, midway)
-	if wantResult(t, s.rotate("services"), 0); mustRead(t, s.folder, "keys.json") != keys {
+	if expect.Result(t, s.rotate("services"), 0); testfile.Text(t, s.folder, "keys.json") != keys {
 		t.Error("to repeat the first step made keys again")
 	}
-	wantResult(t, runCreds(t, s.folder, "list"), 0, "old keys still work")
-	wantResult(t, runCreds(t, s.Dir, "sync"), 1, "changes that this folder lacks")
+	expect.Result(t, cluster.RunCreds(t, s.folder, "list"), 0, "old keys still work")
+	expect.Result(t, cluster.RunCreds(t, s.Dir, "sync"), 1, "changes that this folder lacks")
 	for _, creds := range stolen {
 		mustDial(t, urls[0], creds).Close()
 	}
-	wantResult(t, s.rotate("services --finish"), 1, "nothing was changed", "scheduler is connected from 127.0.0.1 with its old keys")
+	expect.Result(t, s.rotate("services --finish"), 1, "nothing was changed", "scheduler is connected from 127.0.0.1 with its old keys")
 
 	s.handOut("credentials/services")
-	wantResult(t, s.rotate("services --finish"), 1, unmanaged.App.String()+" has an unmanaged master")
+	expect.Result(t, s.rotate("services --finish"), 1, unmanaged.App.String()+" has an unmanaged master")
 	s.MustRun("app", "kill", unmanaged.App.String())
 	if got := tokenStatus(t, token); got != http.StatusOK {
 		t.Errorf("before the finish, an old token gets %d", got)
 	}
-	wantResult(t, s.rotate("services --finish"), 0, "Every server refuses the old keys")
-	wantResult(t, s.rotate("services --finish"), 0, "No rotation is under way")
-	wantResult(t, runCreds(t, midway, "sync"), 1, "changes that this folder lacks")
+	expect.Result(t, s.rotate("services --finish"), 0, "Every server refuses the old keys")
+	expect.Result(t, s.rotate("services --finish"), 0, "No rotation is under way")
+	expect.Result(t, cluster.RunCreds(t, midway, "sync"), 1, "changes that this folder lacks")
 	for _, url := range urls {
 		for _, creds := range stolen {
 			wantShutOut(t, url, creds)
@@ -171,7 +174,7 @@ func TestTheServicesKeysAreReplacedUnderLoad(t *testing.T) {
 	if old, fresh := tokenStatus(t, token), tokenStatus(t, s.SignIn(s.Config)); old != http.StatusUnauthorized || fresh != http.StatusOK {
 		t.Errorf("an old token gets %d, and a new one %d", old, fresh)
 	}
-	if mustRead(t, s.Dir, "credentials/services/yarn/token-secret.json") == secret {
+	if testfile.Text(t, s.Dir, "credentials/services/yarn/token-secret.json") == secret {
 		t.Error("the gateway has its old secret")
 	}
 	end()
@@ -189,35 +192,35 @@ func TestUsersAndNodesGetNewKeysUnderLoad(t *testing.T) {
 	t.Parallel()
 	const queues = `queues: [{name: default}, {name: prod, submit: ["@data"]}]`
 	s := newSpread(t, cluster.Options{Queues: queues})
-	ann := handOver(t, mustCreds(t, s.folder, "add", "admin", "ann", "--groups", "data"))
+	ann := testfile.HandOver(t, cluster.MustCreds(t, s.folder, "add", "admin", "ann", "--groups", "data"))
 	end := startLoad(t, s.Cluster, "--config", ann, "--queue", "prod")
-	oldAnn, oldNode := handOver(t, s.folder+"/credentials/users/ann.creds"), handOver(t, s.folder+"/credentials/nodes/node0.creds")
+	oldAnn, oldNode := testfile.HandOver(t, s.folder+"/credentials/users/ann.creds"), testfile.HandOver(t, s.folder+"/credentials/nodes/node0.creds")
 
-	wantResult(t, s.rotate("node node0"), 0, "rotate node node0 --finish")
-	wantResult(t, s.rotate("node node0 --finish"), 1, "node0 is connected from 127.0.0.1 with the old key")
+	expect.Result(t, s.rotate("node node0"), 0, "rotate node node0 --finish")
+	expect.Result(t, s.rotate("node node0 --finish"), 1, "node0 is connected from 127.0.0.1 with the old key")
 	s.Signal("node0", syscall.SIGSTOP)
-	wantResult(t, s.rotate("node node0 --finish"), 1, "node0 was connected from 127.0.0.1 with the old key, and has not connected again")
+	expect.Result(t, s.rotate("node node0 --finish"), 1, "node0 was connected from 127.0.0.1 with the old key, and has not connected again")
 	s.Signal("node0", syscall.SIGCONT)
 	s.handOut("machines")
-	wantResult(t, s.rotate("node node0 --finish"), 0)
+	expect.Result(t, s.rotate("node node0 --finish"), 0)
 	wantShutOut(t, s.URL, oldNode)
 
-	fresh := mustCreds(t, s.folder, "rotate", "user", "ann")
+	fresh := cluster.MustCreds(t, s.folder, "rotate", "user", "ann")
 	s.MustRun("--config", fresh, "app", "list")
 	conn := mustDial(t, s.URL, oldAnn)
-	wantResult(t, s.rotate("user ann --finish"), 1, "ann is connected")
-	wantResult(t, s.rotate("user ann --finish --force"), 0)
+	expect.Result(t, s.rotate("user ann --finish"), 1, "ann is connected")
+	expect.Result(t, s.rotate("user ann --finish --force"), 0)
 	cluster.Eventually(t, "the old key to be cut", conn.IsClosed)
-	wantResult(t, s.Run("--config", ann, "app", "list"), 1, "replaced")
+	expect.Result(t, s.Run("--config", ann, "app", "list"), 1, "replaced")
 	s.MustRun("--config", fresh, "queue", "apply", s.QueueFile(queues))
-	wantJSON(t, reportOf[any](t, s.Cluster, "creds", "list", "--dir", s.folder), map[string]any{"0.name": "ann", "0.kind": "admin", "0.groups.0": "data"})
+	expect.JSON(t, cluster.ReportOf[any](t, s.Cluster, "creds", "list", "--dir", s.folder), map[string]any{"0.name": "ann", "0.kind": "admin", "0.groups.0": "data"})
 
 	// Both keys of a rotation that is under way are stolen.
 	for _, last := range []string{"rotate user ann --now", "revoke user ann"} {
-		first := handOver(t, s.folder+"/credentials/users/ann.creds")
-		wantResult(t, s.rotate("user ann"), 0)
-		second := handOver(t, s.folder+"/credentials/users/ann.creds")
-		mustCreds(t, s.folder, strings.Fields(last)...)
+		first := testfile.HandOver(t, s.folder+"/credentials/users/ann.creds")
+		expect.Result(t, s.rotate("user ann"), 0)
+		second := testfile.HandOver(t, s.folder+"/credentials/users/ann.creds")
+		cluster.MustCreds(t, s.folder, strings.Fields(last)...)
 		wantShutOut(t, s.URL, first)
 		wantShutOut(t, s.URL, second)
 		if strings.HasPrefix(last, "rotate") {
@@ -229,7 +232,7 @@ func TestUsersAndNodesGetNewKeysUnderLoad(t *testing.T) {
 func TestTheReleasesFolderGetsNewKeys(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true, Nodes: 2})
-	openFolder(t, c, storedFolder+"/format-1-dev.tar.gz")
+	stage.OpenFolder(t, c, stage.StoredFolder+"/format-1-dev.tar.gz")
 	end := startLoad(t, c, "--queue", "default")
 	for _, steps := range [][]string{{"services", "services --finish"}, {"services --now"}} {
 		stolen := stealServices(t, c.Dir)
@@ -251,22 +254,22 @@ func TestARotationThatWasCutShortGoesOn(t *testing.T) {
 	if err := errors.Join(os.Remove(obstacle), os.MkdirAll(obstacle+"/full", 0o700)); err != nil {
 		t.Fatal(err)
 	}
-	wantResult(t, runCreds(t, c.Dir, "rotate", "services", "--now"), 1, "edge.creds")
+	expect.Result(t, cluster.RunCreds(t, c.Dir, "rotate", "services", "--now"), 1, "edge.creds")
 	if err := os.RemoveAll(obstacle); err != nil {
 		t.Fatal(err)
 	}
-	mustCreds(t, c.Dir, "sync")
+	cluster.MustCreds(t, c.Dir, "sync")
 	mustDial(t, c.URL, obstacle)
 	for _, creds := range stolen {
 		wantShutOut(t, c.URL, creds)
 	}
-	wantWorking(t, c)
+	expect.Working(t, c)
 }
 
 func TestTheAuthorityIsReplacedUnderLoad(t *testing.T) {
 	t.Parallel()
 	s := newSpread(t, cluster.Options{Servers: 3, TLS: true, Users: []string{"ann"}})
-	end, oldCA, oldAnn := startLoad(t, s.Cluster), handOver(t, s.Dir+"/ca.pem"), handOver(t, s.UserConfig("ann"))
+	end, oldCA, oldAnn := startLoad(t, s.Cluster), testfile.HandOver(t, s.Dir+"/ca.pem"), testfile.HandOver(t, s.UserConfig("ann"))
 	urls, everyone := strings.Split(s.URL, ","), []string{"ca.pem", "nats/*/ca.pem", "machines", "clients"}
 	trusts := func(url, ca string) bool {
 		conn, err := nats.Connect(url, nats.UserCredentials(s.AuditorCreds()), nats.RootCAs(ca), nats.Timeout(cluster.Patience))
@@ -284,41 +287,41 @@ func TestTheAuthorityIsReplacedUnderLoad(t *testing.T) {
 		}
 		s.WaitReady()
 	}
-	wantResult(t, s.rotate("authority --switch"), 1, "no rotation is under way")
-	wantResult(t, s.rotate("authority"), 0, "rotate authority --switch")
-	wantResult(t, s.rotate("authority --finish"), 1, "--switch comes before")
-	wantResult(t, s.rotate("authority --switch"), 1, "node0 is connected", "nats2 has not been restarted")
+	expect.Result(t, s.rotate("authority --switch"), 1, "no rotation is under way")
+	expect.Result(t, s.rotate("authority"), 0, "rotate authority --switch")
+	expect.Result(t, s.rotate("authority --finish"), 1, "--switch comes before")
+	expect.Result(t, s.rotate("authority --switch"), 1, "node0 is connected", "nats2 has not been restarted")
 	s.handOut(everyone...)
 	restartInTurn()
 
-	wantResult(t, s.rotate("authority --switch"), 0, "rotate authority --finish")
-	wantResult(t, s.rotate("authority --finish"), 1, "does not answer with its new certificate")
+	expect.Result(t, s.rotate("authority --switch"), 0, "rotate authority --finish")
+	expect.Result(t, s.rotate("authority --finish"), 1, "does not answer with its new certificate")
 	s.handOut("nats/*/cert.pem", "nats/*/key.pem")
 	restartInTurn()
-	wantResult(t, s.rotate("authority --finish"), 0, "only the new authority")
-	wantResult(t, s.rotate("routes"), 0, "Stop every server")
-	site := mustRead(t, s.Dir, "nats/0/site.conf")
+	expect.Result(t, s.rotate("authority --finish"), 0, "only the new authority")
+	expect.Result(t, s.rotate("routes"), 0, "Stop every server")
+	site := testfile.Text(t, s.Dir, "nats/0/site.conf")
 	s.handOut(append(everyone, "nats/*/site.conf")...)
 	s.Restart(s.Servers...)
 	s.WaitReady()
 	end()
 
 	_, password, _ := strings.Cut(site, "nats://route:")
-	if password, _, _ = strings.Cut(password, "@"); strings.Contains(mustRead(t, s.Dir, "nats/2/site.conf"), password) {
+	if password, _, _ = strings.Cut(password, "@"); strings.Contains(testfile.Text(t, s.Dir, "nats/2/site.conf"), password) {
 		t.Error("the routes have their old password")
 	}
-	if slices.ContainsFunc(urls, func(url string) bool { return trusts(url, oldCA) }) || strings.Contains(mustRead(t, s.Dir, "ca.pem"), mustRead(t, oldCA)) {
+	if slices.ContainsFunc(urls, func(url string) bool { return trusts(url, oldCA) }) || strings.Contains(testfile.Text(t, s.Dir, "ca.pem"), testfile.Text(t, oldCA)) {
 		t.Error("the old authority is still in use")
 	}
-	wantResult(t, s.Run("--config", oldAnn, "app", "list"), 1, "certificate")
+	expect.Result(t, s.Run("--config", oldAnn, "app", "list"), 1, "certificate")
 	s.MustRun("--config", s.UserConfig("ann"), "app", "list")
-	mustCreds(t, s.folder, "renew")
+	cluster.MustCreds(t, s.folder, "renew")
 }
 
 func TestANodeSaysWhyItCannotReconnectToAServerWithAnotherAuthority(t *testing.T) {
 	t.Parallel()
 	s := newSpread(t, cluster.Options{TLS: true})
-	wantResult(t, s.rotate("authority --now"), 0)
+	expect.Result(t, s.rotate("authority --now"), 0)
 	s.handOut("nats/cert.pem", "nats/key.pem", "nats/ca.pem")
 	s.Restart(s.Servers...)
 	cluster.Eventually(t, "the cause in the node's log", func() bool { return strings.Contains(s.Log("node0"), "unknown authority") })
@@ -326,19 +329,19 @@ func TestANodeSaysWhyItCannotReconnectToAServerWithAnotherAuthority(t *testing.T
 
 func TestAStolenAuthorityIsReplacedInOneStep(t *testing.T) {
 	t.Parallel()
-	dir := mustInit(t, "--web-hosts", "localhost", "--nodes", "a")
+	dir := cluster.MustInit(t, "--web-hosts", "localhost", "--nodes", "a")
 	old := map[string]string{}
 	for _, name := range []string{"ca.pem", "ca-key.pem", "nats/key.pem", "credentials/services/web/key.pem", "credentials/services/web/ca.pem", "machines/a.yaml"} {
-		old[name] = mustRead(t, dir, name)
+		old[name] = testfile.Text(t, dir, name)
 	}
-	wantResult(t, runCreds(t, dir, "rotate", "authority", "--now"), 0, "Stop every server")
+	expect.Result(t, cluster.RunCreds(t, dir, "rotate", "authority", "--now"), 0, "Stop every server")
 	for name, text := range old {
-		if strings.Contains(mustRead(t, dir, name), text) {
+		if strings.Contains(testfile.Text(t, dir, name), text) {
 			t.Errorf("%s is as it was", name)
 		}
 	}
 	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(readFile(t, dir+"/ca.pem"))
+	roots.AppendCertsFromPEM(testfile.Bytes(t, dir+"/ca.pem"))
 	for home, routes := range map[string]bool{dir + "/nats": true, dir + "/credentials/services/web": false} {
 		pair, err := tls.LoadX509KeyPair(home+"/cert.pem", home+"/key.pem")
 		if err == nil {
@@ -348,6 +351,6 @@ func TestAStolenAuthorityIsReplacedInOneStep(t *testing.T) {
 			t.Errorf("%s: %v, or it has other uses", home, err)
 		}
 	}
-	own := mustInit(t, append(operatorFiles(t, time.Now().Add(time.Hour)), "--servers", "localhost")...)
-	wantResult(t, runCreds(t, own, "rotate", "authority"), 1, "your own", "weft creds sync")
+	own := cluster.MustInit(t, append(operatorFiles(t, time.Now().Add(time.Hour)), "--servers", "localhost")...)
+	expect.Result(t, cluster.RunCreds(t, own, "rotate", "authority"), 1, "your own", "weft creds sync")
 }

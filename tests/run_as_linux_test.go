@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/expect"
 )
 
 func TestARootThatCannotChangeItsIDsSaysSo(t *testing.T) {
@@ -19,5 +20,5 @@ func TestARootThatCannotChangeItsIDsSaysSo(t *testing.T) {
 	onlyRoot := []syscall.SysProcIDMap{{Size: 1}}
 	attr := cmd.SysProcAttr
 	attr.Cloneflags, attr.UidMappings, attr.GidMappings = syscall.CLONE_NEWUSER, onlyRoot, onlyRoot
-	wantResult(t, cluster.Run(t, cmd), 2, "cannot run containers as other accounts", "set node.run_as to self")
+	expect.Result(t, cluster.Run(t, cmd), 2, "cannot run containers as other accounts", "set node.run_as to self")
 }

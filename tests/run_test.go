@@ -2,7 +2,6 @@ package tests
 
 import (
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	ossignal "os/signal"
@@ -16,27 +15,9 @@ import (
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/status"
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/expect"
+	"github.com/weftrm/weft/tests/internal/testfile"
 )
-
-func sortedLines(text string) []string {
-	return slices.Sorted(strings.SplitSeq(strings.TrimSuffix(text, "\n"), "\n"))
-}
-
-func putFile(t *testing.T, dir, name, content string) string {
-	path := filepath.Join(dir, name)
-	if err := os.WriteFile(path, []byte(content), 0o700); err != nil { //nolint:gosec // some are run
-		t.Fatal(err)
-	}
-	return path
-}
-
-// wantResult checks a command's exit status, and that its standard error has each of the phrases.
-func wantResult(t *testing.T, got cluster.Result, exit int, phrases ...string) {
-	t.Helper()
-	if got.Status != exit || slices.ContainsFunc(phrases, func(p string) bool { return !strings.Contains(got.Stderr, p) }) {
-		t.Errorf("want status %d and %q; got status %d and:\n%.2000s%.2000s", exit, phrases, got.Status, got.Stdout, got.Stderr)
-	}
-}
 
 func TestRunEachPassesLinesThroughUntouched(t *testing.T) {
 	t.Parallel()
@@ -45,7 +26,7 @@ func TestRunEachPassesLinesThroughUntouched(t *testing.T) {
 	lines := []string{
 		"two  words", ` "double" 'single' `, "$(touch " + dir + "/ran)", "`false`; * $HOME \\n", "naïve 日本語", "latin\xe9", "-n", "{}", "\t",
 	}
-	list := putFile(t, dir, "list", "\ufeff"+strings.Join(lines, "\r\n\r\n"))
+	list := testfile.Put(t, dir, "list", "\ufeff"+strings.Join(lines, "\r\n\r\n"))
 	for format, command := range map[string][]string{
 		"[%s]":         {"printf", `[%s]\n`},
 		"[%s][a%[1]s]": {"printf", `[%s][%s]\n`, "{}", "a{}"},
@@ -55,7 +36,7 @@ func TestRunEachPassesLinesThroughUntouched(t *testing.T) {
 			want = append(want, fmt.Sprintf(format, line))
 		}
 		slices.Sort(want)
-		if got := sortedLines(c.MustRun(append([]string{"run", "--each", list, "--"}, command...)...)); !slices.Equal(got, want) {
+		if got := expect.SortedLines(c.MustRun(append([]string{"run", "--each", list, "--"}, command...)...)); !slices.Equal(got, want) {
 			t.Errorf("got %q\nwant %q", got, want)
 		}
 	}
@@ -63,23 +44,23 @@ func TestRunEachPassesLinesThroughUntouched(t *testing.T) {
 		t.Error("a shell saw a line")
 	}
 
-	wantResult(t, c.Run("run", "--each", list, "--", "true"), 0, `task 8 looks empty but is "\t"`)
+	expect.Result(t, c.Run("run", "--each", list, "--", "true"), 0, `task 8 looks empty but is "\t"`)
 
 	empty := c.Command("run", "--each", "-", "--", "false")
 	empty.Stdin = strings.NewReader("\r\n\n")
-	wantResult(t, cluster.Run(t, empty), 0, "no tasks")
+	expect.Result(t, cluster.Run(t, empty), 0, "no tasks")
 }
 
 func TestRunGivesTasksWhatWasAskedAndNoMore(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true})
 	dir := t.TempDir()
-	script := putFile(t, dir, "my task", "#!/bin/sh\nprintf '<%s>' \"$@\" \"$GIVEN\" \"$COPIED\" \"${SECRET-unset}\" \"$(ls)\"\n")
+	script := testfile.Put(t, dir, "my task", "#!/bin/sh\nprintf '<%s>' \"$@\" \"$GIVEN\" \"$COPIED\" \"${SECRET-unset}\" \"$(ls)\"\n")
 	run := func(args ...string) string {
 		cmd := c.Command(append([]string{"run"}, args...)...)
 		cmd.Env = append(cmd.Env, "COPIED=caf\xe9", "SECRET=s")
 		result := cluster.Run(t, cmd)
-		wantResult(t, result, 0)
+		expect.Result(t, result, 0)
 		return result.Stdout
 	}
 	got := run("--file", script, "--env", "GIVEN=a,b=\nc", "--env", "COPIED", "--", "./my task", "a b", "", "$HOME", `"q"`, "it's", "*", "x;y")
@@ -96,7 +77,7 @@ func TestRunPrintsEachTasksOutputInOnePiece(t *testing.T) {
 	c := cluster.Start(t, cluster.Options{Dev: true})
 	const each = 700_000 // more than a chunk
 	result := c.Run("run", "-n", "4", "--", "sh", "-c", fmt.Sprintf("head -c %d /dev/zero | tr '\\0' $WEFT_TASK_INDEX; echo warning$WEFT_TASK_INDEX >&2", each))
-	wantResult(t, result, 0, "warning0\n", "warning3\n", "4 of 4 tasks succeeded")
+	expect.Result(t, result, 0, "warning0\n", "warning3\n", "4 of 4 tasks succeeded")
 	for task := range 4 {
 		if len(result.Stdout) != 4*each || !strings.Contains(result.Stdout, strings.Repeat(strconv.Itoa(task), each)) {
 			t.Fatalf("the output of task %d is not whole, in %d bytes", task, len(result.Stdout))
@@ -108,17 +89,17 @@ func TestRunRetriesAndNamesFailures(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true})
 	dir := t.TempDir()
-	list := putFile(t, dir, "list", "good\nflaky\nbad\x1b[2J\n")
+	list := testfile.Put(t, dir, "list", "good\nflaky\nbad\x1b[2J\n")
 	result := c.Run("run", "--each", list, "--retries", "2", "--cwd", dir, "--", "sh", "-c", `
 		echo >>tries$WEFT_TASK_INDEX; try=$(($(wc -l <tries$WEFT_TASK_INDEX))); echo $WEFT_TASK_INDEX try $try
 		case $0 in good) ;; flaky) [ $try = 2 ] ;; *) exit 7 ;; esac`)
-	wantResult(t, result, 1, `task 2 ("bad\x1b[2J") failed with exit status 7 on node0 after 3 tries`, "2 of 3 tasks succeeded, 1 failed")
-	if got := sortedLines(result.Stdout); !slices.Equal(got, []string{"0 try 1", "1 try 2", "2 try 3"}) {
+	expect.Result(t, result, 1, `task 2 ("bad\x1b[2J") failed with exit status 7 on node0 after 3 tries`, "2 of 3 tasks succeeded, 1 failed")
+	if got := expect.SortedLines(result.Stdout); !slices.Equal(got, []string{"0 try 1", "1 try 2", "2 try 3"}) {
 		t.Errorf("got %q", got)
 	}
-	wantResult(t, c.Run("run", "--", "no-such-program"), 1, "exit status 127", "no-such-program")
-	wantResult(t, c.Run("run", "--memory", "20G", "--", "true"), 1, "cannot be placed", "memory", "16 GiB", "1 did not finish")
-	wantResult(t, c.Run("run", "--resource", "gpu=1", "--", "true"), 1, "gpu", "1 did not finish")
+	expect.Result(t, c.Run("run", "--", "no-such-program"), 1, "exit status 127", "no-such-program")
+	expect.Result(t, c.Run("run", "--memory", "20G", "--", "true"), 1, "cannot be placed", "memory", "16 GiB", "1 did not finish")
+	expect.Result(t, c.Run("run", "--resource", "gpu=1", "--", "true"), 1, "gpu", "1 did not finish")
 }
 
 func TestRunGoesOnWhenItsMasterFails(t *testing.T) {
@@ -126,20 +107,20 @@ func TestRunGoesOnWhenItsMasterFails(t *testing.T) {
 	c := cluster.Start(t, cluster.Options{Dev: true})
 	dir := t.TempDir()
 	// Task 280 holds the run open until the test lets it go, by when the master has committed a checkpoint.
-	run := startWeft(t, c.Command("run", "-n", "300", "--cwd", dir, "--", "sh", "-c", `
+	run := cluster.Background(t, c.Command("run", "-n", "300", "--cwd", dir, "--", "sh", "-c", `
 		echo $WEFT_TASK_INDEX | tee -a ran
 		if [ $WEFT_TASK_INDEX = 280 ]; then touch held; until [ -e go ]; do sleep 0.05; done; fi`))
-	awaitFile(t, dir, "held")
-	id := reportOf[[]client.AppSummary](t, c, "app", "list")[0].ID.String()
+	testfile.Await(t, dir, "held")
+	id := cluster.ReportOf[[]client.AppSummary](t, c, "app", "list")[0].ID.String()
 	c.MustRun("app", "fail-attempt", id)
-	putFile(t, dir, "go", "")
-	result := run.wait()
-	wantResult(t, result, 0, "300 of 300")
+	testfile.Put(t, dir, "go", "")
+	result := run.Result()
+	expect.Result(t, result, 0, "300 of 300")
 	ran, _ := os.ReadFile(filepath.Join(dir, "ran"))
-	if got := sortedLines(string(ran)); len(got) != 300 || len(slices.Compact(got)) != 300 || !slices.Equal(got, sortedLines(result.Stdout)) {
+	if got := expect.SortedLines(string(ran)); len(got) != 300 || len(slices.Compact(got)) != 300 || !slices.Equal(got, expect.SortedLines(result.Stdout)) {
 		t.Errorf("tasks did not each run and print once: %q", got)
 	}
-	if app := reportOf[client.App](t, c, "app", "show", id); len(app.Attempts) != 2 {
+	if app := cluster.ReportOf[client.App](t, c, "app", "show", id); len(app.Attempts) != 2 {
 		t.Errorf("got %+v", app)
 	}
 }
@@ -149,14 +130,14 @@ func TestRunIsKilledByCtrlCAndOutlivesAHangUp(t *testing.T) {
 	c := cluster.Start(t, cluster.Options{Dev: true})
 	for i, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGHUP} {
 		dir := t.TempDir()
-		run := startWeft(t, c.Command("run", "--cwd", dir, "--", "sh", "-c", "touch started; exec sleep 600"))
-		awaitFile(t, dir, "started")
+		run := cluster.Background(t, c.Command("run", "--cwd", dir, "--", "sh", "-c", "touch started; exec sleep 600"))
+		testfile.Await(t, dir, "started")
 		if signal == syscall.SIGHUP && ossignal.Ignored(signal) {
 			t.Skip("the tests run under nohup")
 		}
 		_ = run.Process.Signal(signal)
-		result := run.wait()
-		app := reportOf[[]client.AppSummary](t, c, "app", "list")[i]
+		result := run.Result()
+		app := cluster.ReportOf[[]client.AppSummary](t, c, "app", "list")[i]
 		if want := []status.App{status.AppKilled, status.AppRunning}[i]; app.State != want || result.Status == 0 {
 			t.Errorf("after %v: %+v, and %+v", signal, app, result)
 		}
@@ -166,7 +147,7 @@ func TestRunIsKilledByCtrlCAndOutlivesAHangUp(t *testing.T) {
 func TestCtrlCKillsAnApplicationWhoseSubmissionIsUnanswered(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{})
-	file := putFile(t, t.TempDir(), "app.yaml", "master: {command: [sleep, '600']}\n")
+	file := testfile.Put(t, t.TempDir(), "app.yaml", "master: {command: [sleep, '600']}\n")
 	core := c.Core()
 	stored := func() uint64 {
 		stream, err := core.Stream(t.Context(), "WEFT_COMMANDS")
@@ -182,13 +163,13 @@ func TestCtrlCKillsAnApplicationWhoseSubmissionIsUnanswered(t *testing.T) {
 	} {
 		c.Signal(cluster.Scheduler, syscall.SIGSTOP)
 		before := stored()
-		run := startWeft(t, c.Command(args...))
+		run := cluster.Background(t, c.Command(args...))
 		cluster.Eventually(t, "the stored submission", func() bool { return stored() > before })
 		_ = run.Process.Signal(syscall.SIGINT)
-		cluster.Eventually(t, "a word on the interrupt", func() bool { return run.soFar().Stderr != "" })
+		cluster.Eventually(t, "a word on the interrupt", func() bool { return run.SoFar().Stderr != "" })
 		c.Signal(cluster.Scheduler, syscall.SIGCONT)
-		wantResult(t, run.wait(), 1, "KILLED")
-		if apps := reportOf[[]client.AppSummary](t, c, "app", "list"); len(apps) != i+1 || apps[i].State != status.AppKilled {
+		expect.Result(t, run.Result(), 1, "KILLED")
+		if apps := cluster.ReportOf[[]client.AppSummary](t, c, "app", "list"); len(apps) != i+1 || apps[i].State != status.AppKilled {
 			t.Errorf("after weft %q: %+v", args, apps)
 		}
 	}
@@ -203,10 +184,10 @@ func TestRunSaysWhyNothingStarts(t *testing.T) {
 		t.Run(memory, func(t *testing.T) {
 			t.Parallel()
 			c := cluster.Start(t, cluster.Options{Dev: true, Memory: memory})
-			run := startWeft(t, c.Command("run", "--", "true"))
-			cluster.Eventually(t, "the reason", func() bool { return strings.Contains(run.soFar().Stderr, phrases[0]) })
+			run := cluster.Background(t, c.Command("run", "--", "true"))
+			cluster.Eventually(t, "the reason", func() bool { return strings.Contains(run.SoFar().Stderr, phrases[0]) })
 			_ = run.Process.Signal(syscall.SIGINT)
-			wantResult(t, run.wait(), 1, phrases...)
+			expect.Result(t, run.Result(), 1, phrases...)
 		})
 	}
 }
@@ -214,84 +195,43 @@ func TestRunSaysWhyNothingStarts(t *testing.T) {
 func TestRunLocalUsesThisFolderAndLeavesNothing(t *testing.T) {
 	t.Parallel()
 	dir, tmp := t.TempDir(), t.TempDir()
-	putFile(t, dir, "here", "found ")
+	testfile.Put(t, dir, "here", "found ")
 	local := func(script string) *exec.Cmd {
 		cmd := cluster.Command(t, "run", "--local", "-n", "3", "--", "sh", "-c", script)
 		cmd.Dir, cmd.Env = dir, append(cmd.Env, "TMPDIR="+tmp, "MINE=mine")
 		return cmd
 	}
 	result := cluster.Run(t, local(`echo $(cat here) $MINE $WEFT_TASK_INDEX`))
-	if got := sortedLines(result.Stdout); result.Status != 0 || !slices.Equal(got, []string{"found mine 0", "found mine 1", "found mine 2"}) {
+	if got := expect.SortedLines(result.Stdout); result.Status != 0 || !slices.Equal(got, []string{"found mine 0", "found mine 1", "found mine 2"}) {
 		t.Errorf("got %+v", result)
 	}
 
-	run := startWeft(t, local("touch started; exec sleep 600"))
-	awaitFile(t, dir, "started")
+	run := cluster.Background(t, local("touch started; exec sleep 600"))
+	testfile.Await(t, dir, "started")
 	_ = run.Process.Signal(syscall.SIGINT)
-	wantResult(t, run.wait(), 1, "KILLED")
+	expect.Result(t, run.Result(), 1, "KILLED")
 	if left, _ := os.ReadDir(tmp); len(left) > 0 {
 		t.Errorf("left behind: %v", left)
 	}
 }
 
-func awaitFile(t *testing.T, dir, name string) {
-	t.Helper()
-	cluster.Eventually(t, name, func() bool { _, err := os.Stat(filepath.Join(dir, name)); return err == nil })
-}
-
-// startedWeft is a command whose output can be read while it runs.
-type startedWeft struct {
-	*exec.Cmd
-	dir string
-}
-
-func startWeft(t *testing.T, cmd *exec.Cmd) startedWeft {
-	dir := t.TempDir()
-	for name, stream := range map[string]*io.Writer{"stdout": &cmd.Stdout, "stderr": &cmd.Stderr} {
-		file, err := os.Create(filepath.Join(dir, name))
-		if err != nil {
-			t.Fatal(err)
-		}
-		t.Cleanup(func() { file.Close() })
-		*stream = file
-	}
-	if err := cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = cmd.Wait() }) // the test's context has ended, and stopped it
-	return startedWeft{cmd, dir}
-}
-
-func (s startedWeft) soFar() cluster.Result {
-	stdout, _ := os.ReadFile(filepath.Join(s.dir, "stdout"))
-	stderr, _ := os.ReadFile(filepath.Join(s.dir, "stderr"))
-	return cluster.Result{Stdout: string(stdout), Stderr: string(stderr)}
-}
-
-func (s startedWeft) wait() cluster.Result {
-	_ = s.Wait() // the status says how it went
-	result := s.soFar()
-	result.Status = s.ProcessState.ExitCode()
-	return result
-}
-
 func TestArgumentsAndOutputOutlastARetryAndRestarts(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, cluster.Options{Lease: shortLease})
+	c := cluster.Start(t, cluster.Options{Lease: cluster.ShortLease})
 	dir := t.TempDir()
-	script := putFile(t, dir, "my task", `#!/bin/sh
+	script := testfile.Put(t, dir, "my task", `#!/bin/sh
 printf '<%s>' "$@" "$GIVEN"
 cd "${0%/*}"
 [ -e go ] && exit
 until [ -e go ]; do sleep 0.05; done
 exit 1`)
-	id := detach(c, "--retries", "1", "--env", "GIVEN=a\nb", "--", script, "a b", "", "$HOME", `"q"`, "it's", "*", "x;y")
+	id := c.Detach("--retries", "1", "--env", "GIVEN=a\nb", "--", script, "a b", "", "$HOME", `"q"`, "it's", "*", "x;y")
 	const once = "<a b><><$HOME><\"q\"><it's><*><x;y><a\nb>"
 	cluster.Eventually(t, "live output", func() bool { return strings.Contains(c.Run("logs", id).Stdout, once) })
 
 	c.MustRun("app", "fail-attempt", id)
 	c.Restart(cluster.Scheduler, "node0")
-	putFile(t, dir, "go", "")
+	testfile.Put(t, dir, "go", "")
 	c.MustRun("app", "wait", id)
 	if got := c.MustRun("logs", id); strings.Count(got, once) != 2 {
 		t.Errorf("got %q, want %q twice", got, once)

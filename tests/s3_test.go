@@ -17,7 +17,10 @@ import (
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/launch"
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/expect"
 	"github.com/weftrm/weft/tests/internal/seaweed"
+	"github.com/weftrm/weft/tests/internal/stage"
+	"github.com/weftrm/weft/tests/internal/testfile"
 )
 
 // A large file has a whole part, a short one and a last chunk. A small one is one chunk.
@@ -25,7 +28,7 @@ const largeFile, smallFile = 5<<20 + 77, 100 << 10
 
 // s3Stage is a cluster and its store.
 type s3Stage struct {
-	*stage
+	*stage.Stage
 	s3 *seaweed.Server
 }
 
@@ -36,8 +39,8 @@ type copyJob struct {
 
 func newCopyJob(t *testing.T, size int) *copyJob {
 	t.Helper()
-	content := string(randomBytes(size))
-	return &copyJob{content: content, input: putFile(t, t.TempDir(), "in", content)}
+	content := string(testfile.Random(size))
+	return &copyJob{content: content, input: testfile.Put(t, t.TempDir(), "in", content)}
 }
 
 // args runs a script in the task first.
@@ -46,26 +49,26 @@ func (j *copyJob) args(first string) []string {
 }
 
 func (s s3Stage) runCopy(size int) *copyJob {
-	s.t.Helper()
-	j, dir := newCopyJob(s.t, size), s.t.TempDir()
+	s.T.Helper()
+	j, dir := newCopyJob(s.T, size), s.T.TempDir()
 	s.wantCopy(j, s.Run(append([]string{"run", "--output-dir", dir}, j.args("")...)...), dir)
 	return j
 }
 
 // wantCopy checks a run of the job, and notes its id.
 func (s s3Stage) wantCopy(j *copyJob, got cluster.Result, dir string) {
-	s.t.Helper()
-	if got.Status != 0 || got.Stdout != j.content || mustRead(s.t, dir, "0", "out") != j.content {
-		s.t.Fatalf("a copy of %d bytes differs; it printed %d, and ended with status %d: %s", len(j.content), len(got.Stdout), got.Status, got.Stderr)
+	s.T.Helper()
+	if got.Status != 0 || got.Stdout != j.content || testfile.Text(s.T, dir, "0", "out") != j.content {
+		s.T.Fatalf("a copy of %d bytes differs; it printed %d, and ended with status %d: %s", len(j.content), len(got.Stdout), got.Status, got.Stderr)
 	}
-	j.app = newestApp(s.t, s.Cluster)
+	j.app = cluster.NewestApp(s.T, s.Cluster)
 }
 
 func (s s3Stage) wantStored(j *copyJob) {
-	s.t.Helper()
-	dir := s.t.TempDir()
-	if s.MustRun("app", "fetch", j.app, dir); mustRead(s.t, dir, "0", "out") != j.content || s.MustRun("logs", j.app) != j.content {
-		s.t.Errorf("what is stored of %s is not what it wrote", j.app)
+	s.T.Helper()
+	dir := s.T.TempDir()
+	if s.MustRun("app", "fetch", j.app, dir); testfile.Text(s.T, dir, "0", "out") != j.content || s.MustRun("logs", j.app) != j.content {
+		s.T.Errorf("what is stored of %s is not what it wrote", j.app)
 	}
 }
 
@@ -90,9 +93,9 @@ func (s s3Stage) stillThere(objects map[string]int64) (count int) {
 func TestS3KeepsUsersBytes(t *testing.T) {
 	t.Parallel()
 	s3 := seaweed.Start(t)
-	s := s3Stage{newStage(t, cluster.Options{Users: []string{"ann"}, Env: s3.Env(), Settings: "storage: {logs: 2M}"}), s3}
+	s := s3Stage{stage.New(t, cluster.Options{Users: []string{"ann"}, Env: s3.Env(), Settings: "storage: {logs: 2M}"}), s3}
 	earlier := s.runCopy(1 << 20) // which makes more than NATS is left with, once there is S3
-	s.must(os.WriteFile(s.ServiceConfig(), []byte(strings.Replace(mustRead(t, s.ServiceConfig()), "storage: {", "storage: {blobs: "+s3.Location()+", ", 1)), 0o600))
+	s.Must(os.WriteFile(s.ServiceConfig(), []byte(strings.Replace(testfile.Text(t, s.ServiceConfig()), "storage: {", "storage: {blobs: "+s3.Location()+", ", 1)), 0o600))
 	s.Restart(cluster.ClientAPI)
 	s.wantStored(earlier)
 
@@ -119,34 +122,34 @@ func TestS3KeepsUsersBytes(t *testing.T) {
 
 func (s s3Stage) largeFilesGoDirectly() (j *copyJob) {
 	js, inS3 := s.Core(), int64(0)
-	inNATS := held(s.t, js, fileStream).LastSeq
+	inNATS := cluster.Held(s.T, js, cluster.FileStream).LastSeq
 	s.s3.Requests()
 	for _, size := range s.added(func() { j = s.runCopy(largeFile) }) {
 		inS3 += size
 	}
-	if now := held(s.t, js, fileStream).LastSeq; now != inNATS || inS3 < 3*largeFile-1024 {
-		s.t.Errorf("a copy of %d bytes put %d in S3, and %d blobs in NATS", largeFile, inS3, now-inNATS)
+	if now := cluster.Held(s.T, js, cluster.FileStream).LastSeq; now != inNATS || inS3 < 3*largeFile-1024 {
+		s.T.Errorf("a copy of %d bytes put %d in S3, and %d blobs in NATS", largeFile, inS3, now-inNATS)
 	}
 	// The upload and the results each go up in two parts, and come down in eleven chunks.
 	if signed := s.s3.Requests().Signed; signed[http.MethodPut] != 4 || signed[http.MethodGet] < 20 {
-		s.t.Errorf("the requests by signed URL were %v", signed)
+		s.T.Errorf("the requests by signed URL were %v", signed)
 	}
 	return j
 }
 
 func (s s3Stage) partsAreChargedAndChecked() {
-	t, ann, data := s.t, s.User("ann"), randomBytes(launch.ChunkSize)
+	t, ann, data := s.T, s.User("ann"), testfile.Random(launch.ChunkSize)
 	hash, other := fmt.Sprintf("%x", sha256.Sum256(data)), strings.Repeat("0", 64)
 	ask := func(as *cluster.Caller, hash string, part *weftv1.Part) (*weftv1.PutReply, error) {
 		reply := new(weftv1.PutReply)
 		return reply, as.Call("file-put", &weftv1.PutFileRequest{Sha256: hash, Part: part}, reply)
 	}
 	put := func(url string, data []byte) int {
-		request, err := http.NewRequestWithContext(s.t.Context(), http.MethodPut, url, bytes.NewReader(data))
-		s.must(err)
+		request, err := http.NewRequestWithContext(s.T.Context(), http.MethodPut, url, bytes.NewReader(data))
+		s.Must(err)
 		request.Close = true
 		response, err := http.DefaultClient.Do(request)
-		s.must(err)
+		s.Must(err)
 		defer response.Body.Close()
 		return response.StatusCode
 	}
@@ -157,8 +160,8 @@ func (s s3Stage) partsAreChargedAndChecked() {
 	}
 	s.MustRun("files", "quota", "ann", "1M")
 	signed, err := ask(ann, hash, &weftv1.Part{Length: launch.ChunkSize})
-	s.must(err)
-	charged := storageOf(t, s.Cluster, "ann").Files
+	s.Must(err)
+	charged := cluster.StorageOf(t, s.Cluster, "ann").Files
 	if second, err := ask(ann, other, &weftv1.Part{Length: launch.ChunkSize}); charged < launch.ChunkSize || !errors.Is(err, apierr.Limit) || second.GetUrl() != "" {
 		t.Errorf("a part that is yet to come is charged %d bytes, and one more than the quota allows gets %v", charged, second)
 	}
@@ -181,9 +184,9 @@ func (s s3Stage) partsAreChargedAndChecked() {
 	}
 	for range 2 {
 		_, err := ask(ann, hash, &weftv1.Part{Key: signed.GetKey()})
-		s.must(err)
+		s.Must(err)
 	}
-	if now := storageOf(t, s.Cluster, "ann").Files; !stored() || now != charged {
+	if now := cluster.StorageOf(t, s.Cluster, "ann").Files; !stored() || now != charged {
 		t.Errorf("a part that was charged %d bytes has arrived, and is charged %d", charged, now)
 	}
 }
@@ -191,8 +194,8 @@ func (s s3Stage) partsAreChargedAndChecked() {
 func (s s3Stage) damageIsReported() {
 	for what, damage := range map[string]func(name string, size int64){
 		"missing": func(name string, _ int64) { s.s3.Remove(name) },
-		"altered": func(name string, size int64) { s.s3.Write(name, randomBytes(int(size))) },
-		"short":   func(name string, size int64) { s.s3.Write(name, randomBytes(int(size/3))) },
+		"altered": func(name string, size int64) { s.s3.Write(name, testfile.Random(int(size))) },
+		"short":   func(name string, size int64) { s.s3.Write(name, testfile.Random(int(size/3))) },
 	} {
 		var j *copyJob
 		for name, size := range s.added(func() { j = s.runCopy(2 << 20) }) {
@@ -202,34 +205,34 @@ func (s s3Stage) damageIsReported() {
 		}
 		s.Kill(cluster.ClientAPI) // which would still have the output in memory
 		s.Restart(cluster.ClientAPI)
-		dir := s.t.TempDir()
+		dir := s.T.TempDir()
 		fetched, printed := s.Run("app", "fetch", j.app, dir), s.Run("app", "attach", j.app)
 		if _, err := os.Stat(dir + "/0/out"); fetched.Status != 1 || err == nil || !strings.Contains(fetched.Stderr, "task 0") || !strings.Contains(fetched.Stderr, "damaged") {
-			s.t.Errorf("results that are %s give %+v, and their file %v", what, fetched, err)
+			s.T.Errorf("results that are %s give %+v, and their file %v", what, fetched, err)
 		}
 		if printed.Status != 1 || len(printed.Stdout) >= len(j.content) || !strings.Contains(printed.Stderr, "task 0: output is missing") {
-			s.t.Errorf("output that is %s gives %d bytes, status %d and %s", what, len(printed.Stdout), printed.Status, printed.Stderr)
+			s.T.Errorf("output that is %s gives %d bytes, status %d and %s", what, len(printed.Stdout), printed.Status, printed.Stderr)
 		}
 
 		// An upload that no node has yet.
-		j = newCopyJob(s.t, 2<<20)
-		for name, size := range s.added(func() { _, err := s.client.Upload(s.t.Context(), "in", strings.NewReader(j.content)); s.must(err) }) {
+		j = newCopyJob(s.T, 2<<20)
+		for name, size := range s.added(func() { _, err := s.Client.Upload(s.T.Context(), "in", strings.NewReader(j.content)); s.Must(err) }) {
 			if size > launch.ChunkSize {
 				damage(name, size)
 			}
 		}
 		run := append([]string{"run", "--output-dir", dir}, j.args("")...)
 		if got := s.Run(run...); got.Status != 1 || got.Stdout != "" || !strings.Contains(got.Stderr, "task 0 failed") || !strings.Contains(got.Stderr, "damaged") {
-			s.t.Errorf("an upload that is %s gives %d bytes, status %d and %s", what, len(got.Stdout), got.Status, got.Stderr)
+			s.T.Errorf("an upload that is %s gives %d bytes, status %d and %s", what, len(got.Stdout), got.Status, got.Stderr)
 		} else if strings.Contains(got.Stderr, "remove it with `weft files rm`") {
-			s.MustRun("files", "rm", newestApp(s.t, s.Cluster))
+			s.MustRun("files", "rm", cluster.NewestApp(s.T, s.Cluster))
 		}
 		s.wantCopy(j, s.Run(run...), dir)
 	}
 }
 
 func (s s3Stage) restoreLeavesUnknownBlobs() {
-	t, file := s.t, s.t.TempDir()+"/backup"
+	t, file := s.T, s.T.TempDir()+"/backup"
 	known := s.s3.Objects()
 	report := s.MustRun("backup", file)
 	if info, err := os.Stat(file); err != nil || info.Size() > largeFile || !strings.Contains(report, "they are not in the backup") {
@@ -241,10 +244,10 @@ func (s s3Stage) restoreLeavesUnknownBlobs() {
 			s.s3.Write(name, []byte("not Weft's"))
 		}
 	})
-	s.restoreApart(file)
+	s.RestoreApart(file)
 	var later *copyJob
 	fresh := s.added(func() { later = s.runCopy(smallFile) })
-	wantResult(t, s.Run("--config", s.UserConfig("ann"), "files", "rm", "--unknown"), 1, "only an admin")
+	expect.Result(t, s.Run("--config", s.UserConfig("ann"), "files", "rm", "--unknown"), 1, "only an admin")
 	if there := s.stillThere(unknown); there != len(unknown) || there < 3 {
 		t.Errorf("a restored cluster has left %d of the %d blobs that it does not know of", there, len(unknown))
 	}
@@ -258,22 +261,22 @@ func (s s3Stage) restoreLeavesUnknownBlobs() {
 }
 
 // gated starts a copy whose task has its upload, and waits to be let go.
-func (s s3Stage) gated(j *copyJob) (run startedWeft, dir string, release func()) {
-	dir, gate := s.t.TempDir(), s.t.TempDir()
+func (s s3Stage) gated(j *copyJob) (run cluster.Started, dir string, release func()) {
+	dir, gate := s.T.TempDir(), s.T.TempDir()
 	script := fmt.Sprintf(`touch '%s/began'; until [ -e '%[1]s/go' ]; do sleep 0.05; done`, gate)
-	run = startWeft(s.t, s.Command(append([]string{"run", "--output-dir", dir}, j.args(script)...)...))
-	cluster.Eventually(s.t, "the task to begin", func() bool { _, err := os.Stat(gate + "/began"); return err == nil })
-	return run, dir, func() { putFile(s.t, gate, "go", "") }
+	run = cluster.Background(s.T, s.Command(append([]string{"run", "--output-dir", dir}, j.args(script)...)...))
+	cluster.Eventually(s.T, "the task to begin", func() bool { _, err := os.Stat(gate + "/began"); return err == nil })
+	return run, dir, func() { testfile.Put(s.T, gate, "go", "") }
 }
 
-func (s s3Stage) awaitWords(run startedWeft, words string) {
-	s.t.Helper()
-	cluster.Eventually(s.t, fmt.Sprintf("%q to say %q", run.Args[1:], words), func() bool { return strings.Contains(run.soFar().Stderr, words) })
+func (s s3Stage) awaitWords(run cluster.Started, words string) {
+	s.T.Helper()
+	cluster.Eventually(s.T, fmt.Sprintf("%q to say %q", run.Args[1:], words), func() bool { return strings.Contains(run.SoFar().Stderr, words) })
 }
 
-func outcomeOf(run startedWeft) cluster.Result {
+func outcomeOf(run cluster.Started) cluster.Result {
 	_ = run.Wait() // its status says as much
-	got := run.soFar()
+	got := run.SoFar()
 	got.Status = run.ProcessState.ExitCode()
 	return got
 }
@@ -281,7 +284,7 @@ func outcomeOf(run startedWeft) cluster.Result {
 func TestARunWaitsForS3AndSaysWhy(t *testing.T) {
 	t.Parallel()
 	s3 := seaweed.Start(t)
-	s := s3Stage{newStage(t, cluster.Options{Dev: true, Env: s3.Env(), Settings: "storage: {blobs: " + s3.Location() + "}"}), s3}
+	s := s3Stage{stage.New(t, cluster.Options{Dev: true, Env: s3.Env(), Settings: "storage: {blobs: " + s3.Location() + "}"}), s3}
 	s3.Slow(700 * time.Millisecond) // past a caller's patience, so requests are repeated
 	earlier := s.runCopy(600 << 10)
 	s3.Mend()
@@ -290,23 +293,23 @@ func TestARunWaitsForS3AndSaysWhy(t *testing.T) {
 	uploading, starting, ending := newCopyJob(t, largeFile), newCopyJob(t, smallFile), newCopyJob(t, largeFile)
 	uploadDir, startDir, fetchDir := t.TempDir(), t.TempDir(), t.TempDir()
 	end, endDir, release := s.gated(ending)
-	blocker := detach(s.Cluster, "--vcores", "8", "--", "sleep", "600")
-	cluster.Eventually(t, "the node to fill", func() bool { return strings.Contains(taskStates(t, s.Cluster, blocker), "RUNNING") })
-	start := startWeft(t, s.Command(append([]string{"run", "--vcores", "8", "--output-dir", startDir}, starting.args("")...)...))
+	blocker := s.Detach("--vcores", "8", "--", "sleep", "600")
+	cluster.Eventually(t, "the node to fill", func() bool { return strings.Contains(cluster.TaskStates(t, s.Cluster, blocker), "RUNNING") })
+	start := cluster.Background(t, s.Command(append([]string{"run", "--vcores", "8", "--output-dir", startDir}, starting.args("")...)...))
 	s.awaitWords(start, "submitted")
 	s3.Down()
 	release()
 	s.MustRun("app", "kill", blocker)
-	upload := startWeft(t, s.Command(append([]string{"run", "--output-dir", uploadDir}, uploading.args("")...)...))
-	fetch := startWeft(t, s.Command("app", "fetch", earlier.app, fetchDir))
-	for _, run := range []startedWeft{upload, start, end, fetch} {
+	upload := cluster.Background(t, s.Command(append([]string{"run", "--output-dir", uploadDir}, uploading.args("")...)...))
+	fetch := cluster.Background(t, s.Command("app", "fetch", earlier.app, fetchDir))
+	for _, run := range []cluster.Started{upload, start, end, fetch} {
 		s.awaitWords(run, "cannot be reached")
 	}
 	s3.Mend()
 	s.wantCopy(uploading, outcomeOf(upload), uploadDir)
 	s.wantCopy(starting, outcomeOf(start), startDir)
 	s.wantCopy(ending, outcomeOf(end), endDir)
-	if wantResult(t, outcomeOf(fetch), 0); mustRead(t, fetchDir, "0", "out") != earlier.content {
+	if expect.Result(t, outcomeOf(fetch), 0); testfile.Text(t, fetchDir, "0", "out") != earlier.content {
 		t.Error("the results that were fetched through the outage are not what the task wrote")
 	}
 }
@@ -314,15 +317,15 @@ func TestARunWaitsForS3AndSaysWhy(t *testing.T) {
 func TestAFullS3StoreFailsTheTaskByNameAndLosesNothing(t *testing.T) {
 	t.Parallel()
 	s3 := seaweed.Start(t)
-	s := s3Stage{newStage(t, cluster.Options{Dev: true, Env: s3.Env(), Settings: "storage: {blobs: " + s3.Location() + "}\nnode: {room_wait: 1s}"}), s3}
+	s := s3Stage{stage.New(t, cluster.Options{Dev: true, Env: s3.Env(), Settings: "storage: {blobs: " + s3.Location() + "}\nnode: {room_wait: 1s}"}), s3}
 	earlier, j := s.runCopy(smallFile), newCopyJob(t, largeFile)
 	run, _, release := s.gated(j)
 	s3.Fill()
 	release()
 	got := outcomeOf(run)
 	got.Stdout = ""
-	wantResult(t, got, 1, "task 0 failed with exit status -111", "may be full", "its node offers them again")
-	j.app = newestApp(t, s.Cluster)
+	expect.Result(t, got, 1, "task 0 failed with exit status -111", "may be full", "its node offers them again")
+	j.app = cluster.NewestApp(t, s.Cluster)
 	s.wantStored(earlier)
 
 	s3.Mend()

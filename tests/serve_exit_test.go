@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/expect"
+	"github.com/weftrm/weft/tests/internal/testfile"
 )
 
 // systemd starts a service again unless it exits with 2.
@@ -40,7 +42,7 @@ func TestAServiceExitsWith2OnlyIfItsSettingsCanNeverWork(t *testing.T) {
 		}
 		return "--credentials=" + folder
 	}
-	keyless, _, _ := strings.Cut(string(readFile(t, c.ServiceCreds(cluster.Scheduler, "core"))), "BEGIN USER NKEY")
+	keyless, _, _ := strings.Cut(string(testfile.Bytes(t, c.ServiceCreds(cluster.Scheduler, "core"))), "BEGIN USER NKEY")
 	unmounted := filepath.Join(t.TempDir(), "link")
 	if err := os.Symlink(filepath.Join(t.TempDir(), "disk", "weft"), unmounted); err != nil {
 		t.Fatal(err)
@@ -68,7 +70,7 @@ func TestAServiceExitsWith2OnlyIfItsSettingsCanNeverWork(t *testing.T) {
 		{[]string{"historywriter", "--storage-history", "1000T"}, 2, "cannot hold"},
 		{[]string{"clientapi", "--storage-blobs", "s3://bucket/weft"}, 2, "only one of AWS_ACCESS_KEY_ID"},
 		{[]string{"nodemanager", "--name", "stranger"}, 2, "must be one that `weft init --nodes`"},
-		{slices.Concat(spare, []string{with("nodes/spare.creds", string(readFile(t, filepath.Join(c.Dir, "credentials/nodes/node0.creds"))))}), 2, `those of "node0"`},
+		{slices.Concat(spare, []string{with("nodes/spare.creds", string(testfile.Bytes(t, filepath.Join(c.Dir, "credentials/nodes/node0.creds"))))}), 2, `those of "node0"`},
 		{slices.Concat(spare, []string{"--dir", filepath.Dir(junk)}), 2, "already holds other things"},
 		{slices.Concat(spare, []string{"--dir", filepath.Join(junk, "node")}), 2, "not a directory"},
 		{slices.Concat(spare, []string{"--rack", strings.Repeat("r", 1000)}), 2, "register the node spare"},
@@ -85,9 +87,9 @@ func TestAServiceExitsWith2OnlyIfItsSettingsCanNeverWork(t *testing.T) {
 
 func TestSeveralReplicasOnOneServerAreABadSetting(t *testing.T) {
 	t.Parallel()
-	config := unstarted(t)
-	serveAlone(t, nil, "nats", "--config", filepath.Join(filepath.Dir(config), "nats", "nats.conf"))
+	config := cluster.Unstarted(t)
+	cluster.ServeAlone(t, nil, "nats", "--config", filepath.Join(filepath.Dir(config), "nats", "nats.conf"))
 	for _, service := range []string{cluster.Scheduler, cluster.AppMaster} { // the first makes a stream in order to size the others
-		wantResult(t, cluster.Run(t, cluster.Command(t, "serve", service, "--config", config, "--replicas", "3")), 2, "replicas is 3, and NATS has one server")
+		expect.Result(t, cluster.Run(t, cluster.Command(t, "serve", service, "--config", config, "--replicas", "3")), 2, "replicas is 3, and NATS has one server")
 	}
 }

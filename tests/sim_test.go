@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/expect"
+	"github.com/weftrm/weft/tests/internal/testfile"
 )
 
 func TestSimReplaysATrace(t *testing.T) {
@@ -18,30 +20,30 @@ func TestSimReplaysATrace(t *testing.T) {
 	for i := range 60 {
 		rows += fmt.Sprintf("%d %d 0 10 2 -1 -1 2 -1 -1 1 1 1 1 1 1 -1 -1\n", i+2, 10*i)
 	}
-	nodes, trace := putFile(t, dir, "cluster.yaml", "nodes: [{count: 2}]"), putFile(t, dir, "jobs.swf", rows)
-	result := sim(nodes, "--trace", trace, "--queues", putFile(t, dir, "queues.yaml", "queues: [{name: q1}]"))
-	wantResult(t, result, 0, "run time is unknown: 1, the first on line 1")
+	nodes, trace := testfile.Put(t, dir, "cluster.yaml", "nodes: [{count: 2}]"), testfile.Put(t, dir, "jobs.swf", rows)
+	result := sim(nodes, "--trace", trace, "--queues", testfile.Put(t, dir, "queues.yaml", "queues: [{name: q1}]"))
+	expect.Result(t, result, 0, "run time is unknown: 1, the first on line 1")
 	if text := strings.Join(strings.Fields(result.Stdout), " "); !strings.Contains(text, "root.q1 60 60 10.00s") || strings.Contains(text, "job2") {
 		t.Errorf("want a summary, got %s", result.Stdout)
 	}
-	wantResult(t, sim(nodes, "--trace", putFile(t, dir, "bad.swf", rows+"62 soon")), 2, "line 62", "this has 2")
-	wantResult(t, sim(nodes, "--trace", "jobs.txt"), 2, "give --format")
-	wantResult(t, sim(nodes, "--trace", trace, "--seed", "2"), 2, "only for SWIM")
-	wantResult(t, sim(nodes, "--trace", trace, "--load", "85"), 2, "such as 90%")
-	wantResult(t, sim(nodes, "--load", "85%"), 2, "needs --trace")
-	wantResult(t, sim(), 2, "give a scenario file")
+	expect.Result(t, sim(nodes, "--trace", testfile.Put(t, dir, "bad.swf", rows+"62 soon")), 2, "line 62", "this has 2")
+	expect.Result(t, sim(nodes, "--trace", "jobs.txt"), 2, "give --format")
+	expect.Result(t, sim(nodes, "--trace", trace, "--seed", "2"), 2, "only for SWIM")
+	expect.Result(t, sim(nodes, "--trace", trace, "--load", "85"), 2, "such as 90%")
+	expect.Result(t, sim(nodes, "--load", "85%"), 2, "needs --trace")
+	expect.Result(t, sim(), 2, "give a scenario file")
 }
 
 func TestAPageCostsNeitherTheScenarioNorTheReport(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	day := putFile(t, dir, "day.yaml", "nodes: [{}]\napps: [{tasks: [{duration: 1s}]}]")
+	day := testfile.Put(t, dir, "day.yaml", "nodes: [{}]\napps: [{tasks: [{duration: 1s}]}]")
 	draw := func(page string) cluster.Result {
 		return cluster.Run(t, cluster.Command(t, "sim", day, "--html", page))
 	}
-	wantResult(t, draw(dir+"/./day.yaml"), 2, "would replace")
+	expect.Result(t, draw(dir+"/./day.yaml"), 2, "would replace")
 	r := draw(dir + "/missing/run.html")
-	if wantResult(t, r, 1, "missing/run.html"); !strings.Contains(r.Stdout, "FINISHED") {
+	if expect.Result(t, r, 1, "missing/run.html"); !strings.Contains(r.Stdout, "FINISHED") {
 		t.Errorf("the report is %q", r.Stdout)
 	}
 }

@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/expect"
+	"github.com/weftrm/weft/tests/internal/testfile"
 )
 
 // Each stored cluster has one batch with uploads, results and output. The stored files hold what is
@@ -54,15 +56,15 @@ func storeBatch(t *testing.T, c *cluster.Cluster) string {
 		t.Fatal(err)
 	}
 	for _, line := range storedLines {
-		putFile(t, dir, line, storedInput(line))
+		testfile.Put(t, dir, line, storedInput(line))
 	}
-	putFile(t, dir, "table", storedTable())
-	putFile(t, dir, "noise", storedNoise())
+	testfile.Put(t, dir, "table", storedTable())
+	testfile.Put(t, dir, "noise", storedNoise())
 	run := c.Command("--config", c.UserConfig(storedOwner), "run", "--detach", "--name", "has files", "--each", "-", "--max-running", "1",
 		"--file", "{}", "--file", "table", "--file", "noise", "--output", "out", "--", "sh", "-c", storedBatchTask, "sh", "{}")
 	run.Dir, run.Stdin = dir, strings.NewReader(strings.Join(storedLines, "\n"))
 	result := cluster.Run(t, run)
-	wantResult(t, result, 0)
+	expect.Result(t, result, 0)
 	return strings.TrimSpace(result.Stdout)
 }
 
@@ -70,15 +72,15 @@ func checkStoredBatch(t *testing.T, c *cluster.Cluster, id string) {
 	owner := c.UserConfig(storedOwner)
 	stdout := []string{storedInput("in/small"), storedInput("in/large") + storedTable(), storedInput("in/fails")}
 	var stderr []string
-	for i, task := range reportOf[[]map[string]any](t, c, "--config", owner, "app", "tasks", id) {
+	for i, task := range cluster.ReportOf[[]map[string]any](t, c, "--config", owner, "app", "tasks", id) {
 		stderr = append(stderr, "err \xff "+storedLines[i]+"\n")
 		logs := c.Run("--config", owner, "logs", fmt.Sprint(task["container_id"]))
-		wantResult(t, logs, 0)
+		expect.Result(t, logs, 0)
 		wantBytes(t, "the standard output of "+storedLines[i], logs.Stdout, stdout[i])
 		wantBytes(t, "the standard error of "+storedLines[i], logs.Stderr, stderr[i])
 	}
 	attached := c.Run("--config", owner, "app", "attach", id)
-	wantResult(t, attached, 1, append(stderr, "2 of 3 tasks succeeded")...)
+	expect.Result(t, attached, 1, append(stderr, "2 of 3 tasks succeeded")...)
 	wantBytes(t, "what attach prints", attached.Stdout, strings.Join(stdout, ""))
 
 	results := map[string]string{"1/out/noise": strings.Repeat(storedNoise(), 300)}
@@ -114,7 +116,7 @@ func wantBytes(t *testing.T, what, got, want string) {
 func wantOnlyFiles(t *testing.T, dir string, want map[string]string) {
 	t.Helper()
 	for name, content := range want {
-		wantBytes(t, name, mustRead(t, dir, name), content)
+		wantBytes(t, name, testfile.Text(t, dir, name), content)
 	}
 	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		if _, ok := want[name]; err == nil && !ok && !entry.IsDir() {

@@ -2,17 +2,18 @@ package tests
 
 import (
 	"encoding/json"
-	"errors"
 	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/expect"
+	"github.com/weftrm/weft/tests/internal/stage"
+	"github.com/weftrm/weft/tests/internal/testfile"
 )
 
 // Every version must open the clusters in testdata/stored, so none of them is ever made again. A new
@@ -20,11 +21,6 @@ import (
 //
 //	go test ./tests -run TestStoredClusters -store format-2
 var storeAs = flag.String("store", "", "add clusters with this `name` to testdata/stored")
-
-const (
-	storedFolder  = "testdata/stored"
-	storedCluster = storedFolder + "/format-1.backup"
-)
 
 // stored is what a cluster showed when it was stored. A later version may add keys to its reports.
 type stored struct {
@@ -57,16 +53,16 @@ type storedForm struct {
 
 var storedForms = []storedForm{
 	{suffix: ".backup", reports: ".json", save: saveBackup, open: openBackup},
-	{suffix: "-dev.tar.gz", reports: "-dev.json", options: cluster.Options{Dev: true}, save: saveFolder, open: openFolder},
+	{suffix: "-dev.tar.gz", reports: "-dev.json", options: cluster.Options{Dev: true}, save: saveFolder, open: stage.OpenFolder},
 }
 
 func TestStoredClusters(t *testing.T) {
 	t.Parallel()
 	for _, form := range storedForms {
 		if *storeAs != "" {
-			store(t, form, filepath.Join(storedFolder, *storeAs))
+			store(t, form, filepath.Join(stage.StoredFolder, *storeAs))
 		}
-		files, _ := filepath.Glob(storedFolder + "/*" + form.suffix) // the pattern is well formed
+		files, _ := filepath.Glob(stage.StoredFolder + "/*" + form.suffix) // the pattern is well formed
 		if len(files) == 0 {
 			t.Fatalf("there is no stored cluster in a %s file", form.suffix)
 		}
@@ -74,7 +70,7 @@ func TestStoredClusters(t *testing.T) {
 			t.Run(filepath.Base(file), func(t *testing.T) {
 				t.Parallel()
 				var want stored
-				if err := json.Unmarshal(readFile(t, strings.TrimSuffix(file, form.suffix)+form.reports), &want); err != nil {
+				if err := json.Unmarshal(testfile.Bytes(t, strings.TrimSuffix(file, form.suffix)+form.reports), &want); err != nil {
 					t.Fatal(err)
 				}
 				c := cluster.Start(t, cluster.Options{Dev: true, Nodes: 2, Settings: storedSettings})
@@ -86,13 +82,13 @@ func TestStoredClusters(t *testing.T) {
 }
 
 func saveBackup(t *testing.T, c *cluster.Cluster) string {
-	file, _ := backUp(t, c, "--no-keys")
+	file, _ := cluster.BackUp(t, c, "--no-keys")
 	return file
 }
 
 func openBackup(t *testing.T, c *cluster.Cluster, file string) {
 	c.MustRun("creds", "add", "user", storedOwner, "--dir", c.Dir)
-	loseStores(t, c)
+	cluster.LoseStores(t, c)
 	c.MustRun("restore", file, "--dir", c.Dir)
 	c.Restart(cluster.Dev)
 	c.WaitReady()
@@ -101,33 +97,22 @@ func openBackup(t *testing.T, c *cluster.Cluster, file string) {
 func saveFolder(t *testing.T, c *cluster.Cluster) string {
 	c.Stop(cluster.Dev)
 	// This is the one file that says where the folder was.
-	putFile(t, c.Dir, "nats/paths.conf", strings.ReplaceAll(mustRead(t, c.Dir, "nats/paths.conf"), c.Dir, "/elsewhere"))
+	testfile.Put(t, c.Dir, "nats/paths.conf", strings.ReplaceAll(testfile.Text(t, c.Dir, "nats/paths.conf"), c.Dir, "/elsewhere"))
 	file := filepath.Join(t.TempDir(), "folder.tar.gz")
-	wantResult(t, cluster.Run(t, cluster.Program(t, "tar", "--numeric-owner", "--owner=0", "--group=0", "-czf", file, "-C", c.Dir, ".")), 0)
+	expect.Result(t, cluster.Run(t, cluster.Program(t, "tar", "--numeric-owner", "--owner=0", "--group=0", "-czf", file, "-C", c.Dir, ".")), 0)
 	return file
-}
-
-// openFolder relies on `weft dev` to make an admin of whoever runs the test.
-func openFolder(t *testing.T, c *cluster.Cluster, file string) {
-	c.Stop(cluster.Dev)
-	if err := errors.Join(os.RemoveAll(c.Dir), os.Mkdir(c.Dir, 0o700)); err != nil {
-		t.Fatal(err)
-	}
-	wantResult(t, cluster.Run(t, cluster.Program(t, "tar", "-xzf", file, "-C", c.Dir)), 0)
-	c.Restart(cluster.Dev)
-	c.WaitReady()
 }
 
 func (want stored) check(t *testing.T, c *cluster.Cluster) {
 	for command, report := range want.Reports {
-		wantPartOf(t, command, report, reportOf[any](t, c, strings.Fields(command)...))
+		expect.PartOf(t, command, report, cluster.ReportOf[any](t, c, strings.Fields(command)...))
 	}
 	for container, text := range want.Logs {
 		if got := c.Run("logs", container); got.Stdout+got.Stderr != text || got.Status != 0 {
 			t.Errorf("the output of %s is %+v, want %q", container, got, text)
 		}
 	}
-	wantPartOf(t, "history", want.History, firstRecords(t, c, len(want.History)))
+	expect.PartOf(t, "history", want.History, firstRecords(t, c, len(want.History)))
 	for _, id := range want.Live {
 		c.MustRun("app", "wait", id)
 		if got := c.Run("logs", id, "-f").Stdout; strings.Count(got, storedFile) != 4 {
@@ -137,30 +122,6 @@ func (want stored) check(t *testing.T, c *cluster.Cluster) {
 	checkStoredBatch(t, c, want.Batch)
 	if got := c.MustRun("run", "--queue", "etl", "--", "echo", "new work"); got != "new work\n" {
 		t.Errorf("new work printed %q", got)
-	}
-}
-
-// wantPartOf compares two JSON values, of which the second may have further keys.
-func wantPartOf(t *testing.T, path string, want, got any) {
-	t.Helper()
-	switch want := want.(type) {
-	case map[string]any:
-		object, _ := got.(map[string]any)
-		for key, value := range want {
-			wantPartOf(t, path+"."+key, value, object[key])
-		}
-	case []any:
-		list, _ := got.([]any)
-		if len(list) != len(want) {
-			t.Errorf("%s has %d items, want %d", path, len(list), len(want))
-		}
-		for i := range min(len(list), len(want)) {
-			wantPartOf(t, path+"."+strconv.Itoa(i), want[i], list[i])
-		}
-	default:
-		if got != want {
-			t.Errorf("%s is %v, want %v", path, got, want)
-		}
 	}
 }
 
@@ -186,50 +147,50 @@ func store(t *testing.T, form storedForm, path string) {
 	o := form.options
 	o.Nodes, o.Queues, o.Settings, o.Env = 2, storedQueues, storedSettings, []string{"PATH=" + os.Getenv("PATH") + ":/being-stored"}
 	c := cluster.Start(t, o)
-	data := putFile(t, t.TempDir(), "data", storedFile)
+	data := testfile.Put(t, t.TempDir(), "data", storedFile)
 	made := stored{Reports: map[string]any{}, Logs: map[string]string{}}
 	ended := func(id string) {
 		c.Run("app", "wait", id)
-		made.Reports["app show "+id] = reportOf[any](t, c, "app", "show", id)
-		made.Reports["history show "+id] = reportOf[any](t, c, "history", "show", id)
+		made.Reports["app show "+id] = cluster.ReportOf[any](t, c, "app", "show", id)
+		made.Reports["history show "+id] = cluster.ReportOf[any](t, c, "history", "show", id)
 	}
 	someWork := func(queue string) {
-		ended(detach(c, "--queue", queue, "--name", "succeeds", "-n", "2", "--", "sh", "-c", `echo "out $WEFT_TASK_INDEX"; echo err >&2`))
-		ended(detach(c, "--name", "fails", "--retries", "1", "--", "sh", "-c", "echo failing; exit 3"))
-		live := detach(c, "--queue", queue, "--name", "runs", "-n", "2", "--file", data, "--", "sh", "-c", storedTask)
+		ended(c.Detach("--queue", queue, "--name", "succeeds", "-n", "2", "--", "sh", "-c", `echo "out $WEFT_TASK_INDEX"; echo err >&2`))
+		ended(c.Detach("--name", "fails", "--retries", "1", "--", "sh", "-c", "echo failing; exit 3"))
+		live := c.Detach("--queue", queue, "--name", "runs", "-n", "2", "--file", data, "--", "sh", "-c", storedTask)
 		cluster.Eventually(t, "output", func() bool { return strings.Count(c.MustRun("logs", live), storedFile) == 2 })
 		c.MustRun("app", "fail-attempt", live)
 		cluster.Eventually(t, "a second attempt", func() bool {
-			attempts := reportOf[client.App](t, c, "app", "show", live).Attempts
+			attempts := cluster.ReportOf[client.App](t, c, "app", "show", live).Attempts
 			return len(attempts) == 2 && attempts[1].State == "RUNNING"
 		})
 		made.Live = append(made.Live, live)
 	}
 	someWork("etl")
-	filler := putFile(t, t.TempDir(), "list", strings.Repeat(strings.Repeat("x", 8<<10)+"\n", 400))
+	filler := testfile.Put(t, t.TempDir(), "list", strings.Repeat(strings.Repeat("x", 8<<10)+"\n", 400))
 	cluster.Eventually(t, "a snapshot", func() bool {
-		ended(detach(c, "--name", "fills the journal", "--each", filler, "--constraint", "no=such", "--", "true"))
-		_, report := backUp(t, c)
+		ended(c.Detach("--name", "fills the journal", "--each", filler, "--constraint", "no=such", "--", "true"))
+		_, report := cluster.BackUp(t, c)
 		return report.Snapshot > 0
 	})
 	someWork("adhoc")
-	killed := detach(c, "--name", "killed", "--", "sleep", "600")
-	awaitRunning(t, c, killed, 1)
+	killed := c.Detach("--name", "killed", "--", "sleep", "600")
+	cluster.AwaitRunning(t, c, killed, 1)
 	c.MustRun("app", "kill", killed)
 	ended(killed)
 
 	made.Batch = storeBatch(t, c)
 	ended(made.Batch)
-	made.Reports["app tasks "+made.Batch] = reportOf[any](t, c, "app", "tasks", made.Batch)
+	made.Reports["app tasks "+made.Batch] = cluster.ReportOf[any](t, c, "app", "tasks", made.Batch)
 
-	_, report := backUp(t, c)
+	_, report := cluster.BackUp(t, c)
 	made.History = firstRecords(t, c, report.Records)
 	noteQueuesAndLogs(t, c, made)
 	text, err := json.MarshalIndent(made, "", " ")
 	if err != nil {
 		t.Fatal(err)
 	}
-	for name, content := range map[string][]byte{path + form.suffix: readFile(t, form.save(t, c)), path + form.reports: append(text, '\n')} {
+	for name, content := range map[string][]byte{path + form.suffix: testfile.Bytes(t, form.save(t, c)), path + form.reports: append(text, '\n')} {
 		if _, err := os.Stat(name); err == nil {
 			t.Fatalf("%s exists, and must never change", name)
 		}
@@ -240,7 +201,7 @@ func store(t *testing.T, form storedForm, path string) {
 }
 
 func noteQueuesAndLogs(t *testing.T, c *cluster.Cluster, made stored) {
-	queues := reportOf[[]map[string]any](t, c, "queue", "list")
+	queues := cluster.ReportOf[[]map[string]any](t, c, "queue", "list")
 	for i, queue := range queues { // the rest is use, which a restore changes
 		queues[i] = map[string]any{"name": queue["name"], "leaf": queue["leaf"], "weight": queue["weight"], "min": queue["min"], "max": queue["max"]}
 	}

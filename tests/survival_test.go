@@ -7,19 +7,14 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/history"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/status"
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/stage"
 )
-
-// shortLease lets a service that was killed lead again soon.
-const shortLease = 500 * time.Millisecond
-
-var allButNodes = append([]string{cluster.NATS}, cluster.Services...)
 
 // One task ends before the fault, two during it, and one after it. Then a second wave runs.
 func TestTasksSurvive(t *testing.T) {
@@ -31,123 +26,123 @@ func TestTasksSurvive(t *testing.T) {
 		"their master":             {master: true},
 		"the scheduler":            {processes: []string{cluster.Scheduler}},
 		"NATS":                     {processes: []string{cluster.NATS}},
-		"NATS and the services":    {processes: allButNodes},
-		"all but the node manager": {master: true, processes: allButNodes},
+		"NATS and the services":    {processes: cluster.AllButNodes},
+		"all but the node manager": {master: true, processes: cluster.AllButNodes},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newStage(t, cluster.Options{Nodes: 2, Lease: shortLease})
-			app := s.startWaves(client.Submission{})
-			s.finish("1-0", 10)
-			s.awaitLine("attempt-1", "heard 1-0=10")
-			ceilingBefore, _ := s.ceiling(app)
+			s := stage.New(t, cluster.Options{Nodes: 2, Lease: cluster.ShortLease})
+			app := s.StartWaves(client.Submission{})
+			s.Finish("1-0", 10)
+			s.AwaitLine("attempt-1", "heard 1-0=10")
+			ceilingBefore, _ := s.Ceiling(app)
 
 			s.Kill(fault.processes...)
 			if fault.master {
-				s.must(syscall.Kill(s.pid("master", 1), syscall.SIGKILL))
+				s.Must(syscall.Kill(s.AwaitPid("master", 1), syscall.SIGKILL))
 			}
-			s.finish("1-1", 11)
-			s.finish("1-2", 12)
+			s.Finish("1-1", 11)
+			s.Finish("1-2", 12)
 			s.Restart(fault.processes...)
 
 			diary, masters := "attempt-1", []status.Exit{0}
 			want := []string{"heard 1-0=10", "heard 1-1=11", "heard 1-2=12"}
 			if fault.master {
 				diary, masters, want[0] = "attempt-2", []status.Exit{137, 0}, "handed 1-3"
-				s.awaitRunning(app, 1)
-				s.cue("master", 0)
+				awaitTasks(s, app, 1)
+				s.Cue("master", 0)
 			}
 			for _, line := range want {
-				s.awaitLine(diary, line)
+				s.AwaitLine(diary, line)
 			}
-			if got := slices.Sorted(slices.Values(s.lines(diary))); !slices.Equal(got, want) {
+			if got := slices.Sorted(slices.Values(s.Lines(diary))); !slices.Equal(got, want) {
 				t.Errorf("%s says %q, want %q", diary, got, want)
 			}
-			s.finish("1-3", 13)
+			s.Finish("1-3", 13)
 
-			s.awaitRunning(app, waveTasks)
-			for _, task := range wave(2) {
-				s.pid(task, 1)
+			awaitTasks(s, app, stage.WaveTasks)
+			for _, task := range stage.Wave(2) {
+				s.AwaitPid(task, 1)
 			}
-			s.checkNumbers(app, ceilingBefore, slices.Contains(fault.processes, cluster.Scheduler))
-			for i, task := range wave(2) {
-				s.finish(task, 20+i)
+			checkNumbers(s, app, ceilingBefore, slices.Contains(fault.processes, cluster.Scheduler))
+			for i, task := range stage.Wave(2) {
+				s.Finish(task, 20+i)
 			}
-			report := s.curtain(app, status.AppFinished, status.Succeeded)
+			report := s.Curtain(app, status.AppFinished, status.Succeeded)
 			if got, want := report.Application.Finish.Diagnostics, "1-0=10 1-1=11 1-2=12 1-3=13 2-0=20 2-1=21 2-2=22 2-3=23"; got != want {
 				t.Errorf("the masters counted %q, want %q", got, want)
 			}
-			s.wantRuns(1, append(wave(1), wave(2)...)...)
-			s.wantExits(report, 0, masters...)
+			s.WantRuns(1, append(stage.Wave(1), stage.Wave(2)...)...)
+			s.WantExits(report, 0, masters...)
 		})
 	}
 }
 
-func (s *stage) awaitRunning(app ids.App, tasks int) {
-	s.t.Helper()
-	cluster.Eventually(s.t, fmt.Sprint(tasks, " tasks to be running"), func() bool {
-		report, err := s.client.App(s.ctx, app)
-		s.must(err)
+func awaitTasks(s *stage.Stage, app ids.App, tasks int) {
+	s.T.Helper()
+	cluster.Eventually(s.T, fmt.Sprint(tasks, " tasks to be running"), func() bool {
+		report, err := s.Client.App(s.Ctx, app)
+		s.Must(err)
 		return report.Running == tasks
 	})
 }
 
 // checkNumbers compares the numbers so far with the key, now and as it was before the second wave.
-func (s *stage) checkNumbers(app ids.App, before ids.ContainerNumber, newLeader bool) {
-	s.t.Helper()
-	now, _ := s.ceiling(app)
-	for _, c := range s.history(app).Containers {
+func checkNumbers(s *stage.Stage, app ids.App, before ids.ContainerNumber, newLeader bool) {
+	s.T.Helper()
+	now, _ := s.Ceiling(app)
+	for _, c := range s.History(app).Containers {
 		switch n := c.ID.Number; {
 		case n > now || c.Start.Ask == 1 && n > before:
-			s.t.Errorf("%s is above the key, which was %d and is %d", c.ID, before, now)
+			s.T.Errorf("%s is above the key, which was %d and is %d", c.ID, before, now)
 		case newLeader && c.Start.Ask == 2 && n <= before:
-			s.t.Errorf("a new scheduler issued %s, though the key was %d", c.ID, before)
+			s.T.Errorf("a new scheduler issued %s, though the key was %d", c.ID, before)
 		}
 	}
 }
 
 func TestStartRecordsSurviveACrash(t *testing.T) {
 	t.Parallel()
-	s := newStage(t, cluster.Options{Lease: shortLease})
+	s := stage.New(t, cluster.Options{Lease: cluster.ShortLease})
 	s.Kill(cluster.HistoryWriter) // so that it has something to catch up on, too
-	app := s.startWaves(client.Submission{})
+	app := s.StartWaves(client.Submission{})
 	s.Restart(cluster.HistoryWriter)
-	before := s.history(app)
-	s.Restart(allButNodes...)
+	before := s.History(app)
+	s.Restart(cluster.AllButNodes...)
 
-	after := s.history(app)
-	if after.Application.Start == nil || after.Application.Finish != nil || len(after.Attempts) != 1 || len(after.Containers) != 1+waveTasks {
-		t.Fatalf("the history is %+v, want the starts of an application, an attempt and %d containers", after, 1+waveTasks)
+	after := s.History(app)
+	if after.Application.Start == nil || after.Application.Finish != nil || len(after.Attempts) != 1 || len(after.Containers) != 1+stage.WaveTasks {
+		t.Fatalf("the history is %+v, want the starts of an application, an attempt and %d containers", after, 1+stage.WaveTasks)
 	}
 	for i, c := range after.Containers {
 		if c.Start == nil || c.Finish != nil || c.String() != before.Containers[i].String() {
 			t.Errorf("the history has %v, want only the start %v", c, before.Containers[i])
 		}
 	}
-	s.must(s.client.Kill(s.ctx, app))
-	report := s.curtain(app, status.AppKilled, status.Killed)
+	s.Must(s.Client.Kill(s.Ctx, app))
+	report := s.Curtain(app, status.AppKilled, status.Killed)
 
 	records := uint64(2 * (1 + len(report.Attempts) + len(report.Containers)))
 	auditor := s.Auditor()
 	cluster.Eventually(t, "the auditors' mirror to have every record once", func() bool {
-		mirror, err := auditor.Stream(s.ctx, "WEFT_HISTORY")
+		mirror, err := auditor.Stream(s.Ctx, "WEFT_HISTORY")
 		return err == nil && mirror.CachedInfo().State.Msgs == records
 	})
 }
 
 // runBatch starts `weft run` on tasks that each wait for a cue, and print their index.
-func (s *stage) runBatch(tasks int) (wait func() *history.Report) {
-	s.t.Helper()
+func runBatch(s *stage.Stage, tasks int) (wait func() *history.Report) {
+	s.T.Helper()
 	const part = `echo "$WEFT_TASK_INDEX" >> "$0/batch.runs"; read -r cue < "$0/batch.cue"; echo "$WEFT_TASK_INDEX"`
-	cmd := s.Command(append([]string{"run", "-n", strconv.Itoa(tasks), "--memory", "64M", "--"}, s.script(part)...)...)
+	cmd := s.Command(append([]string{"run", "-n", strconv.Itoa(tasks), "--memory", "64M", "--"}, s.Script(part)...)...)
 	var stdout, stderr strings.Builder
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	s.must(cmd.Start())
-	s.pid("batch", 1)
+	s.Must(cmd.Start())
+	s.AwaitPid("batch", 1)
 	return func() *history.Report {
-		s.t.Helper()
+		s.T.Helper()
 		if err := cmd.Wait(); err != nil {
-			s.t.Fatalf("weft run: %v\n%s", err, stderr.String())
+			s.T.Fatalf("weft run: %v\n%s", err, stderr.String())
 		}
 		want := make([]string, tasks)
 		for i := range want {
@@ -155,19 +150,12 @@ func (s *stage) runBatch(tasks int) (wait func() *history.Report) {
 		}
 		slices.Sort(want)
 		if got := slices.Sorted(strings.FieldsSeq(stdout.String())); !slices.Equal(got, want) {
-			s.t.Errorf("weft run printed %v, want each index below %d once", got, tasks)
+			s.T.Errorf("weft run printed %v, want each index below %d once", got, tasks)
 		}
-		apps, err := s.client.Apps(s.ctx)
-		s.must(err)
-		return s.curtain(apps[0].ID, status.AppFinished, status.Succeeded)
+		apps, err := s.Client.Apps(s.Ctx)
+		s.Must(err)
+		return s.Curtain(apps[0].ID, status.AppFinished, status.Succeeded)
 	}
-}
-
-// cueBatch lets tasks end. A cue is one byte, so that no two tasks share one.
-func (s *stage) cueBatch(tasks int) {
-	s.t.Helper()
-	_, err := s.cues["batch"].WriteString(strings.Repeat("\n", tasks))
-	s.must(err)
 }
 
 func TestABatchSurvivesARestartOfEachService(t *testing.T) {
@@ -177,17 +165,17 @@ func TestABatchSurvivesARestartOfEachService(t *testing.T) {
 		cluster.HistoryWriter, cluster.ResourceTracker, cluster.AppMaster, cluster.HistoryWriter,
 		cluster.ClientAPI, cluster.Scheduler, cluster.HistoryWriter, cluster.NATS,
 	}
-	s := newStage(t, cluster.Options{Nodes: 2, VCores: "4", Lease: shortLease})
+	s := stage.New(t, cluster.Options{Nodes: 2, VCores: "4", Lease: cluster.ShortLease})
 	tasks := perVictim * len(victims)
-	wait := s.runBatch(tasks)
+	wait := runBatch(s, tasks)
 	for i, victim := range victims {
 		s.WaitReady()
-		s.cueBatch(perVictim)
-		s.pid("batch", i*perVictim+perVictim/3) // tasks are now starting and ending as fast as they can
+		s.CueBatch(perVictim)
+		s.AwaitPid("batch", i*perVictim+perVictim/3) // tasks are now starting and ending as fast as they can
 		s.Restart(victim)
 	}
 	report := wait()
-	if runs := len(s.lines("batch.runs")); runs != tasks || len(report.Containers) != 1+tasks || len(report.Attempts) != 1 {
+	if runs := len(s.Lines("batch.runs")); runs != tasks || len(report.Containers) != 1+tasks || len(report.Attempts) != 1 {
 		t.Errorf("%d tasks took %d runs, %d containers and %d attempts", tasks, runs, len(report.Containers), len(report.Attempts))
 	}
 }
@@ -196,15 +184,15 @@ func TestABatchSurvivesARestartOfEachService(t *testing.T) {
 func TestABatchLosesNothingInARestartOfItsNodeManager(t *testing.T) {
 	t.Parallel()
 	const tasks, slots, early = 20, 3, 5
-	s := newStage(t, cluster.Options{VCores: "3.9"})
-	wait := s.runBatch(tasks)
-	s.cueBatch(early)
-	s.pid("batch", early+slots)
+	s := stage.New(t, cluster.Options{VCores: "3.9"})
+	wait := runBatch(s, tasks)
+	s.CueBatch(early)
+	s.AwaitPid("batch", early+slots)
 	s.Kill("node0")
-	s.cueBatch(tasks - early) // three end with no manager
+	s.CueBatch(tasks - early) // three end with no manager
 	s.Restart("node0")
 	report := wait()
-	if runs := len(s.lines("batch.runs")); runs != tasks || len(report.Containers) != 1+tasks || len(report.Attempts) != 1 {
+	if runs := len(s.Lines("batch.runs")); runs != tasks || len(report.Containers) != 1+tasks || len(report.Attempts) != 1 {
 		t.Errorf("%d tasks took %d runs, %d containers and %d attempts", tasks, runs, len(report.Containers), len(report.Attempts))
 	}
 }
@@ -213,16 +201,16 @@ func TestABatchLosesNothingInARestartOfItsNodeManager(t *testing.T) {
 func TestABatchSurvivesANodeThatStopsItsContainers(t *testing.T) {
 	t.Parallel()
 	const tasks, slots, early = 20, 3, 5
-	s := newStage(t, cluster.Options{VCores: "3.9"})
-	wait := s.runBatch(tasks)
-	s.cueBatch(early)
-	s.pid("batch", early+slots)
+	s := stage.New(t, cluster.Options{VCores: "3.9"})
+	wait := runBatch(s, tasks)
+	s.CueBatch(early)
+	s.AwaitPid("batch", early+slots)
 	s.Stop("node0")
 	s.Restart("node0")
-	s.pid("batch", early+slots+1) // so the old tasks are gone, and take no cue
-	s.cueBatch(tasks - early)
+	s.AwaitPid("batch", early+slots+1) // so the old tasks are gone, and take no cue
+	s.CueBatch(tasks - early)
 	report := wait()
-	if runs := len(s.lines("batch.runs")); runs != tasks+slots {
+	if runs := len(s.Lines("batch.runs")); runs != tasks+slots {
 		t.Errorf("%d tasks, of which %d were lost, took %d runs", tasks, slots, runs)
 	}
 	lost := 0

@@ -21,10 +21,11 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
-
 	psnet "github.com/shirou/gopsutil/v4/net"
 
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/expect"
+	"github.com/weftrm/weft/tests/internal/testfile"
 )
 
 // operatorFiles are a certificate for localhost from an intermediate authority, its key and the root, as flags of init.
@@ -59,19 +60,16 @@ func operatorFiles(t *testing.T, ends time.Time, usages ...x509.ExtKeyUsage) []s
 	}
 	dir, key := t.TempDir(), string(pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: der}))
 	return []string{
-		"--tls-cert", putFile(t, dir, "cert.pem", texts[2]+texts[1]), "--tls-key", putFile(t, dir, "key.pem", key),
-		"--tls-ca", putFile(t, dir, "ca.pem", strings.ReplaceAll(texts[0]+key, "\n", "\r\n")), // with a key that must not be handed out
+		"--tls-cert", testfile.Put(t, dir, "cert.pem", texts[2]+texts[1]), "--tls-key", testfile.Put(t, dir, "key.pem", key),
+		"--tls-ca", testfile.Put(t, dir, "ca.pem", strings.ReplaceAll(texts[0]+key, "\n", "\r\n")), // with a key that must not be handed out
 	}
 }
 
 // freeServers returns addresses on this machine, whose ports for routes are free too.
 func freeServers(t *testing.T, n int) (addresses []string) {
 	t.Helper()
-	for len(addresses) < n {
-		port := cluster.FreePort(t)
-		if route, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port+2000)); err == nil && route.Close() == nil {
-			addresses = append(addresses, fmt.Sprint("localhost:", port))
-		}
+	for range n {
+		addresses = append(addresses, fmt.Sprint("localhost:", cluster.FreeServerPort(t)))
 	}
 	return addresses
 }
@@ -97,38 +95,38 @@ func TestTasksAndMastersRunOverTLS(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			servers := freeServers(t, 3)
-			dir := mustInit(t, append(flags, "--servers", strings.Join(servers, ","), "--nodes", "a", "--users", "ann")...)
+			dir := cluster.MustInit(t, append(flags, "--servers", strings.Join(servers, ","), "--nodes", "a", "--users", "ann")...)
 			if name == "its own" {
-				mustCreds(t, dir, "renew")
+				cluster.MustCreds(t, dir, "renew")
 			}
 			var monitors []string
 			for i := range servers {
 				home := moveOut(t, filepath.Join(dir, "nats", fmt.Sprint(i)), "nats")
-				monitors = append(monitors, monitorURL(t, serveAlone(t, nil, "nats", "--monitor-port", "0", "--config", home+"/nats/nats.conf")))
+				monitors = append(monitors, cluster.MonitorURL(t, cluster.ServeAlone(t, nil, "nats", "--monitor-port", "0", "--config", home+"/nats/nats.conf")))
 			}
 			for _, monitor := range monitors {
-				awaitAnswer(t, monitor+"/readyz", http.StatusOK, "ok")
-				awaitAnswer(t, monitor+"/metrics", http.StatusOK, "weft_nats_peers 2")
+				cluster.AwaitAnswer(t, monitor+"/readyz", http.StatusOK, "ok")
+				cluster.AwaitAnswer(t, monitor+"/metrics", http.StatusOK, "weft_nats_peers 2")
 			}
 			for _, service := range cluster.Services {
 				root := moveOut(t, filepath.Join(dir, "credentials", "services", service), "services", service)
-				log := serveAlone(t, []string{"WEFT_INDEX=" + t.TempDir()}, service,
+				log := cluster.ServeAlone(t, []string{"WEFT_INDEX=" + t.TempDir()}, service,
 					"--monitor-port", "0", "--url", "tls://"+strings.Join(servers, ",tls://"), "--replicas", "3",
 					"--credentials", root, "--ca", filepath.Join(root, "services", service, "ca.pem"))
-				monitors = append(monitors, monitorURL(t, log))
+				monitors = append(monitors, cluster.MonitorURL(t, log))
 			}
 			path := "PATH=" + filepath.Dir(cluster.NATSCLI(t)) + ":" + os.Getenv("PATH")
-			serveAlone(t, []string{path}, "nodemanager", "--monitor-port", "0", "--config", handOver(t, dir+"/machines/a.yaml"), "--memory", "8G", "--vcores", "8")
+			cluster.ServeAlone(t, []string{path}, "nodemanager", "--monitor-port", "0", "--config", testfile.HandOver(t, dir+"/machines/a.yaml"), "--memory", "8G", "--vcores", "8")
 			for _, monitor := range monitors {
-				awaitAnswer(t, monitor+"/readyz", http.StatusOK, "ok")
+				cluster.AwaitAnswer(t, monitor+"/readyz", http.StatusOK, "ok")
 			}
-			wantMastersToRun(t, handOver(t, dir+"/clients/ann.yaml"), path)
-			wantResult(t, runWeft(t, "--config", dir+"/client.yaml", "queue", "apply", putFile(t, dir, "q.yaml", "queues: [{name: q}]")), 0)
-			if strings.Contains(mustRead(t, dir, "clients/ann.yaml")+mustRead(t, dir, "ca.pem"), "PRIVATE KEY") {
+			wantMastersToRun(t, testfile.HandOver(t, dir+"/clients/ann.yaml"), path)
+			expect.Result(t, cluster.RunWeft(t, "--config", dir+"/client.yaml", "queue", "apply", testfile.Put(t, dir, "q.yaml", "queues: [{name: q}]")), 0)
+			if strings.Contains(testfile.Text(t, dir, "clients/ann.yaml")+testfile.Text(t, dir, "ca.pem"), "PRIVATE KEY") {
 				t.Error("a key that lay beside the authority's certificate was handed out")
 			}
 			wantOnlyTLS(t, servers[0], dir)
-			mustCreds(t, dir, "revoke", "user", "ann")
+			cluster.MustCreds(t, dir, "revoke", "user", "ann")
 		})
 	}
 }
@@ -140,15 +138,15 @@ func wantMastersToRun(t *testing.T, config, path string) {
 		cmd := cluster.Command(t, append([]string{"--config", config}, args...)...)
 		cmd.Env = append(cmd.Env, path)
 		result := cluster.Run(t, cmd)
-		wantResult(t, result, 0)
+		expect.Result(t, result, 0)
 		return strings.TrimSpace(result.Stdout)
 	}
 	if got := weft("run", "--", "echo", "hi"); got != "hi" {
 		t.Errorf("a task printed %q", got)
 	}
-	file := examplePath("shell-master/shell-master.yaml")
+	file := testfile.Example("shell-master/shell-master.yaml")
 	managed := weft("submit", file)
-	weft("submit", "--unmanaged", file, "--", examplePath("shell-master/master.sh"), "1")
+	weft("submit", "--unmanaged", file, "--", testfile.Example("shell-master/master.sh"), "1")
 	weft("app", "wait", managed)
 }
 
@@ -163,7 +161,7 @@ func wantOnlyTLS(t *testing.T, server, dir string) {
 	if !conn.TLSRequired() || len(conn.DiscoveredServers()) > 0 {
 		t.Errorf("TLS is required: %t; the server told of %q", conn.TLSRequired(), conn.DiscoveredServers())
 	}
-	stranger, err := nats.Connect("nats://"+server, creds, nats.RootCAs(mustInit(t, "--tls")+"/ca.pem"), nats.Timeout(cluster.Patience))
+	stranger, err := nats.Connect("nats://"+server, creds, nats.RootCAs(cluster.MustInit(t, "--tls")+"/ca.pem"), nats.Timeout(cluster.Patience))
 	stranger.Close()
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); !ok {
 		t.Errorf("with another cluster's authority: %v", err)
@@ -173,10 +171,10 @@ func wantOnlyTLS(t *testing.T, server, dir string) {
 func TestARouteNeedsThePasswordEvenOnLoopback(t *testing.T) {
 	t.Parallel()
 	servers := freeServers(t, 3)
-	dir := mustInit(t, "--servers", strings.Join(servers, ","))
-	log := serveAlone(t, nil, "nats", "--monitor-port", "0", "--config", dir+"/nats/0/nats.conf")
+	dir := cluster.MustInit(t, "--servers", strings.Join(servers, ","))
+	log := cluster.ServeAlone(t, nil, "nats", "--monitor-port", "0", "--config", dir+"/nats/0/nats.conf")
 	cluster.Eventually(t, "the server", func() bool { return strings.Contains(log(), "Listening for route connections") })
-	awaitAnswer(t, monitorURL(t, log)+"/readyz", http.StatusServiceUnavailable, "JetStream") // one of three is no cluster
+	cluster.AwaitAnswer(t, cluster.MonitorURL(t, log)+"/readyz", http.StatusServiceUnavailable, "JetStream") // one of three is no cluster
 	address, err := net.ResolveTCPAddr("tcp4", servers[0])
 	if err != nil {
 		t.Fatal(err)
@@ -219,8 +217,8 @@ func TestByDefaultEveryProcessListensOnLoopbackOnly(t *testing.T) {
 // Nothing here starts, so nothing listens on what these name.
 func TestNothingListensBeyondLoopbackWithoutTLS(t *testing.T) {
 	t.Parallel()
-	dir := mustInit(t)
-	site := mustRead(t, dir, "nats/site.conf")
+	dir := cluster.MustInit(t)
+	site := testfile.Text(t, dir, "nats/site.conf")
 	if !strings.Contains(site, `listen: "127.0.0.1:`) {
 		t.Errorf("by default:\n%s", site)
 	}
@@ -238,8 +236,8 @@ func TestNothingListensBeyondLoopbackWithoutTLS(t *testing.T) {
 		site + `gateway { name: g, listen: "127.0.0.1:%d" }`: "has a gateway",
 		`listen: "127.0.0.1:%d"`:                             "names no operator",
 	} {
-		putFile(t, dir+"/nats", "site.conf", fmt.Sprintf(more+"\n", port))
-		wantResult(t, runWeft(t, "serve", "nats", "--monitor-port", "0", "--config", dir+"/nats/nats.conf"), 2, want)
+		testfile.Put(t, dir+"/nats", "site.conf", fmt.Sprintf(more+"\n", port))
+		expect.Result(t, cluster.RunWeft(t, "serve", "nats", "--monitor-port", "0", "--config", dir+"/nats/nats.conf"), 2, want)
 	}
 }
 
@@ -252,18 +250,18 @@ func TestAnyAddressBeyondLoopbackTurnsTLSOn(t *testing.T) {
 		{"--servers nats:4222 --listen 0.0.0.0 --public weft.example:7", "0.0.0.0:4222", "nats:4222", "weft.example:7", "weft.example"},
 		{"--servers [2001:db8::1]:5", "[2001:db8::1]:5", "[2001:db8::1]:5", "[2001:db8::1]:5", "2001:db8::1"},
 	} {
-		dir := mustInit(t, append(strings.Fields(tc.flags), "--admin", "ann", "--nodes", "a")...)
+		dir := cluster.MustInit(t, append(strings.Fields(tc.flags), "--admin", "ann", "--nodes", "a")...)
 		for file, want := range map[string]string{
 			"nats/site.conf": `listen: "` + tc.listen + "\"\ntls {", "cluster.yaml": "tls://" + tc.services, "machines/a.yaml": "tls://" + tc.services,
 			"client.yaml": "tls://" + tc.users, "clients/ann.yaml": "tls://" + tc.users,
 		} {
-			if !strings.Contains(mustRead(t, dir, file), want) {
+			if !strings.Contains(testfile.Text(t, dir, file), want) {
 				t.Errorf("%s: %s lacks %q", tc.flags, file, want)
 			}
 		}
-		before := mustRead(t, dir, "nats/cert.pem")
-		pair, err := tls.LoadX509KeyPair(mustCreds(t, dir, "renew"), dir+"/nats/key.pem")
-		if err != nil || mustRead(t, dir, "nats/cert.pem") == before {
+		before := testfile.Text(t, dir, "nats/cert.pem")
+		pair, err := tls.LoadX509KeyPair(cluster.MustCreds(t, dir, "renew"), dir+"/nats/key.pem")
+		if err != nil || testfile.Text(t, dir, "nats/cert.pem") == before {
 			t.Fatalf("%s: the certificate is not renewed: %v", tc.flags, err)
 		}
 		if err := errors.Join(pair.Leaf.VerifyHostname(tc.covers), pair.Leaf.VerifyHostname("127.0.0.1")); err != nil {
@@ -301,12 +299,12 @@ func TestInitRefusesAClusterThatCouldNotWork(t *testing.T) {
 		{"--servers localhost --tls-key " + expired[3], []string{own[0], own[1], own[4], own[5]}, "does not match"},
 	} {
 		dir := filepath.Join(t.TempDir(), "new")
-		wantResult(t, runWeft(t, append(append([]string{"init", "--dir", dir}, strings.Fields(tc.flags)...), tc.files...)...), 2, tc.want)
+		expect.Result(t, cluster.RunWeft(t, append(append([]string{"init", "--dir", dir}, strings.Fields(tc.flags)...), tc.files...)...), 2, tc.want)
 		if _, err := os.Stat(dir); err == nil {
 			t.Errorf("%s made the folder", tc.flags)
 		}
 	}
-	mustInit(t, append(own, "--servers", "localhost")...) // one server needs no client authentication
+	cluster.MustInit(t, append(own, "--servers", "localhost")...) // one server needs no client authentication
 }
 
 func TestInitCanRunAtEveryStart(t *testing.T) {
@@ -316,14 +314,14 @@ func TestInitCanRunAtEveryStart(t *testing.T) {
 	if err := errors.Join(os.MkdirAll(dir+"/credentials/services/scheduler", 0o700), os.Mkdir(dir+"/nats", 0o700)); err != nil {
 		t.Fatal(err)
 	}
-	putFile(t, dir, "keys.json", "half")
-	wantResult(t, runWeft(t, "init", "--dir", dir, "--if-missing"), 1, "keys.json exists")
-	putFile(t, dir, ".unfinished", "")
-	wantResult(t, runWeft(t, "init", "--dir", dir, "--if-missing"), 0)
-	keys := mustRead(t, dir, "keys.json")
-	wantResult(t, runWeft(t, "init", "--dir", dir, "--if-missing"), 0, "left as it is")
-	wantResult(t, runWeft(t, "init", "--dir", dir), 1, "holds a cluster")
-	if keys == "half" || mustRead(t, dir, "keys.json") != keys {
+	testfile.Put(t, dir, "keys.json", "half")
+	expect.Result(t, cluster.RunWeft(t, "init", "--dir", dir, "--if-missing"), 1, "keys.json exists")
+	testfile.Put(t, dir, ".unfinished", "")
+	expect.Result(t, cluster.RunWeft(t, "init", "--dir", dir, "--if-missing"), 0)
+	keys := testfile.Text(t, dir, "keys.json")
+	expect.Result(t, cluster.RunWeft(t, "init", "--dir", dir, "--if-missing"), 0, "left as it is")
+	expect.Result(t, cluster.RunWeft(t, "init", "--dir", dir), 1, "holds a cluster")
+	if keys == "half" || testfile.Text(t, dir, "keys.json") != keys {
 		t.Error("the keys were not made once, and then kept")
 	}
 }

@@ -1,7 +1,9 @@
 package cluster
 
 import (
+	"crypto/rand"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -9,13 +11,15 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
+
+	ps "github.com/shirou/gopsutil/v4/process"
 )
 
 var (
-	root    string   // of the repository
-	scratch string   // holds what this run builds from the repository's own code
-	builds  sync.Map // of func() error, by the path of the program
+	root   string   // of the repository
+	builds sync.Map // of func() error, by the path of the program
 )
 
 // Main is the TestMain of a package that uses this one.
@@ -25,10 +29,6 @@ func Main(m *testing.M) {
 		panic(fmt.Errorf("find the repository: %w", err))
 	}
 	root = strings.TrimSpace(string(dir))
-	if scratch, err = os.MkdirTemp("", "weft-tests-"); err != nil {
-		panic(err)
-	}
-	defer os.RemoveAll(scratch)
 	m.Run()
 }
 
@@ -45,11 +45,11 @@ func Weft(t testing.TB) string {
 // It has the race detector if the tests do.
 func Build(t testing.TB, folder string) string {
 	t.Helper()
-	env, args := []string{"CGO_ENABLED=0"}, []string{"."}
+	kind, env, args := "plain", []string{"CGO_ENABLED=0"}, []string{"."}
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		env, args = nil, []string{"-race", "."}
+		kind, env, args = "race", nil, []string{"-race", "."}
 	}
-	return build(t, filepath.Join(scratch, folder, filepath.Base(folder)), folder, env, args...)
+	return build(t, filepath.Join(root, "bin", "tests", kind, folder, filepath.Base(folder)), folder, env, args...)
 }
 
 // NATSCLI returns the path of the stock nats command.
@@ -72,15 +72,52 @@ func tool(t testing.TB, name, module, pkg string) string {
 func build(t testing.TB, program, folder string, env []string, args ...string) string {
 	t.Helper()
 	once, _ := builds.LoadOrStore(program, sync.OnceValue(func() error {
-		cmd := exec.Command("go", append([]string{"build", "-o", program}, args...)...)
-		cmd.Dir, cmd.Env = filepath.Join(root, folder), append(os.Environ(), env...)
-		if output, err := cmd.CombinedOutput(); err != nil {
-			return fmt.Errorf("%w\n%s", err, output)
-		}
-		return nil
+		return buildOnce(program, folder, env, args)
 	}))
 	if err := once.(func() error)(); err != nil {
 		t.Fatalf("build %s: %v", filepath.Base(program), err)
 	}
 	return program
+}
+
+// buildOnce has the packages of one `go test` share a build. The first to get the lock builds, and leaves the run's name in it.
+func buildOnce(program, folder string, env, args []string) error {
+	if err := os.MkdirAll(filepath.Dir(program), 0o750); err != nil {
+		return err
+	}
+	lock, err := os.OpenFile(program+".lock", os.O_CREATE|os.O_RDWR, 0o600)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
+		return err
+	}
+	run := runName()
+	if last, err := io.ReadAll(lock); err != nil || string(last) == run {
+		return err
+	}
+	// Another run may be using the program, so it is replaced in one step. The link lets go build find it up to date.
+	next := program + ".next"
+	defer os.Remove(next)
+	_ = os.Link(program, next) // at first there is none
+	cmd := exec.Command("go", append([]string{"build", "-o", next}, args...)...)
+	cmd.Dir, cmd.Env = filepath.Join(root, folder), append(os.Environ(), env...)
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%w\n%s", err, output)
+	}
+	if err := os.Rename(next, program); err != nil {
+		return err
+	}
+	return os.WriteFile(lock.Name(), []byte(run), 0o600)
+}
+
+// runName is the same for all the packages of one `go test`, and differs for any other run.
+func runName() string {
+	parent := &ps.Process{Pid: int32(os.Getppid())}
+	name, _ := parent.Name()
+	if started, err := parent.CreateTime(); err == nil && name == "go" {
+		return fmt.Sprint(parent.Pid, " ", started)
+	}
+	return rand.Text()
 }

@@ -13,8 +13,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"math/rand/v2"
-	"net"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -112,10 +110,7 @@ func Start(t testing.TB, o Options) *Cluster {
 	}
 	var addresses []string
 	for range c.Servers {
-		port := FreePort(t)
-		for len(c.Servers) > 1 && !claim(port+routeOffset) {
-			port = FreePort(t)
-		}
+		port := FreeServerPort(t)
 		c.ports, addresses = append(c.ports, port), append(addresses, loopback(port))
 	}
 	c.URL = "nats://" + strings.Join(addresses, ",nats://")
@@ -307,32 +302,6 @@ func (c *Cluster) WaitReady() {
 		}
 		return err == nil && running >= len(c.Nodes)
 	})
-}
-
-// routeOffset is how far above its port for clients a server hears other servers.
-const routeOffset = 2000
-
-var ports sync.Map // that this run has given out
-
-// FreePort returns a loopback port that is free. It is below those that the kernel gives out, so that
-// no connection takes it while a server is being restarted.
-func FreePort(t testing.TB) int {
-	t.Helper()
-	for range 100 {
-		if port := 20000 + rand.N(12000-routeOffset); claim(port) {
-			return port
-		}
-	}
-	t.Fatal("found no free port")
-	return 0
-}
-
-func claim(port int) bool {
-	if _, taken := ports.LoadOrStore(port, true); taken {
-		return false
-	}
-	listener, err := net.Listen("tcp", loopback(port))
-	return err == nil && listener.Close() == nil
 }
 
 func (c *Cluster) check(err error) {

@@ -1,0 +1,42 @@
+package stage
+
+import (
+	"strings"
+	"testing"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/expect"
+)
+
+// Filler makes the journal grow, and leaves the state as it was.
+type Filler struct {
+	*cluster.Master
+	last int64
+}
+
+// NewFiller registers the master of a new application.
+func NewFiller(t *testing.T, c *cluster.Cluster) *Filler {
+	t.Helper()
+	f := &Filler{Master: c.Unmanaged()}
+	expect.Accepted(t, f.Caller, "register", "{}")
+	return f
+}
+
+// Write adds 100 KiB.
+func (f *Filler) Write() error {
+	f.last++
+	ask := &weftv1.Ask{Id: f.last, Count: 1, Launch: &weftv1.Launch{Command: []string{"true", strings.Repeat("x", 100<<10)}}}
+	return f.Call("allocate", &weftv1.AllocateRequest{Asks: []*weftv1.Ask{ask}, Cancels: []int64{f.last}}, new(weftv1.AllocateReply))
+}
+
+// PurgeAll writes until all that the journal holds now has been purged.
+func (s *Stage) PurgeAll(f *Filler) {
+	s.T.Helper()
+	js := s.Core()
+	end := cluster.Held(s.T, js, "WEFT_EVENTS").LastSeq
+	cluster.Eventually(s.T, "a purge", func() bool {
+		s.Must(f.Write())
+		return cluster.Held(s.T, js, "WEFT_EVENTS").FirstSeq > end
+	})
+}
