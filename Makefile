@@ -39,7 +39,7 @@ test: bin/nats bin/nats-server
 SEQUENTIAL = scheduler/sim|scheduler/internal/engine|internal/(yamlfile|queuefile|queueimport|check|archive)
 race: bin/nats bin/nats-server
 	CGO_ENABLED=1 go test -count=1 -race $$(go list ./... | grep -vE '$(SEQUENTIAL)') $(TESTFLAGS)
-	CGO_ENABLED=1 go test -count=1 -race ./tests -run 'Survive|LosesNothingIn|Standbys|HistoryIsListed|HTTPAPI|ResultsCome|Drain' $(TESTFLAGS)
+	CGO_ENABLED=1 go test -count=1 -race $(addprefix ./tests/,api history nodes masters recovery scheduling storage) -run 'Survive|LosesNothingIn|Standbys|HistoryIsListed|HTTPAPI|ResultsCome|Drain' $(TESTFLAGS)
 
 # Breaks a cluster of three NATS servers under load, and checks every guarantee. To repeat a schedule: TESTFLAGS='-seed N'
 faults:
@@ -61,10 +61,10 @@ bench: build
 	bin/weft bench
 	bin/weft bench life --nodes 1000 --rate 4000
 	bin/weft bench heartbeats
-	go test ./tests -run '^$$' -bench OneTask -benchtime 21x
-	go test ./tests -run '^$$' -bench 'Tasks|Dev' -benchtime 3x
-	go test ./tests -run '^$$' -bench RoundTrip -benchtime 3x
-	go test ./tests -run '^$$' -bench 'TenGiB|Backup|LevelAfter' -benchtime 1x -timeout 30m
+	go test ./tests/bench -run '^$$' -bench OneTask -benchtime 21x
+	go test ./tests/bench -run '^$$' -bench 'Tasks|Dev' -benchtime 3x
+	go test ./tests/bench -run '^$$' -bench RoundTrip -benchtime 3x
+	go test ./tests/bench -run '^$$' -bench 'TenGiB|Backup|LevelAfter' -benchtime 1x -timeout 30m
 	go test ./tests/faults -run '^$$' -bench Failover -benchtime 5x -timeout 30m
 	go test ./tests/browser -run '^$$' -bench Pages -benchtime 5x
 	go test ./services/internal/model/state -run '^$$' -bench MillionContainers -benchtime 1x

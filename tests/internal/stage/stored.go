@@ -11,7 +11,7 @@ import (
 
 // The clusters that releases have stored, and one of their backups.
 const (
-	StoredFolder  = "testdata/stored"
+	StoredFolder  = "../testdata/stored"
 	StoredCluster = StoredFolder + "/format-1.backup"
 )
 
