@@ -260,7 +260,7 @@ func (s apiScene) checkTokens(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer conn.Close()
-	holder := expect.EveryRole{t, map[string]*nats.Conn{"token": conn}}
+	holder := expect.EveryRole{T: t, Conns: map[string]*nats.Conn{"token": conn}}
 	holder.Want("pub weft.v1.client.ann.app-list", "token", "")
 	holder.Want("sub _INBOX.client.ann.web.1", "token", "")
 	for _, action := range append(under("pub weft.v1.client.ann.", "submit file-put credentials web-token queue-config queue-apply node-set kept-read"),

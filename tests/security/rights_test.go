@@ -96,7 +96,7 @@ func connectEveryRole(t *testing.T) (*cluster.Cluster, expect.EveryRole, *cluste
 	cluster.Eventually(t, "the mirror", func() bool { _, err := c.Auditor().Stream(t.Context(), "WEFT_HISTORY"); return err == nil })
 	c.Stop(c.Nodes...)
 	c.Stop(cluster.Services...)
-	all := expect.EveryRole{t, map[string]*nats.Conn{}}
+	all := expect.EveryRole{T: t, Conns: map[string]*nats.Conn{}}
 	for role, file := range creds {
 		all.Conns[role] = c.Connect(file)
 	}
