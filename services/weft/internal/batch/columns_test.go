@@ -104,13 +104,10 @@ func TestAJobComesBackFromItsFile(t *testing.T) {
 	if got, err := decodeJob(content); err != nil || !reflect.DeepEqual(got, job) {
 		t.Errorf("got %+v, %v", got, err)
 	}
-	if plain := (&Job{Launch: launch.Spec{Command: []string{"x", "{}"}}, Lines: job.Lines}); plain.plan().Format != formatLines || job.plan().Format != formatColumns {
-		t.Error("a job does not have the oldest format that can hold it")
-	}
 }
 
 func TestALaterVersionMayAddFieldsOrRaiseTheFormat(t *testing.T) {
-	for format, readable := range map[int]bool{formatLines: true, formatColumns: true, formatInputs: true, formatPerTask: true, formatPerTask + 1: false} {
+	for format, readable := range map[int]bool{2: true, 3: true, 4: true, 5: true, currentFormat + 1: false} {
 		var header bytes.Buffer
 		if err := gob.NewEncoder(&header).Encode(struct{ Format, Added, Tasks int }{format, 1, 5}); err != nil {
 			t.Fatal(err)
@@ -119,5 +116,33 @@ func TestALaterVersionMayAddFieldsOrRaiseTheFormat(t *testing.T) {
 		if readable && (err != nil || job.Tasks() != 5) || !readable && (err == nil || !strings.Contains(err.Error(), "upgrade")) {
 			t.Errorf("format %d: got %+v, %v", format, job, err)
 		}
+	}
+}
+
+// The first release wrote format 2 for a job with no columns, no {#} and no {{, and took only {} in it for a placeholder.
+func TestAJobOfTheOldestFormatExpandsAsItDid(t *testing.T) {
+	command := []string{"find", "-exec", "{}", "${}", "{a{}}", "{}}", "${x}", "{1}", "{name}", "{print $1}", "{ #}", "{", "}{"}
+	var header bytes.Buffer
+	if err := gob.NewEncoder(&header).Encode(plan{Format: 2, Tasks: 1, HasLines: true, Launch: launch.Spec{Command: command}}); err != nil {
+		t.Fatal(err)
+	}
+	content := joinPieces([]string{header.String(), "{#}"})
+	var want []string
+	for _, arg := range command {
+		want = append(want, strings.ReplaceAll(arg, "{}", "{#}"))
+	}
+	file, err := openJobFile(bytes.NewReader(content))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if live, err := file.instance(0); err != nil || !slices.Equal(live.Command, want) {
+		t.Errorf("its master runs %q, %v", live.Command, err)
+	}
+	job, err := decodeJob(content)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, rerun := store(t, job); !slices.Equal(rerun.Command, want) {
+		t.Errorf("a rerun runs %q", rerun.Command)
 	}
 }

@@ -205,15 +205,13 @@ func (j *Job) masterPartition(ctx context.Context, c *client.Client) (string, er
 }
 
 func (j *Job) plan() plan {
-	p := plan{
-		Tasks: j.Tasks(), HasLines: len(j.Lines) > 0,
+	return plan{
+		Format: currentFormat, Tasks: j.Tasks(), HasLines: len(j.Lines) > 0,
 		Retries: j.Retries, Resources: j.Resources, Launch: j.Launch,
 		Partition: j.Partition, Attributes: j.Attributes, MaxRunning: j.MaxRunning, Wait: j.Wait,
 		Columns: j.Columns, HasIndexes: j.indexes != nil, HasInputs: j.inputs != nil, Gang: j.Gang, FailFast: j.FailFast, Together: j.together,
 		PerTask: j.perTask,
 	}
-	p.Format = p.leastFormat()
-	return p
 }
 
 // LocalCapacity returns the size of a node that runs the master and, of tasks of the default size, one to a core.

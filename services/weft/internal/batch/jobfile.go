@@ -24,10 +24,10 @@ const (
 	jobFileName = "job"
 	offsetSize  = 8
 
-	formatLines   = 2
-	formatColumns = 3 // also indexes, gangs, FailFast, and a launch's timeout, image, outputs, archives and sources
-	formatInputs  = 4
-	formatPerTask = 5
+	// Jobs are written in currentFormat. A stored one may be as old as oldestFormat, which the first release wrote.
+	// Each format only adds fields and placeholders that no job of an earlier one has, so all are read alike.
+	oldestFormat  = 2
+	currentFormat = 5
 )
 
 func (j *Job) encode() ([]byte, error) {
@@ -109,8 +109,8 @@ func openJobFile(content io.ReaderAt) (*jobFile, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the job: %w", err)
 	}
-	if f.Format < formatLines || f.Format > formatPerTask {
-		return nil, fmt.Errorf("the job has format %d, and this version of weft reads formats %d to %d; upgrade it", f.Format, formatLines, formatPerTask)
+	if f.Format < oldestFormat || f.Format > currentFormat {
+		return nil, fmt.Errorf("the job has format %d, and this version of weft reads formats %d to %d; upgrade it", f.Format, oldestFormat, currentFormat)
 	}
 	f.tasks, err = f.template()
 	return f, err

@@ -2,8 +2,6 @@ package batch
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/weftrm/weft/shared/am"
 	"github.com/weftrm/weft/shared/ids"
@@ -34,24 +32,6 @@ type plan struct {
 	FailFast   bool
 	Together   []ids.Node // that are known to be one machine
 	PerTask    perTask
-}
-
-// leastFormat returns the oldest format whose masters would run the plan rightly, so that a job that needs
-// nothing new still runs on a node that has yet to be upgraded.
-func (p *plan) leastFormat() int {
-	if p.PerTask.inUse() {
-		return formatPerTask
-	}
-	if p.HasInputs {
-		return formatInputs
-	}
-	l := p.Launch
-	if p.Columns.Count > 0 || p.HasIndexes || p.Gang || p.FailFast || l.Timeout != 0 || l.Image != "" || len(l.Outputs) > 0 ||
-		slices.ContainsFunc(l.Files, func(f launch.File) bool { return f.Archive || f.Source != "" }) ||
-		slices.ContainsFunc(l.Command, func(arg string) bool { return strings.Contains(arg, "{#}") || strings.Contains(arg, "{{") }) {
-		return formatColumns
-	}
-	return formatLines
 }
 
 // ask returns what all the job's asks have in common.

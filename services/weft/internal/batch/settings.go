@@ -10,7 +10,7 @@ import (
 )
 
 // perTask says which settings of a job, besides its command, have placeholders. The others are never looked into:
-// inherited variables, and all those of a job from before formatPerTask. It is stored as a plan is.
+// inherited variables, and all those of a job that the first release stored. It is stored as a plan is.
 type perTask struct {
 	Env     []string // the names of such variables
 	Outputs bool
@@ -21,8 +21,6 @@ type perTask struct {
 	// it, so it is not added to the command. An output tells the task nothing, and does not count.
 	TakesLine bool
 }
-
-func (p *perTask) inUse() bool { return len(p.Env) > 0 || p.Outputs || p.Cwd != "" || p.TakesLine }
 
 func (p *plan) parseSettings(t *template) error {
 	var failures []error
@@ -48,7 +46,7 @@ func (p *plan) parseSettings(t *template) error {
 
 // parse cuts the value of a flag. The job must have its lines and columns.
 func (j *Job) parse(written string) (text, error) {
-	return (&plan{Format: formatPerTask, HasLines: len(j.Lines) > 0, Columns: j.Columns}).parse(written, nil)
+	return (&plan{HasLines: len(j.Lines) > 0, Columns: j.Columns}).parse(written, nil)
 }
 
 // noteLine works out TakesLine. A rerun keeps the answer, and so its command, whatever settings it replaces.

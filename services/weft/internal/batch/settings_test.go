@@ -81,8 +81,8 @@ func TestBracesInTheSettingsOfAnOlderJobStay(t *testing.T) {
 	job := oneLine("a")
 	job.Launch.Env, job.Launch.Cwd, job.Launch.Outputs = map[string]string{"S": "{}"}, "/{}", []string{"{#}"}
 	again, _ := store(t, job)
-	if err := again.SetEnv("NEW", "{}"); err != nil || job.plan().Format != formatColumns {
-		t.Fatal(err, job.plan().Format)
+	if err := again.SetEnv("NEW", "{}"); err != nil {
+		t.Fatal(err)
 	}
 	want := launch.Instance{Command: []string{"x", "a"}, Env: map[string]string{"NEW": "a", "WEFT_TASK_INDEX": "0"}}
 	if _, got := store(t, again); !reflect.DeepEqual(got, want) {

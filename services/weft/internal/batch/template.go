@@ -19,10 +19,9 @@ const (
 )
 
 var (
-	braces    = regexp.MustCompile(`\{\{[^{}]*\}\}|\{[^{}]*\}`)
-	onlyEmpty = regexp.MustCompile(`\{\}`)
-	digits    = regexp.MustCompile(`^\d+$`)
-	word      = regexp.MustCompile(`^[\pL_][\pL\d_-]*$`)
+	braces = regexp.MustCompile(`\{\{[^{}]*\}\}|\{[^{}]*\}`)
+	digits = regexp.MustCompile(`^\d+$`)
+	word   = regexp.MustCompile(`^[\pL_][\pL\d_-]*$`)
 
 	awkStatements = []string{"print", "next", "nextfile", "exit", "getline"}
 )
@@ -44,12 +43,8 @@ func (t text) usesLine() bool {
 
 // parse cuts a text. If it is an argument, earlier are those before it.
 func (p *plan) parse(written string, earlier []string) (t text, _ error) {
-	pattern := braces
-	if p.Format < formatColumns {
-		pattern = onlyEmpty
-	}
 	done := 0
-	for _, at := range pattern.FindAllStringIndex(written, -1) {
+	for _, at := range braces.FindAllStringIndex(written, -1) {
 		found, err := p.placeholder(earlier, written[:at[0]], written[at[0]:at[1]])
 		if err != nil {
 			return text{}, err
