@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weftrm/weft/internal/rpc"
 	"github.com/weftrm/weft/shared/ids"
-	"github.com/weftrm/weft/shared/internal/rpc"
 )
 
 // Option changes how a master registers.

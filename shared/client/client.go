@@ -15,9 +15,9 @@ import (
 
 	"github.com/nats-io/jwt/v2"
 
+	"github.com/weftrm/weft/internal/rpc"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
-	"github.com/weftrm/weft/shared/internal/rpc"
 	"github.com/weftrm/weft/shared/transfer"
 )
 

@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
+	"github.com/weftrm/weft/internal/rpc"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/shared/ids"
-	"github.com/weftrm/weft/shared/internal/rpc"
 )
 
 // Storage is what takes room in a cluster's stores. Its sizes are in bytes, as they are charged: each stored piece

@@ -4,10 +4,10 @@ import (
 	"context"
 	"time"
 
+	"github.com/weftrm/weft/internal/rpc"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/shared/history"
 	"github.com/weftrm/weft/shared/ids"
-	"github.com/weftrm/weft/shared/internal/rpc"
 )
 
 // ReadHistory makes the client a [history.Source], for [history.Subscribe] and [history.Load].

@@ -7,9 +7,9 @@ import (
 	"iter"
 	"time"
 
+	"github.com/weftrm/weft/internal/rpc"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/shared/ids"
-	"github.com/weftrm/weft/shared/internal/rpc"
 )
 
 // logReader turns stored chunks, which may overlap, into output that has each byte once.

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/weftrm/weft/internal/rpc"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/shared/apierr"
-	"github.com/weftrm/weft/shared/internal/rpc"
 	"github.com/weftrm/weft/shared/transfer"
 )
 

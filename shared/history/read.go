@@ -5,8 +5,8 @@ import (
 	"iter"
 	"time"
 
+	"github.com/weftrm/weft/internal/rpc"
 	"github.com/weftrm/weft/shared/ids"
-	"github.com/weftrm/weft/shared/internal/rpc"
 )
 
 // Kind is a kind of record, by its key in JSON.

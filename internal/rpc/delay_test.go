@@ -7,9 +7,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/weftrm/weft/internal/rpctest"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/shared/apierr"
-	"github.com/weftrm/weft/shared/internal/rpctest"
 )
 
 func TestADelayIsReportedWithItsCause(t *testing.T) {

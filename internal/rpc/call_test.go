@@ -12,10 +12,10 @@ import (
 	"go.uber.org/goleak"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/weftrm/weft/internal/rpc"
+	"github.com/weftrm/weft/internal/rpctest"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/shared/apierr"
-	"github.com/weftrm/weft/shared/internal/rpc"
-	"github.com/weftrm/weft/shared/internal/rpctest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
