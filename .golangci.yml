@@ -85,6 +85,7 @@ linters:
         public:
           files:
             - "${base-path}/shared/**"
+            - "${base-path}/internal/**"
             - "${base-path}/services/weft/internal/batch/**"
             - "${base-path}/docs/**"
             - "${base-path}/tests/**"

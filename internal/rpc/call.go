@@ -4,28 +4,46 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/weftrm/weft/internal/backoff"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/shared/apierr"
 )
 
-const (
-	// MaxBody is the largest request that a cluster serves.
-	MaxBody = 1 << 20
+// MaxBody is the largest request that a cluster serves.
+const MaxBody = 1 << 20
 
-	// A request that was turned away is sent again after a pause that doubles between these.
-	minPause, maxPause = 4 * time.Millisecond, time.Second
+// policy says when a request is sent again. One that was turned away is sent again after a back-off.
+type policy struct {
+	// One that met silence is sent again after a timeout that grows between these.
+	minTimeout, maxTimeout time.Duration
+	timeoutPerByte         time.Duration
 
-	// One that met silence is sent again after a patience that grows between these. It also gets
-	// the time that its body takes on a slow link, or its copies would clog that link further.
-	minPatience, maxPatience = 500 * time.Millisecond, 8 * time.Second
-	slowLinkPerByte          = time.Second / (128 << 10)
+	// unattended is for a caller with no user to tell. It waits out every failure but a refusal of the request itself.
+	unattended bool
+}
+
+var (
+	// A user's request also gets the time that its body takes on a slow link, or its copies would clog that link further.
+	forUsers = policy{minTimeout: 500 * time.Millisecond, maxTimeout: 8 * time.Second, timeoutPerByte: time.Second / (128 << 10)}
+
+	// The longest timeout is more than any service takes, and less than readers wait for a container's output.
+	forServices = policy{minTimeout: time.Second, maxTimeout: 11 * time.Second, unattended: true}
 )
+
+func (p policy) mayRetry(err error) bool {
+	if failure, ok := errors.AsType[*apierr.Error](err); ok {
+		return failure.Retry || p.unattended && failure.Code == apierr.Internal
+	}
+	return false
+}
+
+// warnEvery is how often a service hears of a request that keeps failing.
+const warnEvery = 10 * time.Second
 
 // Reply is any reply of the protocol.
 type Reply interface {
@@ -34,7 +52,7 @@ type Reply interface {
 }
 
 // Call sends a request until it is answered or ctx ends. A refusal is an [*apierr.Error]. When ctx ends,
-// the error matches both that of ctx and the last cause for sending again.
+// the error matches that of ctx and, on a connection from [Dial], the last cause for sending again.
 func (c *Conn) Call(ctx context.Context, op string, request proto.Message, reply Reply) error {
 	body, err := encode(request)
 	if err != nil {
@@ -44,46 +62,54 @@ func (c *Conn) Call(ctx context.Context, op string, request proto.Message, reply
 	answers := make(chan *nats.Msg, 32)
 	inbox, err := c.nats.ChanSubscribe(c.nats.NewInbox(), answers)
 	if err != nil {
-		return c.closed(err)
+		return c.closed(ctx, op, err)
 	}
 	defer inbox.Unsubscribe() //nolint:errcheck // it fails only on a closed connection
 
 	msg := &nats.Msg{Subject: c.config.Subject + "." + op, Reply: inbox.Subject, Data: body}
-	allowance := time.Duration(len(body)) * slowLinkPerByte
+	allowance := time.Duration(len(body)) * c.policy.timeoutPerByte
 	if poll, ok := request.(interface{ GetWaitMs() int32 }); ok {
 		allowance += time.Duration(poll.GetWaitMs()) * time.Millisecond
 	}
 	call := &call{conn: c, msg: msg, answers: answers, reply: reply, delay: c.newDelay(op, allowance)}
 	if call.delay.report != nil {
-		msg.Header = nats.Header{waitingHeader: {"1"}}
+		msg.Header = nats.Header{WaitingHeader: {"1"}}
 	}
-	began, patience := time.Now(), minPatience
+	began, warned, timeout := time.Now(), time.Now(), c.policy.minTimeout
 	for tries := 0; ctx.Err() == nil; tries++ {
-		if err = call.try(ctx, allowance+patience); !mayRetry(err) {
+		if err = call.try(ctx, allowance+timeout); !c.policy.mayRetry(err) {
 			return err
 		}
 		if ctx.Err() != nil {
 			break
 		}
 		call.delay.note(err)
+		if c.policy.unattended && time.Since(warned) > warnEvery {
+			c.warn(op, err)
+			warned = time.Now()
+		}
 		if limit := c.config.FirstAnswer; limit != 0 && !c.answered.Load() && time.Since(began) > limit {
 			return fmt.Errorf("%w; check that the services of the cluster at %s are running", call.delay.cause, c.config.URL)
 		}
 		if err == errSilence { //nolint:errorlint // errors.Is compares only codes
-			patience = min(patience*3/2, maxPatience)
-		} else if err := call.pause(ctx, backoff(tries)); !mayRetry(err) {
+			timeout = min(timeout*3/2, c.policy.maxTimeout)
+		} else if err := call.pause(ctx, backoff.Default.Delay(tries)); !c.policy.mayRetry(err) {
 			return err
 		}
 	}
-	if err == nil {
+	if err == nil || c.policy.unattended {
 		return ctx.Err()
 	}
 	return fmt.Errorf("%w (%w)", err, ctx.Err())
 }
 
-func mayRetry(err error) bool {
-	failure, ok := errors.AsType[*apierr.Error](err)
-	return ok && failure.Retry
+// Publish sends a message that gets no reply, if there is a connection to send it on.
+func (c *Conn) Publish(op string, message proto.Message) error {
+	body, err := encode(message)
+	if err != nil || !c.nats.IsConnected() {
+		return err
+	}
+	return c.nats.Publish(c.config.Subject+"."+op, body)
 }
 
 // ErrNoService is the cause for sending again when nobody subscribes to a request.
@@ -106,8 +132,11 @@ type call struct {
 // try sends a copy, and returns the next answer to any.
 func (c *call) try(ctx context.Context, timeout time.Duration) error {
 	changed := c.conn.linkChanged()
+	if c.conn.nats.IsReconnecting() { // a service's connection would buffer each copy, and send them all at once
+		return errLinkDown
+	}
 	if err := c.conn.nats.PublishMsg(c.msg); errors.Is(err, nats.ErrConnectionClosed) {
-		return c.conn.closed(err)
+		return c.conn.closed(ctx, c.delay.op, err)
 	} else if errors.Is(err, nats.ErrMaxPayload) {
 		return apierr.New(apierr.Limit, "", "the request has %d bytes, and the NATS server's max_payload is %d", len(c.msg.Data), c.conn.nats.MaxPayload())
 	} else if err != nil {
@@ -119,7 +148,7 @@ func (c *call) try(ctx context.Context, timeout time.Duration) error {
 // pause waits before the next copy. Refusals of earlier ones do not cut it short, nor does each get a pause of its own.
 func (c *call) pause(ctx context.Context, length time.Duration) error {
 	for over := time.After(length); ; {
-		if err := c.await(ctx, nil, over); err == errSilence || !mayRetry(err) { //nolint:errorlint // as above
+		if err := c.await(ctx, nil, over); err == errSilence || !c.conn.policy.mayRetry(err) { //nolint:errorlint // as above
 			return err
 		}
 	}
@@ -129,7 +158,7 @@ func (c *call) await(ctx context.Context, linkChanged <-chan struct{}, over <-ch
 	for {
 		select {
 		case answer := <-c.answers:
-			cause := answer.Header.Get(waitingHeader)
+			cause := answer.Header.Get(WaitingHeader)
 			if cause == "" {
 				return c.read(answer)
 			}
@@ -155,7 +184,14 @@ func (c *call) read(answer *nats.Msg) error {
 	return apierr.FromProto(c.reply.GetError())
 }
 
-func (c *Conn) closed(err error) error {
+// closed is the error of a call on a connection that is closed for good. A service would take any error but that of
+// ctx for the cluster's answer, and a node would then fail a task or drop its output.
+func (c *Conn) closed(ctx context.Context, op string, err error) error {
+	if c.policy.unattended {
+		c.warn(op, err)
+		<-ctx.Done()
+		return ctx.Err()
+	}
 	if cause := c.nats.LastError(); cause != nil {
 		return fmt.Errorf("%w: %w", err, cause)
 	}
@@ -171,10 +207,4 @@ func encode(request proto.Message) ([]byte, error) {
 		return nil, apierr.New(apierr.Limit, "", "the request is too large: %d bytes, and the limit is %d", len(body), MaxBody)
 	}
 	return body, nil
-}
-
-// backoff is jittered, so that callers do not all come back at once after an outage.
-func backoff(tries int) time.Duration {
-	pause := min(minPause<<min(tries, 16), maxPause)
-	return pause/2 + rand.N(pause/2)
 }

@@ -61,6 +61,42 @@ func TestRetriesUntilAFinalAnswer(t *testing.T) {
 	}
 }
 
+func TestAServiceWaitsOutAFaultThatAUserIsToldOf(t *testing.T) {
+	s, user := dial(t, 0)
+	conn, err := nats.Connect(s.URL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	service := rpc.Attach(conn, "weft.v1.client.ann", func(string, error) {})
+	defer service.Close()
+	var faults atomic.Int32
+	rpctest.Handle(s, "submit", func(*weftv1.SubmitRequest) proto.Message {
+		if faults.Add(-1) < 0 {
+			return &weftv1.Reply{}
+		}
+		return &weftv1.Reply{Error: apierr.Proto(apierr.New(apierr.Internal, "", "a bug"))}
+	})
+	for caller, want := range map[*rpc.Conn]error{user: apierr.Internal, service: nil} {
+		faults.Store(2)
+		if err := caller.Call(t.Context(), "submit", &weftv1.SubmitRequest{}, &weftv1.SubmitReply{}); !errors.Is(err, want) {
+			t.Errorf("got %v, want %v", err, want)
+		}
+	}
+
+	// A node would take any other error for the cluster's answer.
+	for _, op := range []string{"unserved", "closed"} {
+		if op == "closed" {
+			service.Close()
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+		err := service.Call(ctx, op, &weftv1.SubmitRequest{}, &weftv1.SubmitReply{})
+		cancel()
+		if !errors.Is(err, context.DeadlineExceeded) || errors.Is(err, apierr.Unavailable) {
+			t.Errorf("%s: got %v, want only the error of its context", op, err)
+		}
+	}
+}
+
 func TestOpenPollIsSentAgainAfterAReconnect(t *testing.T) {
 	s, conn := dial(t, 0)
 	arrived, result := make(chan bool, 1), make(chan error)

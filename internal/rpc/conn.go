@@ -1,5 +1,7 @@
 // Package rpc owns a caller's connection to a cluster, and the retries that make a request over it reliable.
 // It leans on one rule of the protocol: every request is safe to repeat.
+//
+// The library in shared/ uses it through [Dial]. A service that calls as a node, a user or a master uses [Attach].
 package rpc
 
 import (
@@ -16,6 +18,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/weftrm/weft/internal/backoff"
 )
 
 // Config says where a cluster is, and who calls it.
@@ -44,6 +48,8 @@ type Config struct {
 // Conn is a connection that outlives outages. It is safe for concurrent use.
 type Conn struct {
 	config   Config
+	policy   policy
+	warn     func(op string, cause error) // only from Attach
 	nats     *nats.Conn
 	answered atomic.Bool
 	onDelay  atomic.Pointer[func(op string, cause error)]
@@ -58,12 +64,12 @@ const accountLoadTime = 250 * time.Millisecond
 
 // Dial connects to a cluster.
 func Dial(ctx context.Context, config Config) (*Conn, error) {
-	c := &Conn{config: config, changed: make(chan struct{})}
+	c := &Conn{config: config, policy: forUsers, changed: make(chan struct{})}
 	options := []nats.Option{
 		nats.Name(config.Subject),
 		nats.CustomInboxPrefix(config.Inbox),
 		nats.MaxReconnects(-1),
-		nats.CustomReconnectDelay(backoff),
+		nats.CustomReconnectDelay(backoff.Default.Delay),
 		nats.ReconnectBufSize(-1), // Call sends again by itself, so a buffer would only hold copies
 		nats.PingInterval(cmp.Or(config.Ping, 10*time.Second)),
 		nats.ReconnectHandler(c.wake),
@@ -79,7 +85,7 @@ func Dial(ctx context.Context, config Config) (*Conn, error) {
 		if c.nats, err = nats.Connect(config.URL, options...); err == nil {
 			return c, nil
 		}
-		pause := backoff(tries)
+		pause := backoff.Default.Delay(tries)
 		if errors.Is(err, nats.ErrAuthorization) && !refused {
 			pause, refused = accountLoadTime, true
 		} else if config.FirstAnswer != 0 || !isOutage(err) {
@@ -91,6 +97,12 @@ func Dial(ctx context.Context, config Config) (*Conn, error) {
 			return nil, fmt.Errorf("connect to %s: %w: %w", config.URL, err, ctx.Err())
 		}
 	}
+}
+
+// Attach makes calls on a service's own connection, which has the credentials and the inbox of the caller whose
+// subjects these are. It calls warn now and then about a request that keeps failing.
+func Attach(conn *nats.Conn, subject string, warn func(op string, cause error)) *Conn {
+	return &Conn{config: Config{Subject: subject}, policy: forServices, warn: warn, nats: conn}
 }
 
 func (c Config) keys() []nats.Option {
@@ -118,7 +130,7 @@ func isOutage(err error) bool {
 	return isNetwork || errors.Is(err, nats.ErrNoServers) || errors.Is(err, io.EOF)
 }
 
-// Close ends the connection, and with it every call in progress.
+// Close ends the connection and, if it is from [Dial], every call in progress.
 func (c *Conn) Close() { c.nats.Close() }
 
 func (c *Conn) wake(*nats.Conn) {

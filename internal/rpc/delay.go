@@ -3,8 +3,8 @@ package rpc
 import "time"
 
 const (
-	// waitingHeader in a request asks for notices of what it waits for. In a notice, which is no reply, it is the cause.
-	waitingHeader = "Weft-Waiting"
+	// WaitingHeader in a request asks for notices of what it waits for. In a notice, which is no reply, it is the cause.
+	WaitingHeader = "Weft-Waiting"
 
 	// quietDelay is how long a call may be held up before that is reported.
 	quietDelay = 1400 * time.Millisecond
@@ -47,7 +47,8 @@ func (d *delay) note(cause error) {
 	if now.Before(d.since) || d.told && cause.Error() != d.cause.Error() {
 		d.since = now
 	}
-	if d.cause = cause; d.report != nil && now.Sub(d.since) >= quietDelay {
+	d.cause = cause
+	if d.report != nil && now.Sub(d.since) >= quietDelay {
 		d.told = true
 		d.report(d.op, cause)
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 func (l *launcher) writeCredentials(ctx context.Context, folder *store.Folder, who account.Account) error {
-	creds, err := l.link.Credentials(ctx, folder.ID.Attempt)
+	creds, err := l.link.MasterCredentials(ctx, folder.ID.Attempt)
 	if err != nil {
 		return err
 	}

@@ -11,10 +11,10 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/weftrm/weft/internal/rpc"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/transport/bus"
-	"github.com/weftrm/weft/services/internal/transport/uplink"
 	"github.com/weftrm/weft/services/nodemanager/internal/account"
 	"github.com/weftrm/weft/services/nodemanager/internal/confine"
 	"github.com/weftrm/weft/services/nodemanager/internal/devices"
@@ -36,7 +36,7 @@ type nodeFault struct{ error }
 // launcher turns an order into what a keeper can run: account, folder, files, credentials and command.
 type launcher struct {
 	cfg      config.Config
-	link     *uplink.Link
+	link     *rpc.Conn
 	cache    *files.Cache
 	accounts *account.Chooser
 	gpus     *devices.Pool

@@ -16,10 +16,10 @@ import (
 	"github.com/nats-io/nats.go"
 	"go.uber.org/zap"
 
+	"github.com/weftrm/weft/internal/rpc"
 	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/service/host"
 	"github.com/weftrm/weft/services/internal/transport/bus"
-	"github.com/weftrm/weft/services/internal/transport/uplink"
 	"github.com/weftrm/weft/services/nodemanager/internal/devices"
 	"github.com/weftrm/weft/services/nodemanager/internal/files"
 	"github.com/weftrm/weft/services/nodemanager/internal/health"
@@ -48,7 +48,7 @@ type Manager struct {
 	monitor *host.Monitor
 	metrics metrics
 	log     *zap.Logger
-	link    *uplink.Link
+	link    *rpc.Conn
 	route   transfer.Route
 	shipper *output.Shipper
 	health  *health.Watch
@@ -71,7 +71,7 @@ type Manager struct {
 // New returns a manager that has not touched its folder or the cluster.
 func New(cfg config.Config, edge host.Edge, monitor *host.Monitor, log *zap.Logger) *Manager {
 	log = log.With(zap.String("node", string(cfg.Node.Name)))
-	link := uplink.New(edge.Conn, bus.Node, ids.Token(cfg.Node.Name), log)
+	link := bus.Node.Attach(edge.Conn, ids.Token(cfg.Node.Name), log)
 	return &Manager{
 		cfg: cfg, conn: edge.Conn, monitor: monitor, metrics: newMetrics(monitor.Metrics), log: log, link: link,
 		shipper: output.NewShipper(link, cfg.Node.RoomWait, log), ends: newEnds(), held: newHeldSet(), settled: make(chan struct{}),

@@ -8,6 +8,7 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/weftrm/weft/internal/backoff"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/service/retry"
 	"github.com/weftrm/weft/services/nodemanager/internal/store"
@@ -75,8 +76,7 @@ func (m *Manager) readPushes(s *session, position uint64, pushes []*nats.Msg) (o
 
 // sync makes the node agree with the tracker, and returns its new position.
 func (m *Manager) sync(ctx, life context.Context, s *session) (uint64, error) {
-	var backoff retry.Backoff
-	for {
+	for tries := 0; ; tries++ {
 		m.held.release(m.ends.acknowledged.take())
 		request := &weftv1.SyncRequest{Session: s.id}
 		request.Containers, request.Stopping = m.held.list()
@@ -85,7 +85,7 @@ func (m *Manager) sync(ctx, life context.Context, s *session) (uint64, error) {
 			return 0, err
 		}
 		if !s.admit(reply.GetTerm()) {
-			if err := backoff.Wait(ctx); err != nil {
+			if err := retry.Pause(ctx, backoff.Default.Delay(tries)); err != nil {
 				return 0, err
 			}
 			continue

@@ -73,7 +73,7 @@ func (m *Manager) renewCredentials(ctx context.Context, container string) error 
 	}
 	ctx, cancel := context.WithTimeout(ctx, retry.TryTime)
 	defer cancel()
-	creds, err := m.link.Credentials(ctx, id.Attempt)
+	creds, err := m.link.MasterCredentials(ctx, id.Attempt)
 	switch {
 	case errors.Is(err, apierr.Stale):
 		return nil

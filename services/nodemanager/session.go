@@ -11,11 +11,12 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/weftrm/weft/internal/backoff"
+	"github.com/weftrm/weft/internal/rpc"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/model/digest"
 	"github.com/weftrm/weft/services/internal/service/host"
 	"github.com/weftrm/weft/services/internal/service/retry"
-	"github.com/weftrm/weft/services/internal/transport/uplink"
 	"github.com/weftrm/weft/shared/apierr"
 )
 
@@ -38,8 +39,7 @@ func (m *Manager) register(ctx context.Context) (*session, error) {
 		MachineId: m.store.MachineID(), Host: hostname, Rack: m.cfg.Node.Rack, Capacity: m.cfg.Node.Capacity.Proto(),
 		Partition: m.cfg.Node.Partition, Attributes: m.cfg.Node.Attributes, WeftVersion: host.Version(),
 	}
-	var backoff retry.Backoff
-	for {
+	for tries := 0; ; tries++ {
 		var err error
 		if request.Incarnation, err = m.store.NextIncarnation(); err != nil {
 			return nil, fmt.Errorf("record a new incarnation: %w", err)
@@ -62,7 +62,7 @@ func (m *Manager) register(ctx context.Context) (*session, error) {
 			return nil, err
 		}
 		// The reply to an earlier try was lost, and that registration has expired since.
-		if err := backoff.Wait(ctx); err != nil {
+		if err := retry.Pause(ctx, backoff.Default.Delay(tries)); err != nil {
 			return nil, err
 		}
 	}
@@ -122,15 +122,14 @@ func (s *session) admit(term uint64) bool {
 
 // insist repeats a request until it succeeds, the session is stale or ctx ends. Any other refusal is
 // a fault in Weft, and no reason to kill containers.
-func (m *Manager) insist(ctx context.Context, op string, request proto.Message, reply uplink.Reply) error {
-	var backoff retry.Backoff
-	for {
+func (m *Manager) insist(ctx context.Context, op string, request proto.Message, reply rpc.Reply) error {
+	for tries := 0; ; tries++ {
 		err := m.link.Call(ctx, op, request, reply)
 		if err == nil || errors.Is(err, apierr.Stale) || ctx.Err() != nil {
 			return err
 		}
 		m.log.Error("the tracker refused a request; trying again", zap.String("request", op), zap.Error(err))
-		if err := backoff.Wait(ctx); err != nil {
+		if err := retry.Pause(ctx, backoff.Default.Delay(tries)); err != nil {
 			return err
 		}
 	}

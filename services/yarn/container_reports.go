@@ -25,7 +25,7 @@ func (s *Service) containerReports(ctx context.Context, u user, r *hadooppb.Atte
 }
 
 func (s *Service) containers(ctx context.Context, u user, id string, ended bool) (*hadooppb.ContainersReply, error) {
-	view, err := s.nodes.View(ctx, u.Link)
+	view, err := s.nodes.View(ctx, u.Conn)
 	if err != nil {
 		return nil, err
 	}

@@ -85,7 +85,7 @@ func (s *Service) welcome(ctx context.Context, id ids.Attempt, _ *hadooppb.Empty
 	if err != nil {
 		return nil, apierr.New(apierr.Forbidden, "", "%v", err)
 	}
-	view, err := s.nodes.View(ctx, reader.Link, app.GetMasterNode())
+	view, err := s.nodes.View(ctx, reader.Conn, app.GetMasterNode())
 	if err != nil {
 		return nil, err
 	}

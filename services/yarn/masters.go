@@ -11,7 +11,6 @@ import (
 	"github.com/weftrm/weft/services/internal/service/host"
 	"github.com/weftrm/weft/services/internal/service/retry"
 	"github.com/weftrm/weft/services/internal/transport/bus"
-	"github.com/weftrm/weft/services/internal/transport/uplink"
 	"github.com/weftrm/weft/services/yarn/internal/session"
 	"github.com/weftrm/weft/services/yarn/internal/tokens"
 	"github.com/weftrm/weft/shared/ids"
@@ -52,7 +51,7 @@ func (m *masters) of(ctx context.Context, who tokens.Identity) (*session.Session
 	if err != nil {
 		return nil, err
 	}
-	creds, err := owner.Credentials(ctx, who.Attempt)
+	creds, err := owner.MasterCredentials(ctx, who.Attempt)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +59,7 @@ func (m *masters) of(ctx context.Context, who tokens.Identity) (*session.Session
 	identity := host.Identity(func() ([]byte, error) { // the key that signed the last ones may have been retired
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), renewTime)
 		defer cancel()
-		if renewed, err := owner.Credentials(ctx, who.Attempt); err == nil {
+		if renewed, err := owner.MasterCredentials(ctx, who.Attempt); err == nil {
 			creds = renewed
 		}
 		return creds, nil
@@ -69,7 +68,7 @@ func (m *masters) of(ctx context.Context, who tokens.Identity) (*session.Session
 	if err != nil {
 		return nil, err
 	}
-	fresh := session.New(m.gateway, who, owner.Link, uplink.New(conn, bus.Master, token, m.log))
+	fresh := session.New(m.gateway, who, owner.Conn, bus.Master.Attach(conn, token, m.log))
 	s := m.hear(who.Attempt, fresh)
 	if s != fresh { // another call was quicker
 		fresh.Close()

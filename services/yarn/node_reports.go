@@ -12,7 +12,7 @@ import (
 )
 
 func nodeReports(ctx context.Context, u user, r *hadooppb.NodesRequest) (proto.Message, error) {
-	view, err := nodes.Read(ctx, u.Link)
+	view, err := nodes.Read(ctx, u.Conn)
 	if err != nil {
 		return nil, err
 	}
@@ -26,7 +26,7 @@ func nodeReports(ctx context.Context, u user, r *hadooppb.NodesRequest) (proto.M
 }
 
 func clusterMetrics(ctx context.Context, u user, _ *hadooppb.Empty) (proto.Message, error) {
-	view, err := nodes.Read(ctx, u.Link)
+	view, err := nodes.Read(ctx, u.Conn)
 	if err != nil {
 		return nil, err
 	}

@@ -19,7 +19,7 @@ import (
 )
 
 func (s *Service) newApp(ctx context.Context, u user, _ *hadooppb.Empty) (proto.Message, error) {
-	view, err := s.nodes.View(ctx, u.Link)
+	view, err := s.nodes.View(ctx, u.Conn)
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +69,7 @@ func (s *Service) master(ctx context.Context, u user, app *hadooppb.SubmitReques
 			size, label = cmp.Or(request.GetSize(), size), cmp.Or(request.GetLabel(), label)
 		}
 	}
-	view, err := s.nodes.View(ctx, u.Link)
+	view, err := s.nodes.View(ctx, u.Conn)
 	if err != nil {
 		return nil, err
 	}

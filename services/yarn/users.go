@@ -11,11 +11,11 @@ import (
 	"github.com/nats-io/nats.go"
 	"go.uber.org/zap"
 
+	"github.com/weftrm/weft/internal/rpc"
 	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/service/host"
 	"github.com/weftrm/weft/services/internal/transport/auth"
 	"github.com/weftrm/weft/services/internal/transport/bus"
-	"github.com/weftrm/weft/services/internal/transport/uplink"
 	"github.com/weftrm/weft/services/yarn/internal/ipc"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
@@ -27,17 +27,17 @@ type users struct {
 	log    *zap.Logger
 
 	mu    sync.Mutex
-	links map[ids.User]*uplink.Link // nil until then
+	links map[ids.User]*rpc.Conn // nil until then
 }
 
 // user calls the cluster with one user's own credentials.
 type user struct {
-	*uplink.Link
+	*rpc.Conn
 	name ids.User
 }
 
 func newUsers(cfg config.Config, log *zap.Logger) (*users, error) {
-	u := &users{config: cfg, log: log, links: map[ids.User]*uplink.Link{}}
+	u := &users{config: cfg, log: log, links: map[ids.User]*rpc.Conn{}}
 	for _, name := range cfg.Yarn.Users {
 		if _, err := os.Stat(auth.Folder(cfg.Credentials).User(name)); err != nil {
 			return nil, host.BadFile(fmt.Errorf("yarn.users lists %q, so the gateway needs the file that `weft creds add user` wrote: %w", name, err))
@@ -67,7 +67,7 @@ func (u *users) get(name ids.User) (user, error) {
 		if err != nil {
 			return user{}, err
 		}
-		link = uplink.New(conn, bus.Client, token, u.log)
+		link = bus.Client.Attach(conn, token, u.log)
 		u.links[name] = link
 	}
 	return user{link, name}, nil

@@ -5,10 +5,6 @@ import (
 	"errors"
 	"os"
 
-	"github.com/nats-io/jwt/v2"
-	"github.com/nats-io/nkeys"
-
-	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/shared/ids"
 )
 
@@ -16,7 +12,7 @@ import (
 // It writes the master's credentials to new files in dir, which the caller removes when the master is done.
 func (c *Client) MasterEnv(ctx context.Context, app ids.App, dir string) ([]string, error) {
 	attempt := ids.Attempt{App: app, Number: 1}
-	creds, err := c.credentials(ctx, attempt)
+	creds, err := c.conn.MasterCredentials(ctx, attempt)
 	if err != nil {
 		return nil, err
 	}
@@ -47,25 +43,4 @@ func writeNew(dir, pattern string, data []byte) (path string, err error) {
 	}
 	_, err = file.Write(data)
 	return file.Name(), errors.Join(err, file.Close())
-}
-
-// credentials makes a key, which never leaves this machine, and has the cluster vouch for it.
-func (c *Client) credentials(ctx context.Context, attempt ids.Attempt) ([]byte, error) {
-	key, err := nkeys.CreateUser()
-	if err != nil {
-		return nil, err
-	}
-	public, err := key.PublicKey()
-	if err != nil {
-		return nil, err
-	}
-	seed, err := key.Seed()
-	if err != nil {
-		return nil, err
-	}
-	var reply weftv1.CredentialsReply
-	if err := c.conn.Call(ctx, "credentials", &weftv1.CredentialsRequest{AttemptId: attempt.String(), PublicKey: public}, &reply); err != nil {
-		return nil, err
-	}
-	return jwt.FormatUserConfig(reply.GetJwt(), seed)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"go.uber.org/zap"
 
+	"github.com/weftrm/weft/internal/rpc"
 	hadooppb "github.com/weftrm/weft/schemas/hadoop"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/config"
@@ -15,7 +16,6 @@ import (
 	"github.com/weftrm/weft/services/internal/service/retry"
 	"github.com/weftrm/weft/services/internal/transport/auth"
 	"github.com/weftrm/weft/services/internal/transport/bus"
-	"github.com/weftrm/weft/services/internal/transport/uplink"
 )
 
 // Welcome is the operation by which a master's launcher gets its token. No token is in a launch, which the journal stores.
@@ -24,7 +24,7 @@ const Welcome = "yarn-welcome"
 const beatEvery = time.Second
 
 // join connects with the attempt's own credentials, and waits for the gateway.
-func join(ctx context.Context) (*uplink.Link, *hadooppb.WelcomeReply, error) {
+func join(ctx context.Context) (*rpc.Conn, *hadooppb.WelcomeReply, error) {
 	cluster, log := config.Config{URL: os.Getenv("NATS_URL"), CA: os.Getenv("NATS_CA")}, host.NewLogger(os.Stderr, zap.WarnLevel).Named(Command)
 	var conn *nats.Conn
 	err := retry.Do(ctx, log, "reach NATS", func(context.Context) (err error) {
@@ -34,7 +34,7 @@ func join(ctx context.Context) (*uplink.Link, *hadooppb.WelcomeReply, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	link := uplink.New(conn, bus.Master, os.Getenv("WEFT_ATTEMPT_ID"), log)
+	link := bus.Master.Attach(conn, os.Getenv("WEFT_ATTEMPT_ID"), log)
 	var welcome hadooppb.WelcomeReply
 	if err := link.Call(ctx, Welcome, &hadooppb.Empty{}, &welcome); err != nil {
 		link.Close()
@@ -44,7 +44,7 @@ func join(ctx context.Context) (*uplink.Link, *hadooppb.WelcomeReply, error) {
 }
 
 // beat keeps the attempt alive however long the gateway is away. It is the gateway that gives up a master that hangs.
-func beat(ctx context.Context, link *uplink.Link) {
+func beat(ctx context.Context, link *rpc.Conn) {
 	for retry.Pause(ctx, beatEvery) == nil {
 		// It is refused until the master has registered, and after it has finished.
 		_ = link.Call(ctx, "allocate", &weftv1.AllocateRequest{ManualCommit: true, SkipUpdates: true}, &weftv1.AllocateReply{})

@@ -19,6 +19,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/time/rate"
 
+	"github.com/weftrm/weft/internal/backoff"
 	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/service/retry"
 	"github.com/weftrm/weft/services/internal/service/stall"
@@ -47,14 +48,14 @@ type Audit struct {
 }
 
 const (
-	firstRetry = 25 * time.Millisecond
-	lastRetry  = time.Second
-
 	accountLoadTime = 250 * time.Millisecond
 
 	// A dead link is noticed after three of these, which is no longer than NATS takes to elect a leader.
 	pingInterval = 2 * time.Second
 )
+
+// reconnecting grows slowly, so that a restart of NATS is hardly felt.
+var reconnecting = backoff.Policy{First: 25 * time.Millisecond, Max: time.Second, Factor: 1.1}
 
 // dialer makes and owns the connections of one service.
 type dialer struct {
@@ -184,7 +185,7 @@ func (d *dialer) connect(ctx context.Context, account auth.Account, creds string
 		case tries%60 == 1:
 			log.Warn("waiting for NATS", zap.String("url", d.cfg.URL), zap.Error(err))
 		}
-		if err := retry.Pause(ctx, retryDelay(tries)); err != nil {
+		if err := retry.Pause(ctx, reconnecting.Delay(tries)); err != nil {
 			return nil, err
 		}
 	}
@@ -233,7 +234,7 @@ func connectOptions(c config.Config, service auth.Service, log *zap.Logger) []na
 		nats.Name("weft " + string(service)),
 		nats.MaxReconnects(-1),
 		nats.IgnoreAuthErrorAbort(),
-		nats.CustomReconnectDelay(retryDelay),
+		nats.CustomReconnectDelay(reconnecting.Delay),
 		nats.PingInterval(pingInterval),
 		nats.NoCallbacksAfterClientClose(),
 		nats.SyncQueueLen(2 * streams.PageMessages), // each page allocates such a queue, which by default takes 512 KiB
@@ -254,11 +255,6 @@ func connectOptions(c config.Config, service auth.Service, log *zap.Logger) []na
 		options = append(options, nats.ClientTLSConfig(nil, func() (*x509.CertPool, error) { return certs.Pool(c.InlineRoots()), nil }))
 	}
 	return options
-}
-
-// retryDelay is short at first, so that a restart of NATS is hardly felt.
-func retryDelay(tries int) time.Duration {
-	return retry.Jitter(min(time.Duration(tries)*firstRetry, lastRetry))
 }
 
 // close is for when the context of the connections has ended.

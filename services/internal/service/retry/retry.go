@@ -4,21 +4,19 @@ package retry
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/weftrm/weft/internal/backoff"
 	"github.com/weftrm/weft/services/internal/service/delay"
 )
 
-const (
-	firstPause = 5 * time.Millisecond
-	lastPause  = 200 * time.Millisecond
+// TryTime bounds one try, because a request that was in flight when a server died is never answered.
+const TryTime = 2 * time.Second
 
-	// TryTime bounds one try, because a request that was in flight when a server died is never answered.
-	TryTime = 2 * time.Second
-)
+// brisk has a low limit: few callers wait for a store, and the whole cluster waits for them.
+var brisk = backoff.Policy{First: 5 * time.Millisecond, Max: 250 * time.Millisecond, Factor: 2}
 
 // CheckNATS is the advice for a store that does not answer, when no more is known.
 const CheckNATS = "check that most NATS servers run, and that their disks have room"
@@ -31,7 +29,7 @@ func Final(err error) error { return finalError{err} }
 // Do calls try until it succeeds, returns a [Final] error, or ctx ends.
 func Do(ctx context.Context, log *zap.Logger, what string, try func(context.Context) error) error {
 	var lastLog time.Time
-	for pause := firstPause; ; pause = min(2*pause, lastPause) {
+	for tries := 0; ; tries++ {
 		tryCtx, cancel := context.WithTimeout(ctx, TryTime)
 		err := try(tryCtx)
 		cancel()
@@ -39,7 +37,7 @@ func Do(ctx context.Context, log *zap.Logger, what string, try func(context.Cont
 			return final.error
 		}
 		if err == nil {
-			if pause > firstPause {
+			if tries > 0 {
 				delay.Note(ctx, "")
 			}
 			return nil
@@ -49,7 +47,7 @@ func Do(ctx context.Context, log *zap.Logger, what string, try func(context.Cont
 			log.Warn("cannot "+what+" yet", zap.Error(err))
 			lastLog = time.Now()
 		}
-		if err := Pause(ctx, pause/2+rand.N(pause)); err != nil {
+		if err := Pause(ctx, brisk.Delay(tries)); err != nil {
 			return err
 		}
 	}

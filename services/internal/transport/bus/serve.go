@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/weftrm/weft/internal/rpc"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/service/delay"
 	"github.com/weftrm/weft/shared/apierr"
@@ -20,7 +21,7 @@ import (
 
 const (
 	// MaxRequest is the largest body that is served.
-	MaxRequest = 1 << 20
+	MaxRequest = rpc.MaxBody
 
 	// maxWait is the longest poll, and workTime is what a request gets for the rest of its work.
 	maxWait  = time.Minute

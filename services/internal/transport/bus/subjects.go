@@ -3,6 +3,10 @@
 package bus
 
 import (
+	"github.com/nats-io/nats.go"
+	"go.uber.org/zap"
+
+	"github.com/weftrm/weft/internal/rpc"
 	"github.com/weftrm/weft/shared/ids"
 )
 
@@ -20,8 +24,15 @@ var (
 )
 
 // Subject returns where the caller with this token sends an operation. Either may be a wildcard.
-func (r Role[C]) Subject(token, op string) string {
-	return "weft.v1." + r.word + "." + token + "." + op
+func (r Role[C]) Subject(token, op string) string { return r.prefix(token) + "." + op }
+
+func (r Role[C]) prefix(token string) string { return "weft.v1." + r.word + "." + token }
+
+// Attach lets a service make requests as the caller with this token. The connection has that caller's credentials and inbox.
+func (r Role[C]) Attach(conn *nats.Conn, token string, log *zap.Logger) *rpc.Conn {
+	return rpc.Attach(conn, r.prefix(token), func(op string, cause error) {
+		log.Warn("the cluster does not answer; still trying", zap.String("request", op), zap.Error(cause))
+	})
 }
 
 // Inbox returns the prefix of the subjects that only the caller with this token can read.

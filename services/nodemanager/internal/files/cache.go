@@ -12,8 +12,8 @@ import (
 	"os"
 	"sync"
 
+	"github.com/weftrm/weft/internal/rpc"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
-	"github.com/weftrm/weft/services/internal/transport/uplink"
 	"github.com/weftrm/weft/services/nodemanager/internal/archive"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/launch"
@@ -27,7 +27,7 @@ const leastCost = 64 << 10
 type Cache struct {
 	dir   string
 	limit int64
-	link  *uplink.Link
+	link  *rpc.Conn
 	route *transfer.Route
 
 	mu      sync.Mutex
@@ -57,7 +57,7 @@ type entry struct {
 
 // Open returns a cache in dir that keeps limit bytes, or more while more are in use. It empties dir, whose
 // files were never synced.
-func Open(dir string, limit int64, link *uplink.Link, route *transfer.Route) (*Cache, error) {
+func Open(dir string, limit int64, link *rpc.Conn, route *transfer.Route) (*Cache, error) {
 	if err := os.RemoveAll(dir); err != nil {
 		return nil, err
 	}

@@ -23,7 +23,6 @@ import (
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/testkit/natstest"
 	"github.com/weftrm/weft/services/internal/transport/bus"
-	"github.com/weftrm/weft/services/internal/transport/uplink"
 	"github.com/weftrm/weft/services/nodemanager/internal/account"
 	"github.com/weftrm/weft/shared/launch"
 	"github.com/weftrm/weft/shared/transfer"
@@ -54,7 +53,7 @@ func newNode(t *testing.T, limit int64) *node {
 		content, _ := n.stored.Load(request.GetSha256())
 		_ = msg.Respond(must(proto.Marshal(&weftv1.GetFileReply{Data: fmt.Append(nil, content)})))
 	}))
-	n.Cache = must(Open(filepath.Join(n.publicDir(), "cache"), limit, uplink.New(conn, bus.Node, "n", zap.NewNop()), new(transfer.Route)))
+	n.Cache = must(Open(filepath.Join(n.publicDir(), "cache"), limit, bus.Node.Attach(conn, "n", zap.NewNop()), new(transfer.Route)))
 	return n
 }
 

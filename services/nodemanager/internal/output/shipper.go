@@ -11,8 +11,8 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/weftrm/weft/internal/rpc"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
-	"github.com/weftrm/weft/services/internal/transport/uplink"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
 )
@@ -35,7 +35,7 @@ const (
 
 // Shipper sends the output of all a node's containers. Each stream has one piece in flight, so it is stored in order.
 type Shipper struct {
-	link     *uplink.Link
+	link     *rpc.Conn
 	roomWait time.Duration
 	log      *zap.Logger
 	wake     chan struct{}
@@ -49,7 +49,7 @@ type Shipper struct {
 
 // NewShipper returns a shipper that sends nothing until it is run. An output fails when the cluster's refusals have
 // held its container up for roomWait.
-func NewShipper(link *uplink.Link, roomWait time.Duration, log *zap.Logger) *Shipper {
+func NewShipper(link *rpc.Conn, roomWait time.Duration, log *zap.Logger) *Shipper {
 	return &Shipper{link: link, roomWait: roomWait, log: log, wake: make(chan struct{}, 1), watched: map[*stream]struct{}{}, retryAt: map[ids.App]time.Time{}}
 }
 

@@ -9,22 +9,22 @@ import (
 	"errors"
 	"io"
 
+	"github.com/weftrm/weft/internal/rpc"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
-	"github.com/weftrm/weft/services/internal/transport/uplink"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/transfer"
 )
 
 // Sender stores one container's results, in as many tries as that takes.
 type Sender struct {
-	link  *uplink.Link
+	link  *rpc.Conn
 	route *transfer.Route
 	what  Selection
 	least int64 // they have been seen to need this much room
 }
 
 // NewSender reads and sends nothing yet.
-func NewSender(link *uplink.Link, route *transfer.Route, what Selection) *Sender {
+func NewSender(link *rpc.Conn, route *transfer.Route, what Selection) *Sender {
 	return &Sender{link: link, route: route, what: what}
 }
 

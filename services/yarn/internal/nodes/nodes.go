@@ -12,9 +12,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weftrm/weft/internal/rpc"
 	hadooppb "github.com/weftrm/weft/schemas/hadoop"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
-	"github.com/weftrm/weft/services/internal/transport/uplink"
 	"github.com/weftrm/weft/services/yarn/internal/ipc"
 	"github.com/weftrm/weft/services/yarn/internal/wire"
 	"github.com/weftrm/weft/services/yarn/relay"
@@ -43,7 +43,7 @@ type View struct {
 }
 
 // View asks the cluster again if the last view is old, or has no listener for one of the named nodes.
-func (d *Directory) View(ctx context.Context, user *uplink.Link, named ...string) (*View, error) {
+func (d *Directory) View(ctx context.Context, user *rpc.Conn, named ...string) (*View, error) {
 	asked := time.Now()
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -58,7 +58,7 @@ func (d *Directory) View(ctx context.Context, user *uplink.Link, named ...string
 }
 
 // Read returns the nodes as they are now.
-func Read(ctx context.Context, user *uplink.Link) (*View, error) {
+func Read(ctx context.Context, user *rpc.Conn) (*View, error) {
 	v := &View{
 		at: time.Now(), Largest: &weftv1.Resources{Others: map[string]int64{}},
 		byName: map[string]*weftv1.Node{}, onHost: map[string][]string{}, racks: map[string]bool{},

@@ -13,10 +13,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/weftrm/weft/internal/rpc"
 	hadooppb "github.com/weftrm/weft/schemas/hadoop"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/model/check"
-	"github.com/weftrm/weft/services/internal/transport/uplink"
 	"github.com/weftrm/weft/services/yarn/internal/counts"
 	"github.com/weftrm/weft/services/yarn/internal/ipc"
 	"github.com/weftrm/weft/services/yarn/internal/nodes"
@@ -39,7 +39,7 @@ type Session struct {
 	User    ids.User
 
 	gateway      Gateway
-	user, master *uplink.Link
+	user, master *rpc.Conn
 	about        atomic.Pointer[About]
 	finished     atomic.Bool
 	stopped      sync.Map // the ids of live containers that the master has stopped at their nodes
@@ -85,7 +85,7 @@ type registration struct {
 }
 
 // New returns a session that calls the cluster as an attempt, and reads reports as its user.
-func New(gateway Gateway, who tokens.Identity, user, master *uplink.Link) *Session {
+func New(gateway Gateway, who tokens.Identity, user, master *rpc.Conn) *Session {
 	s := &Session{Attempt: who.Attempt, User: who.User, gateway: gateway, user: user, master: master}
 	s.about.Store(&About{})
 	return s

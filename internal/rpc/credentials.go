@@ -1,4 +1,4 @@
-package uplink
+package rpc
 
 import (
 	"context"
@@ -10,9 +10,9 @@ import (
 	"github.com/weftrm/weft/shared/ids"
 )
 
-// Credentials returns the text of a .creds file for an attempt's master. The key is made here, so that
+// MasterCredentials returns the text of a .creds file for an attempt's master. The key is made here, so that
 // its private half never crosses the network.
-func (l *Link) Credentials(ctx context.Context, attempt ids.Attempt) ([]byte, error) {
+func (c *Conn) MasterCredentials(ctx context.Context, attempt ids.Attempt) ([]byte, error) {
 	key, err := nkeys.CreateUser()
 	if err != nil {
 		return nil, err
@@ -22,7 +22,7 @@ func (l *Link) Credentials(ctx context.Context, attempt ids.Attempt) ([]byte, er
 		return nil, err
 	}
 	var reply weftv1.CredentialsReply
-	if err := l.Call(ctx, "credentials", &weftv1.CredentialsRequest{AttemptId: attempt.String(), PublicKey: public}, &reply); err != nil {
+	if err := c.Call(ctx, "credentials", &weftv1.CredentialsRequest{AttemptId: attempt.String(), PublicKey: public}, &reply); err != nil {
 		return nil, err
 	}
 	seed, err := key.Seed()
