@@ -20,7 +20,7 @@ import (
 	"github.com/weftrm/weft/services/internal/service/host"
 	"github.com/weftrm/weft/services/internal/transport/auth"
 	"github.com/weftrm/weft/services/internal/transport/bus"
-	"github.com/weftrm/weft/services/yarn/internal/fence"
+	"github.com/weftrm/weft/services/yarn/internal/allowlist"
 	"github.com/weftrm/weft/services/yarn/internal/ipc"
 	"github.com/weftrm/weft/services/yarn/internal/nodes"
 	"github.com/weftrm/weft/services/yarn/internal/proxy"

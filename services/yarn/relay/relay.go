@@ -19,7 +19,7 @@ import (
 
 	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/service/host"
-	"github.com/weftrm/weft/services/yarn/internal/fence"
+	"github.com/weftrm/weft/services/yarn/internal/allowlist"
 )
 
 // The attributes of a node that has a listener.

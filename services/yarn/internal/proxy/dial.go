@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/weftrm/weft/services/internal/config"
-	"github.com/weftrm/weft/services/yarn/internal/fence"
+	"github.com/weftrm/weft/services/yarn/internal/allowlist"
 )
 
 const dialTime = 10 * time.Second
