@@ -48,7 +48,7 @@ func (s *Service) allocate(ctx context.Context, id ids.Attempt, r *weftv1.Alloca
 	}
 	reply := &weftv1.AllocateReply{Cursor: formatCursor(cursor)}
 	if size := proto.Size(command); size > proto.Size(&journalpb.Allocate{Target: command.GetTarget()}) { // a plain poll writes nothing
-		err := s.turns.take(ctx, id, size, func() error {
+		err := s.throttle.do(ctx, id, size, func() error {
 			outcome, err := s.journal.Submit(ctx, &journalpb.Command{Kind: &journalpb.Command_Allocate{Allocate: command}})
 			reply.RepeatedAsks = outcome.GetRepeatedAsks()
 			return err
@@ -135,7 +135,8 @@ func readUpdates(st *state.State, id ids.Attempt, cursor state.Cursor, reply *we
 	}
 	bytes := 0
 	for _, u := range updates {
-		if reply.More = bytes >= fullPage; reply.GetMore() {
+		reply.More = bytes >= fullPage
+		if reply.GetMore() {
 			break
 		}
 		update := u.Proto(st.Resources)

@@ -31,12 +31,12 @@ type Service struct {
 	monitor *host.Monitor
 	log     *zap.Logger
 
-	journal journal.Edge
-	live    *liveness.Watch[ids.Attempt]
-	turns   turns
-	signed  signedWith
-	changed wake.Set[ids.App]
-	touched map[ids.App]struct{} // by the batch that is being applied
+	journal  journal.Edge
+	live     *liveness.Watch[ids.Attempt]
+	throttle throttle
+	signed   signedWith
+	changed  wake.Set[ids.App]
+	touched  map[ids.App]struct{} // by the batch that is being applied
 }
 
 // New starts nothing.

@@ -82,7 +82,8 @@ func (p page) fill(st *state.State, app *state.App, reply *weftv1.RegisterReply)
 			reply.Containers, p.container = append(reply.Containers, c.Proto(st.Resources)), c.Number
 		}
 	}
-	if reply.More = max(len(reply.GetSeenAsks()), len(reply.GetOpenAsks()), len(reply.GetContainers())) == pageItems; reply.GetMore() {
+	reply.More = max(len(reply.GetSeenAsks()), len(reply.GetOpenAsks()), len(reply.GetContainers())) == pageItems
+	if reply.GetMore() {
 		reply.NextPage = fmt.Sprintf(pageFormat, p.seen, p.open, p.container)
 	}
 }

@@ -9,52 +9,53 @@ import (
 	"github.com/weftrm/weft/shared/ids"
 )
 
-// turnBytes is how much of one master's commands may be on their way to the scheduler. A larger one goes alone.
-const turnBytes = 64 << 10
+// maxInFlightBytes is how much of one master's commands may be on their way to the scheduler. A larger one goes alone.
+const maxInFlightBytes = 64 << 10
 
-// turns keeps a flood out of the command stream, where every other caller would wait behind it.
+// throttle keeps a flood out of the command stream, where every other caller would wait behind it.
 // The zero value is ready.
-type turns struct {
-	mu    sync.Mutex
-	lines map[ids.Attempt]*line
+type throttle struct {
+	mu      sync.Mutex
+	windows map[ids.Attempt]*window
 }
 
-type line struct {
-	room    *semaphore.Weighted
-	members int
+type window struct {
+	room  *semaphore.Weighted
+	users int
 }
 
-// take calls submit when the master's earlier commands leave room for one of this size.
-func (t *turns) take(ctx context.Context, id ids.Attempt, size int, submit func() error) error {
-	l := t.join(id)
-	defer t.leave(id, l)
-	weight := int64(min(size, turnBytes))
-	if err := l.room.Acquire(ctx, weight); err != nil {
+// do calls submit when the master's earlier commands leave room for one of this size.
+func (t *throttle) do(ctx context.Context, id ids.Attempt, size int, submit func() error) error {
+	w := t.acquire(id)
+	defer t.release(id, w)
+	weight := int64(min(size, maxInFlightBytes))
+	if err := w.room.Acquire(ctx, weight); err != nil {
 		return err
 	}
-	defer l.room.Release(weight)
+	defer w.room.Release(weight)
 	return submit()
 }
 
-func (t *turns) join(id ids.Attempt) *line {
+func (t *throttle) acquire(id ids.Attempt) *window {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.lines == nil {
-		t.lines = map[ids.Attempt]*line{}
+	if t.windows == nil {
+		t.windows = map[ids.Attempt]*window{}
 	}
-	l := t.lines[id]
-	if l == nil {
-		l = &line{room: semaphore.NewWeighted(turnBytes)}
-		t.lines[id] = l
+	w := t.windows[id]
+	if w == nil {
+		w = &window{room: semaphore.NewWeighted(maxInFlightBytes)}
+		t.windows[id] = w
 	}
-	l.members++
-	return l
+	w.users++
+	return w
 }
 
-func (t *turns) leave(id ids.Attempt, l *line) {
+func (t *throttle) release(id ids.Attempt, w *window) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if l.members--; l.members == 0 {
-		delete(t.lines, id)
+	w.users--
+	if w.users == 0 {
+		delete(t.windows, id)
 	}
 }

@@ -33,18 +33,18 @@ type Service struct {
 	monitor *host.Monitor
 	log     *zap.Logger
 
-	journal  journal.Edge
-	roles    *roles.Follower
-	ceilings *ceilings.Store
-	ended    wake.Set[ids.App]
-	emptied  wake.Set[ids.Node]
-	store    *storage.Store
-	disowned chan struct{} // a revoked user's application has been submitted
+	journal          journal.Edge
+	roles            *roles.Follower
+	ceilings         *ceilings.Store
+	ended            wake.Set[ids.App]
+	emptied          wake.Set[ids.Node]
+	store            *storage.Store
+	revokedSubmitted chan struct{} // a revoked user's application has been submitted
 }
 
 // New starts nothing.
 func New(cfg config.Config, core host.Core, edge host.Edge, monitor *host.Monitor, log *zap.Logger) *Service {
-	return &Service{config: cfg, core: core, edge: edge, monitor: monitor, log: log, disowned: make(chan struct{}, 1)}
+	return &Service{config: cfg, core: core, edge: edge, monitor: monitor, log: log, revokedSubmitted: make(chan struct{}, 1)}
 }
 
 // Run serves until ctx ends or the journal cannot be followed.

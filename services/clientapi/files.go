@@ -58,7 +58,8 @@ func (s *Service) getFile(ctx context.Context, node ids.Node, r *weftv1.GetFileR
 		return nil, err
 	}
 	data, signed, err := s.store.ReadChunk(ctx, storage.Upload(user, r.GetSha256()), r.GetOffset(), r.GetDirect())
-	if s.store.NoteWait(id.App(), err); err == nil && len(data) == 0 && signed == nil {
+	s.store.NoteWait(id.App(), err)
+	if err == nil && len(data) == 0 && signed == nil {
 		err = apierr.New(apierr.NotFound, "sha256", "%s has uploaded no file %s with data at offset %d, or the stored copy was damaged; upload it again", user, r.GetSha256(), r.GetOffset())
 	}
 	return &weftv1.GetFileReply{Data: data, Signed: signed}, err

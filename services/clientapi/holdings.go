@@ -46,8 +46,8 @@ func (s *Service) needs(ctx context.Context) (storage.Needs, error) {
 	})
 }
 
-// actFor returns the user whom a request names, or else its caller. Only admins may name another.
-func (s *Service) actFor(caller ids.User, name string) (ids.User, error) {
+// targetUser returns the user whom a request names, or else its caller. Only admins may name another.
+func (s *Service) targetUser(caller ids.User, name string) (ids.User, error) {
 	user, err := ids.User(cmp.Or(name, string(caller))), check.User(cmp.Or(name, string(caller)))
 	if err == nil && user != caller && !s.caller(caller).GetAdmin() {
 		err = apierr.New(apierr.Forbidden, "user", "only an admin may see or remove the files of another user")
@@ -56,7 +56,7 @@ func (s *Service) actFor(caller ids.User, name string) (ids.User, error) {
 }
 
 func (s *Service) listFiles(ctx context.Context, caller ids.User, r *weftv1.ListFilesRequest) (proto.Message, error) {
-	user, err := s.actFor(caller, r.GetUser())
+	user, err := s.targetUser(caller, r.GetUser())
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +78,8 @@ func (s *Service) listFiles(ctx context.Context, caller ids.User, r *weftv1.List
 	holdings = slices.DeleteFunc(holdings, func(h *weftv1.Holding) bool {
 		return storage.CompareHoldings(ids.User(h.GetUser()), h.GetId(), ids.User(lastUser), lastID) <= 0
 	})
-	if reply.Holdings, reply.More = holdings, len(holdings) > holdingsPage; reply.GetMore() {
+	reply.Holdings, reply.More = holdings, len(holdings) > holdingsPage
+	if reply.GetMore() {
 		last := holdings[holdingsPage-1]
 		reply.Holdings, reply.NextPage = holdings[:holdingsPage], last.GetId()+" "+last.GetUser()
 	}
@@ -86,7 +87,7 @@ func (s *Service) listFiles(ctx context.Context, caller ids.User, r *weftv1.List
 }
 
 func (s *Service) removeFiles(ctx context.Context, caller ids.User, r *weftv1.RemoveFilesRequest) (proto.Message, error) {
-	user, err := s.actFor(caller, r.GetUser())
+	user, err := s.targetUser(caller, r.GetUser())
 	if err = cmp.Or(err, check.RemoveFiles(r)); err != nil {
 		return nil, err
 	}

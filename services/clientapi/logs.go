@@ -23,7 +23,8 @@ func (s *Service) putLog(ctx context.Context, node ids.Node, r *weftv1.PutLogReq
 	var chunks []storage.Output
 	err := check.Each("chunks", r.GetChunks(), func(chunk *weftv1.LogChunk) error {
 		id, err := check.ID("container_id", chunk.GetContainerId(), ids.ParseContainer)
-		if chunks = append(chunks, storage.Output{Container: id, LogChunk: chunk}); err == nil && chunk.GetOffset() < 0 {
+		chunks = append(chunks, storage.Output{Container: id, LogChunk: chunk})
+		if err == nil && chunk.GetOffset() < 0 {
 			return apierr.New(apierr.Invalid, "offset", "must be 0 or more, not %d", chunk.GetOffset())
 		}
 		return err
@@ -106,12 +107,13 @@ func (s *Service) mayRead(ctx context.Context, user ids.User, id ids.App) error 
 	var forgotten bool
 	err := s.journal.ReadFresh(ctx, func(st *state.State) error {
 		app, err := st.App("id", id)
-		if err == nil && app.User == user && s.isDisowned(app) {
+		if err == nil && app.User == user && s.ofRevokedUser(app) {
 			return apierr.New(apierr.Forbidden, "id", "%s is an application of an earlier holder of the name %s", id, user)
 		} else if err == nil {
 			return check.Under("id", queues.MayControl(st, s.caller(user), app))
 		}
-		if forgotten = st.Forgot(id); forgotten {
+		forgotten = st.Forgot(id)
+		if forgotten {
 			return nil
 		}
 		return err

@@ -85,7 +85,8 @@ func (s *Service) kept(ctx context.Context, user ids.User, id string) (files []*
 	case from.Container.Number == 0:
 		object = func(sha256 string) storage.Object { return storage.Upload(owner, sha256) }
 		files, err = s.store.Kept(ctx, from.App)
-		if stored = len(files) > 0; stored && user != owner && !s.caller(user).GetAdmin() {
+		stored = len(files) > 0
+		if stored && user != owner && !s.caller(user).GetAdmin() {
 			files, err = outlineOf(files, from.App, owner)
 		}
 	default:

@@ -24,14 +24,14 @@ const (
 	// revoker is who an application of a revoked user is said to be killed by.
 	revoker = "weft creds revoke"
 
-	disownedEvery = time.Second // between looks for such applications
-	killsAtOnce   = 256
+	revokedCheckEvery = time.Second // between looks for such applications
+	killsAtOnce       = 256
 )
 
 // serveRevocations keeps revoked users from having applications. It works from the table of roles and the state, so it
 // also ends those that were in flight, or that an outage or a restore brings back.
 func (s *Service) serveRevocations(server *bus.Server) {
-	server.Go(s.watchDisowned)
+	server.Go(s.watchRevoked)
 	serve := func(serve func(context.Context) error) {
 		server.Go(func(ctx context.Context) {
 			if err := serve(ctx); ctx.Err() == nil {
@@ -43,7 +43,7 @@ func (s *Service) serveRevocations(server *bus.Server) {
 	serve(func(ctx context.Context) error { return operator.Erase.Serve(ctx, s.core.Conn, s.erase) })
 }
 
-func (s *Service) isDisowned(app *state.App) bool {
+func (s *Service) ofRevokedUser(app *state.App) bool {
 	return s.roles.Former()[app.User].Includes(app.SubmittedAt)
 }
 
@@ -61,34 +61,34 @@ func (s *Service) checkNotRevoked(ctx context.Context, user ids.User) error {
 }
 
 func (s *Service) noteSubmitted(app *state.App) {
-	if s.isDisowned(app) {
+	if s.ofRevokedUser(app) {
 		select {
-		case s.disowned <- struct{}{}:
+		case s.revokedSubmitted <- struct{}{}:
 		default:
 		}
 	}
 }
 
-func (s *Service) watchDisowned(ctx context.Context) {
-	for ticks := time.Tick(disownedEvery); ctx.Err() == nil; {
-		if len(s.roles.Former()) > 0 && len(s.liveDisowned()) > 0 {
+func (s *Service) watchRevoked(ctx context.Context) {
+	for ticks := time.Tick(revokedCheckEvery); ctx.Err() == nil; {
+		if len(s.roles.Former()) > 0 && len(s.liveAppsOfRevoked()) > 0 {
 			_ = retry.Do(ctx, s.log, "end the applications of revoked users", func(ctx context.Context) error { // it fails only when ctx ends
 				if err := s.roles.Refresh(ctx); err != nil {
 					return err
 				}
-				return s.killDisowned(ctx, s.liveDisowned())
+				return s.killAllAsRevoker(ctx, s.liveAppsOfRevoked())
 			})
 		}
 		select {
 		case <-ctx.Done():
 		case <-ticks:
-		case <-s.disowned:
+		case <-s.revokedSubmitted:
 		}
 	}
 }
 
-// find returns some applications, in order.
-func (s *Service) find(chosen func(*state.App) bool) (apps []operator.EndedApp) {
+// findApps returns some applications, in order.
+func (s *Service) findApps(chosen func(*state.App) bool) (apps []operator.EndedApp) {
 	_ = s.journal.Read(func(st *state.State) error { // which fails only as its argument does
 		for app := range st.Apps.All() {
 			if chosen(app) {
@@ -100,11 +100,11 @@ func (s *Service) find(chosen func(*state.App) bool) (apps []operator.EndedApp) 
 	return apps
 }
 
-func (s *Service) liveDisowned() []operator.EndedApp {
-	return s.find(func(app *state.App) bool { return app.Verdict == nil && s.isDisowned(app) })
+func (s *Service) liveAppsOfRevoked() []operator.EndedApp {
+	return s.findApps(func(app *state.App) bool { return app.Verdict == nil && s.ofRevokedUser(app) })
 }
 
-func (s *Service) killDisowned(ctx context.Context, apps []operator.EndedApp) error {
+func (s *Service) killAllAsRevoker(ctx context.Context, apps []operator.EndedApp) error {
 	var group errgroup.Group
 	group.SetLimit(killsAtOnce)
 	for _, app := range apps {
@@ -134,8 +134,8 @@ func (s *Service) settleRevocations(ctx context.Context) ([]operator.EndedApp, e
 	if err := s.killAsRevoker(ctx, ids.App{}); err != nil {
 		return nil, err
 	}
-	apps := s.liveDisowned()
-	return apps, s.killDisowned(ctx, apps)
+	apps := s.liveAppsOfRevoked()
+	return apps, s.killAllAsRevoker(ctx, apps)
 }
 
 func (s *Service) endApps(ctx context.Context, users []operator.FormerUser) ([]operator.EndedApp, error) {
@@ -148,7 +148,7 @@ func (s *Service) endApps(ctx context.Context, users []operator.FormerUser) ([]o
 		return nil, err
 	}
 	// Another copy may have been quicker to kill some, and the state may have forgotten others already.
-	apps := slices.Concat(killed, s.find(func(app *state.App) bool {
+	apps := slices.Concat(killed, s.findApps(func(app *state.App) bool {
 		return app.Verdict != nil && app.Verdict.Diagnostics == "killed by "+revoker && (!app.Ended() || app.EndedAt.After(added[app.User]))
 	}))
 	apps = slices.DeleteFunc(apps, func(app operator.EndedApp) bool { return added[app.User].IsZero() })
@@ -164,7 +164,7 @@ func (s *Service) erase(ctx context.Context, user ids.User) (at time.Time, err e
 		return at, fmt.Errorf("the cluster does not have %s as revoked", user)
 	}
 	var apps []ids.App
-	for _, app := range s.find(func(app *state.App) bool { return app.User == user }) {
+	for _, app := range s.findApps(func(app *state.App) bool { return app.User == user }) {
 		err := s.ended.Until(ctx, app.ID, time.Hour, func() (bool, error) { return s.hasEnded(app.ID), nil })
 		if err != nil {
 			return at, fmt.Errorf("%s still has containers; try again when it has ended: %w", app.ID, err)

@@ -26,7 +26,8 @@ func (s *Service) sweep(ctx context.Context) {
 			orphans, err = s.store.SweepOrphans(limited, orphans)
 			searched = time.Now()
 		}
-		if cancel(); err != nil && ctx.Err() == nil {
+		cancel()
+		if err != nil && ctx.Err() == nil {
 			s.log.Warn("could not remove unused files", zap.Error(err))
 		}
 	}

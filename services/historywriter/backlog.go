@@ -10,8 +10,8 @@ import (
 	"github.com/weftrm/weft/services/internal/store/journal"
 )
 
-// trailEvery is how often a standby looks at how far the leader has come.
-const trailEvery = 250 * time.Millisecond
+// followEvery is how often a standby looks at how far the leader has come.
+const followEvery = 250 * time.Millisecond
 
 // backlog is what the journal has given, and history is not known to hold. It passes between the standby's
 // goroutine and the leader's, so a new leader starts within a few batches of where the last one stopped.
@@ -58,8 +58,8 @@ func (b *backlog) written() uint64 {
 	return b.through
 }
 
-// trail keeps a standby just behind the leader, until ctx ends.
-func (s *Service) trail(ctx context.Context) error {
+// followLeader keeps a standby just behind the leader, until ctx ends.
+func (s *Service) followLeader(ctx context.Context) error {
 	for {
 		last, err := s.lastRecord(ctx)
 		if err == nil {
@@ -70,7 +70,7 @@ func (s *Service) trail(ctx context.Context) error {
 			err = s.backlog.take(ctx, last)
 		}
 		if err == nil {
-			err = retry.Pause(ctx, trailEvery)
+			err = retry.Pause(ctx, followEvery)
 		}
 		if err != nil {
 			return err

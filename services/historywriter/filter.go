@@ -14,26 +14,27 @@ import (
 // kinds are the ends of subjects.
 var kinds = []string{"application.start", "application.finish", "attempt.start", "attempt.finish", "container.start", "container.finish"}
 
-// choice is the records that a reader wants.
-type choice struct {
+// filter is the records that a reader wants.
+type filter struct {
 	app   string   // "" for all
 	kinds []string // none for all
 }
 
-func choiceOf(r *weftv1.ReadHistoryRequest) (c choice, err error) {
+func filterOf(r *weftv1.ReadHistoryRequest) (f filter, err error) {
 	if r.GetApplicationId() != "" {
 		app, err := check.ID("application_id", r.GetApplicationId(), ids.ParseApp)
 		if err != nil {
-			return c, err
+			return f, err
 		}
-		c.app = app.String()
+		f.app = app.String()
 	}
 	err = check.Each("kinds", r.GetKinds(), func(word string) error {
 		known := false
 		for _, kind := range kinds {
 			if thing, event, _ := strings.Cut(kind, "."); word == thing || word == thing+"_"+event {
-				if known = true; !slices.Contains(c.kinds, kind) {
-					c.kinds = append(c.kinds, kind)
+				known = true
+				if !slices.Contains(f.kinds, kind) {
+					f.kinds = append(f.kinds, kind)
 				}
 			}
 		}
@@ -42,13 +43,13 @@ func choiceOf(r *weftv1.ReadHistoryRequest) (c choice, err error) {
 		}
 		return nil
 	})
-	return c, cmp.Or(err, check.Time("since", r.GetSince()))
+	return f, cmp.Or(err, check.Time("since", r.GetSince()))
 }
 
 // subject is the narrowest one that has them all. It may have others.
-func (c choice) subject() string {
+func (f filter) subject() string {
 	tokens := []string{"*", "*"}
-	for i, kind := range c.kinds {
+	for i, kind := range f.kinds {
 		for j, token := range strings.Split(kind, ".") {
 			if i > 0 && tokens[j] != token {
 				token = "*"
@@ -59,12 +60,12 @@ func (c choice) subject() string {
 	if tokens[0] == tokens[1] {
 		tokens = []string{">"}
 	}
-	if c.app == "" && len(tokens) == 1 {
+	if f.app == "" && len(tokens) == 1 {
 		return subjectPrefix + ">"
 	}
-	return subjectPrefix + cmp.Or(c.app, "*") + "." + strings.Join(tokens, ".")
+	return subjectPrefix + cmp.Or(f.app, "*") + "." + strings.Join(tokens, ".")
 }
 
-func (c choice) takes(subject string) bool {
-	return len(c.kinds) == 0 || slices.ContainsFunc(c.kinds, func(kind string) bool { return strings.HasSuffix(subject, kind) })
+func (f filter) matches(subject string) bool {
+	return len(f.kinds) == 0 || slices.ContainsFunc(f.kinds, func(kind string) bool { return strings.HasSuffix(subject, kind) })
 }

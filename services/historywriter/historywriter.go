@@ -74,16 +74,16 @@ func (s *Service) Run(ctx context.Context) (err error) {
 	group, ctx := errgroup.WithContext(ctx)
 	batches := make(chan batch, 64) // when it is full, the follower waits
 	s.backlog.batches = batches
-	r := &recorder{out: batches, done: ctx.Done(), cadence: cadence{limit: int(s.config.Storage.Journal.Bytes())}, log: s.log}
+	r := &recorder{out: batches, done: ctx.Done(), snapshots: snapshotSchedule{limit: int(s.config.Storage.Journal.Bytes())}, log: s.log}
 	follower := journal.NewFollower(s.journal, journal.Observer{Loaded: r.loaded, Event: r.event, Batch: r.batch})
 	group.Go(func() error { return follower.Run(ctx) })
 	group.Go(func() error { s.keepIndex(ctx); return nil })
 	group.Go(func() (err error) {
 		s.monitor.Ready()
 		for err == nil {
-			err = lease.Standby(ctx, s.trail, func(ctx context.Context, stopTrailing func()) error {
+			err = lease.Standby(ctx, s.followLeader, func(ctx context.Context, stopFollowing func()) error {
 				return l.LeadOnce(ctx, func(ctx context.Context, _ *lease.Tenure) error {
-					stopTrailing()
+					stopFollowing()
 					return s.lead(ctx)
 				})
 			})
@@ -131,7 +131,7 @@ func (s *Service) lead(ctx context.Context) error {
 	bus.Route(server, bus.Client, "history-read", s.read, bus.EmptyBody)
 	s.routeQueries(server)
 	group.Go(func() error { return s.write(ctx, last) })
-	group.Go(func() error { return s.announce(ctx) })
+	group.Go(func() error { return s.reportProgress(ctx) })
 	group.Go(server.Wait)
 	return group.Wait()
 }

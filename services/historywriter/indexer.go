@@ -80,7 +80,8 @@ func (s *Service) keepIndex(ctx context.Context) {
 			pass = x.next.Swap(&indexPass{done: make(chan struct{})})
 		}
 		written, passed = s.written.Load(), time.Now()
-		if pass.err = s.updateIndex(ctx, asked); asked {
+		pass.err = s.updateIndex(ctx, asked)
+		if asked {
 			pass.index = x.open
 			close(pass.done)
 		}

@@ -10,9 +10,9 @@ import (
 
 const announceEvery = 500 * time.Millisecond
 
-// announce tells the scheduler how far history has come, until ctx ends. It is the scheduler that reports
+// reportProgress tells the scheduler how far history has come, until ctx ends. It is the scheduler that reports
 // the lag, since a writer that is dead could not.
-func (s *Service) announce(ctx context.Context) error {
+func (s *Service) reportProgress(ctx context.Context) error {
 	for {
 		journal.AnnounceWritten(s.core.Conn, s.written.Load())
 		if err := retry.Pause(ctx, announceEvery); err != nil {

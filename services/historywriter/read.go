@@ -19,7 +19,7 @@ import (
 )
 
 func (s *Service) read(ctx context.Context, _ ids.User, r *weftv1.ReadHistoryRequest) (proto.Message, error) {
-	want, err := choiceOf(r)
+	want, err := filterOf(r)
 	if err != nil {
 		return nil, err
 	}
@@ -43,7 +43,8 @@ func (s *Service) read(ctx context.Context, _ ids.User, r *weftv1.ReadHistoryReq
 		if moves := len(page) > 0 || end.sequence > from.sequence; err == nil && (given || moves && !oldest) {
 			err = s.checkCursor(ctx, from, *s.end.Load()) // afterwards, since retention may pass it at any time, even during a wait
 		}
-		if given, oldest = false, false; err != nil {
+		given, oldest = false, false
+		if err != nil {
 			return false, err
 		}
 		if len(page) == 0 && end.sequence > from.sequence { // so that a reader of a quiet application keeps ahead of retention
@@ -54,7 +55,8 @@ func (s *Service) read(ctx context.Context, _ ids.User, r *weftv1.ReadHistoryReq
 			if err != nil {
 				return false, err
 			}
-			if reply.Cursor, reply.More = record.GetCursor(), more; want.takes(msg.Subject) {
+			reply.Cursor, reply.More = record.GetCursor(), more
+			if want.matches(msg.Subject) {
 				reply.Records = append(reply.Records, record)
 			}
 		}

@@ -33,10 +33,10 @@ type batch struct {
 // recorder makes records and snapshots from the journal. The same journal always gives the same records, and
 // the n-th is message n of the stream. That is how a writer resumes, even if retention has left it no record.
 type recorder struct {
-	out     chan<- batch
-	done    <-chan struct{}
-	cadence cadence
-	log     *zap.Logger
+	out       chan<- batch
+	done      <-chan struct{}
+	snapshots snapshotSchedule
+	log       *zap.Logger
 
 	made    uint64
 	index   int // of the coming event
@@ -44,7 +44,7 @@ type recorder struct {
 }
 
 func (r *recorder) loaded(_ *state.State, head *journalpb.SnapshotHead) {
-	r.made, r.cadence.since = head.GetHistoryRecords(), 0
+	r.made, r.snapshots.since = head.GetHistoryRecords(), 0
 	r.send(batch{sequence: head.GetSequence(), made: r.made})
 }
 
@@ -61,9 +61,10 @@ func (r *recorder) batch(s *state.State, end journal.Position, bytes int) {
 	for i := range b.records {
 		b.records[i].position.sequence, b.records[i].position.hash = end.Sequence, shortHash(end)
 	}
-	if r.cadence.due(bytes) {
+	if r.snapshots.due(bytes) {
 		snapshot, err := journal.NewSnapshot(s, end, r.made)
-		if r.cadence.last, r.cadence.since = len(snapshot.Data), 0; err == nil {
+		r.snapshots.last, r.snapshots.since = len(snapshot.Data), 0
+		if err == nil {
 			b.snapshot = snapshot
 		} else {
 			r.log.Error("cannot make a snapshot, so the journal grows", zap.Error(err))

@@ -9,21 +9,21 @@ import (
 	"github.com/weftrm/weft/services/internal/store/journal"
 )
 
-// cadence says when a snapshot is due: after as many bytes of journal as the last one took, so that snapshots
+// snapshotSchedule says when a snapshot is due: after as many bytes of journal as the last one took, so that snapshots
 // cost no more than the journal does, but neither very often nor so seldom that the journal fills.
-type cadence struct {
+type snapshotSchedule struct {
 	limit       int // of the journal
 	last, since int
 }
 
-func (c *cadence) due(batchBytes int) bool {
-	c.since += batchBytes
-	return c.since >= min(max(c.last, c.limit/256), c.limit/8)
+func (s *snapshotSchedule) due(batchBytes int) bool {
+	s.since += batchBytes
+	return s.since >= min(max(s.last, s.limit/256), s.limit/8)
 }
 
-// save stores a snapshot, up to which history is whole. It then purges behind the one before, so that a follower
+// saveSnapshot stores a snapshot, up to which history is whole. It then purges behind the one before, so that a follower
 // that is a little behind needs neither, and either of the two is enough to start from.
-func (s *Service) save(ctx context.Context, snapshot *journal.Snapshot) error {
+func (s *Service) saveSnapshot(ctx context.Context, snapshot *journal.Snapshot) error {
 	before, err := s.journal.LastBase(ctx)
 	if err != nil {
 		return err
@@ -40,11 +40,11 @@ func (s *Service) save(ctx context.Context, snapshot *journal.Snapshot) error {
 	} else if stored != nil && !errors.Is(stored, journal.ErrSuperseded) {
 		return stored
 	}
-	return s.relieve(ctx)
+	return s.purgeIfHalfFull(ctx)
 }
 
-// relieve gives up the older snapshot if the journal needs the room.
-func (s *Service) relieve(ctx context.Context) error {
+// purgeIfHalfFull gives up the older snapshot if the journal needs the room.
+func (s *Service) purgeIfHalfFull(ctx context.Context) error {
 	used, err := s.journal.Used(ctx)
 	if err != nil || used < s.config.Storage.Journal.Bytes()/2 {
 		return err

@@ -30,7 +30,8 @@ func (s *Service) lastRecord(ctx context.Context) (last cursor, err error) {
 		if err != nil {
 			return err
 		}
-		if last = (cursor{sequence: stream.CachedInfo().State.LastSeq}); stream.CachedInfo().State.Msgs == 0 {
+		last = cursor{sequence: stream.CachedInfo().State.LastSeq}
+		if stream.CachedInfo().State.Msgs == 0 {
 			return nil
 		}
 		// A replica that is behind would say that there is none, and the record would go unchecked against the journal.
@@ -49,7 +50,7 @@ func (s *Service) lastRecord(ctx context.Context) (last cursor, err error) {
 // write stores the records after last, and the snapshots between them. Those that gather during one write share the next.
 func (s *Service) write(ctx context.Context, last cursor) error {
 	b := &s.backlog
-	err := cmp.Or(b.drop(last), s.relieve(ctx))
+	err := cmp.Or(b.drop(last), s.purgeIfHalfFull(ctx))
 	for err == nil {
 		s.end.Store(new(last))
 		s.written.Store(b.written())
@@ -60,7 +61,7 @@ func (s *Service) write(ctx context.Context, last cursor) error {
 		case b.snapshot == nil && (waiting == 0 || len(b.batches) > 0 && waiting < streams.MaxAtomic):
 			err = b.take(ctx, last)
 		case waiting == 0:
-			if err = s.save(ctx, b.snapshot); err == nil {
+			if err = s.saveSnapshot(ctx, b.snapshot); err == nil {
 				b.snapshot = nil
 			}
 		default:

@@ -11,10 +11,10 @@ import (
 	"github.com/weftrm/weft/shared/ids"
 )
 
-// refuseTwin tells a manager that has restarted from one on a copy of a live node's folder, as on a cloned
+// refuseClone tells a manager that has restarted from one on a copy of a live node's folder, as on a cloned
 // disk. Their requests are alike, but a manager sends no heartbeats while it registers. So this waits until
 // the node has missed one, and refuses the request if another comes first.
-func (t *Tracker) refuseTwin(ctx context.Context, name ids.Node, r *weftv1.RegisterNodeRequest) error {
+func (t *Tracker) refuseClone(ctx context.Context, name ids.Node, r *weftv1.RegisterNodeRequest) error {
 	var live bool
 	var host string
 	if err := t.journal.Read(func(s *state.State) error {
@@ -25,7 +25,7 @@ func (t *Tracker) refuseTwin(ctx context.Context, name ids.Node, r *weftv1.Regis
 	}); err != nil || !live {
 		return err
 	}
-	beat, v := t.heartbeatInterval(), t.vitalsOf(name)
+	beat, v := t.heartbeatInterval(), t.healthOf(name)
 	asked := time.Now().Add(beat / 2) // the last heartbeat of a dead manager may still be on its way
 	for heard, silence := v.silence(); silence < 2*beat; heard, silence = v.silence() {
 		if heard.After(asked) {

@@ -18,7 +18,7 @@ func (t *Tracker) register(ctx context.Context, node ids.Node, r *weftv1.Registe
 	if err := check.RegisterNode(r); err != nil {
 		return nil, err
 	}
-	if err := t.refuseTwin(ctx, node, r); err != nil {
+	if err := t.refuseClone(ctx, node, r); err != nil {
 		return nil, err
 	}
 	outcome, err := t.journal.Submit(ctx, &journalpb.Command{Kind: &journalpb.Command_RegisterNode{
@@ -69,7 +69,7 @@ func (t *Tracker) heartbeat(ctx context.Context, name ids.Node, beat *weftv1.Hea
 		node, err := s.NodeIn(name, session)
 		if err == nil {
 			schedulerTerm = s.Terms[journalpb.Role_ROLE_SCHEDULER]
-			lasting, health = t.differs(node, beat), t.vitalsOf(name).news(node, beat, schedulerTerm)
+			lasting, health = t.differs(node, beat), t.healthOf(name).noteHeartbeat(node, beat, schedulerTerm)
 		}
 		return err
 	})
@@ -91,7 +91,8 @@ func (t *Tracker) differs(node *state.Node, beat *weftv1.Heartbeat) bool {
 				ours.Add(c.ID(), c.Phase == state.PhaseStopping)
 			}
 		}
-		if theirs.digest = beat.GetDigest(); theirs.digest == uint64(ours) {
+		theirs.digest = beat.GetDigest()
+		if theirs.digest == uint64(ours) {
 			t.differed.Delete(node.Name)
 			return false
 		}

@@ -16,8 +16,8 @@ import (
 // that was held up looks like a slow clock.
 const skewStep = 2 * time.Second
 
-// vitals follows what one node's heartbeats say of it.
-type vitals struct {
+// nodeHealth follows what one node's heartbeats say of it.
+type nodeHealth struct {
 	reporting sync.Mutex // held while a report is on its way, so that an outage piles none up
 
 	mu    sync.Mutex
@@ -32,36 +32,36 @@ type vitals struct {
 }
 
 // silence returns the last heartbeat, and for how long none has come that could have.
-func (v *vitals) silence() (heard time.Time, length time.Duration) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	return v.heard, min(time.Since(v.heard), time.Since(v.began))
+func (h *nodeHealth) silence() (heard time.Time, length time.Duration) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.heard, min(time.Since(h.heard), time.Since(h.began))
 }
 
-func (v *vitals) listen() {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.began = time.Now()
+func (h *nodeHealth) resetSilence() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.began = time.Now()
 }
 
-func (t *Tracker) vitalsOf(name ids.Node) *vitals {
-	v, ok := t.vitals.Load(name)
+func (t *Tracker) healthOf(name ids.Node) *nodeHealth {
+	h, ok := t.health.Load(name)
 	if !ok {
-		v, _ = t.vitals.LoadOrStore(name, new(vitals))
+		h, _ = t.health.LoadOrStore(name, new(nodeHealth))
 	}
-	return v.(*vitals) //nolint:forcetypeassert // the map holds nothing else
+	return h.(*nodeHealth) //nolint:forcetypeassert // the map holds nothing else
 }
 
-// news notes a heartbeat, and returns the report that it calls for, or nil. The term is the scheduler's.
-func (v *vitals) news(node *state.Node, beat *weftv1.Heartbeat, term state.Term) *journalpb.ReportHealth {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.heard = time.Now()
+// noteHeartbeat notes a heartbeat, and returns the report that it calls for, or nil. The term is the scheduler's.
+func (h *nodeHealth) noteHeartbeat(node *state.Node, beat *weftv1.Heartbeat, term state.Term) *journalpb.ReportHealth {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.heard = time.Now()
 	skew := node.ClockSkew
-	if seen, steady := v.steadySkew(beat); steady && (seen-skew).Abs() >= skewStep {
+	if seen, steady := h.steadySkew(beat); steady && (seen-skew).Abs() >= skewStep {
 		skew = seen.Round(time.Second)
 	}
-	newVersion := beat.GetWeftVersion() != node.WeftVersion && v.versionTerm != term
+	newVersion := beat.GetWeftVersion() != node.WeftVersion && h.versionTerm != term
 	if skew == node.ClockSkew && beat.GetProblem() == node.Problem && !newVersion {
 		return nil
 	}
@@ -71,15 +71,15 @@ func (v *vitals) news(node *state.Node, beat *weftv1.Heartbeat, term state.Term)
 	}
 }
 
-func (v *vitals) steadySkew(beat *weftv1.Heartbeat) (time.Duration, bool) {
+func (h *nodeHealth) steadySkew(beat *weftv1.Heartbeat) (time.Duration, bool) {
 	if beat.GetClockMs() == 0 {
 		return 0, false
 	}
 	seen := time.Until(time.UnixMilli(beat.GetClockMs()))
-	if v.since.IsZero() || (seen-v.skew).Abs() > skewStep/4 {
-		v.skew, v.since = seen, time.Now()
+	if h.since.IsZero() || (seen-h.skew).Abs() > skewStep/4 {
+		h.skew, h.since = seen, time.Now()
 	}
-	return seen, time.Since(v.since) >= skewStep
+	return seen, time.Since(h.since) >= skewStep
 }
 
 // reportHealth takes a report, or nil. The next heartbeat makes up for one that is dropped.
@@ -87,16 +87,16 @@ func (t *Tracker) reportHealth(ctx context.Context, report *journalpb.ReportHeal
 	if err := check.Health(report.GetProblem(), report.GetWeftVersion()); err != nil || report == nil {
 		return err
 	}
-	v := t.vitalsOf(ids.Node(report.GetNode()))
-	if !v.reporting.TryLock() {
+	h := t.healthOf(ids.Node(report.GetNode()))
+	if !h.reporting.TryLock() {
 		return nil
 	}
-	defer v.reporting.Unlock()
+	defer h.reporting.Unlock()
 	_, err := t.journal.Submit(ctx, &journalpb.Command{Kind: &journalpb.Command_ReportHealth{ReportHealth: report}})
 	if err == nil {
-		v.mu.Lock()
-		defer v.mu.Unlock()
-		v.versionTerm = term
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.versionTerm = term
 	}
 	return err
 }

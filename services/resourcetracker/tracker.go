@@ -36,8 +36,8 @@ type Tracker struct {
 
 	// By node, the last heartbeat if that differed from the state.
 	differed sync.Map
-	// By node, its *vitals.
-	vitals sync.Map
+	// By node, its *nodeHealth.
+	health sync.Map
 	// By node, the last session whose manager said that it was told to stop.
 	stopped sync.Map
 }
@@ -78,7 +78,7 @@ func (t *Tracker) lead(ctx context.Context, tenure *lease.Tenure) error {
 	_ = t.journal.Read(func(s *state.State) error { // between two batches, so that no order falls in between
 		t.term.Store(uint64(tenure.Term))
 		for _, node := range s.Nodes {
-			t.vitalsOf(node.Name).listen()
+			t.healthOf(node.Name).resetSilence()
 		}
 		bus.Route(server, bus.Node, "register", t.register)
 		bus.Route(server, bus.Node, "heartbeat", t.heartbeat)
@@ -109,7 +109,7 @@ func (t *Tracker) loaded(s *state.State, _ *journalpb.SnapshotHead) {
 func (t *Tracker) observe(s *state.State, event *journalpb.Event, change state.Change) {
 	switch node := change.Node; event.GetKind().(type) {
 	case *journalpb.Event_NodeRegistered:
-		t.vitalsOf(node.Name).listen()
+		t.healthOf(node.Name).resetSilence()
 		t.live.Forget(registration{node.Name, node.Session - 1})
 		t.live.Expect(registration{node.Name, node.Session})
 	case *journalpb.Event_NodeLeft:

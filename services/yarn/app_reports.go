@@ -39,7 +39,7 @@ func (s *Service) appReports(ctx context.Context, u user, r *hadooppb.AppsReques
 			return nil, err
 		}
 		for _, app := range reply.GetApplications() {
-			if int64(len(out.GetReports())) < r.GetLimit() && passes(app, r, u.name) {
+			if int64(len(out.GetReports())) < r.GetLimit() && matchesFilter(app, r, u.name) {
 				out.Reports = append(out.Reports, s.describe(app))
 			}
 		}
@@ -47,7 +47,7 @@ func (s *Service) appReports(ctx context.Context, u user, r *hadooppb.AppsReques
 	return &out, nil
 }
 
-func passes(app *weftv1.Application, r *hadooppb.AppsRequest, caller ids.User) bool {
+func matchesFilter(app *weftv1.Application, r *hadooppb.AppsRequest, caller ids.User) bool {
 	anyOf := func(wanted []string, match func(string) bool) bool {
 		return len(wanted) == 0 || slices.ContainsFunc(wanted, match)
 	}
@@ -83,7 +83,7 @@ func (s *Service) describe(app *weftv1.Application) *hadooppb.AppReport {
 		Id: wire.AppID(attempt.App), Attempt: wire.AttemptID(attempt), User: &app.User, Queue: &app.Queue, Name: &app.Name, Type: &app.Type, Tags: app.GetTags(),
 		Priority: wire.Priority(app.GetPriority()), Unmanaged: &app.Unmanaged, Usage: usage(app),
 		State: new(int32(app.GetState())), FinalStatus: new(int32(app.GetFinalStatus())), Diagnostics: &app.Diagnostics, Progress: &about.Progress,
-		Host: new(cmp.Or(about.Host, unknown)), RpcPort: new(cmp.Or(about.Port, -1)), TrackingUrl: new(s.link(attempt.App)), OriginalTrackingUrl: new(unknown),
+		Host: new(cmp.Or(about.Host, unknown)), RpcPort: new(cmp.Or(about.Port, -1)), TrackingUrl: new(s.proxyURL(attempt.App)), OriginalTrackingUrl: new(unknown),
 		SubmittedAt: wire.Millis(app.GetSubmittedAt()), StartedAt: wire.Millis(app.GetSubmittedAt()),
 		LaunchedAt: wire.Millis(app.GetStartedAt()), FinishedAt: wire.Millis(app.GetFinishedAt()),
 	}

@@ -30,21 +30,21 @@ type masters struct {
 	log     *zap.Logger
 
 	mu   sync.Mutex
-	open map[ids.Attempt]*heard
+	open map[ids.Attempt]*activeSession
 }
 
-type heard struct {
+type activeSession struct {
 	*session.Session
 	at time.Time
 }
 
 func newMasters(cfg config.Config, users *users, gateway session.Gateway, log *zap.Logger) *masters {
-	return &masters{config: cfg, users: users, gateway: gateway, log: log, open: map[ids.Attempt]*heard{}}
+	return &masters{config: cfg, users: users, gateway: gateway, log: log, open: map[ids.Attempt]*activeSession{}}
 }
 
 // of returns the session of a caller, and opens one if its attempt still acts.
 func (m *masters) of(ctx context.Context, who tokens.Identity) (*session.Session, error) {
-	if s := m.hear(who.Attempt, nil); s != nil {
+	if s := m.touch(who.Attempt, nil); s != nil {
 		return s, nil
 	}
 	owner, err := m.users.get(who.User)
@@ -69,22 +69,22 @@ func (m *masters) of(ctx context.Context, who tokens.Identity) (*session.Session
 		return nil, err
 	}
 	fresh := session.New(m.gateway, who, owner.Conn, bus.Master.Attach(conn, token, m.log))
-	s := m.hear(who.Attempt, fresh)
+	s := m.touch(who.Attempt, fresh)
 	if s != fresh { // another call was quicker
 		fresh.Close()
 	}
 	return s, nil
 }
 
-// hear notes a call, and returns the attempt's session. If it has none, that is fresh.
-func (m *masters) hear(id ids.Attempt, fresh *session.Session) *session.Session {
+// touch notes a call, and returns the attempt's session. If it has none, that is fresh.
+func (m *masters) touch(id ids.Attempt, fresh *session.Session) *session.Session {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if h := m.open[id]; h != nil {
 		fresh = h.Session
 	}
 	if fresh != nil {
-		m.open[id] = &heard{fresh, time.Now()}
+		m.open[id] = &activeSession{fresh, time.Now()}
 	}
 	return fresh
 }

@@ -94,7 +94,8 @@ func (s *Service) containerStatuses(ctx context.Context, who tokens.Identity, r 
 	var statuses []*hadooppb.ContainerStatus
 	for _, named := range r.GetIds() {
 		status, err := master.Status(ctx, wire.Container(named))
-		if all.add(wire.Container(named), err); err == nil {
+		all.add(wire.Container(named), err)
+		if err == nil {
 			statuses = append(statuses, status)
 		}
 	}

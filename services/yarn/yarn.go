@@ -61,7 +61,7 @@ func New(cfg config.Config, edge host.Edge, monitor *host.Monitor, log *zap.Logg
 	if s.users, err = newUsers(cfg, log); err != nil {
 		return nil, err
 	}
-	s.masters = newMasters(cfg, s.users, session.Gateway{Mint: s.mint, Nodes: &s.nodes, Inherited: s.config.Env, Link: s.link}, log)
+	s.masters = newMasters(cfg, s.users, session.Gateway{Mint: s.mint, Nodes: &s.nodes, Inherited: s.config.Env, Link: s.proxyURL}, log)
 	return s, nil
 }
 
@@ -85,7 +85,7 @@ func (s *Service) Run(ctx context.Context) error {
 	defer s.masters.close()
 	var listeners []net.Listener
 	for _, port := range []int{s.config.Port, s.config.MasterPort, s.config.ProxyPort} {
-		listener, err := fence.Listen(host.BindHost(s.config.Listen), port, s.config.Networks, s.log)
+		listener, err := allowlist.Listen(host.BindHost(s.config.Listen), port, s.config.Networks, s.log)
 		if err != nil {
 			return host.BadAddress(fmt.Errorf("%w; change yarn.listen, or the port", err))
 		}
@@ -118,8 +118,8 @@ func (s *Service) Run(ctx context.Context) error {
 	return group.Wait()
 }
 
-// link returns where users see a master's pages.
-func (s *Service) link(app ids.App) string {
+// proxyURL returns where users see a master's pages.
+func (s *Service) proxyURL(app ids.App) string {
 	return "http://" + net.JoinHostPort(s.config.Host, strconv.Itoa(s.config.ProxyPort)) + "/proxy/" + app.String() + "/"
 }
 

@@ -108,7 +108,8 @@ func (m *Master) register(ctx context.Context, request *weftv1.RegisterRequest) 
 			}
 			m.Containers = append(m.Containers, container)
 		}
-		if request.Page = reply.GetNextPage(); !reply.GetMore() {
+		request.Page = reply.GetNextPage()
+		if !reply.GetMore() {
 			return maxSilence, nil
 		}
 	}

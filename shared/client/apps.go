@@ -112,7 +112,8 @@ func (c *Client) listApps(ctx context.Context, chosen []string) ([]AppSummary, e
 			}
 			apps = append(apps, app.AppSummary)
 		}
-		if page = reply.GetNextPage(); !reply.GetMore() {
+		page = reply.GetNextPage()
+		if !reply.GetMore() {
 			return apps, nil
 		}
 	}

@@ -95,7 +95,8 @@ func (a *Attachment) read(ctx context.Context, request *weftv1.ReadLogRequest) (
 		if err != nil {
 			return nil, badReply(err)
 		}
-		if a.any = true; a.spools[id.Number] == nil && id.Number > a.latest {
+		a.any = true
+		if a.spools[id.Number] == nil && id.Number > a.latest {
 			a.spools[id.Number] = new(spool)
 			a.ahead++
 		}
@@ -125,7 +126,8 @@ func (a *Attachment) Want(id ids.Container) {
 			}
 		}
 	}
-	if a.latest = id.Number; a.spools[id.Number] == nil {
+	a.latest = id.Number
+	if a.spools[id.Number] == nil {
 		a.spools[id.Number] = new(spool)
 	} else {
 		a.ahead--
@@ -226,7 +228,8 @@ func (a *Attachment) fill(ctx context.Context, end *history.ContainerFinishData)
 		if err != nil {
 			return err
 		}
-		if request.Cursor, atEnd = reply.GetCursor(), !reply.GetMore(); len(reply.GetChunks()) == 0 { // only answered polls count, so an outage is not taken for a loss
+		request.Cursor, atEnd = reply.GetCursor(), !reply.GetMore()
+		if len(reply.GetChunks()) == 0 { // only answered polls count, so an outage is not taken for a loss
 			patience -= time.Duration(request.GetWaitMs()) * time.Millisecond
 		}
 	}

@@ -34,7 +34,8 @@ func DefaultDir() (string, error) {
 }
 
 func readConfig(path string) (Config, error) {
-	if path = cmp.Or(path, os.Getenv("WEFT_CONFIG")); path == "" {
+	path = cmp.Or(path, os.Getenv("WEFT_CONFIG"))
+	if path == "" {
 		dir, err := DefaultDir()
 		if err != nil {
 			return Config{}, err

@@ -57,7 +57,8 @@ func (c *Client) Storage(ctx context.Context, user ids.User) (*Storage, error) {
 				h.GetId(), ids.User(h.GetUser()), h.GetUploads(), h.GetResults(), h.GetOutput(), h.GetLogs(), rpc.Time(h.GetUsedAt()), h.GetLive(),
 			})
 		}
-		if request.Page = reply.GetNextPage(); !reply.GetMore() {
+		request.Page = reply.GetNextPage()
+		if !reply.GetMore() {
 			return s, nil
 		}
 	}
@@ -82,7 +83,8 @@ func (c *Client) RemoveFiles(ctx context.Context, r Removal) (removed Removed, e
 	for request := (&weftv1.RemoveFilesRequest{Id: r.ID, Unused: r.Unused, Unknown: r.Unknown, User: string(r.User)}); ; {
 		var reply weftv1.RemoveFilesReply
 		err := c.conn.Call(ctx, "files-remove", request, &reply)
-		if removed = (Removed{removed.Bytes + reply.GetFreed(), removed.Blobs + reply.GetBlobs()}); err != nil || !reply.GetMore() {
+		removed = (Removed{removed.Bytes + reply.GetFreed(), removed.Blobs + reply.GetBlobs()})
+		if err != nil || !reply.GetMore() {
 			return removed, err
 		}
 	}

@@ -59,7 +59,8 @@ func (r *logReader) drain(ctx context.Context, want map[ids.Container]int64, pat
 		if err != nil {
 			return err
 		}
-		if idle += wait; len(reply.GetChunks()) > 0 {
+		idle += wait
+		if len(reply.GetChunks()) > 0 {
 			idle = 0
 		}
 		if reply.GetMore() {

@@ -59,7 +59,8 @@ func (c *Client) Nodes(ctx context.Context) ([]Node, error) {
 		for _, n := range reply.GetNodes() {
 			nodes = append(nodes, nodeFromProto(n))
 		}
-		if page = reply.GetNextPage(); !reply.GetMore() {
+		page = reply.GetNextPage()
+		if !reply.GetMore() {
 			return nodes, nil
 		}
 	}

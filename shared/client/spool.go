@@ -109,7 +109,8 @@ func (s *spool) replay(id ids.Container, yield func(Chunk, error) bool) error {
 
 func (s *spool) close(memory *int64) {
 	*memory -= int64(len(s.buffer))
-	if s.buffer = nil; s.file != nil {
+	s.buffer = nil
+	if s.file != nil {
 		_ = s.file.Close() // nothing in it is wanted
 	}
 }

@@ -21,10 +21,10 @@ import (
 // Welcome is the operation by which a master's launcher gets its token. No token is in a launch, which the journal stores.
 const Welcome = "yarn-welcome"
 
-const beatEvery = time.Second
+const heartbeatEvery = time.Second
 
-// join connects with the attempt's own credentials, and waits for the gateway.
-func join(ctx context.Context) (*rpc.Conn, *hadooppb.WelcomeReply, error) {
+// connectAsMaster connects with the attempt's own credentials, and waits for the gateway.
+func connectAsMaster(ctx context.Context) (*rpc.Conn, *hadooppb.WelcomeReply, error) {
 	cluster, log := config.Config{URL: os.Getenv("NATS_URL"), CA: os.Getenv("NATS_CA")}, host.NewLogger(os.Stderr, zap.WarnLevel).Named(Command)
 	var conn *nats.Conn
 	err := retry.Do(ctx, log, "reach NATS", func(context.Context) (err error) {
@@ -43,9 +43,9 @@ func join(ctx context.Context) (*rpc.Conn, *hadooppb.WelcomeReply, error) {
 	return link, &welcome, nil
 }
 
-// beat keeps the attempt alive however long the gateway is away. It is the gateway that gives up a master that hangs.
-func beat(ctx context.Context, link *rpc.Conn) {
-	for retry.Pause(ctx, beatEvery) == nil {
+// sendHeartbeats keeps the attempt alive however long the gateway is away. It is the gateway that gives up a master that hangs.
+func sendHeartbeats(ctx context.Context, link *rpc.Conn) {
+	for retry.Pause(ctx, heartbeatEvery) == nil {
 		// It is refused until the master has registered, and after it has finished.
 		_ = link.Call(ctx, "allocate", &weftv1.AllocateRequest{ManualCommit: true, SkipUpdates: true}, &weftv1.AllocateReply{})
 	}

@@ -43,13 +43,13 @@ func Run(ctx context.Context, command string, stdout, stderr io.Writer) (status.
 		return 0, err
 	}
 	if c.node == "" {
-		m, welcome, err := join(ctx)
+		m, welcome, err := connectAsMaster(ctx)
 		if err != nil {
 			return 0, fmt.Errorf("get the master's token from the gateway: %w", err)
 		}
 		defer m.Close()
-		go beat(ctx, m)
-		c.lead(welcome)
+		go sendHeartbeats(ctx, m)
+		c.addMasterSettings(welcome)
 	}
 	cmd, err := c.prepare(command)
 	if err != nil {
@@ -103,8 +103,8 @@ func (c *container) readTokens() error {
 	return err
 }
 
-// lead adds what only a master gets.
-func (c *container) lead(welcome *hadooppb.WelcomeReply) {
+// addMasterSettings adds what only a master gets.
+func (c *container) addMasterSettings(welcome *hadooppb.WelcomeReply) {
 	c.node = wire.Address(welcome.GetNode())
 	c.creds.Tokens = append(c.creds.Tokens, &hadooppb.Credentials_Entry{Alias: new(""), Token: welcome.GetToken()})
 	c.fixed["APPLICATION_WEB_PROXY_BASE"] = "/proxy/" + os.Getenv("WEFT_APP_ID")

@@ -9,7 +9,7 @@ import (
 
 // Module goes before a node manager's, so that the listener is open for as long as the node is registered.
 // It does nothing if the gateway is off. It is no fx.Module, which would keep the attributes to itself.
-var Module = fx.Options(fx.Decorate(announce), fx.Invoke(listen))
+var Module = fx.Options(fx.Decorate(withListenerAttributes), fx.Invoke(listen))
 
 func listen(life fx.Lifecycle, cfg config.Config, log *zap.Logger) {
 	if cfg.Yarn.Host == "" {

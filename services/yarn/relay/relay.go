@@ -37,8 +37,8 @@ const (
 	logInterval = 10 * time.Second
 )
 
-// announce returns the settings of a node, with the attributes that tell the gateway of its listener.
-func announce(cfg config.Config) config.Config {
+// withListenerAttributes returns the settings of a node, with the attributes that tell the gateway of its listener.
+func withListenerAttributes(cfg config.Config) config.Config {
 	if y := cfg.Yarn; y.Host != "" {
 		attributes := map[string]string{}
 		maps.Copy(attributes, cfg.Node.Attributes)
@@ -57,11 +57,11 @@ type relay struct {
 
 // start listens until stop is called, which also ends every connection.
 func start(cfg config.Yarn, limit int, log *zap.Logger) (stop func(), err error) {
-	listener, err := fence.Listen(host.BindHost(cfg.NodeListen), cfg.NodePort, cfg.Networks, log)
+	listener, err := allowlist.Listen(host.BindHost(cfg.NodeListen), cfg.NodePort, cfg.Networks, log)
 	if err != nil {
 		return nil, host.BadAddress(fmt.Errorf("listen for Hadoop's masters: %w; give each node of a machine its own yarn.node_port, or change yarn.node_listen", err))
 	}
-	// The gateway takes only tokens on this port, so the relay lends nobody this node's place in the fence.
+	// The gateway takes only tokens on this port, so a caller gains nothing from this node's address being allowed.
 	r := &relay{gateway: net.JoinHostPort(cfg.Host, strconv.Itoa(cfg.MasterPort)), log: log, complain: rate.Sometimes{Interval: logInterval}}
 	r.group.SetLimit(limit)
 	ctx, cancel := context.WithCancel(context.Background())
@@ -85,15 +85,15 @@ func (r *relay) accept(ctx context.Context, listener net.Listener) {
 		case err != nil:
 			r.warn(err)
 			time.Sleep(acceptPause)
-		case !r.group.TryGo(func() error { r.pass(ctx, master); return nil }):
+		case !r.group.TryGo(func() error { r.forward(ctx, master); return nil }):
 			master.Close()
 			r.warn(errors.New("it has as many connections as it takes"))
 		}
 	}
 }
 
-// pass lasts until the gateway hangs up, as it does on a caller that is silent or has finished.
-func (r *relay) pass(ctx context.Context, master net.Conn) {
+// forward lasts until the gateway hangs up, as it does on a caller that is silent or has finished.
+func (r *relay) forward(ctx context.Context, master net.Conn) {
 	defer master.Close()
 	gateway, err := (&net.Dialer{Timeout: dialTime}).DialContext(ctx, "tcp", r.gateway)
 	if err != nil {

@@ -112,11 +112,11 @@ func TestAPortThatIsTakenNamesItsSetting(t *testing.T) {
 
 func TestANodeSaysWhereItListensOnlyIfItDoes(t *testing.T) {
 	cfg := config.Config{Node: config.Node{Attributes: map[string]string{"disk": "ssd"}}}
-	if got := announce(cfg).Node.Attributes; len(got) != 1 {
+	if got := withListenerAttributes(cfg).Node.Attributes; len(got) != 1 {
 		t.Errorf("with the gateway off: %v", got)
 	}
 	cfg.Yarn = config.Yarn{Host: "gw.example", NodeHost: "::1", NodePort: 8041}
-	got := announce(cfg).Node.Attributes
+	got := withListenerAttributes(cfg).Node.Attributes
 	if got["disk"] != "ssd" || got[Attribute] != "[::1]:8041" || got[Flag] != "true" || len(cfg.Node.Attributes) != 1 {
 		t.Errorf("got %v from %v", got, cfg.Node.Attributes)
 	}

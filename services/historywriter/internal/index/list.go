@@ -20,13 +20,13 @@ const (
 	fewApps = 3000
 )
 
-// sorting is an order of applications. Ties go by their ids, in the same direction.
-type sorting struct {
+// sortOrder is an order of applications. Ties go by their ids, in the same direction.
+type sortOrder struct {
 	column  string
 	falling bool
 }
 
-var sortings = map[weftv1.ListHistoryRequest_Order]sorting{
+var sortOrders = map[weftv1.ListHistoryRequest_Order]sortOrder{
 	weftv1.ListHistoryRequest_NEWEST:        {"", true},
 	weftv1.ListHistoryRequest_NAME:          {"name", false},
 	weftv1.ListHistoryRequest_USER:          {"user", false},
@@ -74,7 +74,7 @@ func listKeys(ctx context.Context, tx *sql.Tx, r *weftv1.ListHistoryRequest, lim
 	if err != nil {
 		return nil, err
 	}
-	by := sortings[r.GetOrder()]
+	by := sortOrders[r.GetOrder()]
 	from, where, err := source(ctx, tx, r.GetTag(), by, where)
 	if err != nil {
 		return nil, err
@@ -103,7 +103,7 @@ func listKeys(ctx context.Context, tx *sql.Tx, r *weftv1.ListHistoryRequest, lim
 }
 
 // source says where to look for the applications that have a tag and meet the conditions.
-func source(ctx context.Context, tx *sql.Tx, tag string, by sorting, where conditions) (from string, all conditions, err error) {
+func source(ctx context.Context, tx *sql.Tx, tag string, by sortOrder, where conditions) (from string, all conditions, err error) {
 	from, walk := "apps", "apps INDEXED BY apps_by_"+by.column
 	if tag != "" {
 		from, walk, where = "tags JOIN apps USING (cluster, app)", walk+" CROSS JOIN tags USING (cluster, app)", where.and("tag = ?", tag)

@@ -47,7 +47,8 @@ func spanOf(start *weftv1.ContainerStartData, finish *weftv1.ContainerFinishData
 	if finish == nil {
 		return s
 	}
-	if s.to = finish.GetFinishedAt().AsTime().UnixMilli(); start == nil || s.from > s.to {
+	s.to = finish.GetFinishedAt().AsTime().UnixMilli()
+	if start == nil || s.from > s.to {
 		s.from = s.to
 	}
 	millis := float64(s.to - s.from)

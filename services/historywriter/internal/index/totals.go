@@ -19,7 +19,8 @@ type totals struct {
 
 // count adds a thing n times, which is 1 or -1.
 func (s *totals) count(t *thing, n int64) {
-	if s.Things += n; t.kind != container {
+	s.Things += n
+	if t.kind != container {
 		return
 	}
 	start, finish := t.asContainer()

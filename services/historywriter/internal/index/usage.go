@@ -27,8 +27,8 @@ const noGroups = "'', ''"
 
 type group struct{ user, queue string }
 
-// ledger is the part of a table of load that a request is about.
-type ledger struct {
+// loadQuery is the part of a table of load that a request is about.
+type loadQuery struct {
 	table, groups string
 	where         conditions
 	width         int64
@@ -38,7 +38,7 @@ type ledger struct {
 func (x *Index) Usage(ctx context.Context, r *weftv1.HistoryUsageRequest, now time.Time) (*weftv1.HistoryUsageReply, error) {
 	reply := new(weftv1.HistoryUsageReply)
 	return reply, transact(ctx, x.readers, func(tx *sql.Tx) error {
-		l, err := ledgerOf(ctx, tx, r)
+		l, err := loadQueryOf(ctx, tx, r)
 		if err != nil {
 			return err
 		}
@@ -51,10 +51,10 @@ func (x *Index) Usage(ctx context.Context, r *weftv1.HistoryUsageRequest, now ti
 	})
 }
 
-func ledgerOf(ctx context.Context, tx *sql.Tx, r *weftv1.HistoryUsageRequest) (l ledger, err error) {
+func loadQueryOf(ctx context.Context, tx *sql.Tx, r *weftv1.HistoryUsageRequest) (l loadQuery, err error) {
 	if r.GetApplicationId() != "" {
 		app, err := check.ID("application_id", r.GetApplicationId(), ids.ParseApp)
-		return ledger{"app_load", noGroups, ofApp(app), appBucket}, err
+		return loadQuery{"app_load", noGroups, ofApp(app), appBucket}, err
 	}
 	user, queue := "''", "''"
 	if r.GetByUser() {
@@ -63,7 +63,7 @@ func ledgerOf(ctx context.Context, tx *sql.Tx, r *weftv1.HistoryUsageRequest) (l
 	if r.GetByQueue() {
 		queue = "queue"
 	}
-	l = ledger{table: "load", groups: user + ", " + queue, width: clusterBucket}
+	l = loadQuery{table: "load", groups: user + ", " + queue, width: clusterBucket}
 	if r.GetUser() != "" {
 		l.where = l.where.and("user = ?", r.GetUser())
 	}
@@ -72,7 +72,7 @@ func ledgerOf(ctx context.Context, tx *sql.Tx, r *weftv1.HistoryUsageRequest) (l
 }
 
 // edges returns the buckets at which periods begin and end, and the time up to which running containers count.
-func (l ledger) edges(ctx context.Context, tx *sql.Tx, r *weftv1.HistoryUsageRequest, now int64) (edges []int64, end int64, err error) {
+func (l loadQuery) edges(ctx context.Context, tx *sql.Tx, r *weftv1.HistoryUsageRequest, now int64) (edges []int64, end int64, err error) {
 	var first, last sql.NullInt64
 	where := l.where.and("bucket < ?", int64(never))
 	query := fmt.Sprintf("SELECT (SELECT min(bucket) FROM %s%s), (SELECT max(bucket) FROM %[1]s%[2]s)", l.table, where) //nolint:gosec // no part is a user's
@@ -97,7 +97,7 @@ func (l ledger) edges(ctx context.Context, tx *sql.Tx, r *weftv1.HistoryUsageReq
 }
 
 // sum goes back from the end of time, where nothing is held.
-func (l ledger) sum(ctx context.Context, tx *sql.Tx, edges []int64, now int64) (rows []*weftv1.HistoryUsageRow, err error) {
+func (l loadQuery) sum(ctx context.Context, tx *sql.Tx, edges []int64, now int64) (rows []*weftv1.HistoryUsageRow, err error) {
 	grouping := "GROUP BY 1, 2"
 	if l.groups == noGroups {
 		grouping = "" // which spares a sort
@@ -133,7 +133,8 @@ func (l ledger) sum(ctx context.Context, tx *sql.Tx, edges []int64, now int64) (
 			if sum == [measures]float64{} {
 				continue
 			}
-			if bytes += rowBytes + len(g.user) + len(g.queue); bytes > maxUsage {
+			bytes += rowBytes + len(g.user) + len(g.queue)
+			if bytes > maxUsage {
 				return nil, apierr.New(apierr.Limit, "edges", "the answer has more than %d rows; ask for fewer periods, or for one user or queue", len(rows))
 			}
 			rows = append(rows, &weftv1.HistoryUsageRow{
@@ -149,7 +150,7 @@ func (l ledger) sum(ctx context.Context, tx *sql.Tx, edges []int64, now int64) (
 }
 
 // changes takes levels back to before the buckets from first to last, and returns what their changes add to them.
-func (l ledger) changes(ctx context.Context, statement *sql.Stmt, first, last int64, levels map[group][measures]int64) (map[group][measures]float64, error) {
+func (l loadQuery) changes(ctx context.Context, statement *sql.Stmt, first, last int64, levels map[group][measures]int64) (map[group][measures]float64, error) {
 	rows, err := statement.QueryContext(ctx, slices.Concat([]any{last}, l.where.args, []any{first, last})...)
 	if err != nil {
 		return nil, err

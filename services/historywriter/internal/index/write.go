@@ -25,7 +25,7 @@ type Record struct {
 // Add takes the records that follow [Index.Position], all or none.
 func (x *Index) Add(ctx context.Context, records []Record) error {
 	last := records[len(records)-1]
-	err := x.write(ctx, func(w *writing) {
+	err := x.write(ctx, func(w *transaction) {
 		for _, r := range records {
 			w.add(r)
 		}
@@ -41,7 +41,7 @@ func (x *Index) Add(ctx context.Context, records []Record) error {
 func (x *Index) Expire(ctx context.Context, first uint64) error {
 	for x.oldest < first {
 		var old []thing
-		err := x.write(ctx, func(w *writing) {
+		err := x.write(ctx, func(w *transaction) {
 			w.err = eachRow(ctx, w.tx, `SELECT `+thingColumns+` FROM things WHERE sequence < ? LIMIT ?`, []any{int64(first), expireStep}, func(rows *sql.Rows) error {
 				t, err := scanThing(rows)
 				old = append(old, t)
@@ -55,16 +55,17 @@ func (x *Index) Expire(ctx context.Context, first uint64) error {
 		if err != nil {
 			return err
 		}
-		if x.forgotten = max(x.forgotten, first); len(old) < expireStep {
+		x.forgotten = max(x.forgotten, first)
+		if len(old) < expireStep {
 			x.oldest = first
 		}
 	}
 	return nil
 }
 
-// writing is one transaction. It gathers what changes, so that a row is written once however many records touch it.
+// transaction gathers what changes, so that a row is written once however many records touch it.
 // After an error it does nothing.
-type writing struct {
+type transaction struct {
 	ctx        context.Context //nolint:containedctx // it is that of the transaction
 	tx         *sql.Tx
 	statements map[string]*sql.Stmt
@@ -93,9 +94,9 @@ type appLoadKey struct {
 	bucket int64
 }
 
-func (x *Index) write(ctx context.Context, work func(*writing)) error {
+func (x *Index) write(ctx context.Context, work func(*transaction)) error {
 	return transact(ctx, x.writer, func(tx *sql.Tx) error {
-		w := &writing{
+		w := &transaction{
 			// The driver starts a goroutine for each statement whose context can end. The transaction's own is enough.
 			ctx: context.WithoutCancel(ctx), tx: tx, statements: map[string]*sql.Stmt{}, things: map[key]*thing{}, apps: map[ids.App]*appChange{},
 			load: map[loadKey]*change{}, appLoad: map[appLoadKey]*change{}, queues: map[string]bool{},
@@ -108,23 +109,24 @@ func (x *Index) write(ctx context.Context, work func(*writing)) error {
 	})
 }
 
-func (w *writing) prepare(query string) *sql.Stmt {
+func (w *transaction) prepare(query string) *sql.Stmt {
 	if w.statements[query] == nil && w.err == nil {
 		w.statements[query], w.err = w.tx.PrepareContext(w.ctx, query)
 	}
 	return w.statements[query]
 }
 
-func (w *writing) exec(query string, args ...any) {
+func (w *transaction) exec(query string, args ...any) {
 	if statement := w.prepare(query); w.err == nil {
 		_, w.err = statement.ExecContext(w.ctx, args...)
 	}
 }
 
 // find reports whether the query has a row, and gives it to scan.
-func (w *writing) find(scan func(*sql.Row) error, query string, args ...any) bool {
+func (w *transaction) find(scan func(*sql.Row) error, query string, args ...any) bool {
 	if statement := w.prepare(query); w.err == nil {
-		if w.err = scan(statement.QueryRowContext(w.ctx, args...)); errors.Is(w.err, sql.ErrNoRows) {
+		w.err = scan(statement.QueryRowContext(w.ctx, args...))
+		if errors.Is(w.err, sql.ErrNoRows) {
 			w.err = nil
 			return false
 		}
@@ -132,7 +134,7 @@ func (w *writing) find(scan func(*sql.Row) error, query string, args ...any) boo
 	return w.err == nil
 }
 
-func (w *writing) add(r Record) {
+func (w *transaction) add(r Record) {
 	t, known, err := thingOf(r)
 	if err != nil {
 		w.err = cmp.Or(w.err, fmt.Errorf("record %d: %w", r.Sequence, err))
@@ -157,7 +159,7 @@ func (w *writing) add(r Record) {
 	}
 }
 
-func (w *writing) started(k key) *thing {
+func (w *transaction) started(k key) *thing {
 	if t := w.things[k]; t != nil {
 		return t
 	}
@@ -172,33 +174,36 @@ func (w *writing) started(k key) *thing {
 	return &t
 }
 
-func (w *writing) expire(t *thing, first uint64) {
+func (w *transaction) expire(t *thing, first uint64) {
 	w.count(t, -1)
 	w.exec(`DELETE FROM things WHERE sequence = ?`, int64(t.sequence))
 	for _, tag := range t.asApplication().GetStart().GetTags() {
 		w.exec(`DELETE FROM tags WHERE tag = ? AND cluster = ? AND app = ?`, tag, t.app.Cluster, t.app.Number)
 	}
-	if t.start, t.sequence = nil, t.finishSequence; t.sequence >= first {
+	t.start, t.sequence = nil, t.finishSequence
+	if t.sequence >= first {
 		w.put(t)
 	} else {
 		t.finish = nil
 	}
 }
 
-func (w *writing) put(t *thing) {
-	if w.count(t, 1); w.things[t.key] == nil {
+func (w *transaction) put(t *thing) {
+	w.count(t, 1)
+	if w.things[t.key] == nil {
 		w.things[t.key], w.order = t, append(w.order, t)
 	}
 }
 
 // count adds what a thing gives to every sum, n times.
-func (w *writing) count(t *thing, n int64) {
+func (w *transaction) count(t *thing, n int64) {
 	if w.apps[t.app] == nil {
 		app := new(appChange)
 		w.find(func(row *sql.Row) error { return unreadable(row.Scan(&app.totals)) }, `SELECT totals FROM apps WHERE cluster = ? AND app = ?`, t.app.Cluster, t.app.Number)
 		w.apps[t.app] = app
 	}
-	if w.apps[t.app].count(t, n); t.kind == application {
+	w.apps[t.app].count(t, n)
+	if t.kind == application {
 		w.apps[t.app].own = t
 	}
 	if t.kind != container {
@@ -217,7 +222,7 @@ func entry[K comparable](changes map[K]*change, k K) *change {
 	return changes[k]
 }
 
-func (w *writing) storeThings() {
+func (w *transaction) storeThings() {
 	for _, t := range w.order {
 		row, err := t.row()
 		w.err = cmp.Or(w.err, err)
@@ -228,7 +233,7 @@ func (w *writing) storeThings() {
 	w.order = nil
 }
 
-func (w *writing) storeApps() {
+func (w *transaction) storeApps() {
 	for id, app := range w.apps {
 		if app.Things == 0 {
 			w.exec(`DELETE FROM apps WHERE cluster = ? AND app = ?`, id.Cluster, id.Number)
@@ -246,7 +251,8 @@ func (w *writing) storeApps() {
 			duration = 0
 		}
 		if start != nil {
-			if started = start.GetStartedAt().AsTime().UnixMilli(); finish != nil {
+			started = start.GetStartedAt().AsTime().UnixMilli()
+			if finish != nil {
 				duration = finish.GetFinishedAt().AsTime().Sub(start.GetStartedAt().AsTime()).Milliseconds()
 			}
 		}
@@ -260,9 +266,10 @@ func (w *writing) storeApps() {
 	}
 }
 
-func (w *writing) storeLoad() {
+func (w *transaction) storeLoad() {
 	for k, c := range w.load {
-		if w.queues[k.queue] = true; *c != (change{}) {
+		w.queues[k.queue] = true
+		if *c != (change{}) {
 			w.exec(`INSERT INTO load`+addChange, c.row(k.bucket, k.user, k.queue)...)
 			w.exec(`DELETE FROM load WHERE bucket = ? AND user = ? AND queue = ?`+noChange, k.bucket, k.user, k.queue)
 		}

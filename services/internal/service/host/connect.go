@@ -180,7 +180,7 @@ func (d *dialer) connect(ctx context.Context, account auth.Account, creds string
 			return nil, BadSetting(err)
 		case badTLS(err):
 			return nil, BadSetting(fmt.Errorf("connect to NATS at %s: %w; check url and ca", d.cfg.URL, err))
-		case !mayPass(err):
+		case !isTransient(err):
 			return nil, fmt.Errorf("connect to NATS at %s with %s: %w", d.cfg.URL, creds, err)
 		case tries%60 == 1:
 			log.Warn("waiting for NATS", zap.String("url", d.cfg.URL), zap.Error(err))
@@ -205,8 +205,8 @@ func (d *dialer) watch(account auth.Account, conn *nats.Conn) {
 	}, func() float64 { return float64(conn.Stats().Reconnects) }))
 }
 
-// mayPass tells a server that is down, starting or busy from a bad key or certificate.
-func mayPass(err error) bool {
+// isTransient tells a server that is down, starting or busy from a bad key or certificate.
+func isTransient(err error) bool {
 	_, network := errors.AsType[*net.OpError](err)
 	return network || errors.Is(err, nats.ErrNoServers) || errors.Is(err, io.EOF) || errors.Is(err, nats.ErrTimeout) ||
 		errors.Is(err, nats.ErrMaxConnectionsExceeded) || strings.Contains(err.Error(), "Authentication Timeout")

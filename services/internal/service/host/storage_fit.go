@@ -60,7 +60,7 @@ func storedHalvings(ctx context.Context, js jetstream.JetStream) (config.Halving
 }
 
 func chooseHalvings(ctx context.Context, js jetstream.JetStream, cfg config.Config) (config.Halvings, error) {
-	reserved, history, err := survey(ctx, js)
+	reserved, history, err := streamBytes(ctx, js)
 	if err != nil {
 		return 0, err
 	}
@@ -98,8 +98,8 @@ func storedOr(ctx context.Context, js jetstream.JetStream, own config.Halvings, 
 	return own, failure
 }
 
-// survey returns the bytes that each server has set aside for the cluster's streams, and those that its history holds.
-func survey(ctx context.Context, js jetstream.JetStream) (reserved, history int64, err error) {
+// streamBytes returns the bytes that each server has set aside for the cluster's streams, and those that its history holds.
+func streamBytes(ctx context.Context, js jetstream.JetStream) (reserved, history int64, err error) {
 	account, err := js.AccountInfo(ctx)
 	if err != nil {
 		return 0, 0, err

@@ -31,7 +31,7 @@ type disk struct {
 	heard time.Time
 }
 
-func (w *Watch) hear(msg *nats.Msg) {
+func (w *Watch) noteDiskState(msg *nats.Msg) {
 	var answer struct {
 		Server struct {
 			Name, Cluster string

@@ -32,7 +32,7 @@ type Watch struct {
 
 // Run watches until ctx ends.
 func (w *Watch) Run(ctx context.Context, conn *nats.Conn) error {
-	answers, err := conn.Subscribe(conn.NewInbox(), w.hear)
+	answers, err := conn.Subscribe(conn.NewInbox(), w.noteDiskState)
 	if err != nil {
 		return err
 	}

@@ -80,7 +80,8 @@ func (s *Set[K]) join(key K) *signal {
 func (s *Set[K]) leave(key K, sig *signal) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if sig.waiters--; sig.waiters == 0 && s.waiting[key] == sig {
+	sig.waiters--
+	if sig.waiters == 0 && s.waiting[key] == sig {
 		delete(s.waiting, key)
 	}
 }

@@ -37,7 +37,7 @@ type signer struct {
 	Key     key    `json:"key"`
 }
 
-func (s signer) whole() bool { return s.Key.KeyPair != nil }
+func (s signer) complete() bool { return s.Key.KeyPair != nil }
 
 // sign takes empty rights if the key is scoped.
 func (s signer) sign(publicKey, name string, rights jwt.UserPermissionLimits) (string, error) {

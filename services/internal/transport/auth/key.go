@@ -47,7 +47,7 @@ func readSecret(path string, secret any) error {
 }
 
 // secretFile is read at each use, so that a new key needs no restart.
-type secretFile[T interface{ whole() bool }] struct {
+type secretFile[T interface{ complete() bool }] struct {
 	path string
 	last atomic.Pointer[T]
 }
@@ -62,7 +62,7 @@ func (f *secretFile[T]) read() error {
 	if err := readSecret(f.path, &secret); err != nil {
 		return err
 	}
-	if !secret.whole() {
+	if !secret.complete() {
 		return fmt.Errorf("%s holds no key", f.path)
 	}
 	f.last.Store(&secret)

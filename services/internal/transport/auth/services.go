@@ -60,7 +60,7 @@ type YarnSecrets struct {
 
 type yarnSecret string
 
-func (s yarnSecret) whole() bool { return s != "" }
+func (s yarnSecret) complete() bool { return s != "" }
 
 // OldYarnSecret is one that is being replaced. It is good for as long as NATS takes the credentials that the gateway had
 // with it. So it is cut off with the services' other old keys, though a copy of its file remains on the gateway's machine.

@@ -1,6 +1,6 @@
-// Package fence owns who may connect to the Hadoop gateway and to its listeners on nodes: this machine's
+// Package allowlist owns who may connect to the Hadoop gateway and to its listeners on nodes: this machine's
 // loopback, and the listed networks. Hadoop's clients prove nothing else about themselves.
-package fence
+package allowlist
 
 import (
 	"net"
@@ -28,10 +28,10 @@ func Listen(host string, port int, networks []netip.Prefix, log *zap.Logger) (ne
 	if err != nil {
 		return nil, err
 	}
-	return enclose(open, networks, log), nil
+	return restrict(open, networks, log), nil
 }
 
-func enclose(open net.Listener, networks []netip.Prefix, log *zap.Logger) net.Listener {
+func restrict(open net.Listener, networks []netip.Prefix, log *zap.Logger) net.Listener {
 	return &listener{Listener: open, networks: networks, log: log, complain: rate.Sometimes{Interval: logInterval}}
 }
 

@@ -1,4 +1,4 @@
-package fence
+package allowlist
 
 import (
 	"errors"
@@ -61,7 +61,7 @@ func TestOutsidersAreClosedAndLoggedOnce(t *testing.T) {
 		callers, q.waiting = append(callers, caller), append(q.waiting, pipe{server, source})
 	}
 	core, logs := observer.New(zap.WarnLevel)
-	listener := enclose(&q, networks, zap.New(core))
+	listener := restrict(&q, networks, zap.New(core))
 	if conn, err := listener.Accept(); err != nil || conn.(pipe).source != "192.0.2.1" {
 		t.Fatalf("accepted %v, %v", conn, err)
 	}

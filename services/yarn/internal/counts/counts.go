@@ -117,7 +117,8 @@ func (t *Table) Set(r *hadooppb.ResourceRequest) {
 		g.total, g.strict, g.label = count, !r.GetRelaxLocality(), r.GetLabel()
 	case strings.HasPrefix(place, "/"):
 		set(g.racks, place, count)
-		if g.closedRacks[place] = true; count <= 0 || r.GetRelaxLocality() {
+		g.closedRacks[place] = true
+		if count <= 0 || r.GetRelaxLocality() {
 			delete(g.closedRacks, place)
 		}
 	default:
@@ -126,7 +127,8 @@ func (t *Table) Set(r *hadooppb.ResourceRequest) {
 }
 
 func set(counts map[string]int, place string, n int) {
-	if counts[place] = n; n <= 0 {
+	counts[place] = n
+	if n <= 0 {
 		delete(counts, place)
 	}
 }
@@ -172,7 +174,8 @@ func (t *Table) Surplus(places Map) (surplus []*weftv1.Container) {
 			if !o.ended && left.accept(o, g.strict && g.changed, places) {
 				return false
 			}
-			if delete(t.offers, o.container.GetId()); !o.ended {
+			delete(t.offers, o.container.GetId())
+			if !o.ended {
 				surplus = append(surplus, o.container)
 			}
 			return true
@@ -243,7 +246,8 @@ func (t *Table) Deliver(places Map) (grants []Grant) {
 				set(g.hosts, host, g.hosts[host]-1)
 			}
 		}
-		if g.offered = nil; g.total+len(g.hosts)+len(g.racks)+len(g.asks) == 0 {
+		g.offered = nil
+		if g.total+len(g.hosts)+len(g.racks)+len(g.asks) == 0 {
 			delete(t.groups, g.key)
 		}
 	}

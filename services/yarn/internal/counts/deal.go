@@ -50,7 +50,8 @@ func (g *group) demand() *demand {
 	}
 	if g.strict {
 		maps.DeleteFunc(d.racks, func(rack string, _ int) bool { return g.closedRacks[rack] })
-		if d.strict = weftv1.Locality_RACK; len(d.racks) == 0 || len(d.racks) < len(g.racks) {
+		d.strict = weftv1.Locality_RACK
+		if len(d.racks) == 0 || len(d.racks) < len(g.racks) {
 			d.strict = weftv1.Locality_NODE
 		}
 	}

@@ -37,7 +37,7 @@ type connection struct {
 func (c *connection) serve(ctx context.Context) {
 	defer c.socket.Close()
 	defer context.AfterFunc(ctx, func() { c.socket.Close() })()
-	fault, ok := errors.AsType[*Exception](c.converse(ctx))
+	fault, ok := errors.AsType[*Exception](c.serveCalls(ctx))
 	if !ok {
 		return // the peer is gone, or silent
 	}
@@ -53,11 +53,11 @@ func (c *connection) serve(ctx context.Context) {
 	}
 }
 
-func (c *connection) converse(ctx context.Context) error {
+func (c *connection) serveCalls(ctx context.Context) error {
 	if err := c.socket.SetReadDeadline(time.Now().Add(greetTime)); err != nil {
 		return err
 	}
-	caller, err := c.greet()
+	caller, err := c.handshake()
 	if err != nil {
 		return err
 	}

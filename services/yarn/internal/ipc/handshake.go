@@ -25,8 +25,8 @@ const (
 
 var errNoToken = Throw(AccessDenied, "this port is for masters, and takes only tokens; clients use yarn.resourcemanager.address")
 
-// greet reads all that comes before the first call.
-func (c *connection) greet() (caller Caller, err error) {
+// handshake reads all that comes before the first call.
+func (c *connection) handshake() (caller Caller, err error) {
 	var hello [7]byte
 	if _, err := io.ReadFull(c.reader, hello[:]); err != nil {
 		return caller, err

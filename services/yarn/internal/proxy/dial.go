@@ -15,7 +15,7 @@ import (
 
 const dialTime = 10 * time.Second
 
-// dialer connects only inside the fence, since a master may register any URL.
+// dialer connects only to loopback and yarn.networks, since a master may register any URL.
 type dialer struct{ cfg config.Yarn }
 
 // dial connects to the very addresses that it has checked, so a name cannot change in between.
@@ -46,7 +46,7 @@ func (d dialer) dial(ctx context.Context, network, address string) (net.Conn, er
 }
 
 // choose returns the addresses to try. Spark registers its machine's outer address even in a cluster on
-// loopback, and listens on both, so loopback stands in for this machine's own addresses outside the fence.
+// loopback, and listens on both, so loopback stands in for this machine's own addresses outside yarn.networks.
 func (d dialer) choose(found []netip.Addr, own []net.Addr) (allowed []netip.Addr, err error) {
 	for _, address := range found {
 		address = address.Unmap()
@@ -54,7 +54,7 @@ func (d dialer) choose(found []netip.Addr, own []net.Addr) (allowed []netip.Addr
 			network, ok := a.(*net.IPNet)
 			return ok && network.IP.Equal(address.AsSlice())
 		}
-		if fence.Allows(d.cfg.Networks, address) {
+		if allowlist.Allows(d.cfg.Networks, address) {
 			allowed = append(allowed, address)
 		} else if slices.ContainsFunc(own, isOwn) {
 			allowed = append(allowed, netip.AddrFrom4([4]byte{127, 0, 0, 1}))

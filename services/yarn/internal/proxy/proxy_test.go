@@ -114,7 +114,7 @@ func TestWhatIsNotAPageSaysWhy(t *testing.T) {
 }
 
 // These addresses are only compared. Nothing connects to them.
-func TestOnlyAddressesInsideTheFenceAreChosen(t *testing.T) {
+func TestOnlyAllowedAddressesAreChosen(t *testing.T) {
 	d := dialer{config.Yarn{Networks: []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24")}}}
 	own := []net.Addr{&net.IPNet{IP: net.ParseIP("198.51.100.7"), Mask: net.CIDRMask(24, 32)}}
 	for resolved, want := range map[string]string{

@@ -32,7 +32,7 @@ func (s *Session) Allocate(ctx context.Context, r *hadooppb.AllocateRequest) (*h
 	switch id := r.GetResponseId(); {
 	case s.registration == nil:
 		return nil, s.resume(ctx, id)
-	case s.last.ResponseId != nil && following(id) == s.last.GetResponseId():
+	case s.last.ResponseId != nil && nextResponseID(id) == s.last.GetResponseId():
 		return s.last, nil
 	case id != s.last.GetResponseId():
 		return nil, ipc.Throw(ipc.BadMasterRequest, "Invalid responseId in AllocateRequest from application attempt: %s, expect responseId to be %d, but get %d",
@@ -45,15 +45,15 @@ func (s *Session) Allocate(ctx context.Context, r *hadooppb.AllocateRequest) (*h
 	if err := s.reconcile(ctx); err != nil {
 		return nil, err
 	}
-	s.next.ResponseId = new(following(r.GetResponseId()))
-	if err := s.remember(ctx); err != nil {
+	s.next.ResponseId = new(nextResponseID(r.GetResponseId()))
+	if err := s.saveCheckpoint(ctx); err != nil {
 		return nil, err
 	}
 	s.last, s.next, s.seen = s.reply(), &hadooppb.AllocateReply{}, s.read // the next call will show that it arrived
 	return s.last, nil
 }
 
-func following(responseID int32) int32 { return (responseID + 1) & math.MaxInt32 }
+func nextResponseID(responseID int32) int32 { return (responseID + 1) & math.MaxInt32 }
 
 // apply takes in all that the master says.
 func (s *Session) apply(ctx context.Context, r *hadooppb.AllocateRequest) error {
@@ -62,7 +62,7 @@ func (s *Session) apply(ctx context.Context, r *hadooppb.AllocateRequest) error 
 		return err
 	}
 	s.view = view
-	if err := s.vet(r); err != nil {
+	if err := s.validate(r); err != nil {
 		return err
 	}
 	for batch := range slices.Chunk(r.GetReleases(), batchItems) {
@@ -77,14 +77,15 @@ func (s *Session) apply(ctx context.Context, r *hadooppb.AllocateRequest) error 
 	if err := s.resize(ctx, r.GetUpdates()); err != nil {
 		return refusal(ipc.BadResources, err)
 	}
-	if err := s.bar(ctx, r.GetBlacklist()); err != nil {
+	if err := s.updateBlacklist(ctx, r.GetBlacklist()); err != nil {
 		return refusal(ipc.BadBlacklist, err)
 	}
 	for _, count := range r.GetCounts() {
 		s.table.Set(count)
 	}
 	about := s.About()
-	if about.Progress = 0; r.GetProgress() > 0 { // so written to catch NaN
+	about.Progress = 0
+	if r.GetProgress() > 0 { // so written to catch NaN
 		about.Progress = min(r.GetProgress(), 1)
 	}
 	if r.GetTrackingUrl() != "" {
@@ -94,7 +95,7 @@ func (s *Session) apply(ctx context.Context, r *hadooppb.AllocateRequest) error 
 	return nil
 }
 
-func (s *Session) vet(r *hadooppb.AllocateRequest) error {
+func (s *Session) validate(r *hadooppb.AllocateRequest) error {
 	if len(r.GetSchedulingRequests()) > 0 {
 		return errConstraints
 	}
@@ -178,8 +179,8 @@ func (s *Session) flush(ctx context.Context) error {
 	return failure
 }
 
-// remember commits what the master has seen, and stores what the coming reply adds to that.
-func (s *Session) remember(ctx context.Context) error {
+// saveCheckpoint commits what the master has seen, and stores what the coming reply adds to that.
+func (s *Session) saveCheckpoint(ctx context.Context) error {
 	now := [2]string{s.seen, s.read}
 	if now == s.stored {
 		return nil

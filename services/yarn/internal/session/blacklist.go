@@ -18,12 +18,12 @@ type blacklist struct {
 	unsent bool // the cluster has an earlier session's
 }
 
-func (s *Session) bar(ctx context.Context, changes *hadooppb.AllocateRequest_Blacklist) error {
-	if len(changes.GetAdditions())+len(changes.GetRemovals()) == 0 && !s.barred.unsent {
+func (s *Session) updateBlacklist(ctx context.Context, changes *hadooppb.AllocateRequest_Blacklist) error {
+	if len(changes.GetAdditions())+len(changes.GetRemovals()) == 0 && !s.blacklist.unsent {
 		return nil
 	}
 	places := map[string]bool{}
-	maps.Copy(places, s.barred.places)
+	maps.Copy(places, s.blacklist.places)
 	for _, place := range changes.GetAdditions() {
 		places[place] = true
 	}
@@ -33,8 +33,8 @@ func (s *Session) bar(ctx context.Context, changes *hadooppb.AllocateRequest_Bla
 	if places["*"] {
 		return ipc.Throw(ipc.BadBlacklist, "* cannot be blacklisted; name hosts or racks")
 	}
-	s.barred.serial++
-	list := &weftv1.Blacklist{Serial: s.barred.serial}
+	s.blacklist.serial++
+	list := &weftv1.Blacklist{Serial: s.blacklist.serial}
 	for _, place := range slices.Sorted(maps.Keys(places)) {
 		if strings.HasPrefix(place, "/") {
 			list.Racks = append(list.Racks, s.view.Rack(place))
@@ -44,7 +44,7 @@ func (s *Session) bar(ctx context.Context, changes *hadooppb.AllocateRequest_Bla
 	}
 	err := s.change(ctx, &weftv1.AllocateRequest{Blacklist: list})
 	if err == nil {
-		s.barred.places, s.barred.unsent = places, false
+		s.blacklist.places, s.blacklist.unsent = places, false
 	}
 	return err
 }

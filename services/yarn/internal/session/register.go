@@ -36,7 +36,7 @@ func (s *Session) Register(ctx context.Context, key tokens.Key, r *hadooppb.Regi
 	if about.Pages != nil {
 		request.TrackingUrl = s.gateway.Link(s.Attempt.App)
 	}
-	left, err := s.inheritance(ctx, request)
+	left, err := s.registerAllPages(ctx, request)
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +54,7 @@ func (s *Session) Register(ctx context.Context, key tokens.Key, r *hadooppb.Regi
 	}
 	s.about.Store(&about)
 	s.registration = &registration{
-		keeps: shown.GetApplication().GetKeepContainers(), view: view, barred: blacklist{serial: left.GetBlacklist().GetSerial(), unsent: left.GetBlacklist() != nil},
+		keeps: shown.GetApplication().GetKeepContainers(), view: view, blacklist: blacklist{serial: left.GetBlacklist().GetSerial(), unsent: left.GetBlacklist() != nil},
 		seen: left.GetCursor(), read: left.GetCursor(), stored: [2]string{left.GetCursor(), left.GetCursor()}, serial: checkpointOf(left).GetSerial(),
 		last: &hadooppb.AllocateReply{}, next: &hadooppb.AllocateReply{}, masterKey: key,
 		hidden: map[string]bool{}, requests: map[string]counts.Grant{}, resizes: map[string]*hadooppb.UpdateRequest{},
@@ -68,8 +68,8 @@ func (s *Session) Register(ctx context.Context, key tokens.Key, r *hadooppb.Regi
 	return s.welcome, nil
 }
 
-// inheritance returns every page of a Weft register as one.
-func (s *Session) inheritance(ctx context.Context, request *weftv1.RegisterRequest) (*weftv1.RegisterReply, error) {
+// registerAllPages returns every page of a Weft register as one.
+func (s *Session) registerAllPages(ctx context.Context, request *weftv1.RegisterRequest) (*weftv1.RegisterReply, error) {
 	all := &weftv1.RegisterReply{}
 	for page := (&weftv1.RegisterReply{More: true}); page.GetMore(); request.Page = page.GetNextPage() {
 		if err := s.master.Call(ctx, "register", request, page); err != nil {

@@ -58,11 +58,11 @@ type About struct {
 
 // registration is all that a session knows once its master has registered.
 type registration struct {
-	welcome *hadooppb.RegisterReply // until the first allocate, for a repeat
-	keeps   bool                    // whether containers of earlier attempts are the master's
-	view    *nodes.View
-	table   *counts.Table
-	barred  blacklist
+	welcome   *hadooppb.RegisterReply // until the first allocate, for a repeat
+	keeps     bool                    // whether containers of earlier attempts are the master's
+	view      *nodes.View
+	table     *counts.Table
+	blacklist blacklist
 
 	// Updates up to seen are in replies that the master has got, and those up to read in last or next.
 	seen, read string

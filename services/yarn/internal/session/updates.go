@@ -31,13 +31,13 @@ func (s *Session) readUpdates(ctx context.Context) error {
 		}
 		s.view, s.next.Headroom = view, wire.Resource(reply.GetHeadroom())
 		for _, u := range reply.GetUpdates() {
-			s.absorb(u)
+			s.applyUpdate(u)
 		}
 	}
 	return nil
 }
 
-func (s *Session) absorb(update *weftv1.Update) {
+func (s *Session) applyUpdate(update *weftv1.Update) {
 	switch u := update.GetKind().(type) {
 	case *weftv1.Update_Granted:
 		// Those of earlier attempts were dealt with by takeOver. An earlier session's ask has been made again.
