@@ -87,7 +87,8 @@ func (f *configFile) node(path string, node Node) (Node, error) {
 	attributes := map[string]string{}
 	maps.Copy(attributes, f.Node.Attributes.Value)
 	maps.Copy(attributes, node.Attributes)
-	if node.Images = f.Node.Images.Value == check.ImageEngine; node.Images {
+	node.Images = f.Node.Images.Value == check.ImageEngine
+	if node.Images {
 		attributes[check.ImageAttribute] = check.ImageEngine
 	}
 	node.Attributes = attributes

@@ -37,7 +37,8 @@ type list struct {
 
 // Form implements [yamlfile.Forms]. A list takes the place of the one before it.
 func (l *list) Form(single bool) any {
-	if *l = (list{}); single {
+	*l = list{}
+	if single {
 		return &l.joined
 	}
 	return &l.items
@@ -45,7 +46,8 @@ func (l *list) Form(single bool) any {
 
 func (l *list) values() (values []string) {
 	for _, item := range slices.Concat(l.items, strings.Split(l.joined, ",")) {
-		if item = strings.TrimSpace(item); item != "" && !slices.Contains(values, item) {
+		item = strings.TrimSpace(item)
+		if item != "" && !slices.Contains(values, item) {
 			values = append(values, item)
 		}
 	}
@@ -65,7 +67,8 @@ func (f *configFile) yarn() (Yarn, error) {
 	listen := cmp.Or(given(y.Listen), y.Host)
 	nodeHost := given(y.NodeHost)
 	if nodeHost.Value == "" {
-		if nodeHost = (text{Value: "127.0.0.1", Line: listen.Line, Source: listen.Source}); !certs.Loopback(listen.Value) {
+		nodeHost = text{Value: "127.0.0.1", Line: listen.Line, Source: listen.Source}
+		if !certs.Loopback(listen.Value) {
 			if nodeHost.Value, err = os.Hostname(); err != nil {
 				return Yarn{}, fmt.Errorf("read this machine's name: %w", err)
 			}

@@ -27,7 +27,8 @@ func Settings() []Setting {
 		name := strings.Join(key.Path, "_")
 		s := Setting{Key: strings.Join(key.Path, "."), Section: key.Path[0], Variable: "WEFT_" + strings.ToUpper(name), key: key}
 		// A tag cannot hold the backquotes with which a flag's help names its value.
-		if s.Help = strings.ReplaceAll(key.Tag.Get("help"), "'", "`"); s.Help != "" {
+		s.Help = strings.ReplaceAll(key.Tag.Get("help"), "'", "`")
+		if s.Help != "" {
 			s.Flag = strings.ReplaceAll(strings.TrimPrefix(name, "node_"), "_", "-")
 		}
 		all = append(all, s)

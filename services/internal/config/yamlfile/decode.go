@@ -36,7 +36,8 @@ func (d *decoder) errorf(node *yaml.Node, format string, args ...any) error {
 
 // visit returns what node stands for.
 func (d *decoder) visit(node *yaml.Node, at place) (*yaml.Node, error) {
-	if d.budget--; d.budget < 0 || at.depth > maxDepth {
+	d.budget--
+	if d.budget < 0 || at.depth > maxDepth {
 		return nil, d.errorf(node, "values nest more than %d deep, or aliases repeat more than %d of them", maxDepth, maxAliased)
 	}
 	if node.Kind == yaml.AliasNode {

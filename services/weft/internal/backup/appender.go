@@ -36,7 +36,8 @@ func (a *appender) add(ctx context.Context, m *journalpb.BackupMessage) error {
 	for name, value := range m.GetHeaders() {
 		msg.Header.Set(name, value)
 	}
-	if a.waiting, a.bytes = append(a.waiting, msg), a.bytes+msg.Size(); len(a.waiting) < a.most && a.bytes < writeBytes {
+	a.waiting, a.bytes = append(a.waiting, msg), a.bytes+msg.Size()
+	if len(a.waiting) < a.most && a.bytes < writeBytes {
 		return nil
 	}
 	return a.flush(ctx)

@@ -74,13 +74,13 @@ func Save(ctx context.Context, dir clusterdir.Dir, path string, keys bool, log *
 	if err != nil {
 		return report, err
 	}
-	site, err := reach(dir, cfg, false, log)
+	conn, err := dial(dir, cfg, false, log)
 	if err != nil {
 		return report, err
 	}
-	ctx = site.whileConnected(ctx)
-	defer func() { err = errors.Join(causeOf(ctx, err), site.close()) }()
-	switch names, err := site.streamNames(ctx); {
+	ctx = conn.whileConnected(ctx)
+	defer func() { err = errors.Join(causeOf(ctx, err), conn.close()) }()
+	switch names, err := conn.streamNames(ctx); {
 	case err != nil:
 		return report, err
 	case slices.Contains(names, journal.RestoreStream):
@@ -88,7 +88,7 @@ func Save(ctx context.Context, dir clusterdir.Dir, path string, keys bool, log *
 	case !slices.Contains(names, journal.EventStream):
 		return report, fmt.Errorf("the cluster in %s has never run, so it has nothing stored; copy the folder", dir)
 	}
-	stores, err := openStores(ctx, site.core, cfg.Replicas, log)
+	stores, err := openStores(ctx, conn.core, cfg.Replicas, log)
 	if err != nil {
 		return report, err
 	}
@@ -96,7 +96,8 @@ func Save(ctx context.Context, dir clusterdir.Dir, path string, keys bool, log *
 		s := &saver{stores: stores, rate: rate.NewLimiter(bytesPerSecond, maxRecord)}
 		err = durable.Write(path, func(out io.Writer) error {
 			return encode(out, func(add func(*record) error) error {
-				if s.write = add; keys {
+				s.write = add
+				if keys {
 					if err := dir.Walk([]string{cfg.Node.Dir, cfg.Index}, func(name string) error { return s.saveFolderFile(dir, name) }); err != nil {
 						return err
 					}

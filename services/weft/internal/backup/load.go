@@ -149,7 +149,8 @@ func (l *loader) startEpoch(ctx context.Context) error {
 	}
 	now := time.Now()
 	next := nextEpoch(state, now)
-	if l.report.Epoch = next.ceiling.Epoch(); now.Before(state.Now.Wall) {
+	l.report.Epoch = next.ceiling.Epoch()
+	if now.Before(state.Now.Wall) {
 		l.log.Warn("this machine's clock is behind the backup, so ids that were issued after it may be issued again", zap.Time("backup", state.Now.Wall))
 	}
 	floors := map[ids.App]ids.ContainerNumber{}

@@ -79,9 +79,9 @@ func (f *File) Restore(ctx context.Context, dir clusterdir.Dir, log *zap.Logger)
 	if err != nil {
 		return report, err
 	}
-	var site *site
+	var conn *connection
 	err = retry.Do(ctx, log, "restore", func(context.Context) (err error) {
-		if site, err = reach(dir, cfg, isNew, log); err != nil && !errors.Is(err, errAway) {
+		if conn, err = dial(dir, cfg, isNew, log); err != nil && !errors.Is(err, errServersDown) {
 			return retry.Final(err)
 		}
 		return err
@@ -89,10 +89,10 @@ func (f *File) Restore(ctx context.Context, dir clusterdir.Dir, log *zap.Logger)
 	if err != nil {
 		return report, err
 	}
-	ctx = site.whileConnected(ctx)
-	defer func() { err = errors.Join(causeOf(ctx, err), site.close()) }()
+	ctx = conn.whileConnected(ctx)
+	defer func() { err = errors.Join(causeOf(ctx, err), conn.close()) }()
 
-	claim, err := site.claim(ctx, cfg)
+	claim, err := conn.claim(ctx, cfg)
 	if err == nil && configPath != dir.Config() {
 		err = dir.Release()
 	}
@@ -106,19 +106,19 @@ func (f *File) Restore(ctx context.Context, dir clusterdir.Dir, log *zap.Logger)
 	if err != nil {
 		return report, err
 	}
-	stores, err := openStores(ctx, site.core, cfg.Replicas, log)
+	stores, err := openStores(ctx, conn.core, cfg.Replicas, log)
 	if err == nil {
 		err = newLoader(stores, cfg, roster.Roles.Former.Users, &report).load(ctx, f)
 	}
 	if err != nil {
 		return report, fmt.Errorf("%w\nNo service will start until `weft restore` has been run to its end", causeOf(ctx, err))
 	}
-	return report, site.release(ctx, claim)
+	return report, conn.release(ctx, claim)
 }
 
 // claim marks NATS as being restored, and clears away a restore that was cut short.
-func (s *site) claim(ctx context.Context, cfg config.Config) (claim string, err error) {
-	names, err := s.streamNames(ctx)
+func (c *connection) claim(ctx context.Context, cfg config.Config) (claim string, err error) {
+	names, err := c.streamNames(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -132,33 +132,33 @@ func (s *site) claim(ctx context.Context, cfg config.Config) (claim string, err 
 	}
 	// With no stores, a service is one that outlived them, and whose state is ahead of the backup. After
 	// a restore that was cut short, it may be a new one that waits.
-	if !resumed && s.server == nil {
-		if err := s.checkAlone(ctx); err != nil {
+	if !resumed && c.server == nil {
+		if err := c.checkAlone(ctx); err != nil {
 			return "", err
 		}
 	}
 	claim = uuid.NewString()
-	err = retry.Do(ctx, s.log, "clear the way", func(ctx context.Context) error {
-		_, err := s.core.CreateOrUpdateStream(ctx, jetstream.StreamConfig{Name: journal.RestoreStream, Description: claim, Replicas: cfg.Replicas})
+	err = retry.Do(ctx, c.log, "clear the way", func(ctx context.Context) error {
+		_, err := c.core.CreateOrUpdateStream(ctx, jetstream.StreamConfig{Name: journal.RestoreStream, Description: claim, Replicas: cfg.Replicas})
 		for _, name := range names {
-			err = cmp.Or(err, deleteStream(ctx, s.core, name))
+			err = cmp.Or(err, deleteStream(ctx, c.core, name))
 		}
 		// A mirror does not notice that its origin went back. The history writer makes it again.
-		return cmp.Or(err, deleteStream(ctx, s.audit, streams.History))
+		return cmp.Or(err, deleteStream(ctx, c.audit, streams.History))
 	})
 	return claim, err
 }
 
 // release lets the services start.
-func (s *site) release(ctx context.Context, claim string) error {
-	mark, err := s.core.Stream(ctx, journal.RestoreStream)
+func (c *connection) release(ctx context.Context, claim string) error {
+	mark, err := c.core.Stream(ctx, journal.RestoreStream)
 	if err != nil {
 		return fmt.Errorf("end the restore: %w", err)
 	}
 	if mark.CachedInfo().Config.Description != claim {
 		return errors.New("another `weft restore` has taken over")
 	}
-	return retry.Do(ctx, s.log, "end the restore", func(ctx context.Context) error { return deleteStream(ctx, s.core, journal.RestoreStream) })
+	return retry.Do(ctx, c.log, "end the restore", func(ctx context.Context) error { return deleteStream(ctx, c.core, journal.RestoreStream) })
 }
 
 func deleteStream(ctx context.Context, js jetstream.JetStream, name string) error {

@@ -59,7 +59,7 @@ func (r *round) end(c am.Completed) {
 	}
 }
 
-func (r *round) hear(n am.NodeChanged) {
+func (r *round) nodeChanged(n am.NodeChanged) {
 	r.leaving = slices.DeleteFunc(r.leaving, func(node ids.Node) bool { return node == n.Node })
 	if n.State == status.NodeLost || n.State == status.NodeShutdown || n.Grace != nil {
 		r.leaving = append(r.leaving, n.Node)
@@ -82,11 +82,11 @@ func runGang(ctx context.Context, s session, job *jobFile, r round) error {
 			return err
 		}
 		if r.givenUp != nil {
-			return hopelessError{r.givenUp}
+			return permanentError{r.givenUp}
 		}
 		next, again := r.next(job.Retries)
 		if !again && r.broken {
-			return hopelessError{fmt.Errorf("task %d failed, and its gang with it", r.culprit)}
+			return permanentError{fmt.Errorf("task %d failed, and its gang with it", r.culprit)}
 		} else if !again {
 			return nil
 		}
@@ -122,7 +122,7 @@ func runRound(ctx context.Context, s session, job *jobFile, r *round) error {
 			case am.Completed:
 				r.end(u)
 			case am.NodeChanged:
-				r.hear(u)
+				r.nodeChanged(u)
 			}
 		}
 		switch {
@@ -152,7 +152,8 @@ func (p *plan) hosts(members []am.Container) string {
 	hosts := make([]string, len(members))
 	local := !slices.ContainsFunc(members, func(c am.Container) bool { return !slices.Contains(p.Together, c.Node) })
 	for rank, member := range members {
-		if hosts[rank] = string(member.Node); local {
+		hosts[rank] = string(member.Node)
+		if local {
 			hosts[rank] = "localhost"
 		}
 	}

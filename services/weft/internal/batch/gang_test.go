@@ -29,7 +29,7 @@ type gangModel struct {
 	mu       sync.Mutex
 	script   []gangRound
 	launched map[ids.Container]bool
-	ledger   ledger
+	tracker  taskTracker
 }
 
 func (m *gangModel) Ask(_ context.Context, asks ...am.Ask) error {
@@ -41,7 +41,7 @@ func (m *gangModel) Ask(_ context.Context, asks ...am.Ask) error {
 		for rank := range ask.Count {
 			c := am.Container{ID: ids.Container{Number: ids.ContainerNumber(len(m.updates))}, Ask: ask.ID, Index: rank, Node: ids.Node(strconv.Itoa(rank))}
 			m.live, m.updates = append(m.live, c), append(m.updates, am.Granted{Container: c})
-			m.ledger.start(&history.ContainerStartData{ID: c.ID, Ask: c.Ask, Index: rank})
+			m.tracker.start(&history.ContainerStartData{ID: c.ID, Ask: c.Ask, Index: rank})
 		}
 	}
 	return m.crash()
@@ -69,7 +69,7 @@ func (m *gangModel) Release(_ context.Context, containers ...ids.Container) erro
 
 func (m *gangModel) end(exit status.Exit) {
 	m.updates = append(m.updates, am.Completed{Container: m.live[0], ExitStatus: exit})
-	m.ledger.end(&history.ContainerFinishData{ID: m.live[0].ID, ExitStatus: exit})
+	m.tracker.end(&history.ContainerFinishData{ID: m.live[0].ID, ExitStatus: exit})
 	m.live = m.live[1:]
 }
 
@@ -109,14 +109,14 @@ func TestAGangRunsEachRoundOnceWhateverDies(t *testing.T) {
 				{exit: last},
 			},
 			launched: map[ids.Container]bool{},
-			ledger:   ledger{job: job, plan: job.plan(), running: map[ids.Container]Task{}},
+			tracker:  taskTracker{job: job, plan: job.plan(), running: map[ids.Container]Task{}},
 		}
 		for err = errCrash; errors.Is(err, errCrash); m.read = m.committed {
 			_, err = runJob(t.Context(), m, bytes.NewReader(file), m.checkpoint)
 		}
-		settled := m.ledger.settleGang()
+		settled := m.tracker.settleGang()
 		want := [][]State{{Succeeded, Succeeded, Succeeded, Succeeded}, {Failed, Stopped, Stopped, Stopped}}[last]
-		if len(m.asks) != len(m.script) || isHopeless(err) != (last != 0) ||
+		if len(m.asks) != len(m.script) || isPermanent(err) != (last != 0) ||
 			!slices.EqualFunc(settled, want, func(t Task, s State) bool { return t.State == s && t.Tries == 2 }) {
 			t.Fatalf("seed %d: %d rounds, %v, and %+v", seed, len(m.asks), err, settled)
 		}

@@ -48,7 +48,8 @@ func scanList(scanner *bufio.Scanner) ([]string, error) {
 	number, size := 1, 0
 	for ; scanner.Scan(); number++ {
 		line := scanner.Text()
-		switch size += len(line); {
+		size += len(line)
+		switch {
 		case line == "":
 			continue
 		case strings.Contains(line, "\x00"):

@@ -72,15 +72,15 @@ func commit[Checkpoint progress | round](ctx context.Context, s session, state C
 	return s.Commit(ctx, checkpoint)
 }
 
-type hopelessError struct{ error }
+type permanentError struct{ error }
 
-// isHopeless reports whether another attempt would meet the same error. It would meet any refusal of the
+// isPermanent reports whether another attempt would meet the same error. It would meet any refusal of the
 // job's asks, since it would send the same ones.
-func isHopeless(err error) bool {
+func isPermanent(err error) bool {
 	if refusal, ok := errors.AsType[*apierr.Error](err); ok {
 		return !refusal.Retry && refusal.Code != apierr.Stale && refusal.Code != apierr.Internal
 	}
-	_, ok := errors.AsType[hopelessError](err)
+	_, ok := errors.AsType[permanentError](err)
 	return ok
 }
 
@@ -99,7 +99,7 @@ func RunMaster(ctx context.Context) error {
 
 	p, err := runJob(ctx, resumed{session, session.Seen}, content, session.Checkpoint)
 	switch {
-	case isHopeless(err):
+	case isPermanent(err):
 		if refusal, ok := errors.AsType[*apierr.Error](err); ok { // whose field is of a request that the user never saw
 			err = errors.New("its tasks were refused: " + refusal.Message)
 		}
@@ -122,13 +122,13 @@ type master struct {
 func runJob(ctx context.Context, s session, content io.ReaderAt, checkpoint []byte) (progress, error) {
 	job, err := openJobFile(content)
 	if err != nil {
-		return progress{}, hopelessError{err}
+		return progress{}, permanentError{err}
 	}
 	m := &master{session: s, job: job, window: 1}
 	var r round
 	if len(checkpoint) > 0 {
 		if err := errors.Join(json.Unmarshal(checkpoint, &m.progress), json.Unmarshal(checkpoint, &r)); err != nil {
-			return progress{}, hopelessError{fmt.Errorf("read the checkpoint: %w", err)}
+			return progress{}, permanentError{fmt.Errorf("read the checkpoint: %w", err)}
 		}
 	}
 	if job.Gang && job.Tasks > 0 {
@@ -201,9 +201,10 @@ func (m *master) handle(ctx context.Context, updates []am.Update) error {
 			case u.ExitStatus == status.ExitSuccess:
 				m.Succeeded++
 			case m.job.isLast(t, u.ExitStatus):
-				if m.Failed++; m.job.FailFast {
+				m.Failed++
+				if m.job.FailFast {
 					index, _, err := m.job.task(t.task)
-					return cmp.Or[error](err, hopelessError{fmt.Errorf("task %d failed, and --fail-fast stopped the rest", index)})
+					return cmp.Or[error](err, permanentError{fmt.Errorf("task %d failed, and --fail-fast stopped the rest", index)})
 				}
 			default:
 				retry, err := m.ask(try{t.task, t.number + 1}, 1)

@@ -101,8 +101,11 @@ func (m *model) step() {
 	if m.random.IntN(30) == 0 {
 		end.ExitStatus, end.Replaced = status.ExitAborted, true
 		m.waiting = append(m.waiting, end.Container)
-	} else if m.runs[task]++; m.runs[task] <= failures(task) {
-		end.ExitStatus = 1
+	} else {
+		m.runs[task]++
+		if m.runs[task] <= failures(task) {
+			end.ExitStatus = 1
+		}
 	}
 	m.updates = append(m.updates, end)
 }
@@ -112,7 +115,8 @@ func TestEveryTryRunsOnceWhateverDies(t *testing.T) {
 		t.Run("seed"+strconv.FormatUint(seed, 10), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			job := &Job{Launch: launch.Spec{Command: []string{"echo"}}, Retries: random.IntN(4), Count: random.IntN(12_000)}
-			if job.MaxRunning = []int{0, 0, 0, 1, 7, 300}[seed/2]; job.MaxRunning > 0 {
+			job.MaxRunning = []int{0, 0, 0, 1, 7, 300}[seed/2]
+			if job.MaxRunning > 0 {
 				job.Count = 1500
 			}
 			for task := range job.Count / 4 * int(seed%2) {

@@ -43,7 +43,7 @@ func (p *plan) unplaceable(u am.Unplaceable) error {
 	if p.Wait {
 		return nil
 	}
-	return hopelessError{fmt.Errorf("its tasks cannot be placed: %s; --wait waits for that to change", u.Reason)}
+	return permanentError{fmt.Errorf("its tasks cannot be placed: %s; --wait waits for that to change", u.Reason)}
 }
 
 // try is one run of one task. Both count from 0, the task by its position in this job.

@@ -130,7 +130,8 @@ func (p *plan) valueOf(name string) (int, error) {
 	case column > 0:
 		return column, nil
 	case digits.MatchString(name):
-		if column, _ = strconv.Atoi(name); column >= 1 && column <= c.Count {
+		column, _ = strconv.Atoi(name)
+		if column >= 1 && column <= c.Count {
 			return column, nil
 		}
 		return literal, fmt.Errorf("{%s} is no column: line %d has {1} to {%d}; write {{%[1]s}} for the braces themselves", name, c.FirstLine, c.Count)

@@ -78,7 +78,7 @@ func (j *Job) task(position int) Task {
 }
 
 func (j *Job) fold(records iter.Seq2[history.Record, error], changed func(Task) error) (app history.ApplicationHistoryData, _ error) {
-	l := ledger{job: j, plan: j.plan(), running: map[ids.Container]Task{}}
+	tracker := taskTracker{job: j, plan: j.plan(), running: map[ids.Container]Task{}}
 	settled := 0
 	for record, err := range records {
 		var tasks []Task
@@ -90,11 +90,11 @@ func (j *Job) fold(records iter.Seq2[history.Record, error], changed func(Task) 
 		case app.Start == nil:
 			return app, fmt.Errorf("history has dropped its first records, so what became of its %d tasks is not known", j.Tasks())
 		case record.ApplicationFinish != nil:
-			app.Finish, tasks = record.ApplicationFinish, l.settleGang()
+			app.Finish, tasks = record.ApplicationFinish, tracker.settleGang()
 		case record.ContainerStart != nil && !record.ContainerStart.Master:
-			tasks = l.start(record.ContainerStart)
+			tasks = tracker.start(record.ContainerStart)
 		case record.ContainerFinish != nil:
-			tasks = l.end(record.ContainerFinish)
+			tasks = tracker.end(record.ContainerFinish)
 		}
 		for _, t := range tasks {
 			if t.State.Settled() {
@@ -114,38 +114,38 @@ func (j *Job) fold(records iter.Seq2[history.Record, error], changed func(Task) 
 	return app, nil
 }
 
-// ledger turns the records of containers into changes of tasks.
-type ledger struct {
+// taskTracker turns the records of containers into changes of tasks.
+type taskTracker struct {
 	job     *Job
 	plan    plan
 	running map[ids.Container]Task
 	members []Task // of a gang, that have ended since its latest start
 }
 
-func (l *ledger) start(start *history.ContainerStartData) []Task {
-	at := l.plan.tryOf(start.Ask, start.Index)
-	if l.plan.Gang {
-		at.task, l.members = start.Index, nil
+func (tracker *taskTracker) start(start *history.ContainerStartData) []Task {
+	at := tracker.plan.tryOf(start.Ask, start.Index)
+	if tracker.plan.Gang {
+		at.task, tracker.members = start.Index, nil
 	}
-	t := l.job.task(at.task)
+	t := tracker.job.task(at.task)
 	t.State, t.Tries, t.Start = Running, at.number+1, start
-	l.running[start.ID] = t
+	tracker.running[start.ID] = t
 	return []Task{t}
 }
 
-func (l *ledger) end(end *history.ContainerFinishData) []Task {
-	t, known := l.running[end.ID]
+func (tracker *taskTracker) end(end *history.ContainerFinishData) []Task {
+	t, known := tracker.running[end.ID]
 	if !known {
 		return nil
 	}
-	delete(l.running, end.ID)
+	delete(tracker.running, end.ID)
 	t.State, t.End = Waiting, end
 	switch exit := end.ExitStatus; {
 	case exit == status.ExitKilled || exit == status.ExitAppEnded:
 		t.State = Unfinished
-	case l.plan.Gang:
-		l.members = append(l.members, t)
-	case !end.Replaced && l.plan.isLast(try{t.position, t.Tries - 1}, exit):
+	case tracker.plan.Gang:
+		tracker.members = append(tracker.members, t)
+	case !end.Replaced && tracker.plan.isLast(try{t.position, t.Tries - 1}, exit):
 		t.State = verdict(exit)
 	}
 	return []Task{t}
@@ -153,21 +153,21 @@ func (l *ledger) end(end *history.ContainerFinishData) []Task {
 
 // settleGang waits for the application's end, since only the master knows whether a gang starts again.
 // It settles none of a gang that was cut short.
-func (l *ledger) settleGang() []Task {
+func (tracker *taskTracker) settleGang() []Task {
 	succeeded, failed := 0, false
-	for i := range l.members {
-		switch t := &l.members[i]; t.End.ExitStatus {
+	for i := range tracker.members {
+		switch t := &tracker.members[i]; t.End.ExitStatus {
 		case status.ExitSuccess:
 			t.State = Succeeded
 			succeeded++
 		case status.ExitAborted, status.ExitPreempted, status.ExitNodeFault:
 			t.State = Stopped
 		default:
-			t.State, failed = Failed, failed || t.Tries > l.plan.Retries || t.End.ExitStatus == status.ExitNodesLost
+			t.State, failed = Failed, failed || t.Tries > tracker.plan.Retries || t.End.ExitStatus == status.ExitNodesLost
 		}
 	}
-	if succeeded == l.plan.Tasks || failed && len(l.members) == l.plan.Tasks {
-		return l.members
+	if succeeded == tracker.plan.Tasks || failed && len(tracker.members) == tracker.plan.Tasks {
+		return tracker.members
 	}
 	return nil
 }

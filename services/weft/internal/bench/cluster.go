@@ -71,7 +71,8 @@ func (c *cluster) start(ctx context.Context, s Setup, part Part, slots int) (err
 	if c.central, err = c.spawn(part); err != nil {
 		return err
 	}
-	if c.tracker = c.central; part == allButTracker {
+	c.tracker = c.central
+	if part == allButTracker {
 		if c.tracker, err = c.spawn(trackerAlone); err != nil {
 			return err
 		}

@@ -127,13 +127,13 @@ func (m *master) stream(ctx context.Context, began time.Time, duration time.Dura
 		case m.asked+n-m.completed <= inFlight && !time.Now().Before(next):
 			err = m.ask(ctx, n, spec)
 		case m.completed < m.asked:
-			err = m.hear(ctx)
+			err = m.receive(ctx)
 		default:
 			err = retry.Pause(ctx, min(time.Until(next), duration-time.Since(began)))
 		}
 	}
 	for err == nil && m.completed < m.asked {
-		err = m.hear(ctx)
+		err = m.receive(ctx)
 	}
 	return err
 }

@@ -48,8 +48,8 @@ func (m *master) ask(ctx context.Context, n int, spec *launch.Spec) error {
 	return m.Ask(ctx, asks...)
 }
 
-// hear waits for some updates.
-func (m *master) hear(ctx context.Context) error {
+// receive waits for some updates.
+func (m *master) receive(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	if m.uncommitted >= commitEvery {
@@ -79,7 +79,7 @@ func (m *master) hear(ctx context.Context) error {
 func (m *master) obtain(ctx context.Context, n int) error {
 	err := m.ask(ctx, n, nil)
 	for err == nil && m.granted < m.asked {
-		err = m.hear(ctx)
+		err = m.receive(ctx)
 	}
 	return err
 }

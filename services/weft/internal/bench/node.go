@@ -101,7 +101,7 @@ func (n *node) take(ctx context.Context, first *nats.Msg) error {
 		}
 		differs = differs || push.GetSync() || end > n.beat.GetPosition()
 	}
-	if err := n.obey(ctx, orders); err != nil || !differs {
+	if err := n.applyOrders(ctx, orders); err != nil || !differs {
 		return err
 	}
 	return n.sync(ctx)
@@ -114,13 +114,13 @@ func (n *node) sync(ctx context.Context) error {
 			return err
 		}
 		n.beat.Position = reply.GetPosition()
-		if err := n.obey(ctx, reply.GetOrders()); err != nil || !reply.GetMore() {
+		if err := n.applyOrders(ctx, reply.GetOrders()); err != nil || !reply.GetMore() {
 			return err
 		}
 	}
 }
 
-func (n *node) obey(ctx context.Context, orders []*weftv1.Order) error {
+func (n *node) applyOrders(ctx context.Context, orders []*weftv1.Order) error {
 	if len(orders) == 0 {
 		return nil
 	}

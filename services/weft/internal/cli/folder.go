@@ -18,7 +18,8 @@ func FindFolder(dir, config string) (string, error) {
 	if dir != "" {
 		return dir, nil
 	}
-	if config = cmp.Or(config, os.Getenv("WEFT_CONFIG")); config != "" {
+	config = cmp.Or(config, os.Getenv("WEFT_CONFIG"))
+	if config != "" {
 		return string(clusterdir.Of(config)), nil
 	}
 	return client.DefaultDir()

@@ -111,7 +111,7 @@ func (d Dir) checkTrusted(ctx context.Context, r *Roster) error {
 			files[m.Key], files[m.OldKey] = m.Text, m.Text
 		}
 	}
-	stale, err := d.stragglers(ctx, r, func(c connection) bool {
+	stale, err := d.staleConnections(ctx, r, func(c connection) bool {
 		file, member := files[c.claims.Subject]
 		return member && !strings.Contains(file, c.JWT)
 	})

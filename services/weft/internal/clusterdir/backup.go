@@ -95,7 +95,7 @@ func (d Dir) Unpack(files map[string][]byte) error {
 	}
 	for _, file := range paths {
 		if filepath.Base(file) == "nats.conf" { // or a stock server would use the store of the folder that was backed up
-			if err := Settle(filepath.Dir(file)); err != nil {
+			if err := UpdatePaths(filepath.Dir(file)); err != nil {
 				return err
 			}
 		}
@@ -105,9 +105,9 @@ func (d Dir) Unpack(files map[string][]byte) error {
 		return err
 	}
 	if !bytes.Equal(roster, files[d.roster()]) { // an earlier call has come this far
-		return d.change(nothing, nothing)
+		return d.change(noop, noop)
 	}
-	return d.change(d.hold, nothing)
+	return d.change(d.hold, noop)
 }
 
 // CheckNotOlder refuses a folder that has not heard of a revocation in the files of a backup. It is an old copy, and

@@ -135,10 +135,10 @@ func listConnections(conn *nats.Conn, servers []server) (all []connection, err e
 	return all, nil
 }
 
-// stragglers returns the connections that are stale even though they have been made again. Weft's own programs read
+// staleConnections returns the connections that are stale even though they have been made again. Weft's own programs read
 // their files at each connection, so to close theirs shows whether they have new ones, and spares them a restart.
 // A service or a node that does not come back has not shown it, so it is returned too. A user's command may just have ended.
-func (d Dir) stragglers(ctx context.Context, r *Roster, stale func(connection) bool) ([]connection, error) {
+func (d Dir) staleConnections(ctx context.Context, r *Roster, stale func(connection) bool) ([]connection, error) {
 	conn, err := d.connect(auth.System)
 	if err != nil {
 		return nil, err
@@ -181,7 +181,8 @@ func (d Dir) stragglers(ctx context.Context, r *Roster, stale func(connection) b
 		}
 	}
 	for _, c := range servicesAndNodes {
-		if c.silent = awaited[c.holder()]; c.silent {
+		c.silent = awaited[c.holder()]
+		if c.silent {
 			all = append(all, c)
 		}
 	}

@@ -89,9 +89,10 @@ func writeAll(files map[string][]byte) error {
 func (d Dir) saveDerived(r *Roster, at endpoint) (err error) {
 	files := map[string][]byte{}
 	for _, m := range r.Revoked { // unless the name has been added again
-		files[d.creds(m)], files[d.Handout(m)] = nil, nil
+		files[d.creds(m)], files[d.FileFor(m)] = nil, nil
 	}
-	if files[d.Credentials().Roles()], err = json.Marshal(r.Roles); err != nil {
+	files[d.Credentials().Roles()], err = json.Marshal(r.Roles)
+	if err != nil {
 		return err
 	}
 	for i := range r.Servers {
@@ -104,9 +105,9 @@ func (d Dir) saveDerived(r *Roster, at endpoint) (err error) {
 		files[d.creds(m)] = []byte(m.Text)
 		switch m.Kind {
 		case User:
-			files[d.Handout(m)] = fmt.Appendf(nil, userYAML, m.Name, r.forUsers(at).inline(), block(m.Text, "  "))
+			files[d.FileFor(m)] = fmt.Appendf(nil, userYAML, m.Name, r.forUsers(at).inline(), block(m.Text, "  "))
 		case Node:
-			files[d.Handout(m)] = fmt.Appendf(nil, machineYAML, at.inline()+at.Yarn, m.Name, block(m.Text, "    "))
+			files[d.FileFor(m)] = fmt.Appendf(nil, machineYAML, at.inline()+at.Yarn, m.Name, block(m.Text, "    "))
 		case Auditor: // the stock tools take only a .creds file
 		}
 	}
@@ -124,8 +125,8 @@ func (d Dir) creds(m Member) string {
 	}
 }
 
-// Handout returns the file to give a member.
-func (d Dir) Handout(m Member) string {
+// FileFor returns the file to give a member.
+func (d Dir) FileFor(m Member) string {
 	switch m.Kind {
 	case User:
 		return d.userClient(ids.User(m.Name))

@@ -87,7 +87,7 @@ func (d Dir) Remember(former FormerUsers) error {
 			r.Roles.Former.Set(user, disowned)
 		}
 		return nil
-	}, nothing)
+	}, noop)
 }
 
 func ask[Q, R any](ctx context.Context, d Dir, call operator.Call[Q, R], request Q) (reply R, err error) {

@@ -30,7 +30,8 @@ func TestTheGatewaysSettingsReachServicesAndEveryNode(t *testing.T) {
 	if !reflect.DeepEqual(services.Yarn, want) {
 		t.Errorf("services have %+v", services.Yarn)
 	}
-	if want.Users = nil; !reflect.DeepEqual(first.Yarn, want) || !reflect.DeepEqual(later.Yarn, want) {
+	want.Users = nil
+	if !reflect.DeepEqual(first.Yarn, want) || !reflect.DeepEqual(later.Yarn, want) {
 		t.Errorf("nodes have %+v and %+v", first.Yarn, later.Yarn)
 	}
 }

@@ -53,14 +53,14 @@ const tlsConf = `tls {
 }
 `
 
-const movable = "# weft serve nats rewrites this file if the folder has moved. For a stock nats-server, change it yourself.\n"
+const pathsHeader = "# weft serve nats rewrites this file if the folder has moved. For a stock nats-server, change it yourself.\n"
 
 // The interval is how soon a server that was away learns from the others what has been revoked.
-const pathsConf = movable + `store_dir: %s
+const pathsConf = pathsHeader + `store_dir: %s
 resolver { type: full, dir: %s, interval: "2s" }
 `
 
-const certsConf = movable + `cert_file: %s
+const certsConf = pathsHeader + `cert_file: %s
 key_file: %s
 ca_file: %s
 `
@@ -116,8 +116,8 @@ func (d Dir) writeServers(plan Plan) error {
 	return nil
 }
 
-// Settle tells the files in a server's folder where it is now. It leaves alone a folder that Weft did not make.
-func Settle(home string) error {
+// UpdatePaths tells the files in a server's folder where it is now. It leaves alone a folder that Weft did not make.
+func UpdatePaths(home string) error {
 	if !Exists(filepath.Join(home, "paths.conf")) {
 		return nil
 	}

@@ -150,7 +150,7 @@ func (d Dir) change(edit, after func(*Roster) error) error {
 	return after(r)
 }
 
-func nothing(*Roster) error { return nil }
+func noop(*Roster) error { return nil }
 
 // Admit makes credentials that work for some nodes, and for the admin, if one is named. It is for those that run
 // in the process that has the folder, so it also lets in any that a restore holds.
@@ -160,7 +160,7 @@ func (d Dir) Admit(admin ids.User, nodes []ids.Node) error {
 			return m.Kind == User && ids.User(m.Name) == admin || m.Kind == Node && slices.Contains(nodes, ids.Node(m.Name))
 		})
 		return errors.Join(err, r.admit(admin, nil, nodes))
-	}, nothing)
+	}, noop)
 }
 
 func (r *Roster) admit(admin ids.User, users []ids.User, nodes []ids.Node) error {
@@ -256,7 +256,8 @@ func (r *Roster) setRole(user ids.User, role roles.Role) {
 		r.Roles.Users = map[ids.User]roles.Role{}
 	}
 	r.Roles.Serial++
-	if r.Roles.Users[user] = role; role.Plain() {
+	r.Roles.Users[user] = role
+	if role.Plain() {
 		delete(r.Roles.Users, user)
 	}
 }
@@ -285,7 +286,8 @@ func (r *Roster) Revoke(kind Kind, names []string) error {
 
 // revokeKeys passes over those that are empty.
 func (r *Roster) revokeKeys(account auth.Account, keys ...string) (err error) {
-	if keys = slices.DeleteFunc(keys, func(key string) bool { return key == "" }); len(keys) > 0 {
+	keys = slices.DeleteFunc(keys, func(key string) bool { return key == "" })
+	if len(keys) > 0 {
 		r.Trust.Accounts[account], err = r.keys.Revoke(r.Trust.Accounts[account], keys)
 	}
 	return err

@@ -69,7 +69,7 @@ func (d Dir) RotateMembers(ctx context.Context, r *Roster, kind Kind, names []st
 		changed = true
 	}
 	if step == Finish && len(retired) > 0 && !force {
-		stale, err := d.stragglers(ctx, r, func(c connection) bool { return slices.Contains(retired, c.claims.Subject) })
+		stale, err := d.staleConnections(ctx, r, func(c connection) bool { return slices.Contains(retired, c.claims.Subject) })
 		if err := notReady(err, describe(stale, "the old key")); err != nil {
 			return false, err
 		}
@@ -149,7 +149,7 @@ func (d Dir) checkReachable(r *Roster) error {
 
 // checkServices fails while a service or a master would be cut off with the old keys.
 func (d Dir) checkServices(ctx context.Context, r *Roster) error {
-	stale, err := d.stragglers(ctx, r, func(c connection) bool {
+	stale, err := d.staleConnections(ctx, r, func(c connection) bool {
 		return c.isService() && r.keys.Retires(c.claims.Issuer) || c.claims.Subject == r.OldMirrorKey
 	})
 	if err := notReady(err, describe(stale, "its old keys")); err != nil {
@@ -157,7 +157,7 @@ func (d Dir) checkServices(ctx context.Context, r *Roster) error {
 	}
 	// The gateway renews its masters' credentials when it connects again, which for unmanaged ones nothing else does.
 	renewed := map[string]bool{} // masters that are connected with new credentials
-	_, err = d.stragglers(ctx, r, func(c connection) bool {
+	_, err = d.staleConnections(ctx, r, func(c connection) bool {
 		renewed[c.claims.Name] = renewed[c.claims.Name] || c.claims.Issuer == r.keys.MasterKey()
 		return c.Client == "weft "+string(auth.Yarn) && r.keys.Retires(c.claims.Issuer)
 	})

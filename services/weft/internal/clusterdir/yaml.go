@@ -67,7 +67,8 @@ func (d Dir) endpoint() (at endpoint, err error) {
 	if err != nil {
 		return at, err
 	}
-	if at.URL = setting(document, "url").Value; at.URL == "" {
+	at.URL = setting(document, "url").Value
+	if at.URL == "" {
 		return at, fmt.Errorf("%s gives no url", d.Config())
 	}
 	if at.Yarn, err = yarnForNodes(setting(document, "yarn")); err != nil {
@@ -82,7 +83,8 @@ func (d Dir) endpoint() (at endpoint, err error) {
 		path = d.join(path)
 	}
 	text, err := os.ReadFile(path)
-	if at.CA = certs.Only(text); err == nil && at.CA == nil {
+	at.CA = certs.Only(text)
+	if err == nil && at.CA == nil {
 		err = fmt.Errorf("%s holds no certificate in PEM form", path)
 	}
 	return at, err
@@ -131,7 +133,7 @@ func (d Dir) SetPort(port int) error {
 	if err := durable.WriteFile(d.Config(), data); err != nil {
 		return err
 	}
-	return d.Change(nothing, nothing)
+	return d.Change(noop, noop)
 }
 
 // WriteClient writes the file at [Dir.Client], all at once, for a server on loopback.

@@ -83,10 +83,10 @@ func StartBare(ctx context.Context, dir string, services []host.Service, log *za
 	})
 }
 
-// populate starts what runs on a cluster's NATS.
-type populate func(context.Context, *Cluster, config.Config) error
+// startFunc starts what runs on a cluster's NATS.
+type startFunc func(context.Context, *Cluster, config.Config) error
 
-func launch(ctx context.Context, o Options, nodes []config.Node, services populate) (*Cluster, error) {
+func launch(ctx context.Context, o Options, nodes []config.Node, services startFunc) (*Cluster, error) {
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
 	c := &Cluster{dir: clusterdir.Dir(o.Dir), log: cmp.Or(o.Log, zap.NewNop()), done: life.Done(), end: end}
 	c.stop = sync.OnceValue(c.shutdown)
@@ -122,7 +122,7 @@ func (c *Cluster) shutdown() error {
 	return err
 }
 
-func (c *Cluster) start(ctx context.Context, o Options, nodes []config.Node, services populate) error {
+func (c *Cluster) start(ctx context.Context, o Options, nodes []config.Node, services startFunc) error {
 	user := host.CurrentUser()
 	if err := c.openFolder(user, nodes); err != nil {
 		return err

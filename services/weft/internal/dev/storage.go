@@ -58,7 +58,8 @@ func bestFit(path string, storage config.Storage, room resource.Memory) (fit, er
 		return fit{}, fmt.Errorf("%s: %w; remove it", path, err)
 	}
 	best := fit{room: max(room, last.room)}
-	if best.halvings = min(storage.HalvingsFor(best.room), last.halvings); best == last {
+	best.halvings = min(storage.HalvingsFor(best.room), last.halvings)
+	if best == last {
 		return best, nil
 	}
 	return best, durable.WriteFile(path, fmt.Appendf(nil, "%v\n%d\n", best.room, best.halvings))

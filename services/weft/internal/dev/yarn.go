@@ -37,15 +37,15 @@ func (c *Cluster) startGateway(ctx context.Context, cfg config.Config, user ids.
 	if !slices.Contains(y.Users, user) {
 		y.Users = append(y.Users, user)
 	}
-	wishes := []wish{
+	wanted := []portRequest{
 		{"port", y.Port, y.Port != config.YarnPort},
 		{"master_port", y.MasterPort, y.MasterPort != config.YarnMasterPort},
 		{"proxy_port", y.ProxyPort, y.ProxyPort != config.YarnProxyPort},
 	}
 	for i, node := range nodes {
-		wishes = append(wishes, wish{string(node), y.NodePort + i, false})
+		wanted = append(wanted, portRequest{string(node), y.NodePort + i, false})
 	}
-	ports, err := c.choosePorts(wishes, anyPorts)
+	ports, err := c.choosePorts(wanted, anyPorts)
 	if err != nil {
 		return nil, err
 	}
@@ -69,16 +69,16 @@ func (c *Cluster) startGateway(ctx context.Context, cfg config.Config, user ids.
 	return listeners, nil
 }
 
-// wish is for the port of one listener.
-type wish struct {
+// portRequest is the port that one listener would like.
+type portRequest struct {
 	name  string
 	port  int
 	fixed bool // the user chose it, so no other will do
 }
 
 // choosePorts gives each listener the port that it had last time, since running jobs hold those, or else
-// the one that it wishes for, or else any.
-func (c *Cluster) choosePorts(wishes []wish, anyPorts bool) (map[string]int, error) {
+// the one that it asks for, or else any.
+func (c *Cluster) choosePorts(wanted []portRequest, anyPorts bool) (map[string]int, error) {
 	last := map[string]int{}
 	text, err := os.ReadFile(c.dir.DevPorts())
 	if err == nil {
@@ -90,28 +90,28 @@ func (c *Cluster) choosePorts(wishes []wish, anyPorts bool) (map[string]int, err
 	ports := map[string]int{}
 	// Each round is for all, so that no newcomer takes the port that another had.
 	for round := range 4 {
-		for _, w := range wishes {
+		for _, r := range wanted {
 			port, tries := 0, true
 			switch round {
 			case 0:
-				port, tries = w.port, w.fixed
+				port, tries = r.port, r.fixed
 			case 1:
-				port, tries = last[w.name]
+				port, tries = last[r.name]
 			case 2:
-				port, tries = w.port, !anyPorts
+				port, tries = r.port, !anyPorts
 			}
-			if _, done := ports[w.name]; done || !tries {
+			if _, done := ports[r.name]; done || !tries {
 				continue
 			}
 			listener, err := net.Listen("tcp", net.JoinHostPort(loopback, strconv.Itoa(port)))
 			switch {
 			case err == nil:
 				defer listener.Close() // it is held until all are chosen
-				ports[w.name] = listener.Addr().(*net.TCPAddr).Port
+				ports[r.name] = listener.Addr().(*net.TCPAddr).Port
 			case round == 1:
-				c.log.Warn("a port of the Hadoop gateway is taken, so jobs from the last run will not find it", zap.Int(w.name, port))
+				c.log.Warn("a port of the Hadoop gateway is taken, so jobs from the last run will not find it", zap.Int(r.name, port))
 			case round != 2:
-				return nil, fmt.Errorf("the Hadoop gateway's %s: %w", w.name, err)
+				return nil, fmt.Errorf("the Hadoop gateway's %s: %w", r.name, err)
 			}
 		}
 	}

@@ -25,24 +25,24 @@ func TestPortsAreThoseOfLastTimeOrElseTheUsualOrElseAny(t *testing.T) {
 	spare, free := hold(0)
 	spare.Close()
 	c := &Cluster{dir: clusterdir.Dir(t.TempDir()), log: zap.NewNop()}
-	choose := func(wishes ...wish) map[string]int {
-		ports, err := c.choosePorts(wishes, false)
+	choose := func(wanted ...portRequest) map[string]int {
+		ports, err := c.choosePorts(wanted, false)
 		if err != nil {
 			t.Fatal(err)
 		}
 		return ports
 	}
-	a, b := wish{"a", free, false}, wish{"b", taken, false}
+	a, b := portRequest{"a", free, false}, portRequest{"b", taken, false}
 	first := choose(a, b)
 	if first["a"] != free || first["b"] == taken || first["b"] == 0 {
 		t.Fatalf("with %d free and %d taken: %v", free, taken, first)
 	}
-	if _, err := c.choosePorts([]wish{{"port", taken, true}}, false); err == nil || !strings.Contains(err.Error(), "gateway's port") {
+	if _, err := c.choosePorts([]portRequest{{"port", taken, true}}, false); err == nil || !strings.Contains(err.Error(), "gateway's port") {
 		t.Errorf("a port that the user chose is taken: %v", err)
 	}
 
 	holder.Close()
-	if got := choose(wish{"new", free, false}, a); got["a"] != free || got["new"] == free {
+	if got := choose(portRequest{"new", free, false}, a); got["a"] != free || got["new"] == free {
 		t.Errorf("a newcomer wants the port of another: %v", got)
 	}
 	if got := choose(a, b); !maps.Equal(got, first) {

@@ -21,7 +21,8 @@ func TestOnlyTheServersOwnLackOfRoomCounts(t *testing.T) {
 		{"cid:7 - Client Error %s", syscall.ENOSPC.Error(), false},
 	} {
 		log := newNATSLog(zap.NewNop().Sugar(), true)
-		if log.Errorf(c.format, c.arg); closed(log.noRoom) != c.want {
+		log.Errorf(c.format, c.arg)
+		if closed(log.noRoom) != c.want {
 			t.Errorf("%q with %q: want %v", c.format, c.arg, c.want)
 		}
 	}

@@ -56,7 +56,7 @@ func StartPrivate(configPath string, log *zap.Logger) (*Server, error) {
 }
 
 func start(configPath string, private bool, log *zap.Logger) (*Server, error) {
-	if err := clusterdir.Settle(filepath.Dir(configPath)); err != nil {
+	if err := clusterdir.UpdatePaths(filepath.Dir(configPath)); err != nil {
 		return nil, err
 	}
 	s := &Server{configPath: configPath, private: private, log: log.Named("nats").Sugar(), done: make(chan struct{})}
@@ -100,7 +100,8 @@ func (s *Server) readOptions() (*server.Options, error) {
 		routes.Host = host.BindHost(routes.Host)
 	}
 	options.Port = cmp.Or(s.port, options.Port) // one that it picked stays, for its clients
-	if options.NoSigs = true; s.private {
+	options.NoSigs = true
+	if s.private {
 		options.DontListen, options.TLSConfig, options.HTTPPort = true, nil, 0
 	}
 	return options, nil

@@ -13,8 +13,8 @@ import (
 	"github.com/weftrm/weft/services/internal/service/stall"
 )
 
-// lookEvery is how often a full disk is tried.
-const lookEvery = 500 * time.Millisecond
+// diskPollInterval is how often a full disk is tried.
+const diskPollInterval = 500 * time.Millisecond
 
 // supervise returns nil when ctx ends, or else why the server cannot go on.
 //
@@ -52,7 +52,7 @@ func (s *Server) recover(ctx context.Context) error {
 		s.log.Warnf("cannot tell the services that the disk is full: %v", err)
 	}
 	for {
-		if err := retry.Pause(ctx, lookEvery); err != nil {
+		if err := retry.Pause(ctx, diskPollInterval); err != nil {
 			return err
 		}
 		if !s.disk.hasRoom() {

@@ -48,11 +48,13 @@ func (im *importer) setAccess(adminKey string) {
 		above := maySubmit[q.parent]
 		q.closed = q.closed || q.parent != nil && q.parent.closed
 		own := im.submitters(q, above)
-		if maySubmit[q] = own; !proto.Equal(own, above) {
+		maySubmit[q] = own
+		if !proto.Equal(own, above) {
 			q.spec.Submit = own
 		}
 		if q.submit != nil {
-			if listed += len(own.GetUsers()) + len(own.GetGroups()); listed > maxListed {
+			listed += len(own.GetUsers()) + len(own.GetGroups())
+			if listed > maxListed {
 				im.refuse(q.submit, "the submit lists come to more than %d names; use groups", maxListed)
 				return
 			}

@@ -20,7 +20,8 @@ func (im *importer) capacity(top *element) {
 	c := &capacity{properties{importer: im, byName: map[string]*property{}}}
 	c.read(top)
 	root := im.queues[0]
-	if c.addChildren(root); root.leaf() {
+	c.addChildren(root)
+	if root.leaf() {
 		c.refuse(&setting{name: prefix + "root.queues"}, "it is missing or empty, so the file has no queues; a fair-scheduler.xml starts with <allocations>")
 	}
 	if c.err != nil {

@@ -14,8 +14,8 @@ import (
 
 const labelsKey = "accessible-node-labels"
 
-// standing is what a queue has in one partition, which its children's limits are parts of.
-type standing struct {
+// allotment is what a queue has in one partition, which its children's limits are parts of.
+type allotment struct {
 	// The guarantee is a fraction of the partition or, if amounts is not nil, of those.
 	guarantee float64
 	amounts   amounts
@@ -46,7 +46,7 @@ func (c *capacity) setLimits() {
 				c.leaveOut(s, "root always has the whole cluster")
 			}
 		}
-		c.shareOut(root, label, standing{guarantee: 1, most: 1})
+		c.shareOut(root, label, allotment{guarantee: 1, most: 1})
 	}
 }
 
@@ -84,7 +84,7 @@ func (c *capacity) mayUse(q *queue, label string) bool {
 }
 
 // shareOut sets the limits of all the queues beneath a parent, in one partition.
-func (c *capacity) shareOut(parent *queue, label string, has standing) {
+func (c *capacity) shareOut(parent *queue, label string, has allotment) {
 	shares := make([]share, len(parent.children))
 	for i, q := range parent.children {
 		if c.mayUse(q, label) {
@@ -119,9 +119,10 @@ func (c *capacity) shareOut(parent *queue, label string, has standing) {
 	}
 }
 
-func (has standing) beneath(s share, l *weftv1.Limits) standing {
+func (has allotment) beneath(s share, l *weftv1.Limits) allotment {
 	has.weighted = s.kind == weightShare
-	if has.guarantee *= l.GetMin().GetPercent() / 100; s.kind == absoluteShare && s.value > 0 {
+	has.guarantee *= l.GetMin().GetPercent() / 100
+	if s.kind == absoluteShare && s.value > 0 {
 		has.guarantee, has.amounts = 1, s.amounts
 	}
 	if l.GetMax().GetResources() != nil {
@@ -136,7 +137,8 @@ func (has standing) beneath(s share, l *weftv1.Limits) standing {
 func setPartition(q *queue, label string, l *weftv1.Limits) {
 	own, all := q.spec.GetLimits(), percentLimit(100)
 	differing := func(wanted, own *weftv1.Limit) *weftv1.Limit {
-		if wanted = cmp.Or(wanted, all); proto.Equal(wanted, cmp.Or(own, all)) {
+		wanted = cmp.Or(wanted, all)
+		if proto.Equal(wanted, cmp.Or(own, all)) {
 			return nil
 		}
 		return wanted
@@ -160,7 +162,7 @@ func setPartition(q *queue, label string, l *weftv1.Limits) {
 }
 
 // userMax turns a multiple of the guarantee into a part of the maximum.
-func (c *capacity) userMax(q *queue, has standing) *weftv1.Limit {
+func (c *capacity) userMax(q *queue, has allotment) *weftv1.Limit {
 	const strict = "YARN lets a user's last container go past the limit, and user_max does not"
 	s := c.ofOrAll(q, "user-limit-factor")
 	if s == nil {

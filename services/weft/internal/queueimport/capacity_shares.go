@@ -32,7 +32,8 @@ func (c *capacity) share(s *setting) share {
 	text := s.text()
 	if inner, ok := strings.CutPrefix(text, "["); ok && strings.HasSuffix(inner, "]") {
 		values := c.pairs(s, strings.TrimSuffix(inner, "]"))
-		if text = values[memory]; !strings.HasSuffix(text, "%") && !strings.HasSuffix(text, "w") {
+		text = values[memory]
+		if !strings.HasSuffix(text, "%") && !strings.HasSuffix(text, "w") {
 			for name, value := range values {
 				if strings.HasSuffix(value, "%") || strings.HasSuffix(value, "w") {
 					delete(values, name)
@@ -56,7 +57,7 @@ func (c *capacity) share(s *setting) share {
 type siblings [absoluteShare + 1]float64
 
 // addUp refuses only what YARN refuses too. With a label, children need not share out all of their parent.
-func (c *capacity) addUp(parent *queue, label string, shares []share, has standing) (sums siblings) {
+func (c *capacity) addUp(parent *queue, label string, shares []share, has allotment) (sums siblings) {
 	for _, s := range shares {
 		sums[s.kind] += s.value
 	}

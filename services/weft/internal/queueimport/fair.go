@@ -44,7 +44,8 @@ var (
 func (im *importer) fair(top *element) {
 	root := im.queues[0]
 	f := &fair{importer: im, byPath: map[string]*queue{"root": root}, settings: map[*queue]map[string]*setting{}, parents: map[*queue]*setting{}}
-	if f.read(nil, top); root.leaf() {
+	f.read(nil, top)
+	if root.leaf() {
 		f.newQueue(root, "default", top.line)
 		f.approximate(top.setting(), "it declares no queue, so there is the one queue default")
 	}
@@ -52,7 +53,7 @@ func (im *importer) fair(top *element) {
 		return
 	}
 	f.nameQueues()
-	f.setLimits(root, reach{percent: 100})
+	f.setLimits(root, absoluteMax{percent: 100})
 	for _, q := range f.queues {
 		f.apply(q)
 	}
@@ -124,7 +125,8 @@ func (f *fair) declare(parent *queue, e *element) {
 	}
 	q := cmp.Or(parent, f.queues[0])
 	for _, part := range parts {
-		if part = strings.TrimSpace(part); part == "" {
+		part = strings.TrimSpace(part)
+		if part == "" {
 			f.refuse(e.setting(), "%.80q is not a name for a queue; write <%s name=\"etl\">", name, e.name)
 		}
 		if f.err != nil {
@@ -203,7 +205,8 @@ func (f *fair) preemption() {
 	var forMin, forFair []*setting
 	for _, settings := range f.settings {
 		for key, s := range settings {
-			if key = strings.ToLower(key); strings.HasSuffix(key, "minsharepreemptiontimeout") {
+			key = strings.ToLower(key)
+			if strings.HasSuffix(key, "minsharepreemptiontimeout") {
 				forMin = append(forMin, s)
 			} else if strings.HasSuffix(key, "fairsharepreemptiontimeout") {
 				forFair = append(forFair, s)

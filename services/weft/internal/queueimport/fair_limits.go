@@ -9,8 +9,8 @@ import (
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 )
 
-// reach is a queue's maximum as a percentage of the cluster. It is not known if capped, by an amount here or above.
-type reach struct {
+// absoluteMax is a queue's maximum as a percentage of the cluster. It is not known if capped, by an amount here or above.
+type absoluteMax struct {
 	percent float64
 	capped  bool
 }
@@ -66,7 +66,7 @@ func (f *fair) resources(s *setting) (_ amounts, percent float64) {
 	return nil, percent
 }
 
-func (f *fair) setLimits(q *queue, above reach) {
+func (f *fair) setLimits(q *queue, above absoluteMax) {
 	limits, least := q.spec.GetLimits(), f.settings[q]["minResources"]
 	most := f.ofOrDefault(q, "maxResources", "queueMaxResourcesDefault")
 	if q.parent == nil {
@@ -100,17 +100,17 @@ func (f *fair) setLimits(q *queue, above reach) {
 }
 
 // maximum turns a percentage of the cluster into one of the parent's maximum.
-func (f *fair) maximum(s *setting, above reach) (*weftv1.Limit, reach) {
+func (f *fair) maximum(s *setting, above absoluteMax) (*weftv1.Limit, absoluteMax) {
 	a, percent := f.resources(s)
 	switch {
 	case a != nil:
-		return f.ceiling(s, a), reach{above.percent, true}
+		return f.ceiling(s, a), absoluteMax{above.percent, true}
 	case percent >= above.percent:
 		return nil, above
 	case above.capped:
 		f.approximate(s, "a queue above has an amount as its maximum, and the percentage is of that, not of the cluster")
 	}
-	return percentLimit(roundedUp(100 * percent / above.percent)), reach{percent, above.capped}
+	return percentLimit(roundedUp(100 * percent / above.percent)), absoluteMax{percent, above.capped}
 }
 
 func (f *fair) masters(s *setting) *weftv1.Limit {

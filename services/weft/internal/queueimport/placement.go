@@ -24,7 +24,8 @@ type rule struct{ user, group, target string }
 // place adds the placement rules that do what one of YARN's does. Weft has no pattern for a group, so a
 // target with one becomes a rule for each queue that it could name.
 func (im *importer) place(s *setting, r rule) {
-	if im.rules++; im.rules > maxRules || len(im.config.GetPlacement()) > maxRules {
+	im.rules++
+	if im.rules > maxRules || len(im.config.GetPlacement()) > maxRules {
 		im.refuse(s, "there can be %d placement rules at most", maxRules)
 		return
 	}

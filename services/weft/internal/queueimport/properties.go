@@ -85,7 +85,8 @@ func (p *properties) raw(name string) *setting {
 	if found == nil {
 		return nil
 	}
-	if found.used = true; found.expanded == nil && !found.blank {
+	found.used = true
+	if found.expanded == nil && !found.blank {
 		found.expanded = p.expand(found.setting)
 	}
 	return found.expanded
@@ -107,7 +108,8 @@ func (p *properties) expand(s setting) *setting {
 		}
 		name := s.value[at[0]+2 : at[1]-1]
 		s.value = s.value[:at[0]] + p.variable(&s, name) + s.value[at[1]:]
-		if p.substituted += len(s.value); count == maxSubstitutions || p.substituted > maxSubstituted {
+		p.substituted += len(s.value)
+		if count == maxSubstitutions || p.substituted > maxSubstituted {
 			p.refuse(&s, "its variables refer to themselves, or take more than %d replacements or %d MiB", maxSubstitutions, maxSubstituted>>20)
 		}
 	}

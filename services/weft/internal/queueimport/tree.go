@@ -35,7 +35,8 @@ func (im *importer) newQueue(parent *queue, name string, line int) *queue {
 		q.path, q.depth = parent.path+"."+name, parent.depth+1
 		parent.children, parent.spec.Queues = append(parent.children, q), append(parent.spec.Queues, q.spec)
 	}
-	if im.queues = append(im.queues, q); len(im.queues)-1 > check.MaxQueues || q.depth > check.MaxQueueDepth || len(q.path) > maxPath {
+	im.queues = append(im.queues, q)
+	if len(im.queues)-1 > check.MaxQueues || q.depth > check.MaxQueueDepth || len(q.path) > maxPath {
 		im.refuse(&setting{name: "queues", line: line}, "there can be %d at most, %d deep, and %d bytes in a full name", check.MaxQueues, check.MaxQueueDepth, maxPath)
 	}
 	return q
@@ -70,7 +71,8 @@ func (im *importer) nameQueues() {
 
 func allowed(name string, length int) string {
 	return strings.Map(func(r rune) rune {
-		if length--; length < 0 {
+		length--
+		if length < 0 {
 			return -1
 		} else if unicode.IsLetter(r) || unicode.IsNumber(r) || r == '-' {
 			return r

@@ -32,7 +32,8 @@ const maxNumber = 64 // in bytes
 
 // number reads text, which is a setting's value or a part of it.
 func (im *importer) number(s *setting, text string) float64 {
-	if text = strings.TrimSpace(text); len(text) <= maxNumber && numberPattern.MatchString(text) {
+	text = strings.TrimSpace(text)
+	if len(text) <= maxNumber && numberPattern.MatchString(text) {
 		if n, err := strconv.ParseFloat(strings.TrimRight(text, "fFdD"), 64); err == nil && math.Abs(n) <= math.MaxFloat32 {
 			return n
 		}
@@ -67,7 +68,8 @@ func (im *importer) boolean(s *setting) bool {
 // list splits at commas, and drops spaces and empty items.
 func list(text string) (items []string) {
 	for item := range strings.SplitSeq(text, ",") {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			items = append(items, item)
 		}
 	}

@@ -81,7 +81,7 @@ func appMoveCommand(cluster cli.Cluster) *cobra.Command {
 		if err := c.Move(ctx, id, queue); err != nil {
 			return err
 		}
-		return printStanding(ctx, c, id, format)
+		return printQueueAndPriority(ctx, c, id, format)
 	})
 	return cmd
 }
@@ -102,12 +102,12 @@ func appPriorityCommand(cluster cli.Cluster) *cobra.Command {
 		if err := c.SetPriority(ctx, id, priority); err != nil {
 			return err
 		}
-		return printStanding(ctx, c, id, format)
+		return printQueueAndPriority(ctx, c, id, format)
 	})
 	return cmd
 }
 
-func printStanding(ctx context.Context, c *client.Client, id ids.App, format *cli.Format) error {
+func printQueueAndPriority(ctx context.Context, c *client.Client, id ids.App, format *cli.Format) error {
 	app, err := c.App(ctx, id)
 	if err != nil {
 		return err

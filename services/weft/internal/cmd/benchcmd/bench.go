@@ -71,7 +71,8 @@ func runBench(cmd *cobra.Command, profiles string, measurements []measurement) (
 	defer stop()
 	results := map[string]any{}
 	for _, m := range measurements {
-		if results[m.cmd.Name()], err = m.run(ctx, []string{self, "bench", "serve", "--profile=" + profiles}); err != nil {
+		results[m.cmd.Name()], err = m.run(ctx, []string{self, "bench", "serve", "--profile=" + profiles})
+		if err != nil {
 			return fmt.Errorf("%s: %w", m.cmd.Name(), err)
 		}
 	}

@@ -20,7 +20,8 @@ const (
 )
 
 func parseHolders(args []string) (kind clusterdir.Kind, names []string, err error) {
-	switch kind = clusterdir.Kind(args[0]); kind {
+	kind = clusterdir.Kind(args[0])
+	switch kind {
 	case adminKind:
 		kind = clusterdir.User
 	case clusterdir.User, clusterdir.Auditor, clusterdir.Node:
@@ -85,13 +86,13 @@ A user's name that was revoked still has its uploads, results, output and quota.
 			return r.Add(kind, names, role)
 		}, func(r *clusterdir.Roster) error {
 			for _, name := range names {
-				fmt.Fprintln(cmd.OutOrStdout(), dir.Handout(clusterdir.Member{Kind: kind, Name: name}))
+				fmt.Fprintln(cmd.OutOrStdout(), dir.FileFor(clusterdir.Member{Kind: kind, Name: name}))
 			}
 			switch {
 			case len(reused) > 0:
-				return unheard(dir, "the credentials are made, though the name may still count as revoked", pushRoles(cmd, dir, r))
+				return notPushed(dir, "the credentials are made, though the name may still count as revoked", pushRoles(cmd, dir, r))
 			case !role.Plain():
-				return unheard(dir, "the credentials are made, and work as a plain user's", pushRoles(cmd, dir, r))
+				return notPushed(dir, "the credentials are made, and work as a plain user's", pushRoles(cmd, dir, r))
 			// Servers know credentials by their signature, so these work whether or not the cluster hears of them.
 			case kind == clusterdir.User && dir.PushCount(cmd.Context(), r) != nil:
 				fmt.Fprintf(cmd.ErrOrStderr(), "The credentials work. The cluster could not be told how many users share its storage: a clientapi that "+
@@ -138,7 +139,7 @@ func credsSetCommand(in inFolder) *cobra.Command {
 				role.Groups = groups
 			}
 			return r.SetRole(user, role)
-		}, func(r *clusterdir.Roster) error { return unheard(dir, "the change is saved", pushRoles(cmd, dir, r)) })
+		}, func(r *clusterdir.Roster) error { return notPushed(dir, "the change is saved", pushRoles(cmd, dir, r)) })
 	})
 	return cmd
 }
@@ -162,7 +163,7 @@ To give somebody a new key and keep their work, use weft creds rotate.`,
 				if kind == clusterdir.User {
 					err = errors.Join(err, endApps(cmd, dir, r, names))
 				}
-				return unheard(dir, "the revocation is saved", err)
+				return notPushed(dir, "the revocation is saved", err)
 			})
 		}),
 	}
@@ -198,7 +199,7 @@ It also rewrites the files of users and nodes, so that they follow a change of u
 		Args:    cobra.NoArgs,
 		RunE: in(func(cmd *cobra.Command, dir clusterdir.Dir, _ []string) error {
 			return dir.Change(func(*clusterdir.Roster) error { return nil }, func(r *clusterdir.Roster) error {
-				return unheard(dir, "the files are up to date", errors.Join(pushRevocations(cmd, dir, r), pushRoles(cmd, dir, r)))
+				return notPushed(dir, "the files are up to date", errors.Join(pushRevocations(cmd, dir, r), pushRoles(cmd, dir, r)))
 			})
 		}),
 	}
@@ -231,8 +232,8 @@ func pushRoles(cmd *cobra.Command, dir clusterdir.Dir, r *clusterdir.Roster) err
 	return nil
 }
 
-// unheard says what did happen beside what did not, and how to finish.
-func unheard(dir clusterdir.Dir, done string, err error) error {
+// notPushed says what did happen beside what did not, and how to finish.
+func notPushed(dir clusterdir.Dir, done string, err error) error {
 	if err == nil {
 		return nil
 	}

@@ -35,14 +35,15 @@ if nobody was added or given a new key after the backup: such keys would work to
 		var held bool
 		var renewed []clusterdir.Member
 		return dir.Change(func(r *clusterdir.Roster) (err error) {
-			if held = r.Holding(); !held && *fresh {
+			held = r.Holding()
+			if !held && *fresh {
 				return errors.New("no credentials are held, so no keys were made; `weft creds list` shows everyone's file, and `weft creds rotate` replaces one")
 			}
 			renewed, err = dir.Confirm(r, *fresh)
 			return err
 		}, func(r *clusterdir.Roster) error {
 			for _, m := range renewed {
-				fmt.Fprintln(cmd.OutOrStdout(), dir.Handout(m))
+				fmt.Fprintln(cmd.OutOrStdout(), dir.FileFor(m))
 			}
 			switch {
 			case !held:
@@ -58,7 +59,7 @@ if nobody was added or given a new key after the backup: such keys would work to
 				fmt.Fprintf(cmd.ErrOrStderr(), "NATS does not answer. A server that starts from this folder lets them in. For any other, run: %s\n", CommandLine(dir, "sync"))
 				return nil
 			}
-			return unheard(dir, "the confirmation is saved", err)
+			return notPushed(dir, "the confirmation is saved", err)
 		})
 	})
 	return cmd

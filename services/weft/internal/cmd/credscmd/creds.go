@@ -142,9 +142,10 @@ func describeMember(dir clusterdir.Dir, roster *clusterdir.Roster, m clusterdir.
 		h.RevokedAt = &m.Revoked
 		return h
 	}
-	h.File, h.Rotating, h.Held = dir.Handout(m), m.OldKey != "", roster.Held(m)
+	h.File, h.Rotating, h.Held = dir.FileFor(m), m.OldKey != "", roster.Held(m)
 	if role := roster.Roles.Users[ids.User(m.Name)]; m.Kind == clusterdir.User {
-		if h.Groups = append(h.Groups, role.Groups...); role.Admin {
+		h.Groups = append(h.Groups, role.Groups...)
+		if role.Admin {
 			h.Kind = adminKind
 		}
 	}

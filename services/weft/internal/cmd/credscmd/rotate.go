@@ -92,10 +92,10 @@ func (o rotation) say(format string, args ...any) {
 	fmt.Fprintf(o.cmd.ErrOrStderr(), format+"\n", args...)
 }
 
-// cutOff has the servers refuse the old keys. It does so even if nothing has changed, since the last try may have been cut short.
-func (o rotation) cutOff(r *clusterdir.Roster, changed bool) error {
+// refuseOldKeys has the servers refuse the old keys. It does so even if nothing has changed, since the last try may have been cut short.
+func (o rotation) refuseOldKeys(r *clusterdir.Roster, changed bool) error {
 	if err := pushAccounts(o.dir, r, "the old keys may still work", "refuse the old keys"); err != nil {
-		return unheard(o.dir, "the change is saved", err)
+		return notPushed(o.dir, "the change is saved", err)
 	}
 	if changed {
 		o.say("Every server refuses the old keys, and has cut their connections.")
@@ -116,10 +116,10 @@ func (o rotation) members() error {
 		return err
 	}, func(r *clusterdir.Roster) error {
 		if o.step == clusterdir.Finish {
-			return o.cutOff(r, changed)
+			return o.refuseOldKeys(r, changed)
 		}
 		for _, name := range names {
-			fmt.Fprintln(o.cmd.OutOrStdout(), o.dir.Handout(clusterdir.Member{Kind: kind, Name: name}))
+			fmt.Fprintln(o.cmd.OutOrStdout(), o.dir.FileFor(clusterdir.Member{Kind: kind, Name: name}))
 		}
 		handOut := map[clusterdir.Kind]string{
 			clusterdir.User:    "Give each user their file. For a user of the Hadoop gateway, copy their file in credentials/users to it too.",
@@ -130,10 +130,11 @@ func (o rotation) members() error {
 			o.say("The new keys work, and so do the old ones.\n1. %s\n2. Then refuse the old keys: %s", handOut, o.line("--finish"))
 			return nil
 		}
-		if o.say("%s", handOut); kind == clusterdir.Node {
+		o.say("%s", handOut)
+		if kind == clusterdir.Node {
 			o.say("A node that lacks its file for node_expiry is lost, and its tasks run elsewhere.")
 		}
-		return o.cutOff(r, changed)
+		return o.refuseOldKeys(r, changed)
 	})
 }
 
@@ -144,16 +145,16 @@ func (o rotation) services() error {
 		return err
 	}, func(r *clusterdir.Roster) error {
 		if o.step == clusterdir.Finish {
-			return o.cutOff(r, changed)
+			return o.refuseOldKeys(r, changed)
 		}
 		fmt.Fprintln(o.cmd.OutOrStdout(), o.dir.Credentials().Services())
 		const handOut = "Copy each service's folder in there over its copies, unless the service runs from this one. No restart is needed."
 		if o.step == clusterdir.AtOnce {
 			o.say("%s\nUntil then the cluster waits, and containers run on. Users need new links from `weft ui`, and unmanaged masters are cut off.", handOut)
-			return o.cutOff(r, changed)
+			return o.refuseOldKeys(r, changed)
 		}
 		if err := pushAccounts(o.dir, r, "the new keys may not work", "take the new keys"); err != nil {
-			return unheard(o.dir, "the new keys are made", err)
+			return notPushed(o.dir, "the new keys are made", err)
 		}
 		o.say("The new keys work, and so do the old ones.\n1. %s\n2. Then refuse the old keys, and the tokens that `weft ui` made with them: %s", handOut, o.line("--finish"))
 		return nil

@@ -139,7 +139,8 @@ func removeFiles(ctx context.Context, c *client.Client, r client.Removal, holdin
 			r.ID = app.String()
 		}
 		removed, err := c.RemoveFiles(ctx, r)
-		if sum.Bytes += removed.Bytes; err != nil {
+		sum.Bytes += removed.Bytes
+		if err != nil {
 			return sum, err
 		}
 	}

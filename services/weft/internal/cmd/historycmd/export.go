@@ -35,7 +35,8 @@ The comments at its top say what a replay cannot know.`,
 	flags.StringVar((*string)(&filter.User), "user", "", "only those of the user with this `name`")
 	flags.StringVar(&filter.Queue, "queue", "", "only those in the queue with this `name`, or beneath it")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if filter.Since, filter.Until = since.Time, until.Time; !until.IsZero() && !since.Before(until.Time) {
+		filter.Since, filter.Until = since.Time, until.Time
+		if !until.IsZero() && !since.Before(until.Time) {
 			return cli.Usagef("--since, %s, must be before --until, %s", &since, &until)
 		}
 		return cluster.Use(cmd.Context(), func(ctx context.Context, c *client.Client) error {

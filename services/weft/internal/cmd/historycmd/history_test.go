@@ -42,7 +42,8 @@ func TestDaysAreAskedForTogetherUnlessTheAnswerIsTooLarge(t *testing.T) {
 	for most, want := range map[int]int{90: 1, 30: 7} {
 		requests := 0
 		sums, err := sumPeriods(t.Context(), func(_ context.Context, q history.UsageQuery) (sums []history.Usage, _ error) {
-			if requests++; len(q.Edges)-1 > most {
+			requests++
+			if len(q.Edges)-1 > most {
 				return nil, apierr.New(apierr.Limit, "edges", "too many")
 			}
 			for _, edge := range q.Edges[1:] {

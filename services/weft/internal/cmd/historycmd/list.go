@@ -86,7 +86,8 @@ func listHistory(ctx context.Context, c *client.Client, filter history.Filter, l
 	const mostAtOnce = 1000
 	all := history.List{Applications: []history.Summary{}}
 	for {
-		if filter.Limit = mostAtOnce; limit > 0 {
+		filter.Limit = mostAtOnce
+		if limit > 0 {
 			filter.Limit = int32(min(limit-len(all.Applications), mostAtOnce))
 		}
 		page, err := c.ListHistory(ctx, filter)

@@ -92,7 +92,8 @@ that runs past midnight counts for both days. Days are those of this machine's t
 func usageKeys(given []string) ([]string, error) {
 	keys := []string{"day", "user", "queue"}
 	for i, key := range given {
-		if given[i] = strings.ToLower(strings.TrimSpace(key)); !slices.Contains(keys, given[i]) {
+		given[i] = strings.ToLower(strings.TrimSpace(key))
+		if !slices.Contains(keys, given[i]) {
 			return nil, cli.Usagef("--by takes day, user and queue, not %.80q", key)
 		}
 	}

@@ -71,7 +71,8 @@ func fetchApp(ctx context.Context, c *client.Client, id ids.App, to resultsFolde
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			if files += n; err != nil {
+			files += n
+			if err != nil {
 				unsaved++
 				cli.Note("%s: %s", taskName(task), cli.Plain(err.Error()))
 			}

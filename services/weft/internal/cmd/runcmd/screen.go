@@ -90,7 +90,8 @@ func (w *wholeLines) Write(p []byte) (int, error) {
 		}
 		w.partial = w.partial[:0]
 	}
-	if w.partial = append(w.partial, p[end:]...); len(w.partial) > longestLine {
+	w.partial = append(w.partial, p[end:]...)
+	if len(w.partial) > longestLine {
 		w.endLine()
 	}
 	return len(p), nil

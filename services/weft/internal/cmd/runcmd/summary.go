@@ -30,12 +30,14 @@ func (s *summary) add(t batch.Task) {
 		s.succeeded++
 	}
 	if t.State == batch.Succeeded && t.End.Diagnostics != "" {
-		if s.remarks++; s.remarks <= maxNamed {
+		s.remarks++
+		if s.remarks <= maxNamed {
 			s.remarked = append(s.remarked, t)
 		}
 	}
 	if t.State == batch.Failed {
-		if s.failed++; s.failed <= maxNamed {
+		s.failed++
+		if s.failed <= maxNamed {
 			s.named = append(s.named, t)
 		}
 	}

@@ -41,7 +41,8 @@ func (w *watcher) watch(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("watch %s: %w", w.id, err)
 	}
-	if w.advise(); w.incomplete == 0 && w.summary.succeeded+w.summary.failed == w.summary.tasks && !w.local {
+	w.advise()
+	if w.incomplete == 0 && w.summary.succeeded+w.summary.failed == w.summary.tasks && !w.local {
 		w.release(ctx)
 	}
 	switch {
@@ -119,8 +120,10 @@ func (w *watcher) print(f *fetch) error {
 	} else if err != nil {
 		return err
 	}
-	if w.files += f.files; f.resultsErr != nil {
-		if w.unsaved++; !errors.Is(f.resultsErr, client.ErrResultsMissing) && f.resultsErr.Error() != f.task.End.Diagnostics { // or the summary says it
+	w.files += f.files
+	if f.resultsErr != nil {
+		w.unsaved++
+		if !errors.Is(f.resultsErr, client.ErrResultsMissing) && f.resultsErr.Error() != f.task.End.Diagnostics { // or the summary says it
 			w.screen.say("%s: fetch its results: %s", taskName(f.task), cli.Plain(f.resultsErr.Error()))
 		}
 	}

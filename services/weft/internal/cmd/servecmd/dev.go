@@ -58,7 +58,8 @@ it goes on where it was.`,
 				return err
 			}
 		}
-		if options.Web = http != "off"; options.Web && http != "" {
+		options.Web = http != "off"
+		if options.Web && http != "" {
 			if options.Settings, err = webAddress(http); err != nil {
 				return err
 			}

@@ -39,7 +39,8 @@ func HealthCommand() *cobra.Command {
 			if err != nil {
 				return cli.Usagef("--ca: %w", err)
 			}
-			if trust.RootCAs = x509.NewCertPool(); !trust.RootCAs.AppendCertsFromPEM(pem) {
+			trust.RootCAs = x509.NewCertPool()
+			if !trust.RootCAs.AppendCertsFromPEM(pem) {
 				return cli.Usagef("--ca: %s has no certificate in PEM form", *ca)
 			}
 		}

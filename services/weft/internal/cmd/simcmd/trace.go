@@ -32,7 +32,8 @@ func simInputFlags(cmd *cobra.Command) *simInput {
 	flags.StringVar(&in.nodes, "nodes", "", "add the nodes of this SLS topology `file`; the scenario may then be left out")
 	flags.StringVar(&in.trace, "trace", "", "add the jobs of this `file`, gzipped or not")
 	flags.Func("format", "the trace's `format`: swim, sls or swf (default: by its name, .tsv, .json or .swf)", func(text string) error {
-		if in.Format = trace.Format(strings.ToLower(text)); !slices.Contains([]trace.Format{trace.SWIM, trace.SLS, trace.SWF}, in.Format) {
+		in.Format = trace.Format(strings.ToLower(text))
+		if !slices.Contains([]trace.Format{trace.SWIM, trace.SLS, trace.SWF}, in.Format) {
 			return errors.New("it is not swim, sls or swf")
 		}
 		return nil
@@ -56,7 +57,8 @@ func (in *simInput) setLoad(text string) error {
 	if percent {
 		load /= 100
 	}
-	if in.Load = load; err == nil && load > 0 && load <= 10 {
+	in.Load = load
+	if err == nil && load > 0 && load <= 10 {
 		return nil
 	}
 	return errors.New("it is not a share above 0 and up to 1000%, such as 90% or 0.9")
@@ -69,7 +71,8 @@ func (in *simInput) setTaskTime(text string) error {
 	}
 	shortest, err1 := scenario.ParseTime(from)
 	longest, err2 := scenario.ParseTime(to)
-	if in.Model.Shortest, in.Model.Longest = shortest, longest; cmp.Or(err1, err2) != nil || longest < shortest {
+	in.Model.Shortest, in.Model.Longest = shortest, longest
+	if cmp.Or(err1, err2) != nil || longest < shortest {
 		return errors.New("it is not a time such as 20s, or a rising range such as 10s..30s")
 	}
 	return nil

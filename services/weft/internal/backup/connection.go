@@ -32,45 +32,45 @@ import (
 // otherServersTime is how long after one server's answer the others have for theirs.
 const otherServersTime = 200 * time.Millisecond
 
-// errAway is in the error for servers that may yet be started.
-var errAway = errors.New("start its NATS servers")
+// errServersDown is in the error for servers that may yet be started.
+var errServersDown = errors.New("start its NATS servers")
 
-// site is the way to a cluster's NATS.
-type site struct {
+// connection is a cluster's NATS, as the operator of each of its two accounts.
+type connection struct {
 	core, audit jetstream.JetStream
 	server      *natsserver.Server // nil unless it runs in this process
 	log         *zap.Logger
 }
 
-// reach connects to a cluster's servers. If it has one, which is this machine's and is stopped, reach runs
+// dial connects to a cluster's servers. If it has one, which is this machine's and is stopped, dial runs
 // that, where nobody else can connect to it.
 //
 // A stock server takes no lock on its store, so only a refused connection shows that there is none. But a
 // folder that is new, or of `weft dev`, has had no stock server, and its port may be another cluster's.
-func reach(dir clusterdir.Dir, cfg config.Config, isNew bool, log *zap.Logger) (*site, error) {
-	s, one := &site{log: log}, clusterdir.Exists(dir.NATSConfig())
+func dial(dir clusterdir.Dir, cfg config.Config, isNew bool, log *zap.Logger) (*connection, error) {
+	c, one := &connection{log: log}, clusterdir.Exists(dir.NATSConfig())
 	if one && (isNew || clusterdir.Exists(dir.DevLock())) {
-		if err := s.runServer(dir); !errors.Is(err, natsserver.ErrInUse) {
-			return s, err
+		if err := c.runServer(dir); !errors.Is(err, natsserver.ErrInUse) {
+			return c, err
 		}
 	}
 	var options []nats.Option
 	if cfg.CA != "" {
 		options = append(options, nats.RootCAs(cfg.CA))
 	}
-	err := s.connect(dir, cfg.URL, options...)
+	err := c.connect(dir, cfg.URL, options...)
 	if one && errors.Is(err, nats.ErrNoServers) && onThisMachine(cfg.URL) {
-		if err := s.runServer(dir); !errors.Is(err, natsserver.ErrInUse) {
-			return s, err
+		if err := c.runServer(dir); !errors.Is(err, natsserver.ErrInUse) {
+			return c, err
 		}
 	}
 	if _, network := errors.AsType[net.Error](err); network || errors.Is(err, nats.ErrNoServers) {
-		return nil, fmt.Errorf("the cluster in %s does not answer at %s (%w); %w", dir, cfg.URL, err, errAway)
+		return nil, fmt.Errorf("the cluster in %s does not answer at %s (%w); %w", dir, cfg.URL, err, errServersDown)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("connect to NATS at %s with the keys in %s: %w", cfg.URL, dir, err)
 	}
-	return s, nil
+	return c, nil
 }
 
 func onThisMachine(address string) bool {
@@ -78,18 +78,18 @@ func onThisMachine(address string) bool {
 	return err == nil && certs.Loopback(u.Hostname())
 }
 
-func (s *site) runServer(dir clusterdir.Dir) (err error) {
-	if s.server, err = natsserver.StartPrivate(dir.NATSConfig(), s.log); err != nil {
+func (c *connection) runServer(dir clusterdir.Dir) (err error) {
+	if c.server, err = natsserver.StartPrivate(dir.NATSConfig(), c.log); err != nil {
 		return err
 	}
-	if err := s.connect(dir, "", nats.InProcessServer(s.server)); err != nil {
-		return errors.Join(err, s.close())
+	if err := c.connect(dir, "", nats.InProcessServer(c.server)); err != nil {
+		return errors.Join(err, c.close())
 	}
 	return nil
 }
 
-func (s *site) connect(dir clusterdir.Dir, address string, options ...nats.Option) error {
-	for account, js := range map[auth.Account]*jetstream.JetStream{auth.Core: &s.core, auth.Audit: &s.audit} {
+func (c *connection) connect(dir clusterdir.Dir, address string, options ...nats.Option) error {
+	for account, js := range map[auth.Account]*jetstream.JetStream{auth.Core: &c.core, auth.Audit: &c.audit} {
 		operator, err := dir.Operator(account)
 		if err != nil {
 			return err
@@ -105,29 +105,29 @@ func (s *site) connect(dir clusterdir.Dir, address string, options ...nats.Optio
 	return nil
 }
 
-func (s *site) close() error {
-	for _, js := range []jetstream.JetStream{s.core, s.audit} {
+func (c *connection) close() error {
+	for _, js := range []jetstream.JetStream{c.core, c.audit} {
 		if js != nil {
 			js.Conn().Close()
 		}
 	}
-	if s.server == nil {
+	if c.server == nil {
 		return nil
 	}
-	return s.server.Stop()
+	return c.server.Stop()
 }
 
 // whileConnected returns a context that ends if NATS stays away. Services wait for ever, and a command must not.
-func (s *site) whileConnected(ctx context.Context) context.Context {
+func (c *connection) whileConnected(ctx context.Context) context.Context {
 	ctx, cancel := context.WithCancelCause(ctx)
-	s.core.Conn().SetClosedHandler(func(*nats.Conn) { cancel(errors.New("the connection to NATS was lost")) })
+	c.core.Conn().SetClosedHandler(func(*nats.Conn) { cancel(errors.New("the connection to NATS was lost")) })
 	return ctx
 }
 
-func (s *site) streamNames(ctx context.Context) (names []string, err error) {
-	err = retry.Do(ctx, s.log, "list the streams", func(ctx context.Context) error {
+func (c *connection) streamNames(ctx context.Context) (names []string, err error) {
+	err = retry.Do(ctx, c.log, "list the streams", func(ctx context.Context) error {
 		names = nil
-		list := s.core.StreamNames(ctx)
+		list := c.core.StreamNames(ctx)
 		for name := range list.Name() {
 			names = append(names, name)
 		}
@@ -137,10 +137,10 @@ func (s *site) streamNames(ctx context.Context) (names []string, err error) {
 }
 
 // checkAlone fails if a service is connected to any server.
-func (s *site) checkAlone(ctx context.Context) error {
+func (c *connection) checkAlone(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, retry.TryTime)
 	defer cancel()
-	replies, err := natsext.RequestMany(ctx, s.core.Conn(), "$SYS.REQ.ACCOUNT.PING.CONNZ", nil, natsext.RequestManyStall(otherServersTime))
+	replies, err := natsext.RequestMany(ctx, c.core.Conn(), "$SYS.REQ.ACCOUNT.PING.CONNZ", nil, natsext.RequestManyStall(otherServersTime))
 	if err != nil {
 		return err
 	}
