@@ -15,8 +15,10 @@ const (
 	maxDepth   = 200
 )
 
-// decoder walks the tree itself because the library's walk gives no line for a bad size or duration,
-// cannot suggest a key, and reads 1.5 into a whole number as 1.
+// decoder walks the parser's tree itself. The library's decoder misreads in silence: 1.5 as the whole number 1, 010
+// as 8, [ls, null] as [ls], and {RATE: 0,5} as two keys. It also matches keys only exactly, suggests none, names Go's
+// types in errors, and passes over unknown keys below a value that keeps its line. A pass that mends the tree for it
+// must know each node's type, so it is this same walk with a copy added.
 type decoder struct {
 	file   string
 	budget int // values that may still be visited
@@ -60,11 +62,6 @@ func (d *decoder) decode(node *yaml.Node, into reflect.Value, at place) error {
 		return d.decode(node, reflect.ValueOf(target.Form(node.Kind == yaml.ScalarNode)).Elem(), at)
 	case *Size:
 		return d.size(node, target, at)
-	case yaml.Unmarshaler:
-		if err := target.UnmarshalYAML(node); err != nil {
-			return d.errorf(node, "%s: %w", at.key, err)
-		}
-		return nil
 	}
 	if parse := scalarParser(into); parse != nil {
 		return d.scalar(node, parse, at)
@@ -88,10 +85,10 @@ func (d *decoder) scalar(node *yaml.Node, parse func(string) error, at place) er
 	if node.Kind != yaml.ScalarNode {
 		return d.errorf(node, "%s must be a single value, not %s; put text with [, { or : in quotes", at.key, describe(node))
 	}
-	// The parser would drop the first word of such as `! test -f x` without a sound.
 	if node.Style == 0 && node.Line != 0 && CurlyQuoted(node.Value) {
 		return d.errorf(node, "%s: %.80q has curly quotes, which YAML keeps as text; type straight ones, in their place or around them", at.key, node.Value)
 	}
+	// The parser would drop the first word of such as `! test -f x` without a sound.
 	if node.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(node.Tag, "!!") {
 		return d.errorf(node, "%s: text that starts with ! must be in quotes", at.key)
 	}
