@@ -85,6 +85,8 @@ func longOf(cmd *cobra.Command) string {
 var mention = regexp.MustCompile("(?m)(?:^ *|`|\\$\\(|[|&'] *|^bin/|exec |admin )weft ((?:[^`|&;#()\n>']|\\\\\n)*)")
 
 func TestTheManualNamesOnlyRealCommandsAndFlags(t *testing.T) {
+	top := rootCommand()
+	top.InitDefaultCompletionCmd()
 	checked := 0
 	for name, text := range manual(t) {
 		for _, match := range mention.FindAllStringSubmatch(text, -1) {
@@ -95,8 +97,6 @@ func TestTheManualNamesOnlyRealCommandsAndFlags(t *testing.T) {
 			if end := slices.Index(words, "--"); end >= 0 {
 				words = words[:end]
 			}
-			top := rootCommand()
-			top.InitDefaultCompletionCmd()
 			cmd, rest, err := top.Find(words)
 			if err != nil || cmd.HasAvailableSubCommands() && len(rest) > 0 && regexp.MustCompile(`^[a-z]+$`).MatchString(rest[0]) {
 				t.Errorf("%s: there is no command `weft %s`", name, match[1])
@@ -134,7 +134,8 @@ func TestEverySettingIsInTheManualWithItsDefault(t *testing.T) {
 		if stated == nil || strings.HasPrefix(stated[1], "--") || strings.Contains(stated[1], "NAME") || strings.HasSuffix(s.Key, "listen") {
 			continue // it depends on something else
 		}
-		if defaults++; load(config.Override{Setting: s, Text: stated[1] + stated[2]}) != plain {
+		defaults++
+		if load(config.Override{Setting: s, Text: stated[1] + stated[2]}) != plain {
 			t.Errorf("the default of %s is not %s", s.Key, stated[1]+stated[2])
 		}
 	}

@@ -82,6 +82,7 @@ user app-kill KillAppRequest application_id:"$APP"`
 func FuzzRequests(f *testing.F) {
 	fuzztest.AddScripts(f, 2, 2000)
 	f.Fuzz(func(t *testing.T, choices []byte) {
+		t.Parallel() // a seed mostly waits, while the tracker tells a restarted node from a copy of a live one
 		r := startRequests(t)
 		s := &fuzztest.Script{Choices: choices[:min(len(choices), 4000)], Words: strings.Split(
 			r.fill(",b,default,node0,1,-1,0.0.1,0.2.1,1.0.0,1-0.1.0.0000000000000000,*,>,$APP,$ATTEMPT,$CONTAINER,$HASH,$UUID"), ",")}
