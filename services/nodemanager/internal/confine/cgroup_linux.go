@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/weftrm/weft/services/internal/system/cgroup"
+	"github.com/weftrm/weft/services/nodemanager/internal/proc"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/resource"
 )
@@ -111,7 +112,9 @@ func (g group) set(file string, value any) error {
 }
 
 // words is empty for a file that this kernel lacks.
-func (g group) words(file string) []string { return strings.Fields(readSmall(string(g) + "/" + file)) }
+func (g group) words(file string) []string {
+	return strings.Fields(proc.ReadFile(string(g) + "/" + file))
+}
 
 // number reads the value of a key or, with no key, the file's only value. It is 0 if there is none.
 func (g group) number(file, key string) int64 {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/weftrm/weft/services/internal/system/cgroup"
 	"github.com/weftrm/weft/services/internal/testkit/waittest"
+	"github.com/weftrm/weft/services/nodemanager/internal/proc"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/resource"
 )
@@ -180,11 +181,11 @@ func TestTheForkingThreadLeaves(t *testing.T) {
 	k := run(t, cgroups(t), Limits{}, `sleep 600`)
 	threads, _ := filepath.Glob("/proc/self/task/*/cgroup")
 	for _, thread := range threads {
-		if strings.Contains(readSmall(thread), lastID.String()) {
+		if strings.Contains(proc.ReadFile(thread), lastID.String()) {
 			t.Errorf("%s is in the box", thread)
 		}
 	}
-	if !strings.Contains(readProc(k.pid, "cgroup"), lastID.String()) || !k.Signal(syscall.SIGKILL) {
+	if !strings.Contains(proc.ReadFile("/proc/"+strconv.Itoa(k.pid)+"/cgroup"), lastID.String()) || !k.Signal(syscall.SIGKILL) {
 		t.Error("the task is not in the box")
 	}
 }

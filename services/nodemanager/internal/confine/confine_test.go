@@ -17,6 +17,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/weftrm/weft/services/internal/testkit/waittest"
+	"github.com/weftrm/weft/services/nodemanager/internal/proc"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/resource"
 )
@@ -117,8 +118,8 @@ func (k *task) over() bool {
 }
 
 func alive(pid int) bool {
-	p, ok := readProcess(pid)
-	return ok && !p.ended
+	p, ok := proc.Read(pid)
+	return ok && !p.Zombie
 }
 
 func TestAChildPassesTheLimit(t *testing.T) {

@@ -3,6 +3,8 @@ package confine
 import (
 	"slices"
 	"syscall"
+
+	"github.com/weftrm/weft/services/nodemanager/internal/proc"
 )
 
 // signalAll reports whether there was anything to signal. It suspends every process first: a script that
@@ -37,8 +39,8 @@ func parentsFirst(pids []int) (ordered []int) {
 			return
 		}
 		delete(left, pid)
-		if p, ok := readProcess(pid); ok {
-			add(p.parent)
+		if p, ok := proc.Read(pid); ok {
+			add(p.Parent)
 		}
 		ordered = append(ordered, pid)
 	}

@@ -6,6 +6,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/weftrm/weft/services/nodemanager/internal/proc"
 	"github.com/weftrm/weft/shared/resource"
 )
 
@@ -16,24 +17,24 @@ type tree struct {
 	number   int
 	session  int // that of its first process, until it is empty and the id is free for others
 	limits   Limits
-	members  map[int]process
+	members  map[int]proc.Info
 	departed time.Duration // the CPU time of those that no member reaped
 	cpu      time.Duration
 	peak     int64
 	emptied  time.Time // since when its signals have found no process
 }
 
-func (t *tree) update(members map[int]process) {
+func (t *tree) update(members map[int]proc.Info) {
 	for pid, was := range t.members {
-		if _, reapedWithin := t.members[was.parent]; members[pid].birth != was.birth && !reapedWithin {
-			t.departed += was.cpu
+		if _, reapedWithin := t.members[was.Parent]; members[pid].StartTime != was.StartTime && !reapedWithin {
+			t.departed += was.CPU
 		}
 	}
 	t.members = members
 	cpu, inSession := t.departed, false
 	for _, p := range members {
-		cpu += p.cpu
-		inSession = inSession || p.session == t.session
+		cpu += p.CPU
+		inSession = inSession || p.Session == t.session
 	}
 	if t.cpu = max(t.cpu, cpu); !inSession {
 		t.session = 0
@@ -68,7 +69,7 @@ func (t *tree) allProcesses() []int {
 // living needs the lock.
 func (t *tree) living() (pids []int) {
 	for pid, p := range t.members {
-		if !p.ended {
+		if !p.Zombie {
 			pids = append(pids, pid)
 		}
 	}
@@ -97,19 +98,19 @@ func (t *tree) overLimit() bool {
 	members := t.members // a scan replaces the map, and never changes it
 	t.mu.Unlock()
 	var memory int64
-	own := slices.DeleteFunc(slices.Collect(maps.Values(members)), func(p process) bool {
-		parent := members[p.parent]
-		return p.size == parent.size && p.resident == parent.resident // between vfork and exec, it is its parent's
+	own := slices.DeleteFunc(slices.Collect(maps.Values(members)), func(p proc.Info) bool {
+		parent := members[p.Parent]
+		return p.Size == parent.Size && p.Resident == parent.Resident // between vfork and exec, it is its parent's
 	})
 	for _, p := range own {
-		memory += p.resident
+		memory += p.Resident
 	}
 	// That sum counts shared pages many times, and files too. The true figure is dear, so it is taken only if it matters.
 	limit := t.limits.Memory.Bytes()
 	if limit > 0 && memory > limit || len(own) > 1 && memory > t.peak {
 		memory = 0
 		for _, p := range own {
-			memory += share(p)
+			memory += p.ProportionalMemory()
 		}
 	}
 	t.peak = max(t.peak, memory)

@@ -23,16 +23,6 @@ const maxPasses = 4
 // doubtPatience bounds how long a tree that seems empty waits to learn whose an orphan is.
 const doubtPatience = time.Second
 
-// process is what one look at a process tells.
-type process struct {
-	pid, parent, session int
-	birth                int64         // sets it apart from a later one with its pid
-	ended                bool          // a zombie
-	program              int64         // changes with each exec, and is 0 during one
-	size, resident       int64         // in bytes
-	cpu                  time.Duration // with that of the children that it has reaped
-}
-
 // watcher sorts the machine's processes into trees. A process is in a tree if it was before, if its
 // parent or its session is, or if it is an orphan that carries the tree's mark.
 type watcher struct {
@@ -77,23 +67,23 @@ func (w *watcher) newTree(id ids.Container) (fence, error) {
 
 // census reads every process but the strangers. One that ends before it is read may have left a child
 // that the list lacks, so the list is then taken again.
-func (w *watcher) census() map[int]process {
+func (w *watcher) census() map[int]proc.Info {
 	if time.Since(w.forgotten) > patrolPause { // before their pids can come round again
 		clear(w.strangers)
 		w.forgotten = time.Now()
 	}
-	all := map[int]process{}
+	all := map[int]proc.Info{}
 	for pass, again := 0, true; again && pass < maxPasses; pass++ {
 		again = false
 		for _, pid := range proc.All() {
 			if _, read := all[pid]; read || w.strangers[pid] {
 				continue
 			}
-			p, ok := readProcess(pid)
+			p, ok := proc.Read(pid)
 			if ok {
 				all[pid] = p
 			}
-			again = again || !ok || p.ended
+			again = again || !ok || p.Zombie
 		}
 	}
 	return all
@@ -106,11 +96,11 @@ func (w *watcher) scan() {
 	for _, t := range w.trees {
 		s.recall(t)
 	}
-	members := map[*tree]map[int]process{}
+	members := map[*tree]map[int]proc.Info{}
 	for pid, p := range s.all {
 		if t := s.owner(pid); t != nil {
 			if members[t] == nil {
-				members[t] = map[int]process{}
+				members[t] = map[int]proc.Info{}
 			}
 			members[t][pid] = p
 		}
@@ -125,7 +115,7 @@ func (w *watcher) scan() {
 // sorting is the work of one scan.
 type sorting struct {
 	*watcher
-	all      map[int]process
+	all      map[int]proc.Info
 	owners   map[int]*tree // nil for a process that is known to have none
 	sessions map[int]*tree
 	found    map[int]stray
@@ -137,7 +127,7 @@ func (s *sorting) recall(t *tree) {
 		s.sessions[t.session] = t
 	}
 	for pid, was := range t.members {
-		if p, ok := s.all[pid]; ok && p.birth == was.birth {
+		if p, ok := s.all[pid]; ok && p.StartTime == was.StartTime {
 			s.owners[pid] = t
 		}
 	}
@@ -149,9 +139,9 @@ func (s *sorting) owner(pid int) *tree {
 		return t
 	}
 	s.owners[pid] = nil // the census is not of one instant, so it may hold a cycle
-	t := s.sessions[p.session]
+	t := s.sessions[p.Session]
 	if t == nil {
-		t = s.owner(p.parent)
+		t = s.owner(p.Parent)
 	}
 	if t == nil {
 		t = s.adopt(p)
@@ -161,27 +151,27 @@ func (s *sorting) owner(pid int) *tree {
 }
 
 // adopt decides on a process whose parent is in no tree.
-func (s *sorting) adopt(p process) *tree {
-	if _, ok := s.all[p.parent]; !ok && p.parent != 0 && !s.strangers[p.parent] {
-		p, _ = readProcess(p.pid) // its parent ended during the census
+func (s *sorting) adopt(p proc.Info) *tree {
+	if _, ok := s.all[p.Parent]; !ok && p.Parent != 0 && !s.strangers[p.Parent] {
+		p, _ = proc.Read(p.PID) // its parent ended during the census
 	}
-	_, parentStrays := s.found[p.parent]
-	ours := p.parent == os.Getpid() || parentStrays
-	if ours || p.parent == orphanage {
-		if t := s.trees[variable(p.pid, markVariable)]; t != nil {
+	_, parentStrays := s.found[p.Parent]
+	ours := p.Parent == os.Getpid() || parentStrays
+	if ours || p.Parent == proc.OrphanReaper {
+		if t := s.trees[variable(p.PID, markVariable)]; t != nil {
 			return t
 		}
 	}
-	if own, _ := unix.Getsid(0); ours && p.session != own {
+	if own, _ := unix.Getsid(0); ours && p.Session != own {
 		// A process shows no environment during an exec or an exit.
-		if now, _ := readProcess(p.pid); !p.ended && (now.program == 0 || now.program != p.program) {
+		if now, _ := proc.Read(p.PID); !p.Zombie && (now.Program == 0 || now.Program != p.Program) {
 			s.doubt = true
 		}
-		if s.found[p.pid] = s.strays[p.pid]; s.found[p.pid].birth != p.birth {
-			s.found[p.pid] = stray{p.birth, s.made}
+		if s.found[p.PID] = s.strays[p.PID]; s.found[p.PID].birth != p.StartTime {
+			s.found[p.PID] = stray{p.StartTime, s.made}
 		}
-	} else if !ours && (p.parent == 0 || s.strangers[p.parent]) {
-		s.strangers[p.pid] = true
+	} else if !ours && (p.Parent == 0 || s.strangers[p.Parent]) {
+		s.strangers[p.PID] = true
 	}
 	return nil
 }
@@ -193,7 +183,7 @@ func (w *watcher) killStrays() {
 	}
 	var doomed []int
 	for pid, stray := range w.strays {
-		if p, ok := readProcess(pid); stray.made < oldest && ok && p.birth == stray.birth {
+		if p, ok := proc.Read(pid); stray.made < oldest && ok && p.StartTime == stray.birth {
 			doomed = append(doomed, pid)
 		}
 	}

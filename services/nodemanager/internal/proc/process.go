@@ -1,5 +1,5 @@
 // Package proc owns the first process of a container: finding its program, starting it and reaping it.
-// It also lists the machine's processes, and finds those that a dead keeper left behind.
+// It is also the one reader of the machine's process table, and finds those that a dead keeper left behind.
 package proc
 
 import (
