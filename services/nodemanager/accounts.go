@@ -26,11 +26,11 @@ func (m *Manager) openAccounts(ctx context.Context) (*account.Chooser, error) {
 	if !node.RunAs.Switches() {
 		return accounts, nil
 	}
-	if err := account.Stranger().Do(func() error { return nil }); err != nil {
+	if err := account.Nobody().Do(func() error { return nil }); err != nil {
 		return nil, host.BadSetting(fmt.Errorf("this manager cannot run containers as other accounts: %w; give it CAP_SETUID and CAP_SETGID, "+
 			"and in a user namespace 65,536 ids or, if all users may be trusted with its rights, set node.run_as to self", err))
 	}
-	if err := m.store.Share(); err != nil {
+	if err := m.store.AllowTraversal(); err != nil {
 		return nil, host.BadSetting(fmt.Errorf("containers run as other accounts, which cannot reach their folders: %w; "+
 			"set node.dir to a place that all may enter, such as /var/lib/weft-node", err))
 	}
@@ -38,21 +38,21 @@ func (m *Manager) openAccounts(ctx context.Context) (*account.Chooser, error) {
 	if node.CredsData != "" {
 		secret = node.ConfigFile // "" if they came from a variable
 	}
-	if strangersCan(unix.R_OK, secret) {
+	if anyoneCan(unix.R_OK, secret) {
 		return nil, host.BadSetting(fmt.Errorf("containers could read the node's credentials in %s; run chmod 600 on it", secret))
 	}
 	m.log.Info("containers get accounts of their own", zap.String("run_as", string(node.RunAs)))
 	return accounts, nil
 }
 
-func strangersCan(mode uint32, path string) bool {
-	return account.Stranger().Do(func() error { return unix.Faccessat(unix.AT_FDCWD, path, mode, unix.AT_EACCESS) }) == nil
+func anyoneCan(mode uint32, path string) bool {
+	return account.Nobody().Do(func() error { return unix.Faccessat(unix.AT_FDCWD, path, mode, unix.AT_EACCESS) }) == nil
 }
 
 // shareProgram returns a path at which containers can run this program, as the master of a batch does.
 func (m *Manager) shareProgram() (string, error) {
 	path, err := os.Executable()
-	if err != nil || !m.cfg.Node.RunAs.Switches() || strangersCan(unix.X_OK, path) {
+	if err != nil || !m.cfg.Node.RunAs.Switches() || anyoneCan(unix.X_OK, path) {
 		return path, err
 	}
 	own, err := os.Open(path)

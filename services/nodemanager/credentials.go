@@ -14,18 +14,18 @@ func (l *launcher) writeCredentials(ctx context.Context, folder *store.Folder, w
 	if err != nil {
 		return err
 	}
-	if err := give(who, folder.Credentials(), creds); err != nil || !l.hasCA() {
+	if err := writeOwned(who, folder.Credentials(), creds); err != nil || !l.hasCA() {
 		return err
 	}
 	ca, err := l.cfg.Roots() // a copy, since the account may be unable to reach the node's
 	if err != nil {
 		return err
 	}
-	return give(who, folder.CA(), ca)
+	return writeOwned(who, folder.CA(), ca)
 }
 
 func (l *launcher) hasCA() bool { return l.cfg.CA != "" || l.cfg.CAData != "" }
 
-func give(who account.Account, path string, data []byte) error {
+func writeOwned(who account.Account, path string, data []byte) error {
 	return errors.Join(os.WriteFile(path, data, 0o600), who.Own(path))
 }

@@ -51,8 +51,8 @@ func (m *Manager) findGPUs(ctx context.Context) *devices.Pool {
 	return pool
 }
 
-// showGPUs overrides what the launch says, which under --env-all is about the submitter's machine.
-func (l *launcher) showGPUs(env map[string]string, gpus []devices.ID) {
+// setGPUEnv overrides what the launch says, which under --env-all is about the submitter's machine.
+func (l *launcher) setGPUEnv(env map[string]string, gpus []devices.ID) {
 	if l.cfg.Node.IgnoreGPUs {
 		return
 	}

@@ -29,24 +29,25 @@ const (
 	offerEvery, offerLaterEvery = time.Second, 5 * time.Second
 )
 
-// seeOut hands over the results of a container that has no processes left, and its standard output if that is data.
+// finalize hands over the results of a container that has no processes left, and its standard output if that is data.
 // It then reports its end, and removes its folder once the cluster has everything, or after node.keep_age.
-func (m *Manager) seeOut(life context.Context, c *container, start store.Start, ended store.Exit, out *output.Output) {
+func (m *Manager) finalize(lifetime context.Context, c *container, start store.Start, ended store.Exit, out *output.Output) {
 	defer out.Close()
 	m.launcher.gpus.Release(c.id)
 	outputBytes := out.End(ended.Written)
 	sender := results.NewSender(m.link, &m.route, results.Selection{Folder: c.folder, Start: start, Succeeded: ended.Status == status.ExitSuccess})
-	exit, refusal := m.keepResults(life, c, start, ended, sender)
-	if exit = keepStdout(life, c, exit, out); life.Err() != nil {
+	exit, refusal := m.keepResults(lifetime, c, start, ended, sender)
+	exit = keepStdout(lifetime, c, exit, out)
+	if lifetime.Err() != nil {
 		return
 	}
-	m.ends.add(c, exit, outputBytes)
+	m.exits.add(c, exit, outputBytes)
 	select {
 	case <-c.acknowledged:
-	case <-life.Done():
+	case <-lifetime.Done():
 		return
 	}
-	keeping, cancel := context.WithDeadline(life, c.folder.EndedAt().Add(m.cfg.Node.KeepAge))
+	keeping, cancel := context.WithDeadline(lifetime, c.folder.EndedAt().Add(m.cfg.Node.KeepAge))
 	defer cancel()
 	if exit.Stopped || exit.Status == status.ExitAborted { // nobody waits for its output, which would take the next room that is freed
 		out.GiveUpIfRefused()
@@ -56,10 +57,10 @@ func (m *Manager) seeOut(life context.Context, c *container, start store.Start, 
 		if err != nil {
 			m.log.Warn("could not sync what a container has left", zap.Stringer("container", c.id), zap.Error(err))
 		}
-		m.kept.add(start.User, bytes)
-		defer m.kept.add(start.User, -bytes)
+		m.retained.add(start.User, bytes)
+		defer m.retained.add(start.User, -bytes)
 	}
-	if err := cmp.Or(offerLater(keeping, sender, refusal), out.Wait(keeping)); life.Err() != nil {
+	if err := cmp.Or(offerLater(keeping, sender, refusal), out.Wait(keeping)); lifetime.Err() != nil {
 		return
 	} else if err != nil {
 		m.log.Warn("gave up what the cluster has not taken of a container, after node.keep_age", zap.Stringer("container", c.id))
@@ -71,32 +72,32 @@ func (m *Manager) seeOut(life context.Context, c *container, start store.Start, 
 
 // keepResults fails a container that succeeded if its results are not all stored. It also returns the cluster's
 // refusal, if the node is to keep them.
-func (m *Manager) keepResults(life context.Context, c *container, start store.Start, exit store.Exit, sender *results.Sender) (_ store.Exit, refusal error) {
+func (m *Manager) keepResults(lifetime context.Context, c *container, start store.Start, exit store.Exit, sender *results.Sender) (_ store.Exit, refusal error) {
 	if len(start.Outputs) == 0 || exit.Status == status.ExitAborted || exit.Status == status.ExitNodeFault {
 		return exit, nil
 	}
 	// After an order to stop, it is for the cluster to say whether they are still wanted.
-	ctx, cancel := context.WithCancelCause(life)
+	ctx, cancel := context.WithCancelCause(lifetime)
 	defer cancel(nil)
-	defer context.AfterFunc(c.wanted, func() {
-		if cause := context.Cause(c.wanted); !errors.Is(cause, errOrdered) {
+	defer context.AfterFunc(c.ctx, func() {
+		if cause := context.Cause(c.ctx); !errors.Is(cause, errOrdered) {
 			cancel(cause)
 		}
 	})()
 	err := sender.Send(ctx)
-	for first := time.Now(); results.MayPass(err) && time.Since(first) < m.cfg.Node.RoomWait && retry.Pause(c.wanted, offerEvery) == nil; {
+	for first := time.Now(); results.IsTransient(err) && time.Since(first) < m.cfg.Node.RoomWait && retry.Pause(c.ctx, offerEvery) == nil; {
 		err = sender.Send(ctx)
 	}
 	if errors.Is(err, apierr.Stale) {
 		cancel(errOrdered)
 	}
-	if results.MayPass(err) || errors.Is(err, apierr.Forbidden) {
+	if results.IsTransient(err) || errors.Is(err, apierr.Forbidden) {
 		refusal = err
 	}
 	switch cause := context.Cause(ctx); {
 	case err == nil:
 	case cause != nil:
-		exit = cutShort(exit, cause)
+		exit = markAborted(exit, cause)
 	case refusal != nil:
 		exit.Status = cmp.Or(exit.Status, status.ExitResults)
 		exit.Note(fmt.Sprintf("%s: %v; its node offers them again for %v", status.ResultsNotKept, err, m.cfg.Node.KeepAge))
@@ -108,18 +109,18 @@ func (m *Manager) keepResults(life context.Context, c *container, start store.St
 }
 
 // keepStdout fails a container that succeeded, unless the cluster has all of a standard output that is data.
-func keepStdout(life context.Context, c *container, exit store.Exit, out *output.Output) store.Exit {
-	err := out.Stored(c.wanted)
+func keepStdout(lifetime context.Context, c *container, exit store.Exit, out *output.Output) store.Exit {
+	err := out.WaitStored(c.ctx)
 	if errors.Is(err, context.Canceled) && out.Refusal() == nil {
-		last, cancel := context.WithTimeout(life, stoppedWait)
+		last, cancel := context.WithTimeout(lifetime, stoppedWait)
 		defer cancel()
-		err = out.Stored(last)
+		err = out.WaitStored(last)
 	}
 	switch {
 	case err == nil || strings.Contains(exit.Diagnostics, status.OutputNotKept):
 	case errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded):
 		if exit.Status == status.ExitSuccess {
-			exit = cutShort(exit, context.Cause(c.wanted))
+			exit = markAborted(exit, context.Cause(c.ctx))
 		}
 	default:
 		exit.Status = cmp.Or(exit.Status, status.ExitResults)
@@ -128,16 +129,16 @@ func keepStdout(life context.Context, c *container, exit store.Exit, out *output
 	return exit
 }
 
-// cutShort is the end of a container that was stopped or lost before what it left was handed over.
-func cutShort(exit store.Exit, cause error) store.Exit {
-	end := stopped(cause)
+// markAborted is the end of a container that was stopped or lost before what it left was handed over.
+func markAborted(exit store.Exit, cause error) store.Exit {
+	end := abortedExit(cause)
 	exit.Status, exit.Diagnostics, exit.Stopped = end.Status, end.Diagnostics, end.Stopped
 	return exit
 }
 
 // offerLater returns nil when the cluster has results that it had refused, or no longer wants them. It fails if ctx ends.
 func offerLater(ctx context.Context, sender *results.Sender, refusal error) error {
-	for results.MayPass(refusal) && retry.Pause(ctx, offerLaterEvery) == nil {
+	for results.IsTransient(refusal) && retry.Pause(ctx, offerLaterEvery) == nil {
 		refusal = sender.Send(ctx)
 	}
 	if errors.Is(refusal, apierr.Forbidden) { // it has forgotten the application, so only an admin can get them, from here

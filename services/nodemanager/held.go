@@ -8,27 +8,27 @@ import (
 	"github.com/weftrm/weft/shared/resource"
 )
 
-// heldSet is the containers that the node has had an order for, and whose end is not acknowledged.
-type heldSet struct {
-	containers map[ids.Container]*container
-	digest     digest.Sum
+// containerSet is the containers that the node has had an order for, and whose end is not acknowledged.
+type containerSet struct {
+	byID   map[ids.Container]*container
+	digest digest.Sum
 }
 
-func newHeldSet() heldSet { return heldSet{containers: map[ids.Container]*container{}} }
+func newContainerSet() containerSet { return containerSet{byID: map[ids.Container]*container{}} }
 
-func (h *heldSet) add(life context.Context, id ids.Container) *container {
-	c := &container{id: id, resized: make(chan resource.Size, 1), gone: make(chan struct{}), acknowledged: make(chan struct{})}
-	c.wanted, c.cancel = context.WithCancelCause(life)
-	h.containers[id] = c
-	h.digest += c.digest()
+func (s *containerSet) add(lifetime context.Context, id ids.Container) *container {
+	c := &container{id: id, resized: make(chan resource.Size, 1), exited: make(chan struct{}), acknowledged: make(chan struct{})}
+	c.ctx, c.cancel = context.WithCancelCause(lifetime)
+	s.byID[id] = c
+	s.digest += c.digest()
 	return c
 }
 
 // stop carries out an order to stop.
-func (h *heldSet) stop(c *container) {
-	h.digest -= c.digest()
+func (s *containerSet) stop(c *container) {
+	s.digest -= c.digest()
 	c.stopping = true
-	h.digest += c.digest()
+	s.digest += c.digest()
 	c.cancel(errOrdered)
 }
 
@@ -42,10 +42,10 @@ func (c *container) resize(size resource.Size) {
 }
 
 // busy reports whether any container has not ended.
-func (h *heldSet) busy() bool {
-	for _, c := range h.containers {
+func (s *containerSet) busy() bool {
+	for _, c := range s.byID {
 		select {
-		case <-c.gone:
+		case <-c.exited:
 		default:
 			return true
 		}
@@ -54,13 +54,13 @@ func (h *heldSet) busy() bool {
 }
 
 // stopAll stops every container with no order, and waits until their processes are gone or ctx ends.
-func (h *heldSet) stopAll(ctx context.Context, cause error) error {
-	for _, c := range h.containers {
+func (s *containerSet) stopAll(ctx context.Context, cause error) error {
+	for _, c := range s.byID {
 		c.cancel(cause)
 	}
-	for _, c := range h.containers {
+	for _, c := range s.byID {
 		select {
-		case <-c.gone:
+		case <-c.exited:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -68,16 +68,16 @@ func (h *heldSet) stopAll(ctx context.Context, cause error) error {
 	return nil
 }
 
-func (h *heldSet) release(containers []*container) {
+func (s *containerSet) release(containers []*container) {
 	for _, c := range containers {
-		h.digest -= c.digest()
-		delete(h.containers, c.id)
+		s.digest -= c.digest()
+		delete(s.byID, c.id)
 		c.cancel(nil) // which frees its context
 	}
 }
 
-func (h *heldSet) list() (running, stopping []string) {
-	for id, c := range h.containers {
+func (s *containerSet) list() (running, stopping []string) {
+	for id, c := range s.byID {
 		if c.stopping {
 			stopping = append(stopping, id.String())
 		} else {

@@ -14,7 +14,7 @@ import (
 
 // tryMounts says why this manager cannot give containers mounts of their own, if it cannot.
 func (m *Manager) tryMounts() error {
-	plan, err := mounts.NewPlan(account.Stranger(), nil, func() (string, error) { return m.store.KeepersDir(), os.MkdirAll(m.store.KeepersDir(), 0o700) })
+	plan, err := mounts.NewPlan(account.Nobody(), nil, func() (string, error) { return m.store.KeepersDir(), os.MkdirAll(m.store.KeepersDir(), 0o700) })
 	if err != nil {
 		return err
 	}
@@ -29,7 +29,7 @@ func (l *launcher) isolate(folder *store.Folder, who account.Account, cwd, ownTm
 		if mounts.Beneath(ownTmpdir) { // the private folder would lack it
 			reachable = append(reachable, ownTmpdir)
 		}
-		if plan, err = mounts.NewPlan(who, reachable, folder.MakeSealedTemp); err != nil {
+		if plan, err = mounts.NewPlan(who, reachable, folder.MakePrivateTmp); err != nil {
 			return nil, "", err
 		}
 		if who.Unlisted {

@@ -68,7 +68,7 @@ func (l *launcher) prepare(ctx context.Context, folder *store.Folder, order *wef
 		}
 	}
 	spec.Start.Account = who
-	if spec.Start.GPUIDs, err = l.gpus.Take(ctx, folder.ID, int(size.Others[resource.GPU])); err != nil {
+	if spec.Start.GPUIDs, err = l.gpus.Acquire(ctx, folder.ID, int(size.Others[resource.GPU])); err != nil {
 		return spec, err
 	}
 	args := launch.GetCommand()
@@ -98,7 +98,7 @@ func (l *launcher) installFiles(ctx context.Context, folder *store.Folder, order
 	if err != nil || len(wanted) == 0 || len(order.GetLaunch().GetOutputs()) == 0 {
 		return err
 	}
-	if err := results.NoteInputs(folder, who); err != nil {
+	if err := results.RecordInputs(folder, who); err != nil {
 		return fmt.Errorf("list its files: %w", err)
 	}
 	return nil
@@ -185,13 +185,14 @@ func (l *launcher) environment(folder *store.Folder, order *weftv1.Start, start 
 	env["WEFT_ASK_ID"] = strconv.FormatInt(order.GetAskId(), 10)
 	env["WEFT_ASK_INDEX"] = strconv.Itoa(int(order.GetAskIndex()))
 	env[keeper.DirVariable] = folder.Work()
-	l.showGPUs(env, start.GPUIDs)
+	l.setGPUEnv(env, start.GPUIDs)
 	if order.GetMaster() {
 		attempt := folder.ID.Attempt.String()
 		env["WEFT_ATTEMPT_ID"] = attempt
 		env["NATS_URL"] = l.cfg.URL
 		env["NATS_CREDS"] = folder.Credentials()
-		if env["NATS_CA"] = ""; l.hasCA() {
+		env["NATS_CA"] = ""
+		if l.hasCA() {
 			env["NATS_CA"] = folder.CA()
 		}
 		env["NATS_INBOX_PREFIX"] = bus.Master.Inbox(attempt)

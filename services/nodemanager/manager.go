@@ -38,27 +38,27 @@ const (
 
 	// A manager that is stopping waits this long for each of: killed processes to go, the answer to
 	// leave, and the cluster to take their output. What is left is on disk for the next manager.
-	stopStep = 3 * time.Second
+	stopTimeout = 3 * time.Second
 )
 
 // Manager is the node manager.
 type Manager struct {
-	cfg     config.Config
-	conn    *nats.Conn
-	monitor *host.Monitor
-	metrics metrics
-	log     *zap.Logger
-	link    *rpc.Conn
-	route   transfer.Route
-	shipper *output.Shipper
-	health  *health.Watch
-	ends    *ends
-	held    heldSet
-	kept    keptBytes
-	lives   sync.WaitGroup // the goroutines of containers
+	cfg        config.Config
+	conn       *nats.Conn
+	monitor    *host.Monitor
+	metrics    metrics
+	log        *zap.Logger
+	link       *rpc.Conn
+	route      transfer.Route
+	shipper    *output.Shipper
+	health     *health.Checker
+	exits      *exitQueue
+	containers containerSet
+	retained   retainedBytes
+	goroutines sync.WaitGroup // the goroutines of containers
 
-	settling sync.Once
-	settled  chan struct{} // closed when containers may start
+	firstSync sync.Once
+	mayStart  chan struct{} // closed when containers may start
 
 	// Run sets the rest.
 	store      *store.Store
@@ -74,7 +74,7 @@ func New(cfg config.Config, edge host.Edge, monitor *host.Monitor, log *zap.Logg
 	link := bus.Node.Attach(edge.Conn, ids.Token(cfg.Node.Name), log)
 	return &Manager{
 		cfg: cfg, conn: edge.Conn, monitor: monitor, metrics: newMetrics(monitor.Metrics), log: log, link: link,
-		shipper: output.NewShipper(link, cfg.Node.RoomWait, log), ends: newEnds(), held: newHeldSet(), settled: make(chan struct{}),
+		shipper: output.NewShipper(link, cfg.Node.RoomWait, log), exits: newExitQueue(), containers: newContainerSet(), mayStart: make(chan struct{}),
 		health: health.New(cfg.Node.Health, cfg.Node.Dir, log),
 	}
 }
@@ -91,7 +91,7 @@ func (m *Manager) Run(ctx context.Context) (err error) {
 	if m.launcher, err = m.newLauncher(ctx); err != nil {
 		return err
 	}
-	defer background(ctx, m.launcher.accounts.NoteDirectories)()
+	defer background(ctx, m.launcher.accounts.WatchDirectories)()
 	node := m.cfg.Node
 	options := keeper.Options{Dir: m.store.KeepersDir(), Watch: node.Limits == config.LimitsWatch, Abandon: node.OnStop == config.OnStopAbandon}
 	options.Guarded = m.launcher.gpus.Sample()
@@ -113,25 +113,25 @@ func (m *Manager) Run(ctx context.Context) (err error) {
 	m.reconnects = m.conn.StatusChanged(nats.CONNECTED)
 	defer m.conn.RemoveStatusListener(m.reconnects)
 
-	// Heartbeats and output go on after ctx has ended, while the containers are stopped.
-	life, end := context.WithCancel(context.WithoutCancel(ctx))
+	// The lifetime outlasts ctx, since heartbeats and output must go on while the containers are stopped.
+	lifetime, end := context.WithCancel(context.WithoutCancel(ctx))
 	var shipping sync.WaitGroup
-	shipping.Go(func() { m.shipper.Run(life) })
+	shipping.Go(func() { m.shipper.Run(lifetime) })
 	defer func() {
 		if node.OnStop != config.OnStopKeep {
-			m.stopContainers(life) // those that it took back, if it never registered
+			m.stopContainers(lifetime) // those that it took back, if it never registered
 		}
 		end()
 		shipping.Wait()
-		m.awaitLives()
+		m.awaitGoroutines()
 	}()
 
-	if err := m.recoverContainers(life, running); err != nil {
+	if err := m.recoverContainers(lifetime, running); err != nil {
 		return fmt.Errorf("take over from the last node manager: %w", err)
 	}
 	defer background(ctx, m.renewMasters)()
 	for ctx.Err() == nil {
-		if err := m.serve(ctx, life); err != nil && ctx.Err() == nil {
+		if err := m.serve(ctx, lifetime); err != nil && ctx.Err() == nil {
 			return err
 		}
 	}
@@ -166,59 +166,59 @@ func (m *Manager) newLauncher(ctx context.Context) (l *launcher, err error) {
 }
 
 // serve lasts for one registration. No container is running when it returns, unless ctx has ended.
-func (m *Manager) serve(ctx, life context.Context) error {
+func (m *Manager) serve(ctx, lifetime context.Context) error {
 	s, err := m.register(ctx)
 	if err != nil {
 		return err
 	}
 	m.monitor.Ready()
-	stopBeating := background(life, func(ctx context.Context) { m.beat(ctx, s) })
-	defer stopBeating()
-	stopReporting := background(life, func(ctx context.Context) { s.stale <- m.report(ctx, s) })
+	stopHeartbeats := background(lifetime, func(ctx context.Context) { m.sendHeartbeats(ctx, s) })
+	defer stopHeartbeats()
+	stopReporting := background(lifetime, func(ctx context.Context) { s.stale <- m.report(ctx, s) })
 	defer stopReporting()
 
-	if err := m.takeOrders(ctx, life, s); errors.Is(err, apierr.Stale) {
+	if err := m.processOrders(ctx, lifetime, s); errors.Is(err, apierr.Stale) {
 		// The cluster counts this node's room as free as soon as it registers again.
 		m.log.Warn("the cluster gave this node up as lost; stopping its containers to join again", zap.Error(err))
-		_ = m.held.stopAll(ctx, errGivenUp) // it fails if the manager is stopping
+		_ = m.containers.stopAll(ctx, errExpired) // it fails if the manager is stopping
 		return nil
 	}
-	if m.cfg.Node.OnStop == config.OnStopKeep && m.held.busy() {
+	if m.cfg.Node.OnStop == config.OnStopKeep && m.containers.busy() {
 		m.log.Info("stopping; the containers go on, and are lost unless a manager is back before the node expires")
 		m.sendHeartbeat(s, true)
 		return nil
 	}
 	// An end that was reported from here on would have its room granted again, to a container that never runs.
 	stopReporting()
-	m.stopContainers(life)
-	leaving, cancel := context.WithTimeout(life, stopStep)
+	m.stopContainers(lifetime)
+	leaving, cancel := context.WithTimeout(lifetime, stopTimeout)
 	defer cancel()
 	if err := m.leave(leaving, s); err != nil && !errors.Is(err, apierr.Stale) {
 		m.log.Warn("could not tell the cluster that this node leaves; it will expire", zap.Error(err))
 	}
-	stopBeating()
-	m.awaitLives()
+	stopHeartbeats()
+	m.awaitGoroutines()
 	return nil
 }
 
-func (m *Manager) stopContainers(life context.Context) {
-	ctx, cancel := context.WithTimeout(life, m.cfg.Node.KillGrace+stopStep)
+func (m *Manager) stopContainers(lifetime context.Context) {
+	ctx, cancel := context.WithTimeout(lifetime, m.cfg.Node.KillGrace+stopTimeout)
 	defer cancel()
-	if m.held.stopAll(ctx, errManagerStopped) != nil {
+	if m.containers.stopAll(ctx, errManagerStopped) != nil {
 		m.log.Error("some containers' processes have outlived SIGKILL")
 	}
 }
 
-// awaitLives gives up after stopStep, since a process or a disk can hang for good.
-func (m *Manager) awaitLives() {
+// awaitGoroutines gives up after stopTimeout, since a process or a disk can hang for good.
+func (m *Manager) awaitGoroutines() {
 	done := make(chan struct{})
 	go func() {
-		m.lives.Wait()
+		m.goroutines.Wait()
 		close(done)
 	}()
 	select {
 	case <-done:
-	case <-time.After(stopStep):
+	case <-time.After(stopTimeout):
 		m.log.Warn("stopping before every container is cleared away; the next manager on this folder will do the rest")
 	}
 }

@@ -16,30 +16,30 @@ import (
 	"github.com/weftrm/weft/shared/resource"
 )
 
-// takeOrders is the loop. It returns when the session is stale or ctx ends.
+// processOrders is the manager's main loop. It returns when the session is stale or ctx ends.
 //
 // Pushes wait while a sync is in flight: its reply is right only for the containers that its request listed.
-func (m *Manager) takeOrders(ctx, life context.Context, s *session) (err error) {
+func (m *Manager) processOrders(ctx, lifetime context.Context, s *session) (err error) {
 	var position uint64
-	for differs := true; ; {
-		if differs {
-			s.stand(position, m.held.digest)
-			if position, err = m.sync(ctx, life, s); err != nil {
+	for needsSync := true; ; {
+		if needsSync {
+			s.setPosition(position, m.containers.digest)
+			if position, err = m.sync(ctx, lifetime, s); err != nil {
 				return err
 			}
-			m.settling.Do(func() { m.settle(life) })
-			differs = false
+			m.firstSync.Do(func() { m.allowStarts(lifetime) })
+			needsSync = false
 		}
-		s.stand(position, m.held.digest)
+		s.setPosition(position, m.containers.digest)
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case err := <-s.stale:
 			return err
 		case <-m.reconnects:
-			differs = true
-		case <-m.ends.acknowledged.ready:
-			m.held.release(m.ends.acknowledged.take())
+			needsSync = true
+		case <-m.exits.acknowledged.ready:
+			m.containers.release(m.exits.acknowledged.take())
 		case first := <-m.pushes:
 			// All that came during the last write to disk share the next.
 			pushes := []*nats.Msg{first}
@@ -47,58 +47,58 @@ func (m *Manager) takeOrders(ctx, life context.Context, s *session) (err error) 
 				pushes = append(pushes, <-m.pushes)
 			}
 			var orders []*weftv1.Order
-			orders, differs = m.readPushes(s, position, pushes)
+			orders, needsSync = m.readPushes(s, position, pushes)
 			position += uint64(len(orders))
-			m.obey(life, orders)
+			m.applyOrders(lifetime, orders)
 		}
 	}
 }
 
 // readPushes returns the orders that follow on from position, and whether a sync is called for.
-func (m *Manager) readPushes(s *session, position uint64, pushes []*nats.Msg) (orders []*weftv1.Order, differs bool) {
+func (m *Manager) readPushes(s *session, position uint64, pushes []*nats.Msg) (orders []*weftv1.Order, needsSync bool) {
 	for _, msg := range pushes {
 		var push weftv1.Push
 		if err := proto.Unmarshal(msg.Data, &push); err != nil {
 			m.log.Warn("ignored a push that cannot be read", zap.Error(err))
 			continue
 		}
-		if push.GetSession() != s.id || !s.admit(push.GetTerm()) {
+		if push.GetSession() != s.id || !s.acceptTerm(push.GetTerm()) {
 			continue
 		}
 		end := push.GetPrevious() + uint64(len(push.GetOrders()))
 		if push.GetPrevious() == position {
 			orders, position = append(orders, push.GetOrders()...), end
 		}
-		differs = differs || push.GetSync() || end > position
+		needsSync = needsSync || push.GetSync() || end > position
 	}
-	return orders, differs
+	return orders, needsSync
 }
 
 // sync makes the node agree with the tracker, and returns its new position.
-func (m *Manager) sync(ctx, life context.Context, s *session) (uint64, error) {
+func (m *Manager) sync(ctx, lifetime context.Context, s *session) (uint64, error) {
 	for tries := 0; ; tries++ {
-		m.held.release(m.ends.acknowledged.take())
+		m.containers.release(m.exits.acknowledged.take())
 		request := &weftv1.SyncRequest{Session: s.id}
-		request.Containers, request.Stopping = m.held.list()
+		request.Containers, request.Stopping = m.containers.list()
 		var reply weftv1.SyncReply
-		if err := m.insist(ctx, "sync", request, &reply); err != nil {
+		if err := m.callUntilStale(ctx, "sync", request, &reply); err != nil {
 			return 0, err
 		}
-		if !s.admit(reply.GetTerm()) {
+		if !s.acceptTerm(reply.GetTerm()) {
 			if err := retry.Pause(ctx, backoff.Default.Delay(tries)); err != nil {
 				return 0, err
 			}
 			continue
 		}
-		m.obey(life, reply.GetOrders())
+		m.applyOrders(lifetime, reply.GetOrders())
 		if !reply.GetMore() {
 			return reply.GetPosition(), nil
 		}
 	}
 }
 
-// obey carries out orders. It records all their starts with one write to disk, before any of them runs.
-func (m *Manager) obey(life context.Context, orders []*weftv1.Order) {
+// applyOrders carries out orders. It records all their starts with one write to disk, before any of them runs.
+func (m *Manager) applyOrders(lifetime context.Context, orders []*weftv1.Order) {
 	var starting []*container
 	for _, order := range orders {
 		id, err := ids.ParseContainer(order.GetContainerId())
@@ -106,23 +106,23 @@ func (m *Manager) obey(life context.Context, orders []*weftv1.Order) {
 			m.log.Warn("ignored an order", zap.Error(err))
 			continue
 		}
-		c := m.held.containers[id]
+		c := m.containers.byID[id]
 		switch {
 		case order.GetResize() != nil:
 			if c != nil {
 				c.resize(resource.FromProto(order.GetResize()))
 			}
 		case order.GetStart() == nil && c == nil:
-			c = m.held.add(life, id)
-			m.held.stop(c)
-			m.ends.add(c, stopped(errOrdered), 0)
+			c = m.containers.add(lifetime, id)
+			m.containers.stop(c)
+			m.exits.add(c, abortedExit(errOrdered), 0)
 		case order.GetStart() == nil:
-			m.held.stop(c)
+			m.containers.stop(c)
 		case c == nil:
-			c = m.held.add(life, id)
+			c = m.containers.add(lifetime, id)
 			c.order = order.GetStart()
 			if c.folder, err = m.store.Create(id); err != nil {
-				m.ends.add(c, unrecorded(err), 0)
+				m.exits.add(c, unrecordedExit(err), 0)
 			} else {
 				starting = append(starting, c)
 			}
@@ -134,13 +134,13 @@ func (m *Manager) obey(life context.Context, orders []*weftv1.Order) {
 	err := m.store.Sync()
 	for _, c := range starting {
 		if err != nil {
-			m.lives.Go(func() { m.seeOut(life, c, store.Start{}, unrecorded(err), m.follow(c, store.Start{})) })
+			m.goroutines.Go(func() { m.finalize(lifetime, c, store.Start{}, unrecordedExit(err), m.shipOutput(c, store.Start{})) })
 		} else {
-			m.lives.Go(func() { m.live(life, c) })
+			m.goroutines.Go(func() { m.runContainer(lifetime, c) })
 		}
 	}
 }
 
-func unrecorded(err error) store.Exit {
-	return failed(nodeFault{fmt.Errorf("record its start: %w", err)})
+func unrecordedExit(err error) store.Exit {
+	return failedExit(nodeFault{fmt.Errorf("record its start: %w", err)})
 }

@@ -21,50 +21,51 @@ const (
 	maxReportBytes = bus.MaxRequest / 2
 )
 
-// ends carries the ends of containers to the reporter, and their acknowledgements to the loop.
+// exitQueue carries the exits of containers to the reporter, and their acknowledgements to the loop.
 // It outlasts sessions, and holds no more than one entry for each held container.
-type ends struct {
-	fresh        mailbox[end]
-	unreported   []end // only the reporter uses this, and after it the leave
+type exitQueue struct {
+	fresh        mailbox[pendingExit]
+	unreported   []pendingExit // only the reporter uses this, and after it the leave
 	acknowledged mailbox[*container]
 }
 
-type end struct {
+type pendingExit struct {
 	container *container
 	exit      *weftv1.ContainerExit
 }
 
-func newEnds() *ends {
-	e := &ends{}
-	e.fresh.ready, e.acknowledged.ready = make(chan struct{}, 1), make(chan struct{}, 1)
-	return e
+func newExitQueue() *exitQueue {
+	q := &exitQueue{}
+	q.fresh.ready, q.acknowledged.ready = make(chan struct{}, 1), make(chan struct{}, 1)
+	return q
 }
 
 // add says that a container has no processes left.
-func (e *ends) add(c *container, exit store.Exit, outputBytes int64) {
+func (q *exitQueue) add(c *container, exit store.Exit, outputBytes int64) {
 	// Errors quote paths, which can hold any bytes.
 	diagnostics := check.Cut(strings.ToValidUTF8(exit.Diagnostics, "\uFFFD"), maxDiagnostics)
-	e.fresh.put(end{c, &weftv1.ContainerExit{
+	q.fresh.put(pendingExit{c, &weftv1.ContainerExit{
 		ContainerId: c.id.String(), ExitStatus: int32(exit.Status), Diagnostics: diagnostics, Stopped: exit.Stopped,
 		PeakMemoryBytes: exit.PeakMemory, CpuMs: exit.CPUMillis, OutputBytes: outputBytes,
 	}})
-	close(c.gone) // last, so that whoever waits for it finds the end
+	close(c.exited) // last, so that whoever waits for it finds the exit
 }
 
-// report sends ends as they come, until the session is stale or ctx ends. Those that come during a
+// report sends exits as they come, until the session is stale or ctx ends. Those that come during a
 // request share the next.
 func (m *Manager) report(ctx context.Context, s *session) error {
-	e := m.ends
+	q := m.exits
 	for {
-		if e.unreported = append(e.unreported, e.fresh.take()...); len(e.unreported) == 0 {
+		q.unreported = append(q.unreported, q.fresh.take()...)
+		if len(q.unreported) == 0 {
 			select {
-			case <-e.fresh.ready:
+			case <-q.fresh.ready:
 				continue
 			case <-ctx.Done():
 				return ctx.Err()
 			}
 		}
-		if err := m.reportExits(ctx, s, e.next()); err != nil {
+		if err := m.reportExits(ctx, s, q.next()); err != nil {
 			return err
 		}
 	}
@@ -72,51 +73,52 @@ func (m *Manager) report(ctx context.Context, s *session) error {
 
 func (m *Manager) reportExits(ctx context.Context, s *session, exits []*weftv1.ContainerExit) error {
 	var reply weftv1.ReportReply
-	if err := m.insist(ctx, "report", &weftv1.ReportRequest{Session: s.id, Exits: exits}, &reply); err != nil {
+	if err := m.callUntilStale(ctx, "report", &weftv1.ReportRequest{Session: s.id, Exits: exits}, &reply); err != nil {
 		return err
 	}
-	s.admit(reply.GetTerm()) // the ends are on disk, whichever tracker says so
-	m.ends.acknowledge(len(exits))
+	s.acceptTerm(reply.GetTerm()) // the exits are on disk, whichever tracker says so
+	m.exits.acknowledge(len(exits))
 	return nil
 }
 
-// leave takes the node out together with its last ends. Only those that one request has no room for are
+// leave takes the node out together with its last exits. Only those that one request has no room for are
 // reported first. The reporter must have stopped.
 func (m *Manager) leave(ctx context.Context, s *session) error {
-	e := m.ends
-	e.unreported = append(e.unreported, e.fresh.take()...)
-	exits := e.next()
-	for ; len(exits) < len(e.unreported); exits = e.next() {
-		if err := m.reportExits(ctx, s, exits[:min(len(exits), len(e.unreported)-len(exits))]); err != nil {
+	q := m.exits
+	q.unreported = append(q.unreported, q.fresh.take()...)
+	exits := q.next()
+	for ; len(exits) < len(q.unreported); exits = q.next() {
+		if err := m.reportExits(ctx, s, exits[:min(len(exits), len(q.unreported)-len(exits))]); err != nil {
 			return err
 		}
 	}
 	if err := m.link.Call(ctx, "leave", &weftv1.LeaveRequest{Session: s.id, Exits: exits}, &weftv1.Reply{}); err != nil {
 		return err
 	}
-	e.acknowledge(len(exits))
+	q.acknowledge(len(exits))
 	return nil
 }
 
-// next returns as many of the oldest unreported ends as fit in a request.
-func (e *ends) next() (exits []*weftv1.ContainerExit) {
+// next returns as many of the oldest unreported exits as fit in a request.
+func (q *exitQueue) next() (exits []*weftv1.ContainerExit) {
 	size := 0
-	for _, end := range e.unreported {
-		if size += proto.Size(end.exit); size > maxReportBytes || len(exits) == maxReportExits {
+	for _, pending := range q.unreported {
+		size += proto.Size(pending.exit)
+		if size > maxReportBytes || len(exits) == maxReportExits {
 			break
 		}
-		exits = append(exits, end.exit)
+		exits = append(exits, pending.exit)
 	}
 	return exits
 }
 
-// acknowledge notes that the cluster has the oldest n unreported ends.
-func (e *ends) acknowledge(n int) {
-	for _, end := range e.unreported[:n] {
-		close(end.container.acknowledged)
-		e.acknowledged.put(end.container)
+// acknowledge notes that the cluster has the oldest n unreported exits.
+func (q *exitQueue) acknowledge(n int) {
+	for _, pending := range q.unreported[:n] {
+		close(pending.container.acknowledged)
+		q.acknowledged.put(pending.container)
 	}
-	e.unreported = slices.Delete(e.unreported, 0, n)
+	q.unreported = slices.Delete(q.unreported, 0, n)
 }
 
 // mailbox is a queue whose senders never wait, as they would on a channel whose receiver is in a request.

@@ -48,7 +48,7 @@ func TestEndsThatDoNotFitInALeaveAreReportedFirst(t *testing.T) {
 	m := New(c.cfg, host.Edge{Conn: c.connect()}, host.NewMonitor(), zaptest.NewLogger(t))
 	const ends = 100 // which is more than a request's body holds
 	for n := 1; n <= ends; n++ {
-		m.ends.add(m.held.add(t.Context(), containerID(n)), store.Exit{Diagnostics: strings.Repeat("x", maxDiagnostics)}, 0)
+		m.exits.add(m.containers.add(t.Context(), containerID(n)), store.Exit{Diagnostics: strings.Repeat("x", maxDiagnostics)}, 0)
 	}
 	must(m.leave(t.Context(), &session{}))
 	leave, _ := c.sent("leave")[0].(*weftv1.LeaveRequest)

@@ -34,7 +34,7 @@ type session struct {
 }
 
 func (m *Manager) register(ctx context.Context) (*session, error) {
-	hostname, _ := os.Hostname() // it only adorns messages
+	hostname, _ := os.Hostname() // it is used only in messages
 	request := &weftv1.RegisterNodeRequest{
 		MachineId: m.store.MachineID(), Host: hostname, Rack: m.cfg.Node.Rack, Capacity: m.cfg.Node.Capacity.Proto(),
 		Partition: m.cfg.Node.Partition, Attributes: m.cfg.Node.Attributes, WeftVersion: host.Version(),
@@ -69,8 +69,8 @@ func (m *Manager) register(ctx context.Context) (*session, error) {
 }
 
 // background runs f until stop is called, which waits for it and may be repeated.
-func background(life context.Context, f func(context.Context)) (stop func()) {
-	ctx, cancel := context.WithCancel(life)
+func background(lifetime context.Context, f func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(lifetime)
 	var wg sync.WaitGroup
 	wg.Go(func() { f(ctx) })
 	return func() {
@@ -79,7 +79,7 @@ func background(life context.Context, f func(context.Context)) (stop func()) {
 	}
 }
 
-func (m *Manager) beat(ctx context.Context, s *session) {
+func (m *Manager) sendHeartbeats(ctx context.Context, s *session) {
 	ticker := time.NewTicker(s.interval)
 	defer ticker.Stop()
 	for {
@@ -106,23 +106,24 @@ func (s *session) heartbeat() *weftv1.Heartbeat {
 	return &weftv1.Heartbeat{Session: s.id, Term: s.term, Position: s.position, Digest: uint64(s.digest), WeftVersion: host.Version()}
 }
 
-func (s *session) stand(position uint64, sum digest.Sum) {
+// setPosition sets what heartbeats say of the orders that the node has applied.
+func (s *session) setPosition(position uint64, sum digest.Sum) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.position, s.digest = position, sum
 }
 
-// admit notes a tracker's term, and reports whether none that was seen is higher.
-func (s *session) admit(term uint64) bool {
+// acceptTerm notes a tracker's term, and reports whether none that was seen is higher.
+func (s *session) acceptTerm(term uint64) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.term = max(s.term, term)
 	return term == s.term
 }
 
-// insist repeats a request until it succeeds, the session is stale or ctx ends. Any other refusal is
+// callUntilStale repeats a request until it succeeds, the session is stale or ctx ends. Any other refusal is
 // a fault in Weft, and no reason to kill containers.
-func (m *Manager) insist(ctx context.Context, op string, request proto.Message, reply rpc.Reply) error {
+func (m *Manager) callUntilStale(ctx context.Context, op string, request proto.Message, reply rpc.Reply) error {
 	for tries := 0; ; tries++ {
 		err := m.link.Call(ctx, op, request, reply)
 		if err == nil || errors.Is(err, apierr.Stale) || ctx.Err() != nil {

@@ -2,8 +2,8 @@ package account
 
 import "errors"
 
-// firstPlain is the least id of a person's account.
-const firstPlain = 501
+// firstRegularID is the least id of a person's account.
+const firstRegularID = 501
 
 func (Account) impersonate(func() error) error {
 	return errors.New("on macOS a node cannot run tasks as other users; start it as a plain user")

@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// firstPlain is the least id of a person's account, as login.defs has it.
-const firstPlain = 1000
+// firstRegularID is the least id of a person's account, as login.defs has it.
+const firstRegularID = 1000
 
 // sameID leaves an id as it is.
 const sameID = ^uintptr(0)

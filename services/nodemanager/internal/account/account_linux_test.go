@@ -41,7 +41,7 @@ func TestAnAccountHasNoneOfRootsPowers(t *testing.T) {
 	if err := errors.Join(os.Chmod(filepath.Dir(dir), 0o711), os.Chmod(dir, 0o711), os.WriteFile(private, nil, 0o700)); err != nil { //nolint:gosec // a program
 		t.Fatal(err)
 	}
-	err := Stranger().Do(func() error {
+	err := Nobody().Do(func() error {
 		var held [2]unix.CapUserData
 		if err := errors.Join(unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &held[0]), lackFaccessat2()); err != nil {
 			return err
@@ -62,7 +62,7 @@ func TestAnAccountHasNoneOfRootsPowers(t *testing.T) {
 }
 
 func TestAManagerThatIsNotRootMustBeToldToRunContainersAsItself(t *testing.T) {
-	plain := Stranger()
+	plain := Nobody()
 	if os.Geteuid() != 0 {
 		plain = Self()
 	}

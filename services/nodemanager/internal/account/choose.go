@@ -26,9 +26,9 @@ const (
 	rememberFor = 30 * time.Second
 
 	// A lookup that has failed is repeated after lookupPause. An account that has gone, though every directory service
-	// answers, is waited for as long as missingPatience: some say that they know nobody while they are down.
-	lookupPause     = time.Second
-	missingPatience = 2 * time.Minute
+	// answers, is waited for as long as missingTimeout: some say that they know nobody while they are down.
+	lookupPause    = time.Second
+	missingTimeout = 2 * time.Minute
 
 	directoryPause = 10 * time.Minute
 )
@@ -39,8 +39,8 @@ type outageError struct{ error }
 // errMissing is for a user who has had an account here, and so must never run as anybody else.
 var errMissing = errors.New("is no longer found")
 
-// Stranger has the rights that every account has.
-func Stranger() Account { return Account{Name: "nobody", UID: nobodyID, GID: nobodyID} }
+// Nobody has the rights that every account has.
+func Nobody() Account { return Account{Name: "nobody", UID: nobodyID, GID: nobodyID} }
 
 // Chooser gives each submitter an account. Several goroutines may use it at once.
 //
@@ -55,7 +55,7 @@ type Chooser struct {
 	log      *zap.Logger
 	lookups  singleflight.Group
 
-	recording  sync.Mutex
+	ledgerMu   sync.Mutex
 	ledgerFile string
 
 	mu      sync.Mutex
@@ -114,13 +114,13 @@ func (c *Chooser) For(ctx context.Context, user ids.User) (Account, error) {
 	var outage error
 	defer func() { c.noteWait(outage, nil) }()
 	for began := time.Now(); ; {
-		chosen, was := c.remember(ctx, user), outage
+		chosen, was := c.chooseCached(ctx, user), outage
 		outage = nil
 		if errors.As(chosen.err, new(outageError)) {
 			outage, began = chosen.err, time.Now()
 		}
 		c.noteWait(was, outage)
-		if outage == nil && (!errors.Is(chosen.err, errMissing) || time.Since(began) >= missingPatience) {
+		if outage == nil && (!errors.Is(chosen.err, errMissing) || time.Since(began) >= missingTimeout) {
 			return chosen.Account, chosen.err
 		}
 		if err := retry.Pause(ctx, lookupPause); err != nil {
@@ -152,8 +152,8 @@ func (c *Chooser) Problem() string {
 	return "containers wait for their accounts: " + c.outage.Error()
 }
 
-// remember makes one lookup for all the containers of a user that start together.
-func (c *Chooser) remember(ctx context.Context, user ids.User) choice {
+// chooseCached makes one lookup for all the containers of a user that start together.
+func (c *Chooser) chooseCached(ctx context.Context, user ids.User) choice {
 	c.mu.Lock()
 	last := c.known[user]
 	c.mu.Unlock()
@@ -183,12 +183,12 @@ func (c *Chooser) remember(ctx context.Context, user ids.User) choice {
 func (c *Chooser) choose(ctx context.Context, user ids.User) (Account, error) {
 	if c.runAs == config.RunAsSubmitter {
 		account, found, err := c.find(ctx, string(user))
-		if err != nil || found && account.UID >= firstPlain && (account.UID < firstReserved || account.UID > lastReserved) {
+		if err != nil || found && account.UID >= firstRegularID && (account.UID < firstReserved || account.UID > lastReserved) {
 			return account, err
 		}
 	}
 	var id uint32
-	err := c.record(func(l *ledger) (err error) {
+	err := c.withLedger(func(l *ledger) (err error) {
 		id, err = c.ids.idOf(user, l)
 		return err
 	})
@@ -212,7 +212,7 @@ func (c *Chooser) find(ctx context.Context, name string) (Account, bool, error) 
 	if err != nil {
 		return Account{}, false, outageError{err}
 	}
-	return account, found, c.record(func(l *ledger) error {
+	return account, found, c.withLedger(func(l *ledger) error {
 		if found {
 			return l.add(hadAccount, ids.Token(name))
 		}
@@ -227,8 +227,8 @@ func (c *Chooser) find(ctx context.Context, name string) (Account, bool, error) 
 // as sss is on many systems.
 func (c *Chooser) checkDirectories(ctx context.Context) error {
 	for _, source := range directories(c.nsswitch) {
-		up := answers(ctx, source)
-		err := c.record(func(l *ledger) error {
+		up := directoryIsUp(ctx, source)
+		err := c.withLedger(func(l *ledger) error {
 			if up {
 				return l.add(answered, source)
 			}
@@ -244,8 +244,8 @@ func (c *Chooser) checkDirectories(ctx context.Context) error {
 	return nil
 }
 
-// NoteDirectories records which directory services are up, now and then, until ctx ends.
-func (c *Chooser) NoteDirectories(ctx context.Context) {
+// WatchDirectories records which directory services are up, now and then, until ctx ends.
+func (c *Chooser) WatchDirectories(ctx context.Context) {
 	for c.runAs == config.RunAsSubmitter && len(directories(c.nsswitch)) > 0 {
 		_ = c.checkDirectories(ctx) // whoever needs an account finds out
 		if retry.Pause(ctx, directoryPause) != nil {
@@ -254,9 +254,9 @@ func (c *Chooser) NoteDirectories(ctx context.Context) {
 	}
 }
 
-func (c *Chooser) record(use func(*ledger) error) error {
-	c.recording.Lock()
-	defer c.recording.Unlock()
+func (c *Chooser) withLedger(use func(*ledger) error) error {
+	c.ledgerMu.Lock()
+	defer c.ledgerMu.Unlock()
 	l, err := readLedger(c.ledgerFile)
 	if err != nil {
 		return err

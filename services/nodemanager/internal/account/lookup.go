@@ -60,10 +60,10 @@ func directories(nsswitch string) []string {
 	})
 }
 
-// answers reports whether a directory service is up. A lookup of a user cannot tell: id and getent say the same of one
+// directoryIsUp reports whether a directory service is up. A lookup of a user cannot tell: id and getent say the same of one
 // who does not exist as of a service that is down. So it asks for root, whom /etc/passwd always has, with the rule
 // that a service that is unavailable ends the search.
-func answers(ctx context.Context, source string) bool {
+func directoryIsUp(ctx context.Context, source string) bool {
 	_, _, err := command(ctx, "getent", "-s", "passwd:"+source+" [UNAVAIL=return TRYAGAIN=return] files", "passwd", "root")
 	return err == nil
 }

@@ -40,7 +40,7 @@ func (l Limits) read(ctx context.Context, from io.ReaderAt, size int64, visit vi
 		return damaged(err)
 	}
 	// Headers and padding can be a bomb too, though they never reach the disk.
-	stream := &bounded{ctx: ctx, from: unzipped, left: l.Bytes + int64(l.Entries)*4<<10 + int64(l.Names), past: l.tooLarge()}
+	stream := &limitedReader{ctx: ctx, from: unzipped, left: l.Bytes + int64(l.Entries)*4<<10 + int64(l.Names), exceeded: l.tooLarge()}
 	if err := readTar(stream, visit); err != nil {
 		return err
 	}
@@ -75,7 +75,7 @@ func readTar(from io.Reader, visit visitor) error {
 
 func (l Limits) readZip(from io.ReaderAt, size int64, visit visitor) error {
 	// The whole list of entries is read into memory first.
-	list := &boundedAt{from: from, left: int64(l.Names) + 128<<10, past: l.tooMany()}
+	list := &limitedReaderAt{from: from, left: int64(l.Names) + 128<<10, exceeded: l.tooMany()}
 	archive, err := zip.NewReader(list, size)
 	if err != nil {
 		return damaged(err)
@@ -131,34 +131,36 @@ func damaged(err error) error {
 	return fmt.Errorf("it is damaged or cut short: %w", err)
 }
 
-// bounded fails with past if there are more than left bytes, and as soon as ctx ends.
-type bounded struct {
-	ctx  context.Context //nolint:containedctx // Read takes none
-	from io.Reader
-	left int64
-	past error
+// limitedReader fails with exceeded if there are more than left bytes, and as soon as ctx ends.
+type limitedReader struct {
+	ctx      context.Context //nolint:containedctx // Read takes none
+	from     io.Reader
+	left     int64
+	exceeded error
 }
 
-func (b *bounded) Read(p []byte) (int, error) {
+func (b *limitedReader) Read(p []byte) (int, error) {
 	if err := b.ctx.Err(); err != nil {
 		return 0, err
 	}
 	n, err := b.from.Read(p)
-	if b.left -= int64(n); b.left < 0 {
-		return 0, b.past
+	b.left -= int64(n)
+	if b.left < 0 {
+		return 0, b.exceeded
 	}
 	return n, err
 }
 
-type boundedAt struct {
-	from io.ReaderAt
-	left int64
-	past error
+type limitedReaderAt struct {
+	from     io.ReaderAt
+	left     int64
+	exceeded error
 }
 
-func (b *boundedAt) ReadAt(p []byte, offset int64) (int, error) {
-	if b.left -= int64(len(p)); b.left < 0 {
-		return 0, b.past
+func (b *limitedReaderAt) ReadAt(p []byte, offset int64) (int, error) {
+	b.left -= int64(len(p))
+	if b.left < 0 {
+		return 0, b.exceeded
 	}
 	return b.from.ReadAt(p, offset)
 }

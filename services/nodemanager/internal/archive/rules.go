@@ -18,8 +18,8 @@ type Limits struct {
 	Names   int // the bytes of all names, which are held in memory
 }
 
-// Stated are the limits in the manual.
-var Stated = Limits{Bytes: 16 << 30, Entries: 200_000, Names: 32 << 20}
+// DefaultLimits are the limits in the manual.
+var DefaultLimits = Limits{Bytes: 16 << 30, Entries: 200_000, Names: 32 << 20}
 
 // maxPath is what Linux allows.
 const maxPath = 4095
@@ -53,7 +53,7 @@ func (l Limits) walk(ctx context.Context, from io.ReaderAt, size int64, visit vi
 		if err := cmp.Or(ctx.Err(), err); err != nil {
 			return err
 		}
-		return t.add(entry, &bounded{ctx: ctx, from: content, left: entry.Size, past: refuse(h.Name, "is larger than it says")})
+		return t.add(entry, &limitedReader{ctx: ctx, from: content, left: entry.Size, exceeded: refuse(h.Name, "is larger than it says")})
 	})
 }
 
@@ -74,14 +74,17 @@ func (t *tree) admit(h *tar.Header) (*tar.Header, error) {
 	case tar.TypeSymlink:
 		entry.Linkname = h.Linkname
 	case tar.TypeLink:
-		if entry.Linkname = path.Clean(h.Linkname); t.kinds[entry.Linkname] != tar.TypeReg {
+		entry.Linkname = path.Clean(h.Linkname)
+		if t.kinds[entry.Linkname] != tar.TypeReg {
 			return nil, refuse(h.Name, "is a hard link to something other than an earlier file")
 		}
 	case tar.TypeReg:
-		if entry.Size = h.Size; h.Size > t.limits.Bytes-t.used.Bytes {
+		entry.Size = h.Size
+		if h.Size > t.limits.Bytes-t.used.Bytes {
 			return nil, t.limits.tooLarge()
 		}
-		if t.used.Bytes += h.Size; h.Mode&0o111 != 0 {
+		t.used.Bytes += h.Size
+		if h.Mode&0o111 != 0 {
 			entry.Mode = 0o755
 		}
 	default:
@@ -92,7 +95,8 @@ func (t *tree) admit(h *tar.Header) (*tar.Header, error) {
 
 func (t *tree) add(entry *tar.Header, content io.Reader) error {
 	t.used.Entries++
-	if t.used.Names += len(entry.Name); t.used.Entries > t.limits.Entries || t.used.Names > t.limits.Names {
+	t.used.Names += len(entry.Name)
+	if t.used.Entries > t.limits.Entries || t.used.Names > t.limits.Names {
 		return t.limits.tooMany()
 	}
 	earlier, repeated := t.kinds[entry.Name]
@@ -112,7 +116,8 @@ func (t *tree) add(entry *tar.Header, content io.Reader) error {
 	} else if kind != tar.TypeDir {
 		return refuse(entry.Name, "lies beneath a link or a file")
 	}
-	if t.kinds[entry.Name] = entry.Typeflag; entry.Typeflag == tar.TypeLink {
+	t.kinds[entry.Name] = entry.Typeflag
+	if entry.Typeflag == tar.TypeLink {
 		t.kinds[entry.Name] = tar.TypeReg
 	}
 	return t.visit(entry, content)

@@ -2,7 +2,7 @@ package confine
 
 import "errors"
 
-func openCgroups(string) (*Pen, error) { return nil, errors.New("macOS has no cgroups") }
+func openCgroups(string) (*Manager, error) { return nil, errors.New("macOS has no cgroups") }
 
 // Delegated is false where there are no cgroups.
 func Delegated() bool { return false }

@@ -21,18 +21,18 @@ import (
 	"github.com/weftrm/weft/shared/resource"
 )
 
-// boxPrefix starts the name of each box's cgroup. Boxes lie directly beneath the process's own cgroup:
-// a level for the pen would be left behind by a process that is killed while it has no container.
-const boxPrefix = "weft-box-"
+// groupPrefix starts the name of each group's cgroup. Groups lie directly beneath the process's own cgroup:
+// a level for the Manager would be left behind by a process that is killed while it has no container.
+const groupPrefix = "weft-box-"
 
-// killPatience bounds the wait for a process that is stuck in the kernel.
-const killPatience = 10 * time.Second
+// killTimeout bounds the wait for a process that is stuck in the kernel.
+const killTimeout = 10 * time.Second
 
 // Delegated reports whether systemd has given this process's cgroup to it. It marks such a cgroup and, if the unit
 // belongs to a plain account, makes that the owner.
 func Delegated() bool {
 	own := cgroup.Own()
-	dir := string(unitGroup(cmp.Or(own.Unified.Dir, own.V1["name=systemd"].Dir)))
+	dir := string(unitCgroup(cmp.Or(own.Unified.Dir, own.V1["name=systemd"].Dir)))
 	for _, mark := range []string{"user.delegate", "trusted.delegate"} {
 		if _, err := unix.Getxattr(dir, mark, nil); err == nil {
 			return true
@@ -42,22 +42,22 @@ func Delegated() bool {
 	return unix.Stat(dir, &unit) == nil && unix.Stat(filepath.Dir(dir), &slice) == nil && int(unit.Uid) == os.Geteuid() && slice.Uid != unit.Uid
 }
 
-func openCgroups(name string) (*Pen, error) {
+func openCgroups(name string) (*Manager, error) {
 	own := cgroup.Own()
-	boxName := func(id ids.Container) string { return boxPrefix + url.PathEscape(name) + "-" + id.String() }
+	groupName := func(id ids.Container) string { return groupPrefix + url.PathEscape(name) + "-" + id.String() }
 	base, whyNot2 := delegate(own.Unified.Dir)
 	if whyNot2 == nil {
-		return tryPen("cgroups v2", func(id ids.Container) (fence, error) { return newV2(filepath.Join(base, boxName(id))) })
+		return newTestedManager("cgroups v2", func(id ids.Container) (backend, error) { return newV2(filepath.Join(base, groupName(id))) })
 	}
 	if _, ok := own.V1["memory"]; !ok {
 		return nil, fmt.Errorf("cgroups v2: %w", whyNot2)
 	}
-	return tryPen("cgroups v1", func(id ids.Container) (fence, error) { return newV1(own.V1, boxName(id)) })
+	return newTestedManager("cgroups v1", func(id ids.Container) (backend, error) { return newV1(own.V1, groupName(id)) })
 }
 
-// tryPen proves with one box that the method works, so that no container is the first to find out.
-func tryPen(method string, newFence func(ids.Container) (fence, error)) (*Pen, error) {
-	f, err := newFence(ids.Container{})
+// newTestedManager proves with one group that the method works, so that no container is the first to find out.
+func newTestedManager(method string, newBackend func(ids.Container) (backend, error)) (*Manager, error) {
+	f, err := newBackend(ids.Container{})
 	if err == nil {
 		defer f.close()
 		err = f.limit(Limits{Memory: resource.GiB, Cores: resource.Core, Processes: 100})
@@ -74,29 +74,29 @@ func tryPen(method string, newFence func(ids.Container) (fence, error)) (*Pen, e
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", method, err)
 	}
-	return &Pen{method: method, newFence: newFence, look: func() {}, boxes: map[*Box]bool{}}, nil
+	return &Manager{method: method, newBackend: newBackend, refresh: func() {}, groups: map[*Group]bool{}}, nil
 }
 
-// Kill ends the processes of a box whose pen is gone, and removes the box.
+// Kill ends the processes of a group whose Manager is gone, and removes the group.
 func Kill(ref string) {
 	for dir := range strings.SplitSeq(ref, "\n") {
-		if !strings.HasPrefix(filepath.Base(dir), boxPrefix) {
+		if !strings.HasPrefix(filepath.Base(dir), groupPrefix) {
 			continue
 		}
-		for end := time.Now().Add(killPatience); time.Now().Before(end); time.Sleep(time.Millisecond) {
-			if !group(dir).signal(syscall.SIGKILL) {
+		for end := time.Now().Add(killTimeout); time.Now().Before(end); time.Sleep(time.Millisecond) {
+			if !cgroupDir(dir).signal(syscall.SIGKILL) {
 				break
 			}
 		}
-		group(dir).remove()
+		cgroupDir(dir).remove()
 	}
 }
 
-// group is the folder of a cgroup.
-type group string
+// cgroupDir is the folder of a cgroup.
+type cgroupDir string
 
 // set does without package os, which would add each of these files to the poller and take it out again.
-func (g group) set(file string, value any) error {
+func (g cgroupDir) set(file string, value any) error {
 	path := string(g) + "/" + file
 	fd, err := unix.Open(path, unix.O_WRONLY|unix.O_CLOEXEC, 0)
 	if err == nil {
@@ -112,12 +112,12 @@ func (g group) set(file string, value any) error {
 }
 
 // words is empty for a file that this kernel lacks.
-func (g group) words(file string) []string {
+func (g cgroupDir) words(file string) []string {
 	return strings.Fields(proc.ReadFile(string(g) + "/" + file))
 }
 
 // number reads the value of a key or, with no key, the file's only value. It is 0 if there is none.
-func (g group) number(file, key string) int64 {
+func (g cgroupDir) number(file, key string) int64 {
 	words := append([]string{""}, g.words(file)...)
 	i := slices.Index(words, key) + 1
 	if i == 0 || i == len(words) {
@@ -127,8 +127,8 @@ func (g group) number(file, key string) int64 {
 	return n
 }
 
-// processes leaves out this one, whose thread visits to fork, and those of other pid namespaces, which read as 0.
-func (g group) processes() (pids []int) {
+// processes leaves out this one, one of whose threads enters to fork, and those of other pid namespaces, which read as 0.
+func (g cgroupDir) processes() (pids []int) {
 	for _, word := range g.words("cgroup.procs") {
 		if pid, _ := strconv.Atoi(word); pid > 0 && pid != os.Getpid() {
 			pids = append(pids, pid)
@@ -138,7 +138,7 @@ func (g group) processes() (pids []int) {
 }
 
 // children are the cgroups that a task with the rights has made, such as one that is itself a node.
-func (g group) children() (groups []group) {
+func (g cgroupDir) children() (dirs []cgroupDir) {
 	var stat unix.Stat_t
 	if unix.Stat(string(g), &stat) != nil || stat.Nlink <= 2 {
 		return nil
@@ -146,14 +146,14 @@ func (g group) children() (groups []group) {
 	entries, _ := os.ReadDir(string(g)) // it may have just been removed
 	for _, entry := range entries {
 		if entry.IsDir() {
-			groups = append(groups, g+"/"+group(entry.Name()))
+			dirs = append(dirs, g+"/"+cgroupDir(entry.Name()))
 		}
 	}
-	return groups
+	return dirs
 }
 
 // allProcesses includes those of the cgroups beneath.
-func (g group) allProcesses() []int {
+func (g cgroupDir) allProcesses() []int {
 	pids := g.processes()
 	for _, child := range g.children() {
 		pids = append(pids, child.allProcesses()...)
@@ -161,10 +161,10 @@ func (g group) allProcesses() []int {
 	return pids
 }
 
-func (g group) signal(s syscall.Signal) bool { return signalAll(g.allProcesses(), s) }
+func (g cgroupDir) signal(s syscall.Signal) bool { return signalAll(g.allProcesses(), s) }
 
 // remove waits a little, since a process leaves the list of its cgroup before it lets go of it.
-func (g group) remove() {
+func (g cgroupDir) remove() {
 	for pause := time.Millisecond; errors.Is(unix.Rmdir(string(g)), unix.EBUSY) && pause < time.Second; pause *= 2 {
 		for _, child := range g.children() {
 			child.remove()
@@ -173,8 +173,8 @@ func (g group) remove() {
 	}
 }
 
-// orElse gives a limit as the kernel takes it.
-func orElse(limit int64, none string) any {
+// limitValue gives a limit as the kernel takes it.
+func limitValue(limit int64, none string) any {
 	if limit == 0 {
 		return none
 	}

@@ -18,10 +18,10 @@ import (
 	"github.com/weftrm/weft/shared/resource"
 )
 
-// Memory is looked at this often, or less on a machine where that would take a twentieth of a core.
+// Memory is polled this often, or less on a machine where that would take a twentieth of a core.
 const (
-	patrolPause = 100 * time.Millisecond
-	patrolShare = 20
+	pollInterval  = 100 * time.Millisecond
+	pollCostRatio = 20
 )
 
 // Limits bound a container. One that is zero does not.
@@ -41,11 +41,11 @@ type Usage struct {
 // A Fork starts a process in a session of its own. It adds to attr whatever else it needs.
 type Fork = func(attr *syscall.SysProcAttr) (pid int, err error)
 
-// A fence is one method's hold on one container. Its Box makes one call at a time.
-type fence interface {
+// A backend confines one container by one method: cgroups v2, cgroups v1 or the watcher. Its Group makes one call at a time.
+type backend interface {
 	start(Fork) (pid int, err error)
 	limit(Limits) error
-	weigh(resource.Cores) error // a part of limit
+	setWeight(resource.Cores) error // a part of limit
 	signal(syscall.Signal) (found bool)
 	allProcesses() []int // as of the last signal
 	overLimit() bool
@@ -53,187 +53,187 @@ type fence interface {
 	ref() string
 }
 
-// An oomNotifier is a fence that need not wait for the next look to learn that it is out of memory.
+// An oomNotifier is a backend that need not wait for the next poll to learn that it is out of memory.
 type oomNotifier interface{ onOOM(over func() bool) }
 
-// Pen makes the boxes of one process.
-type Pen struct {
-	method   string
-	newFence func(ids.Container) (fence, error)
-	look     func() // comes before each round of overLimit
+// Manager makes a [Group] for each container of a keeper, and polls their memory.
+type Manager struct {
+	method     string
+	newBackend func(ids.Container) (backend, error)
+	refresh    func() // comes before each poll
 
 	guardsDevices bool
 
-	mu         sync.Mutex
-	boxes      map[*Box]bool
-	patrolling bool
+	mu      sync.Mutex
+	groups  map[*Group]bool
+	polling bool
 }
 
-// Open returns a pen that uses cgroups v2, or else v1, or else the watcher. The name sets its cgroups
-// apart from those of other pens. A pen with no open box holds nothing, so it needs no closing.
-func Open(name string) *Pen {
-	pen, err := openCgroups(name)
+// Open returns a Manager that uses cgroups v2, or else v1, or else the watcher. The name sets its cgroups
+// apart from those of other Managers. A Manager with no open group holds nothing, so it needs no closing.
+func Open(name string) *Manager {
+	manager, err := openCgroups(name)
 	if err != nil {
 		return Watch(err.Error())
 	}
-	return pen
+	return manager
 }
 
-// Method says how the pen confines, and why if it is not with cgroups.
-func (p *Pen) Method() string { return p.method }
+// Method says how the Manager confines, and why if it is not with cgroups.
+func (m *Manager) Method() string { return m.method }
 
-// Cores returns the sum of its boxes' cores.
-func (p *Pen) Cores() (sum resource.Cores) {
-	p.mu.Lock()
-	boxes := slices.Collect(maps.Keys(p.boxes))
-	p.mu.Unlock()
-	for _, b := range boxes {
-		b.mu.Lock()
-		sum += b.cores
-		b.mu.Unlock()
+// Cores returns the sum of its groups' cores.
+func (m *Manager) Cores() (sum resource.Cores) {
+	m.mu.Lock()
+	groups := slices.Collect(maps.Keys(m.groups))
+	m.mu.Unlock()
+	for _, g := range groups {
+		g.mu.Lock()
+		sum += g.cores
+		g.mu.Unlock()
 	}
 	return sum
 }
 
-// New makes an empty box, which the caller must close.
-func (p *Pen) New(id ids.Container, l Limits) (*Box, error) {
-	f, err := p.newFence(id)
+// New makes an empty group, which the caller must close.
+func (m *Manager) New(id ids.Container, l Limits) (*Group, error) {
+	b, err := m.newBackend(id)
 	if err != nil {
 		return nil, fmt.Errorf("make its cgroup: %w", err)
 	}
-	return p.newBox(f, l)
+	return m.newGroup(b, l)
 }
 
-func (p *Pen) newBox(f fence, l Limits) (*Box, error) {
-	b := &Box{pen: p, fence: f, over: make(chan struct{})}
-	if err := b.Resize(l); err != nil {
-		f.close()
+func (m *Manager) newGroup(b backend, l Limits) (*Group, error) {
+	g := &Group{manager: m, backend: b, over: make(chan struct{})}
+	if err := g.Resize(l); err != nil {
+		b.close()
 		return nil, err
 	}
-	if notifier, ok := f.(oomNotifier); ok && l.Memory != 0 {
-		notifier.onOOM(b.check)
+	if notifier, ok := b.(oomNotifier); ok && l.Memory != 0 {
+		notifier.onOOM(g.check)
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.boxes[b] = true
-	if !p.patrolling {
-		p.patrolling = true
-		go p.patrol()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.groups[g] = true
+	if !m.polling {
+		m.polling = true
+		go m.pollMemory()
 	}
-	return b, nil
+	return g, nil
 }
 
-// patrol runs for as long as there are boxes.
-func (p *Pen) patrol() {
-	for pause := patrolPause; ; {
+// pollMemory runs for as long as there are groups.
+func (m *Manager) pollMemory() {
+	for pause := pollInterval; ; {
 		time.Sleep(pause)
-		p.mu.Lock()
-		boxes := slices.Collect(maps.Keys(p.boxes))
-		p.patrolling = len(boxes) > 0
-		p.mu.Unlock()
-		if len(boxes) == 0 {
+		m.mu.Lock()
+		groups := slices.Collect(maps.Keys(m.groups))
+		m.polling = len(groups) > 0
+		m.mu.Unlock()
+		if len(groups) == 0 {
 			return
 		}
 		began := time.Now()
-		p.look()
-		for _, b := range boxes {
-			b.check()
+		m.refresh()
+		for _, g := range groups {
+			g.check()
 		}
-		pause = min(max(patrolPause, patrolShare*time.Since(began)), 10*patrolPause)
+		pause = min(max(pollInterval, pollCostRatio*time.Since(began)), 10*pollInterval)
 	}
 }
 
-// Box holds the processes of one container. Several goroutines may use it at once.
-type Box struct {
-	pen  *Pen
-	over chan struct{}
+// Group holds the processes of one container. Several goroutines may use it at once.
+type Group struct {
+	manager *Manager
+	over    chan struct{}
 
-	mu     sync.Mutex
-	fence  fence
-	cores  resource.Cores
-	closed bool
-	usage  Usage
+	mu      sync.Mutex
+	backend backend
+	cores   resource.Cores
+	closed  bool
+	usage   Usage
 }
 
 // Start calls fork, whose process is inside from its first instruction. Fork must not leave its
 // goroutine, which need not be the caller's.
-func (b *Box) Start(fork Fork) (pid int, err error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.cores > 0 && b.cores < resource.Core {
+func (g *Group) Start(fork Fork) (pid int, err error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.cores > 0 && g.cores < resource.Core {
 		// Until exec the child holds up this whole process, which a small weight would starve on a busy machine.
-		if err := b.fence.weigh(resource.Core); err != nil {
+		if err := g.backend.setWeight(resource.Core); err != nil {
 			return 0, err
 		}
-		defer b.fence.weigh(b.cores) //nolint:errcheck // the same write has just worked
+		defer g.backend.setWeight(g.cores) //nolint:errcheck // the same write has just worked
 	}
-	return b.fence.start(fork)
+	return g.backend.start(fork)
 }
 
-// Resize changes the limits. A box that cannot give up enough memory is then over its limit.
-func (b *Box) Resize(l Limits) error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.closed {
+// Resize changes the limits. A group that cannot give up enough memory is then over its limit.
+func (g *Group) Resize(l Limits) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.closed {
 		return nil
 	}
-	b.cores = l.Cores
-	if err := b.fence.limit(l); err != nil {
+	g.cores = l.Cores
+	if err := g.backend.limit(l); err != nil {
 		return fmt.Errorf("set its limits: %w", err)
 	}
 	return nil
 }
 
-// Signal sends s to every process of the box, waking any that is suspended, and reports whether there was one.
+// Signal sends s to every process of the group, waking any that is suspended, and reports whether there was one.
 // Zombies do not count, and 0 only asks. A process that is forked meanwhile may be missed, so repeat SIGKILL
 // until there is none.
-func (b *Box) Signal(s syscall.Signal) (found bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return !b.closed && b.fence.signal(s)
+func (g *Group) Signal(s syscall.Signal) (found bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return !g.closed && g.backend.signal(s)
 }
 
-// Processes returns the ids of those that [Box.Signal] has just found.
-func (b *Box) Processes() []int {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.fence.allProcesses()
+// Processes returns the ids of those that [Group.Signal] has just found.
+func (g *Group) Processes() []int {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.backend.allProcesses()
 }
 
-// OverLimit is closed once the box has passed its memory limit. The caller then kills what is left.
-func (b *Box) OverLimit() <-chan struct{} { return b.over }
+// OverLimit is closed once the group has passed its memory limit. The caller then kills what is left.
+func (g *Group) OverLimit() <-chan struct{} { return g.over }
 
-// check kills a box that has passed its memory limit, and reports whether there is no more to look for.
-func (b *Box) check() (done bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if !b.closed && !b.usage.OverLimit && b.fence.overLimit() {
-		b.usage.OverLimit = true
-		close(b.over)
-		b.fence.signal(syscall.SIGKILL)
+// check kills a group that has passed its memory limit, and reports whether it needs no more checks.
+func (g *Group) check() (done bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !g.closed && !g.usage.OverLimit && g.backend.overLimit() {
+		g.usage.OverLimit = true
+		close(g.over)
+		g.backend.signal(syscall.SIGKILL)
 	}
-	return b.closed || b.usage.OverLimit
+	return g.closed || g.usage.OverLimit
 }
 
-// Close removes the box, which must be empty, and returns what it used.
-func (b *Box) Close() Usage {
-	b.check()
-	b.pen.mu.Lock()
-	delete(b.pen.boxes, b)
-	b.pen.mu.Unlock()
+// Close removes the group, which must be empty, and returns what it used.
+func (g *Group) Close() Usage {
+	g.check()
+	g.manager.mu.Lock()
+	delete(g.manager.groups, g)
+	g.manager.mu.Unlock()
 
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if !b.closed {
-		b.closed = true
-		used := b.fence.close()
-		b.usage.PeakMemory, b.usage.CPU = used.PeakMemory, used.CPU
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !g.closed {
+		g.closed = true
+		used := g.backend.close()
+		g.usage.PeakMemory, g.usage.CPU = used.PeakMemory, used.CPU
 	}
-	return b.usage
+	return g.usage
 }
 
-// Ref names the box to [Kill]. It is empty under the watcher, whose knowledge ends with its process.
-func (b *Box) Ref() string { return b.fence.ref() }
+// Ref names the group's cgroups, for [Kill] in another process. It is empty under the watcher.
+func (g *Group) Ref() string { return g.backend.ref() }
 
 // Shares returns the weight of so many cores as cgroups v1 and Docker count it.
 func Shares(cores resource.Cores) int64 { return weight(cores, 1024, 2, 1<<18) }

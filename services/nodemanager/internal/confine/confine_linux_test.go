@@ -22,8 +22,8 @@ func becomeReaper() { must(unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)) 
 
 const escape = `(setsid sh -c 'echo $$ > daemon; exec sleep 600' &); (env -i sh -c 'echo $$ > bare; exec sleep 600' &)`
 
-func testNothingEscapes(t *testing.T, pen *Pen) {
-	k, other := run(t, pen, Limits{}, escape), run(t, pen, Limits{}, escape)
+func testNothingEscapes(t *testing.T, manager *Manager) {
+	k, other := run(t, manager, Limits{}, escape), run(t, manager, Limits{}, escape)
 	k.wait()
 	pids, spared := []int{k.awaitPid("daemon"), k.awaitPid("bare")}, other.awaitPid("daemon")
 	if !k.Signal(0) {
@@ -50,34 +50,34 @@ func wantGone(t *testing.T, ref string) {
 func TestNothingEscapes(t *testing.T) { bothWays(t, testNothingEscapes) }
 
 func TestAStrayEndsWithTheLastThatItMayBelongTo(t *testing.T) {
-	pen := Watch("a test")
-	k := run(t, pen, Limits{}, `(env -i setsid sh -c 'echo $$ > stray; exec sleep 600' &)`)
+	manager := Watch("a test")
+	k := run(t, manager, Limits{}, `(env -i setsid sh -c 'echo $$ > stray; exec sleep 600' &)`)
 	pid := k.awaitPid("stray")
-	if pen.look(); !alive(pid) {
+	if manager.refresh(); !alive(pid) {
 		t.Fatal("it was killed while its container ran")
 	}
-	run(t, pen, Limits{}, `sleep 600`)
+	run(t, manager, Limits{}, `sleep 600`)
 	k.end()
 	waittest.Until(t, "it is killed", func() bool { return !alive(pid) })
 }
 
 func TestTheWatcherWaitsForAnOrphanThatIsChangingItsProgram(t *testing.T) {
-	pen := Watch("a test")
+	manager := Watch("a test")
 	for round := range 50 {
-		k := run(t, pen, Limits{}, `setsid sh -c '`+strings.Repeat("env ", 100)+`sleep 30 &'; exit`)
+		k := run(t, manager, Limits{}, `setsid sh -c '`+strings.Repeat("env ", 100)+`sleep 30 &'; exit`)
 		if k.wait(); !k.Signal(0) {
-			t.Errorf("in round %d the box seems empty", round)
+			t.Errorf("in round %d the group seems empty", round)
 		}
 		k.end()
 	}
 }
 
 func TestTheWatcherCountsSharedMemoryOnce(t *testing.T) {
-	pen := Watch("a test")
-	k := run(t, pen, Limits{Memory: 80 * resource.MiB}, `x=$(head -c 16000000 /dev/zero | tr '\0' x)
+	manager := Watch("a test")
+	k := run(t, manager, Limits{Memory: 80 * resource.MiB}, `x=$(head -c 16000000 /dev/zero | tr '\0' x)
 		for i in 1 2 3 4 5 6 7 8; do (sleep 600; :) & done; echo yes > ready; wait`)
 	k.await("ready")
-	pen.look()
+	manager.refresh()
 	if used := k.end(); used.OverLimit {
 		t.Errorf("it used %+v", used)
 	}
@@ -97,28 +97,28 @@ func TestProcessesAndCores(t *testing.T) {
 func weightOf(ref string) string {
 	var weights []string
 	for dir := range strings.SplitSeq(ref, "\n") {
-		weights = append(append(weights, group(dir).words("cpu.shares")...), group(dir).words("cpu.weight")...)
+		weights = append(append(weights, cgroupDir(dir).words("cpu.shares")...), cgroupDir(dir).words("cpu.weight")...)
 	}
 	return strings.Join(weights, " ")
 }
 
-func TestASmallBoxForksWithTheWeightOfACore(t *testing.T) {
-	box, err := cgroups(t).New(ids.Container{}, Limits{Cores: resource.Core / 2})
+func TestASmallGroupForksWithTheWeightOfACore(t *testing.T) {
+	group, err := cgroups(t).New(ids.Container{}, Limits{Cores: resource.Core / 2})
 	must(err)
-	defer box.Close()
+	defer group.Close()
 	var during string
-	pid, err := box.Start(func(attr *syscall.SysProcAttr) (int, error) {
-		during = weightOf(box.Ref())
+	pid, err := group.Start(func(attr *syscall.SysProcAttr) (int, error) {
+		during = weightOf(group.Ref())
 		return syscall.ForkExec("/bin/sh", []string{"sh", "-c", ""}, &syscall.ProcAttr{Sys: attr})
 	})
 	must(err)
 	_, _ = syscall.Wait4(pid, nil, 0, nil)
-	if got := during + " " + weightOf(box.Ref()); got != "1024 512" && got != "100 50" {
+	if got := during + " " + weightOf(group.Ref()); got != "1024 512" && got != "100 50" {
 		t.Errorf("its weights during and after the fork are %q", got)
 	}
 }
 
-func TestKillEndsWhatAPenHasLeft(t *testing.T) {
+func TestKillEndsWhatAManagerHasLeft(t *testing.T) {
 	k := run(t, cgroups(t), Limits{}, escape)
 	pid := k.awaitPid("daemon")
 	Kill(k.Ref())
@@ -127,7 +127,7 @@ func TestKillEndsWhatAPenHasLeft(t *testing.T) {
 }
 
 // unlimited is v2 as far as it goes on a machine whose controllers are all in v1.
-type unlimited struct{ fence }
+type unlimited struct{ backend }
 
 func (unlimited) limit(Limits) error { return nil }
 
@@ -136,15 +136,15 @@ func TestV2HoldsAndMeasures(t *testing.T) {
 	if own == "" {
 		t.Skip("cgroups v2 are not mounted")
 	}
-	pen, err := tryPen("v2", func(id ids.Container) (fence, error) {
-		f, err := newV2(filepath.Join(own, boxPrefix+strconv.Itoa(os.Getpid())+id.String()))
+	manager, err := newTestedManager("v2", func(id ids.Container) (backend, error) {
+		f, err := newV2(filepath.Join(own, groupPrefix+strconv.Itoa(os.Getpid())+id.String()))
 		return unlimited{f}, err
 	})
 	if err != nil {
 		t.Skip(err)
 	}
-	testNothingEscapes(t, pen)
-	k := run(t, pen, Limits{}, `"$0" fill`)
+	testNothingEscapes(t, manager)
+	k := run(t, manager, Limits{}, `"$0" fill`)
 	k.await("filled")
 	if used := k.end(); used.CPU < time.Millisecond {
 		t.Errorf("it used %+v", used)
@@ -153,8 +153,10 @@ func TestV2HoldsAndMeasures(t *testing.T) {
 
 // This shows only that we write and read what the kernel's manual says.
 func TestV2Files(t *testing.T) {
-	f := &v2{group: group(t.TempDir())}
-	write := func(file, text string) { must(os.WriteFile(filepath.Join(string(f.group), file), []byte(text), 0o600)) }
+	f := &v2{cgroupDir: cgroupDir(t.TempDir())}
+	write := func(file, text string) {
+		must(os.WriteFile(filepath.Join(string(f.cgroupDir), file), []byte(text), 0o600))
+	}
 	want := map[string]string{"memory.max": "268435456", "memory.swap.max": "0", "memory.oom.group": "1", "cpu.weight": "150", "pids.max": "max"}
 	for file := range want {
 		write(file, "")
@@ -182,10 +184,10 @@ func TestTheForkingThreadLeaves(t *testing.T) {
 	threads, _ := filepath.Glob("/proc/self/task/*/cgroup")
 	for _, thread := range threads {
 		if strings.Contains(proc.ReadFile(thread), lastID.String()) {
-			t.Errorf("%s is in the box", thread)
+			t.Errorf("%s is in the group", thread)
 		}
 	}
 	if !strings.Contains(proc.ReadFile("/proc/"+strconv.Itoa(k.pid)+"/cgroup"), lastID.String()) || !k.Signal(syscall.SIGKILL) {
-		t.Error("the task is not in the box")
+		t.Error("the task is not in the group")
 	}
 }

@@ -32,7 +32,7 @@ func TestMain(m *testing.M) {
 		runtime.KeepAlive(held)
 	}
 	becomeReaper()
-	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/weftrm/weft/services/nodemanager/internal/confine.(*Pen).patrol")) // it ends at its next round
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/weftrm/weft/services/nodemanager/internal/confine.(*Manager).pollMemory")) // it ends at its next round
 }
 
 func must(err error) {
@@ -41,24 +41,24 @@ func must(err error) {
 	}
 }
 
-func cgroups(t testing.TB) *Pen {
+func cgroups(t testing.TB) *Manager {
 	t.Helper()
-	pen, err := openCgroups(strconv.Itoa(os.Getpid()))
+	manager, err := openCgroups(strconv.Itoa(os.Getpid()))
 	if err != nil {
 		t.Skip("no cgroups here: ", err)
 	}
-	return pen
+	return manager
 }
 
 // bothWays is not parallel, since a process has only one watcher at a time.
-func bothWays(t *testing.T, test func(*testing.T, *Pen)) {
+func bothWays(t *testing.T, test func(*testing.T, *Manager)) {
 	t.Run("cgroups", func(t *testing.T) { test(t, cgroups(t)) })
 	t.Run("watcher", func(t *testing.T) { test(t, Watch("a test")) })
 }
 
-// task is a shell script in a box. Its $0 is this program.
+// task is a shell script in a group. Its $0 is this program.
 type task struct {
-	*Box
+	*Group
 	t   testing.TB
 	dir string
 	pid int
@@ -66,16 +66,16 @@ type task struct {
 
 var lastID ids.Container
 
-func run(t testing.TB, pen *Pen, l Limits, script string) *task {
+func run(t testing.TB, manager *Manager, l Limits, script string) *task {
 	t.Helper()
 	lastID.Number++
-	box, err := pen.New(lastID, l)
+	group, err := manager.New(lastID, l)
 	must(err)
 	self, err := os.Executable()
 	must(err)
-	k := &task{Box: box, t: t, dir: t.TempDir()}
+	k := &task{Group: group, t: t, dir: t.TempDir()}
 	env := []string{"PATH=" + os.Getenv("PATH"), markVariable + "=" + lastID.String()}
-	k.pid, err = box.Start(func(attr *syscall.SysProcAttr) (int, error) {
+	k.pid, err = group.Start(func(attr *syscall.SysProcAttr) (int, error) {
 		attr.Setsid = true
 		return syscall.ForkExec("/bin/sh", []string{"sh", "-c", "exec 2>errors; " + script, self}, &syscall.ProcAttr{Dir: k.dir, Env: env, Sys: attr})
 	})
@@ -87,7 +87,7 @@ func run(t testing.TB, pen *Pen, l Limits, script string) *task {
 func (k *task) wait() { _, _ = syscall.Wait4(k.pid, nil, 0, nil) }
 
 func (k *task) end() Usage {
-	waittest.Until(k.t, "the box is empty", func() bool { return !k.Signal(syscall.SIGKILL) })
+	waittest.Until(k.t, "the group is empty", func() bool { return !k.Signal(syscall.SIGKILL) })
 	k.wait()
 	return k.Close()
 }
@@ -123,9 +123,9 @@ func alive(pid int) bool {
 }
 
 func TestAChildPassesTheLimit(t *testing.T) {
-	bothWays(t, func(t *testing.T, pen *Pen) {
+	bothWays(t, func(t *testing.T, manager *Manager) {
 		const limit = ballast / 2
-		k, modest := run(t, pen, Limits{Memory: limit}, `("$0" fill &); sleep 600`), run(t, pen, Limits{Memory: limit}, `sleep 600`)
+		k, modest := run(t, manager, Limits{Memory: limit}, `("$0" fill &); sleep 600`), run(t, manager, Limits{Memory: limit}, `sleep 600`)
 		waittest.Until(t, "it is over its limit", k.over)
 		if used := k.end(); !used.OverLimit || used.PeakMemory < limit.Bytes()*7/8 {
 			t.Errorf("it used %+v", used)
@@ -137,12 +137,12 @@ func TestAChildPassesTheLimit(t *testing.T) {
 }
 
 func TestLimitsFollowResizes(t *testing.T) {
-	bothWays(t, func(t *testing.T, pen *Pen) {
-		k := run(t, pen, Limits{Memory: ballast / 2}, `until [ -e go ]; do sleep 0.01; done; "$0" fill`)
+	bothWays(t, func(t *testing.T, manager *Manager) {
+		k := run(t, manager, Limits{Memory: ballast / 2}, `until [ -e go ]; do sleep 0.01; done; "$0" fill`)
 		must(k.Resize(Limits{Memory: 8 * ballast}))
 		must(os.WriteFile(filepath.Join(k.dir, "go"), nil, 0o600))
 		k.await("filled")
-		pen.look()
+		manager.refresh()
 		if k.check(); k.over() {
 			t.Fatal("it is held to the limit that it had before it grew")
 		}
@@ -160,9 +160,9 @@ func TestNoScriptGoesOnWhenAnotherProcessIsSignalledFirst(t *testing.T) {
 		"a pipeline": `sleep 600 | (echo >&3; read -r line; : >next) &`,
 	} {
 		t.Run(name, func(t *testing.T) {
-			bothWays(t, func(t *testing.T, pen *Pen) {
+			bothWays(t, func(t *testing.T, manager *Manager) {
 				for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
-					k := run(t, pen, Limits{}, "mkfifo begun; for i in $(seq 50); do "+script+` done 3>begun &
+					k := run(t, manager, Limits{}, "mkfifo begun; for i in $(seq 50); do "+script+` done 3>begun &
 						head -n 50 begun >/dev/null; echo yes >ready; wait`)
 					k.await("ready")
 					k.Signal(signal)
@@ -181,8 +181,8 @@ func TestNoScriptGoesOnWhenAnotherProcessIsSignalledFirst(t *testing.T) {
 }
 
 func TestASuspendedScriptRunsItsTrap(t *testing.T) {
-	bothWays(t, func(t *testing.T, pen *Pen) {
-		k := run(t, pen, Limits{}, `trap 'echo yes >trapped; exit' TERM; sh -c 'kill -STOP $PPID; echo yes >ready; exec sleep 600'`)
+	bothWays(t, func(t *testing.T, manager *Manager) {
+		k := run(t, manager, Limits{}, `trap 'echo yes >trapped; exit' TERM; sh -c 'kill -STOP $PPID; echo yes >ready; exec sleep 600'`)
 		k.await("ready")
 		k.Signal(syscall.SIGTERM)
 		k.await("trapped")
@@ -212,39 +212,39 @@ func BenchmarkTrue(b *testing.B) {
 			reap(fork(&syscall.SysProcAttr{}))
 		}
 	})
-	for i, open := range []func(testing.TB) *Pen{cgroups, func(testing.TB) *Pen { return Watch("") }} {
+	for i, open := range []func(testing.TB) *Manager{cgroups, func(testing.TB) *Manager { return Watch("") }} {
 		b.Run([]string{"cgroups", "watcher"}[i], func(b *testing.B) {
-			for pen := open(b); b.Loop(); {
+			for manager := open(b); b.Loop(); {
 				lastID.Number++
-				box, err := pen.New(lastID, Limits{Memory: resource.GiB, Cores: resource.Core, Processes: 100})
+				group, err := manager.New(lastID, Limits{Memory: resource.GiB, Cores: resource.Core, Processes: 100})
 				must(err)
-				reap(box.Start(fork))
-				box.Signal(0)
-				box.Close()
+				reap(group.Start(fork))
+				group.Signal(0)
+				group.Close()
 			}
 		})
 	}
 }
 
-func TestBoxesThatAreSignalledTogetherShareScans(t *testing.T) {
-	const boxes = 100
-	pen := Watch("a test")
+func TestGroupsThatAreSignalledTogetherShareScans(t *testing.T) {
+	const groups = 100
+	manager := Watch("a test")
 	var tasks []*task
-	for range boxes {
-		tasks = append(tasks, run(t, pen, Limits{}, `exec sleep 600`))
+	for range groups {
+		tasks = append(tasks, run(t, manager, Limits{}, `exec sleep 600`))
 	}
-	own, _ := tasks[0].fence.(*tree)
+	own, _ := tasks[0].backend.(*tree)
 	before := own.scans.Load()
 	var signalling sync.WaitGroup
 	for _, k := range tasks {
 		signalling.Go(func() {
 			if !k.Signal(syscall.SIGKILL) {
-				t.Error("a box seems empty")
+				t.Error("a group seems empty")
 			}
 		})
 	}
 	signalling.Wait()
-	if scans := own.scans.Load() - before; scans > boxes/2 {
-		t.Errorf("%d signals took %d scans", boxes, scans)
+	if scans := own.scans.Load() - before; scans > groups/2 {
+		t.Errorf("%d signals took %d scans", groups, scans)
 	}
 }

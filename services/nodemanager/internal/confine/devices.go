@@ -11,17 +11,17 @@ import (
 // Device is a character device, whatever the path of its file.
 type Device struct{ Major, Minor uint32 }
 
-// A denier is a fence that can keep its processes from opening devices.
-type denier interface{ deny([]Device) error }
+// A deviceFilter is a backend that can keep its processes from opening devices.
+type deviceFilter interface{ deny([]Device) error }
 
-// GuardDevices turns [Box.Deny] on if it works for this device, and otherwise says why not. It must come before any box is made.
-func (p *Pen) GuardDevices(sample Device) error {
-	f, err := p.newFence(ids.Container{})
+// GuardDevices turns [Group.Deny] on if it works for this device, and otherwise says why not. It must come before any group is made.
+func (m *Manager) GuardDevices(sample Device) error {
+	b, err := m.newBackend(ids.Container{})
 	if err != nil {
 		return err
 	}
-	defer f.close()
-	d, ok := f.(denier)
+	defer b.close()
+	d, ok := b.(deviceFilter)
 	switch {
 	case !ok:
 		return errors.New("that needs cgroups")
@@ -29,15 +29,15 @@ func (p *Pen) GuardDevices(sample Device) error {
 		return errors.New("that needs a manager that runs as root")
 	}
 	err = d.deny([]Device{sample})
-	p.guardsDevices = err == nil
+	m.guardsDevices = err == nil
 	return err
 }
 
-// Deny keeps the processes of the box from opening some devices. It must come before [Box.Start] and [Box.Ref].
-func (b *Box) Deny(devices []Device) error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if d, ok := b.fence.(denier); ok && len(devices) > 0 && b.pen.guardsDevices {
+// Deny keeps the processes of the group from opening some devices. It must come before [Group.Start] and [Group.Ref].
+func (g *Group) Deny(devices []Device) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if d, ok := g.backend.(deviceFilter); ok && len(devices) > 0 && g.manager.guardsDevices {
 		if err := d.deny(devices); err != nil {
 			return fmt.Errorf("keep it from the GPUs of others: %w", err)
 		}

@@ -16,18 +16,18 @@ import (
 	"github.com/weftrm/weft/services/internal/system/cgroup"
 )
 
-// deny adds a cgroup of the devices controller, which only a box on a machine with GPUs has.
-func (f *v1) deny(devices []Device) error {
+// deny adds a cgroup of the devices controller, which only a group on a machine with GPUs has.
+func (b *v1) deny(devices []Device) error {
 	place, ok := cgroup.Own().V1["devices"]
 	if !ok {
 		return errors.New("the devices controller is not mounted")
 	}
-	g := group(filepath.Join(place.Dir, filepath.Base(string(f.pids))))
-	if !slices.Contains(f.dirs, string(g)) {
+	g := cgroupDir(filepath.Join(place.Dir, filepath.Base(string(b.pids))))
+	if !slices.Contains(b.dirs, string(g)) {
 		if err := os.Mkdir(string(g), 0o755); err != nil { //nolint:gosec // like the others
 			return err
 		}
-		f.dirs = append(f.dirs, string(g))
+		b.dirs = append(b.dirs, string(g))
 	}
 	inherited := g.words("devices.list")
 	for _, d := range devices {
@@ -43,20 +43,20 @@ func (f *v1) deny(devices []Device) error {
 }
 
 // deny attaches a BPF program, which lasts as long as the cgroup. Those of the cgroups above still apply.
-func (f *v2) deny(devices []Device) error {
+func (b *v2) deny(devices []Device) error {
 	program, err := load(denyProgram(devices))
 	if err != nil {
 		return fmt.Errorf("load a BPF program: %w", err)
 	}
 	defer unix.Close(program)
-	dir, err := unix.Open(string(f.group), unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	dir, err := unix.Open(string(b.cgroupDir), unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return fmt.Errorf("open %s: %w", f.group, err)
+		return fmt.Errorf("open %s: %w", b.cgroupDir, err)
 	}
 	defer unix.Close(dir)
 	attach := struct{ target, program, kind, flags uint32 }{uint32(dir), uint32(program), unix.BPF_CGROUP_DEVICE, unix.BPF_F_ALLOW_MULTI}
 	if _, err := bpf(unix.BPF_PROG_ATTACH, &attach); err != nil {
-		return fmt.Errorf("attach a BPF program to %s: %w", f.group, err)
+		return fmt.Errorf("attach a BPF program to %s: %w", b.cgroupDir, err)
 	}
 	return nil
 }

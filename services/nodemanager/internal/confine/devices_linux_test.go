@@ -19,16 +19,16 @@ type bareV2 struct{ *v2 }
 
 func (bareV2) limit(Limits) error { return nil }
 
-func TestABoxCannotOpenWhatItIsDenied(t *testing.T) {
+func TestAGroupCannotOpenWhatItIsDenied(t *testing.T) {
 	t.Run("the machine's cgroups", func(t *testing.T) { testDeny(t, cgroups(t)) })
 	t.Run("v2", func(t *testing.T) {
 		base := cgroup.Own().Unified.Dir
 		if base == "" || unix.Access(base, unix.W_OK) != nil {
 			t.Skip("no cgroup of v2 can be made here")
 		}
-		testDeny(t, &Pen{look: func() {}, boxes: map[*Box]bool{}, newFence: func(id ids.Container) (fence, error) {
-			f := &v2{group: group(fmt.Sprintf("%s/%s%d-%s", base, boxPrefix, os.Getpid(), id))}
-			return bareV2{f}, os.Mkdir(string(f.group), 0o700)
+		testDeny(t, &Manager{refresh: func() {}, groups: map[*Group]bool{}, newBackend: func(id ids.Container) (backend, error) {
+			f := &v2{cgroupDir: cgroupDir(fmt.Sprintf("%s/%s%d-%s", base, groupPrefix, os.Getpid(), id))}
+			return bareV2{f}, os.Mkdir(string(f.cgroupDir), 0o700)
 		}})
 	})
 	if err := Watch("a test").GuardDevices(Device{1, 5}); err == nil {
@@ -36,7 +36,7 @@ func TestABoxCannotOpenWhatItIsDenied(t *testing.T) {
 	}
 }
 
-func testDeny(t *testing.T, pen *Pen) {
+func testDeny(t *testing.T, manager *Manager) {
 	dir := t.TempDir()
 	// The numbers of /dev/null, /dev/zero and /dev/full, which every kernel has.
 	for name, minor := range map[string]uint32{"null": 3, "zero": 5, "full": 7} {
@@ -47,7 +47,7 @@ func testDeny(t *testing.T, pen *Pen) {
 	if _, err := os.ReadFile(filepath.Join(dir, "null")); err != nil {
 		t.Skip("device files do not work in the temporary folder: ", err)
 	}
-	if err := pen.GuardDevices(Device{1, 5}); errors.Is(err, syscall.EPERM) {
+	if err := manager.GuardDevices(Device{1, 5}); errors.Is(err, syscall.EPERM) {
 		t.Skip("root here may not deny devices: ", err)
 	} else if err != nil {
 		t.Fatal(err)
@@ -58,11 +58,11 @@ func testDeny(t *testing.T, pen *Pen) {
 	}
 	for want, denied := range map[string][]Device{"full null zero": nil, "null": {{1, 5}, {2, 3}, {1, 7}}, "null zero": many} {
 		lastID.Number++
-		box, err := pen.New(lastID, Limits{})
+		group, err := manager.New(lastID, Limits{})
 		must(err)
-		must(box.Deny(denied))
-		k := &task{Box: box, t: t, dir: dir}
-		k.pid, err = box.Start(func(attr *syscall.SysProcAttr) (int, error) {
+		must(group.Deny(denied))
+		k := &task{Group: group, t: t, dir: dir}
+		k.pid, err = group.Start(func(attr *syscall.SysProcAttr) (int, error) {
 			script := `echo $(for f in full null zero; do (true <$f) 2>errors && echo $f; done) >opened`
 			return syscall.ForkExec("/bin/sh", []string{"sh", "-c", script}, &syscall.ProcAttr{Dir: dir, Sys: attr, Files: []uintptr{0, 1, 2}})
 		})

@@ -10,8 +10,8 @@ import (
 // Foreign is the cgroups that another program, such as Docker, has made and limited. The zero value, and one
 // that has been removed, is empty and measures nothing.
 type Foreign struct {
-	memory  group
-	cpuacct group // only in v1
+	memory  cgroupDir
+	cpuacct cgroupDir // only in v1
 }
 
 // ForeignOf returns the cgroups of a process, if they have the name in their path. If not, the id is one of another pid namespace.
@@ -19,7 +19,7 @@ func ForeignOf(pid int, name string) Foreign {
 	places := cgroup.Of(pid)
 	f := ForeignAt(places.Unified.Dir)
 	if memory, ok := places.V1["memory"]; ok {
-		f = Foreign{group(memory.Dir), group(places.V1["cpuacct"].Dir)}
+		f = Foreign{cgroupDir(memory.Dir), cgroupDir(places.V1["cpuacct"].Dir)}
 	}
 	if !strings.Contains(string(f.memory), name) {
 		return Foreign{}
@@ -28,14 +28,14 @@ func ForeignOf(pid int, name string) Foreign {
 }
 
 // ForeignAt returns the cgroup of v2 that has a folder.
-func ForeignAt(dir string) Foreign { return Foreign{memory: group(dir)} }
+func ForeignAt(dir string) Foreign { return Foreign{memory: cgroupDir(dir)} }
 
 // Measure is told the limit on memory that the cgroups have.
 func (f Foreign) Measure(limit resource.Memory) Usage {
 	var meter interface {
 		overLimit() bool
 		usage() Usage
-	} = &v2{group: f.memory}
+	} = &v2{cgroupDir: f.memory}
 	if f.cpuacct != "" {
 		meter = &v1{memory: f.memory, cpuacct: f.cpuacct, limits: Limits{Memory: limit}}
 	}
@@ -57,6 +57,6 @@ func (f Foreign) OOMKills() int64 { return f.memory.number("memory.events", "oom
 // KillTogether has a kill for memory take every process, if the cgroup is of v2 and this process has the right.
 func (f Foreign) KillTogether() {
 	if f.memory != "" && f.cpuacct == "" {
-		_ = f.memory.set("memory.oom.group", 1) // or else the rest are killed at the next look
+		_ = f.memory.set("memory.oom.group", 1) // or else the rest are killed at the next poll
 	}
 }

@@ -9,18 +9,18 @@ import (
 )
 
 // The kernel says that a cgroup is out of memory before it has chosen and counted its victim. So the count is read
-// every oomPause, for up to oomPatience.
+// every oomInterval, for up to oomTimeout.
 const (
-	oomPause    = 100 * time.Microsecond
-	oomPatience = 200 * time.Millisecond
+	oomInterval = 100 * time.Microsecond
+	oomTimeout  = 200 * time.Millisecond
 )
 
 // onOOM calls over, until that is true, whenever the cgroup runs out of memory. Cgroups v1 kill only one process, so
 // the rest must be stopped in the few milliseconds that it takes to die, or a script goes on to its next step.
-func (f *v1) onOOM(over func() bool) {
-	control, err := unix.Open(string(f.memory)+"/memory.oom_control", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+func (b *v1) onOOM(over func() bool) {
+	control, err := unix.Open(string(b.memory)+"/memory.oom_control", unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return // the next look at the box finds the kill
+		return // the next poll at the group finds the kill
 	}
 	defer unix.Close(control)
 	fd, err := unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
@@ -28,7 +28,8 @@ func (f *v1) onOOM(over func() bool) {
 		return
 	}
 	events := os.NewFile(uintptr(fd), "eventfd")
-	if f.oomEvents = events; f.memory.set("cgroup.event_control", fmt.Sprint(fd, control)) != nil {
+	b.oomEvents = events
+	if b.memory.set("cgroup.event_control", fmt.Sprint(fd, control)) != nil {
 		return
 	}
 	go func() {
@@ -36,8 +37,8 @@ func (f *v1) onOOM(over func() bool) {
 			if _, err := events.Read(count); err != nil {
 				return
 			}
-			for end := time.Now().Add(oomPatience); !over() && time.Now().Before(end); {
-				time.Sleep(oomPause)
+			for end := time.Now().Add(oomTimeout); !over() && time.Now().Before(end); {
+				time.Sleep(oomInterval)
 			}
 		}
 	}()

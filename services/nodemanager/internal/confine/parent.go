@@ -6,26 +6,27 @@ import (
 	"github.com/weftrm/weft/shared/ids"
 )
 
-// A lender is a fence beneath which another program can make cgroups. It gives way to the fence that it returns, and is closed if it fails.
-type lender interface {
-	lend() (_ fence, path string, _ error)
+// A parentBackend is a backend beneath which another program can make cgroups.
+// The backend that asParent returns replaces it. If that fails, it is closed.
+type parentBackend interface {
+	asParent() (_ backend, path string, _ error)
 }
 
-// NewParent makes a box in which nothing is started, and returns its path from the root of the cgroups. It holds the processes that
-// Docker puts beneath that path. Under the watcher there is no such box, and it returns nil.
-func (p *Pen) NewParent(id ids.Container, l Limits) (b *Box, path string, err error) {
-	f, err := p.newFence(id)
+// NewParent makes a group in which nothing is started, and returns its path from the root of the cgroups. It holds the processes that
+// Docker puts beneath that path. Under the watcher there is no such group, and it returns nil.
+func (m *Manager) NewParent(id ids.Container, l Limits) (g *Group, path string, err error) {
+	b, err := m.newBackend(id)
 	if err != nil {
 		return nil, "", fmt.Errorf("make its cgroup: %w", err)
 	}
-	own, ok := f.(lender)
+	own, ok := b.(parentBackend)
 	if !ok {
-		f.close()
+		b.close()
 		return nil, "", nil
 	}
-	if f, path, err = own.lend(); err != nil {
+	if b, path, err = own.asParent(); err != nil {
 		return nil, "", fmt.Errorf("make its cgroup: %w", err)
 	}
-	b, err = p.newBox(f, l)
-	return b, path, err
+	g, err = m.newGroup(b, l)
+	return g, path, err
 }

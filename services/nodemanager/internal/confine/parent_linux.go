@@ -9,20 +9,20 @@ import (
 	"github.com/weftrm/weft/services/internal/system/cgroup"
 )
 
-func (f *v2) lend() (fence, string, error) { //nolint:unparam // it is a lender, like v1
-	return f, strings.TrimPrefix(string(f.group), cgroup.Own().Unified.Mount), nil
+func (b *v2) asParent() (backend, string, error) { //nolint:unparam // it is a parentBackend, like v1
+	return b, strings.TrimPrefix(string(b.cgroupDir), cgroup.Own().Unified.Mount), nil
 }
 
-// lend makes the box anew at one path in every hierarchy, since Docker takes only one. Where this process's
+// asParent makes the group anew at one path in every hierarchy, since Docker takes only one. Where this process's
 // own paths differ it is that of cpu, as a weight counts only among siblings.
-func (f *v1) lend() (fence, string, error) {
-	f.close()
+func (b *v1) asParent() (backend, string, error) {
+	b.close()
 	own := cgroup.Own()
-	path := strings.TrimPrefix(string(f.cpu), own.V1["cpu"].Mount)
+	path := strings.TrimPrefix(string(b.cpu), own.V1["cpu"].Mount)
 	places := map[string]cgroup.Place{}
 	for _, controller := range []string{"memory", "cpu", "cpuacct", "pids"} {
 		places[controller] = cgroup.Place{Dir: filepath.Join(own.V1[controller].Mount, filepath.Dir(path))}
-		if err := os.MkdirAll(places[controller].Dir, 0o755); err != nil { //nolint:gosec // like the boxes
+		if err := os.MkdirAll(places[controller].Dir, 0o755); err != nil { //nolint:gosec // like the groups
 			return nil, "", err
 		}
 	}
@@ -43,7 +43,7 @@ func (f *v1) lend() (fence, string, error) {
 }
 
 // oomKills adds up those of the cgroups beneath, since v1 counts a kill only where the process was.
-func (g group) oomKills() int64 {
+func (g cgroupDir) oomKills() int64 {
 	kills := g.number("memory.oom_control", "oom_kill")
 	for _, child := range g.children() {
 		kills += child.oomKills()

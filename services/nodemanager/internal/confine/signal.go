@@ -22,7 +22,8 @@ func signalAll(pids []int, s syscall.Signal) bool {
 	}
 	send(syscall.SIGSTOP)
 	slices.Reverse(pids)
-	if send(s); s != syscall.SIGKILL {
+	send(s)
+	if s != syscall.SIGKILL {
 		send(syscall.SIGCONT)
 	}
 	return len(pids) > 0

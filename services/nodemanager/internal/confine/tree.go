@@ -13,30 +13,31 @@ import (
 // tree is the processes of one container. Its watcher's lock guards it.
 type tree struct {
 	*watcher
-	mark     string
-	number   int
-	session  int // that of its first process, until it is empty and the id is free for others
-	limits   Limits
-	members  map[int]proc.Info
-	departed time.Duration // the CPU time of those that no member reaped
-	cpu      time.Duration
-	peak     int64
-	emptied  time.Time // since when its signals have found no process
+	mark      string
+	number    int
+	session   int // that of its first process, until it is empty and the id is free for others
+	limits    Limits
+	members   map[int]proc.Info
+	exitedCPU time.Duration // the CPU time of those that no member reaped
+	cpu       time.Duration
+	peak      int64
+	emptied   time.Time // since when its signals have found no process
 }
 
 func (t *tree) update(members map[int]proc.Info) {
 	for pid, was := range t.members {
 		if _, reapedWithin := t.members[was.Parent]; members[pid].StartTime != was.StartTime && !reapedWithin {
-			t.departed += was.CPU
+			t.exitedCPU += was.CPU
 		}
 	}
 	t.members = members
-	cpu, inSession := t.departed, false
+	cpu, inSession := t.exitedCPU, false
 	for _, p := range members {
 		cpu += p.CPU
 		inSession = inSession || p.Session == t.session
 	}
-	if t.cpu = max(t.cpu, cpu); !inSession {
+	t.cpu = max(t.cpu, cpu)
+	if !inSession {
 		t.session = 0
 	}
 }
@@ -47,7 +48,7 @@ func (t *tree) start(fork Fork) (int, error) {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		t.session = pid
-		delete(t.strangers, pid)
+		delete(t.unrelated, pid)
 	}
 	return pid, err
 }
@@ -57,9 +58,8 @@ func (t *tree) limit(l Limits) error {
 	return nil
 }
 
-func (t *tree) weigh(resource.Cores) error { return nil }
+func (t *tree) setWeight(resource.Cores) error { return nil }
 
-// signal makes do with any scan that began after its call, so trees that end together do not each read them all.
 func (t *tree) allProcesses() []int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -76,6 +76,7 @@ func (t *tree) living() (pids []int) {
 	return pids
 }
 
+// signal reuses any scan that began after its call, so trees that end together do not each read every process.
 func (t *tree) signal(s syscall.Signal) bool {
 	before := t.scans.Load()
 	t.mu.Lock()
@@ -90,7 +91,7 @@ func (t *tree) signal(s syscall.Signal) bool {
 	if t.emptied.IsZero() {
 		t.emptied = time.Now()
 	}
-	return t.doubt && time.Since(t.emptied) < doubtPatience
+	return t.undecided && time.Since(t.emptied) < undecidedTimeout
 }
 
 func (t *tree) overLimit() bool {
@@ -105,7 +106,7 @@ func (t *tree) overLimit() bool {
 	for _, p := range own {
 		memory += p.Resident
 	}
-	// That sum counts shared pages many times, and files too. The true figure is dear, so it is taken only if it matters.
+	// That sum counts shared pages many times, and files too. The true figure is slow to read, so it is taken only if it matters.
 	limit := t.limits.Memory.Bytes()
 	if limit > 0 && memory > limit || len(own) > 1 && memory > t.peak {
 		memory = 0

@@ -15,19 +15,19 @@ import (
 	"github.com/weftrm/weft/shared/resource"
 )
 
-// leafName is the cgroup of the node's own processes, beside its boxes. systemd's DelegateSubgroup can make it.
+// leafName is the cgroup of the node's own processes, beside its groups. systemd's DelegateSubgroup can make it.
 const leafName = "weft-node"
 
-// unitGroup returns the cgroup that a process in own was started in, before any move into the leaf.
-func unitGroup(own string) group { return group(strings.TrimSuffix(own, "/"+leafName)) }
+// unitCgroup returns the cgroup that a process in own was started in, before any move into the leaf.
+func unitCgroup(own string) cgroupDir { return cgroupDir(strings.TrimSuffix(own, "/"+leafName)) }
 
-// delegate returns the cgroup beneath which boxes get their controllers. Such a cgroup may hold no
+// delegate returns the cgroup beneath which groups get their controllers. Such a cgroup may hold no
 // process, so this one and its parent, the manager, move into a leaf. Nobody else's process is moved.
 func delegate(own string) (string, error) {
 	if own == "" {
 		return "", errors.New("they are not mounted")
 	}
-	base := unitGroup(own)
+	base := unitCgroup(own)
 	for _, controller := range []string{"memory", "cpu", "pids"} {
 		if !slices.Contains(base.words("cgroup.controllers"), controller) {
 			return "", fmt.Errorf("%s is not given the %s controller", base, controller)
@@ -55,67 +55,67 @@ func delegate(own string) (string, error) {
 
 // v2 is a cgroup of the unified hierarchy.
 type v2 struct {
-	group
-	seen int64 // the most memory at any look, for kernels before 5.19, which keep no peak
+	cgroupDir
+	peakSeen int64 // the most memory at any poll, for kernels before 5.19, which keep no peak
 }
 
-func newV2(dir string) (fence, error) {
-	return &v2{group: group(dir)}, os.Mkdir(dir, 0o755) //nolint:gosec // runtimes read their own limits
+func newV2(dir string) (backend, error) {
+	return &v2{cgroupDir: cgroupDir(dir)}, os.Mkdir(dir, 0o755) //nolint:gosec // runtimes read their own limits
 }
 
-func (f *v2) start(fork Fork) (int, error) {
-	fd, err := unix.Open(string(f.group), unix.O_PATH|unix.O_CLOEXEC, 0)
+func (b *v2) start(fork Fork) (int, error) {
+	fd, err := unix.Open(string(b.cgroupDir), unix.O_PATH|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return 0, fmt.Errorf("open %s: %w", f.group, err)
+		return 0, fmt.Errorf("open %s: %w", b.cgroupDir, err)
 	}
 	defer unix.Close(fd)
 	return fork(&syscall.SysProcAttr{UseCgroupFD: true, CgroupFD: fd})
 }
 
-func (f *v2) limit(l Limits) error {
+func (b *v2) limit(l Limits) error {
 	// Swap has a limit of its own here, so the only way to bound the sum is to allow none.
 	if l.Memory != 0 {
-		if err := f.set("memory.swap.max", 0); err != nil && !errors.Is(err, syscall.ENOENT) {
+		if err := b.set("memory.swap.max", 0); err != nil && !errors.Is(err, syscall.ENOENT) {
 			return err
 		}
 		// If the kernel killed only the largest process, a script would go on to its next step.
-		if err := f.set("memory.oom.group", 1); err != nil {
+		if err := b.set("memory.oom.group", 1); err != nil {
 			return err
 		}
 	}
 	return errors.Join(
-		f.set("memory.max", orElse(l.Memory.Bytes(), "max")),
-		f.weigh(l.Cores),
-		f.set("pids.max", orElse(int64(l.Processes), "max")))
+		b.set("memory.max", limitValue(l.Memory.Bytes(), "max")),
+		b.setWeight(l.Cores),
+		b.set("pids.max", limitValue(int64(l.Processes), "max")))
 }
 
-func (f *v2) weigh(cores resource.Cores) error { return f.set("cpu.weight", Weight(cores)) }
+func (b *v2) setWeight(cores resource.Cores) error { return b.set("cpu.weight", Weight(cores)) }
 
-func (f *v2) signal(s syscall.Signal) bool {
-	found := f.group.signal(s)
+func (b *v2) signal(s syscall.Signal) bool {
+	found := b.cgroupDir.signal(s)
 	if found && s == syscall.SIGKILL {
-		_ = f.set("cgroup.kill", 1) // no fork outruns it, but kernels before 5.14 lack it
+		_ = b.set("cgroup.kill", 1) // no fork outruns it, but kernels before 5.14 lack it
 	}
 	return found
 }
 
 // overLimit needs both counts: oom_kill alone includes kills for want of memory in the whole machine.
-// Only the local count of oom leaves out the limits of cgroups that a task has made beneath its box.
-func (f *v2) overLimit() bool {
-	f.seen = max(f.seen, f.number("memory.current", ""))
-	return f.number("memory.events", "oom_kill") > 0 && f.number("memory.events.local", "oom") > 0
+// Only the local count of oom leaves out the limits of cgroups that a task has made beneath its group.
+func (b *v2) overLimit() bool {
+	b.peakSeen = max(b.peakSeen, b.number("memory.current", ""))
+	return b.number("memory.events", "oom_kill") > 0 && b.number("memory.events.local", "oom") > 0
 }
 
-func (f *v2) close() Usage {
-	defer f.remove()
-	return f.usage()
+func (b *v2) close() Usage {
+	defer b.remove()
+	return b.usage()
 }
 
-func (f *v2) usage() Usage {
+func (b *v2) usage() Usage {
 	return Usage{
-		PeakMemory: max(f.seen, f.number("memory.peak", "")),
-		CPU:        time.Duration(f.number("cpu.stat", "usage_usec")) * time.Microsecond,
+		PeakMemory: max(b.peakSeen, b.number("memory.peak", "")),
+		CPU:        time.Duration(b.number("cpu.stat", "usage_usec")) * time.Microsecond,
 	}
 }
 
-func (f *v2) ref() string { return string(f.group) }
+func (b *v2) ref() string { return string(b.cgroupDir) }

@@ -14,49 +14,49 @@ import (
 	"github.com/weftrm/weft/shared/ids"
 )
 
-// markVariable tells whose an orphan is, if it left its session before it was ever seen.
+// markVariable tells which container an orphan belongs to, if it left its session before it was ever seen.
 const markVariable = "WEFT_CONTAINER_ID"
 
 // maxPasses bounds how often one scan starts again because processes ended under it.
 const maxPasses = 4
 
-// doubtPatience bounds how long a tree that seems empty waits to learn whose an orphan is.
-const doubtPatience = time.Second
+// undecidedTimeout bounds how long a tree that seems empty waits to learn which container an orphan belongs to.
+const undecidedTimeout = time.Second
 
 // watcher sorts the machine's processes into trees. A process is in a tree if it was before, if its
 // parent or its session is, or if it is an orphan that carries the tree's mark.
 type watcher struct {
 	scans atomic.Int64 // how many have begun
 
-	mu        sync.Mutex
-	trees     map[string]*tree // by mark
-	made      int              // how many trees there have been
-	strangers map[int]bool     // not read again until forgotten, which keeps the end of a short task cheap
-	forgotten time.Time
-	strays    map[int]stray
-	doubt     bool // the last scan met an orphan whose mark could not be read just then
+	mu             sync.Mutex
+	trees          map[string]*tree // by mark
+	made           int              // how many trees there have been
+	unrelated      map[int]bool     // processes of no container; they are skipped until the next poll, which keeps the end of a short task cheap
+	unrelatedSince time.Time
+	strays         map[int]stray
+	undecided      bool // the last scan met an orphan whose mark could not be read just then
 }
 
-// A stray is an orphan of some container that has shed every sign of which. It is killed once all
+// A stray is an orphan of some container that shows no sign of which one. It is killed once all
 // that it could belong to have ended.
 type stray struct {
 	birth int64
 	made  int // the watcher's when it was first seen
 }
 
-// Watch returns a pen that uses no cgroups, for the reason given. It enforces only memory, and only as
-// often as it looks. On Linux the process should be a subreaper, and have no other pen.
-func Watch(why string) *Pen {
-	w := &watcher{trees: map[string]*tree{}, strangers: map[int]bool{}}
-	look := func() {
+// Watch returns a Manager that uses no cgroups, for the reason given. It enforces only memory, and only as
+// often as it polls. On Linux the process should be a subreaper, and have no other Manager.
+func Watch(why string) *Manager {
+	w := &watcher{trees: map[string]*tree{}, unrelated: map[int]bool{}}
+	refresh := func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		w.scan()
 	}
-	return &Pen{method: "watching the process tree (" + why + ")", newFence: w.newTree, look: look, boxes: map[*Box]bool{}}
+	return &Manager{method: "watching the process tree (" + why + ")", newBackend: w.newTree, refresh: refresh, groups: map[*Group]bool{}}
 }
 
-func (w *watcher) newTree(id ids.Container) (fence, error) {
+func (w *watcher) newTree(id ids.Container) (backend, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.made++
@@ -65,18 +65,18 @@ func (w *watcher) newTree(id ids.Container) (fence, error) {
 	return t, nil
 }
 
-// census reads every process but the strangers. One that ends before it is read may have left a child
+// readProcesses reads every process but the unrelated ones. One that ends before it is read may have left a child
 // that the list lacks, so the list is then taken again.
-func (w *watcher) census() map[int]proc.Info {
-	if time.Since(w.forgotten) > patrolPause { // before their pids can come round again
-		clear(w.strangers)
-		w.forgotten = time.Now()
+func (w *watcher) readProcesses() map[int]proc.Info {
+	if time.Since(w.unrelatedSince) > pollInterval { // before their pids can come round again
+		clear(w.unrelated)
+		w.unrelatedSince = time.Now()
 	}
 	all := map[int]proc.Info{}
 	for pass, again := 0, true; again && pass < maxPasses; pass++ {
 		again = false
 		for _, pid := range proc.All() {
-			if _, read := all[pid]; read || w.strangers[pid] {
+			if _, read := all[pid]; read || w.unrelated[pid] {
 				continue
 			}
 			p, ok := proc.Read(pid)
@@ -91,10 +91,10 @@ func (w *watcher) census() map[int]proc.Info {
 
 func (w *watcher) scan() {
 	w.scans.Add(1)
-	w.doubt = false
-	s := sorting{watcher: w, all: w.census(), owners: map[int]*tree{}, sessions: map[int]*tree{}, found: map[int]stray{}}
+	w.undecided = false
+	s := scanState{watcher: w, all: w.readProcesses(), owners: map[int]*tree{}, sessions: map[int]*tree{}, found: map[int]stray{}}
 	for _, t := range w.trees {
-		s.recall(t)
+		s.keepMembers(t)
 	}
 	members := map[*tree]map[int]proc.Info{}
 	for pid, p := range s.all {
@@ -112,8 +112,8 @@ func (w *watcher) scan() {
 	w.killStrays()
 }
 
-// sorting is the work of one scan.
-type sorting struct {
+// scanState is the work of one scan.
+type scanState struct {
 	*watcher
 	all      map[int]proc.Info
 	owners   map[int]*tree // nil for a process that is known to have none
@@ -121,8 +121,8 @@ type sorting struct {
 	found    map[int]stray
 }
 
-// recall takes in what the last scan knew of a tree.
-func (s *sorting) recall(t *tree) {
+// keepMembers takes in what the last scan knew of a tree.
+func (s *scanState) keepMembers(t *tree) {
 	if t.session != 0 {
 		s.sessions[t.session] = t
 	}
@@ -133,12 +133,12 @@ func (s *sorting) recall(t *tree) {
 	}
 }
 
-func (s *sorting) owner(pid int) *tree {
+func (s *scanState) owner(pid int) *tree {
 	p, ok := s.all[pid]
 	if t, known := s.owners[pid]; known || !ok {
 		return t
 	}
-	s.owners[pid] = nil // the census is not of one instant, so it may hold a cycle
+	s.owners[pid] = nil // the list is not of one instant, so it may hold a cycle
 	t := s.sessions[p.Session]
 	if t == nil {
 		t = s.owner(p.Parent)
@@ -151,9 +151,9 @@ func (s *sorting) owner(pid int) *tree {
 }
 
 // adopt decides on a process whose parent is in no tree.
-func (s *sorting) adopt(p proc.Info) *tree {
-	if _, ok := s.all[p.Parent]; !ok && p.Parent != 0 && !s.strangers[p.Parent] {
-		p, _ = proc.Read(p.PID) // its parent ended during the census
+func (s *scanState) adopt(p proc.Info) *tree {
+	if _, ok := s.all[p.Parent]; !ok && p.Parent != 0 && !s.unrelated[p.Parent] {
+		p, _ = proc.Read(p.PID) // its parent ended during the list
 	}
 	_, parentStrays := s.found[p.Parent]
 	ours := p.Parent == os.Getpid() || parentStrays
@@ -165,13 +165,14 @@ func (s *sorting) adopt(p proc.Info) *tree {
 	if own, _ := unix.Getsid(0); ours && p.Session != own {
 		// A process shows no environment during an exec or an exit.
 		if now, _ := proc.Read(p.PID); !p.Zombie && (now.Program == 0 || now.Program != p.Program) {
-			s.doubt = true
+			s.undecided = true
 		}
-		if s.found[p.PID] = s.strays[p.PID]; s.found[p.PID].birth != p.StartTime {
+		s.found[p.PID] = s.strays[p.PID]
+		if s.found[p.PID].birth != p.StartTime {
 			s.found[p.PID] = stray{p.StartTime, s.made}
 		}
-	} else if !ours && (p.Parent == 0 || s.strangers[p.Parent]) {
-		s.strangers[p.PID] = true
+	} else if !ours && (p.Parent == 0 || s.unrelated[p.Parent]) {
+		s.unrelated[p.PID] = true
 	}
 	return nil
 }
@@ -181,13 +182,13 @@ func (w *watcher) killStrays() {
 	for _, t := range w.trees {
 		oldest = min(oldest, t.number)
 	}
-	var doomed []int
+	var victims []int
 	for pid, stray := range w.strays {
 		if p, ok := proc.Read(pid); stray.made < oldest && ok && p.StartTime == stray.birth {
-			doomed = append(doomed, pid)
+			victims = append(victims, pid)
 		}
 	}
-	signalAll(doomed, syscall.SIGKILL)
+	signalAll(victims, syscall.SIGKILL)
 }
 
 func variable(pid int, name string) string {

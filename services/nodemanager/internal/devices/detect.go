@@ -23,7 +23,7 @@ const detectTime = 30 * time.Second
 
 // The driver's files for cards have one major number, and the minor numbers below its NV_MAX_DEVICES. Those that all
 // its users share, such as /dev/nvidiactl, are far above.
-const cardMajor, mostCards = 195, 32
+const cardMajor, maxCards = 195, 32
 
 // The lines of nvidia-smi -L. It goes on past a card that has failed, as its other reports may not.
 var (
@@ -66,7 +66,8 @@ func Detect(ctx context.Context, proc fs.FS) (m Machine) {
 	}
 	asking.Wait()
 	for i, err := range errs {
-		if m.GPUs = append(m.GPUs, gpus[i]...); err != nil {
+		m.GPUs = append(m.GPUs, gpus[i]...)
+		if err != nil {
 			m.fail(fmt.Errorf("GPU %s is left out: %w", cards[i].index, err))
 		}
 	}
@@ -124,7 +125,7 @@ func (c card) describe(ctx context.Context, proc fs.FS) (gpus []GPU, err error) 
 	}
 	caps := capabilities(proc, r.Minor)
 	for _, device := range caps {
-		whole.beside = append(whole.beside, device)
+		whole.cardCaps = append(whole.cardCaps, device)
 	}
 	for _, mig := range r.MIGs {
 		gpu := whole

@@ -1,4 +1,4 @@
-// Package devices finds a machine's NVIDIA GPUs, and lends each to one container at a time.
+// Package devices finds a machine's NVIDIA GPUs, and assigns each to one container at a time.
 package devices
 
 import (
@@ -53,7 +53,7 @@ func List(gpus []ID) string {
 	return strings.Join(words, ",")
 }
 
-// GPU is what one container can be lent: a whole card, or one MIG device of a card that is divided.
+// GPU is what one container can be assigned: a whole card, or one MIG device of a card that is divided.
 type GPU struct {
 	ID ID
 
@@ -61,7 +61,7 @@ type GPU struct {
 	index, card ID               // those of its card
 	instance    ID               // a MIG device's other name, MIG-<card>/<GPU instance>/<compute instance>
 	files       []confine.Device // what a process opens to use it
-	beside      []confine.Device // the capabilities of every MIG device that its card has or could have
+	cardCaps    []confine.Device // the capabilities of every MIG device that its card has or could have
 }
 
 // Libraries returns the folders of this process's LD_LIBRARY_PATH that hold the driver's libraries.

@@ -127,7 +127,7 @@ func TestGPUsOnRecordStayLent(t *testing.T) {
 		}
 		pool, _ := offer(t, tc.cards, unset, new(int64(3)))
 		pool.Restore(container(1), held)
-		if got, _ := pool.Take(stopped, container(2), 1); List(got) != tc.next {
+		if got, _ := pool.Acquire(stopped, container(2), 1); List(got) != tc.next {
 			t.Errorf("%+v: got %v", tc, got)
 		}
 	}
@@ -137,19 +137,19 @@ func TestNoGPUIsLentTwice(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		pool := newPool([]GPU{{ID: "0"}, {ID: "2"}, {ID: "5"}})
 		take := func(n ids.ContainerNumber, count int, want string) {
-			if gpus, err := pool.Take(t.Context(), container(n), count); err != nil || List(gpus) != want {
+			if gpus, err := pool.Acquire(t.Context(), container(n), count); err != nil || List(gpus) != want {
 				t.Errorf("container %d got %v, %v; want %s", n, gpus, err, want)
 			}
 		}
 		pool.Restore(container(1), []ID{"2"})
 		take(2, 2, "0,5")
 		take(3, 0, "")
-		if _, err := pool.Take(t.Context(), container(4), 4); err == nil {
+		if _, err := pool.Acquire(t.Context(), container(4), 4); err == nil {
 			t.Error("it lent more than it has")
 		}
 		stopped, stop := context.WithCancel(t.Context())
 		stop()
-		if _, err := pool.Take(stopped, container(5), 1); !errors.Is(err, context.Canceled) {
+		if _, err := pool.Acquire(stopped, container(5), 1); !errors.Is(err, context.Canceled) {
 			t.Errorf("with none free: %v", err)
 		}
 		go take(6, 2, "0,2")

@@ -10,8 +10,8 @@ import (
 	"github.com/weftrm/weft/services/nodemanager/internal/confine"
 )
 
-// mostDeclared bounds the indexes that are made up for a declared number.
-const mostDeclared = 1024
+// maxDeclared bounds the indexes that are made up for a declared number.
+const maxDeclared = 1024
 
 // Offer returns a pool of the GPUs that this process's own [Variable] allows, and of no more than were declared, unless
 // that is nil. Where nvidia-smi knows of no card, it takes the operator's word for how many there are.
@@ -24,7 +24,7 @@ func (m Machine) Offer(declared *int64) (*Pool, error) {
 	case unseen && restricted:
 		gpus, err = choose(list, func(entry ID) ([]GPU, bool) { return []GPU{{ID: entry}}, entry.isIndex() || entry.isUUID() })
 	case unseen:
-		for _, id := range Indexes(int(min(*declared, mostDeclared))) {
+		for _, id := range Indexes(int(min(*declared, maxDeclared))) {
 			gpus = append(gpus, GPU{ID: id})
 		}
 	case restricted && m.cards > 0:
@@ -87,7 +87,7 @@ func (m Machine) named(entry ID) (gpus []GPU, valid bool) {
 // files returns those of every GPU, offered or not. A card that has failed does not tell which is its own, so
 // they include all that a card can have.
 func (m Machine) files() (files []confine.Device) {
-	for minor := range uint32(mostCards) {
+	for minor := range uint32(maxCards) {
 		files = append(files, confine.Device{Major: cardMajor, Minor: minor})
 	}
 	for _, gpu := range m.GPUs {

@@ -60,7 +60,7 @@ func (p *Pool) Denied(own []ID) []confine.Device {
 	deny(p.guarded)
 	for _, gpu := range p.all {
 		if slices.Contains(own, gpu.ID) {
-			deny(gpu.beside) // it can open the card, on which more MIG devices may yet be made
+			deny(gpu.cardCaps) // it can open the card, on which more MIG devices may yet be made
 			allowed = append(allowed, gpu.files...)
 		}
 	}
@@ -70,9 +70,9 @@ func (p *Pool) Denied(own []ID) []confine.Device {
 	return slices.Collect(maps.Keys(denied))
 }
 
-// Take lends count GPUs, and waits until that many are free. The scheduler may grant them before the
+// Acquire assigns count GPUs, and waits until that many are free. The scheduler may grant them before the
 // processes of an opportunistic container that has them are gone.
-func (p *Pool) Take(ctx context.Context, id ids.Container, count int) ([]ID, error) {
+func (p *Pool) Acquire(ctx context.Context, id ids.Container, count int) ([]ID, error) {
 	if count == 0 {
 		return nil, nil
 	}
@@ -97,7 +97,7 @@ func (p *Pool) try(id ids.Container, count int) (gpus []ID, freed <-chan struct{
 	defer p.mu.Unlock()
 	held := slices.Concat(slices.Collect(maps.Values(p.held))...)
 	for _, gpu := range p.all {
-		if len(gpus) < count && !slices.ContainsFunc(held, gpu.mayBe) {
+		if len(gpus) < count && !slices.ContainsFunc(held, gpu.matches) {
 			gpus = append(gpus, gpu.ID)
 		}
 	}
@@ -108,15 +108,15 @@ func (p *Pool) try(id ids.Container, count int) (gpus []ID, freed <-chan struct{
 	return gpus, nil
 }
 
-// mayBe reports whether an id could mean this GPU. An earlier manager may have known only indexes, or known more than this one.
-func (g GPU) mayBe(id ID) bool {
+// matches reports whether an id could mean this GPU. An earlier manager may have known only indexes, or known more than this one.
+func (g GPU) matches(id ID) bool {
 	if g.index == "" && g.ID.isIndex() != id.isIndex() {
 		return true
 	}
 	return id == g.ID || id == g.index
 }
 
-// Restore notes the GPUs that an earlier manager lent. It must come before any Take.
+// Restore notes the GPUs that an earlier manager assigned. It must come before any Acquire.
 func (p *Pool) Restore(id ids.Container, gpus []ID) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

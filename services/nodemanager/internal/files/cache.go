@@ -20,8 +20,8 @@ import (
 	"github.com/weftrm/weft/shared/transfer"
 )
 
-// leastCost is what the smallest entry counts as, which bounds their number.
-const leastCost = 64 << 10
+// minCost is what the smallest entry counts as, which bounds their number.
+const minCost = 64 << 10
 
 // Cache keeps the files that were used last.
 type Cache struct {
@@ -50,7 +50,7 @@ type entry struct {
 	idle  *list.Element // guarded by Cache.mu
 	cost  int64         // guarded by Cache.mu
 
-	turn    chan struct{} // a lock on the rest, for which a wait can be given up
+	lock    chan struct{} // a lock on the rest, for which a wait can be given up
 	path    string        // "" until it is downloaded and verified
 	refusal error         // why this archive can never be unpacked
 }
@@ -68,8 +68,8 @@ func Open(dir string, limit int64, link *rpc.Conn, route *transfer.Route) (*Cach
 // one that is stopped halfway fails no other.
 func (c *Cache) open(ctx context.Context, id ids.Container, e *entry) (*os.File, error) {
 	select {
-	case e.turn <- struct{}{}:
-		defer func() { <-e.turn }()
+	case e.lock <- struct{}{}:
+		defer func() { <-e.lock }()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
@@ -81,7 +81,8 @@ func (c *Cache) open(ctx context.Context, id ids.Container, e *entry) (*os.File,
 		return file, err
 	}
 	file, size, err := c.fill(ctx, id, e)
-	if c.charge(e, size); err != nil {
+	c.charge(e, size)
+	if err != nil {
 		e.path = ""
 		return nil, err
 	}
@@ -99,7 +100,7 @@ func (c *Cache) fill(ctx context.Context, id ids.Container, e *entry) (*os.File,
 		return nil, 0, err
 	}
 	return c.create(e, func(to io.Writer) error {
-		err := archive.Stated.Flatten(ctx, packed, size, to)
+		err := archive.DefaultLimits.Flatten(ctx, packed, size, to)
 		if _, disk := errors.AsType[*fs.PathError](err); !disk && ctx.Err() == nil {
 			e.refusal = err
 		}
@@ -116,7 +117,7 @@ func (c *Cache) create(e *entry, write func(io.Writer) error) (*os.File, int64, 
 	if err != nil {
 		return nil, 0, err
 	}
-	to := &charged{cache: c, entry: e, file: file}
+	to := &chargingWriter{cache: c, entry: e, file: file}
 	err = write(to)
 	if err == nil {
 		_, err = file.Seek(0, io.SeekStart)
@@ -127,15 +128,15 @@ func (c *Cache) create(e *entry, write func(io.Writer) error) (*os.File, int64, 
 	return file, to.size, nil
 }
 
-// charged makes room as bytes arrive, so that a size that is merely claimed pushes nothing out.
-type charged struct {
+// chargingWriter makes room as bytes arrive, so that a size that is merely claimed pushes nothing out.
+type chargingWriter struct {
 	cache *Cache
 	entry *entry
 	file  *os.File
 	size  int64
 }
 
-func (w *charged) Write(p []byte) (int, error) {
+func (w *chargingWriter) Write(p []byte) (int, error) {
 	w.size += int64(len(p))
 	w.cache.charge(w.entry, w.size)
 	return w.file.Write(p)
@@ -160,7 +161,7 @@ func (c *Cache) acquire(k key) *entry {
 	defer c.mu.Unlock()
 	e := c.entries[k]
 	if e == nil {
-		e = &entry{key: k, turn: make(chan struct{}, 1)}
+		e = &entry{key: k, lock: make(chan struct{}, 1)}
 		c.entries[k] = e
 	} else if e.users == 0 {
 		c.idle.Remove(e.idle)
@@ -173,7 +174,7 @@ func (c *Cache) acquire(k key) *entry {
 func (c *Cache) charge(e *entry, size int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	size = max(size, leastCost)
+	size = max(size, minCost)
 	c.bytes += size - e.cost
 	e.cost = size
 	c.evict(0)
@@ -186,7 +187,8 @@ func (c *Cache) release(entries map[key]*entry) {
 	defer c.mu.Unlock()
 	idle := c.idle.Len()
 	for _, e := range entries {
-		if e.users--; e.users > 0 {
+		e.users--
+		if e.users > 0 {
 			continue
 		}
 		if e.path == "" && e.refusal == nil {

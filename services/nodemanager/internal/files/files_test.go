@@ -111,12 +111,12 @@ func read(path ...string) string {
 }
 
 func TestTheLeastRecentlyUsedFileGoesFirst(t *testing.T) {
-	n := newNode(t, 2*leastCost)
+	n := newNode(t, 2*minCost)
 	// A star marks a use that needs a download. L is larger than the whole cache.
 	for i, step := range strings.Fields("a* b* a c* a b* L* L") {
 		content, fetched := strings.CutSuffix(step, "*")
 		if content == "L" {
-			content = strings.Repeat("L", 3*leastCost)
+			content = strings.Repeat("L", 3*minCost)
 		}
 		work := n.work()
 		must(0, n.put(work, n.upload("f", content)))
@@ -153,9 +153,9 @@ func TestManyContainersShareOneDownloadButNoContent(t *testing.T) {
 }
 
 func TestAnArchiveCountsAsItsUnpackedSize(t *testing.T) {
-	n := newNode(t, 4*leastCost)
+	n := newNode(t, 4*minCost)
 	first := n.upload("f", "first")
-	for _, file := range []launch.File{first, n.uploadZip("set", "zeros", strings.Repeat("0", 4*leastCost)), first} {
+	for _, file := range []launch.File{first, n.uploadZip("set", "zeros", strings.Repeat("0", 4*minCost)), first} {
 		must(0, n.put(n.work(), file))
 	}
 	if got := n.downloads.Load(); got != 3 {

@@ -82,7 +82,7 @@ func openSource(source string) (*os.File, error) {
 	}
 	file, err := openPlain(name)
 	if err != nil {
-		return nil, bare(err)
+		return nil, withoutPath(err)
 	}
 	if err := regular(file.Stat()); err != nil {
 		return nil, errors.Join(err, file.Close())
@@ -94,11 +94,11 @@ func regular(info fs.FileInfo, err error) error {
 	if err == nil && !info.Mode().IsRegular() {
 		return errors.New("it is not a regular file")
 	}
-	return bare(err)
+	return withoutPath(err)
 }
 
-// bare leaves out a path that the caller gives itself.
-func bare(err error) error {
+// withoutPath leaves out a path that the caller gives itself.
+func withoutPath(err error) error {
 	if inner, ok := errors.AsType[*fs.PathError](err); ok {
 		return inner.Err
 	}
@@ -163,5 +163,5 @@ func unpack(ctx context.Context, content io.ReaderAt, size int64, parent *os.Roo
 		return err
 	}
 	defer root.Close()
-	return archive.Stated.Unpack(ctx, content, size, root)
+	return archive.DefaultLimits.Unpack(ctx, content, size, root)
 }

@@ -28,7 +28,8 @@ func openPlain(name string) (*os.File, error) {
 		if i > 0 {
 			_ = unix.Close(fd) // nothing was written
 		}
-		if fd = next; err != nil {
+		fd = next
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -18,23 +18,23 @@ const hysteresis = 5
 type disk struct {
 	dir     string
 	limit   int // percent
-	measure func(context.Context, string) (fullness, error)
+	measure func(context.Context, string) (diskUsage, error)
 
 	full bool
 }
 
-// fullness is in percent, as df counts it: room that is kept for root is not there.
-type fullness struct{ space, inodes float64 }
+// diskUsage is in percent, as df counts it: room that is kept for root is not there.
+type diskUsage struct{ space, inodes float64 }
 
-func measure(ctx context.Context, dir string) (fullness, error) {
+func measure(ctx context.Context, dir string) (diskUsage, error) {
 	usage, err := psdisk.UsageWithContext(ctx, dir)
 	if err != nil {
-		return fullness{}, err
+		return diskUsage{}, err
 	}
-	return fullness{usage.UsedPercent, usage.InodesUsedPercent}, nil
+	return diskUsage{usage.UsedPercent, usage.InodesUsedPercent}, nil
 }
 
-func (d *disk) look(ctx context.Context) string {
+func (d *disk) run(ctx context.Context) string {
 	used, err := d.measure(ctx, d.dir)
 	if err != nil {
 		return fmt.Sprintf("cannot measure the disk of %s: %v", d.dir, err)
@@ -44,7 +44,8 @@ func (d *disk) look(ctx context.Context) string {
 		percent, what = used.inodes, "out of inodes"
 	}
 	back := d.limit - hysteresis
-	if d.full = percent >= float64(d.limit) || d.full && percent >= float64(back); d.full {
+	d.full = percent >= float64(d.limit) || d.full && percent >= float64(back)
+	if d.full {
 		return fmt.Sprintf("the disk of %s is %d%% %s; node.disk_limit is %d%%, and the node returns below %d%%", d.dir, int(percent), what, d.limit, back)
 	}
 	if err := d.write(); err != nil {

@@ -1,4 +1,4 @@
-// Package health owns a node's opinion of itself. It looks at the node's disk and runs the operator's
+// Package health owns a node's health checks. It checks the node's disk and runs the operator's
 // script, and tells nobody: heartbeats carry what it finds.
 package health
 
@@ -16,12 +16,12 @@ import (
 	"github.com/weftrm/weft/services/internal/service/retry"
 )
 
-// firstWait is how long [Watch.Start] waits for the first results. A manager that is taking back its
+// firstWait is how long [Checker.Start] waits for the first results. A manager that is taking back its
 // containers must register before its node expires, however slow the script is.
 const firstWait = time.Second
 
-// Watch repeats a node's checks.
-type Watch struct {
+// Checker repeats a node's checks.
+type Checker struct {
 	cfg    config.Health
 	log    *zap.Logger
 	probes []probe
@@ -30,41 +30,41 @@ type Watch struct {
 	problems []string // by probe
 }
 
-// probe is one check. Calls of look never overlap.
+// probe is one check. Calls of run never overlap.
 type probe struct {
 	name string
-	look func(context.Context) (problem string)
+	run  func(context.Context) (problem string)
 }
 
-// New returns a watch over the disk that holds dir. It starts nothing.
-func New(cfg config.Health, dir string, log *zap.Logger) *Watch {
-	w := &Watch{cfg: cfg, log: log}
+// New returns a checker for the disk that holds dir. It starts nothing.
+func New(cfg config.Health, dir string, log *zap.Logger) *Checker {
+	c := &Checker{cfg: cfg, log: log}
 	if cfg.DiskLimit != 0 {
-		w.add("the check of "+dir, (&disk{dir: dir, limit: cfg.DiskLimit, measure: measure}).look)
+		c.add("the check of "+dir, (&disk{dir: dir, limit: cfg.DiskLimit, measure: measure}).run)
 	}
 	if cfg.Script != "" {
-		w.add("the health script "+cfg.Script, script(cfg.Script).look)
+		c.add("the health script "+cfg.Script, script(cfg.Script).run)
 	}
-	return w
+	return c
 }
 
-func (w *Watch) add(name string, look func(context.Context) string) {
-	w.probes, w.problems = append(w.probes, probe{name, look}), append(w.problems, name+" has not finished yet")
+func (c *Checker) add(name string, run func(context.Context) string) {
+	c.probes, c.problems = append(c.probes, probe{name, run}), append(c.problems, name+" has not finished yet")
 }
 
 // Start repeats the checks until stop is called. It returns when each has a result, or after [firstWait].
-func (w *Watch) Start(ctx context.Context) (stop func()) {
+func (c *Checker) Start(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	first, cancelFirst := context.WithTimeout(ctx, firstWait)
 	defer cancelFirst()
 	var loops sync.WaitGroup
-	looked := make(chan struct{}, len(w.probes))
-	for i := range w.probes {
-		loops.Go(func() { w.repeat(ctx, i, sync.OnceFunc(func() { looked <- struct{}{} })) })
+	checked := make(chan struct{}, len(c.probes))
+	for i := range c.probes {
+		loops.Go(func() { c.repeat(ctx, i, sync.OnceFunc(func() { checked <- struct{}{} })) })
 	}
-	for range w.probes {
+	for range c.probes {
 		select {
-		case <-looked:
+		case <-checked:
 		case <-first.Done():
 		}
 	}
@@ -74,22 +74,23 @@ func (w *Watch) Start(ctx context.Context) (stop func()) {
 	}
 }
 
-func (w *Watch) repeat(ctx context.Context, i int, looked func()) {
+func (c *Checker) repeat(ctx context.Context, i int, checked func()) {
 	for {
-		w.lookOnce(ctx, i)
-		if looked(); retry.Pause(ctx, w.cfg.Interval) != nil {
+		c.runOnce(ctx, i)
+		checked()
+		if retry.Pause(ctx, c.cfg.Interval) != nil {
 			return
 		}
 	}
 }
 
-// lookOnce does not trust a probe to heed its deadline: a call into a dead disk cannot be interrupted.
-// It waits for such a probe, so that they never pile up, unless the watch is stopping.
-func (w *Watch) lookOnce(ctx context.Context, i int) {
-	limited, cancel := context.WithTimeout(ctx, w.cfg.Timeout)
+// runOnce does not trust a probe to heed its deadline: a call into a dead disk cannot be interrupted.
+// It waits for such a probe, so that they never pile up, unless the checker is stopping.
+func (c *Checker) runOnce(ctx context.Context, i int) {
+	limited, cancel := context.WithTimeout(ctx, c.cfg.Timeout)
 	defer cancel()
 	result := make(chan string, 1)
-	go func() { result <- w.probes[i].look(limited) }()
+	go func() { result <- c.probes[i].run(limited) }()
 	var problem string
 	pending := result
 	select {
@@ -98,10 +99,10 @@ func (w *Watch) lookOnce(ctx context.Context, i int) {
 	case <-limited.Done():
 	}
 	if limited.Err() != nil {
-		problem = w.probes[i].name + " did not finish within " + w.cfg.Timeout.String()
+		problem = c.probes[i].name + " did not finish within " + c.cfg.Timeout.String()
 	}
 	if ctx.Err() == nil {
-		w.set(i, problem)
+		c.set(i, problem)
 	}
 	if pending == nil {
 		return
@@ -116,24 +117,24 @@ func (w *Watch) lookOnce(ctx context.Context, i int) {
 	}
 }
 
-func (w *Watch) set(i int, problem string) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	switch was := w.problems[i]; {
+func (c *Checker) set(i int, problem string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch was := c.problems[i]; {
 	case problem == was:
 	case problem != "":
-		w.log.Warn("the node is unhealthy, and takes no new containers", zap.String("problem", problem))
+		c.log.Warn("the node is unhealthy, and takes no new containers", zap.String("problem", problem))
 	default:
-		w.log.Info(w.probes[i].name + " passes")
+		c.log.Info(c.probes[i].name + " passes")
 	}
-	w.problems[i] = problem
+	c.problems[i] = problem
 }
 
 // Problem says why the node is unhealthy, in text that a heartbeat can carry. It is empty if it is not.
 // The caller may know of other problems.
-func (w *Watch) Problem(others ...string) string {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	text := strings.Join(slices.DeleteFunc(slices.Concat(w.problems, others), func(p string) bool { return p == "" }), "; ")
+func (c *Checker) Problem(others ...string) string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	text := strings.Join(slices.DeleteFunc(slices.Concat(c.problems, others), func(p string) bool { return p == "" }), "; ")
 	return check.Cut(strings.ToValidUTF8(text, "\uFFFD"), check.MaxProblem)
 }

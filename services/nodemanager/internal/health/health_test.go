@@ -22,21 +22,21 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestAFullDiskReturnsOnlyWellBelowItsLimit(t *testing.T) {
-	var now fullness
-	d := &disk{dir: t.TempDir(), limit: 90, measure: func(context.Context, string) (fullness, error) { return now, nil }}
+	var now diskUsage
+	d := &disk{dir: t.TempDir(), limit: 90, measure: func(context.Context, string) (diskUsage, error) { return now, nil }}
 	for _, step := range []struct {
-		used fullness
+		used diskUsage
 		want string
 	}{
-		{fullness{89.9, 1}, ""},
-		{fullness{90, 1}, d.dir + " is 90% full"},
-		{fullness{85, 1}, "returns below 85%"},
-		{fullness{84.9, 1}, ""},
-		{fullness{89, 1}, ""},
-		{fullness{3, 97}, "97% out of inodes"},
+		{diskUsage{89.9, 1}, ""},
+		{diskUsage{90, 1}, d.dir + " is 90% full"},
+		{diskUsage{85, 1}, "returns below 85%"},
+		{diskUsage{84.9, 1}, ""},
+		{diskUsage{89, 1}, ""},
+		{diskUsage{3, 97}, "97% out of inodes"},
 	} {
 		now = step.used
-		if got := d.look(t.Context()); !strings.Contains(got, step.want) || step.want == "" && got != "" {
+		if got := d.run(t.Context()); !strings.Contains(got, step.want) || step.want == "" && got != "" {
 			t.Errorf("at %+v the problem is %q, want %q", now, got, step.want)
 		}
 	}
@@ -45,7 +45,7 @@ func TestAFullDiskReturnsOnlyWellBelowItsLimit(t *testing.T) {
 func TestADiskThatCannotBeUsedIsNamed(t *testing.T) {
 	file := writeScript(t, "")
 	for dir, want := range map[string]string{file: "cannot write in " + file + ": not a directory", file + "-gone": "cannot measure the disk of " + file + "-gone"} {
-		if got := (&disk{dir: dir, limit: 100, measure: measure}).look(t.Context()); !strings.HasPrefix(got, want) {
+		if got := (&disk{dir: dir, limit: 100, measure: measure}).run(t.Context()); !strings.HasPrefix(got, want) {
 			t.Errorf("the problem is %q, want %q", got, want)
 		}
 	}
@@ -75,11 +75,11 @@ func TestWhatAScriptSays(t *testing.T) {
 		"#!/bin/sh\r\nexit 0\r\n":                       "as when the file has Windows line endings",
 		"\uFEFF" + sh:                                   "has a byte order mark",
 	} {
-		if got := script(writeScript(t, text)).look(t.Context()); !strings.HasSuffix(got, want) || want == "" && got != "" {
+		if got := script(writeScript(t, text)).run(t.Context()); !strings.HasSuffix(got, want) || want == "" && got != "" {
 			t.Errorf("%q: the problem is %.200q, want %q", text, got, want)
 		}
 	}
-	if got := script("/no/such/check").look(t.Context()); got != "cannot run the health script /no/such/check: no such file or directory" {
+	if got := script("/no/such/check").run(t.Context()); got != "cannot run the health script /no/such/check: no such file or directory" {
 		t.Errorf("the problem is %q", got)
 	}
 }

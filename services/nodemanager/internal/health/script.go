@@ -24,7 +24,7 @@ const (
 // script is the path of a program. It fails by its exit status or, as YARN's do, with a line that starts with ERROR.
 type script string
 
-func (s script) look(ctx context.Context) string {
+func (s script) run(ctx context.Context) string {
 	var output tail
 	cmd := exec.CommandContext(ctx, string(s))
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &output, &output, killWait
@@ -65,7 +65,8 @@ func verdict(output string) (line string, isError bool) {
 		if strings.TrimSpace(text) != "" {
 			line = text
 		}
-		if isError = strings.HasPrefix(text, "ERROR"); isError {
+		isError = strings.HasPrefix(text, "ERROR")
+		if isError {
 			break
 		}
 	}
@@ -76,7 +77,8 @@ func verdict(output string) (line string, isError bool) {
 type tail []byte
 
 func (t *tail) Write(data []byte) (int, error) {
-	if *t = append(*t, data...); len(*t) > 2*maxOutput {
+	*t = append(*t, data...)
+	if len(*t) > 2*maxOutput {
 		*t = slices.Delete(*t, 0, len(*t)-maxOutput)
 	}
 	return len(data), nil

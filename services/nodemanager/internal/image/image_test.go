@@ -95,7 +95,7 @@ func TestTheEngineIsThatOfDockersContext(t *testing.T) {
 }
 
 func TestOutputIsWholeOrInDoubt(t *testing.T) {
-	for frames, doubted := range map[int]bool{mostChunks / 2: false, 2 * mostChunks: true} {
+	for frames, doubted := range map[int]bool{maxChunks / 2: false, 2 * maxChunks: true} {
 		synctest.Test(t, func(t *testing.T) {
 			fromEngine, engine := io.Pipe()
 			fromRelay, stdout := io.Pipe()

@@ -15,12 +15,12 @@ import (
 	"github.com/weftrm/weft/shared/resource"
 )
 
-// leastMemory is Docker's own least limit. With less, a container cannot even be started.
-const leastMemory = 6 * resource.MiB
+// minMemory is Docker's own least limit. With less, a container cannot even be started.
+const minMemory = 6 * resource.MiB
 
-func withLeastMemory(l confine.Limits) confine.Limits {
+func withMinMemory(l confine.Limits) confine.Limits {
 	if l.Memory > 0 {
-		l.Memory = max(l.Memory, leastMemory)
+		l.Memory = max(l.Memory, minMemory)
 	}
 	return l
 }
@@ -41,12 +41,12 @@ func (e Engine) resources(l confine.Limits) container.Resources {
 // 1.3.2, which makes 39 of the usual 1,024, and since then by a curve, which makes 100.
 type conversion func(shares int64) (weight int64)
 
-const leastShares, mostShares = 2, 1 << 18
+const minShares, maxShares = 2, 1 << 18
 
-func line(shares int64) int64 { return 1 + (shares-leastShares)*9999/(mostShares-leastShares) }
+func line(shares int64) int64 { return 1 + (shares-minShares)*9999/(maxShares-minShares) }
 
 func curve(shares int64) int64 {
-	if shares <= leastShares {
+	if shares <= minShares {
 		return 1
 	}
 	l := math.Log2(float64(shares))
@@ -55,7 +55,7 @@ func curve(shares int64) int64 {
 
 // shares returns the fewest that give a weight.
 func (c conversion) shares(weight int64) int64 {
-	return leastShares + int64(sort.Search(mostShares-leastShares, func(n int) bool { return c(leastShares+int64(n)) >= weight }))
+	return minShares + int64(sort.Search(maxShares-minShares, func(n int) bool { return c(minShares+int64(n)) >= weight }))
 }
 
 // usesCurve is what the last container showed. Nothing in the API tells.
@@ -82,7 +82,8 @@ func (e Engine) slice(own cgroup.Places) (dir string) {
 	place := cmp.Or(own.V1["name=systemd"], own.Unified)
 	path := place.Mount
 	for name := range strings.SplitSeq(strings.TrimPrefix(place.Dir, place.Mount+"/"), "/") {
-		if path = filepath.Join(path, name); strings.HasSuffix(name, ".slice") {
+		path = filepath.Join(path, name)
+		if strings.HasSuffix(name, ".slice") {
 			dir = path
 		} else if !e.Rootless {
 			break

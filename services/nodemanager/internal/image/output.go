@@ -13,10 +13,10 @@ import (
 // output to be taken, and then drops the rest without a word. So from then on it is read ahead, into memory.
 const (
 	chunkBytes = 32 << 10
-	mostChunks = 512 // several times what the engine's buffers hold
+	maxChunks  = 512 // several times what the engine's buffers hold
 
-	// enginePatience is the longest that output can safely go unread after the exit.
-	enginePatience = time.Second
+	// maxUnreadTime is the longest that output can safely go unread after the exit.
+	maxUnreadTime = time.Second
 )
 
 // relay copies what the engine sends of a container's two streams.
@@ -29,15 +29,16 @@ type relay struct {
 // startRelay reads ahead once ahead is closed.
 func startRelay(from io.Reader, stdout, stderr io.Writer, ahead <-chan struct{}) *relay {
 	r := &relay{done: make(chan struct{})}
-	q := &queue{chunks: make(chan []byte, mostChunks), taken: make(chan struct{}, 1)}
+	q := &queue{chunks: make(chan []byte, maxChunks), taken: make(chan struct{}, 1)}
 	var readErr error
 	go func() {
 		defer close(q.chunks)
 		for buffer := make([]byte, chunkBytes); readErr == nil; {
 			var n int
 			n, readErr = from.Read(buffer)
-			full := len(q.chunks) == mostChunks
-			if q.chunks <- bytes.Clone(buffer[:n]); full {
+			full := len(q.chunks) == maxChunks
+			q.chunks <- bytes.Clone(buffer[:n])
+			if full {
 				r.heldUp = time.Now()
 			}
 			select {
@@ -49,7 +50,8 @@ func startRelay(from io.Reader, stdout, stderr io.Writer, ahead <-chan struct{})
 	go func() {
 		defer close(r.done)
 		_, r.err = stdcopy.StdCopy(stdout, stderr, q)
-		if _, _ = io.Copy(io.Discard, q); r.err == nil && !errors.Is(readErr, io.EOF) {
+		_, _ = io.Copy(io.Discard, q)
+		if r.err == nil && !errors.Is(readErr, io.EOF) {
 			r.err = readErr
 		}
 	}()
@@ -58,7 +60,8 @@ func startRelay(from io.Reader, stdout, stderr io.Writer, ahead <-chan struct{})
 
 // wait returns when all is copied, or with why some of it may not have been.
 func (r *relay) wait(exited time.Time) error {
-	if <-r.done; r.err == nil && r.heldUp.After(exited.Add(enginePatience)) {
+	<-r.done
+	if r.err == nil && r.heldUp.After(exited.Add(maxUnreadTime)) {
 		return errors.New("it ended while its output waited for room, which Docker does not wait for")
 	}
 	return r.err
@@ -74,7 +77,8 @@ type queue struct {
 func (q *queue) Read(p []byte) (int, error) {
 	for len(q.rest) == 0 {
 		var open bool
-		if q.rest, open = <-q.chunks; !open {
+		q.rest, open = <-q.chunks
+		if !open {
 			return 0, io.EOF
 		}
 		select {

@@ -21,8 +21,8 @@ import (
 	"github.com/weftrm/weft/shared/status"
 )
 
-// run sees a task through, from the pull of its image to the last of its output. The end of pulling gives up the start.
-func (b *Box) run(pulling context.Context, stdout, stderr io.Writer) proc.Result {
+// run takes a task from the pull of its image to the last of its output. The end of pulling gives up the start.
+func (c *Container) run(pulling context.Context, stdout, stderr io.Writer) proc.Result {
 	unstarted := func(err error) proc.Result {
 		if pulling.Err() != nil {
 			return proc.Result{Status: status.ExitAborted, Diagnostics: "it was stopped before it started"}
@@ -30,17 +30,17 @@ func (b *Box) run(pulling context.Context, stdout, stderr io.Writer) proc.Result
 		fmt.Fprintln(stderr, "docker:", err)
 		return proc.Result{Status: status.ExitNotPrepared, Diagnostics: fmt.Sprintf("Docker could not start it: %.1000s", err)}
 	}
-	w := &watch{Box: b, exited: make(chan struct{})}
-	if err := w.create(pulling, stderr); err != nil {
+	m := &monitor{Container: c, exited: make(chan struct{})}
+	if err := m.create(pulling, stderr); err != nil {
 		return unstarted(err)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	stream, err := call(startTime, b.docker.ContainerAttach, w.id, client.ContainerAttachOptions{Stream: true, Stdout: true, Stderr: true})
+	stream, err := call(startTime, c.docker.ContainerAttach, m.id, client.ContainerAttachOptions{Stream: true, Stdout: true, Stderr: true})
 	if err != nil {
 		return unstarted(err)
 	}
-	output := startRelay(stream.Reader, stdout, stderr, w.exited)
+	output := startRelay(stream.Reader, stdout, stderr, m.exited)
 	defer func() {
 		stream.Close()
 		<-output.done
@@ -48,13 +48,13 @@ func (b *Box) run(pulling context.Context, stdout, stderr io.Writer) proc.Result
 	if err := pulling.Err(); err != nil {
 		return unstarted(err)
 	}
-	if err := w.start(); err != nil {
+	if err := m.start(); err != nil {
 		return unstarted(err)
 	}
 	var watching sync.WaitGroup
-	watching.Go(func() { w.measure(ctx) })
-	watching.Go(func() { w.limit(ctx) })
-	state, err := b.await(ctx, w.id)
+	watching.Go(func() { m.measure(ctx) })
+	watching.Go(func() { m.limit(ctx) })
+	state, err := c.await(ctx, m.id)
 	cancel()
 	watching.Wait()
 	if err != nil {
@@ -62,7 +62,7 @@ func (b *Box) run(pulling context.Context, stdout, stderr io.Writer) proc.Result
 	}
 	// An engine that hangs now must not keep a task from being stopped.
 	defer context.AfterFunc(pulling, func() { _ = stream.Conn.SetReadDeadline(time.Now().Add(requestTime)) })()
-	w.judgeMemory(state)
+	m.checkOOMKill(state)
 	result := proc.Result{Status: status.Exit(state.ExitCode)}
 	exited, _ := time.Parse(time.RFC3339Nano, state.FinishedAt) // without it, any wait casts doubt
 	if err := output.wait(exited); err != nil {
@@ -79,38 +79,38 @@ func call[O, R any](limit time.Duration, method func(context.Context, string, O)
 }
 
 // create pulls the image if the engine lacks it.
-func (w *watch) create(pulling context.Context, stderr io.Writer) error {
+func (m *monitor) create(pulling context.Context, stderr io.Writer) error {
 	settings := config.LoadDefaultConfigFile(stderr)
-	resources := container.Resources{CgroupParent: w.parentPath}
-	if w.parent == nil {
-		w.applied = w.task.Engine.resources(w.wanted())
-		resources = w.applied
+	resources := container.Resources{CgroupParent: m.parentPath}
+	if m.parent == nil {
+		m.applied = m.task.Engine.resources(m.currentLimits())
+		resources = m.applied
 	}
-	if w.slice != "" {
-		resources.CgroupParent = filepath.Base(w.slice)
+	if m.slice != "" {
+		resources.CgroupParent = filepath.Base(m.slice)
 	}
 	options := client.ContainerCreateOptions{
-		Name: w.name, Config: w.task.config(settings.ParseProxyConfig(w.docker.DaemonHost(), nil)), HostConfig: w.task.hostConfig(resources),
+		Name: m.name, Config: m.task.config(settings.ParseProxyConfig(m.docker.DaemonHost(), nil)), HostConfig: m.task.hostConfig(resources),
 	}
 	try := func() error {
 		ctx, cancel := context.WithTimeout(context.Background(), startTime)
 		defer cancel()
-		reply, err := w.docker.ContainerCreate(ctx, options)
-		w.id, w.created = reply.ID, !errdefs.IsNotFound(err) && !client.IsErrConnectionFailed(err)
+		reply, err := m.docker.ContainerCreate(ctx, options)
+		m.id, m.created = reply.ID, !errdefs.IsNotFound(err) && !client.IsErrConnectionFailed(err)
 		return err
 	}
 	if err := try(); !errdefs.IsNotFound(err) {
 		return err
 	}
-	fmt.Fprintf(stderr, "weft: pulling the image %s\n", w.task.Image)
-	if err := pull(pulling, w.docker, settings, w.task.Image, stderr); err != nil {
+	fmt.Fprintf(stderr, "weft: pulling the image %s\n", m.task.Image)
+	if err := pull(pulling, m.docker, settings, m.task.Image, stderr); err != nil {
 		return err
 	}
 	return try()
 }
 
 // await passes signals on until the container has exited.
-func (b *Box) await(ctx context.Context, id string) (*container.State, error) {
+func (c *Container) await(ctx context.Context, id string) (*container.State, error) {
 	ctx, giveUp := context.WithCancelCause(ctx)
 	var signalling sync.WaitGroup
 	defer signalling.Wait()
@@ -120,16 +120,16 @@ func (b *Box) await(ctx context.Context, id string) (*container.State, error) {
 			select {
 			case <-ctx.Done():
 				return
-			case s := <-b.signals:
+			case s := <-c.signals:
 				// Any other error is of a container that has just ended, or of an engine whose failure ends the wait too.
-				_, err := call(requestTime, b.docker.ContainerKill, id, client.ContainerKillOptions{Signal: strconv.Itoa(int(s))})
+				_, err := call(requestTime, c.docker.ContainerKill, id, client.ContainerKillOptions{Signal: strconv.Itoa(int(s))})
 				if s == syscall.SIGKILL && errors.Is(err, context.DeadlineExceeded) {
 					giveUp(fmt.Errorf("kill it: %w", err))
 				}
 			}
 		}
 	})
-	waiting := b.docker.ContainerWait(ctx, id, client.ContainerWaitOptions{Condition: container.WaitConditionNotRunning})
+	waiting := c.docker.ContainerWait(ctx, id, client.ContainerWaitOptions{Condition: container.WaitConditionNotRunning})
 	select {
 	case err := <-waiting.Error:
 		return nil, cmp.Or(context.Cause(ctx), err)
@@ -137,14 +137,14 @@ func (b *Box) await(ctx context.Context, id string) (*container.State, error) {
 		if exit.Error != nil {
 			return nil, errors.New(exit.Error.Message)
 		}
-		state := b.inspect(id)
+		state := c.inspect(id)
 		state.ExitCode = int(exit.StatusCode)
 		return state, nil
 	}
 }
 
 // inspect is empty if the engine has failed, which the wait tells too, or if the container was removed by hand.
-func (b *Box) inspect(id string) *container.State {
-	reply, _ := call(requestTime, b.docker.ContainerInspect, id, client.ContainerInspectOptions{})
+func (c *Container) inspect(id string) *container.State {
+	reply, _ := call(requestTime, c.docker.ContainerInspect, id, client.ContainerInspectOptions{})
 	return cmp.Or(reply.Container.State, &container.State{})
 }

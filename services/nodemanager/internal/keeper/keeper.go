@@ -51,7 +51,7 @@ func init() { //nolint:gochecknoinits // see above
 }
 
 type keeper struct {
-	pen       *confine.Pen
+	groups    *confine.Manager
 	method    string
 	unguarded string         // see [notice]
 	changed   chan struct{}  // has a value if it may have become idle
@@ -59,11 +59,11 @@ type keeper struct {
 
 	mu      sync.Mutex
 	tasks   map[ids.Container]*task
-	manager *manager // nil between two
+	manager *managerConn // nil between two
 }
 
-// manager is the keeper's end of a connection. A manager that does not read holds up only its notices.
-type manager struct {
+// managerConn is the keeper's end of a connection. A manager that does not read holds up only its notices.
+type managerConn struct {
 	conn net.Conn
 	mu   sync.Mutex
 	out  *gob.Encoder
@@ -85,16 +85,16 @@ func run(s settings) error {
 	terminated := make(chan os.Signal, 1)
 	signal.Notify(terminated, syscall.SIGTERM)
 	k := &keeper{changed: make(chan struct{}, 1), tasks: map[ids.Container]*task{}}
-	k.pen, k.method = openPen(s)
+	k.groups, k.method = openGroups(s)
 	if s.Guarded != nil {
-		if err := k.pen.GuardDevices(*s.Guarded); err != nil {
+		if err := k.groups.GuardDevices(*s.Guarded); err != nil {
 			k.unguarded = err.Error()
 		}
 	}
 
 	ctx, stopAll := context.WithCancelCause(context.Background())
 	defer stopAll(nil)
-	go k.serve(ctx, k.greet(conn), listener)
+	go k.serve(ctx, k.attach(conn), listener)
 	for ticks := time.Tick(time.Second); ; {
 		select {
 		case <-terminated:
@@ -105,7 +105,7 @@ func run(s settings) error {
 		k.mu.Lock()
 		alone := k.manager == nil
 		if len(k.tasks) == 0 && (alone || ctx.Err() != nil) {
-			return nil // with the lock, so that no manager is greeted any more
+			return nil // with the lock, so that no manager is attached any more
 		}
 		k.mu.Unlock()
 		if _, err := os.Lstat(s.Socket); alone && errors.Is(err, fs.ErrNotExist) { // no manager can find it
@@ -137,11 +137,11 @@ func closeInherited() {
 	}
 }
 
-// serve takes one manager at a time. So all that a dead one had sent is done before the next is greeted.
-func (k *keeper) serve(ctx context.Context, m *manager, listener net.Listener) {
+// serve takes one manager at a time. So all that a dead one had sent is done before the next is attached.
+func (k *keeper) serve(ctx context.Context, m *managerConn, listener net.Listener) {
 	for {
-		k.obey(ctx, m)
-		k.change(func() { k.manager = nil })
+		k.handleRequests(ctx, m)
+		k.update(func() { k.manager = nil })
 		k.recording.Wait()
 		if listener == nil {
 			return
@@ -150,26 +150,26 @@ func (k *keeper) serve(ctx context.Context, m *manager, listener net.Listener) {
 		for ; err != nil; conn, err = listener.Accept() {
 			time.Sleep(time.Second) // out of file descriptors
 		}
-		m = k.greet(conn)
+		m = k.attach(conn)
 	}
 }
 
-func (k *keeper) greet(conn net.Conn) *manager {
-	m := &manager{conn: conn, out: gob.NewEncoder(conn)}
+func (k *keeper) attach(conn net.Conn) *managerConn {
+	m := &managerConn{conn: conn, out: gob.NewEncoder(conn)}
 	m.mu.Lock() // no end may come before the list
 	defer m.mu.Unlock()
 	hello := notice{Method: k.method, Unguarded: k.unguarded}
-	k.change(func() {
+	k.update(func() {
 		k.manager = m
 		for _, t := range k.tasks {
 			hello.Running = append(hello.Running, t.Folder)
 		}
 	})
-	_ = m.out.Encode(hello) // obey finds out if it is gone
+	_ = m.out.Encode(hello) // handleRequests finds out if it is gone
 	return m
 }
 
-func (k *keeper) obey(ctx context.Context, m *manager) {
+func (k *keeper) handleRequests(ctx context.Context, m *managerConn) {
 	defer m.conn.Close()
 	for in := gob.NewDecoder(m.conn); ; {
 		var r request
@@ -182,14 +182,14 @@ func (k *keeper) obey(ctx context.Context, m *manager) {
 			t = newTask(ctx, *r.Start)
 			k.tasks[r.ID] = t
 			k.recording.Add(1)
-			go k.keep(t)
+			go k.runTask(t)
 		case t == nil: // its end is on the way
 		case r.Resize != nil:
 			t.resize(*r.Resize)
 		case r.Stop && r.Lost != "":
 			t.stop(errors.New(r.Lost))
 		case r.Stop && r.Unkept != "":
-			t.stop(fmt.Errorf("%w: %s", errUnkept, r.Unkept))
+			t.stop(fmt.Errorf("%w: %s", errOutputNotKept, r.Unkept))
 		case r.Stop:
 			t.stop(errOrdered)
 		}
@@ -197,14 +197,14 @@ func (k *keeper) obey(ctx context.Context, m *manager) {
 	}
 }
 
-// keep records a container's end before it forgets it, so a manager finds it either listed or on disk.
-func (k *keeper) keep(t *task) {
-	end := notice{ID: t.Folder.ID, Exit: t.run(k.pen, sync.OnceFunc(k.recording.Done))}
-	if err := t.Folder.End(end.Exit); err != nil {
+// runTask records a container's end before it forgets it, so a manager finds it either listed or on disk.
+func (k *keeper) runTask(t *task) {
+	end := notice{ID: t.Folder.ID, Exit: t.run(k.groups, sync.OnceFunc(k.recording.Done))}
+	if err := t.Folder.RecordExit(end.Exit); err != nil {
 		log.Print(err)
 	}
-	var m *manager
-	k.change(func() {
+	var m *managerConn
+	k.update(func() {
 		delete(k.tasks, end.ID)
 		m = k.manager
 	})
@@ -215,7 +215,7 @@ func (k *keeper) keep(t *task) {
 	}
 }
 
-func (k *keeper) change(f func()) {
+func (k *keeper) update(f func()) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	f()

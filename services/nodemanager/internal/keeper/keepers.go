@@ -28,8 +28,8 @@ const (
 	socketSuffix = ".sock"
 	logName      = "log" // what keepers print, which is nothing unless something is wrong
 
-	// exitPatience bounds the wait for a keeper that has nothing left to do.
-	exitPatience = 5 * time.Second
+	// exitTimeout bounds the wait for a keeper that has nothing left to do.
+	exitTimeout = 5 * time.Second
 )
 
 // GPUsUnguarded is the warning of a node that cannot deny devices.
@@ -90,7 +90,7 @@ func (k *Keepers) adopt(ctx context.Context) (running []*Task, err error) {
 		if !strings.HasSuffix(name, socketSuffix) {
 			continue
 		}
-		tasks, err := k.call(ctx, name)
+		tasks, err := k.reconnect(ctx, name)
 		if err != nil {
 			return nil, fmt.Errorf("reach the keeper at %s: %w", filepath.Join(k.options.Dir, name), err)
 		}
@@ -99,9 +99,9 @@ func (k *Keepers) adopt(ctx context.Context) (running []*Task, err error) {
 	return running, nil
 }
 
-// call finds no containers at a keeper that is dead, or is exiting.
-func (k *Keepers) call(ctx context.Context, name string) ([]*Task, error) {
-	slow := time.AfterFunc(exitPatience, func() { k.log.Warn("waiting for a keeper that does not answer", zap.String("socket", name)) })
+// reconnect finds no containers at a keeper that is dead, or is exiting.
+func (k *Keepers) reconnect(ctx context.Context, name string) ([]*Task, error) {
+	slow := time.AfterFunc(exitTimeout, func() { k.log.Warn("waiting for a keeper that does not answer", zap.String("socket", name)) })
 	defer slow.Stop()
 	conn, err := new(net.Dialer).DialContext(ctx, "unix", shortPath(k.dir, name))
 	if err == nil {
@@ -216,7 +216,7 @@ func (k *Keepers) follow(l *link, own bool) {
 		for i, t := range left {
 			folders[i] = t.Folder
 		}
-		for i, exit := range Sweep(folders, ErrDied) {
+		for i, exit := range CollectExits(folders, ErrDied) {
 			left[i].ended <- exit
 		}
 	})
@@ -263,7 +263,7 @@ func (k *Keepers) Close() error {
 		if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
 			return fmt.Errorf("the keeper failed: %w; see %s", err, k.logPath())
 		}
-	case <-time.After(exitPatience):
+	case <-time.After(exitTimeout):
 	}
 	return nil
 }

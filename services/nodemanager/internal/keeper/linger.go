@@ -13,48 +13,49 @@ import (
 // are left when a container's first process exits have some time: more while any holds its output, since the others
 // are as likely to be helpers that were never meant to end.
 const (
-	lingerWithOutput, lingerWithout = 5 * time.Second, time.Second
+	leftoverTimeWithOutput, leftoverTime = 5 * time.Second, time.Second
 
 	// Their time starts again whenever they wait for room for their output, until they have written this much.
-	lingerBytes = 16 << 20
+	leftoverBytes = 16 << 20
 
-	mostNamed = 10
+	maxNamed = 10
 )
 
-// linger returns when no process is left, or else with the names of those that have had their time, or with why the
+// awaitLeftovers returns when no process is left, or else with the names of those that have had their time, or with why the
 // container is to be stopped.
-func (t *task) linger(b box) (stragglers string, cause error) {
+func (t *task) awaitLeftovers(g group) (leftovers string, cause error) {
 	began := time.Now()
 	before, _ := t.capture.Progress()
-	for pause := time.Millisecond; b.Signal(0); pause = min(2*pause, 100*time.Millisecond) {
-		if bytes, stalled := t.capture.Progress(); stalled && bytes-before < lingerBytes {
+	for pause := time.Millisecond; g.Signal(0); pause = min(2*pause, 100*time.Millisecond) {
+		if bytes, stalled := t.capture.Progress(); stalled && bytes-before < leftoverBytes {
 			began = time.Now()
 		}
-		allowed := lingerWithOutput
+		allowed := leftoverTimeWithOutput
 		select {
 		case <-t.capture.Closed():
-			allowed = lingerWithout
+			allowed = leftoverTime
 		default:
 		}
-		if cause = t.await(b, nil, time.After(pause)); cause != nil && !errors.Is(cause, errTimeout) {
+		cause = t.await(g, nil, time.After(pause))
+		if cause != nil && !errors.Is(cause, errTimeout) {
 			return "", cause
-		} else if (cause != nil || time.Since(began) > allowed) && b.Signal(0) { // its first process was in time
-			return names(b.Processes()), nil
+		} else if (cause != nil || time.Since(began) > allowed) && g.Signal(0) { // its first process was in time
+			return describeProcesses(g.Processes()), nil
 		}
 	}
 	return "", nil
 }
 
-func names(pids []int) string {
+func describeProcesses(pids []int) string {
 	var named []string
-	for _, pid := range pids[:min(len(pids), mostNamed)] {
+	for _, pid := range pids[:min(len(pids), maxNamed)] {
 		named = append(named, fmt.Sprintf("%q (pid %d)", proc.Name(pid), pid))
 	}
 	switch {
 	case len(pids) == 0:
 		return "a process"
-	case len(pids) > mostNamed:
-		named = append(named, fmt.Sprintf("and %d more", len(pids)-mostNamed))
+	case len(pids) > maxNamed:
+		named = append(named, fmt.Sprintf("and %d more", len(pids)-maxNamed))
 	}
 	return strings.Join(named, ", ")
 }

@@ -28,13 +28,13 @@ func (t *Task) Ended() <-chan store.Exit { return t.ended }
 // Stop carries out an order to stop.
 func (t *Task) Stop() { t.link.send(request{ID: t.Folder.ID, Stop: true}) }
 
-// Lose stops it with no order. It ends as lost, for that cause.
-func (t *Task) Lose(cause error) {
+// StopAsLost stops it with no order. It ends as lost, for that cause.
+func (t *Task) StopAsLost(cause error) {
 	t.link.send(request{ID: t.Folder.ID, Stop: true, Lost: cause.Error()})
 }
 
-// Fail stops it because the cluster cannot keep its standard output.
-func (t *Task) Fail(cause error) {
+// StopForOutput stops it because the cluster cannot keep its standard output.
+func (t *Task) StopForOutput(cause error) {
 	t.link.send(request{ID: t.Folder.ID, Stop: true, Unkept: cause.Error()})
 }
 

@@ -19,7 +19,7 @@ import (
 // Spec is all that a keeper needs to run a container.
 type Spec struct {
 	Folder   store.Folder
-	Start    store.Start // for its record; the keeper adds the box
+	Start    store.Start // for its record; the keeper adds the group
 	Command  proc.Command
 	Image    *image.Task // in place of Command
 	Limits   confine.Limits

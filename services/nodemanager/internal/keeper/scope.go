@@ -9,11 +9,11 @@ import (
 	"github.com/weftrm/weft/services/nodemanager/internal/systemd"
 )
 
-// openPen also returns how it confines, for the manager's log.
+// openGroups also returns how it confines, for the manager's log.
 //
 // Under systemd, a keeper that is to outlive its manager moves into a scope of its own, and uses cgroups only there.
 // One that is not, as that of weft run --local, stays within whatever limits its caller is under.
-func openPen(s settings) (pen *confine.Pen, method string) {
+func openGroups(s settings) (groups *confine.Manager, method string) {
 	var (
 		scope     systemd.Unit
 		noCgroups error
@@ -27,25 +27,25 @@ func openPen(s settings) (pen *confine.Pen, method string) {
 	}
 	switch {
 	case s.Watch:
-		pen = confine.Watch("as its settings say")
+		groups = confine.Watch("as its settings say")
 	case noCgroups != nil:
-		pen = confine.Watch(noCgroups.Error())
+		groups = confine.Watch(noCgroups.Error())
 	default:
-		pen = confine.Open(s.Name)
+		groups = confine.Open(s.Name)
 	}
 	if scope == "" {
-		return pen, pen.Method()
+		return groups, groups.Method()
 	}
-	go weighScope(scope, pen)
-	return pen, pen.Method() + ", in " + string(scope)
+	go keepScopeWeight(scope, groups)
+	return groups, groups.Method() + ", in " + string(scope)
 }
 
-// weighScope keeps the weight of a scope at the sum of its containers'. Its siblings are the scopes of earlier keepers
+// keepScopeWeight keeps the weight of a scope at the sum of its containers'. Its siblings are the scopes of earlier keepers
 // and of Docker's containers, and a core must weigh the same in each.
-func weighScope(scope systemd.Unit, pen *confine.Pen) {
+func keepScopeWeight(scope systemd.Unit, groups *confine.Manager) {
 	applied, failing := confine.Weight(0), false
 	for range time.Tick(time.Second) {
-		weight := max(confine.Weight(pen.Cores()), confine.Weight(0)) // the keeper itself is never starved
+		weight := max(confine.Weight(groups.Cores()), confine.Weight(0)) // the keeper itself is never starved
 		if weight == applied {
 			continue
 		}

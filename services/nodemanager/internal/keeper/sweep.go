@@ -19,9 +19,9 @@ const DirVariable = "WEFT_CONTAINER_DIR"
 // ErrDied is the diagnostics of a container whose keeper was killed.
 var ErrDied = errors.New(check.KeeperDied)
 
-// Distrust marks as lost, for the cause given, the containers that an earlier start of the machine left. Whatever their
+// MarkLostByReboot marks as lost, for the cause given, the containers that an earlier start of the machine left. Whatever their
 // records say, their files may never have reached the disk.
-func Distrust(folders []*store.Folder, cause error) error {
+func MarkLostByReboot(folders []*store.Folder, cause error) error {
 	for _, folder := range folders {
 		record, _ := folder.Read() // one that cannot be read says nothing
 		if record.Exit != nil && record.Exit.Synced {
@@ -31,7 +31,7 @@ func Distrust(folders []*store.Folder, cause error) error {
 			return err
 		}
 		if record.Exit != nil && record.Exit.Status != status.ExitAborted {
-			if err := folder.End(store.Exit{Status: status.ExitAborted, Diagnostics: cause.Error()}); err != nil {
+			if err := folder.RecordExit(store.Exit{Status: status.ExitAborted, Diagnostics: cause.Error()}); err != nil {
 				return err
 			}
 		}
@@ -39,9 +39,9 @@ func Distrust(folders []*store.Folder, cause error) error {
 	return nil
 }
 
-// Sweep returns the ends of containers that no keeper has. One whose end is not recorded is lost, for the
+// CollectExits returns the ends of containers that no keeper has. One whose end is not recorded is lost, for the
 // cause given, and what is left of it is killed: nobody could learn its exit status, or read its output.
-func Sweep(folders []*store.Folder, cause error) []store.Exit {
+func CollectExits(folders []*store.Folder, cause error) []store.Exit {
 	var (
 		exits   = make([]store.Exit, len(folders))
 		lost    = store.Exit{Status: status.ExitAborted, Diagnostics: cause.Error()}
@@ -60,7 +60,8 @@ func Sweep(folders []*store.Folder, cause error) []store.Exit {
 		unended, leaders, dirs = append(unended, folder), append(leaders, record.Process), append(dirs, folder.Work())
 		if start := record.Start; start != nil {
 			killing.Go(func() {
-				if confine.Kill(start.Box); start.Docker != "" {
+				confine.Kill(start.Box)
+				if start.Docker != "" {
 					image.Remove(start.Docker)
 					confine.Kill(start.Box) // the engine makes it again, if it was just starting the container
 				}
@@ -72,7 +73,7 @@ func Sweep(folders []*store.Folder, cause error) []store.Exit {
 	}
 	killing.Wait()
 	for _, folder := range unended {
-		_ = folder.End(lost) // or else the next manager sweeps again
+		_ = folder.RecordExit(lost) // or else the next manager sweeps again
 	}
 	return exits
 }

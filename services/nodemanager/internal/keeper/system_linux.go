@@ -21,7 +21,7 @@ func shortPath(dir *os.File, name string) string {
 
 // becomeKeeper makes orphans of containers this process's children, where the watcher finds them.
 func becomeKeeper() error {
-	_ = os.WriteFile("/proc/self/comm", []byte(programName), 0) // it only adorns process lists
+	_ = os.WriteFile("/proc/self/comm", []byte(programName), 0) // it only names the keeper in process lists
 	return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 }
 

@@ -20,14 +20,14 @@ import (
 
 // Why a container is stopped, if it is not lost.
 var (
-	errOrdered = errors.New("stopped by order")
-	errTimeout = errors.New("timeout")
-	errMemory  = errors.New("memory limit")
-	errUnkept  = errors.New(status.OutputNotKept)
+	errOrdered       = errors.New("stopped by order")
+	errTimeout       = errors.New("timeout")
+	errMemory        = errors.New("memory limit")
+	errOutputNotKept = errors.New(status.OutputNotKept)
 )
 
-// box is a [confine.Box], or an [image.Box].
-type box interface {
+// group is a [confine.Group], or an [image.Container].
+type group interface {
 	Resize(confine.Limits) error
 	Signal(syscall.Signal) bool
 	Processes() []int
@@ -39,7 +39,7 @@ type box interface {
 // task is one container, in its keeper.
 type task struct {
 	Spec
-	wanted  context.Context //nolint:containedctx // it is the life of the processes, and its cause is why they are stopped
+	ctx     context.Context //nolint:containedctx // it is cancelled to stop the processes, and its cause says why
 	stop    context.CancelCauseFunc
 	resized chan confine.Limits // the latest
 	capture *output.Capture
@@ -47,7 +47,7 @@ type task struct {
 
 func newTask(ctx context.Context, spec Spec) *task {
 	t := &task{Spec: spec, resized: make(chan confine.Limits, 1)}
-	t.wanted, t.stop = context.WithCancelCause(ctx)
+	t.ctx, t.stop = context.WithCancelCause(ctx)
 	return t
 }
 
@@ -61,39 +61,40 @@ func (t *task) resize(l confine.Limits) {
 }
 
 // run returns when no process of the container is left. It calls recorded once the start is in the record, or never will be.
-func (t *task) run(pen *confine.Pen, recorded func()) store.Exit {
+func (t *task) run(groups *confine.Manager, recorded func()) store.Exit {
 	defer t.stop(nil)
 	defer recorded()
-	b, start, err := t.newBox(pen)
+	g, start, err := t.newGroup(groups)
 	if err != nil {
 		return store.Exit{Status: status.ExitNodeFault, Diagnostics: err.Error()}
 	}
-	defer b.Close()
-	t.Start.Box = b.Ref()
+	defer g.Close()
+	t.Start.Box = g.Ref()
 	if err := t.Folder.Append(store.Record{Start: &t.Start}); err != nil {
 		return store.Exit{Status: status.ExitNodeFault, Diagnostics: "record its start: " + err.Error()}
 	}
 	recorded()
 	files := output.Files{Stdout: t.Folder.Stdout(), Stderr: t.Folder.Stderr(), Limit: t.LogLimit, Whole: t.Start.StdoutLimit > 0}
-	if t.capture, err = output.NewCapture(t.wanted, files, t.DiskWait); err != nil {
+	if t.capture, err = output.NewCapture(t.ctx, files, t.DiskWait); err != nil {
 		return store.Exit{Status: status.ExitNodeFault, Diagnostics: "make pipes for its output: " + err.Error()}
 	}
 	var exit store.Exit
 	if wait, err := start(); err != nil {
 		exit = store.Exit{Status: proc.StatusOf(err), Diagnostics: err.Error()}
 	} else {
-		exit = t.supervise(b, wait)
+		exit = t.supervise(g, wait)
 	}
-	return t.endOutput(exit)
+	return t.closeOutput(exit)
 }
 
-// endOutput fails a container that has succeeded, if its standard output is data and is not whole.
-func (t *task) endOutput(exit store.Exit) store.Exit {
+// closeOutput fails a container that has succeeded, if its standard output is data and is not whole.
+func (t *task) closeOutput(exit store.Exit) store.Exit {
 	written, err := t.capture.End()
-	if cause := context.Cause(t.wanted); errors.Is(cause, errUnkept) {
+	if cause := context.Cause(t.ctx); errors.Is(cause, errOutputNotKept) {
 		exit.Status, err = cmp.Or(exit.Status, status.ExitResults), cause
 	}
-	if exit.Written = written; err != nil {
+	exit.Written = written
+	if err != nil {
 		exit.Note(err.Error())
 	}
 	select {
@@ -104,30 +105,30 @@ func (t *task) endOutput(exit store.Exit) store.Exit {
 	return exit
 }
 
-// A starter starts a task in its box, once it has pipes for its output.
+// A starter starts a task in its group, once it has pipes for its output.
 type starter func() (waitForFirstProcess func() proc.Result, _ error)
 
-func (t *task) newBox(pen *confine.Pen) (box, starter, error) {
+func (t *task) newGroup(groups *confine.Manager) (group, starter, error) {
 	if t.Image != nil {
-		b, err := image.NewBox(pen, t.Folder.ID, t.Start.Docker, t.Image, t.Limits)
-		return b, func() (func() proc.Result, error) {
-			b.Start(t.capture.Stdout, t.capture.Stderr)
-			return b.Wait, nil
+		g, err := image.NewContainer(groups, t.Folder.ID, t.Start.Docker, t.Image, t.Limits)
+		return g, func() (func() proc.Result, error) {
+			g.Start(t.capture.Stdout, t.capture.Stderr)
+			return g.Wait, nil
 		}, err
 	}
-	b, err := pen.New(t.Folder.ID, t.Limits)
+	g, err := groups.New(t.Folder.ID, t.Limits)
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := b.Deny(t.Denied); err != nil {
-		b.Close()
+	if err := g.Deny(t.Denied); err != nil {
+		g.Close()
 		return nil, nil, err
 	}
-	return b, func() (func() proc.Result, error) { return t.startProcess(b) }, nil
+	return g, func() (func() proc.Result, error) { return t.startProcess(g) }, nil
 }
 
-func (t *task) startProcess(b *confine.Box) (wait func() proc.Result, _ error) {
-	process, err := proc.Start(t.Command, b.Start, t.capture.Stdout, t.capture.Stderr)
+func (t *task) startProcess(g *confine.Group) (wait func() proc.Result, _ error) {
+	process, err := proc.Start(t.Command, g.Start, t.capture.Stdout, t.capture.Stderr)
 	if err != nil {
 		return nil, err
 	}
@@ -137,7 +138,7 @@ func (t *task) startProcess(b *confine.Box) (wait func() proc.Result, _ error) {
 	return process.Wait, nil
 }
 
-func (t *task) supervise(b box, wait func() proc.Result) store.Exit {
+func (t *task) supervise(g group, wait func() proc.Result) store.Exit {
 	var result proc.Result
 	reaped := make(chan struct{})
 	go func() {
@@ -147,22 +148,22 @@ func (t *task) supervise(b box, wait func() proc.Result) store.Exit {
 	if t.Timeout > 0 {
 		defer time.AfterFunc(t.Timeout, func() { t.stop(errTimeout) }).Stop()
 	}
-	var stragglers string
-	cause := t.await(b, reaped, nil)
+	var leftovers string
+	cause := t.await(g, reaped, nil)
 	if cause == nil {
-		stragglers, cause = t.linger(b)
+		leftovers, cause = t.awaitLeftovers(g)
 	}
 	grace := t.Grace
 	if errors.Is(cause, errMemory) {
 		grace = 0
 	}
-	if cause != nil || stragglers != "" {
-		empty(b, grace, reaped)
+	if cause != nil || leftovers != "" {
+		terminate(g, grace, reaped)
 	}
 
-	used := b.Close()
+	used := g.Close()
 	used.CPU = max(used.CPU, result.CPU)
-	if b.Ref() == "" && (used.PeakMemory == 0 || result.OwnPeak) { // the watcher misses what is brief
+	if g.Ref() == "" && (used.PeakMemory == 0 || result.OwnPeak) { // the watcher misses what is brief
 		used.PeakMemory = max(used.PeakMemory, result.PeakMemory)
 	}
 	exit := store.Exit{Status: result.Status, Diagnostics: result.Diagnostics, PeakMemory: used.PeakMemory, CPUMillis: used.CPU.Milliseconds()}
@@ -175,18 +176,18 @@ func (t *task) supervise(b box, wait func() proc.Result) store.Exit {
 		exit.Status = status.ExitMemory
 		exit.Diagnostics = fmt.Sprintf("memory limit: it was killed for needing more than its %v; its peak was %v",
 			t.Limits.Memory, resource.Memory((used.PeakMemory+1<<19)>>20))
-	case errors.Is(cause, errUnkept):
+	case errors.Is(cause, errOutputNotKept):
 		exit.Status, exit.Diagnostics = status.ExitResults, ""
 	case cause != nil:
 		exit.Status, exit.Diagnostics = status.ExitAborted, cause.Error()
-	case stragglers != "":
-		exit.Note(stragglers + " outlived its first process, and had to be killed")
+	case leftovers != "":
+		exit.Note(leftovers + " outlived its first process, and had to be killed")
 	}
 	return exit
 }
 
 // await returns why the container is to be stopped, or nil once its first process has been reaped or some time has passed.
-func (t *task) await(b box, reaped <-chan struct{}, passed <-chan time.Time) error {
+func (t *task) await(g group, reaped <-chan struct{}, passed <-chan time.Time) error {
 	for {
 		select {
 		case <-reaped:
@@ -194,28 +195,28 @@ func (t *task) await(b box, reaped <-chan struct{}, passed <-chan time.Time) err
 		case <-passed:
 			return nil
 		case <-t.capture.Failed():
-			return cmp.Or(context.Cause(t.wanted), errUnkept)
-		case <-t.wanted.Done():
-			return context.Cause(t.wanted)
-		case <-b.OverLimit():
+			return cmp.Or(context.Cause(t.ctx), errOutputNotKept)
+		case <-t.ctx.Done():
+			return context.Cause(t.ctx)
+		case <-g.OverLimit():
 			return errMemory
 		case t.Limits = <-t.resized:
-			if err := b.Resize(t.Limits); err != nil {
+			if err := g.Resize(t.Limits); err != nil {
 				log.Printf("%s: %v", t.Folder.ID, err)
 			}
 		}
 	}
 }
 
-// empty sends every process SIGTERM, and SIGKILL after the grace period or past the memory limit.
-func empty(b box, grace time.Duration, reaped <-chan struct{}) {
+// terminate sends every process SIGTERM, and SIGKILL after the grace period or past the memory limit.
+func terminate(g group, grace time.Duration, reaped <-chan struct{}) {
 	defer func() { <-reaped }()
-	if !b.Signal(syscall.SIGTERM) {
+	if !g.Signal(syscall.SIGTERM) {
 		return
 	}
-	signal, first, over, deadline := syscall.Signal(0), reaped, b.OverLimit(), time.After(grace)
+	signal, first, over, deadline := syscall.Signal(0), reaped, g.OverLimit(), time.After(grace)
 	// The kernel tells nobody but their parents when the others exit.
-	for pause := time.Millisecond; b.Signal(signal); pause = min(2*pause, 100*time.Millisecond) {
+	for pause := time.Millisecond; g.Signal(signal); pause = min(2*pause, 100*time.Millisecond) {
 		select {
 		case <-first:
 			first, pause = nil, time.Millisecond

@@ -94,7 +94,7 @@ func (p *Plan) mount() error {
 		}
 	}
 	for path, source := range sources {
-		if err := keep(source, path); err != nil {
+		if err := bindKept(source, path); err != nil {
 			return err
 		}
 	}
@@ -116,8 +116,8 @@ func (p *Plan) openKept() (sources map[string]*os.File, err error) {
 	})
 }
 
-// keep mounts source at a path in a new folder, where no other account has yet been able to put a link.
-func keep(source *os.File, path string) error {
+// bindKept mounts source at a path in a new folder, where no other account has yet been able to put a link.
+func bindKept(source *os.File, path string) error {
 	info, err := source.Stat()
 	if err != nil {
 		return err

@@ -22,7 +22,7 @@ const (
 	// lastBytes is far more than a pipe holds. It bounds the last copy against a writer that goes on.
 	lastBytes = 16 << 20
 
-	// longestPause is between two looks for room.
+	// longestPause is between two checks for room.
 	longestPause = 50 * time.Millisecond
 )
 
@@ -71,7 +71,8 @@ func NewCapture(ctx context.Context, to Files, diskWait time.Duration) (*Capture
 	c.open.Store(int32(len(c.pipes)))
 	for _, p := range c.pipes {
 		go func() {
-			if p.copy(ctx); c.open.Add(-1) == 0 {
+			p.copy(ctx)
+			if c.open.Add(-1) == 0 {
 				close(c.closed)
 			}
 		}()
@@ -133,7 +134,7 @@ func (p *pipe) copy(ctx context.Context) {
 	// Read waits in the runtime's poller, with no thread, and fails once End has set the deadline.
 	var readErr error
 	step := func(fd uintptr) bool {
-		_, readErr = p.move(ctx, fd)
+		_, readErr = p.copyOnce(ctx, fd)
 		return !errors.Is(readErr, syscall.EAGAIN)
 	}
 	for conn.Read(step) == nil {
@@ -143,7 +144,7 @@ func (p *pipe) copy(ctx context.Context) {
 	}
 	_ = conn.Control(func(fd uintptr) { // fails only on a closed file
 		for moved := 0; moved < lastBytes; {
-			n, err := p.move(ctx, fd)
+			n, err := p.copyOnce(ctx, fd)
 			if err != nil {
 				return
 			}
@@ -152,8 +153,8 @@ func (p *pipe) copy(ctx context.Context) {
 	})
 }
 
-// move copies one buffer, and never waits for the task. What the disk refuses of a log is dropped, so that the task goes on.
-func (p *pipe) move(ctx context.Context, fd uintptr) (int, error) {
+// copyOnce copies one buffer, and never waits for the task. What the disk refuses of a log is dropped, so that the task goes on.
+func (p *pipe) copyOnce(ctx context.Context, fd uintptr) (int, error) {
 	buffer := buffers.Get().(*[bufferBytes]byte)
 	defer buffers.Put(buffer)
 	n, err := syscall.Read(int(fd), buffer[:])
@@ -165,7 +166,7 @@ func (p *pipe) move(ctx context.Context, fd uintptr) (int, error) {
 	case p.to.whole && p.err != nil: // what followed a hole would be taken for what belongs in it
 		p.drop(n, p.err)
 	case p.to.whole:
-		p.drop(p.keep(ctx, buffer[:n]))
+		p.drop(p.writeAll(ctx, buffer[:n]))
 	default:
 		written, err := p.to.write(buffer[:n])
 		p.drop(n-written, err)
@@ -173,13 +174,14 @@ func (p *pipe) move(ctx context.Context, fd uintptr) (int, error) {
 	return n, nil
 }
 
-// keep writes all of data, or returns how much of it is left when it gives up.
-func (p *pipe) keep(ctx context.Context, data []byte) (left int, _ error) {
+// writeAll writes all of data, or returns how much of it is left when it gives up.
+func (p *pipe) writeAll(ctx context.Context, data []byte) (left int, _ error) {
 	var refused time.Time // since when the disk has taken nothing
 	for pause := time.Millisecond; ; pause = min(2*pause, longestPause) {
 		written, err := p.to.write(data)
 		p.kept.Add(int64(written))
-		if data = data[written:]; err == nil {
+		data = data[written:]
+		if err == nil {
 			return 0, nil
 		}
 		if written > 0 || refused.IsZero() || errors.Is(err, errRingFull) {
@@ -188,15 +190,18 @@ func (p *pipe) keep(ctx context.Context, data []byte) (left int, _ error) {
 		if !errors.Is(err, errRingFull) && time.Since(refused) >= p.diskWait {
 			return len(data), fmt.Errorf("its node's disk took none of it for %v: %w", p.diskWait, err)
 		}
-		if p.stalled.Store(true); retry.Pause(ctx, pause) != nil {
+		p.stalled.Store(true)
+		if retry.Pause(ctx, pause) != nil {
 			return len(data), fmt.Errorf("it was stopped while that waited for room: %w", err)
 		}
 	}
 }
 
 func (p *pipe) drop(bytes int, cause error) {
-	if p.dropped += int64(bytes); cause != nil && p.err == nil {
-		if p.err = cause; p.to.whole {
+	p.dropped += int64(bytes)
+	if cause != nil && p.err == nil {
+		p.err = cause
+		if p.to.whole {
 			close(p.failed)
 		}
 	}

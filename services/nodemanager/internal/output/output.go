@@ -46,10 +46,11 @@ func (o *Output) End(written Written) (bytes int64) {
 	}
 	for _, st := range o.streams {
 		// A reader learns from the end of standard output that it has all of that, whatever has become of the log beside it.
-		if st.untold = st.gap || st.length > st.size || st.whole && bytes > 0; st.whole && st.length > st.size {
+		st.lengthUnsent = st.gap || st.length > st.size || st.whole && bytes > 0
+		if st.whole && st.length > st.size {
 			o.fail(fmt.Errorf("%d bytes of it are missing from its file on the node", st.length-st.size))
 		}
-		o.shipper.moveOn(st)
+		o.shipper.schedule(st)
 	}
 	return bytes
 }
@@ -68,13 +69,13 @@ func (o *Output) Failed() <-chan struct{} { return o.failed }
 // Failure says why, once [Output.Failed] is closed.
 func (o *Output) Failure() error { return o.failure }
 
-// Stored returns nil when the cluster has all of a standard output that is data, up to [Output.End], and has
+// WaitStored returns nil when the cluster has all of a standard output that is data, up to [Output.End], and has
 // been offered the standard error. If it is a log, it returns at once.
-func (o *Output) Stored(ctx context.Context) error {
+func (o *Output) WaitStored(ctx context.Context) error {
 	if !o.streams[0].whole {
 		return nil
 	}
-	for _, done := range []chan struct{}{o.streams[1].settled, o.streams[0].shipped} {
+	for _, done := range []chan struct{}{o.streams[1].offered, o.streams[0].shipped} {
 		select {
 		case <-done:
 		case <-o.failed:
@@ -103,7 +104,7 @@ func (o *Output) GiveUpIfRefused() {
 	defer o.shipper.mu.Unlock()
 	if st := o.streams[0]; st.whole && st.refusal != nil {
 		st.givenUp, st.refusal = true, nil
-		o.shipper.moveOn(st)
+		o.shipper.schedule(st)
 	}
 }
 

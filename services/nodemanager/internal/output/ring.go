@@ -6,7 +6,7 @@ import (
 	"os"
 )
 
-// A stream's file is plain until it is full. It then starts again at its beginning, and files beside it hold the
+// A stream's file is plain until it is full. It then wraps around, and files beside it hold the
 // length of the whole stream and, for a log, a copy of its first bytes. A fourth says how much the cluster has. The
 // writer and the reader may be different processes, and different versions.
 const (
@@ -23,12 +23,12 @@ var errRingFull = errors.New("the cluster has not taken what came before")
 
 // ringWriter makes its files only when it needs them.
 type ringWriter struct {
-	path           string
-	capacity, head int64
-	whole          bool  // nothing is overwritten before the cluster has it
-	shipped        int64 // as last read
-	length         int64
-	file, beside   *os.File
+	path             string
+	capacity, head   int64
+	whole            bool  // nothing is overwritten before the cluster has it
+	shipped          int64 // as last read
+	length           int64
+	file, lengthFile *os.File
 }
 
 // newRingWriter returns a writer that uses half of limit bytes.
@@ -44,7 +44,8 @@ func newRingWriter(path string, limit int64, whole bool) ringWriter {
 // write takes at most bufferBytes, which is how far a reader allows for it to be ahead of the stored length.
 func (w *ringWriter) write(data []byte) (written int, err error) {
 	if needed := w.length + int64(len(data)) + bufferBytes - w.capacity; w.whole && w.shipped < needed {
-		if w.shipped = loadOffset(w.path + shippedSuffix); w.shipped < needed {
+		w.shipped = loadOffset(w.path + shippedSuffix)
+		if w.shipped < needed {
 			return 0, errRingFull
 		}
 	}
@@ -52,7 +53,7 @@ func (w *ringWriter) write(data []byte) (written int, err error) {
 		w.file, err = os.OpenFile(w.path, os.O_WRONLY|os.O_CREATE, 0o600)
 	}
 	for err == nil && written < len(data) {
-		if w.length >= w.capacity && w.beside == nil { // readers must know before anything is overwritten
+		if w.length >= w.capacity && w.lengthFile == nil { // readers must know before anything is overwritten
 			if err = w.saveHead(); err == nil {
 				err = w.storeLength()
 			}
@@ -63,7 +64,8 @@ func (w *ringWriter) write(data []byte) (written int, err error) {
 		var n int
 		at := w.length % w.capacity
 		n, err = w.file.WriteAt(data[written:min(int64(len(data)), int64(written)+w.capacity-at)], at)
-		if written, w.length = written+n, w.length+int64(n); err == nil && w.beside != nil {
+		written, w.length = written+n, w.length+int64(n)
+		if err == nil && w.lengthFile != nil {
 			err = w.storeLength()
 		}
 	}
@@ -85,7 +87,7 @@ func (w *ringWriter) saveHead() error {
 	return os.Rename(unfinished, w.path+headSuffix)
 }
 
-// headLength is 0 until a log has started again.
+// headLength is 0 until a log has wrapped around.
 func headLength(path string) int64 {
 	info, err := os.Stat(path + headSuffix)
 	if err != nil {
@@ -110,7 +112,7 @@ func storeOffset(path string, offset int64) error {
 	return errors.Join(binary.Write(file, binary.BigEndian, offset), file.Close())
 }
 
-// ForgetUnsynced removes a file that may have started again. After a power cut, older bytes in it could pass for newer ones.
+// ForgetUnsynced removes a file that may have wrapped around. After a power cut, older bytes in it could pass for newer ones.
 func ForgetUnsynced(path string) error {
 	if info, err := os.Stat(path); err != nil || info.Size() < minCapacity { // the file beside it may be what was lost
 		return nil //nolint:nilerr // there is nothing to forget
@@ -119,26 +121,26 @@ func ForgetUnsynced(path string) error {
 }
 
 func (w *ringWriter) storeLength() (err error) {
-	file := w.beside
+	file := w.lengthFile
 	if file == nil {
 		if file, err = os.OpenFile(w.path+lengthSuffix, os.O_WRONLY|os.O_CREATE, 0o600); err != nil {
 			return err
 		}
 	}
-	if _, err = file.WriteAt(binary.BigEndian.AppendUint64(nil, uint64(w.length)), 0); err != nil && w.beside == nil {
+	if _, err = file.WriteAt(binary.BigEndian.AppendUint64(nil, uint64(w.length)), 0); err != nil && w.lengthFile == nil {
 		_ = file.Close()
 		return err
 	}
-	w.beside = file
+	w.lengthFile = file
 	return err
 }
 
-func (w *ringWriter) close() { _, _ = w.file.Close(), w.beside.Close() }
+func (w *ringWriter) close() { _, _ = w.file.Close(), w.lengthFile.Close() }
 
 // extent is the part of a stream that its file holds. The zero value is that of no file.
 type extent struct {
 	from, to int64
-	capacity int64 // 0 until the file has started again
+	capacity int64 // 0 until the file has wrapped around
 }
 
 func extentOf(path string) extent {

@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	// lookEvery is how often the files of running containers are checked for more.
-	lookEvery = 250 * time.Millisecond
+	// pollInterval is how often the files of running containers are checked for more.
+	pollInterval = 250 * time.Millisecond
 
 	// A request has up to smallsBytes of the streams that have little to send, so that a flood does not hold those
 	// up, and up to largeBytes of the others. Each chunk counts chunkOverhead besides its data.
@@ -57,16 +57,16 @@ func NewShipper(link *rpc.Conn, roomWait time.Duration, log *zap.Logger) *Shippe
 func (s *Shipper) Run(ctx context.Context) {
 	var requests sync.WaitGroup
 	defer requests.Wait()
-	ticker := time.NewTicker(lookEvery)
+	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-			s.look()
+			s.pollSizes()
 		case <-s.wake:
-			for pieces := s.take(); len(pieces) > 0; pieces = s.take() {
+			for pieces := s.nextRequest(); len(pieces) > 0; pieces = s.nextRequest() {
 				requests.Go(func() {
 					s.ship(ctx, pieces)
 					s.mu.Lock()
@@ -79,7 +79,7 @@ func (s *Shipper) Run(ctx context.Context) {
 	}
 }
 
-func (s *Shipper) look() {
+func (s *Shipper) pollSizes() {
 	s.mu.Lock()
 	streams := slices.Collect(maps.Keys(s.watched))
 	maps.DeleteFunc(s.retryAt, func(_ ids.App, at time.Time) bool { return time.Now().After(at) })
@@ -89,7 +89,7 @@ func (s *Shipper) look() {
 	}
 }
 
-// measure notes a stream's size, and moves it on. A size never falls, though a task can truncate its file.
+// measure notes a stream's size, and schedules it. A size never falls, though a task can truncate its file.
 func (s *Shipper) measure(st *stream) {
 	held := extentOf(st.path)
 	s.mu.Lock()
@@ -97,13 +97,13 @@ func (s *Shipper) measure(st *stream) {
 	if !st.ended {
 		st.size, st.wrapped = max(st.size, held.to), held.capacity > 0
 	}
-	s.moveOn(st)
+	s.schedule(st)
 }
 
-// moveOn queues a stream that has something to send, and finishes one that never will again. The lock must be held.
-func (s *Shipper) moveOn(st *stream) {
+// schedule queues a stream that has something to send, and finishes one that never will again. The lock must be held.
+func (s *Shipper) schedule(st *stream) {
 	if st.refusal != nil && st.ended {
-		closeOnce(st.settled)
+		closeOnce(st.offered)
 	}
 	if st.refusal != nil && st.whole && (st.ended || st.size-st.offset >= st.output.room) {
 		if st.blockedAt.IsZero() {
@@ -116,14 +116,15 @@ func (s *Shipper) moveOn(st *stream) {
 	case st.busy:
 	case st.pending() && st.refusal != nil && !s.retryAt[app].IsZero():
 	case st.pending():
-		if st.busy = true; st.refusal != nil { // one at a time finds out, for all of its application
+		st.busy = true
+		if st.refusal != nil { // one at a time finds out, for all of its application
 			s.retryAt[app] = time.Now().Add(longestRetry)
 		}
 		s.queue = append(s.queue, st)
 		s.signal()
 	case st.ended:
 		delete(s.watched, st)
-		closeOnce(st.settled)
+		closeOnce(st.offered)
 		closeOnce(st.shipped)
 	}
 }
@@ -143,8 +144,8 @@ func (s *Shipper) signal() {
 	}
 }
 
-// take returns the next request's worth of the queue, if one is to be sent now.
-func (s *Shipper) take() (pieces []piece) {
+// nextRequest returns the next request's worth of the queue, if one is to be sent now.
+func (s *Shipper) nextRequest() (pieces []piece) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	large := func(st *stream) bool { return st.size-st.offset > smallBytes }
@@ -208,15 +209,16 @@ func (s *Shipper) unreadable(p piece, cause error) {
 	s.log.Warn("some of a container's output cannot be read", zap.Stringer("container", st.output.id), zap.Error(cause))
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if st.offset, st.untold, st.busy = st.size, st.ended, false; st.whole {
+	st.offset, st.lengthUnsent, st.busy = st.size, st.ended, false
+	if st.whole {
 		st.output.fail(cause)
 	}
 	st.gap = true
-	s.moveOn(st)
+	s.schedule(st)
 }
 
-// refused notes why a piece was not stored, and whether that may pass.
-func (s *Shipper) refused(st *stream, cause error, mayPass bool) {
+// refused notes why a piece was not stored, and whether that is transient.
+func (s *Shipper) refused(st *stream, cause error, transient bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if st.refusal == nil {
@@ -224,13 +226,14 @@ func (s *Shipper) refused(st *stream, cause error, mayPass bool) {
 	}
 	st.refusal, st.busy = cause, false
 	s.retryAt[st.output.id.App()] = time.Now().Add(min(time.Since(st.refusedAt)/4, longestRetry))
-	if !mayPass {
+	if !transient {
 		s.log.Warn("the cluster refused a container's output", zap.Stringer("container", st.output.id), zap.Error(cause))
-		if st.givenUp = true; st.whole {
+		st.givenUp = true
+		if st.whole {
 			st.output.fail(cause)
 		}
 	}
-	s.moveOn(st)
+	s.schedule(st)
 }
 
 // retryAll offers every stream of an application that has found room again. The lock must be held.
@@ -258,10 +261,10 @@ func (s *Shipper) advance(p piece, sent *weftv1.LogChunk) {
 	if st.refusal != nil {
 		s.retryAll(st.output.id.App())
 	}
-	st.offset, st.untold, st.refusal, st.blockedAt, st.busy = offset, st.untold && !sent.GetLast(), nil, time.Time{}, false
-	flood := st.wrapped && !st.whole && !st.ended // it waits for the next look, which bounds its rate
+	st.offset, st.lengthUnsent, st.refusal, st.blockedAt, st.busy = offset, st.lengthUnsent && !sent.GetLast(), nil, time.Time{}, false
+	flood := st.wrapped && !st.whole && !st.ended // it waits for the next poll, which bounds its rate
 	if !flood {
-		s.moveOn(st)
+		s.schedule(st)
 	}
 	caughtUp := !st.busy && !st.ended
 	s.mu.Unlock()

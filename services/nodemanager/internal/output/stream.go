@@ -18,22 +18,22 @@ type stream struct {
 	output        *Output
 	path          string
 	stderr, whole bool
-	settled       chan struct{} // closed when it has ended, and nothing is left to send or the cluster takes no more for now
+	offered       chan struct{} // closed when it has ended, and nothing is left to send or the cluster takes no more for now
 	shipped       chan struct{} // closed when it has ended, and nothing is left to send
 
 	// These belong to whoever has made it busy.
 	trimmed int64 // the cluster has been told to drop what is before this
 
 	// The rest is guarded by Shipper.mu.
-	offset  int64 // the cluster has this much
-	size    int64 // the most that the file was seen to hold
-	wrapped bool  // the file has started again
-	ended   bool  // size is final
-	length  int64 // once it has ended, how much the container wrote, which is more than size if some was lost
-	untold  bool  // the cluster is to be told that length
-	busy    bool  // it is in the queue or in a request
-	gap     bool  // some of it could not be read
-	givenUp bool
+	offset       int64 // the cluster has this much
+	size         int64 // the most that the file was seen to hold
+	wrapped      bool  // the file has wrapped around
+	ended        bool  // size is final
+	length       int64 // once it has ended, how much the container wrote, which is more than size if some was lost
+	lengthUnsent bool  // the cluster is to be told that length
+	busy         bool  // it is in the queue or in a request
+	gap          bool  // some of it could not be read
+	givenUp      bool
 
 	refusal   error // why the cluster has taken nothing since refusedAt
 	refusedAt time.Time
@@ -44,11 +44,11 @@ func newStream(o *Output, path string, stderr, whole bool) *stream {
 	offset := loadOffset(path + shippedSuffix)
 	return &stream{
 		output: o, path: path, stderr: stderr, whole: whole, offset: offset, size: offset,
-		settled: make(chan struct{}), shipped: make(chan struct{}),
+		offered: make(chan struct{}), shipped: make(chan struct{}),
 	}
 }
 
-func (st *stream) pending() bool { return !st.givenUp && (st.offset < st.size || st.untold) }
+func (st *stream) pending() bool { return !st.givenUp && (st.offset < st.size || st.lengthUnsent) }
 
 // piece is a part of a stream that is being sent.
 type piece struct {
@@ -62,7 +62,7 @@ type piece struct {
 // next returns a piece of up to this length. The lock must be held.
 func (st *stream) next(length int64) piece {
 	p := piece{stream: st, offset: st.offset, length: min(st.size-st.offset, length), size: st.size, ended: st.ended, end: -1}
-	if st.untold {
+	if st.lengthUnsent {
 		p.end = st.length
 	}
 	return p
@@ -98,7 +98,8 @@ func (p piece) fill(chunk *weftv1.LogChunk) error {
 			return err
 		}
 		overwritten := min(max(held.from-chunk.GetOffset(), 0), int64(len(chunk.GetData())))
-		if chunk.Offset, chunk.Data = chunk.GetOffset()+overwritten, chunk.GetData()[overwritten:]; overwritten > 0 {
+		chunk.Offset, chunk.Data = chunk.GetOffset()+overwritten, chunk.GetData()[overwritten:]
+		if overwritten > 0 {
 			head = headLength(st.path)
 		}
 	}

@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// killPatience bounds the wait for a process that is stuck in the kernel.
-const killPatience = 10 * time.Second
+// killTimeout bounds the wait for a process that is stuck in the kernel.
+const killTimeout = 10 * time.Second
 
 // Identity names one process for good, though its id may be used again. The zero value names none.
 type Identity struct {
@@ -45,13 +45,13 @@ func KillOrphans(leaders []Identity, variable string, values []string) {
 	}
 	// To kill(2), the groups 0 and 1 mean the caller's own and every process.
 	spared := []int{0, 1, syscall.Getpgrp()}
-	doomed := map[int]bool{}
-	for end := time.Now().Add(killPatience); time.Now().Before(end); time.Sleep(time.Millisecond) {
+	killed := map[int]bool{}
+	for end := time.Now().Add(killTimeout); time.Now().Before(end); time.Sleep(time.Millisecond) {
 		left := map[int]bool{}
 		var groups []int // in the order of the process table, which on Linux mostly has parents first
 		for _, pid := range All() {
 			group, err := syscall.Getpgid(pid)
-			if err == nil && !left[group] && !slices.Contains(spared, group) && (doomed[group] || ours(pid)) && running(pid) {
+			if err == nil && !left[group] && !slices.Contains(spared, group) && (killed[group] || ours(pid)) && running(pid) {
 				left[group], groups = true, append(groups, group)
 			}
 		}
@@ -63,7 +63,8 @@ func KillOrphans(leaders []Identity, variable string, values []string) {
 		for _, group := range slices.Backward(groups) {
 			_ = syscall.Kill(-group, syscall.SIGKILL)
 		}
-		if doomed = left; len(left) == 0 {
+		killed = left
+		if len(left) == 0 {
 			return
 		}
 	}

@@ -52,8 +52,8 @@ func (in inputs) unchanged(root *os.Root, name string) bool {
 	return err == nil && now == before
 }
 
-// NoteInputs records what is in the work folder of a container that is about to start, for wildcards to pass over.
-func NoteInputs(folder *store.Folder, who account.Account) error {
+// RecordInputs records what is in the work folder of a container that is about to start, for wildcards to pass over.
+func RecordInputs(folder *store.Folder, who account.Account) error {
 	var found inputs
 	err := who.Do(func() (err error) {
 		found, err = listInputs(folder.Work())

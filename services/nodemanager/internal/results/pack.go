@@ -26,7 +26,7 @@ type Selection struct {
 // disk, and the same files give the same bytes, so it can be repeated. If it has to leave some out, it writes the
 // others and the reason, which it returns as missing. It reads, and calls to, with the rights of the container's account.
 func Pack(ctx context.Context, what Selection, to io.Writer) (missing, err error) {
-	return stated.pack(ctx, what, to)
+	return defaultLimits.pack(ctx, what, to)
 }
 
 func (l limits) pack(ctx context.Context, what Selection, to io.Writer) (missing, err error) {

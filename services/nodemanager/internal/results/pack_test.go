@@ -84,7 +84,7 @@ func TestWhatGlobsKeep(t *testing.T) {
 		"links/*":            `["links/out" is left out: path escapes from parent; so is 1 more] links/in=1`,
 		"links/out* out/b.*": `["links/out" is left out: path escapes from parent; so is 1 more] out/b.csv=2`,
 	} {
-		if got := packed(t, stated, dir, globs); got != want {
+		if got := packed(t, defaultLimits, dir, globs); got != want {
 			t.Errorf("%s: got %s", globs, got)
 		}
 	}
@@ -99,7 +99,7 @@ func TestLinksInsideTheFolderAreKept(t *testing.T) {
 		"best/a model":     "best/a=1 model=1",
 		"**":               "model=1 runs/3/a=1",
 	} {
-		if got := packed(t, stated, dir, globs); got != want {
+		if got := packed(t, defaultLimits, dir, globs); got != want {
 			t.Errorf("%s: got %s", globs, got)
 		}
 	}
@@ -123,7 +123,7 @@ func TestAFolderThatIsGoneIsNoted(t *testing.T) {
 	if err := os.Remove(dir.Folder.Work()); err != nil {
 		t.Fatal(err)
 	}
-	if got := packed(t, stated, dir, "*"); !strings.Contains(got, "no such file") {
+	if got := packed(t, defaultLimits, dir, "*"); !strings.Contains(got, "no such file") {
 		t.Errorf("got %s", got)
 	}
 }
@@ -131,7 +131,7 @@ func TestAFolderThatIsGoneIsNoted(t *testing.T) {
 func TestWildcardsPassOverUnchangedInputs(t *testing.T) {
 	dir := folder(t, `mkdir set; for f in same edited disguised moved set/a set/b; do printf 1 > $f; done; touch -t 200101010000 disguised ../then
 		ln -s a set/to-a; ln -s b set/to-b; ln -s nowhere set/broken`)
-	if err := NoteInputs(dir.Folder, account.Self()); err != nil {
+	if err := RecordInputs(dir.Folder, account.Self()); err != nil {
 		t.Fatal(err)
 	}
 	// The loop waits for the kernel's clock to tick.
@@ -145,7 +145,7 @@ func TestWildcardsPassOverUnchangedInputs(t *testing.T) {
 		"{same,set/a,x}": "same=1 set/a=1",
 		"set":            `["set/broken" is left out: no such file or directory] set/a=1 set/b=2 set/to-a=1 set/to-b=2`,
 	} {
-		if got := packed(t, stated, dir, globs); got != want {
+		if got := packed(t, defaultLimits, dir, globs); got != want {
 			t.Errorf("%s: got %s", globs, got)
 		}
 	}
@@ -162,7 +162,7 @@ func TestWildcardsEnterOnlyTheDotFoldersThatTheyName(t *testing.T) {
 		".{cache,x}/*":   ".cache/a=1",
 		"out .cache":     ".cache/.deep/b=2 .cache/a=1 out/.d=4 out/.git/c=3",
 	} {
-		if got := packed(t, stated, dir, globs); got != want {
+		if got := packed(t, defaultLimits, dir, globs); got != want {
 			t.Errorf("%s: got %s", globs, got)
 		}
 	}
@@ -170,7 +170,7 @@ func TestWildcardsEnterOnlyTheDotFoldersThatTheyName(t *testing.T) {
 
 func TestASuccessMustLeaveWhatIsNamedWithoutWildcards(t *testing.T) {
 	dir := folder(t, `printf 1 > a; mkdir empty 'd[1]'; printf 2 > 'd[1]/f'; ln -s 'd[1]' 'l*'; mkfifo pipe`)
-	if got := packed(t, stated, dir, "a b"); got != "a=1" {
+	if got := packed(t, defaultLimits, dir, "a b"); got != "a=1" {
 		t.Errorf("after a failure, got %s", got)
 	}
 	dir.Succeeded = true
@@ -181,7 +181,7 @@ func TestASuccessMustLeaveWhatIsNamedWithoutWildcards(t *testing.T) {
 		`\* pipe`:             `[it did not leave "*" or "pipe" in its folder]`,
 		"b c d e f":           `[it did not leave "b" or "c" or "d" or 2 more in its folder]`,
 	} {
-		if got := packed(t, stated, dir, globs); got != want {
+		if got := packed(t, defaultLimits, dir, globs); got != want {
 			t.Errorf("%s: got %s", globs, got)
 		}
 	}

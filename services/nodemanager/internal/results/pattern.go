@@ -21,7 +21,8 @@ type pattern struct {
 func newPattern(glob string) *pattern {
 	p := &pattern{glob: path.Clean(glob)}
 	text, special := unescape(p.glob)
-	if p.wild = strings.ContainsAny(special, "*?["); special == "" {
+	p.wild = strings.ContainsAny(special, "*?[")
+	if special == "" {
 		p.exact = text
 	}
 	alternatives := strings.FieldsFunc(p.glob, func(r rune) bool { return strings.ContainsRune("/{,}", r) })
@@ -54,8 +55,8 @@ func (p *pattern) matches(name string) bool {
 	return doublestar.MatchUnvalidated(p.glob, name)
 }
 
-// passesOver reports whether dir is a dot folder, such as the .cache that programs make in HOME, that only a wildcard would reach.
-func (p *pattern) passesOver(dir string) bool {
+// skips reports whether dir is a dot folder, such as the .cache that programs make in HOME, that only a wildcard would reach.
+func (p *pattern) skips(dir string) bool {
 	base := path.Base(dir)
 	return p.wild && strings.HasPrefix(base, ".") &&
 		!slices.ContainsFunc(p.dotNames, func(name string) bool { return doublestar.MatchUnvalidated(name, base) })
@@ -77,8 +78,8 @@ func (p *pattern) mayHold(dir string) bool {
 	return true
 }
 
-// spellsOut reports whether the pattern leads to name, and has its last part as it is.
-func (p *pattern) spellsOut(name string) bool {
+// namesLiterally reports whether the pattern leads to name, and has its last part as it is.
+func (p *pattern) namesLiterally(name string) bool {
 	parts, last := strings.Split(p.glob, "/"), strings.Count(name, "/")
 	if last >= len(parts) {
 		return false

@@ -17,10 +17,10 @@ import (
 
 // Sender stores one container's results, in as many tries as that takes.
 type Sender struct {
-	link  *rpc.Conn
-	route *transfer.Route
-	what  Selection
-	least int64 // they have been seen to need this much room
+	link     *rpc.Conn
+	route    *transfer.Route
+	what     Selection
+	minBytes int64 // they have been seen to need this much room
 }
 
 // NewSender reads and sends nothing yet.
@@ -28,21 +28,21 @@ func NewSender(link *rpc.Conn, route *transfer.Route, what Selection) *Sender {
 	return &Sender{link: link, route: route, what: what}
 }
 
-// MayPass reports whether an error of [Sender.Send] is the cluster's, and another try may not meet it.
-func MayPass(err error) bool {
+// IsTransient reports whether an error of [Sender.Send] is the cluster's, and another try may not meet it.
+func IsTransient(err error) bool {
 	return errors.Is(err, apierr.Limit) || errors.Is(err, apierr.Unavailable) || errors.Is(err, apierr.Conflict)
 }
 
 // Send stores what [Pack] writes. If that leaves some files out, it stores the others and the reason, and then fails.
 func (s *Sender) Send(ctx context.Context) error {
 	begin := func() (direct bool, err error) {
-		reply, err := s.call(ctx, &weftv1.PutResultRequest{Begin: &s.least})
+		reply, err := s.call(ctx, &weftv1.PutResultRequest{Begin: &s.minBytes})
 		if errors.Is(err, apierr.Invalid) { // during an upgrade, from a clientapi that takes only chunks
 			return false, nil
 		}
 		return reply.GetDirect(), err
 	}
-	if s.least > 0 { // so that they are packed again only when they may fit
+	if s.minBytes > 0 { // so that they are packed again only when they may fit
 		if _, err := begin(); err != nil {
 			return err
 		}
@@ -57,7 +57,7 @@ func (s *Sender) Send(ctx context.Context) error {
 		_, err = s.call(ctx, &weftv1.PutResultRequest{Offset: offset, Data: last, Sha256: hex.EncodeToString(hash.Sum(nil))})
 	}
 	if errors.Is(err, apierr.Limit) {
-		s.least = max(s.least, offset+int64(len(last)))
+		s.minBytes = max(s.minBytes, offset+int64(len(last)))
 	}
 	if err != nil && offset > 0 && ctx.Err() == nil {
 		_, _ = begin() // which frees the room of the chunks, so that other results may finish

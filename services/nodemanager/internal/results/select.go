@@ -22,7 +22,7 @@ type limits struct {
 	visited int // the entries that are looked at, whether they match or not
 }
 
-var stated = limits{bytes: 1 << 40, files: 200_000, names: 32 << 20, visited: 10_000_000}
+var defaultLimits = limits{bytes: 1 << 40, files: 200_000, names: 32 << 20, visited: 10_000_000}
 
 // maxPath is what Linux allows, and so bounds the depth of the walk.
 const maxPath = 4095
@@ -41,20 +41,20 @@ type search struct {
 	firstName string
 }
 
-// lead is a pattern that is still of use at some place in the folder.
-type lead struct {
+// candidate is a pattern that is still of use at some place in the folder.
+type candidate struct {
 	*pattern
 	matched bool // it matches this place, or a folder above it
 }
 
 func (s *search) match(ctx context.Context, globs []string) error {
-	var leads []lead
+	var candidates []candidate
 	for _, glob := range globs {
 		p := newPattern(glob)
 		p.found = p.exact == "."
-		s.patterns, leads = append(s.patterns, p), append(leads, lead{p, p.found})
+		s.patterns, candidates = append(s.patterns, p), append(candidates, candidate{p, p.found})
 	}
-	if err := s.walk(ctx, ".", leads); err != nil {
+	if err := s.walk(ctx, ".", candidates); err != nil {
 		return err
 	}
 	slices.SortFunc(s.files, func(a, b *tar.Header) int { return strings.Compare(a.Name, b.Name) })
@@ -62,10 +62,10 @@ func (s *search) match(ctx context.Context, globs []string) error {
 }
 
 // walk enters only links that a pattern spells out, so it cannot go in circles.
-func (s *search) walk(ctx context.Context, dir string, leads []lead) error {
+func (s *search) walk(ctx context.Context, dir string, candidates []candidate) error {
 	folder, err := s.open(dir)
 	if err != nil {
-		s.miss(dir, err)
+		s.leaveOut(dir, err)
 		return nil
 	}
 	defer folder.Close()
@@ -73,12 +73,12 @@ func (s *search) walk(ctx context.Context, dir string, leads []lead) error {
 		entries, err := folder.ReadDir(64)
 		if err != nil {
 			if !errors.Is(err, io.EOF) {
-				s.miss(dir, err)
+				s.leaveOut(dir, err)
 			}
 			return nil
 		}
 		for _, entry := range entries {
-			if err := s.visit(ctx, path.Join(dir, entry.Name()), entry.Type(), leads); err != nil {
+			if err := s.visit(ctx, path.Join(dir, entry.Name()), entry.Type(), candidates); err != nil {
 				return err
 			}
 		}
@@ -86,45 +86,47 @@ func (s *search) walk(ctx context.Context, dir string, leads []lead) error {
 	return ctx.Err()
 }
 
-func (s *search) visit(ctx context.Context, name string, kind fs.FileMode, above []lead) error {
-	if s.used.visited++; s.used.visited > s.limits.visited {
+func (s *search) visit(ctx context.Context, name string, kind fs.FileMode, above []candidate) error {
+	s.used.visited++
+	if s.used.visited > s.limits.visited {
 		return fmt.Errorf("the patterns reach more than %d files and folders, so none is kept", s.limits.visited)
 	}
-	if kind == fs.ModeSymlink && slices.ContainsFunc(above, func(l lead) bool { return l.spellsOut(name) }) {
+	if kind == fs.ModeSymlink && slices.ContainsFunc(above, func(c candidate) bool { return c.namesLiterally(name) }) {
 		info, err := follow(s.root, name, s.root.Stat)
 		if err != nil {
 			narrow(above, name, 0) // so that it is not said to be absent too
-			s.miss(name, err)
+			s.leaveOut(name, err)
 			return nil
 		}
 		kind = info.Mode().Type()
 	}
-	switch leads := narrow(above, name, kind); {
-	case len(leads) == 0:
+	switch candidates := narrow(above, name, kind); {
+	case len(candidates) == 0:
 	case len(name) > maxPath:
-		s.miss(name, errors.New("its path is too long"))
+		s.leaveOut(name, errors.New("its path is too long"))
 	case kind.IsDir():
-		return s.walk(ctx, name, leads)
-	case slices.ContainsFunc(leads, func(l lead) bool { return !l.wild }) || !s.inputs.unchanged(s.root, name):
+		return s.walk(ctx, name, candidates)
+	case slices.ContainsFunc(candidates, func(c candidate) bool { return !c.wild }) || !s.inputs.unchanged(s.root, name):
 		return s.add(name)
 	}
 	return nil
 }
 
-// narrow returns those of a folder's leads that take one of its entries, or may take something in it. It marks what is found.
-func narrow(above []lead, name string, kind fs.FileMode) (leads []lead) {
-	for _, l := range above {
-		if l.exact == name && (kind.IsDir() || kind.IsRegular()) {
-			l.found = true
+// narrow returns those of a folder's candidates that take one of its entries, or may take something in it. It marks what is found.
+func narrow(above []candidate, name string, kind fs.FileMode) (candidates []candidate) {
+	for _, c := range above {
+		if c.exact == name && (kind.IsDir() || kind.IsRegular()) {
+			c.found = true
 		}
-		if kind.IsDir() && l.passesOver(name) {
+		if kind.IsDir() && c.skips(name) {
 			continue
 		}
-		if l.matched = l.matched || l.matches(name); l.matched || kind.IsDir() && l.mayHold(name) {
-			leads = append(leads, l)
+		c.matched = c.matched || c.matches(name)
+		if c.matched || kind.IsDir() && c.mayHold(name) {
+			candidates = append(candidates, c)
 		}
 	}
-	return leads
+	return candidates
 }
 
 // follow uses a name in root. That refuses every absolute link, so one that leads back into it is tried by its target.
@@ -153,7 +155,7 @@ func (s *search) add(name string) error {
 		}
 	}
 	if err != nil {
-		s.miss(name, err)
+		s.leaveOut(name, err)
 		return nil
 	}
 	s.used.bytes += min(info.Size(), s.limits.bytes+1)
@@ -172,11 +174,12 @@ func (s *search) add(name string) error {
 	return nil
 }
 
-func (s *search) miss(name string, err error) {
+func (s *search) leaveOut(name string, err error) {
 	if inner, ok := errors.AsType[*fs.PathError](err); ok {
 		err = inner.Err
 	}
-	if s.misses++; s.misses == 1 || name < s.firstName {
+	s.misses++
+	if s.misses == 1 || name < s.firstName {
 		s.firstName, s.firstMiss = name, fmt.Errorf("%.200q is left out: %w", name, err)
 	}
 }

@@ -37,7 +37,7 @@ type Start struct {
 	Account account.Account `json:"account"`
 	GPUIDs  []devices.ID    `json:"gpus,omitempty"` // not GPUs, which older keepers know as a field of another type
 	Outputs []string        `json:"outputs,omitempty"`
-	Box     string          `json:"box,omitempty"`    // its cgroups
+	Box     string          `json:"box,omitempty"`    // its cgroups, as confine.Group.Ref names them; older keepers know the field by this name
 	Docker  string          `json:"docker,omitempty"` // the name of its Docker container
 
 	// StdoutLimit is set if its standard output is data, to the node's log_limit of that time.
@@ -102,8 +102,8 @@ func (f *Folder) Append(r Record) error {
 	return errors.Join(json.NewEncoder(file).Encode(r), file.Close())
 }
 
-// End adds the container's end to the record.
-func (f *Folder) End(exit Exit) error { return f.Append(Record{Exit: &exit}) }
+// RecordExit adds the container's exit to the record.
+func (f *Folder) RecordExit(exit Exit) error { return f.Append(Record{Exit: &exit}) }
 
 // EndedAt returns when the record was last written, or now if there is none.
 func (f *Folder) EndedAt() time.Time {
@@ -131,7 +131,7 @@ func (f *Folder) Preserve(exit Exit) (bytes int64, err error) {
 		return bytes, err
 	}
 	exit.Synced = true
-	return bytes, errors.Join(f.End(exit), syncDisk(f.Path))
+	return bytes, errors.Join(f.RecordExit(exit), syncDisk(f.Path))
 }
 
 // Read returns as much of the record as is whole.

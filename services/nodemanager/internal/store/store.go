@@ -125,9 +125,9 @@ func (s *Store) AccountsFile() string { return filepath.Join(s.dir, "accounts") 
 // Program returns the place for a copy of the program.
 func (s *Store) Program() string { return filepath.Join(s.dir, "weft") }
 
-// Share lets other accounts pass through to their work folders, and checks that they can. Of the rights that they
+// AllowTraversal lets other accounts pass through to their work folders, and checks that they can. Of the rights that they
 // have to the node's folder, it takes only that to write.
-func (s *Store) Share() error {
+func (s *Store) AllowTraversal() error {
 	info, err := os.Stat(s.dir)
 	if err != nil {
 		return err
@@ -135,20 +135,20 @@ func (s *Store) Share() error {
 	if err := errors.Join(os.Chmod(s.dir, info.Mode()&^0o022|0o011), s.containers.Chmod(0o711)); err != nil {
 		return err
 	}
-	return account.Stranger().Do(func() error {
+	return account.Nobody().Do(func() error {
 		_, err := os.Stat(s.containers.Name() + "/.")
 		return err
 	})
 }
 
-// Rebooted reports whether the machine has been started since [Store.NoteBoot], so that records may lack their ends.
+// Rebooted reports whether the machine has been started since [Store.RecordBoot], so that records may lack their ends.
 func (s *Store) Rebooted() (bool, error) {
 	noted, err := s.read("boot")
 	return noted == "" || noted != proc.Boot(), err
 }
 
-// NoteBoot is for when every container from before a reboot has its end in its record.
-func (s *Store) NoteBoot() error { return s.write("boot", proc.Boot()) }
+// RecordBoot is for when every container from before a reboot has its end in its record.
+func (s *Store) RecordBoot() error { return s.write("boot", proc.Boot()) }
 
 // NextIncarnation returns a number above all that it has returned for this folder.
 func (s *Store) NextIncarnation() (uint64, error) {

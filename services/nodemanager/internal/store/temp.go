@@ -23,9 +23,9 @@ func (f *Folder) MakeTemp(who account.Account) error {
 	return errors.Join(os.Mkdir(f.Temp(), 0o700), who.Own(f.Temp()))
 }
 
-// MakeSealedTemp makes a folder to be mounted on /tmp. It is root's, and sticky, as programs that change their user expect
+// MakePrivateTmp makes a folder to be mounted on /tmp. It is root's, and sticky, as programs that change their user expect
 // of /tmp. The folder above keeps out all who come by another path.
-func (f *Folder) MakeSealedTemp() (string, error) {
+func (f *Folder) MakePrivateTmp() (string, error) {
 	path := filepath.Join(f.Temp(), tempName)
 	return path, errors.Join(os.Mkdir(f.Temp(), 0o700), os.Mkdir(path, 0o700), os.Chmod(path, os.ModeSticky|0o777))
 }
