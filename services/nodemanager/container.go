@@ -3,6 +3,7 @@ package nodemanager
 import (
 	"context"
 	"errors"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -17,6 +18,9 @@ import (
 	"github.com/weftrm/weft/shared/resource"
 	"github.com/weftrm/weft/shared/status"
 )
+
+// diskWait is the longest that a task waits for room on the node's own disk. Another node may well have some.
+const diskWait = 30 * time.Second
 
 // Why a container is stopped or lost. Each is its diagnostics.
 var (
@@ -57,6 +61,7 @@ func (m *Manager) runContainer(lifetime context.Context, c *container) {
 	}
 }
 
+// start prepares a container, and hands it to the keeper.
 func (m *Manager) start(c *container) (*keeper.Task, store.Start, error) {
 	select {
 	case <-m.mayStart:
@@ -84,7 +89,7 @@ func (m *Manager) start(c *container) (*keeper.Task, store.Start, error) {
 	return task, spec.Start, nil
 }
 
-// unstartedExit is the end of a container that never reached a keeper.
+// unstartedExit is the exit of a container that never reached a keeper.
 func (m *Manager) unstartedExit(c *container, err error) store.Exit {
 	if cause := context.Cause(c.ctx); cause != nil {
 		return abortedExit(cause)
@@ -124,16 +129,17 @@ func (m *Manager) supervise(lifetime context.Context, c *container, task *keeper
 	}
 }
 
+// shipOutput starts to send a container's output to the cluster.
 func (m *Manager) shipOutput(c *container, start store.Start) *output.Output {
 	return m.shipper.Follow(c.id, output.Files{Stdout: c.folder.Stdout(), Stderr: c.folder.Stderr(), Limit: start.StdoutLimit, Whole: start.StdoutLimit > 0})
 }
 
-// abortedExit is the end of a container that had no process when it was stopped.
+// abortedExit is the exit of a container that had no process when it was stopped.
 func abortedExit(cause error) store.Exit {
 	return store.Exit{Status: status.ExitAborted, Diagnostics: cause.Error(), Stopped: errors.Is(cause, errOrdered)}
 }
 
-// failedExit is the end of a container that could not be started.
+// failedExit is the exit of a container that could not be started.
 func failedExit(err error) store.Exit {
 	if errors.As(err, new(nodeFault)) {
 		return store.Exit{Status: status.ExitNodeFault, Diagnostics: err.Error()}

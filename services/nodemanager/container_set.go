@@ -8,7 +8,7 @@ import (
 	"github.com/weftrm/weft/shared/resource"
 )
 
-// containerSet is the containers that the node has had an order for, and whose end is not acknowledged.
+// containerSet is the containers that the node has had an order for, and whose exit is not acknowledged.
 type containerSet struct {
 	byID   map[ids.Container]*container
 	digest digest.Sum
@@ -53,7 +53,7 @@ func (s *containerSet) busy() bool {
 	return false
 }
 
-// stopAll stops every container with no order, and waits until their processes are gone or ctx ends.
+// stopAll stops every container, though no order says so, and waits until their processes are gone or ctx ends.
 func (s *containerSet) stopAll(ctx context.Context, cause error) error {
 	for _, c := range s.byID {
 		c.cancel(cause)

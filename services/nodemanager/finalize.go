@@ -19,133 +19,173 @@ import (
 )
 
 const (
-	// diskWait is the longest that a task waits for room on the node's own disk. Another node may well have some.
-	diskWait = 30 * time.Second
-
-	// stoppedWait is how long the end of a container that was stopped waits for its last output.
+	// stoppedWait is how long the exit of a container that was stopped waits for its last output.
 	stoppedWait = 2 * time.Second
 
-	// Results that were refused are offered again this often: while their container's end waits for them, and afterwards.
-	offerEvery, offerLaterEvery = time.Second, 5 * time.Second
+	// Results that were refused are sent again this often: while their container's exit waits for them, and afterwards.
+	retryEvery, retryLaterEvery = time.Second, 5 * time.Second
 )
 
-// finalize hands over the results of a container that has no processes left, and its standard output if that is data.
-// It then reports its end, and removes its folder once the cluster has everything, or after node.keep_age.
-func (m *Manager) finalize(lifetime context.Context, c *container, start store.Start, ended store.Exit, out *output.Output) {
-	defer out.Close()
-	m.launcher.gpus.Release(c.id)
-	outputBytes := out.End(ended.Written)
-	sender := results.NewSender(m.link, &m.route, results.Selection{Folder: c.folder, Start: start, Succeeded: ended.Status == status.ExitSuccess})
-	exit, refusal := m.keepResults(lifetime, c, start, ended, sender)
-	exit = keepStdout(lifetime, c, exit, out)
-	if lifetime.Err() != nil {
-		return
-	}
-	m.exits.add(c, exit, outputBytes)
-	select {
-	case <-c.acknowledged:
-	case <-lifetime.Done():
-		return
-	}
-	keeping, cancel := context.WithDeadline(lifetime, c.folder.EndedAt().Add(m.cfg.Node.KeepAge))
-	defer cancel()
-	if exit.Stopped || exit.Status == status.ExitAborted { // nobody waits for its output, which would take the next room that is freed
-		out.GiveUpIfRefused()
-	}
-	if refusal != nil || start.StdoutLimit > 0 && out.Refusal() != nil {
-		bytes, err := c.folder.Preserve(ended)
-		if err != nil {
-			m.log.Warn("could not sync what a container has left", zap.Stringer("container", c.id), zap.Error(err))
-		}
-		m.retained.add(start.User, bytes)
-		defer m.retained.add(start.User, -bytes)
-	}
-	if err := cmp.Or(offerLater(keeping, sender, refusal), out.Wait(keeping)); lifetime.Err() != nil {
-		return
-	} else if err != nil {
-		m.log.Warn("gave up what the cluster has not taken of a container, after node.keep_age", zap.Stringer("container", c.id))
-	}
-	if err := c.folder.Remove(); err != nil {
-		m.log.Warn("could not remove a container's folder", zap.Stringer("container", c.id), zap.Error(err))
-	}
+// finalizer is a container that has no processes left, on its way out of the node.
+type finalizer struct {
+	m *Manager
+	c *container
+
+	start    store.Start
+	recorded store.Exit // as its keeper saw it
+	exit     store.Exit // as it is reported: a task that succeeded fails if its data is not stored
+
+	out         *output.Output
+	outputBytes int64
+	results     *results.Sender
+	refusal     error // why the cluster has not taken the results, if the node is to keep them
 }
 
-// keepResults fails a container that succeeded if its results are not all stored. It also returns the cluster's
-// refusal, if the node is to keep them.
-func (m *Manager) keepResults(lifetime context.Context, c *container, start store.Start, exit store.Exit, sender *results.Sender) (_ store.Exit, refusal error) {
-	if len(start.Outputs) == 0 || exit.Status == status.ExitAborted || exit.Status == status.ExitNodeFault {
-		return exit, nil
+// finalize takes a container from its recorded exit to the removal of its folder. The exit is reported only after the
+// container's data is stored or has failed to be, so whoever hears of a success can read all of it.
+//
+// If the manager stops midway, the folder stays, and the next manager takes these steps again.
+func (m *Manager) finalize(lifetime context.Context, c *container, start store.Start, exit store.Exit, out *output.Output) {
+	defer out.Close()
+	m.launcher.gpus.Release(c.id)
+	f := &finalizer{
+		m: m, c: c, start: start, recorded: exit, exit: exit, out: out, outputBytes: out.End(exit.Written),
+		results: results.NewSender(m.link, &m.route, results.Selection{Folder: c.folder, Start: start, Succeeded: exit.Status == status.ExitSuccess}),
+	}
+
+	f.uploadResults(lifetime)
+	f.awaitStdout(lifetime)
+	if f.reportExit(lifetime) != nil {
+		return
+	}
+	if f.deliverRest(lifetime) != nil {
+		return
+	}
+	f.removeFolder()
+}
+
+// uploadResults sends the files that the launch names as outputs. If the cluster has no room, it tries for node.room_wait.
+func (f *finalizer) uploadResults(lifetime context.Context) {
+	if len(f.start.Outputs) == 0 || f.exit.Status == status.ExitAborted || f.exit.Status == status.ExitNodeFault {
+		return
 	}
 	// After an order to stop, it is for the cluster to say whether they are still wanted.
 	ctx, cancel := context.WithCancelCause(lifetime)
 	defer cancel(nil)
-	defer context.AfterFunc(c.ctx, func() {
-		if cause := context.Cause(c.ctx); !errors.Is(cause, errOrdered) {
+	defer context.AfterFunc(f.c.ctx, func() {
+		if cause := context.Cause(f.c.ctx); !errors.Is(cause, errOrdered) {
 			cancel(cause)
 		}
 	})()
-	err := sender.Send(ctx)
-	for first := time.Now(); results.IsTransient(err) && time.Since(first) < m.cfg.Node.RoomWait && retry.Pause(c.ctx, offerEvery) == nil; {
-		err = sender.Send(ctx)
+
+	err := f.results.Send(ctx)
+	for first := time.Now(); results.IsTransient(err) && time.Since(first) < f.m.cfg.Node.RoomWait && retry.Pause(f.c.ctx, retryEvery) == nil; {
+		err = f.results.Send(ctx)
 	}
 	if errors.Is(err, apierr.Stale) {
 		cancel(errOrdered)
 	}
 	if results.IsTransient(err) || errors.Is(err, apierr.Forbidden) {
-		refusal = err
+		f.refusal = err
 	}
 	switch cause := context.Cause(ctx); {
 	case err == nil:
 	case cause != nil:
-		exit = markAborted(exit, cause)
-	case refusal != nil:
-		exit.Status = cmp.Or(exit.Status, status.ExitResults)
-		exit.Note(fmt.Sprintf("%s: %v; its node offers them again for %v", status.ResultsNotKept, err, m.cfg.Node.KeepAge))
+		f.markAborted(cause)
+	case f.refusal != nil:
+		f.markFailed(fmt.Sprintf("%s: %v; its node offers them again for %v", status.ResultsNotKept, err, f.m.cfg.Node.KeepAge))
 	default:
-		exit.Status = cmp.Or(exit.Status, status.ExitResults)
-		exit.Note(fmt.Sprintf("%s: %v", status.ResultsNotKept, err))
+		f.markFailed(fmt.Sprintf("%s: %v", status.ResultsNotKept, err))
 	}
-	return exit, refusal
 }
 
-// keepStdout fails a container that succeeded, unless the cluster has all of a standard output that is data.
-func keepStdout(lifetime context.Context, c *container, exit store.Exit, out *output.Output) store.Exit {
-	err := out.WaitStored(c.ctx)
-	if errors.Is(err, context.Canceled) && out.Refusal() == nil {
+// awaitStdout waits until the cluster has all of a standard output that is data. One that is a log holds nothing up.
+func (f *finalizer) awaitStdout(lifetime context.Context) {
+	err := f.out.WaitStored(f.c.ctx)
+	if errors.Is(err, context.Canceled) && f.out.Refusal() == nil {
 		last, cancel := context.WithTimeout(lifetime, stoppedWait)
 		defer cancel()
-		err = out.WaitStored(last)
+		err = f.out.WaitStored(last)
 	}
 	switch {
-	case err == nil || strings.Contains(exit.Diagnostics, status.OutputNotKept):
+	case err == nil || strings.Contains(f.exit.Diagnostics, status.OutputNotKept):
 	case errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded):
-		if exit.Status == status.ExitSuccess {
-			exit = markAborted(exit, context.Cause(c.ctx))
+		if f.exit.Status == status.ExitSuccess {
+			f.markAborted(context.Cause(f.c.ctx))
 		}
 	default:
-		exit.Status = cmp.Or(exit.Status, status.ExitResults)
-		exit.Note(fmt.Sprintf("%s: %v", status.OutputNotKept, err))
+		f.markFailed(fmt.Sprintf("%s: %v", status.OutputNotKept, err))
 	}
-	return exit
 }
 
-// markAborted is the end of a container that was stopped or lost before what it left was handed over.
-func markAborted(exit store.Exit, cause error) store.Exit {
-	end := abortedExit(cause)
-	exit.Status, exit.Diagnostics, exit.Stopped = end.Status, end.Diagnostics, end.Stopped
-	return exit
+// reportExit queues the exit for [Manager.report], and waits until the cluster has it. It fails only if the manager stops.
+func (f *finalizer) reportExit(lifetime context.Context) error {
+	if err := lifetime.Err(); err != nil {
+		return err
+	}
+	f.m.exits.add(f.c, f.exit, f.outputBytes)
+	select {
+	case <-f.c.acknowledged:
+		return nil
+	case <-lifetime.Done():
+		return lifetime.Err()
+	}
 }
 
-// offerLater returns nil when the cluster has results that it had refused, or no longer wants them. It fails if ctx ends.
-func offerLater(ctx context.Context, sender *results.Sender, refusal error) error {
-	for results.IsTransient(refusal) && retry.Pause(ctx, offerLaterEvery) == nil {
-		refusal = sender.Send(ctx)
+// deliverRest waits, for up to node.keep_age, until the cluster has the last of the logs and whatever it had no room for.
+// It fails only if the manager stops.
+func (f *finalizer) deliverRest(lifetime context.Context) error {
+	ctx, cancel := context.WithDeadline(lifetime, f.c.folder.EndedAt().Add(f.m.cfg.Node.KeepAge))
+	defer cancel()
+	if f.exit.Stopped || f.exit.Status == status.ExitAborted { // nobody waits for its output, which would take the next room that is freed
+		f.out.GiveUpIfRefused()
 	}
-	if errors.Is(refusal, apierr.Forbidden) { // it has forgotten the application, so only an admin can get them, from here
+	if f.refusal != nil || f.start.StdoutLimit > 0 && f.out.Refusal() != nil { // the node has the only copy
+		bytes, err := f.c.folder.Preserve(f.recorded)
+		if err != nil {
+			f.m.log.Warn("could not sync what a container has left", zap.Stringer("container", f.c.id), zap.Error(err))
+		}
+		f.m.retained.add(f.start.User, bytes)
+		defer f.m.retained.add(f.start.User, -bytes)
+	}
+	expired := cmp.Or(f.retryResults(ctx), f.out.Wait(ctx))
+	if err := lifetime.Err(); err != nil {
+		return err
+	}
+	if expired != nil {
+		f.m.log.Warn("gave up what the cluster has not taken of a container, after node.keep_age", zap.Stringer("container", f.c.id))
+	}
+	return nil
+}
+
+// retryResults returns nil when the cluster has results that it had refused, or no longer wants them. It fails if ctx ends.
+func (f *finalizer) retryResults(ctx context.Context) error {
+	for results.IsTransient(f.refusal) && retry.Pause(ctx, retryLaterEvery) == nil {
+		f.refusal = f.results.Send(ctx)
+	}
+	if errors.Is(f.refusal, apierr.Forbidden) { // it has forgotten the application, so only an admin can get them, from here
 		<-ctx.Done()
 	}
-	if refusal != nil {
+	if f.refusal != nil {
 		return ctx.Err()
 	}
 	return nil
+}
+
+func (f *finalizer) removeFolder() {
+	if err := f.c.folder.Remove(); err != nil {
+		f.m.log.Warn("could not remove a container's folder", zap.Stringer("container", f.c.id), zap.Error(err))
+	}
+}
+
+// markFailed is for a container whose data was not stored. One that had failed anyway keeps its own status.
+func (f *finalizer) markFailed(why string) {
+	f.exit.Status = cmp.Or(f.exit.Status, status.ExitResults)
+	f.exit.Note(why)
+}
+
+// markAborted is for a container that was stopped or lost before its data was stored.
+func (f *finalizer) markAborted(cause error) {
+	aborted := abortedExit(cause)
+	f.exit.Status, f.exit.Diagnostics, f.exit.Stopped = aborted.Status, aborted.Diagnostics, aborted.Stopped
 }

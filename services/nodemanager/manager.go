@@ -1,9 +1,3 @@
-// Package nodemanager owns the processes on one machine. It runs what the resource tracker orders, at
-// most once, and reports each container's end and ships its output until they are acknowledged.
-//
-// One goroutine, that of [Manager.Run], owns the set of held containers and takes orders. Each
-// container has a goroutine of its own, from its order until its folder is removed. Its processes belong
-// to a keeper, which outlives the manager.
 package nodemanager
 
 import (

@@ -22,7 +22,7 @@ import (
 )
 
 // groupPrefix starts the name of each group's cgroup. Groups lie directly beneath the process's own cgroup:
-// a level for the Manager would be left behind by a process that is killed while it has no container.
+// a level in between would be left behind by a process that is killed while it has no container.
 const groupPrefix = "weft-box-"
 
 // killTimeout bounds the wait for a process that is stuck in the kernel.

@@ -153,7 +153,7 @@ func (s *scanState) owner(pid int) *tree {
 // adopt decides on a process whose parent is in no tree.
 func (s *scanState) adopt(p proc.Info) *tree {
 	if _, ok := s.all[p.Parent]; !ok && p.Parent != 0 && !s.unrelated[p.Parent] {
-		p, _ = proc.Read(p.PID) // its parent ended during the list
+		p, _ = proc.Read(p.PID) // its parent ended while the list was read
 	}
 	_, parentStrays := s.found[p.Parent]
 	ours := p.Parent == os.Getpid() || parentStrays

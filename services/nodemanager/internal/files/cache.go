@@ -50,7 +50,7 @@ type entry struct {
 	idle  *list.Element // guarded by Cache.mu
 	cost  int64         // guarded by Cache.mu
 
-	lock    chan struct{} // a lock on the rest, for which a wait can be given up
+	lock    chan struct{} // guards the rest; a channel, so that a wait for it can be given up
 	path    string        // "" until it is downloaded and verified
 	refusal error         // why this archive can never be unpacked
 }

@@ -1,4 +1,4 @@
-// Package health owns a node's health checks. It checks the node's disk and runs the operator's
+// Package health owns a node's health checks. It measures the node's disk and runs the operator's
 // script, and tells nobody: heartbeats carry what it finds.
 package health
 

@@ -27,7 +27,7 @@ type monitor struct {
 	*Container
 	id       string
 	cgroups  confine.Foreign     // zero if they cannot be seen from here
-	inParent bool                // it is in the parent group, so the engine need not
+	inParent bool                // it is in the parent group, so the engine need not limit it
 	applied  container.Resources // what the engine was last told
 	exited   chan struct{}       // closed when it has no process, or none that can be seen
 

@@ -39,7 +39,7 @@ func MarkLostByReboot(folders []*store.Folder, cause error) error {
 	return nil
 }
 
-// CollectExits returns the ends of containers that no keeper has. One whose end is not recorded is lost, for the
+// CollectExits returns the exits of containers that no keeper has. One whose exit is not recorded is lost, for the
 // cause given, and what is left of it is killed: nobody could learn its exit status, or read its output.
 func CollectExits(folders []*store.Folder, cause error) []store.Exit {
 	var (
@@ -73,7 +73,7 @@ func CollectExits(folders []*store.Folder, cause error) []store.Exit {
 	}
 	killing.Wait()
 	for _, folder := range unended {
-		_ = folder.RecordExit(lost) // or else the next manager sweeps again
+		_ = folder.RecordExit(lost) // or else the next manager does this again
 	}
 	return exits
 }

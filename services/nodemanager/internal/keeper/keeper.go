@@ -197,24 +197,6 @@ func (k *keeper) handleRequests(ctx context.Context, m *managerConn) {
 	}
 }
 
-// runTask records a container's end before it forgets it, so a manager finds it either listed or on disk.
-func (k *keeper) runTask(t *task) {
-	end := notice{ID: t.Folder.ID, Exit: t.run(k.groups, sync.OnceFunc(k.recording.Done))}
-	if err := t.Folder.RecordExit(end.Exit); err != nil {
-		log.Print(err)
-	}
-	var m *managerConn
-	k.update(func() {
-		delete(k.tasks, end.ID)
-		m = k.manager
-	})
-	if m != nil {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		_ = m.out.Encode(end) // if it is gone, the next reads the record
-	}
-}
-
 func (k *keeper) update(f func()) {
 	k.mu.Lock()
 	defer k.mu.Unlock()

@@ -9,9 +9,9 @@ import (
 	"github.com/weftrm/weft/services/nodemanager/internal/proc"
 )
 
-// A shell does not wait for the processes of `> >(gzip >x.gz)`, and yet they have the work's last step. So those that
-// are left when a container's first process exits have some time: more while any holds its output, since the others
-// are as likely to be helpers that were never meant to end.
+// Leftovers are the processes that outlive a container's first. They may be doing the last step of its work, since a
+// shell does not wait for those of `> >(gzip >x.gz)`. So they get some time: more while any holds its output open,
+// since the others are as likely to be helpers that were never meant to end.
 const (
 	leftoverTimeWithOutput, leftoverTime = 5 * time.Second, time.Second
 
@@ -39,7 +39,8 @@ func (t *task) awaitLeftovers(g group) (leftovers string, cause error) {
 		cause = t.await(g, nil, time.After(pause))
 		if cause != nil && !errors.Is(cause, errTimeout) {
 			return "", cause
-		} else if (cause != nil || time.Since(began) > allowed) && g.Signal(0) { // its first process was in time
+		}
+		if (cause != nil || time.Since(began) > allowed) && g.Signal(0) { // not a timeout, since its first process was in time
 			return describeProcesses(g.Processes()), nil
 		}
 	}

@@ -28,7 +28,7 @@ func (t *Task) Ended() <-chan store.Exit { return t.ended }
 // Stop carries out an order to stop.
 func (t *Task) Stop() { t.link.send(request{ID: t.Folder.ID, Stop: true}) }
 
-// StopAsLost stops it with no order. It ends as lost, for that cause.
+// StopAsLost stops it, though no order says so. It ends as lost, for that cause.
 func (t *Task) StopAsLost(cause error) {
 	t.link.send(request{ID: t.Folder.ID, Stop: true, Lost: cause.Error()})
 }

@@ -4,6 +4,9 @@
 //
 // The next manager connects to the keepers that it finds, and a keeper exits once it has neither a
 // manager nor a container. So an old keeper may meet a new manager: see [request] before changing a type.
+//
+// The keeper's own process is keeper.go, with task.go for how a container starts and exit.go for how it ends.
+// The manager's side is [Keepers] and [Task].
 package keeper
 
 import (

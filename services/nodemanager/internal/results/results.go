@@ -28,7 +28,7 @@ func NewSender(link *rpc.Conn, route *transfer.Route, what Selection) *Sender {
 	return &Sender{link: link, route: route, what: what}
 }
 
-// IsTransient reports whether an error of [Sender.Send] is the cluster's, and another try may not meet it.
+// IsTransient reports whether an error of [Sender.Send] is a refusal by the cluster that another try may overcome.
 func IsTransient(err error) bool {
 	return errors.Is(err, apierr.Limit) || errors.Is(err, apierr.Unavailable) || errors.Is(err, apierr.Conflict)
 }
