@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -61,6 +62,11 @@ func TestMain(m *testing.M) {
 	case "echo":
 		fmt.Printf("%q", os.Args[2:])
 	default:
+		// These tests mostly wait, for grace periods and the like, so more of them run at once than there are cores.
+		flag.Parse()
+		if parallel, _ := strconv.Atoi(flag.Lookup("test.parallel").Value.String()); parallel > 1 {
+			must(flag.Set("test.parallel", strconv.Itoa(max(parallel, 12))))
+		}
 		goleak.VerifyTestMain(m)
 	}
 }

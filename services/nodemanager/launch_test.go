@@ -113,11 +113,14 @@ func TestAFileIsFetchedOnceForEachUser(t *testing.T) {
 	program := c.upload("run", append([]byte("#!/bin/sh\nwc -c < run | tr -d ' '; cat empty; echo spoilt >> run; exit\n"), bytes.Repeat([]byte("#"), launch.ChunkSize)...))
 	program.Executable = true
 	spec := launch.Spec{Command: []string{"./run"}, Files: []launch.File{program, {Name: "empty"}}}
+	// The cache keeps only what was used last, so another user's container could push the file out if it came in between.
+	c.order(by("bob", start(41, spec)))
+	c.wantExit(41, 0, "")
+	c.wantStdout(41, fmt.Sprintln(program.Size))
 	var orders []*weftv1.Order
 	for n := range 40 {
 		orders = append(orders, start(n, spec))
 	}
-	orders[0].Start.User = "bob"
 	c.order(orders...)
 	for n := range orders {
 		c.wantExit(n, 0, "")

@@ -85,9 +85,8 @@ func TestTheWatcherCountsSharedMemoryOnce(t *testing.T) {
 
 func TestProcessesAndCores(t *testing.T) {
 	k := run(t, cgroups(t), Limits{Cores: 2 * resource.Core, Processes: 5}, `for i in 1 2 3 4 5 6 7 8; do sleep 600 & done; wait`)
-	if text := k.await("errors"); !strings.Contains(text, "fork") {
-		t.Errorf("the shell said %q", text)
-	}
+	// It writes its message in several pieces.
+	waittest.Until(t, "the shell says that it cannot fork", func() bool { return strings.Contains(k.await("errors"), "fork") })
 	must(k.Resize(Limits{Cores: resource.Core / 2}))
 	if got := weightOf(k.Ref()); got != "512" && got != "50" {
 		t.Errorf("half a core weighs %q", got)
