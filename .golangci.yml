@@ -98,6 +98,7 @@ linters:
           files:
             - "${base-path}/services/**"
             - "!${base-path}/services/weft/**"
+            - "!${base-path}/services/internal/testkit/servicetest/**" # it runs several services in one test
           list-mode: lax
           # Go itself keeps each internal/ to the service that it is in.
           allow:
@@ -115,6 +116,10 @@ linters:
             - github.com/weftrm/weft/services/scheduler/sim$
           deny:
             - {pkg: github.com/weftrm/weft/services/, desc: services meet only on NATS}
+        testkit:
+          files: ["${base-path}/services/**", "!$test", "!${base-path}/services/internal/testkit/**"]
+          deny:
+            - {pkg: github.com/weftrm/weft/services/internal/testkit, desc: only tests use the test kit}
         fx:
           files:
             - $all
