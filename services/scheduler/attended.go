@@ -45,7 +45,8 @@ func (b *backlog) measure(ctx context.Context) error {
 // follow measures again after each stall, until ctx ends.
 func (b *backlog) follow(ctx context.Context) (err error) {
 	for err == nil {
-		if err = retry.Pause(ctx, backlogEvery); err == nil && b.stalls.Since(b.end.Load().at) {
+		err = retry.Pause(ctx, backlogEvery)
+		if err == nil && b.stalls.Since(b.end.Load().at) {
 			err = b.measure(ctx)
 		}
 	}

@@ -26,28 +26,28 @@ const (
 	framing     = 2 // bytes around a message in a list
 )
 
-// maxHold is how far a clock may step back with dates standing still until it has caught up, so that nothing
+// maxClockStep is how far a clock may step back with dates standing still until it has caught up, so that nothing
 // ends before it starts. A larger step mends a wrong date, which must not stay in history for good.
-const maxHold = 24 * time.Hour
+const maxClockStep = 24 * time.Hour
 
 type handleFunc func(*engine.Engine, state.Clock, *journalpb.Command) *journalpb.Outcome
 
 // leader is the one goroutine that touches the engine. It fills a batch while the last is being written.
 type leader struct {
-	engine   *engine.Engine
-	state    *state.State
-	tenure   *lease.Tenure
-	start    time.Duration // engine time when the tenure began
-	suspects *suspects
-	backlog  *backlog
-	handle   handleFunc
-	counts   *metrics.Counts
-	log      *zap.Logger
+	engine  *engine.Engine
+	state   *state.State
+	tenure  *lease.Tenure
+	start   time.Duration // engine time when the tenure began
+	poison  *poisonFinder
+	backlog *backlog
+	handle  handleFunc
+	counts  *metrics.Counts
+	log     *zap.Logger
 
-	full      <-chan bool // whether the journal is, when that changes
-	questions <-chan question
-	loans     <-chan metrics.Loan
-	resting   <-chan time.Time // not nil while those two must wait
+	full            <-chan bool // whether the journal is, when that changes
+	questions       <-chan question
+	metricsRequests <-chan metrics.Request
+	throttle        <-chan time.Time // not nil while those two must wait
 
 	queued  []journal.Queued
 	covered journal.CommandPosition
@@ -63,7 +63,7 @@ func (l *leader) run(ctx context.Context, commands <-chan []journal.Queued, seal
 	defer func() {
 		if cause := recover(); cause != nil {
 			l.log.Error("the engine panicked, and is built again from the journal", zap.Any("cause", cause), zap.Stack("stack"))
-			l.suspects.panicked(l.covered, len(l.batch.GetOutcomes()) > 0)
+			l.poison.panicked(l.covered, len(l.batch.GetOutcomes()) > 0)
 			err = fmt.Errorf("%w: the engine panicked: %v", lease.ErrStandDown, cause)
 		}
 	}()
@@ -89,17 +89,17 @@ func (l *leader) run(ctx context.Context, commands <-chan []journal.Queued, seal
 		if at, ok := l.engine.NextDeadline(); ok && !writing {
 			due = time.After(max(at-l.now.Engine, time.Millisecond))
 		}
-		questions, loans := l.questions, l.loans
-		if l.resting != nil {
-			questions, loans = nil, nil
+		questions, metricsRequests := l.questions, l.metricsRequests
+		if l.throttle != nil {
+			questions, metricsRequests = nil, nil
 		}
 		select {
 		case q := <-questions:
-			l.aside(func() { l.explain(q) })
-		case loan := <-loans:
-			l.aside(func() { loan.Lend(l.start + l.tenure.Elapsed()) })
-		case <-l.resting:
-			l.resting = nil
+			l.throttled(func() { l.explain(q) })
+		case request := <-metricsRequests:
+			l.throttled(func() { request.Serve(l.start + l.tenure.Elapsed()) })
+		case <-l.throttle:
+			l.throttle = nil
 		case l.queued = <-arrivals:
 		case full := <-l.full:
 			l.tick()
@@ -114,12 +114,12 @@ func (l *leader) run(ctx context.Context, commands <-chan []journal.Queued, seal
 	}
 }
 
-// aside does something other than scheduling, and then takes no more of that for nine times as long. So a
+// throttled does something other than scheduling, and then takes no more of that for nine times as long. So a
 // flood of questions or scrapes can have only a tenth of the engine's time.
-func (l *leader) aside(do func()) {
+func (l *leader) throttled(do func()) {
 	began := time.Now()
 	do()
-	l.resting = time.After(9 * time.Since(began))
+	l.throttle = time.After(9 * time.Since(began))
 }
 
 func (l *leader) empty() bool { return len(l.batch.GetEvents())+len(l.batch.GetOutcomes()) == 0 }
@@ -128,7 +128,7 @@ func (l *leader) empty() bool { return len(l.batch.GetEvents())+len(l.batch.GetO
 func (l *leader) tick() {
 	if l.empty() {
 		wall := time.UnixMilli(time.Now().UnixMilli())
-		if last := l.state.Now.Wall; last.After(wall) && last.Sub(wall) < maxHold {
+		if last := l.state.Now.Wall; last.After(wall) && last.Sub(wall) < maxClockStep {
 			wall = last
 		}
 		l.now = state.Clock{Engine: l.start + l.tenure.Elapsed(), Wall: wall}
@@ -143,7 +143,7 @@ func (l *leader) fill(commands <-chan []journal.Queued) {
 			l.queued = <-commands
 			continue
 		}
-		if len(l.queued) == 0 || l.suspects.alone(l.covered) && len(l.batch.GetOutcomes()) > 0 {
+		if len(l.queued) == 0 || l.poison.needsOwnBatch(l.covered) && len(l.batch.GetOutcomes()) > 0 {
 			break
 		}
 		l.apply(l.queued[0])
@@ -160,7 +160,7 @@ func (l *leader) apply(q journal.Queued) {
 	if journal.Attended(q.Command) {
 		attended = time.Now() // before the backlog is asked, so that no stall falls between
 	}
-	outcome := cmp.Or(l.suspects.refusal(q), l.backlog.refusal(q))
+	outcome := cmp.Or(l.poison.refusal(q), l.backlog.refusal(q))
 	l.batch.Outcomes = append(l.batch.Outcomes, outcome) // in first, so that a panic is put down to a command
 	if outcome == nil {
 		l.attended = cmp.Or(l.attended, attended)

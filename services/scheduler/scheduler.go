@@ -35,7 +35,7 @@ type Scheduler struct {
 
 	journal  *journal.Journal
 	ceilings *ceilings.Store
-	suspects suspects
+	poison   poisonFinder
 	handle   handleFunc
 }
 
@@ -82,7 +82,8 @@ func (s *Scheduler) round(ctx context.Context, l *lease.Lease) error {
 				return err
 			}
 			st, end := follower.Take()
-			if err = s.lead(ctx, tenure, st, end); errors.Is(err, journal.ErrFenced) || errors.Is(err, ceilings.ErrMoved) {
+			err = s.lead(ctx, tenure, st, end)
+			if errors.Is(err, journal.ErrFenced) || errors.Is(err, ceilings.ErrMoved) {
 				return fmt.Errorf("%w: %w", lease.ErrStandDown, err)
 			}
 			return err
@@ -100,12 +101,12 @@ func (s *Scheduler) lead(ctx context.Context, tenure *lease.Tenure, st *state.St
 	if err != nil {
 		return err
 	}
-	floors := counter.Ceilings()
+	stored := counter.Ceilings()
 	var ended []ids.App // whose keys the last leader had no time to delete
-	for id := range floors {
+	for id := range stored {
 		if app, err := st.App("", id); err == nil && app.Ended() || st.Forgot(id) {
 			ended = append(ended, id)
-			delete(floors, id)
+			delete(stored, id)
 		}
 	}
 	backlog := &backlog{journal: s.journal, stalls: s.core.Stalls}
@@ -120,9 +121,9 @@ func (s *Scheduler) lead(ctx context.Context, tenure *lease.Tenure, st *state.St
 	defer s.leading.Set(0)
 	w := &writer{journal: journal.NewWriter(s.journal, end), counter: counter, space: space, writes: term.Writes, stalls: s.core.Stalls}
 	l := &leader{
-		engine: engine.New(st, floors, engine.Config{LaunchExpiry: s.config.Timeouts.LaunchExpiry, Emitted: term.Counts.Note}),
+		engine: engine.New(st, stored, engine.Config{LaunchExpiry: s.config.Timeouts.LaunchExpiry, Emitted: term.Counts.Note}),
 		state:  st, tenure: tenure, start: st.Now.Engine, covered: end.Commands, ended: ended, backlog: backlog,
-		suspects: &s.suspects, handle: s.handle, full: full, questions: questions, counts: term.Counts, loans: term.Loans, log: s.log,
+		poison: &s.poison, handle: s.handle, full: full, questions: questions, counts: term.Counts, metricsRequests: term.Requests, log: s.log,
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.journal.ReadCommands(ctx, end.Commands, commands) })

@@ -57,7 +57,8 @@ func (s *space) measure(ctx context.Context) error {
 		s.full = full
 		s.log.Warn("the journal's room for new work has changed", zap.Bool("full", full), zap.Int64("bytes", used), zap.Int64("limit", s.limit))
 	}
-	if s.grown, s.due = 0, nil; part >= watchedAt {
+	s.grown, s.due = 0, nil
+	if part >= watchedAt {
 		s.due = time.After(measureAfter)
 	}
 	return s.journal.PurgeCommands(ctx, s.covered, s.limit/measureEvery)

@@ -170,7 +170,8 @@ func (c *chaos) schedule(now time.Duration, _ int) ([]*journalpb.Event, bool, er
 	}
 	events, more, err := c.checked.schedule(now, c.maxEvents)
 	c.record(now, events)
-	if c.resume = 0; more && c.chance(c.lags) {
+	c.resume = 0
+	if more && c.chance(c.lags) {
 		more, c.resume = false, now+c.seconds(1, 2)
 	}
 	return events, more, err

@@ -11,14 +11,14 @@ import (
 )
 
 // checked is the engine with its invariants checked after every step. It follows the events into a state
-// of its own, so that it can judge each against the cluster as it was just before.
+// of its own, so that it can check each against the cluster as it was just before.
 type checked struct {
 	*bare
-	judge   *judge
+	checker *eventChecker
 	changed bool // since the engine was last quiet
 }
 
-func newChecked() *checked { return &checked{bare: newBare(), judge: newJudge()} }
+func newChecked() *checked { return &checked{bare: newBare(), checker: newEventChecker()} }
 
 func (c *checked) handle(now time.Duration, command *journalpb.Command) (*journalpb.Outcome, []*journalpb.Event, error) {
 	outcome, events, _ := c.bare.handle(now, command)
@@ -39,10 +39,10 @@ func (c *checked) step(now time.Duration, events []*journalpb.Event) error {
 		return nil
 	}
 	c.changed = true
-	if err := c.judge.batch(now, events); err != nil {
+	if err := c.checker.batch(now, events); err != nil {
 		return err
 	}
-	return cmp.Or(checkSums(c.state, c.judge.state), c.engine.Audit())
+	return cmp.Or(checkSums(c.state, c.checker.state), c.engine.Audit())
 }
 
 // quiet checks an engine that says that it has nothing to do.
@@ -90,8 +90,8 @@ func checkWaits(app *state.App, reply *weftv1.WhyReply) error {
 
 // sameAsReplayed compares every field of the live state with the one that the events alone give.
 func (c *checked) sameAsReplayed() error {
-	c.judge.state.Now = c.state.Now
-	if at := difference(c.state, c.judge.state); at != "" {
+	c.checker.state.Now = c.state.Now
+	if at := difference(c.state, c.checker.state); at != "" {
 		return fmt.Errorf("the live state differs from the replayed one at %s", at)
 	}
 	return nil

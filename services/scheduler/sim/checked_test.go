@@ -71,7 +71,7 @@ func TestCheckerSeesDamage(t *testing.T) {
 	} {
 		c := crowdedCluster(t)
 		damage(c.state)
-		wantError(t, name, checkSums(c.state, c.judge.state), "its")
+		wantError(t, name, checkSums(c.state, c.checker.state), "its")
 		wantError(t, name, c.sameAsReplayed(), "differs from the replayed")
 	}
 }

@@ -40,7 +40,7 @@ func newCourse(masters []*master) *course {
 }
 
 // hear comes before the simulation's own hearing of the event, so a moved application still has its old queue.
-func (c *course) hear(s *sim, event *journalpb.Event) {
+func (c *course) deliver(s *sim, event *journalpb.Event) {
 	switch kind := event.GetKind().(type) {
 	case *journalpb.Event_ContainerGranted:
 		e := kind.ContainerGranted

@@ -35,11 +35,13 @@ func (c comparison) differ(a, b reflect.Value) string {
 		pair := [2]unsafe.Pointer{a.UnsafePointer(), b.UnsafePointer()}
 		if a.IsNil() || b.IsNil() || c[pair] {
 			same = a.IsNil() == b.IsNil()
-		} else if c[pair] = true; a.Type().Implements(messageType) {
-			same = proto.Equal(exposed[proto.Message](a), exposed[proto.Message](b))
-		} else {
+			break
+		}
+		c[pair] = true
+		if !a.Type().Implements(messageType) {
 			return c.differ(a.Elem(), b.Elem())
 		}
+		same = proto.Equal(exposed[proto.Message](a), exposed[proto.Message](b))
 	case reflect.Struct:
 		if strings.HasPrefix(a.Type().Name(), "Ordered[") {
 			return c.differItems(elements(a.FieldByName("values"), reflect.Value.IsNil), elements(b.FieldByName("values"), reflect.Value.IsNil))

@@ -144,7 +144,8 @@ func (m *master) read() {
 	view, app := m.sim.cluster.view(), m.view()
 	cursor, updates := view.Committed(app), app.Updates.Uncommitted
 	for _, u := range updates {
-		switch cursor = view.Next(cursor, u); {
+		cursor = view.Next(cursor, u)
+		switch {
 		case u.Granted != nil:
 			m.granted(u.Granted)
 		case u.Completed != nil:
@@ -189,7 +190,8 @@ func (m *master) flushIfFull() {
 // flush sends the request, unless it has nothing to say. Like `weft run`, a master gives up when an ask is refused.
 func (m *master) flush() {
 	r, empty := m.request, m.items() == 0 && m.request.GetCommit() == nil && m.request.GetBlacklist() == nil
-	if m.request = new(journalpb.Allocate); empty || m.refusal != nil {
+	m.request = new(journalpb.Allocate)
+	if empty || m.refusal != nil {
 		return
 	}
 	r.Target = m.target()

@@ -149,8 +149,9 @@ func (s *sim) answer() (heard bool) {
 func (s *sim) schedule() (more bool) {
 	events, more, err := s.cluster.schedule(s.now, stepEvents)
 	s.fail(err)
-	s.hear(events)
-	if s.stall += min(len(events), 1); s.stall > s.maxStall {
+	s.deliver(events)
+	s.stall += min(len(events), 1)
+	if s.stall > s.maxStall {
 		s.fail(errCircles)
 	}
 	return more
@@ -160,7 +161,7 @@ func (s *sim) schedule() (more bool) {
 func (s *sim) send(command *journalpb.Command) error {
 	outcome, events, err := s.cluster.handle(s.now, command)
 	s.fail(err)
-	s.hear(events)
+	s.deliver(events)
 	return apierr.FromProto(outcome.GetError())
 }
 

@@ -31,7 +31,8 @@ func (r *recount) container(c *state.Container) {
 }
 
 func (r *recount) reservation(held *state.Reservation) {
-	if r.Reserved = r.Reserved.Plus(held.Ask.Size); held.Promised {
+	r.Reserved = r.Reserved.Plus(held.Ask.Size)
+	if held.Promised {
 		r.Promised = r.Promised.Plus(held.Ask.Size)
 	}
 }
@@ -67,7 +68,8 @@ func checkApp(live, app *state.App) error {
 	var pending int64
 	var running int32
 	for c := range app.Containers.All() {
-		if want.container(c); !c.Ask.Master() {
+		want.container(c)
+		if !c.Ask.Master() {
 			running++
 		}
 	}
@@ -95,7 +97,8 @@ func checkNodes(live, replayed *state.State) error {
 		var want recount
 		var inSpare state.Vector
 		for _, c := range node.Containers {
-			if want.container(c); c.Opportunistic && c.Started {
+			want.container(c)
+			if c.Opportunistic && c.Started {
 				inSpare = inSpare.Plus(c.Size())
 			}
 		}
@@ -134,7 +137,8 @@ func checkQueue(live *state.State, q *state.Queue, apps []*state.App) error {
 			if !app.Queue.Within(q) {
 				continue
 			}
-			if count++; app.Admitted {
+			count++
+			if app.Admitted {
 				admitted++
 			}
 			var own state.Vector

@@ -39,7 +39,8 @@ func (m *master) begin() {
 	}
 	for i := range m.app.Tasks {
 		g := &group{Tasks: &m.app.Tasks[i], master: m, coming: m.app.Tasks[i].Count, unasked: slices.Clip(m.app.Tasks[i].Durations)}
-		if m.groups[i] = g; g.Last {
+		m.groups[i] = g
+		if g.Last {
 			m.last = append(m.last, g)
 		} else {
 			g.begin()
@@ -103,7 +104,8 @@ func (m *master) ask(g *group) {
 		n := min(g.ready, scenario.MaxAsk)
 		g.ready, g.waiting, m.asks = g.ready-n, g.waiting+n, append(m.asks, g)
 		ask := proto.CloneOf(g.Ask)
-		if ask.Id, ask.Count = int64(len(m.asks)), int32(n); g.LaunchAfter == 0 {
+		ask.Id, ask.Count = int64(len(m.asks)), int32(n)
+		if g.LaunchAfter == 0 {
 			ask.Launch = launch
 		}
 		if g.Durations != nil {
@@ -141,12 +143,14 @@ func (m *master) completed(c *state.Container) {
 		return
 	}
 	g := m.asks[c.Ask.ID-1]
-	switch g.placed--; {
+	g.placed--
+	switch {
 	case c.Exit == status.ExitSuccess || g.cancelled:
 	case c.Taken: // the ask opted in, so the cluster grants it again
 		g.waiting++
 	default:
-		if g.ready++; g.Durations != nil {
+		g.ready++
+		if g.Durations != nil {
 			g.unasked = append(g.unasked, m.lengths[c.Ask.ID][c.Index])
 		}
 	}

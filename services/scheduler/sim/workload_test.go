@@ -164,7 +164,8 @@ func (w *workload) tasks() scenario.Tasks {
 	ask.Resources.Others = maybe(w.dice, 0.1, oneOf(w.dice, w.Nodes...).Capacity.GetOthers())
 	for w.chance(w.rules) && len(ask.GetConstraints()) < 2 {
 		c := &weftv1.Constraint{Tag: oneOf(w.dice, "db", "web"), Scope: maybe(w.dice, 0.4, weftv1.Constraint_RACK), AnyApplication: w.chance(0.4)}
-		if c.Min = oneOf[int32](w.dice, 0, 0, 1, 2); c.GetMin() == 0 || w.chance(0.3) {
+		c.Min = oneOf[int32](w.dice, 0, 0, 1, 2)
+		if c.GetMin() == 0 || w.chance(0.3) {
 			c.Max = new(c.GetMin() + int32(w.IntN(2)))
 		}
 		ask.Constraints = append(ask.Constraints, c)

@@ -53,7 +53,7 @@ type App struct {
 	LastContainer ids.ContainerNumber
 	Running       int32   // live containers, other than masters
 	Hosts         NodeSet // the nodes that have had any of its containers
-	Proven        NodeSet // those on which one has succeeded
+	SucceededOn   NodeSet // those on which one has succeeded
 	Sums
 	Account Account
 
@@ -173,7 +173,8 @@ func Millis(ms int64) time.Duration { return time.Duration(ms) * time.Millisecon
 
 func (a *App) countInQueue(sign int32) {
 	for q := a.Queue; q != nil; q = q.Parent {
-		if q.Apps += sign; a.Admitted {
+		q.Apps += sign
+		if a.Admitted {
 			q.Admitted += sign
 		}
 	}

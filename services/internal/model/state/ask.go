@@ -74,8 +74,8 @@ func (s *State) LocalityOn(ask *Ask, node *Node) weftv1.Locality_Value {
 	return weftv1.Locality_ANY
 }
 
-// Step returns how many containers one grant to the ask makes.
-func (a *Ask) Step() int {
+// PerGrant returns how many containers one grant to the ask makes.
+func (a *Ask) PerGrant() int {
 	if a.Gang() {
 		return int(a.Pending())
 	}
@@ -124,6 +124,14 @@ func (a *App) OpenAsks() []*Ask {
 	return open
 }
 
+// WaitingAsks returns all that an application waits for, as it is served: its master, its resizes and its open asks.
+func (a *App) WaitingAsks() (asks []*Ask) {
+	if master := a.Asks[a.Attempt().MasterAsk()]; master != nil && master.Pending() > 0 {
+		asks = append(asks, master)
+	}
+	return slices.Concat(asks, slices.SortedFunc(slices.Values(a.Growths), (*Ask).Compare), a.OpenAsks())
+}
+
 // Proto returns an open ask as the APIs send it.
 func (a *Ask) Proto(r Resources) *weftv1.OpenAsk {
 	return &weftv1.OpenAsk{Id: int64(a.ID), Count: a.Count, Pending: a.Pending(), Resources: r.Proto(a.Size), Priority: a.Priority}
@@ -150,7 +158,8 @@ func (s *State) addAsk(app *App, e *journalpb.AskAdded) (Change, error) {
 	if app.Account.FirstGrant == nil && app.Pending == 0 {
 		app.Account.FirstAsk = s.Now.Engine
 	}
-	if app.Verdict != nil || !app.Seen.add(ask.ID) {
+	isNew := app.Seen.add(ask.ID)
+	if app.Verdict != nil || !isNew {
 		return Change{}, fmt.Errorf("ask %d of %s is added twice, or too late", ask.ID, app.ID)
 	}
 	app.Asks[ask.ID] = ask

@@ -107,7 +107,8 @@ func onContainer[E containerEvent](s *State, event E, apply func(*Container, E))
 		}
 		growth := c.Growth
 		s.count(c, -1)
-		if apply(c, event); c.Phase != PhaseEnded {
+		apply(c, event)
+		if c.Phase != PhaseEnded {
 			s.count(c, 1)
 		}
 		return Change{Ask: c.Ask, Container: c, Node: c.Node, Growth: cmp.Or(growth, c.Growth)}, nil
@@ -152,7 +153,8 @@ func (s *State) grantContainer(app *App, e *journalpb.ContainerGranted) (Change,
 }
 
 func (c *Container) launch(launch *weftv1.Launch, queued bool) {
-	if c.Phase, c.Launched, c.Launch = PhaseQueued, true, launch; !queued {
+	c.Phase, c.Launched, c.Launch = PhaseQueued, true, launch
+	if !queued {
 		c.start()
 	}
 }

@@ -67,7 +67,7 @@ func (s *State) loadNode(saved *journalpb.SavedNode) {
 	node := s.addNode(saved.GetRegistered().GetName())
 	node.Settings = saved.GetStanding().GetSettings() // first, or its own partition would come to be
 	s.countNode(s.registerNode(saved.GetRegistered()).Node, -1)
-	node.Standing, node.Faults, node.FaultAt = standingOf(saved.GetStanding()), saved.GetFaults(), time.Duration(saved.GetFaultAtNs())
+	node.Condition, node.Faults, node.FaultAt = conditionOf(saved.GetStanding()), saved.GetFaults(), time.Duration(saved.GetFaultAtNs())
 	node.Failures, node.Crash = saved.GetFailures(), saved.GetCrash()
 	node.State, node.Session, node.Orders = saved.GetState(), Session(saved.GetSession()), saved.GetOrders()
 	node.FreedAt, node.FreedFrom, node.LapsedAt = time.Duration(saved.GetFreedAtNs()), time.Duration(saved.GetFreedFromNs()), time.Duration(saved.GetLapsedAtNs())
@@ -96,7 +96,7 @@ func (s *State) loadApp(saved *journalpb.SavedApp, queue *Queue) {
 	app.Arrival, app.Version, app.Admitted, app.EndedAt = Arrival(app.ID.Number+saved.GetArrivalOffset()), saved.GetVersion(), saved.GetAdmitted(), loadTime(saved.GetEndedMs())
 	app.Attempts = convert(saved.GetAttempts(), app.loadAttempt)
 	app.FailedAt = convert(saved.GetFailedAtNs(), func(ns int64) time.Duration { return time.Duration(ns) })
-	app.Avoided, app.Hosts, app.Proven = convert(saved.GetAvoided(), s.nodeAt), saved.GetHosts(), saved.GetProven()
+	app.Avoided, app.Hosts, app.SucceededOn = convert(saved.GetAvoided(), s.nodeAt), saved.GetHosts(), saved.GetProven()
 	app.Blacklist, app.LastContainer = newBlacklist(saved.GetBlacklist()), ids.ContainerNumber(saved.GetLastContainer())
 	app.Blacklist.Serial = saved.GetBlacklistSerial()
 	app.Shunned = Shunned{convert(saved.GetShunned().GetNodes(), s.nodeAt), time.Duration(saved.GetShunned().GetUntilNs())}
@@ -126,7 +126,8 @@ func (s *State) loadWork(app *App, saved *journalpb.SavedApp) {
 	containers := convert(saved.GetContainers(), func(entry *journalpb.SavedContainer) *Container { return s.loadContainer(entry, asks[entry.GetAsk()]) })
 	for i, ask := range asks {
 		if grows := saved.GetAsks()[i].Grows; grows != nil {
-			if ask.Grows = containers[*grows]; !ask.Cancelled {
+			ask.Grows = containers[*grows]
+			if !ask.Cancelled {
 				ask.Grows.Growth, app.Growths = ask, append(app.Growths, ask)
 			}
 		} else if ask.Live > 0 || ask.Pending() > 0 {
@@ -168,7 +169,8 @@ func (s *State) loadContainer(saved *journalpb.SavedContainer, ask *Ask) *Contai
 	}
 	c.Launch, c.Node.Containers = cmp.Or(saved.GetLaunch(), ask.Launch), append(c.Node.Containers, c)
 	ask.App.Containers.add(c.Number, c)
-	if ask.Live++; !ask.Master() {
+	ask.Live++
+	if !ask.Master() {
 		ask.App.Running++
 	}
 	s.count(c, 1)

@@ -53,7 +53,8 @@ func (l *Losses) set(task Task, losses []*journalpb.NodeLoss) {
 }
 
 func (l *Losses) forget(task Task) {
-	if delete(*l, task); len(*l) == 0 {
+	delete(*l, task)
+	if len(*l) == 0 {
 		*l = nil
 	}
 }

@@ -38,6 +38,14 @@ type Partition struct {
 	Open     int    // how many nodes take containers
 }
 
+// Title names the partition in a sentence.
+func (p *Partition) Title() string {
+	if p.Name == "" {
+		return "the default partition"
+	}
+	return "the partition " + p.Name
+}
+
 // Partition returns the partition with this name, or nil if no node has ever been in it.
 func (s *State) Partition(name string) *Partition {
 	for _, p := range s.Partitions {
@@ -61,7 +69,7 @@ type Node struct {
 
 	Crash *journalpb.NodeCrash // set if it is lost, and one of its containers may be the cause
 
-	Standing
+	Condition
 	Faults   int32         // how many launches in a row it has failed through its own fault
 	FaultAt  time.Duration // when it last did
 	Failures int32         // how many containers in a row have failed on it by themselves

@@ -38,7 +38,8 @@ func (o *Ordered[K, V]) After(key K) iter.Seq[*V] {
 			if i == len(o.keys) {
 				return
 			}
-			if last = o.keys[i]; !yield(o.values[i]) {
+			last = o.keys[i]
+			if !yield(o.values[i]) {
 				return
 			}
 		}
@@ -60,7 +61,8 @@ func (o *Ordered[K, V]) add(key K, value *V) {
 func (o *Ordered[K, V]) delete(key K) {
 	i, _ := slices.BinarySearch(o.keys, key)
 	o.values[i] = nil
-	if o.live--; o.live > len(o.keys)/4 {
+	o.live--
+	if o.live > len(o.keys)/4 {
 		return
 	}
 	packed := Ordered[K, V]{keys: make([]K, 0, 2*o.live), values: make([]*V, 0, 2*o.live)}

@@ -64,7 +64,8 @@ func (r *Ranges) add(id ids.Ask) bool {
 	switch joinsLower, joinsUpper := lower != upper, upper != nil && upper.First-1 == id; {
 	case joinsLower && joinsUpper:
 		upper.First = lower.First
-		if r.pages[page] = slices.Delete(r.pages[page], i, i+1); len(r.pages[page]) == 0 {
+		r.pages[page] = slices.Delete(r.pages[page], i, i+1)
+		if len(r.pages[page]) == 0 {
 			r.pages = slices.Delete(r.pages, page, page+1)
 		}
 		r.runs--
@@ -80,7 +81,8 @@ func (r *Ranges) add(id ids.Ask) bool {
 
 // insert takes a run that touches no other.
 func (r *Ranges) insert(run Range) {
-	if r.runs++; r.runs == 1 {
+	r.runs++
+	if r.runs == 1 {
 		r.pages = [][]Range{{run}}
 		return
 	}
@@ -89,7 +91,8 @@ func (r *Ranges) insert(run Range) {
 		page, i = page-1, len(r.pages[page-1])
 	}
 	runs := slices.Insert(r.pages[page], i, run)
-	if r.pages[page] = runs; len(runs) > pageRuns {
+	r.pages[page] = runs
+	if len(runs) > pageRuns {
 		r.pages = slices.Replace(r.pages, page, page+1, slices.Clone(runs[:pageRuns/2]), slices.Clone(runs[pageRuns/2:]))
 	}
 }

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -15,7 +16,7 @@ const keptLapses = 10
 // ReservationNumber rises through the life of a cluster.
 type ReservationNumber uint64
 
-// Reservation is room on a node that is held for one container of an ask.
+// Reservation is room on a node that is held for one container of an ask. The engine's reservations.go tells its life.
 type Reservation struct {
 	Number    ReservationNumber
 	Ask       *Ask
@@ -23,6 +24,15 @@ type Reservation struct {
 	Partition *Partition
 	Promised  bool // preemption is making the room
 	At        time.Duration
+}
+
+// Reservations returns all that there are, oldest first.
+func (s *State) Reservations() (all []*Reservation) {
+	for app := range s.Apps.All() {
+		all = slices.AppendSeq(all, app.Reservations.All())
+	}
+	slices.SortFunc(all, func(a, b *Reservation) int { return cmp.Compare(a.Number, b.Number) })
+	return all
 }
 
 func (s *State) reserve(app *App, e *journalpb.Reserved) (Change, error) {
@@ -82,7 +92,8 @@ func (r *Reservation) outOf(list []*Reservation) []*Reservation {
 
 func (r *Reservation) count(sign int64) {
 	count := func(s *Sums) {
-		if s.Reserved.add(&r.Ask.Size, sign); r.Promised {
+		s.Reserved.add(&r.Ask.Size, sign)
+		if r.Promised {
 			s.Promised.add(&r.Ask.Size, sign)
 		}
 	}

@@ -60,7 +60,8 @@ func (s *ReservedIDs) add(r *ReservedID) {
 func (s *ReservedIDs) delete(r *ReservedID) {
 	s.byNumber.delete(r.Number)
 	i := slices.Index(s.byUser[r.User], r)
-	if s.byUser[r.User] = slices.Delete(s.byUser[r.User], i, i+1); len(s.byUser[r.User]) == 0 {
+	s.byUser[r.User] = slices.Delete(s.byUser[r.User], i, i+1)
+	if len(s.byUser[r.User]) == 0 {
 		delete(s.byUser, r.User)
 	}
 }

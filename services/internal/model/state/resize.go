@@ -51,7 +51,8 @@ func (s *State) resizeContainer(c *Container, e *journalpb.ContainerResized) {
 	before := c.Guaranteed()
 	c.stopGrowing()
 	c.resized, c.Opportunistic = &resized{VectorOf(e.GetSize()), c.Held(s.Now.Engine)}, e.GetOpportunistic()
-	if c.Version++; c.Phase == PhaseStarted {
+	c.Version++
+	if c.Phase == PhaseStarted {
 		c.Node.Orders++
 	}
 	if before.Lacking(c.Guaranteed()) >= 0 {

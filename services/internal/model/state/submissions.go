@@ -61,7 +61,8 @@ func (s *Submissions) forget(n int) error {
 	}
 	for _, old := range s.order[:n] {
 		delete(s.apps, old.Submission)
-		if s.times[old.User] = s.times[old.User][1:]; len(s.times[old.User]) == 0 {
+		s.times[old.User] = s.times[old.User][1:]
+		if len(s.times[old.User]) == 0 {
 			delete(s.times, old.User)
 		}
 	}

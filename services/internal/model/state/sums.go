@@ -87,7 +87,8 @@ func (s *State) count(c *Container, sign int64) {
 
 func (u *Usage) countUser(user ids.User, size *Vector, sign int64) {
 	sum := u.ByUser[user]
-	if sum.add(size, sign); sum.IsZero() {
+	sum.add(size, sign)
+	if sum.IsZero() {
 		delete(u.ByUser, user)
 	} else {
 		u.ByUser[user] = sum

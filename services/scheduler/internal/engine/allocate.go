@@ -9,6 +9,7 @@ import (
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/model/check"
 	"github.com/weftrm/weft/services/internal/model/state"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/quota"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/rules"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
@@ -23,18 +24,18 @@ func (e *Engine) allocate(c *journalpb.Allocate, outcome *journalpb.Outcome) err
 	if err != nil {
 		return err
 	}
-	e.refresh()
-	asks, repeated, err := e.vetAsks(app, c)
+	e.index.Refresh()
+	asks, repeated, err := e.checkAsks(app, c)
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(e.state.RoomForAsks(app, c.GetAsks()), vetContainers(app, c)); err != nil {
+	if err := cmp.Or(e.state.RoomForAsks(app, c.GetAsks()), checkContainers(app, c)); err != nil {
 		return err
 	}
-	if err := e.holdings.vet(app.User, "", addedBytes(app, c, asks)); err != nil {
+	if err := e.quota.Check(app.User, "", quota.AddedBytes(app, c, asks)); err != nil {
 		return err
 	}
-	commit, err := e.vetCommit(app, c)
+	commit, err := checkCommit(e.state, app, c)
 	if err != nil {
 		return err
 	}
@@ -55,9 +56,9 @@ func (e *Engine) allocate(c *journalpb.Allocate, outcome *journalpb.Outcome) err
 	}
 	for _, number := range c.GetReleases() {
 		if live := app.Containers.Get(ids.ContainerNumber(number)); live != nil && live.Doomed {
-			e.stop(live, preempted(live))
+			e.stopContainer(live, preempted(live))
 		} else if live != nil {
-			e.stop(live, ending{exit: status.ExitAborted, why: "released by its master"})
+			e.stopContainer(live, ending{exit: status.ExitAborted, why: "released by its master"})
 		}
 	}
 	for _, r := range c.GetResizes() {
@@ -72,7 +73,7 @@ func (e *Engine) allocate(c *journalpb.Allocate, outcome *journalpb.Outcome) err
 
 func (e *Engine) cancel(app *state.App, id ids.Ask) {
 	if ask := app.Asks[id]; ask != nil && !ask.Cancelled || !app.Seen.Has(id) {
-		e.unreserveAll(ask)
+		e.unreserveAsk(ask)
 		e.emit(&journalpb.Event{Kind: &journalpb.Event_AskCancelled{AskCancelled: &journalpb.AskCancelled{App: app.ID.Number, Ask: int64(id)}}})
 	}
 }
@@ -83,12 +84,12 @@ func (e *Engine) setBlacklist(app *state.App, list *weftv1.Blacklist) {
 		return
 	}
 	e.emit(&journalpb.Event{Kind: &journalpb.Event_BlacklistSet{BlacklistSet: &journalpb.BlacklistSet{App: app.ID.Number, Blacklist: list}}})
-	e.unreserveApp(app, func(r *state.Reservation) bool { return e.filter.Refuses(r.Ask, r.Node) == rules.Blacklisted }, displaced)
+	e.unreserveApp(app, func(r *state.Reservation) bool { return e.index.Filter.Refuses(r.Ask, r.Node) == rules.Blacklisted }, displaced)
 }
 
-// vetContainers lets through containers that have ended, since the master may not have heard yet.
-func vetContainers(app *state.App, c *journalpb.Allocate) error {
-	vet := func(number int64) error {
+// checkContainers lets through containers that have ended, since the master may not have heard yet.
+func checkContainers(app *state.App, c *journalpb.Allocate) error {
+	checkNumber := func(number int64) error {
 		if number < 1 || ids.ContainerNumber(number) > app.LastContainer {
 			return apierr.New(apierr.NotFound, "", "%s has no container number %d", app.ID, number)
 		}
@@ -98,21 +99,21 @@ func vetContainers(app *state.App, c *journalpb.Allocate) error {
 		return nil
 	}
 	err := check.Each("launches", c.GetLaunches(), func(l *journalpb.LaunchContainer) error {
-		return check.Under("container_id", vet(l.GetContainer()))
+		return check.Under("container_id", checkNumber(l.GetContainer()))
 	})
 	if err != nil {
 		return err
 	}
-	return check.Each("releases", c.GetReleases(), vet)
+	return check.Each("releases", c.GetReleases(), checkNumber)
 }
 
-// vetCommit returns the event for a commit, or nil if there is none that moves forward.
-func (e *Engine) vetCommit(app *state.App, c *journalpb.Allocate) (event *journalpb.UpdatesCommitted, err error) {
+// checkCommit returns the event for a commit, or nil if there is none that moves forward.
+func checkCommit(s *state.State, app *state.App, c *journalpb.Allocate) (event *journalpb.UpdatesCommitted, err error) {
 	if c.GetCommit() == nil {
 		return event, nil
 	}
 	cursor, committed := state.CursorOf(c.GetCommit()), app.Updates.Committed.Count
-	if _, _, err := e.state.After(app, "commit.cursor", cursor); err != nil {
+	if _, _, err := s.After(app, "commit.cursor", cursor); err != nil {
 		return nil, err
 	}
 	if cursor.Count > committed || cursor.Count == committed && c.Checkpoint != nil && c.GetSerial() >= app.Updates.Serial {

@@ -45,7 +45,7 @@ func (e *Engine) submit(c *journalpb.Submit, outcome *journalpb.Outcome) error {
 	if err := e.state.RoomForApp(submission); err != nil {
 		return err
 	}
-	number, err := e.numberFor(submission.User, r.GetApplicationId())
+	number, err := appNumberFor(e.state, submission.User, r.GetApplicationId())
 	if err != nil {
 		return err
 	}
@@ -53,7 +53,7 @@ func (e *Engine) submit(c *journalpb.Submit, outcome *journalpb.Outcome) error {
 	if err != nil {
 		return err
 	}
-	if err := e.vetSubmitLimits(submission.User, r); err != nil {
+	if err := e.checkSubmitLimits(submission.User, r); err != nil {
 		return err
 	}
 	event := &journalpb.AppSubmitted{
@@ -68,7 +68,7 @@ func (e *Engine) submit(c *journalpb.Submit, outcome *journalpb.Outcome) error {
 		}
 	}
 	if !r.GetUnmanaged() {
-		size, err := e.vetSize(queue, r.GetMaster().GetPartition(), r.GetMaster().GetResources(), 1)
+		size, err := checkSize(e.state, queue, r.GetMaster().GetPartition(), r.GetMaster().GetResources(), 1)
 		if err != nil {
 			return check.Under("master", err)
 		}
@@ -92,54 +92,54 @@ func (e *Engine) submit(c *journalpb.Submit, outcome *journalpb.Outcome) error {
 
 func (e *Engine) withdraw(app *state.App) {
 	if app.Verdict == nil {
-		e.callOff(app, weftv1.AppState_KILLED, "its submission was withdrawn by "+string(app.User))
+		e.abortApp(app, weftv1.AppState_KILLED, "its submission was withdrawn by "+string(app.User))
 	}
 }
 
-func (e *Engine) vetSubmitLimits(user ids.User, r *weftv1.SubmitRequest) error {
+func (e *Engine) checkSubmitLimits(user ids.User, r *weftv1.SubmitRequest) error {
 	switch {
-	case e.holdings.of(user).apps >= maxUserApps:
+	case e.quota.LiveApps(user) >= maxUserApps:
 		return apierr.New(apierr.Limit, "", "%s has %d live applications, which is the limit for one user; wait for some to end", user, maxUserApps)
 	case e.state.Apps.Len()-len(e.state.EndedApps) >= maxLiveApps:
 		return apierr.New(apierr.Limit, "", "the cluster has %d live applications, which is its limit; wait for some to end", maxLiveApps)
 	case e.state.Submissions.Since(user, e.state.Now.Engine-submissionLife) >= maxSubmissions:
 		return apierr.New(apierr.Limit, "", "%s has submitted %d applications within an hour, which is the limit; put more tasks in each", user, maxSubmissions)
 	}
-	return e.holdings.vet(user, "master.launch", proto.Size(r.GetMaster().GetLaunch()))
+	return e.quota.Check(user, "master.launch", proto.Size(r.GetMaster().GetLaunch()))
 }
 
 func (e *Engine) kill(c *journalpb.Kill) error {
-	app, err := e.controlled(c.GetCaller(), c.GetTarget())
+	app, err := controlledApp(e.state, c.GetCaller(), c.GetTarget())
 	if err == nil && app.Verdict == nil {
-		e.callOff(app, weftv1.AppState_KILLED, "killed by "+c.GetCaller().GetUser())
+		e.abortApp(app, weftv1.AppState_KILLED, "killed by "+c.GetCaller().GetUser())
 	}
 	return err
 }
 
-// controlled returns an application that the caller may control.
-func (e *Engine) controlled(caller *journalpb.Caller, target *journalpb.Target) (*state.App, error) {
-	app, err := e.state.App("application_id", attemptID(target).App)
+// controlledApp returns an application that the caller may control.
+func controlledApp(s *state.State, caller *journalpb.Caller, target *journalpb.Target) (*state.App, error) {
+	app, err := s.App("application_id", attemptID(target).App)
 	if err != nil {
 		return nil, err
 	}
-	return app, queues.MayControl(e.state, caller, app)
+	return app, queues.MayControl(s, caller, app)
 }
 
-// callOff ends an application as KILLED or FAILED, without its master's word.
-func (e *Engine) callOff(app *state.App, end weftv1.AppState_Value, why string) {
+// abortApp ends an application as KILLED or FAILED, without its master's word.
+func (e *Engine) abortApp(app *state.App, end weftv1.AppState_Value, why string) {
 	verdict, attempt := weftv1.FinalStatus_KILLED, weftv1.AttemptState_KILLED
 	if end == weftv1.AppState_FAILED {
 		verdict, attempt = weftv1.FinalStatus_FAILED, weftv1.AttemptState_FAILED
 	}
-	e.decide(app, end, verdict, why)
+	e.decideEnd(app, end, verdict, why)
 	if !app.Attempt().Ended() {
 		e.endAttempt(app, attempt, why, nobody)
 	}
-	e.endIfDone(app)
+	e.endAppIfDone(app)
 }
 
-// lifeDeadline returns when [Engine.lifeOverdue] is due for an application.
-func lifeDeadline(app *state.App) (time.Duration, bool) {
+// lifetimeDeadline returns when [Engine.lifetimeOverdue] is due for an application.
+func lifetimeDeadline(app *state.App) (time.Duration, bool) {
 	limit := app.MaxLifetime
 	if app.LastContainer == 0 && app.StartDeadline > 0 {
 		limit = min(cmp.Or(limit, app.StartDeadline), app.StartDeadline)
@@ -147,16 +147,16 @@ func lifeDeadline(app *state.App) (time.Duration, bool) {
 	return app.Submitted + limit, limit > 0 && app.Verdict == nil
 }
 
-func (e *Engine) lifeOverdue(app *state.App) {
-	if at, _ := lifeDeadline(app); at == app.Submitted+app.MaxLifetime {
-		e.callOff(app, weftv1.AppState_KILLED, fmt.Sprintf("it reached its lifetime of %s", app.MaxLifetime))
+func (e *Engine) lifetimeOverdue(app *state.App) {
+	if at, _ := lifetimeDeadline(app); at == app.Submitted+app.MaxLifetime {
+		e.abortApp(app, weftv1.AppState_KILLED, fmt.Sprintf("it reached its lifetime of %s", app.MaxLifetime))
 		return
 	}
 	why := fmt.Sprintf("it had no container by its start deadline of %s", app.StartDeadline)
-	if asks := waitingAsks(app); len(asks) > 0 {
-		why += ": " + e.explain(asks[0]).reason
+	if asks := app.WaitingAsks(); len(asks) > 0 {
+		why += ": " + e.explainer.Reason(asks[0])
 	}
-	e.callOff(app, weftv1.AppState_FAILED, why)
+	e.abortApp(app, weftv1.AppState_FAILED, why)
 }
 
 func (e *Engine) finish(c *journalpb.Finish) error {
@@ -174,23 +174,23 @@ func (e *Engine) finish(c *journalpb.Finish) error {
 	if err != nil {
 		return err
 	}
-	e.decide(app, weftv1.AppState_FINISHED, r.GetFinalStatus(), r.GetDiagnostics())
+	e.decideEnd(app, weftv1.AppState_FINISHED, r.GetFinalStatus(), r.GetDiagnostics())
 	if app.Unmanaged {
 		e.endFinishing(app)
 	}
-	e.endIfDone(app)
+	e.endAppIfDone(app)
 	return nil
 }
 
-func (e *Engine) decide(app *state.App, end weftv1.AppState_Value, verdict weftv1.FinalStatus_Value, why string) {
-	e.unreserveApp(app, func(*state.Reservation) bool { return true }, gone)
+func (e *Engine) decideEnd(app *state.App, end weftv1.AppState_Value, verdict weftv1.FinalStatus_Value, why string) {
+	e.unreserveApp(app, everyReservation, unneeded)
 	e.emit(&journalpb.Event{Kind: &journalpb.Event_AppEnding{AppEnding: &journalpb.AppEnding{
 		App: app.ID.Number, State: end, FinalStatus: verdict, Diagnostics: why,
 	}}})
 }
 
-// endIfDone ends an application whose end is decided, once its last container is gone.
-func (e *Engine) endIfDone(app *state.App) {
+// endAppIfDone ends an application whose end is decided, once its last container is gone.
+func (e *Engine) endAppIfDone(app *state.App) {
 	if app.Verdict == nil || app.Containers.Len() > 0 || app.Ended() {
 		return
 	}

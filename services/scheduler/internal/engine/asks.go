@@ -12,6 +12,7 @@ import (
 	"github.com/weftrm/weft/services/internal/model/queues"
 	"github.com/weftrm/weft/services/internal/model/state"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/demand"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/rules"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/resource"
@@ -24,10 +25,10 @@ const (
 	maxShapes = 1024
 )
 
-// vetSize converts a size that has passed package check, and fills in the queue's defaults. It refuses
+// checkSize converts a size that has passed package check, and fills in the queue's defaults. It refuses
 // one of which a queue could never hold this many together, however the cluster grows.
-func (e *Engine) vetSize(queue *state.Queue, partition string, r *weftv1.Resources, together int) (state.Vector, error) {
-	names, p := e.state.Resources, e.state.Partition(partition)
+func checkSize(s *state.State, queue *state.Queue, partition string, r *weftv1.Resources, together int) (state.Vector, error) {
+	names, p := s.Resources, s.Partition(partition)
 	size, undeclared := names.Vector(queues.TaskSize(queue, resource.FromProto(r)))
 	if len(undeclared) > 0 {
 		return size, apierr.New(apierr.NotFound, "resources.others", "no node has ever had the resource %q", undeclared[0])
@@ -36,8 +37,8 @@ func (e *Engine) vetSize(queue *state.Queue, partition string, r *weftv1.Resourc
 		return size, apierr.New(apierr.NotFound, "partition", "no node has ever been in the partition %q", partition)
 	}
 	total := size.Times(together)
-	if q, most := queues.Exceeds(e.state, queue, p, total); q != nil {
-		return size, apierr.New(apierr.Limit, "resources", "%s; ask for less, or raise the maximum", aboveLimit(names, total, most, "the maximum of "+q.Path))
+	if q, most := queues.Exceeds(s, queue, p, total); q != nil {
+		return size, apierr.New(apierr.Limit, "resources", "%s; ask for less, or raise the maximum", rules.DescribeExcess(names, total, most, "the maximum of "+q.Path))
 	}
 	return size, nil
 }
@@ -66,8 +67,8 @@ func requiredAttributes(asked map[string]string, l *weftv1.Launch) map[string]st
 	return all
 }
 
-// vetAsks returns the events for the new asks of a request, and the ids of those that were seen before.
-func (e *Engine) vetAsks(app *state.App, c *journalpb.Allocate) (fresh []*journalpb.AskAdded, repeated []int64, err error) {
+// checkAsks returns the events for the new asks of a request, and the ids of those that were seen before.
+func (e *Engine) checkAsks(app *state.App, c *journalpb.Allocate) (fresh []*journalpb.AskAdded, repeated []int64, err error) {
 	inRequest := make(map[int64]*journalpb.AskAdded, len(c.GetAsks()))
 	err = check.Each("asks", c.GetAsks(), func(a *weftv1.Ask) error {
 		event := &journalpb.AskAdded{
@@ -78,7 +79,7 @@ func (e *Engine) vetAsks(app *state.App, c *journalpb.Allocate) (fresh []*journa
 		if open := app.Asks[ids.Ask(a.GetId())]; open != nil {
 			earlier = open.Event()
 		}
-		if earlier != nil && !e.sameAsk(earlier, event, a.GetResources()) {
+		if earlier != nil && !sameAsk(e.state, earlier, event, a.GetResources()) {
 			return apierr.New(apierr.Conflict, "id", "ask %d was sent before with other content; cancel it, and use a new id", a.GetId())
 		}
 		if earlier != nil || app.Seen.Has(ids.Ask(a.GetId())) {
@@ -89,26 +90,26 @@ func (e *Engine) vetAsks(app *state.App, c *journalpb.Allocate) (fresh []*journa
 		if a.GetGang() {
 			together = int(a.GetCount())
 		}
-		size, err := e.vetSize(app.Queue, a.GetPartition(), a.GetResources(), together)
+		size, err := checkSize(e.state, app.Queue, a.GetPartition(), a.GetResources(), together)
 		event.Size, fresh, inRequest[a.GetId()] = size.Trimmed(), append(fresh, event), event
 		return err
 	})
 	if err != nil {
 		return nil, nil, err
 	}
-	return fresh, repeated, e.vetAskLimits(app, fresh, c.GetCancels())
+	return fresh, repeated, e.checkAskLimits(app, fresh, c.GetCancels())
 }
 
 // sameAsk compares an ask with its repeat. What the repeat leaves to the queue's default is taken to be
 // as it was, since the queue may have changed in between.
-func (e *Engine) sameAsk(earlier, repeat *journalpb.AskAdded, r *weftv1.Resources) bool {
+func sameAsk(s *state.State, earlier, repeat *journalpb.AskAdded, r *weftv1.Resources) bool {
 	was := state.VectorOf(earlier.GetSize())
-	size, undeclared := e.state.Resources.Overlay(state.Vector{state.Memory: was[state.Memory], state.VCores: was[state.VCores]}, resource.FromProto(r))
+	size, undeclared := s.Resources.Overlay(state.Vector{state.Memory: was[state.Memory], state.VCores: was[state.VCores]}, resource.FromProto(r))
 	repeat.Size = size.Trimmed()
 	return len(undeclared) == 0 && proto.Equal(earlier, repeat)
 }
 
-func (e *Engine) vetAskLimits(app *state.App, fresh []*journalpb.AskAdded, cancels []int64) error {
+func (e *Engine) checkAskLimits(app *state.App, fresh []*journalpb.AskAdded, cancels []int64) error {
 	unseen := func(id int64) bool { return !app.Seen.Has(ids.Ask(id)) }
 	if app.Seen.Len() >= maxSeenRuns && (len(fresh) > 0 || slices.ContainsFunc(cancels, unseen)) {
 		return apierr.New(apierr.Limit, "asks", "the application's ask ids form %d separate runs, which is the limit; use consecutive ids", maxSeenRuns)
@@ -124,15 +125,15 @@ func (e *Engine) vetAskLimits(app *state.App, fresh []*journalpb.AskAdded, cance
 		return apierr.New(apierr.Limit, "asks", "the application would have %d asks that wait or run, and the limit is %d; ask in steps, or use count", held+len(fresh), maxAsks)
 	}
 	shapes := map[demand.Shape]bool{}
-	for ask := range e.demand.Heads(app) {
-		shapes[e.shapeOf(ask, e.near.Places(ask))] = true
+	for ask := range e.index.Pending.Heads(app) {
+		shapes[e.index.ShapeOf(ask, e.index.Locality.Places(ask))] = true
 	}
 	for i, ask := range fresh {
 		if i > 0 && alike(ask, fresh[i-1]) {
 			continue
 		}
 		ask := &state.Ask{App: app, Size: state.VectorOf(ask.GetSize()), Priority: ask.GetPriority(), Hosts: ask.GetHosts(), Placement: ask.GetPlacement()}
-		shapes[e.shapeOf(ask, e.placesOf(ask))] = true
+		shapes[e.index.ShapeOf(ask, e.index.PlacesOf(ask))] = true
 	}
 	if len(shapes) > maxShapes {
 		return apierr.New(apierr.Limit, "asks", "the application would wait for %d different sizes, sets of rules and gangs, and the limit is %d; ask in steps", len(shapes), maxShapes)
@@ -144,4 +145,14 @@ func (e *Engine) vetAskLimits(app *state.App, fresh []*journalpb.AskAdded, cance
 func alike(a, b *journalpb.AskAdded) bool {
 	return a.GetPlacement() == nil && b.GetPlacement() == nil && slices.Equal(a.GetSize(), b.GetSize()) &&
 		a.GetPriority() == b.GetPriority() && (len(a.GetHosts()) == 0) == (len(b.GetHosts()) == 0)
+}
+
+// warnIfUnplaceable tells a master at once that the cluster could not hold an ask even when empty.
+func (e *Engine) warnIfUnplaceable(ask *state.Ask) {
+	e.index.Refresh()
+	if reason := e.index.Unplaceable(ask); reason != "" {
+		e.emit(&journalpb.Event{Kind: &journalpb.Event_AskUnplaceable{AskUnplaceable: &journalpb.AskUnplaceable{
+			App: ask.App.ID.Number, Ask: int64(ask.ID), Reason: reason,
+		}}})
+	}
 }

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
@@ -10,19 +9,16 @@ import (
 	"github.com/weftrm/weft/services/internal/model/check"
 	"github.com/weftrm/weft/services/internal/model/queues"
 	"github.com/weftrm/weft/services/internal/model/state"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/rules"
 	"github.com/weftrm/weft/shared/status"
 )
 
-const (
-	firstBackoff = 500 * time.Millisecond
-	lastBackoff  = 30 * time.Second
-	// exitTime is how long a master has to exit after it has called finish.
-	exitTime = 10 * time.Second
-)
+// exitTime is how long a master has to exit after it has called finish.
+const exitTime = 10 * time.Second
 
 func (e *Engine) startAttempt(app *state.App) {
 	master := e.emit(&journalpb.Event{Kind: &journalpb.Event_AttemptStarted{AttemptStarted: &journalpb.AttemptStarted{
-		App: app.ID.Number, Skipped: e.attemptsSkipped(app),
+		App: app.ID.Number, Skipped: attemptsSkipped(e.state, app),
 	}}}).Ask
 	if master != nil {
 		e.warnIfUnplaceable(master)
@@ -65,7 +61,7 @@ func (e *Engine) failByUser(c *journalpb.FailAttempt) error {
 }
 
 func (e *Engine) expireMaster(c *journalpb.ExpireMaster) error {
-	if err := e.checkTerm(journalpb.Role_ROLE_APPMASTER, state.Term(c.GetTerm())); err != nil {
+	if err := checkTerm(e.state, journalpb.Role_ROLE_APPMASTER, state.Term(c.GetTerm())); err != nil {
 		return err
 	}
 	app, err := e.state.RegisteredFor(attemptID(c.GetTarget()))
@@ -76,15 +72,15 @@ func (e *Engine) expireMaster(c *journalpb.ExpireMaster) error {
 	return nil
 }
 
-// masterGone follows the end of the container of a live attempt's master.
-func (e *Engine) masterGone(app *state.App, end ending, harmless bool) {
+// masterEnded follows the end of the container of a live attempt's master.
+func (e *Engine) masterEnded(app *state.App, end ending, harmless bool) {
 	switch {
 	case app.Attempt().State == weftv1.AttemptState_FINISHING:
 		e.endFinishing(app)
 	case end.exit == status.ExitNodesLost:
 		why := "its master is given up: " + end.why
 		e.endAttempt(app, weftv1.AttemptState_FAILED, why, application)
-		e.decide(app, weftv1.AppState_FAILED, weftv1.FinalStatus_FAILED, why)
+		e.decideEnd(app, weftv1.AppState_FAILED, weftv1.FinalStatus_FAILED, why)
 	// One attempt means "never run this twice", and a lost master may have done anything. Some ends are
 	// harmless, and must cost nothing: preemption and a drain are the cluster's choice, and after a node's fault nothing ran.
 	case end.taken && !harmless && app.MaxAttempts == 1:
@@ -109,20 +105,11 @@ const (
 
 func (e *Engine) failAttempt(app *state.App, why string, b blame) {
 	e.endAttempt(app, weftv1.AttemptState_FAILED, why, b)
-	if failures(app) >= int(app.MaxAttempts) {
-		e.decide(app, weftv1.AppState_FAILED, weftv1.FinalStatus_FAILED,
+	if rules.Failures(app) >= int(app.MaxAttempts) {
+		e.decideEnd(app, weftv1.AppState_FAILED, weftv1.FinalStatus_FAILED,
 			fmt.Sprintf("no attempt is left (max_attempts is %d); attempt %d failed: %s", app.MaxAttempts, app.Attempt().ID.Number, why))
-		e.endIfDone(app)
+		e.endAppIfDone(app)
 	}
-}
-
-// failures returns how many failures counted when the latest attempt ended.
-func failures(app *state.App) int {
-	if app.FailureWindow == 0 {
-		return len(app.FailedAt)
-	}
-	forgotten, _ := slices.BinarySearch(app.FailedAt, app.Attempt().Since-app.FailureWindow)
-	return len(app.FailedAt) - forgotten
 }
 
 func (e *Engine) endFinishing(app *state.App) {
@@ -130,28 +117,28 @@ func (e *Engine) endFinishing(app *state.App) {
 }
 
 func (e *Engine) endAttempt(app *state.App, end weftv1.AttemptState_Value, why string, b blame) {
-	e.unreserveApp(app, func(*state.Reservation) bool { return true }, gone) // they could keep its next master out
+	e.unreserveApp(app, everyReservation, unneeded) // they could keep its next master out
 	e.emit(&journalpb.Event{Kind: &journalpb.Event_AttemptEnded{AttemptEnded: &journalpb.AttemptEnded{
 		App: app.ID.Number, State: end, Diagnostics: why, Counted: b != nobody, AvoidNode: b == applicationOrNode,
 	}}})
 	switch master := app.Containers.Get(app.Attempt().Master.Number); {
 	case master == nil:
 	case end == weftv1.AttemptState_FINISHED:
-		e.stop(master, ending{exit: status.ExitAppEnded, why: fmt.Sprintf("still alive %s after it called finish", exitTime)})
+		e.stopContainer(master, ending{exit: status.ExitAppEnded, why: fmt.Sprintf("still alive %s after it called finish", exitTime)})
 	default:
-		e.stop(master, ending{exit: status.ExitKilled, why: "its attempt ended: " + why})
+		e.stopContainer(master, ending{exit: status.ExitKilled, why: "its attempt ended: " + why})
 	}
 }
 
 // attemptDeadline returns when [Engine.attemptOverdue] is due for an application.
-func (e *Engine) attemptDeadline(app *state.App) (time.Duration, bool) {
+func attemptDeadline(app *state.App, launchExpiry time.Duration) (time.Duration, bool) {
 	switch attempt := app.Attempt(); {
 	case attempt.State == weftv1.AttemptState_LAUNCHED:
-		return attempt.Since + e.config.LaunchExpiry, true
+		return attempt.Since + launchExpiry, true
 	case attempt.State == weftv1.AttemptState_FINISHING:
 		return app.Verdict.At + exitTime, true
 	case attempt.State == weftv1.AttemptState_FAILED && app.Verdict == nil:
-		return attempt.Since + min(firstBackoff<<min(max(failures(app)-1, 0), 10), lastBackoff), true
+		return rules.NextAttemptAt(app), true
 	}
 	return 0, false
 }

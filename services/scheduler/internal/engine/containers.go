@@ -1,12 +1,27 @@
 package engine
 
 import (
+	"slices"
+
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/model/check"
 	"github.com/weftrm/weft/services/internal/model/state"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/placement"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/rules"
+	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/status"
 )
+
+// The life of a container:
+//
+//	granted --launch--> queued --> started --stopContainer--> stopping
+//	   |                  |           |                          |
+//	   +--stopContainer---+           +-------endContainer-------+--> ended
+//
+// It is queued only behind opportunistic containers (node_queues.go). Once it has started, its room is in use until its
+// node reports its exit ([Engine.reportExits]), or the node is gone ([Engine.sweepNode]). Whoever else wants it ended (its
+// master, a kill, preemption, a drain) can only order it stopped, and the ending that they give is kept for that report.
 
 // ending is how and why a container ends.
 type ending struct {
@@ -17,51 +32,40 @@ type ending struct {
 	losses []*journalpb.NodeLoss // of its task, if this is one
 }
 
-// ordered returns the ending that a stopping container was given.
-func ordered(c *state.Container) ending {
-	return ending{exit: c.Exit, why: c.Diagnostics, taken: c.Taken}
-}
-
-// stop begins a container's end. Its room is free only once its node says that the processes are gone,
-// unless the node has never heard of it.
-func (e *Engine) stop(c *state.Container, end ending) {
-	switch c.Phase {
-	case state.PhaseGranted, state.PhaseQueued:
-		e.end(c, end, nil)
-	case state.PhaseStarted:
-		e.unreserveAll(c.Growth)
-		e.emit(&journalpb.Event{Kind: &journalpb.Event_ContainerStopping{ContainerStopping: &journalpb.ContainerStopping{
-			App: c.App().ID.Number, Container: int64(c.Number), ExitStatus: int32(end.exit), Diagnostics: end.why, Taken: end.taken,
-		}}})
-	case state.PhaseStopping, state.PhaseEnded:
+// grant gives an ask what placement has found for it, and ends the reservations that it then has no use for.
+func (e *Engine) grant(d placement.Decision) {
+	ask := d.Ask
+	if ask.PerGrant() == int(ask.Pending()) {
+		e.unreserveAsk(ask)
+	} else if i := slices.IndexFunc(ask.Reservations, func(r *state.Reservation) bool { return r.Node == d.Node }); i >= 0 {
+		e.unreserve(ask.Reservations[i], unneeded)
+	}
+	switch {
+	case ask.Grows != nil:
+		e.applyResize(ask.Grows, ask.Grows.Guaranteed().Plus(ask.Size), false)
+	case d.Members != nil:
+		for _, node := range d.Members {
+			e.grantContainer(ask, node)
+		}
+	default:
+		e.grantContainer(ask, d.Node)
 	}
 }
 
-// end frees a container's room. The report is its node's, if there is one.
-func (e *Engine) end(c *state.Container, end ending, report *weftv1.ContainerExit) {
-	app, output := c.App(), report.GetOutputBytes()
-	if report == nil && c.Started {
-		output = -1
-	}
-	harmless := c.Taken || end.exit == status.ExitPreempted || end.exit == status.ExitNodeFault
-	e.unreserveAll(c.Growth)
-	e.emit(&journalpb.Event{Kind: &journalpb.Event_ContainerEnded{ContainerEnded: &journalpb.ContainerEnded{
-		App: app.ID.Number, Container: int64(c.Number), ExitStatus: int32(end.exit), Diagnostics: end.why,
-		Replaced: end.taken && c.Ask.Replace && !c.Ask.Cancelled, Preempted: end.taken && end.exit == status.ExitPreempted,
-		PeakMemoryBytes: report.GetPeakMemoryBytes(), CpuMs: report.GetCpuMs(), OutputBytes: output, Losses: end.losses,
+func (e *Engine) grantContainer(ask *state.Ask, node *state.Node) {
+	app := ask.App
+	number := max(app.LastContainer, e.ceilings[app.ID], ids.EpochStart(e.state.Epoch)) + 1
+	e.emit(&journalpb.Event{Kind: &journalpb.Event_ContainerGranted{ContainerGranted: &journalpb.ContainerGranted{
+		App: app.ID.Number, Container: int64(number), Ask: int64(ask.ID), Node: int32(node.Number),
+		Locality: e.state.LocalityOn(ask, node),
+		Suspect:  rules.Suspect(app, ask.Task(ask.NextIndex())),
+		Queued:   ask.Launch != nil && mustQueue(node, ask.Placement.GetOpportunistic()),
 	}}})
-	if end.losses != nil && rules.Suspect(app, c.Task()) {
-		e.isolateSuspects(app, e.state.Now.Engine+isolationTime)
-	}
-	if attempt := app.Attempt(); attempt.Master == c.ID() && !attempt.Ended() {
-		e.masterGone(app, end, harmless)
-	}
-	e.endIfDone(app)
 }
 
 func (e *Engine) watchLaunch(c *state.Container) {
 	e.unlaunched[c.App()] = c.Number
-	e.timers.Set(timerKey{launch: c.App()}, c.GrantedAt+e.config.LaunchExpiry)
+	e.timers.Set(launchTimer{c.App()}, c.GrantedAt+e.config.LaunchExpiry)
 }
 
 // launchOverdue ends an application's oldest container that was never launched, or waits for that one's time.
@@ -70,11 +74,93 @@ func (e *Engine) launchOverdue(app *state.App) {
 		if c.Phase != state.PhaseGranted {
 			continue
 		}
-		if e.watchLaunch(c); c.GrantedAt+e.config.LaunchExpiry <= e.state.Now.Engine {
-			e.stop(c, ending{exit: status.ExitAborted, why: "not launched within " + e.config.LaunchExpiry.String()})
+		e.watchLaunch(c)
+		if c.GrantedAt+e.config.LaunchExpiry <= e.state.Now.Engine {
+			e.stopContainer(c, ending{exit: status.ExitAborted, why: "not launched within " + e.config.LaunchExpiry.String()})
 		}
 		return
 	}
 	delete(e.unlaunched, app)
-	e.timers.Clear(timerKey{launch: app})
+	e.timers.Clear(launchTimer{app})
+}
+
+// stopContainer orders a container's node to stop it. One that its node has never heard of ends at once.
+func (e *Engine) stopContainer(c *state.Container, end ending) {
+	switch c.Phase {
+	case state.PhaseGranted, state.PhaseQueued:
+		e.endContainer(c, end, nil)
+	case state.PhaseStarted:
+		e.unreserveAsk(c.Growth)
+		e.emit(&journalpb.Event{Kind: &journalpb.Event_ContainerStopping{ContainerStopping: &journalpb.ContainerStopping{
+			App: c.App().ID.Number, Container: int64(c.Number), ExitStatus: int32(end.exit), Diagnostics: end.why, Taken: end.taken,
+		}}})
+	case state.PhaseStopping, state.PhaseEnded:
+	}
+}
+
+// orderedEnding returns the ending that a stopping container was given.
+func orderedEnding(c *state.Container) ending {
+	return ending{exit: c.Exit, why: c.Diagnostics, taken: c.Taken}
+}
+
+func (e *Engine) reportExits(c *journalpb.ReportExits) error {
+	if err := check.Report(c.GetRequest()); err != nil {
+		return err
+	}
+	node, err := e.state.NodeIn(ids.Node(c.GetNode()), state.Session(c.GetRequest().GetSession()))
+	if err != nil {
+		return err
+	}
+	crash := reportedCrash(e.state, c)
+	for _, report := range c.GetRequest().GetExits() {
+		id, _ := ids.ParseContainer(report.GetContainerId())
+		container := e.state.Container(id)
+		if container == nil || container.Node != node || !container.Started {
+			continue // reported before, or not this node's to end
+		}
+		end := reportedEnding(container, report)
+		if crashed(report, c.GetAfterStop()) {
+			end = countLoss(e.state, container, end, crash)
+		}
+		end = e.shunNodeIfToBlame(container, end, report)
+		e.endContainer(container, end, report)
+		if end.exit == status.ExitNodeFault {
+			e.setAsideIfFaulty(node, end.why)
+		}
+	}
+	return nil
+}
+
+// reportedEnding is what the node reports, unless that is only the result of an order to stop.
+func reportedEnding(c *state.Container, report *weftv1.ContainerExit) ending {
+	exit := status.Exit(report.GetExitStatus())
+	taken := exit == status.ExitAborted || exit == status.ExitNodeFault
+	if c.Phase == state.PhaseStopping && (report.GetStopped() || taken) {
+		return orderedEnding(c)
+	}
+	return ending{exit: exit, why: report.GetDiagnostics(), taken: taken}
+}
+
+// endContainer frees a container's room, and does what follows for its task, its attempt and its application.
+// The report is its node's, if there is one.
+func (e *Engine) endContainer(c *state.Container, end ending, report *weftv1.ContainerExit) {
+	app, output := c.App(), report.GetOutputBytes()
+	if report == nil && c.Started {
+		output = -1 // not known
+	}
+	harmless := c.Taken || end.exit == status.ExitPreempted || end.exit == status.ExitNodeFault
+	e.unreserveAsk(c.Growth)
+	e.emit(&journalpb.Event{Kind: &journalpb.Event_ContainerEnded{ContainerEnded: &journalpb.ContainerEnded{
+		App: app.ID.Number, Container: int64(c.Number), ExitStatus: int32(end.exit), Diagnostics: end.why,
+		Replaced:        end.taken && c.Ask.Replace && !c.Ask.Cancelled, // its index returns to its ask, and is granted again
+		Preempted:       end.taken && end.exit == status.ExitPreempted,
+		PeakMemoryBytes: report.GetPeakMemoryBytes(), CpuMs: report.GetCpuMs(), OutputBytes: output, Losses: end.losses,
+	}}})
+	if end.losses != nil && rules.Suspect(app, c.Task()) {
+		e.isolateSuspects(app, e.state.Now.Engine+rules.IsolationTime)
+	}
+	if attempt := app.Attempt(); attempt.Master == c.ID() && !attempt.Ended() {
+		e.masterEnded(app, end, harmless)
+	}
+	e.endAppIfDone(app)
 }

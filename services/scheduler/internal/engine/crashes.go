@@ -21,10 +21,9 @@ import (
 // returns. So a task that has been lost twice is a suspect, and for a time takes no node that has another. It is given
 // up early only if it was the one suspect on its node, and neither that node nor an outage explains its losses.
 const (
-	clearLosses   = 3 // that nothing else explains
-	mostLosses    = 6 // of any kind
-	lossMemory    = 24 * time.Hour
-	isolationTime = 10 * time.Minute // from a loss; without an end, long tasks on a small cluster would wait for ever
+	clearLosses = 3 // that nothing else explains
+	mostLosses  = 6 // of any kind
+	lossMemory  = 24 * time.Hour
 )
 
 // mayHaveCaused reports whether a container was running when its node went down, and would run again.
@@ -69,23 +68,23 @@ func crashed(report *weftv1.ContainerExit, afterStop bool) bool {
 		(strings.HasPrefix(why, check.KeeperDied) || strings.HasPrefix(why, check.Rebooted) && !afterStop)
 }
 
-// crashIn is [crashOf] for the containers that a node reports as crashed.
-func (e *Engine) crashIn(c *journalpb.ReportExits) *journalpb.NodeCrash {
+// reportedCrash is [crashOf] for the containers that a node reports as crashed.
+func reportedCrash(s *state.State, c *journalpb.ReportExits) *journalpb.NodeCrash {
 	var lost []*state.Container
 	for _, report := range c.GetRequest().GetExits() {
 		if !crashed(report, c.GetAfterStop()) {
 			continue
 		}
 		id, _ := ids.ParseContainer(report.GetContainerId())
-		if container := e.state.Container(id); container != nil && string(container.Node.Name) == c.GetNode() {
+		if container := s.Container(id); container != nil && string(container.Node.Name) == c.GetNode() {
 			lost = append(lost, container)
 		}
 	}
-	return crashOf(lost, e.state.Now.Engine, false)
+	return crashOf(lost, s.Now.Engine, false)
 }
 
 // countLoss adds a crash, which may be nil, to the losses of a container's task, and returns how the container then ends.
-func (e *Engine) countLoss(c *state.Container, end ending, crash *journalpb.NodeCrash) ending {
+func countLoss(s *state.State, c *state.Container, end ending, crash *journalpb.NodeCrash) ending {
 	if crash == nil || !mayHaveCaused(c, time.Duration(crash.GetDownAtNs())) {
 		return end
 	}
@@ -106,7 +105,7 @@ func (e *Engine) countLoss(c *state.Container, end ending, crash *journalpb.Node
 	}
 	names := make([]string, len(end.losses))
 	for i, l := range end.losses {
-		names[i] = string(e.state.Nodes[l.GetNode()].Name)
+		names[i] = string(s.Nodes[l.GetNode()].Name)
 	}
 	end.exit, end.taken = status.ExitNodesLost, false
 	end.why = fmt.Sprintf("its node went down %d times while it ran (%s), so it may be the cause, and is not run again", len(names), strings.Join(names, ", "))

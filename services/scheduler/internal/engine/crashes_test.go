@@ -125,7 +125,8 @@ func TestHowManyLossesGiveATaskUp(t *testing.T) {
 			var nodes []string
 			for loss := 1; loss <= 8; loss++ {
 				node := string(tc.nodes[(loss-1)%len(tc.nodes)])
-				if nodes = append(nodes, node); !strings.Contains(c.start(node), "container_granted") {
+				nodes = append(nodes, node)
+				if !strings.Contains(c.start(node), "container_granted") {
 					t.Fatalf("it is not granted for the time %d", loss)
 				}
 				events := tc.lose(c, node)
@@ -147,14 +148,16 @@ func TestNeighboursArePartedFromTheTaskThatBringsNodesDown(t *testing.T) {
 	for culprit := range int32(3) {
 		c := newCrashing(t, unmanaged+tasks(3))
 		for _, node := range []string{"a", "b"} {
-			if c.start(node); len(c.indexesOn(node)) != 3 {
+			c.start(node)
+			if len(c.indexesOn(node)) != 3 {
 				t.Fatalf("%s has %v", node, c.indexesOn(node))
 			}
 			c.expire(node, "")
 		}
 		c.start("a")
 		why, err := c.engine.Why(c.state.AppID(1))
-		if c.must(err); !strings.Contains(why.GetWaits()[0].GetReason(), "kept apart") {
+		c.must(err)
+		if !strings.Contains(why.GetWaits()[0].GetReason(), "kept apart") {
 			t.Errorf("the others wait for %v", why)
 		}
 		c.start("b")
@@ -178,10 +181,12 @@ func TestSuspectsShareANodeInTheEndAndNeitherIsBlamedForIt(t *testing.T) {
 		c.start(node)
 		c.expire(node, "")
 	}
-	if c.start("c"); len(c.indexesOn("c")) != 1 {
+	c.start("c")
+	if len(c.indexesOn("c")) != 1 {
 		t.Fatal("the suspects are together at once")
 	}
-	if c.do(10*time.Minute, ""); len(c.indexesOn("c")) != 2 {
+	c.do(10*time.Minute, "")
+	if len(c.indexesOn("c")) != 2 {
 		t.Fatal("a suspect still waits")
 	}
 	if events := c.expire("c", ""); strings.Count(events, "replaced:true") != 2 {
@@ -194,7 +199,8 @@ func TestAMasterThatBringsNodesDownFailsItsApplication(t *testing.T) {
 		c := newCrashing(t, managed)
 		for loss := 1; loss <= want; loss++ {
 			node := fmt.Sprint("n", loss)
-			if c.start(node); withTask {
+			c.start(node)
+			if withTask {
 				target := fmt.Sprintf("target{cluster:1 app:1 attempt:%d}", loss)
 				c.do(0, fmt.Sprintf("register_master{%s}\nallocate{%[1]s asks{id:%d count:1 launch{command:\"t\"}}}", target, loss))
 			}

@@ -1,8 +1,12 @@
 // Package engine makes every decision of a cluster.
 //
 // It is a pure state machine: no I/O, clock, lock or goroutine, and nothing depends on map order. The
-// caller feeds it commands and the time, takes the events that come out, and stores them. It changes
-// state only by emitting an event. Its indexes are never stored: [New] builds them from the state.
+// caller feeds it commands ([Engine.Handle]) and the time ([Engine.Schedule]), takes the events that come out, and
+// stores them. It changes state only by emitting an event.
+//
+// This package has all that emits. Its subpackages only read the state, and what they derive from it is never stored:
+// [New] builds it again. To see how an ask is placed, read schedule.go and then package placement. reservations.go and
+// containers.go each tell the life of one.
 package engine
 
 import (
@@ -10,11 +14,15 @@ import (
 	"time"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/model/state"
-	"github.com/weftrm/weft/services/scheduler/internal/engine/demand"
-	"github.com/weftrm/weft/services/scheduler/internal/engine/locality"
-	"github.com/weftrm/weft/services/scheduler/internal/engine/rules"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/admission"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/index"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/placement"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/preempt"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/quota"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/timers"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/why"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
 )
@@ -34,45 +42,30 @@ type Engine struct {
 	ceilings map[ids.App]ids.ContainerNumber
 	pending  []*journalpb.Event
 
-	pools  []*pool // by partition
-	shared []*pool
-	seats  []seat // by node
-	demand *demand.Demand
-	held   *demand.Demand // the holders again, so that those of one shape share a search for other nodes
-	near   *locality.Index
-	placed map[*state.Ask]struct{} // the asks in demand that name places, usable or not
-	filter rules.Filter
-	timers *timers.Timers[timerKey]
-
-	holdings holdings
-
-	unlaunched map[*state.App]ids.ContainerNumber // no container below this waits to be launched
-
-	censuses map[censusKey]census // taken since the last event
-
-	stale        bool   // limits and shares wait for refresh
-	nodesChanged bool   // and so do the places of asks
-	version      uint64 // how many refreshes there have been
+	index     *index.Index
+	placer    *placement.Placer
+	preemptor *preempt.Preemptor
+	explainer *why.Explainer
+	admission *admission.Queue
+	quota     *quota.Quota
 
 	// Work for Schedule.
+	timers     *timers.Timers[timer]
 	sweeps     []sweep
-	unsettled  []*state.Node
-	admission  admission
-	review     review
-	resting    resting
-	preemption preemption
+	nodeQueues nodeQueues
+	unlaunched map[*state.App]ids.ContainerNumber // no container below this waits to be launched
 }
 
 // New returns an engine that goes on from s. Container numbers will be above their application's ceiling.
 func New(s *state.State, ceilings map[ids.App]ids.ContainerNumber, config Config) *Engine {
+	indexes := index.New(s)
+	placer := placement.New(indexes)
 	e := &Engine{
 		config: config, state: s, ceilings: ceilings,
-		demand: demand.New(), held: demand.New(),
-		unlaunched: map[*state.App]ids.ContainerNumber{}, review: review{holders: map[*state.Ask]*holder{}}, timers: timers.New[timerKey](),
+		index: indexes, placer: placer, preemptor: preempt.New(indexes), explainer: why.New(placer),
+		admission: admission.New(s), quota: quota.New(s),
+		timers: timers.New[timer](), nodeQueues: nodeQueues{isDirty: map[*state.Node]bool{}}, unlaunched: map[*state.App]ids.ContainerNumber{},
 	}
-	e.near, e.placed, e.filter.State = locality.New(cluster{e}), map[*state.Ask]struct{}{}, s
-	e.preemption.gaveWay = map[*state.App]bool{}
-	e.holdings = holdings{map[ids.User]*holding{}, map[*state.App]*stake{}}
 	e.rebuild()
 	return e
 }
@@ -86,16 +79,18 @@ func (e *Engine) Lead(now state.Clock, term state.Term) error {
 	if last := e.state.Terms[journalpb.Role_ROLE_SCHEDULER]; term <= last {
 		return fmt.Errorf("term %d is not above the journal's term %d", term, last)
 	}
-	first := e.justRestored()
-	if e.startTerm(journalpb.Role_ROLE_SCHEDULER, term); first {
-		e.giveUpRestored()
+	first := justRestored(e.state)
+	e.startTerm(journalpb.Role_ROLE_SCHEDULER, term)
+	if first {
+		e.endRestoredWork()
 	}
 	return nil
 }
 
 // SetFull stops new work, so that the rest of the journal is left for ends, or lets it go on.
 func (e *Engine) SetFull(now state.Clock, full bool) {
-	if e.state.Now = now; full != e.state.Full {
+	e.state.Now = now
+	if full != e.state.Full {
 		e.emit(&journalpb.Event{Kind: &journalpb.Event_SpaceChanged{SpaceChanged: &journalpb.SpaceChanged{Full: full}}})
 	}
 }
@@ -157,13 +152,22 @@ func (e *Engine) Take() []*journalpb.Event {
 	return events
 }
 
+// Why says what an application waits for. It changes no state.
+func (e *Engine) Why(id ids.App) (*weftv1.WhyReply, error) {
+	app, err := e.state.App("application_id", id)
+	if err != nil {
+		return nil, err
+	}
+	return e.explainer.App(app), nil
+}
+
 func (e *Engine) claimTerm(c *journalpb.ClaimTerm) error {
 	role, term := c.GetRole(), state.Term(c.GetTerm())
 	if role != journalpb.Role_ROLE_TRACKER && role != journalpb.Role_ROLE_APPMASTER {
 		return apierr.New(apierr.Invalid, "role", "%s cannot be claimed", role)
 	}
 	if term <= e.state.Terms[role] {
-		return e.checkTerm(role, term)
+		return checkTerm(e.state, role, term)
 	}
 	e.startTerm(role, term)
 	return nil
@@ -173,8 +177,8 @@ func (e *Engine) startTerm(role journalpb.Role, term state.Term) {
 	e.emit(&journalpb.Event{Kind: &journalpb.Event_TermStarted{TermStarted: &journalpb.TermStarted{Role: role, Term: uint64(term)}}})
 }
 
-func (e *Engine) checkTerm(role journalpb.Role, term state.Term) error {
-	if current := e.state.Terms[role]; term != current {
+func checkTerm(s *state.State, role journalpb.Role, term state.Term) error {
+	if current := s.Terms[role]; term != current {
 		return apierr.New(apierr.Stale, "term", "is %d, and the leader's is %d", term, current)
 	}
 	return nil

@@ -28,11 +28,24 @@ const (
 // setAsideIfFaulty follows a launch that a node has failed through its own fault. The count outlasts the
 // cool-down, so one more fault then is enough.
 func (e *Engine) setAsideIfFaulty(node *state.Node, why string) {
-	if to := node.Standing; node.Faults >= faultsInARow && to.Aside == "" {
+	if to := node.Condition; node.Faults >= faultsInARow && to.Aside == "" {
 		to.Aside = fmt.Sprintf("it is set aside for %s, having failed %d launches in a row: %.500s", coolDown, node.Faults, why)
 		to.AsideUntil = e.state.Now.Engine + coolDown
-		e.stand(node, to)
+		e.setCondition(node, to)
 	}
+}
+
+// shunNodeIfToBlame has the application of a container that has exited keep off its node, if that may be at fault. It
+// returns how the container ends: a launch that is then tried on another node costs nothing.
+func (e *Engine) shunNodeIfToBlame(c *state.Container, end ending, report *weftv1.ContainerExit) ending {
+	if neverRan(report) {
+		if !end.taken {
+			end.taken = e.shunNode(c)
+		}
+	} else if failsOnlyHere(e.state, c, end.exit) {
+		e.shunNode(c)
+	}
+	return end
 }
 
 // neverRan tells a launch that failed from a process that chose the same status, and has no diagnostics.
@@ -45,28 +58,29 @@ func neverRan(report *weftv1.ContainerExit) bool {
 // to that at once, and is of an application whose tasks work on another node and not on this one.
 //
 // Without that proof, a job that is simply wrong would wait out a cool-down for every few tasks.
-func (e *Engine) failsOnlyHere(c *state.Container, exit status.Exit) bool {
+func failsOnlyHere(s *state.State, c *state.Container, exit status.Exit) bool {
 	app := c.App()
-	if exit <= 0 || c.Node.Failures+1 < faultsInARow || e.state.Now.Engine-c.GrantedAt > atOnce || app.Proven.Has(c.Node) {
+	if exit <= 0 || c.Node.Failures+1 < faultsInARow || s.Now.Engine-c.GrantedAt > atOnce || app.SucceededOn.Has(c.Node) {
 		return false
 	}
-	works := len(app.Proven) > 0
+	works := len(app.SucceededOn) > 0
 	outlasts := func(task *state.Container) bool {
 		return task.App() == app && !task.Ask.Master() && task.Phase == state.PhaseStarted && task.GrantedAt < c.GrantedAt
 	}
 	for task := range app.Containers.All() {
-		if works = works || outlasts(task); works || task.GrantedAt >= c.GrantedAt {
+		works = works || outlasts(task)
+		if works || task.GrantedAt >= c.GrantedAt {
 			break
 		}
 	}
 	return works && !slices.ContainsFunc(c.Node.Containers, func(task *state.Container) bool {
-		return outlasts(task) && e.state.Now.Engine-task.GrantedAt > atOnce
+		return outlasts(task) && s.Now.Engine-task.GrantedAt > atOnce
 	})
 }
 
-// keepOff has a container's application keep off its node, and reports whether it does: there must be another.
+// shunNode has a container's application keep off its node, and reports whether it does: there must be another.
 // Only an ask that has its containers replaced is served so: other masters see the failure, and have blacklists.
-func (e *Engine) keepOff(c *state.Container) bool {
+func (e *Engine) shunNode(c *state.Container) bool {
 	app, ask := c.App(), c.Ask
 	shunned := app.Shunned
 	switch {
@@ -76,17 +90,17 @@ func (e *Engine) keepOff(c *state.Container) bool {
 		return true
 	}
 	other := func(node *state.Node) bool {
-		return node != nil && node != c.Node && node.Open() && ask.Size.Within(&node.Capacity) && e.filter.Refuses(ask, node) == rules.Accepted
+		return node != nil && node != c.Node && node.Open() && ask.Size.Within(&node.Capacity) && e.index.Filter.Refuses(ask, node) == rules.Accepted
 	}
 	next := state.Shunned{Until: e.state.Now.Engine + coolDown}
-	if len(shunned.Nodes) < mostShunned && slices.ContainsFunc(e.poolOf(ask).nodes, other) {
+	if len(shunned.Nodes) < mostShunned && slices.ContainsFunc(e.index.PartitionOf(ask).Nodes, other) {
 		next.Nodes = append(slices.Clone(shunned.Nodes), c.Node)
 	}
-	e.shun(app, next)
+	e.setShunned(app, next)
 	return len(next.Nodes) > 0
 }
 
-func (e *Engine) shun(app *state.App, shunned state.Shunned) {
+func (e *Engine) setShunned(app *state.App, shunned state.Shunned) {
 	e.unreserveApp(app, func(r *state.Reservation) bool { return slices.Contains(shunned.Nodes, r.Node) }, displaced)
 	e.emit(&journalpb.Event{Kind: &journalpb.Event_NodesShunned{NodesShunned: shunned.Event(app.Number())}})
 }

@@ -27,45 +27,47 @@ func (e *Engine) changeNode(c *journalpb.ChangeNode) error {
 	if c.GetVersion() != node.Version {
 		return apierr.New(apierr.Unavailable, "", "node %s was changed meanwhile; try again", node.Name)
 	}
-	to := node.Standing
+	to := node.Condition
 	switch drain := c.GetDrain(); {
 	case drain != nil:
-		if to.DrainedBy, err = ids.User(c.GetCaller().GetUser()), check.DrainNode(drain); drain.TimeoutMs != nil {
+		err = check.DrainNode(drain)
+		to.DrainedBy = ids.User(c.GetCaller().GetUser())
+		if drain.TimeoutMs != nil {
 			to.DrainDeadline = max(e.state.Now.Engine+state.Millis(drain.GetTimeoutMs()), 1)
 		}
 	case c.GetResume() != nil:
 		to.DrainedBy, to.DrainDeadline, to.Aside, to.AsideUntil = "", 0, "", 0
 	default:
-		to.Settings, err = e.settingsFor(node, c.GetSet())
+		to.Settings, err = settingsFor(e.state, node, c.GetSet())
 	}
 	if err == nil {
 		to.Version++
-		e.declare(to.Settings.GetCapacity())
-		e.stand(node, to)
+		e.declareResources(to.Settings.GetCapacity())
+		e.setCondition(node, to)
 	}
 	return err
 }
 
 // settingsFor returns the settings that a request leaves a node with, or why it cannot have them.
-func (e *Engine) settingsFor(node *state.Node, r *weftv1.SetNodeRequest) (*weftv1.NodeSettings, error) {
+func settingsFor(s *state.State, node *state.Node, r *weftv1.SetNodeRequest) (*weftv1.NodeSettings, error) {
 	settings := node.Settings
 	if r.GetClear() {
 		settings = nil
 	}
 	settings = merged(settings, r.GetSettings())
-	offer := node.Own.With(settings, e.state.Resources)
+	offer := node.Own.With(settings, s.Resources)
 	if err := cmp.Or(check.NodeSettings(r.GetSettings()), check.NodeSettings(settings), check.Labels("", offer.Attributes)); err != nil {
 		return nil, check.Under("settings", err)
 	}
-	if err := e.roomForKinds(settings.GetCapacity(), offer.Partition); err != nil {
+	if err := checkResourcesAndPartition(s, settings.GetCapacity(), offer.Partition); err != nil {
 		return nil, check.Under("settings", err)
 	}
 	// Its manager hands GPUs out by name, and has no more than it registered.
-	if own := e.state.Resources.Proto(node.Own.Capacity).GetOthers()["gpu"]; r.GetSettings().GetCapacity().GetOthers()["gpu"] > own {
+	if own := s.Resources.Proto(node.Own.Capacity).GetOthers()["gpu"]; r.GetSettings().GetCapacity().GetOthers()["gpu"] > own {
 		return nil, apierr.New(apierr.Conflict, "settings.capacity.others.gpu", "node %s has %d; to offer more, start its manager with more", node.Name, own)
 	}
 	if offer.Partition != node.Partition.Name && len(node.Containers) > 0 {
-		return nil, apierr.New(apierr.Conflict, "settings.partition", "node %s has containers, which count in %s; drain it first", node.Name, e.pools[node.Partition.Number].title())
+		return nil, apierr.New(apierr.Conflict, "settings.partition", "node %s has containers, which count in %s; drain it first", node.Name, node.Partition.Title())
 	}
 	return settings, nil
 }
@@ -93,20 +95,20 @@ func merged(earlier, later *weftv1.NodeSettings) *weftv1.NodeSettings {
 	return all
 }
 
-// roomForKinds refuses a node that would bring one counted resource, or one partition, too many.
-func (e *Engine) roomForKinds(capacity *weftv1.Resources, partition string) error {
-	if _, undeclared := e.state.Resources.Vector(resource.FromProto(capacity)); len(e.state.Resources)+len(undeclared) > state.MaxDeclared {
+// checkResourcesAndPartition refuses a node that would bring one counted resource, or one partition, too many.
+func checkResourcesAndPartition(s *state.State, capacity *weftv1.Resources, partition string) error {
+	if _, undeclared := s.Resources.Vector(resource.FromProto(capacity)); len(s.Resources)+len(undeclared) > state.MaxDeclared {
 		return apierr.New(apierr.Limit, "capacity.others", "a cluster can have %d counted resources; it has %q, and this node adds %q",
-			state.MaxDeclared, []string(e.state.Resources), undeclared)
+			state.MaxDeclared, []string(s.Resources), undeclared)
 	}
-	if e.state.Partition(partition) == nil && len(e.state.Partitions) > check.MaxPartitions {
+	if s.Partition(partition) == nil && len(s.Partitions) > check.MaxPartitions {
 		return apierr.New(apierr.Limit, "partition", "a cluster can have %d partitions, and %q would be one more", check.MaxPartitions, partition)
 	}
 	return nil
 }
 
-// declare adds the counted resources of a capacity that the cluster does not know, and returns it.
-func (e *Engine) declare(capacity *weftv1.Resources) state.Vector {
+// declareResources adds the counted resources of a capacity that the cluster does not know, and returns it.
+func (e *Engine) declareResources(capacity *weftv1.Resources) state.Vector {
 	size := resource.FromProto(capacity)
 	_, undeclared := e.state.Resources.Vector(size)
 	for _, name := range undeclared {

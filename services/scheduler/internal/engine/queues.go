@@ -24,24 +24,24 @@ func (e *Engine) applyQueues(c *journalpb.ApplyQueues) error {
 		return nil
 	}
 	if c.GetVersion() != e.state.ConfigVersion {
-		return overtaken("the queues")
+		return changedMeanwhile("the queues")
 	}
-	if err := e.vetKinds("root", config.GetRoot()); err != nil {
+	if err := checkLeavesStay(e.state, "root", config.GetRoot()); err != nil {
 		return err
 	}
 	e.emit(&journalpb.Event{Kind: &journalpb.Event_QueuesApplied{QueuesApplied: &journalpb.QueuesApplied{Config: config}}})
 	return nil
 }
 
-// overtaken refuses a command that was made before the last change to what it changes. It may be a late
+// changedMeanwhile refuses a command that was made before the last change to what it changes. It may be a late
 // copy, which must not undo that. If it is not, its sender tries again.
-func overtaken(what string) error {
+func changedMeanwhile(what string) error {
 	return &apierr.Error{Code: apierr.Conflict, Retry: true, Message: what + " changed while this request was on its way; send it again"}
 }
 
-// vetKinds refuses to turn a busy leaf into a parent, or a busy parent into a leaf.
-func (e *Engine) vetKinds(path string, spec *weftv1.QueueSpec) error {
-	if q, leaf := e.state.Queue(path), len(spec.GetQueues()) == 0; q != nil && q.Apps > 0 && q.Leaf() != leaf {
+// checkLeavesStay refuses to turn a busy leaf into a parent, or a busy parent into a leaf.
+func checkLeavesStay(s *state.State, path string, spec *weftv1.QueueSpec) error {
+	if q, leaf := s.Queue(path), len(spec.GetQueues()) == 0; q != nil && q.Apps > 0 && q.Leaf() != leaf {
 		change := "have queues beneath it"
 		if leaf {
 			change = "become a leaf"
@@ -49,16 +49,16 @@ func (e *Engine) vetKinds(path string, spec *weftv1.QueueSpec) error {
 		return apierr.New(apierr.Conflict, "config", "%s cannot %s while it has live applications (%d); move them, or wait for them to end", path, change, q.Apps)
 	}
 	for _, child := range spec.GetQueues() {
-		if err := e.vetKinds(path+"."+child.GetName(), child); err != nil {
+		if err := checkLeavesStay(s, path+"."+child.GetName(), child); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// changeable returns a live application that the caller may control.
-func (e *Engine) changeable(caller *journalpb.Caller, target *journalpb.Target) (*state.App, error) {
-	app, err := e.controlled(caller, target)
+// changeableApp returns a live application that the caller may control.
+func changeableApp(s *state.State, caller *journalpb.Caller, target *journalpb.Target) (*state.App, error) {
+	app, err := controlledApp(s, caller, target)
 	if err == nil && app.Verdict != nil {
 		err = apierr.New(apierr.Conflict, "application_id", "%s has ended, or is ending", app.ID)
 	}
@@ -69,18 +69,18 @@ func (e *Engine) setPriority(c *journalpb.SetPriority) error {
 	if err := check.Priority(c.GetPriority()); err != nil {
 		return err
 	}
-	app, err := e.changeable(c.GetCaller(), c.GetTarget())
+	app, err := changeableApp(e.state, c.GetCaller(), c.GetTarget())
 	if err != nil || app.Priority == c.GetPriority() {
 		return err
 	}
-	return e.change(app, c.GetVersion(), app.Queue, c.GetPriority())
+	return e.changeApp(app, c.GetVersion(), app.Queue, c.GetPriority())
 }
 
 func (e *Engine) move(c *journalpb.Move) error {
 	if err := check.QueueName(c.GetQueue()); err != nil {
 		return err
 	}
-	app, err := e.changeable(c.GetCaller(), c.GetTarget())
+	app, err := changeableApp(e.state, c.GetCaller(), c.GetTarget())
 	if err != nil {
 		return err
 	}
@@ -88,44 +88,44 @@ func (e *Engine) move(c *journalpb.Move) error {
 	if err != nil || to == app.Queue {
 		return err
 	}
-	if err := e.vetMove(app, to); err != nil {
+	if err := e.checkMove(app, to); err != nil {
 		return err
 	}
-	return e.change(app, c.GetVersion(), to, app.Priority)
+	return e.changeApp(app, c.GetVersion(), to, app.Priority)
 }
 
-// vetMove refuses a move that would take a queue past a limit. Queues above both ends gain nothing.
-func (e *Engine) vetMove(app *state.App, to *state.Queue) error {
+// checkMove refuses a move that would take a queue past a limit. Queues above both ends gain nothing.
+func (e *Engine) checkMove(app *state.App, to *state.Queue) error {
 	common := to
 	for !app.Queue.Within(common) {
 		common = common.Parent
 	}
-	if full := atMaxApps(to, common); full != nil && app.Admitted {
+	if full := rules.AtMaxApps(to, common); full != nil && app.Admitted {
 		return apierr.New(apierr.Limit, "queue", "%s already runs %d applications, which is its max_apps", full.Path, full.Admitted)
 	}
-	used := make([]state.Vector, len(e.pools))
+	used := make([]state.Vector, len(e.index.Partitions))
 	for c := range app.Containers.All() {
 		used[c.Partition.Number] = used[c.Partition.Number].Plus(c.Guaranteed())
 	}
-	e.refresh()
-	for i, p := range e.pools {
-		for q := p.tree.Of(to); q.Queue != common; q = q.Parent {
+	e.index.Refresh()
+	for i, p := range e.index.Partitions {
+		for q := p.Queues.Of(to); q.Queue != common; q = q.Parent {
 			have, most, what := q.Usage().Used, q.Max, "its maximum"
-			if !rules.Passes(have, used[i], most) {
+			if !rules.Exceeds(have, used[i], most) {
 				have, most, what = q.Usage().ByUser[app.User], q.UserMax, "its limit for one user"
 			}
-			if rules.Passes(have, used[i], most) {
+			if rules.Exceeds(have, used[i], most) {
 				return apierr.New(apierr.Limit, "queue", "the move would take %s past a limit: %s",
-					q.Path, aboveLimit(e.state.Resources, have.Plus(used[i]), most, what))
+					q.Path, rules.DescribeExcess(e.state.Resources, have.Plus(used[i]), most, what))
 			}
 		}
 	}
 	return nil
 }
 
-func (e *Engine) change(app *state.App, version uint64, queue *state.Queue, priority int32) error {
+func (e *Engine) changeApp(app *state.App, version uint64, queue *state.Queue, priority int32) error {
 	if version != app.Version {
-		return overtaken("the application's queue or priority")
+		return changedMeanwhile("the application's queue or priority")
 	}
 	e.emit(&journalpb.Event{Kind: &journalpb.Event_AppChanged{AppChanged: &journalpb.AppChanged{App: app.ID.Number, Queue: queue.Path, Priority: priority}}})
 	return nil

@@ -42,13 +42,13 @@ func (e *Engine) reserveID(c *journalpb.ReserveId, outcome *journalpb.Outcome) e
 	return nil
 }
 
-func (e *Engine) idExpired(r *state.ReservedID) bool { return r.At < e.state.Now.Engine-reservedIDLife }
+func idExpired(s *state.State, r *state.ReservedID) bool { return r.At < s.Now.Engine-reservedIDLife }
 
 // expireIDs goes with a write that is made anyway. It has no timer, so that an idle cluster writes nothing.
 func (e *Engine) expireIDs() {
 	var through state.AppNumber
 	for r := range e.state.ReservedIDs.All() {
-		if !e.idExpired(r) {
+		if !idExpired(e.state, r) {
 			break
 		}
 		through = r.Number
@@ -58,29 +58,29 @@ func (e *Engine) expireIDs() {
 	}
 }
 
-// numberFor returns the number for a user's submission: that of the reserved id that it names, or else the next.
-func (e *Engine) numberFor(user ids.User, reserved string) (state.AppNumber, error) {
+// appNumberFor returns the number for a user's submission: that of the reserved id that it names, or else the next.
+func appNumberFor(s *state.State, user ids.User, reserved string) (state.AppNumber, error) {
 	const field = "application_id"
 	if reserved == "" {
-		return e.state.LastApp + 1, nil
+		return s.LastApp + 1, nil
 	}
 	id, err := check.ID(field, reserved, ids.ParseApp)
 	if err != nil {
 		return 0, err
 	}
-	app, _ := e.state.App(field, id)
-	switch r := e.state.ReservedIDs.Get(state.AppNumber(id.Number)); {
+	app, _ := s.App(field, id)
+	switch r := s.ReservedIDs.Get(state.AppNumber(id.Number)); {
 	case app != nil:
 		return 0, apierr.New(apierr.Conflict, field, "%s has already been submitted, with another submission_id", id)
-	case slices.ContainsFunc(e.state.PastEpochs, func(past state.PastEpoch) bool { return past.Cluster == id.Cluster }):
+	case slices.ContainsFunc(s.PastEpochs, func(past state.PastEpoch) bool { return past.Cluster == id.Cluster }):
 		return 0, apierr.New(apierr.NotFound, field, "%s is from before %s; reserve another id", id, restored)
-	case e.state.Forgot(id):
+	case s.Forgot(id):
 		return 0, apierr.New(apierr.NotFound, field, "%s has expired, or was used long ago; reserve another id", id)
-	case r == nil || id.Cluster != e.state.Cluster:
+	case r == nil || id.Cluster != s.Cluster:
 		return 0, apierr.New(apierr.NotFound, field, "%s was never reserved; reserve an id, or leave this out", id)
 	case r.User != user:
 		return 0, apierr.New(apierr.Forbidden, field, "%s is reserved for another user than %s", id, user)
-	case e.idExpired(r):
+	case idExpired(s, r):
 		return 0, apierr.New(apierr.NotFound, field, "%s has expired, since it was reserved over an hour ago; reserve another id", id)
 	default:
 		return r.Number, nil

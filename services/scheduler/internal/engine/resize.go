@@ -7,6 +7,7 @@ import (
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/model/queues"
 	"github.com/weftrm/weft/services/internal/model/state"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/rules"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/resource"
 )
@@ -26,7 +27,7 @@ func (e *Engine) resize(app *state.App, command *journalpb.ResizeContainer) {
 		refuse(weftv1.ResizeRefusal_INVALID_CONTAINER_ID, "it has ended, is stopping, or runs a master")
 		return
 	}
-	size, opportunistic, problem := e.target(c, r)
+	size, opportunistic, problem := resizeTarget(e.state, c, r)
 	unchanged := size == c.Size() && opportunistic == c.Opportunistic
 	switch waiting := c.Growth != nil; {
 	case unchanged && r.GetVersion() == c.Version-1: // a repeat of the one that was applied
@@ -38,7 +39,7 @@ func (e *Engine) resize(app *state.App, command *journalpb.ResizeContainer) {
 	case waiting && !unchanged:
 		refuse(weftv1.ResizeRefusal_UPDATE_OUTSTANDING_ERROR, "another resize of it waits for room; withdraw that first, with one that changes nothing")
 	case opportunistic || size.Lacking(c.Guaranteed()) < 0:
-		e.resized(c, size, opportunistic)
+		e.applyResize(c, size, opportunistic)
 	case len(app.Growths) >= maxShapes:
 		refuse(weftv1.ResizeRefusal_UPDATE_OUTSTANDING_ERROR, "%d resizes of the application wait, which is the limit", maxShapes)
 	default:
@@ -48,16 +49,17 @@ func (e *Engine) resize(app *state.App, command *journalpb.ResizeContainer) {
 	}
 }
 
-// target returns what a resize would make of a container, and why that could never be, if it could not.
+// resizeTarget returns what a resize would make of a container, and why that could never be, if it could not.
 // Resources that the request leaves out stay as they are.
-func (e *Engine) target(c *state.Container, r *weftv1.Resize) (size state.Vector, opportunistic bool, problem string) {
-	names := e.state.Resources
+func resizeTarget(s *state.State, c *state.Container, r *weftv1.Resize) (size state.Vector, opportunistic bool, problem string) {
+	names := s.Resources
 	size, undeclared := names.Overlay(c.Size(), resource.FromProto(r.GetResources()))
-	if opportunistic = c.Opportunistic; r.Opportunistic != nil {
+	opportunistic = c.Opportunistic
+	if r.Opportunistic != nil {
 		opportunistic = r.GetOpportunistic()
 	}
 	grows, shrinks := size.Lacking(c.Size()) >= 0, c.Size().Lacking(size) >= 0
-	limited, most := queues.Exceeds(e.state, c.App().Queue, c.Partition, size)
+	limited, most := queues.Exceeds(s, c.App().Queue, c.Partition, size)
 	switch needsRoom := grows || c.Opportunistic && !opportunistic; {
 	case len(undeclared) > 0:
 		problem = fmt.Sprintf("no node has ever had the resource %q", undeclared[0])
@@ -68,15 +70,15 @@ func (e *Engine) target(c *state.Container, r *weftv1.Resize) (size state.Vector
 	case grows && opportunistic:
 		problem = "an opportunistic container cannot grow; promote it"
 	case needsRoom && size.Lacking(c.Node.Capacity) >= 0:
-		problem = aboveLimit(names, size, c.Node.Capacity, "the capacity of node "+string(c.Node.Name))
+		problem = rules.DescribeExcess(names, size, c.Node.Capacity, "the capacity of node "+string(c.Node.Name))
 	case needsRoom && limited != nil:
-		problem = aboveLimit(names, size, most, "the maximum of "+limited.Path)
+		problem = rules.DescribeExcess(names, size, most, "the maximum of "+limited.Path)
 	}
 	return size, opportunistic, problem
 }
 
-func (e *Engine) resized(c *state.Container, size state.Vector, opportunistic bool) {
-	e.unreserveAll(c.Growth)
+func (e *Engine) applyResize(c *state.Container, size state.Vector, opportunistic bool) {
+	e.unreserveAsk(c.Growth)
 	e.emit(&journalpb.Event{Kind: &journalpb.Event_ContainerResized{ContainerResized: &journalpb.ContainerResized{
 		App: c.App().ID.Number, Container: int64(c.Number), Size: size.Trimmed(), Opportunistic: opportunistic,
 	}}})

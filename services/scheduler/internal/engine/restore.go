@@ -6,6 +6,7 @@ import (
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/model/state"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/rules"
 	"github.com/weftrm/weft/shared/status"
 )
 
@@ -15,15 +16,15 @@ const restored = "the cluster was restored from a backup"
 var lostToRestore = ending{exit: status.ExitAborted, why: "lost: " + restored, taken: true}
 
 // justRestored reports whether no scheduler has led since a restore.
-func (e *Engine) justRestored() bool {
-	return uint64(e.state.Terms[journalpb.Role_ROLE_SCHEDULER]) < e.state.Floor()
+func justRestored(s *state.State) bool {
+	return uint64(s.Terms[journalpb.Role_ROLE_SCHEDULER]) < s.Floor()
 }
 
-// giveUpRestored ends every session and attempt of a backup, before any command can act as one of them.
+// endRestoredWork ends every session and attempt of a backup, before any command can act as one of them.
 //
 // Nothing is adopted. A node that kept running has forgotten the containers that ended after the backup,
 // and would run them again under the same ids. A master knows of grants that the journal no longer has.
-func (e *Engine) giveUpRestored() {
+func (e *Engine) endRestoredWork() {
 	for _, node := range e.state.Nodes {
 		_ = e.removeNode(node.Name, node.Session, weftv1.NodeState_LOST, nil) // it refuses one that is out already
 	}
@@ -36,9 +37,9 @@ func (e *Engine) giveUpRestored() {
 	for _, app := range live {
 		switch master := app.Containers.Get(app.Attempt().Master.Number); {
 		case master != nil && !app.Attempt().Ended():
-			e.end(master, lostToRestore, nil)
+			e.endContainer(master, lostToRestore, nil)
 		case app.MaxAttempts == 1:
-			e.callOff(app, weftv1.AppState_FAILED, restored+", and with max_attempts 1 it must not run again")
+			e.abortApp(app, weftv1.AppState_FAILED, restored+", and with max_attempts 1 it must not run again")
 		case !app.Attempt().Ended(): // its master may have been placed since
 			e.failAttempt(app, restored, nobody)
 		}
@@ -47,12 +48,12 @@ func (e *Engine) giveUpRestored() {
 
 // attemptsSkipped returns how many numbers an application's next attempt passes over. Masters of attempts
 // that came after the backup may still be running, with credentials that name them. Attempts are at
-// least firstBackoff apart, so counting twice as fast from the submission to the restore passes them all,
+// least rules.FirstBackoff apart, so counting twice as fast from the submission to the restore passes them all,
 // and those of any earlier restore too.
-func (e *Engine) attemptsSkipped(app *state.App) int32 {
-	if app.ID.Cluster == e.state.Cluster {
+func attemptsSkipped(s *state.State, app *state.App) int32 {
+	if app.ID.Cluster == s.Cluster {
 		return 0
 	}
-	passed := min(time.UnixMilli(e.state.Cluster).Sub(app.SubmittedAt)/(firstBackoff/2)+1, 1<<30)
+	passed := min(time.UnixMilli(s.Cluster).Sub(app.SubmittedAt)/(rules.FirstBackoff/2)+1, 1<<30)
 	return max(int32(max(passed, 0))-app.Attempt().ID.Number, 0)
 }

@@ -1,86 +1,92 @@
 package engine
 
 import (
-	"time"
-
+	journalpb "github.com/weftrm/weft/schemas/journal"
 	"github.com/weftrm/weft/services/internal/model/state"
-	"github.com/weftrm/weft/services/scheduler/internal/engine/locality"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/placement"
 )
 
-// timerKey says what a deadline is for. One field is set.
-type timerKey struct {
-	doomed    *state.Container
-	launch    *state.App
-	attempt   *state.App
-	life      *state.App
-	resting   *locality.Group
-	holder    *state.Ask
-	node      *state.Node
-	shunning  *state.App
-	isolating *state.App
+// A step does a bounded piece of one kind of work, and reports whether there was any.
+type step func(*Engine) bool
+
+// steps are in order of precedence. Each goes ahead only when those before it have nothing to do.
+var steps = []step{
+	(*Engine).fireTimer,
+	(*Engine).sweepNext,
+	(*Engine).refreshLimits,
+	(*Engine).admit,
+	(*Engine).serveOnReservedNodes,
+	(*Engine).serveOnOtherNodes,
+	(*Engine).place,
+	(*Engine).offerIdleRoom,
+	(*Engine).runNodeQueues,
+	(*Engine).placeOpportunistic,
+	(*Engine).preempt,
 }
 
-// Schedule does what is due, until about maxEvents events wait to be taken. It reports whether it
-// stopped short. Each step goes ahead only when those before it have nothing to do.
+// stepsWhenFull are for a journal that has room only for what lets work end.
+var stepsWhenFull = []step{(*Engine).fireTimer, (*Engine).sweepNext, (*Engine).runNodeQueues}
+
+// Schedule does what is due, until about maxEvents events wait to be taken. It reports whether it stopped short.
 func (e *Engine) Schedule(now state.Clock, maxEvents int) (more bool) {
 	e.state.Now = now
-	e.refresh()
-	e.beginPass()
+	e.index.Refresh()
+	e.placer.BeginPass()
 	for len(e.pending) < maxEvents {
-		if !e.step() {
-			e.endPass()
-			e.armPreemption()
+		progressed := e.takeStep()
+		if !progressed {
+			e.placer.EndPass()
+			e.preemptor.Arm()
 			return false
 		}
 	}
 	return true
 }
 
-func (e *Engine) step() bool {
+func (e *Engine) takeStep() (progressed bool) {
+	order := steps
 	if e.state.Full {
-		return e.fireTimer() || e.sweepStep() || e.settleStep()
+		order = stepsWhenFull
 	}
-	if e.fireTimer() || e.sweepStep() {
-		return true
+	for _, step := range order {
+		progressed = step(e)
+		if progressed {
+			break
+		}
 	}
-	e.refresh() // an earlier step may have opened a node, or ended a container on one that is not open
-	return e.admit() || e.reviewStep() || e.placeHolder() || e.place() || e.offerIdleRoom() ||
-		e.settleStep() || e.placeOpportunistic() || e.preemptStep()
+	return progressed
 }
 
-// NextDeadline returns the engine time at which Schedule may have work, even with no command.
-func (e *Engine) NextDeadline() (time.Duration, bool) {
-	_, at, ok := e.timers.Next()
-	if p := e.preemption; p.armed && !e.state.Full && (!ok || p.at < at) {
-		return p.at, true
-	}
-	return at, ok
+// refreshLimits is for the steps after it: an earlier one may have opened a node, or ended a container on one that is not open.
+func (e *Engine) refreshLimits() bool {
+	e.index.Refresh()
+	return false
 }
 
-func (e *Engine) fireTimer() bool {
-	key, at, ok := e.timers.Next()
-	// Each of these moves or clears the timer.
-	switch {
-	case !ok || at > e.state.Now.Engine:
-		return false
-	case key.attempt != nil:
-		e.attemptOverdue(key.attempt)
-	case key.life != nil:
-		e.lifeOverdue(key.life)
-	case key.holder != nil:
-		e.lapse(key.holder)
-	case key.resting != nil:
-		e.wake(key.resting)
-	case key.node != nil:
-		e.nodeOverdue(key.node)
-	case key.shunning != nil:
-		e.shun(key.shunning, state.Shunned{})
-	case key.isolating != nil:
-		e.isolateSuspects(key.isolating, 0)
-	case key.launch != nil:
-		e.launchOverdue(key.launch)
-	default:
-		e.graceOver(key.doomed)
+// admit lets in one application that waited under max_apps.
+func (e *Engine) admit() bool {
+	app := e.admission.Next()
+	if app != nil {
+		e.emit(&journalpb.Event{Kind: &journalpb.Event_AppAdmitted{AppAdmitted: &journalpb.AppAdmitted{App: app.ID.Number}}})
 	}
-	return true
+	return app != nil
+}
+
+// place serves the first ask in fair order for which there is room.
+func (e *Engine) place() bool { return e.carryOut(e.placer.Next()) }
+
+func (e *Engine) offerIdleRoom() bool { return e.placer.OfferIdleRoom() }
+
+func (e *Engine) placeOpportunistic() bool { return e.carryOut(e.placer.NextOpportunistic()) }
+
+// carryOut emits the events of a decision, and reports whether there was one.
+func (e *Engine) carryOut(d placement.Decision) bool {
+	switch d.Action {
+	case placement.Grant:
+		e.grant(d)
+	case placement.Reserve:
+		e.reserve(d.Ask, d.Node, false)
+	case placement.Delay, placement.None:
+	}
+	return d.Action != placement.None
 }

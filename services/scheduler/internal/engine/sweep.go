@@ -17,16 +17,21 @@ type sweep struct {
 	after ids.ContainerNumber // containers of app up to here have been looked at
 }
 
-// sweepStep deals with one container, and reports whether there was a sweep.
-func (e *Engine) sweepStep() bool {
+// sweepNext deals with one container, and reports whether there was a sweep.
+func (e *Engine) sweepNext() bool {
 	if len(e.sweeps) == 0 {
 		return false
 	}
-	if s := &e.sweeps[0]; s.node != nil && e.sweepNode(s.node) || s.app != nil && e.sweepApp(s) {
-		return true
+	var more bool
+	if s := &e.sweeps[0]; s.node != nil {
+		more = e.sweepNode(s.node)
+	} else {
+		more = e.sweepApp(s)
 	}
-	e.sweeps[0] = sweep{}
-	e.sweeps = e.sweeps[1:]
+	if !more {
+		e.sweeps[0] = sweep{}
+		e.sweeps = e.sweeps[1:]
+	}
 	return true
 }
 
@@ -38,11 +43,11 @@ func (e *Engine) sweepNode(node *state.Node) bool {
 	end := ending{exit: status.ExitAborted, why: fmt.Sprintf("node %s is %s", node.Name, node.State), taken: true}
 	switch {
 	case c.Phase == state.PhaseStopping:
-		end = ordered(c)
+		end = orderedEnding(c)
 	case uint64(node.Session) < e.state.Floor():
 		end = lostToRestore
 	}
-	e.end(c, e.countLoss(c, end, node.Crash), nil)
+	e.endContainer(c, countLoss(e.state, c, end, node.Crash), nil)
 	return true
 }
 
@@ -50,7 +55,7 @@ func (e *Engine) sweepApp(s *sweep) bool {
 	for c := range s.app.Containers.After(s.after) {
 		s.after = c.Number
 		if end, ok := leftOver(c); ok {
-			e.stop(c, end)
+			e.stopContainer(c, end)
 			return true
 		}
 	}

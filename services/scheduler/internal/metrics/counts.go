@@ -88,7 +88,8 @@ func (c *Counts) Note(event *journalpb.Event, change state.Change) {
 	switch kind := event.GetKind().(type) {
 	case *journalpb.Event_ContainerGranted:
 		l, m := c.leaves[change.App.Queue.Path], mark{waited: c.state.Now.Engine - change.Ask.PendingSince}
-		if m.waits = l.masterWaits; !change.Ask.Master() {
+		m.waits = l.masterWaits
+		if !change.Ask.Master() {
 			m.counter, m.waits = l.granted[change.Container.Locality], l.taskWaits
 		}
 		c.tally = append(c.tally, m)
@@ -128,7 +129,8 @@ func (c *Counts) followQueues() {
 	})
 	c.draining = false
 	for q := range c.state.Root.All() {
-		if c.draining = c.draining || q.Draining; q.Leaf() && c.leaves[q.Path] == nil {
+		c.draining = c.draining || q.Draining
+		if q.Leaf() && c.leaves[q.Path] == nil {
 			c.leaves[q.Path] = c.add(q.Path)
 		}
 	}

@@ -30,7 +30,7 @@ func shareDesc(name, help string) *prometheus.Desc {
 }
 
 // Describe implements [prometheus.Collector].
-func (*census) Describe(out chan<- *prometheus.Desc) {
+func (*collector) Describe(out chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
 		usedDesc, guaranteedDesc, maximumDesc, waitingDesc, containersDesc, longestDesc, appsDesc, nodesDesc, fullDesc, unreportedDesc,
 	} {
@@ -38,7 +38,7 @@ func (*census) Describe(out chan<- *prometheus.Desc) {
 	}
 }
 
-func (s *survey) report(out chan<- prometheus.Metric) {
+func (s *scrape) report(out chan<- prometheus.Metric) {
 	for _, q := range s.queues {
 		leaf := strconv.FormatBool(q.leaf)
 		out <- gauge(containersDesc, float64(q.waiting), q.path, leaf)

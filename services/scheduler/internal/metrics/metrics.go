@@ -14,28 +14,28 @@ import (
 
 // Term is the metrics of one term.
 type Term struct {
-	Counts *Counts
-	Writes *Writes
-	Loans  <-chan Loan // for the goroutine that owns the state
+	Counts   *Counts
+	Writes   *Writes
+	Requests <-chan Request // for the goroutine that owns the state
 
-	census *census
+	collector *collector
 }
 
 // NewTerm starts every count at 0.
 func NewTerm(st *state.State, log *zap.Logger) *Term {
-	loans := make(chan Loan)
+	requests := make(chan Request)
 	return &Term{
-		Counts: newCounts(st), Writes: newWrites(), Loans: loans,
-		census: &census{state: st, loans: loans, ended: make(chan struct{}), log: log},
+		Counts: newCounts(st), Writes: newWrites(), Requests: requests,
+		collector: &collector{state: st, requests: requests, ended: make(chan struct{}), log: log},
 	}
 }
 
-// Expose registers the metrics. Call end once nobody reads Loans.
+// Expose registers the metrics. Call end once nobody reads Requests.
 func (t *Term) Expose(registry prometheus.Registerer) (end func()) {
-	all := append(t.Counts.collectors(), t.Writes, t.census)
+	all := append(t.Counts.collectors(), t.Writes, t.collector)
 	registry.MustRegister(all...)
 	return func() {
-		close(t.census.ended)
+		close(t.collector.ended)
 		for _, collector := range all {
 			registry.Unregister(collector)
 		}

@@ -27,8 +27,8 @@ type rig struct {
 	registry *prometheus.Registry
 	now      state.Clock
 
-	loans   int           // in the last scrape
-	longest time.Duration // of those
+	requests int           // in the last scrape
+	longest  time.Duration // of those
 }
 
 func newRig(t testing.TB) *rig {
@@ -82,7 +82,7 @@ func (r *rig) app(queue, partition string, asks int) {
 }
 
 // scrape returns each series by its name and the values of its labels, and for a histogram its sum.
-// It calls between after each loan.
+// It calls between after each request.
 func (r *rig) scrape(between func()) map[string]float64 {
 	series, done := map[string]float64{}, make(chan struct{})
 	var scraper sync.WaitGroup
@@ -103,11 +103,11 @@ func (r *rig) scrape(between func()) map[string]float64 {
 			}
 		}
 	})
-	for r.loans, r.longest = 0, 0; ; r.loans++ {
+	for r.requests, r.longest = 0, 0; ; r.requests++ {
 		select {
-		case loan := <-r.Loans:
+		case request := <-r.Requests:
 			began := time.Now()
-			loan.Lend(r.now.Engine)
+			request.Serve(r.now.Engine)
 			r.longest = max(r.longest, time.Since(began))
 			between()
 		case <-done:
@@ -144,16 +144,16 @@ func TestAWaitIsCountedOnlyOnceItsGrantIsStored(t *testing.T) {
 
 func TestSchedulingGoesOnDuringAScrapeOfManyAsks(t *testing.T) {
 	r := newRig(t)
-	r.app("", "", 4*loanItems)
-	r.want(map[string]float64{"weft_queue_waiting_containers true root.default": 4 * loanItems})
-	if r.loans < 4 {
-		t.Errorf("the scrape took the state %d times", r.loans)
+	r.app("", "", 4*chunkItems)
+	r.want(map[string]float64{"weft_queue_waiting_containers true root.default": 4 * chunkItems})
+	if r.requests < 4 {
+		t.Errorf("the scrape took the state %d times", r.requests)
 	}
 	series := r.scrape(func() {
-		r.queues(r.loans + 1)
+		r.queues(r.requests + 1)
 		r.app("q0", "", 1)
 	})
-	if got := series["weft_queue_waiting_containers false root"]; got != 4*loanItems {
+	if got := series["weft_queue_waiting_containers false root"]; got != 4*chunkItems {
 		t.Errorf("with queues and applications coming meanwhile, %v containers wait", got)
 	}
 }
@@ -227,5 +227,5 @@ func BenchmarkScrape(b *testing.B) {
 	for b.Loop() {
 		r.scrape(func() {})
 	}
-	b.ReportMetric(r.longest.Seconds()*1000, "ms/longest-loan")
+	b.ReportMetric(r.longest.Seconds()*1000, "ms/longest-read")
 }

@@ -67,7 +67,8 @@ func (a *app) take(c history.ContainerHistoryData) {
 	if c.Finish != nil {
 		end = c.Finish.FinishedAt
 	}
-	if a.queue = start.Queue; start.Master {
+	a.queue = start.Queue
+	if start.Master {
 		if a.master != nil {
 			a.notes["further attempts, whose tasks are given to one master"]++
 		}
@@ -199,7 +200,8 @@ func (g *group) write(w *bytes.Buffer) {
 		case i > 0:
 			w.WriteString(" ")
 		}
-		if w.WriteString(seconds(d)); i < len(g.durations)-1 {
+		w.WriteString(seconds(d))
+		if i < len(g.durations)-1 {
 			w.WriteString(",")
 		}
 	}

@@ -127,7 +127,8 @@ func (e *exporter) list(ctx context.Context, filter history.Filter) (apps []hist
 				apps, containers = append(apps, data), containers+summary.Totals.Containers
 			}
 		}
-		switch filter.Page = page.NextPage; {
+		filter.Page = page.NextPage
+		switch {
 		case len(apps) > MaxApps:
 			return nil, tooMuch(MaxApps, "applications")
 		case containers > MaxContainers:
@@ -161,7 +162,8 @@ func (e *exporter) add(ctx context.Context, data history.ApplicationHistoryData)
 		for _, c := range page.Containers {
 			a.take(c)
 		}
-		if selection.Page = page.NextPage; len(a.groups) > maxGroups {
+		selection.Page = page.NextPage
+		if len(a.groups) > maxGroups {
 			return fmt.Errorf("%s has tasks of more than %d sizes and priorities, which is the limit", data.ID, maxGroups)
 		}
 	}
@@ -169,7 +171,8 @@ func (e *exporter) add(ctx context.Context, data history.ApplicationHistoryData)
 		e.start = data.Start.StartedAt
 	}
 	a.settle()
-	if a.write(&e.apps, e.start, e.nameOf(data), e.queues.leafFor(a.lastQueue())); e.apps.Len() > yamlfile.MaxFile {
+	a.write(&e.apps, e.start, e.nameOf(data), e.queues.leafFor(a.lastQueue()))
+	if e.apps.Len() > yamlfile.MaxFile {
 		return errTooLarge
 	}
 	return nil

@@ -83,7 +83,8 @@ func (p *past) ShowHistory(_ context.Context, s history.Selection) (*history.Det
 
 func pageOf(page string, limit, all int) (from, to int, next string) {
 	from, _ = strconv.Atoi(page)
-	if to = min(from+limit, all); to < all {
+	to = min(from+limit, all)
+	if to < all {
 		next = strconv.Itoa(to)
 	}
 	return from, to, next
@@ -208,7 +209,8 @@ func TestApplicationsRunThoughTheirQueuesAndNodesAreGone(t *testing.T) {
 	var containers []history.ContainerHistoryData
 	for _, name := range []string{"gone", "lent", "own"} {
 		node, c := p.nodes[0], ran(10, 11, 0)
-		if node.Name, node.Partition, c.Start.Node = ids.Node(name), name, ids.Node(name); name == "gone" {
+		node.Name, node.Partition, c.Start.Node = ids.Node(name), name, ids.Node(name)
+		if name == "gone" {
 			node.State = status.NodeLost
 		}
 		p.nodes, containers = append(p.nodes, node), append(containers, c)
@@ -236,7 +238,8 @@ func TestApplicationsRunThoughTheirQueuesAndNodesAreGone(t *testing.T) {
 	wantRun("root.old.x", "root.old.x", "root.merged", "root.split.a", "root.split.b")
 
 	placed := sc.UseQueues(configOf(t, "placement: [{queue: '{user}'}]\nqueues: [{name: ann}, {name: new, queues: [{name: x}, {name: a}]}, {name: a}, {name: merged}]"))
-	if wantRun("root.new.x", "root.new.x", "root.merged", "root.ann", "root.ann"); placed != 2 {
+	wantRun("root.new.x", "root.new.x", "root.merged", "root.ann", "root.ann")
+	if placed != 2 {
 		t.Errorf("%d applications are left to the placement rules", placed)
 	}
 }

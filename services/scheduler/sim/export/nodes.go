@@ -32,7 +32,8 @@ func newNodes(all []client.Node, shared []string, notes notes) *nodes {
 	n := &nodes{partitions: map[ids.Node]string{}, present: map[string]bool{}, shared: shared, notes: notes}
 	byKind := map[nodeKind]*nodeGroup{}
 	for _, node := range all {
-		if n.partitions[node.Name] = node.Partition; node.State != status.NodeRunning {
+		n.partitions[node.Name] = node.Partition
+		if node.State != status.NodeRunning {
 			notes["nodes left out, since they are "+string(node.State)]++
 			continue
 		}

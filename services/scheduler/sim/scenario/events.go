@@ -96,12 +96,14 @@ func (r *reader) appEvent(line int, e *event) {
 		add(e.Kill, Kill{})
 	}
 	if m := e.Move; m != nil {
-		if add(m.App, Move{m.Queue}); m.Queue == "" {
+		add(m.App, Move{m.Queue})
+		if m.Queue == "" {
 			r.refuse(line, "move: needs a queue, as in {app: a, queue: prod}")
 		}
 	}
 	if p := e.Priority; p != nil {
-		if add(p.App, SetPriority{r.priority(p.To)}); p.To.Line == 0 {
+		add(p.App, SetPriority{r.priority(p.To)})
+		if p.To.Line == 0 {
 			r.refuse(line, "priority: needs the new one, as in {app: a, to: 5}")
 		}
 	}

@@ -24,7 +24,8 @@ func (s *Scenario) UseQueues(config *weftv1.QueueConfig) (placed int) {
 		if name == "" || leaves[name] > 0 {
 			continue
 		}
-		if name = name[strings.LastIndexByte(name, '.')+1:]; leaves[name] != 1 {
+		name = name[strings.LastIndexByte(name, '.')+1:]
+		if leaves[name] != 1 {
 			name = ""
 			placed++
 		}

@@ -62,8 +62,11 @@ func visit(line int, raw []byte, do func(*object) error) error {
 		err = fmt.Errorf("expected an object in braces, not %.20q; an SLS file has objects one after another, with no list around them", raw)
 	} else if len(o.keys) < len(typed) {
 		err = errors.New("two keys differ only in case or spaces; keep one")
-	} else if err = do(o); o.err != nil {
-		err = o.err
+	} else {
+		err = do(o)
+		if o.err != nil {
+			err = o.err
+		}
 	}
 	if _, located := errors.AsType[*yamlfile.Error](err); err == nil || located {
 		return err

@@ -59,7 +59,8 @@ func unpack(path string) ([]byte, error) {
 func eachRow(path string, text []byte, do func(line int, row string) error) error {
 	line := 0
 	for row := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))) {
-		if line++; strings.TrimSpace(row) == "" {
+		line++
+		if strings.TrimSpace(row) == "" {
 			continue
 		}
 		if err := do(line, row); err != nil {

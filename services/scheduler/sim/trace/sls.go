@@ -79,7 +79,8 @@ func (s *sls) job(o *object) error {
 	name, copies := cmp.Or(o.text("job.id"), "job"+strconv.Itoa(len(s.apps))), max(o.count("job.count", 1, 0, scenario.MaxApps), 1)
 	master := &weftv1.Master{Resources: s.size(o, "am."), Partition: partition, Launch: scenario.Launch()}
 	for i := int64(0); i < copies && err == nil; i++ {
-		if app.Name = name; copies > 1 {
+		app.Name = name
+		if copies > 1 {
 			app.Name = fmt.Sprint(name, "-", i)
 		}
 		app.Request = &weftv1.SubmitRequest{Queue: o.text("job.queue.name"), Master: master}
@@ -122,7 +123,8 @@ func (s *sls) tasks(o *object, partition string) (scenario.Tasks, error) {
 	}
 	if place := o.text("container.host"); place != "" {
 		rack, host := path.Split(place)
-		if ask.Hosts, rack = []string{host}, strings.Trim(rack, "/"); rack != "" {
+		ask.Hosts, rack = []string{host}, strings.Trim(rack, "/")
+		if rack != "" {
 			ask.Racks = []string{rack}
 		}
 		if !s.hosts[host] {

@@ -127,7 +127,8 @@ func (r *replay) add(line int, app scenario.App) error {
 	}
 	request := app.Request
 	if named := request.GetQueue(); named != "" {
-		if request.Queue = r.queues[named]; request.GetQueue() == "" {
+		request.Queue = r.queues[named]
+		if request.GetQueue() == "" {
 			r.note(line, "jobs left to the placement rules, since the cluster lacks their queue")
 		}
 	}
@@ -156,7 +157,8 @@ func (r *replay) schedule(load float64) error {
 	}
 	for i := range r.apps {
 		app := &r.apps[i]
-		if app.At -= first; load > 0 {
+		app.At -= first
+		if load > 0 {
 			app.At = time.Duration(float64(app.At) * scale).Round(time.Millisecond)
 		}
 	}

@@ -1,8 +1,11 @@
 // Package demand owns the order in which waiting asks are served.
 //
-// Asks are counts, so one for a million containers costs what one for a single container does. Asks of
-// the same shape stand in one line, whatever their application. When a shape cannot be placed, its
-// whole line is passed over in one step.
+// Asks are counts, so one for a million containers costs what one for a single container does. Asks of the
+// same [Shape] form one equivalence [Class], whatever their application. When its first ask cannot be
+// placed, the whole class is passed over in one step.
+//
+// A waiting ask is either eligible or held. Only eligible ones are in a [Set], where searches find them. An ask
+// is held while its application may not be served (a [Hold]), or while its class is delayed for locality.
 package demand
 
 import (
@@ -21,52 +24,53 @@ import (
 
 // Shape is all that decides whether an ask can be placed.
 type Shape struct {
-	Leaf     *Leaf
+	Set      *Set
 	Size     state.Vector
 	Master   bool
 	Isolated bool // its next container is for a suspect
 
-	// Each of these is set only where it matters, so that most asks share few lines.
-	Queue *state.Queue // in a leaf that queues share
-	User  ids.User     // under a limit for each user
-	App   *state.App   // if the ask refuses some nodes
-	Rules string       // and by what rules
-	Near  Near         // for an ask that waits for places
-	Alone *state.Ask   // a gang, a resize or an isolated ask, which no other ask is like
+	// Each of these is set only where it matters, so that most asks share few classes.
+	Queue    *state.Queue // in a set that several queues share
+	User     ids.User     // under a limit for each user
+	App      *state.App   // if the ask refuses some nodes
+	Rules    string       // and by what rules
+	Locality Locality     // for an ask that waits for places
+	Unique   *state.Ask   // a gang, a resize or an isolated ask, which no other ask is like
 }
 
-// Near is what asks must share, besides their application, for any of them to take another's turn.
-type Near struct {
+// Locality is what asks must share, besides their application, for any of them to take another's turn.
+type Locality struct {
 	Names    weftv1.Locality_Value // hosts, or only racks
 	Priority int32
 	Waits    queues.Waits
 }
 
-// Memo is what the engine remembers of its tries for a shape, so as not to repeat them.
-type Memo struct {
-	Home fit.Search
-	Away map[*fit.Index]*fit.Search
-	Tags uint64 // the version of the tags that the searches were made under
+// Cache is what earlier tries to place a class found, so that they are not repeated.
+type Cache struct {
+	Own          fit.Search // of its partition's free room
+	Others       map[*fit.Index]*fit.Search
+	RulesVersion uint64 // what [rules.Filter.Version] was during those searches
 
-	Round  uint64 // of preemption, in which it last found no victims
-	Cursor int    // the slot at which that search goes on
+	PreemptionRound  uint64 // in which it last found no victims
+	PreemptionCursor int    // the slot at which that search goes on
 
-	Members, Short int          // of a gang that missed: its size, and how many it had no room for
-	Offered        state.Vector // and what its pool had offered by then
+	// Of a gang that did not fit: its size, how many members had no room, and its partition's Offered then.
+	GangSize, GangShort int
+	GangOffered         state.Vector
 
-	Checked     uint64 // the version of the cluster that Unplaceable is about
-	Unplaceable string
+	Unplaceable        string // why no known node could ever hold it
+	UnplaceableVersion uint64 // of the indexes, when that was worked out
 }
 
 // In returns the search of an index other than the shape's own.
-func (m *Memo) In(index *fit.Index) *fit.Search {
-	if m.Away[index] == nil {
-		if m.Away == nil {
-			m.Away = map[*fit.Index]*fit.Search{}
+func (c *Cache) In(index *fit.Index) *fit.Search {
+	if c.Others[index] == nil {
+		if c.Others == nil {
+			c.Others = map[*fit.Index]*fit.Search{}
 		}
-		m.Away[index] = new(fit.Search)
+		c.Others[index] = new(fit.Search)
 	}
-	return m.Away[index]
+	return c.Others[index]
 }
 
 // Rank orders applications: by priority, then by share, then by age.
@@ -91,80 +95,77 @@ func (r Rank) Compare(o Rank) int {
 
 // Demand holds the asks that wait.
 type Demand struct {
-	lines map[Shape]*Line
-	apps  map[*state.App]*client
-	asks  map[*state.Ask]*entry
+	classes map[Shape]*Class
+	apps    map[*state.App]*appGroups
+	asks    map[*state.Ask]*entry
 
 	resizes, gangs int
-	weights        rand.PCG // balance the leaves, and have no effect on order
+	weights        rand.PCG // balance the sets' trees, and have no effect on order
 }
 
-// Line is the asks of one shape.
-type Line struct {
+// Class is the asks of one shape.
+type Class struct {
 	branch
 	rank    Rank       // of its first group
 	head    *state.Ask // and that group's first ask
-	asleep  bool
-	resting bool
+	missed  bool
+	delayed bool
 	shape   Shape
-	Memo
+	Cache
 
-	groups heap.Heap[*group]
-	users  int // its groups, counting the held ones, which are not in the heap
+	groups     heap.Heap[*group]
+	groupCount int // its groups, counting the held ones, which are not in the heap
 }
 
-// client is an application with asks that wait.
-type client struct {
+// appGroups is an application with asks that wait.
+type appGroups struct {
 	groups []*group
 }
 
-// group is one application's asks in one line.
+// group is one application's asks in one class.
 type group struct {
 	heap.Place
-	line *Line
-	rank Rank // a copy for each group, since a heap can follow only one changed key at a time
-	asks queue
+	class *Class
+	rank  Rank // a copy for each group, since a heap can follow only one changed key at a time
+	asks  queue
 }
 
 func (g *group) Before(other *group) bool { return g.rank.Compare(other.rank) < 0 }
 
-func (a *Line) before(b *Line) bool {
-	if a.rank != b.rank {
-		return a.rank.Compare(b.rank) < 0
+func (c *Class) before(b *Class) bool {
+	if c.rank != b.rank {
+		return c.rank.Compare(b.rank) < 0
 	}
-	return a.head.Compare(b.head) < 0
+	return c.head.Compare(b.head) < 0
 }
 
-// Head returns the ask whose turn it is in the line.
-func (a *Line) Head() *state.Ask { return a.head }
+// Head returns the ask whose turn it is in the class.
+func (c *Class) Head() *state.Ask { return c.head }
 
-// Isolated returns that part of the line's shape.
-func (a *Line) Isolated() bool { return a.shape.Isolated }
+// Isolated returns that part of the class's shape.
+func (c *Class) Isolated() bool { return c.shape.Isolated }
 
-// Rest takes a line of one application out of its leaf.
-func (a *Line) Rest() {
-	a.resting = true
-	a.groups[0].leave()
+// Delay holds a class of one application, which waits for room nearer to its data.
+func (c *Class) Delay() {
+	c.delayed = true
+	c.groups[0].leave()
 }
 
-// Rouse undoes [Line.Rest], and reports whether the line was resting. A [Demand.Rank] of its application must follow.
-func (a *Line) Rouse() (was bool) {
-	was, a.resting = a.resting, false
-	return was
-}
+// Resume undoes [Class.Delay]. A [Demand.Rank] of its application must follow.
+func (c *Class) Resume() { c.delayed = false }
 
-// Resting reports whether the line is out of its leaf by [Line.Rest].
-func (a *Line) Resting() bool { return a.resting }
+// Delayed reports whether the class is held by [Class.Delay].
+func (c *Class) Delayed() bool { return c.delayed }
 
 // New returns an empty demand.
 func New() *Demand {
-	return &Demand{lines: map[Shape]*Line{}, apps: map[*state.App]*client{}, asks: map[*state.Ask]*entry{}}
+	return &Demand{classes: map[Shape]*Class{}, apps: map[*state.App]*appGroups{}, asks: map[*state.Ask]*entry{}}
 }
 
-// Line returns the line that an ask stands in, or nil.
-func (d *Demand) Line(ask *state.Ask) *Line {
+// Class returns the class that an ask is in, or nil.
+func (d *Demand) Class(ask *state.Ask) *Class {
 	if e := d.asks[ask]; e != nil {
-		return e.group.line
+		return e.group.class
 	}
 	return nil
 }
@@ -196,22 +197,22 @@ func (d *Demand) Heads(app *state.App) iter.Seq[*state.Ask] {
 	}
 }
 
-// Standing is how an ask waits.
-type Standing struct {
+// Position is where an ask waits.
+type Position struct {
 	Shape Shape
 	Rank  Rank
 	Held  bool
 }
 
 // Asks yields every ask that waits, in no particular order.
-func (d *Demand) Asks() iter.Seq2[*state.Ask, Standing] {
-	return func(yield func(*state.Ask, Standing) bool) {
+func (d *Demand) Asks() iter.Seq2[*state.Ask, Position] {
+	return func(yield func(*state.Ask, Position) bool) {
 		for ask, e := range d.asks {
-			standing := Standing{Shape: e.group.line.shape, Held: !e.group.Queued()}
-			if !standing.Held {
-				standing.Rank = e.group.rank
+			position := Position{Shape: e.group.class.shape, Held: !e.group.Queued()}
+			if !position.Held {
+				position.Rank = e.group.rank
 			}
-			if !yield(ask, standing) {
+			if !yield(ask, position) {
 				return
 			}
 		}
@@ -225,30 +226,30 @@ func (d *Demand) Add(ask *state.Ask, shape Shape) {
 	d.count(ask, 1)
 	e.group.asks.add(e)
 	if e.group.Queued() && e.group.asks.first() == ask {
-		e.group.stand()
+		e.group.enter()
 	}
 }
 
 func (d *Demand) group(app *state.App, shape Shape) *group {
 	c := d.apps[app]
 	if c == nil {
-		c = new(client)
+		c = new(appGroups)
 		d.apps[app] = c
 	}
-	if n := len(c.groups); n > 0 && c.groups[n-1].line.shape == shape { // as it mostly is
+	if n := len(c.groups); n > 0 && c.groups[n-1].class.shape == shape { // as it mostly is
 		return c.groups[n-1]
 	}
-	line := d.lines[shape]
-	if line == nil {
-		line = &Line{shape: shape, branch: branch{weight: d.weights.Uint64()}}
-		d.lines[shape] = line
+	class := d.classes[shape]
+	if class == nil {
+		class = &Class{shape: shape, branch: branch{weight: d.weights.Uint64()}}
+		d.classes[shape] = class
 	}
-	if i := slices.IndexFunc(c.groups, func(g *group) bool { return g.line == line }); i >= 0 {
+	if i := slices.IndexFunc(c.groups, func(g *group) bool { return g.class == class }); i >= 0 {
 		return c.groups[i]
 	}
-	g := &group{line: line}
+	g := &group{class: class}
 	c.groups = append(c.groups, g)
-	line.users++
+	class.groupCount++
 	return g
 }
 
@@ -262,18 +263,21 @@ func (d *Demand) Remove(ask *state.Ask) {
 	d.count(ask, -1)
 	g := e.group
 	if g.asks.size > 1 {
-		// Groups in a line are of different applications, so only the line's own place can change.
-		if g.asks.remove(e); g.line.head == ask && g.Queued() {
-			g.line.moved()
+		// Groups in a class are of different applications, so only the class's own place can change.
+		g.asks.remove(e)
+		if g.class.head == ask && g.Queued() {
+			g.class.moved()
 		}
 		return
 	}
 	g.leave()
-	if g.line.users--; g.line.users == 0 {
-		delete(d.lines, g.line.shape)
+	g.class.groupCount--
+	if g.class.groupCount == 0 {
+		delete(d.classes, g.class.shape)
 	}
 	c := d.apps[ask.App]
-	if c.groups = slices.DeleteFunc(c.groups, func(other *group) bool { return other == g }); len(c.groups) == 0 {
+	c.groups = slices.DeleteFunc(c.groups, func(other *group) bool { return other == g })
+	if len(c.groups) == 0 {
 		delete(d.apps, ask.App)
 	}
 }
@@ -289,7 +293,7 @@ func (d *Demand) Any(app *state.App) *state.Ask {
 // Waits reports whether an application has any ask that waits.
 func (d *Demand) Waits(app *state.App) bool { return d.apps[app] != nil }
 
-// Hold says which of an application's asks are kept out of line.
+// Hold says which of an application's asks are not eligible.
 type Hold int
 
 // The holds.
@@ -299,30 +303,30 @@ const (
 	HoldAll
 )
 
-// Rank gives an application its place in every line.
-func (d *Demand) Rank(app *state.App, hold Hold, rankIn func(*Leaf) Rank) {
+// Rank gives an application its place in every class.
+func (d *Demand) Rank(app *state.App, hold Hold, rankIn func(*Set) Rank) {
 	c := d.apps[app]
 	if c == nil {
 		return
 	}
 	for _, g := range c.groups {
-		if shape := &g.line.shape; hold == HoldAll || hold == HoldTasks && !shape.Master || g.line.resting {
+		if shape := &g.class.shape; hold == HoldAll || hold == HoldTasks && !shape.Master || g.class.delayed {
 			g.leave()
-		} else if rank := rankIn(shape.Leaf); !g.Queued() || g.rank != rank {
+		} else if rank := rankIn(shape.Set); !g.Queued() || g.rank != rank {
 			g.rank = rank
-			g.stand()
+			g.enter()
 		}
 	}
 }
 
-func (g *group) stand() {
-	g.line.groups.Put(g)
-	g.line.moved()
+func (g *group) enter() {
+	g.class.groups.Put(g)
+	g.class.moved()
 }
 
 func (g *group) leave() {
 	if g.Queued() {
-		g.line.groups.Remove(g)
-		g.line.moved()
+		g.class.groups.Remove(g)
+		g.class.moved()
 	}
 }

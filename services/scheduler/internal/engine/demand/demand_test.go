@@ -14,7 +14,7 @@ func TestFirstAgreesWithAScan(t *testing.T) {
 	for seed := range uint64(30) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		size := func() state.Vector { return state.Vector{1 + random.Int64N(6), 1 + random.Int64N(6)} }
-		d, leaf := demand.New(), new(demand.Leaf)
+		d, set := demand.New(), new(demand.Set)
 		apps, asks := make([]state.App, 6), make([]*state.Ask, 80)
 		ranks, holds := map[*state.App]demand.Rank{}, map[*state.App]demand.Hold{}
 		for step := range 1000 {
@@ -25,16 +25,16 @@ func TestFirstAgreesWithAScan(t *testing.T) {
 				asks[i] = nil
 			} else {
 				asks[i] = &state.Ask{App: app, ID: ids.Ask(step), Priority: random.Int32N(4) / 3, Size: size()}
-				d.Add(asks[i], demand.Shape{Leaf: leaf, Size: asks[i].Size})
+				d.Add(asks[i], demand.Shape{Set: set, Size: asks[i].Size})
 			}
 			ranks[app], holds[app] = demand.Rank{Share: random.Float64(), Arrival: state.Arrival(i % len(apps))}, demand.Hold(random.IntN(5)/4)
-			d.Rank(app, holds[app], func(*demand.Leaf) demand.Rank { return ranks[app] })
+			d.Rank(app, holds[app], func(*demand.Set) demand.Rank { return ranks[app] })
 
-			bounds, banned := demand.Bounds{All: size(), Asleep: size()}, random.Int64N(6)
+			bounds, banned := demand.Bounds{All: size(), Missed: size()}, random.Int64N(6)
 			var want *state.Ask
 			for _, ask := range asks {
 				if ask == nil || holds[ask.App] != demand.HoldNone || !ask.Size.Within(&bounds.All) || ask.Size[0] == banned ||
-					d.Line(ask).Asleep() && !ask.Size.Within(&bounds.Asleep) {
+					d.Class(ask).Missed() && !ask.Size.Within(&bounds.Missed) {
 					continue
 				}
 				if want == nil || cmp.Or(cmp.Compare(ranks[ask.App].Share, ranks[want.App].Share), ask.Compare(want)) < 0 {
@@ -42,11 +42,12 @@ func TestFirstAgreesWithAScan(t *testing.T) {
 				}
 			}
 			var got *state.Ask
-			leaf.First(&bounds, func(line *demand.Line) bool {
-				if line.SetAsleep(random.IntN(2) == 0); line.Head().Size[0] != banned {
-					got = line.Head()
+			set.First(&bounds, func(class *demand.Class) bool {
+				class.SetMissed(random.IntN(2) == 0)
+				if class.Head().Size[0] != banned {
+					got = class.Head()
 				}
-				return got == line.Head()
+				return got == class.Head()
 			})
 			if got != want {
 				t.Fatalf("seed %d, step %d: got %+v, want %+v", seed, step, got, want)

@@ -32,7 +32,8 @@ func (q *queue) first() *state.Ask {
 }
 
 func (q *queue) add(e *entry) {
-	if q.size++; len(q.run) == 0 || q.run[len(q.run)-1].Before(e) {
+	q.size++
+	if len(q.run) == 0 || q.run[len(q.run)-1].Before(e) {
 		q.run = append(q.run, e)
 	} else {
 		q.rest.Put(e)

@@ -2,7 +2,7 @@
 //
 // It is an array tree over nodes, in which each entry holds the largest free amount of each resource
 // beneath it. A hit takes about one path. A miss on a fragmented cluster can visit the whole tree,
-// because the largest amounts may be on different nodes. So a [Search] that has missed is parked, and
+// because the largest amounts may be on different nodes. So a [Search] that has missed
 // from then on tries only the nodes that have gained room.
 package fit
 
@@ -12,7 +12,7 @@ import (
 	"github.com/weftrm/weft/services/internal/model/state"
 )
 
-// recent is how many gains are remembered. A search that has slept through more starts over.
+// recent is how many gains are remembered. A search that is further behind starts over.
 const recent = 256
 
 // Slot is a node's place in an index. Slots count from 0.
@@ -52,7 +52,8 @@ func (x *Index) Set(node Slot, free state.Vector) (gained bool) {
 		x.grow()
 	}
 	i := len(x.tree)/2 + int(node)
-	if gained = !free.Within(&x.tree[i]); gained {
+	gained = !free.Within(&x.tree[i])
+	if gained {
 		x.gained[x.gains%recent] = node
 		x.gains++
 	}
@@ -78,8 +79,8 @@ func (x *Index) grow() {
 
 // Search remembers the misses of one kind of search. The zero value has had none.
 type Search struct {
-	parked bool
-	tried  uint64 // while parked: no node will do, unless it is among the gains from this one on
+	missed bool
+	tried  uint64 // once it has missed: no node will do, unless it is among the gains from this one on
 }
 
 // Query is what a search is for.
@@ -91,14 +92,15 @@ type Query struct {
 	Accept func(Slot) bool
 }
 
-// Find returns a node with room. A parked search stays parked, so that it never pays for the whole tree.
+// Find returns a node with room. A search that has missed keeps to the gains, so that it never pays for the whole tree.
 func (x *Index) Find(s *Search, q Query) (best Slot, found bool) {
-	if s.tried = max(s.tried, x.empty); !s.parked || x.gains-s.tried > recent {
+	s.tried = max(s.tried, x.empty)
+	if !s.missed || x.gains-s.tried > recent {
 		for slot := range x.All(q) {
-			s.parked = false
+			s.missed = false
 			return slot, true
 		}
-		x.Park(s)
+		x.RecordMiss(s)
 		return 0, false
 	}
 	leaves := x.tree[len(x.tree)/2:]
@@ -117,10 +119,10 @@ func (x *Index) Find(s *Search, q Query) (best Slot, found bool) {
 // Full reports whether no node has any room.
 func (x *Index) Full() bool { return len(x.tree) == 0 || x.tree[1][state.VCores] == 0 }
 
-// Gained returns the most that a parked search could find: the largest amounts on the nodes that it has not tried.
+// Gained returns the most that a search that has missed could find: the largest amounts on the nodes that it has not tried.
 func (x *Index) Gained(s *Search) (most state.Vector) {
 	tried := max(s.tried, x.empty)
-	if !s.parked || x.gains-tried > recent {
+	if !s.missed || x.gains-tried > recent {
 		return x.Most()
 	}
 	for ; tried < x.gains; tried++ {
@@ -129,14 +131,14 @@ func (x *Index) Gained(s *Search) (most state.Vector) {
 	return most
 }
 
-// Skip tells a parked search that it has also missed wherever another has.
+// Skip tells a search that has missed that it has also missed wherever another has.
 func (s *Search) Skip(other *Search) { s.tried = max(s.tried, other.tried) }
 
-// Park records that a search has missed.
-func (x *Index) Park(s *Search) { *s = Search{true, x.gains} }
+// RecordMiss records that a search has missed.
+func (x *Index) RecordMiss(s *Search) { *s = Search{true, x.gains} }
 
-// Unchanged reports whether the search is parked, and no node has gained room since.
-func (x *Index) Unchanged(s *Search) bool { return s.parked && s.tried == x.gains }
+// Unchanged reports whether the search has missed, and no node has gained room since.
+func (x *Index) Unchanged(s *Search) bool { return s.missed && s.tried == x.gains }
 
 // All yields the nodes with room, best first.
 func (x *Index) All(q Query) iter.Seq[Slot] {

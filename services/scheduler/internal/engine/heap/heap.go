@@ -36,7 +36,8 @@ func (h *Heap[T]) Remove(item T) {
 	item.place().n = 0
 	moved := (*h)[last]
 	clear((*h)[last:])
-	if *h = (*h)[:last]; i < last {
+	*h = (*h)[:last]
+	if i < last {
 		h.settle(moved, i)
 	}
 }

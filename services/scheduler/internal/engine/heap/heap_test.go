@@ -21,7 +21,8 @@ func TestFirstAgreesWithAScan(t *testing.T) {
 		var items [20]item
 		for range 100 {
 			it := &items[rapid.IntRange(0, len(items)-1).Draw(t, "item")]
-			if it.key = rapid.IntRange(-10, 50).Draw(t, "key"); it.key < 0 {
+			it.key = rapid.IntRange(-10, 50).Draw(t, "key")
+			if it.key < 0 {
 				h.Remove(it)
 			} else {
 				h.Put(it)

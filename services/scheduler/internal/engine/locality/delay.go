@@ -22,7 +22,7 @@ const hostsPerWait = 10
 // local grants count only if they come fast enough to serve all that waits within another wait.
 type Delay struct {
 	queues.Waits
-	Missed int64 // opportunities since the last local grant
+	MissedOpportunities int64 // since the last local grant
 
 	missing     bool
 	first, last time.Duration // the first miss, and the last local grant since
@@ -32,19 +32,21 @@ type Delay struct {
 	headSince time.Duration
 }
 
-// Miss records a missed opportunity.
-func (g *Group) Miss(now time.Duration) {
-	if g.Missed++; !g.missing {
+// RecordMissedOpportunity notes a turn at which there was room, but not near enough.
+func (g *Group) RecordMissedOpportunity(now time.Duration) {
+	g.MissedOpportunities++
+	if !g.missing {
 		g.missing, g.first, g.last = true, now, now
 	}
-	if head := g.Line.Head(); head != g.head {
+	if head := g.Class.Head(); head != g.head {
 		g.head, g.headSince = head, now
 	}
 }
 
-// Hit records a grant on one of the nearest places that its ask names.
-func (g *Group) Hit(now time.Duration) {
-	if g.Missed = 0; g.missing {
+// RecordLocalGrant notes a grant on one of the nearest places that its ask names.
+func (g *Group) RecordLocalGrant(now time.Duration) {
+	g.MissedOpportunities = 0
+	if g.missing {
 		g.recent, g.last = g.recentAt(now)+1, now
 	}
 }
@@ -60,9 +62,9 @@ func (g *Group) Lagging(now time.Duration) bool {
 	return float64(g.pending) > float64(waits)*g.recentAt(now)
 }
 
-// Relaxes returns when an ask of the group may take its racks, and when any node. Idle says that the room
+// RelaxTimes returns when an ask of the group may take its racks, and when any node. Idle says that the room
 // would otherwise go to nobody, and that the group is lagging.
-func (g *Group) Relaxes(ask *state.Ask, idle bool) (rack, anywhere time.Duration) {
+func (g *Group) RelaxTimes(ask *state.Ask, idle bool) (rack, anywhere time.Duration) {
 	since := g.last
 	if idle {
 		since = g.first

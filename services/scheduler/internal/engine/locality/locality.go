@@ -38,105 +38,106 @@ type Cluster interface {
 
 // Index holds every group.
 type Index struct {
-	cluster Cluster
-	groups  map[*demand.Line]*Group
-	wants   map[*state.Ask]*want
-	sites   []site   // by node
-	stirred []*Group // since they were last matched, a node that they want has gained room, or they have new asks
+	cluster     Cluster
+	groups      map[*demand.Class]*Group
+	requests    map[*state.Ask]*request
+	nodes       []nodeEntry // by node
+	dirtyGroups []*Group    // since they were last matched, a node that they want has gained room, or they have new asks
 
 	matching
-	touched []*state.Node // since they were last taken, their unpencilled room may have changed
+	changed []*state.Node // since they were last taken, their unmatched room may have changed
 }
 
-// site is what is known of one node.
-type site struct {
+// nodeEntry is what is known of one node.
+type nodeEntry struct {
 	lists []*list // a list for each group that wants it
 
-	pencils []*want // the asks that are matched to it, once for each container
-	held    state.Vector
-	visited uint64
-	touched bool
+	matches     []*request // the asks that are matched to it, once for each container
+	matchedRoom state.Vector
+	visited     uint64
+	changed     bool
 }
 
-// Group is the asks of one line.
+// Group is the asks of one class.
 type Group struct {
-	App  *state.App
-	Line *demand.Line
+	App   *state.App
+	Class *demand.Class
 	Delay
-	Slow bool // for the caller: it is on the list for idle room
+	WantsIdleRoom bool // for the caller: it is on the list for idle room
 
-	size    state.Vector
-	asks    int
-	pending int64
-	byHost  map[*state.Node]*list
-	byRack  map[string]*list
-	racks   []*list // the same, in a fixed order
-	hot     []*list // the hosts that may have room; any that has is among them
-	fresh   []*list // those of them that have gained room or asks since the group was last matched
-	matched []*want // those with pencils, in the order in which they got them
-	stirred bool
+	size     state.Vector
+	asks     int
+	pending  int64
+	byHost   map[*state.Node]*list
+	byRack   map[string]*list
+	racks    []*list    // the same, in a fixed order
+	withRoom []*list    // the hosts that may have room; any that has is among them
+	fresh    []*list    // those of them that have gained room or asks since the group was last matched
+	matched  []*request // those with matches, in the order in which they got them
+	dirty    bool
 }
 
 // list is the asks of a group that want one node or rack, oldest first.
 type list struct {
-	group      *Group
-	node       *state.Node
-	rack       string
-	wants      []*want // some may have left
-	live       int
-	index      int // in its site's lists, or its group's racks
-	hot, fresh bool
+	group           *Group
+	node            *state.Node
+	rack            string
+	requests        []*request // some may have left
+	live            int
+	index           int // in its node's lists, or its group's racks
+	withRoom, fresh bool
 }
 
-type want struct {
+// request is an ask in its group.
+type request struct {
 	ask     *state.Ask
 	group   *Group // nil once it has left
 	places  Places
 	pending int32
-	pencils []*state.Node
+	matches []*state.Node
 }
 
 // New returns an empty index.
 func New(c Cluster) *Index {
-	return &Index{cluster: c, groups: map[*demand.Line]*Group{}, wants: map[*state.Ask]*want{}}
+	return &Index{cluster: c, groups: map[*demand.Class]*Group{}, requests: map[*state.Ask]*request{}}
 }
 
-// Group returns the group of a line, or nil if its asks name no places.
-func (x *Index) Group(line *demand.Line) *Group { return x.groups[line] }
+// Group returns the group of a class, or nil if its asks name no places.
+func (x *Index) Group(class *demand.Class) *Group { return x.groups[class] }
 
 // Places returns what an ask was added with. It is empty if the ask is not in the index.
 func (x *Index) Places(ask *state.Ask) Places {
-	if w := x.wants[ask]; w != nil {
-		return w.places
+	if r := x.requests[ask]; r != nil {
+		return r.places
 	}
 	return Places{}
 }
 
-func (x *Index) site(node *state.Node) *site {
-	for int(node.Number) >= len(x.sites) {
-		x.sites = append(x.sites, site{})
+func (x *Index) entry(node *state.Node) *nodeEntry {
+	for int(node.Number) >= len(x.nodes) {
+		x.nodes = append(x.nodes, nodeEntry{})
 	}
-	return &x.sites[node.Number]
+	return &x.nodes[node.Number]
 }
 
-// Add puts in an ask that stands in line.
-func (x *Index) Add(ask *state.Ask, line *demand.Line, places Places, waits queues.Waits) {
-	g := x.groups[line]
+// Add puts in an ask that waits.
+func (x *Index) Add(ask *state.Ask, class *demand.Class, places Places, waits queues.Waits) {
+	g := x.groups[class]
 	if g == nil {
-		g = &Group{App: ask.App, Line: line, size: ask.Size, byHost: map[*state.Node]*list{}, byRack: map[string]*list{}}
-		g.Waits, x.groups[line] = waits, g
+		g = &Group{App: ask.App, Class: class, size: ask.Size, byHost: map[*state.Node]*list{}, byRack: map[string]*list{}}
+		g.Waits, x.groups[class] = waits, g
 	}
-	w := &want{ask: ask, group: g, places: places}
-	x.wants[ask] = w
+	r := &request{ask: ask, group: g, places: places}
+	x.requests[ask] = r
 	g.asks++
 	for _, node := range places.Hosts {
 		l := g.byHost[node]
 		if l == nil {
-			s := x.site(node)
+			s := x.entry(node)
 			l = &list{group: g, node: node, index: len(s.lists)}
 			g.byHost[node], s.lists = l, append(s.lists, l)
 		}
-		l.add(w)
+		l.add(r)
 	}
 	for _, rack := range places.Racks {
 		l := g.byRack[rack]
@@ -144,77 +145,83 @@ func (x *Index) Add(ask *state.Ask, line *demand.Line, places Places, waits queu
 			l = &list{group: g, rack: rack, index: len(g.racks)}
 			g.byRack[rack], g.racks = l, append(g.racks, l)
 		}
-		l.add(w)
+		l.add(r)
 	}
 	x.Recount(ask)
 }
 
 // Recount follows a change in how many containers an ask waits for.
 func (x *Index) Recount(ask *state.Ask) {
-	w := x.wants[ask]
-	if w == nil {
+	r := x.requests[ask]
+	if r == nil {
 		return
 	}
-	if ask.Pending() > w.pending {
-		for _, node := range w.places.Hosts {
-			x.heat(w.group.byHost[node])
+	if ask.Pending() > r.pending {
+		for _, node := range r.places.Hosts {
+			x.markIfRoom(r.group.byHost[node])
 		}
-		x.stir(w.group)
+		x.markDirty(r.group)
 	}
-	w.group.pending += int64(ask.Pending() - w.pending)
-	for w.pending = ask.Pending(); len(w.pencils) > int(w.pending); {
-		x.erase(w, w.pencils[len(w.pencils)-1])
+	r.group.pending += int64(ask.Pending() - r.pending)
+	r.pending = ask.Pending()
+	for len(r.matches) > int(r.pending) {
+		x.removeMatch(r, r.matches[len(r.matches)-1])
 	}
 }
 
 // Remove takes an ask out, if it is in. It returns the group, if that was its last ask.
 func (x *Index) Remove(ask *state.Ask) (emptied *Group) {
-	w := x.wants[ask]
-	if w == nil {
+	r := x.requests[ask]
+	if r == nil {
 		return nil
 	}
-	for len(w.pencils) > 0 {
-		x.erase(w, w.pencils[len(w.pencils)-1])
+	for len(r.matches) > 0 {
+		x.removeMatch(r, r.matches[len(r.matches)-1])
 	}
-	g := w.group
-	delete(x.wants, ask)
-	w.group, g.pending = nil, g.pending-int64(w.pending)
-	for _, node := range w.places.Hosts {
-		if l := g.byHost[node]; l.drop() {
+	g := r.group
+	delete(x.requests, ask)
+	r.group, g.pending = nil, g.pending-int64(r.pending)
+	for _, node := range r.places.Hosts {
+		l := g.byHost[node]
+		l.drop()
+		if l.live == 0 {
 			delete(g.byHost, node)
-			x.site(node).lists = l.outOf(x.site(node).lists)
+			x.entry(node).lists = l.outOf(x.entry(node).lists)
 		}
 	}
-	for _, rack := range w.places.Racks {
-		if l := g.byRack[rack]; l.drop() {
+	for _, rack := range r.places.Racks {
+		l := g.byRack[rack]
+		l.drop()
+		if l.live == 0 {
 			delete(g.byRack, rack)
 			g.racks = l.outOf(g.racks)
 		}
 	}
-	if g.asks--; g.asks > 0 {
+	g.asks--
+	if g.asks > 0 {
 		return nil
 	}
-	delete(x.groups, g.Line)
+	delete(x.groups, g.Class)
 	return g
 }
 
 // Live reports whether the group still has asks.
 func (g *Group) Live() bool { return g.asks > 0 }
 
-func (l *list) add(w *want) {
-	l.wants = append(l.wants, w)
+func (l *list) add(r *request) {
+	l.requests = append(l.requests, r)
 	l.live++
 }
 
-// drop follows the leaving of one ask, and reports whether none is left.
-func (l *list) drop() bool {
-	for l.live--; len(l.wants) > 0 && l.wants[0].group == nil; {
-		l.wants = l.wants[1:]
+// drop follows the leaving of one ask.
+func (l *list) drop() {
+	l.live--
+	for len(l.requests) > 0 && l.requests[0].group == nil {
+		l.requests = l.requests[1:]
 	}
-	if len(l.wants) > 2*l.live {
-		l.wants = slices.DeleteFunc(l.wants, func(w *want) bool { return w.group == nil })
+	if len(l.requests) > 2*l.live {
+		l.requests = slices.DeleteFunc(l.requests, func(r *request) bool { return r.group == nil })
 	}
-	return l.live == 0
 }
 
 func (l *list) outOf(lists []*list) []*list {
@@ -226,18 +233,19 @@ func (l *list) outOf(lists []*list) []*list {
 
 // Gained tells the groups that want a node that it has more room.
 func (x *Index) Gained(node *state.Node) {
-	if int(node.Number) >= len(x.sites) {
+	if int(node.Number) >= len(x.nodes) {
 		return
 	}
-	for _, l := range x.sites[node.Number].lists {
-		x.heat(l)
+	for _, l := range x.nodes[node.Number].lists {
+		x.markIfRoom(l)
 	}
 }
 
-func (x *Index) heat(l *list) {
+func (x *Index) markIfRoom(l *list) {
 	if room := x.cluster.Room(l.node); l.group.size.Within(&room) {
-		if x.stir(l.group); !l.hot {
-			l.hot, l.group.hot = true, append(l.group.hot, l)
+		x.markDirty(l.group)
+		if !l.withRoom {
+			l.withRoom, l.group.withRoom = true, append(l.group.withRoom, l)
 		}
 		if !l.fresh {
 			l.fresh, l.group.fresh = true, append(l.group.fresh, l)
@@ -245,39 +253,39 @@ func (x *Index) heat(l *list) {
 	}
 }
 
-func (x *Index) stir(g *Group) {
-	if !g.stirred {
-		g.stirred, x.stirred = true, append(x.stirred, g)
+func (x *Index) markDirty(g *Group) {
+	if !g.dirty {
+		g.dirty, x.dirtyGroups = true, append(x.dirtyGroups, g)
 	}
 }
 
-// TakeStirred returns the groups that may have a new local placement.
-func (x *Index) TakeStirred() []*Group {
-	groups := slices.DeleteFunc(x.stirred, func(g *Group) bool {
-		g.stirred = false
+// TakeDirtyGroups returns the groups that may have a new local placement.
+func (x *Index) TakeDirtyGroups() []*Group {
+	groups := slices.DeleteFunc(x.dirtyGroups, func(g *Group) bool {
+		g.dirty = false
 		return !g.Live()
 	})
-	x.stirred = nil
+	x.dirtyGroups = nil
 	return groups
 }
 
 // Local returns an ask of the group, and one of its hosts that has room now. It keeps to the matching if it can.
 func (x *Index) Local(g *Group) (*state.Ask, *state.Node) {
 	for ; len(g.matched) > 0; g.matched = g.matched[1:] {
-		for w := g.matched[0]; len(w.pencils) > 0; {
-			node := w.pencils[len(w.pencils)-1]
-			if x.usable(w, node) {
-				return w.ask, node
+		for r := g.matched[0]; len(r.matches) > 0; {
+			node := r.matches[len(r.matches)-1]
+			if x.usable(r, node) {
+				return r.ask, node
 			}
-			x.erase(w, node) // an ask that came before it in fair order has taken the room
+			x.removeMatch(r, node) // an ask that came before it in fair order has taken the room
 		}
 	}
-	for i := range slices.Backward(g.hot) {
-		switch l := g.hot[i]; {
+	for i := range slices.Backward(g.withRoom) {
+		switch l := g.withRoom[i]; {
 		case l.live == 0 || !x.fits(g, l.node):
-			l.hot, g.hot = false, slices.Delete(g.hot, i, i+1)
-		case x.cluster.Accepts(l.wants[0].ask, l.node):
-			return l.wants[0].ask, l.node
+			l.withRoom, g.withRoom = false, slices.Delete(g.withRoom, i, i+1)
+		case x.cluster.Accepts(l.requests[0].ask, l.node):
+			return l.requests[0].ask, l.node
 		}
 	}
 	return nil, nil
@@ -288,15 +296,15 @@ func (x *Index) fits(g *Group, node *state.Node) bool {
 	return g.size.Within(&room)
 }
 
-func (x *Index) usable(w *want, node *state.Node) bool {
-	return x.fits(w.group, node) && x.cluster.Accepts(w.ask, node)
+func (x *Index) usable(r *request, node *state.Node) bool {
+	return x.fits(r.group, node) && x.cluster.Accepts(r.ask, node)
 }
 
 // Racks yields each rack that the group wants, with the oldest ask that does.
 func (g *Group) Racks() iter.Seq2[string, *state.Ask] {
 	return func(yield func(string, *state.Ask) bool) {
 		for _, l := range g.racks {
-			if !yield(l.rack, l.wants[0].ask) {
+			if !yield(l.rack, l.requests[0].ask) {
 				return
 			}
 		}
@@ -306,7 +314,7 @@ func (g *Group) Racks() iter.Seq2[string, *state.Ask] {
 // InRack returns the oldest ask of the group that wants a rack, or nil.
 func (g *Group) InRack(rack string) *state.Ask {
 	if l := g.byRack[rack]; l != nil {
-		return l.wants[0].ask
+		return l.requests[0].ask
 	}
 	return nil
 }

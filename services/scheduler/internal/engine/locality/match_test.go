@@ -33,7 +33,7 @@ func TestAPerfectMatchingIsFound(t *testing.T) {
 			}
 		}
 		random.Shuffle(len(own), func(i, j int) { own[i], own[j] = own[j], own[i] })
-		index, lines := locality.New(free), make([]demand.Line, 1+random.IntN(4))
+		index, classes := locality.New(free), make([]demand.Class, 1+random.IntN(4))
 		for _, node := range own {
 			hosts := []*state.Node{node}
 			for _, i := range random.Perm(len(nodes))[:random.IntN(3)] {
@@ -41,10 +41,10 @@ func TestAPerfectMatchingIsFound(t *testing.T) {
 					hosts = append([]*state.Node{nodes[i]}, hosts...)
 				}
 			}
-			index.Add(&state.Ask{Count: 1, Size: slot}, &lines[random.IntN(len(lines))], locality.Places{Hosts: hosts}, queues.Waits{})
+			index.Add(&state.Ask{Count: 1, Size: slot}, &classes[random.IntN(len(classes))], locality.Places{Hosts: hosts}, queues.Waits{})
 		}
 
-		groups, granted := index.TakeStirred(), 0
+		groups, granted := index.TakeDirtyGroups(), 0
 		for _, g := range groups {
 			index.Match(g)
 		}

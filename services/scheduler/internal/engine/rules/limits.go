@@ -3,6 +3,8 @@
 package rules
 
 import (
+	"fmt"
+
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/model/queues"
 	"github.com/weftrm/weft/services/internal/model/state"
@@ -18,14 +20,14 @@ type Block struct {
 // Blocked reports whether there is a limit.
 func (b Block) Blocked() bool { return b.Queue != nil }
 
-// Limit returns the first limit that the next grant to an ask would pass.
+// Limit returns the first limit that the next grant to an ask would exceed.
 func Limit(leaf *share.Queue, ask *state.Ask) Block {
-	size := ask.Size.Times(ask.Step())
+	size := ask.Size.Times(ask.PerGrant())
 	if b := OwnLimit(leaf, ask, size); b.Blocked() {
 		return b
 	}
 	for q := leaf; q != nil; q = q.Parent {
-		if q.Capped && Passes(Counted(q, ask), size, q.Max) {
+		if q.Capped && Exceeds(Counted(q, ask), size, q.Max) {
 			return Block{weftv1.Wait_QUEUE_MAX, q}
 		}
 	}
@@ -42,23 +44,49 @@ func Counted(q *share.Queue, ask *state.Ask) state.Vector {
 	return u.Used.Plus(u.Reserved)
 }
 
-// OwnLimit returns the limit on the ask's user, or on masters, that size more would pass.
+// OwnLimit returns the limit on the ask's user, or on masters, that size more would exceed.
 func OwnLimit(leaf *share.Queue, ask *state.Ask, size state.Vector) Block {
-	if leaf.UserMax != queues.NoLimit && Passes(leaf.Usage().ByUser[ask.App.User], size, leaf.UserMax) {
+	if leaf.UserMax != queues.NoLimit && Exceeds(leaf.Usage().ByUser[ask.App.User], size, leaf.UserMax) {
 		return Block{weftv1.Wait_USER_MAX, leaf}
 	}
 	for q := leaf; q != nil && ask.Master(); q = q.Parent {
-		if PassesMasters(q, q.Usage().Masters, size) {
+		if ExceedsMasterLimit(q, q.Usage().Masters, size) {
 			return Block{weftv1.Wait_MASTERS_MAX, q}
 		}
 	}
 	return Block{}
 }
 
-// PassesMasters reports whether one more master would pass a queue's limit on them. One can always run.
-func PassesMasters(q *share.Queue, masters, size state.Vector) bool {
-	return !masters.IsZero() && Passes(masters, size, q.MasterLimit())
+// ExceedsMasterLimit reports whether one more master would exceed a queue's limit on them. One can always run.
+func ExceedsMasterLimit(q *share.Queue, masters, size state.Vector) bool {
+	return !masters.IsZero() && Exceeds(masters, size, q.MasterLimit())
 }
 
-// Passes reports whether adding size would take some resource of it past a limit.
-func Passes(have, size, limit state.Vector) bool { return size.Overlaps(have.Plus(size).Beyond(limit)) }
+// Exceeds reports whether adding size would take some resource of it past a limit.
+func Exceeds(have, size, limit state.Vector) bool {
+	return size.Overlaps(have.Plus(size).Beyond(limit))
+}
+
+// MaxBelow returns the first queue, from leaf up, whose maximum is below size. It is nil if there is none.
+func MaxBelow(leaf *share.Queue, size state.Vector) *share.Queue {
+	for leaf != nil && size.Within(&leaf.Max) {
+		leaf = leaf.Parent
+	}
+	return leaf
+}
+
+// AtMaxApps returns the first queue, from q up to but not including top, that can admit no more applications.
+func AtMaxApps(q, top *state.Queue) *state.Queue {
+	for ; q != top; q = q.Parent {
+		if most := q.Spec.GetMaxApps(); most > 0 && q.Admitted >= most {
+			return q
+		}
+	}
+	return nil
+}
+
+// DescribeExcess words the first resource in which size is above a limit.
+func DescribeExcess(names state.Resources, size, limit state.Vector, what string) string {
+	place := size.Lacking(limit)
+	return fmt.Sprintf("%s is above %s, which is %s", names.Quantity(size, place), what, names.Quantity(limit, place))
+}

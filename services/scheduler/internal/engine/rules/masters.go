@@ -15,7 +15,7 @@ func (f *Filter) LeaveRoom(p *state.Partition, task state.Vector) {
 		f.tasks = map[*state.Partition]state.Vector{}
 	}
 	f.clock++
-	f.tasks[p], f.eased = task, f.clock
+	f.tasks[p], f.tasksChanged = task, f.clock
 }
 
 // CrowdsOutTasks reports whether one more master would leave a node too little for a task, for as long as the others there live.

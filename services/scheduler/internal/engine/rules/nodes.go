@@ -1,7 +1,9 @@
 package rules
 
 import (
+	"maps"
 	"slices"
+	"strings"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/model/state"
@@ -9,6 +11,14 @@ import (
 
 // MaxNodeContainers keeps a node's full list of containers within one request.
 const MaxNodeContainers = 10_000
+
+// NodeQueueLength is how many opportunistic containers may wait at one node.
+const NodeQueueLength = 2
+
+// TakesContainers reports whether a node may be given one more container, if it has the room.
+func TakesContainers(node *state.Node) bool {
+	return node.Open() && len(node.Containers) < MaxNodeContainers
+}
 
 // Refusal is why an ask may not use a node, however much room that has.
 type Refusal int
@@ -25,8 +35,8 @@ const (
 	BreaksConstraint
 )
 
-// Picky reports whether [Filter.Refuses] can refuse any node for an ask.
-func Picky(ask *state.Ask) bool {
+// HasNodeRules reports whether [Filter.Refuses] can refuse any node for an ask.
+func HasNodeRules(ask *state.Ask) bool {
 	return ask.Master() || heedsBlacklist(ask) || len(ask.App.Shunned.Nodes) > 0 || Isolated(ask) || Strict(ask) ||
 		len(ask.Placement.GetAttributes())+len(ask.Placement.GetConstraints()) > 0
 }
@@ -65,6 +75,15 @@ func HasAttributes(ask *state.Ask, node *state.Node) bool {
 	return true
 }
 
+// DescribeAttributes words the attributes that an ask requires.
+func DescribeAttributes(attributes map[string]string) string {
+	var all []string
+	for _, key := range slices.Sorted(maps.Keys(attributes)) {
+		all = append(all, key+"="+attributes[key])
+	}
+	return strings.Join(all, " and ")
+}
+
 // Filter decides which nodes an ask may use. For that it counts the live containers with each tag: in all,
 // by node and by rack.
 type Filter struct {
@@ -75,8 +94,8 @@ type Filter struct {
 	clock   uint64
 	dropped uint64 // when a tag last went out of use
 
-	tasks map[*state.Partition]state.Vector // the size of task that masters have been found to keep out
-	eased uint64                            // when that was last forgotten
+	tasks        map[*state.Partition]state.Vector // the size of task that masters have been found to block
+	tasksChanged uint64                            // when that last changed
 }
 
 // Refuses says why an ask may not use a node.

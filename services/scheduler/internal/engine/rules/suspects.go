@@ -2,9 +2,13 @@ package rules
 
 import (
 	"slices"
+	"time"
 
 	"github.com/weftrm/weft/services/internal/model/state"
 )
+
+// IsolationTime is how long after a loss suspects keep apart. Without an end, long tasks on a small cluster would wait for ever.
+const IsolationTime = 10 * time.Minute
 
 // suspectAfter is how many nodes must have gone down under a task for it to be a suspect.
 const suspectAfter = 2

@@ -30,7 +30,8 @@ func (f *Filter) Count(ask *state.Ask, node *state.Node, n int32) {
 	f.clock++
 	for _, name := range ask.Placement.GetTags() {
 		for _, key := range []tag{{ask.App, name}, {nil, name}} {
-			if f.changes[key] = f.clock; f.counts[place{tag: key}] == 0 {
+			f.changes[key] = f.clock
+			if f.counts[place{tag: key}] == 0 {
 				delete(f.changes, key)
 				f.dropped = f.clock
 			}
@@ -46,7 +47,8 @@ func (f *Filter) Assume(ask *state.Ask, node *state.Node, n int32) {
 	for _, name := range ask.Placement.GetTags() {
 		for _, key := range []tag{{ask.App, name}, {nil, name}} {
 			for _, p := range []place{{tag: key}, {tag: key, node: node}, {tag: key, rack: node.Rack}} {
-				if f.counts[p] += n; f.counts[p] == 0 {
+				f.counts[p] += n
+				if f.counts[p] == 0 {
 					delete(f.counts, p)
 				}
 			}
@@ -68,7 +70,7 @@ func tagOf(ask *state.Ask, c *weftv1.Constraint) tag {
 // room. A maximum for one node never needs that: its count falls only when a container there ends.
 func (f *Filter) Version(ask *state.Ask) (version uint64) {
 	if ask.Master() {
-		return f.eased
+		return f.tasksChanged
 	}
 	for _, c := range ask.Placement.GetConstraints() {
 		if c.GetMin() > 0 || c.GetScope() == weftv1.Constraint_RACK {

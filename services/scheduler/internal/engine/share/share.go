@@ -15,7 +15,7 @@ import (
 	"github.com/weftrm/weft/services/scheduler/internal/engine/heap"
 )
 
-// Tree is the queues of a cluster, as they stand in one partition.
+// Tree is the queues of a cluster, in one partition.
 type Tree struct {
 	Root *Queue
 	of   map[*state.Queue]*Queue
@@ -26,10 +26,10 @@ type Queue struct {
 	heap.Place
 	*state.Queue
 	queues.Limits
-	Min    state.Vector
-	Weight float64
-	Capped bool // Max bounds something
-	Lines  demand.Leaf
+	Min     state.Vector
+	Weight  float64
+	Capped  bool // Max bounds something
+	Classes demand.Set
 
 	Parent    *Queue
 	Children  []*Queue
@@ -39,7 +39,7 @@ type Queue struct {
 	key     float64
 	order   int
 
-	stranded state.Vector // what masters have been found to keep out, until nothing waits
+	taskRoom state.Vector // what masters must leave for tasks that they have been found to block, until nothing waits
 	highest  *[2]*Queue   // the children with the highest weighted shares, if that is known
 }
 
@@ -48,8 +48,9 @@ func New(s *state.State, p *state.Partition) *Tree {
 	t := &Tree{of: map[*state.Queue]*Queue{}}
 	for sq := range s.Root.All() {
 		q := &Queue{Queue: sq, Parent: t.of[sq.Parent], Partition: p, Weight: queues.Weight(sq), order: len(t.of)}
-		q.Lines.Changed = q.Rekey
-		if t.of[sq] = q; q.Parent != nil {
+		q.Classes.Changed = q.Rekey
+		t.of[sq] = q
+		if q.Parent != nil {
 			q.Parent.Children = append(q.Parent.Children, q)
 		}
 	}
@@ -94,8 +95,8 @@ func (q *Queue) Fork(leaf *Queue) (ours, theirs *Queue) {
 	return ours, theirs
 }
 
-// Waiting reports whether any ask is in line beneath the queue.
-func (q *Queue) Waiting() bool { return len(q.waiting) > 0 || q.Lines.Waiting() }
+// Waiting reports whether any ask is eligible beneath the queue.
+func (q *Queue) Waiting() bool { return len(q.waiting) > 0 || q.Classes.Waiting() }
 
 // Key is the queue's place among its siblings: the lowest goes first. Queues below their minimum come
 // before all others, the furthest below first. Reserved room counts as held. Those at their
@@ -127,8 +128,9 @@ func (q *Queue) Rekey() {
 }
 
 func (q *Queue) rekey() {
-	if q.highest = nil; !q.Waiting() && q.Usage().Reserved.IsZero() {
-		q.stranded = state.Vector{}
+	q.highest = nil
+	if !q.Waiting() && q.Usage().Reserved.IsZero() {
+		q.taskRoom = state.Vector{}
 	}
 	switch {
 	case q.Parent == nil:
@@ -159,12 +161,12 @@ func (q *Queue) Headroom() state.Vector {
 // LeaveRoom makes further masters leave this much under the maximums from here up, for as long as asks wait there.
 func (q *Queue) LeaveRoom(need state.Vector) {
 	for ; q != nil; q = q.Parent {
-		q.stranded = need
+		q.taskRoom = need
 	}
 }
 
 // MasterLimit returns the most that masters may have.
-func (q *Queue) MasterLimit() state.Vector { return q.Masters.Min(q.Max.Beyond(q.stranded)) }
+func (q *Queue) MasterLimit() state.Vector { return q.Masters.Min(q.Max.Beyond(q.taskRoom)) }
 
 func (q *Queue) share() float64 {
 	if q == nil {
@@ -193,19 +195,19 @@ func (q *Queue) HighestSibling() float64 {
 	return q.Parent.highest[1].share()
 }
 
-// First offers the leaves that have asks in line, in fair order, to search. It returns the line of the
-// first that has one, which is also the last line that search returned. Unless full is set, it passes
+// First offers the leaves that have eligible asks, in fair order, to search. It returns the class of the
+// first that has one, which is also the last class that search returned. Unless atMax is set, it passes
 // over queues that are at their maximum.
-func (q *Queue) First(full bool, search func(leaf *Queue) *demand.Line) (first *demand.Line) {
-	if q.Lines.Waiting() {
+func (q *Queue) First(atMax bool, search func(leaf *Queue) *demand.Class) (first *demand.Class) {
+	if q.Classes.Waiting() {
 		return search(q)
 	}
-	q.waiting.First(func(child *Queue) bool { return full || !math.IsInf(child.key, 1) }, func(child *Queue) bool {
-		line := child.First(full, search)
-		if line != nil {
-			first = line
+	q.waiting.First(func(child *Queue) bool { return atMax || !math.IsInf(child.key, 1) }, func(child *Queue) bool {
+		class := child.First(atMax, search)
+		if class != nil {
+			first = class
 		}
-		return line != nil
+		return class != nil
 	})
 	return first
 }
