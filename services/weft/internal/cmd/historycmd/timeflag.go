@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 	"time"
-	_ "time/tzdata"
+	_ "time/tzdata" // for machines and images that have no zones of their own
 
 	"github.com/weftrm/weft/services/internal/config/duration"
 	"github.com/weftrm/weft/services/weft/internal/cli"
