@@ -21,7 +21,12 @@ const (
 // must know each node's type, so it is this same walk with a copy added.
 type decoder struct {
 	file   string
-	budget int // values that may still be visited
+	budget int                   // values that may still be visited
+	keys   map[reflect.Type]keys // of each struct met so far, since finding them costs more than reading one
+}
+
+func newDecoder(file string, size int) *decoder {
+	return &decoder{file: file, budget: size + maxAliased, keys: map[reflect.Type]keys{}}
 }
 
 // place is where a value is.
@@ -135,7 +140,11 @@ func (d *decoder) fields(node *yaml.Node, into reflect.Value, at place) error {
 	if err != nil {
 		return err
 	}
-	keys := keysOf(into.Type())
+	keys, known := d.keys[into.Type()]
+	if !known {
+		keys = keysOf(into.Type())
+		d.keys[into.Type()] = keys
+	}
 	for _, e := range entries {
 		if first, _ := utf8.DecodeRuneInString(e.key.Value); first > unicode.MaxASCII && unicode.IsSpace(first) { // the key would count for an outer level
 			return d.errorf(e.key, "%.80q is indented with a space that YAML does not count, as in text copied from a page; type plain spaces", e.key.Value)

@@ -53,6 +53,5 @@ func (k Key) Set(into any, source, text string) error {
 			node = document.Content[0]
 		}
 	}
-	d := decoder{file: source, budget: len(text) + maxAliased}
-	return d.decode(node, field, place{key: k.Path[len(k.Path)-1]})
+	return newDecoder(source, len(text)).decode(node, field, place{key: k.Path[len(k.Path)-1]})
 }

@@ -115,8 +115,7 @@ func Decode(name string, data []byte, into any) error {
 		case errors.Is(err, io.EOF) && root == nil:
 			return nil
 		case errors.Is(err, io.EOF):
-			d := decoder{file: name, budget: len(data) + maxAliased}
-			return d.decode(root, reflect.ValueOf(into).Elem(), place{key: "the file"})
+			return newDecoder(name, len(data)).decode(root, reflect.ValueOf(into).Elem(), place{key: "the file"})
 		case err != nil:
 			return syntaxError(name, data, err)
 		case isNull(document.Content[0]): // a stray ---
