@@ -58,11 +58,12 @@ func visit(line int, raw []byte, do func(*object) error) error {
 	for key, value := range typed {
 		o.keys[strings.ToLower(strings.TrimSpace(key))] = value
 	}
-	if err != nil || typed == nil {
+	switch {
+	case err != nil || typed == nil:
 		err = fmt.Errorf("expected an object in braces, not %.20q; an SLS file has objects one after another, with no list around them", raw)
-	} else if len(o.keys) < len(typed) {
+	case len(o.keys) < len(typed):
 		err = errors.New("two keys differ only in case or spaces; keep one")
-	} else {
+	default:
 		err = do(o)
 		if o.err != nil {
 			err = o.err
