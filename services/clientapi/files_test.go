@@ -3,12 +3,16 @@ package clientapi_test
 import (
 	"cmp"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"testing"
+
+	"github.com/google/uuid"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/testkit/apitest"
 	"github.com/weftrm/weft/services/internal/testkit/servicetest"
+	"github.com/weftrm/weft/services/internal/testkit/waittest"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/client"
 )
@@ -88,6 +92,7 @@ func TestOutputIsTakenFromItsNodeAndReadOnFromACursor(t *testing.T) {
 
 	next := servicetest.Poll[weftv1.ReadLogReply](ann.Caller, "log-read", `{"id": "%s", "cursor": %q, "wait_ms": 60000}`, master.App, first.GetCursor())
 	a.Exit(task, 0)
+	apitest.WantRefusal(t, put(c.RegisteredNode("c"), 3, "forged"), apierr.Forbidden, "container_id", "not known to have run on node c")
 	if err := put(a, 3, "two"); err != nil { // output may come after the end
 		t.Fatal(err)
 	}
@@ -146,6 +151,27 @@ func TestAQueuesAdminReadsOnlyTheOutlineOfKeptUploads(t *testing.T) {
 	olga.WantRefusals(t,
 		refusal("kept-read", read("secret"), apierr.NotFound, "sha256", "keeps no file"),
 		refusal("kept-list", field("id", without), apierr.Forbidden, "id", "only ann and the cluster's admins"),
+	)
+}
+
+func TestFilesStayTheirUsersOnceTheApplicationIsOnlyInHistory(t *testing.T) {
+	t.Parallel()
+	c := servicetest.Start(t)
+	ann, bob := c.User("ann"), c.User("bob")
+	app := ann.Submit(`"unmanaged": true, "keep": [` + upload(t, ann, client.KeptOutline, "outline") + `]`).App
+	ann.Must("app-kill", `{"application_id": "%s"}`, app)
+	inParallel(t, apitest.Stated(t, "Ended applications", 0), func(int) error {
+		var reply weftv1.SubmitReply
+		err := bob.Call("submit", &weftv1.SubmitRequest{SubmissionId: uuid.NewString(), Unmanaged: true}, &reply)
+		return cmp.Or(err, bob.Send("app-kill", `{"application_id": %q}`, reply.GetApplicationId()))
+	})
+	waittest.Until(t, "reports have dropped it", func() bool { return errors.Is(ann.Send("app-show", `{"application_id": "%s"}`, app), apierr.NotFound) })
+
+	ann.Must("kept-list", `{"id": "%s"}`, app)
+	c.User("admin").Must("kept-list", `{"id": "%s"}`, app)
+	bob.WantRefusals(t,
+		refusal("kept-list", field("id", app), apierr.Forbidden, "id", "an application of ann"),
+		refusal("log-read", field("id", app), apierr.Forbidden, "id", "an application of ann"),
 	)
 }
 

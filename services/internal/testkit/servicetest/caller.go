@@ -21,7 +21,8 @@ import (
 // Patience is how long a test waits for what must come. It is less than the longest poll, so that a poll which is never woken fails.
 const Patience = 40 * time.Second
 
-// Caller sends requests as one user, master or node. It repeats a request only while nobody listens for it.
+// Caller sends requests as one user, master or node. It repeats a request only while nobody listens for it, or
+// the cluster is UNAVAILABLE, as it can be on a busy machine.
 // Bodies are JSON, and are formatted as by [fmt.Sprintf].
 type Caller struct {
 	Conn   *nats.Conn
@@ -44,25 +45,32 @@ func dial[C any](c *Cluster, role bus.Role[C], token string) *Caller {
 	return &Caller{Conn: conn, Prefix: role.Subject(token, ""), t: c.t}
 }
 
-// exchange wants the reply in the encoding of the request.
 func (c *Caller) exchange(op string, body []byte, reply Reply) error {
-	msg, err := c.Conn.Request(c.Prefix+op, body, Patience)
-	for end := time.Now().Add(Patience); errors.Is(err, nats.ErrNoResponders) && time.Now().Before(end); {
-		time.Sleep(time.Millisecond)
-		msg, err = c.Conn.Request(c.Prefix+op, body, Patience)
+	for end := time.Now().Add(Patience); ; time.Sleep(time.Millisecond) {
+		err := c.once(op, body, reply)
+		refusal := apierr.FromProto(reply.GetError())
+		switch again := errors.Is(err, nats.ErrNoResponders) || errors.Is(refusal, apierr.Unavailable); {
+		case again && time.Now().Before(end):
+		case err != nil:
+			c.t.Errorf("%s %.100q got no proper reply: %v", op, body, err)
+			return err
+		default:
+			return refusal
+		}
 	}
+}
+
+// once wants the reply in the encoding of the request.
+func (c *Caller) once(op string, body []byte, reply Reply) error {
+	msg, err := c.Conn.Request(c.Prefix+op, body, Patience)
 	switch {
 	case err != nil:
-	case len(body) > 0 && body[0] == '{':
-		err = protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(msg.Data, reply)
-	default:
-		err = proto.Unmarshal(msg.Data, reply)
-	}
-	if err != nil {
-		c.t.Errorf("%s %.100q got no proper reply: %v", op, body, err)
 		return err
+	case len(body) > 0 && body[0] == '{':
+		return protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(msg.Data, reply)
+	default:
+		return proto.Unmarshal(msg.Data, reply)
 	}
-	return apierr.FromProto(reply.GetError())
 }
 
 // Call sends protobuf, and returns the error in the reply.

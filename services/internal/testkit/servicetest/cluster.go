@@ -77,6 +77,7 @@ func (c *Cluster) Restart(services ...auth.Service) {
 	for _, service := range services {
 		if stop := c.stop[service]; stop != nil {
 			stop()
+			must(c.t, c.Edge.FlushTimeout(Patience)) // or NATS may still pass a request to the copy that has gone
 		}
 		c.stop[service] = c.Run(c.newCopy(service))
 	}

@@ -56,9 +56,14 @@ func TestANewGatewayRepeatsTheLastReplyOnlyIfItWasLost(t *testing.T) {
 func TestANewGatewayForgetsTheCountsAndBlacklistOfTheLast(t *testing.T) {
 	t.Parallel()
 	m := registered(t)
-	m.allocate(`"blacklist": {"additions": ["a.test"]}, ` + count(3))
-	m.connect(m.Attempt)
-	m.resume()
+	for range 2 {
+		m.allocate(`"blacklist": {"additions": ["a.test"]}, ` + count(3))
+		if pending := m.user.App(m.Attempt.App).GetPending(); pending != 3 {
+			t.Errorf("for a count of 3, the application waits for %d", pending)
+		}
+		m.connect(m.Attempt)
+		m.resume()
+	}
 	m.allocate(count(2))
 	m.awaitHeld(2)
 	if reply := m.allocate(""); len(reply.GetGranted()) != 2 || len(reply.GetCompleted()) > 0 {
