@@ -52,22 +52,27 @@ func inParallel(t *testing.T, n int, call func(i int) error) {
 	}
 }
 
+// The operations of users.
+var (
+	opsWithABody = []string{
+		"submit", "app-reserve", "app-show", "app-kill", "attempt-fail", "app-move", "app-priority", "queue-apply", "file-has", "file-put",
+		"kept-list", "kept-read", "kept-history", "files-remove", "files-quota", "log-read", "node-show", "node-drain", "node-resume", "node-set",
+	}
+	opsThatMayBeEmpty = []string{"cluster-show", "app-list", "queue-config", "queue-list", "files-list", "node-list"}
+)
+
 // The subtests share one cluster, since a refusal changes nothing.
 func TestRefusals(t *testing.T) {
 	t.Parallel()
 	c := servicetest.Start(t)
 	admin, node := c.User("admin"), c.RegisteredNode("a")
 	live := admin.Submit(servicetest.Unmanaged)
-	absent := ids.App{Cluster: live.App.Cluster, Number: 999}
-	container := ids.Container{Attempt: live, Number: 1}
+	absent, container := ids.App{Cluster: live.App.Cluster, Number: 999}, ids.Container{Attempt: live, Number: 1}
 	app := func(fields string) string { return fmt.Sprintf(`{"application_id": "%s", %s}`, live.App, fields) }
 
 	t.Run("malformed bodies", func(t *testing.T) {
 		c.WantNoCommands(t, func() {
-			admin.WantMalformedRefused(t, []string{
-				"submit", "app-reserve", "app-show", "app-kill", "attempt-fail", "app-move", "app-priority", "queue-apply", "file-has", "file-put",
-				"kept-list", "kept-read", "kept-history", "files-remove", "files-quota", "log-read", "node-show", "node-drain", "node-resume", "node-set",
-			}, []string{"cluster-show", "app-list", "queue-config", "queue-list", "files-list", "node-list"})
+			admin.WantMalformedRefused(t, opsWithABody, opsThatMayBeEmpty)
 			node.WantMalformedRefused(t, []string{"file-get", "result-put", "log-put"}, nil)
 		})
 	})

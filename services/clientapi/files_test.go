@@ -38,7 +38,7 @@ func TestAnUploadGoesOnlyToTheNodeThatNeedsIt(t *testing.T) {
 	ann, bob, a, b := c.User("ann"), c.User("bob"), c.RegisteredNode("a"), c.RegisteredNode("b")
 	file := upload(t, ann, "in", "input")
 	upload(t, ann, "other", "private")
-	if !has(ann, "input") || has(bob, "input") {
+	if !has(ann, "input") || has(bob, "input") || has(ann, "never sent") {
 		t.Error("an upload must be stored for its user, and for no other")
 	}
 	onA := `"hosts": ["a"], "strict": "NODE", "launch": {"command": ["task"], "files": [` + file + `]}`
@@ -183,4 +183,7 @@ func TestAQuotaStopsOnlyItsUsersUploads(t *testing.T) {
 	err := c.User("ann").Call("file-put", &weftv1.PutFileRequest{Sha256: hashOf(large), Data: []byte(large)}, new(weftv1.Reply))
 	apitest.WantRefusal(t, err, apierr.Limit, "", "is their quota")
 	upload(t, c.User("bob"), "large", large)
+	c.User("ann").WantRefusals(t, // so that a client hears of it before it sends anything
+		refusal("file-has", fmt.Sprintf(`{"sha256": %q, "size": %d}`, hashOf(large), len(large)), apierr.Limit, "", "ann holds 0 B"),
+	)
 }
