@@ -12,6 +12,7 @@ import (
 
 	"github.com/weftrm/weft/tests/internal/cluster"
 	"github.com/weftrm/weft/tests/internal/expect"
+	"github.com/weftrm/weft/tests/internal/stage"
 	"github.com/weftrm/weft/tests/internal/testfile"
 )
 
@@ -24,7 +25,7 @@ func wantStates(t *testing.T, c *cluster.Cluster, want string, args ...string) {
 
 func TestBatchSplitsColumns(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, cluster.Options{Dev: true})
+	c := cluster.Shared(t)
 	dir := t.TempDir()
 	list := testfile.Put(t, dir, "sweep.csv", "\ufeffrate,the name\r\n007,\"a, \"\"b\"\"\"\r\n,\r\n{2},$(false)\r\n")
 	expect.Printed(t, c.Run("run", "--each", list, "--colsep", ",", "--header", "--", "sh", "-c", `echo "{#} ${1} ${2}" | awk '{print}'`, "sh", "{rate}", "{2}"),
@@ -52,7 +53,7 @@ func TestBatchSplitsColumns(t *testing.T) {
 
 func TestBatchGivesEachTaskTheFileThatItsLineNames(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, cluster.Options{Users: []string{"ann"}})
+	c := cluster.Start(t, cluster.Options{Dev: true, Users: []string{"ann"}})
 	dir := t.TempDir()
 	run := func(args ...string) cluster.Result {
 		cmd := c.Command(append([]string{"run"}, args...)...)
@@ -92,14 +93,11 @@ func TestBatchGivesEachTaskTheFileThatItsLineNames(t *testing.T) {
 
 func TestBatchIsListedAndRerunByItsOwnerAndAdmins(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, cluster.Options{Users: []string{"ann", "bob"}})
-	as := func(user string, args ...string) cluster.Result {
-		return c.Run(append([]string{"--config", c.UserConfig(user)}, args...)...)
-	}
+	c := cluster.Start(t, cluster.Options{Dev: true, Users: []string{"ann", "bob"}})
 	dir := t.TempDir()
 	script := testfile.Put(t, dir, "job", "#!/bin/sh\necho $WEFT_TASK_INDEX $1 $2 $KEPT; [ $2 -le $LEVEL ] || exit 9\n")
 	list := testfile.Put(t, dir, "list", "name;level\na;0\nb;1\nc;0\nd;2\n")
-	result := as("ann", "run", "--each", list, "--colsep", ";", "--header", "--file", script, "--retries", "1", "--name", "sweep",
+	result := c.RunAs("ann", "run", "--each", list, "--colsep", ";", "--header", "--file", script, "--retries", "1", "--name", "sweep",
 		"--env", "LEVEL=0", "--env", "KEPT=k", "--", "./job", "{#}{name}", "{level}")
 	first := cluster.NewestApp(t, c)
 	expect.Result(t, result, 1, "weft run --rerun-failed "+first)
@@ -112,12 +110,12 @@ func TestBatchIsListedAndRerunByItsOwnerAndAdmins(t *testing.T) {
 		t.Errorf("got %+v", task)
 	}
 	for _, args := range [][]string{{"app", "tasks", first}, {"app", "attach", first}, {"run", "--rerun-failed", first}} {
-		if got := as("bob", args...); got.Status != 1 || got.Stdout != "" {
+		if got := c.RunAs("bob", args...); got.Status != 1 || got.Stdout != "" {
 			t.Errorf("another user's %q gives %+v", args, got)
 		}
 	}
 
-	result = as("ann", "run", "--rerun-failed", first, "--env", "LEVEL=1", "--memory", "300M")
+	result = c.RunAs("ann", "run", "--rerun-failed", first, "--env", "LEVEL=1", "--memory", "300M")
 	expect.Result(t, result, 1, "2 failed, and 0 did not finish", "task 3 (d;2) failed", "after 2 tries")
 	expect.Printed(t, result, "1 1b 1 k", "3 3d 2 k")
 	result = c.Run("run", "--rerun-failed", cluster.NewestApp(t, c), "--env", "LEVEL=2")
@@ -132,7 +130,7 @@ func TestBatchIsListedAndRerunByItsOwnerAndAdmins(t *testing.T) {
 
 func TestBatchFailsFastAndItsRerunFinishesTheRest(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, cluster.Options{Dev: true})
+	c := cluster.Shared(t)
 	expect.Result(t, c.Run("run", "-n", "4", "--max-running", "2", "--fail-fast", "--retries", "1", "--", "sh", "-c",
 		`[ "$FIXED" ] && exec echo {#}; [ {#} = 1 ] || exec sleep 600; exit 1`), 1, "task 1 failed, and --fail-fast", "1 failed, 3 did not finish")
 	id := cluster.NewestApp(t, c)
@@ -144,7 +142,7 @@ func TestBatchFailsFastAndItsRerunFinishesTheRest(t *testing.T) {
 
 func TestBatchAttachResumesAndCtrlCLeavesItRunning(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, cluster.Options{Dev: true})
+	c := cluster.Shared(t)
 	dir := t.TempDir()
 	id := c.Detach("-n", "2", "--cwd", dir, "--", "sh", "-c", `echo {#}; until [ {#} = 0 -o -e go ]; do sleep 0.05; done`)
 	attach := func() cluster.Started {
@@ -163,7 +161,7 @@ func TestBatchAttachResumesAndCtrlCLeavesItRunning(t *testing.T) {
 	result := run.Result()
 	expect.Result(t, result, 0, "2 of 2 tasks succeeded")
 	expect.Printed(t, result, "0", "1")
-	expect.Result(t, c.Run("app", "tasks", c.Unmanaged().App.String()), 1, "has no list of tasks")
+	expect.Result(t, c.Run("app", "tasks", stage.NewAsker(t, c).Attempt.App.String()), 1, "has no list of tasks")
 }
 
 func TestBatchGangKnowsItsPeersAndOutlivesItsMaster(t *testing.T) {
@@ -186,7 +184,7 @@ func TestBatchGangKnowsItsPeersAndOutlivesItsMaster(t *testing.T) {
 
 func TestBatchGangFailsAsOne(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, cluster.Options{Dev: true})
+	c := cluster.Shared(t)
 	result := c.Run("run", "--gang", "-n", "3", "--retries", "1", "--", "sh", "-c", `[ "$FIXED" ] && exec echo {#}; [ {#} = 1 ] || exec sleep 600; exit 4`)
 	expect.Result(t, result, 1, "task 1 failed with exit status 4", "after 2 tries", "its gang with it")
 	id := cluster.NewestApp(t, c)
@@ -211,7 +209,8 @@ func TestBatchLosesNoRetryWithANode(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c := cluster.Start(t, cluster.Options{Nodes: 3, VCores: "1.5", NodeExpiry: 3 * time.Second})
+			// To lose a node takes a process of its own.
+			c := cluster.Start(t, cluster.Options{Dev: strings.HasSuffix(name, "drained"), Nodes: 3, VCores: "1.5", NodeExpiry: 3 * time.Second})
 			dir := t.TempDir()
 			id := c.Detach(test.flag, "-n", "2", "--cwd", dir, "--", "sh", "-c",
 				`touch on-$WEFT_NODE; until [ -e go ]; do rm fail-$WEFT_NODE && exit 1; sleep 0.05; done 2>/dev/null`)
@@ -256,6 +255,7 @@ func TestBatchGangLosesNoRetryToPreemption(t *testing.T) {
 }
 
 func TestBatchSweepRunsEachPointOnceThoughItsMasterDies(t *testing.T) {
+	cluster.Slow(t, "it runs 2,000 tasks")
 	t.Parallel()
 	const points = 2000 // several asks and checkpoints on each side of the death
 	c := cluster.Start(t, cluster.Options{Dev: true, Nodes: 2})
@@ -278,7 +278,7 @@ func TestBatchSweepRunsEachPointOnceThoughItsMasterDies(t *testing.T) {
 
 func TestBatchThatWasKilledIsRerun(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, cluster.Options{Dev: true})
+	c := cluster.Shared(t)
 	id := c.Detach("-n", "3", "--max-running", "1", "--", "sh", "-c", `[ {#} = 0 -o "$FIXED" ] && exec echo {#}; exec sleep 600`)
 	cluster.Eventually(t, "the second task", func() bool { return cluster.TaskStates(t, c, id) == "0 SUCCEEDED 1, 1 RUNNING 1, 2 WAITING 0" })
 	c.MustRun("app", "kill", id)
@@ -288,7 +288,7 @@ func TestBatchThatWasKilledIsRerun(t *testing.T) {
 
 func TestBatchSaysWhenFarMoreWasAskedForThanUsed(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, cluster.Options{Dev: true})
+	c := cluster.Shared(t)
 	expect.Result(t, c.Run("run", "--memory", "8G", "--vcores", "8", "--", "sh", "-c", "dd if=/dev/zero of=/dev/null bs=104857600 count=1; sleep 1"),
 		0, "asked for 8 GiB of memory", "--memory ", "asked for --vcores 8")
 	if got := c.Run("run", "--", "true"); strings.Contains(got.Stderr, "asked for") {

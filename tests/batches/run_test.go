@@ -21,7 +21,7 @@ import (
 
 func TestRunEachPassesLinesThroughUntouched(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, cluster.Options{Dev: true})
+	c := cluster.Shared(t)
 	dir := t.TempDir()
 	lines := []string{
 		"two  words", ` "double" 'single' `, "$(touch " + dir + "/ran)", "`false`; * $HOME \\n", "naïve 日本語", "latin\xe9", "-n", "{}", "\t",
@@ -53,7 +53,7 @@ func TestRunEachPassesLinesThroughUntouched(t *testing.T) {
 
 func TestRunGivesTasksWhatWasAskedAndNoMore(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, cluster.Options{Dev: true})
+	c := cluster.Shared(t)
 	dir := t.TempDir()
 	script := testfile.Put(t, dir, "my task", "#!/bin/sh\nprintf '<%s>' \"$@\" \"$GIVEN\" \"$COPIED\" \"${SECRET-unset}\" \"$(ls)\"\n")
 	run := func(args ...string) string {
@@ -74,7 +74,7 @@ func TestRunGivesTasksWhatWasAskedAndNoMore(t *testing.T) {
 
 func TestRunPrintsEachTasksOutputInOnePiece(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, cluster.Options{Dev: true})
+	c := cluster.Shared(t)
 	const each = 700_000 // more than a chunk
 	result := c.Run("run", "-n", "4", "--", "sh", "-c", fmt.Sprintf("head -c %d /dev/zero | tr '\\0' $WEFT_TASK_INDEX; echo warning$WEFT_TASK_INDEX >&2", each))
 	expect.Result(t, result, 0, "warning0\n", "warning3\n", "4 of 4 tasks succeeded")
@@ -104,14 +104,14 @@ func TestRunRetriesAndNamesFailures(t *testing.T) {
 
 func TestRunGoesOnWhenItsMasterFails(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, cluster.Options{Dev: true})
+	c := cluster.Shared(t)
 	dir := t.TempDir()
 	// Task 280 holds the run open until the test lets it go, by when the master has committed a checkpoint.
 	run := cluster.Background(t, c.Command("run", "-n", "300", "--cwd", dir, "--", "sh", "-c", `
 		echo $WEFT_TASK_INDEX | tee -a ran
 		if [ $WEFT_TASK_INDEX = 280 ]; then touch held; until [ -e go ]; do sleep 0.05; done; fi`))
 	testfile.Await(t, dir, "held")
-	id := cluster.ReportOf[[]client.AppSummary](t, c, "app", "list")[0].ID.String()
+	id := cluster.NewestApp(t, c)
 	c.MustRun("app", "fail-attempt", id)
 	testfile.Put(t, dir, "go", "")
 	result := run.Result()
@@ -127,7 +127,7 @@ func TestRunGoesOnWhenItsMasterFails(t *testing.T) {
 
 func TestRunIsKilledByCtrlCAndOutlivesAHangUp(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, cluster.Options{Dev: true})
+	c := cluster.Shared(t)
 	for i, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGHUP} {
 		dir := t.TempDir()
 		run := cluster.Background(t, c.Command("run", "--cwd", dir, "--", "sh", "-c", "touch started; exec sleep 600"))
@@ -137,7 +137,7 @@ func TestRunIsKilledByCtrlCAndOutlivesAHangUp(t *testing.T) {
 		}
 		_ = run.Process.Signal(signal)
 		result := run.Result()
-		app := cluster.ReportOf[[]client.AppSummary](t, c, "app", "list")[i]
+		app := cluster.ReportOf[client.App](t, c, "app", "show", cluster.NewestApp(t, c))
 		if want := []status.App{status.AppKilled, status.AppRunning}[i]; app.State != want || result.Status == 0 {
 			t.Errorf("after %v: %+v, and %+v", signal, app, result)
 		}

@@ -91,7 +91,7 @@ func TestFilesKeepTheirTimesAndInputsStayBehind(t *testing.T) {
 
 func TestATasksSurroundingsAreItsOwn(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, cluster.Options{Dev: true})
+	c := cluster.Shared(t)
 	dir := testfile.MadeBy(t, "mkdir sub")
 	outerTask := []string{
 		"OLDPWD=/old", "TMPDIR=" + dir, "HOME=/outer", "WEFT_CONTAINER_DIR=/outer", "WEFT_VCORES=7.5", "OMP_NUM_THREADS=8", "WEFT_GANG_RANK=3",

@@ -82,6 +82,7 @@ func wantNoneStarted(t *testing.T, c *cluster.Cluster, dir string) {
 }
 
 func TestASubmissionThatIsGivenUpIsNotCalledInterrupted(t *testing.T) {
+	cluster.Slow(t, "it waits out a client's patience")
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{})
 	c.Signal(cluster.ClientAPI, syscall.SIGSTOP)
@@ -95,7 +96,7 @@ func TestASubmissionThatIsGivenUpIsNotCalledInterrupted(t *testing.T) {
 
 func TestAWithdrawalHoldsWhetherItComesFirstOrLast(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, cluster.Options{Dev: true})
+	c := cluster.Shared(t)
 	user, err := client.Open(t.Context(), c.Config)
 	expect.NoError(t, err)
 	defer user.Close()

@@ -21,10 +21,11 @@ import (
 	"github.com/weftrm/weft/tests/internal/cluster"
 )
 
-func TestMain(m *testing.M) { cluster.Main(m) }
+func TestMain(m *testing.M) { cluster.QuickMain(m) }
 
 // chromium starts a browser, which ends with the test.
 func chromium(t testing.TB) context.Context {
+	cluster.Slow(t, "it runs a browser")
 	path, err := exec.LookPath("chromium")
 	if err != nil {
 		t.Skip("chromium is not on PATH")

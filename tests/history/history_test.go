@@ -190,7 +190,7 @@ func TestTheManualsSubscribersMissAndRepeatNothing(t *testing.T) {
 	if _, run, _ := strings.Cut(testfile.Text(t, testfile.Example("subscriber/main.go")), "func run("); !strings.Contains(historyPage(t), run) {
 		t.Error("docs/history.md does not show the example as it is")
 	}
-	c, dir := cluster.Start(t, cluster.Options{Users: []string{"ann"}}), t.TempDir()
+	c, dir := cluster.Start(t, cluster.Options{Dev: true, Users: []string{"ann"}}), t.TempDir()
 	subscriber := cluster.Build(t, "docs/examples/subscriber")
 	var want []string
 	var app string

@@ -16,7 +16,7 @@ import (
 
 func TestAsksOfDifferentSizesAtOnePriorityAreExact(t *testing.T) {
 	t.Parallel()
-	a := stage.NewAsker(t, cluster.Start(t, cluster.Options{Dev: true}))
+	a := stage.NewAsker(t, cluster.Shared(t))
 	want := map[ids.Ask]resource.Memory{1: 1024, 2: 1024, 3: 2048}
 	a.Must(a.Ask(a.Ctx, stage.AskOf(1, 1024, 5), stage.AskOf(2, 1024, 5), stage.AskOf(3, 2048, 5)))
 	for range 3 {
@@ -47,7 +47,7 @@ func TestAsksAreServedLowestPriorityNumberFirst(t *testing.T) {
 
 func TestAsksThatNameHostsGetOneContainer(t *testing.T) {
 	t.Parallel()
-	a := stage.NewAsker(t, cluster.Start(t, cluster.Options{Dev: true, Nodes: 4}))
+	a := stage.NewAsker(t, cluster.Shared(t))
 	three := stage.AskOf(1, 1024, 0)
 	three.Hosts = []ids.Node{"node1", "node2", "node3"}
 	a.Must(a.Ask(a.Ctx, three))
@@ -64,7 +64,7 @@ func TestAsksThatNameHostsGetOneContainer(t *testing.T) {
 func TestAsksOverALossyLinkGetNoSurplus(t *testing.T) {
 	t.Parallel()
 	const asks, perRequest, seed = 1000, 10, 1
-	c := cluster.Start(t, cluster.Options{Dev: true, Nodes: 2})
+	c := cluster.Shared(t)
 	link := startLossyLink(t, c.URL, seed)
 	a := stage.NewAsker(t, c, "NATS_URL="+link.url)
 

@@ -41,14 +41,18 @@ func TestExampleWordcount(t *testing.T) {
 }
 
 func TestExampleShellMaster(t *testing.T) {
-	t.Setenv("PATH", filepath.Dir(cluster.NATSCLI(t))+":"+os.Getenv("PATH"))
-	c := cluster.Start(t, cluster.Options{Dev: true})
+	t.Parallel()
+	path := "PATH=" + filepath.Dir(cluster.NATSCLI(t)) + ":" + os.Getenv("PATH")
+	c := cluster.Start(t, cluster.Options{Dev: true, Env: []string{path}})
 	file := testfile.Example("shell-master/shell-master.yaml")
 	managed := c.MustRun("submit", file)
-	unmanaged := c.MustRun("submit", "--unmanaged", file, "--", testfile.Example("shell-master/master.sh"), "2")
+	cmd := c.Command("submit", "--unmanaged", file, "--", testfile.Example("shell-master/master.sh"), "2")
+	cmd.Env = append(cmd.Env, path)
+	unmanaged := cluster.Run(t, cmd)
+	expect.Result(t, unmanaged, 0)
 	for id, want := range map[string]string{
-		managed:   "hello from task 0,hello from task 1,hello from task 2",
-		unmanaged: "hello from task 0,hello from task 1",
+		managed:          "hello from task 0,hello from task 1,hello from task 2",
+		unmanaged.Stdout: "hello from task 0,hello from task 1",
 	} {
 		c.MustRun("app", "wait", id)
 		if logs := c.Run("logs", id); strings.Join(expect.SortedLines(logs.Stdout), ",") != want || logs.Stderr != "" {
@@ -58,6 +62,7 @@ func TestExampleShellMaster(t *testing.T) {
 }
 
 func TestExampleMinimalMasterSurvivesItsDeath(t *testing.T) {
+	t.Parallel()
 	source, _ := os.ReadFile(testfile.Example("minimal/main.go"))
 	page, _ := os.ReadFile(testfile.Example("../masters.md"))
 	if _, run, ok := strings.Cut(string(source), "func run("); !ok || !strings.Contains(string(page), run) {
@@ -69,8 +74,7 @@ func TestExampleMinimalMasterSurvivesItsDeath(t *testing.T) {
 	testfile.Put(t, dir, "sh", "#!/bin/sh\ncd \"${0%/*}\"\n"+
 		"if [ $WEFT_ASK_INDEX = 5 ]; then touch held; until [ -e go ]; do sleep 0.05; done; fi\nexec /bin/sh \"$@\"\n")
 	master := cluster.Build(t, "docs/examples/minimal")
-	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
-	c := cluster.Start(t, cluster.Options{Dev: true, VCores: "2"})
+	c := cluster.Start(t, cluster.Options{Dev: true, VCores: "2", Env: []string{"PATH=" + dir + ":" + os.Getenv("PATH")}})
 	file := testfile.Put(t, dir, "app.yaml", "master: {command: [./minimal], files: ['"+master+"']}")
 	id := strings.TrimSpace(c.MustRun("submit", file))
 	testfile.Await(t, dir, "held")

@@ -63,7 +63,7 @@ func TestNothingExpiresWhileNobodyListens(t *testing.T) {
 
 func TestASilentMastersAttemptFails(t *testing.T) {
 	t.Parallel()
-	s := stage.New(t, cluster.Options{MasterExpiry: cluster.ShortExpiry})
+	s := stage.New(t, cluster.Options{Dev: true, MasterExpiry: cluster.ShortExpiry})
 	app := s.StartWaves(client.Submission{})
 	silent := s.AwaitPid("master", 1)
 	s.Must(syscall.Kill(silent, syscall.SIGSTOP))
@@ -85,7 +85,7 @@ func TestASilentMastersAttemptFails(t *testing.T) {
 
 func TestAGrantThatIsNeverLaunchedExpires(t *testing.T) {
 	t.Parallel()
-	s := stage.New(t, cluster.Options{LaunchExpiry: 300 * time.Millisecond})
+	s := stage.New(t, cluster.Options{Dev: true, LaunchExpiry: cluster.ShortExpiry})
 	master := s.Direct()
 	task := &launch.Spec{Command: s.Script(stage.TaskPart)}
 	s.Must(master.Ask(s.Ctx, am.Ask{ID: 1, Count: 1, Resources: stage.ActorSize, Launch: task}, am.Ask{ID: 2, Count: 1, Resources: stage.ActorSize}))
@@ -121,7 +121,7 @@ func TestASecondManagerUnderOneNameIsRefused(t *testing.T) {
 
 func TestAttemptsRunOut(t *testing.T) {
 	t.Parallel()
-	s := stage.New(t, cluster.Options{LaunchExpiry: cluster.ShortExpiry})
+	s := stage.New(t, cluster.Options{Dev: true, LaunchExpiry: cluster.ShortExpiry})
 	// The first master exits, and the second never registers.
 	app := s.Submit(client.Submission{MaxAttempts: 2}, s.Script(`name=master; `+stage.Enter+`exit "$cue"`)...)
 	s.Cue("master", 3)
@@ -137,7 +137,7 @@ func TestAttemptsRunOut(t *testing.T) {
 
 func TestAFailedAttemptsContainersCanBeDropped(t *testing.T) {
 	t.Parallel()
-	s := stage.New(t, cluster.Options{})
+	s := stage.New(t, cluster.Options{Dev: true})
 	app := s.StartWaves(client.Submission{DropContainers: true})
 	s.Must(s.Client.FailAttempt(s.Ctx, ids.Attempt{App: app, Number: 1}, "by the test"))
 	for _, name := range append(stage.Wave(1), "master") {
@@ -154,7 +154,7 @@ func TestAFailedAttemptsContainersCanBeDropped(t *testing.T) {
 
 func TestAKilledApplicationEndsWhenItsProcessesHave(t *testing.T) {
 	t.Parallel()
-	s := stage.New(t, cluster.Options{VCores: "2", KillGrace: 300 * time.Millisecond})
+	s := stage.New(t, cluster.Options{Dev: true, VCores: "2", KillGrace: 300 * time.Millisecond})
 	master := s.Direct()
 	// The process that matters is a child, and ignores SIGTERM. Two more tasks wait for room.
 	parent := &launch.Spec{Command: append([]string{"sh", "-c", `"$@" & wait`, "sh"}, s.Script(`trap "" TERM; `+stage.TaskPart)...)}

@@ -71,6 +71,7 @@ func TestEachEndingHasItsOwnStatusAndReason(t *testing.T) {
 }
 
 func TestATaskCannotPassItsLimitOnProcesses(t *testing.T) {
+	cluster.Slow(t, "it waits twice for processes that a task leaves behind")
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{KillGrace: cluster.ShortLease, NodeFlags: map[string][]string{"node0": {"--processes", "64"}}})
 	if !strings.Contains(c.Log("node0"), `"by": "cgroups`) {
@@ -94,25 +95,22 @@ func TestARootManagerRunsABatchAsAPlainUser(t *testing.T) {
 	}
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	c := cluster.Start(t, cluster.Options{Users: []string{"ann", "bob"}, NodeFlags: map[string][]string{"node0": {"--run-as", "submitter", "--dir", dir}}})
-	as := func(user string, args ...string) cluster.Result {
-		return c.Run(append([]string{"--config", c.UserConfig(user)}, args...)...)
-	}
-	anns := strings.TrimSpace(as("ann", "run", "--detach", "--", "sh", "-c", "echo ann > f; chmod 777 . f; pwd; exec sleep 600").Stdout)
+	anns := strings.TrimSpace(c.RunAs("ann", "run", "--detach", "--", "sh", "-c", "echo ann > f; chmod 777 . f; pwd; exec sleep 600").Stdout)
 	var folder string
 	cluster.Eventually(t, "ann's task", func() bool {
-		folder = strings.TrimSpace(as("ann", "logs", anns).Stdout)
+		folder = strings.TrimSpace(c.RunAs("ann", "logs", anns).Stdout)
 		return folder != ""
 	})
 
 	secret, results := testfile.Put(t, dir, "secret", "root"), t.TempDir()
 	const try = `for file; do cat "$file" 2>/dev/null; done; test "$(id -u)" != 0 && echo more >> in`
-	got := as("bob", "run", "--file", testfile.Put(t, t.TempDir(), "in", "bob\n"), "--output", "in", "--output-dir", results, "--",
+	got := c.RunAs("bob", "run", "--file", testfile.Put(t, t.TempDir(), "in", "bob\n"), "--output", "in", "--output-dir", results, "--",
 		"sh", "-c", try, "sh", "in", folder+"/f", secret, filepath.Join(c.Dir, "credentials", "nodes", "node0.creds"))
 	if expect.Result(t, got, 0); got.Stdout != "bob\n" {
 		t.Errorf("bob's task read %q", got.Stdout)
 	}
 	expect.Tree(t, results, "0/in=bob\nmore")
 	for _, path := range []string{secret, folder + "/f"} {
-		expect.Result(t, as("bob", "run", "--file", "file://"+path, "--", "true"), 1, "125", "permission denied")
+		expect.Result(t, c.RunAs("bob", "run", "--file", "file://"+path, "--", "true"), 1, "125", "permission denied")
 	}
 }

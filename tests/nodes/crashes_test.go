@@ -43,6 +43,7 @@ if [ {#} = 0 ]; then until [ -e runs1 -a -e runs2 -a -e runs3 ]; do sleep 0.05; 
 
 // The task moves to the next node each time that its own expires.
 func TestOnlyNodesThatCrashCountAgainstATask(t *testing.T) {
+	cluster.Slow(t, "it waits out four expiries")
 	t.Parallel()
 	flags := map[string][]string{}
 	for _, node := range []string{"node1", "node2"} {

@@ -51,7 +51,7 @@ func restartNode(s *stage.Stage, name string) {
 
 func TestADrainsTimeoutMovesWhatIsLeft(t *testing.T) {
 	t.Parallel()
-	s := stage.New(t, cluster.Options{Nodes: 2})
+	s := stage.New(t, cluster.Options{Dev: true, Nodes: 2})
 	s.MustRun("node", "drain", "node1")
 	a := askerWithTask(s)
 	s.MustRun("node", "resume", "node1")

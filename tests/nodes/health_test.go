@@ -108,7 +108,7 @@ func TestANodeThatStartsUnhealthyIsGivenNothing(t *testing.T) {
 
 // fourNodes have two slots each, and room for a master.
 func fourNodes(t *testing.T, flags map[string][]string) *stage.Stage {
-	return stage.New(t, cluster.Options{Nodes: 4, VCores: "2.5", NodeFlags: flags})
+	return stage.New(t, cluster.Options{Dev: flags == nil, Nodes: 4, VCores: "2.5", NodeFlags: flags})
 }
 
 // runForty runs 40 tasks to their end, and returns how many failed on each node.

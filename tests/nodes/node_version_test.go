@@ -13,7 +13,7 @@ import (
 
 func TestNodesShowTheirVersions(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, cluster.Options{})
+	c := cluster.Start(t, cluster.Options{Dev: true})
 	c.MustRun("creds", "add", "node", "old", "--dir", c.Dir)
 	silent := &weftv1.RegisterNodeRequest{MachineId: uuid.NewString(), Incarnation: 1, Capacity: &weftv1.Resources{MemoryMib: 1, Vcores: 1}}
 	if err := c.Node("old").Call("register", silent, new(weftv1.RegisterNodeReply)); err != nil {

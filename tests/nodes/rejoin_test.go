@@ -53,6 +53,7 @@ func TestAManagerOnACopyOfALiveNodesFolderIsRefused(t *testing.T) {
 }
 
 func TestAFlappingNodeLosesNothingUntilItExpires(t *testing.T) {
+	cluster.Slow(t, "it waits out five silences and an expiry")
 	t.Parallel()
 	const expiry = 4 * time.Second
 	s := stage.New(t, cluster.Options{Proxied: true, VCores: "4", NodeExpiry: expiry, KillGrace: 300 * time.Millisecond})

@@ -8,4 +8,4 @@ import (
 	"github.com/weftrm/weft/tests/internal/cluster"
 )
 
-func TestMain(m *testing.M) { cluster.Main(m) }
+func TestMain(m *testing.M) { cluster.QuickMain(m) }

@@ -75,6 +75,7 @@ func TestEveryScriptOfTheManualIsAccountedFor(t *testing.T) {
 }
 
 func TestTheScriptsOfTheManualWork(t *testing.T) {
+	cluster.Slow(t, "it runs twenty scripts, one after another")
 	t.Parallel()
 	c, dir, tools := cluster.Start(t, cluster.Options{Dev: true, Web: true}), t.TempDir(), t.TempDir()
 	const program = "#!/bin/sh\necho \"${0##*/} $*\"\n[ \"$*\" != '--rate 0.2' ]\n" // so one task has to be run again

@@ -139,6 +139,7 @@ func wantNewIDs(t *testing.T, records []history.Record, issued map[string]bool) 
 }
 
 func TestBackupUnderLoadGoesIntoThreeServers(t *testing.T) {
+	cluster.Slow(t, "it needs three NATS servers")
 	t.Parallel()
 	const tasks = 300
 	// With long lines and a small journal, snapshots and purges come many times in the batch's life.
@@ -146,7 +147,7 @@ func TestBackupUnderLoadGoesIntoThreeServers(t *testing.T) {
 	list := testfile.Put(t, t.TempDir(), "list", strings.Repeat(strings.Repeat("x", 8<<10)+"\n", tasks))
 	id := busy.Detach("--each", list, "--max-running", "16", "--", "true")
 	var file string
-	cluster.Eventually(t, "a backup from the middle of the batch", func() bool {
+	cluster.Repeat(t, "a backup from the middle of the batch", func() bool {
 		var report cluster.BackupReport
 		file, report = cluster.BackUp(t, busy)
 		return report.Snapshot > 0 && report.Records > tasks/2

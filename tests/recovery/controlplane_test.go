@@ -112,6 +112,7 @@ func TestTotalsAreTheSumOfLiveContainersThroughRepeatsShrinkingAndAKill(t *testi
 
 // Every service is away for longer than any expiry. A fourth node, which runs nothing, falls silent meanwhile.
 func TestAnOutageOfEveryServiceCostsNoWorkAndRestartsTheExpiries(t *testing.T) {
+	cluster.Slow(t, "it waits out an outage and an expiry")
 	t.Parallel()
 	const tasks, expiry = 12, 3 * time.Second
 	s := stage.New(t, cluster.Options{Nodes: 4, VCores: "4", NodeExpiry: expiry, MasterExpiry: expiry, Lease: cluster.ShortLease})

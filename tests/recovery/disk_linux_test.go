@@ -79,6 +79,7 @@ func startOnSmallDisks(t *testing.T, o cluster.Options) (*cluster.Cluster, []sma
 }
 
 func TestAClusterSaysThatItsDiskIsFullAndRecovers(t *testing.T) {
+	cluster.Slow(t, "it fills disks of 256 MiB, and waits for NATS to notice")
 	t.Parallel()
 	for name, o := range map[string]cluster.Options{
 		"dev":           {Dev: true, VCores: "2.5"},

@@ -74,7 +74,7 @@ func TestAFullJournalRefusesNewWorkAndRecovers(t *testing.T) {
 	s.Kill(cluster.HistoryWriter)
 
 	var refused error
-	cluster.Eventually(t, "a refusal", func() bool { refused = f.Write(); return refused != nil })
+	cluster.Repeat(t, "a refusal", func() bool { refused = f.Write(); return refused != nil })
 	if e, ok := errors.AsType[*apierr.Error](refused); !ok || e.Code != apierr.Limit || !e.Retry || !strings.Contains(e.Message, "nearly full") {
 		t.Fatalf("a master was told %#v", refused)
 	}
@@ -103,8 +103,9 @@ func TestAFullJournalRefusesNewWorkAndRecovers(t *testing.T) {
 }
 
 func TestTheStreamsStayLevel(t *testing.T) {
+	cluster.Slow(t, "it writes 40 MB through the journal")
 	t.Parallel()
-	c := cluster.Start(t, cluster.Options{Settings: cluster.SmallJournal})
+	c := cluster.Start(t, cluster.Options{Dev: true, Settings: cluster.SmallJournal})
 	f, js := stage.NewFiller(t, c), c.Core()
 	for range 400 { // two and a half times the limit
 		cluster.Eventually(t, "room", func() bool { return f.Write() == nil })
@@ -116,7 +117,7 @@ func TestTheStreamsStayLevel(t *testing.T) {
 
 func TestHistoryIsKeptBySize(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, cluster.Options{Settings: "storage: {history: 1M}\n", VCores: "100000", Memory: "100T"})
+	c := cluster.Start(t, cluster.Options{Dev: true, Settings: "storage: {history: 1M}\n", VCores: "100000", Memory: "100T"})
 	a := stage.NewAsker(t, c)
 	page, err := a.Client.ReadHistory(a.Ctx, history.Query{FromStart: true}, 0)
 	a.Must(err)

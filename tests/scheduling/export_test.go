@@ -43,7 +43,7 @@ func TestAnExportReplaysAsItRanAndOtherwiseUnderOtherQueues(t *testing.T) {
 		queues = "preemption_grace: 10ms\ngroups: {ops: [bob]}\nqueues: [{name: slow, max: {vcores: 1.5}}, {name: a, admin: ['@ops']}, {name: b, min: {vcores: 4}}]\n"
 		name   = `x: "y" # [z`
 	)
-	c := cluster.Start(t, cluster.Options{Nodes: 2, VCores: "2", Users: []string{"ann"}, Queues: queues})
+	c := cluster.Start(t, cluster.Options{Dev: true, Nodes: 2, VCores: "2", Users: []string{"ann"}, Queues: queues})
 	expect.Result(t, c.Run("history", "export"), 1, "no such application")
 	expect.Result(t, c.Run("history", "export", "--since", "today", "--until", "yesterday"), 2, "must be before")
 

@@ -154,7 +154,7 @@ func TestAGangStartsWholeOrNotAtAll(t *testing.T) {
 
 	// Small asks overtake it only until it has waited a little, and then the room is held.
 	small := ids.Ask(1)
-	cluster.Eventually(t, "reservations", func() bool {
+	cluster.Repeat(t, "reservations", func() bool {
 		small++
 		holder.Must(holder.Ask(holder.Ctx, am.Ask{ID: small, Count: 1}))
 		app, err := gang.Client.App(gang.Ctx, gang.Attempt.App)

@@ -106,23 +106,20 @@ queues:
   - {name: prod, submit: ["@staff"]}
   - {name: default, admin: [ann]}
 `
-	c := cluster.Start(t, cluster.Options{Users: []string{"ann", "bo"}, Queues: queues})
-	as := func(user string, args ...string) cluster.Result {
-		return c.Run(append([]string{"--config", c.UserConfig(user)}, args...)...)
-	}
+	c := cluster.Start(t, cluster.Options{Dev: true, Users: []string{"ann", "bo"}, Queues: queues})
 	start := func(user, queue string) string {
-		id := strings.TrimSpace(as(user, "run", "--detach", "--", "sleep", "600").Stdout)
+		id := strings.TrimSpace(c.RunAs(user, "run", "--detach", "--", "sleep", "600").Stdout)
 		expect.JSON(t, cluster.ReportOf[any](t, c, "app", "show", id), map[string]any{"user": user, "queue": queue})
 		return id
 	}
 	anns, bos := start("ann", "root.prod"), start("bo", "root.default")
 
-	expect.Result(t, as("bo", "run", "--queue", "prod", "--", "true"), 1, "bo is not on the submit list of root.prod; choose another queue")
-	expect.Result(t, as("bo", "app", "move", bos, "prod"), 1, "submit list")
-	expect.Result(t, as("bo", "app", "priority", anns, "1"), 1, "not an admin")
-	expect.Result(t, as("bo", "app", "kill", anns), 1, "not an admin")
-	expect.Result(t, as("ann", "queue", "apply", c.QueueFile("queues: [{name: mine}]")), 1, "not an admin")
-	expect.Result(t, as("ann", "app", "kill", bos), 0)
+	expect.Result(t, c.RunAs("bo", "run", "--queue", "prod", "--", "true"), 1, "bo is not on the submit list of root.prod; choose another queue")
+	expect.Result(t, c.RunAs("bo", "app", "move", bos, "prod"), 1, "submit list")
+	expect.Result(t, c.RunAs("bo", "app", "priority", anns, "1"), 1, "not an admin")
+	expect.Result(t, c.RunAs("bo", "app", "kill", anns), 1, "not an admin")
+	expect.Result(t, c.RunAs("ann", "queue", "apply", c.QueueFile("queues: [{name: mine}]")), 1, "not an admin")
+	expect.Result(t, c.RunAs("ann", "app", "kill", bos), 0)
 	expect.JSON(t, cluster.ReportOf[any](t, c, "app", "list"), map[string]any{"#": 2.0, "0.final_status": "UNDEFINED", "0.priority": 0.0, "1.state": "KILLED"})
 }
 

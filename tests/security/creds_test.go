@@ -45,6 +45,7 @@ func wantShutOut(t *testing.T, url, creds string) {
 }
 
 func TestRevokingCutsConnectionsOnEveryServerForGood(t *testing.T) {
+	cluster.Slow(t, "it needs three NATS servers")
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Servers: 3, Users: []string{"ann", "bo", "cy"}})
 	urls := strings.Split(c.URL, ",")

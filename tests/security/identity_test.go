@@ -94,7 +94,7 @@ func TestNobodyConnectsWithoutTheClustersCredentials(t *testing.T) {
 
 func TestAMasterActsOnlyForItsAttempt(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, cluster.Options{Dev: true})
+	c := cluster.Shared(t)
 	admin, mine, theirs := c.Admin(), c.Unmanaged(), c.Unmanaged()
 	expect.Accepted(t, mine.Caller, "register", "{}")
 	expect.Accepted(t, theirs.Caller, "register", "{}")
@@ -162,7 +162,7 @@ func TestAUserActsOnlyAsThatUser(t *testing.T) {
 
 func TestOnlyItsNodeAndItsUserGetAMastersCredentials(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, cluster.Options{Dev: true, Nodes: 2})
+	c := cluster.Shared(t)
 	admin := c.Admin()
 	attempt := cluster.StartSleepingMaster(t, admin)
 	holder := cluster.ShowApp(t, admin, attempt.App).GetAttempts()[0].GetNode()

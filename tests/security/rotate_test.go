@@ -139,6 +139,7 @@ func stealServices(t *testing.T, dir string) (stolen []string) {
 }
 
 func TestTheServicesKeysAreReplacedUnderLoad(t *testing.T) {
+	cluster.Slow(t, "it needs three NATS servers")
 	t.Parallel()
 	s := newSpread(t, cluster.Options{Servers: 3, Web: true, Yarn: &cluster.YarnOptions{}})
 	urls, stolen, token, end := strings.Split(s.URL, ","), stealServices(t, s.Dir), s.SignIn(s.Config), startLoad(t, s.Cluster)
@@ -267,6 +268,7 @@ func TestARotationThatWasCutShortGoesOn(t *testing.T) {
 }
 
 func TestTheAuthorityIsReplacedUnderLoad(t *testing.T) {
+	cluster.Slow(t, "it needs three NATS servers")
 	t.Parallel()
 	s := newSpread(t, cluster.Options{Servers: 3, TLS: true, Users: []string{"ann"}})
 	end, oldCA, oldAnn := startLoad(t, s.Cluster), testfile.HandOver(t, s.Dir+"/ca.pem"), testfile.HandOver(t, s.UserConfig("ann"))

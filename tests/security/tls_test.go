@@ -87,6 +87,7 @@ func moveOut(t *testing.T, path string, to ...string) (root string) {
 
 // Each process has only the files that are said to be all that it needs.
 func TestTasksAndMastersRunOverTLS(t *testing.T) {
+	cluster.Slow(t, "it needs three NATS servers")
 	t.Parallel()
 	for name, flags := range map[string][]string{
 		"its own":        {"--tls"},

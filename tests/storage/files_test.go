@@ -131,11 +131,8 @@ func TestAUserCannotReadOrReplaceAnothersFiles(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Users: []string{"ann", "bob"}})
 	dir := t.TempDir()
-	as := func(user string, args ...string) cluster.Result {
-		return c.Run(append([]string{"--config", c.UserConfig(user)}, args...)...)
-	}
 	annsRun := []string{"run", "--file", testfile.Put(t, dir, "in", "ann's"), "--output", "in", "--detach", "--", "true"}
-	app := strings.TrimSpace(as("ann", annsRun...).Stdout)
+	app := strings.TrimSpace(c.RunAs("ann", annsRun...).Stdout)
 	c.MustRun("app", "wait", app)
 	bob, hash := c.User("bob"), fmt.Sprintf("%x", sha256.Sum256([]byte("ann's")))
 	container := fmt.Sprint(cluster.ReportOf[[]map[string]any](t, c, "app", "tasks", app)[0]["container_id"])
@@ -144,16 +141,16 @@ func TestAUserCannotReadOrReplaceAnothersFiles(t *testing.T) {
 		expect.Refusal(t, bob, "kept-list", fmt.Sprintf(`{"id": %q}`, id), apierr.Forbidden, "bob")
 		expect.Refusal(t, bob, "kept-read", fmt.Sprintf(`{"id": %q, "sha256": %q}`, id, hash), apierr.Forbidden, "bob")
 	}
-	expect.Result(t, as("bob", "app", "fetch", app, dir+"/bob"), 1, "bob")
-	expect.Result(t, as("bob", "files", "rm", app), 1, "only ann")
-	expect.Result(t, as("bob", "files", "list", "--user", "ann"), 1, "only an admin")
-	expect.Result(t, as("bob", "files", "quota", "bob", "1T"), 1, "only an admin")
-	expect.Result(t, as("bob", "files", "rm", "--unknown"), 1, "only an admin")
+	expect.Result(t, c.RunAs("bob", "app", "fetch", app, dir+"/bob"), 1, "bob")
+	expect.Result(t, c.RunAs("bob", "files", "rm", app), 1, "only ann")
+	expect.Result(t, c.RunAs("bob", "files", "list", "--user", "ann"), 1, "only an admin")
+	expect.Result(t, c.RunAs("bob", "files", "quota", "bob", "1T"), 1, "only an admin")
+	expect.Result(t, c.RunAs("bob", "files", "rm", "--unknown"), 1, "only an admin")
 	emptyResults := fmt.Sprintf(`{"container_id": %q, "sha256": %q}`, container, hash)
 	cluster.MustCreds(t, c.Dir, "add", "node", "other")
 	expect.Refusal(t, c.Node("other"), "result-put", emptyResults, apierr.Forbidden, "not known to have run")
 	expect.Accepted(t, c.Node("node0"), "result-put", emptyResults) // and it changes nothing, since they are stored
-	expect.Result(t, as("ann", "app", "fetch", app, dir+"/first"), 0)
+	expect.Result(t, c.RunAs("ann", "app", "fetch", app, dir+"/first"), 0)
 	expect.Tree(t, dir+"/first", "0/in=ann's")
 
 	// The node has ann's file in its cache, and bob knows its hash.
@@ -174,15 +171,16 @@ func TestAUserCannotReadOrReplaceAnothersFiles(t *testing.T) {
 	c.Stop("node0") // which empties its cache
 	c.Restart("node0")
 	c.WaitReady()
-	again := strings.TrimSpace(as("ann", annsRun...).Stdout)
+	again := strings.TrimSpace(c.RunAs("ann", annsRun...).Stdout)
 	c.MustRun("app", "wait", again)
-	expect.Result(t, as("ann", "app", "fetch", again, dir+"/ann"), 0)
+	expect.Result(t, c.RunAs("ann", "app", "fetch", again, dir+"/ann"), 0)
 	expect.Tree(t, dir+"/ann", "0/in=ann's")
 }
 
 func TestUnusedFilesGoAndAFullStoreRecovers(t *testing.T) {
+	cluster.Slow(t, "it waits for files to expire, three times")
 	t.Parallel()
-	c := cluster.Start(t, cluster.Options{Settings: "storage: {files: 4M, files_age: 3s}\n"})
+	c := cluster.Start(t, cluster.Options{Dev: true, Settings: "storage: {files: 4M, files_age: 3s}\n"})
 	js, admin, dir := c.Core(), cluster.ClientOf(t, c.Config), t.TempDir()
 	// This one waits for a node that never comes, so only the store has its file.
 	content := string(testfile.Random(600 << 10))

@@ -26,6 +26,7 @@ func bytesUnder(dir string) (sum int64) {
 }
 
 func TestAFloodOfOutputIsCutAndHarmsNoOther(t *testing.T) {
+	cluster.Slow(t, "a task writes a gigabyte")
 	t.Parallel()
 	const limit = 10 << 20
 	c := cluster.Start(t, cluster.Options{Settings: "storage: {logs: 16M}\n", NodeFlags: map[string][]string{"node0": {"--log-limit", "10M"}}})
@@ -80,7 +81,7 @@ func TestOutputOutlivesItsNodeAndSaysWhatMayBeLost(t *testing.T) {
 
 func TestOutputPastRetentionIsReportedAsSuch(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, cluster.Options{Settings: "storage: {logs_age: 1s}\n"})
+	c := cluster.Start(t, cluster.Options{Dev: true, Settings: "storage: {logs_age: 1s}\n"})
 	app := c.Detach("--", "sh", "-c", "echo data; echo brief >&2")
 	c.MustRun("app", "wait", app)
 	cluster.Eventually(t, "the log to expire", func() bool { return cluster.ReportOf[client.Storage](t, c, "files", "list").Users[0].Logs == 0 })

@@ -33,6 +33,7 @@ func wantOutputOf(t *testing.T, c *cluster.Cluster, script string, args ...strin
 }
 
 func TestOutputLargerThanTheStoreArrivesWholeAndPushesOutNobody(t *testing.T) {
+	cluster.Slow(t, "tasks write 100 MB through a store of 8 MB")
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Users: []string{"ann"}, Settings: "storage: {files: 8M, logs: 2M}\nnode: {log_limit: 4M}\n"})
 	ann := []string{"--config", c.UserConfig("ann")}
@@ -113,35 +114,32 @@ func TestProcessesThatOutliveATasksShellFinishOrAreNamed(t *testing.T) {
 
 func TestAUserWhoFillsTheStoreHarmsOnlyThemselves(t *testing.T) {
 	t.Parallel()
-	c, dir := cluster.Start(t, cluster.Options{Users: []string{"ann", "bo"}, Settings: "storage: {files: 16M}\n"}), t.TempDir()
-	as := func(user string, args ...string) cluster.Result {
-		return c.Run(append([]string{"--config", c.UserConfig(user)}, args...)...)
-	}
+	c, dir := cluster.Start(t, cluster.Options{Dev: true, Users: []string{"ann", "bo"}, Settings: "storage: {files: 16M}\n"}), t.TempDir()
 	refused := func() cluster.Result {
-		return as("bo", "run", "--queue", "none", "--file", testfile.Put(t, dir, "big", string(testfile.Random(2<<20))), "--", "true")
+		return c.RunAs("bo", "run", "--queue", "none", "--file", testfile.Put(t, dir, "big", string(testfile.Random(2<<20))), "--", "true")
 	}
-	cluster.Eventually(t, "a refusal for room", func() bool { return strings.Contains(refused().Stderr, "is their share") })
-	expect.Result(t, as("ann", "run", "--output", "f", "--output-dir", dir, "--", "sh", "-c", "head -c 2000000 /dev/urandom >f"), 0)
+	cluster.Repeat(t, "a refusal for room", func() bool { return strings.Contains(refused().Stderr, "is their share") })
+	expect.Result(t, c.RunAs("ann", "run", "--output", "f", "--output-dir", dir, "--", "sh", "-c", "head -c 2000000 /dev/urandom >f"), 0)
 	anns := cluster.NewestApp(t, c)
 
 	listed := cluster.ReportOf[client.Storage](t, c, "files", "list")
 	if first := listed.Holdings[0]; first.ID != anns || first.Results < 2000000 || first.Uploads == 0 || listed.Holdings[1].User != "bo" || listed.FilesCapacity != 16<<20 {
 		t.Errorf("the list is %+v", listed)
 	}
-	if own := as("bo", "files", "list").Stdout; strings.Contains(own, anns) || !strings.Contains(own, listed.Holdings[1].ID) || !strings.Contains(own, "of 16 MiB") {
+	if own := c.RunAs("bo", "files", "list").Stdout; strings.Contains(own, anns) || !strings.Contains(own, listed.Holdings[1].ID) || !strings.Contains(own, "of 16 MiB") {
 		t.Errorf("bo is shown:\n%s", own)
 	}
-	expect.Result(t, as("bo", "files", "rm", listed.Holdings[1].ID), 0)
-	expect.Result(t, as("bo", "files", "rm", listed.Holdings[1].ID), 1, "has no upload")
-	expect.Result(t, as("bo", "files", "rm", "--unused"), 0)
+	expect.Result(t, c.RunAs("bo", "files", "rm", listed.Holdings[1].ID), 0)
+	expect.Result(t, c.RunAs("bo", "files", "rm", listed.Holdings[1].ID), 1, "has no upload")
+	expect.Result(t, c.RunAs("bo", "files", "rm", "--unused"), 0)
 	if bo := cluster.StorageOf(t, c, "bo"); bo.Files != 0 {
 		t.Errorf("bo still holds %+v", bo)
 	}
 	c.MustRun("files", "quota", "bo", "1M")
 	expect.Result(t, refused(), 1, "1.0 MiB is their quota")
 
-	expect.Result(t, as("ann", "files", "rm", anns), 0)
-	expect.Result(t, as("ann", "app", "fetch", anns, dir), 1, "removed")
+	expect.Result(t, c.RunAs("ann", "files", "rm", anns), 0)
+	expect.Result(t, c.RunAs("ann", "app", "fetch", anns, dir), 1, "removed")
 	js := c.Core()
 	cluster.Eventually(t, "the blobs to go", func() bool { return cluster.Held(t, js, cluster.FileStream).Msgs == 0 })
 }

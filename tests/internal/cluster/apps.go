@@ -42,9 +42,10 @@ func ReportOf[T any](t *testing.T, c *Cluster, args ...string) (report T) {
 	return report
 }
 
-// NewestApp returns the id of the application that was submitted last.
+// NewestApp returns the id of the application that was submitted last: on a cluster that is [Shared], by this test.
 func NewestApp(t *testing.T, c *Cluster) string {
 	apps := ReportOf[[]client.AppSummary](t, c, "app", "list")
+	apps = slices.DeleteFunc(apps, func(app client.AppSummary) bool { return c.user != "" && string(app.User) != c.user })
 	return apps[len(apps)-1].ID.String()
 }
 

@@ -30,6 +30,7 @@ func Main(m *testing.M) {
 	}
 	root = strings.TrimSpace(string(dir))
 	m.Run()
+	stopShared()
 }
 
 // Root returns the path of the repository.

@@ -4,7 +4,7 @@
 //	id := c.MustRun("run", "--detach", "--", "sleep", "60")
 //	c.Restart(cluster.Scheduler)
 //
-// A cluster ends with its test, and leaves no process. The test fails if a process exits by itself or
+// A test that breaks nothing can use [Shared] instead. Any other cluster ends with its test, and leaves no process. The test fails if a process exits by itself or
 // does not stop cleanly, and a test that fails prints the logs. Methods that start or end processes
 // are for the test's own goroutine.
 package cluster
@@ -50,7 +50,7 @@ type Options struct {
 	Nodes          int      // 1 by default
 	Memory, VCores string   // of each node; 16G and 16 by default
 	Resources      []string // of each node, such as gpu=2; not with Dev
-	Users          []string // besides the admin; not with Dev
+	Users          []string // besides the admin
 	Web            bool     // run web; see [Cluster.SignIn]
 	Queues         string   // the text of a queue file
 
@@ -78,7 +78,7 @@ type Options struct {
 // Cluster is a running cluster.
 type Cluster struct {
 	Dir     string   // its folder
-	Config  string   // the admin's client file
+	Config  string   // the admin's client file, or with [Shared] that of the test's own user
 	URL     string   // of NATS
 	Nodes   []string // their names
 	Servers []string // the names of the NATS servers
@@ -86,7 +86,8 @@ type Cluster struct {
 
 	t         testing.TB
 	options   Options
-	ports     []int // of the servers
+	user      string // whom Config is for, on a cluster that is [Shared]
+	ports     []int  // of the servers
 	links     map[string]*Link
 	listeners []io.Closer
 	logs      string
@@ -144,8 +145,8 @@ func (c *Cluster) QueueFile(text string) string {
 
 func (c *Cluster) startDev(o Options, port string, size []string) {
 	c.t.Helper()
-	if len(o.Users)+len(o.Resources)+len(o.NodeFlags)+o.Servers+o.Copies > 0 || o.Proxied {
-		c.t.Fatal("weft dev is one process, with one user, and nodes that are plain and alike")
+	if len(o.Resources)+len(o.NodeFlags)+o.Servers+o.Copies > 0 || o.Proxied {
+		c.t.Fatal("weft dev is one process, with nodes that are plain and alike")
 	}
 	c.lines[Dev] = append([]string{c.weft(), "dev", "--dir", c.Dir, "--port", port, "--nodes", strconv.Itoa(len(c.Nodes))}, size...)
 	if o.Web {
@@ -157,17 +158,23 @@ func (c *Cluster) startDev(o Options, port string, size []string) {
 		c.lines[Dev] = append(c.lines[Dev], "--queues", c.QueueFile(o.Queues))
 	}
 	c.beforeStart()
-	c.spawn(Dev)
 	_, section := c.planYarn(o)
-	if settings := o.settings() + section; strings.TrimSpace(settings) != "" {
-		c.WaitReady() // the file to change is made by the first start
-		c.Stop(Dev)
-		c.configure(settings)
-		if o.Yarn != nil {
-			c.lines[Dev] = append(c.lines[Dev], "--yarn")
-		}
-		c.spawn(Dev)
+	if settings := o.settings() + section; strings.TrimSpace(settings) != "" || len(o.Users) > 0 {
+		c.prepareDev(port, settings)
 	}
+	if o.Yarn != nil {
+		c.lines[Dev] = append(c.lines[Dev], "--yarn")
+	}
+	c.spawn(Dev)
+}
+
+// prepareDev makes the folder as an earlier `weft dev` would have left it, since that takes settings only from its file.
+func (c *Cluster) prepareDev(port, settings string) {
+	c.t.Helper()
+	c.MustRun("init", "--dir", c.Dir, "--port", port, "--nodes", strings.Join(c.Nodes, ","), "--users", strings.Join(c.options.Users, ","))
+	c.configure(settings)
+	c.check(os.Remove(c.Config))
+	c.check(os.WriteFile(filepath.Join(c.Dir, "dev.lock"), nil, 0o600))
 }
 
 func (c *Cluster) startApart(o Options, addresses, size []string) {

@@ -49,6 +49,7 @@ func environment(t testing.TB) []string {
 	home := t.TempDir()
 	env = append(env, "HOME="+home, "XDG_CONFIG_HOME="+home+"/.config") // the nats CLI takes no notice of HOME
 	env = append(env, "AWS_EC2_METADATA_DISABLED=true")                 // a process that lacks keys must not ask the machine for its own
+	env = append(env, tuning...)
 	// Tasks read and write tests' own files, and must be gone when a test ends.
 	return append(env, "WEFT_NODE_RUN_AS=self", "WEFT_NODE_ON_STOP=kill", "WEFT_NODE_DISK_LIMIT=off", "GORACE=halt_on_error=1 atexit_sleep_ms=0")
 }
@@ -75,6 +76,12 @@ func (c *Cluster) Command(args ...string) *exec.Cmd {
 	return cmd
 }
 
+// RunAs runs weft as one of [Options.Users].
+func (c *Cluster) RunAs(user string, args ...string) Result {
+	c.t.Helper()
+	return c.Run(append([]string{"--config", c.UserConfig(user)}, args...)...)
+}
+
 // Run runs weft as the admin.
 func (c *Cluster) Run(args ...string) Result {
 	c.t.Helper()
@@ -94,10 +101,27 @@ func (c *Cluster) MustRun(args ...string) string {
 // Eventually waits until ok is true. The test ends if that takes too long, or if it fails meanwhile.
 func Eventually(t testing.TB, what string, ok func() bool) {
 	t.Helper()
+	poll(t, what, ok, 250*time.Millisecond)
+}
+
+// Repeat is [Eventually] for a step that itself brings the end nearer, and so is never taken less often.
+func Repeat(t testing.TB, what string, step func() bool) {
+	t.Helper()
+	poll(t, what, step, 0)
+}
+
+func poll(t testing.TB, what string, ok func() bool, longestPause time.Duration) {
+	t.Helper()
 	failed := t.Failed()
-	for deadline := time.Now().Add(Patience); !ok(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) || t.Failed() != failed {
+	for began := time.Now(); ; {
+		asked := time.Now()
+		if ok() {
+			return
+		}
+		if time.Since(began) > Patience || t.Failed() != failed {
 			t.Fatalf("gave up waiting for %s", what)
 		}
+		// A costly check, such as one that runs weft, must not take a core from what it waits for.
+		time.Sleep(max(10*time.Millisecond, min(8*time.Since(asked), time.Since(began)/2, longestPause)))
 	}
 }

@@ -96,10 +96,17 @@ func (c *Cluster) caller(role, token, creds string) *Caller {
 // Admin connects as the user who made the cluster.
 func (c *Cluster) Admin() *Caller {
 	c.t.Helper()
-	config, err := os.ReadFile(c.Config)
+	config, err := os.ReadFile(c.adminConfig())
 	c.check(err)
 	_, creds, _ := strings.Cut(strings.TrimSpace(string(config)), "creds: ")
 	return c.caller("client", strings.TrimSuffix(filepath.Base(creds), ".creds"), filepath.Join(c.Dir, creds))
+}
+
+func (c *Cluster) adminConfig() string {
+	if c.user != "" {
+		return filepath.Join(c.Dir, "client.yaml")
+	}
+	return c.Config
 }
 
 // User connects as one of [Options.Users].

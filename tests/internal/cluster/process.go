@@ -222,12 +222,16 @@ func (c *Cluster) cleanup() {
 		return
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.lines)) {
-		text := c.Log(name)
-		if lines := strings.Split(text, "\n"); !strings.Contains(text, "goroutine ") && !strings.Contains(text, raceReport) {
-			text = strings.Join(lines[max(0, len(lines)-logTail):], "\n")
-		}
-		c.t.Logf("log of %s:\n%s", name, text)
+		c.printLog(name)
 	}
+}
+
+func (c *Cluster) printLog(name string) {
+	text := c.Log(name)
+	if lines := strings.Split(text, "\n"); !strings.Contains(text, "goroutine ") && !strings.Contains(text, raceReport) {
+		text = strings.Join(lines[max(0, len(lines)-logTail):], "\n")
+	}
+	c.t.Logf("log of %s:\n%s", name, text)
 }
 
 // Containers returns the children of the nodes' keepers, including keepers that outlived their manager.
@@ -247,11 +251,6 @@ func (c *Cluster) Containers() (containers []*ps.Process) {
 func isKeeper(p *ps.Process) bool {
 	name, _ := p.Name() // one that has ended has none
 	return alive(p) && name == "weft-keeper"
-}
-
-func childrenOf(pid int) []*ps.Process {
-	children, _ := (&ps.Process{Pid: int32(pid)}).Children() // one that has just exited has none
-	return children
 }
 
 // alive is not fooled by a zombie, or by a new process with the same id.

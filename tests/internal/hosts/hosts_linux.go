@@ -63,6 +63,7 @@ type Host struct {
 // New returns a network of hosts with these names. Each has weft installed, and nothing of it started.
 func New(t testing.TB, names ...string) *Network {
 	t.Helper()
+	cluster.Slow(t, "it installs Weft on hosts of its own")
 	if os.Geteuid() != 0 {
 		t.Skip("making hosts needs root")
 	}

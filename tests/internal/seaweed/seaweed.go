@@ -44,9 +44,10 @@ type Server struct {
 	full          bool
 }
 
-// Start returns a store that takes writes. It skips the test if there is no `weed` in PATH.
+// Start returns a store that takes writes. It skips the test under -short, or if there is no `weed` in PATH.
 func Start(t testing.TB) *Server {
 	t.Helper()
+	cluster.Slow(t, "it runs an S3 store")
 	program, err := exec.LookPath("weed")
 	if err != nil {
 		t.Skip("there is no weed, the program of SeaweedFS, in PATH; see CONTRIBUTING.md")

@@ -35,7 +35,7 @@ func (s *Stage) PurgeAll(f *Filler) {
 	s.T.Helper()
 	js := s.Core()
 	end := cluster.Held(s.T, js, "WEFT_EVENTS").LastSeq
-	cluster.Eventually(s.T, "a purge", func() bool {
+	cluster.Repeat(s.T, "a purge", func() bool {
 		s.Must(f.Write())
 		return cluster.Held(s.T, js, "WEFT_EVENTS").FirstSeq > end
 	})
