@@ -11,6 +11,7 @@ import (
 )
 
 func TestTheImagesBuildFromSource(t *testing.T) {
+	cluster.Slow(t, "it compiles Weft once more, inside an image and with no cache")
 	t.Parallel()
 	c := newCheckout(t)
 	c.sh(`go mod vendor

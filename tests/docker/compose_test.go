@@ -68,6 +68,7 @@ func TestCompose(t *testing.T) {
 }
 
 func TestComposeHA(t *testing.T) {
+	cluster.Slow(t, "it needs three NATS servers, and two of each service")
 	t.Parallel()
 	s := up(t, true)
 	s.checkContainers()

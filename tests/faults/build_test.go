@@ -27,20 +27,21 @@ type programs struct {
 // build makes the edits, whose files are relative to the repository.
 func build(t *testing.T, edits ...edit) *programs {
 	t.Helper()
-	if *length == 0 {
-		t.Skip("it rebuilds everything with a clock that can jump; run `make faults`")
-	}
 	p := &programs{t: t, clocks: t.TempDir(), folder: t.TempDir()}
 	p.weft, p.master = filepath.Join(p.folder, "weft"), filepath.Join(p.folder, "master")
+	replace := map[string]string{}
+	for _, e := range edits { // before the skip, so that `make test` tells of an edit that no longer fits
+		p.apply(replace, filepath.Join(cluster.Root(), e.file), e)
+	}
+	if *length == 0 || testing.Short() {
+		t.Skip("it rebuilds everything with a clock that can jump; run `make faults`")
+	}
 	goroot, err := exec.Command("go", "env", "GOROOT").Output()
 	must(t, err)
 	timePackage := filepath.Join(strings.TrimSpace(string(goroot)), "src", "time")
 	const now = "\tsec, nsec, mono := runtimeNow()\n"
-	replace := map[string]string{filepath.Join(timePackage, "shift.go"): filepath.Join(cluster.Root(), "tests", "faults", "testdata", "clock.go")}
+	replace[filepath.Join(timePackage, "shift.go")] = filepath.Join(cluster.Root(), "tests", "faults", "testdata", "clock.go")
 	p.apply(replace, filepath.Join(timePackage, "time.go"), edit{old: now, new: now + "\tsec += shift.Load()\n"})
-	for _, e := range edits {
-		p.apply(replace, filepath.Join(cluster.Root(), e.file), e)
-	}
 	overlay, err := json.Marshal(map[string]any{"Replace": replace})
 	must(t, err)
 	must(t, os.WriteFile(filepath.Join(p.folder, "overlay.json"), overlay, 0o600))

@@ -18,12 +18,20 @@ import (
 const maxShown = 30
 
 func TestNothingIsLostUnderFaults(t *testing.T) {
-	p, seed := build(t), cmp.Or(*seed, rand.Uint64())
+	seed := cmp.Or(*seed, rand.Uint64())
+	plan := schedule(seed, *length)
+	var p *programs
+	if testing.Short() && *length > 0 { // only jumps need everything to be compiled again
+		p = &programs{t: t, weft: cluster.Weft(t), master: cluster.Build(t, "tests/faults/master")}
+		plan = slices.DeleteFunc(plan, func(f fault) bool { return f.kind == jump })
+	} else {
+		p = build(t)
+	}
 	t.Cleanup(func() { t.Logf("the schedule was that of -seed %d -length %v", seed, *length) })
 	r := start(t, p, 3)
 	r.awaitWork()
 	cluster.Eventually(t, "a master that faults can strike", func() bool { return len(r.masters()) > 0 })
-	faults := r.play(schedule(seed, *length))
+	faults := r.play(plan)
 	r.settle()
 	e := r.gather()
 	violations := check.Check(e)

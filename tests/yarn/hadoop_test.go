@@ -67,6 +67,7 @@ func TestTheProtocolAtItsEdges(t *testing.T) {
 }
 
 func TestTokensAreSentAgainWhenKeysRoll(t *testing.T) {
+	cluster.Slow(t, "it waits for keys to roll")
 	s := start(t, cluster.Options{Queues: guestAndOwner, Yarn: &cluster.YarnOptions{KeyLife: "15s"}})
 	s.java("Protocol", "keys").mustFinish(map[string]func(){"restart the gateway": s.restartGateway})
 	if app := s.ended(s.onlyApp()); app.FinalStatus != "SUCCEEDED" {
@@ -75,6 +76,7 @@ func TestTokensAreSentAgainWhenKeysRoll(t *testing.T) {
 }
 
 func TestAMasterOutlastsTheGatewaysSecret(t *testing.T) {
+	cluster.Slow(t, "it starts further JVMs")
 	s := start(t, cluster.Options{Queues: guestAndOwner, Yarn: &cluster.YarnOptions{}})
 	old := filepath.Join(s.Dir, "credentials", "services", "yarn", "old-token-secret.json")
 	s.java("Protocol", "rotation").mustFinish(map[string]func(){

@@ -122,6 +122,7 @@ func TestSparkInClientModeGrowsShrinksAndOutlastsFailures(t *testing.T) {
 }
 
 func TestSparkInClusterModeGetsASecondAttempt(t *testing.T) {
+	cluster.Slow(t, "it starts Spark twice")
 	s := start(t, cluster.Options{Dev: true, Yarn: &cluster.YarnOptions{}})
 	j := s.submit("cluster")
 	j.at("tasks", 1)
@@ -137,6 +138,7 @@ func TestSparkInClusterModeGetsASecondAttempt(t *testing.T) {
 }
 
 func TestAFailingSparkJobIsReportedAsFailed(t *testing.T) {
+	cluster.Slow(t, "it starts Spark once more")
 	s := start(t, cluster.Options{Dev: true, Yarn: &cluster.YarnOptions{}})
 	j := s.submit("cluster", "spark.yarn.maxAppAttempts=1", "spark.task.maxFailures=1", "spark.ui.enabled=false")
 	j.open("fail")
