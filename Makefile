@@ -11,8 +11,8 @@ LINTERS ?= $(BIN)
 # For go test, such as: make test TESTFLAGS='-race -run Identity'
 TESTFLAGS ?=
 
-.PHONY: build run dist images up down test race test-docker test-install test-vm test-yarn faults soak fuzz bench screenshots
-.PHONY: lint format generate breaking baseline clean
+.PHONY: build run dist images up down test test-all race test-docker test-install test-vm test-yarn faults soak fuzz bench screenshots
+.PHONY: lint lint-scripts format generate breaking baseline clean
 .PHONY: $(BIN)/buf $(BIN)/golangci-lint bin/apidiff bin/nfpm bin/nats bin/nats-server # go build knows when these are up to date
 
 build:
@@ -28,18 +28,30 @@ DISTFLAGS ?= -trimpath
 dist: bin/nfpm
 	PLATFORMS='$(PLATFORMS)' tools/dist.sh $(DISTFLAGS)
 
-# Tests from end to end spend much of their time waiting, so more run at once than a small machine has cores.
-PARALLEL ?= 4
+# Tests from end to end spend much of their time waiting, so more run at once than a small machine has cores:
+# PARALLEL in each of PACKAGES packages.
+PARALLEL ?= 3
+PACKAGES ?= 3
 
-# `work` is both modules. No result is cached, since Go cannot see what the tests build and run.
+# It skips the tests that are slow by their nature. `make test SHORT=` runs them too.
+SHORT ?= -short
+
+# No result is cached, since Go cannot see what the tests build and run. The longest packages start first.
 test: bin/nats bin/nats-server
-	go test -count=1 -timeout 20m -parallel $(PARALLEL) $(TESTFLAGS) work
+	go test -count=1 -timeout 20m -p $(PACKAGES) -parallel $(PARALLEL) $(SHORT) $(TESTFLAGS) ./tests/recovery ./tests/... ./...
+
+# Every suite in full, one at a time. It needs all that they do, most of which `.ci/run all` installs.
+test-all:
+	$(MAKE) test SHORT=
+	$(MAKE) -j1 race faults test-yarn test-docker test-install test-vm
 
 # The tests of packages that start goroutines, and those from end to end that have the most going on at once. Needs a C compiler.
-SEQUENTIAL = scheduler/sim|scheduler/internal/engine|internal/(yamlfile|queuefile|queueimport|check|archive)
+SEQUENTIAL = scheduler/sim|scheduler/internal/engine|/(yamlfile|queuefile|queueimport|check|archive)
 race: bin/nats bin/nats-server
 	CGO_ENABLED=1 go test -count=1 -race $$(go list ./... | grep -vE '$(SEQUENTIAL)') $(TESTFLAGS)
-	CGO_ENABLED=1 go test -count=1 -race $(addprefix ./tests/,api history nodes masters recovery scheduling storage) -run 'Survive|LosesNothingIn|Standbys|HistoryIsListed|HTTPAPI|ResultsCome|Drain' $(TESTFLAGS)
+	CGO_ENABLED=1 go test -count=1 -race -parallel $(PARALLEL) $(addprefix ./tests/,api history nodes masters recovery scheduling storage) -run 'Survive|LosesNothingIn|Standbys|HistoryIsListed|HTTPAPI|ResultsCome|Drain' $(TESTFLAGS)
+
+# `TESTFLAGS=-short` makes a short run of race, faults and test-yarn, and `TESTFLAGS=-test.short` of test-docker.
 
 # Breaks a cluster of three NATS servers under load, and checks every guarantee. To repeat a schedule: TESTFLAGS='-seed N'
 faults:
@@ -127,6 +139,10 @@ test-yarn: bin/nats-server
 # //nolint and the marks of generated code from the wrong files, or from none. So each path has a cache of its own.
 lint: $(LINTERS)/golangci-lint
 	GOLANGCI_LINT_CACHE="$(BIN)/lint-cache$(CURDIR)" "$<" run ./... ./tests/...
+
+# Needs git, shellcheck and Biome.
+lint-scripts:
+	PATH="$(LINTERS):$$PATH" tools/lint-scripts.sh
 
 format: $(LINTERS)/golangci-lint
 	"$<" fmt
