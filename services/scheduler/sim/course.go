@@ -39,7 +39,7 @@ func newCourse(masters []*master) *course {
 	return c
 }
 
-// hear comes before the simulation's own hearing of the event, so a moved application still has its old queue.
+// deliver gets an event before the simulation itself does, so a moved application still has its old queue.
 func (c *course) deliver(s *sim, event *journalpb.Event) {
 	switch kind := event.GetKind().(type) {
 	case *journalpb.Event_ContainerGranted:

@@ -15,13 +15,14 @@ import (
 
 // The life of a container:
 //
-//	granted --launch--> queued --> started --stopContainer--> stopping
-//	   |                  |           |                          |
-//	   +--stopContainer---+           +-------endContainer-------+--> ended
+//	granted --launch--> [queued] --> started --stopContainer--> stopping
+//	   |                   |            |                          |
+//	   +-------------------+------------+-------endContainer-------+--> ended
 //
-// It is queued only behind opportunistic containers (node_queues.go). Once it has started, its room is in use until its
-// node reports its exit ([Engine.reportExits]), or the node is gone ([Engine.sweepNode]). Whoever else wants it ended (its
-// master, a kill, preemption, a drain) can only order it stopped, and the ending that they give is kept for that report.
+// It is queued only if it is opportunistic, or behind those that are (node_queues.go). Until it has started,
+// [Engine.stopContainer] ends it at once. After that, its room is in use until its node reports its exit
+// ([Engine.reportExits]), or the node is gone ([Engine.sweepNode]). Whoever else wants it ended (its master, a kill,
+// preemption, a drain) can only order it stopped, and the ending that they give is kept for that report.
 
 // ending is how and why a container ends.
 type ending struct {

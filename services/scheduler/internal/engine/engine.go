@@ -5,8 +5,8 @@
 // stores them. It changes state only by emitting an event.
 //
 // This package has all that emits. Its subpackages only read the state, and what they derive from it is never stored:
-// [New] builds it again. To see how an ask is placed, read schedule.go and then package placement. reservations.go and
-// containers.go each tell the life of one.
+// [New] builds it again. To see how an ask is placed, read schedule.go and then package placement. The life of a
+// reservation is in reservations.go, and that of a container in containers.go.
 package engine
 
 import (

@@ -10,7 +10,7 @@ import (
 	"github.com/weftrm/weft/shared/status"
 )
 
-// preempt gives notice to the victims of one plan. It holds their room for the ask, in place of room that that was waiting out.
+// preempt gives notice to the victims of one plan. It reserves their room for the ask, in place of the ask's unpromised reservations.
 func (e *Engine) preempt() bool {
 	plan, ok := e.preemptor.Next()
 	if !ok {

@@ -86,7 +86,8 @@ func (e *Engine) watchReservation(r *state.Reservation) {
 	}
 }
 
-// lapseIfDue ends a reservation of an ask on a node that has freed nothing for too long. A gang's end together.
+// lapseIfDue ends a reservation of an ask on a node that has freed nothing for too long. A gang's reservations
+// end together, once all are due.
 func (e *Engine) lapseIfDue(ask *state.Ask) {
 	deadline := func(r *state.Reservation) time.Duration {
 		since := r.At

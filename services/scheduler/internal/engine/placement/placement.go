@@ -49,7 +49,7 @@ type stage func(*Placer, Decision) Decision
 
 // stages refine the grant that [Placer.firstThatFits] proposes.
 var stages = [...]stage{
-	(*Placer).chooseNode,           // go as near to the ask's data as it will by now, or delay it
+	(*Placer).chooseNode,           // take the node nearest to the ask's data, or delay the ask for a nearer one
 	(*Placer).reserveForEarlierAsk, // let it overtake no larger ask that has waited for this node
 	(*Placer).preferMatchedAsk,     // between equals, give the node to the ask whose data is there
 }
