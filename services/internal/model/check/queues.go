@@ -93,7 +93,8 @@ func limitsIn(q *weftv1.QueueSpec, partition string) *weftv1.Limits {
 
 func (t *tree) queue(path string, q *weftv1.QueueSpec) error {
 	leaf, depth := len(q.GetQueues()) == 0, strings.Count(path, ".")
-	if t.paths = append(t.paths, path); leaf {
+	t.paths = append(t.paths, path)
+	if leaf {
 		t.leaves = append(t.leaves, path)
 	}
 	if err := cmp.Or(atMost("name", len(path), maxQueuePath, "bytes in full"), t.settings(q, leaf, depth)); err != nil {
@@ -178,7 +179,8 @@ func minimumsAddUp(path string, children []*weftv1.QueueSpec) error {
 	for _, partition := range slices.Sorted(maps.Keys(partitions)) {
 		var sum float64
 		for i, child := range children {
-			if sum += limitsIn(child, partition).GetMin().GetPercent(); sum > 100.000001 {
+			sum += limitsIn(child, partition).GetMin().GetPercent()
+			if sum > 100.000001 {
 				field := "limits"
 				if partition != "" {
 					field = "partitions." + partition

@@ -65,7 +65,8 @@ func (n *NATS) Delete(ctx context.Context, keys []Key) error {
 	for _, key := range keys {
 		limited, cancel := context.WithTimeout(ctx, retry.TryTime)
 		err := n.stream.Purge(limited, jetstream.WithPurgeSubject(subjectPrefix+string(key)))
-		if cancel(); err != nil {
+		cancel()
+		if err != nil {
 			return err
 		}
 	}

@@ -28,7 +28,8 @@ const (
 func parseS3Location(location string) (bucket, prefix string, err error) {
 	rest, ok := strings.CutPrefix(location, "s3://")
 	bucket, prefix, _ = strings.Cut(rest, "/")
-	if prefix = strings.TrimSuffix(prefix, "/"); !ok || strings.ContainsAny(rest, "@?") { // it may hold keys, so it is not repeated
+	prefix = strings.TrimSuffix(prefix, "/")
+	if !ok || strings.ContainsAny(rest, "@?") { // it may hold keys, so it is not repeated
 		return "", "", errors.New("an S3 store is written s3://BUCKET/PREFIX, with its address in AWS_ENDPOINT_URL and its keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
 	}
 	if err := s3utils.CheckValidBucketNameStrict(bucket); err != nil {

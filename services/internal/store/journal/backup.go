@@ -36,7 +36,8 @@ func awaitRestore(ctx context.Context, js jetstream.JetStream, log *zap.Logger) 
 // Replay folds the batches from a snapshot, or with nil from the start, to what is now the journal's end.
 // It gives each to take once it has been applied, and returns the follower, which has stopped.
 func (j *Journal) Replay(ctx context.Context, from *Snapshot, take func(batch []byte) error) (f *Follower, err error) {
-	if f = NewFollower(j, Observer{}); from != nil {
+	f = NewFollower(j, Observer{})
+	if from != nil {
 		if f.state, f.position, err = from.Open(); err != nil {
 			return nil, err
 		}

@@ -81,7 +81,8 @@ func (f *Follower) load(ctx context.Context) (bool, error) {
 	defer f.moved.Wake(struct{}{})
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.state, f.position = loaded, at; f.observer.Loaded != nil {
+	f.state, f.position = loaded, at
+	if f.observer.Loaded != nil {
 		f.observer.Loaded(loaded, snapshot.Head)
 	}
 	return true, nil

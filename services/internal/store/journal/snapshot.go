@@ -168,7 +168,8 @@ func (j *Journal) lastSnapshot(ctx context.Context) (*Snapshot, uint64, error) {
 			continue
 		}
 		j.log.Error("passed over a snapshot, for the one before it and more of the journal", zap.Error(err))
-		if next = manifest.GetPrevious(); next == 0 {
+		next = manifest.GetPrevious()
+		if next == 0 {
 			return nil, 0, nil
 		}
 	}

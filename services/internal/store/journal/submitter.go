@@ -90,7 +90,8 @@ func (s *Submitter) SubmitOrLeave(ctx context.Context, command *journalpb.Comman
 		select {
 		case <-p.stored:
 			delay.Note(ctx, waitsForScheduler)
-			if p.stored = nil; patience > 0 {
+			p.stored = nil
+			if patience > 0 {
 				leave = time.After(patience)
 			}
 		case outcome := <-p.done:

@@ -33,7 +33,8 @@ func (j *Journal) tail(ctx context.Context, stream string, from uint64, take fun
 		tries := 0
 		err := retry.Do(ctx, j.log, "read "+stream, func(ctx context.Context) error {
 			// Nobody answers during an election, so most tries are brief. The others are for a slow link.
-			if tries++; tries%8 != 1 {
+			tries++
+			if tries%8 != 1 {
 				brief, cancel := context.WithTimeout(ctx, heartbeat/2)
 				defer cancel()
 				ctx = brief

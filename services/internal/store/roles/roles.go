@@ -69,7 +69,8 @@ func (f *Former) Set(user ids.User, d Disowned) {
 		f.Users = map[ids.User]Disowned{}
 	}
 	f.Serial++
-	if f.Users[user] = d; d == (Disowned{}) {
+	f.Users[user] = d
+	if d == (Disowned{}) {
 		delete(f.Users, user)
 	}
 }
@@ -116,7 +117,8 @@ func Offer(ctx context.Context, bucket jetstream.KeyValue, offered Table) (Table
 	switch entry, err := bucket.Get(ctx, key); {
 	case err == nil:
 		// One that cannot be read has no serial, and is replaced.
-		if revision = entry.Revision(); json.Unmarshal(entry.Value(), &stored) != nil {
+		revision = entry.Revision()
+		if json.Unmarshal(entry.Value(), &stored) != nil {
 			stored = Table{}
 		}
 	case !errors.Is(err, jetstream.ErrKeyNotFound):

@@ -59,7 +59,8 @@ func (s *Store) Archive(ctx context.Context, app ids.App) error {
 		var end int64
 		s.look(func(c *catalog) {
 			g := c.groups[o.group]
-			if more = c.unarchived[g]; more {
+			more = c.unarchived[g]
+			if more {
 				o.user = g.user
 			}
 			if last := c.find(o).newest(); last != nil {
@@ -114,7 +115,8 @@ func (s *Store) ReadArchive(ctx context.Context, app ids.App, sequence uint64) (
 			}
 		}
 	}
-	if s.look(find); p == nil && !whole {
+	s.look(find)
+	if p == nil && !whole {
 		if err := s.Archive(ctx, app); err != nil {
 			return nil, false, err
 		}

@@ -356,7 +356,8 @@ func (c *catalog) dropFromGroup(g *group, d *journalpb.Drop) (dropped []*piece) 
 
 func (c *catalog) dropFromObject(o *object, covered func(*piece) bool) (dropped []*piece) {
 	o.pieces = slices.DeleteFunc(o.pieces, func(p *piece) bool {
-		if p.dropped = covered(p); p.dropped {
+		p.dropped = covered(p)
+		if p.dropped {
 			c.charge(p, -1)
 			dropped = append(dropped, p)
 		}
@@ -381,7 +382,8 @@ func (c *catalog) tidy(g *group) {
 	if g.only(journalpb.Piece_KEPT_FILES) == nil {
 		g.kept = nil
 	}
-	if c.noteArchive(g); len(g.objects) == 0 {
+	c.noteArchive(g)
+	if len(g.objects) == 0 {
 		delete(c.groups, groupKey(g.user, g.name))
 	}
 }

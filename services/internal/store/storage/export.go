@@ -54,7 +54,8 @@ func (s *Store) exportPieces(ctx context.Context, pieces []*piece, historyEnd ui
 			continue
 		}
 		stored, err := s.exportPiece(ctx, p)
-		if merged = merged || stored == nil && p.mergeable; err == nil && stored != nil {
+		merged = merged || stored == nil && p.mergeable
+		if err == nil && stored != nil {
 			err = add(&record{User: string(g.user), Group: g.name, Kind: &journalpb.CatalogRecord_Piece{Piece: stored}})
 		}
 		if err == nil && lastTaken[g] == p {
@@ -107,7 +108,8 @@ func (m *Importer) Add(ctx context.Context, r *journalpb.CatalogRecord) error {
 	switch kind := r.GetKind().(type) {
 	case *journalpb.CatalogRecord_Piece:
 		p := kind.Piece
-		if p.Mergeable = false; p.GetKind() != journalpb.Piece_KEPT_FILES {
+		p.Mergeable = false
+		if p.GetKind() != journalpb.Piece_KEPT_FILES {
 			if err := m.store.putBlob(ctx, p); err != nil {
 				return err
 			}

@@ -34,7 +34,8 @@ func (s *Store) HasUpload(ctx context.Context, o Object, size int64) (stored boo
 	}
 	s.look(func(c *catalog) {
 		found := c.find(o)
-		if stored = found.has(size); !stored {
+		stored = found.has(size)
+		if !stored {
 			err = s.checkRoom(c, o.user, c.lacking(found, size))
 		}
 	})
@@ -64,7 +65,8 @@ func (s *Store) PutChunk(ctx context.Context, o Object, offset int64, data []byt
 	}
 	defer unlock()
 	p := newPiece(offset, data)
-	if p.Sha256, p.Last = sha256, sha256 != ""; p.GetLast() && offset > 0 {
+	p.Sha256, p.Last = sha256, sha256 != ""
+	if p.GetLast() && offset > 0 {
 		if err := s.sync(ctx); err != nil { // other copies may have taken the rest
 			return err
 		}
@@ -72,7 +74,8 @@ func (s *Store) PutChunk(ctx context.Context, o Object, offset int64, data []byt
 	var done bool
 	s.look(func(c *catalog) {
 		found := c.find(o)
-		if done = found.sealed() || !p.GetLast() && found.chunkAt(offset).is(p); !done {
+		done = found.sealed() || !p.GetLast() && found.chunkAt(offset).is(p)
+		if !done {
 			err = c.checkNotRemoved(o)
 		}
 		if !done && err == nil && p.GetLast() && !found.has(offset) {
@@ -90,7 +93,8 @@ func (s *Store) PutChunk(ctx context.Context, o Object, offset int64, data []byt
 	if err := s.put(ctx, o, p); err != nil || !p.GetLast() {
 		return err
 	}
-	if s.look(func(c *catalog) { done = c.find(o).sealed() }); !done {
+	s.look(func(c *catalog) { done = c.find(o).sealed() })
+	if !done {
 		return errHole
 	}
 	return nil
@@ -114,7 +118,8 @@ func (s *Store) BeginResults(ctx context.Context, o Object, size int64) (err err
 	var sealed bool
 	s.look(func(c *catalog) {
 		found := c.find(o)
-		if sealed = found.sealed(); found != nil && !sealed {
+		sealed = found.sealed()
+		if found != nil && !sealed {
 			drops = s.dropPieces(found.pieces)
 		}
 	})
@@ -133,7 +138,8 @@ func (s *Store) BeginResults(ctx context.Context, o Object, size int64) (err err
 func (s *Store) ResultsFile(ctx context.Context, o Object) (files []*weftv1.File, stored bool, err error) {
 	err = s.lookFor(ctx, func(c *catalog) bool {
 		found := c.find(o)
-		if stored = found.sealed(); stored && found.file.seal.end() > 0 {
+		stored = found.sealed()
+		if stored && found.file.seal.end() > 0 {
 			files = []*weftv1.File{launch.File{Name: "results", SHA256: found.file.sha256, Size: found.file.seal.end(), Archive: true}.Proto()}
 		}
 		return stored
@@ -147,7 +153,8 @@ func (s *Store) lookFor(ctx context.Context, find func(*catalog) bool) error {
 		return err
 	}
 	var found bool
-	if s.look(func(c *catalog) { found = find(c) }); found {
+	s.look(func(c *catalog) { found = find(c) })
+	if found {
 		return nil
 	}
 	if err := s.sync(ctx); err != nil {

@@ -98,7 +98,8 @@ func (s *Store) collectGarbage(ctx context.Context) {
 			}
 		})
 		for _, g := range due {
-			if g.collected = s.collect(ctx, g) == nil; !g.collected {
+			g.collected = s.collect(ctx, g) == nil
+			if !g.collected {
 				return
 			}
 		}

@@ -89,7 +89,8 @@ func (s *Store) Holdings(ctx context.Context, user ids.User, n Needs) (holdings 
 				Id: g.name, User: string(g.user), UsedAt: timestamppb.New(used), Live: s.live(o, g),
 				Output: g.bytes[journalpb.Piece_STDOUT], Logs: g.logBytes(),
 			}
-			if apps[g] = h; isApp(g.name) {
+			apps[g] = h
+			if isApp(g.name) {
 				h.Results = g.filesBytes() - h.GetOutput()
 			} else {
 				h.Uploads = g.filesBytes()
@@ -197,9 +198,12 @@ func (s *Store) RemoveUnknown(ctx context.Context) (deleted int, more bool, err 
 	for key, err := range s.S3.List(ctx) {
 		if err != nil {
 			return 0, false, refusedByS3(err)
-		} else if more = len(keys) == most; more {
+		}
+		more = len(keys) == most
+		if more {
 			break
-		} else if ownKey.MatchString(string(key)) && !strings.HasPrefix(string(key), s.folder) && !known[key] {
+		}
+		if ownKey.MatchString(string(key)) && !strings.HasPrefix(string(key), s.folder) && !known[key] {
 			keys = append(keys, key)
 		}
 	}

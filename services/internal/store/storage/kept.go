@@ -62,7 +62,8 @@ func (s *Store) Kept(ctx context.Context, app ids.App) ([]*weftv1.File, error) {
 
 func (s *Store) keptBy(ctx context.Context, g *group) (files []*weftv1.File, err error) {
 	var p *piece
-	if s.look(func(*catalog) { files, p = g.kept, g.only(journalpb.Piece_KEPT_FILES).newest() }); files != nil || p == nil {
+	s.look(func(*catalog) { files, p = g.kept, g.only(journalpb.Piece_KEPT_FILES).newest() })
+	if files != nil || p == nil {
 		return files, nil
 	}
 	data, err := s.readAll(ctx, p)

@@ -74,12 +74,14 @@ func (s *Store) moveLevel1(ctx context.Context) error {
 	var bytes int64
 	err := s.readLevel1(ctx, func(r *record, from origin) error {
 		var moved bool
-		if s.look(func(c *catalog) { moved = c.hasRecord(r) }); !moved {
+		s.look(func(c *catalog) { moved = c.hasRecord(r) })
+		if !moved {
 			if err := to.Add(ctx, r); err != nil {
 				return err
 			}
 		}
-		if bytes += r.GetPiece().GetLength() + leastOverhead; bytes < freeEvery || from.sequence == 0 {
+		bytes += r.GetPiece().GetLength() + leastOverhead
+		if bytes < freeEvery || from.sequence == 0 {
 			return nil
 		}
 		if err := to.Flush(ctx); err != nil {
@@ -156,10 +158,12 @@ func (s *Store) readLevel1Files(ctx context.Context, stream jetstream.Stream, ad
 	bySubject := map[string]*jetstream.ObjectInfo{}
 	for _, object := range objects {
 		subject := "$O." + level1Bucket + ".C." + object.NUID
-		if bySubject[subject] = object; old.NeedsList(object.Name) {
+		bySubject[subject] = object
+		if old.NeedsList(object.Name) {
 			limited, cancel := context.WithTimeout(ctx, retry.TryTime)
 			list, err := streams.LeaderNext(limited, s.js.Conn(), level1Files, subject, 0)
-			if cancel(); list != nil {
+			cancel()
+			if list != nil {
 				err = old.NoteList(object.Name, list.Data)
 			}
 			if err != nil {

@@ -54,7 +54,8 @@ func (s *Store) PutOutput(ctx context.Context, chunks []Output, refusals []error
 	entries, releases := make([][]entry, len(chunks)), make([]func(), len(chunks))
 	var preparing sync.WaitGroup
 	for i, chunk := range chunks {
-		if releases[i] = func() {}; refusals[i] == nil {
+		releases[i] = func() {}
+		if refusals[i] == nil {
 			preparing.Go(func() { entries[i], releases[i], refusals[i] = s.prepareOutput(ctx, chunk) })
 		}
 	}
@@ -156,12 +157,14 @@ func (s *Store) readEach(ctx context.Context, pieces []*piece) (contents [][]byt
 	reads, ctx := errgroup.WithContext(ctx)
 	reads.SetLimit(readsAtOnce)
 	for i, p := range pieces {
-		if contents[i] = s.recent.get(p.blob); contents[i] != nil {
+		contents[i] = s.recent.get(p.blob)
+		if contents[i] != nil {
 			continue
 		}
 		reads.Go(func() (err error) {
 			contents[i], err = s.readAll(ctx, p)
-			if gone[i] = errors.Is(err, errGone); gone[i] {
+			gone[i] = errors.Is(err, errGone)
+			if gone[i] {
 				return nil
 			}
 			return err
@@ -250,7 +253,8 @@ func (s *Store) ReadOutput(ctx context.Context, from Source, cursor uint64, wait
 			if gone[i] { // a reader sees the gap from the next piece; after the last it would wait for more
 				chunk.Offset = p.end()
 			}
-			if next = p.sequence; !gone[i] || p.last {
+			next = p.sequence
+			if !gone[i] || p.last {
 				chunks = append(chunks, chunk)
 			}
 		}

@@ -64,7 +64,8 @@ func (c *catalog) find(o Object) *object {
 
 // entry returns the record of a piece of the object.
 func (o Object) entry(p *journalpb.Piece) entry {
-	if p.Kind = o.kind; o.container.Number != 0 {
+	p.Kind = o.kind
+	if o.container.Number != 0 {
 		p.Container = o.container.String()
 	}
 	if p.GetWrittenMs() == 0 {

@@ -118,7 +118,8 @@ func (s *Store) takenToDrop(c *catalog) (drops []entry) {
 	excess += s.Limits.Files.Bytes() / 100
 	for _, g := range groups {
 		drops = append(drops, s.dropEntry(g.user, g.name, &journalpb.Drop{Class: string(stdoutClass), Through: g.takenThrough}))
-		if excess -= g.taken; excess <= 0 {
+		excess -= g.taken
+		if excess <= 0 {
 			break
 		}
 	}

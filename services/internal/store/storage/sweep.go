@@ -43,7 +43,8 @@ func (n Needs) of(g *group) (live bool, used time.Time) {
 	if err != nil {
 		return n.Uploads[Upload(g.user, g.name)], g.used
 	}
-	if _, live = n.Live[app]; n.Ended[app].After(g.used) {
+	_, live = n.Live[app]
+	if n.Ended[app].After(g.used) {
 		return live, n.Ended[app]
 	}
 	return live, g.used
@@ -98,7 +99,8 @@ func (s *Store) sweepApps(c *catalog, n Needs, through uint64) (entries []entry,
 			}
 			continue
 		}
-		if staying = append(staying, g); live && time.Since(used) > s.markEvery() { // for when the state has forgotten it
+		staying = append(staying, g)
+		if live && time.Since(used) > s.markEvery() { // for when the state has forgotten it
 			entries = append(entries, g.mark(journalpb.Piece_USE))
 		}
 	}

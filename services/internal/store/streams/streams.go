@@ -43,7 +43,8 @@ func Limit(ctx context.Context, js jetstream.JetStream, name string, bytes int64
 			log.Warn("a stream holds too much for its new limit, and keeps the old until a later start", zap.String("stream", name), zap.Int64("bytes", held))
 			return nil
 		}
-		if config.MaxBytes, config.MaxAge = bytes, age; age > 0 {
+		config.MaxBytes, config.MaxAge = bytes, age
+		if age > 0 {
 			config.Duplicates = min(config.Duplicates, age)
 		}
 		if _, err = js.UpdateStream(ctx, config); NoRoom(err) && time.Since(began) > roomTime {

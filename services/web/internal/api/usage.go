@@ -63,7 +63,8 @@ func (q usageQuery) edges(now time.Time) ([]time.Time, error) {
 	edges := []time.Time{q.From}
 	if step := time.Duration(min(q.StepMs, maxMillis)) * time.Millisecond; step > 0 {
 		for at := q.From.Add(step); at.Before(q.To); at = at.Add(step) {
-			if edges = append(edges, at); len(edges) > check.MaxPeriods {
+			edges = append(edges, at)
+			if len(edges) > check.MaxPeriods {
 				return nil, apierr.New(apierr.Limit, "step_ms", "it gives more than %d periods; take a longer step, or a shorter time", check.MaxPeriods)
 			}
 		}

@@ -63,7 +63,8 @@ func (p *connections) try(ctx context.Context, token auth.Token, work func(*clie
 	var broken bool
 	defer func() { p.release(token, conn, broken) }()
 	c, err := conn.open()
-	if broken = err != nil; errors.Is(err, nats.ErrAuthorization) {
+	broken = err != nil
+	if errors.Is(err, nats.ErrAuthorization) {
 		return apierr.New(Unauthenticated, "", "the cluster refuses the token: its credentials have been revoked, or it has just expired")
 	} else if broken {
 		return apierr.New(apierr.Unavailable, "", "web cannot reach the cluster: %v", err)
@@ -99,7 +100,8 @@ func (p *connections) release(token auth.Token, conn *connection, broken bool) {
 	defer p.mu.Unlock()
 	conn.requests--
 	p.ofAll--
-	if p.ofUser[token.User]--; p.ofUser[token.User] == 0 {
+	p.ofUser[token.User]--
+	if p.ofUser[token.User] == 0 {
 		delete(p.ofUser, token.User)
 	}
 	if broken && p.byToken[token.Text] == conn {

@@ -73,7 +73,8 @@ func (t tree) describe(q client.Queue, capacity, parentCapacity, parentMax float
 func (t tree) capacities(queues []client.Queue, parent float64) []float64 {
 	shares, rest, weights := make([]float64, len(queues)), parent, 0.0
 	for i, q := range queues {
-		if shares[i] = t.share(q.Min); shares[i] == 0 {
+		shares[i] = t.share(q.Min)
+		if shares[i] == 0 {
 			weights += q.Weight
 		}
 		rest -= shares[i]

@@ -106,7 +106,8 @@ type choice []string
 // choose reads a parameter that may be repeated, or hold a list. If any words are known, it refuses others.
 func choose(query url.Values, name string, known ...string) (words choice, err error) {
 	for word := range strings.SplitSeq(strings.Join(query[name], ","), ",") {
-		if word = strings.ToUpper(strings.TrimSpace(word)); word == "" {
+		word = strings.ToUpper(strings.TrimSpace(word))
+		if word == "" {
 			continue
 		}
 		if len(known) > 0 && !slices.Contains(known, word) {

@@ -102,7 +102,8 @@ func (d Dir) RotateServices(ctx context.Context, r *Roster, step Step, force boo
 		mirrorKey, files, err = d.newServiceKeys(r)
 		retired = append(retired, mirrorKey)
 	default:
-		if files = map[string][]byte{}; !force {
+		files = map[string][]byte{}
+		if !force {
 			err = d.checkServices(ctx, r)
 		}
 	}

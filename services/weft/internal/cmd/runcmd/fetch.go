@@ -28,7 +28,8 @@ type fetch struct {
 func (f *fetch) run(ctx context.Context, c *client.Client, output *client.Attachment, results string) {
 	defer close(f.chunks)
 	for chunk, err := range output.Output(ctx, f.task.End) {
-		if f.outputErr = err; err != nil {
+		f.outputErr = err
+		if err != nil {
 			break
 		}
 		select {
