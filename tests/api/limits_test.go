@@ -35,6 +35,7 @@ func statedRate(t *testing.T) (rate, burst int) {
 }
 
 func TestTheRateIsLimitedForEachCallerAndTheLibraryWaitsItOut(t *testing.T) {
+	cluster.Slow(t, "it floods a cluster until the limit is reached")
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Dev: true})
 	rate, burst := statedRate(t)

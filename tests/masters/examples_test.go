@@ -13,6 +13,7 @@ import (
 )
 
 func TestExampleWordcount(t *testing.T) {
+	cluster.Slow(t, "its script compiles the example")
 	t.Parallel()
 	input, tmp := filepath.Join(t.TempDir(), `it's "a": #folder`), t.TempDir()
 	if err := os.Mkdir(input, 0o700); err != nil {

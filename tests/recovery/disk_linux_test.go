@@ -150,6 +150,7 @@ func TestAClusterSaysThatItsDiskIsFullAndRecovers(t *testing.T) {
 }
 
 func TestStoresFitASmallDiskAndKeepTheirSizes(t *testing.T) {
+	cluster.Slow(t, "it fills a disk of 256 MiB")
 	t.Parallel()
 	c, disks := startOnSmallDisks(t, cluster.Options{Copies: 2})
 	c.MustRun("run", "--", "true")

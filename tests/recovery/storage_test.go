@@ -37,6 +37,7 @@ func TestEveryServiceStartsFromASnapshot(t *testing.T) {
 }
 
 func TestStandbysThatFallBehindAPurgeCanStillLead(t *testing.T) {
+	cluster.Slow(t, "it writes over 20 MB through the journal, to two copies of each service")
 	t.Parallel()
 	s := stage.New(t, cluster.Options{Copies: 2, Lease: cluster.ShortLease, Settings: cluster.SmallJournal})
 	app := s.StartWaves(client.Submission{})
@@ -53,7 +54,7 @@ func TestStandbysThatFallBehindAPurgeCanStillLead(t *testing.T) {
 		}
 	}
 	for range 200 { // more than a follower has asked to be sent
-		s.Must(f.Write())
+		s.WriteWhenThereIsRoom(f)
 	}
 	s.PurgeAll(f)
 	s.Kill(leaders...)

@@ -1,10 +1,12 @@
 package stage
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/tests/internal/cluster"
 	"github.com/weftrm/weft/tests/internal/expect"
 )
@@ -30,13 +32,26 @@ func (f *Filler) Write() error {
 	return f.Call("allocate", &weftv1.AllocateRequest{Asks: []*weftv1.Ask{ask}, Cancels: []int64{f.last}}, new(weftv1.AllocateReply))
 }
 
+// WriteWhenThereIsRoom is [Filler.Write] for a test that could outrun the history writer, on a busy machine.
+func (s *Stage) WriteWhenThereIsRoom(f *Filler) {
+	s.T.Helper()
+	cluster.Repeat(s.T, "room in the journal", func() bool {
+		err := f.Write()
+		if e, ok := errors.AsType[*apierr.Error](err); ok && e.Code == apierr.Limit && e.Retry {
+			return false
+		}
+		s.Must(err)
+		return true
+	})
+}
+
 // PurgeAll writes until all that the journal holds now has been purged.
 func (s *Stage) PurgeAll(f *Filler) {
 	s.T.Helper()
 	js := s.Core()
 	end := cluster.Held(s.T, js, "WEFT_EVENTS").LastSeq
 	cluster.Repeat(s.T, "a purge", func() bool {
-		s.Must(f.Write())
+		s.WriteWhenThereIsRoom(f)
 		return cluster.Held(s.T, js, "WEFT_EVENTS").FirstSeq > end
 	})
 }
