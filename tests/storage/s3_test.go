@@ -274,13 +274,6 @@ func (s s3Stage) awaitWords(run cluster.Started, words string) {
 	cluster.Eventually(s.T, fmt.Sprintf("%q to say %q", run.Args[1:], words), func() bool { return strings.Contains(run.SoFar().Stderr, words) })
 }
 
-func outcomeOf(run cluster.Started) cluster.Result {
-	_ = run.Wait() // its status says as much
-	got := run.SoFar()
-	got.Status = run.ProcessState.ExitCode()
-	return got
-}
-
 func TestARunWaitsForS3AndSaysWhy(t *testing.T) {
 	t.Parallel()
 	s3 := seaweed.Start(t)
@@ -306,10 +299,10 @@ func TestARunWaitsForS3AndSaysWhy(t *testing.T) {
 		s.awaitWords(run, "cannot be reached")
 	}
 	s3.Mend()
-	s.wantCopy(uploading, outcomeOf(upload), uploadDir)
-	s.wantCopy(starting, outcomeOf(start), startDir)
-	s.wantCopy(ending, outcomeOf(end), endDir)
-	if expect.Result(t, outcomeOf(fetch), 0); testfile.Text(t, fetchDir, "0", "out") != earlier.content {
+	s.wantCopy(uploading, upload.Result(), uploadDir)
+	s.wantCopy(starting, start.Result(), startDir)
+	s.wantCopy(ending, end.Result(), endDir)
+	if expect.Result(t, fetch.Result(), 0); testfile.Text(t, fetchDir, "0", "out") != earlier.content {
 		t.Error("the results that were fetched through the outage are not what the task wrote")
 	}
 }
@@ -322,7 +315,7 @@ func TestAFullS3StoreFailsTheTaskByNameAndLosesNothing(t *testing.T) {
 	run, _, release := s.gated(j)
 	s3.Fill()
 	release()
-	got := outcomeOf(run)
+	got := run.Result()
 	got.Stdout = ""
 	expect.Result(t, got, 1, "task 0 failed with exit status -111", "may be full", "its node offers them again")
 	j.app = cluster.NewestApp(t, s.Cluster)

@@ -4,9 +4,9 @@
 //	id := c.MustRun("run", "--detach", "--", "sleep", "60")
 //	c.Restart(cluster.Scheduler)
 //
-// A test that breaks nothing can use [Shared] instead. Any other cluster ends with its test, and leaves no process. The test fails if a process exits by itself or
-// does not stop cleanly, and a test that fails prints the logs. Methods that start or end processes
-// are for the test's own goroutine.
+// A test that breaks nothing can use [Shared] instead. Any other cluster ends with its test, and leaves
+// no process. The test fails if a process exits by itself or does not stop cleanly, and a test that
+// fails prints the logs. Methods that start or end processes are for the test's own goroutine.
 package cluster
 
 import (
