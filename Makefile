@@ -38,7 +38,7 @@ SHORT ?= -short
 
 # No result is cached, since Go cannot see what the tests build and run. The longest packages start first.
 test: bin/nats bin/nats-server
-	go test -count=1 -timeout 20m -p $(PACKAGES) -parallel $(PARALLEL) $(SHORT) $(TESTFLAGS) ./tests/recovery ./tests/... ./...
+	go test -count=1 -timeout 20m -p $(PACKAGES) -parallel $(PARALLEL) $(SHORT) $(TESTFLAGS) ./tests/recovery ./services/scheduler/sim ./tests/... ./...
 
 # Every suite in full, one at a time. It needs all that they do, most of which `.ci/run all` installs.
 test-all:
