@@ -739,6 +739,7 @@ func (x *StartRequest) GetStarts() []*StartRequest_Start {
 // StartReply answers it.
 type StartReply struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
+	ServiceData   map[string][]byte      `protobuf:"bytes,1,rep,name=service_data,json=serviceData" json:"service_data,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Succeeded     []*ContainerID         `protobuf:"bytes,2,rep,name=succeeded" json:"succeeded,omitempty"`
 	Failed        []*Failure             `protobuf:"bytes,3,rep,name=failed" json:"failed,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -773,6 +774,13 @@ func (x *StartReply) ProtoReflect() protoreflect.Message {
 // Deprecated: Use StartReply.ProtoReflect.Descriptor instead.
 func (*StartReply) Descriptor() ([]byte, []int) {
 	return file_hadoop_master_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *StartReply) GetServiceData() map[string][]byte {
+	if x != nil {
+		return x.ServiceData
+	}
+	return nil
 }
 
 func (x *StartReply) GetSucceeded() []*ContainerID {
@@ -1404,7 +1412,7 @@ type Failure_Exception struct {
 
 func (x *Failure_Exception) Reset() {
 	*x = Failure_Exception{}
-	mi := &file_hadoop_master_proto_msgTypes[21]
+	mi := &file_hadoop_master_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1416,7 +1424,7 @@ func (x *Failure_Exception) String() string {
 func (*Failure_Exception) ProtoMessage() {}
 
 func (x *Failure_Exception) ProtoReflect() protoreflect.Message {
-	mi := &file_hadoop_master_proto_msgTypes[21]
+	mi := &file_hadoop_master_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1526,11 +1534,15 @@ const file_hadoop_master_proto_rawDesc = "" +
 	"\x06starts\x18\x01 \x03(\v2\x1f.weft.hadoop.StartRequest.StartR\x06starts\x1ae\n" +
 	"\x05Start\x122\n" +
 	"\x06launch\x18\x01 \x01(\v2\x1a.weft.hadoop.LaunchContextR\x06launch\x12(\n" +
-	"\x05token\x18\x02 \x01(\v2\x12.weft.hadoop.TokenR\x05token\"r\n" +
+	"\x05token\x18\x02 \x01(\v2\x12.weft.hadoop.TokenR\x05token\"\xff\x01\n" +
 	"\n" +
-	"StartReply\x126\n" +
+	"StartReply\x12K\n" +
+	"\fservice_data\x18\x01 \x03(\v2(.weft.hadoop.StartReply.ServiceDataEntryR\vserviceData\x126\n" +
 	"\tsucceeded\x18\x02 \x03(\v2\x18.weft.hadoop.ContainerIDR\tsucceeded\x12,\n" +
-	"\x06failed\x18\x03 \x03(\v2\x14.weft.hadoop.FailureR\x06failed\"\xae\x01\n" +
+	"\x06failed\x18\x03 \x03(\v2\x14.weft.hadoop.FailureR\x06failed\x1a>\n" +
+	"\x10ServiceDataEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xae\x01\n" +
 	"\aFailure\x12(\n" +
 	"\x02id\x18\x01 \x01(\v2\x18.weft.hadoop.ContainerIDR\x02id\x12<\n" +
 	"\texception\x18\x02 \x01(\v2\x1e.weft.hadoop.Failure.ExceptionR\texception\x1a;\n" +
@@ -1568,7 +1580,7 @@ func file_hadoop_master_proto_rawDescGZIP() []byte {
 }
 
 var file_hadoop_master_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_hadoop_master_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_hadoop_master_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_hadoop_master_proto_goTypes = []any{
 	(UpdateType)(0),                           // 0: weft.hadoop.UpdateType
 	(RegisterReply_Counted)(0),                // 1: weft.hadoop.RegisterReply.Counted
@@ -1593,67 +1605,69 @@ var file_hadoop_master_proto_goTypes = []any{
 	(*AllocateReply_Preemption_Victim)(nil),   // 20: weft.hadoop.AllocateReply.Preemption.Victim
 	(*AllocateReply_Preemption_Contract)(nil), // 21: weft.hadoop.AllocateReply.Preemption.Contract
 	(*StartRequest_Start)(nil),                // 22: weft.hadoop.StartRequest.Start
-	(*Failure_Exception)(nil),                 // 23: weft.hadoop.Failure.Exception
-	(*Empty)(nil),                             // 24: weft.hadoop.Empty
-	(*Resource)(nil),                          // 25: weft.hadoop.Resource
-	(*Container)(nil),                         // 26: weft.hadoop.Container
-	(*NodeID)(nil),                            // 27: weft.hadoop.NodeID
-	(*Token)(nil),                             // 28: weft.hadoop.Token
-	(*ContainerID)(nil),                       // 29: weft.hadoop.ContainerID
-	(*ResourceRequest)(nil),                   // 30: weft.hadoop.ResourceRequest
-	(*ContainerStatus)(nil),                   // 31: weft.hadoop.ContainerStatus
-	(*NodeReport)(nil),                        // 32: weft.hadoop.NodeReport
-	(*LaunchContext)(nil),                     // 33: weft.hadoop.LaunchContext
+	nil,                                       // 23: weft.hadoop.StartReply.ServiceDataEntry
+	(*Failure_Exception)(nil),                 // 24: weft.hadoop.Failure.Exception
+	(*Empty)(nil),                             // 25: weft.hadoop.Empty
+	(*Resource)(nil),                          // 26: weft.hadoop.Resource
+	(*Container)(nil),                         // 27: weft.hadoop.Container
+	(*NodeID)(nil),                            // 28: weft.hadoop.NodeID
+	(*Token)(nil),                             // 29: weft.hadoop.Token
+	(*ContainerID)(nil),                       // 30: weft.hadoop.ContainerID
+	(*ResourceRequest)(nil),                   // 31: weft.hadoop.ResourceRequest
+	(*ContainerStatus)(nil),                   // 32: weft.hadoop.ContainerStatus
+	(*NodeReport)(nil),                        // 33: weft.hadoop.NodeReport
+	(*LaunchContext)(nil),                     // 34: weft.hadoop.LaunchContext
 }
 var file_hadoop_master_proto_depIdxs = []int32{
-	24, // 0: weft.hadoop.RegisterRequest.placement_constraints:type_name -> weft.hadoop.Empty
-	25, // 1: weft.hadoop.RegisterReply.largest:type_name -> weft.hadoop.Resource
-	26, // 2: weft.hadoop.RegisterReply.earlier_containers:type_name -> weft.hadoop.Container
+	25, // 0: weft.hadoop.RegisterRequest.placement_constraints:type_name -> weft.hadoop.Empty
+	26, // 1: weft.hadoop.RegisterReply.largest:type_name -> weft.hadoop.Resource
+	27, // 2: weft.hadoop.RegisterReply.earlier_containers:type_name -> weft.hadoop.Container
 	5,  // 3: weft.hadoop.RegisterReply.node_tokens:type_name -> weft.hadoop.NodeToken
 	1,  // 4: weft.hadoop.RegisterReply.counted:type_name -> weft.hadoop.RegisterReply.Counted
-	27, // 5: weft.hadoop.NodeToken.node:type_name -> weft.hadoop.NodeID
-	28, // 6: weft.hadoop.NodeToken.token:type_name -> weft.hadoop.Token
-	29, // 7: weft.hadoop.UpdateRequest.id:type_name -> weft.hadoop.ContainerID
+	28, // 5: weft.hadoop.NodeToken.node:type_name -> weft.hadoop.NodeID
+	29, // 6: weft.hadoop.NodeToken.token:type_name -> weft.hadoop.Token
+	30, // 7: weft.hadoop.UpdateRequest.id:type_name -> weft.hadoop.ContainerID
 	0,  // 8: weft.hadoop.UpdateRequest.type:type_name -> weft.hadoop.UpdateType
-	25, // 9: weft.hadoop.UpdateRequest.size:type_name -> weft.hadoop.Resource
-	30, // 10: weft.hadoop.AllocateRequest.counts:type_name -> weft.hadoop.ResourceRequest
-	29, // 11: weft.hadoop.AllocateRequest.releases:type_name -> weft.hadoop.ContainerID
+	26, // 9: weft.hadoop.UpdateRequest.size:type_name -> weft.hadoop.Resource
+	31, // 10: weft.hadoop.AllocateRequest.counts:type_name -> weft.hadoop.ResourceRequest
+	30, // 11: weft.hadoop.AllocateRequest.releases:type_name -> weft.hadoop.ContainerID
 	16, // 12: weft.hadoop.AllocateRequest.blacklist:type_name -> weft.hadoop.AllocateRequest.Blacklist
 	6,  // 13: weft.hadoop.AllocateRequest.updates:type_name -> weft.hadoop.UpdateRequest
-	24, // 14: weft.hadoop.AllocateRequest.scheduling_requests:type_name -> weft.hadoop.Empty
-	26, // 15: weft.hadoop.AllocateReply.granted:type_name -> weft.hadoop.Container
-	31, // 16: weft.hadoop.AllocateReply.completed:type_name -> weft.hadoop.ContainerStatus
-	25, // 17: weft.hadoop.AllocateReply.headroom:type_name -> weft.hadoop.Resource
-	32, // 18: weft.hadoop.AllocateReply.changed_nodes:type_name -> weft.hadoop.NodeReport
+	25, // 14: weft.hadoop.AllocateRequest.scheduling_requests:type_name -> weft.hadoop.Empty
+	27, // 15: weft.hadoop.AllocateReply.granted:type_name -> weft.hadoop.Container
+	32, // 16: weft.hadoop.AllocateReply.completed:type_name -> weft.hadoop.ContainerStatus
+	26, // 17: weft.hadoop.AllocateReply.headroom:type_name -> weft.hadoop.Resource
+	33, // 18: weft.hadoop.AllocateReply.changed_nodes:type_name -> weft.hadoop.NodeReport
 	17, // 19: weft.hadoop.AllocateReply.preemption:type_name -> weft.hadoop.AllocateReply.Preemption
 	5,  // 20: weft.hadoop.AllocateReply.node_tokens:type_name -> weft.hadoop.NodeToken
-	28, // 21: weft.hadoop.AllocateReply.master_token:type_name -> weft.hadoop.Token
+	29, // 21: weft.hadoop.AllocateReply.master_token:type_name -> weft.hadoop.Token
 	18, // 22: weft.hadoop.AllocateReply.refused:type_name -> weft.hadoop.AllocateReply.Refusal
 	19, // 23: weft.hadoop.AllocateReply.changed:type_name -> weft.hadoop.AllocateReply.Change
 	22, // 24: weft.hadoop.StartRequest.starts:type_name -> weft.hadoop.StartRequest.Start
-	29, // 25: weft.hadoop.StartReply.succeeded:type_name -> weft.hadoop.ContainerID
-	11, // 26: weft.hadoop.StartReply.failed:type_name -> weft.hadoop.Failure
-	29, // 27: weft.hadoop.Failure.id:type_name -> weft.hadoop.ContainerID
-	23, // 28: weft.hadoop.Failure.exception:type_name -> weft.hadoop.Failure.Exception
-	29, // 29: weft.hadoop.ContainersRequest.ids:type_name -> weft.hadoop.ContainerID
-	28, // 30: weft.hadoop.TokensRequest.tokens:type_name -> weft.hadoop.Token
-	29, // 31: weft.hadoop.OutcomesReply.succeeded:type_name -> weft.hadoop.ContainerID
-	11, // 32: weft.hadoop.OutcomesReply.failed:type_name -> weft.hadoop.Failure
-	31, // 33: weft.hadoop.StatusesReply.statuses:type_name -> weft.hadoop.ContainerStatus
-	11, // 34: weft.hadoop.StatusesReply.failed:type_name -> weft.hadoop.Failure
-	21, // 35: weft.hadoop.AllocateReply.Preemption.strict:type_name -> weft.hadoop.AllocateReply.Preemption.Contract
-	6,  // 36: weft.hadoop.AllocateReply.Refusal.request:type_name -> weft.hadoop.UpdateRequest
-	0,  // 37: weft.hadoop.AllocateReply.Change.type:type_name -> weft.hadoop.UpdateType
-	26, // 38: weft.hadoop.AllocateReply.Change.container:type_name -> weft.hadoop.Container
-	29, // 39: weft.hadoop.AllocateReply.Preemption.Victim.id:type_name -> weft.hadoop.ContainerID
-	20, // 40: weft.hadoop.AllocateReply.Preemption.Contract.victims:type_name -> weft.hadoop.AllocateReply.Preemption.Victim
-	33, // 41: weft.hadoop.StartRequest.Start.launch:type_name -> weft.hadoop.LaunchContext
-	28, // 42: weft.hadoop.StartRequest.Start.token:type_name -> weft.hadoop.Token
-	43, // [43:43] is the sub-list for method output_type
-	43, // [43:43] is the sub-list for method input_type
-	43, // [43:43] is the sub-list for extension type_name
-	43, // [43:43] is the sub-list for extension extendee
-	0,  // [0:43] is the sub-list for field type_name
+	23, // 25: weft.hadoop.StartReply.service_data:type_name -> weft.hadoop.StartReply.ServiceDataEntry
+	30, // 26: weft.hadoop.StartReply.succeeded:type_name -> weft.hadoop.ContainerID
+	11, // 27: weft.hadoop.StartReply.failed:type_name -> weft.hadoop.Failure
+	30, // 28: weft.hadoop.Failure.id:type_name -> weft.hadoop.ContainerID
+	24, // 29: weft.hadoop.Failure.exception:type_name -> weft.hadoop.Failure.Exception
+	30, // 30: weft.hadoop.ContainersRequest.ids:type_name -> weft.hadoop.ContainerID
+	29, // 31: weft.hadoop.TokensRequest.tokens:type_name -> weft.hadoop.Token
+	30, // 32: weft.hadoop.OutcomesReply.succeeded:type_name -> weft.hadoop.ContainerID
+	11, // 33: weft.hadoop.OutcomesReply.failed:type_name -> weft.hadoop.Failure
+	32, // 34: weft.hadoop.StatusesReply.statuses:type_name -> weft.hadoop.ContainerStatus
+	11, // 35: weft.hadoop.StatusesReply.failed:type_name -> weft.hadoop.Failure
+	21, // 36: weft.hadoop.AllocateReply.Preemption.strict:type_name -> weft.hadoop.AllocateReply.Preemption.Contract
+	6,  // 37: weft.hadoop.AllocateReply.Refusal.request:type_name -> weft.hadoop.UpdateRequest
+	0,  // 38: weft.hadoop.AllocateReply.Change.type:type_name -> weft.hadoop.UpdateType
+	27, // 39: weft.hadoop.AllocateReply.Change.container:type_name -> weft.hadoop.Container
+	30, // 40: weft.hadoop.AllocateReply.Preemption.Victim.id:type_name -> weft.hadoop.ContainerID
+	20, // 41: weft.hadoop.AllocateReply.Preemption.Contract.victims:type_name -> weft.hadoop.AllocateReply.Preemption.Victim
+	34, // 42: weft.hadoop.StartRequest.Start.launch:type_name -> weft.hadoop.LaunchContext
+	29, // 43: weft.hadoop.StartRequest.Start.token:type_name -> weft.hadoop.Token
+	44, // [44:44] is the sub-list for method output_type
+	44, // [44:44] is the sub-list for method input_type
+	44, // [44:44] is the sub-list for extension type_name
+	44, // [44:44] is the sub-list for extension extendee
+	0,  // [0:44] is the sub-list for field type_name
 }
 
 func init() { file_hadoop_master_proto_init() }
@@ -1669,7 +1683,7 @@ func file_hadoop_master_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hadoop_master_proto_rawDesc), len(file_hadoop_master_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   22,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

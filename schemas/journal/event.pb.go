@@ -70,6 +70,7 @@ type Event struct {
 	//	*Event_IdReserved
 	//	*Event_IdsExpired
 	//	*Event_SuspectsIsolated
+	//	*Event_FolderAbandoned
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -472,6 +473,15 @@ func (x *Event) GetSuspectsIsolated() *SuspectsIsolated {
 	return nil
 }
 
+func (x *Event) GetFolderAbandoned() *FolderAbandoned {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_FolderAbandoned); ok {
+			return x.FolderAbandoned
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -676,6 +686,11 @@ type Event_SuspectsIsolated struct {
 	SuspectsIsolated *SuspectsIsolated `protobuf:"bytes,56,opt,name=suspects_isolated,json=suspectsIsolated,proto3,oneof"`
 }
 
+type Event_FolderAbandoned struct {
+	// A drain waits no longer for an application's folder.
+	FolderAbandoned *FolderAbandoned `protobuf:"bytes,57,opt,name=folder_abandoned,json=folderAbandoned,proto3,oneof"`
+}
+
 func (*Event_ContainerGranted) isEvent_Kind() {}
 
 func (*Event_ContainerLaunched) isEvent_Kind() {}
@@ -755,6 +770,8 @@ func (*Event_IdReserved) isEvent_Kind() {}
 func (*Event_IdsExpired) isEvent_Kind() {}
 
 func (*Event_SuspectsIsolated) isEvent_Kind() {}
+
+func (*Event_FolderAbandoned) isEvent_Kind() {}
 
 // EpochStarted is the first event of a cluster, and the one that a restore adds.
 type EpochStarted struct {
@@ -3670,6 +3687,61 @@ func (x *NodeNoticed) GetNode() int32 {
 	return 0
 }
 
+// FolderAbandoned gives up the folder that an application has on a node, and tells its master.
+type FolderAbandoned struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The application.
+	App int32 `protobuf:"varint,1,opt,name=app,proto3" json:"app,omitempty"`
+	// The node.
+	Node          int32 `protobuf:"varint,2,opt,name=node,proto3" json:"node,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FolderAbandoned) Reset() {
+	*x = FolderAbandoned{}
+	mi := &file_journal_event_proto_msgTypes[41]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FolderAbandoned) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FolderAbandoned) ProtoMessage() {}
+
+func (x *FolderAbandoned) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_event_proto_msgTypes[41]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FolderAbandoned.ProtoReflect.Descriptor instead.
+func (*FolderAbandoned) Descriptor() ([]byte, []int) {
+	return file_journal_event_proto_rawDescGZIP(), []int{41}
+}
+
+func (x *FolderAbandoned) GetApp() int32 {
+	if x != nil {
+		return x.App
+	}
+	return 0
+}
+
+func (x *FolderAbandoned) GetNode() int32 {
+	if x != nil {
+		return x.Node
+	}
+	return 0
+}
+
 // NodesShunned replaces the nodes that an application keeps off because its launches failed there.
 type NodesShunned struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -3685,7 +3757,7 @@ type NodesShunned struct {
 
 func (x *NodesShunned) Reset() {
 	*x = NodesShunned{}
-	mi := &file_journal_event_proto_msgTypes[41]
+	mi := &file_journal_event_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3697,7 +3769,7 @@ func (x *NodesShunned) String() string {
 func (*NodesShunned) ProtoMessage() {}
 
 func (x *NodesShunned) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[41]
+	mi := &file_journal_event_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3710,7 +3782,7 @@ func (x *NodesShunned) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodesShunned.ProtoReflect.Descriptor instead.
 func (*NodesShunned) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{41}
+	return file_journal_event_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *NodesShunned) GetApp() int32 {
@@ -3751,7 +3823,7 @@ type NodeCrash struct {
 
 func (x *NodeCrash) Reset() {
 	*x = NodeCrash{}
-	mi := &file_journal_event_proto_msgTypes[42]
+	mi := &file_journal_event_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3763,7 +3835,7 @@ func (x *NodeCrash) String() string {
 func (*NodeCrash) ProtoMessage() {}
 
 func (x *NodeCrash) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[42]
+	mi := &file_journal_event_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3776,7 +3848,7 @@ func (x *NodeCrash) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeCrash.ProtoReflect.Descriptor instead.
 func (*NodeCrash) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{42}
+	return file_journal_event_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *NodeCrash) GetDownAtNs() int64 {
@@ -3822,7 +3894,7 @@ type NodeLoss struct {
 
 func (x *NodeLoss) Reset() {
 	*x = NodeLoss{}
-	mi := &file_journal_event_proto_msgTypes[43]
+	mi := &file_journal_event_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3834,7 +3906,7 @@ func (x *NodeLoss) String() string {
 func (*NodeLoss) ProtoMessage() {}
 
 func (x *NodeLoss) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[43]
+	mi := &file_journal_event_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3847,7 +3919,7 @@ func (x *NodeLoss) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeLoss.ProtoReflect.Descriptor instead.
 func (*NodeLoss) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{43}
+	return file_journal_event_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *NodeLoss) GetNode() int32 {
@@ -3884,7 +3956,7 @@ type SuspectsIsolated struct {
 
 func (x *SuspectsIsolated) Reset() {
 	*x = SuspectsIsolated{}
-	mi := &file_journal_event_proto_msgTypes[44]
+	mi := &file_journal_event_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3896,7 +3968,7 @@ func (x *SuspectsIsolated) String() string {
 func (*SuspectsIsolated) ProtoMessage() {}
 
 func (x *SuspectsIsolated) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[44]
+	mi := &file_journal_event_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3909,7 +3981,7 @@ func (x *SuspectsIsolated) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuspectsIsolated.ProtoReflect.Descriptor instead.
 func (*SuspectsIsolated) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{44}
+	return file_journal_event_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *SuspectsIsolated) GetApp() int32 {
@@ -3930,7 +4002,7 @@ var File_journal_event_proto protoreflect.FileDescriptor
 
 const file_journal_event_proto_rawDesc = "" +
 	"\n" +
-	"\x13journal/event.proto\x12\fweft.journal\x1a\x15journal/command.proto\x1a\x14weft/v1/client.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\x1a\x13weft/v1/queue.proto\"\xee\x15\n" +
+	"\x13journal/event.proto\x12\fweft.journal\x1a\x15journal/command.proto\x1a\x14weft/v1/client.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\x1a\x13weft/v1/queue.proto\"\xba\x16\n" +
 	"\x05Event\x12M\n" +
 	"\x11container_granted\x18\x01 \x01(\v2\x1e.weft.journal.ContainerGrantedH\x00R\x10containerGranted\x12P\n" +
 	"\x12container_launched\x18\x02 \x01(\v2\x1f.weft.journal.ContainerLaunchedH\x00R\x11containerLaunched\x12P\n" +
@@ -3977,7 +4049,8 @@ const file_journal_event_proto_rawDesc = "" +
 	"idReserved\x12;\n" +
 	"\vids_expired\x187 \x01(\v2\x18.weft.journal.IdsExpiredH\x00R\n" +
 	"idsExpired\x12M\n" +
-	"\x11suspects_isolated\x188 \x01(\v2\x1e.weft.journal.SuspectsIsolatedH\x00R\x10suspectsIsolatedB\x06\n" +
+	"\x11suspects_isolated\x188 \x01(\v2\x1e.weft.journal.SuspectsIsolatedH\x00R\x10suspectsIsolated\x12J\n" +
+	"\x10folder_abandoned\x189 \x01(\v2\x1d.weft.journal.FolderAbandonedH\x00R\x0ffolderAbandonedB\x06\n" +
 	"\x04kind\">\n" +
 	"\fEpochStarted\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\rR\x05epoch\x12\x18\n" +
@@ -4208,6 +4281,9 @@ const file_journal_event_proto_rawDesc = "" +
 	" \x01(\tR\vweftVersion\"3\n" +
 	"\vNodeNoticed\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x12\n" +
+	"\x04node\x18\x02 \x01(\x05R\x04node\"7\n" +
+	"\x0fFolderAbandoned\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\x05R\x04node\"Q\n" +
 	"\fNodesShunned\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x14\n" +
@@ -4239,7 +4315,7 @@ func file_journal_event_proto_rawDescGZIP() []byte {
 	return file_journal_event_proto_rawDescData
 }
 
-var file_journal_event_proto_msgTypes = make([]protoimpl.MessageInfo, 47)
+var file_journal_event_proto_msgTypes = make([]protoimpl.MessageInfo, 48)
 var file_journal_event_proto_goTypes = []any{
 	(*Event)(nil),                // 0: weft.journal.Event
 	(*EpochStarted)(nil),         // 1: weft.journal.EpochStarted
@@ -4282,26 +4358,27 @@ var file_journal_event_proto_goTypes = []any{
 	(*NodeChanged)(nil),          // 38: weft.journal.NodeChanged
 	(*NodeStanding)(nil),         // 39: weft.journal.NodeStanding
 	(*NodeNoticed)(nil),          // 40: weft.journal.NodeNoticed
-	(*NodesShunned)(nil),         // 41: weft.journal.NodesShunned
-	(*NodeCrash)(nil),            // 42: weft.journal.NodeCrash
-	(*NodeLoss)(nil),             // 43: weft.journal.NodeLoss
-	(*SuspectsIsolated)(nil),     // 44: weft.journal.SuspectsIsolated
-	nil,                          // 45: weft.journal.NodeRegistered.AttributesEntry
-	nil,                          // 46: weft.journal.Placement.AttributesEntry
-	(Role)(0),                    // 47: weft.journal.Role
-	(v1.NodeState_Value)(0),      // 48: weft.v1.NodeState.Value
-	(*v1.Launch)(nil),            // 49: weft.v1.Launch
-	(v1.AppState_Value)(0),       // 50: weft.v1.AppState.Value
-	(v1.FinalStatus_Value)(0),    // 51: weft.v1.FinalStatus.Value
-	(v1.AttemptState_Value)(0),   // 52: weft.v1.AttemptState.Value
-	(*v1.Instance)(nil),          // 53: weft.v1.Instance
-	(v1.Locality_Value)(0),       // 54: weft.v1.Locality.Value
-	(*v1.Constraint)(nil),        // 55: weft.v1.Constraint
-	(*v1.LocalityWait)(nil),      // 56: weft.v1.LocalityWait
-	(*v1.QueueConfig)(nil),       // 57: weft.v1.QueueConfig
-	(*v1.Blacklist)(nil),         // 58: weft.v1.Blacklist
-	(*v1.ResizeRefusal)(nil),     // 59: weft.v1.ResizeRefusal
-	(*v1.NodeSettings)(nil),      // 60: weft.v1.NodeSettings
+	(*FolderAbandoned)(nil),      // 41: weft.journal.FolderAbandoned
+	(*NodesShunned)(nil),         // 42: weft.journal.NodesShunned
+	(*NodeCrash)(nil),            // 43: weft.journal.NodeCrash
+	(*NodeLoss)(nil),             // 44: weft.journal.NodeLoss
+	(*SuspectsIsolated)(nil),     // 45: weft.journal.SuspectsIsolated
+	nil,                          // 46: weft.journal.NodeRegistered.AttributesEntry
+	nil,                          // 47: weft.journal.Placement.AttributesEntry
+	(Role)(0),                    // 48: weft.journal.Role
+	(v1.NodeState_Value)(0),      // 49: weft.v1.NodeState.Value
+	(*v1.Launch)(nil),            // 50: weft.v1.Launch
+	(v1.AppState_Value)(0),       // 51: weft.v1.AppState.Value
+	(v1.FinalStatus_Value)(0),    // 52: weft.v1.FinalStatus.Value
+	(v1.AttemptState_Value)(0),   // 53: weft.v1.AttemptState.Value
+	(*v1.Instance)(nil),          // 54: weft.v1.Instance
+	(v1.Locality_Value)(0),       // 55: weft.v1.Locality.Value
+	(*v1.Constraint)(nil),        // 56: weft.v1.Constraint
+	(*v1.LocalityWait)(nil),      // 57: weft.v1.LocalityWait
+	(*v1.QueueConfig)(nil),       // 58: weft.v1.QueueConfig
+	(*v1.Blacklist)(nil),         // 59: weft.v1.Blacklist
+	(*v1.ResizeRefusal)(nil),     // 60: weft.v1.ResizeRefusal
+	(*v1.NodeSettings)(nil),      // 61: weft.v1.NodeSettings
 }
 var file_journal_event_proto_depIdxs = []int32{
 	20, // 0: weft.journal.Event.container_granted:type_name -> weft.journal.ContainerGranted
@@ -4340,38 +4417,39 @@ var file_journal_event_proto_depIdxs = []int32{
 	37, // 33: weft.journal.Event.space_changed:type_name -> weft.journal.SpaceChanged
 	38, // 34: weft.journal.Event.node_changed:type_name -> weft.journal.NodeChanged
 	40, // 35: weft.journal.Event.node_noticed:type_name -> weft.journal.NodeNoticed
-	41, // 36: weft.journal.Event.nodes_shunned:type_name -> weft.journal.NodesShunned
+	42, // 36: weft.journal.Event.nodes_shunned:type_name -> weft.journal.NodesShunned
 	6,  // 37: weft.journal.Event.id_reserved:type_name -> weft.journal.IdReserved
 	7,  // 38: weft.journal.Event.ids_expired:type_name -> weft.journal.IdsExpired
-	44, // 39: weft.journal.Event.suspects_isolated:type_name -> weft.journal.SuspectsIsolated
-	47, // 40: weft.journal.TermStarted.role:type_name -> weft.journal.Role
-	45, // 41: weft.journal.NodeRegistered.attributes:type_name -> weft.journal.NodeRegistered.AttributesEntry
-	48, // 42: weft.journal.NodeLeft.state:type_name -> weft.v1.NodeState.Value
-	42, // 43: weft.journal.NodeLeft.crash:type_name -> weft.journal.NodeCrash
-	49, // 44: weft.journal.AppSubmitted.master_launch:type_name -> weft.v1.Launch
-	50, // 45: weft.journal.AppEnding.state:type_name -> weft.v1.AppState.Value
-	51, // 46: weft.journal.AppEnding.final_status:type_name -> weft.v1.FinalStatus.Value
-	52, // 47: weft.journal.AttemptEnded.state:type_name -> weft.v1.AttemptState.Value
-	49, // 48: weft.journal.AskAdded.launch:type_name -> weft.v1.Launch
-	53, // 49: weft.journal.AskAdded.instances:type_name -> weft.v1.Instance
-	24, // 50: weft.journal.AskAdded.placement:type_name -> weft.journal.Placement
-	54, // 51: weft.journal.ContainerGranted.locality:type_name -> weft.v1.Locality.Value
-	49, // 52: weft.journal.ContainerLaunched.launch:type_name -> weft.v1.Launch
-	43, // 53: weft.journal.ContainerEnded.losses:type_name -> weft.journal.NodeLoss
-	46, // 54: weft.journal.Placement.attributes:type_name -> weft.journal.Placement.AttributesEntry
-	55, // 55: weft.journal.Placement.constraints:type_name -> weft.v1.Constraint
-	56, // 56: weft.journal.Placement.locality_wait:type_name -> weft.v1.LocalityWait
-	54, // 57: weft.journal.Placement.strict:type_name -> weft.v1.Locality.Value
-	57, // 58: weft.journal.QueuesApplied.config:type_name -> weft.v1.QueueConfig
-	58, // 59: weft.journal.BlacklistSet.blacklist:type_name -> weft.v1.Blacklist
-	59, // 60: weft.journal.ResizeRefused.refusal:type_name -> weft.v1.ResizeRefusal
-	39, // 61: weft.journal.NodeChanged.standing:type_name -> weft.journal.NodeStanding
-	60, // 62: weft.journal.NodeStanding.settings:type_name -> weft.v1.NodeSettings
-	63, // [63:63] is the sub-list for method output_type
-	63, // [63:63] is the sub-list for method input_type
-	63, // [63:63] is the sub-list for extension type_name
-	63, // [63:63] is the sub-list for extension extendee
-	0,  // [0:63] is the sub-list for field type_name
+	45, // 39: weft.journal.Event.suspects_isolated:type_name -> weft.journal.SuspectsIsolated
+	41, // 40: weft.journal.Event.folder_abandoned:type_name -> weft.journal.FolderAbandoned
+	48, // 41: weft.journal.TermStarted.role:type_name -> weft.journal.Role
+	46, // 42: weft.journal.NodeRegistered.attributes:type_name -> weft.journal.NodeRegistered.AttributesEntry
+	49, // 43: weft.journal.NodeLeft.state:type_name -> weft.v1.NodeState.Value
+	43, // 44: weft.journal.NodeLeft.crash:type_name -> weft.journal.NodeCrash
+	50, // 45: weft.journal.AppSubmitted.master_launch:type_name -> weft.v1.Launch
+	51, // 46: weft.journal.AppEnding.state:type_name -> weft.v1.AppState.Value
+	52, // 47: weft.journal.AppEnding.final_status:type_name -> weft.v1.FinalStatus.Value
+	53, // 48: weft.journal.AttemptEnded.state:type_name -> weft.v1.AttemptState.Value
+	50, // 49: weft.journal.AskAdded.launch:type_name -> weft.v1.Launch
+	54, // 50: weft.journal.AskAdded.instances:type_name -> weft.v1.Instance
+	24, // 51: weft.journal.AskAdded.placement:type_name -> weft.journal.Placement
+	55, // 52: weft.journal.ContainerGranted.locality:type_name -> weft.v1.Locality.Value
+	50, // 53: weft.journal.ContainerLaunched.launch:type_name -> weft.v1.Launch
+	44, // 54: weft.journal.ContainerEnded.losses:type_name -> weft.journal.NodeLoss
+	47, // 55: weft.journal.Placement.attributes:type_name -> weft.journal.Placement.AttributesEntry
+	56, // 56: weft.journal.Placement.constraints:type_name -> weft.v1.Constraint
+	57, // 57: weft.journal.Placement.locality_wait:type_name -> weft.v1.LocalityWait
+	55, // 58: weft.journal.Placement.strict:type_name -> weft.v1.Locality.Value
+	58, // 59: weft.journal.QueuesApplied.config:type_name -> weft.v1.QueueConfig
+	59, // 60: weft.journal.BlacklistSet.blacklist:type_name -> weft.v1.Blacklist
+	60, // 61: weft.journal.ResizeRefused.refusal:type_name -> weft.v1.ResizeRefusal
+	39, // 62: weft.journal.NodeChanged.standing:type_name -> weft.journal.NodeStanding
+	61, // 63: weft.journal.NodeStanding.settings:type_name -> weft.v1.NodeSettings
+	64, // [64:64] is the sub-list for method output_type
+	64, // [64:64] is the sub-list for method input_type
+	64, // [64:64] is the sub-list for extension type_name
+	64, // [64:64] is the sub-list for extension extendee
+	0,  // [0:64] is the sub-list for field type_name
 }
 
 func init() { file_journal_event_proto_init() }
@@ -4421,6 +4499,7 @@ func file_journal_event_proto_init() {
 		(*Event_IdReserved)(nil),
 		(*Event_IdsExpired)(nil),
 		(*Event_SuspectsIsolated)(nil),
+		(*Event_FolderAbandoned)(nil),
 	}
 	file_journal_event_proto_msgTypes[19].OneofWrappers = []any{}
 	type x struct{}
@@ -4429,7 +4508,7 @@ func file_journal_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_journal_event_proto_rawDesc), len(file_journal_event_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   47,
+			NumMessages:   48,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

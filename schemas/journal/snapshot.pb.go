@@ -960,8 +960,10 @@ type SavedApp struct {
 	Losses []*SavedLosses `protobuf:"bytes,31,rep,name=losses,proto3" json:"losses,omitempty"`
 	// Until when its suspects are isolated.
 	IsolatedUntilNs int64 `protobuf:"varint,32,opt,name=isolated_until_ns,json=isolatedUntilNs,proto3" json:"isolated_until_ns,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The nodes on which it has a folder.
+	FoldersOn     []int32 `protobuf:"varint,33,rep,packed,name=folders_on,json=foldersOn,proto3" json:"folders_on,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SavedApp) Reset() {
@@ -1216,6 +1218,13 @@ func (x *SavedApp) GetIsolatedUntilNs() int64 {
 		return x.IsolatedUntilNs
 	}
 	return 0
+}
+
+func (x *SavedApp) GetFoldersOn() []int32 {
+	if x != nil {
+		return x.FoldersOn
+	}
+	return nil
 }
 
 // SavedLosses is the nodes that have gone down under one task.
@@ -2286,7 +2295,7 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\x02id\x18\x02 \x01(\fR\x02id\x12\x18\n" +
 	"\acluster\x18\x03 \x01(\x03R\acluster\x12\x10\n" +
 	"\x03app\x18\x04 \x01(\x05R\x03app\x12\x13\n" +
-	"\x05at_ns\x18\x05 \x01(\x03R\x04atNs\"\x83\n" +
+	"\x05at_ns\x18\x05 \x01(\x03R\x04atNs\"\xa2\n" +
 	"\n" +
 	"\bSavedApp\x128\n" +
 	"\tsubmitted\x18\x01 \x01(\v2\x1a.weft.journal.AppSubmittedR\tsubmitted\x12\x18\n" +
@@ -2327,7 +2336,9 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\x06proven\x18\x1d \x01(\fR\x06proven\x12%\n" +
 	"\x0earrival_offset\x18\x1e \x01(\x11R\rarrivalOffset\x121\n" +
 	"\x06losses\x18\x1f \x03(\v2\x19.weft.journal.SavedLossesR\x06losses\x12*\n" +
-	"\x11isolated_until_ns\x18  \x01(\x03R\x0fisolatedUntilNs\"e\n" +
+	"\x11isolated_until_ns\x18  \x01(\x03R\x0fisolatedUntilNs\x12\x1d\n" +
+	"\n" +
+	"folders_on\x18! \x03(\x05R\tfoldersOn\"e\n" +
 	"\vSavedLosses\x12\x10\n" +
 	"\x03ask\x18\x01 \x01(\x12R\x03ask\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x05R\x05index\x12.\n" +

@@ -132,6 +132,9 @@ func (s *Service) observe(_ *state.State, event *journalpb.Event, change state.C
 	}
 	if event.GetAppEnded() != nil {
 		s.ended.Wake(change.App.ID)
+		for _, node := range change.FoldersOn {
+			s.emptied.Wake(node.Name)
+		}
 	}
 }
 

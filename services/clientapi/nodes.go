@@ -2,6 +2,7 @@ package clientapi
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
 
@@ -40,7 +41,19 @@ func nodeReport(st *state.State, node *state.Node) *weftv1.Node {
 		Capacity: st.Resources.Proto(node.Capacity), Used: st.Resources.Proto(node.Used),
 		Partition: node.Partition.Name, Attributes: node.Attributes, Settings: node.Settings,
 		Reserved: st.Resources.Proto(node.Reserved), Opportunistic: st.Resources.Proto(node.Opportunistic),
-		Reason: node.Reason(), ClockSkewMs: node.ClockSkew.Milliseconds(), GraceMs: node.GraceMs(engineNow(st)), Version: node.WeftVersion,
+		Reason: reason(node), ClockSkewMs: node.ClockSkew.Milliseconds(), GraceMs: node.GraceMs(engineNow(st)), Version: node.WeftVersion,
+	}
+}
+
+// reason also says what a drain waits for, if that is not containers.
+func reason(node *state.Node) string {
+	switch apps := node.FoldersOf; {
+	case !node.Drained() || len(apps) == 0:
+		return node.Reason()
+	case len(apps) == 1:
+		return fmt.Sprintf("%s; it holds the data of %s, until that ends", node.Reason(), apps[0].ID)
+	default:
+		return fmt.Sprintf("%s; it holds the data of %s and %d more, until those end", node.Reason(), apps[0].ID, len(apps)-1)
 	}
 }
 

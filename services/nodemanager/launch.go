@@ -37,6 +37,7 @@ type nodeFault struct{ error }
 type launcher struct {
 	cfg      config.Config
 	link     *rpc.Conn
+	store    *store.Store
 	cache    *files.Cache
 	accounts *account.Chooser
 	gpus     *devices.Pool
@@ -58,6 +59,11 @@ func (l *launcher) prepare(ctx context.Context, folder *store.Folder, order *wef
 	}
 	if err := folder.MakeWork(who); err != nil {
 		return spec, nodeFault{fmt.Errorf("make its folder: %w", err)}
+	}
+	if launch.GetAppFolder() {
+		if err := l.store.MakeAppDir(folder.ID.App(), who); err != nil {
+			return spec, nodeFault{fmt.Errorf("make its application's folder: %w", err)}
+		}
 	}
 	if err := l.installFiles(ctx, folder, order, who); err != nil {
 		return spec, err
@@ -185,6 +191,9 @@ func (l *launcher) environment(folder *store.Folder, order *weftv1.Start, start 
 	env["WEFT_ASK_ID"] = strconv.FormatInt(order.GetAskId(), 10)
 	env["WEFT_ASK_INDEX"] = strconv.Itoa(int(order.GetAskIndex()))
 	env[keeper.DirVariable] = folder.Work()
+	if launch.GetAppFolder() {
+		env["WEFT_APP_DIR"] = l.store.AppDir(folder.ID.App())
+	}
 	l.setGPUEnv(env, start.GPUIDs)
 	if order.GetMaster() {
 		attempt := folder.ID.Attempt.String()

@@ -51,6 +51,8 @@ type Manager struct {
 	retained   retainedBytes
 	goroutines sync.WaitGroup // the goroutines of containers
 
+	removingApps sync.Map // the ids of applications whose folders are being removed
+
 	firstSync sync.Once
 	mayStart  chan struct{} // closed when containers may start
 
@@ -133,7 +135,7 @@ func (m *Manager) Run(ctx context.Context) (err error) {
 }
 
 func (m *Manager) newLauncher(ctx context.Context) (l *launcher, err error) {
-	l = &launcher{gpus: m.findGPUs(ctx), driver: devices.Libraries(), link: m.link}
+	l = &launcher{gpus: m.findGPUs(ctx), driver: devices.Libraries(), link: m.link, store: m.store}
 	l.cfg = m.cfg
 	if l.accounts, err = m.openAccounts(ctx); err != nil {
 		return nil, err
@@ -177,7 +179,7 @@ func (m *Manager) serve(ctx, lifetime context.Context) error {
 		_ = m.containers.stopAll(ctx, errExpired) // it fails if the manager is stopping
 		return nil
 	}
-	if m.cfg.Node.OnStop == config.OnStopKeep && m.containers.busy() {
+	if m.cfg.Node.OnStop == config.OnStopKeep && (m.containers.busy() || len(m.appsWithFolders()) > 0) {
 		m.log.Info("stopping; the containers go on, and are lost unless a manager is back before the node expires")
 		m.sendHeartbeat(s, true)
 		return nil

@@ -3,6 +3,7 @@ package nodemanager
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"go.uber.org/zap"
@@ -21,6 +22,8 @@ import (
 // Pushes wait while a sync is in flight: its reply is right only for the containers that its request listed.
 func (m *Manager) processOrders(ctx, lifetime context.Context, s *session) (err error) {
 	var position uint64
+	checkApps := time.NewTicker(checkAppsEvery)
+	defer checkApps.Stop()
 	for needsSync := true; ; {
 		if needsSync {
 			s.setPosition(position, m.containers.digest)
@@ -38,6 +41,8 @@ func (m *Manager) processOrders(ctx, lifetime context.Context, s *session) (err 
 			return err
 		case <-m.reconnects:
 			needsSync = true
+		case <-checkApps.C:
+			needsSync = len(m.appsWithFolders()) > 0
 		case <-m.exits.acknowledged.ready:
 			m.containers.release(m.exits.acknowledged.take())
 		case first := <-m.pushes:
@@ -78,7 +83,7 @@ func (m *Manager) readPushes(s *session, position uint64, pushes []*nats.Msg) (o
 func (m *Manager) sync(ctx, lifetime context.Context, s *session) (uint64, error) {
 	for tries := 0; ; tries++ {
 		m.containers.release(m.exits.acknowledged.take())
-		request := &weftv1.SyncRequest{Session: s.id}
+		request := &weftv1.SyncRequest{Session: s.id, Applications: m.appsWithFolders()}
 		request.Containers, request.Stopping = m.containers.list()
 		var reply weftv1.SyncReply
 		if err := m.callUntilStale(ctx, "sync", request, &reply); err != nil {
@@ -91,6 +96,7 @@ func (m *Manager) sync(ctx, lifetime context.Context, s *session) (uint64, error
 			continue
 		}
 		m.applyOrders(lifetime, reply.GetOrders())
+		m.removeAppFolders(reply.GetEndedApplications())
 		if !reply.GetMore() {
 			return reply.GetPosition(), nil
 		}

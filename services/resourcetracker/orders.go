@@ -82,6 +82,12 @@ func (p *pushes) add(node *state.Node, o *weftv1.Order) {
 	last.bytes += proto.Size(o)
 }
 
+// addSync asks a node to sync, after the orders so far.
+func (p *pushes) addSync(node *state.Node) {
+	p.all = append(p.all, &push{node: node.Name, message: &weftv1.Push{Session: uint64(node.Session), Previous: node.Orders, Sync: true}})
+	delete(p.last, node)
+}
+
 func (t *Tracker) flush(*state.State, journal.Position, int) {
 	for _, p := range t.pushes.all {
 		t.send(p.node, p.message)
@@ -124,15 +130,33 @@ func (t *Tracker) sync(ctx context.Context, name ids.Node, r *weftv1.SyncRequest
 	if err := check.Each("stopping", r.GetStopping(), hold(true)); err != nil {
 		return nil, err
 	}
+	var apps []ids.App
+	if err := check.Each("applications", r.GetApplications(), func(text string) error {
+		id, err := check.ID("", text, ids.ParseApp)
+		apps = append(apps, id)
+		return err
+	}); err != nil {
+		return nil, err
+	}
 	reply := &weftv1.SyncReply{Term: t.term.Load()}
 	return reply, t.journal.ReadFresh(ctx, func(s *state.State) error {
 		node, err := s.NodeIn(name, state.Session(r.GetSession()))
 		if err == nil {
-			reply.Position = node.Orders
+			reply.Position, reply.EndedApplications = node.Orders, ended(s, apps)
 			reply.Orders, reply.More = difference(s, node, stopping)
 		}
 		return err
 	})
+}
+
+// ended returns those of some applications that have ended, or that the state no longer has.
+func ended(s *state.State, apps []ids.App) (names []string) {
+	for _, id := range apps {
+		if app, err := s.App("", id); err != nil || app.Ended() {
+			names = append(names, id.String())
+		}
+	}
+	return names
 }
 
 // difference returns the orders that bring a node to the state. Stops and resizes come first, since they free room.

@@ -118,6 +118,12 @@ func (t *Tracker) observe(s *state.State, event *journalpb.Event, change state.C
 		if change.Container.Started && t.term.Load() != 0 {
 			t.pushes.add(node, order(s, change.Container))
 		}
+	case *journalpb.Event_AppEnded:
+		if t.term.Load() != 0 {
+			for _, node := range change.FoldersOn {
+				t.pushes.addSync(node) // from which it learns to remove the folder
+			}
+		}
 	case *journalpb.Event_ContainerResized:
 		if change.Container.Phase == state.PhaseStarted && t.term.Load() != 0 {
 			t.pushes.add(node, resize(s, change.Container))

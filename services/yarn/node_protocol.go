@@ -2,6 +2,7 @@ package yarn
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 
 	"google.golang.org/protobuf/proto"
@@ -10,6 +11,7 @@ import (
 	"github.com/weftrm/weft/services/yarn/internal/ipc"
 	"github.com/weftrm/weft/services/yarn/internal/tokens"
 	"github.com/weftrm/weft/services/yarn/internal/wire"
+	"github.com/weftrm/weft/services/yarn/shuffle"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
 )
@@ -63,7 +65,9 @@ func (s *Service) startContainers(ctx context.Context, who tokens.Identity, r *h
 		}
 		all.add(id, err)
 	}
-	return &hadooppb.StartReply{Succeeded: all.GetSucceeded(), Failed: all.GetFailed()}, ctx.Err()
+	// A master needs the shuffle's port even for a job with no reduces. It is the listener's own.
+	services := map[string][]byte{shuffle.Service: binary.BigEndian.AppendUint32(nil, uint32(who.Node.GetPort()))}
+	return &hadooppb.StartReply{ServiceData: services, Succeeded: all.GetSucceeded(), Failed: all.GetFailed()}, ctx.Err()
 }
 
 func (s *Service) stopContainers(ctx context.Context, who tokens.Identity, r *hadooppb.ContainersRequest) (proto.Message, error) {

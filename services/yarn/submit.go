@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"math"
-	"strings"
 
 	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
@@ -33,11 +32,7 @@ func (s *Service) newApp(ctx context.Context, u user, _ *hadooppb.Empty) (proto.
 
 func (s *Service) submit(ctx context.Context, u user, r *hadooppb.SubmitRequest) (proto.Message, error) {
 	app := r.GetContext()
-	switch {
-	case strings.EqualFold(app.GetType(), "MAPREDUCE"):
-		return nil, ipc.Throw(ipc.BadAuxService, "Weft does not support Hadoop MapReduce yet, which needs the auxiliary service mapreduce_shuffle; "+
-			"set mapreduce.framework.name to local, or run the job with Spark")
-	case app.GetReservation() != nil:
+	if app.GetReservation() != nil {
 		return nil, ipc.Throw(ipc.Failed, "Weft does not support YARN's reservation system; give the application's queue a min instead")
 	}
 	id := wire.App(app.GetId()).String()

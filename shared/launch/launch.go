@@ -27,6 +27,9 @@ type Spec struct {
 	// KeepStdout says that its standard output is data, and not a log: it is stored whole before its end is
 	// reported, or it fails.
 	KeepStdout bool
+	// AppFolder gives it its application's folder on the node, as WEFT_APP_DIR. That lasts until the application
+	// ends. Until then a drain waits for the node, and the master hears when the node changes.
+	AppFolder bool
 }
 
 // Instance is what sets one container of an ask apart from the others.
@@ -71,6 +74,9 @@ func (s *Spec) Proto() *weftv1.Launch {
 	}
 	if s.KeepStdout {
 		l.KeepStdout = new(true)
+	}
+	if s.AppFolder {
+		l.AppFolder = new(true)
 	}
 	return l
 }

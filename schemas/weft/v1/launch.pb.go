@@ -46,7 +46,10 @@ type Launch struct {
 	// Patterns of the files in its folder that are kept when it ends. It fails if it leaves nothing for one with no wildcards.
 	Outputs []string `protobuf:"bytes,8,rep,name=outputs" json:"outputs,omitempty"`
 	// Its standard output is data, and not a log: it is stored whole before its end is reported, or it fails.
-	KeepStdout    *bool `protobuf:"varint,9,opt,name=keep_stdout,json=keepStdout" json:"keep_stdout,omitempty"`
+	KeepStdout *bool `protobuf:"varint,9,opt,name=keep_stdout,json=keepStdout" json:"keep_stdout,omitempty"`
+	// Give it its application's folder on the node, as WEFT_APP_DIR. That lasts until the application ends. Until then a
+	// drain waits for the node, and the master hears when the node changes.
+	AppFolder     *bool `protobuf:"varint,10,opt,name=app_folder,json=appFolder" json:"app_folder,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -140,6 +143,13 @@ func (x *Launch) GetOutputs() []string {
 func (x *Launch) GetKeepStdout() bool {
 	if x != nil && x.KeepStdout != nil {
 		return *x.KeepStdout
+	}
+	return false
+}
+
+func (x *Launch) GetAppFolder() bool {
+	if x != nil && x.AppFolder != nil {
+		return *x.AppFolder
 	}
 	return false
 }
@@ -321,7 +331,7 @@ var File_weft_v1_launch_proto protoreflect.FileDescriptor
 
 const file_weft_v1_launch_proto_rawDesc = "" +
 	"\n" +
-	"\x14weft/v1/launch.proto\x12\aweft.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xce\x02\n" +
+	"\x14weft/v1/launch.proto\x12\aweft.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xed\x02\n" +
 	"\x06Launch\x12\x18\n" +
 	"\acommand\x18\x01 \x03(\tR\acommand\x12*\n" +
 	"\x03env\x18\x02 \x03(\v2\x18.weft.v1.Launch.EnvEntryR\x03env\x12#\n" +
@@ -334,7 +344,10 @@ const file_weft_v1_launch_proto_rawDesc = "" +
 	"\x05image\x18\a \x01(\tR\x05image\x12\x18\n" +
 	"\aoutputs\x18\b \x03(\tR\aoutputs\x12\x1f\n" +
 	"\vkeep_stdout\x18\t \x01(\bR\n" +
-	"keepStdout\x1a6\n" +
+	"keepStdout\x12\x1d\n" +
+	"\n" +
+	"app_folder\x18\n" +
+	" \x01(\bR\tappFolder\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb6\x01\n" +

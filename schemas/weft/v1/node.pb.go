@@ -566,7 +566,9 @@ type SyncRequest struct {
 	// Containers that it holds and was not told to stop. It holds one until its end is acknowledged.
 	Containers []string `protobuf:"bytes,2,rep,name=containers,proto3" json:"containers,omitempty"`
 	// Containers that it holds and was told to stop.
-	Stopping      []string `protobuf:"bytes,3,rep,name=stopping,proto3" json:"stopping,omitempty"`
+	Stopping []string `protobuf:"bytes,3,rep,name=stopping,proto3" json:"stopping,omitempty"`
+	// The applications that have a folder on it.
+	Applications  []string `protobuf:"bytes,4,rep,name=applications,proto3" json:"applications,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -622,6 +624,13 @@ func (x *SyncRequest) GetStopping() []string {
 	return nil
 }
 
+func (x *SyncRequest) GetApplications() []string {
+	if x != nil {
+		return x.Applications
+	}
+	return nil
+}
+
 // SyncReply answers a SyncRequest.
 type SyncReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -634,9 +643,11 @@ type SyncReply struct {
 	// Whether the node should take these orders and sync again.
 	More bool `protobuf:"varint,4,opt,name=more,proto3" json:"more,omitempty"`
 	// The node's position once it has taken the last of the orders.
-	Position      uint64 `protobuf:"varint,5,opt,name=position,proto3" json:"position,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Position uint64 `protobuf:"varint,5,opt,name=position,proto3" json:"position,omitempty"`
+	// Those of the request's applications that have ended, whose folders are to be removed.
+	EndedApplications []string `protobuf:"bytes,6,rep,name=ended_applications,json=endedApplications,proto3" json:"ended_applications,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *SyncReply) Reset() {
@@ -702,6 +713,13 @@ func (x *SyncReply) GetPosition() uint64 {
 		return x.Position
 	}
 	return 0
+}
+
+func (x *SyncReply) GetEndedApplications() []string {
+	if x != nil {
+		return x.EndedApplications
+	}
+	return nil
 }
 
 // ContainerExit is a node's report that every process of a container is gone.
@@ -1350,19 +1368,21 @@ const file_weft_v1_node_proto_rawDesc = "" +
 	"\x06ask_id\x18\x03 \x01(\x03R\x05askId\x12\x1b\n" +
 	"\task_index\x18\x04 \x01(\x05R\baskIndex\x120\n" +
 	"\tresources\x18\x05 \x01(\v2\x12.weft.v1.ResourcesR\tresources\x12'\n" +
-	"\x06launch\x18\x06 \x01(\v2\x0f.weft.v1.LaunchR\x06launch\"c\n" +
+	"\x06launch\x18\x06 \x01(\v2\x0f.weft.v1.LaunchR\x06launch\"\x87\x01\n" +
 	"\vSyncRequest\x12\x18\n" +
 	"\asession\x18\x01 \x01(\x04R\asession\x12\x1e\n" +
 	"\n" +
 	"containers\x18\x02 \x03(\tR\n" +
 	"containers\x12\x1a\n" +
-	"\bstopping\x18\x03 \x03(\tR\bstopping\"\x9d\x01\n" +
+	"\bstopping\x18\x03 \x03(\tR\bstopping\x12\"\n" +
+	"\fapplications\x18\x04 \x03(\tR\fapplications\"\xcc\x01\n" +
 	"\tSyncReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12&\n" +
 	"\x06orders\x18\x03 \x03(\v2\x0e.weft.v1.OrderR\x06orders\x12\x12\n" +
 	"\x04more\x18\x04 \x01(\bR\x04more\x12\x1a\n" +
-	"\bposition\x18\x05 \x01(\x04R\bposition\"\xf5\x01\n" +
+	"\bposition\x18\x05 \x01(\x04R\bposition\x12-\n" +
+	"\x12ended_applications\x18\x06 \x03(\tR\x11endedApplications\"\xf5\x01\n" +
 	"\rContainerExit\x12!\n" +
 	"\fcontainer_id\x18\x01 \x01(\tR\vcontainerId\x12\x1f\n" +
 	"\vexit_status\x18\x02 \x01(\x05R\n" +

@@ -95,6 +95,9 @@ type Node struct {
 	IgnoreGPUs bool
 }
 
+// AppsFolder, in [Node.Dir], has a folder for each application that has asked for one, named by its id.
+const AppsFolder = "apps"
+
 // Health says how a node checks itself. The zero value is not at all.
 type Health struct {
 	DiskLimit         int    // how full its disk may be, in percent; 0 leaves the disk unchecked

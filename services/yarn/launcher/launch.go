@@ -33,10 +33,6 @@ var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 // Launch translates a context, or says what in it Weft does not support. The node is nil for a master.
 func Launch(c *hadooppb.LaunchContext, inherited map[string]string, node *hadooppb.NodeID) (*weftv1.Launch, error) {
-	if services := slices.Sorted(maps.Keys(c.GetServiceData())); len(services) > 0 {
-		return nil, ipc.Throw(ipc.BadAuxService, "Weft does not support auxiliary services yet, and the container needs %.200q; "+
-			"for Spark, set spark.shuffle.service.enabled to false and spark.dynamicAllocation.shuffleTracking.enabled to true", services)
-	}
 	if len(c.GetCommand()) == 0 {
 		return nil, ipc.Throw(ipc.Failed, "the container's launch context has no command")
 	}
@@ -44,15 +40,15 @@ func Launch(c *hadooppb.LaunchContext, inherited map[string]string, node *hadoop
 	if err != nil {
 		return nil, err
 	}
-	tokenFile, err := tokens.File(creds)
-	if err != nil {
-		return nil, err
-	}
+	command := strings.Join(c.GetCommand(), " ")
 	l := &weftv1.Launch{
-		NodeBinary: new(true), Command: []string{Command, strings.Join(c.GetCommand(), " ")},
-		Env: map[string]string{tokensVariable: base64.StdEncoding.EncodeToString(tokenFile)},
+		NodeBinary: new(true), Command: []string{Command, command},
+		Env: map[string]string{tokensVariable: base64.StdEncoding.EncodeToString(tokens.File(creds))},
 	}
 	maps.Copy(l.Env, inherited)
+	if err := addServices(l, c, command); err != nil {
+		return nil, err
+	}
 	if node != nil {
 		l.Env[nodeVariable] = wire.Address(node)
 	}

@@ -122,7 +122,7 @@ func (c *container) prepare(command string) (*exec.Cmd, error) {
 		"LOGNAME": os.Getenv("USER"), "PWD": c.dir, "MALLOC_ARENA_MAX": "4", "HADOOP_TOKEN_FILE_LOCATION": c.path(tokensName),
 	})
 	cmd := exec.Command("bash", scriptName)
-	cmd.Dir, cmd.Env = c.dir, javaHome()
+	cmd.Dir, cmd.Env = c.dir, defaultHomes()
 	own := map[string]string{"JVM_PID": "$$"} // exec keeps the shell's
 	for _, pair := range os.Environ() {
 		name, value, _ := strings.Cut(pair, "=")
@@ -136,22 +136,9 @@ func (c *container) prepare(command string) (*exec.Cmd, error) {
 		delete(own, name)
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
-	tokenFile, err := tokens.File(c.creds)
-	return cmd, errors.Join(err,
-		os.MkdirAll(c.path(tmpName), 0o700), os.Mkdir(c.path(localName), 0o700), os.Mkdir(c.path(logsName), 0o700),
-		os.WriteFile(c.path(tokensName), tokenFile, 0o600),
+	return cmd, errors.Join(
+		os.MkdirAll(c.path(tmpName), 0o700), makeLocalDir(c.path(localName)), os.Mkdir(c.path(logsName), 0o700),
+		os.WriteFile(c.path(tokensName), tokens.File(c.creds), 0o600),
 		os.WriteFile(c.path(scriptName), []byte(script(command, own, c.path(logsName))), 0o600),
 	)
-}
-
-// javaHome returns a default for the variable, which commands begin with and clients never send.
-func javaHome() []string {
-	java, err := exec.LookPath("java")
-	if err == nil {
-		java, err = filepath.EvalSymlinks(java)
-	}
-	if err != nil {
-		return nil
-	}
-	return []string{"JAVA_HOME=" + filepath.Dir(filepath.Dir(java))}
 }

@@ -1,6 +1,8 @@
 package relay
 
 import (
+	"path/filepath"
+
 	"go.uber.org/fx"
 	"go.uber.org/zap"
 
@@ -17,7 +19,7 @@ func listen(life fx.Lifecycle, cfg config.Config, log *zap.Logger) {
 	}
 	var stop func()
 	life.Append(fx.StartStopHook(func() (err error) {
-		stop, err = start(cfg.Yarn, maxConnections, log)
+		stop, err = start(cfg.Yarn, filepath.Join(cfg.Node.Dir, config.AppsFolder), maxConnections, log)
 		return err
 	}, func() { stop() }))
 }

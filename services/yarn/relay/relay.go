@@ -1,5 +1,5 @@
-// Package relay owns a node's listener for Hadoop's masters, which dial each container's node by its own
-// name. It passes their bytes to the gateway, and reads none of them.
+// Package relay owns a node's one listener for Hadoop. Masters dial each container's node by its own name, and it
+// passes their bytes to the gateway unread. Reducers speak HTTP, and it hands them to package shuffle.
 package relay
 
 import (
@@ -20,6 +20,7 @@ import (
 	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/service/host"
 	"github.com/weftrm/weft/services/yarn/internal/allowlist"
+	"github.com/weftrm/weft/services/yarn/shuffle"
 )
 
 // The attributes of a node that has a listener.
@@ -50,13 +51,14 @@ func withListenerAttributes(cfg config.Config) config.Config {
 
 type relay struct {
 	gateway  string
+	http     *httpServer
 	log      *zap.Logger
 	complain rate.Sometimes
 	group    errgroup.Group // of connections
 }
 
 // start listens until stop is called, which also ends every connection.
-func start(cfg config.Yarn, limit int, log *zap.Logger) (stop func(), err error) {
+func start(cfg config.Yarn, appsDir string, limit int, log *zap.Logger) (stop func(), err error) {
 	listener, err := allowlist.Listen(host.BindHost(cfg.NodeListen), cfg.NodePort, cfg.Networks, log)
 	if err != nil {
 		return nil, host.BadAddress(fmt.Errorf("listen for Hadoop's masters: %w; give each node of a machine its own yarn.node_port, or change yarn.node_listen", err))
@@ -64,12 +66,15 @@ func start(cfg config.Yarn, limit int, log *zap.Logger) (stop func(), err error)
 	// The gateway takes only tokens on this port, so a caller gains nothing from this node's address being allowed.
 	r := &relay{gateway: net.JoinHostPort(cfg.Host, strconv.Itoa(cfg.MasterPort)), log: log, complain: rate.Sometimes{Interval: logInterval}}
 	r.group.SetLimit(limit)
+	r.http = newHTTPServer(listener.Addr(), shuffle.NewHandler(appsDir, cfg.NodePort, log), log)
 	ctx, cancel := context.WithCancel(context.Background())
 	var accepting sync.WaitGroup
 	accepting.Go(func() { r.accept(ctx, listener) })
+	accepting.Go(r.http.run)
 	return func() {
 		cancel()
 		listener.Close()
+		r.http.stop()
 		accepting.Wait()
 		_ = r.group.Wait() // none returns an error
 	}, nil
@@ -78,17 +83,36 @@ func start(cfg config.Yarn, limit int, log *zap.Logger) (stop func(), err error)
 // accept closes what it cannot serve, which Hadoop's client takes as a reason to try again.
 func (r *relay) accept(ctx context.Context, listener net.Listener) {
 	for {
-		master, err := listener.Accept()
-		switch {
-		case errors.Is(err, net.ErrClosed):
+		conn, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
 			return
-		case err != nil:
+		}
+		if err != nil {
 			r.warn(err)
 			time.Sleep(acceptPause)
-		case !r.group.TryGo(func() error { r.forward(ctx, master); return nil }):
-			master.Close()
+			continue
+		}
+		started := r.group.TryGo(func() error { r.serve(ctx, conn.(*net.TCPConn)); return nil })
+		if !started {
+			conn.Close()
 			r.warn(errors.New("it has as many connections as it takes"))
 		}
+	}
+}
+
+func (r *relay) serve(ctx context.Context, conn *net.TCPConn) {
+	stop := context.AfterFunc(ctx, func() { conn.Close() })
+	isHTTP, err := speaksHTTP(conn)
+	stop()
+	switch {
+	case err != nil: // it is silent, or has gone
+		conn.Close()
+	case isHTTP:
+		if err := r.http.take(conn); err != nil {
+			r.warn(err)
+		}
+	default:
+		r.forward(ctx, conn)
 	}
 }
 
@@ -117,5 +141,5 @@ func (r *relay) forward(ctx context.Context, master net.Conn) {
 }
 
 func (r *relay) warn(err error) {
-	r.complain.Do(func() { r.log.Warn("could not pass a Hadoop master on to the gateway", zap.Error(err)) })
+	r.complain.Do(func() { r.log.Warn("could not serve a connection of Hadoop's", zap.Error(err)) })
 }

@@ -45,7 +45,7 @@ func echoing(t *testing.T, limit int) (connect func() *net.TCPConn, stop func())
 	}()
 	spare, port := bind(t)
 	spare.Close()
-	stop, err := start(config.Yarn{Host: "127.0.0.1", MasterPort: gatewayPort, NodeListen: "127.0.0.1", NodePort: port}, limit, zap.NewNop())
+	stop, err := start(config.Yarn{Host: "127.0.0.1", MasterPort: gatewayPort, NodeListen: "127.0.0.1", NodePort: port}, t.TempDir(), limit, zap.NewNop())
 	must(t, err)
 	stop = sync.OnceFunc(stop)
 	t.Cleanup(stop)
@@ -103,9 +103,19 @@ func TestAConnectionPastTheLimitIsClosedUntilAnotherEnds(t *testing.T) {
 	}
 }
 
+func TestReducersReachTheShuffleOnTheSamePort(t *testing.T) {
+	connect, _ := echoing(t, 1)
+	conn := connect()
+	_, err := io.WriteString(conn, "GET /mapOutput HTTP/1.1\r\nHost: node\r\n\r\n")
+	must(t, err)
+	if reply, err := io.ReadAll(conn); err != nil || !strings.HasPrefix(string(reply), "HTTP/1.1 400") || !strings.Contains(string(reply), "mapreduce") {
+		t.Errorf("got %q, %v", reply, err)
+	}
+}
+
 func TestAPortThatIsTakenNamesItsSetting(t *testing.T) {
 	_, port := bind(t)
-	if _, err := start(config.Yarn{NodeListen: "127.0.0.1", NodePort: port}, 1, zap.NewNop()); err == nil || !strings.Contains(err.Error(), "yarn.node_port") {
+	if _, err := start(config.Yarn{NodeListen: "127.0.0.1", NodePort: port}, t.TempDir(), 1, zap.NewNop()); err == nil || !strings.Contains(err.Error(), "yarn.node_port") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -41,6 +41,7 @@ func Launch(l *weftv1.Launch) error {
 		process(l.GetCommand(), l.GetEnv()),
 		cwd(l.GetCwd()),
 		image(l.GetImage()),
+		appFolder(l),
 		Each("files", l.GetFiles(), func(f *weftv1.File) error { return file(f, names) }),
 		outputs(l.GetOutputs()),
 	)
@@ -52,6 +53,13 @@ var imagePattern = regexp.MustCompile(`^([A-Za-z0-9][A-Za-z0-9._:/@-]*)?$`)
 func image(name string) error {
 	if len(name) > maxImage || !imagePattern.MatchString(name) {
 		return apierr.New(apierr.Invalid, "image", "%.200q is not the name of an image, such as python:3.13", name)
+	}
+	return nil
+}
+
+func appFolder(l *weftv1.Launch) error {
+	if l.GetAppFolder() && l.GetImage() != "" {
+		return apierr.New(apierr.Invalid, "app_folder", "cannot be given to a container that runs in an image")
 	}
 	return nil
 }

@@ -54,6 +54,7 @@ type App struct {
 	Running       int32   // live containers, other than masters
 	Hosts         NodeSet // the nodes that have had any of its containers
 	SucceededOn   NodeSet // those on which one has succeeded
+	FoldersOn     []*Node // those on which it has a folder, by number
 	Sums
 	Account Account
 
@@ -243,7 +244,7 @@ func (s *State) endApp(app *App, _ *journalpb.AppEnded) (Change, error) {
 		s.KilledApps++
 	default:
 	}
-	return Change{}, nil
+	return Change{FoldersOn: app.dropFolders()}, nil
 }
 
 func (s *State) forgetApp(app *App, _ *journalpb.AppForgotten) (Change, error) {

@@ -72,7 +72,7 @@ func (n *Node) Open() bool {
 // Status returns the node's state as users see it.
 func (n *Node) Status() weftv1.NodeState_Value {
 	switch {
-	case n.Drained() && len(n.Containers) == 0:
+	case n.Drained() && len(n.Containers)+len(n.FoldersOf) == 0:
 		return weftv1.NodeState_DECOMMISSIONED
 	case n.Open() || !n.Running():
 		return n.State
@@ -142,11 +142,15 @@ func (s *State) noticeNode(app *App, e *journalpb.NodeNoticed) (Change, error) {
 	if err != nil {
 		return Change{}, err
 	}
+	s.addNodeUpdate(app, node, node.Status())
+	return Change{}, nil
+}
+
+func (s *State) addNodeUpdate(app *App, node *Node, status weftv1.NodeState_Value) {
 	s.addRare(app, &weftv1.Update{Kind: &weftv1.Update_NodeChanged{NodeChanged: &weftv1.NodeChange{
-		Node: string(node.Name), State: node.Status(), Reason: node.Reason(),
+		Node: string(node.Name), State: status, Reason: node.Reason(),
 		Capacity: s.Resources.Proto(node.Capacity), Attributes: node.Attributes, GraceMs: node.GraceMs(s.Now.Engine),
 	}}})
-	return Change{}, nil
 }
 
 // countEnd follows the end of a container. One from before the last fault says nothing of the node as it is.

@@ -162,6 +162,9 @@ func (c *Container) launch(launch *weftv1.Launch, queued bool) {
 func (c *Container) start() {
 	c.Phase, c.Started = PhaseStarted, true
 	c.Node.Orders++
+	if c.Launch.GetAppFolder() {
+		addFolder(c.App(), c.Node)
+	}
 }
 
 func (*State) launchContainer(c *Container, e *journalpb.ContainerLaunched) {

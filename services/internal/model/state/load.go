@@ -109,6 +109,9 @@ func (s *State) loadApp(saved *journalpb.SavedApp, queue *Queue) {
 		app.Seen.insert(Range{ids.Ask(run[0]), ids.Ask(run[1])})
 	}
 	s.Apps.add(app.Number(), app)
+	for _, number := range saved.GetFoldersOn() {
+		addFolder(app, s.nodeAt(number))
+	}
 	if !app.Ended() {
 		app.countInQueue(1)
 		s.loadWork(app, saved)

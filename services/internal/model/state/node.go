@@ -82,6 +82,7 @@ type Node struct {
 	Sums
 	Containers   []*Container
 	Reservations []*Reservation
+	FoldersOf    []*App        // the applications that have a folder on it, by number
 	FreedAt      time.Duration // when it last gained room
 	FreedFrom    time.Duration // when the oldest container that gave it room then was granted
 	LapsedAt     time.Duration // when a reservation on it last lapsed, or 0
@@ -158,6 +159,7 @@ func (s *State) removeNode(e *journalpb.NodeLeft) (Change, error) {
 	}
 	s.countNode(node, -1)
 	node.State, node.Crash = e.GetState(), e.GetCrash()
+	node.dropFolders()
 	return Change{Node: node}, nil
 }
 

@@ -121,7 +121,7 @@ func (a *App) save(queue int32) *journalpb.SavedApp {
 		FailedAtNs: convert(a.FailedAt, time.Duration.Nanoseconds),
 		Blacklist:  a.Blacklist.Sent, BlacklistSerial: a.Blacklist.Serial, Shunned: a.Shunned.Event(0),
 		LastContainer: int64(a.LastContainer), Account: a.Account.save(), Hosts: a.Hosts, Proven: a.SucceededOn,
-		Losses: a.Losses.save(), IsolatedUntilNs: int64(a.IsolatedUntil),
+		FoldersOn: convert(a.FoldersOn, nodeNumber), Losses: a.Losses.save(), IsolatedUntilNs: int64(a.IsolatedUntil),
 		Committed: a.Updates.Committed.Proto(), Checkpoint: a.Updates.Checkpoint, CommitSerial: a.Updates.Serial,
 	}
 	if v := a.Verdict; v != nil {

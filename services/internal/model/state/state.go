@@ -74,6 +74,7 @@ type Change struct {
 	Node        *Node
 	Growth      *Ask // the container's wait to grow, as it was before the event or is after it
 	Reservation *Reservation
+	FoldersOn   []*Node // where an application that has ended had folders
 }
 
 // Apply folds in one event, at the time in s.Now. After an error the state must not be used.
@@ -145,6 +146,8 @@ func (s *State) Apply(event *journalpb.Event) (Change, error) { //nolint:funlen 
 		return s.changeNode(kind.NodeChanged)
 	case *journalpb.Event_NodeNoticed:
 		return onApp(s, kind.NodeNoticed, s.noticeNode)
+	case *journalpb.Event_FolderAbandoned:
+		return onApp(s, kind.FolderAbandoned, s.abandonFolder)
 	case *journalpb.Event_SuspectsIsolated:
 		return onApp(s, kind.SuspectsIsolated, s.isolateSuspects)
 	case *journalpb.Event_NodesShunned:

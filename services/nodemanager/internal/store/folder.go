@@ -153,11 +153,16 @@ func (f *Folder) Read() (Record, error) {
 // Remove deletes the folder.
 func (f *Folder) Remove() error {
 	f.unlinkTemp() // first, since only the folder says that there may be a link
-	if os.RemoveAll(f.Path) == nil {
+	return removeTree(f.Path)
+}
+
+// removeTree deletes a folder that a container has written in.
+func removeTree(dir string) error {
+	if os.RemoveAll(dir) == nil {
 		return nil
 	}
 	// Tasks leave read-only folders, as Go's module cache is. The root keeps links from leading outside.
-	root, err := os.OpenRoot(f.Path)
+	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
 	}
@@ -168,5 +173,5 @@ func (f *Folder) Remove() error {
 		}
 		return nil
 	})
-	return os.RemoveAll(f.Path)
+	return os.RemoveAll(dir)
 }

@@ -5,6 +5,7 @@
 //	weft              a copy of the program, if containers cannot reach its own file
 //	keepers/          a socket for each keeper
 //	cache/            downloaded files
+//	apps/ID/          one for each application that has asked for it, until that ends
 //	containers/ID/    one for each container that may have been started
 package store
 
@@ -91,8 +92,10 @@ func checkOwn(dir string) error {
 }
 
 func (s *Store) load() (err error) {
-	if err := os.MkdirAll(filepath.Join(s.dir, "containers"), 0o711); err != nil { //nolint:gosec // containers pass through
-		return err
+	for _, dir := range []string{filepath.Join(s.dir, "containers"), s.appsDir()} {
+		if err := os.MkdirAll(dir, 0o711); err != nil { //nolint:gosec // containers pass through
+			return err
+		}
 	}
 	if s.containers, err = os.Open(filepath.Join(s.dir, "containers")); err != nil {
 		return err
@@ -132,7 +135,7 @@ func (s *Store) AllowTraversal() error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(os.Chmod(s.dir, info.Mode()&^0o022|0o011), s.containers.Chmod(0o711)); err != nil {
+	if err := errors.Join(os.Chmod(s.dir, info.Mode()&^0o022|0o011), s.containers.Chmod(0o711), os.Chmod(s.appsDir(), 0o711)); err != nil { //nolint:gosec // folders
 		return err
 	}
 	return account.Nobody().Do(func() error {

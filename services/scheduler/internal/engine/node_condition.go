@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"time"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
@@ -43,18 +44,22 @@ func (e *Engine) setCondition(node *state.Node, to state.Condition) {
 	})
 }
 
-// notifyMasters makes a change, and tells the applications with a container on the node if they can see any.
+// notifyMasters makes a change, and tells the applications with a container or a folder on the node if they can see any.
 // To tell them all would cost nodes times applications, whenever a rack or the whole cluster restarts.
 func (e *Engine) notifyMasters(node *state.Node, change func()) {
 	was, capacity, attributes, deadline := node.Status(), node.Capacity, node.Attributes, node.DrainDeadline
+	apps := slices.Clone(node.FoldersOf) // before the change, since a node that leaves loses them
 	change()
 	newDeadline := node.DrainDeadline != deadline && node.DrainDeadline != 0
 	if node.Status() == was && node.Capacity == capacity && maps.Equal(node.Attributes, attributes) && !newDeadline {
 		return
 	}
-	told := map[*state.App]bool{}
 	for _, c := range node.Containers {
-		if app := c.App(); !told[app] && app.Verdict == nil {
+		apps = append(apps, c.App())
+	}
+	told := map[*state.App]bool{}
+	for _, app := range apps {
+		if !told[app] && app.Verdict == nil {
 			told[app] = true
 			e.emit(&journalpb.Event{Kind: &journalpb.Event_NodeNoticed{NodeNoticed: &journalpb.NodeNoticed{App: app.ID.Number, Node: int32(node.Number)}}})
 		}
@@ -78,6 +83,9 @@ func (e *Engine) nodeOverdue(node *state.Node) {
 		stopped := e.stopDrained(node)
 		if stopped {
 			return // the timer is still due, for the next of them
+		}
+		for _, app := range slices.Clone(node.FoldersOf) {
+			e.emit(&journalpb.Event{Kind: &journalpb.Event_FolderAbandoned{FolderAbandoned: &journalpb.FolderAbandoned{App: app.ID.Number, Node: int32(node.Number)}}})
 		}
 		to.DrainDeadline = 0
 	}

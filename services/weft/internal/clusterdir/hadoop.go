@@ -36,6 +36,15 @@ func (d Dir) WriteHadoopConf(y config.Yarn) error {
 			{"yarn.resourcemanager.connect.retry-interval.ms", "1000"},
 			{"yarn.client.nodemanager-connect.retry-interval-ms", "1000"},
 		}),
+		d.writeSiteXML("mapred-site.xml", []property{
+			{"mapreduce.framework.name", "yarn"},
+			// Reducers then wait out a restart of a node manager, and do not have its maps run again.
+			{"mapreduce.reduce.shuffle.fetch.retry.enabled", "true"},
+			// Weft grants at once, so Hadoop's own 1 s, 1 s and 5 s would be most of what a slot or a client waits for.
+			{"yarn.app.mapreduce.am.scheduler.heartbeat.interval-ms", "100"},
+			{"mapreduce.client.progressmonitor.pollinterval", "250"},
+			{"mapreduce.client.completion.pollinterval", "250"},
+		}),
 		d.writeSiteXML("core-site.xml", []property{
 			{"fs.defaultFS", "file:///"},
 			{"hadoop.security.authentication", "simple"},

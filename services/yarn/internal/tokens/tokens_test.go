@@ -75,6 +75,9 @@ func TestAFileKeepsAllButTheGatewaysOwnTokens(t *testing.T) {
 	if got, err := ReadFile([]byte(older)); !proto.Equal(got, want) {
 		t.Errorf("got %v, %v", got, err)
 	}
+	if got := string(File(want)); !strings.HasPrefix(got, writableFormat) || !strings.HasSuffix(older[:len(older)-2], got[len(writableFormat)+1:]) {
+		t.Errorf("it is written as %q", got)
+	}
 	for n := 1; n < len(older)-2; n++ { // the last two bytes are padding
 		if _, err := ReadFile([]byte(older[:n])); err == nil {
 			t.Errorf("its first %d bytes were taken for a file", n)
@@ -90,11 +93,9 @@ func FuzzTokenFile(f *testing.F) {
 		if err != nil {
 			return
 		}
-		file, err := File(creds)
-		if err != nil {
-			t.Fatal(err)
-		}
-		if again, err := ReadFile(file); !proto.Equal(again, creds) {
+		// The older format cannot tell an empty field from none, so only a second trip must change nothing.
+		file := File(creds)
+		if again, err := ReadFile(file); err != nil || !bytes.Equal(File(again), file) || len(again.GetTokens()) != len(creds.GetTokens()) {
 			t.Fatalf("%v came back as %v, %v", creds, again, err)
 		}
 	})

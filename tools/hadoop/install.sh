@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# Installs the two Hadoops of the tests in a folder, which is then their WEFT_HADOOPS. Needs Maven and micromamba.
+# Each is laid out as a distribution is, as far as Hadoop's default class paths go.
+set -euo pipefail
+to=${1:?usage: install.sh FOLDER}
+mkdir -p "$to"
+to=$(cd "$to" && pwd)
+cd "$(dirname "$0")"
+
+jars=share/hadoop/common/lib
+mvn --batch-mode --quiet dependency:copy-dependencies "-DoutputDirectory=$to/3/$jars"
+
+# PySpark 2.4 has Hadoop 2.7.3, which needs Java 8. It lacks the examples, streaming, and the Jersey of a master's pages.
+micromamba create --yes --quiet --prefix "$to/conda" --channel conda-forge --no-deps pyspark=2.4.6 openjdk=8
+mkdir -p "$to/2/$jars"
+find "$to/conda" -path '*/pyspark/jars/*.jar' -regextype egrep ! -regex '.*/(spark|scala|hive|jersey|javax.ws.rs)[^/]*' -exec cp -t "$to/2/$jars" {} +
+for artifact in org.apache.hadoop:hadoop-{mapreduce-examples,streaming}:2.7.3 com.sun.jersey:jersey-{core,server,json,client}:1.9 \
+	com.sun.jersey.contribs:jersey-guice:1.9 asm:asm:3.1; do
+	mvn --batch-mode --quiet dependency:copy "-Dartifact=$artifact" "-DoutputDirectory=$to/2/$jars"
+done
+ln -sfn ../conda "$to/2/java"
