@@ -920,7 +920,9 @@ func (x *ContainerStatus) GetSize() *Resource {
 type LocalResource struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Url           *LocalResource_URL     `protobuf:"bytes,1,opt,name=url" json:"url,omitempty"`
+	Timestamp     *int64                 `protobuf:"varint,3,opt,name=timestamp" json:"timestamp,omitempty"`
 	Type          *LocalResource_Type    `protobuf:"varint,4,opt,name=type,enum=weft.hadoop.LocalResource_Type,def=2" json:"type,omitempty"`
+	Pattern       *string                `protobuf:"bytes,6,opt,name=pattern" json:"pattern,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -967,11 +969,25 @@ func (x *LocalResource) GetUrl() *LocalResource_URL {
 	return nil
 }
 
+func (x *LocalResource) GetTimestamp() int64 {
+	if x != nil && x.Timestamp != nil {
+		return *x.Timestamp
+	}
+	return 0
+}
+
 func (x *LocalResource) GetType() LocalResource_Type {
 	if x != nil && x.Type != nil {
 		return *x.Type
 	}
 	return Default_LocalResource_Type
+}
+
+func (x *LocalResource) GetPattern() string {
+	if x != nil && x.Pattern != nil {
+		return *x.Pattern
+	}
+	return ""
 }
 
 // LaunchContext says what a container runs. A map is a list of pairs on the wire, as Hadoop has them.
@@ -1294,6 +1310,8 @@ func (x *ResourceRequest_Execution) GetType() ExecutionType {
 type LocalResource_URL struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Scheme        *string                `protobuf:"bytes,1,opt,name=scheme" json:"scheme,omitempty"`
+	Host          *string                `protobuf:"bytes,2,opt,name=host" json:"host,omitempty"`
+	Port          *int32                 `protobuf:"varint,3,opt,name=port" json:"port,omitempty"`
 	Path          *string                `protobuf:"bytes,4,opt,name=path" json:"path,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1334,6 +1352,20 @@ func (x *LocalResource_URL) GetScheme() string {
 		return *x.Scheme
 	}
 	return ""
+}
+
+func (x *LocalResource_URL) GetHost() string {
+	if x != nil && x.Host != nil {
+		return *x.Host
+	}
+	return ""
+}
+
+func (x *LocalResource_URL) GetPort() int32 {
+	if x != nil && x.Port != nil {
+		return *x.Port
+	}
+	return 0
 }
 
 func (x *LocalResource_URL) GetPath() string {
@@ -1401,12 +1433,16 @@ const file_hadoop_records_proto_rawDesc = "" +
 	"\vdiagnostics\x18\x03 \x01(\tR\vdiagnostics\x12&\n" +
 	"\vexit_status\x18\x04 \x01(\x05:\x05-1000R\n" +
 	"exitStatus\x12)\n" +
-	"\x04size\x18\x05 \x01(\v2\x15.weft.hadoop.ResourceR\x04size\"\xdb\x01\n" +
+	"\x04size\x18\x05 \x01(\v2\x15.weft.hadoop.ResourceR\x04size\"\xbb\x02\n" +
 	"\rLocalResource\x120\n" +
-	"\x03url\x18\x01 \x01(\v2\x1e.weft.hadoop.LocalResource.URLR\x03url\x129\n" +
-	"\x04type\x18\x04 \x01(\x0e2\x1f.weft.hadoop.LocalResource.Type:\x04FILER\x04type\x1a1\n" +
+	"\x03url\x18\x01 \x01(\v2\x1e.weft.hadoop.LocalResource.URLR\x03url\x12\x1c\n" +
+	"\ttimestamp\x18\x03 \x01(\x03R\ttimestamp\x129\n" +
+	"\x04type\x18\x04 \x01(\x0e2\x1f.weft.hadoop.LocalResource.Type:\x04FILER\x04type\x12\x18\n" +
+	"\apattern\x18\x06 \x01(\tR\apattern\x1aY\n" +
 	"\x03URL\x12\x16\n" +
 	"\x06scheme\x18\x01 \x01(\tR\x06scheme\x12\x12\n" +
+	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
+	"\x04port\x18\x03 \x01(\x05R\x04port\x12\x12\n" +
 	"\x04path\x18\x04 \x01(\tR\x04path\"*\n" +
 	"\x04Type\x12\v\n" +
 	"\aARCHIVE\x10\x01\x12\b\n" +

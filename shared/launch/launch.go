@@ -49,6 +49,10 @@ type File struct {
 	Archive    bool      // a tar, tar.gz or zip file, unpacked into a folder called Name
 	Source     string    // a file:// URL, read on the node with the container's rights, in place of an upload
 	ModTime    time.Time // that its copy gets; by default, that of the Source, or else when the copy is made
+
+	// Pattern is for an Archive with a Source: a regular expression. Only the entries whose whole name matches are
+	// unpacked, and the archive itself is put beside them, under the name that its Source has.
+	Pattern string
 }
 
 // Proto returns the spec as it is sent. A nil spec gives nil.
@@ -99,6 +103,9 @@ func (f File) Proto() *weftv1.File {
 	if f.Source != "" {
 		sent.Source = new(f.Source)
 	}
+	if f.Pattern != "" {
+		sent.Pattern = new(f.Pattern)
+	}
 	if !f.ModTime.IsZero() {
 		sent.ModifiedAt = timestamppb.New(f.ModTime)
 	}
@@ -107,7 +114,7 @@ func (f File) Proto() *weftv1.File {
 
 // FileFromProto reverses [File.Proto].
 func FileFromProto(f *weftv1.File) File {
-	file := File{Name: f.GetName(), SHA256: f.GetSha256(), Size: f.GetSize(), Executable: f.GetExecutable(), Archive: f.GetArchive(), Source: f.GetSource()}
+	file := File{Name: f.GetName(), SHA256: f.GetSha256(), Size: f.GetSize(), Executable: f.GetExecutable(), Archive: f.GetArchive(), Source: f.GetSource(), Pattern: f.GetPattern()}
 	if f.GetModifiedAt() != nil {
 		file.ModTime = f.GetModifiedAt().AsTime()
 	}

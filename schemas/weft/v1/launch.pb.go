@@ -243,7 +243,10 @@ type File struct {
 	// A file:// URL, which the node reads with the container's rights, in place of an upload.
 	Source *string `protobuf:"bytes,6,opt,name=source" json:"source,omitempty"`
 	// The time of its last change, which its copy gets. By default, that of the source, or else when the copy is made.
-	ModifiedAt    *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=modified_at,json=modifiedAt" json:"modified_at,omitempty"`
+	ModifiedAt *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=modified_at,json=modifiedAt" json:"modified_at,omitempty"`
+	// For an archive with a source: a regular expression, in RE2's syntax. Only the entries whose whole name matches are
+	// unpacked, and the archive itself is put beside them, under the name that its source has.
+	Pattern       *string `protobuf:"bytes,8,opt,name=pattern" json:"pattern,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -327,6 +330,13 @@ func (x *File) GetModifiedAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *File) GetPattern() string {
+	if x != nil && x.Pattern != nil {
+		return *x.Pattern
+	}
+	return ""
+}
+
 var File_weft_v1_launch_proto protoreflect.FileDescriptor
 
 const file_weft_v1_launch_proto_rawDesc = "" +
@@ -358,7 +368,7 @@ const file_weft_v1_launch_proto_rawDesc = "" +
 	"\aoutputs\x18\x04 \x03(\tR\aoutputs\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd5\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xef\x01\n" +
 	"\x04File\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06sha256\x18\x02 \x01(\tR\x06sha256\x12\x12\n" +
@@ -369,7 +379,8 @@ const file_weft_v1_launch_proto_rawDesc = "" +
 	"\aarchive\x18\x05 \x01(\bR\aarchive\x12\x16\n" +
 	"\x06source\x18\x06 \x01(\tR\x06source\x12;\n" +
 	"\vmodified_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"modifiedAtB/Z-github.com/weftrm/weft/schemas/weft/v1;weftv1"
+	"modifiedAt\x12\x18\n" +
+	"\apattern\x18\b \x01(\tR\apatternB/Z-github.com/weftrm/weft/schemas/weft/v1;weftv1"
 
 var (
 	file_weft_v1_launch_proto_rawDescOnce sync.Once

@@ -7,7 +7,6 @@ package launcher
 import (
 	"encoding/base64"
 	"maps"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -66,22 +65,4 @@ func Launch(c *hadooppb.LaunchContext, inherited map[string]string, node *hadoop
 		l.Files = append(l.Files, f)
 	}
 	return l, nil
-}
-
-// packed matches the archives that YARN unpacks. It copies any other.
-var packed = regexp.MustCompile(`(?i)\.(jar|zip|tar|tar\.gz|tgz)$`)
-
-func file(name string, r *hadooppb.LocalResource) (*weftv1.File, error) {
-	from := r.GetUrl()
-	if scheme := from.GetScheme(); scheme != "" && !strings.EqualFold(scheme, "file") {
-		return nil, ipc.Throw(ipc.BadFileSystem, "Weft does not support staging on %.20s:// yet, and %.200q is there; "+
-			"set spark.yarn.stagingDir and fs.defaultFS to a file:// folder that every node sees", scheme, name)
-	}
-	if r.GetType() == hadooppb.LocalResource_PATTERN {
-		return nil, ipc.Throw(ipc.Failed, "Weft does not support local resources of the type PATTERN, such as %.200q; use FILE or ARCHIVE", name)
-	}
-	return &weftv1.File{
-		Name: &name, Source: new((&url.URL{Scheme: "file", Path: from.GetPath()}).String()), Executable: new(true),
-		Archive: new(r.GetType() == hadooppb.LocalResource_ARCHIVE && packed.MatchString(from.GetPath())),
-	}, nil
 }

@@ -4,11 +4,9 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"strings"
 	"testing"
 
 	hadooppb "github.com/weftrm/weft/schemas/hadoop"
-	"github.com/weftrm/weft/services/yarn/internal/ipc"
 	"github.com/weftrm/weft/shared/status"
 )
 
@@ -65,21 +63,5 @@ func TestAFolderThatCommandsWouldSplitGetsAnotherPath(t *testing.T) {
 	stdout, stderr, _, err := run(t, dir, nil, "ls {{PWD}}/"+tokensName+" > /dev/null && echo found 1> <LOG_DIR>/stdout")
 	if runtime.GOOS == "linux" && stdout != "found\n" || runtime.GOOS != "linux" && err == nil {
 		t.Errorf("got %q, %q, %v", stdout, stderr, err)
-	}
-}
-
-func TestOnlyArchivesWithAKnownEndingAreUnpacked(t *testing.T) {
-	at := func(path string, kind hadooppb.LocalResource_Type) *hadooppb.LocalResource {
-		return &hadooppb.LocalResource{Url: &hadooppb.LocalResource_URL{Scheme: new("file"), Path: &path}, Type: &kind}
-	}
-	for path, want := range map[string]bool{"/a b/#1.ZIP": true, "/x.tar.gz": true, "/x.txt": false} {
-		archive, _ := file("n", at(path, hadooppb.LocalResource_ARCHIVE))
-		plain, _ := file("n", at(path, hadooppb.LocalResource_FILE))
-		if archive.GetArchive() != want || plain.GetArchive() || strings.ContainsAny(archive.GetSource(), " #") {
-			t.Errorf("%s gives %v and %v", path, archive, plain)
-		}
-	}
-	if _, err := file("n", at("/x.jar", hadooppb.LocalResource_PATTERN)); err == nil || ipc.ExceptionOf(err).Class != ipc.Failed {
-		t.Errorf("a pattern gives %v", err)
 	}
 }

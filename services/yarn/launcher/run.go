@@ -140,5 +140,6 @@ func (c *container) prepare(command string) (*exec.Cmd, error) {
 		os.MkdirAll(c.path(tmpName), 0o700), makeLocalDir(c.path(localName)), os.Mkdir(c.path(logsName), 0o700),
 		os.WriteFile(c.path(tokensName), tokens.File(c.creds), 0o600),
 		os.WriteFile(c.path(scriptName), []byte(script(command, own, c.path(logsName))), 0o600),
+		linkWildcards(c.dir),
 	)
 }

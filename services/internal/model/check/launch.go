@@ -7,6 +7,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"regexp/syntax"
 	"slices"
 	"strings"
 
@@ -27,6 +28,7 @@ const (
 	maxLaunch  = 256 << 10
 	maxImage   = 512
 	maxOutputs = 100
+	maxPattern = 1000
 	maxKept    = 10_000
 )
 
@@ -112,6 +114,8 @@ func file(f *weftv1.File, taken map[string]bool) error {
 		return apierr.New(apierr.Invalid, "name", "%.200q is the name of an earlier file", f.GetName())
 	case f.GetModifiedAt() != nil && !f.GetModifiedAt().IsValid():
 		return apierr.New(apierr.Invalid, "modified_at", "must be a time from the year 1 to 9999")
+	case f.GetPattern() != "" && (!f.GetArchive() || f.GetSource() == ""):
+		return apierr.New(apierr.Invalid, "pattern", "is only for an archive with a source")
 	}
 	taken[clean] = true
 	if f.GetSource() == "" {
@@ -120,8 +124,18 @@ func file(f *weftv1.File, taken map[string]bool) error {
 	if f.GetSha256() != "" || f.GetSize() != 0 {
 		return apierr.New(apierr.Invalid, "source", "is in place of an upload, so leave out sha256 and size")
 	}
-	_, err := SourcePath(f.GetSource())
-	return cmp.Or(Under("name", noNUL(clean)), err)
+	_, err := Source(f.GetSource())
+	return cmp.Or(Under("name", noNUL(clean)), err, entryPattern(f.GetPattern()))
+}
+
+func entryPattern(pattern string) error {
+	if err := atMost("pattern", len(pattern), maxPattern, "bytes"); err != nil {
+		return err
+	}
+	if _, err := syntax.Parse(pattern, syntax.Perl); err != nil {
+		return apierr.New(apierr.Invalid, "pattern", "is not a regular expression in RE2's syntax: %v", err)
+	}
+	return nil
 }
 
 func upload(f *weftv1.File) error {
@@ -132,13 +146,13 @@ func keep(files []*weftv1.File) error {
 	return cmp.Or(atMost("keep", len(files), maxKept, "items"), Each("keep", files, upload))
 }
 
-// SourcePath returns the path on a node that a file:// URL names.
-func SourcePath(source string) (string, error) {
+// Source reads the source of a file.
+func Source(source string) (*url.URL, error) {
 	u, err := url.Parse(source)
 	if err != nil || u.Scheme != "file" || u.Host != "" || !path.IsAbs(u.Path) || strings.ContainsAny(source, "?#") {
-		return "", apierr.New(apierr.Invalid, "source", "must be like file:///data/in.csv, with any %%, ? or # escaped, not %.200q", source)
+		return nil, apierr.New(apierr.Invalid, "source", "must be like file:///data/in.csv, with any %%, ? or # escaped, not %.200q", source)
 	}
-	return u.Path, Under("source", noNUL(u.Path))
+	return u, Under("source", noNUL(u.Path))
 }
 
 func outputs(patterns []string) error {

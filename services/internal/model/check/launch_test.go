@@ -85,7 +85,7 @@ func TestFilesOfALaunch(t *testing.T) {
 }
 
 func TestSourcePathUndoesEscapes(t *testing.T) {
-	if path, err := check.SourcePath("file:///data/50%25%3F.csv"); path != "/data/50%?.csv" || err != nil {
+	if path, err := check.Source("file:///data/50%25%3F.csv"); err != nil || path.Path != "/data/50%?.csv" {
 		t.Errorf("got %q, %v", path, err)
 	}
 }

@@ -98,7 +98,7 @@ func unpack(t *testing.T, packed []byte) (dir string, err error) {
 		must(0, errors.Join(os.Mkdir(dir, 0o700), os.WriteFile(filepath.Join(outer, "beside"), []byte("safe"), 0o600)))
 		root := must(os.OpenRoot(dir))
 		defer root.Close()
-		err := small.Unpack(t.Context(), bytes.NewReader(packed), int64(len(packed)), root)
+		err := small.Unpack(t.Context(), Packed(bytes.NewReader(packed), int64(len(packed))), root)
 		if len(must(os.ReadDir(outer))) != 2 || string(must(os.ReadFile(filepath.Join(outer, "beside")))) != "safe" {
 			t.Fatalf("it reached outside: %s", listing(outer))
 		}
@@ -106,7 +106,7 @@ func unpack(t *testing.T, packed []byte) (dir string, err error) {
 	}
 	straight, straightErr := into(packed)
 	var flat bytes.Buffer
-	if err = small.Flatten(t.Context(), bytes.NewReader(packed), int64(len(packed)), &flat); err == nil {
+	if err = small.Flatten(t.Context(), Packed(bytes.NewReader(packed), int64(len(packed))), &flat); err == nil {
 		dir, err = into(flat.Bytes())
 	}
 	if (err == nil) != (straightErr == nil) || err == nil && listing(dir) != listing(straight) {
@@ -187,7 +187,7 @@ func TestUnpackingStopsWhenItIsNoLongerWanted(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	packed := tarOf("a=1")
-	if err := small.Flatten(ctx, bytes.NewReader(packed), int64(len(packed)), io.Discard); !errors.Is(err, context.Canceled) {
+	if err := small.Flatten(ctx, Packed(bytes.NewReader(packed), int64(len(packed))), io.Discard); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -1,4 +1,4 @@
-// Package archive owns the unpacking of tar, tar.gz and zip files, any of which may be hostile.
+// Package archive owns the unpacking of tar, tar.gz and zip files, and the copying of folders, any of which may be hostile.
 package archive
 
 import (

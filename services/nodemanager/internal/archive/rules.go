@@ -46,12 +46,15 @@ type tree struct {
 }
 
 // walk gives visit only files, links and folders, with clean names, each after the folder that it is in.
-func (l Limits) walk(ctx context.Context, from io.ReaderAt, size int64, visit visitor) error {
+func (l Limits) walk(ctx context.Context, from Source, visit visitor) error {
 	t := &tree{limits: l, kinds: map[string]byte{".": tar.TypeDir}, visit: visit}
-	return l.read(ctx, from, size, func(h *tar.Header, content io.Reader) error {
+	return from.read(ctx, l, func(h *tar.Header, content io.Reader) error {
 		entry, err := t.admit(h)
 		if err := cmp.Or(ctx.Err(), err); err != nil {
 			return err
+		}
+		if from.Executable && entry.Typeflag == tar.TypeReg {
+			entry.Mode = 0o755
 		}
 		return t.add(entry, &limitedReader{ctx: ctx, from: content, left: entry.Size, exceeded: refuse(h.Name, "is larger than it says")})
 	})

@@ -15,10 +15,10 @@ import (
 const bufferSize = 256 << 10
 
 // Flatten checks an archive, and writes it as a plain tar, which costs little more to unpack than to copy.
-func (l Limits) Flatten(ctx context.Context, from io.ReaderAt, size int64, to io.Writer) error {
+func (l Limits) Flatten(ctx context.Context, from Source, to io.Writer) error {
 	buffered, buffer := bufio.NewWriterSize(to, bufferSize), make([]byte, bufferSize)
 	flat := tar.NewWriter(buffered)
-	err := l.walk(ctx, from, size, func(entry *tar.Header, content io.Reader) error {
+	err := l.walk(ctx, from, func(entry *tar.Header, content io.Reader) error {
 		if err := flat.WriteHeader(entry); err != nil {
 			return err
 		}
@@ -29,10 +29,10 @@ func (l Limits) Flatten(ctx context.Context, from io.ReaderAt, size int64, to io
 }
 
 // Unpack makes an archive's entries in root, with the rights of the calling thread.
-func (l Limits) Unpack(ctx context.Context, from io.ReaderAt, size int64, root *os.Root) error {
+func (l Limits) Unpack(ctx context.Context, from Source, root *os.Root) error {
 	buffer := make([]byte, bufferSize)
 	folderTimes := map[string]time.Time{} // set last, since each entry changes that of its folder
-	err := l.walk(ctx, from, size, func(entry *tar.Header, content io.Reader) error {
+	err := l.walk(ctx, from, func(entry *tar.Header, content io.Reader) error {
 		if entry.Typeflag == tar.TypeDir {
 			if entry.ModTime.Unix() > 0 { // one that is only implied has none
 				folderTimes[entry.Name] = entry.ModTime

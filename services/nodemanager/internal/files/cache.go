@@ -100,7 +100,7 @@ func (c *Cache) fill(ctx context.Context, id ids.Container, e *entry) (*os.File,
 		return nil, 0, err
 	}
 	return c.create(e, func(to io.Writer) error {
-		err := archive.DefaultLimits.Flatten(ctx, packed, size, to)
+		err := archive.DefaultLimits.Flatten(ctx, archive.Packed(packed, size), to)
 		if _, disk := errors.AsType[*fs.PathError](err); !disk && ctx.Err() == nil {
 			e.refusal = err
 		}

@@ -192,7 +192,7 @@ func TestSourcesThatAreNotFilesAreRefusedAtOnce(t *testing.T) {
 	n := newNode(t, 1<<30)
 	dir := n.work()
 	must(0, syscall.Mkfifo(dir+"/pipe", 0o600))
-	for source, want := range map[string]string{dir: "not a regular file", dir + "/pipe": "not a regular file", dir + "/none": "no such file"} {
+	for source, want := range map[string]string{dir + "/pipe": "not a regular file", dir + "/none": "no such file"} {
 		n.wantError(n.put(n.work(), launch.File{Name: "f", Source: "file://" + source}), want)
 	}
 }

@@ -51,17 +51,7 @@ func (t Target) key(file launch.File) key { return key{t.User, file.SHA256, file
 
 func (c *Cache) install(ctx context.Context, to Target, file launch.File, e *entry) error {
 	if file.Source != "" {
-		return to.Account.Do(func() error {
-			content, err := openSource(file.Source)
-			if errors.Is(err, fs.ErrPermission) {
-				err = fmt.Errorf("%w to the container's account; let that read it, or give its owner an account on the node (see node.run_as)", err)
-			}
-			if err != nil {
-				return fmt.Errorf("read %.1000s on the node: %w", file.Source, err)
-			}
-			defer content.Close()
-			return place(ctx, content, file, to.Dir)
-		})
+		return to.Account.Do(func() error { return placeSource(ctx, file, to.Dir) })
 	}
 	content, err := c.open(ctx, to.Container, e)
 	if err != nil {
@@ -71,44 +61,17 @@ func (c *Cache) install(ctx context.Context, to Target, file launch.File, e *ent
 	return to.Account.Do(func() error { return place(ctx, content, file, to.Dir) })
 }
 
-func openSource(source string) (*os.File, error) {
-	name, err := check.SourcePath(source)
-	if err != nil {
-		return nil, err
-	}
-	// This comes first, since opening a device can set it off.
-	if err := regular(os.Stat(name)); err != nil {
-		return nil, err
-	}
-	file, err := openPlain(name)
-	if err != nil {
-		return nil, withoutPath(err)
-	}
-	if err := regular(file.Stat()); err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	return file, nil
-}
-
-func regular(info fs.FileInfo, err error) error {
-	if err == nil && !info.Mode().IsRegular() {
-		return errors.New("it is not a regular file")
-	}
-	return withoutPath(err)
-}
-
-// withoutPath leaves out a path that the caller gives itself.
-func withoutPath(err error) error {
-	if inner, ok := errors.AsType[*fs.PathError](err); ok {
-		return inner.Err
-	}
-	return err
-}
-
 func place(ctx context.Context, content *os.File, file launch.File, dir string) error {
 	info, err := content.Stat()
 	if err != nil {
 		return err
+	}
+	if file.Archive {
+		entries, err := entriesOf(content, info, file)
+		if err != nil {
+			return err
+		}
+		return unpack(ctx, entries, file, dir)
 	}
 	root, err := os.OpenRoot(dir)
 	if err != nil {
@@ -116,9 +79,6 @@ func place(ctx context.Context, content *os.File, file launch.File, dir string) 
 	}
 	defer root.Close()
 	name := path.Clean(file.Name)
-	if file.Archive {
-		return unpack(ctx, content, info.Size(), root, name)
-	}
 	if err := root.MkdirAll(path.Dir(name), 0o755); err != nil {
 		return err
 	}
@@ -154,7 +114,25 @@ func modTime(file launch.File, content fs.FileInfo) time.Time {
 	return time.Now() // finer than the kernel's clock for files, so a change within the same tick still shows
 }
 
-func unpack(ctx context.Context, content io.ReaderAt, size int64, parent *os.Root, name string) error {
+// entriesOf returns what an archive's folder is to hold.
+func entriesOf(content io.ReaderAt, info fs.FileInfo, file launch.File) (archive.Source, error) {
+	if file.Pattern == "" {
+		return archive.Packed(content, info.Size()), nil
+	}
+	from, err := check.Source(file.Source)
+	if err != nil {
+		return archive.Source{}, err
+	}
+	return archive.Selected(content, info, path.Base(from.Path), file.Pattern)
+}
+
+func unpack(ctx context.Context, entries archive.Source, file launch.File, dir string) error {
+	parent, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer parent.Close()
+	name := path.Clean(file.Name)
 	if err := parent.MkdirAll(name, 0o755); err != nil {
 		return err
 	}
@@ -163,5 +141,6 @@ func unpack(ctx context.Context, content io.ReaderAt, size int64, parent *os.Roo
 		return err
 	}
 	defer root.Close()
-	return archive.DefaultLimits.Unpack(ctx, content, size, root)
+	entries.Executable = file.Executable && file.Source != "" // of an upload, it is only the mode of the archive itself
+	return archive.DefaultLimits.Unpack(ctx, entries, root)
 }
