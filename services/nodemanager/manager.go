@@ -16,6 +16,7 @@ import (
 	"github.com/weftrm/weft/services/internal/transport/bus"
 	"github.com/weftrm/weft/services/nodemanager/internal/devices"
 	"github.com/weftrm/weft/services/nodemanager/internal/files"
+	"github.com/weftrm/weft/services/nodemanager/internal/hdfs"
 	"github.com/weftrm/weft/services/nodemanager/internal/health"
 	"github.com/weftrm/weft/services/nodemanager/internal/image"
 	"github.com/weftrm/weft/services/nodemanager/internal/keeper"
@@ -150,7 +151,7 @@ func (m *Manager) newLauncher(ctx context.Context) (l *launcher, err error) {
 	if l.binary, err = m.shareProgram(); err != nil {
 		return nil, fmt.Errorf("find this program's own file: %w", err)
 	}
-	if l.cache, err = files.Open(m.store.CacheDir(), m.cfg.Node.FileCache.Bytes(), m.link, &m.route); err != nil {
+	if l.cache, err = files.Open(m.store.CacheDir(), m.cfg.Node.FileCache.Bytes(), m.link, &m.route, hdfs.New(m.cfg.Yarn.HDFS, hdfs.DefaultTimeouts)); err != nil {
 		return nil, fmt.Errorf("open the node's file cache: %w", err)
 	}
 	if m.cfg.Node.Images {

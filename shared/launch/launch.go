@@ -40,19 +40,23 @@ type Instance struct {
 	Outputs []string          // if not empty, they replace the spec's, which must have some
 }
 
-// File names content that the application's user has uploaded.
+// File names content that the application's user has uploaded, or that the node can read.
 type File struct {
 	Name       string // its path in the container's folder
 	SHA256     string // in lower-case hexadecimal
 	Size       int64
 	Executable bool
 	Archive    bool      // a tar, tar.gz or zip file, unpacked into a folder called Name
-	Source     string    // a file:// URL, read on the node with the container's rights, in place of an upload
+	Source     string    // in place of an upload, the file:// or hdfs:// URL of a file or a folder, which the node reads with the user's rights
 	ModTime    time.Time // that its copy gets; by default, that of the Source, or else when the copy is made
 
 	// Pattern is for an Archive with a Source: a regular expression. Only the entries whose whole name matches are
 	// unpacked, and the archive itself is put beside them, under the name that its Source has.
 	Pattern string
+	// SourceModTime makes the container fail unless it is the time of its Source's last change, to the millisecond.
+	SourceModTime time.Time
+	// ReadOnly says that the container does not write to it, so the node may give many containers one copy, which none can change.
+	ReadOnly bool
 }
 
 // Proto returns the spec as it is sent. A nil spec gives nil.
@@ -109,14 +113,26 @@ func (f File) Proto() *weftv1.File {
 	if !f.ModTime.IsZero() {
 		sent.ModifiedAt = timestamppb.New(f.ModTime)
 	}
+	if !f.SourceModTime.IsZero() {
+		sent.SourceModifiedAt = timestamppb.New(f.SourceModTime)
+	}
+	if f.ReadOnly {
+		sent.ReadOnly = new(true)
+	}
 	return sent
 }
 
 // FileFromProto reverses [File.Proto].
 func FileFromProto(f *weftv1.File) File {
-	file := File{Name: f.GetName(), SHA256: f.GetSha256(), Size: f.GetSize(), Executable: f.GetExecutable(), Archive: f.GetArchive(), Source: f.GetSource(), Pattern: f.GetPattern()}
+	file := File{
+		Name: f.GetName(), SHA256: f.GetSha256(), Size: f.GetSize(), Executable: f.GetExecutable(), Archive: f.GetArchive(),
+		Source: f.GetSource(), Pattern: f.GetPattern(), ReadOnly: f.GetReadOnly(),
+	}
 	if f.GetModifiedAt() != nil {
 		file.ModTime = f.GetModifiedAt().AsTime()
+	}
+	if f.GetSourceModifiedAt() != nil {
+		file.SourceModTime = f.GetSourceModifiedAt().AsTime()
 	}
 	return file
 }

@@ -227,7 +227,7 @@ func (x *Instance) GetOutputs() []string {
 	return nil
 }
 
-// File names content that the application's user has uploaded.
+// File names content that the application's user has uploaded, or that the node can read.
 type File struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its path in the container's folder: relative, and with no "..".
@@ -236,17 +236,22 @@ type File struct {
 	Sha256 *string `protobuf:"bytes,2,opt,name=sha256" json:"sha256,omitempty"`
 	// The length of the content, in bytes.
 	Size *int64 `protobuf:"varint,3,opt,name=size" json:"size,omitempty"`
-	// Whether it may be run.
+	// Whether it may be run. Of a source that is an archive or a folder, whether all the files in it may.
 	Executable *bool `protobuf:"varint,4,opt,name=executable" json:"executable,omitempty"`
 	// Whether it is a tar, tar.gz or zip file, to be unpacked into a folder of this name.
 	Archive *bool `protobuf:"varint,5,opt,name=archive" json:"archive,omitempty"`
-	// A file:// URL, which the node reads with the container's rights, in place of an upload.
+	// The URL of a file or a folder, in place of an upload. The node reads file:// with the container's rights, and
+	// hdfs:// as the application's user.
 	Source *string `protobuf:"bytes,6,opt,name=source" json:"source,omitempty"`
 	// The time of its last change, which its copy gets. By default, that of the source, or else when the copy is made.
 	ModifiedAt *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=modified_at,json=modifiedAt" json:"modified_at,omitempty"`
 	// For an archive with a source: a regular expression, in RE2's syntax. Only the entries whose whole name matches are
 	// unpacked, and the archive itself is put beside them, under the name that its source has.
-	Pattern       *string `protobuf:"bytes,8,opt,name=pattern" json:"pattern,omitempty"`
+	Pattern *string `protobuf:"bytes,8,opt,name=pattern" json:"pattern,omitempty"`
+	// The container fails unless this is the time of its source's last change, to the millisecond.
+	SourceModifiedAt *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=source_modified_at,json=sourceModifiedAt" json:"source_modified_at,omitempty"`
+	// The container does not write to it, so the node may give many containers one copy, which none can change.
+	ReadOnly      *bool `protobuf:"varint,10,opt,name=read_only,json=readOnly" json:"read_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -337,6 +342,20 @@ func (x *File) GetPattern() string {
 	return ""
 }
 
+func (x *File) GetSourceModifiedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.SourceModifiedAt
+	}
+	return nil
+}
+
+func (x *File) GetReadOnly() bool {
+	if x != nil && x.ReadOnly != nil {
+		return *x.ReadOnly
+	}
+	return false
+}
+
 var File_weft_v1_launch_proto protoreflect.FileDescriptor
 
 const file_weft_v1_launch_proto_rawDesc = "" +
@@ -368,7 +387,7 @@ const file_weft_v1_launch_proto_rawDesc = "" +
 	"\aoutputs\x18\x04 \x03(\tR\aoutputs\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xef\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd6\x02\n" +
 	"\x04File\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06sha256\x18\x02 \x01(\tR\x06sha256\x12\x12\n" +
@@ -380,7 +399,10 @@ const file_weft_v1_launch_proto_rawDesc = "" +
 	"\x06source\x18\x06 \x01(\tR\x06source\x12;\n" +
 	"\vmodified_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"modifiedAt\x12\x18\n" +
-	"\apattern\x18\b \x01(\tR\apatternB/Z-github.com/weftrm/weft/schemas/weft/v1;weftv1"
+	"\apattern\x18\b \x01(\tR\apattern\x12H\n" +
+	"\x12source_modified_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\x10sourceModifiedAt\x12\x1b\n" +
+	"\tread_only\x18\n" +
+	" \x01(\bR\breadOnlyB/Z-github.com/weftrm/weft/schemas/weft/v1;weftv1"
 
 var (
 	file_weft_v1_launch_proto_rawDescOnce sync.Once
@@ -408,11 +430,12 @@ var file_weft_v1_launch_proto_depIdxs = []int32{
 	2, // 1: weft.v1.Launch.files:type_name -> weft.v1.File
 	4, // 2: weft.v1.Instance.env:type_name -> weft.v1.Instance.EnvEntry
 	5, // 3: weft.v1.File.modified_at:type_name -> google.protobuf.Timestamp
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	5, // 4: weft.v1.File.source_modified_at:type_name -> google.protobuf.Timestamp
+	5, // [5:5] is the sub-list for method output_type
+	5, // [5:5] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_launch_proto_init() }

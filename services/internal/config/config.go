@@ -66,6 +66,7 @@ type Yarn struct {
 	Networks                    []netip.Prefix    // who may connect, besides this machine
 	Users                       []ids.User        // whom it acts for
 	Env                         map[string]string // what containers inherit, such as JAVA_HOME
+	HDFS                        string            // the URL of the default file system, or a folder with its settings; "" is none
 	KeyLife                     time.Duration     // how often the keys of tokens roll
 }
 

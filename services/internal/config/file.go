@@ -77,6 +77,7 @@ type configFile struct {
 		NodePort   yamlfile.At[int]  `yaml:"node_port" help:"the 'port' of a node for masters (default: 8041)"`
 		Networks   yamlfile.At[list] `help:"the 'networks' that may connect, separated by commas; anybody there can act as any listed user"`
 		Users      yamlfile.At[list] `help:"the 'names' of the users whom the gateway acts for, separated by commas"`
+		HDFS       text              `help:"the HDFS that jobs use by default: a 'place' such as hdfs://namenode:8020, or the folder that has its core-site.xml and hdfs-site.xml on every node"`
 		Env        yamlfile.At[map[string]string]
 		KeyLife    duration `yaml:"key_life" help:"the 'time' after which the key of its tokens is replaced (default: 24h)"`
 	}
@@ -140,7 +141,7 @@ func (f *configFile) config(path string, node Node) (Config, error) {
 	if err != nil {
 		return Config{}, err
 	}
-	yarn, err := f.yarn()
+	yarn, err := f.yarn(path)
 	if err != nil {
 		return Config{}, err
 	}

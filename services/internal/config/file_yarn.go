@@ -8,11 +8,13 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/weftrm/weft/services/internal/config/hadoopconf"
 	"github.com/weftrm/weft/services/internal/config/yamlfile"
 	"github.com/weftrm/weft/services/internal/model/check"
 	"github.com/weftrm/weft/services/internal/transport/certs"
@@ -54,11 +56,12 @@ func (l *list) values() (values []string) {
 	return values
 }
 
-// yarn returns the zero value if the gateway is off.
-func (f *configFile) yarn() (Yarn, error) {
+// yarn returns only what nodes need for HDFS if the gateway is off.
+func (f *configFile) yarn(path string) (Yarn, error) {
 	y := f.Yarn
-	if y.Host.Value == "" {
-		return Yarn{}, nil
+	hdfs, err := hdfsPlace(path, y.HDFS)
+	if y.Host.Value == "" || err != nil {
+		return Yarn{HDFS: hdfs}, err
 	}
 	networks, err := parseNetworks(y.Networks.Value.values())
 	if err != nil {
@@ -85,12 +88,27 @@ func (f *configFile) yarn() (Yarn, error) {
 	cfg := Yarn{
 		Host: y.Host.Value, Listen: listen.Value, Port: y.Port.Value, MasterPort: y.MasterPort.Value, ProxyPort: y.ProxyPort.Value,
 		NodeHost: nodeHost.Value, NodeListen: nodeListen.Value, NodePort: y.NodePort.Value,
-		Networks: networks, Env: y.Env.Value, KeyLife: y.KeyLife.Value,
+		Networks: networks, HDFS: hdfs, Env: y.Env.Value, KeyLife: y.KeyLife.Value,
 	}
 	for _, user := range y.Users.Value.values() {
 		cfg.Users = append(cfg.Users, ids.User(user))
 	}
 	return cfg, err
+}
+
+var nameNodeURL = regexp.MustCompile(`^hdfs://[^/?#@,]+/?$`)
+
+// hdfsPlace does not read a folder, which only nodes need have.
+func hdfsPlace(file string, place text) (string, error) {
+	switch {
+	case place.Value == "":
+		return "", nil
+	case !hadoopconf.IsURL(place.Value):
+		return filepath.Abs(resolve(file, place))
+	case !nameNodeURL.MatchString(place.Value) || hadoopconf.Settings{hadoopconf.DefaultFS: place.Value}.Check() != nil:
+		return "", place.Errorf("yarn.hdfs must be like hdfs://namenode:8020, or the folder of core-site.xml and hdfs-site.xml, not %.200q", place.Value)
+	}
+	return place.Value, nil
 }
 
 // given forgets the place of a value that is empty, so that [cmp.Or] passes over it.

@@ -1,15 +1,21 @@
 package launcher
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"net/url"
 	"os"
 	"path"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	hadooppb "github.com/weftrm/weft/schemas/hadoop"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
@@ -25,13 +31,22 @@ var packed = regexp.MustCompile(`(?i)\.(jar|zip|tar|tar\.gz|tgz)$`)
 // file translates a local resource.
 func file(name string, r *hadooppb.LocalResource) (*weftv1.File, error) {
 	from := r.GetUrl()
-	if scheme := from.GetScheme(); scheme != "" && !strings.EqualFold(scheme, "file") {
-		return nil, ipc.Throw(ipc.BadFileSystem, "Weft does not support staging on %.20s:// yet, and %.200q is there; "+
-			"set spark.yarn.stagingDir and fs.defaultFS to a file:// folder that every node sees", scheme, name)
+	source := url.URL{Scheme: cmp.Or(strings.ToLower(from.GetScheme()), "file"), Path: from.GetPath()}
+	switch {
+	case source.Scheme == "hdfs" && from.GetPort() > 0:
+		source.Host = net.JoinHostPort(strings.Trim(from.GetHost(), "[]"), strconv.Itoa(int(from.GetPort())))
+	case source.Scheme == "hdfs":
+		source.Host = from.GetHost()
+	case source.Scheme != "file":
+		return nil, ipc.Throw(ipc.BadFileSystem, "Weft does not support local resources on %.20s://, and %.200q is there; "+
+			"put it, and the folder in which jobs are staged, on hdfs:// or in a file:// folder that every node sees", source.Scheme, name)
 	}
 	f := &weftv1.File{
-		Name: &name, Source: new((&url.URL{Scheme: "file", Path: from.GetPath()}).String()), Executable: new(true),
+		Name: &name, Source: new(source.String()), Executable: new(true), ReadOnly: new(true),
 		Archive: new(r.GetType() != hadooppb.LocalResource_FILE && packed.MatchString(from.GetPath())),
+	}
+	if r.GetTimestamp() > 0 {
+		f.SourceModifiedAt = timestamppb.New(time.UnixMilli(r.GetTimestamp()))
 	}
 	if path.Base(name) == "*" {
 		f.Name = new(path.Join(wildcardsName, url.PathEscape(name)))

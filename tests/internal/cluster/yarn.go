@@ -18,6 +18,7 @@ const Yarn = "yarn"
 // YarnOptions turn the Hadoop gateway on, for the admin and [Options.Users], with a listener on each node.
 type YarnOptions struct {
 	Env     map[string]string // yarn.env
+	HDFS    string            // yarn.hdfs
 	KeyLife string            // yarn.key_life
 	Users   []string          // yarn.users, in place of the admin and [Options.Users]
 
@@ -49,6 +50,9 @@ func (c *Cluster) planYarn(o Options) (flags []string, section string) {
 	}
 	c.Gateway = Gateway{HadoopConf: filepath.Join(c.Dir, "hadoop-conf"), HostsFile: c.writeHosts(y.NodeHosts)}
 	flags = []string{"--yarn"}
+	if y.HDFS != "" {
+		keys["hdfs"], flags = y.HDFS, append(flags, "--yarn-hdfs", y.HDFS)
+	}
 	for key, address := range map[string]*string{
 		"port": &c.Gateway.Client, "master_port": &c.Gateway.Master, "proxy_port": &c.Gateway.Proxy, "node_port": new(string),
 	} {

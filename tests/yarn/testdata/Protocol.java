@@ -113,10 +113,10 @@ public class Protocol extends Yarn {
 
     ContainerLaunchContext staged = launch("true"), shuffled = launch("true");
     staged.setLocalResources(Map.of("app.jar", LocalResource.newInstance(
-        URL.newInstance("hdfs", "namenode.test", 8020, "/app.jar"), LocalResourceType.FILE, LocalResourceVisibility.PRIVATE, 1, 1)));
+        URL.newInstance("s3a", "bucket.test", -1, "/app.jar"), LocalResourceType.FILE, LocalResourceVisibility.PRIVATE, 1, 1)));
     shuffled.setServiceData(Map.of("spark_shuffle", ByteBuffer.allocate(0)));
-    refused("UnsupportedFileSystemException", () -> client.submitApplication(application(client, staged)), "hdfs://", "spark.yarn.stagingDir");
-    refused("UnsupportedFileSystemException", () -> nodes.startContainer(granted.get(0), staged), "hdfs://");
+    refused("UnsupportedFileSystemException", () -> client.submitApplication(application(client, staged)), "s3a://", "hdfs://");
+    refused("UnsupportedFileSystemException", () -> nodes.startContainer(granted.get(0), staged), "s3a://");
     refused("InvalidAuxServiceException", () -> nodes.startContainer(granted.get(0), shuffled), "spark_shuffle", "spark.shuffle.service.enabled");
     ApplicationSubmissionContext mapReduce = application(client, launch("true"));
     mapReduce.setApplicationType("MAPREDUCE");

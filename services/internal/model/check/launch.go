@@ -114,6 +114,8 @@ func file(f *weftv1.File, taken map[string]bool) error {
 		return apierr.New(apierr.Invalid, "name", "%.200q is the name of an earlier file", f.GetName())
 	case f.GetModifiedAt() != nil && !f.GetModifiedAt().IsValid():
 		return apierr.New(apierr.Invalid, "modified_at", "must be a time from the year 1 to 9999")
+	case f.GetSourceModifiedAt() != nil && (!f.GetSourceModifiedAt().IsValid() || f.GetSource() == ""):
+		return apierr.New(apierr.Invalid, "source_modified_at", "needs a source, and must be a time from the year 1 to 9999")
 	case f.GetPattern() != "" && (!f.GetArchive() || f.GetSource() == ""):
 		return apierr.New(apierr.Invalid, "pattern", "is only for an archive with a source")
 	}
@@ -149,8 +151,8 @@ func keep(files []*weftv1.File) error {
 // Source reads the source of a file.
 func Source(source string) (*url.URL, error) {
 	u, err := url.Parse(source)
-	if err != nil || u.Scheme != "file" || u.Host != "" || !path.IsAbs(u.Path) || strings.ContainsAny(source, "?#") {
-		return nil, apierr.New(apierr.Invalid, "source", "must be like file:///data/in.csv, with any %%, ? or # escaped, not %.200q", source)
+	if err != nil || u.Scheme != "hdfs" && (u.Scheme != "file" || u.Host != "") || u.User != nil || !path.IsAbs(u.Path) || strings.ContainsAny(source, "?#") {
+		return nil, apierr.New(apierr.Invalid, "source", "must be like file:///data/in.csv or hdfs://namenode:8020/data/in.csv, with any %%, ? or # escaped, not %.200q", source)
 	}
 	return u, Under("source", noNUL(u.Path))
 }

@@ -24,6 +24,7 @@ import (
 	"github.com/weftrm/weft/services/internal/testkit/natstest"
 	"github.com/weftrm/weft/services/internal/transport/bus"
 	"github.com/weftrm/weft/services/nodemanager/internal/account"
+	"github.com/weftrm/weft/services/nodemanager/internal/hdfs"
 	"github.com/weftrm/weft/shared/launch"
 	"github.com/weftrm/weft/shared/transfer"
 )
@@ -53,7 +54,7 @@ func newNode(t *testing.T, limit int64) *node {
 		content, _ := n.stored.Load(request.GetSha256())
 		_ = msg.Respond(must(proto.Marshal(&weftv1.GetFileReply{Data: fmt.Append(nil, content)})))
 	}))
-	n.Cache = must(Open(filepath.Join(n.publicDir(), "cache"), limit, bus.Node.Attach(conn, "n", zap.NewNop()), new(transfer.Route)))
+	n.Cache = must(Open(filepath.Join(n.publicDir(), "cache"), limit, bus.Node.Attach(conn, "n", zap.NewNop()), new(transfer.Route), hdfs.New(t.TempDir(), hdfs.DefaultTimeouts)))
 	return n
 }
 

@@ -29,36 +29,78 @@ type Target struct {
 	Dir       string
 }
 
-// Install puts copies of the files in the target.
+// input is a file of a launch, and where it comes from.
+type input struct {
+	launch.File
+	entry  *entry  // nil if it is copied straight from the node's file system
+	source *source // nil for an upload
+}
+
+// Install puts the files in the target.
 func (c *Cache) Install(ctx context.Context, to Target, files []launch.File) error {
+	session := c.hdfs.Session(to.User)
+	defer session.Close()
 	// All are held from the start, or the first could push out the last before it is reached.
 	held := map[key]*entry{}
 	defer c.release(held)
-	for _, file := range files {
-		if k := to.key(file); file.Source == "" && held[k] == nil {
+	inputs := make([]input, len(files))
+	for i, file := range files {
+		from, err := findSource(ctx, session, to.Account, file)
+		if err != nil {
+			return fmt.Errorf("the file %.1000q: %w", file.Name, err)
+		}
+		inputs[i] = input{File: file, source: from}
+		if from != nil && from.url.Scheme == "file" && !file.ReadOnly {
+			continue
+		}
+		k := to.key(file, from)
+		if held[k] == nil {
 			held[k] = c.acquire(k)
 		}
+		inputs[i].entry = held[k]
 	}
-	for _, file := range files {
-		if err := c.install(ctx, to, file, held[to.key(file)]); err != nil {
-			return fmt.Errorf("the file %.1000q: %w", file.Name, err)
+	for _, in := range inputs {
+		if err := c.install(ctx, to, in); err != nil {
+			return fmt.Errorf("the file %.1000q: %w", in.Name, err)
 		}
 	}
 	return nil
 }
 
-func (t Target) key(file launch.File) key { return key{t.User, file.SHA256, file.Size, file.Archive} }
-
-func (c *Cache) install(ctx context.Context, to Target, file launch.File, e *entry) error {
-	if file.Source != "" {
-		return to.Account.Do(func() error { return placeSource(ctx, file, to.Dir) })
+func (t Target) key(file launch.File, from *source) key {
+	// A container with the manager's own account could change the cache's files, whatever their mode.
+	k := key{user: t.User, file: file, linked: file.ReadOnly && !t.Account.IsSelf()}
+	k.file.Name, k.file.SourceModTime = "", time.Time{}
+	switch {
+	case from == nil && !k.linked:
+		k.file = launch.File{SHA256: file.SHA256, Size: file.Size, Archive: file.Archive}
+	case from != nil && from.info.IsDir():
+		// It is fetched as a tar. Its time says nothing of changes further down, so each application gets it afresh.
+		k.file.Archive, k.file.Pattern, k.version = true, "", version(from.info)+" "+t.Container.App().String()
+	case from != nil:
+		k.version = version(from.info)
 	}
-	content, err := c.open(ctx, to.Container, e)
+	return k
+}
+
+func (c *Cache) install(ctx context.Context, to Target, in input) error {
+	if in.entry == nil {
+		return to.Account.Do(func() error { return placeLocal(ctx, to.Account, in.source.url.Path, in.File, to.Dir) })
+	}
+	kept, err := c.get(ctx, to.Container, in)
 	if err != nil {
 		return err
 	}
-	defer content.Close()
-	return to.Account.Do(func() error { return place(ctx, content, file, to.Dir) })
+	if in.entry.linked {
+		return link(ctx, kept, to, path.Clean(in.Name))
+	}
+	file, err := os.Open(kept.path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	in.Archive, in.Pattern = in.entry.file.Archive, "" // what is kept has only the entries that are wanted
+	return to.Account.Do(func() error { return place(ctx, file, in.File, to.Dir) })
 }
 
 func place(ctx context.Context, content *os.File, file launch.File, dir string) error {
@@ -71,7 +113,7 @@ func place(ctx context.Context, content *os.File, file launch.File, dir string) 
 		if err != nil {
 			return err
 		}
-		return unpack(ctx, entries, file, dir)
+		return unpack(ctx, entries, dir, file.Name)
 	}
 	root, err := os.OpenRoot(dir)
 	if err != nil {
@@ -116,23 +158,27 @@ func modTime(file launch.File, content fs.FileInfo) time.Time {
 
 // entriesOf returns what an archive's folder is to hold.
 func entriesOf(content io.ReaderAt, info fs.FileInfo, file launch.File) (archive.Source, error) {
-	if file.Pattern == "" {
-		return archive.Packed(content, info.Size()), nil
+	entries := archive.Packed(content, info.Size())
+	if file.Pattern != "" {
+		from, err := check.Source(file.Source)
+		if err != nil {
+			return entries, err
+		}
+		if entries, err = archive.Selected(content, info, path.Base(from.Path), file.Pattern); err != nil {
+			return entries, err
+		}
 	}
-	from, err := check.Source(file.Source)
-	if err != nil {
-		return archive.Source{}, err
-	}
-	return archive.Selected(content, info, path.Base(from.Path), file.Pattern)
+	entries.Executable = file.Executable && file.Source != "" // of an upload, it is only the mode of the archive itself
+	return entries, nil
 }
 
-func unpack(ctx context.Context, entries archive.Source, file launch.File, dir string) error {
+func unpack(ctx context.Context, entries archive.Source, dir, name string) error {
 	parent, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
 	}
 	defer parent.Close()
-	name := path.Clean(file.Name)
+	name = path.Clean(name)
 	if err := parent.MkdirAll(name, 0o755); err != nil {
 		return err
 	}
@@ -141,6 +187,5 @@ func unpack(ctx context.Context, entries archive.Source, file launch.File, dir s
 		return err
 	}
 	defer root.Close()
-	entries.Executable = file.Executable && file.Source != "" // of an upload, it is only the mode of the archive itself
 	return archive.DefaultLimits.Unpack(ctx, entries, root)
 }

@@ -1,72 +1,103 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
-	"os"
-	"path/filepath"
+	"net/url"
+	"time"
 
 	"github.com/weftrm/weft/services/internal/model/check"
+	"github.com/weftrm/weft/services/nodemanager/internal/account"
 	"github.com/weftrm/weft/services/nodemanager/internal/archive"
+	"github.com/weftrm/weft/services/nodemanager/internal/hdfs"
 	"github.com/weftrm/weft/shared/launch"
 )
 
-// placeSource copies what a file:// URL names, with the rights of the calling thread.
-func placeSource(ctx context.Context, file launch.File, dir string) error {
+// source is a file or a folder on the node or in HDFS, as one container has found it.
+type source struct {
+	url  *url.URL
+	info fs.FileInfo
+	read func(use func(fs.FS) error) error // "." is the source; use may be called again
+}
+
+// findSource looks at a file's source with the container's rights, even if the cache has it. It returns nil for an upload.
+func findSource(ctx context.Context, session *hdfs.Session, who account.Account, file launch.File) (*source, error) {
+	if file.Source == "" {
+		return nil, nil
+	}
 	from, err := check.Source(file.Source)
 	if err != nil {
+		return nil, err
+	}
+	s := &source{url: from, read: func(use func(fs.FS) error) error { return use(localFolder{who, from.Path}) }}
+	if from.Scheme == "hdfs" {
+		s.read = func(use func(fs.FS) error) error { return session.Read(ctx, from, use) }
+	}
+	err = s.read(func(top fs.FS) (err error) {
+		s.info, err = fs.Stat(top, ".")
 		return err
-	}
-	content, info, err := openLocal(from.Path)
+	})
 	if err != nil {
-		return fmt.Errorf("read %.1000s on the node: %w", file.Source, err)
+		return nil, s.failed(err)
 	}
-	defer content.Close()
-	if info.IsDir() {
-		return unpack(ctx, archive.Folder(localFolder(from.Path)), file, dir)
-	}
-	return place(ctx, content, file, dir)
+	return s, s.checkTime(file.SourceModTime)
 }
 
-type localFolder string
-
-func (dir localFolder) Open(name string) (fs.File, error) {
-	file, _, err := openLocal(filepath.Join(string(dir), name))
-	return file, err
+func (s *source) failed(err error) error {
+	if s.url.Scheme == "file" {
+		return fmt.Errorf("read %.1000s on the node: %w", s.url, err)
+	}
+	return fmt.Errorf("read %.1000s: %w", s.url, err)
 }
 
-func openLocal(name string) (*os.File, fs.FileInfo, error) {
-	// This comes first, since opening a device can set it off.
-	if err := fileOrFolder(os.Stat(name)); err != nil {
-		return nil, nil, err
+func (s *source) checkTime(want time.Time) error {
+	grain := time.Millisecond
+	if s.url.Scheme == "file" && want.Nanosecond() == 0 { // Java 8 may know no finer
+		grain = time.Second
 	}
-	file, err := openPlain(name)
+	if want.IsZero() || s.info.ModTime().Truncate(grain).Equal(want.Truncate(grain)) {
+		return nil
+	}
+	const layout = "2006-01-02T15:04:05.000Z"
+	return fmt.Errorf("%.1000s has changed since it was submitted: its time was %s, and is now %s",
+		s.url, want.UTC().Format(layout), s.info.ModTime().UTC().Format(layout))
+}
+
+// version differs after a change to a file.
+func version(info fs.FileInfo) string {
+	return fmt.Sprint(info.ModTime().UnixNano(), info.Size(), info.Mode(), " ", hdfs.Version(info))
+}
+
+// fetch writes a file as it is, and a folder as a plain tar.
+func (s *source) fetch(ctx context.Context, to *chargingWriter) error {
+	err := s.read(func(top fs.FS) error {
+		if err := to.reset(); err != nil {
+			return err
+		}
+		if s.info.IsDir() {
+			return archive.DefaultLimits.Flatten(ctx, archive.Folder(top), to)
+		}
+		file, err := top.Open(".")
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		info, err := file.Stat()
+		for left := s.info.Size(); left > 0 && err == nil; left -= copyStep {
+			_, err = io.CopyN(to, file, min(left, copyStep))
+			err = cmp.Or(err, ctx.Err())
+		}
+		if errors.Is(err, io.EOF) || err == nil && version(info) != version(s.info) {
+			return errors.New("it changed while it was read")
+		}
+		return err
+	})
 	if err != nil {
-		return nil, nil, explain(err)
+		return s.failed(err)
 	}
-	info, err := file.Stat()
-	if err := fileOrFolder(info, err); err != nil {
-		return nil, nil, errors.Join(err, file.Close())
-	}
-	return file, info, nil
-}
-
-func fileOrFolder(info fs.FileInfo, err error) error {
-	if err == nil && !info.Mode().IsRegular() && !info.IsDir() {
-		return errors.New("it is not a regular file or a folder")
-	}
-	return explain(err)
-}
-
-// explain leaves out a path that the caller gives itself, and says what to do about a lack of rights.
-func explain(err error) error {
-	if inner, ok := errors.AsType[*fs.PathError](err); ok {
-		err = inner.Err
-	}
-	if errors.Is(err, fs.ErrPermission) {
-		return fmt.Errorf("%w to the container's account; let that read it, or give its owner an account on the node (see node.run_as)", err)
-	}
-	return err
+	return nil
 }

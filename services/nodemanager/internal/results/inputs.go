@@ -26,6 +26,9 @@ type stamp struct {
 
 func stampOf(info fs.FileInfo) stamp {
 	stat := info.Sys().(*syscall.Stat_t)
+	if stat.Uid == 0 && info.Mode()&0o222 == 0 { // the cache's own, whose change time moves with each container's link to it
+		return stamp{stat.Ino, info.Size(), info.ModTime().UnixNano(), 0}
+	}
 	return stamp{stat.Ino, info.Size(), info.ModTime().UnixNano(), changeTime(stat)}
 }
 

@@ -15,7 +15,7 @@ import (
 )
 
 // AddFile gives every task a file, in place of any of that name that the job was stored with. From is a path
-// on this machine, a file:// URL of one on the nodes, or {} for each task's own.
+// on this machine, a file:// URL of one on the nodes, an hdfs:// URL, or {} for each task's own.
 // An archive's folder has its name without the ending.
 func (j *Job) AddFile(from string, archive bool) error {
 	if from == eachLine {

@@ -27,6 +27,13 @@ type property struct {
 
 // WriteHadoopConf writes the files that lead Hadoop's clients to the gateway. Other files in the folder stay.
 func (d Dir) WriteHadoopConf(y config.Yarn) error {
+	storage, err := storageSettings(y.HDFS)
+	if err == nil && len(storage.hdfs) > 0 {
+		err = d.writeSiteXML("hdfs-site.xml", storage.hdfs)
+	}
+	if err != nil {
+		return err
+	}
 	return errors.Join(
 		d.writeSiteXML("yarn-site.xml", []property{
 			{"yarn.resourcemanager.address", Address{y.Host, y.Port}.String()},
@@ -36,7 +43,7 @@ func (d Dir) WriteHadoopConf(y config.Yarn) error {
 			{"yarn.resourcemanager.connect.retry-interval.ms", "1000"},
 			{"yarn.client.nodemanager-connect.retry-interval-ms", "1000"},
 		}),
-		d.writeSiteXML("mapred-site.xml", []property{
+		d.writeSiteXML("mapred-site.xml", append(storage.mapred, []property{
 			{"mapreduce.framework.name", "yarn"},
 			// Reducers then wait out a restart of a node manager, and do not have its maps run again.
 			{"mapreduce.reduce.shuffle.fetch.retry.enabled", "true"},
@@ -44,12 +51,11 @@ func (d Dir) WriteHadoopConf(y config.Yarn) error {
 			{"yarn.app.mapreduce.am.scheduler.heartbeat.interval-ms", "100"},
 			{"mapreduce.client.progressmonitor.pollinterval", "250"},
 			{"mapreduce.client.completion.pollinterval", "250"},
-		}),
-		d.writeSiteXML("core-site.xml", []property{
-			{"fs.defaultFS", "file:///"},
+		}...)),
+		d.writeSiteXML("core-site.xml", append(storage.core, []property{
 			{"hadoop.security.authentication", "simple"},
 			{"ipc.client.fallback-to-simple-auth-allowed", "true"},
-		}),
+		}...)),
 	)
 }
 
@@ -75,12 +81,13 @@ type yarnKeys struct {
 	NodePort   int        `yaml:"node_port"`
 	Networks   []string   `yaml:"networks,flow,omitempty"`
 	Users      []ids.User `yaml:"users,flow"`
+	HDFS       string     `yaml:"hdfs,omitempty"`
 }
 
 func (p Plan) yarnSection() (*yaml.Node, error) {
 	var section yaml.Node
 	y := p.Yarn
-	keys := yarnKeys{Host: y.Host, Port: y.Port, MasterPort: y.MasterPort, ProxyPort: y.ProxyPort, NodePort: y.NodePort, Users: y.Users}
+	keys := yarnKeys{Host: y.Host, Port: y.Port, MasterPort: y.MasterPort, ProxyPort: y.ProxyPort, NodePort: y.NodePort, Users: y.Users, HDFS: y.HDFS}
 	if y.Listen != y.Host {
 		keys.Listen = y.Listen
 	}

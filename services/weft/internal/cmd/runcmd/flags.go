@@ -71,7 +71,7 @@ func (f *runFlags) declare(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.constraints, "constraint", nil, "run tasks only on nodes with the attribute `KEY=VALUE`; may be repeated")
 	flags.IntVar(&f.maxRunning, "max-running", 0, "run at most `N` tasks at once")
 	flags.BoolVar(&f.wait, "wait", false, "if no node could hold a task, wait for one that can, and do not fail")
-	flags.StringArrayVar(&f.files, "file", nil, "put the file at `PATH`, or at a file:// URL on the node, in each task's folder; {} is the file that its line names; may be repeated")
+	flags.StringArrayVar(&f.files, "file", nil, "put the file at `PATH`, or at an hdfs:// URL or a file:// one on the node, in each task's folder; {} is the file that its line names; may be repeated")
 	flags.StringArrayVar(&f.archives, "archive", nil, "like --file, but unpack the tar, tar.gz or zip file at `PATH` into a folder of its name")
 	flags.StringArrayVar(&f.outputs, "output", nil, "keep the files in each task's folder that match `GLOB`, which must be there if it has no wildcards; may be repeated")
 	flags.StringVar(&f.outputDir, "output-dir", "", "put those files in `DIR`/INDEX (default: "+defaultResults+"/ID)")

@@ -31,7 +31,7 @@ func SubmitCommand(cluster cli.Cluster) *cobra.Command {
                                 #   pack, failure_window, max_lifetime, start_deadline
   master:
     command: [./wordcount, --top, "10"]   # also: env, partition
-    files: [wordcount]                    # relative to this file, or file:// on the node; also: archives
+    files: [wordcount]                    # relative to this file, or a file:// or hdfs:// URL; also: archives
     resources: {memory: 256M, vcores: 0.5}
 
 With --unmanaged, CMD runs here as the master, and the command ends when the application does.`,

@@ -3,6 +3,7 @@ package servecmd
 import (
 	"fmt"
 	"net"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
@@ -21,6 +22,7 @@ func DevCommand(configPath *string) *cobra.Command {
 		options        dev.Options
 		memory, vcores string
 		queues, http   string
+		hdfs           string
 		port           uint16
 	)
 	cmd := &cobra.Command{
@@ -43,6 +45,9 @@ it goes on where it was.`,
 	flags.Uint16Var(&port, "port", 0, "the `port` of NATS; 0 is a free one, the same as last time if possible")
 	flags.StringVar(&http, "http", "", "the `HOST:PORT` of the web pages, or off (default: 127.0.0.1:8088, or any port if that is taken)")
 	flags.BoolVar(&options.Yarn, "yarn", false, "run the Hadoop gateway, through which anybody on this machine can act as you, and write hadoop-conf/")
+	settings := config.Settings()
+	hdfsSetting := settings[slices.IndexFunc(settings, func(s config.Setting) bool { return s.Key == "yarn.hdfs" })]
+	flags.StringVar(&hdfs, hdfsSetting.Flag, "", hdfsSetting.Help)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if *configPath != "" {
 			return cli.Usagef("dev takes no --config; give its folder with --dir")
@@ -63,6 +68,9 @@ it goes on where it was.`,
 			if options.Settings, err = webAddress(http); err != nil {
 				return err
 			}
+		}
+		if hdfs != "" {
+			options.Settings = append(options.Settings, config.Override{Setting: hdfsSetting, Source: "--" + hdfsSetting.Flag, Text: hdfs})
 		}
 		options.Port, options.AnyPorts = int(port), port == 0 && cmd.Flags().Changed("port")
 		return runDev(cmd, options)

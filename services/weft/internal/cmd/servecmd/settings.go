@@ -18,7 +18,7 @@ const serveConfigVariable = "WEFT_SERVE_CONFIG"
 var (
 	nodeSections = []string{
 		"url", "ca", "ca_data", "credentials", "monitor", "node",
-		"yarn.host", "yarn.listen", "yarn.master_port", "yarn.node_host", "yarn.node_listen", "yarn.node_port", "yarn.networks",
+		"yarn.host", "yarn.listen", "yarn.master_port", "yarn.node_host", "yarn.node_listen", "yarn.node_port", "yarn.networks", "yarn.hdfs",
 	}
 	centralSections = []string{"url", "ca", "ca_data", "credentials", "monitor", "index", "replicas", "timeouts", "storage"}
 	webSections     = []string{"url", "ca", "ca_data", "credentials", "monitor", "web"}

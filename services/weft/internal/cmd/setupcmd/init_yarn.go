@@ -14,7 +14,7 @@ import (
 
 // initYarnKeys are the settings that init takes as flags, and writes.
 var initYarnKeys = []string{
-	"yarn.host", "yarn.listen", "yarn.port", "yarn.master_port", "yarn.proxy_port", "yarn.node_port", "yarn.networks", "yarn.users",
+	"yarn.host", "yarn.listen", "yarn.port", "yarn.master_port", "yarn.proxy_port", "yarn.node_port", "yarn.networks", "yarn.users", "yarn.hdfs",
 }
 
 func addYarnFlags(cmd *cobra.Command, on *bool) {
@@ -63,5 +63,5 @@ func planYarn(cmd *cobra.Command, on bool, plan *clusterdir.Plan) error {
 		}
 	}
 	plan.Yarn = y
-	return nil
+	return clusterdir.CheckHDFS(y.HDFS)
 }
