@@ -19,7 +19,10 @@ import (
 	"github.com/weftrm/weft/tests/internal/cluster"
 )
 
-func TestMain(m *testing.M) { cluster.Main(m) }
+func TestMain(m *testing.M) {
+	defer stopSharedHDFS()
+	cluster.Main(m)
+}
 
 // patience is how long a JVM may run. It is spent only by a test that fails.
 const patience = 5 * time.Minute

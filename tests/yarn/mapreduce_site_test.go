@@ -4,13 +4,14 @@ package yarn
 
 import (
 	"maps"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/colinmarc/hdfs/v2"
 
 	"github.com/weftrm/weft/tests/internal/cluster"
 	"github.com/weftrm/weft/tests/internal/hadoop"
@@ -20,8 +21,9 @@ import (
 type hadoopSite struct {
 	site
 	dist hadoop.Dist
-	dir  string // the test's own, where Hadoop's default file system has it
-	logs string // holds the clients' log settings
+	dir  string       // the test's own, where Hadoop's default file system has it
+	logs string       // holds the clients' log settings
+	hdfs *hdfs.Client // the superuser's, if HDFS is the default file system
 }
 
 // startHadoop starts a cluster whose jobs are staged and run on local files.
@@ -35,7 +37,7 @@ func startHadoop(t *testing.T, dist hadoop.Dist, o cluster.Options) hadoopSite {
 	env["JAVA_TOOL_OPTIONS"] = hadoop.QuickStart
 	maps.Copy(env, o.Yarn.Env)
 	o.Yarn.Env = env
-	s := hadoopSite{site{cluster.Start(t, o), t}, dist, t.TempDir(), t.TempDir()}
+	s := hadoopSite{site{cluster.Start(t, o), t}, dist, t.TempDir(), t.TempDir(), nil}
 	must(0, hadoop.WriteLogSettings(s.logs))
 	return s
 }
@@ -68,9 +70,8 @@ func (s hadoopSite) path(name string) string { return filepath.Join(s.dir, name)
 
 // input makes a folder with a file for each text, and so a map for each.
 func (s hadoopSite) input(texts ...string) string {
-	must(0, os.Mkdir(s.path("in"), 0o700))
 	for i, text := range texts {
-		must(0, os.WriteFile(s.path("in/"+strconv.Itoa(i)), []byte(text), 0o600))
+		s.write("in/"+strconv.Itoa(i), text)
 	}
 	return s.path("in")
 }
@@ -78,8 +79,8 @@ func (s hadoopSite) input(texts ...string) string {
 // output returns the sorted lines of a job's output.
 func (s hadoopSite) output(name string) string {
 	var lines []string
-	for _, part := range must(filepath.Glob(s.path(name + "/part-*"))) {
-		lines = slices.AppendSeq(lines, strings.Lines(string(must(os.ReadFile(part)))))
+	for _, part := range s.parts(name) {
+		lines = slices.AppendSeq(lines, strings.Lines(part))
 	}
 	slices.Sort(lines)
 	return strings.Join(lines, "")

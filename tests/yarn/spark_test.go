@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"os/user"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -30,8 +32,11 @@ func (s site) submit(mode string, settings ...string) job {
 	s.t.Helper()
 	python := strings.TrimSpace(string(must(exec.Command("python3", "-c", "import sys; print(sys.executable)").Output())))
 	args := []string{"--master", "yarn", "--deploy-mode", mode, "--py-files", must(filepath.Abs("testdata/words.py"))}
+	if s.Gateway.HDFS == "" { // or it would stage in the home folder
+		settings = append(settings, "spark.yarn.stagingDir=file://"+s.t.TempDir())
+	}
 	for _, setting := range append([]string{
-		"spark.yarn.stagingDir=file://" + s.t.TempDir(), "spark.yarn.jars=local:" + jars(), "spark.pyspark.python=" + python,
+		"spark.yarn.jars=local:" + jars(), "spark.pyspark.python=" + python,
 		"spark.driver.memory=600m", "spark.executor.memory=600m", "spark.executor.instances=1", "spark.yarn.scheduler.heartbeat.interval-ms=500",
 		"spark.yarn.appMasterEnv.JAVA_TOOL_OPTIONS=" + s.jvmOptions(), "spark.executorEnv.JAVA_TOOL_OPTIONS=" + s.jvmOptions(),
 	}, settings...) {
@@ -121,9 +126,10 @@ func TestSparkInClientModeGrowsShrinksAndOutlastsFailures(t *testing.T) {
 	wantIn(t, s.MustRun("history", "list"), j.id, "job.py", "SUCCEEDED")
 }
 
-func TestSparkInClusterModeGetsASecondAttempt(t *testing.T) {
+func TestSparkInClusterModeStagesOnHDFSAndGetsASecondAttempt(t *testing.T) {
 	cluster.Slow(t, "it starts Spark twice")
-	s := start(t, cluster.Options{Dev: true, Yarn: &cluster.YarnOptions{}})
+	h := sharedHDFS(t)
+	s := start(t, cluster.Options{Dev: true, Yarn: &cluster.YarnOptions{HDFS: h.URL}})
 	j := s.submit("cluster")
 	j.at("tasks", 1)
 	must(0, j.jvm(strings.Replace(j.id, "application", "container", 1)+"_01_000001").Kill())
@@ -135,6 +141,10 @@ func TestSparkInClusterModeGetsASecondAttempt(t *testing.T) {
 		t.Errorf("it ended as %+v", app)
 	}
 	wantIn(t, s.MustRun("logs", j.id), answer)
+	staged := path.Join("/user", must(user.Current()).Username, ".sparkStaging", j.id, "pyspark.zip")
+	if opens := h.Opens(staged); opens != 1 {
+		t.Errorf("%s was fetched %d times for four containers", staged, opens)
+	}
 }
 
 func TestAFailingSparkJobIsReportedAsFailed(t *testing.T) {

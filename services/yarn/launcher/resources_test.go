@@ -53,3 +53,15 @@ func TestWhatAWildcardsFolderHoldsIsLinkedIntoTheContainers(t *testing.T) {
 		t.Errorf("got %q, %q, %v", stdout, stderr, err)
 	}
 }
+
+func TestAResourceOnHDFSKeepsItsNameNodeAndItsTime(t *testing.T) {
+	for want, from := range map[string]*hadooppb.LocalResource_URL{
+		"hdfs://nn:9000/a%20b": {Host: new("nn"), Port: new(int32(9000))}, "hdfs://service/a%20b": {Host: new("service"), Port: new(int32(-1))}, "hdfs:///a%20b": {},
+	} {
+		from.Scheme, from.Path = new("hdfs"), new("/a b")
+		f, err := file("n", &hadooppb.LocalResource{Url: from, Timestamp: new(int64(1001))})
+		if f.GetSource() != want || f.GetSourceModifiedAt().AsTime().UnixMilli() != 1001 || !f.GetReadOnly() {
+			t.Errorf("got %v, %v, want %s", f, err, want)
+		}
+	}
+}

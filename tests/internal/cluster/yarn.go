@@ -31,6 +31,7 @@ type YarnOptions struct {
 type Gateway struct {
 	HadoopConf            string // the folder for HADOOP_CONF_DIR
 	Client, Master, Proxy string // each HOST:PORT
+	HDFS                  string // as [YarnOptions.HDFS]
 	HostsFile             string // for -Djdk.net.hosts.file: localhost, this machine and [YarnOptions.NodeHosts]
 }
 
@@ -48,7 +49,7 @@ func (c *Cluster) planYarn(o Options) (flags []string, section string) {
 	if y.Users == nil {
 		keys["users"] = append([]string{adminName()}, o.Users...)
 	}
-	c.Gateway = Gateway{HadoopConf: filepath.Join(c.Dir, "hadoop-conf"), HostsFile: c.writeHosts(y.NodeHosts)}
+	c.Gateway = Gateway{HDFS: y.HDFS, HadoopConf: filepath.Join(c.Dir, "hadoop-conf"), HostsFile: c.writeHosts(y.NodeHosts)}
 	flags = []string{"--yarn"}
 	if y.HDFS != "" {
 		keys["hdfs"], flags = y.HDFS, append(flags, "--yarn-hdfs", y.HDFS)

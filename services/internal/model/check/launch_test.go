@@ -67,7 +67,10 @@ func TestFilesOfALaunch(t *testing.T) {
 	r.refuses(`"name": "c", "source": "file:///a", "size": 1`, "files[1].source", "leave out sha256 and size")
 	r.refuses(`"name": "c\u0000", "source": "file:///a"`, "files[1].name", "NUL")
 	r.refuses(`"name": "c", "source": "file:///a%00"`, "files[1].source", "NUL")
-	for _, source := range []string{"/a", "s3://a/b", "file://host/a", "file:a", "file:///a?b", "file:///a#b", "file:///50%"} {
+	r.refuses(`"name": "c", "source": "hdfs:///a", "pattern": "a"`, "files[1].pattern", "only for an archive")
+	r.refuses(`"name": "c", "source": "hdfs://n/a", "archive": true, "pattern": "("`, "files[1].pattern", "RE2")
+	r.refuses(`"name": "c", "source_modified_at": "2020-01-01T00:00:00Z"`, "files[1].source_modified_at", "needs a source")
+	for _, source := range []string{"/a", "hdfs://n", "hdfs://bo@n/a", "s3://a/b", "file://host/a", "file:a", "file:///a?b", "file:///a#b", "file:///50%"} {
 		r.refuses(`"name": "c", "source": "`+source+`"`, "files[1].source", "must be like file:///")
 	}
 

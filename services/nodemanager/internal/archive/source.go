@@ -72,8 +72,9 @@ func (l Limits) readEntry(from fs.FS, name string, visit visitor) (inside []stri
 	if err != nil {
 		return nil, err
 	}
-	content := &io.LimitedReader{R: file, N: info.Size()} // one that grows is not chased
-	if err := visit(headerOf(name, info), content); err != nil {
+	header := headerOf(name, info)
+	content := &io.LimitedReader{R: file, N: header.Size} // one that grows is not chased
+	if err := visit(header, content); err != nil {
 		return nil, err
 	}
 	folder, ok := file.(fs.ReadDirFile)

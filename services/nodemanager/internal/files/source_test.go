@@ -3,12 +3,19 @@ package files
 import (
 	"archive/zip"
 	"bytes"
+	"context"
 	"errors"
 	"io/fs"
+	"net/url"
 	"os"
 	"strings"
+	"sync"
 	"testing"
+	"testing/fstest"
+	"testing/synctest"
+	"time"
 
+	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/launch"
 )
 
@@ -56,4 +63,53 @@ func TestAFolderIsCopiedWithWhatItsLinksLeadTo(t *testing.T) {
 	}
 	must(0, os.Symlink(".", dir+"/d/loop"))
 	n.wantError(n.put(n.work(), folder), "too many")
+}
+
+func TestASourceThatHasChangedIsRefusedOrFetchedAgain(t *testing.T) {
+	n := newNode(t, 1<<30)
+	path := n.work() + "/f"
+	write := func(text string, at time.Time) {
+		must(0, errors.Join(os.WriteFile(path, []byte(text), 0o600), os.Chtimes(path, at, at)))
+	}
+	write("old", time.Unix(60, 5_400_000))
+	file := launch.File{Name: "f", Source: "file://" + path, ReadOnly: true}
+	for _, file.SourceModTime = range []time.Time{time.Unix(60, 0), time.UnixMilli(60_005)} {
+		must(0, n.put(n.work(), file))
+	}
+	write("new", time.UnixMilli(60_006))
+	n.wantError(n.put(n.work(), file), "has changed since it was submitted: its time was 1970-01-01T00:01:00.005Z, and is now 1970-01-01T00:01:00.006Z")
+	file.SourceModTime = time.Time{}
+	if work := n.work(); n.put(work, file) != nil || read(work, "f") != "new" || must(os.Stat(work+"/f")).ModTime().UnixMilli() != 60_006 {
+		t.Error("it is not the new file, with its time")
+	}
+}
+
+func TestThoseWhoWaitShareAFailureAndHoldUpNoOtherFile(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, began := must(Open(t.TempDir()+"/cache", 1<<30, nil, nil, nil)), time.Now()
+		get := func(ctx context.Context, name string, read func(func(fs.FS) error) error) error {
+			from := &source{url: &url.URL{Scheme: "hdfs", Path: name}, info: must(fs.Stat(fstest.MapFS{"f": {}}, "f")), read: read}
+			_, err := c.get(ctx, ids.Container{}, input{source: from, entry: c.acquire(key{version: name})})
+			return err
+		}
+		hangs := func(func(fs.FS) error) error { time.Sleep(time.Minute); return errors.New("silent") }
+		var containers sync.WaitGroup
+		for range 10 {
+			containers.Go(func() {
+				if err := get(t.Context(), "/slow", hangs); err == nil || time.Since(began) != time.Minute {
+					t.Errorf("got %v after %v", err, time.Since(began))
+				}
+			})
+		}
+		synctest.Wait()
+		stopped, stop := context.WithCancel(t.Context())
+		stop()
+		if err := get(stopped, "/slow", hangs); !errors.Is(err, context.Canceled) {
+			t.Errorf("one that is stopped gets %v", err)
+		}
+		if err := get(t.Context(), "/other", func(func(fs.FS) error) error { return nil }); err != nil || time.Since(began) > 0 {
+			t.Errorf("another file gets %v after %v", err, time.Since(began))
+		}
+		containers.Wait()
+	})
 }
