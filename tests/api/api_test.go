@@ -104,6 +104,9 @@ func (s apiScene) checkYARNCluster() {
 	u.expect("3 0 1 2 0 0", "/ws/v1/cluster/metrics", under("clusterMetrics.apps", "Submitted Pending Running Completed Failed Killed")...)
 	u.expect("16384 4352 12032 5 5 0 5 1 2 2 0", "/ws/v1/cluster/metrics", under("clusterMetrics.",
 		"totalMB allocatedMB availableMB totalVirtualCores allocatedVirtualCores availableVirtualCores containersAllocated containersPending totalNodes activeNodes lostNodes")...)
+	u.expect("16384 4352 5 5 true", "/ws/v1/cluster/metrics", under("clusterMetrics.", "totalClusterResourcesAcrossPartition.memory "+
+		"totalUsedResourcesAcrossPartition.memory totalUsedResourcesAcrossPartition.vCores totalAllocatedContainersAcrossPartition crossPartitionMetricsAvailable")...)
+	u.expect("1024 1", "/ws/v1/cluster/metrics", under("clusterMetrics.", "pendingMB pendingVirtualCores")...)
 
 	const root, children = "scheduler.schedulerInfo.", "queues.queue.*."
 	u.expect("capacityScheduler root 100 82", "/ws/v1/cluster/scheduler", under(root, "type queueName capacity usedCapacity")...)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/web/internal/gate"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/client"
@@ -16,7 +17,10 @@ import (
 )
 
 // apps serves the live and the recently ended applications, as a ResourceManager does.
-type apps struct{ pages string }
+type apps struct {
+	pages   string
+	gateway config.Yarn
+}
 
 func (a apps) link(id ids.App) string { return a.pages + "/apps/" + id.String() }
 
@@ -54,11 +58,11 @@ type appInfo struct {
 	PreemptedCPU int64        `json:"preemptedResourceVCores"`
 }
 
-func (a apps) describe(app client.AppSummary) appInfo {
+func (a apps) describe(app client.AppSummary, said progress) appInfo {
 	u := app.Usage
 	used, reserved, preempted := whole(app.Used), whole(u.Reserved), whole(u.Preempted)
 	info := appInfo{
-		ID: app.ID, User: app.User, Name: app.Name, Queue: app.Queue, State: app.State, FinalStatus: app.FinalStatus,
+		ID: app.ID, User: app.User, Name: app.Name, Queue: app.Queue, State: app.State, FinalStatus: app.FinalStatus, Progress: said.percent(app),
 		TrackingUI: "ApplicationMaster", TrackingURL: a.link(app.ID), MasterLogs: a.link(app.ID), Diagnostics: app.Diagnostics,
 		ClusterID: app.ID.Cluster, Type: app.Type, Tags: strings.Join(app.Tags, ","), Priority: app.Priority,
 		Started: millis(app.SubmittedAt), Launched: millis(app.StartedAt), Finished: millis(app.FinishedAt),
@@ -70,8 +74,11 @@ func (a apps) describe(app client.AppSummary) appInfo {
 	if app.MasterNode != "" { // YARN counts the master too
 		info.Containers, info.MasterHost = info.Containers+1, string(app.MasterNode)+noPort
 	}
+	if app.State == status.AppAccepted { // no master has registered
+		info.TrackingUI = "UNASSIGNED"
+	}
 	if app.State.Ended() { // with -1 for what it no longer holds, as in YARN
-		info.Progress, info.TrackingUI, info.Elapsed = 100, "History", info.Finished-info.Started
+		info.TrackingUI, info.Elapsed = "History", info.Finished-info.Started
 		info.Memory, info.VCores, info.ReservedMB, info.ReservedCPU, info.Containers = -1, -1, -1, -1, -1
 	}
 	return info
@@ -87,9 +94,10 @@ func (a apps) list(ctx context.Context, r *gate.Request) (any, error) {
 		return nil, err
 	}
 	var chosen []appInfo
+	said := askGateway(ctx, a.gateway, all...)
 	for _, app := range slices.Backward(all) { // so that a limit keeps the newest
 		if int64(len(chosen)) < f.limit && f.passes(app) {
-			chosen = append(chosen, a.describe(app))
+			chosen = append(chosen, a.describe(app, said))
 		}
 	}
 	if len(chosen) == 0 && f.queue != "" {
@@ -119,7 +127,7 @@ func (a apps) show(ctx context.Context, r *gate.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return object{"app": a.describe(app.AppSummary)}, nil
+	return object{"app": a.describe(app.AppSummary, askGateway(ctx, a.gateway, app.AppSummary))}, nil
 }
 
 func appState(ctx context.Context, r *gate.Request) (any, error) {

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/weftrm/weft/services/internal/model/capacity"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/client"
 )
@@ -69,7 +70,7 @@ func (f filter) passes(app client.AppSummary) bool {
 		f.started.has(millis(app.SubmittedAt)) && f.finished.has(millis(app.FinishedAt))
 }
 
-func isQueue(full, name string) bool { return full == name || lastPart(full) == name }
+func isQueue(full, name string) bool { return full == name || capacity.ShortName(full) == name }
 
 // isWithin takes a parent's name too, as YARN does for applications that have not ended.
 func isWithin(full, name string) bool { return strings.Contains("."+full+".", "."+name+".") }

@@ -83,6 +83,10 @@ func metrics(ctx context.Context, r *gate.Request) (any, error) {
 		return nil, err
 	}
 	nodes, err := r.Cluster.Nodes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	pending, err := pendingEverywhere(ctx, r.Cluster, nodes)
 	var offered, held, promised []resource.Size
 	in, containers := map[status.Node]int{}, 0
 	for _, n := range nodes {
@@ -110,5 +114,25 @@ func metrics(ctx context.Context, r *gate.Request) (any, error) {
 		"totalNodes": len(nodes), "activeNodes": in[status.NodeRunning], "unhealthyNodes": in[status.NodeUnhealthy], "lostNodes": in[status.NodeLost],
 		"decommissioningNodes": in[status.NodeDecommissioning], "decommissionedNodes": in[status.NodeDecommissioned],
 		"shutdownNodes": in[status.NodeShutdown], "rebootedNodes": 0,
+		"pendingMB": pending.Memory, "pendingVirtualCores": pending.VCores, "crossPartitionMetricsAvailable": true,
+		"totalClusterResourcesAcrossPartition": total, "totalUsedResourcesAcrossPartition": used,
+		"totalReservedResourcesAcrossPartition": reserved, "totalAllocatedContainersAcrossPartition": containers,
 	}}, err
+}
+
+// pendingEverywhere returns what asks wait for, masters included, in all the partitions that have nodes.
+func pendingEverywhere(ctx context.Context, c *client.Client, nodes []client.Node) (size, error) {
+	partitions := map[string]bool{"": true}
+	for _, n := range nodes {
+		partitions[n.Partition] = true
+	}
+	var pending []resource.Size
+	for partition := range partitions {
+		queues, err := c.Queues(ctx, partition)
+		if err != nil {
+			return size{}, err
+		}
+		pending = append(pending, queues[0].Pending)
+	}
+	return whole(pending...), nil
 }

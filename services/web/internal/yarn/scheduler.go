@@ -2,11 +2,10 @@ package yarn
 
 import (
 	"context"
-	"strings"
 
+	"github.com/weftrm/weft/services/internal/model/capacity"
 	"github.com/weftrm/weft/services/web/internal/gate"
 	"github.com/weftrm/weft/shared/client"
-	"github.com/weftrm/weft/shared/resource"
 )
 
 // scheduler shows the queues as those of a Capacity Scheduler, which is what most tools read.
@@ -15,41 +14,29 @@ func scheduler(ctx context.Context, r *gate.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := tree{cluster: queues[0].Max, children: map[string][]client.Queue{}}
-	for _, q := range queues[1:] {
-		parent := q.Name[:strings.LastIndex(q.Name, ".")]
-		t.children[parent] = append(t.children[parent], q)
+	children, sizes := map[string][]client.Queue{}, []capacity.Queue{}
+	for _, q := range queues {
+		parent := capacity.Parent(q.Name)
+		children[parent] = append(children[parent], q)
+		sizes = append(sizes, capacity.Queue{Name: q.Name, Weight: q.Weight, Min: q.Min, Max: q.Max, Used: q.Used})
 	}
-	root := t.describe(queues[0], 1, 1, 1)
+	root := tree{children, capacity.Of(sizes)}.describe(queues[0])
 	root["type"], root["maxCapacity"] = "capacityScheduler", 100
 	return object{"scheduler": object{"schedulerInfo": root}}, nil
 }
 
 type tree struct {
-	cluster  resource.Size
 	children map[string][]client.Queue
+	shares   map[string]capacity.Shares
 }
 
-// share returns the larger of a size's shares of the cluster's memory and cores.
-func (t tree) share(s resource.Size) float64 {
-	return max(ratio(float64(s.Memory), float64(t.cluster.Memory)), ratio(float64(s.VCores), float64(t.cluster.VCores)))
-}
-
-func ratio(part, all float64) float64 {
-	if all == 0 {
-		return 0
-	}
-	return part / all
-}
-
-// describe takes shares of the cluster: the queue's capacity, and its parent's capacity and maximum.
-func (t tree) describe(q client.Queue, capacity, parentCapacity, parentMax float64) object {
-	used, most := t.share(q.Used), t.share(q.Max)
-	percent := func(part, all float64) float32 { return float32(100 * ratio(part, all)) }
+func (t tree) describe(q client.Queue) object {
+	shares := t.shares[q.Name]
+	percent := func(share float64) float32 { return float32(100 * share) }
 	info := object{
-		"queueName": lastPart(q.Name), "queuePath": q.Name, "state": "RUNNING", "weight": q.Weight, "numApplications": q.Apps,
-		"capacity": percent(capacity, parentCapacity), "usedCapacity": percent(used, capacity), "maxCapacity": percent(most, parentMax),
-		"absoluteCapacity": percent(capacity, 1), "absoluteUsedCapacity": percent(used, 1), "absoluteMaxCapacity": percent(most, 1),
+		"queueName": capacity.ShortName(q.Name), "queuePath": q.Name, "state": "RUNNING", "weight": q.Weight, "numApplications": q.Apps,
+		"capacity": percent(shares.Capacity), "usedCapacity": percent(shares.Used), "maxCapacity": percent(shares.Max),
+		"absoluteCapacity": percent(shares.AbsoluteCapacity), "absoluteUsedCapacity": percent(shares.AbsoluteUsed), "absoluteMaxCapacity": percent(shares.AbsoluteMax),
 		"resourcesUsed": whole(q.Used), "pendingContainers": q.PendingContainers,
 	}
 	if q.Draining {
@@ -61,30 +48,9 @@ func (t tree) describe(q client.Queue, capacity, parentCapacity, parentMax float
 		return info
 	}
 	children := []object{}
-	for i, share := range t.capacities(t.children[q.Name], capacity) {
-		children = append(children, t.describe(t.children[q.Name][i], share, capacity, most))
+	for _, child := range t.children[q.Name] {
+		children = append(children, t.describe(child))
 	}
 	info["queues"] = object{"queue": children}
 	return info
 }
-
-// capacities gives each queue its minimum, and those with none the rest by weight. Every queue of YARN's has
-// a capacity, and tools divide by it.
-func (t tree) capacities(queues []client.Queue, parent float64) []float64 {
-	shares, rest, weights := make([]float64, len(queues)), parent, 0.0
-	for i, q := range queues {
-		shares[i] = t.share(q.Min)
-		if shares[i] == 0 {
-			weights += q.Weight
-		}
-		rest -= shares[i]
-	}
-	for i, q := range queues {
-		if shares[i] == 0 {
-			shares[i] = max(rest, 0) * ratio(q.Weight, weights)
-		}
-	}
-	return shares
-}
-
-func lastPart(queue string) string { return queue[strings.LastIndex(queue, ".")+1:] }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/web/internal/gate"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/resource"
@@ -20,9 +21,9 @@ import (
 const hadoopVersion = "3.4.2"
 
 // Routes returns the routes, whose links lead to the pages at a URL.
-func Routes(pages string) []gate.Route {
+func Routes(pages string, gateway config.Yarn) []gate.Route {
 	var routes []gate.Route
-	apps := apps{pages}
+	apps := apps{pages, gateway}
 	for path, handle := range map[string]func(context.Context, *gate.Request) (any, error){
 		"": info, "/info": info, "/metrics": metrics, "/scheduler": scheduler, "/nodes": listNodes, "/nodes/{id}": showNode,
 		"/apps": apps.list, "/apps/{id}": apps.show, "/apps/{id}/appattempts": apps.attempts, "/apps/{id}/state": appState,
