@@ -83,6 +83,63 @@ func (AppsRequest_Scope) EnumDescriptor() ([]byte, []int) {
 	return file_hadoop_client_proto_rawDescGZIP(), []int{9, 0}
 }
 
+// State says whether a queue takes applications.
+type QueueReply_State int32
+
+const (
+	QueueReply_RUNNING  QueueReply_State = 2
+	QueueReply_DRAINING QueueReply_State = 3
+)
+
+// Enum value maps for QueueReply_State.
+var (
+	QueueReply_State_name = map[int32]string{
+		2: "RUNNING",
+		3: "DRAINING",
+	}
+	QueueReply_State_value = map[string]int32{
+		"RUNNING":  2,
+		"DRAINING": 3,
+	}
+)
+
+func (x QueueReply_State) Enum() *QueueReply_State {
+	p := new(QueueReply_State)
+	*p = x
+	return p
+}
+
+func (x QueueReply_State) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (QueueReply_State) Descriptor() protoreflect.EnumDescriptor {
+	return file_hadoop_client_proto_enumTypes[1].Descriptor()
+}
+
+func (QueueReply_State) Type() protoreflect.EnumType {
+	return &file_hadoop_client_proto_enumTypes[1]
+}
+
+func (x QueueReply_State) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Do not use.
+func (x *QueueReply_State) UnmarshalJSON(b []byte) error {
+	num, err := protoimpl.X.UnmarshalJSONEnum(x.Descriptor(), b)
+	if err != nil {
+		return err
+	}
+	*x = QueueReply_State(num)
+	return nil
+}
+
+// Deprecated: Use QueueReply_State.Descriptor instead.
+func (QueueReply_State) EnumDescriptor() ([]byte, []int) {
+	return file_hadoop_client_proto_rawDescGZIP(), []int{18, 0}
+}
+
 // NewAppReply answers getNewApplication.
 type NewAppReply struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1143,6 +1200,120 @@ func (x *MetricsReply) GetNodes() *MetricsReply_Nodes {
 	return nil
 }
 
+// QueueRequest is that of getQueueInfo.
+type QueueRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          *string                `protobuf:"bytes,1,opt,name=name" json:"name,omitempty"`
+	WithApps      *bool                  `protobuf:"varint,2,opt,name=with_apps,json=withApps" json:"with_apps,omitempty"`
+	WithChildren  *bool                  `protobuf:"varint,3,opt,name=with_children,json=withChildren" json:"with_children,omitempty"`
+	Recursive     *bool                  `protobuf:"varint,4,opt,name=recursive" json:"recursive,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QueueRequest) Reset() {
+	*x = QueueRequest{}
+	mi := &file_hadoop_client_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QueueRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QueueRequest) ProtoMessage() {}
+
+func (x *QueueRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_hadoop_client_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QueueRequest.ProtoReflect.Descriptor instead.
+func (*QueueRequest) Descriptor() ([]byte, []int) {
+	return file_hadoop_client_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *QueueRequest) GetName() string {
+	if x != nil && x.Name != nil {
+		return *x.Name
+	}
+	return ""
+}
+
+func (x *QueueRequest) GetWithApps() bool {
+	if x != nil && x.WithApps != nil {
+		return *x.WithApps
+	}
+	return false
+}
+
+func (x *QueueRequest) GetWithChildren() bool {
+	if x != nil && x.WithChildren != nil {
+		return *x.WithChildren
+	}
+	return false
+}
+
+func (x *QueueRequest) GetRecursive() bool {
+	if x != nil && x.Recursive != nil {
+		return *x.Recursive
+	}
+	return false
+}
+
+// QueueReply answers it. It has no report for an unknown queue.
+type QueueReply struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Report        *QueueReply_Report     `protobuf:"bytes,1,opt,name=report" json:"report,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QueueReply) Reset() {
+	*x = QueueReply{}
+	mi := &file_hadoop_client_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QueueReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QueueReply) ProtoMessage() {}
+
+func (x *QueueReply) ProtoReflect() protoreflect.Message {
+	mi := &file_hadoop_client_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QueueReply.ProtoReflect.Descriptor instead.
+func (*QueueReply) Descriptor() ([]byte, []int) {
+	return file_hadoop_client_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *QueueReply) GetReport() *QueueReply_Report {
+	if x != nil {
+		return x.Report
+	}
+	return nil
+}
+
 // Timeout has only one kind: the application's lifetime.
 type SubmitRequest_Timeout struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1153,7 +1324,7 @@ type SubmitRequest_Timeout struct {
 
 func (x *SubmitRequest_Timeout) Reset() {
 	*x = SubmitRequest_Timeout{}
-	mi := &file_hadoop_client_proto_msgTypes[17]
+	mi := &file_hadoop_client_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1165,7 +1336,7 @@ func (x *SubmitRequest_Timeout) String() string {
 func (*SubmitRequest_Timeout) ProtoMessage() {}
 
 func (x *SubmitRequest_Timeout) ProtoReflect() protoreflect.Message {
-	mi := &file_hadoop_client_proto_msgTypes[17]
+	mi := &file_hadoop_client_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1219,7 +1390,7 @@ const (
 
 func (x *SubmitRequest_Context) Reset() {
 	*x = SubmitRequest_Context{}
-	mi := &file_hadoop_client_proto_msgTypes[18]
+	mi := &file_hadoop_client_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1231,7 +1402,7 @@ func (x *SubmitRequest_Context) String() string {
 func (*SubmitRequest_Context) ProtoMessage() {}
 
 func (x *SubmitRequest_Context) ProtoReflect() protoreflect.Message {
-	mi := &file_hadoop_client_proto_msgTypes[18]
+	mi := &file_hadoop_client_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1378,7 +1549,7 @@ type AppReport_Usage struct {
 
 func (x *AppReport_Usage) Reset() {
 	*x = AppReport_Usage{}
-	mi := &file_hadoop_client_proto_msgTypes[19]
+	mi := &file_hadoop_client_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1390,7 +1561,7 @@ func (x *AppReport_Usage) String() string {
 func (*AppReport_Usage) ProtoMessage() {}
 
 func (x *AppReport_Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_hadoop_client_proto_msgTypes[19]
+	mi := &file_hadoop_client_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1487,7 +1658,7 @@ type AppReport_Usage_Seconds struct {
 
 func (x *AppReport_Usage_Seconds) Reset() {
 	*x = AppReport_Usage_Seconds{}
-	mi := &file_hadoop_client_proto_msgTypes[20]
+	mi := &file_hadoop_client_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1499,7 +1670,7 @@ func (x *AppReport_Usage_Seconds) String() string {
 func (*AppReport_Usage_Seconds) ProtoMessage() {}
 
 func (x *AppReport_Usage_Seconds) ProtoReflect() protoreflect.Message {
-	mi := &file_hadoop_client_proto_msgTypes[20]
+	mi := &file_hadoop_client_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1545,7 +1716,7 @@ type AttemptsReply_Report struct {
 
 func (x *AttemptsReply_Report) Reset() {
 	*x = AttemptsReply_Report{}
-	mi := &file_hadoop_client_proto_msgTypes[21]
+	mi := &file_hadoop_client_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1557,7 +1728,7 @@ func (x *AttemptsReply_Report) String() string {
 func (*AttemptsReply_Report) ProtoMessage() {}
 
 func (x *AttemptsReply_Report) ProtoReflect() protoreflect.Message {
-	mi := &file_hadoop_client_proto_msgTypes[21]
+	mi := &file_hadoop_client_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1643,7 +1814,7 @@ type ContainersReply_Report struct {
 
 func (x *ContainersReply_Report) Reset() {
 	*x = ContainersReply_Report{}
-	mi := &file_hadoop_client_proto_msgTypes[22]
+	mi := &file_hadoop_client_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1655,7 +1826,7 @@ func (x *ContainersReply_Report) String() string {
 func (*ContainersReply_Report) ProtoMessage() {}
 
 func (x *ContainersReply_Report) ProtoReflect() protoreflect.Message {
-	mi := &file_hadoop_client_proto_msgTypes[22]
+	mi := &file_hadoop_client_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1771,7 +1942,7 @@ type MetricsReply_Nodes struct {
 
 func (x *MetricsReply_Nodes) Reset() {
 	*x = MetricsReply_Nodes{}
-	mi := &file_hadoop_client_proto_msgTypes[23]
+	mi := &file_hadoop_client_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1783,7 +1954,7 @@ func (x *MetricsReply_Nodes) String() string {
 func (*MetricsReply_Nodes) ProtoMessage() {}
 
 func (x *MetricsReply_Nodes) ProtoReflect() protoreflect.Message {
-	mi := &file_hadoop_client_proto_msgTypes[23]
+	mi := &file_hadoop_client_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1844,6 +2015,312 @@ func (x *MetricsReply_Nodes) GetDecommissioning() int32 {
 func (x *MetricsReply_Nodes) GetShutdown() int32 {
 	if x != nil && x.Shutdown != nil {
 		return *x.Shutdown
+	}
+	return 0
+}
+
+// Statistics are about a queue and all beneath it.
+type QueueReply_Statistics struct {
+	state             protoimpl.MessageState `protogen:"open.v1"`
+	SubmittedApps     *int64                 `protobuf:"varint,1,opt,name=submitted_apps,json=submittedApps" json:"submitted_apps,omitempty"`
+	RunningApps       *int64                 `protobuf:"varint,2,opt,name=running_apps,json=runningApps" json:"running_apps,omitempty"`
+	PendingApps       *int64                 `protobuf:"varint,3,opt,name=pending_apps,json=pendingApps" json:"pending_apps,omitempty"`
+	FinishedApps      *int64                 `protobuf:"varint,4,opt,name=finished_apps,json=finishedApps" json:"finished_apps,omitempty"`
+	KilledApps        *int64                 `protobuf:"varint,5,opt,name=killed_apps,json=killedApps" json:"killed_apps,omitempty"`
+	FailedApps        *int64                 `protobuf:"varint,6,opt,name=failed_apps,json=failedApps" json:"failed_apps,omitempty"`
+	ActiveUsers       *int64                 `protobuf:"varint,7,opt,name=active_users,json=activeUsers" json:"active_users,omitempty"`
+	AvailableMib      *int64                 `protobuf:"varint,8,opt,name=available_mib,json=availableMib" json:"available_mib,omitempty"`
+	UsedMib           *int64                 `protobuf:"varint,9,opt,name=used_mib,json=usedMib" json:"used_mib,omitempty"`
+	PendingMib        *int64                 `protobuf:"varint,10,opt,name=pending_mib,json=pendingMib" json:"pending_mib,omitempty"`
+	ReservedMib       *int64                 `protobuf:"varint,11,opt,name=reserved_mib,json=reservedMib" json:"reserved_mib,omitempty"`
+	AvailableVcores   *int64                 `protobuf:"varint,12,opt,name=available_vcores,json=availableVcores" json:"available_vcores,omitempty"`
+	UsedVcores        *int64                 `protobuf:"varint,13,opt,name=used_vcores,json=usedVcores" json:"used_vcores,omitempty"`
+	PendingVcores     *int64                 `protobuf:"varint,14,opt,name=pending_vcores,json=pendingVcores" json:"pending_vcores,omitempty"`
+	ReservedVcores    *int64                 `protobuf:"varint,15,opt,name=reserved_vcores,json=reservedVcores" json:"reserved_vcores,omitempty"`
+	Containers        *int64                 `protobuf:"varint,16,opt,name=containers" json:"containers,omitempty"`
+	PendingContainers *int64                 `protobuf:"varint,17,opt,name=pending_containers,json=pendingContainers" json:"pending_containers,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
+}
+
+func (x *QueueReply_Statistics) Reset() {
+	*x = QueueReply_Statistics{}
+	mi := &file_hadoop_client_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QueueReply_Statistics) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QueueReply_Statistics) ProtoMessage() {}
+
+func (x *QueueReply_Statistics) ProtoReflect() protoreflect.Message {
+	mi := &file_hadoop_client_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QueueReply_Statistics.ProtoReflect.Descriptor instead.
+func (*QueueReply_Statistics) Descriptor() ([]byte, []int) {
+	return file_hadoop_client_proto_rawDescGZIP(), []int{18, 0}
+}
+
+func (x *QueueReply_Statistics) GetSubmittedApps() int64 {
+	if x != nil && x.SubmittedApps != nil {
+		return *x.SubmittedApps
+	}
+	return 0
+}
+
+func (x *QueueReply_Statistics) GetRunningApps() int64 {
+	if x != nil && x.RunningApps != nil {
+		return *x.RunningApps
+	}
+	return 0
+}
+
+func (x *QueueReply_Statistics) GetPendingApps() int64 {
+	if x != nil && x.PendingApps != nil {
+		return *x.PendingApps
+	}
+	return 0
+}
+
+func (x *QueueReply_Statistics) GetFinishedApps() int64 {
+	if x != nil && x.FinishedApps != nil {
+		return *x.FinishedApps
+	}
+	return 0
+}
+
+func (x *QueueReply_Statistics) GetKilledApps() int64 {
+	if x != nil && x.KilledApps != nil {
+		return *x.KilledApps
+	}
+	return 0
+}
+
+func (x *QueueReply_Statistics) GetFailedApps() int64 {
+	if x != nil && x.FailedApps != nil {
+		return *x.FailedApps
+	}
+	return 0
+}
+
+func (x *QueueReply_Statistics) GetActiveUsers() int64 {
+	if x != nil && x.ActiveUsers != nil {
+		return *x.ActiveUsers
+	}
+	return 0
+}
+
+func (x *QueueReply_Statistics) GetAvailableMib() int64 {
+	if x != nil && x.AvailableMib != nil {
+		return *x.AvailableMib
+	}
+	return 0
+}
+
+func (x *QueueReply_Statistics) GetUsedMib() int64 {
+	if x != nil && x.UsedMib != nil {
+		return *x.UsedMib
+	}
+	return 0
+}
+
+func (x *QueueReply_Statistics) GetPendingMib() int64 {
+	if x != nil && x.PendingMib != nil {
+		return *x.PendingMib
+	}
+	return 0
+}
+
+func (x *QueueReply_Statistics) GetReservedMib() int64 {
+	if x != nil && x.ReservedMib != nil {
+		return *x.ReservedMib
+	}
+	return 0
+}
+
+func (x *QueueReply_Statistics) GetAvailableVcores() int64 {
+	if x != nil && x.AvailableVcores != nil {
+		return *x.AvailableVcores
+	}
+	return 0
+}
+
+func (x *QueueReply_Statistics) GetUsedVcores() int64 {
+	if x != nil && x.UsedVcores != nil {
+		return *x.UsedVcores
+	}
+	return 0
+}
+
+func (x *QueueReply_Statistics) GetPendingVcores() int64 {
+	if x != nil && x.PendingVcores != nil {
+		return *x.PendingVcores
+	}
+	return 0
+}
+
+func (x *QueueReply_Statistics) GetReservedVcores() int64 {
+	if x != nil && x.ReservedVcores != nil {
+		return *x.ReservedVcores
+	}
+	return 0
+}
+
+func (x *QueueReply_Statistics) GetContainers() int64 {
+	if x != nil && x.Containers != nil {
+		return *x.Containers
+	}
+	return 0
+}
+
+func (x *QueueReply_Statistics) GetPendingContainers() int64 {
+	if x != nil && x.PendingContainers != nil {
+		return *x.PendingContainers
+	}
+	return 0
+}
+
+// Report is on a queue. Its capacities are fractions.
+type QueueReply_Report struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          *string                `protobuf:"bytes,1,opt,name=name" json:"name,omitempty"`
+	Capacity      *float32               `protobuf:"fixed32,2,opt,name=capacity" json:"capacity,omitempty"`
+	MaxCapacity   *float32               `protobuf:"fixed32,3,opt,name=max_capacity,json=maxCapacity" json:"max_capacity,omitempty"`
+	UsedCapacity  *float32               `protobuf:"fixed32,4,opt,name=used_capacity,json=usedCapacity" json:"used_capacity,omitempty"`
+	State         *QueueReply_State      `protobuf:"varint,5,opt,name=state,enum=weft.hadoop.QueueReply_State" json:"state,omitempty"`
+	Children      []*QueueReply_Report   `protobuf:"bytes,6,rep,name=children" json:"children,omitempty"`
+	Apps          []*AppReport           `protobuf:"bytes,7,rep,name=apps" json:"apps,omitempty"`
+	Labels        []string               `protobuf:"bytes,8,rep,name=labels" json:"labels,omitempty"`
+	Statistics    *QueueReply_Statistics `protobuf:"bytes,10,opt,name=statistics" json:"statistics,omitempty"`
+	Weight        *float32               `protobuf:"fixed32,14,opt,name=weight" json:"weight,omitempty"`
+	Path          *string                `protobuf:"bytes,15,opt,name=path" json:"path,omitempty"`
+	MaxApps       *int32                 `protobuf:"varint,16,opt,name=max_apps,json=maxApps" json:"max_apps,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QueueReply_Report) Reset() {
+	*x = QueueReply_Report{}
+	mi := &file_hadoop_client_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QueueReply_Report) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QueueReply_Report) ProtoMessage() {}
+
+func (x *QueueReply_Report) ProtoReflect() protoreflect.Message {
+	mi := &file_hadoop_client_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QueueReply_Report.ProtoReflect.Descriptor instead.
+func (*QueueReply_Report) Descriptor() ([]byte, []int) {
+	return file_hadoop_client_proto_rawDescGZIP(), []int{18, 1}
+}
+
+func (x *QueueReply_Report) GetName() string {
+	if x != nil && x.Name != nil {
+		return *x.Name
+	}
+	return ""
+}
+
+func (x *QueueReply_Report) GetCapacity() float32 {
+	if x != nil && x.Capacity != nil {
+		return *x.Capacity
+	}
+	return 0
+}
+
+func (x *QueueReply_Report) GetMaxCapacity() float32 {
+	if x != nil && x.MaxCapacity != nil {
+		return *x.MaxCapacity
+	}
+	return 0
+}
+
+func (x *QueueReply_Report) GetUsedCapacity() float32 {
+	if x != nil && x.UsedCapacity != nil {
+		return *x.UsedCapacity
+	}
+	return 0
+}
+
+func (x *QueueReply_Report) GetState() QueueReply_State {
+	if x != nil && x.State != nil {
+		return *x.State
+	}
+	return QueueReply_RUNNING
+}
+
+func (x *QueueReply_Report) GetChildren() []*QueueReply_Report {
+	if x != nil {
+		return x.Children
+	}
+	return nil
+}
+
+func (x *QueueReply_Report) GetApps() []*AppReport {
+	if x != nil {
+		return x.Apps
+	}
+	return nil
+}
+
+func (x *QueueReply_Report) GetLabels() []string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *QueueReply_Report) GetStatistics() *QueueReply_Statistics {
+	if x != nil {
+		return x.Statistics
+	}
+	return nil
+}
+
+func (x *QueueReply_Report) GetWeight() float32 {
+	if x != nil && x.Weight != nil {
+		return *x.Weight
+	}
+	return 0
+}
+
+func (x *QueueReply_Report) GetPath() string {
+	if x != nil && x.Path != nil {
+		return *x.Path
+	}
+	return ""
+}
+
+func (x *QueueReply_Report) GetMaxApps() int32 {
+	if x != nil && x.MaxApps != nil {
+		return *x.MaxApps
 	}
 	return 0
 }
@@ -2005,7 +2482,60 @@ const file_hadoop_client_proto_rawDesc = "" +
 	"\x04lost\x18\x04 \x01(\x05R\x04lost\x12\x1c\n" +
 	"\tunhealthy\x18\x05 \x01(\x05R\tunhealthy\x12(\n" +
 	"\x0fdecommissioning\x18\a \x01(\x05R\x0fdecommissioning\x12\x1a\n" +
-	"\bshutdown\x18\b \x01(\x05R\bshutdownB0Z.github.com/weftrm/weft/schemas/hadoop;hadooppb"
+	"\bshutdown\x18\b \x01(\x05R\bshutdown\"\x82\x01\n" +
+	"\fQueueRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1b\n" +
+	"\twith_apps\x18\x02 \x01(\bR\bwithApps\x12#\n" +
+	"\rwith_children\x18\x03 \x01(\bR\fwithChildren\x12\x1c\n" +
+	"\trecursive\x18\x04 \x01(\bR\trecursive\"\xa0\t\n" +
+	"\n" +
+	"QueueReply\x126\n" +
+	"\x06report\x18\x01 \x01(\v2\x1e.weft.hadoop.QueueReply.ReportR\x06report\x1a\xf2\x04\n" +
+	"\n" +
+	"Statistics\x12%\n" +
+	"\x0esubmitted_apps\x18\x01 \x01(\x03R\rsubmittedApps\x12!\n" +
+	"\frunning_apps\x18\x02 \x01(\x03R\vrunningApps\x12!\n" +
+	"\fpending_apps\x18\x03 \x01(\x03R\vpendingApps\x12#\n" +
+	"\rfinished_apps\x18\x04 \x01(\x03R\ffinishedApps\x12\x1f\n" +
+	"\vkilled_apps\x18\x05 \x01(\x03R\n" +
+	"killedApps\x12\x1f\n" +
+	"\vfailed_apps\x18\x06 \x01(\x03R\n" +
+	"failedApps\x12!\n" +
+	"\factive_users\x18\a \x01(\x03R\vactiveUsers\x12#\n" +
+	"\ravailable_mib\x18\b \x01(\x03R\favailableMib\x12\x19\n" +
+	"\bused_mib\x18\t \x01(\x03R\ausedMib\x12\x1f\n" +
+	"\vpending_mib\x18\n" +
+	" \x01(\x03R\n" +
+	"pendingMib\x12!\n" +
+	"\freserved_mib\x18\v \x01(\x03R\vreservedMib\x12)\n" +
+	"\x10available_vcores\x18\f \x01(\x03R\x0favailableVcores\x12\x1f\n" +
+	"\vused_vcores\x18\r \x01(\x03R\n" +
+	"usedVcores\x12%\n" +
+	"\x0epending_vcores\x18\x0e \x01(\x03R\rpendingVcores\x12'\n" +
+	"\x0freserved_vcores\x18\x0f \x01(\x03R\x0ereservedVcores\x12\x1e\n" +
+	"\n" +
+	"containers\x18\x10 \x01(\x03R\n" +
+	"containers\x12-\n" +
+	"\x12pending_containers\x18\x11 \x01(\x03R\x11pendingContainers\x1a\xc0\x03\n" +
+	"\x06Report\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
+	"\bcapacity\x18\x02 \x01(\x02R\bcapacity\x12!\n" +
+	"\fmax_capacity\x18\x03 \x01(\x02R\vmaxCapacity\x12#\n" +
+	"\rused_capacity\x18\x04 \x01(\x02R\fusedCapacity\x123\n" +
+	"\x05state\x18\x05 \x01(\x0e2\x1d.weft.hadoop.QueueReply.StateR\x05state\x12:\n" +
+	"\bchildren\x18\x06 \x03(\v2\x1e.weft.hadoop.QueueReply.ReportR\bchildren\x12*\n" +
+	"\x04apps\x18\a \x03(\v2\x16.weft.hadoop.AppReportR\x04apps\x12\x16\n" +
+	"\x06labels\x18\b \x03(\tR\x06labels\x12B\n" +
+	"\n" +
+	"statistics\x18\n" +
+	" \x01(\v2\".weft.hadoop.QueueReply.StatisticsR\n" +
+	"statistics\x12\x16\n" +
+	"\x06weight\x18\x0e \x01(\x02R\x06weight\x12\x12\n" +
+	"\x04path\x18\x0f \x01(\tR\x04path\x12\x19\n" +
+	"\bmax_apps\x18\x10 \x01(\x05R\amaxApps\"\"\n" +
+	"\x05State\x12\v\n" +
+	"\aRUNNING\x10\x02\x12\f\n" +
+	"\bDRAINING\x10\x03B0Z.github.com/weftrm/weft/schemas/hadoop;hadooppb"
 
 var (
 	file_hadoop_client_proto_rawDescOnce sync.Once
@@ -2019,94 +2549,104 @@ func file_hadoop_client_proto_rawDescGZIP() []byte {
 	return file_hadoop_client_proto_rawDescData
 }
 
-var file_hadoop_client_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_hadoop_client_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_hadoop_client_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_hadoop_client_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_hadoop_client_proto_goTypes = []any{
 	(AppsRequest_Scope)(0),          // 0: weft.hadoop.AppsRequest.Scope
-	(*NewAppReply)(nil),             // 1: weft.hadoop.NewAppReply
-	(*SubmitRequest)(nil),           // 2: weft.hadoop.SubmitRequest
-	(*AppRequest)(nil),              // 3: weft.hadoop.AppRequest
-	(*AttemptRequest)(nil),          // 4: weft.hadoop.AttemptRequest
-	(*ContainerRequest)(nil),        // 5: weft.hadoop.ContainerRequest
-	(*Done)(nil),                    // 6: weft.hadoop.Done
-	(*MoveRequest)(nil),             // 7: weft.hadoop.MoveRequest
-	(*PriorityRequest)(nil),         // 8: weft.hadoop.PriorityRequest
-	(*PriorityReply)(nil),           // 9: weft.hadoop.PriorityReply
-	(*AppsRequest)(nil),             // 10: weft.hadoop.AppsRequest
-	(*AppsReply)(nil),               // 11: weft.hadoop.AppsReply
-	(*AppReport)(nil),               // 12: weft.hadoop.AppReport
-	(*AttemptsReply)(nil),           // 13: weft.hadoop.AttemptsReply
-	(*ContainersReply)(nil),         // 14: weft.hadoop.ContainersReply
-	(*NodesRequest)(nil),            // 15: weft.hadoop.NodesRequest
-	(*NodesReply)(nil),              // 16: weft.hadoop.NodesReply
-	(*MetricsReply)(nil),            // 17: weft.hadoop.MetricsReply
-	(*SubmitRequest_Timeout)(nil),   // 18: weft.hadoop.SubmitRequest.Timeout
-	(*SubmitRequest_Context)(nil),   // 19: weft.hadoop.SubmitRequest.Context
-	(*AppReport_Usage)(nil),         // 20: weft.hadoop.AppReport.Usage
-	(*AppReport_Usage_Seconds)(nil), // 21: weft.hadoop.AppReport.Usage.Seconds
-	(*AttemptsReply_Report)(nil),    // 22: weft.hadoop.AttemptsReply.Report
-	(*ContainersReply_Report)(nil),  // 23: weft.hadoop.ContainersReply.Report
-	(*MetricsReply_Nodes)(nil),      // 24: weft.hadoop.MetricsReply.Nodes
-	(*AppID)(nil),                   // 25: weft.hadoop.AppID
-	(*Resource)(nil),                // 26: weft.hadoop.Resource
-	(*AttemptID)(nil),               // 27: weft.hadoop.AttemptID
-	(*ContainerID)(nil),             // 28: weft.hadoop.ContainerID
-	(*Priority)(nil),                // 29: weft.hadoop.Priority
-	(*Token)(nil),                   // 30: weft.hadoop.Token
-	(*NodeReport)(nil),              // 31: weft.hadoop.NodeReport
-	(*LaunchContext)(nil),           // 32: weft.hadoop.LaunchContext
-	(*Empty)(nil),                   // 33: weft.hadoop.Empty
-	(*ResourceRequest)(nil),         // 34: weft.hadoop.ResourceRequest
-	(*NodeID)(nil),                  // 35: weft.hadoop.NodeID
-	(ContainerState)(0),             // 36: weft.hadoop.ContainerState
-	(ExecutionType)(0),              // 37: weft.hadoop.ExecutionType
+	(QueueReply_State)(0),           // 1: weft.hadoop.QueueReply.State
+	(*NewAppReply)(nil),             // 2: weft.hadoop.NewAppReply
+	(*SubmitRequest)(nil),           // 3: weft.hadoop.SubmitRequest
+	(*AppRequest)(nil),              // 4: weft.hadoop.AppRequest
+	(*AttemptRequest)(nil),          // 5: weft.hadoop.AttemptRequest
+	(*ContainerRequest)(nil),        // 6: weft.hadoop.ContainerRequest
+	(*Done)(nil),                    // 7: weft.hadoop.Done
+	(*MoveRequest)(nil),             // 8: weft.hadoop.MoveRequest
+	(*PriorityRequest)(nil),         // 9: weft.hadoop.PriorityRequest
+	(*PriorityReply)(nil),           // 10: weft.hadoop.PriorityReply
+	(*AppsRequest)(nil),             // 11: weft.hadoop.AppsRequest
+	(*AppsReply)(nil),               // 12: weft.hadoop.AppsReply
+	(*AppReport)(nil),               // 13: weft.hadoop.AppReport
+	(*AttemptsReply)(nil),           // 14: weft.hadoop.AttemptsReply
+	(*ContainersReply)(nil),         // 15: weft.hadoop.ContainersReply
+	(*NodesRequest)(nil),            // 16: weft.hadoop.NodesRequest
+	(*NodesReply)(nil),              // 17: weft.hadoop.NodesReply
+	(*MetricsReply)(nil),            // 18: weft.hadoop.MetricsReply
+	(*QueueRequest)(nil),            // 19: weft.hadoop.QueueRequest
+	(*QueueReply)(nil),              // 20: weft.hadoop.QueueReply
+	(*SubmitRequest_Timeout)(nil),   // 21: weft.hadoop.SubmitRequest.Timeout
+	(*SubmitRequest_Context)(nil),   // 22: weft.hadoop.SubmitRequest.Context
+	(*AppReport_Usage)(nil),         // 23: weft.hadoop.AppReport.Usage
+	(*AppReport_Usage_Seconds)(nil), // 24: weft.hadoop.AppReport.Usage.Seconds
+	(*AttemptsReply_Report)(nil),    // 25: weft.hadoop.AttemptsReply.Report
+	(*ContainersReply_Report)(nil),  // 26: weft.hadoop.ContainersReply.Report
+	(*MetricsReply_Nodes)(nil),      // 27: weft.hadoop.MetricsReply.Nodes
+	(*QueueReply_Statistics)(nil),   // 28: weft.hadoop.QueueReply.Statistics
+	(*QueueReply_Report)(nil),       // 29: weft.hadoop.QueueReply.Report
+	(*AppID)(nil),                   // 30: weft.hadoop.AppID
+	(*Resource)(nil),                // 31: weft.hadoop.Resource
+	(*AttemptID)(nil),               // 32: weft.hadoop.AttemptID
+	(*ContainerID)(nil),             // 33: weft.hadoop.ContainerID
+	(*Priority)(nil),                // 34: weft.hadoop.Priority
+	(*Token)(nil),                   // 35: weft.hadoop.Token
+	(*NodeReport)(nil),              // 36: weft.hadoop.NodeReport
+	(*LaunchContext)(nil),           // 37: weft.hadoop.LaunchContext
+	(*Empty)(nil),                   // 38: weft.hadoop.Empty
+	(*ResourceRequest)(nil),         // 39: weft.hadoop.ResourceRequest
+	(*NodeID)(nil),                  // 40: weft.hadoop.NodeID
+	(ContainerState)(0),             // 41: weft.hadoop.ContainerState
+	(ExecutionType)(0),              // 42: weft.hadoop.ExecutionType
 }
 var file_hadoop_client_proto_depIdxs = []int32{
-	25, // 0: weft.hadoop.NewAppReply.id:type_name -> weft.hadoop.AppID
-	26, // 1: weft.hadoop.NewAppReply.largest:type_name -> weft.hadoop.Resource
-	19, // 2: weft.hadoop.SubmitRequest.context:type_name -> weft.hadoop.SubmitRequest.Context
-	25, // 3: weft.hadoop.AppRequest.id:type_name -> weft.hadoop.AppID
-	27, // 4: weft.hadoop.AttemptRequest.id:type_name -> weft.hadoop.AttemptID
-	28, // 5: weft.hadoop.ContainerRequest.id:type_name -> weft.hadoop.ContainerID
-	25, // 6: weft.hadoop.MoveRequest.id:type_name -> weft.hadoop.AppID
-	25, // 7: weft.hadoop.PriorityRequest.id:type_name -> weft.hadoop.AppID
-	29, // 8: weft.hadoop.PriorityRequest.priority:type_name -> weft.hadoop.Priority
-	29, // 9: weft.hadoop.PriorityReply.priority:type_name -> weft.hadoop.Priority
+	30, // 0: weft.hadoop.NewAppReply.id:type_name -> weft.hadoop.AppID
+	31, // 1: weft.hadoop.NewAppReply.largest:type_name -> weft.hadoop.Resource
+	22, // 2: weft.hadoop.SubmitRequest.context:type_name -> weft.hadoop.SubmitRequest.Context
+	30, // 3: weft.hadoop.AppRequest.id:type_name -> weft.hadoop.AppID
+	32, // 4: weft.hadoop.AttemptRequest.id:type_name -> weft.hadoop.AttemptID
+	33, // 5: weft.hadoop.ContainerRequest.id:type_name -> weft.hadoop.ContainerID
+	30, // 6: weft.hadoop.MoveRequest.id:type_name -> weft.hadoop.AppID
+	30, // 7: weft.hadoop.PriorityRequest.id:type_name -> weft.hadoop.AppID
+	34, // 8: weft.hadoop.PriorityRequest.priority:type_name -> weft.hadoop.Priority
+	34, // 9: weft.hadoop.PriorityReply.priority:type_name -> weft.hadoop.Priority
 	0,  // 10: weft.hadoop.AppsRequest.scope:type_name -> weft.hadoop.AppsRequest.Scope
-	12, // 11: weft.hadoop.AppsReply.reports:type_name -> weft.hadoop.AppReport
-	25, // 12: weft.hadoop.AppReport.id:type_name -> weft.hadoop.AppID
-	20, // 13: weft.hadoop.AppReport.usage:type_name -> weft.hadoop.AppReport.Usage
-	27, // 14: weft.hadoop.AppReport.attempt:type_name -> weft.hadoop.AttemptID
-	30, // 15: weft.hadoop.AppReport.master_token:type_name -> weft.hadoop.Token
-	29, // 16: weft.hadoop.AppReport.priority:type_name -> weft.hadoop.Priority
-	22, // 17: weft.hadoop.AttemptsReply.reports:type_name -> weft.hadoop.AttemptsReply.Report
-	23, // 18: weft.hadoop.ContainersReply.reports:type_name -> weft.hadoop.ContainersReply.Report
-	31, // 19: weft.hadoop.NodesReply.reports:type_name -> weft.hadoop.NodeReport
-	24, // 20: weft.hadoop.MetricsReply.nodes:type_name -> weft.hadoop.MetricsReply.Nodes
-	25, // 21: weft.hadoop.SubmitRequest.Context.id:type_name -> weft.hadoop.AppID
-	29, // 22: weft.hadoop.SubmitRequest.Context.priority:type_name -> weft.hadoop.Priority
-	32, // 23: weft.hadoop.SubmitRequest.Context.master:type_name -> weft.hadoop.LaunchContext
-	26, // 24: weft.hadoop.SubmitRequest.Context.master_size:type_name -> weft.hadoop.Resource
-	33, // 25: weft.hadoop.SubmitRequest.Context.reservation:type_name -> weft.hadoop.Empty
-	34, // 26: weft.hadoop.SubmitRequest.Context.master_requests:type_name -> weft.hadoop.ResourceRequest
-	18, // 27: weft.hadoop.SubmitRequest.Context.timeouts:type_name -> weft.hadoop.SubmitRequest.Timeout
-	26, // 28: weft.hadoop.AppReport.Usage.used:type_name -> weft.hadoop.Resource
-	26, // 29: weft.hadoop.AppReport.Usage.reserved:type_name -> weft.hadoop.Resource
-	26, // 30: weft.hadoop.AppReport.Usage.needed:type_name -> weft.hadoop.Resource
-	21, // 31: weft.hadoop.AppReport.Usage.seconds:type_name -> weft.hadoop.AppReport.Usage.Seconds
-	27, // 32: weft.hadoop.AttemptsReply.Report.id:type_name -> weft.hadoop.AttemptID
-	28, // 33: weft.hadoop.AttemptsReply.Report.master:type_name -> weft.hadoop.ContainerID
-	28, // 34: weft.hadoop.ContainersReply.Report.id:type_name -> weft.hadoop.ContainerID
-	26, // 35: weft.hadoop.ContainersReply.Report.size:type_name -> weft.hadoop.Resource
-	35, // 36: weft.hadoop.ContainersReply.Report.node:type_name -> weft.hadoop.NodeID
-	29, // 37: weft.hadoop.ContainersReply.Report.priority:type_name -> weft.hadoop.Priority
-	36, // 38: weft.hadoop.ContainersReply.Report.state:type_name -> weft.hadoop.ContainerState
-	37, // 39: weft.hadoop.ContainersReply.Report.execution_type:type_name -> weft.hadoop.ExecutionType
-	40, // [40:40] is the sub-list for method output_type
-	40, // [40:40] is the sub-list for method input_type
-	40, // [40:40] is the sub-list for extension type_name
-	40, // [40:40] is the sub-list for extension extendee
-	0,  // [0:40] is the sub-list for field type_name
+	13, // 11: weft.hadoop.AppsReply.reports:type_name -> weft.hadoop.AppReport
+	30, // 12: weft.hadoop.AppReport.id:type_name -> weft.hadoop.AppID
+	23, // 13: weft.hadoop.AppReport.usage:type_name -> weft.hadoop.AppReport.Usage
+	32, // 14: weft.hadoop.AppReport.attempt:type_name -> weft.hadoop.AttemptID
+	35, // 15: weft.hadoop.AppReport.master_token:type_name -> weft.hadoop.Token
+	34, // 16: weft.hadoop.AppReport.priority:type_name -> weft.hadoop.Priority
+	25, // 17: weft.hadoop.AttemptsReply.reports:type_name -> weft.hadoop.AttemptsReply.Report
+	26, // 18: weft.hadoop.ContainersReply.reports:type_name -> weft.hadoop.ContainersReply.Report
+	36, // 19: weft.hadoop.NodesReply.reports:type_name -> weft.hadoop.NodeReport
+	27, // 20: weft.hadoop.MetricsReply.nodes:type_name -> weft.hadoop.MetricsReply.Nodes
+	29, // 21: weft.hadoop.QueueReply.report:type_name -> weft.hadoop.QueueReply.Report
+	30, // 22: weft.hadoop.SubmitRequest.Context.id:type_name -> weft.hadoop.AppID
+	34, // 23: weft.hadoop.SubmitRequest.Context.priority:type_name -> weft.hadoop.Priority
+	37, // 24: weft.hadoop.SubmitRequest.Context.master:type_name -> weft.hadoop.LaunchContext
+	31, // 25: weft.hadoop.SubmitRequest.Context.master_size:type_name -> weft.hadoop.Resource
+	38, // 26: weft.hadoop.SubmitRequest.Context.reservation:type_name -> weft.hadoop.Empty
+	39, // 27: weft.hadoop.SubmitRequest.Context.master_requests:type_name -> weft.hadoop.ResourceRequest
+	21, // 28: weft.hadoop.SubmitRequest.Context.timeouts:type_name -> weft.hadoop.SubmitRequest.Timeout
+	31, // 29: weft.hadoop.AppReport.Usage.used:type_name -> weft.hadoop.Resource
+	31, // 30: weft.hadoop.AppReport.Usage.reserved:type_name -> weft.hadoop.Resource
+	31, // 31: weft.hadoop.AppReport.Usage.needed:type_name -> weft.hadoop.Resource
+	24, // 32: weft.hadoop.AppReport.Usage.seconds:type_name -> weft.hadoop.AppReport.Usage.Seconds
+	32, // 33: weft.hadoop.AttemptsReply.Report.id:type_name -> weft.hadoop.AttemptID
+	33, // 34: weft.hadoop.AttemptsReply.Report.master:type_name -> weft.hadoop.ContainerID
+	33, // 35: weft.hadoop.ContainersReply.Report.id:type_name -> weft.hadoop.ContainerID
+	31, // 36: weft.hadoop.ContainersReply.Report.size:type_name -> weft.hadoop.Resource
+	40, // 37: weft.hadoop.ContainersReply.Report.node:type_name -> weft.hadoop.NodeID
+	34, // 38: weft.hadoop.ContainersReply.Report.priority:type_name -> weft.hadoop.Priority
+	41, // 39: weft.hadoop.ContainersReply.Report.state:type_name -> weft.hadoop.ContainerState
+	42, // 40: weft.hadoop.ContainersReply.Report.execution_type:type_name -> weft.hadoop.ExecutionType
+	1,  // 41: weft.hadoop.QueueReply.Report.state:type_name -> weft.hadoop.QueueReply.State
+	29, // 42: weft.hadoop.QueueReply.Report.children:type_name -> weft.hadoop.QueueReply.Report
+	13, // 43: weft.hadoop.QueueReply.Report.apps:type_name -> weft.hadoop.AppReport
+	28, // 44: weft.hadoop.QueueReply.Report.statistics:type_name -> weft.hadoop.QueueReply.Statistics
+	45, // [45:45] is the sub-list for method output_type
+	45, // [45:45] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
 func init() { file_hadoop_client_proto_init() }
@@ -2121,8 +2661,8 @@ func file_hadoop_client_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hadoop_client_proto_rawDesc), len(file_hadoop_client_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   24,
+			NumEnums:      2,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

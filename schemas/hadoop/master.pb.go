@@ -144,6 +144,66 @@ func (RegisterReply_Counted) EnumDescriptor() ([]byte, []int) {
 	return file_hadoop_master_proto_rawDescGZIP(), []int{1, 0}
 }
 
+// Command says what the signal is for.
+type SignalRequest_Command int32
+
+const (
+	SignalRequest_THREAD_DUMP       SignalRequest_Command = 1
+	SignalRequest_GRACEFUL_SHUTDOWN SignalRequest_Command = 2
+	SignalRequest_FORCEFUL_SHUTDOWN SignalRequest_Command = 3
+)
+
+// Enum value maps for SignalRequest_Command.
+var (
+	SignalRequest_Command_name = map[int32]string{
+		1: "THREAD_DUMP",
+		2: "GRACEFUL_SHUTDOWN",
+		3: "FORCEFUL_SHUTDOWN",
+	}
+	SignalRequest_Command_value = map[string]int32{
+		"THREAD_DUMP":       1,
+		"GRACEFUL_SHUTDOWN": 2,
+		"FORCEFUL_SHUTDOWN": 3,
+	}
+)
+
+func (x SignalRequest_Command) Enum() *SignalRequest_Command {
+	p := new(SignalRequest_Command)
+	*p = x
+	return p
+}
+
+func (x SignalRequest_Command) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (SignalRequest_Command) Descriptor() protoreflect.EnumDescriptor {
+	return file_hadoop_master_proto_enumTypes[2].Descriptor()
+}
+
+func (SignalRequest_Command) Type() protoreflect.EnumType {
+	return &file_hadoop_master_proto_enumTypes[2]
+}
+
+func (x SignalRequest_Command) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Do not use.
+func (x *SignalRequest_Command) UnmarshalJSON(b []byte) error {
+	num, err := protoimpl.X.UnmarshalJSONEnum(x.Descriptor(), b)
+	if err != nil {
+		return err
+	}
+	*x = SignalRequest_Command(num)
+	return nil
+}
+
+// Deprecated: Use SignalRequest_Command.Descriptor instead.
+func (SignalRequest_Command) EnumDescriptor() ([]byte, []int) {
+	return file_hadoop_master_proto_rawDescGZIP(), []int{14, 0}
+}
+
 // RegisterRequest is that of registerApplicationMaster.
 type RegisterRequest struct {
 	state                protoimpl.MessageState `protogen:"open.v1"`
@@ -1046,6 +1106,59 @@ func (x *StatusesReply) GetFailed() []*Failure {
 	return nil
 }
 
+// SignalRequest is that of signalToContainer.
+type SignalRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            *ContainerID           `protobuf:"bytes,1,opt,name=id" json:"id,omitempty"`
+	Command       *SignalRequest_Command `protobuf:"varint,2,opt,name=command,enum=weft.hadoop.SignalRequest_Command" json:"command,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SignalRequest) Reset() {
+	*x = SignalRequest{}
+	mi := &file_hadoop_master_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SignalRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SignalRequest) ProtoMessage() {}
+
+func (x *SignalRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_hadoop_master_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SignalRequest.ProtoReflect.Descriptor instead.
+func (*SignalRequest) Descriptor() ([]byte, []int) {
+	return file_hadoop_master_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *SignalRequest) GetId() *ContainerID {
+	if x != nil {
+		return x.Id
+	}
+	return nil
+}
+
+func (x *SignalRequest) GetCommand() SignalRequest_Command {
+	if x != nil && x.Command != nil {
+		return *x.Command
+	}
+	return SignalRequest_THREAD_DUMP
+}
+
 // Blacklist has changes, by host or rack.
 type AllocateRequest_Blacklist struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1057,7 +1170,7 @@ type AllocateRequest_Blacklist struct {
 
 func (x *AllocateRequest_Blacklist) Reset() {
 	*x = AllocateRequest_Blacklist{}
-	mi := &file_hadoop_master_proto_msgTypes[14]
+	mi := &file_hadoop_master_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1069,7 +1182,7 @@ func (x *AllocateRequest_Blacklist) String() string {
 func (*AllocateRequest_Blacklist) ProtoMessage() {}
 
 func (x *AllocateRequest_Blacklist) ProtoReflect() protoreflect.Message {
-	mi := &file_hadoop_master_proto_msgTypes[14]
+	mi := &file_hadoop_master_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1109,7 +1222,7 @@ type AllocateReply_Preemption struct {
 
 func (x *AllocateReply_Preemption) Reset() {
 	*x = AllocateReply_Preemption{}
-	mi := &file_hadoop_master_proto_msgTypes[15]
+	mi := &file_hadoop_master_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1121,7 +1234,7 @@ func (x *AllocateReply_Preemption) String() string {
 func (*AllocateReply_Preemption) ProtoMessage() {}
 
 func (x *AllocateReply_Preemption) ProtoReflect() protoreflect.Message {
-	mi := &file_hadoop_master_proto_msgTypes[15]
+	mi := &file_hadoop_master_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1156,7 +1269,7 @@ type AllocateReply_Refusal struct {
 
 func (x *AllocateReply_Refusal) Reset() {
 	*x = AllocateReply_Refusal{}
-	mi := &file_hadoop_master_proto_msgTypes[16]
+	mi := &file_hadoop_master_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1168,7 +1281,7 @@ func (x *AllocateReply_Refusal) String() string {
 func (*AllocateReply_Refusal) ProtoMessage() {}
 
 func (x *AllocateReply_Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_hadoop_master_proto_msgTypes[16]
+	mi := &file_hadoop_master_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1216,7 +1329,7 @@ type AllocateReply_Change struct {
 
 func (x *AllocateReply_Change) Reset() {
 	*x = AllocateReply_Change{}
-	mi := &file_hadoop_master_proto_msgTypes[17]
+	mi := &file_hadoop_master_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1228,7 +1341,7 @@ func (x *AllocateReply_Change) String() string {
 func (*AllocateReply_Change) ProtoMessage() {}
 
 func (x *AllocateReply_Change) ProtoReflect() protoreflect.Message {
-	mi := &file_hadoop_master_proto_msgTypes[17]
+	mi := &file_hadoop_master_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1268,7 +1381,7 @@ type AllocateReply_Preemption_Victim struct {
 
 func (x *AllocateReply_Preemption_Victim) Reset() {
 	*x = AllocateReply_Preemption_Victim{}
-	mi := &file_hadoop_master_proto_msgTypes[18]
+	mi := &file_hadoop_master_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1280,7 +1393,7 @@ func (x *AllocateReply_Preemption_Victim) String() string {
 func (*AllocateReply_Preemption_Victim) ProtoMessage() {}
 
 func (x *AllocateReply_Preemption_Victim) ProtoReflect() protoreflect.Message {
-	mi := &file_hadoop_master_proto_msgTypes[18]
+	mi := &file_hadoop_master_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1313,7 +1426,7 @@ type AllocateReply_Preemption_Contract struct {
 
 func (x *AllocateReply_Preemption_Contract) Reset() {
 	*x = AllocateReply_Preemption_Contract{}
-	mi := &file_hadoop_master_proto_msgTypes[19]
+	mi := &file_hadoop_master_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1325,7 +1438,7 @@ func (x *AllocateReply_Preemption_Contract) String() string {
 func (*AllocateReply_Preemption_Contract) ProtoMessage() {}
 
 func (x *AllocateReply_Preemption_Contract) ProtoReflect() protoreflect.Message {
-	mi := &file_hadoop_master_proto_msgTypes[19]
+	mi := &file_hadoop_master_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1359,7 +1472,7 @@ type StartRequest_Start struct {
 
 func (x *StartRequest_Start) Reset() {
 	*x = StartRequest_Start{}
-	mi := &file_hadoop_master_proto_msgTypes[20]
+	mi := &file_hadoop_master_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1371,7 +1484,7 @@ func (x *StartRequest_Start) String() string {
 func (*StartRequest_Start) ProtoMessage() {}
 
 func (x *StartRequest_Start) ProtoReflect() protoreflect.Message {
-	mi := &file_hadoop_master_proto_msgTypes[20]
+	mi := &file_hadoop_master_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1412,7 +1525,7 @@ type Failure_Exception struct {
 
 func (x *Failure_Exception) Reset() {
 	*x = Failure_Exception{}
-	mi := &file_hadoop_master_proto_msgTypes[22]
+	mi := &file_hadoop_master_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1424,7 +1537,7 @@ func (x *Failure_Exception) String() string {
 func (*Failure_Exception) ProtoMessage() {}
 
 func (x *Failure_Exception) ProtoReflect() protoreflect.Message {
-	mi := &file_hadoop_master_proto_msgTypes[22]
+	mi := &file_hadoop_master_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1558,7 +1671,14 @@ const file_hadoop_master_proto_rawDesc = "" +
 	"\x06failed\x18\x02 \x03(\v2\x14.weft.hadoop.FailureR\x06failed\"w\n" +
 	"\rStatusesReply\x128\n" +
 	"\bstatuses\x18\x01 \x03(\v2\x1c.weft.hadoop.ContainerStatusR\bstatuses\x12,\n" +
-	"\x06failed\x18\x02 \x03(\v2\x14.weft.hadoop.FailureR\x06failed*A\n" +
+	"\x06failed\x18\x02 \x03(\v2\x14.weft.hadoop.FailureR\x06failed\"\xc1\x01\n" +
+	"\rSignalRequest\x12(\n" +
+	"\x02id\x18\x01 \x01(\v2\x18.weft.hadoop.ContainerIDR\x02id\x12<\n" +
+	"\acommand\x18\x02 \x01(\x0e2\".weft.hadoop.SignalRequest.CommandR\acommand\"H\n" +
+	"\aCommand\x12\x0f\n" +
+	"\vTHREAD_DUMP\x10\x01\x12\x15\n" +
+	"\x11GRACEFUL_SHUTDOWN\x10\x02\x12\x15\n" +
+	"\x11FORCEFUL_SHUTDOWN\x10\x03*A\n" +
 	"\n" +
 	"UpdateType\x12\f\n" +
 	"\bINCREASE\x10\x00\x12\f\n" +
@@ -1579,95 +1699,99 @@ func file_hadoop_master_proto_rawDescGZIP() []byte {
 	return file_hadoop_master_proto_rawDescData
 }
 
-var file_hadoop_master_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_hadoop_master_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_hadoop_master_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_hadoop_master_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_hadoop_master_proto_goTypes = []any{
 	(UpdateType)(0),                           // 0: weft.hadoop.UpdateType
 	(RegisterReply_Counted)(0),                // 1: weft.hadoop.RegisterReply.Counted
-	(*RegisterRequest)(nil),                   // 2: weft.hadoop.RegisterRequest
-	(*RegisterReply)(nil),                     // 3: weft.hadoop.RegisterReply
-	(*FinishRequest)(nil),                     // 4: weft.hadoop.FinishRequest
-	(*NodeToken)(nil),                         // 5: weft.hadoop.NodeToken
-	(*UpdateRequest)(nil),                     // 6: weft.hadoop.UpdateRequest
-	(*AllocateRequest)(nil),                   // 7: weft.hadoop.AllocateRequest
-	(*AllocateReply)(nil),                     // 8: weft.hadoop.AllocateReply
-	(*StartRequest)(nil),                      // 9: weft.hadoop.StartRequest
-	(*StartReply)(nil),                        // 10: weft.hadoop.StartReply
-	(*Failure)(nil),                           // 11: weft.hadoop.Failure
-	(*ContainersRequest)(nil),                 // 12: weft.hadoop.ContainersRequest
-	(*TokensRequest)(nil),                     // 13: weft.hadoop.TokensRequest
-	(*OutcomesReply)(nil),                     // 14: weft.hadoop.OutcomesReply
-	(*StatusesReply)(nil),                     // 15: weft.hadoop.StatusesReply
-	(*AllocateRequest_Blacklist)(nil),         // 16: weft.hadoop.AllocateRequest.Blacklist
-	(*AllocateReply_Preemption)(nil),          // 17: weft.hadoop.AllocateReply.Preemption
-	(*AllocateReply_Refusal)(nil),             // 18: weft.hadoop.AllocateReply.Refusal
-	(*AllocateReply_Change)(nil),              // 19: weft.hadoop.AllocateReply.Change
-	(*AllocateReply_Preemption_Victim)(nil),   // 20: weft.hadoop.AllocateReply.Preemption.Victim
-	(*AllocateReply_Preemption_Contract)(nil), // 21: weft.hadoop.AllocateReply.Preemption.Contract
-	(*StartRequest_Start)(nil),                // 22: weft.hadoop.StartRequest.Start
-	nil,                                       // 23: weft.hadoop.StartReply.ServiceDataEntry
-	(*Failure_Exception)(nil),                 // 24: weft.hadoop.Failure.Exception
-	(*Empty)(nil),                             // 25: weft.hadoop.Empty
-	(*Resource)(nil),                          // 26: weft.hadoop.Resource
-	(*Container)(nil),                         // 27: weft.hadoop.Container
-	(*NodeID)(nil),                            // 28: weft.hadoop.NodeID
-	(*Token)(nil),                             // 29: weft.hadoop.Token
-	(*ContainerID)(nil),                       // 30: weft.hadoop.ContainerID
-	(*ResourceRequest)(nil),                   // 31: weft.hadoop.ResourceRequest
-	(*ContainerStatus)(nil),                   // 32: weft.hadoop.ContainerStatus
-	(*NodeReport)(nil),                        // 33: weft.hadoop.NodeReport
-	(*LaunchContext)(nil),                     // 34: weft.hadoop.LaunchContext
+	(SignalRequest_Command)(0),                // 2: weft.hadoop.SignalRequest.Command
+	(*RegisterRequest)(nil),                   // 3: weft.hadoop.RegisterRequest
+	(*RegisterReply)(nil),                     // 4: weft.hadoop.RegisterReply
+	(*FinishRequest)(nil),                     // 5: weft.hadoop.FinishRequest
+	(*NodeToken)(nil),                         // 6: weft.hadoop.NodeToken
+	(*UpdateRequest)(nil),                     // 7: weft.hadoop.UpdateRequest
+	(*AllocateRequest)(nil),                   // 8: weft.hadoop.AllocateRequest
+	(*AllocateReply)(nil),                     // 9: weft.hadoop.AllocateReply
+	(*StartRequest)(nil),                      // 10: weft.hadoop.StartRequest
+	(*StartReply)(nil),                        // 11: weft.hadoop.StartReply
+	(*Failure)(nil),                           // 12: weft.hadoop.Failure
+	(*ContainersRequest)(nil),                 // 13: weft.hadoop.ContainersRequest
+	(*TokensRequest)(nil),                     // 14: weft.hadoop.TokensRequest
+	(*OutcomesReply)(nil),                     // 15: weft.hadoop.OutcomesReply
+	(*StatusesReply)(nil),                     // 16: weft.hadoop.StatusesReply
+	(*SignalRequest)(nil),                     // 17: weft.hadoop.SignalRequest
+	(*AllocateRequest_Blacklist)(nil),         // 18: weft.hadoop.AllocateRequest.Blacklist
+	(*AllocateReply_Preemption)(nil),          // 19: weft.hadoop.AllocateReply.Preemption
+	(*AllocateReply_Refusal)(nil),             // 20: weft.hadoop.AllocateReply.Refusal
+	(*AllocateReply_Change)(nil),              // 21: weft.hadoop.AllocateReply.Change
+	(*AllocateReply_Preemption_Victim)(nil),   // 22: weft.hadoop.AllocateReply.Preemption.Victim
+	(*AllocateReply_Preemption_Contract)(nil), // 23: weft.hadoop.AllocateReply.Preemption.Contract
+	(*StartRequest_Start)(nil),                // 24: weft.hadoop.StartRequest.Start
+	nil,                                       // 25: weft.hadoop.StartReply.ServiceDataEntry
+	(*Failure_Exception)(nil),                 // 26: weft.hadoop.Failure.Exception
+	(*Empty)(nil),                             // 27: weft.hadoop.Empty
+	(*Resource)(nil),                          // 28: weft.hadoop.Resource
+	(*Container)(nil),                         // 29: weft.hadoop.Container
+	(*NodeID)(nil),                            // 30: weft.hadoop.NodeID
+	(*Token)(nil),                             // 31: weft.hadoop.Token
+	(*ContainerID)(nil),                       // 32: weft.hadoop.ContainerID
+	(*ResourceRequest)(nil),                   // 33: weft.hadoop.ResourceRequest
+	(*ContainerStatus)(nil),                   // 34: weft.hadoop.ContainerStatus
+	(*NodeReport)(nil),                        // 35: weft.hadoop.NodeReport
+	(*LaunchContext)(nil),                     // 36: weft.hadoop.LaunchContext
 }
 var file_hadoop_master_proto_depIdxs = []int32{
-	25, // 0: weft.hadoop.RegisterRequest.placement_constraints:type_name -> weft.hadoop.Empty
-	26, // 1: weft.hadoop.RegisterReply.largest:type_name -> weft.hadoop.Resource
-	27, // 2: weft.hadoop.RegisterReply.earlier_containers:type_name -> weft.hadoop.Container
-	5,  // 3: weft.hadoop.RegisterReply.node_tokens:type_name -> weft.hadoop.NodeToken
+	27, // 0: weft.hadoop.RegisterRequest.placement_constraints:type_name -> weft.hadoop.Empty
+	28, // 1: weft.hadoop.RegisterReply.largest:type_name -> weft.hadoop.Resource
+	29, // 2: weft.hadoop.RegisterReply.earlier_containers:type_name -> weft.hadoop.Container
+	6,  // 3: weft.hadoop.RegisterReply.node_tokens:type_name -> weft.hadoop.NodeToken
 	1,  // 4: weft.hadoop.RegisterReply.counted:type_name -> weft.hadoop.RegisterReply.Counted
-	28, // 5: weft.hadoop.NodeToken.node:type_name -> weft.hadoop.NodeID
-	29, // 6: weft.hadoop.NodeToken.token:type_name -> weft.hadoop.Token
-	30, // 7: weft.hadoop.UpdateRequest.id:type_name -> weft.hadoop.ContainerID
+	30, // 5: weft.hadoop.NodeToken.node:type_name -> weft.hadoop.NodeID
+	31, // 6: weft.hadoop.NodeToken.token:type_name -> weft.hadoop.Token
+	32, // 7: weft.hadoop.UpdateRequest.id:type_name -> weft.hadoop.ContainerID
 	0,  // 8: weft.hadoop.UpdateRequest.type:type_name -> weft.hadoop.UpdateType
-	26, // 9: weft.hadoop.UpdateRequest.size:type_name -> weft.hadoop.Resource
-	31, // 10: weft.hadoop.AllocateRequest.counts:type_name -> weft.hadoop.ResourceRequest
-	30, // 11: weft.hadoop.AllocateRequest.releases:type_name -> weft.hadoop.ContainerID
-	16, // 12: weft.hadoop.AllocateRequest.blacklist:type_name -> weft.hadoop.AllocateRequest.Blacklist
-	6,  // 13: weft.hadoop.AllocateRequest.updates:type_name -> weft.hadoop.UpdateRequest
-	25, // 14: weft.hadoop.AllocateRequest.scheduling_requests:type_name -> weft.hadoop.Empty
-	27, // 15: weft.hadoop.AllocateReply.granted:type_name -> weft.hadoop.Container
-	32, // 16: weft.hadoop.AllocateReply.completed:type_name -> weft.hadoop.ContainerStatus
-	26, // 17: weft.hadoop.AllocateReply.headroom:type_name -> weft.hadoop.Resource
-	33, // 18: weft.hadoop.AllocateReply.changed_nodes:type_name -> weft.hadoop.NodeReport
-	17, // 19: weft.hadoop.AllocateReply.preemption:type_name -> weft.hadoop.AllocateReply.Preemption
-	5,  // 20: weft.hadoop.AllocateReply.node_tokens:type_name -> weft.hadoop.NodeToken
-	29, // 21: weft.hadoop.AllocateReply.master_token:type_name -> weft.hadoop.Token
-	18, // 22: weft.hadoop.AllocateReply.refused:type_name -> weft.hadoop.AllocateReply.Refusal
-	19, // 23: weft.hadoop.AllocateReply.changed:type_name -> weft.hadoop.AllocateReply.Change
-	22, // 24: weft.hadoop.StartRequest.starts:type_name -> weft.hadoop.StartRequest.Start
-	23, // 25: weft.hadoop.StartReply.service_data:type_name -> weft.hadoop.StartReply.ServiceDataEntry
-	30, // 26: weft.hadoop.StartReply.succeeded:type_name -> weft.hadoop.ContainerID
-	11, // 27: weft.hadoop.StartReply.failed:type_name -> weft.hadoop.Failure
-	30, // 28: weft.hadoop.Failure.id:type_name -> weft.hadoop.ContainerID
-	24, // 29: weft.hadoop.Failure.exception:type_name -> weft.hadoop.Failure.Exception
-	30, // 30: weft.hadoop.ContainersRequest.ids:type_name -> weft.hadoop.ContainerID
-	29, // 31: weft.hadoop.TokensRequest.tokens:type_name -> weft.hadoop.Token
-	30, // 32: weft.hadoop.OutcomesReply.succeeded:type_name -> weft.hadoop.ContainerID
-	11, // 33: weft.hadoop.OutcomesReply.failed:type_name -> weft.hadoop.Failure
-	32, // 34: weft.hadoop.StatusesReply.statuses:type_name -> weft.hadoop.ContainerStatus
-	11, // 35: weft.hadoop.StatusesReply.failed:type_name -> weft.hadoop.Failure
-	21, // 36: weft.hadoop.AllocateReply.Preemption.strict:type_name -> weft.hadoop.AllocateReply.Preemption.Contract
-	6,  // 37: weft.hadoop.AllocateReply.Refusal.request:type_name -> weft.hadoop.UpdateRequest
-	0,  // 38: weft.hadoop.AllocateReply.Change.type:type_name -> weft.hadoop.UpdateType
-	27, // 39: weft.hadoop.AllocateReply.Change.container:type_name -> weft.hadoop.Container
-	30, // 40: weft.hadoop.AllocateReply.Preemption.Victim.id:type_name -> weft.hadoop.ContainerID
-	20, // 41: weft.hadoop.AllocateReply.Preemption.Contract.victims:type_name -> weft.hadoop.AllocateReply.Preemption.Victim
-	34, // 42: weft.hadoop.StartRequest.Start.launch:type_name -> weft.hadoop.LaunchContext
-	29, // 43: weft.hadoop.StartRequest.Start.token:type_name -> weft.hadoop.Token
-	44, // [44:44] is the sub-list for method output_type
-	44, // [44:44] is the sub-list for method input_type
-	44, // [44:44] is the sub-list for extension type_name
-	44, // [44:44] is the sub-list for extension extendee
-	0,  // [0:44] is the sub-list for field type_name
+	28, // 9: weft.hadoop.UpdateRequest.size:type_name -> weft.hadoop.Resource
+	33, // 10: weft.hadoop.AllocateRequest.counts:type_name -> weft.hadoop.ResourceRequest
+	32, // 11: weft.hadoop.AllocateRequest.releases:type_name -> weft.hadoop.ContainerID
+	18, // 12: weft.hadoop.AllocateRequest.blacklist:type_name -> weft.hadoop.AllocateRequest.Blacklist
+	7,  // 13: weft.hadoop.AllocateRequest.updates:type_name -> weft.hadoop.UpdateRequest
+	27, // 14: weft.hadoop.AllocateRequest.scheduling_requests:type_name -> weft.hadoop.Empty
+	29, // 15: weft.hadoop.AllocateReply.granted:type_name -> weft.hadoop.Container
+	34, // 16: weft.hadoop.AllocateReply.completed:type_name -> weft.hadoop.ContainerStatus
+	28, // 17: weft.hadoop.AllocateReply.headroom:type_name -> weft.hadoop.Resource
+	35, // 18: weft.hadoop.AllocateReply.changed_nodes:type_name -> weft.hadoop.NodeReport
+	19, // 19: weft.hadoop.AllocateReply.preemption:type_name -> weft.hadoop.AllocateReply.Preemption
+	6,  // 20: weft.hadoop.AllocateReply.node_tokens:type_name -> weft.hadoop.NodeToken
+	31, // 21: weft.hadoop.AllocateReply.master_token:type_name -> weft.hadoop.Token
+	20, // 22: weft.hadoop.AllocateReply.refused:type_name -> weft.hadoop.AllocateReply.Refusal
+	21, // 23: weft.hadoop.AllocateReply.changed:type_name -> weft.hadoop.AllocateReply.Change
+	24, // 24: weft.hadoop.StartRequest.starts:type_name -> weft.hadoop.StartRequest.Start
+	25, // 25: weft.hadoop.StartReply.service_data:type_name -> weft.hadoop.StartReply.ServiceDataEntry
+	32, // 26: weft.hadoop.StartReply.succeeded:type_name -> weft.hadoop.ContainerID
+	12, // 27: weft.hadoop.StartReply.failed:type_name -> weft.hadoop.Failure
+	32, // 28: weft.hadoop.Failure.id:type_name -> weft.hadoop.ContainerID
+	26, // 29: weft.hadoop.Failure.exception:type_name -> weft.hadoop.Failure.Exception
+	32, // 30: weft.hadoop.ContainersRequest.ids:type_name -> weft.hadoop.ContainerID
+	31, // 31: weft.hadoop.TokensRequest.tokens:type_name -> weft.hadoop.Token
+	32, // 32: weft.hadoop.OutcomesReply.succeeded:type_name -> weft.hadoop.ContainerID
+	12, // 33: weft.hadoop.OutcomesReply.failed:type_name -> weft.hadoop.Failure
+	34, // 34: weft.hadoop.StatusesReply.statuses:type_name -> weft.hadoop.ContainerStatus
+	12, // 35: weft.hadoop.StatusesReply.failed:type_name -> weft.hadoop.Failure
+	32, // 36: weft.hadoop.SignalRequest.id:type_name -> weft.hadoop.ContainerID
+	2,  // 37: weft.hadoop.SignalRequest.command:type_name -> weft.hadoop.SignalRequest.Command
+	23, // 38: weft.hadoop.AllocateReply.Preemption.strict:type_name -> weft.hadoop.AllocateReply.Preemption.Contract
+	7,  // 39: weft.hadoop.AllocateReply.Refusal.request:type_name -> weft.hadoop.UpdateRequest
+	0,  // 40: weft.hadoop.AllocateReply.Change.type:type_name -> weft.hadoop.UpdateType
+	29, // 41: weft.hadoop.AllocateReply.Change.container:type_name -> weft.hadoop.Container
+	32, // 42: weft.hadoop.AllocateReply.Preemption.Victim.id:type_name -> weft.hadoop.ContainerID
+	22, // 43: weft.hadoop.AllocateReply.Preemption.Contract.victims:type_name -> weft.hadoop.AllocateReply.Preemption.Victim
+	36, // 44: weft.hadoop.StartRequest.Start.launch:type_name -> weft.hadoop.LaunchContext
+	31, // 45: weft.hadoop.StartRequest.Start.token:type_name -> weft.hadoop.Token
+	46, // [46:46] is the sub-list for method output_type
+	46, // [46:46] is the sub-list for method input_type
+	46, // [46:46] is the sub-list for extension type_name
+	46, // [46:46] is the sub-list for extension extendee
+	0,  // [0:46] is the sub-list for field type_name
 }
 
 func init() { file_hadoop_master_proto_init() }
@@ -1682,8 +1806,8 @@ func file_hadoop_master_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hadoop_master_proto_rawDesc), len(file_hadoop_master_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   23,
+			NumEnums:      3,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

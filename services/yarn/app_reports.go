@@ -26,6 +26,7 @@ func (s *Service) appReport(ctx context.Context, u user, r *hadooppb.AppRequest)
 		return nil, err
 	}
 	report := s.describe(app)
+	report.Diagnostics = new(s.diagnostics(ctx, u, app))
 	if app.GetUnmanaged() && app.GetUser() == string(u.name) && app.GetFinalStatus() == weftv1.FinalStatus_UNDEFINED {
 		report.MasterToken = s.mint.Token(tokens.Identity{Attempt: latestAttempt(app), User: u.name, Key: s.mint.Key()})
 	}
@@ -33,18 +34,14 @@ func (s *Service) appReport(ctx context.Context, u user, r *hadooppb.AppRequest)
 }
 
 func (s *Service) appReports(ctx context.Context, u user, r *hadooppb.AppsRequest) (proto.Message, error) {
+	apps, err := u.listApps(ctx)
 	var out hadooppb.AppsReply
-	for reply := (&weftv1.ListAppsReply{More: true}); reply.GetMore(); {
-		if err := u.Call(ctx, "app-list", &weftv1.ListAppsRequest{Page: reply.GetNextPage()}, reply); err != nil {
-			return nil, err
-		}
-		for _, app := range reply.GetApplications() {
-			if int64(len(out.GetReports())) < r.GetLimit() && matchesFilter(app, r, u.name) {
-				out.Reports = append(out.Reports, s.describe(app))
-			}
+	for _, app := range apps {
+		if int64(len(out.GetReports())) < r.GetLimit() && matchesFilter(app, r, u.name) {
+			out.Reports = append(out.Reports, s.describe(app))
 		}
 	}
-	return &out, nil
+	return &out, err
 }
 
 func matchesFilter(app *weftv1.Application, r *hadooppb.AppsRequest, caller ids.User) bool {
@@ -86,6 +83,10 @@ func (s *Service) describe(app *weftv1.Application) *hadooppb.AppReport {
 		Host: new(cmp.Or(about.Host, unknown)), RpcPort: new(cmp.Or(about.Port, -1)), TrackingUrl: new(s.proxyURL(attempt.App)), OriginalTrackingUrl: new(unknown),
 		SubmittedAt: wire.Millis(app.GetSubmittedAt()), StartedAt: wire.Millis(app.GetSubmittedAt()),
 		LaunchedAt: wire.Millis(app.GetStartedAt()), FinishedAt: wire.Millis(app.GetFinishedAt()),
+	}
+	if about.Host == "" && app.GetState() == weftv1.AppState_RUNNING && app.GetFinalStatus() != weftv1.FinalStatus_UNDEFINED {
+		// It finished before this gateway started. Given no host, MapReduce's client asks again; given N/A, it takes the job to have no counters.
+		report.Host = new("")
 	}
 	if about.Pages != nil {
 		report.OriginalTrackingUrl = new(about.Pages.String())

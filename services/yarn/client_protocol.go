@@ -12,7 +12,7 @@ import (
 	"github.com/weftrm/weft/shared/ids"
 )
 
-const clientProtocol = "ApplicationClientProtocolPB"
+const clientProtocol = "org.apache.hadoop.yarn.api.ApplicationClientProtocolPB"
 
 func (s *Service) clientServer() *ipc.Server {
 	server, as := &ipc.Server{Log: s.log}, s.users.claimed
@@ -30,10 +30,25 @@ func (s *Service) clientServer() *ipc.Server {
 	route(server, clientProtocol, "getContainers", as, s.containerReports)
 	route(server, clientProtocol, "getClusterNodes", as, nodeReports)
 	route(server, clientProtocol, "getClusterMetrics", as, clusterMetrics)
-	ipc.Route(server, "org.apache.hadoop.yarn.api."+clientProtocol, "getDelegationToken", func(context.Context, ipc.Caller, *hadooppb.Empty) (proto.Message, error) {
-		return nil, ipc.ErrKerberos
-	})
+	route(server, clientProtocol, "getQueueInfo", as, s.queueReport)
+	ipc.Route(server, clientProtocol, "getDelegationToken", refuseKerberos)
+	s.routeHistory(server)
 	return server
+}
+
+func refuseKerberos(context.Context, ipc.Caller, *hadooppb.Empty) (proto.Message, error) {
+	return nil, ipc.ErrKerberos
+}
+
+// listApps returns the live and the recently ended applications.
+func (u user) listApps(ctx context.Context) (apps []*weftv1.Application, err error) {
+	for reply := (&weftv1.ListAppsReply{More: true}); reply.GetMore(); {
+		if err := u.Call(ctx, "app-list", &weftv1.ListAppsRequest{Page: reply.GetNextPage()}, reply); err != nil {
+			return nil, err
+		}
+		apps = append(apps, reply.GetApplications()...)
+	}
+	return apps, nil
 }
 
 func (u user) show(ctx context.Context, id ids.App) (*weftv1.Application, error) {

@@ -42,8 +42,9 @@ func (s *Service) containers(ctx context.Context, u user, id string, ended bool)
 			node := view.ID(start.GetNode())
 			report := &hadooppb.ContainersReply_Report{
 				Id: wire.ContainerID(id), Size: wire.Resource(start.GetResources()), Priority: wire.Priority(start.GetPriority()),
-				Node: node, NodeHttpAddress: new(unknown), LogUrl: new(unknown), ExecutionType: wire.Execution(start.GetOpportunistic()),
-				StartedAt: wire.Millis(start.GetStartedAt()), FinishedAt: wire.Millis(finish.GetFinishedAt()),
+				Node: node, NodeHttpAddress: new(s.logsURL(u, "/")), LogUrl: new(s.logsURL(u, "/ws/v1/node/containers/"+id.String()+"/logs/stderr")),
+				ExecutionType: wire.Execution(start.GetOpportunistic()),
+				StartedAt:     wire.Millis(start.GetStartedAt()), FinishedAt: wire.Millis(finish.GetFinishedAt()),
 				State: hadooppb.ContainerState_RUNNING.Enum(), ExitStatus: new(finish.GetExitStatus()), Diagnostics: new(finish.GetDiagnostics()),
 			}
 			if finish != nil {

@@ -17,7 +17,7 @@ import (
 	"github.com/weftrm/weft/shared/ids"
 )
 
-const masterProtocol = "ApplicationMasterProtocolPB"
+const masterProtocol = "org.apache.hadoop.yarn.api.ApplicationMasterProtocolPB"
 
 // masterServer also gets what masters send to nodes, whose listeners pass it on.
 func (s *Service) masterServer() *ipc.Server {

@@ -99,6 +99,19 @@ func (m *masters) about(id ids.Attempt) session.About {
 	return session.About{}
 }
 
+// progress returns what the masters that have called lately say that they have done, from 0 to 1, by application.
+func (m *masters) progress() map[ids.App]float32 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	all, latest := map[ids.App]float32{}, map[ids.App]int32{}
+	for id, h := range m.open {
+		if id.Number >= latest[id.App] {
+			all[id.App], latest[id.App] = h.About().Progress, id.Number
+		}
+	}
+	return all
+}
+
 // watch closes the sessions that have gone silent, which is how all of them end.
 func (m *masters) watch(ctx context.Context) {
 	for retry.Pause(ctx, maxSilence/20) == nil {

@@ -16,11 +16,12 @@ import (
 	"github.com/weftrm/weft/shared/ids"
 )
 
-const nodeProtocol = "ContainerManagementProtocolPB"
+const nodeProtocol = "org.apache.hadoop.yarn.api.ContainerManagementProtocolPB"
 
 func (s *Service) routeNodes(server *ipc.Server) {
 	route(server, nodeProtocol, "startContainers", atNode, s.startContainers)
 	route(server, nodeProtocol, "stopContainers", atNode, s.stopContainers)
+	route(server, nodeProtocol, "signalToContainer", atNode, s.signalContainer)
 	route(server, nodeProtocol, "getContainerStatuses", atNode, s.containerStatuses)
 	route(server, nodeProtocol, "updateContainer", atNode, s.updateContainers)
 	route(server, nodeProtocol, "increaseContainersResource", atNode, s.updateContainers)
@@ -87,6 +88,16 @@ func (s *Service) stopContainers(ctx context.Context, who tokens.Identity, r *ha
 		all.add(id, err)
 	}
 	return &all.OutcomesReply, ctx.Err()
+}
+
+// signalContainer stops a container, or else is asked for a thread dump, which nodes cannot make. That is not refused:
+// a MapReduce master asks for one before it stops a task that hangs, and would then leave the task running.
+func (s *Service) signalContainer(ctx context.Context, who tokens.Identity, r *hadooppb.SignalRequest) (proto.Message, error) {
+	master, err := s.session(ctx, who)
+	if err != nil || r.GetCommand() == hadooppb.SignalRequest_THREAD_DUMP {
+		return nil, err
+	}
+	return nil, master.Stop(ctx, wire.Container(r.GetId()))
 }
 
 func (s *Service) containerStatuses(ctx context.Context, who tokens.Identity, r *hadooppb.ContainersRequest) (proto.Message, error) {

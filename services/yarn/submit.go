@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"strings"
 
 	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
@@ -12,6 +13,7 @@ import (
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/model/check"
 	"github.com/weftrm/weft/services/yarn/internal/ipc"
+	"github.com/weftrm/weft/services/yarn/internal/jobhistory"
 	"github.com/weftrm/weft/services/yarn/internal/wire"
 	"github.com/weftrm/weft/services/yarn/launcher"
 	"github.com/weftrm/weft/shared/ids"
@@ -69,5 +71,8 @@ func (s *Service) master(ctx context.Context, u user, app *hadooppb.SubmitReques
 		return nil, err
 	}
 	launch, err := launcher.Launch(app.GetMaster(), s.config.Env, nil)
+	if err == nil && strings.EqualFold(app.GetType(), mapReduceType) {
+		launch.Outputs = []string{jobhistory.Outputs}
+	}
 	return &weftv1.Master{Resources: wire.Size(size).Proto(), Partition: label, Launch: launch}, cmp.Or(err, view.Fits(size))
 }

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -24,11 +23,13 @@ import (
 	"github.com/weftrm/weft/services/yarn/internal/ipc"
 	"github.com/weftrm/weft/services/yarn/internal/nodes"
 	"github.com/weftrm/weft/services/yarn/internal/proxy"
+	"github.com/weftrm/weft/services/yarn/internal/recent"
 	"github.com/weftrm/weft/services/yarn/internal/session"
 	"github.com/weftrm/weft/services/yarn/internal/tokens"
 	"github.com/weftrm/weft/services/yarn/launcher"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/transfer"
 )
 
 // callTime is how long a call waits for the cluster before its client is told to send it again.
@@ -45,6 +46,10 @@ type Service struct {
 	nodes   nodes.Directory
 	users   *users
 	masters *masters
+
+	transfers  transfer.Route
+	jobs       recent.Cache[endedJob]
+	logFolders recent.Cache[logFolder]
 }
 
 // New reads the gateway's keys, and starts nothing.
@@ -83,6 +88,7 @@ func oldSecret(cfg config.Config, secrets *auth.YarnSecrets, log *zap.Logger) fu
 func (s *Service) Run(ctx context.Context) error {
 	defer s.users.close()
 	defer s.masters.close()
+	defer s.transfers.Close()
 	var listeners []net.Listener
 	for _, port := range []int{s.config.Port, s.config.MasterPort, s.config.ProxyPort} {
 		listener, err := allowlist.Listen(host.BindHost(s.config.Listen), port, s.config.Networks, s.log)
@@ -93,7 +99,7 @@ func (s *Service) Run(ctx context.Context) error {
 		listeners = append(listeners, listener)
 	}
 	pages := &http.Server{
-		Handler: proxy.New(s.config, s.pagesOf, s.log), ErrorLog: zap.NewStdLog(s.log),
+		Handler: proxy.New(s.config, s.pagesOf, s.httpRoutes(), s.log), ErrorLog: zap.NewStdLog(s.log),
 		MaxHeaderBytes: 64 << 10, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 	}
 
@@ -120,7 +126,7 @@ func (s *Service) Run(ctx context.Context) error {
 
 // proxyURL returns where users see a master's pages.
 func (s *Service) proxyURL(app ids.App) string {
-	return "http://" + net.JoinHostPort(s.config.Host, strconv.Itoa(s.config.ProxyPort)) + "/proxy/" + app.String() + "/"
+	return "http://" + s.httpAddress() + "/proxy/" + app.String() + "/"
 }
 
 // route serves a method for callers that identify accepts, and turns Weft's errors into exceptions.
@@ -129,7 +135,7 @@ func route[C, M any, Q interface {
 	proto.Message
 }](server *ipc.Server, protocol, method string, identify func(context.Context, ipc.Caller) (C, error), handle func(context.Context, C, Q) (proto.Message, error),
 ) {
-	ipc.Route(server, "org.apache.hadoop.yarn.api."+protocol, method, func(ctx context.Context, from ipc.Caller, request Q) (reply proto.Message, err error) {
+	ipc.Route(server, protocol, method, func(ctx context.Context, from ipc.Caller, request Q) (reply proto.Message, err error) {
 		ctx, cancel := context.WithTimeout(ctx, callTime)
 		defer cancel()
 		caller, err := identify(ctx, from)

@@ -40,11 +40,11 @@ func TestACommandIsParsedTwiceAfterItsVariablesInOrder(t *testing.T) {
 	env := map[string]string{"A": "{{Z}}<CPS>${M}", "M": "{{PWD}}/m", "Z": "z z", "NM_HOST": "mine", "PATH": "$PATH:/more"}
 	stdout, stderr, exit, err := run(t, dir, env,
 		`printf '%s\n' '$A' '\$A' {{JAVA_HOME}} $NM_HOST:$NM_PORT $CONTAINER_ID '${PATH##*:}' tmp/`, `1> <LOG_DIR>/stdout;`,
-		`echo early 2> <LOG_DIR>/stderr >&2; echo late > <LOG_DIR>/syslog; exit 3`)
+		`echo early 2> <LOG_DIR>/stderr >&2; echo late > <LOG_DIR>/gc.log; exit 3`)
 	if want := "z z:" + dir + "/m\n$A\n/jdk\na:8041\ncontainer_1_0001_01_000002\n/more\ntmp/\n"; stdout != want || err != nil {
 		t.Errorf("it printed %q, want %q: %v", stdout, want, err)
 	}
-	if want := "early\n==> syslog <==\nlate\n"; stderr != want || exit != 3 {
+	if want := "early\n==> gc.log <==\nlate\n"; stderr != want || exit != 3 {
 		t.Errorf("it exited with %d and %q, want 3 and %q", exit, stderr, want)
 	}
 }
@@ -63,5 +63,13 @@ func TestAFolderThatCommandsWouldSplitGetsAnotherPath(t *testing.T) {
 	stdout, stderr, _, err := run(t, dir, nil, "ls {{PWD}}/"+tokensName+" > /dev/null && echo found 1> <LOG_DIR>/stdout")
 	if runtime.GOOS == "linux" && stdout != "found\n" || runtime.GOOS != "linux" && err == nil {
 		t.Errorf("got %q, %q, %v", stdout, stderr, err)
+	}
+}
+
+func TestMapReducesLogArrivesAsItIsWritten(t *testing.T) {
+	// The command ends only once the launcher has passed its log on to standard error, which is the command's too.
+	const command = "echo early >> <LOG_DIR>/syslog; until grep -q early /dev/stderr || [ \\$SECONDS -gt 60 ]; do sleep 0.01; done; echo late >&2"
+	if _, stderr, _, err := run(t, t.TempDir(), nil, command); stderr != "early\nlate\n" {
+		t.Errorf("got %q, %v", stderr, err)
 	}
 }

@@ -22,10 +22,11 @@ type logs struct {
 	copies sync.WaitGroup
 }
 
-// forward makes pipes of the files stdout and stderr, so that they are seen at once and take no disk.
+// forward makes pipes of the files stdout and stderr, and of MapReduce's own logs. So they are seen at once, are not
+// lost when the container is killed, and take no disk.
 func forward(dir string, stdout, stderr io.Writer) (*logs, error) {
 	l := &logs{dir: dir, stderr: stderr}
-	for name, to := range map[string]io.Writer{"stdout": stdout, "stderr": stderr} {
+	for name, to := range map[string]io.Writer{"stdout": stdout, "stderr": stderr, "syslog": stderr, "syslog.shuffle": stderr} {
 		path := filepath.Join(dir, name)
 		if err := syscall.Mkfifo(path, 0o600); err != nil {
 			return nil, fmt.Errorf("make %s: %w", path, err)

@@ -13,6 +13,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -70,7 +71,16 @@ func Run(ctx context.Context, command string, stdout, stderr io.Writer) (status.
 	if wait := cmd.ProcessState.Sys().(syscall.WaitStatus); wait.Signaled() {
 		return 128 + status.Exit(wait.Signal()), nil
 	}
+	if !cmd.ProcessState.Success() && strings.Contains(command, mapReduceMaster) && !namesHadoop(cmd.Env) {
+		fmt.Fprintln(stderr, "weft: if a class was not found: this node has no hadoop in its PATH; set HADOOP_HOME in yarn.env to where Hadoop is installed")
+	}
 	return status.Exit(cmd.ProcessState.ExitCode()), nil
+}
+
+const mapReduceMaster = "org.apache.hadoop.mapreduce.v2.app.MRAppMaster"
+
+func namesHadoop(env []string) bool {
+	return slices.ContainsFunc(env, func(pair string) bool { return strings.HasPrefix(pair, "HADOOP_MAPRED_HOME=") })
 }
 
 // plainPath returns a path to the container's folder that needs no quotes, since YARN's commands give it none.

@@ -39,12 +39,22 @@ func (d Dir) WriteHadoopConf(y config.Yarn) error {
 			{"yarn.resourcemanager.address", Address{y.Host, y.Port}.String()},
 			{"yarn.resourcemanager.scheduler.address", Address{y.Host, y.MasterPort}.String()},
 			{"yarn.web-proxy.address", Address{y.Host, y.ProxyPort}.String()},
+			// For `yarn logs` and `yarn top`. The gateway makes aggregated logs of what Weft has stored, as they are read.
+			{"yarn.resourcemanager.webapp.address", Address{y.Host, y.ProxyPort}.String()},
+			{"yarn.nodemanager.remote-app-log-dir", "webhdfs://" + Address{y.Host, y.ProxyPort}.String() + "/logs"},
+			{"yarn.nodemanager.remote-app-log-dir-include-older", "false"},
 			// Hadoop's own 30 s and 10 s would be most of what a restart of the gateway costs.
 			{"yarn.resourcemanager.connect.retry-interval.ms", "1000"},
 			{"yarn.client.nodemanager-connect.retry-interval-ms", "1000"},
 		}),
 		d.writeSiteXML("mapred-site.xml", append(storage.mapred, []property{
 			{"mapreduce.framework.name", "yarn"},
+			// The gateway is the history server. A master leaves its history file in its own folder, from which Weft keeps it.
+			// The way there is a mount, since a master takes a file:// path for one on the default file system's host.
+			{"mapreduce.jobhistory.address", Address{y.Host, y.Port}.String()},
+			{"mapreduce.jobhistory.jhist.format", "json"},
+			{"mapreduce.jobhistory.intermediate-done-dir", "viewfs://weft-node/local${user.dir}/job-history"},
+			{"fs.viewfs.mounttable.weft-node.link./local", "file:///"},
 			// Reducers then wait out a restart of a node manager, and do not have its maps run again.
 			{"mapreduce.reduce.shuffle.fetch.retry.enabled", "true"},
 			// Weft grants at once, so Hadoop's own 1 s, 1 s and 5 s would be most of what a slot or a client waits for.

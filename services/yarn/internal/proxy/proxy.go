@@ -38,14 +38,16 @@ type proxy struct {
 }
 
 // New serves GET and HEAD under /proxy/APP/ and /proxy/redirect/APP/. target returns the URL that an
-// application's master has registered; its error is shown to the viewer.
-func New(cfg config.Yarn, target func(ctx context.Context, app ids.App) (*url.URL, error), log *zap.Logger) http.Handler {
+// application's master has registered; its error is shown to the viewer. What is under /ws/ and /webhdfs/ goes to services.
+func New(cfg config.Yarn, target func(ctx context.Context, app ids.App) (*url.URL, error), services http.Handler, log *zap.Logger) http.Handler {
 	// With no connection kept, the handler has nothing to close.
 	transport := &http.Transport{
 		DialContext: dialer{cfg}.dial, DisableKeepAlives: true, TLSHandshakeTimeout: dialTime, ResponseHeaderTimeout: answerTime,
 	}
 	p := &proxy{target, transport, log}
 	mux := http.NewServeMux()
+	mux.Handle("/ws/", services)
+	mux.Handle("/webhdfs/", services)
 	mux.HandleFunc("GET "+pagesPath+"{app}/", p.forward)
 	mux.HandleFunc("GET "+redirectPath+"{app}/", func(w http.ResponseWriter, r *http.Request) {
 		to := pagesPath + strings.TrimPrefix(r.URL.RequestURI(), redirectPath)

@@ -32,7 +32,7 @@ func start(t *testing.T, path string, pages http.HandlerFunc) http.Handler {
 			return nil, apierr.New(apierr.Unavailable, "", "no answer")
 		}
 		return nil, apierr.New(apierr.NotFound, "", "<b>no such application</b>")
-	}, zap.NewNop())
+	}, http.NotFoundHandler(), zap.NewNop())
 }
 
 func call(proxy http.Handler, method, hostName, path string) *httptest.ResponseRecorder {
@@ -99,6 +99,7 @@ func TestWhatIsNotAPageSaysWhy(t *testing.T) {
 		{"GET", "192.0.2.1", base + "/", 200, ""},
 		{"GET", "GW.example", "/proxy/redirect/application_1_0001/jobs/?id=1", 302, `"` + base + `/jobs/?id=1"`},
 		{"GET", "other.example", base + "/", 421, "this proxy is gw.example"},
+		{"GET", "other.example", "/webhdfs/v1/logs", 421, "this proxy is gw.example"},
 		{"POST", "localhost", base + "/", 405, ""},
 		{"GET", "localhost", base + "/stranger", 502, "yarn.web-proxy.address"},
 		{"GET", "localhost", "/proxy/application_1_0002/", 502, "no answer"},
