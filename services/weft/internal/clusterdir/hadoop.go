@@ -57,6 +57,8 @@ func (d Dir) WriteHadoopConf(y config.Yarn) error {
 			{"fs.viewfs.mounttable.weft-node.link./local", "file:///"},
 			// Reducers then wait out a restart of a node manager, and do not have its maps run again.
 			{"mapreduce.reduce.shuffle.fetch.retry.enabled", "true"},
+			// A second attempt keeps only the finished tasks that the first had written down, by default every 30 s.
+			{"yarn.app.mapreduce.am.history.complete-event-flush-timeout", "500"},
 			// Weft grants at once, so Hadoop's own 1 s, 1 s and 5 s would be most of what a slot or a client waits for.
 			{"yarn.app.mapreduce.am.scheduler.heartbeat.interval-ms", "100"},
 			{"mapreduce.client.progressmonitor.pollinterval", "250"},
