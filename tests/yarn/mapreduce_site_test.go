@@ -87,15 +87,10 @@ func (s hadoopSite) output(name string) string {
 }
 
 // counter returns one of those that a job's client has printed, or 0.
-func (p *program) counter(name string) int {
-	found := regexp.MustCompile(`(?m)^\s+` + regexp.QuoteMeta(name) + `=(\d+)$`).FindStringSubmatch(p.errors())
+func counter(said, name string) int {
+	found := regexp.MustCompile(`(?m)^\s+` + regexp.QuoteMeta(name) + `=(\d+)$`).FindStringSubmatch(said)
 	if found == nil {
 		return 0
 	}
 	return must(strconv.Atoi(found[1]))
-}
-
-// mapOutputs returns the files of map output that the nodes have.
-func (s hadoopSite) mapOutputs() []string {
-	return must(filepath.Glob(filepath.Join(s.Dir, "nodes", "*", "apps", "*", "output", "*", "file.out")))
 }

@@ -67,15 +67,15 @@ func (j job) at(gate string, n int) (ids []string) {
 }
 
 // jvm returns that of a container.
-func (j job) jvm(id string) *ps.Process {
-	j.site.t.Helper()
+func (s site) jvm(id string) *ps.Process {
+	s.t.Helper()
 	for _, p := range must(ps.Processes()) {
 		name, _ := p.Name()
 		if env, _ := p.Environ(); name == "java" && slices.Contains(env, "CONTAINER_ID="+id) {
 			return p
 		}
 	}
-	j.site.t.Fatalf("%s has no JVM", id)
+	s.t.Fatalf("%s has no JVM", id)
 	return nil
 }
 

@@ -174,6 +174,17 @@ func (c *Cluster) Pid(name string) int {
 	return c.process(name).cmd.Process.Pid
 }
 
+// Pids returns the processes of the cluster, and the keepers of its nodes.
+func (c *Cluster) Pids() (pids []int) {
+	for name := range c.processes {
+		pids = append(pids, c.Pid(name))
+		for _, keeper := range childrenOf(c.Pid(name)) {
+			pids = append(pids, int(keeper.Pid))
+		}
+	}
+	return pids
+}
+
 func (c *Cluster) process(name string) *process {
 	c.t.Helper()
 	p := c.processes[name]

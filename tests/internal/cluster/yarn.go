@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"testing"
 )
 
 // Yarn is the name of the Hadoop gateway's process, with [Options.Yarn] but not with Dev.
@@ -49,7 +50,7 @@ func (c *Cluster) planYarn(o Options) (flags []string, section string) {
 	if y.Users == nil {
 		keys["users"] = append([]string{adminName()}, o.Users...)
 	}
-	c.Gateway = Gateway{HDFS: y.HDFS, HadoopConf: filepath.Join(c.Dir, "hadoop-conf"), HostsFile: c.writeHosts(y.NodeHosts)}
+	c.Gateway = Gateway{HDFS: y.HDFS, HadoopConf: filepath.Join(c.Dir, "hadoop-conf"), HostsFile: HostsFile(c.t, y.NodeHosts)}
 	flags = []string{"--yarn"}
 	if y.HDFS != "" {
 		keys["hdfs"], flags = y.HDFS, append(flags, "--yarn-hdfs", y.HDFS)
@@ -76,16 +77,21 @@ func adminName() string {
 
 func nodeAddress(i int) string { return "127.0.0." + strconv.Itoa(i+2) }
 
-func (c *Cluster) writeHosts(names []string) string {
-	c.t.Helper()
+// HostsFile writes what [Gateway.HostsFile] would be for nodes of these names, and returns its path.
+func HostsFile(t testing.TB, names []string) string {
+	t.Helper()
 	machine, err := os.Hostname()
-	c.check(err)
+	if err != nil {
+		t.Fatal(err)
+	}
 	text := "127.0.0.1 localhost " + machine + "\n"
 	for i, name := range names {
 		text += nodeAddress(i) + " " + name + "\n"
 	}
-	path := filepath.Join(c.t.TempDir(), "hosts")
-	c.check(os.WriteFile(path, []byte(text), 0o600))
+	path := filepath.Join(t.TempDir(), "hosts")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
 	return path
 }
 

@@ -165,6 +165,17 @@ func (h *HDFS) Opens(name string) int {
 	return strings.Count(h.log("namenode0"), "cmd=open\tsrc="+name+"\t")
 }
 
+// OpenBlock returns a block that is still being written, and has a phrase in it, or "". Clients do not yet see its length.
+func (h *HDFS) OpenBlock(phrase string) string {
+	blocks, _ := filepath.Glob(filepath.Join(h.Conf, "datanode*", "current", "*", "current", "rbw", "blk_*")) // the pattern is well formed
+	for _, path := range blocks {
+		if block, _ := os.ReadFile(path); strings.Contains(string(block), phrase) { // it may have been closed since
+			return string(block)
+		}
+	}
+	return ""
+}
+
 // Stop ends the daemons, and deletes their data.
 func (h *HDFS) Stop() {
 	for _, daemon := range h.daemons {
