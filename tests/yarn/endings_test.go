@@ -60,7 +60,7 @@ func TestHadoopsCommandsTellHowJobsEnded(t *testing.T) {
 	cli := s.commands()
 
 	good.mustFinish(nil)
-	if got := s.output("good"); got != "warp\t\nweft\t\n" || good.counter("Map output records") != 2 {
+	if got := s.output("good"); got != "warp\t\nweft\t\n" || counter(good.errors(), "Map output records") != 2 {
 		t.Errorf("a job with no reduces gave %q after:\n%s", got, good.errors())
 	}
 	if _, status := bad.finish(nil); status == 0 {
