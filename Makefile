@@ -80,6 +80,9 @@ bench: build
 	go test ./tests/faults -run '^$$' -bench Failover -benchtime 5x -timeout 30m
 	go test ./tests/browser -run '^$$' -bench Pages -benchtime 5x
 	go test ./services/internal/model/state -run '^$$' -bench MillionContainers -benchtime 1x
+ifdef WEFT_HADOOPS
+	go test -tags yarn ./tests/yarn -run '^$$' -bench BesideYARN -benchtime 1x -timeout 1h
+endif
 ifdef WEFT_SHARED
 	"$(WEFT_SHARED)/tools/peer-slurm"
 	"$(WEFT_SHARED)/tools/peer-nomad"
@@ -131,9 +134,10 @@ RELEASE = 17394d2
 test-vm: bin/nfpm
 	SUITES='$(SUITES)' RELEASE=$(RELEASE) tools/test-vm.sh $(TESTFLAGS)
 
-# Runs stock Spark and Hadoop clients against the gateway. Needs a JDK of 17 or later, python3, and SPARK_HOME.
+# Runs stock Spark and Hadoop clients against the gateway. Needs a JDK of 17 or later, python3, SPARK_HOME, and
+# WEFT_HADOOPS, a folder that tools/hadoop/install.sh has filled. JVMs are heavy, so few run at once.
 test-yarn: bin/nats-server
-	go test -count=1 -tags yarn -timeout 15m ./tests/yarn $(TESTFLAGS)
+	go test -count=1 -tags yarn -timeout 60m -parallel 2 ./tests/yarn $(TESTFLAGS)
 
 # The linter finds cached results by content, but they hold absolute paths. Given those of another checkout, it reads
 # //nolint and the marks of generated code from the wrong files, or from none. So each path has a cache of its own.
