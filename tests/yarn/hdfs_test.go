@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -52,12 +53,22 @@ func TestStreamingOnHDFSGetsItsFilesArchivesAndJars(t *testing.T) {
 	}
 }
 
+// ownAccounts returns the flags with which the first node gives each user an account, where it can.
+func ownAccounts(t *testing.T) map[string][]string {
+	if os.Geteuid() != 0 || runtime.GOOS != "linux" {
+		return nil
+	}
+	dir := must(os.MkdirTemp("", "weft-test-")) //nolint:usetesting // others cannot pass through that one
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	return map[string][]string{"node0": {"--run-as", "submitter", "--dir", dir}}
+}
+
 func TestRunTakesFilesFromHDFSAsItsUser(t *testing.T) {
 	h := sharedHDFS(t)
 	t.Parallel()
-	c := cluster.Start(t, cluster.Options{Users: []string{"ann", "bo"}, Yarn: &cluster.YarnOptions{HDFS: h.URL}})
+	c := cluster.Start(t, cluster.Options{Users: []string{"ann", "bo"}, Yarn: &cluster.YarnOptions{HDFS: h.URL}, NodeFlags: ownAccounts(t)})
 	run := func(user string, args ...string) cluster.Result {
-		return c.Run(append([]string{"--config", c.UserConfig(user), "run"}, args...)...)
+		return c.RunAs(user, append([]string{"run"}, args...)...)
 	}
 	ann, large := h.Client(t, "ann"), make([]byte, 3<<20+77)
 	rand.Read(large)
@@ -97,9 +108,7 @@ func TestRunTakesFilesFromHDFSAsItsUser(t *testing.T) {
 }
 
 func TestANameServiceOutlastsAFailover(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it starts an HDFS of its own")
-	}
+	cluster.Slow(t, "it starts an HDFS of its own")
 	h := hadoop.StartHDFS(t, hadoop.HDFSOptions{HA: true})
 	t.Cleanup(h.Stop)
 	s := startHadoopOn(t, h, hadoop.V3(t), cluster.Options{})

@@ -144,9 +144,10 @@ func (s *Session) try(ctx context.Context, address string, settings hadoopconf.S
 	failure := l.failure()
 	l.close()
 	delete(s.links, address)
-	if _, refused := errors.AsType[refusal](failure); refused {
-		return false, failure
+	if failure != nil && !errors.Is(err, failure) { // the library has put its own words in place of the cause
+		err = failure
 	}
+	_, refused := errors.AsType[refusal](err)
 	_, notYet := errors.AsType[notReady](err)
-	return failure != nil || notYet, cmp.Or(failure, err)
+	return !refused && (failure != nil || notYet), err
 }

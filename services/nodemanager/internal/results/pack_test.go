@@ -151,6 +151,20 @@ func TestWildcardsPassOverUnchangedInputs(t *testing.T) {
 	}
 }
 
+func TestAnInputFromTheCacheIsUnchangedByAnotherLinkToIt(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only a manager that is root links files")
+	}
+	dir := folder(t, `printf 1 > shared; chmod 444 shared`)
+	if err := RecordInputs(dir.Folder, account.Self()); err != nil {
+		t.Fatal(err)
+	}
+	run(t, dir, `touch ../start; until touch ../now; [ -n "$(find ../now -newer ../start)" ]; do :; done; ln shared ../other; printf 2 > new`)
+	if got := packed(t, defaultLimits, dir, "*"); got != "new=2" {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestWildcardsEnterOnlyTheDotFoldersThatTheyName(t *testing.T) {
 	dir := folder(t, `mkdir -p .cache/.deep out/.git; printf 1 > .cache/a; printf 2 > .cache/.deep/b; printf 3 > out/.git/c; printf 4 > out/.d`)
 	for globs, want := range map[string]string{
