@@ -78,7 +78,7 @@ func fromJava(pattern *string) (string, error) {
 	inClass := false
 	for _, token := range javaToken.FindAllString(*pattern, -1) {
 		opens := token[0] == '['
-		escape := len(token) == 2 && token[0] == '\\' && strings.Contains("v123456789", token[1:])
+		escape := len(token) == 2 && token[0] == '\\' && strings.ContainsAny(token, "v123456789")
 		if escape || inClass && (opens || token == "&&") || !inClass && strings.HasPrefix(token, "(?") {
 			return "", fmt.Errorf("%s has another meaning there in RE2", token)
 		}

@@ -48,7 +48,7 @@ type HDFS struct {
 func StartHDFS(t testing.TB, o HDFSOptions) *HDFS {
 	t.Helper()
 	dist := V3(t)
-	dir, err := os.MkdirTemp("", "weft-hdfs-")
+	dir, err := os.MkdirTemp("", "weft-hdfs-") //nolint:usetesting // it outlasts the test
 	check(t, err)
 	h := &HDFS{Conf: dir, NameNodes: []string{freeAddress(t)}, dist: dist}
 	ready := false
