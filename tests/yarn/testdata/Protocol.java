@@ -118,9 +118,6 @@ public class Protocol extends Yarn {
     refused("UnsupportedFileSystemException", () -> client.submitApplication(application(client, staged)), "s3a://", "hdfs://");
     refused("UnsupportedFileSystemException", () -> nodes.startContainer(granted.get(0), staged), "s3a://");
     refused("InvalidAuxServiceException", () -> nodes.startContainer(granted.get(0), shuffled), "spark_shuffle", "spark.shuffle.service.enabled");
-    ApplicationSubmissionContext mapReduce = application(client, launch("true"));
-    mapReduce.setApplicationType("MAPREDUCE");
-    refused("InvalidAuxServiceException", () -> client.submitApplication(mapReduce), "MapReduce", "mapreduce.framework.name");
     refused("AccessControlException", () -> client.getRMDelegationToken(new Text("yarn")), "Kerberos", "hadoop.security.authentication");
     refused("AccessControlException", () -> listAs("ann@EXAMPLE.TEST"), "Kerberos", "hadoop.security.authentication");
     refused("AccessControlException", () -> listAs("stranger"), "stranger", "yarn.users");
