@@ -27,6 +27,9 @@ const (
 
 	// jobMemory is how long a job is remembered. Then the cluster is asked again whether its file is there, and who may read it.
 	jobMemory = time.Minute
+
+	// readTime is for reading a history file. That of 100,000 tasks has some 600 MB, which may take longer than a call is given.
+	readTime = 5 * time.Minute
 )
 
 // endedJob is a MapReduce job as one user may see it.
@@ -119,11 +122,18 @@ func jobState(app *weftv1.Application) hadooppb.JobReply_State {
 }
 
 // readJob reads the history file that a master has left. If there is none that the user can read, the job is an empty one.
-func (s *Service) readJob(ctx context.Context, u user, id ids.App, master string) (*jobhistory.Job, error) {
+func (s *Service) readJob(call context.Context, u user, id ids.App, master string) (*jobhistory.Job, error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(call), readTime)
+	defer cancel()
+	defer context.AfterFunc(call, func() {
+		if errors.Is(call.Err(), context.Canceled) { // the gateway stops
+			cancel()
+		}
+	})()
 	var kept weftv1.ListKeptReply
 	var err error
 	if master != "" {
-		err = u.Call(ctx, "kept-list", &weftv1.ListKeptRequest{Id: master}, &kept)
+		err = u.Call(call, "kept-list", &weftv1.ListKeptRequest{Id: master}, &kept)
 	}
 	job := jobhistory.New(id)
 	if err == nil && len(kept.GetFiles()) > 0 {
@@ -132,7 +142,7 @@ func (s *Service) readJob(ctx context.Context, u user, id ids.App, master string
 	switch {
 	case err == nil:
 		return job, nil
-	case ctx.Err() != nil || errors.Is(err, apierr.Unavailable):
+	case ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) || errors.Is(err, apierr.Unavailable):
 		return nil, errors.Join(err, ctx.Err())
 	case !errors.Is(err, apierr.NotFound) && !errors.Is(err, apierr.Forbidden):
 		s.log.Warn("cannot read a job's history, so it has no counters", zap.Stringer("application", id), zap.Error(err))

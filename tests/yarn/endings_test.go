@@ -48,7 +48,7 @@ const ok = "exit status 0\n"
 func jobOf(app string) string { return strings.Replace(app, "application", "job", 1) }
 
 func TestHadoopsCommandsTellHowJobsEnded(t *testing.T) {
-	s := startHadoop(t, hadoop.V3(t), cluster.Options{})
+	s := startHadoopOn(t, sharedHDFS(t), hadoop.V3(t), cluster.Options{})
 	in := s.input("warp\nweft\n")
 	mapOnly := func(output, mapper string, settings ...string) *program {
 		return s.streaming(append(settings, "-Dmapreduce.job.reduces=0", "-Dmapreduce.job.maps=1", "-input", in, "-output", s.path(output), "-mapper", mapper)...)
@@ -76,7 +76,7 @@ func TestHadoopsCommandsTellHowJobsEnded(t *testing.T) {
 	wantIn(t, cli.run("job -list-attempt-ids %s MAP completed", jobOf(goodID)), "_m_000000_0\n", ok)
 	wantIn(t, cli.run("job -status %s", jobOf(badID)), "Job state: FAILED", "_m_000000 failed", "Failed map tasks=2", ok)
 	wantIn(t, cli.run("job -events %s 0 10", jobOf(badID)), "are: 2", "\nFAILED attempt_", "\nTIPFAILED attempt_", ok)
-	wantIn(t, cli.run("job -status job_1_0001"), "Could not find job")
+	wantIn(t, cli.run("job -Dyarn.app.mapreduce.client.job.max-retries=0 -status job_1_0001"), "Could not find job")
 	wantIn(t, cli.run("job -list all"), "Total jobs:2", "SUCCEEDED", "FAILED", ok)
 
 	task := s.tasks(badID)[0].ID
@@ -133,7 +133,7 @@ func TestHadoop2GetsCountersOnceTheMasterIsGone(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it runs a further job")
 	}
-	s := startHadoop(t, hadoop.V2(t), cluster.Options{})
+	s := startHadoopOn(t, sharedHDFS(t), hadoop.V2(t), cluster.Options{})
 	s.example("wordcount", s.input("warp weft warp\n"), s.path("out")).mustFinish(nil)
 	id := s.onlyApp()
 	s.ended(id)
@@ -168,4 +168,21 @@ func (s hadoopSite) checkProgress(id string) {
 		must(0, json.NewDecoder(reply.Body).Decode(&got))
 		return got.App.Progress >= 5 && got.App.Progress < 100
 	})
+}
+
+// Its master first asks for a thread dump, and stops the task only if that is not refused.
+func TestATaskThatHangsIsStopped(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs a further job")
+	}
+	s := startHadoop(t, hadoop.V3(t), cluster.Options{Dev: true})
+	job := s.streaming("-Dmapreduce.task.timeout=3000", "-Dmapreduce.task.timeout.check-interval-ms=500", "-Dmapreduce.map.maxattempts=2",
+		"-Dmapreduce.job.reduces=0", "-Dmapreduce.job.maps=1", "-input", s.input("warp\n"), "-output", s.path("out"), "-mapper", "sleep 600")
+	id := s.onlyApp()
+	job.finish(nil)
+	s.ended(id)
+	wantIn(t, job.errors(), "taskTimedOut: true", "failed with state FAILED")
+	if logs := s.Run("logs", id); strings.Contains(logs.Stderr, "cleanup failed") || !strings.Contains(logs.Stderr, "KILLING attempt_") {
+		t.Errorf("its master did not stop the task:\n%s", tail(logs.Stderr))
+	}
 }
