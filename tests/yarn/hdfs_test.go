@@ -77,8 +77,8 @@ func TestRunTakesFilesFromHDFSAsItsUser(t *testing.T) {
 	}
 	must(0, ann.Chmod("/user/ann/large", 0o600))
 
-	// Each task spoils what it can for the others.
-	got := run("ann", "-n", "40", "--file", h.URL+"/user/ann/large", "--file", "hdfs:///user/ann/set", "--archive", "hdfs:///user/ann/lib.zip", "--", "sh", "-c",
+	// Each task spoils what it can for the others. The node's settings do not have the NameNode under this name.
+	got := run("ann", "-n", "40", "--file", strings.Replace(h.URL, "127.0.0.1", "localhost", 1)+"/user/ann/large", "--file", "hdfs:///user/ann/set", "--archive", "hdfs:///user/ann/lib.zip", "--", "sh", "-c",
 		`echo $(sha256sum < large) $(cat 'set/a b' set/d/* lib/f); exec 2> /dev/null; for f in large set/d/e lib/f; do chmod u+w $f; echo spoilt | tee $f >&2; done; rm -rf lib`)
 	if want := strings.Repeat(fmt.Sprintf("%x - 123\n", sha256.Sum256(large)), 40); got.Status != 0 || got.Stdout != want {
 		t.Errorf("got %+v", got)

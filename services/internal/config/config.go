@@ -96,7 +96,7 @@ type Node struct {
 	IgnoreGPUs bool
 }
 
-// AppsFolder, in [Node.Dir], has a folder for each application that has asked for one, named by its id.
+// AppsFolder is in [Node.Dir], and has a folder for each application that has asked for one, named by its id.
 const AppsFolder = "apps"
 
 // Health says how a node checks itself. The zero value is not at all.

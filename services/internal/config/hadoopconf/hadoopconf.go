@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -157,4 +158,15 @@ func (s Settings) NameNodes(authority string) (addresses []string, err error) {
 func withPort(address string) string {
 	u := url.URL{Host: address}
 	return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), defaultPort))
+}
+
+// Names reports whether an address is that of a NameNode in the settings, and not one that only a URL gives.
+func (s Settings) Names(address string) bool {
+	for key, value := range s {
+		if strings.HasPrefix(key, "dfs.namenode.rpc-address") && withPort(value) == address {
+			return true
+		}
+	}
+	own, _ := s.NameNodes("") // there are none if the default file system is not HDFS
+	return slices.Contains(own, address)
 }

@@ -127,7 +127,7 @@ func (s *Session) Read(ctx context.Context, source *url.URL, use func(fs.FS) err
 func (s *Session) try(ctx context.Context, address string, settings hadoopconf.Settings, path string, use func(fs.FS) error) (lost bool, err error) {
 	l := s.links[address]
 	if l == nil {
-		l = newLink(ctx, s.client.timeouts.Silence)
+		l = newLink(ctx, s.client.timeouts.Silence, settings.Names(address))
 		l.client, err = gohdfs.NewClient(gohdfs.ClientOptions{
 			Addresses: []string{address}, User: string(s.user), NamenodeDialFunc: l.dialNameNode, DatanodeDialFunc: l.dialDataNode,
 			UseDatanodeHostname: settings["dfs.client.use.datanode.hostname"] == "true",

@@ -36,11 +36,12 @@ type link struct {
 	ctx     context.Context //nolint:containedctx // the library dials with none
 	cancel  context.CancelFunc
 	silence time.Duration
+	trusted bool                  // the node's own settings name the NameNode
 	failed  atomic.Pointer[error] // why the NameNode was first lost
 }
 
-func newLink(ctx context.Context, silence time.Duration) *link {
-	l := &link{silence: silence}
+func newLink(ctx context.Context, silence time.Duration, trusted bool) *link {
+	l := &link{silence: silence, trusted: trusted}
 	l.ctx, l.cancel = context.WithCancel(ctx)
 	return l
 }
@@ -66,7 +67,7 @@ func (l *link) failure() error {
 	return nil
 }
 
-func (l *link) dialDataNode(_ context.Context, network, address string) (net.Conn, error) {
+func (l *link) dial(network, address string) (net.Conn, error) {
 	conn, err := (&net.Dialer{Timeout: l.silence}).DialContext(l.ctx, network, address)
 	if err != nil {
 		return nil, err
@@ -74,11 +75,19 @@ func (l *link) dialDataNode(_ context.Context, network, address string) (net.Con
 	return &timedConn{Conn: conn, silence: l.silence, forget: context.AfterFunc(l.ctx, func() { conn.Close() })}, nil
 }
 
-func (l *link) dialNameNode(ctx context.Context, network, address string) (net.Conn, error) {
+func (l *link) dialDataNode(_ context.Context, network, address string) (net.Conn, error) {
+	conn, err := l.dial(network, address)
+	if err != nil || l.trusted {
+		return conn, err
+	}
+	return newDataNodeConn(conn), nil
+}
+
+func (l *link) dialNameNode(_ context.Context, network, address string) (net.Conn, error) {
 	if err := l.failure(); err != nil {
 		return nil, err
 	}
-	conn, err := l.dialDataNode(ctx, network, address)
+	conn, err := l.dial(network, address)
 	if err != nil {
 		return nil, l.fail(err)
 	}
