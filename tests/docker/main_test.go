@@ -36,7 +36,7 @@ func newCheckout(t *testing.T) *checkout {
 	if err := os.Mkdir(c.dir, 0o700); err != nil {
 		t.Fatal(err)
 	}
-	c.sh(`tar -C "$SOURCE" -c --exclude deploy/client.yaml Makefile .dockerignore go.mod go.sum deploy schemas services shared | tar -x`)
+	c.sh(`tar -C "$SOURCE" -c --exclude deploy/client.yaml Makefile .dockerignore go.mod go.sum deploy internal schemas services shared | tar -x`)
 	t.Cleanup(func() { c.sh(`docker images --format '{{.Repository}}:{{.Tag}}' "*:$IMAGE_TAG" | xargs -r docker rmi`) })
 	c.sh(`mkdir -p base/bin && cd base/bin && cp "$(command -v busybox)" . && for name in $(./busybox --list); do [ -e $name ] || ln -s busybox $name; done
 		tar -C .. -c . | docker import - base:$IMAGE_TAG`)
