@@ -70,7 +70,7 @@ func (s *Service) master(ctx context.Context, u user, app *hadooppb.SubmitReques
 	if err != nil {
 		return nil, err
 	}
-	launch, err := launcher.Launch(app.GetMaster(), s.config.Env, nil)
+	launch, err := launcher.Launch(app.GetMaster(), launcher.MasterEnv(s.config), nil)
 	if err == nil && strings.EqualFold(app.GetType(), mapReduceType) {
 		launch.Outputs = []string{jobhistory.Outputs}
 	}

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the two Hadoops of the tests in a folder, which is then their WEFT_HADOOPS. Needs Maven and micromamba.
+# Installs the two Hadoops of the tests, and Flink, in a folder, which is then their WEFT_HADOOPS. Needs Maven, micromamba and pip.
 # Each is laid out as a distribution is, as far as Hadoop's default class paths go.
 set -euo pipefail
 to=${1:?usage: install.sh FOLDER}
@@ -20,3 +20,7 @@ for artifact in org.apache.hadoop:hadoop-{mapreduce-examples,streaming,yarn-serv
 	mvn --batch-mode --quiet dependency:copy "-Dartifact=$artifact" "-DoutputDirectory=$to/2/$jars"
 done
 ln -sfn ../conda "$to/2/java"
+
+# Maven has no distribution of Flink, but its two packages for Python are one together. None of their Python is run.
+python3 -m pip install --quiet --no-deps --no-compile --only-binary :all: --python-version 3.11 --target "$to/python" apache-flink{,-libraries}==2.3.0
+ln -sfn python/pyflink "$to/flink"

@@ -13,15 +13,19 @@ func defaultHomes() (env []string) {
 	if java := homeOf("java"); java != "" {
 		env = append(env, "JAVA_HOME="+java)
 	}
-	hadoop := cmp.Or(os.Getenv("HADOOP_HOME"), homeOf("hadoop"))
+	hadoop := hadoopHome()
 	if hadoop == "" {
 		return env
 	}
 	for _, name := range []string{"HADOOP_HOME", "HADOOP_COMMON_HOME", "HADOOP_HDFS_HOME", "HADOOP_YARN_HOME", "HADOOP_MAPRED_HOME"} {
 		env = append(env, name+"="+hadoop)
 	}
-	return append(env, "HADOOP_CONF_DIR="+filepath.Join(hadoop, "etc", "hadoop"))
+	return append(env, confDirVariable+"="+confDir(hadoop))
 }
+
+func hadoopHome() string { return cmp.Or(os.Getenv("HADOOP_HOME"), homeOf("hadoop")) }
+
+func confDir(home string) string { return filepath.Join(home, "etc", "hadoop") }
 
 // homeOf returns the folder above the bin that a program in PATH is really in, or "".
 func homeOf(program string) string {

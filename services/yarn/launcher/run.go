@@ -39,7 +39,7 @@ func Run(ctx context.Context, command string, stdout, stderr io.Writer) (status.
 	if err != nil {
 		return 0, err
 	}
-	c := container{dir: dir, fixed: map[string]string{}, node: os.Getenv(nodeVariable)}
+	c := container{dir: dir, defaults: defaultHomes(), fixed: map[string]string{}, node: os.Getenv(nodeVariable)}
 	if err := c.readTokens(); err != nil {
 		return 0, err
 	}
@@ -51,6 +51,9 @@ func Run(ctx context.Context, command string, stdout, stderr io.Writer) (status.
 		defer m.Close()
 		go sendHeartbeats(ctx, m)
 		c.addMasterSettings(welcome)
+		if err := c.writeHadoopConf(); err != nil {
+			return 0, fmt.Errorf("write the master's Hadoop settings: %w", err)
+		}
 	}
 	cmd, err := c.prepare(command)
 	if err != nil {
@@ -100,6 +103,7 @@ func plainPath() (string, error) {
 type container struct {
 	dir, node string
 	creds     *hadooppb.Credentials
+	defaults  []string          // variables that anything overrides
 	fixed     map[string]string // variables that the application cannot override
 }
 
@@ -132,7 +136,7 @@ func (c *container) prepare(command string) (*exec.Cmd, error) {
 		"LOGNAME": os.Getenv("USER"), "PWD": c.dir, "MALLOC_ARENA_MAX": "4", "HADOOP_TOKEN_FILE_LOCATION": c.path(tokensName),
 	})
 	cmd := exec.Command("bash", scriptName)
-	cmd.Dir, cmd.Env = c.dir, defaultHomes()
+	cmd.Dir, cmd.Env = c.dir, c.defaults
 	own := map[string]string{"JVM_PID": "$$"} // exec keeps the shell's
 	for _, pair := range os.Environ() {
 		name, value, _ := strings.Cut(pair, "=")

@@ -31,6 +31,12 @@ func V2(t testing.TB) Dist {
 	return Dist{Home: installed(t, "2"), JavaHome: installed(t, "2/java")}
 }
 
+// Flink returns the folder of a distribution of Flink.
+func Flink(t testing.TB) string {
+	t.Helper()
+	return installed(t, "flink")
+}
+
 func installed(t testing.TB, name string) string {
 	t.Helper()
 	folder := os.Getenv("WEFT_HADOOPS")
