@@ -72,7 +72,7 @@ type configFile struct {
 		Port       yamlfile.At[int]  `help:"its 'port' for clients (default: 8032)"`
 		MasterPort yamlfile.At[int]  `yaml:"master_port" help:"its 'port' for masters (default: 8030)"`
 		ProxyPort  yamlfile.At[int]  `yaml:"proxy_port" help:"its 'port' for the pages of masters (default: 8089)"`
-		NodeHost   text              `yaml:"node_host" help:"the 'name' by which masters reach this node (default: that of this machine, or loopback if the gateway is there)"`
+		NodeHost   text              `yaml:"node_host" help:"the 'name' by which masters reach this node (default: the full name of this machine, or loopback if the gateway is there)"`
 		NodeListen text              `yaml:"node_listen" help:"the 'address' that this node binds (default: its host, or --yarn-listen if that is a wildcard)"`
 		NodePort   yamlfile.At[int]  `yaml:"node_port" help:"the 'port' of a node for masters (default: 8041)"`
 		Networks   yamlfile.At[list] `help:"the 'networks' that may connect, separated by commas; anybody there can act as any listed user"`

@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -28,6 +29,8 @@ const (
 	YarnProxyPort  = 8089
 	YarnNodePort   = 8041
 )
+
+const lookupTime = 2 * time.Second
 
 var hostName = regexp.MustCompile(`^\w[\w-]{0,62}(\.\w[\w-]{0,62})*\.?$`)
 
@@ -72,7 +75,7 @@ func (f *configFile) yarn(path string) (Yarn, error) {
 	if nodeHost.Value == "" {
 		nodeHost = text{Value: "127.0.0.1", Line: listen.Line, Source: listen.Source}
 		if !certs.Loopback(listen.Value) {
-			if nodeHost.Value, err = os.Hostname(); err != nil {
+			if nodeHost.Value, err = fullHostName(); err != nil {
 				return Yarn{}, fmt.Errorf("read this machine's name: %w", err)
 			}
 		}
@@ -94,6 +97,22 @@ func (f *configFile) yarn(path string) (Yarn, error) {
 		cfg.Users = append(cfg.Users, ids.User(user))
 	}
 	return cfg, err
+}
+
+// fullHostName returns what `hostname -f` does. A DataNode goes by that name, and a master finds a task local only if
+// its node's name is the same text.
+func fullHostName() (string, error) {
+	name, err := os.Hostname()
+	if err != nil || strings.Contains(name, ".") {
+		return name, err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), lookupTime)
+	defer cancel()
+	full, _ := net.DefaultResolver.LookupCNAME(ctx, name) // a machine need have no domain
+	if full = strings.TrimSuffix(full, "."); strings.HasPrefix(full, name+".") {
+		return full, nil
+	}
+	return name, nil
 }
 
 var nameNodeURL = regexp.MustCompile(`^hdfs://[^/?#@,]+/?$`)

@@ -40,11 +40,12 @@ func TestYarnListsAreTakenWithBracketsOrCommas(t *testing.T) {
 }
 
 func TestANodeListensWhereMastersCanReachIt(t *testing.T) {
-	machine, err := os.Hostname()
-	if err != nil {
-		t.Fatal(err)
-	}
 	const open = "host: gw.example, networks: 192.0.2.0/24"
+	plain, err := loadYarn(t, open)
+	machine := plain.NodeHost // with its domain, if it has one
+	if short, _ := os.Hostname(); err != nil || !strings.HasPrefix(machine+".", short+".") {
+		t.Fatalf("%s is called %s: %v", short, machine, err)
+	}
 	for section, want := range map[string][2]string{
 		"users: [ann]":    {},
 		"host: localhost": {"127.0.0.1", "127.0.0.1"},

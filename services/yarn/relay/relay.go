@@ -63,6 +63,10 @@ func start(cfg config.Yarn, appsDir string, limit int, log *zap.Logger) (stop fu
 	if err != nil {
 		return nil, host.BadAddress(fmt.Errorf("listen for Hadoop's masters: %w; give each node of a machine its own yarn.node_port, or change yarn.node_listen", err))
 	}
+	if host.BindHost(cfg.NodeHost) != cfg.NodeHost {
+		log.Warn("this machine's name stands only for loopback here, so MapReduce tasks on other nodes cannot reach a master on this one; "+
+			"give the name its real address in /etc/hosts", zap.String("name", cfg.NodeHost))
+	}
 	// The gateway takes only tokens on this port, so a caller gains nothing from this node's address being allowed.
 	r := &relay{gateway: net.JoinHostPort(cfg.Host, strconv.Itoa(cfg.MasterPort)), log: log, complain: rate.Sometimes{Interval: logInterval}}
 	r.group.SetLimit(limit)
