@@ -95,9 +95,10 @@ screenshots:
 	go test ./tests/browser -count=1 -run Screenshots -screenshots "$(BIN)/screenshots"
 	cp bin/screenshots/readme.png docs/web.png
 
-# A cluster in Docker, and deploy/client.yaml to use it with. HA=1 is the one that outlasts any one failure.
+# A cluster in Docker, and deploy/client.yaml to use it with. HA=1 is the one that outlasts any one failure,
+# and YARN=1 adds the Hadoop gateway.
 # The images take bin/weft where that is for Linux, and else build their own in GO_IMAGE.
-COMPOSE = docker compose -f deploy/compose$(if $(HA),.ha).yaml
+COMPOSE = docker compose -f deploy/compose$(if $(HA),.ha).yaml $(if $(YARN),-f deploy/compose.yarn.yaml)
 HAS_GO := $(shell command -v go)
 GO_IMAGE ?= $(if $(and $(HAS_GO),$(filter Linux,$(shell uname))),,golang:1.26)
 export GO_IMAGE

@@ -23,6 +23,10 @@ USER 0:0
 # A base may be as bare as a busybox, with no /etc and no /tmp.
 RUN mkdir -p /etc /tmp /var/lib/weft && chmod 1777 /tmp && chown 65532:65532 /var/lib/weft \
  && echo 'weft:x:65532:65532::/var/lib/weft:/bin/sh' >>/etc/passwd && echo 'weft:x:65532:' >>/etc/group
+# A user who gets an account and a home folder, as Hadoop's jobs need.
+ARG ACCOUNT=
+RUN if [ -n "$ACCOUNT" ]; then mkdir -p "/home/$ACCOUNT" && chown 20000:20000 "/home/$ACCOUNT" \
+ && echo "$ACCOUNT:x:20000:20000::/home/$ACCOUNT:/bin/sh" >>/etc/passwd && echo "$ACCOUNT:x:20000:" >>/etc/group; fi
 COPY --from=binary /weft /usr/local/bin/weft
 USER 65532:65532
 WORKDIR /var/lib/weft
@@ -32,7 +36,7 @@ ENTRYPOINT ["/usr/local/bin/weft"]
 # that it is mounted on, so each of those is made here.
 FROM node AS admin
 USER 0:0
-RUN mkdir -p /share/settings /share/node0 /share/node1 nats/0 nats/1 nats/2 \
+RUN mkdir -p /share/settings /share/node0 /share/node1 /share/yarn /share/hadoop-conf nats/0 nats/1 nats/2 \
  && for service in scheduler resourcetracker appmaster historywriter clientapi web; do mkdir -p credentials/services/$service; done \
  && chown -R 65532:65532 /share .
 COPY deploy/compose-init.sh /usr/local/bin/

@@ -28,6 +28,16 @@ type stack struct {
 
 func up(t *testing.T, ha bool) *stack {
 	t.Helper()
+	s := newStack(t, ha)
+	s.sh(`make up`)
+	s.expect(`weft run -- sh -c 'echo hi'`, "hi")
+	s.expect(`docker compose exec -T scheduler weft health http://127.0.0.1:4280/metrics | grep ^weft_ready`, "weft_ready 1")
+	s.expect(`stat -c %a deploy/client.yaml`, "600")
+	return s
+}
+
+func newStack(t *testing.T, ha bool) *stack {
+	t.Helper()
 	s := &stack{newCheckout(t), 1, 1}
 	file := "deploy/compose.yaml"
 	if ha {
@@ -45,10 +55,6 @@ func up(t *testing.T, ha bool) *stack {
 		}
 		s.sh(`docker compose down --volumes --timeout 1`)
 	})
-	s.sh(`make up`)
-	s.expect(`weft run -- sh -c 'echo hi'`, "hi")
-	s.expect(`docker compose exec -T scheduler weft health http://127.0.0.1:4280/metrics | grep ^weft_ready`, "weft_ready 1")
-	s.expect(`stat -c %a deploy/client.yaml`, "600")
 	return s
 }
 
