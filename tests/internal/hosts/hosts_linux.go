@@ -26,14 +26,21 @@ import (
 // Domain follows a host's name in its full one.
 const Domain = ".example"
 
+// Subnet has the address of every host. It is in a range that is kept for documentation.
+const Subnet = "192.0.2.0/24"
+
+// Software is where the hosts of [NewWith] have their folder.
+const Software = "/mnt"
+
 const path = "PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-// furnish gives a host its folders, and the program $1. With /sys and /run hidden, a node manager leaves the
+// furnish gives a host its folders, the program $1, and the folder $4 if there is one. With /sys and /run hidden, a node manager leaves the
 // machine's cgroups alone, and finds neither its systemd nor its Docker.
 const furnish = `mount -t proc proc /proc
 mount -t tmpfs -o mode=755 none /usr/local/bin
 touch /usr/local/bin/weft && mount --bind -o ro "$1" /usr/local/bin/weft
 mount -t tmpfs -o mode=755 none /mnt && cp -a /etc/. /mnt && mount --bind /mnt /etc && umount /mnt
+[ -z "$4" ] || mount --bind -o ro "$4" ` + Software + `
 for folder in /var/lib /var/cache /run /home /root /srv /sys/fs/cgroup; do [ ! -d $folder ] || mount -t tmpfs -o mode=755 none $folder; done
 for folder in /tmp /var/tmp /dev/shm; do [ ! -d $folder ] || mount -t tmpfs none $folder; done
 rm -rf /etc/weft /etc/hosts /etc/resolv.conf && touch /etc/resolv.conf
@@ -50,7 +57,7 @@ type Network struct {
 
 // Host is one machine. Its methods are for the test's own goroutine.
 type Host struct {
-	Name string
+	Name, Address string
 
 	t       testing.TB
 	network *Network
@@ -62,6 +69,12 @@ type Host struct {
 
 // New returns a network of hosts with these names. Each has weft installed, and nothing of it started.
 func New(t testing.TB, names ...string) *Network {
+	t.Helper()
+	return NewWith(t, "", names...)
+}
+
+// NewWith is [New] for hosts that can also read a folder of this machine's, at [Software].
+func NewWith(t testing.TB, software string, names ...string) *Network {
 	t.Helper()
 	cluster.Slow(t, "it installs Weft on hosts of its own")
 	if os.Geteuid() != 0 {
@@ -89,8 +102,8 @@ func New(t testing.TB, names ...string) *Network {
 			}
 			table += fmt.Sprintf("%s %s %s\n", at, other+Domain, other)
 		}
-		h := n.boot(name, furnish, cluster.Weft(t), name, table)
-		h.port, n.hosts[name] = "port"+strconv.Itoa(i), h
+		h := n.boot(name, furnish, cluster.Weft(t), name, table, software)
+		h.Address, h.port, n.hosts[name] = address(i), "port"+strconv.Itoa(i), h
 		// Only the network is entered, so that the host's process id is still known.
 		link := exec.Command("nsenter", "--target", strconv.Itoa(n.bridge.pid), "--net",
 			"ip", "link", "add", "name", h.port, "up", "master", "lan", "type", "veth", "peer", "name", "eth0", "netns", strconv.Itoa(h.pid))
@@ -103,7 +116,6 @@ func New(t testing.TB, names ...string) *Network {
 	return n
 }
 
-// address is in a range that is kept for documentation.
 func address(i int) string { return "192.0.2." + strconv.Itoa(10+i) }
 
 // boot starts a host's first process, which lives until its input is closed. The kernel then kills all the others.
@@ -154,6 +166,13 @@ func (n *Network) Host(name string) *Host {
 func (h *Host) Command(script string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(h.t.Context(), 2*cluster.Patience)
 	h.t.Cleanup(cancel)
+	return h.command(ctx, script)
+}
+
+// LongCommand is [Host.Command] for a script that may run as long as the test does.
+func (h *Host) LongCommand(script string) *exec.Cmd { return h.command(h.t.Context(), script) }
+
+func (h *Host) command(ctx context.Context, script string) *exec.Cmd {
 	cmd := h.enter(ctx, "bash", "-ec", "cd\n"+script)
 	cmd.Env = append(cmd.Env, "HOME=/root")
 	return cmd

@@ -71,12 +71,23 @@ func (h *Host) Start(name string) {
 	}
 	ids := strings.Fields(h.MustRun(prepare + "id -u " + user + "; id -g " + user))
 
+	h.start(name, keys["Environment"], append([]string{"--setuid", ids[0], "--setgid", ids[1]}, strings.Fields(one("ExecStart"))...)...)
+}
+
+// Daemon runs a script as root, as a unit that is not one of Weft's.
+func (h *Host) Daemon(name, script string) {
+	h.t.Helper()
+	h.start(name, nil, "bash", "-ec", script)
+}
+
+func (h *Host) start(name string, env []string, args ...string) {
+	h.t.Helper()
 	u := &unit{log: filepath.Join(h.logs, name), exited: make(chan struct{})}
 	log, err := os.Create(u.log)
 	check(h.t, err)
 	defer log.Close()
-	cmd := h.enter(context.Background(), append([]string{"--setuid", ids[0], "--setgid", ids[1]}, strings.Fields(one("ExecStart"))...)...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(cmd.Env, keys["Environment"]...), log, log
+	cmd := h.enter(context.Background(), args...)
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(cmd.Env, env...), log, log
 	check(h.t, cmd.Start())
 	h.units[name] = u
 	go func() {
