@@ -1,4 +1,4 @@
-//go:build yarn
+//go:build yarn && linux
 
 package yarn
 
@@ -58,11 +58,14 @@ func (m manager) example(b *testing.B, name string, args ...string) outcome {
 	return o
 }
 
-func residentMiB(pids []int) (mib float64) {
+// memory adds up the resident sets of processes, and their proportional sets, which count a page that several share once.
+func memory(pids []int) string {
+	var resident, proportional uint64
 	for _, pid := range pids {
-		mib += float64(must(must(ps.NewProcess(int32(pid))).MemoryInfo()).RSS) / (1 << 20)
+		sums := (*must(must(ps.NewProcess(int32(pid))).MemoryMaps(true)))[0] // in KiB
+		resident, proportional = resident+sums.Rss, proportional+sums.Pss
 	}
-	return mib
+	return fmt.Sprintf("%d MiB, or %d resident", proportional>>10, resident>>10)
 }
 
 // awaitIdle waits until no master is left, since each stays for 5 s after its client has gone.
@@ -88,7 +91,7 @@ func BenchmarkBesideYARN(b *testing.B) {
 		Yarn:   &cluster.YarnOptions{HDFS: h.URL, NodeHosts: nodeHosts, Env: env},
 	})
 	y := hadoop.StartYARN(b, hadoop.YARNOptions{HDFS: h.URL, Hosts: nodeHosts, HostsFile: hostsFile, MemoryMiB: nodeMiB, VCores: nodeVCores})
-	fmt.Printf("idle: Weft %.0f MiB, YARN %.0f MiB\n", residentMiB(c.Pids()), residentMiB(y.Pids))
+	fmt.Printf("idle: Weft %s; YARN %s\n", memory(c.Pids()), memory(y.Pids))
 
 	weft := manager{name: "Weft", conf: c.Gateway.HadoopConf, hostsFile: hostsFile, granted: func(app string) int {
 		return strings.Count(c.MustRun("history", "show", app, "--json"), `"ask_index"`)
