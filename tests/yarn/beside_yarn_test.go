@@ -87,8 +87,7 @@ func BenchmarkBesideYARN(b *testing.B) {
 	env["JAVA_TOOL_OPTIONS"] = "-Djdk.net.hosts.file=" + hostsFile
 	c := cluster.Start(b, cluster.Options{
 		Nodes: len(nodeHosts), Memory: strconv.Itoa(nodeMiB) + "M", VCores: strconv.Itoa(nodeVCores),
-		Queues: "queues: [{name: default}, {name: patient, locality_wait: {node: 1m}}]",
-		Yarn:   &cluster.YarnOptions{HDFS: h.URL, NodeHosts: nodeHosts, Env: env},
+		Yarn: &cluster.YarnOptions{HDFS: h.URL, NodeHosts: nodeHosts, Env: env},
 	})
 	y := hadoop.StartYARN(b, hadoop.YARNOptions{HDFS: h.URL, Hosts: nodeHosts, HostsFile: hostsFile, MemoryMiB: nodeMiB, VCores: nodeVCores})
 	fmt.Printf("idle: Weft %s; YARN %s\n", memory(c.Pids()), memory(y.Pids))
@@ -97,8 +96,7 @@ func BenchmarkBesideYARN(b *testing.B) {
 		return strings.Count(c.MustRun("history", "show", app, "--json"), `"ask_index"`)
 	}}
 	yarn := manager{name: "YARN", conf: y.HadoopConf, hostsFile: hostsFile, granted: y.Granted}
-	patient, polled := weft, yarn
-	patient.name, patient.settings = "Weft, with a node wait of 1m", []string{"-Dmapreduce.job.queuename=patient"}
+	polled := yarn
 	polled.name, polled.settings = "YARN, with Weft's intervals", []string{
 		"-Dyarn.app.mapreduce.am.scheduler.heartbeat.interval-ms=100", "-Dmapreduce.client.progressmonitor.pollinterval=250", "-Dmapreduce.client.completion.pollinterval=250",
 	}
@@ -121,7 +119,7 @@ func BenchmarkBesideYARN(b *testing.B) {
 				run(m, "4 maps and a reduce", "wordcount", "/tmp/4")
 			}
 		}
-		for _, m := range []manager{weft, yarn, patient} {
+		for _, m := range []manager{weft, yarn} {
 			run(m, "100 short maps", "wordcount", "/tmp/100")
 		}
 		run(weft, "TeraGen of 1 GB", "teragen", "-Dmapreduce.job.maps=4", "10000000")
