@@ -22,13 +22,12 @@ const (
 	Service = "mapreduce_shuffle"
 	// Path is that of every request.
 	Path = "/mapOutput"
-	// KeyFile, in an application's folder, holds its job's key.
+	// KeyFile is in an application's folder, and holds its job's key.
 	KeyFile = "shuffle.key"
 )
 
 const (
-	// maxTransfers bounds the replies that are sent at once. Further reducers are told to come back, which they do not count as a failure.
-	maxTransfers = 256
+	// A reducer for which there is no room is told to come back, which it does not count as a failure.
 	retryAfterMs = 1000
 
 	// A reducer must take each piece in this time, which is also how long it waits for one by default.
@@ -44,12 +43,12 @@ type Handler struct {
 	port      int
 	log       *zap.Logger
 	complain  rate.Sometimes
-	transfers chan struct{}
+	transfers transfers
 }
 
 // NewHandler takes the folder that holds those of applications, and the port that reducers dial, which they sign.
 func NewHandler(appsDir string, port int, log *zap.Logger) *Handler {
-	return &Handler{appsDir: appsDir, port: port, log: log, complain: rate.Sometimes{Interval: logInterval}, transfers: make(chan struct{}, maxTransfers)}
+	return &Handler{appsDir: appsDir, port: port, log: log, complain: rate.Sometimes{Interval: logInterval}}
 }
 
 // ServeHTTP checks all that a request names before it sends anything. After that, it can report a failure only by hanging up.
@@ -65,14 +64,6 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	select {
-	case h.transfers <- struct{}{}:
-		defer func() { <-h.transfers }()
-	default:
-		w.Header().Set("Retry-After", strconv.Itoa(retryAfterMs)) // Hadoop reads it as milliseconds
-		http.Error(w, "this node is sending as much map output as it can", http.StatusTooManyRequests)
-		return
-	}
 	folder, key, err := h.authorize(want, r)
 	if err != nil {
 		h.warn(want, err)
@@ -80,6 +71,12 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer folder.close()
+	if !h.transfers.begin(folder.owner) {
+		w.Header().Set("Retry-After", strconv.Itoa(retryAfterMs)) // Hadoop reads it as milliseconds
+		http.Error(w, "this node is sending as much map output as it can", http.StatusTooManyRequests)
+		return
+	}
+	defer h.transfers.end(folder.owner)
 	segments, length, err := folder.segments(want)
 	if err != nil {
 		h.warn(want, err)

@@ -189,15 +189,33 @@ func TestOnlyTheUsersOwnWholeFilesAreRead(t *testing.T) {
 	}
 }
 
-func TestABusyNodeTellsReducersToComeBack(t *testing.T) {
+// occupy begins as many transfers as an account may have.
+func (n node) occupy(uid uint32) (taken int) {
+	for n.handler.transfers.begin(uid) {
+		taken++
+	}
+	return taken
+}
+
+func TestOtherUsersReducersLeaveRoom(t *testing.T) {
 	n := newNode(t)
-	for range maxTransfers {
-		n.handler.transfers <- struct{}{}
+	for other := range uint32(5) {
+		n.occupy(uint32(os.Geteuid()) + 1 + other)
+	}
+	if reply := n.serve(signed(query, "key")); reply.Code != http.StatusOK {
+		t.Errorf("got %d", reply.Code)
+	}
+}
+
+func TestABusyNodeTellsReducersToComeBack(t *testing.T) {
+	n, own := newNode(t), uint32(os.Geteuid())
+	if taken := n.occupy(own); taken != maxTransfers/2 {
+		t.Errorf("one account has %d transfers", taken)
 	}
 	if reply := n.serve(signed(query, "key")); reply.Code != http.StatusTooManyRequests || reply.Header().Get("Retry-After") != "1000" {
 		t.Errorf("got %d, %v", reply.Code, reply.Header())
 	}
-	<-n.handler.transfers
+	n.handler.transfers.end(own)
 	if reply := n.serve(signed(query, "key")); reply.Code != http.StatusOK {
 		t.Errorf("with room for one: %d", reply.Code)
 	}
