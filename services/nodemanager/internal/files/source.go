@@ -8,7 +8,10 @@ import (
 	"io"
 	"io/fs"
 	"net/url"
+	"syscall"
 	"time"
+
+	"github.com/shirou/gopsutil/v4/disk"
 
 	"github.com/weftrm/weft/services/internal/model/check"
 	"github.com/weftrm/weft/services/nodemanager/internal/account"
@@ -67,13 +70,21 @@ func (s *source) checkTime(want time.Time) error {
 		s.url, want.UTC().Format(layout), s.info.ModTime().UTC().Format(layout))
 }
 
-// version differs after a change to a file.
+// version differs after a change to a file, even one that leaves it its size and its time, as a reproducible build does.
 func version(info fs.FileInfo) string {
-	return fmt.Sprint(info.ModTime().UnixNano(), info.Size(), info.Mode(), " ", hdfs.Version(info))
+	identity := hdfs.Version(info)
+	if stat, local := info.Sys().(*syscall.Stat_t); local {
+		identity = fmt.Sprint(stat.Ino, ChangeTime(stat))
+	}
+	return fmt.Sprint(info.ModTime().UnixNano(), info.Size(), info.Mode(), " ", identity)
 }
 
 // fetch writes a file as it is, and a folder as a plain tar.
 func (s *source) fetch(ctx context.Context, to *chargingWriter) error {
+	// The manager has no quota, and would fill the disk for every user before it failed.
+	if usage, err := disk.UsageWithContext(ctx, to.cache.dir); err == nil && uint64(s.info.Size()) > usage.Free+uint64(to.cache.limit) {
+		return s.failed(fmt.Errorf("it has %d MiB, and the node's disk has %d MiB free", s.info.Size()>>20, usage.Free>>20))
+	}
 	err := s.read(func(top fs.FS) error {
 		if err := to.reset(); err != nil {
 			return err

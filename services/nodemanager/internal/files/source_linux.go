@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -43,3 +44,6 @@ func openPlain(name string) (*os.File, error) {
 	}
 	return file, nil
 }
+
+// ChangeTime returns when a file was last changed in any way, in nanoseconds. No program can set it.
+func ChangeTime(stat *syscall.Stat_t) int64 { return stat.Ctim.Nano() }

@@ -84,6 +84,34 @@ func TestASourceThatHasChangedIsRefusedOrFetchedAgain(t *testing.T) {
 	}
 }
 
+func TestASourceThatKeepsItsSizeAndTimeIsFetchedAgainToo(t *testing.T) {
+	n := newNode(t, 1<<30)
+	path, at := n.work()+"/f", time.Unix(1, 0)
+	for _, text := range []string{"old", "new"} {
+		must(0, errors.Join(os.WriteFile(path+".draft", []byte(text), 0o600), os.Chtimes(path+".draft", at, at), os.Rename(path+".draft", path)))
+		work := n.work()
+		must(0, n.put(work, launch.File{Name: "f", Source: "file://" + path, ReadOnly: true, SourceModTime: at}))
+		if got := read(work, "f"); got != text {
+			t.Errorf("the file has %q, and its container %q", text, got)
+		}
+	}
+}
+
+type hugeFile struct{ fs.FileInfo }
+
+func (hugeFile) Size() int64 { return 1 << 60 }
+
+func TestASourceThatTheDiskCannotHoldIsNotFetched(t *testing.T) {
+	c := must(Open(t.TempDir()+"/cache", 1<<30, nil, nil, nil))
+	from := &source{
+		url: &url.URL{Scheme: "hdfs", Path: "/f"}, info: hugeFile{must(fs.Stat(fstest.MapFS{"f": {}}, "f"))},
+		read: func(func(fs.FS) error) error { return errors.New("it was read") },
+	}
+	if _, err := c.get(t.Context(), ids.Container{}, input{source: from, entry: c.acquire(key{})}); err == nil || !strings.Contains(err.Error(), "MiB free") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestThoseWhoWaitShareAFailureAndHoldUpNoOtherFile(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, began := must(Open(t.TempDir()+"/cache", 1<<30, nil, nil, nil)), time.Now()

@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/weftrm/weft/services/nodemanager/internal/account"
+	"github.com/weftrm/weft/services/nodemanager/internal/files"
 	"github.com/weftrm/weft/services/nodemanager/internal/store"
 )
 
@@ -29,7 +30,7 @@ func stampOf(info fs.FileInfo) stamp {
 	if stat.Uid == 0 && info.Mode()&0o222 == 0 { // the cache's own, whose change time moves with each container's link to it
 		return stamp{stat.Ino, info.Size(), info.ModTime().UnixNano(), 0}
 	}
-	return stamp{stat.Ino, info.Size(), info.ModTime().UnixNano(), changeTime(stat)}
+	return stamp{stat.Ino, info.Size(), info.ModTime().UnixNano(), files.ChangeTime(stat)}
 }
 
 func inputAt(root *os.Root, name string) (input, error) {
