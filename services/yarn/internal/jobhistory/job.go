@@ -80,6 +80,9 @@ func New(app ids.App) *Job {
 func (j *Job) add(kind string, e *event) error {
 	switch kind {
 	case "AM_STARTED":
+		if len(j.masters) == maxMasters {
+			return fmt.Errorf("the job has more than %d masters", maxMasters)
+		}
 		id, err := ids.ParseContainer(e.ContainerID)
 		j.masters = append(j.masters, &hadooppb.JobReply_Master{
 			Attempt: wire.AttemptID(id.Attempt), Container: wire.ContainerID(id), StartedAt: new(e.StartTime),

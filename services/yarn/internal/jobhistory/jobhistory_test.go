@@ -104,8 +104,9 @@ func TestABadFileIsRefusedWithItsCause(t *testing.T) {
 	for file, want := range map[string]string{
 		"Avro-Binary\n": "jhist.format",
 		head + "{":      "line 3",
-		head + line("TASK_STARTED", `"taskid":"task_1_0001_x_1"`): "not the id of a map",
-		head + strings.Repeat("x", maxLine):                       "too long",
+		head + line("TASK_STARTED", `"taskid":"task_1_0001_x_1"`):                                             "not the id of a map",
+		head + strings.Repeat("x", maxLine):                                                                   "too long",
+		head + strings.Repeat(line("AM_STARTED", `"containerId":"container_1_0001_01_000001"`), maxMasters+1): "masters",
 	} {
 		if _, err := Read(app, strings.NewReader(file)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -24,6 +24,7 @@ const (
 	maxBytes   = 8 << 30
 	maxLine    = 4 << 20
 	maxRecords = 1_000_000 // tasks, tries, their ends, masters and the job's counters, together
+	maxMasters = 10_000    // each is large, and is in every report
 )
 
 // event has the fields that matter of every kind of event.
