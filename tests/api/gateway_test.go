@@ -77,6 +77,17 @@ func TestDevKeepsTheGatewayAndItsNodesWhereTheyWere(t *testing.T) {
 	}
 }
 
+func TestDevsNodesKnowTheirHDFSWithNoGateway(t *testing.T) {
+	t.Parallel()
+	conf := t.TempDir()
+	const site = "<configuration><property><name>fs.defaultFS</name><value>other://store</value></property></configuration>"
+	if err := os.WriteFile(filepath.Join(conf, "core-site.xml"), []byte(site), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	c := cluster.Start(t, cluster.Options{Dev: true, Settings: "yarn: {hdfs: " + conf + "}\n"})
+	expect.Result(t, c.Run("run", "--file", "hdfs:///data", "--", "true"), 1, "exit status 125", "other://store")
+}
+
 func TestNodesWithTheirOwnNamesLeadToAGatewayThatRestarts(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Nodes: 2, Users: []string{"ann"}, Yarn: &cluster.YarnOptions{NodeHosts: []string{"a.test", "b.test"}}})

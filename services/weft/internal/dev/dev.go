@@ -214,6 +214,7 @@ func (c *Cluster) startServices(ctx context.Context, cfg config.Config, user ids
 			own.Node.Health.DiskLimit = 0
 		}
 		own.Yarn = listeners[node.Name]
+		own.Yarn.HDFS = cfg.Yarn.HDFS // which needs no gateway
 		managers(nodeManager, own, c.log.Named(string(node.Name)))
 	}
 	return probe.nodes(ctx, namesOf(nodes))
