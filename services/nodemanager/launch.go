@@ -181,6 +181,9 @@ func (l *launcher) environment(folder *store.Folder, order *weftv1.Start, start 
 	if launch.GetImage() != "" {
 		env["TMPDIR"] = mounts.Tmp
 	}
+	if home := os.Getenv("HADOOP_HOME"); home != "" && l.cfg.Yarn.Host != "" && launch.GetNodeBinary() && launch.GetImage() == "" {
+		env["HADOOP_HOME"] = home // for the launcher of YARN's containers
+	}
 	maps.Copy(env, launch.GetEnv())
 	env["PWD"] = workingDir(folder, launch)
 	env["WEFT_VCORES"] = size.VCores.String()

@@ -22,7 +22,7 @@ type commands struct{ *program }
 func (s hadoopSite) commands() commands {
 	s.t.Helper()
 	java, options := s.dist.Java()
-	classPath := s.dist.ClassPath(s.Gateway.HadoopConf, s.logs)
+	classPath := s.dist.ClassPath(s.Gateway.HadoopConf)
 	p := s.spawn(nil, java, slices.Concat(options, []string{"-cp", classPath, must(filepath.Abs("testdata/Commands.java"))})...)
 	p.lines.Buffer(nil, 16<<20)
 	return commands{p}
@@ -143,7 +143,7 @@ func TestHadoop2GetsCountersOnceTheMasterIsGone(t *testing.T) {
 func (s hadoopSite) checkTop(id string) {
 	t := s.t
 	java, options := s.dist.Java()
-	top := s.spawn([]string{"TERM=dumb"}, java, append(options, "-cp", s.dist.ClassPath(s.Gateway.HadoopConf, s.logs),
+	top := s.spawn([]string{"TERM=dumb"}, java, append(options, "-cp", s.dist.ClassPath(s.Gateway.HadoopConf),
 		"org.apache.hadoop.yarn.client.cli.TopCLI", "-rows", "12", "-cols", "200")...)
 	var screen string
 	for !strings.Contains(screen, id) && top.lines.Scan() {

@@ -22,7 +22,6 @@ type hadoopSite struct {
 	site
 	dist hadoop.Dist
 	dir  string       // the test's own, where Hadoop's default file system has it
-	logs string       // holds the clients' log settings
 	hdfs *hdfs.Client // the superuser's, if HDFS is the default file system
 }
 
@@ -34,19 +33,20 @@ func startHadoop(t *testing.T, dist hadoop.Dist, o cluster.Options) hadoopSite {
 		o.Yarn = &cluster.YarnOptions{}
 	}
 	env := dist.Env()
+	if slices.Contains(o.Env, "HADOOP_HOME="+dist.Home) { // the nodes know it themselves
+		delete(env, "HADOOP_HOME")
+	}
 	env["JAVA_TOOL_OPTIONS"] = hadoop.QuickStart
 	maps.Copy(env, o.Yarn.Env)
 	o.Yarn.Env = env
-	s := hadoopSite{site{cluster.Start(t, o), t}, dist, t.TempDir(), t.TempDir(), nil}
-	must(0, hadoop.WriteLogSettings(s.logs))
-	return s
+	return hadoopSite{site{cluster.Start(t, o), t}, dist, t.TempDir(), nil}
 }
 
 // hadoop starts one of Hadoop's programs, by its class's name below org.apache.hadoop.
 func (s hadoopSite) hadoop(class string, args ...string) *program {
 	s.t.Helper()
 	java, options := s.dist.Java()
-	return s.spawn(nil, java, slices.Concat(options, []string{"-cp", s.dist.ClassPath(s.Gateway.HadoopConf, s.logs), "org.apache.hadoop." + class}, args)...)
+	return s.spawn(nil, java, slices.Concat(options, []string{"-cp", s.dist.ClassPath(s.Gateway.HadoopConf), "org.apache.hadoop." + class}, args)...)
 }
 
 // jobSettings keep a job's files in the test's folder.

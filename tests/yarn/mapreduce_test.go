@@ -15,7 +15,7 @@ import (
 func TestMapReduceCountsWords(t *testing.T) {
 	for name, dist := range map[string]hadoop.Dist{"Hadoop 3": hadoop.V3(t), "Hadoop 2": hadoop.V2(t)} {
 		t.Run(name, func(t *testing.T) {
-			s := startHadoop(t, dist, cluster.Options{Nodes: 2})
+			s := startHadoop(t, dist, cluster.Options{Nodes: 2, Env: []string{"HADOOP_HOME=" + dist.Home}})
 			job := s.example("wordcount", "-Dmapreduce.map.speculative=false", "-Dmapreduce.reduce.speculative=false", "-Dmapreduce.job.reduces=2", s.input("warp weft warp\n", "weft and warp\n"), s.path("out"))
 			id := s.onlyApp()
 			job.mustFinish(nil)

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"testing"
 
 	hadooppb "github.com/weftrm/weft/schemas/hadoop"
@@ -46,6 +47,21 @@ func TestACommandIsParsedTwiceAfterItsVariablesInOrder(t *testing.T) {
 	}
 	if want := "early\n==> gc.log <==\nlate\n"; stderr != want || exit != 3 {
 		t.Errorf("it exited with %d and %q, want 3 and %q", exit, stderr, want)
+	}
+}
+
+func TestAMasterThatFailsSaysIfHadoopIsNotWhereItShouldBe(t *testing.T) {
+	home := t.TempDir()
+	t.Setenv("HADOOP_HOME", home)
+	jars := filepath.Join(home, "share", "hadoop")
+	if _, stderr, _, err := run(t, t.TempDir(), nil, "false", mapReduceMaster); !strings.Contains(stderr, jars+": no such file") {
+		t.Errorf("with no jars: %q, %v", stderr, err)
+	}
+	if err := os.MkdirAll(jars, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if _, stderr, exit, err := run(t, t.TempDir(), nil, "false", mapReduceMaster); stderr != "" || exit != 1 {
+		t.Errorf("with them: %q, %d, %v", stderr, exit, err)
 	}
 }
 

@@ -13,7 +13,6 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -74,16 +73,29 @@ func Run(ctx context.Context, command string, stdout, stderr io.Writer) (status.
 	if wait := cmd.ProcessState.Sys().(syscall.WaitStatus); wait.Signaled() {
 		return 128 + status.Exit(wait.Signal()), nil
 	}
-	if !cmd.ProcessState.Success() && strings.Contains(command, mapReduceMaster) && !namesHadoop(cmd.Env) {
-		fmt.Fprintln(stderr, "weft: if a class was not found: this node has no hadoop in its PATH; set HADOOP_HOME in yarn.env to where Hadoop is installed")
+	if !cmd.ProcessState.Success() && strings.Contains(command, mapReduceMaster) {
+		explainMissingHadoop(cmd.Environ(), stderr)
 	}
 	return status.Exit(cmd.ProcessState.ExitCode()), nil
 }
 
 const mapReduceMaster = "org.apache.hadoop.mapreduce.v2.app.MRAppMaster"
 
-func namesHadoop(env []string) bool {
-	return slices.ContainsFunc(env, func(pair string) bool { return strings.HasPrefix(pair, "HADOOP_MAPRED_HOME=") })
+// explainMissingHadoop says nothing if Hadoop's jars are where its default class path has them. The hadoop in PATH
+// may be only a script that leads to them.
+func explainMissingHadoop(env []string, to io.Writer) {
+	cause := "this node's manager has no HADOOP_HOME, and no hadoop in its PATH"
+	for _, pair := range env {
+		if home, ok := strings.CutPrefix(pair, "HADOOP_MAPRED_HOME="); ok {
+			jars := filepath.Join(home, "share", "hadoop")
+			_, err := os.Stat(jars)
+			if err == nil {
+				return
+			}
+			cause = fmt.Sprintf("Hadoop's jars should be in %s: %v", jars, errors.Unwrap(err))
+		}
+	}
+	fmt.Fprintf(to, "weft: if a class was not found: %s; export HADOOP_HOME before you start the node, or set HADOOP_HOME in yarn.env\n", cause)
 }
 
 // plainPath returns a path to the container's folder that needs no quotes, since YARN's commands give it none.

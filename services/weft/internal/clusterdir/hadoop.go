@@ -3,7 +3,9 @@ package clusterdir
 import (
 	"encoding/xml"
 	"errors"
+	"io/fs"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -35,6 +37,7 @@ func (d Dir) WriteHadoopConf(y config.Yarn) error {
 		return err
 	}
 	return errors.Join(
+		d.writeLogSettings(),
 		d.writeSiteXML("yarn-site.xml", []property{
 			{"yarn.resourcemanager.address", Address{y.Host, y.Port}.String()},
 			{"yarn.resourcemanager.scheduler.address", Address{y.Host, y.MasterPort}.String()},
@@ -69,6 +72,25 @@ func (d Dir) WriteHadoopConf(y config.Yarn) error {
 			{"ipc.client.fallback-to-simple-auth-allowed", "true"},
 		}...)),
 	)
+}
+
+// logSettings are needed because a MapReduce client logs all that it has to say: progress, the outcome and counters.
+const logSettings = `# You may edit this file. Hadoop's scripts set hadoop.root.logger from HADOOP_ROOT_LOGGER.
+hadoop.root.logger=INFO,console
+log4j.rootLogger=${hadoop.root.logger}
+log4j.appender.console=org.apache.log4j.ConsoleAppender
+log4j.appender.console.target=System.err
+log4j.appender.console.layout=org.apache.log4j.PatternLayout
+log4j.appender.console.layout.ConversionPattern=%d{ISO8601} %p %c{2}: %m%n
+`
+
+// writeLogSettings leaves any that are there.
+func (d Dir) writeLogSettings() error {
+	path := filepath.Join(d.HadoopConf(), "log4j.properties")
+	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return update(path, []byte(logSettings))
 }
 
 func (d Dir) writeSiteXML(name string, properties []property) error {

@@ -13,7 +13,7 @@ import (
 var (
 	coreKeys   = regexp.MustCompile(`^fs\.(defaultFS$|trash\.|permissions\.)`)
 	hdfsKeys   = regexp.MustCompile(`^dfs\.`)
-	mapredKeys = regexp.MustCompile(`^(yarn\.app\.mapreduce\.am\.staging-dir|mapreduce\.jobhistory\.(intermediate-)?done-dir)$`)
+	mapredKeys = regexp.MustCompile(`^yarn\.app\.mapreduce\.am\.staging-dir$`)
 	secretKeys = regexp.MustCompile(`(?i)password|secret|credential|oauth|keytab`)
 )
 

@@ -37,3 +37,17 @@ func TestClientsGetTheDefaultFileSystemAndNoSecret(t *testing.T) {
 		t.Errorf("an empty folder gives %v", err)
 	}
 }
+
+func TestClientsGetLogSettingsUnlessTheyHaveTheirOwn(t *testing.T) {
+	d := Dir(t.TempDir())
+	path := filepath.Join(d.HadoopConf(), "log4j.properties")
+	for _, want := range []string{logSettings, "mine"} {
+		err := d.WriteHadoopConf(config.Yarn{Host: "gateway"})
+		if got, _ := os.ReadFile(path); string(got) != want || err != nil {
+			t.Fatalf("got %q, %v", got, err)
+		}
+		if err := os.WriteFile(path, []byte("mine"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
