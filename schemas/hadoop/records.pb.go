@@ -1069,19 +1069,20 @@ func (x *LaunchContext) GetCommand() []string {
 
 // NodeReport is a report on a node.
 type NodeReport struct {
-	state                  protoimpl.MessageState `protogen:"open.v1"`
-	Id                     *NodeID                `protobuf:"bytes,1,opt,name=id" json:"id,omitempty"`
-	HttpAddress            *string                `protobuf:"bytes,2,opt,name=http_address,json=httpAddress" json:"http_address,omitempty"`
-	Rack                   *string                `protobuf:"bytes,3,opt,name=rack" json:"rack,omitempty"`
-	Used                   *Resource              `protobuf:"bytes,4,opt,name=used" json:"used,omitempty"`
-	Capacity               *Resource              `protobuf:"bytes,5,opt,name=capacity" json:"capacity,omitempty"`
-	Containers             *int32                 `protobuf:"varint,6,opt,name=containers" json:"containers,omitempty"`
-	State                  *int32                 `protobuf:"varint,7,opt,name=state" json:"state,omitempty"`
-	Health                 *string                `protobuf:"bytes,8,opt,name=health" json:"health,omitempty"`
-	HealthAt               *int64                 `protobuf:"varint,9,opt,name=health_at,json=healthAt" json:"health_at,omitempty"`
-	Labels                 []string               `protobuf:"bytes,10,rep,name=labels" json:"labels,omitempty"`
-	DecommissioningSeconds *uint32                `protobuf:"varint,13,opt,name=decommissioning_seconds,json=decommissioningSeconds" json:"decommissioning_seconds,omitempty"`
-	Update                 *NodeReport_Update     `protobuf:"varint,14,opt,name=update,enum=weft.hadoop.NodeReport_Update" json:"update,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Id          *NodeID                `protobuf:"bytes,1,opt,name=id" json:"id,omitempty"`
+	HttpAddress *string                `protobuf:"bytes,2,opt,name=http_address,json=httpAddress" json:"http_address,omitempty"`
+	Rack        *string                `protobuf:"bytes,3,opt,name=rack" json:"rack,omitempty"`
+	Used        *Resource              `protobuf:"bytes,4,opt,name=used" json:"used,omitempty"`
+	Capacity    *Resource              `protobuf:"bytes,5,opt,name=capacity" json:"capacity,omitempty"`
+	Containers  *int32                 `protobuf:"varint,6,opt,name=containers" json:"containers,omitempty"`
+	// Hadoop has one. Of several it takes the last that it knows.
+	State                  []int32            `protobuf:"varint,7,rep,name=state" json:"state,omitempty"`
+	Health                 *string            `protobuf:"bytes,8,opt,name=health" json:"health,omitempty"`
+	HealthAt               *int64             `protobuf:"varint,9,opt,name=health_at,json=healthAt" json:"health_at,omitempty"`
+	Labels                 []string           `protobuf:"bytes,10,rep,name=labels" json:"labels,omitempty"`
+	DecommissioningSeconds *uint32            `protobuf:"varint,13,opt,name=decommissioning_seconds,json=decommissioningSeconds" json:"decommissioning_seconds,omitempty"`
+	Update                 *NodeReport_Update `protobuf:"varint,14,opt,name=update,enum=weft.hadoop.NodeReport_Update" json:"update,omitempty"`
 	unknownFields          protoimpl.UnknownFields
 	sizeCache              protoimpl.SizeCache
 }
@@ -1158,11 +1159,11 @@ func (x *NodeReport) GetContainers() int32 {
 	return 0
 }
 
-func (x *NodeReport) GetState() int32 {
-	if x != nil && x.State != nil {
-		return *x.State
+func (x *NodeReport) GetState() []int32 {
+	if x != nil {
+		return x.State
 	}
-	return 0
+	return nil
 }
 
 func (x *NodeReport) GetHealth() string {
@@ -1475,7 +1476,7 @@ const file_hadoop_records_proto_rawDesc = "" +
 	"\n" +
 	"containers\x18\x06 \x01(\x05R\n" +
 	"containers\x12\x14\n" +
-	"\x05state\x18\a \x01(\x05R\x05state\x12\x16\n" +
+	"\x05state\x18\a \x03(\x05R\x05state\x12\x16\n" +
 	"\x06health\x18\b \x01(\tR\x06health\x12\x1b\n" +
 	"\thealth_at\x18\t \x01(\x03R\bhealthAt\x12\x16\n" +
 	"\x06labels\x18\n" +

@@ -159,3 +159,22 @@ func TestMapReduceOutlastsFaultsInMidJob(t *testing.T) {
 		t.Errorf("it ended as %+v", app)
 	}
 }
+
+// Hadoop 2.7 has no word for a node that is being drained.
+func TestADrainWaitsForAJobOfHadoop2(t *testing.T) {
+	cluster.Slow(t, "it runs a job")
+	s := startHadoop(t, hadoop.V2(t), cluster.Options{Nodes: 2})
+	j := gatedJob{hadoopSite: s, gates: t.TempDir()}
+	mapper := filepath.Join(j.gates, "mapper")
+	must(0, os.WriteFile(mapper, []byte(gatedMapper), 0o700)) //nolint:gosec // it is a program
+	client := s.streaming("-input", s.input("a"), "-output", s.path("out"), "-mapper", mapper, "-reducer", "cat")
+	j.id = s.onlyApp()
+	node := j.awaitRun("a", 1).node
+	s.MustRun("node", "drain", node)
+	j.open("a")
+	client.mustFinish(nil)
+	if app := s.ended(j.id); app.FinalStatus != "SUCCEEDED" || len(app.Attempts) != 1 || len(j.runs("a")) != 1 {
+		t.Errorf("it ended as %+v, and its map ran as %v", app, j.runs("a"))
+	}
+	s.MustRun("node", "drain", node, "--wait")
+}

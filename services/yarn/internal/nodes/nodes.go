@@ -123,7 +123,7 @@ func (v *View) Report(name string) *hadooppb.NodeReport {
 	report := &hadooppb.NodeReport{
 		Id: id, HttpAddress: new(wire.Address(id)), Rack: new("/" + strings.TrimPrefix(node.GetRack(), "/")),
 		Used: wire.Resource(node.GetUsed()), Capacity: wire.Resource(node.GetCapacity()), Containers: new(node.GetContainers()),
-		State: new(int32(node.GetState())), Health: new(node.GetReason()), HealthAt: new(v.at.UnixMilli()),
+		State: states(node.GetState()), Health: new(node.GetReason()), HealthAt: new(v.at.UnixMilli()),
 	}
 	if node.GetPartition() != "" {
 		report.Labels = []string{node.GetPartition()}
@@ -131,10 +131,22 @@ func (v *View) Report(name string) *hadooppb.NodeReport {
 	return report
 }
 
-// Changed describes a node to a master that has a container there.
+// states puts before a state that Hadoop 2.7 lacks the nearest that it has. Its masters crash on a node that has none.
+func states(state weftv1.NodeState_Value) []int32 {
+	switch state {
+	case weftv1.NodeState_DECOMMISSIONING:
+		return []int32{int32(weftv1.NodeState_RUNNING), int32(state)}
+	case weftv1.NodeState_SHUTDOWN:
+		return []int32{int32(weftv1.NodeState_DECOMMISSIONED), int32(state)}
+	default:
+		return []int32{int32(state)}
+	}
+}
+
+// Changed describes a node to a master that has a container or a folder there.
 func (v *View) Changed(change *weftv1.NodeChange) *hadooppb.NodeReport {
 	report := v.Report(change.GetNode())
-	report.State, report.Health, report.Capacity = new(int32(change.GetState())), new(change.GetReason()), wire.Resource(change.GetCapacity())
+	report.State, report.Health, report.Capacity = states(change.GetState()), new(change.GetReason()), wire.Resource(change.GetCapacity())
 	switch change.GetState() {
 	case weftv1.NodeState_RUNNING:
 		report.Update = hadooppb.NodeReport_USABLE.Enum()
