@@ -40,7 +40,7 @@ func TestAnApplicationsFolderOutlastsRestartsAndHoldsUpADrain(t *testing.T) {
 	s := stage.New(t, cluster.Options{NodeFlags: map[string][]string{"node0": {"--on-stop", "keep"}}})
 	a, file := leaveData(s)
 	s.Stop("node0")
-	restartNode(s, "node0")
+	restartNode(s)
 	s.Restart(cluster.Scheduler, cluster.ResourceTracker)
 
 	drain := s.Command("node", "drain", "node0", "--wait")
@@ -73,6 +73,6 @@ func TestAMasterHearsOfALostNodeThatHadOnlyItsFolder(t *testing.T) {
 	s.Kill("node0")
 	wantChange(s, a, status.NodeLost, "")
 	a.Must(a.Finish(a.Ctx, status.Succeeded, ""))
-	restartNode(s, "node0")
+	restartNode(s)
 	awaitRemoval(s, file)
 }

@@ -34,15 +34,16 @@ func TestADrainedNodeFinishesItsWorkAndTakesNoMoreUntilItIsResumed(t *testing.T)
 		t.Errorf("the task ended as %+v", end)
 	}
 
-	restartNode(s, "node0")
+	restartNode(s)
 	s.AwaitNode("node0", status.NodeDecommissioned)
 	a.WantWait(status.WaitNoNodes, "drained")
 	s.MustRun("node", "resume", "node0")
 	s.Finish("2-0", 0)
 }
 
-// restartNode returns when the new manager has registered.
-func restartNode(s *stage.Stage, name string) {
+// restartNode restarts the first node, and returns when its new manager has registered.
+func restartNode(s *stage.Stage) {
+	const name = "node0"
 	s.T.Helper()
 	before := strings.Count(s.Log(name), " registered ")
 	s.Restart(name)
@@ -90,7 +91,7 @@ func TestCapacityAndLabelsChangeWhileANodeRuns(t *testing.T) {
 
 	show := func() any { return cluster.ReportOf[any](t, s.Cluster, "node", "show", "node0") }
 	s.MustRun("node", "set", "node0", "--partition", "gpu")
-	restartNode(s, "node0")
+	restartNode(s)
 	expect.JSON(t, show(), map[string]any{"capacity.vcores": 2.0, "attributes.disk": "ssd", "attributes.os": nil, "partition": "gpu"})
 	s.MustRun("node", "set", "node0", "--reset")
 	expect.JSON(t, show(), map[string]any{"capacity.vcores": 1.0, "attributes.disk": "hdd", "attributes.os": "old", "partition": "", "settings": nil})
