@@ -32,7 +32,8 @@ func MasterEnv(y config.Yarn) map[string]string {
 		{"yarn.resourcemanager.scheduler.address", address(y.MasterPort)},
 		{"yarn.web-proxy.address", address(y.ProxyPort)},
 		{"yarn.resourcemanager.connect.retry-interval.ms", "1000"},
-		{"yarn.client.nodemanager-connect.retry-interval-ms", "1000"},
+		{"yarn.client.nodemanager-connect.retry-interval-ms", "2000"},
+		{"yarn.client.nodemanager-connect.max-wait-ms", "40000"},
 	} {
 		fmt.Fprintf(&site, "<property><name>%s</name><value>%s</value></property>\n", property[0], property[1])
 	}

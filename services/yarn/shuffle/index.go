@@ -19,6 +19,9 @@ const (
 	recordBytes   = 24 // the offset, the length before compression, and the length as stored
 	checksumBytes = 8  // the CRC-32 of all the records
 	maxReduces    = 1 << 20
+
+	// maxIndexBytes bounds what one request has checksummed. It is the 20 maps that a reducer asks for, of 140,000 reduces.
+	maxIndexBytes = 64 << 20
 )
 
 // segment is one reduce's part of one map's output.
@@ -26,14 +29,20 @@ type segment struct {
 	mapID          string
 	offset, length int64
 	header         []byte // that goes before it
+	indexBytes     int64
 }
 
 // segments returns what a request asks for, and the length of the whole reply.
 func (f *appFolder) segments(want request) (all []segment, total int64, err error) {
+	var indexBytes int64
 	for _, id := range want.maps {
 		s, err := f.segment(id, want.reduce)
 		if err != nil {
 			return nil, 0, err
+		}
+		indexBytes += s.indexBytes
+		if indexBytes > maxIndexBytes {
+			return nil, 0, fmt.Errorf("the indexes of one request's maps may have %d MiB", maxIndexBytes>>20)
 		}
 		all, total = append(all, s), total+int64(len(s.header))+s.length
 	}
@@ -62,7 +71,7 @@ func (f *appFolder) segment(mapID string, reduce uint32) (segment, error) {
 	for _, n := range []uint64{stored, raw, uint64(reduce)} {
 		header = writable.AppendVInt(header, n)
 	}
-	return segment{mapID, int64(offset), int64(stored), header}, nil
+	return segment{mapID, int64(offset), int64(stored), header, indexSize}, nil
 }
 
 // readRecord returns one reduce's record, if the whole index has the right checksum.

@@ -189,6 +189,20 @@ func TestOnlyTheUsersOwnWholeFilesAreRead(t *testing.T) {
 	}
 }
 
+func TestOneRequestCannotHaveALargeIndexReadAThousandTimes(t *testing.T) {
+	n := newNode(t)
+	n.writeMap(first, make([]string, 100_000)...)
+	ask := func(times int) *httptest.ResponseRecorder {
+		return n.serve(signed("/mapOutput?job=job_1_0001&reduce=1&map="+first+strings.Repeat(","+first, times-1), "key"))
+	}
+	if reply := ask(20); reply.Code != http.StatusOK {
+		t.Errorf("20 maps got %d, %q", reply.Code, reply.Body)
+	}
+	if reply := ask(maxMaps); reply.Code < 400 {
+		t.Errorf("%d maps got %d", maxMaps, reply.Code)
+	}
+}
+
 // occupy begins as many transfers as an account may have.
 func (n node) occupy(uid uint32) (taken int) {
 	for n.handler.transfers.begin(uid) {

@@ -47,22 +47,21 @@ func Selected(from io.ReaderAt, info fs.FileInfo, name, pattern string) (Source,
 // Folder returns all that is in a file system, whose Open follows links and refuses all but files and folders.
 func Folder(from fs.FS) Source {
 	return Source{read: func(_ context.Context, l Limits, visit visitor) error {
+		var listed Limits
 		for todo := []string{"."}; len(todo) > 0; todo = todo[1:] {
-			inside, err := l.readEntry(from, todo[0], visit)
+			inside, err := l.readEntry(from, todo[0], &listed, visit)
 			if err != nil {
 				return fmt.Errorf("at %.200q: %w", todo[0], err)
 			}
 			todo = append(todo, inside...)
-			if len(todo) > l.Entries {
-				return l.tooMany()
-			}
 		}
 		return nil
 	}}
 }
 
-// readEntry visits a file or a folder, and returns the paths of what is in it.
-func (l Limits) readEntry(from fs.FS, name string, visit visitor) (inside []string, err error) {
+// readEntry visits a file or a folder, and returns the paths of what is in it. It counts those in listed, since
+// they are held in memory before they are visited.
+func (l Limits) readEntry(from fs.FS, name string, listed *Limits, visit visitor) (inside []string, err error) {
 	file, err := from.Open(name)
 	if err != nil {
 		return nil, err
@@ -84,10 +83,12 @@ func (l Limits) readEntry(from fs.FS, name string, visit visitor) (inside []stri
 		}
 		return nil, nil
 	}
-	for len(inside) <= l.Entries {
+	for listed.Entries <= l.Entries && listed.Names <= l.Names {
 		entries, err := folder.ReadDir(1000)
 		for _, entry := range entries {
 			inside = append(inside, path.Join(name, entry.Name()))
+			listed.Entries++
+			listed.Names += len(inside[len(inside)-1])
 		}
 		if errors.Is(err, io.EOF) {
 			return inside, nil

@@ -22,7 +22,7 @@ import (
 )
 
 // maxReply is far above a page of a listing, or the blocks of a file that a node has room for.
-const maxReply = 32 << 20
+const maxReply = 8 << 20
 
 // refusal is a failure that no other NameNode, and no later try, would mend.
 type refusal string

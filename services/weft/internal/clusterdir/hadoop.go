@@ -48,7 +48,10 @@ func (d Dir) WriteHadoopConf(y config.Yarn) error {
 			{"yarn.nodemanager.remote-app-log-dir-include-older", "false"},
 			// Hadoop's own 30 s and 10 s would be most of what a restart of the gateway costs.
 			{"yarn.resourcemanager.connect.retry-interval.ms", "1000"},
-			{"yarn.client.nodemanager-connect.retry-interval-ms", "1000"},
+			{"yarn.client.nodemanager-connect.retry-interval-ms", "2000"},
+			// Hadoop divides this by the interval for its number of tries. A master makes them all, at some seconds each,
+			// before it reruns a task from a dead host.
+			{"yarn.client.nodemanager-connect.max-wait-ms", "40000"},
 		}),
 		d.writeSiteXML("mapred-site.xml", append(storage.mapred, []property{
 			{"mapreduce.framework.name", "yarn"},
