@@ -403,15 +403,20 @@ func (x *Push) GetSync() bool {
 	return false
 }
 
-// Order tells a node to start, to resize or to stop a container.
+// Order tells a node to start, to queue, to resize or to stop a container.
 type Order struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The container.
 	ContainerId string `protobuf:"bytes,1,opt,name=container_id,json=containerId,proto3" json:"container_id,omitempty"`
-	// How to start it. If neither this nor resize is set, the order is to stop it.
+	// How to start it. If nothing but the id is set, the order is to stop it.
 	Start *Start `protobuf:"bytes,2,opt,name=start,proto3" json:"start,omitempty"`
 	// Its new size.
-	Resize        *Resources `protobuf:"bytes,3,opt,name=resize,proto3" json:"resize,omitempty"`
+	Resize *Resources `protobuf:"bytes,3,opt,name=resize,proto3" json:"resize,omitempty"`
+	// It is a successor: start it so, in the room of the next container of its application, size and successor_group that
+	// ends unless by an order. Those of one group start in order of number. The node holds it from now on.
+	Successor *Start `protobuf:"bytes,4,opt,name=successor,proto3" json:"successor,omitempty"`
+	// Return this successor, unless it has started. Until that is acknowledged it counts as told to stop.
+	Recall        bool `protobuf:"varint,5,opt,name=recall,proto3" json:"recall,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -467,6 +472,20 @@ func (x *Order) GetResize() *Resources {
 	return nil
 }
 
+func (x *Order) GetSuccessor() *Start {
+	if x != nil {
+		return x.Successor
+	}
+	return nil
+}
+
+func (x *Order) GetRecall() bool {
+	if x != nil {
+		return x.Recall
+	}
+	return false
+}
+
 // Start is what a node needs to run a container.
 type Start struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -481,9 +500,12 @@ type Start struct {
 	// Its size.
 	Resources *Resources `protobuf:"bytes,5,opt,name=resources,proto3" json:"resources,omitempty"`
 	// What to run.
-	Launch        *Launch `protobuf:"bytes,6,opt,name=launch,proto3" json:"launch,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Launch *Launch `protobuf:"bytes,6,opt,name=launch,proto3" json:"launch,omitempty"`
+	// The same for all containers of an application that have the same placement rules. With 0, it can have no successor.
+	// Neither can one that has been resized.
+	SuccessorGroup uint64 `protobuf:"fixed64,7,opt,name=successor_group,json=successorGroup,proto3" json:"successor_group,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Start) Reset() {
@@ -556,6 +578,13 @@ func (x *Start) GetLaunch() *Launch {
 		return x.Launch
 	}
 	return nil
+}
+
+func (x *Start) GetSuccessorGroup() uint64 {
+	if x != nil {
+		return x.SuccessorGroup
+	}
+	return 0
 }
 
 // SyncRequest compares a node's containers with the tracker's, in full.
@@ -738,7 +767,9 @@ type ContainerExit struct {
 	// The processor time that it used, in milliseconds.
 	CpuMs int64 `protobuf:"varint,6,opt,name=cpu_ms,json=cpuMs,proto3" json:"cpu_ms,omitempty"`
 	// The length of its standard output and standard error together.
-	OutputBytes   int64 `protobuf:"varint,7,opt,name=output_bytes,json=outputBytes,proto3" json:"output_bytes,omitempty"`
+	OutputBytes int64 `protobuf:"varint,7,opt,name=output_bytes,json=outputBytes,proto3" json:"output_bytes,omitempty"`
+	// The successor that was started in its room. That one's end is reported after this one.
+	SuccessorId   string `protobuf:"bytes,8,opt,name=successor_id,json=successorId,proto3" json:"successor_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -822,15 +853,26 @@ func (x *ContainerExit) GetOutputBytes() int64 {
 	return 0
 }
 
+func (x *ContainerExit) GetSuccessorId() string {
+	if x != nil {
+		return x.SuccessorId
+	}
+	return ""
+}
+
 // ReportRequest carries the ends of containers. It may be repeated.
 type ReportRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The node's registration.
 	Session uint64 `protobuf:"varint,1,opt,name=session,proto3" json:"session,omitempty"`
 	// The ends.
-	Exits         []*ContainerExit `protobuf:"bytes,2,rep,name=exits,proto3" json:"exits,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Exits []*ContainerExit `protobuf:"bytes,2,rep,name=exits,proto3" json:"exits,omitempty"`
+	// Successors that have not started, and never will.
+	Returned []string `protobuf:"bytes,3,rep,name=returned,proto3" json:"returned,omitempty"`
+	// Whether the node can be sent successors.
+	TakesSuccessors bool `protobuf:"varint,4,opt,name=takes_successors,json=takesSuccessors,proto3" json:"takes_successors,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *ReportRequest) Reset() {
@@ -875,6 +917,20 @@ func (x *ReportRequest) GetExits() []*ContainerExit {
 		return x.Exits
 	}
 	return nil
+}
+
+func (x *ReportRequest) GetReturned() []string {
+	if x != nil {
+		return x.Returned
+	}
+	return nil
+}
+
+func (x *ReportRequest) GetTakesSuccessors() bool {
+	if x != nil {
+		return x.TakesSuccessors
+	}
+	return false
 }
 
 // ReportReply says that the ends are on disk.
@@ -1357,18 +1413,21 @@ const file_weft_v1_node_proto_rawDesc = "" +
 	"\asession\x18\x02 \x01(\x04R\asession\x12\x1a\n" +
 	"\bprevious\x18\x03 \x01(\x04R\bprevious\x12&\n" +
 	"\x06orders\x18\x04 \x03(\v2\x0e.weft.v1.OrderR\x06orders\x12\x12\n" +
-	"\x04sync\x18\x05 \x01(\bR\x04sync\"|\n" +
+	"\x04sync\x18\x05 \x01(\bR\x04sync\"\xc2\x01\n" +
 	"\x05Order\x12!\n" +
 	"\fcontainer_id\x18\x01 \x01(\tR\vcontainerId\x12$\n" +
 	"\x05start\x18\x02 \x01(\v2\x0e.weft.v1.StartR\x05start\x12*\n" +
-	"\x06resize\x18\x03 \x01(\v2\x12.weft.v1.ResourcesR\x06resize\"\xc2\x01\n" +
+	"\x06resize\x18\x03 \x01(\v2\x12.weft.v1.ResourcesR\x06resize\x12,\n" +
+	"\tsuccessor\x18\x04 \x01(\v2\x0e.weft.v1.StartR\tsuccessor\x12\x16\n" +
+	"\x06recall\x18\x05 \x01(\bR\x06recall\"\xeb\x01\n" +
 	"\x05Start\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x16\n" +
 	"\x06master\x18\x02 \x01(\bR\x06master\x12\x15\n" +
 	"\x06ask_id\x18\x03 \x01(\x03R\x05askId\x12\x1b\n" +
 	"\task_index\x18\x04 \x01(\x05R\baskIndex\x120\n" +
 	"\tresources\x18\x05 \x01(\v2\x12.weft.v1.ResourcesR\tresources\x12'\n" +
-	"\x06launch\x18\x06 \x01(\v2\x0f.weft.v1.LaunchR\x06launch\"\x87\x01\n" +
+	"\x06launch\x18\x06 \x01(\v2\x0f.weft.v1.LaunchR\x06launch\x12'\n" +
+	"\x0fsuccessor_group\x18\a \x01(\x06R\x0esuccessorGroup\"\x87\x01\n" +
 	"\vSyncRequest\x12\x18\n" +
 	"\asession\x18\x01 \x01(\x04R\asession\x12\x1e\n" +
 	"\n" +
@@ -1382,7 +1441,7 @@ const file_weft_v1_node_proto_rawDesc = "" +
 	"\x06orders\x18\x03 \x03(\v2\x0e.weft.v1.OrderR\x06orders\x12\x12\n" +
 	"\x04more\x18\x04 \x01(\bR\x04more\x12\x1a\n" +
 	"\bposition\x18\x05 \x01(\x04R\bposition\x12-\n" +
-	"\x12ended_applications\x18\x06 \x03(\tR\x11endedApplications\"\xf5\x01\n" +
+	"\x12ended_applications\x18\x06 \x03(\tR\x11endedApplications\"\x98\x02\n" +
 	"\rContainerExit\x12!\n" +
 	"\fcontainer_id\x18\x01 \x01(\tR\vcontainerId\x12\x1f\n" +
 	"\vexit_status\x18\x02 \x01(\x05R\n" +
@@ -1391,10 +1450,13 @@ const file_weft_v1_node_proto_rawDesc = "" +
 	"\astopped\x18\x04 \x01(\bR\astopped\x12*\n" +
 	"\x11peak_memory_bytes\x18\x05 \x01(\x03R\x0fpeakMemoryBytes\x12\x15\n" +
 	"\x06cpu_ms\x18\x06 \x01(\x03R\x05cpuMs\x12!\n" +
-	"\foutput_bytes\x18\a \x01(\x03R\voutputBytes\"W\n" +
+	"\foutput_bytes\x18\a \x01(\x03R\voutputBytes\x12!\n" +
+	"\fsuccessor_id\x18\b \x01(\tR\vsuccessorId\"\x9e\x01\n" +
 	"\rReportRequest\x12\x18\n" +
 	"\asession\x18\x01 \x01(\x04R\asession\x12,\n" +
-	"\x05exits\x18\x02 \x03(\v2\x16.weft.v1.ContainerExitR\x05exits\"G\n" +
+	"\x05exits\x18\x02 \x03(\v2\x16.weft.v1.ContainerExitR\x05exits\x12\x1a\n" +
+	"\breturned\x18\x03 \x03(\tR\breturned\x12)\n" +
+	"\x10takes_successors\x18\x04 \x01(\bR\x0ftakesSuccessors\"G\n" +
 	"\vReportReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\"V\n" +
@@ -1474,25 +1536,26 @@ var file_weft_v1_node_proto_depIdxs = []int32{
 	4,  // 3: weft.v1.Push.orders:type_name -> weft.v1.Order
 	5,  // 4: weft.v1.Order.start:type_name -> weft.v1.Start
 	19, // 5: weft.v1.Order.resize:type_name -> weft.v1.Resources
-	19, // 6: weft.v1.Start.resources:type_name -> weft.v1.Resources
-	21, // 7: weft.v1.Start.launch:type_name -> weft.v1.Launch
-	20, // 8: weft.v1.SyncReply.error:type_name -> weft.v1.Error
-	4,  // 9: weft.v1.SyncReply.orders:type_name -> weft.v1.Order
-	8,  // 10: weft.v1.ReportRequest.exits:type_name -> weft.v1.ContainerExit
-	20, // 11: weft.v1.ReportReply.error:type_name -> weft.v1.Error
-	8,  // 12: weft.v1.LeaveRequest.exits:type_name -> weft.v1.ContainerExit
-	20, // 13: weft.v1.GetFileReply.error:type_name -> weft.v1.Error
-	22, // 14: weft.v1.GetFileReply.signed:type_name -> weft.v1.SignedRange
-	23, // 15: weft.v1.PutLogRequest.chunks:type_name -> weft.v1.LogChunk
-	20, // 16: weft.v1.PutLogReply.error:type_name -> weft.v1.Error
-	18, // 17: weft.v1.PutLogReply.refused:type_name -> weft.v1.PutLogReply.RefusedEntry
-	24, // 18: weft.v1.PutResultRequest.part:type_name -> weft.v1.Part
-	20, // 19: weft.v1.PutLogReply.RefusedEntry.value:type_name -> weft.v1.Error
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	5,  // 6: weft.v1.Order.successor:type_name -> weft.v1.Start
+	19, // 7: weft.v1.Start.resources:type_name -> weft.v1.Resources
+	21, // 8: weft.v1.Start.launch:type_name -> weft.v1.Launch
+	20, // 9: weft.v1.SyncReply.error:type_name -> weft.v1.Error
+	4,  // 10: weft.v1.SyncReply.orders:type_name -> weft.v1.Order
+	8,  // 11: weft.v1.ReportRequest.exits:type_name -> weft.v1.ContainerExit
+	20, // 12: weft.v1.ReportReply.error:type_name -> weft.v1.Error
+	8,  // 13: weft.v1.LeaveRequest.exits:type_name -> weft.v1.ContainerExit
+	20, // 14: weft.v1.GetFileReply.error:type_name -> weft.v1.Error
+	22, // 15: weft.v1.GetFileReply.signed:type_name -> weft.v1.SignedRange
+	23, // 16: weft.v1.PutLogRequest.chunks:type_name -> weft.v1.LogChunk
+	20, // 17: weft.v1.PutLogReply.error:type_name -> weft.v1.Error
+	18, // 18: weft.v1.PutLogReply.refused:type_name -> weft.v1.PutLogReply.RefusedEntry
+	24, // 19: weft.v1.PutResultRequest.part:type_name -> weft.v1.Part
+	20, // 20: weft.v1.PutLogReply.RefusedEntry.value:type_name -> weft.v1.Error
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_node_proto_init() }
