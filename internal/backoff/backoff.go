@@ -16,6 +16,9 @@ type Policy struct {
 // Default suits a request to the cluster.
 var Default = Policy{First: 4 * time.Millisecond, Max: time.Second, Factor: 2}
 
+// Reconnect suits a connection to NATS. It grows slowly, so that a restart of NATS is hardly felt.
+var Reconnect = Policy{First: 25 * time.Millisecond, Max: time.Second, Factor: 1.1}
+
 // Delay returns the wait that follows so many earlier ones. Up to half of it is taken off at random, so that
 // callers do not all come back at once after an outage.
 func (p Policy) Delay(earlier int) time.Duration {

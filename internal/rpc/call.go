@@ -77,7 +77,8 @@ func (c *Conn) Call(ctx context.Context, op string, request proto.Message, reply
 	}
 	began, warned, timeout := time.Now(), time.Now(), c.policy.minTimeout
 	for tries := 0; ctx.Err() == nil; tries++ {
-		if err = call.try(ctx, allowance+timeout); !c.policy.mayRetry(err) {
+		changed := c.linkChanged()
+		if err = call.try(ctx, changed, allowance+timeout); !c.policy.mayRetry(err) {
 			return err
 		}
 		if ctx.Err() != nil {
@@ -93,7 +94,7 @@ func (c *Conn) Call(ctx context.Context, op string, request proto.Message, reply
 		}
 		if err == errSilence { //nolint:errorlint // errors.Is compares only codes
 			timeout = min(timeout*3/2, c.policy.maxTimeout)
-		} else if err := call.pause(ctx, backoff.Default.Delay(tries)); !c.policy.mayRetry(err) {
+		} else if err := call.pause(ctx, changed, backoff.Default.Delay(tries)); !c.policy.mayRetry(err) {
 			return err
 		}
 	}
@@ -118,6 +119,8 @@ var ErrNoService = apierr.New(apierr.Unavailable, "", "no service is there to ta
 var (
 	errSilence  = apierr.New(apierr.Unavailable, "", "the cluster did not answer, and may have applied the request")
 	errLinkDown = apierr.New(apierr.Unavailable, "", "the connection to the cluster is down")
+
+	errLinkChanged = apierr.New(apierr.Unavailable, "", "the connection to the cluster or the leader of a service has changed")
 )
 
 // call is one request, and all its copies.
@@ -130,8 +133,7 @@ type call struct {
 }
 
 // try sends a copy, and returns the next answer to any.
-func (c *call) try(ctx context.Context, timeout time.Duration) error {
-	changed := c.conn.linkChanged()
+func (c *call) try(ctx context.Context, changed <-chan struct{}, timeout time.Duration) error {
 	if c.conn.nats.IsReconnecting() { // a service's connection would buffer each copy, and send them all at once
 		return errLinkDown
 	}
@@ -145,10 +147,11 @@ func (c *call) try(ctx context.Context, timeout time.Duration) error {
 	return c.await(ctx, changed, time.After(timeout))
 }
 
-// pause waits before the next copy. Refusals of earlier ones do not cut it short, nor does each get a pause of its own.
-func (c *call) pause(ctx context.Context, length time.Duration) error {
+// pause waits before the next copy, unless the link has changed. Refusals of earlier ones do not cut it short, nor does
+// each get a pause of its own.
+func (c *call) pause(ctx context.Context, changed <-chan struct{}, length time.Duration) error {
 	for over := time.After(length); ; {
-		if err := c.await(ctx, nil, over); err == errSilence || !c.conn.policy.mayRetry(err) { //nolint:errorlint // as above
+		if err := c.await(ctx, changed, over); err == errSilence || err == errLinkChanged || !c.conn.policy.mayRetry(err) { //nolint:errorlint // as above
 			return err
 		}
 	}
@@ -164,7 +167,7 @@ func (c *call) await(ctx context.Context, linkChanged <-chan struct{}, over <-ch
 			}
 			c.delay.note(apierr.New(apierr.Unavailable, "", "%s", cause))
 		case <-linkChanged:
-			return errLinkDown
+			return errLinkChanged
 		case <-over:
 			return errSilence
 		case <-ctx.Done():

@@ -55,7 +55,7 @@ type Conn struct {
 	onDelay  atomic.Pointer[func(op string, cause error)]
 
 	mu      sync.Mutex
-	changed chan struct{} // closed, and replaced, when the link comes back or closes for good
+	changed chan struct{} // closed, and replaced, when the link comes back or closes for good, or a service has a new leader
 }
 
 // accountLoadTime is the pause before a refusal is believed. A server that has just started may check a
@@ -69,7 +69,7 @@ func Dial(ctx context.Context, config Config) (*Conn, error) {
 		nats.Name(config.Subject),
 		nats.CustomInboxPrefix(config.Inbox),
 		nats.MaxReconnects(-1),
-		nats.CustomReconnectDelay(backoff.Default.Delay),
+		nats.CustomReconnectDelay(backoff.Reconnect.Delay),
 		nats.ReconnectBufSize(-1), // Call sends again by itself, so a buffer would only hold copies
 		nats.PingInterval(cmp.Or(config.Ping, 10*time.Second)),
 		nats.ReconnectHandler(c.wake),
@@ -83,6 +83,7 @@ func Dial(ctx context.Context, config Config) (*Conn, error) {
 	for tries, refused := 0, false; ; tries++ {
 		var err error
 		if c.nats, err = nats.Connect(config.URL, options...); err == nil {
+			c.hearLeaders()
 			return c, nil
 		}
 		pause := backoff.Default.Delay(tries)
@@ -102,7 +103,18 @@ func Dial(ctx context.Context, config Config) (*Conn, error) {
 // Attach makes calls on a service's own connection, which has the credentials and the inbox of the caller whose
 // subjects these are. It calls warn now and then about a request that keeps failing.
 func Attach(conn *nats.Conn, subject string, warn func(op string, cause error)) *Conn {
-	return &Conn{config: Config{Subject: subject}, policy: forServices, warn: warn, nats: conn}
+	c := &Conn{config: Config{Subject: subject, Inbox: conn.Opts.InboxPrefix}, policy: forServices, warn: warn, nats: conn, changed: make(chan struct{})}
+	c.hearLeaders()
+	return c
+}
+
+// LeaderSubject returns where the caller with this inbox prefix hears that its service has a new leader.
+func LeaderSubject(inbox string) string { return inbox + ".leader" }
+
+// hearLeaders has every call in progress sent again when there is a new leader. The last one may have died with
+// a request, whose caller would otherwise wait out its whole poll.
+func (c *Conn) hearLeaders() {
+	_, _ = c.nats.Subscribe(LeaderSubject(c.config.Inbox), func(*nats.Msg) { c.wake(c.nats) }) // without it, calls time out and are sent again
 }
 
 func (c Config) keys() []nats.Option {

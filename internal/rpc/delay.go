@@ -41,7 +41,7 @@ func (c *Conn) newDelay(op string, allowance time.Duration) *delay {
 // Once one has been reported, the next must last too: the steps of a recovery are no news.
 func (d *delay) note(cause error) {
 	now := time.Now()
-	if cause == errSilence && d.cause != nil && d.cause != errLinkDown && d.cause != ErrNoService { //nolint:errorlint // errors.Is compares only codes
+	if cause == errSilence && d.cause != nil && d.cause != errLinkDown && d.cause != errLinkChanged && d.cause != ErrNoService { //nolint:errorlint // errors.Is compares only codes
 		cause = d.cause
 	}
 	if now.Before(d.since) || d.told && cause.Error() != d.cause.Error() {

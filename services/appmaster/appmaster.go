@@ -74,6 +74,10 @@ func (s *Service) lead(ctx context.Context, tenure *lease.Tenure) error {
 	bus.Route(server, bus.Master, "finish", s.finish)
 	bus.Route(server, bus.Node, "credentials", s.credentialsForNode)
 	bus.Route(server, bus.Client, "credentials", s.credentialsForUser)
+	masters, _ := s.masters()
+	for _, m := range masters.Running {
+		bus.Master.AnnounceLeader(s.edge.Conn, m.Attempt.String())
+	}
 	server.Go(func(ctx context.Context) {
 		s.live.Run(ctx, tenure.Unbroken, func(id ids.Attempt) { s.expire(ctx, tenure.Term, id) })
 	})

@@ -86,6 +86,11 @@ func (t *Tracker) lead(ctx context.Context, tenure *lease.Tenure) error {
 		bus.Route(server, bus.Node, "report", t.report)
 		bus.Route(server, bus.Node, "leave", t.leave)
 		t.announce(s)
+		for _, node := range s.Nodes {
+			if node.Running() {
+				bus.Node.AnnounceLeader(t.edge.Conn, ids.Token(node.Name))
+			}
+		}
 		return nil
 	})
 	server.Go(func(ctx context.Context) {

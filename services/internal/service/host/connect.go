@@ -54,9 +54,6 @@ const (
 	pingInterval = 2 * time.Second
 )
 
-// reconnecting grows slowly, so that a restart of NATS is hardly felt.
-var reconnecting = backoff.Policy{First: 25 * time.Millisecond, Max: time.Second, Factor: 1.1}
-
 // dialer makes and owns the connections of one service.
 type dialer struct {
 	service  auth.Service
@@ -185,7 +182,7 @@ func (d *dialer) connect(ctx context.Context, account auth.Account, creds string
 		case tries%60 == 1:
 			log.Warn("waiting for NATS", zap.String("url", d.cfg.URL), zap.Error(err))
 		}
-		if err := retry.Pause(ctx, reconnecting.Delay(tries)); err != nil {
+		if err := retry.Pause(ctx, backoff.Reconnect.Delay(tries)); err != nil {
 			return nil, err
 		}
 	}
@@ -234,7 +231,7 @@ func connectOptions(c config.Config, service auth.Service, log *zap.Logger) []na
 		nats.Name("weft " + string(service)),
 		nats.MaxReconnects(-1),
 		nats.IgnoreAuthErrorAbort(),
-		nats.CustomReconnectDelay(reconnecting.Delay),
+		nats.CustomReconnectDelay(backoff.Reconnect.Delay),
 		nats.PingInterval(pingInterval),
 		nats.NoCallbacksAfterClientClose(),
 		nats.SyncQueueLen(2 * streams.PageMessages), // each page allocates such a queue, which by default takes 512 KiB

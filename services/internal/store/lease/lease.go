@@ -2,7 +2,8 @@
 //
 // A lease is a key that its holder rewrites three times in each period. A standby that has seen no
 // change for a whole period takes it by compare-and-set, and the revision of that write is its term.
-// No two clocks are compared, and keys have no TTL, so an outage of NATS deposes nobody.
+// No two clocks are compared, and keys have no TTL, so an outage of NATS deposes nobody. A standby does not
+// wait for a holder whose process has died, which it can tell because the holder's connection has closed.
 //
 // A lease only says who should lead. Safety comes from the terms, which the journal fences.
 package lease
@@ -10,9 +11,11 @@ package lease
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/google/uuid"
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/zap"
 
@@ -23,9 +26,14 @@ import (
 // Bucket has one key for each service. Its value names the holder, or is empty.
 const Bucket = "WEFT_LEASES"
 
+// maxLookInterval bounds how long a lease that was released, or whose holder has died, goes unnoticed.
+const maxLookInterval = 250 * time.Millisecond
+
 // Lease is the right to lead one service.
 type Lease struct {
+	conn    *nats.Conn
 	kv      jetstream.KeyValue
+	prober  prober
 	service string
 	period  time.Duration
 	log     *zap.Logger
@@ -34,7 +42,7 @@ type Lease struct {
 // Open makes the bucket if it is missing.
 func Open(ctx context.Context, js jetstream.JetStream, service string, period time.Duration, replicas int, log *zap.Logger) (*Lease, error) {
 	kv, err := streams.EnsureBucket(ctx, js, jetstream.KeyValueConfig{Bucket: Bucket, Replicas: replicas}, log)
-	return &Lease{kv: kv, service: service, period: period, log: log}, err
+	return &Lease{conn: js.Conn(), kv: kv, prober: prober{conn: js.Conn()}, service: service, period: period, log: log}, err
 }
 
 // ErrStandDown in an error from a leader means that it gives up this tenure and may lead again.
@@ -52,7 +60,13 @@ func (l *Lease) Lead(ctx context.Context, lead func(context.Context, *Tenure) er
 
 // LeadOnce is one round of [Lease.Lead].
 func (l *Lease) LeadOnce(ctx context.Context, lead func(context.Context, *Tenure) error) error {
-	tenure, err := l.acquire(ctx)
+	self := holder{id: uuid.NewString()}
+	probes, err := l.conn.Subscribe(self.subject(), func(probe *nats.Msg) { _ = probe.Respond(nil) }) // silence says the same, later
+	if err != nil {
+		return fmt.Errorf("listen for standbys: %w", err)
+	}
+	defer probes.Unsubscribe() //nolint:errcheck // it fails only on a closed connection
+	tenure, err := l.acquire(ctx, self.id)
 	if err != nil {
 		return err
 	}
@@ -79,10 +93,9 @@ func (l *Lease) LeadOnce(ctx context.Context, lead func(context.Context, *Tenure
 	return err
 }
 
-func (l *Lease) lookEvery() time.Duration { return l.period / 12 }
+func (l *Lease) lookEvery() time.Duration { return min(l.period/12, maxLookInterval) }
 
-func (l *Lease) acquire(ctx context.Context) (*Tenure, error) {
-	holder := uuid.NewString()
+func (l *Lease) acquire(ctx context.Context, id string) (*Tenure, error) {
 	var seen uint64
 	var since time.Time
 	for {
@@ -92,10 +105,10 @@ func (l *Lease) acquire(ctx context.Context) (*Tenure, error) {
 			seen, since = revision, time.Now() // silence counts only while this copy can listen
 		}
 		// The holder is this copy if an earlier write of unknown fate went through.
-		if err == nil && (current == "" || current == holder || time.Since(since) > l.period) {
+		if err == nil && (current.id == "" || current.id == id || time.Since(since) > l.period || l.prober.dead(ctx, current)) {
 			asked = time.Now()
-			if revision, err = l.write(ctx, holder, revision); err == nil {
-				return newTenure(l, holder, revision, asked), nil
+			if revision, err = l.claim(ctx, id, revision); err == nil {
+				return newTenure(l, id, revision, asked), nil
 			}
 			since = time.Now() // replicas answer reads during an election, when the holder cannot write either
 		}
@@ -108,24 +121,29 @@ func (l *Lease) acquire(ctx context.Context) (*Tenure, error) {
 // prompt reports whether a call was answered in time. One that was not may have sat out an outage.
 func (l *Lease) prompt(asked time.Time) bool { return time.Since(asked) < l.period/3 }
 
-func (l *Lease) read(ctx context.Context) (revision uint64, holder string, err error) {
+func (l *Lease) read(ctx context.Context) (revision uint64, current holder, err error) {
 	ctx, cancel := context.WithTimeout(ctx, l.period/3)
 	defer cancel()
 	entry, err := l.kv.Get(ctx, l.service)
 	if errors.Is(err, jetstream.ErrKeyNotFound) {
-		return 0, "", nil
+		return 0, holder{}, nil
 	}
 	if err != nil {
-		return 0, "", err
+		return 0, holder{}, err
 	}
-	return entry.Revision(), string(entry.Value()), nil
+	return entry.Revision(), parseHolder(entry.Value()), nil
 }
 
-func (l *Lease) write(ctx context.Context, holder string, revision uint64) (uint64, error) {
+// claim writes this copy as the holder, with the server that it is connected to now.
+func (l *Lease) claim(ctx context.Context, id string, revision uint64) (uint64, error) {
+	return l.write(ctx, holder{id, l.conn.ConnectedServerName()}, revision)
+}
+
+func (l *Lease) write(ctx context.Context, h holder, revision uint64) (uint64, error) {
 	ctx, cancel := context.WithTimeout(ctx, max(l.period/3, time.Second))
 	defer cancel()
 	if revision == 0 {
-		return l.kv.Create(ctx, l.service, []byte(holder))
+		return l.kv.Create(ctx, l.service, h.value())
 	}
-	return l.kv.Update(ctx, l.service, []byte(holder), revision)
+	return l.kv.Update(ctx, l.service, h.value(), revision)
 }

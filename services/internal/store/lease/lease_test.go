@@ -2,6 +2,8 @@ package lease_test
 
 import (
 	"context"
+	"net"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -16,7 +18,26 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
+// link is a connection that can go silent without closing, as that of a machine that has lost power.
+type link struct {
+	net.Conn
+	silent atomic.Bool
+}
+
+func (l *link) Dial(network, address string) (_ net.Conn, err error) {
+	l.Conn, err = net.Dial(network, address)
+	return l, err
+}
+
+func (l *link) Write(data []byte) (int, error) {
+	if l.silent.Load() {
+		return len(data), nil
+	}
+	return l.Conn.Write(data)
+}
+
 type candidate struct {
+	link *link
 	conn *nats.Conn
 	won  chan *lease.Tenure
 	lost chan struct{}
@@ -25,7 +46,8 @@ type candidate struct {
 
 func stand(t *testing.T, url string, period time.Duration) *candidate {
 	t.Helper()
-	conn, err := nats.Connect(url)
+	link := new(link)
+	conn, err := nats.Connect(url, nats.SetCustomDialer(link), nats.NoReconnect())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -36,7 +58,7 @@ func stand(t *testing.T, url string, period time.Duration) *candidate {
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	done := make(chan struct{})
-	c := &candidate{conn, make(chan *lease.Tenure, 1), make(chan struct{}), func() { cancel(); <-done }}
+	c := &candidate{link, conn, make(chan *lease.Tenure, 1), make(chan struct{}), func() { cancel(); <-done }}
 	go func() {
 		defer close(done)
 		_ = l.LeadOnce(ctx, func(ctx context.Context, tenure *lease.Tenure) error {
@@ -65,13 +87,47 @@ func TestALeaderThatIsCutOffHasPausedBeforeItIsReplaced(t *testing.T) {
 	first := stand(t, url, 600*time.Millisecond)
 	old := <-first.won
 	second := stand(t, url, 600*time.Millisecond)
-	first.conn.Close()
+	first.link.silent.Store(true)
 	next := <-second.won
 	if next.Term <= old.Term || old.Unbroken() != 0 {
 		t.Fatalf("term %d follows term %d, which has been unbroken for %s", next.Term, old.Term, old.Unbroken())
 	}
 	if a, b := old.Elapsed(), old.Elapsed(); a != b {
 		t.Fatalf("its clock went on from %s to %s", a, b)
+	}
+}
+
+func TestALeaderWhoseConnectionHasClosedIsReplacedWithinItsLease(t *testing.T) {
+	url := natstest.Start(t).ConnectedUrl()
+	first := stand(t, url, time.Hour)
+	old := <-first.won
+	second := stand(t, url, time.Hour)
+	first.conn.Close()
+	if next := <-second.won; next.Term <= old.Term {
+		t.Fatalf("term %d follows term %d", next.Term, old.Term)
+	}
+}
+
+// The first release writes only an id, and subscribes to nothing.
+func TestAHolderThatAnswersNoProbesKeepsItsLease(t *testing.T) {
+	conn := natstest.Start(t)
+	js, _ := jetstream.New(conn)
+	kv, err := js.CreateKeyValue(t.Context(), jetstream.KeyValueConfig{Bucket: lease.Bucket})
+	if err == nil {
+		_, err = kv.PutString(t.Context(), "service", "0b0e8c1c-6f0a-4f0e-9d43-5a3a2f1d7c11")
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	looks, err := conn.SubscribeSync("$JS.API.DIRECT.GET.KV_" + lease.Bucket + ".>")
+	if err != nil {
+		t.Fatal(err)
+	}
+	standby := stand(t, conn.ConnectedUrl(), time.Hour)
+	for range 3 {
+		if _, err := looks.NextMsg(time.Minute); err != nil || len(standby.won) > 0 {
+			t.Fatalf("the standby stopped looking (%v), or took the lease", err)
+		}
 	}
 }
 

@@ -16,7 +16,7 @@ type Tenure struct {
 	Term state.Term
 
 	lease    *Lease
-	holder   string
+	id       string
 	revision uint64
 
 	mu       sync.Mutex
@@ -25,8 +25,8 @@ type Tenure struct {
 	previous time.Duration // held before that
 }
 
-func newTenure(l *Lease, holder string, revision uint64, asked time.Time) *Tenure {
-	return &Tenure{Term: state.Term(revision), lease: l, holder: holder, revision: revision, renewed: asked, resumed: asked}
+func newTenure(l *Lease, id string, revision uint64, asked time.Time) *Tenure {
+	return &Tenure{Term: state.Term(revision), lease: l, id: id, revision: revision, renewed: asked, resumed: asked}
 }
 
 // Unbroken returns for how long the lease has been held without a pause, and 0 during one.
@@ -55,7 +55,7 @@ func (t *Tenure) renew(ctx context.Context) {
 	l := t.lease
 	for pause := l.period / 3; retry.Pause(ctx, pause) == nil; {
 		asked := time.Now()
-		revision, err := l.write(ctx, t.holder, t.revision)
+		revision, err := l.claim(ctx, t.id, t.revision)
 		if err == nil {
 			t.revision, pause = revision, l.period/3
 			t.extend(asked)
@@ -63,7 +63,7 @@ func (t *Tenure) renew(ctx context.Context) {
 		}
 		pause = l.lookEvery()
 		// A write of unknown fate may have moved the revision. A read from a replica that is behind proves nothing.
-		if revision, holder, err := l.read(ctx); err == nil && holder == t.holder {
+		if revision, current, err := l.read(ctx); err == nil && current.id == t.id {
 			t.revision = revision
 		} else if err == nil && revision >= t.revision {
 			return
@@ -82,11 +82,11 @@ func (t *Tenure) extend(asked time.Time) {
 
 // release lets a standby take over at once.
 func (t *Tenure) release(ctx context.Context) {
-	revision, holder, err := t.lease.read(ctx)
-	if err == nil && holder == t.holder {
-		_, err = t.lease.write(ctx, "", revision)
+	revision, current, err := t.lease.read(ctx)
+	if err == nil && current.id == t.id {
+		_, err = t.lease.write(ctx, holder{}, revision)
 	}
 	if err != nil {
-		t.lease.log.Info("could not release the lease, so the next leader will wait it out", zap.Error(err))
+		t.lease.log.Info("could not release the lease, so the next leader may have to wait it out", zap.Error(err))
 	}
 }

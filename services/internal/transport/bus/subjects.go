@@ -38,6 +38,11 @@ func (r Role[C]) Attach(conn *nats.Conn, token string, log *zap.Logger) *rpc.Con
 // Inbox returns the prefix of the subjects that only the caller with this token can read.
 func (r Role[C]) Inbox(token string) string { return "_INBOX." + r.word + "." + token }
 
+// AnnounceLeader has a caller send again what the last leader has not answered. Call it once the routes are served.
+func (r Role[C]) AnnounceLeader(conn *nats.Conn, token string) {
+	_ = conn.Publish(rpc.LeaderSubject(r.Inbox(token)), nil) // a caller who misses it sends again after its timeout
+}
+
 // PushSubject returns where a node hears from the tracker.
 func PushSubject(node ids.Node) string { return Node.Inbox(ids.Token(node)) + ".push" }
 
