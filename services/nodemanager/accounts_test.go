@@ -103,7 +103,7 @@ func TestUsersWhoShareAnAccountCannotReadEachOthersContainers(t *testing.T) {
 	process := "/proc/" + strconv.Itoa(c.pid(1))
 	const try = `id -u; for path; do cat "$path" >/dev/null 2>&1 && echo "$path"; done`
 	hers := []string{c.folder(1) + "/work/file", c.folder(1) + "/master.creds", process + "/cwd/file", process + "/environ"}
-	nodes := []string{c.folder(1) + "/record", c.folder(1) + "/stdout", filepath.Join(c.cfg.Node.Dir, "machine_id"), fmt.Sprintf("/proc/%d/environ", os.Getpid())}
+	nodes := []string{filepath.Join(c.cfg.Node.Dir, "log", fmt.Sprintf("%020d", 1)), c.folder(1) + "/stdout", filepath.Join(c.cfg.Node.Dir, "machine_id"), fmt.Sprintf("/proc/%d/environ", os.Getpid())}
 	c.order(by("bob", shell(2, try, append(hers, nodes...)...)), by("ann", shell(3, try, append(hers, nodes...)...)))
 	c.wantStdout(2, daemon.Uid+"\n")
 	c.wantStdout(3, daemon.Uid+"\n"+strings.Join(hers, "\n")+"\n")

@@ -88,7 +88,9 @@ type cluster struct {
 	session   uint64
 	position  uint64
 	ordered   map[string]*weftv1.Order // the last order for each container that has not ended
+	starts    map[string]*weftv1.Start // of successors
 	exits     map[string]*weftv1.ContainerExit
+	returned  map[string]bool
 	output    map[string][]byte // by container and stream
 	lengths   map[string]int64  // of the streams whose end was sent
 	refusals  map[string]error
@@ -108,7 +110,7 @@ func newCluster(t testing.TB) *cluster {
 			Capacity: resource.Size{Memory: 1024, VCores: resource.Core},
 		}},
 		ordered: map[string]*weftv1.Order{}, exits: map[string]*weftv1.ContainerExit{}, output: map[string][]byte{},
-		lengths: map[string]int64{}, refusals: map[string]error{},
+		starts: map[string]*weftv1.Start{}, returned: map[string]bool{}, lengths: map[string]int64{}, refusals: map[string]error{},
 		files: map[string][]byte{}, requests: map[string][]proto.Message{}, overrides: map[string]func(proto.Message) error{},
 	}
 	ctx, cancel := context.WithCancel(context.Background())
@@ -155,6 +157,11 @@ func route[M any, Q interface {
 
 func (c *cluster) register(*weftv1.RegisterNodeRequest) (proto.Message, error) {
 	c.session++
+	for id, order := range c.ordered {
+		if order.GetSuccessor() != nil {
+			c.ordered[id] = &weftv1.Order{ContainerId: id, Recall: true}
+		}
+	}
 	return &weftv1.RegisterNodeReply{Session: c.session, Term: c.term, HeartbeatMs: 10}, nil
 }
 
@@ -162,7 +169,8 @@ func (c *cluster) register(*weftv1.RegisterNodeRequest) (proto.Message, error) {
 func (c *cluster) sync(r *weftv1.SyncRequest) (proto.Message, error) {
 	reply := &weftv1.SyncReply{Term: c.term, Position: c.position}
 	for id, order := range c.ordered {
-		if !slices.Contains(r.GetStopping(), id) && (order.GetStart() == nil || !slices.Contains(r.GetContainers(), id)) {
+		stops := order.GetStart() == nil && order.GetSuccessor() == nil && !order.GetRecall() // a node has answered a recall of what it holds, or ignores it
+		if !slices.Contains(r.GetStopping(), id) && (stops || !slices.Contains(r.GetContainers(), id)) {
 			reply.Orders = append(reply.Orders, order)
 		}
 	}
@@ -174,11 +182,35 @@ func (c *cluster) sync(r *weftv1.SyncRequest) (proto.Message, error) {
 
 func (c *cluster) report(r *weftv1.ReportRequest) (proto.Message, error) {
 	for _, exit := range r.GetExits() {
+		c.checkSuccession(exit)
 		// As in the engine, the first counts. A manager that dies while it removes a folder leaves a poorer one to the next.
 		c.exits[exit.GetContainerId()] = cmp.Or(c.exits[exit.GetContainerId()], exit)
 		delete(c.ordered, exit.GetContainerId())
 	}
+	for _, id := range r.GetReturned() {
+		if c.ordered[id].GetStart() != nil {
+			c.t.Errorf("%s was returned, though it had started", id)
+		}
+		c.returned[id] = true
+		delete(c.ordered, id)
+	}
 	return &weftv1.ReportReply{Term: c.term}, nil
+}
+
+// checkSuccession notes the start of the successor that an exit names, which is the only way in which one may start.
+func (c *cluster) checkSuccession(exit *weftv1.ContainerExit) {
+	id, next := exit.GetContainerId(), exit.GetSuccessorId()
+	if order := c.ordered[id]; order.GetSuccessor() != nil || order.GetRecall() || c.returned[id] {
+		c.t.Errorf("the end of %s came before that of its predecessor", id)
+	}
+	if next != "" && c.exits[id] == nil {
+		if c.starts[next] == nil || c.returned[next] || c.exits[next] != nil || c.ordered[next].GetStart() != nil {
+			c.t.Errorf("%s names the successor %s, which is not queued", id, next)
+		}
+		if order := c.ordered[next]; order.GetSuccessor() != nil || order.GetRecall() {
+			c.ordered[next] = &weftv1.Order{ContainerId: next, Start: c.starts[next]}
+		}
+	}
 }
 
 func (c *cluster) leave(r *weftv1.LeaveRequest) (proto.Message, error) {
@@ -323,7 +355,10 @@ func (c *cluster) decide(orders ...*weftv1.Order) *weftv1.Push {
 	push := &weftv1.Push{Term: c.term, Session: c.session, Previous: c.position, Orders: orders}
 	c.position += uint64(len(orders))
 	for _, order := range orders {
-		if order.GetResize() == nil {
+		if order.GetSuccessor() != nil {
+			c.starts[order.GetContainerId()] = order.GetSuccessor()
+		}
+		if order.GetResize() == nil && (!order.GetRecall() || c.ordered[order.GetContainerId()].GetStart() == nil) {
 			c.ordered[order.GetContainerId()] = order
 		}
 	}

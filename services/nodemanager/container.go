@@ -3,6 +3,7 @@ package nodemanager
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -37,15 +38,19 @@ type container struct {
 	order    *weftv1.Start // nil unless this manager is to start it
 	folder   *store.Folder // nil if its start was never recorded
 	stopping bool          // it was told to stop; only the loop uses this
+	endedAt  time.Time     // when its last process was gone
+
+	succession
 
 	ctx          context.Context //nolint:containedctx // it is cancelled to stop the processes, and its cause says why
 	cancel       context.CancelCauseFunc
 	resized      chan resource.Size // the latest that its keeper has not been told
-	exited       chan struct{}      // closed when its exit is queued for the reporter, so it has no processes left
-	acknowledged chan struct{}      // closed when the cluster has its exit
+	everResized  atomic.Bool
+	exited       chan struct{} // closed when its exit is queued for the reporter, so it has no processes left
+	acknowledged chan struct{} // closed when the cluster has its exit
 }
 
-// runContainer runs a container whose folder is on disk, and finalizes it.
+// runContainer runs a container whose start is in the log, and finalizes it.
 func (m *Manager) runContainer(lifetime context.Context, c *container) {
 	task, start, err := m.start(c)
 	switch {
@@ -70,7 +75,7 @@ func (m *Manager) start(c *container) (*keeper.Task, store.Start, error) {
 	}
 	user, launch := ids.User(c.order.GetUser()), c.order.GetLaunch()
 	if launch.GetKeepStdout() || len(launch.GetOutputs()) > 0 {
-		if err := m.retained.check(c.ctx, user, c.folder.Path); err != nil {
+		if err := m.retained.check(c.ctx, user, m.cfg.Node.Dir); err != nil {
 			return nil, store.Start{}, err
 		}
 	}
@@ -109,6 +114,7 @@ func (m *Manager) supervise(lifetime context.Context, c *container, task *keeper
 		select {
 		case exit := <-task.Ended():
 			m.metrics.running.Dec()
+			c.ran = true
 			m.finalize(lifetime, c, start, exit, out)
 			return
 		case size := <-c.resized:

@@ -34,6 +34,7 @@ func (s *containerSet) stop(c *container) {
 
 // resize carries out an order to resize.
 func (c *container) resize(size resource.Size) {
+	c.everResized.Store(true)
 	select {
 	case <-c.resized:
 	default:
@@ -44,9 +45,7 @@ func (c *container) resize(size resource.Size) {
 // busy reports whether any container has not ended.
 func (s *containerSet) busy() bool {
 	for _, c := range s.byID {
-		select {
-		case <-c.exited:
-		default:
+		if !isClosed(c.exited) {
 			return true
 		}
 	}
@@ -90,4 +89,13 @@ func (s *containerSet) list() (running, stopping []string) {
 func (c *container) digest() (sum digest.Sum) {
 	sum.Add(c.id, c.stopping)
 	return sum
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
 }

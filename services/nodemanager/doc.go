@@ -9,8 +9,8 @@
 //
 // Start reading at container.go.
 //
-//  1. [Manager.applyOrders] makes its folder, which is the record that it may have run.
-//  2. [Manager.start] prepares its account, files and command (launch.go), and hands it to the keeper.
+//  1. [Manager.applyOrders] records in the node's log that it may have run. For a successor, [Manager.handOver] does.
+//  2. [Manager.start] prepares its account, folder, files and command (launch.go), and hands it to the keeper.
 //  3. [Manager.supervise] passes resizes and stops on to the keeper, while its output is shipped.
 //
 // # The end of a container
@@ -19,13 +19,13 @@
 //
 //  1. The first process exits, or the container is to be stopped: by an order, a timeout or its memory limit.
 //  2. Processes that outlive the first get a little time. Whatever is left is killed.
-//  3. The keeper writes the exit to the container's folder, and only then tells the manager.
+//  3. The keeper writes the exit to the node's log, and only then tells the manager.
 //
 // The second half is [Manager.finalize], in finalize.go.
 //
-//  4. Its results are uploaded, and its standard output if that is data.
+//  4. Its results are uploaded, and its standard output if that is data. A successor takes its room (successors.go).
 //  5. The exit is reported (report.go), until the cluster acknowledges it.
 //  6. The rest of its output is delivered, and its folder is removed.
 //
-// A new manager finds each container either at a keeper or in its folder, and goes on from there (recover.go).
+// A new manager finds each container either at a keeper or in the log, and goes on from there (recover.go).
 package nodemanager

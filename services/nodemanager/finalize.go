@@ -22,6 +22,9 @@ const (
 	// stoppedWait is how long the exit of a container that was stopped waits for its last output.
 	stoppedWait = 2 * time.Second
 
+	// littleOutput is the most that is stored while a container's successor already runs.
+	littleOutput = 64 << 10
+
 	// Results that were refused are sent again this often: while their container's exit waits for them, and afterwards.
 	retryEvery, retryLaterEvery = time.Second, 5 * time.Second
 )
@@ -53,8 +56,19 @@ func (m *Manager) finalize(lifetime context.Context, c *container, start store.S
 		results: results.NewSender(m.link, &m.route, results.Selection{Folder: c.folder, Start: start, Succeeded: exit.Status == status.ExitSuccess}),
 	}
 
+	if c.endedAt.IsZero() {
+		c.endedAt = time.Now()
+	}
+	// A successor need not wait for a little output. More than that keeps the room, or tasks could outrun the cluster.
+	little := len(start.Outputs) == 0 && (start.StdoutLimit == 0 || f.outputBytes <= littleOutput)
+	if little {
+		m.handOver(lifetime, c, exit)
+	}
 	f.uploadResults(lifetime)
 	f.awaitStdout(lifetime)
+	if !little {
+		m.handOver(lifetime, c, f.exit)
+	}
 	if f.reportExit(lifetime) != nil {
 		return
 	}
@@ -120,6 +134,13 @@ func (f *finalizer) awaitStdout(lifetime context.Context) {
 
 // reportExit queues the exit for [Manager.report], and waits until the cluster has it. It fails only if the manager stops.
 func (f *finalizer) reportExit(lifetime context.Context) error {
+	if before := f.c.predecessor; before != nil { // the cluster learns of this one from that one's exit
+		f.c.predecessor = nil
+		select {
+		case <-before.exited:
+		case <-lifetime.Done():
+		}
+	}
 	if err := lifetime.Err(); err != nil {
 		return err
 	}
@@ -135,7 +156,7 @@ func (f *finalizer) reportExit(lifetime context.Context) error {
 // deliverRest waits, for up to node.keep_age, until the cluster has the last of the logs and whatever it had no room for.
 // It fails only if the manager stops.
 func (f *finalizer) deliverRest(lifetime context.Context) error {
-	ctx, cancel := context.WithDeadline(lifetime, f.c.folder.EndedAt().Add(f.m.cfg.Node.KeepAge))
+	ctx, cancel := context.WithDeadline(lifetime, f.c.endedAt.Add(f.m.cfg.Node.KeepAge))
 	defer cancel()
 	if f.exit.Stopped || f.exit.Status == status.ExitAborted { // nobody waits for its output, which would take the next room that is freed
 		f.out.GiveUpIfRefused()
@@ -145,6 +166,7 @@ func (f *finalizer) deliverRest(lifetime context.Context) error {
 		if err != nil {
 			f.m.log.Warn("could not sync what a container has left", zap.Stringer("container", f.c.id), zap.Error(err))
 		}
+		f.recorded.Synced = true
 		f.m.retained.add(f.start.User, bytes)
 		defer f.m.retained.add(f.start.User, -bytes)
 	}
@@ -172,8 +194,14 @@ func (f *finalizer) retryResults(ctx context.Context) error {
 	return nil
 }
 
+// removeFolder closes the record first, so that no later manager takes a part of the folder for the whole.
 func (f *finalizer) removeFolder() {
-	if err := f.c.folder.Remove(); err != nil {
+	folder := f.c.folder
+	var err error
+	if f.recorded.Synced {
+		err = folder.Unpreserve()
+	}
+	if err := errors.Join(err, f.m.store.Finish(folder), folder.Remove()); err != nil {
 		f.m.log.Warn("could not remove a container's folder", zap.Stringer("container", f.c.id), zap.Error(err))
 	}
 }

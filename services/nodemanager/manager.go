@@ -49,6 +49,7 @@ type Manager struct {
 	health     *health.Checker
 	exits      *exitQueue
 	containers containerSet
+	successors successorQueue
 	retained   retainedBytes
 	goroutines sync.WaitGroup // the goroutines of containers
 
@@ -174,7 +175,9 @@ func (m *Manager) serve(ctx, lifetime context.Context) error {
 	stopReporting := background(lifetime, func(ctx context.Context) { s.stale <- m.report(ctx, s) })
 	defer stopReporting()
 
-	if err := m.processOrders(ctx, lifetime, s); errors.Is(err, apierr.Stale) {
+	err = m.processOrders(ctx, lifetime, s)
+	queued := m.returnSuccessors()
+	if errors.Is(err, apierr.Stale) {
 		// The cluster counts this node's room as free as soon as it registers again.
 		m.log.Warn("the cluster gave this node up as lost; stopping its containers to join again", zap.Error(err))
 		_ = m.containers.stopAll(ctx, errExpired) // it fails if the manager is stopping
@@ -182,6 +185,7 @@ func (m *Manager) serve(ctx, lifetime context.Context) error {
 	}
 	if m.cfg.Node.OnStop == config.OnStopKeep && (m.containers.busy() || len(m.appsWithFolders()) > 0) {
 		m.log.Info("stopping; the containers go on, and are lost unless a manager is back before the node expires")
+		m.awaitReturn(queued)
 		m.sendHeartbeat(s, true)
 		return nil
 	}

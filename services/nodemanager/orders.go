@@ -118,16 +118,18 @@ func (m *Manager) applyOrders(lifetime context.Context, orders []*weftv1.Order) 
 			if c != nil {
 				c.resize(resource.FromProto(order.GetResize()))
 			}
-		case order.GetStart() == nil && c == nil:
-			c = m.containers.add(lifetime, id)
-			m.containers.stop(c)
-			m.exits.add(c, abortedExit(errOrdered), 0)
+		case order.GetSuccessor() != nil:
+			if c == nil {
+				m.queueSuccessor(m.containers.add(lifetime, id), order.GetSuccessor())
+			}
 		case order.GetStart() == nil:
-			m.containers.stop(c)
-		case c == nil:
-			c = m.containers.add(lifetime, id)
+			m.stopOrRecall(lifetime, id, order.GetRecall())
+		case c == nil || m.successors.remove(c, unqueued):
+			if c == nil {
+				c = m.containers.add(lifetime, id)
+			}
 			c.order = order.GetStart()
-			if c.folder, err = m.store.Create(id); err != nil {
+			if c.folder, err = m.store.Begin(id, nil); err != nil {
 				m.exits.add(c, unrecordedExit(err), 0)
 			} else {
 				starting = append(starting, c)
@@ -145,6 +147,24 @@ func (m *Manager) applyOrders(lifetime context.Context, orders []*weftv1.Order) 
 			m.goroutines.Go(func() { m.runContainer(lifetime, c) })
 		}
 	}
+}
+
+// stopOrRecall carries out an order to stop a container, or to return a successor.
+func (m *Manager) stopOrRecall(lifetime context.Context, id ids.Container, recall bool) {
+	c := m.containers.byID[id]
+	switch {
+	case c == nil && recall:
+		c = m.containers.add(lifetime, id)
+		m.exits.addReturned(c)
+	case c == nil:
+		c = m.containers.add(lifetime, id)
+		m.exits.add(c, abortedExit(errOrdered), 0)
+	case m.successors.remove(c, returned):
+		m.exits.addReturned(c)
+	case recall && !m.successors.wasReturned(c):
+		return // it has started, as the exit of its predecessor will say
+	}
+	m.containers.stop(c)
 }
 
 func unrecordedExit(err error) store.Exit {

@@ -109,7 +109,7 @@ func TestADeposedTrackersSyncIsIgnored(t *testing.T) {
 	c.decide(runs.order(1, ""))
 	c.push(&weftv1.Push{Term: 2, Session: 1, Sync: true})
 	c.awaitRequests("sync", c.count("sync")+3)
-	if _, err := os.Stat(c.folder(1)); err == nil {
+	if c.record(1) != "" {
 		t.Error("the node took an order of term 1 after it had seen term 2")
 	}
 	runs.want(t, 0)

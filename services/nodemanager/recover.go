@@ -2,11 +2,14 @@ package nodemanager
 
 import (
 	"context"
+	"slices"
+	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/weftrm/weft/services/nodemanager/internal/keeper"
 	"github.com/weftrm/weft/services/nodemanager/internal/store"
+	"github.com/weftrm/weft/shared/ids"
 )
 
 // recoverContainers holds those that earlier managers left, so that none is run again. It takes back
@@ -16,25 +19,24 @@ func (m *Manager) recoverContainers(lifetime context.Context, running []*keeper.
 	if err != nil {
 		return err
 	}
-	folders, err := m.store.Folders()
+	folders, err := m.store.Inherited()
 	if err != nil {
 		return err
 	}
+	kept := map[ids.Container]bool{}
 	for _, task := range running {
-		c, start := m.restore(lifetime, task.Folder)
-		m.launcher.gpus.Restore(c.id, start.GPUIDs)
-		m.goroutines.Go(func() { m.supervise(lifetime, c, task, start) })
+		kept[task.Folder.ID] = true
 	}
 	var over []*store.Folder
 	for _, folder := range folders {
 		switch record, err := folder.Read(); {
-		case m.containers.byID[folder.ID] != nil:
-		case err != nil || rebooted || record != store.Record{}:
+		case kept[folder.ID]:
+		case err != nil || rebooted || record.Start != nil || record.Exit != nil:
 			over = append(over, folder)
-		default: // it never reached a keeper, so the tracker may order it again; or it is over, and half removed
-			if folder.Remove() != nil {
-				over = append(over, folder)
-			}
+		case folder.Remove() != nil:
+			over = append(over, folder)
+		default: // it never reached a keeper, so the tracker may order it again; or it is over, and was half removed
+			_ = m.store.Finish(folder) // or else the next manager does this again
 		}
 	}
 	cause := keeper.ErrDied
@@ -44,30 +46,55 @@ func (m *Manager) recoverContainers(lifetime context.Context, running []*keeper.
 			return err
 		}
 	}
-	for i, exit := range keeper.CollectExits(over, cause) {
-		c, start := m.restore(lifetime, over[i])
-		m.goroutines.Go(func() { m.finalize(lifetime, c, start, exit, m.shipOutput(c, start)) })
+	exits := keeper.CollectExits(over, cause)
+	all := slices.Clone(over)
+	for _, task := range running {
+		all = append(all, task.Folder)
+	}
+	starts := m.restore(lifetime, all)
+	for _, task := range running {
+		c := m.containers.byID[task.Folder.ID]
+		m.launcher.gpus.Restore(c.id, starts[c.id].GPUIDs)
+		m.goroutines.Go(func() { m.supervise(lifetime, c, task, starts[c.id]) })
+	}
+	for i, exit := range exits {
+		c := m.containers.byID[over[i].ID]
+		m.goroutines.Go(func() { m.finalize(lifetime, c, starts[c.id], exit, m.shipOutput(c, starts[c.id])) })
 	}
 	if len(running)+len(over) > 0 {
 		m.log.Info("took back the last manager's containers", zap.Int("running", len(running)), zap.Int("ended", len(over)))
 	}
+	_ = m.store.Sync() // which the first container would have to do; if it fails, that one says so
 	if rebooted {
 		return m.store.RecordBoot()
 	}
 	return nil
 }
 
-func (m *Manager) restore(lifetime context.Context, folder *store.Folder) (c *container, start store.Start) {
-	c = m.containers.add(lifetime, folder.ID)
-	c.folder = folder
-	record, err := folder.Read()
-	if err != nil {
-		m.log.Warn("could not read a container's record", zap.Stringer("container", c.id), zap.Error(err))
+// restore holds containers again, and joins each successor to its predecessor, whose exit must still name it.
+func (m *Manager) restore(lifetime context.Context, folders []*store.Folder) map[ids.Container]store.Start {
+	for _, folder := range folders {
+		m.containers.add(lifetime, folder.ID).folder = folder
 	}
-	if record.Start != nil {
-		start = *record.Start
+	starts := map[ids.Container]store.Start{}
+	for _, folder := range folders {
+		c := m.containers.byID[folder.ID]
+		record, err := folder.Read()
+		if err != nil {
+			m.log.Warn("could not read a container's record", zap.Stringer("container", c.id), zap.Error(err))
+		}
+		if record.Start != nil {
+			starts[c.id] = *record.Start
+		}
+		if record.EndedMs != 0 {
+			c.endedAt = time.UnixMilli(record.EndedMs)
+		}
+		if id, err := ids.ParseContainer(record.After); err == nil && m.containers.byID[id] != nil {
+			c.predecessor = m.containers.byID[id]
+			c.predecessor.successor = c.id.String()
+		}
 	}
-	return c, start
+	return starts
 }
 
 // allowStarts lets containers start once those that the first sync has told to stop are gone. If the node was

@@ -5,7 +5,10 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 
+	"go.uber.org/zap"
 	"google.golang.org/protobuf/proto"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
@@ -17,25 +20,33 @@ import (
 // The cluster's limits, with room to spare in the body.
 const (
 	maxDiagnostics = 16 << 10
+	maxIDBytes     = 100
 	maxReportExits = 10_000
 	maxReportBytes = bus.MaxRequest / 2
 )
+
+// reportGap is the longest that an exit waits for others to share its report. Only one whose room a successor has taken waits
+// at all, since each report costs the cluster several syncs, and nothing is idle meanwhile.
+const reportGap = 25 * time.Millisecond
 
 // exitQueue carries the exits of containers to the reporter, and their acknowledgements to the loop.
 // It outlasts sessions, and holds no more than one entry for each held container.
 type exitQueue struct {
 	fresh        mailbox[pendingExit]
+	urgent       chan struct{} // has a value if a fresh exit is not to wait for others
 	unreported   []pendingExit // only the reporter uses this, and after it the leave
 	acknowledged mailbox[*container]
+	sentAt       atomic.Pointer[time.Time] // of the report in flight
 }
 
 type pendingExit struct {
 	container *container
-	exit      *weftv1.ContainerExit
+	exit      *weftv1.ContainerExit // nil for a successor that is returned
+	mayWait   bool
 }
 
 func newExitQueue() *exitQueue {
-	q := &exitQueue{}
+	q := &exitQueue{urgent: make(chan struct{}, 1)}
 	q.fresh.ready, q.acknowledged.ready = make(chan struct{}, 1), make(chan struct{}, 1)
 	return q
 }
@@ -44,40 +55,82 @@ func newExitQueue() *exitQueue {
 func (q *exitQueue) add(c *container, exit store.Exit, outputBytes int64) {
 	// Errors quote paths, which can hold any bytes.
 	diagnostics := check.Cut(strings.ToValidUTF8(exit.Diagnostics, "\uFFFD"), maxDiagnostics)
-	q.fresh.put(pendingExit{c, &weftv1.ContainerExit{
+	q.put(pendingExit{container: c, mayWait: c.unhurried, exit: &weftv1.ContainerExit{
 		ContainerId: c.id.String(), ExitStatus: int32(exit.Status), Diagnostics: diagnostics, Stopped: exit.Stopped,
-		PeakMemoryBytes: exit.PeakMemory, CpuMs: exit.CPUMillis, OutputBytes: outputBytes,
+		PeakMemoryBytes: exit.PeakMemory, CpuMs: exit.CPUMillis, OutputBytes: outputBytes, SuccessorId: c.successor,
 	}})
-	close(c.exited) // last, so that whoever waits for it finds the exit
+}
+
+// addReturned says that a successor has not started, and never will.
+func (q *exitQueue) addReturned(c *container) { q.put(pendingExit{container: c}) }
+
+func (q *exitQueue) put(pending pendingExit) {
+	q.fresh.put(pending)
+	if !pending.mayWait {
+		select {
+		case q.urgent <- struct{}{}:
+		default:
+		}
+	}
+	close(pending.container.exited) // last, so that whoever waits for it finds the exit
+}
+
+// unansweredFor returns for how long a report has been in flight.
+func (q *exitQueue) unansweredFor() time.Duration {
+	if at := q.sentAt.Load(); at != nil {
+		return time.Since(*at)
+	}
+	return 0
 }
 
 // report sends exits as they come, until the session is stale or ctx ends. Those that come during a
 // request share the next.
 func (m *Manager) report(ctx context.Context, s *session) error {
 	q := m.exits
-	for {
+	for last := time.Now(); ; {
 		q.unreported = append(q.unreported, q.fresh.take()...)
-		if len(q.unreported) == 0 {
+		wait := reportGap - time.Since(last)
+		switch {
+		case len(q.unreported) == 0:
 			select {
 			case <-q.fresh.ready:
-				continue
 			case <-ctx.Done():
 				return ctx.Err()
 			}
-		}
-		if err := m.reportExits(ctx, s, q.next()); err != nil {
-			return err
+		case wait > 0 && !slices.ContainsFunc(q.unreported, func(p pendingExit) bool { return !p.mayWait }):
+			select {
+			case <-q.urgent:
+			case <-time.After(wait):
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		default:
+			last = time.Now()
+			if err := m.reportExits(ctx, s, q.next()); err != nil {
+				return err
+			}
 		}
 	}
 }
 
-func (m *Manager) reportExits(ctx context.Context, s *session, exits []*weftv1.ContainerExit) error {
+// reportExits reports the oldest n unreported exits.
+func (m *Manager) reportExits(ctx context.Context, s *session, n int) error {
+	m.exits.sentAt.Store(new(time.Now()))
+	defer m.exits.sentAt.Store(nil)
+	request := &weftv1.ReportRequest{Session: s.id, TakesSuccessors: true}
+	request.Exits, request.Returned = m.exits.oldest(n)
+	if slices.ContainsFunc(request.GetExits(), func(e *weftv1.ContainerExit) bool { return e.GetSuccessorId() != "" }) {
+		// Once the cluster knows that a successor has started, it would order it again from a node that a power cut has made forget.
+		if err := m.store.Sync(); err != nil { // to hold every exit back would do more harm
+			m.log.Error("could not sync the starts of successors", zap.Error(err))
+		}
+	}
 	var reply weftv1.ReportReply
-	if err := m.callUntilStale(ctx, "report", &weftv1.ReportRequest{Session: s.id, Exits: exits}, &reply); err != nil {
+	if err := m.callUntilStale(ctx, "report", request, &reply); err != nil {
 		return err
 	}
 	s.acceptTerm(reply.GetTerm()) // the exits are on disk, whichever tracker says so
-	m.exits.acknowledge(len(exits))
+	m.exits.acknowledge(n)
 	return nil
 }
 
@@ -86,30 +139,42 @@ func (m *Manager) reportExits(ctx context.Context, s *session, exits []*weftv1.C
 func (m *Manager) leave(ctx context.Context, s *session) error {
 	q := m.exits
 	q.unreported = append(q.unreported, q.fresh.take()...)
-	exits := q.next()
-	for ; len(exits) < len(q.unreported); exits = q.next() {
-		if err := m.reportExits(ctx, s, exits[:min(len(exits), len(q.unreported)-len(exits))]); err != nil {
+	n := q.next()
+	for ; n < len(q.unreported); n = q.next() {
+		if err := m.reportExits(ctx, s, min(n, len(q.unreported)-n)); err != nil {
 			return err
 		}
 	}
+	exits, _ := q.oldest(n) // the cluster takes back the successors of a node that has left
 	if err := m.link.Call(ctx, "leave", &weftv1.LeaveRequest{Session: s.id, Exits: exits}, &weftv1.Reply{}); err != nil {
 		return err
 	}
-	q.acknowledge(len(exits))
+	q.acknowledge(n)
 	return nil
 }
 
-// next returns as many of the oldest unreported exits as fit in a request.
-func (q *exitQueue) next() (exits []*weftv1.ContainerExit) {
+// next returns how many of the oldest unreported exits fit in a request.
+func (q *exitQueue) next() (n int) {
 	size := 0
 	for _, pending := range q.unreported {
-		size += proto.Size(pending.exit)
-		if size > maxReportBytes || len(exits) == maxReportExits {
+		size += max(proto.Size(pending.exit), maxIDBytes)
+		if size > maxReportBytes || n == maxReportExits {
 			break
 		}
-		exits = append(exits, pending.exit)
+		n++
 	}
-	return exits
+	return n
+}
+
+func (q *exitQueue) oldest(n int) (exits []*weftv1.ContainerExit, returned []string) {
+	for _, pending := range q.unreported[:n] {
+		if pending.exit != nil {
+			exits = append(exits, pending.exit)
+		} else {
+			returned = append(returned, pending.container.id.String())
+		}
+	}
+	return exits, returned
 }
 
 // acknowledge notes that the cluster has the oldest n unreported exits.

@@ -212,9 +212,17 @@ func TestTheContainersOfAKeeperThatDiesAreKilledAndLost(t *testing.T) {
 	})
 }
 
-func (c *cluster) record(n int) string {
-	text, _ := os.ReadFile(filepath.Join(c.folder(n), "record"))
-	return string(text)
+func (c *cluster) record(n int) (text string) {
+	segments, _ := filepath.Glob(filepath.Join(c.cfg.Node.Dir, "log", "*"))
+	for _, segment := range segments {
+		data, _ := os.ReadFile(segment)
+		for line := range strings.Lines(string(data)) {
+			if strings.HasPrefix(line, containerID(n).String()+" ") {
+				text += line
+			}
+		}
+	}
+	return text
 }
 
 func TestNeitherARebootNorAReusedProcessIDFoolsAManager(t *testing.T) {
@@ -288,7 +296,7 @@ func TestAFolderThatCannotBeRemovedDoesNotKeepAManagerFromStarting(t *testing.T)
 		t.Skip("containers may not mount here")
 	}
 	t.Cleanup(func() { must(syscall.Unmount(c.folder(1)+"/work/m", 0)) })
-	c.await("its record to be removed", func() bool { return c.record(1) == "" })
+	c.await("its record to be closed", func() bool { return strings.Contains(c.record(1), "done") })
 	must(stop())
 	c.startManager()
 	c.order(shell(2, `exit 3`))

@@ -6,7 +6,8 @@
 //	keepers/          a socket for each keeper
 //	cache/            downloaded files
 //	apps/ID/          one for each application that has asked for it, until that ends
-//	containers/ID/    one for each container that may have been started
+//	log/              the records of the containers that may have been started
+//	containers/ID/    a container's files
 package store
 
 import (
@@ -36,6 +37,8 @@ type Store struct {
 	lock       *flock.Lock
 	containers *os.File
 	machineID  string
+	log        *nodeLog
+	inherited  []*Folder // those that the log held when it was opened
 }
 
 // Open locks the folder, and makes what it lacks.
@@ -98,6 +101,9 @@ func (s *Store) load() (err error) {
 		}
 	}
 	if s.containers, err = os.Open(filepath.Join(s.dir, "containers")); err != nil {
+		return err
+	}
+	if s.inherited, err = s.openLog(); err != nil {
 		return err
 	}
 	if s.machineID, err = s.read("machine_id"); err != nil || s.machineID != "" {
@@ -169,19 +175,18 @@ func (s *Store) NextIncarnation() (uint64, error) {
 	return last + 1, s.write("incarnation", strconv.FormatUint(last+1, 10))
 }
 
-// Create makes a container's folder, which is the record of its start. Call [Store.Sync] before running it.
-func (s *Store) Create(id ids.Container) (*Folder, error) {
-	f := s.Folder(id)
-	if err := os.Mkdir(f.Path, 0o700); err != nil {
-		return nil, err
+// Inherited returns, once, the containers that earlier managers have left: those in the log, and those that have only a folder.
+func (s *Store) Inherited() ([]*Folder, error) {
+	all, logged := s.inherited, map[ids.Container]bool{}
+	s.inherited = nil
+	for _, folder := range all {
+		logged[folder.ID] = true
 	}
-	return f, nil
+	folders, err := s.Folders()
+	return append(all, slices.DeleteFunc(folders, func(f *Folder) bool { return logged[f.ID] })...), err
 }
 
-// Sync puts every folder that was created so far on disk.
-func (s *Store) Sync() error { return s.containers.Sync() }
-
-// Folders returns the containers' folders.
+// Folders returns the containers' folders that exist, without their records.
 func (s *Store) Folders() ([]*Folder, error) {
 	entries, err := os.ReadDir(s.containers.Name())
 	var folders []*Folder
