@@ -37,6 +37,7 @@ type Event struct {
 	//	*Event_AskAdded
 	//	*Event_AskCancelled
 	//	*Event_UpdatesCommitted
+	//	*Event_SuccessorQueued
 	//	*Event_AskUnplaceable
 	//	*Event_EpochStarted
 	//	*Event_TermStarted
@@ -71,6 +72,8 @@ type Event struct {
 	//	*Event_IdsExpired
 	//	*Event_SuspectsIsolated
 	//	*Event_FolderAbandoned
+	//	*Event_SuccessorsRecalled
+	//	*Event_SuccessorReturned
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -171,6 +174,15 @@ func (x *Event) GetUpdatesCommitted() *UpdatesCommitted {
 	if x != nil {
 		if x, ok := x.Kind.(*Event_UpdatesCommitted); ok {
 			return x.UpdatesCommitted
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetSuccessorQueued() *SuccessorQueued {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_SuccessorQueued); ok {
+			return x.SuccessorQueued
 		}
 	}
 	return nil
@@ -482,6 +494,24 @@ func (x *Event) GetFolderAbandoned() *FolderAbandoned {
 	return nil
 }
 
+func (x *Event) GetSuccessorsRecalled() *SuccessorsRecalled {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_SuccessorsRecalled); ok {
+			return x.SuccessorsRecalled
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetSuccessorReturned() *SuccessorReturned {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_SuccessorReturned); ok {
+			return x.SuccessorReturned
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -519,6 +549,11 @@ type Event_AskCancelled struct {
 type Event_UpdatesCommitted struct {
 	// A master dealt with updates.
 	UpdatesCommitted *UpdatesCommitted `protobuf:"bytes,7,opt,name=updates_committed,json=updatesCommitted,proto3,oneof"`
+}
+
+type Event_SuccessorQueued struct {
+	// A container was granted ahead of need.
+	SuccessorQueued *SuccessorQueued `protobuf:"bytes,8,opt,name=successor_queued,json=successorQueued,proto3,oneof"`
 }
 
 type Event_AskUnplaceable struct {
@@ -691,6 +726,16 @@ type Event_FolderAbandoned struct {
 	FolderAbandoned *FolderAbandoned `protobuf:"bytes,57,opt,name=folder_abandoned,json=folderAbandoned,proto3,oneof"`
 }
 
+type Event_SuccessorsRecalled struct {
+	// A node is to return an application's successors.
+	SuccessorsRecalled *SuccessorsRecalled `protobuf:"bytes,58,opt,name=successors_recalled,json=successorsRecalled,proto3,oneof"`
+}
+
+type Event_SuccessorReturned struct {
+	// A successor will never start.
+	SuccessorReturned *SuccessorReturned `protobuf:"bytes,59,opt,name=successor_returned,json=successorReturned,proto3,oneof"`
+}
+
 func (*Event_ContainerGranted) isEvent_Kind() {}
 
 func (*Event_ContainerLaunched) isEvent_Kind() {}
@@ -704,6 +749,8 @@ func (*Event_AskAdded) isEvent_Kind() {}
 func (*Event_AskCancelled) isEvent_Kind() {}
 
 func (*Event_UpdatesCommitted) isEvent_Kind() {}
+
+func (*Event_SuccessorQueued) isEvent_Kind() {}
 
 func (*Event_AskUnplaceable) isEvent_Kind() {}
 
@@ -772,6 +819,10 @@ func (*Event_IdsExpired) isEvent_Kind() {}
 func (*Event_SuspectsIsolated) isEvent_Kind() {}
 
 func (*Event_FolderAbandoned) isEvent_Kind() {}
+
+func (*Event_SuccessorsRecalled) isEvent_Kind() {}
+
+func (*Event_SuccessorReturned) isEvent_Kind() {}
 
 // EpochStarted is the first event of a cluster, and the one that a restore adds.
 type EpochStarted struct {
@@ -2178,7 +2229,9 @@ type ContainerGranted struct {
 	// Whether it waits at its node, and does not start at once.
 	Queued bool `protobuf:"varint,6,opt,name=queued,proto3" json:"queued,omitempty"`
 	// Whether its task has been on several nodes that went down.
-	Suspect       bool `protobuf:"varint,7,opt,name=suspect,proto3" json:"suspect,omitempty"`
+	Suspect bool `protobuf:"varint,7,opt,name=suspect,proto3" json:"suspect,omitempty"`
+	// Whether it is a successor, which its node has started already. It has the index that it was queued with.
+	Successor     bool `protobuf:"varint,8,opt,name=successor,proto3" json:"successor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2262,6 +2315,205 @@ func (x *ContainerGranted) GetSuspect() bool {
 	return false
 }
 
+func (x *ContainerGranted) GetSuccessor() bool {
+	if x != nil {
+		return x.Successor
+	}
+	return false
+}
+
+// SuccessorQueued gives a number, and an ask's next index, to a successor on a node.
+type SuccessorQueued struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The application.
+	App int32 `protobuf:"varint,1,opt,name=app,proto3" json:"app,omitempty"`
+	// The number that its container will have.
+	Container int64 `protobuf:"varint,2,opt,name=container,proto3" json:"container,omitempty"`
+	// The ask.
+	Ask int64 `protobuf:"zigzag64,3,opt,name=ask,proto3" json:"ask,omitempty"`
+	// The node.
+	Node          int32 `protobuf:"varint,4,opt,name=node,proto3" json:"node,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SuccessorQueued) Reset() {
+	*x = SuccessorQueued{}
+	mi := &file_journal_event_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SuccessorQueued) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SuccessorQueued) ProtoMessage() {}
+
+func (x *SuccessorQueued) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_event_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SuccessorQueued.ProtoReflect.Descriptor instead.
+func (*SuccessorQueued) Descriptor() ([]byte, []int) {
+	return file_journal_event_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *SuccessorQueued) GetApp() int32 {
+	if x != nil {
+		return x.App
+	}
+	return 0
+}
+
+func (x *SuccessorQueued) GetContainer() int64 {
+	if x != nil {
+		return x.Container
+	}
+	return 0
+}
+
+func (x *SuccessorQueued) GetAsk() int64 {
+	if x != nil {
+		return x.Ask
+	}
+	return 0
+}
+
+func (x *SuccessorQueued) GetNode() int32 {
+	if x != nil {
+		return x.Node
+	}
+	return 0
+}
+
+// SuccessorsRecalled orders a node to return each successor of an application that it has not started.
+type SuccessorsRecalled struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The application.
+	App int32 `protobuf:"varint,1,opt,name=app,proto3" json:"app,omitempty"`
+	// The node.
+	Node          int32 `protobuf:"varint,2,opt,name=node,proto3" json:"node,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SuccessorsRecalled) Reset() {
+	*x = SuccessorsRecalled{}
+	mi := &file_journal_event_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SuccessorsRecalled) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SuccessorsRecalled) ProtoMessage() {}
+
+func (x *SuccessorsRecalled) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_event_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SuccessorsRecalled.ProtoReflect.Descriptor instead.
+func (*SuccessorsRecalled) Descriptor() ([]byte, []int) {
+	return file_journal_event_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *SuccessorsRecalled) GetApp() int32 {
+	if x != nil {
+		return x.App
+	}
+	return 0
+}
+
+func (x *SuccessorsRecalled) GetNode() int32 {
+	if x != nil {
+		return x.Node
+	}
+	return 0
+}
+
+// SuccessorReturned drops a successor. Its index is open again, unless its ask is cancelled.
+type SuccessorReturned struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The application.
+	App int32 `protobuf:"varint,1,opt,name=app,proto3" json:"app,omitempty"`
+	// Its number, which is never used.
+	Container int64 `protobuf:"varint,2,opt,name=container,proto3" json:"container,omitempty"`
+	// The node.
+	Node          int32 `protobuf:"varint,3,opt,name=node,proto3" json:"node,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SuccessorReturned) Reset() {
+	*x = SuccessorReturned{}
+	mi := &file_journal_event_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SuccessorReturned) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SuccessorReturned) ProtoMessage() {}
+
+func (x *SuccessorReturned) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_event_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SuccessorReturned.ProtoReflect.Descriptor instead.
+func (*SuccessorReturned) Descriptor() ([]byte, []int) {
+	return file_journal_event_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *SuccessorReturned) GetApp() int32 {
+	if x != nil {
+		return x.App
+	}
+	return 0
+}
+
+func (x *SuccessorReturned) GetContainer() int64 {
+	if x != nil {
+		return x.Container
+	}
+	return 0
+}
+
+func (x *SuccessorReturned) GetNode() int32 {
+	if x != nil {
+		return x.Node
+	}
+	return 0
+}
+
 // ContainerLaunched starts a granted container.
 type ContainerLaunched struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2279,7 +2531,7 @@ type ContainerLaunched struct {
 
 func (x *ContainerLaunched) Reset() {
 	*x = ContainerLaunched{}
-	mi := &file_journal_event_proto_msgTypes[21]
+	mi := &file_journal_event_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2291,7 +2543,7 @@ func (x *ContainerLaunched) String() string {
 func (*ContainerLaunched) ProtoMessage() {}
 
 func (x *ContainerLaunched) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[21]
+	mi := &file_journal_event_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2304,7 +2556,7 @@ func (x *ContainerLaunched) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerLaunched.ProtoReflect.Descriptor instead.
 func (*ContainerLaunched) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{21}
+	return file_journal_event_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ContainerLaunched) GetApp() int32 {
@@ -2354,7 +2606,7 @@ type ContainerStopping struct {
 
 func (x *ContainerStopping) Reset() {
 	*x = ContainerStopping{}
-	mi := &file_journal_event_proto_msgTypes[22]
+	mi := &file_journal_event_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2366,7 +2618,7 @@ func (x *ContainerStopping) String() string {
 func (*ContainerStopping) ProtoMessage() {}
 
 func (x *ContainerStopping) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[22]
+	mi := &file_journal_event_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2379,7 +2631,7 @@ func (x *ContainerStopping) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerStopping.ProtoReflect.Descriptor instead.
 func (*ContainerStopping) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{22}
+	return file_journal_event_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ContainerStopping) GetApp() int32 {
@@ -2446,7 +2698,7 @@ type ContainerEnded struct {
 
 func (x *ContainerEnded) Reset() {
 	*x = ContainerEnded{}
-	mi := &file_journal_event_proto_msgTypes[23]
+	mi := &file_journal_event_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2458,7 +2710,7 @@ func (x *ContainerEnded) String() string {
 func (*ContainerEnded) ProtoMessage() {}
 
 func (x *ContainerEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[23]
+	mi := &file_journal_event_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2471,7 +2723,7 @@ func (x *ContainerEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerEnded.ProtoReflect.Descriptor instead.
 func (*ContainerEnded) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{23}
+	return file_journal_event_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ContainerEnded) GetApp() int32 {
@@ -2571,7 +2823,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_journal_event_proto_msgTypes[24]
+	mi := &file_journal_event_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2583,7 +2835,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[24]
+	mi := &file_journal_event_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2596,7 +2848,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{24}
+	return file_journal_event_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Placement) GetPartition() string {
@@ -2673,7 +2925,7 @@ type QueuesApplied struct {
 
 func (x *QueuesApplied) Reset() {
 	*x = QueuesApplied{}
-	mi := &file_journal_event_proto_msgTypes[25]
+	mi := &file_journal_event_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2685,7 +2937,7 @@ func (x *QueuesApplied) String() string {
 func (*QueuesApplied) ProtoMessage() {}
 
 func (x *QueuesApplied) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[25]
+	mi := &file_journal_event_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2698,7 +2950,7 @@ func (x *QueuesApplied) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueuesApplied.ProtoReflect.Descriptor instead.
 func (*QueuesApplied) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{25}
+	return file_journal_event_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *QueuesApplied) GetConfig() *v1.QueueConfig {
@@ -2719,7 +2971,7 @@ type AppAdmitted struct {
 
 func (x *AppAdmitted) Reset() {
 	*x = AppAdmitted{}
-	mi := &file_journal_event_proto_msgTypes[26]
+	mi := &file_journal_event_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2731,7 +2983,7 @@ func (x *AppAdmitted) String() string {
 func (*AppAdmitted) ProtoMessage() {}
 
 func (x *AppAdmitted) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[26]
+	mi := &file_journal_event_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2744,7 +2996,7 @@ func (x *AppAdmitted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppAdmitted.ProtoReflect.Descriptor instead.
 func (*AppAdmitted) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{26}
+	return file_journal_event_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *AppAdmitted) GetApp() int32 {
@@ -2769,7 +3021,7 @@ type AppChanged struct {
 
 func (x *AppChanged) Reset() {
 	*x = AppChanged{}
-	mi := &file_journal_event_proto_msgTypes[27]
+	mi := &file_journal_event_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2781,7 +3033,7 @@ func (x *AppChanged) String() string {
 func (*AppChanged) ProtoMessage() {}
 
 func (x *AppChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[27]
+	mi := &file_journal_event_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2794,7 +3046,7 @@ func (x *AppChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppChanged.ProtoReflect.Descriptor instead.
 func (*AppChanged) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{27}
+	return file_journal_event_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *AppChanged) GetApp() int32 {
@@ -2831,7 +3083,7 @@ type BlacklistSet struct {
 
 func (x *BlacklistSet) Reset() {
 	*x = BlacklistSet{}
-	mi := &file_journal_event_proto_msgTypes[28]
+	mi := &file_journal_event_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2843,7 +3095,7 @@ func (x *BlacklistSet) String() string {
 func (*BlacklistSet) ProtoMessage() {}
 
 func (x *BlacklistSet) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[28]
+	mi := &file_journal_event_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2856,7 +3108,7 @@ func (x *BlacklistSet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BlacklistSet.ProtoReflect.Descriptor instead.
 func (*BlacklistSet) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{28}
+	return file_journal_event_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *BlacklistSet) GetApp() int32 {
@@ -2886,7 +3138,7 @@ type ContainerStarted struct {
 
 func (x *ContainerStarted) Reset() {
 	*x = ContainerStarted{}
-	mi := &file_journal_event_proto_msgTypes[29]
+	mi := &file_journal_event_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2898,7 +3150,7 @@ func (x *ContainerStarted) String() string {
 func (*ContainerStarted) ProtoMessage() {}
 
 func (x *ContainerStarted) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[29]
+	mi := &file_journal_event_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2911,7 +3163,7 @@ func (x *ContainerStarted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerStarted.ProtoReflect.Descriptor instead.
 func (*ContainerStarted) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{29}
+	return file_journal_event_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ContainerStarted) GetApp() int32 {
@@ -2943,7 +3195,7 @@ type ResizeRequested struct {
 
 func (x *ResizeRequested) Reset() {
 	*x = ResizeRequested{}
-	mi := &file_journal_event_proto_msgTypes[30]
+	mi := &file_journal_event_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2955,7 +3207,7 @@ func (x *ResizeRequested) String() string {
 func (*ResizeRequested) ProtoMessage() {}
 
 func (x *ResizeRequested) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[30]
+	mi := &file_journal_event_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2968,7 +3220,7 @@ func (x *ResizeRequested) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeRequested.ProtoReflect.Descriptor instead.
 func (*ResizeRequested) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{30}
+	return file_journal_event_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ResizeRequested) GetApp() int32 {
@@ -3005,7 +3257,7 @@ type ResizeRefused struct {
 
 func (x *ResizeRefused) Reset() {
 	*x = ResizeRefused{}
-	mi := &file_journal_event_proto_msgTypes[31]
+	mi := &file_journal_event_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3017,7 +3269,7 @@ func (x *ResizeRefused) String() string {
 func (*ResizeRefused) ProtoMessage() {}
 
 func (x *ResizeRefused) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[31]
+	mi := &file_journal_event_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3030,7 +3282,7 @@ func (x *ResizeRefused) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeRefused.ProtoReflect.Descriptor instead.
 func (*ResizeRefused) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{31}
+	return file_journal_event_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ResizeRefused) GetApp() int32 {
@@ -3064,7 +3316,7 @@ type ContainerResized struct {
 
 func (x *ContainerResized) Reset() {
 	*x = ContainerResized{}
-	mi := &file_journal_event_proto_msgTypes[32]
+	mi := &file_journal_event_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3076,7 +3328,7 @@ func (x *ContainerResized) String() string {
 func (*ContainerResized) ProtoMessage() {}
 
 func (x *ContainerResized) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[32]
+	mi := &file_journal_event_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3089,7 +3341,7 @@ func (x *ContainerResized) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerResized.ProtoReflect.Descriptor instead.
 func (*ContainerResized) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{32}
+	return file_journal_event_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ContainerResized) GetApp() int32 {
@@ -3140,7 +3392,7 @@ type Reserved struct {
 
 func (x *Reserved) Reset() {
 	*x = Reserved{}
-	mi := &file_journal_event_proto_msgTypes[33]
+	mi := &file_journal_event_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3152,7 +3404,7 @@ func (x *Reserved) String() string {
 func (*Reserved) ProtoMessage() {}
 
 func (x *Reserved) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[33]
+	mi := &file_journal_event_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3165,7 +3417,7 @@ func (x *Reserved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reserved.ProtoReflect.Descriptor instead.
 func (*Reserved) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{33}
+	return file_journal_event_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Reserved) GetApp() int32 {
@@ -3220,7 +3472,7 @@ type Unreserved struct {
 
 func (x *Unreserved) Reset() {
 	*x = Unreserved{}
-	mi := &file_journal_event_proto_msgTypes[34]
+	mi := &file_journal_event_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3232,7 +3484,7 @@ func (x *Unreserved) String() string {
 func (*Unreserved) ProtoMessage() {}
 
 func (x *Unreserved) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[34]
+	mi := &file_journal_event_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3245,7 +3497,7 @@ func (x *Unreserved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Unreserved.ProtoReflect.Descriptor instead.
 func (*Unreserved) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{34}
+	return file_journal_event_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Unreserved) GetApp() int32 {
@@ -3293,7 +3545,7 @@ type ContainerDoomed struct {
 
 func (x *ContainerDoomed) Reset() {
 	*x = ContainerDoomed{}
-	mi := &file_journal_event_proto_msgTypes[35]
+	mi := &file_journal_event_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3305,7 +3557,7 @@ func (x *ContainerDoomed) String() string {
 func (*ContainerDoomed) ProtoMessage() {}
 
 func (x *ContainerDoomed) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[35]
+	mi := &file_journal_event_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3318,7 +3570,7 @@ func (x *ContainerDoomed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerDoomed.ProtoReflect.Descriptor instead.
 func (*ContainerDoomed) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{35}
+	return file_journal_event_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *ContainerDoomed) GetApp() int32 {
@@ -3362,7 +3614,7 @@ type ContainerSpared struct {
 
 func (x *ContainerSpared) Reset() {
 	*x = ContainerSpared{}
-	mi := &file_journal_event_proto_msgTypes[36]
+	mi := &file_journal_event_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3374,7 +3626,7 @@ func (x *ContainerSpared) String() string {
 func (*ContainerSpared) ProtoMessage() {}
 
 func (x *ContainerSpared) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[36]
+	mi := &file_journal_event_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3387,7 +3639,7 @@ func (x *ContainerSpared) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerSpared.ProtoReflect.Descriptor instead.
 func (*ContainerSpared) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{36}
+	return file_journal_event_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *ContainerSpared) GetApp() int32 {
@@ -3415,7 +3667,7 @@ type SpaceChanged struct {
 
 func (x *SpaceChanged) Reset() {
 	*x = SpaceChanged{}
-	mi := &file_journal_event_proto_msgTypes[37]
+	mi := &file_journal_event_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3427,7 +3679,7 @@ func (x *SpaceChanged) String() string {
 func (*SpaceChanged) ProtoMessage() {}
 
 func (x *SpaceChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[37]
+	mi := &file_journal_event_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3440,7 +3692,7 @@ func (x *SpaceChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SpaceChanged.ProtoReflect.Descriptor instead.
 func (*SpaceChanged) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{37}
+	return file_journal_event_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *SpaceChanged) GetFull() bool {
@@ -3463,7 +3715,7 @@ type NodeChanged struct {
 
 func (x *NodeChanged) Reset() {
 	*x = NodeChanged{}
-	mi := &file_journal_event_proto_msgTypes[38]
+	mi := &file_journal_event_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3475,7 +3727,7 @@ func (x *NodeChanged) String() string {
 func (*NodeChanged) ProtoMessage() {}
 
 func (x *NodeChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[38]
+	mi := &file_journal_event_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3488,7 +3740,7 @@ func (x *NodeChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeChanged.ProtoReflect.Descriptor instead.
 func (*NodeChanged) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{38}
+	return file_journal_event_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *NodeChanged) GetNode() int32 {
@@ -3534,7 +3786,7 @@ type NodeStanding struct {
 
 func (x *NodeStanding) Reset() {
 	*x = NodeStanding{}
-	mi := &file_journal_event_proto_msgTypes[39]
+	mi := &file_journal_event_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3546,7 +3798,7 @@ func (x *NodeStanding) String() string {
 func (*NodeStanding) ProtoMessage() {}
 
 func (x *NodeStanding) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[39]
+	mi := &file_journal_event_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3559,7 +3811,7 @@ func (x *NodeStanding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeStanding.ProtoReflect.Descriptor instead.
 func (*NodeStanding) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{39}
+	return file_journal_event_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *NodeStanding) GetProblem() string {
@@ -3645,7 +3897,7 @@ type NodeNoticed struct {
 
 func (x *NodeNoticed) Reset() {
 	*x = NodeNoticed{}
-	mi := &file_journal_event_proto_msgTypes[40]
+	mi := &file_journal_event_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3657,7 +3909,7 @@ func (x *NodeNoticed) String() string {
 func (*NodeNoticed) ProtoMessage() {}
 
 func (x *NodeNoticed) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[40]
+	mi := &file_journal_event_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3670,7 +3922,7 @@ func (x *NodeNoticed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeNoticed.ProtoReflect.Descriptor instead.
 func (*NodeNoticed) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{40}
+	return file_journal_event_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *NodeNoticed) GetApp() int32 {
@@ -3700,7 +3952,7 @@ type FolderAbandoned struct {
 
 func (x *FolderAbandoned) Reset() {
 	*x = FolderAbandoned{}
-	mi := &file_journal_event_proto_msgTypes[41]
+	mi := &file_journal_event_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3712,7 +3964,7 @@ func (x *FolderAbandoned) String() string {
 func (*FolderAbandoned) ProtoMessage() {}
 
 func (x *FolderAbandoned) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[41]
+	mi := &file_journal_event_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3725,7 +3977,7 @@ func (x *FolderAbandoned) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FolderAbandoned.ProtoReflect.Descriptor instead.
 func (*FolderAbandoned) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{41}
+	return file_journal_event_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *FolderAbandoned) GetApp() int32 {
@@ -3757,7 +4009,7 @@ type NodesShunned struct {
 
 func (x *NodesShunned) Reset() {
 	*x = NodesShunned{}
-	mi := &file_journal_event_proto_msgTypes[42]
+	mi := &file_journal_event_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3769,7 +4021,7 @@ func (x *NodesShunned) String() string {
 func (*NodesShunned) ProtoMessage() {}
 
 func (x *NodesShunned) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[42]
+	mi := &file_journal_event_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3782,7 +4034,7 @@ func (x *NodesShunned) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodesShunned.ProtoReflect.Descriptor instead.
 func (*NodesShunned) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{42}
+	return file_journal_event_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *NodesShunned) GetApp() int32 {
@@ -3823,7 +4075,7 @@ type NodeCrash struct {
 
 func (x *NodeCrash) Reset() {
 	*x = NodeCrash{}
-	mi := &file_journal_event_proto_msgTypes[43]
+	mi := &file_journal_event_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3835,7 +4087,7 @@ func (x *NodeCrash) String() string {
 func (*NodeCrash) ProtoMessage() {}
 
 func (x *NodeCrash) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[43]
+	mi := &file_journal_event_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3848,7 +4100,7 @@ func (x *NodeCrash) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeCrash.ProtoReflect.Descriptor instead.
 func (*NodeCrash) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{43}
+	return file_journal_event_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *NodeCrash) GetDownAtNs() int64 {
@@ -3894,7 +4146,7 @@ type NodeLoss struct {
 
 func (x *NodeLoss) Reset() {
 	*x = NodeLoss{}
-	mi := &file_journal_event_proto_msgTypes[44]
+	mi := &file_journal_event_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3906,7 +4158,7 @@ func (x *NodeLoss) String() string {
 func (*NodeLoss) ProtoMessage() {}
 
 func (x *NodeLoss) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[44]
+	mi := &file_journal_event_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3919,7 +4171,7 @@ func (x *NodeLoss) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeLoss.ProtoReflect.Descriptor instead.
 func (*NodeLoss) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{44}
+	return file_journal_event_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *NodeLoss) GetNode() int32 {
@@ -3956,7 +4208,7 @@ type SuspectsIsolated struct {
 
 func (x *SuspectsIsolated) Reset() {
 	*x = SuspectsIsolated{}
-	mi := &file_journal_event_proto_msgTypes[45]
+	mi := &file_journal_event_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3968,7 +4220,7 @@ func (x *SuspectsIsolated) String() string {
 func (*SuspectsIsolated) ProtoMessage() {}
 
 func (x *SuspectsIsolated) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[45]
+	mi := &file_journal_event_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3981,7 +4233,7 @@ func (x *SuspectsIsolated) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuspectsIsolated.ProtoReflect.Descriptor instead.
 func (*SuspectsIsolated) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{45}
+	return file_journal_event_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *SuspectsIsolated) GetApp() int32 {
@@ -4002,7 +4254,7 @@ var File_journal_event_proto protoreflect.FileDescriptor
 
 const file_journal_event_proto_rawDesc = "" +
 	"\n" +
-	"\x13journal/event.proto\x12\fweft.journal\x1a\x15journal/command.proto\x1a\x14weft/v1/client.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\x1a\x13weft/v1/queue.proto\"\xba\x16\n" +
+	"\x13journal/event.proto\x12\fweft.journal\x1a\x15journal/command.proto\x1a\x14weft/v1/client.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\x1a\x13weft/v1/queue.proto\"\xad\x18\n" +
 	"\x05Event\x12M\n" +
 	"\x11container_granted\x18\x01 \x01(\v2\x1e.weft.journal.ContainerGrantedH\x00R\x10containerGranted\x12P\n" +
 	"\x12container_launched\x18\x02 \x01(\v2\x1f.weft.journal.ContainerLaunchedH\x00R\x11containerLaunched\x12P\n" +
@@ -4010,7 +4262,8 @@ const file_journal_event_proto_rawDesc = "" +
 	"\x0fcontainer_ended\x18\x04 \x01(\v2\x1c.weft.journal.ContainerEndedH\x00R\x0econtainerEnded\x125\n" +
 	"\task_added\x18\x05 \x01(\v2\x16.weft.journal.AskAddedH\x00R\baskAdded\x12A\n" +
 	"\rask_cancelled\x18\x06 \x01(\v2\x1a.weft.journal.AskCancelledH\x00R\faskCancelled\x12M\n" +
-	"\x11updates_committed\x18\a \x01(\v2\x1e.weft.journal.UpdatesCommittedH\x00R\x10updatesCommitted\x12G\n" +
+	"\x11updates_committed\x18\a \x01(\v2\x1e.weft.journal.UpdatesCommittedH\x00R\x10updatesCommitted\x12J\n" +
+	"\x10successor_queued\x18\b \x01(\v2\x1d.weft.journal.SuccessorQueuedH\x00R\x0fsuccessorQueued\x12G\n" +
 	"\x0fask_unplaceable\x18\x10 \x01(\v2\x1c.weft.journal.AskUnplaceableH\x00R\x0easkUnplaceable\x12A\n" +
 	"\repoch_started\x18\x11 \x01(\v2\x1a.weft.journal.EpochStartedH\x00R\fepochStarted\x12>\n" +
 	"\fterm_started\x18\x12 \x01(\v2\x19.weft.journal.TermStartedH\x00R\vtermStarted\x12M\n" +
@@ -4050,7 +4303,9 @@ const file_journal_event_proto_rawDesc = "" +
 	"\vids_expired\x187 \x01(\v2\x18.weft.journal.IdsExpiredH\x00R\n" +
 	"idsExpired\x12M\n" +
 	"\x11suspects_isolated\x188 \x01(\v2\x1e.weft.journal.SuspectsIsolatedH\x00R\x10suspectsIsolated\x12J\n" +
-	"\x10folder_abandoned\x189 \x01(\v2\x1d.weft.journal.FolderAbandonedH\x00R\x0ffolderAbandonedB\x06\n" +
+	"\x10folder_abandoned\x189 \x01(\v2\x1d.weft.journal.FolderAbandonedH\x00R\x0ffolderAbandoned\x12S\n" +
+	"\x13successors_recalled\x18: \x01(\v2 .weft.journal.SuccessorsRecalledH\x00R\x12successorsRecalled\x12P\n" +
+	"\x12successor_returned\x18; \x01(\v2\x1f.weft.journal.SuccessorReturnedH\x00R\x11successorReturnedB\x06\n" +
 	"\x04kind\">\n" +
 	"\fEpochStarted\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\rR\x05epoch\x12\x18\n" +
@@ -4165,7 +4420,7 @@ const file_journal_event_proto_rawDesc = "" +
 	"checkpoint\x18\x03 \x01(\fH\x00R\n" +
 	"checkpoint\x88\x01\x01\x12\x16\n" +
 	"\x06serial\x18\x04 \x01(\x04R\x06serialB\r\n" +
-	"\v_checkpoint\"\xcf\x01\n" +
+	"\v_checkpoint\"\xed\x01\n" +
 	"\x10ContainerGranted\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x1c\n" +
 	"\tcontainer\x18\x02 \x01(\x03R\tcontainer\x12\x10\n" +
@@ -4173,7 +4428,20 @@ const file_journal_event_proto_rawDesc = "" +
 	"\x04node\x18\x04 \x01(\x05R\x04node\x123\n" +
 	"\blocality\x18\x05 \x01(\x0e2\x17.weft.v1.Locality.ValueR\blocality\x12\x16\n" +
 	"\x06queued\x18\x06 \x01(\bR\x06queued\x12\x18\n" +
-	"\asuspect\x18\a \x01(\bR\asuspect\"\x84\x01\n" +
+	"\asuspect\x18\a \x01(\bR\asuspect\x12\x1c\n" +
+	"\tsuccessor\x18\b \x01(\bR\tsuccessor\"g\n" +
+	"\x0fSuccessorQueued\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x1c\n" +
+	"\tcontainer\x18\x02 \x01(\x03R\tcontainer\x12\x10\n" +
+	"\x03ask\x18\x03 \x01(\x12R\x03ask\x12\x12\n" +
+	"\x04node\x18\x04 \x01(\x05R\x04node\":\n" +
+	"\x12SuccessorsRecalled\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x12\n" +
+	"\x04node\x18\x02 \x01(\x05R\x04node\"W\n" +
+	"\x11SuccessorReturned\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x1c\n" +
+	"\tcontainer\x18\x02 \x01(\x03R\tcontainer\x12\x12\n" +
+	"\x04node\x18\x03 \x01(\x05R\x04node\"\x84\x01\n" +
 	"\x11ContainerLaunched\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x1c\n" +
 	"\tcontainer\x18\x02 \x01(\x03R\tcontainer\x12'\n" +
@@ -4315,7 +4583,7 @@ func file_journal_event_proto_rawDescGZIP() []byte {
 	return file_journal_event_proto_rawDescData
 }
 
-var file_journal_event_proto_msgTypes = make([]protoimpl.MessageInfo, 48)
+var file_journal_event_proto_msgTypes = make([]protoimpl.MessageInfo, 51)
 var file_journal_event_proto_goTypes = []any{
 	(*Event)(nil),                // 0: weft.journal.Event
 	(*EpochStarted)(nil),         // 1: weft.journal.EpochStarted
@@ -4338,118 +4606,124 @@ var file_journal_event_proto_goTypes = []any{
 	(*AskUnplaceable)(nil),       // 18: weft.journal.AskUnplaceable
 	(*UpdatesCommitted)(nil),     // 19: weft.journal.UpdatesCommitted
 	(*ContainerGranted)(nil),     // 20: weft.journal.ContainerGranted
-	(*ContainerLaunched)(nil),    // 21: weft.journal.ContainerLaunched
-	(*ContainerStopping)(nil),    // 22: weft.journal.ContainerStopping
-	(*ContainerEnded)(nil),       // 23: weft.journal.ContainerEnded
-	(*Placement)(nil),            // 24: weft.journal.Placement
-	(*QueuesApplied)(nil),        // 25: weft.journal.QueuesApplied
-	(*AppAdmitted)(nil),          // 26: weft.journal.AppAdmitted
-	(*AppChanged)(nil),           // 27: weft.journal.AppChanged
-	(*BlacklistSet)(nil),         // 28: weft.journal.BlacklistSet
-	(*ContainerStarted)(nil),     // 29: weft.journal.ContainerStarted
-	(*ResizeRequested)(nil),      // 30: weft.journal.ResizeRequested
-	(*ResizeRefused)(nil),        // 31: weft.journal.ResizeRefused
-	(*ContainerResized)(nil),     // 32: weft.journal.ContainerResized
-	(*Reserved)(nil),             // 33: weft.journal.Reserved
-	(*Unreserved)(nil),           // 34: weft.journal.Unreserved
-	(*ContainerDoomed)(nil),      // 35: weft.journal.ContainerDoomed
-	(*ContainerSpared)(nil),      // 36: weft.journal.ContainerSpared
-	(*SpaceChanged)(nil),         // 37: weft.journal.SpaceChanged
-	(*NodeChanged)(nil),          // 38: weft.journal.NodeChanged
-	(*NodeStanding)(nil),         // 39: weft.journal.NodeStanding
-	(*NodeNoticed)(nil),          // 40: weft.journal.NodeNoticed
-	(*FolderAbandoned)(nil),      // 41: weft.journal.FolderAbandoned
-	(*NodesShunned)(nil),         // 42: weft.journal.NodesShunned
-	(*NodeCrash)(nil),            // 43: weft.journal.NodeCrash
-	(*NodeLoss)(nil),             // 44: weft.journal.NodeLoss
-	(*SuspectsIsolated)(nil),     // 45: weft.journal.SuspectsIsolated
-	nil,                          // 46: weft.journal.NodeRegistered.AttributesEntry
-	nil,                          // 47: weft.journal.Placement.AttributesEntry
-	(Role)(0),                    // 48: weft.journal.Role
-	(v1.NodeState_Value)(0),      // 49: weft.v1.NodeState.Value
-	(*v1.Launch)(nil),            // 50: weft.v1.Launch
-	(v1.AppState_Value)(0),       // 51: weft.v1.AppState.Value
-	(v1.FinalStatus_Value)(0),    // 52: weft.v1.FinalStatus.Value
-	(v1.AttemptState_Value)(0),   // 53: weft.v1.AttemptState.Value
-	(*v1.Instance)(nil),          // 54: weft.v1.Instance
-	(v1.Locality_Value)(0),       // 55: weft.v1.Locality.Value
-	(*v1.Constraint)(nil),        // 56: weft.v1.Constraint
-	(*v1.LocalityWait)(nil),      // 57: weft.v1.LocalityWait
-	(*v1.QueueConfig)(nil),       // 58: weft.v1.QueueConfig
-	(*v1.Blacklist)(nil),         // 59: weft.v1.Blacklist
-	(*v1.ResizeRefusal)(nil),     // 60: weft.v1.ResizeRefusal
-	(*v1.NodeSettings)(nil),      // 61: weft.v1.NodeSettings
+	(*SuccessorQueued)(nil),      // 21: weft.journal.SuccessorQueued
+	(*SuccessorsRecalled)(nil),   // 22: weft.journal.SuccessorsRecalled
+	(*SuccessorReturned)(nil),    // 23: weft.journal.SuccessorReturned
+	(*ContainerLaunched)(nil),    // 24: weft.journal.ContainerLaunched
+	(*ContainerStopping)(nil),    // 25: weft.journal.ContainerStopping
+	(*ContainerEnded)(nil),       // 26: weft.journal.ContainerEnded
+	(*Placement)(nil),            // 27: weft.journal.Placement
+	(*QueuesApplied)(nil),        // 28: weft.journal.QueuesApplied
+	(*AppAdmitted)(nil),          // 29: weft.journal.AppAdmitted
+	(*AppChanged)(nil),           // 30: weft.journal.AppChanged
+	(*BlacklistSet)(nil),         // 31: weft.journal.BlacklistSet
+	(*ContainerStarted)(nil),     // 32: weft.journal.ContainerStarted
+	(*ResizeRequested)(nil),      // 33: weft.journal.ResizeRequested
+	(*ResizeRefused)(nil),        // 34: weft.journal.ResizeRefused
+	(*ContainerResized)(nil),     // 35: weft.journal.ContainerResized
+	(*Reserved)(nil),             // 36: weft.journal.Reserved
+	(*Unreserved)(nil),           // 37: weft.journal.Unreserved
+	(*ContainerDoomed)(nil),      // 38: weft.journal.ContainerDoomed
+	(*ContainerSpared)(nil),      // 39: weft.journal.ContainerSpared
+	(*SpaceChanged)(nil),         // 40: weft.journal.SpaceChanged
+	(*NodeChanged)(nil),          // 41: weft.journal.NodeChanged
+	(*NodeStanding)(nil),         // 42: weft.journal.NodeStanding
+	(*NodeNoticed)(nil),          // 43: weft.journal.NodeNoticed
+	(*FolderAbandoned)(nil),      // 44: weft.journal.FolderAbandoned
+	(*NodesShunned)(nil),         // 45: weft.journal.NodesShunned
+	(*NodeCrash)(nil),            // 46: weft.journal.NodeCrash
+	(*NodeLoss)(nil),             // 47: weft.journal.NodeLoss
+	(*SuspectsIsolated)(nil),     // 48: weft.journal.SuspectsIsolated
+	nil,                          // 49: weft.journal.NodeRegistered.AttributesEntry
+	nil,                          // 50: weft.journal.Placement.AttributesEntry
+	(Role)(0),                    // 51: weft.journal.Role
+	(v1.NodeState_Value)(0),      // 52: weft.v1.NodeState.Value
+	(*v1.Launch)(nil),            // 53: weft.v1.Launch
+	(v1.AppState_Value)(0),       // 54: weft.v1.AppState.Value
+	(v1.FinalStatus_Value)(0),    // 55: weft.v1.FinalStatus.Value
+	(v1.AttemptState_Value)(0),   // 56: weft.v1.AttemptState.Value
+	(*v1.Instance)(nil),          // 57: weft.v1.Instance
+	(v1.Locality_Value)(0),       // 58: weft.v1.Locality.Value
+	(*v1.Constraint)(nil),        // 59: weft.v1.Constraint
+	(*v1.LocalityWait)(nil),      // 60: weft.v1.LocalityWait
+	(*v1.QueueConfig)(nil),       // 61: weft.v1.QueueConfig
+	(*v1.Blacklist)(nil),         // 62: weft.v1.Blacklist
+	(*v1.ResizeRefusal)(nil),     // 63: weft.v1.ResizeRefusal
+	(*v1.NodeSettings)(nil),      // 64: weft.v1.NodeSettings
 }
 var file_journal_event_proto_depIdxs = []int32{
 	20, // 0: weft.journal.Event.container_granted:type_name -> weft.journal.ContainerGranted
-	21, // 1: weft.journal.Event.container_launched:type_name -> weft.journal.ContainerLaunched
-	22, // 2: weft.journal.Event.container_stopping:type_name -> weft.journal.ContainerStopping
-	23, // 3: weft.journal.Event.container_ended:type_name -> weft.journal.ContainerEnded
+	24, // 1: weft.journal.Event.container_launched:type_name -> weft.journal.ContainerLaunched
+	25, // 2: weft.journal.Event.container_stopping:type_name -> weft.journal.ContainerStopping
+	26, // 3: weft.journal.Event.container_ended:type_name -> weft.journal.ContainerEnded
 	16, // 4: weft.journal.Event.ask_added:type_name -> weft.journal.AskAdded
 	17, // 5: weft.journal.Event.ask_cancelled:type_name -> weft.journal.AskCancelled
 	19, // 6: weft.journal.Event.updates_committed:type_name -> weft.journal.UpdatesCommitted
-	18, // 7: weft.journal.Event.ask_unplaceable:type_name -> weft.journal.AskUnplaceable
-	1,  // 8: weft.journal.Event.epoch_started:type_name -> weft.journal.EpochStarted
-	2,  // 9: weft.journal.Event.term_started:type_name -> weft.journal.TermStarted
-	3,  // 10: weft.journal.Event.resource_declared:type_name -> weft.journal.ResourceDeclared
-	4,  // 11: weft.journal.Event.node_registered:type_name -> weft.journal.NodeRegistered
-	5,  // 12: weft.journal.Event.node_left:type_name -> weft.journal.NodeLeft
-	8,  // 13: weft.journal.Event.app_submitted:type_name -> weft.journal.AppSubmitted
-	9,  // 14: weft.journal.Event.app_ending:type_name -> weft.journal.AppEnding
-	10, // 15: weft.journal.Event.app_ended:type_name -> weft.journal.AppEnded
-	11, // 16: weft.journal.Event.app_forgotten:type_name -> weft.journal.AppForgotten
-	12, // 17: weft.journal.Event.submissions_forgotten:type_name -> weft.journal.SubmissionsForgotten
-	13, // 18: weft.journal.Event.attempt_started:type_name -> weft.journal.AttemptStarted
-	14, // 19: weft.journal.Event.attempt_registered:type_name -> weft.journal.AttemptRegistered
-	15, // 20: weft.journal.Event.attempt_ended:type_name -> weft.journal.AttemptEnded
-	25, // 21: weft.journal.Event.queues_applied:type_name -> weft.journal.QueuesApplied
-	26, // 22: weft.journal.Event.app_admitted:type_name -> weft.journal.AppAdmitted
-	27, // 23: weft.journal.Event.app_changed:type_name -> weft.journal.AppChanged
-	28, // 24: weft.journal.Event.blacklist_set:type_name -> weft.journal.BlacklistSet
-	29, // 25: weft.journal.Event.container_started:type_name -> weft.journal.ContainerStarted
-	30, // 26: weft.journal.Event.resize_requested:type_name -> weft.journal.ResizeRequested
-	31, // 27: weft.journal.Event.resize_refused:type_name -> weft.journal.ResizeRefused
-	32, // 28: weft.journal.Event.container_resized:type_name -> weft.journal.ContainerResized
-	33, // 29: weft.journal.Event.reserved:type_name -> weft.journal.Reserved
-	34, // 30: weft.journal.Event.unreserved:type_name -> weft.journal.Unreserved
-	35, // 31: weft.journal.Event.container_doomed:type_name -> weft.journal.ContainerDoomed
-	36, // 32: weft.journal.Event.container_spared:type_name -> weft.journal.ContainerSpared
-	37, // 33: weft.journal.Event.space_changed:type_name -> weft.journal.SpaceChanged
-	38, // 34: weft.journal.Event.node_changed:type_name -> weft.journal.NodeChanged
-	40, // 35: weft.journal.Event.node_noticed:type_name -> weft.journal.NodeNoticed
-	42, // 36: weft.journal.Event.nodes_shunned:type_name -> weft.journal.NodesShunned
-	6,  // 37: weft.journal.Event.id_reserved:type_name -> weft.journal.IdReserved
-	7,  // 38: weft.journal.Event.ids_expired:type_name -> weft.journal.IdsExpired
-	45, // 39: weft.journal.Event.suspects_isolated:type_name -> weft.journal.SuspectsIsolated
-	41, // 40: weft.journal.Event.folder_abandoned:type_name -> weft.journal.FolderAbandoned
-	48, // 41: weft.journal.TermStarted.role:type_name -> weft.journal.Role
-	46, // 42: weft.journal.NodeRegistered.attributes:type_name -> weft.journal.NodeRegistered.AttributesEntry
-	49, // 43: weft.journal.NodeLeft.state:type_name -> weft.v1.NodeState.Value
-	43, // 44: weft.journal.NodeLeft.crash:type_name -> weft.journal.NodeCrash
-	50, // 45: weft.journal.AppSubmitted.master_launch:type_name -> weft.v1.Launch
-	51, // 46: weft.journal.AppEnding.state:type_name -> weft.v1.AppState.Value
-	52, // 47: weft.journal.AppEnding.final_status:type_name -> weft.v1.FinalStatus.Value
-	53, // 48: weft.journal.AttemptEnded.state:type_name -> weft.v1.AttemptState.Value
-	50, // 49: weft.journal.AskAdded.launch:type_name -> weft.v1.Launch
-	54, // 50: weft.journal.AskAdded.instances:type_name -> weft.v1.Instance
-	24, // 51: weft.journal.AskAdded.placement:type_name -> weft.journal.Placement
-	55, // 52: weft.journal.ContainerGranted.locality:type_name -> weft.v1.Locality.Value
-	50, // 53: weft.journal.ContainerLaunched.launch:type_name -> weft.v1.Launch
-	44, // 54: weft.journal.ContainerEnded.losses:type_name -> weft.journal.NodeLoss
-	47, // 55: weft.journal.Placement.attributes:type_name -> weft.journal.Placement.AttributesEntry
-	56, // 56: weft.journal.Placement.constraints:type_name -> weft.v1.Constraint
-	57, // 57: weft.journal.Placement.locality_wait:type_name -> weft.v1.LocalityWait
-	55, // 58: weft.journal.Placement.strict:type_name -> weft.v1.Locality.Value
-	58, // 59: weft.journal.QueuesApplied.config:type_name -> weft.v1.QueueConfig
-	59, // 60: weft.journal.BlacklistSet.blacklist:type_name -> weft.v1.Blacklist
-	60, // 61: weft.journal.ResizeRefused.refusal:type_name -> weft.v1.ResizeRefusal
-	39, // 62: weft.journal.NodeChanged.standing:type_name -> weft.journal.NodeStanding
-	61, // 63: weft.journal.NodeStanding.settings:type_name -> weft.v1.NodeSettings
-	64, // [64:64] is the sub-list for method output_type
-	64, // [64:64] is the sub-list for method input_type
-	64, // [64:64] is the sub-list for extension type_name
-	64, // [64:64] is the sub-list for extension extendee
-	0,  // [0:64] is the sub-list for field type_name
+	21, // 7: weft.journal.Event.successor_queued:type_name -> weft.journal.SuccessorQueued
+	18, // 8: weft.journal.Event.ask_unplaceable:type_name -> weft.journal.AskUnplaceable
+	1,  // 9: weft.journal.Event.epoch_started:type_name -> weft.journal.EpochStarted
+	2,  // 10: weft.journal.Event.term_started:type_name -> weft.journal.TermStarted
+	3,  // 11: weft.journal.Event.resource_declared:type_name -> weft.journal.ResourceDeclared
+	4,  // 12: weft.journal.Event.node_registered:type_name -> weft.journal.NodeRegistered
+	5,  // 13: weft.journal.Event.node_left:type_name -> weft.journal.NodeLeft
+	8,  // 14: weft.journal.Event.app_submitted:type_name -> weft.journal.AppSubmitted
+	9,  // 15: weft.journal.Event.app_ending:type_name -> weft.journal.AppEnding
+	10, // 16: weft.journal.Event.app_ended:type_name -> weft.journal.AppEnded
+	11, // 17: weft.journal.Event.app_forgotten:type_name -> weft.journal.AppForgotten
+	12, // 18: weft.journal.Event.submissions_forgotten:type_name -> weft.journal.SubmissionsForgotten
+	13, // 19: weft.journal.Event.attempt_started:type_name -> weft.journal.AttemptStarted
+	14, // 20: weft.journal.Event.attempt_registered:type_name -> weft.journal.AttemptRegistered
+	15, // 21: weft.journal.Event.attempt_ended:type_name -> weft.journal.AttemptEnded
+	28, // 22: weft.journal.Event.queues_applied:type_name -> weft.journal.QueuesApplied
+	29, // 23: weft.journal.Event.app_admitted:type_name -> weft.journal.AppAdmitted
+	30, // 24: weft.journal.Event.app_changed:type_name -> weft.journal.AppChanged
+	31, // 25: weft.journal.Event.blacklist_set:type_name -> weft.journal.BlacklistSet
+	32, // 26: weft.journal.Event.container_started:type_name -> weft.journal.ContainerStarted
+	33, // 27: weft.journal.Event.resize_requested:type_name -> weft.journal.ResizeRequested
+	34, // 28: weft.journal.Event.resize_refused:type_name -> weft.journal.ResizeRefused
+	35, // 29: weft.journal.Event.container_resized:type_name -> weft.journal.ContainerResized
+	36, // 30: weft.journal.Event.reserved:type_name -> weft.journal.Reserved
+	37, // 31: weft.journal.Event.unreserved:type_name -> weft.journal.Unreserved
+	38, // 32: weft.journal.Event.container_doomed:type_name -> weft.journal.ContainerDoomed
+	39, // 33: weft.journal.Event.container_spared:type_name -> weft.journal.ContainerSpared
+	40, // 34: weft.journal.Event.space_changed:type_name -> weft.journal.SpaceChanged
+	41, // 35: weft.journal.Event.node_changed:type_name -> weft.journal.NodeChanged
+	43, // 36: weft.journal.Event.node_noticed:type_name -> weft.journal.NodeNoticed
+	45, // 37: weft.journal.Event.nodes_shunned:type_name -> weft.journal.NodesShunned
+	6,  // 38: weft.journal.Event.id_reserved:type_name -> weft.journal.IdReserved
+	7,  // 39: weft.journal.Event.ids_expired:type_name -> weft.journal.IdsExpired
+	48, // 40: weft.journal.Event.suspects_isolated:type_name -> weft.journal.SuspectsIsolated
+	44, // 41: weft.journal.Event.folder_abandoned:type_name -> weft.journal.FolderAbandoned
+	22, // 42: weft.journal.Event.successors_recalled:type_name -> weft.journal.SuccessorsRecalled
+	23, // 43: weft.journal.Event.successor_returned:type_name -> weft.journal.SuccessorReturned
+	51, // 44: weft.journal.TermStarted.role:type_name -> weft.journal.Role
+	49, // 45: weft.journal.NodeRegistered.attributes:type_name -> weft.journal.NodeRegistered.AttributesEntry
+	52, // 46: weft.journal.NodeLeft.state:type_name -> weft.v1.NodeState.Value
+	46, // 47: weft.journal.NodeLeft.crash:type_name -> weft.journal.NodeCrash
+	53, // 48: weft.journal.AppSubmitted.master_launch:type_name -> weft.v1.Launch
+	54, // 49: weft.journal.AppEnding.state:type_name -> weft.v1.AppState.Value
+	55, // 50: weft.journal.AppEnding.final_status:type_name -> weft.v1.FinalStatus.Value
+	56, // 51: weft.journal.AttemptEnded.state:type_name -> weft.v1.AttemptState.Value
+	53, // 52: weft.journal.AskAdded.launch:type_name -> weft.v1.Launch
+	57, // 53: weft.journal.AskAdded.instances:type_name -> weft.v1.Instance
+	27, // 54: weft.journal.AskAdded.placement:type_name -> weft.journal.Placement
+	58, // 55: weft.journal.ContainerGranted.locality:type_name -> weft.v1.Locality.Value
+	53, // 56: weft.journal.ContainerLaunched.launch:type_name -> weft.v1.Launch
+	47, // 57: weft.journal.ContainerEnded.losses:type_name -> weft.journal.NodeLoss
+	50, // 58: weft.journal.Placement.attributes:type_name -> weft.journal.Placement.AttributesEntry
+	59, // 59: weft.journal.Placement.constraints:type_name -> weft.v1.Constraint
+	60, // 60: weft.journal.Placement.locality_wait:type_name -> weft.v1.LocalityWait
+	58, // 61: weft.journal.Placement.strict:type_name -> weft.v1.Locality.Value
+	61, // 62: weft.journal.QueuesApplied.config:type_name -> weft.v1.QueueConfig
+	62, // 63: weft.journal.BlacklistSet.blacklist:type_name -> weft.v1.Blacklist
+	63, // 64: weft.journal.ResizeRefused.refusal:type_name -> weft.v1.ResizeRefusal
+	42, // 65: weft.journal.NodeChanged.standing:type_name -> weft.journal.NodeStanding
+	64, // 66: weft.journal.NodeStanding.settings:type_name -> weft.v1.NodeSettings
+	67, // [67:67] is the sub-list for method output_type
+	67, // [67:67] is the sub-list for method input_type
+	67, // [67:67] is the sub-list for extension type_name
+	67, // [67:67] is the sub-list for extension extendee
+	0,  // [0:67] is the sub-list for field type_name
 }
 
 func init() { file_journal_event_proto_init() }
@@ -4466,6 +4740,7 @@ func file_journal_event_proto_init() {
 		(*Event_AskAdded)(nil),
 		(*Event_AskCancelled)(nil),
 		(*Event_UpdatesCommitted)(nil),
+		(*Event_SuccessorQueued)(nil),
 		(*Event_AskUnplaceable)(nil),
 		(*Event_EpochStarted)(nil),
 		(*Event_TermStarted)(nil),
@@ -4500,6 +4775,8 @@ func file_journal_event_proto_init() {
 		(*Event_IdsExpired)(nil),
 		(*Event_SuspectsIsolated)(nil),
 		(*Event_FolderAbandoned)(nil),
+		(*Event_SuccessorsRecalled)(nil),
+		(*Event_SuccessorReturned)(nil),
 	}
 	file_journal_event_proto_msgTypes[19].OneofWrappers = []any{}
 	type x struct{}
@@ -4508,7 +4785,7 @@ func file_journal_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_journal_event_proto_rawDesc), len(file_journal_event_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   48,
+			NumMessages:   51,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

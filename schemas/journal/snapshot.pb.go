@@ -961,7 +961,9 @@ type SavedApp struct {
 	// Until when its suspects are isolated.
 	IsolatedUntilNs int64 `protobuf:"varint,32,opt,name=isolated_until_ns,json=isolatedUntilNs,proto3" json:"isolated_until_ns,omitempty"`
 	// The nodes on which it has a folder.
-	FoldersOn     []int32 `protobuf:"varint,33,rep,packed,name=folders_on,json=foldersOn,proto3" json:"folders_on,omitempty"`
+	FoldersOn []int32 `protobuf:"varint,33,rep,packed,name=folders_on,json=foldersOn,proto3" json:"folders_on,omitempty"`
+	// Its successors, by node.
+	Successors    []*SavedSuccessors `protobuf:"bytes,40,rep,name=successors,proto3" json:"successors,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1227,6 +1229,13 @@ func (x *SavedApp) GetFoldersOn() []int32 {
 	return nil
 }
 
+func (x *SavedApp) GetSuccessors() []*SavedSuccessors {
+	if x != nil {
+		return x.Successors
+	}
+	return nil
+}
+
 // SavedLosses is the nodes that have gone down under one task.
 type SavedLosses struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1436,7 +1445,9 @@ type SavedAccount struct {
 	// How often it has lost a reservation.
 	ReReservations int64 `protobuf:"varint,7,opt,name=re_reservations,json=reReservations,proto3" json:"re_reservations,omitempty"`
 	// Its containers, by the locality asked for and got.
-	Locality      []*SavedLocality `protobuf:"bytes,8,rep,name=locality,proto3" json:"locality,omitempty"`
+	Locality []*SavedLocality `protobuf:"bytes,8,rep,name=locality,proto3" json:"locality,omitempty"`
+	// How many of them were started as successors.
+	Successors    int64 `protobuf:"varint,9,opt,name=successors,proto3" json:"successors,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1525,6 +1536,13 @@ func (x *SavedAccount) GetLocality() []*SavedLocality {
 		return x.Locality
 	}
 	return nil
+}
+
+func (x *SavedAccount) GetSuccessors() int64 {
+	if x != nil {
+		return x.Successors
+	}
+	return 0
 }
 
 // SavedLocality counts containers.
@@ -1812,7 +1830,9 @@ type SavedContainer struct {
 	// When that notice runs out.
 	KillAtNs int64 `protobuf:"varint,22,opt,name=kill_at_ns,json=killAtNs,proto3" json:"kill_at_ns,omitempty"`
 	// Whether its task had been on several nodes that went down.
-	Suspect       bool `protobuf:"varint,23,opt,name=suspect,proto3" json:"suspect,omitempty"`
+	Suspect bool `protobuf:"varint,23,opt,name=suspect,proto3" json:"suspect,omitempty"`
+	// Whether it was started as a successor.
+	Successor     bool `protobuf:"varint,24,opt,name=successor,proto3" json:"successor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2008,6 +2028,159 @@ func (x *SavedContainer) GetSuspect() bool {
 	return false
 }
 
+func (x *SavedContainer) GetSuccessor() bool {
+	if x != nil {
+		return x.Successor
+	}
+	return false
+}
+
+// SavedSuccessors is an application's successors on one node.
+type SavedSuccessors struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The node.
+	Node int32 `protobuf:"varint,1,opt,name=node,proto3" json:"node,omitempty"`
+	// Whether it has been told to return them.
+	Recalled bool `protobuf:"varint,2,opt,name=recalled,proto3" json:"recalled,omitempty"`
+	// By number.
+	Successors    []*SavedSuccessor `protobuf:"bytes,3,rep,name=successors,proto3" json:"successors,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SavedSuccessors) Reset() {
+	*x = SavedSuccessors{}
+	mi := &file_journal_snapshot_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SavedSuccessors) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SavedSuccessors) ProtoMessage() {}
+
+func (x *SavedSuccessors) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_snapshot_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SavedSuccessors.ProtoReflect.Descriptor instead.
+func (*SavedSuccessors) Descriptor() ([]byte, []int) {
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *SavedSuccessors) GetNode() int32 {
+	if x != nil {
+		return x.Node
+	}
+	return 0
+}
+
+func (x *SavedSuccessors) GetRecalled() bool {
+	if x != nil {
+		return x.Recalled
+	}
+	return false
+}
+
+func (x *SavedSuccessors) GetSuccessors() []*SavedSuccessor {
+	if x != nil {
+		return x.Successors
+	}
+	return nil
+}
+
+// SavedSuccessor is a successor that is not known to have started.
+type SavedSuccessor struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its number.
+	Number int64 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	// Its ask's place in the application's asks.
+	Ask int32 `protobuf:"varint,2,opt,name=ask,proto3" json:"ask,omitempty"`
+	// The attempt in which it was queued.
+	Attempt int32 `protobuf:"varint,3,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	// Its index in the ask.
+	Index int32 `protobuf:"varint,4,opt,name=index,proto3" json:"index,omitempty"`
+	// When it was queued.
+	QueuedNs      int64 `protobuf:"varint,5,opt,name=queued_ns,json=queuedNs,proto3" json:"queued_ns,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SavedSuccessor) Reset() {
+	*x = SavedSuccessor{}
+	mi := &file_journal_snapshot_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SavedSuccessor) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SavedSuccessor) ProtoMessage() {}
+
+func (x *SavedSuccessor) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_snapshot_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SavedSuccessor.ProtoReflect.Descriptor instead.
+func (*SavedSuccessor) Descriptor() ([]byte, []int) {
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *SavedSuccessor) GetNumber() int64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *SavedSuccessor) GetAsk() int32 {
+	if x != nil {
+		return x.Ask
+	}
+	return 0
+}
+
+func (x *SavedSuccessor) GetAttempt() int32 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
+}
+
+func (x *SavedSuccessor) GetIndex() int32 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *SavedSuccessor) GetQueuedNs() int64 {
+	if x != nil {
+		return x.QueuedNs
+	}
+	return 0
+}
+
 // SavedReservation is a reservation.
 type SavedReservation struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2029,7 +2202,7 @@ type SavedReservation struct {
 
 func (x *SavedReservation) Reset() {
 	*x = SavedReservation{}
-	mi := &file_journal_snapshot_proto_msgTypes[16]
+	mi := &file_journal_snapshot_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2041,7 +2214,7 @@ func (x *SavedReservation) String() string {
 func (*SavedReservation) ProtoMessage() {}
 
 func (x *SavedReservation) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[16]
+	mi := &file_journal_snapshot_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2054,7 +2227,7 @@ func (x *SavedReservation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedReservation.ProtoReflect.Descriptor instead.
 func (*SavedReservation) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{16}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *SavedReservation) GetNumber() uint64 {
@@ -2118,7 +2291,7 @@ type SavedUpdate struct {
 
 func (x *SavedUpdate) Reset() {
 	*x = SavedUpdate{}
-	mi := &file_journal_snapshot_proto_msgTypes[17]
+	mi := &file_journal_snapshot_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2130,7 +2303,7 @@ func (x *SavedUpdate) String() string {
 func (*SavedUpdate) ProtoMessage() {}
 
 func (x *SavedUpdate) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[17]
+	mi := &file_journal_snapshot_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2143,7 +2316,7 @@ func (x *SavedUpdate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedUpdate.ProtoReflect.Descriptor instead.
 func (*SavedUpdate) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{17}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *SavedUpdate) GetTerm() uint64 {
@@ -2295,7 +2468,7 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\x02id\x18\x02 \x01(\fR\x02id\x12\x18\n" +
 	"\acluster\x18\x03 \x01(\x03R\acluster\x12\x10\n" +
 	"\x03app\x18\x04 \x01(\x05R\x03app\x12\x13\n" +
-	"\x05at_ns\x18\x05 \x01(\x03R\x04atNs\"\xa2\n" +
+	"\x05at_ns\x18\x05 \x01(\x03R\x04atNs\"\xe1\n" +
 	"\n" +
 	"\bSavedApp\x128\n" +
 	"\tsubmitted\x18\x01 \x01(\v2\x1a.weft.journal.AppSubmittedR\tsubmitted\x12\x18\n" +
@@ -2338,7 +2511,10 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\x06losses\x18\x1f \x03(\v2\x19.weft.journal.SavedLossesR\x06losses\x12*\n" +
 	"\x11isolated_until_ns\x18  \x01(\x03R\x0fisolatedUntilNs\x12\x1d\n" +
 	"\n" +
-	"folders_on\x18! \x03(\x05R\tfoldersOn\"e\n" +
+	"folders_on\x18! \x03(\x05R\tfoldersOn\x12=\n" +
+	"\n" +
+	"successors\x18( \x03(\v2\x1d.weft.journal.SavedSuccessorsR\n" +
+	"successors\"e\n" +
 	"\vSavedLosses\x12\x10\n" +
 	"\x03ask\x18\x01 \x01(\x12R\x03ask\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x05R\x05index\x12.\n" +
@@ -2357,7 +2533,7 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\brpc_port\x18\b \x01(\x05R\arpcPort\x12!\n" +
 	"\ftracking_url\x18\t \x01(\tR\vtrackingUrl\x12 \n" +
 	"\vdiagnostics\x18\n" +
-	" \x01(\tR\vdiagnostics\"\xe4\x02\n" +
+	" \x01(\tR\vdiagnostics\"\x84\x03\n" +
 	"\fSavedAccount\x12\x1d\n" +
 	"\n" +
 	"started_ms\x18\x01 \x01(\x03R\tstartedMs\x12 \n" +
@@ -2368,7 +2544,10 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\tpreempted\x18\x05 \x03(\x03R\tpreempted\x12'\n" +
 	"\x0fpreempted_count\x18\x06 \x01(\x03R\x0epreemptedCount\x12'\n" +
 	"\x0fre_reservations\x18\a \x01(\x03R\x0ereReservations\x127\n" +
-	"\blocality\x18\b \x03(\v2\x1b.weft.journal.SavedLocalityR\blocalityB\x11\n" +
+	"\blocality\x18\b \x03(\v2\x1b.weft.journal.SavedLocalityR\blocality\x12\x1e\n" +
+	"\n" +
+	"successors\x18\t \x01(\x03R\n" +
+	"successorsB\x11\n" +
 	"\x0f_first_grant_ns\"\x89\x01\n" +
 	"\rSavedLocality\x12-\n" +
 	"\x05asked\x18\x01 \x01(\x0e2\x17.weft.v1.Locality.ValueR\x05asked\x12)\n" +
@@ -2391,7 +2570,7 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\x10waiting_since_ns\x18\x06 \x01(\x03R\x0ewaitingSinceNs\x12\x16\n" +
 	"\x06lapsed\x18\a \x03(\x05R\x06lapsed\x12(\n" +
 	"\x10pending_since_ns\x18\b \x01(\x03R\x0ependingSinceNsB\b\n" +
-	"\x06_grows\"\xae\x06\n" +
+	"\x06_grows\"\xcc\x06\n" +
 	"\x0eSavedContainer\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x03R\x06number\x12\x10\n" +
 	"\x03ask\x18\x02 \x01(\x05R\x03ask\x12\x12\n" +
@@ -2419,13 +2598,26 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\x06doomed\x18\x15 \x01(\bR\x06doomed\x12\x1c\n" +
 	"\n" +
 	"kill_at_ns\x18\x16 \x01(\x03R\bkillAtNs\x12\x18\n" +
-	"\asuspect\x18\x17 \x01(\bR\asuspect\"d\n" +
+	"\asuspect\x18\x17 \x01(\bR\asuspect\x12\x1c\n" +
+	"\tsuccessor\x18\x18 \x01(\bR\tsuccessor\"d\n" +
 	"\x05Phase\x12\x11\n" +
 	"\rPHASE_GRANTED\x10\x00\x12\x10\n" +
 	"\fPHASE_QUEUED\x10\x01\x12\x11\n" +
 	"\rPHASE_STARTED\x10\x02\x12\x12\n" +
 	"\x0ePHASE_STOPPING\x10\x03\x12\x0f\n" +
-	"\vPHASE_ENDED\x10\x04\"\x9f\x01\n" +
+	"\vPHASE_ENDED\x10\x04\"\x7f\n" +
+	"\x0fSavedSuccessors\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\x05R\x04node\x12\x1a\n" +
+	"\brecalled\x18\x02 \x01(\bR\brecalled\x12<\n" +
+	"\n" +
+	"successors\x18\x03 \x03(\v2\x1c.weft.journal.SavedSuccessorR\n" +
+	"successors\"\x87\x01\n" +
+	"\x0eSavedSuccessor\x12\x16\n" +
+	"\x06number\x18\x01 \x01(\x03R\x06number\x12\x10\n" +
+	"\x03ask\x18\x02 \x01(\x05R\x03ask\x12\x18\n" +
+	"\aattempt\x18\x03 \x01(\x05R\aattempt\x12\x14\n" +
+	"\x05index\x18\x04 \x01(\x05R\x05index\x12\x1b\n" +
+	"\tqueued_ns\x18\x05 \x01(\x03R\bqueuedNs\"\x9f\x01\n" +
 	"\x10SavedReservation\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x10\n" +
 	"\x03ask\x18\x02 \x01(\x05R\x03ask\x12\x12\n" +
@@ -2453,7 +2645,7 @@ func file_journal_snapshot_proto_rawDescGZIP() []byte {
 }
 
 var file_journal_snapshot_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_journal_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_journal_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_journal_snapshot_proto_goTypes = []any{
 	(SavedContainer_Phase)(0),  // 0: weft.journal.SavedContainer.Phase
 	(*SnapshotHead)(nil),       // 1: weft.journal.SnapshotHead
@@ -2472,73 +2664,77 @@ var file_journal_snapshot_proto_goTypes = []any{
 	(*SavedMeter)(nil),         // 14: weft.journal.SavedMeter
 	(*SavedAsk)(nil),           // 15: weft.journal.SavedAsk
 	(*SavedContainer)(nil),     // 16: weft.journal.SavedContainer
-	(*SavedReservation)(nil),   // 17: weft.journal.SavedReservation
-	(*SavedUpdate)(nil),        // 18: weft.journal.SavedUpdate
-	(*TermStarted)(nil),        // 19: weft.journal.TermStarted
-	(*v1.QueueConfig)(nil),     // 20: weft.v1.QueueConfig
-	(*IdReserved)(nil),         // 21: weft.journal.IdReserved
-	(*NodeRegistered)(nil),     // 22: weft.journal.NodeRegistered
-	(v1.NodeState_Value)(0),    // 23: weft.v1.NodeState.Value
-	(*NodeStanding)(nil),       // 24: weft.journal.NodeStanding
-	(*NodeCrash)(nil),          // 25: weft.journal.NodeCrash
-	(*v1.QueueSpec)(nil),       // 26: weft.v1.QueueSpec
-	(*AppSubmitted)(nil),       // 27: weft.journal.AppSubmitted
-	(*AppEnding)(nil),          // 28: weft.journal.AppEnding
-	(*v1.Blacklist)(nil),       // 29: weft.v1.Blacklist
-	(*Cursor)(nil),             // 30: weft.journal.Cursor
-	(*NodesShunned)(nil),       // 31: weft.journal.NodesShunned
-	(*NodeLoss)(nil),           // 32: weft.journal.NodeLoss
-	(v1.AttemptState_Value)(0), // 33: weft.v1.AttemptState.Value
-	(v1.Locality_Value)(0),     // 34: weft.v1.Locality.Value
-	(*AskAdded)(nil),           // 35: weft.journal.AskAdded
-	(*v1.Launch)(nil),          // 36: weft.v1.Launch
-	(*v1.Update)(nil),          // 37: weft.v1.Update
+	(*SavedSuccessors)(nil),    // 17: weft.journal.SavedSuccessors
+	(*SavedSuccessor)(nil),     // 18: weft.journal.SavedSuccessor
+	(*SavedReservation)(nil),   // 19: weft.journal.SavedReservation
+	(*SavedUpdate)(nil),        // 20: weft.journal.SavedUpdate
+	(*TermStarted)(nil),        // 21: weft.journal.TermStarted
+	(*v1.QueueConfig)(nil),     // 22: weft.v1.QueueConfig
+	(*IdReserved)(nil),         // 23: weft.journal.IdReserved
+	(*NodeRegistered)(nil),     // 24: weft.journal.NodeRegistered
+	(v1.NodeState_Value)(0),    // 25: weft.v1.NodeState.Value
+	(*NodeStanding)(nil),       // 26: weft.journal.NodeStanding
+	(*NodeCrash)(nil),          // 27: weft.journal.NodeCrash
+	(*v1.QueueSpec)(nil),       // 28: weft.v1.QueueSpec
+	(*AppSubmitted)(nil),       // 29: weft.journal.AppSubmitted
+	(*AppEnding)(nil),          // 30: weft.journal.AppEnding
+	(*v1.Blacklist)(nil),       // 31: weft.v1.Blacklist
+	(*Cursor)(nil),             // 32: weft.journal.Cursor
+	(*NodesShunned)(nil),       // 33: weft.journal.NodesShunned
+	(*NodeLoss)(nil),           // 34: weft.journal.NodeLoss
+	(v1.AttemptState_Value)(0), // 35: weft.v1.AttemptState.Value
+	(v1.Locality_Value)(0),     // 36: weft.v1.Locality.Value
+	(*AskAdded)(nil),           // 37: weft.journal.AskAdded
+	(*v1.Launch)(nil),          // 38: weft.v1.Launch
+	(*v1.Update)(nil),          // 39: weft.v1.Update
 }
 var file_journal_snapshot_proto_depIdxs = []int32{
 	1,  // 0: weft.journal.SnapshotManifest.head:type_name -> weft.journal.SnapshotHead
-	19, // 1: weft.journal.SavedState.terms:type_name -> weft.journal.TermStarted
+	21, // 1: weft.journal.SavedState.terms:type_name -> weft.journal.TermStarted
 	6,  // 2: weft.journal.SavedState.nodes:type_name -> weft.journal.SavedNode
-	20, // 3: weft.journal.SavedState.config:type_name -> weft.v1.QueueConfig
+	22, // 3: weft.journal.SavedState.config:type_name -> weft.v1.QueueConfig
 	7,  // 4: weft.journal.SavedState.queues:type_name -> weft.journal.SavedQueue
 	9,  // 5: weft.journal.SavedState.apps:type_name -> weft.journal.SavedApp
 	8,  // 6: weft.journal.SavedState.submissions:type_name -> weft.journal.SavedSubmission
 	5,  // 7: weft.journal.SavedState.past_epochs:type_name -> weft.journal.SavedEpoch
 	4,  // 8: weft.journal.SavedState.reserved_ids:type_name -> weft.journal.SavedId
-	21, // 9: weft.journal.SavedId.reserved:type_name -> weft.journal.IdReserved
-	22, // 10: weft.journal.SavedNode.registered:type_name -> weft.journal.NodeRegistered
-	23, // 11: weft.journal.SavedNode.state:type_name -> weft.v1.NodeState.Value
-	24, // 12: weft.journal.SavedNode.standing:type_name -> weft.journal.NodeStanding
-	25, // 13: weft.journal.SavedNode.crash:type_name -> weft.journal.NodeCrash
-	26, // 14: weft.journal.SavedQueue.draining:type_name -> weft.v1.QueueSpec
-	27, // 15: weft.journal.SavedApp.submitted:type_name -> weft.journal.AppSubmitted
+	23, // 9: weft.journal.SavedId.reserved:type_name -> weft.journal.IdReserved
+	24, // 10: weft.journal.SavedNode.registered:type_name -> weft.journal.NodeRegistered
+	25, // 11: weft.journal.SavedNode.state:type_name -> weft.v1.NodeState.Value
+	26, // 12: weft.journal.SavedNode.standing:type_name -> weft.journal.NodeStanding
+	27, // 13: weft.journal.SavedNode.crash:type_name -> weft.journal.NodeCrash
+	28, // 14: weft.journal.SavedQueue.draining:type_name -> weft.v1.QueueSpec
+	29, // 15: weft.journal.SavedApp.submitted:type_name -> weft.journal.AppSubmitted
 	11, // 16: weft.journal.SavedApp.attempts:type_name -> weft.journal.SavedAttempt
-	28, // 17: weft.journal.SavedApp.verdict:type_name -> weft.journal.AppEnding
+	30, // 17: weft.journal.SavedApp.verdict:type_name -> weft.journal.AppEnding
 	15, // 18: weft.journal.SavedApp.asks:type_name -> weft.journal.SavedAsk
-	29, // 19: weft.journal.SavedApp.blacklist:type_name -> weft.v1.Blacklist
-	17, // 20: weft.journal.SavedApp.reservations:type_name -> weft.journal.SavedReservation
+	31, // 19: weft.journal.SavedApp.blacklist:type_name -> weft.v1.Blacklist
+	19, // 20: weft.journal.SavedApp.reservations:type_name -> weft.journal.SavedReservation
 	16, // 21: weft.journal.SavedApp.containers:type_name -> weft.journal.SavedContainer
 	12, // 22: weft.journal.SavedApp.account:type_name -> weft.journal.SavedAccount
-	30, // 23: weft.journal.SavedApp.committed:type_name -> weft.journal.Cursor
-	18, // 24: weft.journal.SavedApp.updates:type_name -> weft.journal.SavedUpdate
-	31, // 25: weft.journal.SavedApp.shunned:type_name -> weft.journal.NodesShunned
+	32, // 23: weft.journal.SavedApp.committed:type_name -> weft.journal.Cursor
+	20, // 24: weft.journal.SavedApp.updates:type_name -> weft.journal.SavedUpdate
+	33, // 25: weft.journal.SavedApp.shunned:type_name -> weft.journal.NodesShunned
 	10, // 26: weft.journal.SavedApp.losses:type_name -> weft.journal.SavedLosses
-	32, // 27: weft.journal.SavedLosses.losses:type_name -> weft.journal.NodeLoss
-	33, // 28: weft.journal.SavedAttempt.state:type_name -> weft.v1.AttemptState.Value
-	14, // 29: weft.journal.SavedAccount.held:type_name -> weft.journal.SavedMeter
-	13, // 30: weft.journal.SavedAccount.locality:type_name -> weft.journal.SavedLocality
-	34, // 31: weft.journal.SavedLocality.asked:type_name -> weft.v1.Locality.Value
-	34, // 32: weft.journal.SavedLocality.got:type_name -> weft.v1.Locality.Value
-	35, // 33: weft.journal.SavedAsk.added:type_name -> weft.journal.AskAdded
-	34, // 34: weft.journal.SavedContainer.locality:type_name -> weft.v1.Locality.Value
-	0,  // 35: weft.journal.SavedContainer.phase:type_name -> weft.journal.SavedContainer.Phase
-	36, // 36: weft.journal.SavedContainer.launch:type_name -> weft.v1.Launch
-	14, // 37: weft.journal.SavedContainer.held:type_name -> weft.journal.SavedMeter
-	37, // 38: weft.journal.SavedUpdate.rare:type_name -> weft.v1.Update
-	39, // [39:39] is the sub-list for method output_type
-	39, // [39:39] is the sub-list for method input_type
-	39, // [39:39] is the sub-list for extension type_name
-	39, // [39:39] is the sub-list for extension extendee
-	0,  // [0:39] is the sub-list for field type_name
+	17, // 27: weft.journal.SavedApp.successors:type_name -> weft.journal.SavedSuccessors
+	34, // 28: weft.journal.SavedLosses.losses:type_name -> weft.journal.NodeLoss
+	35, // 29: weft.journal.SavedAttempt.state:type_name -> weft.v1.AttemptState.Value
+	14, // 30: weft.journal.SavedAccount.held:type_name -> weft.journal.SavedMeter
+	13, // 31: weft.journal.SavedAccount.locality:type_name -> weft.journal.SavedLocality
+	36, // 32: weft.journal.SavedLocality.asked:type_name -> weft.v1.Locality.Value
+	36, // 33: weft.journal.SavedLocality.got:type_name -> weft.v1.Locality.Value
+	37, // 34: weft.journal.SavedAsk.added:type_name -> weft.journal.AskAdded
+	36, // 35: weft.journal.SavedContainer.locality:type_name -> weft.v1.Locality.Value
+	0,  // 36: weft.journal.SavedContainer.phase:type_name -> weft.journal.SavedContainer.Phase
+	38, // 37: weft.journal.SavedContainer.launch:type_name -> weft.v1.Launch
+	14, // 38: weft.journal.SavedContainer.held:type_name -> weft.journal.SavedMeter
+	18, // 39: weft.journal.SavedSuccessors.successors:type_name -> weft.journal.SavedSuccessor
+	39, // 40: weft.journal.SavedUpdate.rare:type_name -> weft.v1.Update
+	41, // [41:41] is the sub-list for method output_type
+	41, // [41:41] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_journal_snapshot_proto_init() }
@@ -2550,7 +2746,7 @@ func file_journal_snapshot_proto_init() {
 	file_journal_event_proto_init()
 	file_journal_snapshot_proto_msgTypes[11].OneofWrappers = []any{}
 	file_journal_snapshot_proto_msgTypes[14].OneofWrappers = []any{}
-	file_journal_snapshot_proto_msgTypes[17].OneofWrappers = []any{
+	file_journal_snapshot_proto_msgTypes[19].OneofWrappers = []any{
 		(*SavedUpdate_Granted)(nil),
 		(*SavedUpdate_Completed)(nil),
 		(*SavedUpdate_Rare)(nil),
@@ -2561,7 +2757,7 @@ func file_journal_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_journal_snapshot_proto_rawDesc), len(file_journal_snapshot_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   18,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -47,11 +47,15 @@ func (s *Service) getFile(ctx context.Context, node ids.Node, r *weftv1.GetFileR
 	}
 	var user ids.User
 	err = s.journal.ReadFresh(ctx, func(st *state.State) error {
-		c := st.Container(id)
-		if c == nil || c.Node.Name != node || !hasContent(c.Launch.GetFiles(), r.GetSha256()) {
+		var launch *weftv1.Launch
+		if c := st.Container(id); c != nil && c.Node.Name == node {
+			user, launch = c.App().User, c.Launch
+		} else if successor := st.Successor(st.Node(node), id); successor != nil {
+			user, launch = successor.Ask.App.User, successor.Ask.Launch
+		}
+		if !hasContent(launch.GetFiles(), r.GetSha256()) {
 			return apierr.New(apierr.Forbidden, "container_id", "node %s has no container %s that needs this file", node, id)
 		}
-		user = c.App().User
 		return nil
 	})
 	if err != nil {

@@ -90,7 +90,7 @@ func demands(st *state.State, p *state.Partition) map[*state.Queue]demand {
 		var own demand
 		for _, ask := range app.Asks {
 			if ask.Placement.GetPartition() == p.Name {
-				own = own.plus(demand{ask.Size.Times(int(ask.Pending())), int64(ask.Pending())})
+				own = own.plus(demand{ask.Size.Times(int(ask.Outstanding())), int64(ask.Outstanding())})
 			}
 		}
 		for q := app.Queue; q != nil && own.containers > 0; q = q.Parent {

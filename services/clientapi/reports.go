@@ -95,7 +95,7 @@ func usage(st *state.State, app *state.App) *weftv1.Usage {
 	names, held := st.Resources, app.Account.Held.At(engineNow(st), app.Used)
 	var pending, reach state.Vector
 	for _, ask := range app.Asks {
-		pending = pending.Plus(ask.Size.Times(int(ask.Pending()))).Min(queues.NoLimit)
+		pending = pending.Plus(ask.Size.Times(int(ask.Outstanding()))).Min(queues.NoLimit)
 	}
 	for _, p := range st.Partitions {
 		reach = reach.Plus(queues.LimitsOf(st, app.Queue, p).Reach)
@@ -109,7 +109,7 @@ func usage(st *state.State, app *state.App) *weftv1.Usage {
 		}
 	}
 	return &weftv1.Usage{
-		Locality: locality,
+		Locality: locality, SuccessorContainers: app.Account.Successors,
 		Reserved: names.Proto(app.Reserved), Pending: names.Proto(pending), Opportunistic: names.Proto(app.Opportunistic),
 		PreemptedContainers: app.Account.PreemptedCount, Preempted: names.Proto(app.Account.Preempted), ReReservations: app.Account.ReReservations,
 		MemoryMibSeconds: held.MiBSeconds, VcoreSeconds: held.VCoreSeconds,

@@ -136,7 +136,7 @@ func containerStart(s *state.State, c *state.Container) proto.Message {
 	return &weftv1.ContainerStartData{
 		Id: c.ID().String(), Resources: s.Resources.Proto(c.Size()), Node: string(c.Node.Name), Priority: c.Ask.Priority,
 		StartedAt: timestamppb.New(s.Now.Wall), User: string(c.App().User), Queue: c.App().Queue.Path,
-		AskId: c.Ask.PublicID(), AskIndex: c.Index, Locality: c.Locality, Master: c.Ask.Master(), Opportunistic: c.Opportunistic,
+		AskId: c.Ask.PublicID(), AskIndex: c.Index, Locality: c.Locality, Master: c.Ask.Master(), Opportunistic: c.Opportunistic, Successor: c.Successor,
 	}
 }
 

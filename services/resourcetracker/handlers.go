@@ -91,6 +91,11 @@ func (t *Tracker) differs(node *state.Node, beat *weftv1.Heartbeat) bool {
 				ours.Add(c.ID(), c.Phase == state.PhaseStopping)
 			}
 		}
+		for _, q := range node.SuccessorQueues {
+			for _, next := range q.Successors {
+				ours.Add(next.ID(), q.Recalled)
+			}
+		}
 		theirs.digest = beat.GetDigest()
 		if theirs.digest == uint64(ours) {
 			t.differed.Delete(node.Name)

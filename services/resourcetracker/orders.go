@@ -22,24 +22,40 @@ const fullOrders = 512 << 10
 func order(s *state.State, c *state.Container) *weftv1.Order {
 	o := &weftv1.Order{ContainerId: c.ID().String()}
 	if c.Phase == state.PhaseStarted {
-		o.Start = &weftv1.Start{
-			User: string(c.App().User), Master: c.Ask.Master(), AskId: c.Ask.PublicID(), AskIndex: c.Index,
-			Resources: s.Resources.Proto(c.Size()), Launch: launchOf(c),
+		o.Start = start(s, c.Ask, c.Index, c.Size(), c.Launch)
+		if c.Version > 0 {
+			o.Start.SuccessorGroup = 0
 		}
 	}
 	return o
+}
+
+// successorOrder returns what a node should be told about one of a queue.
+func successorOrder(s *state.State, q *state.SuccessorQueue, next *state.Successor) *weftv1.Order {
+	o := &weftv1.Order{ContainerId: next.ID().String(), Recall: q.Recalled}
+	if !q.Recalled {
+		o.Successor = start(s, next.Ask, next.Index, next.Ask.Size, next.Ask.Launch)
+	}
+	return o
+}
+
+func start(s *state.State, ask *state.Ask, index int32, size state.Vector, launch *weftv1.Launch) *weftv1.Start {
+	if len(ask.Instances) > 0 {
+		launch = withInstance(launch, ask.Instances[index])
+	}
+	return &weftv1.Start{
+		User: string(ask.App.User), Master: ask.Master(), AskId: ask.PublicID(), AskIndex: index,
+		Resources: s.Resources.Proto(size), Launch: launch, SuccessorGroup: uint64(ask.SuccessorGroup()),
+	}
 }
 
 func resize(s *state.State, c *state.Container) *weftv1.Order {
 	return &weftv1.Order{ContainerId: c.ID().String(), Resize: s.Resources.Proto(c.Size())}
 }
 
-// launchOf lays a container's instance over its ask's launch.
-func launchOf(c *state.Container) *weftv1.Launch {
-	if len(c.Ask.Instances) == 0 {
-		return c.Launch
-	}
-	launch, instance := proto.CloneOf(c.Launch), c.Ask.Instances[c.Index]
+// withInstance lays a container's instance over its ask's launch.
+func withInstance(launch *weftv1.Launch, instance *weftv1.Instance) *weftv1.Launch {
+	launch = proto.CloneOf(launch)
 	if len(instance.GetCommand()) > 0 {
 		launch.Command = instance.GetCommand()
 	}
@@ -68,18 +84,20 @@ type push struct {
 	bytes   int
 }
 
-// add takes the order that has just raised the node's position.
-func (p *pushes) add(node *state.Node, o *weftv1.Order) {
+// add takes the orders that have just raised the node's position.
+func (p *pushes) add(node *state.Node, orders ...*weftv1.Order) {
 	last := p.last[node]
 	if last == nil || last.bytes >= fullOrders || state.Session(last.message.GetSession()) != node.Session {
 		if p.last == nil {
 			p.last = map[*state.Node]*push{}
 		}
-		last = &push{node: node.Name, message: &weftv1.Push{Session: uint64(node.Session), Previous: node.Orders - 1}}
+		last = &push{node: node.Name, message: &weftv1.Push{Session: uint64(node.Session), Previous: node.Orders - uint64(len(orders))}}
 		p.all, p.last[node] = append(p.all, last), last
 	}
-	last.message.Orders = append(last.message.Orders, o)
-	last.bytes += proto.Size(o)
+	last.message.Orders = append(last.message.Orders, orders...)
+	for _, o := range orders {
+		last.bytes += proto.Size(o)
+	}
 }
 
 // addSync asks a node to sync, after the orders so far.
@@ -162,7 +180,7 @@ func ended(s *state.State, apps []ids.App) (names []string) {
 // difference returns the orders that bring a node to the state. Stops and resizes come first, since they free room.
 func difference(s *state.State, node *state.Node, stopping map[ids.Container]bool) (orders []*weftv1.Order, more bool) {
 	for id, told := range stopping {
-		if c := s.Container(id); !told && (c == nil || c.Node != node) {
+		if c := s.Container(id); !told && (c == nil || c.Node != node) && s.Successor(node, id) == nil {
 			orders = append(orders, &weftv1.Order{ContainerId: id.String()})
 		}
 	}
@@ -182,6 +200,18 @@ func difference(s *state.State, node *state.Node, stopping map[ids.Container]boo
 				return orders, true
 			}
 			orders = append(orders, order(s, c))
+			bytes += proto.Size(orders[len(orders)-1])
+		}
+	}
+	for _, q := range node.SuccessorQueues {
+		for _, next := range q.Successors {
+			if told, held := stopping[next.ID()]; told || held && !q.Recalled {
+				continue
+			}
+			if bytes >= fullOrders && !q.Recalled { // a node ignores the recall of one that has started, so that is never more to come
+				return orders, true
+			}
+			orders = append(orders, successorOrder(s, q, next))
 			bytes += proto.Size(orders[len(orders)-1])
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/model/state"
 	"github.com/weftrm/weft/services/internal/service/host"
@@ -120,8 +121,20 @@ func (t *Tracker) observe(s *state.State, event *journalpb.Event, change state.C
 	case *journalpb.Event_NodeLeft:
 		t.live.Forget(registration{node.Name, node.Session})
 	case *journalpb.Event_ContainerGranted, *journalpb.Event_ContainerLaunched, *journalpb.Event_ContainerStarted, *journalpb.Event_ContainerStopping:
-		if change.Container.Started && t.term.Load() != 0 {
+		if change.Container.Started && !event.GetContainerGranted().GetSuccessor() && t.term.Load() != 0 {
 			t.pushes.add(node, order(s, change.Container))
+		}
+	case *journalpb.Event_SuccessorQueued:
+		if q := change.Successors; t.term.Load() != 0 {
+			t.pushes.add(q.Node, successorOrder(s, q, q.Newest()))
+		}
+	case *journalpb.Event_SuccessorsRecalled:
+		if q := change.Successors; t.term.Load() != 0 {
+			orders := make([]*weftv1.Order, len(q.Successors))
+			for i, next := range q.Successors {
+				orders[i] = successorOrder(s, q, next)
+			}
+			t.pushes.add(q.Node, orders...)
 		}
 	case *journalpb.Event_AppEnded:
 		if t.term.Load() != 0 {

@@ -187,7 +187,10 @@ func (l *leader) seal() *sealedBatch {
 	l.batch.Events, l.batch.Outcomes, l.handled, l.scheduled, l.ended = nil, nil, 0, 0, nil
 	l.attended = time.Time{}
 	for _, event := range s.batch.GetEvents() {
-		if grant := event.GetContainerGranted(); grant != nil {
+		if grant := event.GetContainerGranted(); grant != nil && !grant.GetSuccessor() {
+			s.highest[l.state.AppID(state.AppNumber(grant.GetApp()))] = ids.ContainerNumber(grant.GetContainer())
+		}
+		if grant := event.GetSuccessorQueued(); grant != nil {
 			s.highest[l.state.AppID(state.AppNumber(grant.GetApp()))] = ids.ContainerNumber(grant.GetContainer())
 		}
 		if end := event.GetAppEnded(); end != nil {

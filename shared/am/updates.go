@@ -25,6 +25,7 @@ type Container struct {
 
 	Version       int32 // 0 at the grant, and one more with each change
 	Opportunistic bool
+	Successor     bool // it was granted ahead of need, so its number may be below that of an earlier update
 }
 
 // Update is one of [Granted], [Completed], [Unplaceable], [Changed], [Refused], [Preempting], [Spared] and [NodeChanged].
@@ -204,6 +205,6 @@ func containerFromProto(p *weftv1.Container) (Container, error) {
 		ID: id, Ask: ids.Ask(p.GetAskId()), Index: int(p.GetAskIndex()), Node: ids.Node(p.GetNode()),
 		Resources: resource.FromProto(p.GetResources()), Priority: p.GetPriority(),
 		Locality: status.Locality(p.GetLocality().String()), Launched: p.GetLaunched(),
-		Version: p.GetVersion(), Opportunistic: p.GetOpportunistic(),
+		Version: p.GetVersion(), Opportunistic: p.GetOpportunistic(), Successor: p.GetSuccessor(),
 	}, nil
 }

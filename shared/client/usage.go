@@ -21,6 +21,8 @@ type Usage struct {
 	ClusterShare        float64       `json:"cluster_share"`
 
 	Locality []LocalityCount `json:"locality"` // its containers so far, other than masters
+
+	SuccessorContainers int64 `json:"successor_containers"` // those of them that their nodes started as successors
 }
 
 // LocalityCount counts containers by the locality that was asked for, and the one that they got.
@@ -53,7 +55,7 @@ func usageFromProto(p *weftv1.Usage) Usage {
 		Reserved: resource.FromProto(p.GetReserved()), Pending: resource.FromProto(p.GetPending()), Opportunistic: resource.FromProto(p.GetOpportunistic()),
 		PreemptedContainers: p.GetPreemptedContainers(), Preempted: resource.FromProto(p.GetPreempted()), ReReservations: p.GetReReservations(),
 		MemoryMiBSeconds: p.GetMemoryMibSeconds(), VCoreSeconds: p.GetVcoreSeconds(), QueueShare: p.GetQueueShare(), ClusterShare: p.GetClusterShare(),
-		Locality: locality,
+		Locality: locality, SuccessorContainers: p.GetSuccessorContainers(),
 	}
 }
 

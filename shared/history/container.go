@@ -27,6 +27,7 @@ type ContainerStartData struct {
 	Master    bool            `json:"master"`
 
 	Opportunistic bool `json:"opportunistic"` // as it was granted
+	Successor     bool `json:"successor"`     // it was granted ahead of need, and this is its start
 }
 
 // NewContainerStartData returns a record with the fields that YARN's has.
@@ -39,6 +40,7 @@ func containerStart(p *weftv1.ContainerStartData) (*ContainerStartData, error) {
 	d := NewContainerStartData(id, resource.FromProto(p.GetResources()), ids.Node(p.GetNode()), p.GetPriority(), rpc.Time(p.GetStartedAt()))
 	d.User, d.Queue, d.Master, d.Opportunistic = ids.User(p.GetUser()), p.GetQueue(), p.GetMaster(), p.GetOpportunistic()
 	d.Ask, d.Index, d.Locality = ids.Ask(p.GetAskId()), int(p.GetAskIndex()), status.Locality(p.GetLocality().String())
+	d.Successor = p.GetSuccessor()
 	return d, err
 }
 

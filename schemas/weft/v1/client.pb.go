@@ -2411,9 +2411,11 @@ type Usage struct {
 	// Its dominant share of the cluster, from 0 to 1.
 	ClusterShare float64 `protobuf:"fixed64,10,opt,name=cluster_share,json=clusterShare,proto3" json:"cluster_share,omitempty"`
 	// Its containers so far, other than masters, by the locality asked for and got.
-	Locality      []*LocalityCount `protobuf:"bytes,11,rep,name=locality,proto3" json:"locality,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Locality []*LocalityCount `protobuf:"bytes,11,rep,name=locality,proto3" json:"locality,omitempty"`
+	// How many of those were started by their nodes, as successors.
+	SuccessorContainers int64 `protobuf:"varint,12,opt,name=successor_containers,json=successorContainers,proto3" json:"successor_containers,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
 }
 
 func (x *Usage) Reset() {
@@ -2521,6 +2523,13 @@ func (x *Usage) GetLocality() []*LocalityCount {
 		return x.Locality
 	}
 	return nil
+}
+
+func (x *Usage) GetSuccessorContainers() int64 {
+	if x != nil {
+		return x.SuccessorContainers
+	}
+	return 0
 }
 
 // Reservation is room on a node that is held for one container of an ask.
@@ -3424,7 +3433,7 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12)\n" +
 	"\x06chunks\x18\x02 \x03(\v2\x11.weft.v1.LogChunkR\x06chunks\x12\x16\n" +
 	"\x06cursor\x18\x03 \x01(\tR\x06cursor\x12\x12\n" +
-	"\x04more\x18\x04 \x01(\bR\x04more\"\xfa\x03\n" +
+	"\x04more\x18\x04 \x01(\bR\x04more\"\xad\x04\n" +
 	"\x05Usage\x12.\n" +
 	"\breserved\x18\x01 \x01(\v2\x12.weft.v1.ResourcesR\breserved\x12,\n" +
 	"\apending\x18\x02 \x01(\v2\x12.weft.v1.ResourcesR\apending\x128\n" +
@@ -3438,7 +3447,8 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"queueShare\x12#\n" +
 	"\rcluster_share\x18\n" +
 	" \x01(\x01R\fclusterShare\x122\n" +
-	"\blocality\x18\v \x03(\v2\x16.weft.v1.LocalityCountR\blocality\"\x8a\x01\n" +
+	"\blocality\x18\v \x03(\v2\x16.weft.v1.LocalityCountR\blocality\x121\n" +
+	"\x14successor_containers\x18\f \x01(\x03R\x13successorContainers\"\x8a\x01\n" +
 	"\vReservation\x12\x15\n" +
 	"\x06ask_id\x18\x01 \x01(\x03R\x05askId\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x120\n" +

@@ -542,6 +542,8 @@ type ContainerStartData struct {
 	Master bool `protobuf:"varint,11,opt,name=master,proto3" json:"master,omitempty"`
 	// Whether it was granted as opportunistic.
 	Opportunistic bool `protobuf:"varint,12,opt,name=opportunistic,proto3" json:"opportunistic,omitempty"`
+	// Whether it was granted ahead of need. The record is then of its start, and its number may be below that of an earlier one.
+	Successor     bool `protobuf:"varint,13,opt,name=successor,proto3" json:"successor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -656,6 +658,13 @@ func (x *ContainerStartData) GetMaster() bool {
 func (x *ContainerStartData) GetOpportunistic() bool {
 	if x != nil {
 		return x.Opportunistic
+	}
+	return false
+}
+
+func (x *ContainerStartData) GetSuccessor() bool {
+	if x != nil {
+		return x.Successor
 	}
 	return false
 }
@@ -1215,7 +1224,7 @@ const file_weft_v1_history_proto_rawDesc = "" +
 	"\brpc_port\x18\a \x01(\x05R\arpcPort\"\x9a\x01\n" +
 	"\x1dApplicationAttemptHistoryData\x12:\n" +
 	"\x05start\x18\x01 \x01(\v2$.weft.v1.ApplicationAttemptStartDataR\x05start\x12=\n" +
-	"\x06finish\x18\x02 \x01(\v2%.weft.v1.ApplicationAttemptFinishDataR\x06finish\"\x92\x03\n" +
+	"\x06finish\x18\x02 \x01(\v2%.weft.v1.ApplicationAttemptFinishDataR\x06finish\"\xb0\x03\n" +
 	"\x12ContainerStartData\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x120\n" +
 	"\tresources\x18\x02 \x01(\v2\x12.weft.v1.ResourcesR\tresources\x12\x12\n" +
@@ -1230,7 +1239,8 @@ const file_weft_v1_history_proto_rawDesc = "" +
 	"\blocality\x18\n" +
 	" \x01(\x0e2\x17.weft.v1.Locality.ValueR\blocality\x12\x16\n" +
 	"\x06master\x18\v \x01(\bR\x06master\x12$\n" +
-	"\ropportunistic\x18\f \x01(\bR\ropportunistic\"\xfa\x02\n" +
+	"\ropportunistic\x18\f \x01(\bR\ropportunistic\x12\x1c\n" +
+	"\tsuccessor\x18\r \x01(\bR\tsuccessor\"\xfa\x02\n" +
 	"\x13ContainerFinishData\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12;\n" +
 	"\vfinished_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\n" +

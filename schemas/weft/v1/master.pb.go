@@ -677,6 +677,8 @@ type Container struct {
 	Version int32 `protobuf:"varint,9,opt,name=version,proto3" json:"version,omitempty"`
 	// Whether it runs in spare room.
 	Opportunistic bool `protobuf:"varint,10,opt,name=opportunistic,proto3" json:"opportunistic,omitempty"`
+	// Whether it was granted ahead of need, and heard of only at its start. Its number may then be below that of an earlier update.
+	Successor     bool `protobuf:"varint,11,opt,name=successor,proto3" json:"successor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -777,6 +779,13 @@ func (x *Container) GetVersion() int32 {
 func (x *Container) GetOpportunistic() bool {
 	if x != nil {
 		return x.Opportunistic
+	}
+	return false
+}
+
+func (x *Container) GetSuccessor() bool {
+	if x != nil {
+		return x.Successor
 	}
 	return false
 }
@@ -2016,7 +2025,7 @@ const file_weft_v1_master_proto_rawDesc = "" +
 	"\x05count\x18\x02 \x01(\x05R\x05count\x12\x18\n" +
 	"\apending\x18\x03 \x01(\x05R\apending\x120\n" +
 	"\tresources\x18\x04 \x01(\v2\x12.weft.v1.ResourcesR\tresources\x12\x1a\n" +
-	"\bpriority\x18\x05 \x01(\x05R\bpriority\"\xc2\x02\n" +
+	"\bpriority\x18\x05 \x01(\x05R\bpriority\"\xe0\x02\n" +
 	"\tContainer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x15\n" +
 	"\x06ask_id\x18\x02 \x01(\x03R\x05askId\x12\x1b\n" +
@@ -2028,7 +2037,8 @@ const file_weft_v1_master_proto_rawDesc = "" +
 	"\blaunched\x18\b \x01(\bR\blaunched\x12\x18\n" +
 	"\aversion\x18\t \x01(\x05R\aversion\x12$\n" +
 	"\ropportunistic\x18\n" +
-	" \x01(\bR\ropportunistic\"]\n" +
+	" \x01(\bR\ropportunistic\x12\x1c\n" +
+	"\tsuccessor\x18\v \x01(\bR\tsuccessor\"]\n" +
 	"\x0fContainerLaunch\x12!\n" +
 	"\fcontainer_id\x18\x01 \x01(\tR\vcontainerId\x12'\n" +
 	"\x06launch\x18\x02 \x01(\v2\x0f.weft.v1.LaunchR\x06launch\"X\n" +

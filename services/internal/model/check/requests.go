@@ -184,8 +184,15 @@ func RegisterNode(r *weftv1.RegisterNodeRequest) error {
 
 // Report checks a node's report.
 func Report(r *weftv1.ReportRequest) error {
-	return cmp.Or(atMost("exits", len(r.GetExits()), maxItems, "items"), Each("exits", r.GetExits(), func(e *weftv1.ContainerExit) error {
+	returned := cmp.Or(atMost("returned", len(r.GetReturned()), maxItems, "items"), Each("returned", r.GetReturned(), func(text string) error {
+		_, err := ID("", text, ids.ParseContainer)
+		return err
+	}))
+	return cmp.Or(returned, atMost("exits", len(r.GetExits()), maxItems, "items"), Each("exits", r.GetExits(), func(e *weftv1.ContainerExit) error {
 		_, err := ID("container_id", e.GetContainerId(), ids.ParseContainer)
+		if err == nil && e.GetSuccessorId() != "" {
+			_, err = ID("successor_id", e.GetSuccessorId(), ids.ParseContainer)
+		}
 		return cmp.Or(
 			err, Diagnostics(e.GetDiagnostics()),
 			atLeast("peak_memory_bytes", e.GetPeakMemoryBytes(), 0), atLeast("cpu_ms", e.GetCpuMs(), 0), atLeast("output_bytes", e.GetOutputBytes(), 0),

@@ -43,18 +43,19 @@ type App struct {
 
 	Asks         map[ids.Ask]*Ask // those that wait, or have live containers
 	Seen         Ranges
-	Pending      int64 // containers that asks wait for, other than a master
+	Pending      int64 // containers that asks wait for, other than a master: see [Ask.Outstanding]
 	Growths      []*Ask
 	Blacklist    Blacklist
 	Shunned      Shunned
 	Reservations Ordered[ReservationNumber, Reservation]
 
-	Containers    Ordered[ids.ContainerNumber, Container]
-	LastContainer ids.ContainerNumber
-	Running       int32   // live containers, other than masters
-	Hosts         NodeSet // the nodes that have had any of its containers
-	SucceededOn   NodeSet // those on which one has succeeded
-	FoldersOn     []*Node // those on which it has a folder, by number
+	Containers      Ordered[ids.ContainerNumber, Container]
+	LastContainer   ids.ContainerNumber
+	Running         int32             // live containers, other than masters
+	Hosts           NodeSet           // the nodes that have had any of its containers
+	SucceededOn     NodeSet           // those on which one has succeeded
+	FoldersOn       []*Node           // those on which it has a folder, by number
+	SuccessorQueues []*SuccessorQueue // by node
 	Sums
 	Account Account
 
@@ -86,6 +87,7 @@ type Account struct {
 	Preempted      Vector
 	PreemptedCount int64
 	ReReservations int64
+	Successors     int64                                                    // containers that were started as such
 	Locality       [weftv1.Locality_RACK + 1][weftv1.Locality_ANY + 1]int64 // containers, by what was asked for and got
 }
 
@@ -228,7 +230,7 @@ func (s *State) decideApp(app *App, e *journalpb.AppEnding) (Change, error) {
 }
 
 func (s *State) endApp(app *App, _ *journalpb.AppEnded) (Change, error) {
-	if app.Verdict == nil || app.Containers.Len()+app.Reservations.Len() > 0 {
+	if app.Verdict == nil || app.Containers.Len()+app.Reservations.Len()+len(app.SuccessorQueues) > 0 {
 		return Change{}, fmt.Errorf("%s ends with no verdict, or with live containers", app.ID)
 	}
 	app.EndedAt = s.Now.Wall

@@ -29,10 +29,11 @@ type Ask struct {
 	// Grows is set if this stands for a container's wait to grow. Size is then what it adds, and ID is 0.
 	Grows *Container
 
-	Next      int32   // the first index that has never been granted
-	Lost      []int32 // indexes to be granted again, before Next
-	Live      int32
-	Cancelled bool
+	Next       int32   // the first index that has never been granted
+	Lost       []int32 // indexes to be granted again, before Next
+	Live       int32   // its containers and its successors
+	Successors int32
+	Cancelled  bool
 
 	PendingSince time.Duration // when it last went from wanting nothing to wanting a container
 
@@ -85,12 +86,20 @@ func (a *Ask) PerGrant() int {
 // PublicID returns the id that containers and history show, which is 0 for a master.
 func (a *Ask) PublicID() int64 { return int64(max(a.ID, 0)) }
 
-// Pending returns how many containers the ask still waits for.
+// Pending returns how many containers are still to be granted.
 func (a *Ask) Pending() int32 {
 	if a.Cancelled {
 		return 0
 	}
 	return a.Count - a.Next + int32(len(a.Lost))
+}
+
+// Outstanding returns how many containers its master still waits for. It hears of a successor only once that has started.
+func (a *Ask) Outstanding() int32 {
+	if a.Cancelled {
+		return 0
+	}
+	return a.Pending() + a.Successors
 }
 
 // Compare orders the asks of one application as they are served.
@@ -116,7 +125,7 @@ func (a *Ask) Outranked(by *Ask) bool {
 func (a *App) OpenAsks() []*Ask {
 	var open []*Ask
 	for _, ask := range a.Asks {
-		if ask.Pending() > 0 && !ask.Master() {
+		if ask.Outstanding() > 0 && !ask.Master() {
 			open = append(open, ask)
 		}
 	}
@@ -134,7 +143,7 @@ func (a *App) WaitingAsks() (asks []*Ask) {
 
 // Proto returns an open ask as the APIs send it.
 func (a *Ask) Proto(r Resources) *weftv1.OpenAsk {
-	return &weftv1.OpenAsk{Id: int64(a.ID), Count: a.Count, Pending: a.Pending(), Resources: r.Proto(a.Size), Priority: a.Priority}
+	return &weftv1.OpenAsk{Id: int64(a.ID), Count: a.Count, Pending: a.Outstanding(), Resources: r.Proto(a.Size), Priority: a.Priority}
 }
 
 // Event returns the event that added the ask, so that a repeat can be compared with it.
@@ -217,7 +226,7 @@ func (a *Ask) returnIndex(index int32, again bool, now time.Duration) {
 }
 
 func (a *Ask) cancel() {
-	a.countPending(-a.Pending())
+	a.countPending(-a.Outstanding())
 	a.Cancelled = true
 	for _, index := range a.Lost {
 		a.App.Losses.forget(a.Task(index))

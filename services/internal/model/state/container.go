@@ -38,6 +38,7 @@ type Container struct {
 	Launched      bool // it was given something to run
 	Started       bool // its node has heard of it
 	Opportunistic bool
+	Successor     bool // it was one until it started
 
 	Version int32
 	Growth  *Ask // set while it waits to grow
@@ -89,7 +90,7 @@ func (c *Container) Proto(r Resources) *weftv1.Container {
 	return &weftv1.Container{
 		Id: c.ID().String(), AskId: c.Ask.PublicID(), AskIndex: c.Index, Node: string(c.Node.Name),
 		Resources: r.Proto(c.Size()), Priority: c.Ask.Priority, Locality: c.Locality, Launched: c.Launched,
-		Version: c.Version, Opportunistic: c.Opportunistic,
+		Version: c.Version, Opportunistic: c.Opportunistic, Successor: c.Successor,
 	}
 }
 
@@ -115,24 +116,43 @@ func onContainer[E containerEvent](s *State, event E, apply func(*Container, E))
 	})
 }
 
-func (s *State) grantContainer(app *App, e *journalpb.ContainerGranted) (Change, error) {
-	node, err := s.nodeByNumber(e.GetNode())
-	if err != nil {
-		return Change{}, err
-	}
-	ask, number := app.Asks[ids.Ask(e.GetAsk())], ids.ContainerNumber(e.GetContainer())
+// takeGrant takes a number and an ask's next index.
+func (s *State) takeGrant(app *App, id ids.Ask, number ids.ContainerNumber) (Successor, error) {
+	ask := app.Asks[id]
 	if ask == nil || ask.Pending() == 0 || number <= app.LastContainer {
-		return Change{}, fmt.Errorf("container %d of %s has no open ask, or is not above container %d", number, app.ID, app.LastContainer)
-	}
-	c := &Container{
-		Ask: ask, Node: node, Partition: node.Partition, Number: number, GrantedAt: s.Now.Engine, Opportunistic: ask.Placement.GetOpportunistic(),
-		Attempt: app.Attempt().ID.Number, Index: ask.takeIndex(), Locality: e.GetLocality(), Suspect: e.GetSuspect(),
+		return Successor{}, fmt.Errorf("container %d of %s has no open ask, or is not above container %d", number, app.ID, app.LastContainer)
 	}
 	if app.LastContainer == 0 {
 		app.Account.StartedAt = s.Now.Wall
 	}
 	app.LastContainer = number
-	app.Containers.add(number, c)
+	return Successor{Ask: ask, Number: number, Attempt: app.Attempt().ID.Number, Index: ask.takeIndex(), QueuedAt: s.Now.Engine}, nil
+}
+
+func (s *State) grantContainer(app *App, e *journalpb.ContainerGranted) (Change, error) {
+	node, err := s.nodeByNumber(e.GetNode())
+	if err != nil {
+		return Change{}, err
+	}
+	var grant Successor
+	var queue *SuccessorQueue
+	if number := ids.ContainerNumber(e.GetContainer()); e.GetSuccessor() {
+		grant, queue, err = takeSuccessor(app, node, number)
+	} else {
+		grant, err = s.takeGrant(app, ids.Ask(e.GetAsk()), number)
+	}
+	if err != nil {
+		return Change{}, err
+	}
+	ask := grant.Ask
+	c := &Container{
+		Ask: ask, Node: node, Partition: node.Partition, Number: grant.Number, GrantedAt: s.Now.Engine, Opportunistic: ask.Placement.GetOpportunistic(),
+		Attempt: grant.Attempt, Index: grant.Index, Locality: e.GetLocality(), Suspect: e.GetSuspect(), Successor: e.GetSuccessor(),
+	}
+	if c.Successor {
+		app.Account.Successors++
+	}
+	app.Containers.add(c.Number, c)
 	app.Hosts.add(node)
 	node.add(c)
 	if ask.Launch != nil {
@@ -149,7 +169,7 @@ func (s *State) grantContainer(app *App, e *journalpb.ContainerGranted) (Change,
 			app.Account.FirstGrant = new(s.Now.Engine - app.Account.FirstAsk)
 		}
 	}
-	return Change{Ask: ask, Container: c, Node: node}, nil
+	return Change{Ask: ask, Container: c, Node: node, Successors: queue}, nil
 }
 
 func (c *Container) launch(launch *weftv1.Launch, queued bool) {
@@ -161,7 +181,9 @@ func (c *Container) launch(launch *weftv1.Launch, queued bool) {
 
 func (c *Container) start() {
 	c.Phase, c.Started = PhaseStarted, true
-	c.Node.Orders++
+	if !c.Successor { // whose order came when it was queued
+		c.Node.Orders++
+	}
 	if c.Launch.GetAppFolder() {
 		addFolder(c.App(), c.Node)
 	}

@@ -127,6 +127,9 @@ func (s *State) loadWork(app *App, saved *journalpb.SavedApp) {
 		return ask
 	})
 	containers := convert(saved.GetContainers(), func(entry *journalpb.SavedContainer) *Container { return s.loadContainer(entry, asks[entry.GetAsk()]) })
+	for _, queue := range saved.GetSuccessors() {
+		s.loadSuccessors(queue, asks)
+	}
 	for i, ask := range asks {
 		if grows := saved.GetAsks()[i].Grows; grows != nil {
 			ask.Grows = containers[*grows]
@@ -161,7 +164,7 @@ func (s *State) loadContainer(saved *journalpb.SavedContainer, ask *Ask) *Contai
 		Number: ids.ContainerNumber(saved.GetNumber()), GrantedAt: time.Duration(saved.GetGrantedNs()),
 		Attempt: saved.GetAttempt(), Index: saved.GetIndex(), Locality: saved.GetLocality(),
 		Phase: Phase(saved.GetPhase()), Launched: saved.GetLaunched(), Started: saved.GetStarted(), Opportunistic: saved.GetOpportunistic(),
-		Version: saved.GetVersion(), Suspect: saved.GetSuspect(), Doomed: saved.GetDoomed(), KillAt: time.Duration(saved.GetKillAtNs()),
+		Version: saved.GetVersion(), Suspect: saved.GetSuspect(), Successor: saved.GetSuccessor(), Doomed: saved.GetDoomed(), KillAt: time.Duration(saved.GetKillAtNs()),
 		Taken: saved.GetTaken(), Exit: status.Exit(saved.GetExitStatus()), Diagnostics: saved.GetDiagnostics(),
 	}
 	if saved.GetHeld() != nil {
@@ -196,7 +199,7 @@ func loadAccount(saved *journalpb.SavedAccount) Account {
 	a := Account{
 		StartedAt: loadTime(saved.GetStartedMs()), FirstAsk: time.Duration(saved.GetFirstAskNs()), FirstGrant: (*time.Duration)(saved.FirstGrantNs),
 		Held: loadMeter(saved.GetHeld()), Preempted: VectorOf(saved.GetPreempted()),
-		PreemptedCount: saved.GetPreemptedCount(), ReReservations: saved.GetReReservations(),
+		PreemptedCount: saved.GetPreemptedCount(), ReReservations: saved.GetReReservations(), Successors: saved.GetSuccessors(),
 	}
 	for _, l := range saved.GetLocality() {
 		a.Locality[l.GetAsked()][l.GetGot()] = l.GetContainers()

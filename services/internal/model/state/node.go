@@ -65,7 +65,7 @@ type Node struct {
 	Host, Rack  string
 	State       weftv1.NodeState_Value // RUNNING, LOST or SHUTDOWN; users see [Node.Status]
 	Session     Session
-	Orders      uint64 // starts, resizes and stops ordered in this session: the node's position
+	Orders      uint64 // orders given in this session: the node's position
 
 	Crash *journalpb.NodeCrash // set if it is lost, and one of its containers may be the cause
 
@@ -80,12 +80,13 @@ type Node struct {
 	Capacity   Vector
 
 	Sums
-	Containers   []*Container
-	Reservations []*Reservation
-	FoldersOf    []*App        // the applications that have a folder on it, by number
-	FreedAt      time.Duration // when it last gained room
-	FreedFrom    time.Duration // when the oldest container that gave it room then was granted
-	LapsedAt     time.Duration // when a reservation on it last lapsed, or 0
+	Containers      []*Container
+	Reservations    []*Reservation
+	FoldersOf       []*App            // the applications that have a folder on it, by number
+	SuccessorQueues []*SuccessorQueue // by application
+	FreedAt         time.Duration     // when it last gained room
+	FreedFrom       time.Duration     // when the oldest container that gave it room then was granted
+	LapsedAt        time.Duration     // when a reservation on it last lapsed, or 0
 
 	InSpare   Vector // the opportunistic containers that have been started
 	Unstarted int32  // the opportunistic containers that have not
@@ -119,6 +120,9 @@ func (s *State) NodeIn(name ids.Node, session Session) (*Node, error) {
 
 // Running reports whether the node has a session. It may yet take no containers: see [Node.Open].
 func (n *Node) Running() bool { return n.State == weftv1.NodeState_RUNNING }
+
+// Occupied reports whether the node has any container or successor.
+func (n *Node) Occupied() bool { return len(n.Containers)+len(n.SuccessorQueues) > 0 }
 
 // Free returns the room that is left. It is never negative, even on a node that has shrunk.
 func (n *Node) Free() Vector { return n.Capacity.Beyond(n.Used) }

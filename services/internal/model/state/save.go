@@ -169,6 +169,7 @@ func (a *App) saveWork(saved *journalpb.SavedApp) {
 		return update
 	})
 	saved.Containers = convert(containers.all, func(c *Container) *journalpb.SavedContainer { return c.save(asks.place(c.Ask)) })
+	saved.Successors = convert(a.SuccessorQueues, func(q *SuccessorQueue) *journalpb.SavedSuccessors { return q.save(&asks) })
 	saved.Asks = convert(asks.all, func(ask *Ask) *journalpb.SavedAsk {
 		entry := &journalpb.SavedAsk{
 			Added: ask.Event(), Next: ask.Next, Lost: ask.Lost, Cancelled: ask.Cancelled,
@@ -192,7 +193,7 @@ func (t *Attempt) save() *journalpb.SavedAttempt {
 func (a *Account) save() *journalpb.SavedAccount {
 	saved := &journalpb.SavedAccount{
 		StartedMs: saveTime(a.StartedAt), FirstAskNs: int64(a.FirstAsk), FirstGrantNs: (*int64)(a.FirstGrant), Held: a.Held.save(),
-		Preempted: a.Preempted.Trimmed(), PreemptedCount: a.PreemptedCount, ReReservations: a.ReReservations,
+		Preempted: a.Preempted.Trimmed(), PreemptedCount: a.PreemptedCount, ReReservations: a.ReReservations, Successors: a.Successors,
 	}
 	for asked, row := range a.Locality {
 		for got, n := range row {
@@ -213,7 +214,7 @@ func (c *Container) save(ask int32) *journalpb.SavedContainer {
 		Number: int64(c.Number), Ask: ask, Node: nodeNumber(c.Node), Slot: c.slot, Partition: int32(c.Partition.Number),
 		GrantedNs: int64(c.GrantedAt), Attempt: c.Attempt, Index: c.Index, Locality: c.Locality,
 		Phase: journalpb.SavedContainer_Phase(c.Phase), Launched: c.Launched, Started: c.Started, Opportunistic: c.Opportunistic,
-		Version: c.Version, Suspect: c.Suspect, Doomed: c.Doomed, KillAtNs: int64(c.KillAt),
+		Version: c.Version, Suspect: c.Suspect, Successor: c.Successor, Doomed: c.Doomed, KillAtNs: int64(c.KillAt),
 		Taken: c.Taken, ExitStatus: int32(c.Exit), Diagnostics: c.Diagnostics,
 	}
 	if c.Launch != c.Ask.Launch {

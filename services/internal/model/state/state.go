@@ -74,6 +74,7 @@ type Change struct {
 	Node        *Node
 	Growth      *Ask // the container's wait to grow, as it was before the event or is after it
 	Reservation *Reservation
+	Successors  *SuccessorQueue
 	FoldersOn   []*Node // where an application that has ended had folders
 }
 
@@ -90,6 +91,12 @@ func (s *State) Apply(event *journalpb.Event) (Change, error) { //nolint:funlen 
 		return onContainer(s, kind.ContainerStopping, s.stopContainer)
 	case *journalpb.Event_ContainerEnded:
 		return onContainer(s, kind.ContainerEnded, s.endContainer)
+	case *journalpb.Event_SuccessorQueued:
+		return onApp(s, kind.SuccessorQueued, s.queueSuccessor)
+	case *journalpb.Event_SuccessorsRecalled:
+		return onApp(s, kind.SuccessorsRecalled, s.recallSuccessors)
+	case *journalpb.Event_SuccessorReturned:
+		return onApp(s, kind.SuccessorReturned, s.returnSuccessor)
 	case *journalpb.Event_ContainerDoomed:
 		return onContainer(s, kind.ContainerDoomed, s.doomContainer)
 	case *journalpb.Event_ContainerSpared:

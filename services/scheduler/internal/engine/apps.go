@@ -191,7 +191,7 @@ func (e *Engine) decideEnd(app *state.App, end weftv1.AppState_Value, verdict we
 
 // endAppIfDone ends an application whose end is decided, once its last container is gone.
 func (e *Engine) endAppIfDone(app *state.App) {
-	if app.Verdict == nil || app.Containers.Len() > 0 || app.Ended() {
+	if app.Verdict == nil || app.Containers.Len()+len(app.SuccessorQueues) > 0 || app.Ended() {
 		return
 	}
 	e.emit(&journalpb.Event{Kind: &journalpb.Event_AppEnded{AppEnded: &journalpb.AppEnded{App: app.ID.Number}}})

@@ -55,13 +55,16 @@ func (e *Engine) grant(d placement.Decision) {
 
 func (e *Engine) grantContainer(ask *state.Ask, node *state.Node) {
 	app := ask.App
-	number := max(app.LastContainer, e.ceilings[app.ID], ids.EpochStart(e.state.Epoch)) + 1
 	e.emit(&journalpb.Event{Kind: &journalpb.Event_ContainerGranted{ContainerGranted: &journalpb.ContainerGranted{
-		App: app.ID.Number, Container: int64(number), Ask: int64(ask.ID), Node: int32(node.Number),
+		App: app.ID.Number, Container: int64(e.nextNumber(app)), Ask: int64(ask.ID), Node: int32(node.Number),
 		Locality: e.state.LocalityOn(ask, node),
 		Suspect:  rules.Suspect(app, ask.Task(ask.NextIndex())),
 		Queued:   ask.Launch != nil && mustQueue(node, ask.Placement.GetOpportunistic()),
 	}}})
+}
+
+func (e *Engine) nextNumber(app *state.App) ids.ContainerNumber {
+	return max(app.LastContainer, e.ceilings[app.ID], ids.EpochStart(e.state.Epoch)) + 1
 }
 
 func (e *Engine) watchLaunch(c *state.Container) {
@@ -112,7 +115,7 @@ func (e *Engine) reportExits(c *journalpb.ReportExits) error {
 	if err != nil {
 		return err
 	}
-	crash := reportedCrash(e.state, c)
+	crash, firstRefill := reportedCrash(e.state, c), len(e.successors.refills)
 	for _, report := range c.GetRequest().GetExits() {
 		id, _ := ids.ParseContainer(report.GetContainerId())
 		container := e.state.Container(id)
@@ -124,9 +127,22 @@ func (e *Engine) reportExits(c *journalpb.ReportExits) error {
 			end = countLoss(e.state, container, end, crash)
 		}
 		end = e.shunNodeIfToBlame(container, end, report)
+		if end.exit == status.ExitSuccess && c.GetRequest().GetTakesSuccessors() {
+			e.noteSuccess(container, firstRefill)
+		}
+		successor, before := namedSuccessor(e.state, container, report), *container
 		e.endContainer(container, end, report)
+		if successor != nil {
+			e.startSuccessor(successor, &before)
+		}
 		if end.exit == status.ExitNodeFault {
 			e.setAsideIfFaulty(node, end.why)
+		}
+	}
+	for _, text := range c.GetRequest().GetReturned() {
+		id, _ := ids.ParseContainer(text)
+		if successor := e.state.Successor(node, id); successor != nil {
+			e.returnSuccessor(successor, node)
 		}
 	}
 	return nil

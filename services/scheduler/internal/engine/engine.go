@@ -6,7 +6,7 @@
 //
 // This package has all that emits. Its subpackages only read the state, and what they derive from it is never stored:
 // [New] builds it again. To see how an ask is placed, read schedule.go and then package placement. The life of a
-// reservation is in reservations.go, and that of a container in containers.go.
+// reservation is in reservations.go, that of a container in containers.go, and that of a successor in successors.go.
 package engine
 
 import (
@@ -53,6 +53,7 @@ type Engine struct {
 	timers     *timers.Timers[timer]
 	sweeps     []sweep
 	nodeQueues nodeQueues
+	successors successorWork
 	unlaunched map[*state.App]ids.ContainerNumber // no container below this waits to be launched
 }
 

@@ -66,7 +66,7 @@ func settingsFor(s *state.State, node *state.Node, r *weftv1.SetNodeRequest) (*w
 	if own := s.Resources.Proto(node.Own.Capacity).GetOthers()["gpu"]; r.GetSettings().GetCapacity().GetOthers()["gpu"] > own {
 		return nil, apierr.New(apierr.Conflict, "settings.capacity.others.gpu", "node %s has %d; to offer more, start its manager with more", node.Name, own)
 	}
-	if offer.Partition != node.Partition.Name && len(node.Containers) > 0 {
+	if offer.Partition != node.Partition.Name && node.Occupied() {
 		return nil, apierr.New(apierr.Conflict, "settings.partition", "node %s has containers, which count in %s; drain it first", node.Name, node.Partition.Title())
 	}
 	return settings, nil

@@ -31,13 +31,13 @@ func (e *Engine) registerNode(c *journalpb.RegisterNode, outcome *journalpb.Outc
 		case !same && node.Running():
 			return apierr.New(apierr.Conflict, "machine_id", "node %s is live on %s with another folder, so the manager on %s is refused; stop that one, or use another name",
 				node.Name, node.Host, r.GetHost())
-		case node.Running() && len(node.Containers) > 0 && changesPlace(e.state, node, r):
+		case node.Running() && node.Occupied() && changesPlace(e.state, node, r):
 			// Its containers are counted where it was, so they end before it moves.
 			if err := e.removeNode(node.Name, node.Session, weftv1.NodeState_SHUTDOWN, nil); err != nil {
 				return err
 			}
 			fallthrough
-		case !node.Running() && len(node.Containers) > 0:
+		case !node.Running() && node.Occupied():
 			return apierr.New(apierr.Unavailable, "", "the lost containers of node %s are still being ended", node.Name)
 		}
 	}
@@ -53,6 +53,9 @@ func (e *Engine) registerNode(c *journalpb.RegisterNode, outcome *journalpb.Outc
 	}
 	if node := e.state.Node(ids.Node(c.GetNode())); node != nil {
 		e.unreserveNode(node)
+		for _, q := range node.SuccessorQueues { // a new manager does not have them, and cannot tell which ran before a power cut
+			e.recall(q)
+		}
 		e.notifyMasters(node, register)
 	} else {
 		register()

@@ -55,6 +55,12 @@ func (e *Engine) observe(event *journalpb.Event, change state.Change) {
 	if change.Container != nil {
 		e.syncContainer(change.Container)
 	}
+	if change.Successors != nil {
+		e.syncSuccessors(change.Successors)
+	}
+	if event.GetSuccessorQueued() == nil {
+		e.successors.reviewed = false
+	}
 	if change.Node != nil {
 		e.nodeQueues.sync(change.Node)
 	}
@@ -69,6 +75,9 @@ func (e *Engine) rebuild() {
 		for c := range app.Containers.All() {
 			e.syncContainer(c)
 		}
+		for _, q := range app.SuccessorQueues {
+			e.syncSuccessors(q)
+		}
 		e.syncApp(app)
 	}
 	for _, r := range e.state.Reservations() {
@@ -79,7 +88,7 @@ func (e *Engine) rebuild() {
 func (e *Engine) syncNode(node *state.Node) {
 	at, ok := nodeDeadline(node)
 	e.setTimer(nodeTimer{node}, at, ok)
-	if !node.Running() && len(node.Containers) > 0 {
+	if !node.Running() && node.Occupied() {
 		e.sweeps = append(e.sweeps, sweep{node: node})
 	}
 }

@@ -22,14 +22,18 @@ func (e *Engine) preempt() bool {
 	}
 	reason := fmt.Sprintf("preempted for %s in %s", plan.Ask.App.ID, plan.Ask.App.Queue.Path)
 	for _, c := range plan.Victims {
-		e.emit(&journalpb.Event{Kind: &journalpb.Event_ContainerDoomed{ContainerDoomed: &journalpb.ContainerDoomed{
-			App: c.App().ID.Number, Container: int64(c.Number), GraceMs: preempt.Grace(e.state).Milliseconds(), Reason: reason,
-		}}})
+		e.doom(c, reason)
 	}
 	for _, node := range plan.Nodes {
 		e.reserve(plan.Ask, node, true)
 	}
 	return true
+}
+
+func (e *Engine) doom(c *state.Container, reason string) {
+	e.emit(&journalpb.Event{Kind: &journalpb.Event_ContainerDoomed{ContainerDoomed: &journalpb.ContainerDoomed{
+		App: c.App().ID.Number, Container: int64(c.Number), GraceMs: preempt.Grace(e.state).Milliseconds(), Reason: reason,
+	}}})
 }
 
 // graceOver stops a victim, unless the ask that it had notice for has found room or gone.

@@ -79,6 +79,7 @@ func resizeTarget(s *state.State, c *state.Container, r *weftv1.Resize) (size st
 
 func (e *Engine) applyResize(c *state.Container, size state.Vector, opportunistic bool) {
 	e.unreserveAsk(c.Growth)
+	e.recall(c.App().SuccessorsOn(c.Node)) // they may have waited for its room
 	e.emit(&journalpb.Event{Kind: &journalpb.Event_ContainerResized{ContainerResized: &journalpb.ContainerResized{
 		App: c.App().ID.Number, Container: int64(c.Number), Size: size.Trimmed(), Opportunistic: opportunistic,
 	}}})

@@ -22,10 +22,12 @@ var steps = []step{
 	(*Engine).runNodeQueues,
 	(*Engine).placeOpportunistic,
 	(*Engine).preempt,
+	(*Engine).reviewSuccessors,
+	(*Engine).queueSuccessors,
 }
 
 // stepsWhenFull are for a journal that has room only for what lets work end.
-var stepsWhenFull = []step{(*Engine).fireTimer, (*Engine).sweepNext, (*Engine).runNodeQueues}
+var stepsWhenFull = []step{(*Engine).fireTimer, (*Engine).sweepNext, (*Engine).runNodeQueues, (*Engine).reviewSuccessors}
 
 // Schedule does what is due, until about maxEvents events wait to be taken. It reports whether it stopped short.
 func (e *Engine) Schedule(now state.Clock, maxEvents int) (more bool) {

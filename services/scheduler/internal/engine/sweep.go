@@ -36,8 +36,12 @@ func (e *Engine) sweepNext() bool {
 }
 
 func (e *Engine) sweepNode(node *state.Node) bool {
-	if node.Running() || len(node.Containers) == 0 {
+	if node.Running() || !node.Occupied() {
 		return false
+	}
+	if len(node.SuccessorQueues) > 0 {
+		e.returnSuccessor(node.SuccessorQueues[0].Successors[0], node)
+		return true
 	}
 	c := node.Containers[len(node.Containers)-1]
 	end := ending{exit: status.ExitAborted, why: fmt.Sprintf("node %s is %s", node.Name, node.State), taken: true}

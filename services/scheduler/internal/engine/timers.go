@@ -18,6 +18,8 @@ type (
 	nodeTimer        struct{ node *state.Node }           // see [nodeDeadline]
 	reservationTimer struct{ ask *state.Ask }             // when to look whether one of its reservations has lapsed
 	graceTimer       struct{ container *state.Container } // when a victim of preemption is stopped
+
+	successorTimer struct{ queue *state.SuccessorQueue } // when its oldest has waited too long
 )
 
 func (t launchTimer) fire(e *Engine)      { e.launchOverdue(t.app) }
@@ -28,6 +30,7 @@ func (t isolationTimer) fire(e *Engine)   { e.isolateSuspects(t.app, 0) }
 func (t nodeTimer) fire(e *Engine)        { e.nodeOverdue(t.node) }
 func (t reservationTimer) fire(e *Engine) { e.lapseIfDue(t.ask) }
 func (t graceTimer) fire(e *Engine)       { e.graceOver(t.container) }
+func (t successorTimer) fire(e *Engine)   { e.recall(t.queue) }
 
 // NextDeadline returns the engine time at which Schedule may have work, even with no command.
 func (e *Engine) NextDeadline() (next time.Duration, ok bool) {

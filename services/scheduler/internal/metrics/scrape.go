@@ -171,7 +171,7 @@ func (s *scrape) readApps() bool {
 }
 
 func (s *scrape) takeAsk(q *queue, ask *state.Ask) {
-	n := ask.Pending()
+	n := ask.Outstanding()
 	if n == 0 {
 		return
 	}

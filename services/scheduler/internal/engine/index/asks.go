@@ -115,10 +115,13 @@ func rulesKey(ask *state.Ask) string {
 }
 
 // RankOf returns an application's place among those of its queue.
-func (x *Index) RankOf(app *state.App) demand.Rank {
+func (x *Index) RankOf(app *state.App) demand.Rank { return x.RankWithout(app, state.Vector{}) }
+
+// RankWithout is [Index.RankOf] as it would be if the application had some room less.
+func (x *Index) RankWithout(app *state.App, freed state.Vector) demand.Rank {
 	rank := demand.Rank{Priority: app.Priority, Arrival: app.Arrival}
 	if app.Queue.Spec.GetPolicy() == weftv1.QueueSpec_FAIR {
-		rank.Share = app.Used.Plus(app.Reserved).Share(x.State.Capacity)
+		rank.Share = app.Used.Plus(app.Reserved).Beyond(freed).Share(x.State.Capacity)
 	}
 	return rank
 }

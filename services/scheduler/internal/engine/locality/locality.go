@@ -231,6 +231,11 @@ func (l *list) outOf(lists []*list) []*list {
 	return lists[:last]
 }
 
+// WantedByOthers reports whether asks of any but this application wait for a node by name.
+func (x *Index) WantedByOthers(node *state.Node, app *state.App) bool {
+	return int(node.Number) < len(x.nodes) && slices.ContainsFunc(x.nodes[node.Number].lists, func(l *list) bool { return l.group.App != app })
+}
+
 // Gained tells the groups that want a node that it has more room.
 func (x *Index) Gained(node *state.Node) {
 	if int(node.Number) >= len(x.nodes) {

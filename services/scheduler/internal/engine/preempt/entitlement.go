@@ -3,6 +3,7 @@ package preempt
 import (
 	"slices"
 
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/model/state"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/share"
 )
@@ -81,6 +82,11 @@ func (p *planner) takesTooMuch(picked []candidate) bool {
 		defer p.count([]candidate{h}, 1)
 		return !p.allowed(h)
 	})
+}
+
+// MayTake reports whether the configuration lets a container be preempted at all.
+func MayTake(s *state.State, c *state.Container) bool {
+	return s.Config.GetPreemption() != weftv1.QueueConfig_NONE && !protected(c.App().Queue)
 }
 
 func protected(q *state.Queue) bool {

@@ -83,6 +83,8 @@ func (q *Quota) Observe(event *journalpb.Event, change state.Change) {
 		if change.Ask.Live == 0 {
 			q.apps[app].syncAsk(change.Ask)
 		}
+	case *journalpb.Event_SuccessorReturned:
+		q.apps[app].syncAsk(change.Ask)
 	case *journalpb.Event_BlacklistSet:
 		q.apps[app].set(&app.Blacklist, proto.Size(app.Blacklist.Sent))
 	}

@@ -34,6 +34,15 @@ func Limit(leaf *share.Queue, ask *state.Ask) Block {
 	return Block{}
 }
 
+// OverLimit reports whether what is in use already is past a limit of an ask's queues or user, in a resource that the ask needs.
+func OverLimit(leaf *share.Queue, ask *state.Ask) bool {
+	over := leaf.Usage().ByUser[ask.App.User].Beyond(leaf.UserMax)
+	for q := leaf; q != nil; q = q.Parent {
+		over = over.Max(q.Usage().Used.Beyond(q.Max))
+	}
+	return ask.Size.Overlaps(over)
+}
+
 // Counted returns what counts against a queue's maximum, for one ask. Reserved room does, or small asks
 // could keep a queue at its maximum for ever, but not for those that it is held for.
 func Counted(q *share.Queue, ask *state.Ask) state.Vector {

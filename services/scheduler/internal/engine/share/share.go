@@ -101,12 +101,13 @@ func (q *Queue) Waiting() bool { return len(q.waiting) > 0 || q.Classes.Waiting(
 // Key is the queue's place among its siblings: the lowest goes first. Queues below their minimum come
 // before all others, the furthest below first. Reserved room counts as held. Those at their
 // maximum come last, so that a walk can stop at the first of them.
-func (q *Queue) Key() float64 {
-	u := q.Usage()
-	if q.Capped && (u.Used[state.Memory] >= q.Max[state.Memory] || u.Used[state.VCores] >= q.Max[state.VCores]) {
+func (q *Queue) Key() float64 { return q.keyWith(&q.Usage().Used) }
+
+func (q *Queue) keyWith(used *state.Vector) float64 {
+	if q.Capped && (used[state.Memory] >= q.Max[state.Memory] || used[state.VCores] >= q.Max[state.VCores]) {
 		return math.Inf(1)
 	}
-	held := u.Used.Plus(u.Reserved)
+	held := used.Plus(q.Usage().Reserved)
 	if !q.Min.IsZero() {
 		if part := held.Share(q.Min); part < 1 {
 			return part - 1
@@ -118,6 +119,12 @@ func (q *Queue) Key() float64 {
 // Before orders siblings.
 func (q *Queue) Before(other *Queue) bool {
 	return q.key < other.key || q.key == other.key && q.order < other.order
+}
+
+// BeforeWithout reports whether the queue would go before a sibling if it had some room less.
+func (q *Queue) BeforeWithout(freed state.Vector, sibling *Queue) bool {
+	key, theirs := q.keyWith(new(q.Usage().Used.Beyond(freed))), sibling.Key()
+	return key < theirs || key == theirs && q.order < sibling.order
 }
 
 // Rekey follows a change in what a queue has, or in whether it waits.

@@ -58,7 +58,7 @@ func (e *Explainer) App(app *state.App) *weftv1.WhyReply {
 	}
 	known := map[*demand.Class]explanation{}
 	for _, ask := range app.WaitingAsks() {
-		wait := &weftv1.Wait{AskId: ask.PublicID(), Pending: ask.Pending()}
+		wait := &weftv1.Wait{AskId: ask.PublicID(), Pending: ask.Outstanding()}
 		if g := e.GroupOf(ask); g != nil {
 			wait.MissedOpportunities = g.MissedOpportunities
 		}
@@ -67,7 +67,7 @@ func (e *Explainer) App(app *state.App) *weftv1.WhyReply {
 		}
 		add(wait, ask.Size, func() explanation {
 			class := e.Pending.Class(ask)
-			if len(ask.Reservations) > 0 {
+			if len(ask.Reservations) > 0 || class == nil {
 				return e.explain(ask)
 			}
 			if _, ok := known[class]; !ok {
@@ -85,6 +85,9 @@ func (e *Explainer) App(app *state.App) *weftv1.WhyReply {
 }
 
 func (e *Explainer) explain(ask *state.Ask) explanation {
+	if ask.Pending() == 0 {
+		return explanation{weftv1.Wait_QUEUED, "its containers are queued on nodes, as successors of the application's running ones", "wait"}
+	}
 	if e.State.Full {
 		return explanation{weftv1.Wait_JOURNAL_FULL, state.FullCause, state.FullRemedy}
 	}

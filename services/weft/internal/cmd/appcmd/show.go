@@ -109,6 +109,9 @@ func layOutUsage(t *cli.Table, app *client.App) {
 	if u.PreemptedContainers > 0 {
 		t.Row("Preempted", fmt.Sprintf("%d of its containers (%s)", u.PreemptedContainers, u.Preempted))
 	}
+	if u.SuccessorContainers > 0 {
+		t.Row("Successors", fmt.Sprintf("%d of its containers were queued on their nodes ahead of need", u.SuccessorContainers))
+	}
 	if u.ReReservations > 0 {
 		t.Row("Re-reservations", u.ReReservations)
 	}
