@@ -23,6 +23,7 @@ type chaos struct {
 
 	restarts, repeats, delays, lags float64 // the chance of each, in a step
 	maxEvents                       int
+	speed                           time.Duration // how many times shorter than some seconds a report's delay is
 
 	journal []batch
 	recent  []datedCommand
@@ -44,7 +45,7 @@ type datedCommand struct {
 func newChaos(r *rand.Rand) *chaos {
 	d := dice{r}
 	return &chaos{
-		checked: newChecked(), dice: d, maxEvents: oneOf(d, 1, 3, stepEvents, stepEvents),
+		checked: newChecked(), dice: d, speed: 1, maxEvents: oneOf(d, 1, 3, stepEvents, stepEvents),
 		restarts: oneOf(d, 0, 0.01, 0.03), repeats: oneOf(d, 0, 0.1), delays: oneOf(d, 0, 0.3), lags: oneOf(d, 0, 0.1),
 	}
 }
@@ -116,8 +117,8 @@ func (c *chaos) deliver(now time.Duration, command *journalpb.Command) (*journal
 }
 
 func (c *chaos) handle(now time.Duration, command *journalpb.Command) (*journalpb.Outcome, []*journalpb.Event, error) {
-	if command.GetReportExits() != nil && c.chance(c.delays) {
-		c.delayed = append(c.delayed, datedCommand{now + c.seconds(1, 3), command})
+	if at, late := c.delay(now, command.GetReportExits()); late {
+		c.delayed = append(c.delayed, datedCommand{at, command})
 		slices.SortStableFunc(c.delayed, func(a, b datedCommand) int { return cmp.Compare(a.at, b.at) })
 		return nil, nil, nil
 	}
@@ -134,6 +135,22 @@ func (c *chaos) handle(now time.Duration, command *journalpb.Command) (*journalp
 		events = slices.Concat(events, more)
 	}
 	return outcome, events, cmp.Or(restartErr, err)
+}
+
+// delay returns when a report, which may be nil, arrives. A node that has started successors keeps its reports in order.
+func (c *chaos) delay(now time.Duration, report *journalpb.ReportExits) (at time.Duration, late bool) {
+	if report == nil {
+		return 0, false
+	}
+	if c.chance(c.delays) {
+		at, late = now+c.seconds(1, 3)/c.speed, true
+	}
+	for _, earlier := range c.delayed {
+		if r := earlier.GetReportExits(); r.GetNode() == report.GetNode() && c.state.Node(ids.Node(r.GetNode())).SuccessorQueues != nil {
+			at, late = max(at, earlier.at), true
+		}
+	}
+	return at, late
 }
 
 func changesWork(e *journalpb.Event) bool {

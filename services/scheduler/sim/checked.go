@@ -55,8 +55,8 @@ func (c *checked) quiet(now time.Duration) error {
 	}
 	c.changed = false
 	for _, node := range c.state.Nodes {
-		if !node.Running() && len(node.Containers)+len(node.Reservations) > 0 {
-			return fmt.Errorf("node %s is %s, and still has containers or reservations", node.Name, node.State)
+		if !node.Running() && len(node.Containers)+len(node.Reservations)+len(node.SuccessorQueues) > 0 {
+			return fmt.Errorf("node %s is %s, and still has containers, reservations or successors", node.Name, node.State)
 		}
 	}
 	for app := range c.state.Apps.All() {
@@ -64,7 +64,7 @@ func (c *checked) quiet(now time.Duration) error {
 			continue
 		}
 		reply, err := c.why(app.ID)
-		if err := cmp.Or(err, checkWaits(app, reply)); err != nil {
+		if err := cmp.Or(err, checkWaits(app, reply), checkTurns(c.state, app)); err != nil {
 			return err
 		}
 	}
@@ -81,7 +81,7 @@ func checkWaits(app *state.App, reply *weftv1.WhyReply) error {
 		explained[wait.GetAskId()] = explained[wait.GetAskId()] || wait.GetContainerId() == ""
 	}
 	for _, ask := range app.Asks {
-		if ask.Pending() > 0 && !explained[ask.PublicID()] && reply.GetOmitted() == 0 {
+		if ask.Outstanding() > 0 && !explained[ask.PublicID()] && reply.GetOmitted() == 0 {
 			return fmt.Errorf("ask %d of %s waits, and why does not show it", ask.ID, app.ID)
 		}
 	}

@@ -23,6 +23,8 @@ type eventChecker struct {
 	gang  *state.Ask           // one that is partly granted
 
 	hosts map[*state.Ask][]string // the state drops them with the last grant
+
+	vacated *state.Container // the last to end, if nothing has taken its room
 }
 
 func newEventChecker() *eventChecker {
@@ -30,7 +32,7 @@ func newEventChecker() *eventChecker {
 }
 
 func (ec *eventChecker) batch(now time.Duration, events []*journalpb.Event) error {
-	ec.state.Now = clock(now)
+	ec.state.Now, ec.vacated = clock(now), nil
 	for _, event := range events {
 		if err := ec.event(event); err != nil {
 			return fmt.Errorf("%w, in the event %v", err, event)
@@ -63,10 +65,15 @@ func (ec *eventChecker) event(event *journalpb.Event) error {
 			ec.owed[change.Ask], ec.hosts[change.Ask] = change.Ask.Count, change.Ask.Hosts
 		}
 	case *journalpb.Event_ContainerGranted:
-		if ec.state.Full {
-			return fmt.Errorf("%s is granted while the journal is full", c.ID())
+		if c.Successor {
+			return ec.succeeded(c)
 		}
-		return cmp.Or(ec.counted(c), ec.placed(c), ec.strict(c), ec.apart(c), ec.withinLimits(c, c.Guaranteed()), started(c))
+		ec.vacated = nil
+		return cmp.Or(ec.granted(c), ec.apart(c), ec.withinLimits(c, c.Guaranteed()), started(c))
+	case *journalpb.Event_SuccessorQueued:
+		return ec.queued(change.Successors)
+	case *journalpb.Event_SuccessorReturned:
+		ec.owed[change.Ask]++
 	case *journalpb.Event_ContainerLaunched, *journalpb.Event_ContainerStarted:
 		return started(c)
 	case *journalpb.Event_Reserved:
@@ -81,6 +88,7 @@ func (ec *eventChecker) event(event *journalpb.Event) error {
 	case *journalpb.Event_ContainerDoomed, *journalpb.Event_ContainerStopping:
 		return ec.preempted(c)
 	case *journalpb.Event_ContainerEnded:
+		ec.vacated = c
 		if c.Taken && c.Ask.Replace {
 			ec.owed[c.Ask]++
 		}
@@ -95,6 +103,14 @@ func (ec *eventChecker) event(event *journalpb.Event) error {
 
 func (ec *eventChecker) app(number int32) *state.App {
 	return ec.state.Apps.Get(state.AppNumber(number))
+}
+
+// granted checks what holds for a successor's grant too.
+func (ec *eventChecker) granted(c *state.Container) error {
+	if ec.state.Full {
+		return fmt.Errorf("%s is granted while the journal is full", c.ID())
+	}
+	return cmp.Or(ec.counted(c), ec.placed(c), ec.strict(c))
 }
 
 func (ec *eventChecker) counted(c *state.Container) error {

@@ -51,6 +51,12 @@ func (s *sim) hearOfContainer(event *journalpb.Event) {
 		s.exit(s.process(kind.ContainerStopping), exitTerminated, true)
 	case *journalpb.Event_ContainerEnded:
 		s.ended(kind.ContainerEnded)
+	case *journalpb.Event_SuccessorQueued:
+		s.queueSuccessor(kind.SuccessorQueued)
+	case *journalpb.Event_SuccessorsRecalled:
+		s.recallSuccessors(kind.SuccessorsRecalled)
+	case *journalpb.Event_SuccessorReturned:
+		s.dropSuccessor(kind.SuccessorReturned)
 	case *journalpb.Event_ContainerDoomed:
 		s.master(kind.ContainerDoomed.GetApp()).wake()
 	case *journalpb.Event_ResizeRefused:
@@ -60,10 +66,14 @@ func (s *sim) hearOfContainer(event *journalpb.Event) {
 
 func (s *sim) granted(e *journalpb.ContainerGranted) {
 	m := s.master(e.GetApp())
-	p := &process{master: m, node: state.NodeNumber(e.GetNode()), id: ids.Container{
-		Attempt: ids.Attempt{App: m.id, Number: m.report.Attempts}, Number: ids.ContainerNumber(e.GetContainer()),
-	}}
-	m.processes[p.id.Number] = p
+	var p *process
+	if e.GetSuccessor() {
+		p = s.process(e)
+		m.report.Successors++
+	} else {
+		p = &process{master: m, node: state.NodeNumber(e.GetNode()), id: m.containerID(e.GetContainer())}
+		m.processes[p.id.Number] = p
+	}
 	if e.GetAsk() > 0 {
 		p.group, p.ask = m.asks[e.GetAsk()-1], ids.Ask(e.GetAsk())
 		m.report.Granted++
@@ -72,7 +82,7 @@ func (s *sim) granted(e *journalpb.ContainerGranted) {
 		s.locality.Count(e.GetLocality())
 		m.wake()
 	}
-	if !e.GetQueued() && (p.group == nil || p.group.LaunchAfter == 0) {
+	if !e.GetQueued() && !e.GetSuccessor() && (p.group == nil || p.group.LaunchAfter == 0) {
 		s.start(p)
 	}
 }

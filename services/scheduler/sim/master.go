@@ -29,6 +29,8 @@ type master struct {
 	processes map[ids.ContainerNumber]*process
 	process   *process // its own, if it runs in the cluster
 
+	successors map[state.NodeNumber][]*process // that wait on each node
+
 	alive, registered, woken bool
 	mortal                   bool // the application has a lifetime
 
@@ -56,6 +58,11 @@ func newMaster(s *sim, app *scenario.App) *master {
 // view returns the application as the cluster has it, or nil if it does not.
 func (m *master) view() *state.App {
 	return m.sim.cluster.view().Apps.Get(state.AppNumber(m.id.Number))
+}
+
+// containerID returns the id of a container that is granted now.
+func (m *master) containerID(number int64) ids.Container {
+	return ids.Container{Attempt: ids.Attempt{App: m.id, Number: m.report.Attempts}, Number: ids.ContainerNumber(number)}
 }
 
 func (m *master) target() *journalpb.Target {

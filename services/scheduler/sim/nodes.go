@@ -32,6 +32,7 @@ type process struct {
 	id     ids.Container
 	node   state.NodeNumber
 	gone   bool
+	queued *successor // set if it is, or was, one
 }
 
 // exit is the end of a process, which its node has yet to report.
@@ -39,6 +40,9 @@ type exit struct {
 	*process
 	status  status.Exit
 	stopped bool
+
+	successor *process // that has started in its room
+	returned  bool     // it is a successor that never started
 }
 
 func (s *sim) startNodes(nodes []scenario.Node) {
@@ -94,9 +98,14 @@ func (s *sim) start(p *process) {
 }
 
 func (s *sim) exit(p *process, how status.Exit, stopped bool) {
-	if !p.gone {
-		p.gone, s.exits = true, append(s.exits, exit{p, how, stopped})
+	if p.gone {
+		return
 	}
+	e := exit{process: p, status: how, stopped: stopped}
+	if !stopped {
+		e.successor = s.startSuccessor(p)
+	}
+	p.gone, s.exits = true, append(s.exits, e)
 }
 
 // reportExits sends one report for each node that has some. A node that has been lost sends none.
@@ -106,13 +115,24 @@ func (s *sim) reportExits() {
 	slices.SortStableFunc(exits, func(a, b exit) int { return cmp.Compare(a.node, b.node) })
 	for len(exits) > 0 {
 		node := s.cluster.view().Nodes[exits[0].node]
-		request := &weftv1.ReportRequest{Session: uint64(node.Session)}
+		request := &weftv1.ReportRequest{Session: uint64(node.Session), TakesSuccessors: true}
 		for ; len(exits) > 0 && exits[0].node == node.Number; exits = exits[1:] {
-			e := exits[0]
-			request.Exits = append(request.Exits, &weftv1.ContainerExit{ContainerId: e.id.String(), ExitStatus: int32(e.status), Stopped: e.stopped})
+			exits[0].addTo(request)
 		}
 		if node.Running() {
 			s.must(&journalpb.Command{Kind: &journalpb.Command_ReportExits{ReportExits: &journalpb.ReportExits{Node: string(node.Name), Request: request}}})
 		}
 	}
+}
+
+func (e exit) addTo(request *weftv1.ReportRequest) {
+	if e.returned {
+		request.Returned = append(request.Returned, e.id.String())
+		return
+	}
+	report := &weftv1.ContainerExit{ContainerId: e.id.String(), ExitStatus: int32(e.status), Stopped: e.stopped}
+	if e.successor != nil {
+		report.SuccessorId = e.successor.id.String()
+	}
+	request.Exits = append(request.Exits, report)
 }

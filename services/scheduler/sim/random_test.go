@@ -27,13 +27,18 @@ var (
 )
 
 func TestRandomWorkloads(t *testing.T) {
+	eachSeed(t, *seeds, func(seed uint64) error { return runSeed(seed, maybeLog(t)) })
+}
+
+func eachSeed(t *testing.T, count uint64, run func(seed uint64) error) {
+	t.Helper()
 	const shown = 20
 	var next, failed atomic.Uint64
 	var workers sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
-			for i := next.Add(1) - 1; i < *seeds && failed.Load() < shown; i = next.Add(1) - 1 {
-				if err := runSeed(*firstSeed+i, maybeLog(t)); err != nil {
+			for i := next.Add(1) - 1; i < count && failed.Load() < shown; i = next.Add(1) - 1 {
+				if err := run(*firstSeed + i); err != nil {
 					failed.Add(1)
 					t.Errorf("-first-seed %d -seeds 1: %v", *firstSeed+i, err)
 				}
@@ -71,15 +76,19 @@ func maybeLog(t *testing.T) func(string, ...any) {
 	return nil
 }
 
-func runSeed(seed uint64, log func(string, ...any)) (err error) {
+func runSeed(seed uint64, log func(string, ...any)) error {
+	r := rand.New(rand.NewPCG(seed, 0))
+	sc, c := randomScenario(r), newChaos(r)
+	c.log = log
+	return runInChaos(seed, sc, c)
+}
+
+func runInChaos(seed uint64, sc *scenario.Scenario, c *chaos) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("%v\n%s", cause, debug.Stack())
 		}
 	}()
-	r := rand.New(rand.NewPCG(seed, 0))
-	sc, c := randomScenario(r), newChaos(r)
-	c.log = log
 	s := newSim(sc, c)
 	s.maxStall = 2000
 	troubleNodes(s, dice{rand.New(rand.NewPCG(seed, 2))})

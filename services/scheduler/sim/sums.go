@@ -84,6 +84,13 @@ func checkApp(live, app *state.App) error {
 			pending += int64(ask.Pending())
 		}
 	}
+	for _, q := range app.SuccessorQueues {
+		for _, s := range q.Successors {
+			if !s.Ask.Cancelled {
+				pending++
+			}
+		}
+	}
 	if live.Sums != want.Sums || live.Running != running || live.Pending != pending {
 		return fmt.Errorf("%s has the sums %v, %d running and %d pending, and its parts give %v, %d and %d", app.ID, live.Sums, live.Running, live.Pending, want.Sums, running, pending)
 	}

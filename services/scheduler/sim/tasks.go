@@ -117,6 +117,9 @@ func (m *master) ask(g *group) {
 
 func (m *master) granted(c *state.Container) {
 	g, number := m.asks[c.Ask.ID-1], c.Number
+	if g.cancelled && c.Successor { // it was granted before the cancel
+		g.waiting++
+	}
 	if g.waiting == 0 {
 		if m.surplus == nil {
 			m.surplus = map[ids.ContainerNumber]bool{}

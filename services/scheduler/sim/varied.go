@@ -26,6 +26,9 @@ func (m *master) askEach(g *group) {
 
 func (p *process) length() time.Duration {
 	if lengths := p.master.lengths[p.ask]; lengths != nil {
+		if p.queued != nil {
+			return lengths[p.queued.index]
+		}
 		// One that has ended in the step that started it needs no length.
 		if app := p.master.view(); app != nil && app.Containers.Get(p.id.Number) != nil {
 			return lengths[app.Containers.Get(p.id.Number).Index]

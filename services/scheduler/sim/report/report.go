@@ -43,6 +43,8 @@ type App struct {
 	Preempted int64 `json:"preempted"`
 	Lost      int64 `json:"lost"` // with a node or an attempt, or evicted
 
+	Successors int64 `json:"successors"` // those of the granted that their nodes started in the room of another
+
 	Reason   string   `json:"reason"` // why it waits, or why it failed or was killed
 	Locality Locality `json:"locality"`
 
