@@ -170,6 +170,34 @@ func TestAPurgeNeverPassesTheLastSnapshot(t *testing.T) {
 	}
 }
 
+// No later batch shows it the gap, and if it is the only scheduler, none ever will.
+func TestAFollowerNoticesAPurgeOfAllThatItHasNotRead(t *testing.T) {
+	j, _ := open(t)
+	w := journal.NewWriter(j, journal.Position{})
+	appendAll(t, w, declare("a"))
+	held, resume := make(chan struct{}), make(chan struct{})
+	f := journal.NewFollower(j, journal.Observer{Batch: func(_ *state.State, end journal.Position, _ int) {
+		if end.Sequence == 1 {
+			close(held)
+			<-resume
+		}
+	}})
+	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+	ran := make(chan error)
+	go func() { ran <- f.Run(ctx) }()
+	<-held
+	for range 20 { // more than it reads ahead
+		appendAll(t, w, &journalpb.Batch{Outcomes: []*journalpb.Outcome{{ApplicationId: strings.Repeat("b", 2<<20)}}})
+	}
+	err := errors.Join(j.PutSnapshot(ctx, snapshotNow(t, j)), j.PurgeBehind(ctx, must(j.LastBase(ctx))))
+	close(resume)
+	if err := errors.Join(err, f.Sync(ctx)); err != nil {
+		t.Error(err)
+	}
+	stop()
+	<-ran
+}
+
 func TestASnapshotThatCannotBeUsedIsNamed(t *testing.T) {
 	for want, damage := range map[string]func(*journal.Snapshot){
 		"the snapshot at batch 1 has format level 99":     func(s *journal.Snapshot) { s.Head.Format = 99 },

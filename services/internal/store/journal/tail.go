@@ -63,7 +63,9 @@ func (j *Journal) drain(ctx context.Context, stream string, messages jetstream.M
 	defer messages.Stop()
 	for delivery := uint64(1); ; delivery++ {
 		msg, err := j.await(ctx, stream, messages, next)
-		if err != nil {
+		if errors.Is(err, errMissing) {
+			return next, err
+		} else if err != nil {
 			j.log.Debug("a stream reader stopped", zap.Error(err))
 			return next, ctx.Err()
 		}
@@ -98,5 +100,8 @@ func (j *Journal) await(ctx context.Context, name string, messages jetstream.Mes
 		stream, err := j.js.Stream(brief, name)
 		cancel()
 		behind = err == nil && stream.CachedInfo().State.LastSeq >= next
+		if behind && name == EventStream && stream.CachedInfo().State.Msgs == 0 { // after such a purge no message shows the gap
+			return nil, fmt.Errorf("%w: batch %d of %s %w, and so are all after it", ErrDamaged, next, name, errMissing)
+		}
 	}
 }
