@@ -28,6 +28,7 @@ import (
 	"github.com/weftrm/weft/services/weft/internal/cmd/setupcmd"
 	"github.com/weftrm/weft/services/weft/internal/cmd/simcmd"
 	"github.com/weftrm/weft/services/weft/internal/cmd/uicmd"
+	_ "github.com/weftrm/weft/services/weft/internal/earlygc" // for a quick start
 )
 
 // Exit statuses other than success.

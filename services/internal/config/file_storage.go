@@ -1,13 +1,14 @@
 package config
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/weftrm/weft/services/internal/system/lazyregexp"
 )
 
 // blobsURL takes the names that S3 allows a bucket, and a prefix of the characters that are safe in any store's keys.
-var blobsURL = regexp.MustCompile(`^s3://[a-z0-9][a-z0-9.-]{1,61}[a-z0-9](/[A-Za-z0-9._=-]+)*/?$`)
+var blobsURL = lazyregexp.New(`^s3://[a-z0-9][a-z0-9.-]{1,61}[a-z0-9](/[A-Za-z0-9._=-]+)*/?$`)
 
 // maxBlobsURL leaves most of a key's 1,024 bytes for a blob's own name.
 const maxBlobsURL = 512

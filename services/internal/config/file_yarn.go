@@ -18,6 +18,7 @@ import (
 	"github.com/weftrm/weft/services/internal/config/hadoopconf"
 	"github.com/weftrm/weft/services/internal/config/yamlfile"
 	"github.com/weftrm/weft/services/internal/model/check"
+	"github.com/weftrm/weft/services/internal/system/lazyregexp"
 	"github.com/weftrm/weft/services/internal/transport/certs"
 	"github.com/weftrm/weft/shared/ids"
 )
@@ -32,7 +33,7 @@ const (
 
 const lookupTime = 2 * time.Second
 
-var hostName = regexp.MustCompile(`^\w[\w-]{0,62}(\.\w[\w-]{0,62})*\.?$`)
+var hostName = lazyregexp.New(`^\w[\w-]{0,62}(\.\w[\w-]{0,62})*\.?$`)
 
 // list is written [a, b] or, as suits a flag, a,b.
 type list struct {

@@ -2,7 +2,9 @@ package config
 
 import (
 	"reflect"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/weftrm/weft/services/internal/config/yamlfile"
 )
@@ -21,7 +23,10 @@ type Setting struct {
 }
 
 // Settings returns every key of the file.
-func Settings() []Setting {
+func Settings() []Setting { return slices.Clone(allSettings()) }
+
+// allSettings is kept, since every start of the binary asks for it once for each service's command.
+var allSettings = sync.OnceValue(func() []Setting {
 	var all []Setting
 	for _, key := range yamlfile.Keys(reflect.TypeFor[configFile]()) {
 		name := strings.Join(key.Path, "_")
@@ -34,7 +39,7 @@ func Settings() []Setting {
 		all = append(all, s)
 	}
 	return all
-}
+})
 
 // Override is a value for a setting that takes the place of the file's.
 type Override struct {

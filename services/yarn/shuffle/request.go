@@ -8,10 +8,10 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/weftrm/weft/services/internal/system/lazyregexp"
 	"github.com/weftrm/weft/shared/ids"
 )
 
@@ -24,7 +24,7 @@ const (
 )
 
 // mapID becomes the name of a folder.
-var mapID = regexp.MustCompile(`^attempt_[0-9a-z_]{1,100}$`)
+var mapID = lazyregexp.New(`^attempt_[0-9a-z_]{1,100}$`)
 
 // request is a reducer's, for its part of the output of some maps.
 type request struct {

@@ -10,12 +10,12 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/system/lazyregexp"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/resource"
 )
@@ -38,7 +38,7 @@ const (
 	maxItems      = 10_000
 )
 
-var resourceName = regexp.MustCompile(`^[a-z][a-z0-9_./-]{0,62}$`)
+var resourceName = lazyregexp.New(`^[a-z][a-z0-9_./-]{0,62}$`)
 
 // Cut makes text fit a field of so many bytes. It drops what is not UTF-8, such as a character that the cut splits.
 func Cut(text string, limit int) string { return strings.ToValidUTF8(text[:min(len(text), limit)], "") }

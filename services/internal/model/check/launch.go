@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/system/lazyregexp"
 	"github.com/weftrm/weft/shared/apierr"
 )
 
@@ -32,7 +33,7 @@ const (
 	maxKept    = 10_000
 )
 
-var sha256Pattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
+var sha256Pattern = lazyregexp.New(`^[0-9a-f]{64}$`)
 
 // Launch checks what a container is to run.
 func Launch(l *weftv1.Launch) error {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +14,7 @@ import (
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/model/queues"
+	"github.com/weftrm/weft/services/internal/system/lazyregexp"
 	"github.com/weftrm/weft/shared/apierr"
 )
 
@@ -33,8 +33,8 @@ const (
 	maxGrace     = time.Hour
 )
 
-// queueName leaves out the length: compiling a counted repeat of these classes would slow the start of every command.
-var queueName = regexp.MustCompile(`^[\pL\pN_-]+$`)
+// queueName leaves out the length, since a counted repeat of these classes is slow to compile.
+var queueName = lazyregexp.New(`^[\pL\pN_-]+$`)
 
 // Queues checks a whole configuration. Each message names its queue, so that it reads well without the field.
 func Queues(c *weftv1.QueueConfig) error {

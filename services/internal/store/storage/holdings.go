@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +13,7 @@ import (
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/store/blobs"
+	"github.com/weftrm/weft/services/internal/system/lazyregexp"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
 )
@@ -175,7 +175,7 @@ func (s *Store) remove(ctx context.Context, user ids.User, n Needs, then []entry
 }
 
 // ownKey is what every key of Weft's is like, so that other things in the bucket are left alone.
-var ownKey = regexp.MustCompile(`^[a-z2-7]{10}/[a-z2-7]{26}$`)
+var ownKey = lazyregexp.New(`^[a-z2-7]{10}/[a-z2-7]{26}$`)
 
 // RemoveUnknown deletes some of the blobs in S3 that were written before a restore, and that the catalog does not have.
 func (s *Store) RemoveUnknown(ctx context.Context) (deleted int, more bool, err error) {

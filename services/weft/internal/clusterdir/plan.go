@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/weftrm/weft/services/internal/config"
+	"github.com/weftrm/weft/services/internal/system/lazyregexp"
 	"github.com/weftrm/weft/services/internal/transport/certs"
 	"github.com/weftrm/weft/shared/ids"
 )
@@ -54,7 +54,7 @@ func (a Address) String() string { return net.JoinHostPort(a.Host, strconv.Itoa(
 
 func (a Address) route() Address { return Address{a.Host, a.Port + routeOffset} }
 
-var hostName = regexp.MustCompile(`^[a-z0-9_][a-z0-9_-]{0,62}(\.[a-z0-9_][a-z0-9_-]{0,62})*$`)
+var hostName = lazyregexp.New(`^[a-z0-9_][a-z0-9_-]{0,62}(\.[a-z0-9_][a-z0-9_-]{0,62})*$`)
 
 // ParseAddress reads HOST:PORT, or HOST alone.
 func ParseAddress(text string) (Address, error) {

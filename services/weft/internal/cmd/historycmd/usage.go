@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/weftrm/weft/services/internal/system/lazyregexp"
 	"github.com/weftrm/weft/services/weft/internal/cli"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/client"
@@ -191,7 +191,7 @@ func writeUsageCSV(keys []string, rows []usageRow) error {
 }
 
 // notText matches what a spreadsheet would take for a formula, a number, a truth or a date.
-var notText = regexp.MustCompile(`(?i)^(\PL|(true|false)$|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-./, ]*\d[-./, \d]*$)`)
+var notText = lazyregexp.New(`(?i)^(\PL|(true|false)$|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-./, ]*\d[-./, \d]*$)`)
 
 // asText marks a name as text for a spreadsheet, if it needs that. To undo it, drop one leading apostrophe.
 func asText(name string) string {
