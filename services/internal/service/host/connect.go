@@ -66,6 +66,7 @@ type dialer struct {
 }
 
 func (d *dialer) core(ctx context.Context) (Core, error) {
+	expectTraffic()
 	conn, js, err := d.jetStream(ctx, auth.Core)
 	if err == nil {
 		d.watching.Go(func() {

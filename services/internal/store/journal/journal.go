@@ -12,6 +12,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/weftrm/weft/services/internal/service/retry"
 	"github.com/weftrm/weft/services/internal/store/streams"
@@ -61,11 +62,16 @@ func Open(ctx context.Context, js jetstream.JetStream, replicas int, log *zap.Lo
 
 // Make is [Open] for the restore itself.
 func Make(ctx context.Context, js jetstream.JetStream, replicas int, log *zap.Logger) (*Journal, error) {
+	group, ctx := errgroup.WithContext(ctx) // side by side, since each waits for several syncs
 	for name, subject := range map[string]string{commandStream: CommandSubject, EventStream: EventSubject, snapshotStream: snapshotSubjects} {
 		config := jetstream.StreamConfig{Name: name, Subjects: []string{subject}, Replicas: replicas, Discard: jetstream.DiscardNew}
-		if _, err := streams.Ensure(ctx, js, config, log); err != nil {
-			return nil, err
-		}
+		group.Go(func() error {
+			_, err := streams.Ensure(ctx, js, config, log)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
 	}
 	return &Journal{js: js, log: log}, nil
 }

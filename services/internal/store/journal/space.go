@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/weftrm/weft/services/internal/service/retry"
 	"github.com/weftrm/weft/services/internal/store/streams"
@@ -14,12 +15,11 @@ const commandShare = 4
 
 // Limit bounds the streams, given the bytes that the events may take.
 func (j *Journal) Limit(ctx context.Context, bytes int64) error {
+	group, ctx := errgroup.WithContext(ctx)
 	for stream, limit := range map[string]int64{EventStream: bytes, snapshotStream: bytes, commandStream: bytes / commandShare} {
-		if err := streams.Limit(ctx, j.js, stream, limit, 0, j.log); err != nil {
-			return err
-		}
+		group.Go(func() error { return streams.Limit(ctx, j.js, stream, limit, 0, j.log) })
 	}
-	return nil
+	return group.Wait()
 }
 
 // Used returns the bytes that the events take.

@@ -15,12 +15,18 @@ import (
 const (
 	// readAhead bounds what a reader of a stream buffers. It is above the largest message.
 	readAhead = 16 << 20
+	// The library makes a queue for as many messages as may be read ahead. Its default of a million takes 8 MiB,
+	// which every garbage collection scans.
+	readAheadMessages = 8192
 
 	// A consumer is given up when it misses two of these.
 	heartbeat = retry.TryTime / 2
 
 	// abandoned is how long a server keeps a consumer that nobody reads.
 	abandoned = 30 * time.Second
+
+	// dismissTime is short, since a scheduler that has won its lease waits for its follower to stop.
+	dismissTime = 50 * time.Millisecond
 )
 
 // tail gives take each message of a stream from a sequence on, until take fails or ctx ends.
@@ -30,6 +36,7 @@ const (
 func (j *Journal) tail(ctx context.Context, stream string, from uint64, take func(sequence uint64, data []byte) error) error {
 	for from = max(from, 1); ; {
 		var messages jetstream.MessagesContext
+		var name string
 		tries := 0
 		err := retry.Do(ctx, j.log, "read "+stream, func(ctx context.Context) error {
 			// Nobody answers during an election, so most tries are brief. The others are for a slow link.
@@ -44,8 +51,11 @@ func (j *Journal) tail(ctx context.Context, stream string, from uint64, take fun
 				AckPolicy: jetstream.AckNonePolicy, Replicas: 1, MemoryStorage: true, InactiveThreshold: abandoned,
 			})
 			if err == nil {
-				messages, err = consumer.Messages(jetstream.PullMaxBytes(readAhead), jetstream.PullHeartbeat(heartbeat),
-					jetstream.WithMessagesErrOnMissingHeartbeat(true))
+				name = consumer.CachedInfo().Name
+				messages, err = consumer.Messages(
+					jetstream.PullMaxMessagesWithBytesLimit(readAheadMessages, readAhead),
+					jetstream.PullThresholdMessages(1), // the limit is for each pull, so there is one at a time
+					jetstream.PullHeartbeat(heartbeat), jetstream.WithMessagesErrOnMissingHeartbeat(true))
 			}
 			return err
 		})
@@ -53,8 +63,18 @@ func (j *Journal) tail(ctx context.Context, stream string, from uint64, take fun
 			return err
 		}
 		if from, err = j.drain(ctx, stream, messages, from, take); err != nil {
+			j.dismiss(ctx, stream, name)
 			return err
 		}
+	}
+}
+
+// dismiss deletes a consumer that has been read for the last time. A server that still has its pull takes 50 ms longer to stop.
+func (j *Journal) dismiss(ctx context.Context, stream, consumer string) {
+	if j.js.Conn().IsConnected() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), dismissTime)
+		defer cancel()
+		_ = j.js.DeleteConsumer(ctx, stream, consumer) // the server drops it later in any case
 	}
 }
 

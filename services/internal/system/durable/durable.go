@@ -7,10 +7,30 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
+	"sync"
 )
 
 // TempPrefix starts the name of a file that is being written.
 const TempPrefix = ".new-"
+
+// scratch has the folders of [Scratch].
+var scratch sync.Map
+
+// Scratch says that no process will read a folder once this one has ended. Until forget is called, files in it are
+// still written whole, but are not synced.
+func Scratch(dir string) (forget func()) {
+	prefix := filepath.Clean(dir) + string(filepath.Separator)
+	scratch.Store(prefix, true)
+	return func() { scratch.Delete(prefix) }
+}
+
+func inScratch(path string) (in bool) {
+	for prefix := range scratch.Range {
+		in = in || strings.HasPrefix(path, prefix.(string))
+	}
+	return in
+}
 
 // WriteFile puts data at path, for its owner alone, and makes the folders above it.
 func WriteFile(path string, data []byte) error {
@@ -31,10 +51,14 @@ func Write(path string, fill func(io.Writer) error) error {
 		return err
 	}
 	defer os.Remove(temp.Name())
-	if err := errors.Join(fill(temp), temp.Sync(), temp.Close()); err != nil {
+	lasts := !inScratch(path)
+	if err = fill(temp); err == nil && lasts {
+		err = temp.Sync()
+	}
+	if err := errors.Join(err, temp.Close()); err != nil {
 		return err
 	}
-	if err := os.Rename(temp.Name(), path); err != nil {
+	if err := os.Rename(temp.Name(), path); err != nil || !lasts {
 		return err
 	}
 	folder, err := os.Open(dir)

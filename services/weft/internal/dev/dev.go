@@ -17,6 +17,7 @@ import (
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/service/host"
+	"github.com/weftrm/weft/services/internal/system/durable"
 	"github.com/weftrm/weft/services/weft/internal/clusterdir"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/resource"
@@ -123,6 +124,11 @@ func (c *Cluster) shutdown() error {
 }
 
 func (c *Cluster) start(ctx context.Context, o Options, nodes []config.Node, services startFunc) error {
+	host.ExpectBulk() // as its services would, but before the start has made garbage to collect
+	if o.Temporary {
+		forget := durable.Scratch(o.Dir)
+		c.undo = append(c.undo, func() error { forget(); return nil })
+	}
 	user := host.CurrentUser()
 	if err := c.openFolder(user, nodes); err != nil {
 		return err
@@ -174,7 +180,7 @@ func planNodes(dir clusterdir.Dir, o Options) ([]config.Node, error) {
 	return nodes, nil
 }
 
-// startServices starts the nodes only when the rest answer, which spares them their back-off.
+// startServices starts the nodes beside the rest, unless they must come after the queues or the gateway.
 func (c *Cluster) startServices(ctx context.Context, cfg config.Config, user ids.User, nodes []config.Node, o Options) error {
 	services := c.newTier(ctx)
 	for _, service := range central {
@@ -190,8 +196,10 @@ func (c *Cluster) startServices(ctx context.Context, cfg config.Config, user ids
 	defer probe.close()
 	ctx, cancel := context.WithTimeout(ctx, startTime+cfg.Timeouts.Lease)
 	defer cancel()
-	if err := probe.services(ctx, o.Web); err != nil {
-		return err
+	if o.Queues != nil || o.Yarn {
+		if err := probe.services(ctx, o.Web); err != nil {
+			return err
+		}
 	}
 	if o.Queues != nil { // before there are nodes, so that what waits from the last run is placed by the new rules
 		if err := probe.applyQueues(ctx, o.Queues); err != nil {
@@ -217,7 +225,13 @@ func (c *Cluster) startServices(ctx context.Context, cfg config.Config, user ids
 		own.Yarn.HDFS = cfg.Yarn.HDFS // which needs no gateway
 		managers(nodeManager, own, c.log.Named(string(node.Name)))
 	}
-	return probe.nodes(ctx, namesOf(nodes))
+	if err := probe.nodes(ctx, namesOf(nodes)); err != nil {
+		return err
+	}
+	if err := probe.services(ctx, o.Web); err != nil {
+		return err
+	}
+	return probe.listing(ctx, namesOf(nodes))
 }
 
 // newTier returns a function that starts services. They stop together, before earlier tiers do.

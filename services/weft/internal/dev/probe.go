@@ -57,6 +57,14 @@ func newProbe(url string, creds auth.Folder, user ids.User, node ids.Node) (*pro
 		p.close()
 		return nil, fmt.Errorf("connect to NATS with the credentials in %s: %w", creds, err)
 	}
+	var err error
+	if p.syncs, err = p.tracker.SubscribeSync(bus.Node.Subject("*", "sync")); err == nil {
+		err = p.tracker.Flush()
+	}
+	if err != nil {
+		p.close()
+		return nil, fmt.Errorf("listen for nodes: %w", err)
+	}
 	return &p, nil
 }
 
@@ -66,8 +74,7 @@ func (p *probe) close() {
 	p.tracker.Close()
 }
 
-// services waits until each service but the scheduler, which serves no caller, answers an empty request.
-// A refusal is an answer. It then starts to listen for nodes.
+// services waits until each service answers, but for the scheduler, which serves no caller.
 func (p *probe) services(ctx context.Context, web bool) error {
 	for _, check := range []struct {
 		service auth.Service
@@ -77,21 +84,25 @@ func (p *probe) services(ctx context.Context, web bool) error {
 		{auth.ClientAPI, p.user, "node-list"},
 		{auth.HistoryWriter, p.user, "history-read"},
 		{auth.AppMaster, p.user, "credentials"},
-		{auth.ResourceTracker, p.node, "sync"},
+		{auth.ResourceTracker, p.node, "report"},
 		{auth.Web, p.user, "web-token"},
 	} {
 		if check.service == auth.Web && !web {
 			continue
 		}
-		if err := poll(ctx, func() bool { _, err := check.caller.request(ctx, check.op, nil); return err == nil }); err != nil {
-			return fmt.Errorf("wait for %s to answer: %w", check.service, err)
+		if err := check.caller.await(ctx, check.service, check.op); err != nil {
+			return err
 		}
 	}
-	var err error
-	if p.syncs, err = p.tracker.SubscribeSync(bus.Node.Subject("*", "sync")); err != nil {
-		return err
+	return nil
+}
+
+// await sends an empty request until it is answered. A refusal is an answer.
+func (c caller) await(ctx context.Context, service auth.Service, op string) error {
+	if err := poll(ctx, func() bool { _, err := c.request(ctx, op, nil); return err == nil }); err != nil {
+		return fmt.Errorf("wait for %s to answer: %w", service, err)
 	}
-	return p.tracker.Flush()
+	return nil
 }
 
 // applyQueues applies them as `weft queue apply` would, and waits for the scheduler's answer.
@@ -110,8 +121,12 @@ func (p *probe) applyQueues(ctx context.Context, config *weftv1.QueueConfig) err
 // nodes waits until each has registered, which shows that the scheduler works. The list of nodes alone
 // would not: after a crash it calls them RUNNING from the start. A node syncs only once it has registered.
 func (p *probe) nodes(ctx context.Context, names []ids.Node) error {
+	if err := p.node.await(ctx, auth.ResourceTracker, "report"); err != nil {
+		return err
+	}
 	waiting := map[string]ids.Node{}
 	for _, name := range names {
+		bus.Node.AnnounceLeader(p.tracker, ids.Token(name)) // which ends the back-off of one that came before the tracker
 		waiting[bus.Node.Subject(ids.Token(name), "sync")] = name
 	}
 	for len(waiting) > 0 {
@@ -121,6 +136,11 @@ func (p *probe) nodes(ctx context.Context, names []ids.Node) error {
 		}
 		delete(waiting, msg.Subject)
 	}
+	return nil
+}
+
+// listing waits until users see the nodes.
+func (p *probe) listing(ctx context.Context, names []ids.Node) error {
 	if err := poll(ctx, func() bool { return p.listed(ctx, names) }); err != nil {
 		return fmt.Errorf("wait for %s to list the nodes: %w", auth.ClientAPI, err)
 	}
