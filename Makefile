@@ -68,13 +68,14 @@ fuzz:
 		go test "./$${file%/*}" -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x $(TESTFLAGS); \
 	done
 
-# The figures of docs/performance.md. The peers need root, and scripts in $WEFT_SHARED/tools.
+# The figures of docs/performance.md. HyperQueue needs Python, and the other peers root and scripts in $WEFT_SHARED/tools.
 bench: build
 	bin/weft bench
 	bin/weft bench life --nodes 1000 --rate 4000
 	bin/weft bench heartbeats
 	go test ./tests/bench -run '^$$' -bench OneTask -benchtime 21x
-	go test ./tests/bench -run '^$$' -bench 'Tasks|Dev' -benchtime 3x
+	python3 -m venv bin/peers && bin/peers/bin/pip install --quiet hyperqueue==0.27.0
+	WEFT_HYPERQUEUE="$(BIN)/peers/bin/python" go test ./tests/bench -run '^$$' -bench 'Tasks|Dev' -benchtime 3x -timeout 30m
 	go test ./tests/bench -run '^$$' -bench RoundTrip -benchtime 3x
 	go test ./tests/bench -run '^$$' -bench 'TenGiB|Backup|LevelAfter' -benchtime 1x -timeout 30m
 	go test ./tests/faults -run '^$$' -bench Failover -benchtime 5x -timeout 30m
@@ -145,7 +146,7 @@ test-yarn: bin/nats-server
 lint: $(LINTERS)/golangci-lint
 	GOLANGCI_LINT_CACHE="$(BIN)/lint-cache$(CURDIR)" "$<" run ./... ./tests/...
 
-# Needs git, shellcheck and Biome.
+# Needs git, shellcheck, Biome, ruff and mypy.
 lint-scripts:
 	PATH="$(LINTERS):$$PATH" tools/lint-scripts.sh
 

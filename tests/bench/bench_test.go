@@ -77,30 +77,6 @@ func (s *stopwatch) time(work func()) {
 
 func (s *stopwatch) median() float64 { return slices.Sorted(slices.Values(*s))[len(*s)/2] }
 
-func BenchmarkRunOneTask(b *testing.B) {
-	c := thirtyTwoSlots(b)
-	var weft stopwatch
-	for b.Loop() {
-		weft.time(func() { c.MustRun("run", "--", "/bin/true") })
-	}
-	b.ReportMetric(weft.median(), "ms")
-}
-
-// Weft and xargs take turns, so that both meet the same noise.
-func BenchmarkRunThousandTasks(b *testing.B) {
-	c := thirtyTwoSlots(b)
-	var weft, xargs stopwatch
-	for b.Loop() {
-		weft.time(func() { c.MustRun("run", "-n", "1000", "--", "/bin/true") })
-		cmd := cluster.Program(b, "xargs", "-P32", "-n1", "/bin/true")
-		cmd.Stdin = strings.NewReader(strings.Repeat("x\n", 1000))
-		xargs.time(func() { expect.NoError(b, cmd.Run()) })
-	}
-	b.ReportMetric(weft.median(), "ms")
-	b.ReportMetric(xargs.median(), "xargs-ms")
-	b.ReportMetric(weft.median()/xargs.median(), "times-xargs")
-}
-
 // The first task has started by the time its output is printed. The master's peak is that of its first
 // two seconds, and is read from Linux's /proc.
 func BenchmarkRunMillionTasks(b *testing.B) {

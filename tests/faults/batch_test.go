@@ -3,6 +3,7 @@ package faults
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -21,7 +22,9 @@ import (
 )
 
 const (
-	batchTask = taskStart + check.BatchWork + "\n" + `echo "end $WEFT_CONTAINER_ID 0" >> "$0"`
+	taskEnd   = "\n" + `echo "end $WEFT_CONTAINER_ID 0" >> "$0"`
+	batchTask = taskStart + check.BatchWork + taskEnd
+	sweepTask = taskStart + check.SweepWork + taskEnd
 
 	// A batch prints 5 MB, and has 1.3 MB of other files. So the uploads and results of the batches that are kept
 	// always fit in their user's share, and their output does not fit in the store.
@@ -48,6 +51,16 @@ func (r *run) batch(ctx context.Context, name string) error {
 		return err
 	}
 	return r.tidy(ctx, job.App, len(got.Stdout))
+}
+
+// sweep is a batch of more short tasks than there is room for, so that nodes have successors when faults strike.
+func (r *run) sweep(ctx context.Context, name string) error {
+	job := check.Job{Name: name, User: owner, Tasks: 150, Sweep: true, Size: resource.Size{Memory: 33, VCores: 2000}}
+	got, err := r.submit(ctx, &job)
+	if err != nil {
+		return err
+	}
+	return r.receive(job, got)
 }
 
 // detached leaves a batch's output and results in the cluster until the faults are over. Nobody has taken them, so none may go.
@@ -79,8 +92,12 @@ func (r *run) submit(ctx context.Context, job *check.Job, flags ...string) (got 
 	if err := errors.Join(os.Mkdir(dir, 0o700), os.WriteFile(filepath.Join(dir, "in"), check.Upload(job.Name), 0o600)); err != nil {
 		return got, err
 	}
-	args := slices.Concat([]string{"run", "--name", job.Name, "-n", strconv.Itoa(job.Tasks), "--memory", "33M", "--vcores", "0.7", "--file", "in", "--output", "out"},
-		flags, []string{"--", "sh", "-c", batchTask, r.notes, strconv.Itoa(job.Trickle)})
+	work := []string{"--file", "in", "--output", "out", "--", "sh", "-c", batchTask, r.notes, strconv.Itoa(job.Trickle)}
+	if job.Sweep {
+		work = []string{"--", "sh", "-c", sweepTask, r.notes}
+	}
+	size := []string{"--memory", fmt.Sprint(int64(job.Size.Memory), "M"), "--vcores", fmt.Sprint(job.Size.VCores.Float())}
+	args := slices.Concat([]string{"run", "--name", job.Name, "-n", strconv.Itoa(job.Tasks)}, size, flags, work)
 	for {
 		if got, err = r.weftIn(ctx, *job, args...); err != nil {
 			return got, err

@@ -41,14 +41,20 @@ func TestNothingIsLostUnderFaults(t *testing.T) {
 	if !r.dropped {
 		t.Error("the store never dropped output that was taken, so the run says nothing of that")
 	}
-	lost := 0
+	lost, successors := 0, 0
 	for _, record := range e.History {
 		if end := record.ContainerFinish; end != nil && end.ExitStatus == status.ExitAborted {
 			lost++
 		}
+		if start := record.ContainerStart; start != nil && start.Successor {
+			successors++
+		}
 	}
-	t.Logf("%d faults, %d applications, %d history records, %d containers lost with their nodes, %d violations",
-		faults, len(e.Jobs), len(e.History), lost, len(violations))
+	if successors == 0 {
+		t.Error("no node started a successor, so the run says nothing of those")
+	}
+	t.Logf("%d faults, %d applications, %d history records, %d successors, %d containers lost with their nodes, %d violations",
+		faults, len(e.Jobs), len(e.History), successors, lost, len(violations))
 }
 
 // awaitWork returns once a further task of the test's own master has ended, so that no run is empty.

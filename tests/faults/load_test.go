@@ -20,7 +20,7 @@ const (
 
 	// Every task notes its start and its end in one file. Most are short, and one in 13 outlasts a fault.
 	taskStart = `n=${WEFT_CONTAINER_ID##*_}; n=${n#"${n%%[!0]*}"}
-echo "start $WEFT_CONTAINER_ID ${WEFT_TASK_INDEX:-0}" >> "$0"
+echo "start $WEFT_CONTAINER_ID ${WEFT_TASK_INDEX:-0} $WEFT_NODE" >> "$0"
 `
 	// Those of the test's own master end with various statuses.
 	task = taskStart + `if [ $((n % 13)) = 0 ]; then sleep 6; else sleep 0.$((n % 7)); fi
@@ -32,7 +32,7 @@ var ballast = strings.Repeat("x", 8<<10)
 
 // startLoad keeps several users busy, each with one job after another, until r.enough is closed.
 func (r *run) startLoad(ctx context.Context) {
-	for i, job := range []func(context.Context, string) error{r.batch, r.batch, r.waves, r.waves, r.doomed, r.detached} {
+	for i, job := range []func(context.Context, string) error{r.batch, r.batch, r.sweep, r.waves, r.waves, r.doomed, r.detached} {
 		r.load.Go(func() {
 			for n := 0; ctx.Err() == nil; n++ {
 				select {

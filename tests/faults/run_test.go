@@ -200,7 +200,7 @@ func (r *run) gather() *check.Evidence {
 		if what == "end" {
 			e.Notes = append(e.Notes, check.Note{Container: container, End: true, Exit: status.Exit(number)})
 		} else {
-			e.Notes = append(e.Notes, check.Note{Container: container, Task: number})
+			e.Notes = append(e.Notes, check.Note{Container: container, Task: number, Node: ids.Node(strings.Fields(line)[3])})
 		}
 	}
 	diary, err := os.ReadFile(r.diary)

@@ -2,6 +2,7 @@ package check
 
 import (
 	"reflect"
+	"slices"
 
 	"github.com/weftrm/weft/shared/am"
 	"github.com/weftrm/weft/shared/ids"
@@ -94,12 +95,23 @@ func (t *trial) compare(told am.Container, end *am.Completed) {
 	}
 }
 
+// mayBeLostSuccessor reports whether a task may have been started by a node that was never heard from again.
+func (t *trial) mayBeLostSuccessor(note Note) bool {
+	return slices.ContainsFunc(t.byApp[note.Container.App()], func(c *container) bool {
+		lost := c.finish != nil && slices.ContainsFunc(t.Blows, func(b Blow) bool { return b.explains(c) })
+		return lost && c.Node == note.Node && c.ID.Number < note.Container.Number+maxSuccessors && note.Container.Number < c.ID.Number+maxSuccessors
+	})
+}
+
+// maxSuccessors is above the numbers that three nodes' successors span.
+const maxSuccessors = 1000
+
 func (t *trial) exitsMatchNotes() {
 	wrote := map[ids.Container]status.Exit{}
 	for _, note := range t.Notes {
 		if note.End {
 			wrote[note.Container] = note.Exit
-		} else if t.byID[note.Container] == nil {
+		} else if t.byID[note.Container] == nil && !t.mayBeLostSuccessor(note) {
 			t.broken(Durable, "%s ran, and history lacks it", note.Container)
 		}
 	}

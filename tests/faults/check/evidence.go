@@ -43,7 +43,8 @@ type Job struct {
 
 	// These are of `weft run`, whose tasks do [BatchWork].
 	Tasks   int
-	Trickle int // lines, at five a second
+	Sweep   bool // they do [SweepWork] instead
+	Trickle int  // lines, at five a second
 	Size    resource.Size
 	Status  int
 	Printed []Printed
@@ -73,7 +74,8 @@ type Blow struct {
 // Note is a line that a task wrote.
 type Note struct {
 	Container ids.Container
-	Task      int // its index, in a batch
+	Task      int      // its index, in a batch
+	Node      ids.Node // at its start
 	End       bool
 	Exit      status.Exit
 }

@@ -6,13 +6,26 @@ import (
 	"github.com/weftrm/weft/shared/status"
 )
 
+// numbersRise knows that a successor is recorded at its start, so only those of one node are in the order of their grants.
 func (t *trial) numbersRise() {
-	last := map[ids.App]ids.Container{}
+	type place struct {
+		app  ids.App
+		node ids.Node // none for the application as a whole
+	}
+	highest := map[place]ids.Container{}
 	for _, c := range t.containers {
-		if before := last[c.ID.App()]; c.ID.Number <= before.Number {
+		all := place{app: c.ID.App()}
+		own := all
+		if c.Successor {
+			own.node = c.Node
+		}
+		if before := highest[own]; c.ID.Number <= before.Number {
 			t.broken(IDs, "%s was granted after %s", c.ID, before)
 		}
-		last[c.ID.App()] = c.ID
+		highest[own] = c.ID
+		if c.ID.Number > highest[all].Number {
+			highest[all] = c.ID
+		}
 	}
 }
 

@@ -20,6 +20,9 @@ if [ $((i % 10)) = 0 ]; then cat in in; else head -c $((i * i * 20)) in; fi
 if [ $i = 7 ]; then cat in; else head -c $((i * 50)) in; fi >> out
 if [ $((n % 13)) = 0 ]; then for line in $(seq $1); do echo $line; sleep 0.2; done; else sleep 0.$((n % 7)); fi`
 
+// SweepWork is a short task. It prints the first line of [BatchWork], and leaves nothing.
+const SweepWork = `echo "task $WEFT_TASK_INDEX $WEFT_CONTAINER_ID"; sleep 0.1`
+
 // Upload returns the file called in, which is more than one chunk, and is another for each batch.
 func Upload(name string) []byte {
 	data := make([]byte, 600_000)
@@ -27,9 +30,11 @@ func Upload(name string) []byte {
 	return data
 }
 
+func firstLine(i int, id ids.Container) []byte { return fmt.Appendf(nil, "task %d %s\n", i, id) }
+
 // written returns what a container of a batch prints, and its result.
 func written(upload []byte, trickle, i int, id ids.Container) (stdout, result []byte) {
-	head := fmt.Appendf(nil, "task %d %s\n", i, id)
+	head := firstLine(i, id)
 	stdout, result = slices.Concat(head, upload[:i*i*20]), slices.Concat(head, upload[:i*50])
 	if i%10 == 0 {
 		stdout = slices.Concat(head, upload, upload)
@@ -69,7 +74,9 @@ func (t *trial) bytesArriveWhole() {
 			path := strconv.Itoa(task) + "/out"
 			gotStdout, gotResult := printed[task], results[path]
 			delete(printed, task)
-			delete(results, path)
+			if !job.Sweep {
+				delete(results, path)
+			}
 			if job.Status != 0 && slices.Contains(job.Named, task) {
 				continue
 			}
@@ -78,11 +85,14 @@ func (t *trial) bytesArriveWhole() {
 				t.broken(Whole, "task %d of %s never succeeded, and the run did not fail and name it", task, job.App)
 				continue
 			}
-			stdout, result := written(upload, job.Trickle, task, id)
+			stdout, result := firstLine(task, id), []byte(nil)
+			if !job.Sweep {
+				stdout, result = written(upload, job.Trickle, task, id)
+			}
 			if want := DigestOf(stdout); !slices.Equal(gotStdout, []Digest{want}) {
 				t.broken(Whole, "task %d printed %v in %s, and the run printed %v", task, want, id, gotStdout)
 			}
-			if want := DigestOf(result); gotResult != want {
+			if want := DigestOf(result); gotResult != want && !job.Sweep {
 				t.broken(Whole, "task %d left %v in %s, and the run fetched %v", task, want, id, gotResult)
 			}
 		}
