@@ -100,6 +100,7 @@ func (s *sim) ended(e *journalpb.ContainerEnded) {
 	switch exit := status.Exit(e.GetExitStatus()); {
 	case exit == status.ExitSuccess:
 		m.report.Succeeded++
+		s.succeeded++
 		s.progress(p.group)
 	case e.GetPreempted():
 		m.report.Preempted++

@@ -8,6 +8,7 @@ package sim
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
@@ -31,7 +32,14 @@ type Options struct {
 	Until *time.Duration // nil: until nothing more can happen
 	Check bool           // check the engine's invariants after every step, which is slow
 
-	Course bool // record enough to draw it
+	Course   bool           // record enough to draw it
+	Progress func(Progress) // if set, it is called after every instant, and must be quick
+}
+
+// Progress is how far a run has come.
+type Progress struct {
+	Time  time.Duration // on the virtual clock
+	Tasks int64         // that have succeeded
 }
 
 // Run runs a scenario. One that would never end is refused with a [*yamlfile.Error].
@@ -51,6 +59,7 @@ func (s *sim) runAndReport(o Options) (*report.Report, error) {
 	if o.Course {
 		s.course = newCourse(s.masters)
 	}
+	s.onProgress = o.Progress
 	if err := s.run(o.Until); err != nil {
 		return nil, err
 	}
@@ -75,7 +84,8 @@ type sim struct {
 	submissions uint64
 
 	tally
-	course *course // nil unless it was asked for
+	course     *course // nil unless it was asked for
+	onProgress func(Progress)
 }
 
 func newSim(sc *scenario.Scenario, c cluster) *sim {
@@ -97,6 +107,9 @@ func (s *sim) run(until *time.Duration) error {
 		}
 		s.now = at
 		s.instant()
+		if s.onProgress != nil {
+			s.onProgress(Progress{s.now, s.succeeded})
+		}
 		if until == nil && s.script == 0 && s.endless != nil && s.endless.goesOn() {
 			return yamlfile.Errorf(s.scenario.File, s.endless.Line, "these tasks are endless, so the scenario never ends; give --until, or end their application with max_lifetime or an event")
 		}
@@ -136,12 +149,12 @@ func (s *sim) instant() {
 func (s *sim) answer() (heard bool) {
 	for ; len(s.exits)+len(s.woken) > 0 && s.err == nil; heard = true {
 		s.reportExits()
-		woken := s.woken
-		s.woken = nil
-		for _, m := range woken {
-			m.woken = false
-			m.act()
+		woken := len(s.woken) // those that these wake act in the next round
+		for i := range woken {
+			s.woken[i].woken = false
+			s.woken[i].act()
 		}
+		s.woken = slices.Delete(s.woken, 0, woken)
 	}
 	return heard
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -70,6 +71,15 @@ func TestUntil(t *testing.T) {
 		if got := fmt.Sprintf("%v %.3f %s %s", r.Time, r.Utilisation, r.Apps[0].State, r.Apps[1].State); got != want {
 			t.Errorf("until %s: got %s, want %s", until, got, want)
 		}
+	}
+}
+
+func TestProgress(t *testing.T) {
+	var got []Progress
+	_, err := Run(load(t, small), Options{Progress: func(p Progress) { got = append(got, p) }})
+	want := []Progress{{0, 0}, {10 * time.Second, 0}, {20 * time.Second, 0}, {40 * time.Second, 3}, {50 * time.Second, 4}}
+	if err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %v, %v; want %v", got, err, want)
 	}
 }
 

@@ -16,6 +16,7 @@ type tally struct {
 	share     float64       // of the cluster, in use since then
 	area      float64       // shares times the seconds for which they held, until then
 	surplus   int64
+	succeeded int64
 	locality  report.Locality
 	endedApps int
 

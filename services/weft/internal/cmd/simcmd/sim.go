@@ -58,7 +58,7 @@ With --trace it also replays the jobs of a SWIM, YARN SLS or Standard Workload F
 		}
 		debug.SetGCPercent(simGCPercent)
 		options.Course = *html != ""
-		r, err := sim.Run(s, options)
+		r, err := run(s, options)
 		if err != nil {
 			return err
 		}
