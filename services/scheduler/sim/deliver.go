@@ -75,7 +75,7 @@ func (s *sim) granted(e *journalpb.ContainerGranted) {
 		m.processes[p.id.Number] = p
 	}
 	if e.GetAsk() > 0 {
-		p.group, p.ask = m.asks[e.GetAsk()-1], ids.Ask(e.GetAsk())
+		p.group, p.ask = m.asks[e.GetAsk()-1].group, ids.Ask(e.GetAsk())
 		m.report.Granted++
 		m.report.Running++
 		m.report.Locality.Count(e.GetLocality())

@@ -3,7 +3,6 @@ package sim
 import (
 	"encoding/binary"
 	"errors"
-	"time"
 
 	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
@@ -37,13 +36,12 @@ type master struct {
 	groups  []*group // nil until a master has registered
 	unended int      // groups that have tasks left
 	due     []*group // groups that may have tasks to ask for
-	asks    []*group // by ask id, from 1
+	asks    []ask    // by id, from 1
 	plans   []func() // what is to be done as soon as a master runs
 	surplus map[ids.ContainerNumber]bool
 	serial  uint64 // of the last blacklist
 
-	last    []*group                    // groups that wait for all the others
-	lengths map[ids.Ask][]time.Duration // of tasks that differ, by index
+	last []*group // groups that wait for all the others
 
 	lingers, lingered bool
 
@@ -92,7 +90,6 @@ func (m *master) submit() {
 func (m *master) end(final status.App) {
 	m.report.State, m.report.Finished = final, new(seconds(m.sim.now))
 	m.processes, m.groups, m.due, m.asks, m.plans = nil, nil, nil, nil, nil
-	m.lengths = nil
 	m.sim.endedApps++
 }
 
@@ -115,7 +112,9 @@ func (m *master) act() {
 	if !m.alive || m.process != nil && (m.process.gone || !m.sim.cluster.view().Nodes[m.process.node].Running()) {
 		return
 	}
-	m.request = new(journalpb.Allocate)
+	if m.request == nil {
+		m.request = new(journalpb.Allocate)
+	}
 	if !m.registered {
 		m.register()
 	}
@@ -197,8 +196,11 @@ func (m *master) flushIfFull() {
 // flush sends the request, unless it has nothing to say. Like `weft run`, a master gives up when an ask is refused.
 func (m *master) flush() {
 	r, empty := m.request, m.items() == 0 && m.request.GetCommit() == nil && m.request.GetBlacklist() == nil
+	if empty {
+		return
+	}
 	m.request = new(journalpb.Allocate)
-	if empty || m.refusal != nil {
+	if m.refusal != nil {
 		return
 	}
 	r.Target = m.target()

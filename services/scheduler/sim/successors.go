@@ -18,7 +18,7 @@ type successor struct {
 func (s *sim) queueSuccessor(e *journalpb.SuccessorQueued) {
 	m, view := s.master(e.GetApp()), s.cluster.view()
 	node, id := view.Nodes[e.GetNode()], m.containerID(e.GetContainer())
-	p := &process{master: m, node: node.Number, id: id, group: m.asks[e.GetAsk()-1], ask: ids.Ask(e.GetAsk())}
+	p := &process{master: m, node: node.Number, id: id, group: m.asks[e.GetAsk()-1].group, ask: ids.Ask(e.GetAsk())}
 	m.processes[id.Number] = p
 	if queued := view.Successor(node, id); queued != nil { // else its node was lost in the same step
 		p.queued = &successor{queued.Ask.SuccessorGroup(), queued.Index}

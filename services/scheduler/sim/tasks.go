@@ -30,10 +30,16 @@ type group struct {
 	due, cancelled, ended bool
 }
 
+// ask is what a master remembers of one that it has sent.
+type ask struct {
+	group   *group
+	length  time.Duration   // of each of its tasks
+	lengths []time.Duration // in place of that, by index, if they differ
+}
+
 // begin starts the clocks of an application's tasks.
 func (m *master) begin() {
 	m.groups, m.unended = make([]*group, len(m.app.Tasks)), len(m.app.Tasks)
-	m.lengths = map[ids.Ask][]time.Duration{}
 	if m.app.Blacklist != nil {
 		m.setBlacklist(m.app.Blacklist)
 	}
@@ -102,21 +108,21 @@ func (m *master) ask(g *group) {
 	}
 	for g.due = false; g.ready > 0 && g.waiting < plenty; m.flushIfFull() {
 		n := min(g.ready, scenario.MaxAsk)
-		g.ready, g.waiting, m.asks = g.ready-n, g.waiting+n, append(m.asks, g)
-		ask := proto.CloneOf(g.Ask)
-		ask.Id, ask.Count = int64(len(m.asks)), int32(n)
+		g.ready, g.waiting, m.asks = g.ready-n, g.waiting+n, append(m.asks, ask{group: g, length: g.Duration})
+		sent := proto.CloneOf(g.Ask)
+		sent.Id, sent.Count = int64(len(m.asks)), int32(n)
 		if g.LaunchAfter == 0 {
-			ask.Launch = launch
+			sent.Launch = launch
 		}
 		if g.Durations != nil {
-			m.lengths[ids.Ask(ask.GetId())], g.unasked = g.unasked[:n], g.unasked[n:]
+			m.asks[len(m.asks)-1].lengths, g.unasked = g.unasked[:n], g.unasked[n:]
 		}
-		g.asks, m.request.Asks = append(g.asks, ids.Ask(ask.GetId())), append(m.request.Asks, ask)
+		g.asks, m.request.Asks = append(g.asks, ids.Ask(sent.GetId())), append(m.request.Asks, sent)
 	}
 }
 
 func (m *master) granted(c *state.Container) {
-	g, number := m.asks[c.Ask.ID-1], c.Number
+	g, number := m.asks[c.Ask.ID-1].group, c.Number
 	if g.cancelled && c.Successor { // it was granted before the cancel
 		g.waiting++
 	}
@@ -145,7 +151,7 @@ func (m *master) completed(c *state.Container) {
 		delete(m.surplus, c.Number)
 		return
 	}
-	g := m.asks[c.Ask.ID-1]
+	g := m.asks[c.Ask.ID-1].group
 	g.placed--
 	switch {
 	case c.Exit == status.ExitSuccess || g.cancelled:
@@ -154,7 +160,7 @@ func (m *master) completed(c *state.Container) {
 	default:
 		g.ready++
 		if g.Durations != nil {
-			g.unasked = append(g.unasked, m.lengths[c.Ask.ID][c.Index])
+			g.unasked = append(g.unasked, m.asks[c.Ask.ID-1].lengths[c.Index])
 		}
 	}
 	g.changed()

@@ -15,9 +15,9 @@ const maxHeld = 90_000
 func (m *master) askEach(g *group) {
 	for g.due = false; g.ready > 0 && g.waiting < maxItems && g.waiting+g.placed < maxHeld; m.flushIfFull() {
 		length, hosts := g.Each(int64(len(g.asks)))
-		g.ready, g.waiting, m.asks = g.ready-1, g.waiting+1, append(m.asks, g)
+		g.ready, g.waiting, m.asks = g.ready-1, g.waiting+1, append(m.asks, ask{group: g, length: length})
 		id := ids.Ask(len(m.asks))
-		g.asks, m.lengths[id] = append(g.asks, id), []time.Duration{length}
+		g.asks = append(g.asks, id)
 		m.request.Asks = append(m.request.Asks, &weftv1.Ask{
 			Id: int64(id), Count: 1, Resources: g.Ask.GetResources(), Hosts: hosts, Replace: true, Launch: launch,
 		})
@@ -25,16 +25,17 @@ func (m *master) askEach(g *group) {
 }
 
 func (p *process) length() time.Duration {
-	if lengths := p.master.lengths[p.ask]; lengths != nil {
+	a := &p.master.asks[p.ask-1]
+	if a.lengths != nil {
 		if p.queued != nil {
-			return lengths[p.queued.index]
+			return a.lengths[p.queued.index]
 		}
 		// One that has ended in the step that started it needs no length.
 		if app := p.master.view(); app != nil && app.Containers.Get(p.id.Number) != nil {
-			return lengths[app.Containers.Get(p.id.Number).Index]
+			return a.lengths[app.Containers.Get(p.id.Number).Index]
 		}
 	}
-	return p.group.Duration
+	return a.length
 }
 
 // beginLast lets the last tasks come, if all the others have finished.
