@@ -106,12 +106,18 @@ func duration(field string, ms int64) error { return between(field, ms, 0, maxDu
 
 func attributes(pairs map[string]string) error {
 	err := atMost("attributes", len(pairs), maxAttributes, "items")
-	if len(pairs) > 0 {
-		for _, key := range slices.Sorted(maps.Keys(pairs)) {
-			err = cmp.Or(err, Under("attributes", word(key)), name("attributes."+key, pairs[key]))
-		}
+	for _, key := range sortedKeys(pairs) {
+		err = cmp.Or(err, Under("attributes", word(key)), name("attributes."+key, pairs[key]))
 	}
 	return err
+}
+
+// sortedKeys allocates nothing for an empty map, which most are.
+func sortedKeys[V any](m map[string]V) []string {
+	if len(m) == 0 {
+		return nil
+	}
+	return slices.Sorted(maps.Keys(m))
 }
 
 // Labels checks the partition and the attributes that a node has, or that an ask requires.
@@ -137,14 +143,12 @@ func Resources(r *weftv1.Resources) error {
 	if math.Abs(milli-math.Round(milli)) > milli*1e-12 {
 		return apierr.New(apierr.Invalid, "vcores", "must be a multiple of 0.001, not %g", r.GetVcores())
 	}
-	if len(r.GetOthers()) > 0 {
-		for _, kind := range slices.Sorted(maps.Keys(r.GetOthers())) {
-			if !resourceName.MatchString(kind) || kind == "memory" || kind == "vcores" {
-				return apierr.New(apierr.Invalid, "others", "%.80q is not a name for a counted resource, such as gpu", kind)
-			}
-			if err := between("others."+kind, r.GetOthers()[kind], 0, MaxAmount); err != nil {
-				return err
-			}
+	for _, kind := range sortedKeys(r.GetOthers()) {
+		if !resourceName.MatchString(kind) || kind == "memory" || kind == "vcores" {
+			return apierr.New(apierr.Invalid, "others", "%.80q is not a name for a counted resource, such as gpu", kind)
+		}
+		if err := between("others."+kind, r.GetOthers()[kind], 0, MaxAmount); err != nil {
+			return err
 		}
 	}
 	return between("memory_mib", r.GetMemoryMib(), 0, MaxAmount)

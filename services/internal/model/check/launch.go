@@ -2,13 +2,11 @@ package check
 
 import (
 	"cmp"
-	"maps"
 	"net/url"
 	"path"
 	"path/filepath"
 	"regexp"
 	"regexp/syntax"
-	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -54,7 +52,7 @@ func Launch(l *weftv1.Launch) error {
 var imagePattern = regexp.MustCompile(`^([A-Za-z0-9][A-Za-z0-9._:/@-]*)?$`)
 
 func image(name string) error {
-	if len(name) > maxImage || !imagePattern.MatchString(name) {
+	if len(name) > maxImage || name != "" && !imagePattern.MatchString(name) {
 		return apierr.New(apierr.Invalid, "image", "%.200q is not the name of an image, such as python:3.13", name)
 	}
 	return nil
@@ -88,7 +86,7 @@ func process(command []string, env map[string]string) error {
 	if len(command) > 0 && command[0] == "" {
 		return apierr.New(apierr.Invalid, "command[0]", "is empty, and must name a program")
 	}
-	for _, key := range slices.Sorted(maps.Keys(env)) {
+	for _, key := range sortedKeys(env) {
 		if key == "" || strings.ContainsAny(key, "=\x00") {
 			return apierr.New(apierr.Invalid, "env", "%.80q is not a name for a variable", key)
 		}

@@ -124,6 +124,9 @@ func (e *Engine) checkAskLimits(app *state.App, fresh []*journalpb.AskAdded, can
 	if held+len(fresh) > maxAsks {
 		return apierr.New(apierr.Limit, "asks", "the application would have %d asks that wait or run, and the limit is %d; ask in steps, or use count", held+len(fresh), maxAsks)
 	}
+	if e.index.Pending.Shapes(app)+len(fresh) <= maxShapes {
+		return nil
+	}
 	shapes := map[demand.Shape]bool{}
 	for ask := range e.index.Pending.Heads(app) {
 		shapes[e.index.ShapeOf(ask, e.index.Locality.Places(ask))] = true

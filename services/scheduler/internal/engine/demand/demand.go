@@ -184,6 +184,14 @@ func (d *Demand) count(ask *state.Ask, sign int) {
 	}
 }
 
+// Shapes returns how many shapes an application's asks have.
+func (d *Demand) Shapes(app *state.App) int {
+	if c := d.apps[app]; c != nil {
+		return len(c.groups)
+	}
+	return 0
+}
+
 // Heads yields an application's first ask of each shape.
 func (d *Demand) Heads(app *state.App) iter.Seq[*state.Ask] {
 	return func(yield func(*state.Ask) bool) {

@@ -42,9 +42,9 @@ func (x *Index) Most() state.Vector {
 	return x.tree[1]
 }
 
-// Set records a node's room, and reports whether that is a gain.
+// Set records a node's room.
 // Every container needs memory and vcores, so without either there is none.
-func (x *Index) Set(node Slot, free state.Vector) (gained bool) {
+func (x *Index) Set(node Slot, free state.Vector) {
 	if free[state.Memory] == 0 || free[state.VCores] == 0 {
 		free = state.Vector{}
 	}
@@ -52,8 +52,7 @@ func (x *Index) Set(node Slot, free state.Vector) (gained bool) {
 		x.grow()
 	}
 	i := len(x.tree)/2 + int(node)
-	gained = !free.Within(&x.tree[i])
-	if gained {
+	if !free.Within(&x.tree[i]) {
 		x.gained[x.gains%recent] = node
 		x.gains++
 	}
@@ -64,7 +63,6 @@ func (x *Index) Set(node Slot, free state.Vector) (gained bool) {
 	if x.tree[1][state.VCores] == 0 {
 		x.empty = x.gains
 	}
-	return gained
 }
 
 func (x *Index) grow() {

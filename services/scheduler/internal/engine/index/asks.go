@@ -51,11 +51,10 @@ func (x *Index) enqueue(ask *state.Ask) {
 	places := x.PlacesOf(ask)
 	shape := x.ShapeOf(ask, places)
 	x.Pending.Add(ask, shape)
-	if ask.Locality() != weftv1.Locality_NONE {
-		x.withPlaces[ask] = struct{}{}
-	}
 	if !places.Empty() {
 		x.Locality.Add(ask, x.Pending.Class(ask), places, shape.Locality.Waits)
+	} else if ask.Locality() != weftv1.Locality_NONE {
+		x.noPlaces[ask] = struct{}{}
 	}
 	if ask.Placement.GetOpportunistic() {
 		x.PartitionOf(ask).indexSpareRoom()
@@ -64,7 +63,7 @@ func (x *Index) enqueue(ask *state.Ask) {
 
 func (x *Index) dequeue(ask *state.Ask) {
 	x.Pending.Remove(ask)
-	delete(x.withPlaces, ask)
+	delete(x.noPlaces, ask)
 	emptied := x.Locality.Remove(ask)
 	if emptied != nil {
 		x.delays.Clear(emptied)

@@ -69,7 +69,7 @@ func (x *Index) auditAsks(fresh *Index) (err error) {
 			want.Held, want.Rank = true, demand.Rank{}
 		}
 		err = cmp.Or(err,
-			differs("the equality", "an ask's places", x.Locality.Places(ask).Equal(fresh.Locality.Places(ask)), true),
+			differs("the equality", "an ask's places", x.Locality.HasPlaces(ask, fresh.Locality.Places(ask)), true),
 			differs("the position", fmt.Sprintf("ask %d of %s", ask.ID, ask.App.ID), live[ask], want))
 	}
 	count := func(d *demand.Demand) int { return len(maps.Collect(d.Asks())) }

@@ -26,9 +26,9 @@ type Index struct {
 	Reservations Reservations
 	Filter       rules.Filter
 
-	nodes      []nodeEntry             // by number
-	withPlaces map[*state.Ask]struct{} // the pending asks that name places, usable or not
-	delays     *timers.Timers[*locality.Group]
+	nodes    []nodeEntry             // by number
+	noPlaces map[*state.Ask]struct{} // the pending asks that name places, and are not in Locality since none is usable
+	delays   *timers.Timers[*locality.Group]
 
 	stale        bool   // limits and shares wait for Refresh
 	nodesChanged bool   // and so do the places of asks
@@ -40,9 +40,9 @@ func New(s *state.State) *Index {
 	x := &Index{
 		State: s, Pending: demand.New(), Filter: rules.Filter{State: s},
 		Reservations: Reservations{Asks: demand.New(), byAsk: map[*state.Ask]*Holder{}},
-		withPlaces:   map[*state.Ask]struct{}{}, delays: timers.New[*locality.Group](),
+		noPlaces:     map[*state.Ask]struct{}{}, delays: timers.New[*locality.Group](),
 	}
-	x.Locality = locality.New(x)
+	x.Locality = locality.New(x.Accepts)
 	x.syncPartitions()
 	for _, node := range s.Nodes {
 		x.syncNode(node)
@@ -108,10 +108,12 @@ func (x *Index) Observe(event *journalpb.Event, change state.Change) {
 	if change.Node != nil {
 		x.syncRoom(change.Node)
 	}
-	for _, ask := range [...]*state.Ask{change.Ask, change.Growth} {
-		if ask != nil {
-			x.syncAsk(ask)
-		}
+	// An ask that waits for nothing after one of its containers has ended did not wait before either.
+	if ask := change.Ask; ask != nil && (ask.Pending() > 0 || event.GetContainerEnded() == nil) {
+		x.syncAsk(ask)
+	}
+	if change.Growth != nil {
+		x.syncAsk(change.Growth)
 	}
 	if app != nil {
 		x.syncRank(app)

@@ -33,7 +33,7 @@ func (x *Index) Accepts(ask *state.Ask, node *state.Node) bool {
 
 // UnmatchedRoom returns the part of a partition's room that no ask is matched to. It is brought up to date only here.
 func (x *Index) UnmatchedRoom(p *Partition) *fit.Index {
-	for _, node := range x.Locality.TakeChangedNodes() {
+	for node := range x.Locality.TakeChangedNodes() {
 		entry := &x.nodes[node.Number]
 		entry.partition.unmatched.Set(entry.slot, x.Locality.UnmatchedRoom(node))
 	}
@@ -70,15 +70,13 @@ func (x *Index) syncNode(node *state.Node) {
 func (x *Index) retryNode(node *state.Node) {
 	entry := &x.nodes[node.Number]
 	entry.partition.setRoom(entry.slot, nil)
+	x.Locality.SetRoom(node, state.Vector{})
 }
 
 func (x *Index) syncRoom(node *state.Node) {
 	entry := &x.nodes[node.Number]
-	gained := entry.partition.setRoom(entry.slot, node)
-	if gained {
-		x.Locality.Gained(node)
-	}
-	x.Locality.NodeChanged(node)
+	entry.partition.setRoom(entry.slot, node)
+	x.Locality.SetRoom(node, x.Room(node))
 	entry.inRack.rack.setRoom(entry.inRack.slot)
 	x.Reservations.nodeChanged(node)
 }

@@ -110,8 +110,8 @@ func (p *Partition) resolveQueues(s *state.State) {
 	p.MayPreempt = mayBeOwed && mode != weftv1.QueueConfig_NONE
 }
 
-// setRoom records a node's room, which for nil is none. It reports whether that is a gain.
-func (p *Partition) setRoom(slot fit.Slot, node *state.Node) (gained bool) {
+// setRoom records a node's room, which for nil is none.
+func (p *Partition) setRoom(slot fit.Slot, node *state.Node) {
 	var free state.Vector
 	open := node != nil && rules.TakesContainers(node)
 	if open {
@@ -120,9 +120,9 @@ func (p *Partition) setRoom(slot fit.Slot, node *state.Node) (gained bool) {
 	if node != nil {
 		p.Offered = p.Offered.Plus(node.Free())
 	}
-	gained = p.Room.Set(slot, free)
+	p.Room.Set(slot, free)
 	if p.Spare == nil {
-		return gained
+		return
 	}
 	for i := range p.Spare {
 		switch {
@@ -134,7 +134,6 @@ func (p *Partition) setRoom(slot fit.Slot, node *state.Node) (gained bool) {
 			p.Spare[i].Set(slot, state.Vector{})
 		}
 	}
-	return gained
 }
 
 // indexSpareRoom starts to keep Spare, which a cluster without opportunistic asks need not pay for.

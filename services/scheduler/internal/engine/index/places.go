@@ -2,6 +2,8 @@ package index
 
 import (
 	"cmp"
+	"iter"
+	"maps"
 	"slices"
 	"time"
 
@@ -21,8 +23,9 @@ func (x *Index) PlacesOf(ask *state.Ask) (places locality.Places) {
 		return places
 	}
 	p := x.PartitionOf(ask)
+	places.Hosts, places.Racks = make([]*state.Node, 0, len(ask.Hosts)), make([]string, 0, 2)
 	addRack := func(name string) {
-		if !slices.Contains(places.Racks, name) && p.racks[name].couldHold(&ask.Size) && !ask.App.Blacklist.BarsRack(name) {
+		if !slices.Contains(places.Racks, name) && !ask.App.Blacklist.BarsRack(name) {
 			places.Racks = append(places.Racks, name)
 		}
 	}
@@ -35,7 +38,9 @@ func (x *Index) PlacesOf(ask *state.Ask) (places locality.Places) {
 		}
 	}
 	for _, name := range ask.Placement.GetRacks() {
-		addRack(name)
+		if p.racks[name].couldHold(&ask.Size) {
+			addRack(name)
+		}
 	}
 	return places
 }
@@ -52,9 +57,11 @@ func localityShape(ask *state.Ask, places locality.Places) demand.Locality {
 // syncPlaces enqueues afresh the asks whose places have come, gone or changed.
 func (x *Index) syncPlaces() {
 	var changed []*state.Ask
-	for ask := range x.withPlaces {
-		if rules.Strict(ask) || !x.PlacesOf(ask).Equal(x.Locality.Places(ask)) {
-			changed = append(changed, ask)
+	for _, asks := range [...]iter.Seq[*state.Ask]{x.Locality.Asks(), maps.Keys(x.noPlaces)} {
+		for ask := range asks {
+			if rules.Strict(ask) || !x.Locality.HasPlaces(ask, x.PlacesOf(ask)) {
+				changed = append(changed, ask)
+			}
 		}
 	}
 	slices.SortFunc(changed, func(a, b *state.Ask) int { return cmp.Or(cmp.Compare(a.App.Arrival, b.App.Arrival), a.Compare(b)) })

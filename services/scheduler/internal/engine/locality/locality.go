@@ -7,6 +7,7 @@ package locality
 
 import (
 	"iter"
+	"maps"
 	"slices"
 
 	"github.com/weftrm/weft/services/internal/model/queues"
@@ -23,34 +24,24 @@ type Places struct {
 // Empty reports whether there is nothing to wait for.
 func (p Places) Empty() bool { return len(p.Hosts)+len(p.Racks) == 0 }
 
-// Equal reports whether two asks would wait for the same.
-func (p Places) Equal(other Places) bool {
-	return slices.Equal(p.Hosts, other.Hosts) && slices.Equal(p.Racks, other.Racks)
-}
-
-// Cluster is what an index needs to know of the nodes.
-type Cluster interface {
-	// Room returns what is free on a node, and not reserved.
-	Room(*state.Node) state.Vector
-	// Accepts reports whether an ask's rules allow a node now.
-	Accepts(*state.Ask, *state.Node) bool
-}
-
 // Index holds every group.
 type Index struct {
-	cluster     Cluster
+	accepts     func(*state.Ask, *state.Node) bool
 	groups      map[*demand.Class]*Group
 	requests    map[*state.Ask]*request
-	nodes       []nodeEntry // by node
-	dirtyGroups []*Group    // since they were last matched, a node that they want has gained room, or they have new asks
+	hosts       []*host  // by node
+	withRoom    int      // how many of them have any
+	dirtyGroups []*Group // since they were last matched, a node that they want has gained room, or they have new asks
 
 	matching
-	changed []*state.Node // since they were last taken, their unmatched room may have changed
+	changed []*host // since they were last taken, their unmatched room may have changed
 }
 
-// nodeEntry is what is known of one node.
-type nodeEntry struct {
-	lists []*list // a list for each group that wants it
+// host is what is known of one node.
+type host struct {
+	node  *state.Node
+	room  state.Vector // free, and not reserved
+	lists []*list      // a list for each group that wants it
 
 	matches     []*request // the asks that are matched to it, once for each container
 	matchedRoom state.Vector
@@ -68,7 +59,7 @@ type Group struct {
 	size     state.Vector
 	asks     int
 	pending  int64
-	byHost   map[*state.Node]*list
+	byHost   map[*host]*list
 	byRack   map[string]*list
 	racks    []*list    // the same, in a fixed order
 	withRoom []*list    // the hosts that may have room; any that has is among them
@@ -80,85 +71,110 @@ type Group struct {
 // list is the asks of a group that want one node or rack, oldest first.
 type list struct {
 	group           *Group
-	node            *state.Node
-	rack            string
-	requests        []*request // some may have left
-	live            int
-	index           int // in its node's lists, or its group's racks
+	host            *host      // nil for a rack
+	requests        []*request // some may have left, but not the first
+	live            int32
+	index           int32 // in its host's lists, or its group's racks
 	withRoom, fresh bool
+	rack            string
 }
 
 // request is an ask in its group.
 type request struct {
 	ask     *state.Ask
 	group   *Group // nil once it has left
-	places  Places
 	pending int32
-	matches []*state.Node
+	matches []*host
+
+	hosts, racks []*list            // that it is in
+	storage      [usualPlaces]*list // for those two, which spares a cache miss
 }
 
-// New returns an empty index.
-func New(c Cluster) *Index {
-	return &Index{cluster: c, groups: map[*demand.Class]*Group{}, requests: map[*state.Ask]*request{}}
+// usualPlaces is three replicas in two racks.
+const usualPlaces = 5
+
+// New returns an empty index. Accepts reports whether an ask's rules allow a node now.
+func New(accepts func(*state.Ask, *state.Node) bool) *Index {
+	return &Index{accepts: accepts, groups: map[*demand.Class]*Group{}, requests: map[*state.Ask]*request{}}
 }
 
 // Group returns the group of a class, or nil if its asks name no places.
 func (x *Index) Group(class *demand.Class) *Group { return x.groups[class] }
 
 // Places returns what an ask was added with. It is empty if the ask is not in the index.
-func (x *Index) Places(ask *state.Ask) Places {
+func (x *Index) Places(ask *state.Ask) (places Places) {
 	if r := x.requests[ask]; r != nil {
-		return r.places
+		for _, l := range r.hosts {
+			places.Hosts = append(places.Hosts, l.host.node)
+		}
+		for _, l := range r.racks {
+			places.Racks = append(places.Racks, l.rack)
+		}
 	}
-	return Places{}
+	return places
 }
 
-func (x *Index) entry(node *state.Node) *nodeEntry {
-	for int(node.Number) >= len(x.nodes) {
-		x.nodes = append(x.nodes, nodeEntry{})
+// HasPlaces reports whether [Index.Places] would return these.
+func (x *Index) HasPlaces(ask *state.Ask, places Places) bool {
+	r := x.requests[ask]
+	if r == nil {
+		return places.Empty()
 	}
-	return &x.nodes[node.Number]
+	return slices.EqualFunc(r.hosts, places.Hosts, func(l *list, node *state.Node) bool { return l.host.node == node }) &&
+		slices.EqualFunc(r.racks, places.Racks, func(l *list, rack string) bool { return l.rack == rack })
 }
 
-// Add puts in an ask that waits.
+// Asks yields the asks in the index, in no particular order.
+func (x *Index) Asks() iter.Seq[*state.Ask] { return maps.Keys(x.requests) }
+
+// Add puts in an ask that waits. Each of its hosts must have had an [Index.SetRoom].
 func (x *Index) Add(ask *state.Ask, class *demand.Class, places Places, waits queues.Waits) {
 	g := x.groups[class]
 	if g == nil {
-		g = &Group{App: ask.App, Class: class, size: ask.Size, byHost: map[*state.Node]*list{}, byRack: map[string]*list{}}
+		g = &Group{App: ask.App, Class: class, size: ask.Size, byHost: map[*host]*list{}, byRack: map[string]*list{}}
 		g.Waits, x.groups[class] = waits, g
 	}
-	r := &request{ask: ask, group: g, places: places}
+	r := &request{ask: ask, group: g}
 	x.requests[ask] = r
 	g.asks++
+	lists := r.storage[:0]
 	for _, node := range places.Hosts {
-		l := g.byHost[node]
+		h := x.hosts[node.Number]
+		l := g.byHost[h]
 		if l == nil {
-			s := x.entry(node)
-			l = &list{group: g, node: node, index: len(s.lists)}
-			g.byHost[node], s.lists = l, append(s.lists, l)
+			l = &list{group: g, host: h, index: int32(len(h.lists))}
+			g.byHost[h], h.lists = l, append(h.lists, l)
 		}
-		l.add(r)
+		lists = append(lists, l)
 	}
 	for _, rack := range places.Racks {
 		l := g.byRack[rack]
 		if l == nil {
-			l = &list{group: g, rack: rack, index: len(g.racks)}
+			l = &list{group: g, rack: rack, index: int32(len(g.racks))}
 			g.byRack[rack], g.racks = l, append(g.racks, l)
 		}
-		l.add(r)
+		lists = append(lists, l)
 	}
-	x.Recount(ask)
+	for _, l := range lists {
+		l.requests = append(l.requests, r)
+		l.live++
+	}
+	r.hosts, r.racks = lists[:len(places.Hosts)], lists[len(places.Hosts):]
+	x.recount(r)
 }
 
 // Recount follows a change in how many containers an ask waits for.
 func (x *Index) Recount(ask *state.Ask) {
-	r := x.requests[ask]
-	if r == nil {
-		return
+	if r := x.requests[ask]; r != nil {
+		x.recount(r)
 	}
+}
+
+func (x *Index) recount(r *request) {
+	ask := r.ask
 	if ask.Pending() > r.pending {
-		for _, node := range r.places.Hosts {
-			x.markIfRoom(r.group.byHost[node])
+		for _, l := range r.hosts {
+			x.markIfRoom(l)
 		}
 		x.markDirty(r.group)
 	}
@@ -181,19 +197,17 @@ func (x *Index) Remove(ask *state.Ask) (emptied *Group) {
 	g := r.group
 	delete(x.requests, ask)
 	r.group, g.pending = nil, g.pending-int64(r.pending)
-	for _, node := range r.places.Hosts {
-		l := g.byHost[node]
-		l.drop()
+	for _, l := range r.hosts {
+		l.drop(r)
 		if l.live == 0 {
-			delete(g.byHost, node)
-			x.entry(node).lists = l.outOf(x.entry(node).lists)
+			delete(g.byHost, l.host)
+			l.host.lists = l.outOf(l.host.lists)
 		}
 	}
-	for _, rack := range r.places.Racks {
-		l := g.byRack[rack]
-		l.drop()
+	for _, l := range r.racks {
+		l.drop(r)
 		if l.live == 0 {
-			delete(g.byRack, rack)
+			delete(g.byRack, l.rack)
 			g.racks = l.outOf(g.racks)
 		}
 	}
@@ -208,18 +222,18 @@ func (x *Index) Remove(ask *state.Ask) (emptied *Group) {
 // Live reports whether the group still has asks.
 func (g *Group) Live() bool { return g.asks > 0 }
 
-func (l *list) add(r *request) {
-	l.requests = append(l.requests, r)
-	l.live++
-}
+// OnlyRacks reports whether the group's asks wait for no host.
+func (g *Group) OnlyRacks() bool { return len(g.byHost) == 0 }
 
 // drop follows the leaving of one ask.
-func (l *list) drop() {
+func (l *list) drop(r *request) {
 	l.live--
-	for len(l.requests) > 0 && l.requests[0].group == nil {
-		l.requests = l.requests[1:]
+	if l.requests[0] == r {
+		for len(l.requests) > 0 && l.requests[0].group == nil {
+			l.requests[0], l.requests = nil, l.requests[1:]
+		}
 	}
-	if len(l.requests) > 2*l.live {
+	if len(l.requests) > 2*int(l.live) {
 		l.requests = slices.DeleteFunc(l.requests, func(r *request) bool { return r.group == nil })
 	}
 }
@@ -233,21 +247,37 @@ func (l *list) outOf(lists []*list) []*list {
 
 // WantedByOthers reports whether asks of any but this application wait for a node by name.
 func (x *Index) WantedByOthers(node *state.Node, app *state.App) bool {
-	return int(node.Number) < len(x.nodes) && slices.ContainsFunc(x.nodes[node.Number].lists, func(l *list) bool { return l.group.App != app })
+	return slices.ContainsFunc(x.hosts[node.Number].lists, func(l *list) bool { return l.group.App != app })
 }
 
-// Gained tells the groups that want a node that it has more room.
-func (x *Index) Gained(node *state.Node) {
-	if int(node.Number) >= len(x.nodes) {
-		return
+// SetRoom records what is free on a node, and not reserved. If that is more, it tells the groups that want the node.
+// Nodes must first come in the order of their numbers.
+func (x *Index) SetRoom(node *state.Node, room state.Vector) {
+	if int(node.Number) == len(x.hosts) {
+		x.hosts = append(x.hosts, &host{node: node})
 	}
-	for _, l := range x.nodes[node.Number].lists {
-		x.markIfRoom(l)
+	h := x.hosts[node.Number]
+	gained := !room.Within(&h.room)
+	if holdsAny(&h.room) {
+		x.withRoom--
+	}
+	if holdsAny(&room) {
+		x.withRoom++
+	}
+	h.room = room
+	x.hostChanged(h)
+	if gained {
+		for _, l := range h.lists {
+			x.markIfRoom(l)
+		}
 	}
 }
+
+// holdsAny reports whether some container could fit. Each needs memory and vcores.
+func holdsAny(room *state.Vector) bool { return room[state.Memory] > 0 && room[state.VCores] > 0 }
 
 func (x *Index) markIfRoom(l *list) {
-	if room := x.cluster.Room(l.node); l.group.size.Within(&room) {
+	if l.group.fits(l.host) {
 		x.markDirty(l.group)
 		if !l.withRoom {
 			l.withRoom, l.group.withRoom = true, append(l.group.withRoom, l)
@@ -264,13 +294,13 @@ func (x *Index) markDirty(g *Group) {
 	}
 }
 
-// TakeDirtyGroups returns the groups that may have a new local placement.
+// TakeDirtyGroups returns the groups that may have a new local placement. The slice is good until the next change.
 func (x *Index) TakeDirtyGroups() []*Group {
 	groups := slices.DeleteFunc(x.dirtyGroups, func(g *Group) bool {
 		g.dirty = false
 		return !g.Live()
 	})
-	x.dirtyGroups = nil
+	x.dirtyGroups = groups[:0]
 	return groups
 }
 
@@ -278,31 +308,28 @@ func (x *Index) TakeDirtyGroups() []*Group {
 func (x *Index) Local(g *Group) (*state.Ask, *state.Node) {
 	for ; len(g.matched) > 0; g.matched = g.matched[1:] {
 		for r := g.matched[0]; len(r.matches) > 0; {
-			node := r.matches[len(r.matches)-1]
-			if x.usable(r, node) {
-				return r.ask, node
+			h := r.matches[len(r.matches)-1]
+			if x.usable(r, h) {
+				return r.ask, h.node
 			}
-			x.removeMatch(r, node) // an ask that came before it in fair order has taken the room
+			x.removeMatch(r, h) // an ask that came before it in fair order has taken the room
 		}
 	}
 	for i := range slices.Backward(g.withRoom) {
 		switch l := g.withRoom[i]; {
-		case l.live == 0 || !x.fits(g, l.node):
+		case l.live == 0 || !g.fits(l.host):
 			l.withRoom, g.withRoom = false, slices.Delete(g.withRoom, i, i+1)
-		case x.cluster.Accepts(l.requests[0].ask, l.node):
-			return l.requests[0].ask, l.node
+		case x.accepts(l.requests[0].ask, l.host.node):
+			return l.requests[0].ask, l.host.node
 		}
 	}
 	return nil, nil
 }
 
-func (x *Index) fits(g *Group, node *state.Node) bool {
-	room := x.cluster.Room(node)
-	return g.size.Within(&room)
-}
+func (g *Group) fits(h *host) bool { return g.size.Within(&h.room) }
 
-func (x *Index) usable(r *request, node *state.Node) bool {
-	return x.fits(r.group, node) && x.cluster.Accepts(r.ask, node)
+func (x *Index) usable(r *request, h *host) bool {
+	return r.group.fits(h) && x.accepts(r.ask, h.node)
 }
 
 // Racks yields each rack that the group wants, with the oldest ask that does.

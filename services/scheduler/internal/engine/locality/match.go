@@ -1,6 +1,7 @@
 package locality
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/weftrm/weft/services/internal/model/queues"
@@ -16,40 +17,45 @@ import (
 const searchNodes = 1000
 
 type matching struct {
-	matchedNodes  []*state.Node // those that have had matches
-	matchedGroups []*Group      // likewise
-	// A search marks the nodes that it visits. If it fails, they can help no later search either, so the
+	matchedHosts  []*host  // those that have had matches
+	matchedGroups []*Group // likewise
+	// A search marks the hosts that it visits. If it fails, they can help no later search either, so the
 	// mark changes only after a success. That keeps a pass over many asks and few places linear.
-	mark uint64
-	left int // of the present search's nodes
+	mark   uint64
+	marked []*host
+	left   int // of the present search's hosts
+	// exhausted says that every search would fail at once. On a full cluster all groups want the one
+	// slot that comes free, and this spares a look at the asks of all but the first two.
+	exhausted bool
 }
 
 // Match matches as many as it can of the group's asks that want a node which has gained room or asks.
 func (x *Index) Match(g *Group) {
-	if len(g.matched) == 0 {
+	if len(g.matched) == 0 && !x.exhausted {
 		x.matchedGroups = append(x.matchedGroups, g)
 	}
 	// The work is in proportion to the room on those nodes, however many asks want them.
 	budget := 0
 	for _, l := range g.fresh {
-		budget += g.size.Copies(x.cluster.Room(l.node))
+		l.fresh = false
+		if !x.exhausted {
+			budget += g.size.Copies(l.host.room)
+		}
 	}
 	for _, l := range g.fresh {
-		l.fresh, budget = false, x.matchList(l, budget)
+		budget = x.matchList(l, budget)
 	}
 	g.fresh = g.fresh[:0]
 }
 
 // matchList makes at most budget matches, and returns what is left of that.
 func (x *Index) matchList(l *list, budget int) int {
-	for _, r := range l.requests {
-		for ; r.group != nil && len(r.matches) < int(r.pending); budget-- {
-			if budget == 0 {
-				return 0
-			}
+	for i := 0; budget > 0 && i < len(l.requests); i++ {
+		for r := l.requests[i]; budget > 0 && r.group != nil && len(r.matches) < int(r.pending); budget-- {
 			x.left = searchNodes
 			assigned := x.assign(r)
 			if !assigned {
+				x.exhausted = x.exhausted || x.left < searchNodes && x.allRoomIsTaken()
 				return budget // those behind this ask will be tried at their other hosts
 			}
 			if len(r.matches) == 1 {
@@ -60,13 +66,29 @@ func (x *Index) matchList(l *list, budget int) int {
 	return budget
 }
 
+// allRoomIsTaken reports whether every host with room is marked, and has none that is unmatched.
+func (x *Index) allRoomIsTaken() bool {
+	if len(x.marked) < x.withRoom {
+		return false
+	}
+	taken := 0
+	for _, h := range x.marked {
+		if unmatched := h.unmatchedRoom(); holdsAny(&h.room) && !holdsAny(&unmatched) {
+			taken++
+		}
+	}
+	return taken == x.withRoom
+}
+
 // assign gives an ask one more match.
 func (x *Index) assign(r *request) bool {
-	var best *state.Node
+	var best *host
 	most := 0
-	for _, node := range r.places.Hosts {
-		if copies := r.group.size.Copies(x.UnmatchedRoom(node)); copies > most && x.cluster.Accepts(r.ask, node) {
-			best, most = node, copies
+	for _, l := range r.hosts {
+		if h := l.host; r.group.fits(h) {
+			if copies := r.group.size.Copies(h.unmatchedRoom()); copies > most && x.accepts(r.ask, h.node) {
+				best, most = h, copies
+			}
 		}
 	}
 	if best != nil {
@@ -74,19 +96,19 @@ func (x *Index) assign(r *request) bool {
 		return true
 	}
 	mark := x.mark + 1
-	for _, node := range r.places.Hosts {
-		s := x.entry(node)
-		if s.visited == mark || x.left == 0 || !x.usable(r, node) {
+	for _, l := range r.hosts {
+		h := l.host
+		if h.visited == mark || x.left == 0 || !x.usable(r, h) {
 			continue
 		}
-		s.visited, x.left = mark, x.left-1
-		for _, other := range s.matches {
-			if room := x.UnmatchedRoom(node).Plus(other.group.size); other == r || !r.group.size.Within(&room) {
+		h.visited, x.marked, x.left = mark, append(x.marked, h), x.left-1
+		for _, other := range h.matches {
+			if room := h.unmatchedRoom().Plus(other.group.size); other == r || !r.group.size.Within(&room) {
 				continue
 			}
-			moved := x.move(other, node)
+			moved := x.move(other, h)
 			if moved {
-				x.addMatch(r, node)
+				x.addMatch(r, h)
 				return true
 			}
 		}
@@ -95,72 +117,77 @@ func (x *Index) assign(r *request) bool {
 }
 
 // move finds another host for one of an ask's matches.
-func (x *Index) move(r *request, from *state.Node) bool {
-	s := x.entry(from)
-	held := s.matchedRoom
-	s.matchedRoom = queues.NoLimit // so that the search puts nothing smaller here
+func (x *Index) move(r *request, from *host) bool {
+	held := from.matchedRoom
+	from.matchedRoom = queues.NoLimit // so that the search puts nothing smaller here
 	moved := x.assign(r)
-	s.matchedRoom = held
+	from.matchedRoom = held
 	if moved {
 		x.removeMatch(r, from)
-		x.mark++
+		x.changeMark()
 	}
 	return moved
 }
 
+func (m *matching) changeMark() { m.mark, m.marked, m.exhausted = m.mark+1, m.marked[:0], false }
+
+func (h *host) unmatchedRoom() state.Vector { return h.room.Beyond(h.matchedRoom) }
+
 // UnmatchedRoom returns the room on a node that no ask is matched to.
 func (x *Index) UnmatchedRoom(node *state.Node) state.Vector {
-	if int(node.Number) >= len(x.nodes) {
-		return x.cluster.Room(node)
-	}
-	return x.cluster.Room(node).Beyond(x.nodes[node.Number].matchedRoom)
+	return x.hosts[node.Number].unmatchedRoom()
 }
 
-// NodeChanged notes that a node's room has changed.
-func (x *Index) NodeChanged(node *state.Node) {
-	if s := x.entry(node); !s.changed {
-		s.changed, x.changed = true, append(x.changed, node)
+// hostChanged notes that a host's room or matches have changed.
+func (x *Index) hostChanged(h *host) {
+	x.exhausted = false
+	if !h.changed {
+		h.changed, x.changed = true, append(x.changed, h)
 	}
 }
 
-// TakeChangedNodes returns the nodes whose room or matches have changed since the last call.
-func (x *Index) TakeChangedNodes() []*state.Node {
-	nodes := x.changed
-	for _, node := range nodes {
-		x.entry(node).changed = false
+// TakeChangedNodes yields the nodes whose room or matches have changed since they were last taken.
+func (x *Index) TakeChangedNodes() iter.Seq[*state.Node] {
+	return func(yield func(*state.Node) bool) {
+		for more := true; more && len(x.changed) > 0; {
+			last := len(x.changed) - 1
+			h := x.changed[last]
+			h.changed, x.changed = false, x.changed[:last]
+			more = yield(h.node)
+		}
 	}
-	x.changed = nil
-	return nodes
 }
 
 // FirstMatch returns the first ask that is matched to a node, or nil.
 func (x *Index) FirstMatch(node *state.Node) *state.Ask {
-	if int(node.Number) >= len(x.nodes) || len(x.nodes[node.Number].matches) == 0 {
-		return nil
+	if matches := x.hosts[node.Number].matches; len(matches) > 0 {
+		return matches[0].ask
 	}
-	return x.nodes[node.Number].matches[0].ask
+	return nil
 }
 
-func (x *Index) addMatch(r *request, node *state.Node) {
-	x.NodeChanged(node)
-	s := x.entry(node)
-	if len(s.matches) == 0 {
-		x.matchedNodes = append(x.matchedNodes, node)
+func (x *Index) addMatch(r *request, h *host) {
+	x.hostChanged(h)
+	if len(h.matches) == 0 {
+		x.matchedHosts = append(x.matchedHosts, h)
 	}
-	s.matches, s.matchedRoom, r.matches = append(s.matches, r), s.matchedRoom.Plus(r.group.size), append(r.matches, node)
+	h.matches, h.matchedRoom, r.matches = append(h.matches, r), h.matchedRoom.Plus(r.group.size), append(r.matches, h)
 }
 
 // Granted removes the match that a grant has made real, if there was one.
 func (x *Index) Granted(ask *state.Ask, node *state.Node) {
-	if r := x.requests[ask]; r != nil && slices.Contains(x.entry(node).matches, r) {
-		x.removeMatch(r, node)
+	h := x.hosts[node.Number]
+	if len(h.matches) == 0 {
+		return
+	}
+	if r := x.requests[ask]; r != nil && slices.Contains(h.matches, r) {
+		x.removeMatch(r, h)
 	}
 }
 
-func (x *Index) removeMatch(r *request, node *state.Node) {
-	x.NodeChanged(node)
-	s := x.entry(node)
-	s.matches, s.matchedRoom, r.matches = withoutLast(s.matches, r), s.matchedRoom.Minus(r.group.size), withoutLast(r.matches, node)
+func (x *Index) removeMatch(r *request, h *host) {
+	x.hostChanged(h)
+	h.matches, h.matchedRoom, r.matches = withoutLast(h.matches, r), h.matchedRoom.Minus(r.group.size), withoutLast(r.matches, h)
 }
 
 func withoutLast[T comparable](items []T, item T) []T {
@@ -173,16 +200,22 @@ func withoutLast[T comparable](items []T, item T) []T {
 
 // ClearMatches drops the matching.
 func (x *Index) ClearMatches() {
-	for _, node := range x.matchedNodes {
-		x.NodeChanged(node)
-		s := x.entry(node)
-		for _, r := range s.matches {
+	for _, h := range x.matchedHosts {
+		x.hostChanged(h)
+		for _, r := range h.matches {
 			r.matches = nil
 		}
-		s.matches, s.matchedRoom = nil, state.Vector{}
+		h.matches, h.matchedRoom = emptied(h.matches), state.Vector{}
 	}
 	for _, g := range x.matchedGroups {
 		g.matched = nil
 	}
-	x.matching = matching{mark: x.mark + 1}
+	x.matchedHosts, x.matchedGroups = x.matchedHosts[:0], emptied(x.matchedGroups)
+	x.changeMark()
+}
+
+// emptied keeps a slice's storage, and lets go of what it pointed to.
+func emptied[T any](items []*T) []*T {
+	clear(items)
+	return items[:0]
 }

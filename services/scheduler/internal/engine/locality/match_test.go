@@ -10,20 +10,15 @@ import (
 	"github.com/weftrm/weft/services/scheduler/internal/engine/locality"
 )
 
-// slots is a cluster that has only a number of free slots on each node.
-type slots map[*state.Node]int
-
 var slot = state.Vector{1, 1}
 
-func (s slots) Room(node *state.Node) state.Vector { return slot.Times(s[node]) }
-
-func (slots) Accepts(*state.Ask, *state.Node) bool { return true }
+func acceptsAll(*state.Ask, *state.Node) bool { return true }
 
 // Each task is given one slot of its own and up to two other hosts, so all can be local, and only just.
 func TestAPerfectMatchingIsFound(t *testing.T) {
 	for seed := range uint64(200) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		free, nodes := slots{}, make([]*state.Node, 2+random.IntN(60))
+		free, nodes := map[*state.Node]int{}, make([]*state.Node, 2+random.IntN(60))
 		var own []*state.Node
 		for i := range nodes {
 			nodes[i] = &state.Node{Number: state.NodeNumber(i)}
@@ -33,7 +28,10 @@ func TestAPerfectMatchingIsFound(t *testing.T) {
 			}
 		}
 		random.Shuffle(len(own), func(i, j int) { own[i], own[j] = own[j], own[i] })
-		index, classes := locality.New(free), make([]demand.Class, 1+random.IntN(4))
+		index, classes := locality.New(acceptsAll), make([]demand.Class, 1+random.IntN(4))
+		for _, node := range nodes {
+			index.SetRoom(node, slot.Times(free[node]))
+		}
 		for _, node := range own {
 			hosts := []*state.Node{node}
 			for _, i := range random.Perm(len(nodes))[:random.IntN(3)] {
@@ -53,6 +51,7 @@ func TestAPerfectMatchingIsFound(t *testing.T) {
 				free[node]--
 				granted++
 				index.Granted(ask, node)
+				index.SetRoom(node, slot.Times(free[node]))
 				index.Remove(ask)
 			}
 		}

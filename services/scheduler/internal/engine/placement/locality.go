@@ -26,6 +26,14 @@ type pass struct {
 	// Groups that are delayed.
 	wantRacks    []*locality.Group
 	wantIdleRoom []*locality.Group
+
+	turns []turn // storage for [Placer.matchAsksToHosts]
+}
+
+// turn is a group's place in the order of matching.
+type turn struct {
+	group *locality.Group
+	rank  demand.Rank
 }
 
 // BeginPass begins a pass, unless one is under way.
@@ -67,15 +75,20 @@ func (pl *Placer) resumeAll(list *[]*locality.Group) bool {
 
 // matchAsksToHosts resumes the groups that may have a new local placement, and matches their asks to hosts.
 func (pl *Placer) matchAsksToHosts() {
-	groups := pl.Locality.TakeDirtyGroups()
+	turns := pl.pass.turns[:0]
+	for _, g := range pl.Locality.TakeDirtyGroups() {
+		turns = append(turns, turn{g, pl.RankOf(g.App)})
+	}
 	// Earlier groups are never left without what they have matched, so the most deserving go first.
-	slices.SortStableFunc(groups, func(a, b *locality.Group) int { return pl.RankOf(a.App).Compare(pl.RankOf(b.App)) })
-	for _, g := range groups {
-		pl.Resume(g)
-		if rules.HoldOn(g.App) == demand.HoldNone {
-			pl.Locality.Match(g)
+	slices.SortStableFunc(turns, func(a, b turn) int { return a.rank.Compare(b.rank) })
+	for _, t := range turns {
+		pl.Resume(t.group)
+		if rules.HoldOn(t.group.App) == demand.HoldNone {
+			pl.Locality.Match(t.group)
 		}
 	}
+	clear(turns)
+	pl.pass.turns = turns
 }
 
 // nearestOrDelay turns a group's turn, at which there is room on some node, into a grant as near to the data
@@ -91,7 +104,7 @@ func (pl *Placer) nearestOrDelay(g *locality.Group, d Decision) Decision {
 			return d
 		}
 	}
-	onlyRacks := len(pl.Locality.Places(head).Hosts) == 0
+	onlyRacks := g.OnlyRacks()
 	if !onlyRacks {
 		g.RecordMissedOpportunity(now)
 	}

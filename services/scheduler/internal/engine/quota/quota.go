@@ -33,7 +33,13 @@ type usage struct{ apps, bytes int }
 type appUsage struct {
 	user  *usage
 	items int
-	specs map[any]int // bytes, by the ask, container, blacklist or application that has them
+
+	// Bytes, by what has them.
+	asks      map[*state.Ask]int
+	launches  map[*state.Container]int
+	blacklist int
+
+	bytes int // of all of those, the items and the master's launch
 }
 
 // New counts what is in a state.
@@ -86,7 +92,7 @@ func (q *Quota) Observe(event *journalpb.Event, change state.Change) {
 	case *journalpb.Event_SuccessorReturned:
 		q.apps[app].syncAsk(change.Ask)
 	case *journalpb.Event_BlacklistSet:
-		q.apps[app].set(&app.Blacklist, proto.Size(app.Blacklist.Sent))
+		q.apps[app].syncBlacklist(app)
 	}
 	if a := q.apps[app]; a != nil {
 		a.syncItems(app)
@@ -97,10 +103,7 @@ func (q *Quota) Observe(event *journalpb.Event, change state.Change) {
 func (q *Quota) sync(app *state.App) {
 	if old := q.apps[app]; old != nil {
 		delete(q.apps, app)
-		old.user.bytes -= old.items * itemBytes
-		for _, bytes := range old.specs {
-			old.user.bytes -= bytes
-		}
+		old.user.bytes -= old.bytes
 		old.user.apps--
 		if old.user.apps == 0 {
 			delete(q.users, app.User)
@@ -112,11 +115,11 @@ func (q *Quota) sync(app *state.App) {
 	if q.users[app.User] == nil {
 		q.users[app.User] = new(usage)
 	}
-	a := &appUsage{user: q.users[app.User], specs: map[any]int{}}
+	a := &appUsage{user: q.users[app.User], asks: map[*state.Ask]int{}, launches: map[*state.Container]int{}}
 	q.apps[app] = a
 	a.user.apps++
-	a.set(app, proto.Size(app.MasterLaunch))
-	a.set(&app.Blacklist, proto.Size(app.Blacklist.Sent))
+	a.add(proto.Size(app.MasterLaunch))
+	a.syncBlacklist(app)
 	for _, ask := range app.Asks {
 		a.syncAsk(ask)
 	}
@@ -126,18 +129,31 @@ func (q *Quota) sync(app *state.App) {
 	a.syncItems(app)
 }
 
-func (a *appUsage) set(owner any, bytes int) {
-	a.user.bytes += bytes - a.specs[owner]
+func (a *appUsage) add(bytes int) {
+	a.bytes += bytes
+	a.user.bytes += bytes
+}
+
+// set records how many bytes an ask or a container has, and returns by how many that has grown.
+func set[K comparable](sizes map[K]int, owner K, bytes int) (grown int) {
+	grown = bytes - sizes[owner]
 	if bytes == 0 {
-		delete(a.specs, owner)
+		delete(sizes, owner)
 	} else {
-		a.specs[owner] = bytes
+		sizes[owner] = bytes
 	}
+	return grown
+}
+
+func (a *appUsage) syncBlacklist(app *state.App) {
+	bytes := proto.Size(app.Blacklist.Sent)
+	a.add(bytes - a.blacklist)
+	a.blacklist = bytes
 }
 
 func (a *appUsage) syncItems(app *state.App) {
 	items := len(app.Asks) + app.Seen.Len() + len(app.Updates.Uncommitted)
-	a.user.bytes += (items - a.items) * itemBytes
+	a.add((items - a.items) * itemBytes)
 	a.items = items
 }
 
@@ -145,15 +161,15 @@ func (a *appUsage) syncAsk(ask *state.Ask) {
 	switch {
 	case ask == nil || ask.Master():
 	case ask.App.Asks[ask.ID] != ask:
-		a.set(ask, 0)
-	case a.specs[ask] == 0: // an ask never changes, and may be long
-		a.set(ask, askBytes(ask.Hosts, ask.Launch, ask.Instances, ask.Placement))
+		a.add(set(a.asks, ask, 0))
+	case a.asks[ask] == 0: // an ask never changes, and may be long
+		a.add(set(a.asks, ask, askBytes(ask.Hosts, ask.Launch, ask.Instances, ask.Placement)))
 	}
 }
 
 func (a *appUsage) syncLaunch(c *state.Container) {
 	if c.Launch == nil || c.Ask.Launch == nil { // or else it shares its ask's
-		a.set(c, proto.Size(c.Launch))
+		a.add(set(a.launches, c, proto.Size(c.Launch)))
 	}
 }
 
