@@ -86,11 +86,9 @@ linters:
           files:
             - "${base-path}/shared/**"
             - "${base-path}/internal/**"
-            - "${base-path}/services/weft/internal/batch/**"
             - "${base-path}/docs/**"
             - "${base-path}/tests/**"
           list-mode: lax
-          allow: [github.com/weftrm/weft/services/weft/internal/batch]
           deny:
             - {pkg: github.com/weftrm/weft/services, desc: use only shared/ and the public schemas}
             - {pkg: github.com/weftrm/weft/schemas/journal, desc: "the journal is stored data, not API"}

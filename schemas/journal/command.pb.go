@@ -745,10 +745,16 @@ type Submit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Who submits.
 	Caller *Caller `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
-	// What was sent.
+	// What was sent. A batch has its count, and no tasks.
 	Request *v1.SubmitRequest `protobuf:"bytes,2,opt,name=request,proto3" json:"request,omitempty"`
 	// When it was received, in Unix milliseconds.
-	ReceivedMs    int64 `protobuf:"varint,3,opt,name=received_ms,json=receivedMs,proto3" json:"received_ms,omitempty"`
+	ReceivedMs int64 `protobuf:"varint,3,opt,name=received_ms,json=receivedMs,proto3" json:"received_ms,omitempty"`
+	// The tasks that a batch was sent with, in the form of a task_file.
+	TaskList []byte `protobuf:"bytes,4,opt,name=task_list,json=taskList,proto3" json:"task_list,omitempty"`
+	// The first asks of a batch's master.
+	Asks []*v1.Ask `protobuf:"bytes,5,rep,name=asks,proto3" json:"asks,omitempty"`
+	// Its checkpoint after those.
+	Checkpoint    []byte `protobuf:"bytes,6,opt,name=checkpoint,proto3,oneof" json:"checkpoint,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -802,6 +808,27 @@ func (x *Submit) GetReceivedMs() int64 {
 		return x.ReceivedMs
 	}
 	return 0
+}
+
+func (x *Submit) GetTaskList() []byte {
+	if x != nil {
+		return x.TaskList
+	}
+	return nil
+}
+
+func (x *Submit) GetAsks() []*v1.Ask {
+	if x != nil {
+		return x.Asks
+	}
+	return nil
+}
+
+func (x *Submit) GetCheckpoint() []byte {
+	if x != nil {
+		return x.Checkpoint
+	}
+	return nil
 }
 
 // ReserveId sets an application's id aside.
@@ -1050,7 +1077,7 @@ type Allocate struct {
 	Commit *Cursor `protobuf:"bytes,6,opt,name=commit,proto3" json:"commit,omitempty"`
 	// The checkpoint to commit with it, if the master commits by hand.
 	Checkpoint []byte `protobuf:"bytes,7,opt,name=checkpoint,proto3,oneof" json:"checkpoint,omitempty"`
-	// The serial of that commit.
+	// The serial of that commit. For a hosted master, the command is refused unless this is one above the last.
 	Serial uint64 `protobuf:"varint,8,opt,name=serial,proto3" json:"serial,omitempty"`
 	// Changes to containers.
 	Resizes []*ResizeContainer `protobuf:"bytes,9,rep,name=resizes,proto3" json:"resizes,omitempty"`
@@ -2134,12 +2161,18 @@ const file_journal_command_proto_rawDesc = "" +
 	"\x05count\x18\x03 \x01(\x04R\x05count\"G\n" +
 	"\tClaimTerm\x12&\n" +
 	"\x04role\x18\x01 \x01(\x0e2\x12.weft.journal.RoleR\x04role\x12\x12\n" +
-	"\x04term\x18\x02 \x01(\x04R\x04term\"\x89\x01\n" +
+	"\x04term\x18\x02 \x01(\x04R\x04term\"\xfc\x01\n" +
 	"\x06Submit\x12,\n" +
 	"\x06caller\x18\x01 \x01(\v2\x14.weft.journal.CallerR\x06caller\x120\n" +
 	"\arequest\x18\x02 \x01(\v2\x16.weft.v1.SubmitRequestR\arequest\x12\x1f\n" +
 	"\vreceived_ms\x18\x03 \x01(\x03R\n" +
-	"receivedMs\"U\n" +
+	"receivedMs\x12\x1b\n" +
+	"\ttask_list\x18\x04 \x01(\fR\btaskList\x12 \n" +
+	"\x04asks\x18\x05 \x03(\v2\f.weft.v1.AskR\x04asks\x12#\n" +
+	"\n" +
+	"checkpoint\x18\x06 \x01(\fH\x00R\n" +
+	"checkpoint\x88\x01\x01B\r\n" +
+	"\v_checkpoint\"U\n" +
 	"\tReserveId\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x124\n" +
 	"\arequest\x18\x02 \x01(\v2\x1a.weft.v1.ReserveAppRequestR\arequest\"b\n" +
@@ -2279,9 +2312,9 @@ var file_journal_command_proto_goTypes = []any{
 	(*ReportHealth)(nil),           // 24: weft.journal.ReportHealth
 	(*ChangeNode)(nil),             // 25: weft.journal.ChangeNode
 	(*v1.SubmitRequest)(nil),       // 26: weft.v1.SubmitRequest
-	(*v1.ReserveAppRequest)(nil),   // 27: weft.v1.ReserveAppRequest
-	(*v1.RegisterRequest)(nil),     // 28: weft.v1.RegisterRequest
-	(*v1.Ask)(nil),                 // 29: weft.v1.Ask
+	(*v1.Ask)(nil),                 // 27: weft.v1.Ask
+	(*v1.ReserveAppRequest)(nil),   // 28: weft.v1.ReserveAppRequest
+	(*v1.RegisterRequest)(nil),     // 29: weft.v1.RegisterRequest
 	(*v1.Blacklist)(nil),           // 30: weft.v1.Blacklist
 	(*v1.Launch)(nil),              // 31: weft.v1.Launch
 	(*v1.FinishRequest)(nil),       // 32: weft.v1.FinishRequest
@@ -2317,42 +2350,43 @@ var file_journal_command_proto_depIdxs = []int32{
 	0,  // 19: weft.journal.ClaimTerm.role:type_name -> weft.journal.Role
 	4,  // 20: weft.journal.Submit.caller:type_name -> weft.journal.Caller
 	26, // 21: weft.journal.Submit.request:type_name -> weft.v1.SubmitRequest
-	27, // 22: weft.journal.ReserveId.request:type_name -> weft.v1.ReserveAppRequest
-	4,  // 23: weft.journal.Kill.caller:type_name -> weft.journal.Caller
-	3,  // 24: weft.journal.Kill.target:type_name -> weft.journal.Target
-	4,  // 25: weft.journal.FailAttempt.caller:type_name -> weft.journal.Caller
-	3,  // 26: weft.journal.FailAttempt.target:type_name -> weft.journal.Target
-	3,  // 27: weft.journal.RegisterMaster.target:type_name -> weft.journal.Target
-	28, // 28: weft.journal.RegisterMaster.request:type_name -> weft.v1.RegisterRequest
-	3,  // 29: weft.journal.Allocate.target:type_name -> weft.journal.Target
-	29, // 30: weft.journal.Allocate.asks:type_name -> weft.v1.Ask
-	13, // 31: weft.journal.Allocate.launches:type_name -> weft.journal.LaunchContainer
-	5,  // 32: weft.journal.Allocate.commit:type_name -> weft.journal.Cursor
-	20, // 33: weft.journal.Allocate.resizes:type_name -> weft.journal.ResizeContainer
-	30, // 34: weft.journal.Allocate.blacklist:type_name -> weft.v1.Blacklist
-	31, // 35: weft.journal.LaunchContainer.launch:type_name -> weft.v1.Launch
-	3,  // 36: weft.journal.Finish.target:type_name -> weft.journal.Target
-	32, // 37: weft.journal.Finish.request:type_name -> weft.v1.FinishRequest
-	3,  // 38: weft.journal.ExpireMaster.target:type_name -> weft.journal.Target
-	33, // 39: weft.journal.RegisterNode.request:type_name -> weft.v1.RegisterNodeRequest
-	34, // 40: weft.journal.ReportExits.request:type_name -> weft.v1.ReportRequest
-	35, // 41: weft.journal.LeaveNode.exits:type_name -> weft.v1.ContainerExit
-	36, // 42: weft.journal.ResizeContainer.request:type_name -> weft.v1.Resize
-	4,  // 43: weft.journal.ApplyQueues.caller:type_name -> weft.journal.Caller
-	37, // 44: weft.journal.ApplyQueues.config:type_name -> weft.v1.QueueConfig
-	4,  // 45: weft.journal.Move.caller:type_name -> weft.journal.Caller
-	3,  // 46: weft.journal.Move.target:type_name -> weft.journal.Target
-	4,  // 47: weft.journal.SetPriority.caller:type_name -> weft.journal.Caller
-	3,  // 48: weft.journal.SetPriority.target:type_name -> weft.journal.Target
-	4,  // 49: weft.journal.ChangeNode.caller:type_name -> weft.journal.Caller
-	38, // 50: weft.journal.ChangeNode.drain:type_name -> weft.v1.DrainNodeRequest
-	39, // 51: weft.journal.ChangeNode.resume:type_name -> weft.v1.ResumeNodeRequest
-	40, // 52: weft.journal.ChangeNode.set:type_name -> weft.v1.SetNodeRequest
-	53, // [53:53] is the sub-list for method output_type
-	53, // [53:53] is the sub-list for method input_type
-	53, // [53:53] is the sub-list for extension type_name
-	53, // [53:53] is the sub-list for extension extendee
-	0,  // [0:53] is the sub-list for field type_name
+	27, // 22: weft.journal.Submit.asks:type_name -> weft.v1.Ask
+	28, // 23: weft.journal.ReserveId.request:type_name -> weft.v1.ReserveAppRequest
+	4,  // 24: weft.journal.Kill.caller:type_name -> weft.journal.Caller
+	3,  // 25: weft.journal.Kill.target:type_name -> weft.journal.Target
+	4,  // 26: weft.journal.FailAttempt.caller:type_name -> weft.journal.Caller
+	3,  // 27: weft.journal.FailAttempt.target:type_name -> weft.journal.Target
+	3,  // 28: weft.journal.RegisterMaster.target:type_name -> weft.journal.Target
+	29, // 29: weft.journal.RegisterMaster.request:type_name -> weft.v1.RegisterRequest
+	3,  // 30: weft.journal.Allocate.target:type_name -> weft.journal.Target
+	27, // 31: weft.journal.Allocate.asks:type_name -> weft.v1.Ask
+	13, // 32: weft.journal.Allocate.launches:type_name -> weft.journal.LaunchContainer
+	5,  // 33: weft.journal.Allocate.commit:type_name -> weft.journal.Cursor
+	20, // 34: weft.journal.Allocate.resizes:type_name -> weft.journal.ResizeContainer
+	30, // 35: weft.journal.Allocate.blacklist:type_name -> weft.v1.Blacklist
+	31, // 36: weft.journal.LaunchContainer.launch:type_name -> weft.v1.Launch
+	3,  // 37: weft.journal.Finish.target:type_name -> weft.journal.Target
+	32, // 38: weft.journal.Finish.request:type_name -> weft.v1.FinishRequest
+	3,  // 39: weft.journal.ExpireMaster.target:type_name -> weft.journal.Target
+	33, // 40: weft.journal.RegisterNode.request:type_name -> weft.v1.RegisterNodeRequest
+	34, // 41: weft.journal.ReportExits.request:type_name -> weft.v1.ReportRequest
+	35, // 42: weft.journal.LeaveNode.exits:type_name -> weft.v1.ContainerExit
+	36, // 43: weft.journal.ResizeContainer.request:type_name -> weft.v1.Resize
+	4,  // 44: weft.journal.ApplyQueues.caller:type_name -> weft.journal.Caller
+	37, // 45: weft.journal.ApplyQueues.config:type_name -> weft.v1.QueueConfig
+	4,  // 46: weft.journal.Move.caller:type_name -> weft.journal.Caller
+	3,  // 47: weft.journal.Move.target:type_name -> weft.journal.Target
+	4,  // 48: weft.journal.SetPriority.caller:type_name -> weft.journal.Caller
+	3,  // 49: weft.journal.SetPriority.target:type_name -> weft.journal.Target
+	4,  // 50: weft.journal.ChangeNode.caller:type_name -> weft.journal.Caller
+	38, // 51: weft.journal.ChangeNode.drain:type_name -> weft.v1.DrainNodeRequest
+	39, // 52: weft.journal.ChangeNode.resume:type_name -> weft.v1.ResumeNodeRequest
+	40, // 53: weft.journal.ChangeNode.set:type_name -> weft.v1.SetNodeRequest
+	54, // [54:54] is the sub-list for method output_type
+	54, // [54:54] is the sub-list for method input_type
+	54, // [54:54] is the sub-list for extension type_name
+	54, // [54:54] is the sub-list for extension extendee
+	0,  // [0:54] is the sub-list for field type_name
 }
 
 func init() { file_journal_command_proto_init() }
@@ -2380,6 +2414,7 @@ func file_journal_command_proto_init() {
 		(*Command_ChangeNode)(nil),
 		(*Command_ReserveId)(nil),
 	}
+	file_journal_command_proto_msgTypes[6].OneofWrappers = []any{}
 	file_journal_command_proto_msgTypes[11].OneofWrappers = []any{}
 	file_journal_command_proto_msgTypes[24].OneofWrappers = []any{
 		(*ChangeNode_Drain)(nil),

@@ -74,6 +74,7 @@ type Event struct {
 	//	*Event_FolderAbandoned
 	//	*Event_SuccessorsRecalled
 	//	*Event_SuccessorReturned
+	//	*Event_BatchAdded
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -512,6 +513,15 @@ func (x *Event) GetSuccessorReturned() *SuccessorReturned {
 	return nil
 }
 
+func (x *Event) GetBatchAdded() *BatchAdded {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_BatchAdded); ok {
+			return x.BatchAdded
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -736,6 +746,11 @@ type Event_SuccessorReturned struct {
 	SuccessorReturned *SuccessorReturned `protobuf:"bytes,59,opt,name=successor_returned,json=successorReturned,proto3,oneof"`
 }
 
+type Event_BatchAdded struct {
+	// An application is a batch.
+	BatchAdded *BatchAdded `protobuf:"bytes,60,opt,name=batch_added,json=batchAdded,proto3,oneof"`
+}
+
 func (*Event_ContainerGranted) isEvent_Kind() {}
 
 func (*Event_ContainerLaunched) isEvent_Kind() {}
@@ -823,6 +838,8 @@ func (*Event_FolderAbandoned) isEvent_Kind() {}
 func (*Event_SuccessorsRecalled) isEvent_Kind() {}
 
 func (*Event_SuccessorReturned) isEvent_Kind() {}
+
+func (*Event_BatchAdded) isEvent_Kind() {}
 
 // EpochStarted is the first event of a cluster, and the one that a restore adds.
 type EpochStarted struct {
@@ -1306,7 +1323,7 @@ type AppSubmitted struct {
 	KeepContainers bool `protobuf:"varint,10,opt,name=keep_containers,json=keepContainers,proto3" json:"keep_containers,omitempty"`
 	// The size of its master.
 	MasterSize []int64 `protobuf:"varint,11,rep,packed,name=master_size,json=masterSize,proto3" json:"master_size,omitempty"`
-	// What its master runs. Not set if the master is unmanaged.
+	// What its master runs. Not set if the master is unmanaged or hosted.
 	MasterLaunch *v1.Launch `protobuf:"bytes,12,opt,name=master_launch,json=masterLaunch,proto3" json:"master_launch,omitempty"`
 	// When the submission was received, in Unix milliseconds.
 	ReceivedMs int64 `protobuf:"varint,13,opt,name=received_ms,json=receivedMs,proto3" json:"received_ms,omitempty"`
@@ -1480,6 +1497,71 @@ func (x *AppSubmitted) GetStartDeadlineMs() int64 {
 	return 0
 }
 
+// BatchAdded follows AppSubmitted for a batch, whose master appmaster hosts. It is no part of that event so that an
+// older service stops at it, and does not take the master for an unmanaged one.
+type BatchAdded struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The application.
+	App int32 `protobuf:"varint,1,opt,name=app,proto3" json:"app,omitempty"`
+	// The batch, with its count and no tasks.
+	Batch *v1.Batch `protobuf:"bytes,2,opt,name=batch,proto3" json:"batch,omitempty"`
+	// The tasks that it was sent with, in the form of a task_file.
+	TaskList      []byte `protobuf:"bytes,3,opt,name=task_list,json=taskList,proto3" json:"task_list,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BatchAdded) Reset() {
+	*x = BatchAdded{}
+	mi := &file_journal_event_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BatchAdded) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BatchAdded) ProtoMessage() {}
+
+func (x *BatchAdded) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_event_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BatchAdded.ProtoReflect.Descriptor instead.
+func (*BatchAdded) Descriptor() ([]byte, []int) {
+	return file_journal_event_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *BatchAdded) GetApp() int32 {
+	if x != nil {
+		return x.App
+	}
+	return 0
+}
+
+func (x *BatchAdded) GetBatch() *v1.Batch {
+	if x != nil {
+		return x.Batch
+	}
+	return nil
+}
+
+func (x *BatchAdded) GetTaskList() []byte {
+	if x != nil {
+		return x.TaskList
+	}
+	return nil
+}
+
 // AppEnding decides how an application ends, and cancels its asks. Its containers
 // are stopped in later events. A running attempt becomes FINISHING if state is FINISHED.
 type AppEnding struct {
@@ -1498,7 +1580,7 @@ type AppEnding struct {
 
 func (x *AppEnding) Reset() {
 	*x = AppEnding{}
-	mi := &file_journal_event_proto_msgTypes[9]
+	mi := &file_journal_event_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1510,7 +1592,7 @@ func (x *AppEnding) String() string {
 func (*AppEnding) ProtoMessage() {}
 
 func (x *AppEnding) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[9]
+	mi := &file_journal_event_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1523,7 +1605,7 @@ func (x *AppEnding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppEnding.ProtoReflect.Descriptor instead.
 func (*AppEnding) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{9}
+	return file_journal_event_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *AppEnding) GetApp() int32 {
@@ -1565,7 +1647,7 @@ type AppEnded struct {
 
 func (x *AppEnded) Reset() {
 	*x = AppEnded{}
-	mi := &file_journal_event_proto_msgTypes[10]
+	mi := &file_journal_event_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1577,7 +1659,7 @@ func (x *AppEnded) String() string {
 func (*AppEnded) ProtoMessage() {}
 
 func (x *AppEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[10]
+	mi := &file_journal_event_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1590,7 +1672,7 @@ func (x *AppEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppEnded.ProtoReflect.Descriptor instead.
 func (*AppEnded) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{10}
+	return file_journal_event_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *AppEnded) GetApp() int32 {
@@ -1611,7 +1693,7 @@ type AppForgotten struct {
 
 func (x *AppForgotten) Reset() {
 	*x = AppForgotten{}
-	mi := &file_journal_event_proto_msgTypes[11]
+	mi := &file_journal_event_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1623,7 +1705,7 @@ func (x *AppForgotten) String() string {
 func (*AppForgotten) ProtoMessage() {}
 
 func (x *AppForgotten) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[11]
+	mi := &file_journal_event_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1636,7 +1718,7 @@ func (x *AppForgotten) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppForgotten.ProtoReflect.Descriptor instead.
 func (*AppForgotten) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{11}
+	return file_journal_event_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *AppForgotten) GetApp() int32 {
@@ -1657,7 +1739,7 @@ type SubmissionsForgotten struct {
 
 func (x *SubmissionsForgotten) Reset() {
 	*x = SubmissionsForgotten{}
-	mi := &file_journal_event_proto_msgTypes[12]
+	mi := &file_journal_event_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1669,7 +1751,7 @@ func (x *SubmissionsForgotten) String() string {
 func (*SubmissionsForgotten) ProtoMessage() {}
 
 func (x *SubmissionsForgotten) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[12]
+	mi := &file_journal_event_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1682,7 +1764,7 @@ func (x *SubmissionsForgotten) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmissionsForgotten.ProtoReflect.Descriptor instead.
 func (*SubmissionsForgotten) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{12}
+	return file_journal_event_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *SubmissionsForgotten) GetCount() int32 {
@@ -1692,7 +1774,7 @@ func (x *SubmissionsForgotten) GetCount() int32 {
 	return 0
 }
 
-// AttemptStarted adds an application's next attempt. For a managed master it also
+// AttemptStarted adds an application's next attempt. For a master in a container it also
 // adds an ask, whose id is the attempt's number, negated.
 type AttemptStarted struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1706,7 +1788,7 @@ type AttemptStarted struct {
 
 func (x *AttemptStarted) Reset() {
 	*x = AttemptStarted{}
-	mi := &file_journal_event_proto_msgTypes[13]
+	mi := &file_journal_event_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1718,7 +1800,7 @@ func (x *AttemptStarted) String() string {
 func (*AttemptStarted) ProtoMessage() {}
 
 func (x *AttemptStarted) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[13]
+	mi := &file_journal_event_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1731,7 +1813,7 @@ func (x *AttemptStarted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptStarted.ProtoReflect.Descriptor instead.
 func (*AttemptStarted) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{13}
+	return file_journal_event_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *AttemptStarted) GetApp() int32 {
@@ -1763,7 +1845,7 @@ type AttemptRegistered struct {
 
 func (x *AttemptRegistered) Reset() {
 	*x = AttemptRegistered{}
-	mi := &file_journal_event_proto_msgTypes[14]
+	mi := &file_journal_event_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1775,7 +1857,7 @@ func (x *AttemptRegistered) String() string {
 func (*AttemptRegistered) ProtoMessage() {}
 
 func (x *AttemptRegistered) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[14]
+	mi := &file_journal_event_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1788,7 +1870,7 @@ func (x *AttemptRegistered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptRegistered.ProtoReflect.Descriptor instead.
 func (*AttemptRegistered) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{14}
+	return file_journal_event_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *AttemptRegistered) GetApp() int32 {
@@ -1831,7 +1913,7 @@ type AttemptEnded struct {
 
 func (x *AttemptEnded) Reset() {
 	*x = AttemptEnded{}
-	mi := &file_journal_event_proto_msgTypes[15]
+	mi := &file_journal_event_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1843,7 +1925,7 @@ func (x *AttemptEnded) String() string {
 func (*AttemptEnded) ProtoMessage() {}
 
 func (x *AttemptEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[15]
+	mi := &file_journal_event_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1856,7 +1938,7 @@ func (x *AttemptEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptEnded.ProtoReflect.Descriptor instead.
 func (*AttemptEnded) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{15}
+	return file_journal_event_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *AttemptEnded) GetApp() int32 {
@@ -1923,7 +2005,7 @@ type AskAdded struct {
 
 func (x *AskAdded) Reset() {
 	*x = AskAdded{}
-	mi := &file_journal_event_proto_msgTypes[16]
+	mi := &file_journal_event_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1935,7 +2017,7 @@ func (x *AskAdded) String() string {
 func (*AskAdded) ProtoMessage() {}
 
 func (x *AskAdded) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[16]
+	mi := &file_journal_event_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1948,7 +2030,7 @@ func (x *AskAdded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AskAdded.ProtoReflect.Descriptor instead.
 func (*AskAdded) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{16}
+	return file_journal_event_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *AskAdded) GetApp() int32 {
@@ -2034,7 +2116,7 @@ type AskCancelled struct {
 
 func (x *AskCancelled) Reset() {
 	*x = AskCancelled{}
-	mi := &file_journal_event_proto_msgTypes[17]
+	mi := &file_journal_event_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2046,7 +2128,7 @@ func (x *AskCancelled) String() string {
 func (*AskCancelled) ProtoMessage() {}
 
 func (x *AskCancelled) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[17]
+	mi := &file_journal_event_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2059,7 +2141,7 @@ func (x *AskCancelled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AskCancelled.ProtoReflect.Descriptor instead.
 func (*AskCancelled) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{17}
+	return file_journal_event_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *AskCancelled) GetApp() int32 {
@@ -2091,7 +2173,7 @@ type AskUnplaceable struct {
 
 func (x *AskUnplaceable) Reset() {
 	*x = AskUnplaceable{}
-	mi := &file_journal_event_proto_msgTypes[18]
+	mi := &file_journal_event_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2103,7 +2185,7 @@ func (x *AskUnplaceable) String() string {
 func (*AskUnplaceable) ProtoMessage() {}
 
 func (x *AskUnplaceable) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[18]
+	mi := &file_journal_event_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2116,7 +2198,7 @@ func (x *AskUnplaceable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AskUnplaceable.ProtoReflect.Descriptor instead.
 func (*AskUnplaceable) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{18}
+	return file_journal_event_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *AskUnplaceable) GetApp() int32 {
@@ -2157,7 +2239,7 @@ type UpdatesCommitted struct {
 
 func (x *UpdatesCommitted) Reset() {
 	*x = UpdatesCommitted{}
-	mi := &file_journal_event_proto_msgTypes[19]
+	mi := &file_journal_event_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2169,7 +2251,7 @@ func (x *UpdatesCommitted) String() string {
 func (*UpdatesCommitted) ProtoMessage() {}
 
 func (x *UpdatesCommitted) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[19]
+	mi := &file_journal_event_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2182,7 +2264,7 @@ func (x *UpdatesCommitted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdatesCommitted.ProtoReflect.Descriptor instead.
 func (*UpdatesCommitted) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{19}
+	return file_journal_event_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *UpdatesCommitted) GetApp() int32 {
@@ -2238,7 +2320,7 @@ type ContainerGranted struct {
 
 func (x *ContainerGranted) Reset() {
 	*x = ContainerGranted{}
-	mi := &file_journal_event_proto_msgTypes[20]
+	mi := &file_journal_event_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2250,7 +2332,7 @@ func (x *ContainerGranted) String() string {
 func (*ContainerGranted) ProtoMessage() {}
 
 func (x *ContainerGranted) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[20]
+	mi := &file_journal_event_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2263,7 +2345,7 @@ func (x *ContainerGranted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerGranted.ProtoReflect.Descriptor instead.
 func (*ContainerGranted) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{20}
+	return file_journal_event_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ContainerGranted) GetApp() int32 {
@@ -2339,7 +2421,7 @@ type SuccessorQueued struct {
 
 func (x *SuccessorQueued) Reset() {
 	*x = SuccessorQueued{}
-	mi := &file_journal_event_proto_msgTypes[21]
+	mi := &file_journal_event_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2351,7 +2433,7 @@ func (x *SuccessorQueued) String() string {
 func (*SuccessorQueued) ProtoMessage() {}
 
 func (x *SuccessorQueued) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[21]
+	mi := &file_journal_event_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2364,7 +2446,7 @@ func (x *SuccessorQueued) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuccessorQueued.ProtoReflect.Descriptor instead.
 func (*SuccessorQueued) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{21}
+	return file_journal_event_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *SuccessorQueued) GetApp() int32 {
@@ -2408,7 +2490,7 @@ type SuccessorsRecalled struct {
 
 func (x *SuccessorsRecalled) Reset() {
 	*x = SuccessorsRecalled{}
-	mi := &file_journal_event_proto_msgTypes[22]
+	mi := &file_journal_event_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2420,7 +2502,7 @@ func (x *SuccessorsRecalled) String() string {
 func (*SuccessorsRecalled) ProtoMessage() {}
 
 func (x *SuccessorsRecalled) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[22]
+	mi := &file_journal_event_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2433,7 +2515,7 @@ func (x *SuccessorsRecalled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuccessorsRecalled.ProtoReflect.Descriptor instead.
 func (*SuccessorsRecalled) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{22}
+	return file_journal_event_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *SuccessorsRecalled) GetApp() int32 {
@@ -2465,7 +2547,7 @@ type SuccessorReturned struct {
 
 func (x *SuccessorReturned) Reset() {
 	*x = SuccessorReturned{}
-	mi := &file_journal_event_proto_msgTypes[23]
+	mi := &file_journal_event_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2477,7 +2559,7 @@ func (x *SuccessorReturned) String() string {
 func (*SuccessorReturned) ProtoMessage() {}
 
 func (x *SuccessorReturned) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[23]
+	mi := &file_journal_event_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2490,7 +2572,7 @@ func (x *SuccessorReturned) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuccessorReturned.ProtoReflect.Descriptor instead.
 func (*SuccessorReturned) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{23}
+	return file_journal_event_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *SuccessorReturned) GetApp() int32 {
@@ -2531,7 +2613,7 @@ type ContainerLaunched struct {
 
 func (x *ContainerLaunched) Reset() {
 	*x = ContainerLaunched{}
-	mi := &file_journal_event_proto_msgTypes[24]
+	mi := &file_journal_event_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2543,7 +2625,7 @@ func (x *ContainerLaunched) String() string {
 func (*ContainerLaunched) ProtoMessage() {}
 
 func (x *ContainerLaunched) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[24]
+	mi := &file_journal_event_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2556,7 +2638,7 @@ func (x *ContainerLaunched) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerLaunched.ProtoReflect.Descriptor instead.
 func (*ContainerLaunched) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{24}
+	return file_journal_event_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ContainerLaunched) GetApp() int32 {
@@ -2606,7 +2688,7 @@ type ContainerStopping struct {
 
 func (x *ContainerStopping) Reset() {
 	*x = ContainerStopping{}
-	mi := &file_journal_event_proto_msgTypes[25]
+	mi := &file_journal_event_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2618,7 +2700,7 @@ func (x *ContainerStopping) String() string {
 func (*ContainerStopping) ProtoMessage() {}
 
 func (x *ContainerStopping) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[25]
+	mi := &file_journal_event_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2631,7 +2713,7 @@ func (x *ContainerStopping) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerStopping.ProtoReflect.Descriptor instead.
 func (*ContainerStopping) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{25}
+	return file_journal_event_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ContainerStopping) GetApp() int32 {
@@ -2698,7 +2780,7 @@ type ContainerEnded struct {
 
 func (x *ContainerEnded) Reset() {
 	*x = ContainerEnded{}
-	mi := &file_journal_event_proto_msgTypes[26]
+	mi := &file_journal_event_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2710,7 +2792,7 @@ func (x *ContainerEnded) String() string {
 func (*ContainerEnded) ProtoMessage() {}
 
 func (x *ContainerEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[26]
+	mi := &file_journal_event_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2723,7 +2805,7 @@ func (x *ContainerEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerEnded.ProtoReflect.Descriptor instead.
 func (*ContainerEnded) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{26}
+	return file_journal_event_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ContainerEnded) GetApp() int32 {
@@ -2823,7 +2905,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_journal_event_proto_msgTypes[27]
+	mi := &file_journal_event_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2835,7 +2917,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[27]
+	mi := &file_journal_event_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2848,7 +2930,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{27}
+	return file_journal_event_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Placement) GetPartition() string {
@@ -2925,7 +3007,7 @@ type QueuesApplied struct {
 
 func (x *QueuesApplied) Reset() {
 	*x = QueuesApplied{}
-	mi := &file_journal_event_proto_msgTypes[28]
+	mi := &file_journal_event_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2937,7 +3019,7 @@ func (x *QueuesApplied) String() string {
 func (*QueuesApplied) ProtoMessage() {}
 
 func (x *QueuesApplied) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[28]
+	mi := &file_journal_event_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2950,7 +3032,7 @@ func (x *QueuesApplied) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueuesApplied.ProtoReflect.Descriptor instead.
 func (*QueuesApplied) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{28}
+	return file_journal_event_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *QueuesApplied) GetConfig() *v1.QueueConfig {
@@ -2971,7 +3053,7 @@ type AppAdmitted struct {
 
 func (x *AppAdmitted) Reset() {
 	*x = AppAdmitted{}
-	mi := &file_journal_event_proto_msgTypes[29]
+	mi := &file_journal_event_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2983,7 +3065,7 @@ func (x *AppAdmitted) String() string {
 func (*AppAdmitted) ProtoMessage() {}
 
 func (x *AppAdmitted) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[29]
+	mi := &file_journal_event_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2996,7 +3078,7 @@ func (x *AppAdmitted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppAdmitted.ProtoReflect.Descriptor instead.
 func (*AppAdmitted) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{29}
+	return file_journal_event_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *AppAdmitted) GetApp() int32 {
@@ -3021,7 +3103,7 @@ type AppChanged struct {
 
 func (x *AppChanged) Reset() {
 	*x = AppChanged{}
-	mi := &file_journal_event_proto_msgTypes[30]
+	mi := &file_journal_event_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3033,7 +3115,7 @@ func (x *AppChanged) String() string {
 func (*AppChanged) ProtoMessage() {}
 
 func (x *AppChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[30]
+	mi := &file_journal_event_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3046,7 +3128,7 @@ func (x *AppChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppChanged.ProtoReflect.Descriptor instead.
 func (*AppChanged) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{30}
+	return file_journal_event_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *AppChanged) GetApp() int32 {
@@ -3083,7 +3165,7 @@ type BlacklistSet struct {
 
 func (x *BlacklistSet) Reset() {
 	*x = BlacklistSet{}
-	mi := &file_journal_event_proto_msgTypes[31]
+	mi := &file_journal_event_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3095,7 +3177,7 @@ func (x *BlacklistSet) String() string {
 func (*BlacklistSet) ProtoMessage() {}
 
 func (x *BlacklistSet) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[31]
+	mi := &file_journal_event_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3108,7 +3190,7 @@ func (x *BlacklistSet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BlacklistSet.ProtoReflect.Descriptor instead.
 func (*BlacklistSet) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{31}
+	return file_journal_event_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *BlacklistSet) GetApp() int32 {
@@ -3138,7 +3220,7 @@ type ContainerStarted struct {
 
 func (x *ContainerStarted) Reset() {
 	*x = ContainerStarted{}
-	mi := &file_journal_event_proto_msgTypes[32]
+	mi := &file_journal_event_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3150,7 +3232,7 @@ func (x *ContainerStarted) String() string {
 func (*ContainerStarted) ProtoMessage() {}
 
 func (x *ContainerStarted) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[32]
+	mi := &file_journal_event_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3163,7 +3245,7 @@ func (x *ContainerStarted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerStarted.ProtoReflect.Descriptor instead.
 func (*ContainerStarted) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{32}
+	return file_journal_event_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ContainerStarted) GetApp() int32 {
@@ -3195,7 +3277,7 @@ type ResizeRequested struct {
 
 func (x *ResizeRequested) Reset() {
 	*x = ResizeRequested{}
-	mi := &file_journal_event_proto_msgTypes[33]
+	mi := &file_journal_event_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3207,7 +3289,7 @@ func (x *ResizeRequested) String() string {
 func (*ResizeRequested) ProtoMessage() {}
 
 func (x *ResizeRequested) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[33]
+	mi := &file_journal_event_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3220,7 +3302,7 @@ func (x *ResizeRequested) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeRequested.ProtoReflect.Descriptor instead.
 func (*ResizeRequested) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{33}
+	return file_journal_event_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ResizeRequested) GetApp() int32 {
@@ -3257,7 +3339,7 @@ type ResizeRefused struct {
 
 func (x *ResizeRefused) Reset() {
 	*x = ResizeRefused{}
-	mi := &file_journal_event_proto_msgTypes[34]
+	mi := &file_journal_event_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3269,7 +3351,7 @@ func (x *ResizeRefused) String() string {
 func (*ResizeRefused) ProtoMessage() {}
 
 func (x *ResizeRefused) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[34]
+	mi := &file_journal_event_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3282,7 +3364,7 @@ func (x *ResizeRefused) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeRefused.ProtoReflect.Descriptor instead.
 func (*ResizeRefused) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{34}
+	return file_journal_event_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ResizeRefused) GetApp() int32 {
@@ -3316,7 +3398,7 @@ type ContainerResized struct {
 
 func (x *ContainerResized) Reset() {
 	*x = ContainerResized{}
-	mi := &file_journal_event_proto_msgTypes[35]
+	mi := &file_journal_event_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3328,7 +3410,7 @@ func (x *ContainerResized) String() string {
 func (*ContainerResized) ProtoMessage() {}
 
 func (x *ContainerResized) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[35]
+	mi := &file_journal_event_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3341,7 +3423,7 @@ func (x *ContainerResized) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerResized.ProtoReflect.Descriptor instead.
 func (*ContainerResized) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{35}
+	return file_journal_event_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ContainerResized) GetApp() int32 {
@@ -3392,7 +3474,7 @@ type Reserved struct {
 
 func (x *Reserved) Reset() {
 	*x = Reserved{}
-	mi := &file_journal_event_proto_msgTypes[36]
+	mi := &file_journal_event_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3404,7 +3486,7 @@ func (x *Reserved) String() string {
 func (*Reserved) ProtoMessage() {}
 
 func (x *Reserved) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[36]
+	mi := &file_journal_event_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3417,7 +3499,7 @@ func (x *Reserved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reserved.ProtoReflect.Descriptor instead.
 func (*Reserved) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{36}
+	return file_journal_event_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Reserved) GetApp() int32 {
@@ -3472,7 +3554,7 @@ type Unreserved struct {
 
 func (x *Unreserved) Reset() {
 	*x = Unreserved{}
-	mi := &file_journal_event_proto_msgTypes[37]
+	mi := &file_journal_event_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3484,7 +3566,7 @@ func (x *Unreserved) String() string {
 func (*Unreserved) ProtoMessage() {}
 
 func (x *Unreserved) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[37]
+	mi := &file_journal_event_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3497,7 +3579,7 @@ func (x *Unreserved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Unreserved.ProtoReflect.Descriptor instead.
 func (*Unreserved) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{37}
+	return file_journal_event_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Unreserved) GetApp() int32 {
@@ -3545,7 +3627,7 @@ type ContainerDoomed struct {
 
 func (x *ContainerDoomed) Reset() {
 	*x = ContainerDoomed{}
-	mi := &file_journal_event_proto_msgTypes[38]
+	mi := &file_journal_event_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3557,7 +3639,7 @@ func (x *ContainerDoomed) String() string {
 func (*ContainerDoomed) ProtoMessage() {}
 
 func (x *ContainerDoomed) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[38]
+	mi := &file_journal_event_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3570,7 +3652,7 @@ func (x *ContainerDoomed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerDoomed.ProtoReflect.Descriptor instead.
 func (*ContainerDoomed) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{38}
+	return file_journal_event_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *ContainerDoomed) GetApp() int32 {
@@ -3614,7 +3696,7 @@ type ContainerSpared struct {
 
 func (x *ContainerSpared) Reset() {
 	*x = ContainerSpared{}
-	mi := &file_journal_event_proto_msgTypes[39]
+	mi := &file_journal_event_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3626,7 +3708,7 @@ func (x *ContainerSpared) String() string {
 func (*ContainerSpared) ProtoMessage() {}
 
 func (x *ContainerSpared) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[39]
+	mi := &file_journal_event_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3639,7 +3721,7 @@ func (x *ContainerSpared) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerSpared.ProtoReflect.Descriptor instead.
 func (*ContainerSpared) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{39}
+	return file_journal_event_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *ContainerSpared) GetApp() int32 {
@@ -3667,7 +3749,7 @@ type SpaceChanged struct {
 
 func (x *SpaceChanged) Reset() {
 	*x = SpaceChanged{}
-	mi := &file_journal_event_proto_msgTypes[40]
+	mi := &file_journal_event_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3679,7 +3761,7 @@ func (x *SpaceChanged) String() string {
 func (*SpaceChanged) ProtoMessage() {}
 
 func (x *SpaceChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[40]
+	mi := &file_journal_event_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3692,7 +3774,7 @@ func (x *SpaceChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SpaceChanged.ProtoReflect.Descriptor instead.
 func (*SpaceChanged) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{40}
+	return file_journal_event_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *SpaceChanged) GetFull() bool {
@@ -3715,7 +3797,7 @@ type NodeChanged struct {
 
 func (x *NodeChanged) Reset() {
 	*x = NodeChanged{}
-	mi := &file_journal_event_proto_msgTypes[41]
+	mi := &file_journal_event_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3727,7 +3809,7 @@ func (x *NodeChanged) String() string {
 func (*NodeChanged) ProtoMessage() {}
 
 func (x *NodeChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[41]
+	mi := &file_journal_event_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3740,7 +3822,7 @@ func (x *NodeChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeChanged.ProtoReflect.Descriptor instead.
 func (*NodeChanged) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{41}
+	return file_journal_event_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *NodeChanged) GetNode() int32 {
@@ -3786,7 +3868,7 @@ type NodeStanding struct {
 
 func (x *NodeStanding) Reset() {
 	*x = NodeStanding{}
-	mi := &file_journal_event_proto_msgTypes[42]
+	mi := &file_journal_event_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3798,7 +3880,7 @@ func (x *NodeStanding) String() string {
 func (*NodeStanding) ProtoMessage() {}
 
 func (x *NodeStanding) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[42]
+	mi := &file_journal_event_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3811,7 +3893,7 @@ func (x *NodeStanding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeStanding.ProtoReflect.Descriptor instead.
 func (*NodeStanding) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{42}
+	return file_journal_event_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *NodeStanding) GetProblem() string {
@@ -3897,7 +3979,7 @@ type NodeNoticed struct {
 
 func (x *NodeNoticed) Reset() {
 	*x = NodeNoticed{}
-	mi := &file_journal_event_proto_msgTypes[43]
+	mi := &file_journal_event_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3909,7 +3991,7 @@ func (x *NodeNoticed) String() string {
 func (*NodeNoticed) ProtoMessage() {}
 
 func (x *NodeNoticed) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[43]
+	mi := &file_journal_event_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3922,7 +4004,7 @@ func (x *NodeNoticed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeNoticed.ProtoReflect.Descriptor instead.
 func (*NodeNoticed) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{43}
+	return file_journal_event_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *NodeNoticed) GetApp() int32 {
@@ -3952,7 +4034,7 @@ type FolderAbandoned struct {
 
 func (x *FolderAbandoned) Reset() {
 	*x = FolderAbandoned{}
-	mi := &file_journal_event_proto_msgTypes[44]
+	mi := &file_journal_event_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3964,7 +4046,7 @@ func (x *FolderAbandoned) String() string {
 func (*FolderAbandoned) ProtoMessage() {}
 
 func (x *FolderAbandoned) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[44]
+	mi := &file_journal_event_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3977,7 +4059,7 @@ func (x *FolderAbandoned) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FolderAbandoned.ProtoReflect.Descriptor instead.
 func (*FolderAbandoned) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{44}
+	return file_journal_event_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *FolderAbandoned) GetApp() int32 {
@@ -4009,7 +4091,7 @@ type NodesShunned struct {
 
 func (x *NodesShunned) Reset() {
 	*x = NodesShunned{}
-	mi := &file_journal_event_proto_msgTypes[45]
+	mi := &file_journal_event_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4021,7 +4103,7 @@ func (x *NodesShunned) String() string {
 func (*NodesShunned) ProtoMessage() {}
 
 func (x *NodesShunned) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[45]
+	mi := &file_journal_event_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4034,7 +4116,7 @@ func (x *NodesShunned) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodesShunned.ProtoReflect.Descriptor instead.
 func (*NodesShunned) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{45}
+	return file_journal_event_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *NodesShunned) GetApp() int32 {
@@ -4075,7 +4157,7 @@ type NodeCrash struct {
 
 func (x *NodeCrash) Reset() {
 	*x = NodeCrash{}
-	mi := &file_journal_event_proto_msgTypes[46]
+	mi := &file_journal_event_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4087,7 +4169,7 @@ func (x *NodeCrash) String() string {
 func (*NodeCrash) ProtoMessage() {}
 
 func (x *NodeCrash) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[46]
+	mi := &file_journal_event_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4100,7 +4182,7 @@ func (x *NodeCrash) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeCrash.ProtoReflect.Descriptor instead.
 func (*NodeCrash) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{46}
+	return file_journal_event_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *NodeCrash) GetDownAtNs() int64 {
@@ -4146,7 +4228,7 @@ type NodeLoss struct {
 
 func (x *NodeLoss) Reset() {
 	*x = NodeLoss{}
-	mi := &file_journal_event_proto_msgTypes[47]
+	mi := &file_journal_event_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4158,7 +4240,7 @@ func (x *NodeLoss) String() string {
 func (*NodeLoss) ProtoMessage() {}
 
 func (x *NodeLoss) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[47]
+	mi := &file_journal_event_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4171,7 +4253,7 @@ func (x *NodeLoss) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeLoss.ProtoReflect.Descriptor instead.
 func (*NodeLoss) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{47}
+	return file_journal_event_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *NodeLoss) GetNode() int32 {
@@ -4208,7 +4290,7 @@ type SuspectsIsolated struct {
 
 func (x *SuspectsIsolated) Reset() {
 	*x = SuspectsIsolated{}
-	mi := &file_journal_event_proto_msgTypes[48]
+	mi := &file_journal_event_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4220,7 +4302,7 @@ func (x *SuspectsIsolated) String() string {
 func (*SuspectsIsolated) ProtoMessage() {}
 
 func (x *SuspectsIsolated) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[48]
+	mi := &file_journal_event_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4233,7 +4315,7 @@ func (x *SuspectsIsolated) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuspectsIsolated.ProtoReflect.Descriptor instead.
 func (*SuspectsIsolated) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{48}
+	return file_journal_event_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *SuspectsIsolated) GetApp() int32 {
@@ -4254,7 +4336,7 @@ var File_journal_event_proto protoreflect.FileDescriptor
 
 const file_journal_event_proto_rawDesc = "" +
 	"\n" +
-	"\x13journal/event.proto\x12\fweft.journal\x1a\x15journal/command.proto\x1a\x14weft/v1/client.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\x1a\x13weft/v1/queue.proto\"\xad\x18\n" +
+	"\x13journal/event.proto\x12\fweft.journal\x1a\x15journal/command.proto\x1a\x13weft/v1/batch.proto\x1a\x14weft/v1/client.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\x1a\x13weft/v1/queue.proto\"\xea\x18\n" +
 	"\x05Event\x12M\n" +
 	"\x11container_granted\x18\x01 \x01(\v2\x1e.weft.journal.ContainerGrantedH\x00R\x10containerGranted\x12P\n" +
 	"\x12container_launched\x18\x02 \x01(\v2\x1f.weft.journal.ContainerLaunchedH\x00R\x11containerLaunched\x12P\n" +
@@ -4305,7 +4387,9 @@ const file_journal_event_proto_rawDesc = "" +
 	"\x11suspects_isolated\x188 \x01(\v2\x1e.weft.journal.SuspectsIsolatedH\x00R\x10suspectsIsolated\x12J\n" +
 	"\x10folder_abandoned\x189 \x01(\v2\x1d.weft.journal.FolderAbandonedH\x00R\x0ffolderAbandoned\x12S\n" +
 	"\x13successors_recalled\x18: \x01(\v2 .weft.journal.SuccessorsRecalledH\x00R\x12successorsRecalled\x12P\n" +
-	"\x12successor_returned\x18; \x01(\v2\x1f.weft.journal.SuccessorReturnedH\x00R\x11successorReturnedB\x06\n" +
+	"\x12successor_returned\x18; \x01(\v2\x1f.weft.journal.SuccessorReturnedH\x00R\x11successorReturned\x12;\n" +
+	"\vbatch_added\x18< \x01(\v2\x18.weft.journal.BatchAddedH\x00R\n" +
+	"batchAddedB\x06\n" +
 	"\x04kind\">\n" +
 	"\fEpochStarted\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\rR\x05epoch\x12\x18\n" +
@@ -4368,7 +4452,12 @@ const file_journal_event_proto_rawDesc = "" +
 	"\x04pack\x18\x0f \x01(\bR\x04pack\x12*\n" +
 	"\x11failure_window_ms\x18\x10 \x01(\x03R\x0ffailureWindowMs\x12&\n" +
 	"\x0fmax_lifetime_ms\x18\x11 \x01(\x03R\rmaxLifetimeMs\x12*\n" +
-	"\x11start_deadline_ms\x18\x12 \x01(\x03R\x0fstartDeadlineMs\"\xad\x01\n" +
+	"\x11start_deadline_ms\x18\x12 \x01(\x03R\x0fstartDeadlineMs\"a\n" +
+	"\n" +
+	"BatchAdded\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\x05R\x03app\x12$\n" +
+	"\x05batch\x18\x02 \x01(\v2\x0e.weft.v1.BatchR\x05batch\x12\x1b\n" +
+	"\ttask_list\x18\x03 \x01(\fR\btaskList\"\xad\x01\n" +
 	"\tAppEnding\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12-\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x17.weft.v1.AppState.ValueR\x05state\x12=\n" +
@@ -4583,7 +4672,7 @@ func file_journal_event_proto_rawDescGZIP() []byte {
 	return file_journal_event_proto_rawDescData
 }
 
-var file_journal_event_proto_msgTypes = make([]protoimpl.MessageInfo, 51)
+var file_journal_event_proto_msgTypes = make([]protoimpl.MessageInfo, 52)
 var file_journal_event_proto_goTypes = []any{
 	(*Event)(nil),                // 0: weft.journal.Event
 	(*EpochStarted)(nil),         // 1: weft.journal.EpochStarted
@@ -4594,136 +4683,140 @@ var file_journal_event_proto_goTypes = []any{
 	(*IdReserved)(nil),           // 6: weft.journal.IdReserved
 	(*IdsExpired)(nil),           // 7: weft.journal.IdsExpired
 	(*AppSubmitted)(nil),         // 8: weft.journal.AppSubmitted
-	(*AppEnding)(nil),            // 9: weft.journal.AppEnding
-	(*AppEnded)(nil),             // 10: weft.journal.AppEnded
-	(*AppForgotten)(nil),         // 11: weft.journal.AppForgotten
-	(*SubmissionsForgotten)(nil), // 12: weft.journal.SubmissionsForgotten
-	(*AttemptStarted)(nil),       // 13: weft.journal.AttemptStarted
-	(*AttemptRegistered)(nil),    // 14: weft.journal.AttemptRegistered
-	(*AttemptEnded)(nil),         // 15: weft.journal.AttemptEnded
-	(*AskAdded)(nil),             // 16: weft.journal.AskAdded
-	(*AskCancelled)(nil),         // 17: weft.journal.AskCancelled
-	(*AskUnplaceable)(nil),       // 18: weft.journal.AskUnplaceable
-	(*UpdatesCommitted)(nil),     // 19: weft.journal.UpdatesCommitted
-	(*ContainerGranted)(nil),     // 20: weft.journal.ContainerGranted
-	(*SuccessorQueued)(nil),      // 21: weft.journal.SuccessorQueued
-	(*SuccessorsRecalled)(nil),   // 22: weft.journal.SuccessorsRecalled
-	(*SuccessorReturned)(nil),    // 23: weft.journal.SuccessorReturned
-	(*ContainerLaunched)(nil),    // 24: weft.journal.ContainerLaunched
-	(*ContainerStopping)(nil),    // 25: weft.journal.ContainerStopping
-	(*ContainerEnded)(nil),       // 26: weft.journal.ContainerEnded
-	(*Placement)(nil),            // 27: weft.journal.Placement
-	(*QueuesApplied)(nil),        // 28: weft.journal.QueuesApplied
-	(*AppAdmitted)(nil),          // 29: weft.journal.AppAdmitted
-	(*AppChanged)(nil),           // 30: weft.journal.AppChanged
-	(*BlacklistSet)(nil),         // 31: weft.journal.BlacklistSet
-	(*ContainerStarted)(nil),     // 32: weft.journal.ContainerStarted
-	(*ResizeRequested)(nil),      // 33: weft.journal.ResizeRequested
-	(*ResizeRefused)(nil),        // 34: weft.journal.ResizeRefused
-	(*ContainerResized)(nil),     // 35: weft.journal.ContainerResized
-	(*Reserved)(nil),             // 36: weft.journal.Reserved
-	(*Unreserved)(nil),           // 37: weft.journal.Unreserved
-	(*ContainerDoomed)(nil),      // 38: weft.journal.ContainerDoomed
-	(*ContainerSpared)(nil),      // 39: weft.journal.ContainerSpared
-	(*SpaceChanged)(nil),         // 40: weft.journal.SpaceChanged
-	(*NodeChanged)(nil),          // 41: weft.journal.NodeChanged
-	(*NodeStanding)(nil),         // 42: weft.journal.NodeStanding
-	(*NodeNoticed)(nil),          // 43: weft.journal.NodeNoticed
-	(*FolderAbandoned)(nil),      // 44: weft.journal.FolderAbandoned
-	(*NodesShunned)(nil),         // 45: weft.journal.NodesShunned
-	(*NodeCrash)(nil),            // 46: weft.journal.NodeCrash
-	(*NodeLoss)(nil),             // 47: weft.journal.NodeLoss
-	(*SuspectsIsolated)(nil),     // 48: weft.journal.SuspectsIsolated
-	nil,                          // 49: weft.journal.NodeRegistered.AttributesEntry
-	nil,                          // 50: weft.journal.Placement.AttributesEntry
-	(Role)(0),                    // 51: weft.journal.Role
-	(v1.NodeState_Value)(0),      // 52: weft.v1.NodeState.Value
-	(*v1.Launch)(nil),            // 53: weft.v1.Launch
-	(v1.AppState_Value)(0),       // 54: weft.v1.AppState.Value
-	(v1.FinalStatus_Value)(0),    // 55: weft.v1.FinalStatus.Value
-	(v1.AttemptState_Value)(0),   // 56: weft.v1.AttemptState.Value
-	(*v1.Instance)(nil),          // 57: weft.v1.Instance
-	(v1.Locality_Value)(0),       // 58: weft.v1.Locality.Value
-	(*v1.Constraint)(nil),        // 59: weft.v1.Constraint
-	(*v1.LocalityWait)(nil),      // 60: weft.v1.LocalityWait
-	(*v1.QueueConfig)(nil),       // 61: weft.v1.QueueConfig
-	(*v1.Blacklist)(nil),         // 62: weft.v1.Blacklist
-	(*v1.ResizeRefusal)(nil),     // 63: weft.v1.ResizeRefusal
-	(*v1.NodeSettings)(nil),      // 64: weft.v1.NodeSettings
+	(*BatchAdded)(nil),           // 9: weft.journal.BatchAdded
+	(*AppEnding)(nil),            // 10: weft.journal.AppEnding
+	(*AppEnded)(nil),             // 11: weft.journal.AppEnded
+	(*AppForgotten)(nil),         // 12: weft.journal.AppForgotten
+	(*SubmissionsForgotten)(nil), // 13: weft.journal.SubmissionsForgotten
+	(*AttemptStarted)(nil),       // 14: weft.journal.AttemptStarted
+	(*AttemptRegistered)(nil),    // 15: weft.journal.AttemptRegistered
+	(*AttemptEnded)(nil),         // 16: weft.journal.AttemptEnded
+	(*AskAdded)(nil),             // 17: weft.journal.AskAdded
+	(*AskCancelled)(nil),         // 18: weft.journal.AskCancelled
+	(*AskUnplaceable)(nil),       // 19: weft.journal.AskUnplaceable
+	(*UpdatesCommitted)(nil),     // 20: weft.journal.UpdatesCommitted
+	(*ContainerGranted)(nil),     // 21: weft.journal.ContainerGranted
+	(*SuccessorQueued)(nil),      // 22: weft.journal.SuccessorQueued
+	(*SuccessorsRecalled)(nil),   // 23: weft.journal.SuccessorsRecalled
+	(*SuccessorReturned)(nil),    // 24: weft.journal.SuccessorReturned
+	(*ContainerLaunched)(nil),    // 25: weft.journal.ContainerLaunched
+	(*ContainerStopping)(nil),    // 26: weft.journal.ContainerStopping
+	(*ContainerEnded)(nil),       // 27: weft.journal.ContainerEnded
+	(*Placement)(nil),            // 28: weft.journal.Placement
+	(*QueuesApplied)(nil),        // 29: weft.journal.QueuesApplied
+	(*AppAdmitted)(nil),          // 30: weft.journal.AppAdmitted
+	(*AppChanged)(nil),           // 31: weft.journal.AppChanged
+	(*BlacklistSet)(nil),         // 32: weft.journal.BlacklistSet
+	(*ContainerStarted)(nil),     // 33: weft.journal.ContainerStarted
+	(*ResizeRequested)(nil),      // 34: weft.journal.ResizeRequested
+	(*ResizeRefused)(nil),        // 35: weft.journal.ResizeRefused
+	(*ContainerResized)(nil),     // 36: weft.journal.ContainerResized
+	(*Reserved)(nil),             // 37: weft.journal.Reserved
+	(*Unreserved)(nil),           // 38: weft.journal.Unreserved
+	(*ContainerDoomed)(nil),      // 39: weft.journal.ContainerDoomed
+	(*ContainerSpared)(nil),      // 40: weft.journal.ContainerSpared
+	(*SpaceChanged)(nil),         // 41: weft.journal.SpaceChanged
+	(*NodeChanged)(nil),          // 42: weft.journal.NodeChanged
+	(*NodeStanding)(nil),         // 43: weft.journal.NodeStanding
+	(*NodeNoticed)(nil),          // 44: weft.journal.NodeNoticed
+	(*FolderAbandoned)(nil),      // 45: weft.journal.FolderAbandoned
+	(*NodesShunned)(nil),         // 46: weft.journal.NodesShunned
+	(*NodeCrash)(nil),            // 47: weft.journal.NodeCrash
+	(*NodeLoss)(nil),             // 48: weft.journal.NodeLoss
+	(*SuspectsIsolated)(nil),     // 49: weft.journal.SuspectsIsolated
+	nil,                          // 50: weft.journal.NodeRegistered.AttributesEntry
+	nil,                          // 51: weft.journal.Placement.AttributesEntry
+	(Role)(0),                    // 52: weft.journal.Role
+	(v1.NodeState_Value)(0),      // 53: weft.v1.NodeState.Value
+	(*v1.Launch)(nil),            // 54: weft.v1.Launch
+	(*v1.Batch)(nil),             // 55: weft.v1.Batch
+	(v1.AppState_Value)(0),       // 56: weft.v1.AppState.Value
+	(v1.FinalStatus_Value)(0),    // 57: weft.v1.FinalStatus.Value
+	(v1.AttemptState_Value)(0),   // 58: weft.v1.AttemptState.Value
+	(*v1.Instance)(nil),          // 59: weft.v1.Instance
+	(v1.Locality_Value)(0),       // 60: weft.v1.Locality.Value
+	(*v1.Constraint)(nil),        // 61: weft.v1.Constraint
+	(*v1.LocalityWait)(nil),      // 62: weft.v1.LocalityWait
+	(*v1.QueueConfig)(nil),       // 63: weft.v1.QueueConfig
+	(*v1.Blacklist)(nil),         // 64: weft.v1.Blacklist
+	(*v1.ResizeRefusal)(nil),     // 65: weft.v1.ResizeRefusal
+	(*v1.NodeSettings)(nil),      // 66: weft.v1.NodeSettings
 }
 var file_journal_event_proto_depIdxs = []int32{
-	20, // 0: weft.journal.Event.container_granted:type_name -> weft.journal.ContainerGranted
-	24, // 1: weft.journal.Event.container_launched:type_name -> weft.journal.ContainerLaunched
-	25, // 2: weft.journal.Event.container_stopping:type_name -> weft.journal.ContainerStopping
-	26, // 3: weft.journal.Event.container_ended:type_name -> weft.journal.ContainerEnded
-	16, // 4: weft.journal.Event.ask_added:type_name -> weft.journal.AskAdded
-	17, // 5: weft.journal.Event.ask_cancelled:type_name -> weft.journal.AskCancelled
-	19, // 6: weft.journal.Event.updates_committed:type_name -> weft.journal.UpdatesCommitted
-	21, // 7: weft.journal.Event.successor_queued:type_name -> weft.journal.SuccessorQueued
-	18, // 8: weft.journal.Event.ask_unplaceable:type_name -> weft.journal.AskUnplaceable
+	21, // 0: weft.journal.Event.container_granted:type_name -> weft.journal.ContainerGranted
+	25, // 1: weft.journal.Event.container_launched:type_name -> weft.journal.ContainerLaunched
+	26, // 2: weft.journal.Event.container_stopping:type_name -> weft.journal.ContainerStopping
+	27, // 3: weft.journal.Event.container_ended:type_name -> weft.journal.ContainerEnded
+	17, // 4: weft.journal.Event.ask_added:type_name -> weft.journal.AskAdded
+	18, // 5: weft.journal.Event.ask_cancelled:type_name -> weft.journal.AskCancelled
+	20, // 6: weft.journal.Event.updates_committed:type_name -> weft.journal.UpdatesCommitted
+	22, // 7: weft.journal.Event.successor_queued:type_name -> weft.journal.SuccessorQueued
+	19, // 8: weft.journal.Event.ask_unplaceable:type_name -> weft.journal.AskUnplaceable
 	1,  // 9: weft.journal.Event.epoch_started:type_name -> weft.journal.EpochStarted
 	2,  // 10: weft.journal.Event.term_started:type_name -> weft.journal.TermStarted
 	3,  // 11: weft.journal.Event.resource_declared:type_name -> weft.journal.ResourceDeclared
 	4,  // 12: weft.journal.Event.node_registered:type_name -> weft.journal.NodeRegistered
 	5,  // 13: weft.journal.Event.node_left:type_name -> weft.journal.NodeLeft
 	8,  // 14: weft.journal.Event.app_submitted:type_name -> weft.journal.AppSubmitted
-	9,  // 15: weft.journal.Event.app_ending:type_name -> weft.journal.AppEnding
-	10, // 16: weft.journal.Event.app_ended:type_name -> weft.journal.AppEnded
-	11, // 17: weft.journal.Event.app_forgotten:type_name -> weft.journal.AppForgotten
-	12, // 18: weft.journal.Event.submissions_forgotten:type_name -> weft.journal.SubmissionsForgotten
-	13, // 19: weft.journal.Event.attempt_started:type_name -> weft.journal.AttemptStarted
-	14, // 20: weft.journal.Event.attempt_registered:type_name -> weft.journal.AttemptRegistered
-	15, // 21: weft.journal.Event.attempt_ended:type_name -> weft.journal.AttemptEnded
-	28, // 22: weft.journal.Event.queues_applied:type_name -> weft.journal.QueuesApplied
-	29, // 23: weft.journal.Event.app_admitted:type_name -> weft.journal.AppAdmitted
-	30, // 24: weft.journal.Event.app_changed:type_name -> weft.journal.AppChanged
-	31, // 25: weft.journal.Event.blacklist_set:type_name -> weft.journal.BlacklistSet
-	32, // 26: weft.journal.Event.container_started:type_name -> weft.journal.ContainerStarted
-	33, // 27: weft.journal.Event.resize_requested:type_name -> weft.journal.ResizeRequested
-	34, // 28: weft.journal.Event.resize_refused:type_name -> weft.journal.ResizeRefused
-	35, // 29: weft.journal.Event.container_resized:type_name -> weft.journal.ContainerResized
-	36, // 30: weft.journal.Event.reserved:type_name -> weft.journal.Reserved
-	37, // 31: weft.journal.Event.unreserved:type_name -> weft.journal.Unreserved
-	38, // 32: weft.journal.Event.container_doomed:type_name -> weft.journal.ContainerDoomed
-	39, // 33: weft.journal.Event.container_spared:type_name -> weft.journal.ContainerSpared
-	40, // 34: weft.journal.Event.space_changed:type_name -> weft.journal.SpaceChanged
-	41, // 35: weft.journal.Event.node_changed:type_name -> weft.journal.NodeChanged
-	43, // 36: weft.journal.Event.node_noticed:type_name -> weft.journal.NodeNoticed
-	45, // 37: weft.journal.Event.nodes_shunned:type_name -> weft.journal.NodesShunned
+	10, // 15: weft.journal.Event.app_ending:type_name -> weft.journal.AppEnding
+	11, // 16: weft.journal.Event.app_ended:type_name -> weft.journal.AppEnded
+	12, // 17: weft.journal.Event.app_forgotten:type_name -> weft.journal.AppForgotten
+	13, // 18: weft.journal.Event.submissions_forgotten:type_name -> weft.journal.SubmissionsForgotten
+	14, // 19: weft.journal.Event.attempt_started:type_name -> weft.journal.AttemptStarted
+	15, // 20: weft.journal.Event.attempt_registered:type_name -> weft.journal.AttemptRegistered
+	16, // 21: weft.journal.Event.attempt_ended:type_name -> weft.journal.AttemptEnded
+	29, // 22: weft.journal.Event.queues_applied:type_name -> weft.journal.QueuesApplied
+	30, // 23: weft.journal.Event.app_admitted:type_name -> weft.journal.AppAdmitted
+	31, // 24: weft.journal.Event.app_changed:type_name -> weft.journal.AppChanged
+	32, // 25: weft.journal.Event.blacklist_set:type_name -> weft.journal.BlacklistSet
+	33, // 26: weft.journal.Event.container_started:type_name -> weft.journal.ContainerStarted
+	34, // 27: weft.journal.Event.resize_requested:type_name -> weft.journal.ResizeRequested
+	35, // 28: weft.journal.Event.resize_refused:type_name -> weft.journal.ResizeRefused
+	36, // 29: weft.journal.Event.container_resized:type_name -> weft.journal.ContainerResized
+	37, // 30: weft.journal.Event.reserved:type_name -> weft.journal.Reserved
+	38, // 31: weft.journal.Event.unreserved:type_name -> weft.journal.Unreserved
+	39, // 32: weft.journal.Event.container_doomed:type_name -> weft.journal.ContainerDoomed
+	40, // 33: weft.journal.Event.container_spared:type_name -> weft.journal.ContainerSpared
+	41, // 34: weft.journal.Event.space_changed:type_name -> weft.journal.SpaceChanged
+	42, // 35: weft.journal.Event.node_changed:type_name -> weft.journal.NodeChanged
+	44, // 36: weft.journal.Event.node_noticed:type_name -> weft.journal.NodeNoticed
+	46, // 37: weft.journal.Event.nodes_shunned:type_name -> weft.journal.NodesShunned
 	6,  // 38: weft.journal.Event.id_reserved:type_name -> weft.journal.IdReserved
 	7,  // 39: weft.journal.Event.ids_expired:type_name -> weft.journal.IdsExpired
-	48, // 40: weft.journal.Event.suspects_isolated:type_name -> weft.journal.SuspectsIsolated
-	44, // 41: weft.journal.Event.folder_abandoned:type_name -> weft.journal.FolderAbandoned
-	22, // 42: weft.journal.Event.successors_recalled:type_name -> weft.journal.SuccessorsRecalled
-	23, // 43: weft.journal.Event.successor_returned:type_name -> weft.journal.SuccessorReturned
-	51, // 44: weft.journal.TermStarted.role:type_name -> weft.journal.Role
-	49, // 45: weft.journal.NodeRegistered.attributes:type_name -> weft.journal.NodeRegistered.AttributesEntry
-	52, // 46: weft.journal.NodeLeft.state:type_name -> weft.v1.NodeState.Value
-	46, // 47: weft.journal.NodeLeft.crash:type_name -> weft.journal.NodeCrash
-	53, // 48: weft.journal.AppSubmitted.master_launch:type_name -> weft.v1.Launch
-	54, // 49: weft.journal.AppEnding.state:type_name -> weft.v1.AppState.Value
-	55, // 50: weft.journal.AppEnding.final_status:type_name -> weft.v1.FinalStatus.Value
-	56, // 51: weft.journal.AttemptEnded.state:type_name -> weft.v1.AttemptState.Value
-	53, // 52: weft.journal.AskAdded.launch:type_name -> weft.v1.Launch
-	57, // 53: weft.journal.AskAdded.instances:type_name -> weft.v1.Instance
-	27, // 54: weft.journal.AskAdded.placement:type_name -> weft.journal.Placement
-	58, // 55: weft.journal.ContainerGranted.locality:type_name -> weft.v1.Locality.Value
-	53, // 56: weft.journal.ContainerLaunched.launch:type_name -> weft.v1.Launch
-	47, // 57: weft.journal.ContainerEnded.losses:type_name -> weft.journal.NodeLoss
-	50, // 58: weft.journal.Placement.attributes:type_name -> weft.journal.Placement.AttributesEntry
-	59, // 59: weft.journal.Placement.constraints:type_name -> weft.v1.Constraint
-	60, // 60: weft.journal.Placement.locality_wait:type_name -> weft.v1.LocalityWait
-	58, // 61: weft.journal.Placement.strict:type_name -> weft.v1.Locality.Value
-	61, // 62: weft.journal.QueuesApplied.config:type_name -> weft.v1.QueueConfig
-	62, // 63: weft.journal.BlacklistSet.blacklist:type_name -> weft.v1.Blacklist
-	63, // 64: weft.journal.ResizeRefused.refusal:type_name -> weft.v1.ResizeRefusal
-	42, // 65: weft.journal.NodeChanged.standing:type_name -> weft.journal.NodeStanding
-	64, // 66: weft.journal.NodeStanding.settings:type_name -> weft.v1.NodeSettings
-	67, // [67:67] is the sub-list for method output_type
-	67, // [67:67] is the sub-list for method input_type
-	67, // [67:67] is the sub-list for extension type_name
-	67, // [67:67] is the sub-list for extension extendee
-	0,  // [0:67] is the sub-list for field type_name
+	49, // 40: weft.journal.Event.suspects_isolated:type_name -> weft.journal.SuspectsIsolated
+	45, // 41: weft.journal.Event.folder_abandoned:type_name -> weft.journal.FolderAbandoned
+	23, // 42: weft.journal.Event.successors_recalled:type_name -> weft.journal.SuccessorsRecalled
+	24, // 43: weft.journal.Event.successor_returned:type_name -> weft.journal.SuccessorReturned
+	9,  // 44: weft.journal.Event.batch_added:type_name -> weft.journal.BatchAdded
+	52, // 45: weft.journal.TermStarted.role:type_name -> weft.journal.Role
+	50, // 46: weft.journal.NodeRegistered.attributes:type_name -> weft.journal.NodeRegistered.AttributesEntry
+	53, // 47: weft.journal.NodeLeft.state:type_name -> weft.v1.NodeState.Value
+	47, // 48: weft.journal.NodeLeft.crash:type_name -> weft.journal.NodeCrash
+	54, // 49: weft.journal.AppSubmitted.master_launch:type_name -> weft.v1.Launch
+	55, // 50: weft.journal.BatchAdded.batch:type_name -> weft.v1.Batch
+	56, // 51: weft.journal.AppEnding.state:type_name -> weft.v1.AppState.Value
+	57, // 52: weft.journal.AppEnding.final_status:type_name -> weft.v1.FinalStatus.Value
+	58, // 53: weft.journal.AttemptEnded.state:type_name -> weft.v1.AttemptState.Value
+	54, // 54: weft.journal.AskAdded.launch:type_name -> weft.v1.Launch
+	59, // 55: weft.journal.AskAdded.instances:type_name -> weft.v1.Instance
+	28, // 56: weft.journal.AskAdded.placement:type_name -> weft.journal.Placement
+	60, // 57: weft.journal.ContainerGranted.locality:type_name -> weft.v1.Locality.Value
+	54, // 58: weft.journal.ContainerLaunched.launch:type_name -> weft.v1.Launch
+	48, // 59: weft.journal.ContainerEnded.losses:type_name -> weft.journal.NodeLoss
+	51, // 60: weft.journal.Placement.attributes:type_name -> weft.journal.Placement.AttributesEntry
+	61, // 61: weft.journal.Placement.constraints:type_name -> weft.v1.Constraint
+	62, // 62: weft.journal.Placement.locality_wait:type_name -> weft.v1.LocalityWait
+	60, // 63: weft.journal.Placement.strict:type_name -> weft.v1.Locality.Value
+	63, // 64: weft.journal.QueuesApplied.config:type_name -> weft.v1.QueueConfig
+	64, // 65: weft.journal.BlacklistSet.blacklist:type_name -> weft.v1.Blacklist
+	65, // 66: weft.journal.ResizeRefused.refusal:type_name -> weft.v1.ResizeRefusal
+	43, // 67: weft.journal.NodeChanged.standing:type_name -> weft.journal.NodeStanding
+	66, // 68: weft.journal.NodeStanding.settings:type_name -> weft.v1.NodeSettings
+	69, // [69:69] is the sub-list for method output_type
+	69, // [69:69] is the sub-list for method input_type
+	69, // [69:69] is the sub-list for extension type_name
+	69, // [69:69] is the sub-list for extension extendee
+	0,  // [0:69] is the sub-list for field type_name
 }
 
 func init() { file_journal_event_proto_init() }
@@ -4777,15 +4870,16 @@ func file_journal_event_proto_init() {
 		(*Event_FolderAbandoned)(nil),
 		(*Event_SuccessorsRecalled)(nil),
 		(*Event_SuccessorReturned)(nil),
+		(*Event_BatchAdded)(nil),
 	}
-	file_journal_event_proto_msgTypes[19].OneofWrappers = []any{}
+	file_journal_event_proto_msgTypes[20].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_journal_event_proto_rawDesc), len(file_journal_event_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   51,
+			NumMessages:   52,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

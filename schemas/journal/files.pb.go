@@ -28,7 +28,9 @@ type KeptFiles struct {
 	// Whose they are.
 	User string `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
 	// The files.
-	Files         []*v1.File `protobuf:"bytes,2,rep,name=files,proto3" json:"files,omitempty"`
+	Files []*v1.File `protobuf:"bytes,2,rep,name=files,proto3" json:"files,omitempty"`
+	// The batch, if the application is one. Its number is not set.
+	Batch         *BatchAdded `protobuf:"bytes,3,opt,name=batch,proto3" json:"batch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -77,14 +79,22 @@ func (x *KeptFiles) GetFiles() []*v1.File {
 	return nil
 }
 
+func (x *KeptFiles) GetBatch() *BatchAdded {
+	if x != nil {
+		return x.Batch
+	}
+	return nil
+}
+
 var File_journal_files_proto protoreflect.FileDescriptor
 
 const file_journal_files_proto_rawDesc = "" +
 	"\n" +
-	"\x13journal/files.proto\x12\fweft.journal\x1a\x14weft/v1/launch.proto\"D\n" +
+	"\x13journal/files.proto\x12\fweft.journal\x1a\x13journal/event.proto\x1a\x14weft/v1/launch.proto\"t\n" +
 	"\tKeptFiles\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12#\n" +
-	"\x05files\x18\x02 \x03(\v2\r.weft.v1.FileR\x05filesB2Z0github.com/weftrm/weft/schemas/journal;journalpbb\x06proto3"
+	"\x05files\x18\x02 \x03(\v2\r.weft.v1.FileR\x05files\x12.\n" +
+	"\x05batch\x18\x03 \x01(\v2\x18.weft.journal.BatchAddedR\x05batchB2Z0github.com/weftrm/weft/schemas/journal;journalpbb\x06proto3"
 
 var (
 	file_journal_files_proto_rawDescOnce sync.Once
@@ -100,16 +110,18 @@ func file_journal_files_proto_rawDescGZIP() []byte {
 
 var file_journal_files_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
 var file_journal_files_proto_goTypes = []any{
-	(*KeptFiles)(nil), // 0: weft.journal.KeptFiles
-	(*v1.File)(nil),   // 1: weft.v1.File
+	(*KeptFiles)(nil),  // 0: weft.journal.KeptFiles
+	(*v1.File)(nil),    // 1: weft.v1.File
+	(*BatchAdded)(nil), // 2: weft.journal.BatchAdded
 }
 var file_journal_files_proto_depIdxs = []int32{
 	1, // 0: weft.journal.KeptFiles.files:type_name -> weft.v1.File
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	2, // 1: weft.journal.KeptFiles.batch:type_name -> weft.journal.BatchAdded
+	2, // [2:2] is the sub-list for method output_type
+	2, // [2:2] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_journal_files_proto_init() }
@@ -117,6 +129,7 @@ func file_journal_files_proto_init() {
 	if File_journal_files_proto != nil {
 		return
 	}
+	file_journal_event_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

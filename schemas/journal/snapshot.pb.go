@@ -963,7 +963,11 @@ type SavedApp struct {
 	// The nodes on which it has a folder.
 	FoldersOn []int32 `protobuf:"varint,33,rep,packed,name=folders_on,json=foldersOn,proto3" json:"folders_on,omitempty"`
 	// Its successors, by node.
-	Successors    []*SavedSuccessors `protobuf:"bytes,40,rep,name=successors,proto3" json:"successors,omitempty"`
+	Successors []*SavedSuccessors `protobuf:"bytes,40,rep,name=successors,proto3" json:"successors,omitempty"`
+	// Whether its master is hosted.
+	Hosted bool `protobuf:"varint,60,opt,name=hosted,proto3" json:"hosted,omitempty"`
+	// Its batch, until it has ended.
+	Batch         *BatchAdded `protobuf:"bytes,61,opt,name=batch,proto3" json:"batch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1232,6 +1236,20 @@ func (x *SavedApp) GetFoldersOn() []int32 {
 func (x *SavedApp) GetSuccessors() []*SavedSuccessors {
 	if x != nil {
 		return x.Successors
+	}
+	return nil
+}
+
+func (x *SavedApp) GetHosted() bool {
+	if x != nil {
+		return x.Hosted
+	}
+	return false
+}
+
+func (x *SavedApp) GetBatch() *BatchAdded {
+	if x != nil {
+		return x.Batch
 	}
 	return nil
 }
@@ -2468,8 +2486,7 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\x02id\x18\x02 \x01(\fR\x02id\x12\x18\n" +
 	"\acluster\x18\x03 \x01(\x03R\acluster\x12\x10\n" +
 	"\x03app\x18\x04 \x01(\x05R\x03app\x12\x13\n" +
-	"\x05at_ns\x18\x05 \x01(\x03R\x04atNs\"\xe1\n" +
-	"\n" +
+	"\x05at_ns\x18\x05 \x01(\x03R\x04atNs\"\xa9\v\n" +
 	"\bSavedApp\x128\n" +
 	"\tsubmitted\x18\x01 \x01(\v2\x1a.weft.journal.AppSubmittedR\tsubmitted\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\x03R\acluster\x12\x1c\n" +
@@ -2514,7 +2531,9 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"folders_on\x18! \x03(\x05R\tfoldersOn\x12=\n" +
 	"\n" +
 	"successors\x18( \x03(\v2\x1d.weft.journal.SavedSuccessorsR\n" +
-	"successors\"e\n" +
+	"successors\x12\x16\n" +
+	"\x06hosted\x18< \x01(\bR\x06hosted\x12.\n" +
+	"\x05batch\x18= \x01(\v2\x18.weft.journal.BatchAddedR\x05batch\"e\n" +
 	"\vSavedLosses\x12\x10\n" +
 	"\x03ask\x18\x01 \x01(\x12R\x03ask\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x05R\x05index\x12.\n" +
@@ -2681,12 +2700,13 @@ var file_journal_snapshot_proto_goTypes = []any{
 	(*v1.Blacklist)(nil),       // 31: weft.v1.Blacklist
 	(*Cursor)(nil),             // 32: weft.journal.Cursor
 	(*NodesShunned)(nil),       // 33: weft.journal.NodesShunned
-	(*NodeLoss)(nil),           // 34: weft.journal.NodeLoss
-	(v1.AttemptState_Value)(0), // 35: weft.v1.AttemptState.Value
-	(v1.Locality_Value)(0),     // 36: weft.v1.Locality.Value
-	(*AskAdded)(nil),           // 37: weft.journal.AskAdded
-	(*v1.Launch)(nil),          // 38: weft.v1.Launch
-	(*v1.Update)(nil),          // 39: weft.v1.Update
+	(*BatchAdded)(nil),         // 34: weft.journal.BatchAdded
+	(*NodeLoss)(nil),           // 35: weft.journal.NodeLoss
+	(v1.AttemptState_Value)(0), // 36: weft.v1.AttemptState.Value
+	(v1.Locality_Value)(0),     // 37: weft.v1.Locality.Value
+	(*AskAdded)(nil),           // 38: weft.journal.AskAdded
+	(*v1.Launch)(nil),          // 39: weft.v1.Launch
+	(*v1.Update)(nil),          // 40: weft.v1.Update
 }
 var file_journal_snapshot_proto_depIdxs = []int32{
 	1,  // 0: weft.journal.SnapshotManifest.head:type_name -> weft.journal.SnapshotHead
@@ -2717,24 +2737,25 @@ var file_journal_snapshot_proto_depIdxs = []int32{
 	33, // 25: weft.journal.SavedApp.shunned:type_name -> weft.journal.NodesShunned
 	10, // 26: weft.journal.SavedApp.losses:type_name -> weft.journal.SavedLosses
 	17, // 27: weft.journal.SavedApp.successors:type_name -> weft.journal.SavedSuccessors
-	34, // 28: weft.journal.SavedLosses.losses:type_name -> weft.journal.NodeLoss
-	35, // 29: weft.journal.SavedAttempt.state:type_name -> weft.v1.AttemptState.Value
-	14, // 30: weft.journal.SavedAccount.held:type_name -> weft.journal.SavedMeter
-	13, // 31: weft.journal.SavedAccount.locality:type_name -> weft.journal.SavedLocality
-	36, // 32: weft.journal.SavedLocality.asked:type_name -> weft.v1.Locality.Value
-	36, // 33: weft.journal.SavedLocality.got:type_name -> weft.v1.Locality.Value
-	37, // 34: weft.journal.SavedAsk.added:type_name -> weft.journal.AskAdded
-	36, // 35: weft.journal.SavedContainer.locality:type_name -> weft.v1.Locality.Value
-	0,  // 36: weft.journal.SavedContainer.phase:type_name -> weft.journal.SavedContainer.Phase
-	38, // 37: weft.journal.SavedContainer.launch:type_name -> weft.v1.Launch
-	14, // 38: weft.journal.SavedContainer.held:type_name -> weft.journal.SavedMeter
-	18, // 39: weft.journal.SavedSuccessors.successors:type_name -> weft.journal.SavedSuccessor
-	39, // 40: weft.journal.SavedUpdate.rare:type_name -> weft.v1.Update
-	41, // [41:41] is the sub-list for method output_type
-	41, // [41:41] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	34, // 28: weft.journal.SavedApp.batch:type_name -> weft.journal.BatchAdded
+	35, // 29: weft.journal.SavedLosses.losses:type_name -> weft.journal.NodeLoss
+	36, // 30: weft.journal.SavedAttempt.state:type_name -> weft.v1.AttemptState.Value
+	14, // 31: weft.journal.SavedAccount.held:type_name -> weft.journal.SavedMeter
+	13, // 32: weft.journal.SavedAccount.locality:type_name -> weft.journal.SavedLocality
+	37, // 33: weft.journal.SavedLocality.asked:type_name -> weft.v1.Locality.Value
+	37, // 34: weft.journal.SavedLocality.got:type_name -> weft.v1.Locality.Value
+	38, // 35: weft.journal.SavedAsk.added:type_name -> weft.journal.AskAdded
+	37, // 36: weft.journal.SavedContainer.locality:type_name -> weft.v1.Locality.Value
+	0,  // 37: weft.journal.SavedContainer.phase:type_name -> weft.journal.SavedContainer.Phase
+	39, // 38: weft.journal.SavedContainer.launch:type_name -> weft.v1.Launch
+	14, // 39: weft.journal.SavedContainer.held:type_name -> weft.journal.SavedMeter
+	18, // 40: weft.journal.SavedSuccessors.successors:type_name -> weft.journal.SavedSuccessor
+	40, // 41: weft.journal.SavedUpdate.rare:type_name -> weft.v1.Update
+	42, // [42:42] is the sub-list for method output_type
+	42, // [42:42] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_journal_snapshot_proto_init() }

@@ -1,5 +1,5 @@
 // Package appmaster is the service that masters talk to. It owns their liveness and their credentials,
-// turns their requests into commands, and answers their polls from the state.
+// turns their requests into commands, and answers their polls from the state. It also hosts the masters of batches.
 package appmaster
 
 import (
@@ -33,7 +33,8 @@ type Service struct {
 
 	journal  journal.Edge
 	live     *liveness.Watch[ids.Attempt]
-	throttle throttle
+	throttle throttle[ids.Attempt]
+	hosted   hosted
 	signed   signedWith
 	changed  wake.Set[ids.App]
 	touched  map[ids.App]struct{} // by the batch that is being applied
@@ -82,6 +83,7 @@ func (s *Service) lead(ctx context.Context, tenure *lease.Tenure) error {
 		s.live.Run(ctx, tenure.Unbroken, func(id ids.Attempt) { s.expire(ctx, tenure.Term, id) })
 	})
 	server.Go(s.askForRenewals)
+	server.Go(s.hostMasters)
 	server.Go(func(ctx context.Context) {
 		if err := operator.ListMasters.Serve(ctx, s.core.Conn, s.listMasters); ctx.Err() == nil {
 			s.log.Error("cannot answer weft creds", zap.Error(err))
@@ -92,8 +94,9 @@ func (s *Service) lead(ctx context.Context, tenure *lease.Tenure) error {
 
 func (s *Service) loaded(st *state.State, _ *journalpb.SnapshotHead) {
 	s.live.Clear()
+	s.hosted.load(st)
 	for app := range st.Apps.All() {
-		if attempt := app.Attempt(); attempt.Registered && !attempt.Ended() && app.Verdict == nil {
+		if attempt := app.Attempt(); attempt.Registered && !attempt.Ended() && app.Verdict == nil && !app.Hosted {
 			s.live.Expect(attempt.ID)
 		}
 	}
@@ -105,6 +108,10 @@ func (s *Service) observe(_ *state.State, event *journalpb.Event, change state.C
 		return
 	}
 	s.touched[change.App.ID] = struct{}{}
+	if change.App.Hosted {
+		s.hosted.observe(event, change.App)
+		return
+	}
 	switch event.GetKind().(type) {
 	case *journalpb.Event_AttemptRegistered:
 		s.live.Expect(change.App.Attempt().ID)
@@ -116,6 +123,7 @@ func (s *Service) observe(_ *state.State, event *journalpb.Event, change state.C
 func (s *Service) wakePolls(*state.State, journal.Position, int) {
 	for app := range s.touched {
 		s.changed.Wake(app)
+		s.hosted.wake(app)
 	}
 	clear(s.touched)
 }

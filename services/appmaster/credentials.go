@@ -26,6 +26,8 @@ func (s *Service) credentialsForUser(ctx context.Context, user ids.User, r *weft
 	return s.credentials(ctx, "", r, func(app *state.App) error {
 		if app.User != user {
 			return apierr.New(apierr.Forbidden, "attempt_id", "%s is not an application of %s", app.ID, user)
+		} else if app.Hosted {
+			return apierr.New(apierr.Forbidden, "attempt_id", "%s is a batch, whose master is the cluster's own", app.ID)
 		}
 		return nil
 	})

@@ -47,7 +47,7 @@ func (s *Service) masters() (list operator.Masters, containers []ids.Container) 
 		defer s.signed.mu.Unlock()
 		kept := map[holder]string{}
 		for app := range st.Apps.All() {
-			if attempt := app.Attempt(); app.Verdict == nil && attempt.Acting() {
+			if attempt := app.Attempt(); app.Verdict == nil && attempt.Acting() && !app.Hosted {
 				h := holder{attempt.ID, attempt.Node}
 				kept[h] = s.signed.keys[h]
 				list.Running = append(list.Running, operator.Master{Attempt: h.attempt, Node: h.node, Started: attempt.StartedAt, Renewed: kept[h] == list.Key})

@@ -5,18 +5,17 @@ import (
 	"sync"
 
 	"golang.org/x/sync/semaphore"
-
-	"github.com/weftrm/weft/shared/ids"
 )
 
-// maxInFlightBytes is how much of one master's commands may be on their way to the scheduler. A larger one goes alone.
+// maxInFlightBytes is how much of the commands of one master, or of one user's hosted masters, may be on their way
+// to the scheduler. A larger one goes alone.
 const maxInFlightBytes = 64 << 10
 
 // throttle keeps a flood out of the command stream, where every other caller would wait behind it.
 // The zero value is ready.
-type throttle struct {
+type throttle[Sender comparable] struct {
 	mu      sync.Mutex
-	windows map[ids.Attempt]*window
+	windows map[Sender]*window
 }
 
 type window struct {
@@ -24,8 +23,8 @@ type window struct {
 	users int
 }
 
-// do calls submit when the master's earlier commands leave room for one of this size.
-func (t *throttle) do(ctx context.Context, id ids.Attempt, size int, submit func() error) error {
+// do calls submit when the sender's earlier commands leave room for one of this size.
+func (t *throttle[Sender]) do(ctx context.Context, id Sender, size int, submit func() error) error {
 	w := t.acquire(id)
 	defer t.release(id, w)
 	weight := int64(min(size, maxInFlightBytes))
@@ -36,11 +35,11 @@ func (t *throttle) do(ctx context.Context, id ids.Attempt, size int, submit func
 	return submit()
 }
 
-func (t *throttle) acquire(id ids.Attempt) *window {
+func (t *throttle[Sender]) acquire(id Sender) *window {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.windows == nil {
-		t.windows = map[ids.Attempt]*window{}
+		t.windows = map[Sender]*window{}
 	}
 	w := t.windows[id]
 	if w == nil {
@@ -51,7 +50,7 @@ func (t *throttle) acquire(id ids.Attempt) *window {
 	return w
 }
 
-func (t *throttle) release(id ids.Attempt, w *window) {
+func (t *throttle[Sender]) release(id Sender, w *window) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	w.users--

@@ -39,6 +39,7 @@ type Service struct {
 	ended            wake.Set[ids.App]
 	emptied          wake.Set[ids.Node]
 	store            *storage.Store
+	listChunks       chunkCache
 	revokedSubmitted chan struct{} // a revoked user's application has been submitted
 }
 
@@ -111,6 +112,7 @@ func (s *Service) serve(ctx context.Context, edge journal.Edge) error {
 	bus.Route(server, bus.Client, "node-drain", s.drainNode)
 	bus.Route(server, bus.Client, "node-resume", s.resumeNode)
 	bus.Route(server, bus.Client, "node-set", s.setNode)
+	server.Go(s.serveTasks)
 	server.Go(s.sweep)
 	server.Go(s.archiveHistory)
 	s.serveRevocations(server)

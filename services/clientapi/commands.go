@@ -12,6 +12,7 @@ import (
 	"github.com/weftrm/weft/services/internal/model/check"
 	"github.com/weftrm/weft/services/internal/model/state"
 	"github.com/weftrm/weft/services/internal/store/journal"
+	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
 )
 
@@ -32,17 +33,26 @@ func (s *Service) submit(ctx context.Context, user ids.User, r *weftv1.SubmitReq
 		_, repeated = st.Submissions.App(submission)
 		return st.RoomForApp(submission)
 	})
-	if err == nil && len(r.GetKeep()) > 0 && !repeated && !r.GetWithdraw() {
-		err = s.store.CheckKeep(ctx, user, r.GetKeep())
-	}
 	if err != nil {
 		return nil, err
 	}
-	keep := r.GetKeep()
+	submit, keep := &journalpb.Submit{Caller: s.caller(user), Request: r, ReceivedMs: time.Now().UnixMilli()}, r.GetKeep()
 	r.Keep = nil // the scheduler has no use for it
-	command := &journalpb.Command{Kind: &journalpb.Command_Submit{
-		Submit: &journalpb.Submit{Caller: s.caller(user), Request: r, ReceivedMs: time.Now().UnixMilli()},
-	}}
+	isNew := !repeated && !r.GetWithdraw()
+	var batch *journalpb.BatchAdded
+	if r.GetBatch() != nil {
+		keep = append(keep, uploadsOf(r.GetBatch())...)
+		if batch, err = s.prepareBatch(ctx, user, submit, isNew); err != nil {
+			return nil, check.Under("batch", err)
+		}
+	}
+	keeps := len(keep) > 0 || batch != nil
+	if keeps && isNew {
+		if err := s.store.CheckKeep(ctx, user, keep, batch); err != nil {
+			return nil, err
+		}
+	}
+	command := &journalpb.Command{Kind: &journalpb.Command_Submit{Submit: submit}}
 	if journal.Attended(command) && s.core.Stalls.Now() {
 		return nil, journal.HeldUp()
 	}
@@ -51,8 +61,10 @@ func (s *Service) submit(ctx context.Context, user ids.User, r *weftv1.SubmitReq
 		return &weftv1.SubmitReply{ApplicationId: outcome.GetApplicationId()}, err
 	}
 	outcome, err := s.journal.Submit(ctx, command)
-	if err == nil && len(keep) > 0 {
-		err = s.keepUploads(ctx, user, outcome.GetApplicationId(), keep)
+	if err == nil && keeps {
+		err = s.keep(ctx, user, outcome.GetApplicationId(), keep, batch)
+	} else if batch != nil && outcome.GetError().GetField() == "master" { // it has passed over the batch
+		err = apierr.New(apierr.Conflict, "batch", "the cluster's scheduler is too old to run it; finish the upgrade, or use the weft command of the older release")
 	}
 	return &weftv1.SubmitReply{ApplicationId: outcome.GetApplicationId()}, err
 }

@@ -8,13 +8,13 @@ import (
 	"testing"
 
 	"github.com/google/uuid"
+	"google.golang.org/protobuf/proto"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/testkit/apitest"
 	"github.com/weftrm/weft/services/internal/testkit/servicetest"
 	"github.com/weftrm/weft/services/internal/testkit/waittest"
 	"github.com/weftrm/weft/shared/apierr"
-	"github.com/weftrm/weft/shared/client"
 )
 
 func hashOf(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
@@ -137,20 +137,27 @@ func TestResultsComeFromTheirNodeAndGoToTheirUser(t *testing.T) {
 	ann.WantRefusals(t, refusal("kept-read", read, apierr.NotFound, "id", "have been removed"))
 }
 
-func TestAQueuesAdminReadsOnlyTheOutlineOfKeptUploads(t *testing.T) {
+func TestAQueuesAdminReadsOnlyTheOutlineOfABatchAndNoUploads(t *testing.T) {
 	t.Parallel()
 	c := withQueueAdmin(t)
 	ann, olga := c.User("ann"), c.User("olga")
-	secret, outline := upload(t, ann, "commands", "secret"), upload(t, ann, client.KeptOutline, "outline")
-	with, without := ann.Submit(`"unmanaged": true, "keep": [`+secret+`, `+outline+`]`).App, ann.Submit(`"unmanaged": true, "keep": [`+secret+`]`).App
-	read := func(text string) string { return fmt.Sprintf(`{"id": "%s", "sha256": %q}`, with, hashOf(text)) }
+	secret := upload(t, ann, "commands", "secret")
+	batch := ann.Submit(`"batch": {"launch": {"command": ["secret"], "files": [` + secret + `], "outputs": ["out"]}, "tasks": [{"index": 7, "args": ["secret"]}]}`).App
+	other := ann.Submit(`"unmanaged": true, "keep": [` + secret + `]`).App
+	read := fmt.Sprintf(`{"id": "%s", "sha256": %q}`, batch, hashOf("secret"))
 
-	ann.Must("kept-read", "%s", read("secret"))
-	c.User("admin").Must("kept-read", "%s", read("secret"))
-	olga.Must("kept-read", "%s", read("outline"))
+	ann.Must("kept-read", "%s", read)
+	c.User("admin").Must("kept-read", "%s", read)
+	var shown weftv1.ListKeptReply
+	want := &weftv1.ListKeptReply{Outline: true, Batch: &weftv1.Batch{
+		Count: new(int32(1)), Launch: &weftv1.Launch{Outputs: []string{"out"}}, Template: &weftv1.Instance{}, Tasks: []*weftv1.Task{{Index: new(int32(7))}},
+	}}
+	if err := olga.Call("kept-list", &weftv1.ListKeptRequest{Id: batch.String()}, &shown); err != nil || !proto.Equal(&shown, want) {
+		t.Errorf("the queue's admin is shown %v, %v", &shown, err)
+	}
 	olga.WantRefusals(t,
-		refusal("kept-read", read("secret"), apierr.NotFound, "sha256", "keeps no file"),
-		refusal("kept-list", field("id", without), apierr.Forbidden, "id", "only ann and the cluster's admins"),
+		refusal("kept-read", read, apierr.Forbidden, "id", "only ann and the cluster's admins"),
+		refusal("kept-list", field("id", other), apierr.Forbidden, "id", "only ann and the cluster's admins"),
 	)
 }
 
@@ -158,7 +165,7 @@ func TestFilesStayTheirUsersOnceTheApplicationIsOnlyInHistory(t *testing.T) {
 	t.Parallel()
 	c := servicetest.Start(t)
 	ann, bob := c.User("ann"), c.User("bob")
-	app := ann.Submit(`"unmanaged": true, "keep": [` + upload(t, ann, client.KeptOutline, "outline") + `]`).App
+	app := ann.Submit(`"unmanaged": true, "keep": [` + upload(t, ann, "kept", "content") + `]`).App
 	ann.Must("app-kill", `{"application_id": "%s"}`, app)
 	inParallel(t, apitest.Stated(t, "Ended applications", 0), func(int) error {
 		var reply weftv1.SubmitReply

@@ -35,6 +35,7 @@ func (s *Service) needs(ctx context.Context) (storage.Needs, error) {
 				}
 			}
 			named(app.MasterLaunch)
+			named(&weftv1.Launch{Files: uploadsOf(app.Batch.GetBatch())})
 			for _, ask := range app.Asks {
 				named(ask.Launch)
 			}

@@ -2,25 +2,24 @@ package clientapi
 
 import (
 	"context"
-	"slices"
 
 	"google.golang.org/protobuf/proto"
 
+	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/model/check"
 	"github.com/weftrm/weft/services/internal/model/state"
 	"github.com/weftrm/weft/services/internal/store/storage"
 	"github.com/weftrm/weft/shared/apierr"
-	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/ids"
 )
 
-func (s *Service) keepUploads(ctx context.Context, user ids.User, id string, files []*weftv1.File) error {
+func (s *Service) keep(ctx context.Context, user ids.User, id string, files []*weftv1.File, batch *journalpb.BatchAdded) error {
 	app, err := ids.ParseApp(id)
 	if err != nil {
 		return err
 	}
-	return s.store.Keep(ctx, user, app, files)
+	return s.store.Keep(ctx, user, app, files, batch)
 }
 
 func (s *Service) putResult(ctx context.Context, node ids.Node, r *weftv1.PutResultRequest) (_ proto.Message, err error) {
@@ -67,50 +66,67 @@ func userOf(st *state.State, name ids.Node, id ids.Container) (ids.User, error) 
 	return app.User, nil
 }
 
-// kept returns the list of an application or a container, if the user may read it, and the object that has each file.
-func (s *Service) kept(ctx context.Context, user ids.User, id string) (files []*weftv1.File, object func(sha256 string) storage.Object, err error) {
-	from, err := sourceOf(id)
-	if err != nil {
-		return nil, nil, err
+// keeper is an application or a container whose files are asked for.
+type keeper struct {
+	storage.Source
+	id    string
+	owner ids.User
+
+	// onlyOutline is for an admin of an application's queue. Its uploads and its batch may hold its user's data, commands and variables.
+	onlyOutline bool
+}
+
+// keeperOf refuses a user who may read none of the files.
+func (s *Service) keeperOf(ctx context.Context, user ids.User, id string) (k keeper, err error) {
+	if k.Source, err = sourceOf(id); err != nil {
+		return k, err
 	}
-	if err := s.mayRead(ctx, user, from.App); err != nil {
-		return nil, nil, err
+	if err := s.mayRead(ctx, user, k.App); err != nil {
+		return k, err
 	}
-	owner, removed, err := s.store.Owner(ctx, from.App)
+	owner, removed, err := s.store.Owner(ctx, k.App)
+	if removed {
+		err = apierr.New(apierr.NotFound, "id", "the files of %s have been removed with `weft files rm`", k.App)
+	}
+	k.id, k.owner, k.onlyOutline = id, owner, k.Container.Number == 0 && user != owner && !s.caller(user).GetAdmin()
+	return k, err
+}
+
+// keptFiles returns the files of a keeper, and the object that has each.
+func (s *Service) keptFiles(ctx context.Context, k keeper) (files []*weftv1.File, object func(sha256 string) storage.Object, err error) {
 	var stored bool
-	switch {
-	case err != nil:
-	case removed:
-		err = apierr.New(apierr.NotFound, "id", "the files of %s have been removed with `weft files rm`", from.App)
-	case from.Container.Number == 0:
-		object = func(sha256 string) storage.Object { return storage.Upload(owner, sha256) }
-		files, err = s.store.Kept(ctx, from.App)
-		stored = len(files) > 0
-		if stored && user != owner && !s.caller(user).GetAdmin() {
-			files, err = outlineOf(files, from.App, owner)
-		}
-	default:
-		object = func(string) storage.Object { return storage.Results(owner, from.Container) }
+	if k.Container.Number == 0 {
+		object = func(sha256 string) storage.Object { return storage.Upload(k.owner, sha256) }
+		files, err = s.store.KeptUploads(ctx, k.App)
+		stored = files != nil
+	} else {
+		object = func(string) storage.Object { return storage.Results(k.owner, k.Container) }
 		files, stored, err = s.store.ResultsFile(ctx, object(""))
 	}
-	if err == nil && !stored {
-		err = apierr.New(apierr.NotFound, "id", "no files of %s are kept: it left none, or they expired %v after its application's end", id, s.config.Storage.FilesAge)
+	switch {
+	case err != nil:
+	case !stored:
+		err = apierr.New(apierr.NotFound, "id", "no files of %s are kept: it left none, or they expired %v after its application's end", k.id, s.config.Storage.FilesAge)
+	case k.onlyOutline:
+		err = apierr.New(apierr.Forbidden, "id", "only %s and the cluster's admins may read the uploads of %s; `weft logs %[2]s` has its output", k.owner, k.App)
 	}
 	return files, object, err
 }
 
-// outlineOf returns all that a queue's admin may read of the uploads that an application keeps. The rest may hold its
-// user's data, commands and variables.
-func outlineOf(kept []*weftv1.File, app ids.App, owner ids.User) ([]*weftv1.File, error) {
-	i := slices.IndexFunc(kept, func(f *weftv1.File) bool { return f.GetName() == client.KeptOutline })
-	if i < 0 {
-		return nil, apierr.New(apierr.Forbidden, "id", "only %s and the cluster's admins may read the uploads of %s; `weft logs %[2]s` has its output", owner, app)
-	}
-	return kept[i : i+1], nil
-}
-
 func (s *Service) listKept(ctx context.Context, user ids.User, r *weftv1.ListKeptRequest) (proto.Message, error) {
-	files, _, err := s.kept(ctx, user, r.GetId())
+	k, err := s.keeperOf(ctx, user, r.GetId())
+	if err != nil {
+		return nil, err
+	}
+	if k.Container.Number == 0 {
+		kept, err := s.store.Kept(ctx, k.App)
+		if err != nil {
+			return nil, err
+		} else if kept.GetBatch() != nil {
+			return s.listBatch(ctx, k, kept, int(r.GetFirstTask()))
+		}
+	}
+	files, _, err := s.keptFiles(ctx, k)
 	return &weftv1.ListKeptReply{Files: files}, err
 }
 
@@ -118,7 +134,11 @@ func (s *Service) readKept(ctx context.Context, user ids.User, r *weftv1.ReadKep
 	if err := check.Chunk(r.GetSha256(), r.GetOffset()); err != nil {
 		return nil, err
 	}
-	files, object, err := s.kept(ctx, user, r.GetId())
+	k, err := s.keeperOf(ctx, user, r.GetId())
+	if err != nil {
+		return nil, err
+	}
+	files, object, err := s.keptFiles(ctx, k)
 	if err != nil {
 		return nil, err
 	}

@@ -95,11 +95,11 @@ func recordsOf(s *state.State, event *journalpb.Event, change state.Change, add 
 			Diagnostics: app.Verdict.Diagnostics, FinalStatus: app.Verdict.FinalStatus, State: app.Verdict.State, FinalQueue: app.Queue.Path,
 		})
 	case *journalpb.Event_AttemptStarted:
-		if app.Unmanaged {
+		if app.Unmanaged || app.Hosted {
 			add("attempt.start", attemptStart(app.Attempt()))
 		}
 	case *journalpb.Event_AttemptEnded:
-		if !app.Unmanaged && app.Attempt().Node == "" {
+		if !app.Unmanaged && !app.Hosted && app.Attempt().Node == "" {
 			add("attempt.start", attemptStart(app.Attempt()))
 		}
 		add("attempt.finish", attemptFinish(s, app))

@@ -24,7 +24,7 @@ const mostAhead = 2048
 // little in memory, and the rest in temporary files. The cluster may drop what its owner has taken, so a launch
 // with KeepStdout can print more than the cluster has room for.
 //
-// Tell it of containers in the order of their start records. It is safe for concurrent use.
+// Tell it of each container that starts, in any order. It is safe for concurrent use.
 type Attachment struct {
 	client *Client
 	app    ids.App
@@ -35,16 +35,19 @@ type Attachment struct {
 	mu      sync.Mutex
 	cursor  string
 	spools  map[ids.ContainerNumber]*spool
-	ahead   int                 // how many of those are above latest
-	latest  ids.ContainerNumber // the last that it was told of
-	memory  int64               // held by all spools
-	failure error               // the first in writing one; after that, nothing more counts as taken
-	any     bool                // there has been output
+	ahead   int                            // how many of those it has yet to be told of
+	over    map[ids.ContainerNumber]uint64 // a bit for each container whose output was had or skipped, by its number over 64
+	memory  int64                          // held by all spools
+	failure error                          // the first in writing one; after that, nothing more counts as taken
+	any     bool                           // there has been output
 }
 
 // Attach starts taking an application's output. The caller must call [Attachment.Close].
 func (c *Client) Attach(ctx context.Context, app ids.App) *Attachment {
-	a := &Attachment{client: c, app: app, done: make(chan struct{}), wanted: make(chan struct{}, 1), spools: map[ids.ContainerNumber]*spool{}}
+	a := &Attachment{
+		client: c, app: app, done: make(chan struct{}), wanted: make(chan struct{}, 1),
+		spools: map[ids.ContainerNumber]*spool{}, over: map[ids.ContainerNumber]uint64{},
+	}
 	ctx, a.stop = context.WithCancel(ctx)
 	go a.run(ctx)
 	return a
@@ -96,8 +99,8 @@ func (a *Attachment) read(ctx context.Context, request *weftv1.ReadLogRequest) (
 			return nil, badReply(err)
 		}
 		a.any = true
-		if a.spools[id.Number] == nil && id.Number > a.latest {
-			a.spools[id.Number] = new(spool)
+		if a.spools[id.Number] == nil && !a.isOver(id) {
+			a.spools[id.Number] = &spool{ahead: true}
 			a.ahead++
 		}
 		if s := a.spools[id.Number]; s != nil {
@@ -109,36 +112,35 @@ func (a *Attachment) read(ctx context.Context, request *weftv1.ReadLogRequest) (
 	return &reply, nil
 }
 
-// Want says that a container has started, whose output will be asked for or skipped. That of earlier ones which
-// were never wanted, such as masters, is thrown away.
+func (a *Attachment) isOver(id ids.Container) bool {
+	return a.over[id.Number/64]&(1<<(id.Number%64)) != 0
+}
+
+// Want says that a container has started, whose output will be asked for or skipped.
 func (a *Attachment) Want(id ids.Container) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if id.Number <= a.latest {
+	if s := a.spools[id.Number]; s != nil {
+		a.catchUp(s)
+	} else if !a.isOver(id) {
+		a.spools[id.Number] = new(spool)
+	}
+}
+
+// catchUp notes that a spool is no longer ahead of its container's start. The lock must be held.
+func (a *Attachment) catchUp(s *spool) {
+	if !s.ahead {
 		return
 	}
-	if id.Number > a.latest+1 && a.ahead > 0 {
-		for number, s := range a.spools {
-			if a.latest < number && number < id.Number {
-				s.close(&a.memory)
-				delete(a.spools, number)
-				a.ahead--
-			}
-		}
-	}
-	a.latest = id.Number
-	if a.spools[id.Number] == nil {
-		a.spools[id.Number] = new(spool)
-	} else {
-		a.ahead--
-	}
+	s.ahead = false
+	a.ahead--
 	select {
 	case a.wanted <- struct{}{}:
 	default:
 	}
 }
 
-// Skip throws away the output of a container that was wanted.
+// Skip throws away the output of a container.
 func (a *Attachment) Skip(id ids.Container) {
 	if s := a.remove(id); s != nil {
 		a.discard(s)
@@ -149,7 +151,11 @@ func (a *Attachment) remove(id ids.Container) *spool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	s := a.spools[id.Number]
+	if s != nil {
+		a.catchUp(s)
+	}
 	delete(a.spools, id.Number)
+	a.over[id.Number/64] |= 1 << (id.Number % 64)
 	return s
 }
 

@@ -17,11 +17,8 @@ import (
 // ErrResultsMissing means that the node could not keep some of the files that a container's Outputs matched.
 var ErrResultsMissing = errors.New("not all were kept")
 
-// KeptOutline is the name of the one file in a submission's Keep that the admins of its queue may read too.
-const KeptOutline = "weft-outline"
-
 // Kept returns the Keep of an application's submission, even after the cluster has forgotten the rest of it.
-// An admin of its queue gets only the [KeptOutline], or with none an [apierr.Forbidden].
+// A batch keeps the uploads that it names, too. An admin of its queue gets none of a batch's, and otherwise [apierr.Forbidden].
 // The error is [apierr.NotFound] if it kept nothing, or if that has expired.
 func (c *Client) Kept(ctx context.Context, app ids.App) ([]launch.File, error) {
 	return c.kept(ctx, app.String())

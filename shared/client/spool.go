@@ -28,6 +28,7 @@ type spool struct {
 	buffer         []byte   // until there is a file
 	file           *os.File // which has no name
 	failed         bool     // it takes nothing more
+	ahead          bool     // its container's start has yet to be heard of
 }
 
 type progress struct {

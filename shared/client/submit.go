@@ -14,14 +14,14 @@ import (
 	"github.com/weftrm/weft/shared/resource"
 )
 
-// Submission describes an application. It needs either Master or Unmanaged.
+// Submission describes an application. It needs one of Batch, Master and Unmanaged.
 type Submission struct {
 	Name        string
 	Type        string // a word for the kind of application
 	Queue       string // by default, the placement rules choose
 	Priority    int32  // among applications the highest goes first
 	Tags        []string
-	MaxAttempts int32 // it fails when this many attempts have; by default, 2
+	MaxAttempts int32 // it fails when this many attempts have; by default 2, and for a batch 10
 
 	// DropContainers stops the containers of a failed attempt. By default the next one is handed them.
 	DropContainers bool
@@ -38,6 +38,7 @@ type Submission struct {
 	// [Client.Kept] lists them.
 	Keep []launch.File
 
+	Batch     *Batch  // tasks that the cluster runs by itself
 	Master    *Master // the master that the cluster runs
 	Unmanaged bool    // the caller runs the master, with [Client.MasterEnv], and it gets one attempt
 
@@ -59,6 +60,11 @@ type Master struct {
 func (c *Client) Submit(ctx context.Context, s Submission) (ids.App, error) {
 	request := s.request()
 	request.Attended = true
+	if s.Batch != nil {
+		if err := c.addTasks(ctx, request, s.Batch); err != nil {
+			return ids.App{}, err
+		}
+	}
 	return c.submit(ctx, request)
 }
 
@@ -82,6 +88,9 @@ func (s Submission) request() *weftv1.SubmitRequest {
 	if s.Master != nil {
 		request.Master = &weftv1.Master{Resources: s.Master.Resources.Proto(), Launch: s.Master.Launch.Proto(), Partition: s.Master.Partition}
 	}
+	if s.Batch != nil {
+		request.Batch = s.Batch.Proto()
+	}
 	for _, file := range s.Keep {
 		request.Keep = append(request.Keep, file.Proto())
 	}
@@ -90,7 +99,11 @@ func (s Submission) request() *weftv1.SubmitRequest {
 
 func (c *Client) submit(ctx context.Context, request *weftv1.SubmitRequest) (ids.App, error) {
 	var reply weftv1.SubmitReply
-	if err := c.conn.Call(ctx, "submit", request, &reply); err != nil || request.GetWithdraw() && reply.GetApplicationId() == "" {
+	err := c.conn.Call(ctx, "submit", request, &reply)
+	if request.GetBatch() != nil && request.GetMaster() == nil && reply.GetError().GetField() == "master" { // it has passed over the batch
+		err = apierr.New(apierr.Conflict, "batch", "the cluster is too old to run it; upgrade the cluster, or use its own release of Weft here")
+	}
+	if err != nil || request.GetWithdraw() && reply.GetApplicationId() == "" {
 		return ids.App{}, err
 	}
 	id, err := ids.ParseApp(reply.GetApplicationId())

@@ -89,6 +89,23 @@ func (s *Spec) Proto() *weftv1.Launch {
 	return l
 }
 
+// FromProto reverses [Spec.Proto].
+func FromProto(l *weftv1.Launch) Spec {
+	s := Spec{
+		Command: l.GetCommand(), Env: l.GetEnv(), Cwd: l.GetCwd(), Timeout: time.Duration(l.GetTimeoutMs()) * time.Millisecond,
+		Image: l.GetImage(), Outputs: l.GetOutputs(), NodeBinary: l.GetNodeBinary(), KeepStdout: l.GetKeepStdout(), AppFolder: l.GetAppFolder(),
+	}
+	for _, f := range l.GetFiles() {
+		s.Files = append(s.Files, FileFromProto(f))
+	}
+	return s
+}
+
+// InstanceFromProto reverses [Instance.Proto].
+func InstanceFromProto(i *weftv1.Instance) Instance {
+	return Instance{Command: i.GetCommand(), Env: i.GetEnv(), Cwd: i.GetCwd(), Outputs: i.GetOutputs()}
+}
+
 // Proto returns the instance as it is sent.
 func (i Instance) Proto() *weftv1.Instance {
 	sent := &weftv1.Instance{Command: i.Command, Env: i.Env, Outputs: i.Outputs}

@@ -83,7 +83,7 @@ func TestBatchGivesEachTaskTheFileThatItsLineNames(t *testing.T) {
 		"needs a list of paths":   {"-n", "2"},
 		"would take the place":    {"--each", list, "--null", "--file", "c"},
 		"cannot go with --gang":   {"--each", list, "--null", "--gang"},
-		"can have 9999 tasks":     {"--each", testfile.Put(t, dir, "long", strings.Repeat("c\n", 10_000))},
+		"can have 10000 tasks":    {"--each", testfile.Put(t, dir, "long", strings.Repeat("c\n", 10_001))},
 		"or --null":               {"--each", list},
 		"leave out --null":        {"--each", testfile.Put(t, dir, "lines", "c\n"), "--null"},
 	} {

@@ -99,7 +99,7 @@ func TestRunRetriesAndNamesFailures(t *testing.T) {
 	}
 	expect.Result(t, c.Run("run", "--", "no-such-program"), 1, "exit status 127", "no-such-program")
 	expect.Result(t, c.Run("run", "--memory", "20G", "--", "true"), 1, "cannot be placed", "memory", "16 GiB", "1 did not finish")
-	expect.Result(t, c.Run("run", "--resource", "gpu=1", "--", "true"), 1, "gpu", "1 did not finish")
+	expect.Result(t, c.Run("run", "--resource", "gpu=1", "--", "true"), 1, "no node has ever had", "gpu")
 }
 
 func TestRunGoesOnWhenItsMasterFails(t *testing.T) {
@@ -177,19 +177,12 @@ func TestCtrlCKillsAnApplicationWhoseSubmissionIsUnanswered(t *testing.T) {
 
 func TestRunSaysWhyNothingStarts(t *testing.T) {
 	t.Parallel()
-	for memory, phrases := range map[string][]string{
-		"100M": {"waiting for its master", "100 MiB", "KILLED"},
-		"1G":   {"waiting for room for its tasks", "most free 768 MiB, asked 1 GiB", "KILLED"}, // its own master is in the way
-	} {
-		t.Run(memory, func(t *testing.T) {
-			t.Parallel()
-			c := cluster.Start(t, cluster.Options{Dev: true, Memory: memory})
-			run := cluster.Background(t, c.Command("run", "--", "true"))
-			cluster.Eventually(t, "the reason", func() bool { return strings.Contains(run.SoFar().Stderr, phrases[0]) })
-			_ = run.Process.Signal(syscall.SIGINT)
-			expect.Result(t, run.Result(), 1, phrases...)
-		})
-	}
+	c := cluster.Start(t, cluster.Options{Dev: true, Memory: "1G"})
+	cluster.AwaitRunning(t, c, c.Detach("--memory", "256M", "--", "sleep", "600"), 1)
+	run := cluster.Background(t, c.Command("run", "--", "true"))
+	cluster.Eventually(t, "the reason", func() bool { return strings.Contains(run.SoFar().Stderr, "waiting for room for its tasks") })
+	_ = run.Process.Signal(syscall.SIGINT)
+	expect.Result(t, run.Result(), 1, "most free 768 MiB, asked 1 GiB", "KILLED")
 }
 
 func TestRunLocalUsesThisFolderAndLeavesNothing(t *testing.T) {

@@ -10,7 +10,6 @@ import (
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/shared/apierr"
-	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/tests/internal/cluster"
 	"github.com/weftrm/weft/tests/internal/expect"
 	"github.com/weftrm/weft/tests/internal/testfile"
@@ -64,18 +63,17 @@ func TestAQueuesAdminReadsOutputAndResultsAndNothingThatTasksWereGiven(t *testin
 	// Nor does it help to know a file's hash.
 	var all, shown weftv1.ListKeptReply
 	list, ann, admin := &weftv1.ListKeptRequest{Id: id}, c.User("ann"), c.Admin()
-	if err := errors.Join(admin.Call("kept-list", list, &all), ann.Call("kept-list", list, &shown)); err != nil || len(all.GetFiles()) != 3 || len(shown.GetFiles()) != 1 {
+	if err := errors.Join(admin.Call("kept-list", list, &all), ann.Call("kept-list", list, &shown)); err != nil || len(all.GetFiles()) != 1 || len(shown.GetFiles()) != 0 ||
+		!strings.Contains(all.String(), secret) || strings.Contains(shown.String(), secret) {
 		t.Fatalf("the cluster's admin is shown %v, and the queue's %v: %v", &all, &shown, err)
 	}
-	for _, file := range all.GetFiles() {
-		var content weftv1.ReadKeptReply
-		read, outline := &weftv1.ReadKeptRequest{Id: id, Sha256: file.GetSha256()}, file.GetName() == client.KeptOutline
-		if err := admin.Call("kept-read", read, &content); err != nil || bytes.Contains(content.GetData(), []byte(secret)) == outline {
-			t.Errorf("%s holds %q: %v", file.GetName(), content.GetData(), err)
-		}
-		if err := ann.Call("kept-read", read, new(weftv1.ReadKeptReply)); outline && err != nil || !outline && !errors.Is(err, apierr.NotFound) {
-			t.Errorf("the queue's admin reads %s: %v", file.GetName(), err)
-		}
+	var content weftv1.ReadKeptReply
+	read := &weftv1.ReadKeptRequest{Id: id, Sha256: all.GetFiles()[0].GetSha256()}
+	if err := admin.Call("kept-read", read, &content); err != nil || !bytes.Contains(content.GetData(), []byte(secret)) {
+		t.Errorf("the upload holds %q: %v", content.GetData(), err)
+	}
+	if err := ann.Call("kept-read", read, new(weftv1.ReadKeptReply)); !errors.Is(err, apierr.Forbidden) {
+		t.Errorf("the queue's admin reads the upload: %v", err)
 	}
 	for _, name := range append([]string{"node0"}, cluster.Services...) {
 		if strings.Contains(c.Log(name), secret) {

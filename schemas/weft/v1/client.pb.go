@@ -138,11 +138,11 @@ type SubmitRequest struct {
 	Priority int32 `protobuf:"varint,5,opt,name=priority,proto3" json:"priority,omitempty"`
 	// Labels for people and searches.
 	Tags []string `protobuf:"bytes,6,rep,name=tags,proto3" json:"tags,omitempty"`
-	// The application fails when this many attempts have failed. By default, 2.
+	// The application fails when this many attempts have failed. By default 2, and for a batch 10.
 	MaxAttempts int32 `protobuf:"varint,7,opt,name=max_attempts,json=maxAttempts,proto3" json:"max_attempts,omitempty"`
 	// Whether containers outlive a failed attempt. By default they do.
 	KeepContainers *bool `protobuf:"varint,8,opt,name=keep_containers,json=keepContainers,proto3,oneof" json:"keep_containers,omitempty"`
-	// The master that Weft runs. Required unless unmanaged is set.
+	// The master that Weft runs. Give exactly one of master, unmanaged and batch.
 	Master *Master `protobuf:"bytes,9,opt,name=master,proto3" json:"master,omitempty"`
 	// The caller runs the master itself, and it gets one attempt.
 	Unmanaged bool `protobuf:"varint,10,opt,name=unmanaged,proto3" json:"unmanaged,omitempty"`
@@ -164,7 +164,9 @@ type SubmitRequest struct {
 	// Takes back the submission with this submission_id, and is otherwise the same request. Its application is killed.
 	// If it has none yet, one is made that is KILLED from the start, so no copy that arrives later can run.
 	// A reply with no application_id says that this is on disk, and waits for the scheduler.
-	Withdraw      bool `protobuf:"varint,18,opt,name=withdraw,proto3" json:"withdraw,omitempty"`
+	Withdraw bool `protobuf:"varint,18,opt,name=withdraw,proto3" json:"withdraw,omitempty"`
+	// Tasks that the cluster runs by itself. The uploads that it names are kept, as those in keep are.
+	Batch         *Batch `protobuf:"bytes,19,opt,name=batch,proto3" json:"batch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -323,6 +325,13 @@ func (x *SubmitRequest) GetWithdraw() bool {
 		return x.Withdraw
 	}
 	return false
+}
+
+func (x *SubmitRequest) GetBatch() *Batch {
+	if x != nil {
+		return x.Batch
+	}
+	return nil
 }
 
 // Master describes the container of an application's master.
@@ -3002,7 +3011,9 @@ func (x *LocalityCount) GetContainers() int64 {
 type ListKeptRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// An application's id, or a container's.
-	Id            string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// For a batch: the place in its list from which tasks are wanted. After the first page, files are left out.
+	FirstTask     int32 `protobuf:"varint,2,opt,name=first_task,json=firstTask,proto3" json:"first_task,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3044,13 +3055,24 @@ func (x *ListKeptRequest) GetId() string {
 	return ""
 }
 
+func (x *ListKeptRequest) GetFirstTask() int32 {
+	if x != nil {
+		return x.FirstTask
+	}
+	return 0
+}
+
 // ListKeptReply answers a ListKeptRequest.
 type ListKeptReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Set if the request failed.
 	Error *Error `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
 	// The files. The results of a container are one tar.gz file, or none if its outputs matched nothing.
-	Files         []*File `protobuf:"bytes,2,rep,name=files,proto3" json:"files,omitempty"`
+	Files []*File `protobuf:"bytes,2,rep,name=files,proto3" json:"files,omitempty"`
+	// The batch, if the application is one. It has its count, no task_file and, if it has a list, a page of that as tasks.
+	Batch *Batch `protobuf:"bytes,3,opt,name=batch,proto3" json:"batch,omitempty"`
+	// The caller is an admin only of its queue. So there are no files, and the batch has no command, variable or argument.
+	Outline       bool `protobuf:"varint,4,opt,name=outline,proto3" json:"outline,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3097,6 +3119,20 @@ func (x *ListKeptReply) GetFiles() []*File {
 		return x.Files
 	}
 	return nil
+}
+
+func (x *ListKeptReply) GetBatch() *Batch {
+	if x != nil {
+		return x.Batch
+	}
+	return nil
+}
+
+func (x *ListKeptReply) GetOutline() bool {
+	if x != nil {
+		return x.Outline
+	}
+	return false
 }
 
 // ReadKeptRequest downloads one chunk of a file in a ListKeptReply.
@@ -3240,7 +3276,7 @@ var File_weft_v1_client_proto protoreflect.FileDescriptor
 
 const file_weft_v1_client_proto_rawDesc = "" +
 	"\n" +
-	"\x14weft/v1/client.proto\x12\aweft.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14weft/v1/common.proto\x1a\x13weft/v1/files.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\"\xe4\x04\n" +
+	"\x14weft/v1/client.proto\x12\aweft.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13weft/v1/batch.proto\x1a\x14weft/v1/common.proto\x1a\x13weft/v1/files.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\"\x8a\x05\n" +
 	"\rSubmitRequest\x12#\n" +
 	"\rsubmission_id\x18\x01 \x01(\tR\fsubmissionId\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -3260,7 +3296,8 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\x04keep\x18\x0f \x03(\v2\r.weft.v1.FileR\x04keep\x12%\n" +
 	"\x0eapplication_id\x18\x10 \x01(\tR\rapplicationId\x12\x1a\n" +
 	"\battended\x18\x11 \x01(\bR\battended\x12\x1a\n" +
-	"\bwithdraw\x18\x12 \x01(\bR\bwithdrawB\x12\n" +
+	"\bwithdraw\x18\x12 \x01(\bR\bwithdraw\x12$\n" +
+	"\x05batch\x18\x13 \x01(\v2\x0e.weft.v1.BatchR\x05batchB\x12\n" +
 	"\x10_keep_containers\"\x81\x01\n" +
 	"\x06Master\x120\n" +
 	"\tresources\x18\x01 \x01(\v2\x12.weft.v1.ResourcesR\tresources\x12'\n" +
@@ -3502,12 +3539,16 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\x03got\x18\x02 \x01(\x0e2\x17.weft.v1.Locality.ValueR\x03got\x12\x1e\n" +
 	"\n" +
 	"containers\x18\x03 \x01(\x03R\n" +
-	"containers\"!\n" +
+	"containers\"@\n" +
 	"\x0fListKeptRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"Z\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1d\n" +
+	"\n" +
+	"first_task\x18\x02 \x01(\x05R\tfirstTask\"\x9a\x01\n" +
 	"\rListKeptReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12#\n" +
-	"\x05files\x18\x02 \x03(\v2\r.weft.v1.FileR\x05files\"i\n" +
+	"\x05files\x18\x02 \x03(\v2\r.weft.v1.FileR\x05files\x12$\n" +
+	"\x05batch\x18\x03 \x01(\v2\x0e.weft.v1.BatchR\x05batch\x12\x18\n" +
+	"\aoutline\x18\x04 \x01(\bR\aoutline\"i\n" +
 	"\x0fReadKeptRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06sha256\x18\x02 \x01(\tR\x06sha256\x12\x16\n" +
@@ -3577,83 +3618,86 @@ var file_weft_v1_client_proto_goTypes = []any{
 	nil,                           // 41: weft.v1.Node.AttributesEntry
 	nil,                           // 42: weft.v1.NodeSettings.AttributesEntry
 	(*File)(nil),                  // 43: weft.v1.File
-	(*Resources)(nil),             // 44: weft.v1.Resources
-	(*Launch)(nil),                // 45: weft.v1.Launch
-	(*Error)(nil),                 // 46: weft.v1.Error
-	(AppState_Value)(0),           // 47: weft.v1.AppState.Value
-	(FinalStatus_Value)(0),        // 48: weft.v1.FinalStatus.Value
-	(*timestamppb.Timestamp)(nil), // 49: google.protobuf.Timestamp
-	(*OpenAsk)(nil),               // 50: weft.v1.OpenAsk
-	(*Blacklist)(nil),             // 51: weft.v1.Blacklist
-	(AttemptState_Value)(0),       // 52: weft.v1.AttemptState.Value
-	(NodeState_Value)(0),          // 53: weft.v1.NodeState.Value
-	(*Part)(nil),                  // 54: weft.v1.Part
-	(Locality_Value)(0),           // 55: weft.v1.Locality.Value
-	(*SignedRange)(nil),           // 56: weft.v1.SignedRange
+	(*Batch)(nil),                 // 44: weft.v1.Batch
+	(*Resources)(nil),             // 45: weft.v1.Resources
+	(*Launch)(nil),                // 46: weft.v1.Launch
+	(*Error)(nil),                 // 47: weft.v1.Error
+	(AppState_Value)(0),           // 48: weft.v1.AppState.Value
+	(FinalStatus_Value)(0),        // 49: weft.v1.FinalStatus.Value
+	(*timestamppb.Timestamp)(nil), // 50: google.protobuf.Timestamp
+	(*OpenAsk)(nil),               // 51: weft.v1.OpenAsk
+	(*Blacklist)(nil),             // 52: weft.v1.Blacklist
+	(AttemptState_Value)(0),       // 53: weft.v1.AttemptState.Value
+	(NodeState_Value)(0),          // 54: weft.v1.NodeState.Value
+	(*Part)(nil),                  // 55: weft.v1.Part
+	(Locality_Value)(0),           // 56: weft.v1.Locality.Value
+	(*SignedRange)(nil),           // 57: weft.v1.SignedRange
 }
 var file_weft_v1_client_proto_depIdxs = []int32{
 	2,  // 0: weft.v1.SubmitRequest.master:type_name -> weft.v1.Master
 	43, // 1: weft.v1.SubmitRequest.keep:type_name -> weft.v1.File
-	44, // 2: weft.v1.Master.resources:type_name -> weft.v1.Resources
-	45, // 3: weft.v1.Master.launch:type_name -> weft.v1.Launch
-	46, // 4: weft.v1.SubmitReply.error:type_name -> weft.v1.Error
-	46, // 5: weft.v1.ReserveAppReply.error:type_name -> weft.v1.Error
-	47, // 6: weft.v1.Application.state:type_name -> weft.v1.AppState.Value
-	48, // 7: weft.v1.Application.final_status:type_name -> weft.v1.FinalStatus.Value
-	49, // 8: weft.v1.Application.submitted_at:type_name -> google.protobuf.Timestamp
-	49, // 9: weft.v1.Application.finished_at:type_name -> google.protobuf.Timestamp
-	44, // 10: weft.v1.Application.used:type_name -> weft.v1.Resources
-	7,  // 11: weft.v1.Application.attempts:type_name -> weft.v1.Attempt
-	50, // 12: weft.v1.Application.open_asks:type_name -> weft.v1.OpenAsk
-	49, // 13: weft.v1.Application.started_at:type_name -> google.protobuf.Timestamp
-	29, // 14: weft.v1.Application.usage:type_name -> weft.v1.Usage
-	44, // 15: weft.v1.Application.headroom:type_name -> weft.v1.Resources
-	30, // 16: weft.v1.Application.reservations:type_name -> weft.v1.Reservation
-	51, // 17: weft.v1.Application.blacklist:type_name -> weft.v1.Blacklist
-	52, // 18: weft.v1.Attempt.state:type_name -> weft.v1.AttemptState.Value
-	46, // 19: weft.v1.ShowAppReply.error:type_name -> weft.v1.Error
-	6,  // 20: weft.v1.ShowAppReply.application:type_name -> weft.v1.Application
-	46, // 21: weft.v1.ListAppsReply.error:type_name -> weft.v1.Error
-	6,  // 22: weft.v1.ListAppsReply.applications:type_name -> weft.v1.Application
-	53, // 23: weft.v1.Node.state:type_name -> weft.v1.NodeState.Value
-	44, // 24: weft.v1.Node.capacity:type_name -> weft.v1.Resources
-	44, // 25: weft.v1.Node.used:type_name -> weft.v1.Resources
-	41, // 26: weft.v1.Node.attributes:type_name -> weft.v1.Node.AttributesEntry
-	44, // 27: weft.v1.Node.reserved:type_name -> weft.v1.Resources
-	44, // 28: weft.v1.Node.opportunistic:type_name -> weft.v1.Resources
-	15, // 29: weft.v1.Node.settings:type_name -> weft.v1.NodeSettings
-	44, // 30: weft.v1.NodeSettings.capacity:type_name -> weft.v1.Resources
-	42, // 31: weft.v1.NodeSettings.attributes:type_name -> weft.v1.NodeSettings.AttributesEntry
-	46, // 32: weft.v1.ShowNodeReply.error:type_name -> weft.v1.Error
-	14, // 33: weft.v1.ShowNodeReply.node:type_name -> weft.v1.Node
-	15, // 34: weft.v1.SetNodeRequest.settings:type_name -> weft.v1.NodeSettings
-	46, // 35: weft.v1.ListNodesReply.error:type_name -> weft.v1.Error
-	14, // 36: weft.v1.ListNodesReply.nodes:type_name -> weft.v1.Node
-	46, // 37: weft.v1.HasFileReply.error:type_name -> weft.v1.Error
-	54, // 38: weft.v1.PutFileRequest.part:type_name -> weft.v1.Part
-	46, // 39: weft.v1.ReadLogReply.error:type_name -> weft.v1.Error
-	26, // 40: weft.v1.ReadLogReply.chunks:type_name -> weft.v1.LogChunk
-	44, // 41: weft.v1.Usage.reserved:type_name -> weft.v1.Resources
-	44, // 42: weft.v1.Usage.pending:type_name -> weft.v1.Resources
-	44, // 43: weft.v1.Usage.opportunistic:type_name -> weft.v1.Resources
-	44, // 44: weft.v1.Usage.preempted:type_name -> weft.v1.Resources
-	36, // 45: weft.v1.Usage.locality:type_name -> weft.v1.LocalityCount
-	44, // 46: weft.v1.Reservation.resources:type_name -> weft.v1.Resources
-	46, // 47: weft.v1.WhyReply.error:type_name -> weft.v1.Error
-	35, // 48: weft.v1.WhyReply.waits:type_name -> weft.v1.Wait
-	44, // 49: weft.v1.Wait.resources:type_name -> weft.v1.Resources
-	0,  // 50: weft.v1.Wait.cause:type_name -> weft.v1.Wait.Cause
-	55, // 51: weft.v1.LocalityCount.asked:type_name -> weft.v1.Locality.Value
-	55, // 52: weft.v1.LocalityCount.got:type_name -> weft.v1.Locality.Value
-	46, // 53: weft.v1.ListKeptReply.error:type_name -> weft.v1.Error
-	43, // 54: weft.v1.ListKeptReply.files:type_name -> weft.v1.File
-	46, // 55: weft.v1.ReadKeptReply.error:type_name -> weft.v1.Error
-	56, // 56: weft.v1.ReadKeptReply.signed:type_name -> weft.v1.SignedRange
-	57, // [57:57] is the sub-list for method output_type
-	57, // [57:57] is the sub-list for method input_type
-	57, // [57:57] is the sub-list for extension type_name
-	57, // [57:57] is the sub-list for extension extendee
-	0,  // [0:57] is the sub-list for field type_name
+	44, // 2: weft.v1.SubmitRequest.batch:type_name -> weft.v1.Batch
+	45, // 3: weft.v1.Master.resources:type_name -> weft.v1.Resources
+	46, // 4: weft.v1.Master.launch:type_name -> weft.v1.Launch
+	47, // 5: weft.v1.SubmitReply.error:type_name -> weft.v1.Error
+	47, // 6: weft.v1.ReserveAppReply.error:type_name -> weft.v1.Error
+	48, // 7: weft.v1.Application.state:type_name -> weft.v1.AppState.Value
+	49, // 8: weft.v1.Application.final_status:type_name -> weft.v1.FinalStatus.Value
+	50, // 9: weft.v1.Application.submitted_at:type_name -> google.protobuf.Timestamp
+	50, // 10: weft.v1.Application.finished_at:type_name -> google.protobuf.Timestamp
+	45, // 11: weft.v1.Application.used:type_name -> weft.v1.Resources
+	7,  // 12: weft.v1.Application.attempts:type_name -> weft.v1.Attempt
+	51, // 13: weft.v1.Application.open_asks:type_name -> weft.v1.OpenAsk
+	50, // 14: weft.v1.Application.started_at:type_name -> google.protobuf.Timestamp
+	29, // 15: weft.v1.Application.usage:type_name -> weft.v1.Usage
+	45, // 16: weft.v1.Application.headroom:type_name -> weft.v1.Resources
+	30, // 17: weft.v1.Application.reservations:type_name -> weft.v1.Reservation
+	52, // 18: weft.v1.Application.blacklist:type_name -> weft.v1.Blacklist
+	53, // 19: weft.v1.Attempt.state:type_name -> weft.v1.AttemptState.Value
+	47, // 20: weft.v1.ShowAppReply.error:type_name -> weft.v1.Error
+	6,  // 21: weft.v1.ShowAppReply.application:type_name -> weft.v1.Application
+	47, // 22: weft.v1.ListAppsReply.error:type_name -> weft.v1.Error
+	6,  // 23: weft.v1.ListAppsReply.applications:type_name -> weft.v1.Application
+	54, // 24: weft.v1.Node.state:type_name -> weft.v1.NodeState.Value
+	45, // 25: weft.v1.Node.capacity:type_name -> weft.v1.Resources
+	45, // 26: weft.v1.Node.used:type_name -> weft.v1.Resources
+	41, // 27: weft.v1.Node.attributes:type_name -> weft.v1.Node.AttributesEntry
+	45, // 28: weft.v1.Node.reserved:type_name -> weft.v1.Resources
+	45, // 29: weft.v1.Node.opportunistic:type_name -> weft.v1.Resources
+	15, // 30: weft.v1.Node.settings:type_name -> weft.v1.NodeSettings
+	45, // 31: weft.v1.NodeSettings.capacity:type_name -> weft.v1.Resources
+	42, // 32: weft.v1.NodeSettings.attributes:type_name -> weft.v1.NodeSettings.AttributesEntry
+	47, // 33: weft.v1.ShowNodeReply.error:type_name -> weft.v1.Error
+	14, // 34: weft.v1.ShowNodeReply.node:type_name -> weft.v1.Node
+	15, // 35: weft.v1.SetNodeRequest.settings:type_name -> weft.v1.NodeSettings
+	47, // 36: weft.v1.ListNodesReply.error:type_name -> weft.v1.Error
+	14, // 37: weft.v1.ListNodesReply.nodes:type_name -> weft.v1.Node
+	47, // 38: weft.v1.HasFileReply.error:type_name -> weft.v1.Error
+	55, // 39: weft.v1.PutFileRequest.part:type_name -> weft.v1.Part
+	47, // 40: weft.v1.ReadLogReply.error:type_name -> weft.v1.Error
+	26, // 41: weft.v1.ReadLogReply.chunks:type_name -> weft.v1.LogChunk
+	45, // 42: weft.v1.Usage.reserved:type_name -> weft.v1.Resources
+	45, // 43: weft.v1.Usage.pending:type_name -> weft.v1.Resources
+	45, // 44: weft.v1.Usage.opportunistic:type_name -> weft.v1.Resources
+	45, // 45: weft.v1.Usage.preempted:type_name -> weft.v1.Resources
+	36, // 46: weft.v1.Usage.locality:type_name -> weft.v1.LocalityCount
+	45, // 47: weft.v1.Reservation.resources:type_name -> weft.v1.Resources
+	47, // 48: weft.v1.WhyReply.error:type_name -> weft.v1.Error
+	35, // 49: weft.v1.WhyReply.waits:type_name -> weft.v1.Wait
+	45, // 50: weft.v1.Wait.resources:type_name -> weft.v1.Resources
+	0,  // 51: weft.v1.Wait.cause:type_name -> weft.v1.Wait.Cause
+	56, // 52: weft.v1.LocalityCount.asked:type_name -> weft.v1.Locality.Value
+	56, // 53: weft.v1.LocalityCount.got:type_name -> weft.v1.Locality.Value
+	47, // 54: weft.v1.ListKeptReply.error:type_name -> weft.v1.Error
+	43, // 55: weft.v1.ListKeptReply.files:type_name -> weft.v1.File
+	44, // 56: weft.v1.ListKeptReply.batch:type_name -> weft.v1.Batch
+	47, // 57: weft.v1.ReadKeptReply.error:type_name -> weft.v1.Error
+	57, // 58: weft.v1.ReadKeptReply.signed:type_name -> weft.v1.SignedRange
+	59, // [59:59] is the sub-list for method output_type
+	59, // [59:59] is the sub-list for method input_type
+	59, // [59:59] is the sub-list for extension type_name
+	59, // [59:59] is the sub-list for extension extendee
+	0,  // [0:59] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_client_proto_init() }
@@ -3661,6 +3705,7 @@ func file_weft_v1_client_proto_init() {
 	if File_weft_v1_client_proto != nil {
 		return
 	}
+	file_weft_v1_batch_proto_init()
 	file_weft_v1_common_proto_init()
 	file_weft_v1_files_proto_init()
 	file_weft_v1_launch_proto_init()

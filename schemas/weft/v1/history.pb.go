@@ -292,7 +292,7 @@ type ApplicationAttemptStartData struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The attempt.
 	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	// The node of its master. Empty if the master is unmanaged or was never placed.
+	// The node of its master. Empty if the master has no container: it is unmanaged or hosted, or was never placed.
 	Host string `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
 	// The container of its master, if it has one.
 	MasterContainerId string `protobuf:"bytes,3,opt,name=master_container_id,json=masterContainerId,proto3" json:"master_container_id,omitempty"`

@@ -23,8 +23,10 @@ const (
 	ImageEngine    = "docker"
 )
 
+// MaxLaunch is how many bytes a launch may have, and so may an instance.
+const MaxLaunch = 256 << 10
+
 const (
-	maxLaunch  = 256 << 10
 	maxImage   = 512
 	maxOutputs = 100
 	maxPattern = 1000
@@ -35,10 +37,13 @@ var sha256Pattern = lazyregexp.New(`^[0-9a-f]{64}$`)
 
 // Launch checks what a container is to run.
 func Launch(l *weftv1.Launch) error {
+	return cmp.Or(required("command", len(l.GetCommand()) > 0), launchParts(l))
+}
+
+func launchParts(l *weftv1.Launch) error {
 	names := map[string]bool{}
 	return cmp.Or(
-		atMost("", proto.Size(l), maxLaunch, "bytes"),
-		required("command", len(l.GetCommand()) > 0),
+		atMost("", proto.Size(l), MaxLaunch, "bytes"),
 		process(l.GetCommand(), l.GetEnv()),
 		cwd(l.GetCwd()),
 		image(l.GetImage()),
@@ -69,7 +74,12 @@ func instance(i *weftv1.Instance, of *weftv1.Launch) error {
 	if len(i.GetOutputs()) > 0 && len(of.GetOutputs()) == 0 {
 		return apierr.New(apierr.Invalid, "outputs", "replace those of the launch, which has none; give it some")
 	}
-	return cmp.Or(atMost("", proto.Size(i), maxLaunch, "bytes"), process(i.GetCommand(), i.GetEnv()), cwd(i.GetCwd()), outputs(i.GetOutputs()))
+	return Instance(i)
+}
+
+// Instance checks what sets one container apart.
+func Instance(i *weftv1.Instance) error {
+	return cmp.Or(atMost("", proto.Size(i), MaxLaunch, "bytes"), process(i.GetCommand(), i.GetEnv()), cwd(i.GetCwd()), outputs(i.GetOutputs()))
 }
 
 func cwd(dir string) error {

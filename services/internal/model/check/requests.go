@@ -37,6 +37,10 @@ func Submit(r *weftv1.SubmitRequest) error {
 		_, reserved = ID("application_id", r.GetApplicationId(), ids.ParseApp)
 	}
 	switch {
+	case r.GetBatch() != nil && (r.GetUnmanaged() || r.GetMaster() != nil):
+		master = apierr.New(apierr.Invalid, "batch", "needs no master, so leave out master and unmanaged")
+	case r.GetBatch() != nil:
+		master = Under("batch", Batch(r.GetBatch()))
 	case !r.GetUnmanaged():
 		master = cmp.Or(
 			required("master", r.GetMaster() != nil),

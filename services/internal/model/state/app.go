@@ -71,9 +71,11 @@ type Settings struct {
 	KeepContainers  bool
 	Pack            bool
 	Unmanaged       bool
+	Hosted          bool // it is a batch, whose master runs in appmaster
 	MasterSize      Vector
 	MasterPartition string
-	MasterLaunch    *weftv1.Launch // nil if the master is unmanaged, and once the application has ended
+	MasterLaunch    *weftv1.Launch        // nil if the master has no container, and once the application has ended
+	Batch           *journalpb.BatchAdded // of a hosted master, until the application has ended
 
 	FailureWindow, MaxLifetime, StartDeadline time.Duration // 0 is none
 }
@@ -171,6 +173,14 @@ func newApp(cluster int64, e *journalpb.AppSubmitted, queue *Queue) *App {
 	}
 }
 
+func (*State) addBatch(app *App, e *journalpb.BatchAdded) (Change, error) {
+	if !app.Unmanaged || len(app.Attempts) > 0 {
+		return Change{}, fmt.Errorf("%s becomes a batch, and has a master already", app.ID)
+	}
+	app.Unmanaged, app.Hosted, app.Batch = false, true, e
+	return Change{}, nil
+}
+
 // Millis reads a duration as messages hold it.
 func Millis(ms int64) time.Duration { return time.Duration(ms) * time.Millisecond }
 
@@ -234,7 +244,7 @@ func (s *State) endApp(app *App, _ *journalpb.AppEnded) (Change, error) {
 		return Change{}, fmt.Errorf("%s ends with no verdict, or with live containers", app.ID)
 	}
 	app.EndedAt = s.Now.Wall
-	app.MasterLaunch, app.Asks, app.Seen, app.Updates = nil, nil, Ranges{}, Updates{}
+	app.MasterLaunch, app.Batch, app.Asks, app.Seen, app.Updates = nil, nil, nil, Ranges{}, Updates{}
 	app.FailedAt, app.Avoided, app.Blacklist, app.Losses = nil, nil, Blacklist{}, nil
 	app.countInQueue(-1)
 	s.prune(app.Queue)

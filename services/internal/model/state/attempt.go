@@ -20,7 +20,7 @@ type Attempt struct {
 	StartedAt time.Time
 	Since     time.Duration // when it was started, launched or ended, whichever came last
 
-	Master ids.Container // zero if the master is unmanaged, or was never placed
+	Master ids.Container // zero if the master is unmanaged or hosted, or was never placed
 	Node   ids.Node
 
 	Registered  bool
@@ -94,6 +94,9 @@ func (s *State) startAttempt(app *App, e *journalpb.AttemptStarted) (Change, err
 		return Change{}, nil
 	}
 	attempt.State = weftv1.AttemptState_SCHEDULED
+	if app.Hosted {
+		return Change{}, nil
+	}
 	ask := &Ask{App: app, ID: attempt.MasterAsk(), Count: 1, Size: app.MasterSize, Launch: app.MasterLaunch, WaitingSince: s.Now.Engine, PendingSince: s.Now.Engine}
 	if app.MasterPartition != "" {
 		ask.Placement = &journalpb.Placement{Partition: app.MasterPartition}

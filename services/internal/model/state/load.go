@@ -94,6 +94,7 @@ func (s *State) loadApp(saved *journalpb.SavedApp, queue *Queue) {
 	app := newApp(saved.GetCluster(), saved.GetSubmitted(), queue)
 	app.Unmanaged, app.SubmittedAt, app.Submitted = saved.GetUnmanaged(), loadTime(saved.GetSubmittedMs()), time.Duration(saved.GetSubmittedNs())
 	app.Arrival, app.Version, app.Admitted, app.EndedAt = Arrival(app.ID.Number+saved.GetArrivalOffset()), saved.GetVersion(), saved.GetAdmitted(), loadTime(saved.GetEndedMs())
+	app.Hosted, app.Batch = saved.GetHosted(), saved.GetBatch()
 	app.Attempts = convert(saved.GetAttempts(), app.loadAttempt)
 	app.FailedAt = convert(saved.GetFailedAtNs(), func(ns int64) time.Duration { return time.Duration(ns) })
 	app.Avoided, app.Hosts, app.SucceededOn = convert(saved.GetAvoided(), s.nodeAt), saved.GetHosts(), saved.GetProven()

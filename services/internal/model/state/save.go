@@ -115,7 +115,7 @@ func (a *App) save(queue int32) *journalpb.SavedApp {
 			MasterSize: a.MasterSize.Trimmed(), MasterLaunch: a.MasterLaunch, MasterPartition: a.MasterPartition,
 			FailureWindowMs: a.FailureWindow.Milliseconds(), MaxLifetimeMs: a.MaxLifetime.Milliseconds(), StartDeadlineMs: a.StartDeadline.Milliseconds(),
 		},
-		Cluster: a.ID.Cluster, Unmanaged: a.Unmanaged, SubmittedMs: saveTime(a.SubmittedAt), SubmittedNs: int64(a.Submitted),
+		Cluster: a.ID.Cluster, Unmanaged: a.Unmanaged, Hosted: a.Hosted, Batch: a.Batch, SubmittedMs: saveTime(a.SubmittedAt), SubmittedNs: int64(a.Submitted),
 		ArrivalOffset: int32(a.Arrival) - a.ID.Number, Queue: queue, Version: a.Version, Admitted: a.Admitted, EndedMs: saveTime(a.EndedAt),
 		Attempts: convert(a.Attempts, (*Attempt).save), Avoided: convert(a.Avoided, nodeNumber),
 		FailedAtNs: convert(a.FailedAt, time.Duration.Nanoseconds),

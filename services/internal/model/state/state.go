@@ -137,6 +137,8 @@ func (s *State) Apply(event *journalpb.Event) (Change, error) { //nolint:funlen 
 		s.ReservedIDs.expire(AppNumber(kind.IdsExpired.GetThrough()))
 	case *journalpb.Event_AppSubmitted:
 		return s.submitApp(kind.AppSubmitted)
+	case *journalpb.Event_BatchAdded:
+		return onApp(s, kind.BatchAdded, s.addBatch)
 	case *journalpb.Event_AppEnding:
 		return onApp(s, kind.AppEnding, s.decideApp)
 	case *journalpb.Event_AppEnded:

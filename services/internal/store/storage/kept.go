@@ -11,23 +11,23 @@ import (
 	"github.com/weftrm/weft/shared/ids"
 )
 
-// CheckKeep refuses a submission whose user has no room for the list of the uploads that it keeps.
-func (s *Store) CheckKeep(ctx context.Context, user ids.User, files []*weftv1.File) (err error) {
+// CheckKeep refuses a submission whose user has no room for what it keeps.
+func (s *Store) CheckKeep(ctx context.Context, user ids.User, files []*weftv1.File, batch *journalpb.BatchAdded) (err error) {
 	if err := s.ready(ctx); err != nil {
 		return err
 	}
 	s.look(func(c *catalog) {
-		err = s.checkRoom(c, user, c.cost(journalpb.Piece_KEPT_FILES, int64(proto.Size(&journalpb.KeptFiles{Files: files}))))
+		err = s.checkRoom(c, user, c.cost(journalpb.Piece_KEPT_FILES, int64(proto.Size(&journalpb.KeptFiles{Files: files, Batch: batch}))))
 	})
 	return err
 }
 
-// Keep notes the uploads that an application keeps. It needs no room, since the application exists by now.
-func (s *Store) Keep(ctx context.Context, user ids.User, app ids.App, files []*weftv1.File) error {
+// Keep notes the uploads that an application keeps, and its batch if it is one. It needs no room, since the application exists by now.
+func (s *Store) Keep(ctx context.Context, user ids.User, app ids.App, files []*weftv1.File, batch *journalpb.BatchAdded) error {
 	if err := s.ready(ctx); err != nil {
 		return err
 	}
-	data, err := proto.Marshal(&journalpb.KeptFiles{User: string(user), Files: files})
+	data, err := proto.Marshal(&journalpb.KeptFiles{User: string(user), Files: files, Batch: batch})
 	if err != nil {
 		return err
 	}
@@ -47,8 +47,21 @@ func (s *Store) Owner(ctx context.Context, app ids.App) (user ids.User, removed 
 	return user, removed, err
 }
 
-// Kept returns the uploads that an application keeps, or none.
-func (s *Store) Kept(ctx context.Context, app ids.App) ([]*weftv1.File, error) {
+// Kept returns what an application keeps, or nil.
+func (s *Store) Kept(ctx context.Context, app ids.App) (*journalpb.KeptFiles, error) {
+	var p *piece
+	err := s.lookFor(ctx, func(c *catalog) bool {
+		p = c.groups[app.String()].only(journalpb.Piece_KEPT_FILES).newest()
+		return p != nil
+	})
+	if err != nil || p == nil {
+		return nil, err
+	}
+	return s.readKept(ctx, p)
+}
+
+// KeptUploads is [Store.Kept] for only the files, which are read just once.
+func (s *Store) KeptUploads(ctx context.Context, app ids.App) ([]*weftv1.File, error) {
 	var g *group
 	err := s.lookFor(ctx, func(c *catalog) bool {
 		g = c.groups[app.String()]
@@ -66,20 +79,30 @@ func (s *Store) keptBy(ctx context.Context, g *group) (files []*weftv1.File, err
 	if files != nil || p == nil {
 		return files, nil
 	}
+	list, err := s.readKept(ctx, p)
+	if list == nil {
+		return nil, err
+	}
+	files = append([]*weftv1.File{}, list.GetFiles()...) // not nil, even for a batch that has none
+	s.look(func(*catalog) {
+		if !p.dropped {
+			g.kept = files
+		}
+	})
+	return files, nil
+}
+
+// readKept returns nil if the piece is gone.
+func (s *Store) readKept(ctx context.Context, p *piece) (list *journalpb.KeptFiles, err error) {
 	data, err := s.readAll(ctx, p)
 	if errors.Is(err, errGone) {
-		return nil, nil
+		return list, nil
 	} else if err != nil {
 		return nil, err
 	}
-	var list journalpb.KeptFiles
-	if err := proto.Unmarshal(data, &list); err != nil {
+	list = new(journalpb.KeptFiles)
+	if err := proto.Unmarshal(data, list); err != nil {
 		return nil, err
 	}
-	s.look(func(*catalog) {
-		if !p.dropped {
-			g.kept = list.GetFiles()
-		}
-	})
-	return list.GetFiles(), nil
+	return list, nil
 }

@@ -221,9 +221,9 @@ func TestWhatNeedsNoRoomTakesNobodysFloor(t *testing.T) {
 	s := newSite(t, 2, 4, 8)
 	store, ctx, list := s.start(), t.Context(), []*weftv1.File{{Name: new(string(make([]byte, launch.ChunkSize)))}}
 	for app := range int32(9) { // as if they had all been checked at once
-		s.must(store.Keep(ctx, "ann", container(app+1, 1).App(), list))
+		s.must(store.Keep(ctx, "ann", container(app+1, 1).App(), list, nil))
 	}
-	if err := store.CheckKeep(ctx, "ann", list[:0]); !errors.Is(err, apierr.Limit) {
+	if err := store.CheckKeep(ctx, "ann", list[:0], nil); !errors.Is(err, apierr.Limit) {
 		t.Errorf("a further submission got %v", err)
 	}
 	s.must(s.print(store, "ann", container(1, 1), &weftv1.LogChunk{Whole: true, Last: true}, 0))

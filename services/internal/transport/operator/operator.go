@@ -1,5 +1,5 @@
-// Package operator owns the requests that `weft creds` makes of running services. They travel in CORE, where no user
-// can send them, and where every service's credentials allow any new subject.
+// Package operator owns the requests that `weft creds`, or another service, makes of running services. They travel in
+// CORE, where no user can send them, and where every service's credentials allow any new subject.
 package operator
 
 import (
@@ -10,8 +10,10 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/weftrm/weft/services/internal/transport/auth"
+	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
 )
 
@@ -20,19 +22,37 @@ type Call[Q, R any] struct {
 	service  auth.Service
 	name     string
 	patience time.Duration
+	atOnce   int // how many one copy of the service answers
 }
 
 // The calls.
 var (
 	// EndApps ends the applications of revoked users. It returns those that were ended for that reason.
-	EndApps = Call[[]FormerUser, []EndedApp]{auth.ClientAPI, "end-apps", 10 * time.Second}
+	EndApps = Call[[]FormerUser, []EndedApp]{auth.ClientAPI, "end-apps", 10 * time.Second, 1}
 
 	// Erase deletes all that a revoked user has stored, once their containers are gone. It returns the cluster's time.
-	Erase = Call[ids.User, time.Time]{auth.ClientAPI, "erase", time.Minute}
+	Erase = Call[ids.User, time.Time]{auth.ClientAPI, "erase", time.Minute, 1}
 
 	// ListMasters returns the masters that are running.
-	ListMasters = Call[struct{}, Masters]{auth.AppMaster, "list-masters", 3 * time.Second}
+	ListMasters = Call[struct{}, Masters]{auth.AppMaster, "list-masters", 3 * time.Second, 1}
+
+	// ReadTasks reads a piece of a batch's task_file for appmaster, which has neither the catalog nor the keys to S3.
+	ReadTasks = Call[TaskRange, TaskPiece]{auth.ClientAPI, "read-tasks", 10 * time.Second, 64}
 )
+
+// TaskRange is up to Limit tasks of the Count in a user's upload.
+type TaskRange struct {
+	User                ids.User
+	SHA256              string
+	Size                int64
+	Count, First, Limit int
+}
+
+// TaskPiece has one or more tasks, or else says what is wrong with their file.
+type TaskPiece struct {
+	Tasks   []byte // a weft.v1.Batch that has only those
+	Refusal *apierr.Error
+}
 
 // FormerUser is one who has been revoked.
 type FormerUser struct {
@@ -67,25 +87,30 @@ type reply[R any] struct {
 
 func (c Call[Q, R]) subject() string { return "weft.operator." + c.name }
 
-// Serve answers requests, one at a time, until ctx ends. Copies of a service share them.
+// Serve answers requests until ctx ends. Copies of a service share them.
 func (c Call[Q, R]) Serve(ctx context.Context, conn *nats.Conn, handle func(context.Context, Q) (R, error)) error {
 	sub, err := conn.QueueSubscribeSync(c.subject(), string(c.service))
 	if err != nil {
 		return fmt.Errorf("subscribe to %s: %w", c.subject(), err)
 	}
 	defer sub.Unsubscribe() //nolint:errcheck // it fails only on a closed connection
+	var handlers errgroup.Group
+	handlers.SetLimit(c.atOnce)
 	for {
 		msg, err := sub.NextMsgWithContext(ctx)
 		if err != nil {
-			return err
+			return errors.Join(err, handlers.Wait())
 		}
-		var answer reply[R]
-		if answer.Value, err = c.answer(ctx, msg.Data, handle); err != nil {
-			answer.Error = err.Error()
-		}
-		if data, err := json.Marshal(answer); err == nil {
-			_ = msg.Respond(data) // its caller then reports the silence
-		}
+		handlers.Go(func() (err error) {
+			var answer reply[R]
+			if answer.Value, err = c.answer(ctx, msg.Data, handle); err != nil {
+				answer.Error = err.Error()
+			}
+			if data, err := json.Marshal(answer); err == nil {
+				_ = msg.Respond(data) // its caller then reports the silence
+			}
+			return nil
+		})
 	}
 }
 

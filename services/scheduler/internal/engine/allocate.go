@@ -24,6 +24,9 @@ func (e *Engine) allocate(c *journalpb.Allocate, outcome *journalpb.Outcome) err
 	if err != nil {
 		return err
 	}
+	if err := checkHostedSerial(app, c); err != nil {
+		return err
+	}
 	e.index.Refresh()
 	asks, repeated, err := e.checkAsks(app, c)
 	if err != nil {
@@ -33,7 +36,7 @@ func (e *Engine) allocate(c *journalpb.Allocate, outcome *journalpb.Outcome) err
 		return err
 	}
 	if err := e.quota.Check(app.User, "", quota.AddedBytes(app, c, asks)); err != nil {
-		return err
+		return retryIfHosted(app, err)
 	}
 	commit, err := checkCommit(e.state, app, c)
 	if err != nil {

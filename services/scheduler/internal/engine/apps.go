@@ -67,7 +67,13 @@ func (e *Engine) submit(c *journalpb.Submit, outcome *journalpb.Outcome) error {
 			event.MaxLifetimeMs = min(cmp.Or(event.GetMaxLifetimeMs(), most), most)
 		}
 	}
-	if !r.GetUnmanaged() {
+	var firstAsks []*journalpb.AskAdded
+	if r.GetBatch() != nil {
+		if firstAsks, err = e.checkBatch(c, queue, number); err != nil {
+			return err
+		}
+		event.Type, event.MaxAttempts = cmp.Or(r.GetType(), batchType), cmp.Or(r.GetMaxAttempts(), batchAttempts)
+	} else if !r.GetUnmanaged() {
 		size, err := checkSize(e.state, queue, r.GetMaster().GetPartition(), r.GetMaster().GetResources(), 1)
 		if err != nil {
 			return check.Under("master", err)
@@ -82,7 +88,11 @@ func (e *Engine) submit(c *journalpb.Submit, outcome *journalpb.Outcome) error {
 	}
 	e.expireIDs()
 	app := e.emit(&journalpb.Event{Kind: &journalpb.Event_AppSubmitted{AppSubmitted: event}}).App
-	e.startAttempt(app)
+	if r.GetBatch() != nil {
+		e.startBatch(app, c, firstAsks)
+	} else {
+		e.startAttempt(app)
+	}
 	if r.GetWithdraw() {
 		e.withdraw(app)
 	}
@@ -175,7 +185,7 @@ func (e *Engine) finish(c *journalpb.Finish) error {
 		return err
 	}
 	e.decideEnd(app, weftv1.AppState_FINISHED, r.GetFinalStatus(), r.GetDiagnostics())
-	if app.Unmanaged {
+	if app.Unmanaged || app.Hosted {
 		e.endFinishing(app)
 	}
 	e.endAppIfDone(app)

@@ -43,6 +43,22 @@ func checkSize(s *state.State, queue *state.Queue, partition string, r *weftv1.R
 	return size, nil
 }
 
+func checkAskSize(s *state.State, queue *state.Queue, a *weftv1.Ask) (state.Vector, error) {
+	together := 1
+	if a.GetGang() {
+		together = int(a.GetCount())
+	}
+	return checkSize(s, queue, a.GetPartition(), a.GetResources(), together)
+}
+
+// askEvent returns the event that adds an ask, but for its size.
+func askEvent(app state.AppNumber, a *weftv1.Ask) *journalpb.AskAdded {
+	return &journalpb.AskAdded{
+		App: int32(app), Ask: a.GetId(), Count: a.GetCount(), Priority: a.GetPriority(), Placement: placementOf(a),
+		Hosts: a.GetHosts(), Launch: a.GetLaunch(), Instances: a.GetInstances(), Replace: a.GetReplace(),
+	}
+}
+
 // placementOf returns nil for the many asks that say nothing about it.
 func placementOf(a *weftv1.Ask) *journalpb.Placement {
 	attributes := requiredAttributes(a.GetAttributes(), a.GetLaunch())
@@ -71,10 +87,7 @@ func requiredAttributes(asked map[string]string, l *weftv1.Launch) map[string]st
 func (e *Engine) checkAsks(app *state.App, c *journalpb.Allocate) (fresh []*journalpb.AskAdded, repeated []int64, err error) {
 	inRequest := make(map[int64]*journalpb.AskAdded, len(c.GetAsks()))
 	err = check.Each("asks", c.GetAsks(), func(a *weftv1.Ask) error {
-		event := &journalpb.AskAdded{
-			App: app.ID.Number, Ask: a.GetId(), Count: a.GetCount(), Priority: a.GetPriority(), Placement: placementOf(a),
-			Hosts: a.GetHosts(), Launch: a.GetLaunch(), Instances: a.GetInstances(), Replace: a.GetReplace(),
-		}
+		event := askEvent(app.Number(), a)
 		earlier := inRequest[a.GetId()]
 		if open := app.Asks[ids.Ask(a.GetId())]; open != nil {
 			earlier = open.Event()
@@ -86,11 +99,7 @@ func (e *Engine) checkAsks(app *state.App, c *journalpb.Allocate) (fresh []*jour
 			repeated = append(repeated, a.GetId())
 			return nil
 		}
-		together := 1
-		if a.GetGang() {
-			together = int(a.GetCount())
-		}
-		size, err := checkSize(e.state, app.Queue, a.GetPartition(), a.GetResources(), together)
+		size, err := checkAskSize(e.state, app.Queue, a)
 		event.Size, fresh, inRequest[a.GetId()] = size.Trimmed(), append(fresh, event), event
 		return err
 	})

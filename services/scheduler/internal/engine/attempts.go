@@ -23,6 +23,7 @@ func (e *Engine) startAttempt(app *state.App) {
 	if master != nil {
 		e.warnIfUnplaceable(master)
 	}
+	e.registerIfHosted(app)
 }
 
 func (e *Engine) registerMaster(c *journalpb.RegisterMaster) error {

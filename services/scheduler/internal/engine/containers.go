@@ -179,5 +179,6 @@ func (e *Engine) endContainer(c *state.Container, end ending, report *weftv1.Con
 	if attempt := app.Attempt(); attempt.Master == c.ID() && !attempt.Ended() {
 		e.masterEnded(app, end, harmless)
 	}
+	e.finishBatchIfDone(app)
 	e.endAppIfDone(app)
 }

@@ -7,9 +7,11 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/weftrm/weft/shared/client"
 )
 
-// Columns says how a job's lines are split. With its zero value they are not.
+// Columns says what a job's placeholders can name. With its zero value, its lines are not split.
 type Columns struct {
 	Separator rune
 	Count     int
@@ -20,24 +22,15 @@ type Columns struct {
 // Table is a list of tasks that has columns.
 type Table struct {
 	Columns
-	Lines  []string // each row as it was written, quotes and all
-	Padded int      // the first line that has a space beside a separator, or 0
-	Words  []string // with no header, the values of the first row that could be names
+	Rows   []client.Task // the line of each is the row as it was written, quotes and all
+	Padded int           // the first line that has a space beside a separator, or 0
+	Words  []string      // with no header, the values of the first row that could be names
 }
 
 func (c Columns) reader(text string) *csv.Reader {
 	r := csv.NewReader(strings.NewReader(text))
 	r.Comma, r.FieldsPerRecord = c.Separator, -1
 	return r
-}
-
-func (c Columns) split(line string) ([]string, error) {
-	if c.Count == 0 {
-		return nil, nil
-	}
-	r := c.reader(line)
-	r.FieldsPerRecord = c.Count
-	return r.Read()
 }
 
 // ReadTable reads a list of tasks that is quoted as in CSV. It drops rows with nothing in them
@@ -105,6 +98,6 @@ func (t *Table) add(number int, row string, fields []string, header bool) error 
 	if t.Padded == 0 && slices.ContainsFunc(fields, padded) && slices.ContainsFunc(strings.Split(row, separator), padded) {
 		t.Padded = number
 	}
-	t.Lines = append(t.Lines, row)
+	t.Rows = append(t.Rows, client.Task{Args: fields, Line: row})
 	return nil
 }

@@ -1,15 +1,9 @@
 package batch
 
 import (
-	"bytes"
-	"encoding/gob"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
-	"time"
-
-	"github.com/weftrm/weft/shared/launch"
 )
 
 // commands returns what the master would run for a list with a header, as arguments joined by bars.
@@ -18,18 +12,10 @@ func commands(list string, separator rune, command ...string) (all []string, _ e
 	if err != nil {
 		return nil, err
 	}
-	job := &Job{Launch: launch.Spec{Command: command}, Lines: table.Lines, Columns: table.Columns}
-	if err := job.Check(); err != nil {
-		return nil, err
-	}
-	content, err := job.encode()
-	if err != nil {
-		return nil, err
-	}
-	file, err := openJobFile(bytes.NewReader(content))
-	for position := 0; err == nil && position < file.Tasks; position++ {
-		var own launch.Instance
-		own, err = file.instance(position)
+	job := jobOf(command...)
+	job.SetTable(table)
+	tasks, err := expandAll(job)
+	for _, own := range tasks {
 		all = append(all, strings.Join(own.Command, "|"))
 	}
 	return all, err
@@ -88,61 +74,5 @@ func TestBadTablesAreRefusedWithTheirLine(t *testing.T) {
 		if got, err := commands(c.list, ',', c.arg); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%q with %s: got %q, %v", c.list, c.arg, got, err)
 		}
-	}
-}
-
-func TestAJobComesBackFromItsFile(t *testing.T) {
-	job := &Job{
-		Launch:    launch.Spec{Command: []string{"x"}, Timeout: time.Second, Files: []launch.File{{Name: "f", Archive: true}}},
-		Resources: masterSize, Retries: 2, Partition: "p", Attributes: map[string]string{"k": "v"}, MaxRunning: 3, Wait: true, Gang: true, FailFast: true,
-		Columns: Columns{',', 1, []string{"a"}, 1}, Lines: []string{"p", "q"}, Count: 2, indexes: []int{4, 70},
-	}
-	content, err := job.encode()
-	if err != nil {
-		t.Fatal(err)
-	}
-	if got, err := decodeJob(content); err != nil || !reflect.DeepEqual(got, job) {
-		t.Errorf("got %+v, %v", got, err)
-	}
-}
-
-func TestALaterVersionMayAddFieldsOrRaiseTheFormat(t *testing.T) {
-	for format, readable := range map[int]bool{2: true, 3: true, 4: true, 5: true, currentFormat + 1: false} {
-		var header bytes.Buffer
-		if err := gob.NewEncoder(&header).Encode(struct{ Format, Added, Tasks int }{format, 1, 5}); err != nil {
-			t.Fatal(err)
-		}
-		job, err := decodeJob(joinPieces([]string{header.String()}))
-		if readable && (err != nil || job.Tasks() != 5) || !readable && (err == nil || !strings.Contains(err.Error(), "upgrade")) {
-			t.Errorf("format %d: got %+v, %v", format, job, err)
-		}
-	}
-}
-
-// The first release wrote format 2 for a job with no columns, no {#} and no {{, and took only {} in it for a placeholder.
-func TestAJobOfTheOldestFormatExpandsAsItDid(t *testing.T) {
-	command := []string{"find", "-exec", "{}", "${}", "{a{}}", "{}}", "${x}", "{1}", "{name}", "{print $1}", "{ #}", "{", "}{"}
-	var header bytes.Buffer
-	if err := gob.NewEncoder(&header).Encode(plan{Format: 2, Tasks: 1, HasLines: true, Launch: launch.Spec{Command: command}}); err != nil {
-		t.Fatal(err)
-	}
-	content := joinPieces([]string{header.String(), "{#}"})
-	var want []string
-	for _, arg := range command {
-		want = append(want, strings.ReplaceAll(arg, "{}", "{#}"))
-	}
-	file, err := openJobFile(bytes.NewReader(content))
-	if err != nil {
-		t.Fatal(err)
-	}
-	if live, err := file.instance(0); err != nil || !slices.Equal(live.Command, want) {
-		t.Errorf("its master runs %q, %v", live.Command, err)
-	}
-	job, err := decodeJob(content)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if _, rerun := store(t, job); !slices.Equal(rerun.Command, want) {
-		t.Errorf("a rerun runs %q", rerun.Command)
 	}
 }

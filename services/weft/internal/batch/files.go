@@ -5,10 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path"
 	"slices"
-	"strconv"
-	"time"
 
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/launch"
@@ -57,25 +54,6 @@ func checkRegular(name, remedy string) error {
 		return fmt.Errorf("%.200q is not a regular file; %s", name, remedy)
 	}
 	return nil
-}
-
-// keep returns what a rerun needs. The tasks' files are set apart, since one may be named as the job's is.
-func (j *Job) keep(jobFile, outline launch.File) []launch.File {
-	files := []launch.File{jobFile}
-	for _, file := range j.Launch.Files {
-		if file.Source == "" {
-			file.Name = path.Join("files", file.Name)
-			files = append(files, file)
-		}
-	}
-	for i, file := range j.inputs {
-		file.Name, file.ModTime = strconv.Itoa(i), time.Time{} // so that the most of them fit a request
-		files = append(files, file)
-	}
-	if len(files) < maxKept { // a job that fills the list runs all the same
-		files = slices.Insert(files, 1, outline)
-	}
-	return files
 }
 
 // uploadFiles stores the files that were added, and fills in their hashes.

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/weftrm/weft/shared/launch"
 )
 
 // FuzzTaskList wants each line that is taken to reach its task's command, byte for byte.
@@ -22,19 +20,16 @@ func FuzzTaskList(f *testing.F) {
 			}
 			return
 		}
-		file, err := (&Job{Launch: launch.Spec{Command: []string{"echo", "{}"}}, Lines: lines}).encode()
-		if err != nil {
-			t.Fatal(err)
-		}
-		job, err := openJobFile(bytes.NewReader(file))
+		job := jobOf("echo", "{}")
+		job.SetLines(lines)
+		tasks, err := expandAll(job)
 		if err != nil {
 			t.Fatal(err)
 		}
 		for task, line := range lines {
-			own, err := job.instance(task)
-			command := own.Command
-			if err != nil || !slices.Equal(command, []string{"echo", line}) || line == "" || strings.ContainsAny(line, "\n\x00") {
-				t.Fatalf("the line %q gives %q, %v", line, command, err)
+			command := tasks[task].Command
+			if !slices.Equal(command, []string{"echo", line}) || line == "" || strings.ContainsAny(line, "\n\x00") {
+				t.Fatalf("the line %q gives %q", line, command)
 			}
 		}
 	})
@@ -42,14 +37,11 @@ func FuzzTaskList(f *testing.F) {
 
 // FuzzJobFile wants a damaged file to be refused, or to give no more than it holds.
 func FuzzJobFile(f *testing.F) {
-	file, err := (&Job{Lines: []string{"a", "bc"}}).encode()
-	if err != nil {
-		f.Fatal(err)
-	}
+	file := writeJobFile(f, plan{Format: 2, Tasks: 2, HasLines: true}, "a", "bc")
 	f.Add(file, uint8(1))
 	f.Add(file[:30], uint8(0))
 	f.Fuzz(func(t *testing.T, file []byte, i uint8) {
-		_, _ = openJobFile(bytes.NewReader(file))
+		_, _, _ = openJobFile(bytes.NewReader(file))
 		if piece, err := (&jobFile{content: bytes.NewReader(file)}).piece(int(i)); err == nil && !bytes.Contains(file, piece) {
 			t.Fatalf("piece %d is %q", i, piece)
 		}

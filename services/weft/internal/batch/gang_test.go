@@ -1,18 +1,15 @@
 package batch
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"math/rand/v2"
 	"slices"
 	"strconv"
-	"sync"
 	"testing"
 	"time"
 
+	"github.com/weftrm/weft/internal/tries"
 	"github.com/weftrm/weft/shared/am"
-	"github.com/weftrm/weft/shared/history"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/launch"
 	"github.com/weftrm/weft/shared/status"
@@ -26,14 +23,15 @@ type gangRound struct {
 // gangModel grants gangs, ends one member of each round as its script says, and kills masters at any call.
 type gangModel struct {
 	model
-	mu       sync.Mutex
 	script   []gangRound
 	launched map[ids.Container]bool
-	tracker  taskTracker
 }
 
 func (m *gangModel) Ask(_ context.Context, asks ...am.Ask) error {
-	if ask := asks[0]; m.asks[ask.ID].Count == 0 {
+	for _, ask := range asks {
+		if m.asks[ask.ID].Count > 0 {
+			continue
+		}
 		if len(m.live) > 0 {
 			m.t.Fatal("a round began before the last had ended")
 		}
@@ -41,7 +39,6 @@ func (m *gangModel) Ask(_ context.Context, asks ...am.Ask) error {
 		for rank := range ask.Count {
 			c := am.Container{ID: ids.Container{Number: ids.ContainerNumber(len(m.updates))}, Ask: ask.ID, Index: rank, Node: ids.Node(strconv.Itoa(rank))}
 			m.live, m.updates = append(m.live, c), append(m.updates, am.Granted{Container: c})
-			m.tracker.start(&history.ContainerStartData{ID: c.ID, Ask: c.Ask, Index: rank})
 		}
 	}
 	return m.crash()
@@ -51,8 +48,6 @@ func (m *gangModel) Launch(_ context.Context, id ids.Container, spec launch.Spec
 	if hosts := spec.Env["WEFT_GANG_HOSTS"]; hosts != "0,1,2,3" {
 		m.t.Errorf("got the hosts %s", hosts)
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
 	m.launched[id] = true
 	return m.crash()
 }
@@ -69,7 +64,6 @@ func (m *gangModel) Release(_ context.Context, containers ...ids.Container) erro
 
 func (m *gangModel) end(exit status.Exit) {
 	m.updates = append(m.updates, am.Completed{Container: m.live[0], ExitStatus: exit})
-	m.tracker.end(&history.ContainerFinishData{ID: m.live[0].ID, ExitStatus: exit})
 	m.live = m.live[1:]
 }
 
@@ -79,7 +73,7 @@ func (m *gangModel) Next(context.Context) ([]am.Update, error) {
 			m.t.Fatal("the master waits, with nothing running")
 		}
 		exit := m.script[len(m.asks)-1].exit
-		if exit != 0 && len(m.live) < m.job.Count {
+		if exit != 0 && len(m.live) < m.job.Tasks {
 			m.t.Fatal("the master waits for the rest of a broken gang")
 		}
 		m.end(exit)
@@ -91,11 +85,7 @@ func (m *gangModel) Next(context.Context) ([]am.Update, error) {
 
 func TestAGangRunsEachRoundOnceWhateverDies(t *testing.T) {
 	for seed := range uint64(100) {
-		job := &Job{Launch: launch.Spec{Command: []string{"x"}}, Count: 4, Retries: 1, Gang: true}
-		file, err := job.encode()
-		if err != nil {
-			t.Fatal(err)
-		}
+		job := plan{Format: lastFormat, Launch: launch.Spec{Command: []string{"x"}}, Tasks: 4, Retries: 1, Gang: true}
 		last := status.Exit(seed % 2)
 		m := &gangModel{
 			model: model{t: t, random: rand.New(rand.NewPCG(seed, 0)), job: job, asks: map[ids.Ask]am.Ask{}},
@@ -109,16 +99,11 @@ func TestAGangRunsEachRoundOnceWhateverDies(t *testing.T) {
 				{exit: last},
 			},
 			launched: map[ids.Container]bool{},
-			tracker:  taskTracker{job: job, plan: job.plan(), running: map[ids.Container]Task{}},
 		}
-		for err = errCrash; errors.Is(err, errCrash); m.read = m.committed {
-			_, err = runJob(t.Context(), m, bytes.NewReader(file), m.checkpoint)
-		}
-		settled := m.tracker.settleGang()
-		want := [][]State{{Succeeded, Succeeded, Succeeded, Succeeded}, {Failed, Stopped, Stopped, Stopped}}[last]
-		if len(m.asks) != len(m.script) || isPermanent(err) != (last != 0) ||
-			!slices.EqualFunc(settled, want, func(t Task, s State) bool { return t.State == s && t.Tries == 2 }) {
-			t.Fatalf("seed %d: %d rounds, %v, and %+v", seed, len(m.asks), err, settled)
+		verdict := m.runToTheEnd(m, writeJobFile(t, job))
+		lastAsk := tries.Retries(job.Retries).Ask(tries.Try{Task: len(m.script) - 1, Number: 1})
+		if want := []string{"", "task 0 failed, and its gang with it"}[last]; len(m.asks) != len(m.script) || verdict.GetDiagnostics() != want || m.asks[lastAsk].Count == 0 {
+			t.Fatalf("seed %d: %v after the asks %v", seed, verdict, m.asks)
 		}
 	}
 }

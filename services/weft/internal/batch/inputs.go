@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/weftrm/weft/internal/tasklist"
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/launch"
 )
@@ -30,28 +31,29 @@ func (j *Job) addInputs(archive bool) error {
 	switch {
 	case archive:
 		return errors.New("--archive takes no {}; give --file {}, and unpack it in the command")
-	case len(j.Lines) < j.Tasks() || j.Columns.Count > 0:
+	case j.Len() > 0 && !j.hasLines() || j.Columns.Count > 0:
 		return errors.New("--file {} needs a list of paths, given with --each and without --colsep")
 	case j.Gang:
 		return errors.New("--file {} cannot go with --gang; give all members the same --archive")
 	}
-	j.inputs, j.newInputs = nil, true
-	for _, line := range j.Lines {
+	j.newInputs = true
+	for i, task := range j.Tasks {
+		line := tasklist.Line(task.Line, task.Args)
 		if path.IsAbs(line) || slices.Contains(strings.Split(line, "/"), "..") {
 			return fmt.Errorf("--file {}: %.200q would lie outside a task's folder; run from a folder above the files, and list them with no .. and no / at the start", line)
 		}
 		if err := checkRegular(line, "list only files, as `find . -type f` does"); err != nil {
 			return fmt.Errorf("--file {}: %w", err)
 		}
-		j.inputs = append(j.inputs, launch.File{Name: path.Clean(line)})
+		j.Tasks[i].Files = []launch.File{{Name: path.Clean(line)}}
 	}
 	return nil
 }
 
 // LacksInput reports whether a task's line names a file on this machine that the task was not given.
-func (j *Job) LacksInput(t Task) bool {
+func (j *Job) LacksInput(t client.Outcome) bool {
 	top, _, _ := strings.Cut(path.Clean(t.Line), "/")
-	return j.inputs == nil && j.Launch.Cwd == "" && filepath.IsLocal(t.Line) && !j.shares(top) && checkRegular(t.Line, "") == nil
+	return !j.hasInputs() && j.Launch.Cwd == "" && filepath.IsLocal(t.Line) && !j.shares(top) && checkRegular(t.Line, "") == nil
 }
 
 // shares reports whether every task gets a file or a folder of this name.
@@ -59,19 +61,32 @@ func (j *Job) shares(name string) bool {
 	return slices.ContainsFunc(j.Launch.Files, func(f launch.File) bool { return f.Name == name })
 }
 
+func (j *Job) hasInputs() bool { return len(j.Tasks) > 0 && len(j.Tasks[0].Files) > 0 }
+
+// inputs yields the files that tasks have of their own.
+func (j *Job) inputs(yield func(*launch.File) bool) {
+	for _, task := range j.Tasks {
+		for i := range task.Files {
+			if !yield(&task.Files[i]) {
+				return
+			}
+		}
+	}
+}
+
 // largestInput returns the most bytes that its input adds to a task's launch.
 func (j *Job) largestInput() (size int) {
-	for _, input := range j.inputs {
+	for input := range j.inputs {
 		size = max(size, len(input.Name)+fileOverhead)
 	}
 	return size
 }
 
 func (j *Job) checkInputs() error {
-	if most := maxKept - 1 - len(j.Launch.Files); len(j.inputs) > 0 && len(j.inputs) > most {
-		return fmt.Errorf("--file {}: this run can have %d tasks, not %d; split the list", most, len(j.inputs))
+	if j.hasInputs() && j.Len() > maxKept {
+		return fmt.Errorf("--file {}: this run can have %d tasks, not %d; split the list", maxKept, j.Len())
 	}
-	for _, input := range j.inputs {
+	for input := range j.inputs {
 		top, _, _ := strings.Cut(input.Name, "/")
 		if j.shares(top) {
 			return fmt.Errorf("--file {}: %.200q would take the place of %q, which every task gets; rename one, or drop it from the list", input.Name, top)
@@ -84,31 +99,19 @@ func (j *Job) checkInputs() error {
 func (j *Job) uploadInputs(ctx context.Context, c *client.Client) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(uploadsAtOnce)
-	for i, input := range j.inputs {
+	for input := range j.inputs {
 		group.Go(func() (err error) {
-			switch {
+			switch name := input.Name; {
 			case ctx.Err() != nil:
 				return ctx.Err()
 			case j.newInputs:
-				j.inputs[i], err = c.UploadFile(ctx, input.Name)
-				j.inputs[i].Name = input.Name
-			case j.from.User != c.User():
-				err = copyKept(ctx, c, j.from.ID, input)
+				*input, err = c.UploadFile(ctx, name)
+				input.Name = name
+			case j.from.User != c.User() && input.Source == "":
+				err = copyKept(ctx, c, j.from.ID, *input)
 			}
 			return err
 		})
 	}
 	return group.Wait()
-}
-
-// launch returns what the task at a position starts with, but for its instance.
-func (f *jobFile) launch(position int) (*launch.Spec, error) {
-	spec := f.Launch
-	spec.KeepStdout = true
-	if !f.HasInputs {
-		return &spec, nil
-	}
-	input, err := f.input(position)
-	spec.Files = append(slices.Clip(spec.Files), input)
-	return &spec, err
 }

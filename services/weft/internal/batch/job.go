@@ -1,223 +1,153 @@
-// Package batch owns the application behind `weft run`: one command, run as many tasks.
+// Package batch owns how the command line of `weft run` becomes a [client.Batch]: lists and columns, the placeholders
+// that people write, and the files that are uploaded.
 //
-// It has both ends. [Job.Upload] stores the job as a file, [RunMaster] works through that file in the
-// cluster, and [Job.Watch] reads the results from history. The two never talk: an ask's id says which tasks
-// it is for, and which try. It may import only shared/, like any other master.
+// The first release stored a batch as a job file, and ran its master in a container. What reads those is in jobfile.go and master.go.
 package batch
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
+	"os"
 	"slices"
+	"sort"
+	"strings"
 
-	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/weftrm/weft/internal/tasklist"
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/model/batchmaster"
+	"github.com/weftrm/weft/services/internal/model/check"
+	"github.com/weftrm/weft/services/weft/internal/cli"
+	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/history"
 	"github.com/weftrm/weft/shared/ids"
-	"github.com/weftrm/weft/shared/launch"
-	"github.com/weftrm/weft/shared/resource"
-	"github.com/weftrm/weft/shared/status"
 )
 
-// MasterCommand is the argument with which the weft binary calls [RunMaster].
-const MasterCommand = "batch-master"
+// fileOverhead is more than its hash, size and time add to a file in a launch.
+const fileOverhead = 128
 
-const (
-	maxTasks   = 10_000_000
-	maxRetries = 1000
-
-	// maxThrottled bounds a job with MaxRunning, which may have an ask for each task. Their ids have gaps, and a
-	// cluster remembers only so many separate runs of ids.
-	maxThrottled = 500_000
-
-	// maxLaunch is what the protocol allows a launch, and an instance.
-	maxLaunch = 256 << 10
-	// fileOverhead is more than its hash, size and time add to a file in a launch.
-	fileOverhead = 128
-
-	masterAttempts = 10
-)
-
-var masterSize = resource.Size{Memory: 256 * resource.MiB, VCores: 100 * resource.Millicore}
-
-// Job is a command, and the tasks to run it as.
+// Job is a batch on its way from the command line to the cluster. Its launch has the command and the settings as they were written.
 type Job struct {
-	Name      string
-	Launch    launch.Spec   // its command is a template
-	Resources resource.Size // memory or vcores of 0 are the queue's default
-	Retries   int           // how often a task that fails is run again
+	client.Batch
+	Name     string
+	Queue    string
+	Priority int32
+	Columns  Columns // of the lines
 
-	Queue      string
-	Priority   int32
-	Partition  string            // of the tasks
-	Attributes map[string]string // that their nodes must have
-	MaxRunning int               // how many tasks may have a container at once; 0 is any number
-	Wait       bool              // wait for a cluster that could not hold a task to change, and do not fail
-	Gang       bool              // all tasks start together, and are retried together
-	FailFast   bool              // the first task to fail for good ends the job
-
-	Columns Columns  // of the lines
-	Lines   []string // there is a task for each line,
-	Count   int      // or with no lines, this many
-
-	perTask perTask
-	origins map[string]string             // of the files that were added, by name
-	indexes []int                         // of the tasks, if they are not 0, 1, 2 and so on
-	from    *history.ApplicationStartData // the application that this job runs some of again
-
-	inputs    []launch.File // none, or one for each task
-	newInputs bool          // they are yet to be read from this machine
-
-	together []ids.Node // for a gang
+	withLine  map[string]bool               // the settings that give a task its line
+	origins   map[string]string             // of the files that were added, by name
+	newInputs bool                          // the tasks' own files are yet to be read from this machine
+	stored    bool                          // it is from the cluster, and keeps its command whatever settings are replaced
+	from      *history.ApplicationStartData // the application that this job runs some of again
 }
 
-// Tasks returns how many tasks the job has.
-func (j *Job) Tasks() int {
-	if len(j.Lines) > 0 {
-		return len(j.Lines)
+// SetLines gives the job a task for each line.
+func (j *Job) SetLines(lines []string) {
+	j.Tasks = make([]client.Task, len(lines))
+	for i := range lines {
+		j.Tasks[i].Args = lines[i : i+1 : i+1]
 	}
-	return j.Count
 }
+
+// SetTable gives the job a task for each row.
+func (j *Job) SetTable(t *Table) { j.Tasks, j.Columns, j.ArgNames = t.Rows, t.Columns, t.Names }
+
+func (j *Job) hasLines() bool { return len(j.Tasks) > 0 && len(j.Tasks[0].Args) > 0 }
 
 // Has reports whether one of the job's tasks has this index.
 func (j *Job) Has(index int) bool {
-	if j.indexes == nil {
-		return index >= 0 && index < j.Tasks()
-	}
-	_, found := slices.BinarySearch(j.indexes, index)
+	_, found := sort.Find(j.Len(), func(place int) int { return index - j.Index(place) })
 	return found
 }
 
-// Check finds what a cluster would refuse only once the job had begun.
-func (j *Job) Check() error {
+// Check settles the job's command, once it has all its settings. It finds what a cluster would refuse, and says so in the words of the flags.
+func (j *Job) Check() (err error) {
 	switch {
-	case len(j.Launch.Command) == 0 || j.Launch.Command[0] == "":
+	case !j.stored && (len(j.Launch.Command) == 0 || j.Launch.Command[0] == ""):
 		return errors.New("there is no command to run; put it after --")
-	case j.Tasks() < 0 || j.Tasks() > maxTasks:
-		return fmt.Errorf("a run has from 0 to %d tasks, not %d", maxTasks, j.Tasks())
-	case j.Retries < 0 || j.Retries > maxRetries:
-		return fmt.Errorf("a task has from 0 to %d retries, not %d", maxRetries, j.Retries)
-	case j.MaxRunning > 0 && j.Tasks() > maxThrottled:
-		return fmt.Errorf("a run with --max-running has up to %d tasks, not %d; split it", maxThrottled, j.Tasks())
-	case j.Gang && j.Tasks() > maxGang:
-		return fmt.Errorf("a gang has up to %d tasks, not %d", maxGang, j.Tasks())
+	case j.Len() < 0 || j.Len() > check.MaxTasks:
+		return fmt.Errorf("a run has from 0 to %d tasks, not %d", check.MaxTasks, j.Len())
+	case j.Retries < 0 || j.Retries > check.MaxRetries:
+		return fmt.Errorf("a task has from 0 to %d retries, not %d", check.MaxRetries, j.Retries)
+	case j.MaxRunning > 0 && j.Len() > check.MaxThrottled:
+		return fmt.Errorf("a run with --max-running has up to %d tasks, not %d; split it", check.MaxThrottled, j.Len())
+	case j.Gang && j.Len() > check.MaxBatchGang:
+		return fmt.Errorf("a gang has up to %d tasks, not %d", check.MaxBatchGang, j.Len())
 	case j.Gang && j.MaxRunning > 0:
 		return errors.New("--max-running cannot go with --gang, whose tasks all run at once")
 	}
-	size := proto.Size(j.Launch.Proto()) + len(j.origins)*fileOverhead + j.largestInput()
-	if size > maxLaunch {
-		return fmt.Errorf("the command and its environment take %d bytes, and the limit is %d; pass fewer variables, or send data with --file", size, maxLaunch)
-	}
-	return cmp.Or(j.checkInputs(), j.checkLines())
-}
-
-func (j *Job) checkLines() error {
-	t, err := new(j.plan()).template()
-	if err != nil {
-		return err
-	}
-	for _, line := range j.Lines {
-		own, err := t.expand(maxTasks, line)
-		switch {
-		case err != nil:
+	if !j.stored {
+		if j.Template.Command, err = j.syntax().command(j.Launch.Command, len(j.withLine) > 0); err != nil {
 			return err
-		case own.Command != nil && own.Command[0] == "":
-			return fmt.Errorf("the line %.40q makes a command that names no program", line)
-		case proto.Size(own.Proto()) > maxLaunch:
-			return tooLong(line)
-		case slices.ContainsFunc(own.Outputs, func(pattern string) bool { return !filepath.IsLocal(pattern) }):
-			return fmt.Errorf("the line %.200q makes an --output that is empty, or lies outside a task's folder: %.200q", line, own.Outputs)
 		}
 	}
-	return nil
+	size := max(proto.Size(j.Launch.Proto())+len(j.origins)*fileOverhead+j.largestInput(), proto.Size(j.Template.Proto()))
+	if size > check.MaxLaunch {
+		return fmt.Errorf("the command and its environment take %d bytes, and the limit is %d; pass fewer variables, or send data with --file", size, check.MaxLaunch)
+	}
+	return cmp.Or(j.checkInputs(), j.checkLaunch(), j.checkTasks())
 }
 
-// Upload stores a job that has passed Check, and returns the submission that starts it.
-func (j *Job) Upload(ctx context.Context, c *client.Client) (client.Submission, error) {
-	partition, err := j.masterPartition(ctx, c)
-	if err != nil {
-		return client.Submission{}, err
+func (j *Job) checkLaunch() error {
+	spec := j.Launch
+	spec.Files = nil // they have no hashes yet
+	if len(spec.Command) == 0 {
+		spec.Command = []string{"that of each task"}
 	}
+	return cli.FlagError(check.Launch(spec.Proto()))
+}
+
+// checkTasks looks at them all, which the cluster does only for the first.
+func (j *Job) checkTasks() error {
+	expand, err := batchmaster.Expander(j.Proto())
+	for place := 0; place < len(j.Tasks) && err == nil; place++ {
+		task := j.Tasks[place]
+		_, err = expand(&weftv1.Task{Index: new(int32(j.Index(place))), Args: task.Args, Line: &task.Line})
+		if refusal, ok := errors.AsType[*apierr.Error](err); ok {
+			return badLine(tasklist.Line(task.Line, task.Args), refusal)
+		}
+	}
+	return err
+}
+
+func badLine(line string, refusal *apierr.Error) error {
+	switch field, _, _ := strings.Cut(refusal.Field, "["); {
+	case refusal.Code == apierr.Limit:
+		return fmt.Errorf("the line that starts %.40q makes a command of more than the limit, %d bytes; send data with --file", line, check.MaxLaunch)
+	case refusal.Field == "command[0]":
+		return fmt.Errorf("the line %.40q makes a command that names no program", line)
+	case field == "cwd":
+		return fmt.Errorf("the line %.40q makes a --cwd that names no folder", line)
+	case field == "outputs":
+		return fmt.Errorf("the line %.200q makes an --output that is empty, or lies outside a task's folder: it %s", line, refusal.Message)
+	}
+	return fmt.Errorf("the line %.40q makes no task: %w", line, refusal)
+}
+
+// Upload stores the files of a job that has passed Check, and returns the submission that starts it.
+func (j *Job) Upload(ctx context.Context, c *client.Client) (_ client.Submission, err error) {
 	if j.Gang {
-		if j.together, err = nodesOnThisMachine(ctx, c); err != nil {
+		if j.LocalNodes, err = nodesOnThisMachine(ctx, c); err != nil {
 			return client.Submission{}, err
 		}
 	}
-	if err := j.uploadFiles(ctx, c); err != nil {
-		return client.Submission{}, err
-	}
-	var file, outline launch.File
-	var uploads errgroup.Group // side by side, so that the outline adds no round trip
-	uploads.Go(func() (err error) {
-		file, err = j.store(ctx, c, jobFileName)
-		return err
-	})
-	uploads.Go(func() (err error) {
-		outline, err = j.outline().store(ctx, c, client.KeptOutline)
-		return err
-	})
-	if err := uploads.Wait(); err != nil {
-		return client.Submission{}, err
-	}
-	return client.Submission{
-		Name: j.Name, Type: "batch", MaxAttempts: masterAttempts, Queue: j.Queue, Priority: j.Priority,
-		Keep: j.keep(file, outline),
-		Master: &client.Master{
-			Resources: masterSize, Partition: partition,
-			Launch: launch.Spec{NodeBinary: true, Command: []string{MasterCommand}, Files: []launch.File{file}},
-		},
-	}, nil
+	return client.Submission{Name: j.Name, Queue: j.Queue, Priority: j.Priority, Batch: &j.Batch}, j.uploadFiles(ctx, c)
 }
 
-func (j *Job) store(ctx context.Context, c *client.Client, name string) (launch.File, error) {
-	content, err := j.encode()
-	if err != nil {
-		return launch.File{}, err
-	}
-	return c.Upload(ctx, name, bytes.NewReader(content))
-}
-
-// outline returns what it takes to follow the job's tasks and fetch their results. The admins of its queue may read
-// it, so it has no command, variable, line or file.
-func (j *Job) outline() *Job {
-	return &Job{Count: j.Tasks(), Retries: j.Retries, Gang: j.Gang, indexes: j.indexes, Launch: launch.Spec{Outputs: j.Launch.Outputs}}
-}
-
-// IsOutline reports whether [Load] could read only the outline of the job.
-func (j *Job) IsOutline() bool { return len(j.Launch.Command) == 0 }
-
-// masterPartition keeps the master off the tasks' special nodes, unless there are no others.
-func (j *Job) masterPartition(ctx context.Context, c *client.Client) (string, error) {
-	if j.Partition == "" {
-		return "", nil
-	}
+// nodesOnThisMachine returns the cluster's nodes if they are all here, as those of `weft dev` are.
+// Their names are then not those of hosts.
+func nodesOnThisMachine(ctx context.Context, c *client.Client) (names []ids.Node, _ error) {
 	nodes, err := c.Nodes(ctx)
-	if err != nil || slices.ContainsFunc(nodes, func(n client.Node) bool { return n.Partition == "" && n.State == status.NodeRunning }) {
-		return "", err
+	here, _ := os.Hostname() // with none, the nodes' names will have to do
+	if err != nil || here == "" || slices.ContainsFunc(nodes, func(node client.Node) bool { return node.Host != here }) {
+		return nil, err
 	}
-	return j.Partition, nil
-}
-
-func (j *Job) plan() plan {
-	return plan{
-		Format: currentFormat, Tasks: j.Tasks(), HasLines: len(j.Lines) > 0,
-		Retries: j.Retries, Resources: j.Resources, Launch: j.Launch,
-		Partition: j.Partition, Attributes: j.Attributes, MaxRunning: j.MaxRunning, Wait: j.Wait,
-		Columns: j.Columns, HasIndexes: j.indexes != nil, HasInputs: j.inputs != nil, Gang: j.Gang, FailFast: j.FailFast, Together: j.together,
-		PerTask: j.perTask,
+	for _, node := range nodes {
+		names = append(names, node.Name)
 	}
-}
-
-// LocalCapacity returns the size of a node that runs the master and, of tasks of the default size, one to a core.
-func LocalCapacity(cores int, memory resource.Memory) resource.Size {
-	return resource.Size{
-		Memory: max(memory, resource.Memory(cores)*resource.GiB) + masterSize.Memory,
-		VCores: resource.Cores(cores)*resource.Core + masterSize.VCores,
-	}
+	return names, nil
 }

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/weftrm/weft/services/internal/model/check"
+	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/launch"
 )
 
@@ -22,9 +24,9 @@ func TestReadLines(t *testing.T) {
 		}
 	}
 	for text, want := range map[string]string{
-		"a\n\nb\x00c\n":                          "line 3 has a NUL",
-		"a\rb\rc\r":                              "carriage returns",
-		"a\n" + strings.Repeat("b", maxLaunch+1): "line 2 is longer",
+		"a\n\nb\x00c\n": "line 3 has a NUL",
+		"a\rb\rc\r":     "carriage returns",
+		"a\n" + strings.Repeat("b", check.MaxLaunch+1): "line 2 is longer",
 	} {
 		if _, err := ReadLines(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.20q: got %v", text, err)
@@ -34,15 +36,18 @@ func TestReadLines(t *testing.T) {
 
 func TestCheckRefusesWhatWouldNotFitALaunch(t *testing.T) {
 	long := strings.Repeat("x", 100<<10)
-	for want, job := range map[string]Job{
-		"makes a command of":  {Launch: launch.Spec{Command: []string{"echo", "{}{}", "{}"}}, Lines: []string{"a", long}},
+	withInput := func(name string) client.Task {
+		return client.Task{Args: []string{name}, Files: []launch.File{{Name: name}}}
+	}
+	for want, batch := range map[string]client.Batch{
+		"makes a command of":  {Launch: launch.Spec{Command: []string{"echo", "{}{}", "{}"}}, Tasks: []client.Task{{Args: []string{"a"}}, {Args: []string{long}}}},
 		"and its environment": {Launch: launch.Spec{Command: []string{"echo"}, Env: map[string]string{"A": long, "B": long, "C": long}}},
 		"pass fewer variables": {
-			Launch: launch.Spec{Command: []string{"echo"}, Env: map[string]string{"A": strings.Repeat("x", maxLaunch-200)}},
-			Lines:  []string{"a", long[:200]}, inputs: []launch.File{{Name: "a"}, {Name: long[:200]}},
+			Launch: launch.Spec{Command: []string{"echo"}, Env: map[string]string{"A": strings.Repeat("x", check.MaxLaunch-200)}},
+			Tasks:  []client.Task{withInput("a"), withInput(long[:200])},
 		},
 	} {
-		job.Resources = masterSize
+		job := Job{Batch: batch}
 		if err := job.Check(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}

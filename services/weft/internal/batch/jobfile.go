@@ -2,7 +2,7 @@ package batch
 
 import (
 	"bytes"
-	"cmp"
+	"context"
 	"encoding/binary"
 	"encoding/gob"
 	"fmt"
@@ -13,149 +13,131 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/client"
+	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/launch"
+	"github.com/weftrm/weft/shared/resource"
 )
 
-// A job file is a table of offsets, and then the pieces between them: the plan, each line, each index and each input.
-// The master reads a piece only when it needs it, so its memory does not grow with the job. The plan is in gob,
-// since arguments need not be UTF-8, and since gob passes over fields that its reader does not know. A field
-// that an older master must not pass over takes a new format.
+// A job file is how the first release stored a batch: a table of offsets, and then the pieces between them, which are
+// the plan, each line, each index and each input. Each format only adds fields and placeholders that no job of an
+// earlier one has, so all are read alike.
 const (
 	jobFileName = "job"
 	offsetSize  = 8
 
-	// Jobs are written in currentFormat. A stored one may be as old as oldestFormat, which the first release wrote.
-	// Each format only adds fields and placeholders that no job of an earlier one has, so all are read alike.
-	oldestFormat  = 2
-	currentFormat = 5
+	firstFormat, lastFormat = 2, 4
 )
 
-func (j *Job) encode() ([]byte, error) {
-	var header bytes.Buffer
-	if err := gob.NewEncoder(&header).Encode(j.plan()); err != nil {
-		return nil, fmt.Errorf("encode the job: %w", err)
-	}
-	pieces := slices.Concat([]string{header.String()}, j.Lines)
-	for _, index := range j.indexes {
-		pieces = append(pieces, strconv.Itoa(index))
-	}
-	for _, input := range j.inputs {
-		piece, err := proto.Marshal(input.Proto())
-		if err != nil {
-			return nil, fmt.Errorf("encode the job: %w", err)
-		}
-		pieces = append(pieces, string(piece))
-	}
-	return joinPieces(pieces), nil
-}
+// plan is in gob, which goes by the names of its fields, and of theirs.
+type plan struct {
+	Format    int
+	Tasks     int
+	HasLines  bool
+	Retries   int
+	Resources resource.Size
+	Launch    launch.Spec
 
-func joinPieces(pieces []string) []byte {
-	offset := uint64(len(pieces)+1) * offsetSize
-	file := binary.BigEndian.AppendUint64(nil, offset)
-	for _, piece := range pieces {
-		offset += uint64(len(piece))
-		file = binary.BigEndian.AppendUint64(file, offset)
-	}
-	for _, piece := range pieces {
-		file = append(file, piece...)
-	}
-	return file
-}
+	Partition  string
+	Attributes map[string]string
+	MaxRunning int
+	Wait       bool
 
-func decodeJob(content []byte) (*Job, error) {
-	f, err := openJobFile(bytes.NewReader(content))
-	if err != nil {
-		return nil, err
-	}
-	j := &Job{
-		Launch: f.Launch, Resources: f.Resources, Retries: f.Retries, Count: f.Tasks, Columns: f.Columns,
-		Partition: f.Partition, Attributes: f.Attributes, MaxRunning: f.MaxRunning, Wait: f.Wait, Gang: f.Gang, FailFast: f.FailFast,
-		perTask: f.PerTask,
-	}
-	for task := range f.Tasks {
-		index, line, err := f.task(task)
-		if err != nil {
-			return nil, err
-		}
-		if f.HasLines {
-			j.Lines = append(j.Lines, line)
-		}
-		if f.HasIndexes {
-			j.indexes = append(j.indexes, index)
-		}
-		if f.HasInputs {
-			input, err := f.input(task)
-			if err != nil {
-				return nil, err
-			}
-			j.inputs = append(j.inputs, input)
-		}
-	}
-	return j, nil
+	Columns    Columns
+	HasIndexes bool
+	HasInputs  bool
+	Gang       bool
+	FailFast   bool
+	Together   []ids.Node
 }
 
 type jobFile struct {
 	plan
 	content io.ReaderAt
-	tasks   *template
 }
 
-func openJobFile(content io.ReaderAt) (*jobFile, error) {
+// openJobFile also returns the job as a batch, without its tasks.
+func openJobFile(content io.ReaderAt) (*jobFile, *client.Batch, error) {
 	f := &jobFile{content: content}
 	header, err := f.piece(0)
 	if err == nil {
 		err = gob.NewDecoder(bytes.NewReader(header)).Decode(&f.plan)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("read the job: %w", err)
+		return nil, nil, fmt.Errorf("read the job: %w", err)
 	}
-	if f.Format < oldestFormat || f.Format > currentFormat {
-		return nil, fmt.Errorf("the job has format %d, and this version of weft reads formats %d to %d; upgrade it", f.Format, oldestFormat, currentFormat)
+	if f.Format < firstFormat || f.Format > lastFormat {
+		return nil, nil, fmt.Errorf("the job has format %d, and this version of weft reads formats %d to %d", f.Format, firstFormat, lastFormat)
 	}
-	f.tasks, err = f.template()
-	return f, err
+	b := &client.Batch{
+		Launch: f.Launch, Count: f.Tasks, ArgNames: f.Columns.Names, Resources: f.Resources, Partition: f.Partition, Attributes: f.Attributes,
+		Retries: f.Retries, MaxRunning: f.MaxRunning, FailFast: f.FailFast, Wait: f.Wait, Gang: f.Gang, LocalNodes: f.Together,
+	}
+	b.Template.Command, err = syntax{f.HasLines, f.Columns}.command(f.Launch.Command, false)
+	return f, b, err
 }
 
-// task returns the index and the line of the task at a position.
-func (f *jobFile) task(position int) (index int, line string, err error) {
-	var piece []byte
-	index, next := position, 1+position
-	if f.HasLines {
-		piece, err = f.piece(next)
-		line, next = string(piece), next+f.Tasks
+// loadJobFile returns the batch of an application that the first release submitted.
+func loadJobFile(ctx context.Context, c *client.Client, app ids.App) (*client.Batch, error) {
+	kept, err := c.Kept(ctx, app)
+	if err != nil {
+		return nil, err
 	}
-	if f.HasIndexes && err == nil {
-		if piece, err = f.piece(next); err == nil {
-			index, err = strconv.Atoi(string(piece))
+	i := slices.IndexFunc(kept, func(f launch.File) bool { return f.Name == jobFileName })
+	if i < 0 {
+		return nil, apierr.NotFound
+	}
+	var content bytes.Buffer
+	if err := c.Download(ctx, app, kept[i], &content); err != nil {
+		return nil, err
+	}
+	return decodeJobFile(content.Bytes())
+}
+
+func decodeJobFile(content []byte) (*client.Batch, error) {
+	f, b, err := openJobFile(bytes.NewReader(content))
+	for place := 0; err == nil && place < f.Tasks && (f.HasLines || f.HasIndexes); place++ {
+		var task client.Task
+		task, err = f.task(place)
+		b.Tasks = append(b.Tasks, task)
+	}
+	return b, err
+}
+
+func (f *jobFile) task(place int) (t client.Task, err error) {
+	next := 1 + place
+	read := func(wanted bool, use func([]byte) error) {
+		if wanted && err == nil {
+			var piece []byte
+			if piece, err = f.piece(next); err == nil {
+				next, err = next+f.Tasks, use(piece)
+			}
 		}
 	}
+	t.Index = new(place)
+	read(f.HasLines, func(piece []byte) (err error) {
+		t.Args = []string{string(piece)}
+		if f.Columns.Count > 0 {
+			t.Line = string(piece)
+			t.Args, err = f.Columns.reader(t.Line).Read()
+		}
+		return err
+	})
+	read(f.HasIndexes, func(piece []byte) (err error) {
+		*t.Index, err = strconv.Atoi(string(piece))
+		return err
+	})
+	read(f.HasInputs, func(piece []byte) error {
+		var file weftv1.File
+		err := proto.Unmarshal(piece, &file)
+		t.Files = []launch.File{launch.FileFromProto(&file)}
+		return err
+	})
 	if err != nil {
-		return 0, "", fmt.Errorf("read task %d of the job: %w", position, err)
+		return t, fmt.Errorf("read task %d of the job: %w", place, err)
 	}
-	return index, line, nil
-}
-
-// input returns the own file of the task at a position, in a job that has inputs, and so lines.
-func (f *jobFile) input(position int) (launch.File, error) {
-	first := 1 + f.Tasks
-	if f.HasIndexes {
-		first += f.Tasks
-	}
-	var file weftv1.File
-	piece, err := f.piece(first + position)
-	if err = cmp.Or(err, proto.Unmarshal(piece, &file)); err != nil {
-		return launch.File{}, fmt.Errorf("read the input of task %d of the job: %w", position, err)
-	}
-	return launch.FileFromProto(&file), nil
-}
-
-// instance returns what sets the task at a position apart. It has no command if that is the plan's own.
-func (f *jobFile) instance(position int) (launch.Instance, error) {
-	index, line, err := f.task(position)
-	if err != nil {
-		return launch.Instance{}, err
-	}
-	return f.tasks.expand(index, line)
+	return t, nil
 }
 
 func (f *jobFile) piece(i int) ([]byte, error) {

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"strings"
+
+	"github.com/weftrm/weft/services/internal/model/check"
 )
 
 // maxList keeps a wrong path, such as that of a device, from filling memory.
@@ -43,7 +45,7 @@ func ReadNullEnded(r io.Reader) ([]string, error) {
 }
 
 func scanList(scanner *bufio.Scanner) ([]string, error) {
-	scanner.Buffer(nil, maxLaunch)
+	scanner.Buffer(nil, check.MaxLaunch)
 	var lines []string
 	number, size := 1, 0
 	for ; scanner.Scan(); number++ {
@@ -54,13 +56,13 @@ func scanList(scanner *bufio.Scanner) ([]string, error) {
 			continue
 		case strings.Contains(line, "\x00"):
 			return nil, fmt.Errorf("line %d %w", number, errNUL)
-		case len(lines) == maxTasks || size > maxList:
-			return nil, fmt.Errorf("the list passes the limit of %d tasks or %d MiB at line %d; split it", maxTasks, maxList>>20, number)
+		case len(lines) == check.MaxTasks || size > maxList:
+			return nil, fmt.Errorf("the list passes the limit of %d tasks or %d MiB at line %d; split it", check.MaxTasks, maxList>>20, number)
 		}
 		lines = append(lines, line)
 	}
 	if errors.Is(scanner.Err(), bufio.ErrTooLong) {
-		return nil, fmt.Errorf("line %d is longer than the limit, %d bytes; send data with --file", number, maxLaunch)
+		return nil, fmt.Errorf("line %d is longer than the limit, %d bytes; send data with --file", number, check.MaxLaunch)
 	}
 	return lines, scanner.Err()
 }

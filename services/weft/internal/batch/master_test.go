@@ -6,10 +6,15 @@ import (
 	"errors"
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
+	"google.golang.org/protobuf/proto"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/model/batchmaster"
 	"github.com/weftrm/weft/shared/am"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/launch"
@@ -20,11 +25,10 @@ var errCrash = errors.New("the master died")
 
 // model keeps the protocol's promises to one application, loses containers, and kills masters at any call.
 type model struct {
-	session // what only a gang calls
-
 	t      *testing.T
 	random *rand.Rand
-	job    *Job
+	job    plan
+	lines  []string
 
 	asks            map[ids.Ask]am.Ask
 	waiting, live   []am.Container
@@ -45,6 +49,13 @@ func (m *model) crash() error {
 	}
 	return nil
 }
+
+// Seen denies every ask, so that each attempt sends its asks again, and they can be compared.
+func (*model) Seen(ids.Ask) bool { return false }
+
+func (*model) Launch(context.Context, ids.Container, launch.Spec) error { return errors.ErrUnsupported }
+
+func (*model) Release(context.Context, ...ids.Container) error { return nil }
 
 func (m *model) Ask(_ context.Context, asks ...am.Ask) error {
 	for _, ask := range asks {
@@ -95,7 +106,7 @@ func (m *model) step() {
 	m.live = append(m.live[:i], m.live[i+1:]...)
 	own := m.asks[end.Ask].Instances[end.Index]
 	task, _ := strconv.Atoi(own.Env["WEFT_TASK_INDEX"])
-	if len(m.job.Lines) > 0 && own.Command[1] != m.job.Lines[task] {
+	if len(m.lines) > 0 && own.Command[1] != m.lines[task] {
 		m.t.Fatalf("task %d got the line %.20q", task, own.Command[1])
 	}
 	if m.random.IntN(30) == 0 {
@@ -110,39 +121,69 @@ func (m *model) step() {
 	m.updates = append(m.updates, end)
 }
 
+// runToTheEnd starts one attempt after another, until one has a verdict.
+func (m *model) runToTheEnd(s session, file []byte) *weftv1.FinishRequest {
+	for ; ; m.read = m.committed {
+		verdict, err := runJob(m.t.Context(), s, bytes.NewReader(file), m.checkpoint)
+		if err == nil {
+			return verdict
+		} else if !errors.Is(err, errCrash) {
+			m.t.Fatal(err)
+		}
+	}
+}
+
+// knowing tells a master of the asks that were made before it.
+type knowing struct{ *model }
+
+func (k knowing) Seen(id ids.Ask) bool { return k.asks[id].Count > 0 }
+
+func TestALaterAttemptDoesNotRepeatTheAsksOfAnotherVersion(t *testing.T) {
+	job := plan{Format: lastFormat, Launch: launch.Spec{Command: []string{"echo"}}, Tasks: 257}
+	m := &model{t: t, random: rand.New(rand.NewPCG(1, 0)), job: job, asks: map[ids.Ask]am.Ask{}, runs: make([]int, job.Tasks)}
+	older := am.Ask{ID: 1, Count: 256} // whose launch is not what this version sends
+	for task := range older.Count {
+		older.Instances = append(older.Instances, launch.Instance{Env: map[string]string{"WEFT_TASK_INDEX": strconv.Itoa(task)}})
+	}
+	_ = m.Ask(t.Context(), older) // it is stored, even if the model says that its sender died
+	m.runToTheEnd(knowing{m}, writeJobFile(t, job))
+	if len(m.asks) != 2 || slices.Min(m.runs) != 1 || slices.Max(m.runs) != 1 {
+		t.Errorf("there are %d asks, and the tasks ran %v times", len(m.asks), m.runs)
+	}
+}
+
 func TestEveryTryRunsOnceWhateverDies(t *testing.T) {
 	for seed := range uint64(12) {
 		t.Run("seed"+strconv.FormatUint(seed, 10), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
-			job := &Job{Launch: launch.Spec{Command: []string{"echo"}}, Retries: random.IntN(4), Count: random.IntN(12_000)}
+			job := plan{Format: lastFormat, Launch: launch.Spec{Command: []string{"echo"}}, Retries: random.IntN(4), Tasks: random.IntN(12_000), HasLines: seed%2 == 1}
 			job.MaxRunning = []int{0, 0, 0, 1, 7, 300}[seed/2]
 			if job.MaxRunning > 0 {
-				job.Count = 1500
+				job.Tasks = 1500
 			}
-			for task := range job.Count / 4 * int(seed%2) {
-				job.Lines = append(job.Lines, "\xff"+strconv.Itoa(task)+strings.Repeat("x", max(random.IntN(100)-98, 0)*100_000))
+			var lines []string
+			if job.HasLines {
+				job.Tasks /= 4
+				for task := range job.Tasks {
+					lines = append(lines, "\xff"+strconv.Itoa(task)+strings.Repeat("x", max(random.IntN(100)-98, 0)*100_000))
+				}
 			}
-			file, err := job.encode()
-			if err != nil {
-				t.Fatal(err)
-			}
-			m := &model{t: t, random: random, job: job, asks: map[ids.Ask]am.Ask{}, runs: make([]int, job.Tasks())}
-			var got progress
-			for err = errCrash; errors.Is(err, errCrash); m.read = m.committed {
-				got, err = runJob(t.Context(), m, bytes.NewReader(file), m.checkpoint)
-			}
-			want := progress{Asked: job.Tasks()}
+			m := &model{t: t, random: random, job: job, lines: lines, asks: map[ids.Ask]am.Ask{}, runs: make([]int, job.Tasks)}
+			got, failed := m.runToTheEnd(m, writeJobFile(t, job, lines...)), 0
 			for task, runs := range m.runs {
 				if runs != 1+min(failures(task), job.Retries) {
 					t.Fatalf("task %d ran %d times", task, runs)
 				}
 				if failures(task) > job.Retries {
-					want.Failed++
+					failed++
 				}
 			}
-			want.Succeeded = want.Asked - want.Failed
-			if err != nil || got != want || m.mostWaiting > (windowAsks+2)*askTasks {
-				t.Errorf("got %+v, %v, with up to %d waiting; want %+v", got, err, m.mostWaiting, want)
+			want := &weftv1.FinishRequest{FinalStatus: weftv1.FinalStatus_SUCCEEDED}
+			if failed > 0 {
+				want = batchmaster.Failure("%d of %d tasks failed", failed, job.Tasks)
+			}
+			if !proto.Equal(got, want) || m.mostWaiting > batchmaster.MaxWindow+512 {
+				t.Errorf("got %v, with up to %d waiting; want %v", got, m.mostWaiting, want)
 			}
 			if limit := job.MaxRunning; limit > 0 && (m.mostOpen > limit || m.mostOpen < min(limit, 50)) {
 				t.Errorf("up to %d tasks could run at once, under a limit of %d", m.mostOpen, limit)

@@ -1,62 +1,28 @@
 package batch
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 )
 
-// perTask says which settings of a job, besides its command, have placeholders. The others are never looked into:
-// inherited variables, and all those of a job that the first release stored. It is stored as a plan is.
-type perTask struct {
-	Env     []string // the names of such variables
-	Outputs bool
-	Cwd     string // as it was written
-	Base    string // the submitter's folder, for a Cwd that turns out to be relative
+// cwdSetting stands for --cwd among the names of variables, none of which can have an equals sign.
+const cwdSetting = "=cwd"
 
-	// TakesLine is whether the job was first submitted with the line in a variable or in its Cwd. The task then has
-	// it, so it is not added to the command. An output tells the task nothing, and does not count.
-	TakesLine bool
-}
-
-func (p *plan) parseSettings(t *template) error {
-	var failures []error
-	parse := func(written string) text {
-		parsed, err := p.parse(written, nil)
-		failures = append(failures, err)
-		return parsed
-	}
-	t.env = map[string]text{}
-	for _, name := range p.PerTask.Env {
-		t.env[name] = parse(p.Launch.Env[name])
-	}
-	if p.PerTask.Outputs {
-		for _, pattern := range p.Launch.Outputs {
-			t.outputs = append(t.outputs, parse(pattern))
-		}
-	}
-	if p.PerTask.Cwd != "" {
-		t.cwd, t.base = new(parse(p.PerTask.Cwd)), p.PerTask.Base
-	}
-	return errors.Join(failures...)
-}
+func (j *Job) syntax() syntax { return syntax{HasLines: j.hasLines(), Columns: j.Columns} }
 
 // parse cuts the value of a flag. The job must have its lines and columns.
-func (j *Job) parse(written string) (text, error) {
-	return (&plan{HasLines: len(j.Lines) > 0, Columns: j.Columns}).parse(written, nil)
-}
+func (j *Job) parse(written string) (text, error) { return j.syntax().parse(written, nil) }
 
-// noteLine works out TakesLine. A rerun keeps the answer, and so its command, whatever settings it replaces.
-func (j *Job) noteLine() {
-	usesLine := func(written string) bool {
-		parsed, _ := j.parse(written) // it was parsed when it was set
-		return parsed.usesLine()
+// noteLine remembers whether a variable, or the folder, gives a task its line. An output tells the task nothing, and does not count.
+func (j *Job) noteLine(setting string, value text) {
+	if j.withLine == nil {
+		j.withLine = map[string]bool{}
 	}
-	if j.indexes == nil { // every rerun has them
-		j.perTask.TakesLine = usesLine(j.perTask.Cwd) || slices.ContainsFunc(j.perTask.Env, func(name string) bool { return usesLine(j.Launch.Env[name]) })
+	delete(j.withLine, setting)
+	if value.usesLine() {
+		j.withLine[setting] = true
 	}
 }
 
@@ -66,8 +32,8 @@ func (j *Job) InheritEnv(name, value string) {
 		j.Launch.Env = map[string]string{}
 	}
 	j.Launch.Env[name] = value
-	j.perTask.Env = slices.DeleteFunc(j.perTask.Env, func(other string) bool { return other == name })
-	j.noteLine()
+	delete(j.Template.Env, name)
+	j.noteLine(name, text{})
 }
 
 // SetEnv gives each task a variable, whose value may have placeholders.
@@ -78,8 +44,11 @@ func (j *Job) SetEnv(name, value string) error {
 	}
 	j.InheritEnv(name, value)
 	if parsed.varies {
-		j.perTask.Env = append(j.perTask.Env, name)
-		j.noteLine()
+		if j.Template.Env == nil {
+			j.Template.Env = map[string]string{}
+		}
+		j.Template.Env[name] = parsed.String()
+		j.noteLine(name, parsed)
 	}
 	return nil
 }
@@ -90,30 +59,37 @@ func (j *Job) SetCwd(dir string) error {
 	if err != nil {
 		return err
 	}
-	j.perTask.Cwd, j.perTask.Base = "", ""
-	if j.Launch.Cwd, err = filepath.Abs(dir); err == nil && parsed.varies {
-		j.perTask.Cwd = dir
-		j.perTask.Base, err = os.Getwd()
+	if parsed.varies {
+		j.Template.Cwd = parsed.String()
+		j.Launch.Cwd, err = os.Getwd()
+	} else {
+		j.Template.Cwd = ""
+		j.Launch.Cwd, err = filepath.Abs(dir)
 	}
 	if err != nil {
 		return fmt.Errorf("find the current folder: %w", err)
 	}
-	j.noteLine()
+	j.noteLine(cwdSetting, parsed)
 	return nil
 }
 
 // SetOutputs replaces the patterns of the files that are kept. They may have placeholders.
 func (j *Job) SetOutputs(patterns []string) error {
-	j.Launch.Outputs, j.perTask.Outputs = patterns, false
+	var strict []string
+	var varies bool
 	for _, pattern := range patterns {
 		parsed, err := j.parse(pattern)
 		if err != nil {
 			return err
 		}
-		if len(j.Lines) < j.Tasks() && strings.Contains(strings.ReplaceAll(pattern, "{{}}", ""), eachLine) {
+		if j.Len() > 0 && !j.hasLines() && strings.Contains(strings.ReplaceAll(pattern, "{{}}", ""), eachLine) {
 			return fmt.Errorf("%.200q has {}, but there is no list; give one with --each, or use {#} for the task's index", pattern)
 		}
-		j.perTask.Outputs = j.perTask.Outputs || parsed.varies
+		strict, varies = append(strict, parsed.String()), varies || parsed.varies
+	}
+	j.Launch.Outputs, j.Template.Outputs = patterns, nil
+	if varies {
+		j.Template.Outputs = strict
 	}
 	return nil
 }

@@ -1,37 +1,57 @@
 package batch
 
 import (
-	"bytes"
 	"errors"
+	"maps"
 	"reflect"
 	"slices"
 	"testing"
 
+	"github.com/weftrm/weft/services/internal/model/batchmaster"
+	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/launch"
 )
+
+func jobOf(command ...string) *Job {
+	return &Job{Batch: client.Batch{Launch: launch.Spec{Command: command}}}
+}
+
+// expandAll checks a job, and returns what the cluster makes of each of its tasks.
+func expandAll(job *Job) (all []launch.Instance, _ error) {
+	if err := job.Check(); err != nil {
+		return nil, err
+	}
+	expand, err := batchmaster.Expander(job.Proto())
+	if err != nil {
+		return nil, err
+	}
+	for place, task := range job.Tasks {
+		task.Index = new(job.Index(place))
+		own, err := expand(task.Proto())
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, launch.InstanceFromProto(own))
+	}
+	return all, nil
+}
 
 // store returns a job as a rerun gets it, and what sets its first task apart.
 func store(t *testing.T, job *Job) (*Job, launch.Instance) {
 	t.Helper()
-	content, err := job.encode()
-	if err := errors.Join(err, job.Check()); err != nil {
-		t.Fatal(err)
-	}
-	file, err := openJobFile(bytes.NewReader(content))
+	tasks, err := expandAll(job)
 	if err != nil {
 		t.Fatal(err)
 	}
-	own, err := file.instance(0)
-	again, decodeErr := decodeJob(content)
-	if err := errors.Join(err, decodeErr); err != nil {
-		t.Fatal(err)
-	}
-	again.indexes = []int{0}
-	return again, own
+	stored := job.Batch
+	stored.Launch.Env, stored.Template.Env = maps.Clone(job.Launch.Env), maps.Clone(job.Template.Env)
+	return storedJob(&stored), tasks[0]
 }
 
 func oneLine(line string) *Job {
-	return &Job{Launch: launch.Spec{Command: []string{"x"}}, Lines: []string{line}}
+	job := jobOf("x")
+	job.SetLines([]string{line})
+	return job
 }
 
 func TestSettingsTakePlaceholders(t *testing.T) {
@@ -41,7 +61,8 @@ func TestSettingsTakePlaceholders(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := launch.Instance{
-		Env: map[string]string{"S": `<[a]*{#},\>${1}{}`, "WEFT_TASK_INDEX": "0"}, Cwd: "/d/0", Outputs: []string{`\[a\]\*\{#\}\,\\.*`, "log"},
+		Command: []string{"x"},
+		Env:     map[string]string{"S": `<[a]*{#},\>${1}{}`, "WEFT_TASK_INDEX": "0"}, Cwd: "/d/0", Outputs: []string{`\[a\]\*\{#\}\,\\.*`, "log"},
 	}
 	again, first := store(t, job)
 	if _, second := store(t, again); !reflect.DeepEqual(first, want) || !reflect.DeepEqual(second, want) {
@@ -74,18 +95,5 @@ func TestTheLineIsAddedUnlessTheTaskHasIt(t *testing.T) {
 		if _, second := store(t, again); !slices.Equal(second.Command, first.Command) || second.Env["T"] != "a" {
 			t.Errorf("with the line in %s, a rerun has %q", name, second)
 		}
-	}
-}
-
-func TestBracesInTheSettingsOfAnOlderJobStay(t *testing.T) {
-	job := oneLine("a")
-	job.Launch.Env, job.Launch.Cwd, job.Launch.Outputs = map[string]string{"S": "{}"}, "/{}", []string{"{#}"}
-	again, _ := store(t, job)
-	if err := again.SetEnv("NEW", "{}"); err != nil {
-		t.Fatal(err)
-	}
-	want := launch.Instance{Command: []string{"x", "a"}, Env: map[string]string{"NEW": "a", "WEFT_TASK_INDEX": "0"}}
-	if _, got := store(t, again); !reflect.DeepEqual(got, want) {
-		t.Errorf("got %q", got)
 	}
 }

@@ -1,7 +1,6 @@
 package batch
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -14,35 +13,30 @@ import (
 	"github.com/weftrm/weft/shared/launch"
 )
 
-// Load returns the job of an application that `weft run` submitted, for its owner or an admin of the cluster. An admin
+// Load returns the job of an application that is a batch, for its owner or an admin of the cluster. An admin
 // of its queue gets only its outline. Its name, queue and priority are not in it, but in history.
 func Load(ctx context.Context, c *client.Client, app ids.App) (*Job, error) {
-	kept, err := c.Kept(ctx, app)
-	if err != nil && !errors.Is(err, apierr.NotFound) {
-		return nil, err
+	b, err := c.Batch(ctx, app)
+	if errors.Is(err, apierr.NotFound) {
+		b, err = loadJobFile(ctx, c, app)
 	}
-	i := slices.IndexFunc(kept, func(f launch.File) bool { return f.Name == jobFileName })
-	if i < 0 {
-		i = slices.IndexFunc(kept, func(f launch.File) bool { return f.Name == client.KeptOutline })
-	}
-	if i < 0 {
+	if errors.Is(err, apierr.NotFound) {
 		return nil, fmt.Errorf("%s has no list of tasks: there is no such application, `weft run` did not submit it, or its files have expired or been removed", app)
-	}
-	var content bytes.Buffer
-	if err := c.Download(ctx, app, kept[i], &content); err != nil {
+	} else if err != nil {
 		return nil, err
 	}
-	return decodeJob(content.Bytes())
+	return storedJob(b), nil
 }
 
-// Tasks returns every task of an application that `weft run` submitted, with its latest try, in order of index.
-func Tasks(ctx context.Context, c *client.Client, app ids.App) ([]Task, error) {
-	job, err := Load(ctx, c, app)
-	if err != nil {
-		return nil, err
+func storedJob(b *client.Batch) *Job {
+	job := &Job{Batch: *b, stored: true}
+	if job.hasLines() && (job.Tasks[0].Line != "" || len(job.Tasks[0].Args) > 1 || len(job.ArgNames) > 0) {
+		job.Columns = Columns{Count: len(job.Tasks[0].Args), Names: job.ArgNames, FirstLine: 1}
 	}
-	tasks, _, err := job.Report(ctx, c, app)
-	return tasks, err
+	if len(job.Launch.Outputs) == 0 {
+		job.Launch.Outputs = job.Template.Outputs
+	}
+	return job
 }
 
 // Rerun returns a job of those tasks of an ended application that did not succeed, under the indexes that they
@@ -51,36 +45,33 @@ func Rerun(ctx context.Context, c *client.Client, app ids.App) (_ *Job, failed i
 	job, err := Load(ctx, c, app)
 	if err != nil {
 		return nil, 0, err
-	} else if job.IsOutline() {
+	} else if job.Outline {
 		return nil, 0, fmt.Errorf("only the user of %s and the cluster's admins may read its command and files, and so run it again", app)
 	}
-	tasks, data, err := job.Report(ctx, c, app)
+	tasks, data, err := c.Outcomes(ctx, app, &job.Batch)
 	if err != nil {
 		return nil, 0, err
 	} else if data.Finish == nil {
 		return nil, 0, fmt.Errorf("%s has not ended, so more may fail; use `weft app wait %[1]s` or `weft app kill %[1]s` first", app)
 	}
 	job.Name, job.Queue, job.Priority, job.from = data.Start.Name, data.Start.Queue, data.Start.Priority, data.Start
-	if !job.Gang || !slices.ContainsFunc(tasks, func(t Task) bool { return t.State.Unsuccessful() }) {
-		tasks = slices.DeleteFunc(tasks, func(t Task) bool { return !t.State.Unsuccessful() })
-	}
-	inputs := map[string]launch.File{}
-	for i, input := range job.inputs {
-		inputs[job.Lines[i]] = input
-	}
-	job.Count, job.Lines, job.indexes, job.inputs = len(tasks), nil, nil, nil
-	for _, t := range tasks {
-		job.indexes = append(job.indexes, t.Index)
-		if t.Line != "" {
-			job.Lines = append(job.Lines, t.Line)
+	whole := job.Gang && slices.ContainsFunc(tasks, func(t client.Outcome) bool { return t.State.Unsuccessful() })
+	var again []client.Task
+	for place, t := range tasks {
+		if !whole && !t.State.Unsuccessful() {
+			continue
 		}
-		if input, ok := inputs[t.Line]; ok {
-			job.inputs = append(job.inputs, input)
+		var task client.Task
+		if len(job.Tasks) > 0 {
+			task = job.Tasks[place]
 		}
-		if t.State == Failed {
+		task.Index = new(t.Index)
+		again = append(again, task)
+		if t.State == client.TaskFailed {
 			failed++
 		}
 	}
+	job.Count, job.Tasks = len(again), again
 	return job, failed, nil
 }
 

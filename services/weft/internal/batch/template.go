@@ -2,13 +2,10 @@ package batch
 
 import (
 	"fmt"
-	"path"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/weftrm/weft/shared/launch"
 )
 
 // What a part of a text stands for, if not for a column, which counts from 1.
@@ -31,7 +28,7 @@ type part struct {
 	text  string // of a literal
 }
 
-// text is an argument or a flag's value, cut at its placeholders. Values are put between the parts, and so are never looked into.
+// text is an argument or a flag's value, cut at its placeholders.
 type text struct {
 	parts  []part
 	varies bool // it is not what was written
@@ -41,8 +38,35 @@ func (t text) usesLine() bool {
 	return slices.ContainsFunc(t.parts, func(p part) bool { return p.value > 0 || p.value == wholeLine })
 }
 
+// braceDoubler keeps text as it is in the template of a batch.
+var braceDoubler = strings.NewReplacer("{", "{{", "}", "}}")
+
+// String returns the text as a batch's template has it. That knows nothing of shells or of names, and takes no brace on trust.
+func (t text) String() string {
+	var strict strings.Builder
+	for _, p := range t.parts {
+		switch p.value {
+		case literal:
+			strict.WriteString(braceDoubler.Replace(p.text))
+		case wholeLine:
+			strict.WriteString("{}")
+		case taskIndex:
+			strict.WriteString("{#}")
+		default:
+			fmt.Fprintf(&strict, "{%d}", p.value)
+		}
+	}
+	return strict.String()
+}
+
+// syntax is what placeholders on the command line can stand for.
+type syntax struct {
+	HasLines bool
+	Columns  Columns
+}
+
 // parse cuts a text. If it is an argument, earlier are those before it.
-func (p *plan) parse(written string, earlier []string) (t text, _ error) {
+func (p syntax) parse(written string, earlier []string) (t text, _ error) {
 	done := 0
 	for _, at := range braces.FindAllStringIndex(written, -1) {
 		found, err := p.placeholder(earlier, written[:at[0]], written[at[0]:at[1]])
@@ -56,42 +80,29 @@ func (p *plan) parse(written string, earlier []string) (t text, _ error) {
 	return t, nil
 }
 
-// template is what differs between a job's tasks. What is the same for all is left empty.
-type template struct {
-	columns Columns
-	args    []text
-	env     map[string]text
-	outputs []text
-	cwd     *text
-	base    string // of a cwd that is relative
-}
-
-// template parses the plan's command and settings. If none of them has a place for the line, the command gets it at its end.
-func (p *plan) template() (*template, error) {
-	t := &template{columns: p.Columns}
-	for i, written := range p.Launch.Command {
-		arg, err := p.parse(written, p.Launch.Command[:i])
+// command returns the command of a batch's template. It is nil if the launch's will do, with any line at its end.
+// The line is added there unless the command has a place for it, or the task has it in some other way.
+func (p syntax) command(written []string, hasLineElsewhere bool) (command []string, _ error) {
+	var varies, usesLine bool
+	for i, arg := range written {
+		parsed, err := p.parse(arg, written[:i])
 		if err != nil {
 			return nil, err
 		}
-		t.args = append(t.args, arg)
+		command, varies, usesLine = append(command, parsed.String()), varies || parsed.varies, usesLine || parsed.usesLine()
 	}
-	switch {
-	case p.HasLines && !p.PerTask.TakesLine && !slices.ContainsFunc(t.args, text.usesLine):
-		for column := range p.Columns.Count {
-			t.args = append(t.args, text{parts: []part{{value: column + 1}}})
-		}
-		if p.Columns.Count == 0 {
-			t.args = append(t.args, text{parts: []part{{value: wholeLine}}})
-		}
-	case !slices.ContainsFunc(t.args, func(arg text) bool { return arg.varies }):
-		t.args = nil
+	addsLine := p.HasLines && !hasLineElsewhere && !usesLine
+	if !varies && addsLine == p.HasLines {
+		return nil, nil
 	}
-	return t, p.parseSettings(t)
+	for column := 1; addsLine && column <= max(p.Columns.Count, 1); column++ {
+		command = append(command, text{parts: []part{{value: column}}}.String())
+	}
+	return command, nil
 }
 
 // placeholder says what a pair of braces stands for, given the arguments before it and the start of its own.
-func (p *plan) placeholder(earlier []string, before, written string) (part, error) {
+func (p syntax) placeholder(earlier []string, before, written string) (part, error) {
 	name := written[1 : len(written)-1]
 	switch {
 	case strings.HasPrefix(name, "{"):
@@ -111,7 +122,7 @@ func (p *plan) placeholder(earlier []string, before, written string) (part, erro
 	return part{value: value}, nil
 }
 
-func (p *plan) valueOf(name string) (int, error) {
+func (p syntax) valueOf(name string) (int, error) {
 	c := p.Columns
 	matches := func(other string) bool { return other == name }
 	if !slices.ContainsFunc(c.Names, matches) {
@@ -139,76 +150,4 @@ func (p *plan) valueOf(name string) (int, error) {
 		return literal, fmt.Errorf("{%s} is no column: the header, on line %d, has %.40q; write {{%[1]s}} for the braces themselves", name, c.FirstLine, c.Names)
 	}
 	return literal, nil
-}
-
-// values are what placeholders stand for in one task.
-type values struct {
-	index  int
-	line   string
-	fields []string
-	size   int // of all that has been filled in
-}
-
-// fill passes each value through quote. It gives up early on a task that could fill memory.
-func (v *values) fill(t text, quote func(string) string) string {
-	var filled strings.Builder
-	for _, p := range t.parts {
-		if v.size > maxLaunch {
-			break
-		}
-		switch {
-		case p.value == wholeLine:
-			p.text = quote(v.line)
-		case p.value == taskIndex:
-			p.text = strconv.Itoa(v.index)
-		case p.value != literal:
-			p.text = quote(v.fields[p.value-1])
-		}
-		v.size += len(p.text)
-		filled.WriteString(p.text)
-	}
-	return filled.String()
-}
-
-func asItIs(value string) string { return value }
-
-// globQuoter makes a value match only itself. The comma is for one that stands among {a,b}.
-var globQuoter = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`, `{`, `\{`, `}`, `\}`, `,`, `\,`)
-
-// expand returns what sets a task apart.
-func (t *template) expand(index int, line string) (own launch.Instance, err error) {
-	v := values{index: index, line: line}
-	if v.fields, err = t.columns.split(line); err != nil {
-		return own, err
-	}
-	for _, arg := range t.args {
-		own.Command = append(own.Command, v.fill(arg, asItIs))
-	}
-	own.Env = map[string]string{}
-	for name, value := range t.env {
-		own.Env[name] = v.fill(value, asItIs)
-	}
-	own.Env["WEFT_TASK_INDEX"] = strconv.Itoa(index)
-	for _, pattern := range t.outputs {
-		own.Outputs = append(own.Outputs, v.fill(pattern, globQuoter.Replace))
-	}
-	if t.cwd != nil {
-		own.Cwd = v.fill(*t.cwd, asItIs)
-	}
-	switch {
-	case v.size > maxLaunch:
-		return own, tooLong(line)
-	case t.cwd == nil:
-	case own.Cwd == "":
-		return own, fmt.Errorf("the line %.40q makes a --cwd that names no folder", line)
-	case path.IsAbs(own.Cwd):
-		own.Cwd = path.Clean(own.Cwd)
-	default:
-		own.Cwd = path.Join(t.base, own.Cwd)
-	}
-	return own, nil
-}
-
-func tooLong(line string) error {
-	return fmt.Errorf("the line that starts %.40q makes a command of more than the limit, %d bytes; send data with --file", line, maxLaunch)
 }

@@ -82,7 +82,7 @@ func (x *Index) Observe(event *journalpb.Event, change state.Change) {
 		x.syncNode(change.Node)
 	case *journalpb.Event_QueuesApplied:
 		x.syncQueues()
-	case *journalpb.Event_AppSubmitted:
+	case *journalpb.Event_AppSubmitted, *journalpb.Event_BatchAdded:
 		return // it has no attempt yet
 	case *journalpb.Event_BlacklistSet:
 		x.syncAsks(app)

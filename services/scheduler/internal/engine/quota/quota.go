@@ -78,7 +78,7 @@ func (q *Quota) of(user ids.User) usage {
 func (q *Quota) Observe(event *journalpb.Event, change state.Change) {
 	app := change.App
 	switch event.GetKind().(type) {
-	case *journalpb.Event_AppSubmitted, *journalpb.Event_AppEnding, *journalpb.Event_AppEnded:
+	case *journalpb.Event_AppSubmitted, *journalpb.Event_BatchAdded, *journalpb.Event_AppEnding, *journalpb.Event_AppEnded:
 		q.sync(app)
 	case *journalpb.Event_AskAdded, *journalpb.Event_AskCancelled:
 		q.apps[app].syncAsk(change.Ask)
@@ -118,7 +118,7 @@ func (q *Quota) sync(app *state.App) {
 	a := &appUsage{user: q.users[app.User], asks: map[*state.Ask]int{}, launches: map[*state.Container]int{}}
 	q.apps[app] = a
 	a.user.apps++
-	a.add(proto.Size(app.MasterLaunch))
+	a.add(proto.Size(app.MasterLaunch) + proto.Size(app.Batch))
 	a.syncBlacklist(app)
 	for _, ask := range app.Asks {
 		a.syncAsk(ask)
@@ -210,7 +210,7 @@ func AddedBytes(app *state.App, c *journalpb.Allocate, fresh []*journalpb.AskAdd
 // Check refuses a request that would take a user past the limit.
 func (q *Quota) Check(user ids.User, field string, added int) error {
 	if held := q.of(user).bytes; added > 0 && held+added > maxUserBytes {
-		return apierr.New(apierr.Limit, field, "the live applications of %s would hold %d bytes of asks, launches, blacklists and uncommitted updates, "+
+		return apierr.New(apierr.Limit, field, "the live applications of %s would hold %d bytes of batches, asks, launches, blacklists and uncommitted updates, "+
 			"and the limit for one user is %d; ask in steps, send data as files, and commit updates", user, held+added, maxUserBytes)
 	}
 	return nil

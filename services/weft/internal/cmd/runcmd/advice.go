@@ -5,8 +5,8 @@ import (
 	"math"
 	"time"
 
-	"github.com/weftrm/weft/services/weft/internal/batch"
 	"github.com/weftrm/weft/services/weft/internal/cli"
+	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/resource"
 	"github.com/weftrm/weft/shared/status"
 )
@@ -32,7 +32,7 @@ type usage struct {
 	outOfMemory, timedOut int
 }
 
-func (u *usage) add(t batch.Task) {
+func (u *usage) add(t client.Outcome) {
 	u.asked = t.Start.Resources
 	switch t.End.ExitStatus {
 	case status.ExitMemory:

@@ -49,7 +49,7 @@ func fetchApp(ctx context.Context, c *client.Client, id ids.App, to resultsFolde
 	if len(job.Launch.Outputs) == 0 {
 		return fmt.Errorf("%s kept no files, since it was run without --output; `weft logs %[1]s` has what it printed", id)
 	}
-	tasks, _, err := job.Report(ctx, c, id)
+	tasks, _, err := c.Outcomes(ctx, id, &job.Batch)
 	if err != nil {
 		return err
 	}
@@ -60,7 +60,7 @@ func fetchApp(ctx context.Context, c *client.Client, id ids.App, to resultsFolde
 	fetches, fetching := errgroup.WithContext(ctx)
 	fetches.SetLimit(tasksAhead)
 	for _, task := range tasks {
-		if task.State == batch.Waiting || task.State == batch.Running {
+		if task.State == client.TaskWaiting || task.State == client.TaskRunning {
 			toCome++
 			continue
 		}

@@ -14,17 +14,17 @@ import (
 
 // taskReport is a task and its latest try. What that has yet to have is null.
 type taskReport struct {
-	Index       int            `json:"index"`
-	Line        string         `json:"line"`
-	State       batch.State    `json:"state"`
-	Tries       int            `json:"tries"`
-	Node        *ids.Node      `json:"node"`
-	Container   *ids.Container `json:"container_id"`
-	ExitStatus  *status.Exit   `json:"exit_status"`
-	Diagnostics string         `json:"diagnostics"`
+	Index       int              `json:"index"`
+	Line        string           `json:"line"`
+	State       client.TaskState `json:"state"`
+	Tries       int              `json:"tries"`
+	Node        *ids.Node        `json:"node"`
+	Container   *ids.Container   `json:"container_id"`
+	ExitStatus  *status.Exit     `json:"exit_status"`
+	Diagnostics string           `json:"diagnostics"`
 }
 
-func reportTask(t batch.Task) taskReport {
+func reportTask(t client.Outcome) taskReport {
 	r := taskReport{Index: t.Index, Line: t.Line, State: t.State, Tries: t.Tries}
 	if t.Start != nil {
 		r.Node, r.Container = &t.Start.Node, &t.Start.ID
@@ -45,7 +45,11 @@ func TasksCommand(cluster cli.Cluster) *cobra.Command {
 	failed := cmd.Flags().Bool("failed", false, "list only those that failed or were cut short, which weft run --rerun-failed runs")
 	format := cli.FormatFlag(cmd)
 	cluster.UseApp(cmd, func(ctx context.Context, c *client.Client, id ids.App) error {
-		tasks, err := batch.Tasks(ctx, c, id)
+		job, err := batch.Load(ctx, c, id)
+		if err != nil {
+			return err
+		}
+		tasks, _, err := c.Outcomes(ctx, id, &job.Batch)
 		if err != nil {
 			return err
 		}

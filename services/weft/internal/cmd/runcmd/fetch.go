@@ -3,7 +3,6 @@ package runcmd
 import (
 	"context"
 
-	"github.com/weftrm/weft/services/weft/internal/batch"
 	"github.com/weftrm/weft/shared/client"
 )
 
@@ -16,8 +15,8 @@ const (
 
 // fetch is what a settled task left, on its way here.
 type fetch struct {
-	task   batch.Task
-	chunks chan client.Chunk
+	task   client.Outcome
+	chunks chan client.Chunk // nil if it left nothing
 
 	// These are set when chunks is closed.
 	outputErr, resultsErr error
@@ -45,6 +44,9 @@ func (f *fetch) run(ctx context.Context, c *client.Client, output *client.Attach
 }
 
 func (f *fetch) output(yield func(client.Chunk, error) bool) {
+	if f.chunks == nil {
+		return
+	}
 	for chunk := range f.chunks {
 		if !yield(chunk, nil) {
 			return

@@ -17,6 +17,7 @@ import (
 	"github.com/weftrm/weft/services/internal/model/check"
 	"github.com/weftrm/weft/services/weft/internal/batch"
 	"github.com/weftrm/weft/services/weft/internal/cli"
+	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/launch"
 	"github.com/weftrm/weft/shared/resource"
 )
@@ -104,8 +105,8 @@ func (f *runFlags) job(command []string) (*batch.Job, error) {
 		return nil, errors.New("there is no command to run; put it after --, as in: weft run -n 3 -- hostname")
 	}
 	job := &batch.Job{
-		Name:   fmt.Sprintf("%.60s", cli.Plain(filepath.Base(command[0]))),
-		Launch: launch.Spec{Command: command}, Count: f.count, Gang: f.gang,
+		Name:  fmt.Sprintf("%.60s", cli.Plain(filepath.Base(command[0]))),
+		Batch: client.Batch{Launch: launch.Spec{Command: command}, Count: f.count, Gang: f.gang},
 	}
 	if f.given("each") {
 		if err := f.readList(job); err != nil {
@@ -134,7 +135,7 @@ func (f *runFlags) apply(job *batch.Job) error {
 	if err := check.AppName(job.Name); err != nil {
 		return cli.FlagError(err)
 	}
-	for _, step := range []func(*batch.Job) error{f.shared, f.size, f.schedule, f.process, f.results, (*batch.Job).Check, checkLaunch} {
+	for _, step := range []func(*batch.Job) error{f.shared, f.size, f.schedule, f.process, f.results, (*batch.Job).Check} {
 		if err := step(job); err != nil {
 			return err
 		}
@@ -189,13 +190,6 @@ func (f *runFlags) shared(job *batch.Job) (err error) {
 		}
 	}
 	return nil
-}
-
-// checkLaunch finds what the cluster would refuse only when the master asks for tasks.
-func checkLaunch(job *batch.Job) error {
-	spec := job.Launch
-	spec.Files = nil // they have no hashes yet
-	return cli.FlagError(check.Launch(spec.Proto()))
 }
 
 // results refuses, before anything has run, a folder in which results could not be put without loss.

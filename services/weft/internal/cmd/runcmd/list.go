@@ -16,7 +16,7 @@ import (
 )
 
 // readList gives a job the lines of --each.
-func (f *runFlags) readList(job *batch.Job) (err error) {
+func (f *runFlags) readList(job *batch.Job) error {
 	list := io.Reader(os.Stdin)
 	if f.each != "-" {
 		file, err := os.Open(f.each)
@@ -31,14 +31,16 @@ func (f *runFlags) readList(job *batch.Job) (err error) {
 		return f.readTable(job, textfile.Decode(list))
 	}
 	if f.null {
-		job.Lines, err = batch.ReadNullEnded(list)
+		lines, err := batch.ReadNullEnded(list)
+		job.SetLines(lines)
 		return err
 	}
-	job.Lines, err = batch.ReadLines(textfile.Decode(list))
-	if task := slices.IndexFunc(job.Lines, func(line string) bool { return strings.TrimSpace(line) == "" }); task >= 0 {
-		cli.Note("the line of task %d looks empty but is %.40q, so it is run; remove the spaces to skip it", task, job.Lines[task])
-	} else if task := slices.IndexFunc(job.Lines, func(line string) bool { return strings.TrimSpace(line) != line }); task >= 0 {
-		cli.Note("the line of task %d, %.40q, has a space at its start or its end, which the task gets too; remove it if it is not meant", task, job.Lines[task])
+	lines, err := batch.ReadLines(textfile.Decode(list))
+	job.SetLines(lines)
+	if task := slices.IndexFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" }); task >= 0 {
+		cli.Note("the line of task %d looks empty but is %.40q, so it is run; remove the spaces to skip it", task, lines[task])
+	} else if task := slices.IndexFunc(lines, func(line string) bool { return strings.TrimSpace(line) != line }); task >= 0 {
+		cli.Note("the line of task %d, %.40q, has a space at its start or its end, which the task gets too; remove it if it is not meant", task, lines[task])
 	}
 	if found := f.leftAsItIs(job, "1", "2"); found != "" {
 		cli.Note("%s is passed on as it is; to make it a column, give --colsep", found)
@@ -60,7 +62,7 @@ func (f *runFlags) readTable(job *batch.Job, list io.Reader) error {
 	if table.Padded > 0 {
 		cli.Note("line %d has a space at the start or the end of a value, which its task gets too; remove it if it is not meant", table.Padded)
 	}
-	job.Lines, job.Columns = table.Lines, table.Columns
+	job.SetTable(table)
 	if found := f.leftAsItIs(job, table.Words...); found != "" {
 		cli.Note("%s is passed on as it is; if line %d names the columns, give --header", found, table.FirstLine)
 	}

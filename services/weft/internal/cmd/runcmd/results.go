@@ -16,7 +16,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/weftrm/weft/services/weft/internal/batch"
 	"github.com/weftrm/weft/services/weft/internal/cli"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/client"
@@ -45,7 +44,7 @@ func writable(dir string) error {
 }
 
 // save counts the task's files that are now in its folder. None is put there until all have come and are verified.
-func (r resultsFolder) save(ctx context.Context, c *client.Client, task batch.Task) (int, error) {
+func (r resultsFolder) save(ctx context.Context, c *client.Client, task client.Outcome) (int, error) {
 	if task.End == nil {
 		return 0, nil
 	}
@@ -55,7 +54,7 @@ func (r resultsFolder) save(ctx context.Context, c *client.Client, task batch.Ta
 	switch {
 	case errors.Is(err, apierr.NotFound) && strings.Contains(task.End.Diagnostics, status.ResultsNotKept):
 		return 0, errors.New(task.End.Diagnostics)
-	case errors.Is(err, apierr.NotFound) && task.State != batch.Succeeded:
+	case errors.Is(err, apierr.NotFound) && task.State != client.TaskSucceeded:
 		return 0, nil // a task that never ran, or that was lost, had no chance to leave any
 	case files == 0 || err != nil && !errors.Is(err, client.ErrResultsMissing):
 		return 0, err

@@ -85,13 +85,13 @@ func rerun(ctx context.Context, cluster cli.Cluster, flags *runFlags, command []
 			return cli.UsageError{Err: err}
 		}
 		switch {
-		case job.Tasks() == 0:
+		case job.Len() == 0:
 			cli.Note("every task of %s succeeded, so there is nothing to run", id)
 			return nil
 		case job.Gang:
 			cli.Note("running the whole gang of %s again", id)
 		default:
-			cli.Note("running %s of %s again: %d failed, and %d did not finish", cli.Counted(job.Tasks(), "task", "tasks"), id, failed, job.Tasks()-failed)
+			cli.Note("running %s of %s again: %d failed, and %d did not finish", cli.Counted(job.Len(), "task", "tasks"), id, failed, job.Len()-failed)
 		}
 		return runJob(ctx, c, job, flags)
 	})
@@ -148,9 +148,10 @@ func runLocally(ctx context.Context, job *batch.Job, flags *runFlags) (err error
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	cores := max(1, int(machine.VCores/resource.Core)) // the node runs, of tasks of the default size, one to a core
 	local, err := dev.Start(ctx, dev.Options{
 		Dir: dir, Nodes: 1, Limits: limits, Temporary: true, IgnoreGPUs: flags.choosesGPUs(job), Log: zap.NewNop(),
-		Capacity: batch.LocalCapacity(max(1, int(machine.VCores/resource.Core)), machine.Memory),
+		Capacity: resource.Size{Memory: max(machine.Memory, resource.Memory(cores)*resource.GiB), VCores: resource.Cores(cores) * resource.Core},
 	})
 	if err != nil {
 		return fmt.Errorf("start a local cluster: %w", err)
@@ -165,11 +166,11 @@ func runLocally(ctx context.Context, job *batch.Job, flags *runFlags) (err error
 	})
 }
 
-// BatchMasterCommand returns the hidden command with which a node starts the master of a batch.
+// BatchMasterCommand returns the hidden command with which a node starts the master of a batch that the first release submitted.
 func BatchMasterCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     batch.MasterCommand,
-		Short:   "Be the master of a weft run; nodes start this, and people do not",
+		Short:   "Be the master of a batch from the first release; nodes start this, and people do not",
 		Example: "  weft run -- true",
 		Hidden:  true,
 		Args:    cobra.NoArgs,

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weftrm/weft/services/weft/internal/batch"
 	"github.com/weftrm/weft/services/weft/internal/cli"
+	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/history"
 	"github.com/weftrm/weft/shared/ids"
 )
@@ -17,25 +17,25 @@ const maxNamed = 100
 
 type summary struct {
 	tasks, succeeded, failed int
-	preempted                map[int]bool // by index
-	named                    []batch.Task // the first that failed
-	remarked                 []batch.Task // the first that succeeded, and of which their node has something to say
+	preempted                map[int]bool     // by index
+	named                    []client.Outcome // the first that failed
+	remarked                 []client.Outcome // the first that succeeded, and of which their node has something to say
 	remarks                  int
 	usage                    usage
 }
 
-func (s *summary) add(t batch.Task) {
+func (s *summary) add(t client.Outcome) {
 	s.usage.add(t)
-	if t.State == batch.Succeeded {
+	if t.State == client.TaskSucceeded {
 		s.succeeded++
 	}
-	if t.State == batch.Succeeded && t.End.Diagnostics != "" {
+	if t.State == client.TaskSucceeded && t.End.Diagnostics != "" {
 		s.remarks++
 		if s.remarks <= maxNamed {
 			s.remarked = append(s.remarked, t)
 		}
 	}
-	if t.State == batch.Failed {
+	if t.State == client.TaskFailed {
 		s.failed++
 		if s.failed <= maxNamed {
 			s.named = append(s.named, t)
@@ -44,7 +44,7 @@ func (s *summary) add(t batch.Task) {
 }
 
 func (s *summary) print(w io.Writer, id ids.App, app history.ApplicationHistoryData) {
-	byIndex := func(a, b batch.Task) int { return a.Index - b.Index }
+	byIndex := func(a, b client.Outcome) int { return a.Index - b.Index }
 	slices.SortFunc(s.remarked, byIndex)
 	for _, t := range s.remarked {
 		fmt.Fprintf(w, "%s succeeded on %s, but %s\n", taskName(t), cli.Plain(string(t.Start.Node)), cli.Plain(t.End.Diagnostics))
@@ -83,7 +83,7 @@ func (s *summary) print(w io.Writer, id ids.App, app history.ApplicationHistoryD
 	fmt.Fprintf(w, "%s: %s\n", id, counts)
 }
 
-func taskName(t batch.Task) string {
+func taskName(t client.Outcome) string {
 	if t.Line == "" {
 		return fmt.Sprintf("task %d", t.Index)
 	}

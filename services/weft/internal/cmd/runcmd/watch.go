@@ -31,8 +31,8 @@ type watcher struct {
 }
 
 func (w *watcher) watch(ctx context.Context) error {
-	w.summary = summary{tasks: w.job.Tasks(), preempted: map[int]bool{}}
-	w.screen = newScreen(w.job.Tasks())
+	w.summary = summary{tasks: w.job.Len(), preempted: map[int]bool{}}
+	w.screen = newScreen(w.job.Len())
 	w.output = w.client.Attach(ctx, w.id)
 	defer w.output.Close()
 	app, err := w.follow(ctx)
@@ -73,10 +73,12 @@ func (w *watcher) follow(ctx context.Context) (app history.ApplicationHistoryDat
 	var watchErr error
 	helpers.Go(func() {
 		defer close(fetches)
-		app, watchErr = w.job.Watch(ctx, w.client, w.id, func(t batch.Task) error {
+		app, watchErr = w.client.WatchBatch(ctx, w.id, &w.job.Batch, func(t client.Outcome) error {
 			switch {
-			case t.State == batch.Running:
-				w.output.Skip(tries[t.Index])
+			case t.State == client.TaskRunning:
+				if earlier, ok := tries[t.Index]; ok {
+					w.output.Skip(earlier)
+				}
 				w.output.Want(t.Start.ID)
 				tries[t.Index] = t.Start.ID
 				select {
@@ -90,10 +92,17 @@ func (w *watcher) follow(ctx context.Context) (app history.ApplicationHistoryDat
 				return nil
 			}
 			delete(tries, t.Index)
-			f := &fetch{task: t, chunks: make(chan client.Chunk, chunksAhead)}
+			f := &fetch{task: t}
+			if t.End.OutputBytes == 0 && w.results == "" {
+				w.output.Skip(t.End.ID)
+			} else {
+				f.chunks = make(chan client.Chunk, chunksAhead)
+			}
 			select {
 			case fetches <- f:
-				helpers.Go(func() { f.run(ctx, w.client, w.output, w.results) })
+				if f.chunks != nil {
+					helpers.Go(func() { f.run(ctx, w.client, w.output, w.results) })
+				}
 				return nil
 			case <-ctx.Done():
 				return ctx.Err()
@@ -146,7 +155,7 @@ func (w *watcher) advise() {
 	again := "weft run --rerun-failed " + w.id.String()
 	if w.local {
 		again = "weft run --local"
-	} else if s := &w.summary; s.succeeded+s.failed > 0 && s.succeeded < s.tasks && s.usage.outOfMemory == 0 && !w.job.IsOutline() {
+	} else if s := &w.summary; s.succeeded+s.failed > 0 && s.succeeded < s.tasks && s.usage.outOfMemory == 0 && !w.job.Outline {
 		cli.Note("to run again what did not succeed: %s", again)
 	}
 	for _, line := range w.summary.usage.advice(again) {

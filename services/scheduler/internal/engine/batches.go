@@ -1,0 +1,101 @@
+package engine
+
+import (
+	"errors"
+
+	"google.golang.org/protobuf/proto"
+
+	journalpb "github.com/weftrm/weft/schemas/journal"
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/model/batchmaster"
+	"github.com/weftrm/weft/services/internal/model/check"
+	"github.com/weftrm/weft/services/internal/model/state"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/quota"
+	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+// A batch's master is hosted by appmaster, and makes its requests as any master does. The engine takes its first
+// step and its last for it, so that a small batch costs no round but those of its submission and of its tasks' ends.
+
+const (
+	batchType     = "batch"
+	batchAttempts = 10
+
+	// askReserve is the part of a user's quota that new batches leave free, so that the live ones can go on asking.
+	askReserve = 16 << 20
+)
+
+// checkBatch returns the events for the asks that come with the submission of a batch.
+func (e *Engine) checkBatch(c *journalpb.Submit, queue *state.Queue, app state.AppNumber) (asks []*journalpb.AskAdded, _ error) {
+	if err := check.Allocate(&journalpb.Allocate{Asks: c.GetAsks(), Checkpoint: c.GetCheckpoint()}); err != nil {
+		return nil, err
+	}
+	for i, a := range c.GetAsks() {
+		if i > 0 && a.GetId() <= asks[i-1].GetAsk() {
+			return nil, apierr.New(apierr.Invalid, "asks", "must have ids that rise")
+		}
+		size, err := checkAskSize(e.state, queue, a)
+		if err != nil {
+			return nil, check.Under("batch", err)
+		}
+		asks = append(asks, askEvent(app, a))
+		asks[i].Size = size.Trimmed()
+	}
+	added := proto.Size(c.GetRequest().GetBatch()) + len(c.GetTaskList()) + quota.AddedBytes(nil, nil, asks)
+	if err := e.quota.Check(ids.User(c.GetCaller().GetUser()), "", added+askReserve); err != nil {
+		return nil, err
+	}
+	return asks, nil
+}
+
+// startBatch follows the AppSubmitted of a batch.
+func (e *Engine) startBatch(app *state.App, c *journalpb.Submit, asks []*journalpb.AskAdded) {
+	e.emit(&journalpb.Event{Kind: &journalpb.Event_BatchAdded{BatchAdded: &journalpb.BatchAdded{
+		App: app.ID.Number, Batch: c.GetRequest().GetBatch(), TaskList: c.GetTaskList(),
+	}}})
+	e.startAttempt(app)
+	if c.Checkpoint != nil {
+		e.emit(&journalpb.Event{Kind: &journalpb.Event_UpdatesCommitted{UpdatesCommitted: &journalpb.UpdatesCommitted{
+			App: app.ID.Number, Checkpoint: c.GetCheckpoint(), Serial: 1,
+		}}})
+	}
+	for _, ask := range asks {
+		e.warnIfUnplaceable(e.emit(&journalpb.Event{Kind: &journalpb.Event_AskAdded{AskAdded: ask}}).Ask)
+	}
+}
+
+// registerIfHosted starts the master of a batch that has been admitted. It needs no room, and so waits for nothing else.
+func (e *Engine) registerIfHosted(app *state.App) {
+	if app.Hosted && app.Admitted && app.Attempt().State == weftv1.AttemptState_SCHEDULED {
+		e.emit(&journalpb.Event{Kind: &journalpb.Event_AttemptRegistered{AttemptRegistered: &journalpb.AttemptRegistered{App: app.ID.Number}}})
+	}
+}
+
+// checkHostedSerial refuses a step that was worked out from a checkpoint which has since been replaced. So a command
+// that is late, or is from a deposed appmaster, asks for no task twice.
+func checkHostedSerial(app *state.App, c *journalpb.Allocate) error {
+	if app.Hosted && c.Checkpoint != nil && c.GetSerial() != app.Updates.Serial+1 {
+		return apierr.New(apierr.Stale, "serial", "is %d, and the master's last commit was %d", c.GetSerial(), app.Updates.Serial)
+	}
+	return nil
+}
+
+// retryIfHosted has a batch wait while its user is at the quota, and not fail for what the user's other work holds.
+func retryIfHosted(app *state.App, err error) error {
+	if refusal, ok := errors.AsType[*apierr.Error](err); ok && app.Hosted {
+		refusal.Retry = true
+	}
+	return err
+}
+
+// finishBatchIfDone follows the end of a container, and gives a batch its master's verdict if that was the last.
+func (e *Engine) finishBatchIfDone(app *state.App) {
+	if !app.Hosted || app.Running > 0 || app.Pending > 0 || app.Verdict != nil || !app.Attempt().Acting() {
+		return
+	}
+	if verdict := batchmaster.Review(app.Batch.GetBatch(), batchmaster.ViewOf(app), 0).Verdict; verdict != nil {
+		e.decideEnd(app, weftv1.AppState_FINISHED, verdict.GetFinalStatus(), verdict.GetDiagnostics())
+		e.endFinishing(app)
+	}
+}
