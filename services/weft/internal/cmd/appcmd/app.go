@@ -3,8 +3,11 @@ package appcmd
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -28,13 +31,38 @@ func Command(cluster cli.Cluster) *cobra.Command {
 	return cmd
 }
 
+// userFlag refuses an empty name, which a script's unset variable gives, and which would pass for no flag.
+type userFlag struct{ name ids.User }
+
+func (*userFlag) Type() string { return "name" }
+
+func (f *userFlag) String() string { return string(f.name) }
+
+func (f *userFlag) Set(text string) error {
+	if strings.TrimSpace(text) == "" {
+		return errors.New("give a user's name")
+	}
+	if f.name != "" && f.name != ids.User(text) {
+		return errors.New("give only one user")
+	}
+	f.name = ids.User(text)
+	return nil
+}
+
 func appListCommand(cluster cli.Cluster) *cobra.Command {
+	var (
+		mine bool
+		user userFlag
+	)
 	cmd := &cobra.Command{
 		Use:     "list",
 		Short:   "List live and recently ended applications",
-		Example: "  weft app list --json",
+		Example: "  weft app list --mine\n  weft app list --user ann --json",
 		Args:    cobra.NoArgs,
 	}
+	cmd.Flags().BoolVar(&mine, "mine", false, "only your own")
+	cmd.Flags().Var(&user, "user", "only those of the user with this `name`")
+	cmd.MarkFlagsMutuallyExclusive("mine", "user")
 	format := cli.FormatFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return cluster.Use(cmd.Context(), func(ctx context.Context, c *client.Client) error {
@@ -42,6 +70,10 @@ func appListCommand(cluster cli.Cluster) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if mine {
+				user.name = c.User()
+			}
+			apps = slices.DeleteFunc(apps, func(a client.AppSummary) bool { return user.name != "" && a.User != user.name })
 			return format.Print(apps, func(t *cli.Table) {
 				t.Row("ID", "USER", "QUEUE", "STATE", "FINAL STATUS", "RUNNING", "PENDING", "SUBMITTED", "NAME")
 				for _, a := range apps {
@@ -66,23 +98,6 @@ func appWaitCommand(cluster cli.Cluster) *cobra.Command {
 			return err
 		}
 		return cli.Verdict(app.ID, app.FinalStatus, app.Diagnostics)
-	})
-	return cmd
-}
-
-func appKillCommand(cluster cli.Cluster) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "kill ID",
-		Short:   "Kill an application, and wait until its containers are gone",
-		Example: "  weft app kill " + cli.ExampleApp,
-	}
-	format := cli.FormatFlag(cmd)
-	cluster.UseApp(cmd, func(ctx context.Context, c *client.Client, id ids.App) error {
-		if err := c.Kill(ctx, id); err != nil {
-			return err
-		}
-		_, err := awaitEnd(ctx, c, id, format)
-		return err
 	})
 	return cmd
 }
