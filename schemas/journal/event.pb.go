@@ -1337,8 +1337,10 @@ type AppSubmitted struct {
 	MaxLifetimeMs int64 `protobuf:"varint,17,opt,name=max_lifetime_ms,json=maxLifetimeMs,proto3" json:"max_lifetime_ms,omitempty"`
 	// When it fails if it has had no container. 0 is never.
 	StartDeadlineMs int64 `protobuf:"varint,18,opt,name=start_deadline_ms,json=startDeadlineMs,proto3" json:"start_deadline_ms,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// What its containers are accounted to: its user's groups, as in weft.v1.ContainerStartData.
+	Group         string `protobuf:"bytes,30,opt,name=group,proto3" json:"group,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AppSubmitted) Reset() {
@@ -1495,6 +1497,13 @@ func (x *AppSubmitted) GetStartDeadlineMs() int64 {
 		return x.StartDeadlineMs
 	}
 	return 0
+}
+
+func (x *AppSubmitted) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
 }
 
 // BatchAdded follows AppSubmitted for a batch, whose master appmaster hosts. It is no part of that event so that an
@@ -4428,7 +4437,7 @@ const file_journal_event_proto_rawDesc = "" +
 	"\vreservation\x18\x03 \x01(\fR\vreservation\"&\n" +
 	"\n" +
 	"IdsExpired\x12\x18\n" +
-	"\athrough\x18\x01 \x01(\x05R\athrough\"\xc5\x04\n" +
+	"\athrough\x18\x01 \x01(\x05R\athrough\"\xdb\x04\n" +
 	"\fAppSubmitted\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x1e\n" +
@@ -4452,7 +4461,8 @@ const file_journal_event_proto_rawDesc = "" +
 	"\x04pack\x18\x0f \x01(\bR\x04pack\x12*\n" +
 	"\x11failure_window_ms\x18\x10 \x01(\x03R\x0ffailureWindowMs\x12&\n" +
 	"\x0fmax_lifetime_ms\x18\x11 \x01(\x03R\rmaxLifetimeMs\x12*\n" +
-	"\x11start_deadline_ms\x18\x12 \x01(\x03R\x0fstartDeadlineMs\"a\n" +
+	"\x11start_deadline_ms\x18\x12 \x01(\x03R\x0fstartDeadlineMs\x12\x14\n" +
+	"\x05group\x18\x1e \x01(\tR\x05group\"a\n" +
 	"\n" +
 	"BatchAdded\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12$\n" +

@@ -294,7 +294,9 @@ type SavedState struct {
 	// How many numbers, up to last_app, no application has had.
 	UnusedNumbers int32 `protobuf:"varint,21,opt,name=unused_numbers,json=unusedNumbers,proto3" json:"unused_numbers,omitempty"`
 	// The ids that are set aside, by number.
-	ReservedIds   []*SavedId `protobuf:"bytes,22,rep,name=reserved_ids,json=reservedIds,proto3" json:"reserved_ids,omitempty"`
+	ReservedIds []*SavedId `protobuf:"bytes,22,rep,name=reserved_ids,json=reservedIds,proto3" json:"reserved_ids,omitempty"`
+	// A SavedLedger. It is no part of the state, and only the history writer decodes it. The first release wrote none.
+	Ledger        []byte `protobuf:"bytes,50,opt,name=ledger,proto3" json:"ledger,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -479,6 +481,13 @@ func (x *SavedState) GetUnusedNumbers() int32 {
 func (x *SavedState) GetReservedIds() []*SavedId {
 	if x != nil {
 		return x.ReservedIds
+	}
+	return nil
+}
+
+func (x *SavedState) GetLedger() []byte {
+	if x != nil {
+		return x.Ledger
 	}
 	return nil
 }
@@ -2419,7 +2428,7 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\x04head\x18\x01 \x01(\v2\x1a.weft.journal.SnapshotHeadR\x04head\x12\x16\n" +
 	"\x06chunks\x18\x02 \x03(\x04R\x06chunks\x12\x16\n" +
 	"\x06sha256\x18\x03 \x01(\fR\x06sha256\x12\x1a\n" +
-	"\bprevious\x18\x04 \x01(\x04R\bprevious\"\xd7\x06\n" +
+	"\bprevious\x18\x04 \x01(\x04R\bprevious\"\xef\x06\n" +
 	"\n" +
 	"SavedState\x12\x17\n" +
 	"\atime_ns\x18\x01 \x01(\x03R\x06timeNs\x12\x17\n" +
@@ -2450,7 +2459,8 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\vkilled_apps\x18\x14 \x01(\x03R\n" +
 	"killedApps\x12%\n" +
 	"\x0eunused_numbers\x18\x15 \x01(\x05R\runusedNumbers\x128\n" +
-	"\freserved_ids\x18\x16 \x03(\v2\x15.weft.journal.SavedIdR\vreservedIds\"T\n" +
+	"\freserved_ids\x18\x16 \x03(\v2\x15.weft.journal.SavedIdR\vreservedIds\x12\x16\n" +
+	"\x06ledger\x182 \x01(\fR\x06ledger\"T\n" +
 	"\aSavedId\x124\n" +
 	"\breserved\x18\x01 \x01(\v2\x18.weft.journal.IdReservedR\breserved\x12\x13\n" +
 	"\x05at_ns\x18\x02 \x01(\x03R\x04atNs\"A\n" +

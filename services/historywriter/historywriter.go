@@ -1,7 +1,8 @@
 // Package historywriter is the service that turns the journal into start and finish records, and serves
 // them. It follows the journal at its own pace, so neither it nor its readers can slow scheduling.
 //
-// It also takes the snapshots and purges the journal, since only it knows what history no longer needs.
+// It also takes the snapshots and purges the journal, since only it knows what history no longer needs. The snapshots
+// carry its totals by month.
 package historywriter
 
 import (
@@ -15,6 +16,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/weftrm/weft/services/historywriter/internal/ledger"
 	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/internal/service/host"
 	"github.com/weftrm/weft/services/internal/service/wake"
@@ -39,12 +41,14 @@ type Service struct {
 	monitor *host.Monitor
 	log     *zap.Logger
 
-	journal *journal.Journal
-	indexer *indexer
-	backlog backlog
-	written atomic.Uint64          // the last batch of the journal whose records are all stored
-	end     atomic.Pointer[cursor] // of history, for the leader's readers
-	stored  wake.Set[string]       // by application id, and "" for any progress
+	journal  *journal.Journal
+	follower *journal.Follower
+	ledger   *ledger.Ledger // the follower's lock guards it
+	indexer  *indexer
+	backlog  backlog
+	written  atomic.Uint64          // the last batch of the journal whose records are all stored
+	end      atomic.Pointer[cursor] // of history, for the leader's readers
+	stored   wake.Set[string]       // by application id, and "" for any progress
 }
 
 // New starts nothing.
@@ -74,9 +78,10 @@ func (s *Service) Run(ctx context.Context) (err error) {
 	group, ctx := errgroup.WithContext(ctx)
 	batches := make(chan batch, 64) // when it is full, the follower waits
 	s.backlog.batches = batches
-	r := &recorder{out: batches, done: ctx.Done(), snapshots: snapshotSchedule{limit: int(s.config.Storage.Journal.Bytes())}, log: s.log}
-	follower := journal.NewFollower(s.journal, journal.Observer{Loaded: r.loaded, Event: r.event, Batch: r.batch})
-	group.Go(func() error { return follower.Run(ctx) })
+	s.ledger = ledger.New(s.config.Storage.Journal.Bytes(), s.log)
+	r := &recorder{out: batches, ledger: s.ledger, done: ctx.Done(), snapshots: snapshotSchedule{limit: int(s.config.Storage.Journal.Bytes())}, log: s.log}
+	s.follower = journal.NewFollower(s.journal, journal.Observer{Ledger: s.ledger.Load, Loaded: r.loaded, Event: r.event, Batch: r.batch})
+	group.Go(func() error { return s.follower.Run(ctx) })
 	group.Go(func() error { s.keepIndex(ctx); return nil })
 	group.Go(func() (err error) {
 		s.monitor.Ready()

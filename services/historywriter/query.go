@@ -8,7 +8,9 @@ import (
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/historywriter/internal/index"
+	"github.com/weftrm/weft/services/historywriter/internal/ledger"
 	"github.com/weftrm/weft/services/internal/model/check"
+	"github.com/weftrm/weft/services/internal/model/state"
 	"github.com/weftrm/weft/services/internal/transport/bus"
 	"github.com/weftrm/weft/shared/ids"
 )
@@ -16,9 +18,32 @@ import (
 func (s *Service) routeQueries(server *bus.Server) {
 	bus.Route(server, bus.Client, "history-list", query(s, check.ListHistory, (*index.Index).List), bus.EmptyBody)
 	bus.Route(server, bus.Client, "history-show", query(s, check.ShowHistory, (*index.Index).Show))
-	bus.Route(server, bus.Client, "history-usage", query(s, check.Usage, func(x *index.Index, ctx context.Context, r *weftv1.HistoryUsageRequest) (*weftv1.HistoryUsageReply, error) {
+	bus.Route(server, bus.Client, "history-usage", s.usage, bus.EmptyBody)
+}
+
+func (s *Service) usage(ctx context.Context, user ids.User, r *weftv1.HistoryUsageRequest) (proto.Message, error) {
+	if r.GetByMonth() {
+		return s.usageByMonth(ctx, r)
+	}
+	return query(s, check.Usage, func(x *index.Index, ctx context.Context, r *weftv1.HistoryUsageRequest) (*weftv1.HistoryUsageReply, error) {
 		return x.Usage(ctx, r, time.Now())
-	}), bus.EmptyBody)
+	})(ctx, user, r)
+}
+
+// usageByMonth needs no index. It sums a copy, since no record is made while it holds the follower's lock.
+func (s *Service) usageByMonth(ctx context.Context, r *weftv1.HistoryUsageRequest) (proto.Message, error) {
+	if err := check.Usage(r); err != nil {
+		return nil, err
+	}
+	if err := s.catchUp(ctx); err != nil {
+		return nil, err
+	}
+	var statement *ledger.Statement
+	_ = s.follower.Read(func(*state.State) error { // which fails only as its argument does
+		statement = s.ledger.Statement(time.Now())
+		return nil
+	})
+	return statement.Usage(r)
 }
 
 func query[Q, R proto.Message](s *Service, valid func(Q) error, answer func(*index.Index, context.Context, Q) (R, error)) bus.Handler[ids.User, Q] {

@@ -9,6 +9,7 @@ import (
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/historywriter/internal/ledger"
 	"github.com/weftrm/weft/services/internal/model/state"
 	"github.com/weftrm/weft/services/internal/store/journal"
 	"github.com/weftrm/weft/shared/ids"
@@ -35,6 +36,7 @@ type batch struct {
 type recorder struct {
 	out       chan<- batch
 	done      <-chan struct{}
+	ledger    *ledger.Ledger
 	snapshots snapshotSchedule
 	log       *zap.Logger
 
@@ -53,6 +55,7 @@ func (r *recorder) event(s *state.State, event *journalpb.Event, change state.Ch
 		r.made++
 		r.records = append(r.records, record{cursor{r.made, position{epoch: s.Epoch, index: r.index}}, change.App.ID, kind, data})
 	})
+	r.ledger.Event(s, event, change)
 	r.index++
 }
 
@@ -61,8 +64,9 @@ func (r *recorder) batch(s *state.State, end journal.Position, bytes int) {
 	for i := range b.records {
 		b.records[i].position.sequence, b.records[i].position.hash = end.Sequence, shortHash(end)
 	}
+	r.ledger.Advance(s.Now)
 	if r.snapshots.due(bytes) {
-		snapshot, err := journal.NewSnapshot(s, end, r.made)
+		snapshot, err := r.snapshot(s, end)
 		r.snapshots.last, r.snapshots.since = len(snapshot.Data), 0
 		if err == nil {
 			b.snapshot = snapshot
@@ -72,6 +76,18 @@ func (r *recorder) batch(s *state.State, end journal.Position, bytes int) {
 	}
 	r.send(b)
 	r.index, r.records = 0, nil
+}
+
+func (r *recorder) snapshot(s *state.State, end journal.Position) (*journal.Snapshot, error) {
+	snapshot, err := journal.NewSnapshot(s, end, r.made)
+	if err != nil {
+		return snapshot, err
+	}
+	totals, err := r.ledger.Save()
+	if err != nil {
+		return snapshot, err
+	}
+	return snapshot, snapshot.AddLedger(totals)
 }
 
 func (r *recorder) send(b batch) {
@@ -135,7 +151,7 @@ func attemptFinish(s *state.State, app *state.App) proto.Message {
 func containerStart(s *state.State, c *state.Container) proto.Message {
 	return &weftv1.ContainerStartData{
 		Id: c.ID().String(), Resources: s.Resources.Proto(c.Size()), Node: string(c.Node.Name), Priority: c.Ask.Priority,
-		StartedAt: timestamppb.New(s.Now.Wall), User: string(c.App().User), Queue: c.App().Queue.Path,
+		StartedAt: timestamppb.New(s.Now.Wall), User: string(c.App().User), Group: c.App().Group, Queue: c.App().Queue.Path,
 		AskId: c.Ask.PublicID(), AskIndex: c.Index, Locality: c.Locality, Master: c.Ask.Master(), Opportunistic: c.Opportunistic, Successor: c.Successor,
 	}
 }
@@ -146,6 +162,6 @@ func containerFinish(s *state.State, c *state.Container, e *journalpb.ContainerE
 		Id: c.ID().String(), FinishedAt: timestamppb.New(s.Now.Wall),
 		Diagnostics: e.GetDiagnostics(), ExitStatus: e.GetExitStatus(), Replaced: e.GetReplaced(),
 		PeakMemoryBytes: e.GetPeakMemoryBytes(), CpuMs: e.GetCpuMs(), OutputBytes: e.GetOutputBytes(),
-		MemoryMibSeconds: held.MiBSeconds, VcoreSeconds: held.VCoreSeconds,
+		MemoryMibSeconds: held.MiBSeconds, VcoreSeconds: held.VCoreSeconds, HeldMs: (s.Now.Engine - c.GrantedAt).Milliseconds(),
 	}
 }

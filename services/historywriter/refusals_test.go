@@ -25,6 +25,8 @@ func TestBadQueriesNameTheirField(t *testing.T) {
 		{"history-show", `{"id": "a", "node": "b"}`, "id", "either id or node"},
 		{"history-show", `{"id": "nonsense"}`, "id", "nonsense"},
 		{"history-usage", `{"edges": ["2026-01-02T00:00:00Z", "2026-01-01T00:00:00Z"]}`, "edges[1]", "before"},
+		{"history-usage", `{"by_month": true, "edges": ["2026-01-01T00:00:00Z", "2026-02-01T00:00:00+01:00"]}`, "edges[1]", "start of a month"},
+		{"history-usage", `{"by_month": true, "application_id": "application_1_0001"}`, "application_id", "by_month"},
 	} {
 		apitest.WantRefusal(t, ann.Send(tc.op, "%s", tc.body), apierr.Invalid, tc.field, tc.text)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -70,10 +71,24 @@ func (c *Client) ShowHistory(ctx context.Context, s history.Selection) (*history
 	return d, err
 }
 
-// HistoryUsage returns what containers have held, those that still run included: by time, user and queue,
-// with nothing for a period in which nothing was held.
+// HistoryUsage returns what containers have held, those that still run included: by time, group, user and queue,
+// with nothing for a period in which nothing was held. It counts only the records that history still has.
 func (c *Client) HistoryUsage(ctx context.Context, q history.UsageQuery) ([]history.Usage, error) {
-	request := &weftv1.HistoryUsageRequest{ByUser: q.ByUser, ByQueue: q.ByQueue, User: string(q.User), Queue: q.Queue}
+	sums, _, err := c.historyUsage(ctx, q, false)
+	return sums, err
+}
+
+// MonthlyUsage is [Client.HistoryUsage] for each month of UTC, from totals that outlast the records.
+// The query has no App, and either no Edges or two, each of which is the start of a month.
+func (c *Client) MonthlyUsage(ctx context.Context, q history.UsageQuery) (history.Months, error) {
+	sums, since, err := c.historyUsage(ctx, q, true)
+	return history.Months{Usage: sums, Since: since}, err
+}
+
+func (c *Client) historyUsage(ctx context.Context, q history.UsageQuery, byMonth bool) (sums []history.Usage, since time.Time, err error) {
+	request := &weftv1.HistoryUsageRequest{
+		ByUser: q.ByUser, ByGroup: q.ByGroup, ByQueue: q.ByQueue, ByMonth: byMonth, User: string(q.User), Group: q.Group, Queue: q.Queue,
+	}
 	if q.App != (ids.App{}) {
 		request.ApplicationId = q.App.String()
 	}
@@ -82,16 +97,21 @@ func (c *Client) HistoryUsage(ctx context.Context, q history.UsageQuery) ([]hist
 	}
 	var reply weftv1.HistoryUsageReply
 	if err := c.conn.Call(ctx, "history-usage", request, &reply); err != nil {
-		return nil, err
+		return nil, since, err
 	}
-	sums := []history.Usage{}
+	if (byMonth || q.ByGroup || q.Group != "") && !reply.GetKnowsAccounting() {
+		return nil, since, apierr.New(apierr.Conflict, "", "the cluster's history writer knows neither months nor groups; upgrade it")
+	}
+	sums = []history.Usage{}
 	for _, r := range reply.GetRows() {
 		sums = append(sums, history.Usage{
 			From: rpc.Time(r.GetFrom()), To: rpc.Time(r.GetTo()), User: ids.User(r.GetUser()), Queue: r.GetQueue(),
 			ContainerSeconds: r.GetContainerSeconds(), MemoryMiBSeconds: r.GetMemoryMibSeconds(), VCoreSeconds: r.GetVcoreSeconds(), GPUSeconds: r.GetGpuSeconds(),
+			Group: r.GetGroup(), CPUSeconds: r.GetCpuSeconds(), MeasuredVCoreSeconds: r.GetMeasuredVcoreSeconds(),
+			PeakMemoryMiBSeconds: r.GetPeakMemoryMibSeconds(), MeasuredMemoryMiBSeconds: r.GetMeasuredMemoryMibSeconds(),
 		})
 	}
-	return sums, nil
+	return sums, rpc.Time(reply.GetTotalsSince()), nil
 }
 
 func summaryFromProto(p *weftv1.HistorySummary) (s history.Summary, err error) {

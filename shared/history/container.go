@@ -20,6 +20,7 @@ type ContainerStartData struct {
 	Priority  int32           `json:"priority"`
 	StartedAt time.Time       `json:"started_at"`
 	User      ids.User        `json:"user"`
+	Group     string          `json:"group"` // the user's groups at the submission, sorted and joined by commas
 	Queue     string          `json:"queue"`
 	Ask       ids.Ask         `json:"ask_id"` // 0 for a master
 	Index     int             `json:"ask_index"`
@@ -40,7 +41,7 @@ func containerStart(p *weftv1.ContainerStartData) (*ContainerStartData, error) {
 	d := NewContainerStartData(id, resource.FromProto(p.GetResources()), ids.Node(p.GetNode()), p.GetPriority(), rpc.Time(p.GetStartedAt()))
 	d.User, d.Queue, d.Master, d.Opportunistic = ids.User(p.GetUser()), p.GetQueue(), p.GetMaster(), p.GetOpportunistic()
 	d.Ask, d.Index, d.Locality = ids.Ask(p.GetAskId()), int(p.GetAskIndex()), status.Locality(p.GetLocality().String())
-	d.Successor = p.GetSuccessor()
+	d.Successor, d.Group = p.GetSuccessor(), p.GetGroup()
 	return d, err
 }
 
@@ -59,6 +60,7 @@ type ContainerFinishData struct {
 	CPUMillis        int64         `json:"cpu_ms"`
 	MemoryMiBSeconds float64       `json:"memory_mib_seconds"`
 	VCoreSeconds     float64       `json:"vcore_seconds"`
+	HeldMillis       int64         `json:"held_ms"` // without outages; 0 in records of the first release
 	OutputBytes      int64         `json:"output_bytes"`
 	Replaced         bool          `json:"replaced"` // its ask will be granted another, with the same index
 }
@@ -72,7 +74,7 @@ func containerFinish(p *weftv1.ContainerFinishData) (*ContainerFinishData, error
 	id, err := ids.ParseContainer(p.GetId())
 	d := NewContainerFinishData(id, rpc.Time(p.GetFinishedAt()), p.GetDiagnostics(), status.Exit(p.GetExitStatus()))
 	d.PeakMemoryBytes, d.CPUMillis = p.GetPeakMemoryBytes(), p.GetCpuMs()
-	d.MemoryMiBSeconds, d.VCoreSeconds = p.GetMemoryMibSeconds(), p.GetVcoreSeconds()
+	d.MemoryMiBSeconds, d.VCoreSeconds, d.HeldMillis = p.GetMemoryMibSeconds(), p.GetVcoreSeconds(), p.GetHeldMs()
 	d.OutputBytes, d.Replaced = p.GetOutputBytes(), p.GetReplaced()
 	return d, err
 }

@@ -543,7 +543,10 @@ type ContainerStartData struct {
 	// Whether it was granted as opportunistic.
 	Opportunistic bool `protobuf:"varint,12,opt,name=opportunistic,proto3" json:"opportunistic,omitempty"`
 	// Whether it was granted ahead of need. The record is then of its start, and its number may be below that of an earlier one.
-	Successor     bool `protobuf:"varint,13,opt,name=successor,proto3" json:"successor,omitempty"`
+	Successor bool `protobuf:"varint,13,opt,name=successor,proto3" json:"successor,omitempty"`
+	// The groups that its user was in when the application was submitted, sorted and joined by commas. Names that
+	// would take it past 512 bytes are left out, and "…" stands for them.
+	Group         string `protobuf:"bytes,14,opt,name=group,proto3" json:"group,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -669,6 +672,13 @@ func (x *ContainerStartData) GetSuccessor() bool {
 	return false
 }
 
+func (x *ContainerStartData) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
 // ContainerFinishData is written when a container's room is free again.
 type ContainerFinishData struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -691,7 +701,9 @@ type ContainerFinishData struct {
 	// The length of its standard output and standard error together. -1 if it was lost with its node, which never said.
 	OutputBytes int64 `protobuf:"varint,9,opt,name=output_bytes,json=outputBytes,proto3" json:"output_bytes,omitempty"`
 	// Whether its ask will be granted another container with the same index.
-	Replaced      bool `protobuf:"varint,10,opt,name=replaced,proto3" json:"replaced,omitempty"`
+	Replaced bool `protobuf:"varint,10,opt,name=replaced,proto3" json:"replaced,omitempty"`
+	// For how long it was held, without the time in which the cluster had no scheduler. 0 in records of the first release.
+	HeldMs        int64 `protobuf:"varint,11,opt,name=held_ms,json=heldMs,proto3" json:"held_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -794,6 +806,13 @@ func (x *ContainerFinishData) GetReplaced() bool {
 		return x.Replaced
 	}
 	return false
+}
+
+func (x *ContainerFinishData) GetHeldMs() int64 {
+	if x != nil {
+		return x.HeldMs
+	}
+	return 0
 }
 
 // ContainerHistoryData is a container's two records together. Either may be missing.
@@ -1224,7 +1243,7 @@ const file_weft_v1_history_proto_rawDesc = "" +
 	"\brpc_port\x18\a \x01(\x05R\arpcPort\"\x9a\x01\n" +
 	"\x1dApplicationAttemptHistoryData\x12:\n" +
 	"\x05start\x18\x01 \x01(\v2$.weft.v1.ApplicationAttemptStartDataR\x05start\x12=\n" +
-	"\x06finish\x18\x02 \x01(\v2%.weft.v1.ApplicationAttemptFinishDataR\x06finish\"\xb0\x03\n" +
+	"\x06finish\x18\x02 \x01(\v2%.weft.v1.ApplicationAttemptFinishDataR\x06finish\"\xc6\x03\n" +
 	"\x12ContainerStartData\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x120\n" +
 	"\tresources\x18\x02 \x01(\v2\x12.weft.v1.ResourcesR\tresources\x12\x12\n" +
@@ -1240,7 +1259,8 @@ const file_weft_v1_history_proto_rawDesc = "" +
 	" \x01(\x0e2\x17.weft.v1.Locality.ValueR\blocality\x12\x16\n" +
 	"\x06master\x18\v \x01(\bR\x06master\x12$\n" +
 	"\ropportunistic\x18\f \x01(\bR\ropportunistic\x12\x1c\n" +
-	"\tsuccessor\x18\r \x01(\bR\tsuccessor\"\xfa\x02\n" +
+	"\tsuccessor\x18\r \x01(\bR\tsuccessor\x12\x14\n" +
+	"\x05group\x18\x0e \x01(\tR\x05group\"\x93\x03\n" +
 	"\x13ContainerFinishData\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12;\n" +
 	"\vfinished_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
@@ -1254,7 +1274,8 @@ const file_weft_v1_history_proto_rawDesc = "" +
 	"\rvcore_seconds\x18\b \x01(\x01R\fvcoreSeconds\x12!\n" +
 	"\foutput_bytes\x18\t \x01(\x03R\voutputBytes\x12\x1a\n" +
 	"\breplaced\x18\n" +
-	" \x01(\bR\breplaced\"\x7f\n" +
+	" \x01(\bR\breplaced\x12\x17\n" +
+	"\aheld_ms\x18\v \x01(\x03R\x06heldMs\"\x7f\n" +
 	"\x14ContainerHistoryData\x121\n" +
 	"\x05start\x18\x01 \x01(\v2\x1b.weft.v1.ContainerStartDataR\x05start\x124\n" +
 	"\x06finish\x18\x02 \x01(\v2\x1c.weft.v1.ContainerFinishDataR\x06finish\"\xfe\x03\n" +

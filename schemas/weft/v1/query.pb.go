@@ -707,8 +707,15 @@ type HistoryUsageRequest struct {
 	User string `protobuf:"bytes,4,opt,name=user,proto3" json:"user,omitempty"`
 	// Count only those of this queue, and of the queues beneath it. A full name, or a last part.
 	Queue string `protobuf:"bytes,5,opt,name=queue,proto3" json:"queue,omitempty"`
-	// Count only this application's. It goes with none of the four before it.
+	// Count only this application's. It goes with no field but edges, and its rows have only what was held.
 	ApplicationId string `protobuf:"bytes,6,opt,name=application_id,json=applicationId,proto3" json:"application_id,omitempty"`
+	// Give each set of groups rows of its own. A container counts once, for all the groups of its user together.
+	ByGroup bool `protobuf:"varint,7,opt,name=by_group,json=byGroup,proto3" json:"by_group,omitempty"`
+	// Count only those whose user was in this group, alone or among others.
+	Group string `protobuf:"bytes,8,opt,name=group,proto3" json:"group,omitempty"`
+	// Answer from the monthly totals, which outlast the records, with a period for each month of UTC. There are then no
+	// edges, or two, each of which is the start of a month.
+	ByMonth       bool `protobuf:"varint,9,opt,name=by_month,json=byMonth,proto3" json:"by_month,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -785,15 +792,40 @@ func (x *HistoryUsageRequest) GetApplicationId() string {
 	return ""
 }
 
+func (x *HistoryUsageRequest) GetByGroup() bool {
+	if x != nil {
+		return x.ByGroup
+	}
+	return false
+}
+
+func (x *HistoryUsageRequest) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *HistoryUsageRequest) GetByMonth() bool {
+	if x != nil {
+		return x.ByMonth
+	}
+	return false
+}
+
 // HistoryUsageReply answers a HistoryUsageRequest.
 type HistoryUsageReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Set if the request failed.
 	Error *Error `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
-	// Rows, by time, user and queue. Those in which nothing was held are left out.
-	Rows          []*HistoryUsageRow `protobuf:"bytes,2,rep,name=rows,proto3" json:"rows,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// Rows, by time, group, user and queue. Those in which nothing was held are left out.
+	Rows []*HistoryUsageRow `protobuf:"bytes,2,rep,name=rows,proto3" json:"rows,omitempty"`
+	// With by_month, the time before which the totals have nothing. Not set if they go back to the cluster's start.
+	TotalsSince *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=totals_since,json=totalsSince,proto3" json:"totals_since,omitempty"`
+	// Always true, but from a history writer of the first release, which passes over by_group, group and by_month.
+	KnowsAccounting bool `protobuf:"varint,4,opt,name=knows_accounting,json=knowsAccounting,proto3" json:"knows_accounting,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *HistoryUsageReply) Reset() {
@@ -840,7 +872,21 @@ func (x *HistoryUsageReply) GetRows() []*HistoryUsageRow {
 	return nil
 }
 
-// HistoryUsageRow is what was held in one period.
+func (x *HistoryUsageReply) GetTotalsSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.TotalsSince
+	}
+	return nil
+}
+
+func (x *HistoryUsageReply) GetKnowsAccounting() bool {
+	if x != nil {
+		return x.KnowsAccounting
+	}
+	return false
+}
+
+// HistoryUsageRow is what was held in one period, and what the containers that ended in it had used.
 type HistoryUsageRow struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// When the period begins, as it was rounded, and at the earliest when the first container that counts did.
@@ -858,9 +904,19 @@ type HistoryUsageRow struct {
 	// Vcores, times the seconds for which they were held.
 	VcoreSeconds float64 `protobuf:"fixed64,7,opt,name=vcore_seconds,json=vcoreSeconds,proto3" json:"vcore_seconds,omitempty"`
 	// GPUs, times the seconds for which they were held.
-	GpuSeconds    float64 `protobuf:"fixed64,8,opt,name=gpu_seconds,json=gpuSeconds,proto3" json:"gpu_seconds,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	GpuSeconds float64 `protobuf:"fixed64,8,opt,name=gpu_seconds,json=gpuSeconds,proto3" json:"gpu_seconds,omitempty"`
+	// The groups, with by_group, as in ContainerStartData. Empty for a user who was in none.
+	Group string `protobuf:"bytes,9,opt,name=group,proto3" json:"group,omitempty"`
+	// The processor time of the containers that ended in the period.
+	CpuSeconds float64 `protobuf:"fixed64,10,opt,name=cpu_seconds,json=cpuSeconds,proto3" json:"cpu_seconds,omitempty"`
+	// What to compare that with: the vcore-seconds of their whole lives, if their nodes said what they used.
+	MeasuredVcoreSeconds float64 `protobuf:"fixed64,11,opt,name=measured_vcore_seconds,json=measuredVcoreSeconds,proto3" json:"measured_vcore_seconds,omitempty"`
+	// The peak memory of each container that ended in the period, times the seconds for which it was held.
+	PeakMemoryMibSeconds float64 `protobuf:"fixed64,12,opt,name=peak_memory_mib_seconds,json=peakMemoryMibSeconds,proto3" json:"peak_memory_mib_seconds,omitempty"`
+	// What to compare that with: the MiB-seconds of their whole lives, if their peaks are known.
+	MeasuredMemoryMibSeconds float64 `protobuf:"fixed64,13,opt,name=measured_memory_mib_seconds,json=measuredMemoryMibSeconds,proto3" json:"measured_memory_mib_seconds,omitempty"`
+	unknownFields            protoimpl.UnknownFields
+	sizeCache                protoimpl.SizeCache
 }
 
 func (x *HistoryUsageRow) Reset() {
@@ -949,6 +1005,41 @@ func (x *HistoryUsageRow) GetGpuSeconds() float64 {
 	return 0
 }
 
+func (x *HistoryUsageRow) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *HistoryUsageRow) GetCpuSeconds() float64 {
+	if x != nil {
+		return x.CpuSeconds
+	}
+	return 0
+}
+
+func (x *HistoryUsageRow) GetMeasuredVcoreSeconds() float64 {
+	if x != nil {
+		return x.MeasuredVcoreSeconds
+	}
+	return 0
+}
+
+func (x *HistoryUsageRow) GetPeakMemoryMibSeconds() float64 {
+	if x != nil {
+		return x.PeakMemoryMibSeconds
+	}
+	return 0
+}
+
+func (x *HistoryUsageRow) GetMeasuredMemoryMibSeconds() float64 {
+	if x != nil {
+		return x.MeasuredMemoryMibSeconds
+	}
+	return 0
+}
+
 var File_weft_v1_query_proto protoreflect.FileDescriptor
 
 const file_weft_v1_query_proto_rawDesc = "" +
@@ -1019,17 +1110,22 @@ const file_weft_v1_query_proto_rawDesc = "" +
 	"containers\x18\x04 \x03(\v2\x1d.weft.v1.ContainerHistoryDataR\n" +
 	"containers\x12\x12\n" +
 	"\x04more\x18\x05 \x01(\bR\x04more\x12\x1b\n" +
-	"\tnext_page\x18\x06 \x01(\tR\bnextPage\"\xcc\x01\n" +
+	"\tnext_page\x18\x06 \x01(\tR\bnextPage\"\x98\x02\n" +
 	"\x13HistoryUsageRequest\x120\n" +
 	"\x05edges\x18\x01 \x03(\v2\x1a.google.protobuf.TimestampR\x05edges\x12\x17\n" +
 	"\aby_user\x18\x02 \x01(\bR\x06byUser\x12\x19\n" +
 	"\bby_queue\x18\x03 \x01(\bR\abyQueue\x12\x12\n" +
 	"\x04user\x18\x04 \x01(\tR\x04user\x12\x14\n" +
 	"\x05queue\x18\x05 \x01(\tR\x05queue\x12%\n" +
-	"\x0eapplication_id\x18\x06 \x01(\tR\rapplicationId\"g\n" +
+	"\x0eapplication_id\x18\x06 \x01(\tR\rapplicationId\x12\x19\n" +
+	"\bby_group\x18\a \x01(\bR\abyGroup\x12\x14\n" +
+	"\x05group\x18\b \x01(\tR\x05group\x12\x19\n" +
+	"\bby_month\x18\t \x01(\bR\abyMonth\"\xd1\x01\n" +
 	"\x11HistoryUsageReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12,\n" +
-	"\x04rows\x18\x02 \x03(\v2\x18.weft.v1.HistoryUsageRowR\x04rows\"\xb8\x02\n" +
+	"\x04rows\x18\x02 \x03(\v2\x18.weft.v1.HistoryUsageRowR\x04rows\x12=\n" +
+	"\ftotals_since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\vtotalsSince\x12)\n" +
+	"\x10knows_accounting\x18\x04 \x01(\bR\x0fknowsAccounting\"\x9b\x04\n" +
 	"\x0fHistoryUsageRow\x12.\n" +
 	"\x04from\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x12*\n" +
 	"\x02to\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02to\x12\x12\n" +
@@ -1039,7 +1135,14 @@ const file_weft_v1_query_proto_rawDesc = "" +
 	"\x12memory_mib_seconds\x18\x06 \x01(\x01R\x10memoryMibSeconds\x12#\n" +
 	"\rvcore_seconds\x18\a \x01(\x01R\fvcoreSeconds\x12\x1f\n" +
 	"\vgpu_seconds\x18\b \x01(\x01R\n" +
-	"gpuSecondsB/Z-github.com/weftrm/weft/schemas/weft/v1;weftv1b\x06proto3"
+	"gpuSeconds\x12\x14\n" +
+	"\x05group\x18\t \x01(\tR\x05group\x12\x1f\n" +
+	"\vcpu_seconds\x18\n" +
+	" \x01(\x01R\n" +
+	"cpuSeconds\x124\n" +
+	"\x16measured_vcore_seconds\x18\v \x01(\x01R\x14measuredVcoreSeconds\x125\n" +
+	"\x17peak_memory_mib_seconds\x18\f \x01(\x01R\x14peakMemoryMibSeconds\x12=\n" +
+	"\x1bmeasured_memory_mib_seconds\x18\r \x01(\x01R\x18measuredMemoryMibSecondsB/Z-github.com/weftrm/weft/schemas/weft/v1;weftv1b\x06proto3"
 
 var (
 	file_weft_v1_query_proto_rawDescOnce sync.Once
@@ -1089,13 +1192,14 @@ var file_weft_v1_query_proto_depIdxs = []int32{
 	12, // 12: weft.v1.HistoryUsageRequest.edges:type_name -> google.protobuf.Timestamp
 	13, // 13: weft.v1.HistoryUsageReply.error:type_name -> weft.v1.Error
 	9,  // 14: weft.v1.HistoryUsageReply.rows:type_name -> weft.v1.HistoryUsageRow
-	12, // 15: weft.v1.HistoryUsageRow.from:type_name -> google.protobuf.Timestamp
-	12, // 16: weft.v1.HistoryUsageRow.to:type_name -> google.protobuf.Timestamp
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	12, // 15: weft.v1.HistoryUsageReply.totals_since:type_name -> google.protobuf.Timestamp
+	12, // 16: weft.v1.HistoryUsageRow.from:type_name -> google.protobuf.Timestamp
+	12, // 17: weft.v1.HistoryUsageRow.to:type_name -> google.protobuf.Timestamp
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_query_proto_init() }

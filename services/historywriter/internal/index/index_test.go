@@ -43,6 +43,7 @@ func open(t testing.TB, dir string, records []Record) *Index {
 var (
 	epoch  = time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
 	users  = []string{"ann", "bo", "o'%"}
+	groups = map[string]string{"ann": "ads,bio", "bo": "bio", "o'%": "biology"}
 	queues = []string{"root.a", "root.p.etl", "root.p.x", "root.q.x"}
 )
 
@@ -81,6 +82,7 @@ func (s *story) grant(app ids.App) {
 		Resources: &weftv1.Resources{MemoryMib: 1 + s.Int64N(4096), Vcores: float64(1+s.IntN(4000)) / 1000},
 		StartedAt: timestamppb.New(s.now), Locality: weftv1.Locality_Value(s.IntN(4)),
 	}
+	start.Group = groups[start.GetUser()]
 	s.live = append(s.live, start)
 	s.add(&weftv1.HistoryRecord{Data: &weftv1.HistoryRecord_ContainerStart{ContainerStart: start}})
 }
@@ -158,7 +160,7 @@ func (s *story) answers(t *testing.T, x *Index) (all []proto.Message) {
 	}
 	all = append(all,
 		must(x.List(t.Context(), &weftv1.ListHistoryRequest{Tag: "all"})), must(x.Show(t.Context(), &weftv1.ShowHistoryRequest{Node: "n1"})),
-		must(x.Usage(t.Context(), &weftv1.HistoryUsageRequest{Edges: s.edges(time.Minute), ByUser: true, ByQueue: true}, s.now)))
+		must(x.Usage(t.Context(), &weftv1.HistoryUsageRequest{Edges: s.edges(time.Minute), ByUser: true, ByGroup: true, ByQueue: true}, s.now)))
 	for _, app := range listAll(t, x, &weftv1.ListHistoryRequest{}) {
 		all = append(all,
 			must(x.Show(t.Context(), &weftv1.ShowHistoryRequest{Id: app.GetId()})), must(x.Show(t.Context(), &weftv1.ShowHistoryRequest{Id: app.GetId(), Failed: true})),
@@ -235,6 +237,39 @@ func TestUsageIsEachContainersShareOfEachPeriod(t *testing.T) {
 			if math.Abs(all-want) > 1e-3 || want == 0 {
 				t.Errorf("seed %d: the rows have %f container-seconds, want %f", seed, all, want)
 			}
+		}
+	}
+}
+
+func TestWhatWasUsedCountsAtTheEndForTheUsersGroups(t *testing.T) {
+	s := newStory(1)
+	for _, c := range []struct {
+		group  string
+		finish *weftv1.ContainerFinishData
+	}{
+		{"ads,bio", &weftv1.ContainerFinishData{PeakMemoryBytes: 100 << 20, CpuMs: 30_000, HeldMs: 60_000}}, // an outage took the rest
+		{"bio", &weftv1.ContainerFinishData{PeakMemoryBytes: 100 << 20}},                                    // as the first release wrote it
+		{"biology", &weftv1.ContainerFinishData{HeldMs: 60_000}},                                            // its node never said
+	} {
+		s.grant(s.submit())
+		start := s.live[len(s.live)-1]
+		start.Group = c.group
+		c.finish.Id, c.finish.FinishedAt, c.finish.MemoryMibSeconds, c.finish.VcoreSeconds = start.GetId(), timestamppb.New(epoch.Add(90*time.Second)), 60_000, 120
+		s.add(&weftv1.HistoryRecord{Data: &weftv1.HistoryRecord_ContainerFinish{ContainerFinish: c.finish}})
+	}
+	s.now = epoch.Add(100 * time.Second)
+	x := open(t, t.TempDir(), s.records)
+	for want, r := range map[string]*weftv1.HistoryUsageRequest{
+		"[ads,bio 30/120 6000/60000 bio 0/120 9000/60000 biology 0/0 0/0]": {ByGroup: true},
+		"[ 0/0 0/0  30/240 15000/120000]":                                  {Edges: s.edges(time.Minute)},
+		"[ads,bio 30/120 6000/60000 bio 0/120 9000/60000]":                 {ByGroup: true, Group: "bio"},
+	} {
+		var got []string
+		for _, row := range must(x.Usage(t.Context(), r, s.now)).GetRows() {
+			got = append(got, fmt.Sprintf("%s %g/%g %g/%g", row.GetGroup(), row.GetCpuSeconds(), row.GetMeasuredVcoreSeconds(), row.GetPeakMemoryMibSeconds(), row.GetMeasuredMemoryMibSeconds()))
+		}
+		if fmt.Sprint(got) != want {
+			t.Errorf("%v gives %v, want %s", r, got, want)
 		}
 	}
 }

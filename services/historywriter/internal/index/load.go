@@ -1,9 +1,11 @@
 package index
 
 import (
+	"cmp"
 	"math"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/historywriter/internal/usage"
 	"github.com/weftrm/weft/shared/resource"
 )
 
@@ -19,18 +21,13 @@ const (
 	never         = math.MaxInt64
 )
 
-// The things that are measured: the numbers of the columns.
-const (
-	containersHeld = iota
-	mibHeld
-	millicoresHeld
-	gpusHeld
-	measures
-)
+// measures is how many things are held. Their places in [usage.Held] are the numbers of the columns.
+const measures = len(usage.Held{})
 
 type change struct {
 	step [measures]int64
-	part [measures]float64 // whole numbers
+	part usage.Held // whole numbers
+	used usage.Used // by the containers that ended in the bucket; only the cluster's table has it
 }
 
 // span is when a container lived, and what it held.
@@ -52,13 +49,21 @@ func spanOf(start *weftv1.ContainerStartData, finish *weftv1.ContainerFinishData
 		s.from = s.to
 	}
 	millis := float64(s.to - s.from)
-	for m, held := range [measures]float64{mibHeld: 1e3 * finish.GetMemoryMibSeconds(), millicoresHeld: 1e6 * finish.GetVcoreSeconds()} {
-		if m == mibHeld || m == millicoresHeld {
+	for m, held := range [measures]float64{usage.MiB: 1e3 * finish.GetMemoryMibSeconds(), usage.Millicores: 1e6 * finish.GetVcoreSeconds()} {
+		if m == usage.MiB || m == usage.Millicores {
 			s.level[m] = int64(held / max(millis, 1))
 			s.rest[m] = math.Round(held) - float64(s.level[m])*millis
 		}
 	}
 	return s
+}
+
+// usedBy returns what a container that has ended has used. A record of the first release does not say for how long it was held.
+func usedBy(finish *weftv1.ContainerFinishData, s *span) usage.Used {
+	return usage.Measurement{
+		PeakBytes: finish.GetPeakMemoryBytes(), CPUMillis: finish.GetCpuMs(), HeldMillis: cmp.Or(finish.GetHeldMs(), s.to-s.from),
+		MiBSeconds: finish.GetMemoryMibSeconds(), VCoreSeconds: finish.GetVcoreSeconds(),
+	}.Used()
 }
 
 // spread adds a span n times to the changes that at gives for buckets of that width.
@@ -92,9 +97,16 @@ func (c *change) row(key ...any) []any {
 	return key
 }
 
-// The statements that add a change to a row of either table, and that test whether nothing is left of it.
+// The statements that add a change to a row of each table, and that remove the row if nothing is left of it.
 const (
-	addChange = ` VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+	addLoad = `INSERT INTO load VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)` + addChange + `,
+		used0 = used0 + excluded.used0, used1 = used1 + excluded.used1, used2 = used2 + excluded.used2, used3 = used3 + excluded.used3`
+	pruneLoad = `DELETE FROM load WHERE bucket = ? AND user = ? AND queue = ? AND user_group = ? AND (used0, used1, used2, used3) = (0, 0, 0, 0)` + noChange
+
+	addAppLoad   = `INSERT INTO app_load VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)` + addChange
+	pruneAppLoad = `DELETE FROM app_load WHERE cluster = ? AND app = ? AND bucket = ?` + noChange
+
+	addChange = ` ON CONFLICT DO UPDATE SET
 		step0 = step0 + excluded.step0, step1 = step1 + excluded.step1, step2 = step2 + excluded.step2, step3 = step3 + excluded.step3,
 		part0 = part0 + excluded.part0, part1 = part1 + excluded.part1, part2 = part2 + excluded.part2, part3 = part3 + excluded.part3`
 	noChange = ` AND (step0, step1, step2, step3, part0, part1, part2, part3) = (0, 0, 0, 0, 0, 0, 0, 0)`

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/historywriter/internal/usage"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
 )
@@ -51,7 +52,7 @@ func (c conditions) inQueue(ctx context.Context, tx *sql.Tx, name string) (condi
 	case err != nil:
 		return c, err
 	case len(meant) > 1:
-		return c, apierr.New(apierr.Invalid, "queue", "%q may be any of %s; give its full name", name, strings.Join(slices.Sorted(maps.Keys(meant)), ", "))
+		return c, usage.AmbiguousQueue(name, meant)
 	case len(leaves) == 1:
 		return c.and("queue = ?", leaves[0]), nil
 	case len(leaves) == 0:
@@ -68,8 +69,8 @@ func findQueues(ctx context.Context, tx *sql.Tx, name string, where conditions) 
 	err = eachRow(ctx, tx, `SELECT name FROM queues`+where.String(), where.args, func(rows *sql.Rows) error {
 		var leaf string
 		err := unreadable(rows.Scan(&leaf))
-		above, _, _ := strings.Cut("."+leaf+".", "."+name+".")
-		leaves, meant[(above + "." + name)[1:]] = append(leaves, leaf), true
+		full, _ := usage.QueueAbove(leaf, name)
+		leaves, meant[full] = append(leaves, leaf), true
 		return err
 	})
 	return leaves, meant, err

@@ -41,9 +41,10 @@ CREATE TABLE queues (name TEXT PRIMARY KEY) WITHOUT ROWID;
 
 -- Use over time, as changes: see load.go.
 CREATE TABLE load (
-	bucket INTEGER, user TEXT, queue TEXT,
+	bucket INTEGER, user TEXT, queue TEXT, user_group TEXT,
 	step0 INTEGER, step1 INTEGER, step2 INTEGER, step3 INTEGER, part0 REAL, part1 REAL, part2 REAL, part3 REAL,
-	PRIMARY KEY (bucket, user, queue)
+	used0 REAL, used1 REAL, used2 REAL, used3 REAL,
+	PRIMARY KEY (bucket, user, queue, user_group)
 ) WITHOUT ROWID;
 CREATE TABLE app_load (
 	cluster INTEGER, app INTEGER, bucket INTEGER,

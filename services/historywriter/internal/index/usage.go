@@ -9,34 +9,28 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/types/known/timestamppb"
-
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/historywriter/internal/usage"
 	"github.com/weftrm/weft/services/internal/model/check"
-	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
 )
 
-// maxUsage bounds the bytes of a reply, at about 100 for each row beside its names.
+// What stands for the keys of rows, and for what was used, where those are not wanted.
 const (
-	maxUsage = 6 << 20
-	rowBytes = 100
+	noKeys  = "'', '', ''"
+	notUsed = "0, 0, 0, 0"
 )
-
-const noGroups = "'', ''"
-
-type group struct{ user, queue string }
 
 // loadQuery is the part of a table of load that a request is about.
 type loadQuery struct {
-	table, groups string
-	where         conditions
-	width         int64
+	table, keys, used string
+	where             conditions
+	width             int64
 }
 
 // Usage answers a request that has been checked, but for its id.
 func (x *Index) Usage(ctx context.Context, r *weftv1.HistoryUsageRequest, now time.Time) (*weftv1.HistoryUsageReply, error) {
-	reply := new(weftv1.HistoryUsageReply)
+	reply := &weftv1.HistoryUsageReply{KnowsAccounting: true}
 	return reply, transact(ctx, x.readers, func(tx *sql.Tx) error {
 		l, err := loadQueryOf(ctx, tx, r)
 		if err != nil {
@@ -54,16 +48,16 @@ func (x *Index) Usage(ctx context.Context, r *weftv1.HistoryUsageRequest, now ti
 func loadQueryOf(ctx context.Context, tx *sql.Tx, r *weftv1.HistoryUsageRequest) (l loadQuery, err error) {
 	if r.GetApplicationId() != "" {
 		app, err := check.ID("application_id", r.GetApplicationId(), ids.ParseApp)
-		return loadQuery{"app_load", noGroups, ofApp(app), appBucket}, err
+		return loadQuery{"app_load", noKeys, notUsed, ofApp(app), appBucket}, err
 	}
-	user, queue := "''", "''"
-	if r.GetByUser() {
-		user = "user"
+	keys := usage.Key{User: "user", Group: "user_group", Queue: "queue"}.For(r)
+	l = loadQuery{
+		table: "load", keys: cmp.Or(keys.User, "''") + ", " + cmp.Or(keys.Group, "''") + ", " + cmp.Or(keys.Queue, "''"),
+		used: "total(used0), total(used1), total(used2), total(used3)", width: clusterBucket,
 	}
-	if r.GetByQueue() {
-		queue = "queue"
+	if r.GetGroup() != "" {
+		l.where = l.where.and("instr(',' || user_group || ',', ?)", ","+r.GetGroup()+",")
 	}
-	l = loadQuery{table: "load", groups: user + ", " + queue, width: clusterBucket}
 	if r.GetUser() != "" {
 		l.where = l.where.and("user = ?", r.GetUser())
 	}
@@ -97,77 +91,69 @@ func (l loadQuery) edges(ctx context.Context, tx *sql.Tx, r *weftv1.HistoryUsage
 }
 
 // sum goes back from the end of time, where nothing is held.
-func (l loadQuery) sum(ctx context.Context, tx *sql.Tx, edges []int64, now int64) (rows []*weftv1.HistoryUsageRow, err error) {
-	grouping := "GROUP BY 1, 2"
-	if l.groups == noGroups {
+func (l loadQuery) sum(ctx context.Context, tx *sql.Tx, edges []int64, now int64) ([]*weftv1.HistoryUsageRow, error) {
+	grouping := "GROUP BY 1, 2, 3"
+	if l.keys == noKeys {
 		grouping = "" // which spares a sort
 	}
 	// A step counts in full for each later bucket of the period.
 	//nolint:gosec // no part is a user's
 	query := fmt.Sprintf(`SELECT %s, sum(step0), sum(step1), sum(step2), sum(step3),
-		total(part0 + step0 * later), total(part1 + step1 * later), total(part2 + step2 * later), total(part3 + step3 * later)
+		total(part0 + step0 * later), total(part1 + step1 * later), total(part2 + step2 * later), total(part3 + step3 * later), %s
 		FROM (SELECT *, (? - bucket) * %d.0 AS later FROM %s%s) %s HAVING count(*) > 0`,
-		l.groups, l.width, l.table, l.where.and("bucket BETWEEN ? AND ?"), grouping)
+		l.keys, l.used, l.width, l.table, l.where.and("bucket BETWEEN ? AND ?"), grouping)
 	statement, err := tx.PrepareContext(ctx, query)
 	if err != nil {
 		return nil, err
 	}
-	levels, bytes := map[group][measures]int64{}, 0 // at the end of the period
+	var rows usage.Rows
+	levels := map[usage.Key][measures]int64{} // at the end of the period
 	if _, err := l.changes(ctx, statement, edges[len(edges)-1], never, levels); err != nil {
 		return nil, err
 	}
 	for i := len(edges) - 1; i > 0; i-- {
 		from, to, atEnd := edges[i-1]*l.width, edges[i]*l.width, maps.Clone(levels)
-		held, err := l.changes(ctx, statement, edges[i-1], edges[i]-1, levels)
+		sums, err := l.changes(ctx, statement, edges[i-1], edges[i]-1, levels)
 		if err != nil {
 			return nil, err
 		}
 		for g, level := range levels {
-			sum := held[g]
-			for m := range sum {
-				sum[m] = max(sum[m]+float64(level[m])*float64(to-from)-float64(atEnd[g][m])*float64(max(to-now, 0)), 0)
+			sum := sums[g]
+			for m, held := range sum.Held {
+				sum.Held[m] = max(held+float64(level[m])*float64(to-from)-float64(atEnd[g][m])*float64(max(to-now, 0)), 0)
 			}
 			if level == [measures]int64{} {
 				delete(levels, g)
 			}
-			if sum == [measures]float64{} {
-				continue
+			if !rows.Add(time.UnixMilli(from), time.UnixMilli(min(to, now)), g, sum) {
+				return nil, rows.TooMany()
 			}
-			bytes += rowBytes + len(g.user) + len(g.queue)
-			if bytes > maxUsage {
-				return nil, apierr.New(apierr.Limit, "edges", "the answer has more than %d rows; ask for fewer periods, or for one user or queue", len(rows))
-			}
-			rows = append(rows, &weftv1.HistoryUsageRow{
-				From: timestamppb.New(time.UnixMilli(from)), To: timestamppb.New(time.UnixMilli(min(to, now))), User: g.user, Queue: g.queue,
-				ContainerSeconds: sum[containersHeld] / 1e3, MemoryMibSeconds: sum[mibHeld] / 1e3, VcoreSeconds: sum[millicoresHeld] / 1e6, GpuSeconds: sum[gpusHeld] / 1e3,
-			})
 		}
 	}
-	slices.SortFunc(rows, func(a, b *weftv1.HistoryUsageRow) int {
-		return cmp.Or(cmp.Compare(a.GetFrom().GetSeconds(), b.GetFrom().GetSeconds()), cmp.Compare(a.GetUser(), b.GetUser()), cmp.Compare(a.GetQueue(), b.GetQueue()))
-	})
-	return rows, nil
+	return rows.Sorted(), nil
 }
 
 // changes takes levels back to before the buckets from first to last, and returns what their changes add to them.
-func (l loadQuery) changes(ctx context.Context, statement *sql.Stmt, first, last int64, levels map[group][measures]int64) (map[group][measures]float64, error) {
+func (l loadQuery) changes(ctx context.Context, statement *sql.Stmt, first, last int64, levels map[usage.Key][measures]int64) (map[usage.Key]usage.Sums, error) {
 	rows, err := statement.QueryContext(ctx, slices.Concat([]any{last}, l.where.args, []any{first, last})...)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	held := map[group][measures]float64{}
+	sums := map[usage.Key]usage.Sums{}
 	for rows.Next() {
-		var g group
+		var g usage.Key
 		var c change
-		if err := rows.Scan(&g.user, &g.queue, &c.step[0], &c.step[1], &c.step[2], &c.step[3], &c.part[0], &c.part[1], &c.part[2], &c.part[3]); err != nil {
+		err := rows.Scan(&g.User, &g.Group, &g.Queue, &c.step[0], &c.step[1], &c.step[2], &c.step[3],
+			&c.part[0], &c.part[1], &c.part[2], &c.part[3], &c.used[0], &c.used[1], &c.used[2], &c.used[3])
+		if err != nil {
 			return nil, unreadable(err)
 		}
 		level := levels[g]
 		for m, step := range c.step {
 			level[m] -= step
 		}
-		levels[g], held[g] = level, c.part
+		levels[g], sums[g] = level, usage.Sums{Held: c.part, Used: c.used}
 	}
-	return held, rows.Err()
+	return sums, rows.Err()
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/historywriter/internal/usage"
 	"github.com/weftrm/weft/shared/ids"
 )
 
@@ -85,8 +86,8 @@ type appChange struct {
 }
 
 type loadKey struct {
-	bucket      int64
-	user, queue string
+	bucket int64
+	usage.Key
 }
 
 type appLoadKey struct {
@@ -210,8 +211,11 @@ func (w *transaction) count(t *thing, n int64) {
 		return
 	}
 	start, finish := t.asContainer()
-	s := spanOf(start, finish)
-	s.spread(n, clusterBucket, func(bucket int64) *change { return entry(w.load, loadKey{bucket, start.GetUser(), start.GetQueue()}) })
+	s, owner := spanOf(start, finish), usage.Key{User: start.GetUser(), Group: start.GetGroup(), Queue: start.GetQueue()}
+	if finish != nil {
+		entry(w.load, loadKey{s.to / clusterBucket, owner}).used.Add(usedBy(finish, &s), float64(n))
+	}
+	s.spread(n, clusterBucket, func(bucket int64) *change { return entry(w.load, loadKey{bucket, owner}) })
 	s.spread(n, appBucket, func(bucket int64) *change { return entry(w.appLoad, appLoadKey{t.app, bucket}) })
 }
 
@@ -268,16 +272,16 @@ func (w *transaction) storeApps() {
 
 func (w *transaction) storeLoad() {
 	for k, c := range w.load {
-		w.queues[k.queue] = true
+		w.queues[k.Queue] = true
 		if *c != (change{}) {
-			w.exec(`INSERT INTO load`+addChange, c.row(k.bucket, k.user, k.queue)...)
-			w.exec(`DELETE FROM load WHERE bucket = ? AND user = ? AND queue = ?`+noChange, k.bucket, k.user, k.queue)
+			w.exec(addLoad, append(c.row(k.bucket, k.User, k.Queue, k.Group), c.used[0], c.used[1], c.used[2], c.used[3])...)
+			w.exec(pruneLoad, k.bucket, k.User, k.Queue, k.Group)
 		}
 	}
 	for k, c := range w.appLoad {
 		if *c != (change{}) {
-			w.exec(`INSERT INTO app_load`+addChange, c.row(k.app.Cluster, k.app.Number, k.bucket)...)
-			w.exec(`DELETE FROM app_load WHERE cluster = ? AND app = ? AND bucket = ?`+noChange, k.app.Cluster, k.app.Number, k.bucket)
+			w.exec(addAppLoad, c.row(k.app.Cluster, k.app.Number, k.bucket)...)
+			w.exec(pruneAppLoad, k.app.Cluster, k.app.Number, k.bucket)
 		}
 	}
 	for queue := range w.queues {

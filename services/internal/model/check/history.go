@@ -3,6 +3,7 @@ package check
 import (
 	"cmp"
 	"fmt"
+	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -50,8 +51,10 @@ func ShowHistory(r *weftv1.ShowHistoryRequest) error {
 func Usage(r *weftv1.HistoryUsageRequest) error {
 	edges := r.GetEdges()
 	switch {
-	case r.GetApplicationId() != "" && (r.GetByUser() || r.GetByQueue() || r.GetUser()+r.GetQueue() != ""):
-		return apierr.New(apierr.Invalid, "application_id", "goes with none of user, queue, by_user and by_queue")
+	case r.GetApplicationId() != "" && (r.GetByUser() || r.GetByQueue() || r.GetByGroup() || r.GetByMonth() || r.GetUser()+r.GetQueue()+r.GetGroup() != ""):
+		return apierr.New(apierr.Invalid, "application_id", "goes with none of user, queue, group, by_user, by_queue, by_group and by_month")
+	case r.GetByMonth() && len(edges) > 2:
+		return apierr.New(apierr.Invalid, "edges", "with by_month, give two or none")
 	case len(edges) == 1:
 		return apierr.New(apierr.Invalid, "edges", "a period needs two")
 	}
@@ -62,6 +65,9 @@ func Usage(r *weftv1.HistoryUsageRequest) error {
 		}
 		if i > 0 && edge.AsTime().Before(edges[i-1].AsTime()) {
 			return apierr.New(apierr.Invalid, field, "is before the one before it")
+		}
+		if at := edge.AsTime(); r.GetByMonth() && !at.Equal(time.Date(at.Year(), at.Month(), 1, 0, 0, 0, 0, time.UTC)) {
+			return apierr.New(apierr.Invalid, field, "with by_month, must be the start of a month in UTC")
 		}
 	}
 	return atMost("edges", len(edges), maxEdges, "entries")

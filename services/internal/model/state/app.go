@@ -23,6 +23,7 @@ type Arrival int32
 type App struct {
 	ID         ids.App
 	User       ids.User
+	Group      string // the user's groups at the submission, for accounting
 	Name, Type string
 	Tags       []string
 	Settings
@@ -162,7 +163,7 @@ func (s *State) submitApp(e *journalpb.AppSubmitted) (Change, error) {
 func newApp(cluster int64, e *journalpb.AppSubmitted, queue *Queue) *App {
 	return &App{
 		ID:   ids.App{Cluster: cluster, Number: e.GetApp()},
-		User: ids.User(e.GetUser()), Name: e.GetName(), Type: e.GetType(), Tags: e.GetTags(),
+		User: ids.User(e.GetUser()), Group: e.GetGroup(), Name: e.GetName(), Type: e.GetType(), Tags: e.GetTags(),
 		Queue: queue, Priority: e.GetPriority(), Asks: map[ids.Ask]*Ask{},
 		Settings: Settings{
 			MaxAttempts: e.GetMaxAttempts(), KeepContainers: e.GetKeepContainers(), Pack: e.GetPack(),

@@ -110,7 +110,7 @@ func (n *Node) save() *journalpb.SavedNode {
 func (a *App) save(queue int32) *journalpb.SavedApp {
 	saved := &journalpb.SavedApp{
 		Submitted: &journalpb.AppSubmitted{
-			App: a.ID.Number, User: string(a.User), Name: a.Name, Type: a.Type, Priority: a.Priority, Tags: a.Tags,
+			App: a.ID.Number, User: string(a.User), Group: a.Group, Name: a.Name, Type: a.Type, Priority: a.Priority, Tags: a.Tags,
 			MaxAttempts: a.MaxAttempts, KeepContainers: a.KeepContainers, Pack: a.Pack,
 			MasterSize: a.MasterSize.Trimmed(), MasterLaunch: a.MasterLaunch, MasterPartition: a.MasterPartition,
 			FailureWindowMs: a.FailureWindow.Milliseconds(), MaxLifetimeMs: a.MaxLifetime.Milliseconds(), StartDeadlineMs: a.StartDeadline.Milliseconds(),

@@ -32,6 +32,8 @@ var errMissing = errors.New("is missing")
 type Observer struct {
 	// Loaded is called when a snapshot has replaced the state: at the start, and after falling behind a purge.
 	Loaded func(s *state.State, head *journalpb.SnapshotHead)
+	// Ledger is called just before Loaded, with what [Snapshot.AddLedger] was given, if anything. An error stops the follower.
+	Ledger func(s *state.State, saved []byte) error
 	// Event is called just after each event has been applied.
 	Event func(s *state.State, event *journalpb.Event, change state.Change)
 	// Batch is called after the last event of each batch, with its size.
@@ -74,13 +76,19 @@ func (f *Follower) load(ctx context.Context) (bool, error) {
 	if snapshot == nil || snapshot.Head.GetSequence() <= f.position.Sequence {
 		return false, err
 	}
-	loaded, at, err := snapshot.Open()
+	saved := new(journalpb.SavedState)
+	loaded, at, err := snapshot.open(saved)
 	if err != nil {
 		return false, err
 	}
 	defer f.moved.Wake(struct{}{})
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if f.observer.Ledger != nil {
+		if err := f.observer.Ledger(loaded, saved.GetLedger()); err != nil {
+			return false, fmt.Errorf("%w: the monthly totals in the snapshot at batch %d: %w", ErrDamaged, at.Sequence, err)
+		}
+	}
 	f.state, f.position = loaded, at
 	if f.observer.Loaded != nil {
 		f.observer.Loaded(loaded, snapshot.Head)

@@ -49,9 +49,17 @@ func NewSnapshot(s *state.State, at Position, historyRecords uint64) (*Snapshot,
 	}}, err
 }
 
+// AddLedger puts the history writer's totals in the snapshot. [Observer.Ledger] gets them back.
+func (s *Snapshot) AddLedger(ledger []byte) (err error) {
+	s.Data, err = proto.MarshalOptions{}.MarshalAppend(s.Data, &journalpb.SavedState{Ledger: ledger}) // messages that are joined merge
+	return err
+}
+
 // Open reverses [NewSnapshot].
-func (s *Snapshot) Open() (*state.State, Position, error) {
-	head, saved := s.Head, new(journalpb.SavedState)
+func (s *Snapshot) Open() (*state.State, Position, error) { return s.open(new(journalpb.SavedState)) }
+
+func (s *Snapshot) open(saved *journalpb.SavedState) (*state.State, Position, error) {
+	head := s.Head
 	at := Position{Sequence: head.GetSequence(), Commands: CommandPosition{head.GetNextCommandSequence(), head.GetNextCommandIndex()}}
 	copy(at.Hash[:], head.GetHash())
 	if err := checkFormat(head.GetFormat(), "the snapshot at batch", at.Sequence); err != nil {

@@ -57,7 +57,7 @@ func (e *Engine) submit(c *journalpb.Submit, outcome *journalpb.Outcome) error {
 		return err
 	}
 	event := &journalpb.AppSubmitted{
-		App: int32(number), User: string(submission.User), Submission: submission.ID[:],
+		App: int32(number), User: string(submission.User), Group: queues.AccountingGroup(e.state, c.GetCaller()), Submission: submission.ID[:],
 		Name: r.GetName(), Type: r.GetType(), Queue: queue.Path, Priority: r.GetPriority(), Tags: r.GetTags(),
 		MaxAttempts: 1, KeepContainers: r.KeepContainers == nil || r.GetKeepContainers(), ReceivedMs: c.GetReceivedMs(),
 		Pack: r.GetPack(), FailureWindowMs: r.GetFailureWindowMs(), MaxLifetimeMs: r.GetMaxLifetimeMs(), StartDeadlineMs: r.GetStartDeadlineMs(),

@@ -2,6 +2,7 @@ package historycmd
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -19,10 +20,22 @@ func TestTimesAreReadAsPeopleTypeThem(t *testing.T) {
 	for text, want := range map[string]string{
 		"today": "2025-09-07T01:00:00-03:00", "Yesterday": "2025-09-06T00:00:00-04:00", "90m": "2025-09-07T13:30:00-03:00", "7d": "2025-08-31T15:00:00-04:00",
 		"2025-09-07": "2025-09-07T01:00:00-03:00", "2025-03-01 14:30": "2025-03-01T14:30:00-03:00", "2025-03-01T14:30:05Z": "2025-03-01T14:30:05Z",
-		"": "", "7": "", "-1h": "", "03/01/2025": "", "2025-02-30": "",
+		"2025-03": "2025-03-01T00:00:00-03:00", "2025-13": "", "": "", "7": "", "-1h": "", "03/01/2025": "", "2025-02-30": "",
 	} {
 		if got, err := parseTime(text, now); (err != nil) != (want == "") || err == nil && got.Format(time.RFC3339) != want {
 			t.Errorf("%q reads as %v (%v), want %q", text, got, err, want)
+		}
+	}
+}
+
+func TestAMonthIsTheSameInEveryZone(t *testing.T) {
+	for text, want := range map[string]string{
+		"2026-03-01T00:00:00+09:00": "2026-03 true", "2026-03-01T00:00:00-08:00": "2026-03 true", "2026-03-01T09:00:00+09:00": "2026-03 true",
+		"2026-03-01T08:00:00+09:00": "2026-02 false", "2026-03-31T20:00:00-08:00": "2026-04 false",
+	} {
+		at, err := time.Parse(time.RFC3339, text)
+		if start, exact := monthAt(at); err != nil || fmt.Sprint(start.Format(monthOnly), " ", exact) != want {
+			t.Errorf("%s is in %v, exactly: %t (%v), want %s", text, start, exact, err, want)
 		}
 	}
 }

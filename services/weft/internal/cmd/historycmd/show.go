@@ -11,6 +11,7 @@ import (
 	"github.com/weftrm/weft/services/weft/internal/cli"
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/history"
+	"github.com/weftrm/weft/shared/resource"
 )
 
 func historyShowCommand(cluster cli.Cluster) *cobra.Command {
@@ -69,10 +70,13 @@ func layOutHistory(t *cli.Table, report *history.Detail) {
 		t.Row(attempt)
 	}
 	t.Row(sumsOf(report.Totals))
+	if s := report.Totals; s.AskedMemoryMiB > 0 {
+		t.Row(fmt.Sprintf("at their peaks, its tasks used %s of the memory that they asked for", percent(float64(s.PeakMemoryMiB), float64(s.AskedMemoryMiB))))
+	}
 	t.Row()
-	t.Row("CONTAINER", "ASK", "NODE", "SIZE", "STARTED", "TOOK", "EXIT", "DIAGNOSTICS")
+	t.Row("CONTAINER", "ASK", "NODE", "SIZE", "STARTED", "TOOK", "EXIT", "PEAK MEMORY", "DIAGNOSTICS")
 	for _, c := range report.Containers {
-		var ask, node, size, started, took, exit, diagnostics string
+		var ask, node, size, started, took, exit, peak, diagnostics string
 		if s := c.Start; s != nil {
 			ask, node, size, started = fmt.Sprintf("%d[%d]", s.Ask, s.Index), string(s.Node), s.Resources.String(), cli.Clock(s.StartedAt)
 			if s.Master {
@@ -81,10 +85,13 @@ func layOutHistory(t *cli.Table, report *history.Detail) {
 		}
 		if f := c.Finish; f != nil {
 			exit, diagnostics = fmt.Sprint(f.ExitStatus), f.Diagnostics
+			if f.PeakMemoryBytes > 0 {
+				peak = resource.Memory((f.PeakMemoryBytes + resource.MiB.Bytes() - 1) / resource.MiB.Bytes()).String()
+			}
 			if c.Start != nil {
 				took = max(f.FinishedAt.Sub(c.Start.StartedAt), 0).Round(time.Millisecond).String()
 			}
 		}
-		t.Row(c.ID, ask, node, size, started, took, exit, diagnostics)
+		t.Row(c.ID, ask, node, size, started, took, exit, peak, diagnostics)
 	}
 }

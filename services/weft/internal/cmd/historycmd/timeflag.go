@@ -14,7 +14,7 @@ import (
 	"github.com/weftrm/weft/services/weft/internal/cli"
 )
 
-const timeForms = "a date, a time such as '2026-03-01 14:30', today, yesterday, or an age such as 90m or 7d"
+const timeForms = "a month, a date, a time such as '2026-03-01 14:30', today, yesterday, or an age such as 90m or 7d"
 
 // timeFlag is a moment. One with no zone is in this machine's.
 type timeFlag struct{ time.Time }
@@ -54,8 +54,10 @@ func parseTime(text string, now time.Time) (time.Time, error) {
 	if age, err := duration.Parse(text); err == nil && !strings.Contains(text, ":") { // 14:30:00 may as well be a time of day
 		return now.Add(-age), nil
 	}
-	if day, err := time.Parse(time.DateOnly, text); err == nil {
-		return midnight(time.Date(day.Year(), day.Month(), day.Day(), 12, 0, 0, 0, now.Location()), 0), nil
+	for _, layout := range []string{time.DateOnly, monthOnly} {
+		if day, err := time.Parse(layout, text); err == nil {
+			return midnight(time.Date(day.Year(), day.Month(), day.Day(), 12, 0, 0, 0, now.Location()), 0), nil
+		}
 	}
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04"} {
 		if at, err := time.ParseInLocation(layout, strings.Replace(text, " ", "T", 1), now.Location()); err == nil {

@@ -3,18 +3,13 @@ package historycmd
 import (
 	"cmp"
 	"context"
-	"encoding/csv"
 	"errors"
-	"fmt"
-	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/weftrm/weft/services/internal/system/lazyregexp"
 	"github.com/weftrm/weft/services/weft/internal/cli"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/client"
@@ -24,17 +19,7 @@ import (
 // daysAtOnce is the most periods that a request may have.
 const daysAtOnce = 2000
 
-// usageRow has only the keys that it is grouped by.
-type usageRow struct {
-	Day   *string `json:"day,omitempty"`
-	User  *string `json:"user,omitempty"`
-	Queue *string `json:"queue,omitempty"`
-
-	VCoreSeconds     float64 `json:"vcore_seconds"`
-	MemoryMiBSeconds float64 `json:"memory_mib_seconds"`
-	GPUSeconds       float64 `json:"gpu_seconds"`
-	ContainerSeconds float64 `json:"container_seconds"`
-}
+var endOfTime = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
 
 func historyUsageCommand(cluster cli.Cluster) *cobra.Command {
 	var (
@@ -45,15 +30,23 @@ func historyUsageCommand(cluster cli.Cluster) *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "usage",
-		Short: "Sum what containers have held, by user, queue or day",
+		Short: "Sum what containers have held and used, by user, group, queue, day or month",
 		Long: `Sum each container's size, times the time for which it was held. One that still runs counts up to now, and one
-that runs past midnight counts for both days. Days are those of this machine's time zone, or of TZ.`,
-		Example: "  weft history usage --since 7d\n  weft history usage --by day,queue --since 2026-03-01 --until 2026-04-01 --csv",
-		Args:    cobra.NoArgs,
+that runs past the end of a day or a month counts for both. What it used of its size counts when it ends.
+
+Days are those of this machine's time zone, or of TZ. Months are those of UTC. Only sums by month outlast
+history's records.
+
+A user who is in several groups counts once, in a row that names them all, so rows always add up.`,
+		Example: `  weft history usage --since 7d
+  weft history usage --by day,queue --since 2026-03-01 --until 2026-04-01 --csv
+  weft history usage --by month,group --since 2026-01`,
+		Args: cobra.NoArgs,
 	}
 	flags := cmd.Flags()
-	flags.StringSliceVar(&by, "by", []string{"user"}, "the `keys` that get rows of their own: any of day, user and queue")
+	flags.StringSliceVar(&by, "by", []string{"user"}, "the `keys` that get rows of their own: any of month or day, group, user and queue")
 	flags.StringVar((*string)(&query.User), "user", "", "only those of the user with this `name`")
+	flags.StringVar(&query.Group, "group", "", "only those of users who were in the group with this `name`")
 	flags.StringVar(&query.Queue, "queue", "", "only those in the queue with this `name`, or beneath it")
 	flags.Var(&since, "since", "from "+timeForms+" (default: the start of history)")
 	flags.Var(&until, "until", "up to such a time (default: now)")
@@ -68,14 +61,16 @@ that runs past midnight counts for both days. Days are those of this machine's t
 		if !until.IsZero() && until.Before(since.Time) {
 			return cli.Usagef("--until is before --since")
 		}
-		query.ByUser, query.ByQueue = slices.Contains(keys, "user"), slices.Contains(keys, "queue")
+		query.ByGroup, query.ByUser, query.ByQueue = slices.Contains(keys, "group"), slices.Contains(keys, "user"), slices.Contains(keys, "queue")
+		query.Group = strings.TrimPrefix(query.Group, "@") // as a queue file writes it
 		return cluster.Query(cmd.Context(), func(ctx context.Context, c *client.Client) error {
 			answered := explainWait()
-			rows, err := sumUsage(ctx, c, query, since.Time, until.Time, slices.Contains(keys, "day"))
+			sums, err := sumUsage(ctx, c, query, since.Time, until.Time, keys)
 			answered()
 			if err != nil {
 				return err
 			}
+			rows := usageRows(keys, sums)
 			if len(rows) == 0 {
 				explainNoRows(ctx, c, query.Queue)
 			}
@@ -90,22 +85,28 @@ that runs past midnight counts for both days. Days are those of this machine's t
 
 // usageKeys returns them in the order of [usageRow].
 func usageKeys(given []string) ([]string, error) {
-	keys := []string{"day", "user", "queue"}
+	keys := []string{"month", "day", "group", "user", "queue"}
 	for i, key := range given {
 		given[i] = strings.ToLower(strings.TrimSpace(key))
 		if !slices.Contains(keys, given[i]) {
-			return nil, cli.Usagef("--by takes day, user and queue, not %.80q", key)
+			return nil, cli.Usagef("--by takes month, day, group, user and queue, not %.80q", key)
 		}
+	}
+	if slices.Contains(given, "month") && slices.Contains(given, "day") {
+		return nil, cli.Usagef("--by takes month or day, not both: months are those of UTC, and days those of this machine")
 	}
 	return slices.DeleteFunc(keys, func(key string) bool { return !slices.Contains(given, key) }), nil
 }
 
-func sumUsage(ctx context.Context, c *client.Client, query history.UsageQuery, since, until time.Time, byDay bool) ([]usageRow, error) {
+func sumUsage(ctx context.Context, c *client.Client, query history.UsageQuery, since, until time.Time, keys []string) ([]history.Usage, error) {
+	if slices.Contains(keys, "month") {
+		return sumMonths(ctx, c, query, since, until)
+	}
 	// The cluster cuts these to the start of history, and to its own now.
 	whole := query
-	whole.Edges = []time.Time{since, cmp.Or(until, time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC))}
+	whole.Edges = []time.Time{since, cmp.Or(until, endOfTime)}
 	sums, err := c.HistoryUsage(ctx, whole)
-	if byDay && len(sums) > 0 {
+	if slices.Contains(keys, "day") && len(sums) > 0 {
 		warnOfZone()
 		query.Edges = []time.Time{sums[0].From.Local()}
 		for day := midnight(query.Edges[0], 1); day.Before(sums[0].To); day = midnight(day, 1) {
@@ -114,21 +115,7 @@ func sumUsage(ctx context.Context, c *client.Client, query history.UsageQuery, s
 		query.Edges = append(query.Edges, whole.Edges[1])
 		sums, err = sumPeriods(ctx, c.HistoryUsage, query)
 	}
-	rows := []usageRow{}
-	for _, sum := range sums {
-		row := usageRow{VCoreSeconds: sum.VCoreSeconds, MemoryMiBSeconds: sum.MemoryMiBSeconds, GPUSeconds: sum.GPUSeconds, ContainerSeconds: sum.ContainerSeconds}
-		if byDay {
-			row.Day = new(sum.From.Local().Format(time.DateOnly))
-		}
-		if query.ByUser {
-			row.User = new(string(sum.User))
-		}
-		if query.ByQueue {
-			row.Queue = &sum.Queue
-		}
-		rows = append(rows, row)
-	}
-	return rows, err
+	return sums, err
 }
 
 // sumPeriods asks as seldom as it can, since each request costs the cluster all the history that follows its first edge.
@@ -147,56 +134,4 @@ func sumPeriods(ctx context.Context, ask func(context.Context, history.UsageQuer
 	}
 	rest, err := sumPeriods(ctx, ask, late)
 	return append(sums, rest...), err
-}
-
-// keys passes each name through a function.
-func (r usageRow) keys(name func(string) string) (cells []string) {
-	if r.Day != nil {
-		cells = append(cells, *r.Day)
-	}
-	for _, key := range []*string{r.User, r.Queue} {
-		if key != nil {
-			cells = append(cells, name(*key))
-		}
-	}
-	return cells
-}
-
-func layOutSums(t *cli.Table, keys []string, rows []usageRow) {
-	line := func(texts []string, rest ...any) {
-		var cells []any
-		for _, text := range texts {
-			cells = append(cells, text)
-		}
-		t.Row(append(cells, rest...)...)
-	}
-	line(strings.Fields(strings.ToUpper(strings.Join(keys, " "))), "VCORE-HOURS", "GIB-HOURS", "GPU-HOURS", "CONTAINER-HOURS")
-	hours := func(seconds float64) string { return fmt.Sprintf("%.3f", seconds/3600) }
-	for _, r := range rows {
-		line(r.keys(func(name string) string { return cmp.Or(name, "(unknown)") }),
-			hours(r.VCoreSeconds), hours(r.MemoryMiBSeconds/1024), hours(r.GPUSeconds), hours(r.ContainerSeconds))
-	}
-}
-
-func writeUsageCSV(keys []string, rows []usageRow) error {
-	records := [][]string{append(keys, "vcore_seconds", "memory_mib_seconds", "gpu_seconds", "container_seconds")}
-	for _, r := range rows {
-		record := r.keys(asText)
-		for _, seconds := range []float64{r.VCoreSeconds, r.MemoryMiBSeconds, r.GPUSeconds, r.ContainerSeconds} {
-			record = append(record, strconv.FormatFloat(seconds, 'f', 3, 64))
-		}
-		records = append(records, record)
-	}
-	return csv.NewWriter(os.Stdout).WriteAll(records)
-}
-
-// notText matches what a spreadsheet would take for a formula, a number, a truth or a date.
-var notText = lazyregexp.New(`(?i)^(\PL|(true|false)$|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-./, ]*\d[-./, \d]*$)`)
-
-// asText marks a name as text for a spreadsheet, if it needs that. To undo it, drop one leading apostrophe.
-func asText(name string) string {
-	if notText.MatchString(name) {
-		return "'" + name
-	}
-	return name
 }

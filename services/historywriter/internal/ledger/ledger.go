@@ -1,0 +1,180 @@
+// Package ledger owns the totals by month, which outlast history's records.
+//
+// The totals are a fold of the journal, as the state is, and are saved in the same snapshots. Whoever loads a snapshot
+// and folds the batches after it has counted each once, so a crash, a failover and a restore need no care of their own.
+// There are no locks here: see journal.Follower.
+package ledger
+
+import (
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	journalpb "github.com/weftrm/weft/schemas/journal"
+	"github.com/weftrm/weft/services/historywriter/internal/usage"
+	"github.com/weftrm/weft/services/internal/model/state"
+	"github.com/weftrm/weft/shared/resource"
+)
+
+// Ledger counts what containers hold as time passes, and what they used when they end.
+type Ledger struct {
+	book
+	now   state.Clock
+	month month // that of now
+
+	meters map[*meter]struct{}
+	ofApp  map[*state.App]*meter // for the queue that it is in
+
+	// changed has the few live containers that are not on their application's meter at the size of their ask.
+	changed map[*state.Container]holding
+}
+
+// level is what is held at one time, in the places of [usage.Held].
+type level [len(usage.Held{})]int64
+
+// meter is the live containers that one application was granted in one queue. It is dropped with the last.
+type meter struct {
+	key   usage.Key
+	level level
+	since time.Duration // the engine time up to which it has been counted
+	total *usage.Sums   // of the ledger's month, once it has been looked up
+}
+
+type holding struct {
+	meter *meter
+	level level
+}
+
+// New returns the ledger of an empty journal. The journal's limit, in bytes, sets its own.
+func New(journalLimit int64, log *zap.Logger) *Ledger {
+	return empty(int(min(journalLimit/16, maxBytes)), log)
+}
+
+func empty(limit int, log *zap.Logger) *Ledger {
+	return &Ledger{
+		book:   book{limit: limit, log: log, months: map[month]*page{}},
+		meters: map[*meter]struct{}{}, ofApp: map[*state.App]*meter{}, changed: map[*state.Container]holding{},
+	}
+}
+
+// Event counts an event that has just been applied.
+func (l *Ledger) Event(s *state.State, event *journalpb.Event, change state.Change) {
+	l.Advance(s.Now)
+	switch c := change.Container; kind := event.GetKind().(type) {
+	case *journalpb.Event_ContainerGranted:
+		l.hold(l.meterOf(change.App), levelOf(s, c.Size()), 1)
+	case *journalpb.Event_ContainerResized:
+		before := l.holding(s, c)
+		after := holding{before.meter, levelOf(s, c.Size())}
+		l.hold(after.meter, after.level, 1)
+		l.hold(before.meter, before.level, -1)
+		l.changed[c] = after
+	case *journalpb.Event_ContainerEnded:
+		l.end(s, c, kind.ContainerEnded)
+	case *journalpb.Event_AppChanged:
+		l.move(s, change.App)
+	}
+}
+
+// Advance moves to the time of a batch, and ends the months that have passed.
+func (l *Ledger) Advance(now state.Clock) {
+	if now == l.now {
+		return
+	}
+	if next := monthOf(now.Wall); next != l.month {
+		for m := range l.meters {
+			l.count(m, l.now.Engine)
+			for in, lasted := range split(l.now, now) {
+				l.total(in, m.key).Held.Add(m.level.amounts(), millis(lasted))
+			}
+			m.since, m.total = now.Engine, nil
+		}
+		l.month = next
+	}
+	l.now = now
+	l.trim(l.month)
+}
+
+func (l *Ledger) end(s *state.State, c *state.Container, e *journalpb.ContainerEnded) {
+	h, held := l.holding(s, c), c.Held(s.Now.Engine)
+	l.hold(h.meter, h.level, -1)
+	h.meter.total.Used.Add(usage.Measurement{
+		PeakBytes: e.GetPeakMemoryBytes(), CPUMillis: e.GetCpuMs(), HeldMillis: (s.Now.Engine - c.GrantedAt).Milliseconds(),
+		MiBSeconds: held.MiBSeconds, VCoreSeconds: held.VCoreSeconds,
+	}.Used(), 1)
+	delete(l.changed, c)
+	if h.meter.level[usage.Containers] == 0 {
+		delete(l.meters, h.meter)
+		if l.ofApp[c.App()] == h.meter {
+			delete(l.ofApp, c.App())
+		}
+	}
+}
+
+// move leaves an application's containers with the queue in which they were granted, as their records do.
+func (l *Ledger) move(s *state.State, app *state.App) {
+	if m := l.ofApp[app]; m == nil || m.key.Queue == app.Queue.Path {
+		return
+	}
+	for c := range app.Containers.All() {
+		l.changed[c] = l.holding(s, c)
+	}
+	delete(l.ofApp, app)
+}
+
+func (l *Ledger) holding(s *state.State, c *state.Container) holding {
+	if h, ok := l.changed[c]; ok {
+		return h
+	}
+	return holding{l.ofApp[c.App()], levelOf(s, c.Ask.Size)}
+}
+
+func (l *Ledger) meterOf(app *state.App) *meter {
+	m := l.ofApp[app]
+	if m == nil {
+		m = l.newMeter(app, app.Queue.Path)
+		l.ofApp[app] = m
+	}
+	return m
+}
+
+func (l *Ledger) newMeter(app *state.App, queue string) *meter {
+	m := &meter{key: usage.Key{User: string(app.User), Group: app.Group, Queue: queue}, since: l.now.Engine}
+	l.meters[m] = struct{}{}
+	return m
+}
+
+// hold adds to what a meter holds from now on, or with a sign of -1 takes from it.
+func (l *Ledger) hold(m *meter, amounts level, sign int64) {
+	l.count(m, l.now.Engine)
+	for i, amount := range amounts {
+		m.level[i] += sign * amount
+	}
+}
+
+// count brings a meter's total up to a time in the ledger's month.
+func (l *Ledger) count(m *meter, until time.Duration) {
+	if m.total == nil {
+		m.total = l.total(l.month, m.key)
+	}
+	m.total.Held.Add(m.level.amounts(), millis(until-m.since))
+	m.since = until
+}
+
+func levelOf(s *state.State, size state.Vector) level {
+	held := level{usage.Containers: 1, usage.MiB: size[state.Memory], usage.Millicores: size[state.VCores]}
+	if i := slices.Index(s.Resources, resource.GPU); i >= 0 {
+		held[usage.GPUs] = size[s.Resources.Len()-len(s.Resources)+i]
+	}
+	return held
+}
+
+func (v level) amounts() (a usage.Held) {
+	for i, amount := range v {
+		a[i] = float64(amount)
+	}
+	return a
+}
+
+func millis(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
