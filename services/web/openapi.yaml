@@ -270,14 +270,14 @@ paths:
         - {name: from, in: query, schema: {type: string, format: date-time}, description: "By default, the start of history."}
         - {name: to, in: query, schema: {type: string, format: date-time}, description: "By default, now."}
         - {name: step_ms, in: query, schema: {type: integer, format: int64, minimum: 1}, description: "The length of each period. It needs from. By default there is one period."}
-        - {name: by, in: query, explode: false, schema: {type: array, items: {type: string, enum: [user, queue]}}}
+        - {name: by, in: query, explode: false, schema: {type: array, items: {type: string, enum: [group, user, queue]}}}
         - {name: user, in: query, schema: {type: string}}
         - {name: queue, in: query, schema: {type: string}, description: And those beneath it.}
         - {name: app, in: query, schema: {type: string}, description: "An application's id. It goes with none of by, user and queue."}
       responses:
         default: {$ref: "#/components/responses/Failure"}
         "200":
-          description: Sums by time, user and queue, with none for a period in which nothing was held.
+          description: Sums by time, group, user and queue, with none for a period in which nothing was held.
           content:
             application/json:
               schema:
@@ -565,6 +565,7 @@ components:
         priority: {type: integer}
         started_at: {type: string, format: date-time}
         user: {type: string}
+        group: {type: string, description: "The user's groups at the submission, sorted and joined by commas."}
         queue: {type: string}
         ask_id: {type: integer, format: int64}
         ask_index: {type: integer}
@@ -578,6 +579,7 @@ components:
         cpu_ms: {type: integer, format: int64}
         memory_mib_seconds: {type: number}
         vcore_seconds: {type: number}
+        held_ms: {type: integer, format: int64, description: Without the time in which the cluster had no scheduler.}
         output_bytes: {type: integer, format: int64, description: -1 if its node never said.}
         replaced: {type: boolean, description: "Its ask will be granted another, with the same index."}
 
@@ -606,7 +608,7 @@ components:
 
     PeriodUsage:
       type: object
-      description: Divided by the period's seconds, each sum is an average.
+      description: Divided by the period's seconds, each sum of what was held is an average.
       required: [from, to, user, queue, container_seconds, memory_mib_seconds, vcore_seconds, gpu_seconds]
       properties:
         from: {type: string, format: date-time, description: "The start of the period, but no earlier than the first use that history has."}
@@ -617,6 +619,11 @@ components:
         memory_mib_seconds: {type: number}
         vcore_seconds: {type: number}
         gpu_seconds: {type: number}
+        group: {type: string, description: "Empty unless it is in by. The user's groups at the submission, sorted and joined by commas."}
+        cpu_seconds: {type: number, description: "The processor time of the containers that ended in the period. This and the next three are 0 with app."}
+        measured_vcore_seconds: {type: number, description: What those of them that were measured had held in their whole lives.}
+        peak_memory_mib_seconds: {type: number, description: "Their peaks, each times the seconds for which it was held."}
+        measured_memory_mib_seconds: {type: number, description: What those of them whose peak is known had held in their whole lives.}
 
     Chunk:
       type: object

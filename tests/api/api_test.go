@@ -78,7 +78,7 @@ func (s apiScene) checkReads() {
 	onNode := "/api/v1/nodes/" + u.pick("/api/v1/apps/"+s.live, "live.master_node") + "/containers"
 	u.expect("ann ann ann ", onNode, "containers.*.user", "next_page")
 	u.expect("ann ", onNode+"?page="+u.pick(onNode+"?limit=2", "next_page"), "containers.*.user", "next_page")
-	u.expect("root.default root.prod.etl", "/api/v1/usage?by=user,queue", "usage.*.queue")
+	u.expect("root.default root.prod.etl", "/api/v1/usage?by=group,user,queue", "usage.*.queue")
 	from := time.Now().Add(-90 * time.Minute).UTC().Truncate(time.Minute)
 	u.expect("ann", "/api/v1/usage?step_ms=3600000&by=user&queue=etl&from="+from.Format(time.RFC3339), "usage.*.user")
 	u.expect("", "/api/v1/usage?app="+s.good+"&to="+from.Format(time.RFC3339), "usage.*.to")

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
@@ -15,17 +16,12 @@ import (
 	"github.com/weftrm/weft/shared/ids"
 )
 
-// What stands for the keys of rows, and for what was used, where those are not wanted.
-const (
-	noKeys  = "'', '', ''"
-	notUsed = "0, 0, 0, 0"
-)
-
 // loadQuery is the part of a table of load that a request is about.
 type loadQuery struct {
-	table, keys, used string
-	where             conditions
-	width             int64
+	table, used string    // used sums the columns of what was used
+	keys        usage.Key // the columns that rows are divided by
+	where       conditions
+	width       int64
 }
 
 // Usage answers a request that has been checked, but for its id.
@@ -48,11 +44,10 @@ func (x *Index) Usage(ctx context.Context, r *weftv1.HistoryUsageRequest, now ti
 func loadQueryOf(ctx context.Context, tx *sql.Tx, r *weftv1.HistoryUsageRequest) (l loadQuery, err error) {
 	if r.GetApplicationId() != "" {
 		app, err := check.ID("application_id", r.GetApplicationId(), ids.ParseApp)
-		return loadQuery{"app_load", noKeys, notUsed, ofApp(app), appBucket}, err
+		return loadQuery{table: "app_load", used: "0, 0, 0, 0", where: ofApp(app), width: appBucket}, err
 	}
-	keys := usage.Key{User: "user", Group: "user_group", Queue: "queue"}.For(r)
 	l = loadQuery{
-		table: "load", keys: cmp.Or(keys.User, "''") + ", " + cmp.Or(keys.Group, "''") + ", " + cmp.Or(keys.Queue, "''"),
+		table: "load", keys: usage.Key{User: "user", Group: "user_group", Queue: "queue"}.For(r),
 		used: "total(used0), total(used1), total(used2), total(used3)", width: clusterBucket,
 	}
 	if r.GetGroup() != "" {
@@ -92,16 +87,17 @@ func (l loadQuery) edges(ctx context.Context, tx *sql.Tx, r *weftv1.HistoryUsage
 
 // sum goes back from the end of time, where nothing is held.
 func (l loadQuery) sum(ctx context.Context, tx *sql.Tx, edges []int64, now int64) ([]*weftv1.HistoryUsageRow, error) {
-	grouping := "GROUP BY 1, 2, 3"
-	if l.keys == noKeys {
-		grouping = "" // which spares a sort
+	keys := cmp.Or(l.keys.User, "''") + ", " + cmp.Or(l.keys.Group, "''") + ", " + cmp.Or(l.keys.Queue, "''")
+	grouping := strings.Join(strings.Fields(l.keys.User+" "+l.keys.Group+" "+l.keys.Queue), ", ") // the sort costs by its columns
+	if grouping != "" {
+		grouping = "GROUP BY " + grouping
 	}
 	// A step counts in full for each later bucket of the period.
 	//nolint:gosec // no part is a user's
 	query := fmt.Sprintf(`SELECT %s, sum(step0), sum(step1), sum(step2), sum(step3),
 		total(part0 + step0 * later), total(part1 + step1 * later), total(part2 + step2 * later), total(part3 + step3 * later), %s
 		FROM (SELECT *, (? - bucket) * %d.0 AS later FROM %s%s) %s HAVING count(*) > 0`,
-		l.keys, l.used, l.width, l.table, l.where.and("bucket BETWEEN ? AND ?"), grouping)
+		keys, l.used, l.width, l.table, l.where.and("bucket BETWEEN ? AND ?"), grouping)
 	statement, err := tx.PrepareContext(ctx, query)
 	if err != nil {
 		return nil, err

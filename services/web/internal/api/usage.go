@@ -28,12 +28,14 @@ func usage(ctx context.Context, r *gate.Request, q usageQuery) (_ any, err error
 	}
 	for _, by := range q.By {
 		switch by {
+		case "group":
+			query.ByGroup = true
 		case "user":
 			query.ByUser = true
 		case "queue":
 			query.ByQueue = true
 		default:
-			return nil, apierr.New(apierr.Invalid, "by", "must be user, queue or both, not %.80q", by)
+			return nil, apierr.New(apierr.Invalid, "by", "must be any of group, user and queue, not %.80q", by)
 		}
 	}
 	if q.App != "" {
