@@ -74,6 +74,7 @@ type Event struct {
 	//	*Event_FolderAbandoned
 	//	*Event_SuccessorsRecalled
 	//	*Event_SuccessorReturned
+	//	*Event_StartReserved
 	//	*Event_BatchAdded
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
@@ -513,6 +514,15 @@ func (x *Event) GetSuccessorReturned() *SuccessorReturned {
 	return nil
 }
 
+func (x *Event) GetStartReserved() *StartReserved {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_StartReserved); ok {
+			return x.StartReserved
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetBatchAdded() *BatchAdded {
 	if x != nil {
 		if x, ok := x.Kind.(*Event_BatchAdded); ok {
@@ -746,6 +756,11 @@ type Event_SuccessorReturned struct {
 	SuccessorReturned *SuccessorReturned `protobuf:"bytes,59,opt,name=successor_returned,json=successorReturned,proto3,oneof"`
 }
 
+type Event_StartReserved struct {
+	// An ask with reservations has another latest start.
+	StartReserved *StartReserved `protobuf:"bytes,70,opt,name=start_reserved,json=startReserved,proto3,oneof"`
+}
+
 type Event_BatchAdded struct {
 	// An application is a batch.
 	BatchAdded *BatchAdded `protobuf:"bytes,60,opt,name=batch_added,json=batchAdded,proto3,oneof"`
@@ -838,6 +853,8 @@ func (*Event_FolderAbandoned) isEvent_Kind() {}
 func (*Event_SuccessorsRecalled) isEvent_Kind() {}
 
 func (*Event_SuccessorReturned) isEvent_Kind() {}
+
+func (*Event_StartReserved) isEvent_Kind() {}
 
 func (*Event_BatchAdded) isEvent_Kind() {}
 
@@ -2007,7 +2024,9 @@ type AskAdded struct {
 	// Whether lost containers are granted again.
 	Replace bool `protobuf:"varint,9,opt,name=replace,proto3" json:"replace,omitempty"`
 	// Where and how its containers may be placed, if it says.
-	Placement     *Placement `protobuf:"bytes,10,opt,name=placement,proto3" json:"placement,omitempty"`
+	Placement *Placement `protobuf:"bytes,10,opt,name=placement,proto3" json:"placement,omitempty"`
+	// The time limit of its containers. With 0 it is that of the launch, if any.
+	TimeoutMs     int64 `protobuf:"varint,11,opt,name=timeout_ms,json=timeoutMs,proto3" json:"timeout_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2110,6 +2129,13 @@ func (x *AskAdded) GetPlacement() *Placement {
 		return x.Placement
 	}
 	return nil
+}
+
+func (x *AskAdded) GetTimeoutMs() int64 {
+	if x != nil {
+		return x.TimeoutMs
+	}
+	return 0
 }
 
 // AskCancelled closes an ask, or marks an unseen id as seen.
@@ -2322,7 +2348,9 @@ type ContainerGranted struct {
 	// Whether its task has been on several nodes that went down.
 	Suspect bool `protobuf:"varint,7,opt,name=suspect,proto3" json:"suspect,omitempty"`
 	// Whether it is a successor, which its node has started already. It has the index that it was queued with.
-	Successor     bool `protobuf:"varint,8,opt,name=successor,proto3" json:"successor,omitempty"`
+	Successor bool `protobuf:"varint,8,opt,name=successor,proto3" json:"successor,omitempty"`
+	// Whether it is let in because it ends before another's reserved start. Its time limit then counts from now.
+	Backfilled    bool `protobuf:"varint,9,opt,name=backfilled,proto3" json:"backfilled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2409,6 +2437,13 @@ func (x *ContainerGranted) GetSuspect() bool {
 func (x *ContainerGranted) GetSuccessor() bool {
 	if x != nil {
 		return x.Successor
+	}
+	return false
+}
+
+func (x *ContainerGranted) GetBackfilled() bool {
+	if x != nil {
+		return x.Backfilled
 	}
 	return false
 }
@@ -3546,6 +3581,70 @@ func (x *Reserved) GetPromised() bool {
 	return false
 }
 
+// StartReserved says by when an ask will have the room that it holds. That lasts until its last reservation ends.
+type StartReserved struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The application.
+	App int32 `protobuf:"varint,1,opt,name=app,proto3" json:"app,omitempty"`
+	// The ask.
+	Ask int64 `protobuf:"zigzag64,2,opt,name=ask,proto3" json:"ask,omitempty"`
+	// The engine time, or 0 if it is no longer known.
+	AtNs          int64 `protobuf:"varint,3,opt,name=at_ns,json=atNs,proto3" json:"at_ns,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StartReserved) Reset() {
+	*x = StartReserved{}
+	mi := &file_journal_event_proto_msgTypes[38]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StartReserved) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StartReserved) ProtoMessage() {}
+
+func (x *StartReserved) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_event_proto_msgTypes[38]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StartReserved.ProtoReflect.Descriptor instead.
+func (*StartReserved) Descriptor() ([]byte, []int) {
+	return file_journal_event_proto_rawDescGZIP(), []int{38}
+}
+
+func (x *StartReserved) GetApp() int32 {
+	if x != nil {
+		return x.App
+	}
+	return 0
+}
+
+func (x *StartReserved) GetAsk() int64 {
+	if x != nil {
+		return x.Ask
+	}
+	return 0
+}
+
+func (x *StartReserved) GetAtNs() int64 {
+	if x != nil {
+		return x.AtNs
+	}
+	return 0
+}
+
 // Unreserved ends a reservation.
 type Unreserved struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -3563,7 +3662,7 @@ type Unreserved struct {
 
 func (x *Unreserved) Reset() {
 	*x = Unreserved{}
-	mi := &file_journal_event_proto_msgTypes[38]
+	mi := &file_journal_event_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3575,7 +3674,7 @@ func (x *Unreserved) String() string {
 func (*Unreserved) ProtoMessage() {}
 
 func (x *Unreserved) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[38]
+	mi := &file_journal_event_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3588,7 +3687,7 @@ func (x *Unreserved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Unreserved.ProtoReflect.Descriptor instead.
 func (*Unreserved) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{38}
+	return file_journal_event_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Unreserved) GetApp() int32 {
@@ -3636,7 +3735,7 @@ type ContainerDoomed struct {
 
 func (x *ContainerDoomed) Reset() {
 	*x = ContainerDoomed{}
-	mi := &file_journal_event_proto_msgTypes[39]
+	mi := &file_journal_event_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3648,7 +3747,7 @@ func (x *ContainerDoomed) String() string {
 func (*ContainerDoomed) ProtoMessage() {}
 
 func (x *ContainerDoomed) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[39]
+	mi := &file_journal_event_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3661,7 +3760,7 @@ func (x *ContainerDoomed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerDoomed.ProtoReflect.Descriptor instead.
 func (*ContainerDoomed) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{39}
+	return file_journal_event_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *ContainerDoomed) GetApp() int32 {
@@ -3705,7 +3804,7 @@ type ContainerSpared struct {
 
 func (x *ContainerSpared) Reset() {
 	*x = ContainerSpared{}
-	mi := &file_journal_event_proto_msgTypes[40]
+	mi := &file_journal_event_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3717,7 +3816,7 @@ func (x *ContainerSpared) String() string {
 func (*ContainerSpared) ProtoMessage() {}
 
 func (x *ContainerSpared) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[40]
+	mi := &file_journal_event_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3730,7 +3829,7 @@ func (x *ContainerSpared) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerSpared.ProtoReflect.Descriptor instead.
 func (*ContainerSpared) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{40}
+	return file_journal_event_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *ContainerSpared) GetApp() int32 {
@@ -3758,7 +3857,7 @@ type SpaceChanged struct {
 
 func (x *SpaceChanged) Reset() {
 	*x = SpaceChanged{}
-	mi := &file_journal_event_proto_msgTypes[41]
+	mi := &file_journal_event_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3770,7 +3869,7 @@ func (x *SpaceChanged) String() string {
 func (*SpaceChanged) ProtoMessage() {}
 
 func (x *SpaceChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[41]
+	mi := &file_journal_event_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3783,7 +3882,7 @@ func (x *SpaceChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SpaceChanged.ProtoReflect.Descriptor instead.
 func (*SpaceChanged) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{41}
+	return file_journal_event_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *SpaceChanged) GetFull() bool {
@@ -3806,7 +3905,7 @@ type NodeChanged struct {
 
 func (x *NodeChanged) Reset() {
 	*x = NodeChanged{}
-	mi := &file_journal_event_proto_msgTypes[42]
+	mi := &file_journal_event_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3818,7 +3917,7 @@ func (x *NodeChanged) String() string {
 func (*NodeChanged) ProtoMessage() {}
 
 func (x *NodeChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[42]
+	mi := &file_journal_event_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3831,7 +3930,7 @@ func (x *NodeChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeChanged.ProtoReflect.Descriptor instead.
 func (*NodeChanged) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{42}
+	return file_journal_event_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *NodeChanged) GetNode() int32 {
@@ -3877,7 +3976,7 @@ type NodeStanding struct {
 
 func (x *NodeStanding) Reset() {
 	*x = NodeStanding{}
-	mi := &file_journal_event_proto_msgTypes[43]
+	mi := &file_journal_event_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3889,7 +3988,7 @@ func (x *NodeStanding) String() string {
 func (*NodeStanding) ProtoMessage() {}
 
 func (x *NodeStanding) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[43]
+	mi := &file_journal_event_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3902,7 +4001,7 @@ func (x *NodeStanding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeStanding.ProtoReflect.Descriptor instead.
 func (*NodeStanding) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{43}
+	return file_journal_event_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *NodeStanding) GetProblem() string {
@@ -3988,7 +4087,7 @@ type NodeNoticed struct {
 
 func (x *NodeNoticed) Reset() {
 	*x = NodeNoticed{}
-	mi := &file_journal_event_proto_msgTypes[44]
+	mi := &file_journal_event_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4000,7 +4099,7 @@ func (x *NodeNoticed) String() string {
 func (*NodeNoticed) ProtoMessage() {}
 
 func (x *NodeNoticed) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[44]
+	mi := &file_journal_event_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4013,7 +4112,7 @@ func (x *NodeNoticed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeNoticed.ProtoReflect.Descriptor instead.
 func (*NodeNoticed) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{44}
+	return file_journal_event_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *NodeNoticed) GetApp() int32 {
@@ -4043,7 +4142,7 @@ type FolderAbandoned struct {
 
 func (x *FolderAbandoned) Reset() {
 	*x = FolderAbandoned{}
-	mi := &file_journal_event_proto_msgTypes[45]
+	mi := &file_journal_event_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4055,7 +4154,7 @@ func (x *FolderAbandoned) String() string {
 func (*FolderAbandoned) ProtoMessage() {}
 
 func (x *FolderAbandoned) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[45]
+	mi := &file_journal_event_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4068,7 +4167,7 @@ func (x *FolderAbandoned) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FolderAbandoned.ProtoReflect.Descriptor instead.
 func (*FolderAbandoned) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{45}
+	return file_journal_event_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *FolderAbandoned) GetApp() int32 {
@@ -4100,7 +4199,7 @@ type NodesShunned struct {
 
 func (x *NodesShunned) Reset() {
 	*x = NodesShunned{}
-	mi := &file_journal_event_proto_msgTypes[46]
+	mi := &file_journal_event_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4112,7 +4211,7 @@ func (x *NodesShunned) String() string {
 func (*NodesShunned) ProtoMessage() {}
 
 func (x *NodesShunned) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[46]
+	mi := &file_journal_event_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4125,7 +4224,7 @@ func (x *NodesShunned) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodesShunned.ProtoReflect.Descriptor instead.
 func (*NodesShunned) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{46}
+	return file_journal_event_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *NodesShunned) GetApp() int32 {
@@ -4166,7 +4265,7 @@ type NodeCrash struct {
 
 func (x *NodeCrash) Reset() {
 	*x = NodeCrash{}
-	mi := &file_journal_event_proto_msgTypes[47]
+	mi := &file_journal_event_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4178,7 +4277,7 @@ func (x *NodeCrash) String() string {
 func (*NodeCrash) ProtoMessage() {}
 
 func (x *NodeCrash) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[47]
+	mi := &file_journal_event_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4191,7 +4290,7 @@ func (x *NodeCrash) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeCrash.ProtoReflect.Descriptor instead.
 func (*NodeCrash) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{47}
+	return file_journal_event_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *NodeCrash) GetDownAtNs() int64 {
@@ -4237,7 +4336,7 @@ type NodeLoss struct {
 
 func (x *NodeLoss) Reset() {
 	*x = NodeLoss{}
-	mi := &file_journal_event_proto_msgTypes[48]
+	mi := &file_journal_event_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4249,7 +4348,7 @@ func (x *NodeLoss) String() string {
 func (*NodeLoss) ProtoMessage() {}
 
 func (x *NodeLoss) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[48]
+	mi := &file_journal_event_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4262,7 +4361,7 @@ func (x *NodeLoss) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeLoss.ProtoReflect.Descriptor instead.
 func (*NodeLoss) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{48}
+	return file_journal_event_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *NodeLoss) GetNode() int32 {
@@ -4299,7 +4398,7 @@ type SuspectsIsolated struct {
 
 func (x *SuspectsIsolated) Reset() {
 	*x = SuspectsIsolated{}
-	mi := &file_journal_event_proto_msgTypes[49]
+	mi := &file_journal_event_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4311,7 +4410,7 @@ func (x *SuspectsIsolated) String() string {
 func (*SuspectsIsolated) ProtoMessage() {}
 
 func (x *SuspectsIsolated) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[49]
+	mi := &file_journal_event_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4324,7 +4423,7 @@ func (x *SuspectsIsolated) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuspectsIsolated.ProtoReflect.Descriptor instead.
 func (*SuspectsIsolated) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{49}
+	return file_journal_event_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *SuspectsIsolated) GetApp() int32 {
@@ -4345,7 +4444,7 @@ var File_journal_event_proto protoreflect.FileDescriptor
 
 const file_journal_event_proto_rawDesc = "" +
 	"\n" +
-	"\x13journal/event.proto\x12\fweft.journal\x1a\x15journal/command.proto\x1a\x13weft/v1/batch.proto\x1a\x14weft/v1/client.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\x1a\x13weft/v1/queue.proto\"\xea\x18\n" +
+	"\x13journal/event.proto\x12\fweft.journal\x1a\x15journal/command.proto\x1a\x13weft/v1/batch.proto\x1a\x14weft/v1/client.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\x1a\x13weft/v1/queue.proto\"\xb0\x19\n" +
 	"\x05Event\x12M\n" +
 	"\x11container_granted\x18\x01 \x01(\v2\x1e.weft.journal.ContainerGrantedH\x00R\x10containerGranted\x12P\n" +
 	"\x12container_launched\x18\x02 \x01(\v2\x1f.weft.journal.ContainerLaunchedH\x00R\x11containerLaunched\x12P\n" +
@@ -4396,7 +4495,8 @@ const file_journal_event_proto_rawDesc = "" +
 	"\x11suspects_isolated\x188 \x01(\v2\x1e.weft.journal.SuspectsIsolatedH\x00R\x10suspectsIsolated\x12J\n" +
 	"\x10folder_abandoned\x189 \x01(\v2\x1d.weft.journal.FolderAbandonedH\x00R\x0ffolderAbandoned\x12S\n" +
 	"\x13successors_recalled\x18: \x01(\v2 .weft.journal.SuccessorsRecalledH\x00R\x12successorsRecalled\x12P\n" +
-	"\x12successor_returned\x18; \x01(\v2\x1f.weft.journal.SuccessorReturnedH\x00R\x11successorReturned\x12;\n" +
+	"\x12successor_returned\x18; \x01(\v2\x1f.weft.journal.SuccessorReturnedH\x00R\x11successorReturned\x12D\n" +
+	"\x0estart_reserved\x18F \x01(\v2\x1b.weft.journal.StartReservedH\x00R\rstartReserved\x12;\n" +
 	"\vbatch_added\x18< \x01(\v2\x18.weft.journal.BatchAddedH\x00R\n" +
 	"batchAddedB\x06\n" +
 	"\x04kind\">\n" +
@@ -4492,7 +4592,7 @@ const file_journal_event_proto_rawDesc = "" +
 	"\vdiagnostics\x18\x03 \x01(\tR\vdiagnostics\x12\x18\n" +
 	"\acounted\x18\x04 \x01(\bR\acounted\x12\x1d\n" +
 	"\n" +
-	"avoid_node\x18\x05 \x01(\bR\tavoidNode\"\xb5\x02\n" +
+	"avoid_node\x18\x05 \x01(\bR\tavoidNode\"\xd4\x02\n" +
 	"\bAskAdded\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x10\n" +
 	"\x03ask\x18\x02 \x01(\x03R\x03ask\x12\x14\n" +
@@ -4504,7 +4604,9 @@ const file_journal_event_proto_rawDesc = "" +
 	"\tinstances\x18\b \x03(\v2\x11.weft.v1.InstanceR\tinstances\x12\x18\n" +
 	"\areplace\x18\t \x01(\bR\areplace\x125\n" +
 	"\tplacement\x18\n" +
-	" \x01(\v2\x17.weft.journal.PlacementR\tplacement\"2\n" +
+	" \x01(\v2\x17.weft.journal.PlacementR\tplacement\x12\x1d\n" +
+	"\n" +
+	"timeout_ms\x18\v \x01(\x03R\ttimeoutMs\"2\n" +
 	"\fAskCancelled\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x10\n" +
 	"\x03ask\x18\x02 \x01(\x03R\x03ask\"L\n" +
@@ -4519,7 +4621,7 @@ const file_journal_event_proto_rawDesc = "" +
 	"checkpoint\x18\x03 \x01(\fH\x00R\n" +
 	"checkpoint\x88\x01\x01\x12\x16\n" +
 	"\x06serial\x18\x04 \x01(\x04R\x06serialB\r\n" +
-	"\v_checkpoint\"\xed\x01\n" +
+	"\v_checkpoint\"\x8d\x02\n" +
 	"\x10ContainerGranted\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x1c\n" +
 	"\tcontainer\x18\x02 \x01(\x03R\tcontainer\x12\x10\n" +
@@ -4528,7 +4630,10 @@ const file_journal_event_proto_rawDesc = "" +
 	"\blocality\x18\x05 \x01(\x0e2\x17.weft.v1.Locality.ValueR\blocality\x12\x16\n" +
 	"\x06queued\x18\x06 \x01(\bR\x06queued\x12\x18\n" +
 	"\asuspect\x18\a \x01(\bR\asuspect\x12\x1c\n" +
-	"\tsuccessor\x18\b \x01(\bR\tsuccessor\"g\n" +
+	"\tsuccessor\x18\b \x01(\bR\tsuccessor\x12\x1e\n" +
+	"\n" +
+	"backfilled\x18\t \x01(\bR\n" +
+	"backfilled\"g\n" +
 	"\x0fSuccessorQueued\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x1c\n" +
 	"\tcontainer\x18\x02 \x01(\x03R\tcontainer\x12\x10\n" +
@@ -4613,7 +4718,11 @@ const file_journal_event_proto_rawDesc = "" +
 	"\x03ask\x18\x02 \x01(\x12R\x03ask\x12\x1c\n" +
 	"\tcontainer\x18\x03 \x01(\x03R\tcontainer\x12\x12\n" +
 	"\x04node\x18\x04 \x01(\x05R\x04node\x12\x1a\n" +
-	"\bpromised\x18\x05 \x01(\bR\bpromised\"n\n" +
+	"\bpromised\x18\x05 \x01(\bR\bpromised\"H\n" +
+	"\rStartReserved\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x10\n" +
+	"\x03ask\x18\x02 \x01(\x12R\x03ask\x12\x13\n" +
+	"\x05at_ns\x18\x03 \x01(\x03R\x04atNs\"n\n" +
 	"\n" +
 	"Unreserved\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12 \n" +
@@ -4682,7 +4791,7 @@ func file_journal_event_proto_rawDescGZIP() []byte {
 	return file_journal_event_proto_rawDescData
 }
 
-var file_journal_event_proto_msgTypes = make([]protoimpl.MessageInfo, 52)
+var file_journal_event_proto_msgTypes = make([]protoimpl.MessageInfo, 53)
 var file_journal_event_proto_goTypes = []any{
 	(*Event)(nil),                // 0: weft.journal.Event
 	(*EpochStarted)(nil),         // 1: weft.journal.EpochStarted
@@ -4722,35 +4831,36 @@ var file_journal_event_proto_goTypes = []any{
 	(*ResizeRefused)(nil),        // 35: weft.journal.ResizeRefused
 	(*ContainerResized)(nil),     // 36: weft.journal.ContainerResized
 	(*Reserved)(nil),             // 37: weft.journal.Reserved
-	(*Unreserved)(nil),           // 38: weft.journal.Unreserved
-	(*ContainerDoomed)(nil),      // 39: weft.journal.ContainerDoomed
-	(*ContainerSpared)(nil),      // 40: weft.journal.ContainerSpared
-	(*SpaceChanged)(nil),         // 41: weft.journal.SpaceChanged
-	(*NodeChanged)(nil),          // 42: weft.journal.NodeChanged
-	(*NodeStanding)(nil),         // 43: weft.journal.NodeStanding
-	(*NodeNoticed)(nil),          // 44: weft.journal.NodeNoticed
-	(*FolderAbandoned)(nil),      // 45: weft.journal.FolderAbandoned
-	(*NodesShunned)(nil),         // 46: weft.journal.NodesShunned
-	(*NodeCrash)(nil),            // 47: weft.journal.NodeCrash
-	(*NodeLoss)(nil),             // 48: weft.journal.NodeLoss
-	(*SuspectsIsolated)(nil),     // 49: weft.journal.SuspectsIsolated
-	nil,                          // 50: weft.journal.NodeRegistered.AttributesEntry
-	nil,                          // 51: weft.journal.Placement.AttributesEntry
-	(Role)(0),                    // 52: weft.journal.Role
-	(v1.NodeState_Value)(0),      // 53: weft.v1.NodeState.Value
-	(*v1.Launch)(nil),            // 54: weft.v1.Launch
-	(*v1.Batch)(nil),             // 55: weft.v1.Batch
-	(v1.AppState_Value)(0),       // 56: weft.v1.AppState.Value
-	(v1.FinalStatus_Value)(0),    // 57: weft.v1.FinalStatus.Value
-	(v1.AttemptState_Value)(0),   // 58: weft.v1.AttemptState.Value
-	(*v1.Instance)(nil),          // 59: weft.v1.Instance
-	(v1.Locality_Value)(0),       // 60: weft.v1.Locality.Value
-	(*v1.Constraint)(nil),        // 61: weft.v1.Constraint
-	(*v1.LocalityWait)(nil),      // 62: weft.v1.LocalityWait
-	(*v1.QueueConfig)(nil),       // 63: weft.v1.QueueConfig
-	(*v1.Blacklist)(nil),         // 64: weft.v1.Blacklist
-	(*v1.ResizeRefusal)(nil),     // 65: weft.v1.ResizeRefusal
-	(*v1.NodeSettings)(nil),      // 66: weft.v1.NodeSettings
+	(*StartReserved)(nil),        // 38: weft.journal.StartReserved
+	(*Unreserved)(nil),           // 39: weft.journal.Unreserved
+	(*ContainerDoomed)(nil),      // 40: weft.journal.ContainerDoomed
+	(*ContainerSpared)(nil),      // 41: weft.journal.ContainerSpared
+	(*SpaceChanged)(nil),         // 42: weft.journal.SpaceChanged
+	(*NodeChanged)(nil),          // 43: weft.journal.NodeChanged
+	(*NodeStanding)(nil),         // 44: weft.journal.NodeStanding
+	(*NodeNoticed)(nil),          // 45: weft.journal.NodeNoticed
+	(*FolderAbandoned)(nil),      // 46: weft.journal.FolderAbandoned
+	(*NodesShunned)(nil),         // 47: weft.journal.NodesShunned
+	(*NodeCrash)(nil),            // 48: weft.journal.NodeCrash
+	(*NodeLoss)(nil),             // 49: weft.journal.NodeLoss
+	(*SuspectsIsolated)(nil),     // 50: weft.journal.SuspectsIsolated
+	nil,                          // 51: weft.journal.NodeRegistered.AttributesEntry
+	nil,                          // 52: weft.journal.Placement.AttributesEntry
+	(Role)(0),                    // 53: weft.journal.Role
+	(v1.NodeState_Value)(0),      // 54: weft.v1.NodeState.Value
+	(*v1.Launch)(nil),            // 55: weft.v1.Launch
+	(*v1.Batch)(nil),             // 56: weft.v1.Batch
+	(v1.AppState_Value)(0),       // 57: weft.v1.AppState.Value
+	(v1.FinalStatus_Value)(0),    // 58: weft.v1.FinalStatus.Value
+	(v1.AttemptState_Value)(0),   // 59: weft.v1.AttemptState.Value
+	(*v1.Instance)(nil),          // 60: weft.v1.Instance
+	(v1.Locality_Value)(0),       // 61: weft.v1.Locality.Value
+	(*v1.Constraint)(nil),        // 62: weft.v1.Constraint
+	(*v1.LocalityWait)(nil),      // 63: weft.v1.LocalityWait
+	(*v1.QueueConfig)(nil),       // 64: weft.v1.QueueConfig
+	(*v1.Blacklist)(nil),         // 65: weft.v1.Blacklist
+	(*v1.ResizeRefusal)(nil),     // 66: weft.v1.ResizeRefusal
+	(*v1.NodeSettings)(nil),      // 67: weft.v1.NodeSettings
 }
 var file_journal_event_proto_depIdxs = []int32{
 	21, // 0: weft.journal.Event.container_granted:type_name -> weft.journal.ContainerGranted
@@ -4784,49 +4894,50 @@ var file_journal_event_proto_depIdxs = []int32{
 	35, // 28: weft.journal.Event.resize_refused:type_name -> weft.journal.ResizeRefused
 	36, // 29: weft.journal.Event.container_resized:type_name -> weft.journal.ContainerResized
 	37, // 30: weft.journal.Event.reserved:type_name -> weft.journal.Reserved
-	38, // 31: weft.journal.Event.unreserved:type_name -> weft.journal.Unreserved
-	39, // 32: weft.journal.Event.container_doomed:type_name -> weft.journal.ContainerDoomed
-	40, // 33: weft.journal.Event.container_spared:type_name -> weft.journal.ContainerSpared
-	41, // 34: weft.journal.Event.space_changed:type_name -> weft.journal.SpaceChanged
-	42, // 35: weft.journal.Event.node_changed:type_name -> weft.journal.NodeChanged
-	44, // 36: weft.journal.Event.node_noticed:type_name -> weft.journal.NodeNoticed
-	46, // 37: weft.journal.Event.nodes_shunned:type_name -> weft.journal.NodesShunned
+	39, // 31: weft.journal.Event.unreserved:type_name -> weft.journal.Unreserved
+	40, // 32: weft.journal.Event.container_doomed:type_name -> weft.journal.ContainerDoomed
+	41, // 33: weft.journal.Event.container_spared:type_name -> weft.journal.ContainerSpared
+	42, // 34: weft.journal.Event.space_changed:type_name -> weft.journal.SpaceChanged
+	43, // 35: weft.journal.Event.node_changed:type_name -> weft.journal.NodeChanged
+	45, // 36: weft.journal.Event.node_noticed:type_name -> weft.journal.NodeNoticed
+	47, // 37: weft.journal.Event.nodes_shunned:type_name -> weft.journal.NodesShunned
 	6,  // 38: weft.journal.Event.id_reserved:type_name -> weft.journal.IdReserved
 	7,  // 39: weft.journal.Event.ids_expired:type_name -> weft.journal.IdsExpired
-	49, // 40: weft.journal.Event.suspects_isolated:type_name -> weft.journal.SuspectsIsolated
-	45, // 41: weft.journal.Event.folder_abandoned:type_name -> weft.journal.FolderAbandoned
+	50, // 40: weft.journal.Event.suspects_isolated:type_name -> weft.journal.SuspectsIsolated
+	46, // 41: weft.journal.Event.folder_abandoned:type_name -> weft.journal.FolderAbandoned
 	23, // 42: weft.journal.Event.successors_recalled:type_name -> weft.journal.SuccessorsRecalled
 	24, // 43: weft.journal.Event.successor_returned:type_name -> weft.journal.SuccessorReturned
-	9,  // 44: weft.journal.Event.batch_added:type_name -> weft.journal.BatchAdded
-	52, // 45: weft.journal.TermStarted.role:type_name -> weft.journal.Role
-	50, // 46: weft.journal.NodeRegistered.attributes:type_name -> weft.journal.NodeRegistered.AttributesEntry
-	53, // 47: weft.journal.NodeLeft.state:type_name -> weft.v1.NodeState.Value
-	47, // 48: weft.journal.NodeLeft.crash:type_name -> weft.journal.NodeCrash
-	54, // 49: weft.journal.AppSubmitted.master_launch:type_name -> weft.v1.Launch
-	55, // 50: weft.journal.BatchAdded.batch:type_name -> weft.v1.Batch
-	56, // 51: weft.journal.AppEnding.state:type_name -> weft.v1.AppState.Value
-	57, // 52: weft.journal.AppEnding.final_status:type_name -> weft.v1.FinalStatus.Value
-	58, // 53: weft.journal.AttemptEnded.state:type_name -> weft.v1.AttemptState.Value
-	54, // 54: weft.journal.AskAdded.launch:type_name -> weft.v1.Launch
-	59, // 55: weft.journal.AskAdded.instances:type_name -> weft.v1.Instance
-	28, // 56: weft.journal.AskAdded.placement:type_name -> weft.journal.Placement
-	60, // 57: weft.journal.ContainerGranted.locality:type_name -> weft.v1.Locality.Value
-	54, // 58: weft.journal.ContainerLaunched.launch:type_name -> weft.v1.Launch
-	48, // 59: weft.journal.ContainerEnded.losses:type_name -> weft.journal.NodeLoss
-	51, // 60: weft.journal.Placement.attributes:type_name -> weft.journal.Placement.AttributesEntry
-	61, // 61: weft.journal.Placement.constraints:type_name -> weft.v1.Constraint
-	62, // 62: weft.journal.Placement.locality_wait:type_name -> weft.v1.LocalityWait
-	60, // 63: weft.journal.Placement.strict:type_name -> weft.v1.Locality.Value
-	63, // 64: weft.journal.QueuesApplied.config:type_name -> weft.v1.QueueConfig
-	64, // 65: weft.journal.BlacklistSet.blacklist:type_name -> weft.v1.Blacklist
-	65, // 66: weft.journal.ResizeRefused.refusal:type_name -> weft.v1.ResizeRefusal
-	43, // 67: weft.journal.NodeChanged.standing:type_name -> weft.journal.NodeStanding
-	66, // 68: weft.journal.NodeStanding.settings:type_name -> weft.v1.NodeSettings
-	69, // [69:69] is the sub-list for method output_type
-	69, // [69:69] is the sub-list for method input_type
-	69, // [69:69] is the sub-list for extension type_name
-	69, // [69:69] is the sub-list for extension extendee
-	0,  // [0:69] is the sub-list for field type_name
+	38, // 44: weft.journal.Event.start_reserved:type_name -> weft.journal.StartReserved
+	9,  // 45: weft.journal.Event.batch_added:type_name -> weft.journal.BatchAdded
+	53, // 46: weft.journal.TermStarted.role:type_name -> weft.journal.Role
+	51, // 47: weft.journal.NodeRegistered.attributes:type_name -> weft.journal.NodeRegistered.AttributesEntry
+	54, // 48: weft.journal.NodeLeft.state:type_name -> weft.v1.NodeState.Value
+	48, // 49: weft.journal.NodeLeft.crash:type_name -> weft.journal.NodeCrash
+	55, // 50: weft.journal.AppSubmitted.master_launch:type_name -> weft.v1.Launch
+	56, // 51: weft.journal.BatchAdded.batch:type_name -> weft.v1.Batch
+	57, // 52: weft.journal.AppEnding.state:type_name -> weft.v1.AppState.Value
+	58, // 53: weft.journal.AppEnding.final_status:type_name -> weft.v1.FinalStatus.Value
+	59, // 54: weft.journal.AttemptEnded.state:type_name -> weft.v1.AttemptState.Value
+	55, // 55: weft.journal.AskAdded.launch:type_name -> weft.v1.Launch
+	60, // 56: weft.journal.AskAdded.instances:type_name -> weft.v1.Instance
+	28, // 57: weft.journal.AskAdded.placement:type_name -> weft.journal.Placement
+	61, // 58: weft.journal.ContainerGranted.locality:type_name -> weft.v1.Locality.Value
+	55, // 59: weft.journal.ContainerLaunched.launch:type_name -> weft.v1.Launch
+	49, // 60: weft.journal.ContainerEnded.losses:type_name -> weft.journal.NodeLoss
+	52, // 61: weft.journal.Placement.attributes:type_name -> weft.journal.Placement.AttributesEntry
+	62, // 62: weft.journal.Placement.constraints:type_name -> weft.v1.Constraint
+	63, // 63: weft.journal.Placement.locality_wait:type_name -> weft.v1.LocalityWait
+	61, // 64: weft.journal.Placement.strict:type_name -> weft.v1.Locality.Value
+	64, // 65: weft.journal.QueuesApplied.config:type_name -> weft.v1.QueueConfig
+	65, // 66: weft.journal.BlacklistSet.blacklist:type_name -> weft.v1.Blacklist
+	66, // 67: weft.journal.ResizeRefused.refusal:type_name -> weft.v1.ResizeRefusal
+	44, // 68: weft.journal.NodeChanged.standing:type_name -> weft.journal.NodeStanding
+	67, // 69: weft.journal.NodeStanding.settings:type_name -> weft.v1.NodeSettings
+	70, // [70:70] is the sub-list for method output_type
+	70, // [70:70] is the sub-list for method input_type
+	70, // [70:70] is the sub-list for extension type_name
+	70, // [70:70] is the sub-list for extension extendee
+	0,  // [0:70] is the sub-list for field type_name
 }
 
 func init() { file_journal_event_proto_init() }
@@ -4880,6 +4991,7 @@ func file_journal_event_proto_init() {
 		(*Event_FolderAbandoned)(nil),
 		(*Event_SuccessorsRecalled)(nil),
 		(*Event_SuccessorReturned)(nil),
+		(*Event_StartReserved)(nil),
 		(*Event_BatchAdded)(nil),
 	}
 	file_journal_event_proto_msgTypes[20].OneofWrappers = []any{}
@@ -4889,7 +5001,7 @@ func file_journal_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_journal_event_proto_rawDesc), len(file_journal_event_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   52,
+			NumMessages:   53,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

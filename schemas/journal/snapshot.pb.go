@@ -1719,8 +1719,10 @@ type SavedAsk struct {
 	Lapsed []int32 `protobuf:"varint,7,rep,packed,name=lapsed,proto3" json:"lapsed,omitempty"`
 	// When it last went from wanting nothing to wanting a container.
 	PendingSinceNs int64 `protobuf:"varint,8,opt,name=pending_since_ns,json=pendingSinceNs,proto3" json:"pending_since_ns,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Its reserved start, or 0.
+	StartByNs     int64 `protobuf:"varint,9,opt,name=start_by_ns,json=startByNs,proto3" json:"start_by_ns,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SavedAsk) Reset() {
@@ -1809,6 +1811,13 @@ func (x *SavedAsk) GetPendingSinceNs() int64 {
 	return 0
 }
 
+func (x *SavedAsk) GetStartByNs() int64 {
+	if x != nil {
+		return x.StartByNs
+	}
+	return 0
+}
+
 // SavedContainer is a container.
 type SavedContainer struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1859,7 +1868,9 @@ type SavedContainer struct {
 	// Whether its task had been on several nodes that went down.
 	Suspect bool `protobuf:"varint,23,opt,name=suspect,proto3" json:"suspect,omitempty"`
 	// Whether it was started as a successor.
-	Successor     bool `protobuf:"varint,24,opt,name=successor,proto3" json:"successor,omitempty"`
+	Successor bool `protobuf:"varint,24,opt,name=successor,proto3" json:"successor,omitempty"`
+	// Whether its time limit counts from its grant.
+	Backfilled    bool `protobuf:"varint,25,opt,name=backfilled,proto3" json:"backfilled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2058,6 +2069,13 @@ func (x *SavedContainer) GetSuspect() bool {
 func (x *SavedContainer) GetSuccessor() bool {
 	if x != nil {
 		return x.Successor
+	}
+	return false
+}
+
+func (x *SavedContainer) GetBackfilled() bool {
+	if x != nil {
+		return x.Backfilled
 	}
 	return false
 }
@@ -2589,7 +2607,7 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\vmib_seconds\x18\x01 \x01(\x01R\n" +
 	"mibSeconds\x12#\n" +
 	"\rvcore_seconds\x18\x02 \x01(\x01R\fvcoreSeconds\x12\x19\n" +
-	"\bsince_ns\x18\x03 \x01(\x03R\asinceNs\"\x8f\x02\n" +
+	"\bsince_ns\x18\x03 \x01(\x03R\asinceNs\"\xaf\x02\n" +
 	"\bSavedAsk\x12,\n" +
 	"\x05added\x18\x01 \x01(\v2\x16.weft.journal.AskAddedR\x05added\x12\x19\n" +
 	"\x05grows\x18\x02 \x01(\x05H\x00R\x05grows\x88\x01\x01\x12\x12\n" +
@@ -2598,8 +2616,9 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\tcancelled\x18\x05 \x01(\bR\tcancelled\x12(\n" +
 	"\x10waiting_since_ns\x18\x06 \x01(\x03R\x0ewaitingSinceNs\x12\x16\n" +
 	"\x06lapsed\x18\a \x03(\x05R\x06lapsed\x12(\n" +
-	"\x10pending_since_ns\x18\b \x01(\x03R\x0ependingSinceNsB\b\n" +
-	"\x06_grows\"\xcc\x06\n" +
+	"\x10pending_since_ns\x18\b \x01(\x03R\x0ependingSinceNs\x12\x1e\n" +
+	"\vstart_by_ns\x18\t \x01(\x03R\tstartByNsB\b\n" +
+	"\x06_grows\"\xec\x06\n" +
 	"\x0eSavedContainer\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x03R\x06number\x12\x10\n" +
 	"\x03ask\x18\x02 \x01(\x05R\x03ask\x12\x12\n" +
@@ -2628,7 +2647,10 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\n" +
 	"kill_at_ns\x18\x16 \x01(\x03R\bkillAtNs\x12\x18\n" +
 	"\asuspect\x18\x17 \x01(\bR\asuspect\x12\x1c\n" +
-	"\tsuccessor\x18\x18 \x01(\bR\tsuccessor\"d\n" +
+	"\tsuccessor\x18\x18 \x01(\bR\tsuccessor\x12\x1e\n" +
+	"\n" +
+	"backfilled\x18\x19 \x01(\bR\n" +
+	"backfilled\"d\n" +
 	"\x05Phase\x12\x11\n" +
 	"\rPHASE_GRANTED\x10\x00\x12\x10\n" +
 	"\fPHASE_QUEUED\x10\x01\x12\x11\n" +

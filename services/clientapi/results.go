@@ -12,6 +12,7 @@ import (
 	"github.com/weftrm/weft/services/internal/store/storage"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/status"
 )
 
 func (s *Service) keep(ctx context.Context, user ids.User, id string, files []*weftv1.File, batch *journalpb.BatchAdded) error {
@@ -35,7 +36,7 @@ func (s *Service) putResult(ctx context.Context, node ids.Node, r *weftv1.PutRes
 		switch c := st.Container(id); {
 		case c != nil && len(c.Launch.GetOutputs()) == 0:
 			return apierr.New(apierr.Forbidden, "container_id", "%s has no outputs", id)
-		case c != nil && c.Node.Name == node && c.Phase == state.PhaseStopping && c.Taken: // another waits for its room
+		case c != nil && c.Node.Name == node && c.Phase == state.PhaseStopping && (c.Taken || c.Backfilled && c.Exit == status.ExitTimeout): // another waits for its room
 			return apierr.New(apierr.Stale, "container_id", "%s is being taken away, so its results are not kept", id)
 		}
 		user, err = userOf(st, node, id)

@@ -43,6 +43,10 @@ func start(s *state.State, ask *state.Ask, index int32, size state.Vector, launc
 	if len(ask.Instances) > 0 {
 		launch = withInstance(launch, ask.Instances[index])
 	}
+	if limit := state.Sooner(ask.TimeLimit, state.Millis(launch.GetTimeoutMs())).Milliseconds(); limit != launch.GetTimeoutMs() {
+		launch = proto.CloneOf(launch)
+		launch.TimeoutMs = &limit
+	}
 	return &weftv1.Start{
 		User: string(ask.App.User), Master: ask.Master(), AskId: ask.PublicID(), AskIndex: index,
 		Resources: s.Resources.Proto(size), Launch: launch, SuccessorGroup: uint64(ask.SuccessorGroup()),

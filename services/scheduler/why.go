@@ -3,11 +3,13 @@ package scheduler
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/model/check"
+	"github.com/weftrm/weft/services/internal/model/state"
 	"github.com/weftrm/weft/services/internal/service/retry"
 	"github.com/weftrm/weft/services/internal/transport/bus"
 	"github.com/weftrm/weft/shared/apierr"
@@ -54,6 +56,6 @@ func (s *Scheduler) serveWhy(ctx context.Context, questions chan<- question, can
 }
 
 func (l *leader) explain(q question) {
-	reply, err := l.engine.Why(q.app)
+	reply, err := l.engine.Why(state.Clock{Engine: l.start + l.tenure.Elapsed(), Wall: time.Now()}, q.app)
 	q.answer <- answer{reply, err}
 }

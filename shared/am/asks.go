@@ -3,6 +3,7 @@ package am
 import (
 	"context"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -49,6 +50,10 @@ type Ask struct {
 	Attributes  map[string]string // that a node must have
 	Tags        []string          // that its containers carry, for constraints
 	Constraints []Constraint      // that must hold where each container is placed
+
+	// Timeout stops each container that has run for so long. By default it is that of Launch, or else the queue's.
+	// An ask with a time limit may be backfilled ahead of a larger one.
+	Timeout time.Duration
 
 	// Gang has all Count containers granted at once, or none.
 	Gang bool
@@ -134,6 +139,7 @@ func (a Ask) proto() *weftv1.Ask {
 		Launch: a.Launch.Proto(), Replace: a.Replace, Hosts: names[string](a.Hosts),
 		Partition: a.Partition, Attributes: a.Attributes, Tags: a.Tags, Gang: a.Gang, Opportunistic: a.Opportunistic,
 		Racks: a.Racks, LocalityWait: a.LocalityWait.proto(), Strict: strictProto(a.Strict),
+		TimeoutMs: int64((a.Timeout + time.Millisecond - 1) / time.Millisecond), // rounded up, since 0 is none
 	}
 	for _, constraint := range a.Constraints {
 		p.Constraints = append(p.Constraints, constraint.proto())

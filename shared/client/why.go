@@ -2,7 +2,9 @@ package client
 
 import (
 	"context"
+	"time"
 
+	"github.com/weftrm/weft/internal/rpc"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/resource"
@@ -27,6 +29,9 @@ type Wait struct {
 
 	// MissedOpportunities is how often room was passed up for it, and for asks like it, since one of them got a place that it named.
 	MissedOpportunities int64 `json:"missed_opportunities"`
+
+	// LatestStart is by when its next container will be granted, if time limits tell.
+	LatestStart time.Time `json:"latest_start,omitzero"`
 }
 
 // Why asks the scheduler what an application waits for.
@@ -41,6 +46,7 @@ func (c *Client) Why(ctx context.Context, id ids.App) (*Explanation, error) {
 		wait := Wait{
 			Ask: ids.Ask(p.GetAskId()), Pending: int(p.GetPending()), Resources: resource.FromProto(p.GetResources()),
 			Cause: status.Wait(p.GetCause().String()), Reason: p.GetReason(), Remedy: p.GetRemedy(), MissedOpportunities: p.GetMissedOpportunities(),
+			LatestStart: rpc.Time(p.GetLatestStart()),
 		}
 		if p.GetContainerId() != "" {
 			if wait.Container, err = ids.ParseContainer(p.GetContainerId()); err != nil {

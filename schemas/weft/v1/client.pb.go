@@ -2853,8 +2853,10 @@ type Wait struct {
 	Remedy string `protobuf:"bytes,7,opt,name=remedy,proto3" json:"remedy,omitempty"`
 	// How often room was passed up for it, and for asks like it, since one of them got a place that it named.
 	MissedOpportunities int64 `protobuf:"varint,8,opt,name=missed_opportunities,json=missedOpportunities,proto3" json:"missed_opportunities,omitempty"`
-	unknownFields       protoimpl.UnknownFields
-	sizeCache           protoimpl.SizeCache
+	// By when its next container will be granted, if time limits tell. Only work with a prior claim can put that off.
+	LatestStart   *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=latest_start,json=latestStart,proto3" json:"latest_start,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Wait) Reset() {
@@ -2941,6 +2943,13 @@ func (x *Wait) GetMissedOpportunities() int64 {
 		return x.MissedOpportunities
 	}
 	return 0
+}
+
+func (x *Wait) GetLatestStart() *timestamppb.Timestamp {
+	if x != nil {
+		return x.LatestStart
+	}
+	return nil
 }
 
 // LocalityCount counts containers.
@@ -3505,7 +3514,7 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\bWhyReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12#\n" +
 	"\x05waits\x18\x02 \x03(\v2\r.weft.v1.WaitR\x05waits\x12\x18\n" +
-	"\aomitted\x18\x03 \x01(\x05R\aomitted\"\xfe\x03\n" +
+	"\aomitted\x18\x03 \x01(\x05R\aomitted\"\xbd\x04\n" +
 	"\x04Wait\x12\x15\n" +
 	"\x06ask_id\x18\x01 \x01(\x03R\x05askId\x12!\n" +
 	"\fcontainer_id\x18\x02 \x01(\tR\vcontainerId\x12\x18\n" +
@@ -3514,7 +3523,8 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\x05cause\x18\x05 \x01(\x0e2\x13.weft.v1.Wait.CauseR\x05cause\x12\x16\n" +
 	"\x06reason\x18\x06 \x01(\tR\x06reason\x12\x16\n" +
 	"\x06remedy\x18\a \x01(\tR\x06remedy\x121\n" +
-	"\x14missed_opportunities\x18\b \x01(\x03R\x13missedOpportunities\"\xe1\x01\n" +
+	"\x14missed_opportunities\x18\b \x01(\x03R\x13missedOpportunities\x12=\n" +
+	"\flatest_start\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\vlatestStart\"\xe1\x01\n" +
 	"\x05Cause\x12\b\n" +
 	"\x04NONE\x10\x00\x12\f\n" +
 	"\bNO_NODES\x10\x01\x12\r\n" +
@@ -3686,18 +3696,19 @@ var file_weft_v1_client_proto_depIdxs = []int32{
 	35, // 49: weft.v1.WhyReply.waits:type_name -> weft.v1.Wait
 	45, // 50: weft.v1.Wait.resources:type_name -> weft.v1.Resources
 	0,  // 51: weft.v1.Wait.cause:type_name -> weft.v1.Wait.Cause
-	56, // 52: weft.v1.LocalityCount.asked:type_name -> weft.v1.Locality.Value
-	56, // 53: weft.v1.LocalityCount.got:type_name -> weft.v1.Locality.Value
-	47, // 54: weft.v1.ListKeptReply.error:type_name -> weft.v1.Error
-	43, // 55: weft.v1.ListKeptReply.files:type_name -> weft.v1.File
-	44, // 56: weft.v1.ListKeptReply.batch:type_name -> weft.v1.Batch
-	47, // 57: weft.v1.ReadKeptReply.error:type_name -> weft.v1.Error
-	57, // 58: weft.v1.ReadKeptReply.signed:type_name -> weft.v1.SignedRange
-	59, // [59:59] is the sub-list for method output_type
-	59, // [59:59] is the sub-list for method input_type
-	59, // [59:59] is the sub-list for extension type_name
-	59, // [59:59] is the sub-list for extension extendee
-	0,  // [0:59] is the sub-list for field type_name
+	50, // 52: weft.v1.Wait.latest_start:type_name -> google.protobuf.Timestamp
+	56, // 53: weft.v1.LocalityCount.asked:type_name -> weft.v1.Locality.Value
+	56, // 54: weft.v1.LocalityCount.got:type_name -> weft.v1.Locality.Value
+	47, // 55: weft.v1.ListKeptReply.error:type_name -> weft.v1.Error
+	43, // 56: weft.v1.ListKeptReply.files:type_name -> weft.v1.File
+	44, // 57: weft.v1.ListKeptReply.batch:type_name -> weft.v1.Batch
+	47, // 58: weft.v1.ReadKeptReply.error:type_name -> weft.v1.Error
+	57, // 59: weft.v1.ReadKeptReply.signed:type_name -> weft.v1.SignedRange
+	60, // [60:60] is the sub-list for method output_type
+	60, // [60:60] is the sub-list for method input_type
+	60, // [60:60] is the sub-list for extension type_name
+	60, // [60:60] is the sub-list for extension extendee
+	0,  // [0:60] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_client_proto_init() }

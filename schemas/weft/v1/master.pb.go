@@ -418,7 +418,9 @@ type Ask struct {
 	// How long it waits for hosts, and then for racks.
 	LocalityWait *LocalityWait `protobuf:"bytes,16,opt,name=locality_wait,json=localityWait,proto3" json:"locality_wait,omitempty"`
 	// With NODE it never runs but on hosts, and with RACK never outside its racks.
-	Strict        Locality_Value `protobuf:"varint,17,opt,name=strict,proto3,enum=weft.v1.Locality_Value" json:"strict,omitempty"`
+	Strict Locality_Value `protobuf:"varint,17,opt,name=strict,proto3,enum=weft.v1.Locality_Value" json:"strict,omitempty"`
+	// Each container is stopped when it has run for this long. By default, that is the launch's timeout, or else the queue's.
+	TimeoutMs     int64 `protobuf:"varint,18,opt,name=timeout_ms,json=timeoutMs,proto3" json:"timeout_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -570,6 +572,13 @@ func (x *Ask) GetStrict() Locality_Value {
 		return x.Strict
 	}
 	return Locality_NONE
+}
+
+func (x *Ask) GetTimeoutMs() int64 {
+	if x != nil {
+		return x.TimeoutMs
+	}
+	return 0
 }
 
 // OpenAsk is an ask that still waits for containers.
@@ -1995,7 +2004,7 @@ const file_weft_v1_master_proto_rawDesc = "" +
 	"\tblacklist\x18\v \x01(\v2\x12.weft.v1.BlacklistR\tblacklist\"4\n" +
 	"\bAskRange\x12\x14\n" +
 	"\x05first\x18\x01 \x01(\x03R\x05first\x12\x12\n" +
-	"\x04last\x18\x02 \x01(\x03R\x04last\"\xa6\x05\n" +
+	"\x04last\x18\x02 \x01(\x03R\x04last\"\xc5\x05\n" +
 	"\x03Ask\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x05R\x05count\x120\n" +
@@ -2016,7 +2025,9 @@ const file_weft_v1_master_proto_rawDesc = "" +
 	"\ropportunistic\x18\x0e \x01(\bR\ropportunistic\x12\x14\n" +
 	"\x05racks\x18\x0f \x03(\tR\x05racks\x12:\n" +
 	"\rlocality_wait\x18\x10 \x01(\v2\x15.weft.v1.LocalityWaitR\flocalityWait\x12/\n" +
-	"\x06strict\x18\x11 \x01(\x0e2\x17.weft.v1.Locality.ValueR\x06strict\x1a=\n" +
+	"\x06strict\x18\x11 \x01(\x0e2\x17.weft.v1.Locality.ValueR\x06strict\x12\x1d\n" +
+	"\n" +
+	"timeout_ms\x18\x12 \x01(\x03R\ttimeoutMs\x1a=\n" +
 	"\x0fAttributesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x97\x01\n" +

@@ -126,7 +126,7 @@ func (QueueSpec_Policy) EnumDescriptor() ([]byte, []int) {
 // QueueConfig is the whole policy of a cluster, as a queue file gives it.
 type QueueConfig struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The top of the tree. It takes only queues, masters, max_apps, max_lifetime_ms, task, locality_wait,
+	// The top of the tree. It takes only queues, masters, max_apps, max_lifetime_ms, task, locality_wait, timeouts,
 	// the two lists, and masters for each partition.
 	Root *QueueSpec `protobuf:"bytes,1,opt,name=root,proto3" json:"root,omitempty"`
 	// What is taken back.
@@ -243,7 +243,11 @@ type QueueSpec struct {
 	// Its children. Applications go only in queues with none.
 	Queues []*QueueSpec `protobuf:"bytes,12,rep,name=queues,proto3" json:"queues,omitempty"`
 	// How long asks beneath it wait for their hosts and racks. By default, as for its parent.
-	LocalityWait  *LocalityWait `protobuf:"bytes,13,opt,name=locality_wait,json=localityWait,proto3" json:"locality_wait,omitempty"`
+	LocalityWait *LocalityWait `protobuf:"bytes,13,opt,name=locality_wait,json=localityWait,proto3" json:"locality_wait,omitempty"`
+	// The time limit of containers beneath it that have none, other than masters. By default, as for its parent.
+	DefaultTimeoutMs int64 `protobuf:"varint,14,opt,name=default_timeout_ms,json=defaultTimeoutMs,proto3" json:"default_timeout_ms,omitempty"`
+	// The longest time limit that such a container may have. 0 is any, or none.
+	MaxTimeoutMs  int64 `protobuf:"varint,15,opt,name=max_timeout_ms,json=maxTimeoutMs,proto3" json:"max_timeout_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -367,6 +371,20 @@ func (x *QueueSpec) GetLocalityWait() *LocalityWait {
 		return x.LocalityWait
 	}
 	return nil
+}
+
+func (x *QueueSpec) GetDefaultTimeoutMs() int64 {
+	if x != nil {
+		return x.DefaultTimeoutMs
+	}
+	return 0
+}
+
+func (x *QueueSpec) GetMaxTimeoutMs() int64 {
+	if x != nil {
+		return x.MaxTimeoutMs
+	}
+	return 0
 }
 
 // Limits bounds what a queue has in one partition.
@@ -1128,7 +1146,7 @@ const file_weft_v1_queue_proto_rawDesc = "" +
 	"\x03MIN\x10\x00\x12\b\n" +
 	"\x04FAIR\x10\x01\x12\b\n" +
 	"\x04NONE\x10\x02B\x16\n" +
-	"\x14_preemption_grace_ms\"\x86\x05\n" +
+	"\x14_preemption_grace_ms\"\xda\x05\n" +
 	"\tQueueSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06weight\x18\x02 \x01(\x01R\x06weight\x12'\n" +
@@ -1145,7 +1163,9 @@ const file_weft_v1_queue_proto_rawDesc = "" +
 	" \x01(\v2\x12.weft.v1.ResourcesR\x04task\x12&\n" +
 	"\x0fmax_lifetime_ms\x18\v \x01(\x03R\rmaxLifetimeMs\x12*\n" +
 	"\x06queues\x18\f \x03(\v2\x12.weft.v1.QueueSpecR\x06queues\x12:\n" +
-	"\rlocality_wait\x18\r \x01(\v2\x15.weft.v1.LocalityWaitR\flocalityWait\x1aN\n" +
+	"\rlocality_wait\x18\r \x01(\v2\x15.weft.v1.LocalityWaitR\flocalityWait\x12,\n" +
+	"\x12default_timeout_ms\x18\x0e \x01(\x03R\x10defaultTimeoutMs\x12$\n" +
+	"\x0emax_timeout_ms\x18\x0f \x01(\x03R\fmaxTimeoutMs\x1aN\n" +
 	"\x0fPartitionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
 	"\x05value\x18\x02 \x01(\v2\x0f.weft.v1.LimitsR\x05value:\x028\x01\"\x1c\n" +

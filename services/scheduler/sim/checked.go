@@ -64,7 +64,7 @@ func (c *checked) quiet(now time.Duration) error {
 			continue
 		}
 		reply, err := c.why(app.ID)
-		if err := cmp.Or(err, checkWaits(app, reply), checkTurns(c.state, app)); err != nil {
+		if err := cmp.Or(err, checkWaits(app, reply), checkTurns(c.state, app), checkTimeLimits(app, now)); err != nil {
 			return err
 		}
 	}

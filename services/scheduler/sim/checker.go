@@ -69,7 +69,7 @@ func (ec *eventChecker) event(event *journalpb.Event) error {
 			return ec.succeeded(c)
 		}
 		ec.vacated = nil
-		return cmp.Or(ec.granted(c), ec.apart(c), ec.withinLimits(c, c.Guaranteed()), started(c))
+		return cmp.Or(ec.granted(c), ec.apart(c), ec.withinLimits(c, c.Guaranteed()), started(c), ec.onTime(c))
 	case *journalpb.Event_SuccessorQueued:
 		return ec.queued(change.Successors)
 	case *journalpb.Event_SuccessorReturned:

@@ -57,6 +57,6 @@ func (b *bare) schedule(now time.Duration, maxEvents int) ([]*journalpb.Event, b
 
 func (b *bare) deadline() (time.Duration, bool) { return b.engine.NextDeadline() }
 
-func (b *bare) why(id ids.App) (*weftv1.WhyReply, error) { return b.engine.Why(id) }
+func (b *bare) why(id ids.App) (*weftv1.WhyReply, error) { return b.engine.Why(b.state.Now, id) }
 
 func (b *bare) view() *state.State { return b.state }

@@ -1,6 +1,8 @@
 package sim
 
 import (
+	"time"
+
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/model/state"
@@ -77,6 +79,9 @@ func (s *sim) granted(e *journalpb.ContainerGranted) {
 	if e.GetAsk() > 0 {
 		p.group, p.ask = m.asks[e.GetAsk()-1].group, ids.Ask(e.GetAsk())
 		m.report.Granted++
+		if e.GetBackfilled() {
+			m.report.Backfilled++
+		}
 		m.report.Running++
 		m.report.Locality.Count(e.GetLocality())
 		s.locality.Count(e.GetLocality())
@@ -102,6 +107,9 @@ func (s *sim) ended(e *journalpb.ContainerEnded) {
 		m.report.Succeeded++
 		s.succeeded++
 		s.progress(p.group)
+	case exit == status.ExitTimeout:
+		m.report.TimedOut++
+		s.progress(p.group)
 	case e.GetPreempted():
 		m.report.Preempted++
 	case exit == status.ExitAborted || exit == status.ExitEvicted || exit == status.ExitNodesLost:
@@ -114,6 +122,13 @@ func (s *sim) hearOfApp(event *journalpb.Event) {
 	case *journalpb.Event_AppSubmitted:
 		m := s.master(kind.AppSubmitted.GetApp())
 		m.report.Queue, m.mortal = kind.AppSubmitted.GetQueue(), kind.AppSubmitted.GetMaxLifetimeMs() > 0
+	case *journalpb.Event_AskAdded:
+		if e, m := kind.AskAdded, s.master(kind.AskAdded.GetApp()); e.GetTimeoutMs() > 0 {
+			if m.timeLimits == nil {
+				m.timeLimits = map[ids.Ask]time.Duration{}
+			}
+			m.timeLimits[ids.Ask(e.GetAsk())] = state.Millis(e.GetTimeoutMs())
+		}
 	case *journalpb.Event_AppChanged:
 		s.master(kind.AppChanged.GetApp()).report.Queue = kind.AppChanged.GetQueue()
 	case *journalpb.Event_AttemptStarted:

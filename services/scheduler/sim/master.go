@@ -3,6 +3,7 @@ package sim
 import (
 	"encoding/binary"
 	"errors"
+	"time"
 
 	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
@@ -29,6 +30,7 @@ type master struct {
 	process   *process // its own, if it runs in the cluster
 
 	successors map[state.NodeNumber][]*process // that wait on each node
+	timeLimits map[ids.Ask]time.Duration       // of the asks that have one
 
 	alive, registered, woken bool
 	mortal                   bool // the application has a lifetime

@@ -89,7 +89,9 @@ func (s *sim) start(p *process) {
 	if m.report.Started == nil {
 		m.report.Started = new(seconds(s.now))
 	}
-	if g.Duration != scenario.Forever {
+	if limit := m.timeLimits[p.ask]; limit > 0 && (g.Duration == scenario.Forever || p.length() > limit) {
+		s.agenda.add(s.now+limit, work, func() { s.exit(p, status.ExitTimeout, false) })
+	} else if g.Duration != scenario.Forever {
 		s.agenda.add(s.now+p.length(), work, func() { s.exit(p, status.ExitSuccess, false) })
 	}
 	for _, r := range g.Resizes {

@@ -46,9 +46,9 @@ func TestJSON(t *testing.T) {
 	const none = `"apps":0,"finished":0,"mean_job_s":null,"locality":{"node":0,"rack":0,"any":0}}`
 	const want = `{"time_s":20,"utilisation":0.5,"surplus":0,"locality":{"node":1,"rack":1,"any":1},"apps":[` +
 		`{"name":"a","queue":"root.default","state":"RUNNING","attempts":1,"started_s":10,"finished_s":null,` +
-		`"running":3,"granted":3,"succeeded":0,"preempted":0,"lost":0,"successors":0,"reason":"","locality":{"node":1,"rack":1,"any":1},"submitted_s":10},` +
+		`"running":3,"granted":3,"succeeded":0,"preempted":0,"lost":0,"successors":0,"backfilled":0,"timed_out":0,"reason":"","locality":{"node":1,"rack":1,"any":1},"submitted_s":10},` +
 		`{"name":"b","queue":"root.default","state":"RUNNING","attempts":1,"started_s":null,"finished_s":null,` +
-		`"running":0,"granted":0,"succeeded":0,"preempted":0,"lost":0,"successors":0,` +
+		`"running":0,"granted":0,"succeeded":0,"preempted":0,"lost":0,"successors":0,"backfilled":0,"timed_out":0,` +
 		`"reason":"0 of 3 nodes fit: 3 lack memory (most free 0 MiB, asked 1 GiB)","locality":{"node":0,"rack":0,"any":0},"submitted_s":20}],"refusals":[],` +
 		`"mean_job_s":null,"by_size":[{"min_tasks":0,"max_tasks":25,"apps":2,"finished":0,"mean_job_s":null,"locality":{"node":1,"rack":1,"any":1}},` +
 		`{"min_tasks":26,"max_tasks":100,` + none + `,{"min_tasks":101,"max_tasks":1000,` + none + `,{"min_tasks":1001,"max_tasks":null,` + none + `]}`

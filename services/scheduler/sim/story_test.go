@@ -151,14 +151,18 @@ func inside(s *sim, app *state.App) facts {
 		reservedOn = append(reservedOn, string(r.Node.Name))
 	}
 	reply, _ := s.cluster.why(app.ID)
+	var latestStart any
 	for _, wait := range reply.GetWaits() {
 		causes = append(causes, wait.GetCause().String())
+		if at := wait.GetLatestStart(); at != nil {
+			latestStart = at.AsTime().Sub(clock(0).Wall).Seconds()
+		}
 	}
 	list := func(words []string) string { return strings.Join(slices.Sorted(slices.Values(words)), ",") }
 	return facts{
 		"on": list(on), "nodes": float64(len(slices.Compact(slices.Sorted(slices.Values(on))))),
 		"master_on": list(masterOn), "masters": float64(len(masterOn)), "reserved_on": list(reservedOn), "reserved": float64(len(reservedOn)),
-		"cause": list(causes), "notices": notices, "queued": queued, "re_reservations": float64(app.Account.ReReservations),
+		"cause": list(causes), "latest_start_s": latestStart, "notices": notices, "queued": queued, "re_reservations": float64(app.Account.ReReservations),
 		"vcores": resource.Cores(app.Used[state.VCores]).Float(), "spare_vcores": resource.Cores(app.Opportunistic[state.VCores]).Float(),
 	}
 }

@@ -154,7 +154,7 @@ func (m *master) completed(c *state.Container) {
 	g := m.asks[c.Ask.ID-1].group
 	g.placed--
 	switch {
-	case c.Exit == status.ExitSuccess || g.cancelled:
+	case c.Exit == status.ExitSuccess || c.Exit == status.ExitTimeout || g.cancelled:
 	case c.Taken: // the ask opted in, so the cluster grants it again
 		g.waiting++
 	default:

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -101,6 +102,14 @@ func (c *converter) queue(field string, q *queue) *weftv1.QueueSpec {
 	return spec
 }
 
+// timeout refuses 0, which could be read as no limit, as the parent's, or as no time at all.
+func (c *converter) timeout(field, key string, t yamlfile.At[time.Duration]) int64 {
+	if c.given(field+"."+key+"_ms", key, t.Line) && t.Value <= 0 {
+		c.refuse(t.Line, "%s: must be above 0, not %s; leave it out for the parent's, or for none", key, t.Value)
+	}
+	return Millis(t.Value)
+}
+
 func (c *converter) branch(field string, b *branch, own bounds) *weftv1.QueueSpec {
 	spec := &weftv1.QueueSpec{
 		Limits: c.limits(field+".limits", limits{own, b.Masters}), MaxApps: b.MaxApps.Value, MaxLifetimeMs: Millis(b.MaxLifetime.Value),
@@ -110,6 +119,7 @@ func (c *converter) branch(field string, b *branch, own bounds) *weftv1.QueueSpe
 	c.given(field+".locality_wait.node_ms", "locality_wait.node, in milliseconds", b.LocalityWait.Node.Line)
 	c.given(field+".locality_wait.rack_ms", "locality_wait.rack, in milliseconds", b.LocalityWait.Rack.Line)
 	c.given(field+".max_lifetime_ms", "max_lifetime, in milliseconds", b.MaxLifetime.Line)
+	spec.DefaultTimeoutMs, spec.MaxTimeoutMs = c.timeout(field, "default_timeout", b.DefaultTimeout), c.timeout(field, "max_timeout", b.MaxTimeout)
 	if c.given(field+".max_apps", "max_apps", b.MaxApps.Line) && b.MaxApps.Value < 1 {
 		c.refuse(b.MaxApps.Line, "max_apps: must be 1 or more, not %d; for no limit leave it out, and to let nobody in write `submit: []`", b.MaxApps.Value)
 	}

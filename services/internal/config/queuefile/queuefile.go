@@ -32,6 +32,9 @@ type branch struct {
 	Queues      yamlfile.At[[]yamlfile.At[queue]] `yaml:"queues"`
 
 	LocalityWait LocalityWait `yaml:"locality_wait"`
+
+	DefaultTimeout yamlfile.At[time.Duration] `yaml:"default_timeout"`
+	MaxTimeout     yamlfile.At[time.Duration] `yaml:"max_timeout"`
 }
 
 type queue struct {

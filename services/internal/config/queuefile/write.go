@@ -25,19 +25,21 @@ type written struct {
 }
 
 type writtenQueue struct {
-	Name         string                   `yaml:"name,omitempty"`
-	Weight       float64                  `yaml:"weight,omitempty"`
-	Limits       writtenLimits            `yaml:",inline"`
-	Policy       string                   `yaml:"policy,omitempty"`
-	Protected    bool                     `yaml:"protected,omitempty"`
-	MaxApps      int32                    `yaml:"max_apps,omitempty"`
-	MaxLifetime  string                   `yaml:"max_lifetime,omitempty"`
-	Task         any                      `yaml:"task,omitempty"`
-	LocalityWait writtenWaits             `yaml:"locality_wait,omitempty,flow"`
-	Submit       *[]string                `yaml:"submit,omitempty,flow"`
-	Admin        *[]string                `yaml:"admin,omitempty,flow"`
-	Partitions   map[string]writtenLimits `yaml:"partitions,omitempty"`
-	Queues       []writtenQueue           `yaml:"queues,omitempty"`
+	Name           string                   `yaml:"name,omitempty"`
+	Weight         float64                  `yaml:"weight,omitempty"`
+	Limits         writtenLimits            `yaml:",inline"`
+	Policy         string                   `yaml:"policy,omitempty"`
+	Protected      bool                     `yaml:"protected,omitempty"`
+	MaxApps        int32                    `yaml:"max_apps,omitempty"`
+	MaxLifetime    string                   `yaml:"max_lifetime,omitempty"`
+	DefaultTimeout string                   `yaml:"default_timeout,omitempty"`
+	MaxTimeout     string                   `yaml:"max_timeout,omitempty"`
+	Task           any                      `yaml:"task,omitempty"`
+	LocalityWait   writtenWaits             `yaml:"locality_wait,omitempty,flow"`
+	Submit         *[]string                `yaml:"submit,omitempty,flow"`
+	Admin          *[]string                `yaml:"admin,omitempty,flow"`
+	Partitions     map[string]writtenLimits `yaml:"partitions,omitempty"`
+	Queues         []writtenQueue           `yaml:"queues,omitempty"`
 }
 
 type writtenLimits struct {
@@ -102,6 +104,12 @@ func queueOf(spec *weftv1.QueueSpec) writtenQueue {
 	}
 	if ms := spec.GetMaxLifetimeMs(); ms != 0 {
 		q.MaxLifetime = durationOf(&ms)
+	}
+	if ms := spec.GetDefaultTimeoutMs(); ms != 0 {
+		q.DefaultTimeout = durationOf(&ms)
+	}
+	if ms := spec.GetMaxTimeoutMs(); ms != 0 {
+		q.MaxTimeout = durationOf(&ms)
 	}
 	if wait := spec.GetLocalityWait(); wait != nil {
 		q.LocalityWait = writtenWaits{durationOf(wait.NodeMs), durationOf(wait.RackMs)}

@@ -79,7 +79,7 @@ func (p *Plan) Step(source Source) (Step, error) {
 		s.step.Finish = Failure("task %d failed, and --fail-fast stopped the rest", task.GetIndex())
 	case p.askGang:
 		ask := s.newAsk(p.gangAsk())
-		ask.Count, ask.Gang = p.batch.GetCount(), true
+		ask.Count, ask.Gang, ask.TimeoutMs = p.batch.GetCount(), true, p.batch.GetLaunch().GetTimeoutMs()
 		s.step.Asks = []*weftv1.Ask{ask}
 	case p.idle != nil:
 		err = s.launchMembers()

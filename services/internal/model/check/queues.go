@@ -126,12 +126,15 @@ func (t *tree) settings(q *weftv1.QueueSpec, leaf bool, depth int) error {
 		return invalid("policy", "must be FAIR or FIFO")
 	case q.GetPolicy() == weftv1.QueueSpec_FIFO && !leaf:
 		return invalid("policy", "orders applications, so it belongs on a queue with no children")
+	case q.GetMaxTimeoutMs() > 0 && q.GetDefaultTimeoutMs() > q.GetMaxTimeoutMs():
+		return invalid("default_timeout_ms", "is above max_timeout")
 	case len(q.GetTask().GetOthers()) > 0:
 		return invalid("task", "takes only memory and vcores")
 	}
 	return cmp.Or(
 		eachLimits(q, func(l *weftv1.Limits) error { return limits(l, leaf, depth) }),
 		atLeast("max_apps", q.GetMaxApps(), 0), duration("max_lifetime_ms", q.GetMaxLifetimeMs()),
+		duration("default_timeout_ms", q.GetDefaultTimeoutMs()), duration("max_timeout_ms", q.GetMaxTimeoutMs()),
 		Under("task", Resources(q.GetTask())), localityWait(q.GetLocalityWait()),
 		Under("submit", access(q.GetSubmit())), Under("admin", access(q.GetAdmin())),
 	)

@@ -117,7 +117,7 @@ func ask(a *weftv1.Ask) error {
 		Under("resources", Resources(a.GetResources())),
 		Priority(a.GetPriority()),
 		atMost("hosts", len(a.GetHosts()), maxHosts, "items"), Each("hosts", a.GetHosts(), word),
-		placement(a),
+		placement(a), duration("timeout_ms", a.GetTimeoutMs()),
 	)
 	switch instances := len(a.GetInstances()); {
 	case err != nil:

@@ -25,6 +25,7 @@ type Ask struct {
 	Instances []*weftv1.Instance
 	Replace   bool
 	Placement *journalpb.Placement // nil for most
+	TimeLimit time.Duration        // of each container; 0 is none
 
 	// Grows is set if this stands for a container's wait to grow. Size is then what it adds, and ID is 0.
 	Grows *Container
@@ -38,6 +39,7 @@ type Ask struct {
 	PendingSince time.Duration // when it last went from wanting nothing to wanting a container
 
 	Reservations []*Reservation
+	StartBy      time.Duration // its reserved start, or 0
 	WaitingSince time.Duration // when it was added, or last lost a reservation
 	Lapsed       []*Node       // where its latest reservations lapsed
 }
@@ -150,7 +152,7 @@ func (a *Ask) Proto(r Resources) *weftv1.OpenAsk {
 func (a *Ask) Event() *journalpb.AskAdded {
 	return &journalpb.AskAdded{
 		App: a.App.ID.Number, Ask: int64(a.ID), Count: a.Count, Size: a.Size.Trimmed(), Priority: a.Priority,
-		Hosts: a.Hosts, Launch: a.Launch, Instances: a.Instances, Replace: a.Replace, Placement: a.Placement,
+		Hosts: a.Hosts, Launch: a.Launch, Instances: a.Instances, Replace: a.Replace, Placement: a.Placement, TimeoutMs: a.TimeLimit.Milliseconds(),
 	}
 }
 
@@ -159,6 +161,7 @@ func newAsk(app *App, e *journalpb.AskAdded, now time.Duration) *Ask {
 		App: app, ID: ids.Ask(e.GetAsk()), Count: e.GetCount(), Size: VectorOf(e.GetSize()), Priority: e.GetPriority(),
 		Hosts: e.GetHosts(), Launch: e.GetLaunch(), Instances: e.GetInstances(), Replace: e.GetReplace(),
 		Placement: e.GetPlacement(), WaitingSince: now, PendingSince: now,
+		TimeLimit: Millis(cmp.Or(e.GetTimeoutMs(), e.GetLaunch().GetTimeoutMs())),
 	}
 }
 

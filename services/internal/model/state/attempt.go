@@ -98,6 +98,7 @@ func (s *State) startAttempt(app *App, e *journalpb.AttemptStarted) (Change, err
 		return Change{}, nil
 	}
 	ask := &Ask{App: app, ID: attempt.MasterAsk(), Count: 1, Size: app.MasterSize, Launch: app.MasterLaunch, WaitingSince: s.Now.Engine, PendingSince: s.Now.Engine}
+	ask.TimeLimit = Millis(ask.Launch.GetTimeoutMs())
 	if app.MasterPartition != "" {
 		ask.Placement = &journalpb.Placement{Partition: app.MasterPartition}
 	}

@@ -39,6 +39,7 @@ type Container struct {
 	Started       bool // its node has heard of it
 	Opportunistic bool
 	Successor     bool // it was one until it started
+	Backfilled    bool // it must end before another's reserved start, so its time limit counts from its grant
 
 	Version int32
 	Growth  *Ask // set while it waits to grow
@@ -147,7 +148,7 @@ func (s *State) grantContainer(app *App, e *journalpb.ContainerGranted) (Change,
 	ask := grant.Ask
 	c := &Container{
 		Ask: ask, Node: node, Partition: node.Partition, Number: grant.Number, GrantedAt: s.Now.Engine, Opportunistic: ask.Placement.GetOpportunistic(),
-		Attempt: grant.Attempt, Index: grant.Index, Locality: e.GetLocality(), Suspect: e.GetSuspect(), Successor: e.GetSuccessor(),
+		Attempt: grant.Attempt, Index: grant.Index, Locality: e.GetLocality(), Suspect: e.GetSuspect(), Successor: e.GetSuccessor(), Backfilled: e.GetBackfilled(),
 	}
 	if c.Successor {
 		app.Account.Successors++

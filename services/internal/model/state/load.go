@@ -124,7 +124,7 @@ func (s *State) loadWork(app *App, saved *journalpb.SavedApp) {
 	asks := convert(saved.GetAsks(), func(entry *journalpb.SavedAsk) *Ask {
 		ask := newAsk(app, entry.GetAdded(), time.Duration(entry.GetWaitingSinceNs()))
 		ask.Next, ask.Lost, ask.Cancelled, ask.Lapsed = entry.GetNext(), entry.GetLost(), entry.GetCancelled(), convert(entry.GetLapsed(), s.nodeAt)
-		ask.PendingSince = time.Duration(entry.GetPendingSinceNs())
+		ask.PendingSince, ask.StartBy = time.Duration(entry.GetPendingSinceNs()), time.Duration(entry.GetStartByNs())
 		return ask
 	})
 	containers := convert(saved.GetContainers(), func(entry *journalpb.SavedContainer) *Container { return s.loadContainer(entry, asks[entry.GetAsk()]) })
@@ -165,7 +165,7 @@ func (s *State) loadContainer(saved *journalpb.SavedContainer, ask *Ask) *Contai
 		Number: ids.ContainerNumber(saved.GetNumber()), GrantedAt: time.Duration(saved.GetGrantedNs()),
 		Attempt: saved.GetAttempt(), Index: saved.GetIndex(), Locality: saved.GetLocality(),
 		Phase: Phase(saved.GetPhase()), Launched: saved.GetLaunched(), Started: saved.GetStarted(), Opportunistic: saved.GetOpportunistic(),
-		Version: saved.GetVersion(), Suspect: saved.GetSuspect(), Successor: saved.GetSuccessor(), Doomed: saved.GetDoomed(), KillAt: time.Duration(saved.GetKillAtNs()),
+		Version: saved.GetVersion(), Suspect: saved.GetSuspect(), Successor: saved.GetSuccessor(), Backfilled: saved.GetBackfilled(), Doomed: saved.GetDoomed(), KillAt: time.Duration(saved.GetKillAtNs()),
 		Taken: saved.GetTaken(), Exit: status.Exit(saved.GetExitStatus()), Diagnostics: saved.GetDiagnostics(),
 	}
 	if saved.GetHeld() != nil {

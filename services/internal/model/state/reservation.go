@@ -68,6 +68,9 @@ func (s *State) unreserve(app *App, e *journalpb.Unreserved) (Change, error) {
 	r.count(-1)
 	app.Reservations.delete(r.Number)
 	ask.Reservations, r.Node.Reservations = r.outOf(ask.Reservations), r.outOf(r.Node.Reservations)
+	if len(ask.Reservations) == 0 {
+		ask.StartBy = 0
+	}
 	if e.GetAgain() {
 		ask.WaitingSince = s.Now.Engine
 		app.Account.ReReservations++

@@ -172,7 +172,7 @@ func (a *App) saveWork(saved *journalpb.SavedApp) {
 	saved.Successors = convert(a.SuccessorQueues, func(q *SuccessorQueue) *journalpb.SavedSuccessors { return q.save(&asks) })
 	saved.Asks = convert(asks.all, func(ask *Ask) *journalpb.SavedAsk {
 		entry := &journalpb.SavedAsk{
-			Added: ask.Event(), Next: ask.Next, Lost: ask.Lost, Cancelled: ask.Cancelled,
+			Added: ask.Event(), Next: ask.Next, Lost: ask.Lost, Cancelled: ask.Cancelled, StartByNs: int64(ask.StartBy),
 			WaitingSinceNs: int64(ask.WaitingSince), PendingSinceNs: int64(ask.PendingSince), Lapsed: convert(ask.Lapsed, nodeNumber),
 		}
 		if ask.Grows != nil {
@@ -214,7 +214,7 @@ func (c *Container) save(ask int32) *journalpb.SavedContainer {
 		Number: int64(c.Number), Ask: ask, Node: nodeNumber(c.Node), Slot: c.slot, Partition: int32(c.Partition.Number),
 		GrantedNs: int64(c.GrantedAt), Attempt: c.Attempt, Index: c.Index, Locality: c.Locality,
 		Phase: journalpb.SavedContainer_Phase(c.Phase), Launched: c.Launched, Started: c.Started, Opportunistic: c.Opportunistic,
-		Version: c.Version, Suspect: c.Suspect, Successor: c.Successor, Doomed: c.Doomed, KillAtNs: int64(c.KillAt),
+		Version: c.Version, Suspect: c.Suspect, Successor: c.Successor, Backfilled: c.Backfilled, Doomed: c.Doomed, KillAtNs: int64(c.KillAt),
 		Taken: c.Taken, ExitStatus: int32(c.Exit), Diagnostics: c.Diagnostics,
 	}
 	if c.Launch != c.Ask.Launch {

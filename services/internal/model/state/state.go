@@ -109,6 +109,8 @@ func (s *State) Apply(event *journalpb.Event) (Change, error) { //nolint:funlen 
 		return onApp(s, kind.ResizeRefused, s.refuseResize)
 	case *journalpb.Event_Reserved:
 		return onApp(s, kind.Reserved, s.reserve)
+	case *journalpb.Event_StartReserved:
+		return onApp(s, kind.StartReserved, s.reserveStart)
 	case *journalpb.Event_Unreserved:
 		return onApp(s, kind.Unreserved, s.unreserve)
 	case *journalpb.Event_AskAdded:

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -43,19 +44,24 @@ func checkSize(s *state.State, queue *state.Queue, partition string, r *weftv1.R
 	return size, nil
 }
 
-func checkAskSize(s *state.State, queue *state.Queue, a *weftv1.Ask) (state.Vector, error) {
+// applyDefaults gives an ask's event its size and its time limit in a queue, or refuses the ask.
+func applyDefaults(s *state.State, queue *state.Queue, a *weftv1.Ask, event *journalpb.AskAdded) error {
 	together := 1
 	if a.GetGang() {
 		together = int(a.GetCount())
 	}
-	return checkSize(s, queue, a.GetPartition(), a.GetResources(), together)
+	size, sizeErr := checkSize(s, queue, a.GetPartition(), a.GetResources(), together)
+	limit, limitErr := queues.TimeLimit(queue, state.Millis(event.GetTimeoutMs()))
+	event.Size, event.TimeoutMs = size.Trimmed(), limit.Milliseconds()
+	return cmp.Or(sizeErr, limitErr)
 }
 
-// askEvent returns the event that adds an ask, but for its size.
+// askEvent returns the event that adds an ask, but for its size and for what its queue decides.
 func askEvent(app state.AppNumber, a *weftv1.Ask) *journalpb.AskAdded {
 	return &journalpb.AskAdded{
 		App: int32(app), Ask: a.GetId(), Count: a.GetCount(), Priority: a.GetPriority(), Placement: placementOf(a),
 		Hosts: a.GetHosts(), Launch: a.GetLaunch(), Instances: a.GetInstances(), Replace: a.GetReplace(),
+		TimeoutMs: state.Sooner(state.Millis(a.GetTimeoutMs()), state.Millis(a.GetLaunch().GetTimeoutMs())).Milliseconds(),
 	}
 }
 
@@ -99,9 +105,8 @@ func (e *Engine) checkAsks(app *state.App, c *journalpb.Allocate) (fresh []*jour
 			repeated = append(repeated, a.GetId())
 			return nil
 		}
-		size, err := checkAskSize(e.state, app.Queue, a)
-		event.Size, fresh, inRequest[a.GetId()] = size.Trimmed(), append(fresh, event), event
-		return err
+		fresh, inRequest[a.GetId()] = append(fresh, event), event
+		return applyDefaults(e.state, app.Queue, a, event)
 	})
 	if err != nil {
 		return nil, nil, err
@@ -114,7 +119,7 @@ func (e *Engine) checkAsks(app *state.App, c *journalpb.Allocate) (fresh []*jour
 func sameAsk(s *state.State, earlier, repeat *journalpb.AskAdded, r *weftv1.Resources) bool {
 	was := state.VectorOf(earlier.GetSize())
 	size, undeclared := s.Resources.Overlay(state.Vector{state.Memory: was[state.Memory], state.VCores: was[state.VCores]}, resource.FromProto(r))
-	repeat.Size = size.Trimmed()
+	repeat.Size, repeat.TimeoutMs = size.Trimmed(), cmp.Or(repeat.GetTimeoutMs(), earlier.GetTimeoutMs())
 	return len(undeclared) == 0 && proto.Equal(earlier, repeat)
 }
 
@@ -144,11 +149,14 @@ func (e *Engine) checkAskLimits(app *state.App, fresh []*journalpb.AskAdded, can
 		if i > 0 && alike(ask, fresh[i-1]) {
 			continue
 		}
-		ask := &state.Ask{App: app, Size: state.VectorOf(ask.GetSize()), Priority: ask.GetPriority(), Hosts: ask.GetHosts(), Placement: ask.GetPlacement()}
+		ask := &state.Ask{
+			App: app, Size: state.VectorOf(ask.GetSize()), Priority: ask.GetPriority(), Hosts: ask.GetHosts(), Placement: ask.GetPlacement(),
+			TimeLimit: state.Millis(ask.GetTimeoutMs()),
+		}
 		shapes[e.index.ShapeOf(ask, e.index.PlacesOf(ask))] = true
 	}
 	if len(shapes) > maxShapes {
-		return apierr.New(apierr.Limit, "asks", "the application would wait for %d different sizes, sets of rules and gangs, and the limit is %d; ask in steps", len(shapes), maxShapes)
+		return apierr.New(apierr.Limit, "asks", "the application would wait for %d different sizes, timeouts, sets of rules and gangs, and the limit is %d; ask in steps", len(shapes), maxShapes)
 	}
 	return nil
 }
@@ -156,7 +164,7 @@ func (e *Engine) checkAskLimits(app *state.App, fresh []*journalpb.AskAdded, can
 // alike spares working out the shape of each of a run of ordinary asks.
 func alike(a, b *journalpb.AskAdded) bool {
 	return a.GetPlacement() == nil && b.GetPlacement() == nil && slices.Equal(a.GetSize(), b.GetSize()) &&
-		a.GetPriority() == b.GetPriority() && (len(a.GetHosts()) == 0) == (len(b.GetHosts()) == 0)
+		a.GetPriority() == b.GetPriority() && a.GetTimeoutMs() == b.GetTimeoutMs() && (len(a.GetHosts()) == 0) == (len(b.GetHosts()) == 0)
 }
 
 // warnIfUnplaceable tells a master at once that the cluster could not hold an ask even when empty.

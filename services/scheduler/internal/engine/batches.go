@@ -35,12 +35,10 @@ func (e *Engine) checkBatch(c *journalpb.Submit, queue *state.Queue, app state.A
 		if i > 0 && a.GetId() <= asks[i-1].GetAsk() {
 			return nil, apierr.New(apierr.Invalid, "asks", "must have ids that rise")
 		}
-		size, err := checkAskSize(e.state, queue, a)
-		if err != nil {
+		asks = append(asks, askEvent(app, a))
+		if err := applyDefaults(e.state, queue, a, asks[i]); err != nil {
 			return nil, check.Under("batch", err)
 		}
-		asks = append(asks, askEvent(app, a))
-		asks[i].Size = size.Trimmed()
 	}
 	added := proto.Size(c.GetRequest().GetBatch()) + len(c.GetTaskList()) + quota.AddedBytes(nil, nil, asks)
 	if err := e.quota.Check(ids.User(c.GetCaller().GetUser()), "", added+askReserve); err != nil {

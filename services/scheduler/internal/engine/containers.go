@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"fmt"
 	"slices"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
@@ -46,20 +47,20 @@ func (e *Engine) grant(d placement.Decision) {
 		e.applyResize(ask.Grows, ask.Grows.Guaranteed().Plus(ask.Size), false)
 	case d.Members != nil:
 		for _, node := range d.Members {
-			e.grantContainer(ask, node)
+			e.grantContainer(ask, node, d.Backfilled)
 		}
 	default:
-		e.grantContainer(ask, d.Node)
+		e.grantContainer(ask, d.Node, d.Backfilled)
 	}
 }
 
-func (e *Engine) grantContainer(ask *state.Ask, node *state.Node) {
+func (e *Engine) grantContainer(ask *state.Ask, node *state.Node, backfilled bool) {
 	app := ask.App
 	e.emit(&journalpb.Event{Kind: &journalpb.Event_ContainerGranted{ContainerGranted: &journalpb.ContainerGranted{
 		App: app.ID.Number, Container: int64(e.nextNumber(app)), Ask: int64(ask.ID), Node: int32(node.Number),
-		Locality: e.state.LocalityOn(ask, node),
-		Suspect:  rules.Suspect(app, ask.Task(ask.NextIndex())),
-		Queued:   ask.Launch != nil && mustQueue(node, ask.Placement.GetOpportunistic()),
+		Locality: e.state.LocalityOn(ask, node), Backfilled: backfilled,
+		Suspect: rules.Suspect(app, ask.Task(ask.NextIndex())),
+		Queued:  ask.Launch != nil && mustQueue(node, ask.Placement.GetOpportunistic()),
 	}}})
 }
 
@@ -86,6 +87,12 @@ func (e *Engine) launchOverdue(app *state.App) {
 	}
 	delete(e.unlaunched, app)
 	e.timers.Clear(launchTimer{app})
+}
+
+// backfillOverdue stops a backfilled container at the end of its time limit. Its node would count that from its start.
+func (e *Engine) backfillOverdue(c *state.Container) {
+	e.stopContainer(c, ending{exit: status.ExitTimeout, why: fmt.Sprintf(
+		"it reached its timeout of %s, which counts from its grant since it was backfilled ahead of work that had waited longer", c.Ask.TimeLimit)})
 }
 
 // stopContainer orders a container's node to stop it. One that its node has never heard of ends at once.

@@ -155,7 +155,7 @@ func TestNeighboursArePartedFromTheTaskThatBringsNodesDown(t *testing.T) {
 			c.expire(node, "")
 		}
 		c.start("a")
-		why, err := c.engine.Why(c.state.AppID(1))
+		why, err := c.engine.Why(c.state.Now, c.state.AppID(1))
 		c.must(err)
 		if !strings.Contains(why.GetWaits()[0].GetReason(), "kept apart") {
 			t.Errorf("the others wait for %v", why)

@@ -55,6 +55,8 @@ type Engine struct {
 	nodeQueues nodeQueues
 	successors successorWork
 	unlaunched map[*state.App]ids.ContainerNumber // no container below this waits to be launched
+
+	staleStarts staleness // of the holders' reserved starts
 }
 
 // New returns an engine that goes on from s. Container numbers will be above their application's ceiling.
@@ -154,7 +156,9 @@ func (e *Engine) Take() []*journalpb.Event {
 }
 
 // Why says what an application waits for. It changes no state.
-func (e *Engine) Why(id ids.App) (*weftv1.WhyReply, error) {
+func (e *Engine) Why(now state.Clock, id ids.App) (*weftv1.WhyReply, error) {
+	defer func(batch state.Clock) { e.state.Now = batch }(e.state.Now)
+	e.state.Now = now
 	app, err := e.state.App("application_id", id)
 	if err != nil {
 		return nil, err

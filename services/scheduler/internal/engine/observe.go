@@ -16,6 +16,7 @@ func (e *Engine) emit(event *journalpb.Event) state.Change {
 	e.index.Observe(event, change)
 	e.admission.Observe(event, change)
 	e.quota.Observe(event, change)
+	e.placer.Observe(event, change)
 	e.preemptor.Observe(event, change)
 	e.explainer.Invalidate()
 	e.observe(event, change)
@@ -61,12 +62,14 @@ func (e *Engine) observe(event *journalpb.Event, change state.Change) {
 	if event.GetSuccessorQueued() == nil {
 		e.successors.reviewed = false
 	}
+	e.staleStarts = max(e.staleStarts, stalenessAfter(event))
 	if change.Node != nil {
 		e.nodeQueues.sync(change.Node)
 	}
 }
 
 func (e *Engine) rebuild() {
+	e.staleStarts = beforePlacing
 	for _, node := range e.state.Nodes {
 		e.syncNode(node)
 		e.nodeQueues.sync(node)
@@ -96,6 +99,9 @@ func (e *Engine) syncNode(node *state.Node) {
 func (e *Engine) syncContainer(c *state.Container) {
 	if c.KillAt != 0 {
 		e.setTimer(graceTimer{c}, c.KillAt, c.Doomed && c.Phase < state.PhaseStopping)
+	}
+	if c.Backfilled {
+		e.setTimer(backfillTimer{c}, c.GrantedAt+c.Ask.TimeLimit, c.Phase < state.PhaseStopping)
 	}
 	// Containers expire in the order of their numbers, so one timer does for an application.
 	if c.Phase == state.PhaseGranted && e.unlaunched[c.App()] == 0 {

@@ -20,6 +20,9 @@ import (
 //   - Placement finds that a later ask is about to get the node (placement/reserve.go).
 //   - Preemption gives notice to victims on the node. That reservation is "promised" (preemption.go).
 //
+// Where time limits tell by when the ask will fit, that is its reserved start ([Engine.reviewStarts]). Until then the
+// reservation does not lapse, and its room is backfilled with work that ends in time (placement/backfill.go).
+//
 // Its ask is then a holder, and is served before the fair order, in which it has had its turn. It ends when:
 //
 //   - the ask fits on the node ([Engine.serveOnReservedNodes]), or on another first ([Engine.serveOnOtherNodes]);
@@ -79,6 +82,54 @@ func (e *Engine) yieldIfOutranked(holder *state.Ask) (yielded bool) {
 	return true
 }
 
+// staleness is how soon reserved starts must be worked out again.
+type staleness int
+
+const (
+	upToDate staleness = iota
+	beforeBackfilling
+	beforePlacing // a start may have come forward, and then other room must be held for it
+)
+
+func stalenessAfter(event *journalpb.Event) staleness {
+	switch kind := event.GetKind().(type) {
+	case *journalpb.Event_ContainerGranted:
+		if kind.ContainerGranted.GetBackfilled() {
+			return upToDate
+		}
+		return beforeBackfilling
+	case *journalpb.Event_Reserved, *journalpb.Event_Unreserved:
+		return beforeBackfilling
+	case *journalpb.Event_StartReserved, *journalpb.Event_AskAdded, *journalpb.Event_UpdatesCommitted, *journalpb.Event_SuccessorQueued:
+		return upToDate
+	}
+	return beforePlacing
+}
+
+func (e *Engine) reviewMovedStarts() bool { return e.staleStarts == beforePlacing && e.reviewStarts() }
+
+// reviewStarts records each holder's reserved start that has changed, and reports whether anything did.
+func (e *Engine) reviewStarts() (changed bool) {
+	if e.staleStarts == upToDate {
+		return false
+	}
+	before := len(e.pending)
+	for _, h := range slices.Clone(e.index.Reservations.Holders) {
+		at, useless := e.placer.ReservedStart(h.Ask)
+		for _, r := range useless {
+			e.unreserve(r, unneeded)
+		}
+		if at != h.Ask.StartBy && len(h.Ask.Reservations) > 0 {
+			e.emit(&journalpb.Event{Kind: &journalpb.Event_StartReserved{StartReserved: &journalpb.StartReserved{
+				App: h.Ask.App.ID.Number, Ask: int64(h.Ask.ID), AtNs: int64(at),
+			}}})
+			e.lapseIfDue(h.Ask) // which sets its timer anew
+		}
+	}
+	e.staleStarts = upToDate
+	return len(e.pending) > before
+}
+
 // watchReservation starts the timer with an ask's first reservation. [Engine.lapseIfDue] works out the real deadline.
 func (e *Engine) watchReservation(r *state.Reservation) {
 	if r == r.Ask.Reservations[0] {
@@ -94,7 +145,7 @@ func (e *Engine) lapseIfDue(ask *state.Ask) {
 		if r.Promised {
 			since += preempt.Grace(e.state)
 		}
-		return max(since, r.Node.FreedAt) + rules.ReservationTimeout(ask)
+		return max(since, r.Node.FreedAt, ask.StartBy) + rules.ReservationTimeout(ask)
 	}
 	byDeadline := func(a, b *state.Reservation) int { return cmp.Compare(deadline(a), deadline(b)) }
 	next := slices.MinFunc(ask.Reservations, byDeadline)

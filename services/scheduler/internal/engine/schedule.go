@@ -17,8 +17,11 @@ var steps = []step{
 	(*Engine).admit,
 	(*Engine).serveOnReservedNodes,
 	(*Engine).serveOnOtherNodes,
+	(*Engine).reviewMovedStarts,
 	(*Engine).place,
 	(*Engine).offerIdleRoom,
+	(*Engine).reviewStarts,
+	(*Engine).backfill,
 	(*Engine).runNodeQueues,
 	(*Engine).placeOpportunistic,
 	(*Engine).preempt,
@@ -80,6 +83,8 @@ func (e *Engine) place() bool { return e.carryOut(e.placer.Next()) }
 
 func (e *Engine) offerIdleRoom() bool { return e.placer.OfferIdleRoom() }
 
+func (e *Engine) backfill() bool { return e.carryOut(e.placer.Backfill()) }
+
 func (e *Engine) placeOpportunistic() bool { return e.carryOut(e.placer.NextOpportunistic()) }
 
 // carryOut emits the events of a decision, and reports whether there was one.
@@ -88,7 +93,9 @@ func (e *Engine) carryOut(d placement.Decision) bool {
 	case placement.Grant:
 		e.grant(d)
 	case placement.Reserve:
-		e.reserve(d.Ask, d.Node, false)
+		for _, node := range d.Nodes() {
+			e.reserve(d.Ask, node, false)
+		}
 	case placement.Delay, placement.None:
 	}
 	return d.Action != placement.None

@@ -20,6 +20,7 @@ type (
 	graceTimer       struct{ container *state.Container } // when a victim of preemption is stopped
 
 	successorTimer struct{ queue *state.SuccessorQueue } // when its oldest has waited too long
+	backfillTimer  struct{ container *state.Container }  // when its time limit runs out
 )
 
 func (t launchTimer) fire(e *Engine)      { e.launchOverdue(t.app) }
@@ -31,6 +32,7 @@ func (t nodeTimer) fire(e *Engine)        { e.nodeOverdue(t.node) }
 func (t reservationTimer) fire(e *Engine) { e.lapseIfDue(t.ask) }
 func (t graceTimer) fire(e *Engine)       { e.graceOver(t.container) }
 func (t successorTimer) fire(e *Engine)   { e.recall(t.queue) }
+func (t backfillTimer) fire(e *Engine)    { e.backfillOverdue(t.container) }
 
 // NextDeadline returns the engine time at which Schedule may have work, even with no command.
 func (e *Engine) NextDeadline() (next time.Duration, ok bool) {

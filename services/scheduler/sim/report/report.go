@@ -44,6 +44,8 @@ type App struct {
 	Lost      int64 `json:"lost"` // with a node or an attempt, or evicted
 
 	Successors int64 `json:"successors"` // those of the granted that their nodes started in the room of another
+	Backfilled int64 `json:"backfilled"` // and those that went ahead of an earlier ask, since they would end in time
+	TimedOut   int64 `json:"timed_out"`
 
 	Reason   string   `json:"reason"` // why it waits, or why it failed or was killed
 	Locality Locality `json:"locality"`

@@ -55,6 +55,7 @@ type tasks struct {
 	Resources     yamlfile.At[queuefile.Size] `yaml:"resources"`
 	Duration      yamlfile.At[length]         `yaml:"duration"`
 	Durations     []listed                    `yaml:"durations"`
+	Timeout       span                        `yaml:"timeout"`
 	Priority      yamlfile.At[int32]          `yaml:"priority"`
 	Hosts         []string                    `yaml:"hosts"`
 	Racks         []string                    `yaml:"racks"`
@@ -199,7 +200,7 @@ func (r *reader) ask(line int, t *tasks, count int32) *weftv1.Ask {
 	ask := &weftv1.Ask{
 		Id: 1, Count: count, Resources: r.size(t.Resources), Priority: r.priority(t.Priority), Hosts: t.Hosts, Gang: t.Gang,
 		Partition: t.Partition, Attributes: t.Attributes, Tags: t.Tags, Opportunistic: t.Opportunistic, Replace: t.Replace,
-		Racks: t.Racks, LocalityWait: t.LocalityWait.Proto(), Strict: weftv1.Locality_Value(t.Strict),
+		Racks: t.Racks, LocalityWait: t.LocalityWait.Proto(), Strict: weftv1.Locality_Value(t.Strict), TimeoutMs: queuefile.Millis(time.Duration(t.Timeout)),
 	}
 	for _, c := range t.Constraints {
 		ask.Constraints = append(ask.Constraints, &weftv1.Constraint{

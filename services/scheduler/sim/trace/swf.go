@@ -21,6 +21,7 @@ const (
 	swfProcessors      = 4
 	swfMemory          = 6
 	swfAskedProcessors = 7
+	swfAskedTime       = 8
 	swfAskedMemory     = 9
 	swfStatus          = 10
 	swfUser            = 11
@@ -81,6 +82,7 @@ func (s *swf) row(line int, row string) error {
 		s.note(line, "rows skipped, since their number of processors is unknown or 0")
 	default:
 		ask := &weftv1.Ask{Resources: s.size(line, values[swfAskedMemory], values[swfMemory]), Gang: processors > 1 && processors <= check.MaxGang}
+		ask.TimeoutMs = s.timeout(line, values[swfAskedTime], run)
 		if processors > check.MaxGang {
 			s.note(line, fmt.Sprintf("jobs run as separate tasks, since a gang has at most %d", check.MaxGang))
 		}
@@ -91,6 +93,17 @@ func (s *swf) row(line int, row string) error {
 		})
 	}
 	return n.err
+}
+
+// timeout turns the seconds that a job requested into its limit in milliseconds, which is 0 for none.
+func (s *swf) timeout(line int, requested float64, run time.Duration) int64 {
+	switch {
+	case requested <= 0 || requested > scenario.Horizon.Seconds():
+		return 0
+	case run.Seconds() > requested:
+		s.note(line, "jobs cut short, since they ran for longer than they requested")
+	}
+	return int64(math.Ceil(1000 * requested))
 }
 
 // size is that of one processor's task. The memory is in KiB.

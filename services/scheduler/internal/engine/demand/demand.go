@@ -13,6 +13,7 @@ import (
 	"iter"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/model/queues"
@@ -28,6 +29,8 @@ type Shape struct {
 	Size     state.Vector
 	Master   bool
 	Isolated bool // its next container is for a suspect
+
+	TimeLimit time.Duration
 
 	// Each of these is set only where it matters, so that most asks share few classes.
 	Queue    *state.Queue // in a set that several queues share
@@ -138,6 +141,19 @@ func (c *Class) before(b *Class) bool {
 	}
 	return c.head.Compare(b.head) < 0
 }
+
+// Compare is negative if the class is served before another of its set.
+func (c *Class) Compare(b *Class) int {
+	if c.before(b) {
+		return -1
+	} else if b.before(c) {
+		return 1
+	}
+	return 0
+}
+
+// Waiting reports whether any of its asks is eligible.
+func (c *Class) Waiting() bool { return c.inSet }
 
 // Head returns the ask whose turn it is in the class.
 func (c *Class) Head() *state.Ask { return c.head }

@@ -8,6 +8,7 @@ package fit
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/weftrm/weft/services/internal/model/state"
 )
@@ -25,6 +26,9 @@ type Index struct {
 	gains  uint64
 	empty  uint64 // how many gains there had been when no node last had any room
 }
+
+// Clone returns an index with the same room, which no search has tried.
+func (x *Index) Clone() Index { return Index{tree: slices.Clone(x.tree)} }
 
 // Free returns the room of one node.
 func (x *Index) Free(node Slot) state.Vector {

@@ -83,7 +83,7 @@ func (x *Index) dequeueAll(app *state.App) {
 // ShapeOf returns all that decides whether an ask with these places can be placed.
 func (x *Index) ShapeOf(ask *state.Ask, places locality.Places) demand.Shape {
 	p := x.PartitionOf(ask)
-	shape := demand.Shape{Set: &p.Leaf(ask).Classes, Size: ask.Size, Master: ask.Master(), Isolated: rules.Isolated(ask)}
+	shape := demand.Shape{Set: &p.Leaf(ask).Classes, Size: ask.Size, Master: ask.Master(), Isolated: rules.Isolated(ask), TimeLimit: ask.TimeLimit}
 	if ask.Placement.GetOpportunistic() {
 		shape.Set, shape.Queue = &p.Opportunistic, ask.App.Queue
 	}

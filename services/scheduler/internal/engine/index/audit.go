@@ -49,6 +49,7 @@ func (x *Index) auditQueues(fresh *Index) (err error) {
 			differs("the most room", p.Title(), p.Room.Most(), f.Room.Most()),
 			differs("the equality", "node sizes", maps.Equal(p.sizes, f.sizes), true),
 			differs("the count of reservations", p.Title(), [2]int{p.Reservations, p.Promised}, [2]int{f.Reservations, f.Promised}),
+			differs("the count of time limits", p.Title(), p.TimeLimited, f.TimeLimited),
 			differs("the gang", p.Title(), p.Gang, f.Gang))
 		for q := range x.State.Root.All() {
 			live, rebuilt := p.Queues.Of(q), f.Queues.Of(q)

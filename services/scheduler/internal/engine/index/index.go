@@ -50,7 +50,7 @@ func New(s *state.State) *Index {
 	}
 	for app := range s.Apps.All() {
 		for c := range app.Containers.All() {
-			x.Filter.Count(c.Ask, c.Node, 1)
+			x.countContainer(c, 1)
 		}
 		x.syncAsks(app)
 	}
@@ -67,7 +67,7 @@ func (x *Index) Observe(event *journalpb.Event, change state.Change) {
 	app := change.App
 	switch event.GetKind().(type) {
 	case *journalpb.Event_ContainerGranted:
-		x.Filter.Count(change.Ask, change.Node, 1)
+		x.countContainer(change.Container, 1)
 		x.Locality.Granted(change.Ask, change.Node)
 		if change.Ask.Master() { // its tasks are no longer on hold
 			x.Reservations.challenge(app)
@@ -120,8 +120,15 @@ func (x *Index) Observe(event *journalpb.Event, change state.Change) {
 	}
 }
 
+func (x *Index) countContainer(c *state.Container, sign int32) {
+	x.Filter.Count(c.Ask, c.Node, sign)
+	if c.Ask.TimeLimit > 0 {
+		x.Partitions[c.Partition.Number].TimeLimited += int(sign)
+	}
+}
+
 func (x *Index) containerEnded(c *state.Container) {
-	x.Filter.Count(c.Ask, c.Node, -1)
+	x.countContainer(c, -1)
 	if len(c.Ask.Placement.GetTags()) > 0 || c.Suspect {
 		x.retryNode(c.Node) // asks that it kept away must try the node, even if that has no more room
 	}

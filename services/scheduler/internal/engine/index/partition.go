@@ -32,6 +32,8 @@ type Partition struct {
 	Promised     int        // how many preemption is making room for
 	Gang         *state.Ask // the one gang that may hold reservations, so that two cannot deadlock
 
+	TimeLimited int // how many of its containers have a time limit
+
 	MayPreempt bool // some queue could be owed room
 
 	sizes     map[state.Vector]int // how many nodes, running or not, have each capacity

@@ -1,13 +1,15 @@
 // Package placement decides which waiting ask gets which node. It returns a [Decision], and the engine carries that out.
 //
 // Start at [Placer.Next], which serves asks in fair order. Holders of reservations have had their turn in that order,
-// and are served before it, by [Placer.OnReservedNodes] and [Placer.OnOtherNodes]. [Placer.NextOpportunistic] comes last.
+// and are served before it, by [Placer.OnReservedNodes] and [Placer.OnOtherNodes]. Then
+// [Placer.Backfill] lends out the room that they hold, and [Placer.NextOpportunistic] comes last.
 package placement
 
 import (
 	"github.com/weftrm/weft/services/internal/model/state"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/demand"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/index"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/plan"
 )
 
 // Action is what a decision calls for.
@@ -26,9 +28,19 @@ type Decision struct {
 	Action  Action
 	Ask     *state.Ask
 	Node    *state.Node
-	Members []*state.Node // for a gang, the node of each member; the first is Node
+	Members []*state.Node // for a gang, the node of each member; the first is Node. A reservation may have several too.
+
+	Backfilled bool // the grant goes ahead of an earlier ask, because it ends before that can start
 
 	class *demand.Class // whose turn it is
+}
+
+// Nodes returns the members, or else the one node.
+func (d Decision) Nodes() []*state.Node {
+	if d.Members == nil {
+		return []*state.Node{d.Node}
+	}
+	return d.Members
 }
 
 func grant(ask *state.Ask, node *state.Node) Decision {
@@ -39,10 +51,13 @@ func grant(ask *state.Ask, node *state.Node) Decision {
 type Placer struct {
 	*index.Index
 	pass pass
+
+	plans    map[*state.Ask]*plan.Plan // nil for an ask that has none
+	backfill backfillRound
 }
 
 // New returns a placer.
-func New(x *index.Index) *Placer { return &Placer{Index: x} }
+func New(x *index.Index) *Placer { return &Placer{Index: x, plans: map[*state.Ask]*plan.Plan{}} }
 
 // A stage takes a proposed grant, and returns it, a better one, or another action, which is final.
 type stage func(*Placer, Decision) Decision

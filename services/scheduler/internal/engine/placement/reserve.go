@@ -7,6 +7,7 @@ import (
 	"github.com/weftrm/weft/services/internal/model/state"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/demand"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/index"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/plan"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/rules"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/share"
 )
@@ -19,33 +20,75 @@ const (
 	minWait = time.Second
 	// A partition has a reservation for every tenth node, within these bounds, besides those of one gang.
 	leastReservations, mostReservations = 2, 256
+	// maxEarlyPlans bounds how many asks one search plans for that could not otherwise reserve yet.
+	maxEarlyPlans = 4
 )
 
 // reserveForEarlierAsk reserves a node that is about to be granted, for an ask that is ahead in fair order and does not fit yet.
 func (pl *Placer) reserveForEarlierAsk(d Decision) Decision {
-	p, nodes := pl.PartitionWith(d.Node), d.Members
+	p := pl.PartitionWith(d.Node)
 	if atReservationLimit(p) && pl.Pending.Gangs() == 0 {
 		return d
 	}
-	if nodes == nil {
-		nodes = []*state.Node{d.Node}
-	}
-	for _, node := range nodes {
-		if earlier := pl.overtakenAsk(p, d.class, node); earlier != nil {
-			return Decision{Action: Reserve, Ask: earlier, Node: node}
+	for _, node := range d.Nodes() {
+		earlier := pl.overtakenAsk(p, d.class, node)
+		if earlier == nil {
+			continue
 		}
+		if planned := pl.planFor(earlier); planned != nil {
+			return pl.reserveIfNeeded(d, earlier, planned)
+		}
+		return Decision{Action: Reserve, Ask: earlier, Node: node}
 	}
 	return d
 }
 
-func atReservationLimit(p *index.Partition) bool {
-	return p.Reservations >= min(max(p.Open/10, leastReservations), mostReservations)
+// reserveIfNeeded lets a grant go ahead of an ask that has a plan, if that leaves the ask enough. Else it reserves the nodes
+// that are in the way, even if the grant would end in time: which of all the asks that would gets that room is for backfilling to say.
+func (pl *Placer) reserveIfNeeded(d Decision, earlier *state.Ask, planned *plan.Plan) Decision {
+	needed := planned.InTheWay(d.Ask, d.Nodes())
+	if len(needed) == 0 {
+		d.Backfilled = d.Ask.Grows == nil && pl.endsBy(d.Ask, planned.At) // later grants will count on its end
+		return d
+	}
+	p, reserve := pl.PartitionOf(earlier), Decision{Action: Reserve, Ask: earlier}
+	more := map[*state.Node]int{}
+	for _, node := range needed {
+		if len(reserve.Members) == min(earlier.PerGrant(), int(earlier.Pending())-len(earlier.Reservations)) {
+			break
+		}
+		if n := len(node.Reservations) + more[node] + 1; heldOnlyBy(earlier, node) && pl.couldUse(p, earlier, node, n, d.Ask.App.Queue) {
+			reserve.Members = append(reserve.Members, node)
+			more[node]++
+		}
+	}
+	if reserve.Members == nil {
+		return d
+	}
+	return reserve
 }
+
+func reservationLimit(p *index.Partition) int {
+	return min(max(p.Open/10, leastReservations), mostReservations)
+}
+
+func atReservationLimit(p *index.Partition) bool { return p.Reservations >= reservationLimit(p) }
 
 // overtakenAsk returns the first ask that is ahead of a class and may reserve a node, or nil.
 func (pl *Placer) overtakenAsk(p *index.Partition, class *demand.Class, node *state.Node) *state.Ask {
-	later := class.Head()
-	mayReserve := func(ask *state.Ask) bool { return pl.mayReserve(p, ask, node, later.App.Queue) }
+	later, now, plans, gangsRest := class.Head(), pl.State.Now.Engine, 0, false
+	mayReserve := func(ask *state.Ask) bool {
+		gangsRest = gangsRest || rests(ask, now)
+		if hasWaited(ask, node, now) && (!gangsRest || !ask.Gang() || len(ask.Reservations) > 0) {
+			return pl.mayReserve(p, ask, node, later.App.Queue)
+		}
+		// With a plan, held room is backfilled, so there is no cause to wait.
+		if p.TimeLimited == 0 || plans == maxEarlyPlans || !pl.mayReserve(p, ask, node, later.App.Queue) {
+			return false
+		}
+		plans++
+		return pl.planFor(ask) != nil
+	}
 	// A gang goes on reserving though that has put it behind others, or it would hold part for ever.
 	if p.Gang != nil && p.Gang != later && !p.Gang.Outranked(later) && mayReserve(p.Gang) {
 		return p.Gang
@@ -63,17 +106,18 @@ func (pl *Placer) overtakenAsk(p *index.Partition, class *demand.Class, node *st
 	return first.Head()
 }
 
-// mayReserve reports whether an ask may reserve a node now, against an ask of the rival queue.
+// hasWaited reports whether it is time for an ask to keep a node's room idle.
+func hasWaited(ask *state.Ask, node *state.Node, now time.Duration) bool {
+	justLapsed := node.LapsedAt > 0 && now-node.LapsedAt < minWait // or two large asks would take turns, and keep its idle room from small ones for ever
+	return now-ask.WaitingSince >= minWait && !justLapsed && !backsOff(ask, node, now)
+}
+
+// mayReserve reports whether an ask may reserve a node, against an ask of the rival queue.
 func (pl *Placer) mayReserve(p *index.Partition, ask *state.Ask, node *state.Node, rival *state.Queue) bool {
-	now := pl.State.Now.Engine
-	waited, reserved := now-ask.WaitingSince, len(ask.Reservations)
+	reserved := len(ask.Reservations)
 	switch {
-	case waited < minWait || int(ask.Pending()) <= reserved || rules.OnHold(ask):
+	case int(ask.Pending()) <= reserved || rules.OnHold(ask):
 		return false
-	case backsOff(ask, node, now):
-		return false
-	case node.LapsedAt > 0 && now-node.LapsedAt < minWait:
-		return false // or two large asks would take turns, and keep its idle room from small ones for ever
 	case ask.Gang():
 		if p.Gang != nil && p.Gang != ask || reserved > 0 && ask.Reservations[0].Promised {
 			return false
@@ -83,15 +127,23 @@ func (pl *Placer) mayReserve(p *index.Partition, ask *state.Ask, node *state.Nod
 	case reserved > 0 && len(ask.Placement.GetConstraints()) > 0:
 		return false // each could break the other's constraints
 	}
-	if g := pl.GroupOf(ask); g != nil && waited < g.Node+g.Rack && pl.State.LocalityOn(ask, node) > ask.Locality() {
-		return false // it still waits for a nearer one
-	}
-	for _, r := range node.Reservations {
-		if r.Ask != ask || !ask.Gang() {
-			return false
-		}
-	}
-	return pl.couldUse(p, ask, node, len(node.Reservations)+1, rival)
+	return !pl.waitsForNearer(ask, node) && heldOnlyBy(ask, node) && pl.couldUse(p, ask, node, len(node.Reservations)+1, rival)
+}
+
+func (pl *Placer) waitsForNearer(ask *state.Ask, node *state.Node) bool {
+	g := pl.GroupOf(ask)
+	return g != nil && pl.State.Now.Engine-ask.WaitingSince < g.Node+g.Rack && pl.State.LocalityOn(ask, node) > ask.Locality()
+}
+
+// heldOnlyBy reports whether a node has no reservation, or only those of this gang.
+func heldOnlyBy(ask *state.Ask, node *state.Node) bool {
+	return !slices.ContainsFunc(node.Reservations, func(r *state.Reservation) bool { return r.Ask != ask || !ask.Gang() })
+}
+
+// rests reports whether a gang's reservations have lapsed a short while ago. All that it had gathered was idle for
+// nothing, so neither it nor a gang behind it begins again before other work has had the nodes for some time.
+func rests(ask *state.Ask, now time.Duration) bool {
+	return ask.Gang() && len(ask.Lapsed) > 0 && len(ask.Reservations) == 0 && now-ask.WaitingSince < 2*rules.ReservationTimeout(ask)
 }
 
 // backsOff reports whether an ask keeps off a node after a lapse. What blocked it then outlasted its

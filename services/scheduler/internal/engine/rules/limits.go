@@ -21,13 +21,23 @@ type Block struct {
 func (b Block) Blocked() bool { return b.Queue != nil }
 
 // Limit returns the first limit that the next grant to an ask would exceed.
-func Limit(leaf *share.Queue, ask *state.Ask) Block {
+func Limit(leaf *share.Queue, ask *state.Ask) Block { return LimitBeside(leaf, ask, nil) }
+
+// LimitBeside is [Limit] for a grant that ends before a holder, which may be nil, starts. What that holds does not count.
+func LimitBeside(leaf *share.Queue, ask, holder *state.Ask) Block {
 	size := ask.Size.Times(ask.PerGrant())
 	if b := OwnLimit(leaf, ask, size); b.Blocked() {
 		return b
 	}
 	for q := leaf; q != nil; q = q.Parent {
-		if q.Capped && Exceeds(Counted(q, ask), size, q.Max) {
+		if !q.Capped {
+			continue
+		}
+		counted := Counted(q, ask)
+		if holder != nil && holder.App.Queue.Within(q.Queue) {
+			counted = counted.Minus(holder.Size.Times(len(holder.Reservations)))
+		}
+		if Exceeds(counted, size, q.Max) {
 			return Block{weftv1.Wait_QUEUE_MAX, q}
 		}
 	}

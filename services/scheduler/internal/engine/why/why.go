@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/model/state"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/demand"
@@ -62,6 +64,9 @@ func (e *Explainer) App(app *state.App) *weftv1.WhyReply {
 		if g := e.GroupOf(ask); g != nil {
 			wait.MissedOpportunities = g.MissedOpportunities
 		}
+		if len(reply.GetWaits()) == 0 || len(ask.Reservations) > 0 { // a later ask's turn is not next
+			wait.LatestStart = e.latestStart(ask)
+		}
 		if c := ask.Grows; c != nil {
 			wait.AskId, wait.ContainerId = c.Ask.PublicID(), c.ID().String()
 		}
@@ -82,6 +87,15 @@ func (e *Explainer) App(app *state.App) *weftv1.WhyReply {
 		}
 	}
 	return reply
+}
+
+// latestStart returns nil if that is not known.
+func (e *Explainer) latestStart(ask *state.Ask) *timestamppb.Timestamp {
+	at, known := e.LatestStart(ask)
+	if now := e.State.Now; known {
+		return timestamppb.New(now.Wall.Add(max(at-now.Engine, 0)))
+	}
+	return nil
 }
 
 func (e *Explainer) explain(ask *state.Ask) explanation {
@@ -124,6 +138,9 @@ func (e *Explainer) explain(ask *state.Ask) explanation {
 	}
 	if g := e.GroupOf(ask); g != nil && g.Class.Delayed() && x.cause == weftv1.Wait_NONE {
 		return e.explainDelay(g, ask)
+	}
+	if holder := e.backfillBound(p); holder != nil && len(ask.Reservations) == 0 && x.cause == weftv1.Wait_NO_ROOM {
+		x = explainBackfill(x, ask, holder, e.State.Now.Engine)
 	}
 	if len(ask.Reservations) > 0 && x.cause != weftv1.Wait_NONE {
 		x.cause, x.reason, x.remedy = weftv1.Wait_RESERVED, x.reason+"; room is held for it on "+reservedNodes(ask), "wait for containers there to end"

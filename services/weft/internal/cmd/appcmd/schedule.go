@@ -39,6 +39,9 @@ func layOutWhy(t *cli.Table, id ids.App, why *client.Explanation) {
 	}
 	for i, wait := range why.Waits {
 		t.Row(waiter(wait))
+		if !wait.LatestStart.IsZero() {
+			t.Row("  starts by:", wait.LatestStart)
+		}
 		// The many asks of a batch share one reason, which is said once, after the last of them.
 		if i+1 < len(why.Waits) && why.Waits[i+1].Reason == wait.Reason {
 			continue

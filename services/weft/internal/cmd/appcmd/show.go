@@ -29,20 +29,31 @@ func appShowCommand(cluster cli.Cluster) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if app.State == status.AppAccepted {
-			explainMaster(ctx, c, app)
+		shown := shownApp{App: app}
+		if app.State == status.AppAccepted || app.Pending > 0 {
+			shown.explain(ctx, c)
 		}
-		return format.Print(app, func(t *cli.Table) { layOutApp(t, app) })
+		return format.Print(shown, func(t *cli.Table) { layOutApp(t, shown) })
 	})
 	return cmd
 }
 
-// explainMaster adds to the diagnostics why the application's master waits, if it does.
-func explainMaster(ctx context.Context, c *client.Client, app *client.App) {
+// shownApp is an application with what only the scheduler knows of it.
+type shownApp struct {
+	*client.App
+	LatestStart time.Time `json:"latest_start,omitzero"` // of what it waits for first
+}
+
+// explain adds by when it will start and, to the diagnostics, why its master waits.
+func (app *shownApp) explain(ctx context.Context, c *client.Client) {
 	ctx, cancel := context.WithTimeout(ctx, whyPatience)
 	defer cancel()
 	why, err := c.Why(ctx, app.ID)
-	if err != nil || len(why.Waits) == 0 || why.Waits[0].Ask != 0 {
+	if err != nil || len(why.Waits) == 0 {
+		return
+	}
+	app.LatestStart = why.Waits[0].LatestStart
+	if app.State != status.AppAccepted || why.Waits[0].Ask != 0 {
 		return
 	}
 	if app.Diagnostics != "" {
@@ -51,7 +62,7 @@ func explainMaster(ctx context.Context, c *client.Client, app *client.App) {
 	app.Diagnostics += "its master is waiting: " + why.Waits[0].Reason
 }
 
-func layOutApp(t *cli.Table, app *client.App) {
+func layOutApp(t *cli.Table, app shownApp) {
 	t.Row("Id", app.ID)
 	t.Field("Name", app.Name)
 	t.Field("Type", app.Type)
@@ -66,7 +77,10 @@ func layOutApp(t *cli.Table, app *client.App) {
 	t.Row("Submitted", app.SubmittedAt)
 	t.Field("Started", cli.Clock(app.StartedAt))
 	t.Field("Finished", cli.Clock(app.FinishedAt))
-	layOutUsage(t, app)
+	if !app.LatestStart.IsZero() {
+		t.Row("Starts by", app.LatestStart)
+	}
+	layOutUsage(t, app.App)
 	t.Row()
 	t.Row("ATTEMPT", "STATE", "NODE", "LINK", "DIAGNOSTICS")
 	for _, a := range app.Attempts {

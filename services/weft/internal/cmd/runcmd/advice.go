@@ -59,7 +59,7 @@ func (u *usage) advice(again string) (lines []string) {
 			cli.Counted(u.outOfMemory, "task was", "tasks were"), u.asked.Memory, again, 2*int64(u.asked.Memory)))
 	}
 	if u.timedOut > 0 {
-		lines = append(lines, cli.Counted(u.timedOut, "task", "tasks")+" ran out of time; give a longer --timeout, or 0 for none")
+		lines = append(lines, cli.Counted(u.timedOut, "task", "tasks")+" ran out of time; give a longer --timeout")
 	}
 	if !u.succeeded || u.ran == 0 {
 		return lines

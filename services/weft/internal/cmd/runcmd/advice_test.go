@@ -36,7 +36,7 @@ func TestAdviceGoesByTheHungriestTask(t *testing.T) {
 		"not measured":      {[]client.Outcome{task(0, 0, time.Minute)}, nil},
 		"killed": {[]client.Outcome{task(0, 10, time.Minute), task(status.ExitMemory, 20, 0), task(status.ExitTimeout, 10, 0)}, []string{
 			"1 task was killed for using more than 1 GiB of memory; give more, as in: again --memory 2048M",
-			"1 task ran out of time; give a longer --timeout, or 0 for none",
+			"1 task ran out of time; give a longer --timeout",
 		}},
 	} {
 		var u usage
