@@ -22,7 +22,7 @@ import (
 )
 
 // newSharedCluster has a root manager whose folder all accounts can reach.
-func newSharedCluster(t *testing.T, runAs config.RunAs) *cluster {
+func newSharedCluster(t testing.TB, runAs config.RunAs) *cluster {
 	t.Helper()
 	if os.Geteuid() != 0 || runtime.GOOS != "linux" {
 		t.Skip("only root on Linux can run containers as other accounts")

@@ -59,6 +59,10 @@ func TestMain(m *testing.M) {
 		cmd := exec.CommandContext(context.Background(), "sh", "-c", `trap "" TERM; sleep 600 & echo $!`)
 		cmd.Stdout, cmd.SysProcAttr = os.Stdout, &syscall.SysProcAttr{Setsid: true}
 		must(cmd.Run())
+	case "touch": // so many MiB, and exit
+		mib, err := strconv.Atoi(os.Args[2])
+		must(err)
+		runtime.KeepAlive(bytes.Repeat([]byte{1}, mib<<20))
 	case "echo":
 		fmt.Printf("%q", os.Args[2:])
 	default:
@@ -83,20 +87,21 @@ type cluster struct {
 	conn *nats.Conn
 	cfg  config.Config
 
-	mu        sync.Mutex
-	term      uint64
-	session   uint64
-	position  uint64
-	ordered   map[string]*weftv1.Order // the last order for each container that has not ended
-	starts    map[string]*weftv1.Start // of successors
-	exits     map[string]*weftv1.ContainerExit
-	returned  map[string]bool
-	output    map[string][]byte // by container and stream
-	lengths   map[string]int64  // of the streams whose end was sent
-	refusals  map[string]error
-	files     map[string][]byte
-	requests  map[string][]proto.Message // by operation, refused ones included
-	overrides map[string]func(request proto.Message) error
+	mu          sync.Mutex
+	term        uint64
+	session     uint64
+	incarnation uint64
+	position    uint64
+	ordered     map[string]*weftv1.Order // the last order for each container that has not ended
+	starts      map[string]*weftv1.Start // of successors
+	exits       map[string]*weftv1.ContainerExit
+	returned    map[string]bool
+	output      map[string][]byte // by container and stream
+	lengths     map[string]int64  // of the streams whose end was sent
+	refusals    map[string]error
+	files       map[string][]byte
+	requests    map[string][]proto.Message // by operation, refused ones included
+	overrides   map[string]func(request proto.Message) error
 }
 
 func newCluster(t testing.TB) *cluster {
@@ -155,8 +160,10 @@ func route[M any, Q interface {
 	})
 }
 
-func (c *cluster) register(*weftv1.RegisterNodeRequest) (proto.Message, error) {
-	c.session++
+func (c *cluster) register(r *weftv1.RegisterNodeRequest) (proto.Message, error) {
+	if r.GetIncarnation() > c.incarnation { // a slow reply makes the node repeat its request
+		c.session, c.incarnation = c.session+1, r.GetIncarnation()
+	}
 	for id, order := range c.ordered {
 		if order.GetSuccessor() != nil {
 			c.ordered[id] = &weftv1.Order{ContainerId: id, Recall: true}

@@ -41,6 +41,7 @@ type container struct {
 	endedAt  time.Time     // when its last process was gone
 
 	succession
+	slot slot
 
 	ctx          context.Context //nolint:containedctx // it is cancelled to stop the processes, and its cause says why
 	cancel       context.CancelCauseFunc
@@ -79,7 +80,7 @@ func (m *Manager) start(c *container) (*keeper.Task, store.Start, error) {
 			return nil, store.Start{}, err
 		}
 	}
-	spec, err := m.launcher.prepare(c.ctx, c.folder, c.order)
+	spec, err := m.launcher.prepare(c.ctx, &c.slot, c.folder, c.order)
 	if err != nil {
 		return nil, spec.Start, err
 	}
@@ -87,10 +88,11 @@ func (m *Manager) start(c *container) (*keeper.Task, store.Start, error) {
 	if launch.GetKeepStdout() {
 		spec.Start.StdoutLimit, spec.DiskWait = spec.LogLimit, min(m.cfg.Node.RoomWait, diskWait)
 	}
-	task, err := m.keepers.Start(c.ctx, spec)
+	task, err := m.keepers.Start(c.ctx, spec, c.slot.last)
 	if err != nil {
 		return nil, spec.Start, nodeFault{err}
 	}
+	c.slot.last = nil
 	return task, spec.Start, nil
 }
 
@@ -115,6 +117,9 @@ func (m *Manager) supervise(lifetime context.Context, c *container, task *keeper
 		case exit := <-task.Ended():
 			m.metrics.running.Dec()
 			c.ran = true
+			if task.Vacancy().Open {
+				c.slot.last = task
+			}
 			m.finalize(lifetime, c, start, exit, out)
 			return
 		case size := <-c.resized:
@@ -137,7 +142,9 @@ func (m *Manager) supervise(lifetime context.Context, c *container, task *keeper
 
 // shipOutput starts to send a container's output to the cluster.
 func (m *Manager) shipOutput(c *container, start store.Start) *output.Output {
-	return m.shipper.Follow(c.id, output.Files{Stdout: c.folder.Stdout(), Stderr: c.folder.Stderr(), Limit: start.StdoutLimit, Whole: start.StdoutLimit > 0})
+	return m.shipper.Follow(c.id, output.Files{
+		Stdout: c.folder.Stdout(), Stderr: c.folder.Stderr(), Limit: start.StdoutLimit, Whole: start.StdoutLimit > 0, Fresh: c.order != nil,
+	})
 }
 
 // abortedExit is the exit of a container that had no process when it was stopped.

@@ -23,7 +23,8 @@
 //
 // The second half is [Manager.finalize], in finalize.go.
 //
-//  4. Its results are uploaded, and its standard output if that is data. A successor takes its room (successors.go).
+//  4. Its results are uploaded, and its standard output if that is data. A successor takes its room (successors.go),
+//     and what is clean of its folder, mounts and cgroup (slot.go).
 //  5. The exit is reported (report.go), until the cluster acknowledges it.
 //  6. The rest of its output is delivered, and its folder is removed.
 //

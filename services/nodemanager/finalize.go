@@ -40,6 +40,7 @@ type finalizer struct {
 
 	out         *output.Output
 	outputBytes int64
+	bare        bool // it has no folder of its own
 	results     *results.Sender
 	refusal     error // why the cluster has not taken the results, if the node is to keep them
 }
@@ -52,7 +53,7 @@ func (m *Manager) finalize(lifetime context.Context, c *container, start store.S
 	defer out.Close()
 	m.launcher.gpus.Release(c.id)
 	f := &finalizer{
-		m: m, c: c, start: start, recorded: exit, exit: exit, out: out, outputBytes: out.End(exit.Written),
+		m: m, c: c, start: start, recorded: exit, exit: exit, out: out,
 		results: results.NewSender(m.link, &m.route, results.Selection{Folder: c.folder, Start: start, Succeeded: exit.Status == status.ExitSuccess}),
 	}
 
@@ -60,10 +61,13 @@ func (m *Manager) finalize(lifetime context.Context, c *container, start store.S
 		c.endedAt = time.Now()
 	}
 	// A successor need not wait for a little output. More than that keeps the room, or tasks could outrun the cluster.
-	little := len(start.Outputs) == 0 && (start.StdoutLimit == 0 || f.outputBytes <= littleOutput)
+	little := len(start.Outputs) == 0 && (start.StdoutLimit == 0 || exit.Written[0] <= littleOutput)
+	counted := c.ran && exit.Status != status.ExitAborted
+	f.bare = c.folder.Slot != "" && counted && exit.Written == output.Written{}
 	if little {
 		m.handOver(lifetime, c, exit)
 	}
+	f.outputBytes = out.End(output.Ending{Written: exit.Written, Exact: counted, Patient: c.unhurried})
 	f.uploadResults(lifetime)
 	f.awaitStdout(lifetime)
 	if !little {
@@ -71,6 +75,9 @@ func (m *Manager) finalize(lifetime context.Context, c *container, start store.S
 	}
 	if f.reportExit(lifetime) != nil {
 		return
+	}
+	if err := c.folder.RemoveSlot(); err != nil {
+		m.log.Warn("could not remove a slot's folder", zap.Stringer("container", c.id), zap.Error(err))
 	}
 	if f.deliverRest(lifetime) != nil {
 		return
@@ -201,7 +208,11 @@ func (f *finalizer) removeFolder() {
 	if f.recorded.Synced {
 		err = folder.Unpreserve()
 	}
-	if err := errors.Join(err, f.m.store.Finish(folder), folder.Remove()); err != nil {
+	err = errors.Join(err, f.m.store.Finish(folder))
+	if !f.bare {
+		err = errors.Join(err, folder.Remove())
+	}
+	if err != nil {
 		f.m.log.Warn("could not remove a container's folder", zap.Stringer("container", f.c.id), zap.Error(err))
 	}
 }

@@ -18,7 +18,11 @@ func (m *Manager) tryMounts() error {
 	if err != nil {
 		return err
 	}
-	return plan.Inside(func() error { return nil })
+	namespace, err := plan.Make()
+	if err == nil {
+		namespace.Close()
+	}
+	return err
 }
 
 // isolate makes the temporary folder of a container that runs in no image, and returns the path by which it finds that.

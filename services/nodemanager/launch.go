@@ -46,10 +46,10 @@ type launcher struct {
 	mounts   bool     // containers get mount namespaces
 }
 
-func (l *launcher) prepare(ctx context.Context, folder *store.Folder, order *weftv1.Start) (spec keeper.Spec, err error) {
+func (l *launcher) prepare(ctx context.Context, s *slot, folder *store.Folder, order *weftv1.Start) (spec keeper.Spec, err error) {
 	launch, size := order.GetLaunch(), resource.FromProto(order.GetResources())
 	spec = keeper.Spec{
-		Folder: *folder, Limits: l.limits(size), LogLimit: l.cfg.Node.LogLimit.Bytes(),
+		HoldSlot: order.GetSuccessorGroup() != 0, Limits: l.limits(size), LogLimit: l.cfg.Node.LogLimit.Bytes(),
 		Timeout: time.Duration(launch.GetTimeoutMs()) * time.Millisecond, Grace: l.cfg.Node.KillGrace,
 		Start: store.Start{Outputs: launch.GetOutputs()},
 	}
@@ -57,9 +57,10 @@ func (l *launcher) prepare(ctx context.Context, folder *store.Folder, order *wef
 	if err != nil {
 		return spec, err
 	}
-	if err := folder.MakeWork(who); err != nil {
+	if err := l.makeWork(s, folder, order, who); err != nil {
 		return spec, nodeFault{fmt.Errorf("make its folder: %w", err)}
 	}
+	spec.Folder = *folder
 	if launch.GetAppFolder() {
 		if err := l.store.MakeAppDir(folder.ID.App(), who); err != nil {
 			return spec, nodeFault{fmt.Errorf("make its application's folder: %w", err)}
@@ -90,7 +91,7 @@ func (l *launcher) prepare(ctx context.Context, folder *store.Folder, order *wef
 	default:
 		addLibraries(env, l.driver)
 		spec.Denied = l.gpus.Denied(spec.Start.GPUIDs)
-		spec.Command, err = l.onNode(folder, who, workingDir(folder, launch), args, env)
+		spec.Command, err = l.onNode(s, folder, who, workingDir(folder, launch), args, env)
 	}
 	return spec, cmp.Or(err, ctx.Err())
 }
@@ -100,8 +101,11 @@ func (l *launcher) installFiles(ctx context.Context, folder *store.Folder, order
 	for _, file := range order.GetLaunch().GetFiles() {
 		wanted = append(wanted, launch.FileFromProto(file))
 	}
+	if len(wanted) == 0 {
+		return nil
+	}
 	err := l.cache.Install(ctx, files.Target{Container: folder.ID, User: ids.User(order.GetUser()), Account: who, Dir: folder.Work()}, wanted)
-	if err != nil || len(wanted) == 0 || len(order.GetLaunch().GetOutputs()) == 0 {
+	if err != nil || len(order.GetLaunch().GetOutputs()) == 0 {
 		return err
 	}
 	if err := results.RecordInputs(folder, who); err != nil {
@@ -121,18 +125,19 @@ func workingDir(folder *store.Folder, launch *weftv1.Launch) string {
 	return cmp.Or(launch.GetCwd(), folder.Work())
 }
 
-func (l *launcher) onNode(folder *store.Folder, who account.Account, dir string, args []string, own map[string]string) (c proc.Command, err error) {
-	plan, tmpdir, err := l.isolate(folder, who, dir, own["TMPDIR"])
-	if err != nil {
-		return c, nodeFault{fmt.Errorf("make its temporary folder: %w", err)}
+func (l *launcher) onNode(s *slot, folder *store.Folder, who account.Account, dir string, args []string, own map[string]string) (c proc.Command, err error) {
+	if s.tmpdir == "" {
+		if s.plan, s.tmpdir, err = l.isolate(folder, who, dir, own["TMPDIR"]); err != nil {
+			return c, nodeFault{fmt.Errorf("make its temporary folder: %w", err)}
+		}
 	}
-	env := map[string]string{"PATH": os.Getenv("PATH"), "TMPDIR": tmpdir}
+	env := map[string]string{"PATH": os.Getenv("PATH"), "TMPDIR": s.tmpdir}
 	maps.Copy(env, own)
-	c = proc.Command{Args: args, Dir: dir, As: who.Credential(), Mounts: plan}
+	c = proc.Command{Args: args, Dir: dir, As: who.Credential(), Mounts: s.plan}
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		c.Env = append(c.Env, name+"="+env[name])
 	}
-	err = who.Do(func() error {
+	err = who.DoBriefly(func() error {
 		if c.Path, err = proc.Find(args[0], env["PATH"], c.Dir); err != nil {
 			return err
 		}

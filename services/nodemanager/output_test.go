@@ -11,7 +11,6 @@ import (
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/shared/apierr"
-	"github.com/weftrm/weft/shared/launch"
 )
 
 func TestOutputDelaysNeitherEndsNorOtherOutput(t *testing.T) {
@@ -102,25 +101,4 @@ func TestAFullDiskDropsOutputAndSaysSo(t *testing.T) {
 	if got := c.exit(1).GetOutputBytes(); got != 1000005 {
 		t.Errorf("it is said to have written %d bytes", got)
 	}
-}
-
-// BenchmarkLaunch is the node's whole cost for a task that does nothing, with 32 ordered at a time.
-func BenchmarkLaunch(b *testing.B) {
-	c := newCluster(b)
-	c.startManager()
-	ends := make(chan int, 32)
-	c.override("report", func(request proto.Message) error {
-		r, _ := request.(*weftv1.ReportRequest)
-		ends <- len(r.GetExits())
-		return nil
-	})
-	b.ResetTimer()
-	for ordered, ended := 0, 0; ended < b.N; ended += <-ends {
-		var orders []*weftv1.Order
-		for ; ordered < min(b.N, ended+32); ordered++ {
-			orders = append(orders, start(ordered, launch.Spec{Command: []string{"true"}}))
-		}
-		c.order(orders...)
-	}
-	b.StopTimer()
 }

@@ -7,6 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/weftrm/weft/services/nodemanager/internal/confine"
 	"github.com/weftrm/weft/services/nodemanager/internal/keeper"
 	"github.com/weftrm/weft/services/nodemanager/internal/store"
 	"github.com/weftrm/weft/shared/ids"
@@ -52,6 +53,9 @@ func (m *Manager) recoverContainers(lifetime context.Context, running []*keeper.
 		all = append(all, task.Folder)
 	}
 	starts := m.restore(lifetime, all)
+	if err := m.removeIdleSlots(running, starts); err != nil {
+		return err
+	}
 	for _, task := range running {
 		c := m.containers.byID[task.Folder.ID]
 		m.launcher.gpus.Restore(c.id, starts[c.id].GPUIDs)
@@ -95,6 +99,30 @@ func (m *Manager) restore(lifetime context.Context, folders []*store.Folder) map
 		}
 	}
 	return starts
+}
+
+// removeIdleSlots removes the folders and cgroups that were held for successors, and that no running container has.
+func (m *Manager) removeIdleSlots(running []*keeper.Task, starts map[ids.Container]store.Start) error {
+	slots, err := m.store.Slots()
+	idle := map[string]bool{}
+	for _, start := range starts {
+		idle[start.Box] = true
+	}
+	for _, task := range running {
+		delete(idle, starts[task.Folder.ID].Box)
+		slots = slices.DeleteFunc(slots, func(slot string) bool { return slot == task.Folder.Slot })
+	}
+	m.goroutines.Go(func() {
+		for box := range idle {
+			confine.Remove(box)
+		}
+		for _, slot := range slots {
+			if err := (&store.Folder{Slot: slot}).RemoveSlot(); err != nil {
+				m.log.Warn("could not remove a slot's folder", zap.Error(err))
+			}
+		}
+	})
+	return err
 }
 
 // allowStarts lets containers start once those that the first sync has told to stop are gone. If the node was

@@ -75,6 +75,7 @@ func (m *Manager) queueSuccessor(c *container, order *weftv1.Start) {
 // handOver starts the next successor in the room of a container that has ended, if there is one and it may.
 // It comes before the exit is queued, which then names the successor.
 func (m *Manager) handOver(lifetime context.Context, c *container, exit store.Exit) {
+	defer c.slot.release()
 	if c.order.GetSuccessorGroup() == 0 || !c.endedByItself(exit) || !m.inContact(c) {
 		return
 	}
@@ -98,6 +99,7 @@ func (m *Manager) handOver(lifetime context.Context, c *container, exit store.Ex
 	}
 	c.successor, c.unhurried = next.id.String(), plenty
 	next.predecessor, next.ahead, c.ahead = c, append(c.ahead, handover{time.Now(), c.acknowledged}), nil
+	passSlot(c, next)
 	m.goroutines.Go(func() { m.runContainer(lifetime, next) })
 }
 

@@ -50,3 +50,11 @@ func (a Account) Do(f func() error) error {
 	}
 	return a.impersonate(f)
 }
+
+// DoBriefly is [Account.Do] for a few system calls, at a tenth of its cost.
+func (a Account) DoBriefly(f func() error) error {
+	if a.IsSelf() {
+		return f()
+	}
+	return a.borrowThread(f)
+}

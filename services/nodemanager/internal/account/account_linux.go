@@ -34,6 +34,19 @@ func (a Account) impersonate(f func() error) error {
 	return <-done
 }
 
+func (a Account) borrowThread(f func() error) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if unix.Gettid() == os.Getpid() { // the first thread stands for the process
+		return a.impersonate(f)
+	}
+	var result error
+	if err := a.OnThisThread(func() { result = f() }); err != nil {
+		return err
+	}
+	return result
+}
+
 // OnThisThread calls f with no more rights to files than the account has, and then takes back root's. It is for a goroutine
 // that is locked to a thread that must not end.
 func (a Account) OnThisThread(f func()) error {

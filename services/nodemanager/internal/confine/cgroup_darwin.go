@@ -9,3 +9,6 @@ func Delegated() bool { return false }
 
 // Kill has nothing to do where there are no cgroups.
 func Kill(string) {}
+
+// Remove has nothing to do either.
+func Remove(string) {}

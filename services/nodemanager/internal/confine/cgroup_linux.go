@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -92,24 +91,19 @@ func Kill(ref string) {
 	}
 }
 
+// Remove removes a group whose Manager is gone, if it has no process.
+func Remove(ref string) {
+	for dir := range strings.SplitSeq(ref, "\n") {
+		if strings.HasPrefix(filepath.Base(dir), groupPrefix) {
+			_ = unix.Rmdir(dir) // it is mostly gone already
+		}
+	}
+}
+
 // cgroupDir is the folder of a cgroup.
 type cgroupDir string
 
-// set does without package os, which would add each of these files to the poller and take it out again.
-func (g cgroupDir) set(file string, value any) error {
-	path := string(g) + "/" + file
-	fd, err := unix.Open(path, unix.O_WRONLY|unix.O_CLOEXEC, 0)
-	if err == nil {
-		defer unix.Close(fd)
-		for err = unix.EINTR; errors.Is(err, unix.EINTR); {
-			_, err = unix.Write(fd, fmt.Append(nil, value))
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("write %v to %s: %w", value, path, err)
-	}
-	return nil
-}
+func (g cgroupDir) set(file string, value any) error { return openFiles(nil).set(g, file, value) }
 
 // words is empty for a file that this kernel lacks.
 func (g cgroupDir) words(file string) []string {
@@ -117,15 +111,7 @@ func (g cgroupDir) words(file string) []string {
 }
 
 // number reads the value of a key or, with no key, the file's only value. It is 0 if there is none.
-func (g cgroupDir) number(file, key string) int64 {
-	words := append([]string{""}, g.words(file)...)
-	i := slices.Index(words, key) + 1
-	if i == 0 || i == len(words) {
-		return 0
-	}
-	n, _ := strconv.ParseInt(words[i], 10, 64)
-	return n
-}
+func (g cgroupDir) number(file, key string) int64 { return openFiles(nil).number(g, file, key) }
 
 // processes leaves out this one, one of whose threads enters to fork, and those of other pid namespaces, which read as 0.
 func (g cgroupDir) processes() (pids []int) {

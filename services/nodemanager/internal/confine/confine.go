@@ -24,6 +24,9 @@ const (
 	pollCostRatio = 20
 )
 
+// MaxInherited is the most memory that is still charged to a group when it is used again, and so counts in the next peak.
+const MaxInherited = 4 << 20
+
 // Limits bound a container. One that is zero does not.
 type Limits struct {
 	Memory    resource.Memory // swap included
@@ -52,6 +55,9 @@ type backend interface {
 	close() Usage
 	ref() string
 }
+
+// A resetter is a backend that may be able to measure afresh. What it returns of the last task is right either way.
+type resetter interface{ reset() (_ Usage, ok bool) }
 
 // An oomNotifier is a backend that need not wait for the next poll to learn that it is out of memory.
 type oomNotifier interface{ onOOM(over func() bool) }
@@ -230,6 +236,22 @@ func (g *Group) Close() Usage {
 		g.usage.PeakMemory, g.usage.CPU = used.PeakMemory, used.CPU
 	}
 	return g.usage
+}
+
+// Recycle returns what the group has used, and readies it for another task. If anything is left in it, or the kernel cannot
+// start its figures again, it closes the group instead.
+func (g *Group) Recycle() (used Usage, kept bool) {
+	r, ok := g.backend.(resetter)
+	if !ok || g.check() {
+		return g.Close(), false
+	}
+	g.mu.Lock()
+	used, kept = r.reset()
+	g.mu.Unlock()
+	if !kept {
+		g.Close()
+	}
+	return used, kept
 }
 
 // Ref names the group's cgroups, for [Kill] in another process. It is empty under the watcher.

@@ -43,10 +43,10 @@ func (b *v1) asParent() (backend, string, error) {
 }
 
 // oomKills adds up those of the cgroups beneath, since v1 counts a kill only where the process was.
-func (g cgroupDir) oomKills() int64 {
-	kills := g.number("memory.oom_control", "oom_kill")
+func (o openFiles) oomKills(g cgroupDir) int64 {
+	kills := o.number(g, "memory.oom_control", "oom_kill")
 	for _, child := range g.children() {
-		kills += child.oomKills()
+		kills += openFiles(nil).oomKills(child)
 	}
 	return kills
 }

@@ -1,6 +1,7 @@
 package confine
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"syscall"
@@ -81,6 +82,11 @@ func (t *tree) signal(s syscall.Signal) bool {
 	before := t.scans.Load()
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	// Once the first process has been reaped, whatever it left hangs from an orphan. Mostly there is none, and so no need to look.
+	if t.session != 0 && errors.Is(syscall.Kill(-t.session, 0), syscall.ESRCH) && !proc.HasOrphans() {
+		t.update(nil)
+		return false
+	}
 	if t.scans.Load() == before {
 		t.scan()
 	}

@@ -22,6 +22,8 @@ type v1 struct {
 	limits                     Limits
 	limitRefused               bool // the kernel refused a limit below what is in use
 	oomEvents                  *os.File
+	files                      openFiles
+	earlierCPU                 time.Duration // of the tasks before this one
 }
 
 func newV1(own map[string]cgroup.Place, name string) (backend, error) {
@@ -62,10 +64,10 @@ func (b *v1) start(fork Fork) (pid int, err error) {
 		return pid, err
 	}
 	for _, dir := range b.dirs {
-		if err := cgroupDir(dir).set("tasks", 0); err != nil {
+		if err := b.files.set(cgroupDir(dir), "tasks", 0); err != nil {
 			return 0, err
 		}
-		defer cgroupDir(filepath.Dir(dir)).set("tasks", 0) //nolint:errcheck // it came from there, and newTestedManager has tried it
+		defer b.files.set(cgroupDir(filepath.Dir(dir)), "tasks", 0) //nolint:errcheck // it came from there, and newTestedManager has tried it
 	}
 	return fork(&syscall.SysProcAttr{})
 }
@@ -77,9 +79,9 @@ func (b *v1) limit(l Limits) error {
 		slices.Reverse(files)
 	}
 	for _, file := range files {
-		err := b.memory.set(file, limitValue(l.Memory.Bytes(), "-1"))
+		err := b.files.set(b.memory, file, limitValue(l.Memory.Bytes(), "-1"))
 		if errors.Is(err, syscall.ENOENT) { // swap is not counted, so it must not be used
-			err = b.memory.set("memory.swappiness", 0)
+			err = b.files.set(b.memory, "memory.swappiness", 0)
 		}
 		if errors.Is(err, syscall.EBUSY) {
 			b.limitRefused = true
@@ -90,34 +92,54 @@ func (b *v1) limit(l Limits) error {
 		}
 	}
 	b.limits = l
-	return errors.Join(b.setWeight(l.Cores), b.pids.set("pids.max", limitValue(int64(l.Processes), "max")))
+	return errors.Join(b.setWeight(l.Cores), b.files.set(b.pids, "pids.max", limitValue(int64(l.Processes), "max")))
 }
 
-func (b *v1) setWeight(cores resource.Cores) error { return b.cpu.set("cpu.shares", Shares(cores)) }
+func (b *v1) setWeight(cores resource.Cores) error {
+	return b.files.set(b.cpu, "cpu.shares", Shares(cores))
+}
 
-func (b *v1) signal(s syscall.Signal) bool { return b.pids.signal(s) }
+func (b *v1) signal(s syscall.Signal) bool { return !b.files.isEmpty(b.pids) && b.pids.signal(s) }
 
 func (b *v1) allProcesses() []int { return b.pids.allProcesses() }
 
 // overLimit looks at the peak too, since the count includes kills for want of memory in the whole machine.
 func (b *v1) overLimit() bool {
 	limit := b.limits.Memory.Bytes()
-	return b.limitRefused || limit > 0 && b.memory.oomKills() > 0 && b.peak() >= limit-limit/8
+	return b.limitRefused || limit > 0 && b.files.oomKills(b.memory) > 0 && b.peak() >= limit-limit/8
 }
 
 func (b *v1) peak() int64 {
-	if peak := b.memory.number("memory.memsw.max_usage_in_bytes", ""); peak > 0 {
+	if peak := b.files.number(b.memory, "memory.memsw.max_usage_in_bytes", ""); peak > 0 {
 		return peak
 	}
-	return b.memory.number("memory.max_usage_in_bytes", "")
+	return b.files.number(b.memory, "memory.max_usage_in_bytes", "")
 }
 
 func (b *v1) usage() Usage {
-	return Usage{PeakMemory: b.peak(), CPU: time.Duration(b.cpuacct.number("cpuacct.usage", ""))}
+	return Usage{PeakMemory: b.peak(), CPU: time.Duration(b.files.number(b.cpuacct, "cpuacct.usage", "")) - b.earlierCPU}
+}
+
+func (b *v1) reset() (Usage, bool) {
+	if b.files == nil {
+		b.files = openFiles{}
+	}
+	used := b.usage()
+	b.earlierCPU += used.CPU
+	nested := slices.ContainsFunc(b.dirs, func(dir string) bool { return len(cgroupDir(dir).children()) > 0 })
+	if nested || !b.files.isEmpty(b.pids) || b.files.number(b.memory, "memory.oom_control", "oom_kill") > 0 {
+		return used, false
+	}
+	// A write sets each peak to what is in use.
+	if err := b.files.set(b.memory, "memory.memsw.max_usage_in_bytes", 0); err != nil && !errors.Is(err, syscall.ENOENT) {
+		return used, false
+	}
+	return used, b.files.set(b.memory, "memory.max_usage_in_bytes", 0) == nil && b.files.holdsLittle(b.memory, b.peak(), b.limits)
 }
 
 func (b *v1) close() Usage {
 	used := b.usage()
+	b.files.close()
 	if b.oomEvents != nil {
 		_ = b.oomEvents.Close()
 	}

@@ -57,6 +57,12 @@ func delegate(own string) (string, error) {
 type v2 struct {
 	cgroupDir
 	peakSeen int64 // the most memory at any poll, for kernels before 5.19, which keep no peak
+
+	limits     Limits
+	files      openFiles
+	peakReset  bool          // only the file through which that was done shows the new peak
+	earlierCPU time.Duration // of the tasks before this one
+	killed     bool
 }
 
 func newV2(dir string) (backend, error) {
@@ -73,28 +79,32 @@ func (b *v2) start(fork Fork) (int, error) {
 }
 
 func (b *v2) limit(l Limits) error {
+	b.limits = l
 	// Swap has a limit of its own here, so the only way to bound the sum is to allow none.
 	if l.Memory != 0 {
-		if err := b.set("memory.swap.max", 0); err != nil && !errors.Is(err, syscall.ENOENT) {
+		if err := b.files.set(b.cgroupDir, "memory.swap.max", 0); err != nil && !errors.Is(err, syscall.ENOENT) {
 			return err
 		}
 		// If the kernel killed only the largest process, a script would go on to its next step.
-		if err := b.set("memory.oom.group", 1); err != nil {
+		if err := b.files.set(b.cgroupDir, "memory.oom.group", 1); err != nil {
 			return err
 		}
 	}
 	return errors.Join(
-		b.set("memory.max", limitValue(l.Memory.Bytes(), "max")),
+		b.files.set(b.cgroupDir, "memory.max", limitValue(l.Memory.Bytes(), "max")),
 		b.setWeight(l.Cores),
-		b.set("pids.max", limitValue(int64(l.Processes), "max")))
+		b.files.set(b.cgroupDir, "pids.max", limitValue(int64(l.Processes), "max")))
 }
 
-func (b *v2) setWeight(cores resource.Cores) error { return b.set("cpu.weight", Weight(cores)) }
+func (b *v2) setWeight(cores resource.Cores) error {
+	return b.files.set(b.cgroupDir, "cpu.weight", Weight(cores))
+}
 
 func (b *v2) signal(s syscall.Signal) bool {
-	found := b.cgroupDir.signal(s)
+	found := !b.files.isEmpty(b.cgroupDir) && b.cgroupDir.signal(s)
 	if found && s == syscall.SIGKILL {
-		_ = b.set("cgroup.kill", 1) // no fork outruns it, but kernels before 5.14 lack it
+		b.killed = true
+		_ = b.files.set(b.cgroupDir, "cgroup.kill", 1) // no fork outruns it, but kernels before 5.14 lack it
 	}
 	return found
 }
@@ -102,20 +112,49 @@ func (b *v2) signal(s syscall.Signal) bool {
 // overLimit needs both counts: oom_kill alone includes kills for want of memory in the whole machine.
 // Only the local count of oom leaves out the limits of cgroups that a task has made beneath its group.
 func (b *v2) overLimit() bool {
-	b.peakSeen = max(b.peakSeen, b.number("memory.current", ""))
-	return b.number("memory.events", "oom_kill") > 0 && b.number("memory.events.local", "oom") > 0
+	b.peakSeen = max(b.peakSeen, b.files.number(b.cgroupDir, "memory.current", ""))
+	return b.files.number(b.cgroupDir, "memory.events", "oom_kill") > 0 && b.files.number(b.cgroupDir, "memory.events.local", "oom") > 0
 }
 
 func (b *v2) close() Usage {
 	defer b.remove()
+	defer b.files.close()
 	return b.usage()
 }
 
-func (b *v2) usage() Usage {
-	return Usage{
-		PeakMemory: max(b.peakSeen, b.number("memory.peak", "")),
-		CPU:        time.Duration(b.number("cpu.stat", "usage_usec")) * time.Microsecond,
+func (b *v2) peakFile() openFile {
+	if b.peakReset {
+		return openFile{b.cgroupDir, "memory.peak", unix.O_RDWR}
 	}
+	return openFile{b.cgroupDir, "memory.peak", unix.O_RDONLY}
+}
+
+func (b *v2) usage() Usage {
+	peak, _ := b.files.read(b.peakFile(), "")
+	return Usage{
+		PeakMemory: max(b.peakSeen, peak),
+		CPU:        time.Duration(b.files.number(b.cgroupDir, "cpu.stat", "usage_usec"))*time.Microsecond - b.earlierCPU,
+	}
+}
+
+// reset fails before Linux 6.12, where memory.peak cannot be written.
+func (b *v2) reset() (Usage, bool) {
+	if b.files == nil {
+		b.files = openFiles{}
+	}
+	used := b.usage()
+	b.earlierCPU += used.CPU
+	// Some kernels kill whatever is cloned into a cgroup whose cgroup.kill was ever written.
+	if b.killed || len(b.children()) > 0 || !b.files.isEmpty(b.cgroupDir) ||
+		b.files.number(b.cgroupDir, "memory.events", "oom")+b.files.number(b.cgroupDir, "memory.events", "oom_kill") > 0 {
+		return used, false
+	}
+	b.peakSeen, b.peakReset = 0, true
+	if b.files.write(b.peakFile(), "reset") != nil {
+		return used, false
+	}
+	left, _ := b.files.read(b.peakFile(), "")
+	return used, b.files.holdsLittle(b.cgroupDir, left, b.limits)
 }
 
 func (b *v2) ref() string { return string(b.cgroupDir) }

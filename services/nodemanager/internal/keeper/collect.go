@@ -57,7 +57,8 @@ func CollectExits(folders []*store.Folder, cause error) []store.Exit {
 			continue
 		}
 		exits[i] = lost
-		unended, leaders, dirs = append(unended, folder), append(leaders, record.Process), append(dirs, folder.Work())
+		seen := store.Folder{Path: folder.Path, Slot: record.Slot}
+		unended, leaders, dirs = append(unended, folder), append(leaders, record.Process), append(dirs, seen.Work())
 		if start := record.Start; start != nil {
 			killing.Go(func() {
 				confine.Kill(start.Box)

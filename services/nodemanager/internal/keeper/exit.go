@@ -30,31 +30,45 @@ func (k *keeper) runTask(t *task) {
 	exit := t.run(k.groups, sync.OnceFunc(k.recording.Done)) // which starts it, and then calls supervise and closeOutput
 	if err := t.Folder.RecordExit(exit); err != nil {
 		log.Print(err)
+		t.recycled = false // the next manager would take it to be lost, and kill what is in its slot
+	}
+	if !t.recycled {
+		t.slot.close()
 	}
 	k.forgetAndNotify(t, exit)
 }
 
 // supervise takes a container that has started to the point where it has no process left.
-func (t *task) supervise(g group, waitForFirstProcess func() proc.Result) store.Exit {
+func (t *task) supervise(g group, waitForFirstProcess func() proc.Result, exited bool) store.Exit {
 	var first proc.Result
 	reaped := make(chan struct{})
-	go func() {
+	reap := func() {
 		defer close(reaped)
 		first = waitForFirstProcess()
-	}()
+	}
 	if t.Timeout > 0 {
-		defer time.AfterFunc(t.Timeout, func() { t.stop(errTimeout) }).Stop()
+		timeout := time.AfterFunc(t.Timeout-time.Since(t.began), func() { t.stop(errTimeout) })
+		defer timeout.Stop()
 	}
 
-	var leftovers string
-	cause := t.await(g, reaped, nil)
+	var (
+		cause     error
+		leftovers string
+	)
+	if exited {
+		reap()
+	} else {
+		go reap()
+		cause = t.await(g, reaped, nil)
+	}
 	if cause == nil { // the first process has exited by itself
 		leftovers, cause = t.awaitLeftovers(g)
 	}
 	if cause != nil || leftovers != "" {
 		terminate(g, t.graceFor(cause), reaped)
 	}
-	return t.exitOf(first, closeGroup(g, first), cause, leftovers)
+	t.recycled = t.HoldSlot && t.Image == nil && cause == nil && leftovers == ""
+	return t.exitOf(first, t.measure(g, first), cause, leftovers)
 }
 
 // await returns why the container is to be stopped, or nil once its first process has been reaped or some time has passed.
@@ -107,11 +121,15 @@ func terminate(g group, grace time.Duration, reaped <-chan struct{}) {
 	}
 }
 
-// closeGroup returns what the container used.
-func closeGroup(g group, first proc.Result) confine.Usage {
-	used := g.Close()
+// measure returns what the container used, and closes its group unless a successor may have that.
+func (t *task) measure(g group, first proc.Result) (used confine.Usage) {
+	if t.recycled {
+		used = t.slot.recycle(&t.Spec)
+	} else {
+		used = g.Close()
+	}
 	used.CPU = max(used.CPU, first.CPU)
-	if g.Ref() == "" && (used.PeakMemory == 0 || first.OwnPeak) { // the watcher misses what is brief
+	if t.Start.Box == "" && (used.PeakMemory == 0 || first.OwnPeak()) { // the watcher misses what is brief
 		used.PeakMemory = max(used.PeakMemory, first.PeakMemory)
 	}
 	return used
@@ -146,7 +164,7 @@ func (t *task) closeOutput(exit store.Exit) store.Exit {
 	if cause := context.Cause(t.ctx); errors.Is(cause, errOutputNotKept) {
 		exit.Status, err = cmp.Or(exit.Status, status.ExitResults), cause
 	}
-	exit.Written = written
+	exit.Written, t.slot.quiet = written, max(written[0], written[1]) <= quietBytes
 	if err != nil {
 		exit.Note(err.Error())
 	}
@@ -160,13 +178,22 @@ func (t *task) closeOutput(exit store.Exit) store.Exit {
 
 func (k *keeper) forgetAndNotify(t *task, exit store.Exit) {
 	var m *managerConn
+	end := notice{ID: t.Folder.ID, Exit: exit}
 	k.update(func() {
-		delete(k.tasks, t.Folder.ID)
+		delete(k.tasks, end.ID)
 		m = k.manager
+		if t.recycled {
+			k.vacant[end.ID] = t.slot
+		}
+		if t.recycled && m == t.manager {
+			end.Vacancy = t.slot.vacancy()
+		} else {
+			k.release(end.ID)
+		}
 	})
 	if m != nil {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		_ = m.out.Encode(notice{ID: t.Folder.ID, Exit: exit}) // if it is gone, the next reads the record
+		_ = m.out.Encode(end) // if it is gone, the next reads the record
 	}
 }

@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"cmp"
 	"context"
 	"encoding/gob"
 	"encoding/json"
@@ -56,10 +57,13 @@ type keeper struct {
 	unguarded string         // see [notice]
 	changed   chan struct{}  // has a value if it may have become idle
 	recording sync.WaitGroup // the tasks whose start is not yet in their record
+	releasing sync.WaitGroup // the slots that are being closed
 
-	mu      sync.Mutex
-	tasks   map[ids.Container]*task
-	manager *managerConn // nil between two
+	mu         sync.Mutex
+	tasks      map[ids.Container]*task
+	vacant     map[ids.Container]*slot // by the last container in each
+	manager    *managerConn            // nil between two
+	terminated bool
 }
 
 // managerConn is the keeper's end of a connection. A manager that does not read holds up only its notices.
@@ -84,7 +88,7 @@ func run(s settings) error {
 	closeInherited()
 	terminated := make(chan os.Signal, 1)
 	signal.Notify(terminated, syscall.SIGTERM)
-	k := &keeper{changed: make(chan struct{}, 1), tasks: map[ids.Container]*task{}}
+	k := &keeper{changed: make(chan struct{}, 1), tasks: map[ids.Container]*task{}, vacant: map[ids.Container]*slot{}}
 	k.groups, k.method = openGroups(s)
 	if s.Guarded != nil {
 		if err := k.groups.GuardDevices(*s.Guarded); err != nil {
@@ -99,12 +103,15 @@ func run(s settings) error {
 		select {
 		case <-terminated:
 			stopAll(errTerminated)
+			k.update(func() { k.terminated = true })
 		case <-k.changed:
 		case <-ticks:
 		}
 		k.mu.Lock()
 		alone := k.manager == nil
-		if len(k.tasks) == 0 && (alone || ctx.Err() != nil) {
+		if len(k.tasks) == 0 && (alone || k.terminated) {
+			k.releaseAll()
+			k.releasing.Wait()
 			return nil // with the lock, so that no manager is attached any more
 		}
 		k.mu.Unlock()
@@ -141,7 +148,10 @@ func closeInherited() {
 func (k *keeper) serve(ctx context.Context, m *managerConn, listener net.Listener) {
 	for {
 		k.handleRequests(ctx, m)
-		k.update(func() { k.manager = nil })
+		k.update(func() {
+			k.manager = nil
+			k.releaseAll()
+		})
 		k.recording.Wait()
 		if listener == nil {
 			return
@@ -179,10 +189,13 @@ func (k *keeper) handleRequests(ctx context.Context, m *managerConn) {
 		k.mu.Lock()
 		switch t := k.tasks[r.ID]; {
 		case t == nil && r.Start != nil:
-			t = newTask(ctx, *r.Start)
+			t = newTask(ctx, *r.Start, m, cmp.Or(k.vacant[r.Start.After], &slot{}))
+			delete(k.vacant, r.Start.After)
 			k.tasks[r.ID] = t
 			k.recording.Add(1)
 			go k.runTask(t)
+		case r.Release:
+			k.release(r.ID)
 		case t == nil: // its end is on the way
 		case r.Resize != nil:
 			t.resize(*r.Resize)
@@ -197,11 +210,25 @@ func (k *keeper) handleRequests(ctx context.Context, m *managerConn) {
 	}
 }
 
+// release closes a vacant slot. It needs the lock.
+func (k *keeper) release(last ids.Container) {
+	if s := k.vacant[last]; s != nil {
+		delete(k.vacant, last)
+		k.releasing.Go(s.close)
+	}
+}
+
+func (k *keeper) releaseAll() {
+	for last := range k.vacant {
+		k.release(last)
+	}
+}
+
 func (k *keeper) update(f func()) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	f()
-	if len(k.tasks) == 0 || k.manager == nil {
+	if k.manager == nil || len(k.tasks) == 0 && k.terminated {
 		select {
 		case k.changed <- struct{}{}:
 		default:

@@ -208,7 +208,13 @@ func (k *Keepers) follow(l *link, own bool) {
 	k.links = append(k.links, l)
 	k.following.Go(func() {
 		left := l.follow(own)
-		if len(left) == 0 || k.closed.Load() {
+		if k.closed.Load() {
+			return
+		}
+		for _, box := range l.vacant { // which nobody changes once the link is broken
+			confine.Kill(box)
+		}
+		if len(left) == 0 {
 			return
 		}
 		k.log.Error("a keeper is gone; stopping its containers", zap.Int("containers", len(left)), zap.String("see", k.logPath()))
@@ -222,20 +228,27 @@ func (k *Keepers) follow(l *link, own bool) {
 	})
 }
 
-// Start has the manager's own keeper run a container. It starts another keeper if that one has died.
-func (k *Keepers) Start(ctx context.Context, spec Spec) (*Task, error) {
-	t, err := k.add(ctx, spec.Folder)
+// Start has the manager's own keeper run a container, in the slot that another has left if there is one. It starts another keeper
+// if that one has died.
+func (k *Keepers) Start(ctx context.Context, spec Spec, after *Task) (*Task, error) {
+	if after != nil {
+		spec.After = after.Folder.ID
+	}
+	t, err := k.add(ctx, spec, after)
 	if err == nil {
 		t.link.send(request{ID: spec.Folder.ID, Start: &spec})
 	}
 	return t, err
 }
 
-func (k *Keepers) add(ctx context.Context, folder store.Folder) (*Task, error) {
+func (k *Keepers) add(ctx context.Context, spec Spec, after *Task) (*Task, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for !k.closed.Load() {
-		if t := k.own.add(folder); t != nil {
+		if after != nil && after.link != k.own {
+			return nil, errors.New("the keeper that held its slot has died")
+		}
+		if t := k.own.add(spec.Folder, spec.After); t != nil {
 			return t, nil
 		}
 		if err := k.spawn(ctx); err != nil {

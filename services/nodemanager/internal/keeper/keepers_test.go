@@ -31,7 +31,7 @@ func TestWhatAKeeperListsHasItsStartOnRecord(t *testing.T) {
 		must(os.Mkdir(folders[i].Path, 0o700))
 	}
 	for _, folder := range folders {
-		_, err := first.Start(t.Context(), Spec{Folder: folder, Command: proc.Command{Path: "/bin/sleep", Args: []string{"sleep", "600"}}})
+		_, err := first.Start(t.Context(), Spec{Folder: folder, Command: proc.Command{Path: "/bin/sleep", Args: []string{"sleep", "600"}}}, nil)
 		must(err)
 	}
 	must(first.Close())

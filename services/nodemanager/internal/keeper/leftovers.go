@@ -27,6 +27,7 @@ func (t *task) awaitLeftovers(g group) (leftovers string, cause error) {
 	began := time.Now()
 	before, _ := t.capture.Progress()
 	for pause := time.Millisecond; g.Signal(0); pause = min(2*pause, 100*time.Millisecond) {
+		t.capture.Start()
 		if bytes, stalled := t.capture.Progress(); stalled && bytes-before < leftoverBytes {
 			began = time.Now()
 		}

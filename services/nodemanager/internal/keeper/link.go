@@ -18,8 +18,10 @@ type Task struct {
 	// Folder is the container's.
 	Folder *store.Folder
 
-	link  *link
-	ended chan store.Exit
+	link    *link
+	ended   chan store.Exit
+	after   ids.Container // as in its [Spec]
+	vacancy Vacancy
 }
 
 // Ended gives the container's end, once, when it has no process left.
@@ -41,6 +43,19 @@ func (t *Task) StopForOutput(cause error) {
 // Resize changes its limits.
 func (t *Task) Resize(l confine.Limits) { t.link.send(request{ID: t.Folder.ID, Resize: &l}) }
 
+// Vacancy says what its keeper holds for a successor, once it has ended.
+func (t *Task) Vacancy() Vacancy { return t.vacancy }
+
+// Release lets go of its [Task.Vacancy].
+func (t *Task) Release() {
+	t.link.send(request{ID: t.Folder.ID, Release: true})
+	t.link.mu.Lock()
+	defer t.link.mu.Unlock()
+	if !t.link.broken {
+		delete(t.link.vacant, t.Folder.ID)
+	}
+}
+
 // link is a manager's end of a connection.
 type link struct {
 	conn              net.Conn
@@ -52,13 +67,14 @@ type link struct {
 
 	mu     sync.Mutex
 	tasks  map[ids.Container]*Task
+	vacant map[ids.Container]string // the cgroups that would be left behind if the keeper died, by the last container in each
 	broken bool
 }
 
 // newLink waits for the keeper's first notice. It closes conn if it fails.
 func newLink(ctx context.Context, conn net.Conn) (l *link, running []*Task, err error) {
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	l = &link{conn: conn, in: gob.NewDecoder(conn), out: gob.NewEncoder(conn), tasks: map[ids.Container]*Task{}}
+	l = &link{conn: conn, in: gob.NewDecoder(conn), out: gob.NewEncoder(conn), tasks: map[ids.Container]*Task{}, vacant: map[ids.Container]string{}}
 	var hello notice
 	if err := l.in.Decode(&hello); err != nil {
 		_ = conn.Close()
@@ -66,19 +82,19 @@ func newLink(ctx context.Context, conn net.Conn) (l *link, running []*Task, err 
 	}
 	l.method, l.unguarded = hello.Method, hello.Unguarded
 	for _, folder := range hello.Running {
-		running = append(running, l.add(folder))
+		running = append(running, l.add(folder, ids.Container{}))
 	}
 	return l, running, nil
 }
 
 // add returns nil if the keeper is gone.
-func (l *link) add(folder store.Folder) *Task {
+func (l *link) add(folder store.Folder, after ids.Container) *Task {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.broken {
 		return nil
 	}
-	t := &Task{Folder: &folder, link: l, ended: make(chan store.Exit, 1)}
+	t := &Task{Folder: &folder, link: l, after: after, ended: make(chan store.Exit, 1)}
 	l.tasks[folder.ID] = t
 	return t
 }
@@ -100,6 +116,11 @@ func (l *link) follow(moreMayCome bool) []*Task {
 		}
 		l.mu.Lock()
 		if t := l.tasks[end.ID]; t != nil {
+			delete(l.vacant, t.after)
+			t.vacancy = end.Vacancy
+			if t.vacancy.Open {
+				l.vacant[end.ID] = t.vacancy.Box
+			}
 			t.ended <- end.Exit
 			delete(l.tasks, end.ID)
 		}

@@ -5,7 +5,8 @@
 // The next manager connects to the keepers that it finds, and a keeper exits once it has neither a
 // manager nor a container. So an old keeper may meet a new manager: see [request] before changing a type.
 //
-// The keeper's own process is keeper.go, with task.go for how a container starts and exit.go for how it ends.
+// The keeper's own process is keeper.go, with task.go for how a container starts, exit.go for how it ends, and slot.go for
+// what it leaves to its successor.
 // The manager's side is [Keepers] and [Task].
 package keeper
 
@@ -31,6 +32,16 @@ type Spec struct {
 	DiskWait time.Duration    // for room for standard output that is data
 	Timeout  time.Duration
 	Grace    time.Duration // from SIGTERM to SIGKILL
+
+	HoldSlot bool          // a successor may want its slot
+	After    ids.Container // the container whose slot it takes, if any
+}
+
+// Vacancy is what a keeper holds of the slot of a container that has ended, until a successor takes it or it is released.
+type Vacancy struct {
+	Open  bool   // there is one
+	Box   string // its cgroups, if they can be used again
+	Clean bool   // its folder is as the container found it
 }
 
 // request goes to a keeper, as a gob, which knows fields by name. Only Start is never sent to a keeper of
@@ -42,6 +53,8 @@ type request struct {
 	Stop   bool
 	Lost   string // with Stop: why it is lost, if no order stopped it
 	Unkept string // with Stop: why the cluster cannot keep its standard output, if that is what stops it
+
+	Release bool // no successor will take its slot
 }
 
 // notice goes to a manager. The first has Method and Running, and each later one has an end.
@@ -51,6 +64,7 @@ type notice struct {
 	Running   []store.Folder
 	ID        ids.Container
 	Exit      store.Exit
+	Vacancy   Vacancy
 }
 
 // settings are a keeper's one argument, as JSON.

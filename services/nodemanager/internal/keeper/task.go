@@ -2,8 +2,10 @@ package keeper
 
 import (
 	"context"
+	"errors"
 	"log"
 	"syscall"
+	"time"
 
 	"github.com/weftrm/weft/services/nodemanager/internal/confine"
 	"github.com/weftrm/weft/services/nodemanager/internal/image"
@@ -30,10 +32,15 @@ type task struct {
 	stop    context.CancelCauseFunc
 	resized chan confine.Limits // the latest
 	capture *output.Capture
+	began   time.Time
+
+	manager  *managerConn // the one that started it: only that one knows of its slot
+	slot     *slot
+	recycled bool // the slot is fit for a successor
 }
 
-func newTask(ctx context.Context, spec Spec) *task {
-	t := &task{Spec: spec, resized: make(chan confine.Limits, 1)}
+func newTask(ctx context.Context, spec Spec, m *managerConn, s *slot) *task {
+	t := &task{Spec: spec, manager: m, slot: s, resized: make(chan confine.Limits, 1)}
 	t.ctx, t.stop = context.WithCancelCause(ctx)
 	return t
 }
@@ -55,54 +62,76 @@ func (t *task) run(groups *confine.Manager, recorded func()) store.Exit {
 	if err != nil {
 		return store.Exit{Status: status.ExitNodeFault, Diagnostics: err.Error()}
 	}
-	defer g.Close()
 	t.Start.Box = g.Ref()
-	if err := t.Folder.Append(store.Record{Start: &t.Start}); err != nil {
+	if err := t.Folder.Append(store.Record{Start: &t.Start, Slot: t.Folder.Slot}); err != nil {
+		g.Close()
 		return store.Exit{Status: status.ExitNodeFault, Diagnostics: "record its start: " + err.Error()}
 	}
 	recorded()
 	files := output.Files{Stdout: t.Folder.Stdout(), Stderr: t.Folder.Stderr(), Limit: t.LogLimit, Whole: t.Start.StdoutLimit > 0}
 	if t.capture, err = output.NewCapture(t.ctx, files, t.DiskWait); err != nil {
+		g.Close()
 		return store.Exit{Status: status.ExitNodeFault, Diagnostics: "make pipes for its output: " + err.Error()}
 	}
 	var exit store.Exit
-	if wait, err := start(); err != nil {
+	if wait, exited, err := start(); err != nil {
+		g.Close()
 		exit = store.Exit{Status: proc.StatusOf(err), Diagnostics: err.Error()}
 	} else {
-		exit = t.supervise(g, wait)
+		exit = t.supervise(g, wait, exited)
 	}
 	return t.closeOutput(exit)
 }
 
 // A starter starts a task in its group, once it has pipes for its output.
-type starter func() (waitForFirstProcess func() proc.Result, _ error)
+type starter func() (waitForFirstProcess func() proc.Result, exited bool, _ error)
 
 func (t *task) newGroup(groups *confine.Manager) (group, starter, error) {
-	if t.Image != nil {
-		g, err := image.NewContainer(groups, t.Folder.ID, t.Start.Docker, t.Image, t.Limits)
-		return g, func() (func() proc.Result, error) {
-			g.Start(t.capture.Stdout, t.capture.Stderr)
-			return g.Wait, nil
-		}, err
+	if t.Image == nil {
+		err := t.slot.openGroup(groups, &t.Spec)
+		return t.slot.group, t.startProcess, err
 	}
-	g, err := groups.New(t.Folder.ID, t.Limits)
-	if err != nil {
-		return nil, nil, err
-	}
-	if err := g.Deny(t.Denied); err != nil {
-		g.Close()
-		return nil, nil, err
-	}
-	return g, func() (func() proc.Result, error) { return t.startProcess(g) }, nil
+	t.slot.close()
+	g, err := image.NewContainer(groups, t.Folder.ID, t.Start.Docker, t.Image, t.Limits)
+	return g, func() (func() proc.Result, bool, error) {
+		t.began = time.Now()
+		t.capture.Start()
+		g.Start(t.capture.Stdout, t.capture.Stderr)
+		return g.Wait, false, nil
+	}, err
 }
 
-func (t *task) startProcess(g *confine.Group) (wait func() proc.Result, _ error) {
-	process, err := proc.Start(t.Command, g.Start, t.capture.Stdout, t.capture.Stderr)
+// briefTime is how long a task that is likely to be short and quiet runs before anything watches it, which would cost
+// a third as much as the task. Meanwhile its pipes hold its output, and an order to stop it waits.
+const briefTime = 20 * time.Millisecond
+
+func (t *task) startProcess() (wait func() proc.Result, exited bool, _ error) {
+	if err := t.slot.openFolder(&t.Spec); err != nil {
+		return nil, false, errors.Join(err, t.capture.Stdout.Close(), t.capture.Stderr.Close())
+	}
+	process, err := proc.Start(t.Command, t.slot.fork, t.capture.Stdout, t.capture.Stderr)
+	if t.slot.fingerprint == "" {
+		t.slot.closeFolder()
+	}
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
-	if err := t.Folder.Append(store.Record{Process: process.Identity()}); err != nil {
-		log.Print(err) // it is of use only if the keeper dies
+	t.began = time.Now()
+	recordProcess := func() {
+		if err := t.Folder.Append(store.Record{Process: process.Identity()}); err != nil {
+			log.Print(err) // it is of use only if the keeper dies
+		}
 	}
-	return process.Wait, nil
+	watched := t.Start.Box == "" // so no cgroup would lead to it
+	if watched {
+		recordProcess()
+	}
+	if t.slot.quiet && (t.Timeout == 0 || t.Timeout > briefTime) && process.ExitsWithin(briefTime) {
+		return process.Wait, true, nil
+	}
+	t.capture.Start()
+	if !watched {
+		recordProcess()
+	}
+	return process.Wait, false, nil
 }

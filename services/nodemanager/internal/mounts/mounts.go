@@ -30,7 +30,7 @@ type Plan struct {
 // If /tmp is to be its own, it calls makeTmp for a folder that no account can reach.
 func NewPlan(who account.Account, reachable []string, makeTmp func() (string, error)) (p *Plan, err error) {
 	var kept []string
-	err = who.Do(func() error { // root may not see what the account does, as on NFS
+	err = who.DoBriefly(func() error { // root may not see what the account does, as on NFS
 		for _, path := range reachable {
 			kept = append(kept, sharedPaths(path)...)
 		}

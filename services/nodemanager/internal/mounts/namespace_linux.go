@@ -7,65 +7,146 @@ import (
 	"path/filepath"
 	"runtime"
 	"strconv"
+	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// Inside calls fork on a thread that is in a new namespace, made to the plan. The namespace lasts as long as what fork starts.
-// Doing it in a thread, and not in the child, saves starting a helper program for each container.
-func (p *Plan) Inside(fork func() error) error {
-	result := make(chan error)
-	go func() {
-		runtime.LockOSThread()
-		leave, err := enterNamespace()
-		if err != nil {
-			runtime.UnlockOSThread()
-			result <- err
-			return
-		}
-		if err = p.mount(); err == nil {
-			err = fork()
-		}
-		if stuck := leave(); stuck != nil {
-			result <- err
-			select {} // the thread must neither run anything else nor end, which would orphan its children
-		}
-		runtime.UnlockOSThread()
-		result <- err
-	}()
-	return <-result
+// Namespace is a mount namespace. It lasts until it is closed, and no process is left in it.
+type Namespace struct {
+	place
+	tmp          string
+	sharedMemory int // or -1
+	mountinfo    int
 }
 
-// enterNamespace moves the calling thread alone.
-func enterNamespace() (leave func() error, err error) {
-	home, homeErr := unix.Open("/proc/thread-self/ns/mnt", unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	root, rootErr := unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0)
-	cwd, cwdErr := unix.Open(".", unix.O_PATH|unix.O_CLOEXEC, 0)
-	release := func() { _, _, _ = unix.Close(home), unix.Close(root), unix.Close(cwd) }
-	goHome := func() error {
-		if err := unix.Setns(home, unix.CLONE_NEWNS); err != nil {
+// place is a thread's namespace, root and working folder.
+type place struct{ namespace, root, cwd int }
+
+// home is where every thread is between its visits.
+var home struct {
+	sync.Mutex
+	*place
+}
+
+// Make makes a namespace to the plan. Doing it in a thread, and not in the child, saves starting a helper program for each container.
+func (p *Plan) Make() (*Namespace, error) {
+	n := &Namespace{place: place{-1, -1, -1}, tmp: p.Tmp, sharedMemory: -1, mountinfo: -1}
+	err := visit(func(from place) (err error) {
+		err = from.enter() // to return takes more rights than to leave, so it is tried first
+		if err != nil {
+			return fmt.Errorf("make a mount namespace: %w", stayedError{err})
+		}
+		if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
+			return fmt.Errorf("make a mount namespace: %w", err)
+		}
+		if err := p.mount(); err != nil {
 			return err
 		}
-		return errors.Join(unix.Fchdir(root), unix.Chroot("."), unix.Fchdir(cwd)) // which that has reset
+		if n.place, err = here(); err == nil && p.SharedMemory {
+			n.sharedMemory, err = unix.Open(sharedMemory, unix.O_PATH|unix.O_CLOEXEC, 0)
+		}
+		if err == nil {
+			n.mountinfo, err = unix.Open("/proc/thread-self/mountinfo", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+		}
+		return err
+	})
+	if err != nil {
+		n.Close()
+		return nil, err
 	}
-	if err = errors.Join(homeErr, rootErr, cwdErr); err == nil {
+	return n, nil
+}
+
+// Inside calls fork on a thread that is in the namespace.
+func (n *Namespace) Inside(fork func() error) error {
+	return visit(func(place) error {
+		if err := n.enter(); err != nil {
+			return fmt.Errorf("enter its mount namespace: %w", err)
+		}
+		return fork()
+	})
+}
+
+// Private returns paths by which this process reaches the namespace's own /tmp and /dev/shm.
+func (n *Namespace) Private() (paths []string) {
+	if n.tmp != "" {
+		paths = append(paths, n.tmp)
+	}
+	if n.sharedMemory >= 0 {
+		paths = append(paths, "/proc/self/fd/"+strconv.Itoa(n.sharedMemory)+"/.")
+	}
+	return paths
+}
+
+// Changed reports whether anything has been mounted or unmounted in it, as any account can with FUSE, since it was made or last asked.
+func (n *Namespace) Changed() bool {
+	ready, err := unix.Poll([]unix.PollFd{{Fd: int32(n.mountinfo), Events: unix.POLLPRI}}, 0)
+	return ready > 0 || err != nil
+}
+
+// Close lets the namespace go with its last process.
+func (n *Namespace) Close() {
+	n.close()
+	_, _ = unix.Close(n.sharedMemory), unix.Close(n.mountinfo)
+}
+
+// stayedError is from a thread that has no right to move, and so has not.
+type stayedError struct{ error }
+
+// visit lets f move the calling thread alone, and brings it back.
+func visit(f func(from place) error) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	from, err := findHome()
+	if err == nil {
 		err = unix.Unshare(unix.CLONE_FS)
 	}
-	if err == nil {
-		err = goHome() // to return takes more rights than to leave, so it is tried first
-	}
-	if err == nil {
-		err = unix.Unshare(unix.CLONE_NEWNS)
-	}
 	if err != nil {
-		release()
-		return nil, fmt.Errorf("make a mount namespace: %w", err)
+		return fmt.Errorf("make a mount namespace: %w", err)
 	}
-	return func() error {
-		defer release()
-		return goHome()
-	}, nil
+	err = f(from)
+	// Until it is back, the thread must neither run anything else nor end, which would orphan its children.
+	for !errors.As(err, new(stayedError)) && from.enter() != nil {
+		time.Sleep(time.Second) // the kernel is short of memory
+	}
+	return err
 }
+
+func findHome() (place, error) {
+	home.Lock()
+	defer home.Unlock()
+	if home.place == nil {
+		found, err := here()
+		if err != nil {
+			return found, err
+		}
+		home.place = &found
+	}
+	return *home.place, nil
+}
+
+func here() (place, error) {
+	namespace, namespaceErr := unix.Open("/proc/thread-self/ns/mnt", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	root, rootErr := unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0)
+	cwd, cwdErr := unix.Open(".", unix.O_PATH|unix.O_CLOEXEC, 0)
+	p := place{namespace, root, cwd}
+	if err := errors.Join(namespaceErr, rootErr, cwdErr); err != nil {
+		p.close()
+		return place{-1, -1, -1}, err
+	}
+	return p, nil
+}
+
+func (p place) enter() error {
+	if err := unix.Setns(p.namespace, unix.CLONE_NEWNS); err != nil {
+		return err
+	}
+	return errors.Join(unix.Fchdir(p.root), unix.Chroot("."), unix.Fchdir(p.cwd)) // which that has reset
+}
+
+func (p place) close() { _, _, _ = unix.Close(p.namespace), unix.Close(p.root), unix.Close(p.cwd) }
 
 func (p *Plan) mount() error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, ""); err != nil {

@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/weftrm/weft/services/internal/service/retry"
 	"github.com/weftrm/weft/shared/status"
 )
@@ -37,6 +39,9 @@ type Files struct {
 	// Whole makes standard output data. Its file then holds what the cluster has yet to take, and the task waits
 	// while that is full. Otherwise a file holds the beginning and the end of its stream.
 	Whole bool
+
+	// Fresh says that none of the output has been shipped by an earlier manager.
+	Fresh bool
 }
 
 // Written is how many bytes a container wrote to standard output and to standard error, whether or not they were kept.
@@ -48,36 +53,59 @@ type Capture struct {
 	// Stdout and Stderr are the task's ends. The caller closes them once the task has its own.
 	Stdout, Stderr *os.File
 
-	pipes  [2]*pipe
-	open   atomic.Int32
-	closed chan struct{}
+	ctx     context.Context //nolint:containedctx // it ends waits for room
+	pipes   [2]*pipe
+	started bool
+	open    atomic.Int32
+	closed  chan struct{}
 }
 
-// NewCapture copies until [Capture.End]. Each file is made when there is something to put in it. Standard output
+// NewCapture makes the pipes. Each file is made when there is something to put in it. Standard output
 // that is data waits for room until ctx ends, but only for diskWait if it is the disk that has none.
 func NewCapture(ctx context.Context, to Files, diskWait time.Duration) (*Capture, error) {
-	outReader, outWriter, err := os.Pipe()
+	outReader, outWriter, err := newPipe()
 	if err != nil {
 		return nil, err
 	}
-	errReader, errWriter, err := os.Pipe()
+	errReader, errWriter, err := newPipe()
 	if err != nil {
-		return nil, errors.Join(err, outReader.Close(), outWriter.Close())
+		return nil, errors.Join(err, syscall.Close(outReader), outWriter.Close())
 	}
-	c := &Capture{Stdout: outWriter, Stderr: errWriter, closed: make(chan struct{}), pipes: [2]*pipe{
-		{from: outReader, to: newRingWriter(to.Stdout, to.Limit, to.Whole), diskWait: diskWait, failed: make(chan struct{})},
-		{from: errReader, to: newRingWriter(to.Stderr, to.Limit, false)},
-	}}
+	return &Capture{Stdout: outWriter, Stderr: errWriter, ctx: ctx, closed: make(chan struct{}), pipes: [2]*pipe{
+		{fd: outReader, to: newRingWriter(to.Stdout, to.Limit, to.Whole), diskWait: diskWait, failed: make(chan struct{})},
+		{fd: errReader, to: newRingWriter(to.Stderr, to.Limit, false)},
+	}}, nil
+}
+
+// newPipe leaves both ends out of the runtime's poller. Its reader never waits.
+func newPipe() (reader int, writer *os.File, _ error) {
+	var fds [2]int
+	if err := rawPipe(fds[:]); err != nil {
+		return 0, nil, err
+	}
+	writer = os.NewFile(uintptr(fds[1]), "pipe")
+	if _, err := unix.FcntlInt(uintptr(fds[0]), unix.F_SETFL, unix.O_NONBLOCK); err != nil {
+		return 0, nil, errors.Join(err, syscall.Close(fds[0]), writer.Close())
+	}
+	return fds[0], writer, nil
+}
+
+// Start copies until [Capture.End], and may be repeated. Until it is called, the task can write only what a pipe holds.
+func (c *Capture) Start() {
+	if c.started {
+		return
+	}
+	c.started = true
 	c.open.Store(int32(len(c.pipes)))
 	for _, p := range c.pipes {
+		p.from = os.NewFile(uintptr(p.fd), "pipe")
 		go func() {
-			p.copy(ctx)
+			p.copy(c.ctx)
 			if c.open.Add(-1) == 0 {
 				close(c.closed)
 			}
 		}()
 	}
-	return c, nil
 }
 
 // Closed is closed when no process holds either pipe any more, and all that they wrote is copied.
@@ -96,9 +124,17 @@ func (c *Capture) Progress() (bytes int64, stalled bool) {
 // writer, since one that has left the task's group may never close. An error says how much was lost.
 func (c *Capture) End() (Written, error) {
 	for _, p := range c.pipes {
-		_ = p.from.SetReadDeadline(time.Now()) // fails only on a pipe that has ended
+		if c.started {
+			_ = p.from.SetReadDeadline(time.Now()) // fails only on a pipe that has ended
+			continue
+		}
+		p.copyLast(c.ctx, uintptr(p.fd))
+		p.to.close()
+		_ = syscall.Close(p.fd)
 	}
-	<-c.closed
+	if c.started {
+		<-c.closed
+	}
 	out, errs := c.pipes[0], c.pipes[1]
 	written := Written{out.to.length + out.dropped, errs.to.length + errs.dropped}
 	switch err := cmp.Or(out.err, errs.err); {
@@ -112,7 +148,8 @@ func (c *Capture) End() (Written, error) {
 
 // pipe is the keeper's side of one stream.
 type pipe struct {
-	from    *os.File
+	fd      int
+	from    *os.File // the same, once it is watched
 	to      ringWriter
 	dropped int64
 	err     error // the first cause of that
@@ -142,15 +179,18 @@ func (p *pipe) copy(ctx context.Context) {
 			return
 		}
 	}
-	_ = conn.Control(func(fd uintptr) { // fails only on a closed file
-		for moved := 0; moved < lastBytes; {
-			n, err := p.copyOnce(ctx, fd)
-			if err != nil {
-				return
-			}
-			moved += n
+	_ = conn.Control(func(fd uintptr) { p.copyLast(ctx, fd) }) // fails only on a closed file
+}
+
+// copyLast copies what the pipe holds.
+func (p *pipe) copyLast(ctx context.Context, fd uintptr) {
+	for moved := 0; moved < lastBytes; {
+		n, err := p.copyOnce(ctx, fd)
+		if err != nil {
+			return
 		}
-	})
+		moved += n
+	}
 }
 
 // copyOnce copies one buffer, and never waits for the task. What the disk refuses of a log is dropped, so that the task goes on.

@@ -30,6 +30,7 @@ func TestIdleCapturesAreCheapAndEndWithTheirWritersOpen(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
+		c.Start()
 		defer c.Stdout.Close()
 		defer c.Stderr.Close()
 		captures = append(captures, c)

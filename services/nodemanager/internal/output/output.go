@@ -25,7 +25,7 @@ type Output struct {
 // The caller must call [Output.Close].
 func (s *Shipper) Follow(id ids.Container, files Files) *Output {
 	o := &Output{shipper: s, id: id, failed: make(chan struct{}), room: newRingWriter("", files.Limit, true).capacity - 2*bufferBytes}
-	o.streams = [2]*stream{newStream(o, files.Stdout, false, files.Whole), newStream(o, files.Stderr, true, false)}
+	o.streams = [2]*stream{newStream(o, files.Stdout, false, files.Whole, files.Fresh), newStream(o, files.Stderr, true, false, files.Fresh)}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, st := range o.streams {
@@ -34,14 +34,26 @@ func (s *Shipper) Follow(id ids.Container, files Files) *Output {
 	return o
 }
 
-// End fixes the length of the output, returns it, and has the rest shipped at once.
-func (o *Output) End(written Written) (bytes int64) {
-	held := [2]extent{extentOf(o.streams[0].path), extentOf(o.streams[1].path)}
+// Ending is how a container's output has ended.
+type Ending struct {
+	Written Written
+	Exact   bool // its keeper has counted Written, so a stream with nothing has no file
+	Patient bool // a little output may wait for that of others
+}
+
+// End fixes the length of the output, returns it, and has the rest shipped.
+func (o *Output) End(end Ending) (bytes int64) {
+	var held [2]extent
+	for i, st := range o.streams {
+		if !end.Exact || end.Written[i] > 0 {
+			held[i] = extentOf(st.path)
+		}
+	}
 	o.shipper.mu.Lock()
 	defer o.shipper.mu.Unlock()
 	for i, st := range o.streams {
 		st.size = max(st.size, held[i].to)
-		st.ended, st.length = true, max(st.size, written[i])
+		st.ended, st.length, st.patient = true, max(st.size, end.Written[i]), end.Patient
 		bytes += st.length
 	}
 	for _, st := range o.streams {

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"os"
+	"path/filepath"
 )
 
 // A stream's file is plain until it is full. It then wraps around, and files beside it hold the
@@ -50,6 +51,7 @@ func (w *ringWriter) write(data []byte) (written int, err error) {
 		}
 	}
 	if w.file == nil {
+		_ = os.Mkdir(filepath.Dir(w.path), 0o700) // only a container in a slot has no folder yet
 		w.file, err = os.OpenFile(w.path, os.O_WRONLY|os.O_CREATE, 0o600)
 	}
 	for err == nil && written < len(data) {

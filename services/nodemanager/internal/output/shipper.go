@@ -29,6 +29,9 @@ const (
 	// requestsAtOnce are in flight only for large pieces. Small ones wait, and share the next request.
 	requestsAtOnce = 4
 
+	// patientGap is the least time between two requests that have only what may wait. Each costs the cluster a sync.
+	patientGap = 20 * time.Millisecond
+
 	// What was refused is offered again after a quarter of the time for which it has been, but at least this often.
 	longestRetry = 5 * time.Second
 )
@@ -45,12 +48,16 @@ type Shipper struct {
 	retryAt  map[ids.App]time.Time // before then, none of its streams that were refused is offered again
 	queue    []*stream
 	inFlight int
+	sentAt   time.Time
+	later    *time.Timer // wakes it for what has waited
 }
 
 // NewShipper returns a shipper that sends nothing until it is run. An output fails when the cluster's refusals have
 // held its container up for roomWait.
 func NewShipper(link *rpc.Conn, roomWait time.Duration, log *zap.Logger) *Shipper {
-	return &Shipper{link: link, roomWait: roomWait, log: log, wake: make(chan struct{}, 1), watched: map[*stream]struct{}{}, retryAt: map[ids.App]time.Time{}}
+	s := &Shipper{link: link, roomWait: roomWait, log: log, wake: make(chan struct{}, 1), watched: map[*stream]struct{}{}, retryAt: map[ids.App]time.Time{}}
+	s.later = time.AfterFunc(0, s.signal)
+	return s
 }
 
 // Run ships until ctx ends.
@@ -121,7 +128,9 @@ func (s *Shipper) schedule(st *stream) {
 			s.retryAt[app] = time.Now().Add(longestRetry)
 		}
 		s.queue = append(s.queue, st)
-		s.signal()
+		if st.hurried() || len(s.queue) == 1 {
+			s.signal()
+		}
 	case st.ended:
 		delete(s.watched, st)
 		closeOnce(st.offered)
@@ -148,14 +157,18 @@ func (s *Shipper) signal() {
 func (s *Shipper) nextRequest() (pieces []piece) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	large := func(st *stream) bool { return st.size-st.offset > smallBytes }
-	if s.inFlight == requestsAtOnce || s.inFlight > 0 && !slices.ContainsFunc(s.queue, large) {
+	if len(s.queue) == 0 || s.inFlight == requestsAtOnce || s.inFlight > 0 && !slices.ContainsFunc(s.queue, (*stream).large) {
 		return nil
 	}
+	if wait := patientGap - time.Since(s.sentAt); wait > 0 && !slices.ContainsFunc(s.queue, (*stream).hurried) {
+		s.later.Reset(wait)
+		return nil
+	}
+	s.sentAt = time.Now()
 	smallsRoom, largeRoom := int64(smallsBytes), int64(largeBytes)
 	s.queue = slices.DeleteFunc(s.queue, func(st *stream) bool {
 		room, p := &smallsRoom, st.next(largeBytes)
-		if large(st) {
+		if st.large() {
 			room = &largeRoom
 		}
 		if p.length > *room {

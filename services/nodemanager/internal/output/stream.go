@@ -34,14 +34,18 @@ type stream struct {
 	busy         bool  // it is in the queue or in a request
 	gap          bool  // some of it could not be read
 	givenUp      bool
+	patient      bool // if it has little to send, that may wait for others
 
 	refusal   error // why the cluster has taken nothing since refusedAt
 	refusedAt time.Time
 	blockedAt time.Time // since when that has held its container up
 }
 
-func newStream(o *Output, path string, stderr, whole bool) *stream {
-	offset := loadOffset(path + shippedSuffix)
+func newStream(o *Output, path string, stderr, whole, fresh bool) *stream {
+	var offset int64
+	if !fresh {
+		offset = loadOffset(path + shippedSuffix)
+	}
 	return &stream{
 		output: o, path: path, stderr: stderr, whole: whole, offset: offset, size: offset,
 		offered: make(chan struct{}), shipped: make(chan struct{}),
@@ -49,6 +53,10 @@ func newStream(o *Output, path string, stderr, whole bool) *stream {
 }
 
 func (st *stream) pending() bool { return !st.givenUp && (st.offset < st.size || st.lengthUnsent) }
+
+func (st *stream) large() bool { return st.size-st.offset > smallBytes }
+
+func (st *stream) hurried() bool { return !st.patient || st.large() }
 
 // piece is a part of a stream that is being sent.
 type piece struct {

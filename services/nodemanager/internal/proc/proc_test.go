@@ -55,10 +55,10 @@ func TestUsageIsTheTasksOwn(t *testing.T) {
 	}
 	mine := bytes.Repeat([]byte{1}, ballast/8)
 	defer runtime.KeepAlive(mine)
-	if small := start(t, nil, "true").Wait(); small.OwnPeak && small.PeakMemory >= int64(len(mine)) {
+	if small := start(t, nil, "true").Wait(); small.OwnPeak() && small.PeakMemory >= int64(len(mine)) {
 		t.Errorf("true is said to have held %d bytes, which are its parent's", small.PeakMemory)
 	}
-	if large := start(t, nil, self, "allocate").Wait(); !large.OwnPeak || large.PeakMemory < ballast || large.PeakMemory > 8*ballast || large.CPU <= 0 {
+	if large := start(t, nil, self, "allocate").Wait(); !large.OwnPeak() || large.PeakMemory < ballast || large.PeakMemory > 8*ballast || large.CPU <= 0 {
 		t.Errorf("a task that filled %d bytes is reported as %+v", ballast, large)
 	}
 }

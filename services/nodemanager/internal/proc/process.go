@@ -21,13 +21,15 @@ type Command struct {
 	Dir  string              // absolute
 	As   *syscall.Credential // nil is as this process
 
-	Mounts *mounts.Plan // nil is with those of this process
+	Mounts *mounts.Plan // for whoever calls [Start] to carry out; nil is with those of this process
 }
 
 // Process is a child of this one.
 type Process struct {
-	pid   int
-	pidfd int // -1 where the system has none
+	pid    int
+	pidfd  int      // -1 where the system has none
+	exit   *os.File // the same, once it is waited for
+	exited bool
 }
 
 // Result is how a process ended.
@@ -35,7 +37,6 @@ type Result struct {
 	Status      status.Exit
 	Diagnostics string
 	PeakMemory  int64 // in bytes
-	OwnPeak     bool  // if not, PeakMemory may be its parent's, and is only a bound
 	CPU         time.Duration
 }
 
@@ -44,11 +45,11 @@ type Result struct {
 func Start(c Command, inside func(func(*syscall.SysProcAttr) (int, error)) (int, error), stdout, stderr *os.File) (*Process, error) {
 	defer stdout.Close()
 	defer stderr.Close()
-	stdin, err := os.Open(os.DevNull)
+	stdin, err := syscall.Open(os.DevNull, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("open %s: %w", os.DevNull, err)
 	}
-	defer stdin.Close()
+	defer syscall.Close(stdin)
 	if as := c.As; as != nil { // or it could not open /dev/stderr
 		if err := errors.Join(stdout.Chown(int(as.Uid), int(as.Gid)), stderr.Chown(int(as.Uid), int(as.Gid))); err != nil {
 			return nil, err
@@ -58,29 +59,29 @@ func Start(c Command, inside func(func(*syscall.SysProcAttr) (int, error)) (int,
 	fork := func(sys *syscall.SysProcAttr) (int, error) {
 		sys.Setsid, sys.Credential = true, c.As
 		p.askForFD(sys)
-		return syscall.ForkExec(c.Path, c.Args, &syscall.ProcAttr{Dir: c.Dir, Env: c.Env, Files: []uintptr{stdin.Fd(), stdout.Fd(), stderr.Fd()}, Sys: sys})
+		return syscall.ForkExec(c.Path, c.Args, &syscall.ProcAttr{Dir: c.Dir, Env: c.Env, Files: []uintptr{uintptr(stdin), stdout.Fd(), stderr.Fd()}, Sys: sys})
 	}
-	start := func() error {
-		// A child that was forked while the program was being written holds it open until its own exec.
-		for pause := time.Millisecond; ; pause *= 2 {
-			if p.pid, err = inside(fork); err == nil {
-				return nil
-			}
-			if !errors.Is(err, syscall.ETXTBSY) || pause > time.Second {
-				return execError(c.Args[0], err)
-			}
-			time.Sleep(pause)
+	// A child that was forked while the program was being written holds it open until its own exec.
+	for pause := time.Millisecond; ; pause *= 2 {
+		if p.pid, err = inside(fork); err == nil {
+			return p, nil
 		}
+		if !errors.Is(err, syscall.ETXTBSY) || pause > time.Second {
+			return nil, execError(c.Args[0], err)
+		}
+		time.Sleep(pause)
 	}
-	if c.Mounts != nil {
-		return p, c.Mounts.Inside(start)
-	}
-	return p, start()
 }
+
+// ExitsWithin reports whether the process has exited after at most this long. Where the system cannot tell, it returns false at once.
+func (p *Process) ExitsWithin(d time.Duration) bool { return p.awaitExit(time.Now().Add(d)) }
 
 // Wait reaps the process.
 func (p *Process) Wait() Result {
-	p.awaitExit()
+	if !p.exited {
+		p.awaitExit(time.Time{})
+	}
+	defer p.exit.Close()
 	var (
 		wait  syscall.WaitStatus
 		usage syscall.Rusage
@@ -93,7 +94,7 @@ func (p *Process) Wait() Result {
 		return Result{Status: status.ExitAborted, Diagnostics: fmt.Sprintf("lost: waiting for its process failed: %v", err)}
 	}
 	result := Result{Status: status.Exit(wait.ExitStatus()), CPU: time.Duration(usage.Utime.Nano() + usage.Stime.Nano())}
-	result.PeakMemory, result.OwnPeak = peakMemory(&usage)
+	result.PeakMemory = peakMemory(&usage)
 	if wait.Signaled() {
 		result.Status = status.Exit(128 + wait.Signal())
 		result.Diagnostics = fmt.Sprintf("ended by signal %d (%v)", wait.Signal(), wait.Signal())

@@ -19,7 +19,7 @@ type Folder struct {
 }
 
 // Work returns the folder that the container sees as its own.
-func (f *Folder) Work() string { return filepath.Join(f.Path, "work") }
+func (f *Folder) Work() string { return filepath.Join(f.home(), "work") }
 
 // Stdout returns the file of its standard output.
 func (f *Folder) Stdout() string { return filepath.Join(f.Path, "stdout") }
@@ -38,18 +38,18 @@ func (f *Folder) Inputs() string { return filepath.Join(f.Path, "inputs") }
 
 // MakeWork makes the work folder, and lets only the account reach it.
 func (f *Folder) MakeWork(who account.Account) error {
-	if err := os.Mkdir(f.Path, 0o700); err != nil {
+	if err := os.Mkdir(f.home(), 0o700); err != nil {
 		return err
 	}
 	if err := os.Mkdir(f.Work(), 0o700); err != nil || who.IsSelf() {
 		return err
 	}
-	return errors.Join(who.Own(f.Work()), os.Chown(f.Path, -1, int(who.GID)), os.Chmod(f.Path, 0o710)) //nolint:gosec // a folder
+	return errors.Join(who.Own(f.Work()), os.Chown(f.home(), -1, int(who.GID)), os.Chmod(f.home(), 0o710)) //nolint:gosec // a folder
 }
 
 // WritePublic writes a file in the folder that any account can read, whatever the umask, and returns its path.
 func (f *Folder) WritePublic(name string, data []byte) (string, error) {
-	path := filepath.Join(f.Path, name)
+	path := filepath.Join(f.home(), name)
 	return path, errors.Join(os.WriteFile(path, data, 0o600), os.Chmod(path, 0o644)) //nolint:gosec // as it says
 }
 
@@ -79,9 +79,9 @@ func (f *Folder) Unpreserve() error {
 	return errors.Join(f.Append(Record{Done: true}), syncFile(path))
 }
 
-// Remove deletes the folder.
+// Remove deletes the folder, but not that of its slot.
 func (f *Folder) Remove() error {
-	f.unlinkTemp() // first, since only the folder says that there may be a link
+	(&Folder{Path: f.Path}).unlinkTemp() // first, since only the folder says that there may be a link
 	return removeTree(f.Path)
 }
 

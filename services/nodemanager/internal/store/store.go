@@ -7,7 +7,8 @@
 //	cache/            downloaded files
 //	apps/ID/          one for each application that has asked for it, until that ends
 //	log/              the records of the containers that may have been started
-//	containers/ID/    a container's files
+//	containers/ID/    a container's files, if it has any
+//	containers/slot-… the work and temporary files of containers that follow each other
 package store
 
 import (
@@ -33,12 +34,11 @@ import (
 
 // Store is an open node folder.
 type Store struct {
-	dir        string
-	lock       *flock.Lock
-	containers *os.File
-	machineID  string
-	log        *nodeLog
-	inherited  []*Folder // those that the log held when it was opened
+	dir       string
+	lock      *flock.Lock
+	machineID string
+	log       *nodeLog
+	inherited []*Folder // those that the log held when it was opened
 }
 
 // Open locks the folder, and makes what it lacks.
@@ -95,13 +95,10 @@ func checkOwn(dir string) error {
 }
 
 func (s *Store) load() (err error) {
-	for _, dir := range []string{filepath.Join(s.dir, "containers"), s.appsDir()} {
+	for _, dir := range []string{s.containersDir(), s.appsDir()} {
 		if err := os.MkdirAll(dir, 0o711); err != nil { //nolint:gosec // containers pass through
 			return err
 		}
-	}
-	if s.containers, err = os.Open(filepath.Join(s.dir, "containers")); err != nil {
-		return err
 	}
 	if s.inherited, err = s.openLog(); err != nil {
 		return err
@@ -114,10 +111,9 @@ func (s *Store) load() (err error) {
 }
 
 // Close lets another manager open the folder.
-func (s *Store) Close() {
-	_ = s.lock.Close()
-	_ = s.containers.Close()
-}
+func (s *Store) Close() { _ = s.lock.Close() }
+
+func (s *Store) containersDir() string { return filepath.Join(s.dir, "containers") }
 
 // MachineID returns the UUID that tells this folder from any other.
 func (s *Store) MachineID() string { return s.machineID }
@@ -141,11 +137,11 @@ func (s *Store) AllowTraversal() error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(os.Chmod(s.dir, info.Mode()&^0o022|0o011), s.containers.Chmod(0o711), os.Chmod(s.appsDir(), 0o711)); err != nil { //nolint:gosec // folders
+	if err := errors.Join(os.Chmod(s.dir, info.Mode()&^0o022|0o011), os.Chmod(s.containersDir(), 0o711), os.Chmod(s.appsDir(), 0o711)); err != nil { //nolint:gosec // folders
 		return err
 	}
 	return account.Nobody().Do(func() error {
-		_, err := os.Stat(s.containers.Name() + "/.")
+		_, err := os.Stat(s.containersDir() + "/.")
 		return err
 	})
 }
@@ -188,7 +184,7 @@ func (s *Store) Inherited() ([]*Folder, error) {
 
 // Folders returns the containers' folders that exist, without their records.
 func (s *Store) Folders() ([]*Folder, error) {
-	entries, err := os.ReadDir(s.containers.Name())
+	entries, err := os.ReadDir(s.containersDir())
 	var folders []*Folder
 	for _, entry := range entries {
 		if id, err := ids.ParseContainer(entry.Name()); err == nil && id.String() == entry.Name() {
@@ -200,7 +196,7 @@ func (s *Store) Folders() ([]*Folder, error) {
 
 // Folder returns a container's folder, whether or not it exists.
 func (s *Store) Folder(id ids.Container) *Folder {
-	return &Folder{ID: id, Path: filepath.Join(s.containers.Name(), id.String())}
+	return &Folder{ID: id, Path: filepath.Join(s.containersDir(), id.String())}
 }
 
 // read returns "" for a file that does not exist.

@@ -16,7 +16,7 @@ import (
 const tempName = "tmp"
 
 // Temp returns the folder of the container's temporary files.
-func (f *Folder) Temp() string { return filepath.Join(f.Path, tempName) }
+func (f *Folder) Temp() string { return filepath.Join(f.home(), tempName) }
 
 // MakeTemp makes [Folder.Temp], and gives it to the account.
 func (f *Folder) MakeTemp(who account.Account) error {
@@ -35,21 +35,21 @@ func (f *Folder) ShortTemp() string { return filepath.Join(f.link(), tempName) }
 
 // link leads to the folder above, so that the short path is itself no link, which find and du would not enter.
 func (f *Folder) link() string {
-	sum := sha256.Sum256([]byte(f.Path))
+	sum := sha256.Sum256([]byte(f.home()))
 	return fmt.Sprintf("/tmp/weft-%x", sum[:6])
 }
 
 // LinkTemp returns a short path to [Folder.Temp]. If /tmp is full or read-only, or another has taken the name, it
 // returns the long one: no user may keep the others' containers from starting.
 func (f *Folder) LinkTemp() string {
-	if os.Symlink(f.Path, f.link()) != nil {
+	if os.Symlink(f.home(), f.link()) != nil {
 		return f.Temp()
 	}
 	return f.ShortTemp()
 }
 
 func (f *Folder) unlinkTemp() {
-	if target, _ := os.Readlink(f.link()); target == f.Path {
+	if target, _ := os.Readlink(f.link()); target == f.home() {
 		_ = os.Remove(f.link()) // at worst it is left, and leads nowhere
 	}
 }

@@ -15,3 +15,9 @@ func syncDisk(dir string) error {
 	defer folder.Close()
 	return unix.Syncfs(int(folder.Fd()))
 }
+
+// fileFlags returns what chattr sets, which is nothing on some file systems.
+func fileFlags(fd int, _ *unix.Stat_t) uint32 {
+	flags, _ := unix.IoctlGetUint32(fd, unix.FS_IOC_GETFLAGS)
+	return flags
+}
