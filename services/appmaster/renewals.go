@@ -1,6 +1,7 @@
 package appmaster
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -40,14 +41,17 @@ func (s *signedWith) note(h holder, key string) {
 }
 
 // masters returns those that may act, and the container of each. It forgets all others.
+// The list has a key only if it has a master, which spares an idle cluster the reading of that file.
 func (s *Service) masters() (list operator.Masters, containers []ids.Container) {
-	list.Key = s.issuer.Key()
 	_ = s.journal.Read(func(st *state.State) error { // which fails only as its argument does
 		s.signed.mu.Lock()
 		defer s.signed.mu.Unlock()
 		kept := map[holder]string{}
 		for app := range st.Apps.All() {
 			if attempt := app.Attempt(); app.Verdict == nil && attempt.Acting() && !app.Hosted {
+				if list.Key == "" {
+					list.Key = s.issuer.Key()
+				}
 				h := holder{attempt.ID, attempt.Node}
 				kept[h] = s.signed.keys[h]
 				list.Running = append(list.Running, operator.Master{Attempt: h.attempt, Node: h.node, Started: attempt.StartedAt, Renewed: kept[h] == list.Key})
@@ -62,13 +66,14 @@ func (s *Service) masters() (list operator.Masters, containers []ids.Container) 
 
 func (s *Service) listMasters(context.Context, struct{}) (operator.Masters, error) {
 	list, _ := s.masters()
+	list.Key = cmp.Or(list.Key, s.issuer.Key())
 	return list, nil
 }
 
 // askForRenewals has nodes replace the credentials of running masters once the signing key has changed. A master reads
 // its file when it connects again, so it outlasts the old key.
 func (s *Service) askForRenewals(ctx context.Context) {
-	for retry.Pause(ctx, renewEvery) == nil {
+	for retry.Tick(ctx, renewEvery) == nil {
 		list, containers := s.masters()
 		for i, m := range list.Running {
 			if m.Renewed || m.Node == "" || !s.edge.IsConnected() {

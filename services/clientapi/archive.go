@@ -38,7 +38,7 @@ type archived struct {
 func (s *Service) archiveHistory(ctx context.Context) {
 	var last map[ids.App]archived
 	var warned time.Time
-	for retry.Pause(ctx, archiveLook) == nil {
+	for s.store.AwaitUnarchived(ctx) == nil && retry.Pause(ctx, archiveLook) == nil {
 		var err error
 		if last, err = s.archiveDue(ctx, last); err != nil && ctx.Err() == nil && time.Since(warned) > time.Minute {
 			s.log.Warn("could not keep an application's history beside its files; trying again", zap.Error(err))

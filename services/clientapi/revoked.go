@@ -70,7 +70,7 @@ func (s *Service) noteSubmitted(app *state.App) {
 }
 
 func (s *Service) watchRevoked(ctx context.Context) {
-	for ticks := time.Tick(revokedCheckEvery); ctx.Err() == nil; {
+	for ctx.Err() == nil {
 		if len(s.roles.Former()) > 0 && len(s.liveAppsOfRevoked()) > 0 {
 			_ = retry.Do(ctx, s.log, "end the applications of revoked users", func(ctx context.Context) error { // it fails only when ctx ends
 				if err := s.roles.Refresh(ctx); err != nil {
@@ -81,7 +81,7 @@ func (s *Service) watchRevoked(ctx context.Context) {
 		}
 		select {
 		case <-ctx.Done():
-		case <-ticks:
+		case <-time.After(retry.UntilTick(revokedCheckEvery)):
 		case <-s.revokedSubmitted:
 		}
 	}

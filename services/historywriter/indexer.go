@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/weftrm/weft/services/historywriter/internal/index"
+	"github.com/weftrm/weft/services/internal/service/retry"
 	"github.com/weftrm/weft/services/internal/store/streams"
 	"github.com/weftrm/weft/shared/apierr"
 )
@@ -59,7 +60,6 @@ func (s *Service) keepIndex(ctx context.Context) {
 		}
 	}()
 	var (
-		ticks          = time.Tick(indexEvery)
 		written        uint64
 		passed, logged time.Time
 	)
@@ -70,7 +70,7 @@ func (s *Service) keepIndex(ctx context.Context) {
 			return
 		case <-x.asked:
 			asked = true
-		case <-ticks:
+		case <-time.After(retry.UntilTick(indexEvery)):
 			if written == s.written.Load() && time.Since(passed) < expireEvery {
 				continue
 			}

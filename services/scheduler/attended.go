@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync/atomic"
@@ -45,9 +46,9 @@ func (b *backlog) measure(ctx context.Context) error {
 // follow measures again after each stall, until ctx ends.
 func (b *backlog) follow(ctx context.Context) (err error) {
 	for err == nil {
-		err = retry.Pause(ctx, backlogEvery)
-		if err == nil && b.stalls.Since(b.end.Load().at) {
-			err = b.measure(ctx)
+		err = b.stalls.Await(ctx, b.end.Load().at)
+		if err == nil {
+			err = cmp.Or(retry.Pause(ctx, backlogEvery), b.measure(ctx))
 		}
 	}
 	return err

@@ -1,13 +1,18 @@
 package config
 
 import (
+	"math"
 	"reflect"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/weftrm/weft/services/internal/config/yamlfile"
 )
+
+// longestLease bounds the default under [Sources.OneProcess].
+const longestLease = 15 * time.Second
 
 // Setting is a key of the file, with its variable and its flag. Those of timeouts.node_expiry are
 // WEFT_TIMEOUTS_NODE_EXPIRY and --timeouts-node-expiry. Only a node manager has the flags of the
@@ -53,6 +58,10 @@ type Sources struct {
 	File      string // "" if there is none
 	Overrides []Override
 	Node      Node // the fields that are set
+
+	// OneProcess is for a cluster with no standbys. Its leases only tell it that it has been suspended, so by default
+	// they are as long as that allows: half the shorter expiry. Each renewal is a sync.
+	OneProcess bool
 }
 
 // Load reads a cluster's file. The fields of node that are set take the place of the file's.
@@ -84,6 +93,11 @@ func (s Sources) LoadMonitor() (Listener, error) {
 
 func (s Sources) read() (*configFile, error) {
 	f := defaults()
+	const unset = math.MinInt64
+	usualLease := f.Timeouts.Lease.Value
+	if s.OneProcess {
+		f.Timeouts.Lease.Value = unset
+	}
 	if s.File != "" {
 		if err := yamlfile.Load(s.File, f); err != nil {
 			return nil, err
@@ -93,6 +107,9 @@ func (s Sources) read() (*configFile, error) {
 		if err := o.Setting.key.Set(f, o.Source, o.Text); err != nil {
 			return nil, err
 		}
+	}
+	if t := &f.Timeouts; t.Lease.Value == unset {
+		t.Lease.Value = max(usualLease, min(t.NodeExpiry.Value/2, t.MasterExpiry.Value/2, longestLease))
 	}
 	return f, nil
 }

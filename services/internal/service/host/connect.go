@@ -60,6 +60,7 @@ type dialer struct {
 	cfg      config.Config
 	monitor  *Monitor
 	log      *zap.Logger
+	server   nats.InProcessConnProvider // nil unless it is in this process
 	conns    []*nats.Conn
 	stalls   *stall.Watch
 	watching sync.WaitGroup
@@ -162,6 +163,9 @@ func (d *dialer) connect(ctx context.Context, account auth.Account, creds string
 	}
 	log := d.log.With(zap.String("account", string(account)))
 	options := append(connectOptions(d.cfg, d.service, log), identity...)
+	if d.server != nil {
+		options = append(options, nats.InProcessServer(d.server), nats.PingInterval(nats.DefaultPingInterval))
+	}
 	for tries := 1; ; tries++ {
 		conn, err := open(d.cfg.URL, options)
 		switch {

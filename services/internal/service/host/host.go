@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"go.uber.org/dig"
 	"go.uber.org/fx"
 	"go.uber.org/zap"
@@ -28,6 +29,15 @@ type Service struct {
 	Name   auth.Service
 	Module fx.Option
 	Stores bool // it reads the sizes in [config.Config.Storage], which must first be fitted to the disks of NATS
+
+	Embedded *Embedded // nil unless NATS runs in this process
+}
+
+// Embedded is a NATS server in this process. Services reach it with no socket, and share one watch for stalls.
+type Embedded struct {
+	Server nats.InProcessConnProvider
+
+	stalls stall.Watch
 }
 
 // Run builds the service and runs it until ctx ends or the service fails. It first waits for NATS.
@@ -41,6 +51,9 @@ func (m *Monitor) Run(ctx context.Context, service Service, cfg config.Config, l
 	running, stop := context.WithCancel(ctx)
 	log = log.Named(string(service.Name))
 	dialer := &dialer{service: service.Name, cfg: cfg, monitor: m, log: log, stalls: new(stall.Watch)}
+	if e := service.Embedded; e != nil {
+		dialer.server, dialer.stalls = e.Server, &e.stalls
+	}
 	defer dialer.close()
 	defer stop()
 	m.Require(func() error {

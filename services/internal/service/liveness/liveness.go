@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/weftrm/weft/services/internal/service/retry"
 )
 
 // Watch knows when each of a set of speakers was last heard.
@@ -60,14 +62,7 @@ func (w *Watch[K]) Clear() {
 // listening says for how long the caller has been able to hear without a break.
 func (w *Watch[K]) Run(ctx context.Context, listening func() time.Duration, expire func(K)) {
 	began := time.Now()
-	tick := time.NewTicker(min(w.limit/10, time.Second))
-	defer tick.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick.C:
-		}
+	for retry.Tick(ctx, min(w.limit/10, time.Second)) == nil {
 		if min(time.Since(began), listening()) < w.limit {
 			continue
 		}

@@ -53,6 +53,15 @@ func Do(ctx context.Context, log *zap.Logger, what string, try func(context.Cont
 	}
 }
 
+// Tick waits until the clock shows the next multiple of every, or returns the error of ctx. Loops that use it wake
+// together, and to wake an idle process costs more than most of them do.
+func Tick(ctx context.Context, every time.Duration) error { return Pause(ctx, UntilTick(every)) }
+
+// UntilTick returns how long [Tick] would wait.
+func UntilTick(every time.Duration) time.Duration {
+	return every - time.Duration(time.Now().UnixNano())%every
+}
+
 // Pause waits for d, or returns the error of ctx.
 func Pause(ctx context.Context, d time.Duration) error {
 	select {

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/zap"
 
@@ -21,6 +23,9 @@ const (
 
 	// A consumer is given up when it misses two of these.
 	heartbeat = retry.TryTime / 2
+
+	// Nothing is lost on the way from a server in this process, so a reader of one makes its checks this much more seldom.
+	inProcessFactor = 5
 
 	// abandoned is how long a server keeps a consumer that nobody reads.
 	abandoned = 30 * time.Second
@@ -48,14 +53,14 @@ func (j *Journal) tail(ctx context.Context, stream string, from uint64, take fun
 			}
 			consumer, err := j.js.CreateConsumer(ctx, stream, jetstream.ConsumerConfig{
 				DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: from,
-				AckPolicy: jetstream.AckNonePolicy, Replicas: 1, MemoryStorage: true, InactiveThreshold: abandoned,
+				AckPolicy: jetstream.AckNonePolicy, Replicas: 1, MemoryStorage: true, InactiveThreshold: j.patient(abandoned),
 			})
 			if err == nil {
 				name = consumer.CachedInfo().Name
 				messages, err = consumer.Messages(
 					jetstream.PullMaxMessagesWithBytesLimit(readAheadMessages, readAhead),
 					jetstream.PullThresholdMessages(1), // the limit is for each pull, so there is one at a time
-					jetstream.PullHeartbeat(heartbeat), jetstream.WithMessagesErrOnMissingHeartbeat(true))
+					jetstream.PullHeartbeat(j.patient(heartbeat)), jetstream.WithMessagesErrOnMissingHeartbeat(true))
 			}
 			return err
 		})
@@ -69,6 +74,14 @@ func (j *Journal) tail(ctx context.Context, stream string, from uint64, take fun
 	}
 }
 
+// patient returns the time between two checks of a consumer.
+func (j *Journal) patient(usual time.Duration) time.Duration {
+	if j.js.Conn().Opts.InProcessServer != nil {
+		return inProcessFactor * usual
+	}
+	return usual
+}
+
 // dismiss deletes a consumer that has been read for the last time. A server that still has its pull takes 50 ms longer to stop.
 func (j *Journal) dismiss(ctx context.Context, stream, consumer string) {
 	if j.js.Conn().IsConnected() {
@@ -80,7 +93,20 @@ func (j *Journal) dismiss(ctx context.Context, stream, consumer string) {
 
 // drain returns the next sequence to read, with no error if only the consumer has failed.
 func (j *Journal) drain(ctx context.Context, stream string, messages jetstream.MessagesContext, next uint64, take func(uint64, []byte) error) (uint64, error) {
-	defer messages.Stop()
+	// A consumer is in a server's memory, and so is gone if the only one has restarted. Among several it is kept, since
+	// it may be on another, and no new one can be made during an election.
+	reconnects := j.js.Conn().StatusChanged(nats.CONNECTED)
+	var stopping sync.WaitGroup
+	stopping.Go(func() {
+		defer messages.Stop()
+		for range reconnects {
+			if j.js.Conn().ConnectedClusterName() == "" {
+				return
+			}
+		}
+	})
+	defer stopping.Wait()
+	defer j.js.Conn().RemoveStatusListener(reconnects) // which closes it
 	for delivery := uint64(1); ; delivery++ {
 		msg, err := j.await(ctx, stream, messages, next)
 		if errors.Is(err, errMissing) {
@@ -109,7 +135,7 @@ func (j *Journal) drain(ctx context.Context, stream string, messages jetstream.M
 // lost, or its replica is cut off.
 func (j *Journal) await(ctx context.Context, name string, messages jetstream.MessagesContext, next uint64) (jetstream.Msg, error) {
 	for behind := false; ; {
-		quiet, cancel := context.WithTimeout(ctx, retry.TryTime)
+		quiet, cancel := context.WithTimeout(ctx, j.patient(retry.TryTime))
 		msg, err := messages.Next(jetstream.NextContext(quiet))
 		cancel()
 		if behind || !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {

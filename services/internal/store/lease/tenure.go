@@ -53,15 +53,15 @@ func (t *Tenure) elapsed() time.Duration {
 // renew returns when another copy has the lease, or ctx ends.
 func (t *Tenure) renew(ctx context.Context) {
 	l := t.lease
-	for pause := l.period / 3; retry.Pause(ctx, pause) == nil; {
+	for every := l.period / 3; retry.Tick(ctx, every) == nil; {
 		asked := time.Now()
 		revision, err := l.claim(ctx, t.id, t.revision)
 		if err == nil {
-			t.revision, pause = revision, l.period/3
+			t.revision, every = revision, l.period/3
 			t.extend(asked)
 			continue
 		}
-		pause = l.lookEvery()
+		every = l.lookEvery()
 		// A write of unknown fate may have moved the revision. A read from a replica that is behind proves nothing.
 		if revision, current, err := l.read(ctx); err == nil && current.id == t.id {
 			t.revision = revision

@@ -64,7 +64,7 @@ func Follow(ctx context.Context, path string, js jetstream.JetStream, replicas i
 		return nil, err
 	}
 	loop.Go(func() {
-		for retry.Pause(ctx, recheck) == nil {
+		for retry.Tick(ctx, recheck) == nil {
 			_ = compare(ctx) // fails only when ctx ends
 		}
 	})

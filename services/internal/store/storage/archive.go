@@ -44,6 +44,26 @@ func (s *Store) Unarchived() (apps []ids.App) {
 	return apps
 }
 
+// AwaitUnarchived returns once [Store.Unarchived] has any, or with the error of ctx. It is for one caller at a time.
+func (s *Store) AwaitUnarchived(ctx context.Context) error {
+	for {
+		var added <-chan struct{}
+		s.look(func(c *catalog) {
+			if len(c.unarchived) == 0 {
+				added = c.toArchive
+			}
+		})
+		if added == nil {
+			return nil
+		}
+		select {
+		case <-added:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
 // Archive copies what history has of an application, and its archive has not.
 func (s *Store) Archive(ctx context.Context, app ids.App) error {
 	if err := s.fresh(ctx); err != nil {

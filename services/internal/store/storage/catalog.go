@@ -28,6 +28,7 @@ type catalog struct {
 	total    holding
 
 	unarchived map[*group]bool // applications that keep files, and whose finish record is not stored yet
+	toArchive  chan struct{}   // has a value if one has been added
 
 	fileOverhead, logOverhead int64
 }
@@ -95,7 +96,7 @@ func (p *piece) end() int64 { return p.offset + int64(p.length) }
 
 func newCatalog(limits config.Storage) *catalog {
 	return &catalog{
-		groups: map[string]*group{}, accounts: map[ids.User]*account{}, unarchived: map[*group]bool{},
+		groups: map[string]*group{}, accounts: map[ids.User]*account{}, unarchived: map[*group]bool{}, toArchive: make(chan struct{}, 1),
 		fileOverhead: max(leastOverhead, limits.Files.Bytes()/mostPieces), logOverhead: max(leastOverhead, limits.Logs.Bytes()/mostPieces),
 	}
 }
@@ -251,6 +252,7 @@ func (c *catalog) settle(o *object, blob blobs.Key) {
 func (c *catalog) noteArchive(g *group) {
 	if archive := g.only(journalpb.Piece_HISTORY); g.only(journalpb.Piece_KEPT_FILES) != nil && (archive == nil || !archive.newest().last) {
 		c.unarchived[g] = true
+		signal(c.toArchive)
 	} else {
 		delete(c.unarchived, g)
 	}

@@ -28,6 +28,9 @@ func (s *Shipper) Follow(id ids.Container, files Files) *Output {
 	o.streams = [2]*stream{newStream(o, files.Stdout, false, files.Whole, files.Fresh), newStream(o, files.Stderr, true, false, files.Fresh)}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if len(s.watched) == 0 {
+		s.signal() // for it to start polling
+	}
 	for _, st := range o.streams {
 		s.watched[st] = struct{}{}
 	}

@@ -64,13 +64,16 @@ func NewShipper(link *rpc.Conn, roomWait time.Duration, log *zap.Logger) *Shippe
 func (s *Shipper) Run(ctx context.Context) {
 	var requests sync.WaitGroup
 	defer requests.Wait()
-	ticker := time.NewTicker(pollInterval)
-	defer ticker.Stop()
+	var poll <-chan time.Time // nil while there is nothing to look at
 	for {
+		if poll == nil && s.watching() {
+			poll = time.After(pollInterval)
+		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-poll:
+			poll = nil
 			s.pollSizes()
 		case <-s.wake:
 			for pieces := s.nextRequest(); len(pieces) > 0; pieces = s.nextRequest() {
@@ -84,6 +87,12 @@ func (s *Shipper) Run(ctx context.Context) {
 			}
 		}
 	}
+}
+
+func (s *Shipper) watching() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.watched) > 0
 }
 
 func (s *Shipper) pollSizes() {

@@ -1,6 +1,7 @@
 package clusterdir
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -75,7 +76,7 @@ func describe(connections []connection, with string) (reasons []string) {
 		if c.silent {
 			format = "%s was connected from %s with %s, and has not connected again"
 		}
-		reasons = append(reasons, fmt.Sprintf(format, c.claims.Name, c.IP, with))
+		reasons = append(reasons, fmt.Sprintf(format, c.claims.Name, cmp.Or(c.IP, "the server's own process"), with))
 	}
 	slices.Sort(reasons)
 	return slices.Compact(reasons)

@@ -59,6 +59,9 @@ type Cluster struct {
 	end  context.CancelFunc
 	undo []func() error // for each step of the start, in order
 	stop func() error
+
+	whole    bool           // it has every service and its nodes
+	embedded *host.Embedded // nil unless it is whole: the services of a bare one connect as they would from elsewhere
 }
 
 // Start returns once the cluster takes work, and its client file is written. ctx bounds only that.
@@ -89,7 +92,7 @@ type startFunc func(context.Context, *Cluster, config.Config) error
 
 func launch(ctx context.Context, o Options, nodes []config.Node, services startFunc) (*Cluster, error) {
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
-	c := &Cluster{dir: clusterdir.Dir(o.Dir), log: cmp.Or(o.Log, zap.NewNop()), done: life.Done(), end: end}
+	c := &Cluster{dir: clusterdir.Dir(o.Dir), log: cmp.Or(o.Log, zap.NewNop()), done: life.Done(), end: end, whole: len(nodes) > 0}
 	c.stop = sync.OnceValue(c.shutdown)
 
 	starting, cancel := context.WithCancel(ctx)
@@ -243,6 +246,7 @@ func (c *Cluster) newTier(ctx context.Context) func(host.Service, config.Config,
 		return group.Wait()
 	})
 	return func(service host.Service, cfg config.Config, log *zap.Logger) {
+		service.Embedded = c.embedded
 		group.Go(func() error {
 			defer c.end()
 			return host.Run(ctx, service, cfg, log)

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/weftrm/weft/services/internal/service/host"
 	"github.com/weftrm/weft/services/weft/internal/natsserver"
 )
 
@@ -24,6 +25,9 @@ func (c *Cluster) startNATS(port int, lastURL string) (int, error) {
 		return 0, err
 	}
 	c.undo = append(c.undo, srv.Stop)
+	if c.whole {
+		c.embedded = &host.Embedded{Server: srv}
+	}
 	go func() {
 		<-srv.Done()
 		c.end()

@@ -26,7 +26,7 @@ func (c *Cluster) loadConfig(o Options) (config.Config, error) {
 	if o.Yarn {
 		o.Settings = append(yarnSettings(), o.Settings...)
 	}
-	cfg, err := config.Sources{File: c.dir.Config(), Overrides: o.Settings}.Load()
+	cfg, err := config.Sources{File: c.dir.Config(), Overrides: o.Settings, OneProcess: c.whole}.Load()
 	if err != nil {
 		return cfg, err
 	}
