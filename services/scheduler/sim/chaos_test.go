@@ -117,6 +117,7 @@ func (c *chaos) deliver(now time.Duration, command *journalpb.Command) (*journal
 }
 
 func (c *chaos) handle(now time.Duration, command *journalpb.Command) (*journalpb.Outcome, []*journalpb.Event, error) {
+	command = proto.CloneOf(command)
 	if at, late := c.delay(now, command.GetReportExits()); late {
 		c.delayed = append(c.delayed, datedCommand{at, command})
 		slices.SortStableFunc(c.delayed, func(a, b datedCommand) int { return cmp.Compare(a.at, b.at) })

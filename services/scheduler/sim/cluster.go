@@ -13,6 +13,7 @@ import (
 
 // cluster is the engine, bare or with something around it. An error is a fault in the engine.
 type cluster interface {
+	// handle must copy a command that it keeps, since the sender may fill it again.
 	handle(now time.Duration, command *journalpb.Command) (*journalpb.Outcome, []*journalpb.Event, error)
 	schedule(now time.Duration, maxEvents int) (events []*journalpb.Event, more bool, err error)
 	deadline() (time.Duration, bool)

@@ -45,12 +45,15 @@ type master struct {
 
 	lingers, lingered bool
 
-	request *journalpb.Allocate // the one that is being filled
+	request *journalpb.Allocate // the one in the outbox, which is empty between turns
 	refusal error
 }
 
 func newMaster(s *sim, app *scenario.App) *master {
-	return &master{sim: s, app: app, report: report.App{Name: app.Name, Queue: app.Request.GetQueue(), State: report.NotSubmitted, Submitted: seconds(app.At)}}
+	return &master{
+		sim: s, app: app, request: s.outbox.allocate,
+		report: report.App{Name: app.Name, Queue: app.Request.GetQueue(), State: report.NotSubmitted, Submitted: seconds(app.At)},
+	}
 }
 
 // view returns the application as the cluster has it, or nil if it does not.
@@ -112,9 +115,6 @@ func (m *master) act() {
 	if !m.alive || m.process != nil && (m.process.gone || !m.sim.cluster.view().Nodes[m.process.node].Running()) {
 		return
 	}
-	if m.request == nil {
-		m.request = new(journalpb.Allocate)
-	}
 	if !m.registered {
 		m.register()
 	}
@@ -167,7 +167,8 @@ func (m *master) read() {
 		}
 	}
 	if len(updates) > 0 {
-		m.request.Commit = cursor.Proto()
+		m.request.Commit = &m.sim.outbox.cursor
+		*m.request.Commit = journalpb.Cursor{Epoch: cursor.Epoch, Term: uint64(cursor.Term), Count: cursor.Count}
 	}
 }
 
@@ -199,12 +200,13 @@ func (m *master) flush() {
 	if empty {
 		return
 	}
-	m.request = new(journalpb.Allocate)
+	defer func() { *r = journalpb.Allocate{Asks: r.GetAsks()[:0]} }()
 	if m.refusal != nil {
 		return
 	}
-	r.Target = m.target()
-	err := m.sim.send(&journalpb.Command{Kind: &journalpb.Command_Allocate{Allocate: r}})
+	r.Target = &m.sim.outbox.target
+	*r.Target = journalpb.Target{Cluster: m.id.Cluster, App: m.id.Number, Attempt: m.report.Attempts}
+	err := m.sim.send(m.sim.outbox.allocateCommand)
 	if e, ok := errors.AsType[*apierr.Error](err); ok && len(r.GetAsks()) > 0 && (e.Code == apierr.Limit || e.Code == apierr.NotFound) {
 		m.refusal = errors.New("an ask was refused: " + e.Message)
 	} else {

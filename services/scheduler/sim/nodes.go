@@ -110,19 +110,22 @@ func (s *sim) exit(p *process, how status.Exit, stopped bool) {
 
 // reportExits sends one report for each node that has some. A node that has been lost sends none.
 func (s *sim) reportExits() {
-	exits := s.exits
-	s.exits = nil
+	due := len(s.exits) // those that these cause are for the next call
+	exits, report := s.exits[:due], s.outbox.report
 	slices.SortStableFunc(exits, func(a, b exit) int { return cmp.Compare(a.node, b.node) })
 	for len(exits) > 0 {
 		node := s.cluster.view().Nodes[exits[0].node]
-		request := &weftv1.ReportRequest{Session: uint64(node.Session), TakesSuccessors: true}
+		report.Node = string(node.Name)
+		request := report.GetRequest()
+		*request = weftv1.ReportRequest{Session: uint64(node.Session), TakesSuccessors: true, Exits: request.GetExits()[:0]}
 		for ; len(exits) > 0 && exits[0].node == node.Number; exits = exits[1:] {
 			exits[0].addTo(request)
 		}
 		if node.Running() {
-			s.must(&journalpb.Command{Kind: &journalpb.Command_ReportExits{ReportExits: &journalpb.ReportExits{Node: string(node.Name), Request: request}}})
+			s.must(s.outbox.reportCommand)
 		}
 	}
+	s.exits = slices.Delete(s.exits, 0, due)
 }
 
 func (e exit) addTo(request *weftv1.ReportRequest) {
@@ -130,9 +133,9 @@ func (e exit) addTo(request *weftv1.ReportRequest) {
 		request.Returned = append(request.Returned, e.id.String())
 		return
 	}
-	report := &weftv1.ContainerExit{ContainerId: e.id.String(), ExitStatus: int32(e.status), Stopped: e.stopped}
+	report := addReused(&request.Exits)
+	*report = weftv1.ContainerExit{ContainerId: e.id.String(), ExitStatus: int32(e.status), Stopped: e.stopped}
 	if e.successor != nil {
 		report.SuccessorId = e.successor.id.String()
 	}
-	request.Exits = append(request.Exits, report)
 }

@@ -80,6 +80,7 @@ type sim struct {
 	byNumber []*master // from application 1
 	woken    []*master
 	exits    []exit
+	outbox   *outbox
 
 	submissions uint64
 
@@ -89,7 +90,7 @@ type sim struct {
 }
 
 func newSim(sc *scenario.Scenario, c cluster) *sim {
-	s := &sim{scenario: sc, cluster: c, maxStall: maxStall}
+	s := &sim{scenario: sc, cluster: c, maxStall: maxStall, outbox: newOutbox()}
 	s.must(&journalpb.Command{Kind: &journalpb.Command_ClaimTerm{ClaimTerm: &journalpb.ClaimTerm{Role: journalpb.Role_ROLE_TRACKER, Term: trackerTerm}}})
 	s.plan()
 	return s

@@ -66,6 +66,7 @@ func BenchmarkFacebook(b *testing.B) {
 	for name, sc := range map[string]*scenario.Scenario{
 		"2009 at 95%":  facebook(b, "swim-fb2009-0.tsv", 0.95, 0, 5894),
 		"2010 in part": facebook(b, "swim-fb2010-0.tsv", 0, 0, 1000),
+		"2010 at 90%":  facebook(b, "swim-fb2010-0.tsv", 0.9, 0, 24442), // minutes
 	} {
 		b.Run(name, func(b *testing.B) {
 			var tasks int64

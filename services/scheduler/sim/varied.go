@@ -18,9 +18,9 @@ func (m *master) askEach(g *group) {
 		g.ready, g.waiting, m.asks = g.ready-1, g.waiting+1, append(m.asks, ask{group: g, length: length})
 		id := ids.Ask(len(m.asks))
 		g.asks = append(g.asks, id)
-		m.request.Asks = append(m.request.Asks, &weftv1.Ask{
+		*addReused(&m.request.Asks) = weftv1.Ask{
 			Id: int64(id), Count: 1, Resources: g.Ask.GetResources(), Hosts: hosts, Replace: true, Launch: launch,
-		})
+		}
 	}
 }
 
