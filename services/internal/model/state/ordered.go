@@ -1,13 +1,12 @@
 package state
 
 import (
-	"cmp"
 	"iter"
 	"slices"
 )
 
 // Ordered is a map whose keys arrive once each, and mostly in rising order. Walks over it are deterministic, and can be resumed.
-type Ordered[K cmp.Ordered, V any] struct {
+type Ordered[K ~int | ~int32 | ~int64 | ~uint64, V any] struct {
 	keys   []K
 	values []*V // nil where one was deleted
 	live   int
@@ -18,10 +17,20 @@ func (o *Ordered[K, V]) Len() int { return o.live }
 
 // Get returns the value with this key, or nil.
 func (o *Ordered[K, V]) Get(key K) *V {
-	if i, ok := slices.BinarySearch(o.keys, key); ok {
+	if i, ok := o.find(key); ok {
 		return o.values[i]
 	}
 	return nil
+}
+
+// find looks first where the key is if no number after it is missing, as is usual.
+func (o *Ordered[K, V]) find(key K) (i int, ok bool) {
+	if last := len(o.keys) - 1; last >= 0 {
+		if i = last - int(o.keys[last]-key); 0 <= i && i <= last && o.keys[i] == key {
+			return i, true
+		}
+	}
+	return slices.BinarySearch(o.keys, key)
 }
 
 // After yields the values whose keys are above key, in order. Values may be deleted meanwhile.
@@ -59,7 +68,7 @@ func (o *Ordered[K, V]) add(key K, value *V) {
 }
 
 func (o *Ordered[K, V]) delete(key K) {
-	i, _ := slices.BinarySearch(o.keys, key)
+	i, _ := o.find(key)
 	o.values[i] = nil
 	o.live--
 	if o.live > len(o.keys)/4 {

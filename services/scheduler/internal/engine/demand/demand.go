@@ -17,6 +17,7 @@ import (
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/model/queues"
 	"github.com/weftrm/weft/services/internal/model/state"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/askmap"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/fit"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/heap"
 	"github.com/weftrm/weft/shared/ids"
@@ -97,7 +98,7 @@ func (r Rank) Compare(o Rank) int {
 type Demand struct {
 	classes map[Shape]*Class
 	apps    map[*state.App]*appGroups
-	asks    map[*state.Ask]*entry
+	asks    askmap.Map[*entry]
 
 	resizes, gangs int
 	weights        rand.PCG // balance the sets' trees, and have no effect on order
@@ -159,12 +160,12 @@ func (c *Class) Delayed() bool { return c.delayed }
 
 // New returns an empty demand.
 func New() *Demand {
-	return &Demand{classes: map[Shape]*Class{}, apps: map[*state.App]*appGroups{}, asks: map[*state.Ask]*entry{}}
+	return &Demand{classes: map[Shape]*Class{}, apps: map[*state.App]*appGroups{}}
 }
 
 // Class returns the class that an ask is in, or nil.
 func (d *Demand) Class(ask *state.Ask) *Class {
-	if e := d.asks[ask]; e != nil {
+	if e := d.asks.Get(ask); e != nil {
 		return e.group.class
 	}
 	return nil
@@ -215,7 +216,7 @@ type Position struct {
 // Asks yields every ask that waits, in no particular order.
 func (d *Demand) Asks() iter.Seq2[*state.Ask, Position] {
 	return func(yield func(*state.Ask, Position) bool) {
-		for ask, e := range d.asks {
+		for ask, e := range d.asks.All() {
 			position := Position{Shape: e.group.class.shape, Held: !e.group.Queued()}
 			if !position.Held {
 				position.Rank = e.group.rank
@@ -230,7 +231,7 @@ func (d *Demand) Asks() iter.Seq2[*state.Ask, Position] {
 // Add makes an ask wait that does not yet. A [Demand.Rank] of its application must follow.
 func (d *Demand) Add(ask *state.Ask, shape Shape) {
 	e := &entry{ask: ask, group: d.group(ask.App, shape)}
-	d.asks[ask] = e
+	d.asks.Add(ask, e)
 	d.count(ask, 1)
 	e.group.asks.add(e)
 	if e.group.Queued() && e.group.asks.first() == ask {
@@ -263,11 +264,10 @@ func (d *Demand) group(app *state.App, shape Shape) *group {
 
 // Remove ends an ask's wait, if it waits.
 func (d *Demand) Remove(ask *state.Ask) {
-	e := d.asks[ask]
+	e := d.asks.Take(ask)
 	if e == nil {
 		return
 	}
-	delete(d.asks, ask)
 	d.count(ask, -1)
 	g := e.group
 	if g.asks.size > 1 {

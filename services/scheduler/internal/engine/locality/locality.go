@@ -7,11 +7,11 @@ package locality
 
 import (
 	"iter"
-	"maps"
 	"slices"
 
 	"github.com/weftrm/weft/services/internal/model/queues"
 	"github.com/weftrm/weft/services/internal/model/state"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/askmap"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/demand"
 )
 
@@ -28,7 +28,7 @@ func (p Places) Empty() bool { return len(p.Hosts)+len(p.Racks) == 0 }
 type Index struct {
 	accepts     func(*state.Ask, *state.Node) bool
 	groups      map[*demand.Class]*Group
-	requests    map[*state.Ask]*request
+	requests    askmap.Map[*request]
 	hosts       []*host  // by node
 	withRoom    int      // how many of them have any
 	dirtyGroups []*Group // since they were last matched, a node that they want has gained room, or they have new asks
@@ -41,12 +41,20 @@ type Index struct {
 type host struct {
 	node  *state.Node
 	room  state.Vector // free, and not reserved
-	lists []*list      // a list for each group that wants it
+	wants []want       // one for each group that wants it
 
 	matches     []*request // the asks that are matched to it, once for each container
 	matchedRoom state.Vector
 	visited     uint64
 	changed     bool
+}
+
+// want is a group's list for a host. It has all that a gain of room looks at, since that goes through every one.
+type want struct {
+	group    *Group
+	list     *list
+	withRoom bool   // the list is in the group's withRoom
+	freshIn  uint64 // the round in which it was last put in the group's fresh
 }
 
 // Group is the asks of one class.
@@ -64,19 +72,18 @@ type Group struct {
 	racks    []*list    // the same, in a fixed order
 	withRoom []*list    // the hosts that may have room; any that has is among them
 	fresh    []*list    // those of them that have gained room or asks since the group was last matched
+	round    uint64     // counts the times that fresh has been started, from 1
 	matched  []*request // those with matches, in the order in which they got them
 	dirty    bool
 }
 
 // list is the asks of a group that want one node or rack, oldest first.
 type list struct {
-	group           *Group
-	host            *host      // nil for a rack
-	requests        []*request // some may have left, but not the first
-	live            int32
-	index           int32 // in its host's lists, or its group's racks
-	withRoom, fresh bool
-	rack            string
+	host     *host      // nil for a rack
+	requests []*request // some may have left, but not the first
+	live     int32
+	index    int32 // in its host's wants, or its group's racks
+	rack     string
 }
 
 // request is an ask in its group.
@@ -95,7 +102,7 @@ const usualPlaces = 5
 
 // New returns an empty index. Accepts reports whether an ask's rules allow a node now.
 func New(accepts func(*state.Ask, *state.Node) bool) *Index {
-	return &Index{accepts: accepts, groups: map[*demand.Class]*Group{}, requests: map[*state.Ask]*request{}}
+	return &Index{accepts: accepts, groups: map[*demand.Class]*Group{}}
 }
 
 // Group returns the group of a class, or nil if its asks name no places.
@@ -103,7 +110,7 @@ func (x *Index) Group(class *demand.Class) *Group { return x.groups[class] }
 
 // Places returns what an ask was added with. It is empty if the ask is not in the index.
 func (x *Index) Places(ask *state.Ask) (places Places) {
-	if r := x.requests[ask]; r != nil {
+	if r := x.requests.Get(ask); r != nil {
 		for _, l := range r.hosts {
 			places.Hosts = append(places.Hosts, l.host.node)
 		}
@@ -116,7 +123,7 @@ func (x *Index) Places(ask *state.Ask) (places Places) {
 
 // HasPlaces reports whether [Index.Places] would return these.
 func (x *Index) HasPlaces(ask *state.Ask, places Places) bool {
-	r := x.requests[ask]
+	r := x.requests.Get(ask)
 	if r == nil {
 		return places.Empty()
 	}
@@ -125,32 +132,40 @@ func (x *Index) HasPlaces(ask *state.Ask, places Places) bool {
 }
 
 // Asks yields the asks in the index, in no particular order.
-func (x *Index) Asks() iter.Seq[*state.Ask] { return maps.Keys(x.requests) }
+func (x *Index) Asks() iter.Seq[*state.Ask] {
+	return func(yield func(*state.Ask) bool) {
+		for ask := range x.requests.All() {
+			if !yield(ask) {
+				return
+			}
+		}
+	}
+}
 
 // Add puts in an ask that waits. Each of its hosts must have had an [Index.SetRoom].
 func (x *Index) Add(ask *state.Ask, class *demand.Class, places Places, waits queues.Waits) {
 	g := x.groups[class]
 	if g == nil {
-		g = &Group{App: ask.App, Class: class, size: ask.Size, byHost: map[*host]*list{}, byRack: map[string]*list{}}
+		g = &Group{App: ask.App, Class: class, size: ask.Size, round: 1, byHost: map[*host]*list{}, byRack: map[string]*list{}}
 		g.Waits, x.groups[class] = waits, g
 	}
 	r := &request{ask: ask, group: g}
-	x.requests[ask] = r
+	x.requests.Add(ask, r)
 	g.asks++
 	lists := r.storage[:0]
 	for _, node := range places.Hosts {
 		h := x.hosts[node.Number]
 		l := g.byHost[h]
 		if l == nil {
-			l = &list{group: g, host: h, index: int32(len(h.lists))}
-			g.byHost[h], h.lists = l, append(h.lists, l)
+			l = &list{host: h, index: int32(len(h.wants))}
+			g.byHost[h], h.wants = l, append(h.wants, want{group: g, list: l})
 		}
 		lists = append(lists, l)
 	}
 	for _, rack := range places.Racks {
 		l := g.byRack[rack]
 		if l == nil {
-			l = &list{group: g, rack: rack, index: int32(len(g.racks))}
+			l = &list{rack: rack, index: int32(len(g.racks))}
 			g.byRack[rack], g.racks = l, append(g.racks, l)
 		}
 		lists = append(lists, l)
@@ -165,7 +180,7 @@ func (x *Index) Add(ask *state.Ask, class *demand.Class, places Places, waits qu
 
 // Recount follows a change in how many containers an ask waits for.
 func (x *Index) Recount(ask *state.Ask) {
-	if r := x.requests[ask]; r != nil {
+	if r := x.requests.Get(ask); r != nil {
 		x.recount(r)
 	}
 }
@@ -174,7 +189,7 @@ func (x *Index) recount(r *request) {
 	ask := r.ask
 	if ask.Pending() > r.pending {
 		for _, l := range r.hosts {
-			x.markIfRoom(l)
+			x.markIfRoom(l.host, l.want())
 		}
 		x.markDirty(r.group)
 	}
@@ -187,7 +202,7 @@ func (x *Index) recount(r *request) {
 
 // Remove takes an ask out, if it is in. It returns the group, if that was its last ask.
 func (x *Index) Remove(ask *state.Ask) (emptied *Group) {
-	r := x.requests[ask]
+	r := x.requests.Take(ask)
 	if r == nil {
 		return nil
 	}
@@ -195,20 +210,19 @@ func (x *Index) Remove(ask *state.Ask) (emptied *Group) {
 		x.removeMatch(r, r.matches[len(r.matches)-1])
 	}
 	g := r.group
-	delete(x.requests, ask)
 	r.group, g.pending = nil, g.pending-int64(r.pending)
 	for _, l := range r.hosts {
 		l.drop(r)
 		if l.live == 0 {
 			delete(g.byHost, l.host)
-			l.host.lists = l.outOf(l.host.lists)
+			l.host.wants = without(l.host.wants, l.index, func(w want) *list { return w.list })
 		}
 	}
 	for _, l := range r.racks {
 		l.drop(r)
 		if l.live == 0 {
 			delete(g.byRack, l.rack)
-			g.racks = l.outOf(g.racks)
+			g.racks = without(g.racks, l.index, func(l *list) *list { return l })
 		}
 	}
 	g.asks--
@@ -238,16 +252,20 @@ func (l *list) drop(r *request) {
 	}
 }
 
-func (l *list) outOf(lists []*list) []*list {
-	last := len(lists) - 1
-	lists[l.index] = lists[last]
-	lists[l.index].index, lists[last] = l.index, nil
-	return lists[:last]
+// want is for a host's list that has asks.
+func (l *list) want() *want { return &l.host.wants[l.index] }
+
+// without moves the last item to index i, and tells its list.
+func without[T any](items []T, i int32, listOf func(T) *list) []T {
+	last := len(items) - 1
+	items[i] = items[last]
+	listOf(items[i]).index = i
+	return slices.Delete(items, last, last+1)
 }
 
 // WantedByOthers reports whether asks of any but this application wait for a node by name.
 func (x *Index) WantedByOthers(node *state.Node, app *state.App) bool {
-	return slices.ContainsFunc(x.hosts[node.Number].lists, func(l *list) bool { return l.group.App != app })
+	return slices.ContainsFunc(x.hosts[node.Number].wants, func(w want) bool { return w.group.App != app })
 }
 
 // SetRoom records what is free on a node, and not reserved. If that is more, it tells the groups that want the node.
@@ -267,8 +285,8 @@ func (x *Index) SetRoom(node *state.Node, room state.Vector) {
 	h.room = room
 	x.hostChanged(h)
 	if gained {
-		for _, l := range h.lists {
-			x.markIfRoom(l)
+		for i := range h.wants {
+			x.markIfRoom(h, &h.wants[i])
 		}
 	}
 }
@@ -276,14 +294,14 @@ func (x *Index) SetRoom(node *state.Node, room state.Vector) {
 // holdsAny reports whether some container could fit. Each needs memory and vcores.
 func holdsAny(room *state.Vector) bool { return room[state.Memory] > 0 && room[state.VCores] > 0 }
 
-func (x *Index) markIfRoom(l *list) {
-	if l.group.fits(l.host) {
-		x.markDirty(l.group)
-		if !l.withRoom {
-			l.withRoom, l.group.withRoom = true, append(l.group.withRoom, l)
+func (x *Index) markIfRoom(h *host, w *want) {
+	if g := w.group; g.fits(h) {
+		x.markDirty(g)
+		if !w.withRoom {
+			w.withRoom, g.withRoom = true, append(g.withRoom, w.list)
 		}
-		if !l.fresh {
-			l.fresh, l.group.fresh = true, append(l.group.fresh, l)
+		if w.freshIn != g.round {
+			w.freshIn, g.fresh = g.round, append(g.fresh, w.list)
 		}
 	}
 }
@@ -317,8 +335,10 @@ func (x *Index) Local(g *Group) (*state.Ask, *state.Node) {
 	}
 	for i := range slices.Backward(g.withRoom) {
 		switch l := g.withRoom[i]; {
-		case l.live == 0 || !g.fits(l.host):
-			l.withRoom, g.withRoom = false, slices.Delete(g.withRoom, i, i+1)
+		case l.live == 0:
+			g.withRoom = slices.Delete(g.withRoom, i, i+1)
+		case !g.fits(l.host):
+			l.want().withRoom, g.withRoom = false, slices.Delete(g.withRoom, i, i+1)
 		case x.accepts(l.requests[0].ask, l.host.node):
 			return l.requests[0].ask, l.host.node
 		}

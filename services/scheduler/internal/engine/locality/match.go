@@ -31,21 +31,22 @@ type matching struct {
 
 // Match matches as many as it can of the group's asks that want a node which has gained room or asks.
 func (x *Index) Match(g *Group) {
-	if len(g.matched) == 0 && !x.exhausted {
+	fresh := g.fresh
+	g.fresh, g.round = fresh[:0], g.round+1
+	if x.exhausted {
+		return
+	}
+	if len(g.matched) == 0 {
 		x.matchedGroups = append(x.matchedGroups, g)
 	}
 	// The work is in proportion to the room on those nodes, however many asks want them.
 	budget := 0
-	for _, l := range g.fresh {
-		l.fresh = false
-		if !x.exhausted {
-			budget += g.size.Copies(l.host.room)
-		}
+	for _, l := range fresh {
+		budget += g.size.Copies(l.host.room)
 	}
-	for _, l := range g.fresh {
+	for _, l := range fresh {
 		budget = x.matchList(l, budget)
 	}
-	g.fresh = g.fresh[:0]
 }
 
 // matchList makes at most budget matches, and returns what is left of that.
@@ -59,7 +60,7 @@ func (x *Index) matchList(l *list, budget int) int {
 				return budget // those behind this ask will be tried at their other hosts
 			}
 			if len(r.matches) == 1 {
-				l.group.matched = append(l.group.matched, r)
+				r.group.matched = append(r.group.matched, r)
 			}
 		}
 	}
@@ -180,7 +181,7 @@ func (x *Index) Granted(ask *state.Ask, node *state.Node) {
 	if len(h.matches) == 0 {
 		return
 	}
-	if r := x.requests[ask]; r != nil && slices.Contains(h.matches, r) {
+	if r := x.requests.Get(ask); r != nil && slices.Contains(h.matches, r) {
 		x.removeMatch(r, h)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/model/state"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/askmap"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
 )
@@ -35,7 +36,7 @@ type appUsage struct {
 	items int
 
 	// Bytes, by what has them.
-	asks      map[*state.Ask]int
+	asks      askmap.Map[int]
 	launches  map[*state.Container]int
 	blacklist int
 
@@ -115,7 +116,7 @@ func (q *Quota) sync(app *state.App) {
 	if q.users[app.User] == nil {
 		q.users[app.User] = new(usage)
 	}
-	a := &appUsage{user: q.users[app.User], asks: map[*state.Ask]int{}, launches: map[*state.Container]int{}}
+	a := &appUsage{user: q.users[app.User], launches: map[*state.Container]int{}}
 	q.apps[app] = a
 	a.user.apps++
 	a.add(proto.Size(app.MasterLaunch) + proto.Size(app.Batch))
@@ -134,17 +135,6 @@ func (a *appUsage) add(bytes int) {
 	a.user.bytes += bytes
 }
 
-// set records how many bytes an ask or a container has, and returns by how many that has grown.
-func set[K comparable](sizes map[K]int, owner K, bytes int) (grown int) {
-	grown = bytes - sizes[owner]
-	if bytes == 0 {
-		delete(sizes, owner)
-	} else {
-		sizes[owner] = bytes
-	}
-	return grown
-}
-
 func (a *appUsage) syncBlacklist(app *state.App) {
 	bytes := proto.Size(app.Blacklist.Sent)
 	a.add(bytes - a.blacklist)
@@ -161,15 +151,24 @@ func (a *appUsage) syncAsk(ask *state.Ask) {
 	switch {
 	case ask == nil || ask.Master():
 	case ask.App.Asks[ask.ID] != ask:
-		a.add(set(a.asks, ask, 0))
-	case a.asks[ask] == 0: // an ask never changes, and may be long
-		a.add(set(a.asks, ask, askBytes(ask.Hosts, ask.Launch, ask.Instances, ask.Placement)))
+		a.add(-a.asks.Take(ask))
+	case a.asks.Get(ask) == 0: // an ask never changes, and may be long
+		if bytes := askBytes(ask.Hosts, ask.Launch, ask.Instances, ask.Placement); bytes > 0 {
+			a.add(bytes)
+			a.asks.Add(ask, bytes)
+		}
 	}
 }
 
 func (a *appUsage) syncLaunch(c *state.Container) {
-	if c.Launch == nil || c.Ask.Launch == nil { // or else it shares its ask's
-		a.add(set(a.launches, c, proto.Size(c.Launch)))
+	switch {
+	case c.Launch == nil:
+		a.add(-a.launches[c])
+		delete(a.launches, c)
+	case c.Ask.Launch == nil: // or else it shares its ask's
+		bytes := proto.Size(c.Launch)
+		a.add(bytes - a.launches[c])
+		a.launches[c] = bytes
 	}
 }
 
