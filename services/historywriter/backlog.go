@@ -24,18 +24,24 @@ type backlog struct {
 	snapshot *journal.Snapshot // waits until the records before it are stored
 }
 
-// take waits for a batch, and keeps those of its records that come after last.
-func (b *backlog) take(ctx context.Context, last cursor) error {
+// take waits for a batch, and keeps those of its records that come after last. It takes none if the wait is over first.
+func (b *backlog) take(ctx context.Context, last cursor, over <-chan time.Time) (taken bool, err error) {
 	select {
 	case next := <-b.batches:
 		b.records, b.made, b.through = append(b.records, next.records...), next.made, next.sequence
 		if next.snapshot != nil {
 			b.snapshot = next.snapshot
 		}
-		return b.drop(last)
+		return true, b.drop(last)
+	case <-over:
+		return false, nil
 	case <-ctx.Done():
-		return ctx.Err()
+		return false, ctx.Err()
 	}
+}
+
+func (b *backlog) endsApp() bool {
+	return slices.ContainsFunc(b.records, func(r record) bool { return r.kind == "application.finish" })
 }
 
 // drop forgets the records up to last, which must be the one that the journal gives for its place.
@@ -67,7 +73,7 @@ func (s *Service) followLeader(ctx context.Context) error {
 		}
 		for err == nil && len(s.backlog.records) == 0 {
 			s.written.Store(s.backlog.written())
-			err = s.backlog.take(ctx, last)
+			_, err = s.backlog.take(ctx, last, nil)
 		}
 		if err == nil {
 			err = retry.Pause(ctx, followEvery)

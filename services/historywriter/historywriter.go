@@ -42,6 +42,7 @@ type Service struct {
 	journal *journal.Journal
 	indexer *indexer
 	backlog backlog
+	recent  recent
 	written atomic.Uint64          // the last batch of the journal whose records are all stored
 	end     atomic.Pointer[cursor] // of history, for the leader's readers
 	stored  wake.Set[string]       // by application id, and "" for any progress
@@ -126,6 +127,7 @@ func (s *Service) lead(ctx context.Context) error {
 		return fmt.Errorf("%w: it ends at batch %d, and history was written from batch %d", journal.ErrDamaged, end, last.position.sequence)
 	}
 	s.end.Store(&last)
+	defer s.recent.clear()
 	group, ctx := errgroup.WithContext(ctx)
 	server := bus.NewServer(ctx, s.edge.Conn, "", s.monitor.Metrics, s.log)
 	bus.Route(server, bus.Client, "history-read", s.read, bus.EmptyBody)

@@ -173,7 +173,7 @@ func (s *Service) feedIndex(ctx context.Context, x *index.Index, asked bool) err
 		if err != nil {
 			return err
 		}
-		if len(records) == 0 { // retention has just taken them
+		if len(records) == 0 { // retention has just taken them, or their write has yet to return
 			break
 		}
 	}
@@ -188,7 +188,7 @@ func (s *Service) lagging(ctx context.Context) bool {
 
 func (s *Service) recordsAfter(ctx context.Context, sequence uint64) (records []index.Record, err error) {
 	for bytes := 0; len(records) < indexBatch && bytes < 8<<20; {
-		page, more, err := streams.Page(ctx, s.core.JS, streamName, subjectPrefix+">", sequence)
+		page, more, err := s.page(ctx, filter{}, sequence)
 		if err != nil {
 			return nil, err
 		}

@@ -39,7 +39,7 @@ func (s *Service) read(ctx context.Context, _ ids.User, r *weftv1.ReadHistoryReq
 				return false, err
 			}
 		}
-		page, more, err := streams.Page(ctx, s.core.JS, streamName, want.subject(), from.sequence)
+		page, more, err := s.page(ctx, want, from.sequence)
 		if moves := len(page) > 0 || end.sequence > from.sequence; err == nil && (given || moves && !oldest) {
 			err = s.checkCursor(ctx, from, *s.end.Load()) // afterwards, since retention may pass it at any time, even during a wait
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -20,6 +21,10 @@ import (
 // fewRecords go one by one. On one replica the server makes, syncs and removes a store for each atomic
 // write, which costs as much as several plain ones.
 const fewRecords = 4
+
+// atomicGap is the least time between two atomic writes, which each cost about as much as a hundred of their records.
+// A full one does not wait, nor one with the end of an application, for which its user does.
+const atomicGap = 50 * time.Millisecond
 
 var errMoved = fmt.Errorf("%w: another writer has moved %s", lease.ErrStandDown, streamName)
 
@@ -51,6 +56,7 @@ func (s *Service) lastRecord(ctx context.Context) (last cursor, err error) {
 func (s *Service) write(ctx context.Context, last cursor) error {
 	b := &s.backlog
 	err := cmp.Or(b.drop(last), s.purgeIfHalfFull(ctx))
+	var gap <-chan time.Time // not nil until that has passed
 	for err == nil {
 		s.end.Store(new(last))
 		s.written.Store(b.written())
@@ -59,7 +65,12 @@ func (s *Service) write(ctx context.Context, last cursor) error {
 		case b.made > last.sequence+waiting:
 			return s.explainGap(ctx, last, b.made-waiting+1)
 		case b.snapshot == nil && (waiting == 0 || len(b.batches) > 0 && waiting < streams.MaxAtomic):
-			err = b.take(ctx, last)
+			_, err = b.take(ctx, last, nil)
+		case gap != nil && b.snapshot == nil && waiting < streams.MaxAtomic && !b.endsApp():
+			var taken bool
+			if taken, err = b.take(ctx, last, gap); !taken {
+				gap = nil
+			}
 		case waiting == 0:
 			if err = s.saveSnapshot(ctx, b.snapshot); err == nil {
 				b.snapshot = nil
@@ -68,6 +79,8 @@ func (s *Service) write(ctx context.Context, last cursor) error {
 			n := min(waiting, streams.MaxAtomic)
 			if n <= fewRecords {
 				n = 1
+			} else {
+				gap = time.After(atomicGap)
 			}
 			if last, err = s.store(ctx, last, b.records[:n]); err == nil {
 				err = b.drop(last)
@@ -118,6 +131,9 @@ func (s *Service) store(ctx context.Context, last cursor, records []record) (cur
 		}
 		return retry.Final(errMoved)
 	})
+	if err == nil {
+		s.recent.add(last.sequence, messages)
+	}
 	for app := range apps {
 		s.stored.Wake(app.String())
 	}
