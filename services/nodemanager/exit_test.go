@@ -203,3 +203,11 @@ func TestARunningContainerCostsUnderTwoMiB(t *testing.T) {
 	}
 	c.awaitNoFolders()
 }
+
+func TestAnOrphanIsReapedWhileItsContainerRuns(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	c.startManager()
+	c.order(shell(1, `for i in 1 2 3; do pid=$(true & echo $!); while kill -0 $pid 2>/dev/null; do sleep 0.01; done; done`))
+	c.wantExit(1, 0, "")
+}

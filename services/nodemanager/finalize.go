@@ -40,7 +40,7 @@ type finalizer struct {
 
 	out         *output.Output
 	outputBytes int64
-	bare        bool // it has no folder of its own
+	onlyOutput  bool // its own folder has nothing else, and is not there unless its exit counts some
 	results     *results.Sender
 	refusal     error // why the cluster has not taken the results, if the node is to keep them
 }
@@ -63,7 +63,7 @@ func (m *Manager) finalize(lifetime context.Context, c *container, start store.S
 	// A successor need not wait for a little output. More than that keeps the room, or tasks could outrun the cluster.
 	little := len(start.Outputs) == 0 && (start.StdoutLimit == 0 || exit.Written[0] <= littleOutput)
 	counted := c.ran && exit.Status != status.ExitAborted
-	f.bare = c.folder.Slot != "" && counted && exit.Written == output.Written{}
+	f.onlyOutput = c.folder.Slot != "" && counted
 	if little {
 		m.handOver(lifetime, c, exit)
 	}
@@ -209,7 +209,7 @@ func (f *finalizer) removeFolder() {
 		err = folder.Unpreserve()
 	}
 	err = errors.Join(err, f.m.store.Finish(folder))
-	if !f.bare {
+	if !f.onlyOutput || !folder.RemoveOutput(f.recorded.Written) {
 		err = errors.Join(err, folder.Remove())
 	}
 	if err != nil {

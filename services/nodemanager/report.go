@@ -27,7 +27,7 @@ const (
 
 // reportGap is the longest that an exit waits for others to share its report. Only one whose room a successor has taken waits
 // at all, since each report costs the cluster several syncs, and nothing is idle meanwhile.
-const reportGap = 25 * time.Millisecond
+const reportGap = 100 * time.Millisecond
 
 // exitQueue carries the exits of containers to the reporter, and their acknowledgements to the loop.
 // It outlasts sessions, and holds no more than one entry for each held container.

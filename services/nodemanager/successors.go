@@ -23,7 +23,7 @@ const (
 	// The node counts as out of contact, and starts no successor, once an exit has gone unacknowledged for contactTimeout,
 	// or maxAhead containers have followed each other in one room since the last that was acknowledged.
 	contactTimeout = time.Second
-	maxAhead       = 256
+	maxAhead       = 1024
 )
 
 // succession is a container's place in the line of those that have followed each other in one room.
@@ -148,7 +148,7 @@ type successorQueue struct {
 
 type successorGroup struct {
 	waiting []*container // by number
-	most    int          // how many waited when the last was added
+	most    int          // how many waited when the last was added, or when the cluster was last told in a hurry
 }
 
 func byNumber(a, b *container) int {
@@ -178,7 +178,7 @@ func (q *successorQueue) add(c *container) bool {
 	return true
 }
 
-// take returns the first of a group, if any, and whether more than half are left. If not, it is time to let the cluster send more.
+// take returns the first of a group, if any, and whether plenty are left. Each time that half are gone, it is time to let the cluster send more.
 func (q *successorQueue) take(key groupKey) (c *container, plenty bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -188,7 +188,11 @@ func (q *successorQueue) take(key groupKey) (c *container, plenty bool) {
 	}
 	c = g.waiting[0]
 	q.removeAt(g, 0, unqueued)
-	return c, 2*len(g.waiting) > g.most
+	plenty = 2*len(g.waiting) > g.most
+	if !plenty {
+		g.most = len(g.waiting)
+	}
+	return c, plenty
 }
 
 // remove takes a container out, and reports whether it was queued.

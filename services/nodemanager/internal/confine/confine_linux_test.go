@@ -1,6 +1,7 @@
 package confine
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -188,5 +189,39 @@ func TestTheForkingThreadLeaves(t *testing.T) {
 	}
 	if !strings.Contains(proc.ReadFile("/proc/"+strconv.Itoa(k.pid)+"/cgroup"), lastID.String()) || !k.Signal(syscall.SIGKILL) {
 		t.Error("the task is not in the group")
+	}
+}
+
+func TestARecycledGroupMeasuresAfresh(t *testing.T) {
+	manager := cgroups(t)
+	limits := Limits{Memory: resource.GiB, Cores: resource.Core}
+	// The first tries may bring the program into memory, and be charged for that.
+	for range 5 {
+		k := run(t, manager, limits, `exec "$0" fill`)
+		k.await("filled")
+		must(syscall.Kill(k.pid, syscall.SIGKILL))
+		k.wait()
+		large, kept := k.Recycle()
+		if large.PeakMemory < ballast.Bytes() {
+			t.Errorf("a task that filled %v used %+v", ballast, large)
+		}
+		if !kept {
+			continue
+		}
+		var err error
+		k.pid, err = k.Start(func(attr *syscall.SysProcAttr) (int, error) {
+			return syscall.ForkExec("/bin/true", []string{"true"}, &syscall.ProcAttr{Sys: attr})
+		})
+		must(err)
+		k.wait()
+		if small, _ := k.Recycle(); small.PeakMemory <= 0 || small.PeakMemory > 2*MaxInherited || small.CPU <= 0 || small.CPU > large.CPU/2 {
+			t.Errorf("after a task that used %+v, one that does nothing used %+v", large, small)
+		}
+		return
+	}
+	var major, minor int
+	_, _ = fmt.Sscanf(proc.ReadFile("/proc/sys/kernel/osrelease"), "%d.%d", &major, &minor) // if it fails, the kernel counts as old
+	if manager.Method() == "cgroups v1" || major > 6 || major == 6 && minor >= 12 {
+		t.Error("no group was kept")
 	}
 }

@@ -81,6 +81,15 @@ func (o openFiles) isEmpty(pids cgroupDir) bool {
 	return found && count == 0
 }
 
+// children saves the walk to a cgroup that has none.
+func (o openFiles) children(g cgroupDir) []cgroupDir {
+	var stat unix.Stat_t
+	if o != nil && o.use(openFile{g, ".", unix.O_PATH}, func(fd int) error { return unix.Fstat(fd, &stat) }) == nil && stat.Nlink <= 2 {
+		return nil
+	}
+	return g.children()
+}
+
 // holdsLittle reports whether the next task may start in a cgroup that still has this many bytes charged to it. The kernel frees
 // the structures of a process some time after its end, and charges ahead for each core, so that is never nothing.
 func (o openFiles) holdsLittle(memory cgroupDir, bytes int64, l Limits) bool {

@@ -45,7 +45,7 @@ func (b *v1) asParent() (backend, string, error) {
 // oomKills adds up those of the cgroups beneath, since v1 counts a kill only where the process was.
 func (o openFiles) oomKills(g cgroupDir) int64 {
 	kills := o.number(g, "memory.oom_control", "oom_kill")
-	for _, child := range g.children() {
+	for _, child := range o.children(g) {
 		kills += openFiles(nil).oomKills(child)
 	}
 	return kills

@@ -126,7 +126,7 @@ func (b *v1) reset() (Usage, bool) {
 	}
 	used := b.usage()
 	b.earlierCPU += used.CPU
-	nested := slices.ContainsFunc(b.dirs, func(dir string) bool { return len(cgroupDir(dir).children()) > 0 })
+	nested := slices.ContainsFunc(b.dirs, func(dir string) bool { return len(b.files.children(cgroupDir(dir))) > 0 })
 	if nested || !b.files.isEmpty(b.pids) || b.files.number(b.memory, "memory.oom_control", "oom_kill") > 0 {
 		return used, false
 	}

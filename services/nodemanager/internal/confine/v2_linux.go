@@ -145,7 +145,7 @@ func (b *v2) reset() (Usage, bool) {
 	used := b.usage()
 	b.earlierCPU += used.CPU
 	// Some kernels kill whatever is cloned into a cgroup whose cgroup.kill was ever written.
-	if b.killed || len(b.children()) > 0 || !b.files.isEmpty(b.cgroupDir) ||
+	if b.killed || len(b.files.children(b.cgroupDir)) > 0 || !b.files.isEmpty(b.cgroupDir) ||
 		b.files.number(b.cgroupDir, "memory.events", "oom")+b.files.number(b.cgroupDir, "memory.events", "oom_kill") > 0 {
 		return used, false
 	}

@@ -30,7 +30,7 @@ const (
 	requestsAtOnce = 4
 
 	// patientGap is the least time between two requests that have only what may wait. Each costs the cluster a sync.
-	patientGap = 20 * time.Millisecond
+	patientGap = 50 * time.Millisecond
 
 	// What was refused is offered again after a quarter of the time for which it has been, but at least this often.
 	longestRetry = 5 * time.Second

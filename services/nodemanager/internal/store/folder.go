@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/weftrm/weft/services/nodemanager/internal/account"
 	"github.com/weftrm/weft/shared/ids"
@@ -83,6 +84,16 @@ func (f *Folder) Unpreserve() error {
 func (f *Folder) Remove() error {
 	(&Folder{Path: f.Path}).unlinkTemp() // first, since only the folder says that there may be a link
 	return removeTree(f.Path)
+}
+
+// RemoveOutput is a cheaper [Folder.Remove] for a folder that was made only to hold so much output. It reports whether that is gone.
+func (f *Folder) RemoveOutput(written [2]int64) bool {
+	for i, path := range []func() string{f.Stdout, f.Stderr} {
+		if written[i] > 0 {
+			_ = syscall.Unlink(path()) // if it stays, so does the folder
+		}
+	}
+	return written == [2]int64{} || syscall.Rmdir(f.Path) == nil
 }
 
 // removeTree deletes a folder that a container has written in.
