@@ -252,7 +252,12 @@ func (c *cluster) putLog(r *weftv1.PutLogRequest) (proto.Message, error) {
 			reply.Refused[int32(i)] = apierr.Proto(c.refusals[key])
 			continue
 		case chunk.GetOffset() <= int64(have):
-			c.output[key] = append(c.output[key][:chunk.GetOffset()], chunk.GetData()...)
+			// A request that was repeated may arrive after the next.
+			known := min(have-int(chunk.GetOffset()), len(chunk.GetData()))
+			if !bytes.HasPrefix(c.output[key][chunk.GetOffset():], chunk.GetData()[:known]) {
+				c.t.Errorf("%s: a chunk at %d differs from an earlier one", key, chunk.GetOffset())
+			}
+			c.output[key] = append(c.output[key], chunk.GetData()[known:]...)
 		case len(chunk.GetData()) > 0:
 			c.t.Errorf("%s: a chunk at %d follows %d bytes", key, chunk.GetOffset(), have)
 		}
