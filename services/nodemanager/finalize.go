@@ -62,7 +62,7 @@ func (m *Manager) finalize(lifetime context.Context, c *container, start store.S
 	}
 	// A successor need not wait for a little output. More than that keeps the room, or tasks could outrun the cluster.
 	little := len(start.Outputs) == 0 && (start.StdoutLimit == 0 || exit.Written[0] <= littleOutput)
-	counted := c.ran && exit.Status != status.ExitAborted
+	counted := c.ran && c.order != nil && exit.Status != status.ExitAborted // an earlier manager's keeper may be too old to count
 	f.onlyOutput = c.folder.Slot != "" && counted
 	if little {
 		m.handOver(lifetime, c, exit)

@@ -1,7 +1,10 @@
 package nodemanager
 
 import (
+	"encoding/gob"
+	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,6 +23,7 @@ import (
 	"github.com/weftrm/weft/services/internal/service/host"
 	"github.com/weftrm/weft/services/nodemanager/internal/proc"
 	"github.com/weftrm/weft/services/nodemanager/internal/store"
+	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/launch"
 )
 
@@ -301,4 +305,42 @@ func TestAFolderThatCannotBeRemovedDoesNotKeepAManagerFromStarting(t *testing.T)
 	c.startManager()
 	c.order(shell(2, `exit 3`))
 	c.wantExit(2, 3, "")
+}
+
+// The first release's keepers write a record in each folder, and do not count output.
+func TestAContainerOfTheFirstReleasesKeeperLosesNoOutput(t *testing.T) {
+	t.Parallel()
+	type folder struct {
+		ID   ids.Container
+		Path string
+	}
+	type notice struct {
+		Running []folder
+		ID      ids.Container
+		Exit    struct{ Status int }
+	}
+	c := newCluster(t)
+	c.cfg.Node.Dir = openDir(t, "/tmp") + "/n" // short enough for a socket
+	keepers := filepath.Join(c.cfg.Node.Dir, "keepers")
+	must(errors.Join(os.MkdirAll(c.folder(1), 0o700), os.Mkdir(keepers, 0o700), os.WriteFile(c.cfg.Node.Dir+"/boot", []byte(proc.Boot()), 0o600)))
+	must(errors.Join(os.WriteFile(c.folder(1)+"/record", []byte(`{"start":{}}`+"\n"), 0o600), os.WriteFile(c.folder(1)+"/stdout", []byte("1\n"), 0o600)))
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "unix", keepers+"/old.sock")
+	must(err)
+	defer listener.Close()
+	attached := make(chan *gob.Encoder, 1)
+	go func() {
+		conn, err := listener.Accept()
+		must(err)
+		t.Cleanup(func() { _ = conn.Close() })
+		out := gob.NewEncoder(conn)
+		must(out.Encode(notice{Running: []folder{{containerID(1), c.folder(1)}}}))
+		attached <- out
+	}()
+	c.startManager()
+	c.pid(1)
+	must(os.WriteFile(c.folder(1)+"/stdout", []byte("1\nlast\n"), 0o600))
+	must((<-attached).Encode(notice{ID: containerID(1), Exit: struct{ Status int }{3}}))
+	c.wantExit(1, 3, "")
+	c.wantStdout(1, "1\nlast\n")
+	c.awaitNoFolders()
 }
