@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/weftrm/weft/services/historywriter/internal/index"
+	"github.com/weftrm/weft/services/internal/service/retry"
 	"github.com/weftrm/weft/services/internal/store/streams"
 	"github.com/weftrm/weft/shared/apierr"
 )
@@ -59,7 +60,6 @@ func (s *Service) keepIndex(ctx context.Context) {
 		}
 	}()
 	var (
-		ticks          = time.Tick(indexEvery)
 		written        uint64
 		passed, logged time.Time
 	)
@@ -70,7 +70,7 @@ func (s *Service) keepIndex(ctx context.Context) {
 			return
 		case <-x.asked:
 			asked = true
-		case <-ticks:
+		case <-time.After(retry.UntilTick(indexEvery)):
 			if written == s.written.Load() && time.Since(passed) < expireEvery {
 				continue
 			}
@@ -173,7 +173,7 @@ func (s *Service) feedIndex(ctx context.Context, x *index.Index, asked bool) err
 		if err != nil {
 			return err
 		}
-		if len(records) == 0 { // retention has just taken them
+		if len(records) == 0 { // retention has just taken them, or their write has yet to return
 			break
 		}
 	}
@@ -188,7 +188,7 @@ func (s *Service) lagging(ctx context.Context) bool {
 
 func (s *Service) recordsAfter(ctx context.Context, sequence uint64) (records []index.Record, err error) {
 	for bytes := 0; len(records) < indexBatch && bytes < 8<<20; {
-		page, more, err := streams.Page(ctx, s.core.JS, streamName, subjectPrefix+">", sequence)
+		page, more, err := s.page(ctx, filter{}, sequence)
 		if err != nil {
 			return nil, err
 		}
