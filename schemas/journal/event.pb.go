@@ -1355,7 +1355,9 @@ type AppSubmitted struct {
 	// When it fails if it has had no container. 0 is never.
 	StartDeadlineMs int64 `protobuf:"varint,18,opt,name=start_deadline_ms,json=startDeadlineMs,proto3" json:"start_deadline_ms,omitempty"`
 	// What its containers are accounted to: its user's groups, as in weft.v1.ContainerStartData.
-	Group         string `protobuf:"bytes,30,opt,name=group,proto3" json:"group,omitempty"`
+	Group string `protobuf:"bytes,30,opt,name=group,proto3" json:"group,omitempty"`
+	// Whether its priority is above 0, and was set by an admin of its queue.
+	AdminPriority bool `protobuf:"varint,25,opt,name=admin_priority,json=adminPriority,proto3" json:"admin_priority,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1521,6 +1523,13 @@ func (x *AppSubmitted) GetGroup() string {
 		return x.Group
 	}
 	return ""
+}
+
+func (x *AppSubmitted) GetAdminPriority() bool {
+	if x != nil {
+		return x.AdminPriority
+	}
+	return false
 }
 
 // BatchAdded follows AppSubmitted for a batch, whose master appmaster hosts. It is no part of that event so that an
@@ -3140,7 +3149,9 @@ type AppChanged struct {
 	// The full name of its queue.
 	Queue string `protobuf:"bytes,2,opt,name=queue,proto3" json:"queue,omitempty"`
 	// Its priority.
-	Priority      int32 `protobuf:"varint,3,opt,name=priority,proto3" json:"priority,omitempty"`
+	Priority int32 `protobuf:"varint,3,opt,name=priority,proto3" json:"priority,omitempty"`
+	// Whether that is above 0, and was set by an admin of the queue.
+	AdminPriority bool `protobuf:"varint,4,opt,name=admin_priority,json=adminPriority,proto3" json:"admin_priority,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3194,6 +3205,13 @@ func (x *AppChanged) GetPriority() int32 {
 		return x.Priority
 	}
 	return 0
+}
+
+func (x *AppChanged) GetAdminPriority() bool {
+	if x != nil {
+		return x.AdminPriority
+	}
+	return false
 }
 
 // BlacklistSet replaces an application's blacklist.
@@ -4537,7 +4555,7 @@ const file_journal_event_proto_rawDesc = "" +
 	"\vreservation\x18\x03 \x01(\fR\vreservation\"&\n" +
 	"\n" +
 	"IdsExpired\x12\x18\n" +
-	"\athrough\x18\x01 \x01(\x05R\athrough\"\xdb\x04\n" +
+	"\athrough\x18\x01 \x01(\x05R\athrough\"\x82\x05\n" +
 	"\fAppSubmitted\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x1e\n" +
@@ -4562,7 +4580,8 @@ const file_journal_event_proto_rawDesc = "" +
 	"\x11failure_window_ms\x18\x10 \x01(\x03R\x0ffailureWindowMs\x12&\n" +
 	"\x0fmax_lifetime_ms\x18\x11 \x01(\x03R\rmaxLifetimeMs\x12*\n" +
 	"\x11start_deadline_ms\x18\x12 \x01(\x03R\x0fstartDeadlineMs\x12\x14\n" +
-	"\x05group\x18\x1e \x01(\tR\x05group\"a\n" +
+	"\x05group\x18\x1e \x01(\tR\x05group\x12%\n" +
+	"\x0eadmin_priority\x18\x19 \x01(\bR\radminPriority\"a\n" +
 	"\n" +
 	"BatchAdded\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12$\n" +
@@ -4689,12 +4708,13 @@ const file_journal_event_proto_rawDesc = "" +
 	"\rQueuesApplied\x12,\n" +
 	"\x06config\x18\x01 \x01(\v2\x14.weft.v1.QueueConfigR\x06config\"\x1f\n" +
 	"\vAppAdmitted\x12\x10\n" +
-	"\x03app\x18\x01 \x01(\x05R\x03app\"P\n" +
+	"\x03app\x18\x01 \x01(\x05R\x03app\"w\n" +
 	"\n" +
 	"AppChanged\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x14\n" +
 	"\x05queue\x18\x02 \x01(\tR\x05queue\x12\x1a\n" +
-	"\bpriority\x18\x03 \x01(\x05R\bpriority\"R\n" +
+	"\bpriority\x18\x03 \x01(\x05R\bpriority\x12%\n" +
+	"\x0eadmin_priority\x18\x04 \x01(\bR\radminPriority\"R\n" +
 	"\fBlacklistSet\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x120\n" +
 	"\tblacklist\x18\x02 \x01(\v2\x12.weft.v1.BlacklistR\tblacklist\"B\n" +

@@ -80,7 +80,7 @@ func (x SavedContainer_Phase) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use SavedContainer_Phase.Descriptor instead.
 func (SavedContainer_Phase) EnumDescriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{15, 0}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{17, 0}
 }
 
 // SnapshotHead says which batch of the journal a snapshot was taken after.
@@ -296,9 +296,15 @@ type SavedState struct {
 	// The ids that are set aside, by number.
 	ReservedIds []*SavedId `protobuf:"bytes,22,rep,name=reserved_ids,json=reservedIds,proto3" json:"reserved_ids,omitempty"`
 	// A SavedLedger. It is no part of the state, and only the history writer decodes it. The first release wrote none.
-	Ledger        []byte `protobuf:"bytes,50,opt,name=ledger,proto3" json:"ledger,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Ledger []byte `protobuf:"bytes,50,opt,name=ledger,proto3" json:"ledger,omitempty"`
+	// The last turn that was given to a user.
+	LastTurn uint64 `protobuf:"varint,30,opt,name=last_turn,json=lastTurn,proto3" json:"last_turn,omitempty"`
+	// When past use was last brought up to date.
+	PastUseAtNs int64 `protobuf:"varint,31,opt,name=past_use_at_ns,json=pastUseAtNs,proto3" json:"past_use_at_ns,omitempty"`
+	// How long after that it is next, or 0 if no queue has a half-life.
+	PastUsePeriodNs int64 `protobuf:"varint,32,opt,name=past_use_period_ns,json=pastUsePeriodNs,proto3" json:"past_use_period_ns,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *SavedState) Reset() {
@@ -490,6 +496,27 @@ func (x *SavedState) GetLedger() []byte {
 		return x.Ledger
 	}
 	return nil
+}
+
+func (x *SavedState) GetLastTurn() uint64 {
+	if x != nil {
+		return x.LastTurn
+	}
+	return 0
+}
+
+func (x *SavedState) GetPastUseAtNs() int64 {
+	if x != nil {
+		return x.PastUseAtNs
+	}
+	return 0
+}
+
+func (x *SavedState) GetPastUsePeriodNs() int64 {
+	if x != nil {
+		return x.PastUsePeriodNs
+	}
+	return 0
 }
 
 // SavedId is an application's id that is set aside.
@@ -757,7 +784,11 @@ type SavedQueue struct {
 	// Set if the configuration no longer has it.
 	Draining *v1.QueueSpec `protobuf:"bytes,3,opt,name=draining,proto3" json:"draining,omitempty"`
 	// Whether it has left the tree, and only ended applications name it.
-	Gone          bool `protobuf:"varint,4,opt,name=gone,proto3" json:"gone,omitempty"`
+	Gone bool `protobuf:"varint,4,opt,name=gone,proto3" json:"gone,omitempty"`
+	// Its past use.
+	PastUse []*SavedPastUse `protobuf:"bytes,5,rep,name=past_use,json=pastUse,proto3" json:"past_use,omitempty"`
+	// Its users, by name.
+	Members       []*SavedMember `protobuf:"bytes,6,rep,name=members,proto3" json:"members,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -820,6 +851,166 @@ func (x *SavedQueue) GetGone() bool {
 	return false
 }
 
+func (x *SavedQueue) GetPastUse() []*SavedPastUse {
+	if x != nil {
+		return x.PastUse
+	}
+	return nil
+}
+
+func (x *SavedQueue) GetMembers() []*SavedMember {
+	if x != nil {
+		return x.Members
+	}
+	return nil
+}
+
+// SavedMember is a user of a leaf.
+type SavedMember struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The user.
+	User string `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	// Their place among users who tie.
+	Turn uint64 `protobuf:"varint,2,opt,name=turn,proto3" json:"turn,omitempty"`
+	// When an application of theirs last left the queue.
+	LeftAtNs int64 `protobuf:"varint,3,opt,name=left_at_ns,json=leftAtNs,proto3" json:"left_at_ns,omitempty"`
+	// Their past use.
+	PastUse       []*SavedPastUse `protobuf:"bytes,4,rep,name=past_use,json=pastUse,proto3" json:"past_use,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SavedMember) Reset() {
+	*x = SavedMember{}
+	mi := &file_journal_snapshot_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SavedMember) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SavedMember) ProtoMessage() {}
+
+func (x *SavedMember) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_snapshot_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SavedMember.ProtoReflect.Descriptor instead.
+func (*SavedMember) Descriptor() ([]byte, []int) {
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *SavedMember) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *SavedMember) GetTurn() uint64 {
+	if x != nil {
+		return x.Turn
+	}
+	return 0
+}
+
+func (x *SavedMember) GetLeftAtNs() int64 {
+	if x != nil {
+		return x.LeftAtNs
+	}
+	return 0
+}
+
+func (x *SavedMember) GetPastUse() []*SavedPastUse {
+	if x != nil {
+		return x.PastUse
+	}
+	return nil
+}
+
+// SavedPastUse is the past use of a queue or a user, in one partition.
+type SavedPastUse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The partition.
+	Partition int32 `protobuf:"varint,1,opt,name=partition,proto3" json:"partition,omitempty"`
+	// The average of each resource, at past_use_at_ns.
+	Average []float64 `protobuf:"fixed64,2,rep,packed,name=average,proto3" json:"average,omitempty"`
+	// What has been held of each since then, times seconds.
+	Recent []float64 `protobuf:"fixed64,3,rep,packed,name=recent,proto3" json:"recent,omitempty"`
+	// How much time that covers.
+	RecentNs      int64 `protobuf:"varint,4,opt,name=recent_ns,json=recentNs,proto3" json:"recent_ns,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SavedPastUse) Reset() {
+	*x = SavedPastUse{}
+	mi := &file_journal_snapshot_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SavedPastUse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SavedPastUse) ProtoMessage() {}
+
+func (x *SavedPastUse) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_snapshot_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SavedPastUse.ProtoReflect.Descriptor instead.
+func (*SavedPastUse) Descriptor() ([]byte, []int) {
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *SavedPastUse) GetPartition() int32 {
+	if x != nil {
+		return x.Partition
+	}
+	return 0
+}
+
+func (x *SavedPastUse) GetAverage() []float64 {
+	if x != nil {
+		return x.Average
+	}
+	return nil
+}
+
+func (x *SavedPastUse) GetRecent() []float64 {
+	if x != nil {
+		return x.Recent
+	}
+	return nil
+}
+
+func (x *SavedPastUse) GetRecentNs() int64 {
+	if x != nil {
+		return x.RecentNs
+	}
+	return 0
+}
+
 // SavedSubmission is a submission that is remembered.
 type SavedSubmission struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -839,7 +1030,7 @@ type SavedSubmission struct {
 
 func (x *SavedSubmission) Reset() {
 	*x = SavedSubmission{}
-	mi := &file_journal_snapshot_proto_msgTypes[7]
+	mi := &file_journal_snapshot_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -851,7 +1042,7 @@ func (x *SavedSubmission) String() string {
 func (*SavedSubmission) ProtoMessage() {}
 
 func (x *SavedSubmission) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[7]
+	mi := &file_journal_snapshot_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -864,7 +1055,7 @@ func (x *SavedSubmission) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedSubmission.ProtoReflect.Descriptor instead.
 func (*SavedSubmission) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{7}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *SavedSubmission) GetUser() string {
@@ -983,7 +1174,7 @@ type SavedApp struct {
 
 func (x *SavedApp) Reset() {
 	*x = SavedApp{}
-	mi := &file_journal_snapshot_proto_msgTypes[8]
+	mi := &file_journal_snapshot_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -995,7 +1186,7 @@ func (x *SavedApp) String() string {
 func (*SavedApp) ProtoMessage() {}
 
 func (x *SavedApp) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[8]
+	mi := &file_journal_snapshot_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1008,7 +1199,7 @@ func (x *SavedApp) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedApp.ProtoReflect.Descriptor instead.
 func (*SavedApp) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{8}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *SavedApp) GetSubmitted() *AppSubmitted {
@@ -1278,7 +1469,7 @@ type SavedLosses struct {
 
 func (x *SavedLosses) Reset() {
 	*x = SavedLosses{}
-	mi := &file_journal_snapshot_proto_msgTypes[9]
+	mi := &file_journal_snapshot_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1290,7 +1481,7 @@ func (x *SavedLosses) String() string {
 func (*SavedLosses) ProtoMessage() {}
 
 func (x *SavedLosses) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[9]
+	mi := &file_journal_snapshot_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1303,7 +1494,7 @@ func (x *SavedLosses) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedLosses.ProtoReflect.Descriptor instead.
 func (*SavedLosses) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{9}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *SavedLosses) GetAsk() int64 {
@@ -1356,7 +1547,7 @@ type SavedAttempt struct {
 
 func (x *SavedAttempt) Reset() {
 	*x = SavedAttempt{}
-	mi := &file_journal_snapshot_proto_msgTypes[10]
+	mi := &file_journal_snapshot_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1368,7 +1559,7 @@ func (x *SavedAttempt) String() string {
 func (*SavedAttempt) ProtoMessage() {}
 
 func (x *SavedAttempt) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[10]
+	mi := &file_journal_snapshot_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1381,7 +1572,7 @@ func (x *SavedAttempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedAttempt.ProtoReflect.Descriptor instead.
 func (*SavedAttempt) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{10}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *SavedAttempt) GetNumber() int32 {
@@ -1481,7 +1672,7 @@ type SavedAccount struct {
 
 func (x *SavedAccount) Reset() {
 	*x = SavedAccount{}
-	mi := &file_journal_snapshot_proto_msgTypes[11]
+	mi := &file_journal_snapshot_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1493,7 +1684,7 @@ func (x *SavedAccount) String() string {
 func (*SavedAccount) ProtoMessage() {}
 
 func (x *SavedAccount) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[11]
+	mi := &file_journal_snapshot_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1506,7 +1697,7 @@ func (x *SavedAccount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedAccount.ProtoReflect.Descriptor instead.
 func (*SavedAccount) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{11}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *SavedAccount) GetStartedMs() int64 {
@@ -1587,7 +1778,7 @@ type SavedLocality struct {
 
 func (x *SavedLocality) Reset() {
 	*x = SavedLocality{}
-	mi := &file_journal_snapshot_proto_msgTypes[12]
+	mi := &file_journal_snapshot_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1599,7 +1790,7 @@ func (x *SavedLocality) String() string {
 func (*SavedLocality) ProtoMessage() {}
 
 func (x *SavedLocality) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[12]
+	mi := &file_journal_snapshot_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1612,7 +1803,7 @@ func (x *SavedLocality) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedLocality.ProtoReflect.Descriptor instead.
 func (*SavedLocality) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{12}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *SavedLocality) GetAsked() v1.Locality_Value {
@@ -1651,7 +1842,7 @@ type SavedMeter struct {
 
 func (x *SavedMeter) Reset() {
 	*x = SavedMeter{}
-	mi := &file_journal_snapshot_proto_msgTypes[13]
+	mi := &file_journal_snapshot_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1663,7 +1854,7 @@ func (x *SavedMeter) String() string {
 func (*SavedMeter) ProtoMessage() {}
 
 func (x *SavedMeter) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[13]
+	mi := &file_journal_snapshot_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1676,7 +1867,7 @@ func (x *SavedMeter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedMeter.ProtoReflect.Descriptor instead.
 func (*SavedMeter) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{13}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *SavedMeter) GetMibSeconds() float64 {
@@ -1727,7 +1918,7 @@ type SavedAsk struct {
 
 func (x *SavedAsk) Reset() {
 	*x = SavedAsk{}
-	mi := &file_journal_snapshot_proto_msgTypes[14]
+	mi := &file_journal_snapshot_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1739,7 +1930,7 @@ func (x *SavedAsk) String() string {
 func (*SavedAsk) ProtoMessage() {}
 
 func (x *SavedAsk) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[14]
+	mi := &file_journal_snapshot_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1752,7 +1943,7 @@ func (x *SavedAsk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedAsk.ProtoReflect.Descriptor instead.
 func (*SavedAsk) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{14}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *SavedAsk) GetAdded() *AskAdded {
@@ -1877,7 +2068,7 @@ type SavedContainer struct {
 
 func (x *SavedContainer) Reset() {
 	*x = SavedContainer{}
-	mi := &file_journal_snapshot_proto_msgTypes[15]
+	mi := &file_journal_snapshot_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1889,7 +2080,7 @@ func (x *SavedContainer) String() string {
 func (*SavedContainer) ProtoMessage() {}
 
 func (x *SavedContainer) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[15]
+	mi := &file_journal_snapshot_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1902,7 +2093,7 @@ func (x *SavedContainer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedContainer.ProtoReflect.Descriptor instead.
 func (*SavedContainer) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{15}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *SavedContainer) GetNumber() int64 {
@@ -2095,7 +2286,7 @@ type SavedSuccessors struct {
 
 func (x *SavedSuccessors) Reset() {
 	*x = SavedSuccessors{}
-	mi := &file_journal_snapshot_proto_msgTypes[16]
+	mi := &file_journal_snapshot_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2107,7 +2298,7 @@ func (x *SavedSuccessors) String() string {
 func (*SavedSuccessors) ProtoMessage() {}
 
 func (x *SavedSuccessors) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[16]
+	mi := &file_journal_snapshot_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2120,7 +2311,7 @@ func (x *SavedSuccessors) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedSuccessors.ProtoReflect.Descriptor instead.
 func (*SavedSuccessors) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{16}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *SavedSuccessors) GetNode() int32 {
@@ -2163,7 +2354,7 @@ type SavedSuccessor struct {
 
 func (x *SavedSuccessor) Reset() {
 	*x = SavedSuccessor{}
-	mi := &file_journal_snapshot_proto_msgTypes[17]
+	mi := &file_journal_snapshot_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2175,7 +2366,7 @@ func (x *SavedSuccessor) String() string {
 func (*SavedSuccessor) ProtoMessage() {}
 
 func (x *SavedSuccessor) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[17]
+	mi := &file_journal_snapshot_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2188,7 +2379,7 @@ func (x *SavedSuccessor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedSuccessor.ProtoReflect.Descriptor instead.
 func (*SavedSuccessor) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{17}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *SavedSuccessor) GetNumber() int64 {
@@ -2247,7 +2438,7 @@ type SavedReservation struct {
 
 func (x *SavedReservation) Reset() {
 	*x = SavedReservation{}
-	mi := &file_journal_snapshot_proto_msgTypes[18]
+	mi := &file_journal_snapshot_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2259,7 +2450,7 @@ func (x *SavedReservation) String() string {
 func (*SavedReservation) ProtoMessage() {}
 
 func (x *SavedReservation) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[18]
+	mi := &file_journal_snapshot_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2272,7 +2463,7 @@ func (x *SavedReservation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedReservation.ProtoReflect.Descriptor instead.
 func (*SavedReservation) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{18}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *SavedReservation) GetNumber() uint64 {
@@ -2336,7 +2527,7 @@ type SavedUpdate struct {
 
 func (x *SavedUpdate) Reset() {
 	*x = SavedUpdate{}
-	mi := &file_journal_snapshot_proto_msgTypes[19]
+	mi := &file_journal_snapshot_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2348,7 +2539,7 @@ func (x *SavedUpdate) String() string {
 func (*SavedUpdate) ProtoMessage() {}
 
 func (x *SavedUpdate) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[19]
+	mi := &file_journal_snapshot_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2361,7 +2552,7 @@ func (x *SavedUpdate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedUpdate.ProtoReflect.Descriptor instead.
 func (*SavedUpdate) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{19}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *SavedUpdate) GetTerm() uint64 {
@@ -2446,7 +2637,7 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\x04head\x18\x01 \x01(\v2\x1a.weft.journal.SnapshotHeadR\x04head\x12\x16\n" +
 	"\x06chunks\x18\x02 \x03(\x04R\x06chunks\x12\x16\n" +
 	"\x06sha256\x18\x03 \x01(\fR\x06sha256\x12\x1a\n" +
-	"\bprevious\x18\x04 \x01(\x04R\bprevious\"\xef\x06\n" +
+	"\bprevious\x18\x04 \x01(\x04R\bprevious\"\xde\a\n" +
 	"\n" +
 	"SavedState\x12\x17\n" +
 	"\atime_ns\x18\x01 \x01(\x03R\x06timeNs\x12\x17\n" +
@@ -2478,7 +2669,10 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"killedApps\x12%\n" +
 	"\x0eunused_numbers\x18\x15 \x01(\x05R\runusedNumbers\x128\n" +
 	"\freserved_ids\x18\x16 \x03(\v2\x15.weft.journal.SavedIdR\vreservedIds\x12\x16\n" +
-	"\x06ledger\x182 \x01(\fR\x06ledger\"T\n" +
+	"\x06ledger\x182 \x01(\fR\x06ledger\x12\x1b\n" +
+	"\tlast_turn\x18\x1e \x01(\x04R\blastTurn\x12#\n" +
+	"\x0epast_use_at_ns\x18\x1f \x01(\x03R\vpastUseAtNs\x12+\n" +
+	"\x12past_use_period_ns\x18  \x01(\x03R\x0fpastUsePeriodNs\"T\n" +
 	"\aSavedId\x124\n" +
 	"\breserved\x18\x01 \x01(\v2\x18.weft.journal.IdReservedR\breserved\x12\x13\n" +
 	"\x05at_ns\x18\x02 \x01(\x03R\x04atNs\"A\n" +
@@ -2502,13 +2696,26 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\vfault_at_ns\x18\n" +
 	" \x01(\x03R\tfaultAtNs\x12\x1a\n" +
 	"\bfailures\x18\v \x01(\x05R\bfailures\x12-\n" +
-	"\x05crash\x18\f \x01(\v2\x17.weft.journal.NodeCrashR\x05crash\"|\n" +
+	"\x05crash\x18\f \x01(\v2\x17.weft.journal.NodeCrashR\x05crash\"\xe8\x01\n" +
 	"\n" +
 	"SavedQueue\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
 	"\x06parent\x18\x02 \x01(\x05R\x06parent\x12.\n" +
 	"\bdraining\x18\x03 \x01(\v2\x12.weft.v1.QueueSpecR\bdraining\x12\x12\n" +
-	"\x04gone\x18\x04 \x01(\bR\x04gone\"v\n" +
+	"\x04gone\x18\x04 \x01(\bR\x04gone\x125\n" +
+	"\bpast_use\x18\x05 \x03(\v2\x1a.weft.journal.SavedPastUseR\apastUse\x123\n" +
+	"\amembers\x18\x06 \x03(\v2\x19.weft.journal.SavedMemberR\amembers\"\x8a\x01\n" +
+	"\vSavedMember\x12\x12\n" +
+	"\x04user\x18\x01 \x01(\tR\x04user\x12\x12\n" +
+	"\x04turn\x18\x02 \x01(\x04R\x04turn\x12\x1c\n" +
+	"\n" +
+	"left_at_ns\x18\x03 \x01(\x03R\bleftAtNs\x125\n" +
+	"\bpast_use\x18\x04 \x03(\v2\x1a.weft.journal.SavedPastUseR\apastUse\"{\n" +
+	"\fSavedPastUse\x12\x1c\n" +
+	"\tpartition\x18\x01 \x01(\x05R\tpartition\x12\x18\n" +
+	"\aaverage\x18\x02 \x03(\x01R\aaverage\x12\x16\n" +
+	"\x06recent\x18\x03 \x03(\x01R\x06recent\x12\x1b\n" +
+	"\trecent_ns\x18\x04 \x01(\x03R\brecentNs\"v\n" +
 	"\x0fSavedSubmission\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\fR\x02id\x12\x18\n" +
@@ -2696,7 +2903,7 @@ func file_journal_snapshot_proto_rawDescGZIP() []byte {
 }
 
 var file_journal_snapshot_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_journal_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_journal_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_journal_snapshot_proto_goTypes = []any{
 	(SavedContainer_Phase)(0),  // 0: weft.journal.SavedContainer.Phase
 	(*SnapshotHead)(nil),       // 1: weft.journal.SnapshotHead
@@ -2706,88 +2913,93 @@ var file_journal_snapshot_proto_goTypes = []any{
 	(*SavedEpoch)(nil),         // 5: weft.journal.SavedEpoch
 	(*SavedNode)(nil),          // 6: weft.journal.SavedNode
 	(*SavedQueue)(nil),         // 7: weft.journal.SavedQueue
-	(*SavedSubmission)(nil),    // 8: weft.journal.SavedSubmission
-	(*SavedApp)(nil),           // 9: weft.journal.SavedApp
-	(*SavedLosses)(nil),        // 10: weft.journal.SavedLosses
-	(*SavedAttempt)(nil),       // 11: weft.journal.SavedAttempt
-	(*SavedAccount)(nil),       // 12: weft.journal.SavedAccount
-	(*SavedLocality)(nil),      // 13: weft.journal.SavedLocality
-	(*SavedMeter)(nil),         // 14: weft.journal.SavedMeter
-	(*SavedAsk)(nil),           // 15: weft.journal.SavedAsk
-	(*SavedContainer)(nil),     // 16: weft.journal.SavedContainer
-	(*SavedSuccessors)(nil),    // 17: weft.journal.SavedSuccessors
-	(*SavedSuccessor)(nil),     // 18: weft.journal.SavedSuccessor
-	(*SavedReservation)(nil),   // 19: weft.journal.SavedReservation
-	(*SavedUpdate)(nil),        // 20: weft.journal.SavedUpdate
-	(*TermStarted)(nil),        // 21: weft.journal.TermStarted
-	(*v1.QueueConfig)(nil),     // 22: weft.v1.QueueConfig
-	(*IdReserved)(nil),         // 23: weft.journal.IdReserved
-	(*NodeRegistered)(nil),     // 24: weft.journal.NodeRegistered
-	(v1.NodeState_Value)(0),    // 25: weft.v1.NodeState.Value
-	(*NodeStanding)(nil),       // 26: weft.journal.NodeStanding
-	(*NodeCrash)(nil),          // 27: weft.journal.NodeCrash
-	(*v1.QueueSpec)(nil),       // 28: weft.v1.QueueSpec
-	(*AppSubmitted)(nil),       // 29: weft.journal.AppSubmitted
-	(*AppEnding)(nil),          // 30: weft.journal.AppEnding
-	(*v1.Blacklist)(nil),       // 31: weft.v1.Blacklist
-	(*Cursor)(nil),             // 32: weft.journal.Cursor
-	(*NodesShunned)(nil),       // 33: weft.journal.NodesShunned
-	(*BatchAdded)(nil),         // 34: weft.journal.BatchAdded
-	(*NodeLoss)(nil),           // 35: weft.journal.NodeLoss
-	(v1.AttemptState_Value)(0), // 36: weft.v1.AttemptState.Value
-	(v1.Locality_Value)(0),     // 37: weft.v1.Locality.Value
-	(*AskAdded)(nil),           // 38: weft.journal.AskAdded
-	(*v1.Launch)(nil),          // 39: weft.v1.Launch
-	(*v1.Update)(nil),          // 40: weft.v1.Update
+	(*SavedMember)(nil),        // 8: weft.journal.SavedMember
+	(*SavedPastUse)(nil),       // 9: weft.journal.SavedPastUse
+	(*SavedSubmission)(nil),    // 10: weft.journal.SavedSubmission
+	(*SavedApp)(nil),           // 11: weft.journal.SavedApp
+	(*SavedLosses)(nil),        // 12: weft.journal.SavedLosses
+	(*SavedAttempt)(nil),       // 13: weft.journal.SavedAttempt
+	(*SavedAccount)(nil),       // 14: weft.journal.SavedAccount
+	(*SavedLocality)(nil),      // 15: weft.journal.SavedLocality
+	(*SavedMeter)(nil),         // 16: weft.journal.SavedMeter
+	(*SavedAsk)(nil),           // 17: weft.journal.SavedAsk
+	(*SavedContainer)(nil),     // 18: weft.journal.SavedContainer
+	(*SavedSuccessors)(nil),    // 19: weft.journal.SavedSuccessors
+	(*SavedSuccessor)(nil),     // 20: weft.journal.SavedSuccessor
+	(*SavedReservation)(nil),   // 21: weft.journal.SavedReservation
+	(*SavedUpdate)(nil),        // 22: weft.journal.SavedUpdate
+	(*TermStarted)(nil),        // 23: weft.journal.TermStarted
+	(*v1.QueueConfig)(nil),     // 24: weft.v1.QueueConfig
+	(*IdReserved)(nil),         // 25: weft.journal.IdReserved
+	(*NodeRegistered)(nil),     // 26: weft.journal.NodeRegistered
+	(v1.NodeState_Value)(0),    // 27: weft.v1.NodeState.Value
+	(*NodeStanding)(nil),       // 28: weft.journal.NodeStanding
+	(*NodeCrash)(nil),          // 29: weft.journal.NodeCrash
+	(*v1.QueueSpec)(nil),       // 30: weft.v1.QueueSpec
+	(*AppSubmitted)(nil),       // 31: weft.journal.AppSubmitted
+	(*AppEnding)(nil),          // 32: weft.journal.AppEnding
+	(*v1.Blacklist)(nil),       // 33: weft.v1.Blacklist
+	(*Cursor)(nil),             // 34: weft.journal.Cursor
+	(*NodesShunned)(nil),       // 35: weft.journal.NodesShunned
+	(*BatchAdded)(nil),         // 36: weft.journal.BatchAdded
+	(*NodeLoss)(nil),           // 37: weft.journal.NodeLoss
+	(v1.AttemptState_Value)(0), // 38: weft.v1.AttemptState.Value
+	(v1.Locality_Value)(0),     // 39: weft.v1.Locality.Value
+	(*AskAdded)(nil),           // 40: weft.journal.AskAdded
+	(*v1.Launch)(nil),          // 41: weft.v1.Launch
+	(*v1.Update)(nil),          // 42: weft.v1.Update
 }
 var file_journal_snapshot_proto_depIdxs = []int32{
 	1,  // 0: weft.journal.SnapshotManifest.head:type_name -> weft.journal.SnapshotHead
-	21, // 1: weft.journal.SavedState.terms:type_name -> weft.journal.TermStarted
+	23, // 1: weft.journal.SavedState.terms:type_name -> weft.journal.TermStarted
 	6,  // 2: weft.journal.SavedState.nodes:type_name -> weft.journal.SavedNode
-	22, // 3: weft.journal.SavedState.config:type_name -> weft.v1.QueueConfig
+	24, // 3: weft.journal.SavedState.config:type_name -> weft.v1.QueueConfig
 	7,  // 4: weft.journal.SavedState.queues:type_name -> weft.journal.SavedQueue
-	9,  // 5: weft.journal.SavedState.apps:type_name -> weft.journal.SavedApp
-	8,  // 6: weft.journal.SavedState.submissions:type_name -> weft.journal.SavedSubmission
+	11, // 5: weft.journal.SavedState.apps:type_name -> weft.journal.SavedApp
+	10, // 6: weft.journal.SavedState.submissions:type_name -> weft.journal.SavedSubmission
 	5,  // 7: weft.journal.SavedState.past_epochs:type_name -> weft.journal.SavedEpoch
 	4,  // 8: weft.journal.SavedState.reserved_ids:type_name -> weft.journal.SavedId
-	23, // 9: weft.journal.SavedId.reserved:type_name -> weft.journal.IdReserved
-	24, // 10: weft.journal.SavedNode.registered:type_name -> weft.journal.NodeRegistered
-	25, // 11: weft.journal.SavedNode.state:type_name -> weft.v1.NodeState.Value
-	26, // 12: weft.journal.SavedNode.standing:type_name -> weft.journal.NodeStanding
-	27, // 13: weft.journal.SavedNode.crash:type_name -> weft.journal.NodeCrash
-	28, // 14: weft.journal.SavedQueue.draining:type_name -> weft.v1.QueueSpec
-	29, // 15: weft.journal.SavedApp.submitted:type_name -> weft.journal.AppSubmitted
-	11, // 16: weft.journal.SavedApp.attempts:type_name -> weft.journal.SavedAttempt
-	30, // 17: weft.journal.SavedApp.verdict:type_name -> weft.journal.AppEnding
-	15, // 18: weft.journal.SavedApp.asks:type_name -> weft.journal.SavedAsk
-	31, // 19: weft.journal.SavedApp.blacklist:type_name -> weft.v1.Blacklist
-	19, // 20: weft.journal.SavedApp.reservations:type_name -> weft.journal.SavedReservation
-	16, // 21: weft.journal.SavedApp.containers:type_name -> weft.journal.SavedContainer
-	12, // 22: weft.journal.SavedApp.account:type_name -> weft.journal.SavedAccount
-	32, // 23: weft.journal.SavedApp.committed:type_name -> weft.journal.Cursor
-	20, // 24: weft.journal.SavedApp.updates:type_name -> weft.journal.SavedUpdate
-	33, // 25: weft.journal.SavedApp.shunned:type_name -> weft.journal.NodesShunned
-	10, // 26: weft.journal.SavedApp.losses:type_name -> weft.journal.SavedLosses
-	17, // 27: weft.journal.SavedApp.successors:type_name -> weft.journal.SavedSuccessors
-	34, // 28: weft.journal.SavedApp.batch:type_name -> weft.journal.BatchAdded
-	35, // 29: weft.journal.SavedLosses.losses:type_name -> weft.journal.NodeLoss
-	36, // 30: weft.journal.SavedAttempt.state:type_name -> weft.v1.AttemptState.Value
-	14, // 31: weft.journal.SavedAccount.held:type_name -> weft.journal.SavedMeter
-	13, // 32: weft.journal.SavedAccount.locality:type_name -> weft.journal.SavedLocality
-	37, // 33: weft.journal.SavedLocality.asked:type_name -> weft.v1.Locality.Value
-	37, // 34: weft.journal.SavedLocality.got:type_name -> weft.v1.Locality.Value
-	38, // 35: weft.journal.SavedAsk.added:type_name -> weft.journal.AskAdded
-	37, // 36: weft.journal.SavedContainer.locality:type_name -> weft.v1.Locality.Value
-	0,  // 37: weft.journal.SavedContainer.phase:type_name -> weft.journal.SavedContainer.Phase
-	39, // 38: weft.journal.SavedContainer.launch:type_name -> weft.v1.Launch
-	14, // 39: weft.journal.SavedContainer.held:type_name -> weft.journal.SavedMeter
-	18, // 40: weft.journal.SavedSuccessors.successors:type_name -> weft.journal.SavedSuccessor
-	40, // 41: weft.journal.SavedUpdate.rare:type_name -> weft.v1.Update
-	42, // [42:42] is the sub-list for method output_type
-	42, // [42:42] is the sub-list for method input_type
-	42, // [42:42] is the sub-list for extension type_name
-	42, // [42:42] is the sub-list for extension extendee
-	0,  // [0:42] is the sub-list for field type_name
+	25, // 9: weft.journal.SavedId.reserved:type_name -> weft.journal.IdReserved
+	26, // 10: weft.journal.SavedNode.registered:type_name -> weft.journal.NodeRegistered
+	27, // 11: weft.journal.SavedNode.state:type_name -> weft.v1.NodeState.Value
+	28, // 12: weft.journal.SavedNode.standing:type_name -> weft.journal.NodeStanding
+	29, // 13: weft.journal.SavedNode.crash:type_name -> weft.journal.NodeCrash
+	30, // 14: weft.journal.SavedQueue.draining:type_name -> weft.v1.QueueSpec
+	9,  // 15: weft.journal.SavedQueue.past_use:type_name -> weft.journal.SavedPastUse
+	8,  // 16: weft.journal.SavedQueue.members:type_name -> weft.journal.SavedMember
+	9,  // 17: weft.journal.SavedMember.past_use:type_name -> weft.journal.SavedPastUse
+	31, // 18: weft.journal.SavedApp.submitted:type_name -> weft.journal.AppSubmitted
+	13, // 19: weft.journal.SavedApp.attempts:type_name -> weft.journal.SavedAttempt
+	32, // 20: weft.journal.SavedApp.verdict:type_name -> weft.journal.AppEnding
+	17, // 21: weft.journal.SavedApp.asks:type_name -> weft.journal.SavedAsk
+	33, // 22: weft.journal.SavedApp.blacklist:type_name -> weft.v1.Blacklist
+	21, // 23: weft.journal.SavedApp.reservations:type_name -> weft.journal.SavedReservation
+	18, // 24: weft.journal.SavedApp.containers:type_name -> weft.journal.SavedContainer
+	14, // 25: weft.journal.SavedApp.account:type_name -> weft.journal.SavedAccount
+	34, // 26: weft.journal.SavedApp.committed:type_name -> weft.journal.Cursor
+	22, // 27: weft.journal.SavedApp.updates:type_name -> weft.journal.SavedUpdate
+	35, // 28: weft.journal.SavedApp.shunned:type_name -> weft.journal.NodesShunned
+	12, // 29: weft.journal.SavedApp.losses:type_name -> weft.journal.SavedLosses
+	19, // 30: weft.journal.SavedApp.successors:type_name -> weft.journal.SavedSuccessors
+	36, // 31: weft.journal.SavedApp.batch:type_name -> weft.journal.BatchAdded
+	37, // 32: weft.journal.SavedLosses.losses:type_name -> weft.journal.NodeLoss
+	38, // 33: weft.journal.SavedAttempt.state:type_name -> weft.v1.AttemptState.Value
+	16, // 34: weft.journal.SavedAccount.held:type_name -> weft.journal.SavedMeter
+	15, // 35: weft.journal.SavedAccount.locality:type_name -> weft.journal.SavedLocality
+	39, // 36: weft.journal.SavedLocality.asked:type_name -> weft.v1.Locality.Value
+	39, // 37: weft.journal.SavedLocality.got:type_name -> weft.v1.Locality.Value
+	40, // 38: weft.journal.SavedAsk.added:type_name -> weft.journal.AskAdded
+	39, // 39: weft.journal.SavedContainer.locality:type_name -> weft.v1.Locality.Value
+	0,  // 40: weft.journal.SavedContainer.phase:type_name -> weft.journal.SavedContainer.Phase
+	41, // 41: weft.journal.SavedContainer.launch:type_name -> weft.v1.Launch
+	16, // 42: weft.journal.SavedContainer.held:type_name -> weft.journal.SavedMeter
+	20, // 43: weft.journal.SavedSuccessors.successors:type_name -> weft.journal.SavedSuccessor
+	42, // 44: weft.journal.SavedUpdate.rare:type_name -> weft.v1.Update
+	45, // [45:45] is the sub-list for method output_type
+	45, // [45:45] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
 func init() { file_journal_snapshot_proto_init() }
@@ -2797,9 +3009,9 @@ func file_journal_snapshot_proto_init() {
 	}
 	file_journal_command_proto_init()
 	file_journal_event_proto_init()
-	file_journal_snapshot_proto_msgTypes[11].OneofWrappers = []any{}
-	file_journal_snapshot_proto_msgTypes[14].OneofWrappers = []any{}
-	file_journal_snapshot_proto_msgTypes[19].OneofWrappers = []any{
+	file_journal_snapshot_proto_msgTypes[13].OneofWrappers = []any{}
+	file_journal_snapshot_proto_msgTypes[16].OneofWrappers = []any{}
+	file_journal_snapshot_proto_msgTypes[21].OneofWrappers = []any{
 		(*SavedUpdate_Granted)(nil),
 		(*SavedUpdate_Completed)(nil),
 		(*SavedUpdate_Rare)(nil),
@@ -2810,7 +3022,7 @@ func file_journal_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_journal_snapshot_proto_rawDesc), len(file_journal_snapshot_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   20,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

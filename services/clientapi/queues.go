@@ -1,7 +1,10 @@
 package clientapi
 
 import (
+	"cmp"
 	"context"
+	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -56,21 +59,59 @@ func (s *Service) listQueues(ctx context.Context, _ ids.User, r *weftv1.ListQueu
 		if p == nil {
 			return apierr.New(apierr.NotFound, "partition", "no node has ever been in the partition %.80q", r.GetPartition())
 		}
-		minimums, waiting := queues.Minimums(st, p), demands(st, p)
+		minimums, waiting, now, room := queues.Minimums(st, p), demands(st, p), engineNow(st), fullPage
 		for q := range st.Root.All() {
 			u := q.Usage(p)
-			reply.Queues = append(reply.Queues, &weftv1.Queue{
+			report := &weftv1.Queue{
 				Name: q.Path, Leaf: q.Leaf(), Weight: queues.Weight(q), Draining: q.Draining, Apps: q.Apps, AdmittedApps: q.Admitted,
 				Min: names.Proto(minimums[q]), Max: names.Proto(queues.LimitsOf(st, q, p).Reach),
 				Used: names.Proto(u.Used), Masters: names.Proto(u.Masters), Reserved: names.Proto(u.Reserved), Opportunistic: names.Proto(u.Opportunistic),
 				Pending: names.Proto(waiting[q].size), PendingContainers: waiting[q].containers,
-			})
+			}
+			if q.Parent.HalfLife() > 0 {
+				report.PastUse = new(queues.PastUse(st, now, q, p))
+			}
+			if r.GetUsers() {
+				room = addUsers(report, queueUsers(st, now, q, p), room)
+			}
+			reply.Queues = append(reply.Queues, report)
 		}
 		for _, named := range st.Partitions[1:] {
 			reply.Partitions = append(reply.Partitions, named.Name)
 		}
 		return nil
 	})
+}
+
+// addUsers gives a report as many users as fit in some bytes, and returns how many of those are left.
+func addUsers(report *weftv1.Queue, users []*weftv1.QueueUser, room int) int {
+	fit := 0
+	for ; fit < len(users) && room > 0; fit++ {
+		room -= proto.Size(users[fit])
+	}
+	report.Users, report.OmittedUsers = users[:fit], int32(len(users)-fit)
+	return room
+}
+
+func queueUsers(st *state.State, now time.Duration, q *state.Queue, p *state.Partition) (users []*weftv1.QueueUser) {
+	shares := queues.UserShares(st, now, q, p)
+	for _, m := range q.Members {
+		used := m.Usage(p).Used
+		user := &weftv1.QueueUser{Name: string(m.User), Apps: int32(len(m.Apps)), Used: st.Resources.Proto(used), Use: min(used.Share(p.Capacity), 1)}
+		if share, live := shares[m]; live && queues.ByUsers(q) {
+			user.Share = new(share)
+		}
+		if q.HalfLife() > 0 {
+			user.PastUse = new(queues.UserPastUse(st, now, q, m, p))
+		}
+		if user.GetApps() > 0 || user.GetPastUse() > 0 {
+			users = append(users, user)
+		}
+	}
+	slices.SortFunc(users, func(a, b *weftv1.QueueUser) int {
+		return cmp.Or(cmp.Compare(b.GetUse(), a.GetUse()), cmp.Compare(b.GetPastUse(), a.GetPastUse()), cmp.Compare(a.GetName(), b.GetName()))
+	})
+	return users
 }
 
 // demand is what asks wait for.

@@ -62,7 +62,8 @@ func (s *Service) showApp(ctx context.Context, _ ids.User, r *weftv1.ShowAppRequ
 func summary(st *state.State, app *state.App) *weftv1.Application {
 	report := &weftv1.Application{
 		Id: app.ID.String(), Name: app.Name, Type: app.Type, User: string(app.User), Queue: app.Queue.Path, Priority: app.Priority, Tags: app.Tags,
-		State: app.State(), SubmittedAt: timestamppb.New(app.SubmittedAt), AttemptId: app.Attempt().ID.String(), Unmanaged: app.Unmanaged, KeepContainers: app.KeepContainers,
+		EffectivePriority: app.EffectivePriority(),
+		State:             app.State(), SubmittedAt: timestamppb.New(app.SubmittedAt), AttemptId: app.Attempt().ID.String(), Unmanaged: app.Unmanaged, KeepContainers: app.KeepContainers,
 		Running: app.Running, Pending: app.Pending, Used: st.Resources.Proto(app.Used), Usage: usage(st, app),
 	}
 	if attempt := app.Attempt(); attempt.Node != "" && st.Container(attempt.Master) != nil {

@@ -404,6 +404,7 @@ components:
         admitted_apps: {type: integer, description: Those of them that max_apps has let in.}
         pending: {$ref: "#/components/schemas/Size"}
         pending_containers: {type: integer, format: int64}
+        past_use: {type: number, description: "Its dominant share of the partition, averaged over the past, if its parent has a half-life."}
 
     AppSummary:
       type: object
@@ -455,8 +456,9 @@ components:
     App:
       type: object
       allOf: [{$ref: "#/components/schemas/AppSummary"}]
-      required: [attempts, open_asks, id_ceiling, headroom, reservations, blacklist, storage_wait]
+      required: [attempts, open_asks, id_ceiling, headroom, reservations, blacklist, storage_wait, effective_priority]
       properties:
+        effective_priority: {type: integer, description: What its priority counts for against other users.}
         storage_wait: {type: string, description: "Why the cluster cannot take or give its files or output just now, or empty."}
         attempts:
           type: array

@@ -47,6 +47,8 @@ type App struct {
 	Reservations []Reservation `json:"reservations"` // the first 1,000
 	Blacklist    Blacklist     `json:"blacklist"`
 
+	EffectivePriority int32 `json:"effective_priority"` // what its priority counts for against other users
+
 	StorageWait string `json:"storage_wait"` // why the cluster cannot take or give its files or output just now, if it cannot
 }
 
@@ -136,7 +138,8 @@ func (c *Client) Move(ctx context.Context, id ids.App, queue string) error {
 	return c.conn.Call(ctx, "app-move", &weftv1.MoveAppRequest{ApplicationId: id.String(), Queue: queue}, &weftv1.Reply{})
 }
 
-// SetPriority changes a live application's priority. Within a queue the highest goes first.
+// SetPriority changes a live application's priority. The highest of a user's goes first. Against other users it
+// counts up to the queue's max_priority, unless the caller is an admin of the queue.
 func (c *Client) SetPriority(ctx context.Context, id ids.App, priority int32) error {
 	return c.conn.Call(ctx, "app-priority", &weftv1.SetPriorityRequest{ApplicationId: id.String(), Priority: priority}, &weftv1.Reply{})
 }
@@ -165,7 +168,7 @@ func appFromProto(p *weftv1.Application) (*App, error) {
 		},
 		Attempts: []Attempt{}, OpenAsks: []OpenAsk{}, IDCeiling: ids.ContainerNumber(p.GetIdCeiling()),
 		Headroom: resource.FromProto(p.GetHeadroom()), Reservations: reservationsFromProto(p.GetReservations()), Blacklist: blacklistFromProto(p.GetBlacklist()),
-		StorageWait: p.GetStorageWait(),
+		StorageWait: p.GetStorageWait(), EffectivePriority: p.GetEffectivePriority(),
 	}
 	if p.FirstGrantMs != nil {
 		app.FirstGrantMillis = new(p.GetFirstGrantMs())

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/resource"
 )
 
@@ -25,12 +26,42 @@ type Queue struct {
 	// What its asks wait for, masters included. An ask counts in the partition that it names.
 	Pending           resource.Size `json:"pending"`
 	PendingContainers int64         `json:"pending_containers"`
+
+	// PastUse is its dominant share of the partition, from 0 to 1, averaged over the past. It is nil unless its parent has a half-life.
+	PastUse *float64 `json:"past_use,omitempty"`
+
+	// Only [Client.QueuesWithUsers] sets these.
+	Users        []QueueUser `json:"users,omitempty"`         // of a leaf: those with live applications or past use, who use most first
+	OmittedUsers int         `json:"omitted_users,omitempty"` // further ones, once the reply has 512 KiB of users
+}
+
+// QueueUser is a report on one user of a leaf.
+type QueueUser struct {
+	Name ids.User `json:"name"`
+	Apps int      `json:"apps"` // live ones, in every partition
+
+	// Share is the part of the queue's room, from 0 to 1, that is theirs if all its users with live applications
+	// want more. It is nil if they have none, or if the queue is not divided among users.
+	Share *float64 `json:"share"`
+
+	Used    resource.Size `json:"used"`     // by guaranteed containers
+	Use     float64       `json:"use"`      // the same, as a dominant share of the partition
+	PastUse *float64      `json:"past_use"` // Use, averaged over the past; nil unless the queue has a half-life
 }
 
 // Queues returns every queue, each before its children. The empty partition is that of nodes with none.
 func (c *Client) Queues(ctx context.Context, partition string) ([]Queue, error) {
+	return c.listQueues(ctx, &weftv1.ListQueuesRequest{Partition: partition})
+}
+
+// QueuesWithUsers is [Client.Queues], with the users of each leaf.
+func (c *Client) QueuesWithUsers(ctx context.Context, partition string) ([]Queue, error) {
+	return c.listQueues(ctx, &weftv1.ListQueuesRequest{Partition: partition, Users: true})
+}
+
+func (c *Client) listQueues(ctx context.Context, request *weftv1.ListQueuesRequest) ([]Queue, error) {
 	var reply weftv1.ListQueuesReply
-	if err := c.conn.Call(ctx, "queue-list", &weftv1.ListQueuesRequest{Partition: partition}, &reply); err != nil {
+	if err := c.conn.Call(ctx, "queue-list", request, &reply); err != nil {
 		return nil, err
 	}
 	queues := make([]Queue, len(reply.GetQueues()))
@@ -42,6 +73,12 @@ func (c *Client) Queues(ctx context.Context, partition string) ([]Queue, error) 
 			Reserved: resource.FromProto(q.GetReserved()), Opportunistic: resource.FromProto(q.GetOpportunistic()),
 			Apps: int(q.GetApps()), AdmittedApps: int(q.GetAdmittedApps()),
 			Pending: resource.FromProto(q.GetPending()), PendingContainers: q.GetPendingContainers(),
+			PastUse: q.PastUse, OmittedUsers: int(q.GetOmittedUsers()),
+		}
+		for _, u := range q.GetUsers() {
+			queues[i].Users = append(queues[i].Users, QueueUser{
+				Name: ids.User(u.GetName()), Apps: int(u.GetApps()), Share: u.Share, Used: resource.FromProto(u.GetUsed()), Use: u.GetUse(), PastUse: u.PastUse,
+			})
 		}
 	}
 	return queues, nil

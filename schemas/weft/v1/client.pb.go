@@ -569,6 +569,8 @@ type Application struct {
 	Queue string `protobuf:"bytes,5,opt,name=queue,proto3" json:"queue,omitempty"`
 	// Its priority among applications.
 	Priority int32 `protobuf:"varint,6,opt,name=priority,proto3" json:"priority,omitempty"`
+	// What that counts for against other users. It is less if max_priority bounds it.
+	EffectivePriority int32 `protobuf:"varint,35,opt,name=effective_priority,json=effectivePriority,proto3" json:"effective_priority,omitempty"`
 	// Its tags.
 	Tags []string `protobuf:"bytes,7,rep,name=tags,proto3" json:"tags,omitempty"`
 	// Its state. It becomes final only when the last container is gone.
@@ -687,6 +689,13 @@ func (x *Application) GetQueue() string {
 func (x *Application) GetPriority() int32 {
 	if x != nil {
 		return x.Priority
+	}
+	return 0
+}
+
+func (x *Application) GetEffectivePriority() int32 {
+	if x != nil {
+		return x.EffectivePriority
 	}
 	return 0
 }
@@ -3319,14 +3328,15 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\x0ereservation_id\x18\x01 \x01(\tR\rreservationId\"^\n" +
 	"\x0fReserveAppReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12%\n" +
-	"\x0eapplication_id\x18\x02 \x01(\tR\rapplicationId\"\xe8\b\n" +
+	"\x0eapplication_id\x18\x02 \x01(\tR\rapplicationId\"\x97\t\n" +
 	"\vApplication\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
 	"\x04type\x18\x03 \x01(\tR\x04type\x12\x12\n" +
 	"\x04user\x18\x04 \x01(\tR\x04user\x12\x14\n" +
 	"\x05queue\x18\x05 \x01(\tR\x05queue\x12\x1a\n" +
-	"\bpriority\x18\x06 \x01(\x05R\bpriority\x12\x12\n" +
+	"\bpriority\x18\x06 \x01(\x05R\bpriority\x12-\n" +
+	"\x12effective_priority\x18# \x01(\x05R\x11effectivePriority\x12\x12\n" +
 	"\x04tags\x18\a \x03(\tR\x04tags\x12-\n" +
 	"\x05state\x18\b \x01(\x0e2\x17.weft.v1.AppState.ValueR\x05state\x12=\n" +
 	"\ffinal_status\x18\t \x01(\x0e2\x1a.weft.v1.FinalStatus.ValueR\vfinalStatus\x12 \n" +

@@ -78,10 +78,12 @@ func (QueueConfig_Preemption) EnumDescriptor() ([]byte, []int) {
 type QueueSpec_Policy int32
 
 const (
-	// The lowest dominant share first.
+	// The user with the lowest dominant share first, and then that user's application with the lowest.
 	QueueSpec_FAIR QueueSpec_Policy = 0
 	// The oldest first.
 	QueueSpec_FIFO QueueSpec_Policy = 1
+	// The application with the lowest dominant share first, whoever its user is.
+	QueueSpec_FAIR_APPS QueueSpec_Policy = 2
 )
 
 // Enum value maps for QueueSpec_Policy.
@@ -89,10 +91,12 @@ var (
 	QueueSpec_Policy_name = map[int32]string{
 		0: "FAIR",
 		1: "FIFO",
+		2: "FAIR_APPS",
 	}
 	QueueSpec_Policy_value = map[string]int32{
-		"FAIR": 0,
-		"FIFO": 1,
+		"FAIR":      0,
+		"FIFO":      1,
+		"FAIR_APPS": 2,
 	}
 )
 
@@ -127,7 +131,7 @@ func (QueueSpec_Policy) EnumDescriptor() ([]byte, []int) {
 type QueueConfig struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The top of the tree. It takes only queues, masters, max_apps, max_lifetime_ms, task, locality_wait, timeouts,
-	// the two lists, and masters for each partition.
+	// half_life_ms, max_priority, the two lists, and masters for each partition.
 	Root *QueueSpec `protobuf:"bytes,1,opt,name=root,proto3" json:"root,omitempty"`
 	// What is taken back.
 	Preemption QueueConfig_Preemption `protobuf:"varint,2,opt,name=preemption,proto3,enum=weft.v1.QueueConfig_Preemption" json:"preemption,omitempty"`
@@ -247,7 +251,12 @@ type QueueSpec struct {
 	// The time limit of containers beneath it that have none, other than masters. By default, as for its parent.
 	DefaultTimeoutMs int64 `protobuf:"varint,14,opt,name=default_timeout_ms,json=defaultTimeoutMs,proto3" json:"default_timeout_ms,omitempty"`
 	// The longest time limit that such a container may have. 0 is any, or none.
-	MaxTimeoutMs  int64 `protobuf:"varint,15,opt,name=max_timeout_ms,json=maxTimeoutMs,proto3" json:"max_timeout_ms,omitempty"`
+	MaxTimeoutMs int64 `protobuf:"varint,15,opt,name=max_timeout_ms,json=maxTimeoutMs,proto3" json:"max_timeout_ms,omitempty"`
+	// If it is not 0, past use counts among its users or its children, and half as much after this long.
+	HalfLifeMs int64 `protobuf:"varint,16,opt,name=half_life_ms,json=halfLifeMs,proto3" json:"half_life_ms,omitempty"`
+	// The most that a priority counts for against other users, unless one of the queue's admins set it.
+	// By default, as for its parent, and for root 0.
+	MaxPriority   *int32 `protobuf:"varint,17,opt,name=max_priority,json=maxPriority,proto3,oneof" json:"max_priority,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -383,6 +392,20 @@ func (x *QueueSpec) GetDefaultTimeoutMs() int64 {
 func (x *QueueSpec) GetMaxTimeoutMs() int64 {
 	if x != nil {
 		return x.MaxTimeoutMs
+	}
+	return 0
+}
+
+func (x *QueueSpec) GetHalfLifeMs() int64 {
+	if x != nil {
+		return x.HalfLifeMs
+	}
+	return 0
+}
+
+func (x *QueueSpec) GetMaxPriority() int32 {
+	if x != nil && x.MaxPriority != nil {
+		return *x.MaxPriority
 	}
 	return 0
 }
@@ -763,7 +786,9 @@ func (x *ApplyQueuesRequest) GetConfig() *QueueConfig {
 type ListQueuesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The partition that amounts are about. By default, that of nodes with none.
-	Partition     string `protobuf:"bytes,1,opt,name=partition,proto3" json:"partition,omitempty"`
+	Partition string `protobuf:"bytes,1,opt,name=partition,proto3" json:"partition,omitempty"`
+	// Whether to report on each leaf's users too.
+	Users         bool `protobuf:"varint,2,opt,name=users,proto3" json:"users,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -803,6 +828,13 @@ func (x *ListQueuesRequest) GetPartition() string {
 		return x.Partition
 	}
 	return ""
+}
+
+func (x *ListQueuesRequest) GetUsers() bool {
+	if x != nil {
+		return x.Users
+	}
+	return false
 }
 
 // ListQueuesReply answers a ListQueuesRequest.
@@ -992,8 +1024,14 @@ type Queue struct {
 	Pending *Resources `protobuf:"bytes,13,opt,name=pending,proto3" json:"pending,omitempty"`
 	// How many containers that is.
 	PendingContainers int64 `protobuf:"varint,14,opt,name=pending_containers,json=pendingContainers,proto3" json:"pending_containers,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// Its dominant share of the partition, averaged over the past. Set if its parent has a half-life.
+	PastUse *float64 `protobuf:"fixed64,15,opt,name=past_use,json=pastUse,proto3,oneof" json:"past_use,omitempty"`
+	// If they were asked for, a leaf's users with live applications or past use, those who use most first.
+	Users []*QueueUser `protobuf:"bytes,16,rep,name=users,proto3" json:"users,omitempty"`
+	// How many more there are, for which the reply had no room.
+	OmittedUsers  int32 `protobuf:"varint,17,opt,name=omitted_users,json=omittedUsers,proto3" json:"omitted_users,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Queue) Reset() {
@@ -1124,6 +1162,119 @@ func (x *Queue) GetPendingContainers() int64 {
 	return 0
 }
 
+func (x *Queue) GetPastUse() float64 {
+	if x != nil && x.PastUse != nil {
+		return *x.PastUse
+	}
+	return 0
+}
+
+func (x *Queue) GetUsers() []*QueueUser {
+	if x != nil {
+		return x.Users
+	}
+	return nil
+}
+
+func (x *Queue) GetOmittedUsers() int32 {
+	if x != nil {
+		return x.OmittedUsers
+	}
+	return 0
+}
+
+// QueueUser is a report on one user of a leaf, in one partition.
+type QueueUser struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The user.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Their live applications in the queue, in every partition.
+	Apps int32 `protobuf:"varint,2,opt,name=apps,proto3" json:"apps,omitempty"`
+	// The part of the queue's room that is theirs if all its users with live applications want more. Set if
+	// they have any, and the policy is FAIR.
+	Share *float64 `protobuf:"fixed64,3,opt,name=share,proto3,oneof" json:"share,omitempty"`
+	// The sum of their guaranteed containers.
+	Used *Resources `protobuf:"bytes,4,opt,name=used,proto3" json:"used,omitempty"`
+	// The dominant share of the partition that that is.
+	Use float64 `protobuf:"fixed64,5,opt,name=use,proto3" json:"use,omitempty"`
+	// The same, averaged over the past. Set if the queue has a half-life.
+	PastUse       *float64 `protobuf:"fixed64,6,opt,name=past_use,json=pastUse,proto3,oneof" json:"past_use,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QueueUser) Reset() {
+	*x = QueueUser{}
+	mi := &file_weft_v1_queue_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QueueUser) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QueueUser) ProtoMessage() {}
+
+func (x *QueueUser) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_queue_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QueueUser.ProtoReflect.Descriptor instead.
+func (*QueueUser) Descriptor() ([]byte, []int) {
+	return file_weft_v1_queue_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *QueueUser) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *QueueUser) GetApps() int32 {
+	if x != nil {
+		return x.Apps
+	}
+	return 0
+}
+
+func (x *QueueUser) GetShare() float64 {
+	if x != nil && x.Share != nil {
+		return *x.Share
+	}
+	return 0
+}
+
+func (x *QueueUser) GetUsed() *Resources {
+	if x != nil {
+		return x.Used
+	}
+	return nil
+}
+
+func (x *QueueUser) GetUse() float64 {
+	if x != nil {
+		return x.Use
+	}
+	return 0
+}
+
+func (x *QueueUser) GetPastUse() float64 {
+	if x != nil && x.PastUse != nil {
+		return *x.PastUse
+	}
+	return 0
+}
+
 var File_weft_v1_queue_proto protoreflect.FileDescriptor
 
 const file_weft_v1_queue_proto_rawDesc = "" +
@@ -1146,7 +1297,7 @@ const file_weft_v1_queue_proto_rawDesc = "" +
 	"\x03MIN\x10\x00\x12\b\n" +
 	"\x04FAIR\x10\x01\x12\b\n" +
 	"\x04NONE\x10\x02B\x16\n" +
-	"\x14_preemption_grace_ms\"\xda\x05\n" +
+	"\x14_preemption_grace_ms\"\xc4\x06\n" +
 	"\tQueueSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06weight\x18\x02 \x01(\x01R\x06weight\x12'\n" +
@@ -1165,13 +1316,18 @@ const file_weft_v1_queue_proto_rawDesc = "" +
 	"\x06queues\x18\f \x03(\v2\x12.weft.v1.QueueSpecR\x06queues\x12:\n" +
 	"\rlocality_wait\x18\r \x01(\v2\x15.weft.v1.LocalityWaitR\flocalityWait\x12,\n" +
 	"\x12default_timeout_ms\x18\x0e \x01(\x03R\x10defaultTimeoutMs\x12$\n" +
-	"\x0emax_timeout_ms\x18\x0f \x01(\x03R\fmaxTimeoutMs\x1aN\n" +
+	"\x0emax_timeout_ms\x18\x0f \x01(\x03R\fmaxTimeoutMs\x12 \n" +
+	"\fhalf_life_ms\x18\x10 \x01(\x03R\n" +
+	"halfLifeMs\x12&\n" +
+	"\fmax_priority\x18\x11 \x01(\x05H\x00R\vmaxPriority\x88\x01\x01\x1aN\n" +
 	"\x0fPartitionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
-	"\x05value\x18\x02 \x01(\v2\x0f.weft.v1.LimitsR\x05value:\x028\x01\"\x1c\n" +
+	"\x05value\x18\x02 \x01(\v2\x0f.weft.v1.LimitsR\x05value:\x028\x01\"+\n" +
 	"\x06Policy\x12\b\n" +
 	"\x04FAIR\x10\x00\x12\b\n" +
-	"\x04FIFO\x10\x01\"\xa1\x01\n" +
+	"\x04FIFO\x10\x01\x12\r\n" +
+	"\tFAIR_APPS\x10\x02B\x0f\n" +
+	"\r_max_priority\"\xa1\x01\n" +
 	"\x06Limits\x12 \n" +
 	"\x03min\x18\x01 \x01(\v2\x0e.weft.v1.LimitR\x03min\x12 \n" +
 	"\x03max\x18\x02 \x01(\v2\x0e.weft.v1.LimitR\x03max\x12)\n" +
@@ -1191,9 +1347,10 @@ const file_weft_v1_queue_proto_rawDesc = "" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12\x14\n" +
 	"\x05queue\x18\x03 \x01(\tR\x05queue\"B\n" +
 	"\x12ApplyQueuesRequest\x12,\n" +
-	"\x06config\x18\x01 \x01(\v2\x14.weft.v1.QueueConfigR\x06config\"1\n" +
+	"\x06config\x18\x01 \x01(\v2\x14.weft.v1.QueueConfigR\x06config\"G\n" +
 	"\x11ListQueuesRequest\x12\x1c\n" +
-	"\tpartition\x18\x01 \x01(\tR\tpartition\"\x7f\n" +
+	"\tpartition\x18\x01 \x01(\tR\tpartition\x12\x14\n" +
+	"\x05users\x18\x02 \x01(\bR\x05users\"\x7f\n" +
 	"\x0fListQueuesReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12&\n" +
 	"\x06queues\x18\x02 \x03(\v2\x0e.weft.v1.QueueR\x06queues\x12\x1e\n" +
@@ -1203,7 +1360,7 @@ const file_weft_v1_queue_proto_rawDesc = "" +
 	"\x12QueueConfigRequest\"f\n" +
 	"\x10QueueConfigReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12,\n" +
-	"\x06config\x18\x02 \x01(\v2\x14.weft.v1.QueueConfigR\x06config\"\x85\x04\n" +
+	"\x06config\x18\x02 \x01(\v2\x14.weft.v1.QueueConfigR\x06config\"\x81\x05\n" +
 	"\x05Queue\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04leaf\x18\x02 \x01(\bR\x04leaf\x12\x16\n" +
@@ -1219,7 +1376,20 @@ const file_weft_v1_queue_proto_rawDesc = "" +
 	"\x04apps\x18\v \x01(\x05R\x04apps\x12#\n" +
 	"\radmitted_apps\x18\f \x01(\x05R\fadmittedApps\x12,\n" +
 	"\apending\x18\r \x01(\v2\x12.weft.v1.ResourcesR\apending\x12-\n" +
-	"\x12pending_containers\x18\x0e \x01(\x03R\x11pendingContainersB/Z-github.com/weftrm/weft/schemas/weft/v1;weftv1b\x06proto3"
+	"\x12pending_containers\x18\x0e \x01(\x03R\x11pendingContainers\x12\x1e\n" +
+	"\bpast_use\x18\x0f \x01(\x01H\x00R\apastUse\x88\x01\x01\x12(\n" +
+	"\x05users\x18\x10 \x03(\v2\x12.weft.v1.QueueUserR\x05users\x12#\n" +
+	"\romitted_users\x18\x11 \x01(\x05R\fomittedUsersB\v\n" +
+	"\t_past_use\"\xbf\x01\n" +
+	"\tQueueUser\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04apps\x18\x02 \x01(\x05R\x04apps\x12\x19\n" +
+	"\x05share\x18\x03 \x01(\x01H\x00R\x05share\x88\x01\x01\x12&\n" +
+	"\x04used\x18\x04 \x01(\v2\x12.weft.v1.ResourcesR\x04used\x12\x10\n" +
+	"\x03use\x18\x05 \x01(\x01R\x03use\x12\x1e\n" +
+	"\bpast_use\x18\x06 \x01(\x01H\x01R\apastUse\x88\x01\x01B\b\n" +
+	"\x06_shareB\v\n" +
+	"\t_past_useB/Z-github.com/weftrm/weft/schemas/weft/v1;weftv1b\x06proto3"
 
 var (
 	file_weft_v1_queue_proto_rawDescOnce sync.Once
@@ -1234,7 +1404,7 @@ func file_weft_v1_queue_proto_rawDescGZIP() []byte {
 }
 
 var file_weft_v1_queue_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_weft_v1_queue_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_weft_v1_queue_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_weft_v1_queue_proto_goTypes = []any{
 	(QueueConfig_Preemption)(0), // 0: weft.v1.QueueConfig.Preemption
 	(QueueSpec_Policy)(0),       // 1: weft.v1.QueueSpec.Policy
@@ -1251,49 +1421,52 @@ var file_weft_v1_queue_proto_goTypes = []any{
 	(*QueueConfigRequest)(nil),  // 12: weft.v1.QueueConfigRequest
 	(*QueueConfigReply)(nil),    // 13: weft.v1.QueueConfigReply
 	(*Queue)(nil),               // 14: weft.v1.Queue
-	nil,                         // 15: weft.v1.QueueConfig.GroupsEntry
-	nil,                         // 16: weft.v1.QueueSpec.PartitionsEntry
-	(*Resources)(nil),           // 17: weft.v1.Resources
-	(*LocalityWait)(nil),        // 18: weft.v1.LocalityWait
-	(*Error)(nil),               // 19: weft.v1.Error
+	(*QueueUser)(nil),           // 15: weft.v1.QueueUser
+	nil,                         // 16: weft.v1.QueueConfig.GroupsEntry
+	nil,                         // 17: weft.v1.QueueSpec.PartitionsEntry
+	(*Resources)(nil),           // 18: weft.v1.Resources
+	(*LocalityWait)(nil),        // 19: weft.v1.LocalityWait
+	(*Error)(nil),               // 20: weft.v1.Error
 }
 var file_weft_v1_queue_proto_depIdxs = []int32{
 	3,  // 0: weft.v1.QueueConfig.root:type_name -> weft.v1.QueueSpec
 	0,  // 1: weft.v1.QueueConfig.preemption:type_name -> weft.v1.QueueConfig.Preemption
 	8,  // 2: weft.v1.QueueConfig.placement:type_name -> weft.v1.PlacementRule
-	15, // 3: weft.v1.QueueConfig.groups:type_name -> weft.v1.QueueConfig.GroupsEntry
+	16, // 3: weft.v1.QueueConfig.groups:type_name -> weft.v1.QueueConfig.GroupsEntry
 	4,  // 4: weft.v1.QueueSpec.limits:type_name -> weft.v1.Limits
-	16, // 5: weft.v1.QueueSpec.partitions:type_name -> weft.v1.QueueSpec.PartitionsEntry
+	17, // 5: weft.v1.QueueSpec.partitions:type_name -> weft.v1.QueueSpec.PartitionsEntry
 	1,  // 6: weft.v1.QueueSpec.policy:type_name -> weft.v1.QueueSpec.Policy
 	6,  // 7: weft.v1.QueueSpec.submit:type_name -> weft.v1.Access
 	6,  // 8: weft.v1.QueueSpec.admin:type_name -> weft.v1.Access
-	17, // 9: weft.v1.QueueSpec.task:type_name -> weft.v1.Resources
+	18, // 9: weft.v1.QueueSpec.task:type_name -> weft.v1.Resources
 	3,  // 10: weft.v1.QueueSpec.queues:type_name -> weft.v1.QueueSpec
-	18, // 11: weft.v1.QueueSpec.locality_wait:type_name -> weft.v1.LocalityWait
+	19, // 11: weft.v1.QueueSpec.locality_wait:type_name -> weft.v1.LocalityWait
 	5,  // 12: weft.v1.Limits.min:type_name -> weft.v1.Limit
 	5,  // 13: weft.v1.Limits.max:type_name -> weft.v1.Limit
 	5,  // 14: weft.v1.Limits.user_max:type_name -> weft.v1.Limit
 	5,  // 15: weft.v1.Limits.masters:type_name -> weft.v1.Limit
-	17, // 16: weft.v1.Limit.resources:type_name -> weft.v1.Resources
+	18, // 16: weft.v1.Limit.resources:type_name -> weft.v1.Resources
 	2,  // 17: weft.v1.ApplyQueuesRequest.config:type_name -> weft.v1.QueueConfig
-	19, // 18: weft.v1.ListQueuesReply.error:type_name -> weft.v1.Error
+	20, // 18: weft.v1.ListQueuesReply.error:type_name -> weft.v1.Error
 	14, // 19: weft.v1.ListQueuesReply.queues:type_name -> weft.v1.Queue
-	19, // 20: weft.v1.QueueConfigReply.error:type_name -> weft.v1.Error
+	20, // 20: weft.v1.QueueConfigReply.error:type_name -> weft.v1.Error
 	2,  // 21: weft.v1.QueueConfigReply.config:type_name -> weft.v1.QueueConfig
-	17, // 22: weft.v1.Queue.min:type_name -> weft.v1.Resources
-	17, // 23: weft.v1.Queue.max:type_name -> weft.v1.Resources
-	17, // 24: weft.v1.Queue.used:type_name -> weft.v1.Resources
-	17, // 25: weft.v1.Queue.masters:type_name -> weft.v1.Resources
-	17, // 26: weft.v1.Queue.reserved:type_name -> weft.v1.Resources
-	17, // 27: weft.v1.Queue.opportunistic:type_name -> weft.v1.Resources
-	17, // 28: weft.v1.Queue.pending:type_name -> weft.v1.Resources
-	7,  // 29: weft.v1.QueueConfig.GroupsEntry.value:type_name -> weft.v1.Group
-	4,  // 30: weft.v1.QueueSpec.PartitionsEntry.value:type_name -> weft.v1.Limits
-	31, // [31:31] is the sub-list for method output_type
-	31, // [31:31] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	18, // 22: weft.v1.Queue.min:type_name -> weft.v1.Resources
+	18, // 23: weft.v1.Queue.max:type_name -> weft.v1.Resources
+	18, // 24: weft.v1.Queue.used:type_name -> weft.v1.Resources
+	18, // 25: weft.v1.Queue.masters:type_name -> weft.v1.Resources
+	18, // 26: weft.v1.Queue.reserved:type_name -> weft.v1.Resources
+	18, // 27: weft.v1.Queue.opportunistic:type_name -> weft.v1.Resources
+	18, // 28: weft.v1.Queue.pending:type_name -> weft.v1.Resources
+	15, // 29: weft.v1.Queue.users:type_name -> weft.v1.QueueUser
+	18, // 30: weft.v1.QueueUser.used:type_name -> weft.v1.Resources
+	7,  // 31: weft.v1.QueueConfig.GroupsEntry.value:type_name -> weft.v1.Group
+	4,  // 32: weft.v1.QueueSpec.PartitionsEntry.value:type_name -> weft.v1.Limits
+	33, // [33:33] is the sub-list for method output_type
+	33, // [33:33] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_queue_proto_init() }
@@ -1303,17 +1476,20 @@ func file_weft_v1_queue_proto_init() {
 	}
 	file_weft_v1_common_proto_init()
 	file_weft_v1_queue_proto_msgTypes[0].OneofWrappers = []any{}
+	file_weft_v1_queue_proto_msgTypes[1].OneofWrappers = []any{}
 	file_weft_v1_queue_proto_msgTypes[3].OneofWrappers = []any{
 		(*Limit_Percent)(nil),
 		(*Limit_Resources)(nil),
 	}
+	file_weft_v1_queue_proto_msgTypes[12].OneofWrappers = []any{}
+	file_weft_v1_queue_proto_msgTypes[13].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weft_v1_queue_proto_rawDesc), len(file_weft_v1_queue_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -20,8 +20,10 @@ import (
 
 // Fill times taking in two asks for each node of an empty cluster, and granting them all. Each ask is for
 // one container, and a node holds three. It returns allocations a second.
-func Fill(nodes, apps int) (float64, error) {
-	c := newCluster(nodes, apps, &weftv1.Resources{MemoryMib: 3072, Vcores: 3})
+func Fill(nodes, apps int) (float64, error) { return fill(nodes, apps, 1) }
+
+func fill(nodes, apps, users int) (float64, error) {
+	c := newCluster(nodes, apps, users, &weftv1.Resources{MemoryMib: 3072, Vcores: 3})
 	want := 2 * nodes
 	asks := make([]*weftv1.Ask, want/apps+1)
 	for i := range asks {
@@ -45,8 +47,10 @@ func Fill(nodes, apps int) (float64, error) {
 // Churn times a cluster that is full of containers of 16 sizes, with every application waiting for more.
 // Containers are released at random, one to a pass of the scheduler, which is the worst case. It returns
 // allocations a second.
-func Churn(nodes, apps, releases int) (float64, error) {
-	c := newCluster(nodes, apps, &weftv1.Resources{MemoryMib: 32 << 10, Vcores: 16})
+func Churn(nodes, apps, releases int) (float64, error) { return churn(nodes, apps, 1, releases) }
+
+func churn(nodes, apps, users, releases int) (float64, error) {
+	c := newCluster(nodes, apps, users, &weftv1.Resources{MemoryMib: 32 << 10, Vcores: 16})
 	for app := range apps {
 		kind := app / 2 % 16 // so that both queues have every size
 		size := &weftv1.Resources{MemoryMib: 1024 << (kind % 4), Vcores: float64(1 + kind/4)}
@@ -74,7 +78,7 @@ type cluster struct {
 	err    error // the first refusal
 }
 
-func newCluster(nodes, apps int, capacity *weftv1.Resources) *cluster {
+func newCluster(nodes, apps, users int, capacity *weftv1.Resources) *cluster {
 	c := &cluster{state: state.New(), now: state.Clock{Wall: time.UnixMilli(1)}}
 	c.engine = engine.New(c.state, nil, engine.Config{LaunchExpiry: time.Hour})
 	c.err = c.engine.Lead(c.now, 1)
@@ -89,6 +93,7 @@ func newCluster(nodes, apps int, capacity *weftv1.Resources) *cluster {
 	}
 	for i := range apps {
 		c.do(&journalpb.Command{Kind: &journalpb.Command_Submit{Submit: &journalpb.Submit{
+			Caller:  &journalpb.Caller{User: fmt.Sprint("user", i*users/apps)},
 			Request: &weftv1.SubmitRequest{SubmissionId: uuid.NewString(), Queue: fmt.Sprint("q", i%2), Unmanaged: true},
 		}}})
 		c.do(&journalpb.Command{Kind: &journalpb.Command_RegisterMaster{RegisterMaster: &journalpb.RegisterMaster{Target: target(int32(i + 1))}}})

@@ -24,6 +24,7 @@ type eventChecker struct {
 
 	hosts map[*state.Ask][]string // the state drops them with the last grant
 
+	holder  *state.Ask       // the last whose reservation ended, which has had its turn
 	vacated *state.Container // the last to end, if nothing has taken its room
 }
 
@@ -51,6 +52,9 @@ func (ec *eventChecker) event(event *journalpb.Event) error {
 		before = ec.app(e.GetApp()).Containers.Get(ids.ContainerNumber(e.GetContainer())).Guaranteed()
 	} else if e := event.GetAppChanged(); e != nil {
 		from = ec.app(e.GetApp()).Queue
+	}
+	if err := ec.inUsersTurn(event); err != nil {
+		return err
 	}
 	change, err := ec.state.Apply(event)
 	if err != nil {
@@ -80,6 +84,8 @@ func (ec *eventChecker) event(event *journalpb.Event) error {
 		if takesNothing(change.Node) {
 			return errors.New("a node that takes nothing is reserved")
 		}
+	case *journalpb.Event_Unreserved:
+		ec.holder = change.Ask
 	case *journalpb.Event_ContainerResized:
 		if takesNothing(c.Node) && !c.Guaranteed().Beyond(before).IsZero() {
 			return errors.New("a container grows on a node that takes nothing")
@@ -234,7 +240,7 @@ func (ec *eventChecker) withinLimits(c *state.Container, gain state.Vector) erro
 // withinQueues checks the queues from an application's own up to, but not including, top.
 func (ec *eventChecker) withinQueues(app *state.App, top *state.Queue, p *state.Partition, gain state.Vector) error {
 	for q := app.Queue; q != top; q = q.Parent {
-		if limits, usage := queues.LimitsOf(ec.state, q, p), q.Usage(p); past(usage.Used, limits.Max, gain) || past(usage.ByUser[app.User], limits.UserMax, gain) {
+		if limits, usage := queues.LimitsOf(ec.state, q, p), q.Usage(p); past(usage.Used, limits.Max, gain) || past(q.UsedBy(app.User, p), limits.UserMax, gain) {
 			return fmt.Errorf("%s is past its maximum, or its limit for one user", q.Path)
 		}
 	}

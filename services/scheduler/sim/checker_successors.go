@@ -44,7 +44,7 @@ func checkTurns(s *state.State, app *state.App) error {
 		i := slices.IndexFunc(q.Node.Containers, func(c *state.Container) bool {
 			return c.App() == app && c.Phase == state.PhaseStarted && c.Version == 0 && c.Ask.SuccessorGroup() == q.Newest().Ask.SuccessorGroup()
 		})
-		if q.Recalled || i < 0 {
+		if q.Recalled || i < 0 || s.PastUseDue() { // that end would first move past use on, and the queue would be reviewed
 			continue
 		}
 		next, err := nextOnNode(s, q, q.Node.Containers[i])

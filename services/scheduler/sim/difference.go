@@ -25,7 +25,7 @@ type comparison map[[2]unsafe.Pointer]bool
 
 var (
 	messageType = reflect.TypeFor[proto.Message]()
-	usagesType  = reflect.TypeFor[[]*state.Usage]()
+	usageType   = reflect.TypeFor[*state.Usage]()
 )
 
 func (c comparison) differ(a, b reflect.Value) string {
@@ -57,7 +57,7 @@ func (c comparison) differ(a, b reflect.Value) string {
 		}
 	case reflect.Slice:
 		unused := func(v reflect.Value) bool {
-			return a.Type() == usagesType && exposed[*state.Usage](v).Sums == state.Sums{}
+			return v.Type() == usageType && *exposed[*state.Usage](v) == state.Usage{}
 		}
 		return c.differItems(elements(a, unused), elements(b, unused))
 	case reflect.Map:

@@ -89,6 +89,9 @@ func runInChaos(seed uint64, sc *scenario.Scenario, c *chaos) (err error) {
 			err = fmt.Errorf("%v\n%s", cause, debug.Stack())
 		}
 	}()
+	if seed%3 != 0 {
+		amongUsers(sc, dice{rand.New(rand.NewPCG(seed, 6))})
+	}
 	s := newSim(sc, c)
 	s.maxStall = 2000
 	troubleNodes(s, dice{rand.New(rand.NewPCG(seed, 2))})

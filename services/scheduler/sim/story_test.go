@@ -132,7 +132,7 @@ func inside(s *sim, app *state.App) facts {
 	if app == nil {
 		return facts{}
 	}
-	var on, masterOn, reservedOn, causes []string
+	var on, masterOn, reservedOn, causes, reasons []string
 	var notices, queued float64
 	for c := range app.Containers.All() {
 		if c.Ask.Master() {
@@ -153,7 +153,7 @@ func inside(s *sim, app *state.App) facts {
 	reply, _ := s.cluster.why(app.ID)
 	var latestStart any
 	for _, wait := range reply.GetWaits() {
-		causes = append(causes, wait.GetCause().String())
+		causes, reasons = append(causes, wait.GetCause().String()), append(reasons, wait.GetReason())
 		if at := wait.GetLatestStart(); at != nil {
 			latestStart = at.AsTime().Sub(clock(0).Wall).Seconds()
 		}
@@ -162,7 +162,7 @@ func inside(s *sim, app *state.App) facts {
 	return facts{
 		"on": list(on), "nodes": float64(len(slices.Compact(slices.Sorted(slices.Values(on))))),
 		"master_on": list(masterOn), "masters": float64(len(masterOn)), "reserved_on": list(reservedOn), "reserved": float64(len(reservedOn)),
-		"cause": list(causes), "latest_start_s": latestStart, "notices": notices, "queued": queued, "re_reservations": float64(app.Account.ReReservations),
+		"cause": list(causes), "why": list(reasons), "latest_start_s": latestStart, "notices": notices, "queued": queued, "re_reservations": float64(app.Account.ReReservations),
 		"vcores": resource.Cores(app.Used[state.VCores]).Float(), "spare_vcores": resource.Cores(app.Opportunistic[state.VCores]).Float(),
 	}
 }

@@ -1,8 +1,8 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
 
 	"github.com/weftrm/weft/services/internal/model/state"
 	"github.com/weftrm/weft/shared/ids"
@@ -56,7 +56,7 @@ func checkSums(live, replayed *state.State) error {
 		return err
 	}
 	for q := range replayed.Root.All() {
-		if err := checkQueue(live, q, apps); err != nil {
+		if err := cmp.Or(checkQueue(live, q, apps), checkMembers(live, q, apps)); err != nil {
 			return err
 		}
 	}
@@ -139,7 +139,6 @@ func checkQueue(live *state.State, q *state.Queue, apps []*state.App) error {
 	for _, p := range live.Partitions {
 		var want recount
 		var count, admitted int32
-		byUser := map[ids.User]state.Vector{}
 		for _, app := range apps {
 			if !app.Queue.Within(q) {
 				continue
@@ -148,15 +147,10 @@ func checkQueue(live *state.State, q *state.Queue, apps []*state.App) error {
 			if app.Admitted {
 				admitted++
 			}
-			var own state.Vector
 			for c := range app.Containers.All() {
 				if c.Partition.Number == p.Number {
 					want.container(c)
-					own = own.Plus(c.Guaranteed())
 				}
-			}
-			if app.Queue == q && !own.IsZero() {
-				byUser[app.User] = byUser[app.User].Plus(own)
 			}
 			for r := range app.Reservations.All() {
 				if r.Partition.Number == p.Number {
@@ -164,8 +158,42 @@ func checkQueue(live *state.State, q *state.Queue, apps []*state.App) error {
 				}
 			}
 		}
-		if u := got.Usage(p); u.Sums != want.Sums || !maps.Equal(u.ByUser, byUser) || got.Apps != count || got.Admitted != admitted {
-			return fmt.Errorf("%s has the sums %v and %d applications, and its parts give %v and %d", q.Path, *u, got.Apps, want.Sums, count)
+		if u := got.Usage(p); u.Sums != want.Sums || got.Apps != count || got.Admitted != admitted {
+			return fmt.Errorf("%s has the sums %v and %d applications, and its parts give %v and %d", q.Path, u.Sums, got.Apps, want.Sums, count)
+		}
+	}
+	return nil
+}
+
+// checkMembers counts each user of a leaf again.
+func checkMembers(live *state.State, q *state.Queue, apps []*state.App) error {
+	byUser := map[ids.User][]*state.App{}
+	for _, app := range apps {
+		if app.Queue == q {
+			byUser[app.User] = append(byUser[app.User], app)
+		}
+	}
+	got := live.Queue(q.Path)
+	if got == nil || int(got.Users) != len(byUser) || got.HalfLife() == 0 && len(got.Members) != len(byUser) {
+		return fmt.Errorf("%s does not have the %d users of its applications", q.Path, len(byUser))
+	}
+	for user, m := range got.Members {
+		want, admitted := make([]recount, len(live.Partitions)), int32(0)
+		for _, app := range byUser[user] {
+			for c := range app.Containers.All() {
+				want[c.Partition.Number].container(c)
+			}
+			for r := range app.Reservations.All() {
+				want[r.Partition.Number].reservation(r)
+			}
+			if app.Admitted {
+				admitted++
+			}
+		}
+		for i, p := range live.Partitions {
+			if m.Usage(p).Sums != want[i].Sums || len(m.Apps) != len(byUser[user]) || m.Admitted != admitted {
+				return fmt.Errorf("in %s, %s has the sums %v and %d applications, and the parts give %v and %d", q.Path, user, m.Usage(p).Sums, len(m.Apps), want[i].Sums, len(byUser[user]))
+			}
 		}
 	}
 	return nil

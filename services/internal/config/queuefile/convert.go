@@ -123,6 +123,7 @@ func (c *converter) branch(field string, b *branch, own bounds) *weftv1.QueueSpe
 	if c.given(field+".max_apps", "max_apps", b.MaxApps.Line) && b.MaxApps.Value < 1 {
 		c.refuse(b.MaxApps.Line, "max_apps: must be 1 or more, not %d; for no limit leave it out, and to let nobody in write `submit: []`", b.MaxApps.Value)
 	}
+	c.fairness(field, b, spec)
 	if c.given(field+".task", "task", b.Task.Line) {
 		spec.Task = c.size("task", b.Task.Line, b.Task.Value)
 	}
@@ -139,6 +140,16 @@ func (c *converter) branch(field string, b *branch, own bounds) *weftv1.QueueSpe
 		spec.Queues = append(spec.Queues, c.queue(childField, &child.Value))
 	}
 	return spec
+}
+
+func (c *converter) fairness(field string, b *branch, spec *weftv1.QueueSpec) {
+	spec.HalfLifeMs = Millis(b.HalfLife.Value)
+	if c.given(field+".half_life_ms", "half_life", b.HalfLife.Line) && b.HalfLife.Value == 0 {
+		c.refuse(b.HalfLife.Line, "half_life: must be above 0; for past use not to count, leave it out")
+	}
+	if c.given(field+".max_priority", "max_priority", b.MaxPriority.Line) {
+		spec.MaxPriority = new(b.MaxPriority.Value)
+	}
 }
 
 func (c *converter) limits(field string, l limits) *weftv1.Limits {

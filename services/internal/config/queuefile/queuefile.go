@@ -35,6 +35,9 @@ type branch struct {
 
 	DefaultTimeout yamlfile.At[time.Duration] `yaml:"default_timeout"`
 	MaxTimeout     yamlfile.At[time.Duration] `yaml:"max_timeout"`
+
+	HalfLife    yamlfile.At[time.Duration] `yaml:"half_life"`
+	MaxPriority yamlfile.At[int32]         `yaml:"max_priority"`
 }
 
 type queue struct {

@@ -23,13 +23,14 @@ func TestEveryKey(t *testing.T) {
 		placement {group: "data" queue: "etl"} placement {user: "cy" queue: "default"}
 		root {
 			limits {masters {percent: 60}} max_apps: 100 max_lifetime_ms: 86400000 task {memory_mib: 2048} admin {users: "ops"}
+			half_life_ms: 604800000 max_priority: 5
 			partitions {key: "gpu" value {masters {percent: 10}}}
 			queues {
 				name: "prod" weight: 3 protected: true submit {users: "cy" groups: "data"}
 				limits {min {percent: 33.3} max {resources {memory_mib: 65536 vcores: 16 others {key: "gpu" value: 0}}}}
 				partitions {key: "gpu" value {min {percent: 0} max {percent: 50}}}
 				queues {name: "etl" policy: FIFO limits {user_max {percent: 50}}}
-				queues {name: "closed" submit {}}
+				queues {name: "closed" submit {} max_priority: 0}
 			}
 			queues {name: "default" submit {users: "*"}}
 		}`), want)
@@ -73,7 +74,16 @@ func TestFaultsHaveLineAndCause(t *testing.T) {
 		{a + "    locality_wait:\n      rack: 25h\n", 4, "locality_wait.rack"},
 		{"locality_wait: {node: 4}\n" + a, 1, "duration"},
 		{a + "    max_apps: 0\n", 3, "must be 1 or more"},
-		{a + "    policy: lifo\n", 3, "not fair or fifo"},
+		{a + "    policy: lifo\n", 3, "not fair, fair_apps or fifo"},
+		{a + "    policy: fair_apps\n    queues: [{name: b}]\n", 3, "no children"},
+		{a + "    half_life: 0s\n", 3, "leave it out"},
+		{a + "    half_life: 7\n", 3, "duration"},
+		{a + "    half_life: -7d\n", 3, "-7d"},
+		{a + "    half_life: 500ms\n", 3, "half_life: must be at least 1s"},
+		{a + "    policy: fifo\n    half_life: 7d\n", 4, "the policy fifo takes no account"},
+		{a + "    max_priority: -1\n", 3, "max_priority: must be 0 or more"},
+		{a + "    max_priority: 1.5\n", 3, "max_priority"},
+		{"max_priority: 2147483648\n" + a, 1, "max_priority"},
 		{a + "    policy: fifo\n    queues: [{name: b}]\n", 3, "no children"},
 		{a + "    partitions:\n      gpu:\n        max: 5%\n        min: 9%\n", 6, "is above max"},
 		{a + "    min: 60%\n  - name: b\n    min: 60%\n", 5, "add up to 120%"},

@@ -28,7 +28,7 @@ type policy weftv1.QueueSpec_Policy
 func (p *policy) UnmarshalText(text []byte) error {
 	value, ok := weftv1.QueueSpec_Policy_value[strings.ToUpper(string(text))]
 	if !ok {
-		return fmt.Errorf("%.80q is not fair or fifo", text)
+		return fmt.Errorf("%.80q is not fair, fair_apps or fifo", text)
 	}
 	*p = policy(value)
 	return nil

@@ -29,6 +29,8 @@ type writtenQueue struct {
 	Weight         float64                  `yaml:"weight,omitempty"`
 	Limits         writtenLimits            `yaml:",inline"`
 	Policy         string                   `yaml:"policy,omitempty"`
+	HalfLife       string                   `yaml:"half_life,omitempty"`
+	MaxPriority    *int32                   `yaml:"max_priority,omitempty"`
 	Protected      bool                     `yaml:"protected,omitempty"`
 	MaxApps        int32                    `yaml:"max_apps,omitempty"`
 	MaxLifetime    string                   `yaml:"max_lifetime,omitempty"`
@@ -97,7 +99,7 @@ func queueOf(spec *weftv1.QueueSpec) writtenQueue {
 	q := writtenQueue{
 		Name: spec.GetName(), Weight: spec.GetWeight(), Limits: limitsOf(spec.GetLimits()), Protected: spec.GetProtected(),
 		MaxApps: spec.GetMaxApps(), Task: sizeOf(spec.GetTask()), Partitions: map[string]writtenLimits{},
-		Submit: listOf(spec.GetSubmit()), Admin: listOf(spec.GetAdmin()),
+		Submit: listOf(spec.GetSubmit()), Admin: listOf(spec.GetAdmin()), MaxPriority: spec.MaxPriority,
 	}
 	if policy := spec.GetPolicy(); policy != weftv1.QueueSpec_FAIR {
 		q.Policy = strings.ToLower(policy.String())
@@ -110,6 +112,9 @@ func queueOf(spec *weftv1.QueueSpec) writtenQueue {
 	}
 	if ms := spec.GetMaxTimeoutMs(); ms != 0 {
 		q.MaxTimeout = durationOf(&ms)
+	}
+	if ms := spec.GetHalfLifeMs(); ms != 0 {
+		q.HalfLife = durationOf(&ms)
 	}
 	if wait := spec.GetLocalityWait(); wait != nil {
 		q.LocalityWait = writtenWaits{durationOf(wait.NodeMs), durationOf(wait.RackMs)}

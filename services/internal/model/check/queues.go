@@ -31,6 +31,7 @@ const (
 	maxQueuePath = 1024
 	maxConfig    = 900 << 10
 	maxGrace     = time.Hour
+	minHalfLife  = time.Second
 )
 
 // queueName leaves out the length, since a counted repeat of these classes is slow to compile.
@@ -122,12 +123,16 @@ func (t *tree) settings(q *weftv1.QueueSpec, leaf bool, depth int) error {
 		return apierr.New(apierr.Limit, "", "queues go %d deep at most", MaxQueueDepth)
 	case weight != 0 && !(weight >= MinWeight && weight <= MaxWeight): // so written to catch NaN
 		return invalid("weight", "must be from %g to %g, not %g", MinWeight, MaxWeight, weight)
-	case q.GetPolicy() != weftv1.QueueSpec_FAIR && q.GetPolicy() != weftv1.QueueSpec_FIFO:
-		return invalid("policy", "must be FAIR or FIFO")
-	case q.GetPolicy() == weftv1.QueueSpec_FIFO && !leaf:
+	case weftv1.QueueSpec_Policy_name[int32(q.GetPolicy())] == "":
+		return invalid("policy", "must be FAIR, FAIR_APPS or FIFO")
+	case q.GetPolicy() != weftv1.QueueSpec_FAIR && !leaf:
 		return invalid("policy", "orders applications, so it belongs on a queue with no children")
 	case q.GetMaxTimeoutMs() > 0 && q.GetDefaultTimeoutMs() > q.GetMaxTimeoutMs():
 		return invalid("default_timeout_ms", "is above max_timeout")
+	case q.GetHalfLifeMs() != 0 && q.GetHalfLifeMs() < minHalfLife.Milliseconds():
+		return invalid("half_life_ms", "must be at least %s", minHalfLife)
+	case q.GetHalfLifeMs() != 0 && q.GetPolicy() != weftv1.QueueSpec_FAIR:
+		return invalid("half_life_ms", "weighs users, and the policy %s takes no account of them", strings.ToLower(q.GetPolicy().String()))
 	case len(q.GetTask().GetOthers()) > 0:
 		return invalid("task", "takes only memory and vcores")
 	}
@@ -135,6 +140,7 @@ func (t *tree) settings(q *weftv1.QueueSpec, leaf bool, depth int) error {
 		eachLimits(q, func(l *weftv1.Limits) error { return limits(l, leaf, depth) }),
 		atLeast("max_apps", q.GetMaxApps(), 0), duration("max_lifetime_ms", q.GetMaxLifetimeMs()),
 		duration("default_timeout_ms", q.GetDefaultTimeoutMs()), duration("max_timeout_ms", q.GetMaxTimeoutMs()),
+		duration("half_life_ms", q.GetHalfLifeMs()), atLeast("max_priority", q.GetMaxPriority(), 0),
 		Under("task", Resources(q.GetTask())), localityWait(q.GetLocalityWait()),
 		Under("submit", access(q.GetSubmit())), Under("admin", access(q.GetAdmin())),
 	)

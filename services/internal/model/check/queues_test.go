@@ -65,7 +65,7 @@ func TestSettingsOfAQueue(t *testing.T) {
 	for _, weight := range []string{"-1", "0.9e-6", "1000000001", `"NaN"`} {
 		r.refuses(`"weight": `+weight, firstQueue+".weight", "must be from 1e-06 to 1e+09")
 	}
-	r.refuses(`"policy": 2`, firstQueue+".policy", "FAIR or FIFO, in queue root.a")
+	r.refuses(`"policy": 3`, firstQueue+".policy", "FAIR, FAIR_APPS or FIFO, in queue root.a")
 	r.refuses(`"policy": "FIFO", "queues": [{"name": "b"}]`, firstQueue+".policy", "no children")
 	r.refuses(`"task": {"others": {"gpu": 1}}`, firstQueue+".task", "only memory and vcores")
 	r.from(0, firstQueue+".task.memory_mib", `"task": {"memory_mib": %d}`)

@@ -23,7 +23,8 @@ func lists(s *state.State, access *weftv1.Access, caller *journalpb.Caller) bool
 		slices.ContainsFunc(access.GetGroups(), func(group string) bool { return inGroup(s, group, caller) })
 }
 
-func administers(s *state.State, caller *journalpb.Caller, q *state.Queue) bool {
+// Administers reports whether a caller is an admin of a queue, of one above it, or of the cluster.
+func Administers(s *state.State, caller *journalpb.Caller, q *state.Queue) bool {
 	for ; q != nil; q = q.Parent {
 		if lists(s, q.Spec.GetAdmin(), caller) {
 			return true
@@ -34,7 +35,7 @@ func administers(s *state.State, caller *journalpb.Caller, q *state.Queue) bool 
 
 // MayControl refuses a caller who may not kill or change an application, or read its output.
 func MayControl(s *state.State, caller *journalpb.Caller, app *state.App) error {
-	if ids.User(caller.GetUser()) != app.User && !administers(s, caller, app.Queue) {
+	if ids.User(caller.GetUser()) != app.User && !Administers(s, caller, app.Queue) {
 		return apierr.New(apierr.Forbidden, "", "%s belongs to %s, and %s is not an admin of the cluster or of %s", app.ID, app.User, caller.GetUser(), app.Queue.Path)
 	}
 	return nil
@@ -59,7 +60,7 @@ func Destination(s *state.State, caller *journalpb.Caller, name string) (*state.
 	for listed != nil && listed.Spec.GetSubmit() == nil {
 		listed = listed.Parent
 	}
-	if listed != nil && !lists(s, listed.Spec.GetSubmit(), caller) && !administers(s, caller, q) {
+	if listed != nil && !lists(s, listed.Spec.GetSubmit(), caller) && !Administers(s, caller, q) {
 		return nil, apierr.New(apierr.Forbidden, "queue", "%s is not on the submit list of %s; choose another queue, or ask an admin", caller.GetUser(), listed.Path)
 	}
 	return q, nil

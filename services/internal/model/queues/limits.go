@@ -117,7 +117,7 @@ func Headroom(s *state.State, app *state.App, p *state.Partition) state.Vector {
 	room := p.Capacity.Beyond(s.Root.Usage(p).Used)
 	for q := app.Queue; q != nil; q = q.Parent {
 		l, u := LimitsOf(s, q, p), q.Usage(p)
-		room = room.Min(l.Max.Beyond(u.Used)).Min(l.UserMax.Beyond(u.ByUser[app.User]))
+		room = room.Min(l.Max.Beyond(u.Used)).Min(l.UserMax.Beyond(q.UsedBy(app.User, p)))
 	}
 	return room
 }

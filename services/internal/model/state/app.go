@@ -31,10 +31,12 @@ type App struct {
 	SubmittedAt time.Time
 	Submitted   time.Duration // the same, in engine time
 
-	Queue    *Queue
-	Priority int32
-	Version  uint64 // how often those two have changed
-	Admitted bool   // max_apps has let it in
+	Queue         *Queue
+	Priority      int32
+	AdminPriority bool    // an admin of the queue set it, so max_priority does not bound it
+	Version       uint64  // how often those have changed
+	Admitted      bool    // max_apps has let it in
+	Member        *Member // its user in its queue, until it has ended
 
 	Attempts []*Attempt      // the latest ones, oldest first
 	FailedAt []time.Duration // the ends of the latest attempts that count against MaxAttempts
@@ -153,7 +155,7 @@ func (s *State) submitApp(e *journalpb.AppSubmitted) (Change, error) {
 	s.Arrivals++
 	app := newApp(s.Cluster, e, queue)
 	app.Arrival, app.SubmittedAt, app.Submitted = s.Arrivals, s.Now.Wall, s.Now.Engine
-	app.countInQueue(1)
+	s.join(app)
 	s.LastApp = max(s.LastApp, app.Number())
 	s.Apps.add(app.Number(), app)
 	s.Submissions.add(Submission{app.User, submission}, app.ID, s.Now.Engine)
@@ -164,7 +166,7 @@ func newApp(cluster int64, e *journalpb.AppSubmitted, queue *Queue) *App {
 	return &App{
 		ID:   ids.App{Cluster: cluster, Number: e.GetApp()},
 		User: ids.User(e.GetUser()), Group: e.GetGroup(), Name: e.GetName(), Type: e.GetType(), Tags: e.GetTags(),
-		Queue: queue, Priority: e.GetPriority(), Asks: map[ids.Ask]*Ask{},
+		Queue: queue, Priority: e.GetPriority(), AdminPriority: e.GetAdminPriority(), Asks: map[ids.Ask]*Ask{},
 		Settings: Settings{
 			MaxAttempts: e.GetMaxAttempts(), KeepContainers: e.GetKeepContainers(), Pack: e.GetPack(),
 			Unmanaged: e.GetMasterLaunch() == nil, MasterLaunch: e.GetMasterLaunch(),
@@ -186,6 +188,9 @@ func (*State) addBatch(app *App, e *journalpb.BatchAdded) (Change, error) {
 func Millis(ms int64) time.Duration { return time.Duration(ms) * time.Millisecond }
 
 func (a *App) countInQueue(sign int32) {
+	if a.Admitted {
+		a.Member.Admitted += sign
+	}
 	for q := a.Queue; q != nil; q = q.Parent {
 		q.Apps += sign
 		if a.Admitted {
@@ -206,10 +211,9 @@ func (s *State) changeApp(app *App, e *journalpb.AppChanged) (Change, error) {
 	if to == nil || app.Ended() {
 		return Change{}, fmt.Errorf("%s has ended, or moves to the unknown queue %q", app.ID, e.GetQueue())
 	}
-	app.Priority = e.GetPriority()
+	app.Priority, app.AdminPriority = e.GetPriority(), e.GetAdminPriority()
 	app.Version++
 	count := func(sign int64) {
-		app.countInQueue(int32(sign))
 		for c := range app.Containers.All() {
 			s.count(c, sign)
 		}
@@ -219,7 +223,9 @@ func (s *State) changeApp(app *App, e *journalpb.AppChanged) (Change, error) {
 	}
 	if to != from {
 		count(-1)
+		s.leave(app)
 		app.Queue = to
+		s.join(app)
 		count(1)
 		s.prune(from)
 	}
@@ -247,7 +253,7 @@ func (s *State) endApp(app *App, _ *journalpb.AppEnded) (Change, error) {
 	app.EndedAt = s.Now.Wall
 	app.MasterLaunch, app.Batch, app.Asks, app.Seen, app.Updates = nil, nil, nil, Ranges{}, Updates{}
 	app.FailedAt, app.Avoided, app.Blacklist, app.Losses = nil, nil, Blacklist{}, nil
-	app.countInQueue(-1)
+	s.leave(app)
 	s.prune(app.Queue)
 	s.EndedApps = append(s.EndedApps, app)
 	switch app.Verdict.State {

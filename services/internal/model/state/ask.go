@@ -115,12 +115,12 @@ func (a *Ask) Compare(b *Ask) int {
 	return cmp.Compare(a.ID, b.ID)
 }
 
-// Outranked reports whether another ask in the same queue has a higher priority, or its application has.
+// Outranked reports whether another ask of the application has a higher priority, or is of one that outranks it.
 func (a *Ask) Outranked(by *Ask) bool {
 	if a.App == by.App {
 		return by.Priority < a.Priority
 	}
-	return a.App.Queue == by.App.Queue && by.App.Priority > a.App.Priority
+	return by.App.Outranks(a.App)
 }
 
 // OpenAsks returns the asks that wait for containers, other than a master's, as they are served.

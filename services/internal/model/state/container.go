@@ -224,6 +224,7 @@ func (s *State) endContainer(c *Container, e *journalpb.ContainerEnded) {
 	c.Node.countEnd(c, s.Now.Engine)
 	if !c.Opportunistic {
 		c.Node.freed(c, s.Now.Engine)
+		s.takeTurn(app.Member)
 	}
 	app.Losses.follow(c, e)
 	c.Ask.returnIndex(c.Index, e.GetReplaced(), s.Now.Engine)

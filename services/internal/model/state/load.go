@@ -39,6 +39,8 @@ func Load(saved *journalpb.SavedState) (_ *State, err error) {
 	for _, app := range saved.GetApps() {
 		s.loadApp(app, queues[app.GetQueue()])
 	}
+	s.loadMembers(saved, queues)
+	s.PastUseStepped, s.PastUsePeriod = time.Duration(saved.GetPastUseAtNs()), time.Duration(saved.GetPastUsePeriodNs()) // last, so that counting meters nothing
 	for _, node := range s.Nodes {
 		slices.SortFunc(node.Containers, func(a, b *Container) int { return cmp.Compare(a.slot, b.slot) })
 		slices.SortFunc(node.Reservations, func(a, b *Reservation) int { return cmp.Compare(a.Number, b.Number) })
@@ -114,7 +116,7 @@ func (s *State) loadApp(saved *journalpb.SavedApp, queue *Queue) {
 		addFolder(app, s.nodeAt(number))
 	}
 	if !app.Ended() {
-		app.countInQueue(1)
+		s.join(app)
 		s.loadWork(app, saved)
 	}
 	app.Account = loadAccount(saved.GetAccount()) // last, since counting a container reads the meter

@@ -18,24 +18,17 @@ type Queue struct {
 
 	Apps, Admitted int32 // live applications in it and beneath it
 
-	usage []*Usage // by partition
-}
+	Members map[ids.User]*Member // of a leaf
+	Users   int32                // how many of them have live applications
 
-var noUsage Usage
+	usages
+}
 
 // Queue returns the queue with this full name, or nil.
 func (s *State) Queue(path string) *Queue { return s.queuesByPath[path] }
 
 // Leaf reports whether the queue takes applications, and not other queues.
 func (q *Queue) Leaf() bool { return len(q.Spec.GetQueues()) == 0 }
-
-// Usage returns what the queue has in a partition. The pointer is good until the next event.
-func (q *Queue) Usage(p *Partition) *Usage {
-	if p.Number < len(q.usage) {
-		return q.usage[p.Number]
-	}
-	return &noUsage
-}
 
 // Within reports whether q is other, or is beneath it.
 func (q *Queue) Within(other *Queue) bool {
@@ -50,13 +43,6 @@ func (q *Queue) All() iter.Seq[*Queue] { return func(yield func(*Queue) bool) { 
 
 func (q *Queue) walk(yield func(*Queue) bool) bool {
 	return yield(q) && !slices.ContainsFunc(q.Children, func(child *Queue) bool { return !child.walk(yield) })
-}
-
-func (q *Queue) usageIn(p *Partition) *Usage {
-	for p.Number >= len(q.usage) {
-		q.usage = append(q.usage, &Usage{ByUser: map[ids.User]Vector{}})
-	}
-	return q.usage[p.Number]
 }
 
 func (s *State) configure(config *weftv1.QueueConfig) {

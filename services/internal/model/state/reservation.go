@@ -101,6 +101,7 @@ func (r *Reservation) count(sign int64) {
 		}
 	}
 	count(&r.Ask.App.Sums)
+	count(&r.Ask.App.Member.usageIn(r.Partition).Sums)
 	count(&r.Node.Sums)
 	for q := r.Ask.App.Queue; q != nil; q = q.Parent {
 		count(&q.usageIn(r.Partition).Sums)

@@ -16,6 +16,7 @@ func (s *State) Save() *journalpb.SavedState {
 		Resources: s.Resources, Config: s.Config, ConfigVersion: s.ConfigVersion,
 		LastReservation: uint64(s.LastReservation), LastApp: int32(s.LastApp), FailedApps: s.FailedApps, KilledApps: s.KilledApps,
 		UnusedNumbers: int32(s.LastApp) - int32(s.Arrivals),
+		LastTurn:      uint64(s.LastTurn), PastUseAtNs: int64(s.PastUseStepped), PastUsePeriodNs: int64(s.PastUsePeriod),
 	}
 	for _, role := range slices.Sorted(maps.Keys(s.Terms)) {
 		saved.Terms = append(saved.Terms, &journalpb.TermStarted{Role: role, Term: uint64(s.Terms[role])})
@@ -36,7 +37,9 @@ func (s *State) Save() *journalpb.SavedState {
 		saved.Apps = append(saved.Apps, app.save(placeQueue(&queues, app.Queue)))
 	}
 	for _, q := range queues.all {
-		entry := &journalpb.SavedQueue{Path: q.Path, Parent: queues.places[q.Parent], Gone: s.Queue(q.Path) != q}
+		entry := &journalpb.SavedQueue{
+			Path: q.Path, Parent: queues.places[q.Parent], Gone: s.Queue(q.Path) != q, PastUse: q.savePastUse(), Members: q.saveMembers(),
+		}
 		if q.Draining {
 			entry.Draining = q.Spec
 		}
@@ -110,7 +113,7 @@ func (n *Node) save() *journalpb.SavedNode {
 func (a *App) save(queue int32) *journalpb.SavedApp {
 	saved := &journalpb.SavedApp{
 		Submitted: &journalpb.AppSubmitted{
-			App: a.ID.Number, User: string(a.User), Group: a.Group, Name: a.Name, Type: a.Type, Priority: a.Priority, Tags: a.Tags,
+			App: a.ID.Number, User: string(a.User), Group: a.Group, Name: a.Name, Type: a.Type, Priority: a.Priority, AdminPriority: a.AdminPriority, Tags: a.Tags,
 			MaxAttempts: a.MaxAttempts, KeepContainers: a.KeepContainers, Pack: a.Pack,
 			MasterSize: a.MasterSize.Trimmed(), MasterLaunch: a.MasterLaunch, MasterPartition: a.MasterPartition,
 			FailureWindowMs: a.FailureWindow.Milliseconds(), MaxLifetimeMs: a.MaxLifetime.Milliseconds(), StartDeadlineMs: a.StartDeadline.Milliseconds(),

@@ -41,6 +41,10 @@ type State struct {
 	Root          *Queue
 
 	LastReservation ReservationNumber
+	LastTurn        Turn
+
+	PastUseStepped time.Duration // when past use was last brought up to date
+	PastUsePeriod  time.Duration // the least time between two such steps; 0 if no queue has a half-life
 
 	Apps      Ordered[AppNumber, App]
 	LastApp   AppNumber // the highest that was reserved or given to an application
@@ -80,6 +84,9 @@ type Change struct {
 
 // Apply folds in one event, at the time in s.Now. After an error the state must not be used.
 func (s *State) Apply(event *journalpb.Event) (Change, error) { //nolint:funlen // one line for each kind of event
+	if s.PastUseDue() {
+		s.stepPastUse()
+	}
 	switch kind := event.GetKind().(type) {
 	case *journalpb.Event_ContainerGranted:
 		return onApp(s, kind.ContainerGranted, s.grantContainer)
@@ -164,8 +171,7 @@ func (s *State) Apply(event *journalpb.Event) (Change, error) { //nolint:funlen 
 	case *journalpb.Event_NodesShunned:
 		return onApp(s, kind.NodesShunned, s.shunNodes)
 	case *journalpb.Event_QueuesApplied:
-		s.configure(kind.QueuesApplied.GetConfig())
-		s.ConfigVersion++
+		s.applyQueues(kind.QueuesApplied)
 	case *journalpb.Event_ResourceDeclared:
 		s.Resources = append(s.Resources, kind.ResourceDeclared.GetName())
 	case *journalpb.Event_SpaceChanged:

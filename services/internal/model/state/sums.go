@@ -3,7 +3,6 @@ package state
 import (
 	"time"
 
-	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/resource"
 )
 
@@ -19,10 +18,40 @@ type Sums struct {
 	Opportunistic Vector
 }
 
-// Usage is what a queue, with those beneath it, has in one partition.
+// HeldShare returns the dominant share of a total that is used or reserved, less some room that is to be freed.
+func (s *Sums) HeldShare(freed, total *Vector) (share float64) {
+	for i := range total {
+		if held := s.Used[i] + s.Reserved[i] - freed[i]; held > 0 && total[i] > 0 {
+			share = max(share, float64(held)/float64(total[i]))
+		}
+	}
+	return share
+}
+
+// Usage is what a queue, with those beneath it, or a [Member] has in one partition.
 type Usage struct {
 	Sums
-	ByUser map[ids.User]Vector // for a leaf, the parts of Used
+	past pastUse
+}
+
+// usages is by partition.
+type usages []*Usage
+
+var noUsage Usage
+
+// Usage returns what is had in a partition. The pointer is good until the next event.
+func (of usages) Usage(p *Partition) *Usage {
+	if p.Number < len(of) {
+		return of[p.Number]
+	}
+	return &noUsage
+}
+
+func (of *usages) usageIn(p *Partition) *Usage {
+	for p.Number >= len(*of) {
+		*of = append(*of, new(Usage))
+	}
+	return (*of)[p.Number]
 }
 
 // Meter adds up sizes times the time for which they were held.
@@ -61,7 +90,11 @@ func (s *State) count(c *Container, sign int64) {
 	if app.Account.Held.Since != s.Now.Engine {
 		app.Account.Held = app.Account.Held.At(s.Now.Engine, app.Used)
 	}
+	if s.PastUsePeriod > 0 {
+		s.meterPastUse(app, c.Partition)
+	}
 	app.countContainer(c, &size, sign)
+	app.Member.usageIn(c.Partition).countContainer(c, &size, sign)
 	if node.Open() {
 		node.countContainer(c, &size, sign)
 	} else { // its part of the cluster's capacity follows its use
@@ -77,20 +110,9 @@ func (s *State) count(c *Container, sign int64) {
 	}
 	switch {
 	case !c.Opportunistic:
-		app.Queue.usageIn(c.Partition).countUser(app.User, &size, sign)
 	case c.Started:
 		node.InSpare.add(&size, sign)
 	default:
 		node.Unstarted += int32(sign)
-	}
-}
-
-func (u *Usage) countUser(user ids.User, size *Vector, sign int64) {
-	sum := u.ByUser[user]
-	sum.add(size, sign)
-	if sum.IsZero() {
-		delete(u.ByUser, user)
-	} else {
-		u.ByUser[user] = sum
 	}
 }

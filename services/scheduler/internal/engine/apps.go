@@ -61,6 +61,7 @@ func (e *Engine) submit(c *journalpb.Submit, outcome *journalpb.Outcome) error {
 		Name: r.GetName(), Type: r.GetType(), Queue: queue.Path, Priority: r.GetPriority(), Tags: r.GetTags(),
 		MaxAttempts: 1, KeepContainers: r.KeepContainers == nil || r.GetKeepContainers(), ReceivedMs: c.GetReceivedMs(),
 		Pack: r.GetPack(), FailureWindowMs: r.GetFailureWindowMs(), MaxLifetimeMs: r.GetMaxLifetimeMs(), StartDeadlineMs: r.GetStartDeadlineMs(),
+		AdminPriority: isAdminPriority(e.state, c.GetCaller(), queue, r.GetPriority()),
 	}
 	for q := queue; q != nil; q = q.Parent {
 		if most := q.Spec.GetMaxLifetimeMs(); most > 0 {

@@ -62,11 +62,11 @@ type Engine struct {
 // New returns an engine that goes on from s. Container numbers will be above their application's ceiling.
 func New(s *state.State, ceilings map[ids.App]ids.ContainerNumber, config Config) *Engine {
 	indexes := index.New(s)
-	placer := placement.New(indexes)
+	placer, applicants := placement.New(indexes), admission.New(s)
 	e := &Engine{
 		config: config, state: s, ceilings: ceilings,
-		index: indexes, placer: placer, preemptor: preempt.New(indexes), explainer: why.New(placer),
-		admission: admission.New(s), quota: quota.New(s),
+		index: indexes, placer: placer, preemptor: preempt.New(indexes), explainer: why.New(placer, applicants),
+		admission: applicants, quota: quota.New(s),
 		timers: timers.New[timer](), nodeQueues: nodeQueues{isDirty: map[*state.Node]bool{}}, unlaunched: map[*state.App]ids.ContainerNumber{},
 	}
 	e.rebuild()

@@ -70,10 +70,18 @@ func (e *Engine) setPriority(c *journalpb.SetPriority) error {
 		return err
 	}
 	app, err := changeableApp(e.state, c.GetCaller(), c.GetTarget())
-	if err != nil || app.Priority == c.GetPriority() {
+	if err != nil {
 		return err
 	}
-	return e.changeApp(app, c.GetVersion(), app.Queue, c.GetPriority())
+	byAdmin := isAdminPriority(e.state, c.GetCaller(), app.Queue, c.GetPriority())
+	if app.Priority == c.GetPriority() && (app.AdminPriority || !byAdmin) {
+		return nil
+	}
+	return e.changeApp(app, c.GetVersion(), &journalpb.AppChanged{Queue: app.Queue.Path, Priority: c.GetPriority(), AdminPriority: byAdmin})
+}
+
+func isAdminPriority(s *state.State, caller *journalpb.Caller, q *state.Queue, priority int32) bool {
+	return priority > 0 && queues.Administers(s, caller, q)
 }
 
 func (e *Engine) move(c *journalpb.Move) error {
@@ -91,7 +99,9 @@ func (e *Engine) move(c *journalpb.Move) error {
 	if err := e.checkMove(app, to); err != nil {
 		return err
 	}
-	return e.changeApp(app, c.GetVersion(), to, app.Priority)
+	// Or the admin of one queue could carry any priority into another.
+	byAdmin := app.AdminPriority && queues.Administers(e.state, c.GetCaller(), to)
+	return e.changeApp(app, c.GetVersion(), &journalpb.AppChanged{Queue: to.Path, Priority: app.Priority, AdminPriority: byAdmin})
 }
 
 // checkMove refuses a move that would take a queue past a limit. Queues above both ends gain nothing.
@@ -112,7 +122,7 @@ func (e *Engine) checkMove(app *state.App, to *state.Queue) error {
 		for q := p.Queues.Of(to); q.Queue != common; q = q.Parent {
 			have, most, what := q.Usage().Used, q.Max, "its maximum"
 			if !rules.Exceeds(have, used[i], most) {
-				have, most, what = q.Usage().ByUser[app.User], q.UserMax, "its limit for one user"
+				have, most, what = q.UsedBy(app.User, q.Partition), q.UserMax, "its limit for one user"
 			}
 			if rules.Exceeds(have, used[i], most) {
 				return apierr.New(apierr.Limit, "queue", "the move would take %s past a limit: %s",
@@ -123,10 +133,11 @@ func (e *Engine) checkMove(app *state.App, to *state.Queue) error {
 	return nil
 }
 
-func (e *Engine) changeApp(app *state.App, version uint64, queue *state.Queue, priority int32) error {
+func (e *Engine) changeApp(app *state.App, version uint64, change *journalpb.AppChanged) error {
 	if version != app.Version {
 		return changedMeanwhile("the application's queue or priority")
 	}
-	e.emit(&journalpb.Event{Kind: &journalpb.Event_AppChanged{AppChanged: &journalpb.AppChanged{App: app.ID.Number, Queue: queue.Path, Priority: priority}}})
+	change.App = app.ID.Number
+	e.emit(&journalpb.Event{Kind: &journalpb.Event_AppChanged{AppChanged: change}})
 	return nil
 }

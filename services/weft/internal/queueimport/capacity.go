@@ -103,11 +103,12 @@ func (c *capacity) ordering(q *queue) {
 			c.leaveOut(s, "%.80q does not apply to a queue with children, which Weft always orders by their shares", s.text())
 		}
 	case s.is("fair"):
+		q.spec.Policy = weftv1.QueueSpec_FAIR_APPS
 		c.approximate(s, "Weft compares dominant shares, and YARN only memory")
 	default:
 		q.spec.Policy = weftv1.QueueSpec_FIFO
 		if s != nil && !s.is("fifo") {
-			c.approximate(s, "Weft has only fair and fifo, so %.80q becomes fifo", s.text())
+			c.approximate(s, "Weft has no such policy, so %.80q becomes fifo", s.text())
 		}
 	}
 }

@@ -6,7 +6,7 @@ const (
 	noJSONRules = "rules in JSON are not read; write them under `placement`"
 	inTime      = "Weft waits for a time, not for a number of heartbeats; see locality_wait"
 	noHeartbeat = "Weft places containers as room comes free, not at heartbeats"
-	noPriority  = "each application gives its own priority, which a queue neither sets nor limits"
+	noPriority  = "each application gives its own priority, and a queue has one max_priority for all users but its admins"
 	oldKey      = "YARN ignores it too; the keys are acl_submit_applications and acl_administer_queue"
 )
 

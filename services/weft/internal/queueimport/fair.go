@@ -177,6 +177,9 @@ func (f *fair) apply(q *queue) {
 	if s := f.parents[q]; s != nil && q.leaf() {
 		f.approximate(s, "%s, so this parent with no children becomes a leaf", noAutoCreation)
 	}
+	if q.leaf() { // YARN shares a leaf among its applications, whoever their users are
+		q.spec.Policy = weftv1.QueueSpec_FAIR_APPS
+	}
 	f.ordering(q, own["schedulingPolicy"])
 	if q.parent == nil {
 		f.ordering(q, f.settings[nil]["defaultQueueSchedulingPolicy"])
@@ -196,7 +199,7 @@ func (f *fair) ordering(q *queue, s *setting) {
 			f.leaveOut(s, "fifo can be only a leaf's own policy, in YARN too")
 		}
 	default:
-		f.leaveOut(s, "Weft has only fair and fifo, not %.80q", s.text())
+		f.leaveOut(s, "Weft has no policy like %.80q", s.text())
 	}
 }
 

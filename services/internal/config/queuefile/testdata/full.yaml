@@ -8,6 +8,8 @@ placement:
 masters: 60%
 max_apps: 100
 max_lifetime: 24h
+half_life: 7d
+max_priority: 5
 task: {memory: 2G}
 admin: [ops]
 partitions: {gpu: {masters: 10 %}}
@@ -22,5 +24,5 @@ queues:
       gpu: {min: 0%, max: 50%}
     queues:
       - {name: etl, policy: FIFO, user_max: 50%}
-      - {name: closed, submit: []}
+      - {name: closed, submit: [], max_priority: 0}
   - {name: default, submit: ["*"]}

@@ -2,14 +2,14 @@
 //
 // Asks are counts, so one for a million containers costs what one for a single container does. Asks of the
 // same [Shape] form one equivalence [Class], whatever their application. When its first ask cannot be
-// placed, the whole class is passed over in one step.
+// placed, the whole class is passed over in one step. A class keeps its users in order, and each user's applications,
+// so a change in what a user has moves none of those.
 //
 // A waiting ask is either eligible or held. Only eligible ones are in a [Set], where searches find them. An ask
 // is held while its application may not be served (a [Hold]), or while its class is delayed for locality.
 package demand
 
 import (
-	"cmp"
 	"iter"
 	"math/rand/v2"
 	"slices"
@@ -77,30 +77,11 @@ func (c *Cache) In(index *fit.Index) *fit.Search {
 	return c.Others[index]
 }
 
-// Rank orders applications: by priority, then by share, then by age.
-type Rank struct {
-	Priority int32
-	Share    float64
-	Arrival  state.Arrival
-}
-
-// Compare is negative if r is served first.
-func (r Rank) Compare(o Rank) int {
-	switch {
-	case r.Priority != o.Priority:
-		return cmp.Compare(o.Priority, r.Priority)
-	case r.Share < o.Share:
-		return -1
-	case r.Share > o.Share:
-		return 1
-	}
-	return cmp.Compare(r.Arrival, o.Arrival)
-}
-
 // Demand holds the asks that wait.
 type Demand struct {
 	classes map[Shape]*Class
 	apps    map[*state.App]*appGroups
+	users   map[*state.Member]*userGroups
 	asks    askmap.Map[*entry]
 
 	resizes, gangs int
@@ -117,28 +98,30 @@ type Class struct {
 	shape   Shape
 	Cache
 
-	groups     heap.Heap[*group]
-	groupCount int // its groups, counting the held ones, which are not in the heap
+	users     heap.Heap[*userGroup]
+	userCount int // its user groups, counting the held ones, which are not in the heap
 }
 
 // appGroups is an application with asks that wait.
 type appGroups struct {
 	groups []*group
+	user   *userGroups
 }
 
 // group is one application's asks in one class.
 type group struct {
 	heap.Place
 	class *Class
-	rank  Rank // a copy for each group, since a heap can follow only one changed key at a time
+	user  *userGroup
+	rank  Rank // without its User; a copy for each group, since a heap can follow only one changed key at a time
 	asks  queue
 }
 
-func (g *group) Before(other *group) bool { return g.rank.Compare(other.rank) < 0 }
+func (g *group) Before(other *group) bool { return g.rank.compare(&other.rank) < 0 }
 
 func (c *Class) before(b *Class) bool {
 	if c.rank != b.rank {
-		return c.rank.Compare(b.rank) < 0
+		return c.rank.compare(&b.rank) < 0
 	}
 	return c.head.Compare(b.head) < 0
 }
@@ -159,13 +142,19 @@ func (c *Class) Waiting() bool { return c.inSet }
 // Head returns the ask whose turn it is in the class.
 func (c *Class) Head() *state.Ask { return c.head }
 
+// Rank returns that of the ask's application.
+func (c *Class) Rank() Rank { return c.rank }
+
+// Set returns that part of the class's shape.
+func (c *Class) Set() *Set { return c.shape.Set }
+
 // Isolated returns that part of the class's shape.
 func (c *Class) Isolated() bool { return c.shape.Isolated }
 
 // Delay holds a class of one application, which waits for room nearer to its data.
 func (c *Class) Delay() {
 	c.delayed = true
-	c.groups[0].leave()
+	c.users[0].groups[0].leave()
 }
 
 // Resume undoes [Class.Delay]. A [Demand.Rank] of its application must follow.
@@ -176,7 +165,7 @@ func (c *Class) Delayed() bool { return c.delayed }
 
 // New returns an empty demand.
 func New() *Demand {
-	return &Demand{classes: map[Shape]*Class{}, apps: map[*state.App]*appGroups{}}
+	return &Demand{classes: map[Shape]*Class{}, apps: map[*state.App]*appGroups{}, users: map[*state.Member]*userGroups{}}
 }
 
 // Class returns the class that an ask is in, or nil.
@@ -236,6 +225,7 @@ func (d *Demand) Asks() iter.Seq2[*state.Ask, Position] {
 			position := Position{Shape: e.group.class.shape, Held: !e.group.Queued()}
 			if !position.Held {
 				position.Rank = e.group.rank
+				position.Rank.User = e.group.user.rank.User
 			}
 			if !yield(ask, position) {
 				return
@@ -258,7 +248,7 @@ func (d *Demand) Add(ask *state.Ask, shape Shape) {
 func (d *Demand) group(app *state.App, shape Shape) *group {
 	c := d.apps[app]
 	if c == nil {
-		c = new(appGroups)
+		c = &appGroups{user: d.userGroupsOf(app.Member)}
 		d.apps[app] = c
 	}
 	if n := len(c.groups); n > 0 && c.groups[n-1].class.shape == shape { // as it mostly is
@@ -272,9 +262,8 @@ func (d *Demand) group(app *state.App, shape Shape) *group {
 	if i := slices.IndexFunc(c.groups, func(g *group) bool { return g.class == class }); i >= 0 {
 		return c.groups[i]
 	}
-	g := &group{class: class}
+	g := &group{class: class, user: c.user.join(class)}
 	c.groups = append(c.groups, g)
-	class.groupCount++
 	return g
 }
 
@@ -295,11 +284,8 @@ func (d *Demand) Remove(ask *state.Ask) {
 		return
 	}
 	g.leave()
-	g.class.groupCount--
-	if g.class.groupCount == 0 {
-		delete(d.classes, g.class.shape)
-	}
 	c := d.apps[ask.App]
+	d.dropGroup(c.user, g.user)
 	c.groups = slices.DeleteFunc(c.groups, func(other *group) bool { return other == g })
 	if len(c.groups) == 0 {
 		delete(d.apps, ask.App)
@@ -327,30 +313,36 @@ const (
 	HoldAll
 )
 
-// Rank gives an application its place in every class.
+// Rank gives an application its place in every class. If that changes its user's, [Demand.RankUser] must follow.
 func (d *Demand) Rank(app *state.App, hold Hold, rankIn func(*Set) Rank) {
 	c := d.apps[app]
 	if c == nil {
 		return
 	}
 	for _, g := range c.groups {
-		if shape := &g.class.shape; hold == HoldAll || hold == HoldTasks && !shape.Master || g.class.delayed {
+		shape := &g.class.shape
+		if hold == HoldAll || hold == HoldTasks && !shape.Master || g.class.delayed {
 			g.leave()
-		} else if rank := rankIn(shape.Set); !g.Queued() || g.rank != rank {
-			g.rank = rank
+			continue
+		}
+		rank := rankIn(shape.Set)
+		user := rank.User
+		rank.User = UserRank{}
+		if !g.Queued() || g.rank != rank || g.user.rank.User != user {
+			g.rank, g.user.rank.User = rank, user
 			g.enter()
 		}
 	}
 }
 
 func (g *group) enter() {
-	g.class.groups.Put(g)
-	g.class.moved()
+	g.user.groups.Put(g)
+	g.user.moved()
 }
 
 func (g *group) leave() {
 	if g.Queued() {
-		g.class.groups.Remove(g)
-		g.class.moved()
+		g.user.groups.Remove(g)
+		g.user.moved()
 	}
 }

@@ -16,6 +16,10 @@ func TestFirstAgreesWithAScan(t *testing.T) {
 		size := func() state.Vector { return state.Vector{1 + random.Int64N(6), 1 + random.Int64N(6)} }
 		d, set := demand.New(), new(demand.Set)
 		apps, asks := make([]state.App, 6), make([]*state.Ask, 80)
+		members, users := make([]state.Member, 3), map[*state.Member]demand.UserRank{}
+		for i := range apps {
+			apps[i].Member = &members[i%len(members)]
+		}
 		ranks, holds := map[*state.App]demand.Rank{}, map[*state.App]demand.Hold{}
 		for step := range 1000 {
 			i := random.IntN(len(asks))
@@ -28,7 +32,13 @@ func TestFirstAgreesWithAScan(t *testing.T) {
 				d.Add(asks[i], demand.Shape{Set: set, Size: asks[i].Size})
 			}
 			ranks[app], holds[app] = demand.Rank{Share: random.Float64(), Arrival: state.Arrival(i % len(apps))}, demand.Hold(random.IntN(5)/4)
-			d.Rank(app, holds[app], func(*demand.Set) demand.Rank { return ranks[app] })
+			users[app.Member] = demand.UserRank{Load: random.Float64()}
+			d.Rank(app, holds[app], func(*demand.Set) demand.Rank {
+				rank := ranks[app]
+				rank.User = users[app.Member]
+				return rank
+			})
+			d.RankUser(app.Member, func(*demand.Set) demand.UserRank { return users[app.Member] })
 
 			bounds, banned := demand.Bounds{All: size(), Missed: size()}, random.Int64N(6)
 			var want *state.Ask
@@ -37,7 +47,8 @@ func TestFirstAgreesWithAScan(t *testing.T) {
 					d.Class(ask).Missed() && !ask.Size.Within(&bounds.Missed) {
 					continue
 				}
-				if want == nil || cmp.Or(cmp.Compare(ranks[ask.App].Share, ranks[want.App].Share), ask.Compare(want)) < 0 {
+				if want == nil || cmp.Or(cmp.Compare(users[ask.App.Member].Load, users[want.App.Member].Load),
+					cmp.Compare(ranks[ask.App].Share, ranks[want.App].Share), ask.Compare(want)) < 0 {
 					want = ask
 				}
 			}

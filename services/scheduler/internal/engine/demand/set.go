@@ -13,6 +13,8 @@ import (
 // It is a treap ordered by size, in which each class also knows the first class and the least size beneath
 // it. So the first class that could use some room is found without looking at those that are too large.
 type Set struct {
+	// Partition is set for the set of one leaf.
+	Partition *state.Partition
 	// Changed, if it is set, is called when Waiting changes.
 	Changed func()
 	// Opportunistic is set for the set that the opportunistic asks of all queues share.
@@ -88,13 +90,13 @@ func (c *Class) moved() {
 	set := c.shape.Set
 	waited := set.Waiting()
 	switch {
-	case len(c.groups) == 0:
+	case len(c.users) == 0:
 		set.remove(c)
 	case !c.inSet:
-		c.rank, c.head = c.groups[0].rank, c.groups[0].asks.first()
+		c.rank, c.head = c.users[0].rank, c.users[0].head()
 		set.insert(c)
 	default:
-		c.rank, c.head = c.groups[0].rank, c.groups[0].asks.first()
+		c.rank, c.head = c.users[0].rank, c.users[0].head()
 		for ; c != nil; c = c.parent {
 			c.findFirst()
 		}

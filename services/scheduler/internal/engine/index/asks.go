@@ -112,31 +112,3 @@ func rulesKey(ask *state.Ask) string {
 	key, _ := proto.MarshalOptions{Deterministic: true}.Marshal(rest) // it was decoded, so it encodes
 	return string(key)
 }
-
-// RankOf returns an application's place among those of its queue.
-func (x *Index) RankOf(app *state.App) demand.Rank { return x.RankWithout(app, state.Vector{}) }
-
-// RankWithout is [Index.RankOf] as it would be if the application had some room less.
-func (x *Index) RankWithout(app *state.App, freed state.Vector) demand.Rank {
-	rank := demand.Rank{Priority: app.Priority, Arrival: app.Arrival}
-	if app.Queue.Spec.GetPolicy() == weftv1.QueueSpec_FAIR {
-		rank.Share = app.Used.Plus(app.Reserved).Beyond(freed).Share(x.State.Capacity)
-	}
-	return rank
-}
-
-// syncRank puts an application's asks in their order, or holds them.
-func (x *Index) syncRank(app *state.App) {
-	hold := rules.HoldOn(app)
-	x.Reservations.Asks.Rank(app, hold, func(*demand.Set) demand.Rank { return demand.Rank{Priority: app.Priority, Arrival: app.Arrival} })
-	if !x.Pending.Waits(app) {
-		return
-	}
-	rank := x.RankOf(app)
-	x.Pending.Rank(app, hold, func(set *demand.Set) demand.Rank {
-		if set.Opportunistic { // the priorities of different queues do not compare
-			return demand.Rank{Share: app.Opportunistic.Share(x.State.Capacity), Arrival: app.Arrival}
-		}
-		return rank
-	})
-}

@@ -6,6 +6,8 @@
 package index
 
 import (
+	"time"
+
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	"github.com/weftrm/weft/services/internal/model/state"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/demand"
@@ -29,10 +31,12 @@ type Index struct {
 	nodes    []nodeEntry             // by number
 	noPlaces map[*state.Ask]struct{} // the pending asks that name places, and are not in Locality since none is usable
 	delays   *timers.Timers[*locality.Group]
+	putBack  map[*state.App]state.Arrival // see [Index.syncPutBack]; 0 for one that keeps its place
 
-	stale        bool   // limits and shares wait for Refresh
-	nodesChanged bool   // and so do the places of asks
-	version      uint64 // how many refreshes there have been
+	stale          bool          // limits and shares wait for Refresh
+	nodesChanged   bool          // and so do the places of asks
+	pastUseStepped time.Duration // as the last refresh found it
+	version        uint64        // how many refreshes there have been
 }
 
 // New builds the indexes.
@@ -40,7 +44,7 @@ func New(s *state.State) *Index {
 	x := &Index{
 		State: s, Pending: demand.New(), Filter: rules.Filter{State: s},
 		Reservations: Reservations{Asks: demand.New(), byAsk: map[*state.Ask]*Holder{}},
-		noPlaces:     map[*state.Ask]struct{}{}, delays: timers.New[*locality.Group](),
+		noPlaces:     map[*state.Ask]struct{}{}, delays: timers.New[*locality.Group](), putBack: map[*state.App]state.Arrival{},
 	}
 	x.Locality = locality.New(x.Accepts)
 	x.syncPartitions()
@@ -64,6 +68,7 @@ func New(s *state.State) *Index {
 // Observe follows an event that has just been applied to the state.
 func (x *Index) Observe(event *journalpb.Event, change state.Change) {
 	x.Reservations.changed = true
+	x.stale = x.stale || x.pastUseStepped != x.State.PastUseStepped
 	app := change.App
 	switch event.GetKind().(type) {
 	case *journalpb.Event_ContainerGranted:
@@ -82,8 +87,14 @@ func (x *Index) Observe(event *journalpb.Event, change state.Change) {
 		x.syncNode(change.Node)
 	case *journalpb.Event_QueuesApplied:
 		x.syncQueues()
-	case *journalpb.Event_AppSubmitted, *journalpb.Event_BatchAdded:
+		x.Reservations.challengeAll() // priorities may count for more
+	case *journalpb.Event_AppSubmitted:
+		x.syncMembers(app)
 		return // it has no attempt yet
+	case *journalpb.Event_BatchAdded:
+		return
+	case *journalpb.Event_AppEnded:
+		x.syncMembers(app)
 	case *journalpb.Event_BlacklistSet:
 		x.syncAsks(app)
 	case *journalpb.Event_NodesShunned, *journalpb.Event_SuspectsIsolated:
@@ -116,7 +127,7 @@ func (x *Index) Observe(event *journalpb.Event, change state.Change) {
 		x.syncAsk(change.Growth)
 	}
 	if app != nil {
-		x.syncRank(app)
+		x.syncRanks(app)
 	}
 }
 
@@ -139,14 +150,15 @@ func (x *Index) containerEnded(c *state.Container) {
 	}
 }
 
-// Refresh follows changes of capacity, which move every limit and share. Call it before reading those. It is not
-// part of Observe, so that many nodes that come or go together cost one pass.
+// Refresh follows changes of capacity and of past use, which move every limit and share. Call it before reading those.
+// It is not part of Observe, so that many nodes that come or go together cost one pass.
 func (x *Index) Refresh() {
 	if !x.stale {
 		return
 	}
 	x.stale, x.Reservations.changed = false, true
 	x.version++
+	x.pastUseStepped = x.State.PastUseStepped
 	for _, p := range x.Partitions {
 		p.resolveQueues(x.State)
 	}
@@ -154,7 +166,5 @@ func (x *Index) Refresh() {
 		x.nodesChanged = false
 		x.syncPlaces()
 	}
-	for app := range x.State.Apps.All() {
-		x.syncRank(app)
-	}
+	x.syncAllRanks()
 }

@@ -34,7 +34,7 @@ func (r *Reservations) Review(serve func(*Holder) (again bool)) (changed bool) {
 	}
 	for _, app := range r.challengers {
 		for _, h := range r.Holders {
-			if h.Ask.App.Queue == app.Queue && (h.Ask.App == app || h.Ask.App.Priority < app.Priority) {
+			if h.Ask.App == app || app.Outranks(h.Ask.App) {
 				r.markDue(h)
 			}
 		}
@@ -72,6 +72,12 @@ func (r *Reservations) nodeChanged(node *state.Node) {
 func (r *Reservations) challenge(app *state.App) {
 	if n := len(r.challengers); len(r.Holders) > 0 && (n == 0 || r.challengers[n-1] != app) {
 		r.challengers = append(r.challengers, app)
+	}
+}
+
+func (r *Reservations) challengeAll() {
+	for _, h := range r.Holders {
+		r.markDue(h)
 	}
 }
 

@@ -54,11 +54,19 @@ func (pl *Placer) Outranked(holder *state.Ask) bool {
 			slices.ContainsFunc(holder.Reservations, func(r *state.Reservation) bool { return !r.Promised && pl.couldUse(p, other, r.Node, 1, leaf.Queue) })
 	}
 	// Classes are in order of priority, so the search ends at the first that is not above the holder's.
+	priority := holder.App.EffectivePriority()
 	first := leaf.Classes.First(demand.Any, func(class *demand.Class) bool {
-		return class.Head().App.Priority <= holder.App.Priority || wantsItsNodes(class.Head())
+		return class.Rank().Priority <= priority || wantsItsNodes(class.Head())
 	})
-	if first != nil && first.Head().App.Priority > holder.App.Priority {
+	if first != nil && first.Rank().Priority > priority {
 		return true
+	}
+	if len(holder.App.Member.Apps) > 1 { // its user's own priorities, which do not show in that order
+		for other := range pl.Pending.UserHeads(holder.App.Member, &leaf.Classes) {
+			if wantsItsNodes(other) {
+				return true
+			}
+		}
 	}
 	for other := range pl.Pending.Heads(holder.App) {
 		if wantsItsNodes(other) {

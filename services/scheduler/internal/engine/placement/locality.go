@@ -77,7 +77,7 @@ func (pl *Placer) resumeAll(list *[]*locality.Group) bool {
 func (pl *Placer) matchAsksToHosts() {
 	turns := pl.pass.turns[:0]
 	for _, g := range pl.Locality.TakeDirtyGroups() {
-		turns = append(turns, turn{g, pl.RankOf(g.App)})
+		turns = append(turns, turn{g, pl.RankOf(g.App, g.Class.Set().Partition)})
 	}
 	// Earlier groups are never left without what they have matched, so the most deserving go first.
 	slices.SortStableFunc(turns, func(a, b turn) int { return a.rank.Compare(b.rank) })

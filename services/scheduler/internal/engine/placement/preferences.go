@@ -5,6 +5,7 @@ import (
 	"time"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/internal/model/queues"
 	"github.com/weftrm/weft/services/internal/model/state"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/demand"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/index"
@@ -91,8 +92,7 @@ func (pl *Placer) givesWay(ask, rival *state.Ask, room state.Vector) bool {
 	case ask.Master() || ask.Grows != nil || ask.Gang() || rival.Outranked(ask) || rival.WaitingSince-ask.WaitingSince > mostYounger:
 		return false
 	case ours.Queue == theirs.Queue:
-		return ours == theirs || ours.Queue.Spec.GetPolicy() == weftv1.QueueSpec_FAIR &&
-			theirs.Used.Share(pl.State.Capacity) <= ours.Used.Share(pl.State.Capacity)
+		return ours == theirs || pl.givesWayInLeaf(ask, rival, room)
 	case pl.PartitionOf(ask) != pl.PartitionOf(rival):
 		return false
 	}
@@ -105,4 +105,24 @@ func (pl *Placer) givesWay(ask, rival *state.Ask, room state.Vector) bool {
 		return leaf.Classes.First(&demand.Bounds{All: room, Missed: room}, func(*demand.Class) bool { return true })
 	})
 	return first != nil && (first == pl.Pending.Class(rival) || pl.givesWay(first.Head(), rival, room))
+}
+
+// givesWayInLeaf is [Placer.givesWay] for two applications of one leaf.
+func (pl *Placer) givesWayInLeaf(ask, rival *state.Ask, room state.Vector) bool {
+	ours, theirs := ask.App, rival.App
+	if ours.User == theirs.User || !queues.ByUsers(ours.Queue) {
+		return ours.Queue.Spec.GetPolicy() != weftv1.QueueSpec_FIFO && theirs.Used.Share(pl.State.Capacity) <= ours.Used.Share(pl.State.Capacity)
+	}
+	// A user who has nothing ties again at each release, and must not give way for as long as the other has asks.
+	p := pl.PartitionOf(ask)
+	shutOut := ours.Member.Usage(p.Partition).Used.IsZero() && pl.State.Now.Engine-ask.WaitingSince > mostYounger
+	if shutOut || pl.RankOf(theirs, p.Partition).User.Load > pl.RankOf(ours, p.Partition).User.Load {
+		return false
+	}
+	for other := range pl.Pending.UserHeads(theirs.Member, &p.Leaf(rival).Classes) {
+		if rival.Outranked(other) && other.Size.Within(&room) {
+			return false
+		}
+	}
+	return true
 }

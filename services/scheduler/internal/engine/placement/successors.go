@@ -41,7 +41,8 @@ func (s *Succession) findRivals() {
 	for _, h := range s.pl.Reservations.Holders {
 		s.addRival(h.Ask)
 	}
-	rank := s.pl.RankWithout(s.ask.App, s.ask.Size)
+	rank, undo := s.pl.AssumeEnd(s.ask)
+	defer undo()
 	p.Queues.Root.First(true, func(leaf *share.Queue) *demand.Class {
 		if ourSide, theirSide := ours.Fork(leaf); theirSide != nil && ourSide.BeforeWithout(s.ask.Size, theirSide) {
 			return nil
@@ -53,7 +54,7 @@ func (s *Succession) findRivals() {
 				return true
 			case head.App == s.ask.App && head.SuccessorGroup() == s.ask.SuccessorGroup():
 				return false
-			case head.App != s.ask.App && leaf == ours && rank.Compare(s.pl.RankOf(head.App)) < 0:
+			case head.App != s.ask.App && leaf == ours && rank.Compare(class.Rank()) < 0:
 				return false
 			}
 			s.addRival(head)

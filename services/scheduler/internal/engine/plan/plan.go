@@ -129,7 +129,7 @@ func Held(ask *state.Ask, node *state.Node) (n int) {
 func (p *Plan) takeLimits(leaf *share.Queue) {
 	need := p.ask.Size.Times(p.need)
 	if leaf.UserMax != queues.NoLimit {
-		p.limits = append(p.limits, limit{leaf, true, leaf.UserMax.Minus(leaf.Usage().ByUser[p.ask.App.User]).Minus(need)})
+		p.limits = append(p.limits, limit{leaf, true, leaf.UserMax.Minus(leaf.UsedBy(p.ask.App.User, leaf.Partition)).Minus(need)})
 	}
 	for q := leaf; q != nil; q = q.Parent {
 		if q.Capped {

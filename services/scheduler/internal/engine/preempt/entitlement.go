@@ -60,9 +60,22 @@ func (p *planner) mayTake(leaf *share.Queue, size state.Vector, reserved bool) b
 	// Either the asker stays at or below the victim or, for a victim in large pieces, within its part
 	// by weight of what the two have together.
 	total := ours.Partition.Capacity
-	level := (afterPreemption(ours).Share(total) + afterPreemption(theirs).Share(total)) / (ours.Weight + theirs.Weight)
-	rises := ours.Weighted(after) * (1 - slack)
-	return p.Fair && (rises <= theirs.Weighted(held(theirs).Minus(size)) || rises <= level && theirs.Weighted(held(theirs)) > level*(1+slack))
+	owedBy := func(ourWeight, theirWeight float64) bool {
+		level := (afterPreemption(ours).Share(total) + afterPreemption(theirs).Share(total)) / (ourWeight + theirWeight)
+		rises := after.Share(total) / ourWeight * (1 - slack)
+		return rises <= held(theirs).Minus(size).Share(total)/theirWeight || rises <= level && held(theirs).Share(total)/theirWeight > level*(1+slack)
+	}
+	if !p.Fair || !owedBy(ours.Weight, theirs.Weight) {
+		return false
+	}
+	// Past use only ever spares a victim. It drifts, so a queue that took room by it would lose that again later.
+	if ours.Parent.HalfLife() > 0 && !owedBy(ours.WeightNow(p.Filter.State), theirs.WeightNow(p.Filter.State)) {
+		if !reserved { // a reservation adds nothing to past use, so waiting may never help
+			p.SparedForNow()
+		}
+		return false
+	}
+	return true
 }
 
 // guaranteedAgainst reports whether the asker's side stays within its minimum, so that a leaf can win nothing back.

@@ -23,6 +23,8 @@ type request struct {
 	Deadlock     bool                  // take only the masters of newer applications that have no task either, whatever their queue
 	LostDeadlock bool                  // it is for a master whose last was preempted for an older application to break a deadlock
 	Nodes        iter.Seq[*state.Node] // where to look
+	PutBack      func(*state.App) bool
+	SparedForNow func() // is told when only past use keeps the ask from some room
 }
 
 // Plan is room for the next grant to an ask.

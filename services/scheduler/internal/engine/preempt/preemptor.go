@@ -36,6 +36,7 @@ type Preemptor struct {
 	at              time.Duration // of the next round, if it is armed
 	round           uint64
 	unchangedRounds int
+	retryAt         time.Duration       // if it is not 0, when past use that spared a victim will have moved on
 	lostDeadlock    map[*state.App]bool // live applications whose master was preempted to break a deadlock
 }
 
@@ -54,14 +55,19 @@ func Grace(s *state.State) time.Duration {
 
 // Observe follows an event that has just been applied to the state.
 func (pr *Preemptor) Observe(event *journalpb.Event, change state.Change) {
-	pr.unchangedRounds = 0
+	pr.unchangedRounds, pr.retryAt = 0, 0
 	if event.GetAppEnded() != nil {
 		delete(pr.lostDeadlock, change.App)
 	}
 }
 
 // NextRound returns the time of the next round, if one is armed.
-func (pr *Preemptor) NextRound() (at time.Duration, armed bool) { return pr.at, pr.armed }
+func (pr *Preemptor) NextRound() (at time.Duration, armed bool) {
+	if !pr.armed && pr.retryAt != 0 {
+		return pr.retryAt, true
+	}
+	return pr.at, pr.armed
+}
 
 // Arm sets the next round, unless every node has been looked at since anything changed.
 func (pr *Preemptor) Arm() {
@@ -69,6 +75,9 @@ func (pr *Preemptor) Arm() {
 		if root := p.Queues.Root; !root.Waiting() && root.Usage().Reserved.IsZero() {
 			pr.Filter.LeaveRoom(p.Partition, state.Vector{})
 		}
+	}
+	if pr.retryAt != 0 && pr.retryAt <= pr.State.Now.Engine {
+		pr.unchangedRounds, pr.retryAt = 0, 0
 	}
 	if !pr.armed && slices.ContainsFunc(pr.Partitions, pr.needsRound) {
 		pr.armed, pr.at = true, pr.State.Now.Engine+roundDelay
@@ -137,7 +146,8 @@ func (pr *Preemptor) plan(p *index.Partition, ask *state.Ask, cache *demand.Cach
 	plan, ok := makePlan(request{
 		Ask: ask, Leaf: p.Leaf(ask), Tree: p.Queues, Filter: &pr.Filter,
 		Fair: pr.State.Config.GetPreemption() == weftv1.QueueConfig_FAIR, Shared: p.Lends, Deadlock: deadlock,
-		LostDeadlock: ask.Master() && pr.lostDeadlock[ask.App],
+		LostDeadlock: ask.Master() && pr.lostDeadlock[ask.App], PutBack: pr.PutBack,
+		SparedForNow: func() { pr.retryAt = pr.State.Now.Engine + pr.State.PastUsePeriod },
 		Nodes: func(yield func(*state.Node) bool) {
 			if ask.Grows != nil {
 				yield(ask.Grows.Node)
@@ -191,7 +201,10 @@ func OnlyFairWouldPreempt(x *index.Index, ask *state.Ask) bool {
 	p := x.PartitionOf(ask)
 	nodes := slices.DeleteFunc(slices.Clone(p.Nodes[:min(roundNodes, len(p.Nodes))]), func(n *state.Node) bool { return n == nil })
 	would := func(fair bool) bool {
-		_, ok := makePlan(request{Ask: ask, Leaf: p.Leaf(ask), Tree: p.Queues, Filter: &x.Filter, Fair: fair, Shared: p.Lends, Nodes: slices.Values(nodes)})
+		_, ok := makePlan(request{
+			Ask: ask, Leaf: p.Leaf(ask), Tree: p.Queues, Filter: &x.Filter, Fair: fair, Shared: p.Lends, Nodes: slices.Values(nodes),
+			PutBack: x.PutBack, SparedForNow: func() {},
+		})
 		return ok
 	}
 	return would(true) && !would(false)

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/weftrm/weft/services/internal/model/queues"
 	"github.com/weftrm/weft/services/internal/model/state"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/share"
+	"github.com/weftrm/weft/shared/ids"
 )
 
 // candidate is room that a plan can take: a container, or else a reservation.
@@ -14,13 +16,14 @@ type candidate struct {
 	reservation *state.Reservation
 	leaf        *share.Queue
 	size        state.Vector
+	putBack     bool // its user has given another application a higher priority
 }
 
 // candidates returns what is on a node, in the order in which it would be taken.
 func (p *planner) candidates(node *state.Node) (all []candidate) {
 	for _, c := range node.Containers {
 		if !c.Opportunistic && !c.Leaving() && c.Partition == p.Leaf.Partition && (c.App().Queue != p.Leaf.Queue || borrows(c) || p.Deadlock) && c != p.Ask.Grows {
-			all = append(all, candidate{container: c, leaf: p.Tree.Of(c.App().Queue), size: c.Size()})
+			all = append(all, candidate{container: c, leaf: p.Tree.Of(c.App().Queue), size: c.Size(), putBack: p.PutBack(c.App())})
 		}
 	}
 	slices.SortFunc(all, order)
@@ -72,9 +75,37 @@ func order(a, b candidate) int {
 		}
 	}
 	return cmp.Or(
-		cmp.Compare(x.App().Priority, y.App().Priority), cmp.Compare(y.Ask.Priority, x.Ask.Priority),
+		cmp.Compare(x.App().EffectivePriority(), y.App().EffectivePriority()), orderUsers(a, b), cmp.Compare(y.Ask.Priority, x.Ask.Priority),
 		cmp.Compare(y.GrantedAt, x.GrantedAt), cmp.Compare(y.App().Arrival, x.App().Arrival), cmp.Compare(y.Number, x.Number),
 	)
+}
+
+// orderUsers puts first the user who is furthest above their share of a leaf that is divided among users, and then
+// what its own user thinks least urgent. Users who tie go by name, so that one's priorities never meet the other's.
+func orderUsers(a, b candidate) int {
+	if a.container.App() == b.container.App() {
+		return 0
+	}
+	own := func(h candidate) (user ids.User, priority int32) {
+		if app := h.container.App(); queues.ByUsers(app.Queue) {
+			return app.User, app.Priority
+		}
+		return "", 0
+	}
+	userA, priorityA := own(a)
+	userB, priorityB := own(b)
+	return cmp.Or(cmp.Compare(b.userLoad(), a.userLoad()), cmp.Compare(userA, userB), cmp.Compare(priorityA, priorityB), last(b.putBack)-last(a.putBack))
+}
+
+// userLoad returns the part of its leaf's use that will be left to a container's user, weighed by their past use.
+func (h candidate) userLoad() float64 {
+	app, p := h.container.App(), h.leaf.Partition
+	all := h.leaf.Usage().Used.Minus(h.leaf.Usage().Leaving).Share(p.Capacity)
+	if !queues.ByUsers(app.Queue) || all == 0 {
+		return 1
+	}
+	u := app.Member.Usage(p)
+	return queues.Load(u.Used.Minus(u.Leaving).Share(p.Capacity)/all, u.PastUse(p))
 }
 
 // compare orders two plans: by their masters, their number of victims, and then their costliest victim.

@@ -46,7 +46,7 @@ func LimitBeside(leaf *share.Queue, ask, holder *state.Ask) Block {
 
 // OverLimit reports whether what is in use already is past a limit of an ask's queues or user, in a resource that the ask needs.
 func OverLimit(leaf *share.Queue, ask *state.Ask) bool {
-	over := leaf.Usage().ByUser[ask.App.User].Beyond(leaf.UserMax)
+	over := ask.App.Member.Usage(leaf.Partition).Used.Beyond(leaf.UserMax)
 	for q := leaf; q != nil; q = q.Parent {
 		over = over.Max(q.Usage().Used.Beyond(q.Max))
 	}
@@ -65,7 +65,7 @@ func Counted(q *share.Queue, ask *state.Ask) state.Vector {
 
 // OwnLimit returns the limit on the ask's user, or on masters, that size more would exceed.
 func OwnLimit(leaf *share.Queue, ask *state.Ask, size state.Vector) Block {
-	if leaf.UserMax != queues.NoLimit && Exceeds(leaf.Usage().ByUser[ask.App.User], size, leaf.UserMax) {
+	if leaf.UserMax != queues.NoLimit && Exceeds(ask.App.Member.Usage(leaf.Partition).Used, size, leaf.UserMax) {
 		return Block{weftv1.Wait_USER_MAX, leaf}
 	}
 	for q := leaf; q != nil && ask.Master(); q = q.Parent {

@@ -28,7 +28,8 @@ type Queue struct {
 	queues.Limits
 	Min     state.Vector
 	Weight  float64
-	Capped  bool // Max bounds something
+	PastUse float64 // as a share of the partition, scaled by how far its weight is below the mean of its siblings'
+	Capped  bool    // Max bounds something
 	Classes demand.Set
 
 	Parent    *Queue
@@ -38,6 +39,7 @@ type Queue struct {
 	waiting heap.Heap[*Queue]
 	key     float64
 	order   int
+	scale   float64 // for PastUse
 
 	taskRoom state.Vector // what masters must leave for tasks that they have been found to block, until nothing waits
 	highest  *[2]*Queue   // the children with the highest weighted shares, if that is known
@@ -48,7 +50,7 @@ func New(s *state.State, p *state.Partition) *Tree {
 	t := &Tree{of: map[*state.Queue]*Queue{}}
 	for sq := range s.Root.All() {
 		q := &Queue{Queue: sq, Parent: t.of[sq.Parent], Partition: p, Weight: queues.Weight(sq), order: len(t.of)}
-		q.Classes.Changed = q.Rekey
+		q.Classes.Partition, q.Classes.Changed = p, q.Rekey
 		t.of[sq] = q
 		if q.Parent != nil {
 			q.Parent.Children = append(q.Parent.Children, q)
@@ -71,8 +73,29 @@ func (t *Tree) Resolve(s *state.State) {
 		q := t.of[sq]
 		q.Min, q.Limits = minimums[sq], queues.LimitsOf(s, sq, q.Partition)
 		q.Capped = q.Max != queues.NoLimit
+		q.PastUse = q.Usage().PastUse(q.Partition) * q.scale
+		q.scaleChildren()
 		q.rekey()
 	}
+}
+
+// scaleChildren makes queues that have used their shares by weight equal in past use, whatever unit the weights are in.
+func (q *Queue) scaleChildren() {
+	if q.HalfLife() == 0 {
+		return
+	}
+	var sum float64
+	for _, child := range q.Children {
+		sum += child.Weight
+	}
+	for _, child := range q.Children {
+		child.scale = sum / float64(len(q.Children)) / child.Weight
+	}
+}
+
+// WeightNow returns the queue's weight, lowered for its past use up to this moment. The order of queues goes by the last step instead.
+func (q *Queue) WeightNow(s *state.State) float64 {
+	return q.Weight / queues.Penalty(queues.PastUse(s, s.Now.Engine, q.Queue, q.Partition)*q.scale)
 }
 
 // Usage returns what the queue has in the partition.
@@ -113,7 +136,7 @@ func (q *Queue) keyWith(used *state.Vector) float64 {
 			return part - 1
 		}
 	}
-	return q.Weighted(held)
+	return queues.Load(q.Weighted(held), q.PastUse)
 }
 
 // Before orders siblings.

@@ -11,6 +11,7 @@ import (
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/model/state"
+	"github.com/weftrm/weft/services/scheduler/internal/engine/admission"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/demand"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/locality"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/placement"
@@ -25,13 +26,25 @@ const shownWaits = 100
 type Explainer struct {
 	*placement.Placer
 	tallies map[tallyKey]nodeTally // taken since the last event
+
+	admission *admission.Queue
+	shares    map[*state.Member]float64 // the last that were worked out since then
+	sharesOf  sharesKey
+}
+
+type sharesKey struct {
+	leaf      *state.Queue
+	partition *state.Partition
+	at        time.Duration
 }
 
 // New returns an explainer.
-func New(placer *placement.Placer) *Explainer { return &Explainer{Placer: placer} }
+func New(placer *placement.Placer, applicants *admission.Queue) *Explainer {
+	return &Explainer{Placer: placer, admission: applicants}
+}
 
 // Invalidate must follow each event.
-func (e *Explainer) Invalidate() { e.tallies = nil }
+func (e *Explainer) Invalidate() { e.tallies, e.shares = nil, nil }
 
 // Reason says why one ask waits.
 func (e *Explainer) Reason(ask *state.Ask) string { return e.explain(ask).reason }
@@ -120,7 +133,10 @@ func (e *Explainer) explain(ask *state.Ask) explanation {
 		return explanation{weftv1.Wait_PREEMPTING, "containers are being preempted for it on " + reservedNodes(ask), "wait for the grace period of " + preempt.Grace(e.State).String()}
 	}
 	if block.Blocked() {
-		return e.explainBlock(ask, block)
+		if block.Cause == weftv1.Wait_USER_MAX {
+			return e.explainBlock(ask, block)
+		}
+		return e.explainTurn(e.explainBlock(ask, block), ask)
 	}
 	x := e.explainRoom(p, ask)
 	for _, lender := range e.Lenders(ask) {
@@ -149,6 +165,9 @@ func (e *Explainer) explain(ask *state.Ask) explanation {
 		x.reason += "; other queues have its queue's share by weight, and only `preemption: fair` takes that back"
 		x.remedy = "wait for containers to end, or ask an admin to put that in the queue file"
 	}
+	if x.cause == weftv1.Wait_NO_ROOM {
+		return e.explainTurn(x, ask)
+	}
 	return x
 }
 
@@ -163,7 +182,8 @@ func (e *Explainer) explainHold(app *state.App) explanation {
 	attempt := app.Attempt()
 	if !app.Admitted {
 		if q := rules.AtMaxApps(app.Queue, nil); q != nil {
-			return explanation{weftv1.Wait_MAX_APPS, fmt.Sprintf("%s runs %d applications, and its max_apps is %d", q.Path, q.Admitted, q.Spec.GetMaxApps()), "wait for one to end, or raise max_apps"}
+			reason := fmt.Sprintf("%s runs %d applications, and its max_apps is %d", q.Path, q.Admitted, q.Spec.GetMaxApps())
+			return e.explainAdmission(explanation{weftv1.Wait_MAX_APPS, reason, "wait for one to end, or raise max_apps"}, app)
 		}
 		return explanation{weftv1.Wait_NONE, "it is about to be admitted", ""}
 	}
@@ -188,7 +208,7 @@ func (e *Explainer) explainBlock(ask *state.Ask, b rules.Block) explanation {
 	}
 	switch b.Cause {
 	case weftv1.Wait_USER_MAX:
-		return explanation{b.Cause, fmt.Sprintf("user %s is at the limit for one user in %s, of %s", ask.App.User, q.Path, numbers(u.ByUser[ask.App.User], q.UserMax)), "wait for the user's containers to end, or raise user_max"}
+		return explanation{b.Cause, fmt.Sprintf("user %s is at the limit for one user in %s, of %s", ask.App.User, q.Path, numbers(q.UsedBy(ask.App.User, q.Partition), q.UserMax)), "wait for the user's containers to end, or raise user_max"}
 	case weftv1.Wait_MASTERS_MAX:
 		return explanation{b.Cause, fmt.Sprintf("the masters in %s are at their limit of %s", q.Path, numbers(u.Masters, q.MasterLimit())), "wait for an application to end, or raise masters"}
 	default:

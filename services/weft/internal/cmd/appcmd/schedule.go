@@ -91,8 +91,10 @@ func appMoveCommand(cluster cli.Cluster) *cobra.Command {
 
 func appPriorityCommand(cluster cli.Cluster) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "priority ID N",
-		Short:   "Change a live application's priority; in its queue the highest goes first",
+		Use:   "priority ID N",
+		Short: "Change a live application's priority; the highest goes first",
+		Long: `A priority orders your own applications in a queue. Against other users it counts only up to the queue's
+max_priority, which is 0 by default. One that an admin of the queue sets counts in full.`,
 		Example: "  weft app priority " + cli.ExampleApp + " 10",
 	}
 	format := cli.FormatFlag(cmd)
@@ -115,5 +117,14 @@ func printQueueAndPriority(ctx context.Context, c *client.Client, id ids.App, fo
 	if err != nil {
 		return err
 	}
-	return format.Print(app, func(t *cli.Table) { t.Row(fmt.Sprintf("%s is in %s, with priority %d", id, app.Queue, app.Priority)) })
+	return format.Print(app, func(t *cli.Table) {
+		t.Row(fmt.Sprintf("%s is in %s, with priority %s", id, app.Queue, describePriority(app)))
+	})
+}
+
+func describePriority(app *client.App) string {
+	if app.EffectivePriority < app.Priority {
+		return fmt.Sprintf("%d (%d against other users, by the queue's max_priority)", app.Priority, app.EffectivePriority)
+	}
+	return fmt.Sprint(app.Priority)
 }

@@ -68,7 +68,7 @@ func layOutApp(t *cli.Table, app shownApp) {
 	t.Field("Type", app.Type)
 	t.Row("User", app.User)
 	t.Row("Queue", app.Queue)
-	t.Row("Priority", app.Priority)
+	t.Row("Priority", describePriority(app.App))
 	t.Field("Tags", strings.Join(app.Tags, ", "))
 	t.Row("State", app.State)
 	t.Row("Final status", app.FinalStatus)

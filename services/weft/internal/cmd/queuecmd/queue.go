@@ -40,20 +40,27 @@ func Command(cluster cli.Cluster) *cobra.Command {
 
 func queueListCommand(cluster cli.Cluster) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "list",
-		Short:   "List the queues, with their limits and what they use",
-		Example: "  weft queue list\n  weft queue list --partition gpu --json",
+		Use:   "list",
+		Short: "List the queues, with their limits and what they use",
+		Long: `With --users, SHARE is the part of its queue that a user gets if all the queue's users want more. USE is the largest
+part of any one of the partition's resources that they have now. PAST USE is the same averaged over time, where half_life is set.`,
+		Example: "  weft queue list\n  weft queue list --users\n  weft queue list --partition gpu --json",
 		Args:    cobra.NoArgs,
 	}
 	partition := cmd.Flags().String("partition", "", "give sizes in the partition with this `name` (default: that of nodes with none)")
+	users := cmd.Flags().Bool("users", false, "list each queue's users, with their share, use now and past use")
 	format := cli.FormatFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return cluster.Use(cmd.Context(), func(ctx context.Context, c *client.Client) error {
-			queues, err := c.Queues(ctx, *partition)
+			list, layOut := c.Queues, layOutQueues
+			if *users {
+				list, layOut = c.QueuesWithUsers, layOutUsers
+			}
+			queues, err := list(ctx, *partition)
 			if err != nil {
 				return err
 			}
-			return format.Print(queues, func(t *cli.Table) { layOutQueues(t, queues) })
+			return format.Print(queues, func(t *cli.Table) { layOut(t, queues) })
 		})
 	}
 	return cmd
