@@ -41,15 +41,14 @@ type Service struct {
 	monitor *host.Monitor
 	log     *zap.Logger
 
-	journal  *journal.Journal
-	follower *journal.Follower
-	ledger   *ledger.Ledger // the follower's lock guards it
-	indexer  *indexer
-	backlog  backlog
-	recent   recent
-	written  atomic.Uint64          // the last batch of the journal whose records are all stored
-	end      atomic.Pointer[cursor] // of history, for the leader's readers
-	stored   wake.Set[string]       // by application id, and "" for any progress
+	journal *journal.Journal
+	ledger  *ledger.Ledger
+	indexer *indexer
+	backlog backlog
+	recent  recent
+	written atomic.Uint64          // the last batch of the journal whose records are all stored
+	end     atomic.Pointer[cursor] // of history, for the leader's readers
+	stored  wake.Set[string]       // by application id, and "" for any progress
 }
 
 // New starts nothing.
@@ -81,8 +80,8 @@ func (s *Service) Run(ctx context.Context) (err error) {
 	s.backlog.batches = batches
 	s.ledger = ledger.New(s.config.Storage.Journal.Bytes(), s.log)
 	r := &recorder{out: batches, ledger: s.ledger, done: ctx.Done(), snapshots: snapshotSchedule{limit: int(s.config.Storage.Journal.Bytes())}, log: s.log}
-	s.follower = journal.NewFollower(s.journal, journal.Observer{Ledger: s.ledger.Load, Loaded: r.loaded, Event: r.event, Batch: r.batch})
-	group.Go(func() error { return s.follower.Run(ctx) })
+	follower := journal.NewFollower(s.journal, journal.Observer{Ledger: s.ledger.Load, Loaded: r.loaded, Event: r.event, Batch: r.batch})
+	group.Go(func() error { return follower.Run(ctx) })
 	group.Go(func() error { s.keepIndex(ctx); return nil })
 	group.Go(func() (err error) {
 		s.monitor.Ready()

@@ -8,9 +8,7 @@ import (
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/historywriter/internal/index"
-	"github.com/weftrm/weft/services/historywriter/internal/ledger"
 	"github.com/weftrm/weft/services/internal/model/check"
-	"github.com/weftrm/weft/services/internal/model/state"
 	"github.com/weftrm/weft/services/internal/transport/bus"
 	"github.com/weftrm/weft/shared/ids"
 )
@@ -30,7 +28,7 @@ func (s *Service) usage(ctx context.Context, user ids.User, r *weftv1.HistoryUsa
 	})(ctx, user, r)
 }
 
-// usageByMonth needs no index. It sums a copy, since no record is made while it holds the follower's lock.
+// usageByMonth needs no index.
 func (s *Service) usageByMonth(ctx context.Context, r *weftv1.HistoryUsageRequest) (proto.Message, error) {
 	if err := check.Usage(r); err != nil {
 		return nil, err
@@ -38,12 +36,7 @@ func (s *Service) usageByMonth(ctx context.Context, r *weftv1.HistoryUsageReques
 	if err := s.catchUp(ctx); err != nil {
 		return nil, err
 	}
-	var statement *ledger.Statement
-	_ = s.follower.Read(func(*state.State) error { // which fails only as its argument does
-		statement = s.ledger.Statement(time.Now())
-		return nil
-	})
-	return statement.Usage(r)
+	return s.ledger.Statement(time.Now()).Usage(r)
 }
 
 func query[Q, R proto.Message](s *Service, valid func(Q) error, answer func(*index.Index, context.Context, Q) (R, error)) bus.Handler[ids.User, Q] {

@@ -2,11 +2,11 @@
 //
 // The totals are a fold of the journal, as the state is, and are saved in the same snapshots. Whoever loads a snapshot
 // and folds the batches after it has counted each once, so a crash, a failover and a restore need no care of their own.
-// There are no locks here: see journal.Follower.
 package ledger
 
 import (
 	"slices"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -19,6 +19,10 @@ import (
 
 // Ledger counts what containers hold as time passes, and what they used when they end.
 type Ledger struct {
+	// The follower's lock would not do. It is held while records wait to be written, and a leader that has stopped
+	// writing waits for its queries.
+	mu sync.Mutex
+
 	book
 	now   state.Clock
 	month month // that of now
@@ -52,15 +56,21 @@ func New(journalLimit int64, log *zap.Logger) *Ledger {
 }
 
 func empty(limit int, log *zap.Logger) *Ledger {
-	return &Ledger{
-		book:   book{limit: limit, log: log, months: map[month]*page{}},
-		meters: map[*meter]struct{}{}, ofApp: map[*state.App]*meter{}, changed: map[*state.Container]holding{},
-	}
+	l := &Ledger{book: book{limit: limit, log: log}}
+	l.reset()
+	return l
+}
+
+func (l *Ledger) reset() {
+	l.book = book{limit: l.limit, log: l.log, months: map[month]*page{}}
+	l.meters, l.ofApp, l.changed = map[*meter]struct{}{}, map[*state.App]*meter{}, map[*state.Container]holding{}
 }
 
 // Event counts an event that has just been applied.
 func (l *Ledger) Event(s *state.State, event *journalpb.Event, change state.Change) {
-	l.Advance(s.Now)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.advance(s.Now)
 	switch c := change.Container; kind := event.GetKind().(type) {
 	case *journalpb.Event_ContainerGranted:
 		l.hold(l.meterOf(change.App), levelOf(s, c.Size()), 1)
@@ -79,6 +89,12 @@ func (l *Ledger) Event(s *state.State, event *journalpb.Event, change state.Chan
 
 // Advance moves to the time of a batch, and ends the months that have passed.
 func (l *Ledger) Advance(now state.Clock) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.advance(now)
+}
+
+func (l *Ledger) advance(now state.Clock) {
 	if now == l.now {
 		return
 	}

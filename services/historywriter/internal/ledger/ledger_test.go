@@ -204,6 +204,23 @@ func TestTheTotalsStayWithinTheirLimit(t *testing.T) {
 	wantHours(t, reply, "2026-12 2; 2026-12 a 1; 2026-12 b 1")
 }
 
+// wantFigures checks the memory and the GPUs that were held, the peak, and what that is measured against.
+func (w *world) wantFigures(t *testing.T, seed uint64, want map[place][4]float64) {
+	t.Helper()
+	rows := w.ask(0, &weftv1.HistoryUsageRequest{ByUser: true, ByGroup: true, ByQueue: true}).GetRows()
+	if len(rows) != len(want) {
+		t.Errorf("seed %d: there are %d rows, want %d", seed, len(rows), len(want))
+	}
+	for _, row := range rows {
+		figures := want[place{monthOf(row.GetFrom().AsTime()), usage.Key{User: row.GetUser(), Group: row.GetGroup(), Queue: row.GetQueue()}}]
+		for i, got := range []float64{row.GetMemoryMibSeconds(), row.GetGpuSeconds(), row.GetPeakMemoryMibSeconds(), row.GetMeasuredMemoryMibSeconds()} {
+			if math.Abs(got-figures[i]) > 0.01 {
+				t.Fatalf("seed %d: got %v, want %v", seed, row, figures)
+			}
+		}
+	}
+}
+
 // The reference walks every container at every step, and no step crosses the end of a month.
 func TestTotalsAreRightThroughMovesResizesAndRestarts(t *testing.T) {
 	type running struct {
@@ -259,18 +276,7 @@ func TestTotalsAreRightThroughMovesResizesAndRestarts(t *testing.T) {
 				w.pass(passed, -passed)
 			}
 		}
-		rows := w.ask(0, &weftv1.HistoryUsageRequest{ByUser: true, ByGroup: true, ByQueue: true}).GetRows()
-		if len(rows) != len(want) {
-			t.Errorf("seed %d: there are %d rows, want %d", seed, len(rows), len(want))
-		}
-		for _, row := range rows {
-			figures := want[place{monthOf(row.GetFrom().AsTime()), usage.Key{User: row.GetUser(), Group: row.GetGroup(), Queue: row.GetQueue()}}]
-			for i, got := range []float64{row.GetMemoryMibSeconds(), row.GetGpuSeconds(), row.GetPeakMemoryMibSeconds(), row.GetMeasuredMemoryMibSeconds()} {
-				if math.Abs(got-figures[i]) > 0.01 {
-					t.Fatalf("seed %d: got %v, want %v", seed, row, figures)
-				}
-			}
-		}
+		w.wantFigures(t, seed, want)
 		for _, c := range live {
 			w.finish(c.container, 0, 0)
 		}

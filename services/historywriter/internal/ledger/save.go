@@ -14,6 +14,8 @@ import (
 
 // Save encodes the totals up to the last batch, and what else [Ledger.Load] cannot find in the state.
 func (l *Ledger) Save() ([]byte, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	for m := range l.meters {
 		l.count(m, l.now.Engine)
 	}
@@ -48,7 +50,9 @@ func (l *Ledger) Load(s *state.State, data []byte) error {
 	if err := proto.Unmarshal(data, saved); err != nil {
 		return err
 	}
-	*l = *empty(l.limit, l.log)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.reset()
 	l.now, l.month = s.Now, monthOf(s.Now.Wall)
 	if saved.SinceMs == nil {
 		l.since = s.Now.Wall

@@ -11,7 +11,7 @@ import (
 	"github.com/weftrm/weft/services/internal/model/state"
 )
 
-// Statement is a copy of the totals at one time. It needs no lock.
+// Statement is a copy of the totals at one time. To sum it holds up no record.
 type Statement struct {
 	lines      []line // several may have the same place
 	since, now time.Time
@@ -29,6 +29,8 @@ type line struct {
 
 // Statement counts live containers up to now, since a cluster in which nothing changes writes no batch.
 func (l *Ledger) Statement(now time.Time) *Statement {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if now.Before(l.now.Wall) { // the scheduler's clock is ahead of this one
 		now = l.now.Wall
 	}

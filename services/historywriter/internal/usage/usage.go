@@ -54,11 +54,11 @@ func (a *Amounts) Add(others Amounts, n float64) {
 	}
 }
 
-// Held is what containers held. Used is what they used, each amount beside what was held while it was measured.
-type (
-	Held = Amounts
-	Used = Amounts
-)
+// Held is what containers held.
+type Held = Amounts
+
+// Used is what they used, each amount beside what was held while it was measured.
+type Used = Amounts
 
 // Sums is all that is counted for one key in one period.
 type Sums struct {
