@@ -13,7 +13,7 @@ import (
 // plan is made again and every ask is looked at. Nine in ten are too long to be backfilled.
 func BenchmarkBackfillRound(b *testing.B) {
 	const nodes, apps, each = 10_000, 1000, 10
-	c, random := newCluster(nodes, apps+2, &weftv1.Resources{MemoryMib: 1024, Vcores: 1}), rand.New(rand.NewPCG(1, 1))
+	c, random := newCluster(nodes, apps+2, 1, &weftv1.Resources{MemoryMib: 1024, Vcores: 1}), rand.New(rand.NewPCG(1, 1))
 	between := func(low, high time.Duration) int64 {
 		return low.Milliseconds() + random.Int64N((high - low).Milliseconds())
 	}

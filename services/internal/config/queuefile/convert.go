@@ -144,7 +144,7 @@ func (c *converter) branch(field string, b *branch, own bounds) *weftv1.QueueSpe
 
 func (c *converter) fairness(field string, b *branch, spec *weftv1.QueueSpec) {
 	spec.HalfLifeMs = Millis(b.HalfLife.Value)
-	if c.given(field+".half_life_ms", "half_life", b.HalfLife.Line) && b.HalfLife.Value == 0 {
+	if c.given(field+".half_life_ms", "half_life, in milliseconds", b.HalfLife.Line) && b.HalfLife.Value == 0 {
 		c.refuse(b.HalfLife.Line, "half_life: must be above 0; for past use not to count, leave it out")
 	}
 	if c.given(field+".max_priority", "max_priority", b.MaxPriority.Line) {

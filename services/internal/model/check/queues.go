@@ -130,9 +130,9 @@ func (t *tree) settings(q *weftv1.QueueSpec, leaf bool, depth int) error {
 	case q.GetMaxTimeoutMs() > 0 && q.GetDefaultTimeoutMs() > q.GetMaxTimeoutMs():
 		return invalid("default_timeout_ms", "is above max_timeout")
 	case q.GetHalfLifeMs() != 0 && q.GetHalfLifeMs() < minHalfLife.Milliseconds():
-		return invalid("half_life_ms", "must be at least %s", minHalfLife)
+		return invalid("half_life_ms", "must be %d or more, not %d", minHalfLife.Milliseconds(), q.GetHalfLifeMs())
 	case q.GetHalfLifeMs() != 0 && q.GetPolicy() != weftv1.QueueSpec_FAIR:
-		return invalid("half_life_ms", "weighs users, and the policy %s takes no account of them", strings.ToLower(q.GetPolicy().String()))
+		return invalid("policy", "%s takes no account of users, so it cannot go with a half-life", strings.ToLower(q.GetPolicy().String()))
 	case len(q.GetTask().GetOthers()) > 0:
 		return invalid("task", "takes only memory and vcores")
 	}
