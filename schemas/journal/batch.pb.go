@@ -152,7 +152,9 @@ type Outcome struct {
 	// For an allocate, the asks that had been seen before.
 	RepeatedAsks []int64 `protobuf:"varint,4,rep,packed,name=repeated_asks,json=repeatedAsks,proto3" json:"repeated_asks,omitempty"`
 	// For a node's registration, its session.
-	Session       uint64 `protobuf:"varint,5,opt,name=session,proto3" json:"session,omitempty"`
+	Session uint64 `protobuf:"varint,5,opt,name=session,proto3" json:"session,omitempty"`
+	// The number of the maintenance window that was planned or moved.
+	Window        int32 `protobuf:"varint,20,opt,name=window,proto3" json:"window,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -222,6 +224,13 @@ func (x *Outcome) GetSession() uint64 {
 	return 0
 }
 
+func (x *Outcome) GetWindow() int32 {
+	if x != nil {
+		return x.Window
+	}
+	return 0
+}
+
 var File_journal_batch_proto protoreflect.FileDescriptor
 
 const file_journal_batch_proto_rawDesc = "" +
@@ -236,13 +245,14 @@ const file_journal_batch_proto_rawDesc = "" +
 	"\atime_ns\x18\x06 \x01(\x03R\x06timeNs\x12\x17\n" +
 	"\awall_ms\x18\a \x01(\x03R\x06wallMs\x12+\n" +
 	"\x06events\x18\b \x03(\v2\x13.weft.journal.EventR\x06events\x121\n" +
-	"\boutcomes\x18\t \x03(\v2\x15.weft.journal.OutcomeR\boutcomes\"\xad\x01\n" +
+	"\boutcomes\x18\t \x03(\v2\x15.weft.journal.OutcomeR\boutcomes\"\xc5\x01\n" +
 	"\aOutcome\x12\x16\n" +
 	"\x06ticket\x18\x01 \x01(\x06R\x06ticket\x12$\n" +
 	"\x05error\x18\x02 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12%\n" +
 	"\x0eapplication_id\x18\x03 \x01(\tR\rapplicationId\x12#\n" +
 	"\rrepeated_asks\x18\x04 \x03(\x03R\frepeatedAsks\x12\x18\n" +
-	"\asession\x18\x05 \x01(\x04R\asessionB2Z0github.com/weftrm/weft/schemas/journal;journalpbb\x06proto3"
+	"\asession\x18\x05 \x01(\x04R\asession\x12\x16\n" +
+	"\x06window\x18\x14 \x01(\x05R\x06windowB2Z0github.com/weftrm/weft/schemas/journal;journalpbb\x06proto3"
 
 var (
 	file_journal_batch_proto_rawDescOnce sync.Once

@@ -152,6 +152,7 @@ type Command struct {
 	//	*Command_ReportHealth
 	//	*Command_ChangeNode
 	//	*Command_ReserveId
+	//	*Command_ChangeWindow
 	Kind          isCommand_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -363,6 +364,15 @@ func (x *Command) GetReserveId() *ReserveId {
 	return nil
 }
 
+func (x *Command) GetChangeWindow() *ChangeWindow {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_ChangeWindow); ok {
+			return x.ChangeWindow
+		}
+	}
+	return nil
+}
+
 type isCommand_Kind interface {
 	isCommand_Kind()
 }
@@ -457,6 +467,11 @@ type Command_ReserveId struct {
 	ReserveId *ReserveId `protobuf:"bytes,19,opt,name=reserve_id,json=reserveId,proto3,oneof"`
 }
 
+type Command_ChangeWindow struct {
+	// From clientapi.
+	ChangeWindow *ChangeWindow `protobuf:"bytes,30,opt,name=change_window,json=changeWindow,proto3,oneof"`
+}
+
 func (*Command_ClaimTerm) isCommand_Kind() {}
 
 func (*Command_Submit) isCommand_Kind() {}
@@ -492,6 +507,8 @@ func (*Command_ReportHealth) isCommand_Kind() {}
 func (*Command_ChangeNode) isCommand_Kind() {}
 
 func (*Command_ReserveId) isCommand_Kind() {}
+
+func (*Command_ChangeWindow) isCommand_Kind() {}
 
 // Target is an application or one of its attempts.
 type Target struct {
@@ -2113,13 +2130,118 @@ func (*ChangeNode_Resume) isChangeNode_Kind() {}
 
 func (*ChangeNode_Set) isChangeNode_Kind() {}
 
+// ChangeWindow is an admin's change to the maintenance windows.
+type ChangeWindow struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who changes them.
+	Caller *Caller `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
+	// How often they had changed when this was sent, so that a late one is refused.
+	Version uint32 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
+	// What was sent.
+	//
+	// Types that are valid to be assigned to Kind:
+	//
+	//	*ChangeWindow_Plan
+	//	*ChangeWindow_Cancel
+	Kind          isChangeWindow_Kind `protobuf_oneof:"kind"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChangeWindow) Reset() {
+	*x = ChangeWindow{}
+	mi := &file_journal_command_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChangeWindow) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChangeWindow) ProtoMessage() {}
+
+func (x *ChangeWindow) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_command_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChangeWindow.ProtoReflect.Descriptor instead.
+func (*ChangeWindow) Descriptor() ([]byte, []int) {
+	return file_journal_command_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *ChangeWindow) GetCaller() *Caller {
+	if x != nil {
+		return x.Caller
+	}
+	return nil
+}
+
+func (x *ChangeWindow) GetVersion() uint32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *ChangeWindow) GetKind() isChangeWindow_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return nil
+}
+
+func (x *ChangeWindow) GetPlan() *v1.Window {
+	if x != nil {
+		if x, ok := x.Kind.(*ChangeWindow_Plan); ok {
+			return x.Plan
+		}
+	}
+	return nil
+}
+
+func (x *ChangeWindow) GetCancel() int32 {
+	if x != nil {
+		if x, ok := x.Kind.(*ChangeWindow_Cancel); ok {
+			return x.Cancel
+		}
+	}
+	return 0
+}
+
+type isChangeWindow_Kind interface {
+	isChangeWindow_Kind()
+}
+
+type ChangeWindow_Plan struct {
+	// A new window or, with a number, another start or length.
+	Plan *v1.Window `protobuf:"bytes,3,opt,name=plan,proto3,oneof"`
+}
+
+type ChangeWindow_Cancel struct {
+	// The number of one to cancel.
+	Cancel int32 `protobuf:"varint,4,opt,name=cancel,proto3,oneof"`
+}
+
+func (*ChangeWindow_Plan) isChangeWindow_Kind() {}
+
+func (*ChangeWindow_Cancel) isChangeWindow_Kind() {}
+
 var File_journal_command_proto protoreflect.FileDescriptor
 
 const file_journal_command_proto_rawDesc = "" +
 	"\n" +
 	"\x15journal/command.proto\x12\fweft.journal\x1a\x14weft/v1/client.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\x1a\x12weft/v1/node.proto\x1a\x13weft/v1/queue.proto\"=\n" +
 	"\bCommands\x121\n" +
-	"\bcommands\x18\x01 \x03(\v2\x15.weft.journal.CommandR\bcommands\"\xcd\b\n" +
+	"\bcommands\x18\x01 \x03(\v2\x15.weft.journal.CommandR\bcommands\"\x90\t\n" +
 	"\aCommand\x12\x16\n" +
 	"\x06ticket\x18\x01 \x01(\x06R\x06ticket\x128\n" +
 	"\n" +
@@ -2145,7 +2267,8 @@ const file_journal_command_proto_rawDesc = "" +
 	"\vchange_node\x18\x12 \x01(\v2\x18.weft.journal.ChangeNodeH\x00R\n" +
 	"changeNode\x128\n" +
 	"\n" +
-	"reserve_id\x18\x13 \x01(\v2\x17.weft.journal.ReserveIdH\x00R\treserveIdB\x06\n" +
+	"reserve_id\x18\x13 \x01(\v2\x17.weft.journal.ReserveIdH\x00R\treserveId\x12A\n" +
+	"\rchange_window\x18\x1e \x01(\v2\x1a.weft.journal.ChangeWindowH\x00R\fchangeWindowB\x06\n" +
 	"\x04kind\"N\n" +
 	"\x06Target\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x03R\acluster\x12\x10\n" +
@@ -2263,6 +2386,12 @@ const file_journal_command_proto_rawDesc = "" +
 	"\x05drain\x18\x03 \x01(\v2\x19.weft.v1.DrainNodeRequestH\x00R\x05drain\x124\n" +
 	"\x06resume\x18\x04 \x01(\v2\x1a.weft.v1.ResumeNodeRequestH\x00R\x06resume\x12+\n" +
 	"\x03set\x18\x05 \x01(\v2\x17.weft.v1.SetNodeRequestH\x00R\x03setB\x06\n" +
+	"\x04kind\"\x9f\x01\n" +
+	"\fChangeWindow\x12,\n" +
+	"\x06caller\x18\x01 \x01(\v2\x14.weft.journal.CallerR\x06caller\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\rR\aversion\x12%\n" +
+	"\x04plan\x18\x03 \x01(\v2\x0f.weft.v1.WindowH\x00R\x04plan\x12\x18\n" +
+	"\x06cancel\x18\x04 \x01(\x05H\x00R\x06cancelB\x06\n" +
 	"\x04kind*V\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\x12\n" +
@@ -2283,7 +2412,7 @@ func file_journal_command_proto_rawDescGZIP() []byte {
 }
 
 var file_journal_command_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_journal_command_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_journal_command_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_journal_command_proto_goTypes = []any{
 	(Role)(0),                      // 0: weft.journal.Role
 	(*Commands)(nil),               // 1: weft.journal.Commands
@@ -2311,21 +2440,23 @@ var file_journal_command_proto_goTypes = []any{
 	(*SetPriority)(nil),            // 23: weft.journal.SetPriority
 	(*ReportHealth)(nil),           // 24: weft.journal.ReportHealth
 	(*ChangeNode)(nil),             // 25: weft.journal.ChangeNode
-	(*v1.SubmitRequest)(nil),       // 26: weft.v1.SubmitRequest
-	(*v1.Ask)(nil),                 // 27: weft.v1.Ask
-	(*v1.ReserveAppRequest)(nil),   // 28: weft.v1.ReserveAppRequest
-	(*v1.RegisterRequest)(nil),     // 29: weft.v1.RegisterRequest
-	(*v1.Blacklist)(nil),           // 30: weft.v1.Blacklist
-	(*v1.Launch)(nil),              // 31: weft.v1.Launch
-	(*v1.FinishRequest)(nil),       // 32: weft.v1.FinishRequest
-	(*v1.RegisterNodeRequest)(nil), // 33: weft.v1.RegisterNodeRequest
-	(*v1.ReportRequest)(nil),       // 34: weft.v1.ReportRequest
-	(*v1.ContainerExit)(nil),       // 35: weft.v1.ContainerExit
-	(*v1.Resize)(nil),              // 36: weft.v1.Resize
-	(*v1.QueueConfig)(nil),         // 37: weft.v1.QueueConfig
-	(*v1.DrainNodeRequest)(nil),    // 38: weft.v1.DrainNodeRequest
-	(*v1.ResumeNodeRequest)(nil),   // 39: weft.v1.ResumeNodeRequest
-	(*v1.SetNodeRequest)(nil),      // 40: weft.v1.SetNodeRequest
+	(*ChangeWindow)(nil),           // 26: weft.journal.ChangeWindow
+	(*v1.SubmitRequest)(nil),       // 27: weft.v1.SubmitRequest
+	(*v1.Ask)(nil),                 // 28: weft.v1.Ask
+	(*v1.ReserveAppRequest)(nil),   // 29: weft.v1.ReserveAppRequest
+	(*v1.RegisterRequest)(nil),     // 30: weft.v1.RegisterRequest
+	(*v1.Blacklist)(nil),           // 31: weft.v1.Blacklist
+	(*v1.Launch)(nil),              // 32: weft.v1.Launch
+	(*v1.FinishRequest)(nil),       // 33: weft.v1.FinishRequest
+	(*v1.RegisterNodeRequest)(nil), // 34: weft.v1.RegisterNodeRequest
+	(*v1.ReportRequest)(nil),       // 35: weft.v1.ReportRequest
+	(*v1.ContainerExit)(nil),       // 36: weft.v1.ContainerExit
+	(*v1.Resize)(nil),              // 37: weft.v1.Resize
+	(*v1.QueueConfig)(nil),         // 38: weft.v1.QueueConfig
+	(*v1.DrainNodeRequest)(nil),    // 39: weft.v1.DrainNodeRequest
+	(*v1.ResumeNodeRequest)(nil),   // 40: weft.v1.ResumeNodeRequest
+	(*v1.SetNodeRequest)(nil),      // 41: weft.v1.SetNodeRequest
+	(*v1.Window)(nil),              // 42: weft.v1.Window
 }
 var file_journal_command_proto_depIdxs = []int32{
 	2,  // 0: weft.journal.Commands.commands:type_name -> weft.journal.Command
@@ -2347,46 +2478,49 @@ var file_journal_command_proto_depIdxs = []int32{
 	24, // 16: weft.journal.Command.report_health:type_name -> weft.journal.ReportHealth
 	25, // 17: weft.journal.Command.change_node:type_name -> weft.journal.ChangeNode
 	8,  // 18: weft.journal.Command.reserve_id:type_name -> weft.journal.ReserveId
-	0,  // 19: weft.journal.ClaimTerm.role:type_name -> weft.journal.Role
-	4,  // 20: weft.journal.Submit.caller:type_name -> weft.journal.Caller
-	26, // 21: weft.journal.Submit.request:type_name -> weft.v1.SubmitRequest
-	27, // 22: weft.journal.Submit.asks:type_name -> weft.v1.Ask
-	28, // 23: weft.journal.ReserveId.request:type_name -> weft.v1.ReserveAppRequest
-	4,  // 24: weft.journal.Kill.caller:type_name -> weft.journal.Caller
-	3,  // 25: weft.journal.Kill.target:type_name -> weft.journal.Target
-	4,  // 26: weft.journal.FailAttempt.caller:type_name -> weft.journal.Caller
-	3,  // 27: weft.journal.FailAttempt.target:type_name -> weft.journal.Target
-	3,  // 28: weft.journal.RegisterMaster.target:type_name -> weft.journal.Target
-	29, // 29: weft.journal.RegisterMaster.request:type_name -> weft.v1.RegisterRequest
-	3,  // 30: weft.journal.Allocate.target:type_name -> weft.journal.Target
-	27, // 31: weft.journal.Allocate.asks:type_name -> weft.v1.Ask
-	13, // 32: weft.journal.Allocate.launches:type_name -> weft.journal.LaunchContainer
-	5,  // 33: weft.journal.Allocate.commit:type_name -> weft.journal.Cursor
-	20, // 34: weft.journal.Allocate.resizes:type_name -> weft.journal.ResizeContainer
-	30, // 35: weft.journal.Allocate.blacklist:type_name -> weft.v1.Blacklist
-	31, // 36: weft.journal.LaunchContainer.launch:type_name -> weft.v1.Launch
-	3,  // 37: weft.journal.Finish.target:type_name -> weft.journal.Target
-	32, // 38: weft.journal.Finish.request:type_name -> weft.v1.FinishRequest
-	3,  // 39: weft.journal.ExpireMaster.target:type_name -> weft.journal.Target
-	33, // 40: weft.journal.RegisterNode.request:type_name -> weft.v1.RegisterNodeRequest
-	34, // 41: weft.journal.ReportExits.request:type_name -> weft.v1.ReportRequest
-	35, // 42: weft.journal.LeaveNode.exits:type_name -> weft.v1.ContainerExit
-	36, // 43: weft.journal.ResizeContainer.request:type_name -> weft.v1.Resize
-	4,  // 44: weft.journal.ApplyQueues.caller:type_name -> weft.journal.Caller
-	37, // 45: weft.journal.ApplyQueues.config:type_name -> weft.v1.QueueConfig
-	4,  // 46: weft.journal.Move.caller:type_name -> weft.journal.Caller
-	3,  // 47: weft.journal.Move.target:type_name -> weft.journal.Target
-	4,  // 48: weft.journal.SetPriority.caller:type_name -> weft.journal.Caller
-	3,  // 49: weft.journal.SetPriority.target:type_name -> weft.journal.Target
-	4,  // 50: weft.journal.ChangeNode.caller:type_name -> weft.journal.Caller
-	38, // 51: weft.journal.ChangeNode.drain:type_name -> weft.v1.DrainNodeRequest
-	39, // 52: weft.journal.ChangeNode.resume:type_name -> weft.v1.ResumeNodeRequest
-	40, // 53: weft.journal.ChangeNode.set:type_name -> weft.v1.SetNodeRequest
-	54, // [54:54] is the sub-list for method output_type
-	54, // [54:54] is the sub-list for method input_type
-	54, // [54:54] is the sub-list for extension type_name
-	54, // [54:54] is the sub-list for extension extendee
-	0,  // [0:54] is the sub-list for field type_name
+	26, // 19: weft.journal.Command.change_window:type_name -> weft.journal.ChangeWindow
+	0,  // 20: weft.journal.ClaimTerm.role:type_name -> weft.journal.Role
+	4,  // 21: weft.journal.Submit.caller:type_name -> weft.journal.Caller
+	27, // 22: weft.journal.Submit.request:type_name -> weft.v1.SubmitRequest
+	28, // 23: weft.journal.Submit.asks:type_name -> weft.v1.Ask
+	29, // 24: weft.journal.ReserveId.request:type_name -> weft.v1.ReserveAppRequest
+	4,  // 25: weft.journal.Kill.caller:type_name -> weft.journal.Caller
+	3,  // 26: weft.journal.Kill.target:type_name -> weft.journal.Target
+	4,  // 27: weft.journal.FailAttempt.caller:type_name -> weft.journal.Caller
+	3,  // 28: weft.journal.FailAttempt.target:type_name -> weft.journal.Target
+	3,  // 29: weft.journal.RegisterMaster.target:type_name -> weft.journal.Target
+	30, // 30: weft.journal.RegisterMaster.request:type_name -> weft.v1.RegisterRequest
+	3,  // 31: weft.journal.Allocate.target:type_name -> weft.journal.Target
+	28, // 32: weft.journal.Allocate.asks:type_name -> weft.v1.Ask
+	13, // 33: weft.journal.Allocate.launches:type_name -> weft.journal.LaunchContainer
+	5,  // 34: weft.journal.Allocate.commit:type_name -> weft.journal.Cursor
+	20, // 35: weft.journal.Allocate.resizes:type_name -> weft.journal.ResizeContainer
+	31, // 36: weft.journal.Allocate.blacklist:type_name -> weft.v1.Blacklist
+	32, // 37: weft.journal.LaunchContainer.launch:type_name -> weft.v1.Launch
+	3,  // 38: weft.journal.Finish.target:type_name -> weft.journal.Target
+	33, // 39: weft.journal.Finish.request:type_name -> weft.v1.FinishRequest
+	3,  // 40: weft.journal.ExpireMaster.target:type_name -> weft.journal.Target
+	34, // 41: weft.journal.RegisterNode.request:type_name -> weft.v1.RegisterNodeRequest
+	35, // 42: weft.journal.ReportExits.request:type_name -> weft.v1.ReportRequest
+	36, // 43: weft.journal.LeaveNode.exits:type_name -> weft.v1.ContainerExit
+	37, // 44: weft.journal.ResizeContainer.request:type_name -> weft.v1.Resize
+	4,  // 45: weft.journal.ApplyQueues.caller:type_name -> weft.journal.Caller
+	38, // 46: weft.journal.ApplyQueues.config:type_name -> weft.v1.QueueConfig
+	4,  // 47: weft.journal.Move.caller:type_name -> weft.journal.Caller
+	3,  // 48: weft.journal.Move.target:type_name -> weft.journal.Target
+	4,  // 49: weft.journal.SetPriority.caller:type_name -> weft.journal.Caller
+	3,  // 50: weft.journal.SetPriority.target:type_name -> weft.journal.Target
+	4,  // 51: weft.journal.ChangeNode.caller:type_name -> weft.journal.Caller
+	39, // 52: weft.journal.ChangeNode.drain:type_name -> weft.v1.DrainNodeRequest
+	40, // 53: weft.journal.ChangeNode.resume:type_name -> weft.v1.ResumeNodeRequest
+	41, // 54: weft.journal.ChangeNode.set:type_name -> weft.v1.SetNodeRequest
+	4,  // 55: weft.journal.ChangeWindow.caller:type_name -> weft.journal.Caller
+	42, // 56: weft.journal.ChangeWindow.plan:type_name -> weft.v1.Window
+	57, // [57:57] is the sub-list for method output_type
+	57, // [57:57] is the sub-list for method input_type
+	57, // [57:57] is the sub-list for extension type_name
+	57, // [57:57] is the sub-list for extension extendee
+	0,  // [0:57] is the sub-list for field type_name
 }
 
 func init() { file_journal_command_proto_init() }
@@ -2413,6 +2547,7 @@ func file_journal_command_proto_init() {
 		(*Command_ReportHealth)(nil),
 		(*Command_ChangeNode)(nil),
 		(*Command_ReserveId)(nil),
+		(*Command_ChangeWindow)(nil),
 	}
 	file_journal_command_proto_msgTypes[6].OneofWrappers = []any{}
 	file_journal_command_proto_msgTypes[11].OneofWrappers = []any{}
@@ -2421,13 +2556,17 @@ func file_journal_command_proto_init() {
 		(*ChangeNode_Resume)(nil),
 		(*ChangeNode_Set)(nil),
 	}
+	file_journal_command_proto_msgTypes[25].OneofWrappers = []any{
+		(*ChangeWindow_Plan)(nil),
+		(*ChangeWindow_Cancel)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_journal_command_proto_rawDesc), len(file_journal_command_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   25,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -76,6 +76,10 @@ type Event struct {
 	//	*Event_SuccessorReturned
 	//	*Event_StartReserved
 	//	*Event_BatchAdded
+	//	*Event_WindowPlanned
+	//	*Event_WindowRemoved
+	//	*Event_AppDeferred
+	//	*Event_AppBegan
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -532,6 +536,42 @@ func (x *Event) GetBatchAdded() *BatchAdded {
 	return nil
 }
 
+func (x *Event) GetWindowPlanned() *WindowPlanned {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_WindowPlanned); ok {
+			return x.WindowPlanned
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetWindowRemoved() *WindowRemoved {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_WindowRemoved); ok {
+			return x.WindowRemoved
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetAppDeferred() *AppDeferred {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_AppDeferred); ok {
+			return x.AppDeferred
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetAppBegan() *AppBegan {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_AppBegan); ok {
+			return x.AppBegan
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -766,6 +806,26 @@ type Event_BatchAdded struct {
 	BatchAdded *BatchAdded `protobuf:"bytes,60,opt,name=batch_added,json=batchAdded,proto3,oneof"`
 }
 
+type Event_WindowPlanned struct {
+	// A maintenance window is new, or has moved.
+	WindowPlanned *WindowPlanned `protobuf:"bytes,80,opt,name=window_planned,json=windowPlanned,proto3,oneof"`
+}
+
+type Event_WindowRemoved struct {
+	// A maintenance window is over, or cancelled.
+	WindowRemoved *WindowRemoved `protobuf:"bytes,81,opt,name=window_removed,json=windowRemoved,proto3,oneof"`
+}
+
+type Event_AppDeferred struct {
+	// An application waits for its begin time.
+	AppDeferred *AppDeferred `protobuf:"bytes,82,opt,name=app_deferred,json=appDeferred,proto3,oneof"`
+}
+
+type Event_AppBegan struct {
+	// That time has come.
+	AppBegan *AppBegan `protobuf:"bytes,83,opt,name=app_began,json=appBegan,proto3,oneof"`
+}
+
 func (*Event_ContainerGranted) isEvent_Kind() {}
 
 func (*Event_ContainerLaunched) isEvent_Kind() {}
@@ -857,6 +917,14 @@ func (*Event_SuccessorReturned) isEvent_Kind() {}
 func (*Event_StartReserved) isEvent_Kind() {}
 
 func (*Event_BatchAdded) isEvent_Kind() {}
+
+func (*Event_WindowPlanned) isEvent_Kind() {}
+
+func (*Event_WindowRemoved) isEvent_Kind() {}
+
+func (*Event_AppDeferred) isEvent_Kind() {}
+
+func (*Event_AppBegan) isEvent_Kind() {}
 
 // EpochStarted is the first event of a cluster, and the one that a restore adds.
 type EpochStarted struct {
@@ -3987,9 +4055,15 @@ type NodeStanding struct {
 	// How often admins have changed it.
 	Version uint64 `protobuf:"varint,9,opt,name=version,proto3" json:"version,omitempty"`
 	// The version of Weft that its manager is, if it has said.
-	WeftVersion   string `protobuf:"bytes,10,opt,name=weft_version,json=weftVersion,proto3" json:"weft_version,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	WeftVersion string `protobuf:"bytes,10,opt,name=weft_version,json=weftVersion,proto3" json:"weft_version,omitempty"`
+	// Why it was drained, if the admin said.
+	DrainReason string `protobuf:"bytes,11,opt,name=drain_reason,json=drainReason,proto3" json:"drain_reason,omitempty"`
+	// The maintenance window that it is in, in words.
+	Maintenance string `protobuf:"bytes,12,opt,name=maintenance,proto3" json:"maintenance,omitempty"`
+	// About when that window's timeout ends its containers, or 0.
+	MaintenanceDeadlineNs int64 `protobuf:"varint,13,opt,name=maintenance_deadline_ns,json=maintenanceDeadlineNs,proto3" json:"maintenance_deadline_ns,omitempty"`
+	unknownFields         protoimpl.UnknownFields
+	sizeCache             protoimpl.SizeCache
 }
 
 func (x *NodeStanding) Reset() {
@@ -4090,6 +4164,27 @@ func (x *NodeStanding) GetWeftVersion() string {
 		return x.WeftVersion
 	}
 	return ""
+}
+
+func (x *NodeStanding) GetDrainReason() string {
+	if x != nil {
+		return x.DrainReason
+	}
+	return ""
+}
+
+func (x *NodeStanding) GetMaintenance() string {
+	if x != nil {
+		return x.Maintenance
+	}
+	return ""
+}
+
+func (x *NodeStanding) GetMaintenanceDeadlineNs() int64 {
+	if x != nil {
+		return x.MaintenanceDeadlineNs
+	}
+	return 0
 }
 
 // NodeNoticed gives a master an update with how a node now stands.
@@ -4458,11 +4553,277 @@ func (x *SuspectsIsolated) GetUntilNs() int64 {
 	return 0
 }
 
+// WindowPlanned adds a maintenance window, or replaces the one with its number. Its nodes are drained in later events.
+type WindowPlanned struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its number.
+	Number int32 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	// Its nodes. With none, it is for all.
+	Nodes []int32 `protobuf:"varint,2,rep,packed,name=nodes,proto3" json:"nodes,omitempty"`
+	// Its start, in Unix milliseconds.
+	StartMs int64 `protobuf:"varint,3,opt,name=start_ms,json=startMs,proto3" json:"start_ms,omitempty"`
+	// How long it lasts.
+	LengthMs int64 `protobuf:"varint,4,opt,name=length_ms,json=lengthMs,proto3" json:"length_ms,omitempty"`
+	// Why.
+	Reason string `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
+	// Who planned it, or last moved it.
+	User string `protobuf:"bytes,6,opt,name=user,proto3" json:"user,omitempty"`
+	// How long after its start all containers are ended, if ever.
+	TimeoutMs *int64 `protobuf:"varint,7,opt,name=timeout_ms,json=timeoutMs,proto3,oneof" json:"timeout_ms,omitempty"`
+	// Whether containers with no time limit may start ahead of it.
+	AllowUnlimited bool `protobuf:"varint,8,opt,name=allow_unlimited,json=allowUnlimited,proto3" json:"allow_unlimited,omitempty"`
+	// The version of the windows from which grants have heeded it. Each of these two events raises that by one.
+	Since         uint32 `protobuf:"varint,9,opt,name=since,proto3" json:"since,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WindowPlanned) Reset() {
+	*x = WindowPlanned{}
+	mi := &file_journal_event_proto_msgTypes[51]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WindowPlanned) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WindowPlanned) ProtoMessage() {}
+
+func (x *WindowPlanned) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_event_proto_msgTypes[51]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WindowPlanned.ProtoReflect.Descriptor instead.
+func (*WindowPlanned) Descriptor() ([]byte, []int) {
+	return file_journal_event_proto_rawDescGZIP(), []int{51}
+}
+
+func (x *WindowPlanned) GetNumber() int32 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *WindowPlanned) GetNodes() []int32 {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
+func (x *WindowPlanned) GetStartMs() int64 {
+	if x != nil {
+		return x.StartMs
+	}
+	return 0
+}
+
+func (x *WindowPlanned) GetLengthMs() int64 {
+	if x != nil {
+		return x.LengthMs
+	}
+	return 0
+}
+
+func (x *WindowPlanned) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *WindowPlanned) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *WindowPlanned) GetTimeoutMs() int64 {
+	if x != nil && x.TimeoutMs != nil {
+		return *x.TimeoutMs
+	}
+	return 0
+}
+
+func (x *WindowPlanned) GetAllowUnlimited() bool {
+	if x != nil {
+		return x.AllowUnlimited
+	}
+	return false
+}
+
+func (x *WindowPlanned) GetSince() uint32 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
+}
+
+// WindowRemoved drops a maintenance window.
+type WindowRemoved struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its number.
+	Number        int32 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WindowRemoved) Reset() {
+	*x = WindowRemoved{}
+	mi := &file_journal_event_proto_msgTypes[52]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WindowRemoved) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WindowRemoved) ProtoMessage() {}
+
+func (x *WindowRemoved) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_event_proto_msgTypes[52]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WindowRemoved.ProtoReflect.Descriptor instead.
+func (*WindowRemoved) Descriptor() ([]byte, []int) {
+	return file_journal_event_proto_rawDescGZIP(), []int{52}
+}
+
+func (x *WindowRemoved) GetNumber() int32 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+// AppDeferred follows AppSubmitted for an application with a begin time. It is no part of that event so that an
+// older scheduler stops at it, and does not start the application.
+type AppDeferred struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The application.
+	App int32 `protobuf:"varint,1,opt,name=app,proto3" json:"app,omitempty"`
+	// Its begin time, in Unix milliseconds.
+	BeginMs       int64 `protobuf:"varint,2,opt,name=begin_ms,json=beginMs,proto3" json:"begin_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AppDeferred) Reset() {
+	*x = AppDeferred{}
+	mi := &file_journal_event_proto_msgTypes[53]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AppDeferred) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AppDeferred) ProtoMessage() {}
+
+func (x *AppDeferred) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_event_proto_msgTypes[53]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AppDeferred.ProtoReflect.Descriptor instead.
+func (*AppDeferred) Descriptor() ([]byte, []int) {
+	return file_journal_event_proto_rawDescGZIP(), []int{53}
+}
+
+func (x *AppDeferred) GetApp() int32 {
+	if x != nil {
+		return x.App
+	}
+	return 0
+}
+
+func (x *AppDeferred) GetBeginMs() int64 {
+	if x != nil {
+		return x.BeginMs
+	}
+	return 0
+}
+
+// AppBegan lets an application that was deferred be admitted. Its lifetime and start deadline count from here.
+type AppBegan struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The application.
+	App           int32 `protobuf:"varint,1,opt,name=app,proto3" json:"app,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AppBegan) Reset() {
+	*x = AppBegan{}
+	mi := &file_journal_event_proto_msgTypes[54]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AppBegan) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AppBegan) ProtoMessage() {}
+
+func (x *AppBegan) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_event_proto_msgTypes[54]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AppBegan.ProtoReflect.Descriptor instead.
+func (*AppBegan) Descriptor() ([]byte, []int) {
+	return file_journal_event_proto_rawDescGZIP(), []int{54}
+}
+
+func (x *AppBegan) GetApp() int32 {
+	if x != nil {
+		return x.App
+	}
+	return 0
+}
+
 var File_journal_event_proto protoreflect.FileDescriptor
 
 const file_journal_event_proto_rawDesc = "" +
 	"\n" +
-	"\x13journal/event.proto\x12\fweft.journal\x1a\x15journal/command.proto\x1a\x13weft/v1/batch.proto\x1a\x14weft/v1/client.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\x1a\x13weft/v1/queue.proto\"\xb0\x19\n" +
+	"\x13journal/event.proto\x12\fweft.journal\x1a\x15journal/command.proto\x1a\x13weft/v1/batch.proto\x1a\x14weft/v1/client.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\x1a\x13weft/v1/queue.proto\"\xb3\x1b\n" +
 	"\x05Event\x12M\n" +
 	"\x11container_granted\x18\x01 \x01(\v2\x1e.weft.journal.ContainerGrantedH\x00R\x10containerGranted\x12P\n" +
 	"\x12container_launched\x18\x02 \x01(\v2\x1f.weft.journal.ContainerLaunchedH\x00R\x11containerLaunched\x12P\n" +
@@ -4516,7 +4877,11 @@ const file_journal_event_proto_rawDesc = "" +
 	"\x12successor_returned\x18; \x01(\v2\x1f.weft.journal.SuccessorReturnedH\x00R\x11successorReturned\x12D\n" +
 	"\x0estart_reserved\x18F \x01(\v2\x1b.weft.journal.StartReservedH\x00R\rstartReserved\x12;\n" +
 	"\vbatch_added\x18< \x01(\v2\x18.weft.journal.BatchAddedH\x00R\n" +
-	"batchAddedB\x06\n" +
+	"batchAdded\x12D\n" +
+	"\x0ewindow_planned\x18P \x01(\v2\x1b.weft.journal.WindowPlannedH\x00R\rwindowPlanned\x12D\n" +
+	"\x0ewindow_removed\x18Q \x01(\v2\x1b.weft.journal.WindowRemovedH\x00R\rwindowRemoved\x12>\n" +
+	"\fapp_deferred\x18R \x01(\v2\x19.weft.journal.AppDeferredH\x00R\vappDeferred\x125\n" +
+	"\tapp_began\x18S \x01(\v2\x16.weft.journal.AppBeganH\x00R\bappBeganB\x06\n" +
 	"\x04kind\">\n" +
 	"\fEpochStarted\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\rR\x05epoch\x12\x18\n" +
@@ -4761,7 +5126,7 @@ const file_journal_event_proto_rawDesc = "" +
 	"\x04full\x18\x01 \x01(\bR\x04full\"Y\n" +
 	"\vNodeChanged\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\x05R\x04node\x126\n" +
-	"\bstanding\x18\x02 \x01(\v2\x1a.weft.journal.NodeStandingR\bstanding\"\xdd\x02\n" +
+	"\bstanding\x18\x02 \x01(\v2\x1a.weft.journal.NodeStandingR\bstanding\"\xda\x03\n" +
 	"\fNodeStanding\x12\x18\n" +
 	"\aproblem\x18\x01 \x01(\tR\aproblem\x12\"\n" +
 	"\rclock_skew_ms\x18\x02 \x01(\x03R\vclockSkewMs\x12\x18\n" +
@@ -4774,7 +5139,10 @@ const file_journal_event_proto_rawDesc = "" +
 	"\bsettings\x18\b \x01(\v2\x15.weft.v1.NodeSettingsR\bsettings\x12\x18\n" +
 	"\aversion\x18\t \x01(\x04R\aversion\x12!\n" +
 	"\fweft_version\x18\n" +
-	" \x01(\tR\vweftVersion\"3\n" +
+	" \x01(\tR\vweftVersion\x12!\n" +
+	"\fdrain_reason\x18\v \x01(\tR\vdrainReason\x12 \n" +
+	"\vmaintenance\x18\f \x01(\tR\vmaintenance\x126\n" +
+	"\x17maintenance_deadline_ns\x18\r \x01(\x03R\x15maintenanceDeadlineNs\"3\n" +
 	"\vNodeNoticed\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\x05R\x04node\"7\n" +
@@ -4797,7 +5165,26 @@ const file_journal_event_proto_rawDesc = "" +
 	"\bdoubtful\x18\x03 \x01(\bR\bdoubtful\"?\n" +
 	"\x10SuspectsIsolated\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x19\n" +
-	"\buntil_ns\x18\x02 \x01(\x03R\auntilNsB2Z0github.com/weftrm/weft/schemas/journal;journalpbb\x06proto3"
+	"\buntil_ns\x18\x02 \x01(\x03R\auntilNs\"\x93\x02\n" +
+	"\rWindowPlanned\x12\x16\n" +
+	"\x06number\x18\x01 \x01(\x05R\x06number\x12\x14\n" +
+	"\x05nodes\x18\x02 \x03(\x05R\x05nodes\x12\x19\n" +
+	"\bstart_ms\x18\x03 \x01(\x03R\astartMs\x12\x1b\n" +
+	"\tlength_ms\x18\x04 \x01(\x03R\blengthMs\x12\x16\n" +
+	"\x06reason\x18\x05 \x01(\tR\x06reason\x12\x12\n" +
+	"\x04user\x18\x06 \x01(\tR\x04user\x12\"\n" +
+	"\n" +
+	"timeout_ms\x18\a \x01(\x03H\x00R\ttimeoutMs\x88\x01\x01\x12'\n" +
+	"\x0fallow_unlimited\x18\b \x01(\bR\x0eallowUnlimited\x12\x14\n" +
+	"\x05since\x18\t \x01(\rR\x05sinceB\r\n" +
+	"\v_timeout_ms\"'\n" +
+	"\rWindowRemoved\x12\x16\n" +
+	"\x06number\x18\x01 \x01(\x05R\x06number\":\n" +
+	"\vAppDeferred\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x19\n" +
+	"\bbegin_ms\x18\x02 \x01(\x03R\abeginMs\"\x1c\n" +
+	"\bAppBegan\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\x05R\x03appB2Z0github.com/weftrm/weft/schemas/journal;journalpbb\x06proto3"
 
 var (
 	file_journal_event_proto_rawDescOnce sync.Once
@@ -4811,7 +5198,7 @@ func file_journal_event_proto_rawDescGZIP() []byte {
 	return file_journal_event_proto_rawDescData
 }
 
-var file_journal_event_proto_msgTypes = make([]protoimpl.MessageInfo, 53)
+var file_journal_event_proto_msgTypes = make([]protoimpl.MessageInfo, 57)
 var file_journal_event_proto_goTypes = []any{
 	(*Event)(nil),                // 0: weft.journal.Event
 	(*EpochStarted)(nil),         // 1: weft.journal.EpochStarted
@@ -4864,23 +5251,27 @@ var file_journal_event_proto_goTypes = []any{
 	(*NodeCrash)(nil),            // 48: weft.journal.NodeCrash
 	(*NodeLoss)(nil),             // 49: weft.journal.NodeLoss
 	(*SuspectsIsolated)(nil),     // 50: weft.journal.SuspectsIsolated
-	nil,                          // 51: weft.journal.NodeRegistered.AttributesEntry
-	nil,                          // 52: weft.journal.Placement.AttributesEntry
-	(Role)(0),                    // 53: weft.journal.Role
-	(v1.NodeState_Value)(0),      // 54: weft.v1.NodeState.Value
-	(*v1.Launch)(nil),            // 55: weft.v1.Launch
-	(*v1.Batch)(nil),             // 56: weft.v1.Batch
-	(v1.AppState_Value)(0),       // 57: weft.v1.AppState.Value
-	(v1.FinalStatus_Value)(0),    // 58: weft.v1.FinalStatus.Value
-	(v1.AttemptState_Value)(0),   // 59: weft.v1.AttemptState.Value
-	(*v1.Instance)(nil),          // 60: weft.v1.Instance
-	(v1.Locality_Value)(0),       // 61: weft.v1.Locality.Value
-	(*v1.Constraint)(nil),        // 62: weft.v1.Constraint
-	(*v1.LocalityWait)(nil),      // 63: weft.v1.LocalityWait
-	(*v1.QueueConfig)(nil),       // 64: weft.v1.QueueConfig
-	(*v1.Blacklist)(nil),         // 65: weft.v1.Blacklist
-	(*v1.ResizeRefusal)(nil),     // 66: weft.v1.ResizeRefusal
-	(*v1.NodeSettings)(nil),      // 67: weft.v1.NodeSettings
+	(*WindowPlanned)(nil),        // 51: weft.journal.WindowPlanned
+	(*WindowRemoved)(nil),        // 52: weft.journal.WindowRemoved
+	(*AppDeferred)(nil),          // 53: weft.journal.AppDeferred
+	(*AppBegan)(nil),             // 54: weft.journal.AppBegan
+	nil,                          // 55: weft.journal.NodeRegistered.AttributesEntry
+	nil,                          // 56: weft.journal.Placement.AttributesEntry
+	(Role)(0),                    // 57: weft.journal.Role
+	(v1.NodeState_Value)(0),      // 58: weft.v1.NodeState.Value
+	(*v1.Launch)(nil),            // 59: weft.v1.Launch
+	(*v1.Batch)(nil),             // 60: weft.v1.Batch
+	(v1.AppState_Value)(0),       // 61: weft.v1.AppState.Value
+	(v1.FinalStatus_Value)(0),    // 62: weft.v1.FinalStatus.Value
+	(v1.AttemptState_Value)(0),   // 63: weft.v1.AttemptState.Value
+	(*v1.Instance)(nil),          // 64: weft.v1.Instance
+	(v1.Locality_Value)(0),       // 65: weft.v1.Locality.Value
+	(*v1.Constraint)(nil),        // 66: weft.v1.Constraint
+	(*v1.LocalityWait)(nil),      // 67: weft.v1.LocalityWait
+	(*v1.QueueConfig)(nil),       // 68: weft.v1.QueueConfig
+	(*v1.Blacklist)(nil),         // 69: weft.v1.Blacklist
+	(*v1.ResizeRefusal)(nil),     // 70: weft.v1.ResizeRefusal
+	(*v1.NodeSettings)(nil),      // 71: weft.v1.NodeSettings
 }
 var file_journal_event_proto_depIdxs = []int32{
 	21, // 0: weft.journal.Event.container_granted:type_name -> weft.journal.ContainerGranted
@@ -4929,35 +5320,39 @@ var file_journal_event_proto_depIdxs = []int32{
 	24, // 43: weft.journal.Event.successor_returned:type_name -> weft.journal.SuccessorReturned
 	38, // 44: weft.journal.Event.start_reserved:type_name -> weft.journal.StartReserved
 	9,  // 45: weft.journal.Event.batch_added:type_name -> weft.journal.BatchAdded
-	53, // 46: weft.journal.TermStarted.role:type_name -> weft.journal.Role
-	51, // 47: weft.journal.NodeRegistered.attributes:type_name -> weft.journal.NodeRegistered.AttributesEntry
-	54, // 48: weft.journal.NodeLeft.state:type_name -> weft.v1.NodeState.Value
-	48, // 49: weft.journal.NodeLeft.crash:type_name -> weft.journal.NodeCrash
-	55, // 50: weft.journal.AppSubmitted.master_launch:type_name -> weft.v1.Launch
-	56, // 51: weft.journal.BatchAdded.batch:type_name -> weft.v1.Batch
-	57, // 52: weft.journal.AppEnding.state:type_name -> weft.v1.AppState.Value
-	58, // 53: weft.journal.AppEnding.final_status:type_name -> weft.v1.FinalStatus.Value
-	59, // 54: weft.journal.AttemptEnded.state:type_name -> weft.v1.AttemptState.Value
-	55, // 55: weft.journal.AskAdded.launch:type_name -> weft.v1.Launch
-	60, // 56: weft.journal.AskAdded.instances:type_name -> weft.v1.Instance
-	28, // 57: weft.journal.AskAdded.placement:type_name -> weft.journal.Placement
-	61, // 58: weft.journal.ContainerGranted.locality:type_name -> weft.v1.Locality.Value
-	55, // 59: weft.journal.ContainerLaunched.launch:type_name -> weft.v1.Launch
-	49, // 60: weft.journal.ContainerEnded.losses:type_name -> weft.journal.NodeLoss
-	52, // 61: weft.journal.Placement.attributes:type_name -> weft.journal.Placement.AttributesEntry
-	62, // 62: weft.journal.Placement.constraints:type_name -> weft.v1.Constraint
-	63, // 63: weft.journal.Placement.locality_wait:type_name -> weft.v1.LocalityWait
-	61, // 64: weft.journal.Placement.strict:type_name -> weft.v1.Locality.Value
-	64, // 65: weft.journal.QueuesApplied.config:type_name -> weft.v1.QueueConfig
-	65, // 66: weft.journal.BlacklistSet.blacklist:type_name -> weft.v1.Blacklist
-	66, // 67: weft.journal.ResizeRefused.refusal:type_name -> weft.v1.ResizeRefusal
-	44, // 68: weft.journal.NodeChanged.standing:type_name -> weft.journal.NodeStanding
-	67, // 69: weft.journal.NodeStanding.settings:type_name -> weft.v1.NodeSettings
-	70, // [70:70] is the sub-list for method output_type
-	70, // [70:70] is the sub-list for method input_type
-	70, // [70:70] is the sub-list for extension type_name
-	70, // [70:70] is the sub-list for extension extendee
-	0,  // [0:70] is the sub-list for field type_name
+	51, // 46: weft.journal.Event.window_planned:type_name -> weft.journal.WindowPlanned
+	52, // 47: weft.journal.Event.window_removed:type_name -> weft.journal.WindowRemoved
+	53, // 48: weft.journal.Event.app_deferred:type_name -> weft.journal.AppDeferred
+	54, // 49: weft.journal.Event.app_began:type_name -> weft.journal.AppBegan
+	57, // 50: weft.journal.TermStarted.role:type_name -> weft.journal.Role
+	55, // 51: weft.journal.NodeRegistered.attributes:type_name -> weft.journal.NodeRegistered.AttributesEntry
+	58, // 52: weft.journal.NodeLeft.state:type_name -> weft.v1.NodeState.Value
+	48, // 53: weft.journal.NodeLeft.crash:type_name -> weft.journal.NodeCrash
+	59, // 54: weft.journal.AppSubmitted.master_launch:type_name -> weft.v1.Launch
+	60, // 55: weft.journal.BatchAdded.batch:type_name -> weft.v1.Batch
+	61, // 56: weft.journal.AppEnding.state:type_name -> weft.v1.AppState.Value
+	62, // 57: weft.journal.AppEnding.final_status:type_name -> weft.v1.FinalStatus.Value
+	63, // 58: weft.journal.AttemptEnded.state:type_name -> weft.v1.AttemptState.Value
+	59, // 59: weft.journal.AskAdded.launch:type_name -> weft.v1.Launch
+	64, // 60: weft.journal.AskAdded.instances:type_name -> weft.v1.Instance
+	28, // 61: weft.journal.AskAdded.placement:type_name -> weft.journal.Placement
+	65, // 62: weft.journal.ContainerGranted.locality:type_name -> weft.v1.Locality.Value
+	59, // 63: weft.journal.ContainerLaunched.launch:type_name -> weft.v1.Launch
+	49, // 64: weft.journal.ContainerEnded.losses:type_name -> weft.journal.NodeLoss
+	56, // 65: weft.journal.Placement.attributes:type_name -> weft.journal.Placement.AttributesEntry
+	66, // 66: weft.journal.Placement.constraints:type_name -> weft.v1.Constraint
+	67, // 67: weft.journal.Placement.locality_wait:type_name -> weft.v1.LocalityWait
+	65, // 68: weft.journal.Placement.strict:type_name -> weft.v1.Locality.Value
+	68, // 69: weft.journal.QueuesApplied.config:type_name -> weft.v1.QueueConfig
+	69, // 70: weft.journal.BlacklistSet.blacklist:type_name -> weft.v1.Blacklist
+	70, // 71: weft.journal.ResizeRefused.refusal:type_name -> weft.v1.ResizeRefusal
+	44, // 72: weft.journal.NodeChanged.standing:type_name -> weft.journal.NodeStanding
+	71, // 73: weft.journal.NodeStanding.settings:type_name -> weft.v1.NodeSettings
+	74, // [74:74] is the sub-list for method output_type
+	74, // [74:74] is the sub-list for method input_type
+	74, // [74:74] is the sub-list for extension type_name
+	74, // [74:74] is the sub-list for extension extendee
+	0,  // [0:74] is the sub-list for field type_name
 }
 
 func init() { file_journal_event_proto_init() }
@@ -5013,15 +5408,20 @@ func file_journal_event_proto_init() {
 		(*Event_SuccessorReturned)(nil),
 		(*Event_StartReserved)(nil),
 		(*Event_BatchAdded)(nil),
+		(*Event_WindowPlanned)(nil),
+		(*Event_WindowRemoved)(nil),
+		(*Event_AppDeferred)(nil),
+		(*Event_AppBegan)(nil),
 	}
 	file_journal_event_proto_msgTypes[20].OneofWrappers = []any{}
+	file_journal_event_proto_msgTypes[51].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_journal_event_proto_rawDesc), len(file_journal_event_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   53,
+			NumMessages:   57,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

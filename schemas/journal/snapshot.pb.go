@@ -303,8 +303,14 @@ type SavedState struct {
 	PastUseAtNs int64 `protobuf:"varint,31,opt,name=past_use_at_ns,json=pastUseAtNs,proto3" json:"past_use_at_ns,omitempty"`
 	// How long after that it is next, or 0 if no queue has a half-life.
 	PastUsePeriodNs int64 `protobuf:"varint,32,opt,name=past_use_period_ns,json=pastUsePeriodNs,proto3" json:"past_use_period_ns,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The maintenance windows, by their start.
+	Windows []*WindowPlanned `protobuf:"bytes,80,rep,name=windows,proto3" json:"windows,omitempty"`
+	// The number of the last one that was planned.
+	LastWindow int32 `protobuf:"varint,81,opt,name=last_window,json=lastWindow,proto3" json:"last_window,omitempty"`
+	// How often they have changed.
+	WindowsVersion uint32 `protobuf:"varint,82,opt,name=windows_version,json=windowsVersion,proto3" json:"windows_version,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *SavedState) Reset() {
@@ -515,6 +521,27 @@ func (x *SavedState) GetPastUseAtNs() int64 {
 func (x *SavedState) GetPastUsePeriodNs() int64 {
 	if x != nil {
 		return x.PastUsePeriodNs
+	}
+	return 0
+}
+
+func (x *SavedState) GetWindows() []*WindowPlanned {
+	if x != nil {
+		return x.Windows
+	}
+	return nil
+}
+
+func (x *SavedState) GetLastWindow() int32 {
+	if x != nil {
+		return x.LastWindow
+	}
+	return 0
+}
+
+func (x *SavedState) GetWindowsVersion() uint32 {
+	if x != nil {
+		return x.WindowsVersion
 	}
 	return 0
 }
@@ -1167,7 +1194,13 @@ type SavedApp struct {
 	// Whether its master is hosted.
 	Hosted bool `protobuf:"varint,60,opt,name=hosted,proto3" json:"hosted,omitempty"`
 	// Its batch, until it has ended.
-	Batch         *BatchAdded `protobuf:"bytes,61,opt,name=batch,proto3" json:"batch,omitempty"`
+	Batch *BatchAdded `protobuf:"bytes,61,opt,name=batch,proto3" json:"batch,omitempty"`
+	// Its begin time.
+	BeginMs int64 `protobuf:"varint,80,opt,name=begin_ms,json=beginMs,proto3" json:"begin_ms,omitempty"`
+	// Whether it still waits for that.
+	Deferred bool `protobuf:"varint,81,opt,name=deferred,proto3" json:"deferred,omitempty"`
+	// For how long it did.
+	WaitedNs      int64 `protobuf:"varint,82,opt,name=waited_ns,json=waitedNs,proto3" json:"waited_ns,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1452,6 +1485,27 @@ func (x *SavedApp) GetBatch() *BatchAdded {
 		return x.Batch
 	}
 	return nil
+}
+
+func (x *SavedApp) GetBeginMs() int64 {
+	if x != nil {
+		return x.BeginMs
+	}
+	return 0
+}
+
+func (x *SavedApp) GetDeferred() bool {
+	if x != nil {
+		return x.Deferred
+	}
+	return false
+}
+
+func (x *SavedApp) GetWaitedNs() int64 {
+	if x != nil {
+		return x.WaitedNs
+	}
+	return 0
 }
 
 // SavedLosses is the nodes that have gone down under one task.
@@ -2061,9 +2115,11 @@ type SavedContainer struct {
 	// Whether it was started as a successor.
 	Successor bool `protobuf:"varint,24,opt,name=successor,proto3" json:"successor,omitempty"`
 	// Whether its time limit counts from its grant.
-	Backfilled    bool `protobuf:"varint,25,opt,name=backfilled,proto3" json:"backfilled,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Backfilled bool `protobuf:"varint,25,opt,name=backfilled,proto3" json:"backfilled,omitempty"`
+	// The version of the maintenance windows at its grant.
+	WindowsVersion uint32 `protobuf:"varint,26,opt,name=windows_version,json=windowsVersion,proto3" json:"windows_version,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *SavedContainer) Reset() {
@@ -2269,6 +2325,13 @@ func (x *SavedContainer) GetBackfilled() bool {
 		return x.Backfilled
 	}
 	return false
+}
+
+func (x *SavedContainer) GetWindowsVersion() uint32 {
+	if x != nil {
+		return x.WindowsVersion
+	}
+	return 0
 }
 
 // SavedSuccessors is an application's successors on one node.
@@ -2637,7 +2700,7 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\x04head\x18\x01 \x01(\v2\x1a.weft.journal.SnapshotHeadR\x04head\x12\x16\n" +
 	"\x06chunks\x18\x02 \x03(\x04R\x06chunks\x12\x16\n" +
 	"\x06sha256\x18\x03 \x01(\fR\x06sha256\x12\x1a\n" +
-	"\bprevious\x18\x04 \x01(\x04R\bprevious\"\xde\a\n" +
+	"\bprevious\x18\x04 \x01(\x04R\bprevious\"\xdf\b\n" +
 	"\n" +
 	"SavedState\x12\x17\n" +
 	"\atime_ns\x18\x01 \x01(\x03R\x06timeNs\x12\x17\n" +
@@ -2672,7 +2735,11 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\x06ledger\x182 \x01(\fR\x06ledger\x12\x1b\n" +
 	"\tlast_turn\x18\x1e \x01(\x04R\blastTurn\x12#\n" +
 	"\x0epast_use_at_ns\x18\x1f \x01(\x03R\vpastUseAtNs\x12+\n" +
-	"\x12past_use_period_ns\x18  \x01(\x03R\x0fpastUsePeriodNs\"T\n" +
+	"\x12past_use_period_ns\x18  \x01(\x03R\x0fpastUsePeriodNs\x125\n" +
+	"\awindows\x18P \x03(\v2\x1b.weft.journal.WindowPlannedR\awindows\x12\x1f\n" +
+	"\vlast_window\x18Q \x01(\x05R\n" +
+	"lastWindow\x12'\n" +
+	"\x0fwindows_version\x18R \x01(\rR\x0ewindowsVersion\"T\n" +
 	"\aSavedId\x124\n" +
 	"\breserved\x18\x01 \x01(\v2\x18.weft.journal.IdReservedR\breserved\x12\x13\n" +
 	"\x05at_ns\x18\x02 \x01(\x03R\x04atNs\"A\n" +
@@ -2721,7 +2788,7 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\x02id\x18\x02 \x01(\fR\x02id\x12\x18\n" +
 	"\acluster\x18\x03 \x01(\x03R\acluster\x12\x10\n" +
 	"\x03app\x18\x04 \x01(\x05R\x03app\x12\x13\n" +
-	"\x05at_ns\x18\x05 \x01(\x03R\x04atNs\"\xa9\v\n" +
+	"\x05at_ns\x18\x05 \x01(\x03R\x04atNs\"\xfd\v\n" +
 	"\bSavedApp\x128\n" +
 	"\tsubmitted\x18\x01 \x01(\v2\x1a.weft.journal.AppSubmittedR\tsubmitted\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\x03R\acluster\x12\x1c\n" +
@@ -2768,7 +2835,10 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"successors\x18( \x03(\v2\x1d.weft.journal.SavedSuccessorsR\n" +
 	"successors\x12\x16\n" +
 	"\x06hosted\x18< \x01(\bR\x06hosted\x12.\n" +
-	"\x05batch\x18= \x01(\v2\x18.weft.journal.BatchAddedR\x05batch\"e\n" +
+	"\x05batch\x18= \x01(\v2\x18.weft.journal.BatchAddedR\x05batch\x12\x19\n" +
+	"\bbegin_ms\x18P \x01(\x03R\abeginMs\x12\x1a\n" +
+	"\bdeferred\x18Q \x01(\bR\bdeferred\x12\x1b\n" +
+	"\twaited_ns\x18R \x01(\x03R\bwaitedNs\"e\n" +
 	"\vSavedLosses\x12\x10\n" +
 	"\x03ask\x18\x01 \x01(\x12R\x03ask\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x05R\x05index\x12.\n" +
@@ -2825,7 +2895,7 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\x06lapsed\x18\a \x03(\x05R\x06lapsed\x12(\n" +
 	"\x10pending_since_ns\x18\b \x01(\x03R\x0ependingSinceNs\x12\x1e\n" +
 	"\vstart_by_ns\x18\t \x01(\x03R\tstartByNsB\b\n" +
-	"\x06_grows\"\xec\x06\n" +
+	"\x06_grows\"\x95\a\n" +
 	"\x0eSavedContainer\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x03R\x06number\x12\x10\n" +
 	"\x03ask\x18\x02 \x01(\x05R\x03ask\x12\x12\n" +
@@ -2857,7 +2927,8 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\tsuccessor\x18\x18 \x01(\bR\tsuccessor\x12\x1e\n" +
 	"\n" +
 	"backfilled\x18\x19 \x01(\bR\n" +
-	"backfilled\"d\n" +
+	"backfilled\x12'\n" +
+	"\x0fwindows_version\x18\x1a \x01(\rR\x0ewindowsVersion\"d\n" +
 	"\x05Phase\x12\x11\n" +
 	"\rPHASE_GRANTED\x10\x00\x12\x10\n" +
 	"\fPHASE_QUEUED\x10\x01\x12\x11\n" +
@@ -2930,24 +3001,25 @@ var file_journal_snapshot_proto_goTypes = []any{
 	(*SavedUpdate)(nil),        // 22: weft.journal.SavedUpdate
 	(*TermStarted)(nil),        // 23: weft.journal.TermStarted
 	(*v1.QueueConfig)(nil),     // 24: weft.v1.QueueConfig
-	(*IdReserved)(nil),         // 25: weft.journal.IdReserved
-	(*NodeRegistered)(nil),     // 26: weft.journal.NodeRegistered
-	(v1.NodeState_Value)(0),    // 27: weft.v1.NodeState.Value
-	(*NodeStanding)(nil),       // 28: weft.journal.NodeStanding
-	(*NodeCrash)(nil),          // 29: weft.journal.NodeCrash
-	(*v1.QueueSpec)(nil),       // 30: weft.v1.QueueSpec
-	(*AppSubmitted)(nil),       // 31: weft.journal.AppSubmitted
-	(*AppEnding)(nil),          // 32: weft.journal.AppEnding
-	(*v1.Blacklist)(nil),       // 33: weft.v1.Blacklist
-	(*Cursor)(nil),             // 34: weft.journal.Cursor
-	(*NodesShunned)(nil),       // 35: weft.journal.NodesShunned
-	(*BatchAdded)(nil),         // 36: weft.journal.BatchAdded
-	(*NodeLoss)(nil),           // 37: weft.journal.NodeLoss
-	(v1.AttemptState_Value)(0), // 38: weft.v1.AttemptState.Value
-	(v1.Locality_Value)(0),     // 39: weft.v1.Locality.Value
-	(*AskAdded)(nil),           // 40: weft.journal.AskAdded
-	(*v1.Launch)(nil),          // 41: weft.v1.Launch
-	(*v1.Update)(nil),          // 42: weft.v1.Update
+	(*WindowPlanned)(nil),      // 25: weft.journal.WindowPlanned
+	(*IdReserved)(nil),         // 26: weft.journal.IdReserved
+	(*NodeRegistered)(nil),     // 27: weft.journal.NodeRegistered
+	(v1.NodeState_Value)(0),    // 28: weft.v1.NodeState.Value
+	(*NodeStanding)(nil),       // 29: weft.journal.NodeStanding
+	(*NodeCrash)(nil),          // 30: weft.journal.NodeCrash
+	(*v1.QueueSpec)(nil),       // 31: weft.v1.QueueSpec
+	(*AppSubmitted)(nil),       // 32: weft.journal.AppSubmitted
+	(*AppEnding)(nil),          // 33: weft.journal.AppEnding
+	(*v1.Blacklist)(nil),       // 34: weft.v1.Blacklist
+	(*Cursor)(nil),             // 35: weft.journal.Cursor
+	(*NodesShunned)(nil),       // 36: weft.journal.NodesShunned
+	(*BatchAdded)(nil),         // 37: weft.journal.BatchAdded
+	(*NodeLoss)(nil),           // 38: weft.journal.NodeLoss
+	(v1.AttemptState_Value)(0), // 39: weft.v1.AttemptState.Value
+	(v1.Locality_Value)(0),     // 40: weft.v1.Locality.Value
+	(*AskAdded)(nil),           // 41: weft.journal.AskAdded
+	(*v1.Launch)(nil),          // 42: weft.v1.Launch
+	(*v1.Update)(nil),          // 43: weft.v1.Update
 }
 var file_journal_snapshot_proto_depIdxs = []int32{
 	1,  // 0: weft.journal.SnapshotManifest.head:type_name -> weft.journal.SnapshotHead
@@ -2959,47 +3031,48 @@ var file_journal_snapshot_proto_depIdxs = []int32{
 	10, // 6: weft.journal.SavedState.submissions:type_name -> weft.journal.SavedSubmission
 	5,  // 7: weft.journal.SavedState.past_epochs:type_name -> weft.journal.SavedEpoch
 	4,  // 8: weft.journal.SavedState.reserved_ids:type_name -> weft.journal.SavedId
-	25, // 9: weft.journal.SavedId.reserved:type_name -> weft.journal.IdReserved
-	26, // 10: weft.journal.SavedNode.registered:type_name -> weft.journal.NodeRegistered
-	27, // 11: weft.journal.SavedNode.state:type_name -> weft.v1.NodeState.Value
-	28, // 12: weft.journal.SavedNode.standing:type_name -> weft.journal.NodeStanding
-	29, // 13: weft.journal.SavedNode.crash:type_name -> weft.journal.NodeCrash
-	30, // 14: weft.journal.SavedQueue.draining:type_name -> weft.v1.QueueSpec
-	9,  // 15: weft.journal.SavedQueue.past_use:type_name -> weft.journal.SavedPastUse
-	8,  // 16: weft.journal.SavedQueue.members:type_name -> weft.journal.SavedMember
-	9,  // 17: weft.journal.SavedMember.past_use:type_name -> weft.journal.SavedPastUse
-	31, // 18: weft.journal.SavedApp.submitted:type_name -> weft.journal.AppSubmitted
-	13, // 19: weft.journal.SavedApp.attempts:type_name -> weft.journal.SavedAttempt
-	32, // 20: weft.journal.SavedApp.verdict:type_name -> weft.journal.AppEnding
-	17, // 21: weft.journal.SavedApp.asks:type_name -> weft.journal.SavedAsk
-	33, // 22: weft.journal.SavedApp.blacklist:type_name -> weft.v1.Blacklist
-	21, // 23: weft.journal.SavedApp.reservations:type_name -> weft.journal.SavedReservation
-	18, // 24: weft.journal.SavedApp.containers:type_name -> weft.journal.SavedContainer
-	14, // 25: weft.journal.SavedApp.account:type_name -> weft.journal.SavedAccount
-	34, // 26: weft.journal.SavedApp.committed:type_name -> weft.journal.Cursor
-	22, // 27: weft.journal.SavedApp.updates:type_name -> weft.journal.SavedUpdate
-	35, // 28: weft.journal.SavedApp.shunned:type_name -> weft.journal.NodesShunned
-	12, // 29: weft.journal.SavedApp.losses:type_name -> weft.journal.SavedLosses
-	19, // 30: weft.journal.SavedApp.successors:type_name -> weft.journal.SavedSuccessors
-	36, // 31: weft.journal.SavedApp.batch:type_name -> weft.journal.BatchAdded
-	37, // 32: weft.journal.SavedLosses.losses:type_name -> weft.journal.NodeLoss
-	38, // 33: weft.journal.SavedAttempt.state:type_name -> weft.v1.AttemptState.Value
-	16, // 34: weft.journal.SavedAccount.held:type_name -> weft.journal.SavedMeter
-	15, // 35: weft.journal.SavedAccount.locality:type_name -> weft.journal.SavedLocality
-	39, // 36: weft.journal.SavedLocality.asked:type_name -> weft.v1.Locality.Value
-	39, // 37: weft.journal.SavedLocality.got:type_name -> weft.v1.Locality.Value
-	40, // 38: weft.journal.SavedAsk.added:type_name -> weft.journal.AskAdded
-	39, // 39: weft.journal.SavedContainer.locality:type_name -> weft.v1.Locality.Value
-	0,  // 40: weft.journal.SavedContainer.phase:type_name -> weft.journal.SavedContainer.Phase
-	41, // 41: weft.journal.SavedContainer.launch:type_name -> weft.v1.Launch
-	16, // 42: weft.journal.SavedContainer.held:type_name -> weft.journal.SavedMeter
-	20, // 43: weft.journal.SavedSuccessors.successors:type_name -> weft.journal.SavedSuccessor
-	42, // 44: weft.journal.SavedUpdate.rare:type_name -> weft.v1.Update
-	45, // [45:45] is the sub-list for method output_type
-	45, // [45:45] is the sub-list for method input_type
-	45, // [45:45] is the sub-list for extension type_name
-	45, // [45:45] is the sub-list for extension extendee
-	0,  // [0:45] is the sub-list for field type_name
+	25, // 9: weft.journal.SavedState.windows:type_name -> weft.journal.WindowPlanned
+	26, // 10: weft.journal.SavedId.reserved:type_name -> weft.journal.IdReserved
+	27, // 11: weft.journal.SavedNode.registered:type_name -> weft.journal.NodeRegistered
+	28, // 12: weft.journal.SavedNode.state:type_name -> weft.v1.NodeState.Value
+	29, // 13: weft.journal.SavedNode.standing:type_name -> weft.journal.NodeStanding
+	30, // 14: weft.journal.SavedNode.crash:type_name -> weft.journal.NodeCrash
+	31, // 15: weft.journal.SavedQueue.draining:type_name -> weft.v1.QueueSpec
+	9,  // 16: weft.journal.SavedQueue.past_use:type_name -> weft.journal.SavedPastUse
+	8,  // 17: weft.journal.SavedQueue.members:type_name -> weft.journal.SavedMember
+	9,  // 18: weft.journal.SavedMember.past_use:type_name -> weft.journal.SavedPastUse
+	32, // 19: weft.journal.SavedApp.submitted:type_name -> weft.journal.AppSubmitted
+	13, // 20: weft.journal.SavedApp.attempts:type_name -> weft.journal.SavedAttempt
+	33, // 21: weft.journal.SavedApp.verdict:type_name -> weft.journal.AppEnding
+	17, // 22: weft.journal.SavedApp.asks:type_name -> weft.journal.SavedAsk
+	34, // 23: weft.journal.SavedApp.blacklist:type_name -> weft.v1.Blacklist
+	21, // 24: weft.journal.SavedApp.reservations:type_name -> weft.journal.SavedReservation
+	18, // 25: weft.journal.SavedApp.containers:type_name -> weft.journal.SavedContainer
+	14, // 26: weft.journal.SavedApp.account:type_name -> weft.journal.SavedAccount
+	35, // 27: weft.journal.SavedApp.committed:type_name -> weft.journal.Cursor
+	22, // 28: weft.journal.SavedApp.updates:type_name -> weft.journal.SavedUpdate
+	36, // 29: weft.journal.SavedApp.shunned:type_name -> weft.journal.NodesShunned
+	12, // 30: weft.journal.SavedApp.losses:type_name -> weft.journal.SavedLosses
+	19, // 31: weft.journal.SavedApp.successors:type_name -> weft.journal.SavedSuccessors
+	37, // 32: weft.journal.SavedApp.batch:type_name -> weft.journal.BatchAdded
+	38, // 33: weft.journal.SavedLosses.losses:type_name -> weft.journal.NodeLoss
+	39, // 34: weft.journal.SavedAttempt.state:type_name -> weft.v1.AttemptState.Value
+	16, // 35: weft.journal.SavedAccount.held:type_name -> weft.journal.SavedMeter
+	15, // 36: weft.journal.SavedAccount.locality:type_name -> weft.journal.SavedLocality
+	40, // 37: weft.journal.SavedLocality.asked:type_name -> weft.v1.Locality.Value
+	40, // 38: weft.journal.SavedLocality.got:type_name -> weft.v1.Locality.Value
+	41, // 39: weft.journal.SavedAsk.added:type_name -> weft.journal.AskAdded
+	40, // 40: weft.journal.SavedContainer.locality:type_name -> weft.v1.Locality.Value
+	0,  // 41: weft.journal.SavedContainer.phase:type_name -> weft.journal.SavedContainer.Phase
+	42, // 42: weft.journal.SavedContainer.launch:type_name -> weft.v1.Launch
+	16, // 43: weft.journal.SavedContainer.held:type_name -> weft.journal.SavedMeter
+	20, // 44: weft.journal.SavedSuccessors.successors:type_name -> weft.journal.SavedSuccessor
+	43, // 45: weft.journal.SavedUpdate.rare:type_name -> weft.v1.Update
+	46, // [46:46] is the sub-list for method output_type
+	46, // [46:46] is the sub-list for method input_type
+	46, // [46:46] is the sub-list for extension type_name
+	46, // [46:46] is the sub-list for extension extendee
+	0,  // [0:46] is the sub-list for field type_name
 }
 
 func init() { file_journal_snapshot_proto_init() }

@@ -29,7 +29,7 @@ func (s *Service) submit(ctx context.Context, user ids.User, r *weftv1.SubmitReq
 	}
 	var repeated bool
 	err := s.journal.ReadFresh(ctx, func(st *state.State) error { // here too, since the scheduler's refusals take room
-		submission := state.Submission{User: user, ID: uuid.MustParse(r.GetSubmissionId())}
+		submission := state.Submission{User: user, ID: uuid.MustParse(check.SubmissionID(r))}
 		_, repeated = st.Submissions.App(submission)
 		return st.RoomForApp(submission)
 	})
@@ -63,6 +63,8 @@ func (s *Service) submit(ctx context.Context, user ids.User, r *weftv1.SubmitReq
 	outcome, err := s.journal.Submit(ctx, command)
 	if err == nil && keeps {
 		err = s.keep(ctx, user, outcome.GetApplicationId(), keep, batch)
+	} else if r.GetBegin() != nil && outcome.GetError().GetField() == "submission_id" { // it has passed over the begin time
+		err = apierr.New(apierr.Conflict, "begin", "the cluster's scheduler is too old to wait for a time; finish the upgrade")
 	} else if batch != nil && outcome.GetError().GetField() == "master" { // it has passed over the batch
 		err = apierr.New(apierr.Conflict, "batch", "the cluster's scheduler is too old to run it; finish the upgrade, or use the weft command of the older release")
 	}

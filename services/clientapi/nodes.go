@@ -17,6 +17,9 @@ import (
 )
 
 func (s *Service) listNodes(ctx context.Context, _ ids.User, r *weftv1.ListNodesRequest) (proto.Message, error) {
+	if r.GetWindows() {
+		return s.listWindows(ctx)
+	}
 	first, err := pageNumber(r.GetPage())
 	if err != nil {
 		return nil, err
@@ -42,6 +45,7 @@ func nodeReport(st *state.State, node *state.Node) *weftv1.Node {
 		Partition: node.Partition.Name, Attributes: node.Attributes, Settings: node.Settings,
 		Reserved: st.Resources.Proto(node.Reserved), Opportunistic: st.Resources.Proto(node.Opportunistic),
 		Reason: reason(node), ClockSkewMs: node.ClockSkew.Milliseconds(), GraceMs: node.GraceMs(engineNow(st)), Version: node.WeftVersion,
+		Window: windowOutline(st.WindowOn(node)),
 	}
 }
 
@@ -83,10 +87,16 @@ func (s *Service) drainNode(ctx context.Context, user ids.User, r *weftv1.DrainN
 	if err := check.DrainNode(r); err != nil {
 		return nil, err
 	}
+	if r.GetWindow() != nil {
+		return s.planWindow(ctx, user, r.GetWindow())
+	}
 	return nil, s.changeNode(ctx, user, r.GetNode(), &journalpb.ChangeNode{Kind: &journalpb.ChangeNode_Drain{Drain: r}})
 }
 
 func (s *Service) resumeNode(ctx context.Context, user ids.User, r *weftv1.ResumeNodeRequest) (proto.Message, error) {
+	if r.GetWindow() != 0 {
+		return nil, s.cancelWindow(ctx, user, r)
+	}
 	return nil, s.changeNode(ctx, user, r.GetNode(), &journalpb.ChangeNode{Kind: &journalpb.ChangeNode_Resume{Resume: r}})
 }
 

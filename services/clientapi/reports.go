@@ -66,6 +66,9 @@ func summary(st *state.State, app *state.App) *weftv1.Application {
 		State:             app.State(), SubmittedAt: timestamppb.New(app.SubmittedAt), AttemptId: app.Attempt().ID.String(), Unmanaged: app.Unmanaged, KeepContainers: app.KeepContainers,
 		Running: app.Running, Pending: app.Pending, Used: st.Resources.Proto(app.Used), Usage: usage(st, app),
 	}
+	if !app.Begin.IsZero() {
+		report.BeginAt = timestamppb.New(app.Begin)
+	}
 	if attempt := app.Attempt(); attempt.Node != "" && st.Container(attempt.Master) != nil {
 		report.MasterNode = string(attempt.Node)
 	}

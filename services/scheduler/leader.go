@@ -30,6 +30,14 @@ const (
 // ends before it starts. A larger step mends a wrong date, which must not stay in history for good.
 const maxClockStep = 24 * time.Hour
 
+// wallClock tells the time for dates.
+type wallClock struct {
+	now   func() time.Time
+	check time.Duration // the longest sleep while a date is to come, since a timer does not notice that the clock has jumped
+}
+
+const clockCheck = 10 * time.Second
+
 type handleFunc func(*engine.Engine, state.Clock, *journalpb.Command) *journalpb.Outcome
 
 // leader is the one goroutine that touches the engine. It fills a batch while the last is being written.
@@ -43,6 +51,8 @@ type leader struct {
 	handle  handleFunc
 	counts  *metrics.Counts
 	log     *zap.Logger
+
+	wallClock wallClock
 
 	full            <-chan bool // whether the journal is, when that changes
 	questions       <-chan question
@@ -86,8 +96,8 @@ func (l *leader) run(ctx context.Context, commands <-chan []journal.Queued, seal
 		if len(l.queued) == 0 {
 			arrivals = commands
 		}
-		if at, ok := l.engine.NextDeadline(); ok && !writing {
-			due = time.After(max(at-l.now.Engine, time.Millisecond))
+		if wait, ok := l.untilDue(); ok && !writing {
+			due = time.After(max(wait, time.Millisecond))
 		}
 		questions, metricsRequests := l.questions, l.metricsRequests
 		if l.throttle != nil {
@@ -114,6 +124,20 @@ func (l *leader) run(ctx context.Context, commands <-chan []journal.Queued, seal
 	}
 }
 
+// untilDue returns how long the leader may sleep if nothing arrives. With false, that is for ever.
+func (l *leader) untilDue() (time.Duration, bool) {
+	at, timed := l.engine.NextDeadline()
+	date, dated := l.engine.NextDate()
+	if !dated {
+		return at - l.now.Engine, timed
+	}
+	wait := min(date.Sub(l.wallClock.now()), l.wallClock.check) // and not from l.now, which stands still after a step back
+	if timed {
+		wait = min(wait, at-l.now.Engine)
+	}
+	return wait, true
+}
+
 // throttled does something other than scheduling, and then takes no more of that for nine times as long. So a
 // flood of questions or scrapes can have only a tenth of the engine's time.
 func (l *leader) throttled(do func()) {
@@ -127,7 +151,7 @@ func (l *leader) empty() bool { return len(l.batch.GetEvents())+len(l.batch.GetO
 // tick sets the time of a batch that is still empty. All its events share that, as they do when followers apply them.
 func (l *leader) tick() {
 	if l.empty() {
-		wall := time.UnixMilli(time.Now().UnixMilli())
+		wall := time.UnixMilli(l.wallClock.now().UnixMilli())
 		if last := l.state.Now.Wall; last.After(wall) && last.Sub(wall) < maxClockStep {
 			wall = last
 		}

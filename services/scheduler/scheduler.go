@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -33,10 +34,11 @@ type Scheduler struct {
 	log           *zap.Logger
 	used, leading prometheus.Gauge
 
-	journal  *journal.Journal
-	ceilings *ceilings.Store
-	poison   poisonFinder
-	handle   handleFunc
+	journal   *journal.Journal
+	ceilings  *ceilings.Store
+	poison    poisonFinder
+	handle    handleFunc
+	wallClock wallClock
 }
 
 // New starts nothing.
@@ -45,7 +47,7 @@ func New(cfg config.Config, core host.Core, edge host.Edge, monitor *host.Monito
 	auto.NewGauge(prometheus.GaugeOpts{Name: "weft_journal_limit_bytes", Help: "What the journal may take. New work stops at 80% of it."}).
 		Set(float64(cfg.Storage.Journal.Bytes()))
 	return &Scheduler{
-		config: cfg, core: core, edge: edge, monitor: monitor, log: log, handle: (*engine.Engine).Handle,
+		config: cfg, core: core, edge: edge, monitor: monitor, log: log, handle: (*engine.Engine).Handle, wallClock: wallClock{time.Now, clockCheck},
 		used:    auto.NewGauge(prometheus.GaugeOpts{Name: "weft_journal_used_bytes", Help: "What the journal took when this copy, as the leader, last looked."}),
 		leading: auto.NewGauge(prometheus.GaugeOpts{Name: "weft_scheduler_leader", Help: "1 while this copy leads."}),
 	}
@@ -124,6 +126,7 @@ func (s *Scheduler) lead(ctx context.Context, tenure *lease.Tenure, st *state.St
 		engine: engine.New(st, stored, engine.Config{LaunchExpiry: s.config.Timeouts.LaunchExpiry, Emitted: term.Counts.Note}),
 		state:  st, tenure: tenure, start: st.Now.Engine, covered: end.Commands, ended: ended, backlog: backlog,
 		poison: &s.poison, handle: s.handle, full: full, questions: questions, counts: term.Counts, metricsRequests: term.Requests, log: s.log,
+		wallClock: s.wallClock,
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.journal.ReadCommands(ctx, end.Commands, commands) })

@@ -3,7 +3,6 @@ package scheduler
 import (
 	"cmp"
 	"context"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -56,6 +55,6 @@ func (s *Scheduler) serveWhy(ctx context.Context, questions chan<- question, can
 }
 
 func (l *leader) explain(q question) {
-	reply, err := l.engine.Why(state.Clock{Engine: l.start + l.tenure.Elapsed(), Wall: time.Now()}, q.app)
+	reply, err := l.engine.Why(state.Clock{Engine: l.start + l.tenure.Elapsed(), Wall: l.wallClock.now()}, q.app)
 	q.answer <- answer{reply, err}
 }

@@ -358,7 +358,7 @@ components:
 
     Node:
       type: object
-      required: [name, rack, state, capacity, used, containers, partition, attributes, reserved, opportunistic, host, version, reason, clock_skew_ms, grace_ms, settings]
+      required: [name, rack, state, capacity, used, containers, partition, attributes, reserved, opportunistic, host, version, reason, clock_skew_ms, grace_ms, settings, window]
       properties:
         name: {type: string}
         rack: {type: string}
@@ -375,6 +375,20 @@ components:
         reason: {type: string, description: "Why it is unhealthy, or who drained it."}
         clock_skew_ms: {type: integer, format: int64, description: How far its clock is ahead.}
         grace_ms: {type: integer, format: int64, nullable: true, description: What a drain's timeout leaves its containers.}
+        window:
+          type: object
+          nullable: true
+          description: The maintenance window that it is in, or else its next.
+          required: [number, all, start, end, reason, user, timeout_ms, allow_unlimited]
+          properties:
+            number: {type: integer}
+            all: {type: boolean, description: It is for every node.}
+            start: {type: string, format: date-time}
+            end: {type: string, format: date-time}
+            reason: {type: string}
+            user: {type: string, description: "Who planned it, or last moved it."}
+            timeout_ms: {type: integer, format: int64, nullable: true, description: How long after its start all containers are ended.}
+            allow_unlimited: {type: boolean, description: Containers with no time limit may start until it does.}
         settings:
           type: object
           nullable: true
@@ -422,6 +436,7 @@ components:
         final_status: {$ref: "#/components/schemas/FinalStatus"}
         diagnostics: {type: string, description: "Why it ended, or why its last attempt did."}
         submitted_at: {type: string, format: date-time}
+        begin_at: {type: string, format: date-time, description: The time that it was told to wait for.}
         started_at: {type: string, format: date-time, description: When it got its first container.}
         finished_at: {type: string, format: date-time}
         running: {type: integer, description: "Live containers, other than masters."}
@@ -515,7 +530,7 @@ components:
         resources: {$ref: "#/components/schemas/Size"}
         cause:
           type: string
-          enum: [NONE, NO_NODES, TOO_LARGE, NO_ROOM, RESERVED, PREEMPTING, QUEUE_MAX, USER_MAX, MASTERS_MAX, MAX_APPS, NO_MASTER, UNCOMMITTED, QUEUED, LOCALITY, JOURNAL_FULL]
+          enum: [NONE, NO_NODES, TOO_LARGE, NO_ROOM, RESERVED, PREEMPTING, QUEUE_MAX, USER_MAX, MASTERS_MAX, MAX_APPS, NO_MASTER, UNCOMMITTED, QUEUED, LOCALITY, JOURNAL_FULL, MAINTENANCE, BEGIN_TIME]
         reason: {type: string, description: "The cause, with numbers."}
         remedy: {type: string, description: What would help.}
         missed_opportunities: {type: integer, format: int64}

@@ -24,6 +24,7 @@ type AppSummary struct {
 	FinalStatus status.Final  `json:"final_status"`
 	Diagnostics string        `json:"diagnostics"` // why it ended, or why its last attempt did
 	SubmittedAt time.Time     `json:"submitted_at"`
+	BeginAt     time.Time     `json:"begin_at,omitzero"`   // the time that it was told to wait for
 	StartedAt   time.Time     `json:"started_at,omitzero"` // when it got its first container
 	FinishedAt  time.Time     `json:"finished_at,omitzero"`
 	Running     int           `json:"running"`     // live containers, other than masters
@@ -162,7 +163,7 @@ func appFromProto(p *weftv1.Application) (*App, error) {
 			ID: id, Name: p.GetName(), Type: p.GetType(), User: ids.User(p.GetUser()), Queue: p.GetQueue(),
 			Priority: p.GetPriority(), Tags: append([]string{}, p.GetTags()...),
 			State: status.App(p.GetState().String()), FinalStatus: status.Final(p.GetFinalStatus().String()),
-			Diagnostics: p.GetDiagnostics(), SubmittedAt: rpc.Time(p.GetSubmittedAt()), FinishedAt: rpc.Time(p.GetFinishedAt()),
+			Diagnostics: p.GetDiagnostics(), SubmittedAt: rpc.Time(p.GetSubmittedAt()), BeginAt: rpc.Time(p.GetBeginAt()), FinishedAt: rpc.Time(p.GetFinishedAt()),
 			Running: int(p.GetRunning()), Pending: p.GetPending(), Used: resource.FromProto(p.GetUsed()),
 			StartedAt: rpc.Time(p.GetStartedAt()), Usage: usageFromProto(p.GetUsage()), MasterNode: ids.Node(p.GetMasterNode()),
 		},

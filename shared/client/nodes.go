@@ -32,6 +32,7 @@ type Node struct {
 	ClockSkewMillis int64         `json:"clock_skew_ms"` // how far its clock is ahead
 	GraceMillis     *int64        `json:"grace_ms"`      // what a drain's timeout leaves its containers
 	Settings        *NodeSettings `json:"settings"`      // nil if admins have set nothing
+	Window          *Window       `json:"window"`        // the maintenance window that it is in, or else its next, or nil
 }
 
 // NodeDetail is a report on a node, with its containers.
@@ -77,6 +78,9 @@ func nodeFromProto(n *weftv1.Node) Node {
 	if n != nil {
 		node.GraceMillis = n.GraceMs
 	}
+	if w := n.GetWindow(); w != nil {
+		node.Window = new(windowFromProto(w))
+	}
 	if s := n.GetSettings(); s != nil {
 		node.Settings = &NodeSettings{resource.FromProto(s.GetCapacity()), s.Partition, s.GetAttributes(), s.GetRemovedAttributes()}
 	}
@@ -118,7 +122,12 @@ func (c *Client) showNode(ctx context.Context, name ids.Node, wait time.Duration
 // DrainNode makes a node take no containers until it is resumed. With a timeout, those that are left then
 // are ended; with nil, any earlier timeout stands. It is for admins.
 func (c *Client) DrainNode(ctx context.Context, name ids.Node, timeout *time.Duration) error {
-	request := &weftv1.DrainNodeRequest{Node: string(name)}
+	return c.DrainNodeFor(ctx, name, "", timeout)
+}
+
+// DrainNodeFor is [Client.DrainNode] with a reason, which reports show. If that is empty, any earlier one stands.
+func (c *Client) DrainNodeFor(ctx context.Context, name ids.Node, reason string, timeout *time.Duration) error {
+	request := &weftv1.DrainNodeRequest{Node: string(name), Reason: reason}
 	if timeout != nil {
 		request.TimeoutMs = new(timeout.Milliseconds())
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/shared/apierr"
@@ -33,6 +34,9 @@ type Submission struct {
 	FailureWindow time.Duration // older failures do not count against MaxAttempts
 	MaxLifetime   time.Duration // it is killed this long after its submission
 	StartDeadline time.Duration // it fails if it has had no container this long after its submission
+
+	// Begin, unless it is zero, is the time before which it gets no container. MaxLifetime and StartDeadline count from then.
+	Begin time.Time
 
 	// Keep names uploads that stay while the application lives, and for the cluster's storage.files_age after.
 	// [Client.Kept] lists them.
@@ -85,6 +89,9 @@ func (s Submission) request() *weftv1.SubmitRequest {
 		MaxAttempts: s.MaxAttempts, KeepContainers: new(!s.DropContainers), Unmanaged: s.Unmanaged, Pack: s.Pack,
 		FailureWindowMs: limitMillis(s.FailureWindow), MaxLifetimeMs: limitMillis(s.MaxLifetime), StartDeadlineMs: limitMillis(s.StartDeadline),
 	}
+	if !s.Begin.IsZero() {
+		request.Begin, request.SubmissionId = &weftv1.Begin{At: timestamppb.New(s.Begin), SubmissionId: request.GetSubmissionId()}, ""
+	}
 	if s.Master != nil {
 		request.Master = &weftv1.Master{Resources: s.Master.Resources.Proto(), Launch: s.Master.Launch.Proto(), Partition: s.Master.Partition}
 	}
@@ -102,6 +109,9 @@ func (c *Client) submit(ctx context.Context, request *weftv1.SubmitRequest) (ids
 	err := c.conn.Call(ctx, "submit", request, &reply)
 	if request.GetBatch() != nil && request.GetMaster() == nil && reply.GetError().GetField() == "master" { // it has passed over the batch
 		err = apierr.New(apierr.Conflict, "batch", "the cluster is too old to run it; upgrade the cluster, or use its own release of Weft here")
+	}
+	if request.GetBegin() != nil && reply.GetError().GetField() == "submission_id" { // it has passed over the begin time
+		err = apierr.New(apierr.Conflict, "begin", "the cluster is too old to wait for a time; upgrade it")
 	}
 	if err != nil || request.GetWithdraw() && reply.GetApplicationId() == "" {
 		return ids.App{}, err

@@ -100,6 +100,8 @@ const (
 	WaitQueued      Wait = "QUEUED"       // it is queued at its node
 	WaitLocality    Wait = "LOCALITY"     // there is room, but it waits for its hosts or racks
 	WaitJournalFull Wait = "JOURNAL_FULL" // nothing is granted until the journal has room
+	WaitMaintenance Wait = "MAINTENANCE"  // it would run into a maintenance window, or its nodes are in one
+	WaitBeginTime   Wait = "BEGIN_TIME"   // its application's begin time has not come
 	WaitStore       Wait = "STORE"        // the cluster cannot take or give its files or output; only `weft app why` says this
 )
 

@@ -56,6 +56,10 @@ const (
 	Wait_LOCALITY Wait_Cause = 13
 	// The journal is nearly full, and nothing is granted until it has room.
 	Wait_JOURNAL_FULL Wait_Cause = 14
+	// It would run into a maintenance window, or its nodes are in one.
+	Wait_MAINTENANCE Wait_Cause = 20
+	// Its application's begin time has not come.
+	Wait_BEGIN_TIME Wait_Cause = 21
 )
 
 // Enum value maps for Wait_Cause.
@@ -76,6 +80,8 @@ var (
 		12: "QUEUED",
 		13: "LOCALITY",
 		14: "JOURNAL_FULL",
+		20: "MAINTENANCE",
+		21: "BEGIN_TIME",
 	}
 	Wait_Cause_value = map[string]int32{
 		"NONE":         0,
@@ -93,6 +99,8 @@ var (
 		"QUEUED":       12,
 		"LOCALITY":     13,
 		"JOURNAL_FULL": 14,
+		"MAINTENANCE":  20,
+		"BEGIN_TIME":   21,
 	}
 )
 
@@ -120,7 +128,7 @@ func (x Wait_Cause) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Wait_Cause.Descriptor instead.
 func (Wait_Cause) EnumDescriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{34, 0}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{37, 0}
 }
 
 // SubmitRequest creates an application.
@@ -166,7 +174,9 @@ type SubmitRequest struct {
 	// A reply with no application_id says that this is on disk, and waits for the scheduler.
 	Withdraw bool `protobuf:"varint,18,opt,name=withdraw,proto3" json:"withdraw,omitempty"`
 	// Tasks that the cluster runs by itself. The uploads that it names are kept, as those in keep are.
-	Batch         *Batch `protobuf:"bytes,19,opt,name=batch,proto3" json:"batch,omitempty"`
+	Batch *Batch `protobuf:"bytes,19,opt,name=batch,proto3" json:"batch,omitempty"`
+	// Makes it wait until a time. Its max_lifetime_ms and start_deadline_ms then count from when it begins.
+	Begin         *Begin `protobuf:"bytes,30,opt,name=begin,proto3" json:"begin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -334,6 +344,68 @@ func (x *SubmitRequest) GetBatch() *Batch {
 	return nil
 }
 
+func (x *SubmitRequest) GetBegin() *Begin {
+	if x != nil {
+		return x.Begin
+	}
+	return nil
+}
+
+// Begin is the time before which an application gets no container, and no place under max_apps.
+type Begin struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// By the scheduler's clock, and at most 366 days ahead. One that has passed is no wait.
+	At *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=at,proto3" json:"at,omitempty"`
+	// In place of the request's own, which is left out. So a service that knows no begin times refuses the request.
+	SubmissionId  string `protobuf:"bytes,2,opt,name=submission_id,json=submissionId,proto3" json:"submission_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Begin) Reset() {
+	*x = Begin{}
+	mi := &file_weft_v1_client_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Begin) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Begin) ProtoMessage() {}
+
+func (x *Begin) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_client_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Begin.ProtoReflect.Descriptor instead.
+func (*Begin) Descriptor() ([]byte, []int) {
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Begin) GetAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.At
+	}
+	return nil
+}
+
+func (x *Begin) GetSubmissionId() string {
+	if x != nil {
+		return x.SubmissionId
+	}
+	return ""
+}
+
 // Master describes the container of an application's master.
 type Master struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -349,7 +421,7 @@ type Master struct {
 
 func (x *Master) Reset() {
 	*x = Master{}
-	mi := &file_weft_v1_client_proto_msgTypes[1]
+	mi := &file_weft_v1_client_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -361,7 +433,7 @@ func (x *Master) String() string {
 func (*Master) ProtoMessage() {}
 
 func (x *Master) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[1]
+	mi := &file_weft_v1_client_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -374,7 +446,7 @@ func (x *Master) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Master.ProtoReflect.Descriptor instead.
 func (*Master) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{1}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Master) GetResources() *Resources {
@@ -411,7 +483,7 @@ type SubmitReply struct {
 
 func (x *SubmitReply) Reset() {
 	*x = SubmitReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[2]
+	mi := &file_weft_v1_client_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -423,7 +495,7 @@ func (x *SubmitReply) String() string {
 func (*SubmitReply) ProtoMessage() {}
 
 func (x *SubmitReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[2]
+	mi := &file_weft_v1_client_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -436,7 +508,7 @@ func (x *SubmitReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitReply.ProtoReflect.Descriptor instead.
 func (*SubmitReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{2}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *SubmitReply) GetError() *Error {
@@ -464,7 +536,7 @@ type ReserveAppRequest struct {
 
 func (x *ReserveAppRequest) Reset() {
 	*x = ReserveAppRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[3]
+	mi := &file_weft_v1_client_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -476,7 +548,7 @@ func (x *ReserveAppRequest) String() string {
 func (*ReserveAppRequest) ProtoMessage() {}
 
 func (x *ReserveAppRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[3]
+	mi := &file_weft_v1_client_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -489,7 +561,7 @@ func (x *ReserveAppRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReserveAppRequest.ProtoReflect.Descriptor instead.
 func (*ReserveAppRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{3}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ReserveAppRequest) GetReservationId() string {
@@ -512,7 +584,7 @@ type ReserveAppReply struct {
 
 func (x *ReserveAppReply) Reset() {
 	*x = ReserveAppReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[4]
+	mi := &file_weft_v1_client_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -524,7 +596,7 @@ func (x *ReserveAppReply) String() string {
 func (*ReserveAppReply) ProtoMessage() {}
 
 func (x *ReserveAppReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[4]
+	mi := &file_weft_v1_client_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -537,7 +609,7 @@ func (x *ReserveAppReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReserveAppReply.ProtoReflect.Descriptor instead.
 func (*ReserveAppReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{4}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ReserveAppReply) GetError() *Error {
@@ -616,14 +688,16 @@ type Application struct {
 	// Its latest attempt.
 	AttemptId string `protobuf:"bytes,28,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitempty"`
 	// Why the cluster cannot take or give its files or output just now, if it cannot. Not in lists.
-	StorageWait   string `protobuf:"bytes,29,opt,name=storage_wait,json=storageWait,proto3" json:"storage_wait,omitempty"`
+	StorageWait string `protobuf:"bytes,29,opt,name=storage_wait,json=storageWait,proto3" json:"storage_wait,omitempty"`
+	// The time that it was told to wait for, if any.
+	BeginAt       *timestamppb.Timestamp `protobuf:"bytes,40,opt,name=begin_at,json=beginAt,proto3" json:"begin_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Application) Reset() {
 	*x = Application{}
-	mi := &file_weft_v1_client_proto_msgTypes[5]
+	mi := &file_weft_v1_client_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -635,7 +709,7 @@ func (x *Application) String() string {
 func (*Application) ProtoMessage() {}
 
 func (x *Application) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[5]
+	mi := &file_weft_v1_client_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -648,7 +722,7 @@ func (x *Application) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Application.ProtoReflect.Descriptor instead.
 func (*Application) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{5}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Application) GetId() string {
@@ -861,6 +935,13 @@ func (x *Application) GetStorageWait() string {
 	return ""
 }
 
+func (x *Application) GetBeginAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.BeginAt
+	}
+	return nil
+}
+
 // Attempt is a report on one attempt of an application.
 type Attempt struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -882,7 +963,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_weft_v1_client_proto_msgTypes[6]
+	mi := &file_weft_v1_client_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -894,7 +975,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[6]
+	mi := &file_weft_v1_client_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -907,7 +988,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{6}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Attempt) GetId() string {
@@ -965,7 +1046,7 @@ type ShowAppRequest struct {
 
 func (x *ShowAppRequest) Reset() {
 	*x = ShowAppRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[7]
+	mi := &file_weft_v1_client_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -977,7 +1058,7 @@ func (x *ShowAppRequest) String() string {
 func (*ShowAppRequest) ProtoMessage() {}
 
 func (x *ShowAppRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[7]
+	mi := &file_weft_v1_client_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -990,7 +1071,7 @@ func (x *ShowAppRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShowAppRequest.ProtoReflect.Descriptor instead.
 func (*ShowAppRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{7}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ShowAppRequest) GetApplicationId() string {
@@ -1020,7 +1101,7 @@ type ShowAppReply struct {
 
 func (x *ShowAppReply) Reset() {
 	*x = ShowAppReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[8]
+	mi := &file_weft_v1_client_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1032,7 +1113,7 @@ func (x *ShowAppReply) String() string {
 func (*ShowAppReply) ProtoMessage() {}
 
 func (x *ShowAppReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[8]
+	mi := &file_weft_v1_client_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1045,7 +1126,7 @@ func (x *ShowAppReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShowAppReply.ProtoReflect.Descriptor instead.
 func (*ShowAppReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{8}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ShowAppReply) GetError() *Error {
@@ -1075,7 +1156,7 @@ type ListAppsRequest struct {
 
 func (x *ListAppsRequest) Reset() {
 	*x = ListAppsRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[9]
+	mi := &file_weft_v1_client_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1087,7 +1168,7 @@ func (x *ListAppsRequest) String() string {
 func (*ListAppsRequest) ProtoMessage() {}
 
 func (x *ListAppsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[9]
+	mi := &file_weft_v1_client_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1100,7 +1181,7 @@ func (x *ListAppsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAppsRequest.ProtoReflect.Descriptor instead.
 func (*ListAppsRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{9}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ListAppsRequest) GetPage() string {
@@ -1134,7 +1215,7 @@ type ListAppsReply struct {
 
 func (x *ListAppsReply) Reset() {
 	*x = ListAppsReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[10]
+	mi := &file_weft_v1_client_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1146,7 +1227,7 @@ func (x *ListAppsReply) String() string {
 func (*ListAppsReply) ProtoMessage() {}
 
 func (x *ListAppsReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[10]
+	mi := &file_weft_v1_client_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1159,7 +1240,7 @@ func (x *ListAppsReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAppsReply.ProtoReflect.Descriptor instead.
 func (*ListAppsReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{10}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ListAppsReply) GetError() *Error {
@@ -1201,7 +1282,7 @@ type KillAppRequest struct {
 
 func (x *KillAppRequest) Reset() {
 	*x = KillAppRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[11]
+	mi := &file_weft_v1_client_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1213,7 +1294,7 @@ func (x *KillAppRequest) String() string {
 func (*KillAppRequest) ProtoMessage() {}
 
 func (x *KillAppRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[11]
+	mi := &file_weft_v1_client_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1226,7 +1307,7 @@ func (x *KillAppRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillAppRequest.ProtoReflect.Descriptor instead.
 func (*KillAppRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{11}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *KillAppRequest) GetApplicationId() string {
@@ -1249,7 +1330,7 @@ type FailAttemptRequest struct {
 
 func (x *FailAttemptRequest) Reset() {
 	*x = FailAttemptRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[12]
+	mi := &file_weft_v1_client_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1261,7 +1342,7 @@ func (x *FailAttemptRequest) String() string {
 func (*FailAttemptRequest) ProtoMessage() {}
 
 func (x *FailAttemptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[12]
+	mi := &file_weft_v1_client_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1274,7 +1355,7 @@ func (x *FailAttemptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FailAttemptRequest.ProtoReflect.Descriptor instead.
 func (*FailAttemptRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{12}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *FailAttemptRequest) GetAttemptId() string {
@@ -1325,14 +1406,16 @@ type Node struct {
 	// What admins have laid over what it registers with.
 	Settings *NodeSettings `protobuf:"bytes,15,opt,name=settings,proto3" json:"settings,omitempty"`
 	// The version of Weft that its manager is. Empty if that has not said.
-	Version       string `protobuf:"bytes,16,opt,name=version,proto3" json:"version,omitempty"`
+	Version string `protobuf:"bytes,16,opt,name=version,proto3" json:"version,omitempty"`
+	// The maintenance window that it is in, or else its next, without the lists.
+	Window        *Window `protobuf:"bytes,17,opt,name=window,proto3" json:"window,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_weft_v1_client_proto_msgTypes[13]
+	mi := &file_weft_v1_client_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1344,7 +1427,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[13]
+	mi := &file_weft_v1_client_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1357,7 +1440,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{13}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Node) GetName() string {
@@ -1472,6 +1555,13 @@ func (x *Node) GetVersion() string {
 	return ""
 }
 
+func (x *Node) GetWindow() *Window {
+	if x != nil {
+		return x.Window
+	}
+	return nil
+}
+
 // NodeSettings take the place of what a node registers with. What they leave out stays the node's own.
 type NodeSettings struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1489,7 +1579,7 @@ type NodeSettings struct {
 
 func (x *NodeSettings) Reset() {
 	*x = NodeSettings{}
-	mi := &file_weft_v1_client_proto_msgTypes[14]
+	mi := &file_weft_v1_client_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1501,7 +1591,7 @@ func (x *NodeSettings) String() string {
 func (*NodeSettings) ProtoMessage() {}
 
 func (x *NodeSettings) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[14]
+	mi := &file_weft_v1_client_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1514,7 +1604,7 @@ func (x *NodeSettings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeSettings.ProtoReflect.Descriptor instead.
 func (*NodeSettings) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{14}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *NodeSettings) GetCapacity() *Resources {
@@ -1558,7 +1648,7 @@ type ShowNodeRequest struct {
 
 func (x *ShowNodeRequest) Reset() {
 	*x = ShowNodeRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[15]
+	mi := &file_weft_v1_client_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1570,7 +1660,7 @@ func (x *ShowNodeRequest) String() string {
 func (*ShowNodeRequest) ProtoMessage() {}
 
 func (x *ShowNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[15]
+	mi := &file_weft_v1_client_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1583,7 +1673,7 @@ func (x *ShowNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShowNodeRequest.ProtoReflect.Descriptor instead.
 func (*ShowNodeRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{15}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ShowNodeRequest) GetNode() string {
@@ -1615,7 +1705,7 @@ type ShowNodeReply struct {
 
 func (x *ShowNodeReply) Reset() {
 	*x = ShowNodeReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[16]
+	mi := &file_weft_v1_client_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1627,7 +1717,7 @@ func (x *ShowNodeReply) String() string {
 func (*ShowNodeReply) ProtoMessage() {}
 
 func (x *ShowNodeReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[16]
+	mi := &file_weft_v1_client_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1640,7 +1730,7 @@ func (x *ShowNodeReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShowNodeReply.ProtoReflect.Descriptor instead.
 func (*ShowNodeReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{16}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ShowNodeReply) GetError() *Error {
@@ -1670,14 +1760,19 @@ type DrainNodeRequest struct {
 	// Its name.
 	Node string `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
 	// Containers that are left after this long are ended. Without it, any earlier timeout stands.
-	TimeoutMs     *int64 `protobuf:"varint,2,opt,name=timeout_ms,json=timeoutMs,proto3,oneof" json:"timeout_ms,omitempty"`
+	TimeoutMs *int64 `protobuf:"varint,2,opt,name=timeout_ms,json=timeoutMs,proto3,oneof" json:"timeout_ms,omitempty"`
+	// Why, for people.
+	Reason string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	// In place of all the others: plans a maintenance window or, if it has a number, gives that one another start or length.
+	// To plan one that is there already changes nothing.
+	Window        *Window `protobuf:"bytes,4,opt,name=window,proto3" json:"window,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DrainNodeRequest) Reset() {
 	*x = DrainNodeRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[17]
+	mi := &file_weft_v1_client_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1689,7 +1784,7 @@ func (x *DrainNodeRequest) String() string {
 func (*DrainNodeRequest) ProtoMessage() {}
 
 func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[17]
+	mi := &file_weft_v1_client_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1702,7 +1797,7 @@ func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainNodeRequest.ProtoReflect.Descriptor instead.
 func (*DrainNodeRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{17}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *DrainNodeRequest) GetNode() string {
@@ -1719,18 +1814,225 @@ func (x *DrainNodeRequest) GetTimeoutMs() int64 {
 	return 0
 }
 
+func (x *DrainNodeRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *DrainNodeRequest) GetWindow() *Window {
+	if x != nil {
+		return x.Window
+	}
+	return nil
+}
+
+// DrainNodeReply answers a DrainNodeRequest.
+type DrainNodeReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Set if the request failed.
+	Error *Error `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
+	// The window, if the request had one.
+	Window        *Window `protobuf:"bytes,2,opt,name=window,proto3" json:"window,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DrainNodeReply) Reset() {
+	*x = DrainNodeReply{}
+	mi := &file_weft_v1_client_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DrainNodeReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DrainNodeReply) ProtoMessage() {}
+
+func (x *DrainNodeReply) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_client_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DrainNodeReply.ProtoReflect.Descriptor instead.
+func (*DrainNodeReply) Descriptor() ([]byte, []int) {
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *DrainNodeReply) GetError() *Error {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
+func (x *DrainNodeReply) GetWindow() *Window {
+	if x != nil {
+		return x.Window
+	}
+	return nil
+}
+
+// Window is a maintenance window: a time in which some nodes are drained, and that no new work may run into.
+type Window struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The cluster gives it, from 1.
+	Number int32 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	// The names of its nodes.
+	Nodes []string `protobuf:"bytes,2,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	// In place of those: every node, and any that joins later.
+	All bool `protobuf:"varint,3,opt,name=all,proto3" json:"all,omitempty"`
+	// By the scheduler's clock, and at most 366 days ahead.
+	Start *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=start,proto3" json:"start,omitempty"`
+	// How long it lasts.
+	LengthMs int64 `protobuf:"varint,5,opt,name=length_ms,json=lengthMs,proto3" json:"length_ms,omitempty"`
+	// Why, for people.
+	Reason string `protobuf:"bytes,6,opt,name=reason,proto3" json:"reason,omitempty"`
+	// Containers that are left this long after its start are ended. Without it, only those that were let in ahead of it are.
+	TimeoutMs *int64 `protobuf:"varint,7,opt,name=timeout_ms,json=timeoutMs,proto3,oneof" json:"timeout_ms,omitempty"`
+	// Containers with no time limit may start until it does. By default they are held back.
+	AllowUnlimited bool `protobuf:"varint,8,opt,name=allow_unlimited,json=allowUnlimited,proto3" json:"allow_unlimited,omitempty"`
+	// In reports: who planned it, or last moved it.
+	User string `protobuf:"bytes,9,opt,name=user,proto3" json:"user,omitempty"`
+	// In reports: how many of its nodes' containers may run into it.
+	Overrunning int32 `protobuf:"varint,10,opt,name=overrunning,proto3" json:"overrunning,omitempty"`
+	// In reports: the first 10 applications that have those.
+	OverrunningApplicationIds []string `protobuf:"bytes,11,rep,name=overrunning_application_ids,json=overrunningApplicationIds,proto3" json:"overrunning_application_ids,omitempty"`
+	unknownFields             protoimpl.UnknownFields
+	sizeCache                 protoimpl.SizeCache
+}
+
+func (x *Window) Reset() {
+	*x = Window{}
+	mi := &file_weft_v1_client_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Window) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Window) ProtoMessage() {}
+
+func (x *Window) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_client_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Window.ProtoReflect.Descriptor instead.
+func (*Window) Descriptor() ([]byte, []int) {
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *Window) GetNumber() int32 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Window) GetNodes() []string {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
+func (x *Window) GetAll() bool {
+	if x != nil {
+		return x.All
+	}
+	return false
+}
+
+func (x *Window) GetStart() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Start
+	}
+	return nil
+}
+
+func (x *Window) GetLengthMs() int64 {
+	if x != nil {
+		return x.LengthMs
+	}
+	return 0
+}
+
+func (x *Window) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Window) GetTimeoutMs() int64 {
+	if x != nil && x.TimeoutMs != nil {
+		return *x.TimeoutMs
+	}
+	return 0
+}
+
+func (x *Window) GetAllowUnlimited() bool {
+	if x != nil {
+		return x.AllowUnlimited
+	}
+	return false
+}
+
+func (x *Window) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *Window) GetOverrunning() int32 {
+	if x != nil {
+		return x.Overrunning
+	}
+	return 0
+}
+
+func (x *Window) GetOverrunningApplicationIds() []string {
+	if x != nil {
+		return x.OverrunningApplicationIds
+	}
+	return nil
+}
+
 // ResumeNodeRequest ends a node's drain, and its cool-down after failed launches. It is for admins.
 type ResumeNodeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its name.
-	Node          string `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	Node string `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	// In place of that: the number of a maintenance window to cancel. One that is over is left as it is.
+	Window        int32 `protobuf:"varint,2,opt,name=window,proto3" json:"window,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ResumeNodeRequest) Reset() {
 	*x = ResumeNodeRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[18]
+	mi := &file_weft_v1_client_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1742,7 +2044,7 @@ func (x *ResumeNodeRequest) String() string {
 func (*ResumeNodeRequest) ProtoMessage() {}
 
 func (x *ResumeNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[18]
+	mi := &file_weft_v1_client_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1755,7 +2057,7 @@ func (x *ResumeNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeNodeRequest.ProtoReflect.Descriptor instead.
 func (*ResumeNodeRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{18}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ResumeNodeRequest) GetNode() string {
@@ -1763,6 +2065,13 @@ func (x *ResumeNodeRequest) GetNode() string {
 		return x.Node
 	}
 	return ""
+}
+
+func (x *ResumeNodeRequest) GetWindow() int32 {
+	if x != nil {
+		return x.Window
+	}
+	return 0
 }
 
 // SetNodeRequest changes a node's capacity or labels, and ends no container. It is for admins.
@@ -1780,7 +2089,7 @@ type SetNodeRequest struct {
 
 func (x *SetNodeRequest) Reset() {
 	*x = SetNodeRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[19]
+	mi := &file_weft_v1_client_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1792,7 +2101,7 @@ func (x *SetNodeRequest) String() string {
 func (*SetNodeRequest) ProtoMessage() {}
 
 func (x *SetNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[19]
+	mi := &file_weft_v1_client_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1805,7 +2114,7 @@ func (x *SetNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetNodeRequest.ProtoReflect.Descriptor instead.
 func (*SetNodeRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{19}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *SetNodeRequest) GetNode() string {
@@ -1833,14 +2142,16 @@ func (x *SetNodeRequest) GetClear() bool {
 type ListNodesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The next_page of the reply before, to read on.
-	Page          string `protobuf:"bytes,1,opt,name=page,proto3" json:"page,omitempty"`
+	Page string `protobuf:"bytes,1,opt,name=page,proto3" json:"page,omitempty"`
+	// List the maintenance windows, and no nodes.
+	Windows       bool `protobuf:"varint,2,opt,name=windows,proto3" json:"windows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListNodesRequest) Reset() {
 	*x = ListNodesRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[20]
+	mi := &file_weft_v1_client_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1852,7 +2163,7 @@ func (x *ListNodesRequest) String() string {
 func (*ListNodesRequest) ProtoMessage() {}
 
 func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[20]
+	mi := &file_weft_v1_client_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1865,7 +2176,7 @@ func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesRequest.ProtoReflect.Descriptor instead.
 func (*ListNodesRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{20}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ListNodesRequest) GetPage() string {
@@ -1873,6 +2184,13 @@ func (x *ListNodesRequest) GetPage() string {
 		return x.Page
 	}
 	return ""
+}
+
+func (x *ListNodesRequest) GetWindows() bool {
+	if x != nil {
+		return x.Windows
+	}
+	return false
 }
 
 // ListNodesReply answers a ListNodesRequest.
@@ -1885,14 +2203,16 @@ type ListNodesReply struct {
 	// Whether the list goes on.
 	More bool `protobuf:"varint,3,opt,name=more,proto3" json:"more,omitempty"`
 	// The page to ask for if it does.
-	NextPage      string `protobuf:"bytes,4,opt,name=next_page,json=nextPage,proto3" json:"next_page,omitempty"`
+	NextPage string `protobuf:"bytes,4,opt,name=next_page,json=nextPage,proto3" json:"next_page,omitempty"`
+	// If they were asked for, the maintenance windows that are not over, by their start.
+	Windows       []*Window `protobuf:"bytes,5,rep,name=windows,proto3" json:"windows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListNodesReply) Reset() {
 	*x = ListNodesReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[21]
+	mi := &file_weft_v1_client_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1904,7 +2224,7 @@ func (x *ListNodesReply) String() string {
 func (*ListNodesReply) ProtoMessage() {}
 
 func (x *ListNodesReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[21]
+	mi := &file_weft_v1_client_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1917,7 +2237,7 @@ func (x *ListNodesReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesReply.ProtoReflect.Descriptor instead.
 func (*ListNodesReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{21}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ListNodesReply) GetError() *Error {
@@ -1948,6 +2268,13 @@ func (x *ListNodesReply) GetNextPage() string {
 	return ""
 }
 
+func (x *ListNodesReply) GetWindows() []*Window {
+	if x != nil {
+		return x.Windows
+	}
+	return nil
+}
+
 // HasFileRequest asks whether the caller has uploaded some content.
 type HasFileRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1961,7 +2288,7 @@ type HasFileRequest struct {
 
 func (x *HasFileRequest) Reset() {
 	*x = HasFileRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[22]
+	mi := &file_weft_v1_client_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1973,7 +2300,7 @@ func (x *HasFileRequest) String() string {
 func (*HasFileRequest) ProtoMessage() {}
 
 func (x *HasFileRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[22]
+	mi := &file_weft_v1_client_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1986,7 +2313,7 @@ func (x *HasFileRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HasFileRequest.ProtoReflect.Descriptor instead.
 func (*HasFileRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{22}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *HasFileRequest) GetSha256() string {
@@ -2018,7 +2345,7 @@ type HasFileReply struct {
 
 func (x *HasFileReply) Reset() {
 	*x = HasFileReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[23]
+	mi := &file_weft_v1_client_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2030,7 +2357,7 @@ func (x *HasFileReply) String() string {
 func (*HasFileReply) ProtoMessage() {}
 
 func (x *HasFileReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[23]
+	mi := &file_weft_v1_client_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2043,7 +2370,7 @@ func (x *HasFileReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HasFileReply.ProtoReflect.Descriptor instead.
 func (*HasFileReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{23}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *HasFileReply) GetError() *Error {
@@ -2085,7 +2412,7 @@ type PutFileRequest struct {
 
 func (x *PutFileRequest) Reset() {
 	*x = PutFileRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[24]
+	mi := &file_weft_v1_client_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2097,7 +2424,7 @@ func (x *PutFileRequest) String() string {
 func (*PutFileRequest) ProtoMessage() {}
 
 func (x *PutFileRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[24]
+	mi := &file_weft_v1_client_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2110,7 +2437,7 @@ func (x *PutFileRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutFileRequest.ProtoReflect.Descriptor instead.
 func (*PutFileRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{24}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *PutFileRequest) GetSha256() string {
@@ -2166,7 +2493,7 @@ type LogChunk struct {
 
 func (x *LogChunk) Reset() {
 	*x = LogChunk{}
-	mi := &file_weft_v1_client_proto_msgTypes[25]
+	mi := &file_weft_v1_client_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2178,7 +2505,7 @@ func (x *LogChunk) String() string {
 func (*LogChunk) ProtoMessage() {}
 
 func (x *LogChunk) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[25]
+	mi := &file_weft_v1_client_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2191,7 +2518,7 @@ func (x *LogChunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogChunk.ProtoReflect.Descriptor instead.
 func (*LogChunk) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{25}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *LogChunk) GetContainerId() string {
@@ -2269,7 +2596,7 @@ type ReadLogRequest struct {
 
 func (x *ReadLogRequest) Reset() {
 	*x = ReadLogRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[26]
+	mi := &file_weft_v1_client_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2281,7 +2608,7 @@ func (x *ReadLogRequest) String() string {
 func (*ReadLogRequest) ProtoMessage() {}
 
 func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[26]
+	mi := &file_weft_v1_client_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2294,7 +2621,7 @@ func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogRequest.ProtoReflect.Descriptor instead.
 func (*ReadLogRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{26}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ReadLogRequest) GetId() string {
@@ -2349,7 +2676,7 @@ type ReadLogReply struct {
 
 func (x *ReadLogReply) Reset() {
 	*x = ReadLogReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[27]
+	mi := &file_weft_v1_client_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2361,7 +2688,7 @@ func (x *ReadLogReply) String() string {
 func (*ReadLogReply) ProtoMessage() {}
 
 func (x *ReadLogReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[27]
+	mi := &file_weft_v1_client_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2374,7 +2701,7 @@ func (x *ReadLogReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogReply.ProtoReflect.Descriptor instead.
 func (*ReadLogReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{27}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ReadLogReply) GetError() *Error {
@@ -2438,7 +2765,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_weft_v1_client_proto_msgTypes[28]
+	mi := &file_weft_v1_client_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2450,7 +2777,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[28]
+	mi := &file_weft_v1_client_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2463,7 +2790,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{28}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Usage) GetReserved() *Resources {
@@ -2567,7 +2894,7 @@ type Reservation struct {
 
 func (x *Reservation) Reset() {
 	*x = Reservation{}
-	mi := &file_weft_v1_client_proto_msgTypes[29]
+	mi := &file_weft_v1_client_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2579,7 +2906,7 @@ func (x *Reservation) String() string {
 func (*Reservation) ProtoMessage() {}
 
 func (x *Reservation) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[29]
+	mi := &file_weft_v1_client_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2592,7 +2919,7 @@ func (x *Reservation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reservation.ProtoReflect.Descriptor instead.
 func (*Reservation) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{29}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Reservation) GetAskId() int64 {
@@ -2636,7 +2963,7 @@ type MoveAppRequest struct {
 
 func (x *MoveAppRequest) Reset() {
 	*x = MoveAppRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[30]
+	mi := &file_weft_v1_client_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2648,7 +2975,7 @@ func (x *MoveAppRequest) String() string {
 func (*MoveAppRequest) ProtoMessage() {}
 
 func (x *MoveAppRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[30]
+	mi := &file_weft_v1_client_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2661,7 +2988,7 @@ func (x *MoveAppRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveAppRequest.ProtoReflect.Descriptor instead.
 func (*MoveAppRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{30}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *MoveAppRequest) GetApplicationId() string {
@@ -2691,7 +3018,7 @@ type SetPriorityRequest struct {
 
 func (x *SetPriorityRequest) Reset() {
 	*x = SetPriorityRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[31]
+	mi := &file_weft_v1_client_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2703,7 +3030,7 @@ func (x *SetPriorityRequest) String() string {
 func (*SetPriorityRequest) ProtoMessage() {}
 
 func (x *SetPriorityRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[31]
+	mi := &file_weft_v1_client_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2716,7 +3043,7 @@ func (x *SetPriorityRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPriorityRequest.ProtoReflect.Descriptor instead.
 func (*SetPriorityRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{31}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *SetPriorityRequest) GetApplicationId() string {
@@ -2744,7 +3071,7 @@ type WhyRequest struct {
 
 func (x *WhyRequest) Reset() {
 	*x = WhyRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[32]
+	mi := &file_weft_v1_client_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2756,7 +3083,7 @@ func (x *WhyRequest) String() string {
 func (*WhyRequest) ProtoMessage() {}
 
 func (x *WhyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[32]
+	mi := &file_weft_v1_client_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2769,7 +3096,7 @@ func (x *WhyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WhyRequest.ProtoReflect.Descriptor instead.
 func (*WhyRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{32}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *WhyRequest) GetApplicationId() string {
@@ -2794,7 +3121,7 @@ type WhyReply struct {
 
 func (x *WhyReply) Reset() {
 	*x = WhyReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[33]
+	mi := &file_weft_v1_client_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2806,7 +3133,7 @@ func (x *WhyReply) String() string {
 func (*WhyReply) ProtoMessage() {}
 
 func (x *WhyReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[33]
+	mi := &file_weft_v1_client_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2819,7 +3146,7 @@ func (x *WhyReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WhyReply.ProtoReflect.Descriptor instead.
 func (*WhyReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{33}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *WhyReply) GetError() *Error {
@@ -2870,7 +3197,7 @@ type Wait struct {
 
 func (x *Wait) Reset() {
 	*x = Wait{}
-	mi := &file_weft_v1_client_proto_msgTypes[34]
+	mi := &file_weft_v1_client_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2882,7 +3209,7 @@ func (x *Wait) String() string {
 func (*Wait) ProtoMessage() {}
 
 func (x *Wait) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[34]
+	mi := &file_weft_v1_client_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2895,7 +3222,7 @@ func (x *Wait) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wait.ProtoReflect.Descriptor instead.
 func (*Wait) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{34}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Wait) GetAskId() int64 {
@@ -2976,7 +3303,7 @@ type LocalityCount struct {
 
 func (x *LocalityCount) Reset() {
 	*x = LocalityCount{}
-	mi := &file_weft_v1_client_proto_msgTypes[35]
+	mi := &file_weft_v1_client_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2988,7 +3315,7 @@ func (x *LocalityCount) String() string {
 func (*LocalityCount) ProtoMessage() {}
 
 func (x *LocalityCount) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[35]
+	mi := &file_weft_v1_client_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3001,7 +3328,7 @@ func (x *LocalityCount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LocalityCount.ProtoReflect.Descriptor instead.
 func (*LocalityCount) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{35}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *LocalityCount) GetAsked() Locality_Value {
@@ -3038,7 +3365,7 @@ type ListKeptRequest struct {
 
 func (x *ListKeptRequest) Reset() {
 	*x = ListKeptRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[36]
+	mi := &file_weft_v1_client_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3050,7 +3377,7 @@ func (x *ListKeptRequest) String() string {
 func (*ListKeptRequest) ProtoMessage() {}
 
 func (x *ListKeptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[36]
+	mi := &file_weft_v1_client_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3063,7 +3390,7 @@ func (x *ListKeptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKeptRequest.ProtoReflect.Descriptor instead.
 func (*ListKeptRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{36}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *ListKeptRequest) GetId() string {
@@ -3097,7 +3424,7 @@ type ListKeptReply struct {
 
 func (x *ListKeptReply) Reset() {
 	*x = ListKeptReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[37]
+	mi := &file_weft_v1_client_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3109,7 +3436,7 @@ func (x *ListKeptReply) String() string {
 func (*ListKeptReply) ProtoMessage() {}
 
 func (x *ListKeptReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[37]
+	mi := &file_weft_v1_client_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3122,7 +3449,7 @@ func (x *ListKeptReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKeptReply.ProtoReflect.Descriptor instead.
 func (*ListKeptReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{37}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *ListKeptReply) GetError() *Error {
@@ -3170,7 +3497,7 @@ type ReadKeptRequest struct {
 
 func (x *ReadKeptRequest) Reset() {
 	*x = ReadKeptRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[38]
+	mi := &file_weft_v1_client_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3182,7 +3509,7 @@ func (x *ReadKeptRequest) String() string {
 func (*ReadKeptRequest) ProtoMessage() {}
 
 func (x *ReadKeptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[38]
+	mi := &file_weft_v1_client_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3195,7 +3522,7 @@ func (x *ReadKeptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadKeptRequest.ProtoReflect.Descriptor instead.
 func (*ReadKeptRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{38}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *ReadKeptRequest) GetId() string {
@@ -3241,7 +3568,7 @@ type ReadKeptReply struct {
 
 func (x *ReadKeptReply) Reset() {
 	*x = ReadKeptReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[39]
+	mi := &file_weft_v1_client_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3253,7 +3580,7 @@ func (x *ReadKeptReply) String() string {
 func (*ReadKeptReply) ProtoMessage() {}
 
 func (x *ReadKeptReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[39]
+	mi := &file_weft_v1_client_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3266,7 +3593,7 @@ func (x *ReadKeptReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadKeptReply.ProtoReflect.Descriptor instead.
 func (*ReadKeptReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{39}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *ReadKeptReply) GetError() *Error {
@@ -3294,7 +3621,7 @@ var File_weft_v1_client_proto protoreflect.FileDescriptor
 
 const file_weft_v1_client_proto_rawDesc = "" +
 	"\n" +
-	"\x14weft/v1/client.proto\x12\aweft.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13weft/v1/batch.proto\x1a\x14weft/v1/common.proto\x1a\x13weft/v1/files.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\"\x8a\x05\n" +
+	"\x14weft/v1/client.proto\x12\aweft.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13weft/v1/batch.proto\x1a\x14weft/v1/common.proto\x1a\x13weft/v1/files.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\"\xb0\x05\n" +
 	"\rSubmitRequest\x12#\n" +
 	"\rsubmission_id\x18\x01 \x01(\tR\fsubmissionId\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -3315,8 +3642,12 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\x0eapplication_id\x18\x10 \x01(\tR\rapplicationId\x12\x1a\n" +
 	"\battended\x18\x11 \x01(\bR\battended\x12\x1a\n" +
 	"\bwithdraw\x18\x12 \x01(\bR\bwithdraw\x12$\n" +
-	"\x05batch\x18\x13 \x01(\v2\x0e.weft.v1.BatchR\x05batchB\x12\n" +
-	"\x10_keep_containers\"\x81\x01\n" +
+	"\x05batch\x18\x13 \x01(\v2\x0e.weft.v1.BatchR\x05batch\x12$\n" +
+	"\x05begin\x18\x1e \x01(\v2\x0e.weft.v1.BeginR\x05beginB\x12\n" +
+	"\x10_keep_containers\"X\n" +
+	"\x05Begin\x12*\n" +
+	"\x02at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12#\n" +
+	"\rsubmission_id\x18\x02 \x01(\tR\fsubmissionId\"\x81\x01\n" +
 	"\x06Master\x120\n" +
 	"\tresources\x18\x01 \x01(\v2\x12.weft.v1.ResourcesR\tresources\x12'\n" +
 	"\x06launch\x18\x02 \x01(\v2\x0f.weft.v1.LaunchR\x06launch\x12\x1c\n" +
@@ -3328,7 +3659,7 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\x0ereservation_id\x18\x01 \x01(\tR\rreservationId\"^\n" +
 	"\x0fReserveAppReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12%\n" +
-	"\x0eapplication_id\x18\x02 \x01(\tR\rapplicationId\"\x97\t\n" +
+	"\x0eapplication_id\x18\x02 \x01(\tR\rapplicationId\"\xce\t\n" +
 	"\vApplication\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -3365,7 +3696,8 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\x0fkeep_containers\x18\x1b \x01(\bR\x0ekeepContainers\x12\x1d\n" +
 	"\n" +
 	"attempt_id\x18\x1c \x01(\tR\tattemptId\x12!\n" +
-	"\fstorage_wait\x18\x1d \x01(\tR\vstorageWaitB\x11\n" +
+	"\fstorage_wait\x18\x1d \x01(\tR\vstorageWait\x125\n" +
+	"\bbegin_at\x18( \x01(\v2\x1a.google.protobuf.TimestampR\abeginAtB\x11\n" +
 	"\x0f_first_grant_ms\"\xd5\x01\n" +
 	"\aAttempt\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +
@@ -3393,7 +3725,7 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\x12FailAttemptRequest\x12\x1d\n" +
 	"\n" +
 	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12 \n" +
-	"\vdiagnostics\x18\x02 \x01(\tR\vdiagnostics\"\xa6\x05\n" +
+	"\vdiagnostics\x18\x02 \x01(\tR\vdiagnostics\"\xcf\x05\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04rack\x18\x02 \x01(\tR\x04rack\x12.\n" +
@@ -3415,7 +3747,8 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\rclock_skew_ms\x18\r \x01(\x03R\vclockSkewMs\x12\x1e\n" +
 	"\bgrace_ms\x18\x0e \x01(\x03H\x00R\agraceMs\x88\x01\x01\x121\n" +
 	"\bsettings\x18\x0f \x01(\v2\x15.weft.v1.NodeSettingsR\bsettings\x12\x18\n" +
-	"\aversion\x18\x10 \x01(\tR\aversion\x1a=\n" +
+	"\aversion\x18\x10 \x01(\tR\aversion\x12'\n" +
+	"\x06window\x18\x11 \x01(\v2\x0f.weft.v1.WindowR\x06window\x1a=\n" +
 	"\x0fAttributesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\v\n" +
@@ -3438,25 +3771,48 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\rShowNodeReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12!\n" +
 	"\x04node\x18\x02 \x01(\v2\r.weft.v1.NodeR\x04node\x12#\n" +
-	"\rcontainer_ids\x18\x03 \x03(\tR\fcontainerIds\"Y\n" +
+	"\rcontainer_ids\x18\x03 \x03(\tR\fcontainerIds\"\x9a\x01\n" +
 	"\x10DrainNodeRequest\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\"\n" +
 	"\n" +
-	"timeout_ms\x18\x02 \x01(\x03H\x00R\ttimeoutMs\x88\x01\x01B\r\n" +
-	"\v_timeout_ms\"'\n" +
+	"timeout_ms\x18\x02 \x01(\x03H\x00R\ttimeoutMs\x88\x01\x01\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\x12'\n" +
+	"\x06window\x18\x04 \x01(\v2\x0f.weft.v1.WindowR\x06windowB\r\n" +
+	"\v_timeout_ms\"_\n" +
+	"\x0eDrainNodeReply\x12$\n" +
+	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12'\n" +
+	"\x06window\x18\x02 \x01(\v2\x0f.weft.v1.WindowR\x06window\"\x81\x03\n" +
+	"\x06Window\x12\x16\n" +
+	"\x06number\x18\x01 \x01(\x05R\x06number\x12\x14\n" +
+	"\x05nodes\x18\x02 \x03(\tR\x05nodes\x12\x10\n" +
+	"\x03all\x18\x03 \x01(\bR\x03all\x120\n" +
+	"\x05start\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05start\x12\x1b\n" +
+	"\tlength_ms\x18\x05 \x01(\x03R\blengthMs\x12\x16\n" +
+	"\x06reason\x18\x06 \x01(\tR\x06reason\x12\"\n" +
+	"\n" +
+	"timeout_ms\x18\a \x01(\x03H\x00R\ttimeoutMs\x88\x01\x01\x12'\n" +
+	"\x0fallow_unlimited\x18\b \x01(\bR\x0eallowUnlimited\x12\x12\n" +
+	"\x04user\x18\t \x01(\tR\x04user\x12 \n" +
+	"\voverrunning\x18\n" +
+	" \x01(\x05R\voverrunning\x12>\n" +
+	"\x1boverrunning_application_ids\x18\v \x03(\tR\x19overrunningApplicationIdsB\r\n" +
+	"\v_timeout_ms\"?\n" +
 	"\x11ResumeNodeRequest\x12\x12\n" +
-	"\x04node\x18\x01 \x01(\tR\x04node\"m\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12\x16\n" +
+	"\x06window\x18\x02 \x01(\x05R\x06window\"m\n" +
 	"\x0eSetNodeRequest\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x121\n" +
 	"\bsettings\x18\x02 \x01(\v2\x15.weft.v1.NodeSettingsR\bsettings\x12\x14\n" +
-	"\x05clear\x18\x03 \x01(\bR\x05clear\"&\n" +
+	"\x05clear\x18\x03 \x01(\bR\x05clear\"@\n" +
 	"\x10ListNodesRequest\x12\x12\n" +
-	"\x04page\x18\x01 \x01(\tR\x04page\"\x8c\x01\n" +
+	"\x04page\x18\x01 \x01(\tR\x04page\x12\x18\n" +
+	"\awindows\x18\x02 \x01(\bR\awindows\"\xb7\x01\n" +
 	"\x0eListNodesReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12#\n" +
 	"\x05nodes\x18\x02 \x03(\v2\r.weft.v1.NodeR\x05nodes\x12\x12\n" +
 	"\x04more\x18\x03 \x01(\bR\x04more\x12\x1b\n" +
-	"\tnext_page\x18\x04 \x01(\tR\bnextPage\"<\n" +
+	"\tnext_page\x18\x04 \x01(\tR\bnextPage\x12)\n" +
+	"\awindows\x18\x05 \x03(\v2\x0f.weft.v1.WindowR\awindows\"<\n" +
 	"\x0eHasFileRequest\x12\x16\n" +
 	"\x06sha256\x18\x01 \x01(\tR\x06sha256\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x03R\x04size\"d\n" +
@@ -3524,7 +3880,7 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\bWhyReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12#\n" +
 	"\x05waits\x18\x02 \x03(\v2\r.weft.v1.WaitR\x05waits\x12\x18\n" +
-	"\aomitted\x18\x03 \x01(\x05R\aomitted\"\xbd\x04\n" +
+	"\aomitted\x18\x03 \x01(\x05R\aomitted\"\xde\x04\n" +
 	"\x04Wait\x12\x15\n" +
 	"\x06ask_id\x18\x01 \x01(\x03R\x05askId\x12!\n" +
 	"\fcontainer_id\x18\x02 \x01(\tR\vcontainerId\x12\x18\n" +
@@ -3534,7 +3890,7 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\x06reason\x18\x06 \x01(\tR\x06reason\x12\x16\n" +
 	"\x06remedy\x18\a \x01(\tR\x06remedy\x121\n" +
 	"\x14missed_opportunities\x18\b \x01(\x03R\x13missedOpportunities\x12=\n" +
-	"\flatest_start\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\vlatestStart\"\xe1\x01\n" +
+	"\flatest_start\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\vlatestStart\"\x82\x02\n" +
 	"\x05Cause\x12\b\n" +
 	"\x04NONE\x10\x00\x12\f\n" +
 	"\bNO_NODES\x10\x01\x12\r\n" +
@@ -3553,7 +3909,10 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\n" +
 	"\x06QUEUED\x10\f\x12\f\n" +
 	"\bLOCALITY\x10\r\x12\x10\n" +
-	"\fJOURNAL_FULL\x10\x0e\"\x89\x01\n" +
+	"\fJOURNAL_FULL\x10\x0e\x12\x0f\n" +
+	"\vMAINTENANCE\x10\x14\x12\x0e\n" +
+	"\n" +
+	"BEGIN_TIME\x10\x15\"\x89\x01\n" +
 	"\rLocalityCount\x12-\n" +
 	"\x05asked\x18\x01 \x01(\x0e2\x17.weft.v1.Locality.ValueR\x05asked\x12)\n" +
 	"\x03got\x18\x02 \x01(\x0e2\x17.weft.v1.Locality.ValueR\x03got\x12\x1e\n" +
@@ -3592,133 +3951,145 @@ func file_weft_v1_client_proto_rawDescGZIP() []byte {
 }
 
 var file_weft_v1_client_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_weft_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 42)
+var file_weft_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 45)
 var file_weft_v1_client_proto_goTypes = []any{
 	(Wait_Cause)(0),               // 0: weft.v1.Wait.Cause
 	(*SubmitRequest)(nil),         // 1: weft.v1.SubmitRequest
-	(*Master)(nil),                // 2: weft.v1.Master
-	(*SubmitReply)(nil),           // 3: weft.v1.SubmitReply
-	(*ReserveAppRequest)(nil),     // 4: weft.v1.ReserveAppRequest
-	(*ReserveAppReply)(nil),       // 5: weft.v1.ReserveAppReply
-	(*Application)(nil),           // 6: weft.v1.Application
-	(*Attempt)(nil),               // 7: weft.v1.Attempt
-	(*ShowAppRequest)(nil),        // 8: weft.v1.ShowAppRequest
-	(*ShowAppReply)(nil),          // 9: weft.v1.ShowAppReply
-	(*ListAppsRequest)(nil),       // 10: weft.v1.ListAppsRequest
-	(*ListAppsReply)(nil),         // 11: weft.v1.ListAppsReply
-	(*KillAppRequest)(nil),        // 12: weft.v1.KillAppRequest
-	(*FailAttemptRequest)(nil),    // 13: weft.v1.FailAttemptRequest
-	(*Node)(nil),                  // 14: weft.v1.Node
-	(*NodeSettings)(nil),          // 15: weft.v1.NodeSettings
-	(*ShowNodeRequest)(nil),       // 16: weft.v1.ShowNodeRequest
-	(*ShowNodeReply)(nil),         // 17: weft.v1.ShowNodeReply
-	(*DrainNodeRequest)(nil),      // 18: weft.v1.DrainNodeRequest
-	(*ResumeNodeRequest)(nil),     // 19: weft.v1.ResumeNodeRequest
-	(*SetNodeRequest)(nil),        // 20: weft.v1.SetNodeRequest
-	(*ListNodesRequest)(nil),      // 21: weft.v1.ListNodesRequest
-	(*ListNodesReply)(nil),        // 22: weft.v1.ListNodesReply
-	(*HasFileRequest)(nil),        // 23: weft.v1.HasFileRequest
-	(*HasFileReply)(nil),          // 24: weft.v1.HasFileReply
-	(*PutFileRequest)(nil),        // 25: weft.v1.PutFileRequest
-	(*LogChunk)(nil),              // 26: weft.v1.LogChunk
-	(*ReadLogRequest)(nil),        // 27: weft.v1.ReadLogRequest
-	(*ReadLogReply)(nil),          // 28: weft.v1.ReadLogReply
-	(*Usage)(nil),                 // 29: weft.v1.Usage
-	(*Reservation)(nil),           // 30: weft.v1.Reservation
-	(*MoveAppRequest)(nil),        // 31: weft.v1.MoveAppRequest
-	(*SetPriorityRequest)(nil),    // 32: weft.v1.SetPriorityRequest
-	(*WhyRequest)(nil),            // 33: weft.v1.WhyRequest
-	(*WhyReply)(nil),              // 34: weft.v1.WhyReply
-	(*Wait)(nil),                  // 35: weft.v1.Wait
-	(*LocalityCount)(nil),         // 36: weft.v1.LocalityCount
-	(*ListKeptRequest)(nil),       // 37: weft.v1.ListKeptRequest
-	(*ListKeptReply)(nil),         // 38: weft.v1.ListKeptReply
-	(*ReadKeptRequest)(nil),       // 39: weft.v1.ReadKeptRequest
-	(*ReadKeptReply)(nil),         // 40: weft.v1.ReadKeptReply
-	nil,                           // 41: weft.v1.Node.AttributesEntry
-	nil,                           // 42: weft.v1.NodeSettings.AttributesEntry
-	(*File)(nil),                  // 43: weft.v1.File
-	(*Batch)(nil),                 // 44: weft.v1.Batch
-	(*Resources)(nil),             // 45: weft.v1.Resources
-	(*Launch)(nil),                // 46: weft.v1.Launch
-	(*Error)(nil),                 // 47: weft.v1.Error
-	(AppState_Value)(0),           // 48: weft.v1.AppState.Value
-	(FinalStatus_Value)(0),        // 49: weft.v1.FinalStatus.Value
-	(*timestamppb.Timestamp)(nil), // 50: google.protobuf.Timestamp
-	(*OpenAsk)(nil),               // 51: weft.v1.OpenAsk
-	(*Blacklist)(nil),             // 52: weft.v1.Blacklist
-	(AttemptState_Value)(0),       // 53: weft.v1.AttemptState.Value
-	(NodeState_Value)(0),          // 54: weft.v1.NodeState.Value
-	(*Part)(nil),                  // 55: weft.v1.Part
-	(Locality_Value)(0),           // 56: weft.v1.Locality.Value
-	(*SignedRange)(nil),           // 57: weft.v1.SignedRange
+	(*Begin)(nil),                 // 2: weft.v1.Begin
+	(*Master)(nil),                // 3: weft.v1.Master
+	(*SubmitReply)(nil),           // 4: weft.v1.SubmitReply
+	(*ReserveAppRequest)(nil),     // 5: weft.v1.ReserveAppRequest
+	(*ReserveAppReply)(nil),       // 6: weft.v1.ReserveAppReply
+	(*Application)(nil),           // 7: weft.v1.Application
+	(*Attempt)(nil),               // 8: weft.v1.Attempt
+	(*ShowAppRequest)(nil),        // 9: weft.v1.ShowAppRequest
+	(*ShowAppReply)(nil),          // 10: weft.v1.ShowAppReply
+	(*ListAppsRequest)(nil),       // 11: weft.v1.ListAppsRequest
+	(*ListAppsReply)(nil),         // 12: weft.v1.ListAppsReply
+	(*KillAppRequest)(nil),        // 13: weft.v1.KillAppRequest
+	(*FailAttemptRequest)(nil),    // 14: weft.v1.FailAttemptRequest
+	(*Node)(nil),                  // 15: weft.v1.Node
+	(*NodeSettings)(nil),          // 16: weft.v1.NodeSettings
+	(*ShowNodeRequest)(nil),       // 17: weft.v1.ShowNodeRequest
+	(*ShowNodeReply)(nil),         // 18: weft.v1.ShowNodeReply
+	(*DrainNodeRequest)(nil),      // 19: weft.v1.DrainNodeRequest
+	(*DrainNodeReply)(nil),        // 20: weft.v1.DrainNodeReply
+	(*Window)(nil),                // 21: weft.v1.Window
+	(*ResumeNodeRequest)(nil),     // 22: weft.v1.ResumeNodeRequest
+	(*SetNodeRequest)(nil),        // 23: weft.v1.SetNodeRequest
+	(*ListNodesRequest)(nil),      // 24: weft.v1.ListNodesRequest
+	(*ListNodesReply)(nil),        // 25: weft.v1.ListNodesReply
+	(*HasFileRequest)(nil),        // 26: weft.v1.HasFileRequest
+	(*HasFileReply)(nil),          // 27: weft.v1.HasFileReply
+	(*PutFileRequest)(nil),        // 28: weft.v1.PutFileRequest
+	(*LogChunk)(nil),              // 29: weft.v1.LogChunk
+	(*ReadLogRequest)(nil),        // 30: weft.v1.ReadLogRequest
+	(*ReadLogReply)(nil),          // 31: weft.v1.ReadLogReply
+	(*Usage)(nil),                 // 32: weft.v1.Usage
+	(*Reservation)(nil),           // 33: weft.v1.Reservation
+	(*MoveAppRequest)(nil),        // 34: weft.v1.MoveAppRequest
+	(*SetPriorityRequest)(nil),    // 35: weft.v1.SetPriorityRequest
+	(*WhyRequest)(nil),            // 36: weft.v1.WhyRequest
+	(*WhyReply)(nil),              // 37: weft.v1.WhyReply
+	(*Wait)(nil),                  // 38: weft.v1.Wait
+	(*LocalityCount)(nil),         // 39: weft.v1.LocalityCount
+	(*ListKeptRequest)(nil),       // 40: weft.v1.ListKeptRequest
+	(*ListKeptReply)(nil),         // 41: weft.v1.ListKeptReply
+	(*ReadKeptRequest)(nil),       // 42: weft.v1.ReadKeptRequest
+	(*ReadKeptReply)(nil),         // 43: weft.v1.ReadKeptReply
+	nil,                           // 44: weft.v1.Node.AttributesEntry
+	nil,                           // 45: weft.v1.NodeSettings.AttributesEntry
+	(*File)(nil),                  // 46: weft.v1.File
+	(*Batch)(nil),                 // 47: weft.v1.Batch
+	(*timestamppb.Timestamp)(nil), // 48: google.protobuf.Timestamp
+	(*Resources)(nil),             // 49: weft.v1.Resources
+	(*Launch)(nil),                // 50: weft.v1.Launch
+	(*Error)(nil),                 // 51: weft.v1.Error
+	(AppState_Value)(0),           // 52: weft.v1.AppState.Value
+	(FinalStatus_Value)(0),        // 53: weft.v1.FinalStatus.Value
+	(*OpenAsk)(nil),               // 54: weft.v1.OpenAsk
+	(*Blacklist)(nil),             // 55: weft.v1.Blacklist
+	(AttemptState_Value)(0),       // 56: weft.v1.AttemptState.Value
+	(NodeState_Value)(0),          // 57: weft.v1.NodeState.Value
+	(*Part)(nil),                  // 58: weft.v1.Part
+	(Locality_Value)(0),           // 59: weft.v1.Locality.Value
+	(*SignedRange)(nil),           // 60: weft.v1.SignedRange
 }
 var file_weft_v1_client_proto_depIdxs = []int32{
-	2,  // 0: weft.v1.SubmitRequest.master:type_name -> weft.v1.Master
-	43, // 1: weft.v1.SubmitRequest.keep:type_name -> weft.v1.File
-	44, // 2: weft.v1.SubmitRequest.batch:type_name -> weft.v1.Batch
-	45, // 3: weft.v1.Master.resources:type_name -> weft.v1.Resources
-	46, // 4: weft.v1.Master.launch:type_name -> weft.v1.Launch
-	47, // 5: weft.v1.SubmitReply.error:type_name -> weft.v1.Error
-	47, // 6: weft.v1.ReserveAppReply.error:type_name -> weft.v1.Error
-	48, // 7: weft.v1.Application.state:type_name -> weft.v1.AppState.Value
-	49, // 8: weft.v1.Application.final_status:type_name -> weft.v1.FinalStatus.Value
-	50, // 9: weft.v1.Application.submitted_at:type_name -> google.protobuf.Timestamp
-	50, // 10: weft.v1.Application.finished_at:type_name -> google.protobuf.Timestamp
-	45, // 11: weft.v1.Application.used:type_name -> weft.v1.Resources
-	7,  // 12: weft.v1.Application.attempts:type_name -> weft.v1.Attempt
-	51, // 13: weft.v1.Application.open_asks:type_name -> weft.v1.OpenAsk
-	50, // 14: weft.v1.Application.started_at:type_name -> google.protobuf.Timestamp
-	29, // 15: weft.v1.Application.usage:type_name -> weft.v1.Usage
-	45, // 16: weft.v1.Application.headroom:type_name -> weft.v1.Resources
-	30, // 17: weft.v1.Application.reservations:type_name -> weft.v1.Reservation
-	52, // 18: weft.v1.Application.blacklist:type_name -> weft.v1.Blacklist
-	53, // 19: weft.v1.Attempt.state:type_name -> weft.v1.AttemptState.Value
-	47, // 20: weft.v1.ShowAppReply.error:type_name -> weft.v1.Error
-	6,  // 21: weft.v1.ShowAppReply.application:type_name -> weft.v1.Application
-	47, // 22: weft.v1.ListAppsReply.error:type_name -> weft.v1.Error
-	6,  // 23: weft.v1.ListAppsReply.applications:type_name -> weft.v1.Application
-	54, // 24: weft.v1.Node.state:type_name -> weft.v1.NodeState.Value
-	45, // 25: weft.v1.Node.capacity:type_name -> weft.v1.Resources
-	45, // 26: weft.v1.Node.used:type_name -> weft.v1.Resources
-	41, // 27: weft.v1.Node.attributes:type_name -> weft.v1.Node.AttributesEntry
-	45, // 28: weft.v1.Node.reserved:type_name -> weft.v1.Resources
-	45, // 29: weft.v1.Node.opportunistic:type_name -> weft.v1.Resources
-	15, // 30: weft.v1.Node.settings:type_name -> weft.v1.NodeSettings
-	45, // 31: weft.v1.NodeSettings.capacity:type_name -> weft.v1.Resources
-	42, // 32: weft.v1.NodeSettings.attributes:type_name -> weft.v1.NodeSettings.AttributesEntry
-	47, // 33: weft.v1.ShowNodeReply.error:type_name -> weft.v1.Error
-	14, // 34: weft.v1.ShowNodeReply.node:type_name -> weft.v1.Node
-	15, // 35: weft.v1.SetNodeRequest.settings:type_name -> weft.v1.NodeSettings
-	47, // 36: weft.v1.ListNodesReply.error:type_name -> weft.v1.Error
-	14, // 37: weft.v1.ListNodesReply.nodes:type_name -> weft.v1.Node
-	47, // 38: weft.v1.HasFileReply.error:type_name -> weft.v1.Error
-	55, // 39: weft.v1.PutFileRequest.part:type_name -> weft.v1.Part
-	47, // 40: weft.v1.ReadLogReply.error:type_name -> weft.v1.Error
-	26, // 41: weft.v1.ReadLogReply.chunks:type_name -> weft.v1.LogChunk
-	45, // 42: weft.v1.Usage.reserved:type_name -> weft.v1.Resources
-	45, // 43: weft.v1.Usage.pending:type_name -> weft.v1.Resources
-	45, // 44: weft.v1.Usage.opportunistic:type_name -> weft.v1.Resources
-	45, // 45: weft.v1.Usage.preempted:type_name -> weft.v1.Resources
-	36, // 46: weft.v1.Usage.locality:type_name -> weft.v1.LocalityCount
-	45, // 47: weft.v1.Reservation.resources:type_name -> weft.v1.Resources
-	47, // 48: weft.v1.WhyReply.error:type_name -> weft.v1.Error
-	35, // 49: weft.v1.WhyReply.waits:type_name -> weft.v1.Wait
-	45, // 50: weft.v1.Wait.resources:type_name -> weft.v1.Resources
-	0,  // 51: weft.v1.Wait.cause:type_name -> weft.v1.Wait.Cause
-	50, // 52: weft.v1.Wait.latest_start:type_name -> google.protobuf.Timestamp
-	56, // 53: weft.v1.LocalityCount.asked:type_name -> weft.v1.Locality.Value
-	56, // 54: weft.v1.LocalityCount.got:type_name -> weft.v1.Locality.Value
-	47, // 55: weft.v1.ListKeptReply.error:type_name -> weft.v1.Error
-	43, // 56: weft.v1.ListKeptReply.files:type_name -> weft.v1.File
-	44, // 57: weft.v1.ListKeptReply.batch:type_name -> weft.v1.Batch
-	47, // 58: weft.v1.ReadKeptReply.error:type_name -> weft.v1.Error
-	57, // 59: weft.v1.ReadKeptReply.signed:type_name -> weft.v1.SignedRange
-	60, // [60:60] is the sub-list for method output_type
-	60, // [60:60] is the sub-list for method input_type
-	60, // [60:60] is the sub-list for extension type_name
-	60, // [60:60] is the sub-list for extension extendee
-	0,  // [0:60] is the sub-list for field type_name
+	3,  // 0: weft.v1.SubmitRequest.master:type_name -> weft.v1.Master
+	46, // 1: weft.v1.SubmitRequest.keep:type_name -> weft.v1.File
+	47, // 2: weft.v1.SubmitRequest.batch:type_name -> weft.v1.Batch
+	2,  // 3: weft.v1.SubmitRequest.begin:type_name -> weft.v1.Begin
+	48, // 4: weft.v1.Begin.at:type_name -> google.protobuf.Timestamp
+	49, // 5: weft.v1.Master.resources:type_name -> weft.v1.Resources
+	50, // 6: weft.v1.Master.launch:type_name -> weft.v1.Launch
+	51, // 7: weft.v1.SubmitReply.error:type_name -> weft.v1.Error
+	51, // 8: weft.v1.ReserveAppReply.error:type_name -> weft.v1.Error
+	52, // 9: weft.v1.Application.state:type_name -> weft.v1.AppState.Value
+	53, // 10: weft.v1.Application.final_status:type_name -> weft.v1.FinalStatus.Value
+	48, // 11: weft.v1.Application.submitted_at:type_name -> google.protobuf.Timestamp
+	48, // 12: weft.v1.Application.finished_at:type_name -> google.protobuf.Timestamp
+	49, // 13: weft.v1.Application.used:type_name -> weft.v1.Resources
+	8,  // 14: weft.v1.Application.attempts:type_name -> weft.v1.Attempt
+	54, // 15: weft.v1.Application.open_asks:type_name -> weft.v1.OpenAsk
+	48, // 16: weft.v1.Application.started_at:type_name -> google.protobuf.Timestamp
+	32, // 17: weft.v1.Application.usage:type_name -> weft.v1.Usage
+	49, // 18: weft.v1.Application.headroom:type_name -> weft.v1.Resources
+	33, // 19: weft.v1.Application.reservations:type_name -> weft.v1.Reservation
+	55, // 20: weft.v1.Application.blacklist:type_name -> weft.v1.Blacklist
+	48, // 21: weft.v1.Application.begin_at:type_name -> google.protobuf.Timestamp
+	56, // 22: weft.v1.Attempt.state:type_name -> weft.v1.AttemptState.Value
+	51, // 23: weft.v1.ShowAppReply.error:type_name -> weft.v1.Error
+	7,  // 24: weft.v1.ShowAppReply.application:type_name -> weft.v1.Application
+	51, // 25: weft.v1.ListAppsReply.error:type_name -> weft.v1.Error
+	7,  // 26: weft.v1.ListAppsReply.applications:type_name -> weft.v1.Application
+	57, // 27: weft.v1.Node.state:type_name -> weft.v1.NodeState.Value
+	49, // 28: weft.v1.Node.capacity:type_name -> weft.v1.Resources
+	49, // 29: weft.v1.Node.used:type_name -> weft.v1.Resources
+	44, // 30: weft.v1.Node.attributes:type_name -> weft.v1.Node.AttributesEntry
+	49, // 31: weft.v1.Node.reserved:type_name -> weft.v1.Resources
+	49, // 32: weft.v1.Node.opportunistic:type_name -> weft.v1.Resources
+	16, // 33: weft.v1.Node.settings:type_name -> weft.v1.NodeSettings
+	21, // 34: weft.v1.Node.window:type_name -> weft.v1.Window
+	49, // 35: weft.v1.NodeSettings.capacity:type_name -> weft.v1.Resources
+	45, // 36: weft.v1.NodeSettings.attributes:type_name -> weft.v1.NodeSettings.AttributesEntry
+	51, // 37: weft.v1.ShowNodeReply.error:type_name -> weft.v1.Error
+	15, // 38: weft.v1.ShowNodeReply.node:type_name -> weft.v1.Node
+	21, // 39: weft.v1.DrainNodeRequest.window:type_name -> weft.v1.Window
+	51, // 40: weft.v1.DrainNodeReply.error:type_name -> weft.v1.Error
+	21, // 41: weft.v1.DrainNodeReply.window:type_name -> weft.v1.Window
+	48, // 42: weft.v1.Window.start:type_name -> google.protobuf.Timestamp
+	16, // 43: weft.v1.SetNodeRequest.settings:type_name -> weft.v1.NodeSettings
+	51, // 44: weft.v1.ListNodesReply.error:type_name -> weft.v1.Error
+	15, // 45: weft.v1.ListNodesReply.nodes:type_name -> weft.v1.Node
+	21, // 46: weft.v1.ListNodesReply.windows:type_name -> weft.v1.Window
+	51, // 47: weft.v1.HasFileReply.error:type_name -> weft.v1.Error
+	58, // 48: weft.v1.PutFileRequest.part:type_name -> weft.v1.Part
+	51, // 49: weft.v1.ReadLogReply.error:type_name -> weft.v1.Error
+	29, // 50: weft.v1.ReadLogReply.chunks:type_name -> weft.v1.LogChunk
+	49, // 51: weft.v1.Usage.reserved:type_name -> weft.v1.Resources
+	49, // 52: weft.v1.Usage.pending:type_name -> weft.v1.Resources
+	49, // 53: weft.v1.Usage.opportunistic:type_name -> weft.v1.Resources
+	49, // 54: weft.v1.Usage.preempted:type_name -> weft.v1.Resources
+	39, // 55: weft.v1.Usage.locality:type_name -> weft.v1.LocalityCount
+	49, // 56: weft.v1.Reservation.resources:type_name -> weft.v1.Resources
+	51, // 57: weft.v1.WhyReply.error:type_name -> weft.v1.Error
+	38, // 58: weft.v1.WhyReply.waits:type_name -> weft.v1.Wait
+	49, // 59: weft.v1.Wait.resources:type_name -> weft.v1.Resources
+	0,  // 60: weft.v1.Wait.cause:type_name -> weft.v1.Wait.Cause
+	48, // 61: weft.v1.Wait.latest_start:type_name -> google.protobuf.Timestamp
+	59, // 62: weft.v1.LocalityCount.asked:type_name -> weft.v1.Locality.Value
+	59, // 63: weft.v1.LocalityCount.got:type_name -> weft.v1.Locality.Value
+	51, // 64: weft.v1.ListKeptReply.error:type_name -> weft.v1.Error
+	46, // 65: weft.v1.ListKeptReply.files:type_name -> weft.v1.File
+	47, // 66: weft.v1.ListKeptReply.batch:type_name -> weft.v1.Batch
+	51, // 67: weft.v1.ReadKeptReply.error:type_name -> weft.v1.Error
+	60, // 68: weft.v1.ReadKeptReply.signed:type_name -> weft.v1.SignedRange
+	69, // [69:69] is the sub-list for method output_type
+	69, // [69:69] is the sub-list for method input_type
+	69, // [69:69] is the sub-list for extension type_name
+	69, // [69:69] is the sub-list for extension extendee
+	0,  // [0:69] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_client_proto_init() }
@@ -3732,17 +4103,18 @@ func file_weft_v1_client_proto_init() {
 	file_weft_v1_launch_proto_init()
 	file_weft_v1_master_proto_init()
 	file_weft_v1_client_proto_msgTypes[0].OneofWrappers = []any{}
-	file_weft_v1_client_proto_msgTypes[5].OneofWrappers = []any{}
-	file_weft_v1_client_proto_msgTypes[13].OneofWrappers = []any{}
+	file_weft_v1_client_proto_msgTypes[6].OneofWrappers = []any{}
 	file_weft_v1_client_proto_msgTypes[14].OneofWrappers = []any{}
-	file_weft_v1_client_proto_msgTypes[17].OneofWrappers = []any{}
+	file_weft_v1_client_proto_msgTypes[15].OneofWrappers = []any{}
+	file_weft_v1_client_proto_msgTypes[18].OneofWrappers = []any{}
+	file_weft_v1_client_proto_msgTypes[20].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weft_v1_client_proto_rawDesc), len(file_weft_v1_client_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   42,
+			NumMessages:   45,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -50,6 +50,9 @@ func (c *checked) quiet(now time.Duration) error {
 	if at, ok := c.deadline(); ok && at <= now {
 		return fmt.Errorf("the engine is quiet with a deadline due at %s", at)
 	}
+	if err := c.checker.checkWindows(clock(now).Wall); err != nil {
+		return err
+	}
 	if !c.changed {
 		return nil
 	}
@@ -64,7 +67,7 @@ func (c *checked) quiet(now time.Duration) error {
 			continue
 		}
 		reply, err := c.why(app.ID)
-		if err := cmp.Or(err, checkWaits(app, reply), checkTurns(c.state, app), checkTimeLimits(app, now)); err != nil {
+		if err := cmp.Or(err, checkWaits(app, reply), checkTurns(c.state, app), checkTimeLimits(app, now), checkBegin(app, clock(now).Wall)); err != nil {
 			return err
 		}
 	}

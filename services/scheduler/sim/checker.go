@@ -26,10 +26,12 @@ type eventChecker struct {
 
 	holder  *state.Ask       // the last whose reservation ended, which has had its turn
 	vacated *state.Container // the last to end, if nothing has taken its room
+
+	letIn map[state.WindowNumber]letIn
 }
 
 func newEventChecker() *eventChecker {
-	return &eventChecker{state: state.New(), owed: map[*state.Ask]int32{}, hosts: map[*state.Ask][]string{}}
+	return &eventChecker{state: state.New(), owed: map[*state.Ask]int32{}, hosts: map[*state.Ask][]string{}, letIn: map[state.WindowNumber]letIn{}}
 }
 
 func (ec *eventChecker) batch(now time.Duration, events []*journalpb.Event) error {
@@ -99,6 +101,8 @@ func (ec *eventChecker) event(event *journalpb.Event) error {
 			ec.owed[c.Ask]++
 		}
 		return lost(c, event.GetContainerEnded())
+	case *journalpb.Event_WindowPlanned:
+		ec.windowPlanned(ec.state.Window(state.WindowNumber(event.GetWindowPlanned().GetNumber())))
 	case *journalpb.Event_AppAdmitted:
 		return admitted(change.App, nil)
 	case *journalpb.Event_AppChanged:
@@ -116,7 +120,7 @@ func (ec *eventChecker) granted(c *state.Container) error {
 	if ec.state.Full {
 		return fmt.Errorf("%s is granted while the journal is full", c.ID())
 	}
-	return cmp.Or(ec.counted(c), ec.placed(c), ec.strict(c))
+	return cmp.Or(ec.counted(c), ec.placed(c), ec.strict(c), ec.aheadOfWindows(c))
 }
 
 func (ec *eventChecker) counted(c *state.Container) error {

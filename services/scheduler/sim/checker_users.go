@@ -39,6 +39,9 @@ func (ec *eventChecker) inUsersTurn(event *journalpb.Event) error {
 		if other.Queue != app.Queue || other.Ended() || !goesFirst(other, app, load) {
 			continue
 		}
+		if len(ec.state.Windows) > 0 && other.EndsBy() != app.EndsBy() { // only one of them may end in time
+			continue
+		}
 		for _, waiting := range other.Asks {
 			if ordinary(waiting) && waiting.Size == ask.Size && waiting.TimeLimit == ask.TimeLimit && proto.Equal(waiting.Placement, ask.Placement) {
 				return fmt.Errorf("%s gets room, and %s, whose turn it is, waits for the same", app.ID, other.ID)
@@ -57,7 +60,7 @@ func (ec *eventChecker) admittedInTurn(app *state.App) error {
 		return queues.Load(float64(app.Member.Admitted), past)
 	}
 	for other := range ec.state.Apps.All() {
-		if app != nil && other.Queue == app.Queue && !other.Admitted && other.Verdict == nil && goesFirst(other, app, load) {
+		if app != nil && other.Queue == app.Queue && !other.Admitted && !other.Deferred && other.Verdict == nil && goesFirst(other, app, load) {
 			return fmt.Errorf("%s is admitted before %s, whose turn it is", app.ID, other.ID)
 		}
 	}

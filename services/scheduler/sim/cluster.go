@@ -56,7 +56,14 @@ func (b *bare) schedule(now time.Duration, maxEvents int) ([]*journalpb.Event, b
 	return b.engine.Take(), more, nil
 }
 
-func (b *bare) deadline() (time.Duration, bool) { return b.engine.NextDeadline() }
+func (b *bare) deadline() (time.Duration, bool) {
+	at, timed := b.engine.NextDeadline()
+	date, dated := b.engine.NextDate()
+	if due := date.Sub(clock(0).Wall); dated && (!timed || due < at) {
+		return due, true
+	}
+	return at, timed
+}
 
 func (b *bare) why(id ids.App) (*weftv1.WhyReply, error) { return b.engine.Why(b.state.Now, id) }
 

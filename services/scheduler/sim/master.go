@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
@@ -78,7 +79,11 @@ func (m *master) submit() {
 	var id uuid.UUID
 	binary.BigEndian.PutUint64(id[8:], s.submissions)
 	request := proto.CloneOf(m.app.Request)
-	request.SubmissionId = id.String()
+	if m.app.Begin > 0 {
+		request.Begin = &weftv1.Begin{At: timestamppb.New(clock(m.app.Begin).Wall), SubmissionId: id.String()}
+	} else {
+		request.SubmissionId = id.String()
+	}
 	s.byNumber, m.processes = append(s.byNumber, m), map[ids.ContainerNumber]*process{}
 	err := s.send(&journalpb.Command{Kind: &journalpb.Command_Submit{Submit: &journalpb.Submit{
 		Caller: &journalpb.Caller{User: string(m.app.User)}, Request: request,

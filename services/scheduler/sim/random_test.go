@@ -92,6 +92,9 @@ func runInChaos(seed uint64, sc *scenario.Scenario, c *chaos) (err error) {
 	if seed%3 != 0 {
 		amongUsers(sc, dice{rand.New(rand.NewPCG(seed, 6))})
 	}
+	if seed%8 == 4 || seed%16 == 3 { // which none of the seeds that have failed is
+		planAhead(sc, dice{rand.New(rand.NewPCG(seed, 4))})
+	}
 	s := newSim(sc, c)
 	s.maxStall = 2000
 	troubleNodes(s, dice{rand.New(rand.NewPCG(seed, 2))})
@@ -163,9 +166,9 @@ func checkZero(c *chaos) error {
 			}
 		}
 	}
-	// A node's cool-down, or the timeout of its drain, may outlast every application.
+	// A node's cool-down, the timeout of its drain, or a maintenance window may outlast every application.
 	events, more, err := c.checked.schedule(24*time.Hour, 1000)
-	if err != nil || more || slices.ContainsFunc(events, func(e *journalpb.Event) bool { return e.GetNodeChanged() == nil }) {
+	if err != nil || more || slices.ContainsFunc(events, func(e *journalpb.Event) bool { return e.GetNodeChanged() == nil && e.GetWindowRemoved() == nil }) {
 		return cmp.Or(err, errors.New("at the end the engine still has work"))
 	}
 	if at, ok := c.checked.deadline(); ok {

@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	"github.com/weftrm/weft/services/internal/model/state"
 	"github.com/weftrm/weft/services/scheduler/sim/scenario"
@@ -49,8 +52,21 @@ func (s *sim) changeCluster(action scenario.Action) error {
 		s.startNodes(a.Nodes)
 	case scenario.ApplyQueues:
 		return s.applyQueues(a)
+	case scenario.PlanWindow:
+		w := proto.CloneOf(a.Window)
+		if a.Start != nil {
+			w.Start = timestamppb.New(clock(*a.Start).Wall)
+		}
+		return s.changeWindow(&journalpb.ChangeWindow{Kind: &journalpb.ChangeWindow_Plan{Plan: w}})
+	case scenario.CancelWindow:
+		return s.changeWindow(&journalpb.ChangeWindow{Kind: &journalpb.ChangeWindow_Cancel{Cancel: a.Number}})
 	}
 	return nil
+}
+
+func (s *sim) changeWindow(c *journalpb.ChangeWindow) error {
+	c.Caller, c.Version = operator, uint32(s.cluster.view().WindowsVersion)
+	return s.send(&journalpb.Command{Kind: &journalpb.Command_ChangeWindow{ChangeWindow: c}})
 }
 
 func (s *sim) applyQueues(a scenario.ApplyQueues) error {

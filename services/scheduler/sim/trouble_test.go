@@ -3,6 +3,7 @@ package sim
 import (
 	"maps"
 	"slices"
+	"time"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
@@ -31,6 +32,30 @@ func crashNodes(s *sim, d dice) {
 		node, at := oneOf(d, s.scenario.Nodes...), d.seconds(1, 120)
 		s.agenda.add(at, clusterEvents, func() { _ = s.loseNode(node.Name) }) // it may be lost already
 		s.agenda.add(at+d.seconds(0, 5), clusterEvents, func() { s.startNodes([]scenario.Node{node}) })
+	}
+}
+
+// planAhead gives some applications begin times, and plans, moves and cancels maintenance windows.
+func planAhead(sc *scenario.Scenario, d dice) {
+	for i := range sc.Apps {
+		sc.Apps[i].Begin = maybe(d, 0.3, d.seconds(1, 90))
+	}
+	add := func(at time.Duration, a scenario.Action) {
+		sc.Events = append(sc.Events, scenario.Event{At: at, App: scenario.NoApp, Action: a})
+	}
+	for number := range int32(d.between(1, 3)) {
+		at := d.seconds(0, 40)
+		w := &weftv1.Window{
+			Nodes: maybe(d, 0.5, []string{string(oneOf(d, sc.Nodes...).Name)}), LengthMs: d.seconds(10, 40).Milliseconds(),
+			TimeoutMs: maybe(d, 0.3, new(d.seconds(0, 9).Milliseconds())), AllowUnlimited: d.chance(0.4),
+		}
+		w.All = w.GetNodes() == nil
+		add(at, scenario.PlanWindow{Window: w, Start: new(at + d.seconds(0, 60))})
+		if later := at + d.seconds(1, 60); d.chance(0.3) {
+			add(later, scenario.PlanWindow{Window: &weftv1.Window{Number: number + 1}, Start: new(later + d.seconds(0, 30))})
+		} else if d.chance(0.2) {
+			add(later, scenario.CancelWindow{Number: number + 1})
+		}
 	}
 }
 

@@ -29,7 +29,13 @@ func Health(problem, version string) error {
 
 // DrainNode checks a drain.
 func DrainNode(r *weftv1.DrainNodeRequest) error {
-	return between("timeout_ms", r.GetTimeoutMs(), 0, maxDrainTimeout.Milliseconds())
+	if r.GetWindow() == nil {
+		return cmp.Or(between("timeout_ms", r.GetTimeoutMs(), 0, maxDrainTimeout.Milliseconds()), name("reason", r.GetReason()))
+	}
+	if r.GetNode() != "" || r.TimeoutMs != nil || r.GetReason() != "" {
+		return apierr.New(apierr.Invalid, "window", "has its own nodes, timeout_ms and reason, so leave out the request's")
+	}
+	return Under("window", Window(r.GetWindow()))
 }
 
 // NodeSettings checks what an admin lays over a node's own capacity and labels.

@@ -54,7 +54,7 @@ func Submit(r *weftv1.SubmitRequest) error {
 		master = apierr.New(apierr.Invalid, "max_attempts", "must be 1, since Weft cannot start an unmanaged master again")
 	}
 	return cmp.Or(
-		uuidIn("submission_id", r.GetSubmissionId()), reserved,
+		submissionAndBegin(r), reserved,
 		name("name", r.GetName()), name("type", r.GetType()), atMost("queue", len(r.GetQueue()), maxQueuePath, "bytes"),
 		Priority(r.GetPriority()),
 		atMost("tags", len(r.GetTags()), maxTags, "items"), Each("tags", r.GetTags(), word),

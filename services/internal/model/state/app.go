@@ -30,6 +30,9 @@ type App struct {
 	Arrival     Arrival
 	SubmittedAt time.Time
 	Submitted   time.Duration // the same, in engine time
+	Begin       time.Time     // zero unless it was submitted with a begin time that was still to come
+	Deferred    bool          // it waits for that
+	Waited      time.Duration // for how long it did, in engine time
 
 	Queue         *Queue
 	Priority      int32
@@ -197,6 +200,24 @@ func (a *App) countInQueue(sign int32) {
 			q.Admitted += sign
 		}
 	}
+}
+
+func (*State) deferApp(app *App, e *journalpb.AppDeferred) (Change, error) {
+	app.Begin, app.Deferred = time.UnixMilli(e.GetBeginMs()), true
+	return Change{}, nil
+}
+
+func (s *State) beginApp(app *App, _ *journalpb.AppBegan) (Change, error) {
+	app.Deferred, app.Waited = false, s.Now.Engine-app.Submitted
+	return Change{}, nil
+}
+
+// EndsBy returns when the application's lifetime runs out, or 0 if that is not known.
+func (a *App) EndsBy() time.Duration {
+	if a.MaxLifetime == 0 || a.Deferred {
+		return 0
+	}
+	return a.Submitted + a.Waited + a.MaxLifetime
 }
 
 func (*State) admitApp(app *App, _ *journalpb.AppAdmitted) (Change, error) {

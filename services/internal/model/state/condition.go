@@ -23,7 +23,11 @@ type Condition struct {
 	Aside      string // why it is set aside
 	AsideUntil time.Duration
 
+	Maintenance         string        // the maintenance window that it is in, in words
+	MaintenanceDeadline time.Duration // for notices: about when that window's timeout is, or 0
+
 	DrainedBy     ids.User
+	DrainReason   string
 	DrainDeadline time.Duration // 0 if there is none, and once every container has been told to stop
 	Settings      *weftv1.NodeSettings
 	Version       uint64 // how many changes admins have made
@@ -34,39 +38,48 @@ func (c Condition) Proto() *journalpb.NodeStanding {
 	return &journalpb.NodeStanding{
 		Problem: c.Problem, ClockSkewMs: c.ClockSkew.Milliseconds(), Reports: c.Reports, Aside: c.Aside, AsideUntilNs: int64(c.AsideUntil),
 		DrainedBy: string(c.DrainedBy), DrainDeadlineNs: int64(c.DrainDeadline), Settings: c.Settings, Version: c.Version, WeftVersion: c.WeftVersion,
+		DrainReason: c.DrainReason, Maintenance: c.Maintenance, MaintenanceDeadlineNs: int64(c.MaintenanceDeadline),
 	}
 }
 
 func conditionOf(p *journalpb.NodeStanding) Condition {
 	return Condition{
 		p.GetProblem(), Millis(p.GetClockSkewMs()), p.GetWeftVersion(), p.GetReports(), p.GetAside(), time.Duration(p.GetAsideUntilNs()),
-		ids.User(p.GetDrainedBy()), time.Duration(p.GetDrainDeadlineNs()), p.GetSettings(), p.GetVersion(),
+		p.GetMaintenance(), time.Duration(p.GetMaintenanceDeadlineNs()),
+		ids.User(p.GetDrainedBy()), p.GetDrainReason(), time.Duration(p.GetDrainDeadlineNs()), p.GetSettings(), p.GetVersion(),
 	}
 }
 
-// Drained reports whether an admin has drained the node, and none has resumed it.
-func (c Condition) Drained() bool { return c.DrainedBy != "" }
+// Drained reports whether an admin has drained the node, and none has resumed it, or whether it is in a maintenance window.
+func (c Condition) Drained() bool { return c.DrainedBy != "" || c.Maintenance != "" }
 
 // Reason says why a node in this condition takes no containers. It is empty if it does.
 func (c Condition) Reason() string {
-	reasons := []string{c.Problem, c.Aside}
-	if c.Drained() {
-		reasons = slices.Insert(reasons, 0, "drained by "+string(c.DrainedBy))
+	var drained string
+	if c.DrainedBy != "" {
+		drained = "drained by " + string(c.DrainedBy)
 	}
+	if c.DrainReason != "" {
+		drained += ": " + c.DrainReason
+	}
+	reasons := []string{drained, c.Maintenance, c.Problem, c.Aside}
 	return strings.Join(slices.DeleteFunc(reasons, func(r string) bool { return r == "" }), "; ")
 }
 
 // GraceMs returns how long a drain leaves containers, or nil if it has no timeout.
 func (c Condition) GraceMs(now time.Duration) *int64 {
-	if c.DrainDeadline == 0 {
+	if c.Deadline() == 0 {
 		return nil
 	}
-	return new(max(c.DrainDeadline-now, 0).Milliseconds())
+	return new(max(c.Deadline()-now, 0).Milliseconds())
 }
+
+// Deadline returns when the timeout of a drain or of a maintenance window ends the node's containers, or 0.
+func (c Condition) Deadline() time.Duration { return Sooner(c.DrainDeadline, c.MaintenanceDeadline) }
 
 // Open reports whether anything may be granted, reserved or grown on the node.
 func (n *Node) Open() bool {
-	return n.Running() && n.Problem == "" && n.Aside == "" && n.DrainedBy == ""
+	return n.Running() && n.Problem == "" && n.Aside == "" && n.DrainedBy == "" && n.Maintenance == ""
 }
 
 // Status returns the node's state as users see it.

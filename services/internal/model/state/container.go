@@ -55,6 +55,8 @@ type Container struct {
 	Diagnostics string
 
 	slot int32 // in Node.Containers
+
+	WindowsVersion WindowsVersion // at its grant
 }
 
 // Container returns the live container with this id, or nil.
@@ -148,7 +150,7 @@ func (s *State) grantContainer(app *App, e *journalpb.ContainerGranted) (Change,
 	ask := grant.Ask
 	c := &Container{
 		Ask: ask, Node: node, Partition: node.Partition, Number: grant.Number, GrantedAt: s.Now.Engine, Opportunistic: ask.Placement.GetOpportunistic(),
-		Attempt: grant.Attempt, Index: grant.Index, Locality: e.GetLocality(), Suspect: e.GetSuspect(), Successor: e.GetSuccessor(), Backfilled: e.GetBackfilled(),
+		Attempt: grant.Attempt, Index: grant.Index, Locality: e.GetLocality(), Suspect: e.GetSuspect(), Successor: e.GetSuccessor(), Backfilled: e.GetBackfilled(), WindowsVersion: s.WindowsVersion,
 	}
 	if c.Successor {
 		app.Account.Successors++

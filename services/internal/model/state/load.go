@@ -35,6 +35,12 @@ func Load(saved *journalpb.SavedState) (_ *State, err error) {
 	for _, node := range saved.GetNodes() {
 		s.loadNode(node)
 	}
+	for _, window := range saved.GetWindows() {
+		if err := s.planWindow(window); err != nil {
+			return nil, err
+		}
+	}
+	s.LastWindow, s.WindowsVersion = WindowNumber(saved.GetLastWindow()), WindowsVersion(saved.GetWindowsVersion())
 	queues := s.loadQueues(saved)
 	for _, app := range saved.GetApps() {
 		s.loadApp(app, queues[app.GetQueue()])
@@ -96,6 +102,7 @@ func (s *State) loadApp(saved *journalpb.SavedApp, queue *Queue) {
 	app := newApp(saved.GetCluster(), saved.GetSubmitted(), queue)
 	app.Unmanaged, app.SubmittedAt, app.Submitted = saved.GetUnmanaged(), loadTime(saved.GetSubmittedMs()), time.Duration(saved.GetSubmittedNs())
 	app.Arrival, app.Version, app.Admitted, app.EndedAt = Arrival(app.ID.Number+saved.GetArrivalOffset()), saved.GetVersion(), saved.GetAdmitted(), loadTime(saved.GetEndedMs())
+	app.Begin, app.Deferred, app.Waited = loadTime(saved.GetBeginMs()), saved.GetDeferred(), time.Duration(saved.GetWaitedNs())
 	app.Hosted, app.Batch = saved.GetHosted(), saved.GetBatch()
 	app.Attempts = convert(saved.GetAttempts(), app.loadAttempt)
 	app.FailedAt = convert(saved.GetFailedAtNs(), func(ns int64) time.Duration { return time.Duration(ns) })
@@ -168,7 +175,7 @@ func (s *State) loadContainer(saved *journalpb.SavedContainer, ask *Ask) *Contai
 		Attempt: saved.GetAttempt(), Index: saved.GetIndex(), Locality: saved.GetLocality(),
 		Phase: Phase(saved.GetPhase()), Launched: saved.GetLaunched(), Started: saved.GetStarted(), Opportunistic: saved.GetOpportunistic(),
 		Version: saved.GetVersion(), Suspect: saved.GetSuspect(), Successor: saved.GetSuccessor(), Backfilled: saved.GetBackfilled(), Doomed: saved.GetDoomed(), KillAt: time.Duration(saved.GetKillAtNs()),
-		Taken: saved.GetTaken(), Exit: status.Exit(saved.GetExitStatus()), Diagnostics: saved.GetDiagnostics(),
+		Taken: saved.GetTaken(), Exit: status.Exit(saved.GetExitStatus()), Diagnostics: saved.GetDiagnostics(), WindowsVersion: WindowsVersion(saved.GetWindowsVersion()),
 	}
 	if saved.GetHeld() != nil {
 		c.resized = &resized{VectorOf(saved.GetSize()), loadMeter(saved.GetHeld())}

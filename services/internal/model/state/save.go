@@ -27,6 +27,7 @@ func (s *State) Save() *journalpb.SavedState {
 	saved.PastEpochs = convert(s.PastEpochs, func(e PastEpoch) *journalpb.SavedEpoch {
 		return &journalpb.SavedEpoch{Cluster: e.Cluster, LastApp: int32(e.LastApp)}
 	})
+	saved.Windows, saved.LastWindow, saved.WindowsVersion = convert(s.Windows, (*Window).Event), int32(s.LastWindow), uint32(s.WindowsVersion)
 	saved.Nodes = convert(s.Nodes, (*Node).save)
 
 	var queues table[Queue]
@@ -126,6 +127,7 @@ func (a *App) save(queue int32) *journalpb.SavedApp {
 		LastContainer: int64(a.LastContainer), Account: a.Account.save(), Hosts: a.Hosts, Proven: a.SucceededOn,
 		FoldersOn: convert(a.FoldersOn, nodeNumber), Losses: a.Losses.save(), IsolatedUntilNs: int64(a.IsolatedUntil),
 		Committed: a.Updates.Committed.Proto(), Checkpoint: a.Updates.Checkpoint, CommitSerial: a.Updates.Serial,
+		BeginMs: saveTime(a.Begin), Deferred: a.Deferred, WaitedNs: int64(a.Waited),
 	}
 	if v := a.Verdict; v != nil {
 		saved.Verdict, saved.VerdictNs = &journalpb.AppEnding{State: v.State, FinalStatus: v.FinalStatus, Diagnostics: v.Diagnostics}, int64(v.At)
@@ -218,7 +220,7 @@ func (c *Container) save(ask int32) *journalpb.SavedContainer {
 		GrantedNs: int64(c.GrantedAt), Attempt: c.Attempt, Index: c.Index, Locality: c.Locality,
 		Phase: journalpb.SavedContainer_Phase(c.Phase), Launched: c.Launched, Started: c.Started, Opportunistic: c.Opportunistic,
 		Version: c.Version, Suspect: c.Suspect, Successor: c.Successor, Backfilled: c.Backfilled, Doomed: c.Doomed, KillAtNs: int64(c.KillAt),
-		Taken: c.Taken, ExitStatus: int32(c.Exit), Diagnostics: c.Diagnostics,
+		Taken: c.Taken, ExitStatus: int32(c.Exit), Diagnostics: c.Diagnostics, WindowsVersion: uint32(c.WindowsVersion),
 	}
 	if c.Launch != c.Ask.Launch {
 		saved.Launch = c.Launch

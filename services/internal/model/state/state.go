@@ -14,8 +14,8 @@ import (
 
 // Clock is the time of a batch.
 type Clock struct {
-	Engine time.Duration // since the cluster began, not counting outages; every deadline uses it
-	Wall   time.Time     // for display and history only
+	Engine time.Duration // since the cluster began, not counting outages; every timeout uses it
+	Wall   time.Time     // for history, maintenance windows and begin times
 }
 
 // Term orders the leaders of one service.
@@ -45,6 +45,10 @@ type State struct {
 
 	PastUseStepped time.Duration // when past use was last brought up to date
 	PastUsePeriod  time.Duration // the least time between two such steps; 0 if no queue has a half-life
+
+	Windows        []*Window // those that are not over, by their start
+	LastWindow     WindowNumber
+	WindowsVersion WindowsVersion
 
 	Apps      Ordered[AppNumber, App]
 	LastApp   AppNumber // the highest that was reserved or given to an application
@@ -170,6 +174,14 @@ func (s *State) Apply(event *journalpb.Event) (Change, error) { //nolint:funlen 
 		return onApp(s, kind.SuspectsIsolated, s.isolateSuspects)
 	case *journalpb.Event_NodesShunned:
 		return onApp(s, kind.NodesShunned, s.shunNodes)
+	case *journalpb.Event_AppDeferred:
+		return onApp(s, kind.AppDeferred, s.deferApp)
+	case *journalpb.Event_AppBegan:
+		return onApp(s, kind.AppBegan, s.beginApp)
+	case *journalpb.Event_WindowPlanned:
+		return Change{}, s.planWindow(kind.WindowPlanned)
+	case *journalpb.Event_WindowRemoved:
+		s.removeWindow(WindowNumber(kind.WindowRemoved.GetNumber()))
 	case *journalpb.Event_QueuesApplied:
 		s.applyQueues(kind.QueuesApplied)
 	case *journalpb.Event_ResourceDeclared:

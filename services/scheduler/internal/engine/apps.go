@@ -31,7 +31,7 @@ func (e *Engine) submit(c *journalpb.Submit, outcome *journalpb.Outcome) error {
 	if err := check.Submit(r); err != nil {
 		return err
 	}
-	submission := state.Submission{User: ids.User(c.GetCaller().GetUser()), ID: uuid.MustParse(r.GetSubmissionId())}
+	submission := state.Submission{User: ids.User(c.GetCaller().GetUser()), ID: uuid.MustParse(check.SubmissionID(r))}
 	if id, ok := e.state.Submissions.App(submission); ok {
 		if named, err := ids.ParseApp(r.GetApplicationId()); err == nil && named != id {
 			return apierr.New(apierr.Conflict, "application_id", "is %s, but this submission_id has already made %s", named, id)
@@ -53,7 +53,7 @@ func (e *Engine) submit(c *journalpb.Submit, outcome *journalpb.Outcome) error {
 	if err != nil {
 		return err
 	}
-	if err := e.checkSubmitLimits(submission.User, r); err != nil {
+	if err := cmp.Or(e.checkSubmitLimits(submission.User, r), check.Ahead("begin.at", r.GetBegin().GetAt().AsTime(), e.state.Now.Wall)); err != nil {
 		return err
 	}
 	event := &journalpb.AppSubmitted{
@@ -89,6 +89,7 @@ func (e *Engine) submit(c *journalpb.Submit, outcome *journalpb.Outcome) error {
 	}
 	e.expireIDs()
 	app := e.emit(&journalpb.Event{Kind: &journalpb.Event_AppSubmitted{AppSubmitted: event}}).App
+	e.deferIfEarly(app, r.GetBegin())
 	if r.GetBatch() != nil {
 		e.startBatch(app, c, firstAsks)
 	} else {
@@ -155,11 +156,11 @@ func lifetimeDeadline(app *state.App) (time.Duration, bool) {
 	if app.LastContainer == 0 && app.StartDeadline > 0 {
 		limit = min(cmp.Or(limit, app.StartDeadline), app.StartDeadline)
 	}
-	return app.Submitted + limit, limit > 0 && app.Verdict == nil
+	return app.Submitted + app.Waited + limit, limit > 0 && app.Verdict == nil && !app.Deferred
 }
 
 func (e *Engine) lifetimeOverdue(app *state.App) {
-	if at, _ := lifetimeDeadline(app); at == app.Submitted+app.MaxLifetime {
+	if at, _ := lifetimeDeadline(app); at == app.EndsBy() {
 		e.abortApp(app, weftv1.AppState_KILLED, fmt.Sprintf("it reached its lifetime of %s", app.MaxLifetime))
 		return
 	}

@@ -14,6 +14,9 @@ func (e *Engine) Audit() error {
 	e.index.Refresh()
 	fresh := New(e.state, nil, e.config)
 	err := errors.Join(e.index.Audit(fresh.index), e.quota.Audit(fresh.quota), auditTimers(e.timers, fresh.timers))
+	if !maps.Equal(maps.Collect(e.begins.All()), maps.Collect(fresh.begins.All())) {
+		return errors.Join(err, errors.New("other applications wait for their begin times than rebuilt"))
+	}
 	if live, rebuilt := e.admission.Len(), fresh.admission.Len(); live != rebuilt {
 		return errors.Join(err, fmt.Errorf("%d applications wait to be admitted, and rebuilt %d do", live, rebuilt))
 	}

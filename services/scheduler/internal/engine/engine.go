@@ -6,7 +6,8 @@
 //
 // This package has all that emits. Its subpackages only read the state, and what they derive from it is never stored:
 // [New] builds it again. To see how an ask is placed, read schedule.go and then package placement. The life of a
-// reservation is in reservations.go, that of a container in containers.go, and that of a successor in successors.go.
+// reservation is in reservations.go, that of a container in containers.go, that of a successor in successors.go, and that
+// of a maintenance window in windows.go.
 package engine
 
 import (
@@ -51,6 +52,8 @@ type Engine struct {
 
 	// Work for Schedule.
 	timers     *timers.Timers[timer]
+	begins     *timers.Timers[*state.App] // in wall time, since the Unix epoch
+	windows    windowPass
 	sweeps     []sweep
 	nodeQueues nodeQueues
 	successors successorWork
@@ -67,7 +70,8 @@ func New(s *state.State, ceilings map[ids.App]ids.ContainerNumber, config Config
 		config: config, state: s, ceilings: ceilings,
 		index: indexes, placer: placer, preemptor: preempt.New(indexes), explainer: why.New(placer, applicants),
 		admission: applicants, quota: quota.New(s),
-		timers: timers.New[timer](), nodeQueues: nodeQueues{isDirty: map[*state.Node]bool{}}, unlaunched: map[*state.App]ids.ContainerNumber{},
+		timers: timers.New[timer](), begins: timers.New[*state.App](),
+		nodeQueues: nodeQueues{isDirty: map[*state.Node]bool{}}, unlaunched: map[*state.App]ids.ContainerNumber{},
 	}
 	e.rebuild()
 	return e
@@ -136,6 +140,8 @@ func (e *Engine) dispatch(command *journalpb.Command, outcome *journalpb.Outcome
 		return e.reportHealth(kind.ReportHealth)
 	case *journalpb.Command_ChangeNode:
 		return e.changeNode(kind.ChangeNode)
+	case *journalpb.Command_ChangeWindow:
+		return e.changeWindow(kind.ChangeWindow, outcome)
 	case *journalpb.Command_ApplyQueues:
 		return e.applyQueues(kind.ApplyQueues)
 	case *journalpb.Command_Move:

@@ -31,12 +31,14 @@ func (e *Engine) changeNode(c *journalpb.ChangeNode) error {
 	switch drain := c.GetDrain(); {
 	case drain != nil:
 		err = check.DrainNode(drain)
-		to.DrainedBy = ids.User(c.GetCaller().GetUser())
+		to.DrainedBy, to.DrainReason = ids.User(c.GetCaller().GetUser()), cmp.Or(drain.GetReason(), to.DrainReason)
 		if drain.TimeoutMs != nil {
 			to.DrainDeadline = max(e.state.Now.Engine+state.Millis(drain.GetTimeoutMs()), 1)
 		}
+	case c.GetResume() != nil && to.Maintenance != "" && to.DrainedBy == "" && to.Aside == "":
+		err = apierr.New(apierr.Conflict, "node", "%s is %s, and comes back by itself; `weft node window cancel` ends that sooner", node.Name, to.Maintenance)
 	case c.GetResume() != nil:
-		to.DrainedBy, to.DrainDeadline, to.Aside, to.AsideUntil = "", 0, "", 0
+		to.DrainedBy, to.DrainReason, to.DrainDeadline, to.Aside, to.AsideUntil = "", "", 0, "", 0
 	default:
 		to.Settings, err = settingsFor(e.state, node, c.GetSet())
 	}

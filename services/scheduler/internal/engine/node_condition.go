@@ -47,10 +47,10 @@ func (e *Engine) setCondition(node *state.Node, to state.Condition) {
 // notifyMasters makes a change, and tells the applications with a container or a folder on the node if they can see any.
 // To tell them all would cost nodes times applications, whenever a rack or the whole cluster restarts.
 func (e *Engine) notifyMasters(node *state.Node, change func()) {
-	was, capacity, attributes, deadline := node.Status(), node.Capacity, node.Attributes, node.DrainDeadline
+	was, capacity, attributes, deadline := node.Status(), node.Capacity, node.Attributes, node.Deadline()
 	apps := slices.Clone(node.FoldersOf) // before the change, since a node that leaves loses them
 	change()
-	newDeadline := node.DrainDeadline != deadline && node.DrainDeadline != 0
+	newDeadline := node.Deadline() != deadline && node.Deadline() != 0
 	if node.Status() == was && node.Capacity == capacity && maps.Equal(node.Attributes, attributes) && !newDeadline {
 		return
 	}
@@ -80,28 +80,34 @@ func (e *Engine) nodeOverdue(node *state.Node) {
 	if to.AsideUntil != 0 && to.AsideUntil <= e.state.Now.Engine {
 		to.Aside, to.AsideUntil = "", 0
 	} else {
-		stopped := e.stopDrained(node)
+		stopped := e.stopDrained(node, everyContainer, "node "+string(node.Name)+" was drained, and its time ran out")
 		if stopped {
 			return // the timer is still due, for the next of them
 		}
-		for _, app := range slices.Clone(node.FoldersOf) {
-			e.emit(&journalpb.Event{Kind: &journalpb.Event_FolderAbandoned{FolderAbandoned: &journalpb.FolderAbandoned{App: app.ID.Number, Node: int32(node.Number)}}})
-		}
+		e.abandonFolders(node)
 		to.DrainDeadline = 0
 	}
 	e.setCondition(node, to)
 }
 
-// stopDrained stops some of a node's containers, and reports whether there were any.
-func (e *Engine) stopDrained(node *state.Node) bool {
+func (e *Engine) abandonFolders(node *state.Node) {
+	for _, app := range slices.Clone(node.FoldersOf) {
+		e.emit(&journalpb.Event{Kind: &journalpb.Event_FolderAbandoned{FolderAbandoned: &journalpb.FolderAbandoned{App: app.ID.Number, Node: int32(node.Number)}}})
+	}
+}
+
+func everyContainer(*state.Container) bool { return true }
+
+// stopDrained stops some of those of a node's containers that must go, and reports whether there were any.
+func (e *Engine) stopDrained(node *state.Node, mustGo func(*state.Container) bool, why string) bool {
 	var left []*state.Container
 	for _, c := range node.Containers {
-		if c.Phase != state.PhaseStopping && len(left) < drainStep && node.Running() {
+		if c.Phase != state.PhaseStopping && len(left) < drainStep && node.Running() && mustGo(c) {
 			left = append(left, c)
 		}
 	}
 	for _, c := range left {
-		e.stopContainer(c, ending{exit: status.ExitAborted, why: "node " + string(node.Name) + " was drained, and its time ran out", taken: true})
+		e.stopContainer(c, ending{exit: status.ExitAborted, why: why, taken: true})
 	}
 	return len(left) > 0
 }

@@ -36,6 +36,11 @@ func (e *Engine) observe(event *journalpb.Event, change state.Change) {
 		if change.Ask.Master() || app.StartDeadline > 0 && app.Containers.Len() == 1 {
 			e.syncApp(app)
 		}
+		if change.Node.Maintenance != "" { // a successor, which its node started before it was recalled
+			e.windows.begun = false
+		}
+	case *journalpb.Event_WindowPlanned, *journalpb.Event_WindowRemoved:
+		e.windows.begun = false
 	case *journalpb.Event_Reserved:
 		e.watchReservation(change.Reservation)
 	case *journalpb.Event_Unreserved:
@@ -44,7 +49,7 @@ func (e *Engine) observe(event *journalpb.Event, change state.Change) {
 		}
 	case *journalpb.Event_NodeRegistered, *journalpb.Event_NodeLeft, *journalpb.Event_NodeChanged:
 		e.syncNode(change.Node)
-	case *journalpb.Event_NodesShunned, *journalpb.Event_SuspectsIsolated,
+	case *journalpb.Event_NodesShunned, *journalpb.Event_SuspectsIsolated, *journalpb.Event_AppBegan,
 		*journalpb.Event_AppChanged, *journalpb.Event_AppEnding, *journalpb.Event_AppAdmitted,
 		*journalpb.Event_AttemptStarted, *journalpb.Event_AttemptRegistered, *journalpb.Event_AttemptEnded:
 		e.syncApp(app)
@@ -114,6 +119,7 @@ func (e *Engine) syncApp(app *state.App) {
 	e.setTimer(attemptTimer{app}, at, ok)
 	at, ok = lifetimeDeadline(app)
 	e.setTimer(lifetimeTimer{app}, at, ok)
+	e.syncBegin(app)
 	e.setTimer(shunTimer{app}, app.Shunned.Until, app.Shunned.Until != 0 && app.Verdict == nil)
 	e.setTimer(isolationTimer{app}, app.IsolatedUntil, app.IsolatedUntil != 0 && app.Verdict == nil)
 	if app.Containers.Len() > 0 && (app.Verdict != nil || !app.KeepContainers && app.Attempts[0].Ended()) {

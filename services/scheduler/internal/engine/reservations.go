@@ -28,6 +28,7 @@ import (
 //   - the ask fits on the node ([Engine.serveOnReservedNodes]), or on another first ([Engine.serveOnOtherNodes]);
 //   - an ask of higher priority in its queue could use the node ([Engine.yieldIfOutranked]);
 //   - the node has freed nothing for too long ([Engine.lapseIfDue]);
+//   - the ask would run into a maintenance window there ([Engine.yieldToWindows]);
 //   - preemption takes its room for another ask; or its ask, attempt or node goes, or may no longer be used.
 
 // unreserveCause is why a reservation ends.
@@ -132,7 +133,9 @@ func (e *Engine) reviewStarts() (changed bool) {
 
 // watchReservation starts the timer with an ask's first reservation. [Engine.lapseIfDue] works out the real deadline.
 func (e *Engine) watchReservation(r *state.Reservation) {
-	if r == r.Ask.Reservations[0] {
+	if len(e.state.Windows) > 0 { // which may end it sooner
+		e.timers.Set(reservationTimer{r.Ask}, r.At)
+	} else if r == r.Ask.Reservations[0] {
 		e.timers.Set(reservationTimer{r.Ask}, r.At+rules.FirstReservationTimeout)
 	}
 }
@@ -140,6 +143,10 @@ func (e *Engine) watchReservation(r *state.Reservation) {
 // lapseIfDue ends a reservation of an ask on a node that has freed nothing for too long. A gang's reservations
 // end together, once all are due.
 func (e *Engine) lapseIfDue(ask *state.Ask) {
+	tooLate := e.yieldToWindows(ask)
+	if len(ask.Reservations) == 0 {
+		return
+	}
 	deadline := func(r *state.Reservation) time.Duration {
 		since := r.At
 		if r.Promised {
@@ -153,7 +160,7 @@ func (e *Engine) lapseIfDue(ask *state.Ask) {
 		next = slices.MaxFunc(ask.Reservations, byDeadline)
 	}
 	if deadline(next) > e.state.Now.Engine {
-		e.timers.Set(reservationTimer{ask}, deadline(next))
+		e.timers.Set(reservationTimer{ask}, state.Sooner(deadline(next), tooLate))
 		return
 	}
 	e.unreserve(next, lapsed)

@@ -13,6 +13,8 @@ type step func(*Engine) bool
 var steps = []step{
 	(*Engine).fireTimer,
 	(*Engine).sweepNext,
+	(*Engine).followWindows,
+	(*Engine).begin,
 	(*Engine).refreshLimits,
 	(*Engine).admit,
 	(*Engine).serveOnReservedNodes,
@@ -30,7 +32,9 @@ var steps = []step{
 }
 
 // stepsWhenFull are for a journal that has room only for what lets work end.
-var stepsWhenFull = []step{(*Engine).fireTimer, (*Engine).sweepNext, (*Engine).runNodeQueues, (*Engine).reviewSuccessors}
+var stepsWhenFull = []step{
+	(*Engine).fireTimer, (*Engine).sweepNext, (*Engine).followWindows, (*Engine).begin, (*Engine).runNodeQueues, (*Engine).reviewSuccessors,
+}
 
 // Schedule does what is due, until about maxEvents events wait to be taken. It reports whether it stopped short.
 func (e *Engine) Schedule(now state.Clock, maxEvents int) (more bool) {

@@ -19,8 +19,9 @@ import (
 
 // TestStories runs each file of testdata, which has commands and the events that they cause.
 //
-//	do [advance=D] [restart] [restore] [unscheduled]   followed by a command a line, in protobuf text
+//	do [advance=D] [wall=D] [restart] [restore] [unscheduled]   followed by a command a line, in protobuf text
 //
+// Advance moves engine time, and wall moves wall time, which starts a millisecond into 1970.
 // With restart, the engine is built again from its events first. With restore, those are a backup that is
 // restored a minute after it was made. To rewrite the files, pass -rewrite.
 func TestStories(t *testing.T) {
@@ -73,7 +74,9 @@ func (s *story) restore(t *testing.T) string {
 
 func (s *story) step(t *testing.T, d *datadriven.TestData) string {
 	t.Helper()
-	var advance time.Duration
+	var advance, wall time.Duration
+	d.MaybeScanArgs(t, "wall", &wall)
+	s.now.Wall = s.now.Wall.Add(wall)
 	d.MaybeScanArgs(t, "advance", &advance)
 	s.now.Engine += advance
 	if d.HasArg("restart") {
@@ -103,6 +106,7 @@ func (s *story) step(t *testing.T, d *datadriven.TestData) string {
 }
 
 var shorthand = strings.NewReplacer(
+	"$OP", `caller{user:"op" admin:true}`,
 	"$1", "target{cluster:1 app:1 attempt:1}", "$2", "target{cluster:1 app:1 attempt:2}",
 	"$U", `"00000000-0000-0000-0000-000000000001"`, "$V", `"00000000-0000-0000-0000-000000000002"`,
 )

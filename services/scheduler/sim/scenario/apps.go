@@ -33,6 +33,7 @@ type app struct {
 	FailureWindow  span                   `yaml:"failure_window"`
 	MaxLifetime    span                   `yaml:"max_lifetime"`
 	StartDeadline  span                   `yaml:"start_deadline"`
+	Begin          span                   `yaml:"begin"`
 	Blacklist      yamlfile.At[blacklist] `yaml:"blacklist"`
 	Yield          bool                   `yaml:"yield"`
 	Linger         span                   `yaml:"linger"`
@@ -90,7 +91,7 @@ type resize struct {
 
 func (r *reader) app(line int, a *app) {
 	one := App{
-		Name: a.Name, User: cmp.Or(a.User, "user"), At: time.Duration(a.At),
+		Name: a.Name, User: cmp.Or(a.User, "user"), At: time.Duration(a.At), Begin: time.Duration(a.Begin),
 		Request: r.request(line, a), Blacklist: r.blacklist(a.Blacklist), Yield: a.Yield, Linger: time.Duration(a.Linger),
 	}
 	for _, t := range a.Tasks {

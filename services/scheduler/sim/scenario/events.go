@@ -11,14 +11,17 @@ import (
 
 // event has a time and one action. Those about an application name it.
 type event struct {
-	At          yamlfile.At[span]        `yaml:"at"`
-	LoseNode    ids.Node                 `yaml:"lose_node"`
-	ReturnNode  ids.Node                 `yaml:"return_node"`
-	AddNodes    []yamlfile.At[nodeGroup] `yaml:"add_nodes"`
-	ApplyQueues *queuefile.Document      `yaml:"apply_queues"`
-	FailMaster  string                   `yaml:"fail_master"`
-	Kill        string                   `yaml:"kill"`
-	Move        *struct {
+	At           yamlfile.At[span]        `yaml:"at"`
+	LoseNode     ids.Node                 `yaml:"lose_node"`
+	ReturnNode   ids.Node                 `yaml:"return_node"`
+	AddNodes     []yamlfile.At[nodeGroup] `yaml:"add_nodes"`
+	ApplyQueues  *queuefile.Document      `yaml:"apply_queues"`
+	PlanWindow   *window                  `yaml:"plan_window"`
+	MoveWindow   *windowMove              `yaml:"move_window"`
+	CancelWindow *int32                   `yaml:"cancel_window"`
+	FailMaster   string                   `yaml:"fail_master"`
+	Kill         string                   `yaml:"kill"`
+	Move         *struct {
 		App   string `yaml:"app"`
 		Queue string `yaml:"queue"`
 	} `yaml:"move"`
@@ -44,10 +47,11 @@ func (r *reader) events(events []yamlfile.At[event]) {
 	for i, e := range events {
 		before := len(r.Events)
 		r.clusterEvent(e.Line, &e.Value, added[i])
+		r.windowEvent(e.Line, &e.Value)
 		r.appEvent(e.Line, &e.Value)
 		switch {
 		case len(r.Events) != before+1:
-			r.refuse(e.Line, "an event needs exactly one of lose_node, return_node, add_nodes, apply_queues, fail_master, kill, move, priority, blacklist and cancel")
+			r.refuse(e.Line, "an event needs exactly one of lose_node, return_node, add_nodes, apply_queues, plan_window, move_window, cancel_window, fail_master, kill, move, priority, blacklist and cancel")
 		case e.Value.At.Line == 0:
 			r.refuse(e.Line, "this event has no time; give one, such as at: 30s")
 		}

@@ -53,6 +53,8 @@ type App struct {
 	Yield     bool // its master releases a container as soon as it has notice of preemption
 	Tasks     []Tasks
 	Linger    time.Duration // how long its master runs on after its last task
+
+	Begin time.Duration // its begin time on the scenario's clock, or 0
 }
 
 // Size returns how many tasks it has.
@@ -109,6 +111,13 @@ type (
 	StartNodes struct{ Nodes []Node }
 	// ApplyQueues replaces the queue configuration.
 	ApplyQueues struct{ Config *weftv1.QueueConfig }
+	// PlanWindow plans a maintenance window or, if that has a number, moves it. Its start is on the scenario's clock, and may be nil in a move.
+	PlanWindow struct {
+		Window *weftv1.Window
+		Start  *time.Duration
+	}
+	// CancelWindow cancels a maintenance window.
+	CancelWindow struct{ Number int32 }
 	// FailMaster makes a master crash.
 	FailMaster struct{}
 	// Kill kills an application.
@@ -126,6 +135,8 @@ type (
 func (LoseNode) action()     {}
 func (StartNodes) action()   {}
 func (ApplyQueues) action()  {}
+func (PlanWindow) action()   {}
+func (CancelWindow) action() {}
 func (FailMaster) action()   {}
 func (Kill) action()         {}
 func (Move) action()         {}

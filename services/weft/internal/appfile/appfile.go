@@ -14,22 +14,24 @@ import (
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/config/yamlfile"
 	"github.com/weftrm/weft/services/internal/model/check"
+	"github.com/weftrm/weft/services/weft/internal/cli"
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/launch"
 	"github.com/weftrm/weft/shared/resource"
 )
 
 type document struct {
-	Name           string             `yaml:"name"`
-	Queue          string             `yaml:"queue"`
-	Priority       yamlfile.At[int32] `yaml:"priority"`
-	Tags           []string           `yaml:"tags"`
-	MaxAttempts    yamlfile.At[int32] `yaml:"max_attempts"`
-	KeepContainers bool               `yaml:"keep_containers"`
-	Pack           bool               `yaml:"pack"`
-	FailureWindow  time.Duration      `yaml:"failure_window"`
-	MaxLifetime    time.Duration      `yaml:"max_lifetime"`
-	StartDeadline  time.Duration      `yaml:"start_deadline"`
+	Name           string              `yaml:"name"`
+	Queue          string              `yaml:"queue"`
+	Priority       yamlfile.At[int32]  `yaml:"priority"`
+	Tags           []string            `yaml:"tags"`
+	MaxAttempts    yamlfile.At[int32]  `yaml:"max_attempts"`
+	KeepContainers bool                `yaml:"keep_containers"`
+	Pack           bool                `yaml:"pack"`
+	FailureWindow  time.Duration       `yaml:"failure_window"`
+	MaxLifetime    time.Duration       `yaml:"max_lifetime"`
+	StartDeadline  time.Duration       `yaml:"start_deadline"`
+	Begin          yamlfile.At[string] `yaml:"begin"`
 	Master         struct {
 		Command   yamlfile.At[[]string]      `yaml:"command"`
 		Env       map[string]string          `yaml:"env"`
@@ -72,6 +74,14 @@ func Load(path string, unmanaged bool) (*File, error) {
 		DropContainers: !d.KeepContainers, Unmanaged: unmanaged, Pack: d.Pack,
 		FailureWindow: d.FailureWindow, MaxLifetime: d.MaxLifetime, StartDeadline: d.StartDeadline,
 	}}
+	if d.Begin.Line != 0 {
+		cli.WarnOfZone()
+		begin, err := cli.ParseFuture(d.Begin.Value, time.Now())
+		if err != nil {
+			return nil, yamlfile.Errorf(path, d.Begin.Line, "begin: %w", err)
+		}
+		f.submission.Begin = begin
+	}
 	if unmanaged {
 		return f, f.check()
 	}

@@ -34,12 +34,13 @@ type Shape struct {
 	TimeLimit time.Duration
 
 	// Each of these is set only where it matters, so that most asks share few classes.
-	Queue    *state.Queue // in a set that several queues share
-	User     ids.User     // under a limit for each user
-	App      *state.App   // if the ask refuses some nodes
-	Rules    string       // and by what rules
-	Locality Locality     // for an ask that waits for places
-	Unique   *state.Ask   // a gang, a resize or an isolated ask, which no other ask is like
+	Queue    *state.Queue  // in a set that several queues share
+	User     ids.User      // under a limit for each user
+	App      *state.App    // if the ask refuses some nodes
+	Rules    string        // and by what rules
+	EndsBy   time.Duration // the end of its application's lifetime, while there are maintenance windows
+	Locality Locality      // for an ask that waits for places
+	Unique   *state.Ask    // a gang, a resize or an isolated ask, which no other ask is like
 }
 
 // Locality is what asks must share, besides their application, for any of them to take another's turn.

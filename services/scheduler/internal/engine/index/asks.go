@@ -93,6 +93,9 @@ func (x *Index) ShapeOf(ask *state.Ask, places locality.Places) demand.Shape {
 	if rules.HasNodeRules(ask) && !ask.Master() { // the masters of one queue refuse the same nodes
 		shape.App, shape.Rules = ask.App, rulesKey(ask)
 	}
+	if len(x.State.Windows) > 0 {
+		shape.EndsBy = ask.App.EndsBy()
+	}
 	if !places.Empty() {
 		shape.App, shape.Locality = ask.App, localityShape(ask, places)
 	}

@@ -91,11 +91,13 @@ func (x *Index) Observe(event *journalpb.Event, change state.Change) {
 	case *journalpb.Event_AppSubmitted:
 		x.syncMembers(app)
 		return // it has no attempt yet
-	case *journalpb.Event_BatchAdded:
+	case *journalpb.Event_BatchAdded, *journalpb.Event_AppDeferred:
 		return
 	case *journalpb.Event_AppEnded:
 		x.syncMembers(app)
-	case *journalpb.Event_BlacklistSet:
+	case *journalpb.Event_WindowPlanned, *journalpb.Event_WindowRemoved:
+		x.syncWindows()
+	case *journalpb.Event_BlacklistSet, *journalpb.Event_AppBegan:
 		x.syncAsks(app)
 	case *journalpb.Event_NodesShunned, *journalpb.Event_SuspectsIsolated:
 		x.syncAsks(app)

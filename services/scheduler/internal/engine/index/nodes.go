@@ -28,7 +28,7 @@ func (x *Index) Room(node *state.Node) state.Vector {
 
 // Accepts reports whether an ask's rules allow a node now.
 func (x *Index) Accepts(ask *state.Ask, node *state.Node) bool {
-	return !rules.HasNodeRules(ask) || x.Filter.Refuses(ask, node) == rules.Accepted
+	return !x.Filter.MayRefuse(ask) || x.Filter.Refuses(ask, node) == rules.Accepted
 }
 
 // UnmatchedRoom returns the part of a partition's room that no ask is matched to. It is brought up to date only here.
@@ -86,4 +86,24 @@ func countSize(sizes map[state.Vector]int, capacity state.Vector, sign int) {
 	if sizes[capacity] == 0 {
 		delete(sizes, capacity)
 	}
+}
+
+// RetryNodes makes every search that has missed try every node again. It is for when maintenance windows may refuse fewer asks.
+func (x *Index) RetryNodes() {
+	for _, node := range x.State.Nodes {
+		x.retryNode(node)
+		x.syncRoom(node)
+	}
+	x.Reservations.changed = true
+}
+
+// syncWindows follows a change to the maintenance windows, on which the shapes of asks with a lifetime depend.
+func (x *Index) syncWindows() {
+	for app := range x.State.Apps.All() {
+		if app.MaxLifetime > 0 && !app.Ended() {
+			x.syncAsks(app)
+			x.syncRank(app)
+		}
+	}
+	x.RetryNodes()
 }

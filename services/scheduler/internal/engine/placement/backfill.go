@@ -199,7 +199,7 @@ func (pl *Placer) backfillNodes(b *backfiller, ask *state.Ask) []*state.Node {
 	}
 	nodes := pl.fillGang(p, room, ask, func(node *state.Node) bool { return pl.waitsForNearer(ask, node) })
 	if len(nodes) < count {
-		if !rules.HasNodeRules(ask) && pl.GroupOf(ask) == nil {
+		if !pl.Filter.MayRefuse(ask) && pl.GroupOf(ask) == nil {
 			b.most[ask.Size] = len(nodes)
 		}
 		return nil

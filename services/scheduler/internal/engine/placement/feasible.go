@@ -128,7 +128,7 @@ func (pl *Placer) invalidate(ask *state.Ask, cache *demand.Cache) {
 
 func (pl *Placer) query(p *index.Partition, ask *state.Ask) fit.Query {
 	q := fit.Query{Size: &ask.Size, Pack: ask.App.Pack}
-	if rules.HasNodeRules(ask) {
+	if pl.Filter.MayRefuse(ask) {
 		q.Accept = func(slot fit.Slot) bool { return pl.Filter.Refuses(ask, p.Nodes[slot]) == rules.Accepted }
 	}
 	return q

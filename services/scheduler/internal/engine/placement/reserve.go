@@ -127,7 +127,17 @@ func (pl *Placer) mayReserve(p *index.Partition, ask *state.Ask, node *state.Nod
 	case reserved > 0 && len(ask.Placement.GetConstraints()) > 0:
 		return false // each could break the other's constraints
 	}
-	return !pl.waitsForNearer(ask, node) && heldOnlyBy(ask, node) && pl.couldUse(p, ask, node, len(node.Reservations)+1, rival)
+	return !pl.waitsForNearer(ask, node) && heldOnlyBy(ask, node) && pl.couldUse(p, ask, node, len(node.Reservations)+1, rival) && !pl.fitsTooLate(ask, node)
+}
+
+// fitsTooLate reports whether, by the time that an ask is sure to fit, it would run into a maintenance window of a node.
+// Room that was held for it there could then stand idle for nothing, when shorter work could have had it.
+func (pl *Placer) fitsTooLate(ask *state.Ask, node *state.Node) bool {
+	if pl.State.WindowOn(node) == nil {
+		return false
+	}
+	planned := pl.planFor(ask)
+	return planned != nil && pl.Filter.WindowInTheWay(ask, node, planned.At-pl.State.Now.Engine) != nil
 }
 
 func (pl *Placer) waitsForNearer(ask *state.Ask, node *state.Node) bool {

@@ -61,6 +61,9 @@ func (pr *Preemptor) Observe(event *journalpb.Event, change state.Change) {
 	}
 }
 
+// Retry makes the preemptor look at every node again, though there has been no event.
+func (pr *Preemptor) Retry() { pr.unchangedRounds = 0 }
+
 // NextRound returns the time of the next round, if one is armed.
 func (pr *Preemptor) NextRound() (at time.Duration, armed bool) {
 	if !pr.armed && pr.retryAt != 0 {

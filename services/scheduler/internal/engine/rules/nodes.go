@@ -31,11 +31,12 @@ const (
 	HasSuspect
 	WrongAttributes
 	TooFar
+	RunsIntoWindow
 	CrowdsOutTasks
 	BreaksConstraint
 )
 
-// HasNodeRules reports whether [Filter.Refuses] can refuse any node for an ask.
+// HasNodeRules reports whether an ask, or its application, has rules of its own that can refuse a node.
 func HasNodeRules(ask *state.Ask) bool {
 	return ask.Master() || heedsBlacklist(ask) || len(ask.App.Shunned.Nodes) > 0 || Isolated(ask) || Strict(ask) ||
 		len(ask.Placement.GetAttributes())+len(ask.Placement.GetConstraints()) > 0
@@ -111,6 +112,8 @@ func (f *Filter) Refuses(ask *state.Ask, node *state.Node) Refusal {
 		return WrongAttributes
 	case !NearEnough(f.State, ask, node):
 		return TooFar
+	case f.WindowInTheWay(ask, node, 0) != nil:
+		return RunsIntoWindow
 	case ask.Master() && f.CrowdsOutTasks(ask, node, node.Masters):
 		return CrowdsOutTasks
 	}

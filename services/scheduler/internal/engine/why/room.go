@@ -22,6 +22,14 @@ type nodeTally struct {
 	unhealthy, drained int
 	besideMasters      int          // containers that there would be room for if all but masters ended
 	masters            state.Vector // on the nodes that are large enough
+
+	window *state.Window // the first that keeps it off a node that is large enough
+}
+
+func (c *nodeTally) noteWindow(ask *state.Ask, node *state.Node, w *state.Window) {
+	if w != nil && ask.Size.Within(&node.Capacity) && (c.window == nil || w.Start.Before(c.window.Start)) {
+		c.window = w
+	}
 }
 
 type tallyKey struct {
@@ -32,7 +40,7 @@ type tallyKey struct {
 // tallyOf looks at the nodes once for a shape, however many applications wait with it and ask why.
 func (e *Explainer) tallyOf(p *index.Partition, ask *state.Ask) nodeTally {
 	key := tallyKey{p, e.Pending.Class(ask)}
-	if key.class == nil || len(ask.Reservations) > 0 {
+	if key.class == nil || len(ask.Reservations) > 0 || len(e.State.Windows) > 0 { // what those refuse changes with no event
 		return e.tallyNodes(p, ask)
 	}
 	if e.tallies == nil {
@@ -50,6 +58,9 @@ func (e *Explainer) tallyNodes(p *index.Partition, ask *state.Ask) (c nodeTally)
 		nodes = []*state.Node{ask.Grows.Node}
 	}
 	for _, node := range nodes {
+		if node != nil && node.Maintenance != "" && node.DrainedBy == "" { // it may well be switched off
+			c.noteWindow(ask, node, e.State.WindowOn(node))
+		}
 		if node == nil || !node.Running() {
 			continue
 		}
@@ -71,6 +82,9 @@ func (e *Explainer) tallyNodes(p *index.Partition, ask *state.Ask) (c nodeTally)
 			room = free
 		}
 		refusal := e.Filter.Refuses(ask, node)
+		if refusal == rules.RunsIntoWindow {
+			c.noteWindow(ask, node, e.Filter.WindowInTheWay(ask, node, 0))
+		}
 		if refusal == rules.Accepted && ask.Size.Within(&node.Capacity) {
 			c.besideMasters, c.masters = c.besideMasters+ask.Size.Copies(node.Capacity.Minus(node.Masters)), c.masters.Plus(node.Masters)
 		}
@@ -94,6 +108,9 @@ func (e *Explainer) tallyNodes(p *index.Partition, ask *state.Ask) (c nodeTally)
 
 func (e *Explainer) explainRoom(p *index.Partition, ask *state.Ask) explanation {
 	c, names := e.tallyOf(p, ask), e.State.Resources
+	if c.window != nil && max(c.besideMasters, c.places) < ask.PerGrant() {
+		return e.explainWindow(ask, c.window)
+	}
 	if c.nodes == 0 {
 		return explanation{weftv1.Wait_NO_NODES, "no node is running in " + p.Title(), "start a node manager"}
 	}
@@ -149,6 +166,11 @@ func (c nodeTally) causes(names state.Resources, ask *state.Ask) (causes []strin
 	}
 	add(c.unhealthy, "is", "are", "unhealthy")
 	add(c.drained, "is", "are", "drained")
+	if c.window != nil {
+		add(c.refused[rules.RunsIntoWindow], "has", "have", fmt.Sprintf("%s from %s, which it would run into", c.window.Title(), state.Date(c.window.Start)))
+	} else {
+		add(c.refused[rules.RunsIntoWindow], "is", "are", "too small")
+	}
 	add(c.refused[rules.Shunned], "has", "have", "just failed to run its containers")
 	add(c.refused[rules.HasSuspect], "runs", "run", "another task that was also on nodes that went down, and the two are kept apart for up to "+rules.IsolationTime.String())
 	add(c.reserved, "is", "are", "reserved for other asks")

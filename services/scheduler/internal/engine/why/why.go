@@ -105,7 +105,7 @@ func (e *Explainer) App(app *state.App) *weftv1.WhyReply {
 // latestStart returns nil if that is not known.
 func (e *Explainer) latestStart(ask *state.Ask) *timestamppb.Timestamp {
 	at, known := e.LatestStart(ask)
-	if now := e.State.Now; known {
+	if now := e.State.Now; known && !e.Filter.WindowComesBefore(ask, at-now.Engine) {
 		return timestamppb.New(now.Wall.Add(max(at-now.Engine, 0)))
 	}
 	return nil
@@ -180,6 +180,9 @@ func reservedNodes(ask *state.Ask) string {
 
 func (e *Explainer) explainHold(app *state.App) explanation {
 	attempt := app.Attempt()
+	if app.Deferred {
+		return e.explainBegin(app)
+	}
 	if !app.Admitted {
 		if q := rules.AtMaxApps(app.Queue, nil); q != nil {
 			reason := fmt.Sprintf("%s runs %d applications, and its max_apps is %d", q.Path, q.Admitted, q.Spec.GetMaxApps())

@@ -75,6 +75,7 @@ func layOutApp(t *cli.Table, app shownApp) {
 	t.Field("Diagnostics", app.Diagnostics)
 	t.Field("Waiting for the store", app.StorageWait)
 	t.Row("Submitted", app.SubmittedAt)
+	t.Field("Begin time", cli.Clock(app.BeginAt))
 	t.Field("Started", cli.Clock(app.StartedAt))
 	t.Field("Finished", cli.Clock(app.FinishedAt))
 	if !app.LatestStart.IsZero() {

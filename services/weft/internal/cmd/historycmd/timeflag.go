@@ -2,13 +2,9 @@ package historycmd
 
 import (
 	"errors"
-	"os"
-	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
-	_ "time/tzdata" // for machines and images that have no zones of their own
 
 	"github.com/weftrm/weft/services/internal/config/duration"
 	"github.com/weftrm/weft/services/weft/internal/cli"
@@ -24,20 +20,13 @@ func (*timeFlag) Type() string { return "time" }
 func (f *timeFlag) String() string { return cli.Clock(f.Time) }
 
 func (f *timeFlag) Set(text string) (err error) {
-	warnOfZone()
+	cli.WarnOfZone()
 	f.Time, err = parseTime(strings.TrimSpace(text), time.Now())
 	if err == nil && f.IsZero() { // the first instant of the year 1 would pass for a flag that was not given
 		f.Time = f.Add(time.Nanosecond)
 	}
 	return err
 }
-
-// warnOfZone speaks up if TZ cannot be read, since Go then takes UTC in silence.
-var warnOfZone = sync.OnceFunc(func() {
-	if zone := strings.TrimPrefix(os.Getenv("TZ"), ":"); time.Local.String() == "UTC" && !slices.Contains([]string{"", "UTC", "UTC0"}, zone) {
-		cli.Note("TZ is %.80q, which is not a zone such as Europe/Paris, so times and days are in UTC", zone)
-	}
-})
 
 func parseTime(text string, now time.Time) (time.Time, error) {
 	switch strings.ToLower(text) {

@@ -107,7 +107,7 @@ func sumUsage(ctx context.Context, c *client.Client, query history.UsageQuery, s
 	whole.Edges = []time.Time{since, cmp.Or(until, endOfTime)}
 	sums, err := c.HistoryUsage(ctx, whole)
 	if slices.Contains(keys, "day") && len(sums) > 0 {
-		warnOfZone()
+		cli.WarnOfZone()
 		query.Edges = []time.Time{sums[0].From.Local()}
 		for day := midnight(query.Edges[0], 1); day.Before(sums[0].To); day = midnight(day, 1) {
 			query.Edges = append(query.Edges, day)

@@ -2,53 +2,14 @@ package nodecmd
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/weftrm/weft/services/weft/internal/cli"
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/ids"
-	"github.com/weftrm/weft/shared/status"
 )
-
-func nodeDrainCommand(cluster cli.Cluster) *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "drain NAME", Short: "Give a node no more containers, until it is resumed",
-		Example: "  weft node drain a --timeout 1h --wait", Args: cobra.ExactArgs(1),
-	}
-	var timeout *time.Duration
-	given := new(time.Duration)
-	cmd.Flags().Var((*cli.DurationFlag)(given), "timeout", "end the containers that are left after this `time`, at no cost in retries (default: never)")
-	wait := cmd.Flags().Bool("wait", false, "return only when the node is empty")
-	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		if cmd.Flags().Changed("timeout") {
-			timeout = given
-		}
-		return nil
-	}
-	cmd.RunE = onNode(cluster, func(ctx context.Context, c *client.Client, name ids.Node) error {
-		if err := c.DrainNode(ctx, name, timeout); err != nil || !*wait {
-			return err
-		}
-		node, err := c.WaitDrained(ctx, name)
-		if err == nil && node.State != status.NodeDecommissioned {
-			err = fmt.Errorf("node %s was resumed, and is %s", name, node.State)
-		}
-		return err
-	})
-	return cmd
-}
-
-func nodeResumeCommand(cluster cli.Cluster) *cobra.Command {
-	return &cobra.Command{
-		Use: "resume NAME", Short: "End a node's drain, or its cool-down after failed launches",
-		Example: "  weft node resume a", Args: cobra.ExactArgs(1),
-		RunE: onNode(cluster, func(ctx context.Context, c *client.Client, name ids.Node) error { return c.ResumeNode(ctx, name) }),
-	}
-}
 
 func nodeSetCommand(cluster cli.Cluster) *cobra.Command {
 	cmd := &cobra.Command{

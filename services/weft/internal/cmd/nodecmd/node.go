@@ -19,7 +19,7 @@ import (
 // Command returns `weft node`.
 func Command(cluster cli.Cluster) *cobra.Command {
 	cmd := &cobra.Command{Use: "node", Short: "Report on, drain and change the cluster's machines", Example: "  weft node list"}
-	cmd.AddCommand(nodeListCommand(cluster), nodeShowCommand(cluster), nodeDrainCommand(cluster), nodeResumeCommand(cluster), nodeSetCommand(cluster))
+	cmd.AddCommand(nodeListCommand(cluster), nodeShowCommand(cluster), nodeDrainCommand(cluster), nodeResumeCommand(cluster), windowCommand(cluster), nodeSetCommand(cluster))
 	return cmd
 }
 
@@ -44,9 +44,9 @@ func nodeListCommand(cluster cli.Cluster) *cobra.Command {
 }
 
 func layOutNodes(t *cli.Table, nodes []client.Node) {
-	rows := [][]any{{"NAME", "RACK", "PARTITION", "STATE", "CONTAINERS", "USED", "CAPACITY", "VERSION", "ATTRIBUTES", "CLOCK SKEW", "REASON"}}
+	rows := [][]any{{"NAME", "RACK", "PARTITION", "STATE", "CONTAINERS", "USED", "CAPACITY", "VERSION", "ATTRIBUTES", "CLOCK SKEW", "MAINTENANCE", "REASON"}}
 	for _, n := range nodes {
-		rows = append(rows, []any{n.Name, n.Rack, n.Partition, n.State, n.Containers, n.Used, n.Capacity, versionOf(n), pairsOf(n.Attributes), skewOf(n), n.Reason})
+		rows = append(rows, []any{n.Name, n.Rack, n.Partition, n.State, n.Containers, n.Used, n.Capacity, versionOf(n), pairsOf(n.Attributes), skewOf(n), windowOf(n), n.Reason})
 	}
 	for column := range slices.Backward(slices.Clone(rows[0])) { // one in which no node has anything is left out
 		if len(nodes) > 0 && !slices.ContainsFunc(rows[1:], func(row []any) bool { return row[column] != "" }) {
@@ -95,6 +95,7 @@ func nodeShowCommand(cluster cli.Cluster) *cobra.Command {
 			if n.GraceMillis != nil {
 				t.Row("Time left", (time.Duration(*n.GraceMillis) * time.Millisecond).Round(time.Second))
 			}
+			t.Field("Maintenance", windowOf(n.Node))
 			t.Field("Clock skew", skewOf(n.Node))
 			t.Row("Capacity", n.Capacity)
 			t.Field("Used", cli.UnlessZero(n.Used))

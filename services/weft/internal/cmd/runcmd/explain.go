@@ -43,6 +43,9 @@ func (w *watcher) explainWaits(ctx context.Context, started <-chan struct{}) {
 		if wait.Ask == 0 {
 			what = "its master"
 		}
+		if wait.Cause == status.WaitBeginTime {
+			what = "its time"
+		}
 		w.screen.say("%s is waiting for %s: %s\n  try: %s", w.id, what, cli.Plain(wait.Reason), cli.Plain(wait.Remedy))
 	}
 }

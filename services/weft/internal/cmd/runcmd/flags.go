@@ -45,6 +45,7 @@ type runFlags struct {
 	constraints                []string
 	maxRunning                 int
 	wait                       bool
+	begin                      time.Time
 }
 
 func (f *runFlags) declare(cmd *cobra.Command) {
@@ -70,6 +71,7 @@ func (f *runFlags) declare(cmd *cobra.Command) {
 	flags.StringVar(&f.priority, "priority", "0", "a `number`; in a queue, the application with the highest goes first")
 	flags.StringVar(&f.partition, "partition", "", "run tasks in the partition with this `name`")
 	flags.StringArrayVar(&f.constraints, "constraint", nil, "run tasks only on nodes with the attribute `KEY=VALUE`; may be repeated")
+	flags.Var((*cli.FutureFlag)(&f.begin), "begin", "start no sooner than this `time`: "+cli.FutureForms)
 	flags.IntVar(&f.maxRunning, "max-running", 0, "run at most `N` tasks at once")
 	flags.BoolVar(&f.wait, "wait", false, "if no node could hold a task, wait for one that can, and do not fail")
 	flags.StringArrayVar(&f.files, "file", nil, "put the file at `PATH`, or at an hdfs:// URL or a file:// one on the node, in each task's folder; {} is the file that its line names; may be repeated")

@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
@@ -102,12 +103,14 @@ func runJob(ctx context.Context, c *client.Client, job *batch.Job, flags *runFla
 	if err != nil {
 		return err
 	}
+	submission.Begin = flags.begin
 	id, err := cli.SubmitUnlessInterrupted(ctx, c, submission)
 	if cli.RefusesValue(err) {
 		return cli.UsageError{Err: err}
 	} else if err != nil {
 		return err
 	}
+	noteBegin(submission.Begin)
 	if flags.detach {
 		_, err := fmt.Println(id)
 		return err
@@ -122,6 +125,13 @@ func runJob(ctx context.Context, c *client.Client, job *batch.Job, flags *runFla
 		return cli.KillInterrupted(ctx, c, id)
 	}
 	return err
+}
+
+// noteBegin shows how a begin time was read.
+func noteBegin(at time.Time) {
+	if wait := time.Until(at); wait > 0 {
+		cli.Note("it begins at %s, in %s", cli.ZonedClock(at.Local()), wait.Round(time.Second))
+	}
 }
 
 func runLocally(ctx context.Context, job *batch.Job, flags *runFlags) (err error) {

@@ -1,6 +1,7 @@
 package runcmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,13 +23,14 @@ import (
 // SubmitCommand returns `weft submit`.
 func SubmitCommand(cluster cli.Cluster) *cobra.Command {
 	var unmanaged bool
+	var begin time.Time
 	cmd := &cobra.Command{
 		Use:   "submit [--unmanaged] FILE [-- CMD ARG...]",
 		Short: "Submit an application that has a master of its own",
 		Long: `Submit the application that FILE describes, and print its id.
 
   name: wordcount               # also: queue, priority, tags, max_attempts, keep_containers,
-                                #   pack, failure_window, max_lifetime, start_deadline
+                                #   pack, failure_window, max_lifetime, start_deadline, begin
   master:
     command: [./wordcount, --top, "10"]   # also: env, partition
     files: [wordcount]                    # relative to this file, or a file:// or hdfs:// URL; also: archives
@@ -49,6 +51,7 @@ With --unmanaged, CMD runs here as the master, and the command ends when the app
 		},
 	}
 	cmd.Flags().BoolVar(&unmanaged, "unmanaged", false, "run CMD here as the master")
+	cmd.Flags().Var((*cli.FutureFlag)(&begin), "begin", "start no sooner than this `time`, in place of that in FILE: "+cli.FutureForms)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		file, err := appfile.Load(args[0], unmanaged)
 		if err != nil {
@@ -64,12 +67,14 @@ With --unmanaged, CMD runs here as the master, and the command ends when the app
 			if master := submission.Master; master != nil && master.Launch.Env[gpuVariable] != "" {
 				noteGPUsReplaced(master.Resources, "resources: {gpu: N}")
 			}
+			submission.Begin = cmp.Or(begin, submission.Begin)
 			id, err := cli.SubmitUnlessInterrupted(ctx, c, submission)
 			if cli.RefusesValue(err) {
 				return &yamlfile.Error{File: args[0], Err: err}
 			} else if err != nil {
 				return err
 			}
+			noteBegin(submission.Begin)
 			if _, err := fmt.Println(id); err != nil || !unmanaged {
 				return err
 			}

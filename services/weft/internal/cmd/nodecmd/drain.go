@@ -1,0 +1,141 @@
+package nodecmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weftrm/weft/services/weft/internal/cli"
+	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/client"
+	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/status"
+)
+
+func nodeDrainCommand(cluster cli.Cluster) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "drain NAME...|--all", Short: "Give nodes no more containers, now or in a maintenance window",
+		Long: `Give nodes no more containers, until they are resumed.
+
+With --for, plan a maintenance window instead, and print its number. Work that would run into it does not start. The nodes
+are drained at its start, and come back at its end. See weft node window.`,
+		Example: "  weft node drain a --timeout 1h --wait\n  weft node drain --all --at 'tomorrow 06:00' --for 4h --reason firmware",
+	}
+	var plan client.WindowPlan
+	flags, timeout := cmd.Flags(), new(time.Duration)
+	namesOrAll(cmd, &plan.All, "every node; for a window, also those that join later")
+	flags.Var((*cli.FutureFlag)(&plan.Start), "at", "the window's start, a `time`: "+cli.FutureForms+" (default: now)")
+	flags.Var((*cli.DurationFlag)(&plan.Length), "for", "the window's `length`")
+	flags.StringVar(&plan.Reason, "reason", "", "the `text` that users are shown")
+	flags.BoolVar(&plan.AllowUnlimited, "allow-unlimited", false, "let work with no time limit start ahead of the window, and run into it")
+	flags.Var((*cli.DurationFlag)(timeout), "timeout", "end the containers that are left this `long` after the drain or the window starts, at no cost in retries (default: never)")
+	wait := flags.Bool("wait", false, "return only when the nodes are empty")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if flags.Changed("timeout") {
+			plan.Timeout = timeout
+		}
+		switch window := flags.Changed("for"); {
+		case !window && (flags.Changed("at") || plan.AllowUnlimited):
+			return cli.Usagef("a maintenance window needs a length, such as --for 4h")
+		case window && plan.Length == 0:
+			return cli.Usagef("--for must be more than 0")
+		case window && *wait:
+			return cli.Usagef("--wait cannot go with a window; `weft node list` shows a node as DECOMMISSIONED once it is empty")
+		}
+		plan.Nodes = nodeNames(args)
+		return cluster.Use(cmd.Context(), func(ctx context.Context, c *client.Client) error {
+			if plan.Length > 0 {
+				return planWindow(ctx, c, plan)
+			}
+			return drainNow(ctx, c, plan, *wait)
+		})
+	}
+	return cmd
+}
+
+// namesOrAll makes a command take nodes' names, or --all.
+func namesOrAll(cmd *cobra.Command, all *bool, usage string) {
+	cmd.Flags().BoolVar(all, "all", false, usage)
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		if *all == (len(args) > 0) {
+			return errors.New("give either the names of nodes or --all")
+		}
+		return nil
+	}
+}
+
+func nodeNames(args []string) (names []ids.Node) {
+	for _, arg := range args {
+		names = append(names, ids.Node(arg))
+	}
+	return names
+}
+
+// chosenNodes returns the named nodes, or with no names all. It comes first, so that a wrong name changes nothing.
+func chosenNodes(ctx context.Context, c *client.Client, names []ids.Node) (nodes []client.Node, _ error) {
+	if len(names) == 0 {
+		return c.Nodes(ctx)
+	}
+	for _, name := range names {
+		node, err := c.Node(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		nodes = append(nodes, node.Node)
+	}
+	return nodes, nil
+}
+
+func drainNow(ctx context.Context, c *client.Client, plan client.WindowPlan, wait bool) error {
+	nodes, err := chosenNodes(ctx, c, plan.Nodes)
+	if err != nil {
+		return err
+	}
+	for _, node := range nodes {
+		if err := c.DrainNodeFor(ctx, node.Name, plan.Reason, plan.Timeout); err != nil {
+			return err
+		}
+	}
+	if plan.Reason != "" && len(nodes) > 0 {
+		if node, err := c.Node(ctx, nodes[0].Name); err == nil && !strings.Contains(node.Reason, plan.Reason) {
+			cli.Note("the cluster is too old to keep a drain's reason, and has drained without it")
+		}
+	}
+	for i := 0; wait && i < len(nodes); i++ {
+		node, err := c.WaitDrained(ctx, nodes[i].Name)
+		if err != nil {
+			return err
+		}
+		if node.State != status.NodeDecommissioned {
+			return fmt.Errorf("node %s was resumed, and is %s", node.Name, node.State)
+		}
+	}
+	return nil
+}
+
+func nodeResumeCommand(cluster cli.Cluster) *cobra.Command {
+	cmd := &cobra.Command{Use: "resume NAME...|--all", Short: "End nodes' drains, or their cool-downs after failed launches", Example: "  weft node resume a"}
+	namesOrAll(cmd, new(bool), "every node")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return cluster.Use(cmd.Context(), func(ctx context.Context, c *client.Client) error {
+			nodes, err := chosenNodes(ctx, c, nodeNames(args))
+			if err != nil {
+				return err
+			}
+			var inWindows []error // which must not keep the other nodes drained
+			for _, node := range nodes {
+				if err := c.ResumeNode(ctx, node.Name); errors.Is(err, apierr.Conflict) {
+					inWindows = append(inWindows, err)
+				} else if err != nil {
+					return err
+				}
+			}
+			return errors.Join(inWindows...)
+		})
+	}
+	return cmd
+}
