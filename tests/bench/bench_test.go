@@ -127,7 +127,8 @@ func masterPeakMiB(b *testing.B, c *cluster.Cluster) (peak float64) {
 
 // Each start makes a new cluster. The last is then watched while it idles.
 func BenchmarkDev(b *testing.B) {
-	const idleTime = 10 * time.Second
+	// The kernel counts in hundredths of a second, and NATS is still tidying up just after its start.
+	const settleTime, idleTime = 10 * time.Second, time.Minute
 	var (
 		ready stopwatch
 		dev   *ps.Process
@@ -153,6 +154,7 @@ func BenchmarkDev(b *testing.B) {
 		expect.NoError(b, err)
 		return times.User + times.System
 	}
+	time.Sleep(settleTime)
 	before := cpu()
 	time.Sleep(idleTime)
 	b.ReportMetric(100*(cpu()-before)/idleTime.Seconds(), "idle-%core")

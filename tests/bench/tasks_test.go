@@ -37,6 +37,21 @@ func BenchmarkRunOneTask(b *testing.B) {
 	b.ReportMetric(weft.median(), "ms")
 }
 
+// Each is a whole process, from its start to its exit.
+func BenchmarkCommand(b *testing.B) {
+	cluster.Weft(b)
+	for name, args := range map[string][]string{"version": {"version"}, "run-local": {"run", "--local", "--", "true"}} {
+		b.Run(name, func(b *testing.B) {
+			var weft stopwatch
+			for b.Loop() {
+				cmd := cluster.Command(b, args...)
+				weft.time(func() { expect.NoError(b, cmd.Run()) })
+			}
+			b.ReportMetric(weft.median(), "ms")
+		})
+	}
+}
+
 // Weft and its peers take turns, so that all meet the same noise. WEFT_HYPERQUEUE names a Python that has HyperQueue.
 func BenchmarkRunManyTasks(b *testing.B) {
 	for _, users := range []string{"one-user", "apart"} {

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/model/state"
 	"github.com/weftrm/weft/services/internal/store/journal"
 	"github.com/weftrm/weft/services/internal/testkit/natstest"
@@ -272,4 +273,22 @@ func TestCommandsAreReadAfterTheirStreamHasLostItsEnd(t *testing.T) {
 			t.Fatal("no command was read")
 		}
 	}
+}
+
+// A reader has one pull at a time, which ends at a number of messages or of bytes.
+func TestAFollowerReadsOnAfterEachPullAndThenDeletesItsConsumer(t *testing.T) {
+	const small, large = 9000, 20
+	j, js := open(t)
+	w := journal.NewWriter(j, journal.Position{})
+	for range small {
+		appendAll(t, w, &journalpb.Batch{})
+	}
+	for range large {
+		appendAll(t, w, &journalpb.Batch{Outcomes: []*journalpb.Outcome{{Error: &weftv1.Error{Message: strings.Repeat("x", 1<<20)}}}})
+	}
+	requests := must(js.Conn().SubscribeSync("$JS.API.CONSUMER.DELETE." + journal.EventStream + ".*"))
+	if end := follow(t, j); end.Sequence != small+large {
+		t.Fatalf("it read %d batches", end.Sequence)
+	}
+	must(requests.NextMsg(time.Minute))
 }

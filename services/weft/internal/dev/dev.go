@@ -1,5 +1,5 @@
 // Package dev runs a whole cluster in one process: a NATS server, every service and some nodes.
-// They are built as they are when each runs alone, and meet only on NATS.
+// They are built as they are when each runs alone, and meet only on NATS, which they reach with no socket.
 package dev
 
 import (
