@@ -63,7 +63,7 @@ soak:
 # Runs each fuzz test for FUZZTIME. Their seeds, and what they have found, run in `make test`.
 FUZZTIME ?= 20s
 fuzz:
-	@set -e; grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z0-9]*' services shared | while IFS=': ' read -r file _ name; do \
+	@set -e; grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z0-9]*' internal services shared | while IFS=': ' read -r file _ name; do \
 		echo "$$name in $${file%/*}"; \
 		go test "./$${file%/*}" -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x $(TESTFLAGS); \
 	done

@@ -62,6 +62,15 @@ func TestTheHTTPAPI(t *testing.T) {
 	s.checkOutage(t)
 }
 
+func TestYARNsRoutesCountAMasterThatHasAContainer(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, cluster.Options{Dev: true, Web: true})
+	u, id := signInToWeb(t, c, c.Config), cluster.StartSleepingMaster(t, c.Admin()).App.String()
+	master := u.pick("/api/v1/apps/"+id, "live.attempts.*.master_container_id", "live.master_node")
+	u.expect("1 "+master+":0", "/ws/v1/cluster/apps/"+id+"/appattempts", under("appAttempts.appAttempt.*.", "id containerId nodeId")...)
+	u.expect("1 node0:0", "/ws/v1/cluster/apps/"+id, under("app.", "runningContainers amHostHttpAddress")...)
+}
+
 func (s apiScene) checkReads() {
 	u := s.bo
 	u.expect("b.o", "/api/v1/session", "user")
@@ -71,13 +80,13 @@ func (s apiScene) checkReads() {
 	u.expect(s.failed+" "+s.live, "/api/v1/apps?status=FAILED&status=UNDEFINED&user=ann&reverse=true", "applications.*.application.id")
 	u.expect(s.good, "/api/v1/apps?queue=prod&name=GOOD&since=2020-01-01T00:00:00Z", "applications.*.live.id")
 	u.expect(s.good, "/api/v1/apps?limit=2&page="+u.pick("/api/v1/apps?limit=2", "next_page"), "applications.*.live.id")
-	u.expect("4 5 1", "/api/v1/apps/"+s.live, "live.running", "totals.running", "waits.*.pending")
+	u.expect("4 4 1", "/api/v1/apps/"+s.live, "live.running", "totals.running", "waits.*.pending")
 	u.expect("1", "/api/v1/apps/"+s.failed+"/containers?failed=true", "containers.*.exit_status")
-	u.expect("FINISHED 0 0", "/api/v1/apps/"+s.good+"/containers?sample=true", "attempts.*.state", "containers.*.exit_status")
+	u.expect("FINISHED 0", "/api/v1/apps/"+s.good+"/containers?sample=true", "attempts.*.state", "containers.*.exit_status")
 	u.expect(s.live, "/api/v1/apps/"+s.live+"/containers?limit=1", "application.id")
-	onNode := "/api/v1/nodes/" + u.pick("/api/v1/apps/"+s.live, "live.master_node") + "/containers"
-	u.expect("ann ann ann ", onNode, "containers.*.user", "next_page")
-	u.expect("ann ", onNode+"?page="+u.pick(onNode+"?limit=2", "next_page"), "containers.*.user", "next_page")
+	const onNode = "/api/v1/nodes/node0/containers"
+	u.expect("ann ann ", onNode, "containers.*.user", "next_page")
+	u.expect("ann ", onNode+"?page="+u.pick(onNode+"?limit=1", "next_page"), "containers.*.user", "next_page")
 	u.expect("root.default root.prod.etl", "/api/v1/usage?by=user,queue", "usage.*.queue")
 	from := time.Now().Add(-90 * time.Minute).UTC().Truncate(time.Minute)
 	u.expect("ann", "/api/v1/usage?step_ms=3600000&by=user&queue=etl&from="+from.Format(time.RFC3339), "usage.*.user")
@@ -102,16 +111,16 @@ func (s apiScene) checkYARNCluster() {
 		u.expect(id+" "+id+" STARTED ACTIVE", "/ws/v1/cluster"+path, under("clusterInfo.", "id startedOn state haState")...)
 	}
 	u.expect("3 0 1 2 0 0", "/ws/v1/cluster/metrics", under("clusterMetrics.apps", "Submitted Pending Running Completed Failed Killed")...)
-	u.expect("16384 4352 12032 5 5 0 5 1 2 2 0", "/ws/v1/cluster/metrics", under("clusterMetrics.",
+	u.expect("16384 4096 12288 5 4 1 4 1 2 2 0", "/ws/v1/cluster/metrics", under("clusterMetrics.",
 		"totalMB allocatedMB availableMB totalVirtualCores allocatedVirtualCores availableVirtualCores containersAllocated containersPending totalNodes activeNodes lostNodes")...)
-	u.expect("16384 4352 5 5 true", "/ws/v1/cluster/metrics", under("clusterMetrics.", "totalClusterResourcesAcrossPartition.memory "+
+	u.expect("16384 4096 4 4 true", "/ws/v1/cluster/metrics", under("clusterMetrics.", "totalClusterResourcesAcrossPartition.memory "+
 		"totalUsedResourcesAcrossPartition.memory totalUsedResourcesAcrossPartition.vCores totalAllocatedContainersAcrossPartition crossPartitionMetricsAvailable")...)
 	u.expect("1024 1", "/ws/v1/cluster/metrics", under("clusterMetrics.", "pendingMB pendingVirtualCores")...)
 
 	const root, children = "scheduler.schedulerInfo.", "queues.queue.*."
-	u.expect("capacityScheduler root 100 82", "/ws/v1/cluster/scheduler", under(root, "type queueName capacity usedCapacity")...)
-	u.expect("prod default 50 50 164 0 1 0", "/ws/v1/cluster/scheduler", under(root+children, "queueName capacity usedCapacity numApplications")...)
-	u.expect("75 25 37.5 12.5 4352 0", "/ws/v1/cluster/scheduler", under(root+children+children, "capacity absoluteCapacity resourcesUsed.memory")...)
+	u.expect("capacityScheduler root 100 80", "/ws/v1/cluster/scheduler", under(root, "type queueName capacity usedCapacity")...)
+	u.expect("prod default 50 50 160 0 1 0", "/ws/v1/cluster/scheduler", under(root+children, "queueName capacity usedCapacity numApplications")...)
+	u.expect("75 25 37.5 12.5 4096 0", "/ws/v1/cluster/scheduler", under(root+children+children, "capacity absoluteCapacity resourcesUsed.memory")...)
 
 	u.expect("RUNNING RUNNING", "/ws/v1/cluster/nodes?states=running,LOST", "nodes.node.*.state")
 	u.expect("node1:0 node1 /default-rack 8192", "/ws/v1/cluster/nodes/node1:0", under("node.", "id nodeHostName rack totalResource.memory")...)
@@ -132,12 +141,11 @@ func (s apiScene) checkYARNApps() {
 		u.expect(want, "/ws/v1/cluster/apps?"+query, "apps.app.*.name")
 	}
 	fields := under("app.", "user queue state finalStatus progress allocatedMB runningContainers")
-	u.expect("ann root.prod.etl RUNNING UNDEFINED 0 4352 5", app, fields...)
+	u.expect("ann root.prod.etl RUNNING UNDEFINED 0 4096 4", app, fields...)
 	u.expect("ann root.default FINISHED FAILED 100 -1 -1", "/ws/v1/cluster/apps/"+s.failed, fields...)
 	u.expect(u.URL+"/apps/"+s.live, app, "app.trackingUrl")
 	u.expect("RUNNING", app+"/state", "state")
-	master := u.pick("/api/v1/apps/"+s.live, "live.attempts.*.master_container_id", "live.master_node")
-	u.expect("1 "+master+":0", app+"/appattempts", under("appAttempts.appAttempt.*.", "id containerId nodeId")...)
+	u.expect("1", app+"/appattempts", "appAttempts.appAttempt.*.id")
 	if at := u.pick(app+"/appattempts", "appAttempts.appAttempt.*.startTime"); len(at) != len(started) || at < started {
 		u.t.Errorf("the application started at %s, and its attempt at %s", started, at)
 	}

@@ -245,7 +245,7 @@ func TestBatchGangLosesNoRetryToABrokenNode(t *testing.T) {
 
 func TestBatchGangLosesNoRetryToPreemption(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, cluster.Options{Dev: true, VCores: "4.2", Queues: cluster.TwoHalves + "preemption_grace: " + cluster.Grace.String()})
+	c := cluster.Start(t, cluster.Options{Dev: true, VCores: "4", Queues: cluster.TwoHalves + "preemption_grace: " + cluster.Grace.String()})
 	dir := t.TempDir()
 	id := c.Detach(append([]string{"--gang", "--queue", "a", "-n", "4", "--cwd", dir}, cluster.UntilGo...)...)
 	cluster.Eventually(t, "the gang", func() bool { return strings.Count(cluster.TaskStates(t, c, id), "RUNNING") == 4 })

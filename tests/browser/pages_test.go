@@ -125,7 +125,7 @@ func (s site) signIn(t *testing.T) {
 }
 
 func (s site) life(t *testing.T) {
-	id := s.detach("--name", "survivor", "--queue", "capped", "-n", "3", "--", "sh", "-c", "echo started $WEFT_TASK_INDEX; exec sleep 600")
+	id := s.detach("--name", "survivor", "--queue", "capped", "-n", "4", "--", "sh", "-c", "echo started $WEFT_TASK_INDEX; exec sleep 600")
 	p := s.tab(t).signIn(s.Token)
 	p.expect("404", "409", "422")
 	p.open("/apps/" + id)
@@ -136,7 +136,7 @@ func (s site) life(t *testing.T) {
 	eval[any](p, `getSelection().selectAllChildren(document.querySelector('.facts .id')), 0`)
 	s.MustRun("app", "fail-attempt", id)
 	p.see(card("Failures"), "Master lost", "Attempt 1")
-	p.see(card("Timeline")+" svg", "Master 1 lost", "Outlived a master2 containers")
+	p.see(card("Timeline")+" svg", "Master 1 lost", "Outlived a master3 containers")
 	if got := eval[string](p, `String(getSelection())`); got != id {
 		t.Errorf("the selection has become %q", got)
 	}

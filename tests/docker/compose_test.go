@@ -225,16 +225,16 @@ func (s *stack) checkOutput(app string) {
 	s.expect(`weft logs `+app+` | grep -x '[0-9]' | sort | xargs`, "0 1 2 3 4 5 6 7 8 9")
 }
 
-// checkAuditor reads the job's records with the nats command: one start and one finish for each of ten tasks and a master.
+// checkAuditor reads the job's records with the nats command: one start and one finish for each of ten tasks.
 func (s *stack) checkAuditor(app string) {
 	s.sh(`docker compose run --rm -T admin cat ca.pem >ca.pem
 		docker compose run --rm -T admin cat credentials/auditors/auditor.creds >auditor.creds`)
 	nats := `nats --server tls://127.0.0.1:$NATS0_PORT --tlsca ca.pem --creds auditor.creds `
 	for _, record := range []string{"start", "finish"} {
 		subject := "weft.history." + app + ".container." + record
-		cluster.Eventually(s.t, "11 of "+subject, func() bool {
+		cluster.Eventually(s.t, "10 of "+subject, func() bool {
 			var counts map[string]int
-			return json.Unmarshal([]byte(s.try(nats+`stream subjects --json WEFT_HISTORY `+subject).Stdout), &counts) == nil && counts[subject] == 11
+			return json.Unmarshal([]byte(s.try(nats+`stream subjects --json WEFT_HISTORY `+subject).Stdout), &counts) == nil && counts[subject] == 10
 		})
 	}
 	s.expect(`timeout 60 `+nats+`sub --stream WEFT_HISTORY --all --count 1 --headers-only weft.history.`+app+`.application.finish | grep -c ApplicationFinishData`, "1")

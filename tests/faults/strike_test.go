@@ -94,7 +94,7 @@ func (r *run) hinder(f fault, process *os.Process, link *cluster.Link) (heal fun
 	return link.Mend
 }
 
-// strikeMaster signals any master. The link is that of the test's own; those of batches use their nodes'.
+// strikeMaster signals any master that has a container. Those of batches are struck with appmaster.
 func (r *run) strikeMaster(f fault) (victim string, heal func()) {
 	if f.kind == stall || f.kind == cut || f.kind == slow {
 		return "the test's masters", r.hinder(f, nil, r.Link(masters))

@@ -89,9 +89,9 @@ func TestHistoryIsListedShownAndSummed(t *testing.T) {
 		t.Fatal(err)
 	}
 	expect.PartOf(t, "history show", want, shown)
-	expect.JSON(t, shown["totals"], map[string]any{"containers": 4.0, "failed": 1.0, "running": 0.0})
-	failure := report.Containers[slices.IndexFunc(report.Containers, func(c history.ContainerHistoryData) bool { return c.Finish.ExitStatus == 1 && !c.Start.Master })].ID
-	for args, want := range map[string]int{report.Attempts[0].ID.String(): 4, failure.String(): 1, broken + " --failed": 1} {
+	expect.JSON(t, shown["totals"], map[string]any{"containers": 3.0, "failed": 1.0, "running": 0.0})
+	failure := report.Containers[slices.IndexFunc(report.Containers, func(c history.ContainerHistoryData) bool { return c.Finish.ExitStatus == 1 })].ID
+	for args, want := range map[string]int{report.Attempts[0].ID.String(): 3, failure.String(): 1, broken + " --failed": 1} {
 		got := c.MustRun(strings.Fields("history show " + args)...)
 		if strings.Count(got, "\ncontainer_") != want || !strings.Contains(got, failure.String()) {
 			t.Errorf("history show %s prints:\n%s", args, got)

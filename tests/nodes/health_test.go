@@ -106,9 +106,9 @@ func TestANodeThatStartsUnhealthyIsGivenNothing(t *testing.T) {
 	s.WantExits(s.Curtain(a.Attempt.App, status.AppKilled, status.Killed), 1)
 }
 
-// fourNodes have two slots each, and room for a master.
+// fourNodes have two slots each.
 func fourNodes(t *testing.T, flags map[string][]string) *stage.Stage {
-	return stage.New(t, cluster.Options{Dev: flags == nil, Nodes: 4, VCores: "2.5", NodeFlags: flags})
+	return stage.New(t, cluster.Options{Dev: flags == nil, Nodes: 4, VCores: "2", NodeFlags: flags})
 }
 
 // runForty runs 40 tasks to their end, and returns how many failed on each node.
@@ -118,7 +118,7 @@ func runForty(s *stage.Stage, verdict status.Final, args ...string) (failures ma
 	s.Must(err)
 	report, failures = s.Curtain(app, status.AppFinished, verdict), map[ids.Node]int{}
 	for _, c := range report.Containers {
-		if c.Start.Ask != 0 && c.Finish.ExitStatus != 0 {
+		if c.Finish.ExitStatus != 0 {
 			failures[c.Start.Node]++
 		}
 	}
@@ -139,8 +139,7 @@ func wantEveryNodeOpen(s *stage.Stage) {
 func TestANodeThatFailsEveryLaunchIsSetAside(t *testing.T) {
 	t.Parallel()
 	dir := filepath.Join(t.TempDir(), "node")
-	// It is the smallest, or the master could fail there first, and keep its tasks away.
-	s := fourNodes(t, map[string][]string{"node3": {"--dir", dir, "--vcores", "2.3"}})
+	s := fourNodes(t, map[string][]string{"node3": {"--dir", dir}})
 	folders := filepath.Join(dir, "containers")
 	s.Must(os.Rename(folders, folders+".away"))
 
@@ -176,8 +175,8 @@ func TestACommandThatFailsEverywhereBarsNoNode(t *testing.T) {
 	for command, exit := range map[string]status.Exit{"false": 1, "no-such-program": status.ExitNotFound} {
 		_, report := runForty(s, status.Failed, "--retries", "1", "--", command)
 		// Each task has two tries, and a few more are free while the nodes are tried in turn.
-		if tries := len(report.Containers) - 1; tries < 80 || tries > 80+8 || report.Containers[tries].Finish.ExitStatus != exit {
-			t.Errorf("%s was tried %d times, and last ended as %v", command, tries, report.Containers[tries].Finish)
+		if tries := len(report.Containers); tries < 80 || tries > 80+8 || report.Containers[tries-1].Finish.ExitStatus != exit {
+			t.Errorf("%s was tried %d times, and last ended as %v", command, tries, report.Containers[tries-1].Finish)
 		}
 		wantEveryNodeOpen(s)
 	}

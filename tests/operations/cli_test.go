@@ -37,7 +37,7 @@ func TestCLIReportsOnAnApplicationThroughItsLife(t *testing.T) {
 	expect.JSON(t, cluster.ReportOf[any](t, c, "app", "list"), map[string]any{"#": 1.0, "0.id": id, "0.running": 2.0, "0.attempts.#": nil})
 	expect.JSON(t, cluster.ReportOf[any](t, c, "node", "list"), map[string]any{
 		"0.name": "node0", "0.state": "RUNNING", "0.capacity.memory_mib": 4096.0, "0.capacity.vcores": 2.5,
-		"0.used.memory_mib": 3328.0, "0.used.vcores": 2.1,
+		"0.used.memory_mib": 3072.0, "0.used.vcores": 2.0,
 	})
 	for _, args := range [][]string{{"app", "list"}, {"app", "show", id}, {"history", "show", id}} {
 		if text := c.MustRun(args...); !strings.Contains(text, `"a\tb\n\x1b[2J"`) || strings.ContainsAny(text, "\t\x1b") {
@@ -54,11 +54,11 @@ func TestCLIReportsOnAnApplicationThroughItsLife(t *testing.T) {
 	}
 	report := cluster.ReportOf[map[string]any](t, c, "history", "show", id)
 	expect.JSON(t, report, map[string]any{
-		"application.id": id, "application.final_status": "SUCCEEDED", "attempts.#": 1.0, "containers.#": 4.0,
-		"containers.0.master": true, "containers.0.exit_status": 0.0, "containers.3.master": false, "containers.3.exit_status": 0.0,
-		"containers.3.node": "node0", "containers.3.priority": 0.0, "containers.3.resources.memory_mib": 1536.0,
+		"application.id": id, "application.final_status": "SUCCEEDED", "attempts.#": 1.0, "containers.#": 3.0,
+		"containers.2.master": false, "containers.2.exit_status": 0.0,
+		"containers.2.node": "node0", "containers.2.priority": 0.0, "containers.2.resources.memory_mib": 1536.0,
 	})
-	task := report["containers"].([]any)[3].(map[string]any)["id"].(string)
+	task := report["containers"].([]any)[2].(map[string]any)["id"].(string)
 	if got := c.MustRun("logs", task); got != "before\nafter\n" {
 		t.Errorf("the output of %s is %q", task, got)
 	}
@@ -95,8 +95,8 @@ func TestCLIKillsAndFollowsHistory(t *testing.T) {
 	expect.Result(t, c.Run("app", "wait", id), 1, "KILLED")
 
 	all := live()
-	if len(all) != 8 || all[0].ApplicationStart == nil {
-		t.Fatalf("want a start and a finish for each of four things; got %v", all)
+	if len(all) != 6 || all[0].ApplicationStart == nil {
+		t.Fatalf("want a start and a finish for each of three things; got %v", all)
 	}
 	if rest := follow("--after", all[2].Cursor)(); fmt.Sprint(rest) != fmt.Sprint(all[3:]) {
 		t.Errorf("resumed with %v, want %v", rest, all[3:])

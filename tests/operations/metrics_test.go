@@ -11,6 +11,7 @@ import (
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/tests/internal/cluster"
 	"github.com/weftrm/weft/tests/internal/stage"
+	"github.com/weftrm/weft/tests/internal/testfile"
 )
 
 // samples is one scrape, by each series as it is written.
@@ -102,6 +103,8 @@ func TestMetricsFollowRealWork(t *testing.T) {
 	before := scrapeAll(t, c)
 
 	c.MustRun("run", "--queue", "old", "-n", "2", "--", "true")
+	quitter := testfile.Put(t, t.TempDir(), "app.yaml", "{queue: old, max_attempts: 1, master: {command: ['true']}}")
+	c.Run("app", "wait", strings.TrimSpace(c.MustRun("submit", quitter)))
 	victim, starved := stage.NewAskerIn(t, c, "a"), stage.NewAskerIn(t, c, "b")
 	victim.Must(victim.Ask(victim.Ctx,
 		am.Ask{ID: 1, Count: 2, Replace: true, Hosts: []ids.Node{"node0"}}, am.Ask{ID: 2, Count: 2, Replace: true},

@@ -56,7 +56,7 @@ func awaitAttempt(s *stage.Stage, app ids.App, above int32) (attempt client.Atte
 		report, err := s.Client.App(s.Ctx, app)
 		s.Must(err)
 		attempt = report.Attempts[len(report.Attempts)-1]
-		return attempt.ID.Number > above && attempt.State == status.AttemptRunning
+		return attempt.ID.Number > above && (attempt.State == status.AttemptRunning || attempt.State == status.AttemptLaunched)
 	})
 	return attempt
 }
@@ -66,13 +66,21 @@ func TestRestoreUnderNodesThatKeptRunning(t *testing.T) {
 	s := stage.New(t, cluster.Options{})
 	batch, unmanaged := runActors(s, "kept", 2), s.Unmanaged()
 	s.Must(unmanaged.Call("register", &weftv1.RegisterRequest{}, &weftv1.RegisterReply{}))
+	managed := s.Submit(client.Submission{MaxAttempts: 10}, "sleep", "600")
+	standIn := func(attempt client.Attempt) *cluster.Master {
+		master := s.MasterOf(s.Node(s.Nodes[0]), attempt.ID)
+		s.Must(master.Call("register", &weftv1.RegisterRequest{}, &weftv1.RegisterReply{}))
+		return master
+	}
+	awaitAttempt(s, managed, 0)
 	before := allRecords(s)
 	file, _ := cluster.BackUp(t, s.Cluster)
 
-	// What the backup does not hold: another attempt, whose credentials stay valid, and another application.
+	// What the backup does not hold: further attempts, one with credentials that stay valid, and another application.
 	s.MustRun("app", "fail-attempt", batch.String())
-	attempt := awaitAttempt(s, batch, 1)
-	ghost, polled := s.MasterOf(s.Node(s.Nodes[0]), attempt.ID), new(weftv1.AllocateReply)
+	s.MustRun("app", "fail-attempt", managed.String())
+	hosted, attempt := awaitAttempt(s, batch, 1), awaitAttempt(s, managed, 1)
+	ghost, polled := standIn(attempt), new(weftv1.AllocateReply)
 	s.Must(ghost.Call("allocate", &weftv1.AllocateRequest{ManualCommit: true}, polled))
 	issued := map[string]bool{}
 
@@ -84,7 +92,8 @@ func TestRestoreUnderNodesThatKeptRunning(t *testing.T) {
 		s.AwaitDeath(s.AwaitPid("lost"+strconv.Itoa(round), 1))
 		s.AwaitDeath(s.AwaitPid("kept", 2*round+1))
 		s.AwaitPid("kept", 2*round+4)
-		if attempt = awaitAttempt(s, batch, attempt.ID.Number); attempt.MasterContainer.Number <= highest || attempt.MasterContainer.Number.Epoch() == 0 {
+		hosted, attempt = awaitAttempt(s, batch, hosted.ID.Number), awaitAttempt(s, managed, attempt.ID.Number)
+		if attempt.MasterContainer.Number <= highest || attempt.MasterContainer.Number.Epoch() == 0 {
 			t.Errorf("%s comes after number %d, and a restore", attempt.MasterContainer, highest)
 		}
 		if _, err := s.Client.App(s.Ctx, lost); !errors.Is(err, apierr.NotFound) {
@@ -102,7 +111,7 @@ func TestRestoreUnderNodesThatKeptRunning(t *testing.T) {
 			t.Errorf("%s gets %v", stale.Attempt, err)
 		}
 	}
-	err := s.MasterOf(s.Node(s.Nodes[0]), attempt.ID).Call("allocate", &weftv1.AllocateRequest{Cursor: polled.GetCursor()}, &weftv1.AllocateReply{})
+	err := standIn(attempt).Call("allocate", &weftv1.AllocateRequest{Cursor: polled.GetCursor()}, &weftv1.AllocateReply{})
 	if !errors.Is(err, apierr.Stale) || !strings.Contains(err.Error(), "epoch") {
 		t.Errorf("a master's cursor from before the restore gives %v", err)
 	}
@@ -113,9 +122,10 @@ func TestRestoreUnderNodesThatKeptRunning(t *testing.T) {
 	}
 	testfile.Put(t, s.Folder, "go", "")
 	s.MustRun("app", "wait", fresh.String())
+	s.MustRun("app", "kill", managed.String())
 	report := s.Curtain(batch, status.AppFinished, status.Succeeded)
-	s.WantExits(report, report.Containers[1].Start.Ask, status.ExitAborted, status.ExitAborted, status.ExitSuccess, status.ExitSuccess)
-	if why := report.Containers[1].Finish.Diagnostics; !strings.Contains(why, "restored from a backup") {
+	s.WantExits(report, report.Containers[0].Start.Ask, status.ExitAborted, status.ExitAborted, status.ExitSuccess, status.ExitSuccess)
+	if why := report.Containers[0].Finish.Diagnostics; !strings.Contains(why, "restored from a backup") {
 		t.Errorf("a task that was live at the backup ended with %q", why)
 	}
 	s.Curtain(unmanaged.App, status.AppFailed, status.Failed)

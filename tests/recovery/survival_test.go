@@ -175,16 +175,15 @@ func TestABatchSurvivesARestartOfEachService(t *testing.T) {
 		s.Restart(victim)
 	}
 	report := wait()
-	if runs := len(s.Lines("batch.runs")); runs != tasks || len(report.Containers) != 1+tasks || len(report.Attempts) != 1 {
+	if runs := len(s.Lines("batch.runs")); runs != tasks || len(report.Containers) != tasks || len(report.Attempts) != 1 {
 		t.Errorf("%d tasks took %d runs, %d containers and %d attempts", tasks, runs, len(report.Containers), len(report.Attempts))
 	}
 }
 
-// The node has the master too.
 func TestABatchLosesNothingInARestartOfItsNodeManager(t *testing.T) {
 	t.Parallel()
 	const tasks, slots, early = 20, 3, 5
-	s := stage.New(t, cluster.Options{VCores: "3.9"})
+	s := stage.New(t, cluster.Options{VCores: "3"})
 	wait := runBatch(s, tasks)
 	s.CueBatch(early)
 	s.AwaitPid("batch", early+slots)
@@ -192,16 +191,16 @@ func TestABatchLosesNothingInARestartOfItsNodeManager(t *testing.T) {
 	s.CueBatch(tasks - early) // three end with no manager
 	s.Restart("node0")
 	report := wait()
-	if runs := len(s.Lines("batch.runs")); runs != tasks || len(report.Containers) != 1+tasks || len(report.Attempts) != 1 {
+	if runs := len(s.Lines("batch.runs")); runs != tasks || len(report.Containers) != tasks || len(report.Attempts) != 1 {
 		t.Errorf("%d tasks took %d runs, %d containers and %d attempts", tasks, runs, len(report.Containers), len(report.Attempts))
 	}
 }
 
-// Its tasks are lost with it, as is the master, and only they run again.
+// Its tasks are lost with it, and only they run again.
 func TestABatchSurvivesANodeThatStopsItsContainers(t *testing.T) {
 	t.Parallel()
 	const tasks, slots, early = 20, 3, 5
-	s := stage.New(t, cluster.Options{VCores: "3.9"})
+	s := stage.New(t, cluster.Options{VCores: "3"})
 	wait := runBatch(s, tasks)
 	s.CueBatch(early)
 	s.AwaitPid("batch", early+slots)
@@ -219,10 +218,10 @@ func TestABatchSurvivesANodeThatStopsItsContainers(t *testing.T) {
 			lost++
 		}
 	}
-	if lost < 1+slots {
-		t.Errorf("%d containers are said to be lost with their node manager, want the master and %d tasks", lost, slots)
+	if lost < slots {
+		t.Errorf("%d containers are said to be lost with their node manager, want %d tasks", lost, slots)
 	}
-	if len(report.Containers) != 2+tasks+slots || len(report.Attempts) != 2 {
+	if len(report.Containers) != tasks+slots || len(report.Attempts) != 1 {
 		t.Errorf("it took %d containers and %d attempts, so the node was granted more as it left", len(report.Containers), len(report.Attempts))
 	}
 }

@@ -83,9 +83,9 @@ func TestAnExportReplaysAsItRanAndOtherwiseUnderOtherQueues(t *testing.T) {
 			t.Errorf("got %+v, want %+v at %v s", a, want, arrival)
 		}
 	}
-	// From its first task on, the replay takes what the run took. Only the master's start is not in it.
+	// From its first task on, the replay takes what the run took.
 	var longest time.Duration
-	tasks := ran.Containers[1:]
+	tasks := ran.Containers
 	for _, task := range tasks {
 		longest = max(longest, task.Finish.FinishedAt.Sub(task.Start.StartedAt))
 	}

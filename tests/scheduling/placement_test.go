@@ -27,7 +27,7 @@ func TestRunKeepsToPartitionsAndConstraints(t *testing.T) {
 	if text := c.MustRun("node", "list"); !strings.Contains(text, " gpu ") || !strings.Contains(text, "disk=ssd, os=linux") {
 		t.Errorf("got %s", text)
 	}
-	wantNodes := func(master, tasks string, flags ...string) {
+	wantNodes := func(tasks string, flags ...string) {
 		t.Helper()
 		id := c.Detach(append(flags, "-n", "4", "--", "true")...)
 		c.MustRun("app", "wait", id)
@@ -35,13 +35,13 @@ func TestRunKeepsToPartitionsAndConstraints(t *testing.T) {
 		for _, container := range cluster.HistoryOf(t, c, id).Containers {
 			nodes = append(nodes, string(container.Start.Node))
 		}
-		if got := strings.Join(slices.Compact(slices.Sorted(slices.Values(nodes[1:]))), " "); !strings.Contains(master, nodes[0]) || got != tasks {
-			t.Errorf("with %q, the master and the tasks ran on %q", flags, nodes)
+		if got := strings.Join(slices.Compact(slices.Sorted(slices.Values(nodes))), " "); got != tasks {
+			t.Errorf("with %q, the tasks ran on %q", flags, nodes)
 		}
 	}
-	wantNodes("node0", "node0")
-	wantNodes("node0", "node1 node2", "--partition", "gpu")
-	wantNodes("node0", "node2", "--partition", "gpu", "--constraint", "os=linux", "--constraint", "disk=ssd")
+	wantNodes("node0")
+	wantNodes("node1 node2", "--partition", "gpu")
+	wantNodes("node2", "--partition", "gpu", "--constraint", "os=linux", "--constraint", "disk=ssd")
 	expect.Result(t, c.Run("run", "--constraint", "disk=ssd", "--", "true"), 1, "cannot be placed", "disk=ssd")
 	expect.Result(t, c.Run("run", "--partition", "tpu", "--", "true"), 1, `partition "tpu"`)
 
@@ -55,7 +55,7 @@ func TestRunKeepsToPartitionsAndConstraints(t *testing.T) {
 	}
 
 	c.Stop("node0")
-	wantNodes("node1 node2", "node1", "--partition", "gpu", "--constraint", "disk=hdd")
+	wantNodes("node1", "--partition", "gpu", "--constraint", "disk=hdd")
 }
 
 func TestRunWaitsForANodeIfItIsToldTo(t *testing.T) {
@@ -110,7 +110,7 @@ func TestRunKeepsToMaxRunningThroughRetriesAndAttempts(t *testing.T) {
 	testfile.Put(t, dir, "go", "")
 	c.MustRun("app", "wait", id)
 
-	tasks := slices.DeleteFunc(cluster.HistoryOf(t, c, id).Containers, func(d history.ContainerHistoryData) bool { return d.Start.Master })
+	tasks := cluster.HistoryOf(t, c, id).Containers
 	most := 0
 	for i, task := range tasks {
 		live := 1

@@ -55,7 +55,7 @@ func TestAContainerIsSparedWhenItsRoomIsNoLongerNeeded(t *testing.T) {
 
 func TestAPreemptedRunSucceedsWithNoRetries(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, cluster.Options{Dev: true, VCores: "4.2", Queues: cluster.TwoHalves + "preemption_grace: " + cluster.Grace.String()})
+	c := cluster.Start(t, cluster.Options{Dev: true, VCores: "4", Queues: cluster.TwoHalves + "preemption_grace: " + cluster.Grace.String()})
 	dir := t.TempDir()
 	run := cluster.Background(t, c.Command(append([]string{"run", "--queue", "a", "-n", "4", "--cwd", dir}, cluster.UntilGo...)...))
 	var apps []client.AppSummary
@@ -77,8 +77,8 @@ func TestAPreemptedRunSucceedsWithNoRetries(t *testing.T) {
 	for _, container := range cluster.HistoryOf(t, c, id).Containers {
 		exits[container.Finish.ExitStatus]++
 	}
-	if len(exits) != 2 || exits[status.ExitPreempted] != 2 || exits[status.ExitSuccess] != 5 {
-		t.Errorf("the master and the tasks ended with %v", exits)
+	if len(exits) != 2 || exits[status.ExitPreempted] != 2 || exits[status.ExitSuccess] != 4 {
+		t.Errorf("the tasks ended with %v", exits)
 	}
 }
 

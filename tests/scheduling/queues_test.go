@@ -164,7 +164,7 @@ func TestRunTakesItsSizeFromItsQueue(t *testing.T) {
 	c := cluster.Start(t, cluster.Options{Dev: true, Queues: "queues: [{name: q, task: {memory: 100M, vcores: 0.25}, max: {memory: 2G}}]"})
 	id := c.Detach("--queue", "q", "--priority", "3", "--vcores", "2", "--", "true")
 	expect.JSON(t, cluster.ReportOf[any](t, c, "app", "wait", id), map[string]any{"priority": 3.0})
-	expect.JSON(t, cluster.ReportOf[any](t, c, "history", "show", id), map[string]any{"containers.1.resources.memory_mib": 100.0, "containers.1.resources.vcores": 2.0})
+	expect.JSON(t, cluster.ReportOf[any](t, c, "history", "show", id), map[string]any{"containers.0.resources.memory_mib": 100.0, "containers.0.resources.vcores": 2.0})
 	expect.Result(t, c.Run("run", "--memory", "3G", "--", "true"), 1, "refused", "3 GiB", "the maximum of root.q", "2 GiB")
 }
 

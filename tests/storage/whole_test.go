@@ -119,7 +119,7 @@ func TestAUserWhoFillsTheStoreHarmsOnlyThemselves(t *testing.T) {
 		return c.RunAs("bo", "run", "--queue", "none", "--file", testfile.Put(t, dir, "big", string(testfile.Random(2<<20))), "--", "true")
 	}
 	cluster.Repeat(t, "a refusal for room", func() bool { return strings.Contains(refused().Stderr, "is their share") })
-	expect.Result(t, c.RunAs("ann", "run", "--output", "f", "--output-dir", dir, "--", "sh", "-c", "head -c 2000000 /dev/urandom >f"), 0)
+	expect.Result(t, c.RunAs("ann", "run", "--file", testfile.Put(t, dir, "small", "x"), "--output", "f", "--output-dir", dir, "--", "sh", "-c", "head -c 2000000 /dev/urandom >f"), 0)
 	anns := cluster.NewestApp(t, c)
 
 	listed := cluster.ReportOf[client.Storage](t, c, "files", "list")

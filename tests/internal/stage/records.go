@@ -46,9 +46,12 @@ func (s *Stage) Curtain(app ids.App, state status.App, verdict status.Final) *hi
 		s.T.Fatalf("the application ended as %s, %s (%s), want %s, %s", ended.State, ended.FinalStatus, ended.Diagnostics, state, verdict)
 	}
 	report := s.History(app)
-	for i := 1; i < len(report.Containers); i++ {
-		if before, c := report.Containers[i-1].ID, report.Containers[i].ID; c.Number <= before.Number {
-			s.T.Errorf("%s was granted after %s", c, before)
+	var highest ids.Container
+	for _, c := range report.Containers { // a successor's record is of its start, which may be long after its grant
+		if c.ID.Number > highest.Number {
+			highest = c.ID
+		} else if !c.Start.Successor {
+			s.T.Errorf("%s was granted after %s", c.ID, highest)
 		}
 	}
 	s.checkRecords(app, 1+len(report.Attempts)+len(report.Containers))

@@ -157,6 +157,15 @@ func (p *Plan) complete(u Update, view View) {
 
 func (p *Plan) fullWindow() int { return max(min(p.window, windowBytes/max(p.TaskBytes, 1)), 1) }
 
+// wanted returns about how many more tasks can be asked for now.
+func (p *Plan) wanted() int {
+	room := p.fullWindow() - p.waiting()
+	if most := int(p.batch.GetMaxRunning()); most > 0 {
+		return min(room, most-(p.Asked-p.settled()))
+	}
+	return room
+}
+
 // nextAskSize returns the most tasks for the next ask, which is 0 if there can be none yet.
 //
 // It keeps to max_running by never having more tasks unsettled: a task has one container at a time, however it is

@@ -120,7 +120,7 @@ func (s *stepper) newAsk(id ids.Ask) *weftv1.Ask {
 func (s *stepper) addAsk(first tries.Try, limit int) (count int, _ error) {
 	ask, ahead := s.newAsk(s.retries.Ask(first)), limit
 	if first.Number == 0 {
-		ahead = min(max(s.fullWindow()-s.waiting(), limit), stepTasks)
+		ahead = min(max(s.wanted(), limit), stepTasks)
 	}
 	for size := 0; count < limit && size < askBytes; {
 		task, own, err := s.expand(first.Task+count, ahead-count)

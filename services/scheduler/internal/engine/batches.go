@@ -61,7 +61,18 @@ func (e *Engine) startBatch(app *state.App, c *journalpb.Submit, asks []*journal
 		}}})
 	}
 	for _, ask := range asks {
-		e.warnIfUnplaceable(e.emit(&journalpb.Event{Kind: &journalpb.Event_AskAdded{AskAdded: ask}}).Ask)
+		e.emit(&journalpb.Event{Kind: &journalpb.Event_AskAdded{AskAdded: ask}})
+	}
+}
+
+// admitIfHosted follows an admission. Only then are a batch's first asks judged, since the cluster may grow while it waits.
+func (e *Engine) admitIfHosted(app *state.App) {
+	if !app.Hosted {
+		return
+	}
+	e.registerIfHosted(app)
+	for _, ask := range app.OpenAsks() {
+		e.warnIfUnplaceable(ask)
 	}
 }
 

@@ -70,7 +70,7 @@ func (e *Engine) admit() bool {
 	app := e.admission.Next()
 	if app != nil {
 		e.emit(&journalpb.Event{Kind: &journalpb.Event_AppAdmitted{AppAdmitted: &journalpb.AppAdmitted{App: app.ID.Number}}})
-		e.registerIfHosted(app)
+		e.admitIfHosted(app)
 	}
 	return app != nil
 }

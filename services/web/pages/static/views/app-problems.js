@@ -47,6 +47,7 @@ export const isForMaster = wait => !wait.ask_id && !wait.container_id;
 /** @param {Wait} wait */
 function waiter(wait) {
   if (wait.container_id) return `Container ${serial(wait.container_id)}`;
+  if (isForMaster(wait) && !wait.resources.memory_mib) return 'Its master'; // that of a batch, which needs no container
   return [isForMaster(wait) ? 'Its master: ' : `${number(wait.pending)} × `, size(wait.resources)];
 }
 

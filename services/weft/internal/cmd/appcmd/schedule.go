@@ -57,6 +57,8 @@ func waiter(wait client.Wait) string {
 		return "its files or its output wait for the cluster's store"
 	case wait.Container != ids.Container{}:
 		return fmt.Sprintf("%s waits for %s", wait.Container, wait.Resources)
+	case wait.Ask == 0 && wait.Resources.Memory == 0: // it needs no container
+		return "its master waits"
 	case wait.Ask == 0:
 		return fmt.Sprintf("its master waits for %s", wait.Resources)
 	case wait.MissedOpportunities > 0 && wait.Cause != status.WaitLocality: // whose reason gives the count

@@ -37,12 +37,13 @@ func appShowCommand(cluster cli.Cluster) *cobra.Command {
 	return cmd
 }
 
-// explainMaster adds to the diagnostics why the application's master waits, if it does.
+// explainMaster adds to the diagnostics why the application's master waits, if it does. That of a batch has no
+// ask of its own, and waits only with the whole application.
 func explainMaster(ctx context.Context, c *client.Client, app *client.App) {
 	ctx, cancel := context.WithTimeout(ctx, whyPatience)
 	defer cancel()
 	why, err := c.Why(ctx, app.ID)
-	if err != nil || len(why.Waits) == 0 || why.Waits[0].Ask != 0 {
+	if err != nil || len(why.Waits) == 0 || why.Waits[0].Ask != 0 && why.Waits[0].Cause != status.WaitMaxApps {
 		return
 	}
 	if app.Diagnostics != "" {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -19,6 +20,7 @@ import (
 	"github.com/weftrm/weft/services/weft/internal/batch"
 	"github.com/weftrm/weft/services/weft/internal/cli"
 	"github.com/weftrm/weft/services/weft/internal/dev"
+	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/resource"
 )
@@ -103,7 +105,9 @@ func runJob(ctx context.Context, c *client.Client, job *batch.Job, flags *runFla
 		return err
 	}
 	id, err := cli.SubmitUnlessInterrupted(ctx, c, submission)
-	if cli.RefusesValue(err) {
+	if refusal, ok := errors.AsType[*apierr.Error](err); ok && (strings.HasPrefix(refusal.Field, "batch.resources") || refusal.Field == "batch.partition") {
+		return errors.New("its tasks were refused: " + refusal.Message) // for what the cluster is like, and so no wrong usage
+	} else if cli.RefusesValue(err) {
 		return cli.UsageError{Err: err}
 	} else if err != nil {
 		return err
