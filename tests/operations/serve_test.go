@@ -62,10 +62,10 @@ func TestANodeCountsItsContainers(t *testing.T) {
 	c := cluster.Start(t, cluster.Options{})
 	metrics := cluster.MonitorURL(t, func() string { return c.Log("node0") }) + "/metrics"
 	id := strings.TrimSpace(c.MustRun("run", "--detach", "-n", "2", "--", "sleep", "600"))
-	cluster.AwaitAnswer(t, metrics, http.StatusOK, "\nweft_node_containers_running 3\n")
+	cluster.AwaitAnswer(t, metrics, http.StatusOK, "\nweft_node_containers_running 2\n")
 	c.MustRun("app", "kill", id)
 	c.Run("run", "--retries", "0", "--", "/no/such/program")
-	for _, line := range []string{"containers_running 0", "containers_started_total 4", "launch_failures_total 1"} {
+	for _, line := range []string{"containers_running 0", "containers_started_total 2", "launch_failures_total 1"} {
 		cluster.AwaitAnswer(t, metrics, http.StatusOK, "\nweft_node_"+line+"\n")
 	}
 }
