@@ -98,7 +98,8 @@ func (m *Manager) handOver(lifetime context.Context, c *container, exit store.Ex
 		return
 	}
 	c.successor, c.unhurried = next.id.String(), plenty
-	next.predecessor, next.ahead, c.ahead = c, append(c.ahead, handover{time.Now(), c.acknowledged}), nil
+	c.ahead = append(c.ahead, handover{time.Now(), c.acknowledged})
+	next.predecessor, next.ahead, c.ahead = c, c.ahead, nil
 	passSlot(c, next)
 	m.goroutines.Go(func() { m.runContainer(lifetime, next) })
 }
