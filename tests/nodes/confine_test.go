@@ -40,7 +40,7 @@ func TestMasterClientAndHistoryAllHearOfAMemoryKill(t *testing.T) {
 			if expect.Result(t, run, 1, "-104", "--memory 512M"); !memoryReason.MatchString(run.Stderr) {
 				t.Errorf("the client said %s", run.Stderr)
 			}
-			end := cluster.HistoryOf(t, c, cluster.NewestApp(t, c)).Containers[1].Finish
+			end := cluster.HistoryOf(t, c, cluster.NewestApp(t, c)).Containers[0].Finish
 			if end.ExitStatus != status.ExitMemory || !memoryReason.MatchString(end.Diagnostics) || end.PeakMemoryBytes < 220<<20 || end.CPUMillis == 0 {
 				t.Errorf("the history has %+v", end)
 			}
@@ -63,7 +63,7 @@ func TestEachEndingHasItsOwnStatusAndReason(t *testing.T) {
 		{[]string{"--timeout", "100ms", "--", "sleep", "600"}, status.ExitTimeout, "timeout"},
 	} {
 		expect.Result(t, c.Run(append([]string{"run"}, want.args...)...), 1, fmt.Sprint(int(want.exit)), want.reason)
-		end := cluster.HistoryOf(t, c, cluster.NewestApp(t, c)).Containers[1].Finish
+		end := cluster.HistoryOf(t, c, cluster.NewestApp(t, c)).Containers[0].Finish
 		if end.ExitStatus != want.exit || !strings.Contains(end.Diagnostics, want.reason) || want.reason == "" && end.Diagnostics != "" {
 			t.Errorf("%q ended as %+v", want.args, end)
 		}
