@@ -69,9 +69,9 @@ func TestAFullJournalRefusesNewWorkAndRecovers(t *testing.T) {
 	s := stage.New(t, cluster.Options{Lease: cluster.ShortLease, Settings: cluster.SmallJournal})
 	app := s.StartWaves(client.Submission{})
 	f := stage.NewFiller(t, s.Cluster)
-	waiting := s.Detach("--vcores", "15", "--", "true") // until the first wave has ended
 	doomed := s.Detach("--memory", "64M", "--vcores", "0.1", "--", "sleep", "1000")
 	cluster.AwaitRunning(t, s.Cluster, doomed, 1)
+	waiting := s.Detach("--vcores", "15", "--", "true") // until the first wave has ended; its reservation would hold back the other
 	s.Kill(cluster.HistoryWriter)
 
 	var refused error
