@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	ps "github.com/shirou/gopsutil/v4/process"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/weftrm/weft/shared/client"
@@ -41,7 +42,7 @@ func BenchmarkApplications(b *testing.B) {
 	const apps = 500
 	for _, atOnce := range []int{1, 64} {
 		b.Run(fmt.Sprint(atOnce, "-at-once"), func(b *testing.B) {
-			c := cluster.Start(b, cluster.Options{Dev: true, Memory: "32G", VCores: "32"})
+			c := thirtyTwoSlots(b)
 			user, err := client.Open(b.Context(), c.Config)
 			expect.NoError(b, err)
 			defer user.Close()
@@ -50,6 +51,9 @@ func BenchmarkApplications(b *testing.B) {
 				inParallel(b, apps, atOnce, func() error { return runToItsEnd(b.Context(), user, batch) })
 			}
 			b.ReportMetric(float64(apps*b.N)/b.Elapsed().Seconds(), "apps/s")
+			used, err := (&ps.Process{Pid: int32(c.Pid(cluster.Dev))}).Times()
+			expect.NoError(b, err)
+			b.ReportMetric(1000*(used.User+used.System)/float64(apps*b.N), "cluster-cpu-ms/app")
 		})
 	}
 }

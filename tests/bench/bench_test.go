@@ -61,9 +61,8 @@ func TestBenchRefusesSizesThatCannotRun(t *testing.T) {
 	}
 }
 
-// thirtyTwoSlots also has room for the master.
 func thirtyTwoSlots(b *testing.B) *cluster.Cluster {
-	return cluster.Start(b, cluster.Options{Dev: true, Memory: "33G", VCores: "32.1"})
+	return cluster.Start(b, cluster.Options{Dev: true, Memory: "32G", VCores: "32"})
 }
 
 // stopwatch collects times, in milliseconds.
@@ -77,7 +76,7 @@ func (s *stopwatch) time(work func()) {
 
 func (s *stopwatch) median() float64 { return slices.Sorted(slices.Values(*s))[len(*s)/2] }
 
-// The first task has started by the time its output is printed. The master's peak is that of its first
+// The first task has started by the time its output is printed. The cluster's peak is that of the first
 // two seconds, and is read from Linux's /proc.
 func BenchmarkRunMillionTasks(b *testing.B) {
 	c := thirtyTwoSlots(b)
@@ -93,12 +92,12 @@ func BenchmarkRunMillionTasks(b *testing.B) {
 			expect.NoError(b, err)
 		})
 		time.Sleep(2 * time.Second)
-		peak = max(peak, masterPeakMiB(b, c))
+		peak = max(peak, peakMiB(c.Pid(cluster.Dev)))
 		expect.NoError(b, cmd.Process.Signal(os.Interrupt))
 		_ = cmd.Wait() // it fails, since it has killed its application
 	}
 	b.ReportMetric(first.median(), "first-task-ms")
-	b.ReportMetric(peak, "master-MiB")
+	b.ReportMetric(peak, "cluster-MiB")
 }
 
 func peakMiB(pid int) float64 {
@@ -107,22 +106,6 @@ func peakMiB(pid int) float64 {
 	var kib float64
 	_, _ = fmt.Sscan(rest, &kib)
 	return kib / 1024
-}
-
-func masterPeakMiB(b *testing.B, c *cluster.Cluster) (peak float64) {
-	keepers, err := (&ps.Process{Pid: int32(c.Pid(cluster.Dev))}).Children()
-	expect.NoError(b, err)
-	containers, err := keepers[0].Children()
-	expect.NoError(b, err)
-	for _, container := range containers {
-		if env, _ := container.Environ(); strings.Contains(strings.Join(env, " "), "WEFT_ATTEMPT_ID=") {
-			peak = max(peak, peakMiB(int(container.Pid)))
-		}
-	}
-	if peak == 0 {
-		b.Fatal("found no master in /proc")
-	}
-	return peak
 }
 
 // Each start makes a new cluster. The last is then watched while it idles.
