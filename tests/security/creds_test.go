@@ -70,7 +70,7 @@ func TestRevokingCutsConnectionsOnEveryServerForGood(t *testing.T) {
 	expect.Result(t, c.Run("--config", ann, "run", "--", "true"), 0)
 	cluster.MustCreds(t, c.Dir, "add", "auditor", "auditor")
 	auditor := c.Auditor()
-	cluster.Eventually(t, "the mirror to go on", func() bool { return cluster.Held(t, auditor, "WEFT_HISTORY").Msgs == 8 })
+	cluster.Eventually(t, "the mirror to go on", func() bool { return cluster.Held(t, auditor, "WEFT_HISTORY").Msgs == 6 })
 
 	// As on a machine of its own, the server that is away gets no new file, and must hear from the others.
 	home := filepath.Join(c.Dir, "nats", "2")

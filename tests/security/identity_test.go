@@ -218,7 +218,7 @@ func TestAnAuditorReadsTheHistoryAndCannotChangeIt(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{})
 	expect.Working(t, c)
-	const records = 8 // a start and a finish for the application, its attempt, its master and its task
+	const records = 6 // a start and a finish for the application, its attempt and its task
 	auditor := c.Auditor()
 	mirror := func() jetstream.StreamState {
 		stream, err := auditor.Stream(t.Context(), "WEFT_HISTORY")
@@ -235,12 +235,12 @@ func TestAnAuditorReadsTheHistoryAndCannotChangeIt(t *testing.T) {
 	}
 	for _, tc := range []struct{ line, want string }{
 		{"stream ls --names", "WEFT_HISTORY\n"},
-		{"stream info WEFT_HISTORY --json", `"messages": 8`},
+		{"stream info WEFT_HISTORY --json", `"messages": 6`},
 		{"stream get WEFT_HISTORY 1", "ApplicationStartData"},
 		{"stream get WEFT_HISTORY --last-for weft.history.*.container.finish", "ContainerFinishData"},
-		{"sub --stream WEFT_HISTORY --all --count 8 --headers-only", "ApplicationFinishData"},
+		{"sub --stream WEFT_HISTORY --all --count 6 --headers-only", "ApplicationFinishData"},
 		{"consumer add WEFT_HISTORY audit --pull --defaults", "audit"},
-		{"consumer next WEFT_HISTORY audit --count 8", ".application.finish"},
+		{"consumer next WEFT_HISTORY audit --count 6", ".application.finish"},
 		{"consumer rm WEFT_HISTORY audit --force", ""},
 	} {
 		if got := cli(tc.line); got.Status != 0 || !strings.Contains(got.Stdout+got.Stderr, tc.want) {

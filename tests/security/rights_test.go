@@ -170,7 +170,7 @@ func TestAnAuditorCannotSendJetStreamAfterItsOwnAPI(t *testing.T) {
 	c := cluster.Start(t, cluster.Options{Dev: true})
 	expect.Working(t, c)
 	conn, js := c.Connect(c.AuditorCreds()), c.Auditor()
-	cluster.Eventually(t, "the mirror", func() bool { return cluster.Held(t, js, "WEFT_HISTORY").Msgs == 8 })
+	cluster.Eventually(t, "the mirror", func() bool { return cluster.Held(t, js, "WEFT_HISTORY").Msgs == 6 })
 	mirror, err := js.Stream(t.Context(), "WEFT_HISTORY")
 	if err != nil {
 		t.Fatal(err)
@@ -188,9 +188,9 @@ func TestAnAuditorCannotSendJetStreamAfterItsOwnAPI(t *testing.T) {
 		}
 	}
 	expect.Working(t, c)
-	cluster.Eventually(t, "the mirror to follow", func() bool { return cluster.Held(t, js, "WEFT_HISTORY").LastSeq >= 16 })
+	cluster.Eventually(t, "the mirror to follow", func() bool { return cluster.Held(t, js, "WEFT_HISTORY").LastSeq >= 12 })
 	info, err := mirror.Info(t.Context())
-	if err != nil || info.State.Msgs != 16 || !info.Created.Equal(created) || cluster.Held(t, c.Core(), "WEFT_HISTORY").Msgs != 16 {
+	if err != nil || info.State.Msgs != 12 || !info.Created.Equal(created) || cluster.Held(t, c.Core(), "WEFT_HISTORY").Msgs != 12 {
 		t.Errorf("the mirror is now %+v: %v", info, err)
 	}
 }
