@@ -44,7 +44,8 @@ type shownApp struct {
 	LatestStart time.Time `json:"latest_start,omitzero"` // of what it waits for first
 }
 
-// explain adds by when it will start and, to the diagnostics, why its master waits.
+// explain adds by when it will start and, to the diagnostics, why its master waits. That of a batch has no
+// ask of its own, and waits only with the whole application.
 func (app *shownApp) explain(ctx context.Context, c *client.Client) {
 	ctx, cancel := context.WithTimeout(ctx, whyPatience)
 	defer cancel()
@@ -53,7 +54,7 @@ func (app *shownApp) explain(ctx context.Context, c *client.Client) {
 		return
 	}
 	app.LatestStart = why.Waits[0].LatestStart
-	if app.State != status.AppAccepted || why.Waits[0].Ask != 0 {
+	if app.State != status.AppAccepted || why.Waits[0].Ask != 0 && why.Waits[0].Cause != status.WaitMaxApps {
 		return
 	}
 	if app.Diagnostics != "" {
