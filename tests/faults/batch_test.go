@@ -55,7 +55,7 @@ func (r *run) batch(ctx context.Context, name string) error {
 
 // sweep is a batch of more short tasks than there is room for, so that nodes have successors when faults strike.
 func (r *run) sweep(ctx context.Context, name string) error {
-	job := check.Job{Name: name, User: owner, Tasks: 150, Sweep: true, Size: resource.Size{Memory: 33, VCores: 2000}}
+	job := check.Job{Name: name, User: owner, Tasks: 150, Sweep: true, Size: batchSize}
 	got, err := r.submit(ctx, &job)
 	if err != nil {
 		return err
