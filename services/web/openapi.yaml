@@ -446,7 +446,7 @@ components:
         first_grant_ms: {type: integer, format: int64, nullable: true, description: From its master's first ask to the first grant.}
         usage:
           type: object
-          required: [reserved, pending, opportunistic, preempted_containers, preempted, re_reservations, memory_mib_seconds, vcore_seconds, queue_share, cluster_share, locality]
+          required: [reserved, pending, opportunistic, preempted_containers, preempted, re_reservations, successor_containers, memory_mib_seconds, vcore_seconds, queue_share, cluster_share, locality]
           properties:
             reserved: {$ref: "#/components/schemas/Size"}
             pending: {$ref: "#/components/schemas/Size"}
@@ -454,6 +454,7 @@ components:
             preempted_containers: {type: integer, format: int64}
             preempted: {$ref: "#/components/schemas/Size"}
             re_reservations: {type: integer, format: int64, description: How often a reservation lapsed or was taken over.}
+            successor_containers: {type: integer, format: int64, description: How many of its containers their nodes started as successors.}
             memory_mib_seconds: {type: number}
             vcore_seconds: {type: number}
             queue_share: {type: number, description: "Its dominant share of its queue's maximum, from 0 to 1."}
@@ -534,6 +535,7 @@ components:
         reason: {type: string, description: "The cause, with numbers."}
         remedy: {type: string, description: What would help.}
         missed_opportunities: {type: integer, format: int64}
+        latest_start: {type: string, format: date-time, description: "By when its next container will be granted, if time limits tell."}
 
     AppRecords:
       type: object
@@ -589,6 +591,7 @@ components:
         locality: {$ref: "#/components/schemas/Locality"}
         master: {type: boolean}
         opportunistic: {type: boolean}
+        successor: {type: boolean, description: "It was granted ahead of need, and started_at is its start."}
         finished_at: {type: string, format: date-time, nullable: true}
         exit_status: {type: integer, nullable: true, description: Negative if the cluster ended it.}
         diagnostics: {type: string}

@@ -35,8 +35,10 @@ var scripts = []script{
 	{page: "docs/batches.md", text: "projects.txt", before: "mkdir p; echo p > projects.txt; echo 'all: ; @echo made in $(notdir $(PWD))' > p/Makefile", want: "made in p\n"},
 	{page: "docs/batches.md", text: "gzip -c", after: "ls *.gz", want: "a b.wav.gz"},
 	{page: "docs/batches.md", text: "--gang", want: "train --rank 3 --leader"},
+	{page: "docs/batches.md", text: "--begin 22:00", before: "id=$(", after: "); weft app kill $id", want: "KILLED"},
 	{page: "docs/masters.md", text: "weft submit minimal.yaml", want: "task 9"},
 	{page: "docs/nodes.md", text: "weft node drain a", after: "weft node list", want: "RUNNING"},
+	{page: "docs/nodes.md", text: "weft node window", want: "firmware"},
 	{page: "docs/nodes.md", text: "weft node set a", after: "weft node list", want: "16 vcores"},
 	{page: "docs/simulator.md", text: "weft history export", want: "train"},
 	{page: "docs/web.md", text: "weft ui ", want: "http://127.0.0.1:"},
@@ -90,7 +92,7 @@ func TestTheScriptsOfTheManualWork(t *testing.T) {
 	}
 	here := strings.NewReplacer(
 		"bin/weft dev", "#", "weft dev", "#", "bin/weft ", "weft ", "/var/lib/weft", `"$DEV"`, "node drain a", "node drain node0",
-		"node resume a", "node resume node0", "node set a", "node set node0", "--until today", "", "http://127.0.0.1:8088", c.SignIn(c.Config).URL,
+		"node drain b c", "node drain node0", "node resume a b c", "node resume node0", "node set a", "node set node0", "--until today", "", "http://127.0.0.1:8088", c.SignIn(c.Config).URL,
 		"nats://127.0.0.1:4222", c.URL, "nats stream view", "#", "WEFT_HISTORY --all", "WEFT_HISTORY --all --count 1",
 		"init --dir /srv/weft", "init --dir srv --port "+strconv.Itoa(cluster.FreePort(t)), "/srv/weft", "srv",
 	)
