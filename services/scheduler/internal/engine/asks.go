@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -44,15 +45,20 @@ func checkSize(s *state.State, queue *state.Queue, partition string, r *weftv1.R
 	return size, nil
 }
 
-// applyDefaults gives an ask's event its size and its time limit in a queue, or refuses the ask.
-func applyDefaults(s *state.State, queue *state.Queue, a *weftv1.Ask, event *journalpb.AskAdded) error {
+// applyDefaults gives an ask's event its size and its time limit in a queue, or refuses the ask. A timeout that
+// has been accepted before holds whatever the queue's max_timeout has become, or to lower that would fail running batches.
+func applyDefaults(s *state.State, queue *state.Queue, a *weftv1.Ask, event *journalpb.AskAdded, accepted time.Duration) error {
 	together := 1
 	if a.GetGang() {
 		together = int(a.GetCount())
 	}
 	size, sizeErr := checkSize(s, queue, a.GetPartition(), a.GetResources(), together)
+	event.Size = size.Trimmed()
+	if accepted > 0 && event.GetTimeoutMs() == accepted.Milliseconds() {
+		return sizeErr
+	}
 	limit, limitErr := queues.TimeLimit(queue, state.Millis(event.GetTimeoutMs()))
-	event.Size, event.TimeoutMs = size.Trimmed(), limit.Milliseconds()
+	event.TimeoutMs = limit.Milliseconds()
 	return cmp.Or(sizeErr, limitErr)
 }
 
@@ -106,7 +112,7 @@ func (e *Engine) checkAsks(app *state.App, c *journalpb.Allocate) (fresh []*jour
 			return nil
 		}
 		fresh, inRequest[a.GetId()] = append(fresh, event), event
-		return applyDefaults(e.state, app.Queue, a, event)
+		return applyDefaults(e.state, app.Queue, a, event, batchTimeout(app))
 	})
 	if err != nil {
 		return nil, nil, err

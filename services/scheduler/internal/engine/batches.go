@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -36,7 +37,7 @@ func (e *Engine) checkBatch(c *journalpb.Submit, queue *state.Queue, app state.A
 			return nil, apierr.New(apierr.Invalid, "asks", "must have ids that rise")
 		}
 		asks = append(asks, askEvent(app, a))
-		if err := applyDefaults(e.state, queue, a, asks[i]); err != nil {
+		if err := applyDefaults(e.state, queue, a, asks[i], 0); err != nil {
 			return nil, check.Under("batch", err)
 		}
 	}
@@ -45,6 +46,11 @@ func (e *Engine) checkBatch(c *journalpb.Submit, queue *state.Queue, app state.A
 		return nil, err
 	}
 	return asks, nil
+}
+
+// batchTimeout returns the timeout with which a batch was accepted. It is 0 if it gave none, and for any other application.
+func batchTimeout(app *state.App) time.Duration {
+	return state.Millis(app.Batch.GetBatch().GetLaunch().GetTimeoutMs())
 }
 
 // startBatch follows the AppSubmitted of a batch.

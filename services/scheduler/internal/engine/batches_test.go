@@ -3,6 +3,7 @@ package engine_test
 import (
 	"errors"
 	"testing"
+	"time"
 
 	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
@@ -90,6 +91,31 @@ func TestOfTwoStepsFromOneCheckpointOnlyTheFirstIsTaken(t *testing.T) {
 	_, err = r.do(r.nextStep(batchmaster.MaxWindow))
 	if err != nil || r.app.Pending+int64(r.app.Running) != 1000 {
 		t.Errorf("%d tasks wait and %d run: %v", r.app.Pending, r.app.Running, err)
+	}
+}
+
+func TestABatchKeepsItsTimeoutWhenTheQueuesMaximumIsLowered(t *testing.T) {
+	r := batchRig{rig: newRig(t)}
+	batch := &weftv1.Batch{Launch: &weftv1.Launch{Command: []string{"true"}, TimeoutMs: new(time.Hour.Milliseconds())}, Count: new(int32(1000))}
+	r.accepted(r.submitBatch(batch, nil))
+	r.engine.Schedule(r.now, 1000)
+	r.app = r.state.Apps.Get(1)
+	_, err := r.do(&journalpb.Command{Kind: &journalpb.Command_ApplyQueues{ApplyQueues: &journalpb.ApplyQueues{
+		Caller: &journalpb.Caller{Admin: true}, Version: r.state.ConfigVersion,
+		Config: &weftv1.QueueConfig{Root: &weftv1.QueueSpec{MaxTimeoutMs: 1000, Queues: []*weftv1.QueueSpec{{Name: "default"}}}},
+	}}})
+	r.accepted(err)
+	first := r.app.Pending
+	if _, err := r.do(r.nextStep(batchmaster.MaxWindow)); err != nil || r.app.Pending <= first {
+		t.Fatalf("%d tasks wait where %d did: %v", r.app.Pending, first, err)
+	}
+	for _, ask := range r.app.Asks {
+		if ask.TimeLimit != time.Hour {
+			t.Errorf("ask %d has a limit of %s", ask.ID, ask.TimeLimit)
+		}
+	}
+	if err := r.submitBatch(batch, nil); !errors.Is(err, apierr.Limit) {
+		t.Errorf("a new batch got %v", err)
 	}
 }
 

@@ -99,9 +99,12 @@ func (e *Engine) move(c *journalpb.Move) error {
 	if err := e.checkMove(app, to); err != nil {
 		return err
 	}
-	// Or the admin of one queue could carry any priority into another.
-	byAdmin := app.AdminPriority && queues.Administers(e.state, c.GetCaller(), to)
-	return e.changeApp(app, c.GetVersion(), &journalpb.AppChanged{Queue: to.Path, Priority: app.Priority, AdminPriority: byAdmin})
+	// Only its admins may bring into a queue what it would not have given: a time limit, or a priority.
+	admin := queues.Administers(e.state, c.GetCaller(), to)
+	if err := checkTimeLimits(app, to); err != nil && !admin {
+		return err
+	}
+	return e.changeApp(app, c.GetVersion(), &journalpb.AppChanged{Queue: to.Path, Priority: app.Priority, AdminPriority: app.AdminPriority && admin})
 }
 
 // checkMove refuses a move that would take a queue past a limit. Queues above both ends gain nothing.
@@ -129,6 +132,29 @@ func (e *Engine) checkMove(app *state.App, to *state.Queue) error {
 					q.Path, rules.DescribeExcess(e.state.Resources, have.Plus(used[i]), most, what))
 			}
 		}
+	}
+	return nil
+}
+
+// checkTimeLimits refuses a move that would bring containers under a max_timeout which they may outlast, since asks keep their limits.
+func checkTimeLimits(app *state.App, to *state.Queue) error {
+	longest, unlimited := batchTimeout(app), false // a batch may be between two asks
+	for _, ask := range app.Asks {
+		if !ask.Master() {
+			longest, unlimited = max(longest, ask.TimeLimit), unlimited || ask.TimeLimit == 0
+		}
+	}
+	for q := to; !app.Queue.Within(q); q = q.Parent {
+		most := state.Millis(q.Spec.GetMaxTimeoutMs())
+		if most == 0 || !unlimited && longest <= most {
+			continue
+		}
+		limit := "a time limit of " + longest.String()
+		if unlimited {
+			limit = "no time limit"
+		}
+		return apierr.New(apierr.Limit, "queue", "%s has containers with %s, and the max_timeout of %s is %s; submit it there anew, or ask an admin of that queue to move it",
+			app.ID, limit, q.Path, most)
 	}
 	return nil
 }
