@@ -84,7 +84,7 @@ func TestAFullDiskOnTheNodeFailsTheTask(t *testing.T) {
 	}
 	t.Cleanup(func() { _ = syscall.Unmount(dir, 0) })
 	c := cluster.Start(t, cluster.Options{NodeFlags: map[string][]string{"node0": {"--dir", dir + "/node", "--room-wait", "500ms"}}})
-	got := c.Run("run", "--", "sh", "-c", "echo first; until [ -s ../stdout ]; do :; done; cat /dev/zero >filler; seq 100000")
+	got := c.Run("run", "--", "sh", "-c", "echo first; until [ -s ../../$WEFT_CONTAINER_ID/stdout ]; do :; done; cat /dev/zero >filler; seq 100000")
 	if expect.Result(t, got, 1, "task 0 failed with exit status -111", "no space left on device", "0 of 1 tasks succeeded"); !strings.HasPrefix(got.Stdout, "first\n1\n") {
 		t.Errorf("it printed %.100q", got.Stdout)
 	}

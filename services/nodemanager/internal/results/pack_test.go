@@ -21,7 +21,7 @@ import (
 // folder runs a script in a new container's work folder, which has a file called secret beside it.
 func folder(t testing.TB, script string) Selection {
 	t.Helper()
-	what := Selection{Folder: &store.Folder{Path: t.TempDir()}, Start: store.Start{Account: account.Self()}}
+	what := Selection{Folder: &store.Folder{Path: filepath.Join(t.TempDir(), "container")}, Start: store.Start{Account: account.Self()}}
 	if err := what.Folder.MakeWork(account.Self()); err != nil {
 		t.Fatal(err)
 	}
