@@ -209,6 +209,8 @@ func TestAVacantSlotGoesWhoeverDies(t *testing.T) {
 			return name != "" || len(cgroup.Own().V1) == 0 || os.Geteuid() != 0
 		})
 		path := c.cgroupPath(name)
+		unrecorded := path + "0" // as of a container that was about to start
+		must(os.Mkdir(unrecorded, 0o700))
 		if victims == "manager and keeper" {
 			must(syscall.Kill(keeper, syscall.SIGSTOP))
 		}
@@ -225,6 +227,34 @@ func TestAVacantSlotGoesWhoeverDies(t *testing.T) {
 		}
 		c.wantExit(1, 0, "")
 		c.awaitGone(path)
+		if victims == "manager" { // its keeper has not died
+			_ = os.Remove(unrecorded)
+		}
+		c.awaitGone(unrecorded)
 		c.awaitNoFolders()
 	}
+}
+
+func TestASuccessorRunsThoughTheKeeperOfItsSlotHasDied(t *testing.T) {
+	t.Parallel()
+	everyWay(t, func(t *testing.T, c *cluster) {
+		c.startManager()
+		keeper := c.keeperOf(9)
+		c.exit(9)
+		back := c.away("log-put")
+		second := shell(2, "echo two")
+		c.line(shell(1, fmt.Sprint("head -c ", 2*littleOutput, " /dev/zero")), second) // which keeps its room until that is stored
+		c.awaitRecord(1, "exit")
+		must(syscall.Kill(keeper, syscall.SIGKILL))
+		c.await("the keeper to die", func() bool { return !alive(keeper) })
+		c.order(shell(3, ""))
+		c.exit(3) // so the manager knows of the death
+		back()
+		if c.wantExit(1, 0, "").GetSuccessorId() == "" { // a busy machine has kept it from starting one
+			c.order(second)
+		}
+		c.wantExit(2, 0, "")
+		c.wantStdout(2, "two\n")
+		c.awaitNoFolders()
+	})
 }

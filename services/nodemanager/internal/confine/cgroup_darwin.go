@@ -12,3 +12,6 @@ func Kill(string) {}
 
 // Remove has nothing to do either.
 func Remove(string) {}
+
+// RemoveEmpty has nothing to do either.
+func RemoveEmpty(string) {}

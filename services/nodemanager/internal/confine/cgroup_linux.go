@@ -43,7 +43,7 @@ func Delegated() bool {
 
 func openCgroups(name string) (*Manager, error) {
 	own := cgroup.Own()
-	groupName := func(id ids.Container) string { return groupPrefix + url.PathEscape(name) + "-" + id.String() }
+	groupName := func(id ids.Container) string { return namePrefix(name) + id.String() }
 	base, whyNot2 := delegate(own.Unified.Dir)
 	if whyNot2 == nil {
 		return newTestedManager("cgroups v2", func(id ids.Container) (backend, error) { return newV2(filepath.Join(base, groupName(id))) })
@@ -99,6 +99,25 @@ func Remove(ref string) {
 		}
 	}
 }
+
+// RemoveEmpty removes the groups that have no process, of a Manager that is gone and had this name. It looks beneath
+// this process's cgroups: a Manager anywhere else had a scope, which systemd removes.
+func RemoveEmpty(name string) {
+	own := cgroup.Own()
+	parents := []cgroupDir{unitCgroup(own.Unified.Dir)}
+	for _, place := range own.V1 {
+		parents = append(parents, cgroupDir(place.Dir))
+	}
+	for _, parent := range parents {
+		for _, dir := range parent.children() {
+			if strings.HasPrefix(filepath.Base(string(dir)), namePrefix(name)) && len(dir.allProcesses()) == 0 {
+				dir.remove()
+			}
+		}
+	}
+}
+
+func namePrefix(manager string) string { return groupPrefix + url.PathEscape(manager) + "-" }
 
 // cgroupDir is the folder of a cgroup.
 type cgroupDir string

@@ -87,10 +87,11 @@ func (k *Keepers) adopt(ctx context.Context) (running []*Task, err error) {
 		return nil, err
 	}
 	for _, name := range names {
-		if !strings.HasSuffix(name, socketSuffix) {
+		keeper, isSocket := strings.CutSuffix(name, socketSuffix)
+		if !isSocket {
 			continue
 		}
-		tasks, err := k.reconnect(ctx, name)
+		tasks, err := k.reconnect(ctx, keeper)
 		if err != nil {
 			return nil, fmt.Errorf("reach the keeper at %s: %w", filepath.Join(k.options.Dir, name), err)
 		}
@@ -100,7 +101,8 @@ func (k *Keepers) adopt(ctx context.Context) (running []*Task, err error) {
 }
 
 // reconnect finds no containers at a keeper that is dead, or is exiting.
-func (k *Keepers) reconnect(ctx context.Context, name string) ([]*Task, error) {
+func (k *Keepers) reconnect(ctx context.Context, keeper string) ([]*Task, error) {
+	name := keeper + socketSuffix
 	slow := time.AfterFunc(exitTimeout, func() { k.log.Warn("waiting for a keeper that does not answer", zap.String("socket", name)) })
 	defer slow.Stop()
 	conn, err := new(net.Dialer).DialContext(ctx, "unix", shortPath(k.dir, name))
@@ -108,12 +110,13 @@ func (k *Keepers) reconnect(ctx context.Context, name string) ([]*Task, error) {
 		var l *link
 		var running []*Task
 		if l, running, err = newLink(ctx, conn); err == nil {
-			k.follow(l, false)
+			k.follow(l, keeper, false)
 			return running, nil
 		}
 	}
 	for _, gone := range []error{syscall.ECONNREFUSED, syscall.ECONNRESET, fs.ErrNotExist, io.EOF, io.ErrUnexpectedEOF} {
 		if errors.Is(err, gone) {
+			confine.RemoveEmpty(keeper)
 			return nil, os.RemoveAll(filepath.Join(k.options.Dir, name))
 		}
 	}
@@ -121,7 +124,8 @@ func (k *Keepers) reconnect(ctx context.Context, name string) ([]*Task, error) {
 }
 
 func (k *Keepers) spawn(ctx context.Context) error {
-	conn, cmd, err := k.startProcess(ctx)
+	name := strings.ToLower(rand.Text()[:8])
+	conn, cmd, err := k.startProcess(ctx, name)
 	if err != nil {
 		return fmt.Errorf("start a keeper: %w", err)
 	}
@@ -132,11 +136,11 @@ func (k *Keepers) spawn(ctx context.Context) error {
 		return fmt.Errorf("start a keeper: %w; see %s", errors.Join(err, <-exited), k.logPath())
 	}
 	k.own, k.exited = l, exited
-	k.follow(l, true)
+	k.follow(l, name, true)
 	return nil
 }
 
-func (k *Keepers) startProcess(ctx context.Context) (net.Conn, *exec.Cmd, error) {
+func (k *Keepers) startProcess(ctx context.Context, name string) (net.Conn, *exec.Cmd, error) {
 	program, err := ownProgram()
 	if err != nil {
 		return nil, nil, err
@@ -154,7 +158,7 @@ func (k *Keepers) startProcess(ctx context.Context) (net.Conn, *exec.Cmd, error)
 	defer theirs.Close()
 	// In a session of its own, it gets no signal that is meant for the manager's group or terminal.
 	cmd := &exec.Cmd{Path: program, Dir: "/", Stderr: log, ExtraFiles: []*os.File{theirs}, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
-	s := settings{Name: strings.ToLower(rand.Text()[:8]), Watch: k.options.Watch, Guarded: k.options.Guarded}
+	s := settings{Name: name, Watch: k.options.Watch, Guarded: k.options.Guarded}
 	if !k.options.Abandon {
 		listener, err := listen(ctx, shortPath(k.dir, s.Name+socketSuffix))
 		if err != nil {
@@ -204,16 +208,14 @@ func listen(ctx context.Context, path string) (*os.File, error) {
 func (k *Keepers) logPath() string { return filepath.Join(k.options.Dir, logName) }
 
 // follow also ends the containers of a keeper that dies.
-func (k *Keepers) follow(l *link, own bool) {
+func (k *Keepers) follow(l *link, keeper string, own bool) {
 	k.links = append(k.links, l)
 	k.following.Go(func() {
 		left := l.follow(own)
 		if k.closed.Load() {
 			return
 		}
-		for _, box := range l.vacant { // which nobody changes once the link is broken
-			confine.Kill(box)
-		}
+		defer confine.RemoveEmpty(keeper) // no record names those of vacant slots, or of containers that were about to start
 		if len(left) == 0 {
 			return
 		}
@@ -228,27 +230,24 @@ func (k *Keepers) follow(l *link, own bool) {
 	})
 }
 
-// Start has the manager's own keeper run a container, in the slot that another has left if there is one. It starts another keeper
-// if that one has died.
+// Start has the manager's own keeper run a container, in the slot that another has left if there is one. If that keeper has
+// died, it starts another, which makes the slot anew.
 func (k *Keepers) Start(ctx context.Context, spec Spec, after *Task) (*Task, error) {
 	if after != nil {
 		spec.After = after.Folder.ID
 	}
-	t, err := k.add(ctx, spec, after)
+	t, err := k.add(ctx, spec.Folder)
 	if err == nil {
 		t.link.send(request{ID: spec.Folder.ID, Start: &spec})
 	}
 	return t, err
 }
 
-func (k *Keepers) add(ctx context.Context, spec Spec, after *Task) (*Task, error) {
+func (k *Keepers) add(ctx context.Context, folder store.Folder) (*Task, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for !k.closed.Load() {
-		if after != nil && after.link != k.own {
-			return nil, errors.New("the keeper that held its slot has died")
-		}
-		if t := k.own.add(spec.Folder, spec.After); t != nil {
+		if t := k.own.add(folder); t != nil {
 			return t, nil
 		}
 		if err := k.spawn(ctx); err != nil {

@@ -20,7 +20,6 @@ type Task struct {
 
 	link    *link
 	ended   chan store.Exit
-	after   ids.Container // as in its [Spec]
 	vacancy Vacancy
 }
 
@@ -47,14 +46,7 @@ func (t *Task) Resize(l confine.Limits) { t.link.send(request{ID: t.Folder.ID, R
 func (t *Task) Vacancy() Vacancy { return t.vacancy }
 
 // Release lets go of its [Task.Vacancy].
-func (t *Task) Release() {
-	t.link.send(request{ID: t.Folder.ID, Release: true})
-	t.link.mu.Lock()
-	defer t.link.mu.Unlock()
-	if !t.link.broken {
-		delete(t.link.vacant, t.Folder.ID)
-	}
-}
+func (t *Task) Release() { t.link.send(request{ID: t.Folder.ID, Release: true}) }
 
 // link is a manager's end of a connection.
 type link struct {
@@ -67,14 +59,13 @@ type link struct {
 
 	mu     sync.Mutex
 	tasks  map[ids.Container]*Task
-	vacant map[ids.Container]string // the cgroups that would be left behind if the keeper died, by the last container in each
 	broken bool
 }
 
 // newLink waits for the keeper's first notice. It closes conn if it fails.
 func newLink(ctx context.Context, conn net.Conn) (l *link, running []*Task, err error) {
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	l = &link{conn: conn, in: gob.NewDecoder(conn), out: gob.NewEncoder(conn), tasks: map[ids.Container]*Task{}, vacant: map[ids.Container]string{}}
+	l = &link{conn: conn, in: gob.NewDecoder(conn), out: gob.NewEncoder(conn), tasks: map[ids.Container]*Task{}}
 	var hello notice
 	if err := l.in.Decode(&hello); err != nil {
 		_ = conn.Close()
@@ -82,19 +73,19 @@ func newLink(ctx context.Context, conn net.Conn) (l *link, running []*Task, err 
 	}
 	l.method, l.unguarded = hello.Method, hello.Unguarded
 	for _, folder := range hello.Running {
-		running = append(running, l.add(folder, ids.Container{}))
+		running = append(running, l.add(folder))
 	}
 	return l, running, nil
 }
 
 // add returns nil if the keeper is gone.
-func (l *link) add(folder store.Folder, after ids.Container) *Task {
+func (l *link) add(folder store.Folder) *Task {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.broken {
 		return nil
 	}
-	t := &Task{Folder: &folder, link: l, after: after, ended: make(chan store.Exit, 1)}
+	t := &Task{Folder: &folder, link: l, ended: make(chan store.Exit, 1)}
 	l.tasks[folder.ID] = t
 	return t
 }
@@ -116,11 +107,7 @@ func (l *link) follow(moreMayCome bool) []*Task {
 		}
 		l.mu.Lock()
 		if t := l.tasks[end.ID]; t != nil {
-			delete(l.vacant, t.after)
 			t.vacancy = end.Vacancy
-			if t.vacancy.Open {
-				l.vacant[end.ID] = t.vacancy.Box
-			}
 			t.ended <- end.Exit
 			delete(l.tasks, end.ID)
 		}

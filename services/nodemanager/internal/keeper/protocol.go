@@ -39,9 +39,8 @@ type Spec struct {
 
 // Vacancy is what a keeper holds of the slot of a container that has ended, until a successor takes it or it is released.
 type Vacancy struct {
-	Open  bool   // there is one
-	Box   string // its cgroups, if they can be used again
-	Clean bool   // its folder is as the container found it
+	Open  bool // there is one
+	Clean bool // its folder is as the container found it
 }
 
 // request goes to a keeper, as a gob, which knows fields by name. Only Start is never sent to a keeper of

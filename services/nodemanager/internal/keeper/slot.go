@@ -93,13 +93,7 @@ func (s *slot) recycle(spec *Spec) confine.Usage {
 	return used
 }
 
-func (s *slot) vacancy() Vacancy {
-	v := Vacancy{Open: true, Clean: s.fingerprint != ""}
-	if s.group != nil {
-		v.Box = s.group.Ref()
-	}
-	return v
-}
+func (s *slot) vacancy() Vacancy { return Vacancy{Open: true, Clean: s.fingerprint != ""} }
 
 func (s *slot) closeGroup() {
 	if s.group != nil {

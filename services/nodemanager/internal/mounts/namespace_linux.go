@@ -197,7 +197,7 @@ func (p *Plan) openKept() (sources map[string]*os.File, err error) {
 	})
 }
 
-// bindKept mounts source at a path in a new folder, where no other account has yet been able to put a link.
+// bindKept mounts source at a path in a folder that is new, or that tasks have left unchanged, so none has put a link there.
 func bindKept(source *os.File, path string) error {
 	info, err := source.Stat()
 	if err != nil {
@@ -208,7 +208,7 @@ func bindKept(source *os.File, path string) error {
 		return err
 	}
 	if info.IsDir() {
-		err = os.Mkdir(path, 0o700)
+		err = os.MkdirAll(path, 0o700)
 	} else {
 		err = os.WriteFile(path, nil, 0o600)
 	}
