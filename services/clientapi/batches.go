@@ -84,11 +84,16 @@ func (s *Service) readTasks(ctx context.Context, r operator.TaskRange) ([]*weftv
 	content := uploadReader(func(offset int64) ([]byte, error) {
 		return s.listChunks.read(ctx, s.store, storage.Upload(r.User, r.SHA256), offset)
 	})
-	tasks, err := tasklist.List{Content: content, Size: r.Size, Count: r.Count}.Read(r.First, r.Limit)
+	list := tasklist.List{Content: content, Size: r.Size, Count: r.Count}
+	tasks, err := list.Read(r.First, r.Limit)
+	var before []*weftv1.Task // so that indexes rise from piece to piece too
+	if err == nil && r.First > 0 {
+		before, err = list.Read(r.First-1, 1)
+	}
 	if err != nil {
 		return nil, check.Under("task_file", err)
 	}
-	return tasks, check.Tasks(r.First, tasks)
+	return tasks, check.Tasks(r.First-len(before), slices.Concat(before, tasks))
 }
 
 // serveTasks reads the lists of batches for their masters.

@@ -51,6 +51,7 @@ func TestABadBatchIsRefusedByItsFieldAndStoresNothing(t *testing.T) {
 		submit(`"template": {"command": ["{2}"]}, "tasks": [{"args": ["a", "b"]}, {"args": ["a"]}]`, apierr.Invalid, "tasks[1].args", "the template has {2}"),
 		submit(echo+`"template": {"outputs": ["{1}"]}, "tasks": [{"args": ["../a"]}]`, apierr.Invalid, "tasks[0].outputs[0]", "inside"),
 		submit(echo+`"tasks": [{"index": 4}, {"index": 4}]`, apierr.Invalid, "tasks[1].index", "from 5"),
+		submit(echo+taskFile(t, ann, `{"index": 4, "line": "`+strings.Repeat("x", 300<<10)+`"}`, `{"index": 4}`), apierr.Invalid, "tasks[1].index", "from 5"), // in two pieces
 		submit(echo+`"tasks": [{"args": ["\u0000"]}]`, apierr.Invalid, "tasks[0].args[0]", "NUL"),
 		submit(echo+`"tasks": [{"files": [{"name": "f"}]}]`, apierr.Invalid, "tasks[0].files[0].sha256", "hexadecimal"),
 		submit(echo+`"tasks": [{}], `+two, apierr.Invalid, "task_file", "only one"),
