@@ -22,11 +22,11 @@ func wantShown(t *testing.T, text string, phrases ...string) {
 
 func TestShortWorkGoesAheadOfAGangThatKnowsItsStart(t *testing.T) {
 	t.Parallel()
-	c, dir := cluster.Start(t, cluster.Options{Dev: true, VCores: "3", Queues: "queues: [{name: default, policy: fifo}]"}), t.TempDir()
+	c, dir := cluster.Start(t, cluster.Options{Dev: true, VCores: "3", Users: []string{"ann"}}), t.TempDir()
 	before := time.Now()
 	first := c.Detach(append([]string{"--gang", "-n", "2", "--timeout", "1h", "--cwd", dir}, cluster.UntilGo...)...)
 	cluster.AwaitRunning(t, c, first, 2)
-	gang := c.Detach("--gang", "-n", "3", "--", "true")
+	gang := strings.TrimSpace(c.RunAs("ann", "run", "--detach", "--gang", "-n", "3", "--", "true").Stdout) // whose turn it is, as she has nothing
 	latest := cluster.ReportOf[client.Explanation](t, c, "app", "why", gang).Waits[0].LatestStart
 	if latest.Before(before.Add(time.Hour-time.Second)) || latest.After(time.Now().Add(time.Hour+time.Second)) {
 		t.Errorf("behind an hour's work from %v, it is to start by %v", before, latest)
@@ -35,7 +35,7 @@ func TestShortWorkGoesAheadOfAGangThatKnowsItsStart(t *testing.T) {
 
 	long := c.Detach("--timeout", "2h", "--", "true")
 	expect.Result(t, c.Run("run", "--timeout", "30m", "--", "true"), 0, "1 of 1 tasks succeeded")
-	wantShown(t, c.MustRun("app", "why", long), "idle room is held for "+gang, "give it a shorter timeout")
+	wantShown(t, c.MustRun("app", "why", long), "ann goes first", "idle room is held for "+gang, "give it a shorter timeout")
 	expect.Result(t, c.Run("run", "--timeout", "300ms", "--", "sleep", "1000"), 1, "timeout")
 
 	testfile.Put(t, dir, "go", "")

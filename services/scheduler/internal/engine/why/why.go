@@ -155,9 +155,6 @@ func (e *Explainer) explain(ask *state.Ask) explanation {
 	if g := e.GroupOf(ask); g != nil && g.Class.Delayed() && x.cause == weftv1.Wait_NONE {
 		return e.explainDelay(g, ask)
 	}
-	if holder := e.backfillBound(p); holder != nil && len(ask.Reservations) == 0 && x.cause == weftv1.Wait_NO_ROOM {
-		x = explainBackfill(x, ask, holder, e.State.Now.Engine)
-	}
 	if len(ask.Reservations) > 0 && x.cause != weftv1.Wait_NONE {
 		x.cause, x.reason, x.remedy = weftv1.Wait_RESERVED, x.reason+"; room is held for it on "+reservedNodes(ask), "wait for containers there to end"
 	}
@@ -165,8 +162,12 @@ func (e *Explainer) explain(ask *state.Ask) explanation {
 		x.reason += "; other queues have its queue's share by weight, and only `preemption: fair` takes that back"
 		x.remedy = "wait for containers to end, or ask an admin to put that in the queue file"
 	}
-	if x.cause == weftv1.Wait_NO_ROOM {
-		return e.explainTurn(x, ask)
+	if x.cause != weftv1.Wait_NO_ROOM {
+		return x
+	}
+	x = e.explainTurn(x, ask)
+	if holder := e.backfillBound(p); holder != nil { // last, since it adds to the remedy, which the others replace
+		return explainBackfill(x, ask, holder, e.State.Now.Engine)
 	}
 	return x
 }
