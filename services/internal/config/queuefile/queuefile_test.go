@@ -77,6 +77,7 @@ func TestFaultsHaveLineAndCause(t *testing.T) {
 		{a + "    policy: lifo\n", 3, "not fair, fair_apps or fifo"},
 		{a + "    policy: fair_apps\n    queues: [{name: b}]\n", 3, "no children"},
 		{a + "    half_life: 0s\n", 3, "leave it out"},
+		{a + "    default_timeout: 3d\nmax_timeout: 2d\n", 3, "default_timeout: is above max_timeout, which is 48h0m0s here"},
 		{a + "    half_life: 7\n", 3, "duration"},
 		{a + "    half_life: -7d\n", 3, "-7d"},
 		{a + "    half_life: 500ms\n", 3, "half_life, in milliseconds: must be 1000 or more"},

@@ -14,6 +14,7 @@ import (
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/model/queues"
+	"github.com/weftrm/weft/services/internal/model/state"
 	"github.com/weftrm/weft/services/internal/system/lazyregexp"
 	"github.com/weftrm/weft/shared/apierr"
 )
@@ -48,7 +49,7 @@ func Queues(c *weftv1.QueueConfig) error {
 		between("preemption_grace_ms", c.GetPreemptionGraceMs(), 0, maxGrace.Milliseconds()),
 		Each("shared_partitions", c.GetSharedPartitions(), word),
 		Under("root", root(c.GetRoot())),
-		Under("root", t.queue("root", c.GetRoot())),
+		Under("root", t.queue("root", c.GetRoot(), 0)),
 		atMost("root.queues", len(t.paths)-1, MaxQueues, "queues in all"),
 		Each("placement", c.GetPlacement(), t.rule),
 	)
@@ -92,13 +93,15 @@ func limitsIn(q *weftv1.QueueSpec, partition string) *weftv1.Limits {
 	}
 }
 
-func (t *tree) queue(path string, q *weftv1.QueueSpec) error {
+// queue checks one beneath queues whose least max_timeout is given, or 0.
+func (t *tree) queue(path string, q *weftv1.QueueSpec, maxTimeout time.Duration) error {
+	maxTimeout = state.Sooner(maxTimeout, state.Millis(q.GetMaxTimeoutMs()))
 	leaf, depth := len(q.GetQueues()) == 0, strings.Count(path, ".")
 	t.paths = append(t.paths, path)
 	if leaf {
 		t.leaves = append(t.leaves, path)
 	}
-	if err := cmp.Or(atMost("name", len(path), maxQueuePath, "bytes in full"), t.settings(q, leaf, depth)); err != nil {
+	if err := cmp.Or(atMost("name", len(path), maxQueuePath, "bytes in full"), t.settings(q, leaf, depth), defaultTimeout(q, maxTimeout)); err != nil {
 		if e, ok := errors.AsType[*apierr.Error](err); ok {
 			e.Message = fmt.Sprintf("%s, in queue %s", e.Message, path)
 		}
@@ -113,7 +116,7 @@ func (t *tree) queue(path string, q *weftv1.QueueSpec) error {
 			return invalid("name", "%s has two queues named %s", path, name)
 		}
 		names[child.GetName()] = true
-		return t.queue(path+"."+child.GetName(), child)
+		return t.queue(path+"."+child.GetName(), child, maxTimeout)
 	}), minimumsAddUp(path, q.GetQueues()))
 }
 
@@ -127,8 +130,6 @@ func (t *tree) settings(q *weftv1.QueueSpec, leaf bool, depth int) error {
 		return invalid("policy", "must be FAIR, FAIR_APPS or FIFO")
 	case q.GetPolicy() != weftv1.QueueSpec_FAIR && !leaf:
 		return invalid("policy", "orders applications, so it belongs on a queue with no children")
-	case q.GetMaxTimeoutMs() > 0 && q.GetDefaultTimeoutMs() > q.GetMaxTimeoutMs():
-		return invalid("default_timeout_ms", "is above max_timeout")
 	case q.GetHalfLifeMs() != 0 && q.GetHalfLifeMs() < minHalfLife.Milliseconds():
 		return invalid("half_life_ms", "must be %d or more, not %d", minHalfLife.Milliseconds(), q.GetHalfLifeMs())
 	case q.GetHalfLifeMs() != 0 && q.GetPolicy() != weftv1.QueueSpec_FAIR:
@@ -144,6 +145,13 @@ func (t *tree) settings(q *weftv1.QueueSpec, leaf bool, depth int) error {
 		Under("task", Resources(q.GetTask())), localityWait(q.GetLocalityWait()),
 		Under("submit", access(q.GetSubmit())), Under("admin", access(q.GetAdmin())),
 	)
+}
+
+func defaultTimeout(q *weftv1.QueueSpec, most time.Duration) error {
+	if most > 0 && state.Millis(q.GetDefaultTimeoutMs()) > most {
+		return invalid("default_timeout_ms", "is above max_timeout, which is %s here", most)
+	}
+	return nil
 }
 
 func limits(l *weftv1.Limits, leaf bool, depth int) error {
