@@ -20,6 +20,7 @@ func TestAMaintenanceWindowHoldsBackWhatWouldRunIntoIt(t *testing.T) {
 	expect.Result(t, s.Run("node", "drain", "node9", "--for", "1h"), 1, `no node named "node9"`)
 	expect.Result(t, s.Run("node", "drain", "--all", "--at", "2h"), 2, "needs a length")
 	expect.Result(t, s.Run("node", "drain", "--all", "--at", "2001-01-01", "--for", "1h"), 2, "has passed")
+	expect.Result(t, s.Run("node", "drain", "--all", "--for", "400d"), 2, "at most 366d")
 	expect.Result(t, s.Run("node", "drain", "--for", "1h"), 2, "names of nodes or --all")
 	expect.Result(t, s.Run("node", "window", "cancel", "1"), 1, "no maintenance window 1")
 
@@ -46,8 +47,10 @@ func TestAMaintenanceWindowHoldsBackWhatWouldRunIntoIt(t *testing.T) {
 	if node := cluster.ReportOf[client.Node](t, s.Cluster, "node", "show", "node0"); !strings.Contains(node.Reason, ": disk") || node.Window != nil {
 		t.Errorf("after its window the node that was also drained is %+v", node)
 	}
-	s.MustRun("node", "drain", "node0", "--for", "3s")
+	s.MustRun("node", "drain", "node0", "--for", "1h")
 	s.MustRun("node", "resume", "node0")
+	s.AwaitNode("node0", status.NodeDecommissioned)
+	s.MustRun("node", "window", "cancel", "2")
 	s.Finish("2-0", 0)
 }
 

@@ -41,8 +41,8 @@ are drained at its start, and come back at its end. See weft node window.`,
 		switch window := flags.Changed("for"); {
 		case !window && (flags.Changed("at") || plan.AllowUnlimited):
 			return cli.Usagef("a maintenance window needs a length, such as --for 4h")
-		case window && plan.Length == 0:
-			return cli.Usagef("--for must be more than 0")
+		case window && !validLength(plan.Length):
+			return cli.Usagef("--for must be %s", validLengths)
 		case window && *wait:
 			return cli.Usagef("--wait cannot go with a window; `weft node list` shows a node as DECOMMISSIONED once it is empty")
 		}
