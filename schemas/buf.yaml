@@ -19,3 +19,6 @@ lint:
 breaking:
   use:
     - FILE
+  ignore_only:
+    # These are neither public nor stored. A field is repeated where Hadoop's versions must each be sent a value that they know.
+    FIELD_SAME_CARDINALITY: [hadoop/records.proto]
