@@ -61,11 +61,12 @@ func (s *Service) submit(ctx context.Context, user ids.User, r *weftv1.SubmitReq
 		return &weftv1.SubmitReply{ApplicationId: outcome.GetApplicationId()}, err
 	}
 	outcome, err := s.journal.Submit(ctx, command)
-	if err == nil && keeps {
+	switch refused := outcome.GetError().GetField(); {
+	case err == nil && keeps:
 		err = s.keep(ctx, user, outcome.GetApplicationId(), keep, batch)
-	} else if r.GetBegin() != nil && outcome.GetError().GetField() == "submission_id" { // it has passed over the begin time
+	case r.GetBegin() != nil && refused == "submission_id": // it has passed over the begin time
 		err = apierr.New(apierr.Conflict, "begin", "the cluster's scheduler is too old to wait for a time; finish the upgrade")
-	} else if batch != nil && outcome.GetError().GetField() == "master" { // it has passed over the batch
+	case batch != nil && refused == "master": // it has passed over the batch
 		err = apierr.New(apierr.Conflict, "batch", "the cluster's scheduler is too old to run it; finish the upgrade, or use the weft command of the older release")
 	}
 	return &weftv1.SubmitReply{ApplicationId: outcome.GetApplicationId()}, err
