@@ -67,7 +67,7 @@ func (c *checked) quiet(now time.Duration) error {
 			continue
 		}
 		reply, err := c.why(app.ID)
-		if err := cmp.Or(err, checkWaits(app, reply), checkTurns(c.state, app), checkTimeLimits(app, now), checkBegin(app, clock(now).Wall)); err != nil {
+		if err := cmp.Or(err, checkWaits(app, reply), c.checkTurns(c.state, app), checkTimeLimits(app, now), checkBegin(app, clock(now).Wall)); err != nil {
 			return err
 		}
 	}

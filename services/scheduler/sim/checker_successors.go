@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -39,7 +40,7 @@ func (ec *eventChecker) succeeded(c *state.Container) error {
 // checkTurns checks that successors take no room that would have gone elsewhere without them. For each queue that is
 // not recalled, it ends a container on a copy of the cluster that has none of those successors, and looks who gets the room.
 // So shares, limits, priorities, reservations, drains and kills hold with successors as they do without.
-func checkTurns(s *state.State, app *state.App) error {
+func (c *checked) checkTurns(s *state.State, app *state.App) error {
 	for _, q := range app.SuccessorQueues {
 		i := slices.IndexFunc(q.Node.Containers, func(c *state.Container) bool {
 			return c.App() == app && c.Phase == state.PhaseStarted && c.Version == 0 && c.Ask.SuccessorGroup() == q.Newest().Ask.SuccessorGroup()
@@ -51,14 +52,24 @@ func checkTurns(s *state.State, app *state.App) error {
 		if err != nil {
 			return err
 		}
-		if grant := next.GetContainerGranted(); grant.GetApp() != app.ID.Number {
+		grant := next.GetContainerGranted()
+		if grant.GetAsk() < 0 && c.atMastersLimit(grant.GetApp()) { // a new engine has yet to learn what masters must leave for tasks
+			continue
+		}
+		if cmp.Or(grant.GetApp(), next.GetReserved().GetApp()) != app.ID.Number {
 			return fmt.Errorf("%s has successors on %s, but without them its room there would go to %v", app.ID, q.Node.Name, next)
 		}
 	}
 	return nil
 }
 
-// nextOnNode returns the first grant or reservation on a queue's node, or nil, if the queue were returned and a container ended.
+func (c *checked) atMastersLimit(app int32) bool {
+	reply, _ := c.why(c.state.Apps.Get(state.AppNumber(app)).ID) // it is live, so there is one
+	return slices.ContainsFunc(reply.GetWaits(), func(w *weftv1.Wait) bool { return w.GetCause() == weftv1.Wait_MASTERS_MAX })
+}
+
+// nextOnNode returns the first grant or reservation on a queue's node, if the queue were returned and a container ended.
+// With none there, it returns the first grant anywhere: what has come free may be room under a limit.
 func nextOnNode(s *state.State, q *state.SuccessorQueue, ended *state.Container) (*journalpb.Event, error) {
 	copied, err := state.Load(s.Save())
 	if err != nil {
@@ -78,10 +89,14 @@ func nextOnNode(s *state.State, q *state.SuccessorQueue, ended *state.Container)
 	b.lead(copied, nil, now)
 	b.engine.Handle(clock(now), &journalpb.Command{Kind: &journalpb.Command_ReportExits{ReportExits: &journalpb.ReportExits{Node: string(q.Node.Name), Request: report}}})
 	b.engine.Schedule(clock(now), stepEvents)
-	for _, event := range b.engine.Take() {
+	events := b.engine.Take()
+	for _, event := range events {
 		if grant, held := event.GetContainerGranted(), event.GetReserved(); grant != nil && grant.GetNode() == int32(q.Node.Number) || held != nil && held.GetNode() == int32(q.Node.Number) {
 			return event, nil
 		}
+	}
+	if i := slices.IndexFunc(events, func(event *journalpb.Event) bool { return event.GetContainerGranted() != nil }); i >= 0 {
+		return events[i], nil
 	}
 	return new(journalpb.Event), nil
 }

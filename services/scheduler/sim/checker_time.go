@@ -16,13 +16,14 @@ func (ec *eventChecker) onTime(c *state.Container) error {
 	if c.Backfilled && c.Ask.TimeLimit == 0 {
 		return errors.New("a container with no time limit is backfilled")
 	}
-	if c.Opportunistic || !past(c.Node.Used.Plus(c.Node.Reserved), c.Node.Capacity, c.Size()) {
+	hadItsTurn := len(c.Ask.Reservations) > 0 || c.Ask == ec.holder // as when room was preempted for it
+	if c.Opportunistic || hadItsTurn || !past(c.Node.Used.Plus(c.Node.Reserved), c.Node.Capacity, c.Size()) {
 		return nil
 	}
 	for _, r := range c.Node.Reservations {
 		holder := r.Ask
 		inTime := c.Backfilled && c.GrantedAt+c.Ask.TimeLimit <= holder.StartBy
-		if holder.StartBy > c.GrantedAt && holder != c.Ask && len(c.Ask.Reservations) == 0 && !inTime && ec.roomAt(holder, nil) < holder.PerGrant() && ec.roomAt(holder, c) >= holder.PerGrant() {
+		if holder.StartBy > c.GrantedAt && !inTime && ec.roomAt(holder, nil) < holder.PerGrant() && ec.roomAt(holder, c) >= holder.PerGrant() {
 			return fmt.Errorf("%s delays the start of ask %d of %s, which is reserved for %s", c.ID(), holder.ID, holder.App.ID, holder.StartBy)
 		}
 	}

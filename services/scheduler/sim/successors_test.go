@@ -74,7 +74,7 @@ apps:
 		}
 		err := c.checker.batch(time.Second, events)
 		if err == nil {
-			err = checkTurns(c.checker.state, c.checker.app(1))
+			err = c.checkTurns(c.checker.state, c.checker.app(1))
 		}
 		wantError(t, want, err, want)
 	}

@@ -9,6 +9,7 @@ import (
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/model/state"
 	"github.com/weftrm/weft/services/scheduler/sim/scenario"
+	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/status"
 )
 
@@ -83,9 +84,13 @@ func trouble(d dice, node *state.Node) *journalpb.Command {
 // failLaunches ends the tasks of a node as if they had never started.
 func failLaunches(s *sim, node *state.Node, how status.Exit) {
 	report := &weftv1.ReportRequest{Session: uint64(node.Session)}
+	ordered := func(id ids.Container) bool { // a node knows of no others
+		return slices.ContainsFunc(node.Containers, func(c *state.Container) bool { return c.ID() == id && c.Started })
+	}
 	for _, m := range s.masters {
 		for _, number := range slices.Sorted(maps.Keys(m.processes)) {
-			if p := m.processes[number]; p.node == node.Number && p.group != nil && !p.gone {
+			if p := m.processes[number]; p.group != nil && !p.gone && ordered(p.id) {
+				p.gone = true // so that it ends only once
 				report.Exits = append(report.Exits, &weftv1.ContainerExit{ContainerId: p.id.String(), ExitStatus: int32(how), Diagnostics: "broken"})
 			}
 		}

@@ -153,23 +153,26 @@ func TestSWF(t *testing.T) {
 	want(t, replay(t, "jobs.swf", `; Version: 2.2
   ;
 2 1400000010.5 0 7.5 -1 -1 2048 4 60 -1 0 9 1 1 2 1 -1 -1 more columns
-1 1400000000 5 100 48 -1 10 48 60 524288 1 -1 1 1 -1 1 -1 -1
+1 1400000000 5 100 48 -1 10 48 100 524288 1 -1 1 1 -1 1 -1 -1
 1 1400000000 5 40 48 -1 10 48 60 524288 2 -1 1 1 -1 1 -1 -1
 3 -1 0 5 1 -1 -1 1 -1 -1 1 1 1 1 1 1 -1 -1
 4 1400000020 0 -1 1 -1 -1 1 -1 -1 5 1 1 1 1 1 -1 -1
 5 1400000020 0 -1400000020 1 -1 -1 1 -1 -1 5 1 1 1 1 1 -1 -1
 6 1400000020 0 5 -1 -1 -1 -1 -1 -1 1 1 1 1 1 1 -1 -1
 7 1400000200 0 0 1 -1 -1 1 -1 99999999 1 1 1 1 7 1 -1 -1
+8 1400000300 0 90 1 -1 -1 1 60 -1 1 1 1 1 -1 1 -1 -1
 `, 0), `
 job1 user root.default 0..100: 48 of 512 MiB, 0 local, gang true
 job2 u9 root.batch.q2 10.5..107.5: 4 of 2 MiB, 0 local, gang true
 job7 u1 root.default 200..200: 1 of 1024 MiB, 0 local, gang false
+job8 u1 root.default 300..360: 0 of 1024 MiB, 0 local, gang false
 1 from line 5: rows skipped, since they are parts of a job that another row sums up
 1 from line 6: rows skipped, since their submit time is unknown
 2 from line 7: rows skipped, since their run time is unknown
 1 from line 9: rows skipped, since their number of processors is unknown or 0
 1 from line 10: jobs given 1 GiB a processor, since no node has the memory that they name
-1 from line 10: jobs left to the placement rules, since the cluster lacks their queue`)
+1 from line 10: jobs left to the placement rules, since the cluster lacks their queue
+1 from line 11: jobs cut short, since they ran for longer than they requested`)
 }
 
 func TestSLS(t *testing.T) {
@@ -289,7 +292,7 @@ func TestPublicTraces(t *testing.T) {
 		r, err := sim.Run(sc, sim.Options{})
 		must(t, err)
 		for i, app := range r.Apps {
-			if app.State != "FINISHED" || app.Succeeded != sc.Apps[i].Size() {
+			if app.State != "FINISHED" || app.Succeeded+app.TimedOut != sc.Apps[i].Size() {
 				t.Fatalf("%s: got %+v", name, app)
 			}
 		}
