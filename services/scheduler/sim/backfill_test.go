@@ -123,13 +123,12 @@ func compare(t *testing.T, jobs []job, nodes, cores int) (weft, textbook waits) 
 	return weft, textbook
 }
 
-// wantBesideEASY takes the most that Weft's mean wait may be, as a multiple of EASY's.
-func wantBesideEASY(t *testing.T, weft, textbook waits, mostMean float64) {
+func wantAsGoodAsEASY(t *testing.T, weft, textbook waits) {
 	t.Helper()
 	mean, wide, longest := weft.mean/textbook.mean, weft.wide/textbook.wide, weft.longest/textbook.longest
 	t.Logf("against EASY: mean %.3f, wide jobs %.3f, longest %.3f", mean, wide, longest)
-	if mean > mostMean || wide > 1.1 || longest > 1.2 {
-		t.Errorf("want at most %g, 1.1 and 1.2", mostMean)
+	if mean > 1 || wide > 1.1 || longest > 1.2 {
+		t.Error("want at most 1, 1.1 and 1.2")
 	}
 }
 
@@ -141,7 +140,7 @@ func TestBackfillingBesideEASYOnSeededJobs(t *testing.T) {
 		ours, theirs := compare(t, seededJobs(seed, 2000, 128, 0.85), 128, 1)
 		weft, textbook = weft.plus(ours), textbook.plus(theirs)
 	}
-	wantBesideEASY(t, weft, textbook, 1)
+	wantAsGoodAsEASY(t, weft, textbook)
 }
 
 func TestBackfillingBesideEASYOnTraces(t *testing.T) {
@@ -152,7 +151,7 @@ func TestBackfillingBesideEASYOnTraces(t *testing.T) {
 				t.Skip("slow: it has 17,900 jobs")
 			}
 			weft, textbook := compare(t, tracedJobs(t, name, size.nodes*size.cores, 0.85), size.nodes, size.cores)
-			wantBesideEASY(t, weft, textbook, 1)
+			wantAsGoodAsEASY(t, weft, textbook)
 		})
 	}
 }

@@ -2,10 +2,10 @@ package placement
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"time"
 
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/model/state"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/demand"
 	"github.com/weftrm/weft/services/scheduler/internal/engine/fit"
@@ -16,8 +16,9 @@ import (
 )
 
 // This is EASY backfilling. Room that is held for an ask with a reserved start goes to later asks that end before that
-// start, or that leave the holder enough. The largest are tried first, and among equals the shortest: small ones find a gap
-// later anyway. In the comparison with textbook EASY that gives lower waits than their order does, or than the shortest first.
+// start, or that leave the holder enough. Those that end in time go first, from the largest down: small ones find a gap later
+// anyway. The others follow from the smallest up, since they keep their room. Equals go in fair order. In the comparison
+// with textbook EASY that gives lower waits than the order of arrival does, or than the shortest first.
 
 // backfillRound is one look at every holder. It lasts until anything happens but its own grants.
 type backfillRound struct {
@@ -69,6 +70,28 @@ func (pl *Placer) Backfill() Decision {
 	return Decision{}
 }
 
+// preferBackfill swaps a grant that is left to backfilling for the one that comes first there, unless that is of another
+// queue or a lower priority.
+func (pl *Placer) preferBackfill(d Decision) Decision {
+	gang, app := pl.PartitionWith(d.Node).Gang, d.Ask.App
+	if gang == nil || gang.StartBy <= pl.State.Now.Engine || !pl.leftToBackfill(d.Ask, gang) {
+		return d
+	}
+	if other := pl.Backfill(); other.Action == Grant && other.Ask.App.Queue == app.Queue && !other.Ask.Outranked(d.Ask) {
+		return other
+	}
+	pl.pass.inOrder, pl.backfill = true, backfillRound{} // or each further grant would sort the candidates again
+	return d
+}
+
+// leftToBackfill reports whether an ask would go ahead of a gang of its own fifo queue. The order of arrival is then
+// broken anyway, and nobody has a share to be owed, so backfilling says who has the room that the gang can spare.
+func (pl *Placer) leftToBackfill(ask, gang *state.Ask) bool {
+	app := ask.App
+	return gang.Gang() && app.Queue == gang.App.Queue && app.Queue.Spec.GetPolicy() == weftv1.QueueSpec_FIFO && app.Number() > gang.App.Number() &&
+		!gang.Outranked(ask) && !pl.pass.inOrder && ask.Grows == nil && pl.GroupOf(ask) == nil
+}
+
 // openRoomOf adds what a holder holds to the round's room. It returns nil if there is none.
 func (pl *Placer) openRoomOf(holder *state.Ask) *backfiller {
 	round, p := &pl.backfill, pl.PartitionOf(holder)
@@ -80,7 +103,7 @@ func (pl *Placer) openRoomOf(holder *state.Ask) *backfiller {
 		return nil
 	}
 	if round.partition != p {
-		round.partition, round.room, round.candidates = p, p.Room.Clone(), pl.largestFirst(p)
+		round.partition, round.room, round.candidates = p, p.Room.Clone(), pl.backfillOrder(p)
 	}
 	for _, r := range holder.Reservations {
 		round.room.Set(pl.Slot(r.Node), roomWithHeld(holder, r.Node))
@@ -99,13 +122,12 @@ func roomWithHeld(holder *state.Ask, node *state.Node) state.Vector {
 	return node.Free().Beyond(node.Reserved.Minus(holder.Size.Times(plan.Held(holder, node))))
 }
 
-// largestFirst returns the classes of a partition that some holder could let in: by the size of their next grant, then by
-// time limit, and then in fair order.
-func (pl *Placer) largestFirst(p *index.Partition) []*demand.Class {
+// backfillOrder returns the classes of a partition that some holder could let in, by the size of their next grant as above.
+func (pl *Placer) backfillOrder(p *index.Partition) []*demand.Class {
 	type candidate struct {
-		size, leaf float64
-		limit      time.Duration
-		class      *demand.Class
+		size  float64 // negative for one that ends in time
+		leaf  float64
+		class *demand.Class
 	}
 	var all []candidate
 	var latest time.Duration
@@ -120,18 +142,17 @@ func (pl *Placer) largestFirst(p *index.Partition) []*demand.Class {
 		key := leaf.Key()
 		return leaf.Classes.First(demand.Any, func(class *demand.Class) bool {
 			ask := class.Head()
-			if total := ask.Size.Times(ask.PerGrant()); pl.endsBy(ask, latest) || total.Within(&spare) {
-				all = append(all, candidate{total.Share(p.Capacity), key, cmp.Or(ask.TimeLimit, math.MaxInt64), class})
+			if total := ask.Size.Times(ask.PerGrant()); pl.endsBy(ask, latest) {
+				all = append(all, candidate{-total.Share(p.Capacity), key, class})
+			} else if total.Within(&spare) {
+				all = append(all, candidate{total.Share(p.Capacity), key, class})
 			}
 			return false
 		})
 	})
 	slices.SortFunc(all, func(a, b candidate) int {
-		switch {
-		case a.size != b.size:
-			return cmp.Compare(b.size, a.size)
-		case a.limit != b.limit:
-			return cmp.Compare(a.limit, b.limit)
+		if a.size != b.size {
+			return cmp.Compare(a.size, b.size)
 		}
 		return cmp.Or(cmp.Compare(a.leaf, b.leaf), a.class.Compare(b.class))
 	})

@@ -23,6 +23,8 @@ type pass struct {
 	begun bool
 	idle  bool // it has come to room that nobody else wants
 
+	inOrder bool // nothing more is left to backfilling, whose choice would not do
+
 	// Groups that are delayed.
 	wantRacks    []*locality.Group
 	wantIdleRoom []*locality.Group
@@ -46,7 +48,7 @@ func (pl *Placer) BeginPass() {
 
 // EndPass is for when nothing is left to do.
 func (pl *Placer) EndPass() {
-	pl.pass.begun, pl.pass.idle = false, false
+	pl.pass.begun, pl.pass.idle, pl.pass.inOrder = false, false, false
 	pl.Locality.ClearMatches()
 }
 

@@ -67,6 +67,7 @@ var stages = [...]stage{
 	(*Placer).chooseNode,           // take the node nearest to the ask's data, or delay the ask for a nearer one
 	(*Placer).reserveForEarlierAsk, // let it overtake no larger ask that has waited for this node
 	(*Placer).preferMatchedAsk,     // between equals, give the node to the ask whose data is there
+	(*Placer).preferBackfill,       // under fifo, let backfilling say who goes ahead of a gang
 }
 
 // Next decides for the first ask in fair order for which there is room.

@@ -14,7 +14,7 @@ import (
 
 // Observe follows an event that has just been applied, and keeps the plans that it leaves right.
 func (pl *Placer) Observe(event *journalpb.Event, change state.Change) {
-	if round := &pl.backfill; round.granting > 0 && event.GetContainerGranted().GetBackfilled() {
+	if round := &pl.backfill; round.granting > 0 && event.GetContainerGranted() != nil {
 		round.granting--
 	} else if round.begun {
 		*round = backfillRound{}

@@ -47,6 +47,9 @@ func (pl *Placer) reserveForEarlierAsk(d Decision) Decision {
 // that are in the way, even if the grant would end in time: which of all the asks that would gets that room is for backfilling to say.
 func (pl *Placer) reserveIfNeeded(d Decision, earlier *state.Ask, planned *plan.Plan) Decision {
 	needed := planned.InTheWay(d.Ask, d.Nodes())
+	if len(needed) == 0 && len(earlier.Reservations) == 0 && pl.leftToBackfill(d.Ask, earlier) && planned.CopiesOn(d.Node) > 0 {
+		needed = []*state.Node{d.Node} // which gives the gang its reserved start
+	}
 	if len(needed) == 0 {
 		d.Backfilled = d.Ask.Grows == nil && pl.endsBy(d.Ask, planned.At) // later grants will count on its end
 		return d
