@@ -45,6 +45,8 @@ func TestABadBatchIsRefusedByItsFieldAndStoresNothing(t *testing.T) {
 		submit(echo+`"count": 1025, "gang": true`, apierr.Limit, "count", "for a gang"),
 		submit(echo+`"count": 1, "resources": {"vcores": -1}`, apierr.Invalid, "resources.vcores", "must be from 0"),
 		submit(`"count": 1, "launch": {"command": ["x"], "cwd": "here"}`, apierr.Invalid, "launch.cwd", "absolute"),
+		submit(`"count": 1, "launch": {"command": ["x"], "timeout_ms": -1}`, apierr.Invalid, "launch.timeout_ms", "must be from 0"),
+		submit(`"count": 1, "launch": {"command": ["x"], "timeout_ms": "9223372036854775807"}`, apierr.Invalid, "launch.timeout_ms", "must be from 0"),
 		submit(`"count": 1`, apierr.Invalid, "tasks[0]", "has no command"),
 		submit(`"count": 1, "template": {"command": ["echo", "{x}"]}`, apierr.Invalid, "template.command[1]", "double it"),
 		submit(echo+`"count": 1, "template": {"env": {"A": "}"}}`, apierr.Invalid, "template.env.A", "double it"),

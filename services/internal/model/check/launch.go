@@ -46,6 +46,7 @@ func launchParts(l *weftv1.Launch) error {
 		atMost("", proto.Size(l), MaxLaunch, "bytes"),
 		process(l.GetCommand(), l.GetEnv()),
 		cwd(l.GetCwd()),
+		duration("timeout_ms", l.GetTimeoutMs()),
 		image(l.GetImage()),
 		appFolder(l),
 		Each("files", l.GetFiles(), func(f *weftv1.File) error { return file(f, names) }),
