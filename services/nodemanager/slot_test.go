@@ -237,7 +237,7 @@ func TestAVacantSlotGoesWhoeverDies(t *testing.T) {
 
 func TestASuccessorRunsThoughTheKeeperOfItsSlotHasDied(t *testing.T) {
 	t.Parallel()
-	everyWay(t, func(t *testing.T, c *cluster) {
+	everyWay(t, func(_ *testing.T, c *cluster) {
 		c.startManager()
 		keeper := c.keeperOf(9)
 		c.exit(9)
