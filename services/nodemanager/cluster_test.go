@@ -48,7 +48,9 @@ func TestMain(m *testing.M) {
 		must(json.Unmarshal([]byte(os.Args[2]), &cfg))
 		conn, err := nats.Connect(cfg.URL, nats.CustomInboxPrefix(bus.Node.Inbox(ids.Token(cfg.Node.Name))))
 		must(err)
-		must(New(cfg, host.Edge{Conn: conn}, host.NewMonitor(), zap.NewNop()).Run(context.Background()))
+		m := New(cfg, host.Edge{Conn: conn}, host.NewMonitor(), zap.NewNop())
+		m.contactTimeout = longContactTimeout
+		must(m.Run(context.Background()))
 	case "fill":
 		mib, err := strconv.Atoi(os.Args[2])
 		must(err)
@@ -86,6 +88,8 @@ type cluster struct {
 	t    testing.TB
 	conn *nats.Conn
 	cfg  config.Config
+
+	contactTimeout time.Duration // of a manager in this process
 
 	mu          sync.Mutex
 	term        uint64
@@ -300,14 +304,16 @@ func (c *cluster) upload(name string, data []byte) launch.File {
 	return file
 }
 
+const longContactTimeout = 30 * time.Second
+
 // startManager runs a manager in this process. stop ends it, and returns its error.
 func (c *cluster) startManager() (conn *nats.Conn, stop func() error) {
 	conn = c.connect()
 	ctx, cancel := context.WithCancel(context.Background())
 	result, syncs := make(chan error, 1), c.count("sync")
-	go func() {
-		result <- New(c.cfg, host.Edge{Conn: conn}, host.NewMonitor(), zaptest.NewLogger(c.t)).Run(ctx)
-	}()
+	m := New(c.cfg, host.Edge{Conn: conn}, host.NewMonitor(), zaptest.NewLogger(c.t))
+	m.contactTimeout = cmp.Or(c.contactTimeout, longContactTimeout)
+	go func() { result <- m.Run(ctx) }()
 	stop = sync.OnceValue(func() error {
 		cancel()
 		return <-result

@@ -53,6 +53,8 @@ type Manager struct {
 	retained   retainedBytes
 	goroutines sync.WaitGroup // the goroutines of containers
 
+	contactTimeout time.Duration // tests set it, so that a busy machine does not pass for a cluster that is away
+
 	removingApps sync.Map // the ids of applications whose folders are being removed
 
 	firstSync sync.Once
@@ -73,7 +75,7 @@ func New(cfg config.Config, edge host.Edge, monitor *host.Monitor, log *zap.Logg
 	return &Manager{
 		cfg: cfg, conn: edge.Conn, monitor: monitor, metrics: newMetrics(monitor.Metrics), log: log, link: link,
 		shipper: output.NewShipper(link, cfg.Node.RoomWait, log), exits: newExitQueue(), containers: newContainerSet(), mayStart: make(chan struct{}),
-		health: health.New(cfg.Node.Health, cfg.Node.Dir, log),
+		health: health.New(cfg.Node.Health, cfg.Node.Dir, log), contactTimeout: contactTimeout,
 	}
 }
 

@@ -13,7 +13,6 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/system/cgroup"
 	"github.com/weftrm/weft/services/nodemanager/internal/confine"
 	"github.com/weftrm/weft/shared/launch"
@@ -32,23 +31,6 @@ func (c *cluster) stdout(n int) string {
 	c.t.Helper()
 	stdout, _ := c.streams(n)
 	return strings.TrimSpace(stdout)
-}
-
-// followOneAnother runs each container when the one before has ended. It orders one afresh if a busy machine has kept the node from
-// starting it as a successor.
-func (c *cluster) followOneAnother(orders ...*weftv1.Order) {
-	c.t.Helper()
-	c.line(orders...)
-	for i, order := range orders[1:] {
-		var before *weftv1.ContainerExit
-		c.await("the end of "+orders[i].GetContainerId(), func() bool {
-			before = c.exits[orders[i].GetContainerId()]
-			return before != nil
-		})
-		if before.GetSuccessorId() == "" {
-			c.order(order)
-		}
-	}
 }
 
 const printCgroup = `grep -o -m1 'weft-box-.*' /proc/self/cgroup`
@@ -105,7 +87,7 @@ func TestASuccessorFindsNothingOfItsPredecessor(t *testing.T) {
 			`rmdir $PWD && ln -s /etc $PWD`, `touch $TMPDIR/f`, `chmod 755 $TMPDIR`, `[ $TMPDIR = /tmp ] || rm ${TMPDIR%/*}`,
 			`[ $TMPDIR != /tmp ] || touch /dev/shm/f`,
 		} {
-			c.followOneAnother(shell(3*i+1, ""), shell(3*i+2, trace), shell(3*i+3, look))
+			c.line(shell(3*i+1, ""), shell(3*i+2, trace), shell(3*i+3, look))
 			if got := c.stdout(3*i + 3); got != clean {
 				t.Errorf("after %s, a successor sees %q, want %q", trace, got, clean)
 			}
@@ -121,7 +103,7 @@ func TestASuccessorWithOtherNeedsGetsAFolderOfItsOwn(t *testing.T) {
 		cwd := openDir(t, "/tmp")
 		withFile := start(2, launch.Spec{Command: []string{"ls", "-A"}, Files: []launch.File{c.upload("in", nil)}})
 		withResults := start(5, launch.Spec{Command: []string{"sh", "-c", "pwd; touch out"}, Outputs: []string{"out"}})
-		c.followOneAnother(shell(1, ""), withFile, shell(3, "ls -A"), start(4, launch.Spec{Command: []string{"cat", "f"}, Cwd: cwd}), withResults, shell(6, "ls -A"))
+		c.line(shell(1, ""), withFile, shell(3, "ls -A"), start(4, launch.Spec{Command: []string{"cat", "f"}, Cwd: cwd}), withResults, shell(6, "ls -A"))
 		for n, want := range map[int]string{2: "in\n", 3: "", 4: cwd + "\n", 5: c.folder(5) + "/work\n", 6: ""} {
 			c.wantExit(n, 0, "")
 			c.wantStdout(n, want)
@@ -135,7 +117,7 @@ func TestNoProcessIsLeftForASuccessor(t *testing.T) {
 	bothWays(t, func(t *testing.T, c *cluster) {
 		runs := newTally(t)
 		c.startManager()
-		c.followOneAnother(shell(1, ""), shell(2, `sleep 600 >/dev/null 2>&1 & echo $! >$1`, string(runs)), shell(3, `ps -o stat= -p $(cat $1) | grep -v Z; true`, string(runs)))
+		c.line(shell(1, ""), shell(2, `sleep 600 >/dev/null 2>&1 & echo $! >$1`, string(runs)), shell(3, `ps -o stat= -p $(cat $1) | grep -v Z; true`, string(runs)))
 		c.wantExit(2, 0, "outlived its first process")
 		c.wantStdout(3, "")
 	})
@@ -147,7 +129,7 @@ func TestAQuietSlotStillTakesAFloodAndKeepsATimeout(t *testing.T) {
 	c.startManager()
 	timed := shell(4, "exec sleep 600")
 	timed.Start.Launch.TimeoutMs = proto.Int64(100)
-	c.followOneAnother(shell(1, ""), shell(2, "head -c 3000000 /dev/zero"), shell(3, ""), timed)
+	c.line(shell(1, ""), shell(2, "head -c 3000000 /dev/zero"), shell(3, ""), timed)
 	c.wantStdout(2, strings.Repeat("\x00", 3_000_000))
 	c.wantExit(4, -110, "timeout")
 }
@@ -159,7 +141,7 @@ func TestEachTaskInACgroupHasItsOwnUsageAndLimit(t *testing.T) {
 	const burn = `i=0; while [ $i -lt 100000 ]; do i=$((i+1)); done; `
 	// Each task in turn has the chance to leave a cgroup that is fit, since any may be the one to bring a program into memory.
 	for n := 0; ; n += 10 {
-		c.followOneAnother(shell(n+1, burn+`"$0" touch 100; `+printCgroup), shell(n+2, printCgroup), shell(n+3, printCgroup+`; "$0" touch 400`), shell(n+4, printCgroup))
+		c.line(shell(n+1, burn+`"$0" touch 100; `+printCgroup), shell(n+2, printCgroup), shell(n+3, printCgroup+`; "$0" touch 400`), shell(n+4, printCgroup))
 		path := c.cgroupPath(c.stdout(n + 1))
 		large, small := c.wantExit(n+1, 0, ""), c.wantExit(n+2, 0, "")
 		if large.GetPeakMemoryBytes() < 100<<20 || small.GetPeakMemoryBytes() > 2*confine.MaxInherited || small.GetCpuMs() > large.GetCpuMs()/2 {
@@ -187,7 +169,7 @@ func TestMemoryThatATaskLeavesIsNotChargedToTheNext(t *testing.T) {
 	c.startManager()
 	for i, file := range []string{openDir(t, "/dev/shm") + "/left", t.TempDir() + "/cached"} {
 		size := strconv.Itoa([]int{2 << 20, 50 << 20}[i])
-		c.followOneAnother(shell(2*i+1, `head -c $2 /dev/zero >$1; `+printCgroup, file, size), shell(2*i+2, printCgroup))
+		c.line(shell(2*i+1, `head -c $2 /dev/zero >$1; `+printCgroup, file, size), shell(2*i+2, printCgroup))
 		if c.cgroupPath(c.stdout(2*i+1)) == c.cgroupPath(c.stdout(2*i+2)) {
 			t.Errorf("a successor has the cgroup that %s is charged to", file)
 		}
@@ -242,17 +224,14 @@ func TestASuccessorRunsThoughTheKeeperOfItsSlotHasDied(t *testing.T) {
 		keeper := c.keeperOf(9)
 		c.exit(9)
 		back := c.away("log-put")
-		second := shell(2, "echo two")
-		c.line(shell(1, fmt.Sprint("head -c ", 2*littleOutput, " /dev/zero")), second) // which keeps its room until that is stored
+		c.line(shell(1, fmt.Sprint("head -c ", 2*littleOutput, " /dev/zero")), shell(2, "echo two")) // which keeps its room until that is stored
 		c.awaitRecord(1, "exit")
 		must(syscall.Kill(keeper, syscall.SIGKILL))
 		c.await("the keeper to die", func() bool { return !alive(keeper) })
 		c.order(shell(3, ""))
 		c.exit(3) // so the manager knows of the death
 		back()
-		if c.wantExit(1, 0, "").GetSuccessorId() == "" { // a busy machine has kept it from starting one
-			c.order(second)
-		}
+		c.wantSuccessor(1, 2)
 		c.wantExit(2, 0, "")
 		c.wantStdout(2, "two\n")
 		c.awaitNoFolders()

@@ -115,10 +115,10 @@ func (m *Manager) inContact(c *container) bool {
 	for len(c.ahead) > 0 && isClosed(c.ahead[0].acknowledged) {
 		c.ahead = c.ahead[1:]
 	}
-	if len(c.ahead) >= maxAhead || len(c.ahead) > 0 && time.Since(c.ahead[0].at) > contactTimeout {
+	if len(c.ahead) >= maxAhead || len(c.ahead) > 0 && time.Since(c.ahead[0].at) > m.contactTimeout {
 		return false
 	}
-	return m.exits.unansweredFor() <= contactTimeout && m.conn.IsConnected()
+	return m.exits.unansweredFor() <= m.contactTimeout && m.conn.IsConnected()
 }
 
 // returnSuccessors gives back all that are queued.
@@ -135,7 +135,7 @@ func (m *Manager) awaitReturn(successors []*container) {
 	if len(successors) > 0 {
 		select {
 		case <-successors[len(successors)-1].acknowledged:
-		case <-time.After(contactTimeout):
+		case <-time.After(m.contactTimeout):
 		}
 	}
 }

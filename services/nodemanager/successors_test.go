@@ -155,6 +155,7 @@ func TestANodeThatIsOutOfContactStartsNoSuccessor(t *testing.T) {
 	t.Parallel()
 	for _, op := range []string{"report", "log-put"} {
 		c, runs := newCluster(t), newTally(t)
+		c.contactTimeout = contactTimeout
 		c.startManager()
 		back := c.away(op)
 		c.line(runs.order(1, "echo data"), runs.order(2, fmt.Sprint("sleep ", (contactTimeout+100*time.Millisecond).Seconds())), runs.order(3, ""))
