@@ -107,7 +107,10 @@ func (r *run) submit(ctx context.Context, job *check.Job, flags ...string) (got 
 			job.App, err = ids.ParseApp(id)
 			return got, err
 		}
-		<-time.After(time.Second) // it never reached the cluster, and said so. Its user tries again
+		if strings.Contains(got.Stderr, "has not confirmed the withdrawal") {
+			job.Unconfirmed++
+		}
+		<-time.After(time.Second) // it had no answer from the cluster, and said so. Its user tries again
 	}
 }
 

@@ -151,7 +151,6 @@ var forgeries = []struct {
 	doctor    func(*story)
 }{
 	{IDs, "was granted after", func(s *story) { s.c(own, 3).ID.Number = 2 }},
-	{IDs, "was granted after", func(s *story) { s.c(own, 2).Successor, s.c(own, 3).Successor, s.c(own, 2).ID.Number = true, true, 4 }},
 	{IDs, "was granted after", func(s *story) { s.c(own, 2).Successor, s.c(own, 2).ID.Number = true, 99 }},
 
 	{Survival, "137, on node0, and no fault", func(s *story) { s.KilledMasters = nil }},

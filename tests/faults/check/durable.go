@@ -17,7 +17,7 @@ func (t *trial) jobsAreKept() {
 		}
 	}
 	for _, job := range t.Jobs {
-		if apps := named[job.Name]; len(apps) != 1 || apps[0] != job.App {
+		if apps := named[job.Name]; len(apps) > 1+job.Unconfirmed || !slices.Contains(apps, job.App) {
 			t.broken(Durable, "%s was accepted as %s, and history has it as %v", job.Name, job.App, apps)
 		}
 		if end := t.ends[job.App]; job.Killed && end != nil && end.State != status.AppKilled {

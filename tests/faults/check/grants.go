@@ -6,25 +6,15 @@ import (
 	"github.com/weftrm/weft/shared/status"
 )
 
-// numbersRise knows that a successor is recorded at its start, so only those of one node are in the order of their grants.
+// numbersRise knows that a successor is recorded with its predecessor's end, which may be long after its grant.
+// So its own place says nothing, but every later grant must be above it.
 func (t *trial) numbersRise() {
-	type place struct {
-		app  ids.App
-		node ids.Node // none for the application as a whole
-	}
-	highest := map[place]ids.Container{}
+	highest := map[ids.App]ids.Container{}
 	for _, c := range t.containers {
-		all := place{app: c.ID.App()}
-		own := all
-		if c.Successor {
-			own.node = c.Node
-		}
-		if before := highest[own]; c.ID.Number <= before.Number {
+		if before := highest[c.ID.App()]; c.ID.Number > before.Number {
+			highest[c.ID.App()] = c.ID
+		} else if !c.Successor || c.ID.Number == before.Number {
 			t.broken(IDs, "%s was granted after %s", c.ID, before)
-		}
-		highest[own] = c.ID
-		if c.ID.Number > highest[all].Number {
-			highest[all] = c.ID
 		}
 	}
 }

@@ -36,8 +36,8 @@ type Shape struct {
 	// Each of these is set only where it matters, so that most asks share few classes.
 	Queue    *state.Queue  // in a set that several queues share
 	User     ids.User      // under a limit for each user
-	App      *state.App    // if the ask refuses some nodes
-	Rules    string        // and by what rules
+	App      *state.App    // if the nodes that the ask refuses depend on that
+	Rules    string        // by which it refuses them
 	EndsBy   time.Duration // the end of its application's lifetime, while there are maintenance windows
 	Locality Locality      // for an ask that waits for places
 	Unique   *state.Ask    // a gang, a resize or an isolated ask, which no other ask is like

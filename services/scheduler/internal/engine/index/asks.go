@@ -91,7 +91,10 @@ func (x *Index) ShapeOf(ask *state.Ask, places locality.Places) demand.Shape {
 		shape.User = ask.App.User
 	}
 	if rules.HasNodeRules(ask) && !ask.Master() { // the masters of one queue refuse the same nodes
-		shape.App, shape.Rules = ask.App, rulesKey(ask)
+		shape.Rules = rulesKey(ask)
+		if rules.DependsOnApp(ask) {
+			shape.App = ask.App
+		}
 	}
 	if len(x.State.Windows) > 0 {
 		shape.EndsBy = ask.App.EndsBy()

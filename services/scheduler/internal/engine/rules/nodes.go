@@ -38,8 +38,12 @@ const (
 
 // HasNodeRules reports whether an ask, or its application, has rules of its own that can refuse a node.
 func HasNodeRules(ask *state.Ask) bool {
-	return ask.Master() || heedsBlacklist(ask) || len(ask.App.Shunned.Nodes) > 0 || Isolated(ask) || Strict(ask) ||
-		len(ask.Placement.GetAttributes())+len(ask.Placement.GetConstraints()) > 0
+	return ask.Master() || DependsOnApp(ask) || len(ask.Placement.GetAttributes()) > 0
+}
+
+// DependsOnApp reports whether an ask may refuse other nodes than an equal ask of another application does.
+func DependsOnApp(ask *state.Ask) bool {
+	return heedsBlacklist(ask) || len(ask.App.Shunned.Nodes) > 0 || Isolated(ask) || Strict(ask) || len(ask.Placement.GetConstraints()) > 0
 }
 
 func heedsBlacklist(ask *state.Ask) bool {
