@@ -111,7 +111,7 @@ func peakMiB(pid int) float64 {
 // Each start makes a new cluster. The last is then watched while it idles.
 func BenchmarkDev(b *testing.B) {
 	// The kernel counts in hundredths of a second, and NATS is still tidying up just after its start.
-	const settleTime, idleTime = 10 * time.Second, time.Minute
+	const settleTime, idleTime = 10 * time.Second, 45 * time.Second // a test's command is ended after a minute
 	var (
 		ready stopwatch
 		dev   *ps.Process

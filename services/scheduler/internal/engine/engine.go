@@ -60,6 +60,7 @@ type Engine struct {
 	unlaunched map[*state.App]ids.ContainerNumber // no container below this waits to be launched
 
 	staleStarts staleness // of the holders' reserved starts
+	noStarts    bool      // the last review found no time limits, so it left no reserved starts
 }
 
 // New returns an engine that goes on from s. Container numbers will be above their application's ceiling.

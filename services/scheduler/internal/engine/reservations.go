@@ -111,9 +111,11 @@ func (e *Engine) reviewMovedStarts() bool { return e.staleStarts == beforePlacin
 
 // reviewStarts records each holder's reserved start that has changed, and reports whether anything did.
 func (e *Engine) reviewStarts() (changed bool) {
-	if e.staleStarts == upToDate {
+	anyLimit := slices.ContainsFunc(e.index.Partitions, func(p *index.Partition) bool { return p.TimeLimited > 0 })
+	if e.staleStarts == upToDate || e.noStarts && !anyLimit {
 		return false
 	}
+	e.noStarts = !anyLimit
 	before := len(e.pending)
 	for _, h := range slices.Clone(e.index.Reservations.Holders) {
 		at, useless := e.placer.ReservedStart(h.Ask)
