@@ -73,14 +73,15 @@ bench: build
 	bin/weft bench
 	bin/weft bench life --nodes 1000 --rate 4000
 	bin/weft bench heartbeats
-	go test ./tests/bench -run '^$$' -bench OneTask -benchtime 21x
+	go test ./tests/bench -run '^$$' -bench 'OneTask|Command' -benchtime 21x
 	python3 -m venv bin/peers && bin/peers/bin/pip install --quiet hyperqueue==0.27.0
-	WEFT_HYPERQUEUE="$(BIN)/peers/bin/python" go test ./tests/bench -run '^$$' -bench 'Tasks|Dev' -benchtime 3x -timeout 30m
+	WEFT_HYPERQUEUE="$(BIN)/peers/bin/python" go test ./tests/bench -run '^$$' -bench 'Tasks|Dev|BenchmarkApplications|BesideMany' -benchtime 3x -timeout 30m
 	go test ./tests/bench -run '^$$' -bench RoundTrip -benchtime 3x
 	go test ./tests/bench -run '^$$' -bench 'TenGiB|Backup|LevelAfter' -benchtime 1x -timeout 30m
 	go test ./services/scheduler/load -run '^$$' -bench BackfillRound -benchtime 300x
 	go test ./tests/faults -run '^$$' -bench Failover -benchtime 5x -timeout 30m
 	go test ./tests/browser -run '^$$' -bench Pages -benchtime 5x
+	go test ./services/scheduler/load -run '^$$' -bench BackfillRound -benchtime 200x
 	go test ./services/internal/model/state -run '^$$' -bench MillionContainers -benchtime 1x
 ifdef WEFT_HADOOPS
 	go test -tags yarn ./tests/yarn -run '^$$' -bench BesideYARN -benchtime 1x -timeout 1h
