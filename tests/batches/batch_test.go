@@ -265,8 +265,8 @@ func TestBatchSweepRunsEachPointOnceThoughItsMasterDies(t *testing.T) {
 		list, want = append(list, fmt.Sprintf(`%d,"%[1]d,5"`, i)), append(want, fmt.Sprintf("%d %[1]d,5", i))
 	}
 	id := c.Detach("--each", testfile.Put(t, dir, "sweep.csv", strings.Join(list, "\r\n")), "--colsep", ",", "--header", "--cwd", dir, "--",
-		"sh", "-c", `mkdir $1 || exit; until [ $1 -lt 1000 -o -e go ]; do sleep 0.05; done; echo {#} $2; [ $1 != 7 ]`, "sh", "{seed}", "{rate}")
-	testfile.Await(t, dir, "1000")
+		"sh", "-c", `mkdir $1 || exit; until [ $1 -lt 1000 -o -e go ]; do : >halfway; sleep 0.05; done; echo {#} $2; [ $1 != 7 ]`, "sh", "{seed}", "{rate}")
+	testfile.Await(t, dir, "halfway")
 	c.MustRun("app", "fail-attempt", id)
 	testfile.Put(t, dir, "go", "")
 	result := c.Run("app", "attach", id)

@@ -132,6 +132,7 @@ func TestRunIsKilledByCtrlCAndOutlivesAHangUp(t *testing.T) {
 		dir := t.TempDir()
 		run := cluster.Background(t, c.Command("run", "--cwd", dir, "--", "sh", "-c", "touch started; exec sleep 600"))
 		testfile.Await(t, dir, "started")
+		run.AwaitStderr(t, "submitted application_") // until it knows that, a hang-up withdraws the submission
 		if signal == syscall.SIGHUP && ossignal.Ignored(signal) {
 			t.Skip("the tests run under nohup")
 		}

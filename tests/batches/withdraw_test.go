@@ -36,6 +36,7 @@ func TestAnInterruptedSubmissionNeverStarts(t *testing.T) {
 				runs[signal] = submit(signal.String())
 			}
 			patient := submit("patient")
+			patient.AwaitStderr(t, "waiting for the cluster to take the submission: "+cause)
 			for signal, run := range runs {
 				run.AwaitStderr(t, "waiting for the cluster to take the submission: "+cause)
 				_ = run.Process.Signal(signal)

@@ -21,7 +21,7 @@ if [ $i = 7 ]; then cat in; else head -c $((i * 50)) in; fi >> out
 if [ $((n % 13)) = 0 ]; then for line in $(seq $1); do echo $line; sleep 0.2; done; else sleep 0.$((n % 7)); fi`
 
 // SweepWork is a short task. It prints the first line of [BatchWork], and leaves nothing.
-const SweepWork = `echo "task $WEFT_TASK_INDEX $WEFT_CONTAINER_ID"; sleep 0.1`
+const SweepWork = `echo "task $WEFT_TASK_INDEX $WEFT_CONTAINER_ID"; sleep 0.1` //nolint:gosec // it is a script, though its name has "pW" in it
 
 // Upload returns the file called in, which is more than one chunk, and is another for each batch.
 func Upload(name string) []byte {

@@ -142,9 +142,6 @@ func (s *Server) shutDown(in *instance) {
 // Port returns the port on which clients connect.
 func (s *Server) Port() int { return s.port }
 
-// InProcessConn connects a client with no socket.
-func (s *Server) InProcessConn() (net.Conn, error) { return s.current.Load().InProcessConn() }
-
 // Done is closed when the server has failed or stopped. Stop then says why.
 func (s *Server) Done() <-chan struct{} { return s.done }
 
