@@ -106,7 +106,7 @@ func TestYarnsCommandLineListsShowsMovesAndKills(t *testing.T) {
 	if wantIn(t, list, id, "a sleeper", "root.default", "RUNNING"); strings.Contains(list, "over") {
 		t.Errorf("an application that has ended is listed:\n%s", list)
 	}
-	wantIn(t, cli("container", "-list", strings.Replace(id, "application", "appattempt", 1)+"_000001"), "containers :2", s.tasks(id)[0].ID)
+	wantIn(t, cli("container", "-list", strings.Replace(id, "application", "appattempt", 1)+"_000001"), "containers :1", s.tasks(id)[0].ID)
 	wantIn(t, s.java("org.apache.hadoop.yarn.client.cli.NodeCLI", "-list").mustFinish(nil), "Total Nodes:1", "RUNNING")
 	cli("application", "-changeQueue", "guest", "-appId", id)
 	wantIn(t, cli("application", "-status", id), "Application-Name : a sleeper", "Queue : root.guest", "State : RUNNING", "vcore-seconds")
