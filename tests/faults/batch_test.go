@@ -60,7 +60,11 @@ func (r *run) sweep(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	return r.receive(job, got)
+	if err := r.receive(job, got); err != nil {
+		return err
+	}
+	_, err = r.owner.RemoveFiles(ctx, client.Removal{ID: job.App.String()}) // or those of a soak would fill their user's share
+	return err
 }
 
 // detached leaves a batch's output and results in the cluster until the faults are over. Nobody has taken them, so none may go.

@@ -23,10 +23,12 @@ if [ $((n % 13)) = 0 ]; then for line in $(seq $1); do echo $line; sleep 0.2; do
 // SweepWork is a short task. It prints the first line of [BatchWork], and leaves nothing.
 const SweepWork = `echo "task $WEFT_TASK_INDEX $WEFT_CONTAINER_ID"; sleep 0.1` //nolint:gosec // it is a script, though its name has "pW" in it
 
-// Upload returns the file called in, which is more than one chunk, and is another for each batch.
+// Upload returns the file called in, which is more than one chunk. Batches share a few, since none can be removed while
+// their user has a master of their own, which might yet name it. A soak would otherwise fill the user's share.
 func Upload(name string) []byte {
+	const kinds = 8
 	data := make([]byte, 600_000)
-	_, _ = rand.NewChaCha8(sha256.Sum256([]byte(name))).Read(data) // it never fails
+	_, _ = rand.NewChaCha8([32]byte{sha256.Sum256([]byte(name))[0] % kinds}).Read(data) // it never fails
 	return data
 }
 
