@@ -107,12 +107,15 @@ func (r *run) submit(ctx context.Context, job *check.Job, flags ...string) (got 
 			return got, err
 		}
 		id := appID.FindString(got.Stderr + got.Stdout[:min(len(got.Stdout), 100)])
-		if id != "" || !strings.Contains(got.Stderr, "check that the") {
+		withdrew := strings.Contains(got.Stderr, "withdrawing the submission")
+		if !withdrew && (id != "" || !strings.Contains(got.Stderr, "check that the")) {
 			job.App, err = ids.ParseApp(id)
 			return got, err
 		}
-		if strings.Contains(got.Stderr, "has not confirmed the withdrawal") {
+		if strings.Contains(got.Stderr, "has not confirmed the withdrawal") || strings.Contains(got.Stderr, "could not kill") {
 			job.Unconfirmed++
+		} else if withdrew {
+			job.Withdrawn++
 		}
 		<-time.After(time.Second) // it had no answer from the cluster, and said so. Its user tries again
 	}

@@ -17,7 +17,11 @@ func (t *trial) jobsAreKept() {
 		}
 	}
 	for _, job := range t.Jobs {
-		if apps := named[job.Name]; len(apps) > 1+job.Unconfirmed || !slices.Contains(apps, job.App) {
+		apps := named[job.Name]
+		kept := slices.DeleteFunc(slices.Clone(apps), func(app ids.App) bool {
+			return app != job.App && t.ends[app] != nil && t.ends[app].State == status.AppKilled
+		})
+		if !slices.Contains(apps, job.App) || len(kept) > 1+job.Unconfirmed || len(apps) > 1+job.Unconfirmed+job.Withdrawn {
 			t.broken(Durable, "%s was accepted as %s, and history has it as %v", job.Name, job.App, apps)
 		}
 		if end := t.ends[job.App]; job.Killed && end != nil && end.State != status.AppKilled {

@@ -41,7 +41,8 @@ type Job struct {
 	Killed bool // its kill was acknowledged, and it would not have ended otherwise
 	Waves  int  // of [Wave], if it has the test's own master
 
-	Unconfirmed int // earlier submissions of it, which its user was told may have been taken
+	// Earlier submissions of it that got no answer. The withdrawn may have become applications, but only killed ones.
+	Withdrawn, Unconfirmed int
 
 	// These are of `weft run`, whose tasks do [BatchWork].
 	Tasks   int
