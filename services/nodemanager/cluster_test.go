@@ -297,6 +297,18 @@ func (c *cluster) away(op string) (back func()) {
 	return func() { c.override(op, nil) }
 }
 
+// refuseReportsOfThisSession refuses them for good, since one that a manager sent as it died may arrive at any later time.
+func (c *cluster) refuseReportsOfThisSession() {
+	var session uint64
+	c.with(func() { session = c.session })
+	c.override("report", func(request proto.Message) error {
+		if request.(*weftv1.ReportRequest).GetSession() == session {
+			return apierr.New(apierr.Unavailable, "", "away")
+		}
+		return nil
+	})
+}
+
 func (c *cluster) upload(name string, data []byte) launch.File {
 	sum := sha256.Sum256(data)
 	file := launch.File{Name: name, SHA256: hex.EncodeToString(sum[:]), Size: int64(len(data))}

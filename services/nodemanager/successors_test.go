@@ -219,7 +219,7 @@ func TestTheNextManagerReportsSuccessorsThroughTheirPredecessors(t *testing.T) {
 		crash := c.startManagerProcess()
 		keeper := c.keeperOf(9)
 		c.exit(9)
-		back := c.away("report")
+		c.refuseReportsOfThisSession()
 		c.line(runs.order(1, "echo one; exit 5"), runs.order(2, "echo $$; "+waitFor+"exit 6"), runs.order(3, ""))
 		pid := c.pid(2)
 		crash()
@@ -230,7 +230,6 @@ func TestTheNextManagerReportsSuccessorsThroughTheirPredecessors(t *testing.T) {
 		if event == "reboot" {
 			must(os.WriteFile(filepath.Join(c.cfg.Node.Dir, "boot"), []byte("an earlier one"), 0o600))
 		}
-		back()
 		c.startManager()
 		c.wantSuccessor(1, 2)
 		c.awaitReturned(3)
