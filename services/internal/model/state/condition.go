@@ -79,7 +79,7 @@ func (c Condition) Deadline() time.Duration { return Sooner(c.DrainDeadline, c.M
 
 // Open reports whether anything may be granted, reserved or grown on the node.
 func (n *Node) Open() bool {
-	return n.Running() && n.Problem == "" && n.Aside == "" && n.DrainedBy == "" && n.Maintenance == ""
+	return n.Running() && n.Problem == "" && n.Aside == "" && !n.Drained()
 }
 
 // Status returns the node's state as users see it.
