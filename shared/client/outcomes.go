@@ -157,14 +157,29 @@ type taskTracker struct {
 	members []Outcome // of a gang, that have ended since its latest start
 }
 
-func (tracker *taskTracker) start(start *history.ContainerStartData) []Outcome {
-	at := tracker.retries.Of(start.Ask, start.Index)
-	if tracker.batch.Gang {
-		at.Task, tracker.members = start.Index, nil
+// TaskOf returns the index of the task that a container of the batch's application ran, if it ran one.
+func (b *Batch) TaskOf(start *history.ContainerStartData) (index int, ok bool) {
+	at, ok := b.tryOf(start)
+	if !ok {
+		return 0, false
 	}
-	if at.Task < 0 || at.Task >= tracker.batch.Len() {
+	return b.Index(at.Task), true
+}
+
+func (b *Batch) tryOf(start *history.ContainerStartData) (_ tries.Try, ok bool) {
+	at := tries.Retries(b.Retries).Of(start.Ask, start.Index)
+	if b.Gang {
+		at.Task = start.Index
+	}
+	return at, !start.Master && at.Task >= 0 && at.Task < b.Len()
+}
+
+func (tracker *taskTracker) start(start *history.ContainerStartData) []Outcome {
+	at, ok := tracker.batch.tryOf(start)
+	if !ok {
 		return nil
 	}
+	tracker.members = nil
 	t := tracker.batch.waiting(at.Task)
 	t.State, t.Tries, t.Start = TaskRunning, at.Number+1, start
 	tracker.running[start.ID] = t

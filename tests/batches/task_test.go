@@ -43,13 +43,12 @@ func TestPlaceholdersWorkInFlags(t *testing.T) {
 	expect.Tree(t, dir+"/rest", "0/a*.out=ok 0/x.log=0")
 
 	for want, flags := range map[string][]string{
-		"--file is the same for every task":       {"--each", "list", "--file", "{}.bai"},
-		"--archive is the same for every task":    {"--archive", "file:///set{#}.zip"},
-		"--output-dir is the same for every task": {"--each", "table", "--colsep", ",", "--header", "--output", "f", "--output-dir", "out/{n}"},
-		"--memory is the same for every task":     {"--each", "list", "--memory", "{}"},
-		"--env N: {m} is no column":               {"--each", "table", "--colsep", ",", "--header", "--env", "N={m}"},
-		"lies outside a task's folder":            {"--each", testfile.Put(t, dir, "absolute", "/a\n"), "--output", "{}.gz"},
-		"there is no list":                        {"--output", "{}.gz"},
+		"--file is the same for every task":    {"--each", "list", "--file", "{}.bai"},
+		"--archive is the same for every task": {"--archive", "file:///set{#}.zip"},
+		"--memory is the same for every task":  {"--each", "list", "--memory", "{}"},
+		"--env N: {m} is no column":            {"--each", "table", "--colsep", ",", "--header", "--env", "N={m}"},
+		"lies outside a task's folder":         {"--each", testfile.Put(t, dir, "absolute", "/a\n"), "--output", "{}.gz"},
+		"there is no list":                     {"--output", "{}.gz"},
 	} {
 		expect.Result(t, run(append(flags, "true")...), 2, want)
 	}

@@ -60,8 +60,28 @@ func (j *Job) hasLines() bool { return len(j.Tasks) > 0 && len(j.Tasks[0].Args) 
 
 // Has reports whether one of the job's tasks has this index.
 func (j *Job) Has(index int) bool {
-	_, found := sort.Find(j.Len(), func(place int) int { return index - j.Index(place) })
+	_, found := j.place(index)
 	return found
+}
+
+func (j *Job) place(index int) (_ int, found bool) {
+	return sort.Find(j.Len(), func(place int) int { return cmp.Compare(index, j.Index(place)) })
+}
+
+// task returns the task at a place, which is the zero one if there is no list.
+func (j *Job) task(place int) client.Task {
+	if len(j.Tasks) == 0 {
+		return client.Task{}
+	}
+	return j.Tasks[place]
+}
+
+// TaskName returns what messages call a task.
+func TaskName(index int, line string) string {
+	if line == "" {
+		return fmt.Sprintf("task %d", index)
+	}
+	return fmt.Sprintf("task %d (%.200s)", index, cli.Plain(line))
 }
 
 // Check settles the job's command, once it has all its settings. It finds what a cluster would refuse, and says so in the words of the flags.

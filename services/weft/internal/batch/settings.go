@@ -104,7 +104,7 @@ func (j *Job) Shared(flag, written string) (string, error) {
 	for _, p := range parsed.parts {
 		if p.value != literal {
 			return "", fmt.Errorf("--%s is the same for every task, so %.200q cannot have a placeholder; "+
-				"those work in the command, --env, --cwd and --output, and as --file {}; double braces that are meant as they are", flag, written)
+				"those work in the command, --env, --cwd, --output and --output-dir, and as --file {}; double braces that are meant as they are", flag, written)
 		}
 		value.WriteString(p.text)
 	}

@@ -13,6 +13,9 @@ import (
 	"github.com/weftrm/weft/shared/launch"
 )
 
+// ErrNoList says that an application is no batch, or that the cluster no longer keeps it.
+var ErrNoList = errors.New("has no list of tasks")
+
 // Load returns the job of an application that is a batch, for its owner or an admin of the cluster. An admin
 // of its queue gets only its outline. Its name, queue and priority are not in it, but in history.
 func Load(ctx context.Context, c *client.Client, app ids.App) (*Job, error) {
@@ -21,7 +24,7 @@ func Load(ctx context.Context, c *client.Client, app ids.App) (*Job, error) {
 		b, err = loadJobFile(ctx, c, app)
 	}
 	if errors.Is(err, apierr.NotFound) {
-		return nil, fmt.Errorf("%s has no list of tasks: there is no such application, `weft run` did not submit it, or its files have expired or been removed", app)
+		return nil, fmt.Errorf("%s %w: there is no such application, `weft run` did not submit it, or its files have expired or been removed", app, ErrNoList)
 	} else if err != nil {
 		return nil, err
 	}

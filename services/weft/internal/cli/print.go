@@ -108,18 +108,26 @@ func PrintOutput(output iter.Seq2[client.Chunk, error], stdout, stderr io.Writer
 		if err != nil {
 			return err
 		}
-		to, name := stdout, "output"
+		to := stdout
 		if chunk.Stderr {
-			to, name = stderr, "error"
+			to = stderr
 		}
 		if chunk.Cut > 0 {
-			fmt.Fprintf(stderr, "[weft: %s: %d bytes of its standard %s are cut here]\n", chunk.Container, chunk.Cut, name)
+			fmt.Fprint(stderr, cutNote(chunk))
 		}
 		if _, err := to.Write(chunk.Data); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func cutNote(chunk client.Chunk) string {
+	name := "output"
+	if chunk.Stderr {
+		name = "error"
+	}
+	return fmt.Sprintf("[weft: %s: %d bytes of its standard %s are cut here]\n", chunk.Container, chunk.Cut, name)
 }
 
 // PrintJSONLines prints each value as a line of JSON, as it comes.

@@ -21,6 +21,7 @@ func AttachCommand(cluster cli.Cluster) *cobra.Command {
 the summary. It fails if a task does. Ctrl-C leaves the application running.`,
 		Example: `  weft app attach "$(weft run --detach -n 100 -- hostname)"`,
 	}
+	label := cmd.Flags().Bool("label", false, labelUsage)
 	cluster.UseApp(cmd, func(ctx context.Context, c *client.Client, id ids.App) error {
 		ctx, stop := cli.Interruptible(ctx)
 		defer stop()
@@ -28,7 +29,7 @@ the summary. It fails if a task does. Ctrl-C leaves the application running.`,
 		if err != nil {
 			return err
 		}
-		err = (&watcher{client: c, job: job, id: id}).watch(ctx)
+		err = (&watcher{client: c, job: job, id: id, label: *label}).watch(ctx)
 		if ctx.Err() != nil {
 			return fmt.Errorf("interrupted: %s is left as it is; `weft app kill %[1]s` stops it", id)
 		}

@@ -22,11 +22,11 @@ func FetchCommand(cluster cli.Cluster) *cobra.Command {
 		Use:   "fetch ID DIR",
 		Short: "Get the files that weft run --output kept, in a folder for each task",
 		Long: `Put the results of each task that has had its last try in DIR/INDEX. It can be run again as more tasks end.
+If DIR has a placeholder, such as {sample} for a column, it is itself each task's folder.
 A file that is there already, and differs, is left as it is and makes the command fail.`,
-		Example: "  weft app fetch " + cli.ExampleApp + " results",
+		Example: "  weft app fetch " + cli.ExampleApp + " results\n  weft app fetch 7 'out/{sample}'",
 	}
-	var to resultsFolder
-	cmd.Flags().BoolVar(&to.replace, "replace", false, "replace files in DIR that differ")
+	replace := cmd.Flags().Bool("replace", false, "replace files in DIR that differ")
 	cluster.UseAppAnd(cmd, "a folder", func(dir string) error {
 		if dir == "" {
 			return errors.New("the folder's name is empty")
@@ -35,19 +35,22 @@ A file that is there already, and differs, is left as it is and makes the comman
 	}, func(ctx context.Context, c *client.Client, id ids.App) error {
 		ctx, stop := cli.Interruptible(ctx)
 		defer stop()
-		to.dir = cmd.Flags().Arg(1) // with any spaces at its ends
-		return fetchApp(ctx, c, id, to)
+		return fetchApp(ctx, c, id, cmd.Flags().Arg(1), *replace) // the folder with any spaces at its ends
 	})
 	return cmd
 }
 
-func fetchApp(ctx context.Context, c *client.Client, id ids.App, to resultsFolder) error {
+func fetchApp(ctx context.Context, c *client.Client, id ids.App, dir string, replace bool) error {
 	job, err := batch.Load(ctx, c, id)
 	if err != nil {
 		return err
 	}
 	if len(job.Launch.Outputs) == 0 {
 		return fmt.Errorf("%s kept no files, since it was run without --output; `weft logs %[1]s` has what it printed", id)
+	}
+	to := resultsFolder{replace: replace}
+	if to.Folders, err = chooseFolders(job, dir); err != nil {
+		return cli.UsageError{Err: err}
 	}
 	tasks, _, err := c.Outcomes(ctx, id, &job.Batch)
 	if err != nil {
@@ -83,7 +86,7 @@ func fetchApp(ctx context.Context, c *client.Client, id ids.App, to resultsFolde
 		return err
 	}
 	if files > 0 {
-		cli.Note("%s in %s, in a folder for each task", cli.Counted(files, "file is", "files are"), cli.Plain(to.dir))
+		cli.Note("%s in %s, in a folder for each task", cli.Counted(files, "file is", "files are"), cli.Plain(to.Root))
 	} else if unsaved == 0 && toCome < len(tasks) {
 		cli.Note("no task left a file that matches %q in its folder", job.Launch.Outputs)
 	}

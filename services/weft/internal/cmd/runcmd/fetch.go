@@ -3,6 +3,7 @@ package runcmd
 import (
 	"context"
 
+	"github.com/weftrm/weft/services/weft/internal/batch"
 	"github.com/weftrm/weft/shared/client"
 )
 
@@ -24,7 +25,7 @@ type fetch struct {
 }
 
 // run fetches the task's output and then, if there is a folder for them, its results.
-func (f *fetch) run(ctx context.Context, c *client.Client, output *client.Attachment, results string) {
+func (f *fetch) run(ctx context.Context, c *client.Client, output *client.Attachment, results *batch.Folders) {
 	defer close(f.chunks)
 	for chunk, err := range output.Output(ctx, f.task.End) {
 		f.outputErr = err
@@ -38,8 +39,8 @@ func (f *fetch) run(ctx context.Context, c *client.Client, output *client.Attach
 			return
 		}
 	}
-	if results != "" {
-		f.files, f.resultsErr = resultsFolder{dir: results}.save(ctx, c, f.task)
+	if results != nil {
+		f.files, f.resultsErr = resultsFolder{Folders: results}.save(ctx, c, f.task)
 	}
 }
 

@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -25,6 +23,8 @@ import (
 // defaultResults has a folder for each run that is not given one.
 const defaultResults = "weft-results"
 
+const labelUsage = "start each line of output with its task's index"
+
 type runFlags struct {
 	given func(flag string) bool
 
@@ -40,6 +40,8 @@ type runFlags struct {
 	resources, env           []string
 	files, archives, outputs []string
 	outputDir                string
+	folders                  *batch.Folders // those of outputDir, once it has been checked
+	label                    bool
 
 	queue, partition, priority string
 	constraints                []string
@@ -77,7 +79,8 @@ func (f *runFlags) declare(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.files, "file", nil, "put the file at `PATH`, or at an hdfs:// URL or a file:// one on the node, in each task's folder; {} is the file that its line names; may be repeated")
 	flags.StringArrayVar(&f.archives, "archive", nil, "like --file, but unpack the tar, tar.gz or zip file at `PATH` into a folder of its name")
 	flags.StringArrayVar(&f.outputs, "output", nil, "keep the files in each task's folder that match `GLOB`, which must be there if it has no wildcards; may be repeated")
-	flags.StringVar(&f.outputDir, "output-dir", "", "put those files in `DIR`/INDEX (default: "+defaultResults+"/ID)")
+	flags.StringVar(&f.outputDir, "output-dir", "", "put those files in `DIR`/INDEX or, if DIR has a placeholder as in out/{sample}, in DIR itself (default: "+defaultResults+"/ID)")
+	flags.BoolVar(&f.label, "label", false, labelUsage)
 	flags.StringVar(&f.image, "image", "", "run tasks in the Docker image with this `name`")
 	flags.Var((*cli.DurationFlag)(&f.timeout), "timeout", "stop a task that has run for this `long`, such as 30s, 2h or 1d (default: the queue's default_timeout)")
 	flags.IntVar(&f.retries, "retries", 0, "run a task that fails up to `N` more times")
@@ -137,7 +140,10 @@ func (f *runFlags) apply(job *batch.Job) error {
 	if err := check.AppName(job.Name); err != nil {
 		return cli.FlagError(err)
 	}
-	for _, step := range []func(*batch.Job) error{f.shared, f.size, f.schedule, f.process, f.results, (*batch.Job).Check} {
+	if f.label && f.detach {
+		return errors.New("--label cannot go with --detach, which prints no output; give it to `weft app attach` or `weft logs`")
+	}
+	for _, step := range []func(*batch.Job) error{f.shared, f.size, f.schedule, f.process, (*batch.Job).Check, f.results} {
 		if err := step(job); err != nil {
 			return err
 		}
@@ -176,10 +182,7 @@ func (f *runFlags) process(job *batch.Job) error {
 }
 
 // shared refuses placeholders in the flags whose value is the same for every task.
-func (f *runFlags) shared(job *batch.Job) (err error) {
-	if f.outputDir, err = job.Shared("output-dir", f.outputDir); err != nil {
-		return err
-	}
+func (f *runFlags) shared(job *batch.Job) error {
 	values := map[string][]string{
 		"image": {f.image}, "memory": {f.memory}, "vcores": {f.vcores}, "resource": f.resources,
 		"queue": {f.queue}, "partition": {f.partition}, "constraint": f.constraints,
@@ -195,12 +198,12 @@ func (f *runFlags) shared(job *batch.Job) (err error) {
 }
 
 // results refuses, before anything has run, a folder in which results could not be put without loss.
-func (f *runFlags) results(job *batch.Job) error {
+func (f *runFlags) results(job *batch.Job) (err error) {
 	switch wanted := len(job.Launch.Outputs) > 0; {
 	case f.outputDir != "" && !wanted:
 		return errors.New("--output-dir is where the files of --output go; give that too")
 	case f.outputDir != "" && f.detach:
-		return errors.New("--output-dir cannot go with --detach; get the files later with `weft app fetch ID DIR`")
+		return fmt.Errorf("--output-dir cannot go with --detach; get the files later with `weft app fetch ID %s`", cli.Plain(cli.ShellWord(f.outputDir)))
 	case wanted && job.Launch.Cwd != "":
 		cli.Note("--output keeps only files in a task's own folder, $WEFT_CONTAINER_DIR, and not those in --cwd")
 	case wanted && f.local:
@@ -209,22 +212,21 @@ func (f *runFlags) results(job *batch.Job) error {
 	if len(job.Launch.Outputs) == 0 || f.detach {
 		return nil
 	}
-	dir := cmp.Or(f.outputDir, defaultResults)
-	if err := writable(dir); err != nil {
+	dir := defaultResults
+	if f.outputDir != "" {
+		if f.folders, err = chooseFolders(job, f.outputDir); err != nil {
+			return fmt.Errorf("--output-dir: %w", err)
+		}
+		dir = f.folders.Root
+	}
+	if _, err := probe(dir); err != nil {
 		return fmt.Errorf("results cannot be put in %s: %w; choose another folder with --output-dir", dir, err)
 	}
-	if f.outputDir == "" {
+	if f.folders == nil {
 		return nil
 	}
-	entries, err := os.ReadDir(f.outputDir)
-	if err != nil && !errors.Is(err, os.ErrNotExist) {
+	if err := checkUnused(job, f.folders); err != nil {
 		return fmt.Errorf("--output-dir: %w", err)
-	}
-	for _, entry := range entries {
-		if index, err := strconv.Atoi(entry.Name()); err == nil && job.Has(index) {
-			return fmt.Errorf("--output-dir: %s is there already, and task %d would write to it; move it, or choose another folder",
-				filepath.Join(f.outputDir, entry.Name()), index)
-		}
 	}
 	return nil
 }

@@ -73,7 +73,7 @@ func (f *runFlags) readTable(job *batch.Job, list io.Reader) error {
 func (f *runFlags) leftAsItIs(job *batch.Job, names ...string) string {
 	for _, name := range names {
 		placeholder := regexp.MustCompile(`(^|[^${])` + regexp.QuoteMeta("{"+name+"}"))
-		if slices.ContainsFunc(slices.Concat(job.Launch.Command, f.env, f.outputs, []string{f.cwd, f.outputDir}), placeholder.MatchString) {
+		if slices.ContainsFunc(slices.Concat(job.Launch.Command, f.env, f.outputs, []string{f.cwd}), placeholder.MatchString) {
 			return "{" + name + "}"
 		}
 	}

@@ -13,9 +13,9 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"strconv"
 	"strings"
 
+	"github.com/weftrm/weft/services/weft/internal/batch"
 	"github.com/weftrm/weft/services/weft/internal/cli"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/client"
@@ -26,21 +26,8 @@ const stagingPrefix = ".fetching-"
 
 // resultsFolder has a folder for each task's results.
 type resultsFolder struct {
-	dir     string
+	*batch.Folders
 	replace bool // files that differ
-}
-
-// writable tries the folder or, if that has yet to be made, the nearest one above it. It leaves nothing there.
-func writable(dir string) error {
-	probe, err := os.MkdirTemp(dir, stagingPrefix)
-	if err == nil {
-		return os.Remove(probe)
-	}
-	dir = filepath.Clean(dir)
-	if _, absent := os.Lstat(dir); errors.Is(absent, fs.ErrNotExist) && filepath.Dir(dir) != dir {
-		return writable(filepath.Dir(dir))
-	}
-	return cmp.Or(errors.Unwrap(err), err) // the probe's name means nothing to the user
 }
 
 // save counts the task's files that are now in its folder. None is put there until all have come and are verified.
@@ -49,8 +36,8 @@ func (r resultsFolder) save(ctx context.Context, c *client.Client, task client.O
 		return 0, nil
 	}
 	staging := stagingPrefix + rand.Text()
-	defer os.RemoveAll(filepath.Join(r.dir, staging))
-	files, err := c.FetchResults(ctx, task.End.ID, filepath.Join(r.dir, staging))
+	defer os.RemoveAll(filepath.Join(r.Root, staging))
+	files, err := c.FetchResults(ctx, task.End.ID, filepath.Join(r.Root, staging))
 	switch {
 	case errors.Is(err, apierr.NotFound) && strings.Contains(task.End.Diagnostics, status.ResultsNotKept):
 		return 0, errors.New(task.End.Diagnostics)
@@ -59,13 +46,13 @@ func (r resultsFolder) save(ctx context.Context, c *client.Client, task client.O
 	case files == 0 || err != nil && !errors.Is(err, client.ErrResultsMissing):
 		return 0, err
 	}
-	differing, moveErr := r.move(staging, strconv.Itoa(task.Index))
+	differing, moveErr := r.move(staging, r.Of(task.Index))
 	if moveErr != nil {
 		return 0, moveErr
 	}
 	if len(differing) > 0 {
 		clash := fmt.Errorf("%s there already with other content, such as %s; use another folder, or `weft app fetch --replace`",
-			cli.Counted(len(differing), "file is", "files are"), filepath.Join(r.dir, differing[0]))
+			cli.Counted(len(differing), "file is", "files are"), filepath.Join(r.Root, differing[0]))
 		if err != nil {
 			clash = fmt.Errorf("%w; and %w", clash, err)
 		}
@@ -76,11 +63,19 @@ func (r resultsFolder) save(ctx context.Context, c *client.Client, task client.O
 
 // move merges one folder into another, and returns the files that it would not replace.
 func (r resultsFolder) move(from, to string) (differing []string, err error) {
-	root, err := os.OpenRoot(r.dir)
+	root, err := os.OpenRoot(r.Root)
 	if err != nil {
 		return nil, err
 	}
 	defer root.Close()
+	if above := path.Dir(to); above != "." {
+		if err := checkWay(r.Root, above); err != nil {
+			return nil, err
+		}
+		if err := root.MkdirAll(above, 0o777); err != nil {
+			return nil, err
+		}
+	}
 	err = fs.WalkDir(anyNames{root}, from, func(name string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
@@ -95,7 +90,7 @@ func (r resultsFolder) move(from, to string) (differing []string, err error) {
 		case err != nil || there.IsDir() && entry.IsDir():
 			return err
 		case there.IsDir() || entry.IsDir():
-			return fmt.Errorf("%s is in the way, as one of it and the result of that name is a folder", filepath.Join(r.dir, target))
+			return fmt.Errorf("%s is in the way, as one of it and the result of that name is a folder", filepath.Join(r.Root, target))
 		case r.replace:
 			return root.Rename(name, target)
 		case !there.Mode().IsRegular() || !sameContent(root, name, target):

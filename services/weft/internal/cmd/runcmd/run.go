@@ -37,7 +37,7 @@ Each task's output is printed in one piece when it ends, and the run fails if a 
 On a cluster a task gets an empty folder and a clean environment, with its number in WEFT_TASK_INDEX.
 Ctrl-C kills the application. A hang-up leaves it running, for weft app attach.
 
-In CMD, --env, --cwd and --output, {#} is the task's number and {} its line. With --colsep, {1}, {2} and so on are
+In CMD, --env, --cwd, --output and --output-dir, {#} is the task's number and {} its line. With --colsep, {1}, {2} and so on are
 its columns, and with --header so is {name}. A shell's ${name} is left alone, and {{name}} stands for {name} itself.`,
 		Example: `  weft run -n 100 -- sh -c 'echo task $WEFT_TASK_INDEX on $WEFT_NODE'
   ls *.wav | weft run --local --each - -- flac {}
@@ -116,13 +116,14 @@ func runJob(ctx context.Context, c *client.Client, job *batch.Job, flags *runFla
 	}
 	noteBegin(submission.Begin)
 	if flags.detach {
+		warnOfProgram(job)
 		_, err := fmt.Println(id)
 		return err
 	}
 	cli.Note("submitted %s", id)
-	w := watcher{client: c, job: job, id: id, local: flags.local}
+	w := watcher{client: c, job: job, id: id, local: flags.local, label: flags.label}
 	if len(job.Launch.Outputs) > 0 {
-		w.results = cmp.Or(flags.outputDir, filepath.Join(defaultResults, id.String()))
+		w.results = cmp.Or(flags.folders, batch.NumberedFolders(filepath.Join(defaultResults, id.String())))
 	}
 	err = w.watch(ctx)
 	if ctx.Err() != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weftrm/weft/services/weft/internal/batch"
 	"github.com/weftrm/weft/services/weft/internal/cli"
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/history"
@@ -83,9 +84,4 @@ func (s *summary) print(w io.Writer, id ids.App, app history.ApplicationHistoryD
 	fmt.Fprintf(w, "%s: %s\n", id, counts)
 }
 
-func taskName(t client.Outcome) string {
-	if t.Line == "" {
-		return fmt.Sprintf("task %d", t.Index)
-	}
-	return fmt.Sprintf("task %d (%.200s)", t.Index, cli.Plain(t.Line))
-}
+func taskName(t client.Outcome) string { return batch.TaskName(t.Index, t.Line) }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
 	"sync"
 
 	"github.com/weftrm/weft/services/weft/internal/batch"
@@ -21,8 +22,9 @@ type watcher struct {
 	client  *client.Client
 	job     *batch.Job
 	id      ids.App
-	results string // the folder for the tasks' results, if they are to be fetched
-	local   bool   // the cluster ends with this command
+	results *batch.Folders // for the tasks' results, if they are to be fetched
+	label   bool           // each line with its task
+	local   bool           // the cluster ends with this command
 
 	output                     *client.Attachment
 	screen                     *screen
@@ -93,7 +95,7 @@ func (w *watcher) follow(ctx context.Context) (app history.ApplicationHistoryDat
 			}
 			delete(tries, t.Index)
 			f := &fetch{task: t}
-			if t.End.OutputBytes == 0 && w.results == "" {
+			if t.End.OutputBytes == 0 && w.results == nil {
 				w.output.Skip(t.End.ID)
 			} else {
 				f.chunks = make(chan client.Chunk, chunksAhead)
@@ -121,7 +123,7 @@ func (w *watcher) follow(ctx context.Context) (app history.ApplicationHistoryDat
 
 func (w *watcher) print(f *fetch) error {
 	w.summary.add(f.task)
-	err := cli.PrintOutput(f.output, w.screen.stdout, w.screen.stderr)
+	err := w.printOutput(f)
 	w.screen.taskDone(w.summary.failed)
 	if errors.Is(err, client.ErrOutputMissing) {
 		w.incomplete++
@@ -139,19 +141,25 @@ func (w *watcher) print(f *fetch) error {
 	return nil
 }
 
+func (w *watcher) printOutput(f *fetch) error {
+	if !w.label {
+		return cli.PrintOutput(f.output, w.screen.stdout, w.screen.stderr)
+	}
+	label := func(ids.Container) (string, error) { return strconv.Itoa(f.task.Index), nil }
+	return cli.PrintLabelled(f.output, label, w.screen.stdout, w.screen.stderr)
+}
+
 // advise says where the results are, and what to do next.
 func (w *watcher) advise() {
 	switch outputs := w.job.Launch.Outputs; {
 	case w.files > 0:
-		cli.Note("%s in %s, in a folder for each task", cli.Counted(w.files, "file is", "files are"), cli.Plain(w.results))
-	case w.results != "" && w.unsaved == 0 && w.summary.succeeded > 0:
+		cli.Note("%s in %s, in a folder for each task", cli.Counted(w.files, "file is", "files are"), cli.Plain(w.results.Root))
+	case w.results != nil && w.unsaved == 0 && w.summary.succeeded > 0:
 		cli.Note("no task left a file that matches %q in its folder", outputs)
-	case w.results == "" && len(outputs) > 0:
+	case w.results == nil && len(outputs) > 0:
 		cli.Note("to get the tasks' files: weft app fetch %s DIR", w.id)
 	}
-	if s := &w.summary; s.succeeded == 0 && s.failed > 0 && w.job.LacksInput(s.named[0]) {
-		cli.Note("tasks do not see the files here; add --file {} to give each the one that its line names")
-	}
+	noteWhatWasLeftHere(w.job, w.summary.named, w.summary.succeeded == 0)
 	again := "weft run --rerun-failed " + w.id.String()
 	if w.local {
 		again = "weft run --local"
