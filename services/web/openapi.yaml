@@ -531,7 +531,7 @@ components:
         resources: {$ref: "#/components/schemas/Size"}
         cause:
           type: string
-          enum: [NONE, NO_NODES, TOO_LARGE, NO_ROOM, RESERVED, PREEMPTING, QUEUE_MAX, USER_MAX, MASTERS_MAX, MAX_APPS, NO_MASTER, UNCOMMITTED, QUEUED, LOCALITY, JOURNAL_FULL, MAINTENANCE, BEGIN_TIME]
+          enum: [NONE, NO_NODES, TOO_LARGE, NO_ROOM, RESERVED, PREEMPTING, QUEUE_MAX, USER_MAX, MASTERS_MAX, MAX_APPS, NO_MASTER, UNCOMMITTED, QUEUED, LOCALITY, JOURNAL_FULL, MAINTENANCE, BEGIN_TIME, DEPENDENCY]
         reason: {type: string, description: "The cause, with numbers."}
         remedy: {type: string, description: What would help.}
         missed_opportunities: {type: integer, format: int64}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/weftrm/weft/internal/rpc"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/shared/history"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/resource"
 	"github.com/weftrm/weft/shared/status"
@@ -35,6 +36,9 @@ type AppSummary struct {
 
 	// FirstGrantMillis is the time from its master's first ask to the first grant, or nil until then.
 	FirstGrantMillis *int64 `json:"first_grant_ms"`
+
+	Dependencies []Dependency `json:"dependencies,omitempty"` // the applications that it was told to wait for
+	WaitsFor     []ids.App    `json:"waits_for,omitempty"`    // those that it, or some of its tasks, may still be waiting for
 }
 
 // App is a full report on an application.
@@ -170,6 +174,12 @@ func appFromProto(p *weftv1.Application) (*App, error) {
 		Attempts: []Attempt{}, OpenAsks: []OpenAsk{}, IDCeiling: ids.ContainerNumber(p.GetIdCeiling()),
 		Headroom: resource.FromProto(p.GetHeadroom()), Reservations: reservationsFromProto(p.GetReservations()), Blacklist: blacklistFromProto(p.GetBlacklist()),
 		StorageWait: p.GetStorageWait(), EffectivePriority: p.GetEffectivePriority(),
+	}
+	if app.Dependencies, err = history.DependenciesFromProto(p.GetDependencies()); err != nil {
+		return nil, badReply(err)
+	}
+	if app.WaitsFor, err = parseApps(p.GetWaitsFor()); err != nil {
+		return nil, err
 	}
 	if p.FirstGrantMs != nil {
 		app.FirstGrantMillis = new(p.GetFirstGrantMs())

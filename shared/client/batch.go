@@ -44,6 +44,16 @@ type Batch struct {
 	// LocalNodes are one machine. If all members of a gang are on them, each entry of WEFT_GANG_HOSTS is localhost.
 	LocalNodes []ids.Node
 
+	// InputsFrom are batches whose results each task finds in its folder. If the submission waits for one with
+	// [status.AfterEach], the results of the task with the same index are in in/. Otherwise those of every task that
+	// succeeded are in in/INDEX/. One that the submission's After does not name is added to it: with AfterEach if After has
+	// any such, and otherwise with [status.AfterSucceeded].
+	InputsFrom []ids.App
+
+	// RerunOf is a batch, live or ended, of which this one runs some tasks again, or to which it adds some. To whatever depends
+	// on this batch, task N is its own task N if it has one, and otherwise task N of that batch, which may be a rerun in turn.
+	RerunOf ids.App
+
 	// Outline is set by [Client.Batch] for an admin of the batch's queue, who is shown no command, variable, argument or file.
 	Outline bool
 }
@@ -84,6 +94,12 @@ func (b *Batch) Proto() *weftv1.Batch {
 	}
 	for _, node := range b.LocalNodes {
 		sent.LocalNodes = append(sent.LocalNodes, string(node))
+	}
+	for _, from := range b.InputsFrom {
+		sent.InputsFrom = append(sent.InputsFrom, from.String())
+	}
+	if b.RerunOf != (ids.App{}) {
+		sent.RerunOf = new(b.RerunOf.String())
 	}
 	return sent
 }
@@ -153,7 +169,10 @@ func (c *Client) Batch(ctx context.Context, app ids.App) (*Batch, error) {
 			return nil, apierr.New(apierr.NotFound, "", "%s is not a batch", app)
 		}
 		if b == nil {
-			b = batchFromProto(reply.GetBatch())
+			var err error
+			if b, err = batchFromProto(reply.GetBatch()); err != nil {
+				return nil, err
+			}
 			b.Outline = reply.GetOutline()
 		}
 		for _, sent := range reply.GetBatch().GetTasks() {
@@ -165,8 +184,8 @@ func (c *Client) Batch(ctx context.Context, app ids.App) (*Batch, error) {
 	}
 }
 
-func batchFromProto(p *weftv1.Batch) *Batch {
-	b := &Batch{
+func batchFromProto(p *weftv1.Batch) (b *Batch, err error) {
+	b = &Batch{
 		Launch: launch.FromProto(p.GetLaunch()), Template: launch.InstanceFromProto(p.GetTemplate()), Resources: resource.FromProto(p.GetResources()),
 		Count: int(p.GetCount()), ArgNames: p.GetArgNames(), Retries: int(p.GetRetries()), MaxRunning: int(p.GetMaxRunning()),
 		Partition: p.GetPartition(), Attributes: p.GetAttributes(), FailFast: p.GetFailFast(), Wait: p.GetWait(), Gang: p.GetGang(),
@@ -174,7 +193,13 @@ func batchFromProto(p *weftv1.Batch) *Batch {
 	for _, node := range p.GetLocalNodes() {
 		b.LocalNodes = append(b.LocalNodes, ids.Node(node))
 	}
-	return b
+	if p.GetRerunOf() != "" {
+		if b.RerunOf, err = ids.ParseApp(p.GetRerunOf()); err != nil {
+			return nil, badReply(err)
+		}
+	}
+	b.InputsFrom, err = parseApps(p.GetInputsFrom())
+	return b, err
 }
 
 func taskFromProto(p *weftv1.Task, place int) Task {

@@ -27,14 +27,17 @@ const (
 	TaskFailed     TaskState = "FAILED"     // with no retry left
 	TaskStopped    TaskState = "STOPPED"    // because another of its gang failed
 	TaskUnfinished TaskState = "UNFINISHED" // its application ended first
+	TaskSkipped    TaskState = "SKIPPED"    // a task that it waited for did not succeed, so it never ran
 )
 
-// Settled reports whether a task has had its last try, and its application was there to see it end.
-func (s TaskState) Settled() bool { return s == TaskSucceeded || s == TaskFailed || s == TaskStopped }
+// Settled reports whether a task has had its last try or is skipped, and its application was there to see that.
+func (s TaskState) Settled() bool {
+	return s == TaskSucceeded || s == TaskFailed || s == TaskStopped || s == TaskSkipped
+}
 
 // Unsuccessful reports whether a task has not succeeded, and will not.
 func (s TaskState) Unsuccessful() bool {
-	return s == TaskFailed || s == TaskStopped || s == TaskUnfinished
+	return s == TaskFailed || s == TaskStopped || s == TaskUnfinished || s == TaskSkipped
 }
 
 // Outcome is a task of a batch, and its latest try.
@@ -45,12 +48,13 @@ type Outcome struct {
 	Tries int                          // not counting those that were lost or preempted and then replaced
 	Start *history.ContainerStartData  // nil if it never had a container
 	End   *history.ContainerFinishData // nil until that has ended
+	Cause string                       // if it is skipped: which task of which application failed first, and how. Start and End are then nil.
 
 	place int // in its batch
 }
 
 // WatchBatch follows the application of a batch from its start to its end, and returns what it has read of that. It calls
-// changed, in order, each time that a task's container starts or ends. A task is settled at most once.
+// changed, in order, each time that a task's container starts or ends, or a task is skipped. A task is settled at most once.
 func (c *Client) WatchBatch(ctx context.Context, app ids.App, b *Batch, changed func(Outcome) error) (history.ApplicationHistoryData, error) {
 	source := &pacedHistory{Source: c.KeptHistory(), began: time.Now(), left: b.Len()}
 	return b.fold(history.Subscribe(ctx, source, history.Query{App: app, FromStart: true}), func(t Outcome) error {
@@ -130,6 +134,8 @@ func (b *Batch) fold(records iter.Seq2[history.Record, error], changed func(Outc
 			}
 		case record.ContainerFinish != nil:
 			tasks = tracker.end(record.ContainerFinish)
+		case record.TaskSkip != nil:
+			tasks = tracker.skip(record.TaskSkip)
 		}
 		for _, t := range tasks {
 			if t.State.Settled() {
@@ -201,6 +207,15 @@ func (tracker *taskTracker) end(end *history.ContainerFinishData) []Outcome {
 	case !end.Replaced && tracker.retries.IsLast(tries.Try{Task: t.place, Number: t.Tries - 1}, exit):
 		t.State = verdict(exit)
 	}
+	return []Outcome{t}
+}
+
+func (tracker *taskTracker) skip(skip *history.TaskSkipData) []Outcome {
+	if skip.Place < 0 || skip.Place >= tracker.batch.Len() {
+		return nil
+	}
+	t := tracker.batch.waiting(skip.Place)
+	t.State, t.Cause = TaskSkipped, skip.Cause
 	return []Outcome{t}
 }
 

@@ -38,6 +38,10 @@ type Submission struct {
 	// Begin, unless it is zero, is the time before which it gets no container. MaxLifetime and StartDeadline count from then.
 	Begin time.Time
 
+	// After names up to 100 applications, each once, that it waits for with no container and no place under max_apps.
+	// MaxLifetime and StartDeadline count from the end of that wait.
+	After []Dependency
+
 	// Keep names uploads that stay while the application lives, and for the cluster's storage.files_age after.
 	// [Client.Kept] lists them.
 	Keep []launch.File
@@ -89,8 +93,11 @@ func (s Submission) request() *weftv1.SubmitRequest {
 		MaxAttempts: s.MaxAttempts, KeepContainers: new(!s.DropContainers), Unmanaged: s.Unmanaged, Pack: s.Pack,
 		FailureWindowMs: limitMillis(s.FailureWindow), MaxLifetimeMs: limitMillis(s.MaxLifetime), StartDeadlineMs: limitMillis(s.StartDeadline),
 	}
+	if after := s.dependencies(); !s.Begin.IsZero() || len(after) > 0 {
+		request.Begin, request.SubmissionId = &weftv1.Begin{After: after, SubmissionId: request.GetSubmissionId()}, ""
+	}
 	if !s.Begin.IsZero() {
-		request.Begin, request.SubmissionId = &weftv1.Begin{At: timestamppb.New(s.Begin), SubmissionId: request.GetSubmissionId()}, ""
+		request.Begin.At = timestamppb.New(s.Begin)
 	}
 	if s.Master != nil {
 		request.Master = &weftv1.Master{Resources: s.Master.Resources.Proto(), Launch: s.Master.Launch.Proto(), Partition: s.Master.Partition}
@@ -110,8 +117,8 @@ func (c *Client) submit(ctx context.Context, request *weftv1.SubmitRequest) (ids
 	if request.GetBatch() != nil && request.GetMaster() == nil && reply.GetError().GetField() == "master" { // it has passed over the batch
 		err = apierr.New(apierr.Conflict, "batch", "the cluster is too old to run it; upgrade the cluster, or use its own release of Weft here")
 	}
-	if request.GetBegin() != nil && reply.GetError().GetField() == "submission_id" { // it has passed over the begin time
-		err = apierr.New(apierr.Conflict, "begin", "the cluster is too old to wait for a time; upgrade it")
+	if request.GetBegin() != nil && reply.GetError().GetField() == "submission_id" { // it has passed over the Begin
+		err = apierr.New(apierr.Conflict, "begin", "the cluster is too old to wait for a time or for an application; upgrade it")
 	}
 	if err != nil || request.GetWithdraw() && reply.GetApplicationId() == "" {
 		return ids.App{}, err

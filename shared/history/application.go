@@ -22,6 +22,8 @@ type ApplicationStartData struct {
 	StartedAt   time.Time `json:"started_at"`
 	Tags        []string  `json:"tags"`
 	Priority    int32     `json:"priority"`
+
+	Dependencies []Dependency `json:"dependencies,omitempty"` // the applications that it was told to wait for
 }
 
 // NewApplicationStartData returns a record with the fields that YARN's has.
@@ -36,6 +38,9 @@ func applicationStart(p *weftv1.ApplicationStartData) (*ApplicationStartData, er
 	d := NewApplicationStartData(id, p.GetName(), p.GetType(), ids.User(p.GetUser()), p.GetQueue(),
 		rpc.Time(p.GetSubmittedAt()), rpc.Time(p.GetStartedAt()))
 	d.Tags, d.Priority = append(d.Tags, p.GetTags()...), p.GetPriority()
+	if err == nil {
+		d.Dependencies, err = DependenciesFromProto(p.GetDependencies())
+	}
 	return d, err
 }
 

@@ -18,7 +18,7 @@ import (
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 )
 
-// Record holds one of the six records. It holds none if it is of a kind that a later version added.
+// Record holds one of the seven records. It holds none if it is of a kind that a later version added.
 type Record struct {
 	Cursor string `json:"cursor"` // give it in a [Query] to read on after this record
 
@@ -28,6 +28,7 @@ type Record struct {
 	AttemptFinish     *ApplicationAttemptFinishData `json:"attempt_finish,omitempty"`
 	ContainerStart    *ContainerStartData           `json:"container_start,omitempty"`
 	ContainerFinish   *ContainerFinishData          `json:"container_finish,omitempty"`
+	TaskSkip          *TaskSkipData                 `json:"task_skip,omitempty"`
 }
 
 // FromProto reads a record as it is sent.
@@ -46,6 +47,8 @@ func FromProto(p *weftv1.HistoryRecord) (r Record, err error) {
 		r.ContainerStart, err = containerStart(data.ContainerStart)
 	case *weftv1.HistoryRecord_ContainerFinish:
 		r.ContainerFinish, err = containerFinish(data.ContainerFinish)
+	case *weftv1.HistoryRecord_TaskSkip:
+		r.TaskSkip, err = taskSkip(data.TaskSkip)
 	}
 	if err != nil {
 		return Record{}, fmt.Errorf("read a history record: %w", err)
@@ -90,6 +93,8 @@ func (r Record) String() string {
 		return line(r.ContainerStart.StartedAt, r.ContainerStart)
 	case r.ContainerFinish != nil:
 		return line(r.ContainerFinish.FinishedAt, r.ContainerFinish)
+	case r.TaskSkip != nil:
+		return line(r.TaskSkip.SkippedAt, r.TaskSkip)
 	}
 	return "a record of an unknown kind"
 }

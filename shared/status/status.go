@@ -102,6 +102,7 @@ const (
 	WaitJournalFull Wait = "JOURNAL_FULL" // nothing is granted until the journal has room
 	WaitMaintenance Wait = "MAINTENANCE"  // it would run into a maintenance window, or its nodes are in one
 	WaitBeginTime   Wait = "BEGIN_TIME"   // its application's begin time has not come
+	WaitDependency  Wait = "DEPENDENCY"   // it waits for another application, or for tasks of one
 	WaitStore       Wait = "STORE"        // the cluster cannot take or give its files or output; only `weft app why` says this
 )
 
@@ -138,3 +139,13 @@ const (
 func (e Exit) Failed() bool {
 	return e > 0 || e == ExitNodeFault || e == ExitMemory || e == ExitTimeout || e == ExitResults || e == ExitNodesLost
 }
+
+// After is what an application waits for of another.
+type After string
+
+// The kinds of dependency.
+const (
+	AfterSucceeded After = "SUCCEEDED" // it has succeeded; if it ends in any other way, the one that waits fails
+	AfterEnded     After = "ENDED"     // it has ended, in any way
+	AfterEach      After = "EACH"      // each task waits for the task with its index to succeed, and is skipped if that does not
+)

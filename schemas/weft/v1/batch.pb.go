@@ -58,7 +58,14 @@ type Batch struct {
 	// All tasks start together, and are retried together.
 	Gang *bool `protobuf:"varint,14,opt,name=gang" json:"gang,omitempty"`
 	// For a gang: nodes that are one machine. If all members are on these, each entry of WEFT_GANG_HOSTS is localhost.
-	LocalNodes    []string `protobuf:"bytes,15,rep,name=local_nodes,json=localNodes" json:"local_nodes,omitempty"`
+	LocalNodes []string `protobuf:"bytes,15,rep,name=local_nodes,json=localNodes" json:"local_nodes,omitempty"`
+	// Batches whose results each task finds in its folder. Each must be among the submission's dependencies. If that is of
+	// the kind EACH, the results of the task with the same index are in in/. Otherwise those of every task that succeeded
+	// are in in/INDEX/. They are kept until this batch has ended.
+	InputsFrom []string `protobuf:"bytes,40,rep,name=inputs_from,json=inputsFrom" json:"inputs_from,omitempty"`
+	// A batch, live or ended, of which this one runs some tasks again, or to which it adds some. To whatever depends on this
+	// batch, task N is its own task N if it has one, and otherwise task N of that batch, which may be a rerun in turn.
+	RerunOf       *string `protobuf:"bytes,41,opt,name=rerun_of,json=rerunOf" json:"rerun_of,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -198,6 +205,20 @@ func (x *Batch) GetLocalNodes() []string {
 	return nil
 }
 
+func (x *Batch) GetInputsFrom() []string {
+	if x != nil {
+		return x.InputsFrom
+	}
+	return nil
+}
+
+func (x *Batch) GetRerunOf() string {
+	if x != nil && x.RerunOf != nil {
+		return *x.RerunOf
+	}
+	return ""
+}
+
 // Task is one task of a batch.
 type Task struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -275,7 +296,7 @@ var File_weft_v1_batch_proto protoreflect.FileDescriptor
 
 const file_weft_v1_batch_proto_rawDesc = "" +
 	"\n" +
-	"\x13weft/v1/batch.proto\x12\aweft.v1\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\"\xd3\x04\n" +
+	"\x13weft/v1/batch.proto\x12\aweft.v1\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\"\x8f\x05\n" +
 	"\x05Batch\x12'\n" +
 	"\x06launch\x18\x01 \x01(\v2\x0f.weft.v1.LaunchR\x06launch\x12-\n" +
 	"\btemplate\x18\x02 \x01(\v2\x11.weft.v1.InstanceR\btemplate\x120\n" +
@@ -296,7 +317,10 @@ const file_weft_v1_batch_proto_rawDesc = "" +
 	"\x04wait\x18\r \x01(\bR\x04wait\x12\x12\n" +
 	"\x04gang\x18\x0e \x01(\bR\x04gang\x12\x1f\n" +
 	"\vlocal_nodes\x18\x0f \x03(\tR\n" +
-	"localNodes\x1a=\n" +
+	"localNodes\x12\x1f\n" +
+	"\vinputs_from\x18( \x03(\tR\n" +
+	"inputsFrom\x12\x19\n" +
+	"\brerun_of\x18) \x01(\tR\arerunOf\x1a=\n" +
 	"\x0fAttributesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"i\n" +

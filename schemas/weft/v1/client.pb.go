@@ -60,6 +60,8 @@ const (
 	Wait_MAINTENANCE Wait_Cause = 20
 	// Its application's begin time has not come.
 	Wait_BEGIN_TIME Wait_Cause = 21
+	// It waits for another application, or for tasks of one.
+	Wait_DEPENDENCY Wait_Cause = 40
 )
 
 // Enum value maps for Wait_Cause.
@@ -82,6 +84,7 @@ var (
 		14: "JOURNAL_FULL",
 		20: "MAINTENANCE",
 		21: "BEGIN_TIME",
+		40: "DEPENDENCY",
 	}
 	Wait_Cause_value = map[string]int32{
 		"NONE":         0,
@@ -101,6 +104,7 @@ var (
 		"JOURNAL_FULL": 14,
 		"MAINTENANCE":  20,
 		"BEGIN_TIME":   21,
+		"DEPENDENCY":   40,
 	}
 )
 
@@ -128,7 +132,7 @@ func (x Wait_Cause) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Wait_Cause.Descriptor instead.
 func (Wait_Cause) EnumDescriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{37, 0}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{40, 0}
 }
 
 // SubmitRequest creates an application.
@@ -175,7 +179,7 @@ type SubmitRequest struct {
 	Withdraw bool `protobuf:"varint,18,opt,name=withdraw,proto3" json:"withdraw,omitempty"`
 	// Tasks that the cluster runs by itself. The uploads that it names are kept, as those in keep are.
 	Batch *Batch `protobuf:"bytes,19,opt,name=batch,proto3" json:"batch,omitempty"`
-	// Makes it wait until a time. Its max_lifetime_ms and start_deadline_ms then count from when it begins.
+	// Makes it wait for a time, or for other applications. Its max_lifetime_ms and start_deadline_ms then count from when it begins.
 	Begin         *Begin `protobuf:"bytes,30,opt,name=begin,proto3" json:"begin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -351,13 +355,15 @@ func (x *SubmitRequest) GetBegin() *Begin {
 	return nil
 }
 
-// Begin is the time before which an application gets no container, and no place under max_apps.
+// Begin is what an application waits for, with no container and no place under max_apps. It needs at, after or both.
 type Begin struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// By the scheduler's clock, and at most 366 days ahead. One that has passed is no wait.
 	At *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=at,proto3" json:"at,omitempty"`
-	// In place of the request's own, which is left out. So a service that knows no begin times refuses the request.
-	SubmissionId  string `protobuf:"bytes,2,opt,name=submission_id,json=submissionId,proto3" json:"submission_id,omitempty"`
+	// In place of the request's own, which is left out. So a service that knows no Begin refuses the request.
+	SubmissionId string `protobuf:"bytes,2,opt,name=submission_id,json=submissionId,proto3" json:"submission_id,omitempty"`
+	// Up to 100 applications, each named once. All must be met.
+	After         []*Dependency `protobuf:"bytes,40,rep,name=after,proto3" json:"after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -404,6 +410,13 @@ func (x *Begin) GetSubmissionId() string {
 		return x.SubmissionId
 	}
 	return ""
+}
+
+func (x *Begin) GetAfter() []*Dependency {
+	if x != nil {
+		return x.After
+	}
+	return nil
 }
 
 // Master describes the container of an application's master.
@@ -690,7 +703,11 @@ type Application struct {
 	// Why the cluster cannot take or give its files or output just now, if it cannot. Not in lists.
 	StorageWait string `protobuf:"bytes,29,opt,name=storage_wait,json=storageWait,proto3" json:"storage_wait,omitempty"`
 	// The time that it was told to wait for, if any.
-	BeginAt       *timestamppb.Timestamp `protobuf:"bytes,40,opt,name=begin_at,json=beginAt,proto3" json:"begin_at,omitempty"`
+	BeginAt *timestamppb.Timestamp `protobuf:"bytes,40,opt,name=begin_at,json=beginAt,proto3" json:"begin_at,omitempty"`
+	// The applications that it was told to wait for.
+	Dependencies []*Dependency `protobuf:"bytes,41,rep,name=dependencies,proto3" json:"dependencies,omitempty"`
+	// The ids of those that it, or some of its tasks, may still be waiting for.
+	WaitsFor      []string `protobuf:"bytes,42,rep,name=waits_for,json=waitsFor,proto3" json:"waits_for,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -938,6 +955,20 @@ func (x *Application) GetStorageWait() string {
 func (x *Application) GetBeginAt() *timestamppb.Timestamp {
 	if x != nil {
 		return x.BeginAt
+	}
+	return nil
+}
+
+func (x *Application) GetDependencies() []*Dependency {
+	if x != nil {
+		return x.Dependencies
+	}
+	return nil
+}
+
+func (x *Application) GetWaitsFor() []string {
+	if x != nil {
+		return x.WaitsFor
 	}
 	return nil
 }
@@ -1271,6 +1302,207 @@ func (x *ListAppsReply) GetNextPage() string {
 	return ""
 }
 
+// ListDependentsRequest asks for the applications that depend on one, or rerun it, while their files are kept.
+type ListDependentsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The application.
+	ApplicationId string `protobuf:"bytes,1,opt,name=application_id,json=applicationId,proto3" json:"application_id,omitempty"`
+	// The next_page of the reply before, to read on.
+	Page          string `protobuf:"bytes,2,opt,name=page,proto3" json:"page,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListDependentsRequest) Reset() {
+	*x = ListDependentsRequest{}
+	mi := &file_weft_v1_client_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListDependentsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListDependentsRequest) ProtoMessage() {}
+
+func (x *ListDependentsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_client_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListDependentsRequest.ProtoReflect.Descriptor instead.
+func (*ListDependentsRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *ListDependentsRequest) GetApplicationId() string {
+	if x != nil {
+		return x.ApplicationId
+	}
+	return ""
+}
+
+func (x *ListDependentsRequest) GetPage() string {
+	if x != nil {
+		return x.Page
+	}
+	return ""
+}
+
+// ListDependentsReply answers a ListDependentsRequest.
+type ListDependentsReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Set if the request failed.
+	Error *Error `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
+	// Those that name the application themselves, in the order of their ids.
+	Dependents []*Dependent `protobuf:"bytes,2,rep,name=dependents,proto3" json:"dependents,omitempty"`
+	// Whether the list goes on.
+	More bool `protobuf:"varint,3,opt,name=more,proto3" json:"more,omitempty"`
+	// The page to ask for if it does.
+	NextPage      string `protobuf:"bytes,4,opt,name=next_page,json=nextPage,proto3" json:"next_page,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListDependentsReply) Reset() {
+	*x = ListDependentsReply{}
+	mi := &file_weft_v1_client_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListDependentsReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListDependentsReply) ProtoMessage() {}
+
+func (x *ListDependentsReply) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_client_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListDependentsReply.ProtoReflect.Descriptor instead.
+func (*ListDependentsReply) Descriptor() ([]byte, []int) {
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *ListDependentsReply) GetError() *Error {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
+func (x *ListDependentsReply) GetDependents() []*Dependent {
+	if x != nil {
+		return x.Dependents
+	}
+	return nil
+}
+
+func (x *ListDependentsReply) GetMore() bool {
+	if x != nil {
+		return x.More
+	}
+	return false
+}
+
+func (x *ListDependentsReply) GetNextPage() string {
+	if x != nil {
+		return x.NextPage
+	}
+	return ""
+}
+
+// Dependent is an application that depends on another, or reruns it.
+type Dependent struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its id.
+	ApplicationId string `protobuf:"bytes,1,opt,name=application_id,json=applicationId,proto3" json:"application_id,omitempty"`
+	// Who submitted it.
+	User string `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
+	// All that it depends on.
+	Dependencies []*Dependency `protobuf:"bytes,3,rep,name=dependencies,proto3" json:"dependencies,omitempty"`
+	// The batch that it reruns, if any.
+	RerunOf       string `protobuf:"bytes,4,opt,name=rerun_of,json=rerunOf,proto3" json:"rerun_of,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Dependent) Reset() {
+	*x = Dependent{}
+	mi := &file_weft_v1_client_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Dependent) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Dependent) ProtoMessage() {}
+
+func (x *Dependent) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_client_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Dependent.ProtoReflect.Descriptor instead.
+func (*Dependent) Descriptor() ([]byte, []int) {
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Dependent) GetApplicationId() string {
+	if x != nil {
+		return x.ApplicationId
+	}
+	return ""
+}
+
+func (x *Dependent) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *Dependent) GetDependencies() []*Dependency {
+	if x != nil {
+		return x.Dependencies
+	}
+	return nil
+}
+
+func (x *Dependent) GetRerunOf() string {
+	if x != nil {
+		return x.RerunOf
+	}
+	return ""
+}
+
 // KillAppRequest kills an application. One that has ended is left as it is.
 type KillAppRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1282,7 +1514,7 @@ type KillAppRequest struct {
 
 func (x *KillAppRequest) Reset() {
 	*x = KillAppRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[12]
+	mi := &file_weft_v1_client_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1294,7 +1526,7 @@ func (x *KillAppRequest) String() string {
 func (*KillAppRequest) ProtoMessage() {}
 
 func (x *KillAppRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[12]
+	mi := &file_weft_v1_client_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1307,7 +1539,7 @@ func (x *KillAppRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillAppRequest.ProtoReflect.Descriptor instead.
 func (*KillAppRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{12}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *KillAppRequest) GetApplicationId() string {
@@ -1330,7 +1562,7 @@ type FailAttemptRequest struct {
 
 func (x *FailAttemptRequest) Reset() {
 	*x = FailAttemptRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[13]
+	mi := &file_weft_v1_client_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1342,7 +1574,7 @@ func (x *FailAttemptRequest) String() string {
 func (*FailAttemptRequest) ProtoMessage() {}
 
 func (x *FailAttemptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[13]
+	mi := &file_weft_v1_client_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1355,7 +1587,7 @@ func (x *FailAttemptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FailAttemptRequest.ProtoReflect.Descriptor instead.
 func (*FailAttemptRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{13}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *FailAttemptRequest) GetAttemptId() string {
@@ -1415,7 +1647,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_weft_v1_client_proto_msgTypes[14]
+	mi := &file_weft_v1_client_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1427,7 +1659,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[14]
+	mi := &file_weft_v1_client_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1440,7 +1672,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{14}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Node) GetName() string {
@@ -1579,7 +1811,7 @@ type NodeSettings struct {
 
 func (x *NodeSettings) Reset() {
 	*x = NodeSettings{}
-	mi := &file_weft_v1_client_proto_msgTypes[15]
+	mi := &file_weft_v1_client_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1591,7 +1823,7 @@ func (x *NodeSettings) String() string {
 func (*NodeSettings) ProtoMessage() {}
 
 func (x *NodeSettings) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[15]
+	mi := &file_weft_v1_client_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1604,7 +1836,7 @@ func (x *NodeSettings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeSettings.ProtoReflect.Descriptor instead.
 func (*NodeSettings) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{15}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *NodeSettings) GetCapacity() *Resources {
@@ -1648,7 +1880,7 @@ type ShowNodeRequest struct {
 
 func (x *ShowNodeRequest) Reset() {
 	*x = ShowNodeRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[16]
+	mi := &file_weft_v1_client_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1660,7 +1892,7 @@ func (x *ShowNodeRequest) String() string {
 func (*ShowNodeRequest) ProtoMessage() {}
 
 func (x *ShowNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[16]
+	mi := &file_weft_v1_client_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1673,7 +1905,7 @@ func (x *ShowNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShowNodeRequest.ProtoReflect.Descriptor instead.
 func (*ShowNodeRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{16}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ShowNodeRequest) GetNode() string {
@@ -1705,7 +1937,7 @@ type ShowNodeReply struct {
 
 func (x *ShowNodeReply) Reset() {
 	*x = ShowNodeReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[17]
+	mi := &file_weft_v1_client_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1717,7 +1949,7 @@ func (x *ShowNodeReply) String() string {
 func (*ShowNodeReply) ProtoMessage() {}
 
 func (x *ShowNodeReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[17]
+	mi := &file_weft_v1_client_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1730,7 +1962,7 @@ func (x *ShowNodeReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShowNodeReply.ProtoReflect.Descriptor instead.
 func (*ShowNodeReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{17}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ShowNodeReply) GetError() *Error {
@@ -1772,7 +2004,7 @@ type DrainNodeRequest struct {
 
 func (x *DrainNodeRequest) Reset() {
 	*x = DrainNodeRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[18]
+	mi := &file_weft_v1_client_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1784,7 +2016,7 @@ func (x *DrainNodeRequest) String() string {
 func (*DrainNodeRequest) ProtoMessage() {}
 
 func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[18]
+	mi := &file_weft_v1_client_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1797,7 +2029,7 @@ func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainNodeRequest.ProtoReflect.Descriptor instead.
 func (*DrainNodeRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{18}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *DrainNodeRequest) GetNode() string {
@@ -1841,7 +2073,7 @@ type DrainNodeReply struct {
 
 func (x *DrainNodeReply) Reset() {
 	*x = DrainNodeReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[19]
+	mi := &file_weft_v1_client_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1853,7 +2085,7 @@ func (x *DrainNodeReply) String() string {
 func (*DrainNodeReply) ProtoMessage() {}
 
 func (x *DrainNodeReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[19]
+	mi := &file_weft_v1_client_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1866,7 +2098,7 @@ func (x *DrainNodeReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainNodeReply.ProtoReflect.Descriptor instead.
 func (*DrainNodeReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{19}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *DrainNodeReply) GetError() *Error {
@@ -1914,7 +2146,7 @@ type Window struct {
 
 func (x *Window) Reset() {
 	*x = Window{}
-	mi := &file_weft_v1_client_proto_msgTypes[20]
+	mi := &file_weft_v1_client_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1926,7 +2158,7 @@ func (x *Window) String() string {
 func (*Window) ProtoMessage() {}
 
 func (x *Window) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[20]
+	mi := &file_weft_v1_client_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1939,7 +2171,7 @@ func (x *Window) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Window.ProtoReflect.Descriptor instead.
 func (*Window) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{20}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Window) GetNumber() int32 {
@@ -2032,7 +2264,7 @@ type ResumeNodeRequest struct {
 
 func (x *ResumeNodeRequest) Reset() {
 	*x = ResumeNodeRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[21]
+	mi := &file_weft_v1_client_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2044,7 +2276,7 @@ func (x *ResumeNodeRequest) String() string {
 func (*ResumeNodeRequest) ProtoMessage() {}
 
 func (x *ResumeNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[21]
+	mi := &file_weft_v1_client_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2057,7 +2289,7 @@ func (x *ResumeNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeNodeRequest.ProtoReflect.Descriptor instead.
 func (*ResumeNodeRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{21}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ResumeNodeRequest) GetNode() string {
@@ -2089,7 +2321,7 @@ type SetNodeRequest struct {
 
 func (x *SetNodeRequest) Reset() {
 	*x = SetNodeRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[22]
+	mi := &file_weft_v1_client_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2101,7 +2333,7 @@ func (x *SetNodeRequest) String() string {
 func (*SetNodeRequest) ProtoMessage() {}
 
 func (x *SetNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[22]
+	mi := &file_weft_v1_client_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2114,7 +2346,7 @@ func (x *SetNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetNodeRequest.ProtoReflect.Descriptor instead.
 func (*SetNodeRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{22}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *SetNodeRequest) GetNode() string {
@@ -2151,7 +2383,7 @@ type ListNodesRequest struct {
 
 func (x *ListNodesRequest) Reset() {
 	*x = ListNodesRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[23]
+	mi := &file_weft_v1_client_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2163,7 +2395,7 @@ func (x *ListNodesRequest) String() string {
 func (*ListNodesRequest) ProtoMessage() {}
 
 func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[23]
+	mi := &file_weft_v1_client_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2176,7 +2408,7 @@ func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesRequest.ProtoReflect.Descriptor instead.
 func (*ListNodesRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{23}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ListNodesRequest) GetPage() string {
@@ -2212,7 +2444,7 @@ type ListNodesReply struct {
 
 func (x *ListNodesReply) Reset() {
 	*x = ListNodesReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[24]
+	mi := &file_weft_v1_client_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2224,7 +2456,7 @@ func (x *ListNodesReply) String() string {
 func (*ListNodesReply) ProtoMessage() {}
 
 func (x *ListNodesReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[24]
+	mi := &file_weft_v1_client_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2237,7 +2469,7 @@ func (x *ListNodesReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesReply.ProtoReflect.Descriptor instead.
 func (*ListNodesReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{24}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ListNodesReply) GetError() *Error {
@@ -2288,7 +2520,7 @@ type HasFileRequest struct {
 
 func (x *HasFileRequest) Reset() {
 	*x = HasFileRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[25]
+	mi := &file_weft_v1_client_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2300,7 +2532,7 @@ func (x *HasFileRequest) String() string {
 func (*HasFileRequest) ProtoMessage() {}
 
 func (x *HasFileRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[25]
+	mi := &file_weft_v1_client_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2313,7 +2545,7 @@ func (x *HasFileRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HasFileRequest.ProtoReflect.Descriptor instead.
 func (*HasFileRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{25}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *HasFileRequest) GetSha256() string {
@@ -2345,7 +2577,7 @@ type HasFileReply struct {
 
 func (x *HasFileReply) Reset() {
 	*x = HasFileReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[26]
+	mi := &file_weft_v1_client_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2357,7 +2589,7 @@ func (x *HasFileReply) String() string {
 func (*HasFileReply) ProtoMessage() {}
 
 func (x *HasFileReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[26]
+	mi := &file_weft_v1_client_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2370,7 +2602,7 @@ func (x *HasFileReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HasFileReply.ProtoReflect.Descriptor instead.
 func (*HasFileReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{26}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *HasFileReply) GetError() *Error {
@@ -2412,7 +2644,7 @@ type PutFileRequest struct {
 
 func (x *PutFileRequest) Reset() {
 	*x = PutFileRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[27]
+	mi := &file_weft_v1_client_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2424,7 +2656,7 @@ func (x *PutFileRequest) String() string {
 func (*PutFileRequest) ProtoMessage() {}
 
 func (x *PutFileRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[27]
+	mi := &file_weft_v1_client_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2437,7 +2669,7 @@ func (x *PutFileRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutFileRequest.ProtoReflect.Descriptor instead.
 func (*PutFileRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{27}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *PutFileRequest) GetSha256() string {
@@ -2493,7 +2725,7 @@ type LogChunk struct {
 
 func (x *LogChunk) Reset() {
 	*x = LogChunk{}
-	mi := &file_weft_v1_client_proto_msgTypes[28]
+	mi := &file_weft_v1_client_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2505,7 +2737,7 @@ func (x *LogChunk) String() string {
 func (*LogChunk) ProtoMessage() {}
 
 func (x *LogChunk) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[28]
+	mi := &file_weft_v1_client_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2518,7 +2750,7 @@ func (x *LogChunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogChunk.ProtoReflect.Descriptor instead.
 func (*LogChunk) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{28}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *LogChunk) GetContainerId() string {
@@ -2596,7 +2828,7 @@ type ReadLogRequest struct {
 
 func (x *ReadLogRequest) Reset() {
 	*x = ReadLogRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[29]
+	mi := &file_weft_v1_client_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2608,7 +2840,7 @@ func (x *ReadLogRequest) String() string {
 func (*ReadLogRequest) ProtoMessage() {}
 
 func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[29]
+	mi := &file_weft_v1_client_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2621,7 +2853,7 @@ func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogRequest.ProtoReflect.Descriptor instead.
 func (*ReadLogRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{29}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ReadLogRequest) GetId() string {
@@ -2676,7 +2908,7 @@ type ReadLogReply struct {
 
 func (x *ReadLogReply) Reset() {
 	*x = ReadLogReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[30]
+	mi := &file_weft_v1_client_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2688,7 +2920,7 @@ func (x *ReadLogReply) String() string {
 func (*ReadLogReply) ProtoMessage() {}
 
 func (x *ReadLogReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[30]
+	mi := &file_weft_v1_client_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2701,7 +2933,7 @@ func (x *ReadLogReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogReply.ProtoReflect.Descriptor instead.
 func (*ReadLogReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{30}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ReadLogReply) GetError() *Error {
@@ -2765,7 +2997,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_weft_v1_client_proto_msgTypes[31]
+	mi := &file_weft_v1_client_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2777,7 +3009,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[31]
+	mi := &file_weft_v1_client_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2790,7 +3022,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{31}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Usage) GetReserved() *Resources {
@@ -2894,7 +3126,7 @@ type Reservation struct {
 
 func (x *Reservation) Reset() {
 	*x = Reservation{}
-	mi := &file_weft_v1_client_proto_msgTypes[32]
+	mi := &file_weft_v1_client_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2906,7 +3138,7 @@ func (x *Reservation) String() string {
 func (*Reservation) ProtoMessage() {}
 
 func (x *Reservation) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[32]
+	mi := &file_weft_v1_client_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2919,7 +3151,7 @@ func (x *Reservation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reservation.ProtoReflect.Descriptor instead.
 func (*Reservation) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{32}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Reservation) GetAskId() int64 {
@@ -2963,7 +3195,7 @@ type MoveAppRequest struct {
 
 func (x *MoveAppRequest) Reset() {
 	*x = MoveAppRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[33]
+	mi := &file_weft_v1_client_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2975,7 +3207,7 @@ func (x *MoveAppRequest) String() string {
 func (*MoveAppRequest) ProtoMessage() {}
 
 func (x *MoveAppRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[33]
+	mi := &file_weft_v1_client_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2988,7 +3220,7 @@ func (x *MoveAppRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveAppRequest.ProtoReflect.Descriptor instead.
 func (*MoveAppRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{33}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *MoveAppRequest) GetApplicationId() string {
@@ -3018,7 +3250,7 @@ type SetPriorityRequest struct {
 
 func (x *SetPriorityRequest) Reset() {
 	*x = SetPriorityRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[34]
+	mi := &file_weft_v1_client_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3030,7 +3262,7 @@ func (x *SetPriorityRequest) String() string {
 func (*SetPriorityRequest) ProtoMessage() {}
 
 func (x *SetPriorityRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[34]
+	mi := &file_weft_v1_client_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3043,7 +3275,7 @@ func (x *SetPriorityRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPriorityRequest.ProtoReflect.Descriptor instead.
 func (*SetPriorityRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{34}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *SetPriorityRequest) GetApplicationId() string {
@@ -3071,7 +3303,7 @@ type WhyRequest struct {
 
 func (x *WhyRequest) Reset() {
 	*x = WhyRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[35]
+	mi := &file_weft_v1_client_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3083,7 +3315,7 @@ func (x *WhyRequest) String() string {
 func (*WhyRequest) ProtoMessage() {}
 
 func (x *WhyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[35]
+	mi := &file_weft_v1_client_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3096,7 +3328,7 @@ func (x *WhyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WhyRequest.ProtoReflect.Descriptor instead.
 func (*WhyRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{35}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *WhyRequest) GetApplicationId() string {
@@ -3121,7 +3353,7 @@ type WhyReply struct {
 
 func (x *WhyReply) Reset() {
 	*x = WhyReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[36]
+	mi := &file_weft_v1_client_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3133,7 +3365,7 @@ func (x *WhyReply) String() string {
 func (*WhyReply) ProtoMessage() {}
 
 func (x *WhyReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[36]
+	mi := &file_weft_v1_client_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3146,7 +3378,7 @@ func (x *WhyReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WhyReply.ProtoReflect.Descriptor instead.
 func (*WhyReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{36}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *WhyReply) GetError() *Error {
@@ -3197,7 +3429,7 @@ type Wait struct {
 
 func (x *Wait) Reset() {
 	*x = Wait{}
-	mi := &file_weft_v1_client_proto_msgTypes[37]
+	mi := &file_weft_v1_client_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3209,7 +3441,7 @@ func (x *Wait) String() string {
 func (*Wait) ProtoMessage() {}
 
 func (x *Wait) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[37]
+	mi := &file_weft_v1_client_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3222,7 +3454,7 @@ func (x *Wait) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wait.ProtoReflect.Descriptor instead.
 func (*Wait) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{37}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Wait) GetAskId() int64 {
@@ -3303,7 +3535,7 @@ type LocalityCount struct {
 
 func (x *LocalityCount) Reset() {
 	*x = LocalityCount{}
-	mi := &file_weft_v1_client_proto_msgTypes[38]
+	mi := &file_weft_v1_client_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3315,7 +3547,7 @@ func (x *LocalityCount) String() string {
 func (*LocalityCount) ProtoMessage() {}
 
 func (x *LocalityCount) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[38]
+	mi := &file_weft_v1_client_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3328,7 +3560,7 @@ func (x *LocalityCount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LocalityCount.ProtoReflect.Descriptor instead.
 func (*LocalityCount) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{38}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *LocalityCount) GetAsked() Locality_Value {
@@ -3365,7 +3597,7 @@ type ListKeptRequest struct {
 
 func (x *ListKeptRequest) Reset() {
 	*x = ListKeptRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[39]
+	mi := &file_weft_v1_client_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3377,7 +3609,7 @@ func (x *ListKeptRequest) String() string {
 func (*ListKeptRequest) ProtoMessage() {}
 
 func (x *ListKeptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[39]
+	mi := &file_weft_v1_client_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3390,7 +3622,7 @@ func (x *ListKeptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKeptRequest.ProtoReflect.Descriptor instead.
 func (*ListKeptRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{39}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *ListKeptRequest) GetId() string {
@@ -3424,7 +3656,7 @@ type ListKeptReply struct {
 
 func (x *ListKeptReply) Reset() {
 	*x = ListKeptReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[40]
+	mi := &file_weft_v1_client_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3436,7 +3668,7 @@ func (x *ListKeptReply) String() string {
 func (*ListKeptReply) ProtoMessage() {}
 
 func (x *ListKeptReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[40]
+	mi := &file_weft_v1_client_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3449,7 +3681,7 @@ func (x *ListKeptReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKeptReply.ProtoReflect.Descriptor instead.
 func (*ListKeptReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{40}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *ListKeptReply) GetError() *Error {
@@ -3497,7 +3729,7 @@ type ReadKeptRequest struct {
 
 func (x *ReadKeptRequest) Reset() {
 	*x = ReadKeptRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[41]
+	mi := &file_weft_v1_client_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3509,7 +3741,7 @@ func (x *ReadKeptRequest) String() string {
 func (*ReadKeptRequest) ProtoMessage() {}
 
 func (x *ReadKeptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[41]
+	mi := &file_weft_v1_client_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3522,7 +3754,7 @@ func (x *ReadKeptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadKeptRequest.ProtoReflect.Descriptor instead.
 func (*ReadKeptRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{41}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *ReadKeptRequest) GetId() string {
@@ -3568,7 +3800,7 @@ type ReadKeptReply struct {
 
 func (x *ReadKeptReply) Reset() {
 	*x = ReadKeptReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[42]
+	mi := &file_weft_v1_client_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3580,7 +3812,7 @@ func (x *ReadKeptReply) String() string {
 func (*ReadKeptReply) ProtoMessage() {}
 
 func (x *ReadKeptReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[42]
+	mi := &file_weft_v1_client_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3593,7 +3825,7 @@ func (x *ReadKeptReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadKeptReply.ProtoReflect.Descriptor instead.
 func (*ReadKeptReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{42}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *ReadKeptReply) GetError() *Error {
@@ -3644,10 +3876,11 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\bwithdraw\x18\x12 \x01(\bR\bwithdraw\x12$\n" +
 	"\x05batch\x18\x13 \x01(\v2\x0e.weft.v1.BatchR\x05batch\x12$\n" +
 	"\x05begin\x18\x1e \x01(\v2\x0e.weft.v1.BeginR\x05beginB\x12\n" +
-	"\x10_keep_containers\"X\n" +
+	"\x10_keep_containers\"\x83\x01\n" +
 	"\x05Begin\x12*\n" +
 	"\x02at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12#\n" +
-	"\rsubmission_id\x18\x02 \x01(\tR\fsubmissionId\"\x81\x01\n" +
+	"\rsubmission_id\x18\x02 \x01(\tR\fsubmissionId\x12)\n" +
+	"\x05after\x18( \x03(\v2\x13.weft.v1.DependencyR\x05after\"\x81\x01\n" +
 	"\x06Master\x120\n" +
 	"\tresources\x18\x01 \x01(\v2\x12.weft.v1.ResourcesR\tresources\x12'\n" +
 	"\x06launch\x18\x02 \x01(\v2\x0f.weft.v1.LaunchR\x06launch\x12\x1c\n" +
@@ -3659,7 +3892,8 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\x0ereservation_id\x18\x01 \x01(\tR\rreservationId\"^\n" +
 	"\x0fReserveAppReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12%\n" +
-	"\x0eapplication_id\x18\x02 \x01(\tR\rapplicationId\"\xce\t\n" +
+	"\x0eapplication_id\x18\x02 \x01(\tR\rapplicationId\"\xa4\n" +
+	"\n" +
 	"\vApplication\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -3697,7 +3931,9 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\n" +
 	"attempt_id\x18\x1c \x01(\tR\tattemptId\x12!\n" +
 	"\fstorage_wait\x18\x1d \x01(\tR\vstorageWait\x125\n" +
-	"\bbegin_at\x18( \x01(\v2\x1a.google.protobuf.TimestampR\abeginAtB\x11\n" +
+	"\bbegin_at\x18( \x01(\v2\x1a.google.protobuf.TimestampR\abeginAt\x127\n" +
+	"\fdependencies\x18) \x03(\v2\x13.weft.v1.DependencyR\fdependencies\x12\x1b\n" +
+	"\twaits_for\x18* \x03(\tR\bwaitsForB\x11\n" +
 	"\x0f_first_grant_ms\"\xd5\x01\n" +
 	"\aAttempt\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +
@@ -3719,7 +3955,22 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x128\n" +
 	"\fapplications\x18\x02 \x03(\v2\x14.weft.v1.ApplicationR\fapplications\x12\x12\n" +
 	"\x04more\x18\x03 \x01(\bR\x04more\x12\x1b\n" +
-	"\tnext_page\x18\x04 \x01(\tR\bnextPage\"7\n" +
+	"\tnext_page\x18\x04 \x01(\tR\bnextPage\"R\n" +
+	"\x15ListDependentsRequest\x12%\n" +
+	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\x12\x12\n" +
+	"\x04page\x18\x02 \x01(\tR\x04page\"\xa0\x01\n" +
+	"\x13ListDependentsReply\x12$\n" +
+	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x122\n" +
+	"\n" +
+	"dependents\x18\x02 \x03(\v2\x12.weft.v1.DependentR\n" +
+	"dependents\x12\x12\n" +
+	"\x04more\x18\x03 \x01(\bR\x04more\x12\x1b\n" +
+	"\tnext_page\x18\x04 \x01(\tR\bnextPage\"\x9a\x01\n" +
+	"\tDependent\x12%\n" +
+	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\x12\x12\n" +
+	"\x04user\x18\x02 \x01(\tR\x04user\x127\n" +
+	"\fdependencies\x18\x03 \x03(\v2\x13.weft.v1.DependencyR\fdependencies\x12\x19\n" +
+	"\brerun_of\x18\x04 \x01(\tR\arerunOf\"7\n" +
 	"\x0eKillAppRequest\x12%\n" +
 	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\"U\n" +
 	"\x12FailAttemptRequest\x12\x1d\n" +
@@ -3880,7 +4131,7 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\bWhyReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12#\n" +
 	"\x05waits\x18\x02 \x03(\v2\r.weft.v1.WaitR\x05waits\x12\x18\n" +
-	"\aomitted\x18\x03 \x01(\x05R\aomitted\"\xde\x04\n" +
+	"\aomitted\x18\x03 \x01(\x05R\aomitted\"\xee\x04\n" +
 	"\x04Wait\x12\x15\n" +
 	"\x06ask_id\x18\x01 \x01(\x03R\x05askId\x12!\n" +
 	"\fcontainer_id\x18\x02 \x01(\tR\vcontainerId\x12\x18\n" +
@@ -3890,7 +4141,7 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\x06reason\x18\x06 \x01(\tR\x06reason\x12\x16\n" +
 	"\x06remedy\x18\a \x01(\tR\x06remedy\x121\n" +
 	"\x14missed_opportunities\x18\b \x01(\x03R\x13missedOpportunities\x12=\n" +
-	"\flatest_start\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\vlatestStart\"\x82\x02\n" +
+	"\flatest_start\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\vlatestStart\"\x92\x02\n" +
 	"\x05Cause\x12\b\n" +
 	"\x04NONE\x10\x00\x12\f\n" +
 	"\bNO_NODES\x10\x01\x12\r\n" +
@@ -3912,7 +4163,9 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\fJOURNAL_FULL\x10\x0e\x12\x0f\n" +
 	"\vMAINTENANCE\x10\x14\x12\x0e\n" +
 	"\n" +
-	"BEGIN_TIME\x10\x15\"\x89\x01\n" +
+	"BEGIN_TIME\x10\x15\x12\x0e\n" +
+	"\n" +
+	"DEPENDENCY\x10(\"\x89\x01\n" +
 	"\rLocalityCount\x12-\n" +
 	"\x05asked\x18\x01 \x01(\x0e2\x17.weft.v1.Locality.ValueR\x05asked\x12)\n" +
 	"\x03got\x18\x02 \x01(\x0e2\x17.weft.v1.Locality.ValueR\x03got\x12\x1e\n" +
@@ -3951,7 +4204,7 @@ func file_weft_v1_client_proto_rawDescGZIP() []byte {
 }
 
 var file_weft_v1_client_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_weft_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 45)
+var file_weft_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 48)
 var file_weft_v1_client_proto_goTypes = []any{
 	(Wait_Cause)(0),               // 0: weft.v1.Wait.Cause
 	(*SubmitRequest)(nil),         // 1: weft.v1.SubmitRequest
@@ -3966,130 +4219,139 @@ var file_weft_v1_client_proto_goTypes = []any{
 	(*ShowAppReply)(nil),          // 10: weft.v1.ShowAppReply
 	(*ListAppsRequest)(nil),       // 11: weft.v1.ListAppsRequest
 	(*ListAppsReply)(nil),         // 12: weft.v1.ListAppsReply
-	(*KillAppRequest)(nil),        // 13: weft.v1.KillAppRequest
-	(*FailAttemptRequest)(nil),    // 14: weft.v1.FailAttemptRequest
-	(*Node)(nil),                  // 15: weft.v1.Node
-	(*NodeSettings)(nil),          // 16: weft.v1.NodeSettings
-	(*ShowNodeRequest)(nil),       // 17: weft.v1.ShowNodeRequest
-	(*ShowNodeReply)(nil),         // 18: weft.v1.ShowNodeReply
-	(*DrainNodeRequest)(nil),      // 19: weft.v1.DrainNodeRequest
-	(*DrainNodeReply)(nil),        // 20: weft.v1.DrainNodeReply
-	(*Window)(nil),                // 21: weft.v1.Window
-	(*ResumeNodeRequest)(nil),     // 22: weft.v1.ResumeNodeRequest
-	(*SetNodeRequest)(nil),        // 23: weft.v1.SetNodeRequest
-	(*ListNodesRequest)(nil),      // 24: weft.v1.ListNodesRequest
-	(*ListNodesReply)(nil),        // 25: weft.v1.ListNodesReply
-	(*HasFileRequest)(nil),        // 26: weft.v1.HasFileRequest
-	(*HasFileReply)(nil),          // 27: weft.v1.HasFileReply
-	(*PutFileRequest)(nil),        // 28: weft.v1.PutFileRequest
-	(*LogChunk)(nil),              // 29: weft.v1.LogChunk
-	(*ReadLogRequest)(nil),        // 30: weft.v1.ReadLogRequest
-	(*ReadLogReply)(nil),          // 31: weft.v1.ReadLogReply
-	(*Usage)(nil),                 // 32: weft.v1.Usage
-	(*Reservation)(nil),           // 33: weft.v1.Reservation
-	(*MoveAppRequest)(nil),        // 34: weft.v1.MoveAppRequest
-	(*SetPriorityRequest)(nil),    // 35: weft.v1.SetPriorityRequest
-	(*WhyRequest)(nil),            // 36: weft.v1.WhyRequest
-	(*WhyReply)(nil),              // 37: weft.v1.WhyReply
-	(*Wait)(nil),                  // 38: weft.v1.Wait
-	(*LocalityCount)(nil),         // 39: weft.v1.LocalityCount
-	(*ListKeptRequest)(nil),       // 40: weft.v1.ListKeptRequest
-	(*ListKeptReply)(nil),         // 41: weft.v1.ListKeptReply
-	(*ReadKeptRequest)(nil),       // 42: weft.v1.ReadKeptRequest
-	(*ReadKeptReply)(nil),         // 43: weft.v1.ReadKeptReply
-	nil,                           // 44: weft.v1.Node.AttributesEntry
-	nil,                           // 45: weft.v1.NodeSettings.AttributesEntry
-	(*File)(nil),                  // 46: weft.v1.File
-	(*Batch)(nil),                 // 47: weft.v1.Batch
-	(*timestamppb.Timestamp)(nil), // 48: google.protobuf.Timestamp
-	(*Resources)(nil),             // 49: weft.v1.Resources
-	(*Launch)(nil),                // 50: weft.v1.Launch
-	(*Error)(nil),                 // 51: weft.v1.Error
-	(AppState_Value)(0),           // 52: weft.v1.AppState.Value
-	(FinalStatus_Value)(0),        // 53: weft.v1.FinalStatus.Value
-	(*OpenAsk)(nil),               // 54: weft.v1.OpenAsk
-	(*Blacklist)(nil),             // 55: weft.v1.Blacklist
-	(AttemptState_Value)(0),       // 56: weft.v1.AttemptState.Value
-	(NodeState_Value)(0),          // 57: weft.v1.NodeState.Value
-	(*Part)(nil),                  // 58: weft.v1.Part
-	(Locality_Value)(0),           // 59: weft.v1.Locality.Value
-	(*SignedRange)(nil),           // 60: weft.v1.SignedRange
+	(*ListDependentsRequest)(nil), // 13: weft.v1.ListDependentsRequest
+	(*ListDependentsReply)(nil),   // 14: weft.v1.ListDependentsReply
+	(*Dependent)(nil),             // 15: weft.v1.Dependent
+	(*KillAppRequest)(nil),        // 16: weft.v1.KillAppRequest
+	(*FailAttemptRequest)(nil),    // 17: weft.v1.FailAttemptRequest
+	(*Node)(nil),                  // 18: weft.v1.Node
+	(*NodeSettings)(nil),          // 19: weft.v1.NodeSettings
+	(*ShowNodeRequest)(nil),       // 20: weft.v1.ShowNodeRequest
+	(*ShowNodeReply)(nil),         // 21: weft.v1.ShowNodeReply
+	(*DrainNodeRequest)(nil),      // 22: weft.v1.DrainNodeRequest
+	(*DrainNodeReply)(nil),        // 23: weft.v1.DrainNodeReply
+	(*Window)(nil),                // 24: weft.v1.Window
+	(*ResumeNodeRequest)(nil),     // 25: weft.v1.ResumeNodeRequest
+	(*SetNodeRequest)(nil),        // 26: weft.v1.SetNodeRequest
+	(*ListNodesRequest)(nil),      // 27: weft.v1.ListNodesRequest
+	(*ListNodesReply)(nil),        // 28: weft.v1.ListNodesReply
+	(*HasFileRequest)(nil),        // 29: weft.v1.HasFileRequest
+	(*HasFileReply)(nil),          // 30: weft.v1.HasFileReply
+	(*PutFileRequest)(nil),        // 31: weft.v1.PutFileRequest
+	(*LogChunk)(nil),              // 32: weft.v1.LogChunk
+	(*ReadLogRequest)(nil),        // 33: weft.v1.ReadLogRequest
+	(*ReadLogReply)(nil),          // 34: weft.v1.ReadLogReply
+	(*Usage)(nil),                 // 35: weft.v1.Usage
+	(*Reservation)(nil),           // 36: weft.v1.Reservation
+	(*MoveAppRequest)(nil),        // 37: weft.v1.MoveAppRequest
+	(*SetPriorityRequest)(nil),    // 38: weft.v1.SetPriorityRequest
+	(*WhyRequest)(nil),            // 39: weft.v1.WhyRequest
+	(*WhyReply)(nil),              // 40: weft.v1.WhyReply
+	(*Wait)(nil),                  // 41: weft.v1.Wait
+	(*LocalityCount)(nil),         // 42: weft.v1.LocalityCount
+	(*ListKeptRequest)(nil),       // 43: weft.v1.ListKeptRequest
+	(*ListKeptReply)(nil),         // 44: weft.v1.ListKeptReply
+	(*ReadKeptRequest)(nil),       // 45: weft.v1.ReadKeptRequest
+	(*ReadKeptReply)(nil),         // 46: weft.v1.ReadKeptReply
+	nil,                           // 47: weft.v1.Node.AttributesEntry
+	nil,                           // 48: weft.v1.NodeSettings.AttributesEntry
+	(*File)(nil),                  // 49: weft.v1.File
+	(*Batch)(nil),                 // 50: weft.v1.Batch
+	(*timestamppb.Timestamp)(nil), // 51: google.protobuf.Timestamp
+	(*Dependency)(nil),            // 52: weft.v1.Dependency
+	(*Resources)(nil),             // 53: weft.v1.Resources
+	(*Launch)(nil),                // 54: weft.v1.Launch
+	(*Error)(nil),                 // 55: weft.v1.Error
+	(AppState_Value)(0),           // 56: weft.v1.AppState.Value
+	(FinalStatus_Value)(0),        // 57: weft.v1.FinalStatus.Value
+	(*OpenAsk)(nil),               // 58: weft.v1.OpenAsk
+	(*Blacklist)(nil),             // 59: weft.v1.Blacklist
+	(AttemptState_Value)(0),       // 60: weft.v1.AttemptState.Value
+	(NodeState_Value)(0),          // 61: weft.v1.NodeState.Value
+	(*Part)(nil),                  // 62: weft.v1.Part
+	(Locality_Value)(0),           // 63: weft.v1.Locality.Value
+	(*SignedRange)(nil),           // 64: weft.v1.SignedRange
 }
 var file_weft_v1_client_proto_depIdxs = []int32{
 	3,  // 0: weft.v1.SubmitRequest.master:type_name -> weft.v1.Master
-	46, // 1: weft.v1.SubmitRequest.keep:type_name -> weft.v1.File
-	47, // 2: weft.v1.SubmitRequest.batch:type_name -> weft.v1.Batch
+	49, // 1: weft.v1.SubmitRequest.keep:type_name -> weft.v1.File
+	50, // 2: weft.v1.SubmitRequest.batch:type_name -> weft.v1.Batch
 	2,  // 3: weft.v1.SubmitRequest.begin:type_name -> weft.v1.Begin
-	48, // 4: weft.v1.Begin.at:type_name -> google.protobuf.Timestamp
-	49, // 5: weft.v1.Master.resources:type_name -> weft.v1.Resources
-	50, // 6: weft.v1.Master.launch:type_name -> weft.v1.Launch
-	51, // 7: weft.v1.SubmitReply.error:type_name -> weft.v1.Error
-	51, // 8: weft.v1.ReserveAppReply.error:type_name -> weft.v1.Error
-	52, // 9: weft.v1.Application.state:type_name -> weft.v1.AppState.Value
-	53, // 10: weft.v1.Application.final_status:type_name -> weft.v1.FinalStatus.Value
-	48, // 11: weft.v1.Application.submitted_at:type_name -> google.protobuf.Timestamp
-	48, // 12: weft.v1.Application.finished_at:type_name -> google.protobuf.Timestamp
-	49, // 13: weft.v1.Application.used:type_name -> weft.v1.Resources
-	8,  // 14: weft.v1.Application.attempts:type_name -> weft.v1.Attempt
-	54, // 15: weft.v1.Application.open_asks:type_name -> weft.v1.OpenAsk
-	48, // 16: weft.v1.Application.started_at:type_name -> google.protobuf.Timestamp
-	32, // 17: weft.v1.Application.usage:type_name -> weft.v1.Usage
-	49, // 18: weft.v1.Application.headroom:type_name -> weft.v1.Resources
-	33, // 19: weft.v1.Application.reservations:type_name -> weft.v1.Reservation
-	55, // 20: weft.v1.Application.blacklist:type_name -> weft.v1.Blacklist
-	48, // 21: weft.v1.Application.begin_at:type_name -> google.protobuf.Timestamp
-	56, // 22: weft.v1.Attempt.state:type_name -> weft.v1.AttemptState.Value
-	51, // 23: weft.v1.ShowAppReply.error:type_name -> weft.v1.Error
-	7,  // 24: weft.v1.ShowAppReply.application:type_name -> weft.v1.Application
-	51, // 25: weft.v1.ListAppsReply.error:type_name -> weft.v1.Error
-	7,  // 26: weft.v1.ListAppsReply.applications:type_name -> weft.v1.Application
-	57, // 27: weft.v1.Node.state:type_name -> weft.v1.NodeState.Value
-	49, // 28: weft.v1.Node.capacity:type_name -> weft.v1.Resources
-	49, // 29: weft.v1.Node.used:type_name -> weft.v1.Resources
-	44, // 30: weft.v1.Node.attributes:type_name -> weft.v1.Node.AttributesEntry
-	49, // 31: weft.v1.Node.reserved:type_name -> weft.v1.Resources
-	49, // 32: weft.v1.Node.opportunistic:type_name -> weft.v1.Resources
-	16, // 33: weft.v1.Node.settings:type_name -> weft.v1.NodeSettings
-	21, // 34: weft.v1.Node.window:type_name -> weft.v1.Window
-	49, // 35: weft.v1.NodeSettings.capacity:type_name -> weft.v1.Resources
-	45, // 36: weft.v1.NodeSettings.attributes:type_name -> weft.v1.NodeSettings.AttributesEntry
-	51, // 37: weft.v1.ShowNodeReply.error:type_name -> weft.v1.Error
-	15, // 38: weft.v1.ShowNodeReply.node:type_name -> weft.v1.Node
-	21, // 39: weft.v1.DrainNodeRequest.window:type_name -> weft.v1.Window
-	51, // 40: weft.v1.DrainNodeReply.error:type_name -> weft.v1.Error
-	21, // 41: weft.v1.DrainNodeReply.window:type_name -> weft.v1.Window
-	48, // 42: weft.v1.Window.start:type_name -> google.protobuf.Timestamp
-	16, // 43: weft.v1.SetNodeRequest.settings:type_name -> weft.v1.NodeSettings
-	51, // 44: weft.v1.ListNodesReply.error:type_name -> weft.v1.Error
-	15, // 45: weft.v1.ListNodesReply.nodes:type_name -> weft.v1.Node
-	21, // 46: weft.v1.ListNodesReply.windows:type_name -> weft.v1.Window
-	51, // 47: weft.v1.HasFileReply.error:type_name -> weft.v1.Error
-	58, // 48: weft.v1.PutFileRequest.part:type_name -> weft.v1.Part
-	51, // 49: weft.v1.ReadLogReply.error:type_name -> weft.v1.Error
-	29, // 50: weft.v1.ReadLogReply.chunks:type_name -> weft.v1.LogChunk
-	49, // 51: weft.v1.Usage.reserved:type_name -> weft.v1.Resources
-	49, // 52: weft.v1.Usage.pending:type_name -> weft.v1.Resources
-	49, // 53: weft.v1.Usage.opportunistic:type_name -> weft.v1.Resources
-	49, // 54: weft.v1.Usage.preempted:type_name -> weft.v1.Resources
-	39, // 55: weft.v1.Usage.locality:type_name -> weft.v1.LocalityCount
-	49, // 56: weft.v1.Reservation.resources:type_name -> weft.v1.Resources
-	51, // 57: weft.v1.WhyReply.error:type_name -> weft.v1.Error
-	38, // 58: weft.v1.WhyReply.waits:type_name -> weft.v1.Wait
-	49, // 59: weft.v1.Wait.resources:type_name -> weft.v1.Resources
-	0,  // 60: weft.v1.Wait.cause:type_name -> weft.v1.Wait.Cause
-	48, // 61: weft.v1.Wait.latest_start:type_name -> google.protobuf.Timestamp
-	59, // 62: weft.v1.LocalityCount.asked:type_name -> weft.v1.Locality.Value
-	59, // 63: weft.v1.LocalityCount.got:type_name -> weft.v1.Locality.Value
-	51, // 64: weft.v1.ListKeptReply.error:type_name -> weft.v1.Error
-	46, // 65: weft.v1.ListKeptReply.files:type_name -> weft.v1.File
-	47, // 66: weft.v1.ListKeptReply.batch:type_name -> weft.v1.Batch
-	51, // 67: weft.v1.ReadKeptReply.error:type_name -> weft.v1.Error
-	60, // 68: weft.v1.ReadKeptReply.signed:type_name -> weft.v1.SignedRange
-	69, // [69:69] is the sub-list for method output_type
-	69, // [69:69] is the sub-list for method input_type
-	69, // [69:69] is the sub-list for extension type_name
-	69, // [69:69] is the sub-list for extension extendee
-	0,  // [0:69] is the sub-list for field type_name
+	51, // 4: weft.v1.Begin.at:type_name -> google.protobuf.Timestamp
+	52, // 5: weft.v1.Begin.after:type_name -> weft.v1.Dependency
+	53, // 6: weft.v1.Master.resources:type_name -> weft.v1.Resources
+	54, // 7: weft.v1.Master.launch:type_name -> weft.v1.Launch
+	55, // 8: weft.v1.SubmitReply.error:type_name -> weft.v1.Error
+	55, // 9: weft.v1.ReserveAppReply.error:type_name -> weft.v1.Error
+	56, // 10: weft.v1.Application.state:type_name -> weft.v1.AppState.Value
+	57, // 11: weft.v1.Application.final_status:type_name -> weft.v1.FinalStatus.Value
+	51, // 12: weft.v1.Application.submitted_at:type_name -> google.protobuf.Timestamp
+	51, // 13: weft.v1.Application.finished_at:type_name -> google.protobuf.Timestamp
+	53, // 14: weft.v1.Application.used:type_name -> weft.v1.Resources
+	8,  // 15: weft.v1.Application.attempts:type_name -> weft.v1.Attempt
+	58, // 16: weft.v1.Application.open_asks:type_name -> weft.v1.OpenAsk
+	51, // 17: weft.v1.Application.started_at:type_name -> google.protobuf.Timestamp
+	35, // 18: weft.v1.Application.usage:type_name -> weft.v1.Usage
+	53, // 19: weft.v1.Application.headroom:type_name -> weft.v1.Resources
+	36, // 20: weft.v1.Application.reservations:type_name -> weft.v1.Reservation
+	59, // 21: weft.v1.Application.blacklist:type_name -> weft.v1.Blacklist
+	51, // 22: weft.v1.Application.begin_at:type_name -> google.protobuf.Timestamp
+	52, // 23: weft.v1.Application.dependencies:type_name -> weft.v1.Dependency
+	60, // 24: weft.v1.Attempt.state:type_name -> weft.v1.AttemptState.Value
+	55, // 25: weft.v1.ShowAppReply.error:type_name -> weft.v1.Error
+	7,  // 26: weft.v1.ShowAppReply.application:type_name -> weft.v1.Application
+	55, // 27: weft.v1.ListAppsReply.error:type_name -> weft.v1.Error
+	7,  // 28: weft.v1.ListAppsReply.applications:type_name -> weft.v1.Application
+	55, // 29: weft.v1.ListDependentsReply.error:type_name -> weft.v1.Error
+	15, // 30: weft.v1.ListDependentsReply.dependents:type_name -> weft.v1.Dependent
+	52, // 31: weft.v1.Dependent.dependencies:type_name -> weft.v1.Dependency
+	61, // 32: weft.v1.Node.state:type_name -> weft.v1.NodeState.Value
+	53, // 33: weft.v1.Node.capacity:type_name -> weft.v1.Resources
+	53, // 34: weft.v1.Node.used:type_name -> weft.v1.Resources
+	47, // 35: weft.v1.Node.attributes:type_name -> weft.v1.Node.AttributesEntry
+	53, // 36: weft.v1.Node.reserved:type_name -> weft.v1.Resources
+	53, // 37: weft.v1.Node.opportunistic:type_name -> weft.v1.Resources
+	19, // 38: weft.v1.Node.settings:type_name -> weft.v1.NodeSettings
+	24, // 39: weft.v1.Node.window:type_name -> weft.v1.Window
+	53, // 40: weft.v1.NodeSettings.capacity:type_name -> weft.v1.Resources
+	48, // 41: weft.v1.NodeSettings.attributes:type_name -> weft.v1.NodeSettings.AttributesEntry
+	55, // 42: weft.v1.ShowNodeReply.error:type_name -> weft.v1.Error
+	18, // 43: weft.v1.ShowNodeReply.node:type_name -> weft.v1.Node
+	24, // 44: weft.v1.DrainNodeRequest.window:type_name -> weft.v1.Window
+	55, // 45: weft.v1.DrainNodeReply.error:type_name -> weft.v1.Error
+	24, // 46: weft.v1.DrainNodeReply.window:type_name -> weft.v1.Window
+	51, // 47: weft.v1.Window.start:type_name -> google.protobuf.Timestamp
+	19, // 48: weft.v1.SetNodeRequest.settings:type_name -> weft.v1.NodeSettings
+	55, // 49: weft.v1.ListNodesReply.error:type_name -> weft.v1.Error
+	18, // 50: weft.v1.ListNodesReply.nodes:type_name -> weft.v1.Node
+	24, // 51: weft.v1.ListNodesReply.windows:type_name -> weft.v1.Window
+	55, // 52: weft.v1.HasFileReply.error:type_name -> weft.v1.Error
+	62, // 53: weft.v1.PutFileRequest.part:type_name -> weft.v1.Part
+	55, // 54: weft.v1.ReadLogReply.error:type_name -> weft.v1.Error
+	32, // 55: weft.v1.ReadLogReply.chunks:type_name -> weft.v1.LogChunk
+	53, // 56: weft.v1.Usage.reserved:type_name -> weft.v1.Resources
+	53, // 57: weft.v1.Usage.pending:type_name -> weft.v1.Resources
+	53, // 58: weft.v1.Usage.opportunistic:type_name -> weft.v1.Resources
+	53, // 59: weft.v1.Usage.preempted:type_name -> weft.v1.Resources
+	42, // 60: weft.v1.Usage.locality:type_name -> weft.v1.LocalityCount
+	53, // 61: weft.v1.Reservation.resources:type_name -> weft.v1.Resources
+	55, // 62: weft.v1.WhyReply.error:type_name -> weft.v1.Error
+	41, // 63: weft.v1.WhyReply.waits:type_name -> weft.v1.Wait
+	53, // 64: weft.v1.Wait.resources:type_name -> weft.v1.Resources
+	0,  // 65: weft.v1.Wait.cause:type_name -> weft.v1.Wait.Cause
+	51, // 66: weft.v1.Wait.latest_start:type_name -> google.protobuf.Timestamp
+	63, // 67: weft.v1.LocalityCount.asked:type_name -> weft.v1.Locality.Value
+	63, // 68: weft.v1.LocalityCount.got:type_name -> weft.v1.Locality.Value
+	55, // 69: weft.v1.ListKeptReply.error:type_name -> weft.v1.Error
+	49, // 70: weft.v1.ListKeptReply.files:type_name -> weft.v1.File
+	50, // 71: weft.v1.ListKeptReply.batch:type_name -> weft.v1.Batch
+	55, // 72: weft.v1.ReadKeptReply.error:type_name -> weft.v1.Error
+	64, // 73: weft.v1.ReadKeptReply.signed:type_name -> weft.v1.SignedRange
+	74, // [74:74] is the sub-list for method output_type
+	74, // [74:74] is the sub-list for method input_type
+	74, // [74:74] is the sub-list for extension type_name
+	74, // [74:74] is the sub-list for extension extendee
+	0,  // [0:74] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_client_proto_init() }
@@ -4104,17 +4366,17 @@ func file_weft_v1_client_proto_init() {
 	file_weft_v1_master_proto_init()
 	file_weft_v1_client_proto_msgTypes[0].OneofWrappers = []any{}
 	file_weft_v1_client_proto_msgTypes[6].OneofWrappers = []any{}
-	file_weft_v1_client_proto_msgTypes[14].OneofWrappers = []any{}
-	file_weft_v1_client_proto_msgTypes[15].OneofWrappers = []any{}
+	file_weft_v1_client_proto_msgTypes[17].OneofWrappers = []any{}
 	file_weft_v1_client_proto_msgTypes[18].OneofWrappers = []any{}
-	file_weft_v1_client_proto_msgTypes[20].OneofWrappers = []any{}
+	file_weft_v1_client_proto_msgTypes[21].OneofWrappers = []any{}
+	file_weft_v1_client_proto_msgTypes[23].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weft_v1_client_proto_rawDesc), len(file_weft_v1_client_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   45,
+			NumMessages:   48,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

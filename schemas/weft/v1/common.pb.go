@@ -419,6 +419,64 @@ func (Locality_Value) EnumDescriptor() ([]byte, []int) {
 	return file_weft_v1_common_proto_rawDescGZIP(), []int{7, 0}
 }
 
+// Kind says what is waited for.
+type Dependency_Kind int32
+
+const (
+	// Not a kind.
+	Dependency_UNSPECIFIED Dependency_Kind = 0
+	// It has ended with the final status SUCCEEDED. If it ends in any other way, the application that waits fails.
+	Dependency_SUCCEEDED Dependency_Kind = 1
+	// It has ended, in any way.
+	Dependency_ENDED Dependency_Kind = 2
+	// Between batches with the same indexes: each task waits for the task with its index to succeed, and is skipped
+	// if that does not.
+	Dependency_EACH Dependency_Kind = 3
+)
+
+// Enum value maps for Dependency_Kind.
+var (
+	Dependency_Kind_name = map[int32]string{
+		0: "UNSPECIFIED",
+		1: "SUCCEEDED",
+		2: "ENDED",
+		3: "EACH",
+	}
+	Dependency_Kind_value = map[string]int32{
+		"UNSPECIFIED": 0,
+		"SUCCEEDED":   1,
+		"ENDED":       2,
+		"EACH":        3,
+	}
+)
+
+func (x Dependency_Kind) Enum() *Dependency_Kind {
+	p := new(Dependency_Kind)
+	*p = x
+	return p
+}
+
+func (x Dependency_Kind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Dependency_Kind) Descriptor() protoreflect.EnumDescriptor {
+	return file_weft_v1_common_proto_enumTypes[6].Descriptor()
+}
+
+func (Dependency_Kind) Type() protoreflect.EnumType {
+	return &file_weft_v1_common_proto_enumTypes[6]
+}
+
+func (x Dependency_Kind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Dependency_Kind.Descriptor instead.
+func (Dependency_Kind) EnumDescriptor() ([]byte, []int) {
+	return file_weft_v1_common_proto_rawDescGZIP(), []int{11, 0}
+}
+
 // Error says why a request failed. It is field 1 of every reply.
 type Error struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -952,6 +1010,62 @@ func (x *LocalityWait) GetRackMs() int64 {
 	return 0
 }
 
+// Dependency is an application that another waits for. It must have been submitted, so there can be no cycle.
+// If it is a rerun, it stands for its own tasks and for those that it inherits: see Batch.rerun_of.
+type Dependency struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The application that is waited for.
+	ApplicationId string `protobuf:"bytes,1,opt,name=application_id,json=applicationId,proto3" json:"application_id,omitempty"`
+	// What is waited for.
+	Kind          Dependency_Kind `protobuf:"varint,2,opt,name=kind,proto3,enum=weft.v1.Dependency_Kind" json:"kind,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Dependency) Reset() {
+	*x = Dependency{}
+	mi := &file_weft_v1_common_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Dependency) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Dependency) ProtoMessage() {}
+
+func (x *Dependency) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_common_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Dependency.ProtoReflect.Descriptor instead.
+func (*Dependency) Descriptor() ([]byte, []int) {
+	return file_weft_v1_common_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Dependency) GetApplicationId() string {
+	if x != nil {
+		return x.ApplicationId
+	}
+	return ""
+}
+
+func (x *Dependency) GetKind() Dependency_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return Dependency_UNSPECIFIED
+}
+
 var File_weft_v1_common_proto protoreflect.FileDescriptor
 
 const file_weft_v1_common_proto_rawDesc = "" +
@@ -1042,7 +1156,16 @@ const file_weft_v1_common_proto_rawDesc = "" +
 	"\n" +
 	"\b_node_msB\n" +
 	"\n" +
-	"\b_rack_msB/Z-github.com/weftrm/weft/schemas/weft/v1;weftv1b\x06proto3"
+	"\b_rack_ms\"\x9e\x01\n" +
+	"\n" +
+	"Dependency\x12%\n" +
+	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\x12,\n" +
+	"\x04kind\x18\x02 \x01(\x0e2\x18.weft.v1.Dependency.KindR\x04kind\";\n" +
+	"\x04Kind\x12\x0f\n" +
+	"\vUNSPECIFIED\x10\x00\x12\r\n" +
+	"\tSUCCEEDED\x10\x01\x12\t\n" +
+	"\x05ENDED\x10\x02\x12\b\n" +
+	"\x04EACH\x10\x03B/Z-github.com/weftrm/weft/schemas/weft/v1;weftv1b\x06proto3"
 
 var (
 	file_weft_v1_common_proto_rawDescOnce sync.Once
@@ -1056,8 +1179,8 @@ func file_weft_v1_common_proto_rawDescGZIP() []byte {
 	return file_weft_v1_common_proto_rawDescData
 }
 
-var file_weft_v1_common_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_weft_v1_common_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_weft_v1_common_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
+var file_weft_v1_common_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_weft_v1_common_proto_goTypes = []any{
 	(Error_Code)(0),            // 0: weft.v1.Error.Code
 	(AppState_Value)(0),        // 1: weft.v1.AppState.Value
@@ -1065,29 +1188,32 @@ var file_weft_v1_common_proto_goTypes = []any{
 	(FinalStatus_Value)(0),     // 3: weft.v1.FinalStatus.Value
 	(NodeState_Value)(0),       // 4: weft.v1.NodeState.Value
 	(Locality_Value)(0),        // 5: weft.v1.Locality.Value
-	(*Error)(nil),              // 6: weft.v1.Error
-	(*Reply)(nil),              // 7: weft.v1.Reply
-	(*Resources)(nil),          // 8: weft.v1.Resources
-	(*AppState)(nil),           // 9: weft.v1.AppState
-	(*AttemptState)(nil),       // 10: weft.v1.AttemptState
-	(*FinalStatus)(nil),        // 11: weft.v1.FinalStatus
-	(*NodeState)(nil),          // 12: weft.v1.NodeState
-	(*Locality)(nil),           // 13: weft.v1.Locality
-	(*CredentialsRequest)(nil), // 14: weft.v1.CredentialsRequest
-	(*CredentialsReply)(nil),   // 15: weft.v1.CredentialsReply
-	(*LocalityWait)(nil),       // 16: weft.v1.LocalityWait
-	nil,                        // 17: weft.v1.Resources.OthersEntry
+	(Dependency_Kind)(0),       // 6: weft.v1.Dependency.Kind
+	(*Error)(nil),              // 7: weft.v1.Error
+	(*Reply)(nil),              // 8: weft.v1.Reply
+	(*Resources)(nil),          // 9: weft.v1.Resources
+	(*AppState)(nil),           // 10: weft.v1.AppState
+	(*AttemptState)(nil),       // 11: weft.v1.AttemptState
+	(*FinalStatus)(nil),        // 12: weft.v1.FinalStatus
+	(*NodeState)(nil),          // 13: weft.v1.NodeState
+	(*Locality)(nil),           // 14: weft.v1.Locality
+	(*CredentialsRequest)(nil), // 15: weft.v1.CredentialsRequest
+	(*CredentialsReply)(nil),   // 16: weft.v1.CredentialsReply
+	(*LocalityWait)(nil),       // 17: weft.v1.LocalityWait
+	(*Dependency)(nil),         // 18: weft.v1.Dependency
+	nil,                        // 19: weft.v1.Resources.OthersEntry
 }
 var file_weft_v1_common_proto_depIdxs = []int32{
 	0,  // 0: weft.v1.Error.code:type_name -> weft.v1.Error.Code
-	6,  // 1: weft.v1.Reply.error:type_name -> weft.v1.Error
-	17, // 2: weft.v1.Resources.others:type_name -> weft.v1.Resources.OthersEntry
-	6,  // 3: weft.v1.CredentialsReply.error:type_name -> weft.v1.Error
-	4,  // [4:4] is the sub-list for method output_type
-	4,  // [4:4] is the sub-list for method input_type
-	4,  // [4:4] is the sub-list for extension type_name
-	4,  // [4:4] is the sub-list for extension extendee
-	0,  // [0:4] is the sub-list for field type_name
+	7,  // 1: weft.v1.Reply.error:type_name -> weft.v1.Error
+	19, // 2: weft.v1.Resources.others:type_name -> weft.v1.Resources.OthersEntry
+	7,  // 3: weft.v1.CredentialsReply.error:type_name -> weft.v1.Error
+	6,  // 4: weft.v1.Dependency.kind:type_name -> weft.v1.Dependency.Kind
+	5,  // [5:5] is the sub-list for method output_type
+	5,  // [5:5] is the sub-list for method input_type
+	5,  // [5:5] is the sub-list for extension type_name
+	5,  // [5:5] is the sub-list for extension extendee
+	0,  // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_common_proto_init() }
@@ -1101,8 +1227,8 @@ func file_weft_v1_common_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weft_v1_common_proto_rawDesc), len(file_weft_v1_common_proto_rawDesc)),
-			NumEnums:      6,
-			NumMessages:   12,
+			NumEnums:      7,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -42,7 +42,9 @@ type ApplicationStartData struct {
 	// Its tags.
 	Tags []string `protobuf:"bytes,8,rep,name=tags,proto3" json:"tags,omitempty"`
 	// Its priority among applications.
-	Priority      int32 `protobuf:"varint,9,opt,name=priority,proto3" json:"priority,omitempty"`
+	Priority int32 `protobuf:"varint,9,opt,name=priority,proto3" json:"priority,omitempty"`
+	// The applications that it was told to wait for.
+	Dependencies  []*Dependency `protobuf:"bytes,40,rep,name=dependencies,proto3" json:"dependencies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -138,6 +140,13 @@ func (x *ApplicationStartData) GetPriority() int32 {
 		return x.Priority
 	}
 	return 0
+}
+
+func (x *ApplicationStartData) GetDependencies() []*Dependency {
+	if x != nil {
+		return x.Dependencies
+	}
+	return nil
 }
 
 // ApplicationFinishData is the last record of an application.
@@ -870,6 +879,88 @@ func (x *ContainerHistoryData) GetFinish() *ContainerFinishData {
 	return nil
 }
 
+// TaskSkipData is written when a task of a batch will never have a container, since one that it waited for did not succeed.
+type TaskSkipData struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The application.
+	ApplicationId string `protobuf:"bytes,1,opt,name=application_id,json=applicationId,proto3" json:"application_id,omitempty"`
+	// The task's place in its batch's list, from 0.
+	Place int32 `protobuf:"varint,2,opt,name=place,proto3" json:"place,omitempty"`
+	// Its index.
+	Index int32 `protobuf:"varint,3,opt,name=index,proto3" json:"index,omitempty"`
+	// Which task of which application failed first, and how.
+	Cause string `protobuf:"bytes,4,opt,name=cause,proto3" json:"cause,omitempty"`
+	// When it was skipped.
+	SkippedAt     *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=skipped_at,json=skippedAt,proto3" json:"skipped_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TaskSkipData) Reset() {
+	*x = TaskSkipData{}
+	mi := &file_weft_v1_history_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TaskSkipData) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TaskSkipData) ProtoMessage() {}
+
+func (x *TaskSkipData) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_history_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TaskSkipData.ProtoReflect.Descriptor instead.
+func (*TaskSkipData) Descriptor() ([]byte, []int) {
+	return file_weft_v1_history_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *TaskSkipData) GetApplicationId() string {
+	if x != nil {
+		return x.ApplicationId
+	}
+	return ""
+}
+
+func (x *TaskSkipData) GetPlace() int32 {
+	if x != nil {
+		return x.Place
+	}
+	return 0
+}
+
+func (x *TaskSkipData) GetIndex() int32 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *TaskSkipData) GetCause() string {
+	if x != nil {
+		return x.Cause
+	}
+	return ""
+}
+
+func (x *TaskSkipData) GetSkippedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.SkippedAt
+	}
+	return nil
+}
+
 // HistoryRecord is one record, as a reader gets it.
 type HistoryRecord struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -885,6 +976,7 @@ type HistoryRecord struct {
 	//	*HistoryRecord_AttemptFinish
 	//	*HistoryRecord_ContainerStart
 	//	*HistoryRecord_ContainerFinish
+	//	*HistoryRecord_TaskSkip
 	Data          isHistoryRecord_Data `protobuf_oneof:"data"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -892,7 +984,7 @@ type HistoryRecord struct {
 
 func (x *HistoryRecord) Reset() {
 	*x = HistoryRecord{}
-	mi := &file_weft_v1_history_proto_msgTypes[9]
+	mi := &file_weft_v1_history_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -904,7 +996,7 @@ func (x *HistoryRecord) String() string {
 func (*HistoryRecord) ProtoMessage() {}
 
 func (x *HistoryRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_history_proto_msgTypes[9]
+	mi := &file_weft_v1_history_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -917,7 +1009,7 @@ func (x *HistoryRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryRecord.ProtoReflect.Descriptor instead.
 func (*HistoryRecord) Descriptor() ([]byte, []int) {
-	return file_weft_v1_history_proto_rawDescGZIP(), []int{9}
+	return file_weft_v1_history_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *HistoryRecord) GetCursor() string {
@@ -988,6 +1080,15 @@ func (x *HistoryRecord) GetContainerFinish() *ContainerFinishData {
 	return nil
 }
 
+func (x *HistoryRecord) GetTaskSkip() *TaskSkipData {
+	if x != nil {
+		if x, ok := x.Data.(*HistoryRecord_TaskSkip); ok {
+			return x.TaskSkip
+		}
+	}
+	return nil
+}
+
 type isHistoryRecord_Data interface {
 	isHistoryRecord_Data()
 }
@@ -1022,6 +1123,11 @@ type HistoryRecord_ContainerFinish struct {
 	ContainerFinish *ContainerFinishData `protobuf:"bytes,7,opt,name=container_finish,json=containerFinish,proto3,oneof"`
 }
 
+type HistoryRecord_TaskSkip struct {
+	// A task was skipped.
+	TaskSkip *TaskSkipData `protobuf:"bytes,40,opt,name=task_skip,json=taskSkip,proto3,oneof"`
+}
+
 func (*HistoryRecord_ApplicationStart) isHistoryRecord_Data() {}
 
 func (*HistoryRecord_ApplicationFinish) isHistoryRecord_Data() {}
@@ -1033,6 +1139,8 @@ func (*HistoryRecord_AttemptFinish) isHistoryRecord_Data() {}
 func (*HistoryRecord_ContainerStart) isHistoryRecord_Data() {}
 
 func (*HistoryRecord_ContainerFinish) isHistoryRecord_Data() {}
+
+func (*HistoryRecord_TaskSkip) isHistoryRecord_Data() {}
 
 // ReadHistoryRequest reads history. A reply holds at least what was acknowledged before the request.
 type ReadHistoryRequest struct {
@@ -1055,7 +1163,7 @@ type ReadHistoryRequest struct {
 
 func (x *ReadHistoryRequest) Reset() {
 	*x = ReadHistoryRequest{}
-	mi := &file_weft_v1_history_proto_msgTypes[10]
+	mi := &file_weft_v1_history_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1067,7 +1175,7 @@ func (x *ReadHistoryRequest) String() string {
 func (*ReadHistoryRequest) ProtoMessage() {}
 
 func (x *ReadHistoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_history_proto_msgTypes[10]
+	mi := &file_weft_v1_history_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1080,7 +1188,7 @@ func (x *ReadHistoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadHistoryRequest.ProtoReflect.Descriptor instead.
 func (*ReadHistoryRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_history_proto_rawDescGZIP(), []int{10}
+	return file_weft_v1_history_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ReadHistoryRequest) GetApplicationId() string {
@@ -1142,7 +1250,7 @@ type ReadHistoryReply struct {
 
 func (x *ReadHistoryReply) Reset() {
 	*x = ReadHistoryReply{}
-	mi := &file_weft_v1_history_proto_msgTypes[11]
+	mi := &file_weft_v1_history_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1154,7 +1262,7 @@ func (x *ReadHistoryReply) String() string {
 func (*ReadHistoryReply) ProtoMessage() {}
 
 func (x *ReadHistoryReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_history_proto_msgTypes[11]
+	mi := &file_weft_v1_history_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1167,7 +1275,7 @@ func (x *ReadHistoryReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadHistoryReply.ProtoReflect.Descriptor instead.
 func (*ReadHistoryReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_history_proto_rawDescGZIP(), []int{11}
+	return file_weft_v1_history_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ReadHistoryReply) GetError() *Error {
@@ -1202,7 +1310,7 @@ var File_weft_v1_history_proto protoreflect.FileDescriptor
 
 const file_weft_v1_history_proto_rawDesc = "" +
 	"\n" +
-	"\x15weft/v1/history.proto\x12\aweft.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14weft/v1/common.proto\"\xa2\x02\n" +
+	"\x15weft/v1/history.proto\x12\aweft.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14weft/v1/common.proto\"\xdb\x02\n" +
 	"\x14ApplicationStartData\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -1213,7 +1321,8 @@ const file_weft_v1_history_proto_rawDesc = "" +
 	"\n" +
 	"started_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\tstartedAt\x12\x12\n" +
 	"\x04tags\x18\b \x03(\tR\x04tags\x12\x1a\n" +
-	"\bpriority\x18\t \x01(\x05R\bpriority\"\x95\x02\n" +
+	"\bpriority\x18\t \x01(\x05R\bpriority\x127\n" +
+	"\fdependencies\x18( \x03(\v2\x13.weft.v1.DependencyR\fdependencies\"\x95\x02\n" +
 	"\x15ApplicationFinishData\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12;\n" +
 	"\vfinished_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
@@ -1278,7 +1387,14 @@ const file_weft_v1_history_proto_rawDesc = "" +
 	"\aheld_ms\x18\v \x01(\x03R\x06heldMs\"\x7f\n" +
 	"\x14ContainerHistoryData\x121\n" +
 	"\x05start\x18\x01 \x01(\v2\x1b.weft.v1.ContainerStartDataR\x05start\x124\n" +
-	"\x06finish\x18\x02 \x01(\v2\x1c.weft.v1.ContainerFinishDataR\x06finish\"\xfe\x03\n" +
+	"\x06finish\x18\x02 \x01(\v2\x1c.weft.v1.ContainerFinishDataR\x06finish\"\xb2\x01\n" +
+	"\fTaskSkipData\x12%\n" +
+	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\x12\x14\n" +
+	"\x05place\x18\x02 \x01(\x05R\x05place\x12\x14\n" +
+	"\x05index\x18\x03 \x01(\x05R\x05index\x12\x14\n" +
+	"\x05cause\x18\x04 \x01(\tR\x05cause\x129\n" +
+	"\n" +
+	"skipped_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\tskippedAt\"\xb4\x04\n" +
 	"\rHistoryRecord\x12\x16\n" +
 	"\x06cursor\x18\x01 \x01(\tR\x06cursor\x12L\n" +
 	"\x11application_start\x18\x02 \x01(\v2\x1d.weft.v1.ApplicationStartDataH\x00R\x10applicationStart\x12O\n" +
@@ -1286,7 +1402,8 @@ const file_weft_v1_history_proto_rawDesc = "" +
 	"\rattempt_start\x18\x04 \x01(\v2$.weft.v1.ApplicationAttemptStartDataH\x00R\fattemptStart\x12N\n" +
 	"\x0eattempt_finish\x18\x05 \x01(\v2%.weft.v1.ApplicationAttemptFinishDataH\x00R\rattemptFinish\x12F\n" +
 	"\x0fcontainer_start\x18\x06 \x01(\v2\x1b.weft.v1.ContainerStartDataH\x00R\x0econtainerStart\x12I\n" +
-	"\x10container_finish\x18\a \x01(\v2\x1c.weft.v1.ContainerFinishDataH\x00R\x0fcontainerFinishB\x06\n" +
+	"\x10container_finish\x18\a \x01(\v2\x1c.weft.v1.ContainerFinishDataH\x00R\x0fcontainerFinish\x124\n" +
+	"\ttask_skip\x18( \x01(\v2\x15.weft.v1.TaskSkipDataH\x00R\btaskSkipB\x06\n" +
 	"\x04data\"\xd3\x01\n" +
 	"\x12ReadHistoryRequest\x12%\n" +
 	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\x12\x16\n" +
@@ -1314,7 +1431,7 @@ func file_weft_v1_history_proto_rawDescGZIP() []byte {
 	return file_weft_v1_history_proto_rawDescData
 }
 
-var file_weft_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_weft_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_weft_v1_history_proto_goTypes = []any{
 	(*ApplicationStartData)(nil),          // 0: weft.v1.ApplicationStartData
 	(*ApplicationFinishData)(nil),         // 1: weft.v1.ApplicationFinishData
@@ -1325,51 +1442,56 @@ var file_weft_v1_history_proto_goTypes = []any{
 	(*ContainerStartData)(nil),            // 6: weft.v1.ContainerStartData
 	(*ContainerFinishData)(nil),           // 7: weft.v1.ContainerFinishData
 	(*ContainerHistoryData)(nil),          // 8: weft.v1.ContainerHistoryData
-	(*HistoryRecord)(nil),                 // 9: weft.v1.HistoryRecord
-	(*ReadHistoryRequest)(nil),            // 10: weft.v1.ReadHistoryRequest
-	(*ReadHistoryReply)(nil),              // 11: weft.v1.ReadHistoryReply
-	(*timestamppb.Timestamp)(nil),         // 12: google.protobuf.Timestamp
-	(FinalStatus_Value)(0),                // 13: weft.v1.FinalStatus.Value
-	(AppState_Value)(0),                   // 14: weft.v1.AppState.Value
-	(AttemptState_Value)(0),               // 15: weft.v1.AttemptState.Value
-	(*Resources)(nil),                     // 16: weft.v1.Resources
-	(Locality_Value)(0),                   // 17: weft.v1.Locality.Value
-	(*Error)(nil),                         // 18: weft.v1.Error
+	(*TaskSkipData)(nil),                  // 9: weft.v1.TaskSkipData
+	(*HistoryRecord)(nil),                 // 10: weft.v1.HistoryRecord
+	(*ReadHistoryRequest)(nil),            // 11: weft.v1.ReadHistoryRequest
+	(*ReadHistoryReply)(nil),              // 12: weft.v1.ReadHistoryReply
+	(*timestamppb.Timestamp)(nil),         // 13: google.protobuf.Timestamp
+	(*Dependency)(nil),                    // 14: weft.v1.Dependency
+	(FinalStatus_Value)(0),                // 15: weft.v1.FinalStatus.Value
+	(AppState_Value)(0),                   // 16: weft.v1.AppState.Value
+	(AttemptState_Value)(0),               // 17: weft.v1.AttemptState.Value
+	(*Resources)(nil),                     // 18: weft.v1.Resources
+	(Locality_Value)(0),                   // 19: weft.v1.Locality.Value
+	(*Error)(nil),                         // 20: weft.v1.Error
 }
 var file_weft_v1_history_proto_depIdxs = []int32{
-	12, // 0: weft.v1.ApplicationStartData.submitted_at:type_name -> google.protobuf.Timestamp
-	12, // 1: weft.v1.ApplicationStartData.started_at:type_name -> google.protobuf.Timestamp
-	12, // 2: weft.v1.ApplicationFinishData.finished_at:type_name -> google.protobuf.Timestamp
-	13, // 3: weft.v1.ApplicationFinishData.final_status:type_name -> weft.v1.FinalStatus.Value
-	14, // 4: weft.v1.ApplicationFinishData.state:type_name -> weft.v1.AppState.Value
-	0,  // 5: weft.v1.ApplicationHistoryData.start:type_name -> weft.v1.ApplicationStartData
-	1,  // 6: weft.v1.ApplicationHistoryData.finish:type_name -> weft.v1.ApplicationFinishData
-	12, // 7: weft.v1.ApplicationAttemptStartData.started_at:type_name -> google.protobuf.Timestamp
-	13, // 8: weft.v1.ApplicationAttemptFinishData.final_status:type_name -> weft.v1.FinalStatus.Value
-	15, // 9: weft.v1.ApplicationAttemptFinishData.state:type_name -> weft.v1.AttemptState.Value
-	12, // 10: weft.v1.ApplicationAttemptFinishData.finished_at:type_name -> google.protobuf.Timestamp
-	3,  // 11: weft.v1.ApplicationAttemptHistoryData.start:type_name -> weft.v1.ApplicationAttemptStartData
-	4,  // 12: weft.v1.ApplicationAttemptHistoryData.finish:type_name -> weft.v1.ApplicationAttemptFinishData
-	16, // 13: weft.v1.ContainerStartData.resources:type_name -> weft.v1.Resources
-	12, // 14: weft.v1.ContainerStartData.started_at:type_name -> google.protobuf.Timestamp
-	17, // 15: weft.v1.ContainerStartData.locality:type_name -> weft.v1.Locality.Value
-	12, // 16: weft.v1.ContainerFinishData.finished_at:type_name -> google.protobuf.Timestamp
-	6,  // 17: weft.v1.ContainerHistoryData.start:type_name -> weft.v1.ContainerStartData
-	7,  // 18: weft.v1.ContainerHistoryData.finish:type_name -> weft.v1.ContainerFinishData
-	0,  // 19: weft.v1.HistoryRecord.application_start:type_name -> weft.v1.ApplicationStartData
-	1,  // 20: weft.v1.HistoryRecord.application_finish:type_name -> weft.v1.ApplicationFinishData
-	3,  // 21: weft.v1.HistoryRecord.attempt_start:type_name -> weft.v1.ApplicationAttemptStartData
-	4,  // 22: weft.v1.HistoryRecord.attempt_finish:type_name -> weft.v1.ApplicationAttemptFinishData
-	6,  // 23: weft.v1.HistoryRecord.container_start:type_name -> weft.v1.ContainerStartData
-	7,  // 24: weft.v1.HistoryRecord.container_finish:type_name -> weft.v1.ContainerFinishData
-	12, // 25: weft.v1.ReadHistoryRequest.since:type_name -> google.protobuf.Timestamp
-	18, // 26: weft.v1.ReadHistoryReply.error:type_name -> weft.v1.Error
-	9,  // 27: weft.v1.ReadHistoryReply.records:type_name -> weft.v1.HistoryRecord
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	13, // 0: weft.v1.ApplicationStartData.submitted_at:type_name -> google.protobuf.Timestamp
+	13, // 1: weft.v1.ApplicationStartData.started_at:type_name -> google.protobuf.Timestamp
+	14, // 2: weft.v1.ApplicationStartData.dependencies:type_name -> weft.v1.Dependency
+	13, // 3: weft.v1.ApplicationFinishData.finished_at:type_name -> google.protobuf.Timestamp
+	15, // 4: weft.v1.ApplicationFinishData.final_status:type_name -> weft.v1.FinalStatus.Value
+	16, // 5: weft.v1.ApplicationFinishData.state:type_name -> weft.v1.AppState.Value
+	0,  // 6: weft.v1.ApplicationHistoryData.start:type_name -> weft.v1.ApplicationStartData
+	1,  // 7: weft.v1.ApplicationHistoryData.finish:type_name -> weft.v1.ApplicationFinishData
+	13, // 8: weft.v1.ApplicationAttemptStartData.started_at:type_name -> google.protobuf.Timestamp
+	15, // 9: weft.v1.ApplicationAttemptFinishData.final_status:type_name -> weft.v1.FinalStatus.Value
+	17, // 10: weft.v1.ApplicationAttemptFinishData.state:type_name -> weft.v1.AttemptState.Value
+	13, // 11: weft.v1.ApplicationAttemptFinishData.finished_at:type_name -> google.protobuf.Timestamp
+	3,  // 12: weft.v1.ApplicationAttemptHistoryData.start:type_name -> weft.v1.ApplicationAttemptStartData
+	4,  // 13: weft.v1.ApplicationAttemptHistoryData.finish:type_name -> weft.v1.ApplicationAttemptFinishData
+	18, // 14: weft.v1.ContainerStartData.resources:type_name -> weft.v1.Resources
+	13, // 15: weft.v1.ContainerStartData.started_at:type_name -> google.protobuf.Timestamp
+	19, // 16: weft.v1.ContainerStartData.locality:type_name -> weft.v1.Locality.Value
+	13, // 17: weft.v1.ContainerFinishData.finished_at:type_name -> google.protobuf.Timestamp
+	6,  // 18: weft.v1.ContainerHistoryData.start:type_name -> weft.v1.ContainerStartData
+	7,  // 19: weft.v1.ContainerHistoryData.finish:type_name -> weft.v1.ContainerFinishData
+	13, // 20: weft.v1.TaskSkipData.skipped_at:type_name -> google.protobuf.Timestamp
+	0,  // 21: weft.v1.HistoryRecord.application_start:type_name -> weft.v1.ApplicationStartData
+	1,  // 22: weft.v1.HistoryRecord.application_finish:type_name -> weft.v1.ApplicationFinishData
+	3,  // 23: weft.v1.HistoryRecord.attempt_start:type_name -> weft.v1.ApplicationAttemptStartData
+	4,  // 24: weft.v1.HistoryRecord.attempt_finish:type_name -> weft.v1.ApplicationAttemptFinishData
+	6,  // 25: weft.v1.HistoryRecord.container_start:type_name -> weft.v1.ContainerStartData
+	7,  // 26: weft.v1.HistoryRecord.container_finish:type_name -> weft.v1.ContainerFinishData
+	9,  // 27: weft.v1.HistoryRecord.task_skip:type_name -> weft.v1.TaskSkipData
+	13, // 28: weft.v1.ReadHistoryRequest.since:type_name -> google.protobuf.Timestamp
+	20, // 29: weft.v1.ReadHistoryReply.error:type_name -> weft.v1.Error
+	10, // 30: weft.v1.ReadHistoryReply.records:type_name -> weft.v1.HistoryRecord
+	31, // [31:31] is the sub-list for method output_type
+	31, // [31:31] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_history_proto_init() }
@@ -1378,13 +1500,14 @@ func file_weft_v1_history_proto_init() {
 		return
 	}
 	file_weft_v1_common_proto_init()
-	file_weft_v1_history_proto_msgTypes[9].OneofWrappers = []any{
+	file_weft_v1_history_proto_msgTypes[10].OneofWrappers = []any{
 		(*HistoryRecord_ApplicationStart)(nil),
 		(*HistoryRecord_ApplicationFinish)(nil),
 		(*HistoryRecord_AttemptStart)(nil),
 		(*HistoryRecord_AttemptFinish)(nil),
 		(*HistoryRecord_ContainerStart)(nil),
 		(*HistoryRecord_ContainerFinish)(nil),
+		(*HistoryRecord_TaskSkip)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1392,7 +1515,7 @@ func file_weft_v1_history_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weft_v1_history_proto_rawDesc), len(file_weft_v1_history_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
