@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [docker, install, vm, yarn]
+  build-tags: [docker, install, lab, vm, yarn]
 
 formatters:
   enable: [gofumpt, goimports]

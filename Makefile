@@ -11,7 +11,7 @@ LINTERS ?= $(BIN)
 # For go test, such as: make test TESTFLAGS='-race -run Identity'
 TESTFLAGS ?=
 
-.PHONY: build run dist images up down test test-all race test-docker test-install test-vm test-yarn faults soak fuzz bench screenshots
+.PHONY: build run dist images up down test test-all race test-docker test-install test-lab test-vm test-yarn faults soak fuzz bench screenshots
 .PHONY: lint lint-scripts format generate breaking baseline clean
 .PHONY: $(BIN)/buf $(BIN)/golangci-lint bin/apidiff bin/nfpm bin/nats bin/nats-server # go build knows when these are up to date
 
@@ -43,7 +43,7 @@ test: bin/nats bin/nats-server
 # Every suite in full, one at a time. It needs all that they do, most of which `.ci/run all` installs.
 test-all:
 	$(MAKE) test SHORT=
-	$(MAKE) -j1 race faults test-yarn test-docker test-install test-vm
+	$(MAKE) -j1 race faults test-yarn test-lab test-docker test-install test-vm
 
 # The tests of packages that start goroutines, and those from end to end that have the most going on at once. Needs a C compiler.
 SEQUENTIAL = scheduler/sim|scheduler/internal/engine|/(yamlfile|queuefile|queueimport|check|archive)
@@ -142,6 +142,10 @@ test-vm: bin/nfpm
 # WEFT_HADOOPS, a folder that tools/hadoop/install.sh has filled. JVMs are heavy, so few run at once.
 test-yarn: bin/nats-server
 	go test -count=1 -tags yarn -timeout 60m -parallel 2 ./tests/yarn $(TESTFLAGS)
+
+# Runs stock MPI, PyTorch and Jupyter. Needs a C compiler, and WEFT_LAB, a folder that tools/lab/install.sh has filled.
+test-lab: bin/nats-server
+	go test -count=1 -tags lab -timeout 20m -parallel 2 ./tests/lab $(TESTFLAGS)
 
 # The linter finds cached results by content, but they hold absolute paths. Given those of another checkout, it reads
 # //nolint and the marks of generated code from the wrong files, or from none. So each path has a cache of its own.

@@ -80,6 +80,7 @@ type Event struct {
 	//	*Event_WindowRemoved
 	//	*Event_AppDeferred
 	//	*Event_AppBegan
+	//	*Event_RendezvousSet
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -572,6 +573,15 @@ func (x *Event) GetAppBegan() *AppBegan {
 	return nil
 }
 
+func (x *Event) GetRendezvousSet() *RendezvousSet {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_RendezvousSet); ok {
+			return x.RendezvousSet
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -826,6 +836,11 @@ type Event_AppBegan struct {
 	AppBegan *AppBegan `protobuf:"bytes,83,opt,name=app_began,json=appBegan,proto3,oneof"`
 }
 
+type Event_RendezvousSet struct {
+	// A gang's first member has a port.
+	RendezvousSet *RendezvousSet `protobuf:"bytes,110,opt,name=rendezvous_set,json=rendezvousSet,proto3,oneof"`
+}
+
 func (*Event_ContainerGranted) isEvent_Kind() {}
 
 func (*Event_ContainerLaunched) isEvent_Kind() {}
@@ -925,6 +940,8 @@ func (*Event_WindowRemoved) isEvent_Kind() {}
 func (*Event_AppDeferred) isEvent_Kind() {}
 
 func (*Event_AppBegan) isEvent_Kind() {}
+
+func (*Event_RendezvousSet) isEvent_Kind() {}
 
 // EpochStarted is the first event of a cluster, and the one that a restore adds.
 type EpochStarted struct {
@@ -2270,6 +2287,70 @@ func (x *AskCancelled) GetAsk() int64 {
 	return 0
 }
 
+// RendezvousSet records what the node of a gang's first member has chosen.
+type RendezvousSet struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The application.
+	App int32 `protobuf:"varint,1,opt,name=app,proto3" json:"app,omitempty"`
+	// The gang's ask.
+	Ask int64 `protobuf:"varint,2,opt,name=ask,proto3" json:"ask,omitempty"`
+	// The choice.
+	Rendezvous    *v1.Rendezvous `protobuf:"bytes,3,opt,name=rendezvous,proto3" json:"rendezvous,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RendezvousSet) Reset() {
+	*x = RendezvousSet{}
+	mi := &file_journal_event_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RendezvousSet) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RendezvousSet) ProtoMessage() {}
+
+func (x *RendezvousSet) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_event_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RendezvousSet.ProtoReflect.Descriptor instead.
+func (*RendezvousSet) Descriptor() ([]byte, []int) {
+	return file_journal_event_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *RendezvousSet) GetApp() int32 {
+	if x != nil {
+		return x.App
+	}
+	return 0
+}
+
+func (x *RendezvousSet) GetAsk() int64 {
+	if x != nil {
+		return x.Ask
+	}
+	return 0
+}
+
+func (x *RendezvousSet) GetRendezvous() *v1.Rendezvous {
+	if x != nil {
+		return x.Rendezvous
+	}
+	return nil
+}
+
 // AskUnplaceable tells a master that no known node is large enough.
 type AskUnplaceable struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2285,7 +2366,7 @@ type AskUnplaceable struct {
 
 func (x *AskUnplaceable) Reset() {
 	*x = AskUnplaceable{}
-	mi := &file_journal_event_proto_msgTypes[19]
+	mi := &file_journal_event_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2297,7 +2378,7 @@ func (x *AskUnplaceable) String() string {
 func (*AskUnplaceable) ProtoMessage() {}
 
 func (x *AskUnplaceable) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[19]
+	mi := &file_journal_event_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2310,7 +2391,7 @@ func (x *AskUnplaceable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AskUnplaceable.ProtoReflect.Descriptor instead.
 func (*AskUnplaceable) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{19}
+	return file_journal_event_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *AskUnplaceable) GetApp() int32 {
@@ -2351,7 +2432,7 @@ type UpdatesCommitted struct {
 
 func (x *UpdatesCommitted) Reset() {
 	*x = UpdatesCommitted{}
-	mi := &file_journal_event_proto_msgTypes[20]
+	mi := &file_journal_event_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2363,7 +2444,7 @@ func (x *UpdatesCommitted) String() string {
 func (*UpdatesCommitted) ProtoMessage() {}
 
 func (x *UpdatesCommitted) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[20]
+	mi := &file_journal_event_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2376,7 +2457,7 @@ func (x *UpdatesCommitted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdatesCommitted.ProtoReflect.Descriptor instead.
 func (*UpdatesCommitted) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{20}
+	return file_journal_event_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *UpdatesCommitted) GetApp() int32 {
@@ -2434,7 +2515,7 @@ type ContainerGranted struct {
 
 func (x *ContainerGranted) Reset() {
 	*x = ContainerGranted{}
-	mi := &file_journal_event_proto_msgTypes[21]
+	mi := &file_journal_event_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2446,7 +2527,7 @@ func (x *ContainerGranted) String() string {
 func (*ContainerGranted) ProtoMessage() {}
 
 func (x *ContainerGranted) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[21]
+	mi := &file_journal_event_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2459,7 +2540,7 @@ func (x *ContainerGranted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerGranted.ProtoReflect.Descriptor instead.
 func (*ContainerGranted) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{21}
+	return file_journal_event_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ContainerGranted) GetApp() int32 {
@@ -2542,7 +2623,7 @@ type SuccessorQueued struct {
 
 func (x *SuccessorQueued) Reset() {
 	*x = SuccessorQueued{}
-	mi := &file_journal_event_proto_msgTypes[22]
+	mi := &file_journal_event_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2554,7 +2635,7 @@ func (x *SuccessorQueued) String() string {
 func (*SuccessorQueued) ProtoMessage() {}
 
 func (x *SuccessorQueued) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[22]
+	mi := &file_journal_event_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2567,7 +2648,7 @@ func (x *SuccessorQueued) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuccessorQueued.ProtoReflect.Descriptor instead.
 func (*SuccessorQueued) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{22}
+	return file_journal_event_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *SuccessorQueued) GetApp() int32 {
@@ -2611,7 +2692,7 @@ type SuccessorsRecalled struct {
 
 func (x *SuccessorsRecalled) Reset() {
 	*x = SuccessorsRecalled{}
-	mi := &file_journal_event_proto_msgTypes[23]
+	mi := &file_journal_event_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2623,7 +2704,7 @@ func (x *SuccessorsRecalled) String() string {
 func (*SuccessorsRecalled) ProtoMessage() {}
 
 func (x *SuccessorsRecalled) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[23]
+	mi := &file_journal_event_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2636,7 +2717,7 @@ func (x *SuccessorsRecalled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuccessorsRecalled.ProtoReflect.Descriptor instead.
 func (*SuccessorsRecalled) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{23}
+	return file_journal_event_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *SuccessorsRecalled) GetApp() int32 {
@@ -2668,7 +2749,7 @@ type SuccessorReturned struct {
 
 func (x *SuccessorReturned) Reset() {
 	*x = SuccessorReturned{}
-	mi := &file_journal_event_proto_msgTypes[24]
+	mi := &file_journal_event_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2680,7 +2761,7 @@ func (x *SuccessorReturned) String() string {
 func (*SuccessorReturned) ProtoMessage() {}
 
 func (x *SuccessorReturned) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[24]
+	mi := &file_journal_event_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2693,7 +2774,7 @@ func (x *SuccessorReturned) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuccessorReturned.ProtoReflect.Descriptor instead.
 func (*SuccessorReturned) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{24}
+	return file_journal_event_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *SuccessorReturned) GetApp() int32 {
@@ -2734,7 +2815,7 @@ type ContainerLaunched struct {
 
 func (x *ContainerLaunched) Reset() {
 	*x = ContainerLaunched{}
-	mi := &file_journal_event_proto_msgTypes[25]
+	mi := &file_journal_event_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2746,7 +2827,7 @@ func (x *ContainerLaunched) String() string {
 func (*ContainerLaunched) ProtoMessage() {}
 
 func (x *ContainerLaunched) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[25]
+	mi := &file_journal_event_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2759,7 +2840,7 @@ func (x *ContainerLaunched) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerLaunched.ProtoReflect.Descriptor instead.
 func (*ContainerLaunched) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{25}
+	return file_journal_event_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ContainerLaunched) GetApp() int32 {
@@ -2809,7 +2890,7 @@ type ContainerStopping struct {
 
 func (x *ContainerStopping) Reset() {
 	*x = ContainerStopping{}
-	mi := &file_journal_event_proto_msgTypes[26]
+	mi := &file_journal_event_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2821,7 +2902,7 @@ func (x *ContainerStopping) String() string {
 func (*ContainerStopping) ProtoMessage() {}
 
 func (x *ContainerStopping) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[26]
+	mi := &file_journal_event_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2834,7 +2915,7 @@ func (x *ContainerStopping) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerStopping.ProtoReflect.Descriptor instead.
 func (*ContainerStopping) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{26}
+	return file_journal_event_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ContainerStopping) GetApp() int32 {
@@ -2901,7 +2982,7 @@ type ContainerEnded struct {
 
 func (x *ContainerEnded) Reset() {
 	*x = ContainerEnded{}
-	mi := &file_journal_event_proto_msgTypes[27]
+	mi := &file_journal_event_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2913,7 +2994,7 @@ func (x *ContainerEnded) String() string {
 func (*ContainerEnded) ProtoMessage() {}
 
 func (x *ContainerEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[27]
+	mi := &file_journal_event_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2926,7 +3007,7 @@ func (x *ContainerEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerEnded.ProtoReflect.Descriptor instead.
 func (*ContainerEnded) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{27}
+	return file_journal_event_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ContainerEnded) GetApp() int32 {
@@ -3026,7 +3107,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_journal_event_proto_msgTypes[28]
+	mi := &file_journal_event_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3038,7 +3119,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[28]
+	mi := &file_journal_event_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3051,7 +3132,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{28}
+	return file_journal_event_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Placement) GetPartition() string {
@@ -3128,7 +3209,7 @@ type QueuesApplied struct {
 
 func (x *QueuesApplied) Reset() {
 	*x = QueuesApplied{}
-	mi := &file_journal_event_proto_msgTypes[29]
+	mi := &file_journal_event_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3140,7 +3221,7 @@ func (x *QueuesApplied) String() string {
 func (*QueuesApplied) ProtoMessage() {}
 
 func (x *QueuesApplied) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[29]
+	mi := &file_journal_event_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3153,7 +3234,7 @@ func (x *QueuesApplied) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueuesApplied.ProtoReflect.Descriptor instead.
 func (*QueuesApplied) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{29}
+	return file_journal_event_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *QueuesApplied) GetConfig() *v1.QueueConfig {
@@ -3174,7 +3255,7 @@ type AppAdmitted struct {
 
 func (x *AppAdmitted) Reset() {
 	*x = AppAdmitted{}
-	mi := &file_journal_event_proto_msgTypes[30]
+	mi := &file_journal_event_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3186,7 +3267,7 @@ func (x *AppAdmitted) String() string {
 func (*AppAdmitted) ProtoMessage() {}
 
 func (x *AppAdmitted) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[30]
+	mi := &file_journal_event_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3199,7 +3280,7 @@ func (x *AppAdmitted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppAdmitted.ProtoReflect.Descriptor instead.
 func (*AppAdmitted) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{30}
+	return file_journal_event_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *AppAdmitted) GetApp() int32 {
@@ -3226,7 +3307,7 @@ type AppChanged struct {
 
 func (x *AppChanged) Reset() {
 	*x = AppChanged{}
-	mi := &file_journal_event_proto_msgTypes[31]
+	mi := &file_journal_event_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3238,7 +3319,7 @@ func (x *AppChanged) String() string {
 func (*AppChanged) ProtoMessage() {}
 
 func (x *AppChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[31]
+	mi := &file_journal_event_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3251,7 +3332,7 @@ func (x *AppChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppChanged.ProtoReflect.Descriptor instead.
 func (*AppChanged) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{31}
+	return file_journal_event_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *AppChanged) GetApp() int32 {
@@ -3295,7 +3376,7 @@ type BlacklistSet struct {
 
 func (x *BlacklistSet) Reset() {
 	*x = BlacklistSet{}
-	mi := &file_journal_event_proto_msgTypes[32]
+	mi := &file_journal_event_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3307,7 +3388,7 @@ func (x *BlacklistSet) String() string {
 func (*BlacklistSet) ProtoMessage() {}
 
 func (x *BlacklistSet) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[32]
+	mi := &file_journal_event_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3320,7 +3401,7 @@ func (x *BlacklistSet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BlacklistSet.ProtoReflect.Descriptor instead.
 func (*BlacklistSet) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{32}
+	return file_journal_event_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *BlacklistSet) GetApp() int32 {
@@ -3350,7 +3431,7 @@ type ContainerStarted struct {
 
 func (x *ContainerStarted) Reset() {
 	*x = ContainerStarted{}
-	mi := &file_journal_event_proto_msgTypes[33]
+	mi := &file_journal_event_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3362,7 +3443,7 @@ func (x *ContainerStarted) String() string {
 func (*ContainerStarted) ProtoMessage() {}
 
 func (x *ContainerStarted) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[33]
+	mi := &file_journal_event_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3375,7 +3456,7 @@ func (x *ContainerStarted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerStarted.ProtoReflect.Descriptor instead.
 func (*ContainerStarted) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{33}
+	return file_journal_event_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ContainerStarted) GetApp() int32 {
@@ -3407,7 +3488,7 @@ type ResizeRequested struct {
 
 func (x *ResizeRequested) Reset() {
 	*x = ResizeRequested{}
-	mi := &file_journal_event_proto_msgTypes[34]
+	mi := &file_journal_event_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3419,7 +3500,7 @@ func (x *ResizeRequested) String() string {
 func (*ResizeRequested) ProtoMessage() {}
 
 func (x *ResizeRequested) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[34]
+	mi := &file_journal_event_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3432,7 +3513,7 @@ func (x *ResizeRequested) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeRequested.ProtoReflect.Descriptor instead.
 func (*ResizeRequested) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{34}
+	return file_journal_event_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ResizeRequested) GetApp() int32 {
@@ -3469,7 +3550,7 @@ type ResizeRefused struct {
 
 func (x *ResizeRefused) Reset() {
 	*x = ResizeRefused{}
-	mi := &file_journal_event_proto_msgTypes[35]
+	mi := &file_journal_event_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3481,7 +3562,7 @@ func (x *ResizeRefused) String() string {
 func (*ResizeRefused) ProtoMessage() {}
 
 func (x *ResizeRefused) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[35]
+	mi := &file_journal_event_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3494,7 +3575,7 @@ func (x *ResizeRefused) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeRefused.ProtoReflect.Descriptor instead.
 func (*ResizeRefused) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{35}
+	return file_journal_event_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ResizeRefused) GetApp() int32 {
@@ -3528,7 +3609,7 @@ type ContainerResized struct {
 
 func (x *ContainerResized) Reset() {
 	*x = ContainerResized{}
-	mi := &file_journal_event_proto_msgTypes[36]
+	mi := &file_journal_event_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3540,7 +3621,7 @@ func (x *ContainerResized) String() string {
 func (*ContainerResized) ProtoMessage() {}
 
 func (x *ContainerResized) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[36]
+	mi := &file_journal_event_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3553,7 +3634,7 @@ func (x *ContainerResized) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerResized.ProtoReflect.Descriptor instead.
 func (*ContainerResized) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{36}
+	return file_journal_event_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ContainerResized) GetApp() int32 {
@@ -3604,7 +3685,7 @@ type Reserved struct {
 
 func (x *Reserved) Reset() {
 	*x = Reserved{}
-	mi := &file_journal_event_proto_msgTypes[37]
+	mi := &file_journal_event_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3616,7 +3697,7 @@ func (x *Reserved) String() string {
 func (*Reserved) ProtoMessage() {}
 
 func (x *Reserved) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[37]
+	mi := &file_journal_event_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3629,7 +3710,7 @@ func (x *Reserved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reserved.ProtoReflect.Descriptor instead.
 func (*Reserved) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{37}
+	return file_journal_event_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Reserved) GetApp() int32 {
@@ -3682,7 +3763,7 @@ type StartReserved struct {
 
 func (x *StartReserved) Reset() {
 	*x = StartReserved{}
-	mi := &file_journal_event_proto_msgTypes[38]
+	mi := &file_journal_event_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3694,7 +3775,7 @@ func (x *StartReserved) String() string {
 func (*StartReserved) ProtoMessage() {}
 
 func (x *StartReserved) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[38]
+	mi := &file_journal_event_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3707,7 +3788,7 @@ func (x *StartReserved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartReserved.ProtoReflect.Descriptor instead.
 func (*StartReserved) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{38}
+	return file_journal_event_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *StartReserved) GetApp() int32 {
@@ -3748,7 +3829,7 @@ type Unreserved struct {
 
 func (x *Unreserved) Reset() {
 	*x = Unreserved{}
-	mi := &file_journal_event_proto_msgTypes[39]
+	mi := &file_journal_event_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3760,7 +3841,7 @@ func (x *Unreserved) String() string {
 func (*Unreserved) ProtoMessage() {}
 
 func (x *Unreserved) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[39]
+	mi := &file_journal_event_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3773,7 +3854,7 @@ func (x *Unreserved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Unreserved.ProtoReflect.Descriptor instead.
 func (*Unreserved) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{39}
+	return file_journal_event_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Unreserved) GetApp() int32 {
@@ -3821,7 +3902,7 @@ type ContainerDoomed struct {
 
 func (x *ContainerDoomed) Reset() {
 	*x = ContainerDoomed{}
-	mi := &file_journal_event_proto_msgTypes[40]
+	mi := &file_journal_event_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3833,7 +3914,7 @@ func (x *ContainerDoomed) String() string {
 func (*ContainerDoomed) ProtoMessage() {}
 
 func (x *ContainerDoomed) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[40]
+	mi := &file_journal_event_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3846,7 +3927,7 @@ func (x *ContainerDoomed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerDoomed.ProtoReflect.Descriptor instead.
 func (*ContainerDoomed) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{40}
+	return file_journal_event_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *ContainerDoomed) GetApp() int32 {
@@ -3890,7 +3971,7 @@ type ContainerSpared struct {
 
 func (x *ContainerSpared) Reset() {
 	*x = ContainerSpared{}
-	mi := &file_journal_event_proto_msgTypes[41]
+	mi := &file_journal_event_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3902,7 +3983,7 @@ func (x *ContainerSpared) String() string {
 func (*ContainerSpared) ProtoMessage() {}
 
 func (x *ContainerSpared) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[41]
+	mi := &file_journal_event_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3915,7 +3996,7 @@ func (x *ContainerSpared) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerSpared.ProtoReflect.Descriptor instead.
 func (*ContainerSpared) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{41}
+	return file_journal_event_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *ContainerSpared) GetApp() int32 {
@@ -3943,7 +4024,7 @@ type SpaceChanged struct {
 
 func (x *SpaceChanged) Reset() {
 	*x = SpaceChanged{}
-	mi := &file_journal_event_proto_msgTypes[42]
+	mi := &file_journal_event_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3955,7 +4036,7 @@ func (x *SpaceChanged) String() string {
 func (*SpaceChanged) ProtoMessage() {}
 
 func (x *SpaceChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[42]
+	mi := &file_journal_event_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3968,7 +4049,7 @@ func (x *SpaceChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SpaceChanged.ProtoReflect.Descriptor instead.
 func (*SpaceChanged) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{42}
+	return file_journal_event_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *SpaceChanged) GetFull() bool {
@@ -3991,7 +4072,7 @@ type NodeChanged struct {
 
 func (x *NodeChanged) Reset() {
 	*x = NodeChanged{}
-	mi := &file_journal_event_proto_msgTypes[43]
+	mi := &file_journal_event_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4003,7 +4084,7 @@ func (x *NodeChanged) String() string {
 func (*NodeChanged) ProtoMessage() {}
 
 func (x *NodeChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[43]
+	mi := &file_journal_event_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4016,7 +4097,7 @@ func (x *NodeChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeChanged.ProtoReflect.Descriptor instead.
 func (*NodeChanged) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{43}
+	return file_journal_event_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *NodeChanged) GetNode() int32 {
@@ -4068,7 +4149,7 @@ type NodeStanding struct {
 
 func (x *NodeStanding) Reset() {
 	*x = NodeStanding{}
-	mi := &file_journal_event_proto_msgTypes[44]
+	mi := &file_journal_event_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4080,7 +4161,7 @@ func (x *NodeStanding) String() string {
 func (*NodeStanding) ProtoMessage() {}
 
 func (x *NodeStanding) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[44]
+	mi := &file_journal_event_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4093,7 +4174,7 @@ func (x *NodeStanding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeStanding.ProtoReflect.Descriptor instead.
 func (*NodeStanding) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{44}
+	return file_journal_event_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *NodeStanding) GetProblem() string {
@@ -4200,7 +4281,7 @@ type NodeNoticed struct {
 
 func (x *NodeNoticed) Reset() {
 	*x = NodeNoticed{}
-	mi := &file_journal_event_proto_msgTypes[45]
+	mi := &file_journal_event_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4212,7 +4293,7 @@ func (x *NodeNoticed) String() string {
 func (*NodeNoticed) ProtoMessage() {}
 
 func (x *NodeNoticed) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[45]
+	mi := &file_journal_event_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4225,7 +4306,7 @@ func (x *NodeNoticed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeNoticed.ProtoReflect.Descriptor instead.
 func (*NodeNoticed) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{45}
+	return file_journal_event_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *NodeNoticed) GetApp() int32 {
@@ -4255,7 +4336,7 @@ type FolderAbandoned struct {
 
 func (x *FolderAbandoned) Reset() {
 	*x = FolderAbandoned{}
-	mi := &file_journal_event_proto_msgTypes[46]
+	mi := &file_journal_event_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4267,7 +4348,7 @@ func (x *FolderAbandoned) String() string {
 func (*FolderAbandoned) ProtoMessage() {}
 
 func (x *FolderAbandoned) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[46]
+	mi := &file_journal_event_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4280,7 +4361,7 @@ func (x *FolderAbandoned) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FolderAbandoned.ProtoReflect.Descriptor instead.
 func (*FolderAbandoned) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{46}
+	return file_journal_event_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *FolderAbandoned) GetApp() int32 {
@@ -4312,7 +4393,7 @@ type NodesShunned struct {
 
 func (x *NodesShunned) Reset() {
 	*x = NodesShunned{}
-	mi := &file_journal_event_proto_msgTypes[47]
+	mi := &file_journal_event_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4324,7 +4405,7 @@ func (x *NodesShunned) String() string {
 func (*NodesShunned) ProtoMessage() {}
 
 func (x *NodesShunned) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[47]
+	mi := &file_journal_event_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4337,7 +4418,7 @@ func (x *NodesShunned) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodesShunned.ProtoReflect.Descriptor instead.
 func (*NodesShunned) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{47}
+	return file_journal_event_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *NodesShunned) GetApp() int32 {
@@ -4378,7 +4459,7 @@ type NodeCrash struct {
 
 func (x *NodeCrash) Reset() {
 	*x = NodeCrash{}
-	mi := &file_journal_event_proto_msgTypes[48]
+	mi := &file_journal_event_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4390,7 +4471,7 @@ func (x *NodeCrash) String() string {
 func (*NodeCrash) ProtoMessage() {}
 
 func (x *NodeCrash) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[48]
+	mi := &file_journal_event_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4403,7 +4484,7 @@ func (x *NodeCrash) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeCrash.ProtoReflect.Descriptor instead.
 func (*NodeCrash) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{48}
+	return file_journal_event_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *NodeCrash) GetDownAtNs() int64 {
@@ -4449,7 +4530,7 @@ type NodeLoss struct {
 
 func (x *NodeLoss) Reset() {
 	*x = NodeLoss{}
-	mi := &file_journal_event_proto_msgTypes[49]
+	mi := &file_journal_event_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4461,7 +4542,7 @@ func (x *NodeLoss) String() string {
 func (*NodeLoss) ProtoMessage() {}
 
 func (x *NodeLoss) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[49]
+	mi := &file_journal_event_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4474,7 +4555,7 @@ func (x *NodeLoss) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeLoss.ProtoReflect.Descriptor instead.
 func (*NodeLoss) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{49}
+	return file_journal_event_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *NodeLoss) GetNode() int32 {
@@ -4511,7 +4592,7 @@ type SuspectsIsolated struct {
 
 func (x *SuspectsIsolated) Reset() {
 	*x = SuspectsIsolated{}
-	mi := &file_journal_event_proto_msgTypes[50]
+	mi := &file_journal_event_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4523,7 +4604,7 @@ func (x *SuspectsIsolated) String() string {
 func (*SuspectsIsolated) ProtoMessage() {}
 
 func (x *SuspectsIsolated) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[50]
+	mi := &file_journal_event_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4536,7 +4617,7 @@ func (x *SuspectsIsolated) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuspectsIsolated.ProtoReflect.Descriptor instead.
 func (*SuspectsIsolated) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{50}
+	return file_journal_event_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *SuspectsIsolated) GetApp() int32 {
@@ -4580,7 +4661,7 @@ type WindowPlanned struct {
 
 func (x *WindowPlanned) Reset() {
 	*x = WindowPlanned{}
-	mi := &file_journal_event_proto_msgTypes[51]
+	mi := &file_journal_event_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4592,7 +4673,7 @@ func (x *WindowPlanned) String() string {
 func (*WindowPlanned) ProtoMessage() {}
 
 func (x *WindowPlanned) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[51]
+	mi := &file_journal_event_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4605,7 +4686,7 @@ func (x *WindowPlanned) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WindowPlanned.ProtoReflect.Descriptor instead.
 func (*WindowPlanned) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{51}
+	return file_journal_event_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *WindowPlanned) GetNumber() int32 {
@@ -4682,7 +4763,7 @@ type WindowRemoved struct {
 
 func (x *WindowRemoved) Reset() {
 	*x = WindowRemoved{}
-	mi := &file_journal_event_proto_msgTypes[52]
+	mi := &file_journal_event_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4694,7 +4775,7 @@ func (x *WindowRemoved) String() string {
 func (*WindowRemoved) ProtoMessage() {}
 
 func (x *WindowRemoved) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[52]
+	mi := &file_journal_event_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4707,7 +4788,7 @@ func (x *WindowRemoved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WindowRemoved.ProtoReflect.Descriptor instead.
 func (*WindowRemoved) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{52}
+	return file_journal_event_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *WindowRemoved) GetNumber() int32 {
@@ -4731,7 +4812,7 @@ type AppDeferred struct {
 
 func (x *AppDeferred) Reset() {
 	*x = AppDeferred{}
-	mi := &file_journal_event_proto_msgTypes[53]
+	mi := &file_journal_event_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4743,7 +4824,7 @@ func (x *AppDeferred) String() string {
 func (*AppDeferred) ProtoMessage() {}
 
 func (x *AppDeferred) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[53]
+	mi := &file_journal_event_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4756,7 +4837,7 @@ func (x *AppDeferred) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppDeferred.ProtoReflect.Descriptor instead.
 func (*AppDeferred) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{53}
+	return file_journal_event_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *AppDeferred) GetApp() int32 {
@@ -4784,7 +4865,7 @@ type AppBegan struct {
 
 func (x *AppBegan) Reset() {
 	*x = AppBegan{}
-	mi := &file_journal_event_proto_msgTypes[54]
+	mi := &file_journal_event_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4796,7 +4877,7 @@ func (x *AppBegan) String() string {
 func (*AppBegan) ProtoMessage() {}
 
 func (x *AppBegan) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[54]
+	mi := &file_journal_event_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4809,7 +4890,7 @@ func (x *AppBegan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppBegan.ProtoReflect.Descriptor instead.
 func (*AppBegan) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{54}
+	return file_journal_event_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *AppBegan) GetApp() int32 {
@@ -4823,7 +4904,7 @@ var File_journal_event_proto protoreflect.FileDescriptor
 
 const file_journal_event_proto_rawDesc = "" +
 	"\n" +
-	"\x13journal/event.proto\x12\fweft.journal\x1a\x15journal/command.proto\x1a\x13weft/v1/batch.proto\x1a\x14weft/v1/client.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\x1a\x13weft/v1/queue.proto\"\xb3\x1b\n" +
+	"\x13journal/event.proto\x12\fweft.journal\x1a\x15journal/command.proto\x1a\x13weft/v1/batch.proto\x1a\x14weft/v1/client.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\x1a\x12weft/v1/node.proto\x1a\x13weft/v1/queue.proto\"\xf9\x1b\n" +
 	"\x05Event\x12M\n" +
 	"\x11container_granted\x18\x01 \x01(\v2\x1e.weft.journal.ContainerGrantedH\x00R\x10containerGranted\x12P\n" +
 	"\x12container_launched\x18\x02 \x01(\v2\x1f.weft.journal.ContainerLaunchedH\x00R\x11containerLaunched\x12P\n" +
@@ -4881,7 +4962,8 @@ const file_journal_event_proto_rawDesc = "" +
 	"\x0ewindow_planned\x18P \x01(\v2\x1b.weft.journal.WindowPlannedH\x00R\rwindowPlanned\x12D\n" +
 	"\x0ewindow_removed\x18Q \x01(\v2\x1b.weft.journal.WindowRemovedH\x00R\rwindowRemoved\x12>\n" +
 	"\fapp_deferred\x18R \x01(\v2\x19.weft.journal.AppDeferredH\x00R\vappDeferred\x125\n" +
-	"\tapp_began\x18S \x01(\v2\x16.weft.journal.AppBeganH\x00R\bappBeganB\x06\n" +
+	"\tapp_began\x18S \x01(\v2\x16.weft.journal.AppBeganH\x00R\bappBegan\x12D\n" +
+	"\x0erendezvous_set\x18n \x01(\v2\x1b.weft.journal.RendezvousSetH\x00R\rrendezvousSetB\x06\n" +
 	"\x04kind\">\n" +
 	"\fEpochStarted\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\rR\x05epoch\x12\x18\n" +
@@ -4993,7 +5075,13 @@ const file_journal_event_proto_rawDesc = "" +
 	"timeout_ms\x18\v \x01(\x03R\ttimeoutMs\"2\n" +
 	"\fAskCancelled\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x10\n" +
-	"\x03ask\x18\x02 \x01(\x03R\x03ask\"L\n" +
+	"\x03ask\x18\x02 \x01(\x03R\x03ask\"h\n" +
+	"\rRendezvousSet\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x10\n" +
+	"\x03ask\x18\x02 \x01(\x03R\x03ask\x123\n" +
+	"\n" +
+	"rendezvous\x18\x03 \x01(\v2\x13.weft.v1.RendezvousR\n" +
+	"rendezvous\"L\n" +
 	"\x0eAskUnplaceable\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x10\n" +
 	"\x03ask\x18\x02 \x01(\x03R\x03ask\x12\x16\n" +
@@ -5198,7 +5286,7 @@ func file_journal_event_proto_rawDescGZIP() []byte {
 	return file_journal_event_proto_rawDescData
 }
 
-var file_journal_event_proto_msgTypes = make([]protoimpl.MessageInfo, 57)
+var file_journal_event_proto_msgTypes = make([]protoimpl.MessageInfo, 58)
 var file_journal_event_proto_goTypes = []any{
 	(*Event)(nil),                // 0: weft.journal.Event
 	(*EpochStarted)(nil),         // 1: weft.journal.EpochStarted
@@ -5219,70 +5307,72 @@ var file_journal_event_proto_goTypes = []any{
 	(*AttemptEnded)(nil),         // 16: weft.journal.AttemptEnded
 	(*AskAdded)(nil),             // 17: weft.journal.AskAdded
 	(*AskCancelled)(nil),         // 18: weft.journal.AskCancelled
-	(*AskUnplaceable)(nil),       // 19: weft.journal.AskUnplaceable
-	(*UpdatesCommitted)(nil),     // 20: weft.journal.UpdatesCommitted
-	(*ContainerGranted)(nil),     // 21: weft.journal.ContainerGranted
-	(*SuccessorQueued)(nil),      // 22: weft.journal.SuccessorQueued
-	(*SuccessorsRecalled)(nil),   // 23: weft.journal.SuccessorsRecalled
-	(*SuccessorReturned)(nil),    // 24: weft.journal.SuccessorReturned
-	(*ContainerLaunched)(nil),    // 25: weft.journal.ContainerLaunched
-	(*ContainerStopping)(nil),    // 26: weft.journal.ContainerStopping
-	(*ContainerEnded)(nil),       // 27: weft.journal.ContainerEnded
-	(*Placement)(nil),            // 28: weft.journal.Placement
-	(*QueuesApplied)(nil),        // 29: weft.journal.QueuesApplied
-	(*AppAdmitted)(nil),          // 30: weft.journal.AppAdmitted
-	(*AppChanged)(nil),           // 31: weft.journal.AppChanged
-	(*BlacklistSet)(nil),         // 32: weft.journal.BlacklistSet
-	(*ContainerStarted)(nil),     // 33: weft.journal.ContainerStarted
-	(*ResizeRequested)(nil),      // 34: weft.journal.ResizeRequested
-	(*ResizeRefused)(nil),        // 35: weft.journal.ResizeRefused
-	(*ContainerResized)(nil),     // 36: weft.journal.ContainerResized
-	(*Reserved)(nil),             // 37: weft.journal.Reserved
-	(*StartReserved)(nil),        // 38: weft.journal.StartReserved
-	(*Unreserved)(nil),           // 39: weft.journal.Unreserved
-	(*ContainerDoomed)(nil),      // 40: weft.journal.ContainerDoomed
-	(*ContainerSpared)(nil),      // 41: weft.journal.ContainerSpared
-	(*SpaceChanged)(nil),         // 42: weft.journal.SpaceChanged
-	(*NodeChanged)(nil),          // 43: weft.journal.NodeChanged
-	(*NodeStanding)(nil),         // 44: weft.journal.NodeStanding
-	(*NodeNoticed)(nil),          // 45: weft.journal.NodeNoticed
-	(*FolderAbandoned)(nil),      // 46: weft.journal.FolderAbandoned
-	(*NodesShunned)(nil),         // 47: weft.journal.NodesShunned
-	(*NodeCrash)(nil),            // 48: weft.journal.NodeCrash
-	(*NodeLoss)(nil),             // 49: weft.journal.NodeLoss
-	(*SuspectsIsolated)(nil),     // 50: weft.journal.SuspectsIsolated
-	(*WindowPlanned)(nil),        // 51: weft.journal.WindowPlanned
-	(*WindowRemoved)(nil),        // 52: weft.journal.WindowRemoved
-	(*AppDeferred)(nil),          // 53: weft.journal.AppDeferred
-	(*AppBegan)(nil),             // 54: weft.journal.AppBegan
-	nil,                          // 55: weft.journal.NodeRegistered.AttributesEntry
-	nil,                          // 56: weft.journal.Placement.AttributesEntry
-	(Role)(0),                    // 57: weft.journal.Role
-	(v1.NodeState_Value)(0),      // 58: weft.v1.NodeState.Value
-	(*v1.Launch)(nil),            // 59: weft.v1.Launch
-	(*v1.Batch)(nil),             // 60: weft.v1.Batch
-	(v1.AppState_Value)(0),       // 61: weft.v1.AppState.Value
-	(v1.FinalStatus_Value)(0),    // 62: weft.v1.FinalStatus.Value
-	(v1.AttemptState_Value)(0),   // 63: weft.v1.AttemptState.Value
-	(*v1.Instance)(nil),          // 64: weft.v1.Instance
-	(v1.Locality_Value)(0),       // 65: weft.v1.Locality.Value
-	(*v1.Constraint)(nil),        // 66: weft.v1.Constraint
-	(*v1.LocalityWait)(nil),      // 67: weft.v1.LocalityWait
-	(*v1.QueueConfig)(nil),       // 68: weft.v1.QueueConfig
-	(*v1.Blacklist)(nil),         // 69: weft.v1.Blacklist
-	(*v1.ResizeRefusal)(nil),     // 70: weft.v1.ResizeRefusal
-	(*v1.NodeSettings)(nil),      // 71: weft.v1.NodeSettings
+	(*RendezvousSet)(nil),        // 19: weft.journal.RendezvousSet
+	(*AskUnplaceable)(nil),       // 20: weft.journal.AskUnplaceable
+	(*UpdatesCommitted)(nil),     // 21: weft.journal.UpdatesCommitted
+	(*ContainerGranted)(nil),     // 22: weft.journal.ContainerGranted
+	(*SuccessorQueued)(nil),      // 23: weft.journal.SuccessorQueued
+	(*SuccessorsRecalled)(nil),   // 24: weft.journal.SuccessorsRecalled
+	(*SuccessorReturned)(nil),    // 25: weft.journal.SuccessorReturned
+	(*ContainerLaunched)(nil),    // 26: weft.journal.ContainerLaunched
+	(*ContainerStopping)(nil),    // 27: weft.journal.ContainerStopping
+	(*ContainerEnded)(nil),       // 28: weft.journal.ContainerEnded
+	(*Placement)(nil),            // 29: weft.journal.Placement
+	(*QueuesApplied)(nil),        // 30: weft.journal.QueuesApplied
+	(*AppAdmitted)(nil),          // 31: weft.journal.AppAdmitted
+	(*AppChanged)(nil),           // 32: weft.journal.AppChanged
+	(*BlacklistSet)(nil),         // 33: weft.journal.BlacklistSet
+	(*ContainerStarted)(nil),     // 34: weft.journal.ContainerStarted
+	(*ResizeRequested)(nil),      // 35: weft.journal.ResizeRequested
+	(*ResizeRefused)(nil),        // 36: weft.journal.ResizeRefused
+	(*ContainerResized)(nil),     // 37: weft.journal.ContainerResized
+	(*Reserved)(nil),             // 38: weft.journal.Reserved
+	(*StartReserved)(nil),        // 39: weft.journal.StartReserved
+	(*Unreserved)(nil),           // 40: weft.journal.Unreserved
+	(*ContainerDoomed)(nil),      // 41: weft.journal.ContainerDoomed
+	(*ContainerSpared)(nil),      // 42: weft.journal.ContainerSpared
+	(*SpaceChanged)(nil),         // 43: weft.journal.SpaceChanged
+	(*NodeChanged)(nil),          // 44: weft.journal.NodeChanged
+	(*NodeStanding)(nil),         // 45: weft.journal.NodeStanding
+	(*NodeNoticed)(nil),          // 46: weft.journal.NodeNoticed
+	(*FolderAbandoned)(nil),      // 47: weft.journal.FolderAbandoned
+	(*NodesShunned)(nil),         // 48: weft.journal.NodesShunned
+	(*NodeCrash)(nil),            // 49: weft.journal.NodeCrash
+	(*NodeLoss)(nil),             // 50: weft.journal.NodeLoss
+	(*SuspectsIsolated)(nil),     // 51: weft.journal.SuspectsIsolated
+	(*WindowPlanned)(nil),        // 52: weft.journal.WindowPlanned
+	(*WindowRemoved)(nil),        // 53: weft.journal.WindowRemoved
+	(*AppDeferred)(nil),          // 54: weft.journal.AppDeferred
+	(*AppBegan)(nil),             // 55: weft.journal.AppBegan
+	nil,                          // 56: weft.journal.NodeRegistered.AttributesEntry
+	nil,                          // 57: weft.journal.Placement.AttributesEntry
+	(Role)(0),                    // 58: weft.journal.Role
+	(v1.NodeState_Value)(0),      // 59: weft.v1.NodeState.Value
+	(*v1.Launch)(nil),            // 60: weft.v1.Launch
+	(*v1.Batch)(nil),             // 61: weft.v1.Batch
+	(v1.AppState_Value)(0),       // 62: weft.v1.AppState.Value
+	(v1.FinalStatus_Value)(0),    // 63: weft.v1.FinalStatus.Value
+	(v1.AttemptState_Value)(0),   // 64: weft.v1.AttemptState.Value
+	(*v1.Instance)(nil),          // 65: weft.v1.Instance
+	(*v1.Rendezvous)(nil),        // 66: weft.v1.Rendezvous
+	(v1.Locality_Value)(0),       // 67: weft.v1.Locality.Value
+	(*v1.Constraint)(nil),        // 68: weft.v1.Constraint
+	(*v1.LocalityWait)(nil),      // 69: weft.v1.LocalityWait
+	(*v1.QueueConfig)(nil),       // 70: weft.v1.QueueConfig
+	(*v1.Blacklist)(nil),         // 71: weft.v1.Blacklist
+	(*v1.ResizeRefusal)(nil),     // 72: weft.v1.ResizeRefusal
+	(*v1.NodeSettings)(nil),      // 73: weft.v1.NodeSettings
 }
 var file_journal_event_proto_depIdxs = []int32{
-	21, // 0: weft.journal.Event.container_granted:type_name -> weft.journal.ContainerGranted
-	25, // 1: weft.journal.Event.container_launched:type_name -> weft.journal.ContainerLaunched
-	26, // 2: weft.journal.Event.container_stopping:type_name -> weft.journal.ContainerStopping
-	27, // 3: weft.journal.Event.container_ended:type_name -> weft.journal.ContainerEnded
+	22, // 0: weft.journal.Event.container_granted:type_name -> weft.journal.ContainerGranted
+	26, // 1: weft.journal.Event.container_launched:type_name -> weft.journal.ContainerLaunched
+	27, // 2: weft.journal.Event.container_stopping:type_name -> weft.journal.ContainerStopping
+	28, // 3: weft.journal.Event.container_ended:type_name -> weft.journal.ContainerEnded
 	17, // 4: weft.journal.Event.ask_added:type_name -> weft.journal.AskAdded
 	18, // 5: weft.journal.Event.ask_cancelled:type_name -> weft.journal.AskCancelled
-	20, // 6: weft.journal.Event.updates_committed:type_name -> weft.journal.UpdatesCommitted
-	22, // 7: weft.journal.Event.successor_queued:type_name -> weft.journal.SuccessorQueued
-	19, // 8: weft.journal.Event.ask_unplaceable:type_name -> weft.journal.AskUnplaceable
+	21, // 6: weft.journal.Event.updates_committed:type_name -> weft.journal.UpdatesCommitted
+	23, // 7: weft.journal.Event.successor_queued:type_name -> weft.journal.SuccessorQueued
+	20, // 8: weft.journal.Event.ask_unplaceable:type_name -> weft.journal.AskUnplaceable
 	1,  // 9: weft.journal.Event.epoch_started:type_name -> weft.journal.EpochStarted
 	2,  // 10: weft.journal.Event.term_started:type_name -> weft.journal.TermStarted
 	3,  // 11: weft.journal.Event.resource_declared:type_name -> weft.journal.ResourceDeclared
@@ -5296,63 +5386,65 @@ var file_journal_event_proto_depIdxs = []int32{
 	14, // 19: weft.journal.Event.attempt_started:type_name -> weft.journal.AttemptStarted
 	15, // 20: weft.journal.Event.attempt_registered:type_name -> weft.journal.AttemptRegistered
 	16, // 21: weft.journal.Event.attempt_ended:type_name -> weft.journal.AttemptEnded
-	29, // 22: weft.journal.Event.queues_applied:type_name -> weft.journal.QueuesApplied
-	30, // 23: weft.journal.Event.app_admitted:type_name -> weft.journal.AppAdmitted
-	31, // 24: weft.journal.Event.app_changed:type_name -> weft.journal.AppChanged
-	32, // 25: weft.journal.Event.blacklist_set:type_name -> weft.journal.BlacklistSet
-	33, // 26: weft.journal.Event.container_started:type_name -> weft.journal.ContainerStarted
-	34, // 27: weft.journal.Event.resize_requested:type_name -> weft.journal.ResizeRequested
-	35, // 28: weft.journal.Event.resize_refused:type_name -> weft.journal.ResizeRefused
-	36, // 29: weft.journal.Event.container_resized:type_name -> weft.journal.ContainerResized
-	37, // 30: weft.journal.Event.reserved:type_name -> weft.journal.Reserved
-	39, // 31: weft.journal.Event.unreserved:type_name -> weft.journal.Unreserved
-	40, // 32: weft.journal.Event.container_doomed:type_name -> weft.journal.ContainerDoomed
-	41, // 33: weft.journal.Event.container_spared:type_name -> weft.journal.ContainerSpared
-	42, // 34: weft.journal.Event.space_changed:type_name -> weft.journal.SpaceChanged
-	43, // 35: weft.journal.Event.node_changed:type_name -> weft.journal.NodeChanged
-	45, // 36: weft.journal.Event.node_noticed:type_name -> weft.journal.NodeNoticed
-	47, // 37: weft.journal.Event.nodes_shunned:type_name -> weft.journal.NodesShunned
+	30, // 22: weft.journal.Event.queues_applied:type_name -> weft.journal.QueuesApplied
+	31, // 23: weft.journal.Event.app_admitted:type_name -> weft.journal.AppAdmitted
+	32, // 24: weft.journal.Event.app_changed:type_name -> weft.journal.AppChanged
+	33, // 25: weft.journal.Event.blacklist_set:type_name -> weft.journal.BlacklistSet
+	34, // 26: weft.journal.Event.container_started:type_name -> weft.journal.ContainerStarted
+	35, // 27: weft.journal.Event.resize_requested:type_name -> weft.journal.ResizeRequested
+	36, // 28: weft.journal.Event.resize_refused:type_name -> weft.journal.ResizeRefused
+	37, // 29: weft.journal.Event.container_resized:type_name -> weft.journal.ContainerResized
+	38, // 30: weft.journal.Event.reserved:type_name -> weft.journal.Reserved
+	40, // 31: weft.journal.Event.unreserved:type_name -> weft.journal.Unreserved
+	41, // 32: weft.journal.Event.container_doomed:type_name -> weft.journal.ContainerDoomed
+	42, // 33: weft.journal.Event.container_spared:type_name -> weft.journal.ContainerSpared
+	43, // 34: weft.journal.Event.space_changed:type_name -> weft.journal.SpaceChanged
+	44, // 35: weft.journal.Event.node_changed:type_name -> weft.journal.NodeChanged
+	46, // 36: weft.journal.Event.node_noticed:type_name -> weft.journal.NodeNoticed
+	48, // 37: weft.journal.Event.nodes_shunned:type_name -> weft.journal.NodesShunned
 	6,  // 38: weft.journal.Event.id_reserved:type_name -> weft.journal.IdReserved
 	7,  // 39: weft.journal.Event.ids_expired:type_name -> weft.journal.IdsExpired
-	50, // 40: weft.journal.Event.suspects_isolated:type_name -> weft.journal.SuspectsIsolated
-	46, // 41: weft.journal.Event.folder_abandoned:type_name -> weft.journal.FolderAbandoned
-	23, // 42: weft.journal.Event.successors_recalled:type_name -> weft.journal.SuccessorsRecalled
-	24, // 43: weft.journal.Event.successor_returned:type_name -> weft.journal.SuccessorReturned
-	38, // 44: weft.journal.Event.start_reserved:type_name -> weft.journal.StartReserved
+	51, // 40: weft.journal.Event.suspects_isolated:type_name -> weft.journal.SuspectsIsolated
+	47, // 41: weft.journal.Event.folder_abandoned:type_name -> weft.journal.FolderAbandoned
+	24, // 42: weft.journal.Event.successors_recalled:type_name -> weft.journal.SuccessorsRecalled
+	25, // 43: weft.journal.Event.successor_returned:type_name -> weft.journal.SuccessorReturned
+	39, // 44: weft.journal.Event.start_reserved:type_name -> weft.journal.StartReserved
 	9,  // 45: weft.journal.Event.batch_added:type_name -> weft.journal.BatchAdded
-	51, // 46: weft.journal.Event.window_planned:type_name -> weft.journal.WindowPlanned
-	52, // 47: weft.journal.Event.window_removed:type_name -> weft.journal.WindowRemoved
-	53, // 48: weft.journal.Event.app_deferred:type_name -> weft.journal.AppDeferred
-	54, // 49: weft.journal.Event.app_began:type_name -> weft.journal.AppBegan
-	57, // 50: weft.journal.TermStarted.role:type_name -> weft.journal.Role
-	55, // 51: weft.journal.NodeRegistered.attributes:type_name -> weft.journal.NodeRegistered.AttributesEntry
-	58, // 52: weft.journal.NodeLeft.state:type_name -> weft.v1.NodeState.Value
-	48, // 53: weft.journal.NodeLeft.crash:type_name -> weft.journal.NodeCrash
-	59, // 54: weft.journal.AppSubmitted.master_launch:type_name -> weft.v1.Launch
-	60, // 55: weft.journal.BatchAdded.batch:type_name -> weft.v1.Batch
-	61, // 56: weft.journal.AppEnding.state:type_name -> weft.v1.AppState.Value
-	62, // 57: weft.journal.AppEnding.final_status:type_name -> weft.v1.FinalStatus.Value
-	63, // 58: weft.journal.AttemptEnded.state:type_name -> weft.v1.AttemptState.Value
-	59, // 59: weft.journal.AskAdded.launch:type_name -> weft.v1.Launch
-	64, // 60: weft.journal.AskAdded.instances:type_name -> weft.v1.Instance
-	28, // 61: weft.journal.AskAdded.placement:type_name -> weft.journal.Placement
-	65, // 62: weft.journal.ContainerGranted.locality:type_name -> weft.v1.Locality.Value
-	59, // 63: weft.journal.ContainerLaunched.launch:type_name -> weft.v1.Launch
-	49, // 64: weft.journal.ContainerEnded.losses:type_name -> weft.journal.NodeLoss
-	56, // 65: weft.journal.Placement.attributes:type_name -> weft.journal.Placement.AttributesEntry
-	66, // 66: weft.journal.Placement.constraints:type_name -> weft.v1.Constraint
-	67, // 67: weft.journal.Placement.locality_wait:type_name -> weft.v1.LocalityWait
-	65, // 68: weft.journal.Placement.strict:type_name -> weft.v1.Locality.Value
-	68, // 69: weft.journal.QueuesApplied.config:type_name -> weft.v1.QueueConfig
-	69, // 70: weft.journal.BlacklistSet.blacklist:type_name -> weft.v1.Blacklist
-	70, // 71: weft.journal.ResizeRefused.refusal:type_name -> weft.v1.ResizeRefusal
-	44, // 72: weft.journal.NodeChanged.standing:type_name -> weft.journal.NodeStanding
-	71, // 73: weft.journal.NodeStanding.settings:type_name -> weft.v1.NodeSettings
-	74, // [74:74] is the sub-list for method output_type
-	74, // [74:74] is the sub-list for method input_type
-	74, // [74:74] is the sub-list for extension type_name
-	74, // [74:74] is the sub-list for extension extendee
-	0,  // [0:74] is the sub-list for field type_name
+	52, // 46: weft.journal.Event.window_planned:type_name -> weft.journal.WindowPlanned
+	53, // 47: weft.journal.Event.window_removed:type_name -> weft.journal.WindowRemoved
+	54, // 48: weft.journal.Event.app_deferred:type_name -> weft.journal.AppDeferred
+	55, // 49: weft.journal.Event.app_began:type_name -> weft.journal.AppBegan
+	19, // 50: weft.journal.Event.rendezvous_set:type_name -> weft.journal.RendezvousSet
+	58, // 51: weft.journal.TermStarted.role:type_name -> weft.journal.Role
+	56, // 52: weft.journal.NodeRegistered.attributes:type_name -> weft.journal.NodeRegistered.AttributesEntry
+	59, // 53: weft.journal.NodeLeft.state:type_name -> weft.v1.NodeState.Value
+	49, // 54: weft.journal.NodeLeft.crash:type_name -> weft.journal.NodeCrash
+	60, // 55: weft.journal.AppSubmitted.master_launch:type_name -> weft.v1.Launch
+	61, // 56: weft.journal.BatchAdded.batch:type_name -> weft.v1.Batch
+	62, // 57: weft.journal.AppEnding.state:type_name -> weft.v1.AppState.Value
+	63, // 58: weft.journal.AppEnding.final_status:type_name -> weft.v1.FinalStatus.Value
+	64, // 59: weft.journal.AttemptEnded.state:type_name -> weft.v1.AttemptState.Value
+	60, // 60: weft.journal.AskAdded.launch:type_name -> weft.v1.Launch
+	65, // 61: weft.journal.AskAdded.instances:type_name -> weft.v1.Instance
+	29, // 62: weft.journal.AskAdded.placement:type_name -> weft.journal.Placement
+	66, // 63: weft.journal.RendezvousSet.rendezvous:type_name -> weft.v1.Rendezvous
+	67, // 64: weft.journal.ContainerGranted.locality:type_name -> weft.v1.Locality.Value
+	60, // 65: weft.journal.ContainerLaunched.launch:type_name -> weft.v1.Launch
+	50, // 66: weft.journal.ContainerEnded.losses:type_name -> weft.journal.NodeLoss
+	57, // 67: weft.journal.Placement.attributes:type_name -> weft.journal.Placement.AttributesEntry
+	68, // 68: weft.journal.Placement.constraints:type_name -> weft.v1.Constraint
+	69, // 69: weft.journal.Placement.locality_wait:type_name -> weft.v1.LocalityWait
+	67, // 70: weft.journal.Placement.strict:type_name -> weft.v1.Locality.Value
+	70, // 71: weft.journal.QueuesApplied.config:type_name -> weft.v1.QueueConfig
+	71, // 72: weft.journal.BlacklistSet.blacklist:type_name -> weft.v1.Blacklist
+	72, // 73: weft.journal.ResizeRefused.refusal:type_name -> weft.v1.ResizeRefusal
+	45, // 74: weft.journal.NodeChanged.standing:type_name -> weft.journal.NodeStanding
+	73, // 75: weft.journal.NodeStanding.settings:type_name -> weft.v1.NodeSettings
+	76, // [76:76] is the sub-list for method output_type
+	76, // [76:76] is the sub-list for method input_type
+	76, // [76:76] is the sub-list for extension type_name
+	76, // [76:76] is the sub-list for extension extendee
+	0,  // [0:76] is the sub-list for field type_name
 }
 
 func init() { file_journal_event_proto_init() }
@@ -5412,16 +5504,17 @@ func file_journal_event_proto_init() {
 		(*Event_WindowRemoved)(nil),
 		(*Event_AppDeferred)(nil),
 		(*Event_AppBegan)(nil),
+		(*Event_RendezvousSet)(nil),
 	}
-	file_journal_event_proto_msgTypes[20].OneofWrappers = []any{}
-	file_journal_event_proto_msgTypes[51].OneofWrappers = []any{}
+	file_journal_event_proto_msgTypes[21].OneofWrappers = []any{}
+	file_journal_event_proto_msgTypes[52].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_journal_event_proto_rawDesc), len(file_journal_event_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   57,
+			NumMessages:   58,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

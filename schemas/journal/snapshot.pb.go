@@ -1965,7 +1965,9 @@ type SavedAsk struct {
 	// When it last went from wanting nothing to wanting a container.
 	PendingSinceNs int64 `protobuf:"varint,8,opt,name=pending_since_ns,json=pendingSinceNs,proto3" json:"pending_since_ns,omitempty"`
 	// Its reserved start, or 0.
-	StartByNs     int64 `protobuf:"varint,9,opt,name=start_by_ns,json=startByNs,proto3" json:"start_by_ns,omitempty"`
+	StartByNs int64 `protobuf:"varint,9,opt,name=start_by_ns,json=startByNs,proto3" json:"start_by_ns,omitempty"`
+	// Of a batch's gang, once it has one.
+	Rendezvous    *v1.Rendezvous `protobuf:"bytes,65,opt,name=rendezvous,proto3" json:"rendezvous,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2061,6 +2063,13 @@ func (x *SavedAsk) GetStartByNs() int64 {
 		return x.StartByNs
 	}
 	return 0
+}
+
+func (x *SavedAsk) GetRendezvous() *v1.Rendezvous {
+	if x != nil {
+		return x.Rendezvous
+	}
+	return nil
 }
 
 // SavedContainer is a container.
@@ -2688,7 +2697,7 @@ var File_journal_snapshot_proto protoreflect.FileDescriptor
 
 const file_journal_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x16journal/snapshot.proto\x12\fweft.journal\x1a\x15journal/command.proto\x1a\x13journal/event.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\x1a\x13weft/v1/queue.proto\"\xe1\x01\n" +
+	"\x16journal/snapshot.proto\x12\fweft.journal\x1a\x15journal/command.proto\x1a\x13journal/event.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\x1a\x12weft/v1/node.proto\x1a\x13weft/v1/queue.proto\"\xe1\x01\n" +
 	"\fSnapshotHead\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12\x12\n" +
@@ -2884,7 +2893,7 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\vmib_seconds\x18\x01 \x01(\x01R\n" +
 	"mibSeconds\x12#\n" +
 	"\rvcore_seconds\x18\x02 \x01(\x01R\fvcoreSeconds\x12\x19\n" +
-	"\bsince_ns\x18\x03 \x01(\x03R\asinceNs\"\xaf\x02\n" +
+	"\bsince_ns\x18\x03 \x01(\x03R\asinceNs\"\xe4\x02\n" +
 	"\bSavedAsk\x12,\n" +
 	"\x05added\x18\x01 \x01(\v2\x16.weft.journal.AskAddedR\x05added\x12\x19\n" +
 	"\x05grows\x18\x02 \x01(\x05H\x00R\x05grows\x88\x01\x01\x12\x12\n" +
@@ -2894,7 +2903,10 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\x10waiting_since_ns\x18\x06 \x01(\x03R\x0ewaitingSinceNs\x12\x16\n" +
 	"\x06lapsed\x18\a \x03(\x05R\x06lapsed\x12(\n" +
 	"\x10pending_since_ns\x18\b \x01(\x03R\x0ependingSinceNs\x12\x1e\n" +
-	"\vstart_by_ns\x18\t \x01(\x03R\tstartByNsB\b\n" +
+	"\vstart_by_ns\x18\t \x01(\x03R\tstartByNs\x123\n" +
+	"\n" +
+	"rendezvous\x18A \x01(\v2\x13.weft.v1.RendezvousR\n" +
+	"rendezvousB\b\n" +
 	"\x06_grows\"\x95\a\n" +
 	"\x0eSavedContainer\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x03R\x06number\x12\x10\n" +
@@ -3018,8 +3030,9 @@ var file_journal_snapshot_proto_goTypes = []any{
 	(v1.AttemptState_Value)(0), // 39: weft.v1.AttemptState.Value
 	(v1.Locality_Value)(0),     // 40: weft.v1.Locality.Value
 	(*AskAdded)(nil),           // 41: weft.journal.AskAdded
-	(*v1.Launch)(nil),          // 42: weft.v1.Launch
-	(*v1.Update)(nil),          // 43: weft.v1.Update
+	(*v1.Rendezvous)(nil),      // 42: weft.v1.Rendezvous
+	(*v1.Launch)(nil),          // 43: weft.v1.Launch
+	(*v1.Update)(nil),          // 44: weft.v1.Update
 }
 var file_journal_snapshot_proto_depIdxs = []int32{
 	1,  // 0: weft.journal.SnapshotManifest.head:type_name -> weft.journal.SnapshotHead
@@ -3062,17 +3075,18 @@ var file_journal_snapshot_proto_depIdxs = []int32{
 	40, // 37: weft.journal.SavedLocality.asked:type_name -> weft.v1.Locality.Value
 	40, // 38: weft.journal.SavedLocality.got:type_name -> weft.v1.Locality.Value
 	41, // 39: weft.journal.SavedAsk.added:type_name -> weft.journal.AskAdded
-	40, // 40: weft.journal.SavedContainer.locality:type_name -> weft.v1.Locality.Value
-	0,  // 41: weft.journal.SavedContainer.phase:type_name -> weft.journal.SavedContainer.Phase
-	42, // 42: weft.journal.SavedContainer.launch:type_name -> weft.v1.Launch
-	16, // 43: weft.journal.SavedContainer.held:type_name -> weft.journal.SavedMeter
-	20, // 44: weft.journal.SavedSuccessors.successors:type_name -> weft.journal.SavedSuccessor
-	43, // 45: weft.journal.SavedUpdate.rare:type_name -> weft.v1.Update
-	46, // [46:46] is the sub-list for method output_type
-	46, // [46:46] is the sub-list for method input_type
-	46, // [46:46] is the sub-list for extension type_name
-	46, // [46:46] is the sub-list for extension extendee
-	0,  // [0:46] is the sub-list for field type_name
+	42, // 40: weft.journal.SavedAsk.rendezvous:type_name -> weft.v1.Rendezvous
+	40, // 41: weft.journal.SavedContainer.locality:type_name -> weft.v1.Locality.Value
+	0,  // 42: weft.journal.SavedContainer.phase:type_name -> weft.journal.SavedContainer.Phase
+	43, // 43: weft.journal.SavedContainer.launch:type_name -> weft.v1.Launch
+	16, // 44: weft.journal.SavedContainer.held:type_name -> weft.journal.SavedMeter
+	20, // 45: weft.journal.SavedSuccessors.successors:type_name -> weft.journal.SavedSuccessor
+	44, // 46: weft.journal.SavedUpdate.rare:type_name -> weft.v1.Update
+	47, // [47:47] is the sub-list for method output_type
+	47, // [47:47] is the sub-list for method input_type
+	47, // [47:47] is the sub-list for extension type_name
+	47, // [47:47] is the sub-list for extension extendee
+	0,  // [0:47] is the sub-list for field type_name
 }
 
 func init() { file_journal_snapshot_proto_init() }

@@ -43,6 +43,8 @@ type container struct {
 	succession
 	slot slot
 
+	releasePorts []func()
+
 	ctx          context.Context //nolint:containedctx // it is cancelled to stop the processes, and its cause says why
 	cancel       context.CancelCauseFunc
 	resized      chan resource.Size // the latest that its keeper has not been told
@@ -74,13 +76,17 @@ func (m *Manager) start(c *container) (*keeper.Task, store.Start, error) {
 	case <-c.ctx.Done():
 		return nil, store.Start{}, c.ctx.Err()
 	}
+	network, err := m.takePorts(c)
+	if err != nil {
+		return nil, store.Start{}, err
+	}
 	user, launch := ids.User(c.order.GetUser()), c.order.GetLaunch()
 	if launch.GetKeepStdout() || len(launch.GetOutputs()) > 0 {
 		if err := m.retained.check(c.ctx, user, m.cfg.Node.Dir); err != nil {
 			return nil, store.Start{}, err
 		}
 	}
-	spec, err := m.launcher.prepare(c.ctx, &c.slot, c.folder, c.order)
+	spec, err := m.launcher.prepare(c.ctx, &c.slot, c.folder, c.order, network)
 	if err != nil {
 		return nil, spec.Start, err
 	}

@@ -52,6 +52,9 @@ type finalizer struct {
 func (m *Manager) finalize(lifetime context.Context, c *container, start store.Start, exit store.Exit, out *output.Output) {
 	defer out.Close()
 	m.launcher.gpus.Release(c.id)
+	for _, release := range c.releasePorts {
+		release()
+	}
 	f := &finalizer{
 		m: m, c: c, start: start, recorded: exit, exit: exit, out: out,
 		results: results.NewSender(m.link, &m.route, results.Selection{Folder: c.folder, Start: start, Succeeded: exit.Status == status.ExitSuccess}),

@@ -46,12 +46,12 @@ type launcher struct {
 	mounts   bool     // containers get mount namespaces
 }
 
-func (l *launcher) prepare(ctx context.Context, s *slot, folder *store.Folder, order *weftv1.Start) (spec keeper.Spec, err error) {
+func (l *launcher) prepare(ctx context.Context, s *slot, folder *store.Folder, order *weftv1.Start, network store.Network) (spec keeper.Spec, err error) {
 	launch, size := order.GetLaunch(), resource.FromProto(order.GetResources())
 	spec = keeper.Spec{
 		HoldSlot: order.GetSuccessorGroup() != 0, Limits: l.limits(size), LogLimit: l.cfg.Node.LogLimit.Bytes(),
 		Timeout: time.Duration(launch.GetTimeoutMs()) * time.Millisecond, Grace: l.cfg.Node.KillGrace,
-		Start: store.Start{Outputs: launch.GetOutputs()},
+		Start: store.Start{Outputs: launch.GetOutputs(), Network: network},
 	}
 	who, err := l.accounts.For(ctx, ids.User(order.GetUser()))
 	if err != nil {
@@ -82,7 +82,9 @@ func (l *launcher) prepare(ctx context.Context, s *slot, folder *store.Folder, o
 	if launch.GetNodeBinary() {
 		args = append([]string{l.binary}, args...)
 	}
-	switch env := l.environment(folder, order, spec.Start); {
+	env := l.environment(folder, order, spec.Start)
+	l.setNetworkEnv(ctx, env, order, network)
+	switch {
 	case len(args) == 0:
 		err = errors.New("its launch has no command")
 	case launch.GetImage() != "":

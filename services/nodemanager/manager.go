@@ -21,6 +21,7 @@ import (
 	"github.com/weftrm/weft/services/nodemanager/internal/image"
 	"github.com/weftrm/weft/services/nodemanager/internal/keeper"
 	"github.com/weftrm/weft/services/nodemanager/internal/output"
+	"github.com/weftrm/weft/services/nodemanager/internal/ports"
 	"github.com/weftrm/weft/services/nodemanager/internal/store"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
@@ -48,6 +49,7 @@ type Manager struct {
 	shipper    *output.Shipper
 	health     *health.Checker
 	exits      *exitQueue
+	ports      *ports.Pool
 	containers containerSet
 	successors successorQueue
 	retained   retainedBytes
@@ -75,7 +77,7 @@ func New(cfg config.Config, edge host.Edge, monitor *host.Monitor, log *zap.Logg
 	return &Manager{
 		cfg: cfg, conn: edge.Conn, monitor: monitor, metrics: newMetrics(monitor.Metrics), log: log, link: link,
 		shipper: output.NewShipper(link, cfg.Node.RoomWait, log), exits: newExitQueue(), containers: newContainerSet(), mayStart: make(chan struct{}),
-		health: health.New(cfg.Node.Health, cfg.Node.Dir, log), contactTimeout: contactTimeout,
+		health: health.New(cfg.Node.Health, cfg.Node.Dir, log), contactTimeout: contactTimeout, ports: ports.NewPool(),
 	}
 }
 

@@ -30,7 +30,7 @@ const (
 const reportGap = 100 * time.Millisecond
 
 // exitQueue carries the exits of containers to the reporter, and their acknowledgements to the loop.
-// It outlasts sessions, and holds no more than one entry for each held container.
+// It outlasts sessions, and holds no more than two entries for each held container.
 type exitQueue struct {
 	fresh        mailbox[pendingExit]
 	urgent       chan struct{} // has a value if a fresh exit is not to wait for others
@@ -43,6 +43,8 @@ type pendingExit struct {
 	container *container
 	exit      *weftv1.ContainerExit // nil for a successor that is returned
 	mayWait   bool
+
+	rendezvous *weftv1.Rendezvous // if this is set, it is all that is reported: the container goes on
 }
 
 func newExitQueue() *exitQueue {
@@ -64,6 +66,11 @@ func (q *exitQueue) add(c *container, exit store.Exit, outputBytes int64) {
 // addReturned says that a successor has not started, and never will.
 func (q *exitQueue) addReturned(c *container) { q.put(pendingExit{container: c}) }
 
+// addRendezvous says what the node has chosen for the gang of which a container is the first member.
+func (q *exitQueue) addRendezvous(c *container, n store.Network) {
+	q.put(pendingExit{container: c, rendezvous: rendezvousOf(n)})
+}
+
 func (q *exitQueue) put(pending pendingExit) {
 	q.fresh.put(pending)
 	if !pending.mayWait {
@@ -72,7 +79,9 @@ func (q *exitQueue) put(pending pendingExit) {
 		default:
 		}
 	}
-	close(pending.container.exited) // last, so that whoever waits for it finds the exit
+	if pending.rendezvous == nil {
+		close(pending.container.exited) // last, so that whoever waits for it finds the exit
+	}
 }
 
 // unansweredFor returns for how long a report has been in flight.
@@ -117,8 +126,8 @@ func (m *Manager) report(ctx context.Context, s *session) error {
 func (m *Manager) reportExits(ctx context.Context, s *session, n int) error {
 	m.exits.sentAt.Store(new(time.Now()))
 	defer m.exits.sentAt.Store(nil)
-	request := &weftv1.ReportRequest{Session: s.id, TakesSuccessors: true}
-	request.Exits, request.Returned = m.exits.oldest(n)
+	request := m.exits.oldest(n)
+	request.Session, request.TakesSuccessors = s.id, true
 	if slices.ContainsFunc(request.GetExits(), func(e *weftv1.ContainerExit) bool { return e.GetSuccessorId() != "" }) {
 		// Once the cluster knows that a successor has started, it would order it again from a node that a power cut has made forget.
 		if err := m.store.Sync(); err != nil { // to hold every exit back would do more harm
@@ -145,7 +154,7 @@ func (m *Manager) leave(ctx context.Context, s *session) error {
 			return err
 		}
 	}
-	exits, _ := q.oldest(n) // the cluster takes back the successors of a node that has left
+	exits := q.oldest(n).GetExits() // the cluster takes back the successors of a node that has left
 	if err := m.link.Call(ctx, "leave", &weftv1.LeaveRequest{Session: s.id, Exits: exits}, &weftv1.Reply{}); err != nil {
 		return err
 	}
@@ -157,7 +166,7 @@ func (m *Manager) leave(ctx context.Context, s *session) error {
 func (q *exitQueue) next() (n int) {
 	size := 0
 	for _, pending := range q.unreported {
-		size += max(proto.Size(pending.exit), maxIDBytes)
+		size += max(proto.Size(pending.exit), maxIDBytes) + proto.Size(pending.rendezvous)
 		if size > maxReportBytes || n == maxReportExits {
 			break
 		}
@@ -166,22 +175,28 @@ func (q *exitQueue) next() (n int) {
 	return n
 }
 
-func (q *exitQueue) oldest(n int) (exits []*weftv1.ContainerExit, returned []string) {
+func (q *exitQueue) oldest(n int) *weftv1.ReportRequest {
+	r := &weftv1.ReportRequest{Rendezvous: map[string]*weftv1.Rendezvous{}}
 	for _, pending := range q.unreported[:n] {
-		if pending.exit != nil {
-			exits = append(exits, pending.exit)
-		} else {
-			returned = append(returned, pending.container.id.String())
+		switch {
+		case pending.exit != nil:
+			r.Exits = append(r.Exits, pending.exit)
+		case pending.rendezvous != nil:
+			r.Rendezvous[pending.container.id.String()] = pending.rendezvous
+		default:
+			r.Returned = append(r.Returned, pending.container.id.String())
 		}
 	}
-	return exits, returned
+	return r
 }
 
 // acknowledge notes that the cluster has the oldest n unreported exits.
 func (q *exitQueue) acknowledge(n int) {
 	for _, pending := range q.unreported[:n] {
-		close(pending.container.acknowledged)
-		q.acknowledged.put(pending.container)
+		if pending.rendezvous == nil {
+			close(pending.container.acknowledged)
+			q.acknowledged.put(pending.container)
+		}
 	}
 	q.unreported = slices.Delete(q.unreported, 0, n)
 }

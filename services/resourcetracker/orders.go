@@ -1,6 +1,7 @@
 package resourcetracker
 
 import (
+	"cmp"
 	"context"
 	"maps"
 
@@ -22,7 +23,7 @@ const fullOrders = 512 << 10
 func order(s *state.State, c *state.Container) *weftv1.Order {
 	o := &weftv1.Order{ContainerId: c.ID().String()}
 	if c.Phase == state.PhaseStarted {
-		o.Start = start(s, c.Ask, c.Index, c.Size(), c.Launch)
+		o.Start = start(s, c.Node, c.Ask, c.Index, c.Size(), c.Launch)
 		if c.Version > 0 {
 			o.Start.SuccessorGroup = 0
 		}
@@ -34,12 +35,12 @@ func order(s *state.State, c *state.Container) *weftv1.Order {
 func successorOrder(s *state.State, q *state.SuccessorQueue, next *state.Successor) *weftv1.Order {
 	o := &weftv1.Order{ContainerId: next.ID().String(), Recall: q.Recalled}
 	if !q.Recalled {
-		o.Successor = start(s, next.Ask, next.Index, next.Ask.Size, next.Ask.Launch)
+		o.Successor = start(s, q.Node, next.Ask, next.Index, next.Ask.Size, next.Ask.Launch)
 	}
 	return o
 }
 
-func start(s *state.State, ask *state.Ask, index int32, size state.Vector, launch *weftv1.Launch) *weftv1.Start {
+func start(s *state.State, node *state.Node, ask *state.Ask, index int32, size state.Vector, launch *weftv1.Launch) *weftv1.Start {
 	if len(ask.Instances) > 0 {
 		launch = withInstance(launch, ask.Instances[index])
 	}
@@ -47,9 +48,16 @@ func start(s *state.State, ask *state.Ask, index int32, size state.Vector, launc
 		launch = proto.CloneOf(launch)
 		launch.TimeoutMs = &limit
 	}
+	if launch.GetPort() && !node.GivesPorts() { // it would pass over the field, and start the program without one
+		launch = &weftv1.Launch{Command: []string{"/bin/sh", "-c", "echo 'weft: this node is too old to give a port; upgrade its manager' >&2; exit 1"}}
+	}
+	var rendezvous *weftv1.Rendezvous
+	if ask.HasRendezvous() {
+		rendezvous = cmp.Or(ask.Rendezvous, &weftv1.Rendezvous{})
+	}
 	return &weftv1.Start{
 		User: string(ask.App.User), Master: ask.Master(), AskId: ask.PublicID(), AskIndex: index,
-		Resources: s.Resources.Proto(size), Launch: launch, SuccessorGroup: uint64(ask.SuccessorGroup()),
+		Resources: s.Resources.Proto(size), Launch: launch, SuccessorGroup: uint64(ask.SuccessorGroup()), Rendezvous: rendezvous,
 	}
 }
 

@@ -30,6 +30,8 @@ type Spec struct {
 	// AppFolder gives it its application's folder on the node, as WEFT_APP_DIR. That lasts until the application
 	// ends. Until then a drain waits for the node, and the master hears when the node changes.
 	AppFolder bool
+	// Port gives it a TCP port that is free on its node, as WEFT_PORT.
+	Port bool
 }
 
 // Instance is what sets one container of an ask apart from the others.
@@ -86,6 +88,9 @@ func (s *Spec) Proto() *weftv1.Launch {
 	if s.AppFolder {
 		l.AppFolder = new(true)
 	}
+	if s.Port {
+		l.Port = new(true)
+	}
 	return l
 }
 
@@ -94,6 +99,7 @@ func FromProto(l *weftv1.Launch) Spec {
 	s := Spec{
 		Command: l.GetCommand(), Env: l.GetEnv(), Cwd: l.GetCwd(), Timeout: time.Duration(l.GetTimeoutMs()) * time.Millisecond,
 		Image: l.GetImage(), Outputs: l.GetOutputs(), NodeBinary: l.GetNodeBinary(), KeepStdout: l.GetKeepStdout(), AppFolder: l.GetAppFolder(),
+		Port: l.GetPort(),
 	}
 	for _, f := range l.GetFiles() {
 		s.Files = append(s.Files, FileFromProto(f))

@@ -49,7 +49,9 @@ type Launch struct {
 	KeepStdout *bool `protobuf:"varint,9,opt,name=keep_stdout,json=keepStdout" json:"keep_stdout,omitempty"`
 	// Give it its application's folder on the node, as WEFT_APP_DIR. That lasts until the application ends. Until then a
 	// drain waits for the node, and the master hears when the node changes.
-	AppFolder     *bool `protobuf:"varint,10,opt,name=app_folder,json=appFolder" json:"app_folder,omitempty"`
+	AppFolder *bool `protobuf:"varint,10,opt,name=app_folder,json=appFolder" json:"app_folder,omitempty"`
+	// Give it a TCP port that is free on its node, as WEFT_PORT.
+	Port          *bool `protobuf:"varint,65,opt,name=port" json:"port,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -150,6 +152,13 @@ func (x *Launch) GetKeepStdout() bool {
 func (x *Launch) GetAppFolder() bool {
 	if x != nil && x.AppFolder != nil {
 		return *x.AppFolder
+	}
+	return false
+}
+
+func (x *Launch) GetPort() bool {
+	if x != nil && x.Port != nil {
+		return *x.Port
 	}
 	return false
 }
@@ -360,7 +369,7 @@ var File_weft_v1_launch_proto protoreflect.FileDescriptor
 
 const file_weft_v1_launch_proto_rawDesc = "" +
 	"\n" +
-	"\x14weft/v1/launch.proto\x12\aweft.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xed\x02\n" +
+	"\x14weft/v1/launch.proto\x12\aweft.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x81\x03\n" +
 	"\x06Launch\x12\x18\n" +
 	"\acommand\x18\x01 \x03(\tR\acommand\x12*\n" +
 	"\x03env\x18\x02 \x03(\v2\x18.weft.v1.Launch.EnvEntryR\x03env\x12#\n" +
@@ -376,7 +385,8 @@ const file_weft_v1_launch_proto_rawDesc = "" +
 	"keepStdout\x12\x1d\n" +
 	"\n" +
 	"app_folder\x18\n" +
-	" \x01(\bR\tappFolder\x1a6\n" +
+	" \x01(\bR\tappFolder\x12\x12\n" +
+	"\x04port\x18A \x01(\bR\x04port\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb6\x01\n" +

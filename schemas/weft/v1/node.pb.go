@@ -504,8 +504,10 @@ type Start struct {
 	// The same for all containers of an application that have the same placement rules. With 0, it can have no successor.
 	// Neither can one that has been resized.
 	SuccessorGroup uint64 `protobuf:"fixed64,7,opt,name=successor_group,json=successorGroup,proto3" json:"successor_group,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Set for a member of a batch's gang. If it is empty and the index is 0, the node chooses, and reports that at once.
+	Rendezvous    *Rendezvous `protobuf:"bytes,65,opt,name=rendezvous,proto3" json:"rendezvous,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Start) Reset() {
@@ -587,6 +589,68 @@ func (x *Start) GetSuccessorGroup() uint64 {
 	return 0
 }
 
+func (x *Start) GetRendezvous() *Rendezvous {
+	if x != nil {
+		return x.Rendezvous
+	}
+	return nil
+}
+
+// Rendezvous is how the members of a gang find and know each other.
+type Rendezvous struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A TCP port that is free on the node of its first member.
+	Port int32 `protobuf:"varint,1,opt,name=port,proto3" json:"port,omitempty"`
+	// A secret of up to 64 bytes, which only its members get.
+	Key           string `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Rendezvous) Reset() {
+	*x = Rendezvous{}
+	mi := &file_weft_v1_node_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rendezvous) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rendezvous) ProtoMessage() {}
+
+func (x *Rendezvous) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_node_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rendezvous.ProtoReflect.Descriptor instead.
+func (*Rendezvous) Descriptor() ([]byte, []int) {
+	return file_weft_v1_node_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Rendezvous) GetPort() int32 {
+	if x != nil {
+		return x.Port
+	}
+	return 0
+}
+
+func (x *Rendezvous) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
 // SyncRequest compares a node's containers with the tracker's, in full.
 type SyncRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -604,7 +668,7 @@ type SyncRequest struct {
 
 func (x *SyncRequest) Reset() {
 	*x = SyncRequest{}
-	mi := &file_weft_v1_node_proto_msgTypes[6]
+	mi := &file_weft_v1_node_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -616,7 +680,7 @@ func (x *SyncRequest) String() string {
 func (*SyncRequest) ProtoMessage() {}
 
 func (x *SyncRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_node_proto_msgTypes[6]
+	mi := &file_weft_v1_node_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -629,7 +693,7 @@ func (x *SyncRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SyncRequest.ProtoReflect.Descriptor instead.
 func (*SyncRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_node_proto_rawDescGZIP(), []int{6}
+	return file_weft_v1_node_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *SyncRequest) GetSession() uint64 {
@@ -681,7 +745,7 @@ type SyncReply struct {
 
 func (x *SyncReply) Reset() {
 	*x = SyncReply{}
-	mi := &file_weft_v1_node_proto_msgTypes[7]
+	mi := &file_weft_v1_node_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -693,7 +757,7 @@ func (x *SyncReply) String() string {
 func (*SyncReply) ProtoMessage() {}
 
 func (x *SyncReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_node_proto_msgTypes[7]
+	mi := &file_weft_v1_node_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -706,7 +770,7 @@ func (x *SyncReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SyncReply.ProtoReflect.Descriptor instead.
 func (*SyncReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_node_proto_rawDescGZIP(), []int{7}
+	return file_weft_v1_node_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *SyncReply) GetError() *Error {
@@ -776,7 +840,7 @@ type ContainerExit struct {
 
 func (x *ContainerExit) Reset() {
 	*x = ContainerExit{}
-	mi := &file_weft_v1_node_proto_msgTypes[8]
+	mi := &file_weft_v1_node_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -788,7 +852,7 @@ func (x *ContainerExit) String() string {
 func (*ContainerExit) ProtoMessage() {}
 
 func (x *ContainerExit) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_node_proto_msgTypes[8]
+	mi := &file_weft_v1_node_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -801,7 +865,7 @@ func (x *ContainerExit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerExit.ProtoReflect.Descriptor instead.
 func (*ContainerExit) Descriptor() ([]byte, []int) {
-	return file_weft_v1_node_proto_rawDescGZIP(), []int{8}
+	return file_weft_v1_node_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ContainerExit) GetContainerId() string {
@@ -871,13 +935,15 @@ type ReportRequest struct {
 	Returned []string `protobuf:"bytes,3,rep,name=returned,proto3" json:"returned,omitempty"`
 	// Whether the node can be sent successors.
 	TakesSuccessors bool `protobuf:"varint,4,opt,name=takes_successors,json=takesSuccessors,proto3" json:"takes_successors,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// What it has chosen for gangs, by the id of the first member. The others are launched only after this.
+	Rendezvous    map[string]*Rendezvous `protobuf:"bytes,65,rep,name=rendezvous,proto3" json:"rendezvous,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ReportRequest) Reset() {
 	*x = ReportRequest{}
-	mi := &file_weft_v1_node_proto_msgTypes[9]
+	mi := &file_weft_v1_node_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -889,7 +955,7 @@ func (x *ReportRequest) String() string {
 func (*ReportRequest) ProtoMessage() {}
 
 func (x *ReportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_node_proto_msgTypes[9]
+	mi := &file_weft_v1_node_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -902,7 +968,7 @@ func (x *ReportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportRequest.ProtoReflect.Descriptor instead.
 func (*ReportRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_node_proto_rawDescGZIP(), []int{9}
+	return file_weft_v1_node_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ReportRequest) GetSession() uint64 {
@@ -933,6 +999,13 @@ func (x *ReportRequest) GetTakesSuccessors() bool {
 	return false
 }
 
+func (x *ReportRequest) GetRendezvous() map[string]*Rendezvous {
+	if x != nil {
+		return x.Rendezvous
+	}
+	return nil
+}
+
 // ReportReply says that the ends are on disk.
 type ReportReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -946,7 +1019,7 @@ type ReportReply struct {
 
 func (x *ReportReply) Reset() {
 	*x = ReportReply{}
-	mi := &file_weft_v1_node_proto_msgTypes[10]
+	mi := &file_weft_v1_node_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -958,7 +1031,7 @@ func (x *ReportReply) String() string {
 func (*ReportReply) ProtoMessage() {}
 
 func (x *ReportReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_node_proto_msgTypes[10]
+	mi := &file_weft_v1_node_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -971,7 +1044,7 @@ func (x *ReportReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportReply.ProtoReflect.Descriptor instead.
 func (*ReportReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_node_proto_rawDescGZIP(), []int{10}
+	return file_weft_v1_node_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ReportReply) GetError() *Error {
@@ -1001,7 +1074,7 @@ type LeaveRequest struct {
 
 func (x *LeaveRequest) Reset() {
 	*x = LeaveRequest{}
-	mi := &file_weft_v1_node_proto_msgTypes[11]
+	mi := &file_weft_v1_node_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1013,7 +1086,7 @@ func (x *LeaveRequest) String() string {
 func (*LeaveRequest) ProtoMessage() {}
 
 func (x *LeaveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_node_proto_msgTypes[11]
+	mi := &file_weft_v1_node_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1026,7 +1099,7 @@ func (x *LeaveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaveRequest.ProtoReflect.Descriptor instead.
 func (*LeaveRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_node_proto_rawDescGZIP(), []int{11}
+	return file_weft_v1_node_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *LeaveRequest) GetSession() uint64 {
@@ -1060,7 +1133,7 @@ type GetFileRequest struct {
 
 func (x *GetFileRequest) Reset() {
 	*x = GetFileRequest{}
-	mi := &file_weft_v1_node_proto_msgTypes[12]
+	mi := &file_weft_v1_node_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1072,7 +1145,7 @@ func (x *GetFileRequest) String() string {
 func (*GetFileRequest) ProtoMessage() {}
 
 func (x *GetFileRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_node_proto_msgTypes[12]
+	mi := &file_weft_v1_node_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1085,7 +1158,7 @@ func (x *GetFileRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetFileRequest.ProtoReflect.Descriptor instead.
 func (*GetFileRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_node_proto_rawDescGZIP(), []int{12}
+	return file_weft_v1_node_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *GetFileRequest) GetContainerId() string {
@@ -1131,7 +1204,7 @@ type GetFileReply struct {
 
 func (x *GetFileReply) Reset() {
 	*x = GetFileReply{}
-	mi := &file_weft_v1_node_proto_msgTypes[13]
+	mi := &file_weft_v1_node_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1143,7 +1216,7 @@ func (x *GetFileReply) String() string {
 func (*GetFileReply) ProtoMessage() {}
 
 func (x *GetFileReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_node_proto_msgTypes[13]
+	mi := &file_weft_v1_node_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1156,7 +1229,7 @@ func (x *GetFileReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetFileReply.ProtoReflect.Descriptor instead.
 func (*GetFileReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_node_proto_rawDescGZIP(), []int{13}
+	return file_weft_v1_node_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *GetFileReply) GetError() *Error {
@@ -1191,7 +1264,7 @@ type PutLogRequest struct {
 
 func (x *PutLogRequest) Reset() {
 	*x = PutLogRequest{}
-	mi := &file_weft_v1_node_proto_msgTypes[14]
+	mi := &file_weft_v1_node_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1203,7 +1276,7 @@ func (x *PutLogRequest) String() string {
 func (*PutLogRequest) ProtoMessage() {}
 
 func (x *PutLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_node_proto_msgTypes[14]
+	mi := &file_weft_v1_node_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1216,7 +1289,7 @@ func (x *PutLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutLogRequest.ProtoReflect.Descriptor instead.
 func (*PutLogRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_node_proto_rawDescGZIP(), []int{14}
+	return file_weft_v1_node_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *PutLogRequest) GetChunks() []*LogChunk {
@@ -1239,7 +1312,7 @@ type PutLogReply struct {
 
 func (x *PutLogReply) Reset() {
 	*x = PutLogReply{}
-	mi := &file_weft_v1_node_proto_msgTypes[15]
+	mi := &file_weft_v1_node_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1251,7 +1324,7 @@ func (x *PutLogReply) String() string {
 func (*PutLogReply) ProtoMessage() {}
 
 func (x *PutLogReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_node_proto_msgTypes[15]
+	mi := &file_weft_v1_node_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1264,7 +1337,7 @@ func (x *PutLogReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutLogReply.ProtoReflect.Descriptor instead.
 func (*PutLogReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_node_proto_rawDescGZIP(), []int{15}
+	return file_weft_v1_node_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *PutLogReply) GetError() *Error {
@@ -1303,7 +1376,7 @@ type PutResultRequest struct {
 
 func (x *PutResultRequest) Reset() {
 	*x = PutResultRequest{}
-	mi := &file_weft_v1_node_proto_msgTypes[16]
+	mi := &file_weft_v1_node_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1315,7 +1388,7 @@ func (x *PutResultRequest) String() string {
 func (*PutResultRequest) ProtoMessage() {}
 
 func (x *PutResultRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_node_proto_msgTypes[16]
+	mi := &file_weft_v1_node_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1328,7 +1401,7 @@ func (x *PutResultRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutResultRequest.ProtoReflect.Descriptor instead.
 func (*PutResultRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_node_proto_rawDescGZIP(), []int{16}
+	return file_weft_v1_node_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *PutResultRequest) GetContainerId() string {
@@ -1419,7 +1492,7 @@ const file_weft_v1_node_proto_rawDesc = "" +
 	"\x05start\x18\x02 \x01(\v2\x0e.weft.v1.StartR\x05start\x12*\n" +
 	"\x06resize\x18\x03 \x01(\v2\x12.weft.v1.ResourcesR\x06resize\x12,\n" +
 	"\tsuccessor\x18\x04 \x01(\v2\x0e.weft.v1.StartR\tsuccessor\x12\x16\n" +
-	"\x06recall\x18\x05 \x01(\bR\x06recall\"\xeb\x01\n" +
+	"\x06recall\x18\x05 \x01(\bR\x06recall\"\xa0\x02\n" +
 	"\x05Start\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x16\n" +
 	"\x06master\x18\x02 \x01(\bR\x06master\x12\x15\n" +
@@ -1427,7 +1500,14 @@ const file_weft_v1_node_proto_rawDesc = "" +
 	"\task_index\x18\x04 \x01(\x05R\baskIndex\x120\n" +
 	"\tresources\x18\x05 \x01(\v2\x12.weft.v1.ResourcesR\tresources\x12'\n" +
 	"\x06launch\x18\x06 \x01(\v2\x0f.weft.v1.LaunchR\x06launch\x12'\n" +
-	"\x0fsuccessor_group\x18\a \x01(\x06R\x0esuccessorGroup\"\x87\x01\n" +
+	"\x0fsuccessor_group\x18\a \x01(\x06R\x0esuccessorGroup\x123\n" +
+	"\n" +
+	"rendezvous\x18A \x01(\v2\x13.weft.v1.RendezvousR\n" +
+	"rendezvous\"2\n" +
+	"\n" +
+	"Rendezvous\x12\x12\n" +
+	"\x04port\x18\x01 \x01(\x05R\x04port\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\tR\x03key\"\x87\x01\n" +
 	"\vSyncRequest\x12\x18\n" +
 	"\asession\x18\x01 \x01(\x04R\asession\x12\x1e\n" +
 	"\n" +
@@ -1451,12 +1531,18 @@ const file_weft_v1_node_proto_rawDesc = "" +
 	"\x11peak_memory_bytes\x18\x05 \x01(\x03R\x0fpeakMemoryBytes\x12\x15\n" +
 	"\x06cpu_ms\x18\x06 \x01(\x03R\x05cpuMs\x12!\n" +
 	"\foutput_bytes\x18\a \x01(\x03R\voutputBytes\x12!\n" +
-	"\fsuccessor_id\x18\b \x01(\tR\vsuccessorId\"\x9e\x01\n" +
+	"\fsuccessor_id\x18\b \x01(\tR\vsuccessorId\"\xba\x02\n" +
 	"\rReportRequest\x12\x18\n" +
 	"\asession\x18\x01 \x01(\x04R\asession\x12,\n" +
 	"\x05exits\x18\x02 \x03(\v2\x16.weft.v1.ContainerExitR\x05exits\x12\x1a\n" +
 	"\breturned\x18\x03 \x03(\tR\breturned\x12)\n" +
-	"\x10takes_successors\x18\x04 \x01(\bR\x0ftakesSuccessors\"G\n" +
+	"\x10takes_successors\x18\x04 \x01(\bR\x0ftakesSuccessors\x12F\n" +
+	"\n" +
+	"rendezvous\x18A \x03(\v2&.weft.v1.ReportRequest.RendezvousEntryR\n" +
+	"rendezvous\x1aR\n" +
+	"\x0fRendezvousEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12)\n" +
+	"\x05value\x18\x02 \x01(\v2\x13.weft.v1.RendezvousR\x05value:\x028\x01\"G\n" +
 	"\vReportReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\"V\n" +
@@ -1501,7 +1587,7 @@ func file_weft_v1_node_proto_rawDescGZIP() []byte {
 	return file_weft_v1_node_proto_rawDescData
 }
 
-var file_weft_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_weft_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_weft_v1_node_proto_goTypes = []any{
 	(*RegisterNodeRequest)(nil), // 0: weft.v1.RegisterNodeRequest
 	(*RegisterNodeReply)(nil),   // 1: weft.v1.RegisterNodeReply
@@ -1509,53 +1595,58 @@ var file_weft_v1_node_proto_goTypes = []any{
 	(*Push)(nil),                // 3: weft.v1.Push
 	(*Order)(nil),               // 4: weft.v1.Order
 	(*Start)(nil),               // 5: weft.v1.Start
-	(*SyncRequest)(nil),         // 6: weft.v1.SyncRequest
-	(*SyncReply)(nil),           // 7: weft.v1.SyncReply
-	(*ContainerExit)(nil),       // 8: weft.v1.ContainerExit
-	(*ReportRequest)(nil),       // 9: weft.v1.ReportRequest
-	(*ReportReply)(nil),         // 10: weft.v1.ReportReply
-	(*LeaveRequest)(nil),        // 11: weft.v1.LeaveRequest
-	(*GetFileRequest)(nil),      // 12: weft.v1.GetFileRequest
-	(*GetFileReply)(nil),        // 13: weft.v1.GetFileReply
-	(*PutLogRequest)(nil),       // 14: weft.v1.PutLogRequest
-	(*PutLogReply)(nil),         // 15: weft.v1.PutLogReply
-	(*PutResultRequest)(nil),    // 16: weft.v1.PutResultRequest
-	nil,                         // 17: weft.v1.RegisterNodeRequest.AttributesEntry
-	nil,                         // 18: weft.v1.PutLogReply.RefusedEntry
-	(*Resources)(nil),           // 19: weft.v1.Resources
-	(*Error)(nil),               // 20: weft.v1.Error
-	(*Launch)(nil),              // 21: weft.v1.Launch
-	(*SignedRange)(nil),         // 22: weft.v1.SignedRange
-	(*LogChunk)(nil),            // 23: weft.v1.LogChunk
-	(*Part)(nil),                // 24: weft.v1.Part
+	(*Rendezvous)(nil),          // 6: weft.v1.Rendezvous
+	(*SyncRequest)(nil),         // 7: weft.v1.SyncRequest
+	(*SyncReply)(nil),           // 8: weft.v1.SyncReply
+	(*ContainerExit)(nil),       // 9: weft.v1.ContainerExit
+	(*ReportRequest)(nil),       // 10: weft.v1.ReportRequest
+	(*ReportReply)(nil),         // 11: weft.v1.ReportReply
+	(*LeaveRequest)(nil),        // 12: weft.v1.LeaveRequest
+	(*GetFileRequest)(nil),      // 13: weft.v1.GetFileRequest
+	(*GetFileReply)(nil),        // 14: weft.v1.GetFileReply
+	(*PutLogRequest)(nil),       // 15: weft.v1.PutLogRequest
+	(*PutLogReply)(nil),         // 16: weft.v1.PutLogReply
+	(*PutResultRequest)(nil),    // 17: weft.v1.PutResultRequest
+	nil,                         // 18: weft.v1.RegisterNodeRequest.AttributesEntry
+	nil,                         // 19: weft.v1.ReportRequest.RendezvousEntry
+	nil,                         // 20: weft.v1.PutLogReply.RefusedEntry
+	(*Resources)(nil),           // 21: weft.v1.Resources
+	(*Error)(nil),               // 22: weft.v1.Error
+	(*Launch)(nil),              // 23: weft.v1.Launch
+	(*SignedRange)(nil),         // 24: weft.v1.SignedRange
+	(*LogChunk)(nil),            // 25: weft.v1.LogChunk
+	(*Part)(nil),                // 26: weft.v1.Part
 }
 var file_weft_v1_node_proto_depIdxs = []int32{
-	19, // 0: weft.v1.RegisterNodeRequest.capacity:type_name -> weft.v1.Resources
-	17, // 1: weft.v1.RegisterNodeRequest.attributes:type_name -> weft.v1.RegisterNodeRequest.AttributesEntry
-	20, // 2: weft.v1.RegisterNodeReply.error:type_name -> weft.v1.Error
+	21, // 0: weft.v1.RegisterNodeRequest.capacity:type_name -> weft.v1.Resources
+	18, // 1: weft.v1.RegisterNodeRequest.attributes:type_name -> weft.v1.RegisterNodeRequest.AttributesEntry
+	22, // 2: weft.v1.RegisterNodeReply.error:type_name -> weft.v1.Error
 	4,  // 3: weft.v1.Push.orders:type_name -> weft.v1.Order
 	5,  // 4: weft.v1.Order.start:type_name -> weft.v1.Start
-	19, // 5: weft.v1.Order.resize:type_name -> weft.v1.Resources
+	21, // 5: weft.v1.Order.resize:type_name -> weft.v1.Resources
 	5,  // 6: weft.v1.Order.successor:type_name -> weft.v1.Start
-	19, // 7: weft.v1.Start.resources:type_name -> weft.v1.Resources
-	21, // 8: weft.v1.Start.launch:type_name -> weft.v1.Launch
-	20, // 9: weft.v1.SyncReply.error:type_name -> weft.v1.Error
-	4,  // 10: weft.v1.SyncReply.orders:type_name -> weft.v1.Order
-	8,  // 11: weft.v1.ReportRequest.exits:type_name -> weft.v1.ContainerExit
-	20, // 12: weft.v1.ReportReply.error:type_name -> weft.v1.Error
-	8,  // 13: weft.v1.LeaveRequest.exits:type_name -> weft.v1.ContainerExit
-	20, // 14: weft.v1.GetFileReply.error:type_name -> weft.v1.Error
-	22, // 15: weft.v1.GetFileReply.signed:type_name -> weft.v1.SignedRange
-	23, // 16: weft.v1.PutLogRequest.chunks:type_name -> weft.v1.LogChunk
-	20, // 17: weft.v1.PutLogReply.error:type_name -> weft.v1.Error
-	18, // 18: weft.v1.PutLogReply.refused:type_name -> weft.v1.PutLogReply.RefusedEntry
-	24, // 19: weft.v1.PutResultRequest.part:type_name -> weft.v1.Part
-	20, // 20: weft.v1.PutLogReply.RefusedEntry.value:type_name -> weft.v1.Error
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	21, // 7: weft.v1.Start.resources:type_name -> weft.v1.Resources
+	23, // 8: weft.v1.Start.launch:type_name -> weft.v1.Launch
+	6,  // 9: weft.v1.Start.rendezvous:type_name -> weft.v1.Rendezvous
+	22, // 10: weft.v1.SyncReply.error:type_name -> weft.v1.Error
+	4,  // 11: weft.v1.SyncReply.orders:type_name -> weft.v1.Order
+	9,  // 12: weft.v1.ReportRequest.exits:type_name -> weft.v1.ContainerExit
+	19, // 13: weft.v1.ReportRequest.rendezvous:type_name -> weft.v1.ReportRequest.RendezvousEntry
+	22, // 14: weft.v1.ReportReply.error:type_name -> weft.v1.Error
+	9,  // 15: weft.v1.LeaveRequest.exits:type_name -> weft.v1.ContainerExit
+	22, // 16: weft.v1.GetFileReply.error:type_name -> weft.v1.Error
+	24, // 17: weft.v1.GetFileReply.signed:type_name -> weft.v1.SignedRange
+	25, // 18: weft.v1.PutLogRequest.chunks:type_name -> weft.v1.LogChunk
+	22, // 19: weft.v1.PutLogReply.error:type_name -> weft.v1.Error
+	20, // 20: weft.v1.PutLogReply.refused:type_name -> weft.v1.PutLogReply.RefusedEntry
+	26, // 21: weft.v1.PutResultRequest.part:type_name -> weft.v1.Part
+	6,  // 22: weft.v1.ReportRequest.RendezvousEntry.value:type_name -> weft.v1.Rendezvous
+	22, // 23: weft.v1.PutLogReply.RefusedEntry.value:type_name -> weft.v1.Error
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_node_proto_init() }
@@ -1567,14 +1658,14 @@ func file_weft_v1_node_proto_init() {
 	file_weft_v1_common_proto_init()
 	file_weft_v1_files_proto_init()
 	file_weft_v1_launch_proto_init()
-	file_weft_v1_node_proto_msgTypes[16].OneofWrappers = []any{}
+	file_weft_v1_node_proto_msgTypes[17].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weft_v1_node_proto_rawDesc), len(file_weft_v1_node_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   19,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

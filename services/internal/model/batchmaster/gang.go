@@ -87,10 +87,11 @@ func (p *Plan) reviewGang(view View) {
 		return
 	}
 	slices.SortFunc(p.members, func(a, b Update) int { return a.Index - b.Index })
+	awaited := p.members[0].Awaited && view.Phase(p.members[0].Container) != state.PhaseEnded
 	for rank, member := range p.members {
 		if phase := view.Phase(member.Container); r.broken && phase < state.PhaseStopping {
 			p.releases = append(p.releases, member.Container)
-		} else if phase == state.PhaseGranted {
+		} else if phase == state.PhaseGranted && (rank == 0 || !awaited) {
 			p.idle = append(p.idle, rank)
 		}
 	}
@@ -126,7 +127,8 @@ func (p *Plan) hosts() string {
 
 // launchMembers adds as many launches to a step as fit.
 func (s *stepper) launchMembers() error {
-	hosts := s.hosts()
+	hosts, size := s.hosts(), strconv.Itoa(len(s.members))
+	first, _, _ := strings.Cut(hosts, ",")
 	for _, rank := range s.idle {
 		if s.full() {
 			break
@@ -145,10 +147,11 @@ func (s *stepper) launchMembers() error {
 		if own.Cwd != nil {
 			l.Cwd = own.Cwd
 		}
-		l.Env = map[string]string{}
+		// For PyTorch, which takes LOCAL_RANK for a GPU's number. Each member sees only its own. The node adds MASTER_PORT.
+		l.Env = map[string]string{"RANK": strconv.Itoa(rank), "WORLD_SIZE": size, "LOCAL_RANK": "0", "MASTER_ADDR": first}
 		maps.Copy(l.Env, s.batch.GetLaunch().GetEnv())
 		maps.Copy(l.Env, own.GetEnv())
-		l.Env["WEFT_GANG_RANK"], l.Env["WEFT_GANG_SIZE"], l.Env["WEFT_GANG_HOSTS"] = strconv.Itoa(rank), strconv.Itoa(len(s.members)), hosts
+		l.Env["WEFT_GANG_RANK"], l.Env["WEFT_GANG_SIZE"], l.Env["WEFT_GANG_HOSTS"] = strconv.Itoa(rank), size, hosts
 		if err := check.Launch(l); err != nil {
 			return check.UnderTask(rank, err)
 		}

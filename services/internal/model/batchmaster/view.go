@@ -39,6 +39,7 @@ type Update struct {
 	Node      ids.Node
 	Exit      status.Exit
 	Replaced  bool
+	Awaited   bool   // it is the first of a gang, and its node has yet to choose the rendezvous
 	Text      string // a container's diagnostics, or why an ask is unplaceable
 }
 
@@ -78,7 +79,8 @@ func ViewOf(app *state.App) View {
 
 func updateOf(u state.Update) Update {
 	if c := u.Granted; c != nil {
-		return Update{Kind: Granted, Container: c.ID(), Ask: c.Ask.ID, Index: int(c.Index), Node: c.Node.Name}
+		awaited := c.Index == 0 && c.Ask.HasRendezvous() && c.Ask.Rendezvous == nil && c.Node.GivesPorts()
+		return Update{Kind: Granted, Container: c.ID(), Ask: c.Ask.ID, Index: int(c.Index), Node: c.Node.Name, Awaited: awaited}
 	}
 	if c := u.Completed; c != nil {
 		return Update{Kind: Completed, Ask: c.Ask.ID, Index: int(c.Index), Node: c.Node.Name, Exit: c.Exit, Replaced: c.Taken, Text: c.Diagnostics}

@@ -192,7 +192,7 @@ func Report(r *weftv1.ReportRequest) error {
 		_, err := ID("", text, ids.ParseContainer)
 		return err
 	}))
-	return cmp.Or(returned, atMost("exits", len(r.GetExits()), maxItems, "items"), Each("exits", r.GetExits(), func(e *weftv1.ContainerExit) error {
+	return cmp.Or(returned, rendezvous(r.GetRendezvous()), atMost("exits", len(r.GetExits()), maxItems, "items"), Each("exits", r.GetExits(), func(e *weftv1.ContainerExit) error {
 		_, err := ID("container_id", e.GetContainerId(), ids.ParseContainer)
 		if err == nil && e.GetSuccessorId() != "" {
 			_, err = ID("successor_id", e.GetSuccessorId(), ids.ParseContainer)

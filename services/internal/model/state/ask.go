@@ -38,6 +38,8 @@ type Ask struct {
 
 	PendingSince time.Duration // when it last went from wanting nothing to wanting a container
 
+	Rendezvous *weftv1.Rendezvous // once the node of its first member has chosen
+
 	Reservations []*Reservation
 	StartBy      time.Duration // its reserved start, or 0
 	WaitingSince time.Duration // when it was added, or last lost a reservation

@@ -134,6 +134,7 @@ func (s *State) loadWork(app *App, saved *journalpb.SavedApp) {
 		ask := newAsk(app, entry.GetAdded(), time.Duration(entry.GetWaitingSinceNs()))
 		ask.Next, ask.Lost, ask.Cancelled, ask.Lapsed = entry.GetNext(), entry.GetLost(), entry.GetCancelled(), convert(entry.GetLapsed(), s.nodeAt)
 		ask.PendingSince, ask.StartBy = time.Duration(entry.GetPendingSinceNs()), time.Duration(entry.GetStartByNs())
+		ask.Rendezvous = entry.GetRendezvous()
 		return ask
 	})
 	containers := convert(saved.GetContainers(), func(entry *journalpb.SavedContainer) *Container { return s.loadContainer(entry, asks[entry.GetAsk()]) })

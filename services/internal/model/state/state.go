@@ -128,6 +128,8 @@ func (s *State) Apply(event *journalpb.Event) (Change, error) { //nolint:funlen 
 		return onApp(s, kind.AskAdded, s.addAsk)
 	case *journalpb.Event_AskCancelled:
 		return onApp(s, kind.AskCancelled, s.cancelAsk)
+	case *journalpb.Event_RendezvousSet:
+		return onApp(s, kind.RendezvousSet, s.setRendezvous)
 	case *journalpb.Event_AskUnplaceable:
 		return onApp(s, kind.AskUnplaceable, s.noteUnplaceable)
 	case *journalpb.Event_BlacklistSet:

@@ -10,6 +10,7 @@ import (
 	"github.com/weftrm/weft/services/nodemanager/internal/confine"
 	"github.com/weftrm/weft/services/nodemanager/internal/image"
 	"github.com/weftrm/weft/services/nodemanager/internal/output"
+	"github.com/weftrm/weft/services/nodemanager/internal/ports"
 	"github.com/weftrm/weft/services/nodemanager/internal/proc"
 	"github.com/weftrm/weft/services/nodemanager/internal/store"
 	"github.com/weftrm/weft/shared/status"
@@ -58,6 +59,8 @@ func (t *task) resize(l confine.Limits) {
 func (t *task) run(groups *confine.Manager, recorded func()) store.Exit {
 	defer t.stop(nil)
 	defer recorded()
+	defer ports.Keep(t.Start.Network.Port)()
+	defer ports.Keep(t.Start.Network.GangPort)()
 	g, start, err := t.newGroup(groups)
 	if err != nil {
 		return store.Exit{Status: status.ExitNodeFault, Diagnostics: err.Error()}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/weftrm/weft/services/nodemanager/internal/account"
 	"github.com/weftrm/weft/services/nodemanager/internal/devices"
+	"github.com/weftrm/weft/services/nodemanager/internal/ports"
 	"github.com/weftrm/weft/services/nodemanager/internal/proc"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/status"
@@ -43,6 +44,17 @@ type Start struct {
 
 	// StdoutLimit is set if its standard output is data, to the node's log_limit of that time.
 	StdoutLimit int64 `json:"stdout_limit,omitempty"`
+
+	Network Network `json:"network,omitzero"`
+}
+
+// Network is the ports that a container holds.
+type Network struct {
+	Port ports.Port `json:"port,omitempty"` // its WEFT_PORT
+
+	// Only the first member of a gang has these.
+	GangPort ports.Port `json:"gang_port,omitempty"`
+	GangKey  string     `json:"gang_key,omitempty"`
 }
 
 // Exit is how a container ended.

@@ -122,6 +122,7 @@ func (e *Engine) reportExits(c *journalpb.ReportExits) error {
 	if err != nil {
 		return err
 	}
+	e.setRendezvous(node, c.GetRequest().GetRendezvous())
 	crash, firstRefill := reportedCrash(e.state, c), len(e.successors.refills)
 	for _, report := range c.GetRequest().GetExits() {
 		id, _ := ids.ParseContainer(report.GetContainerId())

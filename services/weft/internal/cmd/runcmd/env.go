@@ -23,7 +23,12 @@ var (
 		"WEFT_TASK_INDEX", "WEFT_VCORES", "WEFT_MEMORY_MIB",
 	}
 	// ofThisProcess describe this process, or the container that it is in, and would mislead a task.
-	ofThisProcess = []string{"OLDPWD", "TMPDIR", "SHLVL", "_", "WEFT_ATTEMPT_ID", "WEFT_GANG_RANK", "WEFT_GANG_SIZE", "WEFT_GANG_HOSTS"}
+	ofThisProcess = []string{
+		"OLDPWD", "TMPDIR", "SHLVL", "_", "WEFT_ATTEMPT_ID", "WEFT_PORT",
+		"WEFT_GANG_RANK", "WEFT_GANG_SIZE", "WEFT_GANG_HOSTS", "WEFT_GANG_PORT", "WEFT_GANG_KEY",
+	}
+	// ofAMember are what PyTorch reads. Away from any gang, they are the user's own.
+	ofAMember = []string{"RANK", "WORLD_SIZE", "LOCAL_RANK", "MASTER_ADDR", "MASTER_PORT"}
 	// ofAMaster are its way to the cluster. Outside one, they are the user's own.
 	ofAMaster = []string{"NATS_URL", "NATS_CREDS", "NATS_CA", "NATS_INBOX_PREFIX"}
 )
@@ -91,6 +96,8 @@ func (f *runFlags) passesOn(job *batch.Job, name, value string) bool {
 	case name == "OMP_NUM_THREADS":
 		vcores, err := strconv.ParseFloat(os.Getenv("WEFT_VCORES"), 64)
 		return err != nil || value != fmt.Sprint(math.Ceil(vcores))
+	case slices.Contains(ofAMember, name):
+		return !job.Gang && os.Getenv("WEFT_GANG_RANK") == ""
 	case slices.Contains(ofAMaster, name):
 		return os.Getenv("WEFT_ATTEMPT_ID") == ""
 	}

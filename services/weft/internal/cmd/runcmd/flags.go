@@ -31,7 +31,7 @@ type runFlags struct {
 	count                    int
 	each, colsep, rerun      string
 	null, header             bool
-	gang, failFast           bool
+	gang, failFast, port     bool
 	local, detach, envAll    bool
 	retries                  int
 	timeout                  time.Duration
@@ -61,7 +61,7 @@ func (f *runFlags) declare(cmd *cobra.Command) {
 	flags.StringVar(&f.colsep, "colsep", "", "split each line into {1}, {2} and so on at this `character`, such as ',' or '\\t', with quotes as in CSV")
 	flags.BoolVar(&f.header, "header", false, "the first line names the columns, for {name}")
 	flags.StringVar(&f.rerun, "rerun-failed", "", "run again the tasks of the application `ID` that did not succeed; other flags replace its own")
-	flags.BoolVar(&f.gang, "gang", false, "start all tasks together, with WEFT_GANG_RANK, WEFT_GANG_SIZE and WEFT_GANG_HOSTS")
+	flags.BoolVar(&f.gang, "gang", false, "start all tasks together, with WEFT_GANG_RANK, WEFT_GANG_SIZE, WEFT_GANG_HOSTS and the variables of torch.distributed")
 	flags.BoolVar(&f.failFast, "fail-fast", false, "stop the run when a task has failed and has no retry left")
 	flags.BoolVar(&f.local, "local", false, "use a temporary cluster on this machine, with the current folder and environment")
 	flags.BoolVar(&f.detach, "detach", false, "print the application's id, and do not wait")
@@ -81,6 +81,7 @@ func (f *runFlags) declare(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.outputs, "output", nil, "keep the files in each task's folder that match `GLOB`, which must be there if it has no wildcards; may be repeated")
 	flags.StringVar(&f.outputDir, "output-dir", "", "put those files in `DIR`/INDEX or, if DIR has a placeholder as in out/{sample}, in DIR itself (default: "+defaultResults+"/ID)")
 	flags.BoolVar(&f.label, "label", false, labelUsage)
+	flags.BoolVar(&f.port, "port", false, "give each task a TCP port that is free on its node, as WEFT_PORT")
 	flags.StringVar(&f.image, "image", "", "run tasks in the Docker image with this `name`")
 	flags.Var((*cli.DurationFlag)(&f.timeout), "timeout", "stop a task that has run for this `long`, such as 30s, 2h or 1d (default: the queue's default_timeout)")
 	flags.IntVar(&f.retries, "retries", 0, "run a task that fails up to `N` more times")
@@ -162,6 +163,7 @@ func (f *runFlags) process(job *batch.Job) error {
 	l := &job.Launch
 	override(f, "timeout", &l.Timeout, f.timeout)
 	override(f, "image", &l.Image, f.image)
+	override(f, "port", &l.Port, f.port)
 	if f.given("output") {
 		if err := job.SetOutputs(f.outputs); err != nil {
 			return fmt.Errorf("--output: %w", err)
