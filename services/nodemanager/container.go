@@ -43,7 +43,7 @@ type container struct {
 	succession
 	slot slot
 
-	releasePorts []func()
+	releases []func() // of its ports and shared memory
 
 	ctx          context.Context //nolint:containedctx // it is cancelled to stop the processes, and its cause says why
 	cancel       context.CancelCauseFunc
@@ -76,7 +76,7 @@ func (m *Manager) start(c *container) (*keeper.Task, store.Start, error) {
 	case <-c.ctx.Done():
 		return nil, store.Start{}, c.ctx.Err()
 	}
-	network, err := m.takePorts(c)
+	network, err := m.openNetwork(c)
 	if err != nil {
 		return nil, store.Start{}, err
 	}

@@ -52,7 +52,7 @@ type finalizer struct {
 func (m *Manager) finalize(lifetime context.Context, c *container, start store.Start, exit store.Exit, out *output.Output) {
 	defer out.Close()
 	m.launcher.gpus.Release(c.id)
-	for _, release := range c.releasePorts {
+	for _, release := range c.releases {
 		release()
 	}
 	f := &finalizer{

@@ -94,6 +94,7 @@ func (l *launcher) prepare(ctx context.Context, s *slot, folder *store.Folder, o
 		addLibraries(env, l.driver)
 		spec.Denied = l.gpus.Denied(spec.Start.GPUIDs)
 		spec.Command, err = l.onNode(s, folder, who, workingDir(folder, launch), args, env)
+		spec.Command.Mounts.Share(network.SharedMemory)
 	}
 	return spec, cmp.Or(err, ctx.Err())
 }

@@ -11,13 +11,39 @@ import (
 	"strings"
 	"time"
 
+	"go.uber.org/zap"
+
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/services/nodemanager/internal/mounts"
 	"github.com/weftrm/weft/services/nodemanager/internal/ports"
 	"github.com/weftrm/weft/services/nodemanager/internal/store"
 )
 
 // lookupTime is how long a member of a gang is held up by name servers that do not answer.
 const lookupTime = 2 * time.Second
+
+// openNetwork gives a container what others reach it by, until [Manager.finalize] releases that.
+func (m *Manager) openNetwork(c *container) (store.Network, error) {
+	n, err := m.takePorts(c)
+	key := c.order.GetRendezvous().GetKey()
+	if err != nil || !c.order.GetShareMemory() || key == "" || !m.launcher.mounts {
+		return n, err
+	}
+	n.SharedMemory, err = mounts.JoinSharedMemory(key, c.id)
+	m.leaveAtEnd(c, n.SharedMemory)
+	if err != nil {
+		return n, nodeFault{fmt.Errorf("make its shared memory: %w", err)}
+	}
+	return n, nil
+}
+
+func (m *Manager) leaveAtEnd(c *container, memory mounts.SharedMemory) {
+	c.releases = append(c.releases, func() {
+		if err := memory.Leave(c.id); err != nil {
+			m.log.Warn("could not remove a job's shared memory", zap.Stringer("container", c.id), zap.Error(err))
+		}
+	})
+}
 
 // takePorts chooses a container's ports. The rest of a gang is launched once the cluster has heard of its first member's.
 func (m *Manager) takePorts(c *container) (n store.Network, err error) {
@@ -26,7 +52,7 @@ func (m *Manager) takePorts(c *container) (n store.Network, err error) {
 		if err != nil {
 			return 0, nodeFault{fmt.Errorf("find it a port: %w", err)}
 		}
-		c.releasePorts = append(c.releasePorts, release)
+		c.releases = append(c.releases, release)
 		return port, nil
 	}
 	if c.order.GetLaunch().GetPort() {
@@ -38,7 +64,7 @@ func (m *Manager) takePorts(c *container) (n store.Network, err error) {
 	case gang == nil || c.order.GetAskIndex() != 0:
 	case gang.GetPort() != 0: // an earlier manager chose it, and never started the container
 		n.GangPort, n.GangKey = ports.Port(gang.GetPort()), gang.GetKey() //nolint:gosec // the cluster has checked it
-		c.releasePorts = append(c.releasePorts, ports.Retake(n.GangPort))
+		c.releases = append(c.releases, ports.Retake(n.GangPort))
 	default:
 		if n.GangPort, err = take(); err != nil {
 			return n, err
@@ -50,9 +76,10 @@ func (m *Manager) takePorts(c *container) (n store.Network, err error) {
 	return n, nil
 }
 
-// retakePorts is for a container of an earlier manager, which may have died before it reported them.
-func (m *Manager) retakePorts(c *container, n store.Network) {
-	c.releasePorts = append(c.releasePorts, ports.Retake(n.Port), ports.Retake(n.GangPort))
+// restoreNetwork is for a container of an earlier manager, which may have died before it reported the rendezvous.
+func (m *Manager) restoreNetwork(c *container, n store.Network) {
+	m.leaveAtEnd(c, n.SharedMemory)
+	c.releases = append(c.releases, ports.Retake(n.Port), ports.Retake(n.GangPort))
 	if n.GangPort != 0 {
 		m.exits.addRendezvous(c, n)
 	}

@@ -89,7 +89,7 @@ func (m *Manager) restore(lifetime context.Context, folders []*store.Folder) map
 		}
 		if record.Start != nil {
 			starts[c.id] = *record.Start
-			m.retakePorts(c, record.Start.Network)
+			m.restoreNetwork(c, record.Start.Network)
 		}
 		if record.EndedMs != 0 {
 			c.endedAt = time.UnixMilli(record.EndedMs)

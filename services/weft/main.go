@@ -60,7 +60,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(historycmd.Command(cluster))
 	root.AddCommand(nodecmd.Command(cluster))
 	root.AddCommand(queuecmd.Command(cluster))
-	root.AddCommand(runcmd.Command(cluster), runcmd.SubmitCommand(cluster), runcmd.BatchMasterCommand())
+	root.AddCommand(runcmd.Command(cluster), runcmd.SubmitCommand(cluster), runcmd.BatchMasterCommand(), runcmd.MPIRankCommand())
 	root.AddCommand(servecmd.Command(configPath), servecmd.DevCommand(configPath), servecmd.HealthCommand(), servecmd.YarnLaunchCommand())
 	root.AddCommand(setupcmd.InitCommand(), setupcmd.BackupCommand(configPath), setupcmd.RestoreCommand(configPath))
 	root.AddCommand(simcmd.Command())

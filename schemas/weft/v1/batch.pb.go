@@ -59,6 +59,8 @@ type Batch struct {
 	Gang *bool `protobuf:"varint,14,opt,name=gang" json:"gang,omitempty"`
 	// For a gang: nodes that are one machine. If all members are on these, each entry of WEFT_GANG_HOSTS is localhost.
 	LocalNodes []string `protobuf:"bytes,15,rep,name=local_nodes,json=localNodes" json:"local_nodes,omitempty"`
+	// The tasks are the ranks of one MPI job, of the Open MPI or MPICH that is in their PATH. It needs gang, and no image.
+	Mpi *bool `protobuf:"varint,65,opt,name=mpi" json:"mpi,omitempty"`
 	// Batches whose results each task finds in its folder. Each must be among the submission's dependencies. If that is of
 	// the kind EACH, the results of the task with the same index are in in/. Otherwise those of every task that succeeded
 	// are in in/INDEX/. They are kept until this batch has ended.
@@ -205,6 +207,13 @@ func (x *Batch) GetLocalNodes() []string {
 	return nil
 }
 
+func (x *Batch) GetMpi() bool {
+	if x != nil && x.Mpi != nil {
+		return *x.Mpi
+	}
+	return false
+}
+
 func (x *Batch) GetInputsFrom() []string {
 	if x != nil {
 		return x.InputsFrom
@@ -296,7 +305,7 @@ var File_weft_v1_batch_proto protoreflect.FileDescriptor
 
 const file_weft_v1_batch_proto_rawDesc = "" +
 	"\n" +
-	"\x13weft/v1/batch.proto\x12\aweft.v1\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\"\x8f\x05\n" +
+	"\x13weft/v1/batch.proto\x12\aweft.v1\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\"\xa1\x05\n" +
 	"\x05Batch\x12'\n" +
 	"\x06launch\x18\x01 \x01(\v2\x0f.weft.v1.LaunchR\x06launch\x12-\n" +
 	"\btemplate\x18\x02 \x01(\v2\x11.weft.v1.InstanceR\btemplate\x120\n" +
@@ -317,7 +326,8 @@ const file_weft_v1_batch_proto_rawDesc = "" +
 	"\x04wait\x18\r \x01(\bR\x04wait\x12\x12\n" +
 	"\x04gang\x18\x0e \x01(\bR\x04gang\x12\x1f\n" +
 	"\vlocal_nodes\x18\x0f \x03(\tR\n" +
-	"localNodes\x12\x1f\n" +
+	"localNodes\x12\x10\n" +
+	"\x03mpi\x18A \x01(\bR\x03mpi\x12\x1f\n" +
 	"\vinputs_from\x18( \x03(\tR\n" +
 	"inputsFrom\x12\x19\n" +
 	"\brerun_of\x18) \x01(\tR\arerunOf\x1a=\n" +

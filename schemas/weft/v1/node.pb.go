@@ -505,7 +505,9 @@ type Start struct {
 	// Neither can one that has been resized.
 	SuccessorGroup uint64 `protobuf:"fixed64,7,opt,name=successor_group,json=successorGroup,proto3" json:"successor_group,omitempty"`
 	// Set for a member of a batch's gang. If it is empty and the index is 0, the node chooses, and reports that at once.
-	Rendezvous    *Rendezvous `protobuf:"bytes,65,opt,name=rendezvous,proto3" json:"rendezvous,omitempty"`
+	Rendezvous *Rendezvous `protobuf:"bytes,65,opt,name=rendezvous,proto3" json:"rendezvous,omitempty"`
+	// It has the same /dev/shm as the others of its rendezvous on the machine.
+	ShareMemory   bool `protobuf:"varint,66,opt,name=share_memory,json=shareMemory,proto3" json:"share_memory,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -594,6 +596,13 @@ func (x *Start) GetRendezvous() *Rendezvous {
 		return x.Rendezvous
 	}
 	return nil
+}
+
+func (x *Start) GetShareMemory() bool {
+	if x != nil {
+		return x.ShareMemory
+	}
+	return false
 }
 
 // Rendezvous is how the members of a gang find and know each other.
@@ -1492,7 +1501,7 @@ const file_weft_v1_node_proto_rawDesc = "" +
 	"\x05start\x18\x02 \x01(\v2\x0e.weft.v1.StartR\x05start\x12*\n" +
 	"\x06resize\x18\x03 \x01(\v2\x12.weft.v1.ResourcesR\x06resize\x12,\n" +
 	"\tsuccessor\x18\x04 \x01(\v2\x0e.weft.v1.StartR\tsuccessor\x12\x16\n" +
-	"\x06recall\x18\x05 \x01(\bR\x06recall\"\xa0\x02\n" +
+	"\x06recall\x18\x05 \x01(\bR\x06recall\"\xc3\x02\n" +
 	"\x05Start\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x16\n" +
 	"\x06master\x18\x02 \x01(\bR\x06master\x12\x15\n" +
@@ -1503,7 +1512,8 @@ const file_weft_v1_node_proto_rawDesc = "" +
 	"\x0fsuccessor_group\x18\a \x01(\x06R\x0esuccessorGroup\x123\n" +
 	"\n" +
 	"rendezvous\x18A \x01(\v2\x13.weft.v1.RendezvousR\n" +
-	"rendezvous\"2\n" +
+	"rendezvous\x12!\n" +
+	"\fshare_memory\x18B \x01(\bR\vshareMemory\"2\n" +
 	"\n" +
 	"Rendezvous\x12\x12\n" +
 	"\x04port\x18\x01 \x01(\x05R\x04port\x12\x10\n" +

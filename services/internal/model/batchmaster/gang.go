@@ -16,6 +16,9 @@ import (
 	"github.com/weftrm/weft/shared/status"
 )
 
+// MPICommand is the command of the weft binary that runs a program as one rank of an MPI job.
+const MPICommand = "mpi-rank"
+
 // round is one start of a whole gang, and one ask.
 type round struct {
 	ended       int
@@ -140,6 +143,9 @@ func (s *stepper) launchMembers() error {
 		l := s.launchFor(task, own)
 		if own.Command != nil {
 			l.Command = own.GetCommand()
+		}
+		if s.batch.GetMpi() {
+			l.NodeBinary, l.Command = new(true), slices.Concat([]string{MPICommand}, l.GetCommand())
 		}
 		if own.Outputs != nil {
 			l.Outputs = own.GetOutputs()

@@ -36,7 +36,7 @@ func Batch(b *weftv1.Batch) error {
 		Labels(b.GetPartition(), b.GetAttributes()),
 		atMost("arg_names", proto.Size(&weftv1.Batch{ArgNames: b.GetArgNames()}), maxArgNames, "bytes"),
 		atMost("local_nodes", len(b.GetLocalNodes()), maxItems, "items"), Each("local_nodes", b.GetLocalNodes(), word),
-		taskList(b), batchSize(b),
+		taskList(b), batchSize(b), mpi(b),
 	)
 }
 
@@ -67,6 +67,19 @@ func batchSize(b *weftv1.Batch) error {
 		return apierr.New(apierr.Limit, "count", "is %d, and the limit for a gang is %d", count, MaxBatchGang)
 	case b.GetMaxRunning() > 0 && count > MaxThrottled:
 		return apierr.New(apierr.Limit, "count", "is %d, and the limit with max_running is %d; split the batch", count, MaxThrottled)
+	}
+	return nil
+}
+
+func mpi(b *weftv1.Batch) error {
+	switch {
+	case !b.GetMpi():
+	case !b.GetGang():
+		return apierr.New(apierr.Invalid, "mpi", "needs gang, since all ranks must run at once")
+	case b.GetLaunch().GetImage() != "":
+		return apierr.New(apierr.Invalid, "mpi", "cannot go with an image; use an MPI that is installed on the nodes")
+	case b.GetLaunch().GetNodeBinary():
+		return apierr.New(apierr.Invalid, "mpi", "cannot go with node_binary")
 	}
 	return nil
 }

@@ -22,6 +22,7 @@ type Plan struct {
 	Account      account.Account
 	Tmp          string            // the folder that it sees as /tmp; "" for the machine's
 	SharedMemory bool              // it has a /dev/shm of its own
+	SharedFiles  string            // if so, the folder that it sees there; "" for a new one
 	Kept         []string          // what it still sees of the machine's two, none beneath another
 	Replaced     map[string]string // files that it sees in the place of others, by their path
 }

@@ -169,7 +169,11 @@ func (p *Plan) mount() error {
 			return err
 		}
 	}
-	if p.SharedMemory { // what is written there counts as the container's memory
+	if p.SharedMemory && p.SharedFiles != "" {
+		if err := bind(p.SharedFiles, sharedMemory); err != nil {
+			return err
+		}
+	} else if p.SharedMemory { // what is written there counts as the container's memory
 		if err := unix.Mount("tmpfs", sharedMemory, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode=1777"); err != nil {
 			return fmt.Errorf("mount %s: %w", sharedMemory, err)
 		}

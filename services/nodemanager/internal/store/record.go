@@ -16,6 +16,7 @@ import (
 
 	"github.com/weftrm/weft/services/nodemanager/internal/account"
 	"github.com/weftrm/weft/services/nodemanager/internal/devices"
+	"github.com/weftrm/weft/services/nodemanager/internal/mounts"
 	"github.com/weftrm/weft/services/nodemanager/internal/ports"
 	"github.com/weftrm/weft/services/nodemanager/internal/proc"
 	"github.com/weftrm/weft/shared/ids"
@@ -48,9 +49,10 @@ type Start struct {
 	Network Network `json:"network,omitzero"`
 }
 
-// Network is the ports that a container holds.
+// Network is what a container holds so that others can reach it.
 type Network struct {
 	Port ports.Port `json:"port,omitempty"` // its WEFT_PORT
+	SharedMemory mounts.SharedMemory `json:"shared_memory,omitempty"`
 
 	// Only the first member of a gang has these.
 	GangPort ports.Port `json:"gang_port,omitempty"`

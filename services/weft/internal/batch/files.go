@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/weftrm/weft/shared/client"
@@ -44,6 +45,17 @@ func (j *Job) AddFile(from string, archive bool) error {
 	j.origins[file.Name] = from
 	j.Launch.Files = append(slices.DeleteFunc(j.Launch.Files, func(f launch.File) bool { return f.Name == file.Name }), file)
 	return nil
+}
+
+// LocalCopy returns the path on this machine of a file that tasks know by this one, or "" if it is not known.
+func (j *Job) LocalCopy(path string) string {
+	switch {
+	case filepath.IsAbs(path):
+		return path
+	case j.Launch.Cwd != "":
+		return filepath.Join(j.Launch.Cwd, path)
+	}
+	return j.origins[filepath.Clean(path)]
 }
 
 func checkRegular(name, remedy string) error {

@@ -97,6 +97,8 @@ func (j *Job) Check() (err error) {
 		return fmt.Errorf("a run with --max-running has up to %d tasks, not %d; split it", check.MaxThrottled, j.Len())
 	case j.Gang && j.Len() > check.MaxBatchGang:
 		return fmt.Errorf("a gang has up to %d tasks, not %d", check.MaxBatchGang, j.Len())
+	case j.MPI && j.Launch.Image != "":
+		return errors.New("--mpi cannot go with --image; use an MPI that is installed on the nodes")
 	case j.Gang && j.MaxRunning > 0:
 		return errors.New("--max-running cannot go with --gang, whose tasks all run at once")
 	}

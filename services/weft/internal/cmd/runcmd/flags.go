@@ -31,6 +31,7 @@ type runFlags struct {
 	count                    int
 	each, colsep, rerun      string
 	null, header             bool
+	mpi bool
 	gang, failFast, port     bool
 	local, detach, envAll    bool
 	retries                  int
@@ -62,6 +63,7 @@ func (f *runFlags) declare(cmd *cobra.Command) {
 	flags.BoolVar(&f.header, "header", false, "the first line names the columns, for {name}")
 	flags.StringVar(&f.rerun, "rerun-failed", "", "run again the tasks of the application `ID` that did not succeed; other flags replace its own")
 	flags.BoolVar(&f.gang, "gang", false, "start all tasks together, with WEFT_GANG_RANK, WEFT_GANG_SIZE, WEFT_GANG_HOSTS and the variables of torch.distributed")
+	flags.BoolVar(&f.mpi, "mpi", false, "run the tasks as the ranks of one MPI job, with the Open MPI or MPICH that is in their PATH")
 	flags.BoolVar(&f.failFast, "fail-fast", false, "stop the run when a task has failed and has no retry left")
 	flags.BoolVar(&f.local, "local", false, "use a temporary cluster on this machine, with the current folder and environment")
 	flags.BoolVar(&f.detach, "detach", false, "print the application's id, and do not wait")
@@ -112,7 +114,7 @@ func (f *runFlags) job(command []string) (*batch.Job, error) {
 	}
 	job := &batch.Job{
 		Name:  fmt.Sprintf("%.60s", cli.Plain(filepath.Base(command[0]))),
-		Batch: client.Batch{Launch: launch.Spec{Command: command}, Count: f.count, Gang: f.gang},
+		Batch: client.Batch{Launch: launch.Spec{Command: command}, Count: f.count, Gang: f.gang || f.mpi, MPI: f.mpi},
 	}
 	if f.given("each") {
 		if err := f.readList(job); err != nil {
@@ -124,7 +126,7 @@ func (f *runFlags) job(command []string) (*batch.Job, error) {
 
 // rerunApp returns the application of --rerun-failed, if the rest of the command line can go with that.
 func (f *runFlags) rerunApp(command []string) (cli.AppRef, error) {
-	for _, flag := range []string{"tasks", "each", "null", "colsep", "header", "gang", "local"} {
+	for _, flag := range []string{"tasks", "each", "null", "colsep", "header", "gang", "mpi", "local"} {
 		if f.given(flag) {
 			return cli.AppRef{}, fmt.Errorf("--%s cannot go with --rerun-failed, which runs the same tasks on the same cluster", flag)
 		}

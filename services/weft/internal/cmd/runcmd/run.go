@@ -101,6 +101,7 @@ func rerun(ctx context.Context, cluster cli.Cluster, flags *runFlags, command []
 }
 
 func runJob(ctx context.Context, c *client.Client, job *batch.Job, flags *runFlags) error {
+	warnOfMPI(job)
 	submission, err := job.Upload(ctx, c)
 	if err != nil {
 		return err

@@ -1,0 +1,101 @@
+//go:build lab
+
+package lab
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/hosts"
+)
+
+// site is two nodes of 2 vcores, each of whose own name stands for loopback, and a head on which ann submits. Her tasks
+// run under an id that the nodes do not list.
+type site struct {
+	head  *hosts.Host
+	nodes []*hosts.Host
+}
+
+func deploy(t *testing.T) site {
+	t.Helper()
+	lab := os.Getenv("WEFT_LAB")
+	n := hosts.NewWith(t, lab, "n0", "c", "d")
+	s := site{n.Host("n0"), []*hosts.Host{n.Host("c"), n.Host("d")}}
+	s.head.MustRun("weft init --dir ~/cluster --servers n0.example:4222; ln -s cluster D")
+	s.head.Follow(strings.ReplaceAll(hosts.Steps(t, "--now weft-nats"), "nats/0", "nats"))
+	s.head.Follow(strings.ReplaceAll(hosts.Steps(t, "--now weft@web"), "systemctl enable --now weft@web", ""))
+	for _, node := range s.nodes {
+		// UCX takes hosts with the same boot id for one machine.
+		node.MustRun("cat /proc/sys/kernel/random/uuid >/run/boot_id; mount --bind /run/boot_id /proc/sys/kernel/random/boot_id")
+		if lab != "" { // its programs know their own path
+			node.MustRun(fmt.Sprintf(`[ -e '%s' ] || { mkdir -p "$(dirname '%[1]s')"; ln -s %s '%[1]s'; }`, lab, hosts.Software))
+		}
+		s.head.Follow(regexp.MustCompile(`\bc\b`).ReplaceAllString(hosts.Steps(t, "weft creds add node c"), node.Name))
+	}
+	s.head.MustRun(`cp "$(weft creds add user ann --dir ~/cluster)" ann.yaml`)
+	for _, node := range s.nodes {
+		cluster.Eventually(t, node.Name+" to register", func() bool { return strings.Contains(node.Log("weft-nodemanager"), " registered {") })
+		s.head.MustRun("weft --config cluster/client.yaml node set " + node.Name + " --vcores 2 --memory 8G")
+	}
+	return s
+}
+
+// send copies a file of this machine's to the head.
+func (s site) send(t *testing.T, path, name string) {
+	t.Helper()
+	file, err := os.Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	receive := s.head.Command("cat >" + name + "; chmod +x " + name)
+	receive.Stdin = file
+	if r := cluster.Run(t, receive); r.Status != 0 {
+		t.Fatal(r.Stderr)
+	}
+}
+
+const weft = "weft --config ann.yaml "
+
+// wantNothingLeft is for when an application has ended, which it does only after its containers.
+func (s site) wantNothingLeft(t *testing.T) {
+	t.Helper()
+	for _, node := range s.nodes {
+		if left := node.MustRun(`find /proc -maxdepth 2 -name cmdline ! -uid 0 -exec cat {} + 2>/dev/null || true; ls -A /dev/shm`); left != "" {
+			t.Errorf("%s still has %q", node.Name, left)
+		}
+	}
+}
+
+func TestMPIAcrossHosts(t *testing.T) {
+	forEachMPI(t, func(t *testing.T, m mpi) {
+		s := deploy(t)
+		s.send(t, m.ring, "ring")
+		run := weft + "run --mpi -n 4 --file ring --env " + m.path + " "
+		wantLines(t, s.head.Run(run+"-- ./ring"), ringLines(4, 2)...)
+		s.wantNothingLeft(t)
+
+		wantFailure(t, s.head.Run(run+"-- ./ring kill 3"), "task 3 failed, and its gang with it", "task 3 failed with exit status 137", "rank 3 was ended by signal 9")
+		s.wantNothingLeft(t)
+
+		wantFailure(t, s.head.Run(run+"--memory 512M -- ./ring grow 2"), "task 2 failed, and its gang with it", "task 2 failed with exit status -104")
+		s.wantNothingLeft(t)
+
+		id := strings.TrimSpace(s.head.MustRun(run + "--detach -- ./ring hang 0"))
+		cluster.Eventually(t, "all ranks to print", func() bool { return strings.Count(s.head.MustRun(weft+"logs "+id), " is rank ") == 4 })
+		s.head.MustRun(weft + "app kill " + id)
+		s.wantNothingLeft(t)
+	})
+}
+
+func TestPyTorchAcrossHosts(t *testing.T) {
+	python := installed(t, "python") + "/bin/python"
+	s := deploy(t)
+	s.send(t, "testdata/allreduce.py", "allreduce.py")
+	r := s.head.Run(weft + "run --gang -n 2 --vcores 2 --file allreduce.py -- " + python + " allreduce.py 100")
+	wantLines(t, r, "rank 0 of 2: 201", "rank 1 of 2: 201")
+}
