@@ -153,6 +153,7 @@ type Command struct {
 	//	*Command_ChangeNode
 	//	*Command_ReserveId
 	//	*Command_ChangeWindow
+	//	*Command_RecordExec
 	Kind          isCommand_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -373,6 +374,15 @@ func (x *Command) GetChangeWindow() *ChangeWindow {
 	return nil
 }
 
+func (x *Command) GetRecordExec() *RecordExec {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_RecordExec); ok {
+			return x.RecordExec
+		}
+	}
+	return nil
+}
+
 type isCommand_Kind interface {
 	isCommand_Kind()
 }
@@ -472,6 +482,11 @@ type Command_ChangeWindow struct {
 	ChangeWindow *ChangeWindow `protobuf:"bytes,30,opt,name=change_window,json=changeWindow,proto3,oneof"`
 }
 
+type Command_RecordExec struct {
+	// From clientapi.
+	RecordExec *RecordExec `protobuf:"bytes,55,opt,name=record_exec,json=recordExec,proto3,oneof"`
+}
+
 func (*Command_ClaimTerm) isCommand_Kind() {}
 
 func (*Command_Submit) isCommand_Kind() {}
@@ -509,6 +524,8 @@ func (*Command_ChangeNode) isCommand_Kind() {}
 func (*Command_ReserveId) isCommand_Kind() {}
 
 func (*Command_ChangeWindow) isCommand_Kind() {}
+
+func (*Command_RecordExec) isCommand_Kind() {}
 
 // Target is an application or one of its attempts.
 type Target struct {
@@ -2235,13 +2252,86 @@ func (*ChangeWindow_Plan) isChangeWindow_Kind() {}
 
 func (*ChangeWindow_Cancel) isChangeWindow_Kind() {}
 
+// RecordExec comes before a command is run in a container.
+type RecordExec struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who asks.
+	User string `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	// The container.
+	ContainerId string `protobuf:"bytes,2,opt,name=container_id,json=containerId,proto3" json:"container_id,omitempty"`
+	// The stream, by which a repeat is known.
+	Stream uint64 `protobuf:"fixed64,3,opt,name=stream,proto3" json:"stream,omitempty"`
+	// The name of the program.
+	Program       string `protobuf:"bytes,4,opt,name=program,proto3" json:"program,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RecordExec) Reset() {
+	*x = RecordExec{}
+	mi := &file_journal_command_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RecordExec) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RecordExec) ProtoMessage() {}
+
+func (x *RecordExec) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_command_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RecordExec.ProtoReflect.Descriptor instead.
+func (*RecordExec) Descriptor() ([]byte, []int) {
+	return file_journal_command_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *RecordExec) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *RecordExec) GetContainerId() string {
+	if x != nil {
+		return x.ContainerId
+	}
+	return ""
+}
+
+func (x *RecordExec) GetStream() uint64 {
+	if x != nil {
+		return x.Stream
+	}
+	return 0
+}
+
+func (x *RecordExec) GetProgram() string {
+	if x != nil {
+		return x.Program
+	}
+	return ""
+}
+
 var File_journal_command_proto protoreflect.FileDescriptor
 
 const file_journal_command_proto_rawDesc = "" +
 	"\n" +
 	"\x15journal/command.proto\x12\fweft.journal\x1a\x14weft/v1/client.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\x1a\x12weft/v1/node.proto\x1a\x13weft/v1/queue.proto\"=\n" +
 	"\bCommands\x121\n" +
-	"\bcommands\x18\x01 \x03(\v2\x15.weft.journal.CommandR\bcommands\"\x90\t\n" +
+	"\bcommands\x18\x01 \x03(\v2\x15.weft.journal.CommandR\bcommands\"\xcd\t\n" +
 	"\aCommand\x12\x16\n" +
 	"\x06ticket\x18\x01 \x01(\x06R\x06ticket\x128\n" +
 	"\n" +
@@ -2268,7 +2358,9 @@ const file_journal_command_proto_rawDesc = "" +
 	"changeNode\x128\n" +
 	"\n" +
 	"reserve_id\x18\x13 \x01(\v2\x17.weft.journal.ReserveIdH\x00R\treserveId\x12A\n" +
-	"\rchange_window\x18\x1e \x01(\v2\x1a.weft.journal.ChangeWindowH\x00R\fchangeWindowB\x06\n" +
+	"\rchange_window\x18\x1e \x01(\v2\x1a.weft.journal.ChangeWindowH\x00R\fchangeWindow\x12;\n" +
+	"\vrecord_exec\x187 \x01(\v2\x18.weft.journal.RecordExecH\x00R\n" +
+	"recordExecB\x06\n" +
 	"\x04kind\"N\n" +
 	"\x06Target\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x03R\acluster\x12\x10\n" +
@@ -2392,7 +2484,13 @@ const file_journal_command_proto_rawDesc = "" +
 	"\aversion\x18\x02 \x01(\rR\aversion\x12%\n" +
 	"\x04plan\x18\x03 \x01(\v2\x0f.weft.v1.WindowH\x00R\x04plan\x12\x18\n" +
 	"\x06cancel\x18\x04 \x01(\x05H\x00R\x06cancelB\x06\n" +
-	"\x04kind*V\n" +
+	"\x04kind\"u\n" +
+	"\n" +
+	"RecordExec\x12\x12\n" +
+	"\x04user\x18\x01 \x01(\tR\x04user\x12!\n" +
+	"\fcontainer_id\x18\x02 \x01(\tR\vcontainerId\x12\x16\n" +
+	"\x06stream\x18\x03 \x01(\x06R\x06stream\x12\x18\n" +
+	"\aprogram\x18\x04 \x01(\tR\aprogram*V\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eROLE_SCHEDULER\x10\x01\x12\x10\n" +
@@ -2412,7 +2510,7 @@ func file_journal_command_proto_rawDescGZIP() []byte {
 }
 
 var file_journal_command_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_journal_command_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_journal_command_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_journal_command_proto_goTypes = []any{
 	(Role)(0),                      // 0: weft.journal.Role
 	(*Commands)(nil),               // 1: weft.journal.Commands
@@ -2441,22 +2539,23 @@ var file_journal_command_proto_goTypes = []any{
 	(*ReportHealth)(nil),           // 24: weft.journal.ReportHealth
 	(*ChangeNode)(nil),             // 25: weft.journal.ChangeNode
 	(*ChangeWindow)(nil),           // 26: weft.journal.ChangeWindow
-	(*v1.SubmitRequest)(nil),       // 27: weft.v1.SubmitRequest
-	(*v1.Ask)(nil),                 // 28: weft.v1.Ask
-	(*v1.ReserveAppRequest)(nil),   // 29: weft.v1.ReserveAppRequest
-	(*v1.RegisterRequest)(nil),     // 30: weft.v1.RegisterRequest
-	(*v1.Blacklist)(nil),           // 31: weft.v1.Blacklist
-	(*v1.Launch)(nil),              // 32: weft.v1.Launch
-	(*v1.FinishRequest)(nil),       // 33: weft.v1.FinishRequest
-	(*v1.RegisterNodeRequest)(nil), // 34: weft.v1.RegisterNodeRequest
-	(*v1.ReportRequest)(nil),       // 35: weft.v1.ReportRequest
-	(*v1.ContainerExit)(nil),       // 36: weft.v1.ContainerExit
-	(*v1.Resize)(nil),              // 37: weft.v1.Resize
-	(*v1.QueueConfig)(nil),         // 38: weft.v1.QueueConfig
-	(*v1.DrainNodeRequest)(nil),    // 39: weft.v1.DrainNodeRequest
-	(*v1.ResumeNodeRequest)(nil),   // 40: weft.v1.ResumeNodeRequest
-	(*v1.SetNodeRequest)(nil),      // 41: weft.v1.SetNodeRequest
-	(*v1.Window)(nil),              // 42: weft.v1.Window
+	(*RecordExec)(nil),             // 27: weft.journal.RecordExec
+	(*v1.SubmitRequest)(nil),       // 28: weft.v1.SubmitRequest
+	(*v1.Ask)(nil),                 // 29: weft.v1.Ask
+	(*v1.ReserveAppRequest)(nil),   // 30: weft.v1.ReserveAppRequest
+	(*v1.RegisterRequest)(nil),     // 31: weft.v1.RegisterRequest
+	(*v1.Blacklist)(nil),           // 32: weft.v1.Blacklist
+	(*v1.Launch)(nil),              // 33: weft.v1.Launch
+	(*v1.FinishRequest)(nil),       // 34: weft.v1.FinishRequest
+	(*v1.RegisterNodeRequest)(nil), // 35: weft.v1.RegisterNodeRequest
+	(*v1.ReportRequest)(nil),       // 36: weft.v1.ReportRequest
+	(*v1.ContainerExit)(nil),       // 37: weft.v1.ContainerExit
+	(*v1.Resize)(nil),              // 38: weft.v1.Resize
+	(*v1.QueueConfig)(nil),         // 39: weft.v1.QueueConfig
+	(*v1.DrainNodeRequest)(nil),    // 40: weft.v1.DrainNodeRequest
+	(*v1.ResumeNodeRequest)(nil),   // 41: weft.v1.ResumeNodeRequest
+	(*v1.SetNodeRequest)(nil),      // 42: weft.v1.SetNodeRequest
+	(*v1.Window)(nil),              // 43: weft.v1.Window
 }
 var file_journal_command_proto_depIdxs = []int32{
 	2,  // 0: weft.journal.Commands.commands:type_name -> weft.journal.Command
@@ -2479,48 +2578,49 @@ var file_journal_command_proto_depIdxs = []int32{
 	25, // 17: weft.journal.Command.change_node:type_name -> weft.journal.ChangeNode
 	8,  // 18: weft.journal.Command.reserve_id:type_name -> weft.journal.ReserveId
 	26, // 19: weft.journal.Command.change_window:type_name -> weft.journal.ChangeWindow
-	0,  // 20: weft.journal.ClaimTerm.role:type_name -> weft.journal.Role
-	4,  // 21: weft.journal.Submit.caller:type_name -> weft.journal.Caller
-	27, // 22: weft.journal.Submit.request:type_name -> weft.v1.SubmitRequest
-	28, // 23: weft.journal.Submit.asks:type_name -> weft.v1.Ask
-	29, // 24: weft.journal.ReserveId.request:type_name -> weft.v1.ReserveAppRequest
-	4,  // 25: weft.journal.Kill.caller:type_name -> weft.journal.Caller
-	3,  // 26: weft.journal.Kill.target:type_name -> weft.journal.Target
-	4,  // 27: weft.journal.FailAttempt.caller:type_name -> weft.journal.Caller
-	3,  // 28: weft.journal.FailAttempt.target:type_name -> weft.journal.Target
-	3,  // 29: weft.journal.RegisterMaster.target:type_name -> weft.journal.Target
-	30, // 30: weft.journal.RegisterMaster.request:type_name -> weft.v1.RegisterRequest
-	3,  // 31: weft.journal.Allocate.target:type_name -> weft.journal.Target
-	28, // 32: weft.journal.Allocate.asks:type_name -> weft.v1.Ask
-	13, // 33: weft.journal.Allocate.launches:type_name -> weft.journal.LaunchContainer
-	5,  // 34: weft.journal.Allocate.commit:type_name -> weft.journal.Cursor
-	20, // 35: weft.journal.Allocate.resizes:type_name -> weft.journal.ResizeContainer
-	31, // 36: weft.journal.Allocate.blacklist:type_name -> weft.v1.Blacklist
-	32, // 37: weft.journal.LaunchContainer.launch:type_name -> weft.v1.Launch
-	3,  // 38: weft.journal.Finish.target:type_name -> weft.journal.Target
-	33, // 39: weft.journal.Finish.request:type_name -> weft.v1.FinishRequest
-	3,  // 40: weft.journal.ExpireMaster.target:type_name -> weft.journal.Target
-	34, // 41: weft.journal.RegisterNode.request:type_name -> weft.v1.RegisterNodeRequest
-	35, // 42: weft.journal.ReportExits.request:type_name -> weft.v1.ReportRequest
-	36, // 43: weft.journal.LeaveNode.exits:type_name -> weft.v1.ContainerExit
-	37, // 44: weft.journal.ResizeContainer.request:type_name -> weft.v1.Resize
-	4,  // 45: weft.journal.ApplyQueues.caller:type_name -> weft.journal.Caller
-	38, // 46: weft.journal.ApplyQueues.config:type_name -> weft.v1.QueueConfig
-	4,  // 47: weft.journal.Move.caller:type_name -> weft.journal.Caller
-	3,  // 48: weft.journal.Move.target:type_name -> weft.journal.Target
-	4,  // 49: weft.journal.SetPriority.caller:type_name -> weft.journal.Caller
-	3,  // 50: weft.journal.SetPriority.target:type_name -> weft.journal.Target
-	4,  // 51: weft.journal.ChangeNode.caller:type_name -> weft.journal.Caller
-	39, // 52: weft.journal.ChangeNode.drain:type_name -> weft.v1.DrainNodeRequest
-	40, // 53: weft.journal.ChangeNode.resume:type_name -> weft.v1.ResumeNodeRequest
-	41, // 54: weft.journal.ChangeNode.set:type_name -> weft.v1.SetNodeRequest
-	4,  // 55: weft.journal.ChangeWindow.caller:type_name -> weft.journal.Caller
-	42, // 56: weft.journal.ChangeWindow.plan:type_name -> weft.v1.Window
-	57, // [57:57] is the sub-list for method output_type
-	57, // [57:57] is the sub-list for method input_type
-	57, // [57:57] is the sub-list for extension type_name
-	57, // [57:57] is the sub-list for extension extendee
-	0,  // [0:57] is the sub-list for field type_name
+	27, // 20: weft.journal.Command.record_exec:type_name -> weft.journal.RecordExec
+	0,  // 21: weft.journal.ClaimTerm.role:type_name -> weft.journal.Role
+	4,  // 22: weft.journal.Submit.caller:type_name -> weft.journal.Caller
+	28, // 23: weft.journal.Submit.request:type_name -> weft.v1.SubmitRequest
+	29, // 24: weft.journal.Submit.asks:type_name -> weft.v1.Ask
+	30, // 25: weft.journal.ReserveId.request:type_name -> weft.v1.ReserveAppRequest
+	4,  // 26: weft.journal.Kill.caller:type_name -> weft.journal.Caller
+	3,  // 27: weft.journal.Kill.target:type_name -> weft.journal.Target
+	4,  // 28: weft.journal.FailAttempt.caller:type_name -> weft.journal.Caller
+	3,  // 29: weft.journal.FailAttempt.target:type_name -> weft.journal.Target
+	3,  // 30: weft.journal.RegisterMaster.target:type_name -> weft.journal.Target
+	31, // 31: weft.journal.RegisterMaster.request:type_name -> weft.v1.RegisterRequest
+	3,  // 32: weft.journal.Allocate.target:type_name -> weft.journal.Target
+	29, // 33: weft.journal.Allocate.asks:type_name -> weft.v1.Ask
+	13, // 34: weft.journal.Allocate.launches:type_name -> weft.journal.LaunchContainer
+	5,  // 35: weft.journal.Allocate.commit:type_name -> weft.journal.Cursor
+	20, // 36: weft.journal.Allocate.resizes:type_name -> weft.journal.ResizeContainer
+	32, // 37: weft.journal.Allocate.blacklist:type_name -> weft.v1.Blacklist
+	33, // 38: weft.journal.LaunchContainer.launch:type_name -> weft.v1.Launch
+	3,  // 39: weft.journal.Finish.target:type_name -> weft.journal.Target
+	34, // 40: weft.journal.Finish.request:type_name -> weft.v1.FinishRequest
+	3,  // 41: weft.journal.ExpireMaster.target:type_name -> weft.journal.Target
+	35, // 42: weft.journal.RegisterNode.request:type_name -> weft.v1.RegisterNodeRequest
+	36, // 43: weft.journal.ReportExits.request:type_name -> weft.v1.ReportRequest
+	37, // 44: weft.journal.LeaveNode.exits:type_name -> weft.v1.ContainerExit
+	38, // 45: weft.journal.ResizeContainer.request:type_name -> weft.v1.Resize
+	4,  // 46: weft.journal.ApplyQueues.caller:type_name -> weft.journal.Caller
+	39, // 47: weft.journal.ApplyQueues.config:type_name -> weft.v1.QueueConfig
+	4,  // 48: weft.journal.Move.caller:type_name -> weft.journal.Caller
+	3,  // 49: weft.journal.Move.target:type_name -> weft.journal.Target
+	4,  // 50: weft.journal.SetPriority.caller:type_name -> weft.journal.Caller
+	3,  // 51: weft.journal.SetPriority.target:type_name -> weft.journal.Target
+	4,  // 52: weft.journal.ChangeNode.caller:type_name -> weft.journal.Caller
+	40, // 53: weft.journal.ChangeNode.drain:type_name -> weft.v1.DrainNodeRequest
+	41, // 54: weft.journal.ChangeNode.resume:type_name -> weft.v1.ResumeNodeRequest
+	42, // 55: weft.journal.ChangeNode.set:type_name -> weft.v1.SetNodeRequest
+	4,  // 56: weft.journal.ChangeWindow.caller:type_name -> weft.journal.Caller
+	43, // 57: weft.journal.ChangeWindow.plan:type_name -> weft.v1.Window
+	58, // [58:58] is the sub-list for method output_type
+	58, // [58:58] is the sub-list for method input_type
+	58, // [58:58] is the sub-list for extension type_name
+	58, // [58:58] is the sub-list for extension extendee
+	0,  // [0:58] is the sub-list for field type_name
 }
 
 func init() { file_journal_command_proto_init() }
@@ -2548,6 +2648,7 @@ func file_journal_command_proto_init() {
 		(*Command_ChangeNode)(nil),
 		(*Command_ReserveId)(nil),
 		(*Command_ChangeWindow)(nil),
+		(*Command_RecordExec)(nil),
 	}
 	file_journal_command_proto_msgTypes[6].OneofWrappers = []any{}
 	file_journal_command_proto_msgTypes[11].OneofWrappers = []any{}
@@ -2566,7 +2667,7 @@ func file_journal_command_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_journal_command_proto_rawDesc), len(file_journal_command_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   26,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -81,6 +81,7 @@ type Event struct {
 	//	*Event_AppDeferred
 	//	*Event_AppBegan
 	//	*Event_RendezvousSet
+	//	*Event_ExecRecorded
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -582,6 +583,15 @@ func (x *Event) GetRendezvousSet() *RendezvousSet {
 	return nil
 }
 
+func (x *Event) GetExecRecorded() *ExecRecorded {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_ExecRecorded); ok {
+			return x.ExecRecorded
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -841,6 +851,11 @@ type Event_RendezvousSet struct {
 	RendezvousSet *RendezvousSet `protobuf:"bytes,110,opt,name=rendezvous_set,json=rendezvousSet,proto3,oneof"`
 }
 
+type Event_ExecRecorded struct {
+	// A command is to run in a container.
+	ExecRecorded *ExecRecorded `protobuf:"bytes,100,opt,name=exec_recorded,json=execRecorded,proto3,oneof"`
+}
+
 func (*Event_ContainerGranted) isEvent_Kind() {}
 
 func (*Event_ContainerLaunched) isEvent_Kind() {}
@@ -943,6 +958,81 @@ func (*Event_AppBegan) isEvent_Kind() {}
 
 func (*Event_RendezvousSet) isEvent_Kind() {}
 
+func (*Event_ExecRecorded) isEvent_Kind() {}
+
+// ExecRecorded says that a container's user may run a command in it.
+type ExecRecorded struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The application.
+	App int32 `protobuf:"varint,1,opt,name=app,proto3" json:"app,omitempty"`
+	// The container.
+	Container int64 `protobuf:"varint,2,opt,name=container,proto3" json:"container,omitempty"`
+	// The stream.
+	Stream uint64 `protobuf:"fixed64,3,opt,name=stream,proto3" json:"stream,omitempty"`
+	// The name of the program.
+	Program       string `protobuf:"bytes,4,opt,name=program,proto3" json:"program,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExecRecorded) Reset() {
+	*x = ExecRecorded{}
+	mi := &file_journal_event_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExecRecorded) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExecRecorded) ProtoMessage() {}
+
+func (x *ExecRecorded) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_event_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExecRecorded.ProtoReflect.Descriptor instead.
+func (*ExecRecorded) Descriptor() ([]byte, []int) {
+	return file_journal_event_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *ExecRecorded) GetApp() int32 {
+	if x != nil {
+		return x.App
+	}
+	return 0
+}
+
+func (x *ExecRecorded) GetContainer() int64 {
+	if x != nil {
+		return x.Container
+	}
+	return 0
+}
+
+func (x *ExecRecorded) GetStream() uint64 {
+	if x != nil {
+		return x.Stream
+	}
+	return 0
+}
+
+func (x *ExecRecorded) GetProgram() string {
+	if x != nil {
+		return x.Program
+	}
+	return ""
+}
+
 // EpochStarted is the first event of a cluster, and the one that a restore adds.
 type EpochStarted struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -956,7 +1046,7 @@ type EpochStarted struct {
 
 func (x *EpochStarted) Reset() {
 	*x = EpochStarted{}
-	mi := &file_journal_event_proto_msgTypes[1]
+	mi := &file_journal_event_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -968,7 +1058,7 @@ func (x *EpochStarted) String() string {
 func (*EpochStarted) ProtoMessage() {}
 
 func (x *EpochStarted) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[1]
+	mi := &file_journal_event_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -981,7 +1071,7 @@ func (x *EpochStarted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EpochStarted.ProtoReflect.Descriptor instead.
 func (*EpochStarted) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{1}
+	return file_journal_event_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *EpochStarted) GetEpoch() uint32 {
@@ -1011,7 +1101,7 @@ type TermStarted struct {
 
 func (x *TermStarted) Reset() {
 	*x = TermStarted{}
-	mi := &file_journal_event_proto_msgTypes[2]
+	mi := &file_journal_event_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1023,7 +1113,7 @@ func (x *TermStarted) String() string {
 func (*TermStarted) ProtoMessage() {}
 
 func (x *TermStarted) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[2]
+	mi := &file_journal_event_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1036,7 +1126,7 @@ func (x *TermStarted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TermStarted.ProtoReflect.Descriptor instead.
 func (*TermStarted) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{2}
+	return file_journal_event_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *TermStarted) GetRole() Role {
@@ -1064,7 +1154,7 @@ type ResourceDeclared struct {
 
 func (x *ResourceDeclared) Reset() {
 	*x = ResourceDeclared{}
-	mi := &file_journal_event_proto_msgTypes[3]
+	mi := &file_journal_event_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1076,7 +1166,7 @@ func (x *ResourceDeclared) String() string {
 func (*ResourceDeclared) ProtoMessage() {}
 
 func (x *ResourceDeclared) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[3]
+	mi := &file_journal_event_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1089,7 +1179,7 @@ func (x *ResourceDeclared) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResourceDeclared.ProtoReflect.Descriptor instead.
 func (*ResourceDeclared) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{3}
+	return file_journal_event_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ResourceDeclared) GetName() string {
@@ -1128,7 +1218,7 @@ type NodeRegistered struct {
 
 func (x *NodeRegistered) Reset() {
 	*x = NodeRegistered{}
-	mi := &file_journal_event_proto_msgTypes[4]
+	mi := &file_journal_event_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1140,7 +1230,7 @@ func (x *NodeRegistered) String() string {
 func (*NodeRegistered) ProtoMessage() {}
 
 func (x *NodeRegistered) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[4]
+	mi := &file_journal_event_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1153,7 +1243,7 @@ func (x *NodeRegistered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeRegistered.ProtoReflect.Descriptor instead.
 func (*NodeRegistered) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{4}
+	return file_journal_event_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *NodeRegistered) GetName() string {
@@ -1241,7 +1331,7 @@ type NodeLeft struct {
 
 func (x *NodeLeft) Reset() {
 	*x = NodeLeft{}
-	mi := &file_journal_event_proto_msgTypes[5]
+	mi := &file_journal_event_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1253,7 +1343,7 @@ func (x *NodeLeft) String() string {
 func (*NodeLeft) ProtoMessage() {}
 
 func (x *NodeLeft) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[5]
+	mi := &file_journal_event_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1266,7 +1356,7 @@ func (x *NodeLeft) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeLeft.ProtoReflect.Descriptor instead.
 func (*NodeLeft) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{5}
+	return file_journal_event_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *NodeLeft) GetNode() int32 {
@@ -1305,7 +1395,7 @@ type IdReserved struct {
 
 func (x *IdReserved) Reset() {
 	*x = IdReserved{}
-	mi := &file_journal_event_proto_msgTypes[6]
+	mi := &file_journal_event_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1317,7 +1407,7 @@ func (x *IdReserved) String() string {
 func (*IdReserved) ProtoMessage() {}
 
 func (x *IdReserved) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[6]
+	mi := &file_journal_event_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1330,7 +1420,7 @@ func (x *IdReserved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IdReserved.ProtoReflect.Descriptor instead.
 func (*IdReserved) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{6}
+	return file_journal_event_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *IdReserved) GetApp() int32 {
@@ -1365,7 +1455,7 @@ type IdsExpired struct {
 
 func (x *IdsExpired) Reset() {
 	*x = IdsExpired{}
-	mi := &file_journal_event_proto_msgTypes[7]
+	mi := &file_journal_event_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1377,7 +1467,7 @@ func (x *IdsExpired) String() string {
 func (*IdsExpired) ProtoMessage() {}
 
 func (x *IdsExpired) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[7]
+	mi := &file_journal_event_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1390,7 +1480,7 @@ func (x *IdsExpired) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IdsExpired.ProtoReflect.Descriptor instead.
 func (*IdsExpired) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{7}
+	return file_journal_event_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *IdsExpired) GetThrough() int32 {
@@ -1449,7 +1539,7 @@ type AppSubmitted struct {
 
 func (x *AppSubmitted) Reset() {
 	*x = AppSubmitted{}
-	mi := &file_journal_event_proto_msgTypes[8]
+	mi := &file_journal_event_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1461,7 +1551,7 @@ func (x *AppSubmitted) String() string {
 func (*AppSubmitted) ProtoMessage() {}
 
 func (x *AppSubmitted) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[8]
+	mi := &file_journal_event_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1474,7 +1564,7 @@ func (x *AppSubmitted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppSubmitted.ProtoReflect.Descriptor instead.
 func (*AppSubmitted) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{8}
+	return file_journal_event_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *AppSubmitted) GetApp() int32 {
@@ -1633,7 +1723,7 @@ type BatchAdded struct {
 
 func (x *BatchAdded) Reset() {
 	*x = BatchAdded{}
-	mi := &file_journal_event_proto_msgTypes[9]
+	mi := &file_journal_event_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1645,7 +1735,7 @@ func (x *BatchAdded) String() string {
 func (*BatchAdded) ProtoMessage() {}
 
 func (x *BatchAdded) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[9]
+	mi := &file_journal_event_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1658,7 +1748,7 @@ func (x *BatchAdded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchAdded.ProtoReflect.Descriptor instead.
 func (*BatchAdded) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{9}
+	return file_journal_event_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *BatchAdded) GetApp() int32 {
@@ -1700,7 +1790,7 @@ type AppEnding struct {
 
 func (x *AppEnding) Reset() {
 	*x = AppEnding{}
-	mi := &file_journal_event_proto_msgTypes[10]
+	mi := &file_journal_event_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1712,7 +1802,7 @@ func (x *AppEnding) String() string {
 func (*AppEnding) ProtoMessage() {}
 
 func (x *AppEnding) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[10]
+	mi := &file_journal_event_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1725,7 +1815,7 @@ func (x *AppEnding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppEnding.ProtoReflect.Descriptor instead.
 func (*AppEnding) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{10}
+	return file_journal_event_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *AppEnding) GetApp() int32 {
@@ -1767,7 +1857,7 @@ type AppEnded struct {
 
 func (x *AppEnded) Reset() {
 	*x = AppEnded{}
-	mi := &file_journal_event_proto_msgTypes[11]
+	mi := &file_journal_event_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1779,7 +1869,7 @@ func (x *AppEnded) String() string {
 func (*AppEnded) ProtoMessage() {}
 
 func (x *AppEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[11]
+	mi := &file_journal_event_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1792,7 +1882,7 @@ func (x *AppEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppEnded.ProtoReflect.Descriptor instead.
 func (*AppEnded) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{11}
+	return file_journal_event_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *AppEnded) GetApp() int32 {
@@ -1813,7 +1903,7 @@ type AppForgotten struct {
 
 func (x *AppForgotten) Reset() {
 	*x = AppForgotten{}
-	mi := &file_journal_event_proto_msgTypes[12]
+	mi := &file_journal_event_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1825,7 +1915,7 @@ func (x *AppForgotten) String() string {
 func (*AppForgotten) ProtoMessage() {}
 
 func (x *AppForgotten) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[12]
+	mi := &file_journal_event_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1838,7 +1928,7 @@ func (x *AppForgotten) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppForgotten.ProtoReflect.Descriptor instead.
 func (*AppForgotten) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{12}
+	return file_journal_event_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *AppForgotten) GetApp() int32 {
@@ -1859,7 +1949,7 @@ type SubmissionsForgotten struct {
 
 func (x *SubmissionsForgotten) Reset() {
 	*x = SubmissionsForgotten{}
-	mi := &file_journal_event_proto_msgTypes[13]
+	mi := &file_journal_event_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1871,7 +1961,7 @@ func (x *SubmissionsForgotten) String() string {
 func (*SubmissionsForgotten) ProtoMessage() {}
 
 func (x *SubmissionsForgotten) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[13]
+	mi := &file_journal_event_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1884,7 +1974,7 @@ func (x *SubmissionsForgotten) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmissionsForgotten.ProtoReflect.Descriptor instead.
 func (*SubmissionsForgotten) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{13}
+	return file_journal_event_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *SubmissionsForgotten) GetCount() int32 {
@@ -1908,7 +1998,7 @@ type AttemptStarted struct {
 
 func (x *AttemptStarted) Reset() {
 	*x = AttemptStarted{}
-	mi := &file_journal_event_proto_msgTypes[14]
+	mi := &file_journal_event_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1920,7 +2010,7 @@ func (x *AttemptStarted) String() string {
 func (*AttemptStarted) ProtoMessage() {}
 
 func (x *AttemptStarted) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[14]
+	mi := &file_journal_event_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1933,7 +2023,7 @@ func (x *AttemptStarted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptStarted.ProtoReflect.Descriptor instead.
 func (*AttemptStarted) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{14}
+	return file_journal_event_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *AttemptStarted) GetApp() int32 {
@@ -1965,7 +2055,7 @@ type AttemptRegistered struct {
 
 func (x *AttemptRegistered) Reset() {
 	*x = AttemptRegistered{}
-	mi := &file_journal_event_proto_msgTypes[15]
+	mi := &file_journal_event_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1977,7 +2067,7 @@ func (x *AttemptRegistered) String() string {
 func (*AttemptRegistered) ProtoMessage() {}
 
 func (x *AttemptRegistered) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[15]
+	mi := &file_journal_event_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1990,7 +2080,7 @@ func (x *AttemptRegistered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptRegistered.ProtoReflect.Descriptor instead.
 func (*AttemptRegistered) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{15}
+	return file_journal_event_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *AttemptRegistered) GetApp() int32 {
@@ -2033,7 +2123,7 @@ type AttemptEnded struct {
 
 func (x *AttemptEnded) Reset() {
 	*x = AttemptEnded{}
-	mi := &file_journal_event_proto_msgTypes[16]
+	mi := &file_journal_event_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2045,7 +2135,7 @@ func (x *AttemptEnded) String() string {
 func (*AttemptEnded) ProtoMessage() {}
 
 func (x *AttemptEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[16]
+	mi := &file_journal_event_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2058,7 +2148,7 @@ func (x *AttemptEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptEnded.ProtoReflect.Descriptor instead.
 func (*AttemptEnded) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{16}
+	return file_journal_event_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *AttemptEnded) GetApp() int32 {
@@ -2127,7 +2217,7 @@ type AskAdded struct {
 
 func (x *AskAdded) Reset() {
 	*x = AskAdded{}
-	mi := &file_journal_event_proto_msgTypes[17]
+	mi := &file_journal_event_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2139,7 +2229,7 @@ func (x *AskAdded) String() string {
 func (*AskAdded) ProtoMessage() {}
 
 func (x *AskAdded) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[17]
+	mi := &file_journal_event_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2152,7 +2242,7 @@ func (x *AskAdded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AskAdded.ProtoReflect.Descriptor instead.
 func (*AskAdded) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{17}
+	return file_journal_event_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *AskAdded) GetApp() int32 {
@@ -2245,7 +2335,7 @@ type AskCancelled struct {
 
 func (x *AskCancelled) Reset() {
 	*x = AskCancelled{}
-	mi := &file_journal_event_proto_msgTypes[18]
+	mi := &file_journal_event_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2257,7 +2347,7 @@ func (x *AskCancelled) String() string {
 func (*AskCancelled) ProtoMessage() {}
 
 func (x *AskCancelled) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[18]
+	mi := &file_journal_event_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2270,7 +2360,7 @@ func (x *AskCancelled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AskCancelled.ProtoReflect.Descriptor instead.
 func (*AskCancelled) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{18}
+	return file_journal_event_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *AskCancelled) GetApp() int32 {
@@ -2302,7 +2392,7 @@ type RendezvousSet struct {
 
 func (x *RendezvousSet) Reset() {
 	*x = RendezvousSet{}
-	mi := &file_journal_event_proto_msgTypes[19]
+	mi := &file_journal_event_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2314,7 +2404,7 @@ func (x *RendezvousSet) String() string {
 func (*RendezvousSet) ProtoMessage() {}
 
 func (x *RendezvousSet) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[19]
+	mi := &file_journal_event_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2327,7 +2417,7 @@ func (x *RendezvousSet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RendezvousSet.ProtoReflect.Descriptor instead.
 func (*RendezvousSet) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{19}
+	return file_journal_event_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *RendezvousSet) GetApp() int32 {
@@ -2366,7 +2456,7 @@ type AskUnplaceable struct {
 
 func (x *AskUnplaceable) Reset() {
 	*x = AskUnplaceable{}
-	mi := &file_journal_event_proto_msgTypes[20]
+	mi := &file_journal_event_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2378,7 +2468,7 @@ func (x *AskUnplaceable) String() string {
 func (*AskUnplaceable) ProtoMessage() {}
 
 func (x *AskUnplaceable) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[20]
+	mi := &file_journal_event_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2391,7 +2481,7 @@ func (x *AskUnplaceable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AskUnplaceable.ProtoReflect.Descriptor instead.
 func (*AskUnplaceable) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{20}
+	return file_journal_event_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *AskUnplaceable) GetApp() int32 {
@@ -2432,7 +2522,7 @@ type UpdatesCommitted struct {
 
 func (x *UpdatesCommitted) Reset() {
 	*x = UpdatesCommitted{}
-	mi := &file_journal_event_proto_msgTypes[21]
+	mi := &file_journal_event_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2444,7 +2534,7 @@ func (x *UpdatesCommitted) String() string {
 func (*UpdatesCommitted) ProtoMessage() {}
 
 func (x *UpdatesCommitted) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[21]
+	mi := &file_journal_event_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2457,7 +2547,7 @@ func (x *UpdatesCommitted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdatesCommitted.ProtoReflect.Descriptor instead.
 func (*UpdatesCommitted) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{21}
+	return file_journal_event_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *UpdatesCommitted) GetApp() int32 {
@@ -2515,7 +2605,7 @@ type ContainerGranted struct {
 
 func (x *ContainerGranted) Reset() {
 	*x = ContainerGranted{}
-	mi := &file_journal_event_proto_msgTypes[22]
+	mi := &file_journal_event_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2527,7 +2617,7 @@ func (x *ContainerGranted) String() string {
 func (*ContainerGranted) ProtoMessage() {}
 
 func (x *ContainerGranted) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[22]
+	mi := &file_journal_event_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2540,7 +2630,7 @@ func (x *ContainerGranted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerGranted.ProtoReflect.Descriptor instead.
 func (*ContainerGranted) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{22}
+	return file_journal_event_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ContainerGranted) GetApp() int32 {
@@ -2623,7 +2713,7 @@ type SuccessorQueued struct {
 
 func (x *SuccessorQueued) Reset() {
 	*x = SuccessorQueued{}
-	mi := &file_journal_event_proto_msgTypes[23]
+	mi := &file_journal_event_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2635,7 +2725,7 @@ func (x *SuccessorQueued) String() string {
 func (*SuccessorQueued) ProtoMessage() {}
 
 func (x *SuccessorQueued) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[23]
+	mi := &file_journal_event_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2648,7 +2738,7 @@ func (x *SuccessorQueued) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuccessorQueued.ProtoReflect.Descriptor instead.
 func (*SuccessorQueued) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{23}
+	return file_journal_event_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *SuccessorQueued) GetApp() int32 {
@@ -2692,7 +2782,7 @@ type SuccessorsRecalled struct {
 
 func (x *SuccessorsRecalled) Reset() {
 	*x = SuccessorsRecalled{}
-	mi := &file_journal_event_proto_msgTypes[24]
+	mi := &file_journal_event_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2704,7 +2794,7 @@ func (x *SuccessorsRecalled) String() string {
 func (*SuccessorsRecalled) ProtoMessage() {}
 
 func (x *SuccessorsRecalled) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[24]
+	mi := &file_journal_event_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2717,7 +2807,7 @@ func (x *SuccessorsRecalled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuccessorsRecalled.ProtoReflect.Descriptor instead.
 func (*SuccessorsRecalled) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{24}
+	return file_journal_event_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *SuccessorsRecalled) GetApp() int32 {
@@ -2749,7 +2839,7 @@ type SuccessorReturned struct {
 
 func (x *SuccessorReturned) Reset() {
 	*x = SuccessorReturned{}
-	mi := &file_journal_event_proto_msgTypes[25]
+	mi := &file_journal_event_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2761,7 +2851,7 @@ func (x *SuccessorReturned) String() string {
 func (*SuccessorReturned) ProtoMessage() {}
 
 func (x *SuccessorReturned) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[25]
+	mi := &file_journal_event_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2774,7 +2864,7 @@ func (x *SuccessorReturned) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuccessorReturned.ProtoReflect.Descriptor instead.
 func (*SuccessorReturned) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{25}
+	return file_journal_event_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *SuccessorReturned) GetApp() int32 {
@@ -2815,7 +2905,7 @@ type ContainerLaunched struct {
 
 func (x *ContainerLaunched) Reset() {
 	*x = ContainerLaunched{}
-	mi := &file_journal_event_proto_msgTypes[26]
+	mi := &file_journal_event_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2827,7 +2917,7 @@ func (x *ContainerLaunched) String() string {
 func (*ContainerLaunched) ProtoMessage() {}
 
 func (x *ContainerLaunched) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[26]
+	mi := &file_journal_event_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2840,7 +2930,7 @@ func (x *ContainerLaunched) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerLaunched.ProtoReflect.Descriptor instead.
 func (*ContainerLaunched) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{26}
+	return file_journal_event_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ContainerLaunched) GetApp() int32 {
@@ -2890,7 +2980,7 @@ type ContainerStopping struct {
 
 func (x *ContainerStopping) Reset() {
 	*x = ContainerStopping{}
-	mi := &file_journal_event_proto_msgTypes[27]
+	mi := &file_journal_event_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2902,7 +2992,7 @@ func (x *ContainerStopping) String() string {
 func (*ContainerStopping) ProtoMessage() {}
 
 func (x *ContainerStopping) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[27]
+	mi := &file_journal_event_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2915,7 +3005,7 @@ func (x *ContainerStopping) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerStopping.ProtoReflect.Descriptor instead.
 func (*ContainerStopping) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{27}
+	return file_journal_event_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ContainerStopping) GetApp() int32 {
@@ -2982,7 +3072,7 @@ type ContainerEnded struct {
 
 func (x *ContainerEnded) Reset() {
 	*x = ContainerEnded{}
-	mi := &file_journal_event_proto_msgTypes[28]
+	mi := &file_journal_event_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2994,7 +3084,7 @@ func (x *ContainerEnded) String() string {
 func (*ContainerEnded) ProtoMessage() {}
 
 func (x *ContainerEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[28]
+	mi := &file_journal_event_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3007,7 +3097,7 @@ func (x *ContainerEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerEnded.ProtoReflect.Descriptor instead.
 func (*ContainerEnded) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{28}
+	return file_journal_event_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ContainerEnded) GetApp() int32 {
@@ -3107,7 +3197,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_journal_event_proto_msgTypes[29]
+	mi := &file_journal_event_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3119,7 +3209,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[29]
+	mi := &file_journal_event_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3132,7 +3222,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{29}
+	return file_journal_event_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Placement) GetPartition() string {
@@ -3209,7 +3299,7 @@ type QueuesApplied struct {
 
 func (x *QueuesApplied) Reset() {
 	*x = QueuesApplied{}
-	mi := &file_journal_event_proto_msgTypes[30]
+	mi := &file_journal_event_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3221,7 +3311,7 @@ func (x *QueuesApplied) String() string {
 func (*QueuesApplied) ProtoMessage() {}
 
 func (x *QueuesApplied) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[30]
+	mi := &file_journal_event_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3234,7 +3324,7 @@ func (x *QueuesApplied) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueuesApplied.ProtoReflect.Descriptor instead.
 func (*QueuesApplied) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{30}
+	return file_journal_event_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *QueuesApplied) GetConfig() *v1.QueueConfig {
@@ -3255,7 +3345,7 @@ type AppAdmitted struct {
 
 func (x *AppAdmitted) Reset() {
 	*x = AppAdmitted{}
-	mi := &file_journal_event_proto_msgTypes[31]
+	mi := &file_journal_event_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3267,7 +3357,7 @@ func (x *AppAdmitted) String() string {
 func (*AppAdmitted) ProtoMessage() {}
 
 func (x *AppAdmitted) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[31]
+	mi := &file_journal_event_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3280,7 +3370,7 @@ func (x *AppAdmitted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppAdmitted.ProtoReflect.Descriptor instead.
 func (*AppAdmitted) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{31}
+	return file_journal_event_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *AppAdmitted) GetApp() int32 {
@@ -3307,7 +3397,7 @@ type AppChanged struct {
 
 func (x *AppChanged) Reset() {
 	*x = AppChanged{}
-	mi := &file_journal_event_proto_msgTypes[32]
+	mi := &file_journal_event_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3319,7 +3409,7 @@ func (x *AppChanged) String() string {
 func (*AppChanged) ProtoMessage() {}
 
 func (x *AppChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[32]
+	mi := &file_journal_event_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3332,7 +3422,7 @@ func (x *AppChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppChanged.ProtoReflect.Descriptor instead.
 func (*AppChanged) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{32}
+	return file_journal_event_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *AppChanged) GetApp() int32 {
@@ -3376,7 +3466,7 @@ type BlacklistSet struct {
 
 func (x *BlacklistSet) Reset() {
 	*x = BlacklistSet{}
-	mi := &file_journal_event_proto_msgTypes[33]
+	mi := &file_journal_event_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3388,7 +3478,7 @@ func (x *BlacklistSet) String() string {
 func (*BlacklistSet) ProtoMessage() {}
 
 func (x *BlacklistSet) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[33]
+	mi := &file_journal_event_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3401,7 +3491,7 @@ func (x *BlacklistSet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BlacklistSet.ProtoReflect.Descriptor instead.
 func (*BlacklistSet) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{33}
+	return file_journal_event_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *BlacklistSet) GetApp() int32 {
@@ -3431,7 +3521,7 @@ type ContainerStarted struct {
 
 func (x *ContainerStarted) Reset() {
 	*x = ContainerStarted{}
-	mi := &file_journal_event_proto_msgTypes[34]
+	mi := &file_journal_event_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3443,7 +3533,7 @@ func (x *ContainerStarted) String() string {
 func (*ContainerStarted) ProtoMessage() {}
 
 func (x *ContainerStarted) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[34]
+	mi := &file_journal_event_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3456,7 +3546,7 @@ func (x *ContainerStarted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerStarted.ProtoReflect.Descriptor instead.
 func (*ContainerStarted) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{34}
+	return file_journal_event_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ContainerStarted) GetApp() int32 {
@@ -3488,7 +3578,7 @@ type ResizeRequested struct {
 
 func (x *ResizeRequested) Reset() {
 	*x = ResizeRequested{}
-	mi := &file_journal_event_proto_msgTypes[35]
+	mi := &file_journal_event_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3500,7 +3590,7 @@ func (x *ResizeRequested) String() string {
 func (*ResizeRequested) ProtoMessage() {}
 
 func (x *ResizeRequested) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[35]
+	mi := &file_journal_event_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3513,7 +3603,7 @@ func (x *ResizeRequested) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeRequested.ProtoReflect.Descriptor instead.
 func (*ResizeRequested) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{35}
+	return file_journal_event_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ResizeRequested) GetApp() int32 {
@@ -3550,7 +3640,7 @@ type ResizeRefused struct {
 
 func (x *ResizeRefused) Reset() {
 	*x = ResizeRefused{}
-	mi := &file_journal_event_proto_msgTypes[36]
+	mi := &file_journal_event_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3562,7 +3652,7 @@ func (x *ResizeRefused) String() string {
 func (*ResizeRefused) ProtoMessage() {}
 
 func (x *ResizeRefused) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[36]
+	mi := &file_journal_event_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3575,7 +3665,7 @@ func (x *ResizeRefused) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeRefused.ProtoReflect.Descriptor instead.
 func (*ResizeRefused) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{36}
+	return file_journal_event_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ResizeRefused) GetApp() int32 {
@@ -3609,7 +3699,7 @@ type ContainerResized struct {
 
 func (x *ContainerResized) Reset() {
 	*x = ContainerResized{}
-	mi := &file_journal_event_proto_msgTypes[37]
+	mi := &file_journal_event_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3621,7 +3711,7 @@ func (x *ContainerResized) String() string {
 func (*ContainerResized) ProtoMessage() {}
 
 func (x *ContainerResized) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[37]
+	mi := &file_journal_event_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3634,7 +3724,7 @@ func (x *ContainerResized) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerResized.ProtoReflect.Descriptor instead.
 func (*ContainerResized) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{37}
+	return file_journal_event_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *ContainerResized) GetApp() int32 {
@@ -3685,7 +3775,7 @@ type Reserved struct {
 
 func (x *Reserved) Reset() {
 	*x = Reserved{}
-	mi := &file_journal_event_proto_msgTypes[38]
+	mi := &file_journal_event_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3697,7 +3787,7 @@ func (x *Reserved) String() string {
 func (*Reserved) ProtoMessage() {}
 
 func (x *Reserved) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[38]
+	mi := &file_journal_event_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3710,7 +3800,7 @@ func (x *Reserved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reserved.ProtoReflect.Descriptor instead.
 func (*Reserved) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{38}
+	return file_journal_event_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Reserved) GetApp() int32 {
@@ -3763,7 +3853,7 @@ type StartReserved struct {
 
 func (x *StartReserved) Reset() {
 	*x = StartReserved{}
-	mi := &file_journal_event_proto_msgTypes[39]
+	mi := &file_journal_event_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3775,7 +3865,7 @@ func (x *StartReserved) String() string {
 func (*StartReserved) ProtoMessage() {}
 
 func (x *StartReserved) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[39]
+	mi := &file_journal_event_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3788,7 +3878,7 @@ func (x *StartReserved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartReserved.ProtoReflect.Descriptor instead.
 func (*StartReserved) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{39}
+	return file_journal_event_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *StartReserved) GetApp() int32 {
@@ -3829,7 +3919,7 @@ type Unreserved struct {
 
 func (x *Unreserved) Reset() {
 	*x = Unreserved{}
-	mi := &file_journal_event_proto_msgTypes[40]
+	mi := &file_journal_event_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3841,7 +3931,7 @@ func (x *Unreserved) String() string {
 func (*Unreserved) ProtoMessage() {}
 
 func (x *Unreserved) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[40]
+	mi := &file_journal_event_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3854,7 +3944,7 @@ func (x *Unreserved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Unreserved.ProtoReflect.Descriptor instead.
 func (*Unreserved) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{40}
+	return file_journal_event_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Unreserved) GetApp() int32 {
@@ -3902,7 +3992,7 @@ type ContainerDoomed struct {
 
 func (x *ContainerDoomed) Reset() {
 	*x = ContainerDoomed{}
-	mi := &file_journal_event_proto_msgTypes[41]
+	mi := &file_journal_event_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3914,7 +4004,7 @@ func (x *ContainerDoomed) String() string {
 func (*ContainerDoomed) ProtoMessage() {}
 
 func (x *ContainerDoomed) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[41]
+	mi := &file_journal_event_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3927,7 +4017,7 @@ func (x *ContainerDoomed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerDoomed.ProtoReflect.Descriptor instead.
 func (*ContainerDoomed) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{41}
+	return file_journal_event_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *ContainerDoomed) GetApp() int32 {
@@ -3971,7 +4061,7 @@ type ContainerSpared struct {
 
 func (x *ContainerSpared) Reset() {
 	*x = ContainerSpared{}
-	mi := &file_journal_event_proto_msgTypes[42]
+	mi := &file_journal_event_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3983,7 +4073,7 @@ func (x *ContainerSpared) String() string {
 func (*ContainerSpared) ProtoMessage() {}
 
 func (x *ContainerSpared) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[42]
+	mi := &file_journal_event_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3996,7 +4086,7 @@ func (x *ContainerSpared) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerSpared.ProtoReflect.Descriptor instead.
 func (*ContainerSpared) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{42}
+	return file_journal_event_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *ContainerSpared) GetApp() int32 {
@@ -4024,7 +4114,7 @@ type SpaceChanged struct {
 
 func (x *SpaceChanged) Reset() {
 	*x = SpaceChanged{}
-	mi := &file_journal_event_proto_msgTypes[43]
+	mi := &file_journal_event_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4036,7 +4126,7 @@ func (x *SpaceChanged) String() string {
 func (*SpaceChanged) ProtoMessage() {}
 
 func (x *SpaceChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[43]
+	mi := &file_journal_event_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4049,7 +4139,7 @@ func (x *SpaceChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SpaceChanged.ProtoReflect.Descriptor instead.
 func (*SpaceChanged) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{43}
+	return file_journal_event_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *SpaceChanged) GetFull() bool {
@@ -4072,7 +4162,7 @@ type NodeChanged struct {
 
 func (x *NodeChanged) Reset() {
 	*x = NodeChanged{}
-	mi := &file_journal_event_proto_msgTypes[44]
+	mi := &file_journal_event_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4084,7 +4174,7 @@ func (x *NodeChanged) String() string {
 func (*NodeChanged) ProtoMessage() {}
 
 func (x *NodeChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[44]
+	mi := &file_journal_event_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4097,7 +4187,7 @@ func (x *NodeChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeChanged.ProtoReflect.Descriptor instead.
 func (*NodeChanged) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{44}
+	return file_journal_event_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *NodeChanged) GetNode() int32 {
@@ -4149,7 +4239,7 @@ type NodeStanding struct {
 
 func (x *NodeStanding) Reset() {
 	*x = NodeStanding{}
-	mi := &file_journal_event_proto_msgTypes[45]
+	mi := &file_journal_event_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4161,7 +4251,7 @@ func (x *NodeStanding) String() string {
 func (*NodeStanding) ProtoMessage() {}
 
 func (x *NodeStanding) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[45]
+	mi := &file_journal_event_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4174,7 +4264,7 @@ func (x *NodeStanding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeStanding.ProtoReflect.Descriptor instead.
 func (*NodeStanding) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{45}
+	return file_journal_event_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *NodeStanding) GetProblem() string {
@@ -4281,7 +4371,7 @@ type NodeNoticed struct {
 
 func (x *NodeNoticed) Reset() {
 	*x = NodeNoticed{}
-	mi := &file_journal_event_proto_msgTypes[46]
+	mi := &file_journal_event_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4293,7 +4383,7 @@ func (x *NodeNoticed) String() string {
 func (*NodeNoticed) ProtoMessage() {}
 
 func (x *NodeNoticed) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[46]
+	mi := &file_journal_event_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4306,7 +4396,7 @@ func (x *NodeNoticed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeNoticed.ProtoReflect.Descriptor instead.
 func (*NodeNoticed) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{46}
+	return file_journal_event_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *NodeNoticed) GetApp() int32 {
@@ -4336,7 +4426,7 @@ type FolderAbandoned struct {
 
 func (x *FolderAbandoned) Reset() {
 	*x = FolderAbandoned{}
-	mi := &file_journal_event_proto_msgTypes[47]
+	mi := &file_journal_event_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4348,7 +4438,7 @@ func (x *FolderAbandoned) String() string {
 func (*FolderAbandoned) ProtoMessage() {}
 
 func (x *FolderAbandoned) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[47]
+	mi := &file_journal_event_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4361,7 +4451,7 @@ func (x *FolderAbandoned) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FolderAbandoned.ProtoReflect.Descriptor instead.
 func (*FolderAbandoned) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{47}
+	return file_journal_event_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *FolderAbandoned) GetApp() int32 {
@@ -4393,7 +4483,7 @@ type NodesShunned struct {
 
 func (x *NodesShunned) Reset() {
 	*x = NodesShunned{}
-	mi := &file_journal_event_proto_msgTypes[48]
+	mi := &file_journal_event_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4405,7 +4495,7 @@ func (x *NodesShunned) String() string {
 func (*NodesShunned) ProtoMessage() {}
 
 func (x *NodesShunned) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[48]
+	mi := &file_journal_event_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4418,7 +4508,7 @@ func (x *NodesShunned) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodesShunned.ProtoReflect.Descriptor instead.
 func (*NodesShunned) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{48}
+	return file_journal_event_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *NodesShunned) GetApp() int32 {
@@ -4459,7 +4549,7 @@ type NodeCrash struct {
 
 func (x *NodeCrash) Reset() {
 	*x = NodeCrash{}
-	mi := &file_journal_event_proto_msgTypes[49]
+	mi := &file_journal_event_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4471,7 +4561,7 @@ func (x *NodeCrash) String() string {
 func (*NodeCrash) ProtoMessage() {}
 
 func (x *NodeCrash) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[49]
+	mi := &file_journal_event_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4484,7 +4574,7 @@ func (x *NodeCrash) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeCrash.ProtoReflect.Descriptor instead.
 func (*NodeCrash) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{49}
+	return file_journal_event_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *NodeCrash) GetDownAtNs() int64 {
@@ -4530,7 +4620,7 @@ type NodeLoss struct {
 
 func (x *NodeLoss) Reset() {
 	*x = NodeLoss{}
-	mi := &file_journal_event_proto_msgTypes[50]
+	mi := &file_journal_event_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4542,7 +4632,7 @@ func (x *NodeLoss) String() string {
 func (*NodeLoss) ProtoMessage() {}
 
 func (x *NodeLoss) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[50]
+	mi := &file_journal_event_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4555,7 +4645,7 @@ func (x *NodeLoss) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeLoss.ProtoReflect.Descriptor instead.
 func (*NodeLoss) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{50}
+	return file_journal_event_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *NodeLoss) GetNode() int32 {
@@ -4592,7 +4682,7 @@ type SuspectsIsolated struct {
 
 func (x *SuspectsIsolated) Reset() {
 	*x = SuspectsIsolated{}
-	mi := &file_journal_event_proto_msgTypes[51]
+	mi := &file_journal_event_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4604,7 +4694,7 @@ func (x *SuspectsIsolated) String() string {
 func (*SuspectsIsolated) ProtoMessage() {}
 
 func (x *SuspectsIsolated) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[51]
+	mi := &file_journal_event_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4617,7 +4707,7 @@ func (x *SuspectsIsolated) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuspectsIsolated.ProtoReflect.Descriptor instead.
 func (*SuspectsIsolated) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{51}
+	return file_journal_event_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *SuspectsIsolated) GetApp() int32 {
@@ -4661,7 +4751,7 @@ type WindowPlanned struct {
 
 func (x *WindowPlanned) Reset() {
 	*x = WindowPlanned{}
-	mi := &file_journal_event_proto_msgTypes[52]
+	mi := &file_journal_event_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4673,7 +4763,7 @@ func (x *WindowPlanned) String() string {
 func (*WindowPlanned) ProtoMessage() {}
 
 func (x *WindowPlanned) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[52]
+	mi := &file_journal_event_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4686,7 +4776,7 @@ func (x *WindowPlanned) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WindowPlanned.ProtoReflect.Descriptor instead.
 func (*WindowPlanned) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{52}
+	return file_journal_event_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *WindowPlanned) GetNumber() int32 {
@@ -4763,7 +4853,7 @@ type WindowRemoved struct {
 
 func (x *WindowRemoved) Reset() {
 	*x = WindowRemoved{}
-	mi := &file_journal_event_proto_msgTypes[53]
+	mi := &file_journal_event_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4775,7 +4865,7 @@ func (x *WindowRemoved) String() string {
 func (*WindowRemoved) ProtoMessage() {}
 
 func (x *WindowRemoved) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[53]
+	mi := &file_journal_event_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4788,7 +4878,7 @@ func (x *WindowRemoved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WindowRemoved.ProtoReflect.Descriptor instead.
 func (*WindowRemoved) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{53}
+	return file_journal_event_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *WindowRemoved) GetNumber() int32 {
@@ -4812,7 +4902,7 @@ type AppDeferred struct {
 
 func (x *AppDeferred) Reset() {
 	*x = AppDeferred{}
-	mi := &file_journal_event_proto_msgTypes[54]
+	mi := &file_journal_event_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4824,7 +4914,7 @@ func (x *AppDeferred) String() string {
 func (*AppDeferred) ProtoMessage() {}
 
 func (x *AppDeferred) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[54]
+	mi := &file_journal_event_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4837,7 +4927,7 @@ func (x *AppDeferred) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppDeferred.ProtoReflect.Descriptor instead.
 func (*AppDeferred) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{54}
+	return file_journal_event_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *AppDeferred) GetApp() int32 {
@@ -4865,7 +4955,7 @@ type AppBegan struct {
 
 func (x *AppBegan) Reset() {
 	*x = AppBegan{}
-	mi := &file_journal_event_proto_msgTypes[55]
+	mi := &file_journal_event_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4877,7 +4967,7 @@ func (x *AppBegan) String() string {
 func (*AppBegan) ProtoMessage() {}
 
 func (x *AppBegan) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_event_proto_msgTypes[55]
+	mi := &file_journal_event_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4890,7 +4980,7 @@ func (x *AppBegan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppBegan.ProtoReflect.Descriptor instead.
 func (*AppBegan) Descriptor() ([]byte, []int) {
-	return file_journal_event_proto_rawDescGZIP(), []int{55}
+	return file_journal_event_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *AppBegan) GetApp() int32 {
@@ -4904,7 +4994,7 @@ var File_journal_event_proto protoreflect.FileDescriptor
 
 const file_journal_event_proto_rawDesc = "" +
 	"\n" +
-	"\x13journal/event.proto\x12\fweft.journal\x1a\x15journal/command.proto\x1a\x13weft/v1/batch.proto\x1a\x14weft/v1/client.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\x1a\x12weft/v1/node.proto\x1a\x13weft/v1/queue.proto\"\xf9\x1b\n" +
+	"\x13journal/event.proto\x12\fweft.journal\x1a\x15journal/command.proto\x1a\x13weft/v1/batch.proto\x1a\x14weft/v1/client.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\x1a\x12weft/v1/node.proto\x1a\x13weft/v1/queue.proto\"\xbc\x1c\n" +
 	"\x05Event\x12M\n" +
 	"\x11container_granted\x18\x01 \x01(\v2\x1e.weft.journal.ContainerGrantedH\x00R\x10containerGranted\x12P\n" +
 	"\x12container_launched\x18\x02 \x01(\v2\x1f.weft.journal.ContainerLaunchedH\x00R\x11containerLaunched\x12P\n" +
@@ -4963,8 +5053,14 @@ const file_journal_event_proto_rawDesc = "" +
 	"\x0ewindow_removed\x18Q \x01(\v2\x1b.weft.journal.WindowRemovedH\x00R\rwindowRemoved\x12>\n" +
 	"\fapp_deferred\x18R \x01(\v2\x19.weft.journal.AppDeferredH\x00R\vappDeferred\x125\n" +
 	"\tapp_began\x18S \x01(\v2\x16.weft.journal.AppBeganH\x00R\bappBegan\x12D\n" +
-	"\x0erendezvous_set\x18n \x01(\v2\x1b.weft.journal.RendezvousSetH\x00R\rrendezvousSetB\x06\n" +
-	"\x04kind\">\n" +
+	"\x0erendezvous_set\x18n \x01(\v2\x1b.weft.journal.RendezvousSetH\x00R\rrendezvousSet\x12A\n" +
+	"\rexec_recorded\x18d \x01(\v2\x1a.weft.journal.ExecRecordedH\x00R\fexecRecordedB\x06\n" +
+	"\x04kind\"p\n" +
+	"\fExecRecorded\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x1c\n" +
+	"\tcontainer\x18\x02 \x01(\x03R\tcontainer\x12\x16\n" +
+	"\x06stream\x18\x03 \x01(\x06R\x06stream\x12\x18\n" +
+	"\aprogram\x18\x04 \x01(\tR\aprogram\">\n" +
 	"\fEpochStarted\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\rR\x05epoch\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\x03R\acluster\"I\n" +
@@ -5286,165 +5382,167 @@ func file_journal_event_proto_rawDescGZIP() []byte {
 	return file_journal_event_proto_rawDescData
 }
 
-var file_journal_event_proto_msgTypes = make([]protoimpl.MessageInfo, 58)
+var file_journal_event_proto_msgTypes = make([]protoimpl.MessageInfo, 59)
 var file_journal_event_proto_goTypes = []any{
 	(*Event)(nil),                // 0: weft.journal.Event
-	(*EpochStarted)(nil),         // 1: weft.journal.EpochStarted
-	(*TermStarted)(nil),          // 2: weft.journal.TermStarted
-	(*ResourceDeclared)(nil),     // 3: weft.journal.ResourceDeclared
-	(*NodeRegistered)(nil),       // 4: weft.journal.NodeRegistered
-	(*NodeLeft)(nil),             // 5: weft.journal.NodeLeft
-	(*IdReserved)(nil),           // 6: weft.journal.IdReserved
-	(*IdsExpired)(nil),           // 7: weft.journal.IdsExpired
-	(*AppSubmitted)(nil),         // 8: weft.journal.AppSubmitted
-	(*BatchAdded)(nil),           // 9: weft.journal.BatchAdded
-	(*AppEnding)(nil),            // 10: weft.journal.AppEnding
-	(*AppEnded)(nil),             // 11: weft.journal.AppEnded
-	(*AppForgotten)(nil),         // 12: weft.journal.AppForgotten
-	(*SubmissionsForgotten)(nil), // 13: weft.journal.SubmissionsForgotten
-	(*AttemptStarted)(nil),       // 14: weft.journal.AttemptStarted
-	(*AttemptRegistered)(nil),    // 15: weft.journal.AttemptRegistered
-	(*AttemptEnded)(nil),         // 16: weft.journal.AttemptEnded
-	(*AskAdded)(nil),             // 17: weft.journal.AskAdded
-	(*AskCancelled)(nil),         // 18: weft.journal.AskCancelled
-	(*RendezvousSet)(nil),        // 19: weft.journal.RendezvousSet
-	(*AskUnplaceable)(nil),       // 20: weft.journal.AskUnplaceable
-	(*UpdatesCommitted)(nil),     // 21: weft.journal.UpdatesCommitted
-	(*ContainerGranted)(nil),     // 22: weft.journal.ContainerGranted
-	(*SuccessorQueued)(nil),      // 23: weft.journal.SuccessorQueued
-	(*SuccessorsRecalled)(nil),   // 24: weft.journal.SuccessorsRecalled
-	(*SuccessorReturned)(nil),    // 25: weft.journal.SuccessorReturned
-	(*ContainerLaunched)(nil),    // 26: weft.journal.ContainerLaunched
-	(*ContainerStopping)(nil),    // 27: weft.journal.ContainerStopping
-	(*ContainerEnded)(nil),       // 28: weft.journal.ContainerEnded
-	(*Placement)(nil),            // 29: weft.journal.Placement
-	(*QueuesApplied)(nil),        // 30: weft.journal.QueuesApplied
-	(*AppAdmitted)(nil),          // 31: weft.journal.AppAdmitted
-	(*AppChanged)(nil),           // 32: weft.journal.AppChanged
-	(*BlacklistSet)(nil),         // 33: weft.journal.BlacklistSet
-	(*ContainerStarted)(nil),     // 34: weft.journal.ContainerStarted
-	(*ResizeRequested)(nil),      // 35: weft.journal.ResizeRequested
-	(*ResizeRefused)(nil),        // 36: weft.journal.ResizeRefused
-	(*ContainerResized)(nil),     // 37: weft.journal.ContainerResized
-	(*Reserved)(nil),             // 38: weft.journal.Reserved
-	(*StartReserved)(nil),        // 39: weft.journal.StartReserved
-	(*Unreserved)(nil),           // 40: weft.journal.Unreserved
-	(*ContainerDoomed)(nil),      // 41: weft.journal.ContainerDoomed
-	(*ContainerSpared)(nil),      // 42: weft.journal.ContainerSpared
-	(*SpaceChanged)(nil),         // 43: weft.journal.SpaceChanged
-	(*NodeChanged)(nil),          // 44: weft.journal.NodeChanged
-	(*NodeStanding)(nil),         // 45: weft.journal.NodeStanding
-	(*NodeNoticed)(nil),          // 46: weft.journal.NodeNoticed
-	(*FolderAbandoned)(nil),      // 47: weft.journal.FolderAbandoned
-	(*NodesShunned)(nil),         // 48: weft.journal.NodesShunned
-	(*NodeCrash)(nil),            // 49: weft.journal.NodeCrash
-	(*NodeLoss)(nil),             // 50: weft.journal.NodeLoss
-	(*SuspectsIsolated)(nil),     // 51: weft.journal.SuspectsIsolated
-	(*WindowPlanned)(nil),        // 52: weft.journal.WindowPlanned
-	(*WindowRemoved)(nil),        // 53: weft.journal.WindowRemoved
-	(*AppDeferred)(nil),          // 54: weft.journal.AppDeferred
-	(*AppBegan)(nil),             // 55: weft.journal.AppBegan
-	nil,                          // 56: weft.journal.NodeRegistered.AttributesEntry
-	nil,                          // 57: weft.journal.Placement.AttributesEntry
-	(Role)(0),                    // 58: weft.journal.Role
-	(v1.NodeState_Value)(0),      // 59: weft.v1.NodeState.Value
-	(*v1.Launch)(nil),            // 60: weft.v1.Launch
-	(*v1.Batch)(nil),             // 61: weft.v1.Batch
-	(v1.AppState_Value)(0),       // 62: weft.v1.AppState.Value
-	(v1.FinalStatus_Value)(0),    // 63: weft.v1.FinalStatus.Value
-	(v1.AttemptState_Value)(0),   // 64: weft.v1.AttemptState.Value
-	(*v1.Instance)(nil),          // 65: weft.v1.Instance
-	(*v1.Rendezvous)(nil),        // 66: weft.v1.Rendezvous
-	(v1.Locality_Value)(0),       // 67: weft.v1.Locality.Value
-	(*v1.Constraint)(nil),        // 68: weft.v1.Constraint
-	(*v1.LocalityWait)(nil),      // 69: weft.v1.LocalityWait
-	(*v1.QueueConfig)(nil),       // 70: weft.v1.QueueConfig
-	(*v1.Blacklist)(nil),         // 71: weft.v1.Blacklist
-	(*v1.ResizeRefusal)(nil),     // 72: weft.v1.ResizeRefusal
-	(*v1.NodeSettings)(nil),      // 73: weft.v1.NodeSettings
+	(*ExecRecorded)(nil),         // 1: weft.journal.ExecRecorded
+	(*EpochStarted)(nil),         // 2: weft.journal.EpochStarted
+	(*TermStarted)(nil),          // 3: weft.journal.TermStarted
+	(*ResourceDeclared)(nil),     // 4: weft.journal.ResourceDeclared
+	(*NodeRegistered)(nil),       // 5: weft.journal.NodeRegistered
+	(*NodeLeft)(nil),             // 6: weft.journal.NodeLeft
+	(*IdReserved)(nil),           // 7: weft.journal.IdReserved
+	(*IdsExpired)(nil),           // 8: weft.journal.IdsExpired
+	(*AppSubmitted)(nil),         // 9: weft.journal.AppSubmitted
+	(*BatchAdded)(nil),           // 10: weft.journal.BatchAdded
+	(*AppEnding)(nil),            // 11: weft.journal.AppEnding
+	(*AppEnded)(nil),             // 12: weft.journal.AppEnded
+	(*AppForgotten)(nil),         // 13: weft.journal.AppForgotten
+	(*SubmissionsForgotten)(nil), // 14: weft.journal.SubmissionsForgotten
+	(*AttemptStarted)(nil),       // 15: weft.journal.AttemptStarted
+	(*AttemptRegistered)(nil),    // 16: weft.journal.AttemptRegistered
+	(*AttemptEnded)(nil),         // 17: weft.journal.AttemptEnded
+	(*AskAdded)(nil),             // 18: weft.journal.AskAdded
+	(*AskCancelled)(nil),         // 19: weft.journal.AskCancelled
+	(*RendezvousSet)(nil),        // 20: weft.journal.RendezvousSet
+	(*AskUnplaceable)(nil),       // 21: weft.journal.AskUnplaceable
+	(*UpdatesCommitted)(nil),     // 22: weft.journal.UpdatesCommitted
+	(*ContainerGranted)(nil),     // 23: weft.journal.ContainerGranted
+	(*SuccessorQueued)(nil),      // 24: weft.journal.SuccessorQueued
+	(*SuccessorsRecalled)(nil),   // 25: weft.journal.SuccessorsRecalled
+	(*SuccessorReturned)(nil),    // 26: weft.journal.SuccessorReturned
+	(*ContainerLaunched)(nil),    // 27: weft.journal.ContainerLaunched
+	(*ContainerStopping)(nil),    // 28: weft.journal.ContainerStopping
+	(*ContainerEnded)(nil),       // 29: weft.journal.ContainerEnded
+	(*Placement)(nil),            // 30: weft.journal.Placement
+	(*QueuesApplied)(nil),        // 31: weft.journal.QueuesApplied
+	(*AppAdmitted)(nil),          // 32: weft.journal.AppAdmitted
+	(*AppChanged)(nil),           // 33: weft.journal.AppChanged
+	(*BlacklistSet)(nil),         // 34: weft.journal.BlacklistSet
+	(*ContainerStarted)(nil),     // 35: weft.journal.ContainerStarted
+	(*ResizeRequested)(nil),      // 36: weft.journal.ResizeRequested
+	(*ResizeRefused)(nil),        // 37: weft.journal.ResizeRefused
+	(*ContainerResized)(nil),     // 38: weft.journal.ContainerResized
+	(*Reserved)(nil),             // 39: weft.journal.Reserved
+	(*StartReserved)(nil),        // 40: weft.journal.StartReserved
+	(*Unreserved)(nil),           // 41: weft.journal.Unreserved
+	(*ContainerDoomed)(nil),      // 42: weft.journal.ContainerDoomed
+	(*ContainerSpared)(nil),      // 43: weft.journal.ContainerSpared
+	(*SpaceChanged)(nil),         // 44: weft.journal.SpaceChanged
+	(*NodeChanged)(nil),          // 45: weft.journal.NodeChanged
+	(*NodeStanding)(nil),         // 46: weft.journal.NodeStanding
+	(*NodeNoticed)(nil),          // 47: weft.journal.NodeNoticed
+	(*FolderAbandoned)(nil),      // 48: weft.journal.FolderAbandoned
+	(*NodesShunned)(nil),         // 49: weft.journal.NodesShunned
+	(*NodeCrash)(nil),            // 50: weft.journal.NodeCrash
+	(*NodeLoss)(nil),             // 51: weft.journal.NodeLoss
+	(*SuspectsIsolated)(nil),     // 52: weft.journal.SuspectsIsolated
+	(*WindowPlanned)(nil),        // 53: weft.journal.WindowPlanned
+	(*WindowRemoved)(nil),        // 54: weft.journal.WindowRemoved
+	(*AppDeferred)(nil),          // 55: weft.journal.AppDeferred
+	(*AppBegan)(nil),             // 56: weft.journal.AppBegan
+	nil,                          // 57: weft.journal.NodeRegistered.AttributesEntry
+	nil,                          // 58: weft.journal.Placement.AttributesEntry
+	(Role)(0),                    // 59: weft.journal.Role
+	(v1.NodeState_Value)(0),      // 60: weft.v1.NodeState.Value
+	(*v1.Launch)(nil),            // 61: weft.v1.Launch
+	(*v1.Batch)(nil),             // 62: weft.v1.Batch
+	(v1.AppState_Value)(0),       // 63: weft.v1.AppState.Value
+	(v1.FinalStatus_Value)(0),    // 64: weft.v1.FinalStatus.Value
+	(v1.AttemptState_Value)(0),   // 65: weft.v1.AttemptState.Value
+	(*v1.Instance)(nil),          // 66: weft.v1.Instance
+	(*v1.Rendezvous)(nil),        // 67: weft.v1.Rendezvous
+	(v1.Locality_Value)(0),       // 68: weft.v1.Locality.Value
+	(*v1.Constraint)(nil),        // 69: weft.v1.Constraint
+	(*v1.LocalityWait)(nil),      // 70: weft.v1.LocalityWait
+	(*v1.QueueConfig)(nil),       // 71: weft.v1.QueueConfig
+	(*v1.Blacklist)(nil),         // 72: weft.v1.Blacklist
+	(*v1.ResizeRefusal)(nil),     // 73: weft.v1.ResizeRefusal
+	(*v1.NodeSettings)(nil),      // 74: weft.v1.NodeSettings
 }
 var file_journal_event_proto_depIdxs = []int32{
-	22, // 0: weft.journal.Event.container_granted:type_name -> weft.journal.ContainerGranted
-	26, // 1: weft.journal.Event.container_launched:type_name -> weft.journal.ContainerLaunched
-	27, // 2: weft.journal.Event.container_stopping:type_name -> weft.journal.ContainerStopping
-	28, // 3: weft.journal.Event.container_ended:type_name -> weft.journal.ContainerEnded
-	17, // 4: weft.journal.Event.ask_added:type_name -> weft.journal.AskAdded
-	18, // 5: weft.journal.Event.ask_cancelled:type_name -> weft.journal.AskCancelled
-	21, // 6: weft.journal.Event.updates_committed:type_name -> weft.journal.UpdatesCommitted
-	23, // 7: weft.journal.Event.successor_queued:type_name -> weft.journal.SuccessorQueued
-	20, // 8: weft.journal.Event.ask_unplaceable:type_name -> weft.journal.AskUnplaceable
-	1,  // 9: weft.journal.Event.epoch_started:type_name -> weft.journal.EpochStarted
-	2,  // 10: weft.journal.Event.term_started:type_name -> weft.journal.TermStarted
-	3,  // 11: weft.journal.Event.resource_declared:type_name -> weft.journal.ResourceDeclared
-	4,  // 12: weft.journal.Event.node_registered:type_name -> weft.journal.NodeRegistered
-	5,  // 13: weft.journal.Event.node_left:type_name -> weft.journal.NodeLeft
-	8,  // 14: weft.journal.Event.app_submitted:type_name -> weft.journal.AppSubmitted
-	10, // 15: weft.journal.Event.app_ending:type_name -> weft.journal.AppEnding
-	11, // 16: weft.journal.Event.app_ended:type_name -> weft.journal.AppEnded
-	12, // 17: weft.journal.Event.app_forgotten:type_name -> weft.journal.AppForgotten
-	13, // 18: weft.journal.Event.submissions_forgotten:type_name -> weft.journal.SubmissionsForgotten
-	14, // 19: weft.journal.Event.attempt_started:type_name -> weft.journal.AttemptStarted
-	15, // 20: weft.journal.Event.attempt_registered:type_name -> weft.journal.AttemptRegistered
-	16, // 21: weft.journal.Event.attempt_ended:type_name -> weft.journal.AttemptEnded
-	30, // 22: weft.journal.Event.queues_applied:type_name -> weft.journal.QueuesApplied
-	31, // 23: weft.journal.Event.app_admitted:type_name -> weft.journal.AppAdmitted
-	32, // 24: weft.journal.Event.app_changed:type_name -> weft.journal.AppChanged
-	33, // 25: weft.journal.Event.blacklist_set:type_name -> weft.journal.BlacklistSet
-	34, // 26: weft.journal.Event.container_started:type_name -> weft.journal.ContainerStarted
-	35, // 27: weft.journal.Event.resize_requested:type_name -> weft.journal.ResizeRequested
-	36, // 28: weft.journal.Event.resize_refused:type_name -> weft.journal.ResizeRefused
-	37, // 29: weft.journal.Event.container_resized:type_name -> weft.journal.ContainerResized
-	38, // 30: weft.journal.Event.reserved:type_name -> weft.journal.Reserved
-	40, // 31: weft.journal.Event.unreserved:type_name -> weft.journal.Unreserved
-	41, // 32: weft.journal.Event.container_doomed:type_name -> weft.journal.ContainerDoomed
-	42, // 33: weft.journal.Event.container_spared:type_name -> weft.journal.ContainerSpared
-	43, // 34: weft.journal.Event.space_changed:type_name -> weft.journal.SpaceChanged
-	44, // 35: weft.journal.Event.node_changed:type_name -> weft.journal.NodeChanged
-	46, // 36: weft.journal.Event.node_noticed:type_name -> weft.journal.NodeNoticed
-	48, // 37: weft.journal.Event.nodes_shunned:type_name -> weft.journal.NodesShunned
-	6,  // 38: weft.journal.Event.id_reserved:type_name -> weft.journal.IdReserved
-	7,  // 39: weft.journal.Event.ids_expired:type_name -> weft.journal.IdsExpired
-	51, // 40: weft.journal.Event.suspects_isolated:type_name -> weft.journal.SuspectsIsolated
-	47, // 41: weft.journal.Event.folder_abandoned:type_name -> weft.journal.FolderAbandoned
-	24, // 42: weft.journal.Event.successors_recalled:type_name -> weft.journal.SuccessorsRecalled
-	25, // 43: weft.journal.Event.successor_returned:type_name -> weft.journal.SuccessorReturned
-	39, // 44: weft.journal.Event.start_reserved:type_name -> weft.journal.StartReserved
-	9,  // 45: weft.journal.Event.batch_added:type_name -> weft.journal.BatchAdded
-	52, // 46: weft.journal.Event.window_planned:type_name -> weft.journal.WindowPlanned
-	53, // 47: weft.journal.Event.window_removed:type_name -> weft.journal.WindowRemoved
-	54, // 48: weft.journal.Event.app_deferred:type_name -> weft.journal.AppDeferred
-	55, // 49: weft.journal.Event.app_began:type_name -> weft.journal.AppBegan
-	19, // 50: weft.journal.Event.rendezvous_set:type_name -> weft.journal.RendezvousSet
-	58, // 51: weft.journal.TermStarted.role:type_name -> weft.journal.Role
-	56, // 52: weft.journal.NodeRegistered.attributes:type_name -> weft.journal.NodeRegistered.AttributesEntry
-	59, // 53: weft.journal.NodeLeft.state:type_name -> weft.v1.NodeState.Value
-	49, // 54: weft.journal.NodeLeft.crash:type_name -> weft.journal.NodeCrash
-	60, // 55: weft.journal.AppSubmitted.master_launch:type_name -> weft.v1.Launch
-	61, // 56: weft.journal.BatchAdded.batch:type_name -> weft.v1.Batch
-	62, // 57: weft.journal.AppEnding.state:type_name -> weft.v1.AppState.Value
-	63, // 58: weft.journal.AppEnding.final_status:type_name -> weft.v1.FinalStatus.Value
-	64, // 59: weft.journal.AttemptEnded.state:type_name -> weft.v1.AttemptState.Value
-	60, // 60: weft.journal.AskAdded.launch:type_name -> weft.v1.Launch
-	65, // 61: weft.journal.AskAdded.instances:type_name -> weft.v1.Instance
-	29, // 62: weft.journal.AskAdded.placement:type_name -> weft.journal.Placement
-	66, // 63: weft.journal.RendezvousSet.rendezvous:type_name -> weft.v1.Rendezvous
-	67, // 64: weft.journal.ContainerGranted.locality:type_name -> weft.v1.Locality.Value
-	60, // 65: weft.journal.ContainerLaunched.launch:type_name -> weft.v1.Launch
-	50, // 66: weft.journal.ContainerEnded.losses:type_name -> weft.journal.NodeLoss
-	57, // 67: weft.journal.Placement.attributes:type_name -> weft.journal.Placement.AttributesEntry
-	68, // 68: weft.journal.Placement.constraints:type_name -> weft.v1.Constraint
-	69, // 69: weft.journal.Placement.locality_wait:type_name -> weft.v1.LocalityWait
-	67, // 70: weft.journal.Placement.strict:type_name -> weft.v1.Locality.Value
-	70, // 71: weft.journal.QueuesApplied.config:type_name -> weft.v1.QueueConfig
-	71, // 72: weft.journal.BlacklistSet.blacklist:type_name -> weft.v1.Blacklist
-	72, // 73: weft.journal.ResizeRefused.refusal:type_name -> weft.v1.ResizeRefusal
-	45, // 74: weft.journal.NodeChanged.standing:type_name -> weft.journal.NodeStanding
-	73, // 75: weft.journal.NodeStanding.settings:type_name -> weft.v1.NodeSettings
-	76, // [76:76] is the sub-list for method output_type
-	76, // [76:76] is the sub-list for method input_type
-	76, // [76:76] is the sub-list for extension type_name
-	76, // [76:76] is the sub-list for extension extendee
-	0,  // [0:76] is the sub-list for field type_name
+	23, // 0: weft.journal.Event.container_granted:type_name -> weft.journal.ContainerGranted
+	27, // 1: weft.journal.Event.container_launched:type_name -> weft.journal.ContainerLaunched
+	28, // 2: weft.journal.Event.container_stopping:type_name -> weft.journal.ContainerStopping
+	29, // 3: weft.journal.Event.container_ended:type_name -> weft.journal.ContainerEnded
+	18, // 4: weft.journal.Event.ask_added:type_name -> weft.journal.AskAdded
+	19, // 5: weft.journal.Event.ask_cancelled:type_name -> weft.journal.AskCancelled
+	22, // 6: weft.journal.Event.updates_committed:type_name -> weft.journal.UpdatesCommitted
+	24, // 7: weft.journal.Event.successor_queued:type_name -> weft.journal.SuccessorQueued
+	21, // 8: weft.journal.Event.ask_unplaceable:type_name -> weft.journal.AskUnplaceable
+	2,  // 9: weft.journal.Event.epoch_started:type_name -> weft.journal.EpochStarted
+	3,  // 10: weft.journal.Event.term_started:type_name -> weft.journal.TermStarted
+	4,  // 11: weft.journal.Event.resource_declared:type_name -> weft.journal.ResourceDeclared
+	5,  // 12: weft.journal.Event.node_registered:type_name -> weft.journal.NodeRegistered
+	6,  // 13: weft.journal.Event.node_left:type_name -> weft.journal.NodeLeft
+	9,  // 14: weft.journal.Event.app_submitted:type_name -> weft.journal.AppSubmitted
+	11, // 15: weft.journal.Event.app_ending:type_name -> weft.journal.AppEnding
+	12, // 16: weft.journal.Event.app_ended:type_name -> weft.journal.AppEnded
+	13, // 17: weft.journal.Event.app_forgotten:type_name -> weft.journal.AppForgotten
+	14, // 18: weft.journal.Event.submissions_forgotten:type_name -> weft.journal.SubmissionsForgotten
+	15, // 19: weft.journal.Event.attempt_started:type_name -> weft.journal.AttemptStarted
+	16, // 20: weft.journal.Event.attempt_registered:type_name -> weft.journal.AttemptRegistered
+	17, // 21: weft.journal.Event.attempt_ended:type_name -> weft.journal.AttemptEnded
+	31, // 22: weft.journal.Event.queues_applied:type_name -> weft.journal.QueuesApplied
+	32, // 23: weft.journal.Event.app_admitted:type_name -> weft.journal.AppAdmitted
+	33, // 24: weft.journal.Event.app_changed:type_name -> weft.journal.AppChanged
+	34, // 25: weft.journal.Event.blacklist_set:type_name -> weft.journal.BlacklistSet
+	35, // 26: weft.journal.Event.container_started:type_name -> weft.journal.ContainerStarted
+	36, // 27: weft.journal.Event.resize_requested:type_name -> weft.journal.ResizeRequested
+	37, // 28: weft.journal.Event.resize_refused:type_name -> weft.journal.ResizeRefused
+	38, // 29: weft.journal.Event.container_resized:type_name -> weft.journal.ContainerResized
+	39, // 30: weft.journal.Event.reserved:type_name -> weft.journal.Reserved
+	41, // 31: weft.journal.Event.unreserved:type_name -> weft.journal.Unreserved
+	42, // 32: weft.journal.Event.container_doomed:type_name -> weft.journal.ContainerDoomed
+	43, // 33: weft.journal.Event.container_spared:type_name -> weft.journal.ContainerSpared
+	44, // 34: weft.journal.Event.space_changed:type_name -> weft.journal.SpaceChanged
+	45, // 35: weft.journal.Event.node_changed:type_name -> weft.journal.NodeChanged
+	47, // 36: weft.journal.Event.node_noticed:type_name -> weft.journal.NodeNoticed
+	49, // 37: weft.journal.Event.nodes_shunned:type_name -> weft.journal.NodesShunned
+	7,  // 38: weft.journal.Event.id_reserved:type_name -> weft.journal.IdReserved
+	8,  // 39: weft.journal.Event.ids_expired:type_name -> weft.journal.IdsExpired
+	52, // 40: weft.journal.Event.suspects_isolated:type_name -> weft.journal.SuspectsIsolated
+	48, // 41: weft.journal.Event.folder_abandoned:type_name -> weft.journal.FolderAbandoned
+	25, // 42: weft.journal.Event.successors_recalled:type_name -> weft.journal.SuccessorsRecalled
+	26, // 43: weft.journal.Event.successor_returned:type_name -> weft.journal.SuccessorReturned
+	40, // 44: weft.journal.Event.start_reserved:type_name -> weft.journal.StartReserved
+	10, // 45: weft.journal.Event.batch_added:type_name -> weft.journal.BatchAdded
+	53, // 46: weft.journal.Event.window_planned:type_name -> weft.journal.WindowPlanned
+	54, // 47: weft.journal.Event.window_removed:type_name -> weft.journal.WindowRemoved
+	55, // 48: weft.journal.Event.app_deferred:type_name -> weft.journal.AppDeferred
+	56, // 49: weft.journal.Event.app_began:type_name -> weft.journal.AppBegan
+	20, // 50: weft.journal.Event.rendezvous_set:type_name -> weft.journal.RendezvousSet
+	1,  // 51: weft.journal.Event.exec_recorded:type_name -> weft.journal.ExecRecorded
+	59, // 52: weft.journal.TermStarted.role:type_name -> weft.journal.Role
+	57, // 53: weft.journal.NodeRegistered.attributes:type_name -> weft.journal.NodeRegistered.AttributesEntry
+	60, // 54: weft.journal.NodeLeft.state:type_name -> weft.v1.NodeState.Value
+	50, // 55: weft.journal.NodeLeft.crash:type_name -> weft.journal.NodeCrash
+	61, // 56: weft.journal.AppSubmitted.master_launch:type_name -> weft.v1.Launch
+	62, // 57: weft.journal.BatchAdded.batch:type_name -> weft.v1.Batch
+	63, // 58: weft.journal.AppEnding.state:type_name -> weft.v1.AppState.Value
+	64, // 59: weft.journal.AppEnding.final_status:type_name -> weft.v1.FinalStatus.Value
+	65, // 60: weft.journal.AttemptEnded.state:type_name -> weft.v1.AttemptState.Value
+	61, // 61: weft.journal.AskAdded.launch:type_name -> weft.v1.Launch
+	66, // 62: weft.journal.AskAdded.instances:type_name -> weft.v1.Instance
+	30, // 63: weft.journal.AskAdded.placement:type_name -> weft.journal.Placement
+	67, // 64: weft.journal.RendezvousSet.rendezvous:type_name -> weft.v1.Rendezvous
+	68, // 65: weft.journal.ContainerGranted.locality:type_name -> weft.v1.Locality.Value
+	61, // 66: weft.journal.ContainerLaunched.launch:type_name -> weft.v1.Launch
+	51, // 67: weft.journal.ContainerEnded.losses:type_name -> weft.journal.NodeLoss
+	58, // 68: weft.journal.Placement.attributes:type_name -> weft.journal.Placement.AttributesEntry
+	69, // 69: weft.journal.Placement.constraints:type_name -> weft.v1.Constraint
+	70, // 70: weft.journal.Placement.locality_wait:type_name -> weft.v1.LocalityWait
+	68, // 71: weft.journal.Placement.strict:type_name -> weft.v1.Locality.Value
+	71, // 72: weft.journal.QueuesApplied.config:type_name -> weft.v1.QueueConfig
+	72, // 73: weft.journal.BlacklistSet.blacklist:type_name -> weft.v1.Blacklist
+	73, // 74: weft.journal.ResizeRefused.refusal:type_name -> weft.v1.ResizeRefusal
+	46, // 75: weft.journal.NodeChanged.standing:type_name -> weft.journal.NodeStanding
+	74, // 76: weft.journal.NodeStanding.settings:type_name -> weft.v1.NodeSettings
+	77, // [77:77] is the sub-list for method output_type
+	77, // [77:77] is the sub-list for method input_type
+	77, // [77:77] is the sub-list for extension type_name
+	77, // [77:77] is the sub-list for extension extendee
+	0,  // [0:77] is the sub-list for field type_name
 }
 
 func init() { file_journal_event_proto_init() }
@@ -5505,16 +5603,17 @@ func file_journal_event_proto_init() {
 		(*Event_AppDeferred)(nil),
 		(*Event_AppBegan)(nil),
 		(*Event_RendezvousSet)(nil),
+		(*Event_ExecRecorded)(nil),
 	}
-	file_journal_event_proto_msgTypes[21].OneofWrappers = []any{}
-	file_journal_event_proto_msgTypes[52].OneofWrappers = []any{}
+	file_journal_event_proto_msgTypes[22].OneofWrappers = []any{}
+	file_journal_event_proto_msgTypes[53].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_journal_event_proto_rawDesc), len(file_journal_event_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   58,
+			NumMessages:   59,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -2127,8 +2127,10 @@ type SavedContainer struct {
 	Backfilled bool `protobuf:"varint,25,opt,name=backfilled,proto3" json:"backfilled,omitempty"`
 	// The version of the maintenance windows at its grant.
 	WindowsVersion uint32 `protobuf:"varint,26,opt,name=windows_version,json=windowsVersion,proto3" json:"windows_version,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The commands that were run in it, if any.
+	Execs         *SavedExecs `protobuf:"bytes,55,opt,name=execs,proto3" json:"execs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SavedContainer) Reset() {
@@ -2343,6 +2345,77 @@ func (x *SavedContainer) GetWindowsVersion() uint32 {
 	return 0
 }
 
+func (x *SavedContainer) GetExecs() *SavedExecs {
+	if x != nil {
+		return x.Execs
+	}
+	return nil
+}
+
+// SavedExecs is the commands that were run in a container.
+type SavedExecs struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many.
+	Count int64 `protobuf:"varint,1,opt,name=count,proto3" json:"count,omitempty"`
+	// Their programs, as history gives them.
+	Programs string `protobuf:"bytes,2,opt,name=programs,proto3" json:"programs,omitempty"`
+	// The streams of the latest.
+	Streams       []uint64 `protobuf:"fixed64,3,rep,packed,name=streams,proto3" json:"streams,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SavedExecs) Reset() {
+	*x = SavedExecs{}
+	mi := &file_journal_snapshot_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SavedExecs) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SavedExecs) ProtoMessage() {}
+
+func (x *SavedExecs) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_snapshot_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SavedExecs.ProtoReflect.Descriptor instead.
+func (*SavedExecs) Descriptor() ([]byte, []int) {
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *SavedExecs) GetCount() int64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *SavedExecs) GetPrograms() string {
+	if x != nil {
+		return x.Programs
+	}
+	return ""
+}
+
+func (x *SavedExecs) GetStreams() []uint64 {
+	if x != nil {
+		return x.Streams
+	}
+	return nil
+}
+
 // SavedSuccessors is an application's successors on one node.
 type SavedSuccessors struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2358,7 +2431,7 @@ type SavedSuccessors struct {
 
 func (x *SavedSuccessors) Reset() {
 	*x = SavedSuccessors{}
-	mi := &file_journal_snapshot_proto_msgTypes[18]
+	mi := &file_journal_snapshot_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2370,7 +2443,7 @@ func (x *SavedSuccessors) String() string {
 func (*SavedSuccessors) ProtoMessage() {}
 
 func (x *SavedSuccessors) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[18]
+	mi := &file_journal_snapshot_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2383,7 +2456,7 @@ func (x *SavedSuccessors) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedSuccessors.ProtoReflect.Descriptor instead.
 func (*SavedSuccessors) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{18}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *SavedSuccessors) GetNode() int32 {
@@ -2426,7 +2499,7 @@ type SavedSuccessor struct {
 
 func (x *SavedSuccessor) Reset() {
 	*x = SavedSuccessor{}
-	mi := &file_journal_snapshot_proto_msgTypes[19]
+	mi := &file_journal_snapshot_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2438,7 +2511,7 @@ func (x *SavedSuccessor) String() string {
 func (*SavedSuccessor) ProtoMessage() {}
 
 func (x *SavedSuccessor) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[19]
+	mi := &file_journal_snapshot_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2451,7 +2524,7 @@ func (x *SavedSuccessor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedSuccessor.ProtoReflect.Descriptor instead.
 func (*SavedSuccessor) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{19}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *SavedSuccessor) GetNumber() int64 {
@@ -2510,7 +2583,7 @@ type SavedReservation struct {
 
 func (x *SavedReservation) Reset() {
 	*x = SavedReservation{}
-	mi := &file_journal_snapshot_proto_msgTypes[20]
+	mi := &file_journal_snapshot_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2522,7 +2595,7 @@ func (x *SavedReservation) String() string {
 func (*SavedReservation) ProtoMessage() {}
 
 func (x *SavedReservation) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[20]
+	mi := &file_journal_snapshot_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2535,7 +2608,7 @@ func (x *SavedReservation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedReservation.ProtoReflect.Descriptor instead.
 func (*SavedReservation) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{20}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *SavedReservation) GetNumber() uint64 {
@@ -2599,7 +2672,7 @@ type SavedUpdate struct {
 
 func (x *SavedUpdate) Reset() {
 	*x = SavedUpdate{}
-	mi := &file_journal_snapshot_proto_msgTypes[21]
+	mi := &file_journal_snapshot_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2611,7 +2684,7 @@ func (x *SavedUpdate) String() string {
 func (*SavedUpdate) ProtoMessage() {}
 
 func (x *SavedUpdate) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[21]
+	mi := &file_journal_snapshot_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2624,7 +2697,7 @@ func (x *SavedUpdate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedUpdate.ProtoReflect.Descriptor instead.
 func (*SavedUpdate) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{21}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *SavedUpdate) GetTerm() uint64 {
@@ -2907,7 +2980,7 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\n" +
 	"rendezvous\x18A \x01(\v2\x13.weft.v1.RendezvousR\n" +
 	"rendezvousB\b\n" +
-	"\x06_grows\"\x95\a\n" +
+	"\x06_grows\"\xc5\a\n" +
 	"\x0eSavedContainer\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x03R\x06number\x12\x10\n" +
 	"\x03ask\x18\x02 \x01(\x05R\x03ask\x12\x12\n" +
@@ -2940,13 +3013,19 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\n" +
 	"backfilled\x18\x19 \x01(\bR\n" +
 	"backfilled\x12'\n" +
-	"\x0fwindows_version\x18\x1a \x01(\rR\x0ewindowsVersion\"d\n" +
+	"\x0fwindows_version\x18\x1a \x01(\rR\x0ewindowsVersion\x12.\n" +
+	"\x05execs\x187 \x01(\v2\x18.weft.journal.SavedExecsR\x05execs\"d\n" +
 	"\x05Phase\x12\x11\n" +
 	"\rPHASE_GRANTED\x10\x00\x12\x10\n" +
 	"\fPHASE_QUEUED\x10\x01\x12\x11\n" +
 	"\rPHASE_STARTED\x10\x02\x12\x12\n" +
 	"\x0ePHASE_STOPPING\x10\x03\x12\x0f\n" +
-	"\vPHASE_ENDED\x10\x04\"\x7f\n" +
+	"\vPHASE_ENDED\x10\x04\"X\n" +
+	"\n" +
+	"SavedExecs\x12\x14\n" +
+	"\x05count\x18\x01 \x01(\x03R\x05count\x12\x1a\n" +
+	"\bprograms\x18\x02 \x01(\tR\bprograms\x12\x18\n" +
+	"\astreams\x18\x03 \x03(\x06R\astreams\"\x7f\n" +
 	"\x0fSavedSuccessors\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\x05R\x04node\x12\x1a\n" +
 	"\brecalled\x18\x02 \x01(\bR\brecalled\x12<\n" +
@@ -2986,7 +3065,7 @@ func file_journal_snapshot_proto_rawDescGZIP() []byte {
 }
 
 var file_journal_snapshot_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_journal_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_journal_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_journal_snapshot_proto_goTypes = []any{
 	(SavedContainer_Phase)(0),  // 0: weft.journal.SavedContainer.Phase
 	(*SnapshotHead)(nil),       // 1: weft.journal.SnapshotHead
@@ -3007,86 +3086,88 @@ var file_journal_snapshot_proto_goTypes = []any{
 	(*SavedMeter)(nil),         // 16: weft.journal.SavedMeter
 	(*SavedAsk)(nil),           // 17: weft.journal.SavedAsk
 	(*SavedContainer)(nil),     // 18: weft.journal.SavedContainer
-	(*SavedSuccessors)(nil),    // 19: weft.journal.SavedSuccessors
-	(*SavedSuccessor)(nil),     // 20: weft.journal.SavedSuccessor
-	(*SavedReservation)(nil),   // 21: weft.journal.SavedReservation
-	(*SavedUpdate)(nil),        // 22: weft.journal.SavedUpdate
-	(*TermStarted)(nil),        // 23: weft.journal.TermStarted
-	(*v1.QueueConfig)(nil),     // 24: weft.v1.QueueConfig
-	(*WindowPlanned)(nil),      // 25: weft.journal.WindowPlanned
-	(*IdReserved)(nil),         // 26: weft.journal.IdReserved
-	(*NodeRegistered)(nil),     // 27: weft.journal.NodeRegistered
-	(v1.NodeState_Value)(0),    // 28: weft.v1.NodeState.Value
-	(*NodeStanding)(nil),       // 29: weft.journal.NodeStanding
-	(*NodeCrash)(nil),          // 30: weft.journal.NodeCrash
-	(*v1.QueueSpec)(nil),       // 31: weft.v1.QueueSpec
-	(*AppSubmitted)(nil),       // 32: weft.journal.AppSubmitted
-	(*AppEnding)(nil),          // 33: weft.journal.AppEnding
-	(*v1.Blacklist)(nil),       // 34: weft.v1.Blacklist
-	(*Cursor)(nil),             // 35: weft.journal.Cursor
-	(*NodesShunned)(nil),       // 36: weft.journal.NodesShunned
-	(*BatchAdded)(nil),         // 37: weft.journal.BatchAdded
-	(*NodeLoss)(nil),           // 38: weft.journal.NodeLoss
-	(v1.AttemptState_Value)(0), // 39: weft.v1.AttemptState.Value
-	(v1.Locality_Value)(0),     // 40: weft.v1.Locality.Value
-	(*AskAdded)(nil),           // 41: weft.journal.AskAdded
-	(*v1.Rendezvous)(nil),      // 42: weft.v1.Rendezvous
-	(*v1.Launch)(nil),          // 43: weft.v1.Launch
-	(*v1.Update)(nil),          // 44: weft.v1.Update
+	(*SavedExecs)(nil),         // 19: weft.journal.SavedExecs
+	(*SavedSuccessors)(nil),    // 20: weft.journal.SavedSuccessors
+	(*SavedSuccessor)(nil),     // 21: weft.journal.SavedSuccessor
+	(*SavedReservation)(nil),   // 22: weft.journal.SavedReservation
+	(*SavedUpdate)(nil),        // 23: weft.journal.SavedUpdate
+	(*TermStarted)(nil),        // 24: weft.journal.TermStarted
+	(*v1.QueueConfig)(nil),     // 25: weft.v1.QueueConfig
+	(*WindowPlanned)(nil),      // 26: weft.journal.WindowPlanned
+	(*IdReserved)(nil),         // 27: weft.journal.IdReserved
+	(*NodeRegistered)(nil),     // 28: weft.journal.NodeRegistered
+	(v1.NodeState_Value)(0),    // 29: weft.v1.NodeState.Value
+	(*NodeStanding)(nil),       // 30: weft.journal.NodeStanding
+	(*NodeCrash)(nil),          // 31: weft.journal.NodeCrash
+	(*v1.QueueSpec)(nil),       // 32: weft.v1.QueueSpec
+	(*AppSubmitted)(nil),       // 33: weft.journal.AppSubmitted
+	(*AppEnding)(nil),          // 34: weft.journal.AppEnding
+	(*v1.Blacklist)(nil),       // 35: weft.v1.Blacklist
+	(*Cursor)(nil),             // 36: weft.journal.Cursor
+	(*NodesShunned)(nil),       // 37: weft.journal.NodesShunned
+	(*BatchAdded)(nil),         // 38: weft.journal.BatchAdded
+	(*NodeLoss)(nil),           // 39: weft.journal.NodeLoss
+	(v1.AttemptState_Value)(0), // 40: weft.v1.AttemptState.Value
+	(v1.Locality_Value)(0),     // 41: weft.v1.Locality.Value
+	(*AskAdded)(nil),           // 42: weft.journal.AskAdded
+	(*v1.Rendezvous)(nil),      // 43: weft.v1.Rendezvous
+	(*v1.Launch)(nil),          // 44: weft.v1.Launch
+	(*v1.Update)(nil),          // 45: weft.v1.Update
 }
 var file_journal_snapshot_proto_depIdxs = []int32{
 	1,  // 0: weft.journal.SnapshotManifest.head:type_name -> weft.journal.SnapshotHead
-	23, // 1: weft.journal.SavedState.terms:type_name -> weft.journal.TermStarted
+	24, // 1: weft.journal.SavedState.terms:type_name -> weft.journal.TermStarted
 	6,  // 2: weft.journal.SavedState.nodes:type_name -> weft.journal.SavedNode
-	24, // 3: weft.journal.SavedState.config:type_name -> weft.v1.QueueConfig
+	25, // 3: weft.journal.SavedState.config:type_name -> weft.v1.QueueConfig
 	7,  // 4: weft.journal.SavedState.queues:type_name -> weft.journal.SavedQueue
 	11, // 5: weft.journal.SavedState.apps:type_name -> weft.journal.SavedApp
 	10, // 6: weft.journal.SavedState.submissions:type_name -> weft.journal.SavedSubmission
 	5,  // 7: weft.journal.SavedState.past_epochs:type_name -> weft.journal.SavedEpoch
 	4,  // 8: weft.journal.SavedState.reserved_ids:type_name -> weft.journal.SavedId
-	25, // 9: weft.journal.SavedState.windows:type_name -> weft.journal.WindowPlanned
-	26, // 10: weft.journal.SavedId.reserved:type_name -> weft.journal.IdReserved
-	27, // 11: weft.journal.SavedNode.registered:type_name -> weft.journal.NodeRegistered
-	28, // 12: weft.journal.SavedNode.state:type_name -> weft.v1.NodeState.Value
-	29, // 13: weft.journal.SavedNode.standing:type_name -> weft.journal.NodeStanding
-	30, // 14: weft.journal.SavedNode.crash:type_name -> weft.journal.NodeCrash
-	31, // 15: weft.journal.SavedQueue.draining:type_name -> weft.v1.QueueSpec
+	26, // 9: weft.journal.SavedState.windows:type_name -> weft.journal.WindowPlanned
+	27, // 10: weft.journal.SavedId.reserved:type_name -> weft.journal.IdReserved
+	28, // 11: weft.journal.SavedNode.registered:type_name -> weft.journal.NodeRegistered
+	29, // 12: weft.journal.SavedNode.state:type_name -> weft.v1.NodeState.Value
+	30, // 13: weft.journal.SavedNode.standing:type_name -> weft.journal.NodeStanding
+	31, // 14: weft.journal.SavedNode.crash:type_name -> weft.journal.NodeCrash
+	32, // 15: weft.journal.SavedQueue.draining:type_name -> weft.v1.QueueSpec
 	9,  // 16: weft.journal.SavedQueue.past_use:type_name -> weft.journal.SavedPastUse
 	8,  // 17: weft.journal.SavedQueue.members:type_name -> weft.journal.SavedMember
 	9,  // 18: weft.journal.SavedMember.past_use:type_name -> weft.journal.SavedPastUse
-	32, // 19: weft.journal.SavedApp.submitted:type_name -> weft.journal.AppSubmitted
+	33, // 19: weft.journal.SavedApp.submitted:type_name -> weft.journal.AppSubmitted
 	13, // 20: weft.journal.SavedApp.attempts:type_name -> weft.journal.SavedAttempt
-	33, // 21: weft.journal.SavedApp.verdict:type_name -> weft.journal.AppEnding
+	34, // 21: weft.journal.SavedApp.verdict:type_name -> weft.journal.AppEnding
 	17, // 22: weft.journal.SavedApp.asks:type_name -> weft.journal.SavedAsk
-	34, // 23: weft.journal.SavedApp.blacklist:type_name -> weft.v1.Blacklist
-	21, // 24: weft.journal.SavedApp.reservations:type_name -> weft.journal.SavedReservation
+	35, // 23: weft.journal.SavedApp.blacklist:type_name -> weft.v1.Blacklist
+	22, // 24: weft.journal.SavedApp.reservations:type_name -> weft.journal.SavedReservation
 	18, // 25: weft.journal.SavedApp.containers:type_name -> weft.journal.SavedContainer
 	14, // 26: weft.journal.SavedApp.account:type_name -> weft.journal.SavedAccount
-	35, // 27: weft.journal.SavedApp.committed:type_name -> weft.journal.Cursor
-	22, // 28: weft.journal.SavedApp.updates:type_name -> weft.journal.SavedUpdate
-	36, // 29: weft.journal.SavedApp.shunned:type_name -> weft.journal.NodesShunned
+	36, // 27: weft.journal.SavedApp.committed:type_name -> weft.journal.Cursor
+	23, // 28: weft.journal.SavedApp.updates:type_name -> weft.journal.SavedUpdate
+	37, // 29: weft.journal.SavedApp.shunned:type_name -> weft.journal.NodesShunned
 	12, // 30: weft.journal.SavedApp.losses:type_name -> weft.journal.SavedLosses
-	19, // 31: weft.journal.SavedApp.successors:type_name -> weft.journal.SavedSuccessors
-	37, // 32: weft.journal.SavedApp.batch:type_name -> weft.journal.BatchAdded
-	38, // 33: weft.journal.SavedLosses.losses:type_name -> weft.journal.NodeLoss
-	39, // 34: weft.journal.SavedAttempt.state:type_name -> weft.v1.AttemptState.Value
+	20, // 31: weft.journal.SavedApp.successors:type_name -> weft.journal.SavedSuccessors
+	38, // 32: weft.journal.SavedApp.batch:type_name -> weft.journal.BatchAdded
+	39, // 33: weft.journal.SavedLosses.losses:type_name -> weft.journal.NodeLoss
+	40, // 34: weft.journal.SavedAttempt.state:type_name -> weft.v1.AttemptState.Value
 	16, // 35: weft.journal.SavedAccount.held:type_name -> weft.journal.SavedMeter
 	15, // 36: weft.journal.SavedAccount.locality:type_name -> weft.journal.SavedLocality
-	40, // 37: weft.journal.SavedLocality.asked:type_name -> weft.v1.Locality.Value
-	40, // 38: weft.journal.SavedLocality.got:type_name -> weft.v1.Locality.Value
-	41, // 39: weft.journal.SavedAsk.added:type_name -> weft.journal.AskAdded
-	42, // 40: weft.journal.SavedAsk.rendezvous:type_name -> weft.v1.Rendezvous
-	40, // 41: weft.journal.SavedContainer.locality:type_name -> weft.v1.Locality.Value
+	41, // 37: weft.journal.SavedLocality.asked:type_name -> weft.v1.Locality.Value
+	41, // 38: weft.journal.SavedLocality.got:type_name -> weft.v1.Locality.Value
+	42, // 39: weft.journal.SavedAsk.added:type_name -> weft.journal.AskAdded
+	43, // 40: weft.journal.SavedAsk.rendezvous:type_name -> weft.v1.Rendezvous
+	41, // 41: weft.journal.SavedContainer.locality:type_name -> weft.v1.Locality.Value
 	0,  // 42: weft.journal.SavedContainer.phase:type_name -> weft.journal.SavedContainer.Phase
-	43, // 43: weft.journal.SavedContainer.launch:type_name -> weft.v1.Launch
+	44, // 43: weft.journal.SavedContainer.launch:type_name -> weft.v1.Launch
 	16, // 44: weft.journal.SavedContainer.held:type_name -> weft.journal.SavedMeter
-	20, // 45: weft.journal.SavedSuccessors.successors:type_name -> weft.journal.SavedSuccessor
-	44, // 46: weft.journal.SavedUpdate.rare:type_name -> weft.v1.Update
-	47, // [47:47] is the sub-list for method output_type
-	47, // [47:47] is the sub-list for method input_type
-	47, // [47:47] is the sub-list for extension type_name
-	47, // [47:47] is the sub-list for extension extendee
-	0,  // [0:47] is the sub-list for field type_name
+	19, // 45: weft.journal.SavedContainer.execs:type_name -> weft.journal.SavedExecs
+	21, // 46: weft.journal.SavedSuccessors.successors:type_name -> weft.journal.SavedSuccessor
+	45, // 47: weft.journal.SavedUpdate.rare:type_name -> weft.v1.Update
+	48, // [48:48] is the sub-list for method output_type
+	48, // [48:48] is the sub-list for method input_type
+	48, // [48:48] is the sub-list for extension type_name
+	48, // [48:48] is the sub-list for extension extendee
+	0,  // [0:48] is the sub-list for field type_name
 }
 
 func init() { file_journal_snapshot_proto_init() }
@@ -3098,7 +3179,7 @@ func file_journal_snapshot_proto_init() {
 	file_journal_event_proto_init()
 	file_journal_snapshot_proto_msgTypes[13].OneofWrappers = []any{}
 	file_journal_snapshot_proto_msgTypes[16].OneofWrappers = []any{}
-	file_journal_snapshot_proto_msgTypes[21].OneofWrappers = []any{
+	file_journal_snapshot_proto_msgTypes[22].OneofWrappers = []any{
 		(*SavedUpdate_Granted)(nil),
 		(*SavedUpdate_Completed)(nil),
 		(*SavedUpdate_Rare)(nil),
@@ -3109,7 +3190,7 @@ func file_journal_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_journal_snapshot_proto_rawDesc), len(file_journal_snapshot_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   22,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

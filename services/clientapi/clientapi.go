@@ -83,6 +83,7 @@ func (s *Service) Run(ctx context.Context) error {
 func (s *Service) serve(ctx context.Context, edge journal.Edge) error {
 	s.journal = edge
 	server := bus.NewServer(ctx, s.edge.Conn, "clientapi", s.monitor.Metrics, s.log)
+	s.serveStreams(server)
 	bus.Route(server, bus.Node, "file-get", s.getFile)
 	bus.Route(server, bus.Node, "result-put", s.putResult)
 	bus.Route(server, bus.Node, "log-put", s.putLog)

@@ -163,5 +163,6 @@ func containerFinish(s *state.State, c *state.Container, e *journalpb.ContainerE
 		Diagnostics: e.GetDiagnostics(), ExitStatus: e.GetExitStatus(), Replaced: e.GetReplaced(),
 		PeakMemoryBytes: e.GetPeakMemoryBytes(), CpuMs: e.GetCpuMs(), OutputBytes: e.GetOutputBytes(),
 		MemoryMibSeconds: held.MiBSeconds, VcoreSeconds: held.VCoreSeconds, HeldMs: (s.Now.Engine - c.GrantedAt).Milliseconds(),
+		Execs: c.Execs.GetCount(), ExecPrograms: c.Execs.GetPrograms(),
 	}
 }

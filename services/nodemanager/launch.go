@@ -51,7 +51,7 @@ func (l *launcher) prepare(ctx context.Context, s *slot, folder *store.Folder, o
 	spec = keeper.Spec{
 		HoldSlot: order.GetSuccessorGroup() != 0, Limits: l.limits(size), LogLimit: l.cfg.Node.LogLimit.Bytes(),
 		Timeout: time.Duration(launch.GetTimeoutMs()) * time.Millisecond, Grace: l.cfg.Node.KillGrace,
-		Start: store.Start{Outputs: launch.GetOutputs(), Network: network},
+		Start: store.Start{Outputs: launch.GetOutputs(), Network: network}, Attached: launch.GetAttached(),
 	}
 	who, err := l.accounts.For(ctx, ids.User(order.GetUser()))
 	if err != nil {

@@ -50,6 +50,7 @@ type Manager struct {
 	health     *health.Checker
 	exits      *exitQueue
 	ports      *ports.Pool
+	frames     chan []byte // of streams, on their way from the keepers to the cluster
 	containers containerSet
 	successors successorQueue
 	retained   retainedBytes
@@ -78,6 +79,7 @@ func New(cfg config.Config, edge host.Edge, monitor *host.Monitor, log *zap.Logg
 		cfg: cfg, conn: edge.Conn, monitor: monitor, metrics: newMetrics(monitor.Metrics), log: log, link: link,
 		shipper: output.NewShipper(link, cfg.Node.RoomWait, log), exits: newExitQueue(), containers: newContainerSet(), mayStart: make(chan struct{}),
 		health: health.New(cfg.Node.Health, cfg.Node.Dir, log), contactTimeout: contactTimeout, ports: ports.NewPool(),
+		frames: make(chan []byte, maxWaitingFrames),
 	}
 }
 
@@ -96,7 +98,7 @@ func (m *Manager) Run(ctx context.Context) (err error) {
 	defer background(ctx, m.launcher.accounts.WatchDirectories)()
 	node := m.cfg.Node
 	options := keeper.Options{Dir: m.store.KeepersDir(), Watch: node.Limits == config.LimitsWatch, Abandon: node.OnStop == config.OnStopAbandon}
-	options.Guarded = m.launcher.gpus.Sample()
+	options.Guarded, options.OnFrame = m.launcher.gpus.Sample(), m.queueFrame
 	var running []*keeper.Task
 	if m.keepers, running, err = keeper.Open(ctx, options, m.log); err != nil {
 		if ctx.Err() != nil {
@@ -119,6 +121,7 @@ func (m *Manager) Run(ctx context.Context) (err error) {
 	lifetime, end := context.WithCancel(context.WithoutCancel(ctx))
 	var shipping sync.WaitGroup
 	shipping.Go(func() { m.shipper.Run(lifetime) })
+	go m.passFrames(lifetime) // not waited for, since a keeper that hangs would hold it until the link is closed
 	defer func() {
 		if node.OnStop != config.OnStopKeep {
 			m.stopContainers(lifetime) // those that it took back, if it never registered

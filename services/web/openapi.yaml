@@ -600,6 +600,8 @@ components:
         memory_mib_seconds: {type: number}
         vcore_seconds: {type: number}
         held_ms: {type: integer, format: int64, description: Without the time in which the cluster had no scheduler.}
+        execs: {type: integer, format: int64, description: How many commands its user asked to run in it. Left out if none.}
+        exec_programs: {type: string, description: 'Their programs, each once, joined by commas.'}
         output_bytes: {type: integer, format: int64, description: -1 if its node never said.}
         replaced: {type: boolean, description: "Its ask will be granted another, with the same index."}
 

@@ -27,6 +27,7 @@ import (
 	"github.com/weftrm/weft/services/weft/internal/cmd/servecmd"
 	"github.com/weftrm/weft/services/weft/internal/cmd/setupcmd"
 	"github.com/weftrm/weft/services/weft/internal/cmd/simcmd"
+	"github.com/weftrm/weft/services/weft/internal/cmd/streamcmd"
 	"github.com/weftrm/weft/services/weft/internal/cmd/uicmd"
 	_ "github.com/weftrm/weft/services/weft/internal/earlygc" // for a quick start
 )
@@ -60,10 +61,11 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(historycmd.Command(cluster))
 	root.AddCommand(nodecmd.Command(cluster))
 	root.AddCommand(queuecmd.Command(cluster))
-	root.AddCommand(runcmd.Command(cluster), runcmd.SubmitCommand(cluster), runcmd.BatchMasterCommand(), runcmd.MPIRankCommand())
+	root.AddCommand(runcmd.Command(cluster), runcmd.ShellCommand(cluster), runcmd.SubmitCommand(cluster), runcmd.BatchMasterCommand(), runcmd.MPIRankCommand())
 	root.AddCommand(servecmd.Command(configPath), servecmd.DevCommand(configPath), servecmd.HealthCommand(), servecmd.YarnLaunchCommand())
 	root.AddCommand(setupcmd.InitCommand(), setupcmd.BackupCommand(configPath), setupcmd.RestoreCommand(configPath))
 	root.AddCommand(simcmd.Command())
+	root.AddCommand(streamcmd.ExecCommand(cluster), streamcmd.ForwardCommand(cluster))
 	root.AddCommand(uicmd.Command(cluster))
 
 	root.AddCommand(versionCommand())
@@ -77,6 +79,9 @@ func execute(root *cobra.Command) int {
 	cmd, err := root.ExecuteC()
 	if err == nil {
 		return 0
+	}
+	if exit, ok := errors.AsType[cli.ExitError](err); ok {
+		return int(exit)
 	}
 	fmt.Fprintln(root.ErrOrStderr(), "weft:", strings.TrimSpace(err.Error()))
 	if !began {

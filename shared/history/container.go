@@ -63,6 +63,9 @@ type ContainerFinishData struct {
 	HeldMillis       int64         `json:"held_ms"` // without outages; 0 in records of the first release
 	OutputBytes      int64         `json:"output_bytes"`
 	Replaced         bool          `json:"replaced"` // its ask will be granted another, with the same index
+
+	Execs        int64  `json:"execs,omitempty"`         // how many commands its user asked to run in it, as with weft exec
+	ExecPrograms string `json:"exec_programs,omitempty"` // their programs, each once, joined by commas
 }
 
 // NewContainerFinishData returns a record with the fields that YARN's has.
@@ -76,6 +79,7 @@ func containerFinish(p *weftv1.ContainerFinishData) (*ContainerFinishData, error
 	d.PeakMemoryBytes, d.CPUMillis = p.GetPeakMemoryBytes(), p.GetCpuMs()
 	d.MemoryMiBSeconds, d.VCoreSeconds, d.HeldMillis = p.GetMemoryMibSeconds(), p.GetVcoreSeconds(), p.GetHeldMs()
 	d.OutputBytes, d.Replaced = p.GetOutputBytes(), p.GetReplaced()
+	d.Execs, d.ExecPrograms = p.GetExecs(), p.GetExecPrograms()
 	return d, err
 }
 
@@ -114,6 +118,9 @@ func (d ContainerHistoryData) String() string {
 	}
 	if f := d.Finish; f != nil {
 		finish = fmt.Sprintf("ended with exit status %d%s", f.ExitStatus, because(f.Diagnostics))
+		if f.Execs > 0 {
+			finish += fmt.Sprintf("; execs: %d, of %q", f.Execs, f.ExecPrograms)
+		}
 	}
 	return sentence(d.ID, start, finish)
 }

@@ -32,6 +32,9 @@ type Spec struct {
 	AppFolder bool
 	// Port gives it a TCP port that is free on its node, as WEFT_PORT.
 	Port bool
+	// Attached makes its process start when its user calls the client's AttachProcess, which must be within 2 minutes. Its
+	// input and output are that stream's, and are not stored. A batch does not replace such a task if it is lost or preempted.
+	Attached bool
 }
 
 // Instance is what sets one container of an ask apart from the others.
@@ -85,6 +88,9 @@ func (s *Spec) Proto() *weftv1.Launch {
 	if s.KeepStdout {
 		l.KeepStdout = new(true)
 	}
+	if s.Attached {
+		l.Attached = new(true)
+	}
 	if s.AppFolder {
 		l.AppFolder = new(true)
 	}
@@ -99,7 +105,7 @@ func FromProto(l *weftv1.Launch) Spec {
 	s := Spec{
 		Command: l.GetCommand(), Env: l.GetEnv(), Cwd: l.GetCwd(), Timeout: time.Duration(l.GetTimeoutMs()) * time.Millisecond,
 		Image: l.GetImage(), Outputs: l.GetOutputs(), NodeBinary: l.GetNodeBinary(), KeepStdout: l.GetKeepStdout(), AppFolder: l.GetAppFolder(),
-		Port: l.GetPort(),
+		Port: l.GetPort(), Attached: l.GetAttached(),
 	}
 	for _, f := range l.GetFiles() {
 		s.Files = append(s.Files, FileFromProto(f))

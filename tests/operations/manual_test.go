@@ -54,7 +54,7 @@ var scripts = []script{
 }
 
 // elsewhere matches the blocks that other tests cover, or that need root, a GPU, Docker or Spark.
-var elsewhere = regexp.MustCompile(`(?m)^ *(make |go test|go mod |docker |systemctl |install |scp |spark-submit|#!|rotate\(\) \{ docker |weft creds confirm|weft health|weft init --dir ~|weft submit --unmanaged|weft serve nodemanager --config c\.yaml)`)
+var elsewhere = regexp.MustCompile(`(?m)^ *(make |go test|go mod |docker |systemctl |install |scp |spark-submit|#!|rotate\(\) \{ docker |weft creds confirm|weft health|weft exec 7 |weft forward 7 |weft init --dir ~|weft submit --unmanaged|weft serve nodemanager --config c\.yaml)`)
 
 func shellBlocks(t *testing.T, page string) (blocks []string) {
 	for _, match := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(testfile.Text(t, cluster.Root(), page), -1) {

@@ -712,7 +712,11 @@ type ContainerFinishData struct {
 	// Whether its ask will be granted another container with the same index.
 	Replaced bool `protobuf:"varint,10,opt,name=replaced,proto3" json:"replaced,omitempty"`
 	// For how long it was held, without the time in which the cluster had no scheduler. 0 in records of the first release.
-	HeldMs        int64 `protobuf:"varint,11,opt,name=held_ms,json=heldMs,proto3" json:"held_ms,omitempty"`
+	HeldMs int64 `protobuf:"varint,11,opt,name=held_ms,json=heldMs,proto3" json:"held_ms,omitempty"`
+	// How many commands its user asked to run in it, as with weft exec.
+	Execs int64 `protobuf:"varint,55,opt,name=execs,proto3" json:"execs,omitempty"`
+	// Their programs, each once and without arguments, joined by commas. "…" stands for those past 512 bytes.
+	ExecPrograms  string `protobuf:"bytes,56,opt,name=exec_programs,json=execPrograms,proto3" json:"exec_programs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -822,6 +826,20 @@ func (x *ContainerFinishData) GetHeldMs() int64 {
 		return x.HeldMs
 	}
 	return 0
+}
+
+func (x *ContainerFinishData) GetExecs() int64 {
+	if x != nil {
+		return x.Execs
+	}
+	return 0
+}
+
+func (x *ContainerFinishData) GetExecPrograms() string {
+	if x != nil {
+		return x.ExecPrograms
+	}
+	return ""
 }
 
 // ContainerHistoryData is a container's two records together. Either may be missing.
@@ -1369,7 +1387,7 @@ const file_weft_v1_history_proto_rawDesc = "" +
 	"\x06master\x18\v \x01(\bR\x06master\x12$\n" +
 	"\ropportunistic\x18\f \x01(\bR\ropportunistic\x12\x1c\n" +
 	"\tsuccessor\x18\r \x01(\bR\tsuccessor\x12\x14\n" +
-	"\x05group\x18\x0e \x01(\tR\x05group\"\x93\x03\n" +
+	"\x05group\x18\x0e \x01(\tR\x05group\"\xce\x03\n" +
 	"\x13ContainerFinishData\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12;\n" +
 	"\vfinished_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
@@ -1384,7 +1402,9 @@ const file_weft_v1_history_proto_rawDesc = "" +
 	"\foutput_bytes\x18\t \x01(\x03R\voutputBytes\x12\x1a\n" +
 	"\breplaced\x18\n" +
 	" \x01(\bR\breplaced\x12\x17\n" +
-	"\aheld_ms\x18\v \x01(\x03R\x06heldMs\"\x7f\n" +
+	"\aheld_ms\x18\v \x01(\x03R\x06heldMs\x12\x14\n" +
+	"\x05execs\x187 \x01(\x03R\x05execs\x12#\n" +
+	"\rexec_programs\x188 \x01(\tR\fexecPrograms\"\x7f\n" +
 	"\x14ContainerHistoryData\x121\n" +
 	"\x05start\x18\x01 \x01(\v2\x1b.weft.v1.ContainerStartDataR\x05start\x124\n" +
 	"\x06finish\x18\x02 \x01(\v2\x1c.weft.v1.ContainerFinishDataR\x06finish\"\xb2\x01\n" +

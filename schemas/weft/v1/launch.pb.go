@@ -51,7 +51,10 @@ type Launch struct {
 	// drain waits for the node, and the master hears when the node changes.
 	AppFolder *bool `protobuf:"varint,10,opt,name=app_folder,json=appFolder" json:"app_folder,omitempty"`
 	// Give it a TCP port that is free on its node, as WEFT_PORT.
-	Port          *bool `protobuf:"varint,65,opt,name=port" json:"port,omitempty"`
+	Port *bool `protobuf:"varint,65,opt,name=port" json:"port,omitempty"`
+	// Its process starts when its user attaches a stream to it, which must be within 2 minutes. Its input and output are
+	// that stream's, and are not stored. A batch does not replace such a task if it is lost or preempted.
+	Attached      *bool `protobuf:"varint,55,opt,name=attached" json:"attached,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -159,6 +162,13 @@ func (x *Launch) GetAppFolder() bool {
 func (x *Launch) GetPort() bool {
 	if x != nil && x.Port != nil {
 		return *x.Port
+	}
+	return false
+}
+
+func (x *Launch) GetAttached() bool {
+	if x != nil && x.Attached != nil {
+		return *x.Attached
 	}
 	return false
 }
@@ -369,7 +379,7 @@ var File_weft_v1_launch_proto protoreflect.FileDescriptor
 
 const file_weft_v1_launch_proto_rawDesc = "" +
 	"\n" +
-	"\x14weft/v1/launch.proto\x12\aweft.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x81\x03\n" +
+	"\x14weft/v1/launch.proto\x12\aweft.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9d\x03\n" +
 	"\x06Launch\x12\x18\n" +
 	"\acommand\x18\x01 \x03(\tR\acommand\x12*\n" +
 	"\x03env\x18\x02 \x03(\v2\x18.weft.v1.Launch.EnvEntryR\x03env\x12#\n" +
@@ -386,7 +396,8 @@ const file_weft_v1_launch_proto_rawDesc = "" +
 	"\n" +
 	"app_folder\x18\n" +
 	" \x01(\bR\tappFolder\x12\x12\n" +
-	"\x04port\x18A \x01(\bR\x04port\x1a6\n" +
+	"\x04port\x18A \x01(\bR\x04port\x12\x1a\n" +
+	"\battached\x187 \x01(\bR\battached\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb6\x01\n" +

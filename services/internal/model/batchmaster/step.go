@@ -137,7 +137,7 @@ func (s *stepper) addAsk(first tries.Try, limit int) (count int, _ error) {
 			break
 		}
 	}
-	ask.Count, ask.Replace = int32(count), true
+	ask.Count, ask.Replace = int32(count), !s.batch.GetLaunch().GetAttached() // whose input cannot be given again
 	s.step.Asks, s.bytes, s.tasks = append(s.step.Asks, ask), s.bytes+proto.Size(ask)+askOverhead, s.tasks+count
 	return count, check.UnderTask(first.Task, check.Launch(ask.GetLaunch()))
 }

@@ -36,7 +36,7 @@ func Batch(b *weftv1.Batch) error {
 		Labels(b.GetPartition(), b.GetAttributes()),
 		atMost("arg_names", proto.Size(&weftv1.Batch{ArgNames: b.GetArgNames()}), maxArgNames, "bytes"),
 		atMost("local_nodes", len(b.GetLocalNodes()), maxItems, "items"), Each("local_nodes", b.GetLocalNodes(), word),
-		taskList(b), batchSize(b), mpi(b),
+		taskList(b), batchSize(b), mpi(b), attachedBatch(b),
 	)
 }
 

@@ -45,6 +45,8 @@ type Container struct {
 	Growth  *Ask // set while it waits to grow
 	resized *resized
 
+	Execs *journalpb.SavedExecs // nil until a command is run in it; it is replaced, and never changed
+
 	Suspect bool // several nodes have gone down under its task
 	Doomed  bool // it has notice of preemption
 	KillAt  time.Duration

@@ -175,7 +175,7 @@ func (s *State) loadContainer(saved *journalpb.SavedContainer, ask *Ask) *Contai
 		Number: ids.ContainerNumber(saved.GetNumber()), GrantedAt: time.Duration(saved.GetGrantedNs()),
 		Attempt: saved.GetAttempt(), Index: saved.GetIndex(), Locality: saved.GetLocality(),
 		Phase: Phase(saved.GetPhase()), Launched: saved.GetLaunched(), Started: saved.GetStarted(), Opportunistic: saved.GetOpportunistic(),
-		Version: saved.GetVersion(), Suspect: saved.GetSuspect(), Successor: saved.GetSuccessor(), Backfilled: saved.GetBackfilled(), Doomed: saved.GetDoomed(), KillAt: time.Duration(saved.GetKillAtNs()),
+		Execs: saved.GetExecs(), Version: saved.GetVersion(), Suspect: saved.GetSuspect(), Successor: saved.GetSuccessor(), Backfilled: saved.GetBackfilled(), Doomed: saved.GetDoomed(), KillAt: time.Duration(saved.GetKillAtNs()),
 		Taken: saved.GetTaken(), Exit: status.Exit(saved.GetExitStatus()), Diagnostics: saved.GetDiagnostics(), WindowsVersion: WindowsVersion(saved.GetWindowsVersion()),
 	}
 	if saved.GetHeld() != nil {

@@ -220,7 +220,7 @@ func (c *Container) save(ask int32) *journalpb.SavedContainer {
 		GrantedNs: int64(c.GrantedAt), Attempt: c.Attempt, Index: c.Index, Locality: c.Locality,
 		Phase: journalpb.SavedContainer_Phase(c.Phase), Launched: c.Launched, Started: c.Started, Opportunistic: c.Opportunistic,
 		Version: c.Version, Suspect: c.Suspect, Successor: c.Successor, Backfilled: c.Backfilled, Doomed: c.Doomed, KillAtNs: int64(c.KillAt),
-		Taken: c.Taken, ExitStatus: int32(c.Exit), Diagnostics: c.Diagnostics, WindowsVersion: uint32(c.WindowsVersion),
+		Taken: c.Taken, ExitStatus: int32(c.Exit), Diagnostics: c.Diagnostics, WindowsVersion: uint32(c.WindowsVersion), Execs: c.Execs,
 	}
 	if c.Launch != c.Ask.Launch {
 		saved.Launch = c.Launch

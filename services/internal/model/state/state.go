@@ -112,6 +112,8 @@ func (s *State) Apply(event *journalpb.Event) (Change, error) { //nolint:funlen 
 		return onContainer(s, kind.ContainerDoomed, s.doomContainer)
 	case *journalpb.Event_ContainerSpared:
 		return onContainer(s, kind.ContainerSpared, s.spareContainer)
+	case *journalpb.Event_ExecRecorded:
+		return Change{}, s.recordExec(kind.ExecRecorded)
 	case *journalpb.Event_ResizeRequested:
 		return onContainer(s, kind.ResizeRequested, s.requestResize)
 	case *journalpb.Event_ContainerResized:

@@ -37,6 +37,7 @@ type Server struct {
 	queue  string
 	times  *prometheus.HistogramVec
 	subs   []*nats.Subscription
+	frames map[string]nats.MsgHandler // by the subject that they share with requests
 	err    error
 	wg     sync.WaitGroup
 
@@ -108,12 +109,21 @@ func Route[C, M any, Q interface {
 		return reply, s.explain(err, &cause)
 	}
 	subject := role.Subject("*", op)
-	sub, err := s.conn.QueueSubscribe(subject, s.queue, func(msg *nats.Msg) {
+	hearFrame := s.frames[subject]
+	s.subscribe(subject, func(msg *nats.Msg) {
+		if hearFrame != nil && msg.Header.Get(FrameHeader) != "" {
+			hearFrame(msg)
+			return
+		}
 		token, began := strings.Split(msg.Subject, ".")[3], time.Now()
 		s.serve(msg, role.Inbox(token), func() (proto.Message, error) { return answer(token, msg) }, func(outcome string) {
 			s.times.WithLabelValues(role.word, op, outcome).Observe(time.Since(began).Seconds())
 		})
 	})
+}
+
+func (s *Server) subscribe(subject string, handle nats.MsgHandler) {
+	sub, err := s.conn.QueueSubscribe(subject, s.queue, handle)
 	if err != nil {
 		s.err = errors.Join(s.err, fmt.Errorf("subscribe to %s: %w", subject, err))
 		s.cancel()

@@ -17,6 +17,8 @@ type tree struct {
 	mark      string
 	number    int
 	session   int // that of its first process, until it is empty and the id is free for others
+	started   bool
+	joined    []int // the same of those that were started in it later; nil if none ever was
 	limits    Limits
 	members   map[int]proc.Info
 	exitedCPU time.Duration // the CPU time of those that no member reaped
@@ -41,6 +43,9 @@ func (t *tree) update(members map[int]proc.Info) {
 	if !inSession {
 		t.session = 0
 	}
+	t.joined = slices.DeleteFunc(t.joined, func(session int) bool {
+		return !slices.ContainsFunc(slices.Collect(maps.Values(members)), func(p proc.Info) bool { return p.Session == session })
+	})
 }
 
 func (t *tree) start(fork Fork) (int, error) {
@@ -48,7 +53,11 @@ func (t *tree) start(fork Fork) (int, error) {
 	if err == nil {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		t.session = pid
+		if t.started {
+			t.joined = append(t.joined, pid)
+		} else {
+			t.started, t.session = true, pid
+		}
 		delete(t.unrelated, pid)
 	}
 	return pid, err
@@ -83,7 +92,7 @@ func (t *tree) signal(s syscall.Signal) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	// Once the first process has been reaped, whatever it left hangs from an orphan. Mostly there is none, and so no need to look.
-	if t.session != 0 && errors.Is(syscall.Kill(-t.session, 0), syscall.ESRCH) && !proc.HasOrphans() {
+	if t.session != 0 && t.joined == nil && errors.Is(syscall.Kill(-t.session, 0), syscall.ESRCH) && !proc.HasOrphans() {
 		t.update(nil)
 		return false
 	}

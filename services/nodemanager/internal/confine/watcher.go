@@ -126,6 +126,9 @@ func (s *scanState) keepMembers(t *tree) {
 	if t.session != 0 {
 		s.sessions[t.session] = t
 	}
+	for _, session := range t.joined {
+		s.sessions[session] = t
+	}
 	for pid, was := range t.members {
 		if p, ok := s.all[pid]; ok && p.StartTime == was.StartTime {
 			s.owners[pid] = t

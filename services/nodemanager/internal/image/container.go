@@ -2,6 +2,7 @@ package image
 
 import (
 	"context"
+	"maps"
 	"os"
 	"sync"
 	"syscall"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/moby/moby/client"
 
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/system/cgroup"
 	"github.com/weftrm/weft/services/nodemanager/internal/confine"
 	"github.com/weftrm/weft/services/nodemanager/internal/proc"
@@ -28,6 +30,9 @@ type Container struct {
 	parentPath string
 	slice      string // the folder of the slice that it is put in, where the engine's cgroups are systemd's
 
+	stdin    *os.File             // nil for an empty input
+	terminal *weftv1.TerminalSize // nil for none
+	running  chan struct{}        // closed once the engine has started it
 	stopPull context.CancelFunc
 	signals  chan syscall.Signal
 	resized  chan struct{}
@@ -45,7 +50,7 @@ type Container struct {
 // NewContainer asks nothing of the engine yet. The caller must close the result.
 func NewContainer(groups *confine.Manager, id ids.Container, name string, task *Task, l confine.Limits) (c *Container, err error) {
 	c = &Container{
-		task: task, name: name, limits: withMinMemory(l),
+		task: task, name: name, limits: withMinMemory(l), running: make(chan struct{}),
 		signals: make(chan syscall.Signal, 1), resized: make(chan struct{}, 1), over: make(chan struct{}), done: make(chan struct{}),
 	}
 	if c.docker, err = connect(); err != nil {
@@ -60,16 +65,25 @@ func NewContainer(groups *confine.Manager, id ids.Container, name string, task *
 	return c, err
 }
 
-// Start returns at once, and closes the two pipes when the task has ended. A failure to start is an end like any other.
-func (c *Container) Start(stdout, stderr *os.File) {
+// AddVariables gives the task more variables. It must come before [Container.Start].
+func (c *Container) AddVariables(env map[string]string) {
+	task := *c.task
+	task.Env = maps.Clone(task.Env)
+	maps.Copy(task.Env, env)
+	c.task = &task
+}
+
+// Start returns at once, and closes the pipes when the task has ended. A failure to start is an end like any other.
+// With a size, the task has a terminal, and all that it shows goes to the pipe for standard output.
+func (c *Container) Start(pipes proc.Stdio, terminal *weftv1.TerminalSize) {
+	c.stdin, c.terminal = pipes.In, terminal
 	pulling, stop := context.WithCancel(context.Background())
 	c.stopPull = stop
 	go func() {
 		defer close(c.done)
 		defer stop()
-		defer stdout.Close()
-		defer stderr.Close()
-		c.result = c.run(pulling, stdout, stderr)
+		defer pipes.Close()
+		c.result = c.run(pulling, pipes.Out, pipes.Err)
 	}()
 }
 

@@ -100,7 +100,7 @@ func TestOutputIsWholeOrInDoubt(t *testing.T) {
 			fromEngine, engine := io.Pipe()
 			fromRelay, stdout := io.Pipe()
 			exited, sent := make(chan struct{}), make(chan struct{}, frames)
-			r := startRelay(fromEngine, stdout, io.Discard, exited)
+			r := startRelay(fromEngine, stdout, io.Discard, false, exited)
 			var want []byte
 			go func() {
 				defer engine.Close()

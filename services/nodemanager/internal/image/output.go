@@ -26,8 +26,8 @@ type relay struct {
 	heldUp time.Time // once done: when it last had to leave output unread, although it was to read ahead
 }
 
-// startRelay reads ahead once ahead is closed.
-func startRelay(from io.Reader, stdout, stderr io.Writer, ahead <-chan struct{}) *relay {
+// startRelay reads ahead once ahead is closed. What a terminal shows comes as it is, with no headers.
+func startRelay(from io.Reader, stdout, stderr io.Writer, terminal bool, ahead <-chan struct{}) *relay {
 	r := &relay{done: make(chan struct{})}
 	q := &queue{chunks: make(chan []byte, maxChunks), taken: make(chan struct{}, 1)}
 	var readErr error
@@ -49,7 +49,11 @@ func startRelay(from io.Reader, stdout, stderr io.Writer, ahead <-chan struct{})
 	}()
 	go func() {
 		defer close(r.done)
-		_, r.err = stdcopy.StdCopy(stdout, stderr, q)
+		if terminal {
+			_, r.err = io.Copy(stdout, q)
+		} else {
+			_, r.err = stdcopy.StdCopy(stdout, stderr, q)
+		}
 		_, _ = io.Copy(io.Discard, q)
 		if r.err == nil && !errors.Is(readErr, io.EOF) {
 			r.err = readErr

@@ -36,11 +36,15 @@ func (c *Container) run(pulling context.Context, stdout, stderr io.Writer) proc.
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	stream, err := call(startTime, c.docker.ContainerAttach, m.id, client.ContainerAttachOptions{Stream: true, Stdout: true, Stderr: true})
+	attach := client.ContainerAttachOptions{Stream: true, Stdout: true, Stderr: true}
+	if c.stdin != nil {
+		attach.Stdin, attach.DetachKeys = true, detachKeys
+	}
+	stream, err := call(startTime, c.docker.ContainerAttach, m.id, attach)
 	if err != nil {
 		return unstarted(err)
 	}
-	output := startRelay(stream.Reader, stdout, stderr, m.exited)
+	output := startRelay(stream.Reader, stdout, stderr, c.terminal != nil, m.exited)
 	defer func() {
 		stream.Close()
 		<-output.done
@@ -50,6 +54,10 @@ func (c *Container) run(pulling context.Context, stdout, stderr io.Writer) proc.
 	}
 	if err := m.start(); err != nil {
 		return unstarted(err)
+	}
+	close(c.running)
+	if c.stdin != nil {
+		go copyInput(&stream.HijackedResponse, c.stdin, c.terminal != nil)
 	}
 	var watching sync.WaitGroup
 	watching.Go(func() { m.measure(ctx) })
@@ -91,6 +99,10 @@ func (m *monitor) create(pulling context.Context, stderr io.Writer) error {
 	}
 	options := client.ContainerCreateOptions{
 		Name: m.name, Config: m.task.config(settings.ParseProxyConfig(m.docker.DaemonHost(), nil)), HostConfig: m.task.hostConfig(resources),
+	}
+	if config := options.Config; m.stdin != nil {
+		config.OpenStdin, config.AttachStdin, config.StdinOnce, config.Tty = true, true, true, m.terminal != nil
+		options.HostConfig.ConsoleSize = [2]uint{uint(m.terminal.GetRows()), uint(m.terminal.GetColumns())}
 	}
 	try := func() error {
 		ctx, cancel := context.WithTimeout(context.Background(), startTime)

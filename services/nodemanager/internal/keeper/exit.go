@@ -28,6 +28,10 @@ var (
 // runTask records a container's exit before it forgets it, so a manager finds it either listed or on disk.
 func (k *keeper) runTask(t *task) {
 	exit := t.run(k.groups, sync.OnceFunc(k.recording.Done)) // which starts it, and then calls supervise and closeOutput
+	close(t.streams.over)
+	exit = t.closeAttachment(exit)
+	k.closeStreams(t)
+	t.stop(nil)
 	if err := t.Folder.RecordExit(exit); err != nil {
 		log.Print(err)
 		t.recycled = false // the next manager would take it to be lost, and kill what is in its slot
@@ -59,15 +63,25 @@ func (t *task) supervise(g group, waitForFirstProcess func() proc.Result, exited
 		reap()
 	} else {
 		go reap()
+		t.streams.setEntered(g)
+		close(t.streams.running)
 		cause = t.await(g, reaped, nil)
+		t.streams.setEntered(nil)
 	}
 	if cause == nil { // the first process has exited by itself
 		leftovers, cause = t.awaitLeftovers(g)
 	}
 	if cause != nil || leftovers != "" {
+		close(t.streams.ending)
+		if t.hangsUp(cause) {
+			g.Signal(syscall.SIGHUP)
+		}
 		terminate(g, t.graceFor(cause), reaped)
 	}
-	t.recycled = t.HoldSlot && t.Image == nil && cause == nil && leftovers == ""
+	if t.slot.fingerprint == "" { // before its group, to which what is in its /dev/shm is charged
+		t.slot.closeFolder()
+	}
+	t.recycled = t.HoldSlot && t.Image == nil && cause == nil && leftovers == "" && !t.hadExec.Load()
 	return t.exitOf(first, t.measure(g, first), cause, leftovers)
 }
 
@@ -149,6 +163,8 @@ func (t *task) exitOf(first proc.Result, used confine.Usage, cause error, leftov
 			t.Limits.Memory, resource.Memory((used.PeakMemory+1<<19)>>20))
 	case errors.Is(cause, errOutputNotKept):
 		exit.Status, exit.Diagnostics = status.ExitResults, ""
+	case errors.Is(cause, errHungUp):
+		exit.Status, exit.Diagnostics = cmp.Or(exit.Status, exitHungUp), cause.Error()
 	case cause != nil:
 		exit.Status, exit.Diagnostics = status.ExitAborted, cause.Error()
 	case leftovers != "":

@@ -19,6 +19,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/nodemanager/internal/confine"
 	"github.com/weftrm/weft/shared/ids"
 )
@@ -58,8 +59,10 @@ type keeper struct {
 	changed   chan struct{}  // has a value if it may have become idle
 	recording sync.WaitGroup // the tasks whose start is not yet in their record
 	releasing sync.WaitGroup // the slots that are being closed
+	refusals  chan *weftv1.StreamFrame
 
 	mu         sync.Mutex
+	streamsOf  map[ids.User]int
 	tasks      map[ids.Container]*task
 	vacant     map[ids.Container]*slot // by the last container in each
 	manager    *managerConn            // nil between two
@@ -89,6 +92,9 @@ func run(s settings) error {
 	terminated := make(chan os.Signal, 1)
 	signal.Notify(terminated, syscall.SIGTERM)
 	k := &keeper{changed: make(chan struct{}, 1), tasks: map[ids.Container]*task{}, vacant: map[ids.Container]*slot{}}
+	k.streamsOf, k.refusals = map[ids.User]int{}, make(chan *weftv1.StreamFrame, maxStreams)
+	go k.sendRefusals()
+	restoreSignals()
 	k.groups, k.method = openGroups(s)
 	if s.Guarded != nil {
 		if err := k.groups.GuardDevices(*s.Guarded); err != nil {
@@ -168,7 +174,7 @@ func (k *keeper) attach(conn net.Conn) *managerConn {
 	m := &managerConn{conn: conn, out: gob.NewEncoder(conn)}
 	m.mu.Lock() // no end may come before the list
 	defer m.mu.Unlock()
-	hello := notice{Method: k.method, Unguarded: k.unguarded}
+	hello := notice{Method: k.method, Unguarded: k.unguarded, Streams: true}
 	k.update(func() {
 		k.manager = m
 		for _, t := range k.tasks {
@@ -185,6 +191,10 @@ func (k *keeper) handleRequests(ctx context.Context, m *managerConn) {
 		var r request
 		if in.Decode(&r) != nil {
 			return
+		}
+		if r.Push != nil {
+			k.handlePush(r.ID, r.Push)
+			continue
 		}
 		k.mu.Lock()
 		switch t := k.tasks[r.ID]; {

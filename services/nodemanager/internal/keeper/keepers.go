@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -22,6 +23,8 @@ import (
 
 	"github.com/weftrm/weft/services/nodemanager/internal/confine"
 	"github.com/weftrm/weft/services/nodemanager/internal/store"
+	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/ids"
 )
 
 const (
@@ -42,6 +45,8 @@ type Options struct {
 	Abandon bool   // stop the containers when the manager is gone, however it ends
 
 	Guarded *confine.Device // one of those that containers will be denied, if any will
+
+	OnFrame func(body []byte) // gets each StreamFrame that a keeper sends, and must not wait
 }
 
 // Keepers are those that one manager talks to: its own, and what is left of its predecessors'.
@@ -211,7 +216,7 @@ func (k *Keepers) logPath() string { return filepath.Join(k.options.Dir, logName
 func (k *Keepers) follow(l *link, keeper string, own bool) {
 	k.links = append(k.links, l)
 	k.following.Go(func() {
-		left := l.follow(own)
+		left := l.follow(own, k.options.OnFrame)
 		if k.closed.Load() {
 			return
 		}
@@ -255,6 +260,24 @@ func (k *Keepers) add(ctx context.Context, folder store.Folder) (*Task, error) {
 		}
 	}
 	return nil, net.ErrClosed
+}
+
+// Push passes a StreamPush, which opens a stream or has a frame, to the keeper of its container. An error is for the stream's client.
+func (k *Keepers) Push(id ids.Container, body []byte, opens bool) error {
+	k.mu.Lock()
+	links := k.links
+	k.mu.Unlock()
+	switch i := slices.IndexFunc(links, func(l *link) bool { return l.has(id) }); {
+	case i < 0 && opens:
+		return errNotStarted
+	case i < 0:
+		return errEnded
+	case !links[i].streams:
+		return apierr.New(apierr.Conflict, "", "the container was started before its node was upgraded, and takes no streams")
+	default:
+		links[i].send(request{ID: id, Push: body})
+		return nil
+	}
 }
 
 // Close leaves what runs to its keepers. If the manager's own has nothing, it waits for that to exit.

@@ -25,10 +25,10 @@ const (
 // container is to be stopped.
 func (t *task) awaitLeftovers(g group) (leftovers string, cause error) {
 	began := time.Now()
-	before, _ := t.capture.Progress()
+	before, _ := t.progress()
 	for pause := time.Millisecond; g.Signal(0); pause = min(2*pause, 100*time.Millisecond) {
 		t.capture.Start()
-		if bytes, stalled := t.capture.Progress(); stalled && bytes-before < leftoverBytes {
+		if bytes, stalled := t.progress(); stalled && bytes-before < leftoverBytes {
 			began = time.Now()
 		}
 		allowed := leftoverTimeWithOutput

@@ -53,6 +53,7 @@ type link struct {
 	conn              net.Conn
 	in                *gob.Decoder
 	method, unguarded string
+	streams           bool
 
 	sending sync.Mutex
 	out     *gob.Encoder
@@ -71,7 +72,7 @@ func newLink(ctx context.Context, conn net.Conn) (l *link, running []*Task, err 
 		_ = conn.Close()
 		return nil, nil, err
 	}
-	l.method, l.unguarded = hello.Method, hello.Unguarded
+	l.method, l.unguarded, l.streams = hello.Method, hello.Unguarded, hello.Streams
 	for _, folder := range hello.Running {
 		running = append(running, l.add(folder))
 	}
@@ -96,14 +97,18 @@ func (l *link) send(r request) {
 	_ = l.out.Encode(r) // follow finds out if the keeper is gone
 }
 
-// follow passes on ends until the connection breaks or, unless more may come, none is left to wait for.
+// follow passes on ends and frames until the connection breaks or, unless more may come, none is left to wait for.
 // It returns the containers whose end it has not heard.
-func (l *link) follow(moreMayCome bool) []*Task {
+func (l *link) follow(moreMayCome bool, onFrame func([]byte)) []*Task {
 	defer l.conn.Close()
 	for moreMayCome || l.busy() {
 		var end notice
 		if l.in.Decode(&end) != nil {
 			break
+		}
+		if end.Frame != nil {
+			onFrame(end.Frame)
+			continue
 		}
 		l.mu.Lock()
 		if t := l.tasks[end.ID]; t != nil {
@@ -117,6 +122,12 @@ func (l *link) follow(moreMayCome bool) []*Task {
 	defer l.mu.Unlock()
 	l.broken = true
 	return slices.Collect(maps.Values(l.tasks))
+}
+
+func (l *link) has(id ids.Container) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.tasks[id] != nil
 }
 
 func (l *link) busy() bool {

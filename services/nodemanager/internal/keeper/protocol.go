@@ -6,7 +6,7 @@
 // manager nor a container. So an old keeper may meet a new manager: see [request] before changing a type.
 //
 // The keeper's own process is keeper.go, with task.go for how a container starts, exit.go for how it ends, and slot.go for
-// what it leaves to its successor.
+// what it leaves to its successor. Its streams are in streams.go, exec.go and attach.go.
 // The manager's side is [Keepers] and [Task].
 package keeper
 
@@ -32,6 +32,7 @@ type Spec struct {
 	DiskWait time.Duration    // for room for standard output that is data
 	Timeout  time.Duration
 	Grace    time.Duration // from SIGTERM to SIGKILL
+	Attached bool          // its first process waits for a stream
 
 	HoldSlot bool          // a successor may want its slot
 	After    ids.Container // the container whose slot it takes, if any
@@ -54,9 +55,11 @@ type request struct {
 	Unkept string // with Stop: why the cluster cannot keep its standard output, if that is what stops it
 
 	Release bool // no successor will take its slot
+
+	Push []byte // a StreamPush, in protobuf
 }
 
-// notice goes to a manager. The first has Method and Running, and each later one has an end.
+// notice goes to a manager. The first has Method and Running, and each later one has an end or a frame.
 type notice struct {
 	Method    string
 	Unguarded string // why it cannot deny devices, if it was asked to
@@ -64,6 +67,8 @@ type notice struct {
 	ID        ids.Container
 	Exit      store.Exit
 	Vacancy   Vacancy
+	Streams   bool   // it serves them
+	Frame     []byte // a StreamFrame, in protobuf
 }
 
 // settings are a keeper's one argument, as JSON.

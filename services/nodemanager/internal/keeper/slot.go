@@ -70,14 +70,19 @@ func (s *slot) takeFingerprint(spec *Spec) string {
 
 // fork starts a process in the slot.
 func (s *slot) fork(fork confine.Fork) (pid int, err error) {
-	if s.namespace == nil {
-		return s.group.Start(fork)
-	}
-	err = s.namespace.Inside(func() error {
+	err = s.inside(func() error {
 		pid, err = s.group.Start(fork)
 		return err
 	})
 	return pid, err
+}
+
+// inside calls f with the slot's view of the machine's files.
+func (s *slot) inside(f func() error) error {
+	if s.namespace == nil {
+		return f()
+	}
+	return s.namespace.Inside(f)
 }
 
 // recycle is for when a task has ended by itself, and has no process left. It returns what the task used.

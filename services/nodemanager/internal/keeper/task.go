@@ -2,11 +2,12 @@ package keeper
 
 import (
 	"context"
-	"errors"
 	"log"
+	"sync/atomic"
 	"syscall"
 	"time"
 
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/nodemanager/internal/confine"
 	"github.com/weftrm/weft/services/nodemanager/internal/image"
 	"github.com/weftrm/weft/services/nodemanager/internal/output"
@@ -38,10 +39,20 @@ type task struct {
 	manager  *managerConn // the one that started it: only that one knows of its slot
 	slot     *slot
 	recycled bool // the slot is fit for a successor
+
+	streams         taskStreams
+	streamsDeadline time.Time // for the last of them, once it is to stop
+	attachments     chan *attachment
+	attached        *attachment // the stream of its first process, if that has one
+	hadExec         atomic.Bool
 }
 
 func newTask(ctx context.Context, spec Spec, m *managerConn, s *slot) *task {
 	t := &task{Spec: spec, manager: m, slot: s, resized: make(chan confine.Limits, 1)}
+	t.streams.running, t.streams.ending, t.streams.over = make(chan struct{}), make(chan struct{}), make(chan struct{})
+	if spec.Attached {
+		t.attachments = make(chan *attachment)
+	}
 	t.ctx, t.stop = context.WithCancelCause(ctx)
 	return t
 }
@@ -57,7 +68,6 @@ func (t *task) resize(l confine.Limits) {
 
 // run starts the container, and returns when none of its processes is left. It calls recorded once the start is in the record, or never will be.
 func (t *task) run(groups *confine.Manager, recorded func()) store.Exit {
-	defer t.stop(nil)
 	defer recorded()
 	defer ports.Keep(t.Start.Network.Port)()
 	defer ports.Keep(t.Start.Network.GangPort)()
@@ -71,6 +81,12 @@ func (t *task) run(groups *confine.Manager, recorded func()) store.Exit {
 		return store.Exit{Status: status.ExitNodeFault, Diagnostics: "record its start: " + err.Error()}
 	}
 	recorded()
+	if t.Attached {
+		if failure := t.awaitAttachment(); failure != nil {
+			g.Close()
+			return *failure
+		}
+	}
 	files := output.Files{Stdout: t.Folder.Stdout(), Stderr: t.Folder.Stderr(), Limit: t.LogLimit, Whole: t.Start.StdoutLimit > 0}
 	if t.capture, err = output.NewCapture(t.ctx, files, t.DiskWait); err != nil {
 		g.Close()
@@ -99,7 +115,13 @@ func (t *task) newGroup(groups *confine.Manager) (group, starter, error) {
 	return g, func() (func() proc.Result, bool, error) {
 		t.began = time.Now()
 		t.capture.Start()
-		g.Start(t.capture.Stdout, t.capture.Stderr)
+		var terminal *weftv1.TerminalSize
+		if a := t.attached; a != nil {
+			terminal, a.wires.Resize = a.wanted.GetTerminal(), g.ResizeTerminal
+			g.AddVariables(a.wanted.GetEnv())
+			t.copyAttached()
+		}
+		g.Start(t.stdio(), terminal)
 		return g.Wait, false, nil
 	}, err
 }
@@ -109,13 +131,16 @@ func (t *task) newGroup(groups *confine.Manager) (group, starter, error) {
 const briefTime = 20 * time.Millisecond
 
 func (t *task) startProcess() (wait func() proc.Result, exited bool, _ error) {
+	command := t.Command
+	if t.attached != nil {
+		command.Env = withVariables(command.Env, t.attached.wanted.GetEnv())
+		t.copyAttached()
+	}
 	if err := t.slot.openFolder(&t.Spec); err != nil {
-		return nil, false, errors.Join(err, t.capture.Stdout.Close(), t.capture.Stderr.Close())
+		t.stdio().Close()
+		return nil, false, err
 	}
-	process, err := proc.Start(t.Command, t.slot.fork, t.capture.Stdout, t.capture.Stderr)
-	if t.slot.fingerprint == "" {
-		t.slot.closeFolder()
-	}
+	process, err := proc.Start(command, t.slot.fork, t.stdio())
 	if err != nil {
 		return nil, false, err
 	}

@@ -41,7 +41,7 @@ func start(t *testing.T, env []string, args ...string) *Process {
 		}
 	}
 	anywhere := func(fork func(*syscall.SysProcAttr) (int, error)) (int, error) { return fork(&syscall.SysProcAttr{}) }
-	p, err := Start(Command{Path: path, Args: args, Env: env, Dir: "/"}, anywhere, out[0], out[1])
+	p, err := Start(Command{Path: path, Args: args, Env: env, Dir: "/"}, anywhere, Stdio{Out: out[0], Err: out[1]})
 	if err != nil {
 		t.Fatal(err)
 	}

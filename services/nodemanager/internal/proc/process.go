@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -30,7 +31,18 @@ type Process struct {
 	pidfd  int      // -1 where the system has none
 	exit   *os.File // the same, once it is waited for
 	exited bool
+	reaped atomic.Bool
 }
+
+// Stdio is the standard files of a process.
+type Stdio struct {
+	In       *os.File // nil for an empty input
+	Out, Err *os.File
+	Terminal bool // they are one, which becomes its controlling terminal
+}
+
+// Close may be repeated.
+func (s Stdio) Close() { _, _, _ = s.In.Close(), s.Out.Close(), s.Err.Close() }
 
 // Result is how a process ended.
 type Result struct {
@@ -40,26 +52,30 @@ type Result struct {
 	CPU         time.Duration
 }
 
-// Start runs the command in a session of its own, where it has no terminal from which it could read or be
-// signalled. It forks from within inside, and closes the two pipes. An error has a status: see [StatusOf].
-func Start(c Command, inside func(func(*syscall.SysProcAttr) (int, error)) (int, error), stdout, stderr *os.File) (*Process, error) {
-	defer stdout.Close()
-	defer stderr.Close()
-	stdin, err := syscall.Open(os.DevNull, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
-	if err != nil {
+// Start runs the command in a session of its own, where it has no terminal but the one that it may be given.
+// It forks from within inside, and closes the files. An error has a status: see [StatusOf].
+func Start(c Command, inside func(func(*syscall.SysProcAttr) (int, error)) (int, error), files Stdio) (_ *Process, err error) {
+	defer files.Close()
+	var stdin int
+	if files.In != nil {
+		stdin = int(files.In.Fd())
+	} else if stdin, err = syscall.Open(os.DevNull, syscall.O_RDONLY|syscall.O_CLOEXEC, 0); err != nil {
 		return nil, fmt.Errorf("open %s: %w", os.DevNull, err)
+	} else {
+		defer syscall.Close(stdin)
 	}
-	defer syscall.Close(stdin)
-	if as := c.As; as != nil { // or it could not open /dev/stderr
-		if err := errors.Join(stdout.Chown(int(as.Uid), int(as.Gid)), stderr.Chown(int(as.Uid), int(as.Gid))); err != nil {
-			return nil, err
+	for _, file := range []*os.File{files.In, files.Out, files.Err} {
+		if as := c.As; as != nil && file != nil { // or it could not open /dev/stderr
+			if err := file.Chown(int(as.Uid), int(as.Gid)); err != nil {
+				return nil, err
+			}
 		}
 	}
 	p := &Process{pidfd: -1}
 	fork := func(sys *syscall.SysProcAttr) (int, error) {
-		sys.Setsid, sys.Credential = true, c.As
+		sys.Setsid, sys.Setctty, sys.Credential = true, files.Terminal, c.As
 		p.askForFD(sys)
-		return syscall.ForkExec(c.Path, c.Args, &syscall.ProcAttr{Dir: c.Dir, Env: c.Env, Files: []uintptr{uintptr(stdin), stdout.Fd(), stderr.Fd()}, Sys: sys})
+		return syscall.ForkExec(c.Path, c.Args, &syscall.ProcAttr{Dir: c.Dir, Env: c.Env, Files: []uintptr{uintptr(stdin), files.Out.Fd(), files.Err.Fd()}, Sys: sys})
 	}
 	// A child that was forked while the program was being written holds it open until its own exec.
 	for pause := time.Millisecond; ; pause *= 2 {
@@ -76,6 +92,13 @@ func Start(c Command, inside func(func(*syscall.SysProcAttr) (int, error)) (int,
 // ExitsWithin reports whether the process has exited after at most this long. Where the system cannot tell, it returns false at once.
 func (p *Process) ExitsWithin(d time.Duration) bool { return p.awaitExit(time.Now().Add(d)) }
 
+// HangUp sends SIGHUP to the process's group, and wakes that, unless the process has been reaped. It may be called during [Process.Wait].
+func (p *Process) HangUp() {
+	if !p.reaped.Load() {
+		_, _ = syscall.Kill(-p.pid, syscall.SIGHUP), syscall.Kill(-p.pid, syscall.SIGCONT) // it may have just ended
+	}
+}
+
 // Wait reaps the process.
 func (p *Process) Wait() Result {
 	if !p.exited {
@@ -90,6 +113,7 @@ func (p *Process) Wait() Result {
 	for errors.Is(err, syscall.EINTR) {
 		_, err = syscall.Wait4(p.pid, &wait, 0, &usage)
 	}
+	p.reaped.Store(true)
 	if err != nil {
 		return Result{Status: status.ExitAborted, Diagnostics: fmt.Sprintf("lost: waiting for its process failed: %v", err)}
 	}

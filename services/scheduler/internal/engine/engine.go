@@ -149,6 +149,8 @@ func (e *Engine) dispatch(command *journalpb.Command, outcome *journalpb.Outcome
 		return e.move(kind.Move)
 	case *journalpb.Command_SetPriority:
 		return e.setPriority(kind.SetPriority)
+	case *journalpb.Command_RecordExec:
+		return e.recordExec(kind.RecordExec)
 	case *journalpb.Command_ClaimTerm:
 		return e.claimTerm(kind.ClaimTerm)
 	}

@@ -19,7 +19,7 @@ const sayAgainAfter = time.Minute
 var awaited = map[string]string{
 	"submit": "take the submission", "app-kill": "kill the application", "app-why": "say how the application stands",
 	"app": "answer about the application", "history": "read its history", "log": "send output", "file": "take files",
-	"kept": "send files", "node": "answer about its nodes", "queue": "answer about its queues",
+	"stream": "reach the container", "kept": "send files", "node": "answer about its nodes", "queue": "answer about its queues",
 }
 
 // Delays is the one place where this process says what its requests wait for.

@@ -17,6 +17,24 @@ func (e UsageError) Error() string { return e.Err.Error() }
 
 func (e UsageError) Unwrap() error { return e.Err }
 
+// ExitError ends the command with the status of a process in a container, and with no message.
+type ExitError status.Exit
+
+func (e ExitError) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
+
+// ExitAs turns the end of such a process into that of a command.
+func ExitAs(exit status.Exit, diagnostics string) error {
+	switch {
+	case exit == status.ExitSuccess:
+		return nil
+	case exit < 0:
+		return fmt.Errorf("it ended with exit status %d%s", exit, Because(diagnostics))
+	case diagnostics != "":
+		Note("%s", Plain(diagnostics))
+	}
+	return ExitError(exit)
+}
+
 // Verdict turns the end of an application into that of a command.
 func Verdict(id ids.App, final status.Final, diagnostics string) error {
 	if final == status.Succeeded {

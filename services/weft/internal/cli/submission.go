@@ -56,16 +56,16 @@ func withdraw(ctx context.Context, c *client.Client, s client.Submission) error 
 		return errors.New("the submission is withdrawn")
 	}
 	// This tells how it ended. It also kills it where the scheduler, which is upgraded last, knows of no withdrawals.
-	return killAndReport(ctx, c, id)
+	return KillAndReport(ctx, c, id)
 }
 
 // KillInterrupted kills the application of a command whose context has ended, and returns that command's error.
 func KillInterrupted(ctx context.Context, c *client.Client, id ids.App) error {
-	return fmt.Errorf("interrupted: %w", killAndReport(ctx, c, id))
+	return fmt.Errorf("interrupted: %w", KillAndReport(ctx, c, id))
 }
 
-// killAndReport kills an application, even if ctx has ended, and returns what became of it.
-func killAndReport(ctx context.Context, c *client.Client, id ids.App) error {
+// KillAndReport kills an application, even if ctx has ended, and returns what became of it.
+func KillAndReport(ctx context.Context, c *client.Client, id ids.App) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), windDown)
 	defer cancel()
 	if err := c.Kill(ctx, id); err != nil {

@@ -65,6 +65,7 @@ node heartbeat Heartbeat session:1 clock_ms:1
 node sync SyncRequest session:1 containers:"$CONTAINER"
 node credentials CredentialsRequest attempt_id:"$ATTEMPT" public_key:"$KEY"
 node file-get GetFileRequest container_id:"$CONTAINER" sha256:"$HASH"
+user stream-open OpenStreamRequest container_id:"$CONTAINER" stream:1 exec{command:"a" terminal{rows:1}}
 node result-put PutResultRequest container_id:"$CONTAINER" data:"a" sha256:"$HASH"
 node log-put PutLogRequest chunks{container_id:"$CONTAINER" data:"a"}`
 

@@ -85,6 +85,9 @@ func layOutHistory(t *cli.Table, report *history.Detail) {
 		}
 		if f := c.Finish; f != nil {
 			exit, diagnostics = fmt.Sprint(f.ExitStatus), f.Diagnostics
+			if f.Execs > 0 {
+				diagnostics = strings.TrimPrefix(fmt.Sprintf("%s; %s: %s", diagnostics, cli.Counted(int(f.Execs), "exec", "execs"), f.ExecPrograms), "; ")
+			}
 			if f.PeakMemoryBytes > 0 {
 				peak = resource.Memory((f.PeakMemoryBytes + resource.MiB.Bytes() - 1) / resource.MiB.Bytes()).String()
 			}

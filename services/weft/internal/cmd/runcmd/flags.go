@@ -43,6 +43,7 @@ type runFlags struct {
 	outputDir                string
 	folders                  *batch.Folders // those of outputDir, once it has been checked
 	label                    bool
+	stdin, shell             bool // the second is set by weft shell
 
 	queue, partition, priority string
 	constraints                []string
@@ -67,6 +68,7 @@ func (f *runFlags) declare(cmd *cobra.Command) {
 	flags.BoolVar(&f.failFast, "fail-fast", false, "stop the run when a task has failed and has no retry left")
 	flags.BoolVar(&f.local, "local", false, "use a temporary cluster on this machine, with the current folder and environment")
 	flags.BoolVar(&f.detach, "detach", false, "print the application's id, and do not wait")
+	flags.BoolVar(&f.stdin, "stdin", false, "give the one task this standard input, and print its output as it comes")
 	flags.StringVar(&f.name, "name", "", "the application's `name` (default: that of CMD)")
 	flags.StringVar(&f.memory, "memory", "", "each task's memory, a `size` such as 512M (default: the queue's, or 1G)")
 	flags.StringVar(&f.vcores, "vcores", "", "each task's `cores`, down to 0.001 (default: the queue's, or 1)")
@@ -109,6 +111,10 @@ func (f *runFlags) job(command []string) (*batch.Job, error) {
 		return nil, errors.New("--detach cannot go with --local, whose cluster ends with this command; start one with `weft dev`")
 	case f.local && f.given("config"):
 		return nil, errors.New("--config cannot go with --local, which brings its own cluster")
+	case f.stdin && f.each == "-":
+		return nil, errors.New("--stdin cannot go with --each -, which reads standard input itself")
+	case f.waitsForTyping(command):
+		return nil, fmt.Errorf("a task has no terminal, so %s would end at once; for one, use: weft shell -- %[1]s", cli.ShellWord(command[0]))
 	case len(command) == 0:
 		return nil, errors.New("there is no command to run; put it after --, as in: weft run -n 3 -- hostname")
 	}
@@ -146,7 +152,7 @@ func (f *runFlags) apply(job *batch.Job) error {
 	if f.label && f.detach {
 		return errors.New("--label cannot go with --detach, which prints no output; give it to `weft app attach` or `weft logs`")
 	}
-	for _, step := range []func(*batch.Job) error{f.shared, f.size, f.schedule, f.process, (*batch.Job).Check, f.results} {
+	for _, step := range []func(*batch.Job) error{f.shared, f.size, f.schedule, f.input, f.process, (*batch.Job).Check, f.results} {
 		if err := step(job); err != nil {
 			return err
 		}

@@ -126,6 +126,9 @@ func runJob(ctx context.Context, c *client.Client, job *batch.Job, flags *runFla
 	if len(job.Launch.Outputs) > 0 {
 		w.results = cmp.Or(flags.folders, batch.NumberedFolders(filepath.Join(defaultResults, id.String())))
 	}
+	if job.Launch.Attached {
+		return w.attend(ctx, flags.shell)
+	}
 	err = w.watch(ctx)
 	if ctx.Err() != nil {
 		return cli.KillInterrupted(ctx, c, id)

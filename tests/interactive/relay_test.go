@@ -1,0 +1,65 @@
+package interactive
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/nats-io/nats.go"
+	"google.golang.org/protobuf/proto"
+
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/expect"
+)
+
+func TestFramesPassOnlyBetweenAContainersOwnerAndItsNode(t *testing.T) {
+	t.Parallel()
+	c, other := cluster.Shared(t), cluster.Shared(t)
+	app := idle(c)
+	container := firstContainer(t, c, app).String()
+	c.MustRun("exec", app, "--", "true")
+	home := string(cluster.HistoryOf(t, c, app).Containers[0].Start.Node)
+	elsewhere := c.Nodes[slices.IndexFunc(c.Nodes, func(node string) bool { return node != home })]
+	user := func(c *cluster.Cluster) *cluster.Caller { return c.User(string(cluster.ClientOf(t, c.Config).User())) }
+	owner, node := user(c), c.Node(home)
+
+	// The relay keeps frames in order, so the first that arrives must be the last that is sent.
+	const wrong, right = 2, 4
+	for _, way := range []struct {
+		op       string
+		from     map[uint64]*cluster.Caller
+		to       *cluster.Caller
+		subject  string
+		received func([]byte) *weftv1.StreamFrame
+	}{
+		{"stream-send", map[uint64]*cluster.Caller{wrong: user(other), right: owner}, node, ".stream", func(body []byte) *weftv1.StreamFrame {
+			var push weftv1.StreamPush
+			expect.NoError(t, proto.Unmarshal(body, &push))
+			return push.GetFrame()
+		}},
+		{"log-put", map[uint64]*cluster.Caller{wrong: c.Node(elsewhere), right: node}, owner, ".stream.*", func(body []byte) *weftv1.StreamFrame {
+			var frame weftv1.StreamFrame
+			expect.NoError(t, proto.Unmarshal(body, &frame))
+			return &frame
+		}},
+	} {
+		inbox, err := way.to.SubscribeSync(way.to.Inbox + way.subject)
+		expect.NoError(t, err)
+		expect.NoError(t, way.to.Flush())
+		for _, stream := range []uint64{wrong, right} {
+			body, err := proto.Marshal(&weftv1.StreamFrame{ContainerId: &container, Stream: &stream})
+			expect.NoError(t, err)
+			from := way.from[stream]
+			expect.NoError(t, from.PublishMsg(&nats.Msg{Subject: from.Prefix + way.op, Header: nats.Header{"Weft-Stream": {"1"}}, Data: body}))
+			expect.NoError(t, from.Flush())
+		}
+		for got := uint64(0); got != right; { // other tests' frames come too
+			msg, err := inbox.NextMsg(cluster.Patience)
+			expect.NoError(t, err)
+			if got = way.received(msg.Data).GetStream(); got == wrong {
+				t.Errorf("%s from a stranger was passed on", way.op)
+			}
+		}
+		expect.NoError(t, inbox.Unsubscribe())
+	}
+}
