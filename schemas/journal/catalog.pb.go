@@ -7,6 +7,7 @@
 package journalpb
 
 import (
+	v1 "github.com/weftrm/weft/schemas/weft/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
@@ -265,7 +266,9 @@ type Piece struct {
 	// The SHA-256 of the whole object, in the last piece of results.
 	Sha256 string `protobuf:"bytes,12,opt,name=sha256,proto3" json:"sha256,omitempty"`
 	// It is one of a run of small pieces of output, which will be merged into one.
-	Mergeable     bool `protobuf:"varint,13,opt,name=mergeable,proto3" json:"mergeable,omitempty"`
+	Mergeable bool `protobuf:"varint,13,opt,name=mergeable,proto3" json:"mergeable,omitempty"`
+	// In the kept files of an application that depends on others, or reruns one.
+	Dependent     *v1.Dependent `protobuf:"bytes,90,opt,name=dependent,proto3" json:"dependent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -391,6 +394,13 @@ func (x *Piece) GetMergeable() bool {
 	return false
 }
 
+func (x *Piece) GetDependent() *v1.Dependent {
+	if x != nil {
+		return x.Dependent
+	}
+	return nil
+}
+
 // Drop removes pieces: those that it lists, or else all of a class up to a sequence.
 type Drop struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -504,7 +514,7 @@ var File_journal_catalog_proto protoreflect.FileDescriptor
 
 const file_journal_catalog_proto_rawDesc = "" +
 	"\n" +
-	"\x15journal/catalog.proto\x12\fweft.journal\"\xc8\x01\n" +
+	"\x15journal/catalog.proto\x12\fweft.journal\x1a\x14weft/v1/client.proto\"\xc8\x01\n" +
 	"\rCatalogRecord\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12+\n" +
@@ -512,7 +522,7 @@ const file_journal_catalog_proto_rawDesc = "" +
 	"\x05taken\x18\x04 \x01(\x04H\x00R\x05taken\x12(\n" +
 	"\x04drop\x18\x05 \x01(\v2\x12.weft.journal.DropH\x00R\x04drop\x12\x16\n" +
 	"\x05quota\x18\x06 \x01(\x03H\x00R\x05quotaB\x06\n" +
-	"\x04kind\"\xdd\x03\n" +
+	"\x04kind\"\x8f\x04\n" +
 	"\x05Piece\x12,\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x18.weft.journal.Piece.KindR\x04kind\x12\x1c\n" +
 	"\tcontainer\x18\x02 \x01(\tR\tcontainer\x12\x16\n" +
@@ -528,7 +538,8 @@ const file_journal_catalog_proto_rawDesc = "" +
 	" \x01(\bR\apending\x12\x12\n" +
 	"\x04last\x18\v \x01(\bR\x04last\x12\x16\n" +
 	"\x06sha256\x18\f \x01(\tR\x06sha256\x12\x1c\n" +
-	"\tmergeable\x18\r \x01(\bR\tmergeable\"~\n" +
+	"\tmergeable\x18\r \x01(\bR\tmergeable\x120\n" +
+	"\tdependent\x18Z \x01(\v2\x12.weft.v1.DependentR\tdependent\"~\n" +
 	"\x04Kind\x12\n" +
 	"\n" +
 	"\x06UPLOAD\x10\x00\x12\v\n" +
@@ -575,17 +586,19 @@ var file_journal_catalog_proto_goTypes = []any{
 	(*CatalogRecord)(nil), // 1: weft.journal.CatalogRecord
 	(*Piece)(nil),         // 2: weft.journal.Piece
 	(*Drop)(nil),          // 3: weft.journal.Drop
+	(*v1.Dependent)(nil),  // 4: weft.v1.Dependent
 }
 var file_journal_catalog_proto_depIdxs = []int32{
 	2, // 0: weft.journal.CatalogRecord.piece:type_name -> weft.journal.Piece
 	3, // 1: weft.journal.CatalogRecord.drop:type_name -> weft.journal.Drop
 	0, // 2: weft.journal.Piece.kind:type_name -> weft.journal.Piece.Kind
-	0, // 3: weft.journal.Drop.kind:type_name -> weft.journal.Piece.Kind
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	4, // 3: weft.journal.Piece.dependent:type_name -> weft.v1.Dependent
+	0, // 4: weft.journal.Drop.kind:type_name -> weft.journal.Piece.Kind
+	5, // [5:5] is the sub-list for method output_type
+	5, // [5:5] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_journal_catalog_proto_init() }

@@ -154,6 +154,7 @@ type Command struct {
 	//	*Command_ReserveId
 	//	*Command_ChangeWindow
 	//	*Command_RecordExec
+	//	*Command_JudgeInherited
 	Kind          isCommand_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -383,6 +384,15 @@ func (x *Command) GetRecordExec() *RecordExec {
 	return nil
 }
 
+func (x *Command) GetJudgeInherited() *JudgeInherited {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_JudgeInherited); ok {
+			return x.JudgeInherited
+		}
+	}
+	return nil
+}
+
 type isCommand_Kind interface {
 	isCommand_Kind()
 }
@@ -487,6 +497,11 @@ type Command_RecordExec struct {
 	RecordExec *RecordExec `protobuf:"bytes,55,opt,name=record_exec,json=recordExec,proto3,oneof"`
 }
 
+type Command_JudgeInherited struct {
+	// From clientapi.
+	JudgeInherited *JudgeInherited `protobuf:"bytes,90,opt,name=judge_inherited,json=judgeInherited,proto3,oneof"`
+}
+
 func (*Command_ClaimTerm) isCommand_Kind() {}
 
 func (*Command_Submit) isCommand_Kind() {}
@@ -526,6 +541,8 @@ func (*Command_ReserveId) isCommand_Kind() {}
 func (*Command_ChangeWindow) isCommand_Kind() {}
 
 func (*Command_RecordExec) isCommand_Kind() {}
+
+func (*Command_JudgeInherited) isCommand_Kind() {}
 
 // Target is an application or one of its attempts.
 type Target struct {
@@ -788,7 +805,9 @@ type Submit struct {
 	// The first asks of a batch's master.
 	Asks []*v1.Ask `protobuf:"bytes,5,rep,name=asks,proto3" json:"asks,omitempty"`
 	// Its checkpoint after those.
-	Checkpoint    []byte `protobuf:"bytes,6,opt,name=checkpoint,proto3,oneof" json:"checkpoint,omitempty"`
+	Checkpoint []byte `protobuf:"bytes,6,opt,name=checkpoint,proto3,oneof" json:"checkpoint,omitempty"`
+	// What only clientapi can tell of the request's dependencies: one for each, in order, or none.
+	Upstreams     []*Upstream `protobuf:"bytes,90,rep,name=upstreams,proto3" json:"upstreams,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -865,6 +884,196 @@ func (x *Submit) GetCheckpoint() []byte {
 	return nil
 }
 
+func (x *Submit) GetUpstreams() []*Upstream {
+	if x != nil {
+		return x.Upstreams
+	}
+	return nil
+}
+
+// Upstream is a dependency, and what the state does not say of its application.
+type Upstream struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What was sent.
+	Dependency *v1.Dependency `protobuf:"bytes,1,opt,name=dependency,proto3" json:"dependency,omitempty"`
+	// The batch that it reruns, the one that that reruns, and so on.
+	Reruns []string `protobuf:"bytes,2,rep,name=reruns,proto3" json:"reruns,omitempty"`
+	// Set if the state has forgotten it: why it did not succeed, or empty if it did.
+	Failure       *string `protobuf:"bytes,3,opt,name=failure,proto3,oneof" json:"failure,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Upstream) Reset() {
+	*x = Upstream{}
+	mi := &file_journal_command_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Upstream) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Upstream) ProtoMessage() {}
+
+func (x *Upstream) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_command_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Upstream.ProtoReflect.Descriptor instead.
+func (*Upstream) Descriptor() ([]byte, []int) {
+	return file_journal_command_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Upstream) GetDependency() *v1.Dependency {
+	if x != nil {
+		return x.Dependency
+	}
+	return nil
+}
+
+func (x *Upstream) GetReruns() []string {
+	if x != nil {
+		return x.Reruns
+	}
+	return nil
+}
+
+func (x *Upstream) GetFailure() string {
+	if x != nil && x.Failure != nil {
+		return *x.Failure
+	}
+	return ""
+}
+
+// JudgeInherited ends the wait of an application for reruns, once those and the batches that they rerun have ended.
+type JudgeInherited struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The application.
+	Target *Target `protobuf:"bytes,1,opt,name=target,proto3" json:"target,omitempty"`
+	// Why a task that one of them inherits did not succeed, or empty if all did.
+	Failure       string `protobuf:"bytes,2,opt,name=failure,proto3" json:"failure,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *JudgeInherited) Reset() {
+	*x = JudgeInherited{}
+	mi := &file_journal_command_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *JudgeInherited) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*JudgeInherited) ProtoMessage() {}
+
+func (x *JudgeInherited) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_command_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use JudgeInherited.ProtoReflect.Descriptor instead.
+func (*JudgeInherited) Descriptor() ([]byte, []int) {
+	return file_journal_command_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *JudgeInherited) GetTarget() *Target {
+	if x != nil {
+		return x.Target
+	}
+	return nil
+}
+
+func (x *JudgeInherited) GetFailure() string {
+	if x != nil {
+		return x.Failure
+	}
+	return ""
+}
+
+// TaskSkip is a task of a batch that will never run.
+type TaskSkip struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its place in the list.
+	Place int32 `protobuf:"varint,1,opt,name=place,proto3" json:"place,omitempty"`
+	// Its index.
+	Index int32 `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`
+	// Which task of which application failed first.
+	Cause         string `protobuf:"bytes,3,opt,name=cause,proto3" json:"cause,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TaskSkip) Reset() {
+	*x = TaskSkip{}
+	mi := &file_journal_command_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TaskSkip) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TaskSkip) ProtoMessage() {}
+
+func (x *TaskSkip) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_command_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TaskSkip.ProtoReflect.Descriptor instead.
+func (*TaskSkip) Descriptor() ([]byte, []int) {
+	return file_journal_command_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *TaskSkip) GetPlace() int32 {
+	if x != nil {
+		return x.Place
+	}
+	return 0
+}
+
+func (x *TaskSkip) GetIndex() int32 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *TaskSkip) GetCause() string {
+	if x != nil {
+		return x.Cause
+	}
+	return ""
+}
+
 // ReserveId sets an application's id aside.
 type ReserveId struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -878,7 +1087,7 @@ type ReserveId struct {
 
 func (x *ReserveId) Reset() {
 	*x = ReserveId{}
-	mi := &file_journal_command_proto_msgTypes[7]
+	mi := &file_journal_command_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -890,7 +1099,7 @@ func (x *ReserveId) String() string {
 func (*ReserveId) ProtoMessage() {}
 
 func (x *ReserveId) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[7]
+	mi := &file_journal_command_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -903,7 +1112,7 @@ func (x *ReserveId) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReserveId.ProtoReflect.Descriptor instead.
 func (*ReserveId) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{7}
+	return file_journal_command_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ReserveId) GetUser() string {
@@ -933,7 +1142,7 @@ type Kill struct {
 
 func (x *Kill) Reset() {
 	*x = Kill{}
-	mi := &file_journal_command_proto_msgTypes[8]
+	mi := &file_journal_command_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -945,7 +1154,7 @@ func (x *Kill) String() string {
 func (*Kill) ProtoMessage() {}
 
 func (x *Kill) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[8]
+	mi := &file_journal_command_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -958,7 +1167,7 @@ func (x *Kill) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Kill.ProtoReflect.Descriptor instead.
 func (*Kill) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{8}
+	return file_journal_command_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Kill) GetCaller() *Caller {
@@ -990,7 +1199,7 @@ type FailAttempt struct {
 
 func (x *FailAttempt) Reset() {
 	*x = FailAttempt{}
-	mi := &file_journal_command_proto_msgTypes[9]
+	mi := &file_journal_command_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1002,7 +1211,7 @@ func (x *FailAttempt) String() string {
 func (*FailAttempt) ProtoMessage() {}
 
 func (x *FailAttempt) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[9]
+	mi := &file_journal_command_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1015,7 +1224,7 @@ func (x *FailAttempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FailAttempt.ProtoReflect.Descriptor instead.
 func (*FailAttempt) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{9}
+	return file_journal_command_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *FailAttempt) GetCaller() *Caller {
@@ -1052,7 +1261,7 @@ type RegisterMaster struct {
 
 func (x *RegisterMaster) Reset() {
 	*x = RegisterMaster{}
-	mi := &file_journal_command_proto_msgTypes[10]
+	mi := &file_journal_command_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1064,7 +1273,7 @@ func (x *RegisterMaster) String() string {
 func (*RegisterMaster) ProtoMessage() {}
 
 func (x *RegisterMaster) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[10]
+	mi := &file_journal_command_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1077,7 +1286,7 @@ func (x *RegisterMaster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterMaster.ProtoReflect.Descriptor instead.
 func (*RegisterMaster) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{10}
+	return file_journal_command_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *RegisterMaster) GetTarget() *Target {
@@ -1116,14 +1325,16 @@ type Allocate struct {
 	// Changes to containers.
 	Resizes []*ResizeContainer `protobuf:"bytes,9,rep,name=resizes,proto3" json:"resizes,omitempty"`
 	// The new blacklist, if there is one.
-	Blacklist     *v1.Blacklist `protobuf:"bytes,10,opt,name=blacklist,proto3" json:"blacklist,omitempty"`
+	Blacklist *v1.Blacklist `protobuf:"bytes,10,opt,name=blacklist,proto3" json:"blacklist,omitempty"`
+	// From a hosted master, with a checkpoint that counts them.
+	Skips         []*TaskSkip `protobuf:"bytes,90,rep,name=skips,proto3" json:"skips,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Allocate) Reset() {
 	*x = Allocate{}
-	mi := &file_journal_command_proto_msgTypes[11]
+	mi := &file_journal_command_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1135,7 +1346,7 @@ func (x *Allocate) String() string {
 func (*Allocate) ProtoMessage() {}
 
 func (x *Allocate) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[11]
+	mi := &file_journal_command_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1148,7 +1359,7 @@ func (x *Allocate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Allocate.ProtoReflect.Descriptor instead.
 func (*Allocate) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{11}
+	return file_journal_command_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Allocate) GetTarget() *Target {
@@ -1221,6 +1432,13 @@ func (x *Allocate) GetBlacklist() *v1.Blacklist {
 	return nil
 }
 
+func (x *Allocate) GetSkips() []*TaskSkip {
+	if x != nil {
+		return x.Skips
+	}
+	return nil
+}
+
 // LaunchContainer starts a granted container.
 type LaunchContainer struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1234,7 +1452,7 @@ type LaunchContainer struct {
 
 func (x *LaunchContainer) Reset() {
 	*x = LaunchContainer{}
-	mi := &file_journal_command_proto_msgTypes[12]
+	mi := &file_journal_command_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1246,7 +1464,7 @@ func (x *LaunchContainer) String() string {
 func (*LaunchContainer) ProtoMessage() {}
 
 func (x *LaunchContainer) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[12]
+	mi := &file_journal_command_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1259,7 +1477,7 @@ func (x *LaunchContainer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LaunchContainer.ProtoReflect.Descriptor instead.
 func (*LaunchContainer) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{12}
+	return file_journal_command_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *LaunchContainer) GetContainer() int64 {
@@ -1289,7 +1507,7 @@ type Finish struct {
 
 func (x *Finish) Reset() {
 	*x = Finish{}
-	mi := &file_journal_command_proto_msgTypes[13]
+	mi := &file_journal_command_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1301,7 +1519,7 @@ func (x *Finish) String() string {
 func (*Finish) ProtoMessage() {}
 
 func (x *Finish) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[13]
+	mi := &file_journal_command_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1314,7 +1532,7 @@ func (x *Finish) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finish.ProtoReflect.Descriptor instead.
 func (*Finish) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{13}
+	return file_journal_command_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Finish) GetTarget() *Target {
@@ -1346,7 +1564,7 @@ type ExpireMaster struct {
 
 func (x *ExpireMaster) Reset() {
 	*x = ExpireMaster{}
-	mi := &file_journal_command_proto_msgTypes[14]
+	mi := &file_journal_command_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1358,7 +1576,7 @@ func (x *ExpireMaster) String() string {
 func (*ExpireMaster) ProtoMessage() {}
 
 func (x *ExpireMaster) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[14]
+	mi := &file_journal_command_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1371,7 +1589,7 @@ func (x *ExpireMaster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExpireMaster.ProtoReflect.Descriptor instead.
 func (*ExpireMaster) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{14}
+	return file_journal_command_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ExpireMaster) GetTerm() uint64 {
@@ -1408,7 +1626,7 @@ type RegisterNode struct {
 
 func (x *RegisterNode) Reset() {
 	*x = RegisterNode{}
-	mi := &file_journal_command_proto_msgTypes[15]
+	mi := &file_journal_command_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1420,7 +1638,7 @@ func (x *RegisterNode) String() string {
 func (*RegisterNode) ProtoMessage() {}
 
 func (x *RegisterNode) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[15]
+	mi := &file_journal_command_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1433,7 +1651,7 @@ func (x *RegisterNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterNode.ProtoReflect.Descriptor instead.
 func (*RegisterNode) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{15}
+	return file_journal_command_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *RegisterNode) GetNode() string {
@@ -1465,7 +1683,7 @@ type ReportExits struct {
 
 func (x *ReportExits) Reset() {
 	*x = ReportExits{}
-	mi := &file_journal_command_proto_msgTypes[16]
+	mi := &file_journal_command_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1477,7 +1695,7 @@ func (x *ReportExits) String() string {
 func (*ReportExits) ProtoMessage() {}
 
 func (x *ReportExits) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[16]
+	mi := &file_journal_command_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1490,7 +1708,7 @@ func (x *ReportExits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportExits.ProtoReflect.Descriptor instead.
 func (*ReportExits) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{16}
+	return file_journal_command_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ReportExits) GetNode() string {
@@ -1529,7 +1747,7 @@ type LeaveNode struct {
 
 func (x *LeaveNode) Reset() {
 	*x = LeaveNode{}
-	mi := &file_journal_command_proto_msgTypes[17]
+	mi := &file_journal_command_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1541,7 +1759,7 @@ func (x *LeaveNode) String() string {
 func (*LeaveNode) ProtoMessage() {}
 
 func (x *LeaveNode) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[17]
+	mi := &file_journal_command_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1554,7 +1772,7 @@ func (x *LeaveNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaveNode.ProtoReflect.Descriptor instead.
 func (*LeaveNode) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{17}
+	return file_journal_command_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *LeaveNode) GetNode() string {
@@ -1599,7 +1817,7 @@ type ExpireNode struct {
 
 func (x *ExpireNode) Reset() {
 	*x = ExpireNode{}
-	mi := &file_journal_command_proto_msgTypes[18]
+	mi := &file_journal_command_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1611,7 +1829,7 @@ func (x *ExpireNode) String() string {
 func (*ExpireNode) ProtoMessage() {}
 
 func (x *ExpireNode) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[18]
+	mi := &file_journal_command_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1624,7 +1842,7 @@ func (x *ExpireNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExpireNode.ProtoReflect.Descriptor instead.
 func (*ExpireNode) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{18}
+	return file_journal_command_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ExpireNode) GetTerm() uint64 {
@@ -1682,7 +1900,7 @@ type ResizeContainer struct {
 
 func (x *ResizeContainer) Reset() {
 	*x = ResizeContainer{}
-	mi := &file_journal_command_proto_msgTypes[19]
+	mi := &file_journal_command_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1694,7 +1912,7 @@ func (x *ResizeContainer) String() string {
 func (*ResizeContainer) ProtoMessage() {}
 
 func (x *ResizeContainer) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[19]
+	mi := &file_journal_command_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1707,7 +1925,7 @@ func (x *ResizeContainer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeContainer.ProtoReflect.Descriptor instead.
 func (*ResizeContainer) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{19}
+	return file_journal_command_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ResizeContainer) GetContainer() int64 {
@@ -1739,7 +1957,7 @@ type ApplyQueues struct {
 
 func (x *ApplyQueues) Reset() {
 	*x = ApplyQueues{}
-	mi := &file_journal_command_proto_msgTypes[20]
+	mi := &file_journal_command_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1751,7 +1969,7 @@ func (x *ApplyQueues) String() string {
 func (*ApplyQueues) ProtoMessage() {}
 
 func (x *ApplyQueues) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[20]
+	mi := &file_journal_command_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1764,7 +1982,7 @@ func (x *ApplyQueues) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyQueues.ProtoReflect.Descriptor instead.
 func (*ApplyQueues) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{20}
+	return file_journal_command_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ApplyQueues) GetCaller() *Caller {
@@ -1805,7 +2023,7 @@ type Move struct {
 
 func (x *Move) Reset() {
 	*x = Move{}
-	mi := &file_journal_command_proto_msgTypes[21]
+	mi := &file_journal_command_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1817,7 +2035,7 @@ func (x *Move) String() string {
 func (*Move) ProtoMessage() {}
 
 func (x *Move) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[21]
+	mi := &file_journal_command_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1830,7 +2048,7 @@ func (x *Move) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Move.ProtoReflect.Descriptor instead.
 func (*Move) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{21}
+	return file_journal_command_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Move) GetCaller() *Caller {
@@ -1878,7 +2096,7 @@ type SetPriority struct {
 
 func (x *SetPriority) Reset() {
 	*x = SetPriority{}
-	mi := &file_journal_command_proto_msgTypes[22]
+	mi := &file_journal_command_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1890,7 +2108,7 @@ func (x *SetPriority) String() string {
 func (*SetPriority) ProtoMessage() {}
 
 func (x *SetPriority) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[22]
+	mi := &file_journal_command_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1903,7 +2121,7 @@ func (x *SetPriority) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPriority.ProtoReflect.Descriptor instead.
 func (*SetPriority) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{22}
+	return file_journal_command_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *SetPriority) GetCaller() *Caller {
@@ -1955,7 +2173,7 @@ type ReportHealth struct {
 
 func (x *ReportHealth) Reset() {
 	*x = ReportHealth{}
-	mi := &file_journal_command_proto_msgTypes[23]
+	mi := &file_journal_command_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1967,7 +2185,7 @@ func (x *ReportHealth) String() string {
 func (*ReportHealth) ProtoMessage() {}
 
 func (x *ReportHealth) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[23]
+	mi := &file_journal_command_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1980,7 +2198,7 @@ func (x *ReportHealth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportHealth.ProtoReflect.Descriptor instead.
 func (*ReportHealth) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{23}
+	return file_journal_command_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ReportHealth) GetNode() string {
@@ -2046,7 +2264,7 @@ type ChangeNode struct {
 
 func (x *ChangeNode) Reset() {
 	*x = ChangeNode{}
-	mi := &file_journal_command_proto_msgTypes[24]
+	mi := &file_journal_command_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2058,7 +2276,7 @@ func (x *ChangeNode) String() string {
 func (*ChangeNode) ProtoMessage() {}
 
 func (x *ChangeNode) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[24]
+	mi := &file_journal_command_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2071,7 +2289,7 @@ func (x *ChangeNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChangeNode.ProtoReflect.Descriptor instead.
 func (*ChangeNode) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{24}
+	return file_journal_command_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ChangeNode) GetCaller() *Caller {
@@ -2167,7 +2385,7 @@ type ChangeWindow struct {
 
 func (x *ChangeWindow) Reset() {
 	*x = ChangeWindow{}
-	mi := &file_journal_command_proto_msgTypes[25]
+	mi := &file_journal_command_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2179,7 +2397,7 @@ func (x *ChangeWindow) String() string {
 func (*ChangeWindow) ProtoMessage() {}
 
 func (x *ChangeWindow) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[25]
+	mi := &file_journal_command_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2192,7 +2410,7 @@ func (x *ChangeWindow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChangeWindow.ProtoReflect.Descriptor instead.
 func (*ChangeWindow) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{25}
+	return file_journal_command_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ChangeWindow) GetCaller() *Caller {
@@ -2269,7 +2487,7 @@ type RecordExec struct {
 
 func (x *RecordExec) Reset() {
 	*x = RecordExec{}
-	mi := &file_journal_command_proto_msgTypes[26]
+	mi := &file_journal_command_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2281,7 +2499,7 @@ func (x *RecordExec) String() string {
 func (*RecordExec) ProtoMessage() {}
 
 func (x *RecordExec) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[26]
+	mi := &file_journal_command_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2294,7 +2512,7 @@ func (x *RecordExec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecordExec.ProtoReflect.Descriptor instead.
 func (*RecordExec) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{26}
+	return file_journal_command_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *RecordExec) GetUser() string {
@@ -2329,9 +2547,10 @@ var File_journal_command_proto protoreflect.FileDescriptor
 
 const file_journal_command_proto_rawDesc = "" +
 	"\n" +
-	"\x15journal/command.proto\x12\fweft.journal\x1a\x14weft/v1/client.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\x1a\x12weft/v1/node.proto\x1a\x13weft/v1/queue.proto\"=\n" +
+	"\x15journal/command.proto\x12\fweft.journal\x1a\x14weft/v1/client.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\x1a\x12weft/v1/node.proto\x1a\x13weft/v1/queue.proto\"=\n" +
 	"\bCommands\x121\n" +
-	"\bcommands\x18\x01 \x03(\v2\x15.weft.journal.CommandR\bcommands\"\xcd\t\n" +
+	"\bcommands\x18\x01 \x03(\v2\x15.weft.journal.CommandR\bcommands\"\x96\n" +
+	"\n" +
 	"\aCommand\x12\x16\n" +
 	"\x06ticket\x18\x01 \x01(\x06R\x06ticket\x128\n" +
 	"\n" +
@@ -2360,7 +2579,8 @@ const file_journal_command_proto_rawDesc = "" +
 	"reserve_id\x18\x13 \x01(\v2\x17.weft.journal.ReserveIdH\x00R\treserveId\x12A\n" +
 	"\rchange_window\x18\x1e \x01(\v2\x1a.weft.journal.ChangeWindowH\x00R\fchangeWindow\x12;\n" +
 	"\vrecord_exec\x187 \x01(\v2\x18.weft.journal.RecordExecH\x00R\n" +
-	"recordExecB\x06\n" +
+	"recordExec\x12G\n" +
+	"\x0fjudge_inherited\x18Z \x01(\v2\x1c.weft.journal.JudgeInheritedH\x00R\x0ejudgeInheritedB\x06\n" +
 	"\x04kind\"N\n" +
 	"\x06Target\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x03R\acluster\x12\x10\n" +
@@ -2376,7 +2596,7 @@ const file_journal_command_proto_rawDesc = "" +
 	"\x05count\x18\x03 \x01(\x04R\x05count\"G\n" +
 	"\tClaimTerm\x12&\n" +
 	"\x04role\x18\x01 \x01(\x0e2\x12.weft.journal.RoleR\x04role\x12\x12\n" +
-	"\x04term\x18\x02 \x01(\x04R\x04term\"\xfc\x01\n" +
+	"\x04term\x18\x02 \x01(\x04R\x04term\"\xb2\x02\n" +
 	"\x06Submit\x12,\n" +
 	"\x06caller\x18\x01 \x01(\v2\x14.weft.journal.CallerR\x06caller\x120\n" +
 	"\arequest\x18\x02 \x01(\v2\x16.weft.v1.SubmitRequestR\arequest\x12\x1f\n" +
@@ -2386,8 +2606,24 @@ const file_journal_command_proto_rawDesc = "" +
 	"\x04asks\x18\x05 \x03(\v2\f.weft.v1.AskR\x04asks\x12#\n" +
 	"\n" +
 	"checkpoint\x18\x06 \x01(\fH\x00R\n" +
-	"checkpoint\x88\x01\x01B\r\n" +
-	"\v_checkpoint\"U\n" +
+	"checkpoint\x88\x01\x01\x124\n" +
+	"\tupstreams\x18Z \x03(\v2\x16.weft.journal.UpstreamR\tupstreamsB\r\n" +
+	"\v_checkpoint\"\x82\x01\n" +
+	"\bUpstream\x123\n" +
+	"\n" +
+	"dependency\x18\x01 \x01(\v2\x13.weft.v1.DependencyR\n" +
+	"dependency\x12\x16\n" +
+	"\x06reruns\x18\x02 \x03(\tR\x06reruns\x12\x1d\n" +
+	"\afailure\x18\x03 \x01(\tH\x00R\afailure\x88\x01\x01B\n" +
+	"\n" +
+	"\b_failure\"X\n" +
+	"\x0eJudgeInherited\x12,\n" +
+	"\x06target\x18\x01 \x01(\v2\x14.weft.journal.TargetR\x06target\x12\x18\n" +
+	"\afailure\x18\x02 \x01(\tR\afailure\"L\n" +
+	"\bTaskSkip\x12\x14\n" +
+	"\x05place\x18\x01 \x01(\x05R\x05place\x12\x14\n" +
+	"\x05index\x18\x02 \x01(\x05R\x05index\x12\x14\n" +
+	"\x05cause\x18\x03 \x01(\tR\x05cause\"U\n" +
 	"\tReserveId\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x124\n" +
 	"\arequest\x18\x02 \x01(\v2\x1a.weft.v1.ReserveAppRequestR\arequest\"b\n" +
@@ -2400,7 +2636,7 @@ const file_journal_command_proto_rawDesc = "" +
 	"\vdiagnostics\x18\x03 \x01(\tR\vdiagnostics\"r\n" +
 	"\x0eRegisterMaster\x12,\n" +
 	"\x06target\x18\x01 \x01(\v2\x14.weft.journal.TargetR\x06target\x122\n" +
-	"\arequest\x18\x02 \x01(\v2\x18.weft.v1.RegisterRequestR\arequest\"\xb0\x03\n" +
+	"\arequest\x18\x02 \x01(\v2\x18.weft.v1.RegisterRequestR\arequest\"\xde\x03\n" +
 	"\bAllocate\x12,\n" +
 	"\x06target\x18\x01 \x01(\v2\x14.weft.journal.TargetR\x06target\x12 \n" +
 	"\x04asks\x18\x02 \x03(\v2\f.weft.v1.AskR\x04asks\x12\x18\n" +
@@ -2414,7 +2650,8 @@ const file_journal_command_proto_rawDesc = "" +
 	"\x06serial\x18\b \x01(\x04R\x06serial\x127\n" +
 	"\aresizes\x18\t \x03(\v2\x1d.weft.journal.ResizeContainerR\aresizes\x120\n" +
 	"\tblacklist\x18\n" +
-	" \x01(\v2\x12.weft.v1.BlacklistR\tblacklistB\r\n" +
+	" \x01(\v2\x12.weft.v1.BlacklistR\tblacklist\x12,\n" +
+	"\x05skips\x18Z \x03(\v2\x16.weft.journal.TaskSkipR\x05skipsB\r\n" +
 	"\v_checkpoint\"X\n" +
 	"\x0fLaunchContainer\x12\x1c\n" +
 	"\tcontainer\x18\x01 \x01(\x03R\tcontainer\x12'\n" +
@@ -2510,7 +2747,7 @@ func file_journal_command_proto_rawDescGZIP() []byte {
 }
 
 var file_journal_command_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_journal_command_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_journal_command_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
 var file_journal_command_proto_goTypes = []any{
 	(Role)(0),                      // 0: weft.journal.Role
 	(*Commands)(nil),               // 1: weft.journal.Commands
@@ -2520,107 +2757,116 @@ var file_journal_command_proto_goTypes = []any{
 	(*Cursor)(nil),                 // 5: weft.journal.Cursor
 	(*ClaimTerm)(nil),              // 6: weft.journal.ClaimTerm
 	(*Submit)(nil),                 // 7: weft.journal.Submit
-	(*ReserveId)(nil),              // 8: weft.journal.ReserveId
-	(*Kill)(nil),                   // 9: weft.journal.Kill
-	(*FailAttempt)(nil),            // 10: weft.journal.FailAttempt
-	(*RegisterMaster)(nil),         // 11: weft.journal.RegisterMaster
-	(*Allocate)(nil),               // 12: weft.journal.Allocate
-	(*LaunchContainer)(nil),        // 13: weft.journal.LaunchContainer
-	(*Finish)(nil),                 // 14: weft.journal.Finish
-	(*ExpireMaster)(nil),           // 15: weft.journal.ExpireMaster
-	(*RegisterNode)(nil),           // 16: weft.journal.RegisterNode
-	(*ReportExits)(nil),            // 17: weft.journal.ReportExits
-	(*LeaveNode)(nil),              // 18: weft.journal.LeaveNode
-	(*ExpireNode)(nil),             // 19: weft.journal.ExpireNode
-	(*ResizeContainer)(nil),        // 20: weft.journal.ResizeContainer
-	(*ApplyQueues)(nil),            // 21: weft.journal.ApplyQueues
-	(*Move)(nil),                   // 22: weft.journal.Move
-	(*SetPriority)(nil),            // 23: weft.journal.SetPriority
-	(*ReportHealth)(nil),           // 24: weft.journal.ReportHealth
-	(*ChangeNode)(nil),             // 25: weft.journal.ChangeNode
-	(*ChangeWindow)(nil),           // 26: weft.journal.ChangeWindow
-	(*RecordExec)(nil),             // 27: weft.journal.RecordExec
-	(*v1.SubmitRequest)(nil),       // 28: weft.v1.SubmitRequest
-	(*v1.Ask)(nil),                 // 29: weft.v1.Ask
-	(*v1.ReserveAppRequest)(nil),   // 30: weft.v1.ReserveAppRequest
-	(*v1.RegisterRequest)(nil),     // 31: weft.v1.RegisterRequest
-	(*v1.Blacklist)(nil),           // 32: weft.v1.Blacklist
-	(*v1.Launch)(nil),              // 33: weft.v1.Launch
-	(*v1.FinishRequest)(nil),       // 34: weft.v1.FinishRequest
-	(*v1.RegisterNodeRequest)(nil), // 35: weft.v1.RegisterNodeRequest
-	(*v1.ReportRequest)(nil),       // 36: weft.v1.ReportRequest
-	(*v1.ContainerExit)(nil),       // 37: weft.v1.ContainerExit
-	(*v1.Resize)(nil),              // 38: weft.v1.Resize
-	(*v1.QueueConfig)(nil),         // 39: weft.v1.QueueConfig
-	(*v1.DrainNodeRequest)(nil),    // 40: weft.v1.DrainNodeRequest
-	(*v1.ResumeNodeRequest)(nil),   // 41: weft.v1.ResumeNodeRequest
-	(*v1.SetNodeRequest)(nil),      // 42: weft.v1.SetNodeRequest
-	(*v1.Window)(nil),              // 43: weft.v1.Window
+	(*Upstream)(nil),               // 8: weft.journal.Upstream
+	(*JudgeInherited)(nil),         // 9: weft.journal.JudgeInherited
+	(*TaskSkip)(nil),               // 10: weft.journal.TaskSkip
+	(*ReserveId)(nil),              // 11: weft.journal.ReserveId
+	(*Kill)(nil),                   // 12: weft.journal.Kill
+	(*FailAttempt)(nil),            // 13: weft.journal.FailAttempt
+	(*RegisterMaster)(nil),         // 14: weft.journal.RegisterMaster
+	(*Allocate)(nil),               // 15: weft.journal.Allocate
+	(*LaunchContainer)(nil),        // 16: weft.journal.LaunchContainer
+	(*Finish)(nil),                 // 17: weft.journal.Finish
+	(*ExpireMaster)(nil),           // 18: weft.journal.ExpireMaster
+	(*RegisterNode)(nil),           // 19: weft.journal.RegisterNode
+	(*ReportExits)(nil),            // 20: weft.journal.ReportExits
+	(*LeaveNode)(nil),              // 21: weft.journal.LeaveNode
+	(*ExpireNode)(nil),             // 22: weft.journal.ExpireNode
+	(*ResizeContainer)(nil),        // 23: weft.journal.ResizeContainer
+	(*ApplyQueues)(nil),            // 24: weft.journal.ApplyQueues
+	(*Move)(nil),                   // 25: weft.journal.Move
+	(*SetPriority)(nil),            // 26: weft.journal.SetPriority
+	(*ReportHealth)(nil),           // 27: weft.journal.ReportHealth
+	(*ChangeNode)(nil),             // 28: weft.journal.ChangeNode
+	(*ChangeWindow)(nil),           // 29: weft.journal.ChangeWindow
+	(*RecordExec)(nil),             // 30: weft.journal.RecordExec
+	(*v1.SubmitRequest)(nil),       // 31: weft.v1.SubmitRequest
+	(*v1.Ask)(nil),                 // 32: weft.v1.Ask
+	(*v1.Dependency)(nil),          // 33: weft.v1.Dependency
+	(*v1.ReserveAppRequest)(nil),   // 34: weft.v1.ReserveAppRequest
+	(*v1.RegisterRequest)(nil),     // 35: weft.v1.RegisterRequest
+	(*v1.Blacklist)(nil),           // 36: weft.v1.Blacklist
+	(*v1.Launch)(nil),              // 37: weft.v1.Launch
+	(*v1.FinishRequest)(nil),       // 38: weft.v1.FinishRequest
+	(*v1.RegisterNodeRequest)(nil), // 39: weft.v1.RegisterNodeRequest
+	(*v1.ReportRequest)(nil),       // 40: weft.v1.ReportRequest
+	(*v1.ContainerExit)(nil),       // 41: weft.v1.ContainerExit
+	(*v1.Resize)(nil),              // 42: weft.v1.Resize
+	(*v1.QueueConfig)(nil),         // 43: weft.v1.QueueConfig
+	(*v1.DrainNodeRequest)(nil),    // 44: weft.v1.DrainNodeRequest
+	(*v1.ResumeNodeRequest)(nil),   // 45: weft.v1.ResumeNodeRequest
+	(*v1.SetNodeRequest)(nil),      // 46: weft.v1.SetNodeRequest
+	(*v1.Window)(nil),              // 47: weft.v1.Window
 }
 var file_journal_command_proto_depIdxs = []int32{
 	2,  // 0: weft.journal.Commands.commands:type_name -> weft.journal.Command
 	6,  // 1: weft.journal.Command.claim_term:type_name -> weft.journal.ClaimTerm
 	7,  // 2: weft.journal.Command.submit:type_name -> weft.journal.Submit
-	9,  // 3: weft.journal.Command.kill:type_name -> weft.journal.Kill
-	10, // 4: weft.journal.Command.fail_attempt:type_name -> weft.journal.FailAttempt
-	11, // 5: weft.journal.Command.register_master:type_name -> weft.journal.RegisterMaster
-	12, // 6: weft.journal.Command.allocate:type_name -> weft.journal.Allocate
-	14, // 7: weft.journal.Command.finish:type_name -> weft.journal.Finish
-	15, // 8: weft.journal.Command.expire_master:type_name -> weft.journal.ExpireMaster
-	16, // 9: weft.journal.Command.register_node:type_name -> weft.journal.RegisterNode
-	17, // 10: weft.journal.Command.report_exits:type_name -> weft.journal.ReportExits
-	18, // 11: weft.journal.Command.leave_node:type_name -> weft.journal.LeaveNode
-	19, // 12: weft.journal.Command.expire_node:type_name -> weft.journal.ExpireNode
-	21, // 13: weft.journal.Command.apply_queues:type_name -> weft.journal.ApplyQueues
-	22, // 14: weft.journal.Command.move:type_name -> weft.journal.Move
-	23, // 15: weft.journal.Command.set_priority:type_name -> weft.journal.SetPriority
-	24, // 16: weft.journal.Command.report_health:type_name -> weft.journal.ReportHealth
-	25, // 17: weft.journal.Command.change_node:type_name -> weft.journal.ChangeNode
-	8,  // 18: weft.journal.Command.reserve_id:type_name -> weft.journal.ReserveId
-	26, // 19: weft.journal.Command.change_window:type_name -> weft.journal.ChangeWindow
-	27, // 20: weft.journal.Command.record_exec:type_name -> weft.journal.RecordExec
-	0,  // 21: weft.journal.ClaimTerm.role:type_name -> weft.journal.Role
-	4,  // 22: weft.journal.Submit.caller:type_name -> weft.journal.Caller
-	28, // 23: weft.journal.Submit.request:type_name -> weft.v1.SubmitRequest
-	29, // 24: weft.journal.Submit.asks:type_name -> weft.v1.Ask
-	30, // 25: weft.journal.ReserveId.request:type_name -> weft.v1.ReserveAppRequest
-	4,  // 26: weft.journal.Kill.caller:type_name -> weft.journal.Caller
-	3,  // 27: weft.journal.Kill.target:type_name -> weft.journal.Target
-	4,  // 28: weft.journal.FailAttempt.caller:type_name -> weft.journal.Caller
-	3,  // 29: weft.journal.FailAttempt.target:type_name -> weft.journal.Target
-	3,  // 30: weft.journal.RegisterMaster.target:type_name -> weft.journal.Target
-	31, // 31: weft.journal.RegisterMaster.request:type_name -> weft.v1.RegisterRequest
-	3,  // 32: weft.journal.Allocate.target:type_name -> weft.journal.Target
-	29, // 33: weft.journal.Allocate.asks:type_name -> weft.v1.Ask
-	13, // 34: weft.journal.Allocate.launches:type_name -> weft.journal.LaunchContainer
-	5,  // 35: weft.journal.Allocate.commit:type_name -> weft.journal.Cursor
-	20, // 36: weft.journal.Allocate.resizes:type_name -> weft.journal.ResizeContainer
-	32, // 37: weft.journal.Allocate.blacklist:type_name -> weft.v1.Blacklist
-	33, // 38: weft.journal.LaunchContainer.launch:type_name -> weft.v1.Launch
-	3,  // 39: weft.journal.Finish.target:type_name -> weft.journal.Target
-	34, // 40: weft.journal.Finish.request:type_name -> weft.v1.FinishRequest
-	3,  // 41: weft.journal.ExpireMaster.target:type_name -> weft.journal.Target
-	35, // 42: weft.journal.RegisterNode.request:type_name -> weft.v1.RegisterNodeRequest
-	36, // 43: weft.journal.ReportExits.request:type_name -> weft.v1.ReportRequest
-	37, // 44: weft.journal.LeaveNode.exits:type_name -> weft.v1.ContainerExit
-	38, // 45: weft.journal.ResizeContainer.request:type_name -> weft.v1.Resize
-	4,  // 46: weft.journal.ApplyQueues.caller:type_name -> weft.journal.Caller
-	39, // 47: weft.journal.ApplyQueues.config:type_name -> weft.v1.QueueConfig
-	4,  // 48: weft.journal.Move.caller:type_name -> weft.journal.Caller
-	3,  // 49: weft.journal.Move.target:type_name -> weft.journal.Target
-	4,  // 50: weft.journal.SetPriority.caller:type_name -> weft.journal.Caller
-	3,  // 51: weft.journal.SetPriority.target:type_name -> weft.journal.Target
-	4,  // 52: weft.journal.ChangeNode.caller:type_name -> weft.journal.Caller
-	40, // 53: weft.journal.ChangeNode.drain:type_name -> weft.v1.DrainNodeRequest
-	41, // 54: weft.journal.ChangeNode.resume:type_name -> weft.v1.ResumeNodeRequest
-	42, // 55: weft.journal.ChangeNode.set:type_name -> weft.v1.SetNodeRequest
-	4,  // 56: weft.journal.ChangeWindow.caller:type_name -> weft.journal.Caller
-	43, // 57: weft.journal.ChangeWindow.plan:type_name -> weft.v1.Window
-	58, // [58:58] is the sub-list for method output_type
-	58, // [58:58] is the sub-list for method input_type
-	58, // [58:58] is the sub-list for extension type_name
-	58, // [58:58] is the sub-list for extension extendee
-	0,  // [0:58] is the sub-list for field type_name
+	12, // 3: weft.journal.Command.kill:type_name -> weft.journal.Kill
+	13, // 4: weft.journal.Command.fail_attempt:type_name -> weft.journal.FailAttempt
+	14, // 5: weft.journal.Command.register_master:type_name -> weft.journal.RegisterMaster
+	15, // 6: weft.journal.Command.allocate:type_name -> weft.journal.Allocate
+	17, // 7: weft.journal.Command.finish:type_name -> weft.journal.Finish
+	18, // 8: weft.journal.Command.expire_master:type_name -> weft.journal.ExpireMaster
+	19, // 9: weft.journal.Command.register_node:type_name -> weft.journal.RegisterNode
+	20, // 10: weft.journal.Command.report_exits:type_name -> weft.journal.ReportExits
+	21, // 11: weft.journal.Command.leave_node:type_name -> weft.journal.LeaveNode
+	22, // 12: weft.journal.Command.expire_node:type_name -> weft.journal.ExpireNode
+	24, // 13: weft.journal.Command.apply_queues:type_name -> weft.journal.ApplyQueues
+	25, // 14: weft.journal.Command.move:type_name -> weft.journal.Move
+	26, // 15: weft.journal.Command.set_priority:type_name -> weft.journal.SetPriority
+	27, // 16: weft.journal.Command.report_health:type_name -> weft.journal.ReportHealth
+	28, // 17: weft.journal.Command.change_node:type_name -> weft.journal.ChangeNode
+	11, // 18: weft.journal.Command.reserve_id:type_name -> weft.journal.ReserveId
+	29, // 19: weft.journal.Command.change_window:type_name -> weft.journal.ChangeWindow
+	30, // 20: weft.journal.Command.record_exec:type_name -> weft.journal.RecordExec
+	9,  // 21: weft.journal.Command.judge_inherited:type_name -> weft.journal.JudgeInherited
+	0,  // 22: weft.journal.ClaimTerm.role:type_name -> weft.journal.Role
+	4,  // 23: weft.journal.Submit.caller:type_name -> weft.journal.Caller
+	31, // 24: weft.journal.Submit.request:type_name -> weft.v1.SubmitRequest
+	32, // 25: weft.journal.Submit.asks:type_name -> weft.v1.Ask
+	8,  // 26: weft.journal.Submit.upstreams:type_name -> weft.journal.Upstream
+	33, // 27: weft.journal.Upstream.dependency:type_name -> weft.v1.Dependency
+	3,  // 28: weft.journal.JudgeInherited.target:type_name -> weft.journal.Target
+	34, // 29: weft.journal.ReserveId.request:type_name -> weft.v1.ReserveAppRequest
+	4,  // 30: weft.journal.Kill.caller:type_name -> weft.journal.Caller
+	3,  // 31: weft.journal.Kill.target:type_name -> weft.journal.Target
+	4,  // 32: weft.journal.FailAttempt.caller:type_name -> weft.journal.Caller
+	3,  // 33: weft.journal.FailAttempt.target:type_name -> weft.journal.Target
+	3,  // 34: weft.journal.RegisterMaster.target:type_name -> weft.journal.Target
+	35, // 35: weft.journal.RegisterMaster.request:type_name -> weft.v1.RegisterRequest
+	3,  // 36: weft.journal.Allocate.target:type_name -> weft.journal.Target
+	32, // 37: weft.journal.Allocate.asks:type_name -> weft.v1.Ask
+	16, // 38: weft.journal.Allocate.launches:type_name -> weft.journal.LaunchContainer
+	5,  // 39: weft.journal.Allocate.commit:type_name -> weft.journal.Cursor
+	23, // 40: weft.journal.Allocate.resizes:type_name -> weft.journal.ResizeContainer
+	36, // 41: weft.journal.Allocate.blacklist:type_name -> weft.v1.Blacklist
+	10, // 42: weft.journal.Allocate.skips:type_name -> weft.journal.TaskSkip
+	37, // 43: weft.journal.LaunchContainer.launch:type_name -> weft.v1.Launch
+	3,  // 44: weft.journal.Finish.target:type_name -> weft.journal.Target
+	38, // 45: weft.journal.Finish.request:type_name -> weft.v1.FinishRequest
+	3,  // 46: weft.journal.ExpireMaster.target:type_name -> weft.journal.Target
+	39, // 47: weft.journal.RegisterNode.request:type_name -> weft.v1.RegisterNodeRequest
+	40, // 48: weft.journal.ReportExits.request:type_name -> weft.v1.ReportRequest
+	41, // 49: weft.journal.LeaveNode.exits:type_name -> weft.v1.ContainerExit
+	42, // 50: weft.journal.ResizeContainer.request:type_name -> weft.v1.Resize
+	4,  // 51: weft.journal.ApplyQueues.caller:type_name -> weft.journal.Caller
+	43, // 52: weft.journal.ApplyQueues.config:type_name -> weft.v1.QueueConfig
+	4,  // 53: weft.journal.Move.caller:type_name -> weft.journal.Caller
+	3,  // 54: weft.journal.Move.target:type_name -> weft.journal.Target
+	4,  // 55: weft.journal.SetPriority.caller:type_name -> weft.journal.Caller
+	3,  // 56: weft.journal.SetPriority.target:type_name -> weft.journal.Target
+	4,  // 57: weft.journal.ChangeNode.caller:type_name -> weft.journal.Caller
+	44, // 58: weft.journal.ChangeNode.drain:type_name -> weft.v1.DrainNodeRequest
+	45, // 59: weft.journal.ChangeNode.resume:type_name -> weft.v1.ResumeNodeRequest
+	46, // 60: weft.journal.ChangeNode.set:type_name -> weft.v1.SetNodeRequest
+	4,  // 61: weft.journal.ChangeWindow.caller:type_name -> weft.journal.Caller
+	47, // 62: weft.journal.ChangeWindow.plan:type_name -> weft.v1.Window
+	63, // [63:63] is the sub-list for method output_type
+	63, // [63:63] is the sub-list for method input_type
+	63, // [63:63] is the sub-list for extension type_name
+	63, // [63:63] is the sub-list for extension extendee
+	0,  // [0:63] is the sub-list for field type_name
 }
 
 func init() { file_journal_command_proto_init() }
@@ -2649,15 +2895,17 @@ func file_journal_command_proto_init() {
 		(*Command_ReserveId)(nil),
 		(*Command_ChangeWindow)(nil),
 		(*Command_RecordExec)(nil),
+		(*Command_JudgeInherited)(nil),
 	}
 	file_journal_command_proto_msgTypes[6].OneofWrappers = []any{}
-	file_journal_command_proto_msgTypes[11].OneofWrappers = []any{}
-	file_journal_command_proto_msgTypes[24].OneofWrappers = []any{
+	file_journal_command_proto_msgTypes[7].OneofWrappers = []any{}
+	file_journal_command_proto_msgTypes[14].OneofWrappers = []any{}
+	file_journal_command_proto_msgTypes[27].OneofWrappers = []any{
 		(*ChangeNode_Drain)(nil),
 		(*ChangeNode_Resume)(nil),
 		(*ChangeNode_Set)(nil),
 	}
-	file_journal_command_proto_msgTypes[25].OneofWrappers = []any{
+	file_journal_command_proto_msgTypes[28].OneofWrappers = []any{
 		(*ChangeWindow_Plan)(nil),
 		(*ChangeWindow_Cancel)(nil),
 	}
@@ -2667,7 +2915,7 @@ func file_journal_command_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_journal_command_proto_rawDesc), len(file_journal_command_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   27,
+			NumMessages:   30,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -82,6 +82,9 @@ type Event struct {
 	//	*Event_AppBegan
 	//	*Event_RendezvousSet
 	//	*Event_ExecRecorded
+	//	*Event_DependenciesAdded
+	//	*Event_AppReleased
+	//	*Event_TasksSkipped
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -592,6 +595,33 @@ func (x *Event) GetExecRecorded() *ExecRecorded {
 	return nil
 }
 
+func (x *Event) GetDependenciesAdded() *DependenciesAdded {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_DependenciesAdded); ok {
+			return x.DependenciesAdded
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetAppReleased() *AppReleased {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_AppReleased); ok {
+			return x.AppReleased
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetTasksSkipped() *TasksSkipped {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_TasksSkipped); ok {
+			return x.TasksSkipped
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -856,6 +886,21 @@ type Event_ExecRecorded struct {
 	ExecRecorded *ExecRecorded `protobuf:"bytes,100,opt,name=exec_recorded,json=execRecorded,proto3,oneof"`
 }
 
+type Event_DependenciesAdded struct {
+	// An application waits for others.
+	DependenciesAdded *DependenciesAdded `protobuf:"bytes,90,opt,name=dependencies_added,json=dependenciesAdded,proto3,oneof"`
+}
+
+type Event_AppReleased struct {
+	// That wait is over.
+	AppReleased *AppReleased `protobuf:"bytes,91,opt,name=app_released,json=appReleased,proto3,oneof"`
+}
+
+type Event_TasksSkipped struct {
+	// Some tasks of a batch will never run.
+	TasksSkipped *TasksSkipped `protobuf:"bytes,92,opt,name=tasks_skipped,json=tasksSkipped,proto3,oneof"`
+}
+
 func (*Event_ContainerGranted) isEvent_Kind() {}
 
 func (*Event_ContainerLaunched) isEvent_Kind() {}
@@ -959,6 +1004,12 @@ func (*Event_AppBegan) isEvent_Kind() {}
 func (*Event_RendezvousSet) isEvent_Kind() {}
 
 func (*Event_ExecRecorded) isEvent_Kind() {}
+
+func (*Event_DependenciesAdded) isEvent_Kind() {}
+
+func (*Event_AppReleased) isEvent_Kind() {}
+
+func (*Event_TasksSkipped) isEvent_Kind() {}
 
 // ExecRecorded says that a container's user may run a command in it.
 type ExecRecorded struct {
@@ -1533,6 +1584,8 @@ type AppSubmitted struct {
 	Group string `protobuf:"bytes,30,opt,name=group,proto3" json:"group,omitempty"`
 	// Whether its priority is above 0, and was set by an admin of its queue.
 	AdminPriority bool `protobuf:"varint,25,opt,name=admin_priority,json=adminPriority,proto3" json:"admin_priority,omitempty"`
+	// What it waits for, for history. The state learns that from DependenciesAdded.
+	Dependencies  []*v1.Dependency `protobuf:"bytes,90,rep,name=dependencies,proto3" json:"dependencies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1705,6 +1758,13 @@ func (x *AppSubmitted) GetAdminPriority() bool {
 		return x.AdminPriority
 	}
 	return false
+}
+
+func (x *AppSubmitted) GetDependencies() []*v1.Dependency {
+	if x != nil {
+		return x.Dependencies
+	}
+	return nil
 }
 
 // BatchAdded follows AppSubmitted for a batch, whose master appmaster hosts. It is no part of that event so that an
@@ -4990,11 +5050,168 @@ func (x *AppBegan) GetApp() int32 {
 	return 0
 }
 
+// DependenciesAdded follows AppSubmitted for an application that waits for others.
+type DependenciesAdded struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The application.
+	App int32 `protobuf:"varint,1,opt,name=app,proto3" json:"app,omitempty"`
+	// What it waits for.
+	Upstreams     []*Upstream `protobuf:"bytes,2,rep,name=upstreams,proto3" json:"upstreams,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DependenciesAdded) Reset() {
+	*x = DependenciesAdded{}
+	mi := &file_journal_event_proto_msgTypes[57]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DependenciesAdded) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DependenciesAdded) ProtoMessage() {}
+
+func (x *DependenciesAdded) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_event_proto_msgTypes[57]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DependenciesAdded.ProtoReflect.Descriptor instead.
+func (*DependenciesAdded) Descriptor() ([]byte, []int) {
+	return file_journal_event_proto_rawDescGZIP(), []int{57}
+}
+
+func (x *DependenciesAdded) GetApp() int32 {
+	if x != nil {
+		return x.App
+	}
+	return 0
+}
+
+func (x *DependenciesAdded) GetUpstreams() []*Upstream {
+	if x != nil {
+		return x.Upstreams
+	}
+	return nil
+}
+
+// AppReleased ends an application's wait for others. Its lifetime and start deadline count from here. If it can never
+// run, AppEnding follows.
+type AppReleased struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The application.
+	App           int32 `protobuf:"varint,1,opt,name=app,proto3" json:"app,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AppReleased) Reset() {
+	*x = AppReleased{}
+	mi := &file_journal_event_proto_msgTypes[58]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AppReleased) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AppReleased) ProtoMessage() {}
+
+func (x *AppReleased) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_event_proto_msgTypes[58]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AppReleased.ProtoReflect.Descriptor instead.
+func (*AppReleased) Descriptor() ([]byte, []int) {
+	return file_journal_event_proto_rawDescGZIP(), []int{58}
+}
+
+func (x *AppReleased) GetApp() int32 {
+	if x != nil {
+		return x.App
+	}
+	return 0
+}
+
+// TasksSkipped settles tasks of a batch that were never asked for.
+type TasksSkipped struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The application.
+	App int32 `protobuf:"varint,1,opt,name=app,proto3" json:"app,omitempty"`
+	// The tasks.
+	Tasks         []*TaskSkip `protobuf:"bytes,2,rep,name=tasks,proto3" json:"tasks,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TasksSkipped) Reset() {
+	*x = TasksSkipped{}
+	mi := &file_journal_event_proto_msgTypes[59]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TasksSkipped) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TasksSkipped) ProtoMessage() {}
+
+func (x *TasksSkipped) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_event_proto_msgTypes[59]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TasksSkipped.ProtoReflect.Descriptor instead.
+func (*TasksSkipped) Descriptor() ([]byte, []int) {
+	return file_journal_event_proto_rawDescGZIP(), []int{59}
+}
+
+func (x *TasksSkipped) GetApp() int32 {
+	if x != nil {
+		return x.App
+	}
+	return 0
+}
+
+func (x *TasksSkipped) GetTasks() []*TaskSkip {
+	if x != nil {
+		return x.Tasks
+	}
+	return nil
+}
+
 var File_journal_event_proto protoreflect.FileDescriptor
 
 const file_journal_event_proto_rawDesc = "" +
 	"\n" +
-	"\x13journal/event.proto\x12\fweft.journal\x1a\x15journal/command.proto\x1a\x13weft/v1/batch.proto\x1a\x14weft/v1/client.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\x1a\x12weft/v1/node.proto\x1a\x13weft/v1/queue.proto\"\xbc\x1c\n" +
+	"\x13journal/event.proto\x12\fweft.journal\x1a\x15journal/command.proto\x1a\x13weft/v1/batch.proto\x1a\x14weft/v1/client.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\x1a\x12weft/v1/node.proto\x1a\x13weft/v1/queue.proto\"\x91\x1e\n" +
 	"\x05Event\x12M\n" +
 	"\x11container_granted\x18\x01 \x01(\v2\x1e.weft.journal.ContainerGrantedH\x00R\x10containerGranted\x12P\n" +
 	"\x12container_launched\x18\x02 \x01(\v2\x1f.weft.journal.ContainerLaunchedH\x00R\x11containerLaunched\x12P\n" +
@@ -5054,7 +5271,10 @@ const file_journal_event_proto_rawDesc = "" +
 	"\fapp_deferred\x18R \x01(\v2\x19.weft.journal.AppDeferredH\x00R\vappDeferred\x125\n" +
 	"\tapp_began\x18S \x01(\v2\x16.weft.journal.AppBeganH\x00R\bappBegan\x12D\n" +
 	"\x0erendezvous_set\x18n \x01(\v2\x1b.weft.journal.RendezvousSetH\x00R\rrendezvousSet\x12A\n" +
-	"\rexec_recorded\x18d \x01(\v2\x1a.weft.journal.ExecRecordedH\x00R\fexecRecordedB\x06\n" +
+	"\rexec_recorded\x18d \x01(\v2\x1a.weft.journal.ExecRecordedH\x00R\fexecRecorded\x12P\n" +
+	"\x12dependencies_added\x18Z \x01(\v2\x1f.weft.journal.DependenciesAddedH\x00R\x11dependenciesAdded\x12>\n" +
+	"\fapp_released\x18[ \x01(\v2\x19.weft.journal.AppReleasedH\x00R\vappReleased\x12A\n" +
+	"\rtasks_skipped\x18\\ \x01(\v2\x1a.weft.journal.TasksSkippedH\x00R\ftasksSkippedB\x06\n" +
 	"\x04kind\"p\n" +
 	"\fExecRecorded\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x1c\n" +
@@ -5098,7 +5318,7 @@ const file_journal_event_proto_rawDesc = "" +
 	"\vreservation\x18\x03 \x01(\fR\vreservation\"&\n" +
 	"\n" +
 	"IdsExpired\x12\x18\n" +
-	"\athrough\x18\x01 \x01(\x05R\athrough\"\x82\x05\n" +
+	"\athrough\x18\x01 \x01(\x05R\athrough\"\xbb\x05\n" +
 	"\fAppSubmitted\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x1e\n" +
@@ -5124,7 +5344,8 @@ const file_journal_event_proto_rawDesc = "" +
 	"\x0fmax_lifetime_ms\x18\x11 \x01(\x03R\rmaxLifetimeMs\x12*\n" +
 	"\x11start_deadline_ms\x18\x12 \x01(\x03R\x0fstartDeadlineMs\x12\x14\n" +
 	"\x05group\x18\x1e \x01(\tR\x05group\x12%\n" +
-	"\x0eadmin_priority\x18\x19 \x01(\bR\radminPriority\"a\n" +
+	"\x0eadmin_priority\x18\x19 \x01(\bR\radminPriority\x127\n" +
+	"\fdependencies\x18Z \x03(\v2\x13.weft.v1.DependencyR\fdependencies\"a\n" +
 	"\n" +
 	"BatchAdded\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12$\n" +
@@ -5368,7 +5589,15 @@ const file_journal_event_proto_rawDesc = "" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x19\n" +
 	"\bbegin_ms\x18\x02 \x01(\x03R\abeginMs\"\x1c\n" +
 	"\bAppBegan\x12\x10\n" +
-	"\x03app\x18\x01 \x01(\x05R\x03appB2Z0github.com/weftrm/weft/schemas/journal;journalpbb\x06proto3"
+	"\x03app\x18\x01 \x01(\x05R\x03app\"[\n" +
+	"\x11DependenciesAdded\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\x05R\x03app\x124\n" +
+	"\tupstreams\x18\x02 \x03(\v2\x16.weft.journal.UpstreamR\tupstreams\"\x1f\n" +
+	"\vAppReleased\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\x05R\x03app\"N\n" +
+	"\fTasksSkipped\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\x05R\x03app\x12,\n" +
+	"\x05tasks\x18\x02 \x03(\v2\x16.weft.journal.TaskSkipR\x05tasksB2Z0github.com/weftrm/weft/schemas/journal;journalpbb\x06proto3"
 
 var (
 	file_journal_event_proto_rawDescOnce sync.Once
@@ -5382,7 +5611,7 @@ func file_journal_event_proto_rawDescGZIP() []byte {
 	return file_journal_event_proto_rawDescData
 }
 
-var file_journal_event_proto_msgTypes = make([]protoimpl.MessageInfo, 59)
+var file_journal_event_proto_msgTypes = make([]protoimpl.MessageInfo, 62)
 var file_journal_event_proto_goTypes = []any{
 	(*Event)(nil),                // 0: weft.journal.Event
 	(*ExecRecorded)(nil),         // 1: weft.journal.ExecRecorded
@@ -5441,24 +5670,30 @@ var file_journal_event_proto_goTypes = []any{
 	(*WindowRemoved)(nil),        // 54: weft.journal.WindowRemoved
 	(*AppDeferred)(nil),          // 55: weft.journal.AppDeferred
 	(*AppBegan)(nil),             // 56: weft.journal.AppBegan
-	nil,                          // 57: weft.journal.NodeRegistered.AttributesEntry
-	nil,                          // 58: weft.journal.Placement.AttributesEntry
-	(Role)(0),                    // 59: weft.journal.Role
-	(v1.NodeState_Value)(0),      // 60: weft.v1.NodeState.Value
-	(*v1.Launch)(nil),            // 61: weft.v1.Launch
-	(*v1.Batch)(nil),             // 62: weft.v1.Batch
-	(v1.AppState_Value)(0),       // 63: weft.v1.AppState.Value
-	(v1.FinalStatus_Value)(0),    // 64: weft.v1.FinalStatus.Value
-	(v1.AttemptState_Value)(0),   // 65: weft.v1.AttemptState.Value
-	(*v1.Instance)(nil),          // 66: weft.v1.Instance
-	(*v1.Rendezvous)(nil),        // 67: weft.v1.Rendezvous
-	(v1.Locality_Value)(0),       // 68: weft.v1.Locality.Value
-	(*v1.Constraint)(nil),        // 69: weft.v1.Constraint
-	(*v1.LocalityWait)(nil),      // 70: weft.v1.LocalityWait
-	(*v1.QueueConfig)(nil),       // 71: weft.v1.QueueConfig
-	(*v1.Blacklist)(nil),         // 72: weft.v1.Blacklist
-	(*v1.ResizeRefusal)(nil),     // 73: weft.v1.ResizeRefusal
-	(*v1.NodeSettings)(nil),      // 74: weft.v1.NodeSettings
+	(*DependenciesAdded)(nil),    // 57: weft.journal.DependenciesAdded
+	(*AppReleased)(nil),          // 58: weft.journal.AppReleased
+	(*TasksSkipped)(nil),         // 59: weft.journal.TasksSkipped
+	nil,                          // 60: weft.journal.NodeRegistered.AttributesEntry
+	nil,                          // 61: weft.journal.Placement.AttributesEntry
+	(Role)(0),                    // 62: weft.journal.Role
+	(v1.NodeState_Value)(0),      // 63: weft.v1.NodeState.Value
+	(*v1.Launch)(nil),            // 64: weft.v1.Launch
+	(*v1.Dependency)(nil),        // 65: weft.v1.Dependency
+	(*v1.Batch)(nil),             // 66: weft.v1.Batch
+	(v1.AppState_Value)(0),       // 67: weft.v1.AppState.Value
+	(v1.FinalStatus_Value)(0),    // 68: weft.v1.FinalStatus.Value
+	(v1.AttemptState_Value)(0),   // 69: weft.v1.AttemptState.Value
+	(*v1.Instance)(nil),          // 70: weft.v1.Instance
+	(*v1.Rendezvous)(nil),        // 71: weft.v1.Rendezvous
+	(v1.Locality_Value)(0),       // 72: weft.v1.Locality.Value
+	(*v1.Constraint)(nil),        // 73: weft.v1.Constraint
+	(*v1.LocalityWait)(nil),      // 74: weft.v1.LocalityWait
+	(*v1.QueueConfig)(nil),       // 75: weft.v1.QueueConfig
+	(*v1.Blacklist)(nil),         // 76: weft.v1.Blacklist
+	(*v1.ResizeRefusal)(nil),     // 77: weft.v1.ResizeRefusal
+	(*v1.NodeSettings)(nil),      // 78: weft.v1.NodeSettings
+	(*Upstream)(nil),             // 79: weft.journal.Upstream
+	(*TaskSkip)(nil),             // 80: weft.journal.TaskSkip
 }
 var file_journal_event_proto_depIdxs = []int32{
 	23, // 0: weft.journal.Event.container_granted:type_name -> weft.journal.ContainerGranted
@@ -5513,36 +5748,42 @@ var file_journal_event_proto_depIdxs = []int32{
 	56, // 49: weft.journal.Event.app_began:type_name -> weft.journal.AppBegan
 	20, // 50: weft.journal.Event.rendezvous_set:type_name -> weft.journal.RendezvousSet
 	1,  // 51: weft.journal.Event.exec_recorded:type_name -> weft.journal.ExecRecorded
-	59, // 52: weft.journal.TermStarted.role:type_name -> weft.journal.Role
-	57, // 53: weft.journal.NodeRegistered.attributes:type_name -> weft.journal.NodeRegistered.AttributesEntry
-	60, // 54: weft.journal.NodeLeft.state:type_name -> weft.v1.NodeState.Value
-	50, // 55: weft.journal.NodeLeft.crash:type_name -> weft.journal.NodeCrash
-	61, // 56: weft.journal.AppSubmitted.master_launch:type_name -> weft.v1.Launch
-	62, // 57: weft.journal.BatchAdded.batch:type_name -> weft.v1.Batch
-	63, // 58: weft.journal.AppEnding.state:type_name -> weft.v1.AppState.Value
-	64, // 59: weft.journal.AppEnding.final_status:type_name -> weft.v1.FinalStatus.Value
-	65, // 60: weft.journal.AttemptEnded.state:type_name -> weft.v1.AttemptState.Value
-	61, // 61: weft.journal.AskAdded.launch:type_name -> weft.v1.Launch
-	66, // 62: weft.journal.AskAdded.instances:type_name -> weft.v1.Instance
-	30, // 63: weft.journal.AskAdded.placement:type_name -> weft.journal.Placement
-	67, // 64: weft.journal.RendezvousSet.rendezvous:type_name -> weft.v1.Rendezvous
-	68, // 65: weft.journal.ContainerGranted.locality:type_name -> weft.v1.Locality.Value
-	61, // 66: weft.journal.ContainerLaunched.launch:type_name -> weft.v1.Launch
-	51, // 67: weft.journal.ContainerEnded.losses:type_name -> weft.journal.NodeLoss
-	58, // 68: weft.journal.Placement.attributes:type_name -> weft.journal.Placement.AttributesEntry
-	69, // 69: weft.journal.Placement.constraints:type_name -> weft.v1.Constraint
-	70, // 70: weft.journal.Placement.locality_wait:type_name -> weft.v1.LocalityWait
-	68, // 71: weft.journal.Placement.strict:type_name -> weft.v1.Locality.Value
-	71, // 72: weft.journal.QueuesApplied.config:type_name -> weft.v1.QueueConfig
-	72, // 73: weft.journal.BlacklistSet.blacklist:type_name -> weft.v1.Blacklist
-	73, // 74: weft.journal.ResizeRefused.refusal:type_name -> weft.v1.ResizeRefusal
-	46, // 75: weft.journal.NodeChanged.standing:type_name -> weft.journal.NodeStanding
-	74, // 76: weft.journal.NodeStanding.settings:type_name -> weft.v1.NodeSettings
-	77, // [77:77] is the sub-list for method output_type
-	77, // [77:77] is the sub-list for method input_type
-	77, // [77:77] is the sub-list for extension type_name
-	77, // [77:77] is the sub-list for extension extendee
-	0,  // [0:77] is the sub-list for field type_name
+	57, // 52: weft.journal.Event.dependencies_added:type_name -> weft.journal.DependenciesAdded
+	58, // 53: weft.journal.Event.app_released:type_name -> weft.journal.AppReleased
+	59, // 54: weft.journal.Event.tasks_skipped:type_name -> weft.journal.TasksSkipped
+	62, // 55: weft.journal.TermStarted.role:type_name -> weft.journal.Role
+	60, // 56: weft.journal.NodeRegistered.attributes:type_name -> weft.journal.NodeRegistered.AttributesEntry
+	63, // 57: weft.journal.NodeLeft.state:type_name -> weft.v1.NodeState.Value
+	50, // 58: weft.journal.NodeLeft.crash:type_name -> weft.journal.NodeCrash
+	64, // 59: weft.journal.AppSubmitted.master_launch:type_name -> weft.v1.Launch
+	65, // 60: weft.journal.AppSubmitted.dependencies:type_name -> weft.v1.Dependency
+	66, // 61: weft.journal.BatchAdded.batch:type_name -> weft.v1.Batch
+	67, // 62: weft.journal.AppEnding.state:type_name -> weft.v1.AppState.Value
+	68, // 63: weft.journal.AppEnding.final_status:type_name -> weft.v1.FinalStatus.Value
+	69, // 64: weft.journal.AttemptEnded.state:type_name -> weft.v1.AttemptState.Value
+	64, // 65: weft.journal.AskAdded.launch:type_name -> weft.v1.Launch
+	70, // 66: weft.journal.AskAdded.instances:type_name -> weft.v1.Instance
+	30, // 67: weft.journal.AskAdded.placement:type_name -> weft.journal.Placement
+	71, // 68: weft.journal.RendezvousSet.rendezvous:type_name -> weft.v1.Rendezvous
+	72, // 69: weft.journal.ContainerGranted.locality:type_name -> weft.v1.Locality.Value
+	64, // 70: weft.journal.ContainerLaunched.launch:type_name -> weft.v1.Launch
+	51, // 71: weft.journal.ContainerEnded.losses:type_name -> weft.journal.NodeLoss
+	61, // 72: weft.journal.Placement.attributes:type_name -> weft.journal.Placement.AttributesEntry
+	73, // 73: weft.journal.Placement.constraints:type_name -> weft.v1.Constraint
+	74, // 74: weft.journal.Placement.locality_wait:type_name -> weft.v1.LocalityWait
+	72, // 75: weft.journal.Placement.strict:type_name -> weft.v1.Locality.Value
+	75, // 76: weft.journal.QueuesApplied.config:type_name -> weft.v1.QueueConfig
+	76, // 77: weft.journal.BlacklistSet.blacklist:type_name -> weft.v1.Blacklist
+	77, // 78: weft.journal.ResizeRefused.refusal:type_name -> weft.v1.ResizeRefusal
+	46, // 79: weft.journal.NodeChanged.standing:type_name -> weft.journal.NodeStanding
+	78, // 80: weft.journal.NodeStanding.settings:type_name -> weft.v1.NodeSettings
+	79, // 81: weft.journal.DependenciesAdded.upstreams:type_name -> weft.journal.Upstream
+	80, // 82: weft.journal.TasksSkipped.tasks:type_name -> weft.journal.TaskSkip
+	83, // [83:83] is the sub-list for method output_type
+	83, // [83:83] is the sub-list for method input_type
+	83, // [83:83] is the sub-list for extension type_name
+	83, // [83:83] is the sub-list for extension extendee
+	0,  // [0:83] is the sub-list for field type_name
 }
 
 func init() { file_journal_event_proto_init() }
@@ -5604,6 +5845,9 @@ func file_journal_event_proto_init() {
 		(*Event_AppBegan)(nil),
 		(*Event_RendezvousSet)(nil),
 		(*Event_ExecRecorded)(nil),
+		(*Event_DependenciesAdded)(nil),
+		(*Event_AppReleased)(nil),
+		(*Event_TasksSkipped)(nil),
 	}
 	file_journal_event_proto_msgTypes[22].OneofWrappers = []any{}
 	file_journal_event_proto_msgTypes[53].OneofWrappers = []any{}
@@ -5613,7 +5857,7 @@ func file_journal_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_journal_event_proto_rawDesc), len(file_journal_event_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   59,
+			NumMessages:   62,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

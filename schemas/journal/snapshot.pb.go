@@ -1200,7 +1200,19 @@ type SavedApp struct {
 	// Whether it still waits for that.
 	Deferred bool `protobuf:"varint,81,opt,name=deferred,proto3" json:"deferred,omitempty"`
 	// For how long it did.
-	WaitedNs      int64 `protobuf:"varint,82,opt,name=waited_ns,json=waitedNs,proto3" json:"waited_ns,omitempty"`
+	WaitedNs int64 `protobuf:"varint,82,opt,name=waited_ns,json=waitedNs,proto3" json:"waited_ns,omitempty"`
+	// The applications that it was told to wait for.
+	Upstreams []*Upstream `protobuf:"bytes,90,rep,name=upstreams,proto3" json:"upstreams,omitempty"`
+	// Whether it still waits for them.
+	Held bool `protobuf:"varint,91,opt,name=held,proto3" json:"held,omitempty"`
+	// Why it can never run, if one of them has failed.
+	Blocked string `protobuf:"bytes,92,opt,name=blocked,proto3" json:"blocked,omitempty"`
+	// How many of its batch's tasks are settled.
+	TasksSettled int32 `protobuf:"varint,93,opt,name=tasks_settled,json=tasksSettled,proto3" json:"tasks_settled,omitempty"`
+	// How many of those succeeded.
+	TasksSucceeded int32 `protobuf:"varint,94,opt,name=tasks_succeeded,json=tasksSucceeded,proto3" json:"tasks_succeeded,omitempty"`
+	// Why the first that did not succeed did not.
+	TaskFailure   string `protobuf:"bytes,95,opt,name=task_failure,json=taskFailure,proto3" json:"task_failure,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1506,6 +1518,48 @@ func (x *SavedApp) GetWaitedNs() int64 {
 		return x.WaitedNs
 	}
 	return 0
+}
+
+func (x *SavedApp) GetUpstreams() []*Upstream {
+	if x != nil {
+		return x.Upstreams
+	}
+	return nil
+}
+
+func (x *SavedApp) GetHeld() bool {
+	if x != nil {
+		return x.Held
+	}
+	return false
+}
+
+func (x *SavedApp) GetBlocked() string {
+	if x != nil {
+		return x.Blocked
+	}
+	return ""
+}
+
+func (x *SavedApp) GetTasksSettled() int32 {
+	if x != nil {
+		return x.TasksSettled
+	}
+	return 0
+}
+
+func (x *SavedApp) GetTasksSucceeded() int32 {
+	if x != nil {
+		return x.TasksSucceeded
+	}
+	return 0
+}
+
+func (x *SavedApp) GetTaskFailure() string {
+	if x != nil {
+		return x.TaskFailure
+	}
+	return ""
 }
 
 // SavedLosses is the nodes that have gone down under one task.
@@ -2870,7 +2924,7 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\x02id\x18\x02 \x01(\fR\x02id\x12\x18\n" +
 	"\acluster\x18\x03 \x01(\x03R\acluster\x12\x10\n" +
 	"\x03app\x18\x04 \x01(\x05R\x03app\x12\x13\n" +
-	"\x05at_ns\x18\x05 \x01(\x03R\x04atNs\"\xfd\v\n" +
+	"\x05at_ns\x18\x05 \x01(\x03R\x04atNs\"\xd2\r\n" +
 	"\bSavedApp\x128\n" +
 	"\tsubmitted\x18\x01 \x01(\v2\x1a.weft.journal.AppSubmittedR\tsubmitted\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\x03R\acluster\x12\x1c\n" +
@@ -2920,7 +2974,13 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\x05batch\x18= \x01(\v2\x18.weft.journal.BatchAddedR\x05batch\x12\x19\n" +
 	"\bbegin_ms\x18P \x01(\x03R\abeginMs\x12\x1a\n" +
 	"\bdeferred\x18Q \x01(\bR\bdeferred\x12\x1b\n" +
-	"\twaited_ns\x18R \x01(\x03R\bwaitedNs\"e\n" +
+	"\twaited_ns\x18R \x01(\x03R\bwaitedNs\x124\n" +
+	"\tupstreams\x18Z \x03(\v2\x16.weft.journal.UpstreamR\tupstreams\x12\x12\n" +
+	"\x04held\x18[ \x01(\bR\x04held\x12\x18\n" +
+	"\ablocked\x18\\ \x01(\tR\ablocked\x12#\n" +
+	"\rtasks_settled\x18] \x01(\x05R\ftasksSettled\x12'\n" +
+	"\x0ftasks_succeeded\x18^ \x01(\x05R\x0etasksSucceeded\x12!\n" +
+	"\ftask_failure\x18_ \x01(\tR\vtaskFailure\"e\n" +
 	"\vSavedLosses\x12\x10\n" +
 	"\x03ask\x18\x01 \x01(\x12R\x03ask\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x05R\x05index\x12.\n" +
@@ -3106,13 +3166,14 @@ var file_journal_snapshot_proto_goTypes = []any{
 	(*Cursor)(nil),             // 36: weft.journal.Cursor
 	(*NodesShunned)(nil),       // 37: weft.journal.NodesShunned
 	(*BatchAdded)(nil),         // 38: weft.journal.BatchAdded
-	(*NodeLoss)(nil),           // 39: weft.journal.NodeLoss
-	(v1.AttemptState_Value)(0), // 40: weft.v1.AttemptState.Value
-	(v1.Locality_Value)(0),     // 41: weft.v1.Locality.Value
-	(*AskAdded)(nil),           // 42: weft.journal.AskAdded
-	(*v1.Rendezvous)(nil),      // 43: weft.v1.Rendezvous
-	(*v1.Launch)(nil),          // 44: weft.v1.Launch
-	(*v1.Update)(nil),          // 45: weft.v1.Update
+	(*Upstream)(nil),           // 39: weft.journal.Upstream
+	(*NodeLoss)(nil),           // 40: weft.journal.NodeLoss
+	(v1.AttemptState_Value)(0), // 41: weft.v1.AttemptState.Value
+	(v1.Locality_Value)(0),     // 42: weft.v1.Locality.Value
+	(*AskAdded)(nil),           // 43: weft.journal.AskAdded
+	(*v1.Rendezvous)(nil),      // 44: weft.v1.Rendezvous
+	(*v1.Launch)(nil),          // 45: weft.v1.Launch
+	(*v1.Update)(nil),          // 46: weft.v1.Update
 }
 var file_journal_snapshot_proto_depIdxs = []int32{
 	1,  // 0: weft.journal.SnapshotManifest.head:type_name -> weft.journal.SnapshotHead
@@ -3148,26 +3209,27 @@ var file_journal_snapshot_proto_depIdxs = []int32{
 	12, // 30: weft.journal.SavedApp.losses:type_name -> weft.journal.SavedLosses
 	20, // 31: weft.journal.SavedApp.successors:type_name -> weft.journal.SavedSuccessors
 	38, // 32: weft.journal.SavedApp.batch:type_name -> weft.journal.BatchAdded
-	39, // 33: weft.journal.SavedLosses.losses:type_name -> weft.journal.NodeLoss
-	40, // 34: weft.journal.SavedAttempt.state:type_name -> weft.v1.AttemptState.Value
-	16, // 35: weft.journal.SavedAccount.held:type_name -> weft.journal.SavedMeter
-	15, // 36: weft.journal.SavedAccount.locality:type_name -> weft.journal.SavedLocality
-	41, // 37: weft.journal.SavedLocality.asked:type_name -> weft.v1.Locality.Value
-	41, // 38: weft.journal.SavedLocality.got:type_name -> weft.v1.Locality.Value
-	42, // 39: weft.journal.SavedAsk.added:type_name -> weft.journal.AskAdded
-	43, // 40: weft.journal.SavedAsk.rendezvous:type_name -> weft.v1.Rendezvous
-	41, // 41: weft.journal.SavedContainer.locality:type_name -> weft.v1.Locality.Value
-	0,  // 42: weft.journal.SavedContainer.phase:type_name -> weft.journal.SavedContainer.Phase
-	44, // 43: weft.journal.SavedContainer.launch:type_name -> weft.v1.Launch
-	16, // 44: weft.journal.SavedContainer.held:type_name -> weft.journal.SavedMeter
-	19, // 45: weft.journal.SavedContainer.execs:type_name -> weft.journal.SavedExecs
-	21, // 46: weft.journal.SavedSuccessors.successors:type_name -> weft.journal.SavedSuccessor
-	45, // 47: weft.journal.SavedUpdate.rare:type_name -> weft.v1.Update
-	48, // [48:48] is the sub-list for method output_type
-	48, // [48:48] is the sub-list for method input_type
-	48, // [48:48] is the sub-list for extension type_name
-	48, // [48:48] is the sub-list for extension extendee
-	0,  // [0:48] is the sub-list for field type_name
+	39, // 33: weft.journal.SavedApp.upstreams:type_name -> weft.journal.Upstream
+	40, // 34: weft.journal.SavedLosses.losses:type_name -> weft.journal.NodeLoss
+	41, // 35: weft.journal.SavedAttempt.state:type_name -> weft.v1.AttemptState.Value
+	16, // 36: weft.journal.SavedAccount.held:type_name -> weft.journal.SavedMeter
+	15, // 37: weft.journal.SavedAccount.locality:type_name -> weft.journal.SavedLocality
+	42, // 38: weft.journal.SavedLocality.asked:type_name -> weft.v1.Locality.Value
+	42, // 39: weft.journal.SavedLocality.got:type_name -> weft.v1.Locality.Value
+	43, // 40: weft.journal.SavedAsk.added:type_name -> weft.journal.AskAdded
+	44, // 41: weft.journal.SavedAsk.rendezvous:type_name -> weft.v1.Rendezvous
+	42, // 42: weft.journal.SavedContainer.locality:type_name -> weft.v1.Locality.Value
+	0,  // 43: weft.journal.SavedContainer.phase:type_name -> weft.journal.SavedContainer.Phase
+	45, // 44: weft.journal.SavedContainer.launch:type_name -> weft.v1.Launch
+	16, // 45: weft.journal.SavedContainer.held:type_name -> weft.journal.SavedMeter
+	19, // 46: weft.journal.SavedContainer.execs:type_name -> weft.journal.SavedExecs
+	21, // 47: weft.journal.SavedSuccessors.successors:type_name -> weft.journal.SavedSuccessor
+	46, // 48: weft.journal.SavedUpdate.rare:type_name -> weft.v1.Update
+	49, // [49:49] is the sub-list for method output_type
+	49, // [49:49] is the sub-list for method input_type
+	49, // [49:49] is the sub-list for extension type_name
+	49, // [49:49] is the sub-list for extension extendee
+	0,  // [0:49] is the sub-list for field type_name
 }
 
 func init() { file_journal_snapshot_proto_init() }

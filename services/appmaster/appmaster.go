@@ -37,14 +37,15 @@ type Service struct {
 	hosted   hosted
 	signed   signedWith
 	changed  wake.Set[ids.App]
-	touched  map[ids.App]struct{} // by the batch that is being applied
+	touched  map[ids.App]struct{}    // by the batch that is being applied
+	settling map[*state.App]struct{} // those of them whose tasks may have settled, and for which others wait
 }
 
 // New starts nothing.
 func New(cfg config.Config, core host.Core, edge host.Edge, issuer *auth.MasterIssuer, monitor *host.Monitor, log *zap.Logger) *Service {
 	return &Service{
 		config: cfg, core: core, edge: edge, issuer: issuer, monitor: monitor, log: log,
-		live: liveness.New[ids.Attempt](cfg.Timeouts.MasterExpiry), touched: map[ids.App]struct{}{},
+		live: liveness.New[ids.Attempt](cfg.Timeouts.MasterExpiry), touched: map[ids.App]struct{}{}, settling: map[*state.App]struct{}{},
 	}
 }
 
@@ -110,6 +111,9 @@ func (s *Service) observe(_ *state.State, event *journalpb.Event, change state.C
 	s.touched[change.App.ID] = struct{}{}
 	if change.App.Hosted {
 		s.hosted.observe(event, change.App)
+		if len(change.App.Dependents) > 0 && (event.GetContainerEnded() != nil || event.GetTasksSkipped() != nil || event.GetAppEnded() != nil) {
+			s.settling[change.App] = struct{}{}
+		}
 		return
 	}
 	switch event.GetKind().(type) {
@@ -125,6 +129,14 @@ func (s *Service) wakePolls(*state.State, journal.Position, int) {
 		s.changed.Wake(app)
 		s.hosted.wake(app)
 	}
+	for app := range s.settling {
+		for _, dependent := range app.Dependents {
+			if dependent.Admitted {
+				s.hosted.wake(dependent.ID)
+			}
+		}
+	}
+	clear(s.settling)
 	clear(s.touched)
 }
 

@@ -131,7 +131,9 @@ func (r *review) read(st *state.State, id ids.App, usersBatches int) {
 	if usersBatches > wideBatches {
 		window = min(max(windowPerRunning*int(app.Running), batchmaster.MinWindow), window)
 	}
-	r.plan = batchmaster.Review(app.Batch.GetBatch(), batchmaster.ViewOf(app), window)
+	view := batchmaster.ViewOf(app)
+	view.Upstream = batchmaster.UpstreamOf(st, app)
+	r.plan = batchmaster.Review(app.Batch.GetBatch(), view, window)
 }
 
 func (s *stepper) carryOut(ctx context.Context, r *review) error {
@@ -139,13 +141,21 @@ func (s *stepper) carryOut(ctx context.Context, r *review) error {
 		return err
 	}
 	defer s.room.Release(1)
+	if query := r.plan.Query(); query != nil {
+		query.App = r.attempt.App
+		answer, err := operator.ReadUpstream.Ask(ctx, s.core.Conn, *query)
+		if err != nil {
+			return err
+		}
+		r.plan.Learn(answer)
+	}
 	step, err := r.plan.Step(s.tasksOf(ctx, r))
 	if err != nil {
 		return err
 	} else if step.Finish != nil {
 		return s.finishHosted(ctx, r.attempt, step.Finish)
 	}
-	c := &journalpb.Allocate{Target: journal.Target(r.attempt), Asks: step.Asks}
+	c := &journalpb.Allocate{Target: journal.Target(r.attempt), Asks: step.Asks, Skips: step.Skips}
 	if step.Checkpoint != nil {
 		c.Commit, c.Checkpoint, c.Serial = r.cursor.Proto(), step.Checkpoint, r.serial+1
 	}

@@ -62,6 +62,8 @@ func (s *Service) prepareBatch(ctx context.Context, user ids.User, c *journalpb.
 	source := s.tasksOf(ctx, user, stored)
 	if err := batchmaster.Check(batch, source, checkedTasks); err != nil {
 		return nil, err
+	} else if batchmaster.AsksLater(batch, c.GetRequest().GetBegin().GetAfter()) {
+		return stored, nil
 	}
 	step, err := batchmaster.Review(batch, batchmaster.NewView(), batchmaster.MinWindow).Step(source)
 	c.Asks, c.Checkpoint = step.Asks, step.Checkpoint
@@ -135,7 +137,7 @@ func (s *Service) listBatch(ctx context.Context, k keeper, kept *journalpb.KeptF
 // outlineOf returns what it takes to follow a batch's tasks and to fetch their results.
 func outlineOf(batch *weftv1.Batch) *weftv1.Batch {
 	outline := &weftv1.Batch{
-		Count: batch.Count, Retries: batch.Retries, Gang: batch.Gang,
+		Count: batch.Count, Retries: batch.Retries, Gang: batch.Gang, RerunOf: batch.RerunOf, InputsFrom: batch.GetInputsFrom(),
 		Launch: &weftv1.Launch{Outputs: batch.GetLaunch().GetOutputs()}, Template: &weftv1.Instance{Outputs: batch.GetTemplate().GetOutputs()},
 	}
 	for _, task := range batch.GetTasks() {

@@ -41,11 +41,15 @@ type Service struct {
 	store            *storage.Store
 	listChunks       chunkCache
 	revokedSubmitted chan struct{} // a revoked user's application has been submitted
+	tables           tables
+	judgementDue     chan struct{} // see [Service.judgeInherited]
 }
 
 // New starts nothing.
 func New(cfg config.Config, core host.Core, edge host.Edge, monitor *host.Monitor, log *zap.Logger) *Service {
-	return &Service{config: cfg, core: core, edge: edge, monitor: monitor, log: log, revokedSubmitted: make(chan struct{}, 1)}
+	return &Service{
+		config: cfg, core: core, edge: edge, monitor: monitor, log: log, revokedSubmitted: make(chan struct{}, 1), judgementDue: make(chan struct{}, 1),
+	}
 }
 
 // Run serves until ctx ends or the journal cannot be followed.
@@ -92,6 +96,7 @@ func (s *Service) serve(ctx context.Context, edge journal.Edge) error {
 	bus.Route(server, bus.Client, "app-reserve", s.reserveApp)
 	bus.Route(server, bus.Client, "app-show", s.showApp)
 	bus.Route(server, bus.Client, "app-list", s.listApps, bus.EmptyBody)
+	bus.Route(server, bus.Client, "app-dependents", s.listDependents)
 	bus.Route(server, bus.Client, "app-kill", s.killApp)
 	bus.Route(server, bus.Client, "attempt-fail", s.failAttempt)
 	bus.Route(server, bus.Client, "app-move", s.moveApp)
@@ -114,6 +119,8 @@ func (s *Service) serve(ctx context.Context, edge journal.Edge) error {
 	bus.Route(server, bus.Client, "node-resume", s.resumeNode)
 	bus.Route(server, bus.Client, "node-set", s.setNode)
 	server.Go(s.serveTasks)
+	server.Go(s.serveUpstreams)
+	server.Go(s.judgeInherited)
 	server.Go(s.sweep)
 	server.Go(s.archiveHistory)
 	s.serveRevocations(server)
@@ -124,9 +131,12 @@ func (s *Service) serve(ctx context.Context, edge journal.Edge) error {
 func (s *Service) loaded(*state.State, *journalpb.SnapshotHead) {
 	s.ended.WakeAll()
 	s.emptied.WakeAll()
+	s.tables.clear()
+	s.wakeJudge()
 }
 
-func (s *Service) observe(_ *state.State, event *journalpb.Event, change state.Change) {
+func (s *Service) observe(st *state.State, event *journalpb.Event, change state.Change) {
+	s.noteJudgements(st, event, change.App)
 	if node := change.Node; event.GetNodeChanged() != nil || node != nil && node.Drained() && node.Status() != weftv1.NodeState_DECOMMISSIONING {
 		s.emptied.Wake(node.Name)
 	}

@@ -46,7 +46,13 @@ func (s *Service) submit(ctx context.Context, user ids.User, r *weftv1.SubmitReq
 			return nil, check.Under("batch", err)
 		}
 	}
-	keeps := len(keep) > 0 || batch != nil
+	if isNew {
+		if err := s.resolveUpstreams(ctx, user, submit, batch); err != nil {
+			return nil, err
+		}
+	}
+	after := r.GetBegin().GetAfter()
+	keeps := len(keep)+len(after) > 0 || batch != nil
 	if keeps && isNew {
 		if err := s.store.CheckKeep(ctx, user, keep, batch); err != nil {
 			return nil, err
@@ -63,9 +69,9 @@ func (s *Service) submit(ctx context.Context, user ids.User, r *weftv1.SubmitReq
 	outcome, err := s.journal.Submit(ctx, command)
 	switch refused := outcome.GetError().GetField(); {
 	case err == nil && keeps:
-		err = s.keep(ctx, user, outcome.GetApplicationId(), keep, batch)
-	case r.GetBegin() != nil && refused == "submission_id": // it has passed over the begin time
-		err = apierr.New(apierr.Conflict, "begin", "the cluster's scheduler is too old to wait for a time; finish the upgrade")
+		err = s.keep(ctx, user, outcome.GetApplicationId(), keep, batch, after)
+	case r.GetBegin() != nil && refused == "submission_id": // it has passed over the Begin
+		err = apierr.New(apierr.Conflict, "begin", "the cluster's scheduler is too old to wait for a time or for an application; finish the upgrade")
 	case batch != nil && refused == "master": // it has passed over the batch
 		err = apierr.New(apierr.Conflict, "batch", "the cluster's scheduler is too old to run it; finish the upgrade, or use the weft command of the older release")
 	}

@@ -41,6 +41,8 @@ func (s *Service) getFile(ctx context.Context, node ids.Node, r *weftv1.GetFileR
 	id, err := check.ID("container_id", r.GetContainerId(), ids.ParseContainer)
 	if err != nil {
 		return nil, err
+	} else if r.InputsPage != nil || r.GetResultsOf() != "" {
+		return s.getInput(ctx, node, id, r)
 	}
 	if err := check.Chunk(r.GetSha256(), r.GetOffset()); err != nil {
 		return nil, err

@@ -21,7 +21,7 @@ const holdingsPage = 4000
 
 // needs returns what the state says of applications, and of the uploads that live ones name.
 func (s *Service) needs(ctx context.Context) (storage.Needs, error) {
-	n := storage.Needs{Live: map[ids.App]storage.LiveApp{}, Ended: map[ids.App]time.Time{}, Uploads: map[storage.Object]bool{}}
+	n := storage.Needs{Live: map[ids.App]storage.LiveApp{}, Ended: map[ids.App]time.Time{}, Uploads: map[storage.Object]bool{}, Upstreams: map[ids.App]ids.App{}}
 	return n, s.read(ctx, func(st *state.State) error {
 		for app := range st.Apps.All() {
 			if app.Ended() {
@@ -29,6 +29,7 @@ func (s *Service) needs(ctx context.Context) (storage.Needs, error) {
 				continue
 			}
 			n.Live[app.ID] = storage.LiveApp{User: app.User, Submitted: app.SubmittedAt}
+			noteUpstreams(st, app, n.Upstreams)
 			named := func(launch *weftv1.Launch) {
 				for _, file := range launch.GetFiles() {
 					n.Uploads[storage.Upload(app.User, file.GetSha256())] = true

@@ -69,6 +69,10 @@ func summary(st *state.State, app *state.App) *weftv1.Application {
 	if !app.Begin.IsZero() {
 		report.BeginAt = timestamppb.New(app.Begin)
 	}
+	report.Dependencies = app.Dependencies()
+	for _, awaited := range st.Awaited(app) {
+		report.WaitsFor = append(report.WaitsFor, awaited.App.ID.String())
+	}
 	if attempt := app.Attempt(); attempt.Node != "" && st.Container(attempt.Master) != nil {
 		report.MasterNode = string(attempt.Node)
 	}

@@ -15,12 +15,12 @@ import (
 	"github.com/weftrm/weft/shared/status"
 )
 
-func (s *Service) keep(ctx context.Context, user ids.User, id string, files []*weftv1.File, batch *journalpb.BatchAdded) error {
+func (s *Service) keep(ctx context.Context, user ids.User, id string, files []*weftv1.File, batch *journalpb.BatchAdded, after []*weftv1.Dependency) error {
 	app, err := ids.ParseApp(id)
 	if err != nil {
 		return err
 	}
-	return s.store.Keep(ctx, user, app, files, batch)
+	return s.store.Keep(ctx, user, app, files, batch, after...)
 }
 
 func (s *Service) putResult(ctx context.Context, node ids.Node, r *weftv1.PutResultRequest) (_ proto.Message, err error) {
@@ -32,6 +32,7 @@ func (s *Service) putResult(ctx context.Context, node ids.Node, r *weftv1.PutRes
 		return nil, err
 	}
 	var user ids.User
+	var wanted bool
 	err = s.journal.ReadFresh(ctx, func(st *state.State) (err error) {
 		switch c := st.Container(id); {
 		case c != nil && len(c.Launch.GetOutputs()) == 0:
@@ -39,6 +40,7 @@ func (s *Service) putResult(ctx context.Context, node ids.Node, r *weftv1.PutRes
 		case c != nil && c.Node.Name == node && c.Phase == state.PhaseStopping && (c.Taken || c.Backfilled && c.Exit == status.ExitTimeout): // another waits for its room
 			return apierr.New(apierr.Stale, "container_id", "%s is being taken away, so its results are not kept", id)
 		}
+		wanted = r.Begin != nil && wantedAsInputs(st, id.App())
 		user, err = userOf(st, node, id)
 		return err
 	})
@@ -48,7 +50,7 @@ func (s *Service) putResult(ctx context.Context, node ids.Node, r *weftv1.PutRes
 	defer func() { s.store.NoteWait(id.App(), err) }()
 	switch results := storage.Results(user, id); {
 	case r.Begin != nil:
-		return &weftv1.PutReply{Direct: s.store.S3 != nil}, s.store.BeginResults(ctx, results, r.GetBegin())
+		return &weftv1.PutReply{Direct: s.store.S3 != nil, Wanted: wanted}, s.store.BeginResults(ctx, results, r.GetBegin())
 	case r.GetPart() != nil:
 		return s.store.PutPart(ctx, results, r.GetOffset(), r.GetPart())
 	default:

@@ -12,7 +12,7 @@ import (
 )
 
 // kinds are the ends of subjects.
-var kinds = []string{"application.start", "application.finish", "attempt.start", "attempt.finish", "container.start", "container.finish"}
+var kinds = []string{"application.start", "application.finish", "attempt.start", "attempt.finish", "container.start", "container.finish", "task.skip"}
 
 // filter is the records that a reader wants.
 type filter struct {
@@ -39,7 +39,7 @@ func filterOf(r *weftv1.ReadHistoryRequest) (f filter, err error) {
 			}
 		}
 		if !known {
-			return apierr.New(apierr.Invalid, "", "must be application, attempt or container, alone or followed by _start or _finish, not %.80q", word)
+			return apierr.New(apierr.Invalid, "", "must be application, attempt or container, alone or followed by _start or _finish, or task_skip, not %.80q", word)
 		}
 		return nil
 	})

@@ -104,6 +104,7 @@ func recordsOf(s *state.State, event *journalpb.Event, change state.Change, add 
 		add("application.start", &weftv1.ApplicationStartData{
 			Id: app.ID.String(), Name: app.Name, Type: app.Type, User: string(app.User), Queue: app.Queue.Path, Tags: app.Tags, Priority: app.Priority,
 			SubmittedAt: timestamppb.New(time.UnixMilli(min(kind.AppSubmitted.GetReceivedMs(), s.Now.Wall.UnixMilli()))), StartedAt: timestamppb.New(s.Now.Wall),
+			Dependencies: kind.AppSubmitted.GetDependencies(),
 		})
 	case *journalpb.Event_AppEnded:
 		add("application.finish", &weftv1.ApplicationFinishData{
@@ -126,6 +127,12 @@ func recordsOf(s *state.State, event *journalpb.Event, change state.Change, add 
 		add("container.start", containerStart(s, change.Container))
 	case *journalpb.Event_ContainerEnded:
 		add("container.finish", containerFinish(s, change.Container, kind.ContainerEnded))
+	case *journalpb.Event_TasksSkipped:
+		for _, task := range kind.TasksSkipped.GetTasks() {
+			add("task.skip", &weftv1.TaskSkipData{
+				ApplicationId: app.ID.String(), Place: task.GetPlace(), Index: task.GetIndex(), Cause: task.GetCause(), SkippedAt: timestamppb.New(s.Now.Wall),
+			})
+		}
 	}
 }
 

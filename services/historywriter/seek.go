@@ -74,5 +74,5 @@ func (s *Service) timeOf(ctx context.Context, sequence, first uint64) (at time.T
 func stampOf(r *weftv1.HistoryRecord) *timestamppb.Timestamp {
 	return cmp.Or(
 		r.GetApplicationStart().GetStartedAt(), r.GetAttemptStart().GetStartedAt(), r.GetContainerStart().GetStartedAt(),
-		r.GetApplicationFinish().GetFinishedAt(), r.GetAttemptFinish().GetFinishedAt(), r.GetContainerFinish().GetFinishedAt())
+		r.GetApplicationFinish().GetFinishedAt(), r.GetAttemptFinish().GetFinishedAt(), r.GetContainerFinish().GetFinishedAt(), r.GetTaskSkip().GetSkippedAt())
 }

@@ -57,7 +57,7 @@ func (m *Manager) finalize(lifetime context.Context, c *container, start store.S
 	}
 	f := &finalizer{
 		m: m, c: c, start: start, recorded: exit, exit: exit, out: out,
-		results: results.NewSender(m.link, &m.route, results.Selection{Folder: c.folder, Start: start, Succeeded: exit.Status == status.ExitSuccess}),
+		results: results.NewSender(m.link, &m.route, m.launcher.cache, results.Selection{Folder: c.folder, Start: start, Succeeded: exit.Status == status.ExitSuccess}),
 	}
 
 	if c.endedAt.IsZero() {

@@ -20,6 +20,7 @@ const (
 	AttemptFinish     Kind = "attempt_finish"
 	ContainerStart    Kind = "container_start"
 	ContainerFinish   Kind = "container_finish"
+	TaskSkip          Kind = "task_skip"
 )
 
 // Query chooses records. Its zero value means those of every application, from now on.

@@ -88,7 +88,9 @@ type PutReply struct {
 	// For a part: its key.
 	Key string `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
 	// For the beginning of results: whether the cluster takes parts.
-	Direct        bool `protobuf:"varint,4,opt,name=direct,proto3" json:"direct,omitempty"`
+	Direct bool `protobuf:"varint,4,opt,name=direct,proto3" json:"direct,omitempty"`
+	// For the beginning of results: a live batch takes them as inputs, so the node should keep a copy.
+	Wanted        bool `protobuf:"varint,40,opt,name=wanted,proto3" json:"wanted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -147,6 +149,13 @@ func (x *PutReply) GetKey() string {
 func (x *PutReply) GetDirect() bool {
 	if x != nil {
 		return x.Direct
+	}
+	return false
+}
+
+func (x *PutReply) GetWanted() bool {
+	if x != nil {
+		return x.Wanted
 	}
 	return false
 }
@@ -778,12 +787,13 @@ const file_weft_v1_files_proto_rawDesc = "" +
 	"\x13weft/v1/files.proto\x12\aweft.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14weft/v1/common.proto\"0\n" +
 	"\x04Part\x12\x16\n" +
 	"\x06length\x18\x01 \x01(\x03R\x06length\x12\x10\n" +
-	"\x03key\x18\x02 \x01(\tR\x03key\"l\n" +
+	"\x03key\x18\x02 \x01(\tR\x03key\"\x84\x01\n" +
 	"\bPutReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12\x10\n" +
 	"\x03key\x18\x03 \x01(\tR\x03key\x12\x16\n" +
-	"\x06direct\x18\x04 \x01(\bR\x06direct\"O\n" +
+	"\x06direct\x18\x04 \x01(\bR\x06direct\x12\x16\n" +
+	"\x06wanted\x18( \x01(\bR\x06wanted\"O\n" +
 	"\vSignedRange\x12\x10\n" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x03R\x06offset\x12\x16\n" +

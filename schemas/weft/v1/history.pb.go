@@ -1171,7 +1171,7 @@ type ReadHistoryRequest struct {
 	FromStart bool `protobuf:"varint,3,opt,name=from_start,json=fromStart,proto3" json:"from_start,omitempty"`
 	// With nothing to return, wait this long for a record.
 	WaitMs int32 `protobuf:"varint,4,opt,name=wait_ms,json=waitMs,proto3" json:"wait_ms,omitempty"`
-	// Read only these kinds: application, attempt or container, alone or followed by _start or _finish. By default, all.
+	// Read only these kinds: application, attempt or container, alone or followed by _start or _finish, or task_skip. By default, all.
 	Kinds []string `protobuf:"bytes,5,rep,name=kinds,proto3" json:"kinds,omitempty"`
 	// With no cursor, read from the first record of this time or later.
 	Since         *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=since,proto3" json:"since,omitempty"`

@@ -260,7 +260,7 @@ type File struct {
 	// Whether it is a tar, tar.gz or zip file, to be unpacked into a folder of this name.
 	Archive *bool `protobuf:"varint,5,opt,name=archive" json:"archive,omitempty"`
 	// The URL of a file or a folder, in place of an upload. The node reads file:// with the container's rights, and
-	// hdfs:// as the application's user.
+	// hdfs:// as the application's user. A batch's master gives weft:inputs, which stands for the batch's inputs_from.
 	Source *string `protobuf:"bytes,6,opt,name=source" json:"source,omitempty"`
 	// The time of its last change, which its copy gets. By default, that of the source, or else when the copy is made.
 	ModifiedAt *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=modified_at,json=modifiedAt" json:"modified_at,omitempty"`

@@ -1135,7 +1135,11 @@ type GetFileRequest struct {
 	// Where the chunk starts: a multiple of 512 KiB.
 	Offset int64 `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
 	// The node would rather read it from S3 itself.
-	Direct        bool `protobuf:"varint,4,opt,name=direct,proto3" json:"direct,omitempty"`
+	Direct bool `protobuf:"varint,4,opt,name=direct,proto3" json:"direct,omitempty"`
+	// The content is the results of this container, which an Input has named, and no upload.
+	ResultsOf string `protobuf:"bytes,40,opt,name=results_of,json=resultsOf,proto3" json:"results_of,omitempty"`
+	// In place of a chunk: list the container's inputs, from this page on. The first is 0.
+	InputsPage    *int32 `protobuf:"varint,41,opt,name=inputs_page,json=inputsPage,proto3,oneof" json:"inputs_page,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1198,6 +1202,93 @@ func (x *GetFileRequest) GetDirect() bool {
 	return false
 }
 
+func (x *GetFileRequest) GetResultsOf() string {
+	if x != nil {
+		return x.ResultsOf
+	}
+	return ""
+}
+
+func (x *GetFileRequest) GetInputsPage() int32 {
+	if x != nil && x.InputsPage != nil {
+		return *x.InputsPage
+	}
+	return 0
+}
+
+// Input is the results of one task, which a container is given.
+type Input struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The folder to unpack them in, inside that of the inputs. It may be ".".
+	Folder string `protobuf:"bytes,1,opt,name=folder,proto3" json:"folder,omitempty"`
+	// The container that left them.
+	ContainerId string `protobuf:"bytes,2,opt,name=container_id,json=containerId,proto3" json:"container_id,omitempty"`
+	// The SHA-256 of their tar.gz file.
+	Sha256 string `protobuf:"bytes,3,opt,name=sha256,proto3" json:"sha256,omitempty"`
+	// Its length. 0 if the task left no file.
+	Size          int64 `protobuf:"varint,4,opt,name=size,proto3" json:"size,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Input) Reset() {
+	*x = Input{}
+	mi := &file_weft_v1_node_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Input) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Input) ProtoMessage() {}
+
+func (x *Input) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_node_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Input.ProtoReflect.Descriptor instead.
+func (*Input) Descriptor() ([]byte, []int) {
+	return file_weft_v1_node_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Input) GetFolder() string {
+	if x != nil {
+		return x.Folder
+	}
+	return ""
+}
+
+func (x *Input) GetContainerId() string {
+	if x != nil {
+		return x.ContainerId
+	}
+	return ""
+}
+
+func (x *Input) GetSha256() string {
+	if x != nil {
+		return x.Sha256
+	}
+	return ""
+}
+
+func (x *Input) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
 // GetFileReply answers a GetFileRequest.
 type GetFileReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1206,14 +1297,18 @@ type GetFileReply struct {
 	// The chunk.
 	Data []byte `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
 	// In place of data.
-	Signed        *SignedRange `protobuf:"bytes,3,opt,name=signed,proto3" json:"signed,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Signed *SignedRange `protobuf:"bytes,3,opt,name=signed,proto3" json:"signed,omitempty"`
+	// For inputs_page, in place of data.
+	Inputs []*Input `protobuf:"bytes,40,rep,name=inputs,proto3" json:"inputs,omitempty"`
+	// The page to ask for, if that list goes on.
+	NextInputsPage *int32 `protobuf:"varint,41,opt,name=next_inputs_page,json=nextInputsPage,proto3,oneof" json:"next_inputs_page,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *GetFileReply) Reset() {
 	*x = GetFileReply{}
-	mi := &file_weft_v1_node_proto_msgTypes[14]
+	mi := &file_weft_v1_node_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1225,7 +1320,7 @@ func (x *GetFileReply) String() string {
 func (*GetFileReply) ProtoMessage() {}
 
 func (x *GetFileReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_node_proto_msgTypes[14]
+	mi := &file_weft_v1_node_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1238,7 +1333,7 @@ func (x *GetFileReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetFileReply.ProtoReflect.Descriptor instead.
 func (*GetFileReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_node_proto_rawDescGZIP(), []int{14}
+	return file_weft_v1_node_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *GetFileReply) GetError() *Error {
@@ -1262,6 +1357,20 @@ func (x *GetFileReply) GetSigned() *SignedRange {
 	return nil
 }
 
+func (x *GetFileReply) GetInputs() []*Input {
+	if x != nil {
+		return x.Inputs
+	}
+	return nil
+}
+
+func (x *GetFileReply) GetNextInputsPage() int32 {
+	if x != nil && x.NextInputsPage != nil {
+		return *x.NextInputsPage
+	}
+	return 0
+}
+
 // PutLogRequest stores output of the node's containers. It may be repeated.
 type PutLogRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1273,7 +1382,7 @@ type PutLogRequest struct {
 
 func (x *PutLogRequest) Reset() {
 	*x = PutLogRequest{}
-	mi := &file_weft_v1_node_proto_msgTypes[15]
+	mi := &file_weft_v1_node_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1285,7 +1394,7 @@ func (x *PutLogRequest) String() string {
 func (*PutLogRequest) ProtoMessage() {}
 
 func (x *PutLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_node_proto_msgTypes[15]
+	mi := &file_weft_v1_node_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1298,7 +1407,7 @@ func (x *PutLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutLogRequest.ProtoReflect.Descriptor instead.
 func (*PutLogRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_node_proto_rawDescGZIP(), []int{15}
+	return file_weft_v1_node_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *PutLogRequest) GetChunks() []*LogChunk {
@@ -1321,7 +1430,7 @@ type PutLogReply struct {
 
 func (x *PutLogReply) Reset() {
 	*x = PutLogReply{}
-	mi := &file_weft_v1_node_proto_msgTypes[16]
+	mi := &file_weft_v1_node_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1333,7 +1442,7 @@ func (x *PutLogReply) String() string {
 func (*PutLogReply) ProtoMessage() {}
 
 func (x *PutLogReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_node_proto_msgTypes[16]
+	mi := &file_weft_v1_node_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1346,7 +1455,7 @@ func (x *PutLogReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutLogReply.ProtoReflect.Descriptor instead.
 func (*PutLogReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_node_proto_rawDescGZIP(), []int{16}
+	return file_weft_v1_node_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *PutLogReply) GetError() *Error {
@@ -1385,7 +1494,7 @@ type PutResultRequest struct {
 
 func (x *PutResultRequest) Reset() {
 	*x = PutResultRequest{}
-	mi := &file_weft_v1_node_proto_msgTypes[17]
+	mi := &file_weft_v1_node_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1397,7 +1506,7 @@ func (x *PutResultRequest) String() string {
 func (*PutResultRequest) ProtoMessage() {}
 
 func (x *PutResultRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_node_proto_msgTypes[17]
+	mi := &file_weft_v1_node_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1410,7 +1519,7 @@ func (x *PutResultRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutResultRequest.ProtoReflect.Descriptor instead.
 func (*PutResultRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_node_proto_rawDescGZIP(), []int{17}
+	return file_weft_v1_node_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *PutResultRequest) GetContainerId() string {
@@ -1558,16 +1667,29 @@ const file_weft_v1_node_proto_rawDesc = "" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\"V\n" +
 	"\fLeaveRequest\x12\x18\n" +
 	"\asession\x18\x01 \x01(\x04R\asession\x12,\n" +
-	"\x05exits\x18\x02 \x03(\v2\x16.weft.v1.ContainerExitR\x05exits\"{\n" +
+	"\x05exits\x18\x02 \x03(\v2\x16.weft.v1.ContainerExitR\x05exits\"\xd0\x01\n" +
 	"\x0eGetFileRequest\x12!\n" +
 	"\fcontainer_id\x18\x01 \x01(\tR\vcontainerId\x12\x16\n" +
 	"\x06sha256\x18\x02 \x01(\tR\x06sha256\x12\x16\n" +
 	"\x06offset\x18\x03 \x01(\x03R\x06offset\x12\x16\n" +
-	"\x06direct\x18\x04 \x01(\bR\x06direct\"v\n" +
+	"\x06direct\x18\x04 \x01(\bR\x06direct\x12\x1d\n" +
+	"\n" +
+	"results_of\x18( \x01(\tR\tresultsOf\x12$\n" +
+	"\vinputs_page\x18) \x01(\x05H\x00R\n" +
+	"inputsPage\x88\x01\x01B\x0e\n" +
+	"\f_inputs_page\"n\n" +
+	"\x05Input\x12\x16\n" +
+	"\x06folder\x18\x01 \x01(\tR\x06folder\x12!\n" +
+	"\fcontainer_id\x18\x02 \x01(\tR\vcontainerId\x12\x16\n" +
+	"\x06sha256\x18\x03 \x01(\tR\x06sha256\x12\x12\n" +
+	"\x04size\x18\x04 \x01(\x03R\x04size\"\xe2\x01\n" +
 	"\fGetFileReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x12,\n" +
-	"\x06signed\x18\x03 \x01(\v2\x14.weft.v1.SignedRangeR\x06signed\":\n" +
+	"\x06signed\x18\x03 \x01(\v2\x14.weft.v1.SignedRangeR\x06signed\x12&\n" +
+	"\x06inputs\x18( \x03(\v2\x0e.weft.v1.InputR\x06inputs\x12-\n" +
+	"\x10next_inputs_page\x18) \x01(\x05H\x00R\x0enextInputsPage\x88\x01\x01B\x13\n" +
+	"\x11_next_inputs_page\":\n" +
 	"\rPutLogRequest\x12)\n" +
 	"\x06chunks\x18\x01 \x03(\v2\x11.weft.v1.LogChunkR\x06chunks\"\xbc\x01\n" +
 	"\vPutLogReply\x12$\n" +
@@ -1597,7 +1719,7 @@ func file_weft_v1_node_proto_rawDescGZIP() []byte {
 	return file_weft_v1_node_proto_rawDescData
 }
 
-var file_weft_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_weft_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_weft_v1_node_proto_goTypes = []any{
 	(*RegisterNodeRequest)(nil), // 0: weft.v1.RegisterNodeRequest
 	(*RegisterNodeReply)(nil),   // 1: weft.v1.RegisterNodeReply
@@ -1613,50 +1735,52 @@ var file_weft_v1_node_proto_goTypes = []any{
 	(*ReportReply)(nil),         // 11: weft.v1.ReportReply
 	(*LeaveRequest)(nil),        // 12: weft.v1.LeaveRequest
 	(*GetFileRequest)(nil),      // 13: weft.v1.GetFileRequest
-	(*GetFileReply)(nil),        // 14: weft.v1.GetFileReply
-	(*PutLogRequest)(nil),       // 15: weft.v1.PutLogRequest
-	(*PutLogReply)(nil),         // 16: weft.v1.PutLogReply
-	(*PutResultRequest)(nil),    // 17: weft.v1.PutResultRequest
-	nil,                         // 18: weft.v1.RegisterNodeRequest.AttributesEntry
-	nil,                         // 19: weft.v1.ReportRequest.RendezvousEntry
-	nil,                         // 20: weft.v1.PutLogReply.RefusedEntry
-	(*Resources)(nil),           // 21: weft.v1.Resources
-	(*Error)(nil),               // 22: weft.v1.Error
-	(*Launch)(nil),              // 23: weft.v1.Launch
-	(*SignedRange)(nil),         // 24: weft.v1.SignedRange
-	(*LogChunk)(nil),            // 25: weft.v1.LogChunk
-	(*Part)(nil),                // 26: weft.v1.Part
+	(*Input)(nil),               // 14: weft.v1.Input
+	(*GetFileReply)(nil),        // 15: weft.v1.GetFileReply
+	(*PutLogRequest)(nil),       // 16: weft.v1.PutLogRequest
+	(*PutLogReply)(nil),         // 17: weft.v1.PutLogReply
+	(*PutResultRequest)(nil),    // 18: weft.v1.PutResultRequest
+	nil,                         // 19: weft.v1.RegisterNodeRequest.AttributesEntry
+	nil,                         // 20: weft.v1.ReportRequest.RendezvousEntry
+	nil,                         // 21: weft.v1.PutLogReply.RefusedEntry
+	(*Resources)(nil),           // 22: weft.v1.Resources
+	(*Error)(nil),               // 23: weft.v1.Error
+	(*Launch)(nil),              // 24: weft.v1.Launch
+	(*SignedRange)(nil),         // 25: weft.v1.SignedRange
+	(*LogChunk)(nil),            // 26: weft.v1.LogChunk
+	(*Part)(nil),                // 27: weft.v1.Part
 }
 var file_weft_v1_node_proto_depIdxs = []int32{
-	21, // 0: weft.v1.RegisterNodeRequest.capacity:type_name -> weft.v1.Resources
-	18, // 1: weft.v1.RegisterNodeRequest.attributes:type_name -> weft.v1.RegisterNodeRequest.AttributesEntry
-	22, // 2: weft.v1.RegisterNodeReply.error:type_name -> weft.v1.Error
+	22, // 0: weft.v1.RegisterNodeRequest.capacity:type_name -> weft.v1.Resources
+	19, // 1: weft.v1.RegisterNodeRequest.attributes:type_name -> weft.v1.RegisterNodeRequest.AttributesEntry
+	23, // 2: weft.v1.RegisterNodeReply.error:type_name -> weft.v1.Error
 	4,  // 3: weft.v1.Push.orders:type_name -> weft.v1.Order
 	5,  // 4: weft.v1.Order.start:type_name -> weft.v1.Start
-	21, // 5: weft.v1.Order.resize:type_name -> weft.v1.Resources
+	22, // 5: weft.v1.Order.resize:type_name -> weft.v1.Resources
 	5,  // 6: weft.v1.Order.successor:type_name -> weft.v1.Start
-	21, // 7: weft.v1.Start.resources:type_name -> weft.v1.Resources
-	23, // 8: weft.v1.Start.launch:type_name -> weft.v1.Launch
+	22, // 7: weft.v1.Start.resources:type_name -> weft.v1.Resources
+	24, // 8: weft.v1.Start.launch:type_name -> weft.v1.Launch
 	6,  // 9: weft.v1.Start.rendezvous:type_name -> weft.v1.Rendezvous
-	22, // 10: weft.v1.SyncReply.error:type_name -> weft.v1.Error
+	23, // 10: weft.v1.SyncReply.error:type_name -> weft.v1.Error
 	4,  // 11: weft.v1.SyncReply.orders:type_name -> weft.v1.Order
 	9,  // 12: weft.v1.ReportRequest.exits:type_name -> weft.v1.ContainerExit
-	19, // 13: weft.v1.ReportRequest.rendezvous:type_name -> weft.v1.ReportRequest.RendezvousEntry
-	22, // 14: weft.v1.ReportReply.error:type_name -> weft.v1.Error
+	20, // 13: weft.v1.ReportRequest.rendezvous:type_name -> weft.v1.ReportRequest.RendezvousEntry
+	23, // 14: weft.v1.ReportReply.error:type_name -> weft.v1.Error
 	9,  // 15: weft.v1.LeaveRequest.exits:type_name -> weft.v1.ContainerExit
-	22, // 16: weft.v1.GetFileReply.error:type_name -> weft.v1.Error
-	24, // 17: weft.v1.GetFileReply.signed:type_name -> weft.v1.SignedRange
-	25, // 18: weft.v1.PutLogRequest.chunks:type_name -> weft.v1.LogChunk
-	22, // 19: weft.v1.PutLogReply.error:type_name -> weft.v1.Error
-	20, // 20: weft.v1.PutLogReply.refused:type_name -> weft.v1.PutLogReply.RefusedEntry
-	26, // 21: weft.v1.PutResultRequest.part:type_name -> weft.v1.Part
-	6,  // 22: weft.v1.ReportRequest.RendezvousEntry.value:type_name -> weft.v1.Rendezvous
-	22, // 23: weft.v1.PutLogReply.RefusedEntry.value:type_name -> weft.v1.Error
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	23, // 16: weft.v1.GetFileReply.error:type_name -> weft.v1.Error
+	25, // 17: weft.v1.GetFileReply.signed:type_name -> weft.v1.SignedRange
+	14, // 18: weft.v1.GetFileReply.inputs:type_name -> weft.v1.Input
+	26, // 19: weft.v1.PutLogRequest.chunks:type_name -> weft.v1.LogChunk
+	23, // 20: weft.v1.PutLogReply.error:type_name -> weft.v1.Error
+	21, // 21: weft.v1.PutLogReply.refused:type_name -> weft.v1.PutLogReply.RefusedEntry
+	27, // 22: weft.v1.PutResultRequest.part:type_name -> weft.v1.Part
+	6,  // 23: weft.v1.ReportRequest.RendezvousEntry.value:type_name -> weft.v1.Rendezvous
+	23, // 24: weft.v1.PutLogReply.RefusedEntry.value:type_name -> weft.v1.Error
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_node_proto_init() }
@@ -1668,14 +1792,16 @@ func file_weft_v1_node_proto_init() {
 	file_weft_v1_common_proto_init()
 	file_weft_v1_files_proto_init()
 	file_weft_v1_launch_proto_init()
-	file_weft_v1_node_proto_msgTypes[17].OneofWrappers = []any{}
+	file_weft_v1_node_proto_msgTypes[13].OneofWrappers = []any{}
+	file_weft_v1_node_proto_msgTypes[15].OneofWrappers = []any{}
+	file_weft_v1_node_proto_msgTypes[18].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weft_v1_node_proto_rawDesc), len(file_weft_v1_node_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   21,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

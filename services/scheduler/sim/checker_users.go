@@ -60,7 +60,7 @@ func (ec *eventChecker) admittedInTurn(app *state.App) error {
 		return queues.Load(float64(app.Member.Admitted), past)
 	}
 	for other := range ec.state.Apps.All() {
-		if app != nil && other.Queue == app.Queue && !other.Admitted && !other.Deferred && other.Verdict == nil && goesFirst(other, app, load) {
+		if app != nil && other.Queue == app.Queue && !other.Admitted && !other.Waits() && other.Verdict == nil && goesFirst(other, app, load) {
 			return fmt.Errorf("%s is admitted before %s, whose turn it is", app.ID, other.ID)
 		}
 	}

@@ -44,7 +44,7 @@ type thing struct {
 	start, finish            proto.Message
 }
 
-// thingOf returns a thing with only that record, and false for a kind of record that a later version added.
+// thingOf returns a thing with only that record, and false for a skipped task, or a kind of record that a later version added.
 func thingOf(r Record) (t thing, known bool, err error) {
 	t.sequence = r.Sequence
 	switch data := r.GetData().(type) {

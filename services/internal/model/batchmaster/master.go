@@ -12,6 +12,7 @@ import (
 	"github.com/weftrm/weft/internal/tries"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/model/check"
+	"github.com/weftrm/weft/services/internal/model/pipeline"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/status"
 )
@@ -31,7 +32,7 @@ const commitEvery = 1024
 
 // checkpoint has the keys with which the first release's masters stored theirs.
 type checkpoint struct {
-	Asked     int `json:"asked,omitempty"` // tasks below this have had their first try asked for
+	Asked     int `json:"asked,omitempty"` // so many were asked for or skipped: without cursors, the first so many
 	Running   int `json:"running,omitempty"`
 	Succeeded int `json:"succeeded,omitempty"`
 	Failed    int `json:"failed,omitempty"`
@@ -39,9 +40,15 @@ type checkpoint struct {
 
 	Round    int `json:"round,omitempty"`    // of a gang
 	Failures int `json:"failures,omitempty"` // of its earlier rounds
+
+	// Of a batch that waits for the tasks of others, or reads their results.
+	Cursors []pipeline.Cursor `json:"cursors,omitempty"`
+	Skipped int               `json:"skipped,omitempty"`
+	Cause   string            `json:"cause,omitempty"` // of the first that was
+	Near    *pipeline.Near    `json:"near,omitempty"`  // if all tasks have the same inputs
 }
 
-func (c *checkpoint) settled() int { return c.Succeeded + c.Failed }
+func (c *checkpoint) settled() int { return c.Succeeded + c.Failed + c.Skipped }
 
 func (c *checkpoint) waiting() int { return c.Asked - c.Running - c.settled() }
 
@@ -59,6 +66,9 @@ type Plan struct {
 	fill     bool        // ask for further tasks
 	again    []tries.Try // the retries that have yet to be asked for
 	stoppers []int       // the task that has failed under fail_fast, if any
+
+	query     *pipeline.Query
+	decisions []pipeline.Decision
 
 	askGang  bool
 	members  []Update // their grants, by rank
@@ -85,7 +95,7 @@ func Review(batch *weftv1.Batch, view View, window int) *Plan {
 
 // Idle reports whether there is nothing to do until the next update.
 func (p *Plan) Idle() bool {
-	return p.Verdict == nil && !p.commit && !p.fill && !p.askGang && len(p.again)+len(p.stoppers)+len(p.idle)+len(p.releases) == 0
+	return p.Verdict == nil && !p.commit && !p.fill && !p.askGang && p.query == nil && len(p.again)+len(p.stoppers)+len(p.idle)+len(p.releases) == 0
 }
 
 func (p *Plan) count() int { return int(p.batch.GetCount()) }
@@ -125,12 +135,15 @@ func (p *Plan) reviewTasks(view View) {
 		}
 	}
 	switch {
+	case p.Skipped > 0 && p.settled() < p.count() && p.batch.GetFailFast():
+		p.fail("a task was skipped, and --fail-fast stopped the rest: %s", p.Cause)
 	case p.settled() < p.count():
 		// A window is filled once a quarter of it is free, so that one write serves many tasks.
 		p.fill = p.nextAskSize() > 0 && p.waiting() <= p.fullWindow()*3/4
 		p.commit = updates >= commitEvery
-	case p.Failed > 0:
-		p.fail("%d of %d tasks failed", p.Failed, p.settled())
+		p.reviewUpstream(view.Upstream)
+	case p.Failed+p.Skipped > 0:
+		p.failTasks()
 	default:
 		p.succeed()
 	}

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/weftrm/weft/internal/tries"
+	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/model/check"
 	"github.com/weftrm/weft/shared/ids"
@@ -43,6 +44,7 @@ type Step struct {
 	Asks     []*weftv1.Ask
 	Launches []Launch
 	Releases []ids.Container
+	Skips    []*journalpb.TaskSkip
 
 	// Checkpoint, unless it is nil, is to be committed with all the updates that were reviewed: together with the rest
 	// of the step, or after it.
@@ -96,13 +98,16 @@ func (s *stepper) askAndCommit() (err error) {
 		if s.full() { // with no commit, so the next review finds the rest
 			return nil
 		}
-		if _, err := s.addAsk(try, 1); err != nil {
+		if _, err := s.addAsk(try, 1, 1); err != nil {
 			return err
 		}
 	}
+	if err := s.follow(); err != nil {
+		return err
+	}
 	for s.fill && !s.full() && s.waiting() < s.fullWindow() && s.nextAskSize() > 0 {
 		before := s.bytes
-		count, err := s.addAsk(tries.Try{Task: s.Asked}, s.nextAskSize())
+		count, err := s.addAsk(tries.Try{Task: s.Asked}, s.nextAskSize(), min(max(s.wanted(), s.nextAskSize()), stepTasks))
 		if err != nil {
 			return err
 		}
@@ -117,10 +122,11 @@ func (s *stepper) newAsk(id ids.Ask) *weftv1.Ask {
 }
 
 // addAsk asks for up to limit tasks from first on, and returns how many. A task with files has a launch, and so an ask, of its own.
-func (s *stepper) addAsk(first tries.Try, limit int) (count int, _ error) {
-	ask, ahead := s.newAsk(s.retries.Ask(first)), limit
-	if first.Number == 0 {
-		ahead = min(max(s.wanted(), limit), stepTasks)
+// If the list has to be read, it reads up to ahead tasks.
+func (s *stepper) addAsk(first tries.Try, limit, ahead int) (count int, _ error) {
+	ask := s.newAsk(s.retries.Ask(first))
+	if s.Near != nil {
+		prefer(ask, *s.Near)
 	}
 	for size := 0; count < limit && size < askBytes; {
 		task, own, err := s.expand(first.Task+count, ahead-count)
@@ -147,6 +153,9 @@ func (s *stepper) launchFor(task *weftv1.Task, own *weftv1.Instance) *weftv1.Lau
 	l := new(weftv1.Launch)
 	proto.Merge(l, s.batch.GetLaunch())
 	l.KeepStdout, l.Files = new(true), slices.Concat(l.GetFiles(), task.GetFiles())
+	if len(s.batch.GetInputsFrom()) > 0 {
+		l.Files = append(l.Files, &weftv1.File{Name: new(check.InputsFolder), Source: new(check.InputsSource)})
+	}
 	if len(l.GetCommand()) == 0 {
 		l.Command = own.GetCommand()
 	}

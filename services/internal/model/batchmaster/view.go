@@ -15,6 +15,9 @@ type View struct {
 	Updates    iter.Seq[Update] // those after the checkpoint
 	Asked      func(ids.Ask) bool
 	Phase      func(ids.Container) state.Phase
+
+	// Upstream has each batch for whose tasks this one's wait, lineages included. No verdict depends on it.
+	Upstream []Progress
 }
 
 // UpdateKind says which fields of an [Update] are set.

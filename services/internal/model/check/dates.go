@@ -58,7 +58,7 @@ func submissionAndBegin(r *weftv1.SubmitRequest) error {
 	case r.GetSubmissionId() != "":
 		return apierr.New(apierr.Invalid, "begin.submission_id", "takes the place of submission_id, so leave that out")
 	default:
-		return cmp.Or(uuidIn("begin.submission_id", begin.GetSubmissionId()), required("begin.at", begin.GetAt() != nil), date("begin.at", begin.GetAt()))
+		return cmp.Or(uuidIn("begin.submission_id", begin.GetSubmissionId()), required("begin.at", begin.GetAt() != nil || len(begin.GetAfter()) > 0), date("begin.at", begin.GetAt()))
 	}
 }
 

@@ -136,6 +136,9 @@ func file(f *weftv1.File, taken map[string]bool) error {
 	if f.GetSha256() != "" || f.GetSize() != 0 {
 		return apierr.New(apierr.Invalid, "source", "is in place of an upload, so leave out sha256 and size")
 	}
+	if f.GetSource() == InputsSource {
+		return Under("name", noNUL(clean))
+	}
 	_, err := Source(f.GetSource())
 	return cmp.Or(Under("name", noNUL(clean)), err, entryPattern(f.GetPattern()))
 }

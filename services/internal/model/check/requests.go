@@ -60,7 +60,7 @@ func Submit(r *weftv1.SubmitRequest) error {
 		atMost("tags", len(r.GetTags()), maxTags, "items"), Each("tags", r.GetTags(), word),
 		between("max_attempts", r.GetMaxAttempts(), 0, MaxAttempts),
 		duration("failure_window_ms", r.GetFailureWindowMs()), duration("max_lifetime_ms", r.GetMaxLifetimeMs()), duration("start_deadline_ms", r.GetStartDeadlineMs()),
-		master, keep(r.GetKeep()),
+		master, keep(r.GetKeep()), dependencies(r),
 	)
 }
 

@@ -32,7 +32,8 @@ type App struct {
 	Submitted   time.Duration // the same, in engine time
 	Begin       time.Time     // zero unless it was submitted with a begin time that was still to come
 	Deferred    bool          // it waits for that
-	Waited      time.Duration // for how long it did, in engine time
+	Waited      time.Duration // for how long it waited for that or for other applications, in engine time
+	Pipeline
 
 	Queue         *Queue
 	Priority      int32
@@ -214,7 +215,7 @@ func (s *State) beginApp(app *App, _ *journalpb.AppBegan) (Change, error) {
 
 // EndsBy returns when the application's lifetime runs out, or 0 if that is not known.
 func (a *App) EndsBy() time.Duration {
-	if a.MaxLifetime == 0 || a.Deferred {
+	if a.MaxLifetime == 0 || a.Waits() {
 		return 0
 	}
 	return a.Submitted + a.Waited + a.MaxLifetime
@@ -272,6 +273,7 @@ func (s *State) endApp(app *App, _ *journalpb.AppEnded) (Change, error) {
 		return Change{}, fmt.Errorf("%s ends with no verdict, or with live containers", app.ID)
 	}
 	app.EndedAt = s.Now.Wall
+	s.leavePipeline(app)
 	app.MasterLaunch, app.Batch, app.Asks, app.Seen, app.Updates = nil, nil, nil, Ranges{}, Updates{}
 	app.FailedAt, app.Avoided, app.Blacklist, app.Losses = nil, nil, Blacklist{}, nil
 	s.leave(app)

@@ -45,6 +45,9 @@ func Load(saved *journalpb.SavedState) (_ *State, err error) {
 	for _, app := range saved.GetApps() {
 		s.loadApp(app, queues[app.GetQueue()])
 	}
+	if err := s.loadPipelines(saved.GetApps()); err != nil {
+		return nil, err
+	}
 	s.loadMembers(saved, queues)
 	s.PastUseStepped, s.PastUsePeriod = time.Duration(saved.GetPastUseAtNs()), time.Duration(saved.GetPastUsePeriodNs()) // last, so that counting meters nothing
 	for _, node := range s.Nodes {

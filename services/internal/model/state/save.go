@@ -128,6 +128,8 @@ func (a *App) save(queue int32) *journalpb.SavedApp {
 		FoldersOn: convert(a.FoldersOn, nodeNumber), Losses: a.Losses.save(), IsolatedUntilNs: int64(a.IsolatedUntil),
 		Committed: a.Updates.Committed.Proto(), Checkpoint: a.Updates.Checkpoint, CommitSerial: a.Updates.Serial,
 		BeginMs: saveTime(a.Begin), Deferred: a.Deferred, WaitedNs: int64(a.Waited),
+		Upstreams: convert(a.Upstreams, Upstream.save), Held: a.Held, Blocked: a.Blocked,
+		TasksSettled: a.TasksSettled, TasksSucceeded: a.TasksSucceeded, TaskFailure: a.TaskFailure,
 	}
 	if v := a.Verdict; v != nil {
 		saved.Verdict, saved.VerdictNs = &journalpb.AppEnding{State: v.State, FinalStatus: v.FinalStatus, Diagnostics: v.Diagnostics}, int64(v.At)

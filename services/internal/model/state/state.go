@@ -182,6 +182,12 @@ func (s *State) Apply(event *journalpb.Event) (Change, error) { //nolint:funlen 
 		return onApp(s, kind.AppDeferred, s.deferApp)
 	case *journalpb.Event_AppBegan:
 		return onApp(s, kind.AppBegan, s.beginApp)
+	case *journalpb.Event_DependenciesAdded:
+		return onApp(s, kind.DependenciesAdded, s.addDependencies)
+	case *journalpb.Event_AppReleased:
+		return onApp(s, kind.AppReleased, s.releaseApp)
+	case *journalpb.Event_TasksSkipped:
+		return onApp(s, kind.TasksSkipped, s.skipTasks)
 	case *journalpb.Event_WindowPlanned:
 		return Change{}, s.planWindow(kind.WindowPlanned)
 	case *journalpb.Event_WindowRemoved:

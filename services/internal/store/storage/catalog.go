@@ -61,7 +61,8 @@ type group struct {
 	takenThrough uint64
 	taken        int64
 
-	kept []*weftv1.File // its list, once that has been read
+	kept      []*weftv1.File    // its list, once that has been read
+	dependent *weftv1.Dependent // set if it depends on other applications, or reruns one
 }
 
 // objectKey names an object in its group. The group says which application a container is of.
@@ -222,6 +223,8 @@ func (c *catalog) add(sequence uint64, user ids.User, name string, stored *journ
 		o.index(p, stored.GetSha256())
 	case journalpb.Piece_STDOUT, journalpb.Piece_STDOUT_LOG, journalpb.Piece_STDERR_LOG:
 		g.output = append(g.output, p)
+	case journalpb.Piece_KEPT_FILES:
+		g.dependent = stored.GetDependent()
 	case journalpb.Piece_HISTORY:
 		if len(o.pieces) > 0 { // two copies may store the same records, and a search needs offsets that never fall
 			p.offset, p.last = max(p.offset, o.newest().offset), p.last || o.newest().last
@@ -382,7 +385,7 @@ func (c *catalog) tidy(g *group) {
 		g.output, g.dropped = slices.DeleteFunc(slices.Clone(g.output), func(p *piece) bool { return p.dropped }), 0
 	}
 	if g.only(journalpb.Piece_KEPT_FILES) == nil {
-		g.kept = nil
+		g.kept, g.dependent = nil, nil
 	}
 	c.noteArchive(g)
 	if len(g.objects) == 0 {

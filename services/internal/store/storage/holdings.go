@@ -108,6 +108,9 @@ func (s *Store) RemoveApp(ctx context.Context, user ids.User, app ids.App, n Nee
 	if _, live := n.Live[app]; live {
 		return 0, apierr.New(apierr.Conflict, "id", "%s has not ended, and needs its files; use `weft app kill %[1]s` first", app)
 	}
+	if dependent, needed := n.Upstreams[app]; needed {
+		return 0, apierr.New(apierr.Conflict, "id", "%s has not ended, and needs the files of %s; wait for it, or use `weft app kill %[1]s` first", dependent, app)
+	}
 	// The mark makes a node that still keeps some of its results give them up.
 	mark := Object{user: user, group: app.String(), kind: journalpb.Piece_REMOVAL}.entry(new(journalpb.Piece))
 	return s.remove(ctx, user, n, []entry{mark}, func(o ownership, g *group) (bool, error) {

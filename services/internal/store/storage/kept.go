@@ -22,8 +22,9 @@ func (s *Store) CheckKeep(ctx context.Context, user ids.User, files []*weftv1.Fi
 	return err
 }
 
-// Keep notes the uploads that an application keeps, and its batch if it is one. It needs no room, since the application exists by now.
-func (s *Store) Keep(ctx context.Context, user ids.User, app ids.App, files []*weftv1.File, batch *journalpb.BatchAdded) error {
+// Keep notes the uploads that an application keeps, its batch if it is one, and what it waits for.
+// It needs no room, since the application exists by now.
+func (s *Store) Keep(ctx context.Context, user ids.User, app ids.App, files []*weftv1.File, batch *journalpb.BatchAdded, after ...*weftv1.Dependency) error {
 	if err := s.ready(ctx); err != nil {
 		return err
 	}
@@ -31,8 +32,12 @@ func (s *Store) Keep(ctx context.Context, user ids.User, app ids.App, files []*w
 	if err != nil {
 		return err
 	}
+	p := newPiece(0, data)
+	if rerunOf := batch.GetBatch().GetRerunOf(); rerunOf != "" || len(after) > 0 {
+		p.Dependent = &weftv1.Dependent{ApplicationId: app.String(), User: string(user), Dependencies: after, RerunOf: rerunOf}
+	}
 	// It stays in its record however long it is, so that a submission never waits for S3.
-	return s.append(ctx, Object{user: user, group: app.String(), kind: journalpb.Piece_KEPT_FILES}.entry(newPiece(0, data)))
+	return s.append(ctx, Object{user: user, group: app.String(), kind: journalpb.Piece_KEPT_FILES}.entry(p))
 }
 
 // Owner returns the user of an application that has anything stored, and whether its files were removed.

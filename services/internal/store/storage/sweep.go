@@ -30,6 +30,9 @@ type Needs struct {
 	Live    map[ids.App]LiveApp
 	Ended   map[ids.App]time.Time
 	Uploads map[Object]bool // that live applications name in their launches
+
+	// Upstreams are the batches whose outcomes or results a live application needs, each with one that does.
+	Upstreams map[ids.App]ids.App
 }
 
 // LiveApp is an application that has not ended.
@@ -44,6 +47,9 @@ func (n Needs) of(g *group) (live bool, used time.Time) {
 		return n.Uploads[Upload(g.user, g.name)], g.used
 	}
 	_, live = n.Live[app]
+	if _, needed := n.Upstreams[app]; needed {
+		live = true
+	}
 	if n.Ended[app].After(g.used) {
 		return live, n.Ended[app]
 	}

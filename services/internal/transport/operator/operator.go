@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/weftrm/weft/services/internal/model/pipeline"
 	"github.com/weftrm/weft/services/internal/transport/auth"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
@@ -38,6 +39,9 @@ var (
 
 	// ReadTasks reads a piece of a batch's task_file for appmaster, which has neither the catalog nor the keys to S3.
 	ReadTasks = Call[TaskRange, TaskPiece]{auth.ClientAPI, "read-tasks", 10 * time.Second, 64}
+
+	// ReadUpstream tells a batch's master how the tasks that it waits for have ended, and where their results are.
+	ReadUpstream = Call[pipeline.Query, pipeline.Answer]{auth.ClientAPI, "read-upstream", 10 * time.Second, 64}
 )
 
 // TaskRange is up to Limit tasks of the Count in a user's upload.

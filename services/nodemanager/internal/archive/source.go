@@ -14,6 +14,7 @@ import (
 // Source has entries: those of an archive, or of a folder.
 type Source struct {
 	Executable bool // every file may be run, whatever its own mode
+	Exclusive  bool // none of its files replaces one that is there
 
 	read func(ctx context.Context, l Limits, visit visitor) error
 }

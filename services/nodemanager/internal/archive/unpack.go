@@ -40,7 +40,9 @@ func (l Limits) Unpack(ctx context.Context, from Source, root *os.Root) error {
 			return root.MkdirAll(entry.Name, 0o755)
 		}
 		err := create(root, entry, content, buffer)
-		if errors.Is(err, fs.ErrExist) { // a later entry replaces an earlier one, and is not written into it
+		if errors.Is(err, fs.ErrExist) && from.Exclusive {
+			return refuse(entry.Name, "is there already, from another input or file")
+		} else if errors.Is(err, fs.ErrExist) { // a later entry replaces an earlier one, and is not written into it
 			if err = root.Remove(entry.Name); err == nil {
 				err = create(root, entry, content, buffer)
 			}

@@ -12,7 +12,6 @@ import (
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/nodemanager/internal/archive"
 	"github.com/weftrm/weft/shared/ids"
-	"github.com/weftrm/weft/shared/launch"
 	"github.com/weftrm/weft/shared/transfer"
 )
 
@@ -23,7 +22,7 @@ func (c *Cache) fill(ctx context.Context, id ids.Container, in input) error {
 		if in.source != nil {
 			return in.source.fetch(ctx, to)
 		}
-		return c.download(ctx, id, e.file, to)
+		return c.download(ctx, id, in, to)
 	})
 	if err != nil {
 		return err
@@ -112,15 +111,17 @@ func (w *chargingWriter) reset() error {
 	return w.file.Truncate(0)
 }
 
-func (c *Cache) download(ctx context.Context, id ids.Container, file launch.File, to io.Writer) error {
+func (c *Cache) download(ctx context.Context, id ids.Container, in input, to io.Writer) error {
+	file := in.entry.file
 	err := c.route.Download(ctx, file, to, func(ctx context.Context, offset int64, direct bool) ([]byte, *weftv1.SignedRange, error) {
 		var reply weftv1.GetFileReply
-		if err := c.link.Call(ctx, "file-get", &weftv1.GetFileRequest{ContainerId: id.String(), Sha256: file.SHA256, Offset: offset, Direct: direct}, &reply); err != nil {
+		request := &weftv1.GetFileRequest{ContainerId: id.String(), Sha256: file.SHA256, Offset: offset, Direct: direct, ResultsOf: in.resultsOf}
+		if err := c.link.Call(ctx, "file-get", request, &reply); err != nil {
 			return nil, nil, fmt.Errorf("download: %w", err)
 		}
 		return reply.GetData(), reply.GetSigned(), nil
 	})
-	if errors.Is(err, transfer.ErrDamaged) {
+	if errors.Is(err, transfer.ErrDamaged) && in.resultsOf == "" {
 		return fmt.Errorf("%w; remove it with `weft files rm`, and upload it again", err)
 	}
 	return err

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 	"time"
 
 	"github.com/weftrm/weft/services/internal/model/check"
@@ -34,10 +35,23 @@ type input struct {
 	launch.File
 	entry  *entry  // nil if it is copied straight from the node's file system
 	source *source // nil for an upload
+
+	resultsOf string // the container whose results it is, in place of an upload
 }
 
 // Install puts the files in the target.
 func (c *Cache) Install(ctx context.Context, to Target, files []launch.File) error {
+	at := slices.IndexFunc(files, func(f launch.File) bool { return f.Source == check.InputsSource })
+	if at < 0 {
+		return c.installFiles(ctx, to, files)
+	}
+	if err := c.installFiles(ctx, to, slices.Concat(files[:at], files[at+1:])); err != nil {
+		return err
+	}
+	return c.installInputs(ctx, to, files[at].Name)
+}
+
+func (c *Cache) installFiles(ctx context.Context, to Target, files []launch.File) error {
 	session := c.hdfs.Session(to.User)
 	defer session.Close()
 	// All are held from the start, or the first could push out the last before it is reached.
@@ -173,13 +187,18 @@ func entriesOf(content io.ReaderAt, info fs.FileInfo, file launch.File) (archive
 }
 
 func unpack(ctx context.Context, entries archive.Source, dir, name string) error {
+	return inFolder(dir, name, func(root *os.Root) error { return archive.DefaultLimits.Unpack(ctx, entries, root) })
+}
+
+// inFolder makes a folder inside dir, and gives it to use unless that is nil.
+func inFolder(dir, name string, use func(*os.Root) error) error {
 	parent, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
 	}
 	defer parent.Close()
 	name = path.Clean(name)
-	if err := parent.MkdirAll(name, 0o755); err != nil {
+	if err := parent.MkdirAll(name, 0o755); err != nil || use == nil {
 		return err
 	}
 	root, err := parent.OpenRoot(name)
@@ -187,5 +206,5 @@ func unpack(ctx context.Context, entries archive.Source, dir, name string) error
 		return err
 	}
 	defer root.Close()
-	return archive.DefaultLimits.Unpack(ctx, entries, root)
+	return use(root)
 }

@@ -67,6 +67,7 @@ func (e *Engine) allocate(c *journalpb.Allocate, outcome *journalpb.Outcome) err
 	for _, r := range c.GetResizes() {
 		e.resize(app, r)
 	}
+	e.skipTasks(app, c.GetSkips())
 	e.setBlacklist(app, c.GetBlacklist())
 	if commit != nil {
 		e.emit(&journalpb.Event{Kind: &journalpb.Event_UpdatesCommitted{UpdatesCommitted: commit}})

@@ -56,17 +56,16 @@ func (e *Engine) submit(c *journalpb.Submit, outcome *journalpb.Outcome) error {
 	if err := cmp.Or(e.checkSubmitLimits(submission.User, r), check.Ahead("begin.at", r.GetBegin().GetAt().AsTime(), e.state.Now.Wall)); err != nil {
 		return err
 	}
+	upstreams, err := checkUpstreams(e.state, c)
+	if err != nil {
+		return err
+	}
 	event := &journalpb.AppSubmitted{
 		App: int32(number), User: string(submission.User), Group: queues.AccountingGroup(e.state, c.GetCaller()), Submission: submission.ID[:],
 		Name: r.GetName(), Type: r.GetType(), Queue: queue.Path, Priority: r.GetPriority(), Tags: r.GetTags(),
 		MaxAttempts: 1, KeepContainers: r.KeepContainers == nil || r.GetKeepContainers(), ReceivedMs: c.GetReceivedMs(),
-		Pack: r.GetPack(), FailureWindowMs: r.GetFailureWindowMs(), MaxLifetimeMs: r.GetMaxLifetimeMs(), StartDeadlineMs: r.GetStartDeadlineMs(),
-		AdminPriority: isAdminPriority(e.state, c.GetCaller(), queue, r.GetPriority()),
-	}
-	for q := queue; q != nil; q = q.Parent {
-		if most := q.Spec.GetMaxLifetimeMs(); most > 0 {
-			event.MaxLifetimeMs = min(cmp.Or(event.GetMaxLifetimeMs(), most), most)
-		}
+		Pack: r.GetPack(), FailureWindowMs: r.GetFailureWindowMs(), MaxLifetimeMs: lifetimeIn(queue, r.GetMaxLifetimeMs()), StartDeadlineMs: r.GetStartDeadlineMs(),
+		AdminPriority: isAdminPriority(e.state, c.GetCaller(), queue, r.GetPriority()), Dependencies: r.GetBegin().GetAfter(),
 	}
 	var firstAsks []*journalpb.AskAdded
 	if r.GetBatch() != nil {
@@ -90,6 +89,7 @@ func (e *Engine) submit(c *journalpb.Submit, outcome *journalpb.Outcome) error {
 	e.expireIDs()
 	app := e.emit(&journalpb.Event{Kind: &journalpb.Event_AppSubmitted{AppSubmitted: event}}).App
 	e.deferIfEarly(app, r.GetBegin())
+	e.hold(app, upstreams)
 	if r.GetBatch() != nil {
 		e.startBatch(app, c, firstAsks)
 	} else {
@@ -100,6 +100,16 @@ func (e *Engine) submit(c *journalpb.Submit, outcome *journalpb.Outcome) error {
 	}
 	outcome.ApplicationId = app.ID.String()
 	return nil
+}
+
+// lifetimeIn bounds a lifetime by those of a queue and its parents. 0 is no limit.
+func lifetimeIn(queue *state.Queue, ms int64) int64 {
+	for q := queue; q != nil; q = q.Parent {
+		if most := q.Spec.GetMaxLifetimeMs(); most > 0 {
+			ms = min(cmp.Or(ms, most), most)
+		}
+	}
+	return ms
 }
 
 func (e *Engine) withdraw(app *state.App) {
@@ -156,7 +166,7 @@ func lifetimeDeadline(app *state.App) (time.Duration, bool) {
 	if app.LastContainer == 0 && app.StartDeadline > 0 {
 		limit = min(cmp.Or(limit, app.StartDeadline), app.StartDeadline)
 	}
-	return app.Submitted + app.Waited + limit, limit > 0 && app.Verdict == nil && !app.Deferred
+	return app.Submitted + app.Waited + limit, limit > 0 && app.Verdict == nil && !app.Waits()
 }
 
 func (e *Engine) lifetimeOverdue(app *state.App) {

@@ -17,6 +17,9 @@ func (e *Engine) Audit() error {
 	if !maps.Equal(maps.Collect(e.begins.All()), maps.Collect(fresh.begins.All())) {
 		return errors.Join(err, errors.New("other applications wait for their begin times than rebuilt"))
 	}
+	if !maps.Equal(maps.Collect(e.releases.All()), maps.Collect(fresh.releases.All())) {
+		return errors.Join(err, errors.New("other applications are due for release than rebuilt"))
+	}
 	if live, rebuilt := e.admission.Len(), fresh.admission.Len(); live != rebuilt {
 		return errors.Join(err, fmt.Errorf("%d applications wait to be admitted, and rebuilt %d do", live, rebuilt))
 	}

@@ -41,6 +41,12 @@ func (e *Engine) checkBatch(c *journalpb.Submit, queue *state.Queue, app state.A
 			return nil, check.Under("batch", err)
 		}
 	}
+	if batch := c.GetRequest().GetBatch(); len(asks) == 0 && batch.GetCount() > 0 && len(c.GetUpstreams()) > 0 { // its first ask comes later
+		first := &weftv1.Ask{Resources: batch.GetResources(), Partition: batch.GetPartition(), Launch: batch.GetLaunch()}
+		if err := applyDefaults(e.state, queue, first, askEvent(app, first), 0); err != nil {
+			return nil, check.Under("batch", err)
+		}
+	}
 	added := proto.Size(c.GetRequest().GetBatch()) + len(c.GetTaskList()) + quota.AddedBytes(nil, nil, asks)
 	if err := e.quota.Check(ids.User(c.GetCaller().GetUser()), "", added+askReserve); err != nil {
 		return nil, err

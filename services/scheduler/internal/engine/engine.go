@@ -53,6 +53,7 @@ type Engine struct {
 	// Work for Schedule.
 	timers     *timers.Timers[timer]
 	begins     *timers.Timers[*state.App] // in wall time, since the Unix epoch
+	releases   *timers.Timers[*state.App] // those whose wait for others is over, by arrival
 	windows    windowPass
 	sweeps     []sweep
 	nodeQueues nodeQueues
@@ -71,7 +72,7 @@ func New(s *state.State, ceilings map[ids.App]ids.ContainerNumber, config Config
 		config: config, state: s, ceilings: ceilings,
 		index: indexes, placer: placer, preemptor: preempt.New(indexes), explainer: why.New(placer, applicants),
 		admission: applicants, quota: quota.New(s),
-		timers: timers.New[timer](), begins: timers.New[*state.App](),
+		timers: timers.New[timer](), begins: timers.New[*state.App](), releases: timers.New[*state.App](),
 		nodeQueues: nodeQueues{isDirty: map[*state.Node]bool{}}, unlaunched: map[*state.App]ids.ContainerNumber{},
 	}
 	e.rebuild()
@@ -151,6 +152,8 @@ func (e *Engine) dispatch(command *journalpb.Command, outcome *journalpb.Outcome
 		return e.setPriority(kind.SetPriority)
 	case *journalpb.Command_RecordExec:
 		return e.recordExec(kind.RecordExec)
+	case *journalpb.Command_JudgeInherited:
+		return e.judgeInherited(kind.JudgeInherited)
 	case *journalpb.Command_ClaimTerm:
 		return e.claimTerm(kind.ClaimTerm)
 	}

@@ -49,7 +49,7 @@ func (e *Engine) observe(event *journalpb.Event, change state.Change) {
 		}
 	case *journalpb.Event_NodeRegistered, *journalpb.Event_NodeLeft, *journalpb.Event_NodeChanged:
 		e.syncNode(change.Node)
-	case *journalpb.Event_NodesShunned, *journalpb.Event_SuspectsIsolated, *journalpb.Event_AppBegan,
+	case *journalpb.Event_NodesShunned, *journalpb.Event_SuspectsIsolated, *journalpb.Event_AppBegan, *journalpb.Event_AppReleased,
 		*journalpb.Event_AppChanged, *journalpb.Event_AppEnding, *journalpb.Event_AppAdmitted,
 		*journalpb.Event_AttemptStarted, *journalpb.Event_AttemptRegistered, *journalpb.Event_AttemptEnded:
 		e.syncApp(app)
@@ -58,6 +58,7 @@ func (e *Engine) observe(event *journalpb.Event, change state.Change) {
 		delete(e.unlaunched, app)
 		e.timers.Clear(launchTimer{app})
 	}
+	e.syncDependents(event, change)
 	if change.Container != nil {
 		e.syncContainer(change.Container)
 	}
@@ -120,6 +121,7 @@ func (e *Engine) syncApp(app *state.App) {
 	at, ok = lifetimeDeadline(app)
 	e.setTimer(lifetimeTimer{app}, at, ok)
 	e.syncBegin(app)
+	e.syncHeld(app)
 	e.setTimer(shunTimer{app}, app.Shunned.Until, app.Shunned.Until != 0 && app.Verdict == nil)
 	e.setTimer(isolationTimer{app}, app.IsolatedUntil, app.IsolatedUntil != 0 && app.Verdict == nil)
 	if app.Containers.Len() > 0 && (app.Verdict != nil || !app.KeepContainers && app.Attempts[0].Ended()) {

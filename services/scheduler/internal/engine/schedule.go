@@ -15,6 +15,7 @@ var steps = []step{
 	(*Engine).sweepNext,
 	(*Engine).followWindows,
 	(*Engine).begin,
+	(*Engine).releaseNext,
 	(*Engine).refreshLimits,
 	(*Engine).admit,
 	(*Engine).serveOnReservedNodes,
@@ -33,7 +34,7 @@ var steps = []step{
 
 // stepsWhenFull are for a journal that has room only for what lets work end.
 var stepsWhenFull = []step{
-	(*Engine).fireTimer, (*Engine).sweepNext, (*Engine).followWindows, (*Engine).begin, (*Engine).runNodeQueues, (*Engine).reviewSuccessors,
+	(*Engine).fireTimer, (*Engine).sweepNext, (*Engine).followWindows, (*Engine).begin, (*Engine).releaseNext, (*Engine).runNodeQueues, (*Engine).reviewSuccessors,
 }
 
 // Schedule does what is due, until about maxEvents events wait to be taken. It reports whether it stopped short.

@@ -150,7 +150,7 @@ func (s *scrape) readApps() bool {
 		switch {
 		case q == nil || app.Ended(): // its queue came after this scrape began
 			continue
-		case app.Deferred: // it wants nothing yet, and must not look starved
+		case app.Waits(): // it wants nothing yet, and must not look starved
 			q.accepted++
 			continue
 		case !app.Admitted:

@@ -11,7 +11,7 @@ import (
 	"github.com/weftrm/weft/services/scheduler/internal/engine/rules"
 )
 
-// Queue is the applications that have not been admitted yet, and wait for no begin time.
+// Queue is the applications that have not been admitted yet, and wait for no begin time and no other application.
 type Queue struct {
 	state   *state.State
 	changed bool // in a way that could let one in
@@ -46,7 +46,8 @@ func New(s *state.State) *Queue {
 // Observe follows an event that has just been applied to the state.
 func (q *Queue) Observe(event *journalpb.Event, change state.Change) {
 	switch event.GetKind().(type) {
-	case *journalpb.Event_AttemptStarted, *journalpb.Event_AppAdmitted, *journalpb.Event_AppBegan, *journalpb.Event_AppChanged, *journalpb.Event_AppEnding:
+	case *journalpb.Event_AttemptStarted, *journalpb.Event_AppAdmitted, *journalpb.Event_AppBegan, *journalpb.Event_AppReleased,
+		*journalpb.Event_AppChanged, *journalpb.Event_AppEnding:
 		q.sync(change.App)
 	case *journalpb.Event_AppEnded:
 		q.changed = true
@@ -66,7 +67,7 @@ func (q *Queue) sync(app *state.App) {
 	if old := q.byApp[app]; old != nil {
 		q.remove(old)
 	}
-	if app.Admitted || app.Deferred || app.Verdict != nil {
+	if app.Admitted || app.Waits() || app.Verdict != nil {
 		return
 	}
 	if q.byLeaf[app.Queue] == nil {

@@ -91,13 +91,13 @@ func (x *Index) Observe(event *journalpb.Event, change state.Change) {
 	case *journalpb.Event_AppSubmitted:
 		x.syncMembers(app)
 		return // it has no attempt yet
-	case *journalpb.Event_BatchAdded, *journalpb.Event_AppDeferred:
+	case *journalpb.Event_BatchAdded, *journalpb.Event_AppDeferred, *journalpb.Event_DependenciesAdded:
 		return
 	case *journalpb.Event_AppEnded:
 		x.syncMembers(app)
 	case *journalpb.Event_WindowPlanned, *journalpb.Event_WindowRemoved:
 		x.syncWindows()
-	case *journalpb.Event_BlacklistSet, *journalpb.Event_AppBegan:
+	case *journalpb.Event_BlacklistSet, *journalpb.Event_AppBegan, *journalpb.Event_AppReleased:
 		x.syncAsks(app)
 	case *journalpb.Event_NodesShunned, *journalpb.Event_SuspectsIsolated:
 		x.syncAsks(app)

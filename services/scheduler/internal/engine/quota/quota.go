@@ -79,7 +79,7 @@ func (q *Quota) of(user ids.User) usage {
 func (q *Quota) Observe(event *journalpb.Event, change state.Change) {
 	app := change.App
 	switch event.GetKind().(type) {
-	case *journalpb.Event_AppSubmitted, *journalpb.Event_BatchAdded, *journalpb.Event_AppEnding, *journalpb.Event_AppEnded:
+	case *journalpb.Event_AppSubmitted, *journalpb.Event_BatchAdded, *journalpb.Event_DependenciesAdded, *journalpb.Event_AppEnding, *journalpb.Event_AppEnded:
 		q.sync(app)
 	case *journalpb.Event_AskAdded, *journalpb.Event_AskCancelled:
 		q.apps[app].syncAsk(change.Ask)
@@ -120,6 +120,9 @@ func (q *Quota) sync(app *state.App) {
 	q.apps[app] = a
 	a.user.apps++
 	a.add(proto.Size(app.MasterLaunch) + proto.Size(app.Batch))
+	for _, u := range app.Upstreams {
+		a.add(len(u.Lineage) * itemBytes)
+	}
 	a.syncBlacklist(app)
 	for _, ask := range app.Asks {
 		a.syncAsk(ask)

@@ -94,6 +94,11 @@ func (e *Explainer) App(app *state.App) *weftv1.WhyReply {
 			return known[class]
 		})
 	}
+	if len(app.Upstreams) > 0 && app.Verdict == nil && app.Pending == 0 {
+		if wait := e.unaskedWait(app); wait != nil && (app.Admitted || len(reply.GetWaits()) == 0) {
+			reply.Waits = append(reply.Waits, wait)
+		}
+	}
 	for c := range app.Containers.All() {
 		if c.Phase == state.PhaseQueued {
 			add(&weftv1.Wait{AskId: c.Ask.PublicID(), ContainerId: c.ID().String(), Pending: 1}, c.Size(), func() explanation { return explainQueued(c) })
@@ -183,6 +188,9 @@ func (e *Explainer) explainHold(app *state.App) explanation {
 	attempt := app.Attempt()
 	if app.Deferred {
 		return e.explainBegin(app)
+	}
+	if app.Held {
+		return e.explainUpstreams(app)
 	}
 	if !app.Admitted {
 		if q := rules.AtMaxApps(app.Queue, nil); q != nil {
