@@ -67,6 +67,7 @@ func (c *checked) quiet(now time.Duration) error {
 			continue
 		}
 		reply, err := c.why(app.ID)
+		err = cmp.Or(err, c.checker.after.quiet(c.checker.app(app.ID.Number)))
 		if err := cmp.Or(err, checkWaits(app, reply), c.checkTurns(c.state, app), checkTimeLimits(app, now), checkBegin(app, clock(now).Wall)); err != nil {
 			return err
 		}

@@ -28,10 +28,13 @@ type eventChecker struct {
 	vacated *state.Container // the last to end, if nothing has taken its room
 
 	letIn map[state.WindowNumber]letIn
+	after dependencies
 }
 
 func newEventChecker() *eventChecker {
-	return &eventChecker{state: state.New(), owed: map[*state.Ask]int32{}, hosts: map[*state.Ask][]string{}, letIn: map[state.WindowNumber]letIn{}}
+	return &eventChecker{
+		state: state.New(), owed: map[*state.Ask]int32{}, hosts: map[*state.Ask][]string{}, letIn: map[state.WindowNumber]letIn{}, after: newDependencies(),
+	}
 }
 
 func (ec *eventChecker) batch(now time.Duration, events []*journalpb.Event) error {
@@ -59,6 +62,9 @@ func (ec *eventChecker) event(event *journalpb.Event) error {
 		return err
 	}
 	change, err := ec.state.Apply(event)
+	if err == nil {
+		err = ec.after.event(event, change.App)
+	}
 	if err != nil {
 		return err
 	}

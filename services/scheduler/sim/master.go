@@ -79,14 +79,22 @@ func (m *master) submit() {
 	var id uuid.UUID
 	binary.BigEndian.PutUint64(id[8:], s.submissions)
 	request := proto.CloneOf(m.app.Request)
-	if m.app.Begin > 0 {
-		request.Begin = &weftv1.Begin{At: timestamppb.New(clock(m.app.Begin).Wall), SubmissionId: id.String()}
+	if m.app.Begin > 0 || len(m.app.After) > 0 {
+		request.Begin = &weftv1.Begin{SubmissionId: id.String()}
 	} else {
 		request.SubmissionId = id.String()
 	}
+	if m.app.Begin > 0 {
+		request.Begin.At = timestamppb.New(clock(m.app.Begin).Wall)
+	}
+	var upstreams []*journalpb.Upstream
+	for _, d := range m.app.After {
+		u := s.masters[d.App].asUpstream(d.Kind)
+		upstreams, request.Begin.After = append(upstreams, u), append(request.Begin.After, u.GetDependency())
+	}
 	s.byNumber, m.processes = append(s.byNumber, m), map[ids.ContainerNumber]*process{}
 	err := s.send(&journalpb.Command{Kind: &journalpb.Command_Submit{Submit: &journalpb.Submit{
-		Caller: &journalpb.Caller{User: string(m.app.User)}, Request: request,
+		Caller: &journalpb.Caller{User: string(m.app.User)}, Request: request, Upstreams: upstreams,
 	}}})
 	if err != nil {
 		s.byNumber, m.report.Reason = s.byNumber[:len(s.byNumber)-1], "its submission was refused: "+err.Error()
@@ -95,6 +103,15 @@ func (m *master) submit() {
 	}
 	m.id, m.alive = ids.App{Cluster: clusterID, Number: int32(len(s.byNumber))}, request.GetUnmanaged()
 	m.wake()
+}
+
+// asUpstream is what clientapi would say of the application to the scheduler, which may have forgotten it.
+func (m *master) asUpstream(kind weftv1.Dependency_Kind) *journalpb.Upstream {
+	u := &journalpb.Upstream{Dependency: &weftv1.Dependency{ApplicationId: m.id.String(), Kind: kind}, Failure: new(string)}
+	if m.report.State != status.AppFinished || m.refusal != nil {
+		*u.Failure = m.app.Name + " did not succeed"
+	}
+	return u
 }
 
 func (m *master) end(final status.App) {

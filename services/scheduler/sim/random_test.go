@@ -95,6 +95,9 @@ func runInChaos(seed uint64, sc *scenario.Scenario, c *chaos) (err error) {
 	if seed%8 == 4 || seed%16 == 3 { // which none of the seeds that have failed is
 		planAhead(sc, dice{rand.New(rand.NewPCG(seed, 4))})
 	}
+	if seed%8 == 6 || seed%16 == 12 {
+		chainApps(sc, dice{rand.New(rand.NewPCG(seed, 9))})
+	}
 	s := newSim(sc, c)
 	s.maxStall = 2000
 	troubleNodes(s, dice{rand.New(rand.NewPCG(seed, 2))})

@@ -97,3 +97,14 @@ func failLaunches(s *sim, node *state.Node, how status.Exit) {
 	}
 	_ = s.send(&journalpb.Command{Kind: &journalpb.Command_ReportExits{ReportExits: &journalpb.ReportExits{Node: string(node.Name), Request: report}}})
 }
+
+// chainApps has applications wait for some that are submitted before them.
+func chainApps(sc *scenario.Scenario, d dice) {
+	for i := range sc.Apps {
+		for earlier := range i {
+			if app := &sc.Apps[i]; sc.Apps[earlier].At <= app.At && maybe(d, 0.4, true) {
+				app.After = append(app.After, scenario.Dependency{App: earlier, Kind: oneOf(d, weftv1.Dependency_SUCCEEDED, weftv1.Dependency_ENDED)})
+			}
+		}
+	}
+}

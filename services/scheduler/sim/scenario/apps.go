@@ -34,6 +34,8 @@ type app struct {
 	MaxLifetime    span                   `yaml:"max_lifetime"`
 	StartDeadline  span                   `yaml:"start_deadline"`
 	Begin          span                   `yaml:"begin"`
+	After          []yamlfile.At[string]  `yaml:"after"`
+	AfterAny       []yamlfile.At[string]  `yaml:"after_any"`
 	Blacklist      yamlfile.At[blacklist] `yaml:"blacklist"`
 	Yield          bool                   `yaml:"yield"`
 	Linger         span                   `yaml:"linger"`
@@ -94,6 +96,8 @@ func (r *reader) app(line int, a *app) {
 		Name: a.Name, User: cmp.Or(a.User, "user"), At: time.Duration(a.At), Begin: time.Duration(a.Begin),
 		Request: r.request(line, a), Blacklist: r.blacklist(a.Blacklist), Yield: a.Yield, Linger: time.Duration(a.Linger),
 	}
+	r.dependencies(&one, "after", a.After, weftv1.Dependency_SUCCEEDED)
+	r.dependencies(&one, "after_any", a.AfterAny, weftv1.Dependency_ENDED)
 	for _, t := range a.Tasks {
 		one.Tasks = append(one.Tasks, r.tasks(t.Line, &t.Value))
 	}
@@ -114,6 +118,20 @@ func (r *reader) app(line int, a *app) {
 		}
 		r.apps[one.Name], r.Apps = append(r.apps[one.Name], len(r.Apps)), append(r.Apps, one)
 		one.At += every
+	}
+}
+
+// dependencies has an application wait for those with some names, which come before it in the file and in time.
+func (r *reader) dependencies(a *App, key string, names []yamlfile.At[string], kind weftv1.Dependency_Kind) {
+	for _, name := range names {
+		switch places := r.apps[name.Value]; {
+		case len(places) != 1:
+			r.refuse(name.Line, "%s: %d applications above this one are called %q, and it takes one", key, len(places), name.Value)
+		case r.Apps[places[0]].At > a.At:
+			r.refuse(name.Line, "%s: %s is submitted later than this application", key, name.Value)
+		default:
+			a.After = append(a.After, Dependency{places[0], kind})
+		}
 	}
 }
 

@@ -55,6 +55,13 @@ type App struct {
 	Linger    time.Duration // how long its master runs on after its last task
 
 	Begin time.Duration // its begin time on the scenario's clock, or 0
+	After []Dependency
+}
+
+// Dependency is an application that another waits for.
+type Dependency struct {
+	App  int // its place in Apps
+	Kind weftv1.Dependency_Kind
 }
 
 // Size returns how many tasks it has.
