@@ -55,7 +55,7 @@ func inParallel(t *testing.T, n int, call func(i int) error) {
 // The operations of users.
 var (
 	opsWithABody = []string{
-		"submit", "app-reserve", "app-show", "app-kill", "attempt-fail", "app-move", "app-priority", "queue-apply", "file-has", "file-put",
+		"submit", "app-reserve", "app-show", "app-dependents", "app-kill", "attempt-fail", "app-move", "app-priority", "queue-apply", "file-has", "file-put",
 		"kept-list", "kept-read", "kept-history", "files-remove", "files-quota", "log-read", "node-show", "node-drain", "node-resume", "node-set",
 	}
 	opsThatMayBeEmpty = []string{"cluster-show", "app-list", "queue-config", "queue-list", "files-list", "node-list"}

@@ -437,6 +437,11 @@ components:
         diagnostics: {type: string, description: "Why it ended, or why its last attempt did."}
         submitted_at: {type: string, format: date-time}
         begin_at: {type: string, format: date-time, description: The time that it was told to wait for.}
+        dependencies:
+          type: array
+          description: The applications that it was told to wait for.
+          items: {type: object, required: [application_id, kind], properties: {application_id: {type: string}, kind: {type: string, enum: [SUCCEEDED, ENDED, EACH]}}}
+        waits_for: {type: array, items: {type: string}, description: "Those that it, or some of its tasks, may still be waiting for."}
         started_at: {type: string, format: date-time, description: When it got its first container.}
         finished_at: {type: string, format: date-time}
         running: {type: integer, description: "Live containers, other than masters."}

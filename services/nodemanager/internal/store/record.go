@@ -51,7 +51,7 @@ type Start struct {
 
 // Network is what a container holds so that others can reach it.
 type Network struct {
-	Port ports.Port `json:"port,omitempty"` // its WEFT_PORT
+	Port         ports.Port          `json:"port,omitempty"` // its WEFT_PORT
 	SharedMemory mounts.SharedMemory `json:"shared_memory,omitempty"`
 
 	// Only the first member of a gang has these.

@@ -38,6 +38,7 @@ const (
 user submit SubmitRequest submission_id:"ffffffff-0000-0000-0000-000000000000" master{launch{command:"a"}}
 user app-reserve ReserveAppRequest reservation_id:"$UUID"
 user app-show ShowAppRequest application_id:"$APP"
+user app-dependents ListDependentsRequest application_id:"$APP"
 user app-list ListAppsRequest page:"1"
 user app-move MoveAppRequest application_id:"$APP" queue:"b"
 user app-priority SetPriorityRequest application_id:"$APP" priority:1

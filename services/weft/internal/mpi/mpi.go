@@ -231,5 +231,3 @@ func endingOf(rank int, state *os.ProcessState) ending {
 	}
 	return ending{Failure: Failure{Status: status.Exit(state.ExitCode())}} //nolint:gosec // it is a byte
 }
-
-

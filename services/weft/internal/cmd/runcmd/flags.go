@@ -31,7 +31,7 @@ type runFlags struct {
 	count                    int
 	each, colsep, rerun      string
 	null, header             bool
-	mpi bool
+	mpi                      bool
 	gang, failFast, port     bool
 	local, detach, envAll    bool
 	retries                  int
