@@ -78,7 +78,7 @@ bench: build
 	WEFT_HYPERQUEUE="$(BIN)/peers/bin/python" go test ./tests/bench -run '^$$' -bench 'Tasks|Dev|BenchmarkApplications|BesideMany' -benchtime 3x -timeout 30m
 	go test ./tests/bench -run '^$$' -bench 'RoundTrip|StreamForward' -benchtime 3x
 	go test ./tests/bench -run '^$$' -bench StreamEcho -benchtime 2000x
-	go test ./tests/bench -run '^$$' -bench 'TenGiB|Backup|LevelAfter' -benchtime 1x -timeout 30m
+	go test ./tests/bench -run '^$$' -bench 'TenGiB|Backup|LevelAfter|Chain|AfterEach' -benchtime 1x -timeout 30m
 	go test ./services/scheduler/load -run '^$$' -bench BackfillRound -benchtime 300x
 	go test ./tests/faults -run '^$$' -bench Failover -benchtime 5x -timeout 30m
 	go test ./tests/browser -run '^$$' -bench Pages -benchtime 5x
