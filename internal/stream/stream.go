@@ -17,8 +17,10 @@ import (
 )
 
 const (
-	// Window is how many items may be sent beyond those that the other end has used, and MaxData is the most bytes in one.
-	Window  = 32
+	// Window is how many items may be sent beyond those that the other end has used.
+	Window = 32
+
+	// MaxData is the most bytes in one item.
 	MaxData = 64 << 10
 
 	// Patience is how long an end waits for a word from the other, unless it is told otherwise.

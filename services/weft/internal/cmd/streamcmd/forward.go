@@ -47,7 +47,7 @@ LOCAL is by default the same as PORT, or a free port if that is taken or this ma
   weft forward 7 --task 2 6006`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 || len(args) > 2 {
-				return errors.New("give an id, and perhaps ports, as in: weft forward 7 8888:")
+				return errors.New("give an id, and perhaps ports, as in: weft forward 7 8888:80")
 			}
 			return errors.Join(f.where.parse(cmd, args[0]), f.parsePorts(strings.Join(args[1:], "")))
 		},
