@@ -21,17 +21,19 @@ import (
 )
 
 type document struct {
-	Name           string              `yaml:"name"`
-	Queue          string              `yaml:"queue"`
-	Priority       yamlfile.At[int32]  `yaml:"priority"`
-	Tags           []string            `yaml:"tags"`
-	MaxAttempts    yamlfile.At[int32]  `yaml:"max_attempts"`
-	KeepContainers bool                `yaml:"keep_containers"`
-	Pack           bool                `yaml:"pack"`
-	FailureWindow  time.Duration       `yaml:"failure_window"`
-	MaxLifetime    time.Duration       `yaml:"max_lifetime"`
-	StartDeadline  time.Duration       `yaml:"start_deadline"`
-	Begin          yamlfile.At[string] `yaml:"begin"`
+	Name           string                `yaml:"name"`
+	Queue          string                `yaml:"queue"`
+	Priority       yamlfile.At[int32]    `yaml:"priority"`
+	Tags           []string              `yaml:"tags"`
+	MaxAttempts    yamlfile.At[int32]    `yaml:"max_attempts"`
+	KeepContainers bool                  `yaml:"keep_containers"`
+	Pack           bool                  `yaml:"pack"`
+	FailureWindow  time.Duration         `yaml:"failure_window"`
+	MaxLifetime    time.Duration         `yaml:"max_lifetime"`
+	StartDeadline  time.Duration         `yaml:"start_deadline"`
+	Begin          yamlfile.At[string]   `yaml:"begin"`
+	After          []yamlfile.At[string] `yaml:"after"`
+	AfterAny       []yamlfile.At[string] `yaml:"after_any"`
 	Master         struct {
 		Command   yamlfile.At[[]string]      `yaml:"command"`
 		Env       map[string]string          `yaml:"env"`
@@ -44,6 +46,8 @@ type document struct {
 
 // File is an application file that has been read and checked.
 type File struct {
+	After cli.After // which only a cluster can turn into ids
+
 	path       string
 	submission client.Submission
 	uploads    []upload
@@ -82,6 +86,9 @@ func Load(path string, unmanaged bool) (*File, error) {
 		}
 		f.submission.Begin = begin
 	}
+	if err := cmp.Or(f.addApps("after", d.After, &f.After.Succeeded), f.addApps("after_any", d.AfterAny, &f.After.Ended)); err != nil {
+		return nil, err
+	}
 	if unmanaged {
 		return f, f.check()
 	}
@@ -117,6 +124,15 @@ func (f *File) check() error {
 	}
 	if err := check.Submit(request); err != nil {
 		return &yamlfile.Error{File: f.path, Err: err}
+	}
+	return nil
+}
+
+func (f *File) addApps(key string, written []yamlfile.At[string], apps *cli.AppsFlag) error {
+	for _, app := range written {
+		if err := apps.Set(app.Value); err != nil {
+			return yamlfile.Errorf(f.path, app.Line, "%s: %w", key, err)
+		}
 	}
 	return nil
 }

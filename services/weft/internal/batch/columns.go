@@ -101,3 +101,31 @@ func (t *Table) add(number int, row string, fields []string, header bool) error 
 	t.Rows = append(t.Rows, client.Task{Args: fields, Line: row})
 	return nil
 }
+
+// Separator returns the character between the columns of a stored job. That is not stored, but its rows are, as they were written.
+func (j *Job) Separator() rune {
+	for _, separator := range ",;\t|" + j.line(0) {
+		differs := func(t client.Task) bool {
+			fields, err := Columns{Separator: separator}.reader(t.Line).Read()
+			return err != nil || !slices.Equal(fields, t.Args)
+		}
+		if !slices.ContainsFunc(j.Tasks, differs) {
+			return separator
+		}
+	}
+	return ','
+}
+
+// Fits refuses the columns of a corrected list if a placeholder would not mean in them what it meant in these.
+func (c Columns) Fits(corrected Columns) error {
+	switch {
+	case c.Count > 0 && corrected.Count == 0:
+		return errors.New("it is empty")
+	case c.Names != nil && corrected.Names != nil && !slices.EqualFunc(c.Names, corrected.Names, strings.EqualFold):
+		return fmt.Errorf("line %d has the columns %.40q, and the run had %.40q; keep the header, with the same columns in the same order",
+			corrected.FirstLine, corrected.Names, c.Names)
+	case c.Count != corrected.Count:
+		return fmt.Errorf("line %d has %d columns, and the run had %d", corrected.FirstLine, corrected.Count, c.Count)
+	}
+	return nil
+}

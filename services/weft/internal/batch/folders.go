@@ -50,7 +50,7 @@ func (f *Folders) Of(index int) string {
 	if f.Numbered() {
 		return strconv.Itoa(index)
 	}
-	place, _ := f.job.place(index)
+	place, _ := f.job.Place(index)
 	name, _ := f.expand(place)
 	return name
 }

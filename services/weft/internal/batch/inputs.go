@@ -31,22 +31,29 @@ func (j *Job) addInputs(archive bool) error {
 	switch {
 	case archive:
 		return errors.New("--archive takes no {}; give --file {}, and unpack it in the command")
-	case j.Len() > 0 && !j.hasLines() || j.Columns.Count > 0:
+	case j.Len() > 0 && !j.HasLines() || j.Columns.Count > 0:
 		return errors.New("--file {} needs a list of paths, given with --each and without --colsep")
 	case j.Gang:
 		return errors.New("--file {} cannot go with --gang; give all members the same --archive")
 	}
-	j.newInputs = true
-	for i, task := range j.Tasks {
-		line := tasklist.Line(task.Line, task.Args)
-		if path.IsAbs(line) || slices.Contains(strings.Split(line, "/"), "..") {
-			return fmt.Errorf("--file {}: %.200q would lie outside a task's folder; run from a folder above the files, and list them with no .. and no / at the start", line)
+	for i := range j.Tasks {
+		if err := addInput(&j.Tasks[i]); err != nil {
+			return err
 		}
-		if err := checkRegular(line, "list only files, as `find . -type f` does"); err != nil {
-			return fmt.Errorf("--file {}: %w", err)
-		}
-		j.Tasks[i].Files = []launch.File{{Name: path.Clean(line)}}
 	}
+	return nil
+}
+
+// addInput leaves the file's hash empty, for uploadInputs.
+func addInput(task *client.Task) error {
+	line := tasklist.Line(task.Line, task.Args)
+	if path.IsAbs(line) || leadsUp(line) {
+		return fmt.Errorf("--file {}: %.200q would lie outside a task's folder; run from a folder above the files, and list them with no .. and no / at the start", line)
+	}
+	if err := checkRegular(line, "list only files, as `find . -type f` does"); err != nil {
+		return fmt.Errorf("--file {}: %w", err)
+	}
+	task.Files = []launch.File{{Name: path.Clean(line)}}
 	return nil
 }
 
@@ -104,7 +111,7 @@ func (j *Job) uploadInputs(ctx context.Context, c *client.Client) error {
 			switch name := input.Name; {
 			case ctx.Err() != nil:
 				return ctx.Err()
-			case j.newInputs:
+			case input.SHA256 == "" && input.Source == "":
 				*input, err = c.UploadFile(ctx, name)
 				input.Name = name
 			case j.from.User != c.User() && input.Source == "":

@@ -38,9 +38,12 @@ type Job struct {
 	Priority int32
 	Columns  Columns // of the lines
 
+	// Unlinked is set if the cluster could not take a rerun of this job for one, as it lacks some of the list.
+	Unlinked bool
+
 	withLine  map[string]bool               // the settings that give a task its line
 	origins   map[string]string             // of the files that were added, by name
-	newInputs bool                          // the tasks' own files are yet to be read from this machine
+	inherited bool                          // its list is another stage's, so the command gets a line only where it has a placeholder
 	stored    bool                          // it is from the cluster, and keeps its command whatever settings are replaced
 	from      *history.ApplicationStartData // the application that this job runs some of again
 }
@@ -56,20 +59,31 @@ func (j *Job) SetLines(lines []string) {
 // SetTable gives the job a task for each row.
 func (j *Job) SetTable(t *Table) { j.Tasks, j.Columns, j.ArgNames = t.Rows, t.Columns, t.Names }
 
-func (j *Job) hasLines() bool { return len(j.Tasks) > 0 && len(j.Tasks[0].Args) > 0 }
+// HasLines reports whether the job has a list.
+func (j *Job) HasLines() bool { return len(j.Tasks) > 0 && len(j.Tasks[0].Args) > 0 }
+
+// Inherit gives the job the tasks of the stage before it, with their lines and columns, but not their files.
+func (j *Job) Inherit(upstream *Job) {
+	j.Count, j.Columns, j.ArgNames, j.inherited = upstream.Len(), upstream.Columns, upstream.ArgNames, true
+	j.Tasks = slices.Clone(upstream.Tasks)
+	for i := range j.Tasks {
+		j.Tasks[i].Files = nil
+	}
+}
 
 // Has reports whether one of the job's tasks has this index.
 func (j *Job) Has(index int) bool {
-	_, found := j.place(index)
+	_, found := j.Place(index)
 	return found
 }
 
-func (j *Job) place(index int) (_ int, found bool) {
+// Place returns where in the job the task with an index is.
+func (j *Job) Place(index int) (_ int, found bool) {
 	return sort.Find(j.Len(), func(place int) int { return cmp.Compare(index, j.Index(place)) })
 }
 
-// task returns the task at a place, which is the zero one if there is no list.
-func (j *Job) task(place int) client.Task {
+// Task returns the task at a place, which is the zero one if there is no list.
+func (j *Job) Task(place int) client.Task {
 	if len(j.Tasks) == 0 {
 		return client.Task{}
 	}
@@ -103,7 +117,7 @@ func (j *Job) Check() (err error) {
 		return errors.New("--max-running cannot go with --gang, whose tasks all run at once")
 	}
 	if !j.stored {
-		if j.Template.Command, err = j.syntax().command(j.Launch.Command, len(j.withLine) > 0); err != nil {
+		if j.Template.Command, err = j.syntax().command(j.Launch.Command, len(j.withLine) > 0 || j.inherited); err != nil {
 			return err
 		}
 	}

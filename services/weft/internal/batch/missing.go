@@ -11,7 +11,7 @@ import (
 
 // Command returns the command of the task that has an index, or nothing if that cannot be known.
 func (j *Job) Command(index int) []string {
-	place, found := j.place(index)
+	place, found := j.Place(index)
 	expand, err := batchmaster.Expander(j.Proto())
 	if !found || err != nil {
 		return nil
@@ -19,7 +19,7 @@ func (j *Job) Command(index int) []string {
 	if len(j.Template.Command) == 0 {
 		return j.Launch.Command
 	}
-	task := j.task(place)
+	task := j.Task(place)
 	task.Index = &index
 	instance, err := expand(task.Proto())
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 // cwdSetting stands for --cwd among the names of variables, none of which can have an equals sign.
 const cwdSetting = "=cwd"
 
-func (j *Job) syntax() syntax { return syntax{HasLines: j.hasLines(), Columns: j.Columns} }
+func (j *Job) syntax() syntax { return syntax{HasLines: j.HasLines(), Columns: j.Columns} }
 
 // parse cuts the value of a flag. The job must have its lines and columns.
 func (j *Job) parse(written string) (text, error) { return j.syntax().parse(written, nil) }
@@ -82,7 +82,7 @@ func (j *Job) SetOutputs(patterns []string) error {
 		if err != nil {
 			return err
 		}
-		if j.Len() > 0 && !j.hasLines() && strings.Contains(strings.ReplaceAll(pattern, "{{}}", ""), eachLine) {
+		if j.Len() > 0 && !j.HasLines() && strings.Contains(strings.ReplaceAll(pattern, "{{}}", ""), eachLine) {
 			return fmt.Errorf("%.200q has {}, but there is no list; give one with --each, or use {#} for the task's index", pattern)
 		}
 		strict, varies = append(strict, parsed.String()), varies || parsed.varies

@@ -5,10 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
+	"path"
 
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/client"
+	"github.com/weftrm/weft/shared/history"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/launch"
 )
@@ -20,7 +21,8 @@ var ErrNoList = errors.New("has no list of tasks")
 // of its queue gets only its outline. Its name, queue and priority are not in it, but in history.
 func Load(ctx context.Context, c *client.Client, app ids.App) (*Job, error) {
 	b, err := c.Batch(ctx, app)
-	if errors.Is(err, apierr.NotFound) {
+	inJobFile := errors.Is(err, apierr.NotFound)
+	if inJobFile {
 		b, err = loadJobFile(ctx, c, app)
 	}
 	if errors.Is(err, apierr.NotFound) {
@@ -28,12 +30,14 @@ func Load(ctx context.Context, c *client.Client, app ids.App) (*Job, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	return storedJob(b), nil
+	job := storedJob(b)
+	job.Unlinked = inJobFile
+	return job, nil
 }
 
 func storedJob(b *client.Batch) *Job {
 	job := &Job{Batch: *b, stored: true}
-	if job.hasLines() && (job.Tasks[0].Line != "" || len(job.Tasks[0].Args) > 1 || len(job.ArgNames) > 0) {
+	if job.HasLines() && (job.Tasks[0].Line != "" || len(job.Tasks[0].Args) > 1 || len(job.ArgNames) > 0) {
 		job.Columns = Columns{Count: len(job.Tasks[0].Args), Names: job.ArgNames, FirstLine: 1}
 	}
 	if len(job.Launch.Outputs) == 0 {
@@ -42,40 +46,30 @@ func storedJob(b *client.Batch) *Job {
 	return job
 }
 
-// Rerun returns a job of those tasks of an ended application that did not succeed, under the indexes that they
-// had, and how many of them had failed. Of a gang it has all the tasks or none.
-func Rerun(ctx context.Context, c *client.Client, app ids.App) (_ *Job, failed int, _ error) {
-	job, err := Load(ctx, c, app)
-	if err != nil {
-		return nil, 0, err
-	} else if job.Outline {
-		return nil, 0, fmt.Errorf("only the user of %s and the cluster's admins may read its command and files, and so run it again", app)
+// WithTasks returns a copy of the job that has other tasks.
+func (j *Job) WithTasks(tasks []client.Task) *Job {
+	other := *j
+	other.Count, other.Tasks = len(tasks), tasks
+	return &other
+}
+
+// Again returns a job that reruns a stored one, of which from is the first record, with these tasks.
+// If the stored one's had each the file that its line names, so will a task that has a new line.
+func (j *Job) Again(from *history.ApplicationStartData, tasks []client.Task) (*Job, error) {
+	again := j.WithTasks(tasks)
+	again.Name, again.Queue, again.Priority, again.from, again.RerunOf = from.Name, from.Queue, from.Priority, from, from.ID
+	if j.Unlinked {
+		again.RerunOf = ids.App{}
 	}
-	tasks, data, err := c.Outcomes(ctx, app, &job.Batch)
-	if err != nil {
-		return nil, 0, err
-	} else if data.Finish == nil {
-		return nil, 0, fmt.Errorf("%s has not ended, so more may fail; use `weft app wait %[1]s` or `weft app kill %[1]s` first", app)
-	}
-	job.Name, job.Queue, job.Priority, job.from = data.Start.Name, data.Start.Queue, data.Start.Priority, data.Start
-	whole := job.Gang && slices.ContainsFunc(tasks, func(t client.Outcome) bool { return t.State.Unsuccessful() })
-	var again []client.Task
-	for place, t := range tasks {
-		if !whole && !t.State.Unsuccessful() {
+	for i := range tasks {
+		if !j.hasInputs() || j.Tasks[0].Files[0].Name != path.Clean(j.line(0)) || len(tasks[i].Files) > 0 {
 			continue
 		}
-		var task client.Task
-		if len(job.Tasks) > 0 {
-			task = job.Tasks[place]
-		}
-		task.Index = new(t.Index)
-		again = append(again, task)
-		if t.State == client.TaskFailed {
-			failed++
+		if err := addInput(&tasks[i]); err != nil {
+			return nil, err
 		}
 	}
-	job.Count, job.Tasks = len(again), again
-	return job, failed, nil
+	return again, nil
 }
 
 // copyKept makes a file of another user's application this user's too, since a launch may name only its own.

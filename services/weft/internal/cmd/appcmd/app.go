@@ -74,15 +74,31 @@ func appListCommand(cluster cli.Cluster) *cobra.Command {
 				user.name = c.User()
 			}
 			apps = slices.DeleteFunc(apps, func(a client.AppSummary) bool { return user.name != "" && a.User != user.name })
-			return format.Print(apps, func(t *cli.Table) {
-				t.Row("ID", "USER", "QUEUE", "STATE", "FINAL STATUS", "RUNNING", "PENDING", "SUBMITTED", "NAME")
-				for _, a := range apps {
-					t.Row(a.ID, a.User, a.Queue, a.State, a.FinalStatus, a.Running, a.Pending, a.SubmittedAt, a.Name)
-				}
-			})
+			return format.Print(apps, func(t *cli.Table) { layOutApps(t, apps) })
 		})
 	}
 	return cmd
+}
+
+// layOutApps has a last column only if some stage of a pipeline waits or has failed.
+func layOutApps(t *cli.Table, apps []client.AppSummary) {
+	heading := ""
+	if slices.ContainsFunc(apps, func(a client.AppSummary) bool { return stageNote(a) != "" }) {
+		heading = "WHY"
+	}
+	t.Row("ID", "USER", "QUEUE", "STATE", "FINAL STATUS", "RUNNING", "PENDING", "SUBMITTED", "NAME", heading)
+	for _, a := range apps {
+		t.Row(a.ID, a.User, a.Queue, a.State, a.FinalStatus, a.Running, a.Pending, a.SubmittedAt, a.Name, stageNote(a))
+	}
+}
+
+func stageNote(a client.AppSummary) string {
+	if unmet := cli.Unmet(a); len(unmet) > 0 {
+		return "waits for " + cli.DescribeDependencies(unmet)
+	} else if len(a.Dependencies) > 0 && a.FinalStatus == status.Failed {
+		return a.Diagnostics
+	}
+	return ""
 }
 
 func appWaitCommand(cluster cli.Cluster) *cobra.Command {
@@ -93,6 +109,11 @@ func appWaitCommand(cluster cli.Cluster) *cobra.Command {
 	}
 	format := cli.FormatFlag(cmd)
 	cluster.UseApp(cmd, func(ctx context.Context, c *client.Client, id ids.App) error {
+		if app, err := c.App(ctx, id); err != nil {
+			return err
+		} else if unmet := cli.Unmet(app.AppSummary); len(unmet) > 0 {
+			cli.Note("%s waits for %s", id, cli.DescribeDependencies(unmet))
+		}
 		app, err := awaitEnd(ctx, c, id, format)
 		if err != nil {
 			return err

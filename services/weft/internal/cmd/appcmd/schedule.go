@@ -58,6 +58,8 @@ func waiter(wait client.Wait) string {
 	switch {
 	case wait.Cause == status.WaitStore:
 		return "its files or its output wait for the cluster's store"
+	case wait.Cause == status.WaitDependency:
+		return "it waits for an earlier stage"
 	case wait.Container != ids.Container{}:
 		return fmt.Sprintf("%s waits for %s", wait.Container, wait.Resources)
 	case wait.Ask == 0 && wait.Resources.Memory == 0: // it needs no container

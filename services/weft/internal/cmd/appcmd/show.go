@@ -1,8 +1,10 @@
 package appcmd
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -30,7 +32,7 @@ func appShowCommand(cluster cli.Cluster) *cobra.Command {
 			return err
 		}
 		shown := shownApp{App: app}
-		if app.State == status.AppAccepted || app.Pending > 0 {
+		if app.State == status.AppAccepted || app.Pending > 0 || len(app.WaitsFor) > 0 {
 			shown.explain(ctx, c)
 		}
 		return format.Print(shown, func(t *cli.Table) { layOutApp(t, shown) })
@@ -42,6 +44,8 @@ func appShowCommand(cluster cli.Cluster) *cobra.Command {
 type shownApp struct {
 	*client.App
 	LatestStart time.Time `json:"latest_start,omitzero"` // of what it waits for first
+
+	dependencyWait string // in the scheduler's words, which name a task
 }
 
 // explain adds by when it will start and, to the diagnostics, why its master waits. That of a batch has no
@@ -54,6 +58,10 @@ func (app *shownApp) explain(ctx context.Context, c *client.Client) {
 		return
 	}
 	app.LatestStart = why.Waits[0].LatestStart
+	if i := slices.IndexFunc(why.Waits, func(w client.Wait) bool { return w.Cause == status.WaitDependency }); i >= 0 {
+		app.dependencyWait = why.Waits[i].Reason
+		return
+	}
 	if app.State != status.AppAccepted || why.Waits[0].Ask != 0 && why.Waits[0].Cause != status.WaitMaxApps {
 		return
 	}
@@ -61,6 +69,10 @@ func (app *shownApp) explain(ctx context.Context, c *client.Client) {
 		app.Diagnostics += "; "
 	}
 	app.Diagnostics += "its master is waiting: " + why.Waits[0].Reason
+}
+
+func (app *shownApp) waitsFor() string {
+	return cmp.Or(app.dependencyWait, cli.DescribeDependencies(cli.Unmet(app.AppSummary)))
 }
 
 func layOutApp(t *cli.Table, app shownApp) {
@@ -77,6 +89,8 @@ func layOutApp(t *cli.Table, app shownApp) {
 	t.Field("Waiting for the store", app.StorageWait)
 	t.Row("Submitted", app.SubmittedAt)
 	t.Field("Begin time", cli.Clock(app.BeginAt))
+	t.Field("After", cli.DescribeDependencies(app.Dependencies))
+	t.Field("Waits for", app.waitsFor())
 	t.Field("Started", cli.Clock(app.StartedAt))
 	t.Field("Finished", cli.Clock(app.FinishedAt))
 	if !app.LatestStart.IsZero() {

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/weftrm/weft/services/weft/internal/batch"
 	"github.com/weftrm/weft/services/weft/internal/cli"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/client"
@@ -24,9 +23,10 @@ func FetchCommand(cluster cli.Cluster) *cobra.Command {
 		Long: `Put the results of each task that has had its last try in DIR/INDEX. It can be run again as more tasks end.
 If DIR has a placeholder, such as {sample} for a column, it is itself each task's folder.
 A file that is there already, and differs, is left as it is and makes the command fail.`,
-		Example: "  weft app fetch " + cli.ExampleApp + " results\n  weft app fetch 7 'out/{sample}'",
+		Example: "  weft app fetch " + cli.ExampleApp + " results\n  weft app fetch --latest 7 'out/{sample}'",
 	}
 	replace := cmd.Flags().Bool("replace", false, "replace files in DIR that differ")
+	latest := cmd.Flags().Bool("latest", false, latestUsage)
 	cluster.UseAppAnd(cmd, "a folder", func(dir string) error {
 		if dir == "" {
 			return errors.New("the folder's name is empty")
@@ -35,16 +35,17 @@ A file that is there already, and differs, is left as it is and makes the comman
 	}, func(ctx context.Context, c *client.Client, id ids.App) error {
 		ctx, stop := cli.Interruptible(ctx)
 		defer stop()
-		return fetchApp(ctx, c, id, cmd.Flags().Arg(1), *replace) // the folder with any spaces at its ends
+		list, err := readTasks(ctx, c, id, *latest)
+		if err != nil {
+			return err
+		}
+		return fetchApp(ctx, c, list, cmd.Flags().Arg(1), *replace) // the folder with any spaces at its ends
 	})
 	return cmd
 }
 
-func fetchApp(ctx context.Context, c *client.Client, id ids.App, dir string, replace bool) error {
-	job, err := batch.Load(ctx, c, id)
-	if err != nil {
-		return err
-	}
+func fetchApp(ctx context.Context, c *client.Client, list taskList, dir string, replace bool) (err error) {
+	id, job, tasks := list.id, list.job, list.tasks
 	if len(job.Launch.Outputs) == 0 {
 		return fmt.Errorf("%s kept no files, since it was run without --output; `weft logs %[1]s` has what it printed", id)
 	}
@@ -52,19 +53,18 @@ func fetchApp(ctx context.Context, c *client.Client, id ids.App, dir string, rep
 	if to.Folders, err = chooseFolders(job, dir); err != nil {
 		return cli.UsageError{Err: err}
 	}
-	tasks, _, err := c.Outcomes(ctx, id, &job.Batch)
-	if err != nil {
-		return err
-	}
 	var (
-		mu                     sync.Mutex
-		files, unsaved, toCome int
+		mu                               sync.Mutex
+		files, unsaved, toCome, neverRan int
 	)
 	fetches, fetching := errgroup.WithContext(ctx)
 	fetches.SetLimit(tasksAhead)
 	for _, task := range tasks {
 		if task.State == client.TaskWaiting || task.State == client.TaskRunning {
 			toCome++
+			continue
+		} else if task.Start == nil {
+			neverRan++
 			continue
 		}
 		fetches.Go(func() error {
@@ -87,8 +87,11 @@ func fetchApp(ctx context.Context, c *client.Client, id ids.App, dir string, rep
 	}
 	if files > 0 {
 		cli.Note("%s in %s, in a folder for each task", cli.Counted(files, "file is", "files are"), cli.Plain(to.Root))
-	} else if unsaved == 0 && toCome < len(tasks) {
+	} else if unsaved == 0 && toCome+neverRan < len(tasks) {
 		cli.Note("no task left a file that matches %q in its folder", job.Launch.Outputs)
+	}
+	if neverRan > 0 {
+		cli.Note("%s never ran; `weft app tasks --failed %s` says why", cli.Counted(neverRan, "task", "tasks"), id)
 	}
 	if toCome > 0 {
 		cli.Note("%s yet to end; run this again for the rest", cli.Counted(toCome, "task has", "tasks have"))

@@ -2,10 +2,10 @@ package runcmd
 
 import (
 	"context"
+	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/weftrm/weft/services/weft/internal/batch"
 	"github.com/weftrm/weft/services/weft/internal/cli"
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/ids"
@@ -24,8 +24,8 @@ type taskReport struct {
 	Diagnostics string           `json:"diagnostics"`
 }
 
-func reportTask(t client.Outcome) taskReport {
-	r := taskReport{Index: t.Index, Line: t.Line, State: t.State, Tries: t.Tries}
+func reportTask(t client.Outcome, whyNotRun string) taskReport {
+	r := taskReport{Index: t.Index, Line: t.Line, State: t.State, Tries: t.Tries, Diagnostics: whyNotRun}
 	if t.Start != nil {
 		r.Node, r.Container = &t.Start.Node, &t.Start.ID
 	}
@@ -43,30 +43,40 @@ func TasksCommand(cluster cli.Cluster) *cobra.Command {
 		Example: "  weft app tasks --failed " + cli.ExampleApp,
 	}
 	failed := cmd.Flags().Bool("failed", false, "list only those that failed or were cut short, which weft run --rerun-failed runs")
+	latest := cmd.Flags().Bool("latest", false, latestUsage)
 	format := cli.FormatFlag(cmd)
 	cluster.UseApp(cmd, func(ctx context.Context, c *client.Client, id ids.App) error {
-		job, err := batch.Load(ctx, c, id)
+		list, err := readTasks(ctx, c, id, *latest)
 		if err != nil {
 			return err
 		}
-		tasks, _, err := c.Outcomes(ctx, id, &job.Batch)
-		if err != nil {
-			return err
-		}
-		reports := []taskReport{}
-		for _, t := range tasks {
+		reports, whyNot := []taskReport{}, whyNotRun(ctx, c, list)
+		for _, t := range list.tasks {
 			if !*failed || t.State.Unsuccessful() {
-				reports = append(reports, reportTask(t))
+				reports = append(reports, reportTask(t, whyNot(t)))
 			}
 		}
-		return format.Print(reports, func(t *cli.Table) {
-			t.Row("INDEX", "STATE", "TRIES", "EXIT", "NODE", "CONTAINER", "LINE")
-			for _, r := range reports {
-				t.Row(r.Index, r.State, r.Tries, orDash(r.ExitStatus), orDash(r.Node), orDash(r.Container), r.Line)
-			}
-		})
+		return format.Print(reports, func(t *cli.Table) { layOutTasks(t, reports) })
 	})
 	return cmd
+}
+
+// layOutTasks has a last column only for a stage in which some task has been kept from running.
+func layOutTasks(t *cli.Table, reports []taskReport) {
+	why := func(r taskReport) string {
+		if r.Container != nil {
+			return ""
+		}
+		return r.Diagnostics
+	}
+	heading := ""
+	if slices.ContainsFunc(reports, func(r taskReport) bool { return why(r) != "" }) {
+		heading = "WHY"
+	}
+	t.Row("INDEX", "STATE", "TRIES", "EXIT", "NODE", "CONTAINER", "LINE", heading)
+	for _, r := range reports {
+		t.Row(r.Index, r.State, r.Tries, orDash(r.ExitStatus), orDash(r.Node), orDash(r.Container), r.Line, why(r))
+	}
 }
 
 func orDash[T any](value *T) any {

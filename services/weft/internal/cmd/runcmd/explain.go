@@ -46,6 +46,9 @@ func (w *watcher) explainWaits(ctx context.Context, started <-chan struct{}) {
 		if wait.Cause == status.WaitBeginTime {
 			what = "its time"
 		}
+		if wait.Cause == status.WaitDependency {
+			what = "an earlier stage"
+		}
 		w.screen.say("%s is waiting for %s: %s\n  try: %s", w.id, what, cli.Plain(wait.Reason), cli.Plain(wait.Remedy))
 	}
 }

@@ -27,6 +27,7 @@ const labelUsage = "start each line of output with its task's index"
 
 type runFlags struct {
 	given func(flag string) bool
+	stageFlags
 
 	count                    int
 	each, colsep, rerun      string
@@ -62,7 +63,8 @@ func (f *runFlags) declare(cmd *cobra.Command) {
 	flags.BoolVarP(&f.null, "null", "0", false, "each line ends with a NUL byte, as from find -print0")
 	flags.StringVar(&f.colsep, "colsep", "", "split each line into {1}, {2} and so on at this `character`, such as ',' or '\\t', with quotes as in CSV")
 	flags.BoolVar(&f.header, "header", false, "the first line names the columns, for {name}")
-	flags.StringVar(&f.rerun, "rerun-failed", "", "run again the tasks of the application `ID` that did not succeed; other flags replace its own")
+	flags.StringVar(&f.rerun, "rerun-failed", "", "run again the tasks of the application `ID` that did not succeed, and what depended on them; with --each, also the rows that changed; other flags replace its own")
+	f.stageFlags.declare(cmd)
 	flags.BoolVar(&f.gang, "gang", false, "start all tasks together, with WEFT_GANG_RANK, WEFT_GANG_SIZE, WEFT_GANG_HOSTS and the variables of torch.distributed")
 	flags.BoolVar(&f.mpi, "mpi", false, "run the tasks as the ranks of one MPI job, with the Open MPI or MPICH that is in their PATH")
 	flags.BoolVar(&f.failFast, "fail-fast", false, "stop the run when a task has failed and has no retry left")
@@ -122,25 +124,15 @@ func (f *runFlags) job(command []string) (*batch.Job, error) {
 		Name:  fmt.Sprintf("%.60s", cli.Plain(filepath.Base(command[0]))),
 		Batch: client.Batch{Launch: launch.Spec{Command: command}, Count: f.count, Gang: f.gang || f.mpi, MPI: f.mpi},
 	}
+	if f.upstream != nil {
+		job.Inherit(f.upstream)
+	}
 	if f.given("each") {
 		if err := f.readList(job); err != nil {
 			return nil, fmt.Errorf("--each %s: %w", f.each, err)
 		}
 	}
 	return job, f.apply(job)
-}
-
-// rerunApp returns the application of --rerun-failed, if the rest of the command line can go with that.
-func (f *runFlags) rerunApp(command []string) (cli.AppRef, error) {
-	for _, flag := range []string{"tasks", "each", "null", "colsep", "header", "gang", "mpi", "local"} {
-		if f.given(flag) {
-			return cli.AppRef{}, fmt.Errorf("--%s cannot go with --rerun-failed, which runs the same tasks on the same cluster", flag)
-		}
-	}
-	if len(command) > 0 {
-		return cli.AppRef{}, errors.New("--rerun-failed runs the same command, so give none; --file replaces a script of the same name")
-	}
-	return cli.ParseAppRef(f.rerun)
 }
 
 // apply sets in a job, which is new or is to run again, what the flags that were given say. Then it checks the job.

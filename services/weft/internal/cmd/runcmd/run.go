@@ -23,6 +23,7 @@ import (
 	"github.com/weftrm/weft/services/weft/internal/dev"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/client"
+	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/resource"
 )
 
@@ -44,6 +45,7 @@ its columns, and with --header so is {name}. A shell's ${name} is left alone, an
   find . -type f -print0 | weft run --each - --null --file {} --output '{}.gz' -- gzip {}
   weft run --each seeds.txt --file simulate --memory 4G --retries 2 -- ./simulate --seed {}
   weft run --each sweep.csv --colsep , --header --file train --output '*.json' -- ./train --rate {rate}
+  weft run --detach --after-each 7 --input-from 7 --output '*.vcf' -- call in/{sample}.bam
   weft run --rerun-failed ` + cli.ExampleApp + ` --memory 8G`,
 	}
 	var flags runFlags
@@ -52,50 +54,35 @@ its columns, and with --header so is {name}. A shell's ${name} is left alone, an
 		if flags.given("rerun-failed") {
 			return rerun(cmd.Context(), cluster, &flags, args)
 		}
-		job, err := flags.job(args)
-		if err != nil {
-			return cli.UsageError{Err: err}
-		}
-		if flags.local {
-			return runLocally(cmd.Context(), job, &flags)
-		}
-		return cluster.Use(cmd.Context(), func(ctx context.Context, c *client.Client) error {
-			ctx, stop := cli.Interruptible(ctx)
-			defer stop()
-			return runJob(ctx, c, job, &flags)
-		})
+		return run(cmd.Context(), cluster, &flags, args)
 	}
 	return cmd
 }
 
-func rerun(ctx context.Context, cluster cli.Cluster, flags *runFlags, command []string) error {
-	app, err := flags.rerunApp(command)
+func run(ctx context.Context, cluster cli.Cluster, flags *runFlags, command []string) (err error) {
+	var job *batch.Job
+	if err = flags.checkStage(); err == nil && !flags.inheritsList() {
+		job, err = flags.job(command)
+	}
 	if err != nil {
 		return cli.UsageError{Err: err}
+	}
+	if flags.local {
+		return runLocally(ctx, job, flags)
 	}
 	return cluster.Use(ctx, func(ctx context.Context, c *client.Client) error {
 		ctx, stop := cli.Interruptible(ctx)
 		defer stop()
-		id, err := app.Resolve(ctx, c)
-		if err != nil {
+		if err := flags.resolveStage(ctx, c); err != nil {
 			return err
 		}
-		job, failed, err := batch.Rerun(ctx, c, id)
-		if err != nil {
-			return err
+		if job == nil {
+			if job, err = flags.job(command); err != nil {
+				return cli.UsageError{Err: err}
+			}
 		}
-		if err := flags.apply(job); err != nil {
-			return cli.UsageError{Err: err}
-		}
-		switch {
-		case job.Len() == 0:
-			cli.Note("every task of %s succeeded, so there is nothing to run", id)
-			return nil
-		case job.Gang:
-			cli.Note("running the whole gang of %s again", id)
-		default:
-			cli.Note("running %s of %s again: %d failed, and %d did not finish", cli.Counted(job.Len(), "task", "tasks"), id, failed, job.Len()-failed)
-		}
+		job.InputsFrom = flags.inputs
+		flags.noteStage(ctx, c)
 		return runJob(ctx, c, job, flags)
 	})
 }
@@ -106,14 +93,10 @@ func runJob(ctx context.Context, c *client.Client, job *batch.Job, flags *runFla
 	if err != nil {
 		return err
 	}
-	submission.Begin = flags.begin
+	submission.Begin, submission.After = flags.begin, flags.dependencies
 	id, err := cli.SubmitUnlessInterrupted(ctx, c, submission)
-	if refusal, ok := errors.AsType[*apierr.Error](err); ok && (strings.HasPrefix(refusal.Field, "batch.resources") || refusal.Field == "batch.partition") {
-		return errors.New("its tasks were refused: " + refusal.Message) // for what the cluster is like, and so no wrong usage
-	} else if cli.RefusesValue(err) {
-		return cli.UsageError{Err: err}
-	} else if err != nil {
-		return err
+	if err != nil {
+		return refusalOf(err)
 	}
 	noteBegin(submission.Begin)
 	if flags.detach {
@@ -122,10 +105,7 @@ func runJob(ctx context.Context, c *client.Client, job *batch.Job, flags *runFla
 		return err
 	}
 	cli.Note("submitted %s", id)
-	w := watcher{client: c, job: job, id: id, local: flags.local, label: flags.label}
-	if len(job.Launch.Outputs) > 0 {
-		w.results = cmp.Or(flags.folders, batch.NumberedFolders(filepath.Join(defaultResults, id.String())))
-	}
+	w := flags.watcher(c, job, id)
 	if job.Launch.Attached {
 		return w.attend(ctx, flags.shell)
 	}
@@ -134,6 +114,28 @@ func runJob(ctx context.Context, c *client.Client, job *batch.Job, flags *runFla
 		return cli.KillInterrupted(ctx, c, id)
 	}
 	return err
+}
+
+// refusalOf returns the error of a command whose submission failed.
+func refusalOf(err error) error {
+	if refusal, ok := errors.AsType[*apierr.Error](err); ok && (strings.HasPrefix(refusal.Field, "batch.resources") || refusal.Field == "batch.partition") {
+		return errors.New("its tasks were refused: " + refusal.Message) // for what the cluster is like, and so no wrong usage
+	} else if cli.RefusesValue(err) {
+		return cli.UsageError{Err: err}
+	}
+	return err
+}
+
+func (f *runFlags) watcher(c *client.Client, job *batch.Job, id ids.App) *watcher {
+	w := &watcher{client: c, job: job, id: id, local: f.local, label: f.label}
+	if len(job.Launch.Outputs) > 0 {
+		w.results = cmp.Or(f.folders, defaultFolders(id))
+	}
+	return w
+}
+
+func defaultFolders(id ids.App) *batch.Folders {
+	return batch.NumberedFolders(filepath.Join(defaultResults, id.String()))
 }
 
 // noteBegin shows how a begin time was read.

@@ -24,13 +24,14 @@ import (
 func SubmitCommand(cluster cli.Cluster) *cobra.Command {
 	var unmanaged bool
 	var begin time.Time
+	var after cli.After
 	cmd := &cobra.Command{
 		Use:   "submit [--unmanaged] FILE [-- CMD ARG...]",
 		Short: "Submit an application that has a master of its own",
 		Long: `Submit the application that FILE describes, and print its id.
 
   name: wordcount               # also: queue, priority, tags, max_attempts, keep_containers,
-                                #   pack, failure_window, max_lifetime, start_deadline, begin
+                                #   pack, failure_window, max_lifetime, start_deadline, begin, after, after_any
   master:
     command: [./wordcount, --top, "10"]   # also: env, partition
     files: [wordcount]                    # relative to this file, or a file:// or hdfs:// URL; also: archives
@@ -52,6 +53,7 @@ With --unmanaged, CMD runs here as the master, and the command ends when the app
 	}
 	cmd.Flags().BoolVar(&unmanaged, "unmanaged", false, "run CMD here as the master")
 	cmd.Flags().Var((*cli.FutureFlag)(&begin), "begin", "start no sooner than this `time`, in place of that in FILE: "+cli.FutureForms)
+	after.Declare(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		file, err := appfile.Load(args[0], unmanaged)
 		if err != nil {
@@ -60,6 +62,11 @@ With --unmanaged, CMD runs here as the master, and the command ends when the app
 		return cluster.Use(cmd.Context(), func(ctx context.Context, c *client.Client) error {
 			ctx, stop := cli.Interruptible(ctx)
 			defer stop()
+			after.Succeeded, after.Ended = append(after.Succeeded, file.After.Succeeded...), append(after.Ended, file.After.Ended...)
+			dependencies, err := after.Resolve(ctx, c)
+			if err != nil {
+				return err
+			}
 			submission, err := file.Upload(ctx, c)
 			if err != nil {
 				return err
@@ -67,7 +74,7 @@ With --unmanaged, CMD runs here as the master, and the command ends when the app
 			if master := submission.Master; master != nil && master.Launch.Env[gpuVariable] != "" {
 				noteGPUsReplaced(master.Resources, "resources: {gpu: N}")
 			}
-			submission.Begin = cmp.Or(begin, submission.Begin)
+			submission.Begin, submission.After = cmp.Or(begin, submission.Begin), dependencies
 			id, err := cli.SubmitUnlessInterrupted(ctx, c, submission)
 			if cli.RefusesValue(err) {
 				return &yamlfile.Error{File: args[0], Err: err}

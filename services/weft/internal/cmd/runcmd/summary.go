@@ -21,11 +21,19 @@ type summary struct {
 	preempted                map[int]bool     // by index
 	named                    []client.Outcome // the first that failed
 	remarked                 []client.Outcome // the first that succeeded, and of which their node has something to say
-	remarks                  int
+	remarks, skipped         int
+	namedSkipped             []client.Outcome // the first
 	usage                    usage
 }
 
 func (s *summary) add(t client.Outcome) {
+	if t.State == client.TaskSkipped {
+		s.skipped++
+		if s.skipped <= maxNamed {
+			s.namedSkipped = append(s.namedSkipped, t)
+		}
+		return
+	}
 	s.usage.add(t)
 	if t.State == client.TaskSucceeded {
 		s.succeeded++
@@ -65,6 +73,17 @@ func (s *summary) print(w io.Writer, id ids.App, app history.ApplicationHistoryD
 	if s.failed > maxNamed {
 		fmt.Fprintf(w, "and %d more failed\n", s.failed-maxNamed)
 	}
+	slices.SortFunc(s.namedSkipped, byIndex)
+	for _, t := range s.namedSkipped {
+		fmt.Fprintf(w, "%s was skipped%s\n", taskName(t), cli.Because(t.Cause))
+	}
+	if s.skipped > maxNamed {
+		fmt.Fprintf(w, "and %d more were skipped\n", s.skipped-maxNamed)
+	}
+	fmt.Fprintf(w, "%s: %s\n", id, s.counts(app))
+}
+
+func (s *summary) counts(app history.ApplicationHistoryData) string {
 	counts := fmt.Sprintf("%d of %d tasks succeeded", s.succeeded, s.tasks)
 	if s.tasks == 0 {
 		counts = "the list has no tasks"
@@ -72,7 +91,10 @@ func (s *summary) print(w io.Writer, id ids.App, app history.ApplicationHistoryD
 	if s.failed > 0 {
 		counts += fmt.Sprintf(", %d failed", s.failed)
 	}
-	if rest := s.tasks - s.succeeded - s.failed; rest > 0 {
+	if s.skipped > 0 {
+		counts += fmt.Sprintf(", %d skipped", s.skipped)
+	}
+	if rest := s.tasks - s.succeeded - s.failed - s.skipped; rest > 0 {
 		counts += fmt.Sprintf(", %d did not finish", rest)
 	}
 	if len(s.preempted) > 0 {
@@ -81,7 +103,7 @@ func (s *summary) print(w io.Writer, id ids.App, app history.ApplicationHistoryD
 	if app.Finish != nil {
 		counts += fmt.Sprintf(" (%s)", app.Finish.FinishedAt.Sub(app.Start.SubmittedAt).Round(10*time.Millisecond))
 	}
-	fmt.Fprintf(w, "%s: %s\n", id, counts)
+	return counts
 }
 
 func taskName(t client.Outcome) string { return batch.TaskName(t.Index, t.Line) }

@@ -44,7 +44,7 @@ func (w *watcher) watch(ctx context.Context) error {
 		return fmt.Errorf("watch %s: %w", w.id, err)
 	}
 	w.advise()
-	if w.incomplete == 0 && w.summary.succeeded+w.summary.failed == w.summary.tasks && !w.local {
+	if w.incomplete == 0 && w.summary.succeeded+w.summary.failed+w.summary.skipped == w.summary.tasks && !w.local {
 		w.release(ctx)
 	}
 	switch {
@@ -87,7 +87,7 @@ func (w *watcher) follow(ctx context.Context) (app history.ApplicationHistoryDat
 				case started <- struct{}{}:
 				default:
 				}
-			case t.End.ExitStatus == status.ExitPreempted:
+			case t.End != nil && t.End.ExitStatus == status.ExitPreempted:
 				w.summary.preempted[t.Index] = true
 			}
 			if !t.State.Settled() {
@@ -95,9 +95,11 @@ func (w *watcher) follow(ctx context.Context) (app history.ApplicationHistoryDat
 			}
 			delete(tries, t.Index)
 			f := &fetch{task: t}
-			if t.End.OutputBytes == 0 && w.results == nil {
+			switch {
+			case t.State == client.TaskSkipped:
+			case t.End.OutputBytes == 0 && w.results == nil:
 				w.output.Skip(t.End.ID)
-			} else {
+			default:
 				f.chunks = make(chan client.Chunk, chunksAhead)
 			}
 			select {
@@ -163,8 +165,11 @@ func (w *watcher) advise() {
 	again := "weft run --rerun-failed " + w.id.String()
 	if w.local {
 		again = "weft run --local"
-	} else if s := &w.summary; s.succeeded+s.failed > 0 && s.succeeded < s.tasks && s.usage.outOfMemory == 0 && !w.job.Outline {
+	} else if s := &w.summary; s.succeeded+s.failed > 0 && s.succeeded+s.skipped < s.tasks && s.usage.outOfMemory == 0 && !w.job.Outline {
 		cli.Note("to run again what did not succeed: %s", again)
+	}
+	if w.summary.skipped > 0 && !w.job.Outline {
+		cli.Note("what was skipped runs when you rerun the stage that failed, with weft run --rerun-failed")
 	}
 	for _, line := range w.summary.usage.advice(again) {
 		cli.Note("%s", line)

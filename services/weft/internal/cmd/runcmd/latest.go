@@ -1,0 +1,43 @@
+package runcmd
+
+import (
+	"context"
+
+	"github.com/weftrm/weft/services/weft/internal/batch"
+	"github.com/weftrm/weft/services/weft/internal/cli"
+	"github.com/weftrm/weft/services/weft/internal/pipeline"
+	"github.com/weftrm/weft/shared/client"
+	"github.com/weftrm/weft/shared/history"
+	"github.com/weftrm/weft/shared/ids"
+)
+
+const latestUsage = "take the batch together with its reruns, and each task from the last that has it"
+
+// taskList is a batch, and how its tasks stand.
+type taskList struct {
+	id    ids.App
+	job   *batch.Job
+	tasks []client.Outcome
+	app   history.ApplicationHistoryData
+}
+
+// readTasks reads one application or, with latest, the whole stage that it is part of.
+func readTasks(ctx context.Context, c *client.Client, id ids.App, latest bool) (list taskList, err error) {
+	list.id = id
+	if latest {
+		if list.id, err = pipeline.Newest(ctx, c, id); err == nil {
+			list.job, list.tasks, list.app, err = pipeline.WholeOutcomes(ctx, c, list.id)
+		}
+		return list, err
+	}
+	if list.job, err = batch.Load(ctx, c, id); err != nil {
+		return list, err
+	}
+	if again := rerunOf(ctx, c, id); again != (ids.App{}) {
+		cli.Note("%s has been run again by %s; add --latest for the newest of each task", id, again)
+	} else if list.job.RerunOf != (ids.App{}) {
+		cli.Note("%s has only the tasks of %s that were run again; add --latest for the others too", id, list.job.RerunOf)
+	}
+	list.tasks, list.app, err = c.Outcomes(ctx, id, &list.job.Batch)
+	return list, err
+}

@@ -1,0 +1,109 @@
+package runcmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weftrm/weft/services/weft/internal/batch"
+	"github.com/weftrm/weft/services/weft/internal/cli"
+	"github.com/weftrm/weft/services/weft/internal/pipeline"
+	"github.com/weftrm/weft/shared/client"
+	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/status"
+)
+
+// stageFlags make a run a stage of a pipeline.
+type stageFlags struct {
+	after     cli.After
+	inputFrom cli.AppsFlag
+
+	// These are set by resolveStage.
+	dependencies []client.Dependency
+	inputs       []ids.App
+	upstream     *batch.Job // whose tasks the stage takes for its own, if it has none
+}
+
+func (s *stageFlags) declare(cmd *cobra.Command) {
+	s.after.Declare(cmd)
+	cmd.Flags().Var(&s.after.Each, "after-each", "start task N when task N of the batch `ID` has succeeded; with no -n or --each, take its list and columns too; may be repeated")
+	cmd.Flags().Var(&s.inputFrom, "input-from", "put the results of the batch `ID` in each task's folder: with --after-each its own task's in in/, and otherwise all in in/INDEX/; implies --after")
+}
+
+// stageFlag returns the first flag of a pipeline that was given, if any.
+func (f *runFlags) stageFlag() string {
+	for _, flag := range []string{"after", "after-any", "after-each", "input-from"} {
+		if f.given(flag) {
+			return flag
+		}
+	}
+	return ""
+}
+
+// checkStage refuses what is wrong whatever the cluster has.
+func (f *runFlags) checkStage() error {
+	switch {
+	case f.local && f.stageFlag() != "":
+		return fmt.Errorf("--%s cannot go with --local, whose cluster has no other application; start one with `weft dev`, and run each stage on that", f.stageFlag())
+	case (f.gang || f.mpi) && f.given("after-each"):
+		return errors.New("--after-each cannot go with --gang or --mpi, whose tasks all start together; give --after")
+	}
+	return nil
+}
+
+// inheritsList reports whether the job cannot be made until the cluster has been asked for its tasks.
+func (f *runFlags) inheritsList() bool {
+	return f.given("after-each") && !f.given("each") && !f.given("tasks")
+}
+
+// resolveStage finds the applications that the flags name.
+func (f *runFlags) resolveStage(ctx context.Context, c *client.Client) (err error) {
+	if f.dependencies, err = f.after.Resolve(ctx, c); err != nil {
+		return err
+	}
+	if f.inputs, err = f.inputFrom.Resolve(ctx, c); err != nil {
+		return err
+	}
+	for _, d := range f.dependencies {
+		if d.Kind != status.AfterEach || !f.inheritsList() || f.upstream != nil && f.upstream.HasLines() {
+			continue
+		}
+		if f.upstream, err = pipeline.Whole(ctx, c, d.App); err != nil {
+			return fmt.Errorf("--after-each: %w", err)
+		} else if f.upstream.Outline {
+			return fmt.Errorf("--after-each: the list of %s is another user's; give your own with --each or -n", d.App)
+		}
+	}
+	return nil
+}
+
+// noteStage warns of an application that the flags name, and that has been run again since.
+func (f *runFlags) noteStage(ctx context.Context, c *client.Client) {
+	named := slices.Clone(f.inputs)
+	for _, d := range f.dependencies {
+		if !slices.Contains(named, d.App) {
+			named = append(named, d.App)
+		}
+	}
+	for _, app := range named {
+		if again := rerunOf(ctx, c, app); again != (ids.App{}) {
+			cli.Note("%s has been run again by %s, which this stage does not see; name the newest rerun to get its tasks too", app, again)
+		}
+	}
+}
+
+// rerunOf returns the last rerun of an application that this user has made, if any. It serves only for advice, and so drops any error.
+func rerunOf(ctx context.Context, c *client.Client, app ids.App) (again ids.App) {
+	ctx, cancel := context.WithTimeout(ctx, quietTime)
+	defer cancel()
+	dependents, _ := c.Dependents(ctx, app)
+	for _, d := range dependents {
+		if d.RerunOf == app && d.User == c.User() {
+			again = d.ID
+		}
+	}
+	return again
+}
