@@ -59,6 +59,12 @@ func (s site) send(t *testing.T, path, name string) {
 	}
 }
 
+func (s site) onNodes(script string) {
+	for _, node := range s.nodes {
+		node.MustRun(script)
+	}
+}
+
 const weft = "weft --config ann.yaml "
 
 // wantNothingLeft is for when an application has ended, which it does only after its containers.
@@ -73,10 +79,16 @@ func (s site) wantNothingLeft(t *testing.T) {
 
 func TestMPIAcrossHosts(t *testing.T) {
 	forEachMPI(t, func(t *testing.T, m mpi) {
+		if m.name == "debian-mpich" {
+			t.Skip("over TCP, Debian 12's MPICH often hangs in MPI_Finalize, under its own mpiexec too")
+		}
 		s := deploy(t)
 		s.send(t, m.ring, "ring")
 		run := weft + "run --mpi -n 4 --file ring --env " + m.path + " "
-		wantLines(t, s.head.Run(run+"-- ./ring"), ringLines(4, 2)...)
+		// This folder has to be mounted in the /dev/shm that the ranks on a node share.
+		s.onNodes("mkdir -p /dev/shm/data/set")
+		wantLines(t, s.head.Run(run+`--cwd /dev/shm/data/set -- sh -c '"$WEFT_CONTAINER_DIR/ring"'`), ringLines(4, 2)...)
+		s.onNodes("rm -r /dev/shm/data")
 		s.wantNothingLeft(t)
 
 		wantFailure(t, s.head.Run(run+"-- ./ring kill 3"), "task 3 failed, and its gang with it", "task 3 failed with exit status 137", "rank 3 was ended by signal 9")

@@ -36,6 +36,7 @@ var scripts = []script{
 	{page: "docs/batches.md", text: "gzip -c", after: "ls *.gz", want: "a b.wav.gz"},
 	{page: "docs/batches.md", text: "--gang", want: "train --rank 3 --leader"},
 	{page: "docs/batches.md", text: "--begin 22:00", before: "id=$(", after: "); weft app kill $id", want: "KILLED"},
+	{page: "docs/mpi.md", text: "--port", want: "I may listen on node"},
 	{page: "docs/masters.md", text: "weft submit minimal.yaml", want: "task 9"},
 	{page: "docs/nodes.md", text: "weft node drain a", after: "weft node list", want: "RUNNING"},
 	{page: "docs/nodes.md", text: "weft node window", want: "firmware"},
@@ -54,7 +55,7 @@ var scripts = []script{
 }
 
 // elsewhere matches the blocks that other tests cover, or that need root, a GPU, Docker or Spark.
-var elsewhere = regexp.MustCompile(`(?m)^ *(make |go test|go mod |docker |systemctl |install |scp |spark-submit|#!|rotate\(\) \{ docker |weft creds confirm|weft health|weft exec 7 |weft forward 7 |weft init --dir ~|weft submit --unmanaged|weft serve nodemanager --config c\.yaml)`)
+var elsewhere = regexp.MustCompile(`(?m)^ *(make |go test|go mod |docker |systemctl |install |scp |spark-submit|mpicc |weft run .*allreduce\.py|#!|rotate\(\) \{ docker |weft creds confirm|weft health|weft exec 7 |weft forward 7 |weft init --dir ~|weft submit --unmanaged|weft serve nodemanager --config c\.yaml)`)
 
 func shellBlocks(t *testing.T, page string) (blocks []string) {
 	for _, match := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(testfile.Text(t, cluster.Root(), page), -1) {

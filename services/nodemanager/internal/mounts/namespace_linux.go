@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -179,6 +180,9 @@ func (p *Plan) mount() error {
 		}
 	}
 	for path, source := range sources {
+		if err := p.claim(source, path); err != nil {
+			return err
+		}
 		if err := bindKept(source, path); err != nil {
 			return err
 		}
@@ -201,7 +205,29 @@ func (p *Plan) openKept() (sources map[string]*os.File, err error) {
 	})
 }
 
-// bindKept mounts source at a path in a folder that is new, or that tasks have left unchanged, so none has put a link there.
+// claim is for a path in a /dev/shm that running containers can write to. It makes the path's first part, or sees that a manager
+// has. They can then neither replace that, since the folder is sticky, nor put a link beneath it.
+func (p *Plan) claim(source *os.File, path string) error {
+	rest, inside := strings.CutPrefix(path, sharedMemory+"/")
+	if p.SharedFiles == "" || !inside {
+		return nil
+	}
+	first, _, deeper := strings.Cut(rest, "/")
+	top := filepath.Join(sharedMemory, first)
+	defer unix.Umask(unix.Umask(0o022)) // the thread's own
+	if info, err := source.Stat(); deeper || err == nil && info.IsDir() {
+		_ = unix.Mkdir(top, 0o755) // it may be there
+	} else {
+		_ = unix.Mknod(top, unix.S_IFREG|0o600, 0)
+	}
+	var stat unix.Stat_t
+	if err := unix.Lstat(top, &stat); err != nil || int(stat.Uid) != os.Geteuid() || stat.Mode&unix.S_IFMT == unix.S_IFLNK {
+		return fmt.Errorf("mount %.1000q: another container of its job has taken that name", path)
+	}
+	return nil
+}
+
+// bindKept mounts source at a path that is claimed, or in a folder that is new or that tasks have left unchanged, so none has put a link there.
 func bindKept(source *os.File, path string) error {
 	info, err := source.Stat()
 	if err != nil {

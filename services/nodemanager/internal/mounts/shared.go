@@ -63,10 +63,9 @@ func (s SharedMemory) Leave(id ids.Container) error {
 	return os.RemoveAll(string(s))
 }
 
-// Share makes a container's /dev/shm that of others. It does nothing if some of the machine's is to be mounted
-// in there, since one of the others could have put a link in the way.
+// Share makes a container's /dev/shm that of others.
 func (p *Plan) Share(s SharedMemory) {
-	if p != nil && s != "" && !slices.ContainsFunc(p.Kept, func(path string) bool { return within(path, sharedMemory) }) {
+	if p != nil && s != "" {
 		p.SharedFiles = filepath.Join(string(s), sharedFiles)
 	}
 }

@@ -38,6 +38,7 @@ type coordinator struct {
 	succeeded []int // in the order in which they ended
 	runtimeUp bool  // mpirun has yet to end
 	suspect   *verdict
+	ofRuntime bool // the suspect is mpirun or a daemon, which fail too when a rank aborts
 	sure      bool // no later news can change the verdict
 }
 
@@ -155,17 +156,17 @@ func (c *coordinator) handle(e event) {
 		c.blame(c.pmi.exited(rank))
 	case e.Runtime != nil && e.Runtime.Status == 0:
 		c.runtimeUp = false
-	case e.Runtime != nil && len(c.succeeded) > 0 && c.suspect == nil: // it hears of no other ends
+	case e.Runtime != nil && rank == 0 && len(c.succeeded) > 0: // mpirun hears of no other ends
 		c.blame(c.succeeded[0], leftEarly(c.succeeded[0]), true)
-	case e.Runtime != nil:
-		c.blame(rank, e.Runtime, false)
+	case e.Runtime != nil && c.suspect == nil:
+		c.suspect, c.ofRuntime = &verdict{*e.Runtime, rank}, true
 	}
 }
 
 // blame notes a failure, if there is one. The first is the job's, unless one that is sure follows in time.
 func (c *coordinator) blame(rank int, failure *Failure, sure bool) {
-	if failure != nil && (c.suspect == nil || sure) {
-		c.suspect, c.sure = &verdict{*failure, rank}, sure
+	if failure != nil && (c.suspect == nil || c.ofRuntime || sure) {
+		c.suspect, c.ofRuntime, c.sure = &verdict{*failure, rank}, false, sure
 	}
 }
 
@@ -183,12 +184,21 @@ func (c *coordinator) admit(l *link, h *hello) {
 		return
 	}
 	_ = c.listener.Close() // so the ranks may use the port themselves, as MASTER_PORT
-	leaders, byMachine := make([]int, len(c.members)), map[string]int{}
+	c.layOut()
+}
+
+// layOut tells the members where they all are, which starts their ranks.
+func (c *coordinator) layOut() {
+	leaders, byMachine, byHost := make([]int, len(c.members)), map[string]int{}, map[string]int{}
 	for rank, h := range slices.Backward(c.hellos) {
-		byMachine[h.Machine] = rank
+		byMachine[h.Machine], byHost[h.Host] = rank, rank
 	}
 	for rank, h := range c.hellos {
 		leaders[rank] = byMachine[h.Machine]
+		if c.openMPI && leaders[rank] != byHost[h.Host] { // version 5 would hang
+			c.blame(rank, failed(1, "ranks %d and %d have the same host name, %s, but cannot share memory; Open MPI needs a name for each machine", byHost[h.Host], rank, h.Host), true)
+			return
+		}
 	}
 	c.pmi = newPMIServer(leaders, func(rank int, line string) { c.members[rank].send(message{PMI: line}) })
 	for rank, member := range c.members {

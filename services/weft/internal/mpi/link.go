@@ -39,6 +39,7 @@ type message struct {
 
 type hello struct {
 	Rank    int
+	Host    string
 	Machine string // the same for members that can share memory
 	Scratch string // a folder that they could share, which is not there yet
 }
@@ -169,7 +170,7 @@ func (m Member) join(ctx context.Context) (*link, error) {
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
-			return nil, errors.New("it was stopped while it waited")
+			return nil, ctx.Err()
 		}
 	}
 }
@@ -184,7 +185,7 @@ func introduce(rank int) *hello {
 	host, _ := os.Hostname()
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	return &hello{
-		Rank: rank, Machine: fmt.Sprintln(host, string(boot), stat.Dev, stat.Ino, os.Getuid()),
+		Rank: rank, Host: host, Machine: fmt.Sprintln(host, string(boot), stat.Dev, stat.Ino, os.Getuid()),
 		Scratch: filepath.Join(shared, "weft-mpi-"+rand.Text()[:12]),
 	}
 }

@@ -38,12 +38,13 @@ type Member struct {
 	Host, Port string // of the first member
 	Key        string // the job's secret
 
+	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 }
 
 // FromEnvironment returns the member that this container is.
 func FromEnvironment() (Member, error) {
-	m := Member{Port: os.Getenv("WEFT_GANG_PORT"), Key: os.Getenv("WEFT_GANG_KEY"), Stdout: os.Stdout, Stderr: os.Stderr}
+	m := Member{Port: os.Getenv("WEFT_GANG_PORT"), Key: os.Getenv("WEFT_GANG_KEY"), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
 	m.Host, _, _ = strings.Cut(os.Getenv("WEFT_GANG_HOSTS"), ",")
 	_, err := fmt.Sscan(os.Getenv("WEFT_GANG_RANK")+" "+os.Getenv("WEFT_GANG_SIZE"), &m.Rank, &m.Size)
 	if err != nil || m.Port == "" || m.Key == "" {
@@ -72,7 +73,7 @@ func (m Member) Run(ctx context.Context, command []string) *Failure {
 	case err != nil && !errors.Is(err, exec.ErrDot):
 		return failed(status.ExitNotExecutable, "cannot run %q: %v", command[0], errors.Unwrap(err))
 	}
-	r := &runner{Member: m, rank: &exec.Cmd{Path: program, Args: command, Stdout: m.Stdout, Stderr: m.Stderr}}
+	r := &runner{Member: m, rank: &exec.Cmd{Path: program, Args: command, Stdin: m.Stdin, Stdout: m.Stdout, Stderr: m.Stderr}}
 	if m.Rank == 0 {
 		if r.mpirun, err = findOpenMPI(ctx, program); err != nil {
 			return failed(status.ExitNotFound, "%v", err)
@@ -84,7 +85,10 @@ func (m Member) Run(ctx context.Context, command []string) *Failure {
 		defer stop()
 		r.Host = "localhost"
 	}
-	if r.link, err = r.join(ctx); err != nil {
+	r.link, err = r.join(ctx)
+	if err != nil && ctx.Err() != nil {
+		return r.whenStopped()
+	} else if err != nil {
 		return failed(1, "rank %d cannot reach rank 0 at %s: %v", m.Rank, net.JoinHostPort(m.Host, m.Port), err)
 	}
 	defer r.close()

@@ -1,0 +1,115 @@
+package mpi
+
+import (
+	"crypto/tls"
+	"net"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestProcessMapping(t *testing.T) {
+	irregular := make([]int, 600)
+	for rank := range irregular {
+		irregular[rank] = rank - rank%2
+	}
+	for rank := 100; rank < len(irregular); rank += 3 {
+		irregular[rank] = 0
+	}
+	for want, leaders := range map[string][]int{
+		"(vector,(0,1,1))":                 {0, 0, 0},
+		"(vector,(0,2,1))":                 {0, 1, 0, 1, 0},
+		"(vector,(0,3,2))":                 {0, 0, 2, 2, 4, 4},
+		"(vector,(0,1,1),(1,1,2),(2,1,1))": {0, 1, 1, 3},
+		"(vector,(0,600,1))":               irregular,
+	} {
+		if got := processMapping(leaders); got != want {
+			t.Errorf("%v gives %s, want %s", leaders, got, want)
+		}
+	}
+}
+
+func TestOnlyAPeerWithTheKeyIsAccepted(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	ours, _ := secure("ours")
+	again, _ := secure("ours")
+	other, _ := secure("another job's")
+	other.VerifyConnection = nil // so that only our end can refuse
+	handshake := func(server, client *tls.Config) (serverErr, clientErr error) {
+		accepted := make(chan error)
+		go func() {
+			conn, err := listener.Accept()
+			if err == nil {
+				defer conn.Close()
+				err = tls.Server(conn, server).Handshake()
+			}
+			accepted <- err
+		}()
+		conn, err := tls.Dial("tcp", listener.Addr().String(), client)
+		if err == nil {
+			defer conn.Close()
+		}
+		return <-accepted, err
+	}
+	if serverErr, clientErr := handshake(ours, again); serverErr != nil || clientErr != nil {
+		t.Errorf("with one key: %v, %v", serverErr, clientErr)
+	}
+	if err, _ := handshake(ours, other); err == nil {
+		t.Error("the coordinator took a member of another job")
+	}
+	if _, err := handshake(other, ours); err == nil {
+		t.Error("a member took the coordinator of another job")
+	}
+}
+
+func TestWhoIsBlamed(t *testing.T) {
+	type news struct {
+		rank int
+		*message
+	}
+	exit := func(rank int, failure Failure, killed bool) news {
+		return news{rank, &message{Ended: &ending{failure, killed}}}
+	}
+	pmi := func(rank int, line string) news { return news{rank, &message{PMI: line}} }
+	mpirunFails := news{0, &message{Runtime: failed(1, "mpirun failed")}}
+	for name, c := range map[string]struct {
+		news    []news
+		culprit int
+		why     string
+	}{
+		"the first to fail":              {[]news{exit(1, Failure{Status: 3}, false), exit(2, Failure{Status: 1}, false)}, 1, ""},
+		"one killed, and heard of later": {[]news{exit(1, Failure{Status: 1}, false), exit(2, Failure{137, "signal 9"}, true)}, 2, "signal 9"},
+		"one whose container is gone":    {[]news{pmi(0, "cmd=abort exitcode=15"), {2, nil}}, 2, "lost its connection"},
+		"an abort, and not mpirun":       {[]news{mpirunFails, exit(2, Failure{Status: 7}, false)}, 2, ""},
+		"mpirun by itself":               {[]news{mpirunFails}, 0, "mpirun failed"},
+		"an early exit under Open MPI":   {[]news{exit(2, Failure{}, false), exit(1, Failure{Status: 1}, false), mpirunFails}, 2, "MPI_Finalize"},
+		"an early exit under MPICH":      {[]news{pmi(1, "cmd=init pmi_version=1"), exit(1, Failure{}, false)}, 1, "MPI_Finalize"},
+		"one that never joins":           {[]news{exit(2, Failure{}, false), pmi(0, "cmd=barrier_in")}, 2, "MPI_Init"},
+		"one that spawns":                {[]news{pmi(1, "mcmd=spawn")}, 1, "cannot spawn"},
+	} {
+		links := []*link{{}, {}, {}}
+		job := &coordinator{ranks: map[*link]int{links[0]: 0, links[1]: 1, links[2]: 2}, pmi: newPMIServer([]int{0, 0, 0}, func(int, string) {})}
+		for _, n := range c.news {
+			job.handle(event{links[n.rank], n.message})
+		}
+		if got := job.suspect; got == nil || got.Culprit != c.culprit || got.Status == 0 || !strings.Contains(got.Why, c.why) {
+			t.Errorf("%s: got %+v, want rank %d and %q", name, got, c.culprit, c.why)
+		}
+	}
+}
+
+func TestARankKeepsItsOwnVariables(t *testing.T) {
+	env := withVariables([]string{"HOME=/own", "OMPI_MCA_x=own"}, []string{"HOME=/leader", "OMPI_MCA_x=given", "EXTRA=1"})
+	last := map[string]string{}
+	for variable := range slices.Values(env) {
+		name, value, _ := strings.Cut(variable, "=")
+		last[name] = value
+	}
+	if last["HOME"] != "/own" || last["OMPI_MCA_x"] != "given" || last["EXTRA"] != "1" {
+		t.Errorf("got %v", last)
+	}
+}
