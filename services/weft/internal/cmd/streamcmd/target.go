@@ -70,6 +70,8 @@ func (t *target) find(ctx context.Context, c *client.Client) (none ids.Container
 			return none, fmt.Errorf("%s belongs to %s, and nobody else may reach into its containers", id, app.User)
 		case app.FinalStatus != status.Undefined:
 			return none, fmt.Errorf("%s has ended: %s", id, app.FinalStatus)
+		case t.container != none: // the cluster says if it is not running
+			return t.container, nil
 		}
 		switch running, err := t.running(ctx, c, id); {
 		case err != nil:
@@ -78,8 +80,6 @@ func (t *target) find(ctx context.Context, c *client.Client) (none ids.Container
 			return running[0], nil
 		case len(running) > 1:
 			return none, fmt.Errorf("%s has %d tasks running; choose one with --task, or by its container's id, such as %s", id, len(running), running[0])
-		case t.container != none:
-			return none, fmt.Errorf("%s is not running", t.container)
 		}
 		if !said && time.Since(began) > quietTime {
 			said = true
@@ -97,12 +97,11 @@ func (t *target) running(ctx context.Context, c *client.Client, id ids.App) ([]i
 		return t.runningTask(ctx, c, id)
 	}
 	isMaster := map[ids.Container]bool{}
-	query := history.Query{App: id, FromStart: true, Kinds: []history.Kind{history.ContainerStart, history.ContainerFinish}}
-	for record, err := range history.Read(ctx, c, query) {
+	for record, err := range history.Read(ctx, c.KeptHistory(), history.Query{App: id, FromStart: true}) {
 		switch start := record.ContainerStart; {
 		case err != nil:
 			return nil, err
-		case start != nil && (t.container == start.ID || t.container == ids.Container{}):
+		case start != nil:
 			isMaster[start.ID] = start.Master
 		case record.ContainerFinish != nil:
 			delete(isMaster, record.ContainerFinish.ID)
