@@ -96,7 +96,7 @@ func TestThreeStagesOverASheetAreRerunWithACorrectedOne(t *testing.T) {
 	l.wantOut([]string{"app", "list", "--mine"}, "waits for "+call+" to succeed")
 	l.remove("hold-align-0")
 	l.wantRan("align0 align1 align2 call0 call2")
-	expect.Result(t, l.Run("app", "attach", call), 1, "task 1 (lung,bad) was skipped", "task 1 of "+align, "2 of 3 tasks succeeded, 1 skipped")
+	expect.Result(t, l.Run("app", "attach", call), 1, "task 1 (lung,bad) was skipped", "task 1 of "+align, "2 of 3 tasks succeeded, 1 skipped", "--rerun-failed "+align)
 	expect.Result(t, l.Run("app", "wait", merge), 1, "task 1 of "+align)
 	expect.Result(t, l.Run("app", "attach", merge), 1, "task 1 of "+align)
 	for _, id := range []string{call, merge} {
@@ -113,9 +113,9 @@ func TestThreeStagesOverASheetAreRerunWithACorrectedOne(t *testing.T) {
 	}
 
 	// It has been sorted, and saved by a spreadsheet. Skin had succeeded, with the wrong reads.
-	testfile.Put(t, l.dir, "fixed.csv", "\ufeffsample,reads\r\nheart,40\r\n\"liver\",10\r\nlung,20\r\nskin,31\r\n")
-	got := l.run("--rerun-failed", align, "--each", "fixed.csv", "--memory", "128M", "--detach")
-	expect.Result(t, got, 0, "2 with a changed row, 1 new")
+	testfile.Put(t, l.dir, "fixed.csv", "\ufeffReads;note;sample\r\n40;;heart\r\n10;fine;\"liver\"\r\n20;;lung\r\n31;;skin\r\n")
+	got := l.run("--rerun-failed", align, "--each", "fixed.csv", "--colsep", ";", "--memory", "128M", "--detach")
+	expect.Result(t, got, 0, "2 with a changed row, 1 new", `task 2 changes from "skin,30" to "skin,31"`, `no columns ["note"]`)
 	again := strings.Fields(got.Stdout)
 	if len(again) != 3 {
 		t.Fatalf("got %+v", got)
@@ -132,7 +132,7 @@ func TestThreeStagesOverASheetAreRerunWithACorrectedOne(t *testing.T) {
 	expect.Result(t, l.Run("app", "fetch", call, l.dir+"/old"), 0, "add --latest")
 	wantStates(t, l.Cluster, "0 SUCCEEDED 1, 1 SUCCEEDED 1, 2 SUCCEEDED 1, 3 SUCCEEDED 1", "--latest", call)
 
-	expect.Result(t, l.run("--rerun-failed", align, "--each", "fixed.csv"), 0, "nothing to run")
+	expect.Result(t, l.run("--rerun-failed", align, "--each", "fixed.csv", "--colsep", ";"), 0, "nothing to run")
 	l.wantRan("")
 }
 
@@ -221,6 +221,22 @@ func TestARerunDoesNotWaitForTheOtherSamplesAndCtrlCKillsAllOfIt(t *testing.T) {
 	l.remove("hold-b-1")
 	l.wantRan("a0 a0 a0 a1 b0 b1 c0")
 	l.MustRun("app", "wait", again[2])
+}
+
+func TestAStageThatWasGivenUpIsNotRerunAndOneWithItsOwnListKeepsIt(t *testing.T) {
+	l := newLab(t)
+	a := l.stage("a", "", "--each", testfile.Put(t, l.dir, "list", "x\ny\n"))
+	l.stage("own", "echo {}", "--each", testfile.Put(t, l.dir, "other", "p\nq\n"), "--after-each", a)
+	mistake := l.stage("mistake", "", "--after", a, "--begin", "+1d")
+	l.MustRun("app", "kill", mistake)
+	l.wantRan("a0 a1 own0 own1")
+	l.MustRun("files", "rm", mistake)
+
+	expect.Result(t, l.run("--rerun-failed", a, "--each", testfile.Put(t, l.dir, "longer", "x\ny\nz\n")), 2, "(own) has a list of its own, with no row for the new task 2")
+	got := l.run("--rerun-failed", a, "--each", testfile.Put(t, l.dir, "fixed", "x\nz\n"))
+	expect.Result(t, got, 0, "(own) has a list of its own, which stays")
+	expect.Printed(t, got, "q")
+	l.wantRan("a1 own1")
 }
 
 func TestALoneBatchTakesACorrectedList(t *testing.T) {

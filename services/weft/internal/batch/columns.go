@@ -116,16 +116,60 @@ func (j *Job) Separator() rune {
 	return ','
 }
 
-// Fits refuses the columns of a corrected list if a placeholder would not mean in them what it meant in these.
-func (c Columns) Fits(corrected Columns) error {
+// Adopt returns the rows of a corrected list in the form that a stored job's have, so that a placeholder means in them what it
+// meant. With a header its columns may be in any order, and it may have others, whose names are returned.
+func (j *Job) Adopt(corrected *Job) (rows []client.Task, unused []string, _ error) {
+	from, unused, err := j.Columns.sources(corrected.Columns)
+	if err != nil || j.Columns.Count == 0 {
+		return corrected.Tasks, nil, err
+	}
+	separator := j.Separator()
+	if slices.IsSorted(from) && len(from) == corrected.Columns.Count && separator == corrected.Columns.Separator {
+		return corrected.Tasks, nil, nil
+	}
+	var line strings.Builder
+	w := csv.NewWriter(&line)
+	w.Comma = separator
+	for _, row := range corrected.Tasks {
+		args := make([]string, len(from))
+		for i, column := range from {
+			args[i] = row.Args[column]
+		}
+		line.Reset()
+		if err := w.WriteAll([][]string{args}); err != nil {
+			return nil, nil, err
+		}
+		rows = append(rows, client.Task{Args: args, Line: strings.TrimSuffix(line.String(), "\n")})
+	}
+	return rows, unused, nil
+}
+
+// sources returns where each of these columns is among those of a corrected list, and the names of the rest.
+func (c Columns) sources(corrected Columns) (from []int, unused []string, _ error) {
+	byName := c.Names != nil && corrected.Names != nil
 	switch {
 	case c.Count > 0 && corrected.Count == 0:
-		return errors.New("it is empty")
-	case c.Names != nil && corrected.Names != nil && !slices.EqualFunc(c.Names, corrected.Names, strings.EqualFold):
-		return fmt.Errorf("line %d has the columns %.40q, and the run had %.40q; keep the header, with the same columns in the same order",
-			corrected.FirstLine, corrected.Names, c.Names)
-	case c.Count != corrected.Count:
-		return fmt.Errorf("line %d has %d columns, and the run had %d", corrected.FirstLine, corrected.Count, c.Count)
+		return nil, nil, errors.New("it is empty")
+	case !byName && c.Count != corrected.Count:
+		return nil, nil, fmt.Errorf("line %d has %d columns, and the run had %d", corrected.FirstLine, corrected.Count, c.Count)
+	case !byName || slices.Equal(c.Names, corrected.Names):
+		for column := range c.Count {
+			from = append(from, column)
+		}
+		return from, nil, nil
 	}
-	return nil
+	for _, name := range c.Names {
+		column, err := syntax{Columns: corrected}.valueOf(name)
+		if err != nil || column < 1 || !strings.EqualFold(corrected.Names[column-1], name) || slices.Contains(from, column-1) {
+			return nil, nil, fmt.Errorf("line %d has the columns %.40q, and the run had %.40q; keep the header, with each of those once",
+				corrected.FirstLine, corrected.Names, c.Names)
+		}
+		from = append(from, column-1)
+	}
+	for column, name := range corrected.Names {
+		if name != "" && !slices.Contains(from, column) {
+			unused = append(unused, name)
+		}
+	}
+	return from, unused, nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/status"
@@ -80,6 +81,18 @@ func (a After) Resolve(ctx context.Context, c *client.Client) (all []client.Depe
 		}
 	}
 	return all, nil
+}
+
+// DependencyError leaves out the name of the request's field, if err refuses a dependency. The message names the application.
+func DependencyError(err error) error {
+	if refusal, ok := errors.AsType[*apierr.Error](err); ok && (strings.HasPrefix(refusal.Field, "begin.after[") || refusal.Field == "batch.rerun_of") {
+		plain := errors.New(refusal.Message)
+		if RefusesValue(err) {
+			return UsageError{Err: plain}
+		}
+		return plain
+	}
+	return err
 }
 
 // DescribeDependency says what is waited for, so that it can follow "waits for".

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/weftrm/weft/internal/tasklist"
 	"github.com/weftrm/weft/services/weft/internal/batch"
 	"github.com/weftrm/weft/services/weft/internal/cli"
 	"github.com/weftrm/weft/shared/client"
@@ -148,10 +149,26 @@ func (p *planner) correctedRows(changes Changes) (map[int]client.Task, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the list of --each does not fit %s: %w", p.named.name(), err)
 	}
-	if len(corrected) == 0 {
+	p.noteChanges(corrected)
+	return corrected, nil
+}
+
+// noteChanges shows the first of them, since a spreadsheet may have rewritten dates or numbers that nobody touched.
+func (p *planner) noteChanges(rows map[int]client.Task) {
+	const maxShown = 10
+	if len(rows) == 0 {
 		p.note("no row differs from those of %s", p.named.name())
 	}
-	return corrected, nil
+	for _, index := range slices.Sorted(maps.Keys(rows))[:min(len(rows), maxShown)] {
+		if line := tasklist.Line(rows[index].Line, rows[index].Args); p.named.head.has(index) {
+			p.note("task %d changes from %.200q to %.200q", index, p.named.head.outcome(index).Line, line)
+		} else {
+			p.note("task %d is new: %.200q", index, line)
+		}
+	}
+	if len(rows) > maxShown {
+		p.note("and %d more rows have changed or are new", len(rows)-maxShown)
+	}
 }
 
 // planStage adds a stage's step. If that has tasks it becomes the stage's head, so that later stages see them as run again.

@@ -2,6 +2,7 @@
 package appcmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -82,13 +83,13 @@ func appListCommand(cluster cli.Cluster) *cobra.Command {
 
 // layOutApps has a last column only if some stage of a pipeline waits or has failed.
 func layOutApps(t *cli.Table, apps []client.AppSummary) {
-	heading := ""
+	heading, blank := "", ""
 	if slices.ContainsFunc(apps, func(a client.AppSummary) bool { return stageNote(a) != "" }) {
-		heading = "WHY"
+		heading, blank = "WHY", "-"
 	}
 	t.Row("ID", "USER", "QUEUE", "STATE", "FINAL STATUS", "RUNNING", "PENDING", "SUBMITTED", "NAME", heading)
 	for _, a := range apps {
-		t.Row(a.ID, a.User, a.Queue, a.State, a.FinalStatus, a.Running, a.Pending, a.SubmittedAt, a.Name, stageNote(a))
+		t.Row(a.ID, a.User, a.Queue, a.State, a.FinalStatus, a.Running, a.Pending, a.SubmittedAt, a.Name, cmp.Or(stageNote(a), blank))
 	}
 }
 

@@ -59,7 +59,7 @@ func (app *shownApp) explain(ctx context.Context, c *client.Client) {
 	}
 	app.LatestStart = why.Waits[0].LatestStart
 	if i := slices.IndexFunc(why.Waits, func(w client.Wait) bool { return w.Cause == status.WaitDependency }); i >= 0 {
-		app.dependencyWait = why.Waits[i].Reason
+		app.dependencyWait = strings.TrimPrefix(why.Waits[i].Reason, "it waits for ")
 		return
 	}
 	if app.State != status.AppAccepted || why.Waits[0].Ask != 0 && why.Waits[0].Cause != status.WaitMaxApps {

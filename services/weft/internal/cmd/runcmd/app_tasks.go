@@ -1,6 +1,7 @@
 package runcmd
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -69,13 +70,13 @@ func layOutTasks(t *cli.Table, reports []taskReport) {
 		}
 		return r.Diagnostics
 	}
-	heading := ""
+	heading, blank := "", ""
 	if slices.ContainsFunc(reports, func(r taskReport) bool { return why(r) != "" }) {
-		heading = "WHY"
+		heading, blank = "WHY", "-"
 	}
 	t.Row("INDEX", "STATE", "TRIES", "EXIT", "NODE", "CONTAINER", "LINE", heading)
 	for _, r := range reports {
-		t.Row(r.Index, r.State, r.Tries, orDash(r.ExitStatus), orDash(r.Node), orDash(r.Container), r.Line, why(r))
+		t.Row(r.Index, r.State, r.Tries, orDash(r.ExitStatus), orDash(r.Node), orDash(r.Container), r.Line, cmp.Or(why(r), blank))
 	}
 }
 

@@ -239,11 +239,16 @@ func (f *runFlags) readCorrected(old *batch.Job) (_ []client.Task, err error) {
 		asBefore.header = len(old.ArgNames) > 0
 	}
 	var corrected batch.Job
+	var rows []client.Task
+	var unused []string
 	if err = asBefore.readList(&corrected); err == nil {
-		err = old.Columns.Fits(corrected.Columns)
+		rows, unused, err = old.Adopt(&corrected)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("--each %s: %w", f.each, err)
 	}
-	return corrected.Tasks, nil
+	if len(unused) > 0 {
+		cli.Note("the run had no columns %.40q, so its tasks do not get them", unused)
+	}
+	return rows, nil
 }

@@ -118,6 +118,7 @@ func runJob(ctx context.Context, c *client.Client, job *batch.Job, flags *runFla
 
 // refusalOf returns the error of a command whose submission failed.
 func refusalOf(err error) error {
+	err = cli.DependencyError(err)
 	if refusal, ok := errors.AsType[*apierr.Error](err); ok && (strings.HasPrefix(refusal.Field, "batch.resources") || refusal.Field == "batch.partition") {
 		return errors.New("its tasks were refused: " + refusal.Message) // for what the cluster is like, and so no wrong usage
 	} else if cli.RefusesValue(err) {

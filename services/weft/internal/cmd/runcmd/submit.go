@@ -76,6 +76,7 @@ With --unmanaged, CMD runs here as the master, and the command ends when the app
 			}
 			submission.Begin, submission.After = cmp.Or(begin, submission.Begin), dependencies
 			id, err := cli.SubmitUnlessInterrupted(ctx, c, submission)
+			err = cli.DependencyError(err)
 			if cli.RefusesValue(err) {
 				return &yamlfile.Error{File: args[0], Err: err}
 			} else if err != nil {

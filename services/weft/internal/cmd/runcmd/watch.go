@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"strconv"
 	"sync"
 
@@ -16,6 +17,8 @@ import (
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/status"
 )
+
+var appInText = regexp.MustCompile(`application_\d+_\d+`)
 
 // watcher prints a job's output as its tasks end, and then a summary.
 type watcher struct {
@@ -168,8 +171,8 @@ func (w *watcher) advise() {
 	} else if s := &w.summary; s.succeeded+s.failed > 0 && s.succeeded+s.skipped < s.tasks && s.usage.outOfMemory == 0 && !w.job.Outline {
 		cli.Note("to run again what did not succeed: %s", again)
 	}
-	if w.summary.skipped > 0 && !w.job.Outline {
-		cli.Note("what was skipped runs when you rerun the stage that failed, with weft run --rerun-failed")
+	if s := &w.summary; s.skipped > 0 && !w.job.Outline {
+		cli.Note("to run what was skipped, rerun the stage that failed: weft run --rerun-failed %s", cmp.Or(appInText.FindString(s.namedSkipped[0].Cause), "ID"))
 	}
 	for _, line := range w.summary.usage.advice(again) {
 		cli.Note("%s", line)
