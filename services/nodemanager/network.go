@@ -63,7 +63,7 @@ func (m *Manager) takePorts(c *container) (n store.Network, err error) {
 	switch gang := c.order.GetRendezvous(); {
 	case gang == nil || c.order.GetAskIndex() != 0:
 	case gang.GetPort() != 0: // an earlier manager chose it, and never started the container
-		n.GangPort, n.GangKey = ports.Port(gang.GetPort()), gang.GetKey() //nolint:gosec // the cluster has checked it
+		n.GangPort, n.GangKey = ports.Port(gang.GetPort()), gang.GetKey()
 		c.releases = append(c.releases, ports.Retake(n.GangPort))
 	default:
 		if n.GangPort, err = take(); err != nil {

@@ -47,7 +47,7 @@ type Pool struct {
 func NewPool() *Pool {
 	ephemeral, _ := os.ReadFile("/proc/sys/net/ipv4/ip_local_port_range")
 	s := spanFor(string(ephemeral))
-	return &Pool{span: s, next: rand.N(s.size())} //nolint:gosec // it only keeps managers out of each other's way
+	return &Pool{span: s, next: rand.N(s.size())}
 }
 
 // Take returns a port that is free on all the machine's addresses, and that nobody is given until release is called.
@@ -55,7 +55,7 @@ func (p *Pool) Take() (_ Port, release func(), _ error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for range p.span.size() {
-		port := Port(p.span.first + p.next) //nolint:gosec // the span is of ports
+		port := Port(p.span.first + p.next)
 		p.next = (p.next + 1) % p.span.size()
 		release, err := take(port)
 		if !errors.Is(err, syscall.EADDRINUSE) {

@@ -222,7 +222,7 @@ func (r *runner) close() {
 }
 
 func signalled(signal syscall.Signal) status.Exit {
-	return status.Exit(128 + signal) //nolint:gosec // signals are small
+	return status.Exit(128 + signal)
 }
 
 func endingOf(rank int, state *os.ProcessState) ending {
@@ -233,5 +233,5 @@ func endingOf(rank int, state *os.ProcessState) ending {
 			Killed:  signal == syscall.SIGKILL || signal == syscall.SIGTERM,
 		}
 	}
-	return ending{Failure: Failure{Status: status.Exit(state.ExitCode())}} //nolint:gosec // it is a byte
+	return ending{Failure: Failure{Status: status.Exit(state.ExitCode())}}
 }

@@ -149,7 +149,9 @@ func (o *openMPI) start(name string, settings []string, program string, args ...
 	cmd := exec.CommandContext(ctx, program, args...)
 	// With Slurm's variables, it would look for srun. Its files are where every rank on the machine can open them.
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "SLURM_") })
-	cmd.Env = slices.Concat(cmd.Env, settings, []string{scratchVariable + "=" + o.Scratch, "TMPDIR=" + o.Scratch})
+	// Ranks that are killed leave their segments behind, which then go with the folder.
+	segments := []string{"OMPI_MCA_btl_vader_backing_directory=" + o.Scratch, "OMPI_MCA_btl_sm_backing_directory=" + o.Scratch}
+	cmd.Env = slices.Concat(segments, cmd.Env, settings, []string{scratchVariable + "=" + o.Scratch, "TMPDIR=" + o.Scratch})
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = o.log, o.log, &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	o.running.Go(func() {
