@@ -218,6 +218,7 @@ func TestBatchLosesNoRetryWithANode(t *testing.T) {
 			cluster.Eventually(t, "both tasks", func() bool { return cluster.TaskStates(t, c, id) == "0 RUNNING 1, 1 RUNNING 1" })
 			first := tasks()
 			testfile.Await(t, dir, "on-"+first[0].Node)
+			testfile.Await(t, dir, "on-"+first[1].Node)
 			test.take(c, first[0].Node)
 			if test.peerFails {
 				testfile.Put(t, dir, "fail-"+first[1].Node, "")
