@@ -38,7 +38,7 @@ type Job struct {
 	Priority int32
 	Columns  Columns // of the lines
 
-	// Unlinked is set if the cluster could not take a rerun of this job for one, as it lacks some of the list.
+	// Unlinked is set if a rerun cannot name this job in RerunOf: it is in a job file, or a batch that it reruns has expired.
 	Unlinked bool
 
 	withLine  map[string]bool               // the settings that give a task its line

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/weftrm/weft/services/weft/internal/batch"
 	"github.com/weftrm/weft/shared/apierr"
@@ -135,7 +136,7 @@ func (rd *reader) stage(ctx context.Context, r *run, user ids.User) (*stage, err
 	s := &stage{runs: []*run{first}}
 	waiting := map[ids.App]ids.User{}
 	for i := 0; i < len(s.runs); i++ {
-		dependents, err := rd.client.Dependents(ctx, s.runs[i].id)
+		dependents, err := rd.dependents(ctx, s.runs[i])
 		if err != nil {
 			return nil, err
 		}
@@ -166,6 +167,21 @@ func (rd *reader) stage(ctx context.Context, r *run, user ids.User) (*stage, err
 	}
 	r.stage = s
 	return s, nil
+}
+
+// dependents does not wait for long about a batch of the first release, whose cluster may be of that release too, and
+// would never answer. The submission then says that it is too old.
+func (rd *reader) dependents(ctx context.Context, r *run) ([]client.Dependent, error) {
+	if !r.job.Unlinked {
+		return rd.client.Dependents(ctx, r.id)
+	}
+	brief, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	found, err := rd.client.Dependents(brief, r.id)
+	if brief.Err() != nil {
+		return nil, ctx.Err()
+	}
+	return found, err
 }
 
 // readOutcomes reads how the tasks of a run stand, and of those that it reruns.

@@ -33,11 +33,17 @@ func readTasks(ctx context.Context, c *client.Client, id ids.App, latest bool) (
 	if list.job, err = batch.Load(ctx, c, id); err != nil {
 		return list, err
 	}
-	if again := rerunOf(ctx, c, id); again != (ids.App{}) {
-		cli.Note("%s has been run again by %s; add --latest for the newest of each task", id, again)
-	} else if list.job.RerunOf != (ids.App{}) {
-		cli.Note("%s has only the tasks of %s that were run again; add --latest for the others too", id, list.job.RerunOf)
+	if !list.job.Unlinked {
+		noteOtherRuns(ctx, c, id, list.job)
 	}
 	list.tasks, list.app, err = c.Outcomes(ctx, id, &list.job.Batch)
 	return list, err
+}
+
+func noteOtherRuns(ctx context.Context, c *client.Client, id ids.App, job *batch.Job) {
+	if again := rerunOf(ctx, c, id); again != (ids.App{}) {
+		cli.Note("%s has been run again by %s; add --latest for the newest of each task", id, again)
+	} else if job.RerunOf != (ids.App{}) {
+		cli.Note("%s has only the tasks of %s that were run again; add --latest for the others too", id, job.RerunOf)
+	}
 }
