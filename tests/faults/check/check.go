@@ -43,7 +43,7 @@ func Check(e *Evidence) []Violation {
 		t.numbersRise, t.onlyBlowsCostContainers, t.attemptsAreHandedContainers, t.containersMatchTheirAsks,
 		t.indexesAreGrantedOnce, t.tasksRunOnce, t.jobsAreKept, t.commitsAreKept, t.updatesMatchHistory, t.exitsMatchNotes,
 		t.grantsFit, t.processesFit, t.jobsEnd, t.asksAreServed, t.badRequestsAreRefused, t.nothingCrashes,
-		t.recordsComeInPairs, t.readersAgree, t.usersAreTheSubmitters, t.bytesArriveWhole,
+		t.recordsComeInPairs, t.readersAgree, t.usersAreTheSubmitters, t.bytesArriveWhole, t.resultsArePassedOn,
 	} {
 		rule()
 	}

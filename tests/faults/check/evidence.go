@@ -18,10 +18,11 @@ import (
 type Evidence struct {
 	NodeSize, QueueMax resource.Size
 
-	Jobs     []Job
-	Refusals []Refusal
-	Diary    []Entry // of every master of the test's own
-	Notes    []Note  // of every task, in the order of writing
+	Jobs      []Job
+	Pipelines []Pipeline
+	Refusals  []Refusal
+	Diary     []Entry // of every master of the test's own
+	Notes     []Note  // of every task, in the order of writing
 
 	Followed []history.Record // by a subscriber, through the faults
 	History  []history.Record // read afresh at the end
