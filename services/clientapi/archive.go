@@ -59,7 +59,7 @@ func (s *Service) archiveDue(ctx context.Context, last map[ids.App]archived) (ma
 	next := map[ids.App]archived{}
 	for _, id := range apps {
 		was, seen := last[id]
-		due := !seen || held.LastSeq > was.end && (held.LastSeq-was.end > held.Msgs/archiveDivisor ||
+		due := !seen || held.LastSeq > was.end && (held.LastSeq-was.end > held.Msgs/archiveDivisor && !s.waits(id) ||
 			time.Since(was.at) > min(archiveEvery, s.config.Storage.HistoryAge/archiveDivisor) || s.hasEnded(id))
 		if due && err == nil {
 			if err = s.store.Archive(ctx, id); err == nil {
@@ -90,6 +90,16 @@ func (s *Service) hasEnded(id ids.App) (ended bool) {
 		return nil
 	})
 	return ended
+}
+
+// waits reports whether an application has yet to begin. It makes no records meanwhile, and a long chain has many such.
+func (s *Service) waits(id ids.App) (waits bool) {
+	_ = s.journal.Read(func(st *state.State) error { // which fails only as its argument does
+		app := st.Live(id)
+		waits = app != nil && app.Waits()
+		return nil
+	})
+	return waits
 }
 
 // readArchive answers as history would have, had it dropped nothing. Like history, it is open to every user.
