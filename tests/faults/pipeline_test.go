@@ -45,6 +45,9 @@ func (r *run) pipeline(ctx context.Context, name string) error {
 		e.Pipelines = append(e.Pipelines, check.Pipeline{Stages: stages, Tasks: pipelineTasks, Gathered: string(gathered)})
 	})
 	for _, id := range slices.Backward(stages) {
+		if _, err := r.owner.Wait(ctx, id); err != nil { // the first stage need not have ended before the second
+			return err
+		}
 		if _, err := r.owner.RemoveFiles(ctx, client.Removal{ID: id.String()}); err != nil {
 			return err
 		}
@@ -54,7 +57,7 @@ func (r *run) pipeline(ctx context.Context, name string) error {
 
 // onlyResult waits for a batch of one task, and returns its file out. That is nothing if it does not succeed.
 func (r *run) onlyResult(ctx context.Context, id ids.App, dir string) (out []byte, _ error) {
-	defer os.RemoveAll(dir) //nolint:errcheck // the test's folder goes anyway
+	defer os.RemoveAll(dir)
 	_, err := r.owner.WatchBatch(ctx, id, &client.Batch{Count: 1}, func(task client.Outcome) (err error) {
 		if task.State != client.TaskSucceeded {
 			return nil

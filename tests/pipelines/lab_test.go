@@ -60,9 +60,11 @@ func reading(b *client.Batch, from ...ids.App) *client.Batch {
 func after(id ids.App) client.Dependency {
 	return client.Dependency{App: id, Kind: status.AfterSucceeded}
 }
+
 func afterAny(id ids.App) client.Dependency {
 	return client.Dependency{App: id, Kind: status.AfterEnded}
 }
+
 func afterEach(id ids.App) client.Dependency {
 	return client.Dependency{App: id, Kind: status.AfterEach}
 }

@@ -11,9 +11,11 @@ import (
 )
 
 const (
-	// MaxDependencies is how many applications one may wait for, and MaxUpstreams the same with the batches that those rerun.
+	// MaxDependencies is how many applications one may wait for.
 	MaxDependencies = 100
-	MaxUpstreams    = 1000
+
+	// MaxUpstreams is the same, with the batches that those rerun.
+	MaxUpstreams = 1000
 
 	// MaxStageTasks bounds a batch whose tasks others wait for or read, since clientapi holds how each has ended. It also
 	// bounds one whose tasks wait, for the reason that [MaxThrottled] does.

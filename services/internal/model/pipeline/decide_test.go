@@ -39,55 +39,75 @@ func someOf(r *rand.Rand, count int) (list List) {
 	return list
 }
 
-// Tasks of several upstreams, with reruns, end in any order, and a master takes any part of each answer.
-func TestEachTaskIsDecidedOnceAndRightly(t *testing.T) {
-	const count = 20
-	for seed := range uint64(300) {
-		r := rand.New(rand.NewPCG(seed, 0))
-		own, stages := someOf(r, count), make([]Stage, 1+r.IntN(3))
-		var cursors []Cursor
-		var ends []func()
-		failed, succeeded := map[int]bool{}, map[int]int{}
-		for i := range stages {
-			for member, last := 0, r.IntN(3); member <= last; member++ {
-				list := List{Count: count}
-				if member < last {
-					list = someOf(r, count)
-				}
-				table := started(t, int32(len(cursors)+1), list)
-				stages[i], cursors = append(stages[i], table), append(cursors, Cursor{})
-				for place := range list.Count {
-					owner, _ := stages[i].find(list.Index(place))
-					ends = append(ends, func() {
-						exit := int32(r.IntN(5) / 4)
-						run(t, table, place, exit)
-						if owner == member && exit == 0 {
-							succeeded[list.Index(place)]++
-						} else if owner == member {
-							failed[list.Index(place)] = true
-						}
-					})
-				}
+const samples = 20
+
+// upstreams is some stages with reruns, whose tasks have yet to end.
+type upstreams struct {
+	stages  []Stage
+	cursors []Cursor
+	ends    []func() // each ends a task, well or badly
+
+	// By index, of the tasks that no rerun replaces.
+	failed    map[int]bool
+	succeeded map[int]int
+}
+
+func randomUpstreams(t *testing.T, r *rand.Rand) *upstreams {
+	u := &upstreams{stages: make([]Stage, 1+r.IntN(3)), failed: map[int]bool{}, succeeded: map[int]int{}}
+	for i := range u.stages {
+		for member, last := 0, r.IntN(3); member <= last; member++ {
+			list := List{Count: samples}
+			if member < last {
+				list = someOf(r, samples)
+			}
+			table := started(t, int32(len(u.cursors)+1), list)
+			u.stages[i], u.cursors = append(u.stages[i], table), append(u.cursors, Cursor{})
+			for place := range list.Count {
+				owner, _ := u.stages[i].find(list.Index(place))
+				u.ends = append(u.ends, func() {
+					exit := int32(r.IntN(5) / 4)
+					run(t, table, place, exit)
+					if owner == member && exit == 0 {
+						u.succeeded[list.Index(place)]++
+					} else if owner == member {
+						u.failed[list.Index(place)] = true
+					}
+				})
 			}
 		}
-		r.Shuffle(len(ends), func(i, j int) { ends[i], ends[j] = ends[j], ends[i] })
-		decided := map[int]bool{}
+	}
+	r.Shuffle(len(u.ends), func(i, j int) { u.ends[i], u.ends[j] = u.ends[j], u.ends[i] })
+	return u
+}
+
+func (u *upstreams) justify(d Decision) bool {
+	if d.Cause != "" {
+		return u.failed[d.Index]
+	}
+	return u.succeeded[d.Index] == len(u.stages)
+}
+
+// Upstream tasks end in any order, and a master takes any part of each answer.
+func TestEachTaskIsDecidedOnceAndRightly(t *testing.T) {
+	for seed := range uint64(300) {
+		r := rand.New(rand.NewPCG(seed, 0))
+		own, u, decided := someOf(r, samples), randomUpstreams(t, r), map[int]bool{}
 		for more := true; more; {
-			for n := r.IntN(8); n > 0 && len(ends) > 0; n, ends = n-1, ends[1:] {
-				ends[0]()
+			for n := r.IntN(8); n > 0 && len(u.ends) > 0; n, u.ends = n-1, u.ends[1:] {
+				u.ends[0]()
 			}
-			decisions, err := Decide(own, stages, cursors, 1+r.IntN(4))
+			decisions, err := Decide(own, u.stages, u.cursors, 1+r.IntN(4))
 			must(t, err)
 			for _, d := range decisions[:r.IntN(len(decisions)+1)] {
-				cursors[d.Source] = d.Cursor
+				u.cursors[d.Source] = d.Cursor
 				if d.Place < 0 {
 					continue
-				} else if decided[d.Index] || own.Index(d.Place) != d.Index || d.Cause == "" && succeeded[d.Index] < len(stages) || d.Cause != "" && !failed[d.Index] {
+				} else if decided[d.Index] || own.Index(d.Place) != d.Index || !u.justify(d) {
 					t.Fatalf("seed %d: %+v is repeated or wrong", seed, d)
 				}
 				decided[d.Index] = true
 			}
-			more = len(ends)+len(decisions) > 0
+			more = len(u.ends)+len(decisions) > 0
 		}
 		if len(decided) != own.Count {
 			t.Fatalf("seed %d: %d of %d tasks were decided", seed, len(decided), own.Count)
