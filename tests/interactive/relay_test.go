@@ -1,13 +1,17 @@
 package interactive
 
 import (
+	"errors"
+	"io"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"google.golang.org/protobuf/proto"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/tests/internal/cluster"
 	"github.com/weftrm/weft/tests/internal/expect"
 )
@@ -62,4 +66,40 @@ func TestFramesPassOnlyBetweenAContainersOwnerAndItsNode(t *testing.T) {
 		}
 		expect.NoError(t, inbox.Unsubscribe())
 	}
+}
+
+// The cluster takes a request with a number that it has recorded for a repeat, so a second command would go unrecorded.
+func TestAStreamsNumberIsGoodForOneCommand(t *testing.T) {
+	t.Parallel()
+	c := cluster.Shared(t)
+	app := idle(c)
+	c.MustRun("exec", app, "--", "true") // so it runs
+	container, user := firstContainer(t, c, app).String(), c.User(string(cluster.ClientOf(t, c.Config).User()))
+	inbox, err := user.SubscribeSync(user.Inbox + ".stream.7")
+	expect.NoError(t, err)
+	open := func() *weftv1.StreamFrame {
+		expect.NoError(t, user.Call("stream-open", &weftv1.OpenStreamRequest{
+			ContainerId: &container, Stream: new(uint64(7)), Target: &weftv1.OpenStreamRequest_Exec{Exec: &weftv1.StreamProcess{Command: []string{"true"}}},
+		}, new(weftv1.Reply)))
+		frame := new(weftv1.StreamFrame)
+		if msg, err := inbox.NextMsg(100 * time.Millisecond); err == nil {
+			expect.NoError(t, proto.Unmarshal(msg.Data, frame))
+		}
+		return frame
+	}
+	var key uint64
+	cluster.Repeat(t, "the stream's first frame", func() bool {
+		key = open().GetKey()
+		return key != 0
+	})
+	end, err := proto.Marshal(&weftv1.StreamFrame{ContainerId: &container, Stream: new(uint64(7)), Key: &key, Error: apierr.Proto(io.EOF)})
+	expect.NoError(t, err)
+	expect.NoError(t, user.Publish(user.Prefix+"stream-send", end))
+	cluster.Repeat(t, "a refusal", func() bool {
+		frame := open()
+		if frame.GetKey() != 0 && frame.GetKey() != key {
+			t.Fatal("the node has opened it again")
+		}
+		return errors.Is(apierr.FromProto(frame.GetError()), apierr.Conflict)
+	})
 }

@@ -4,13 +4,19 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"syscall"
+	"time"
 
 	"github.com/weftrm/weft/internal/stream"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/nodemanager/internal/bridge"
 	"github.com/weftrm/weft/services/nodemanager/internal/image"
 	"github.com/weftrm/weft/services/nodemanager/internal/proc"
+	"github.com/weftrm/weft/shared/status"
 )
+
+// The kernel kills for want of memory before the keeper knows. So a command that was killed waits this long for its container to follow.
+const exitKilled, killedTime = status.Exit(128 + syscall.SIGKILL), time.Second
 
 // execProcess is a [proc.Process], or an [image.Exec].
 type execProcess interface {
@@ -49,7 +55,7 @@ func (t *task) exec(end *stream.End, wanted *weftv1.StreamProcess) error {
 	for copied, ending, over := wires.Copied(), t.streams.ending, t.streams.over; exited != nil || copied != nil; {
 		select {
 		case result = <-exited:
-			exited = nil
+			exited, result = nil, t.withCause(result)
 			if wires.Child.Terminal {
 				wires.Drain()
 			}
@@ -71,6 +77,24 @@ func (t *task) exec(end *stream.End, wanted *weftv1.StreamProcess) error {
 		}
 	}
 	return sendExit(end, result)
+}
+
+// withCause says why a command has failed, if its container is ending. A signal's number alone would not.
+func (t *task) withCause(result proc.Result) proc.Result {
+	if result.Status == exitKilled {
+		select {
+		case <-t.streams.ending:
+		case <-time.After(killedTime):
+		}
+	}
+	select {
+	case <-t.streams.ending:
+		if result.Status != status.ExitSuccess {
+			result.Diagnostics = strings.TrimPrefix(result.Diagnostics+"; its container is ending: "+t.streams.cause, "; ")
+		}
+	default:
+	}
+	return result
 }
 
 // newWires makes only pipes for an image, whose terminal is the engine's.

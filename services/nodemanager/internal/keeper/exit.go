@@ -20,6 +20,7 @@ import (
 // Why a container is stopped, if it is not lost.
 var (
 	errOrdered       = errors.New("stopped by order")
+	errExited        = errors.New("its first process has exited")
 	errTimeout       = errors.New("timeout")
 	errMemory        = errors.New("memory limit")
 	errOutputNotKept = errors.New(status.OutputNotKept)
@@ -28,6 +29,7 @@ var (
 // runTask records a container's exit before it forgets it, so a manager finds it either listed or on disk.
 func (k *keeper) runTask(t *task) {
 	exit := t.run(k.groups, sync.OnceFunc(k.recording.Done)) // which starts it, and then calls supervise and closeOutput
+	t.streams.setEnding(exit.Diagnostics)
 	close(t.streams.over)
 	exit = t.closeAttachment(exit)
 	k.closeStreams(t)
@@ -72,7 +74,7 @@ func (t *task) supervise(g group, waitForFirstProcess func() proc.Result, exited
 		leftovers, cause = t.awaitLeftovers(g)
 	}
 	if cause != nil || leftovers != "" {
-		close(t.streams.ending)
+		t.streams.setEnding(cmp.Or(cause, errExited).Error())
 		if t.hangsUp(cause) {
 			g.Signal(syscall.SIGHUP)
 		}

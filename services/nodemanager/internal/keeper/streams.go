@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/signal"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -25,6 +26,10 @@ const (
 	// maxStreams bounds those of one user, each of which may hold two windows.
 	maxStreams = 64
 
+	// recentExecs is how many of a container's execs are remembered: well over the number for which the cluster takes a
+	// request to be a repeat, and does not record it.
+	recentExecs = 256
+
 	// A container that has no process left waits this long for its streams to deliver the rest, or the second if it is to stop.
 	// But for that, the stream of its first process may take as long as its client does.
 	streamsTime, streamsTimeIfStopped = 5 * time.Second, time.Second
@@ -39,13 +44,15 @@ var (
 
 // taskStreams is the streams of one container.
 type taskStreams struct {
-	ends    map[uint64]*stream.End // the keeper's lock guards this and closed
+	ends    map[uint64]*stream.End // the keeper's lock guards this, execs and closed
+	execs   []uint64               // the ids of the latest
 	closed  bool
 	serving sync.WaitGroup // those that have begun
 
 	running chan struct{} // closed once its first process has started
-	ending  chan struct{} // closed when its processes are told to stop
+	ending  chan struct{} // closed when its processes are told to stop, or it has none
 	over    chan struct{} // closed once it has none
+	cause   string        // why it ends, once ending is closed
 
 	// Whoever reaches into the container holds this for reading, and sees first that it is still open.
 	gate    sync.RWMutex
@@ -114,8 +121,13 @@ func (k *keeper) openStream(t *task, open *weftv1.OpenStreamRequest) error {
 		return apierr.New(apierr.Conflict, "", "the container has no WEFT_PORT; name a port, or start it with --port")
 	case open.GetAttach() != nil && !t.Attached:
 		return apierr.New(apierr.Conflict, "", "the container's launch is not attached, so its first process has no stream")
+	case open.GetExec() != nil && slices.Contains(t.streams.execs, config.Stream):
+		return apierr.New(apierr.Conflict, "stream", "has had its command already; choose a new number for each")
 	case k.streamsOf[user] >= maxStreams:
 		return apierr.New(apierr.Limit, "", "%s has %d streams on this node, which is the limit; close some", user, maxStreams)
+	}
+	if execs := t.streams.execs; open.GetExec() != nil {
+		t.streams.execs = append(execs[max(0, len(execs)-recentExecs+1):], config.Stream)
 	}
 	end := stream.Start(config)
 	if t.streams.ends == nil {
@@ -134,7 +146,7 @@ func (k *keeper) openStream(t *task, open *weftv1.OpenStreamRequest) error {
 }
 
 // serveStream starts nothing until the client has answered. A request that comes again after its stream has ended gets no answer,
-// since its key is new, and so no command runs twice.
+// since its key is new, and so nothing is done twice.
 func (k *keeper) serveStream(t *task, end *stream.End, open *weftv1.OpenStreamRequest, port int32) {
 	select {
 	case <-end.Heard():
@@ -218,6 +230,14 @@ func (t *task) awaitUnlessStopped(done <-chan struct{}, limit <-chan time.Time) 
 		case <-done:
 		case <-time.After(time.Until(t.streamsDeadline)):
 		}
+	}
+}
+
+// setEnding keeps the first cause. Only the container's goroutine calls it.
+func (s *taskStreams) setEnding(cause string) {
+	if s.cause == "" {
+		s.cause = cmp.Or(cause, errExited.Error())
+		close(s.ending)
 	}
 }
 
