@@ -2,6 +2,7 @@ package interactive
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"strconv"
@@ -42,6 +43,13 @@ func TestExecHasTheContainersSurroundings(t *testing.T) {
 	wantBytes(t, withInput(t, c, data, "exec", app, "--", "head", "-c", "3"), 0, data[:3])
 	expect.Result(t, c.Run("exec", app, "--", "no-such-program"), 127, "no-such-program")
 	expect.Result(t, c.Run("exec", app, "--", "sh", "-c", "kill -9 $$"), 137, "signal 9")
+
+	unreadable, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0) // as nohup leaves it
+	expect.NoError(t, err)
+	defer unreadable.Close()
+	cmd := c.Command("exec", app, "--", "sh", "-c", "cat; echo done")
+	cmd.Stdin = unreadable
+	wantBytes(t, cluster.Run(t, cmd), 0, "done\n")
 }
 
 func TestExecIsUnderTheContainersAccountAndMounts(t *testing.T) {
@@ -165,7 +173,7 @@ func TestWhatExecLeavesEndsWithItsContainer(t *testing.T) {
 			if alive(t, daemon) || alive(t, running) {
 				t.Errorf("process %s or %s has outlived its container", daemon, running)
 			}
-			expect.Result(t, run.Result(), 143)
+			expect.Result(t, run.Result(), 143, "its container is ending: its first process has exited")
 			testfile.Put(t, dir, "21", "")
 			expect.Result(t, c.Run("app", "attach", app), 0, "40 of 40 tasks succeeded")
 		})
@@ -175,14 +183,36 @@ func TestWhatExecLeavesEndsWithItsContainer(t *testing.T) {
 func TestAUserHasABoundedNumberOfStreamsOnANode(t *testing.T) {
 	t.Parallel()
 	c := cluster.Shared(t)
-	container, user := firstContainer(t, c, startEcho(t, c)), cluster.ClientOf(t, c.Config)
-	for range 64 {
-		stream, err := user.DialPort(t.Context(), container, 0)
-		expect.NoError(t, err)
-		defer stream.Close()
-	}
+	app := startEcho(t, c)
+	container, user := firstContainer(t, c, app), cluster.ClientOf(t, c.Config)
+	forward := cluster.Background(t, c.Command("forward", app))
+	address := awaitStdout(t, forward, "\n")
+	var streams []*client.Stream
+	cluster.Repeat(t, "64 streams", func() bool {
+		for len(streams) < 64 {
+			stream, err := user.DialPort(t.Context(), container, 0)
+			if errors.Is(err, apierr.Limit) { // the one by which forward has asked for the port may still count
+				return false
+			}
+			expect.NoError(t, err)
+			t.Cleanup(func() { stream.Close() })
+			streams = append(streams, stream)
+		}
+		return true
+	})
 	if _, err := user.DialPort(t.Context(), container, 0); !errors.Is(err, apierr.Limit) {
 		t.Errorf("one more gave %v", err)
+	}
+
+	answer := make(chan string, 1)
+	go func() {
+		got, err := exchange(address, []byte("good"))
+		answer <- fmt.Sprintf("%s %v", got, err)
+	}()
+	forward.AwaitStderr(t, "a connection waits")
+	expect.NoError(t, streams[0].Close())
+	if got := <-answer; got != "goodbye <nil>" {
+		t.Errorf("the connection that waited got %q", got)
 	}
 }
 

@@ -77,6 +77,7 @@ func TestOnlyAContainersOwnPortIsForwarded(t *testing.T) {
 		forward.AwaitStderr(t, "does not listen on port "+port)
 	}
 	expect.Result(t, c.Run("forward", theirs), 1, "nobody else")
+	expect.Result(t, c.Run("forward", firstContainer(t, c, mine).String()+"9", "80"), 1, "is not running")
 	expect.Result(t, c.Run("forward", mine), 1, "no WEFT_PORT", "--port")
 	expect.Result(t, c.Run("forward", mine, "0.0.0.0:80:80"), 2, "only on 127.0.0.1")
 }

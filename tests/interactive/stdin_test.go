@@ -18,7 +18,7 @@ func TestATaskReadsStandardInput(t *testing.T) {
 	if testfile.Text(t, filepath.Join(results, "0", "copy")) != data {
 		t.Error("its result is not its input")
 	}
-	expect.Result(t, withInput(t, c, "", "run", "--stdin", "--", "sh", "-c", "echo why >&2; exit 3"), 1, "why\n", "exit status 3")
+	expect.Result(t, withInput(t, c, "", "run", "--stdin", "--", "sh", "-c", "echo why >&2; exit 3"), 1, "why\n", "exit status 3", " --stdin\n")
 	expect.Result(t, c.Run("run", "--rerun-failed", cluster.NewestApp(t, c)), 2, "add --stdin")
 	expect.Result(t, withInput(t, c, "", "run", "--stdin", "--", "no-such-program"), 1, "127")
 	wantBytes(t, withInput(t, c, "ignored", "run", "--", "cat"), 0, "")
@@ -59,7 +59,11 @@ func TestATaskWithInputIsNotRunAgain(t *testing.T) {
 	onlyEnd(t, c, app)
 
 	run, keeper := start()
+	app = cluster.NewestApp(t, c)
+	c.MustRun("exec", app, "--", "true")
 	expect.NoError(t, syscall.Kill(pidOf(t, keeper), syscall.SIGKILL))
 	expect.Result(t, run.Result(), 1, "-100")
-	onlyEnd(t, c, cluster.NewestApp(t, c))
+	if end := onlyEnd(t, c, app); end.Execs != 1 {
+		t.Errorf("a container that was lost has %d execs in history, want 1", end.Execs)
+	}
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -25,11 +26,11 @@ func UntilHangUp(ctx context.Context) (context.Context, context.CancelFunc) {
 }
 
 // Console is this command's standard input and output, as a process in a container is to have them.
-type Console struct{ terminal bool }
+type Console struct{ terminal, inputIsData bool }
 
-// NewConsole gives the process a terminal if it may have one, and if both input and output are one here.
-func NewConsole(mayBeTerminal bool) Console {
-	return Console{mayBeTerminal && term.IsTerminal(syscall.Stdin) && term.IsTerminal(syscall.Stdout)}
+// NewConsole gives the process a terminal if both input and output are one here, unless its input is data that it must get.
+func NewConsole(inputIsData bool) Console {
+	return Console{!inputIsData && term.IsTerminal(syscall.Stdin) && term.IsTerminal(syscall.Stdout), inputIsData}
 }
 
 // Process describes the process.
@@ -63,7 +64,7 @@ func (c Console) Join(ctx context.Context, stream *client.Stream) (exit status.E
 	}
 	// Nothing can interrupt a read of standard input, or a write to standard output, so neither is waited for.
 	go func() {
-		if err := sendInput(stream); err != nil {
+		if err := c.sendInput(stream); err != nil {
 			stop(fmt.Errorf("read standard input: %w", err))
 		}
 	}()
@@ -89,13 +90,13 @@ func (c Console) Join(ctx context.Context, stream *client.Stream) (exit status.E
 }
 
 // sendInput fails only if standard input does. Whoever reads the stream learns of its failure.
-func sendInput(stream *client.Stream) error {
+func (c Console) sendInput(stream *client.Stream) error {
 	for buffer := make([]byte, 64<<10); ; {
 		n, err := os.Stdin.Read(buffer)
 		if _, broken := stream.Write(buffer[:n]); broken != nil {
 			return nil //nolint:nilerr // see above
 		}
-		if err == io.EOF {
+		if err == io.EOF || errors.Is(err, syscall.EBADF) && !c.inputIsData { // nohup leaves an input that is not open for reading
 			_ = stream.CloseWrite()
 			return nil
 		} else if err != nil {

@@ -99,7 +99,7 @@ func (f *runFlags) input(job *batch.Job) error {
 func (w *watcher) attend(ctx context.Context, shell bool) error {
 	ctx, stop := cli.UntilHangUp(ctx)
 	defer stop()
-	console := cli.NewConsole(shell)
+	console := cli.NewConsole(!shell)
 	var (
 		stream      *client.Stream
 		exit        status.Exit

@@ -166,6 +166,9 @@ func (w *watcher) advise() {
 	}
 	noteWhatWasLeftHere(w.job, w.summary.named, w.summary.succeeded == 0)
 	again := "weft run --rerun-failed " + w.id.String()
+	if w.job.Launch.Attached {
+		again += " --stdin"
+	}
 	if w.local {
 		again = "weft run --local"
 	} else if s := &w.summary; s.succeeded+s.failed > 0 && s.succeeded+s.skipped < s.tasks && s.usage.outOfMemory == 0 && !w.job.Outline {

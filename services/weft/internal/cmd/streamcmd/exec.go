@@ -48,7 +48,7 @@ func execute(ctx context.Context, c *client.Client, where *target, command []str
 	if err != nil {
 		return err
 	}
-	console := cli.NewConsole(true)
+	console := cli.NewConsole(false)
 	stream, err := c.Exec(ctx, container, command, console.Process())
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package streamcmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,11 +17,16 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/time/rate"
 
+	"github.com/weftrm/weft/services/internal/service/retry"
 	"github.com/weftrm/weft/services/weft/internal/cli"
+	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/history"
 	"github.com/weftrm/weft/shared/ids"
 )
+
+// limitTime is how long a connection waits for another of its user's streams to end.
+const limitTime = time.Minute
 
 // forwarder passes the connections to a port here on to one of a container.
 type forwarder struct {
@@ -30,11 +36,12 @@ type forwarder struct {
 	client    *client.Client
 	container ids.Container
 	failures  rate.Sometimes
+	waits     rate.Sometimes
 }
 
 // ForwardCommand returns `weft forward`.
 func ForwardCommand(cluster cli.Cluster) *cobra.Command {
-	f := &forwarder{failures: rate.Sometimes{Interval: time.Second}}
+	f := &forwarder{failures: rate.Sometimes{Interval: time.Second}, waits: rate.Sometimes{Interval: limitTime}}
 	cmd := &cobra.Command{
 		Use:   "forward ID [--task N] [LOCAL:][PORT]",
 		Short: "Make a port of a container of yours a port on this machine",
@@ -88,11 +95,11 @@ func (f *forwarder) run(ctx context.Context) (err error) {
 	if f.container, err = f.where.find(ctx, f.client); err != nil {
 		return err
 	}
-	if f.port == 0 {
-		if f.port, err = f.client.Port(ctx, f.container); err != nil {
-			return err
-		}
+	own, err := f.client.Port(ctx, f.container) // needed or not, since the end of a container that is not running may never be heard of
+	if err != nil && (f.port == 0 || !errors.Is(err, apierr.Conflict)) {
+		return err
 	}
+	f.port = cmp.Or(f.port, own)
 	listener, err := f.listen(ctx)
 	if err != nil {
 		return err
@@ -164,7 +171,7 @@ func (f *forwarder) note(err error) {
 func (f *forwarder) serve(ctx context.Context, conn *net.TCPConn) {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _, _ = conn.SetLinger(0), conn.Close() })()
-	stream, err := f.client.DialPort(ctx, f.container, f.port)
+	stream, err := f.dial(ctx)
 	if err == nil {
 		defer stream.Close()
 		defer context.AfterFunc(ctx, func() { _ = stream.Close() })()
@@ -176,6 +183,23 @@ func (f *forwarder) serve(ctx context.Context, conn *net.TCPConn) {
 	_ = conn.SetLinger(0) // it may be closed
 	if _, local := errors.AsType[*net.OpError](err); !local && ctx.Err() == nil {
 		f.note(err)
+	}
+}
+
+// dial waits while the user has all the streams that the node allows. A burst of connections can take them, since each
+// counts until the node knows that it is closed.
+func (f *forwarder) dial(ctx context.Context) (*client.Stream, error) {
+	for began, pause := time.Now(), 20*time.Millisecond; ; pause = min(2*pause, longestPause) {
+		stream, err := f.client.DialPort(ctx, f.container, f.port)
+		if !errors.Is(err, apierr.Limit) || time.Since(began) > limitTime {
+			return stream, err
+		}
+		if time.Since(began) > quietTime {
+			f.waits.Do(func() { cli.Note("a connection waits: %s", cli.Plain(err.Error())) })
+		}
+		if err := retry.Pause(ctx, pause); err != nil {
+			return nil, err
+		}
 	}
 }
 
