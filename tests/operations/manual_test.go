@@ -49,6 +49,13 @@ var scripts = []script{
 		page: "docs/batches.md", text: "find photos", after: "ls photos", want: "-a b.gz",
 		before: "mkdir photos; touch 'photos/-a b'; id=$(ls notes.md photos/* | weft run --detach --each - --file {} --output '**/*.gz' -- test -s {}); weft app wait $id || echo 1 > 'photos/-a b'",
 	},
+	{page: "docs/batches.md", text: "out/{group}/{sample}", after: "cat out/liver/*.bam out/ill/lung/*.bam; rm -r out", want: "liver aligned\nlung aligned\n"},
+	{page: "docs/pipelines.md", text: "merge=$(", after: "declare -p align call >stages; weft app wait $merge; weft app fetch $merge all; cat all/0/all.vcf", want: "liver aligned\nlung aligned\n"},
+	{
+		page: "docs/pipelines.md", text: "--each corrected.csv", want: "liver aligned\nskin aligned\n",
+		before: `. ./stages; weft() { command weft "${@/8G/64M}"; }`,
+		after:  "weft run --rerun-failed $align; weft app fetch --latest $call 'out/{sample}'; cat out/*/*.vcf",
+	},
 	{page: "docs/storage.md", text: "weft files list", before: "id=$(weft run --detach -- echo hi); weft app wait $id", after: "weft files list", want: "50 GiB"},
 	{page: "docs/operations.md", text: "weft backup", after: "ls /srv/weft; rm -r /srv/weft", want: "cluster.yaml"},
 	{page: "docs/running.md", text: "weft init --dir /srv/weft", before: "trap 'kill $(jobs -p); wait' EXIT", want: "hello"},
@@ -85,6 +92,8 @@ func TestTheScriptsOfTheManualWork(t *testing.T) {
 	testfile.Put(t, tools, "flac", program)
 	for name, text := range map[string]string{
 		"train": program, "simulate": program, "a b.wav": "", "notes.md": "two words", "files.txt": "a b.wav\n", "seeds.txt": "1\n2\n", "sweep.csv": "rate\n0.1\n0.2\n",
+		"align": "#!/bin/sh\necho $1 aligned >$1.bam\n", "call": "#!/bin/sh\ncp $1 calls.vcf\n",
+		"samples.csv": "sample,group\nliver,well\nlung,ill\n", "corrected.csv": "sample,group\nliver,well\nskin,ill\n",
 		"queues.yaml": "queues: [{name: default}]", "new.yaml": "queues: [{name: default, weight: 2}]",
 		"minimal.yaml":           "master: {command: [./minimal], files: ['" + cluster.Build(t, "docs/examples/minimal") + "']}",
 		"capacity-scheduler.xml": `<allocations><queue name="default"/><queue name="imported"/></allocations>`,
@@ -96,6 +105,7 @@ func TestTheScriptsOfTheManualWork(t *testing.T) {
 		"node drain b c", "node drain node0", "node resume a b c", "node resume node0", "node set a", "node set node0", "--until today", "", "http://127.0.0.1:8088", c.SignIn(c.Config).URL,
 		"nats://127.0.0.1:4222", c.URL, "nats stream view", "#", "WEFT_HISTORY --all", "WEFT_HISTORY --all --count 1",
 		"init --dir /srv/weft", "init --dir srv --port "+strconv.Itoa(cluster.FreePort(t)), "/srv/weft", "srv",
+		"fetch 7", "fetch $(weft app list | tail -n 1 | cut -d ' ' -f 1)",
 	)
 	path := strings.Join([]string{filepath.Dir(cluster.Weft(t)), filepath.Dir(cluster.NATSCLI(t)), tools, os.Getenv("PATH")}, ":")
 	for _, s := range scripts {
