@@ -145,5 +145,13 @@ func (r *run) doomed(index int) bool {
 	}
 	state := owner.tasks[place].State
 	planned := owner.start == nil // its states allow for what it waits for
-	return state.Unsuccessful() || state == client.TaskWaiting && !planned && owner.taskBarredBy(index) != nil
+	if state != client.TaskWaiting || planned {
+		return state.Unsuccessful()
+	}
+	barred, known := owner.barred[index]
+	if !known {
+		barred = owner.taskBarredBy(index) != nil
+		owner.barred[index] = barred
+	}
+	return barred
 }

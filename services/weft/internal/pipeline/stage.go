@@ -32,6 +32,8 @@ type run struct {
 	tasks  []client.Outcome
 
 	after []link // set by readStage
+
+	barred map[int]bool // what doomed has found of its waiting tasks, since each diamond upstream doubles the paths to one
 }
 
 // link is a dependency of a run.
@@ -193,7 +195,7 @@ func (rd *reader) readOutcomes(ctx context.Context, r *run) error {
 		} else if data.Start == nil {
 			return fmt.Errorf("history has no record of %s, so what became of its tasks is not known", r.id)
 		}
-		r.tasks, r.start, r.finish = tasks, data.Start, data.Finish
+		r.tasks, r.start, r.finish, r.barred = tasks, data.Start, data.Finish, map[int]bool{}
 	}
 	return nil
 }
