@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/weftrm/weft/shared/client"
+	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/tests/internal/cluster"
 	"github.com/weftrm/weft/tests/internal/expect"
 	"github.com/weftrm/weft/tests/internal/testfile"
@@ -90,6 +91,9 @@ func TestThreeStagesOverASheetAreRerunWithACorrectedOne(t *testing.T) {
 	align := l.stage("align", `[ {reads} != bad ]; echo {reads} >{sample}.bam`, "--each", "samples.csv", "--colsep", ",", "--header", "--output", "*.bam")
 	call := l.stage("call", `echo $# {#} {reads} $(cat in/{sample}.bam) >vcf`, "--after-each", number(align), "--input-from", align, "--output", "vcf")
 	merge := l.stage("merge", `cat in/*/vcf | tr '\n' ';' >all`, "--input-from", call, "--output", "all")
+
+	sorted := testfile.Put(t, l.dir, "sorted.csv", "sample,ref\nliver,a\nskin,b\nlung,c\n")
+	expect.Result(t, l.run("--each", sorted, "--colsep", ",", "--header", "--after-each", align, "true"), 2, "task 1 (skin) would follow its task 1 (lung)")
 
 	l.wantOut([]string{"app", "tasks", call}, "waits for task 0 of "+align)
 	l.wantOut([]string{"app", "show", call}, "each task of "+align)
@@ -249,6 +253,39 @@ func TestALoneBatchTakesACorrectedList(t *testing.T) {
 	expect.Printed(t, l.run("--rerun-failed", id, "--each", "fixed", "--label"), "1: 3")
 	expect.Printed(t, l.run("--rerun-failed", id, "--each", "list", "--label"), "1: 2")
 	expect.Result(t, l.run("--rerun-failed", id, "--each", "list", "--colsep", ","), 2, "in the form that the run had")
+}
+
+func TestALoneBatchKeepsItsCorrectionsWhicheverRunIsNamed(t *testing.T) {
+	l := newLab(t)
+	l.touch("fail-a-0")
+	id := l.stage("a", "echo {} >f", "--each", testfile.Put(t, l.dir, "list", "wrong\ny\n"), "--output", "f")
+	l.wantRan("a0 a1")
+	expect.Result(t, l.run("--rerun-failed", id, "--each", testfile.Put(t, l.dir, "fixed", "x\nz\nnew\n")), 1, "2 of 3 tasks succeeded")
+	l.remove("fail-a-0")
+	expect.Result(t, l.run("--rerun-failed", id, "--memory", "128M"), 0, "1 of 1 tasks succeeded")
+	l.MustRun("app", "fetch", "--latest", id, l.dir+"/out")
+	expect.Tree(t, l.dir+"/out", "0/f=x 1/f=z 2/f=new")
+}
+
+func TestARerunThatWasDroppedCanBeMadeAgain(t *testing.T) {
+	l := newLab(t)
+	l.touch("fail-a-0")
+	a := l.stage("a", "")
+	l.stage("b", "", "--after", a)
+	l.wantRan("a0")
+	l.remove("fail-a-0")
+	dropped := strings.Fields(l.MustRun("run", "--rerun-failed", a, "--detach", "--begin", "+1d"))
+	for _, id := range slices.Backward(dropped) {
+		l.MustRun("app", "kill", id)
+		l.MustRun("files", "rm", id)
+	}
+	l.MustRun("run", "--rerun-failed", a, "--detach")
+	l.wantRan("a0 b0")
+	first, err := ids.ParseApp(a)
+	expect.NoError(t, err)
+	if dependents, err := cluster.ClientOf(t, l.Config).Dependents(t.Context(), first); err != nil || len(dependents) != 2 {
+		t.Errorf("got %+v, %v; want the second stage and the new rerun, and not %s", dependents, err, dropped[0])
+	}
 }
 
 func TestStagesThatMakeNoSenseAreRefusedByName(t *testing.T) {

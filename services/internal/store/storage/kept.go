@@ -28,6 +28,11 @@ func (s *Store) Keep(ctx context.Context, user ids.User, app ids.App, files []*w
 	if err := s.ready(ctx); err != nil {
 		return err
 	}
+	var removed bool
+	s.look(func(c *catalog) { removed = c.groups[app.String()].only(journalpb.Piece_REMOVAL) != nil })
+	if removed { // its submission has been repeated since
+		return nil
+	}
 	data, err := proto.Marshal(&journalpb.KeptFiles{User: string(user), Files: files, Batch: batch})
 	if err != nil {
 		return err

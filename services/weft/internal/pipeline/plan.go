@@ -29,7 +29,7 @@ type Plan struct {
 	Steps []*Step  // for the stage that was named, and then those that depend on it, each after what it waits for
 	Notes []string // on what is left as it is
 	Left  []string // the tasks that cannot run, as they wait for a failure which this plan does not reach
-	Alone bool     // the batch is in no pipeline
+	Alone bool     // the batch is in no pipeline, and no other run of it has corrected its list
 }
 
 // Step is the rerun of one stage.
@@ -101,7 +101,7 @@ func (p *planner) readNamed(ctx context.Context, app ids.App, changes Changes) (
 	if p.named, err = p.stage(ctx, r, p.client.User()); err != nil {
 		return nil, err
 	}
-	p.Alone = len(own.start.Dependencies)+len(p.named.dependents)+len(changes.After) == 0
+	p.Alone = len(own.start.Dependencies)+len(p.named.dependents)+len(changes.After) == 0 && (r == p.named.head || !p.named.corrected())
 	if p.Alone && changes.List == nil { // its own failures are run, however often that has been done before
 		own.stage = &stage{runs: []*run{own}, head: own, foreign: p.named.foreign}
 		p.named = own.stage

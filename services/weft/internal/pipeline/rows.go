@@ -42,6 +42,18 @@ func (p *planner) followedRows(next *run) map[int]client.Task {
 	return rows
 }
 
+// corrected reports whether any of a stage's reruns has changed a row or added one.
+func (s *stage) corrected() bool {
+	for _, r := range s.runs[1:] {
+		for place := range r.job.Len() {
+			if index := r.job.Index(place); r.before != nil && (!r.before.has(index) || !sameRow(r.before.task(index), r.job.Task(place))) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 func (r *run) has(index int) bool {
 	owner, _ := r.find(index)
 	return owner != nil

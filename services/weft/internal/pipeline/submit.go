@@ -3,10 +3,12 @@ package pipeline
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 
 	"github.com/google/uuid"
 
+	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/status"
@@ -44,7 +46,17 @@ func (step *Step) Submit(ctx context.Context, c *client.Client, s client.Submiss
 	if err != nil {
 		return ids.App{}, err
 	}
-	s.ID = uuid.NewSHA1(uuid.Nil, content).String()
-	step.planned.id, err = c.Submit(ctx, s)
-	return step.planned.id, err
+	for {
+		s.ID = uuid.NewSHA1(uuid.Nil, content).String()
+		id, err := c.Submit(ctx, s)
+		if err != nil {
+			return id, err
+		}
+		if _, err := c.Batch(ctx, id); !errors.Is(err, apierr.NotFound) {
+			step.planned.id = id
+			return id, nil
+		}
+		// The cluster has answered with the same rerun from before, which its user has dropped with `weft files rm`.
+		content = append(content, id.String()...)
+	}
 }

@@ -81,6 +81,9 @@ func run(ctx context.Context, cluster cli.Cluster, flags *runFlags, command []st
 				return cli.UsageError{Err: err}
 			}
 		}
+		if err := flags.checkOrder(ctx, c, job); err != nil {
+			return err
+		}
 		job.InputsFrom = flags.inputs
 		flags.noteStage(ctx, c)
 		return runJob(ctx, c, job, flags)

@@ -80,6 +80,37 @@ func (f *runFlags) resolveStage(ctx context.Context, c *client.Client) (err erro
 	return nil
 }
 
+// checkOrder refuses a list that is that of --after-each in another order, with which a task would follow another sample's.
+func (f *runFlags) checkOrder(ctx context.Context, c *client.Client, job *batch.Job) error {
+	for _, d := range f.dependencies {
+		if d.Kind != status.AfterEach || !f.given("each") {
+			continue
+		}
+		upstream, err := pipeline.Whole(ctx, c, d.App)
+		if err != nil {
+			return fmt.Errorf("--after-each: %w", err)
+		}
+		ours, theirs := firstColumn(job), firstColumn(upstream)
+		if !slices.Equal(slices.Sorted(slices.Values(ours)), slices.Sorted(slices.Values(theirs))) {
+			continue
+		}
+		for place := range ours {
+			if ours[place] != theirs[place] {
+				return cli.Usagef("--each %s has the rows of %s in another order, so %s would follow its %s; put them in the same order, or leave out --each to take its list",
+					f.each, d.App, batch.TaskName(place, ours[place]), batch.TaskName(place, theirs[place]))
+			}
+		}
+	}
+	return nil
+}
+
+func firstColumn(job *batch.Job) (values []string) {
+	for _, task := range job.Tasks {
+		values = append(values, task.Args[:min(len(task.Args), 1)]...)
+	}
+	return values
+}
+
 // noteStage warns of an application that the flags name, and that has been run again since.
 func (f *runFlags) noteStage(ctx context.Context, c *client.Client) {
 	named := slices.Clone(f.inputs)
