@@ -53,6 +53,9 @@ func TestStreamsSurviveRestartsOfAllBetweenTheirEnds(t *testing.T) {
 
 	// The new manager reaches the containers of the old one.
 	expect.Printed(t, c.Run("exec", "1", "--", "echo", "inside"), "inside")
+
+	// A shell can be left while nobody takes note of its end.
+	c.Kill(cluster.Scheduler)
 	shell.Type("\x04")
 	shell.AwaitExit(0)
 }

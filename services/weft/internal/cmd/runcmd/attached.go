@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -18,6 +19,13 @@ import (
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/status"
+)
+
+const (
+	// shellEndTime is how long the cluster has to note the end of a shell, unless a signal has ended that.
+	shellEndTime = 5 * time.Second
+
+	firstSignalExit status.Exit = 128
 )
 
 var (
@@ -158,6 +166,11 @@ func (w *watcher) awaitContainer(ctx context.Context) (container ids.Container, 
 
 // shellEnd waits for the room to be free. Only the cluster knows why a container was stopped, as when it was preempted.
 func (w *watcher) shellEnd(ctx context.Context, exit status.Exit, diagnostics string, broken error) error {
+	if broken == nil && exit < firstSignalExit { // its status is known, so a scheduler that is down must not hold the terminal
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, shellEndTime)
+		defer cancel()
+	}
 	app, err := w.client.WatchBatch(ctx, w.id, &w.job.Batch, func(t client.Outcome) error {
 		if t.End != nil && t.End.ExitStatus != status.ExitSuccess {
 			exit, diagnostics, broken = t.End.ExitStatus, t.End.Diagnostics, nil
