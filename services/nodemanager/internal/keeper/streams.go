@@ -127,7 +127,7 @@ func (k *keeper) openStream(t *task, open *weftv1.OpenStreamRequest) error {
 		return apierr.New(apierr.Limit, "", "%s has %d streams on this node, which is the limit; close some", user, maxStreams)
 	}
 	if execs := t.streams.execs; open.GetExec() != nil {
-		t.streams.execs = append(execs[max(0, len(execs)-recentExecs+1):], config.Stream)
+		t.streams.execs = slices.Concat(execs[max(0, len(execs)-recentExecs+1):], []uint64{config.Stream})
 	}
 	end := stream.Start(config)
 	if t.streams.ends == nil {
