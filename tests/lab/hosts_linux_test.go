@@ -20,6 +20,11 @@ type site struct {
 	nodes []*hosts.Host
 }
 
+// mountLab puts the lab at the path that its programs know, where every account can reach it.
+const mountLab = `lab='%s'; up=$lab
+while up=$(dirname "$up"); [ "$up" != / ]; do [ ! -d "$up" ] || [ -n "$(find -L "$up" -maxdepth 0 -perm -o+x)" ] || mount -t tmpfs -o mode=755 none "$up"; done
+(umask 022; mkdir -p "$lab"); mount --bind %s "$lab"`
+
 func deploy(t *testing.T) site {
 	t.Helper()
 	lab := os.Getenv("WEFT_LAB")
@@ -31,10 +36,13 @@ func deploy(t *testing.T) site {
 	for _, node := range s.nodes {
 		// UCX takes hosts with the same boot id for one machine.
 		node.MustRun("cat /proc/sys/kernel/random/uuid >/run/boot_id; mount --bind /run/boot_id /proc/sys/kernel/random/boot_id")
-		if lab != "" { // its programs know their own path
-			node.MustRun(fmt.Sprintf(`[ -e '%s' ] || { mkdir -p "$(dirname '%[1]s')"; ln -s %s '%[1]s'; }`, lab, hosts.Software))
+		steps := regexp.MustCompile(`\bc\b`).ReplaceAllString(hosts.Steps(t, "weft creds add node c"), node.Name)
+		if lab != "" {
+			node.MustRun(fmt.Sprintf(mountLab, lab, hosts.Software))
+			// The lab may be in /tmp, of which each container has its own.
+			steps = strings.Replace(steps, "\nscp ", fmt.Sprintf("\nsed -i '/^node:/a\\  shared_dirs: [%q]' ~/cluster/machines/%s.yaml\nscp ", lab, node.Name), 1)
 		}
-		s.head.Follow(regexp.MustCompile(`\bc\b`).ReplaceAllString(hosts.Steps(t, "weft creds add node c"), node.Name))
+		s.head.Follow(steps)
 	}
 	s.head.MustRun(`cp "$(weft creds add user ann --dir ~/cluster)" ann.yaml`)
 	for _, node := range s.nodes {
