@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/weftrm/weft/tests/internal/cluster"
 )
@@ -39,5 +40,19 @@ func TestEachMemberHasAPortAndItsGangAnother(t *testing.T) {
 
 	if got := c.MustRun("run", "--gang", "--env", "MASTER_PORT=29500", "--env", "RANK=7", "--", "sh", "-c", "echo $MASTER_PORT $RANK $WEFT_PORT."); got != "29500 7 .\n" {
 		t.Errorf("with variables of the user's own, and no --port, got %q", got)
+	}
+}
+
+func TestAGangThatWaitsForItsPortSurvivesRestarts(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, cluster.Options{Nodes: 2, VCores: "1", Lease: cluster.ShortLease, NodeExpiry: time.Hour})
+	c.Kill(c.Nodes...) // the cluster has yet to miss them, so the gang is placed, and nobody chooses its port
+	app := c.Detach("--gang", "-n", "2", "--", "sh", "-c", "echo $MASTER_PORT $WEFT_GANG_KEY")
+	cluster.AwaitRunning(t, c, app, 2)
+	c.Restart(cluster.Scheduler, cluster.AppMaster, cluster.ResourceTracker)
+	c.Restart(c.Nodes...)
+	r := c.Run("app", "attach", app)
+	if got := strings.Fields(r.Stdout); r.Status != 0 || len(got) != 4 || !slices.Equal(got[:2], got[2:]) {
+		t.Errorf("got %+v, want the same port and key twice", r)
 	}
 }
