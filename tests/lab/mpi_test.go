@@ -78,8 +78,29 @@ func TestMPIOnOneMachine(t *testing.T) {
 		wantFailure(t, run("--mpi", "-n", "2", "--", "./ring", "abort", "1"), "task 1 failed, and its gang with it", "task 1 failed with exit status 7")
 		wantFailure(t, run("--mpi", "-n", "2", "--", "./ring", "leave", "1"), "task 1 failed, and its gang with it", "rank 1 exited without calling MPI_Finalize")
 
+		const absent = `test $WEFT_TASK_INDEX = 1 || ./ring`
+		wantFailure(t, run("--mpi", "-n", "2", "--", "sh", "-c", absent), "task 1 failed, and its gang with it", "rank 1 exited without calling MPI_Init")
+
 		if r := run("--gang", "-n", "2", "--", "./ring"); !strings.Contains(r.Stderr, "for one job of 2, use --mpi") {
 			t.Errorf("--gang said nothing of --mpi:\n%s", r.Stderr)
+		}
+	})
+}
+
+// A script hides which MPI its program needs, and the two versions of Open MPI have one name for their library.
+func TestAnotherMPIInThePathMakesNoJobsOfOneRank(t *testing.T) {
+	forEachMPI(t, func(t *testing.T, m mpi) {
+		for _, other := range []string{"openmpi", "mpich"} {
+			if other == m.name {
+				continue
+			}
+			path := "PATH=" + filepath.Join(installed(t, other), "bin") + ":/usr/bin:/bin"
+			r := cluster.Shared(t).Run("run", "--mpi", "-n", "2", "--env", path, "--file", m.ring, "--", "sh", "-c", "./ring")
+			if other == "mpich" && strings.HasSuffix(m.name, "openmpi") {
+				wantFailure(t, r, "the-mpirun-of-Open-MPI-first-in-PATH")
+			} else {
+				wantLines(t, r, ringLines(2, 2)...)
+			}
 		}
 	})
 }

@@ -35,8 +35,9 @@ type coordinator struct {
 	hellos  []*hello
 	pmi     *pmiServer // once all have joined
 
-	succeeded []int // in the order in which they ended
-	runtimeUp bool  // mpirun has yet to end
+	inMPI     map[int]bool // the ranks that have called MPI_Init
+	succeeded []int        // in the order in which they ended
+	runtimeUp bool         // mpirun has yet to end
 	suspect   *verdict
 	ofRuntime bool // the suspect is mpirun or a daemon, which fail too when a rank aborts
 	sure      bool // no later news can change the verdict
@@ -60,7 +61,7 @@ func startCoordinator(m Member, openMPI bool) (stop func(), _ error) {
 	}
 	c := &coordinator{
 		listener: listener, openMPI: openMPI, runtimeUp: openMPI,
-		ranks: map[*link]int{}, members: make([]*link, m.Size), hellos: make([]*hello, m.Size),
+		ranks: map[*link]int{}, inMPI: map[int]bool{}, members: make([]*link, m.Size), hellos: make([]*hello, m.Size),
 	}
 	var running sync.WaitGroup
 	events, room := make(chan event), make(chan struct{}, m.Size+spareConnections)
@@ -146,7 +147,12 @@ func (c *coordinator) handle(e event) {
 	case e.message == nil:
 		c.blame(rank, failed(1, "rank 0 lost its connection to rank %d", rank), true)
 	case e.PMI != "":
+		c.inMPI[rank] = true
 		c.blame(c.pmi.handle(rank, e.PMI))
+		c.blameAbsent()
+	case e.Init:
+		c.inMPI[rank] = true
+		c.blameAbsent()
 	case e.Daemon != nil:
 		c.members[e.Daemon.Leader].send(*e.message)
 	case e.Ended != nil && e.Ended.Status != 0:
@@ -154,6 +160,7 @@ func (c *coordinator) handle(e event) {
 	case e.Ended != nil:
 		c.succeeded = append(c.succeeded, rank)
 		c.blame(c.pmi.exited(rank))
+		c.blameAbsent()
 	case e.Runtime != nil && e.Runtime.Status == 0:
 		c.runtimeUp = false
 	case e.Runtime != nil && rank == 0 && len(c.succeeded) > 0: // mpirun hears of no other ends
@@ -168,6 +175,18 @@ func (c *coordinator) blame(rank int, failure *Failure, sure bool) {
 	if failure != nil && (c.suspect == nil || c.ofRuntime || sure) {
 		c.suspect, c.ofRuntime, c.sure = &verdict{*failure, rank}, false, sure
 	}
+}
+
+// blameAbsent ends a job in which some ranks wait for one that will never come.
+func (c *coordinator) blameAbsent() {
+	absent := slices.IndexFunc(c.succeeded, func(rank int) bool { return !c.inMPI[rank] })
+	if absent >= 0 && len(c.inMPI) > 0 {
+		c.blame(c.succeeded[absent], neverJoined(c.succeeded[absent]), true)
+	}
+}
+
+func neverJoined(rank int) *Failure {
+	return failed(1, "rank %d exited without calling MPI_Init, in which the others wait for it", rank)
 }
 
 func leftEarly(rank int) *Failure {

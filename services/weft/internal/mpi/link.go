@@ -31,6 +31,7 @@ type message struct {
 	Hello   *hello
 	Layout  *layout
 	PMI     string // a rank's request, or its answer
+	Init    bool   // the rank has called Open MPI's MPI_Init
 	Daemon  *daemon
 	Ended   *ending
 	Runtime *Failure // mpirun has ended, or a daemon has failed

@@ -32,6 +32,10 @@ import (
 // meanwhile, it might be taken for the cause.
 const stopWait = time.Minute
 
+// refuseOpenMPI is for a job without Open MPI's mpirun, in which a script may yet start a program of Open MPI. That would take
+// itself for a job of one, and succeed. With this its MPI_Init fails, and prints the name of the component that it lacks.
+const refuseOpenMPI = "OMPI_MCA_pml=weft-needs-the-mpirun-of-Open-MPI-first-in-PATH"
+
 // Member is one process's place in a job.
 type Member struct {
 	Rank, Size int
@@ -121,7 +125,7 @@ func (r *runner) run(ctx context.Context) *Failure {
 		case <-stopping:
 			stopping = nil
 		case env := <-variables:
-			r.start(env)
+			r.startUnderOpenMPI(env)
 		case end := <-r.ended:
 			r.ended = nil
 			r.report(end)
@@ -167,7 +171,7 @@ func (r *runner) whenStopped() *Failure {
 func (r *runner) begin(l layout) <-chan []string {
 	r.layout = l
 	if !l.OpenMPI {
-		r.start(os.Environ())
+		r.start(append(os.Environ(), refuseOpenMPI))
 		return nil
 	}
 	r.openMPI = &openMPI{layout: l, rank: r.Rank, link: r.link, log: r.Stderr}
@@ -176,6 +180,15 @@ func (r *runner) begin(l layout) <-chan []string {
 		r.report(ending{Failure: *failed(1, "start Open MPI: %v", err)})
 	}
 	return variables
+}
+
+func (r *runner) startUnderOpenMPI(env []string) {
+	env, err := r.openMPI.watchForInit(env)
+	if err != nil {
+		r.report(ending{Failure: *failed(1, "start Open MPI: %v", err)})
+		return
+	}
+	r.start(env)
 }
 
 // start offers PMI under either MPI, since a script does not show which its program uses.

@@ -75,24 +75,28 @@ func TestWhoIsBlamed(t *testing.T) {
 		return news{rank, &message{Ended: &ending{failure, killed}}}
 	}
 	pmi := func(rank int, line string) news { return news{rank, &message{PMI: line}} }
+	enters := func(rank int) news { return news{rank, &message{Init: true}} }
 	mpirunFails := news{0, &message{Runtime: failed(1, "mpirun failed")}}
 	for name, c := range map[string]struct {
 		news    []news
 		culprit int
 		why     string
 	}{
-		"the first to fail":              {[]news{exit(1, Failure{Status: 3}, false), exit(2, Failure{Status: 1}, false)}, 1, ""},
-		"one killed, and heard of later": {[]news{exit(1, Failure{Status: 1}, false), exit(2, Failure{137, "signal 9"}, true)}, 2, "signal 9"},
-		"one whose container is gone":    {[]news{pmi(0, "cmd=abort exitcode=15"), {2, nil}}, 2, "lost its connection"},
-		"an abort, and not mpirun":       {[]news{mpirunFails, exit(2, Failure{Status: 7}, false)}, 2, ""},
-		"mpirun by itself":               {[]news{mpirunFails}, 0, "mpirun failed"},
-		"an early exit under Open MPI":   {[]news{exit(2, Failure{}, false), exit(1, Failure{Status: 1}, false), mpirunFails}, 2, "MPI_Finalize"},
-		"an early exit under MPICH":      {[]news{pmi(1, "cmd=init pmi_version=1"), exit(1, Failure{}, false)}, 1, "MPI_Finalize"},
-		"one that never joins":           {[]news{exit(2, Failure{}, false), pmi(0, "cmd=barrier_in")}, 2, "MPI_Init"},
-		"one that spawns":                {[]news{pmi(1, "mcmd=spawn")}, 1, "cannot spawn"},
+		"the first to fail":                {[]news{exit(1, Failure{Status: 3}, false), exit(2, Failure{Status: 1}, false)}, 1, ""},
+		"one killed, and heard of later":   {[]news{exit(1, Failure{Status: 1}, false), exit(2, Failure{137, "signal 9"}, true)}, 2, "signal 9"},
+		"one whose container is gone":      {[]news{pmi(0, "cmd=abort exitcode=15"), {2, nil}}, 2, "lost its connection"},
+		"an abort, and not mpirun":         {[]news{mpirunFails, exit(2, Failure{Status: 7}, false)}, 2, ""},
+		"mpirun by itself":                 {[]news{mpirunFails}, 0, "mpirun failed"},
+		"an early exit under Open MPI":     {[]news{exit(2, Failure{}, false), exit(1, Failure{Status: 1}, false), mpirunFails}, 2, "MPI_Finalize"},
+		"an early exit under MPICH":        {[]news{pmi(1, "cmd=init pmi_version=1"), exit(1, Failure{}, false)}, 1, "MPI_Finalize"},
+		"one that never joins":             {[]news{exit(2, Failure{}, false), pmi(0, "cmd=init pmi_version=1")}, 2, "MPI_Init"},
+		"one that skips a second program":  {[]news{pmi(2, "cmd=finalize"), exit(2, Failure{}, false), pmi(0, "cmd=barrier_in")}, 2, "MPI_Init"},
+		"one gone before Open MPI starts":  {[]news{exit(2, Failure{}, false), enters(0)}, 2, "MPI_Init"},
+		"one that leaves Open MPI waiting": {[]news{enters(0), exit(2, Failure{}, false)}, 2, "MPI_Init"},
+		"one that spawns":                  {[]news{pmi(1, "mcmd=spawn")}, 1, "cannot spawn"},
 	} {
 		links := []*link{{}, {}, {}}
-		job := &coordinator{ranks: map[*link]int{links[0]: 0, links[1]: 1, links[2]: 2}, pmi: newPMIServer([]int{0, 0, 0}, func(int, string) {})}
+		job := &coordinator{inMPI: map[int]bool{}, ranks: map[*link]int{links[0]: 0, links[1]: 1, links[2]: 2}, pmi: newPMIServer([]int{0, 0, 0}, func(int, string) {})}
 		for _, n := range c.news {
 			job.handle(event{links[n.rank], n.message})
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -33,6 +34,7 @@ type openMPI struct {
 	link *link
 	log  io.Writer
 
+	relay   net.Listener // between the rank and its daemon
 	pipes   map[string]*os.File
 	stop    context.CancelFunc // the daemon, if there is one
 	running sync.WaitGroup
@@ -98,6 +100,10 @@ func withVariables(own, given []string) []string {
 		prefix, _, _ := strings.Cut(variable, "_")
 		return !slices.Contains([]string{"OMPI", "OPAL", "ORTE", "PMIX", "PRTE"}, prefix)
 	})
+	if !slices.ContainsFunc(given, func(variable string) bool { return strings.HasPrefix(variable, "OMPI_MCA_orte_local_daemon_uri=") }) {
+		// This mpirun is of version 5, under which a program of version 4 would take itself for a job of one.
+		fromMPI = append(fromMPI, "OMPI_MCA_schizo=ompi", "OMPI_MCA_ess=pmi")
+	}
 	return slices.Concat(given, own, fromMPI) // the last of a name counts
 }
 
@@ -175,6 +181,9 @@ func (o *openMPI) close() {
 		for _, rank := range o.beside(o.rank) {
 			o.endStandIn(rank)
 		}
+	}
+	if o.relay != nil {
+		_ = o.relay.Close() // it may be closed
 	}
 	_ = os.RemoveAll(o.Scratch)
 	for _, pipe := range o.pipes {

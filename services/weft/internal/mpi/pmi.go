@@ -19,6 +19,7 @@ const maxValue = 1024
 func pmiVariables(rank, size int, local []int) []string {
 	return []string{
 		"PMI_FD=3", "PMI_RANK=" + strconv.Itoa(rank), "PMI_SIZE=" + strconv.Itoa(size),
+		"MPIR_CVAR_PMI_VERSION=1", // MPICH 5 would not choose between this and Open MPI's PMIx
 		"MPI_LOCALNRANKS=" + strconv.Itoa(len(local)), "MPI_LOCALRANKID=" + strconv.Itoa(slices.Index(local, rank)),
 	}
 }
@@ -51,7 +52,7 @@ type pmiServer struct {
 	values  map[string]string
 	active  map[int]bool // between init and finalize
 	waiting []int        // at the barrier
-	gone    []int
+	gone    []int        // a script may run several programs in turn, and leave out the later ones on some ranks
 }
 
 func newPMIServer(leaders []int, answer func(rank int, line string)) *pmiServer {
@@ -131,7 +132,7 @@ func (s *pmiServer) stuck() (culprit int, _ *Failure, sure bool) {
 	if len(s.waiting) == 0 || len(s.gone) == 0 {
 		return 0, nil, false
 	}
-	return s.gone[0], failed(1, "rank %d exited without calling MPI_Init, in which the others wait for it", s.gone[0]), true
+	return s.gone[0], neverJoined(s.gone[0]), true
 }
 
 // processMapping says which ranks share a machine, as blocks of (first machine, machines, ranks on each), which repeat.
