@@ -27,6 +27,7 @@ import (
 	"github.com/weftrm/weft/services/weft/internal/cmd/servecmd"
 	"github.com/weftrm/weft/services/weft/internal/cmd/setupcmd"
 	"github.com/weftrm/weft/services/weft/internal/cmd/simcmd"
+	"github.com/weftrm/weft/services/weft/internal/cmd/slurmcmd"
 	"github.com/weftrm/weft/services/weft/internal/cmd/streamcmd"
 	"github.com/weftrm/weft/services/weft/internal/cmd/uicmd"
 	_ "github.com/weftrm/weft/services/weft/internal/earlygc" // for a quick start
@@ -38,7 +39,12 @@ const (
 	exitUsage  = 2 // wrong usage, an invalid file, or settings that can never work
 )
 
-func main() { os.Exit(execute(rootCommand())) }
+func main() {
+	if status, named := slurmcmd.RunAs(os.Args); named {
+		os.Exit(status)
+	}
+	os.Exit(execute(rootCommand()))
+}
 
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{
@@ -65,6 +71,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(servecmd.Command(configPath), servecmd.DevCommand(configPath), servecmd.HealthCommand(), servecmd.YarnLaunchCommand())
 	root.AddCommand(setupcmd.InitCommand(), setupcmd.BackupCommand(configPath), setupcmd.RestoreCommand(configPath))
 	root.AddCommand(simcmd.Command())
+	root.AddCommand(slurmcmd.Command())
 	root.AddCommand(streamcmd.ExecCommand(cluster), streamcmd.ForwardCommand(cluster))
 	root.AddCommand(uicmd.Command(cluster))
 

@@ -1,0 +1,21 @@
+package slurmcmd
+
+import (
+	"context"
+	"path/filepath"
+)
+
+// programs has Slurm's commands by name. Each takes its arguments, and returns its exit status.
+var programs = map[string]func(ctx context.Context, args []string) int{}
+
+// RunAs runs the command of Slurm's that a command line names, if it names one, and returns its exit status.
+func RunAs(commandLine []string) (status int, named bool) {
+	if len(commandLine) == 0 {
+		return 0, false
+	}
+	program, named := programs[filepath.Base(commandLine[0])]
+	if !named {
+		return 0, false
+	}
+	return program(context.Background(), commandLine[1:]), true
+}

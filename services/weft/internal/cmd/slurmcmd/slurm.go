@@ -1,0 +1,70 @@
+// Package slurmcmd has `weft slurm`, and runs the weft binary as one of Slurm's commands when it is started by that name.
+// The commands themselves are below internal/slurm.
+package slurmcmd
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/cobra"
+)
+
+// Command returns `weft slurm`.
+func Command() *cobra.Command {
+	const example = "  weft slurm install ~/.local/bin"
+	cmd := &cobra.Command{Use: "slurm", Short: "Use the cluster with Slurm's commands", Example: example}
+	cmd.AddCommand(&cobra.Command{
+		Use:   "install DIR",
+		Short: "Put sbatch, srun, squeue, scancel, sacct, sinfo and scontrol in a folder",
+		Long: `Put Slurm's commands in DIR, as links to this weft program, and print their paths. DIR is made if it is missing.
+If DIR has another program by one of those names, nothing is changed.
+
+The commands find the cluster through $WEFT_CONFIG, or else use the one that weft dev writes.`,
+		Example: example,
+		Args:    cobra.ExactArgs(1),
+		RunE:    func(_ *cobra.Command, args []string) error { return install(args[0]) },
+	})
+	return cmd
+}
+
+func install(dir string) error {
+	self, err := os.Executable()
+	if err != nil {
+		return fmt.Errorf("find this program: %w", err)
+	}
+	var links []string
+	for _, name := range slices.Sorted(maps.Keys(programs)) {
+		link := filepath.Join(dir, name)
+		if !replaceable(link, self) {
+			return fmt.Errorf("%s is there already, and is no link to weft; remove it, or choose another folder", link)
+		}
+		links = append(links, link)
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil { //nolint:gosec // everybody may run programs
+		return err
+	}
+	for _, link := range links {
+		if err := os.Remove(link); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		if err := os.Symlink(self, link); err != nil {
+			return err
+		}
+		fmt.Println(link)
+	}
+	return nil
+}
+
+// replaceable reports whether a path is free, or is a link to some copy of weft.
+func replaceable(path, self string) bool {
+	if _, err := os.Lstat(path); err != nil {
+		return true // whatever else is wrong shows when the link is made
+	}
+	target, err := os.Readlink(path)
+	return err == nil && (target == self || filepath.Base(target) == "weft")
+}
