@@ -5,7 +5,7 @@ cd "$(dirname "$0")/.."
 
 exempt=tools/unlinted-scripts.txt
 shebang='^#!.*[/ ](ba|da|k)?sh( |$)'
-shell=() javascript=() python=() status=0
+shell=() javascript=() python=() package=() status=0
 
 git rev-parse --git-dir >/dev/null # or the list would be empty, and everything would pass
 while IFS= read -r -d '' file; do
@@ -14,6 +14,7 @@ while IFS= read -r -d '' file; do
 	fi
 	case $file in
 	*.js | *.mjs | *.cjs) javascript+=("./$file") ;;
+	shared/python/*.py) package+=("./$file") ;; # `make test-python` checks its types, which takes its dependencies
 	*.py) python+=("./$file") ;;
 	*.sh | *.bash) shell+=("./$file") ;;
 	*)
@@ -26,7 +27,7 @@ done < <(git ls-files -z --cached --others --exclude-standard)
 
 ((${#shell[@]} == 0)) || shellcheck "${shell[@]}" || status=1
 ((${#javascript[@]} == 0)) || biome lint --error-on-warnings "${javascript[@]}" || status=1
-((${#python[@]} == 0)) || ruff check --no-cache "${python[@]}" || status=1
+((${#python[@]} + ${#package[@]} == 0)) || ruff check --no-cache "${python[@]}" "${package[@]}" || status=1
 ((${#python[@]} == 0)) || mypy --strict --ignore-missing-imports --cache-dir /dev/null "${python[@]}" || status=1
-echo "Linted ${#shell[@]} shell, ${#javascript[@]} JavaScript and ${#python[@]} Python files."
+echo "Linted ${#shell[@]} shell, ${#javascript[@]} JavaScript and $((${#python[@]} + ${#package[@]})) Python files."
 exit "$status"

@@ -1,0 +1,53 @@
+"""Run batches, functions and masters on a Weft cluster."""
+
+from . import messages
+from ._units import size
+from .application import AsyncApplication
+from .client import AsyncClient
+from .errors import (
+    ConfigError,
+    Conflict,
+    DataError,
+    Error,
+    Failed,
+    Forbidden,
+    Internal,
+    Invalid,
+    Limit,
+    NotFound,
+    Stale,
+    Unavailable,
+)
+from .master import Changed, Completed, Granted, Master, NodeChanged, Preempting, Refused, Spared, Unplaceable, Update
+from .messages import Ask, Launch
+
+__all__ = [
+    "Ask",
+    "AsyncApplication",
+    "AsyncClient",
+    "Changed",
+    "Completed",
+    "ConfigError",
+    "Conflict",
+    "DataError",
+    "Error",
+    "Failed",
+    "Forbidden",
+    "Granted",
+    "Internal",
+    "Invalid",
+    "Launch",
+    "Limit",
+    "Master",
+    "NodeChanged",
+    "NotFound",
+    "Preempting",
+    "Refused",
+    "Spared",
+    "Stale",
+    "Unavailable",
+    "Unplaceable",
+    "Update",
+    "messages",
+    "size",
+]
