@@ -80,7 +80,7 @@ func (x SavedContainer_Phase) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use SavedContainer_Phase.Descriptor instead.
 func (SavedContainer_Phase) EnumDescriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{17, 0}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{18, 0}
 }
 
 // SnapshotHead says which batch of the journal a snapshot was taken after.
@@ -2021,7 +2021,9 @@ type SavedAsk struct {
 	// Its reserved start, or 0.
 	StartByNs int64 `protobuf:"varint,9,opt,name=start_by_ns,json=startByNs,proto3" json:"start_by_ns,omitempty"`
 	// Of a batch's gang, once it has one.
-	Rendezvous    *v1.Rendezvous `protobuf:"bytes,65,opt,name=rendezvous,proto3" json:"rendezvous,omitempty"`
+	Rendezvous *v1.Rendezvous `protobuf:"bytes,65,opt,name=rendezvous,proto3" json:"rendezvous,omitempty"`
+	// If its launch has requeue, how often each index has been replaced.
+	Restarts      []*SavedRestarts `protobuf:"bytes,80,rep,name=restarts,proto3" json:"restarts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2126,6 +2128,68 @@ func (x *SavedAsk) GetRendezvous() *v1.Rendezvous {
 	return nil
 }
 
+func (x *SavedAsk) GetRestarts() []*SavedRestarts {
+	if x != nil {
+		return x.Restarts
+	}
+	return nil
+}
+
+// SavedRestarts is how often an index of an ask has been replaced.
+type SavedRestarts struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The index.
+	Index int32 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
+	// How often.
+	Count         int32 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SavedRestarts) Reset() {
+	*x = SavedRestarts{}
+	mi := &file_journal_snapshot_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SavedRestarts) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SavedRestarts) ProtoMessage() {}
+
+func (x *SavedRestarts) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_snapshot_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SavedRestarts.ProtoReflect.Descriptor instead.
+func (*SavedRestarts) Descriptor() ([]byte, []int) {
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *SavedRestarts) GetIndex() int32 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *SavedRestarts) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
 // SavedContainer is a container.
 type SavedContainer struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2189,7 +2253,7 @@ type SavedContainer struct {
 
 func (x *SavedContainer) Reset() {
 	*x = SavedContainer{}
-	mi := &file_journal_snapshot_proto_msgTypes[17]
+	mi := &file_journal_snapshot_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2201,7 +2265,7 @@ func (x *SavedContainer) String() string {
 func (*SavedContainer) ProtoMessage() {}
 
 func (x *SavedContainer) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[17]
+	mi := &file_journal_snapshot_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2214,7 +2278,7 @@ func (x *SavedContainer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedContainer.ProtoReflect.Descriptor instead.
 func (*SavedContainer) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{17}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *SavedContainer) GetNumber() int64 {
@@ -2421,7 +2485,7 @@ type SavedExecs struct {
 
 func (x *SavedExecs) Reset() {
 	*x = SavedExecs{}
-	mi := &file_journal_snapshot_proto_msgTypes[18]
+	mi := &file_journal_snapshot_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2433,7 +2497,7 @@ func (x *SavedExecs) String() string {
 func (*SavedExecs) ProtoMessage() {}
 
 func (x *SavedExecs) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[18]
+	mi := &file_journal_snapshot_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2446,7 +2510,7 @@ func (x *SavedExecs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedExecs.ProtoReflect.Descriptor instead.
 func (*SavedExecs) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{18}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *SavedExecs) GetCount() int64 {
@@ -2485,7 +2549,7 @@ type SavedSuccessors struct {
 
 func (x *SavedSuccessors) Reset() {
 	*x = SavedSuccessors{}
-	mi := &file_journal_snapshot_proto_msgTypes[19]
+	mi := &file_journal_snapshot_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2497,7 +2561,7 @@ func (x *SavedSuccessors) String() string {
 func (*SavedSuccessors) ProtoMessage() {}
 
 func (x *SavedSuccessors) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[19]
+	mi := &file_journal_snapshot_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2510,7 +2574,7 @@ func (x *SavedSuccessors) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedSuccessors.ProtoReflect.Descriptor instead.
 func (*SavedSuccessors) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{19}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *SavedSuccessors) GetNode() int32 {
@@ -2553,7 +2617,7 @@ type SavedSuccessor struct {
 
 func (x *SavedSuccessor) Reset() {
 	*x = SavedSuccessor{}
-	mi := &file_journal_snapshot_proto_msgTypes[20]
+	mi := &file_journal_snapshot_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2565,7 +2629,7 @@ func (x *SavedSuccessor) String() string {
 func (*SavedSuccessor) ProtoMessage() {}
 
 func (x *SavedSuccessor) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[20]
+	mi := &file_journal_snapshot_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2578,7 +2642,7 @@ func (x *SavedSuccessor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedSuccessor.ProtoReflect.Descriptor instead.
 func (*SavedSuccessor) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{20}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *SavedSuccessor) GetNumber() int64 {
@@ -2637,7 +2701,7 @@ type SavedReservation struct {
 
 func (x *SavedReservation) Reset() {
 	*x = SavedReservation{}
-	mi := &file_journal_snapshot_proto_msgTypes[21]
+	mi := &file_journal_snapshot_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2649,7 +2713,7 @@ func (x *SavedReservation) String() string {
 func (*SavedReservation) ProtoMessage() {}
 
 func (x *SavedReservation) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[21]
+	mi := &file_journal_snapshot_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2662,7 +2726,7 @@ func (x *SavedReservation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedReservation.ProtoReflect.Descriptor instead.
 func (*SavedReservation) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{21}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *SavedReservation) GetNumber() uint64 {
@@ -2726,7 +2790,7 @@ type SavedUpdate struct {
 
 func (x *SavedUpdate) Reset() {
 	*x = SavedUpdate{}
-	mi := &file_journal_snapshot_proto_msgTypes[22]
+	mi := &file_journal_snapshot_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2738,7 +2802,7 @@ func (x *SavedUpdate) String() string {
 func (*SavedUpdate) ProtoMessage() {}
 
 func (x *SavedUpdate) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[22]
+	mi := &file_journal_snapshot_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2751,7 +2815,7 @@ func (x *SavedUpdate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedUpdate.ProtoReflect.Descriptor instead.
 func (*SavedUpdate) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{22}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *SavedUpdate) GetTerm() uint64 {
@@ -3026,7 +3090,7 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\vmib_seconds\x18\x01 \x01(\x01R\n" +
 	"mibSeconds\x12#\n" +
 	"\rvcore_seconds\x18\x02 \x01(\x01R\fvcoreSeconds\x12\x19\n" +
-	"\bsince_ns\x18\x03 \x01(\x03R\asinceNs\"\xe4\x02\n" +
+	"\bsince_ns\x18\x03 \x01(\x03R\asinceNs\"\x9d\x03\n" +
 	"\bSavedAsk\x12,\n" +
 	"\x05added\x18\x01 \x01(\v2\x16.weft.journal.AskAddedR\x05added\x12\x19\n" +
 	"\x05grows\x18\x02 \x01(\x05H\x00R\x05grows\x88\x01\x01\x12\x12\n" +
@@ -3039,8 +3103,12 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\vstart_by_ns\x18\t \x01(\x03R\tstartByNs\x123\n" +
 	"\n" +
 	"rendezvous\x18A \x01(\v2\x13.weft.v1.RendezvousR\n" +
-	"rendezvousB\b\n" +
-	"\x06_grows\"\xc5\a\n" +
+	"rendezvous\x127\n" +
+	"\brestarts\x18P \x03(\v2\x1b.weft.journal.SavedRestartsR\brestartsB\b\n" +
+	"\x06_grows\";\n" +
+	"\rSavedRestarts\x12\x14\n" +
+	"\x05index\x18\x01 \x01(\x05R\x05index\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\x05R\x05count\"\xc5\a\n" +
 	"\x0eSavedContainer\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x03R\x06number\x12\x10\n" +
 	"\x03ask\x18\x02 \x01(\x05R\x03ask\x12\x12\n" +
@@ -3125,7 +3193,7 @@ func file_journal_snapshot_proto_rawDescGZIP() []byte {
 }
 
 var file_journal_snapshot_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_journal_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_journal_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_journal_snapshot_proto_goTypes = []any{
 	(SavedContainer_Phase)(0),  // 0: weft.journal.SavedContainer.Phase
 	(*SnapshotHead)(nil),       // 1: weft.journal.SnapshotHead
@@ -3145,91 +3213,93 @@ var file_journal_snapshot_proto_goTypes = []any{
 	(*SavedLocality)(nil),      // 15: weft.journal.SavedLocality
 	(*SavedMeter)(nil),         // 16: weft.journal.SavedMeter
 	(*SavedAsk)(nil),           // 17: weft.journal.SavedAsk
-	(*SavedContainer)(nil),     // 18: weft.journal.SavedContainer
-	(*SavedExecs)(nil),         // 19: weft.journal.SavedExecs
-	(*SavedSuccessors)(nil),    // 20: weft.journal.SavedSuccessors
-	(*SavedSuccessor)(nil),     // 21: weft.journal.SavedSuccessor
-	(*SavedReservation)(nil),   // 22: weft.journal.SavedReservation
-	(*SavedUpdate)(nil),        // 23: weft.journal.SavedUpdate
-	(*TermStarted)(nil),        // 24: weft.journal.TermStarted
-	(*v1.QueueConfig)(nil),     // 25: weft.v1.QueueConfig
-	(*WindowPlanned)(nil),      // 26: weft.journal.WindowPlanned
-	(*IdReserved)(nil),         // 27: weft.journal.IdReserved
-	(*NodeRegistered)(nil),     // 28: weft.journal.NodeRegistered
-	(v1.NodeState_Value)(0),    // 29: weft.v1.NodeState.Value
-	(*NodeStanding)(nil),       // 30: weft.journal.NodeStanding
-	(*NodeCrash)(nil),          // 31: weft.journal.NodeCrash
-	(*v1.QueueSpec)(nil),       // 32: weft.v1.QueueSpec
-	(*AppSubmitted)(nil),       // 33: weft.journal.AppSubmitted
-	(*AppEnding)(nil),          // 34: weft.journal.AppEnding
-	(*v1.Blacklist)(nil),       // 35: weft.v1.Blacklist
-	(*Cursor)(nil),             // 36: weft.journal.Cursor
-	(*NodesShunned)(nil),       // 37: weft.journal.NodesShunned
-	(*BatchAdded)(nil),         // 38: weft.journal.BatchAdded
-	(*Upstream)(nil),           // 39: weft.journal.Upstream
-	(*NodeLoss)(nil),           // 40: weft.journal.NodeLoss
-	(v1.AttemptState_Value)(0), // 41: weft.v1.AttemptState.Value
-	(v1.Locality_Value)(0),     // 42: weft.v1.Locality.Value
-	(*AskAdded)(nil),           // 43: weft.journal.AskAdded
-	(*v1.Rendezvous)(nil),      // 44: weft.v1.Rendezvous
-	(*v1.Launch)(nil),          // 45: weft.v1.Launch
-	(*v1.Update)(nil),          // 46: weft.v1.Update
+	(*SavedRestarts)(nil),      // 18: weft.journal.SavedRestarts
+	(*SavedContainer)(nil),     // 19: weft.journal.SavedContainer
+	(*SavedExecs)(nil),         // 20: weft.journal.SavedExecs
+	(*SavedSuccessors)(nil),    // 21: weft.journal.SavedSuccessors
+	(*SavedSuccessor)(nil),     // 22: weft.journal.SavedSuccessor
+	(*SavedReservation)(nil),   // 23: weft.journal.SavedReservation
+	(*SavedUpdate)(nil),        // 24: weft.journal.SavedUpdate
+	(*TermStarted)(nil),        // 25: weft.journal.TermStarted
+	(*v1.QueueConfig)(nil),     // 26: weft.v1.QueueConfig
+	(*WindowPlanned)(nil),      // 27: weft.journal.WindowPlanned
+	(*IdReserved)(nil),         // 28: weft.journal.IdReserved
+	(*NodeRegistered)(nil),     // 29: weft.journal.NodeRegistered
+	(v1.NodeState_Value)(0),    // 30: weft.v1.NodeState.Value
+	(*NodeStanding)(nil),       // 31: weft.journal.NodeStanding
+	(*NodeCrash)(nil),          // 32: weft.journal.NodeCrash
+	(*v1.QueueSpec)(nil),       // 33: weft.v1.QueueSpec
+	(*AppSubmitted)(nil),       // 34: weft.journal.AppSubmitted
+	(*AppEnding)(nil),          // 35: weft.journal.AppEnding
+	(*v1.Blacklist)(nil),       // 36: weft.v1.Blacklist
+	(*Cursor)(nil),             // 37: weft.journal.Cursor
+	(*NodesShunned)(nil),       // 38: weft.journal.NodesShunned
+	(*BatchAdded)(nil),         // 39: weft.journal.BatchAdded
+	(*Upstream)(nil),           // 40: weft.journal.Upstream
+	(*NodeLoss)(nil),           // 41: weft.journal.NodeLoss
+	(v1.AttemptState_Value)(0), // 42: weft.v1.AttemptState.Value
+	(v1.Locality_Value)(0),     // 43: weft.v1.Locality.Value
+	(*AskAdded)(nil),           // 44: weft.journal.AskAdded
+	(*v1.Rendezvous)(nil),      // 45: weft.v1.Rendezvous
+	(*v1.Launch)(nil),          // 46: weft.v1.Launch
+	(*v1.Update)(nil),          // 47: weft.v1.Update
 }
 var file_journal_snapshot_proto_depIdxs = []int32{
 	1,  // 0: weft.journal.SnapshotManifest.head:type_name -> weft.journal.SnapshotHead
-	24, // 1: weft.journal.SavedState.terms:type_name -> weft.journal.TermStarted
+	25, // 1: weft.journal.SavedState.terms:type_name -> weft.journal.TermStarted
 	6,  // 2: weft.journal.SavedState.nodes:type_name -> weft.journal.SavedNode
-	25, // 3: weft.journal.SavedState.config:type_name -> weft.v1.QueueConfig
+	26, // 3: weft.journal.SavedState.config:type_name -> weft.v1.QueueConfig
 	7,  // 4: weft.journal.SavedState.queues:type_name -> weft.journal.SavedQueue
 	11, // 5: weft.journal.SavedState.apps:type_name -> weft.journal.SavedApp
 	10, // 6: weft.journal.SavedState.submissions:type_name -> weft.journal.SavedSubmission
 	5,  // 7: weft.journal.SavedState.past_epochs:type_name -> weft.journal.SavedEpoch
 	4,  // 8: weft.journal.SavedState.reserved_ids:type_name -> weft.journal.SavedId
-	26, // 9: weft.journal.SavedState.windows:type_name -> weft.journal.WindowPlanned
-	27, // 10: weft.journal.SavedId.reserved:type_name -> weft.journal.IdReserved
-	28, // 11: weft.journal.SavedNode.registered:type_name -> weft.journal.NodeRegistered
-	29, // 12: weft.journal.SavedNode.state:type_name -> weft.v1.NodeState.Value
-	30, // 13: weft.journal.SavedNode.standing:type_name -> weft.journal.NodeStanding
-	31, // 14: weft.journal.SavedNode.crash:type_name -> weft.journal.NodeCrash
-	32, // 15: weft.journal.SavedQueue.draining:type_name -> weft.v1.QueueSpec
+	27, // 9: weft.journal.SavedState.windows:type_name -> weft.journal.WindowPlanned
+	28, // 10: weft.journal.SavedId.reserved:type_name -> weft.journal.IdReserved
+	29, // 11: weft.journal.SavedNode.registered:type_name -> weft.journal.NodeRegistered
+	30, // 12: weft.journal.SavedNode.state:type_name -> weft.v1.NodeState.Value
+	31, // 13: weft.journal.SavedNode.standing:type_name -> weft.journal.NodeStanding
+	32, // 14: weft.journal.SavedNode.crash:type_name -> weft.journal.NodeCrash
+	33, // 15: weft.journal.SavedQueue.draining:type_name -> weft.v1.QueueSpec
 	9,  // 16: weft.journal.SavedQueue.past_use:type_name -> weft.journal.SavedPastUse
 	8,  // 17: weft.journal.SavedQueue.members:type_name -> weft.journal.SavedMember
 	9,  // 18: weft.journal.SavedMember.past_use:type_name -> weft.journal.SavedPastUse
-	33, // 19: weft.journal.SavedApp.submitted:type_name -> weft.journal.AppSubmitted
+	34, // 19: weft.journal.SavedApp.submitted:type_name -> weft.journal.AppSubmitted
 	13, // 20: weft.journal.SavedApp.attempts:type_name -> weft.journal.SavedAttempt
-	34, // 21: weft.journal.SavedApp.verdict:type_name -> weft.journal.AppEnding
+	35, // 21: weft.journal.SavedApp.verdict:type_name -> weft.journal.AppEnding
 	17, // 22: weft.journal.SavedApp.asks:type_name -> weft.journal.SavedAsk
-	35, // 23: weft.journal.SavedApp.blacklist:type_name -> weft.v1.Blacklist
-	22, // 24: weft.journal.SavedApp.reservations:type_name -> weft.journal.SavedReservation
-	18, // 25: weft.journal.SavedApp.containers:type_name -> weft.journal.SavedContainer
+	36, // 23: weft.journal.SavedApp.blacklist:type_name -> weft.v1.Blacklist
+	23, // 24: weft.journal.SavedApp.reservations:type_name -> weft.journal.SavedReservation
+	19, // 25: weft.journal.SavedApp.containers:type_name -> weft.journal.SavedContainer
 	14, // 26: weft.journal.SavedApp.account:type_name -> weft.journal.SavedAccount
-	36, // 27: weft.journal.SavedApp.committed:type_name -> weft.journal.Cursor
-	23, // 28: weft.journal.SavedApp.updates:type_name -> weft.journal.SavedUpdate
-	37, // 29: weft.journal.SavedApp.shunned:type_name -> weft.journal.NodesShunned
+	37, // 27: weft.journal.SavedApp.committed:type_name -> weft.journal.Cursor
+	24, // 28: weft.journal.SavedApp.updates:type_name -> weft.journal.SavedUpdate
+	38, // 29: weft.journal.SavedApp.shunned:type_name -> weft.journal.NodesShunned
 	12, // 30: weft.journal.SavedApp.losses:type_name -> weft.journal.SavedLosses
-	20, // 31: weft.journal.SavedApp.successors:type_name -> weft.journal.SavedSuccessors
-	38, // 32: weft.journal.SavedApp.batch:type_name -> weft.journal.BatchAdded
-	39, // 33: weft.journal.SavedApp.upstreams:type_name -> weft.journal.Upstream
-	40, // 34: weft.journal.SavedLosses.losses:type_name -> weft.journal.NodeLoss
-	41, // 35: weft.journal.SavedAttempt.state:type_name -> weft.v1.AttemptState.Value
+	21, // 31: weft.journal.SavedApp.successors:type_name -> weft.journal.SavedSuccessors
+	39, // 32: weft.journal.SavedApp.batch:type_name -> weft.journal.BatchAdded
+	40, // 33: weft.journal.SavedApp.upstreams:type_name -> weft.journal.Upstream
+	41, // 34: weft.journal.SavedLosses.losses:type_name -> weft.journal.NodeLoss
+	42, // 35: weft.journal.SavedAttempt.state:type_name -> weft.v1.AttemptState.Value
 	16, // 36: weft.journal.SavedAccount.held:type_name -> weft.journal.SavedMeter
 	15, // 37: weft.journal.SavedAccount.locality:type_name -> weft.journal.SavedLocality
-	42, // 38: weft.journal.SavedLocality.asked:type_name -> weft.v1.Locality.Value
-	42, // 39: weft.journal.SavedLocality.got:type_name -> weft.v1.Locality.Value
-	43, // 40: weft.journal.SavedAsk.added:type_name -> weft.journal.AskAdded
-	44, // 41: weft.journal.SavedAsk.rendezvous:type_name -> weft.v1.Rendezvous
-	42, // 42: weft.journal.SavedContainer.locality:type_name -> weft.v1.Locality.Value
-	0,  // 43: weft.journal.SavedContainer.phase:type_name -> weft.journal.SavedContainer.Phase
-	45, // 44: weft.journal.SavedContainer.launch:type_name -> weft.v1.Launch
-	16, // 45: weft.journal.SavedContainer.held:type_name -> weft.journal.SavedMeter
-	19, // 46: weft.journal.SavedContainer.execs:type_name -> weft.journal.SavedExecs
-	21, // 47: weft.journal.SavedSuccessors.successors:type_name -> weft.journal.SavedSuccessor
-	46, // 48: weft.journal.SavedUpdate.rare:type_name -> weft.v1.Update
-	49, // [49:49] is the sub-list for method output_type
-	49, // [49:49] is the sub-list for method input_type
-	49, // [49:49] is the sub-list for extension type_name
-	49, // [49:49] is the sub-list for extension extendee
-	0,  // [0:49] is the sub-list for field type_name
+	43, // 38: weft.journal.SavedLocality.asked:type_name -> weft.v1.Locality.Value
+	43, // 39: weft.journal.SavedLocality.got:type_name -> weft.v1.Locality.Value
+	44, // 40: weft.journal.SavedAsk.added:type_name -> weft.journal.AskAdded
+	45, // 41: weft.journal.SavedAsk.rendezvous:type_name -> weft.v1.Rendezvous
+	18, // 42: weft.journal.SavedAsk.restarts:type_name -> weft.journal.SavedRestarts
+	43, // 43: weft.journal.SavedContainer.locality:type_name -> weft.v1.Locality.Value
+	0,  // 44: weft.journal.SavedContainer.phase:type_name -> weft.journal.SavedContainer.Phase
+	46, // 45: weft.journal.SavedContainer.launch:type_name -> weft.v1.Launch
+	16, // 46: weft.journal.SavedContainer.held:type_name -> weft.journal.SavedMeter
+	20, // 47: weft.journal.SavedContainer.execs:type_name -> weft.journal.SavedExecs
+	22, // 48: weft.journal.SavedSuccessors.successors:type_name -> weft.journal.SavedSuccessor
+	47, // 49: weft.journal.SavedUpdate.rare:type_name -> weft.v1.Update
+	50, // [50:50] is the sub-list for method output_type
+	50, // [50:50] is the sub-list for method input_type
+	50, // [50:50] is the sub-list for extension type_name
+	50, // [50:50] is the sub-list for extension extendee
+	0,  // [0:50] is the sub-list for field type_name
 }
 
 func init() { file_journal_snapshot_proto_init() }
@@ -3241,7 +3311,7 @@ func file_journal_snapshot_proto_init() {
 	file_journal_event_proto_init()
 	file_journal_snapshot_proto_msgTypes[13].OneofWrappers = []any{}
 	file_journal_snapshot_proto_msgTypes[16].OneofWrappers = []any{}
-	file_journal_snapshot_proto_msgTypes[22].OneofWrappers = []any{
+	file_journal_snapshot_proto_msgTypes[23].OneofWrappers = []any{
 		(*SavedUpdate_Granted)(nil),
 		(*SavedUpdate_Completed)(nil),
 		(*SavedUpdate_Rare)(nil),
@@ -3252,7 +3322,7 @@ func file_journal_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_journal_snapshot_proto_rawDesc), len(file_journal_snapshot_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   23,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

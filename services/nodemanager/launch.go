@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"time"
@@ -61,6 +62,9 @@ func (l *launcher) prepare(ctx context.Context, s *slot, folder *store.Folder, o
 		return spec, nodeFault{fmt.Errorf("make its folder: %w", err)}
 	}
 	spec.Folder = *folder
+	if launch.GetRequeue() {
+		spec.RequeueFile = requeueFile(folder)
+	}
 	if launch.GetAppFolder() {
 		if err := l.store.MakeAppDir(folder.ID.App(), who); err != nil {
 			return spec, nodeFault{fmt.Errorf("make its application's folder: %w", err)}
@@ -123,6 +127,8 @@ func (l *launcher) limits(size resource.Size) confine.Limits {
 	}
 	return confine.Limits{Memory: size.Memory, Cores: size.VCores, Processes: l.cfg.Node.Processes}
 }
+
+func requeueFile(folder *store.Folder) string { return filepath.Join(folder.Work(), ".weft-requeue") }
 
 func workingDir(folder *store.Folder, launch *weftv1.Launch) string {
 	return cmp.Or(launch.GetCwd(), folder.Work())
@@ -194,6 +200,12 @@ func (l *launcher) environment(folder *store.Folder, order *weftv1.Start, start 
 	}
 	maps.Copy(env, launch.GetEnv())
 	env["PWD"] = workingDir(folder, launch)
+	if limit := launch.GetTimeoutMs(); limit > 0 {
+		env["WEFT_DEADLINE"] = strconv.FormatInt(time.Now().UnixMilli()+limit, 10)
+	}
+	if launch.GetRequeue() {
+		env["WEFT_REQUEUE_FILE"], env["WEFT_RESTART_COUNT"] = requeueFile(folder), strconv.Itoa(int(order.GetRestarts()))
+	}
 	env["WEFT_VCORES"] = size.VCores.String()
 	env["WEFT_MEMORY_MIB"] = strconv.FormatInt(int64(size.Memory/resource.MiB), 10)
 	env["WEFT_APP_ID"] = folder.ID.App().String()

@@ -40,6 +40,7 @@ type Batch struct {
 	FailFast   bool              // the first task to fail with no retry left ends the batch
 	Wait       bool              // if no node could hold a task, wait for one that can, and do not fail
 	Gang       bool              // all tasks start together, and are retried together
+	NoRestart  bool              // a task that is lost, preempted or drained is not replaced, and has failed
 	MPI        bool              // the tasks are the ranks of one MPI job; it needs Gang, and no Image
 
 	// LocalNodes are one machine. If all members of a gang are on them, each entry of WEFT_GANG_HOSTS is localhost.
@@ -92,6 +93,9 @@ func (b *Batch) Proto() *weftv1.Batch {
 		Launch: b.Launch.Proto(), Template: b.Template.Proto(), Resources: b.Resources.Proto(), Count: clamp(b.Len()), ArgNames: b.ArgNames,
 		Retries: clamp(b.Retries), MaxRunning: clamp(b.MaxRunning), Partition: new(b.Partition), Attributes: b.Attributes,
 		FailFast: new(b.FailFast), Wait: new(b.Wait), Gang: new(b.Gang),
+	}
+	if b.NoRestart {
+		sent.NoRestart = new(true)
 	}
 	if b.MPI {
 		sent.Mpi = new(true)
@@ -193,7 +197,7 @@ func batchFromProto(p *weftv1.Batch) (b *Batch, err error) {
 		Launch: launch.FromProto(p.GetLaunch()), Template: launch.InstanceFromProto(p.GetTemplate()), Resources: resource.FromProto(p.GetResources()),
 		Count: int(p.GetCount()), ArgNames: p.GetArgNames(), Retries: int(p.GetRetries()), MaxRunning: int(p.GetMaxRunning()),
 		Partition: p.GetPartition(), Attributes: p.GetAttributes(), FailFast: p.GetFailFast(), Wait: p.GetWait(), Gang: p.GetGang(),
-		MPI: p.GetMpi(),
+		MPI: p.GetMpi(), NoRestart: p.GetNoRestart(),
 	}
 	for _, node := range p.GetLocalNodes() {
 		b.LocalNodes = append(b.LocalNodes, ids.Node(node))

@@ -228,7 +228,7 @@ func (tracker *taskTracker) settleGang() []Outcome {
 		case status.ExitSuccess:
 			t.State = TaskSucceeded
 			succeeded++
-		case status.ExitAborted, status.ExitPreempted, status.ExitNodeFault:
+		case status.ExitAborted, status.ExitPreempted, status.ExitNodeFault, status.ExitRequeued:
 			t.State = TaskStopped
 		default:
 			t.State, failed = TaskFailed, failed || t.Tries > tracker.batch.Retries || t.End.ExitStatus == status.ExitNodesLost

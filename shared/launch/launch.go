@@ -35,6 +35,9 @@ type Spec struct {
 	// Attached makes its process start when its user calls the client's AttachProcess, which must be within 2 minutes. Its
 	// input and output are that stream's, and are not stored. A batch does not replace such a task if it is lost or preempted.
 	Attached bool
+	// Requeue lets it ask to be run again, by making the file that WEFT_REQUEUE_FILE names before it ends. It is then
+	// replaced as one that was preempted is. WEFT_RESTART_COUNT says how often its task has been replaced.
+	Requeue bool
 }
 
 // Instance is what sets one container of an ask apart from the others.
@@ -91,6 +94,9 @@ func (s *Spec) Proto() *weftv1.Launch {
 	if s.Attached {
 		l.Attached = new(true)
 	}
+	if s.Requeue {
+		l.Requeue = new(true)
+	}
 	if s.AppFolder {
 		l.AppFolder = new(true)
 	}
@@ -105,7 +111,7 @@ func FromProto(l *weftv1.Launch) Spec {
 	s := Spec{
 		Command: l.GetCommand(), Env: l.GetEnv(), Cwd: l.GetCwd(), Timeout: time.Duration(l.GetTimeoutMs()) * time.Millisecond,
 		Image: l.GetImage(), Outputs: l.GetOutputs(), NodeBinary: l.GetNodeBinary(), KeepStdout: l.GetKeepStdout(), AppFolder: l.GetAppFolder(),
-		Port: l.GetPort(), Attached: l.GetAttached(),
+		Port: l.GetPort(), Attached: l.GetAttached(), Requeue: l.GetRequeue(),
 	}
 	for _, f := range l.GetFiles() {
 		s.Files = append(s.Files, FileFromProto(f))

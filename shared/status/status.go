@@ -126,6 +126,7 @@ const (
 	ExitTimeout       Exit = -110 // it ran for longer than its timeout
 	ExitResults       Exit = -111 // a result is missing, or its results or its standard output could not be kept
 	ExitNodesLost     Exit = -112 // one node after another went down while its task ran, so that is not run again
+	ExitRequeued      Exit = -113 // it asked to be run again
 )
 
 // These are in the diagnostics of a container that lost some of its results, or of a standard output that is data,

@@ -54,7 +54,10 @@ type Launch struct {
 	Port *bool `protobuf:"varint,65,opt,name=port" json:"port,omitempty"`
 	// Its process starts when its user attaches a stream to it, which must be within 2 minutes. Its input and output are
 	// that stream's, and are not stored. A batch does not replace such a task if it is lost or preempted.
-	Attached      *bool `protobuf:"varint,55,opt,name=attached" json:"attached,omitempty"`
+	Attached *bool `protobuf:"varint,55,opt,name=attached" json:"attached,omitempty"`
+	// It may ask to be run again, by making the file that WEFT_REQUEUE_FILE names before it ends. It then ends with -113,
+	// and is replaced as one that was preempted is. WEFT_RESTART_COUNT says how often its task has been replaced.
+	Requeue       *bool `protobuf:"varint,80,opt,name=requeue" json:"requeue,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -169,6 +172,13 @@ func (x *Launch) GetPort() bool {
 func (x *Launch) GetAttached() bool {
 	if x != nil && x.Attached != nil {
 		return *x.Attached
+	}
+	return false
+}
+
+func (x *Launch) GetRequeue() bool {
+	if x != nil && x.Requeue != nil {
+		return *x.Requeue
 	}
 	return false
 }
@@ -379,7 +389,7 @@ var File_weft_v1_launch_proto protoreflect.FileDescriptor
 
 const file_weft_v1_launch_proto_rawDesc = "" +
 	"\n" +
-	"\x14weft/v1/launch.proto\x12\aweft.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9d\x03\n" +
+	"\x14weft/v1/launch.proto\x12\aweft.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb7\x03\n" +
 	"\x06Launch\x12\x18\n" +
 	"\acommand\x18\x01 \x03(\tR\acommand\x12*\n" +
 	"\x03env\x18\x02 \x03(\v2\x18.weft.v1.Launch.EnvEntryR\x03env\x12#\n" +
@@ -397,7 +407,8 @@ const file_weft_v1_launch_proto_rawDesc = "" +
 	"app_folder\x18\n" +
 	" \x01(\bR\tappFolder\x12\x12\n" +
 	"\x04port\x18A \x01(\bR\x04port\x12\x1a\n" +
-	"\battached\x187 \x01(\bR\battached\x1a6\n" +
+	"\battached\x187 \x01(\bR\battached\x12\x18\n" +
+	"\arequeue\x18P \x01(\bR\arequeue\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb6\x01\n" +

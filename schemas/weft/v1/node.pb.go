@@ -507,7 +507,9 @@ type Start struct {
 	// Set for a member of a batch's gang. If it is empty and the index is 0, the node chooses, and reports that at once.
 	Rendezvous *Rendezvous `protobuf:"bytes,65,opt,name=rendezvous,proto3" json:"rendezvous,omitempty"`
 	// It has the same /dev/shm as the others of its rendezvous on the machine.
-	ShareMemory   bool `protobuf:"varint,66,opt,name=share_memory,json=shareMemory,proto3" json:"share_memory,omitempty"`
+	ShareMemory bool `protobuf:"varint,66,opt,name=share_memory,json=shareMemory,proto3" json:"share_memory,omitempty"`
+	// If its launch has requeue, how often its task has been replaced.
+	Restarts      int32 `protobuf:"varint,80,opt,name=restarts,proto3" json:"restarts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -603,6 +605,13 @@ func (x *Start) GetShareMemory() bool {
 		return x.ShareMemory
 	}
 	return false
+}
+
+func (x *Start) GetRestarts() int32 {
+	if x != nil {
+		return x.Restarts
+	}
+	return 0
 }
 
 // Rendezvous is how the members of a gang find and know each other.
@@ -1610,7 +1619,7 @@ const file_weft_v1_node_proto_rawDesc = "" +
 	"\x05start\x18\x02 \x01(\v2\x0e.weft.v1.StartR\x05start\x12*\n" +
 	"\x06resize\x18\x03 \x01(\v2\x12.weft.v1.ResourcesR\x06resize\x12,\n" +
 	"\tsuccessor\x18\x04 \x01(\v2\x0e.weft.v1.StartR\tsuccessor\x12\x16\n" +
-	"\x06recall\x18\x05 \x01(\bR\x06recall\"\xc3\x02\n" +
+	"\x06recall\x18\x05 \x01(\bR\x06recall\"\xdf\x02\n" +
 	"\x05Start\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x16\n" +
 	"\x06master\x18\x02 \x01(\bR\x06master\x12\x15\n" +
@@ -1622,7 +1631,8 @@ const file_weft_v1_node_proto_rawDesc = "" +
 	"\n" +
 	"rendezvous\x18A \x01(\v2\x13.weft.v1.RendezvousR\n" +
 	"rendezvous\x12!\n" +
-	"\fshare_memory\x18B \x01(\bR\vshareMemory\"2\n" +
+	"\fshare_memory\x18B \x01(\bR\vshareMemory\x12\x1a\n" +
+	"\brestarts\x18P \x01(\x05R\brestarts\"2\n" +
 	"\n" +
 	"Rendezvous\x12\x12\n" +
 	"\x04port\x18\x01 \x01(\x05R\x04port\x12\x10\n" +

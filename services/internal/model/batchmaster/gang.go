@@ -37,7 +37,7 @@ func (r *round) end(u Update) {
 	switch u.Exit {
 	case status.ExitSuccess:
 		return
-	case status.ExitPreempted, status.ExitNodeFault:
+	case status.ExitPreempted, status.ExitNodeFault, status.ExitRequeued:
 		r.interrupted = true
 	case status.ExitAborted:
 		r.interrupted = r.interrupted || !r.broken || slices.Contains(r.leaving, u.Node)
@@ -104,7 +104,7 @@ func (p *Plan) endRound(r *round) {
 	switch {
 	case r.givenUp != nil:
 		p.fail("task %d failed, and its gang with it: %s", r.givenUp.Index, r.givenUp.Text)
-	case r.interrupted:
+	case r.interrupted && p.restarts():
 		p.Round, p.commit = p.Round+1, true
 	case !r.broken:
 		p.succeed()
@@ -146,6 +146,9 @@ func (s *stepper) launchMembers() error {
 		}
 		if s.batch.GetMpi() {
 			l.NodeBinary, l.Command = new(true), slices.Concat([]string{MPICommand}, l.GetCommand())
+		}
+		if rank > 0 {
+			l.Attached = nil
 		}
 		if own.Outputs != nil {
 			l.Outputs = own.GetOutputs()

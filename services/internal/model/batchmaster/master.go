@@ -100,6 +100,11 @@ func (p *Plan) Idle() bool {
 
 func (p *Plan) count() int { return int(p.batch.GetCount()) }
 
+// restarts reports whether a task that the cluster has ended runs again. The input of an attached one cannot be given twice.
+func (p *Plan) restarts() bool {
+	return !p.batch.GetNoRestart() && !p.batch.GetLaunch().GetAttached()
+}
+
 func (p *Plan) fail(format string, args ...any) { p.Verdict = Failure(format, args...) }
 
 // Failure returns the verdict on a batch that has failed.

@@ -143,7 +143,7 @@ func (s *stepper) addAsk(first tries.Try, limit, ahead int) (count int, _ error)
 			break
 		}
 	}
-	ask.Count, ask.Replace = int32(count), !s.batch.GetLaunch().GetAttached() // whose input cannot be given again
+	ask.Count, ask.Replace = int32(count), s.restarts()
 	s.step.Asks, s.bytes, s.tasks = append(s.step.Asks, ask), s.bytes+proto.Size(ask)+askOverhead, s.tasks+count
 	return count, check.UnderTask(first.Task, check.Launch(ask.GetLaunch()))
 }

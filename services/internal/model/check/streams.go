@@ -48,8 +48,8 @@ func streamProcess(p *weftv1.StreamProcess) error {
 }
 
 func attachedBatch(b *weftv1.Batch) error {
-	if b.GetLaunch().GetAttached() && (b.GetRetries() > 0 || b.GetGang()) {
-		return apierr.New(apierr.Invalid, "launch.attached", "cannot go with retries or gang, since a task's input cannot be given again")
+	if b.GetLaunch().GetAttached() && b.GetRetries() > 0 {
+		return apierr.New(apierr.Invalid, "launch.attached", "cannot go with retries, since a task's input cannot be given again")
 	}
 	return nil
 }

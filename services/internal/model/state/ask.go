@@ -36,6 +36,8 @@ type Ask struct {
 	Successors int32
 	Cancelled  bool
 
+	Restarts Restarts
+
 	PendingSince time.Duration // when it last went from wanting nothing to wanting a container
 
 	Rendezvous *weftv1.Rendezvous // once the node of its first member has chosen

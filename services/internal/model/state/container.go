@@ -231,6 +231,7 @@ func (s *State) endContainer(c *Container, e *journalpb.ContainerEnded) {
 		s.takeTurn(app.Member)
 	}
 	app.Losses.follow(c, e)
+	c.Ask.countRestart(c, e.GetReplaced())
 	app.countTask(c)
 	c.Ask.returnIndex(c.Index, e.GetReplaced(), s.Now.Engine)
 	if e.GetPreempted() {

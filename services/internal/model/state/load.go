@@ -135,6 +135,7 @@ func (s *State) loadApp(saved *journalpb.SavedApp, queue *Queue) {
 func (s *State) loadWork(app *App, saved *journalpb.SavedApp) {
 	asks := convert(saved.GetAsks(), func(entry *journalpb.SavedAsk) *Ask {
 		ask := newAsk(app, entry.GetAdded(), time.Duration(entry.GetWaitingSinceNs()))
+		ask.Restarts = loadRestarts(entry.GetRestarts())
 		ask.Next, ask.Lost, ask.Cancelled, ask.Lapsed = entry.GetNext(), entry.GetLost(), entry.GetCancelled(), convert(entry.GetLapsed(), s.nodeAt)
 		ask.PendingSince, ask.StartBy = time.Duration(entry.GetPendingSinceNs()), time.Duration(entry.GetStartByNs())
 		ask.Rendezvous = entry.GetRendezvous()

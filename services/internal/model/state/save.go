@@ -180,6 +180,7 @@ func (a *App) saveWork(saved *journalpb.SavedApp) {
 	saved.Asks = convert(asks.all, func(ask *Ask) *journalpb.SavedAsk {
 		entry := &journalpb.SavedAsk{
 			Added: ask.Event(), Next: ask.Next, Lost: ask.Lost, Cancelled: ask.Cancelled, StartByNs: int64(ask.StartBy), Rendezvous: ask.Rendezvous,
+			Restarts:       ask.Restarts.save(),
 			WaitingSinceNs: int64(ask.WaitingSince), PendingSinceNs: int64(ask.PendingSince), Lapsed: convert(ask.Lapsed, nodeNumber),
 		}
 		if ask.Grows != nil {

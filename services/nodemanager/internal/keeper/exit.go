@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"os"
 	"sync"
 	"syscall"
 	"time"
@@ -151,12 +152,22 @@ func (t *task) measure(g group, first proc.Result) (used confine.Usage) {
 	return used
 }
 
+func (t *task) asksToRequeue() bool {
+	if t.RequeueFile == "" {
+		return false
+	}
+	_, err := os.Lstat(t.RequeueFile)
+	return err == nil
+}
+
 // exitOf gives a container the status of its first process, unless the cause of its stop has one of its own.
 func (t *task) exitOf(first proc.Result, used confine.Usage, cause error, leftovers string) store.Exit {
 	exit := store.Exit{Status: first.Status, Diagnostics: first.Diagnostics, PeakMemory: used.PeakMemory, CPUMillis: used.CPU.Milliseconds()}
 	switch {
 	case errors.Is(cause, errOrdered):
 		exit.Stopped = true
+	case (cause == nil || errors.Is(cause, errTimeout)) && t.asksToRequeue():
+		exit.Status, exit.Diagnostics = status.ExitRequeued, "it asked to be run again"
 	case errors.Is(cause, errTimeout):
 		exit.Status, exit.Diagnostics = status.ExitTimeout, fmt.Sprintf("timeout: it was stopped after running for %v", t.Timeout)
 	case errors.Is(cause, errMemory), cause == nil && used.OverLimit:

@@ -34,6 +34,8 @@ type Spec struct {
 	Grace    time.Duration // from SIGTERM to SIGKILL
 	Attached bool          // its first process waits for a stream
 
+	RequeueFile string // if this is there when it ends, it has asked to be run again
+
 	HoldSlot bool          // a successor may want its slot
 	After    ids.Container // the container whose slot it takes, if any
 }

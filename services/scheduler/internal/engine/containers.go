@@ -159,7 +159,7 @@ func (e *Engine) reportExits(c *journalpb.ReportExits) error {
 // reportedEnding is what the node reports, unless that is only the result of an order to stop.
 func reportedEnding(c *state.Container, report *weftv1.ContainerExit) ending {
 	exit := status.Exit(report.GetExitStatus())
-	taken := exit == status.ExitAborted || exit == status.ExitNodeFault
+	taken := exit == status.ExitAborted || exit == status.ExitNodeFault || exit == status.ExitRequeued
 	if c.Phase == state.PhaseStopping && (report.GetStopped() || taken) {
 		return orderedEnding(c)
 	}

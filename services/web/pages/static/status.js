@@ -46,6 +46,7 @@ const EXITS = {
   [-110]: ['failed', 'Timed out'],
   [-111]: ['failed', 'Results or output not kept'],
   [-112]: ['failed', 'Its nodes went down'],
+  [-113]: ['stopped', 'Requeued'],
 };
 
 /** @type {(exit: Container['exit_status']) => [Outcome, string]} */

@@ -208,7 +208,9 @@ class Launch(_Message):
     """Give it a TCP port that is free on its node, as WEFT_PORT."""
     attached: _b.bool
     """Its process starts when its user attaches a stream to it, which must be within 2 minutes. Its input and output are that stream's, and are not stored. A batch does not replace such a task if it is lost or preempted."""
-    def __init__(self, *, command: _Iterable[_b.str] | None = ..., env: _Mapping[_b.str, _b.str] | None = ..., files: _Iterable[File] | None = ..., cwd: _b.str | None = ..., node_binary: _b.bool | None = ..., timeout_ms: _b.int | None = ..., image: _b.str | None = ..., outputs: _Iterable[_b.str] | None = ..., keep_stdout: _b.bool | None = ..., app_folder: _b.bool | None = ..., port: _b.bool | None = ..., attached: _b.bool | None = ...) -> None: ...
+    requeue: _b.bool
+    """It may ask to be run again, by making the file that WEFT_REQUEUE_FILE names before it ends. It then ends with -113, and is replaced as one that was preempted is. WEFT_RESTART_COUNT says how often its task has been replaced."""
+    def __init__(self, *, command: _Iterable[_b.str] | None = ..., env: _Mapping[_b.str, _b.str] | None = ..., files: _Iterable[File] | None = ..., cwd: _b.str | None = ..., node_binary: _b.bool | None = ..., timeout_ms: _b.int | None = ..., image: _b.str | None = ..., outputs: _Iterable[_b.str] | None = ..., keep_stdout: _b.bool | None = ..., app_folder: _b.bool | None = ..., port: _b.bool | None = ..., attached: _b.bool | None = ..., requeue: _b.bool | None = ...) -> None: ...
 
 class Instance(_Message):
     """Instance is what sets one container of an ask apart from the others."""
@@ -284,7 +286,9 @@ class Batch(_Message):
     """Batches whose results each task finds in its folder. Each must be among the submission's dependencies. If that is of the kind EACH, the results of the task with the same index are in in/. Otherwise those of every task that succeeded are in in/INDEX/. They are kept until this batch has ended."""
     rerun_of: _b.str
     """A batch, live or ended, of which this one runs some tasks again, or to which it adds some. To whatever depends on this batch, task N is its own task N if it has one, and otherwise task N of that batch, which may be a rerun in turn."""
-    def __init__(self, *, launch: Launch | None = ..., template: Instance | None = ..., resources: Resources | None = ..., count: _b.int | None = ..., tasks: _Iterable[Task] | None = ..., task_file: File | None = ..., arg_names: _Iterable[_b.str] | None = ..., retries: _b.int | None = ..., fail_fast: _b.bool | None = ..., max_running: _b.int | None = ..., partition: _b.str | None = ..., attributes: _Mapping[_b.str, _b.str] | None = ..., wait: _b.bool | None = ..., gang: _b.bool | None = ..., local_nodes: _Iterable[_b.str] | None = ..., mpi: _b.bool | None = ..., inputs_from: _Iterable[_b.str] | None = ..., rerun_of: _b.str | None = ...) -> None: ...
+    no_restart: _b.bool
+    """A task that is lost, preempted or drained is not replaced. That counts as its failure."""
+    def __init__(self, *, launch: Launch | None = ..., template: Instance | None = ..., resources: Resources | None = ..., count: _b.int | None = ..., tasks: _Iterable[Task] | None = ..., task_file: File | None = ..., arg_names: _Iterable[_b.str] | None = ..., retries: _b.int | None = ..., fail_fast: _b.bool | None = ..., max_running: _b.int | None = ..., partition: _b.str | None = ..., attributes: _Mapping[_b.str, _b.str] | None = ..., wait: _b.bool | None = ..., gang: _b.bool | None = ..., local_nodes: _Iterable[_b.str] | None = ..., mpi: _b.bool | None = ..., inputs_from: _Iterable[_b.str] | None = ..., rerun_of: _b.str | None = ..., no_restart: _b.bool | None = ...) -> None: ...
 
 class Task(_Message):
     """Task is one task of a batch."""

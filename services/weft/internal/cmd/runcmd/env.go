@@ -24,7 +24,7 @@ var (
 	}
 	// ofThisProcess describe this process, or the container that it is in, and would mislead a task.
 	ofThisProcess = []string{
-		"OLDPWD", "TMPDIR", "SHLVL", "_", "WEFT_ATTEMPT_ID", "WEFT_PORT",
+		"OLDPWD", "TMPDIR", "SHLVL", "_", "WEFT_ATTEMPT_ID", "WEFT_PORT", "WEFT_DEADLINE", "WEFT_REQUEUE_FILE", "WEFT_RESTART_COUNT",
 		"WEFT_GANG_RANK", "WEFT_GANG_SIZE", "WEFT_GANG_HOSTS", "WEFT_GANG_PORT", "WEFT_GANG_KEY",
 	}
 	// ofAMember are what PyTorch reads. Away from any gang, they are the user's own.
