@@ -71,7 +71,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(servecmd.Command(configPath), servecmd.DevCommand(configPath), servecmd.HealthCommand(), servecmd.YarnLaunchCommand())
 	root.AddCommand(setupcmd.InitCommand(), setupcmd.BackupCommand(configPath), setupcmd.RestoreCommand(configPath))
 	root.AddCommand(simcmd.Command())
-	root.AddCommand(slurmcmd.Command())
+	root.AddCommand(slurmcmd.Command(), slurmcmd.JobCommand())
 	root.AddCommand(streamcmd.ExecCommand(cluster), streamcmd.ForwardCommand(cluster))
 	root.AddCommand(uicmd.Command(cluster))
 

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/weftrm/weft/services/weft/internal/gangtls"
 )
 
 const (
@@ -45,7 +47,7 @@ type coordinator struct {
 
 // startCoordinator listens on the job's port until all members have joined.
 func startCoordinator(m Member, openMPI bool) (stop func(), _ error) {
-	config, err := secure(m.Key)
+	config, err := gangtls.Config(m.Key)
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +95,7 @@ func startCoordinator(m Member, openMPI bool) (stop func(), _ error) {
 func read(ctx context.Context, conn *tls.Conn, events chan<- event) {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.NetConn().Close() })()
-	handshake, cancel := context.WithTimeout(ctx, handshakeTime)
+	handshake, cancel := context.WithTimeout(ctx, gangtls.HandshakeTime)
 	defer cancel()
 	if conn.HandshakeContext(handshake) != nil {
 		return

@@ -2,27 +2,16 @@ package mpi
 
 import (
 	"context"
-	"crypto/ed25519"
 	"crypto/rand"
-	"crypto/sha256"
-	"crypto/tls"
-	"crypto/x509"
 	"encoding/gob"
-	"errors"
 	"fmt"
 	"net"
 	"os"
 	"path/filepath"
 	"sync"
 	"syscall"
-	"time"
-)
 
-const (
-	handshakeTime = 20 * time.Second
-
-	// Until rank 0 has its files, its node refuses connections. Any other error is not likely to pass.
-	refusedWait, unreachableWait = time.Hour, time.Minute
+	"github.com/weftrm/weft/services/weft/internal/gangtls"
 )
 
 // message goes between a member and the coordinator, as a gob, and has one field set. Nodes may differ in
@@ -126,54 +115,19 @@ func (l *link) close() {
 	_ = l.conn.Close() // nothing more is to be said
 }
 
-// secure returns TLS settings with which each end accepts only another that has the same key.
-func secure(key string) (*tls.Config, error) {
-	seed := sha256.Sum256([]byte("weft mpi " + key))
-	private := ed25519.NewKeyFromSeed(seed[:])
-	public, _ := private.Public().(ed25519.PublicKey)
-	certificate, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{}, &x509.Certificate{}, public, private)
-	return &tls.Config{
-		MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: private}},
-		ClientAuth: tls.RequireAnyClientCert, SessionTicketsDisabled: true,
-		InsecureSkipVerify: true, //nolint:gosec // there is no authority or name to check, but the key itself
-		VerifyConnection: func(state tls.ConnectionState) error {
-			if len(state.PeerCertificates) == 0 || !public.Equal(state.PeerCertificates[0].PublicKey) {
-				return errors.New("what answers there is not of this job")
-			}
-			return nil
-		},
-	}, err
-}
-
 // join connects to the coordinator, which may not be listening yet.
 func (m Member) join(ctx context.Context) (*link, error) {
-	config, err := secure(m.Key)
+	config, err := gangtls.Config(m.Key)
 	if err != nil {
 		return nil, err
 	}
-	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: handshakeTime}, Config: config}
-	for began, pause := time.Now(), 5*time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
-		conn, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort(m.Host, m.Port))
-		if err == nil {
-			l := newLink(conn)
-			l.send(message{Hello: introduce(m.Rank)})
-			return l, nil
-		}
-		patience := unreachableWait
-		if errors.Is(err, syscall.ECONNREFUSED) {
-			patience = refusedWait
-		} else if lookup, ok := errors.AsType[*net.DNSError](err); ok && lookup.IsNotFound {
-			return nil, fmt.Errorf("%w; a node needs a name that its peers can resolve", err)
-		}
-		if time.Since(began) > patience {
-			return nil, err
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
+	conn, err := gangtls.DialFirst(ctx, net.JoinHostPort(m.Host, m.Port), config)
+	if err != nil {
+		return nil, err
 	}
+	l := newLink(conn)
+	l.send(message{Hello: introduce(m.Rank)})
+	return l, nil
 }
 
 // introduce tells machines apart by what matters to MPI: whether ranks can open each other's files in /dev/shm.

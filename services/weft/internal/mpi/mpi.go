@@ -46,9 +46,16 @@ type Member struct {
 	Stdout, Stderr io.Writer
 }
 
-// FromEnvironment returns the member that this container is.
+// MemberVariable is for a rank that is not a container of its own. It holds its rank, size, host, port and key, with spaces between.
+const MemberVariable = "WEFT_MPI_MEMBER"
+
+// FromEnvironment returns the member that this process is.
 func FromEnvironment() (Member, error) {
 	m := Member{Port: os.Getenv("WEFT_GANG_PORT"), Key: os.Getenv("WEFT_GANG_KEY"), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
+	if given := os.Getenv(MemberVariable); given != "" {
+		_, err := fmt.Sscan(given, &m.Rank, &m.Size, &m.Host, &m.Port, &m.Key)
+		return m, errors.Join(err, os.Unsetenv(MemberVariable))
+	}
 	m.Host, _, _ = strings.Cut(os.Getenv("WEFT_GANG_HOSTS"), ",")
 	_, err := fmt.Sscan(os.Getenv("WEFT_GANG_RANK")+" "+os.Getenv("WEFT_GANG_SIZE"), &m.Rank, &m.Size)
 	if err != nil || m.Port == "" || m.Key == "" {

@@ -106,7 +106,9 @@ func (s *pmiServer) handle(rank int, request string) (culprit int, _ *Failure, s
 }
 
 // name differs between the jobs on a machine, since MPICH derives the names of shared things from it.
-func (*pmiServer) name() string { return "weft_" + os.Getenv("WEFT_CONTAINER_ID") }
+func (*pmiServer) name() string {
+	return fmt.Sprint("weft_", os.Getenv("WEFT_CONTAINER_ID"), "_", os.Getpid())
+}
 
 func (s *pmiServer) enterBarrier(rank int) (culprit int, _ *Failure, sure bool) {
 	s.waiting = append(s.waiting, rank)

@@ -5,6 +5,8 @@ import (
 	"net"
 	"regexp"
 	"strings"
+
+	"github.com/weftrm/weft/services/weft/internal/gangtls"
 )
 
 // pmixServer is a variable that gives the address of the machine's daemon. There is one for each version of the protocol.
@@ -40,7 +42,7 @@ func (o *openMPI) relayPMIx(daemon string) {
 			return
 		}
 		o.link.send(message{Init: true})
-		far, err := net.DialTimeout("tcp4", daemon, handshakeTime) //nolint:noctx // it is on this machine
+		far, err := net.DialTimeout("tcp4", daemon, gangtls.HandshakeTime) //nolint:noctx // it is on this machine
 		if err != nil {
 			_ = near.Close() // the rank says what has failed
 			continue

@@ -13,11 +13,23 @@ type JobID struct {
 	Step    string // such as 0 or batch; empty for the whole job
 }
 
+// elementBase is above any application's number, and elementsPerJob above any index.
+const elementBase, elementsPerJob = 10_000_000_000, 10_000_000
+
+// ElementID returns the SLURM_JOB_ID of one task of an array. Scripts count on its being a number that no other job has,
+// so 7_3 is 10070000003. [ParseJobID] reads both.
+func ElementID(number int32, index int) int64 {
+	return elementBase + int64(number)*elementsPerJob + int64(index)
+}
+
 // ParseJobID reads one id.
 func ParseJobID(text string) (JobID, error) {
 	invalid := fmt.Errorf("%q is no job id, such as 7, 7_3 or 7_[1-4]", text)
 	job, step, stepped := strings.Cut(text, ".")
 	digits, indexes, indexed := strings.Cut(job, "_")
+	if n, err := strconv.ParseUint(digits, 10, 63); err == nil && n >= elementBase && !indexed {
+		digits, indexes, indexed = fmt.Sprint((n-elementBase)/elementsPerJob), fmt.Sprint(n%elementsPerJob), true
+	}
 	number, err := strconv.ParseUint(digits, 10, 31)
 	if err != nil || number == 0 || stepped && step == "" {
 		return JobID{}, invalid

@@ -68,8 +68,11 @@ func (j *Job) Submission(script launch.File, env map[string]string) (client.Subm
 
 	script.Name, script.Executable = ScriptFile, true
 	b := &client.Batch{
-		Launch: launch.Spec{NodeBinary: true, Command: []string{JobCommand}, Env: all, Files: []launch.File{script}, Timeout: j.TimeLimit},
-		Count:  j.Nodes, Gang: j.Nodes > 1, Resources: j.NodeSize(), MaxRunning: j.Array.MaxRunning,
+		Launch: launch.Spec{
+			NodeBinary: true, Command: []string{JobCommand}, Env: all, Files: []launch.File{script}, Timeout: j.TimeLimit,
+			Cwd: j.Dir, Requeue: j.Requeue,
+		},
+		Count: j.Nodes, Gang: j.Nodes > 1, Resources: j.NodeSize(), MaxRunning: j.Array.MaxRunning, NoRestart: !j.Requeue,
 	}
 	for index := range j.Array.All() {
 		b.Tasks = append(b.Tasks, client.Task{Index: new(index)})
