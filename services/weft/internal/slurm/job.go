@@ -23,6 +23,8 @@ import (
 const (
 	// AppType is the type of every application that is a Slurm job.
 	AppType = "slurm"
+	// DefaultPartition is what Slurm's commands call the nodes that are in no partition.
+	DefaultPartition = "default"
 	// JobCommand is the hidden command of the weft binary that is the first process of a job's containers.
 	JobCommand = "slurm-job"
 	// JobVariable holds the job in the environment of that command. See [DecodeJob].
@@ -77,7 +79,7 @@ func (j *Job) Submission(script launch.File, env map[string]string) (client.Subm
 	for index := range j.Array.All() {
 		b.Tasks = append(b.Tasks, client.Task{Index: new(index)})
 	}
-	return client.Submission{Name: shorten(j.Name), Type: AppType, Tags: j.Tags(), Batch: b}, nil
+	return client.Submission{Name: Shorten(j.Name), Type: AppType, Tags: j.Tags(), Batch: b}, nil
 }
 
 // DecodeJob reads the value of [JobVariable].
@@ -99,7 +101,7 @@ func (s *Summary) TasksOn(node int) int {
 
 // NodeSize returns the size of each of the job's containers.
 func (s *Summary) NodeSize() resource.Size {
-	size := resource.Size{Memory: s.Memory, VCores: resource.Cores(s.TasksOn(0)*s.CPUsPerTask) * resource.Core}
+	size := resource.Size{Memory: s.Memory, VCores: resource.Cores(max(s.TasksOn(0)*s.CPUsPerTask, s.WholeCPUs)) * resource.Core}
 	if len(s.Gres) > 0 {
 		size.Others = s.Gres
 	}

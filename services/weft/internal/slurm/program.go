@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/weftrm/weft/services/weft/internal/cli"
 	"github.com/weftrm/weft/services/weft/internal/slurm/getopt"
@@ -20,7 +21,9 @@ type Program string
 
 // Errorf prints an error as Slurm does.
 func (p Program) Errorf(format string, args ...any) {
-	fmt.Fprintf(os.Stderr, "%s: error: %s\n", p, fmt.Sprintf(format, args...))
+	for line := range strings.SplitSeq(fmt.Sprintf(format, args...), "\n") {
+		fmt.Fprintf(os.Stderr, "%s: error: %s\n", p, line)
+	}
 }
 
 // Warnf prints a warning.

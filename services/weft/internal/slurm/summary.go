@@ -29,6 +29,7 @@ type Summary struct {
 	Nodes       int // at least 1
 	Tasks       int // on all nodes together; at least Nodes
 	CPUsPerTask int
+	WholeCPUs   int              // with --exclusive, all that each node has
 	Memory      resource.Memory  // of each node; 0 is the queue's default
 	Gres        map[string]int64 // counted resources of each node, such as gpu
 	TimeLimit   time.Duration    // 0 is none, or the queue's default
@@ -63,16 +64,19 @@ type keyedText struct {
 // Tags returns the tags of the job's application, each KEY=VALUE. An application may have only ten, so the numbers share one.
 func (s *Summary) Tags() []string {
 	size := fmt.Sprintf("size=nodes:%d,tasks:%d,cpus:%d,mib:%d,seconds:%d", s.Nodes, s.Tasks, s.CPUsPerTask, int64(s.Memory), s.TimeLimit/time.Second)
+	if s.WholeCPUs > 0 {
+		size += ",whole:" + strconv.Itoa(s.WholeCPUs)
+	}
 	if s.Requeue {
 		size += ",requeue:1"
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Gres)) {
 		size += fmt.Sprintf(",%s%s:%d", gresPrefix, name, s.Gres[name])
 	}
-	tags := []string{shorten(size)}
+	tags := []string{Shorten(size)}
 	for _, field := range s.texts() {
 		if *field.text != "" {
-			tags = append(tags, shorten(field.key+"="+*field.text))
+			tags = append(tags, Shorten(field.key+"="+*field.text))
 		}
 	}
 	if s.IsArray() {
@@ -123,6 +127,8 @@ func (s *Summary) readSize(list string) {
 			s.Tasks = int(n)
 		case "cpus":
 			s.CPUsPerTask = int(n)
+		case "whole":
+			s.WholeCPUs = int(n)
 		case "mib":
 			s.Memory = resource.Memory(n)
 		case "seconds":
@@ -139,8 +145,8 @@ func (s *Summary) readSize(list string) {
 	}
 }
 
-// shorten makes a text fit for a name or a tag, which must be UTF-8.
-func shorten(text string) string {
+// Shorten makes a text fit for a name or a tag, which must be UTF-8.
+func Shorten(text string) string {
 	text = strings.ToValidUTF8(text, "?")
 	if len(text) > maxTag {
 		return strings.ToValidUTF8(text[:maxTag], "")

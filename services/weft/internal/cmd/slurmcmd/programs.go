@@ -3,10 +3,14 @@ package slurmcmd
 import (
 	"context"
 	"path/filepath"
+
+	"github.com/weftrm/weft/services/weft/internal/slurm/sbatch"
 )
 
 // programs has Slurm's commands by name. Each takes its arguments, and returns its exit status.
-var programs = map[string]func(ctx context.Context, args []string) int{}
+var programs = map[string]func(ctx context.Context, args []string) int{
+	"sbatch": sbatch.Main,
+}
 
 // RunAs runs the command of Slurm's that a command line names, if it names one, and returns its exit status.
 func RunAs(commandLine []string) (status int, named bool) {
