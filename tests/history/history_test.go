@@ -129,7 +129,7 @@ func wantBadQueriesExplained(t *testing.T, c *cluster.Cluster) {
 	t.Helper()
 	for args, cause := range map[string]string{
 		"show app_1": "app_1", "list --status done": "done", "list --since soon": "a date", "list --page x": "--page: ", "list --sort size": "--sort: ",
-		"list --since today --until yesterday": "before", "usage --by node": "node", "follow --kind task": "--kind: ", "follow --app 7x": "--app",
+		"list --since today --until yesterday": "before", "usage --by node": "node", "follow --kind node": "--kind: ", "follow --app 7x": "--app",
 		"follow --since 2999-01-01": "--since: is in the future", "follow --after x": "--after: ",
 	} {
 		expect.Result(t, c.Run(strings.Fields("history "+args)...), 2, cause)

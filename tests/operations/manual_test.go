@@ -139,6 +139,9 @@ func TestTheProtocolPageListsWhatIsServed(t *testing.T) {
 		if _, err := protoregistry.GlobalTypes.FindMessageByName("weft.v1." + protoreflect.FullName(reply)); err != nil && reply != "" {
 			t.Errorf("%s: %s: %v", op, reply, err)
 		}
+		if request == "StreamFrame" { // no frame is answered, not even a malformed one
+			continue
+		}
 		answer, err := callers[role].Request(callers[role].Prefix+op, []byte(`{"no_such_field": 1}`), cluster.Patience)
 		if err != nil || !strings.Contains(string(answer.Data), "not a valid "+request+" ") {
 			t.Errorf("%s %s does not take a %s: %v, %v", role, op, request, answer, err)
@@ -146,7 +149,7 @@ func TestTheProtocolPageListsWhatIsServed(t *testing.T) {
 	}
 	sources, _ := filepath.Glob(filepath.Join(cluster.Root(), "services", "*", "*.go"))
 	for _, source := range sources {
-		for _, route := range regexp.MustCompile(`bus\.Route\(server, bus\.(\w+), "(.+?)"`).FindAllStringSubmatch(testfile.Text(t, source), -1) {
+		for _, route := range regexp.MustCompile(`bus\.(?:Route|HearFrames)\(server, bus\.(\w+), "(.+?)"`).FindAllStringSubmatch(testfile.Text(t, source), -1) {
 			name := strings.Replace(strings.ToLower(route[1]), "master", "am", 1) + " " + route[2]
 			if !listed[name] {
 				t.Errorf("docs/protocol.md does not list %s", name)

@@ -48,7 +48,7 @@ var ActorSize = resource.Size{Memory: 64, VCores: resource.Core}
 func New(t *testing.T, o cluster.Options) *Stage {
 	t.Helper()
 	s := &Stage{Cluster: cluster.Start(t, o), T: t, Folder: t.TempDir(), cues: map[string]*os.File{}}
-	ctx, cancel := context.WithTimeout(t.Context(), cluster.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), 5*cluster.Patience) // for all of a test's waits together
 	t.Cleanup(cancel)
 	var err error
 	s.Ctx = ctx

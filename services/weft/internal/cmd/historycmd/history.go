@@ -69,7 +69,7 @@ func historyFollowCommand(cluster cli.Cluster) *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&given, "app", "", "only the records of the application with this `ID`")
-	cmd.Flags().StringSliceVar(&kinds, "kind", nil, "only these `kinds`: application, attempt or container, alone or followed by _start or _finish")
+	cmd.Flags().StringSliceVar(&kinds, "kind", nil, "only these `kinds`: application, attempt or container, alone or followed by _start or _finish; or task_skip")
 	cmd.Flags().BoolVar(&query.FromStart, "from-start", false, "begin at the oldest record, and not now")
 	cmd.Flags().Var(&since, "since", "begin at "+timeForms)
 	cmd.Flags().StringVar(&query.After, "after", "", "resume after the record with this `cursor`, which --json prints; unless it is empty, it outranks the two before")
