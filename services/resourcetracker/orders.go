@@ -58,7 +58,7 @@ func start(s *state.State, node *state.Node, ask *state.Ask, index int32, size s
 	return &weftv1.Start{
 		User: string(ask.App.User), Master: ask.Master(), AskId: ask.PublicID(), AskIndex: index,
 		Resources: s.Resources.Proto(size), Launch: launch, SuccessorGroup: uint64(ask.SuccessorGroup()), Rendezvous: rendezvous,
-		ShareMemory: ask.App.Batch.GetBatch().GetMpi(), Restarts: ask.RestartsOf(index),
+		ShareMemory: ask.App.Batch.GetBatch().GetMpi() || ask.App.Batch.GetBatch().GetShareMemory(), Restarts: ask.RestartsOf(index),
 	}
 }
 

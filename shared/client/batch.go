@@ -43,6 +43,9 @@ type Batch struct {
 	NoRestart  bool              // a task that is lost, preempted or drained is not replaced, and has failed
 	MPI        bool              // the tasks are the ranks of one MPI job; it needs Gang, and no Image
 
+	// ShareMemory gives the members of a gang that are on one machine the same /dev/shm, as MPI does.
+	ShareMemory bool
+
 	// LocalNodes are one machine. If all members of a gang are on them, each entry of WEFT_GANG_HOSTS is localhost.
 	LocalNodes []ids.Node
 
@@ -96,6 +99,9 @@ func (b *Batch) Proto() *weftv1.Batch {
 	}
 	if b.NoRestart {
 		sent.NoRestart = new(true)
+	}
+	if b.ShareMemory {
+		sent.ShareMemory = new(true)
 	}
 	if b.MPI {
 		sent.Mpi = new(true)
@@ -197,7 +203,7 @@ func batchFromProto(p *weftv1.Batch) (b *Batch, err error) {
 		Launch: launch.FromProto(p.GetLaunch()), Template: launch.InstanceFromProto(p.GetTemplate()), Resources: resource.FromProto(p.GetResources()),
 		Count: int(p.GetCount()), ArgNames: p.GetArgNames(), Retries: int(p.GetRetries()), MaxRunning: int(p.GetMaxRunning()),
 		Partition: p.GetPartition(), Attributes: p.GetAttributes(), FailFast: p.GetFailFast(), Wait: p.GetWait(), Gang: p.GetGang(),
-		MPI: p.GetMpi(), NoRestart: p.GetNoRestart(),
+		MPI: p.GetMpi(), NoRestart: p.GetNoRestart(), ShareMemory: p.GetShareMemory(),
 	}
 	for _, node := range p.GetLocalNodes() {
 		b.LocalNodes = append(b.LocalNodes, ids.Node(node))

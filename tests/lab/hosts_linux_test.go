@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/expect"
 	"github.com/weftrm/weft/tests/internal/hosts"
 )
 
@@ -118,4 +119,23 @@ func TestPyTorchAcrossHosts(t *testing.T) {
 	s.send(t, "testdata/allreduce.py", "allreduce.py")
 	r := s.head.Run(weft + "run --gang -n 2 --vcores 2 --file allreduce.py -- " + python + " allreduce.py 100")
 	wantLines(t, r, "rank 0 of 2: 201", "rank 1 of 2: 201")
+}
+
+func TestSrunAcrossHosts(t *testing.T) {
+	forEachMPI(t, func(t *testing.T, m mpi) {
+		if m.name == "debian-mpich" {
+			t.Skip("over TCP, Debian 12's MPICH often hangs in MPI_Finalize, under its own mpiexec too")
+		}
+		s := deploy(t)
+		for _, node := range s.nodes { // in place of a shared folder
+			site{head: node}.send(t, m.ring, "/run/ring")
+			node.MustRun("chmod 755 /run/ring")
+		}
+		s.head.MustRun("weft slurm install bin")
+		srun := "WEFT_CONFIG=ann.yaml bin/srun -D / -N2 -n4 --export=" + m.path + ",HOME=/tmp "
+		wantLines(t, s.head.Run(srun+"--mpi=pmix sh -c '"+ringAsStep+"' /run/ring"), ringLines(4, 2)...)
+		s.wantNothingLeft(t)
+		expect.Result(t, s.head.Run(srun+"/run/ring kill 3"), 137, "rank 3 was ended by signal 9")
+		s.wantNothingLeft(t)
+	})
 }

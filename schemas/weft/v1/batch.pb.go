@@ -69,7 +69,9 @@ type Batch struct {
 	// batch, task N is its own task N if it has one, and otherwise task N of that batch, which may be a rerun in turn.
 	RerunOf *string `protobuf:"bytes,41,opt,name=rerun_of,json=rerunOf" json:"rerun_of,omitempty"`
 	// A task that is lost, preempted or drained is not replaced. That counts as its failure.
-	NoRestart     *bool `protobuf:"varint,80,opt,name=no_restart,json=noRestart" json:"no_restart,omitempty"`
+	NoRestart *bool `protobuf:"varint,80,opt,name=no_restart,json=noRestart" json:"no_restart,omitempty"`
+	// For a gang: its members on one machine have the same /dev/shm, as they do with mpi.
+	ShareMemory   *bool `protobuf:"varint,81,opt,name=share_memory,json=shareMemory" json:"share_memory,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -237,6 +239,13 @@ func (x *Batch) GetNoRestart() bool {
 	return false
 }
 
+func (x *Batch) GetShareMemory() bool {
+	if x != nil && x.ShareMemory != nil {
+		return *x.ShareMemory
+	}
+	return false
+}
+
 // Task is one task of a batch.
 type Task struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -314,7 +323,7 @@ var File_weft_v1_batch_proto protoreflect.FileDescriptor
 
 const file_weft_v1_batch_proto_rawDesc = "" +
 	"\n" +
-	"\x13weft/v1/batch.proto\x12\aweft.v1\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\"\xc0\x05\n" +
+	"\x13weft/v1/batch.proto\x12\aweft.v1\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\"\xe3\x05\n" +
 	"\x05Batch\x12'\n" +
 	"\x06launch\x18\x01 \x01(\v2\x0f.weft.v1.LaunchR\x06launch\x12-\n" +
 	"\btemplate\x18\x02 \x01(\v2\x11.weft.v1.InstanceR\btemplate\x120\n" +
@@ -341,7 +350,8 @@ const file_weft_v1_batch_proto_rawDesc = "" +
 	"inputsFrom\x12\x19\n" +
 	"\brerun_of\x18) \x01(\tR\arerunOf\x12\x1d\n" +
 	"\n" +
-	"no_restart\x18P \x01(\bR\tnoRestart\x1a=\n" +
+	"no_restart\x18P \x01(\bR\tnoRestart\x12!\n" +
+	"\fshare_memory\x18Q \x01(\bR\vshareMemory\x1a=\n" +
 	"\x0fAttributesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"i\n" +

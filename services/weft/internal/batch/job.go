@@ -167,23 +167,24 @@ func badLine(line string, refusal *apierr.Error) error {
 // Upload stores the files of a job that has passed Check, and returns the submission that starts it.
 func (j *Job) Upload(ctx context.Context, c *client.Client) (_ client.Submission, err error) {
 	if j.Gang {
-		if j.LocalNodes, err = nodesOnThisMachine(ctx, c); err != nil {
+		nodes, err := c.Nodes(ctx)
+		if err != nil {
 			return client.Submission{}, err
 		}
+		j.LocalNodes = NodesOnThisMachine(nodes)
 	}
 	return client.Submission{Name: j.Name, Queue: j.Queue, Priority: j.Priority, Batch: &j.Batch}, j.uploadFiles(ctx, c)
 }
 
-// nodesOnThisMachine returns the cluster's nodes if they are all here, as those of `weft dev` are.
-// Their names are then not those of hosts.
-func nodesOnThisMachine(ctx context.Context, c *client.Client) (names []ids.Node, _ error) {
-	nodes, err := c.Nodes(ctx)
+// NodesOnThisMachine returns the names of a cluster's nodes if they are all here, as those of `weft dev` are.
+// They are then not the names of hosts.
+func NodesOnThisMachine(nodes []client.Node) (names []ids.Node) {
 	here, _ := os.Hostname() // with none, the nodes' names will have to do
-	if err != nil || here == "" || slices.ContainsFunc(nodes, func(node client.Node) bool { return node.Host != here }) {
-		return nil, err
+	if here == "" || slices.ContainsFunc(nodes, func(node client.Node) bool { return node.Host != here }) {
+		return nil
 	}
 	for _, node := range nodes {
 		names = append(names, node.Name)
 	}
-	return names, nil
+	return names
 }

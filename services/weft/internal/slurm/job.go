@@ -74,7 +74,7 @@ func (j *Job) Submission(script launch.File, env map[string]string) (client.Subm
 			NodeBinary: true, Command: []string{JobCommand}, Env: all, Files: []launch.File{script}, Timeout: j.TimeLimit,
 			Cwd: j.Dir, Requeue: j.Requeue,
 		},
-		Count: j.Nodes, Gang: j.Nodes > 1, Resources: j.NodeSize(), MaxRunning: j.Array.MaxRunning, NoRestart: !j.Requeue,
+		Count: j.Nodes, Gang: j.Nodes > 1, ShareMemory: j.Nodes > 1, Resources: j.NodeSize(), MaxRunning: j.Array.MaxRunning, NoRestart: !j.Requeue,
 	}
 	for index := range j.Array.All() {
 		b.Tasks = append(b.Tasks, client.Task{Index: new(index)})

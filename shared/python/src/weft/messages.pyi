@@ -288,7 +288,9 @@ class Batch(_Message):
     """A batch, live or ended, of which this one runs some tasks again, or to which it adds some. To whatever depends on this batch, task N is its own task N if it has one, and otherwise task N of that batch, which may be a rerun in turn."""
     no_restart: _b.bool
     """A task that is lost, preempted or drained is not replaced. That counts as its failure."""
-    def __init__(self, *, launch: Launch | None = ..., template: Instance | None = ..., resources: Resources | None = ..., count: _b.int | None = ..., tasks: _Iterable[Task] | None = ..., task_file: File | None = ..., arg_names: _Iterable[_b.str] | None = ..., retries: _b.int | None = ..., fail_fast: _b.bool | None = ..., max_running: _b.int | None = ..., partition: _b.str | None = ..., attributes: _Mapping[_b.str, _b.str] | None = ..., wait: _b.bool | None = ..., gang: _b.bool | None = ..., local_nodes: _Iterable[_b.str] | None = ..., mpi: _b.bool | None = ..., inputs_from: _Iterable[_b.str] | None = ..., rerun_of: _b.str | None = ..., no_restart: _b.bool | None = ...) -> None: ...
+    share_memory: _b.bool
+    """For a gang: its members on one machine have the same /dev/shm, as they do with mpi."""
+    def __init__(self, *, launch: Launch | None = ..., template: Instance | None = ..., resources: Resources | None = ..., count: _b.int | None = ..., tasks: _Iterable[Task] | None = ..., task_file: File | None = ..., arg_names: _Iterable[_b.str] | None = ..., retries: _b.int | None = ..., fail_fast: _b.bool | None = ..., max_running: _b.int | None = ..., partition: _b.str | None = ..., attributes: _Mapping[_b.str, _b.str] | None = ..., wait: _b.bool | None = ..., gang: _b.bool | None = ..., local_nodes: _Iterable[_b.str] | None = ..., mpi: _b.bool | None = ..., inputs_from: _Iterable[_b.str] | None = ..., rerun_of: _b.str | None = ..., no_restart: _b.bool | None = ..., share_memory: _b.bool | None = ...) -> None: ...
 
 class Task(_Message):
     """Task is one task of a batch."""

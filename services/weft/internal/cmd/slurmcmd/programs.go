@@ -5,11 +5,13 @@ import (
 	"path/filepath"
 
 	"github.com/weftrm/weft/services/weft/internal/slurm/sbatch"
+	"github.com/weftrm/weft/services/weft/internal/slurm/srun"
 )
 
 // programs has Slurm's commands by name. Each takes its arguments, and returns its exit status.
 var programs = map[string]func(ctx context.Context, args []string) int{
 	"sbatch": sbatch.Main,
+	"srun":   srun.Main,
 }
 
 // RunAs runs the command of Slurm's that a command line names, if it names one, and returns its exit status.

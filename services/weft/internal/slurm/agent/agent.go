@@ -11,7 +11,6 @@ package agent
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -142,16 +141,12 @@ func (a *agent) runAlone(ctx context.Context, step *Step) int {
 func (a *agent) runScript(ctx context.Context) (int, error) {
 	job, files := a.Job, newFiles(a.Job.Dir, a.Job.Append)
 	defer files.close()
-	output := "slurm-%j.out"
-	if job.IsArray() {
-		output = "slurm-%A_%a.out"
-	}
-	output, names := cmp.Or(job.Output, output), a.names("batch", 0, 0)
-	stdout, err := files.create(names.expand(output))
+	names := a.names("batch", 0, 0)
+	stdout, err := files.create(names.expand(job.Output))
 	if err != nil {
 		return 1, err
 	}
-	stderr, err := files.create(names.expand(cmp.Or(job.Error, output)))
+	stderr, err := files.create(names.expand(cmp.Or(job.Error, job.Output)))
 	if err != nil {
 		fmt.Fprintf(stdout, "%s%v\n", stepd, err)
 		return 1, err
@@ -246,7 +241,7 @@ func (a *agent) deliver(s Signal, script *os.Process) {
 // requeue has the node report the job's end as a wish to run again.
 func (a *agent) requeue() error {
 	if !a.Job.Requeue || os.Getenv(requeueFile) == "" {
-		return errors.New("Requested operation is presently disabled") //nolint:staticcheck,revive // Slurm's words
+		return fmt.Errorf("Requested operation is presently disabled for job %d", a.ID) //nolint:staticcheck // Slurm's words
 	}
 	return os.WriteFile(os.Getenv(requeueFile), nil, 0o600)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/weftrm/weft/services/weft/internal/slurm"
 	"github.com/weftrm/weft/shared/ids"
+	"github.com/weftrm/weft/shared/resource"
 )
 
 // Variables that the node sets.
@@ -128,7 +129,7 @@ func provideCommands() error {
 	return os.Setenv("PATH", ownFolder()+":"+os.Getenv("PATH"))
 }
 
-func (a *allocation) cpusPerNode() int { return a.Job.TasksOn(0) * a.Job.CPUsPerTask }
+func (a *allocation) cpusPerNode() int { return int(a.Job.NodeSize().VCores / resource.Core) }
 
 func (a *allocation) nodeList(nodes []int) string {
 	names := make([]string, len(nodes))
@@ -146,7 +147,7 @@ func (a *allocation) variables() []string {
 		all[n], tasks[n] = n, job.TasksOn(n)
 	}
 	values := map[string]any{
-		"JOB_ID": a.ID, "JOBID": a.ID, "JOB_NAME": job.Name, "CLUSTER_NAME": "weft", "JOB_PARTITION": cmp.Or(job.Partition, "default"),
+		"JOB_ID": a.ID, "JOBID": a.ID, "JOB_NAME": job.Name, "CLUSTER_NAME": "weft", "JOB_PARTITION": cmp.Or(job.Partition, slurm.DefaultPartition),
 		"JOB_NODELIST": a.nodeList(all), "NODELIST": a.nodeList(all), "JOB_NUM_NODES": job.Nodes, "NNODES": job.Nodes, "NODEID": a.Here,
 		"CPUS_ON_NODE": a.cpusPerNode(), "JOB_CPUS_PER_NODE": counts(slices.Repeat([]int{a.cpusPerNode()}, job.Nodes)), "TASKS_PER_NODE": counts(tasks),
 		"SUBMIT_DIR": job.SubmitDir, "SUBMIT_HOST": job.SubmitHost, "JOB_START_TIME": a.Start.Unix(),

@@ -173,7 +173,7 @@ func (s *Step) fit(a *allocation) error {
 		}
 	}
 	if s.Nodes > job.Nodes {
-		return fmt.Errorf("Requested node configuration is not available: -N asks for %d nodes, and the job has %d", s.Nodes, job.Nodes) //nolint:staticcheck // Slurm's words
+		return fmt.Errorf("Only allocated %d nodes asked for %d", job.Nodes, s.Nodes) //nolint:staticcheck // Slurm's words
 	}
 	eligible := len(s.eligible(a))
 	nodes := cmp.Or(s.Nodes, eligible)

@@ -113,11 +113,12 @@ type leader struct {
 	events chan event
 	over   chan struct{}
 
-	terminal *os.Process // the first task, while it has srun's terminal
-	status   int
-	failures []string // told at the end, after the output that explains them
-	stopping bool
-	settled  bool // a failure has stopped the other tasks, whose ends do not count
+	terminal  *os.Process // the first task, while it has srun's terminal
+	status    int
+	failures  []string // told at the end, after the output that explains them
+	stopping  bool
+	cancelled bool // its output says so
+	settled   bool // a failure has stopped the other tasks, whose ends do not count
 }
 
 // event is a message from the head or a node, or the loss of one.
@@ -352,7 +353,22 @@ func (l *leader) lead(signals <-chan os.Signal) error {
 			}
 		}
 	}
+	l.awaitCause()
 	return nil
+}
+
+// awaitCause is for tasks that the node has ended, which may be heard of before the head says why.
+func (l *leader) awaitCause() {
+	if l.cancelled || l.settled || l.status != int(signalled+syscall.SIGTERM) {
+		return
+	}
+	select {
+	case e := <-l.events:
+		if e.Stop != nil {
+			l.cancel(*e.Stop)
+		}
+	case <-time.After(signalLag):
+	}
 }
 
 // pass hands on a signal to this process. A terminal sends its own to the task that has it.
@@ -376,6 +392,7 @@ func (l *leader) signal(number syscall.Signal) {
 
 // cancel stops the step, and says so in its output.
 func (l *leader) cancel(how stop) {
+	l.cancelled = true
 	l.stop(how)
 	line := cancellation(fmt.Sprintf("STEP %d.%d", l.job.ID, l.Grant.Step), l.job.Nodes[l.Grant.Shares[0].Node].Name, how.Why)
 	_ = l.output.write(&chunk{Stderr: true, Data: []byte(line)}) // the tasks' own output finds what is wrong

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weftrm/weft/services/weft/internal/batch"
 	"github.com/weftrm/weft/services/weft/internal/slurm"
 	"github.com/weftrm/weft/shared/client"
 )
@@ -20,6 +21,7 @@ func (r *Request) place(ctx context.Context, c *client.Client, p *Plan) error {
 	if err != nil {
 		return err
 	}
+	p.localNodes = batch.NodesOnThisMachine(nodes)
 	for name := range r.Gres {
 		if !slices.ContainsFunc(nodes, func(n client.Node) bool { return n.Capacity.Others[name] > 0 }) && r.Gres[name] > 0 {
 			return ErrGres

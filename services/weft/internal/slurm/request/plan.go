@@ -13,6 +13,7 @@ import (
 	"github.com/weftrm/weft/services/weft/internal/slurm"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/client"
+	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/launch"
 )
 
@@ -23,6 +24,7 @@ type Plan struct {
 
 	queue, partition string
 	attributes       map[string]string
+	localNodes       []ids.Node
 	wait             bool
 	after            []client.Dependency
 	begin            time.Time
@@ -63,6 +65,9 @@ func (p *Plan) Submission(script launch.File) (client.Submission, error) {
 	}
 	s.Queue, s.After, s.Begin = p.queue, p.after, p.begin
 	s.Batch.Partition, s.Batch.Attributes, s.Batch.Wait = p.partition, p.attributes, p.wait
+	if s.Batch.Gang {
+		s.Batch.LocalNodes = p.localNodes
+	}
 	return s, nil
 }
 
