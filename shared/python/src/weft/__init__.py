@@ -1,6 +1,7 @@
 """Run batches, functions and masters on a Weft cluster."""
 
 from . import messages
+from ._calls import ExecutorBroken, MemoryKilled, WorkerLost
 from ._units import size
 from .application import AsyncApplication
 from .client import AsyncClient
@@ -18,6 +19,7 @@ from .errors import (
     Stale,
     Unavailable,
 )
+from .executor import Executor
 from .master import Changed, Completed, Granted, Master, NodeChanged, Preempting, Refused, Spared, Unplaceable, Update
 from .messages import Ask, Launch
 
@@ -31,6 +33,8 @@ __all__ = [
     "Conflict",
     "DataError",
     "Error",
+    "Executor",
+    "ExecutorBroken",
     "Failed",
     "Forbidden",
     "Granted",
@@ -39,6 +43,7 @@ __all__ = [
     "Launch",
     "Limit",
     "Master",
+    "MemoryKilled",
     "NodeChanged",
     "NotFound",
     "Preempting",
@@ -48,6 +53,7 @@ __all__ = [
     "Unavailable",
     "Unplaceable",
     "Update",
+    "WorkerLost",
     "messages",
     "size",
 ]

@@ -10,13 +10,14 @@ import random
 import ssl
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from typing import TypeVar
 
 import nats.errors
 from google.protobuf.message import DecodeError, Message
 from nats.aio.client import Client as NATS
 from nats.aio.msg import Msg
+from nats.aio.subscription import Subscription
 
 from . import errors, messages
 from ._config import Config
@@ -78,6 +79,8 @@ class Connection:
         self._inbox = f"_INBOX.{caller}.{uuid.uuid4().hex}"
         self._numbers = itertools.count()
         self._calls: dict[str, _Call] = {}
+        self._listeners: dict[str, Callable[[bytes], None]] = {}
+        self._subscriptions: dict[str, Subscription] = {}
         self._nats: NATS | None = None
         self._keeper: asyncio.Task[None] | None = None
         self.ended: errors.Error | None = None
@@ -106,6 +109,33 @@ class Connection:
             return await self._repeat(f"weft.v1.{self._caller}.{operation}", body, inbox, allowance, reply_type)
         finally:
             del self._calls[inbox]
+
+    async def publish(self, operation: str, message: Message) -> None:
+        """Send a message that gets no reply, and may be lost."""
+        await self._send(f"weft.v1.{self._caller}.{operation}", message.SerializeToString(), "")
+
+    @contextlib.asynccontextmanager
+    async def listen(self, name: str, listener: Callable[[bytes], None]) -> AsyncIterator[None]:
+        """Hear what comes to a subject under the caller's inbox prefix, whenever the link is up."""
+        subject = f"_INBOX.{self._caller}.{name}"
+        self._listeners[subject] = listener
+        try:
+            await self._subscribe(subject)
+            yield
+        finally:
+            del self._listeners[subject]
+            if subscription := self._subscriptions.pop(subject, None):
+                with contextlib.suppress(nats.errors.Error):
+                    await subscription.unsubscribe()
+
+    async def _subscribe(self, subject: str) -> None:
+        if self._nats and subject in self._listeners:
+            with contextlib.suppress(nats.errors.Error):  # the next link subscribes again
+                self._subscriptions[subject] = await self._nats.subscribe(subject, cb=self._on_message)
+
+    async def _on_message(self, message: Msg) -> None:
+        if listener := self._listeners.get(message.subject):
+            listener(message.data)
 
     async def _repeat(self, subject: str, body: bytes, inbox: str, allowance: float, reply_type: type[Reply]) -> Reply:
         call, began, timeout, tries = self._calls[inbox], time.monotonic(), _MIN_TIMEOUT, 0
@@ -234,6 +264,8 @@ class Connection:
             await link.subscribe(f"{self._inbox}.*", cb=self._on_answer)
             await link.subscribe(f"_INBOX.{self._caller}.leader", cb=self._on_leader)
             self._nats, self._connected_once = link, True
+            for subject in list(self._listeners):
+                await self._subscribe(subject)
             self._resend_all()
             await broken.wait()
         except Exception as cause:  # noqa: BLE001 (the NATS library raises many kinds)
