@@ -16,6 +16,7 @@ import (
 func (s *Service) routeQueries(server *bus.Server) {
 	bus.Route(server, bus.Client, "history-list", query(s, check.ListHistory, (*index.Index).List), bus.EmptyBody)
 	bus.Route(server, bus.Client, "history-show", query(s, check.ShowHistory, (*index.Index).Show))
+	bus.Route(server, bus.Client, "history-outline", query(s, check.OutlineHistory, (*index.Index).Outline), bus.EmptyBody)
 	bus.Route(server, bus.Client, "history-usage", s.usage, bus.EmptyBody)
 }
 

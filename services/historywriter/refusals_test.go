@@ -17,7 +17,7 @@ func TestBadQueriesNameTheirField(t *testing.T) {
 	// With no accounts, the auditors' stream is the first one itself.
 	c.Run(New(c.Config, c.Core, c.Edge, host.Audit{Conn: c.Core.Conn, JS: c.Core.JS}, host.NewMonitor(), zap.NewNop()).Run)
 	ann := c.User("ann")
-	ann.WantMalformedRefused(t, []string{"history-show"}, []string{"history-read", "history-list", "history-usage"})
+	ann.WantMalformedRefused(t, []string{"history-show"}, []string{"history-read", "history-list", "history-outline", "history-usage"})
 	for _, tc := range []struct{ op, body, field, text string }{
 		{"history-read", `{"application_id": "*"}`, "application_id", "*"},
 		{"history-read", `{"cursor": "-1"}`, "cursor", "-1"},

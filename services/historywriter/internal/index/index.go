@@ -39,6 +39,7 @@ type Index struct {
 	cursor           string
 	sequence, oldest uint64 // of the last record, and one that no record is below
 	forgotten        uint64 // records below it may have been taken away
+	outlines         outlineCache
 }
 
 // Open uses the first numbered folder in dir that no other process has, so that copies of a service can share dir.

@@ -18,8 +18,10 @@ const MaxShown = 5000
 const MaxPeriods = 2000
 
 const (
-	maxListed = 1000
-	maxEdges  = MaxPeriods + 1
+	maxListed      = 1000
+	maxOutlined    = 100_000
+	maxTagPrefixes = 10
+	maxEdges       = MaxPeriods + 1
 )
 
 // ListHistory checks a request for a list.
@@ -32,6 +34,17 @@ func ListHistory(r *weftv1.ListHistoryRequest) error {
 		known("order", weftv1.ListHistoryRequest_Order_name, int32(r.GetOrder())),
 		Each("statuses", r.GetStatuses(), func(s weftv1.FinalStatus_Value) error { return known("", weftv1.FinalStatus_Value_name, int32(s)) }),
 	)
+}
+
+// OutlineHistory checks a request for outlines.
+func OutlineHistory(r *weftv1.OutlineHistoryRequest) error {
+	switch {
+	case len(r.GetNumbers()) > maxOutlined:
+		return apierr.New(apierr.Limit, "numbers", "there are %d, and the limit is %d", len(r.GetNumbers()), maxOutlined)
+	case len(r.GetTagPrefixes()) > maxTagPrefixes:
+		return apierr.New(apierr.Limit, "tag_prefixes", "there are %d, and the limit is %d", len(r.GetTagPrefixes()), maxTagPrefixes)
+	}
+	return name("name", r.GetName())
 }
 
 // ShowHistory checks a request for attempts and containers, but for the form of its id.

@@ -65,7 +65,7 @@ var duties = map[Service][]duty{
 	Scheduler:       {serves(bus.Client, "app-why")},
 	ResourceTracker: {serves(bus.Node, "register", "heartbeat", "sync", "report", "leave")},
 	AppMaster:       {serves(bus.Master, "*"), serves(bus.Client, "credentials"), serves(bus.Node, "credentials")},
-	HistoryWriter:   {serves(bus.Client, "history-read", "history-list", "history-show", "history-usage")},
+	HistoryWriter:   {serves(bus.Client, "history-read", "history-list", "history-show", "history-outline", "history-usage")},
 	ClientAPI:       {serves(bus.Client, "*"), serves(bus.Node, "file-get", "result-put", "log-put")},
 	Web:             {serves(bus.Client, "web-token")},
 	Yarn:            {serves(bus.Master, "yarn-welcome")},

@@ -1875,6 +1875,98 @@ class ReadHistoryReply(_Message):
     """Whether further records are stored."""
     def __init__(self, *, error: Error | None = ..., records: _Iterable[HistoryRecord] | None = ..., cursor: _b.str | None = ..., more: _b.bool | None = ...) -> None: ...
 
+class OutlineHistoryRequest(_Message):
+    """OutlineHistoryRequest asks for the gist of many applications with their containers, for tools that poll thousands. It gives those that pass every filter that is set, and whose start history has. Times are Unix milliseconds."""
+    numbers: _c.RepeatedScalarFieldContainer[_b.int]
+    """The last parts of their ids. At most 100,000."""
+    user: _b.str
+    """Who submitted it."""
+    name: _b.str
+    """A part of its name, in any case."""
+    live: _b.bool
+    """It has not ended."""
+    live_since_ms: _b.int
+    """It has not ended, or ended at this time or later."""
+    detailed_type: _b.str
+    """Applications of this type come with all their containers. Others come with their first, and with those that are live."""
+    tag_prefixes: _c.RepeatedScalarFieldContainer[_b.str]
+    """Give only the tags that start with one of these. At most 10. By default, all."""
+    page: _b.str
+    """The next_page of the reply before, to read on."""
+    def __init__(self, *, numbers: _Iterable[_b.int] | None = ..., user: _b.str | None = ..., name: _b.str | None = ..., live: _b.bool | None = ..., live_since_ms: _b.int | None = ..., detailed_type: _b.str | None = ..., tag_prefixes: _Iterable[_b.str] | None = ..., page: _b.str | None = ...) -> None: ...
+
+class OutlineHistoryReply(_Message):
+    """OutlineHistoryReply answers an OutlineHistoryRequest."""
+    error: Error
+    """Set if the request failed."""
+    applications: _c.RepeatedCompositeFieldContainer[ApplicationOutline]
+    """The applications, in the order of their ids. One with many containers comes several times in a row, with some in each."""
+    more: _b.bool
+    """Whether the list goes on."""
+    next_page: _b.str
+    """The page to ask for if it does."""
+    def __init__(self, *, error: Error | None = ..., applications: _Iterable[ApplicationOutline] | None = ..., more: _b.bool | None = ..., next_page: _b.str | None = ...) -> None: ...
+
+class ApplicationOutline(_Message):
+    """ApplicationOutline is the gist of an application's records."""
+    cluster: _b.int
+    """The first part of its id."""
+    number: _b.int
+    """The last part of its id."""
+    name: _b.str
+    """Its name."""
+    type: _b.str
+    """Its type."""
+    user: _b.str
+    """Who submitted it."""
+    queue: _b.str
+    """The full name of the queue that it ended in or, until then, started in."""
+    priority: _b.int
+    """The priority that it was submitted with."""
+    tags: _c.RepeatedScalarFieldContainer[_b.str]
+    """Its tags."""
+    dependencies: _c.RepeatedCompositeFieldContainer[Dependency]
+    """The applications that it was told to wait for."""
+    submitted_ms: _b.int
+    """When it was accepted."""
+    finished_ms: _b.int
+    """When it ended, or 0."""
+    final_status: _b.int
+    """The verdict, once it has ended."""
+    diagnostics: _b.str
+    """The first 200 characters of why it ended, unless it succeeded."""
+    containers: _c.RepeatedCompositeFieldContainer[ContainerOutline]
+    """Its containers, in the order of their numbers."""
+    def __init__(self, *, cluster: _b.int | None = ..., number: _b.int | None = ..., name: _b.str | None = ..., type: _b.str | None = ..., user: _b.str | None = ..., queue: _b.str | None = ..., priority: _b.int | None = ..., tags: _Iterable[_b.str] | None = ..., dependencies: _Iterable[Dependency] | None = ..., submitted_ms: _b.int | None = ..., finished_ms: _b.int | None = ..., final_status: _b.int | None = ..., diagnostics: _b.str | None = ..., containers: _Iterable[ContainerOutline] | None = ...) -> None: ...
+
+class ContainerOutline(_Message):
+    """ContainerOutline is the gist of a container's records. The fields from finished_ms on are set once it has ended."""
+    ask_id: _b.int
+    """Its ask. 0 for a master."""
+    ask_index: _b.int
+    """Its index in the ask."""
+    node: _b.str
+    """Its node."""
+    memory_mib: _b.int
+    """Its memory, as it was granted."""
+    vcores: _b.float
+    """Its vcores, as they were granted."""
+    started_ms: _b.int
+    """When it was granted."""
+    finished_ms: _b.int
+    """When it ended."""
+    exit_status: _b.int
+    """As in ContainerFinishData."""
+    diagnostics: _b.str
+    """The first 200 characters of why it ended, if the cluster ended it."""
+    replaced: _b.bool
+    """Whether its ask will be granted another container with the same index."""
+    peak_memory_bytes: _b.int
+    """The most memory that it held, in bytes."""
+    cpu_ms: _b.int
+    """The processor time that it used."""
+    def __init__(self, *, ask_id: _b.int | None = ..., ask_index: _b.int | None = ..., node: _b.str | None = ..., memory_mib: _b.int | None = ..., vcores: _b.float | None = ..., started_ms: _b.int | None = ..., finished_ms: _b.int | None = ..., exit_status: _b.int | None = ..., diagnostics: _b.str | None = ..., replaced: _b.bool | None = ..., peak_memory_bytes: _b.int | None = ..., cpu_ms: _b.int | None = ...) -> None: ...
+
 class HistorySummary(_Message):
     """HistorySummary is an application's records, and the sums of its containers'."""
     id: _b.str
