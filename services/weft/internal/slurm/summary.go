@@ -33,6 +33,7 @@ type Summary struct {
 	Memory      resource.Memory  // of each node; 0 is the queue's default
 	Gres        map[string]int64 // counted resources of each node, such as gpu
 	TimeLimit   time.Duration    // 0 is none, or the queue's default
+	Begin       time.Time        // it does not start sooner; zero unless that was still to come at its submission
 	Requeue     bool             // it may be started again
 
 	Array Array
@@ -66,6 +67,9 @@ func (s *Summary) Tags() []string {
 	size := fmt.Sprintf("size=nodes:%d,tasks:%d,cpus:%d,mib:%d,seconds:%d", s.Nodes, s.Tasks, s.CPUsPerTask, int64(s.Memory), s.TimeLimit/time.Second)
 	if s.WholeCPUs > 0 {
 		size += ",whole:" + strconv.Itoa(s.WholeCPUs)
+	}
+	if !s.Begin.IsZero() {
+		size += fmt.Sprint(",begin:", s.Begin.Unix())
 	}
 	if s.Requeue {
 		size += ",requeue:1"
@@ -133,6 +137,8 @@ func (s *Summary) readSize(list string) {
 			s.Memory = resource.Memory(n)
 		case "seconds":
 			s.TimeLimit = time.Duration(n) * time.Second
+		case "begin":
+			s.Begin = time.Unix(int64(n), 0)
 		case "requeue":
 			s.Requeue = n > 0
 		}

@@ -27,7 +27,6 @@ type Plan struct {
 	localNodes       []ids.Node
 	wait             bool
 	after            []client.Dependency
-	begin            time.Time
 }
 
 // Plan works out the job's size, its place and what it waits for. It may add to the warnings.
@@ -44,7 +43,7 @@ func (r *Request) Plan(ctx context.Context, c *client.Client) (_ *Plan, err erro
 	j.Umask = syscall.Umask(0)
 	syscall.Umask(j.Umask)
 	if time.Until(r.Begin) > 0 {
-		p.begin = r.Begin
+		j.Begin = r.Begin
 	}
 	if err := r.place(ctx, c, p); err != nil {
 		return nil, err
@@ -63,7 +62,7 @@ func (p *Plan) Submission(script launch.File) (client.Submission, error) {
 	if err != nil {
 		return s, err
 	}
-	s.Queue, s.After, s.Begin = p.queue, p.after, p.begin
+	s.Queue, s.After, s.Begin = p.queue, p.after, p.Job.Begin
 	s.Batch.Partition, s.Batch.Attributes, s.Batch.Wait = p.partition, p.attributes, p.wait
 	if s.Batch.Gang {
 		s.Batch.LocalNodes = p.localNodes
