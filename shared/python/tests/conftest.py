@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+import weft
+
 ROOT = Path(__file__).parents[3]
 BINARY = os.environ.get("WEFT_BINARY") or str(ROOT / "bin" / "weft")
 
@@ -71,3 +73,9 @@ def cluster(shared_cluster, no_other_cluster, monkeypatch):
     """The cluster that all tests share, which WEFT_CONFIG names."""
     monkeypatch.setenv("WEFT_CONFIG", str(shared_cluster.config))
     return shared_cluster
+
+
+@pytest.fixture
+def client(cluster):
+    with weft.Client() as client:
+        yield client

@@ -2,8 +2,10 @@
 
 from . import messages
 from ._calls import ExecutorBroken, MemoryKilled, WorkerLost
+from ._text import Verbatim
 from ._units import size
 from .application import AsyncApplication
+from .blocking import Application, Client, Run
 from .client import AsyncClient
 from .errors import (
     ConfigError,
@@ -22,12 +24,17 @@ from .errors import (
 from .executor import Executor
 from .master import Changed, Completed, Granted, Master, NodeChanged, Preempting, Refused, Spared, Unplaceable, Update
 from .messages import Ask, Launch
+from .run import AsyncRun
+from .tasks import Task, TaskState
 
 __all__ = [
+    "Application",
     "Ask",
     "AsyncApplication",
     "AsyncClient",
+    "AsyncRun",
     "Changed",
+    "Client",
     "Completed",
     "ConfigError",
     "Conflict",
@@ -48,12 +55,16 @@ __all__ = [
     "NotFound",
     "Preempting",
     "Refused",
+    "Run",
     "Spared",
     "Stale",
+    "Task",
+    "TaskState",
     "Unavailable",
     "Unplaceable",
     "Update",
     "WorkerLost",
+    "Verbatim",
     "messages",
     "size",
 ]

@@ -52,6 +52,7 @@ class _Call:
     def __init__(self) -> None:
         self.answers: list[Msg] = []
         self.resend = False
+        self.failure: errors.Error | None = None
         self.woken = asyncio.Event()
 
     async def sleep(self, until: float) -> None:
@@ -83,12 +84,13 @@ class Connection:
         self._subscriptions: dict[str, Subscription] = {}
         self._nats: NATS | None = None
         self._keeper: asyncio.Task[None] | None = None
-        self.ended: errors.Error | None = None
+        self.ended = False
         self._connected_once = self._answered = False
 
     async def close(self) -> None:
         """End the connection, and every call in progress."""
-        self._end(errors.Unavailable("the connection is closed"))
+        self.ended = True
+        self._resend_all()
         while self._keeper and not self._keeper.done():  # the NATS library can swallow a cancellation
             self._keeper.cancel()
             await asyncio.wait([self._keeper], timeout=0.1)
@@ -155,7 +157,9 @@ class Connection:
                         refusal = error
                 call.answers.clear()
                 if self.ended:
-                    raise self.ended
+                    raise errors.Unavailable("the connection is closed")
+                if call.failure:
+                    raise call.failure
                 if call.resend or time.monotonic() >= due:
                     break
                 await call.sleep(due)
@@ -204,9 +208,11 @@ class Connection:
             call.resend = True
             call.woken.set()
 
-    def _end(self, error: errors.Error) -> None:
-        self.ended = self.ended or error
-        self._resend_all()
+    def _give_up(self, error: errors.Error) -> None:
+        """Fail the calls in progress. The next one tries to connect again."""
+        for call in self._calls.values():
+            call.failure = error
+            call.woken.set()
 
     async def _stay_connected(self) -> None:
         """Connect again and again. The NATS library could, but would neither read a new CA nor outlast a refusal."""
@@ -224,12 +230,13 @@ class Connection:
             refusals = refusals + 1 if refusal else 0
             if refusals > 1 and not (self._renewed and self._connected_once):
                 advice = "check that its keys are the cluster's own, and are not revoked or replaced"
-                self._end(errors.ConfigError(f"cannot connect to {self.config.url}: {refusal}; {advice}"))
-            elif causes and not refusal and not self._connected_once and not self._is_master:
+                return self._give_up(errors.ConfigError(f"cannot connect to {self.config.url}: {refusal}; {advice}"))
+            if causes and not refusal and not self._connected_once and not self._is_master:
                 advice = "check that the cluster is running (`weft dev` starts one here)"
-                self._end(errors.Unavailable(f"cannot connect to {self.config.url}: {causes[0]!r}; {advice}"))
-            else:
-                await asyncio.sleep(max(_backoff(tries), _ACCOUNT_LOAD_TIME if refusal else 0))
+                return self._give_up(
+                    errors.Unavailable(f"cannot connect to {self.config.url}: {causes[0]!r}; {advice}")
+                )
+            await asyncio.sleep(max(_backoff(tries), _ACCOUNT_LOAD_TIME if refusal else 0))
             tries += 1
 
     async def _serve(self, url: str) -> Exception | None:

@@ -2,8 +2,10 @@
 
 import math
 import re
-from datetime import timedelta
+from datetime import datetime, timedelta, timezone
 from fractions import Fraction
+
+from google.protobuf.timestamp_pb2 import Timestamp
 
 from . import messages
 from .errors import Invalid
@@ -37,3 +39,10 @@ def millis(duration: Duration | None, name: str) -> int:
     if not isinstance(seconds, int | float) or not 0 < seconds < _MAX_AMOUNT:
         raise Invalid(f"must be a timedelta or a number of seconds, above 0, and not {duration!r}", name)
     return math.ceil(seconds * 1000)
+
+
+def timestamp(time: datetime) -> Timestamp:
+    """Return a time as it is sent. One with no zone is local, as everywhere in Python."""
+    sent = Timestamp()
+    sent.FromDatetime(time.astimezone(timezone.utc))
+    return sent
