@@ -11,7 +11,7 @@ LINTERS ?= $(BIN)
 # For go test, such as: make test TESTFLAGS='-race -run Identity'
 TESTFLAGS ?=
 
-.PHONY: build run dist images up down test test-all race test-docker test-install test-lab test-vm test-yarn faults soak fuzz bench screenshots
+.PHONY: build run dist wheel images up down test test-all race test-docker test-install test-lab test-python test-vm test-yarn faults soak fuzz bench screenshots
 .PHONY: lint lint-scripts format generate breaking baseline clean
 .PHONY: $(BIN)/buf $(BIN)/golangci-lint bin/apidiff bin/nfpm bin/nats bin/nats-server # go build knows when these are up to date
 
@@ -28,6 +28,11 @@ DISTFLAGS ?= -trimpath
 dist: bin/nfpm
 	PLATFORMS='$(PLATFORMS)' tools/dist.sh $(DISTFLAGS)
 
+# The Python package, in dist/. Needs Python 3.10 or later, with pip.
+PYTHON ?= python3
+wheel:
+	$(PYTHON) -m pip wheel --quiet --no-deps --wheel-dir dist ./shared/python
+
 # Tests from end to end spend much of their time waiting, so more run at once than a small machine has cores:
 # PARALLEL in each of PACKAGES packages.
 PARALLEL ?= 3
@@ -43,7 +48,7 @@ test: bin/nats bin/nats-server
 # Every suite in full, one at a time. It needs all that they do, most of which `.ci/run all` installs.
 test-all:
 	$(MAKE) test SHORT=
-	$(MAKE) -j1 race faults test-yarn test-lab test-docker test-install test-vm
+	$(MAKE) -j1 race faults test-yarn test-lab test-python test-docker test-install test-vm
 
 # The tests of packages that start goroutines, and those from end to end that have the most going on at once. Needs a C compiler.
 SEQUENTIAL = scheduler/sim|scheduler/internal/engine|/(yamlfile|queuefile|queueimport|check|archive)
@@ -147,6 +152,20 @@ test-yarn: bin/nats-server
 # Runs stock MPI, PyTorch and Jupyter. Needs a C compiler, and WEFT_LAB, a folder that tools/lab/install.sh has filled.
 test-lab: bin/nats-server
 	go test -count=1 -tags lab -timeout 20m -parallel 2 ./tests/lab $(TESTFLAGS)
+
+# Checks the Python package, runs its tests against weft dev, and then the tests of masters with one written in Python.
+# Needs Python 3.10 or later, git, and PyPI.
+VENV = $(BIN)/python/bin
+MASTER_TESTS = KilledAtAnyInstant|NothingExpires|SilentMaster|ContainersCanBeDropped|TestTasksSurvive
+test-python: build bin/python/installed
+	cd shared/python && "$(VENV)/ruff" check && "$(VENV)/ruff" format --check && "$(VENV)/mypy" && "$(VENV)/pytest" -q
+	WEFT_TEST_PYTHON="$(VENV)/python" go test -count=1 -parallel $(PARALLEL) ./tests/masters ./tests/recovery -run '$(MASTER_TESTS)' $(TESTFLAGS)
+
+bin/python/installed: shared/python/requirements-dev.txt shared/python/pyproject.toml
+	$(PYTHON) -m venv --clear $(@D)
+	"$(VENV)/pip" install --quiet --no-compile --requirement $<
+	"$(VENV)/pip" install --quiet --no-build-isolation --editable ./shared/python
+	touch $@
 
 # The linter finds cached results by content, but they hold absolute paths. Given those of another checkout, it reads
 # //nolint and the marks of generated code from the wrong files, or from none. So each path has a cache of its own.

@@ -1,4 +1,5 @@
 import concurrent.futures
+import contextlib
 import gc
 import os
 import socket
@@ -53,7 +54,7 @@ def test_a_bad_config_is_named_and_not_quoted(tmp_path, text, message):
 
 
 def test_a_user_with_inline_credentials_has_only_their_own_rights(cluster, client):
-    config = cluster.weft("creds", "add", "user", "first.last", "--dir", cluster.folder).strip()
+    config = cluster.weft("creds", "add", "user", "first.last").strip()
     run = client.run(["true"], memory="64M")
     with weft.Client(config) as other:
         assert other.user == "first.last"
@@ -74,21 +75,22 @@ def test_tls_and_keys_of_another_cluster(tmp_path, cluster):
         return weft.Client(tmp_path / "client.yaml")
 
     own, other = init("own"), init("other")
-    serve = [BINARY, "serve", "all", "--config", tmp_path / "own" / "cluster.yaml"]
-    with subprocess.Popen(serve, env=os.environ | {"WEFT_MONITOR_PORT": "0", "WEFT_WEB_PORT": "0"}) as server:
-        try:
-            ready = [BINARY, "--config", tmp_path / "own" / "clients" / "ann.yaml", "node", "list"]
-            eventually(lambda: subprocess.run(ready, capture_output=True, check=False).returncode == 0, "the cluster")
-            assert nodes(connect(own)) == []
-            assert nodes(connect({"url": own["url"], "creds_data": own["creds_data"], "ca": "own/ca.pem"})) == []
-            with pytest.raises(weft.ConfigError, match="certificate verify failed"):
-                nodes(connect(own | {"ca_data": other["ca_data"]}))
-            with pytest.raises(weft.ConfigError, match="Authorization Violation"):
-                nodes(connect(own | {"creds_data": other["creds_data"]}))
-            with pytest.raises(weft.ConfigError, match="secure connection"):  # never a silent step down to plain text
-                nodes(connect(own | {"url": yaml.safe_load(cluster.config.read_text())["url"]}))
-        finally:
-            server.terminate()
+    with contextlib.ExitStack() as running:
+        for service in ("nats", "scheduler", "clientapi"):
+            settings = "nats/nats.conf" if service == "nats" else "cluster.yaml"
+            serve = [BINARY, "serve", service, "--config", tmp_path / "own" / settings]
+            process = running.enter_context(subprocess.Popen(serve, env=os.environ | {"WEFT_MONITOR_PORT": "0"}))
+            running.callback(process.kill)
+        ready = [BINARY, "--config", tmp_path / "own" / "clients" / "ann.yaml", "node", "list"]
+        eventually(lambda: subprocess.run(ready, capture_output=True, check=False).returncode == 0, "the cluster")
+        assert nodes(connect(own)) == []
+        assert nodes(connect({"url": own["url"], "creds_data": own["creds_data"], "ca": "own/ca.pem"})) == []
+        with pytest.raises(weft.ConfigError, match="certificate verify failed"):
+            nodes(connect(own | {"ca_data": other["ca_data"]}))
+        with pytest.raises(weft.ConfigError, match="Authorization Violation"):
+            nodes(connect(own | {"creds_data": other["creds_data"]}))
+        with pytest.raises(weft.ConfigError, match="secure connection"):  # never a silent step down to plain text
+            nodes(connect(own | {"url": yaml.safe_load(cluster.config.read_text())["url"]}))
 
 
 def test_calls_ride_out_a_restart_but_a_new_client_gives_up(tmp_path):

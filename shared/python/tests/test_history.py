@@ -1,5 +1,4 @@
 import asyncio
-import contextlib
 import datetime
 
 import pytest
@@ -12,8 +11,7 @@ def test_a_cursor_resumes_with_no_gap_and_no_repeat(client):
 
     async def one_after(cursor):
         async with weft.AsyncClient() as other:
-            async with contextlib.aclosing(other.history.follow(app=run, after=cursor, from_start=True)) as records:
-                return await anext(records)
+            return await anext(other.history.follow(app=run, after=cursor, from_start=True))
 
     followed = [asyncio.run(one_after(None))]
     while not followed[-1].HasField("application_finish"):

@@ -96,10 +96,20 @@ func (s *Stage) Submit(submission client.Submission, master ...string) ids.App {
 	return app
 }
 
+// TestMaster returns the command of testmaster. If WEFT_TEST_PYTHON names a Python that has the weft package, as under
+// `make test-python`, it is the one written in that.
+func TestMaster(t *testing.T) []string {
+	t.Helper()
+	if python := os.Getenv("WEFT_TEST_PYTHON"); python != "" {
+		return []string{python, filepath.Join(cluster.Root(), "tests", "internal", "testmaster", "testmaster.py")}
+	}
+	return []string{cluster.Build(t, "tests/internal/testmaster")}
+}
+
 // StartWaves submits testmaster, and returns when its first wave runs. A later attempt needs a cue.
 func (s *Stage) StartWaves(submission client.Submission) ids.App {
 	s.T.Helper()
-	master := []string{cluster.Build(s.T, "tests/internal/testmaster"), s.Folder, strconv.Itoa(WaveTasks)}
+	master := append(TestMaster(s.T), s.Folder, strconv.Itoa(WaveTasks))
 	app := s.Submit(submission, s.Script(`name=master; `+Enter+`exec "$@"`, append(master, s.Script(TaskPart)...)...)...)
 	s.Cue("master", 0)
 	for _, task := range Wave(1) {
