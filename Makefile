@@ -163,7 +163,7 @@ test-python: build bin/python/installed
 
 bin/python/installed: shared/python/requirements-dev.txt shared/python/pyproject.toml
 	$(PYTHON) -m venv --clear $(@D)
-	"$(VENV)/pip" install --quiet --no-compile --requirement $<
+	"$(VENV)/pip" install --quiet --requirement $<
 	"$(VENV)/pip" install --quiet --no-build-isolation --editable ./shared/python
 	touch $@
 

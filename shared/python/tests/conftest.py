@@ -1,6 +1,9 @@
 """A real `weft dev` for the tests. WEFT_BINARY names the program, which is otherwise the checkout's bin/weft."""
 
+import contextlib
 import os
+import random
+import socket
 import subprocess
 import time
 from pathlib import Path
@@ -22,6 +25,23 @@ def eventually(condition, what):
     return value
 
 
+_claims = []
+
+
+def free_port():
+    """A port below those that the kernel gives out, so that nothing takes it while a server restarts.
+
+    Holding the UDP port of the same number claims it, as the tests in Go do.
+    """
+    while True:
+        address = ("127.0.0.1", random.randrange(20_000, 30_000))
+        _claims.append(socket.socket(type=socket.SOCK_DGRAM))
+        with contextlib.suppress(OSError):
+            _claims[-1].bind(address)
+            socket.create_server(address).close()
+            return address[1]
+
+
 class Cluster:
     """Two nodes of 4 GiB and 4 vcores each. Started again, it goes on where it was."""
 
@@ -29,6 +49,7 @@ class Cluster:
         self.folder = folder / "cluster"
         self.config = self.folder / "client.yaml"
         self.log = folder / "dev.log"
+        self.port = free_port()
 
     def __enter__(self):
         self.start()
@@ -39,7 +60,8 @@ class Cluster:
 
     def start(self):
         self.config.unlink(missing_ok=True)
-        flags = ["--dir", self.folder, "--http", "off", "--nodes", "2", "--memory", "4G", "--vcores", "4"]
+        flags = ["--dir", self.folder, "--port", str(self.port), "--http", "off"]
+        flags += ["--nodes", "2", "--memory", "4G", "--vcores", "4"]
         with self.log.open("ab") as log:
             self.process = subprocess.Popen([BINARY, "dev", *flags], stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         eventually(lambda: self.config.exists() or self.process.poll() is not None, "weft dev")

@@ -2,13 +2,12 @@ import concurrent.futures
 import contextlib
 import gc
 import os
-import socket
 import subprocess
 import sys
 
 import pytest
 import yaml
-from conftest import BINARY, Cluster, eventually
+from conftest import BINARY, Cluster, eventually, free_port
 
 import weft
 from weft import messages
@@ -16,11 +15,6 @@ from weft import messages
 
 def nodes(client):
     return [node.name for node in client.call("node-list", messages.ListNodesRequest(), messages.ListNodesReply).nodes]
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def test_the_cluster_is_found_as_the_command_finds_it(cluster, tmp_path, monkeypatch):

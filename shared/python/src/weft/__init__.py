@@ -63,8 +63,8 @@ __all__ = [
     "Unavailable",
     "Unplaceable",
     "Update",
-    "WorkerLost",
     "Verbatim",
+    "WorkerLost",
     "messages",
     "size",
 ]
