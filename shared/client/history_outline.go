@@ -36,12 +36,14 @@ func (c *Client) OutlineHistory(ctx context.Context, q history.OutlineQuery) (ap
 		if err != nil {
 			return nil, badReply(err)
 		}
-		if last := len(apps) - 1; last >= 0 && apps[last].ID == app.ID {
-			// The application stays as it was in its first part. If it had ended by then, so had all its containers.
-			apps[last].Containers = appendContainers(apps[last].Containers, p.GetContainers())
-		} else {
-			app.Containers = appendContainers(nil, p.GetContainers())
+		// An application stays as it was in its first part. If it had ended by then, so had all its containers.
+		if len(apps) == 0 || apps[len(apps)-1].ID != app.ID {
 			apps = append(apps, app)
+		}
+		last := &apps[len(apps)-1]
+		last.Containers = appendContainers(last.Containers, p.GetContainers())
+		for _, skip := range p.GetSkips() {
+			last.Skips = append(last.Skips, history.SkipOutline{Place: int(skip.GetPlace()), SkippedAt: fromMillis(skip.GetSkippedMs()), Cause: skip.GetCause()})
 		}
 	}
 	return apps, nil

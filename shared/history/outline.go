@@ -16,7 +16,8 @@ type OutlineQuery struct {
 	Live      bool      // it has not ended
 	LiveSince time.Time // it has not ended, or ended then or later
 
-	// Applications of this type come with all their containers. Others come with their first, and with those that are live.
+	// Applications of this type come with all their containers and skipped tasks. Others come with their first container,
+	// and with those that are live.
 	DetailedType string
 	TagPrefixes  []string // if there are any, only tags that start with one are given; at most 10
 }
@@ -35,6 +36,14 @@ type Outline struct {
 	FinalStatus  status.Final
 	Diagnostics  string             // the first 200 characters of why it ended, unless it succeeded
 	Containers   []ContainerOutline // in the order of their numbers
+	Skips        []SkipOutline
+}
+
+// SkipOutline is the gist of a [TaskSkipData].
+type SkipOutline struct {
+	Place     int // in its batch's list, from 0
+	SkippedAt time.Time
+	Cause     string // its first 200 characters
 }
 
 // ContainerOutline is the gist of a container's records. The fields from FinishedAt on are set once it has ended.

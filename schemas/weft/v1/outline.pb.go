@@ -35,7 +35,8 @@ type OutlineHistoryRequest struct {
 	Live bool `protobuf:"varint,4,opt,name=live,proto3" json:"live,omitempty"`
 	// It has not ended, or ended at this time or later.
 	LiveSinceMs int64 `protobuf:"varint,5,opt,name=live_since_ms,json=liveSinceMs,proto3" json:"live_since_ms,omitempty"`
-	// Applications of this type come with all their containers. Others come with their first, and with those that are live.
+	// Applications of this type come with all their containers and skipped tasks. Others come with their first container,
+	// and with those that are live.
 	DetailedType string `protobuf:"bytes,6,opt,name=detailed_type,json=detailedType,proto3" json:"detailed_type,omitempty"`
 	// Give only the tags that start with one of these. At most 10. By default, all.
 	TagPrefixes []string `protobuf:"bytes,7,rep,name=tag_prefixes,json=tagPrefixes,proto3" json:"tag_prefixes,omitempty"`
@@ -234,7 +235,9 @@ type ApplicationOutline struct {
 	// The first 200 characters of why it ended, unless it succeeded.
 	Diagnostics string `protobuf:"bytes,13,opt,name=diagnostics,proto3" json:"diagnostics,omitempty"`
 	// Its containers, in the order of their numbers.
-	Containers    []*ContainerOutline `protobuf:"bytes,14,rep,name=containers,proto3" json:"containers,omitempty"`
+	Containers []*ContainerOutline `protobuf:"bytes,14,rep,name=containers,proto3" json:"containers,omitempty"`
+	// Those of its tasks that were skipped.
+	Skips         []*SkipOutline `protobuf:"bytes,15,rep,name=skips,proto3" json:"skips,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -367,6 +370,77 @@ func (x *ApplicationOutline) GetContainers() []*ContainerOutline {
 	return nil
 }
 
+func (x *ApplicationOutline) GetSkips() []*SkipOutline {
+	if x != nil {
+		return x.Skips
+	}
+	return nil
+}
+
+// SkipOutline is the gist of a TaskSkipData.
+type SkipOutline struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The task's place in its batch's list, from 0.
+	Place int32 `protobuf:"varint,1,opt,name=place,proto3" json:"place,omitempty"`
+	// When it was skipped.
+	SkippedMs int64 `protobuf:"varint,2,opt,name=skipped_ms,json=skippedMs,proto3" json:"skipped_ms,omitempty"`
+	// The first 200 characters of why.
+	Cause         string `protobuf:"bytes,3,opt,name=cause,proto3" json:"cause,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SkipOutline) Reset() {
+	*x = SkipOutline{}
+	mi := &file_weft_v1_outline_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SkipOutline) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SkipOutline) ProtoMessage() {}
+
+func (x *SkipOutline) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_outline_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SkipOutline.ProtoReflect.Descriptor instead.
+func (*SkipOutline) Descriptor() ([]byte, []int) {
+	return file_weft_v1_outline_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *SkipOutline) GetPlace() int32 {
+	if x != nil {
+		return x.Place
+	}
+	return 0
+}
+
+func (x *SkipOutline) GetSkippedMs() int64 {
+	if x != nil {
+		return x.SkippedMs
+	}
+	return 0
+}
+
+func (x *SkipOutline) GetCause() string {
+	if x != nil {
+		return x.Cause
+	}
+	return ""
+}
+
 // ContainerOutline is the gist of a container's records. The fields from finished_ms on are set once it has ended.
 type ContainerOutline struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -400,7 +474,7 @@ type ContainerOutline struct {
 
 func (x *ContainerOutline) Reset() {
 	*x = ContainerOutline{}
-	mi := &file_weft_v1_outline_proto_msgTypes[3]
+	mi := &file_weft_v1_outline_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -412,7 +486,7 @@ func (x *ContainerOutline) String() string {
 func (*ContainerOutline) ProtoMessage() {}
 
 func (x *ContainerOutline) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_outline_proto_msgTypes[3]
+	mi := &file_weft_v1_outline_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -425,7 +499,7 @@ func (x *ContainerOutline) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerOutline.ProtoReflect.Descriptor instead.
 func (*ContainerOutline) Descriptor() ([]byte, []int) {
-	return file_weft_v1_outline_proto_rawDescGZIP(), []int{3}
+	return file_weft_v1_outline_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ContainerOutline) GetAskId() int64 {
@@ -530,7 +604,7 @@ const file_weft_v1_outline_proto_rawDesc = "" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12?\n" +
 	"\fapplications\x18\x02 \x03(\v2\x1b.weft.v1.ApplicationOutlineR\fapplications\x12\x12\n" +
 	"\x04more\x18\x03 \x01(\bR\x04more\x12\x1b\n" +
-	"\tnext_page\x18\x04 \x01(\tR\bnextPage\"\xe1\x03\n" +
+	"\tnext_page\x18\x04 \x01(\tR\bnextPage\"\x8d\x04\n" +
 	"\x12ApplicationOutline\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x03R\acluster\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x05R\x06number\x12\x12\n" +
@@ -549,7 +623,13 @@ const file_weft_v1_outline_proto_rawDesc = "" +
 	"\vdiagnostics\x18\r \x01(\tR\vdiagnostics\x129\n" +
 	"\n" +
 	"containers\x18\x0e \x03(\v2\x19.weft.v1.ContainerOutlineR\n" +
-	"containers\"\xf3\x02\n" +
+	"containers\x12*\n" +
+	"\x05skips\x18\x0f \x03(\v2\x14.weft.v1.SkipOutlineR\x05skips\"X\n" +
+	"\vSkipOutline\x12\x14\n" +
+	"\x05place\x18\x01 \x01(\x05R\x05place\x12\x1d\n" +
+	"\n" +
+	"skipped_ms\x18\x02 \x01(\x03R\tskippedMs\x12\x14\n" +
+	"\x05cause\x18\x03 \x01(\tR\x05cause\"\xf3\x02\n" +
 	"\x10ContainerOutline\x12\x15\n" +
 	"\x06ask_id\x18\x01 \x01(\x03R\x05askId\x12\x1b\n" +
 	"\task_index\x18\x02 \x01(\x05R\baskIndex\x12\x12\n" +
@@ -581,27 +661,29 @@ func file_weft_v1_outline_proto_rawDescGZIP() []byte {
 	return file_weft_v1_outline_proto_rawDescData
 }
 
-var file_weft_v1_outline_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_weft_v1_outline_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_weft_v1_outline_proto_goTypes = []any{
 	(*OutlineHistoryRequest)(nil), // 0: weft.v1.OutlineHistoryRequest
 	(*OutlineHistoryReply)(nil),   // 1: weft.v1.OutlineHistoryReply
 	(*ApplicationOutline)(nil),    // 2: weft.v1.ApplicationOutline
-	(*ContainerOutline)(nil),      // 3: weft.v1.ContainerOutline
-	(*Error)(nil),                 // 4: weft.v1.Error
-	(*Dependency)(nil),            // 5: weft.v1.Dependency
-	(FinalStatus_Value)(0),        // 6: weft.v1.FinalStatus.Value
+	(*SkipOutline)(nil),           // 3: weft.v1.SkipOutline
+	(*ContainerOutline)(nil),      // 4: weft.v1.ContainerOutline
+	(*Error)(nil),                 // 5: weft.v1.Error
+	(*Dependency)(nil),            // 6: weft.v1.Dependency
+	(FinalStatus_Value)(0),        // 7: weft.v1.FinalStatus.Value
 }
 var file_weft_v1_outline_proto_depIdxs = []int32{
-	4, // 0: weft.v1.OutlineHistoryReply.error:type_name -> weft.v1.Error
+	5, // 0: weft.v1.OutlineHistoryReply.error:type_name -> weft.v1.Error
 	2, // 1: weft.v1.OutlineHistoryReply.applications:type_name -> weft.v1.ApplicationOutline
-	5, // 2: weft.v1.ApplicationOutline.dependencies:type_name -> weft.v1.Dependency
-	6, // 3: weft.v1.ApplicationOutline.final_status:type_name -> weft.v1.FinalStatus.Value
-	3, // 4: weft.v1.ApplicationOutline.containers:type_name -> weft.v1.ContainerOutline
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	6, // 2: weft.v1.ApplicationOutline.dependencies:type_name -> weft.v1.Dependency
+	7, // 3: weft.v1.ApplicationOutline.final_status:type_name -> weft.v1.FinalStatus.Value
+	4, // 4: weft.v1.ApplicationOutline.containers:type_name -> weft.v1.ContainerOutline
+	3, // 5: weft.v1.ApplicationOutline.skips:type_name -> weft.v1.SkipOutline
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_outline_proto_init() }
@@ -616,7 +698,7 @@ func file_weft_v1_outline_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weft_v1_outline_proto_rawDesc), len(file_weft_v1_outline_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

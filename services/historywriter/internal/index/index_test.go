@@ -98,6 +98,12 @@ func (s *story) end(i int, exit int32) {
 	}}})
 }
 
+func (s *story) skip(app ids.App) {
+	s.add(&weftv1.HistoryRecord{Data: &weftv1.HistoryRecord_TaskSkip{TaskSkip: &weftv1.TaskSkipData{
+		ApplicationId: app.String(), Place: int32(len(s.records)), Cause: strings.Repeat("é", 300), SkippedAt: timestamppb.New(s.now),
+	}}})
+}
+
 func (s *story) failAttempt(app ids.App) {
 	s.add(&weftv1.HistoryRecord{Data: &weftv1.HistoryRecord_AttemptFinish{AttemptFinish: &weftv1.ApplicationAttemptFinishData{
 		Id: ids.Attempt{App: app, Number: 1}.String(), State: weftv1.AttemptState_FAILED,
@@ -128,6 +134,8 @@ func randomStory(seed uint64) *story {
 			s.failAttempt(running[i])
 			s.finish(running[i])
 			running = slices.Delete(running, i, i+1)
+		case n < 4:
+			s.skip(running[s.IntN(len(running))])
 		case n < 12 || len(s.live) == 0:
 			s.grant(running[s.IntN(len(running))])
 		default:
@@ -159,6 +167,7 @@ func (s *story) answers(t *testing.T, x *Index) (all []proto.Message) {
 		all = append(all, must(x.List(t.Context(), &weftv1.ListHistoryRequest{Order: order, Limit: 1000})))
 	}
 	all = append(all,
+		must(x.Outline(t.Context(), &weftv1.OutlineHistoryRequest{})), must(x.Outline(t.Context(), &weftv1.OutlineHistoryRequest{DetailedType: "other"})),
 		must(x.List(t.Context(), &weftv1.ListHistoryRequest{Tag: "all"})), must(x.Show(t.Context(), &weftv1.ShowHistoryRequest{Node: "n1"})),
 		must(x.Usage(t.Context(), &weftv1.HistoryUsageRequest{Edges: s.edges(time.Minute), ByUser: true, ByGroup: true, ByQueue: true}, s.now)))
 	for _, app := range listAll(t, x, &weftv1.ListHistoryRequest{}) {
@@ -178,6 +187,7 @@ func TestAnIndexThatHasAgedEqualsOneMadeFromWhatIsLeft(t *testing.T) {
 			must(0, aged.Add(t.Context(), s.records[read:next]))
 			read, first = next, min(first+s.IntN(20), next)
 			must(0, aged.Expire(t.Context(), uint64(first)))
+			must(aged.Outline(t.Context(), &weftv1.OutlineHistoryRequest{})) // which fills its cache
 		}
 		got, want := s.answers(t, aged), s.answers(t, open(t, t.TempDir(), s.records[first-1:]))
 		for i := range want {

@@ -25,11 +25,8 @@ const (
 		SELECT (SELECT min(cluster) FROM apps WHERE cluster > id) FROM c WHERE id IS NOT NULL) SELECT id FROM c`
 )
 
-// outlineKey is where a part of an application's outline starts: after the container with this number, or at 0.
-type outlineKey struct {
-	App   ids.App `json:"a"`
-	After int64   `json:"c"`
-}
+// outlineKey is where a part of an application's outline starts: after one of its things, which at first is the application.
+type outlineKey = showKey
 
 // Outline answers a request that has been checked.
 func (x *Index) Outline(ctx context.Context, r *weftv1.OutlineHistoryRequest) (*weftv1.OutlineHistoryReply, error) {
@@ -66,7 +63,7 @@ func (x *Index) Outline(ctx context.Context, r *weftv1.OutlineHistoryRequest) (*
 				}
 				sent, saved := withTags(part.outline, r.GetTagPrefixes())
 				reply.Applications, bytes = append(reply.Applications, sent), bytes+part.bytes-saved
-				at.After, more = part.last, part.more
+				at, more = part.last, part.more
 			}
 			return nil
 		})
@@ -105,7 +102,7 @@ func withTags(o *weftv1.ApplicationOutline, prefixes []string) (_ *weftv1.Applic
 	return &weftv1.ApplicationOutline{
 		Cluster: o.GetCluster(), Number: o.GetNumber(), Name: o.GetName(), Type: o.GetType(), User: o.GetUser(), Queue: o.GetQueue(),
 		Priority: o.GetPriority(), Tags: tags, Dependencies: o.GetDependencies(), SubmittedMs: o.GetSubmittedMs(), FinishedMs: o.GetFinishedMs(),
-		FinalStatus: o.GetFinalStatus(), Diagnostics: o.GetDiagnostics(), Containers: o.GetContainers(),
+		FinalStatus: o.GetFinalStatus(), Diagnostics: o.GetDiagnostics(), Containers: o.GetContainers(), Skips: o.GetSkips(),
 	}, saved
 }
 
@@ -127,16 +124,17 @@ func (x *Index) outlinePart(reader *transaction, at outlineKey, version, detaile
 }
 
 func (p *outlinePart) readContainers(reader *transaction, at outlineKey) error {
-	const ofApp = ` WHERE cluster = ?1 AND app = ?2 AND kind = ?3`
-	query := `SELECT ` + thingColumns + ` FROM things` + ofApp + ` AND number > ?4`
+	const ofApp = ` WHERE cluster = ?1 AND app = ?2`
+	query := `SELECT ` + thingColumns + ` FROM things` + ofApp + ` AND (kind, number) > (?3, ?4)`
 	if !p.detailed {
-		query += ` AND number IN (SELECT min(number) FROM things` + ofApp + ` UNION ALL SELECT number FROM things INDEXED BY live_by_app` + ofApp + ` AND node IS NOT NULL)`
+		query += ` AND kind = ?3 AND number IN (SELECT min(number) FROM things` + ofApp + ` AND kind = ?3
+			UNION ALL SELECT number FROM things INDEXED BY live_by_app` + ofApp + ` AND node IS NOT NULL)`
 	}
-	statement := reader.prepare(query + ` ORDER BY number`)
+	statement := reader.prepare(query + ` ORDER BY kind, number`)
 	if reader.err != nil {
 		return reader.err
 	}
-	rows, err := statement.QueryContext(reader.ctx, at.App.Cluster, int64(at.App.Number), int64(container), at.After)
+	rows, err := statement.QueryContext(reader.ctx, at.App.Cluster, int64(at.App.Number), int64(max(at.Kind, container)), at.Number)
 	if err != nil {
 		return err
 	}
@@ -150,11 +148,23 @@ func (p *outlinePart) readContainers(reader *transaction, at outlineKey) error {
 		if err != nil {
 			return err
 		}
-		c := containerOutline(&t)
-		p.outline.Containers, p.last, p.bytes = append(p.outline.Containers, c), t.number, p.bytes+proto.Size(c)
+		p.add(&t)
 	}
 	return rows.Err()
 }
+
+func (p *outlinePart) add(t *thing) {
+	p.last = outlineKey{t.app, t.kind, t.number}
+	if data, skipped := t.start.(*weftv1.TaskSkipData); skipped {
+		o := &weftv1.SkipOutline{Place: data.GetPlace(), SkippedMs: data.GetSkippedAt().AsTime().UnixMilli(), Cause: cut(data.GetCause())}
+		p.outline.Skips, p.bytes = append(p.outline.Skips, o), p.bytes+proto.Size(o)
+		return
+	}
+	o := containerOutline(t)
+	p.outline.Containers, p.bytes = append(p.outline.Containers, o), p.bytes+proto.Size(o)
+}
+
+func cut(text string) string { return fmt.Sprintf("%.*s", outlineDiagnostics, text) }
 
 func applicationOutline(t *thing) *weftv1.ApplicationOutline {
 	start, finish := t.asApplication().GetStart(), t.asApplication().GetFinish()
@@ -164,7 +174,7 @@ func applicationOutline(t *thing) *weftv1.ApplicationOutline {
 		SubmittedMs: start.GetStartedAt().AsTime().UnixMilli(), FinishedMs: finish.GetFinishedAt().AsTime().UnixMilli(), FinalStatus: finish.GetFinalStatus(),
 	}
 	if o.GetFinalStatus() != weftv1.FinalStatus_SUCCEEDED {
-		o.Diagnostics = fmt.Sprintf("%.*s", outlineDiagnostics, finish.GetDiagnostics())
+		o.Diagnostics = cut(finish.GetDiagnostics())
 	}
 	return o
 }
@@ -178,7 +188,7 @@ func containerOutline(t *thing) *weftv1.ContainerOutline {
 		ExitStatus: finish.GetExitStatus(), Replaced: finish.GetReplaced(), PeakMemoryBytes: finish.GetPeakMemoryBytes(), CpuMs: finish.GetCpuMs(),
 	}
 	if o.GetExitStatus() < 0 {
-		o.Diagnostics = fmt.Sprintf("%.*s", outlineDiagnostics, finish.GetDiagnostics())
+		o.Diagnostics = cut(finish.GetDiagnostics())
 	}
 	return o
 }

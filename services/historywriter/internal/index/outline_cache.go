@@ -13,14 +13,14 @@ const maxCachedOutlines = 16 << 20
 // outlinePart is an application with some of its containers. It never changes once it is cached.
 type outlinePart struct {
 	// version is the totals of a live application, and empty for one that has ended. Retention takes an application's start
-	// first, so while it has that, each record of a container gives totals that it has not had before.
+	// first, so while it has that, each further record gives totals that it has not had before.
 	version  string
 	detailed bool
 
 	outline *weftv1.ApplicationOutline
 	bytes   int
-	last    int64 // the number of its last container
-	more    bool  // there are containers after that
+	last    outlineKey // its last container or skipped task
+	more    bool       // there are more after that
 }
 
 // outlineCache spares a tool that polls the cost of reading and decoding records that have not changed, which is most of

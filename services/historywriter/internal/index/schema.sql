@@ -2,7 +2,7 @@
 CREATE TABLE position (cursor TEXT NOT NULL, sequence INTEGER NOT NULL, forgotten INTEGER NOT NULL);
 INSERT INTO position VALUES ('', 0, 0);
 
--- The records of each application, attempt and container. Every other table is derived from this one.
+-- The records of each application, attempt, container and skipped task. Every other table is derived from this one.
 -- The key is the sequence of the older record, so new rows go at one end and retention works at the other.
 CREATE TABLE things (
 	sequence INTEGER PRIMARY KEY,

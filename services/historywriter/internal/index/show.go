@@ -59,7 +59,7 @@ func (x *Index) Show(ctx context.Context, r *weftv1.ShowHistoryRequest) (*weftv1
 		}
 		if named.kind != application {
 			var known bool
-			all := where.and("kind > ?", application)
+			all := where.and("kind BETWEEN ? AND ?", attempt, container)
 			if err := tx.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM things`+all.String()+`)`, all.args...).Scan(&known); err != nil || !known {
 				return cmp.Or[error](err, unknown)
 			}
@@ -67,7 +67,7 @@ func (x *Index) Show(ctx context.Context, r *weftv1.ShowHistoryRequest) (*weftv1
 		if r.GetFailed() {
 			where, order = where.and("note > 0 AND note = ?", failed), "number"
 		} else {
-			where = where.and("kind > ?", application)
+			where = where.and("kind BETWEEN ? AND ?", attempt, container)
 		}
 		return showPage(ctx, tx, r, where, order, reply)
 	})

@@ -17,6 +17,7 @@ const (
 	application kind = iota
 	attempt
 	container
+	skip // a task that never had a container. Its one record counts as a start, and its number is that record's sequence.
 )
 
 // note marks the containers that a sample must not miss. The highest that applies counts.
@@ -35,7 +36,7 @@ type key struct {
 	number int64
 }
 
-// thing is an application, an attempt or a container: a row of things. Either record may be nil.
+// thing is an application, an attempt, a container or a skipped task: a row of things. Either record may be nil.
 type thing struct {
 	key
 	attempt                  int32
@@ -44,7 +45,7 @@ type thing struct {
 	start, finish            proto.Message
 }
 
-// thingOf returns a thing with only that record, and false for a skipped task, or a kind of record that a later version added.
+// thingOf returns a thing with only that record, and false for a kind of record that a later version added.
 func thingOf(r Record) (t thing, known bool, err error) {
 	t.sequence = r.Sequence
 	switch data := r.GetData().(type) {
@@ -60,6 +61,9 @@ func thingOf(r Record) (t thing, known bool, err error) {
 		t.kind, t.start = container, data.ContainerStart
 	case *weftv1.HistoryRecord_ContainerFinish:
 		t.kind, t.finish = container, data.ContainerFinish
+	case *weftv1.HistoryRecord_TaskSkip:
+		t.kind, t.start, t.number = skip, data.TaskSkip, int64(r.Sequence)
+		return t, true, t.identify(data.TaskSkip.GetApplicationId())
 	default:
 		return t, false, nil
 	}
@@ -73,7 +77,7 @@ func thingOf(r Record) (t thing, known bool, err error) {
 // identify sets the rest of the key from an id of the thing's kind.
 func (t *thing) identify(id string) (err error) {
 	switch t.kind {
-	case application:
+	case application, skip:
 		t.app, err = ids.ParseApp(id)
 	case attempt:
 		var a ids.Attempt
@@ -146,6 +150,8 @@ func scanThing(row interface{ Scan(...any) error }) (t thing, err error) {
 		err = cmp.Or(read[weftv1.ApplicationAttemptStartData](start, &t.start), read[weftv1.ApplicationAttemptFinishData](finish, &t.finish))
 	case container:
 		err = cmp.Or(read[weftv1.ContainerStartData](start, &t.start), read[weftv1.ContainerFinishData](finish, &t.finish))
+	case skip:
+		err = read[weftv1.TaskSkipData](start, &t.start)
 	}
 	return t, unreadable(err)
 }

@@ -1888,7 +1888,7 @@ class OutlineHistoryRequest(_Message):
     live_since_ms: _b.int
     """It has not ended, or ended at this time or later."""
     detailed_type: _b.str
-    """Applications of this type come with all their containers. Others come with their first, and with those that are live."""
+    """Applications of this type come with all their containers and skipped tasks. Others come with their first container, and with those that are live."""
     tag_prefixes: _c.RepeatedScalarFieldContainer[_b.str]
     """Give only the tags that start with one of these. At most 10. By default, all."""
     page: _b.str
@@ -1937,7 +1937,19 @@ class ApplicationOutline(_Message):
     """The first 200 characters of why it ended, unless it succeeded."""
     containers: _c.RepeatedCompositeFieldContainer[ContainerOutline]
     """Its containers, in the order of their numbers."""
-    def __init__(self, *, cluster: _b.int | None = ..., number: _b.int | None = ..., name: _b.str | None = ..., type: _b.str | None = ..., user: _b.str | None = ..., queue: _b.str | None = ..., priority: _b.int | None = ..., tags: _Iterable[_b.str] | None = ..., dependencies: _Iterable[Dependency] | None = ..., submitted_ms: _b.int | None = ..., finished_ms: _b.int | None = ..., final_status: _b.int | None = ..., diagnostics: _b.str | None = ..., containers: _Iterable[ContainerOutline] | None = ...) -> None: ...
+    skips: _c.RepeatedCompositeFieldContainer[SkipOutline]
+    """Those of its tasks that were skipped."""
+    def __init__(self, *, cluster: _b.int | None = ..., number: _b.int | None = ..., name: _b.str | None = ..., type: _b.str | None = ..., user: _b.str | None = ..., queue: _b.str | None = ..., priority: _b.int | None = ..., tags: _Iterable[_b.str] | None = ..., dependencies: _Iterable[Dependency] | None = ..., submitted_ms: _b.int | None = ..., finished_ms: _b.int | None = ..., final_status: _b.int | None = ..., diagnostics: _b.str | None = ..., containers: _Iterable[ContainerOutline] | None = ..., skips: _Iterable[SkipOutline] | None = ...) -> None: ...
+
+class SkipOutline(_Message):
+    """SkipOutline is the gist of a TaskSkipData."""
+    place: _b.int
+    """The task's place in its batch's list, from 0."""
+    skipped_ms: _b.int
+    """When it was skipped."""
+    cause: _b.str
+    """The first 200 characters of why."""
+    def __init__(self, *, place: _b.int | None = ..., skipped_ms: _b.int | None = ..., cause: _b.str | None = ...) -> None: ...
 
 class ContainerOutline(_Message):
     """ContainerOutline is the gist of a container's records. The fields from finished_ms on are set once it has ended."""

@@ -101,14 +101,6 @@ func (r *Record) ExitCode() string {
 	return strconv.Itoa(code) + ":" + strconv.Itoa(signal)
 }
 
-// CancelledBy returns the user who cancelled it, if one did.
-func (r *Record) CancelledBy() string {
-	if name, ok := strings.CutPrefix(r.App.Diagnostics, killedBy); ok && r.State == Cancelled {
-		return name
-	}
-	return ""
-}
-
 // Elapsed returns for how long it has run, in whole seconds.
 func (r *Record) Elapsed(now time.Time) time.Duration {
 	if r.Start.IsZero() {

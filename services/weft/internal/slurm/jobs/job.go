@@ -33,6 +33,8 @@ type Job struct {
 	slurm.Summary
 	App   *history.Outline
 	Slurm bool // its containers are the tasks of an array, or the nodes of one job
+
+	throttled bool // it is an array that runs as many tasks as it may
 }
 
 // Query chooses jobs. A list that is empty chooses all.

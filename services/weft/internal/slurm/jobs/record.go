@@ -26,15 +26,15 @@ type Record struct {
 	Index     int
 	Unstarted *slurm.Array // the indexes, if it stands for several tasks
 
-	State      State
-	Reason     string // why it is pending, or why it was cancelled while it was; otherwise empty
-	Start, End time.Time
-	Expected   time.Time // when a pending job starts at the latest, if that is known
-	Restarts   int
+	State       State
+	Reason      string // why it is pending, or why it was cancelled while it was; otherwise empty
+	Start, End  time.Time
+	Expected    time.Time // when a pending job starts at the latest, if that is known
+	Restarts    int
+	CancelledBy string // the user, if one did
 
 	Containers []history.ContainerOutline // of this start
 	cause      *history.ContainerOutline  // the one whose end decided the state
-	throttled  bool                       // its array runs as many tasks as it may
 }
 
 func (j *Job) appendRecords(records []Record, q *Query, named func(index int) bool) []Record {
@@ -55,8 +55,10 @@ func (j *Job) appendRecords(records []Record, q *Query, named func(index int) bo
 		runs, rest = append(runs, rest[:n]), rest[n:]
 	}
 	records, again := j.appendRuns(records, NoIndex, runs, q.EveryRun)
-	if again {
-		records = append(records, j.unstarted(NoIndex, len(runs)))
+	if again && len(j.App.Skips) > 0 {
+		return append(records, j.skipped(NoIndex, len(runs), &j.App.Skips[0]))
+	} else if again {
+		return append(records, j.unstarted(NoIndex, len(runs)))
 	}
 	return records
 }
@@ -90,6 +92,9 @@ func (r *Record) settle() (again bool) {
 		}
 	}
 	r.State = stateAfter(r.cause)
+	if r.State == Cancelled {
+		r.CancelledBy = cmp.Or(killer(r.cause.Diagnostics), killer(r.App.Diagnostics))
+	}
 	if r.Nodes == 1 {
 		return r.cause.Replaced
 	}
@@ -131,74 +136,35 @@ func (j *Job) unstarted(index, restarts int) Record {
 	r := Record{Job: j, Index: index, Restarts: restarts, State: Pending, End: j.App.FinishedAt}
 	switch {
 	case j.App.FinalStatus == status.Undefined:
-	case strings.HasPrefix(j.App.Diagnostics, neverRuns), j.App.FinalStatus != status.Killed && j.IsArray() && j.waitsForEach():
+	case strings.HasPrefix(j.App.Diagnostics, neverRuns):
 		r.State, r.Reason = Cancelled, "Dependency"
 	case j.App.FinalStatus == status.Killed:
-		r.State = Cancelled
+		r.State, r.CancelledBy = Cancelled, killer(j.App.Diagnostics)
 	default:
 		r.State = Failed
 	}
 	return r
 }
 
+// skipped returns the record of a task that was cancelled while it waited, or whose task upstream failed.
+func (j *Job) skipped(index, restarts int, skip *history.SkipOutline) Record {
+	r := Record{Job: j, Index: index, Restarts: restarts, State: Cancelled, End: skip.SkippedAt, CancelledBy: killer(skip.Cause)}
+	if r.CancelledBy == "" && j.waitsForEach() {
+		r.Reason = "Dependency"
+	}
+	return r
+}
+
+// killer returns the user whom diagnostics name as having killed something, if they do.
+func killer(diagnostics string) string {
+	if name, ok := strings.CutPrefix(diagnostics, killedBy); ok {
+		return name
+	}
+	return ""
+}
+
 func (j *Job) waitsForEach() bool {
 	return slices.ContainsFunc(j.App.Dependencies, func(d history.Dependency) bool { return d.Kind == status.AfterEach })
-}
-
-func (j *Job) appendTasks(records []Record, q *Query, named func(index int) bool) []Record {
-	// A job's batch has no retries, so an ask's id is one more than the place of its first task.
-	place := func(c history.ContainerOutline) int { return int(c.Ask) - 1 + c.Index }
-	containers, running := j.App.Containers, 0
-	slices.SortStableFunc(containers, func(a, b history.ContainerOutline) int { return cmp.Compare(place(a), place(b)) })
-	for i := range containers {
-		if containers[i].FinishedAt.IsZero() {
-			running++
-		}
-	}
-	unstarted := func(index, restarts int) Record {
-		r := j.unstarted(index, restarts)
-		r.throttled = j.Array.MaxRunning > 0 && running >= j.Array.MaxRunning
-		return r
-	}
-	records = slices.Grow(records, len(containers)+1)
-	var waiting []int
-	var runs [][]history.ContainerOutline
-	at := -1
-	for index := range j.Array.All() {
-		at++
-		for runs = runs[:0]; len(containers) > 0 && place(containers[0]) <= at; containers = containers[1:] {
-			runs = append(runs, containers[:1])
-		}
-		if named != nil && !named(index) {
-			continue
-		}
-		var again bool
-		records, again = j.appendRuns(records, index, runs, q.EveryRun)
-		if again && (len(runs) > 0 || q.EachTask || named != nil) {
-			records = append(records, unstarted(index, len(runs)))
-		} else if again {
-			waiting = append(waiting, index)
-		}
-	}
-	if len(waiting) > 0 {
-		r := unstarted(NoIndex, 0)
-		r.Unstarted = rangesOf(waiting, j.Array.MaxRunning)
-		records = append(records, r)
-	}
-	return records
-}
-
-// rangesOf gives a list a step only if that saves much, as Slurm does. Some clients cannot read one.
-func rangesOf(indexes []int, maxRunning int) *slurm.Array {
-	a := slurm.ArrayOf(indexes)
-	if r := a.Ranges[0]; r.Step > 1 && (len(indexes) <= 5 || r.Last-r.First <= 10) {
-		a.Ranges = nil
-		for _, index := range indexes {
-			a.Ranges = append(a.Ranges, slurm.Range{First: index, Last: index, Step: 1})
-		}
-	}
-	a.MaxRunning = maxRunning
-	return &a
 }
 
 // whole returns the one record of an application whose containers are not a job's.

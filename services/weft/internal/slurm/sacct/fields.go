@@ -97,8 +97,8 @@ func start(r row) string {
 }
 
 func state(r row, uids jobs.UIDs) string {
-	if user := r.CancelledBy(); user != "" {
-		return string(r.State) + " by " + uids.Of(user)
+	if r.CancelledBy != "" {
+		return string(r.State) + " by " + uids.Of(r.CancelledBy)
 	}
 	return string(r.State)
 }
