@@ -155,6 +155,7 @@ type Command struct {
 	//	*Command_ChangeWindow
 	//	*Command_RecordExec
 	//	*Command_JudgeInherited
+	//	*Command_KillTasks
 	Kind          isCommand_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -393,6 +394,15 @@ func (x *Command) GetJudgeInherited() *JudgeInherited {
 	return nil
 }
 
+func (x *Command) GetKillTasks() *KillTasks {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_KillTasks); ok {
+			return x.KillTasks
+		}
+	}
+	return nil
+}
+
 type isCommand_Kind interface {
 	isCommand_Kind()
 }
@@ -502,6 +512,11 @@ type Command_JudgeInherited struct {
 	JudgeInherited *JudgeInherited `protobuf:"bytes,90,opt,name=judge_inherited,json=judgeInherited,proto3,oneof"`
 }
 
+type Command_KillTasks struct {
+	// From clientapi.
+	KillTasks *KillTasks `protobuf:"bytes,70,opt,name=kill_tasks,json=killTasks,proto3,oneof"`
+}
+
 func (*Command_ClaimTerm) isCommand_Kind() {}
 
 func (*Command_Submit) isCommand_Kind() {}
@@ -543,6 +558,8 @@ func (*Command_ChangeWindow) isCommand_Kind() {}
 func (*Command_RecordExec) isCommand_Kind() {}
 
 func (*Command_JudgeInherited) isCommand_Kind() {}
+
+func (*Command_KillTasks) isCommand_Kind() {}
 
 // Target is an application or one of its attempts.
 type Target struct {
@@ -1184,6 +1201,70 @@ func (x *Kill) GetTarget() *Target {
 	return nil
 }
 
+// KillTasks ends some tasks of a batch.
+type KillTasks struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who kills.
+	Caller *Caller `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
+	// The application.
+	Target *Target `protobuf:"bytes,2,opt,name=target,proto3" json:"target,omitempty"`
+	// The tasks, with no cause.
+	Tasks         []*TaskSkip `protobuf:"bytes,3,rep,name=tasks,proto3" json:"tasks,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KillTasks) Reset() {
+	*x = KillTasks{}
+	mi := &file_journal_command_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KillTasks) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KillTasks) ProtoMessage() {}
+
+func (x *KillTasks) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_command_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KillTasks.ProtoReflect.Descriptor instead.
+func (*KillTasks) Descriptor() ([]byte, []int) {
+	return file_journal_command_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *KillTasks) GetCaller() *Caller {
+	if x != nil {
+		return x.Caller
+	}
+	return nil
+}
+
+func (x *KillTasks) GetTarget() *Target {
+	if x != nil {
+		return x.Target
+	}
+	return nil
+}
+
+func (x *KillTasks) GetTasks() []*TaskSkip {
+	if x != nil {
+		return x.Tasks
+	}
+	return nil
+}
+
 // FailAttempt ends an attempt.
 type FailAttempt struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1199,7 +1280,7 @@ type FailAttempt struct {
 
 func (x *FailAttempt) Reset() {
 	*x = FailAttempt{}
-	mi := &file_journal_command_proto_msgTypes[12]
+	mi := &file_journal_command_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1211,7 +1292,7 @@ func (x *FailAttempt) String() string {
 func (*FailAttempt) ProtoMessage() {}
 
 func (x *FailAttempt) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[12]
+	mi := &file_journal_command_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1224,7 +1305,7 @@ func (x *FailAttempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FailAttempt.ProtoReflect.Descriptor instead.
 func (*FailAttempt) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{12}
+	return file_journal_command_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *FailAttempt) GetCaller() *Caller {
@@ -1261,7 +1342,7 @@ type RegisterMaster struct {
 
 func (x *RegisterMaster) Reset() {
 	*x = RegisterMaster{}
-	mi := &file_journal_command_proto_msgTypes[13]
+	mi := &file_journal_command_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1273,7 +1354,7 @@ func (x *RegisterMaster) String() string {
 func (*RegisterMaster) ProtoMessage() {}
 
 func (x *RegisterMaster) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[13]
+	mi := &file_journal_command_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1286,7 +1367,7 @@ func (x *RegisterMaster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterMaster.ProtoReflect.Descriptor instead.
 func (*RegisterMaster) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{13}
+	return file_journal_command_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *RegisterMaster) GetTarget() *Target {
@@ -1334,7 +1415,7 @@ type Allocate struct {
 
 func (x *Allocate) Reset() {
 	*x = Allocate{}
-	mi := &file_journal_command_proto_msgTypes[14]
+	mi := &file_journal_command_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1346,7 +1427,7 @@ func (x *Allocate) String() string {
 func (*Allocate) ProtoMessage() {}
 
 func (x *Allocate) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[14]
+	mi := &file_journal_command_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1359,7 +1440,7 @@ func (x *Allocate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Allocate.ProtoReflect.Descriptor instead.
 func (*Allocate) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{14}
+	return file_journal_command_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Allocate) GetTarget() *Target {
@@ -1452,7 +1533,7 @@ type LaunchContainer struct {
 
 func (x *LaunchContainer) Reset() {
 	*x = LaunchContainer{}
-	mi := &file_journal_command_proto_msgTypes[15]
+	mi := &file_journal_command_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1464,7 +1545,7 @@ func (x *LaunchContainer) String() string {
 func (*LaunchContainer) ProtoMessage() {}
 
 func (x *LaunchContainer) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[15]
+	mi := &file_journal_command_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1477,7 +1558,7 @@ func (x *LaunchContainer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LaunchContainer.ProtoReflect.Descriptor instead.
 func (*LaunchContainer) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{15}
+	return file_journal_command_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *LaunchContainer) GetContainer() int64 {
@@ -1507,7 +1588,7 @@ type Finish struct {
 
 func (x *Finish) Reset() {
 	*x = Finish{}
-	mi := &file_journal_command_proto_msgTypes[16]
+	mi := &file_journal_command_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1519,7 +1600,7 @@ func (x *Finish) String() string {
 func (*Finish) ProtoMessage() {}
 
 func (x *Finish) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[16]
+	mi := &file_journal_command_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1532,7 +1613,7 @@ func (x *Finish) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finish.ProtoReflect.Descriptor instead.
 func (*Finish) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{16}
+	return file_journal_command_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Finish) GetTarget() *Target {
@@ -1564,7 +1645,7 @@ type ExpireMaster struct {
 
 func (x *ExpireMaster) Reset() {
 	*x = ExpireMaster{}
-	mi := &file_journal_command_proto_msgTypes[17]
+	mi := &file_journal_command_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1576,7 +1657,7 @@ func (x *ExpireMaster) String() string {
 func (*ExpireMaster) ProtoMessage() {}
 
 func (x *ExpireMaster) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[17]
+	mi := &file_journal_command_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1589,7 +1670,7 @@ func (x *ExpireMaster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExpireMaster.ProtoReflect.Descriptor instead.
 func (*ExpireMaster) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{17}
+	return file_journal_command_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ExpireMaster) GetTerm() uint64 {
@@ -1626,7 +1707,7 @@ type RegisterNode struct {
 
 func (x *RegisterNode) Reset() {
 	*x = RegisterNode{}
-	mi := &file_journal_command_proto_msgTypes[18]
+	mi := &file_journal_command_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1638,7 +1719,7 @@ func (x *RegisterNode) String() string {
 func (*RegisterNode) ProtoMessage() {}
 
 func (x *RegisterNode) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[18]
+	mi := &file_journal_command_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1651,7 +1732,7 @@ func (x *RegisterNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterNode.ProtoReflect.Descriptor instead.
 func (*RegisterNode) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{18}
+	return file_journal_command_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *RegisterNode) GetNode() string {
@@ -1683,7 +1764,7 @@ type ReportExits struct {
 
 func (x *ReportExits) Reset() {
 	*x = ReportExits{}
-	mi := &file_journal_command_proto_msgTypes[19]
+	mi := &file_journal_command_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1695,7 +1776,7 @@ func (x *ReportExits) String() string {
 func (*ReportExits) ProtoMessage() {}
 
 func (x *ReportExits) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[19]
+	mi := &file_journal_command_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1708,7 +1789,7 @@ func (x *ReportExits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportExits.ProtoReflect.Descriptor instead.
 func (*ReportExits) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{19}
+	return file_journal_command_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ReportExits) GetNode() string {
@@ -1747,7 +1828,7 @@ type LeaveNode struct {
 
 func (x *LeaveNode) Reset() {
 	*x = LeaveNode{}
-	mi := &file_journal_command_proto_msgTypes[20]
+	mi := &file_journal_command_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1759,7 +1840,7 @@ func (x *LeaveNode) String() string {
 func (*LeaveNode) ProtoMessage() {}
 
 func (x *LeaveNode) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[20]
+	mi := &file_journal_command_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1772,7 +1853,7 @@ func (x *LeaveNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaveNode.ProtoReflect.Descriptor instead.
 func (*LeaveNode) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{20}
+	return file_journal_command_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *LeaveNode) GetNode() string {
@@ -1817,7 +1898,7 @@ type ExpireNode struct {
 
 func (x *ExpireNode) Reset() {
 	*x = ExpireNode{}
-	mi := &file_journal_command_proto_msgTypes[21]
+	mi := &file_journal_command_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1829,7 +1910,7 @@ func (x *ExpireNode) String() string {
 func (*ExpireNode) ProtoMessage() {}
 
 func (x *ExpireNode) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[21]
+	mi := &file_journal_command_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1842,7 +1923,7 @@ func (x *ExpireNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExpireNode.ProtoReflect.Descriptor instead.
 func (*ExpireNode) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{21}
+	return file_journal_command_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ExpireNode) GetTerm() uint64 {
@@ -1900,7 +1981,7 @@ type ResizeContainer struct {
 
 func (x *ResizeContainer) Reset() {
 	*x = ResizeContainer{}
-	mi := &file_journal_command_proto_msgTypes[22]
+	mi := &file_journal_command_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1912,7 +1993,7 @@ func (x *ResizeContainer) String() string {
 func (*ResizeContainer) ProtoMessage() {}
 
 func (x *ResizeContainer) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[22]
+	mi := &file_journal_command_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1925,7 +2006,7 @@ func (x *ResizeContainer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeContainer.ProtoReflect.Descriptor instead.
 func (*ResizeContainer) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{22}
+	return file_journal_command_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ResizeContainer) GetContainer() int64 {
@@ -1957,7 +2038,7 @@ type ApplyQueues struct {
 
 func (x *ApplyQueues) Reset() {
 	*x = ApplyQueues{}
-	mi := &file_journal_command_proto_msgTypes[23]
+	mi := &file_journal_command_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1969,7 +2050,7 @@ func (x *ApplyQueues) String() string {
 func (*ApplyQueues) ProtoMessage() {}
 
 func (x *ApplyQueues) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[23]
+	mi := &file_journal_command_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1982,7 +2063,7 @@ func (x *ApplyQueues) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyQueues.ProtoReflect.Descriptor instead.
 func (*ApplyQueues) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{23}
+	return file_journal_command_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ApplyQueues) GetCaller() *Caller {
@@ -2023,7 +2104,7 @@ type Move struct {
 
 func (x *Move) Reset() {
 	*x = Move{}
-	mi := &file_journal_command_proto_msgTypes[24]
+	mi := &file_journal_command_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2035,7 +2116,7 @@ func (x *Move) String() string {
 func (*Move) ProtoMessage() {}
 
 func (x *Move) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[24]
+	mi := &file_journal_command_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2048,7 +2129,7 @@ func (x *Move) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Move.ProtoReflect.Descriptor instead.
 func (*Move) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{24}
+	return file_journal_command_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Move) GetCaller() *Caller {
@@ -2096,7 +2177,7 @@ type SetPriority struct {
 
 func (x *SetPriority) Reset() {
 	*x = SetPriority{}
-	mi := &file_journal_command_proto_msgTypes[25]
+	mi := &file_journal_command_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2108,7 +2189,7 @@ func (x *SetPriority) String() string {
 func (*SetPriority) ProtoMessage() {}
 
 func (x *SetPriority) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[25]
+	mi := &file_journal_command_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2121,7 +2202,7 @@ func (x *SetPriority) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPriority.ProtoReflect.Descriptor instead.
 func (*SetPriority) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{25}
+	return file_journal_command_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *SetPriority) GetCaller() *Caller {
@@ -2173,7 +2254,7 @@ type ReportHealth struct {
 
 func (x *ReportHealth) Reset() {
 	*x = ReportHealth{}
-	mi := &file_journal_command_proto_msgTypes[26]
+	mi := &file_journal_command_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2185,7 +2266,7 @@ func (x *ReportHealth) String() string {
 func (*ReportHealth) ProtoMessage() {}
 
 func (x *ReportHealth) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[26]
+	mi := &file_journal_command_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2198,7 +2279,7 @@ func (x *ReportHealth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportHealth.ProtoReflect.Descriptor instead.
 func (*ReportHealth) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{26}
+	return file_journal_command_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ReportHealth) GetNode() string {
@@ -2264,7 +2345,7 @@ type ChangeNode struct {
 
 func (x *ChangeNode) Reset() {
 	*x = ChangeNode{}
-	mi := &file_journal_command_proto_msgTypes[27]
+	mi := &file_journal_command_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2276,7 +2357,7 @@ func (x *ChangeNode) String() string {
 func (*ChangeNode) ProtoMessage() {}
 
 func (x *ChangeNode) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[27]
+	mi := &file_journal_command_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2289,7 +2370,7 @@ func (x *ChangeNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChangeNode.ProtoReflect.Descriptor instead.
 func (*ChangeNode) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{27}
+	return file_journal_command_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ChangeNode) GetCaller() *Caller {
@@ -2385,7 +2466,7 @@ type ChangeWindow struct {
 
 func (x *ChangeWindow) Reset() {
 	*x = ChangeWindow{}
-	mi := &file_journal_command_proto_msgTypes[28]
+	mi := &file_journal_command_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2397,7 +2478,7 @@ func (x *ChangeWindow) String() string {
 func (*ChangeWindow) ProtoMessage() {}
 
 func (x *ChangeWindow) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[28]
+	mi := &file_journal_command_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2410,7 +2491,7 @@ func (x *ChangeWindow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChangeWindow.ProtoReflect.Descriptor instead.
 func (*ChangeWindow) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{28}
+	return file_journal_command_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ChangeWindow) GetCaller() *Caller {
@@ -2487,7 +2568,7 @@ type RecordExec struct {
 
 func (x *RecordExec) Reset() {
 	*x = RecordExec{}
-	mi := &file_journal_command_proto_msgTypes[29]
+	mi := &file_journal_command_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2499,7 +2580,7 @@ func (x *RecordExec) String() string {
 func (*RecordExec) ProtoMessage() {}
 
 func (x *RecordExec) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_command_proto_msgTypes[29]
+	mi := &file_journal_command_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2512,7 +2593,7 @@ func (x *RecordExec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecordExec.ProtoReflect.Descriptor instead.
 func (*RecordExec) Descriptor() ([]byte, []int) {
-	return file_journal_command_proto_rawDescGZIP(), []int{29}
+	return file_journal_command_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *RecordExec) GetUser() string {
@@ -2549,7 +2630,7 @@ const file_journal_command_proto_rawDesc = "" +
 	"\n" +
 	"\x15journal/command.proto\x12\fweft.journal\x1a\x14weft/v1/client.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\x1a\x12weft/v1/node.proto\x1a\x13weft/v1/queue.proto\"=\n" +
 	"\bCommands\x121\n" +
-	"\bcommands\x18\x01 \x03(\v2\x15.weft.journal.CommandR\bcommands\"\x96\n" +
+	"\bcommands\x18\x01 \x03(\v2\x15.weft.journal.CommandR\bcommands\"\xd0\n" +
 	"\n" +
 	"\aCommand\x12\x16\n" +
 	"\x06ticket\x18\x01 \x01(\x06R\x06ticket\x128\n" +
@@ -2580,7 +2661,9 @@ const file_journal_command_proto_rawDesc = "" +
 	"\rchange_window\x18\x1e \x01(\v2\x1a.weft.journal.ChangeWindowH\x00R\fchangeWindow\x12;\n" +
 	"\vrecord_exec\x187 \x01(\v2\x18.weft.journal.RecordExecH\x00R\n" +
 	"recordExec\x12G\n" +
-	"\x0fjudge_inherited\x18Z \x01(\v2\x1c.weft.journal.JudgeInheritedH\x00R\x0ejudgeInheritedB\x06\n" +
+	"\x0fjudge_inherited\x18Z \x01(\v2\x1c.weft.journal.JudgeInheritedH\x00R\x0ejudgeInherited\x128\n" +
+	"\n" +
+	"kill_tasks\x18F \x01(\v2\x17.weft.journal.KillTasksH\x00R\tkillTasksB\x06\n" +
 	"\x04kind\"N\n" +
 	"\x06Target\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x03R\acluster\x12\x10\n" +
@@ -2629,7 +2712,11 @@ const file_journal_command_proto_rawDesc = "" +
 	"\arequest\x18\x02 \x01(\v2\x1a.weft.v1.ReserveAppRequestR\arequest\"b\n" +
 	"\x04Kill\x12,\n" +
 	"\x06caller\x18\x01 \x01(\v2\x14.weft.journal.CallerR\x06caller\x12,\n" +
-	"\x06target\x18\x02 \x01(\v2\x14.weft.journal.TargetR\x06target\"\x8b\x01\n" +
+	"\x06target\x18\x02 \x01(\v2\x14.weft.journal.TargetR\x06target\"\x95\x01\n" +
+	"\tKillTasks\x12,\n" +
+	"\x06caller\x18\x01 \x01(\v2\x14.weft.journal.CallerR\x06caller\x12,\n" +
+	"\x06target\x18\x02 \x01(\v2\x14.weft.journal.TargetR\x06target\x12,\n" +
+	"\x05tasks\x18\x03 \x03(\v2\x16.weft.journal.TaskSkipR\x05tasks\"\x8b\x01\n" +
 	"\vFailAttempt\x12,\n" +
 	"\x06caller\x18\x01 \x01(\v2\x14.weft.journal.CallerR\x06caller\x12,\n" +
 	"\x06target\x18\x02 \x01(\v2\x14.weft.journal.TargetR\x06target\x12 \n" +
@@ -2747,7 +2834,7 @@ func file_journal_command_proto_rawDescGZIP() []byte {
 }
 
 var file_journal_command_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_journal_command_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
+var file_journal_command_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_journal_command_proto_goTypes = []any{
 	(Role)(0),                      // 0: weft.journal.Role
 	(*Commands)(nil),               // 1: weft.journal.Commands
@@ -2762,111 +2849,116 @@ var file_journal_command_proto_goTypes = []any{
 	(*TaskSkip)(nil),               // 10: weft.journal.TaskSkip
 	(*ReserveId)(nil),              // 11: weft.journal.ReserveId
 	(*Kill)(nil),                   // 12: weft.journal.Kill
-	(*FailAttempt)(nil),            // 13: weft.journal.FailAttempt
-	(*RegisterMaster)(nil),         // 14: weft.journal.RegisterMaster
-	(*Allocate)(nil),               // 15: weft.journal.Allocate
-	(*LaunchContainer)(nil),        // 16: weft.journal.LaunchContainer
-	(*Finish)(nil),                 // 17: weft.journal.Finish
-	(*ExpireMaster)(nil),           // 18: weft.journal.ExpireMaster
-	(*RegisterNode)(nil),           // 19: weft.journal.RegisterNode
-	(*ReportExits)(nil),            // 20: weft.journal.ReportExits
-	(*LeaveNode)(nil),              // 21: weft.journal.LeaveNode
-	(*ExpireNode)(nil),             // 22: weft.journal.ExpireNode
-	(*ResizeContainer)(nil),        // 23: weft.journal.ResizeContainer
-	(*ApplyQueues)(nil),            // 24: weft.journal.ApplyQueues
-	(*Move)(nil),                   // 25: weft.journal.Move
-	(*SetPriority)(nil),            // 26: weft.journal.SetPriority
-	(*ReportHealth)(nil),           // 27: weft.journal.ReportHealth
-	(*ChangeNode)(nil),             // 28: weft.journal.ChangeNode
-	(*ChangeWindow)(nil),           // 29: weft.journal.ChangeWindow
-	(*RecordExec)(nil),             // 30: weft.journal.RecordExec
-	(*v1.SubmitRequest)(nil),       // 31: weft.v1.SubmitRequest
-	(*v1.Ask)(nil),                 // 32: weft.v1.Ask
-	(*v1.Dependency)(nil),          // 33: weft.v1.Dependency
-	(*v1.ReserveAppRequest)(nil),   // 34: weft.v1.ReserveAppRequest
-	(*v1.RegisterRequest)(nil),     // 35: weft.v1.RegisterRequest
-	(*v1.Blacklist)(nil),           // 36: weft.v1.Blacklist
-	(*v1.Launch)(nil),              // 37: weft.v1.Launch
-	(*v1.FinishRequest)(nil),       // 38: weft.v1.FinishRequest
-	(*v1.RegisterNodeRequest)(nil), // 39: weft.v1.RegisterNodeRequest
-	(*v1.ReportRequest)(nil),       // 40: weft.v1.ReportRequest
-	(*v1.ContainerExit)(nil),       // 41: weft.v1.ContainerExit
-	(*v1.Resize)(nil),              // 42: weft.v1.Resize
-	(*v1.QueueConfig)(nil),         // 43: weft.v1.QueueConfig
-	(*v1.DrainNodeRequest)(nil),    // 44: weft.v1.DrainNodeRequest
-	(*v1.ResumeNodeRequest)(nil),   // 45: weft.v1.ResumeNodeRequest
-	(*v1.SetNodeRequest)(nil),      // 46: weft.v1.SetNodeRequest
-	(*v1.Window)(nil),              // 47: weft.v1.Window
+	(*KillTasks)(nil),              // 13: weft.journal.KillTasks
+	(*FailAttempt)(nil),            // 14: weft.journal.FailAttempt
+	(*RegisterMaster)(nil),         // 15: weft.journal.RegisterMaster
+	(*Allocate)(nil),               // 16: weft.journal.Allocate
+	(*LaunchContainer)(nil),        // 17: weft.journal.LaunchContainer
+	(*Finish)(nil),                 // 18: weft.journal.Finish
+	(*ExpireMaster)(nil),           // 19: weft.journal.ExpireMaster
+	(*RegisterNode)(nil),           // 20: weft.journal.RegisterNode
+	(*ReportExits)(nil),            // 21: weft.journal.ReportExits
+	(*LeaveNode)(nil),              // 22: weft.journal.LeaveNode
+	(*ExpireNode)(nil),             // 23: weft.journal.ExpireNode
+	(*ResizeContainer)(nil),        // 24: weft.journal.ResizeContainer
+	(*ApplyQueues)(nil),            // 25: weft.journal.ApplyQueues
+	(*Move)(nil),                   // 26: weft.journal.Move
+	(*SetPriority)(nil),            // 27: weft.journal.SetPriority
+	(*ReportHealth)(nil),           // 28: weft.journal.ReportHealth
+	(*ChangeNode)(nil),             // 29: weft.journal.ChangeNode
+	(*ChangeWindow)(nil),           // 30: weft.journal.ChangeWindow
+	(*RecordExec)(nil),             // 31: weft.journal.RecordExec
+	(*v1.SubmitRequest)(nil),       // 32: weft.v1.SubmitRequest
+	(*v1.Ask)(nil),                 // 33: weft.v1.Ask
+	(*v1.Dependency)(nil),          // 34: weft.v1.Dependency
+	(*v1.ReserveAppRequest)(nil),   // 35: weft.v1.ReserveAppRequest
+	(*v1.RegisterRequest)(nil),     // 36: weft.v1.RegisterRequest
+	(*v1.Blacklist)(nil),           // 37: weft.v1.Blacklist
+	(*v1.Launch)(nil),              // 38: weft.v1.Launch
+	(*v1.FinishRequest)(nil),       // 39: weft.v1.FinishRequest
+	(*v1.RegisterNodeRequest)(nil), // 40: weft.v1.RegisterNodeRequest
+	(*v1.ReportRequest)(nil),       // 41: weft.v1.ReportRequest
+	(*v1.ContainerExit)(nil),       // 42: weft.v1.ContainerExit
+	(*v1.Resize)(nil),              // 43: weft.v1.Resize
+	(*v1.QueueConfig)(nil),         // 44: weft.v1.QueueConfig
+	(*v1.DrainNodeRequest)(nil),    // 45: weft.v1.DrainNodeRequest
+	(*v1.ResumeNodeRequest)(nil),   // 46: weft.v1.ResumeNodeRequest
+	(*v1.SetNodeRequest)(nil),      // 47: weft.v1.SetNodeRequest
+	(*v1.Window)(nil),              // 48: weft.v1.Window
 }
 var file_journal_command_proto_depIdxs = []int32{
 	2,  // 0: weft.journal.Commands.commands:type_name -> weft.journal.Command
 	6,  // 1: weft.journal.Command.claim_term:type_name -> weft.journal.ClaimTerm
 	7,  // 2: weft.journal.Command.submit:type_name -> weft.journal.Submit
 	12, // 3: weft.journal.Command.kill:type_name -> weft.journal.Kill
-	13, // 4: weft.journal.Command.fail_attempt:type_name -> weft.journal.FailAttempt
-	14, // 5: weft.journal.Command.register_master:type_name -> weft.journal.RegisterMaster
-	15, // 6: weft.journal.Command.allocate:type_name -> weft.journal.Allocate
-	17, // 7: weft.journal.Command.finish:type_name -> weft.journal.Finish
-	18, // 8: weft.journal.Command.expire_master:type_name -> weft.journal.ExpireMaster
-	19, // 9: weft.journal.Command.register_node:type_name -> weft.journal.RegisterNode
-	20, // 10: weft.journal.Command.report_exits:type_name -> weft.journal.ReportExits
-	21, // 11: weft.journal.Command.leave_node:type_name -> weft.journal.LeaveNode
-	22, // 12: weft.journal.Command.expire_node:type_name -> weft.journal.ExpireNode
-	24, // 13: weft.journal.Command.apply_queues:type_name -> weft.journal.ApplyQueues
-	25, // 14: weft.journal.Command.move:type_name -> weft.journal.Move
-	26, // 15: weft.journal.Command.set_priority:type_name -> weft.journal.SetPriority
-	27, // 16: weft.journal.Command.report_health:type_name -> weft.journal.ReportHealth
-	28, // 17: weft.journal.Command.change_node:type_name -> weft.journal.ChangeNode
+	14, // 4: weft.journal.Command.fail_attempt:type_name -> weft.journal.FailAttempt
+	15, // 5: weft.journal.Command.register_master:type_name -> weft.journal.RegisterMaster
+	16, // 6: weft.journal.Command.allocate:type_name -> weft.journal.Allocate
+	18, // 7: weft.journal.Command.finish:type_name -> weft.journal.Finish
+	19, // 8: weft.journal.Command.expire_master:type_name -> weft.journal.ExpireMaster
+	20, // 9: weft.journal.Command.register_node:type_name -> weft.journal.RegisterNode
+	21, // 10: weft.journal.Command.report_exits:type_name -> weft.journal.ReportExits
+	22, // 11: weft.journal.Command.leave_node:type_name -> weft.journal.LeaveNode
+	23, // 12: weft.journal.Command.expire_node:type_name -> weft.journal.ExpireNode
+	25, // 13: weft.journal.Command.apply_queues:type_name -> weft.journal.ApplyQueues
+	26, // 14: weft.journal.Command.move:type_name -> weft.journal.Move
+	27, // 15: weft.journal.Command.set_priority:type_name -> weft.journal.SetPriority
+	28, // 16: weft.journal.Command.report_health:type_name -> weft.journal.ReportHealth
+	29, // 17: weft.journal.Command.change_node:type_name -> weft.journal.ChangeNode
 	11, // 18: weft.journal.Command.reserve_id:type_name -> weft.journal.ReserveId
-	29, // 19: weft.journal.Command.change_window:type_name -> weft.journal.ChangeWindow
-	30, // 20: weft.journal.Command.record_exec:type_name -> weft.journal.RecordExec
+	30, // 19: weft.journal.Command.change_window:type_name -> weft.journal.ChangeWindow
+	31, // 20: weft.journal.Command.record_exec:type_name -> weft.journal.RecordExec
 	9,  // 21: weft.journal.Command.judge_inherited:type_name -> weft.journal.JudgeInherited
-	0,  // 22: weft.journal.ClaimTerm.role:type_name -> weft.journal.Role
-	4,  // 23: weft.journal.Submit.caller:type_name -> weft.journal.Caller
-	31, // 24: weft.journal.Submit.request:type_name -> weft.v1.SubmitRequest
-	32, // 25: weft.journal.Submit.asks:type_name -> weft.v1.Ask
-	8,  // 26: weft.journal.Submit.upstreams:type_name -> weft.journal.Upstream
-	33, // 27: weft.journal.Upstream.dependency:type_name -> weft.v1.Dependency
-	3,  // 28: weft.journal.JudgeInherited.target:type_name -> weft.journal.Target
-	34, // 29: weft.journal.ReserveId.request:type_name -> weft.v1.ReserveAppRequest
-	4,  // 30: weft.journal.Kill.caller:type_name -> weft.journal.Caller
-	3,  // 31: weft.journal.Kill.target:type_name -> weft.journal.Target
-	4,  // 32: weft.journal.FailAttempt.caller:type_name -> weft.journal.Caller
-	3,  // 33: weft.journal.FailAttempt.target:type_name -> weft.journal.Target
-	3,  // 34: weft.journal.RegisterMaster.target:type_name -> weft.journal.Target
-	35, // 35: weft.journal.RegisterMaster.request:type_name -> weft.v1.RegisterRequest
-	3,  // 36: weft.journal.Allocate.target:type_name -> weft.journal.Target
-	32, // 37: weft.journal.Allocate.asks:type_name -> weft.v1.Ask
-	16, // 38: weft.journal.Allocate.launches:type_name -> weft.journal.LaunchContainer
-	5,  // 39: weft.journal.Allocate.commit:type_name -> weft.journal.Cursor
-	23, // 40: weft.journal.Allocate.resizes:type_name -> weft.journal.ResizeContainer
-	36, // 41: weft.journal.Allocate.blacklist:type_name -> weft.v1.Blacklist
-	10, // 42: weft.journal.Allocate.skips:type_name -> weft.journal.TaskSkip
-	37, // 43: weft.journal.LaunchContainer.launch:type_name -> weft.v1.Launch
-	3,  // 44: weft.journal.Finish.target:type_name -> weft.journal.Target
-	38, // 45: weft.journal.Finish.request:type_name -> weft.v1.FinishRequest
-	3,  // 46: weft.journal.ExpireMaster.target:type_name -> weft.journal.Target
-	39, // 47: weft.journal.RegisterNode.request:type_name -> weft.v1.RegisterNodeRequest
-	40, // 48: weft.journal.ReportExits.request:type_name -> weft.v1.ReportRequest
-	41, // 49: weft.journal.LeaveNode.exits:type_name -> weft.v1.ContainerExit
-	42, // 50: weft.journal.ResizeContainer.request:type_name -> weft.v1.Resize
-	4,  // 51: weft.journal.ApplyQueues.caller:type_name -> weft.journal.Caller
-	43, // 52: weft.journal.ApplyQueues.config:type_name -> weft.v1.QueueConfig
-	4,  // 53: weft.journal.Move.caller:type_name -> weft.journal.Caller
-	3,  // 54: weft.journal.Move.target:type_name -> weft.journal.Target
-	4,  // 55: weft.journal.SetPriority.caller:type_name -> weft.journal.Caller
-	3,  // 56: weft.journal.SetPriority.target:type_name -> weft.journal.Target
-	4,  // 57: weft.journal.ChangeNode.caller:type_name -> weft.journal.Caller
-	44, // 58: weft.journal.ChangeNode.drain:type_name -> weft.v1.DrainNodeRequest
-	45, // 59: weft.journal.ChangeNode.resume:type_name -> weft.v1.ResumeNodeRequest
-	46, // 60: weft.journal.ChangeNode.set:type_name -> weft.v1.SetNodeRequest
-	4,  // 61: weft.journal.ChangeWindow.caller:type_name -> weft.journal.Caller
-	47, // 62: weft.journal.ChangeWindow.plan:type_name -> weft.v1.Window
-	63, // [63:63] is the sub-list for method output_type
-	63, // [63:63] is the sub-list for method input_type
-	63, // [63:63] is the sub-list for extension type_name
-	63, // [63:63] is the sub-list for extension extendee
-	0,  // [0:63] is the sub-list for field type_name
+	13, // 22: weft.journal.Command.kill_tasks:type_name -> weft.journal.KillTasks
+	0,  // 23: weft.journal.ClaimTerm.role:type_name -> weft.journal.Role
+	4,  // 24: weft.journal.Submit.caller:type_name -> weft.journal.Caller
+	32, // 25: weft.journal.Submit.request:type_name -> weft.v1.SubmitRequest
+	33, // 26: weft.journal.Submit.asks:type_name -> weft.v1.Ask
+	8,  // 27: weft.journal.Submit.upstreams:type_name -> weft.journal.Upstream
+	34, // 28: weft.journal.Upstream.dependency:type_name -> weft.v1.Dependency
+	3,  // 29: weft.journal.JudgeInherited.target:type_name -> weft.journal.Target
+	35, // 30: weft.journal.ReserveId.request:type_name -> weft.v1.ReserveAppRequest
+	4,  // 31: weft.journal.Kill.caller:type_name -> weft.journal.Caller
+	3,  // 32: weft.journal.Kill.target:type_name -> weft.journal.Target
+	4,  // 33: weft.journal.KillTasks.caller:type_name -> weft.journal.Caller
+	3,  // 34: weft.journal.KillTasks.target:type_name -> weft.journal.Target
+	10, // 35: weft.journal.KillTasks.tasks:type_name -> weft.journal.TaskSkip
+	4,  // 36: weft.journal.FailAttempt.caller:type_name -> weft.journal.Caller
+	3,  // 37: weft.journal.FailAttempt.target:type_name -> weft.journal.Target
+	3,  // 38: weft.journal.RegisterMaster.target:type_name -> weft.journal.Target
+	36, // 39: weft.journal.RegisterMaster.request:type_name -> weft.v1.RegisterRequest
+	3,  // 40: weft.journal.Allocate.target:type_name -> weft.journal.Target
+	33, // 41: weft.journal.Allocate.asks:type_name -> weft.v1.Ask
+	17, // 42: weft.journal.Allocate.launches:type_name -> weft.journal.LaunchContainer
+	5,  // 43: weft.journal.Allocate.commit:type_name -> weft.journal.Cursor
+	24, // 44: weft.journal.Allocate.resizes:type_name -> weft.journal.ResizeContainer
+	37, // 45: weft.journal.Allocate.blacklist:type_name -> weft.v1.Blacklist
+	10, // 46: weft.journal.Allocate.skips:type_name -> weft.journal.TaskSkip
+	38, // 47: weft.journal.LaunchContainer.launch:type_name -> weft.v1.Launch
+	3,  // 48: weft.journal.Finish.target:type_name -> weft.journal.Target
+	39, // 49: weft.journal.Finish.request:type_name -> weft.v1.FinishRequest
+	3,  // 50: weft.journal.ExpireMaster.target:type_name -> weft.journal.Target
+	40, // 51: weft.journal.RegisterNode.request:type_name -> weft.v1.RegisterNodeRequest
+	41, // 52: weft.journal.ReportExits.request:type_name -> weft.v1.ReportRequest
+	42, // 53: weft.journal.LeaveNode.exits:type_name -> weft.v1.ContainerExit
+	43, // 54: weft.journal.ResizeContainer.request:type_name -> weft.v1.Resize
+	4,  // 55: weft.journal.ApplyQueues.caller:type_name -> weft.journal.Caller
+	44, // 56: weft.journal.ApplyQueues.config:type_name -> weft.v1.QueueConfig
+	4,  // 57: weft.journal.Move.caller:type_name -> weft.journal.Caller
+	3,  // 58: weft.journal.Move.target:type_name -> weft.journal.Target
+	4,  // 59: weft.journal.SetPriority.caller:type_name -> weft.journal.Caller
+	3,  // 60: weft.journal.SetPriority.target:type_name -> weft.journal.Target
+	4,  // 61: weft.journal.ChangeNode.caller:type_name -> weft.journal.Caller
+	45, // 62: weft.journal.ChangeNode.drain:type_name -> weft.v1.DrainNodeRequest
+	46, // 63: weft.journal.ChangeNode.resume:type_name -> weft.v1.ResumeNodeRequest
+	47, // 64: weft.journal.ChangeNode.set:type_name -> weft.v1.SetNodeRequest
+	4,  // 65: weft.journal.ChangeWindow.caller:type_name -> weft.journal.Caller
+	48, // 66: weft.journal.ChangeWindow.plan:type_name -> weft.v1.Window
+	67, // [67:67] is the sub-list for method output_type
+	67, // [67:67] is the sub-list for method input_type
+	67, // [67:67] is the sub-list for extension type_name
+	67, // [67:67] is the sub-list for extension extendee
+	0,  // [0:67] is the sub-list for field type_name
 }
 
 func init() { file_journal_command_proto_init() }
@@ -2896,16 +2988,17 @@ func file_journal_command_proto_init() {
 		(*Command_ChangeWindow)(nil),
 		(*Command_RecordExec)(nil),
 		(*Command_JudgeInherited)(nil),
+		(*Command_KillTasks)(nil),
 	}
 	file_journal_command_proto_msgTypes[6].OneofWrappers = []any{}
 	file_journal_command_proto_msgTypes[7].OneofWrappers = []any{}
-	file_journal_command_proto_msgTypes[14].OneofWrappers = []any{}
-	file_journal_command_proto_msgTypes[27].OneofWrappers = []any{
+	file_journal_command_proto_msgTypes[15].OneofWrappers = []any{}
+	file_journal_command_proto_msgTypes[28].OneofWrappers = []any{
 		(*ChangeNode_Drain)(nil),
 		(*ChangeNode_Resume)(nil),
 		(*ChangeNode_Set)(nil),
 	}
-	file_journal_command_proto_msgTypes[28].OneofWrappers = []any{
+	file_journal_command_proto_msgTypes[29].OneofWrappers = []any{
 		(*ChangeWindow_Plan)(nil),
 		(*ChangeWindow_Cancel)(nil),
 	}
@@ -2915,7 +3008,7 @@ func file_journal_command_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_journal_command_proto_rawDesc), len(file_journal_command_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   30,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -85,6 +85,8 @@ type Event struct {
 	//	*Event_DependenciesAdded
 	//	*Event_AppReleased
 	//	*Event_TasksSkipped
+	//	*Event_TasksKilled
+	//	*Event_IndexesDropped
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -622,6 +624,24 @@ func (x *Event) GetTasksSkipped() *TasksSkipped {
 	return nil
 }
 
+func (x *Event) GetTasksKilled() *TasksKilled {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_TasksKilled); ok {
+			return x.TasksKilled
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetIndexesDropped() *IndexesDropped {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_IndexesDropped); ok {
+			return x.IndexesDropped
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -901,6 +921,16 @@ type Event_TasksSkipped struct {
 	TasksSkipped *TasksSkipped `protobuf:"bytes,92,opt,name=tasks_skipped,json=tasksSkipped,proto3,oneof"`
 }
 
+type Event_TasksKilled struct {
+	// A user has killed some tasks of a batch.
+	TasksKilled *TasksKilled `protobuf:"bytes,115,opt,name=tasks_killed,json=tasksKilled,proto3,oneof"`
+}
+
+type Event_IndexesDropped struct {
+	// An ask no longer waits for some of its containers.
+	IndexesDropped *IndexesDropped `protobuf:"bytes,116,opt,name=indexes_dropped,json=indexesDropped,proto3,oneof"`
+}
+
 func (*Event_ContainerGranted) isEvent_Kind() {}
 
 func (*Event_ContainerLaunched) isEvent_Kind() {}
@@ -1010,6 +1040,10 @@ func (*Event_DependenciesAdded) isEvent_Kind() {}
 func (*Event_AppReleased) isEvent_Kind() {}
 
 func (*Event_TasksSkipped) isEvent_Kind() {}
+
+func (*Event_TasksKilled) isEvent_Kind() {}
+
+func (*Event_IndexesDropped) isEvent_Kind() {}
 
 // ExecRecorded says that a container's user may run a command in it.
 type ExecRecorded struct {
@@ -5207,11 +5241,130 @@ func (x *TasksSkipped) GetTasks() []*TaskSkip {
 	return nil
 }
 
+// TasksKilled marks tasks of a batch that are not to start, or to start again.
+type TasksKilled struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The application.
+	App int32 `protobuf:"varint,1,opt,name=app,proto3" json:"app,omitempty"`
+	// Their places in its list.
+	Places        []int32 `protobuf:"varint,2,rep,packed,name=places,proto3" json:"places,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TasksKilled) Reset() {
+	*x = TasksKilled{}
+	mi := &file_journal_event_proto_msgTypes[60]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TasksKilled) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TasksKilled) ProtoMessage() {}
+
+func (x *TasksKilled) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_event_proto_msgTypes[60]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TasksKilled.ProtoReflect.Descriptor instead.
+func (*TasksKilled) Descriptor() ([]byte, []int) {
+	return file_journal_event_proto_rawDescGZIP(), []int{60}
+}
+
+func (x *TasksKilled) GetApp() int32 {
+	if x != nil {
+		return x.App
+	}
+	return 0
+}
+
+func (x *TasksKilled) GetPlaces() []int32 {
+	if x != nil {
+		return x.Places
+	}
+	return nil
+}
+
+// IndexesDropped takes killed tasks out of an ask that waits for them.
+type IndexesDropped struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The application.
+	App int32 `protobuf:"varint,1,opt,name=app,proto3" json:"app,omitempty"`
+	// The ask's id.
+	Ask int64 `protobuf:"varint,2,opt,name=ask,proto3" json:"ask,omitempty"`
+	// Their indexes in the ask.
+	Indexes       []int32 `protobuf:"varint,3,rep,packed,name=indexes,proto3" json:"indexes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IndexesDropped) Reset() {
+	*x = IndexesDropped{}
+	mi := &file_journal_event_proto_msgTypes[61]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IndexesDropped) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IndexesDropped) ProtoMessage() {}
+
+func (x *IndexesDropped) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_event_proto_msgTypes[61]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IndexesDropped.ProtoReflect.Descriptor instead.
+func (*IndexesDropped) Descriptor() ([]byte, []int) {
+	return file_journal_event_proto_rawDescGZIP(), []int{61}
+}
+
+func (x *IndexesDropped) GetApp() int32 {
+	if x != nil {
+		return x.App
+	}
+	return 0
+}
+
+func (x *IndexesDropped) GetAsk() int64 {
+	if x != nil {
+		return x.Ask
+	}
+	return 0
+}
+
+func (x *IndexesDropped) GetIndexes() []int32 {
+	if x != nil {
+		return x.Indexes
+	}
+	return nil
+}
+
 var File_journal_event_proto protoreflect.FileDescriptor
 
 const file_journal_event_proto_rawDesc = "" +
 	"\n" +
-	"\x13journal/event.proto\x12\fweft.journal\x1a\x15journal/command.proto\x1a\x13weft/v1/batch.proto\x1a\x14weft/v1/client.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\x1a\x12weft/v1/node.proto\x1a\x13weft/v1/queue.proto\"\x91\x1e\n" +
+	"\x13journal/event.proto\x12\fweft.journal\x1a\x15journal/command.proto\x1a\x13weft/v1/batch.proto\x1a\x14weft/v1/client.proto\x1a\x14weft/v1/common.proto\x1a\x14weft/v1/launch.proto\x1a\x14weft/v1/master.proto\x1a\x12weft/v1/node.proto\x1a\x13weft/v1/queue.proto\"\x9a\x1f\n" +
 	"\x05Event\x12M\n" +
 	"\x11container_granted\x18\x01 \x01(\v2\x1e.weft.journal.ContainerGrantedH\x00R\x10containerGranted\x12P\n" +
 	"\x12container_launched\x18\x02 \x01(\v2\x1f.weft.journal.ContainerLaunchedH\x00R\x11containerLaunched\x12P\n" +
@@ -5274,7 +5427,9 @@ const file_journal_event_proto_rawDesc = "" +
 	"\rexec_recorded\x18d \x01(\v2\x1a.weft.journal.ExecRecordedH\x00R\fexecRecorded\x12P\n" +
 	"\x12dependencies_added\x18Z \x01(\v2\x1f.weft.journal.DependenciesAddedH\x00R\x11dependenciesAdded\x12>\n" +
 	"\fapp_released\x18[ \x01(\v2\x19.weft.journal.AppReleasedH\x00R\vappReleased\x12A\n" +
-	"\rtasks_skipped\x18\\ \x01(\v2\x1a.weft.journal.TasksSkippedH\x00R\ftasksSkippedB\x06\n" +
+	"\rtasks_skipped\x18\\ \x01(\v2\x1a.weft.journal.TasksSkippedH\x00R\ftasksSkipped\x12>\n" +
+	"\ftasks_killed\x18s \x01(\v2\x19.weft.journal.TasksKilledH\x00R\vtasksKilled\x12G\n" +
+	"\x0findexes_dropped\x18t \x01(\v2\x1c.weft.journal.IndexesDroppedH\x00R\x0eindexesDroppedB\x06\n" +
 	"\x04kind\"p\n" +
 	"\fExecRecorded\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x1c\n" +
@@ -5597,7 +5752,14 @@ const file_journal_event_proto_rawDesc = "" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\"N\n" +
 	"\fTasksSkipped\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\x05R\x03app\x12,\n" +
-	"\x05tasks\x18\x02 \x03(\v2\x16.weft.journal.TaskSkipR\x05tasksB2Z0github.com/weftrm/weft/schemas/journal;journalpbb\x06proto3"
+	"\x05tasks\x18\x02 \x03(\v2\x16.weft.journal.TaskSkipR\x05tasks\"7\n" +
+	"\vTasksKilled\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x16\n" +
+	"\x06places\x18\x02 \x03(\x05R\x06places\"N\n" +
+	"\x0eIndexesDropped\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x10\n" +
+	"\x03ask\x18\x02 \x01(\x03R\x03ask\x12\x18\n" +
+	"\aindexes\x18\x03 \x03(\x05R\aindexesB2Z0github.com/weftrm/weft/schemas/journal;journalpbb\x06proto3"
 
 var (
 	file_journal_event_proto_rawDescOnce sync.Once
@@ -5611,7 +5773,7 @@ func file_journal_event_proto_rawDescGZIP() []byte {
 	return file_journal_event_proto_rawDescData
 }
 
-var file_journal_event_proto_msgTypes = make([]protoimpl.MessageInfo, 62)
+var file_journal_event_proto_msgTypes = make([]protoimpl.MessageInfo, 64)
 var file_journal_event_proto_goTypes = []any{
 	(*Event)(nil),                // 0: weft.journal.Event
 	(*ExecRecorded)(nil),         // 1: weft.journal.ExecRecorded
@@ -5673,27 +5835,29 @@ var file_journal_event_proto_goTypes = []any{
 	(*DependenciesAdded)(nil),    // 57: weft.journal.DependenciesAdded
 	(*AppReleased)(nil),          // 58: weft.journal.AppReleased
 	(*TasksSkipped)(nil),         // 59: weft.journal.TasksSkipped
-	nil,                          // 60: weft.journal.NodeRegistered.AttributesEntry
-	nil,                          // 61: weft.journal.Placement.AttributesEntry
-	(Role)(0),                    // 62: weft.journal.Role
-	(v1.NodeState_Value)(0),      // 63: weft.v1.NodeState.Value
-	(*v1.Launch)(nil),            // 64: weft.v1.Launch
-	(*v1.Dependency)(nil),        // 65: weft.v1.Dependency
-	(*v1.Batch)(nil),             // 66: weft.v1.Batch
-	(v1.AppState_Value)(0),       // 67: weft.v1.AppState.Value
-	(v1.FinalStatus_Value)(0),    // 68: weft.v1.FinalStatus.Value
-	(v1.AttemptState_Value)(0),   // 69: weft.v1.AttemptState.Value
-	(*v1.Instance)(nil),          // 70: weft.v1.Instance
-	(*v1.Rendezvous)(nil),        // 71: weft.v1.Rendezvous
-	(v1.Locality_Value)(0),       // 72: weft.v1.Locality.Value
-	(*v1.Constraint)(nil),        // 73: weft.v1.Constraint
-	(*v1.LocalityWait)(nil),      // 74: weft.v1.LocalityWait
-	(*v1.QueueConfig)(nil),       // 75: weft.v1.QueueConfig
-	(*v1.Blacklist)(nil),         // 76: weft.v1.Blacklist
-	(*v1.ResizeRefusal)(nil),     // 77: weft.v1.ResizeRefusal
-	(*v1.NodeSettings)(nil),      // 78: weft.v1.NodeSettings
-	(*Upstream)(nil),             // 79: weft.journal.Upstream
-	(*TaskSkip)(nil),             // 80: weft.journal.TaskSkip
+	(*TasksKilled)(nil),          // 60: weft.journal.TasksKilled
+	(*IndexesDropped)(nil),       // 61: weft.journal.IndexesDropped
+	nil,                          // 62: weft.journal.NodeRegistered.AttributesEntry
+	nil,                          // 63: weft.journal.Placement.AttributesEntry
+	(Role)(0),                    // 64: weft.journal.Role
+	(v1.NodeState_Value)(0),      // 65: weft.v1.NodeState.Value
+	(*v1.Launch)(nil),            // 66: weft.v1.Launch
+	(*v1.Dependency)(nil),        // 67: weft.v1.Dependency
+	(*v1.Batch)(nil),             // 68: weft.v1.Batch
+	(v1.AppState_Value)(0),       // 69: weft.v1.AppState.Value
+	(v1.FinalStatus_Value)(0),    // 70: weft.v1.FinalStatus.Value
+	(v1.AttemptState_Value)(0),   // 71: weft.v1.AttemptState.Value
+	(*v1.Instance)(nil),          // 72: weft.v1.Instance
+	(*v1.Rendezvous)(nil),        // 73: weft.v1.Rendezvous
+	(v1.Locality_Value)(0),       // 74: weft.v1.Locality.Value
+	(*v1.Constraint)(nil),        // 75: weft.v1.Constraint
+	(*v1.LocalityWait)(nil),      // 76: weft.v1.LocalityWait
+	(*v1.QueueConfig)(nil),       // 77: weft.v1.QueueConfig
+	(*v1.Blacklist)(nil),         // 78: weft.v1.Blacklist
+	(*v1.ResizeRefusal)(nil),     // 79: weft.v1.ResizeRefusal
+	(*v1.NodeSettings)(nil),      // 80: weft.v1.NodeSettings
+	(*Upstream)(nil),             // 81: weft.journal.Upstream
+	(*TaskSkip)(nil),             // 82: weft.journal.TaskSkip
 }
 var file_journal_event_proto_depIdxs = []int32{
 	23, // 0: weft.journal.Event.container_granted:type_name -> weft.journal.ContainerGranted
@@ -5751,39 +5915,41 @@ var file_journal_event_proto_depIdxs = []int32{
 	57, // 52: weft.journal.Event.dependencies_added:type_name -> weft.journal.DependenciesAdded
 	58, // 53: weft.journal.Event.app_released:type_name -> weft.journal.AppReleased
 	59, // 54: weft.journal.Event.tasks_skipped:type_name -> weft.journal.TasksSkipped
-	62, // 55: weft.journal.TermStarted.role:type_name -> weft.journal.Role
-	60, // 56: weft.journal.NodeRegistered.attributes:type_name -> weft.journal.NodeRegistered.AttributesEntry
-	63, // 57: weft.journal.NodeLeft.state:type_name -> weft.v1.NodeState.Value
-	50, // 58: weft.journal.NodeLeft.crash:type_name -> weft.journal.NodeCrash
-	64, // 59: weft.journal.AppSubmitted.master_launch:type_name -> weft.v1.Launch
-	65, // 60: weft.journal.AppSubmitted.dependencies:type_name -> weft.v1.Dependency
-	66, // 61: weft.journal.BatchAdded.batch:type_name -> weft.v1.Batch
-	67, // 62: weft.journal.AppEnding.state:type_name -> weft.v1.AppState.Value
-	68, // 63: weft.journal.AppEnding.final_status:type_name -> weft.v1.FinalStatus.Value
-	69, // 64: weft.journal.AttemptEnded.state:type_name -> weft.v1.AttemptState.Value
-	64, // 65: weft.journal.AskAdded.launch:type_name -> weft.v1.Launch
-	70, // 66: weft.journal.AskAdded.instances:type_name -> weft.v1.Instance
-	30, // 67: weft.journal.AskAdded.placement:type_name -> weft.journal.Placement
-	71, // 68: weft.journal.RendezvousSet.rendezvous:type_name -> weft.v1.Rendezvous
-	72, // 69: weft.journal.ContainerGranted.locality:type_name -> weft.v1.Locality.Value
-	64, // 70: weft.journal.ContainerLaunched.launch:type_name -> weft.v1.Launch
-	51, // 71: weft.journal.ContainerEnded.losses:type_name -> weft.journal.NodeLoss
-	61, // 72: weft.journal.Placement.attributes:type_name -> weft.journal.Placement.AttributesEntry
-	73, // 73: weft.journal.Placement.constraints:type_name -> weft.v1.Constraint
-	74, // 74: weft.journal.Placement.locality_wait:type_name -> weft.v1.LocalityWait
-	72, // 75: weft.journal.Placement.strict:type_name -> weft.v1.Locality.Value
-	75, // 76: weft.journal.QueuesApplied.config:type_name -> weft.v1.QueueConfig
-	76, // 77: weft.journal.BlacklistSet.blacklist:type_name -> weft.v1.Blacklist
-	77, // 78: weft.journal.ResizeRefused.refusal:type_name -> weft.v1.ResizeRefusal
-	46, // 79: weft.journal.NodeChanged.standing:type_name -> weft.journal.NodeStanding
-	78, // 80: weft.journal.NodeStanding.settings:type_name -> weft.v1.NodeSettings
-	79, // 81: weft.journal.DependenciesAdded.upstreams:type_name -> weft.journal.Upstream
-	80, // 82: weft.journal.TasksSkipped.tasks:type_name -> weft.journal.TaskSkip
-	83, // [83:83] is the sub-list for method output_type
-	83, // [83:83] is the sub-list for method input_type
-	83, // [83:83] is the sub-list for extension type_name
-	83, // [83:83] is the sub-list for extension extendee
-	0,  // [0:83] is the sub-list for field type_name
+	60, // 55: weft.journal.Event.tasks_killed:type_name -> weft.journal.TasksKilled
+	61, // 56: weft.journal.Event.indexes_dropped:type_name -> weft.journal.IndexesDropped
+	64, // 57: weft.journal.TermStarted.role:type_name -> weft.journal.Role
+	62, // 58: weft.journal.NodeRegistered.attributes:type_name -> weft.journal.NodeRegistered.AttributesEntry
+	65, // 59: weft.journal.NodeLeft.state:type_name -> weft.v1.NodeState.Value
+	50, // 60: weft.journal.NodeLeft.crash:type_name -> weft.journal.NodeCrash
+	66, // 61: weft.journal.AppSubmitted.master_launch:type_name -> weft.v1.Launch
+	67, // 62: weft.journal.AppSubmitted.dependencies:type_name -> weft.v1.Dependency
+	68, // 63: weft.journal.BatchAdded.batch:type_name -> weft.v1.Batch
+	69, // 64: weft.journal.AppEnding.state:type_name -> weft.v1.AppState.Value
+	70, // 65: weft.journal.AppEnding.final_status:type_name -> weft.v1.FinalStatus.Value
+	71, // 66: weft.journal.AttemptEnded.state:type_name -> weft.v1.AttemptState.Value
+	66, // 67: weft.journal.AskAdded.launch:type_name -> weft.v1.Launch
+	72, // 68: weft.journal.AskAdded.instances:type_name -> weft.v1.Instance
+	30, // 69: weft.journal.AskAdded.placement:type_name -> weft.journal.Placement
+	73, // 70: weft.journal.RendezvousSet.rendezvous:type_name -> weft.v1.Rendezvous
+	74, // 71: weft.journal.ContainerGranted.locality:type_name -> weft.v1.Locality.Value
+	66, // 72: weft.journal.ContainerLaunched.launch:type_name -> weft.v1.Launch
+	51, // 73: weft.journal.ContainerEnded.losses:type_name -> weft.journal.NodeLoss
+	63, // 74: weft.journal.Placement.attributes:type_name -> weft.journal.Placement.AttributesEntry
+	75, // 75: weft.journal.Placement.constraints:type_name -> weft.v1.Constraint
+	76, // 76: weft.journal.Placement.locality_wait:type_name -> weft.v1.LocalityWait
+	74, // 77: weft.journal.Placement.strict:type_name -> weft.v1.Locality.Value
+	77, // 78: weft.journal.QueuesApplied.config:type_name -> weft.v1.QueueConfig
+	78, // 79: weft.journal.BlacklistSet.blacklist:type_name -> weft.v1.Blacklist
+	79, // 80: weft.journal.ResizeRefused.refusal:type_name -> weft.v1.ResizeRefusal
+	46, // 81: weft.journal.NodeChanged.standing:type_name -> weft.journal.NodeStanding
+	80, // 82: weft.journal.NodeStanding.settings:type_name -> weft.v1.NodeSettings
+	81, // 83: weft.journal.DependenciesAdded.upstreams:type_name -> weft.journal.Upstream
+	82, // 84: weft.journal.TasksSkipped.tasks:type_name -> weft.journal.TaskSkip
+	85, // [85:85] is the sub-list for method output_type
+	85, // [85:85] is the sub-list for method input_type
+	85, // [85:85] is the sub-list for extension type_name
+	85, // [85:85] is the sub-list for extension extendee
+	0,  // [0:85] is the sub-list for field type_name
 }
 
 func init() { file_journal_event_proto_init() }
@@ -5848,6 +6014,8 @@ func file_journal_event_proto_init() {
 		(*Event_DependenciesAdded)(nil),
 		(*Event_AppReleased)(nil),
 		(*Event_TasksSkipped)(nil),
+		(*Event_TasksKilled)(nil),
+		(*Event_IndexesDropped)(nil),
 	}
 	file_journal_event_proto_msgTypes[22].OneofWrappers = []any{}
 	file_journal_event_proto_msgTypes[53].OneofWrappers = []any{}
@@ -5857,7 +6025,7 @@ func file_journal_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_journal_event_proto_rawDesc), len(file_journal_event_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   62,
+			NumMessages:   64,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

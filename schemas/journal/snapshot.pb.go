@@ -1212,7 +1212,13 @@ type SavedApp struct {
 	// How many of those succeeded.
 	TasksSucceeded int32 `protobuf:"varint,94,opt,name=tasks_succeeded,json=tasksSucceeded,proto3" json:"tasks_succeeded,omitempty"`
 	// Why the first that did not succeed did not.
-	TaskFailure   string `protobuf:"bytes,95,opt,name=task_failure,json=taskFailure,proto3" json:"task_failure,omitempty"`
+	TaskFailure string `protobuf:"bytes,95,opt,name=task_failure,json=taskFailure,proto3" json:"task_failure,omitempty"`
+	// The places of its batch's tasks that were asked for or skipped, as the first and the last of each run.
+	TasksBegun []int64 `protobuf:"varint,70,rep,packed,name=tasks_begun,json=tasksBegun,proto3" json:"tasks_begun,omitempty"`
+	// The same, of those that a user has killed.
+	TasksKilled []int64 `protobuf:"varint,71,rep,packed,name=tasks_killed,json=tasksKilled,proto3" json:"tasks_killed,omitempty"`
+	// How many of those were taken out of an ask.
+	TasksDropped  int32 `protobuf:"varint,72,opt,name=tasks_dropped,json=tasksDropped,proto3" json:"tasks_dropped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1560,6 +1566,27 @@ func (x *SavedApp) GetTaskFailure() string {
 		return x.TaskFailure
 	}
 	return ""
+}
+
+func (x *SavedApp) GetTasksBegun() []int64 {
+	if x != nil {
+		return x.TasksBegun
+	}
+	return nil
+}
+
+func (x *SavedApp) GetTasksKilled() []int64 {
+	if x != nil {
+		return x.TasksKilled
+	}
+	return nil
+}
+
+func (x *SavedApp) GetTasksDropped() int32 {
+	if x != nil {
+		return x.TasksDropped
+	}
+	return 0
 }
 
 // SavedLosses is the nodes that have gone down under one task.
@@ -2988,7 +3015,7 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\x02id\x18\x02 \x01(\fR\x02id\x12\x18\n" +
 	"\acluster\x18\x03 \x01(\x03R\acluster\x12\x10\n" +
 	"\x03app\x18\x04 \x01(\x05R\x03app\x12\x13\n" +
-	"\x05at_ns\x18\x05 \x01(\x03R\x04atNs\"\xd2\r\n" +
+	"\x05at_ns\x18\x05 \x01(\x03R\x04atNs\"\xbb\x0e\n" +
 	"\bSavedApp\x128\n" +
 	"\tsubmitted\x18\x01 \x01(\v2\x1a.weft.journal.AppSubmittedR\tsubmitted\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\x03R\acluster\x12\x1c\n" +
@@ -3044,7 +3071,11 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\ablocked\x18\\ \x01(\tR\ablocked\x12#\n" +
 	"\rtasks_settled\x18] \x01(\x05R\ftasksSettled\x12'\n" +
 	"\x0ftasks_succeeded\x18^ \x01(\x05R\x0etasksSucceeded\x12!\n" +
-	"\ftask_failure\x18_ \x01(\tR\vtaskFailure\"e\n" +
+	"\ftask_failure\x18_ \x01(\tR\vtaskFailure\x12\x1f\n" +
+	"\vtasks_begun\x18F \x03(\x03R\n" +
+	"tasksBegun\x12!\n" +
+	"\ftasks_killed\x18G \x03(\x03R\vtasksKilled\x12#\n" +
+	"\rtasks_dropped\x18H \x01(\x05R\ftasksDropped\"e\n" +
 	"\vSavedLosses\x12\x10\n" +
 	"\x03ask\x18\x01 \x01(\x12R\x03ask\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x05R\x05index\x12.\n" +

@@ -98,6 +98,7 @@ func (s *Service) serve(ctx context.Context, edge journal.Edge) error {
 	bus.Route(server, bus.Client, "app-list", s.listApps, bus.EmptyBody)
 	bus.Route(server, bus.Client, "app-dependents", s.listDependents)
 	bus.Route(server, bus.Client, "app-kill", s.killApp)
+	bus.Route(server, bus.Client, "task-kill", s.killTasks)
 	bus.Route(server, bus.Client, "attempt-fail", s.failAttempt)
 	bus.Route(server, bus.Client, "app-move", s.moveApp)
 	bus.Route(server, bus.Client, "app-priority", s.setPriority)

@@ -1,6 +1,7 @@
 package clientapi
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/model/check"
+	"github.com/weftrm/weft/services/internal/model/queues"
 	"github.com/weftrm/weft/services/internal/model/state"
 	"github.com/weftrm/weft/services/internal/store/journal"
 	"github.com/weftrm/weft/shared/apierr"
@@ -99,6 +101,42 @@ func (s *Service) killApp(ctx context.Context, user ids.User, r *weftv1.KillAppR
 	_, err = s.journal.Submit(ctx, &journalpb.Command{Kind: &journalpb.Command_Kill{
 		Kill: &journalpb.Kill{Caller: s.caller(user), Target: journal.Target(ids.Attempt{App: id})},
 	}})
+	return nil, err
+}
+
+func (s *Service) killTasks(ctx context.Context, user ids.User, r *weftv1.KillTasksRequest) (proto.Message, error) {
+	id, err := check.ID("application_id", r.GetApplicationId(), ids.ParseApp)
+	if err = cmp.Or(err, check.KilledTasks("indexes", len(r.GetIndexes()))); err != nil {
+		return nil, err
+	}
+	c := &journalpb.KillTasks{Caller: s.caller(user), Target: journal.Target(ids.Attempt{App: id})}
+	var owner ids.User
+	var batch *journalpb.BatchAdded
+	err = s.read(ctx, func(st *state.State) error {
+		app, err := st.App("application_id", id)
+		if err != nil {
+			return err
+		}
+		owner, batch = app.User, app.Batch
+		return queues.MayControl(st, c.GetCaller(), app)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if batch != nil { // or else the scheduler knows whether it has ended, or is no batch
+		list, err := listOf(batch.GetBatch(), s.tasksOf(ctx, owner, batch))
+		if err != nil {
+			return nil, err
+		}
+		for _, index := range r.GetIndexes() {
+			place, found := list.Place(int(index))
+			if !found || index < 0 {
+				return nil, apierr.New(apierr.NotFound, "indexes", "%s has no task %d", id, index)
+			}
+			c.Tasks = append(c.Tasks, &journalpb.TaskSkip{Place: int32(place), Index: index})
+		}
+	}
+	_, err = s.journal.Submit(ctx, &journalpb.Command{Kind: &journalpb.Command_KillTasks{KillTasks: c}})
 	return nil, err
 }
 

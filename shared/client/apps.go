@@ -132,6 +132,16 @@ func (c *Client) Kill(ctx context.Context, id ids.App) error {
 	return c.conn.Call(ctx, "app-kill", &weftv1.KillAppRequest{ApplicationId: id.String()}, &weftv1.Reply{})
 }
 
+// KillTasks ends up to 10,000 tasks of a batch that is no gang, by their indexes, and lets the others go on. A task that runs
+// is stopped with [status.ExitKilled], one that waits is skipped, and one that has ended is left as it is.
+func (c *Client) KillTasks(ctx context.Context, id ids.App, indexes []int) error {
+	request := &weftv1.KillTasksRequest{ApplicationId: id.String()}
+	for _, index := range indexes {
+		request.Indexes = append(request.Indexes, *clamp(index))
+	}
+	return c.conn.Call(ctx, "task-kill", request, &weftv1.Reply{})
+}
+
 // FailAttempt fails an attempt, as if its master had died. One that has ended is left as it is.
 func (c *Client) FailAttempt(ctx context.Context, id ids.Attempt, diagnostics string) error {
 	request := &weftv1.FailAttemptRequest{AttemptId: id.String(), Diagnostics: diagnostics}

@@ -26,8 +26,8 @@ const (
 	TaskSucceeded  TaskState = "SUCCEEDED"
 	TaskFailed     TaskState = "FAILED"     // with no retry left
 	TaskStopped    TaskState = "STOPPED"    // because another of its gang failed
-	TaskUnfinished TaskState = "UNFINISHED" // its application ended first
-	TaskSkipped    TaskState = "SKIPPED"    // a task that it waited for did not succeed, so it never ran
+	TaskUnfinished TaskState = "UNFINISHED" // it was killed as it ran, or its application ended first
+	TaskSkipped    TaskState = "SKIPPED"    // a task that it waited for did not succeed, or it was killed as it waited
 )
 
 // Settled reports whether a task has had its last try or is skipped, and its application was there to see that.

@@ -120,7 +120,7 @@ const (
 	ExitNodeFault     Exit = -101 // its node could not start it, whatever it was to run
 	ExitPreempted     Exit = -102 // its room was taken back for another queue
 	ExitMemory        Exit = -104 // it passed its memory limit
-	ExitKilled        Exit = -106 // its application was killed or, for a master, its attempt ended
+	ExitKilled        Exit = -106 // its application or its task was killed or, for a master, its attempt ended
 	ExitAppEnded      Exit = -107 // it was left over when its application ended
 	ExitEvicted       Exit = -108 // it was opportunistic, and a guaranteed container needed its room
 	ExitTimeout       Exit = -110 // it ran for longer than its timeout

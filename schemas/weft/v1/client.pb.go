@@ -132,7 +132,7 @@ func (x Wait_Cause) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Wait_Cause.Descriptor instead.
 func (Wait_Cause) EnumDescriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{40, 0}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{41, 0}
 }
 
 // SubmitRequest creates an application.
@@ -1549,6 +1549,62 @@ func (x *KillAppRequest) GetApplicationId() string {
 	return ""
 }
 
+// KillTasksRequest ends some tasks of a batch that is no gang, and lets the others go on. A task that runs is stopped with
+// -106, one that waits is skipped, and one that has ended is left as it is. None of them is tried again.
+type KillTasksRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The application.
+	ApplicationId string `protobuf:"bytes,1,opt,name=application_id,json=applicationId,proto3" json:"application_id,omitempty"`
+	// The tasks' indexes: up to 10,000. One that the batch does not have is refused.
+	Indexes       []int32 `protobuf:"varint,2,rep,packed,name=indexes,proto3" json:"indexes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KillTasksRequest) Reset() {
+	*x = KillTasksRequest{}
+	mi := &file_weft_v1_client_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KillTasksRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KillTasksRequest) ProtoMessage() {}
+
+func (x *KillTasksRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_client_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KillTasksRequest.ProtoReflect.Descriptor instead.
+func (*KillTasksRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *KillTasksRequest) GetApplicationId() string {
+	if x != nil {
+		return x.ApplicationId
+	}
+	return ""
+}
+
+func (x *KillTasksRequest) GetIndexes() []int32 {
+	if x != nil {
+		return x.Indexes
+	}
+	return nil
+}
+
 // FailAttemptRequest fails an attempt. One that has ended is left as it is.
 type FailAttemptRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1562,7 +1618,7 @@ type FailAttemptRequest struct {
 
 func (x *FailAttemptRequest) Reset() {
 	*x = FailAttemptRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[16]
+	mi := &file_weft_v1_client_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1574,7 +1630,7 @@ func (x *FailAttemptRequest) String() string {
 func (*FailAttemptRequest) ProtoMessage() {}
 
 func (x *FailAttemptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[16]
+	mi := &file_weft_v1_client_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1587,7 +1643,7 @@ func (x *FailAttemptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FailAttemptRequest.ProtoReflect.Descriptor instead.
 func (*FailAttemptRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{16}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *FailAttemptRequest) GetAttemptId() string {
@@ -1647,7 +1703,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_weft_v1_client_proto_msgTypes[17]
+	mi := &file_weft_v1_client_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1659,7 +1715,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[17]
+	mi := &file_weft_v1_client_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1672,7 +1728,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{17}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Node) GetName() string {
@@ -1811,7 +1867,7 @@ type NodeSettings struct {
 
 func (x *NodeSettings) Reset() {
 	*x = NodeSettings{}
-	mi := &file_weft_v1_client_proto_msgTypes[18]
+	mi := &file_weft_v1_client_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1823,7 +1879,7 @@ func (x *NodeSettings) String() string {
 func (*NodeSettings) ProtoMessage() {}
 
 func (x *NodeSettings) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[18]
+	mi := &file_weft_v1_client_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1836,7 +1892,7 @@ func (x *NodeSettings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeSettings.ProtoReflect.Descriptor instead.
 func (*NodeSettings) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{18}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *NodeSettings) GetCapacity() *Resources {
@@ -1880,7 +1936,7 @@ type ShowNodeRequest struct {
 
 func (x *ShowNodeRequest) Reset() {
 	*x = ShowNodeRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[19]
+	mi := &file_weft_v1_client_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1892,7 +1948,7 @@ func (x *ShowNodeRequest) String() string {
 func (*ShowNodeRequest) ProtoMessage() {}
 
 func (x *ShowNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[19]
+	mi := &file_weft_v1_client_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1905,7 +1961,7 @@ func (x *ShowNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShowNodeRequest.ProtoReflect.Descriptor instead.
 func (*ShowNodeRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{19}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ShowNodeRequest) GetNode() string {
@@ -1937,7 +1993,7 @@ type ShowNodeReply struct {
 
 func (x *ShowNodeReply) Reset() {
 	*x = ShowNodeReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[20]
+	mi := &file_weft_v1_client_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1949,7 +2005,7 @@ func (x *ShowNodeReply) String() string {
 func (*ShowNodeReply) ProtoMessage() {}
 
 func (x *ShowNodeReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[20]
+	mi := &file_weft_v1_client_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1962,7 +2018,7 @@ func (x *ShowNodeReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShowNodeReply.ProtoReflect.Descriptor instead.
 func (*ShowNodeReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{20}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ShowNodeReply) GetError() *Error {
@@ -2004,7 +2060,7 @@ type DrainNodeRequest struct {
 
 func (x *DrainNodeRequest) Reset() {
 	*x = DrainNodeRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[21]
+	mi := &file_weft_v1_client_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2016,7 +2072,7 @@ func (x *DrainNodeRequest) String() string {
 func (*DrainNodeRequest) ProtoMessage() {}
 
 func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[21]
+	mi := &file_weft_v1_client_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2029,7 +2085,7 @@ func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainNodeRequest.ProtoReflect.Descriptor instead.
 func (*DrainNodeRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{21}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *DrainNodeRequest) GetNode() string {
@@ -2073,7 +2129,7 @@ type DrainNodeReply struct {
 
 func (x *DrainNodeReply) Reset() {
 	*x = DrainNodeReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[22]
+	mi := &file_weft_v1_client_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2085,7 +2141,7 @@ func (x *DrainNodeReply) String() string {
 func (*DrainNodeReply) ProtoMessage() {}
 
 func (x *DrainNodeReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[22]
+	mi := &file_weft_v1_client_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2098,7 +2154,7 @@ func (x *DrainNodeReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainNodeReply.ProtoReflect.Descriptor instead.
 func (*DrainNodeReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{22}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *DrainNodeReply) GetError() *Error {
@@ -2146,7 +2202,7 @@ type Window struct {
 
 func (x *Window) Reset() {
 	*x = Window{}
-	mi := &file_weft_v1_client_proto_msgTypes[23]
+	mi := &file_weft_v1_client_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2158,7 +2214,7 @@ func (x *Window) String() string {
 func (*Window) ProtoMessage() {}
 
 func (x *Window) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[23]
+	mi := &file_weft_v1_client_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2171,7 +2227,7 @@ func (x *Window) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Window.ProtoReflect.Descriptor instead.
 func (*Window) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{23}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Window) GetNumber() int32 {
@@ -2264,7 +2320,7 @@ type ResumeNodeRequest struct {
 
 func (x *ResumeNodeRequest) Reset() {
 	*x = ResumeNodeRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[24]
+	mi := &file_weft_v1_client_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2276,7 +2332,7 @@ func (x *ResumeNodeRequest) String() string {
 func (*ResumeNodeRequest) ProtoMessage() {}
 
 func (x *ResumeNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[24]
+	mi := &file_weft_v1_client_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2289,7 +2345,7 @@ func (x *ResumeNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeNodeRequest.ProtoReflect.Descriptor instead.
 func (*ResumeNodeRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{24}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ResumeNodeRequest) GetNode() string {
@@ -2321,7 +2377,7 @@ type SetNodeRequest struct {
 
 func (x *SetNodeRequest) Reset() {
 	*x = SetNodeRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[25]
+	mi := &file_weft_v1_client_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2333,7 +2389,7 @@ func (x *SetNodeRequest) String() string {
 func (*SetNodeRequest) ProtoMessage() {}
 
 func (x *SetNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[25]
+	mi := &file_weft_v1_client_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2346,7 +2402,7 @@ func (x *SetNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetNodeRequest.ProtoReflect.Descriptor instead.
 func (*SetNodeRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{25}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *SetNodeRequest) GetNode() string {
@@ -2383,7 +2439,7 @@ type ListNodesRequest struct {
 
 func (x *ListNodesRequest) Reset() {
 	*x = ListNodesRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[26]
+	mi := &file_weft_v1_client_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2395,7 +2451,7 @@ func (x *ListNodesRequest) String() string {
 func (*ListNodesRequest) ProtoMessage() {}
 
 func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[26]
+	mi := &file_weft_v1_client_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2408,7 +2464,7 @@ func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesRequest.ProtoReflect.Descriptor instead.
 func (*ListNodesRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{26}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ListNodesRequest) GetPage() string {
@@ -2444,7 +2500,7 @@ type ListNodesReply struct {
 
 func (x *ListNodesReply) Reset() {
 	*x = ListNodesReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[27]
+	mi := &file_weft_v1_client_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2456,7 +2512,7 @@ func (x *ListNodesReply) String() string {
 func (*ListNodesReply) ProtoMessage() {}
 
 func (x *ListNodesReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[27]
+	mi := &file_weft_v1_client_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2469,7 +2525,7 @@ func (x *ListNodesReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesReply.ProtoReflect.Descriptor instead.
 func (*ListNodesReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{27}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ListNodesReply) GetError() *Error {
@@ -2520,7 +2576,7 @@ type HasFileRequest struct {
 
 func (x *HasFileRequest) Reset() {
 	*x = HasFileRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[28]
+	mi := &file_weft_v1_client_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2532,7 +2588,7 @@ func (x *HasFileRequest) String() string {
 func (*HasFileRequest) ProtoMessage() {}
 
 func (x *HasFileRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[28]
+	mi := &file_weft_v1_client_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2545,7 +2601,7 @@ func (x *HasFileRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HasFileRequest.ProtoReflect.Descriptor instead.
 func (*HasFileRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{28}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *HasFileRequest) GetSha256() string {
@@ -2577,7 +2633,7 @@ type HasFileReply struct {
 
 func (x *HasFileReply) Reset() {
 	*x = HasFileReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[29]
+	mi := &file_weft_v1_client_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2589,7 +2645,7 @@ func (x *HasFileReply) String() string {
 func (*HasFileReply) ProtoMessage() {}
 
 func (x *HasFileReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[29]
+	mi := &file_weft_v1_client_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2602,7 +2658,7 @@ func (x *HasFileReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HasFileReply.ProtoReflect.Descriptor instead.
 func (*HasFileReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{29}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *HasFileReply) GetError() *Error {
@@ -2644,7 +2700,7 @@ type PutFileRequest struct {
 
 func (x *PutFileRequest) Reset() {
 	*x = PutFileRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[30]
+	mi := &file_weft_v1_client_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2656,7 +2712,7 @@ func (x *PutFileRequest) String() string {
 func (*PutFileRequest) ProtoMessage() {}
 
 func (x *PutFileRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[30]
+	mi := &file_weft_v1_client_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2669,7 +2725,7 @@ func (x *PutFileRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutFileRequest.ProtoReflect.Descriptor instead.
 func (*PutFileRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{30}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *PutFileRequest) GetSha256() string {
@@ -2725,7 +2781,7 @@ type LogChunk struct {
 
 func (x *LogChunk) Reset() {
 	*x = LogChunk{}
-	mi := &file_weft_v1_client_proto_msgTypes[31]
+	mi := &file_weft_v1_client_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2737,7 +2793,7 @@ func (x *LogChunk) String() string {
 func (*LogChunk) ProtoMessage() {}
 
 func (x *LogChunk) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[31]
+	mi := &file_weft_v1_client_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2750,7 +2806,7 @@ func (x *LogChunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogChunk.ProtoReflect.Descriptor instead.
 func (*LogChunk) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{31}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *LogChunk) GetContainerId() string {
@@ -2828,7 +2884,7 @@ type ReadLogRequest struct {
 
 func (x *ReadLogRequest) Reset() {
 	*x = ReadLogRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[32]
+	mi := &file_weft_v1_client_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2840,7 +2896,7 @@ func (x *ReadLogRequest) String() string {
 func (*ReadLogRequest) ProtoMessage() {}
 
 func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[32]
+	mi := &file_weft_v1_client_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2853,7 +2909,7 @@ func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogRequest.ProtoReflect.Descriptor instead.
 func (*ReadLogRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{32}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ReadLogRequest) GetId() string {
@@ -2908,7 +2964,7 @@ type ReadLogReply struct {
 
 func (x *ReadLogReply) Reset() {
 	*x = ReadLogReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[33]
+	mi := &file_weft_v1_client_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2920,7 +2976,7 @@ func (x *ReadLogReply) String() string {
 func (*ReadLogReply) ProtoMessage() {}
 
 func (x *ReadLogReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[33]
+	mi := &file_weft_v1_client_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2933,7 +2989,7 @@ func (x *ReadLogReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogReply.ProtoReflect.Descriptor instead.
 func (*ReadLogReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{33}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ReadLogReply) GetError() *Error {
@@ -2997,7 +3053,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_weft_v1_client_proto_msgTypes[34]
+	mi := &file_weft_v1_client_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3009,7 +3065,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[34]
+	mi := &file_weft_v1_client_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3022,7 +3078,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{34}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Usage) GetReserved() *Resources {
@@ -3126,7 +3182,7 @@ type Reservation struct {
 
 func (x *Reservation) Reset() {
 	*x = Reservation{}
-	mi := &file_weft_v1_client_proto_msgTypes[35]
+	mi := &file_weft_v1_client_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3138,7 +3194,7 @@ func (x *Reservation) String() string {
 func (*Reservation) ProtoMessage() {}
 
 func (x *Reservation) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[35]
+	mi := &file_weft_v1_client_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3151,7 +3207,7 @@ func (x *Reservation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reservation.ProtoReflect.Descriptor instead.
 func (*Reservation) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{35}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Reservation) GetAskId() int64 {
@@ -3195,7 +3251,7 @@ type MoveAppRequest struct {
 
 func (x *MoveAppRequest) Reset() {
 	*x = MoveAppRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[36]
+	mi := &file_weft_v1_client_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3207,7 +3263,7 @@ func (x *MoveAppRequest) String() string {
 func (*MoveAppRequest) ProtoMessage() {}
 
 func (x *MoveAppRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[36]
+	mi := &file_weft_v1_client_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3220,7 +3276,7 @@ func (x *MoveAppRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveAppRequest.ProtoReflect.Descriptor instead.
 func (*MoveAppRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{36}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *MoveAppRequest) GetApplicationId() string {
@@ -3250,7 +3306,7 @@ type SetPriorityRequest struct {
 
 func (x *SetPriorityRequest) Reset() {
 	*x = SetPriorityRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[37]
+	mi := &file_weft_v1_client_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3262,7 +3318,7 @@ func (x *SetPriorityRequest) String() string {
 func (*SetPriorityRequest) ProtoMessage() {}
 
 func (x *SetPriorityRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[37]
+	mi := &file_weft_v1_client_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3275,7 +3331,7 @@ func (x *SetPriorityRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPriorityRequest.ProtoReflect.Descriptor instead.
 func (*SetPriorityRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{37}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *SetPriorityRequest) GetApplicationId() string {
@@ -3303,7 +3359,7 @@ type WhyRequest struct {
 
 func (x *WhyRequest) Reset() {
 	*x = WhyRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[38]
+	mi := &file_weft_v1_client_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3315,7 +3371,7 @@ func (x *WhyRequest) String() string {
 func (*WhyRequest) ProtoMessage() {}
 
 func (x *WhyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[38]
+	mi := &file_weft_v1_client_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3328,7 +3384,7 @@ func (x *WhyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WhyRequest.ProtoReflect.Descriptor instead.
 func (*WhyRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{38}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *WhyRequest) GetApplicationId() string {
@@ -3353,7 +3409,7 @@ type WhyReply struct {
 
 func (x *WhyReply) Reset() {
 	*x = WhyReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[39]
+	mi := &file_weft_v1_client_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3365,7 +3421,7 @@ func (x *WhyReply) String() string {
 func (*WhyReply) ProtoMessage() {}
 
 func (x *WhyReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[39]
+	mi := &file_weft_v1_client_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3378,7 +3434,7 @@ func (x *WhyReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WhyReply.ProtoReflect.Descriptor instead.
 func (*WhyReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{39}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *WhyReply) GetError() *Error {
@@ -3429,7 +3485,7 @@ type Wait struct {
 
 func (x *Wait) Reset() {
 	*x = Wait{}
-	mi := &file_weft_v1_client_proto_msgTypes[40]
+	mi := &file_weft_v1_client_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3441,7 +3497,7 @@ func (x *Wait) String() string {
 func (*Wait) ProtoMessage() {}
 
 func (x *Wait) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[40]
+	mi := &file_weft_v1_client_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3454,7 +3510,7 @@ func (x *Wait) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wait.ProtoReflect.Descriptor instead.
 func (*Wait) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{40}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Wait) GetAskId() int64 {
@@ -3535,7 +3591,7 @@ type LocalityCount struct {
 
 func (x *LocalityCount) Reset() {
 	*x = LocalityCount{}
-	mi := &file_weft_v1_client_proto_msgTypes[41]
+	mi := &file_weft_v1_client_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3547,7 +3603,7 @@ func (x *LocalityCount) String() string {
 func (*LocalityCount) ProtoMessage() {}
 
 func (x *LocalityCount) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[41]
+	mi := &file_weft_v1_client_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3560,7 +3616,7 @@ func (x *LocalityCount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LocalityCount.ProtoReflect.Descriptor instead.
 func (*LocalityCount) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{41}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *LocalityCount) GetAsked() Locality_Value {
@@ -3597,7 +3653,7 @@ type ListKeptRequest struct {
 
 func (x *ListKeptRequest) Reset() {
 	*x = ListKeptRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[42]
+	mi := &file_weft_v1_client_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3609,7 +3665,7 @@ func (x *ListKeptRequest) String() string {
 func (*ListKeptRequest) ProtoMessage() {}
 
 func (x *ListKeptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[42]
+	mi := &file_weft_v1_client_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3622,7 +3678,7 @@ func (x *ListKeptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKeptRequest.ProtoReflect.Descriptor instead.
 func (*ListKeptRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{42}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *ListKeptRequest) GetId() string {
@@ -3656,7 +3712,7 @@ type ListKeptReply struct {
 
 func (x *ListKeptReply) Reset() {
 	*x = ListKeptReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[43]
+	mi := &file_weft_v1_client_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3668,7 +3724,7 @@ func (x *ListKeptReply) String() string {
 func (*ListKeptReply) ProtoMessage() {}
 
 func (x *ListKeptReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[43]
+	mi := &file_weft_v1_client_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3681,7 +3737,7 @@ func (x *ListKeptReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKeptReply.ProtoReflect.Descriptor instead.
 func (*ListKeptReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{43}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *ListKeptReply) GetError() *Error {
@@ -3729,7 +3785,7 @@ type ReadKeptRequest struct {
 
 func (x *ReadKeptRequest) Reset() {
 	*x = ReadKeptRequest{}
-	mi := &file_weft_v1_client_proto_msgTypes[44]
+	mi := &file_weft_v1_client_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3741,7 +3797,7 @@ func (x *ReadKeptRequest) String() string {
 func (*ReadKeptRequest) ProtoMessage() {}
 
 func (x *ReadKeptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[44]
+	mi := &file_weft_v1_client_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3754,7 +3810,7 @@ func (x *ReadKeptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadKeptRequest.ProtoReflect.Descriptor instead.
 func (*ReadKeptRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{44}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *ReadKeptRequest) GetId() string {
@@ -3800,7 +3856,7 @@ type ReadKeptReply struct {
 
 func (x *ReadKeptReply) Reset() {
 	*x = ReadKeptReply{}
-	mi := &file_weft_v1_client_proto_msgTypes[45]
+	mi := &file_weft_v1_client_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3812,7 +3868,7 @@ func (x *ReadKeptReply) String() string {
 func (*ReadKeptReply) ProtoMessage() {}
 
 func (x *ReadKeptReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_client_proto_msgTypes[45]
+	mi := &file_weft_v1_client_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3825,7 +3881,7 @@ func (x *ReadKeptReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadKeptReply.ProtoReflect.Descriptor instead.
 func (*ReadKeptReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_client_proto_rawDescGZIP(), []int{45}
+	return file_weft_v1_client_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *ReadKeptReply) GetError() *Error {
@@ -3972,7 +4028,10 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\fdependencies\x18\x03 \x03(\v2\x13.weft.v1.DependencyR\fdependencies\x12\x19\n" +
 	"\brerun_of\x18\x04 \x01(\tR\arerunOf\"7\n" +
 	"\x0eKillAppRequest\x12%\n" +
-	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\"U\n" +
+	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\"S\n" +
+	"\x10KillTasksRequest\x12%\n" +
+	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\x12\x18\n" +
+	"\aindexes\x18\x02 \x03(\x05R\aindexes\"U\n" +
 	"\x12FailAttemptRequest\x12\x1d\n" +
 	"\n" +
 	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12 \n" +
@@ -4204,7 +4263,7 @@ func file_weft_v1_client_proto_rawDescGZIP() []byte {
 }
 
 var file_weft_v1_client_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_weft_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 48)
+var file_weft_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 49)
 var file_weft_v1_client_proto_goTypes = []any{
 	(Wait_Cause)(0),               // 0: weft.v1.Wait.Cause
 	(*SubmitRequest)(nil),         // 1: weft.v1.SubmitRequest
@@ -4223,130 +4282,131 @@ var file_weft_v1_client_proto_goTypes = []any{
 	(*ListDependentsReply)(nil),   // 14: weft.v1.ListDependentsReply
 	(*Dependent)(nil),             // 15: weft.v1.Dependent
 	(*KillAppRequest)(nil),        // 16: weft.v1.KillAppRequest
-	(*FailAttemptRequest)(nil),    // 17: weft.v1.FailAttemptRequest
-	(*Node)(nil),                  // 18: weft.v1.Node
-	(*NodeSettings)(nil),          // 19: weft.v1.NodeSettings
-	(*ShowNodeRequest)(nil),       // 20: weft.v1.ShowNodeRequest
-	(*ShowNodeReply)(nil),         // 21: weft.v1.ShowNodeReply
-	(*DrainNodeRequest)(nil),      // 22: weft.v1.DrainNodeRequest
-	(*DrainNodeReply)(nil),        // 23: weft.v1.DrainNodeReply
-	(*Window)(nil),                // 24: weft.v1.Window
-	(*ResumeNodeRequest)(nil),     // 25: weft.v1.ResumeNodeRequest
-	(*SetNodeRequest)(nil),        // 26: weft.v1.SetNodeRequest
-	(*ListNodesRequest)(nil),      // 27: weft.v1.ListNodesRequest
-	(*ListNodesReply)(nil),        // 28: weft.v1.ListNodesReply
-	(*HasFileRequest)(nil),        // 29: weft.v1.HasFileRequest
-	(*HasFileReply)(nil),          // 30: weft.v1.HasFileReply
-	(*PutFileRequest)(nil),        // 31: weft.v1.PutFileRequest
-	(*LogChunk)(nil),              // 32: weft.v1.LogChunk
-	(*ReadLogRequest)(nil),        // 33: weft.v1.ReadLogRequest
-	(*ReadLogReply)(nil),          // 34: weft.v1.ReadLogReply
-	(*Usage)(nil),                 // 35: weft.v1.Usage
-	(*Reservation)(nil),           // 36: weft.v1.Reservation
-	(*MoveAppRequest)(nil),        // 37: weft.v1.MoveAppRequest
-	(*SetPriorityRequest)(nil),    // 38: weft.v1.SetPriorityRequest
-	(*WhyRequest)(nil),            // 39: weft.v1.WhyRequest
-	(*WhyReply)(nil),              // 40: weft.v1.WhyReply
-	(*Wait)(nil),                  // 41: weft.v1.Wait
-	(*LocalityCount)(nil),         // 42: weft.v1.LocalityCount
-	(*ListKeptRequest)(nil),       // 43: weft.v1.ListKeptRequest
-	(*ListKeptReply)(nil),         // 44: weft.v1.ListKeptReply
-	(*ReadKeptRequest)(nil),       // 45: weft.v1.ReadKeptRequest
-	(*ReadKeptReply)(nil),         // 46: weft.v1.ReadKeptReply
-	nil,                           // 47: weft.v1.Node.AttributesEntry
-	nil,                           // 48: weft.v1.NodeSettings.AttributesEntry
-	(*File)(nil),                  // 49: weft.v1.File
-	(*Batch)(nil),                 // 50: weft.v1.Batch
-	(*timestamppb.Timestamp)(nil), // 51: google.protobuf.Timestamp
-	(*Dependency)(nil),            // 52: weft.v1.Dependency
-	(*Resources)(nil),             // 53: weft.v1.Resources
-	(*Launch)(nil),                // 54: weft.v1.Launch
-	(*Error)(nil),                 // 55: weft.v1.Error
-	(AppState_Value)(0),           // 56: weft.v1.AppState.Value
-	(FinalStatus_Value)(0),        // 57: weft.v1.FinalStatus.Value
-	(*OpenAsk)(nil),               // 58: weft.v1.OpenAsk
-	(*Blacklist)(nil),             // 59: weft.v1.Blacklist
-	(AttemptState_Value)(0),       // 60: weft.v1.AttemptState.Value
-	(NodeState_Value)(0),          // 61: weft.v1.NodeState.Value
-	(*Part)(nil),                  // 62: weft.v1.Part
-	(Locality_Value)(0),           // 63: weft.v1.Locality.Value
-	(*SignedRange)(nil),           // 64: weft.v1.SignedRange
+	(*KillTasksRequest)(nil),      // 17: weft.v1.KillTasksRequest
+	(*FailAttemptRequest)(nil),    // 18: weft.v1.FailAttemptRequest
+	(*Node)(nil),                  // 19: weft.v1.Node
+	(*NodeSettings)(nil),          // 20: weft.v1.NodeSettings
+	(*ShowNodeRequest)(nil),       // 21: weft.v1.ShowNodeRequest
+	(*ShowNodeReply)(nil),         // 22: weft.v1.ShowNodeReply
+	(*DrainNodeRequest)(nil),      // 23: weft.v1.DrainNodeRequest
+	(*DrainNodeReply)(nil),        // 24: weft.v1.DrainNodeReply
+	(*Window)(nil),                // 25: weft.v1.Window
+	(*ResumeNodeRequest)(nil),     // 26: weft.v1.ResumeNodeRequest
+	(*SetNodeRequest)(nil),        // 27: weft.v1.SetNodeRequest
+	(*ListNodesRequest)(nil),      // 28: weft.v1.ListNodesRequest
+	(*ListNodesReply)(nil),        // 29: weft.v1.ListNodesReply
+	(*HasFileRequest)(nil),        // 30: weft.v1.HasFileRequest
+	(*HasFileReply)(nil),          // 31: weft.v1.HasFileReply
+	(*PutFileRequest)(nil),        // 32: weft.v1.PutFileRequest
+	(*LogChunk)(nil),              // 33: weft.v1.LogChunk
+	(*ReadLogRequest)(nil),        // 34: weft.v1.ReadLogRequest
+	(*ReadLogReply)(nil),          // 35: weft.v1.ReadLogReply
+	(*Usage)(nil),                 // 36: weft.v1.Usage
+	(*Reservation)(nil),           // 37: weft.v1.Reservation
+	(*MoveAppRequest)(nil),        // 38: weft.v1.MoveAppRequest
+	(*SetPriorityRequest)(nil),    // 39: weft.v1.SetPriorityRequest
+	(*WhyRequest)(nil),            // 40: weft.v1.WhyRequest
+	(*WhyReply)(nil),              // 41: weft.v1.WhyReply
+	(*Wait)(nil),                  // 42: weft.v1.Wait
+	(*LocalityCount)(nil),         // 43: weft.v1.LocalityCount
+	(*ListKeptRequest)(nil),       // 44: weft.v1.ListKeptRequest
+	(*ListKeptReply)(nil),         // 45: weft.v1.ListKeptReply
+	(*ReadKeptRequest)(nil),       // 46: weft.v1.ReadKeptRequest
+	(*ReadKeptReply)(nil),         // 47: weft.v1.ReadKeptReply
+	nil,                           // 48: weft.v1.Node.AttributesEntry
+	nil,                           // 49: weft.v1.NodeSettings.AttributesEntry
+	(*File)(nil),                  // 50: weft.v1.File
+	(*Batch)(nil),                 // 51: weft.v1.Batch
+	(*timestamppb.Timestamp)(nil), // 52: google.protobuf.Timestamp
+	(*Dependency)(nil),            // 53: weft.v1.Dependency
+	(*Resources)(nil),             // 54: weft.v1.Resources
+	(*Launch)(nil),                // 55: weft.v1.Launch
+	(*Error)(nil),                 // 56: weft.v1.Error
+	(AppState_Value)(0),           // 57: weft.v1.AppState.Value
+	(FinalStatus_Value)(0),        // 58: weft.v1.FinalStatus.Value
+	(*OpenAsk)(nil),               // 59: weft.v1.OpenAsk
+	(*Blacklist)(nil),             // 60: weft.v1.Blacklist
+	(AttemptState_Value)(0),       // 61: weft.v1.AttemptState.Value
+	(NodeState_Value)(0),          // 62: weft.v1.NodeState.Value
+	(*Part)(nil),                  // 63: weft.v1.Part
+	(Locality_Value)(0),           // 64: weft.v1.Locality.Value
+	(*SignedRange)(nil),           // 65: weft.v1.SignedRange
 }
 var file_weft_v1_client_proto_depIdxs = []int32{
 	3,  // 0: weft.v1.SubmitRequest.master:type_name -> weft.v1.Master
-	49, // 1: weft.v1.SubmitRequest.keep:type_name -> weft.v1.File
-	50, // 2: weft.v1.SubmitRequest.batch:type_name -> weft.v1.Batch
+	50, // 1: weft.v1.SubmitRequest.keep:type_name -> weft.v1.File
+	51, // 2: weft.v1.SubmitRequest.batch:type_name -> weft.v1.Batch
 	2,  // 3: weft.v1.SubmitRequest.begin:type_name -> weft.v1.Begin
-	51, // 4: weft.v1.Begin.at:type_name -> google.protobuf.Timestamp
-	52, // 5: weft.v1.Begin.after:type_name -> weft.v1.Dependency
-	53, // 6: weft.v1.Master.resources:type_name -> weft.v1.Resources
-	54, // 7: weft.v1.Master.launch:type_name -> weft.v1.Launch
-	55, // 8: weft.v1.SubmitReply.error:type_name -> weft.v1.Error
-	55, // 9: weft.v1.ReserveAppReply.error:type_name -> weft.v1.Error
-	56, // 10: weft.v1.Application.state:type_name -> weft.v1.AppState.Value
-	57, // 11: weft.v1.Application.final_status:type_name -> weft.v1.FinalStatus.Value
-	51, // 12: weft.v1.Application.submitted_at:type_name -> google.protobuf.Timestamp
-	51, // 13: weft.v1.Application.finished_at:type_name -> google.protobuf.Timestamp
-	53, // 14: weft.v1.Application.used:type_name -> weft.v1.Resources
+	52, // 4: weft.v1.Begin.at:type_name -> google.protobuf.Timestamp
+	53, // 5: weft.v1.Begin.after:type_name -> weft.v1.Dependency
+	54, // 6: weft.v1.Master.resources:type_name -> weft.v1.Resources
+	55, // 7: weft.v1.Master.launch:type_name -> weft.v1.Launch
+	56, // 8: weft.v1.SubmitReply.error:type_name -> weft.v1.Error
+	56, // 9: weft.v1.ReserveAppReply.error:type_name -> weft.v1.Error
+	57, // 10: weft.v1.Application.state:type_name -> weft.v1.AppState.Value
+	58, // 11: weft.v1.Application.final_status:type_name -> weft.v1.FinalStatus.Value
+	52, // 12: weft.v1.Application.submitted_at:type_name -> google.protobuf.Timestamp
+	52, // 13: weft.v1.Application.finished_at:type_name -> google.protobuf.Timestamp
+	54, // 14: weft.v1.Application.used:type_name -> weft.v1.Resources
 	8,  // 15: weft.v1.Application.attempts:type_name -> weft.v1.Attempt
-	58, // 16: weft.v1.Application.open_asks:type_name -> weft.v1.OpenAsk
-	51, // 17: weft.v1.Application.started_at:type_name -> google.protobuf.Timestamp
-	35, // 18: weft.v1.Application.usage:type_name -> weft.v1.Usage
-	53, // 19: weft.v1.Application.headroom:type_name -> weft.v1.Resources
-	36, // 20: weft.v1.Application.reservations:type_name -> weft.v1.Reservation
-	59, // 21: weft.v1.Application.blacklist:type_name -> weft.v1.Blacklist
-	51, // 22: weft.v1.Application.begin_at:type_name -> google.protobuf.Timestamp
-	52, // 23: weft.v1.Application.dependencies:type_name -> weft.v1.Dependency
-	60, // 24: weft.v1.Attempt.state:type_name -> weft.v1.AttemptState.Value
-	55, // 25: weft.v1.ShowAppReply.error:type_name -> weft.v1.Error
+	59, // 16: weft.v1.Application.open_asks:type_name -> weft.v1.OpenAsk
+	52, // 17: weft.v1.Application.started_at:type_name -> google.protobuf.Timestamp
+	36, // 18: weft.v1.Application.usage:type_name -> weft.v1.Usage
+	54, // 19: weft.v1.Application.headroom:type_name -> weft.v1.Resources
+	37, // 20: weft.v1.Application.reservations:type_name -> weft.v1.Reservation
+	60, // 21: weft.v1.Application.blacklist:type_name -> weft.v1.Blacklist
+	52, // 22: weft.v1.Application.begin_at:type_name -> google.protobuf.Timestamp
+	53, // 23: weft.v1.Application.dependencies:type_name -> weft.v1.Dependency
+	61, // 24: weft.v1.Attempt.state:type_name -> weft.v1.AttemptState.Value
+	56, // 25: weft.v1.ShowAppReply.error:type_name -> weft.v1.Error
 	7,  // 26: weft.v1.ShowAppReply.application:type_name -> weft.v1.Application
-	55, // 27: weft.v1.ListAppsReply.error:type_name -> weft.v1.Error
+	56, // 27: weft.v1.ListAppsReply.error:type_name -> weft.v1.Error
 	7,  // 28: weft.v1.ListAppsReply.applications:type_name -> weft.v1.Application
-	55, // 29: weft.v1.ListDependentsReply.error:type_name -> weft.v1.Error
+	56, // 29: weft.v1.ListDependentsReply.error:type_name -> weft.v1.Error
 	15, // 30: weft.v1.ListDependentsReply.dependents:type_name -> weft.v1.Dependent
-	52, // 31: weft.v1.Dependent.dependencies:type_name -> weft.v1.Dependency
-	61, // 32: weft.v1.Node.state:type_name -> weft.v1.NodeState.Value
-	53, // 33: weft.v1.Node.capacity:type_name -> weft.v1.Resources
-	53, // 34: weft.v1.Node.used:type_name -> weft.v1.Resources
-	47, // 35: weft.v1.Node.attributes:type_name -> weft.v1.Node.AttributesEntry
-	53, // 36: weft.v1.Node.reserved:type_name -> weft.v1.Resources
-	53, // 37: weft.v1.Node.opportunistic:type_name -> weft.v1.Resources
-	19, // 38: weft.v1.Node.settings:type_name -> weft.v1.NodeSettings
-	24, // 39: weft.v1.Node.window:type_name -> weft.v1.Window
-	53, // 40: weft.v1.NodeSettings.capacity:type_name -> weft.v1.Resources
-	48, // 41: weft.v1.NodeSettings.attributes:type_name -> weft.v1.NodeSettings.AttributesEntry
-	55, // 42: weft.v1.ShowNodeReply.error:type_name -> weft.v1.Error
-	18, // 43: weft.v1.ShowNodeReply.node:type_name -> weft.v1.Node
-	24, // 44: weft.v1.DrainNodeRequest.window:type_name -> weft.v1.Window
-	55, // 45: weft.v1.DrainNodeReply.error:type_name -> weft.v1.Error
-	24, // 46: weft.v1.DrainNodeReply.window:type_name -> weft.v1.Window
-	51, // 47: weft.v1.Window.start:type_name -> google.protobuf.Timestamp
-	19, // 48: weft.v1.SetNodeRequest.settings:type_name -> weft.v1.NodeSettings
-	55, // 49: weft.v1.ListNodesReply.error:type_name -> weft.v1.Error
-	18, // 50: weft.v1.ListNodesReply.nodes:type_name -> weft.v1.Node
-	24, // 51: weft.v1.ListNodesReply.windows:type_name -> weft.v1.Window
-	55, // 52: weft.v1.HasFileReply.error:type_name -> weft.v1.Error
-	62, // 53: weft.v1.PutFileRequest.part:type_name -> weft.v1.Part
-	55, // 54: weft.v1.ReadLogReply.error:type_name -> weft.v1.Error
-	32, // 55: weft.v1.ReadLogReply.chunks:type_name -> weft.v1.LogChunk
-	53, // 56: weft.v1.Usage.reserved:type_name -> weft.v1.Resources
-	53, // 57: weft.v1.Usage.pending:type_name -> weft.v1.Resources
-	53, // 58: weft.v1.Usage.opportunistic:type_name -> weft.v1.Resources
-	53, // 59: weft.v1.Usage.preempted:type_name -> weft.v1.Resources
-	42, // 60: weft.v1.Usage.locality:type_name -> weft.v1.LocalityCount
-	53, // 61: weft.v1.Reservation.resources:type_name -> weft.v1.Resources
-	55, // 62: weft.v1.WhyReply.error:type_name -> weft.v1.Error
-	41, // 63: weft.v1.WhyReply.waits:type_name -> weft.v1.Wait
-	53, // 64: weft.v1.Wait.resources:type_name -> weft.v1.Resources
+	53, // 31: weft.v1.Dependent.dependencies:type_name -> weft.v1.Dependency
+	62, // 32: weft.v1.Node.state:type_name -> weft.v1.NodeState.Value
+	54, // 33: weft.v1.Node.capacity:type_name -> weft.v1.Resources
+	54, // 34: weft.v1.Node.used:type_name -> weft.v1.Resources
+	48, // 35: weft.v1.Node.attributes:type_name -> weft.v1.Node.AttributesEntry
+	54, // 36: weft.v1.Node.reserved:type_name -> weft.v1.Resources
+	54, // 37: weft.v1.Node.opportunistic:type_name -> weft.v1.Resources
+	20, // 38: weft.v1.Node.settings:type_name -> weft.v1.NodeSettings
+	25, // 39: weft.v1.Node.window:type_name -> weft.v1.Window
+	54, // 40: weft.v1.NodeSettings.capacity:type_name -> weft.v1.Resources
+	49, // 41: weft.v1.NodeSettings.attributes:type_name -> weft.v1.NodeSettings.AttributesEntry
+	56, // 42: weft.v1.ShowNodeReply.error:type_name -> weft.v1.Error
+	19, // 43: weft.v1.ShowNodeReply.node:type_name -> weft.v1.Node
+	25, // 44: weft.v1.DrainNodeRequest.window:type_name -> weft.v1.Window
+	56, // 45: weft.v1.DrainNodeReply.error:type_name -> weft.v1.Error
+	25, // 46: weft.v1.DrainNodeReply.window:type_name -> weft.v1.Window
+	52, // 47: weft.v1.Window.start:type_name -> google.protobuf.Timestamp
+	20, // 48: weft.v1.SetNodeRequest.settings:type_name -> weft.v1.NodeSettings
+	56, // 49: weft.v1.ListNodesReply.error:type_name -> weft.v1.Error
+	19, // 50: weft.v1.ListNodesReply.nodes:type_name -> weft.v1.Node
+	25, // 51: weft.v1.ListNodesReply.windows:type_name -> weft.v1.Window
+	56, // 52: weft.v1.HasFileReply.error:type_name -> weft.v1.Error
+	63, // 53: weft.v1.PutFileRequest.part:type_name -> weft.v1.Part
+	56, // 54: weft.v1.ReadLogReply.error:type_name -> weft.v1.Error
+	33, // 55: weft.v1.ReadLogReply.chunks:type_name -> weft.v1.LogChunk
+	54, // 56: weft.v1.Usage.reserved:type_name -> weft.v1.Resources
+	54, // 57: weft.v1.Usage.pending:type_name -> weft.v1.Resources
+	54, // 58: weft.v1.Usage.opportunistic:type_name -> weft.v1.Resources
+	54, // 59: weft.v1.Usage.preempted:type_name -> weft.v1.Resources
+	43, // 60: weft.v1.Usage.locality:type_name -> weft.v1.LocalityCount
+	54, // 61: weft.v1.Reservation.resources:type_name -> weft.v1.Resources
+	56, // 62: weft.v1.WhyReply.error:type_name -> weft.v1.Error
+	42, // 63: weft.v1.WhyReply.waits:type_name -> weft.v1.Wait
+	54, // 64: weft.v1.Wait.resources:type_name -> weft.v1.Resources
 	0,  // 65: weft.v1.Wait.cause:type_name -> weft.v1.Wait.Cause
-	51, // 66: weft.v1.Wait.latest_start:type_name -> google.protobuf.Timestamp
-	63, // 67: weft.v1.LocalityCount.asked:type_name -> weft.v1.Locality.Value
-	63, // 68: weft.v1.LocalityCount.got:type_name -> weft.v1.Locality.Value
-	55, // 69: weft.v1.ListKeptReply.error:type_name -> weft.v1.Error
-	49, // 70: weft.v1.ListKeptReply.files:type_name -> weft.v1.File
-	50, // 71: weft.v1.ListKeptReply.batch:type_name -> weft.v1.Batch
-	55, // 72: weft.v1.ReadKeptReply.error:type_name -> weft.v1.Error
-	64, // 73: weft.v1.ReadKeptReply.signed:type_name -> weft.v1.SignedRange
+	52, // 66: weft.v1.Wait.latest_start:type_name -> google.protobuf.Timestamp
+	64, // 67: weft.v1.LocalityCount.asked:type_name -> weft.v1.Locality.Value
+	64, // 68: weft.v1.LocalityCount.got:type_name -> weft.v1.Locality.Value
+	56, // 69: weft.v1.ListKeptReply.error:type_name -> weft.v1.Error
+	50, // 70: weft.v1.ListKeptReply.files:type_name -> weft.v1.File
+	51, // 71: weft.v1.ListKeptReply.batch:type_name -> weft.v1.Batch
+	56, // 72: weft.v1.ReadKeptReply.error:type_name -> weft.v1.Error
+	65, // 73: weft.v1.ReadKeptReply.signed:type_name -> weft.v1.SignedRange
 	74, // [74:74] is the sub-list for method output_type
 	74, // [74:74] is the sub-list for method input_type
 	74, // [74:74] is the sub-list for extension type_name
@@ -4366,17 +4426,17 @@ func file_weft_v1_client_proto_init() {
 	file_weft_v1_master_proto_init()
 	file_weft_v1_client_proto_msgTypes[0].OneofWrappers = []any{}
 	file_weft_v1_client_proto_msgTypes[6].OneofWrappers = []any{}
-	file_weft_v1_client_proto_msgTypes[17].OneofWrappers = []any{}
 	file_weft_v1_client_proto_msgTypes[18].OneofWrappers = []any{}
-	file_weft_v1_client_proto_msgTypes[21].OneofWrappers = []any{}
-	file_weft_v1_client_proto_msgTypes[23].OneofWrappers = []any{}
+	file_weft_v1_client_proto_msgTypes[19].OneofWrappers = []any{}
+	file_weft_v1_client_proto_msgTypes[22].OneofWrappers = []any{}
+	file_weft_v1_client_proto_msgTypes[24].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weft_v1_client_proto_rawDesc), len(file_weft_v1_client_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   48,
+			NumMessages:   49,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

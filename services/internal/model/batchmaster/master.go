@@ -46,9 +46,11 @@ type checkpoint struct {
 	Skipped int               `json:"skipped,omitempty"`
 	Cause   string            `json:"cause,omitempty"` // of the first that was
 	Near    *pipeline.Near    `json:"near,omitempty"`  // if all tasks have the same inputs
+
+	dropped int // from the view
 }
 
-func (c *checkpoint) settled() int { return c.Succeeded + c.Failed + c.Skipped }
+func (c *checkpoint) settled() int { return c.Succeeded + c.Failed + c.Skipped + c.dropped }
 
 func (c *checkpoint) waiting() int { return c.Asked - c.Running - c.settled() }
 
@@ -124,6 +126,7 @@ func (p *Plan) unplaceable(u Update) {
 
 func (p *Plan) reviewTasks(view View) {
 	updates := 0
+	p.dropped = view.Dropped
 	for u := range view.Updates {
 		updates++
 		switch u.Kind {
@@ -147,7 +150,7 @@ func (p *Plan) reviewTasks(view View) {
 		p.fill = p.nextAskSize() > 0 && p.waiting() <= p.fullWindow()*3/4
 		p.commit = updates >= commitEvery
 		p.reviewUpstream(view.Upstream)
-	case p.Failed+p.Skipped > 0:
+	case p.Succeeded < p.settled():
 		p.failTasks()
 	default:
 		p.succeed()
@@ -160,6 +163,8 @@ func (p *Plan) complete(u Update, view View) {
 	case u.Replaced: // the cluster's fault, so it uses up no retry
 	case u.Exit == status.ExitSuccess:
 		p.Succeeded++
+	case u.Exit == status.ExitKilled: // by its user, who wants the others to go on
+		p.Failed++
 	case p.retries.IsLast(try, u.Exit):
 		p.Failed++
 		if p.batch.GetFailFast() {

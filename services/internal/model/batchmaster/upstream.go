@@ -149,6 +149,8 @@ func prefer(ask *weftv1.Ask, near pipeline.Near) {
 // failTasks gives the verdict on a batch whose tasks are all settled, and not all well.
 func (p *Plan) failTasks() {
 	switch {
+	case p.dropped > 0:
+		p.fail("%d of %d tasks did not succeed, of which %d were killed while they waited", p.settled()-p.Succeeded, p.settled(), p.dropped)
 	case p.Skipped == 0:
 		p.fail("%d of %d tasks failed", p.Failed, p.settled())
 	case p.Failed == 0:

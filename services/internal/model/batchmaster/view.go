@@ -15,6 +15,7 @@ type View struct {
 	Updates    iter.Seq[Update] // those after the checkpoint
 	Asked      func(ids.Ask) bool
 	Phase      func(ids.Container) state.Phase
+	Dropped    int // how many killed tasks the cluster has ever taken out of its asks
 
 	// Upstream has each batch for whose tasks this one's wait, lineages included. No verdict depends on it.
 	Upstream []Progress
@@ -64,6 +65,7 @@ func ViewOf(app *state.App) View {
 	return View{
 		Checkpoint: app.Updates.Checkpoint,
 		Asked:      app.Seen.Has,
+		Dropped:    int(app.Kills.Dropped),
 		Updates: func(yield func(Update) bool) {
 			for _, u := range app.Updates.Uncommitted {
 				if !yield(updateOf(u)) {

@@ -107,3 +107,6 @@ func Tasks(first int, tasks []*weftv1.Task) error {
 
 // UnderTask puts a task of a batch in front of the path in err.
 func UnderTask(place int, err error) error { return Under("tasks["+strconv.Itoa(place)+"]", err) }
+
+// KilledTasks checks how many tasks one request kills.
+func KilledTasks(field string, count int) error { return atMost(field, count, maxItems, "items") }

@@ -50,6 +50,7 @@ type App struct {
 
 	Asks         map[ids.Ask]*Ask // those that wait, or have live containers
 	Seen         Ranges
+	Kills        Kills
 	Pending      int64 // containers that asks wait for, other than a master: see [Ask.Outstanding]
 	Growths      []*Ask
 	Blacklist    Blacklist
@@ -274,7 +275,7 @@ func (s *State) endApp(app *App, _ *journalpb.AppEnded) (Change, error) {
 	}
 	app.EndedAt = s.Now.Wall
 	s.leavePipeline(app)
-	app.MasterLaunch, app.Batch, app.Asks, app.Seen, app.Updates = nil, nil, nil, Ranges{}, Updates{}
+	app.MasterLaunch, app.Batch, app.Asks, app.Seen, app.Updates, app.Kills = nil, nil, nil, Ranges{}, Updates{}, Kills{}
 	app.FailedAt, app.Avoided, app.Blacklist, app.Losses = nil, nil, Blacklist{}, nil
 	s.leave(app)
 	s.prune(app.Queue)

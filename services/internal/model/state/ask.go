@@ -180,6 +180,7 @@ func (s *State) addAsk(app *App, e *journalpb.AskAdded) (Change, error) {
 	}
 	app.Asks[ask.ID] = ask
 	ask.countPending(ask.Count)
+	ask.beginTasks()
 	return Change{Ask: ask}, nil
 }
 

@@ -192,6 +192,7 @@ func (a *App) countTask(c *Container) {
 func (*State) skipTasks(app *App, e *journalpb.TasksSkipped) (Change, error) {
 	for _, task := range e.GetTasks() {
 		app.TasksSettled++
+		app.Kills.begun.add(ids.Ask(task.GetPlace()))
 		if app.TaskFailure == "" {
 			app.TaskFailure = task.GetCause()
 		}

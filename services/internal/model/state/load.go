@@ -118,9 +118,8 @@ func (s *State) loadApp(saved *journalpb.SavedApp, queue *Queue) {
 	if v := saved.GetVerdict(); v != nil {
 		app.Verdict = &Verdict{v.GetState(), v.GetFinalStatus(), v.GetDiagnostics(), time.Duration(saved.GetVerdictNs())}
 	}
-	for run := range slices.Chunk(saved.GetSeen(), 2) {
-		app.Seen.insert(Range{ids.Ask(run[0]), ids.Ask(run[1])})
-	}
+	app.Seen = loadRanges(saved.GetSeen())
+	app.Kills = Kills{begun: loadRanges(saved.GetTasksBegun()), killed: loadRanges(saved.GetTasksKilled()), Dropped: saved.GetTasksDropped()}
 	s.Apps.add(app.Number(), app)
 	for _, number := range saved.GetFoldersOn() {
 		addFolder(app, s.nodeAt(number))

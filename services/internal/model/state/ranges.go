@@ -96,3 +96,18 @@ func (r *Ranges) insert(run Range) {
 		r.pages = slices.Replace(r.pages, page, page+1, slices.Clone(runs[:pageRuns/2]), slices.Clone(runs[pageRuns/2:]))
 	}
 }
+
+// save returns the first and the last id of each run.
+func (r *Ranges) save() (ends []int64) {
+	for run := range r.From(0) {
+		ends = append(ends, int64(run.First), int64(run.Last))
+	}
+	return ends
+}
+
+func loadRanges(ends []int64) (r Ranges) {
+	for run := range slices.Chunk(ends, 2) {
+		r.insert(Range{ids.Ask(run[0]), ids.Ask(run[1])})
+	}
+	return r
+}

@@ -23,10 +23,7 @@ func (a *Ask) RestartsOf(index int32) int32 {
 func (a *Ask) countRestart(ended *Container, replaced bool) {
 	switch {
 	case !replaced:
-		delete(a.Restarts, ended.Index)
-		if len(a.Restarts) == 0 {
-			a.Restarts = nil
-		}
+		a.Restarts.forget(ended.Index)
 	case ended.Started && a.Launch.GetRequeue():
 		a.Restarts.set(ended.Index, a.Restarts[ended.Index]+1)
 	}
@@ -37,6 +34,13 @@ func (r *Restarts) set(index, count int32) {
 		*r = Restarts{}
 	}
 	(*r)[index] = count
+}
+
+func (r *Restarts) forget(index int32) {
+	delete(*r, index)
+	if len(*r) == 0 {
+		*r = nil
+	}
 }
 
 func (r Restarts) save() []*journalpb.SavedRestarts {

@@ -134,9 +134,7 @@ func (a *App) save(queue int32) *journalpb.SavedApp {
 	if v := a.Verdict; v != nil {
 		saved.Verdict, saved.VerdictNs = &journalpb.AppEnding{State: v.State, FinalStatus: v.FinalStatus, Diagnostics: v.Diagnostics}, int64(v.At)
 	}
-	for run := range a.Seen.From(0) {
-		saved.Seen = append(saved.Seen, int64(run.First), int64(run.Last))
-	}
+	saved.Seen, saved.TasksBegun, saved.TasksKilled, saved.TasksDropped = a.Seen.save(), a.Kills.begun.save(), a.Kills.killed.save(), a.Kills.Dropped
 	a.saveWork(saved)
 	return saved
 }

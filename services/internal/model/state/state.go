@@ -186,6 +186,10 @@ func (s *State) Apply(event *journalpb.Event) (Change, error) { //nolint:funlen 
 		return onApp(s, kind.DependenciesAdded, s.addDependencies)
 	case *journalpb.Event_AppReleased:
 		return onApp(s, kind.AppReleased, s.releaseApp)
+	case *journalpb.Event_TasksKilled:
+		return onApp(s, kind.TasksKilled, s.killTasks)
+	case *journalpb.Event_IndexesDropped:
+		return onApp(s, kind.IndexesDropped, s.dropIndexes)
 	case *journalpb.Event_TasksSkipped:
 		return onApp(s, kind.TasksSkipped, s.skipTasks)
 	case *journalpb.Event_WindowPlanned:

@@ -45,7 +45,9 @@ func (e *Engine) allocate(c *journalpb.Allocate, outcome *journalpb.Outcome) err
 
 	outcome.RepeatedAsks = repeated
 	for _, ask := range asks {
-		e.warnIfUnplaceable(e.emit(&journalpb.Event{Kind: &journalpb.Event_AskAdded{AskAdded: ask}}).Ask)
+		added := e.emit(&journalpb.Event{Kind: &journalpb.Event_AskAdded{AskAdded: ask}}).Ask
+		e.warnIfUnplaceable(added)
+		e.dropKilled(added, killedEarlier, added.Try(0).Number == 0)
 	}
 	for _, id := range c.GetCancels() {
 		e.cancel(app, ids.Ask(id))
@@ -67,7 +69,7 @@ func (e *Engine) allocate(c *journalpb.Allocate, outcome *journalpb.Outcome) err
 	for _, r := range c.GetResizes() {
 		e.resize(app, r)
 	}
-	e.skipTasks(app, c.GetSkips())
+	e.skipTasks(app, withoutKilled(app, c.GetSkips()))
 	e.setBlacklist(app, c.GetBlacklist())
 	if commit != nil {
 		e.emit(&journalpb.Event{Kind: &journalpb.Event_UpdatesCommitted{UpdatesCommitted: commit}})

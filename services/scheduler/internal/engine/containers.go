@@ -187,6 +187,7 @@ func (e *Engine) endContainer(c *state.Container, end ending, report *weftv1.Con
 	if attempt := app.Attempt(); attempt.Master == c.ID() && !attempt.Ended() {
 		e.masterEnded(app, end, harmless)
 	}
+	e.dropKilled(c.Ask, killedEarlier, false)
 	e.finishBatchIfDone(app)
 	e.endAppIfDone(app)
 }

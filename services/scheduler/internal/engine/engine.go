@@ -124,6 +124,8 @@ func (e *Engine) dispatch(command *journalpb.Command, outcome *journalpb.Outcome
 		return e.reserveID(kind.ReserveId, outcome)
 	case *journalpb.Command_Kill:
 		return e.kill(kind.Kill)
+	case *journalpb.Command_KillTasks:
+		return e.killTasks(kind.KillTasks)
 	case *journalpb.Command_FailAttempt:
 		return e.failByUser(kind.FailAttempt)
 	case *journalpb.Command_RegisterMaster:

@@ -202,10 +202,11 @@ func (e *Engine) recall(q *state.SuccessorQueue) {
 
 // returnSuccessor opens the index of a successor that will never start.
 func (e *Engine) returnSuccessor(s *state.Successor, node *state.Node) {
-	app := s.Ask.App
+	ask, app := s.Ask, s.Ask.App
 	e.emit(&journalpb.Event{Kind: &journalpb.Event_SuccessorReturned{SuccessorReturned: &journalpb.SuccessorReturned{
 		App: app.ID.Number, Container: int64(s.Number), Node: int32(node.Number),
 	}}})
+	e.dropKilled(ask, killedEarlier, false)
 	e.endAppIfDone(app)
 }
 
@@ -234,6 +235,8 @@ func (e *Engine) startSuccessor(s *state.Successor, before *state.Container) {
 	switch {
 	case unwanted:
 		e.stopContainer(c, end)
+	case c.Ask.Killed(c.Index):
+		e.stopContainer(c, ending{exit: status.ExitKilled, why: killedEarlier})
 	case before.Version > 0 && e.overcommitted(c):
 		e.stopContainer(c, ending{exit: status.ExitAborted, why: "it was started in the room of " + before.ID().String() + ", which a resize had given back", taken: true})
 	case before.Doomed && preempt.MayTake(e.state, c):

@@ -75,6 +75,7 @@ node log-put PutLogRequest chunks{container_id:"$CONTAINER" data:"a"}`
 node report ReportRequest session:1 exits{container_id:"$CONTAINER"}
 node leave LeaveRequest session:1 exits{container_id:"$CONTAINER"}
 master finish FinishRequest final_status:SUCCEEDED
+user task-kill KillTasksRequest application_id:"$APP" indexes:0
 user attempt-fail FailAttemptRequest attempt_id:"$ATTEMPT"
 user app-kill KillAppRequest application_id:"$APP"`
 )

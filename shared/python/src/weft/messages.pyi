@@ -998,6 +998,14 @@ class KillAppRequest(_Message):
     """The application."""
     def __init__(self, *, application_id: _b.str | None = ...) -> None: ...
 
+class KillTasksRequest(_Message):
+    """KillTasksRequest ends some tasks of a batch that is no gang, and lets the others go on. A task that runs is stopped with -106, one that waits is skipped, and one that has ended is left as it is. None of them is tried again."""
+    application_id: _b.str
+    """The application."""
+    indexes: _c.RepeatedScalarFieldContainer[_b.int]
+    """The tasks' indexes: up to 10,000. One that the batch does not have is refused."""
+    def __init__(self, *, application_id: _b.str | None = ..., indexes: _Iterable[_b.int] | None = ...) -> None: ...
+
 class FailAttemptRequest(_Message):
     """FailAttemptRequest fails an attempt. One that has ended is left as it is."""
     attempt_id: _b.str

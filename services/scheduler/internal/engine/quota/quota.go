@@ -81,7 +81,7 @@ func (q *Quota) Observe(event *journalpb.Event, change state.Change) {
 	switch event.GetKind().(type) {
 	case *journalpb.Event_AppSubmitted, *journalpb.Event_BatchAdded, *journalpb.Event_DependenciesAdded, *journalpb.Event_AppEnding, *journalpb.Event_AppEnded:
 		q.sync(app)
-	case *journalpb.Event_AskAdded, *journalpb.Event_AskCancelled:
+	case *journalpb.Event_AskAdded, *journalpb.Event_AskCancelled, *journalpb.Event_IndexesDropped:
 		q.apps[app].syncAsk(change.Ask)
 	case *journalpb.Event_ContainerLaunched:
 		q.apps[app].syncLaunch(change.Container)
