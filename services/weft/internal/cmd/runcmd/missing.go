@@ -1,11 +1,13 @@
 package runcmd
 
 import (
+	"cmp"
 	"path/filepath"
 	"strings"
 
 	"github.com/weftrm/weft/services/weft/internal/batch"
 	"github.com/weftrm/weft/services/weft/internal/cli"
+	"github.com/weftrm/weft/services/weft/internal/slurm/sbatch"
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/status"
 )
@@ -41,6 +43,20 @@ func warnOfProgram(job *batch.Job) {
 	command := job.Command(job.Index(0))
 	if len(command) > 0 && strings.Contains(command[0], "/") && !filepath.IsAbs(command[0]) && job.LeftHere(command[0]) {
 		noteProgram(command[0], "but tasks start in an empty folder, and will not find it")
+	}
+}
+
+// warnOfDirectives is for a script that was written for Slurm, whether it is the command or the argument of a shell.
+func warnOfDirectives(job *batch.Job) {
+	if job.Len() == 0 {
+		return
+	}
+	command := job.Command(job.Index(0))
+	for _, word := range command[:min(len(command), 2)] {
+		if sbatch.HasDirectives(cmp.Or(job.LocalCopy(word), word)) {
+			cli.Note("%s has #SBATCH lines, which weft run does not read; submit it with sbatch, which `weft slurm install DIR` provides", cli.Plain(word))
+			return
+		}
 	}
 }
 

@@ -92,6 +92,7 @@ func run(ctx context.Context, cluster cli.Cluster, flags *runFlags, command []st
 
 func runJob(ctx context.Context, c *client.Client, job *batch.Job, flags *runFlags) error {
 	warnOfMPI(job)
+	warnOfDirectives(job)
 	submission, err := job.Upload(ctx, c)
 	if err != nil {
 		return err

@@ -81,6 +81,22 @@ type directives struct {
 	foreign string   // #PBS or #BSUB, if it has such a line, which Slurm would translate
 }
 
+// HasDirectives reports whether a path is that of a script with #SBATCH lines near its top.
+func HasDirectives(path string) bool {
+	const top = 64 << 10
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() { // a pipe's content is not this function's to take
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	text, _ := io.ReadAll(io.LimitReader(file, top))
+	d, err := readDirectives(string(text))
+	return err != nil || len(d.args) > 0
+}
+
 // readDirectives reads up to the first line that is neither blank nor a comment.
 func readDirectives(script string) (d directives, _ error) {
 	number := 0
