@@ -135,6 +135,12 @@ func TestSrunAcrossHosts(t *testing.T) {
 		srun := "WEFT_CONFIG=ann.yaml bin/srun -D / -N2 -n4 --export=" + m.path + ",HOME=/tmp "
 		wantLines(t, s.head.Run(srun+"--mpi=pmix sh -c '"+ringAsStep+"' /run/ring"), ringLines(4, 2)...)
 		s.wantNothingLeft(t)
+		// The MPI's own launcher finds the job's nodes in Slurm's variables, and starts its daemons with srun.
+		r := s.head.Run(srun + "sh -c 'test $SLURM_PROCID != 0 || mpirun --bind-to none /run/ring'")
+		if r.Status != 0 || strings.Count(r.Stdout, " of 4, sum 6, 2 here") != 4 {
+			t.Errorf("mpirun gave %+v", r)
+		}
+		s.wantNothingLeft(t)
 		expect.Result(t, s.head.Run(srun+"/run/ring kill 3"), 137, "rank 3 was ended by signal 9")
 		s.wantNothingLeft(t)
 	})

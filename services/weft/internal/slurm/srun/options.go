@@ -86,6 +86,7 @@ func (o *options) table() getopt.Table {
 		getopt.Flag("pty", 0, &s.Terminal),
 		getopt.Flag("quiet", 'Q', &s.Quiet),
 		getopt.Flag("overlap", 0, &s.Overlap),
+		getopt.Flag("external-launcher", 0, &s.Overlap), // for the daemons of an mpirun
 		{Long: "kill-on-bad-exit", Short: 'K', Takes: getopt.Optional, Set: func(value string) error {
 			s.KillOnError = value != "0"
 			return nil
