@@ -35,7 +35,7 @@ func (s shower) jobs(ctx context.Context, c *client.Client, id string) error {
 }
 
 func jobLines(r *jobs.Record, now time.Time, uids jobs.UIDs) []string {
-	id, requeue := r.NumericID(), 0
+	id, mayRequeue := r.NumericID(), 0
 	if r.Indexes() != "" {
 		id += fmt.Sprintf(" ArrayJobId=%s ArrayTaskId=%s", r.Number(), r.Indexes())
 	}
@@ -43,14 +43,14 @@ func jobLines(r *jobs.Record, now time.Time, uids jobs.UIDs) []string {
 		id += fmt.Sprint(" ArrayTaskThrottle=", r.Array.MaxRunning)
 	}
 	if r.Requeue {
-		requeue = 1
+		mayRequeue = 1
 	}
 	lines := []string{
 		fmt.Sprintf("JobId=%s JobName=%s", id, r.Name),
 		fmt.Sprintf("UserId=%s(%s)", r.App.User, uids.Of(string(r.App.User))),
 		fmt.Sprintf("Priority=%d Account=%s QOS=normal", r.App.Priority, r.Account),
 		fmt.Sprintf("JobState=%s Reason=%s Dependency=%s", r.State, strings.ReplaceAll(r.Why(), " ", "_"), r.Dependency()),
-		fmt.Sprintf("Requeue=%d Restarts=%d ExitCode=%s", requeue, r.Restarts, r.ExitCode()),
+		fmt.Sprintf("Requeue=%d Restarts=%d ExitCode=%s", mayRequeue, r.Restarts, r.ExitCode()),
 		fmt.Sprintf("RunTime=%s TimeLimit=%s", layout.Clock(r.Elapsed(now)), layout.Limit(r.TimeLimit, layout.Clock, "UNLIMITED")),
 		"SubmitTime=" + layout.Time(r.App.SubmittedAt, ""),
 		fmt.Sprintf("StartTime=%s EndTime=%s", layout.Time(r.Begins(), "Unknown"), layout.Time(r.Ends(), "Unknown")),

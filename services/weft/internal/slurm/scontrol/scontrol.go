@@ -28,6 +28,7 @@ Show the jobs, nodes and partitions of a Weft cluster.
   show hostnames [LIST]  each node of a list such as n[1-4] on a line; by default, of $SLURM_JOB_NODELIST
   show hostlist NAMES    the reverse; with hostlistsorted, in order
   show config
+  requeue ID             stop a running job, and run it again under the same id
   -o, --oneliner         print each on one line
 
 Example: scontrol show job 7`
@@ -59,6 +60,8 @@ func run(ctx context.Context, args []string) error {
 	switch instead, refused := elsewhere[command]; {
 	case abbreviates(command, "show", 3):
 		return s.show(ctx, words[1:])
+	case command == "requeue":
+		return requeue(ctx, words[1:])
 	case refused && instead != "":
 		return fmt.Errorf("scontrol %s is not supported on Weft; see %s", command, instead)
 	case refused:

@@ -11,6 +11,7 @@ import (
 	"github.com/weftrm/weft/services/weft/internal/slurm"
 	"github.com/weftrm/weft/services/weft/internal/slurm/agent"
 	"github.com/weftrm/weft/services/weft/internal/slurm/getopt"
+	"github.com/weftrm/weft/services/weft/internal/slurm/hostlist"
 	"github.com/weftrm/weft/services/weft/internal/slurm/request"
 )
 
@@ -144,12 +145,12 @@ func (o *options) table() getopt.Table {
 }
 
 func nodes(long string, short byte, to *[]string) getopt.Option {
-	return getopt.Option{Long: long, Short: short, Takes: getopt.Value, Set: func(list string) error {
-		if strings.ContainsAny(list, "[/") {
-			return fmt.Errorf("--%s with a range or a file is not supported by Weft; give names, with commas between", long)
+	return getopt.Option{Long: long, Short: short, Takes: getopt.Value, Set: func(list string) (err error) {
+		if strings.Contains(list, "/") {
+			return fmt.Errorf("--%s with a file is not supported by Weft; give the nodes' names", long)
 		}
-		*to = strings.FieldsFunc(list, func(c rune) bool { return c == ',' || c == ' ' })
-		return nil
+		*to, err = hostlist.Expand(list)
+		return err
 	}}
 }
 

@@ -1,5 +1,4 @@
-// Package requeue is `scontrol requeue`, which stops a running job and has it run again under the same id.
-package requeue
+package scontrol
 
 import (
 	"context"
@@ -13,8 +12,8 @@ import (
 	"github.com/weftrm/weft/shared/client"
 )
 
-// Jobs requeues the jobs that some arguments list. A job that names only itself needs no credentials.
-func Jobs(ctx context.Context, args []string) error {
+// requeue stops the jobs that some arguments list, and has them run again. A job that names only itself needs no credentials.
+func requeue(ctx context.Context, args []string) error {
 	all, err := slurm.ParseJobIDs(strings.TrimPrefix(strings.ToLower(strings.Join(args, ",")), "jobid="))
 	if err != nil {
 		return err
@@ -29,13 +28,13 @@ func Jobs(ctx context.Context, args []string) error {
 	}
 	return slurm.UseCluster(ctx, func(ctx context.Context, c *client.Client) (err error) {
 		for _, id := range all {
-			err = errors.Join(err, fromOutside(ctx, c, id))
+			err = errors.Join(err, requeueAsOwner(ctx, c, id))
 		}
 		return err
 	})
 }
 
-func fromOutside(ctx context.Context, c *client.Client, id slurm.JobID) error {
+func requeueAsOwner(ctx context.Context, c *client.Client, id slurm.JobID) error {
 	app, err := c.AppID(ctx, id.Number)
 	var batch *client.Batch
 	if err == nil {
