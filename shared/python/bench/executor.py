@@ -80,6 +80,7 @@ def main():
                 single[name] += [seconds(run_one) for _ in range(SINGLES)]
                 many[name].append(seconds(run_many, CALLS))
                 run_one()  # which waits for whatever the pool has left to clear away
+                print(f"{name}: {many[name][-1]:.2f} s", file=sys.stderr)
     print(f"{'':22}{f'{CALLS:,} calls':>14}{'one call':>12}")
     for name in pools:
         print(f"{name:22}{statistics.median(many[name]):12.2f} s{statistics.median(single[name]) * 1000:9.2f} ms")
