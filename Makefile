@@ -73,7 +73,7 @@ fuzz:
 		go test "./$${file%/*}" -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x $(TESTFLAGS); \
 	done
 
-# The figures of docs/performance.md. HyperQueue needs Python, and the other peers root and scripts in $WEFT_SHARED/tools.
+# The figures of docs/performance.md. HyperQueue and Dask need Python, and the other peers root and scripts in $WEFT_SHARED/tools.
 bench: build
 	bin/weft bench
 	bin/weft bench life --nodes 1000 --rate 4000
@@ -81,6 +81,8 @@ bench: build
 	go test ./tests/bench -run '^$$' -bench 'OneTask|Command' -benchtime 21x
 	python3 -m venv bin/peers && bin/peers/bin/pip install --quiet hyperqueue==0.27.0
 	WEFT_HYPERQUEUE="$(BIN)/peers/bin/python" go test ./tests/bench -run '^$$' -bench 'Tasks|Dev|BenchmarkApplications|BesideMany' -benchtime 3x -timeout 30m
+	bin/peers/bin/pip install --quiet distributed==2026.11.0 ./shared/python
+	bin/peers/bin/python shared/python/bench/executor.py bin/weft
 	go test ./tests/bench -run '^$$' -bench 'RoundTrip|StreamForward' -benchtime 3x
 	go test ./tests/bench -run '^$$' -bench StreamEcho -benchtime 2000x
 	go test ./tests/bench -run '^$$' -bench 'TenGiB|Backup|LevelAfter|Chain|AfterEach' -benchtime 1x -timeout 30m

@@ -17,7 +17,7 @@ import pytest
 from conftest import Cluster, eventually
 
 import weft
-from weft import _rpc, _stream, executor
+from weft import _pool, _rpc, _stream, executor
 
 cloudpickle.register_pickle_by_value(sys.modules[__name__])
 
@@ -186,6 +186,20 @@ def test_a_python_that_is_missing_or_different_is_named(start, monkeypatch):
         pool.submit(abs, 1)
 
 
+def test_a_node_with_no_python_is_left_out(start, tmp_path, caplog):
+    python = tmp_path / "python"
+    python.write_text(f"""#!/bin/sh
+        [ "$WEFT_NODE" = node0 ] && touch starting && exec "{sys.executable}" "$@"
+        until [ -e starting ]; do sleep 0.01; done
+        echo none here; exit 1""")
+    python.chmod(0o755)
+    pool = start(2, python="./python", memory="3G", idle_timeout=600)  # so that each takes a node
+    futures = [pool.submit(hold, "began") for _ in range(2)]
+    eventually(lambda: "node1: none here" in caplog.text or futures[0].done(), "the warning")
+    (tmp_path / "go").touch()
+    assert futures[0].result() == futures[1].result()
+
+
 def test_bad_options_are_refused(start):
     with pytest.raises(ValueError, match="max_workers"):
         start(0)
@@ -205,15 +219,28 @@ def test_killing_the_application_breaks_the_executor(start, cluster, tmp_path):
             future.result()
 
 
-def test_calls_outlast_a_restart_of_the_cluster(start, tmp_path):
-    with Cluster(tmp_path) as own:
-        pool = start(config=own.config)
-        future = pool.submit(hold, "began")
+def test_a_call_outlasts_preemption_and_a_restart_and_a_drain_waits_for_it(start, tmp_path, monkeypatch):
+    def began():
         eventually((tmp_path / "began").exists, "the call")
+        (tmp_path / "began").unlink()
+
+    queues = tmp_path / "queues.yaml"
+    queues.write_text("preemption_grace: 1s\nqueues: [{name: default}, {name: urgent, min: 100%}]")
+    with Cluster(tmp_path) as own:
+        own.weft("queue", "apply", queues)
+        pool = start(config=own.config, queue="default", idle_timeout=600)
+        future = pool.submit(hold, "began")
+        began()
+        with monkeypatch.context() as patch:
+            patch.setattr(_pool, "_MAX_DEATHS", 1)  # of which preemption is not one
+            patch.setattr(_pool, "_END_TIME", 60)
+            own.weft("run", "--queue", "urgent", "--gang", "-n", "2", "--memory", "4G", "--", "true")
+            began()
         own.stop()
         (tmp_path / "go").touch()
         own.start()
         assert future.result()
+        own.weft("node", "drain", "--all", "--wait")
         pool.shutdown()
 
 

@@ -217,7 +217,7 @@ class Pool:
         elif isinstance(broken, Limit):  # the user's other programs hold the node's streams
             self._paused_until = time.monotonic() + _PAUSE
         elif not worker.ready and not expected:
-            self._note_false_start(worker, end.exit_status, cause)
+            await self._note_false_start(worker, end.exit_status, cause)
         self.dispatch()
         self._changed.set()
 
@@ -255,7 +255,11 @@ class Pool:
         else:
             self._requeue([first])
 
-    def _note_false_start(self, worker: Worker, status: int, cause: str) -> None:
+    async def _note_false_start(self, worker: Worker, status: int, cause: str) -> None:
+        # A wrong Python fails sooner than a right one starts, so the verdict waits for the workers that are starting.
+        while self._workers and not any(other.ready for other in self._workers.values()):
+            self._paused_until = time.monotonic() + _PAUSE
+            await asyncio.sleep(_TICK)
         node = worker.container.node
         complaint = worker.complaint.decode(errors="replace").strip()
         message = f"a worker cannot start on node {node}: {complaint or cause}"

@@ -176,7 +176,10 @@ def _is_trusted(folder: str, uid: int) -> bool:
 
 def main(path: list[str], uid: int) -> None:
     """Run calls, one at a time, until the input ends. The arguments are the program's own folders, and its user."""
-    sys.path[1:1] = [os.environ["WEFT_CONTAINER_DIR"], *(folder for folder in path if _is_trusted(folder, uid))]
+    shared = [folder for folder in path if _is_trusted(folder, uid)]
+    installed = [folder for folder in shared if folder.endswith("-packages")]  # the node's own come before these
+    sys.path[1:1] = [os.environ["WEFT_CONTAINER_DIR"], *(folder for folder in shared if folder not in installed)]
+    sys.path += installed
     for fd in INPUT, OUTPUT:
         os.set_inheritable(fd, False)
     worker = _Worker()
