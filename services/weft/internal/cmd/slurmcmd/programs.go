@@ -6,6 +6,7 @@ import (
 
 	"github.com/weftrm/weft/services/weft/internal/slurm/sacct"
 	"github.com/weftrm/weft/services/weft/internal/slurm/sbatch"
+	"github.com/weftrm/weft/services/weft/internal/slurm/scancel"
 	"github.com/weftrm/weft/services/weft/internal/slurm/scontrol"
 	"github.com/weftrm/weft/services/weft/internal/slurm/sinfo"
 	"github.com/weftrm/weft/services/weft/internal/slurm/squeue"
@@ -16,6 +17,7 @@ import (
 var programs = map[string]func(ctx context.Context, args []string) int{
 	"sacct":    sacct.Main,
 	"sbatch":   sbatch.Main,
+	"scancel":  scancel.Main,
 	"scontrol": scontrol.Main,
 	"sinfo":    sinfo.Main,
 	"squeue":   squeue.Main,
