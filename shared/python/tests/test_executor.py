@@ -166,13 +166,15 @@ def test_a_call_that_kills_its_workers_fails_alone(start, tmp_path):
         return n
 
     pool = start(memory="128M")
-    futures = [pool.submit(work, n) for n in range(100)]
+    futures = [pool.submit(work, n) for n in range(65)]
     with pytest.raises(weft.WorkerLost, match="3 workers died"):
         futures[50].result()
+    concurrent.futures.wait(futures)
+    assert [(tmp_path / f"runs{n}").read_text() for n in (49, 50, 51, 60)] == ["x", "xxx", "x", "xx"]
+    futures += [pool.submit(work, n) for n in range(65, 100)]
     with pytest.raises(weft.MemoryKilled, match="memory"):
         futures[70].result()
     assert all(future.result() == n for n, future in enumerate(futures) if n not in (50, 70))
-    assert [(tmp_path / f"runs{n}").read_text() for n in (49, 50, 51, 60)] == ["x", "xxx", "x", "xx"]
 
 
 def test_a_python_that_is_missing_or_different_is_named(start, monkeypatch):
