@@ -1,3 +1,4 @@
+import asyncio
 import datetime
 import json
 import os
@@ -221,3 +222,28 @@ def test_an_unknown_application_is_not_found(client):
     for pick_up in (client.attach, client.application):
         with pytest.raises(weft.NotFound):
             pick_up(999_999)
+
+
+def test_the_command_reruns_a_batch_from_python(client, cluster):
+    command = ["sh", "-c", '[ -n "$FIXED" -o {#} = 0 ] && echo "$0"', "{word}"]
+    run = client.run(command, each=[{"word": "a"}, {"word": "{b}"}], **SMALL)
+    run.wait(check=False)
+    rerun = client.attach(cluster.weft("run", "--rerun-failed", run.id, "--env", "FIXED=1", "--detach").strip())
+    assert rerun.output(1) == b"{b}\n"
+    assert [task.index for task in rerun.tasks()] == [1]
+
+
+def test_a_submission_that_is_cancelled_is_taken_back(cluster):
+    async def main():
+        async with weft.AsyncClient() as client:
+            await (await client.run(["true"], **SMALL)).wait()
+            submitting = asyncio.create_task(client.run(["sleep", "600"], name="regretted", **SMALL))
+            await asyncio.sleep(0)  # it runs until it waits for the reply
+            submitting.cancel()
+            async for record in client.history.follow(kinds="application_start", from_start=True):
+                if record.application_start.name == "regretted":
+                    with pytest.raises(weft.Failed, match="was killed"):
+                        await (await client.application(record.application_start.id)).wait()
+                    return
+
+    asyncio.run(main())

@@ -52,7 +52,7 @@ class TaskList:
     """The tasks of a batch. With no `tasks`, they differ only by their index."""
 
     count: int
-    tasks: list[messages.Task] = field(default_factory=list)
+    tasks: Sequence[messages.Task] = field(default_factory=list)
     placeholders: _text.Placeholders = field(default_factory=_text.Placeholders)
     inherited: bool = False
 
@@ -60,19 +60,18 @@ class TaskList:
     def of(items: Iterable[Item]) -> "TaskList":
         if isinstance(items, str | bytes | os.PathLike | Mapping):
             raise Invalid("must be a list of items, such as the lines of a file", "each")
-        tasks: list[messages.Task] = []
+        tasks = messages.Batch().tasks  # a message on its own takes about 1 KiB
         shape = _text.Placeholders(listed=True)
         for place, item in enumerate(items):
             if not place:
                 shape = _shape_of(item)
-            tasks.append(messages.Task())
-            _text.add(tasks[-1], "args", _columns(item, shape, f"each[{place}]"))
+            _text.add(tasks.add(), "args", _columns(item, shape, f"each[{place}]"))
         return TaskList(len(tasks), tasks, shape)
 
     @staticmethod
     def inherit(batch: messages.Batch) -> "TaskList":
         """The list of an earlier stage, without its files."""
-        tasks = list(batch.tasks)
+        tasks = batch.tasks
         for task in tasks:
             task.ClearField("files")
         width = len(tasks[0].args) if tasks else 0
