@@ -106,6 +106,7 @@ func TestAStepLeavesNoProcess(t *testing.T) {
 		until test -s task; do sleep 0.05; done
 		kill -9 $!
 		gone task
+		srun sh -c 'env -i $(command -v setsid) /bin/sh -c ": >hidden; while :; do echo; done" & until test -e hidden; do sleep 0.05; done' >/dev/null
 		srun sleep 1000 &`)
 	expect.Result(t, r, 0)
 }

@@ -24,6 +24,8 @@ func MPIRankCommand() *cobra.Command {
 		DisableFlagParsing: true,
 		Args:               cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			// A signal for the rank goes to its whole group, and it may well have a handler.
+			signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
 			member, err := mpi.FromEnvironment()
 			if err != nil {
 				return err

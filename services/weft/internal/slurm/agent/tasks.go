@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -21,8 +20,8 @@ import (
 
 const (
 	chunkSize = 32 << 10
-	// drainTime is how long a step that is over waits for output from a process that it could not find to kill.
-	drainTime = time.Second
+	// largestPipe is the most that Linux lets a user's pipe hold.
+	largestPipe = 1 << 20
 )
 
 // launch is what a step runs on one node.
@@ -45,12 +44,11 @@ type tasks struct {
 	link *link
 	mark string
 
-	mu       sync.Mutex
-	running  map[int]*os.Process // by task
-	inputs   []*os.File
-	outputs  []*os.File
-	copying  sync.WaitGroup
-	draining atomic.Bool
+	mu      sync.Mutex
+	running map[int]*os.Process // by task
+	inputs  []*os.File
+	outputs []*os.File
+	copying sync.WaitGroup
 }
 
 // runTasks runs a step's tasks on this node, until they have ended, its srun has gone, or ctx ends.
@@ -107,9 +105,8 @@ func (t *tasks) killLeftovers(last *os.Process) {
 		_ = syscall.Kill(-last.Pid, syscall.SIGKILL) // it is most often empty
 	}
 	killMarked(t.mark)
-	t.draining.Store(true)
-	for _, output := range t.outputs {
-		_ = output.SetReadDeadline(time.Now().Add(drainTime)) // it may be closed
+	for _, output := range t.outputs { // a process that was not found must not keep the step alive
+		_ = output.SetReadDeadline(time.Now()) // it may be closed
 	}
 }
 
@@ -221,19 +218,30 @@ func (t *tasks) connect(cmd *exec.Cmd, task int) (theirs []*os.File, _ error) {
 	return theirs, err
 }
 
+// copy sends a pipe's output until its end. Once its deadline has passed, it sends only what the pipe holds.
 func (t *tasks) copy(pipe *os.File, c chunk) {
 	defer pipe.Close()
-	for buffer := make([]byte, chunkSize); ; {
-		if t.draining.Load() { // the time that srun took over the last chunk does not count
-			_ = pipe.SetReadDeadline(time.Now().Add(drainTime))
-		}
-		n, err := pipe.Read(buffer)
-		if err != nil {
-			return
-		}
+	buffer := make([]byte, chunkSize)
+	send := func(n int) {
 		c.Data = buffer[:n]
 		t.link.send(message{Output: &c})
 	}
+	for n, err := pipe.Read(buffer); err == nil; n, err = pipe.Read(buffer) {
+		send(n)
+	}
+	raw, err := pipe.SyscallConn()
+	if err != nil {
+		return
+	}
+	_ = raw.Control(func(fd uintptr) {
+		for range largestPipe / chunkSize {
+			n, _ := syscall.Read(int(fd), buffer) // which does not wait
+			if n <= 0 {
+				return
+			}
+			send(n)
+		}
+	})
 }
 
 // command returns a task's process, with no input or output.
