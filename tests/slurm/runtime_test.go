@@ -75,7 +75,7 @@ func TestAJobSaysWhyItCannotRun(t *testing.T) {
 func TestACancelledJobSaysSoAndItsStepsMayClearUp(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	id := s.submit("-o", "out", "--wrap", `srun sh -c 'trap "echo cleared up; exit" TERM; echo ready; while :; do sleep 1 & wait; done'`)
+	id := s.submit("-o", "out", "--wrap", `srun sh -c 'trap "echo cleared up; exit" TERM; echo ready; while :; do sleep 1 & wait; done'; true`)
 	s.awaitText("out", "ready")
 	s.MustRun("app", "kill", id)
 	for _, phrase := range []string{"*** JOB " + id + " ON node", "cleared up\n"} {

@@ -91,7 +91,7 @@ func (l *link) send(m message) {
 
 func (l *link) receive() (m message, _ error) {
 	if err := l.in.Decode(&m); err != nil {
-		return m, fmt.Errorf("the job's agent has gone: %w", err)
+		return m, fmt.Errorf("one of the job's containers has ended, or cannot be reached: %w", err)
 	} else if m.Error != "" {
 		return m, errors.New(m.Error)
 	}

@@ -191,7 +191,7 @@ func (s *Step) fit(a *allocation) error {
 		s.Nodes = min(s.Nodes, (s.Tasks+s.TasksPerNode-1)/s.TasksPerNode)
 	}
 	if s.Nodes == 0 || s.Nodes > eligible {
-		return errors.New("Requested node configuration is not available: too few of the job's nodes are left") //nolint:staticcheck,revive // Slurm's words
+		return errors.New("Requested node configuration is not available: too few of the job's nodes are left") //nolint:staticcheck // Slurm's words
 	}
 	most := (s.Tasks + s.Nodes - 1) / s.Nodes
 	s.CPUs = cmp.Or(s.CPUs, max(1, min(job.CPUsPerTask, a.cpusPerNode()/most)))
@@ -203,7 +203,7 @@ func (s *Step) fit(a *allocation) error {
 	case s.TasksPerNode > 0 && most > s.TasksPerNode:
 		return fmt.Errorf("%d tasks do not fit on %d nodes with --ntasks-per-node=%d", s.Tasks, s.Nodes, s.TasksPerNode)
 	case !s.Overcommit && most*s.CPUs > a.cpusPerNode():
-		return errors.New("More processors requested than permitted") //nolint:staticcheck,revive // Slurm's words
+		return errors.New("More processors requested than permitted") //nolint:staticcheck // Slurm's words
 	case s.place(a, a.rooms()) == nil:
 		return fmt.Errorf("Invalid generic resource (gres) specification: the job has %d GPUs on a node", len(a.Nodes[0].GPUs)) //nolint:staticcheck // Slurm's words
 	}

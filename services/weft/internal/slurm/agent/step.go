@@ -78,7 +78,7 @@ func decodeStep(value string) (s *Step, _ error) {
 	if value == "" {
 		return s, nil
 	}
-	if err := gob.NewDecoder(base64.NewDecoder(base64.StdEncoding, strings.NewReader(value))).Decode(&s); err != nil {
+	if err := gob.NewDecoder(base64.NewDecoder(base64.StdEncoding, strings.NewReader(value))).Decode(&s); err != nil { //nolint:gosec // it is from the user whose job this is
 		return nil, fmt.Errorf("%s holds no step: %w", stepVariable, err)
 	}
 	return s, nil

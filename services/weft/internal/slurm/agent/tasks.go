@@ -263,7 +263,7 @@ func (l *launch) command(a *allocation, task int, mark string) *exec.Cmd {
 		host, _, _ = net.SplitHostPort(address)
 	}
 	cmd.Path, cmd.Args = ownFolder()+"/weft", slices.Concat([]string{"weft", batchmaster.MPICommand, cmd.Path}, args[1:])
-	cmd.Env = append(env, fmt.Sprintf("%s=%d %d %s %s %s", mpi.MemberVariable, task, l.Grant.tasks(), host, l.MPIPort, l.MPIKey))
+	cmd.Env = append(cmd.Env, fmt.Sprintf("%s=%d %d %s %s %s", mpi.MemberVariable, task, l.Grant.tasks(), host, l.MPIPort, l.MPIKey))
 	return cmd
 }
 

@@ -99,18 +99,22 @@ func (j *ownJob) attend(ctx context.Context) (int, error) {
 	if err == nil {
 		stream, err = j.client.AttachProcess(ctx, container, console.Process())
 	}
-	if ctx.Err() != nil && err != nil {
+	switch {
+	case ctx.Err() != nil && err != nil:
 		return exitInterrupted, j.cancel(ctx)
-	} else if errors.Is(err, apierr.NotFound) { // it is over, and history says why
+	case errors.Is(err, apierr.NotFound): // it is over, and history says why
 		return j.end(ctx, 0, err)
-	} else if err != nil {
+	case err != nil:
 		return 0, errors.Join(err, j.cancel(ctx))
 	}
 	defer stream.Close() // not sooner: the node may yet ask whether the last of the output has come
 
 	joined, leave := context.WithCancel(context.WithoutCancel(ctx))
 	defer leave()
-	go j.passSignals(joined, container)
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGUSR1, syscall.SIGUSR2)
+	defer signal.Stop(signals)
+	go j.passSignals(joined, signals, container)
 	cancelled := make(chan error, 1)
 	spare := context.AfterFunc(ctx, func() {
 		cancelled <- j.cancel(ctx)
@@ -140,10 +144,7 @@ func hasInput() bool {
 	return err == nil && flags&unix.O_ACCMODE != unix.O_WRONLY
 }
 
-func (j *ownJob) passSignals(ctx context.Context, container ids.Container) {
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGUSR1, syscall.SIGUSR2)
-	defer signal.Stop(signals)
+func (j *ownJob) passSignals(ctx context.Context, signals <-chan os.Signal, container ids.Container) {
 	for {
 		select {
 		case <-ctx.Done():
@@ -196,8 +197,11 @@ func (j *ownJob) awaitContainer(ctx context.Context) (container ids.Container, _
 
 // end waits for the job's room to be free. Only the cluster knows why it stopped a container. broken is set if none was attached.
 func (j *ownJob) end(ctx context.Context, exit status.Exit, broken error) (int, error) {
-	ctx, stop := context.WithTimeout(ctx, endTime) // a scheduler that is down must not hold the terminal
-	defer stop()
+	if broken == nil && exit < exitSignalled { // its status is known, so a scheduler that is down must not hold the terminal
+		var stop context.CancelFunc
+		ctx, stop = context.WithTimeout(ctx, endTime)
+		defer stop()
+	}
 	why := ""
 	app, err := j.client.WatchBatch(ctx, j.app, j.batch, func(t client.Outcome) error {
 		// The rest of a gang is released when one member fails.

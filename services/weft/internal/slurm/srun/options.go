@@ -24,7 +24,7 @@ Run a program on the Weft cluster, show its output, and exit as it does. Inside 
 
   -n, --ntasks=N           run N copies; -N, -c, --ntasks-per-node, --mem, --gpus, -t and -p are as for sbatch
   -l, --label              start each line of output with its task's number
-  -o, -e, -i FILE          write output or errors to a file, such as out-%j-%t; read input from one
+  -o, -e, -i FILE          write output or errors to a file, as for sbatch; read input from one
       --pty                give the first task this terminal
       --mpi=pmix|pmi2|none start the tasks as one MPI job; a program that is linked with MPI needs no option
   -K, --kill-on-bad-exit   stop all tasks when one fails
@@ -55,8 +55,14 @@ func parse(job *agent.Inside, args []string) (*options, error) {
 		}
 	}
 	for _, v := range [][2]string{
-		{"SLURM_MPI_TYPE", "mpi"}, {"SLURM_LABELIO", "label"}, {"SLURM_KILL_BAD_EXIT", "kill-on-bad-exit"}, {"SLURM_OVERLAP", "overlap"},
-		{"SRUN_CPUS_PER_TASK", "cpus-per-task"}, {"SLURM_EXPORT_ENV", "export"}, {"SRUN_EXPORT_ENV", "export"}, {"SLURM_OPEN_MODE", "open-mode"},
+		{"SLURM_MPI_TYPE", "mpi"},
+		{"SLURM_LABELIO", "label"},
+		{"SLURM_KILL_BAD_EXIT", "kill-on-bad-exit"},
+		{"SLURM_OVERLAP", "overlap"},
+		{"SRUN_CPUS_PER_TASK", "cpus-per-task"},
+		{"SLURM_EXPORT_ENV", "export"},
+		{"SRUN_EXPORT_ENV", "export"},
+		{"SLURM_OPEN_MODE", "open-mode"},
 	} {
 		option, _ := table.Named(v[1])
 		if value := os.Getenv(v[0]); value != "" && value != "0" {
@@ -73,8 +79,8 @@ func parse(job *agent.Inside, args []string) (*options, error) {
 }
 
 // accepted returns an option that asks for what Weft does anyway.
-func accepted(long string, short byte, takes getopt.Takes) getopt.Option {
-	return getopt.Option{Long: long, Short: short, Takes: takes, Set: func(string) error { return nil }}
+func accepted(long string, short byte) getopt.Option {
+	return getopt.Option{Long: long, Short: short, Set: func(string) error { return nil }}
 }
 
 func (o *options) table() getopt.Table {
@@ -96,11 +102,11 @@ func (o *options) table() getopt.Table {
 		{Long: "cpu-bind", Takes: getopt.Value, Set: o.setBinding},
 		{Long: "cpu_bind", Takes: getopt.Value, Set: o.setBinding},
 		{Long: "jobid", Takes: getopt.Value, Set: o.checkJobID},
-		accepted("exact", 0, getopt.Nothing),
-		accepted("unbuffered", 'u', getopt.Nothing),
-		accepted("disable-status", 'X', getopt.Nothing),
-		accepted("quit-on-interrupt", 0, getopt.Nothing),
-		accepted("verbose", 'v', getopt.Nothing),
+		accepted("exact", 0),
+		accepted("unbuffered", 'u'),
+		accepted("disable-status", 'X'),
+		accepted("quit-on-interrupt", 0),
+		accepted("verbose", 'v'),
 		o.Ignored("slurmd-debug", 0, getopt.Value),
 		o.Ignored("threads", 'T', getopt.Value),
 		o.Ignored("resv-ports", 0, getopt.Optional),
