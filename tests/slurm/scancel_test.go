@@ -40,6 +40,7 @@ func TestScancelChoosesAmongOnesOwnJobs(t *testing.T) {
 	}
 	s.must("scancel", "999999", spared+"_1")
 	s.must("scancel", "--name", "doomed")
+	s.awaitReport(doomed+"|CANCELLED", "sacct", "-nXP", "-j", doomed, "--format=JobIdRaw,State") // as Snakemake asks
 	s.awaitReport(doomed+" CA\n"+spared+" PD\n"+foreign+" PD", "squeue", "-h", "-tall", "-j", doomed+","+spared+","+foreign, "-o", "%i %t")
 }
 

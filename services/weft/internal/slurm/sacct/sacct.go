@@ -137,6 +137,9 @@ func (o *options) chooseTable(now time.Time) (t *table, err error) {
 		o.format = layout.List(cmp.Or(os.Getenv("SACCT_FORMAT"), usualFormat))
 	}
 	t.columns, err = parseColumns(fieldsAt(now), o.format)
+	if t.has("JobIDRaw") {
+		t.shortenStates()
+	}
 	return t, err
 }
 

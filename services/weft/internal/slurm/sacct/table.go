@@ -37,6 +37,16 @@ func (t *table) has(names ...string) bool {
 	return slices.ContainsFunc(t.columns, func(f field) bool { return slices.Contains(names, f.name) })
 }
 
+// shortenStates leaves out who cancelled a job. Snakemake asks for JobIDRaw and State, knows only the bare word, and would
+// wait for ever for a job that is "CANCELLED by 1000".
+func (t *table) shortenStates() {
+	for i := range t.columns {
+		if t.columns[i].name == "State" {
+			t.columns[i].job = func(r row) string { return string(r.State) }
+		}
+	}
+}
+
 func (t *table) printHeader(out layout.Writer) {
 	t.printLine(out, "", func(f *field) string { return f.name })
 	if t.delimiter == "" {
