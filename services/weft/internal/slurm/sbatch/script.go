@@ -49,9 +49,10 @@ func openScript(name string) (*os.File, error) {
 	return os.Open(name)
 }
 
-// checkScript refuses what Slurm does, in its words.
+// checkScript refuses a script that could never run, in Slurm's words.
 func checkScript(text string) error {
 	var why string
+	first, _, _ := strings.Cut(text, "\n")
 	switch {
 	case text == "":
 		why = "Batch script is empty!"
@@ -65,6 +66,8 @@ func checkScript(text string) error {
 		why = "The Slurm controller does not allow scripts that\ncontain a NULL character '\\0'."
 	case strings.Contains(text, "\r\n"):
 		why = "Batch script contains DOS line breaks (\\r\\n)\ninstead of expected UNIX line breaks (\\n)."
+	case strings.Contains(first, "\r"): // Slurm takes it, sees no directive, and fails to start it
+		why = "Batch script contains old Mac line breaks (\\r)\ninstead of expected UNIX line breaks (\\n)."
 	default:
 		return nil
 	}

@@ -68,3 +68,9 @@ func FuzzDirectives(f *testing.F) {
 		}
 	})
 }
+
+func TestAScriptWithOnlyCarriageReturnsIsRefused(t *testing.T) {
+	if err := checkScript("#!/bin/sh\r#SBATCH -t 5\rtrue\r"); err == nil || !strings.Contains(err.Error(), "line breaks") {
+		t.Errorf("it gave %v", err)
+	}
+}
