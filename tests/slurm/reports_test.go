@@ -1,6 +1,7 @@
 package slurm
 
 import (
+	"os/user"
 	"slices"
 	"strings"
 	"testing"
@@ -29,14 +30,17 @@ func (s *site) awaitReport(want string, name string, args ...string) {
 func TestReportsFollowJobsFromPendingToTheirEnds(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	user := string(cluster.ClientOf(t, s.Config).User())
+	owner := string(cluster.ClientOf(t, s.Config).User())
+	if account, err := user.Lookup(owner); err == nil {
+		owner = account.Uid
+	}
 	submit := func(args ...string) string {
 		return s.submit(append([]string{"--mem=100", "-J", "report"}, args...)...)
 	}
 	array := submit("--array=1-4%1", "--wrap", `[ $SLURM_ARRAY_TASK_ID = 1 ] && exit 3; exec sleep 600`)
 	after := submit("--dependency=afterok:"+array, "--wrap", "true")
 	later := submit("--begin=now+1hour", "--time=90", "--comment=two\nlines", "--wrap", "true")
-	ids := strings.NewReplacer("ARRAY", array, "AFTER", after, "LATER", later, "USER", user)
+	ids := strings.NewReplacer("ARRAY", array, "AFTER", after, "LATER", later, "USER", owner)
 
 	s.awaitReport(ids.Replace("ARRAY_2 RUNNING None\nARRAY_[3-4%1] PENDING JobArrayTaskLimit\nAFTER PENDING Dependency\nLATER PENDING BeginTime"),
 		"squeue", "--me", "-h", "-o", "%i %T %r")

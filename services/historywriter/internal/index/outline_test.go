@@ -59,3 +59,23 @@ func TestOutlinesAreFilteredAndPagedWithinAnApplication(t *testing.T) {
 		}
 	}
 }
+
+// It has 10,000 live applications that have been outlined before, and leaves out NATS.
+func BenchmarkOutline(b *testing.B) {
+	s := newStory(1)
+	for range 10_000 {
+		s.submit()
+	}
+	x := open(b, b.TempDir(), s.records)
+	outline := func() {
+		for r, more := (&weftv1.OutlineHistoryRequest{Live: true, TagPrefixes: []string{"t"}}), true; more; {
+			reply := must(x.Outline(b.Context(), r))
+			must(proto.Marshal(reply))
+			r.Page, more = reply.GetNextPage(), reply.GetMore()
+		}
+	}
+	outline()
+	for b.Loop() {
+		outline()
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -27,6 +28,9 @@ const ClusterName = "weft"
 
 // ErrUnknown is for a job that never was, or that ended more than [MinAge] ago.
 const ErrUnknown = layout.Verbatim("slurm_load_jobs error: Invalid job id specified")
+
+// reportGCPercent makes collections rare. Most of what a command allocates here is live until it exits, a moment later.
+const reportGCPercent = 1000
 
 // Job is an application. The fields of its [slurm.Summary] that the query did not ask for are empty.
 type Job struct {
@@ -54,6 +58,7 @@ type Query struct {
 
 // Find returns the records that a query chooses, in the order of their ids.
 func Find(ctx context.Context, c *client.Client, q Query) ([]Record, error) {
+	debug.SetGCPercent(reportGCPercent)
 	apps, err := c.OutlineHistory(ctx, q.outline())
 	if err != nil {
 		return nil, err

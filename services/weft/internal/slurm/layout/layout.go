@@ -25,6 +25,7 @@ type Field[T any] struct {
 	Header string
 	Text   func(T) string
 	Order  func(T) int64 // if its text does not sort as a name does
+	Whole  bool          // a value that is too long for its column is not cut
 }
 
 // Fields is all that a command can print.
@@ -102,19 +103,25 @@ func (f Format[T]) Has(names ...string) bool {
 // Print writes a table to standard output.
 func (f Format[T]) Print(header bool, rows []T) error {
 	out := NewWriter()
-	line := func(text func(*Field[T]) string) {
+	line := func(cell func(Column[T])) {
 		out.Text(f.Prefix)
 		for _, c := range f.Columns {
-			out.Cell(text(c.Field), c.Width, c.Right, "")
+			cell(c)
 			out.Text(c.Suffix)
 		}
 		out.Text("\n")
 	}
 	if header {
-		line(func(field *Field[T]) string { return field.Header })
+		line(func(c Column[T]) { out.Cell(c.Header, c.Width, c.Right, "") })
 	}
 	for _, row := range rows {
-		line(func(field *Field[T]) string { return field.Text(row) })
+		line(func(c Column[T]) {
+			text := c.Text(row)
+			if c.Whole && len(text) > c.Width {
+				c.Width = 0
+			}
+			out.Cell(text, c.Width, c.Right, "")
+		})
 	}
 	return out.Flush()
 }

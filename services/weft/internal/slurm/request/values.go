@@ -57,6 +57,8 @@ func (r *Request) setNodes(text string) error {
 		return fmt.Errorf("\"%s\" is not a valid node count", text)
 	} else if most < least {
 		return fmt.Errorf("Maximum node count %d is less than minimum node count %d", most, least) //nolint:staticcheck // Slurm's words
+	} else if most == 0 {
+		return failure{errors.New("Node count specification invalid")} //nolint:staticcheck // Slurm's words
 	}
 	r.MinNodes, r.MaxNodes = least, most
 	return nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,6 +24,22 @@ func number(letter byte, name, header string, value func(row) int) layout.Field[
 	return ordered(field(letter, name, header, func(r row) string { return strconv.Itoa(value(r)) }), func(r row) int64 { return int64(value(r)) })
 }
 
+func duration(letter byte, name, header string, value func(row) (_ time.Duration, finite bool)) layout.Field[row] {
+	f := field(letter, name, header, func(r row) string {
+		if d, finite := value(r); finite {
+			return layout.ShortClock(d)
+		}
+		return "UNLIMITED"
+	})
+	f.Whole = true
+	return ordered(f, func(r row) int64 {
+		if d, finite := value(r); finite {
+			return int64(d)
+		}
+		return math.MaxInt64
+	})
+}
+
 func ordered(f layout.Field[row], order func(row) int64) layout.Field[row] {
 	f.Order = order
 	return f
@@ -32,7 +49,6 @@ func fixed(text string) func(row) string { return func(row) string { return text
 
 func fieldsAt(now time.Time) layout.Fields[row] {
 	uids := jobs.UIDs{}
-	left := func(r row) time.Duration { return max(r.TimeLimit-r.Elapsed(now), 0) }
 	return layout.Fields[row]{
 		field('i', "jobarrayid", "JOBID", row.ID),
 		field('A', "jobid", "JOBID", row.NumericID),
@@ -61,13 +77,9 @@ func fieldsAt(now time.Time) layout.Fields[row] {
 		field('V', "submittime", "SUBMIT_TIME", func(r row) string { return layout.Time(r.App.SubmittedAt, "N/A") }),
 		field('S', "starttime", "START_TIME", func(r row) string { return layout.Time(r.Begins(), "N/A") }),
 		field('e', "endtime", "END_TIME", endTime),
-		ordered(field('M', "timeused", "TIME", func(r row) string { return layout.ShortClock(r.Elapsed(now)) }),
-			func(r row) int64 { return int64(r.Elapsed(now)) }),
-		ordered(field('l', "timelimit", "TIME_LIMIT", func(r row) string { return layout.Limit(r.TimeLimit, layout.ShortClock, "UNLIMITED") }),
-			func(r row) int64 { return int64(r.TimeLimit) }),
-		ordered(field('L', "timeleft", "TIME_LEFT", func(r row) string {
-			return layout.Limit(r.TimeLimit, func(time.Duration) string { return layout.ShortClock(left(r)) }, "UNLIMITED")
-		}), func(r row) int64 { return int64(left(r)) }),
+		duration('M', "timeused", "TIME", func(r row) (time.Duration, bool) { return r.Elapsed(now), true }),
+		duration('l', "timelimit", "TIME_LIMIT", func(r row) (time.Duration, bool) { return r.TimeLimit, r.TimeLimit > 0 }),
+		duration('L', "timeleft", "TIME_LEFT", func(r row) (time.Duration, bool) { return max(r.TimeLimit-r.Elapsed(now), 0), r.TimeLimit > 0 }),
 
 		field('N', "nodelist", "NODELIST", row.NodeList),
 		field('B', "batchhost", "EXEC_HOST", func(r row) string { return cmp.Or(r.FirstNode(), "n/a") }),
