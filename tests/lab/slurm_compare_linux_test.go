@@ -47,7 +47,7 @@ func realSlurm(t *testing.T, node string) []string {
 	if os.Geteuid() != 0 {
 		t.Skip("it needs root, to run Slurm in namespaces of its own")
 	}
-	for _, program := range strings.Fields("slurmctld slurmd slurmdbd sbatch munged mariadbd ip unshare nsenter") {
+	for program := range strings.FieldsSeq("slurmctld slurmd slurmdbd sbatch munged mariadbd ip unshare nsenter") {
 		if _, err := exec.LookPath(program); err != nil {
 			t.Skipf("it needs %s: on Debian 12, install slurmctld slurmd slurmdbd slurm-client munge mariadb-server-core iproute2", program)
 		}
@@ -90,7 +90,7 @@ func TestSlurmsCommandsBehaveAsOnRealSlurm(t *testing.T) {
 	slurm := realSlurm(t, node)
 	c, bin := cluster.Start(t, cluster.Options{Memory: "4G", VCores: "4", Users: []string{"root"}}), t.TempDir()
 	c.MustRun("slurm", "install", bin)
-	for _, name := range strings.Fields("sbatch srun squeue scancel sacct sinfo scontrol") {
+	for name := range strings.FieldsSeq("sbatch srun squeue scancel sacct sinfo scontrol") {
 		_, err := os.Stat(filepath.Join(bin, name)) // or else Slurm's own would be found
 		expect.NoError(t, err)
 	}

@@ -53,11 +53,12 @@ func (r *Request) setNodes(text string) error {
 	}
 	least, ok1 := parseCount(first)
 	most, ok2 := parseCount(last)
-	if !ok1 || !ok2 {
+	switch {
+	case !ok1 || !ok2:
 		return fmt.Errorf("\"%s\" is not a valid node count", text)
-	} else if most < least {
+	case most < least:
 		return fmt.Errorf("Maximum node count %d is less than minimum node count %d", most, least) //nolint:staticcheck // Slurm's words
-	} else if most == 0 {
+	case most == 0:
 		return failure{errors.New("Node count specification invalid")} //nolint:staticcheck // Slurm's words
 	}
 	r.MinNodes, r.MaxNodes = least, most
