@@ -37,7 +37,6 @@ func TestOnlyItsUserAndAdminsControlAnApplication(t *testing.T) {
 			refusal("log-read", field("id", id.App), apierr.Forbidden, "id", why),
 			refusal("app-priority", fmt.Sprintf(`{"application_id": "%s", "priority": 3}`, id.App), apierr.Forbidden, "", why),
 			refusal("app-move", fmt.Sprintf(`{"application_id": "%s", "queue": "a"}`, id.App), apierr.Forbidden, "", why),
-			refusal("task-kill", field("application_id", id.App), apierr.Forbidden, "", why),
 			refusal("attempt-fail", field("attempt_id", id), apierr.Forbidden, "", why),
 			refusal("app-kill", field("application_id", id.App), apierr.Forbidden, "", why),
 		}

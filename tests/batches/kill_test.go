@@ -80,6 +80,9 @@ func TestABatchThatWaitsEndsWithTheKillOfItsLastTask(t *testing.T) {
 	later := client.Submission{Batch: b, Begin: time.Now().Add(time.Hour)}
 	id, err := user.Submit(t.Context(), later)
 	expect.NoError(t, err)
+	if err := cluster.ClientOf(t, cluster.Shared(t).Config).KillTasks(t.Context(), id, []int{0}); !errors.Is(err, apierr.Forbidden) {
+		t.Errorf("another user got %v", err)
+	}
 	expect.NoError(t, user.KillTasks(t.Context(), id, []int{2}))
 	awaitStates(t, user, id, b, "WAITING WAITING SKIPPED WAITING")
 	expect.NoError(t, user.KillTasks(t.Context(), id, []int{3, 0, 1}))
