@@ -29,7 +29,8 @@ func runClient(t *testing.T, program string, args ...string) (_ cluster.Result, 
 	defer cancel()
 	cmd := exec.CommandContext(ctx, filepath.Join(bin, program), args...)
 	cmd.Dir, cmd.SysProcAttr, cmd.WaitDelay = folder, cluster.DiesWithParent(), time.Second
-	cmd.Env = append(c.Command().Env, "PATH="+commands+":"+bin+":"+os.Getenv("PATH"))
+	cmd.Env = c.Command().Env
+	cmd.Env = append(cmd.Env, "PATH="+commands+":"+bin+":"+os.Getenv("PATH"))
 	return cluster.Run(t, cmd), folder
 }
 

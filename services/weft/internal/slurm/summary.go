@@ -52,8 +52,13 @@ const (
 // texts returns the fields that have a tag each, with the keys of those.
 func (s *Summary) texts() [7]keyedText {
 	return [...]keyedText{
-		{"partition", &s.Partition}, {"account", &s.Account}, {"comment", &s.Comment}, {"command", &s.Command},
-		{"dir", &s.Dir}, {"output", &s.Output}, {"error", &s.Error},
+		{"partition", &s.Partition},
+		{"account", &s.Account},
+		{"comment", &s.Comment},
+		{"command", &s.Command},
+		{"dir", &s.Dir},
+		{"output", &s.Output},
+		{"error", &s.Error},
 	}
 }
 

@@ -11,11 +11,11 @@ import (
 )
 
 func TestTimeLimitsAreRoundedUpToMinutes(t *testing.T) {
-	for text, minutes := range map[string]time.Duration{
+	for text, minutes := range map[string]int{
 		"0": 0, "-1": 0, "infinite": 0, "1": 1, "0:30": 1, "1:30": 2, "90:90": 92, "1:2:3": 63, "1-2": 1560, "1-2:3": 1563, "1-2:3:4": 1564,
 		"": -1, "abc": -1, "1:2:3:4": -1, "1-": -1, "1-2-3": -1, "1.5": -1, "4000000000-0": -1,
 	} {
-		if got, ok := parseTimeLimit(text); ok != (minutes >= 0) || ok && got != minutes*time.Minute {
+		if got, ok := parseTimeLimit(text); ok != (minutes >= 0) || ok && got != time.Duration(minutes)*time.Minute {
 			t.Errorf("%q gave %v, %v; want %d minutes", text, got, ok, minutes)
 		}
 	}
