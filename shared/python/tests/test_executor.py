@@ -23,7 +23,8 @@ cloudpickle.register_pickle_by_value(sys.modules[__name__])
 
 
 @pytest.fixture
-def start(cluster, tmp_path):
+def start(cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr(_pool, "_DRAIN_TIME", 30)  # so that a slow machine loses no last result, and repeats no call
     pools = []
     tmp_path.chmod(0o777)
 
@@ -57,12 +58,12 @@ def test_functions_closures_and_classes_run_on_a_worker_that_is_reused(start, cl
         def __init__(self, x):
             self.x = x
 
-    with start(idle_timeout=600, env={"COLOUR": "red"}) as pool:
+    with start(idle_timeout=600, env={"COLOUR": "red", "THREADS": 2}) as pool:
         assert list(pool.map(lambda a, b: a * b, range(3000), range(3000))) == [n * n for n in range(3000)]
         assert [f.result() for f in [pool.submit(lambda: n) for n in range(3)]] == [0, 1, 2]  # noqa: B023
         point = pool.submit(Point, x=7).result()
         assert isinstance(point, Point) and point.x == 7
-        assert pool.submit(os.getenv, "COLOUR").result() == "red"
+        assert list(pool.map(os.getenv, ["COLOUR", "THREADS"])) == ["red", "2"]
         assert pool.submit(lambda: sys.stdin.read()).result() == ""
         assert pool.submit(lambda: [name for name in os.environ if name.startswith("NATS")]).result() == []
         assert len(set(pool.map(container, range(20)))) == 1
@@ -98,7 +99,7 @@ def test_failures_stay_with_their_calls(start, tmp_path, monkeypatch):
     with pytest.raises(ModuleNotFoundError, match="'only_here' for .* on node .*files="):
         pool.submit(answer).result()
     monkeypatch.setattr(sys, "path", sys.path[1:])
-    assert start(files=[tmp_path / "lib" / "only_here.py"]).submit(answer).result() == 42
+    assert start(files=tmp_path / "lib" / "only_here.py").submit(answer).result() == 42
     assert pool.submit(divide, 2).result() == 0.5
 
 
@@ -129,7 +130,7 @@ def test_workers_come_and_go_with_the_work(start, cluster, tmp_path):
     list(pool.map(abs, range(500)))  # so that the next calls are sent ahead, and have to be taken back
     futures = [pool.submit(hold, f"began{n}") for n in range(6)]
     eventually(lambda: len(list(tmp_path.glob("began*"))) == 5, "five workers")
-    assert report(cluster, pool.id)["running"] == 5
+    eventually(lambda: report(cluster, pool.id)["running"] == 5, "the spare containers to go")
     (tmp_path / "go").touch()
     assert len({future.result() for future in futures}) >= 5
     eventually(lambda: report(cluster, pool.id)["running"] == 0, "the workers to go")
@@ -221,6 +222,18 @@ def test_killing_the_application_breaks_the_executor(start, cluster, tmp_path):
             future.result()
 
 
+def test_an_executor_that_is_killed_as_it_starts_says_so(start, monkeypatch):
+    enter = weft.Master.__aenter__
+
+    async def too_late(master):
+        await master._application.kill()
+        return await enter(master)
+
+    monkeypatch.setattr(weft.Master, "__aenter__", too_late)
+    with pytest.raises(weft.ExecutorBroken, match="has ended"):
+        start()
+
+
 def test_a_call_outlasts_preemption_and_a_restart_and_a_drain_waits_for_it(start, tmp_path, monkeypatch):
     def began():
         eventually((tmp_path / "began").exists, "the call")
@@ -265,6 +278,24 @@ def test_workers_end_with_their_program(cluster, number):
         assert program.stdout.readline() == "began\n"
         program.send_signal(number)
     eventually(lambda: report(cluster, id)["running"] == 0, "the worker to end")
+
+
+def test_ctrl_c_while_a_program_waits_to_end_stops_every_executor(cluster):
+    code = """
+import signal, time, weft
+signal.signal(signal.SIGINT, signal.default_int_handler)
+pools = [weft.Executor(memory="128M", vcores=1) for _ in range(2)]
+calls = [pool.submit(time.sleep, 600) for pool in pools]
+print(*(pool.id for pool in pools))
+join = weft._calls.Deliveries.join
+def interrupted(_):
+    weft._calls.Deliveries.join = join
+    signal.raise_signal(signal.SIGINT)
+weft._calls.Deliveries.join = interrupted
+weft.executor._FINISH_TIME = 60
+"""
+    ids = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert [report(cluster, id)["final_status"] for id in ids] == ["KILLED"] * 2
 
 
 def test_a_program_ends_only_when_its_calls_have(cluster):

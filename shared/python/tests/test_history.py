@@ -22,10 +22,12 @@ def test_a_cursor_resumes_with_no_gap_and_no_repeat(client):
 
 
 def test_a_subscriber_begins_at_a_time(client):
-    client.run(["true"], memory="64M").wait()
+    earlier = client.run(["true"], memory="64M")
+    earlier.wait()
     run = client.run(["true"], memory="64M")
     since = run.wait().submitted_at.ToDatetime(datetime.timezone.utc)
     assert any(r.application_finish.id == run.id for r in client.history.follow(since=since, kinds=["application"]))
+    assert earlier.id not in [r.application_start.id for r in client.history.read(since=since)]
     with pytest.raises(weft.Invalid):
         next(client.history.follow(since=since + datetime.timedelta(days=1)))
 

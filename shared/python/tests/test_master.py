@@ -117,6 +117,24 @@ def test_asks_too_large_for_one_request_all_arrive_and_a_cancelled_wait_loses_no
     asyncio.run(main())
 
 
+def test_a_master_can_leave_just_as_a_heartbeat_is_answered(cluster, monkeypatch):
+    beat = weft.Master._beat
+    monkeypatch.setattr(weft.Master, "_beat", lambda master, _: beat(master, 0.01))
+
+    async def main():
+        async with unmanaged() as (_, master):
+            answered = asyncio.Event()
+
+            async def answer(_):
+                answered.set()
+
+            master._send = answer
+            await answered.wait()
+        assert master._heartbeat.done()
+
+    asyncio.run(main())
+
+
 def test_a_master_that_is_started_by_hand_says_so(monkeypatch):
     monkeypatch.delenv("WEFT_ATTEMPT_ID", raising=False)
     with pytest.raises(weft.ConfigError, match="WEFT_ATTEMPT_ID is not set"):

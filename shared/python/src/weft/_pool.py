@@ -24,7 +24,7 @@ _FIRST_WORKERS = 4  # that start at once; from then on their number may double
 # In seconds.
 PATIENCE = 60.0  # of a stream, and so the longest that a worker outlives its program
 _END_TIME = 5.0  # for a worker to exit when it is told to, and for the cluster to say why one has gone
-_DRAIN_TIME = 1.0  # for the last output of a container that has ended
+_DRAIN_TIME = 5.0  # for the last output of a container that has ended; calls whose results miss it run again
 _PAUSE = 2.0  # before another worker is asked for, after one could not start
 _TICK = 0.25
 

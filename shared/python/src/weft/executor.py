@@ -18,7 +18,8 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 import cloudpickle
 
-from . import _remote, messages
+from . import _remote, _text, messages
+from ._batch import Value, several, text_of
 from ._calls import Call, Deliveries, ExecutorBroken
 from ._config import StrPath
 from ._pool import Pool
@@ -53,8 +54,8 @@ class Executor(concurrent.futures.Executor):
         idle_timeout: Duration = 10,
         python: str | None = None,
         image: str | None = None,
-        env: Mapping[str, str] | None = None,
-        files: Sequence[StrPath] = (),
+        env: Mapping[str, Value] | None = None,
+        files: StrPath | Sequence[StrPath] = (),
         cwd: StrPath | None = None,
         queue: str = "",
         partition: str = "",
@@ -67,17 +68,17 @@ class Executor(concurrent.futures.Executor):
         """
         if max_workers < 1:
             raise Invalid(f"must be at least 1, not {max_workers}", "max_workers")
-        if isinstance(files, str):
-            raise Invalid("must be a list of paths", "files")
         idle_seconds = millis(idle_timeout, "idle_timeout") / 1000
-        launch = messages.Launch(command=_remote.command(python), env=env, image=image, attached=True)
+        launch = messages.Launch(command=_remote.command(python), image=image, attached=True)
+        _text.add_pairs(launch, "env", {key: text_of(value, "env") for key, value in (env or {}).items()})
         if cwd is not None:
             launch.cwd = str(Path(cwd).absolute())
         ask = messages.Ask(resources=size(memory, vcores, **resources or {}), partition=partition, launch=launch)
         name = name or Path(sys.argv[0]).name.lstrip("-") or "python"
         request = messages.SubmitRequest(name=name, type="python", queue=queue, unmanaged=True)
+        plan = _Plan(AsyncClient(config), request, ask, several(files), max_workers, idle_seconds)
         self._runner = _Runner()
-        self.id = self._runner.start(_Plan(AsyncClient(config), request, ask, files, max_workers, idle_seconds))
+        self.id = self._runner.start(plan)
         weakref.finalize(self, self._runner.close)
 
     def submit(self, fn: Callable[_P, _T], /, *args: _P.args, **kwargs: _P.kwargs) -> Future[_T]:
@@ -198,6 +199,8 @@ class _Runner:
             self._break(error)
             if not started.done():
                 started.set_exception(error)
+        if not started.done():  # its application ended before it could register
+            started.set_exception(self._breakage())
 
     def _break(self, cause: BaseException) -> None:
         with self._lock:
@@ -291,11 +294,17 @@ _runners: weakref.WeakSet[_Runner] = weakref.WeakSet()
 
 def _finish_calls() -> None:
     """A program ends only when its calls have, as with the standard library's pools, which use the same hook."""
-    for runner in list(_runners):
-        if isinstance(getattr(sys, "last_value", None), KeyboardInterrupt):
+    runners = list(_runners)
+    try:
+        if not isinstance(getattr(sys, "last_value", None), KeyboardInterrupt):
+            for runner in runners:
+                runner.close()
+                runner.join()
+    finally:  # Ctrl-C, before the wait or during it, ends them all
+        for runner in runners:
             runner.interrupt()
-        runner.close()
-        runner.join()
+        for runner in runners:
+            runner.join()
 
 
 threading._register_atexit(_finish_calls)  # type: ignore[attr-defined]

@@ -119,7 +119,7 @@ class Master:
             reply = await self._connection.call("register", self._registration, messages.RegisterReply)
 
     async def _beat(self, interval: float) -> None:
-        while True:
+        while not self._connection.ended:  # before Python 3.12, wait_for could lose a cancellation
             await asyncio.sleep(interval)
             # Each beat has one interval, so that the back-off of its retries never nears the limit of silence.
             # A refusal needs no handling here: the master's next call meets it too.
