@@ -31,7 +31,7 @@ func NewAsker(t *testing.T, c *cluster.Cluster, env ...string) *Asker {
 
 // NewAskerIn is [NewAsker] in a queue.
 func NewAskerIn(t *testing.T, c *cluster.Cluster, queue string, env ...string) *Asker {
-	ctx, cancel := context.WithTimeout(t.Context(), cluster.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), testPatience)
 	t.Cleanup(cancel)
 	a := &Asker{T: t, Ctx: ctx}
 	var err error

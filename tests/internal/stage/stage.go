@@ -22,6 +22,9 @@ import (
 	"github.com/weftrm/weft/tests/internal/cluster"
 )
 
+// testPatience is for all of a test's waits together.
+const testPatience = 5 * cluster.Patience
+
 // Stage is a cluster whose processes wait for their cues, so that a test says exactly what happens
 // before, during and after a fault. An actor notes its process id in NAME.runs, and reads its cue from
 // the pipe NAME.cue. A task is called ASK-INDEX, and its cue is its exit status.
@@ -48,7 +51,7 @@ var ActorSize = resource.Size{Memory: 64, VCores: resource.Core}
 func New(t *testing.T, o cluster.Options) *Stage {
 	t.Helper()
 	s := &Stage{Cluster: cluster.Start(t, o), T: t, Folder: t.TempDir(), cues: map[string]*os.File{}}
-	ctx, cancel := context.WithTimeout(t.Context(), 5*cluster.Patience) // for all of a test's waits together
+	ctx, cancel := context.WithTimeout(t.Context(), testPatience)
 	t.Cleanup(cancel)
 	var err error
 	s.Ctx = ctx
