@@ -78,10 +78,10 @@ func TestACancelledJobSaysSoAndItsStepsMayClearUp(t *testing.T) {
 	id := s.submit("-o", "out", "--wrap", `srun sh -c 'trap "echo cleared up; exit" TERM; echo ready; while :; do sleep 1 & wait; done'; true`)
 	s.awaitText("out", "ready")
 	s.MustRun("app", "kill", id)
-	for _, phrase := range []string{"*** JOB " + id + " ON node", "cleared up\n"} {
-		if out := s.read("out"); !strings.Contains(out, phrase) || strings.Contains(out, "DUE TO") {
-			t.Errorf("want %q, and no cause, in:\n%s", phrase, out)
-		}
+	s.awaitText("out", "*** JOB "+id+" ON node")
+	s.awaitText("out", "cleared up\n")
+	if out := s.read("out"); strings.Contains(out, "DUE TO") {
+		t.Errorf("want no cause in:\n%s", out)
 	}
 }
 

@@ -39,13 +39,33 @@ exit 3
 func TestExportChoosesAJobsVariables(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	for export, want := range map[string]string{"ALL": "1 2", "NONE": "", "A": "1", "ALL,B='x,y'": "1 x,y"} {
+	for export, want := range map[string]string{"ALL": "1 2", "NONE": "", "A": "1", `'A=x,y',B={"b":1}`: `x,y {"b":1}`} {
 		cmd := s.command("sbatch", "--wait", "--output=out", "--export="+export)
 		cmd.Env, cmd.Stdin = append(cmd.Env, "A=1", "B=2"), strings.NewReader("#!/bin/sh\necho $A $B\n")
 		if got := cluster.Run(t, cmd); got.Status != 0 || s.read("out") != want+"\n" {
 			t.Errorf("--export=%s gave %+v and %q, want %q", export, got, s.read("out"), want)
 		}
 	}
+}
+
+func TestAJobPassesOnItsUsersVariablesAndNotItsOwn(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.write("next.sh", "#!/bin/sh\n#SBATCH -Q --wait -c3\necho $OMP_NUM_THREADS $RANK $SLURM_MPI_TYPE $SLURM_NTASKS\n")
+	s.must("sbatch", "--wait", "--export=NONE", "-n2", "--wrap", `unset SLURM_EXPORT_ENV
+		sbatch -o script next.sh & srun -n1 sbatch -o step next.sh &
+		OMP_NUM_THREADS=7 RANK=8 SLURM_MPI_TYPE=pmix sbatch -o own next.sh; wait`)
+	s.wantText("script", "3\n")
+	s.wantText("step", "3\n")
+	s.wantText("own", "7 8 pmix\n")
+}
+
+func TestOptionsThatComeToNothingGetAWarning(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	_, r := s.runScript("srun --cpus-per-gpu=1 --gres=fpga true", "--mem-per-gpu=4G", "--cpus-per-gpu=2", "-o", "out")
+	expect.Result(t, r, 0, "--mem-per-gpu has no effect", "--cpus-per-gpu has no effect")
+	s.wantText("out", "srun: warning: --cpus-per-gpu has no effect.*\nsrun: warning: --gres=fpga has no effect.*\n")
 }
 
 func TestJobsWaitForTheirDependencies(t *testing.T) {

@@ -92,6 +92,16 @@ func TestStepsRunTogetherAndWaitForRoom(t *testing.T) {
 	s.MustRun("app", "wait", id)
 }
 
+func TestATaskThatReadsNoInputHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.write("in", strings.Repeat("x", 2_000_000))
+	s.write("task.sh", `if [ $SLURM_PROCID = 0 ]; then wc -c; : >read; fi; until [ -e read ]; do sleep 0.05; done`)
+	_, r := s.runScript("srun sh task.sh <in; yes | srun head -n1", "-n2", "-o", "out")
+	expect.Result(t, r, 0)
+	s.wantText("out", " *2000000\ny\ny\n")
+}
+
 func TestAStepLeavesNoProcess(t *testing.T) {
 	t.Parallel()
 	if runtime.GOOS != "linux" {

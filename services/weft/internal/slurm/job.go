@@ -29,6 +29,8 @@ const (
 	JobCommand = "slurm-job"
 	// JobVariable holds the job in the environment of that command. See [DecodeJob].
 	JobVariable = "WEFT_SLURM_JOB"
+	// ThreadsVariable has the OMP_NUM_THREADS that a step's task got by default, to tell that from a user's own.
+	ThreadsVariable = "WEFT_SLURM_THREADS"
 	// ScriptFile is the name of the job's script in each container's own folder.
 	ScriptFile = "slurm_script"
 )

@@ -61,6 +61,16 @@ func TestWhereAStepRuns(t *testing.T) {
 	}
 }
 
+func TestTheTasksOfAnExclusiveJobShareAllItsCPUs(t *testing.T) {
+	a := &allocation{Job: &slurm.Job{Summary: slurm.Summary{Nodes: 1, Tasks: 2, CPUsPerTask: 1, WholeCPUs: 8}}}
+	for _, c := range []struct{ tasks, cpus, want int }{{1, 0, 4}, {2, 0, 4}, {4, 0, 2}, {2, 3, 3}} {
+		l := launch{Step: &Step{CPUs: c.cpus}, Grant: &grant{CPUs: max(c.cpus, 1), Shares: []share{{Tasks: c.tasks}}}}
+		if got := l.threads(a); got != c.want {
+			t.Errorf("%d tasks with -c%d get %d threads, want %d", c.tasks, c.cpus, got, c.want)
+		}
+	}
+}
+
 func TestAnArraysTaskIsFoundByItsNumber(t *testing.T) {
 	got, err := slurm.ParseJobID("10070000003")
 	if want, _ := slurm.ParseJobID("7_3"); err != nil || !reflect.DeepEqual(got, want) || slurm.ElementID(7, 3) != 10070000003 {

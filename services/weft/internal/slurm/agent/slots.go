@@ -67,14 +67,14 @@ func (a *allocation) rooms() (all []room) {
 
 const errStopping = "the job is being stopped"
 
-// hold keeps room for a step until its srun hangs up.
+// hold keeps room for a step until its srun is done, or hangs up.
 func (s *slots) hold(l *link, step *Step) {
 	c := &claim{link: l, step: step}
 	if err := s.enqueue(c); err != nil {
 		l.send(message{Error: err.Error()})
 		return
 	}
-	_, _ = l.receive() // it sends nothing more
+	_, _ = l.receive() // either way, the step is over
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.waiting = slices.DeleteFunc(s.waiting, func(other *claim) bool { return other == c })

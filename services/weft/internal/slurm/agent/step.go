@@ -140,7 +140,11 @@ func (s *Step) run(ctx context.Context, job *allocation, env []string, signals <
 	defer close(l.over)
 	l.inherit(env, job.Env)
 	head.send(message{Reserve: s})
-	go l.listen(head, nil)
+	headGone := make(chan struct{})
+	go func() {
+		defer close(headGone)
+		l.listen(head, nil)
+	}()
 	if status, err := l.awaitGrant(signals); l.Grant == nil {
 		return status, err
 	}
@@ -170,7 +174,22 @@ func (s *Step) run(ctx context.Context, job *allocation, env []string, signals <
 	if err != nil {
 		return cmp.Or(l.status, 1), err
 	}
+	l.release(head, headGone)
 	return l.status, nil
+}
+
+// release waits for the head to take back the step's room, or the script's next step might be told to wait for it.
+func (l *leader) release(head *link, gone <-chan struct{}) {
+	head.send(message{Done: true})
+	for limit := time.After(stopWait); ; {
+		select {
+		case <-l.events:
+		case <-gone:
+			return
+		case <-limit:
+			return
+		}
+	}
 }
 
 // inherit divides an environment into what the tasks get as it is, and what each gets from its own container.

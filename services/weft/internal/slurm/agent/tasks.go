@@ -11,15 +11,19 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/weftrm/weft/services/internal/model/batchmaster"
 	"github.com/weftrm/weft/services/weft/internal/mpi"
+	"github.com/weftrm/weft/services/weft/internal/slurm"
 )
 
 const (
 	chunkSize = 32 << 10
+	// inputBacklog is how many chunks one task may leave unread before the others wait for it. Often only the first reads.
+	inputBacklog = 128
 	// largestPipe is the most that Linux lets a user's pipe hold.
 	largestPipe = 1 << 20
 )
@@ -136,21 +140,39 @@ func (t *tasks) obey(a *agent, over chan<- struct{}) {
 	}
 }
 
+// feed gives each task the input at its own pace, and tells srun whether any wants more.
 func (t *tasks) feed(input <-chan []byte) {
-	for data := range input {
-		read := false
-		for _, pipe := range t.inputs {
-			if len(data) == 0 {
-				_ = pipe.Close()
-			} else if _, err := pipe.Write(data); err == nil {
-				read = true
+	var readers atomic.Int64
+	queues := make([]chan []byte, len(t.inputs))
+	for i, pipe := range t.inputs {
+		queues[i] = make(chan []byte, inputBacklog)
+		readers.Add(1)
+		go func() {
+			defer pipe.Close()
+			reading := true
+			for data := range queues[i] {
+				if !reading {
+					continue
+				}
+				if _, err := pipe.Write(data); err != nil {
+					reading = false
+					readers.Add(-1)
+				}
 			}
-		}
-		if read {
-			t.link.send(message{InputTaken: true})
-		} else {
+		}()
+	}
+	for data := range input {
+		if len(data) == 0 || readers.Load() == 0 {
 			t.link.send(message{Input: &chunk{}})
+			break
 		}
+		for _, queue := range queues {
+			queue <- data
+		}
+		t.link.send(message{InputTaken: true})
+	}
+	for _, queue := range queues {
+		close(queue)
 	}
 }
 
@@ -288,7 +310,8 @@ func (l *launch) variables(a *allocation, task int) []string {
 	}
 	env := append(prefixed(values), "SLURMD_NODENAME="+a.Nodes[share.Node].Name)
 	if slices.Contains(l.Own, "OMP_NUM_THREADS") && lookup(a.Env, "OMP_NUM_THREADS") == strconv.Itoa(a.cpusPerNode()) {
-		env = append(env, "OMP_NUM_THREADS="+strconv.Itoa(g.CPUs)) // the node's default is for the whole container
+		threads := strconv.Itoa(l.threads(a)) // the node's default is for the whole container
+		env = append(env, "OMP_NUM_THREADS="+threads, slurm.ThreadsVariable+"="+threads)
 	}
 	gpus := share.GPUs
 	if each := l.Step.GPUsPerTask; each > 0 {
@@ -301,4 +324,12 @@ func (l *launch) variables(a *allocation, task int) []string {
 		env = append(env, gpuVariable+"="+lookup(a.Env, gpuVariable))
 	}
 	return env
+}
+
+// threads returns how many a task should run. Unless a number of CPUs was given, the tasks share all that --exclusive has taken.
+func (l *launch) threads(a *allocation) int {
+	if l.Step.CPUs > 0 || a.Job.Asked["SLURM_CPUS_PER_TASK"] != "" {
+		return l.Grant.CPUs
+	}
+	return max(l.Grant.CPUs, a.cpusPerNode()/max(l.Grant.Shares[l.Place].Tasks, a.Job.TasksOn(0)))
 }

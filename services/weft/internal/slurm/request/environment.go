@@ -1,11 +1,14 @@
 package request
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/weftrm/weft/services/weft/internal/slurm"
 )
 
 const configVariable = "WEFT_CONFIG"
@@ -16,8 +19,8 @@ var (
 	always = []string{"HOME", "USER", "LOGNAME", "SHELL", "PATH", configVariable}
 	// ofThisProcess would mislead a job. Its node sets most of them.
 	ofThisProcess = []string{"PWD", "OLDPWD", "TMPDIR", "SHLVL", "_", "HOSTNAME", "CUDA_VISIBLE_DEVICES"}
-	// ofThisJob are set by the node, if this process is itself in a job.
-	ofThisJob = []string{"OMP_NUM_THREADS", "RANK", "WORLD_SIZE", "LOCAL_RANK", "MASTER_ADDR", "MASTER_PORT"}
+	// settings are a user's own, where the other SLURM_ variables in a job describe that job.
+	settings = []string{"SLURM_MPI_TYPE", "SLURM_KILL_BAD_EXIT", "SLURM_LABELIO", "SLURM_OVERLAP", "SLURM_TIME_FORMAT"}
 )
 
 // Environment returns the variables of this process that --export gives to a job, and those that it sets.
@@ -33,7 +36,9 @@ func (r *Request) Environment() map[string]string {
 		case slices.Contains(always, name):
 		case name == "", slices.Contains(ofThisProcess, name), strings.HasPrefix(name, "WEFT_"):
 			continue
-		case inJob && (ofSlurm || slices.Contains(ofThisJob, name)), !all && !ofSlurm:
+		case name == "OMP_NUM_THREADS" && value == cmp.Or(os.Getenv(slurm.ThreadsVariable), os.Getenv("WEFT_VCORES")):
+			continue // it is the default of the job that this process is in
+		case inJob && ofSlurm && !slices.Contains(settings, name), !all && !ofSlurm:
 			continue
 		}
 		env[name] = value
@@ -55,26 +60,32 @@ func (r *Request) Environment() map[string]string {
 	return env
 }
 
-// splitExport splits at commas that are not in quotes, and drops the quotes.
+// splitExport splits at commas that are not in quotes. As in Slurm, it drops only the quotes around a whole item, so a value
+// such as {"a":1} keeps its own.
 func splitExport(list string) (items []string) {
-	var item []byte
 	var quote byte
-	for _, c := range []byte(list) {
-		switch {
+	start := 0
+	for i := range len(list) {
+		switch c := list[i]; {
 		case quote != 0 && c == quote:
 			quote = 0
 		case quote == 0 && (c == '"' || c == '\''):
 			quote = c
 		case quote == 0 && c == ',':
-			items, item = append(items, string(item)), nil
-		default:
-			item = append(item, c)
+			items, start = append(items, unquoted(list[start:i])), i+1
 		}
 	}
-	if len(item) > 0 {
-		items = append(items, string(item))
+	if start < len(list) {
+		items = append(items, unquoted(list[start:]))
 	}
 	return items
+}
+
+func unquoted(item string) string {
+	if last := len(item) - 1; last > 0 && item[0] == item[last] && (item[0] == '"' || item[0] == '\'') {
+		return item[1:last]
+	}
+	return item
 }
 
 // asked returns the variables that a job has only if their option was given.

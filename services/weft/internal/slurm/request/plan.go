@@ -15,6 +15,7 @@ import (
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/launch"
+	"github.com/weftrm/weft/shared/resource"
 )
 
 // Plan is a request that has been worked out against a cluster.
@@ -50,6 +51,12 @@ func (r *Request) Plan(ctx context.Context, c *client.Client) (_ *Plan, err erro
 	}
 	if j.IsArray() && j.Nodes > 1 {
 		return nil, refusal("--array for a job of several nodes", "submit a job for each index")
+	}
+	if j.Gres[resource.GPU] == 0 && r.MemoryUnit == PerGPU {
+		r.Warn("--mem-per-gpu has no effect in a job with no GPUs")
+	}
+	if j.Gres[resource.GPU] == 0 && r.CPUsPerGPU > 0 {
+		r.Warn("--cpus-per-gpu has no effect in a job with no GPUs")
 	}
 	j.Asked = r.asked(j.Tasks)
 	p.after, err = r.dependencies(ctx, c)

@@ -52,6 +52,7 @@ func TestAJobGetsTheFewestNodesThatHoldIt(t *testing.T) {
 		"-N1-3 -n12":                        "2 12 6 0 0",
 		"--exclusive":                       "1 1 8 32768 0",
 		"--mem=0":                           "1 1 1 32768 0",
+		"--mem-per-cpu=0":                   "1 1 1 32768 0",
 		"--gres=gpu":                        "1 1 1 0 1",
 		"--gres=gpu:a100:2 --mem-per-gpu=5": "1 1 1 10 2",
 		"--gpus=4 --cpus-per-gpu=3":         "2 2 6 0 2",

@@ -89,7 +89,7 @@ func (r *Request) fit(s *slurm.Summary, nodes []client.Node) error {
 // takeWholeNodes is for --exclusive and --mem=0. A container's size is fixed before its node is chosen, so those that could
 // hold the job must be alike.
 func (r *Request) takeWholeNodes(s *slurm.Summary, nodes []client.Node) error {
-	allMemory := r.MemoryUnit == PerNode && r.Memory == 0
+	allMemory := r.MemoryUnit != "" && r.Memory == 0
 	if !r.Exclusive && !allMemory {
 		return nil
 	}

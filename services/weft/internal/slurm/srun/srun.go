@@ -75,6 +75,14 @@ func variable(name string) int {
 
 // runStep runs the command in the job that this process is part of.
 func (o *options) runStep(ctx context.Context) (_ int, err error) {
+	if o.CPUsPerGPU > 0 {
+		o.Warn("--cpus-per-gpu has no effect on a step in Weft; give --cpus-per-task")
+	}
+	for name, amount := range o.Gres {
+		if name != resource.GPU && amount > 0 {
+			o.Warn("--gres=" + name + " has no effect on a step in Weft, which shares out only CPUs and GPUs")
+		}
+	}
 	o.warn()
 	s, job := &o.step, o.job.Job()
 	if s.Dir = o.Job.Dir; !filepath.IsAbs(s.Dir) {
