@@ -109,3 +109,13 @@ func TestReportsRefuseByName(t *testing.T) {
 		}
 	}
 }
+
+// To a client, a history writer that has no right to the request is the same as none.
+func TestAReportThatNoServiceTakesFailsAndNamesTheRemedy(t *testing.T) {
+	t.Parallel()
+	s := siteOn(t, cluster.Start(t, cluster.Options{}))
+	s.Kill(cluster.HistoryWriter)
+	if got := s.run("squeue"); got.Status != 1 || !strings.Contains(got.Stderr, "weft creds rotate services") {
+		t.Errorf("got %+v", got)
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -61,7 +62,7 @@ func Find(ctx context.Context, c *client.Client, q Query) ([]Record, error) {
 	debug.SetGCPercent(reportGCPercent)
 	apps, err := c.OutlineHistory(ctx, q.outline())
 	if err != nil {
-		return nil, err
+		return nil, withRemedy(err)
 	}
 	named := map[int32][]slurm.JobID{}
 	for _, id := range q.IDs {
@@ -85,6 +86,14 @@ func Find(ctx context.Context, c *client.Client, q Query) ([]Record, error) {
 		err = explain(ctx, c, apps, records)
 	}
 	return records, err
+}
+
+// withRemedy says what to do about a history writer that runs, but whose credentials give it no right to take the request.
+func withRemedy(err error) error {
+	if !errors.Is(err, apierr.Unavailable) || errors.Is(err, context.Canceled) {
+		return err
+	}
+	return fmt.Errorf("%w\nif they are, and the cluster was upgraded, its admin must run `weft creds rotate services`, and then the same with --finish", err)
 }
 
 // outline returns as much of the query as the cluster can apply.
