@@ -11,9 +11,13 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/shared/am"
 	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/client"
+	"github.com/weftrm/weft/shared/launch"
 	"github.com/weftrm/weft/tests/internal/cluster"
 	"github.com/weftrm/weft/tests/internal/expect"
+	"github.com/weftrm/weft/tests/internal/stage"
 )
 
 func TestFramesPassOnlyBetweenAContainersOwnerAndItsNode(t *testing.T) {
@@ -102,4 +106,35 @@ func TestAStreamsNumberIsGoodForOneCommand(t *testing.T) {
 		}
 		return errors.Is(apierr.FromProto(frame.GetError()), apierr.Conflict)
 	})
+}
+
+func TestAStreamWaitsForAContainerThatIsGrantedButNotYetLaunched(t *testing.T) {
+	t.Parallel()
+	c := cluster.Shared(t)
+	a := stage.NewAsker(t, c)
+	a.Must(a.Ask(a.Ctx, stage.AskOf(1, 64, 0)))
+	id := stage.NextUpdate[am.Granted](a).ID
+	said := make(chan string, 1)
+	go func() {
+		defer close(said)
+		stream, err := a.Client.Exec(a.Ctx, id, []string{"echo", "in"}, client.Process{})
+		if err != nil {
+			said <- err.Error()
+			return
+		}
+		defer stream.Close()
+		output, _ := io.ReadAll(stream) // what is missing shows
+		said <- string(output)
+	}()
+
+	refusal := c.User(string(a.Client.User())).Call("stream-open", &weftv1.OpenStreamRequest{
+		ContainerId: new(id.String()), Stream: new(uint64(9)), Target: &weftv1.OpenStreamRequest_Exec{Exec: &weftv1.StreamProcess{Command: []string{"true"}}},
+	}, new(weftv1.Reply))
+	if e, ok := errors.AsType[*apierr.Error](refusal); !ok || e.Code != apierr.Conflict || !e.Retry {
+		t.Errorf("before the launch, a request gets %#v", refusal)
+	}
+	a.Must(a.Launch(a.Ctx, id, launch.Spec{Command: []string{"sleep", "600"}}))
+	if got := <-said; got != "in\n" {
+		t.Errorf("the command gave %q", got)
+	}
 }

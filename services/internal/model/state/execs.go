@@ -26,8 +26,8 @@ func (s *State) OwnContainer(user ids.User, id ids.Container) (*Container, error
 		return nil, apierr.New(apierr.NotFound, "", "%s is not running", id)
 	case c.App().User != user:
 		return nil, apierr.New(apierr.Forbidden, "", "%s belongs to %s, and nobody else may reach into it", id, c.App().User)
-	case !c.Started:
-		return nil, apierr.New(apierr.Conflict, "", "%s has yet to start", id)
+	case !c.Started: // as a gang's members are, between their grant and their launch
+		return nil, &apierr.Error{Code: apierr.Conflict, Message: fmt.Sprintf("%s has yet to start", id), Retry: true}
 	default:
 		return c, nil
 	}
