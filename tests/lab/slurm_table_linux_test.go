@@ -40,8 +40,8 @@ var comparisons = []comparison{
 		drain; grep . out-*; until [ "$(sacct -nXP -j $id -o state | grep -c COMPLETED)" = 3 ]; do sleep 0.2; done
 		 sacct -nXP -j $id -o jobid,state | anon | sort`},
 	{name: "sbatch-dependencies", script: `
-		submit --wrap 'sleep 2; exit 1'; first=$id
-		submit -d afterok:$first --wrap true; await CANCELLED; sacct -P -j $id -o state,exitcode,reason,start,nodelist
+		submit --wrap 'until [ -e go ]; do sleep 0.1; done; rm go; exit 1'; first=$id
+		submit -d afterok:$first --wrap true; listed Dependency %r; await PENDING; touch go; await CANCELLED; sacct -P -j $id -o state,exitcode,reason,start,nodelist
 		job -d afterany:$first --wrap 'echo ran'`},
 
 	// srun
