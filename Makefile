@@ -22,7 +22,7 @@ build:
 run: build
 	docs/examples/wordcount/run.sh "$(BIN)/weft"
 
-# Archives, Debian packages and checksums, in dist/. See docs/install.md.
+# Archives, Debian packages and checksums, in dist/. See docs/admin/install.md.
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DISTFLAGS ?= -trimpath
 dist: bin/nfpm
@@ -73,7 +73,7 @@ fuzz:
 		go test "./$${file%/*}" -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x $(TESTFLAGS); \
 	done
 
-# The figures of docs/performance.md. HyperQueue and Dask need Python, and the other peers root and scripts in $WEFT_SHARED/tools.
+# The figures of docs/reference/performance.md. HyperQueue and Dask need Python, and the other peers root and scripts in $WEFT_SHARED/tools.
 bench: build
 	bin/weft bench
 	bin/weft bench life --nodes 1000 --rate 4000
@@ -135,7 +135,7 @@ test-docker: bin/nats
 	go test -c -tags docker -o bin/docker.test ./tests/docker
 	$(if $(WEFT_SHARED),"$(WEFT_SHARED)/tools/with-docker") bin/docker.test -test.v -test.timeout 15m -test.parallel 4 $(TESTFLAGS)
 
-# Installs Weft in each way that docs/install.md gives, and runs a batch. Needs Linux, git, dpkg and systemd's tools.
+# Installs Weft in each way that docs/admin/install.md gives, and runs a batch. Needs Linux, git, dpkg and systemd's tools.
 test-install: bin/nfpm
 	go test -count=1 -tags install ./tests/install $(TESTFLAGS)
 

@@ -25,7 +25,7 @@ if [ ! -e "$released.deb" ]; then
 fi
 cp "$released.deb" "$guest/release.deb"
 package . "$guest/weft.deb"
-cp docs/deploy.md "$guest/"
+cp docs/admin/deploy.md "$guest/"
 GOOS=linux GOARCH=amd64 go test -c -tags vm -o "$guest/vm.test" ./tests/vm
 
 for suite in $SUITES; do

@@ -2,7 +2,7 @@
 //
 // This package holds only the tree of commands. Each group of commands is a package under internal/cmd, which has their
 // flags and printing, and internal/cli has what the groups share. To add a group, make its package, add a line to
-// rootCommand, and run `go test ./services/weft -run Reference -update` to write docs/cli.md.
+// rootCommand, and run `go test ./services/weft -run Reference -update` to write docs/reference/cli.md.
 package main
 
 import (

@@ -16,7 +16,7 @@ import (
 	"github.com/weftrm/weft/services/internal/config"
 )
 
-var update = flag.Bool("update", false, "rewrite docs/cli.md")
+var update = flag.Bool("update", false, "rewrite docs/reference/cli.md")
 
 const root = "../.."
 
@@ -32,7 +32,7 @@ func readPage(t *testing.T, name string) string {
 // manual returns every page, by path.
 func manual(t *testing.T) map[string]string {
 	all := map[string]string{}
-	for _, pattern := range []string{"*.md", "docs/*.md"} {
+	for _, pattern := range []string{"*.md", "docs/*.md", "docs/*/*.md"} {
 		paths, _ := filepath.Glob(filepath.Join(root, pattern))
 		for _, path := range paths {
 			name, _ := filepath.Rel(root, path)
@@ -65,12 +65,12 @@ func TestTheCommandReferenceIsCurrent(t *testing.T) {
 	}
 	describe(rootCommand())
 	if *update {
-		if err := os.WriteFile(filepath.Join(root, "docs/cli.md"), []byte(page.String()), 0o600); err != nil {
+		if err := os.WriteFile(filepath.Join(root, "docs/reference/cli.md"), []byte(page.String()), 0o600); err != nil {
 			t.Fatal(err)
 		}
 	}
-	if readPage(t, "docs/cli.md") != page.String() {
-		t.Error("docs/cli.md is stale; run this test with -update")
+	if readPage(t, "docs/reference/cli.md") != page.String() {
+		t.Error("docs/reference/cli.md is stale; run this test with -update")
 	}
 }
 
@@ -90,7 +90,7 @@ func TestTheManualNamesOnlyRealCommandsAndFlags(t *testing.T) {
 	checked := 0
 	for name, text := range manual(t) {
 		for _, match := range mention.FindAllStringSubmatch(text, -1) {
-			if name == "docs/cli.md" && !strings.HasPrefix(match[0], " ") { // its prose has no marks round commands
+			if name == "docs/reference/cli.md" && !strings.HasPrefix(match[0], " ") { // its prose has no marks round commands
 				continue
 			}
 			words := strings.Fields(match[1])
@@ -125,10 +125,10 @@ func TestEverySettingIsInTheManualWithItsDefault(t *testing.T) {
 		cfg, err := config.Sources{Overrides: append(overrides, config.Override{Setting: url, Text: "nats://127.0.0.1:4222"})}.Load()
 		return fmt.Sprintf("%+v %v", cfg, err)
 	}
-	page, plain, defaults := readPage(t, "docs/running.md"), load(), 0
+	page, plain, defaults := readPage(t, "docs/admin/running.md"), load(), 0
 	for _, s := range config.Settings() {
 		if !regexp.MustCompile("(?m)^\\| [^|]*`" + regexp.QuoteMeta(s.Key) + "`").MatchString(page) {
-			t.Errorf("docs/running.md has no row for %s", s.Key)
+			t.Errorf("docs/admin/running.md has no row for %s", s.Key)
 		}
 		stated := regexp.MustCompile("(?m)^\\| `" + regexp.QuoteMeta(s.Key) + "` \\|(?: `--[a-z-]+` \\|)? (?:`([^`]+)`|(\\d+) \\|)").FindStringSubmatch(page)
 		if stated == nil || strings.HasPrefix(stated[1], "--") || strings.Contains(stated[1], "NAME") || strings.HasSuffix(s.Key, "listen") {

@@ -23,7 +23,7 @@ import (
 // The other limits are tested beside the services that hold them.
 func statedRate(t *testing.T) (rate, burst int) {
 	t.Helper()
-	manual, err := os.ReadFile("../../docs/protocol.md")
+	manual, err := os.ReadFile("../../docs/reference/protocol.md")
 	if err != nil {
 		t.Fatal(err)
 	}

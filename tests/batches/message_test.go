@@ -22,7 +22,7 @@ import (
 
 // inManual returns the first block of a language on the page about batches.
 func inManual(t *testing.T, language string) string {
-	return regexp.MustCompile("(?s)```" + language + "\n(.*?)```").FindStringSubmatch(testfile.Text(t, cluster.Root(), "docs", "batches.md"))[1]
+	return regexp.MustCompile("(?s)```" + language + "\n(.*?)```").FindStringSubmatch(testfile.Text(t, cluster.Root(), "docs", "reference/batches.md"))[1]
 }
 
 // sendJSON uses nothing of Weft's but a user's credentials, and returns the reply.

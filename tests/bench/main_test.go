@@ -1,4 +1,4 @@
-// Package bench tests `weft bench`, and has the benchmarks of docs/performance.md.
+// Package bench tests `weft bench`, and has the benchmarks of docs/reference/performance.md.
 package bench
 
 import (

@@ -25,7 +25,7 @@ import (
 	"github.com/weftrm/weft/tests/internal/testfile"
 )
 
-func historyPage(t *testing.T) string { return testfile.Text(t, cluster.Root(), "docs", "history.md") }
+func historyPage(t *testing.T) string { return testfile.Text(t, cluster.Root(), "docs", "reference/history.md") }
 
 // historyExample returns the first script beneath a heading of the manual, to be run in dir.
 func historyExample(t *testing.T, c *cluster.Cluster, heading, dir string, env ...string) *exec.Cmd {
@@ -188,7 +188,7 @@ func wantIndexRemade(t *testing.T, c *cluster.Cluster, csv string) {
 func TestTheManualsSubscribersMissAndRepeatNothing(t *testing.T) {
 	t.Parallel()
 	if _, run, _ := strings.Cut(testfile.Text(t, testfile.Example("subscriber/main.go")), "func run("); !strings.Contains(historyPage(t), run) {
-		t.Error("docs/history.md does not show the example as it is")
+		t.Error("docs/reference/history.md does not show the example as it is")
 	}
 	c, dir := cluster.Start(t, cluster.Options{Dev: true, Users: []string{"ann"}}), t.TempDir()
 	subscriber := cluster.Build(t, "docs/examples/subscriber")

@@ -1,6 +1,6 @@
 //go:build install
 
-// Package install tests each way to install Weft that docs/install.md gives. Run it with `make test-install`.
+// Package install tests each way to install Weft that docs/admin/install.md gives. Run it with `make test-install`.
 package install
 
 import (
@@ -25,8 +25,8 @@ func TestInstall(t *testing.T) {
 
 	// nfpm is already built, and -trimpath would compile every dependency again.
 	clone.run(`mkdir bin && cp "$source/bin/nfpm" bin/ && make -o bin/nfpm dist PLATFORMS=linux/$arch DISTFLAGS=`)
-	clone.run(`export GOBIN=$1/gobin GOFLAGS=-buildvcs=auto; `+documented(t, "install.md", "go install"), out.dir)
-	module := strings.ReplaceAll(documented(t, "masters.md", "go mod init"), "/path/to/your/clone", `"$1"`)
+	clone.run(`export GOBIN=$1/gobin GOFLAGS=-buildvcs=auto; `+documented(t, "admin/install.md", "go install"), out.dir)
+	module := strings.ReplaceAll(documented(t, "reference/masters.md", "go mod init"), "/path/to/your/clone", `"$1"`)
 	out.run(`mkdir master; cd master; cp "$1/docs/examples/minimal/main.go" .; `+module, clone.dir)
 	clone.expect(`git status --porcelain --ignored`, "!! bin/\n!! dist/")
 

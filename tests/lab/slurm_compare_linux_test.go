@@ -21,7 +21,7 @@ import (
 // Standard error counts only where the script sends it to standard output.
 type comparison struct {
 	name, script string
-	onWeft       string // if it is set, Weft prints this in place of what Slurm does, and docs/slurm.md says why
+	onWeft       string // if it is set, Weft prints this in place of what Slurm does, and docs/moving/slurm.md says why
 }
 
 // comparisonPrelude has what the scripts share. Jobs have other ids on the two, so those are hidden.

@@ -26,39 +26,39 @@ type script struct {
 // scripts run in this order, in one folder, with one `weft dev` running.
 var scripts = []script{
 	{page: "README.md", text: "weft run -n 100", before: "mkdir docs; cp notes.md docs", after: "find . -name '*.gz'", want: "docs/notes.md.gz"},
-	{page: "docs/running.md", text: "# in one terminal", want: "hello"},
-	{page: "docs/running.md", text: "weft creds add user", before: `ln -s "$DEV" /srv/weft`, want: "dee"},
-	{page: "docs/running.md", text: "nats stream info", after: "rm /srv/weft", want: "weft.history.application_"},
-	{page: "docs/running.md", text: "weft queue check", want: "root.default"},
-	{page: "docs/queue-import.md", text: "weft queue import", after: "weft queue list", want: "root.imported"},
-	{page: "docs/batches.md", text: "ls *.wav", want: "train --rate 0.1 --seed"},
-	{page: "docs/batches.md", text: "projects.txt", before: "mkdir p; echo p > projects.txt; echo 'all: ; @echo made in $(notdir $(PWD))' > p/Makefile", want: "made in p\n"},
-	{page: "docs/batches.md", text: "gzip -c", after: "ls *.gz", want: "a b.wav.gz"},
-	{page: "docs/batches.md", text: "--gang", want: "train --rank 3 --leader"},
-	{page: "docs/batches.md", text: "--begin 22:00", before: "id=$(", after: "); weft app kill $id", want: "KILLED"},
-	{page: "docs/mpi.md", text: "--port", want: "I may listen on node"},
-	{page: "docs/masters.md", text: "weft submit minimal.yaml", want: "task 9"},
-	{page: "docs/nodes.md", text: "weft node drain a", after: "weft node list", want: "RUNNING"},
-	{page: "docs/nodes.md", text: "weft node window", want: "firmware"},
-	{page: "docs/nodes.md", text: "weft node set a", after: "weft node list", want: "16 vcores"},
-	{page: "docs/simulator.md", text: "weft history export", want: "train"},
-	{page: "docs/web.md", text: "weft ui ", want: "http://127.0.0.1:"},
-	{page: "docs/api.md", text: "curl", after: "weft node resume node0", want: "clusterMetrics"},
-	{page: "docs/batches.md", text: "weft app attach", before: "set +e", after: "echo failed: $(weft app list | grep -c FAILED)", want: "failed: 2"},
+	{page: "docs/admin/running.md", text: "# in one terminal", want: "hello"},
+	{page: "docs/admin/running.md", text: "weft creds add user", before: `ln -s "$DEV" /srv/weft`, want: "dee"},
+	{page: "docs/admin/running.md", text: "nats stream info", after: "rm /srv/weft", want: "weft.history.application_"},
+	{page: "docs/admin/running.md", text: "weft queue check", want: "root.default"},
+	{page: "docs/moving/queue-import.md", text: "weft queue import", after: "weft queue list", want: "root.imported"},
+	{page: "docs/reference/batches.md", text: "ls *.wav", want: "train --rate 0.1 --seed"},
+	{page: "docs/reference/batches.md", text: "projects.txt", before: "mkdir p; echo p > projects.txt; echo 'all: ; @echo made in $(notdir $(PWD))' > p/Makefile", want: "made in p\n"},
+	{page: "docs/reference/batches.md", text: "gzip -c", after: "ls *.gz", want: "a b.wav.gz"},
+	{page: "docs/reference/batches.md", text: "--gang", want: "train --rank 3 --leader"},
+	{page: "docs/reference/batches.md", text: "--begin 22:00", before: "id=$(", after: "); weft app kill $id", want: "KILLED"},
+	{page: "docs/reference/mpi.md", text: "--port", want: "I may listen on node"},
+	{page: "docs/reference/masters.md", text: "weft submit minimal.yaml", want: "task 9"},
+	{page: "docs/admin/nodes.md", text: "weft node drain a", after: "weft node list", want: "RUNNING"},
+	{page: "docs/admin/nodes.md", text: "weft node window", want: "firmware"},
+	{page: "docs/admin/nodes.md", text: "weft node set a", after: "weft node list", want: "16 vcores"},
+	{page: "docs/reference/simulator.md", text: "weft history export", want: "train"},
+	{page: "docs/reference/web.md", text: "weft ui ", want: "http://127.0.0.1:"},
+	{page: "docs/reference/api.md", text: "curl", after: "weft node resume node0", want: "clusterMetrics"},
+	{page: "docs/reference/batches.md", text: "weft app attach", before: "set +e", after: "echo failed: $(weft app list | grep -c FAILED)", want: "failed: 2"},
 	{
-		page: "docs/batches.md", text: "find photos", after: "ls photos", want: "-a b.gz",
+		page: "docs/reference/batches.md", text: "find photos", after: "ls photos", want: "-a b.gz",
 		before: "mkdir photos; touch 'photos/-a b'; id=$(ls notes.md photos/* | weft run --detach --each - --file {} --output '**/*.gz' -- test -s {}); weft app wait $id || echo 1 > 'photos/-a b'",
 	},
-	{page: "docs/batches.md", text: "out/{group}/{sample}", after: "cat out/liver/*.bam out/ill/lung/*.bam; rm -r out", want: "liver aligned\nlung aligned\n"},
-	{page: "docs/pipelines.md", text: "merge=$(", after: "declare -p align call >stages; weft app wait $merge; weft app fetch $merge all; cat all/0/all.vcf", want: "liver aligned\nlung aligned\n"},
+	{page: "docs/reference/batches.md", text: "out/{group}/{sample}", after: "cat out/liver/*.bam out/ill/lung/*.bam; rm -r out", want: "liver aligned\nlung aligned\n"},
+	{page: "docs/reference/pipelines.md", text: "merge=$(", after: "declare -p align call >stages; weft app wait $merge; weft app fetch $merge all; cat all/0/all.vcf", want: "liver aligned\nlung aligned\n"},
 	{
-		page: "docs/pipelines.md", text: "--each corrected.csv", want: "liver aligned\nskin aligned\n",
+		page: "docs/reference/pipelines.md", text: "--each corrected.csv", want: "liver aligned\nskin aligned\n",
 		before: `. ./stages; weft() { command weft "${@/8G/64M}"; }`,
 		after:  "weft run --rerun-failed $align; weft app fetch --latest $call 'out/{sample}'; cat out/*/*.vcf",
 	},
-	{page: "docs/storage.md", text: "weft files list", before: "id=$(weft run --detach -- echo hi); weft app wait $id", after: "weft files list", want: "50 GiB"},
-	{page: "docs/operations.md", text: "weft backup", after: "ls /srv/weft; rm -r /srv/weft", want: "cluster.yaml"},
-	{page: "docs/running.md", text: "weft init --dir /srv/weft", before: "trap 'kill $(jobs -p); wait' EXIT", want: "hello"},
+	{page: "docs/admin/storage.md", text: "weft files list", before: "id=$(weft run --detach -- echo hi); weft app wait $id", after: "weft files list", want: "50 GiB"},
+	{page: "docs/admin/operations.md", text: "weft backup", after: "ls /srv/weft; rm -r /srv/weft", want: "cluster.yaml"},
+	{page: "docs/admin/running.md", text: "weft init --dir /srv/weft", before: "trap 'kill $(jobs -p); wait' EXIT", want: "hello"},
 }
 
 // elsewhere matches the blocks that other tests cover, or that need root, a GPU, Docker or Spark.
@@ -72,12 +72,12 @@ func shellBlocks(t *testing.T, page string) (blocks []string) {
 }
 
 func TestEveryScriptOfTheManualIsAccountedFor(t *testing.T) {
-	paths, _ := filepath.Glob(filepath.Join(cluster.Root(), "docs", "*.md"))
+	paths, _ := filepath.Glob(filepath.Join(cluster.Root(), "docs", "*", "*.md"))
 	for _, path := range append(paths, filepath.Join(cluster.Root(), "README.md")) {
 		page, _ := filepath.Rel(cluster.Root(), path)
 		for _, block := range shellBlocks(t, page) {
 			run := slices.ContainsFunc(scripts, func(s script) bool { return s.page == page && strings.Contains(block, s.text) })
-			if !run && !elsewhere.MatchString(block) && page != "docs/history.md" && page != "docs/install.md" { // which have tests of their own
+			if !run && !elsewhere.MatchString(block) && page != "docs/reference/history.md" && page != "docs/admin/install.md" { // which have tests of their own
 				t.Errorf("no test runs this of %s:\n%s", page, block)
 			}
 		}
@@ -129,7 +129,7 @@ func TestTheProtocolPageListsWhatIsServed(t *testing.T) {
 	callers := map[string]*cluster.Caller{"client": c.Admin(), "node": c.Node(c.Nodes[0]), "am": c.Unmanaged().Caller}
 	rows := regexp.MustCompile("(?m)^\\| `(?:weft\\.v1\\.(\\w+)\\.<[^>]*>\\.` |([a-z-]+)` \\|(?: `[a-z]+` \\|)? `([A-Z]\\w+)` \\| (?:`(\\w+)`|none) )")
 	role, listed := "", map[string]bool{}
-	for _, row := range rows.FindAllStringSubmatch(testfile.Text(t, cluster.Root(), "docs", "protocol.md"), -1) {
+	for _, row := range rows.FindAllStringSubmatch(testfile.Text(t, cluster.Root(), "docs", "reference/protocol.md"), -1) {
 		if row[1] != "" {
 			role = row[1]
 			continue
@@ -152,7 +152,7 @@ func TestTheProtocolPageListsWhatIsServed(t *testing.T) {
 		for _, route := range regexp.MustCompile(`bus\.(?:Route|HearFrames)\(server, bus\.(\w+), "(.+?)"`).FindAllStringSubmatch(testfile.Text(t, source), -1) {
 			name := strings.Replace(strings.ToLower(route[1]), "master", "am", 1) + " " + route[2]
 			if !listed[name] {
-				t.Errorf("docs/protocol.md does not list %s", name)
+				t.Errorf("docs/reference/protocol.md does not list %s", name)
 			}
 		}
 	}

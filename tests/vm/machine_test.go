@@ -88,7 +88,7 @@ func await(t *testing.T, script string) string {
 	}
 }
 
-// manual returns the block of commands in docs/deploy.md that has these words.
+// manual returns the block of commands in docs/admin/deploy.md that has these words.
 func manual(t *testing.T, words string) string {
 	t.Helper()
 	text, err := os.ReadFile("deploy.md")

@@ -1,2 +1,2 @@
-// Package weftv1 owns the messages of Weft's public protocol, which docs/protocol.md describes.
+// Package weftv1 owns the messages of Weft's public protocol, which docs/reference/protocol.md describes.
 package weftv1

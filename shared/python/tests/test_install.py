@@ -1,4 +1,4 @@
-"""The ways to install that docs/python.md gives. pip needs its index, for the dependencies."""
+"""The ways to install that docs/reference/python.md gives. pip needs its index, for the dependencies."""
 
 import os
 import shutil

@@ -1,4 +1,4 @@
-"""Runs the examples of docs/python.md."""
+"""Runs the examples of docs/reference/python.md."""
 
 import gzip
 import re
@@ -8,7 +8,7 @@ import sys
 import pytest
 from conftest import ROOT, eventually
 
-EXAMPLES = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/python.md").read_text())
+EXAMPLES = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/reference/python.md").read_text())
 
 
 def example(phrase):
@@ -57,7 +57,7 @@ def test_the_subscriber_goes_on_where_it_was_killed(client, tmp_path):
 
 def test_the_master_runs_in_the_cluster_and_here(cluster, client, tmp_path):
     (tmp_path / "master.py").write_text(example("# master.py"))
-    [file] = re.findall(r"(?s)```yaml\n(.*?)```", (ROOT / "docs/python.md").read_text())
+    [file] = re.findall(r"(?s)```yaml\n(.*?)```", (ROOT / "docs/reference/python.md").read_text())
     (tmp_path / "master.yaml").write_text(file.replace("python3", sys.executable))
     managed = cluster.weft("submit", tmp_path / "master.yaml").strip()
     for app in (managed, run(example("unmanaged=True"), tmp_path).strip()):

@@ -13,17 +13,17 @@ import (
 
 var codeBlock = regexp.MustCompile("(?s)```sh\n(.*?)```")
 
-// Steps returns the block of commands in docs/deploy.md that has this text.
+// Steps returns the block of commands in docs/admin/deploy.md that has this text.
 func Steps(t testing.TB, text string) string {
 	t.Helper()
-	page, err := os.ReadFile(filepath.Join(cluster.Root(), "docs", "deploy.md"))
+	page, err := os.ReadFile(filepath.Join(cluster.Root(), "docs", "admin/deploy.md"))
 	check(t, err)
 	for _, block := range codeBlock.FindAllStringSubmatch(string(page), -1) {
 		if strings.Contains(block[1], text) {
 			return block[1]
 		}
 	}
-	t.Fatalf("docs/deploy.md has no commands with %q", text)
+	t.Fatalf("docs/admin/deploy.md has no commands with %q", text)
 	return ""
 }
 

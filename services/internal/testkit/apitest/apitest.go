@@ -35,7 +35,7 @@ func WantLimit(t testing.TB, limit int, code apierr.Code, field string, try func
 	}
 }
 
-// Stated returns a figure of the table of limits in docs/protocol.md: the one at an index, in the row that starts so.
+// Stated returns a figure of the table of limits in docs/reference/protocol.md: the one at an index, in the row that starts so.
 // Tests take their figures from here, so neither the table nor the code can change alone.
 func Stated(t testing.TB, row string, index int) int {
 	t.Helper()
@@ -63,11 +63,11 @@ func manual(t testing.TB) string {
 	t.Helper()
 	dir, _ := os.Getwd() // without it the search fails, and says so
 	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if text, err := os.ReadFile(filepath.Join(dir, "docs", "protocol.md")); err == nil {
+		if text, err := os.ReadFile(filepath.Join(dir, "docs", "reference/protocol.md")); err == nil {
 			return string(text)
 		}
 	}
-	t.Fatal("no folder above this one has docs/protocol.md")
+	t.Fatal("no folder above this one has docs/reference/protocol.md")
 	return ""
 }
 

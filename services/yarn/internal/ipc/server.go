@@ -94,7 +94,7 @@ func (s *Server) call(ctx context.Context, caller Caller, rest frame) (reply pro
 	}
 	handle := s.routes[route{method.GetProtocol(), method.GetName()}]
 	if handle == nil {
-		return nil, Throw(noSuchMethod, "Weft does not serve %.80q of %.120q on this port; its docs/yarn.md lists what works", method.GetName(), method.GetProtocol())
+		return nil, Throw(noSuchMethod, "Weft does not serve %.80q of %.120q on this port; its docs/moving/yarn.md lists what works", method.GetName(), method.GetProtocol())
 	}
 	defer func() {
 		if cause := recover(); cause != nil {

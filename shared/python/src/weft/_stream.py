@@ -1,4 +1,4 @@
-"""The user's end of a stream to a container's first process. docs/protocol.md has the rules."""
+"""The user's end of a stream to a container's first process. docs/reference/protocol.md has the rules."""
 
 import asyncio
 import contextlib
