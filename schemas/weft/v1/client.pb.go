@@ -168,7 +168,9 @@ type SubmitRequest struct {
 	StartDeadlineMs int64 `protobuf:"varint,14,opt,name=start_deadline_ms,json=startDeadlineMs,proto3" json:"start_deadline_ms,omitempty"`
 	// Uploads that are kept while the application lives and for storage.files_age after, and that kept-list lists.
 	Keep []*File `protobuf:"bytes,15,rep,name=keep,proto3" json:"keep,omitempty"`
-	// An id that the caller has reserved. By default, the application gets the next id.
+	// An id from app-reserve. By default, the application gets the next id. The errors are NOT_FOUND if the id was never
+	// reserved, has expired or was reserved before a restore; FORBIDDEN if another user reserved it; and CONFLICT if it
+	// was submitted with another submission_id, or this submission_id made another application.
 	ApplicationId string `protobuf:"bytes,16,opt,name=application_id,json=applicationId,proto3" json:"application_id,omitempty"`
 	// The caller sends this again until it is answered, and wants nothing to start once it has gone. So a copy that
 	// has waited out a stall of the cluster is refused as UNAVAILABLE, and is not applied.
@@ -539,6 +541,9 @@ func (x *SubmitReply) GetApplicationId() string {
 }
 
 // ReserveAppRequest sets an application id aside for an hour, for a submission by the caller.
+//
+// Outages do not count towards the hour. Until the submission, app-show answers NOT_FOUND, and a refused submission
+// leaves the id usable. The application takes its turn by when it was submitted, while app-list goes by id.
 type ReserveAppRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A UUID that the caller makes. The same user and UUID give the same id, until it is used or expires.
@@ -2866,6 +2871,10 @@ func (x *LogChunk) GetLast() bool {
 }
 
 // ReadLogRequest reads stored output. Only the application's user and admins get any.
+//
+// Standard output that is data is stored before its container's end, and its last chunk says last. A log may arrive
+// just after the end. The finish record's output_bytes says how much to wait for, or is -1 if the container was lost
+// with its node.
 type ReadLogRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A container, or an application for the output of all its containers.
@@ -3641,6 +3650,9 @@ func (x *LocalityCount) GetContainers() int64 {
 }
 
 // ListKeptRequest asks for the files that an application's submission kept, or for the results of one container.
+//
+// It is for the application's user and the cluster's admins. An admin of its queue gets only the outline of a batch,
+// and otherwise FORBIDDEN.
 type ListKeptRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// An application's id, or a container's.

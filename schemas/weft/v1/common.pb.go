@@ -846,6 +846,9 @@ func (*Locality) Descriptor() ([]byte, []int) {
 }
 
 // CredentialsRequest asks for the JWT of a master, whose private key stays with the caller.
+//
+// A user may ask for the current attempt of any of their own applications, except a batch. The first attempt exists as
+// soon as submit has replied.
 type CredentialsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The attempt that the master will act for.

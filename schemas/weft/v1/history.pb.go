@@ -1161,6 +1161,9 @@ func (*HistoryRecord_ContainerFinish) isHistoryRecord_Data() {}
 func (*HistoryRecord_TaskSkip) isHistoryRecord_Data() {}
 
 // ReadHistoryRequest reads history. A reply holds at least what was acknowledged before the request.
+//
+// On the subject kept-history, it reads the copy of its history that is stored with the files of a batch, or of an
+// application with keep. The only cursors that this accepts are those that history-read refuses as too old.
 type ReadHistoryRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Read only this application's records. By default, all.

@@ -47,13 +47,17 @@ type Launch struct {
 	Outputs []string `protobuf:"bytes,8,rep,name=outputs" json:"outputs,omitempty"`
 	// Its standard output is data, and not a log: it is stored whole before its end is reported, or it fails.
 	KeepStdout *bool `protobuf:"varint,9,opt,name=keep_stdout,json=keepStdout" json:"keep_stdout,omitempty"`
-	// Give it its application's folder on the node, as WEFT_APP_DIR. That lasts until the application ends. Until then a
-	// drain waits for the node, and the master hears when the node changes.
+	// Give it its application's folder on the node, as WEFT_APP_DIR. That outlasts containers, attempts and restarts of
+	// the node's manager, and is removed when the application ends. Until then a drain waits for the node, and the master
+	// gets node_changed for it. The folder is not synced to disk, and is not for a container with an image.
 	AppFolder *bool `protobuf:"varint,10,opt,name=app_folder,json=appFolder" json:"app_folder,omitempty"`
-	// Give it a TCP port that is free on its node, as WEFT_PORT.
+	// Give it a TCP port that is free on its node, as WEFT_PORT. No other container gets that port while it runs.
 	Port *bool `protobuf:"varint,65,opt,name=port" json:"port,omitempty"`
 	// Its process starts when its user attaches a stream to it, which must be within 2 minutes. Its input and output are
 	// that stream's, and are not stored. A batch does not replace such a task if it is lost or preempted.
+	//
+	// In a batch's gang only the first member is attached. An attached container succeeds only once its client has
+	// acknowledged the exit.
 	Attached *bool `protobuf:"varint,55,opt,name=attached" json:"attached,omitempty"`
 	// It may ask to be run again, by making the file that WEFT_REQUEUE_FILE names before it ends. It then ends with -113,
 	// and is replaced as one that was preempted is. WEFT_RESTART_COUNT says how often its task has been replaced.

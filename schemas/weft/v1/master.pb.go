@@ -208,7 +208,8 @@ type RegisterReply struct {
 	SeenAsks []*AskRange `protobuf:"bytes,6,rep,name=seen_asks,json=seenAsks,proto3" json:"seen_asks,omitempty"`
 	// Asks that still wait for containers. Paged.
 	OpenAsks []*OpenAsk `protobuf:"bytes,7,rep,name=open_asks,json=openAsks,proto3" json:"open_asks,omitempty"`
-	// Live containers, other than masters. Paged.
+	// Containers that are live now, other than masters. The granted update of one may still be ahead of the cursor.
+	// Paged.
 	Containers []*Container `protobuf:"bytes,8,rep,name=containers,proto3" json:"containers,omitempty"`
 	// Whether the three lists go on.
 	More bool `protobuf:"varint,9,opt,name=more,proto3" json:"more,omitempty"`
@@ -383,6 +384,9 @@ func (x *AskRange) GetLast() int64 {
 }
 
 // Ask is a request for containers of one size.
+//
+// An ask that is sent again changes nothing. With other content it is refused as CONFLICT, while it still waits or has
+// live containers. An ask for a counted resource that no node has ever had is refused as NOT_FOUND.
 type Ask struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Chosen by the master: 1 or more, and unique in the application's whole life.
@@ -391,15 +395,19 @@ type Ask struct {
 	Count int32 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
 	// The exact size of each. Memory or vcores of 0 stand for the queue's default.
 	Resources *Resources `protobuf:"bytes,3,opt,name=resources,proto3" json:"resources,omitempty"`
-	// 0 or more. The lowest goes first, and among equals the lowest id.
+	// 0 or more. The lowest goes first, and among equals the lowest id. An ask that does not fit does not block later
+	// ones.
 	Priority int32 `protobuf:"varint,4,opt,name=priority,proto3" json:"priority,omitempty"`
 	// Nodes to prefer, by name.
 	Hosts []string `protobuf:"bytes,5,rep,name=hosts,proto3" json:"hosts,omitempty"`
-	// If set, containers start as soon as they are granted.
+	// If set, containers start as soon as they are granted. Otherwise the master starts each with
+	// AllocateRequest.launches, and one that it never starts expires.
 	Launch *Launch `protobuf:"bytes,6,opt,name=launch,proto3" json:"launch,omitempty"`
 	// None, or one for each index of the ask. Needs launch.
 	Instances []*Instance `protobuf:"bytes,7,rep,name=instances,proto3" json:"instances,omitempty"`
-	// Grant a container again, under the same index, if it is lost, preempted or evicted.
+	// Grant a container again, under the same index, if it is lost, preempted or evicted, or if its launch fails on a
+	// node that may be at fault. A task under which nodes keep going down is given up. Nothing else is ever granted
+	// twice.
 	Replace bool `protobuf:"varint,8,opt,name=replace,proto3" json:"replace,omitempty"`
 	// The partition to run in. By default, that of nodes with none, or else a shared one.
 	Partition string `protobuf:"bytes,9,opt,name=partition,proto3" json:"partition,omitempty"`
@@ -928,7 +936,8 @@ type AllocateRequest struct {
 	WaitMs int32 `protobuf:"varint,2,opt,name=wait_ms,json=waitMs,proto3" json:"wait_ms,omitempty"`
 	// New asks.
 	Asks []*Ask `protobuf:"bytes,3,rep,name=asks,proto3" json:"asks,omitempty"`
-	// Ids of asks to withdraw. What they were granted stays granted.
+	// Ids of asks to withdraw. What they were granted stays granted. Cancelling an unseen id uses it up, so that ask
+	// changes nothing if it arrives late.
 	Cancels []int64 `protobuf:"varint,4,rep,packed,name=cancels,proto3" json:"cancels,omitempty"`
 	// Containers to start.
 	Launches []*ContainerLaunch `protobuf:"bytes,5,rep,name=launches,proto3" json:"launches,omitempty"`
@@ -938,11 +947,12 @@ type AllocateRequest struct {
 	ManualCommit bool `protobuf:"varint,7,opt,name=manual_commit,json=manualCommit,proto3" json:"manual_commit,omitempty"`
 	// Commit this, and not cursor.
 	Commit *Commit `protobuf:"bytes,8,opt,name=commit,proto3" json:"commit,omitempty"`
-	// Return no updates.
+	// Return no updates. Set it on requests that are sent while a poll is open, so that the two do not return the same
+	// ones.
 	SkipUpdates bool `protobuf:"varint,9,opt,name=skip_updates,json=skipUpdates,proto3" json:"skip_updates,omitempty"`
-	// Changes to live containers. Each is answered by a changed or a refused update.
+	// Changes to live containers. Each is answered by a changed or a refused update. A refusal does not fail the request.
 	Resizes []*Resize `protobuf:"bytes,10,rep,name=resizes,proto3" json:"resizes,omitempty"`
-	// If set, it replaces the blacklist.
+	// If set, it replaces the whole blacklist, unless its serial is below that of the attempt's last one.
 	Blacklist     *Blacklist `protobuf:"bytes,11,opt,name=blacklist,proto3" json:"blacklist,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1314,7 +1324,8 @@ type Update_Refused struct {
 }
 
 type Update_Preempting struct {
-	// A container is about to be preempted.
+	// A container is about to be preempted. Next comes spared, or completed with -102, which is also the status if the
+	// master releases it first.
 	Preempting *Preemption `protobuf:"bytes,6,opt,name=preempting,proto3,oneof"`
 }
 
@@ -1324,7 +1335,7 @@ type Update_Spared struct {
 }
 
 type Update_NodeChanged struct {
-	// A node on which the application has a container has changed.
+	// A node on which the application has a container or a folder has another state, capacity or attributes.
 	NodeChanged *NodeChange `protobuf:"bytes,8,opt,name=node_changed,json=nodeChanged,proto3,oneof"`
 }
 

@@ -22,6 +22,10 @@ const (
 )
 
 // RegisterNodeRequest brings a node into the cluster. It may be repeated.
+//
+// A node registers, syncs, and then takes pushes. STALE means that the incarnation is used up, and the node registers
+// again with a higher one. CONFLICT means that another machine is live under this name, or that the node's heartbeats
+// went on during the request.
 type RegisterNodeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A UUID kept in the node's folder. It tells a restart from a second machine with the same name.
@@ -212,7 +216,8 @@ func (x *RegisterNodeReply) GetTerm() uint64 {
 	return 0
 }
 
-// Heartbeat says that a node is alive. It gets no reply.
+// Heartbeat says that a node is alive. It gets no reply. If its position or digest differs from the tracker's, the
+// tracker pushes sync.
 type Heartbeat struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The node's registration.
@@ -223,7 +228,7 @@ type Heartbeat struct {
 	Position uint64 `protobuf:"varint,3,opt,name=position,proto3" json:"position,omitempty"`
 	// A sum over the containers that the node holds.
 	Digest uint64 `protobuf:"fixed64,4,opt,name=digest,proto3" json:"digest,omitempty"`
-	// Why it is unhealthy, if it is.
+	// Why it is unhealthy, if it is, in at most 1,024 bytes. The cluster stores only a change.
 	Problem string `protobuf:"bytes,5,opt,name=problem,proto3" json:"problem,omitempty"`
 	// Its clock, in Unix milliseconds. It is only shown, and decides nothing.
 	ClockMs int64 `protobuf:"varint,6,opt,name=clock_ms,json=clockMs,proto3" json:"clock_ms,omitempty"`
@@ -321,7 +326,14 @@ func (x *Heartbeat) GetStopping() bool {
 	return false
 }
 
-// Push goes from the tracker to a node's inbox.
+// Push goes from the tracker to _INBOX.node.<node>.push.
+//
+// A node's position counts the orders that it has taken. It applies a push that starts at its position, ignores one
+// that ends at or before it, and syncs after any other. It ignores pushes and sync replies whose term is below the
+// highest that it has seen in any reply.
+//
+// A node's inbox has two more subjects. On .stream, clientapi sends a StreamPush. On .renew, appmaster sends the id of
+// a master's container, as text, when the node must request that master's credentials again.
 type Push struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The tracker's term. A node ignores one below the highest that it has seen.
@@ -404,13 +416,22 @@ func (x *Push) GetSync() bool {
 }
 
 // Order tells a node to start, to queue, to resize or to stop a container.
+//
+// A node holds a container from its first order until its end is acknowledged. It records the start on disk before it
+// runs anything, and never starts a container that it already holds. Told to stop one that it does not hold, it reports
+// it as stopped.
+//
+// A successor is recorded only when it starts. Its predecessor's exit, whatever the status, names it and is reported
+// first. A node answers a recall or a stop of a queued successor in ReportRequest.returned, and likewise a recall of
+// one that it does not hold. It ignores a recall of one that has started, and may return successors unasked.
 type Order struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The container.
 	ContainerId string `protobuf:"bytes,1,opt,name=container_id,json=containerId,proto3" json:"container_id,omitempty"`
 	// How to start it. If nothing but the id is set, the order is to stop it.
 	Start *Start `protobuf:"bytes,2,opt,name=start,proto3" json:"start,omitempty"`
-	// Its new size.
+	// Its new size. A node does not report sizes, so each sync repeats this order for every running container that was
+	// ever resized.
 	Resize *Resources `protobuf:"bytes,3,opt,name=resize,proto3" json:"resize,omitempty"`
 	// It is a successor: start it so, in the room of the next container of its application, size and successor_group that
 	// ends unless by an order. Those of one group start in order of number. The node holds it from now on.
@@ -504,7 +525,8 @@ type Start struct {
 	// The same for all containers of an application that have the same placement rules. With 0, it can have no successor.
 	// Neither can one that has been resized.
 	SuccessorGroup uint64 `protobuf:"fixed64,7,opt,name=successor_group,json=successorGroup,proto3" json:"successor_group,omitempty"`
-	// Set for a member of a batch's gang. If it is empty and the index is 0, the node chooses, and reports that at once.
+	// Set for a member of a batch's gang. If it is empty and the index is 0, a node that has told its weft_version must
+	// choose one and report it, before it fetches any file.
 	Rendezvous *Rendezvous `protobuf:"bytes,65,opt,name=rendezvous,proto3" json:"rendezvous,omitempty"`
 	// It has the same /dev/shm as the others of its rendezvous on the machine.
 	ShareMemory bool `protobuf:"varint,66,opt,name=share_memory,json=shareMemory,proto3" json:"share_memory,omitempty"`
@@ -678,7 +700,7 @@ type SyncRequest struct {
 	Containers []string `protobuf:"bytes,2,rep,name=containers,proto3" json:"containers,omitempty"`
 	// Containers that it holds and was told to stop.
 	Stopping []string `protobuf:"bytes,3,rep,name=stopping,proto3" json:"stopping,omitempty"`
-	// The applications that have a folder on it.
+	// The applications that have a folder on it. The tracker pushes sync when one of them ends.
 	Applications  []string `protobuf:"bytes,4,rep,name=applications,proto3" json:"applications,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -745,7 +767,8 @@ func (x *SyncRequest) GetApplications() []string {
 // SyncReply answers a SyncRequest.
 type SyncReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Set if the request failed. STALE means that the node must kill everything and register again.
+	// Set if the request failed. STALE means that the node was given up as lost: it must kill all its containers, and
+	// only then register again.
 	Error *Error `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
 	// The tracker's term.
 	Term uint64 `protobuf:"varint,2,opt,name=term,proto3" json:"term,omitempty"`
@@ -1027,7 +1050,7 @@ func (x *ReportRequest) GetRendezvous() map[string]*Rendezvous {
 // ReportReply says that the ends are on disk.
 type ReportReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Set if the request failed.
+	// Set if the request failed. STALE means the same as in a SyncReply.
 	Error *Error `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
 	// The tracker's term.
 	Term          uint64 `protobuf:"varint,2,opt,name=term,proto3" json:"term,omitempty"`
@@ -1080,6 +1103,9 @@ func (x *ReportReply) GetTerm() uint64 {
 }
 
 // LeaveRequest takes a node out of the cluster. Containers that it has not reported are lost.
+//
+// A manager that stops but leaves containers or applications' folders behind does not send it. Exits that do not fit in
+// one request go ahead in a report.
 type LeaveRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The node's registration.
@@ -1381,6 +1407,12 @@ func (x *GetFileReply) GetNextInputsPage() int32 {
 }
 
 // PutLogRequest stores output of the node's containers. It may be repeated.
+//
+// Late output and results are accepted from any node that has run a container of the application, for as long as the
+// state keeps the application.
+//
+// A node sends each StreamFrame to this subject too, with the header "Weft-Stream: 1" and no reply subject. The frame
+// reaches only the user of the container that it names, and only if that container is on the node.
 type PutLogRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The output. The chunks of one stream are sent in order.

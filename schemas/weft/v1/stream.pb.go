@@ -274,7 +274,17 @@ func (x *TerminalSize) GetColumns() uint32 {
 	return 0
 }
 
-// StreamFrame goes either way, and gets no reply. It may be lost, repeated or overtaken.
+// StreamFrame goes either way, and gets no reply. It may be lost, repeated or overtaken, so each end follows these
+// rules.
+//
+// Use the other end's items in the order of their numbers, each once. Send no item more than 32 beyond the other end's
+// consumed, and send a frame whenever your own received or consumed rises. Send an item again if the other end lacks
+// it, but echoes the serial of its frame or of a later one.
+//
+// Answer a ping at once. Send one every 200 ms while you wait for received or consumed to rise. Send some frame every 2
+// s, or five times in patience_ms.
+//
+// To close the stream, send an error. Items that arrived before an error still count.
 type StreamFrame struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The container.

@@ -142,7 +142,7 @@ class Locality(_Message):
     def __init__(self) -> None: ...
 
 class CredentialsRequest(_Message):
-    """CredentialsRequest asks for the JWT of a master, whose private key stays with the caller."""
+    """CredentialsRequest asks for the JWT of a master, whose private key stays with the caller. A user may ask for the current attempt of any of their own applications, except a batch. The first attempt exists as soon as submit has replied."""
     attempt_id: _b.str
     """The attempt that the master will act for."""
     public_key: _b.str
@@ -203,11 +203,11 @@ class Launch(_Message):
     keep_stdout: _b.bool
     """Its standard output is data, and not a log: it is stored whole before its end is reported, or it fails."""
     app_folder: _b.bool
-    """Give it its application's folder on the node, as WEFT_APP_DIR. That lasts until the application ends. Until then a drain waits for the node, and the master hears when the node changes."""
+    """Give it its application's folder on the node, as WEFT_APP_DIR. That outlasts containers, attempts and restarts of the node's manager, and is removed when the application ends. Until then a drain waits for the node, and the master gets node_changed for it. The folder is not synced to disk, and is not for a container with an image."""
     port: _b.bool
-    """Give it a TCP port that is free on its node, as WEFT_PORT."""
+    """Give it a TCP port that is free on its node, as WEFT_PORT. No other container gets that port while it runs."""
     attached: _b.bool
-    """Its process starts when its user attaches a stream to it, which must be within 2 minutes. Its input and output are that stream's, and are not stored. A batch does not replace such a task if it is lost or preempted."""
+    """Its process starts when its user attaches a stream to it, which must be within 2 minutes. Its input and output are that stream's, and are not stored. A batch does not replace such a task if it is lost or preempted. In a batch's gang only the first member is attached. An attached container succeeds only once its client has acknowledged the exit."""
     requeue: _b.bool
     """It may ask to be run again, by making the file that WEFT_REQUEUE_FILE names before it ends. It then ends with -113, and is replaced as one that was preempted is. WEFT_RESTART_COUNT says how often its task has been replaced."""
     def __init__(self, *, command: _Iterable[_b.str] | None = ..., env: _Mapping[_b.str, _b.str] | None = ..., files: _Iterable[File] | None = ..., cwd: _b.str | None = ..., node_binary: _b.bool | None = ..., timeout_ms: _b.int | None = ..., image: _b.str | None = ..., outputs: _Iterable[_b.str] | None = ..., keep_stdout: _b.bool | None = ..., app_folder: _b.bool | None = ..., port: _b.bool | None = ..., attached: _b.bool | None = ..., requeue: _b.bool | None = ...) -> None: ...
@@ -457,7 +457,7 @@ class RegisterReply(_Message):
     open_asks: _c.RepeatedCompositeFieldContainer[OpenAsk]
     """Asks that still wait for containers. Paged."""
     containers: _c.RepeatedCompositeFieldContainer[Container]
-    """Live containers, other than masters. Paged."""
+    """Containers that are live now, other than masters. The granted update of one may still be ahead of the cursor. Paged."""
     more: _b.bool
     """Whether the three lists go on."""
     next_page: _b.str
@@ -475,7 +475,7 @@ class AskRange(_Message):
     def __init__(self, *, first: _b.int | None = ..., last: _b.int | None = ...) -> None: ...
 
 class Ask(_Message):
-    """Ask is a request for containers of one size."""
+    """Ask is a request for containers of one size. An ask that is sent again changes nothing. With other content it is refused as CONFLICT, while it still waits or has live containers. An ask for a counted resource that no node has ever had is refused as NOT_FOUND."""
     id: _b.int
     """Chosen by the master: 1 or more, and unique in the application's whole life."""
     count: _b.int
@@ -483,15 +483,15 @@ class Ask(_Message):
     resources: Resources
     """The exact size of each. Memory or vcores of 0 stand for the queue's default."""
     priority: _b.int
-    """0 or more. The lowest goes first, and among equals the lowest id."""
+    """0 or more. The lowest goes first, and among equals the lowest id. An ask that does not fit does not block later ones."""
     hosts: _c.RepeatedScalarFieldContainer[_b.str]
     """Nodes to prefer, by name."""
     launch: Launch
-    """If set, containers start as soon as they are granted."""
+    """If set, containers start as soon as they are granted. Otherwise the master starts each with AllocateRequest.launches, and one that it never starts expires."""
     instances: _c.RepeatedCompositeFieldContainer[Instance]
     """None, or one for each index of the ask. Needs launch."""
     replace: _b.bool
-    """Grant a container again, under the same index, if it is lost, preempted or evicted."""
+    """Grant a container again, under the same index, if it is lost, preempted or evicted, or if its launch fails on a node that may be at fault. A task under which nodes keep going down is given up. Nothing else is ever granted twice."""
     partition: _b.str
     """The partition to run in. By default, that of nodes with none, or else a shared one."""
     attributes: _c.ScalarMap[_b.str, _b.str]
@@ -581,7 +581,7 @@ class AllocateRequest(_Message):
     asks: _c.RepeatedCompositeFieldContainer[Ask]
     """New asks."""
     cancels: _c.RepeatedScalarFieldContainer[_b.int]
-    """Ids of asks to withdraw. What they were granted stays granted."""
+    """Ids of asks to withdraw. What they were granted stays granted. Cancelling an unseen id uses it up, so that ask changes nothing if it arrives late."""
     launches: _c.RepeatedCompositeFieldContainer[ContainerLaunch]
     """Containers to start."""
     releases: _c.RepeatedScalarFieldContainer[_b.str]
@@ -591,11 +591,11 @@ class AllocateRequest(_Message):
     commit: Commit
     """Commit this, and not cursor."""
     skip_updates: _b.bool
-    """Return no updates."""
+    """Return no updates. Set it on requests that are sent while a poll is open, so that the two do not return the same ones."""
     resizes: _c.RepeatedCompositeFieldContainer[Resize]
-    """Changes to live containers. Each is answered by a changed or a refused update."""
+    """Changes to live containers. Each is answered by a changed or a refused update. A refusal does not fail the request."""
     blacklist: Blacklist
-    """If set, it replaces the blacklist."""
+    """If set, it replaces the whole blacklist, unless its serial is below that of the attempt's last one."""
     def __init__(self, *, cursor: _b.str | None = ..., wait_ms: _b.int | None = ..., asks: _Iterable[Ask] | None = ..., cancels: _Iterable[_b.int] | None = ..., launches: _Iterable[ContainerLaunch] | None = ..., releases: _Iterable[_b.str] | None = ..., manual_commit: _b.bool | None = ..., commit: Commit | None = ..., skip_updates: _b.bool | None = ..., resizes: _Iterable[Resize] | None = ..., blacklist: Blacklist | None = ...) -> None: ...
 
 class AllocateReply(_Message):
@@ -629,11 +629,11 @@ class Update(_Message):
     refused: ResizeRefusal
     """A resize was refused."""
     preempting: Preemption
-    """A container is about to be preempted."""
+    """A container is about to be preempted. Next comes spared, or completed with -102, which is also the status if the master releases it first."""
     spared: Container
     """A container that was about to be preempted is no longer needed."""
     node_changed: NodeChange
-    """A node on which the application has a container has changed."""
+    """A node on which the application has a container or a folder has another state, capacity or attributes."""
     def __init__(self, *, granted: Container | None = ..., completed: Completion | None = ..., unplaceable: Unplaceable | None = ..., changed: Container | None = ..., refused: ResizeRefusal | None = ..., preempting: Preemption | None = ..., spared: Container | None = ..., node_changed: NodeChange | None = ...) -> None: ...
 
 class Completion(_Message):
@@ -785,7 +785,7 @@ class SubmitRequest(_Message):
     keep: _c.RepeatedCompositeFieldContainer[File]
     """Uploads that are kept while the application lives and for storage.files_age after, and that kept-list lists."""
     application_id: _b.str
-    """An id that the caller has reserved. By default, the application gets the next id."""
+    """An id from app-reserve. By default, the application gets the next id. The errors are NOT_FOUND if the id was never reserved, has expired or was reserved before a restore; FORBIDDEN if another user reserved it; and CONFLICT if it was submitted with another submission_id, or this submission_id made another application."""
     attended: _b.bool
     """The caller sends this again until it is answered, and wants nothing to start once it has gone. So a copy that has waited out a stall of the cluster is refused as UNAVAILABLE, and is not applied."""
     withdraw: _b.bool
@@ -825,7 +825,7 @@ class SubmitReply(_Message):
     def __init__(self, *, error: Error | None = ..., application_id: _b.str | None = ...) -> None: ...
 
 class ReserveAppRequest(_Message):
-    """ReserveAppRequest sets an application id aside for an hour, for a submission by the caller."""
+    """ReserveAppRequest sets an application id aside for an hour, for a submission by the caller. Outages do not count towards the hour. Until the submission, app-show answers NOT_FOUND, and a refused submission leaves the id usable. The application takes its turn by when it was submitted, while app-list goes by id."""
     reservation_id: _b.str
     """A UUID that the caller makes. The same user and UUID give the same id, until it is used or expires."""
     def __init__(self, *, reservation_id: _b.str | None = ...) -> None: ...
@@ -1219,7 +1219,7 @@ class LogChunk(_Message):
     def __init__(self, *, container_id: _b.str | None = ..., stderr: _b.bool | None = ..., offset: _b.int | None = ..., data: _b.bytes | None = ..., keep_from: _b.int | None = ..., keep_until: _b.int | None = ..., whole: _b.bool | None = ..., last: _b.bool | None = ...) -> None: ...
 
 class ReadLogRequest(_Message):
-    """ReadLogRequest reads stored output. Only the application's user and admins get any."""
+    """ReadLogRequest reads stored output. Only the application's user and admins get any. Standard output that is data is stored before its container's end, and its last chunk says last. A log may arrive just after the end. The finish record's output_bytes says how much to wait for, or is -1 if the container was lost with its node."""
     id: _b.str
     """A container, or an application for the output of all its containers."""
     cursor: _b.str
@@ -1386,7 +1386,7 @@ class LocalityCount(_Message):
     def __init__(self, *, asked: _b.int | None = ..., got: _b.int | None = ..., containers: _b.int | None = ...) -> None: ...
 
 class ListKeptRequest(_Message):
-    """ListKeptRequest asks for the files that an application's submission kept, or for the results of one container."""
+    """ListKeptRequest asks for the files that an application's submission kept, or for the results of one container. It is for the application's user and the cluster's admins. An admin of its queue gets only the outline of a batch, and otherwise FORBIDDEN."""
     id: _b.str
     """An application's id, or a container's."""
     first_task: _b.int
@@ -1856,7 +1856,7 @@ class HistoryRecord(_Message):
     def __init__(self, *, cursor: _b.str | None = ..., application_start: ApplicationStartData | None = ..., application_finish: ApplicationFinishData | None = ..., attempt_start: ApplicationAttemptStartData | None = ..., attempt_finish: ApplicationAttemptFinishData | None = ..., container_start: ContainerStartData | None = ..., container_finish: ContainerFinishData | None = ..., task_skip: TaskSkipData | None = ...) -> None: ...
 
 class ReadHistoryRequest(_Message):
-    """ReadHistoryRequest reads history. A reply holds at least what was acknowledged before the request."""
+    """ReadHistoryRequest reads history. A reply holds at least what was acknowledged before the request. On the subject kept-history, it reads the copy of its history that is stored with the files of a batch, or of an application with keep. The only cursors that this accepts are those that history-read refuses as too old."""
     application_id: _b.str
     """Read only this application's records. By default, all."""
     cursor: _b.str
@@ -2207,7 +2207,7 @@ class TerminalSize(_Message):
     def __init__(self, *, rows: _b.int | None = ..., columns: _b.int | None = ...) -> None: ...
 
 class StreamFrame(_Message):
-    """StreamFrame goes either way, and gets no reply. It may be lost, repeated or overtaken."""
+    """StreamFrame goes either way, and gets no reply. It may be lost, repeated or overtaken, so each end follows these rules. Use the other end's items in the order of their numbers, each once. Send no item more than 32 beyond the other end's consumed, and send a frame whenever your own received or consumed rises. Send an item again if the other end lacks it, but echoes the serial of its frame or of a later one. Answer a ping at once. Send one every 200 ms while you wait for received or consumed to rise. Send some frame every 2 s, or five times in patience_ms. To close the stream, send an error. Items that arrived before an error still count."""
     container_id: _b.str
     """The container."""
     stream: _b.int
