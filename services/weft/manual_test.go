@@ -156,8 +156,8 @@ func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 				t.Errorf("%s: %s leads nowhere", name, link[0][1:])
 			}
 		}
-		if name != "README.md" && !strings.Contains(all["README.md"], "("+name+")") {
-			t.Errorf("README.md does not list %s", name)
+		if link, _ := filepath.Rel("docs", name); filepath.Base(name) != "README.md" && !strings.Contains(all["docs/README.md"], "("+link+")") {
+			t.Errorf("docs/README.md does not list %s", name)
 		}
 	}
 }
