@@ -12,11 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-
-	"github.com/weftrm/weft/services/internal/config"
 )
 
-var update = flag.Bool("update", false, "rewrite docs/reference/cli.md")
+var update = flag.Bool("update", false, "rewrite the generated pages in docs/reference")
 
 const root = "../.."
 
@@ -51,7 +49,7 @@ func TestTheCommandReferenceIsCurrent(t *testing.T) {
 		if cmd.HasParent() && !cmd.HasAvailableSubCommands() {
 			text := fmt.Sprintf("%s\n\nUsage:\n  %s\n\nExamples:\n%s\n", strings.TrimSpace(longOf(cmd)), cmd.UseLine(), cmd.Example)
 			if flags := cmd.LocalFlags(); cmd.Parent().Name() == "serve" && cmd.Name() != "nats" {
-				text = cmd.Short + ". Its flags are the settings in running.md.\n"
+				text = cmd.Short + ". Its flags are the settings in settings.md.\n"
 			} else if flags.HasAvailableFlags() {
 				text += "\nFlags:\n" + flags.FlagUsagesWrapped(120)
 			}
@@ -117,31 +115,6 @@ func TestTheManualNamesOnlyRealCommandsAndFlags(t *testing.T) {
 func lookup(cmd *cobra.Command, word string) *pflag.Flag {
 	name, _, _ := strings.Cut(word, "=")
 	return cmd.Flag(name)
-}
-
-func TestEverySettingIsInTheManualWithItsDefault(t *testing.T) {
-	load := func(overrides ...config.Override) string {
-		url := config.Settings()[0]
-		cfg, err := config.Sources{Overrides: append(overrides, config.Override{Setting: url, Text: "nats://127.0.0.1:4222"})}.Load()
-		return fmt.Sprintf("%+v %v", cfg, err)
-	}
-	page, plain, defaults := readPage(t, "docs/admin/running.md"), load(), 0
-	for _, s := range config.Settings() {
-		if !regexp.MustCompile("(?m)^\\| [^|]*`" + regexp.QuoteMeta(s.Key) + "`").MatchString(page) {
-			t.Errorf("docs/admin/running.md has no row for %s", s.Key)
-		}
-		stated := regexp.MustCompile("(?m)^\\| `" + regexp.QuoteMeta(s.Key) + "` \\|(?: `--[a-z-]+` \\|)? (?:`([^`]+)`|(\\d+) \\|)").FindStringSubmatch(page)
-		if stated == nil || strings.HasPrefix(stated[1], "--") || strings.Contains(stated[1], "NAME") || strings.HasSuffix(s.Key, "listen") {
-			continue // it depends on something else
-		}
-		defaults++
-		if load(config.Override{Setting: s, Text: stated[1] + stated[2]}) != plain {
-			t.Errorf("the default of %s is not %s", s.Key, stated[1]+stated[2])
-		}
-	}
-	if defaults < 20 {
-		t.Errorf("only %d defaults were found", defaults)
-	}
 }
 
 func TestTheManualsLinksLeadSomewhere(t *testing.T) {

@@ -21,8 +21,11 @@ type Setting struct {
 	Key      string // such as timeouts.node_expiry
 	Section  string // the first part of its key
 	Variable string
-	Flag     string // "" for a table, whose entries have flags of their own
-	Help     string
+	Flag     string // "" for a table, whose entries have flags of their own, and for the text of a file
+	Meaning  string
+	Default  string // as it would be written, or "" if that is no fixed value
+	Unset    string // a description of such a default, or "" if there is none
+	Help     string // for its flag: the meaning and the default
 
 	key yamlfile.Key
 }
@@ -36,9 +39,14 @@ var allSettings = sync.OnceValue(func() []Setting {
 	for _, key := range yamlfile.Keys(reflect.TypeFor[configFile]()) {
 		name := strings.Join(key.Path, "_")
 		s := Setting{Key: strings.Join(key.Path, "."), Section: key.Path[0], Variable: "WEFT_" + strings.ToUpper(name), key: key}
+		help := key.Tag.Get("help")
+		s.Meaning, s.Default, s.Unset = strings.ReplaceAll(help, "*", ""), key.Tag.Get("default"), key.Tag.Get("unset")
 		// A tag cannot hold the backquotes with which a flag's help names its value.
-		s.Help = strings.ReplaceAll(key.Tag.Get("help"), "'", "`")
-		if s.Help != "" {
+		s.Help = strings.ReplaceAll(help, "*", "`")
+		if value := s.Default + s.Unset; value != "" {
+			s.Help += " (default: " + value + ")"
+		}
+		if key.Tag.Get("flag") != "-" {
 			s.Flag = strings.ReplaceAll(strings.TrimPrefix(name, "node_"), "_", "-")
 		}
 		all = append(all, s)
