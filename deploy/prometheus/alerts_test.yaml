@@ -24,6 +24,30 @@ tests:
       - {series: 'weft_nodes{job="weft",state="RUNNING"}', values: 19x90}
       - {series: 'weft_nodes{job="weft",state="LOST"}', values: 1x90}
       - {series: 'weft_nodes{job="weft",state="DECOMMISSIONED"}', values: 30x90}
+      # Logs fill their store by design, and each of the other waits ends in time.
+      - {series: 'weft_store_used_bytes{job="weft",kind="logs"}', values: 94x90}
+      - {series: 'weft_store_limit_bytes{job="weft",kind="logs"}', values: 100x90}
+      - {series: 'weft_store_used_bytes{job="weft",kind="files"}', values: 79x90}
+      - {series: 'weft_store_limit_bytes{job="weft",kind="files"}', values: 100x90}
+      - {series: 'weft_store_waiting_applications{job="weft",cause="no_room"}', values: 1x3 0x86}
+      - {series: 'weft_store_waiting_applications{job="weft",cause="unavailable"}', values: 1x3 0x86}
+      - {series: 'weft_s3_requests_total{job="weft",instance="c",outcome="ok"}', values: 0+10x90}
+      - {series: 'weft_s3_requests_total{job="weft",instance="c",outcome="failed"}', values: 0+5x90}
+      - {series: 'weft_s3_requests_total{job="weft",instance="idle",outcome="ok"}', values: 7x90}
+      - {series: 'weft_s3_requests_total{job="weft",instance="idle",outcome="failed"}', values: 9x90}
+      - {series: 'weft_nats_disk_full{job="weft",instance="n"}', values: 0x90}
+      - {series: 'weft_node_kept_bytes{job="weft",instance="w"}', values: 5000x25 0x64}
+      - {series: 'weft_node_containers_awaiting_account{job="weft",instance="w"}', values: 2x3 0x86}
+      - {series: 'weft_rotations_unfinished{job="weft",kind="user"}', values: 1x90}
+      - {series: 'weft_batch_longest_delay_seconds{job="weft"}', values: 200x90}
+      - {series: 'weft_stages_waiting{job="weft",cause="upstream"}', values: 3x90}
+      - {series: 'weft_stages_waiting{job="weft",cause="history"}', values: 1x8 0x81}
+      - {series: 'weft_stage_longest_wait_seconds{job="weft"}', values: 500000+60x90}
+      - {series: 'weft_reserved_starts_overdue{job="weft"}', values: 1x8 0x81}
+      - {series: 'weft_drains_waiting{job="weft",cause="containers"}', values: 2x90}
+      - {series: 'weft_drains_waiting{job="weft",cause="data"}', values: 1x50 0x39}
+      - {series: 'weft_maintenance_nodes{job="weft",state="empty"}', values: 9x90}
+      - {series: 'weft_maintenance_nodes{job="weft",state="busy"}', values: 9x3 0x86}
       # It waits for long, but it has all its vcores, and is granted more.
       - {series: 'weft_queue_used{job="weft",queue="root.a",leaf="true",resource="vcores"}', values: 8x90}
       - {series: 'weft_queue_guaranteed{job="weft",queue="root.a",leaf="true",resource="vcores"}', values: 8x90}
@@ -122,3 +146,66 @@ tests:
           - {value: 1, labels: '{alertname="WeftQueueBelowGuarantee",job="weft",queue="root.a"}'}
           - {value: 1, labels: '{alertname="WeftQueueStuck",job="weft",queue="root.a"}'}
           - {value: 1, labels: '{alertname="WeftMuchPreemption",job="weft",queue="root.b"}'}
+
+  - name: the store is full, and so is a disk
+    interval: 1m
+    input_series:
+      - {series: 'weft_store_used_bytes{job="weft",kind="files"}', values: 90x40}
+      - {series: 'weft_store_limit_bytes{job="weft",kind="files"}', values: 100x40}
+      - {series: 'weft_store_waiting_applications{job="weft",cause="no_room"}', values: 2x40}
+      - {series: 'weft_node_kept_bytes{job="weft",instance="w"}', values: 5000x40}
+      - {series: 'weft_nats_disk_full{job="weft",instance="n"}', values: 0x39 1}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 40m
+        exp_samples:
+          - {value: 1, labels: '{alertname="WeftStoreFilling",job="weft"}'}
+          - {value: 1, labels: '{alertname="WeftTasksWaitForRoom",job="weft"}'}
+          - {value: 1, labels: '{alertname="WeftNodeKeepsResults",job="weft"}'}
+          - {value: 1, labels: '{alertname="WeftDiskFull",job="weft"}'}
+
+  - name: S3 and the directory service are down
+    interval: 1m
+    input_series:
+      - {series: 'weft_s3_requests_total{job="weft",instance="c",outcome="ok"}', values: 900x10}
+      - {series: 'weft_s3_requests_total{job="weft",instance="c",outcome="failed"}', values: 0+30x10}
+      - {series: 'weft_store_waiting_applications{job="weft",cause="unavailable"}', values: 1x10}
+      - {series: 'weft_node_containers_awaiting_account{job="weft",instance="w"}', values: 4x10}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 10m
+        exp_samples:
+          - {value: 1, labels: '{alertname="WeftS3Failing",job="weft"}'}
+          - {value: 1, labels: '{alertname="WeftStoreUnavailable",job="weft"}'}
+          - {value: 1, labels: '{alertname="WeftAccountsUnavailable",job="weft"}'}
+
+  - name: batches, stages and a reserved start are held up
+    interval: 1m
+    input_series:
+      - {series: 'weft_batch_longest_delay_seconds{job="weft"}', values: 0+60x11}
+      - {series: 'weft_stages_waiting{job="weft",cause="history"}', values: 1x11}
+      - {series: 'weft_stage_longest_wait_seconds{job="weft"}', values: 604500+60x11}
+      - {series: 'weft_reserved_starts_overdue{job="weft"}', values: 1x11}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 11m
+        exp_samples:
+          - {value: 1, labels: '{alertname="WeftBatchStalled",job="weft"}'}
+          - {value: 1, labels: '{alertname="WeftStageAwaitsHistory",job="weft"}'}
+          - {value: 1, labels: '{alertname="WeftStageWaitingLong",job="weft"}'}
+          - {value: 1, labels: '{alertname="WeftReservedStartOverdue",job="weft"}'}
+
+  - name: an admin has left a drain, a window and a rotation unfinished
+    interval: 1m
+    input_series:
+      - {series: 'weft_drains_waiting{job="weft",cause="data"}', values: 1x1441}
+      - {series: 'weft_maintenance_nodes{job="weft",state="busy"}', values: 2x1441}
+      - {series: 'weft_rotations_unfinished{job="weft",kind="services"}', values: 1x1441}
+      - {series: 'weft_rotations_unfinished{job="weft",kind="user"}', values: 0x1441}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 1441m
+        exp_samples:
+          - {value: 1, labels: '{alertname="WeftDrainWaitsForData",job="weft"}'}
+          - {value: 1, labels: '{alertname="WeftMaintenanceOverrun",job="weft"}'}
+          - {value: 1, labels: '{alertname="WeftRotationUnfinished",job="weft"}'}

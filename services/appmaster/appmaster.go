@@ -51,6 +51,8 @@ func New(cfg config.Config, core host.Core, edge host.Edge, issuer *auth.MasterI
 
 // Run stands by and leads in turn, until ctx ends or the journal cannot be followed.
 func (s *Service) Run(ctx context.Context) error {
+	s.monitor.Gauge("weft_batch_longest_delay_seconds", "The longest that a batch has had tasks to ask for or to count, and its master has not done so.", nil,
+		func() float64 { return s.hosted.longestDelay().Seconds() })
 	j, err := journal.Open(ctx, s.core.JS, s.config.Replicas, s.log)
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@ package appmaster
 
 import (
 	"sync"
+	"time"
 
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	"github.com/weftrm/weft/services/internal/model/state"
@@ -33,6 +34,8 @@ type hostedBatch struct {
 
 	due      bool // something has happened since its last step began
 	stepping bool // or else it is in its user's line whenever it is due
+
+	behindSince time.Time // zero unless it has a step to take, or to finish
 }
 
 func (h *hosted) load(st *state.State) {
@@ -105,6 +108,9 @@ func (h *hosted) markDue(b *hostedBatch) {
 		return
 	}
 	b.due = true
+	if b.behindSince.IsZero() {
+		b.behindSince = time.Now()
+	}
 	if b.stepping {
 		return
 	}
@@ -124,7 +130,7 @@ func (h *hosted) lead(spawn func(*hostedUser)) {
 		user.line = nil
 	}
 	for _, b := range h.batches {
-		b.due = false
+		b.due, b.behindSince = false, time.Time{}
 		h.markDue(b)
 	}
 }
@@ -149,4 +155,26 @@ func (h *hosted) next(user *hostedUser, last *hostedBatch) (next *hostedBatch, l
 	user.line = user.line[1:]
 	next.due, next.stepping = false, true
 	return next, user.live
+}
+
+// stepped hears that a master's step has succeeded.
+func (h *hosted) stepped(b *hostedBatch) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	b.behindSince = time.Time{}
+	if b.due {
+		b.behindSince = time.Now()
+	}
+}
+
+// longestDelay returns the longest that any master has had work to do, and has finished no step.
+func (h *hosted) longestDelay() (longest time.Duration) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, b := range h.batches {
+		if !b.behindSince.IsZero() {
+			longest = max(longest, time.Since(b.behindSince))
+		}
+	}
+	return longest
 }

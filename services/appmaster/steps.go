@@ -59,6 +59,7 @@ func (s *stepper) work(ctx context.Context, user *hostedUser) {
 	for b, live := s.hosted.next(user, nil); b != nil; b, live = s.hosted.next(user, b) {
 		err := s.step(ctx, b.id, live)
 		if err == nil || ctx.Err() != nil {
+			s.hosted.stepped(b)
 			failures = 0
 			continue
 		}

@@ -76,6 +76,7 @@ func (s *Service) Run(ctx context.Context) error {
 	if s.store, err = storage.Open(ctx, s.core.JS, options, s.log); err != nil {
 		return err
 	}
+	s.exposeMetrics()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.store.Run(ctx) })
 	group.Go(func() error {

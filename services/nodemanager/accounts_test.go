@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"os/user"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap/zaptest"
 	"google.golang.org/protobuf/proto"
 
@@ -84,9 +86,27 @@ func TestAContainerWaitsWhileAccountsCannotBeLookedUp(t *testing.T) {
 		})
 	}
 	awaitProblem(`containers wait for their accounts: id could not look up the account "ann.lee": id: connection refused`)
+	c.wantGauge("weft_node_containers_awaiting_account", 1)
 	must(os.WriteFile(up, nil, 0o600))
 	c.wantStdout(1, "41000\n")
 	awaitProblem("")
+	c.wantGauge("weft_node_containers_awaiting_account", 0)
+}
+
+// wantGauge reads a metric of the manager that was started last.
+func (c *cluster) wantGauge(name string, want float64) {
+	c.t.Helper()
+	families, err := c.monitor.Metrics.(prometheus.Gatherer).Gather()
+	must(err)
+	got := math.NaN()
+	for _, family := range families {
+		if family.GetName() == name {
+			got = family.GetMetric()[0].GetGauge().GetValue()
+		}
+	}
+	if got != want {
+		c.t.Errorf("%s is %v, want %v", name, got, want)
+	}
 }
 
 func TestUsersWhoShareAnAccountCannotReadEachOthersContainers(t *testing.T) {

@@ -85,6 +85,8 @@ func must(err error) {
 
 // cluster is the other side of the protocol, for one node: a tracker, credentials, files and logs.
 type cluster struct {
+	monitor *host.Monitor // of the last manager in this process
+
 	t    testing.TB
 	conn *nats.Conn
 	cfg  config.Config
@@ -323,7 +325,8 @@ func (c *cluster) startManager() (conn *nats.Conn, stop func() error) {
 	conn = c.connect()
 	ctx, cancel := context.WithCancel(context.Background())
 	result, syncs := make(chan error, 1), c.count("sync")
-	m := New(c.cfg, host.Edge{Conn: conn}, host.NewMonitor(), zaptest.NewLogger(c.t))
+	c.monitor = host.NewMonitor()
+	m := New(c.cfg, host.Edge{Conn: conn}, c.monitor, zaptest.NewLogger(c.t))
 	m.contactTimeout = cmp.Or(c.contactTimeout, longContactTimeout)
 	go func() { result <- m.Run(ctx) }()
 	stop = sync.OnceValue(func() error {

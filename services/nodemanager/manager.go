@@ -95,6 +95,7 @@ func (m *Manager) Run(ctx context.Context) (err error) {
 	if m.launcher, err = m.newLauncher(ctx); err != nil {
 		return err
 	}
+	m.exposeWaits()
 	defer background(ctx, m.launcher.accounts.WatchDirectories)()
 	node := m.cfg.Node
 	options := keeper.Options{Dir: m.store.KeepersDir(), Watch: node.Limits == config.LimitsWatch, Abandon: node.OnStop == config.OnStopAbandon}

@@ -19,3 +19,11 @@ func newMetrics(registry prometheus.Registerer) metrics {
 		failed:  auto.NewCounter(prometheus.CounterOpts{Name: "weft_node_launch_failures_total", Help: "Containers that it could not start."}),
 	}
 }
+
+// exposeWaits needs the launcher.
+func (m *Manager) exposeWaits() {
+	m.monitor.Gauge("weft_node_kept_bytes", "Results and output that the cluster refused, of which this node has the only copy.", nil,
+		func() float64 { return float64(m.retained.total()) })
+	m.monitor.Gauge("weft_node_containers_awaiting_account", "Containers that cannot start while accounts cannot be looked up.", nil,
+		func() float64 { return float64(m.launcher.accounts.Waiting()) })
+}

@@ -33,6 +33,15 @@ func (k *retainedBytes) add(user ids.User, bytes int64) {
 	}
 }
 
+func (k *retainedBytes) total() (bytes int64) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for _, n := range k.byUser {
+		bytes += n
+	}
+	return bytes
+}
+
 // check refuses a user for whom the node keeps too much already.
 func (k *retainedBytes) check(ctx context.Context, user ids.User, dir string) error {
 	k.mu.Lock()

@@ -38,6 +38,11 @@ func NewMonitor() *Monitor {
 	return &Monitor{Metrics: registry, registry: registry}
 }
 
+// Gauge adds a metric that is read at each scrape. Its labels may be nil.
+func (m *Monitor) Gauge(name, help string, labels prometheus.Labels, value func() float64) {
+	m.Metrics.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help, ConstLabels: labels}, value))
+}
+
 // Ready says that the service has caught up and serves, or stands by. It may be repeated.
 func (m *Monitor) Ready() { m.ready.Store(true) }
 

@@ -29,7 +29,7 @@ const (
 // Some stores keep objects as files, so no key should be another's folder, as "a" is of "a/b".
 type S3 struct {
 	core           *minio.Core
-	transport      *http.Transport
+	transport      *countingTransport
 	name           string // for errors
 	bucket, prefix string // the prefix is empty, or ends in a slash
 }
@@ -55,13 +55,14 @@ func OpenS3(location string) (*S3, error) {
 		return nil, err
 	}
 	name := fmt.Sprintf("%s at %s", location, endpoint.Host)
+	counted := &countingTransport{Transport: transport}
 	core, err := minio.NewCore(endpoint.Host, &minio.Options{
-		Creds: keys, Secure: endpoint.Scheme == "https", Transport: transport, Region: s3Region(), MaxRetries: s3Tries,
+		Creds: keys, Secure: endpoint.Scheme == "https", Transport: counted, Region: s3Region(), MaxRetries: s3Tries,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	return &S3{core: core, transport: transport, name: name, bucket: bucket, prefix: prefix}, nil
+	return &S3{core: core, transport: counted, name: name, bucket: bucket, prefix: prefix}, nil
 }
 
 // Close ends the connections that were kept for later requests.

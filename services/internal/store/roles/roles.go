@@ -1,5 +1,5 @@
 // Package roles owns the running cluster's record of who is an admin, who is in which group, who has been revoked,
-// and how many users there are.
+// how many users there are, and which keys are being replaced.
 // `weft creds` writes it, and clientapi puts what it says into each command, so the engine never reads it.
 package roles
 
@@ -43,6 +43,8 @@ type Table struct {
 	Users  map[ids.User]Role `json:"users"`
 	Count  Count             `json:"count,omitzero"`
 	Former Former            `json:"former,omitzero"`
+
+	Unfinished Unfinished `json:"unfinished,omitzero"`
 }
 
 // Former has every name that a user has lost. Like [Count], it has a serial of its own.
@@ -99,6 +101,9 @@ func (t *Table) merge(other Table) (changed bool) {
 	}
 	if other.Former.Serial > t.Former.Serial {
 		t.Former, changed = other.Former, true
+	}
+	if other.Unfinished.Serial > t.Unfinished.Serial {
+		t.Unfinished, changed = other.Unfinished, true
 	}
 	return changed
 }

@@ -57,6 +57,22 @@ func (w *waits) apps() (apps []string) {
 	return apps
 }
 
+// count returns how many applications have lately been refused for lack of room, and how many for another reason.
+func (w *waits) count() (forRoom, others int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, latest := range w.latest {
+		switch {
+		case time.Since(latest.at) > waitLife:
+		case strings.HasPrefix(latest.reason, noRoom):
+			forRoom++
+		default:
+			others++
+		}
+	}
+	return forRoom, others
+}
+
 // NoteWait lets an application's user see an error, if that makes its node wait and try again.
 func (s *Store) NoteWait(app ids.App, err error) {
 	if refusal, ok := errors.AsType[*apierr.Error](err); ok && (refusal.Code == apierr.Limit || refusal.Code == apierr.Unavailable) {

@@ -142,6 +142,13 @@ func (c *Chooser) noteWait(was, now error) {
 	}
 }
 
+// Waiting returns how many containers wait for accounts to be looked up again.
+func (c *Chooser) Waiting() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.waiting
+}
+
 // Problem says why containers are waiting for their accounts, if that is a fault of the node's.
 func (c *Chooser) Problem() string {
 	c.mu.Lock()

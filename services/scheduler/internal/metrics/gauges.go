@@ -33,6 +33,7 @@ func shareDesc(name, help string) *prometheus.Desc {
 func (*collector) Describe(out chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
 		usedDesc, guaranteedDesc, maximumDesc, waitingDesc, containersDesc, longestDesc, appsDesc, nodesDesc, fullDesc, unreportedDesc,
+		overdueDesc, stagesDesc, stageWaitDesc, drainsDesc, maintenanceDesc,
 	} {
 		out <- desc
 	}
@@ -67,6 +68,7 @@ func (s *scrape) report(out chan<- prometheus.Metric) {
 	}
 	out <- gauge(fullDesc, full)
 	out <- gauge(unreportedDesc, float64(s.unreported))
+	s.stuck.report(out)
 }
 
 // amount returns one place of a vector in Prometheus's base units.

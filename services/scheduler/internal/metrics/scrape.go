@@ -56,6 +56,7 @@ type scrape struct {
 	queues     map[*state.Queue]*queue
 	shares     map[place]*share
 	unreported int // partitions
+	stuck      stuck
 }
 
 type queue struct {
@@ -152,6 +153,10 @@ func (s *scrape) readApps() bool {
 			continue
 		case app.Waits(): // it wants nothing yet, and must not look starved
 			q.accepted++
+			s.stuck.countStage(s.state, app, s.now)
+			if !s.spend(1 + len(app.Upstreams)) {
+				return false
+			}
 			continue
 		case !app.Admitted:
 			q.held++
@@ -178,6 +183,7 @@ func (s *scrape) takeAsk(q *queue, ask *state.Ask) {
 	if n == 0 {
 		return
 	}
+	s.stuck.countAsk(ask, s.now)
 	q.waiting, q.longest = q.waiting+int64(n), max(q.longest, s.now-ask.PendingSince)
 	if in := s.shares[place{q, ask.Placement.GetPartition()}]; in != nil { // else its partition is not reported
 		in.wait(ask.Size.Times(int(n)))
@@ -189,6 +195,7 @@ func (s *share) wait(size state.Vector) { s.waiting = s.waiting.Plus(size).Min(q
 func (s *scrape) readNodes() bool {
 	for _, node := range s.state.Nodes {
 		s.nodes[node.Status()]++
+		s.stuck.countNode(node)
 		if !s.spend(1) {
 			return false
 		}

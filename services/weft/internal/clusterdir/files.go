@@ -31,6 +31,7 @@ func (d Dir) save(r *Roster, at endpoint) error {
 
 func (d Dir) saveRoster(r *Roster) error {
 	r.summarize()
+	r.Roles.Unfinished.Set(r.rotations())
 	roster, err := json.MarshalIndent(r, "", "  ")
 	if err != nil {
 		return err

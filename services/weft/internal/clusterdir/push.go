@@ -105,6 +105,12 @@ func (d Dir) PushCount(ctx context.Context, r *Roster) error {
 	return d.pushTable(ctx, roles.Table{Count: r.Roles.Count}, retry.TryTime)
 }
 
+// pushUnfinished tells the running cluster which keys are being replaced. That is only for a metric, so it fails no
+// command: `weft creds sync` tells it again.
+func (d Dir) pushUnfinished(r *Roster) {
+	_ = d.pushTable(context.Background(), roles.Table{Unfinished: r.Roles.Unfinished}, retry.TryTime)
+}
+
 func (d Dir) pushTable(ctx context.Context, table roles.Table, patience time.Duration) error {
 	conn, err := d.connect(auth.Core)
 	if err != nil {

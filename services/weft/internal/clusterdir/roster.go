@@ -128,6 +128,7 @@ func (d Dir) change(edit, after func(*Roster) error) error {
 	if _, err := d.endpoint(); err != nil {
 		return err
 	}
+	known := r.Roles.Unfinished.Serial
 	if err := edit(r); err != nil {
 		return err
 	}
@@ -146,6 +147,9 @@ func (d Dir) change(edit, after func(*Roster) error) error {
 	}
 	if err != nil {
 		return err
+	}
+	if r.Roles.Unfinished.Serial != known {
+		defer d.pushUnfinished(r) // last, since the servers may first have to hear of new keys
 	}
 	return after(r)
 }

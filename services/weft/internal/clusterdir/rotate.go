@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"github.com/weftrm/weft/services/internal/service/retry"
+	"github.com/weftrm/weft/services/internal/store/roles"
 	"github.com/weftrm/weft/services/internal/transport/auth"
 	"github.com/weftrm/weft/services/internal/transport/operator"
 )
@@ -79,6 +80,24 @@ func (d Dir) RotateMembers(ctx context.Context, r *Roster, kind Kind, names []st
 
 // RotatingServices reports whether the services have old keys that still work.
 func (r *Roster) RotatingServices() bool { return r.keys.Rotating() }
+
+// rotations counts those that are under way.
+func (r *Roster) rotations() map[roles.Rotation]int {
+	counts := map[roles.Rotation]int{}
+	kinds := map[Kind]roles.Rotation{User: roles.RotatingUser, Node: roles.RotatingNode, Auditor: roles.RotatingAuditor}
+	for _, m := range r.Members {
+		if m.OldKey != "" {
+			counts[kinds[m.Kind]]++
+		}
+	}
+	if r.RotatingServices() {
+		counts[roles.RotatingServices]++
+	}
+	if r.Authority != nil {
+		counts[roles.RotatingAuthority]++
+	}
+	return counts
+}
 
 // RotateServices is [Dir.RotateMembers] for every secret that services hold, but for web's certificate. It also gives
 // every kind of caller the rights of this version.

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
-	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/weftrm/weft/services/internal/service/host"
 )
@@ -17,7 +16,7 @@ const renewTime = 60 * 24 * time.Hour
 // of several, is in touch with their leader.
 func (s *Server) Report(monitor *host.Monitor) {
 	gauge := func(name, help string, value func() int64) {
-		monitor.Metrics.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return float64(value()) }))
+		monitor.Gauge(name, help, nil, func() float64 { return float64(value()) })
 	}
 	gauge("weft_nats_clients", "Clients that are connected to this server.", func() int64 { return int64(s.current.Load().NumClients()) })
 	gauge("weft_nats_peers", "Other servers that it has routes to.", func() int64 { return int64(s.current.Load().NumRemotes()) })
