@@ -225,7 +225,7 @@ func (e *Explainer) explainBlock(ask *state.Ask, b rules.Block) explanation {
 		return explanation{b.Cause, fmt.Sprintf("the masters in %s are at their limit of %s", q.Path, numbers(u.Masters, q.MasterLimit())), "wait for an application to end, or raise masters"}
 	default:
 		reason := fmt.Sprintf("%s is at its maximum of %s", q.Path, numbers(rules.Counted(q, ask), q.Max))
-		if !ask.Master() && rules.Exceeds(u.Masters, need, q.Max) {
+		if !ask.Master() && !u.Masters.IsZero() && rules.Exceeds(u.Masters, need, q.Max) {
 			return explanation{b.Cause, fmt.Sprintf("%s; masters hold room that it needs (%s)", reason, names.Size(u.Masters)), "ask for less, raise its max, or end some applications"}
 		}
 		return explanation{b.Cause, reason, "wait for its containers to end, or raise its max"}
