@@ -1,4 +1,4 @@
-# A container that its queue could never hold is refused, and so is a queue that does not exist.
+# An ask that is larger than its queue's max is refused. So is a submission to a queue that does not exist.
 nodes: [{name: n, resources: {memory: 16G, vcores: 8}}]
 queues: [{name: small, max: {memory: 4G}}]
 apps:

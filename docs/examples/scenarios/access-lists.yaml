@@ -1,4 +1,4 @@
-# A queue takes those on its submit list, by name or by group, and its admins.
+# A queue accepts the users and groups on its submit list, and its admins. It refuses everybody else.
 nodes: [{name: n, resources: {memory: 8G, vcores: 8}}]
 groups: {data: [ann]}
 queues: [{name: prod, submit: [bob, "@data"], admin: [ops]}]

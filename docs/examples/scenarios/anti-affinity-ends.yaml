@@ -1,4 +1,5 @@
-# An opportunistic container frees no guaranteed room when it ends, but the ask that its tag kept away may come.
+# quiet may not share a node with a container tagged noisy. It starts when that container ends, although
+# the container was opportunistic and so frees no room.
 nodes: [{name: n, resources: {memory: 8G, vcores: 8}}]
 apps:
   - {name: noisy, tasks: [{tags: [noisy], opportunistic: true, duration: 10s}]}

@@ -1,4 +1,5 @@
-# A gang waits for the whole cluster. Work that ends before it can start uses the idle nodes, and work that would delay it does not.
+# The gang wide needs all four nodes, and can start in an hour. Meanwhile short uses the idle nodes, since its time
+# limit ends before then. long and unlimited could delay the gang, so they wait.
 nodes: [{name: n, count: 4, resources: {memory: 1G, vcores: 1}}]
 queues: [{name: default, policy: fifo}]
 apps:

@@ -1,4 +1,5 @@
-# A backfilled task that is slow to start is still gone when the start that it went ahead of is due.
+# slow is backfilled ahead of large, but takes 50 s to launch. Its time limit counts from its grant, so it is
+# stopped before it finishes, and large starts on time.
 nodes: [{name: n, resources: {memory: 2G, vcores: 2}}]
 queues: [{name: default, policy: fifo}]
 apps:

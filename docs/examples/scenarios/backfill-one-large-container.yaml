@@ -1,5 +1,5 @@
-# A container needs a node's GPUs and all its cores. It holds the node that frees first, and its cores are backfilled meanwhile.
-# The other partition is no concern of it.
+# large needs a whole GPU node, and reserves the one that will be free first. Until then, short tasks use that node's
+# idle cores. Work in the other partition is not affected.
 nodes:
   - {name: g, count: 2, partition: gpu, resources: {memory: 8G, vcores: 4, gpu: 2}}
   - {name: c, resources: {memory: 8G, vcores: 4}}

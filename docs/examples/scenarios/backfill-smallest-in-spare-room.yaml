@@ -1,4 +1,5 @@
-# Under fifo, room that a waiting gang will not need goes to the smallest jobs, so two start where the order of arrival would start one.
+# The waiting gang will leave two nodes spare. Under fifo they go to the smallest jobs, so two jobs start, where
+# the order of arrival would have started only pair.
 nodes: [{name: n, count: 6, resources: {memory: 1G, vcores: 1}}]
 queues: [{name: default, policy: fifo}]
 apps:

@@ -1,4 +1,5 @@
-# Room that the waiting gang will not need goes to anybody, for any time. When a task ends early, the gang's start comes forward.
+# The waiting gang needs three of the four nodes, so a task with no time limit may have the fourth.
+# When the first job ends early, the gang starts early too.
 nodes: [{name: n, count: 4, resources: {memory: 1G, vcores: 1}}]
 queues: [{name: default, policy: fifo}]
 apps:

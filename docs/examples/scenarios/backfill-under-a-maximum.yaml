@@ -1,4 +1,5 @@
-# The gang waits for its queue's maximum, and not for nodes. Short work of that queue goes ahead, and other queues are not held up.
+# wide waits for room under its queue's max, although nodes are idle. Short work in that queue is backfilled,
+# and other queues are not held up.
 nodes: [{name: n, count: 8, resources: {memory: 1G, vcores: 1}}]
 queues: [{name: lab, policy: fifo, max: {vcores: 4}}, {name: other}]
 apps:

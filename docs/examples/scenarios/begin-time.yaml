@@ -1,4 +1,4 @@
-# An application waits for its begin time. Until then it has no place under max_apps, and its deadlines do not count.
+# nightly waits for its begin time. Until then it takes no place under max_apps, and its deadlines do not run.
 nodes: [{name: n}]
 queues: [{name: default, max_apps: 1}]
 apps:

@@ -1,4 +1,4 @@
-# Databases keep to one a rack. Caches go beside any application's database, at most two on a node.
+# Constraints allow one database in each rack. Caches must run beside a database, with at most two on a node.
 nodes: [{name: n, count: 4, racks: 2, resources: {memory: 8G, vcores: 8}}]
 apps:
   - name: db

@@ -1,5 +1,5 @@
-# A stage waits with no place under max_apps, whatever its priority, and its deadlines count from the end of that wait.
-# When a stage does not succeed, all that needed it to ends, and what waited only for its end goes on.
+# An application that waits for another takes no place under max_apps, and its deadlines start when the wait ends.
+# call is killed at its max_lifetime, so merge and report never run. tidy uses after_any, so it runs anyway.
 nodes: [{name: n}]
 queues: [{name: default, max_apps: 1}]
 apps:

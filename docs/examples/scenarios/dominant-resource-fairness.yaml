@@ -1,4 +1,5 @@
-# The example of the DRF paper. a is short of memory and b of vcores, and each gets two thirds of what it is short of.
+# The example from the Dominant Resource Fairness paper. a mostly needs memory, and b mostly needs vcores.
+# Each gets two thirds of the resource that it needs most.
 nodes: [{name: n, count: 1, resources: {memory: 18G, vcores: 9}}]
 apps:
   - {name: a, tasks: [{count: 10, resources: {memory: 4G, vcores: 1}, duration: forever}]}

@@ -1,4 +1,4 @@
-# Only asks that name a partition use it, masters included.
+# A partition runs only the tasks and masters that name it.
 nodes:
   - {name: n, resources: {memory: 2G, vcores: 2}}
   - {name: g, partition: gpu, resources: {memory: 4G, vcores: 4, gpu: 2}}

@@ -1,4 +1,4 @@
-# The next master avoids the node where the last failed. When it has failed on all, any will do.
+# A new master avoids nodes where an earlier master failed. Once masters have failed on every node, it takes any.
 nodes:
   - {name: big, resources: {memory: 16G, vcores: 16}}
   - {name: small, resources: {memory: 2G, vcores: 2}}

@@ -1,4 +1,5 @@
-# Both masters fail twice, 100 s apart. One application has forgotten the first failure by then.
+# Both masters fail twice, 100 s apart. With a failure_window of 60 s the first failure no longer counts, so
+# that application survives.
 nodes: [{name: n, resources: {memory: 8G, vcores: 8}}]
 apps:
   - &app {name: remembers, max_attempts: 2, master: {}, tasks: [{duration: 200s}]}

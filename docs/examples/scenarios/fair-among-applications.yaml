@@ -1,4 +1,5 @@
-# With fair_apps each application gets as much as any other, and with a high max_priority anybody may go first.
+# With fair_apps, every application gets an equal share, so ann's four get four times as much as bob's one.
+# With a high max_priority, any user can go first by setting a priority.
 max_priority: 2147483647
 queues: [{name: default, policy: fair_apps}]
 nodes: [{name: n, resources: {memory: 10G, vcores: 10}}]

@@ -1,4 +1,4 @@
-# Single tasks would take each slot as it frees. The gang holds them until it has four.
+# Single tasks would take each slot as soon as it is free. The gang reserves slots until it has all four.
 nodes: [{name: n, count: 6, resources: {memory: 2G, vcores: 1}}]
 apps:
   - name: singles

@@ -1,4 +1,4 @@
-# A gang within its queue's minimum takes room for all its members at once. One beyond it takes nothing.
+# A gang that fits within its queue's min preempts for all its members at once. A larger gang preempts nothing.
 nodes: [{name: n, count: 4, resources: {memory: 2G, vcores: 2}}]
 queues: [{name: prod, min: 50%}, {name: dev}]
 apps:

@@ -1,4 +1,5 @@
-# Six slots free one a second, and two gangs of four wait. Each starts whole, one after the other.
+# Six slots become free, one each second, while two gangs of four wait. The gangs do not split the slots
+# between them: one starts, and then the other.
 nodes: [{name: n, count: 6, resources: {memory: 2G, vcores: 1}}]
 apps:
   - name: before

@@ -1,4 +1,4 @@
-# An ask for three gets three containers, however many hosts it names. Those that fit go on its hosts.
+# An ask for three containers gets three, however many hosts it names. They run on those hosts if there is room.
 nodes: [{name: n, count: 4, racks: 2, resources: {memory: 1G, vcores: 1}}]
 apps:
   - {name: a, tasks: [{count: 3, hosts: [n1, n2, n3, absent], duration: 10s}, {duration: 10s}]}

@@ -1,4 +1,4 @@
-# Small tasks end one at a time and keep the node full. Freed room is held for the large one.
+# Small tasks end one at a time, and would keep the node full for ever. The large task reserves the node, and so starts.
 nodes: [{name: n, resources: {memory: 16G, vcores: 8}}]
 preemption: none
 queues: [{name: s}, {name: l}]

@@ -1,4 +1,5 @@
-# A stream of younger asks that want the node goes ahead of one that names no place, but only a minute's worth.
+# Freed room goes first to asks that name that node. But an ask that names no host is passed only by asks
+# that are up to a minute newer, so it does not starve.
 nodes: [{name: n}]
 apps:
   - {name: holder, tasks: [{duration: 10s}]}

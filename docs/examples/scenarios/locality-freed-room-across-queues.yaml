@@ -1,4 +1,5 @@
-# Between queues of equal share, freed room goes to the ask that wants that node, but not past a higher priority in its queue.
+# When queues have equal shares, freed room goes to the ask that names that node, unless its own queue has an
+# application of higher priority waiting.
 nodes: [{name: n, count: 3}]
 queues: [{name: a}, {name: b}, {name: c}, {name: d}]
 apps:

@@ -1,4 +1,4 @@
-# Freed room goes first to an ask that wants that node, though older asks would take any.
+# Freed room goes first to an ask that names that node, even if an older ask would take any node.
 nodes: [{name: n, count: 2}]
 apps:
   - {name: holder, tasks: [{hosts: [n0], duration: 10s}, {hosts: [n1], duration: 20s}]}

@@ -1,4 +1,4 @@
-# A gang fills its hosts before it spreads, and keeps off another task's only host if it has other room.
+# A gang fills its preferred hosts before it uses others. If it has a choice, it avoids another task's only host.
 nodes: [{name: n, count: 5, resources: {memory: 2G, vcores: 2}}]
 apps:
   - {name: near, tasks: [{count: 2, gang: true, hosts: [n4], duration: 10s}]}

@@ -1,4 +1,4 @@
-# Nothing waits for a host that is absent or too small, and a wait ends when its host is lost.
+# An ask does not wait for a host that is unknown or too small, and stops waiting if its host is lost.
 nodes: [{name: small}, {name: n, count: 5, resources: {memory: 2G, vcores: 2}}]
 locality_wait: {node: 1h}
 apps:

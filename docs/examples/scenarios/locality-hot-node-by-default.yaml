@@ -1,4 +1,4 @@
-# A hot node does not idle the cluster with the default waits either, though each node is in a rack of its own.
+# Every task prefers n1, and each node is in its own rack. With the default waits, tasks still spread to the idle nodes.
 nodes: [{name: n, count: 10, racks: 10, resources: {memory: 2G, vcores: 2}}]
 apps:
   - {name: a, tasks: [{count: 100, hosts: [n1], duration: 2s}]}

@@ -1,4 +1,4 @@
-# Every task wants n1. Its local grants must not keep the other nine nodes idle: served by n1 alone, this would take 100 s.
+# Every task prefers n1, which alone would take 100 s to run them all. So tasks stop waiting, and use the other nine nodes.
 nodes: [{name: n, count: 10, resources: {memory: 2G, vcores: 2}}]
 locality_wait: {node: 2s, rack: 1s}
 apps:

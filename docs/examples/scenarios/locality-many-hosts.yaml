@@ -1,4 +1,4 @@
-# Tasks whose data is on many hosts go on waiting beside an idle node, while local grants would serve them in a few waits.
+# These tasks have data on 30 hosts, which will serve them all soon. So they keep waiting, and leave the far node idle.
 nodes: [{name: n, count: 30}, {name: far, count: 1}]
 apps:
   - name: a

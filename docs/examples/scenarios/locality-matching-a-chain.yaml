@@ -1,4 +1,4 @@
-# The last task can be local only if each of the four before it moves on to its second host.
+# The last task can be local only if each of the other four takes its second host. The scheduler finds that assignment.
 nodes: [{name: n, count: 5}]
 apps:
   - {name: a, tasks: [{hosts: [n0, n1], duration: 10s}, {hosts: [n1, n2], duration: 10s}]}

@@ -1,4 +1,4 @@
-# Nor does a task with three choices take the only host of a task of another application.
+# A task with three possible hosts leaves alone the only host of another application's task.
 nodes: [{name: n, count: 3}]
 apps:
   - {name: three, tasks: [{hosts: [n0, n1, n2], duration: 10s}]}

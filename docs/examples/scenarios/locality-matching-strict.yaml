@@ -1,4 +1,4 @@
-# Strict tasks are matched too: one with a choice does not take another's only host.
+# A strict task with two possible hosts leaves alone the only host of another strict task.
 nodes: [{name: n, count: 2}]
 apps:
   - {name: two, tasks: [{hosts: [n0, n1], strict: node, duration: 10s}]}

@@ -1,4 +1,4 @@
-# A task with three choices does not take another's only host, though it asked first.
+# A task with three possible hosts leaves alone the only hosts of the other tasks, although it asked first.
 nodes: [{name: n, count: 3}]
 apps:
   - name: a

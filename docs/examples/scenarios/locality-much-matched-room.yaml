@@ -1,4 +1,4 @@
-# Tasks that name no place keep off matched room, however many nodes that is.
+# Forty tasks need 40 of the 42 nodes to be local. The two tasks that name no host take the other two.
 nodes: [{name: n, count: 42}]
 apps:
   - {name: anywhere, tasks: [{count: 2, duration: 10s}]}

@@ -1,4 +1,4 @@
-# An ask takes only its host for 4 s, then also that host's rack for 1 s, and then any node. n0 and n2 are in r0.
+# An ask waits 4 s for its host, then 1 s for that host's rack, and then takes any node. n0 and n2 are in rack r0.
 nodes: [{name: n, count: 4, racks: 2}]
 apps:
   - {name: a, tasks: [{count: 3, hosts: [n0], duration: 1m}]}

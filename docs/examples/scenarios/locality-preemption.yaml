@@ -1,4 +1,4 @@
-# A task that is owed room takes it beside its data, though a newer container could go elsewhere.
+# A task that may preempt does so on its preferred host, even if another node has a newer container to preempt.
 nodes: [{name: n, count: 3, resources: {memory: 1G, vcores: 1}}]
 queues: [{name: a}, {name: b, min: 50%}]
 apps:

@@ -1,4 +1,4 @@
-# A strict ask waits for its places for as long as it takes, beside idle nodes. n1 and n4 are in r1.
+# A strict ask waits for its hosts or racks as long as it takes, even while other nodes are idle. n1 and n4 are in rack r1.
 nodes: [{name: n, count: 6, racks: 3}]
 apps:
   - {name: node, tasks: [{count: 2, hosts: [n0], strict: node, duration: 1m}]}

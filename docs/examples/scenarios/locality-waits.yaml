@@ -1,5 +1,5 @@
-# A wait comes from the ask, else from its queue or one above, else from the cluster. The node wait and the rack wait
-# are inherited apart. The host that all want is busy, as is the rest of its rack, so each waits both out.
+# An ask uses its own locality_wait, or else that of its queue, a parent queue or the cluster. The node wait and the rack
+# wait are inherited separately. Here the preferred host and its rack stay busy, so each ask sits through both waits.
 nodes: [{name: hot}, {name: n, count: 10, racks: 10}]
 locality_wait: {node: 10s, rack: 2s}
 queues:

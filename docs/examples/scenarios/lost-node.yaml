@@ -1,4 +1,4 @@
-# Tasks on a lost node run again, whether the master asks again or the ask opted in to replacement.
+# Tasks on a lost node run again. Either the master asks again, or the ask has replace and the scheduler does it.
 nodes: [{name: n, count: 2, resources: {memory: 2G, vcores: 2}}]
 apps:
   - {name: asks-again, tasks: [{hosts: [n0], duration: 30s}, {hosts: [n1], duration: 30s}]}

@@ -1,5 +1,5 @@
-# The admin lets work with no limit start ahead of a window on one node, and ends what is left ten minutes into it.
-# The window is then cut short.
+# With allow_unlimited, a task with no time limit may start before a maintenance window. It is stopped ten minutes
+# into the window, by the window's timeout. The admin postpones the window, and later cancels the rest of it.
 nodes: [{name: n, resources: {memory: 1G, vcores: 1}}]
 apps:
   - {name: unlimited, at: 1m, tasks: [{duration: 2h}]}

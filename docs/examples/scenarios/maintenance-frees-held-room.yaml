@@ -1,4 +1,5 @@
-# A gang would fit too late to end before a window, so no room is held for it, and short work has the idle node.
+# By the time the gang fits, it could not finish before the maintenance window. So it reserves nothing, and
+# another job uses the idle node.
 nodes: [{name: n, count: 2, resources: {memory: 1G, vcores: 1}}]
 queues: [{name: default, policy: fifo}]
 apps:

@@ -1,5 +1,5 @@
-# The cluster goes down for maintenance after two hours. Work that ends before then runs, and the rest waits until it is over.
-# What was running before the window was planned is left alone.
+# A maintenance window starts after two hours. Work whose limit ends before then may start, and the rest waits until
+# the window is over. Work that was running before the window was planned is not stopped.
 nodes: [{name: n, count: 8, resources: {memory: 1G, vcores: 1}}]
 apps:
   - {name: old, tasks: [{duration: 150m}]}

@@ -1,5 +1,5 @@
-# Two masters leave 2 of the queue's 4 vcores, and the tasks need 3. The newer gives way, though the
-# cluster has room and is busy with other work.
+# Two masters use 2 of the queue's 4 vcores, and their tasks need 3. The newer master is preempted, because
+# it is the queue's max that blocks them, even though the cluster has room.
 nodes: [{name: n, count: 2, resources: {memory: 16G, vcores: 8}}]
 queues: [{name: small, max: {vcores: 4}}, {name: other}]
 apps:

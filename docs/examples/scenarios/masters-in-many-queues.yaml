@@ -1,4 +1,4 @@
-# Each of 20 queues may run one master, but together they never have the whole node.
+# Each of 20 queues may run one master, but root's limit on masters keeps them from filling the node.
 nodes: [{name: n, resources: {memory: 16G, vcores: 8}}]
 queues:
   - {name: q0}

@@ -1,4 +1,4 @@
-# A queue stops at its maximum though the cluster is idle. A child's percentage is of its parent's.
+# A queue stops at its max, even on an idle cluster. A child's percentage is of its parent's max.
 nodes: [{name: n, resources: {memory: 128G, vcores: 16}}]
 queues:
   - {name: dev, max: {memory: 64G}}

@@ -1,4 +1,4 @@
-# Two queues have used up the cluster's share for masters. A guaranteed queue still gets its minimum, at the cost of one.
+# The masters of x and y have used up root's limit on masters. prod has a min, so one of them is preempted for its master.
 nodes: [{name: n, count: 4, resources: {memory: 8G, vcores: 4}}]
 queues: [{name: prod, min: 50%}, {name: x}, {name: y}]
 apps:

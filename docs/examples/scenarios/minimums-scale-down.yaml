@@ -1,4 +1,4 @@
-# Amounts that add up to more than there is shrink in proportion.
+# If the queues' minimums add up to more than the cluster has, they are scaled down in proportion.
 nodes: [{name: n, resources: {memory: 8G, vcores: 8}}]
 queues: [{name: a, min: {vcores: 12}}, {name: b, min: {vcores: 4}}]
 apps:

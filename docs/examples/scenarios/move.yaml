@@ -1,4 +1,5 @@
-# A move carries usage along, which frees the old queue's maximum. One that would pass a maximum is refused.
+# A moved application takes its containers along, which frees room under the old queue's max.
+# A move that would exceed the new queue's max is refused.
 nodes: [{name: n, resources: {memory: 8G, vcores: 8}}]
 queues: [{name: small, max: 25%}, {name: tiny, max: {vcores: 1}}, {name: large}]
 apps:

@@ -1,4 +1,4 @@
-# The two top queues split the cluster, however many children each has.
+# prod and dev each get half of the cluster, however many children they have. prod's children divide its half by weight.
 nodes: [{name: n, resources: {memory: 16G, vcores: 16}}]
 queues:
   - {name: prod, queues: [{name: etl, weight: 3}, {name: adhoc}]}

@@ -1,4 +1,4 @@
-# The limit is less than one master, and one runs all the same.
+# The limit on masters is smaller than one master. One master may run anyway.
 nodes: [{name: n, resources: {memory: 16G, vcores: 8}}]
 queues: [{name: default, masters: 5%}]
 apps:

@@ -1,4 +1,4 @@
-# Opportunistic tasks run in spare room and are counted apart. They end at once for a guaranteed task, and queue until it has gone.
+# Opportunistic tasks run in spare room. They are stopped as soon as ordinary tasks need it, and run again afterwards.
 nodes: [{name: n, resources: {memory: 4G, vcores: 4}}]
 apps:
   - {name: spare, tasks: [{count: 4, opportunistic: true, duration: 60s}]}

@@ -1,4 +1,4 @@
-# Containers are spread, unless their application asks for them to be packed.
+# Containers are spread over the nodes, unless their application sets pack.
 nodes: [{name: n, count: 4, resources: {memory: 8G, vcores: 8}}]
 apps:
   - {name: spread, tasks: [{count: 4, duration: forever}]}

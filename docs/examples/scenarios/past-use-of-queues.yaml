@@ -1,4 +1,5 @@
-# Past use counts among a parent's children too. Preemption does not undo it, and takes back no more than a share by weight.
+# With half_life on a parent, a child queue that was busy lately gets less. a preempts b only as its own past use
+# fades, and never beyond its share by weight.
 half_life: 1h
 preemption: fair
 preemption_grace: 0s

@@ -1,4 +1,4 @@
-# Ann had the whole cluster yesterday. Today she gets less than a newcomer, but never nothing, and in time they are level.
+# Ann had the whole cluster yesterday. Today she gets less than Bob, but never nothing, and their shares even out over time.
 queues: [{name: default, half_life: 7d}]
 nodes: [{name: n, resources: {memory: 8G, vcores: 8}}]
 apps:

@@ -1,4 +1,4 @@
-# An application that names no queue goes by the first rule that matches, or else to default.
+# An application that names no queue goes to the queue of the first placement rule that matches, or else to default.
 nodes: [{name: n, resources: {memory: 8G, vcores: 8}}]
 groups: {data: [ann, bob]}
 placement:

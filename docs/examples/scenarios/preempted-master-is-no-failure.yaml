@@ -1,4 +1,5 @@
-# Only the master's room will do. It is taken last, and though one attempt is allowed, it gets another on the same node.
+# prod needs the whole node, so dev's master is preempted along with its tasks. That does not use up dev's only attempt,
+# and the next master may run on the same node.
 nodes: [{name: n, resources: {memory: 4G, vcores: 4}}]
 queues: [{name: prod, min: 100%}, {name: dev}]
 apps:

@@ -1,4 +1,4 @@
-# Five slots cannot be split evenly. Two are taken back, and the odd one stays where it is.
+# Five slots cannot be split evenly. b takes two by preemption, and a keeps the fifth, so preemption ends.
 nodes: [{name: n, count: 5, resources: {memory: 2G, vcores: 1}}]
 preemption: fair
 queues: [{name: a}, {name: b}]

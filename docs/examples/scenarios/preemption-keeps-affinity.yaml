@@ -1,4 +1,4 @@
-# The cache must be beside the database, which is all that could be taken for it. So nothing is.
+# The cache must run beside the database, but could only get room by preempting that database. So nothing is preempted.
 nodes: [{name: n, resources: {memory: 4G, vcores: 4}}]
 queues: [{name: prod, min: 50%}, {name: dev}]
 apps:

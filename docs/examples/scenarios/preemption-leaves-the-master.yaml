@@ -1,4 +1,4 @@
-# Four tasks are taken, and the master lives. They run again later, and the one attempt is enough.
+# Preemption takes four tasks, and leaves their master running. The tasks run again later, in the same attempt.
 nodes: [{name: n, resources: {memory: 8G, vcores: 8}}]
 preemption: fair
 queues: [{name: a}, {name: b}]

@@ -1,4 +1,5 @@
-# Each node has two protected tasks, so no kill could make room for 3 vcores. For 2 vcores, two on one node will do.
+# Each node has two protected tasks, so no preemption could free 3 vcores, and nothing is stopped for that ask.
+# For 2 vcores, two tasks on the same node are stopped.
 nodes: [{name: n, count: 2, resources: {memory: 8G, vcores: 4}}]
 queues: [{name: safe, protected: true}, {name: spot}, {name: owed, min: 50%}]
 apps:

@@ -1,5 +1,5 @@
-# For its fair share, b would need both of a's tasks. a would then be so far below its minimum that the small one could
-# take the room back, and the large one would follow it.
+# To get its fair share, b would have to preempt both of a's tasks. That would put a below its min, so a could
+# preempt b in turn, for ever. So nothing is preempted.
 nodes: [{name: n, resources: {memory: 8G, vcores: 4}}]
 preemption: fair
 queues: [{name: a, min: 60%}, {name: b, weight: 9}]

@@ -1,4 +1,4 @@
-# With preemption off, a minimum only decides who gets room that frees.
+# With preemption off, a queue below its min only goes first when room becomes free.
 nodes: [{name: n, resources: {memory: 4G, vcores: 4}}]
 preemption: none
 queues: [{name: prod, min: 75%}, {name: dev, weight: 10}]

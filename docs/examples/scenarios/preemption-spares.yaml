@@ -1,4 +1,4 @@
-# Room frees by itself during the grace period, so the container that had notice lives on.
+# Another task ends during the grace period and frees enough room, so the container that was warned keeps running.
 nodes: [{name: n, resources: {memory: 4G, vcores: 4}}]
 queues: [{name: prod, min: 25%}, {name: dev}]
 apps:

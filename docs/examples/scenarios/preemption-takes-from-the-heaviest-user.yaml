@@ -1,4 +1,4 @@
-# Within the queue that must give room back, the user who has most loses it, whatever her priority.
+# In the queue that must give room back, the user who holds the most loses containers first, whatever her priority.
 preemption: fair
 preemption_grace: 0s
 queues: [{name: a}, {name: b}]

@@ -1,4 +1,4 @@
-# By default a queue takes back its minimum, and not its fair share: notice after a second, and the kill 15 s later.
+# By default a queue preempts only up to its min, not its fair share. Victims are warned after 1 s, and stopped 15 s later.
 nodes: [{name: n, resources: {memory: 8G, vcores: 8}}]
 queues: [{name: prod, min: 25%}, {name: dev}]
 apps:

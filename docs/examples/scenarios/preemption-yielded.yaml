@@ -1,4 +1,4 @@
-# A master that gives a container up on notice saves the other the grace period.
+# If a master releases a container as soon as it is warned, the waiting task need not wait for the grace period.
 nodes: [{name: n, resources: {memory: 4G, vcores: 4}}]
 queues: [{name: prod, min: 50%}, {name: dev}]
 apps:

@@ -1,4 +1,5 @@
-# Among applications the highest priority goes first, and can be changed. Within one, the lowest number does.
+# Among applications, the highest priority goes first, and it can be changed later. Among one application's asks,
+# the lowest priority number goes first.
 nodes: [{name: n, resources: {memory: 4G, vcores: 4}}]
 apps:
   - {name: low, tasks: [{resources: {vcores: 4}, priority: 2, duration: 10s}, {count: 4, priority: 1, duration: 10s}]}

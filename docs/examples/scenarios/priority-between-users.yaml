@@ -1,4 +1,5 @@
-# A plain user's priority orders her own applications, and counts against others only up to max_priority. An admin's counts in full.
+# An ordinary user's priority orders her own applications, but counts against other users only up to max_priority.
+# A priority that an admin sets counts in full.
 queues: [{name: default, admin: [boss]}]
 nodes: [{name: n, resources: {memory: 4G, vcores: 4}}]
 apps:

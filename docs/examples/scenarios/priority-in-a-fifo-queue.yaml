@@ -1,4 +1,5 @@
-# Under fifo a plain user's priority passes nobody else. Her older application goes back behind the urgent one instead.
+# Under fifo, an ordinary user's priority does not pass other users. Ann's urgent application stays behind Bob's,
+# and her older one moves back behind it.
 queues: [{name: default, policy: fifo}]
 nodes: [{name: n, resources: {memory: 2G, vcores: 2}}]
 apps:

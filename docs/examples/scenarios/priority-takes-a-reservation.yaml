@@ -1,4 +1,4 @@
-# The low application has held the node since before the high one came, and still goes second.
+# low reserved the node before high arrived. high has the higher priority, so it takes over the reservation and runs first.
 nodes: [{name: n, resources: {memory: 8G, vcores: 4}}]
 apps:
   - {name: before, tasks: [{count: 3, duration: 50s}, {duration: 5s}]}

@@ -1,4 +1,4 @@
-# A plain user's priority does not take over a node that another user has reserved.
+# An ordinary user's priority does not take over a node that another user has reserved.
 nodes: [{name: n, resources: {memory: 8G, vcores: 4}}]
 apps:
   - {name: before, user: cy, tasks: [{count: 3, duration: 50s}, {duration: 5s}]}

@@ -1,4 +1,4 @@
-# Up to max_priority a priority counts against everybody. Above that, all are equal.
+# A priority counts against other users up to max_priority. Any higher priority counts as max_priority.
 max_priority: 2
 nodes: [{name: n, resources: {memory: 4G, vcores: 4}}]
 apps:

@@ -1,4 +1,4 @@
-# A promoted container is safe from eviction, and a demoted one is not.
+# A container that is promoted from opportunistic can no longer be evicted. One that is demoted to opportunistic can.
 nodes: [{name: n, resources: {memory: 2G, vcores: 2}}]
 apps:
   - {name: promoted, tasks: [{opportunistic: true, duration: forever, resizes: [{after: 5s, opportunistic: false}]}]}

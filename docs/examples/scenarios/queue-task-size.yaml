@@ -1,4 +1,4 @@
-# A task that gives no size has its queue's. This master launches each container itself, 2 s after the grant.
+# A task that gives no size gets its queue's task size. Here the master launches each container 2 s after its grant.
 nodes: [{name: n, resources: {memory: 8G, vcores: 8}}]
 queues: [{name: default, task: {memory: 4G}}]
 apps:

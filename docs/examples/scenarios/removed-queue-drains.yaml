@@ -1,5 +1,5 @@
-# Applications in a removed queue finish, and new ones are refused until it is put back.
-# A busy leaf cannot become a parent, and a change that tries it is refused whole.
+# A leaf that has applications cannot become a parent, so the first queue file is refused. The second removes q:
+# its applications finish, and new ones are refused until the third file puts it back.
 nodes: [{name: n, resources: {memory: 4G, vcores: 4}}]
 queues: [{name: q}, {name: default}]
 apps:

@@ -1,4 +1,5 @@
-# Three asks in turn hold the node. One is withdrawn, one's application is killed, and one bars the node.
+# Three large asks reserve the node in turn. A reservation ends when its ask is cancelled, when its application
+# is killed, and when its master blacklists the node.
 nodes: [{name: n, resources: {memory: 16G, vcores: 8}}]
 apps:
   - {name: long, tasks: [{resources: {vcores: 5}, duration: forever}]}

@@ -1,4 +1,4 @@
-# The node frees nothing for a minute, so the reservation gives way, and the idle room is used.
+# The reserved node frees nothing for a minute, so the reservation lapses, and small tasks get the idle room.
 nodes: [{name: n, resources: {memory: 16G, vcores: 8}}]
 apps:
   - {name: long, tasks: [{resources: {vcores: 5}, duration: forever}]}

@@ -1,4 +1,4 @@
-# The large ask holds n0, whose task never ends. n1 frees first, so it starts there, and n0 is open again at once.
+# large reserves n0, whose task never ends. n1 becomes free first, so large starts there, and others may use n0 again.
 nodes: [{name: n, count: 2, resources: {memory: 16G, vcores: 8}}]
 apps:
   - name: long

@@ -1,4 +1,5 @@
-# Neither large ask can ever fit. When the first one's reservation lapses, the idle room is used, and not held for the second.
+# Neither large ask can ever fit. When the first one's reservation lapses, small tasks get the idle room before
+# the second can reserve it.
 nodes: [{name: n, resources: {memory: 16G, vcores: 8}}]
 apps:
   - {name: long, tasks: [{resources: {vcores: 5}, duration: forever}]}

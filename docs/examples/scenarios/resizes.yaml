@@ -1,4 +1,5 @@
-# A container grows once there is room, which is held for it. It shrinks at once, and cannot outgrow its node.
+# An increase waits for room, and reserves the node meanwhile. A decrease happens at once. An increase beyond
+# the node's size is refused.
 nodes: [{name: n, resources: {memory: 8G, vcores: 4}}]
 apps:
   - name: elastic

@@ -1,4 +1,4 @@
-# Plain asks borrow a shared partition only once their own is full, and give it back to an ask that names it.
+# Asks that name no partition borrow a shared one when the other nodes are full. They are preempted for asks that name it.
 nodes:
   - {name: n, resources: {memory: 2G, vcores: 2}}
   - {name: g, partition: gpu, resources: {memory: 4G, vcores: 4}}

@@ -1,4 +1,4 @@
-# Each queue is guaranteed less than one container, and the node still runs the two that it can hold.
+# Each queue's min is smaller than one container. The node still runs the two containers that fit on it.
 nodes: [{name: n, resources: {memory: 20G, vcores: 10}}]
 queues: [{name: a, min: 33.3%}, {name: b, min: 33.3%}, {name: c, min: 33.4%}]
 apps:

@@ -1,4 +1,5 @@
-# Each task needs the room of the other's master. The newer master gives way, and its minimum does not bring it back too soon.
+# Neither task fits while both masters run, so the newer master is preempted. Although its queue has a min,
+# it does not come back until the older task has had its room.
 nodes: [{name: n, resources: {memory: 4G, vcores: 4}}]
 queues: [{name: a}, {name: b, min: 25%}]
 apps:

@@ -1,4 +1,5 @@
-# Successors wait behind tasks that turn out to be long. They are recalled, and the preempted room goes to its owner.
+# dev's first tasks are short, so its node is sent successors, but the next tasks are long. The successors are
+# recalled, and the room that preemption frees goes to prod.
 nodes: [{name: n, resources: {memory: 2G, vcores: 2}}]
 queues: [{name: prod, min: 100%}, {name: dev}]
 preemption_grace: 1s

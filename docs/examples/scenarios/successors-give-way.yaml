@@ -1,4 +1,4 @@
-# Short tasks are queued on their node as successors. Another user waits for a running task, and not for that queue.
+# Ann's short tasks are queued on the node as successors. Bob waits only for running tasks to end, not for that queue.
 nodes: [{name: n, resources: {memory: 4G, vcores: 4}}]
 apps:
   - {name: sweep, user: ann, tasks: [{count: 1000, duration: 50ms}]}

@@ -1,4 +1,4 @@
-# With successors, queues have their shares by weight, and a limit that is lowered holds from the next task on.
+# Successors do not change the queues' shares by weight. When a max is lowered, it applies from the next task on.
 nodes: [{name: n, count: 2, resources: {memory: 4G, vcores: 4}}]
 queues: [{name: a, weight: 3}, {name: b}]
 apps:

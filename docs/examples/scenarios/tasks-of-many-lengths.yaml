@@ -1,4 +1,4 @@
-# Each task keeps its own length when it is lost and runs again, and a master can linger after its last one.
+# With durations, each task has its own length, and keeps it when it runs again. With linger, a master outlives its last task.
 nodes: [{name: n, resources: {memory: 4G, vcores: 4}}]
 apps:
   - {name: asks-again, tasks: [{durations: [5s, 30s]}]}

@@ -1,4 +1,4 @@
-# A queue gives a limit to tasks that have none, and refuses one above its longest.
+# A task with no time limit gets default_timeout, or else max_timeout. A limit above max_timeout is refused.
 nodes: [{name: n, resources: {memory: 4G, vcores: 4}}]
 max_timeout: 1d
 queues: [{name: usual, default_timeout: 12h}, {name: bare}]

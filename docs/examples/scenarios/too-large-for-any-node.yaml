@@ -1,4 +1,4 @@
-# No node has 20 GiB. The ask says so and holds nothing, the other tasks run, and it starts when a large node joins.
+# No node has 20 GiB. That ask says so and reserves nothing, so the other tasks run. It starts when a large node joins.
 nodes: [{name: n, count: 3, resources: {memory: 16G, vcores: 8}}]
 apps:
   - name: a

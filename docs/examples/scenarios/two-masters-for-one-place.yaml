@@ -1,4 +1,5 @@
-# Two masters are owed room while the limit on masters has a place for one. Nothing is killed for the other, so all finish.
+# Two masters may preempt, but the limit on masters has room for only one. Nothing is preempted for the second,
+# and every application finishes.
 nodes: [{name: n, resources: {memory: 8G, vcores: 4}}]
 preemption: fair
 queues: [{name: a}, {name: b}, {name: c, min: 25%}, {name: d, min: 25%}]

@@ -1,4 +1,4 @@
-# One user gets half the queue, over all their applications. With no such limit, one user may fill the cluster.
+# With user_max, each user gets at most half of the queue, over all their applications.
 nodes: [{name: n, resources: {memory: 8G, vcores: 8}}]
 queues: [{name: default, user_max: 50%}]
 apps:

@@ -1,4 +1,4 @@
-# A fair queue is divided among its users first, so four applications get no more than one.
+# A fair queue is divided among users first, so Ann's four applications together get as much as Bob's one.
 nodes: [{name: n, resources: {memory: 8G, vcores: 8}}]
 apps:
   - {name: ann, user: ann, count: 4, tasks: [{count: 100, duration: 10s}]}

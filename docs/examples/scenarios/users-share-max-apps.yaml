@@ -1,4 +1,4 @@
-# Places under max_apps are divided among users too, whatever priority a plain user gives.
+# Places under max_apps are also divided among users, whatever priority an ordinary user sets.
 queues: [{name: default, max_apps: 2}]
 nodes: [{name: n, resources: {memory: 8G, vcores: 8}}]
 apps:

@@ -1,4 +1,4 @@
-# Users who tie take turns, so the first to come does not keep the only slot.
+# Users with equal use take turns, so the first to arrive does not keep the only slot.
 nodes: [{name: n, resources: {memory: 1G, vcores: 1}}]
 apps:
   - {name: ann, user: ann, tasks: [{count: 100, duration: 10s}]}

@@ -1,4 +1,4 @@
-# An idle queue's part is lent out. When both want more, room that frees is split three to one.
+# dev fills the cluster while prod is idle. Once both have work, freed room is split three to one.
 nodes: [{name: n, count: 2, resources: {memory: 8G, vcores: 8}}]
 queues: [{name: prod, weight: 3}, {name: dev}]
 apps:

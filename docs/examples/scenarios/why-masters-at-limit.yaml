@@ -1,4 +1,4 @@
-# The first master takes all that masters may have, and the second is told so.
+# The first master uses up the queue's limit on masters. `weft app why` gives that as the reason that the second waits.
 nodes: [{name: n, resources: {memory: 8G, vcores: 8}}]
 queues: [{name: default, masters: {vcores: 1}}]
 apps:

@@ -1,4 +1,5 @@
-# With no preemption, masters keep out a gang, and a large task under a maximum. Waiting would help neither, and why says so.
+# With preemption off, masters block a gang in one queue and a large task in another. Waiting will not help,
+# and `weft app why` names the masters as the cause.
 nodes: [{name: n, resources: {memory: 16G, vcores: 8}}]
 preemption: none
 queues: [{name: open}, {name: capped, max: 50%}]

@@ -1,4 +1,4 @@
-# With no node, an application says so, and fails at its start deadline.
+# The cluster has no nodes. The application gives that as its reason for waiting, and fails at its start deadline.
 apps:
   - {name: a, start_deadline: 60s, master: {memory: 1G, vcores: 1}, tasks: [{duration: 10s}]}
 

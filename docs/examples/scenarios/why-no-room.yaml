@@ -1,4 +1,4 @@
-# The roomiest node has 3 GiB free, and 4 GiB are asked for.
+# late asks for 4 GiB. `weft app why` says that no node has more than 3 GiB free.
 nodes: [{name: n, count: 2, resources: {memory: 8G, vcores: 8}}]
 apps:
   - name: holder

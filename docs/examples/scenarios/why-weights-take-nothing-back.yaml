@@ -1,4 +1,4 @@
-# Weights alone preempt nothing, so a queue below its share waits for the other's tasks. Why names the setting that would help.
+# Weights alone cause no preemption, so ads waits for bio's tasks to end. `weft app why` suggests preemption: fair.
 nodes: [{name: n, resources: {memory: 4G, vcores: 4}}]
 queues: [{name: ads, weight: 3}, {name: bio}]
 apps:
