@@ -119,7 +119,7 @@ func TestHistoryIsListedShownAndSummed(t *testing.T) {
 	if !strings.HasPrefix(csv, "user,queue,vcore_seconds,") || !strings.Contains(csv, "\n'=1+1,root.prod.etl,") {
 		t.Errorf("the CSV is:\n%s", csv)
 	}
-	expect.Result(t, cluster.Run(t, historyExample(t, c, "Asking", t.TempDir(), "app="+broken)), 0)
+	expect.Result(t, cluster.Run(t, historyExample(t, c, "Finding past work", t.TempDir(), "app="+broken)), 0)
 
 	wantZonesChecked(t, c)
 	wantIndexRemade(t, c, csv)
@@ -326,11 +326,11 @@ func TestTheManualListsEveryFieldOfEveryRecord(t *testing.T) {
 	t.Parallel()
 	kinds := new(weftv1.HistoryRecord).ProtoReflect().Descriptor().Oneofs().ByName("data").Fields()
 	for i := range kinds.Len() {
-		_, table, _ := strings.Cut(historyPage(t), fmt.Sprintf("\n| `%s` | `%s`", kinds.Get(i).Name(), kinds.Get(i).Message().Name()))
-		table, _, _ = strings.Cut(table, "\n\n")
+		_, row, _ := strings.Cut(historyPage(t), fmt.Sprintf("\n| `%s` | `%s`", kinds.Get(i).Name(), kinds.Get(i).Message().Name()))
+		row, _, _ = strings.Cut(row, "\n")
 		fields := kinds.Get(i).Message().Fields()
 		for j := range fields.Len() {
-			if name := fields.Get(j).Name(); name != "id" && !strings.Contains(table, "`"+string(name)+"`") {
+			if name := fields.Get(j).Name(); name != "id" && !strings.Contains(row, "`"+string(name)+"`") {
 				t.Errorf("%s lacks %s", kinds.Get(i).Name(), name)
 			}
 		}

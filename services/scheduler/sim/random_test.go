@@ -26,6 +26,8 @@ var (
 	firstSeed = flag.Uint64("first-seed", 0, "the seed of the first; with -seeds 1, its events are logged")
 )
 
+// TestRandomWorkloads runs seeded workloads with lost nodes, repeated and late commands and restarts of the scheduler,
+// and checks the invariants after every step. For a long run, give it -timeout 0 -seeds 100000.
 func TestRandomWorkloads(t *testing.T) {
 	eachSeed(t, *seeds, func(seed uint64) error { return runSeed(seed, maybeLog(t)) })
 }

@@ -62,6 +62,8 @@ func TestLocalityStudy(t *testing.T) {
 	}
 }
 
+// BenchmarkFacebook needs SWIM's FB-2009_samples_24_times_1hr_0.tsv and FB-2010_samples_24_times_1hr_0.tsv under the
+// names below. To profile the large one, give it -run '^$' -bench Facebook/2010_at -timeout 0 -cpuprofile cpu.out.
 func BenchmarkFacebook(b *testing.B) {
 	for name, sc := range map[string]*scenario.Scenario{
 		"2009 at 95%":  facebook(b, "swim-fb2009-0.tsv", 0.95, 0, 5894),

@@ -8,6 +8,11 @@
 // [New] builds it again. To see how an ask is placed, read schedule.go and then package placement. The life of a
 // reservation is in reservations.go, that of a container in containers.go, that of a successor in successors.go, and that
 // of a maintenance window in windows.go.
+//
+// A grant or a release walks a few paths in trees of nodes, queues and waiting sizes, and takes a step for each
+// application that wants the freed node by name. In a leaf with several users, it walks a path for each size that its
+// user waits for. These cost more: the first miss of a size on a fragmented cluster, a search whose constraints or
+// blacklist refuse most nodes, a change of capacity or of the queue file, a move, and explaining a wait.
 package engine
 
 import (

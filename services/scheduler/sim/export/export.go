@@ -1,5 +1,10 @@
 // Package export owns how a cluster's history becomes a scenario file. It reads through the public client alone.
 //
+// Each container becomes a task that lasts as long as it held its room, or as long as it has so far, and a retry is
+// another task. One that was preempted, evicted or lost is left out if a later one took its place. Several attempts
+// become one master of the last one's memory and vcores. A moved application is in its last queue from the start, and one
+// that has had no container is left out. The file is built in memory, at about 11 bytes a task and 250 an application.
+//
 // Nothing is dropped or changed in silence: the file's first comments say what history cannot tell, and
 // count whatever was not taken as it stood.
 package export

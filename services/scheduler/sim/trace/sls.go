@@ -40,6 +40,9 @@ var (
 		container.execution.type container.priority container.host container.memory-mb container.vcores container.allocation.id`)
 )
 
+// sls reads the jobs of YARN's Scheduler Load Simulator. Keys and types may be in any letter case. Masters run in the
+// cluster, and a job's label is the partition of its master and its tasks. A task's length is container.duration.ms,
+// or else duration.ms, or else the time from container.start.ms to container.end.ms.
 type sls struct {
 	*replay
 	hosts map[string]bool

@@ -36,6 +36,8 @@ var swfColumns = [...]string{
 	"column 17, the preceding job", "column 18, the think time",
 }
 
+// swf makes a gang of each row, with one task for each processor that the job used or, if that is unknown, requested.
+// A task has the memory requested for a processor, or else the memory used. The master runs outside the cluster.
 type swf struct {
 	*replay
 	largest int64 // the most memory that a node has, in MiB

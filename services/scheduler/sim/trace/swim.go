@@ -31,6 +31,13 @@ const (
 	maxBytes       = 1 << 62
 )
 
+// swim reads rows that have a job's name, submit time, gap, and input, shuffle and output bytes, and perhaps an input
+// and an output path.
+//
+// A job has one map for each block of input or part of one, each with an ask of its own for the block's three hosts.
+// Jobs with the same input path read the same blocks, and a job with no input has one map that names no host. Reduces
+// name no host, and are asked for when the last map has finished. The master runs outside the cluster. Jobs name no
+// queue, so only placement rules for the model's users can spread them over queues.
 type swim struct {
 	*replay
 	Model

@@ -11,6 +11,7 @@ const (
 )
 
 // properties is a Hadoop configuration file, and remembers which of its keys have been asked for.
+// As in Hadoop, the last property of a name wins unless an earlier one is final, and name and value may be attributes.
 type properties struct {
 	*importer
 	byName      map[string]*property
