@@ -3,6 +3,8 @@
 //
 // It also takes the snapshots and purges the journal, since only it knows what history no longer needs. The snapshots
 // carry its totals by month.
+//
+// Because it takes the snapshots, encoding a large state never holds up the scheduler.
 package historywriter
 
 import (

@@ -1,5 +1,11 @@
 // Package scheduler is the service that runs the engine. It is the only writer of the journal's events
 // and of the container-id counter.
+//
+// Engine time is the time of the last batch plus the time for which this leader has held its lease, so it stands still
+// in an outage. An idle cluster writes nothing.
+//
+// A leader that stalls with an attended submission not yet stored drops its state and stands by: the caller may have
+// gone, and only a new engine can refuse the submission.
 package scheduler
 
 import (

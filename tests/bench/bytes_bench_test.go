@@ -96,6 +96,11 @@ func roundTrip(b *testing.B, c *cluster.Cluster) (dir string, trip func() error)
 	}
 }
 
+// 500 MB of random bytes go to a task and come back, through separate processes and a stock NATS server on one disk. A
+// master writes to the journal every 5 ms meanwhile.
+//
+// It is bound by the processors: each byte crosses NATS twice on each of four legs, and is written five times, against
+// twice for the two runs of cp.
 func BenchmarkRoundTrip(b *testing.B) {
 	c := cluster.Start(b, cluster.Options{Settings: "storage: {files: 8G}\n"})
 	var copies, trips []time.Duration
@@ -142,6 +147,8 @@ func (z *zeros) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// An attached run takes 10 GiB of standard output through a store of 1 GiB. A task's output has one piece in flight at
+// a time, which keeps it in order and limits its rate.
 func BenchmarkTenGiBOfOutput(b *testing.B) {
 	const size = 10 << 30
 	c := cluster.Start(b, cluster.Options{Settings: "storage: {files: 1G}\n"})
@@ -170,6 +177,8 @@ func reportPeaks(b *testing.B, c *cluster.Cluster) {
 }
 
 // BenchmarkBackup gives the time that a write to the journal takes, with and without a backup under way.
+//
+// The cluster holds 200 MiB of files and 62 MiB of output, none of which compresses well.
 func BenchmarkBackup(b *testing.B) {
 	c, dir := cluster.Start(b, cluster.Options{Dev: true}), b.TempDir()
 	data := make([]byte, 200<<20)

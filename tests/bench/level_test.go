@@ -72,6 +72,9 @@ func grantAndRelease(b *testing.B, master *am.Master, ask ids.Ask, count int) {
 }
 
 // Applications are submitted and killed, 32 at a time.
+//
+// The journal grows by 4 MiB between purges. Submissions are remembered for an hour, and all of these fall within one,
+// so the state grows too.
 func BenchmarkLevelAfter50000Applications(b *testing.B) {
 	users := strings.Split("a b c d e f g h", " ")
 	c := cluster.Start(b, cluster.Options{Settings: smallHistory, Users: users})

@@ -119,6 +119,9 @@ const (
 )
 
 // In each case the cluster has 10,000 jobs or tasks of an array.
+//
+// Each time is that of a whole process. The history writer caches what has not changed since the last poll, so the
+// first poll is slower, and is reported apart.
 func BenchmarkSlurmReports(b *testing.B) {
 	b.Run("live", func(b *testing.B) {
 		s := newSlurmSite(b)

@@ -53,6 +53,10 @@ func BenchmarkCommand(b *testing.B) {
 }
 
 // Weft and its peers take turns, so that all meet the same noise. WEFT_HYPERQUEUE names a Python that has HyperQueue.
+//
+// With 2 slots, a profile of the whole machine has about equal shares for the tasks, the keeper, and NATS with the
+// services and the manager. The keeper's largest costs are the fork, entering and leaving the cgroups, and checking
+// that the slot is clean.
 func BenchmarkRunManyTasks(b *testing.B) {
 	for _, users := range []string{"one-user", "apart"} {
 		for _, width := range []int{32, 2} {

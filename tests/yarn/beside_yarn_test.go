@@ -78,7 +78,12 @@ func awaitIdle(b *testing.B) {
 	})
 }
 
-// BenchmarkBesideYARN prints the table of the manual. Both managers have the same jars, HDFS and four nodes, and take turns.
+// BenchmarkBesideYARN prints the figures of docs/reference/performance.md. Both managers have the same jars, one HDFS
+// with one replica of each block, and four nodes, and take turns. A time runs from the client's start to its exit.
+// Memory leaves out HDFS.
+//
+// A map that Hadoop's speculation launches counts as needed. The node that also runs the master and the reduce falls
+// behind, so other nodes take over its maps once they have finished their own blocks.
 func BenchmarkBesideYARN(b *testing.B) {
 	h := hadoop.StartHDFS(b, hadoop.HDFSOptions{Hosts: nodeHosts})
 	defer h.Stop()

@@ -445,8 +445,9 @@ func TestDamageAnywhereIsKnownForWhatItIs(t *testing.T) {
 	}
 }
 
-// A tenth of the containers are in one application, and the rest in applications of nine.
-func BenchmarkMillionContainers(b *testing.B) {
+// The index holds a million containers over ten days. A tenth are in one application, and the rest in applications of
+// nine. The times leave out NATS.
+func BenchmarkMillionInHistory(b *testing.B) {
 	s, x := newStory(1), open(b, b.TempDir(), nil)
 	large, added, adding := s.submit(), 0, time.Duration(0)
 	for range 100_000 {

@@ -3,6 +3,12 @@
 // A master is its checkpoint and the updates after that, which the cluster holds. [Review] reads the two, and
 // [Plan.Step] makes the requests that follow. So any process can take any step: clientapi takes the first, appmaster
 // those in between, and the engine most often the last.
+//
+// clientapi sends the first asks with the submission, and the engine gives the verdict in the batch of events that ends
+// the last task. So one task needs only two writes to the journal.
+//
+// Asks for new tasks go in one command with the checkpoint that counts them, and the engine takes that only if its
+// serial is one above the last. So a late command, or one from a deposed leader, asks for nothing twice.
 package batchmaster
 
 import (

@@ -2,6 +2,12 @@
 //
 // The state knows only whole applications. A [Table] is the fold of one batch's history, a [Stage] lays a rerun over the
 // batches that it reruns, and [Decide] says which tasks of a dependent batch may run.
+//
+// The engine holds an application until its upstreams have ended. For single tasks, clientapi keeps the tables, as a
+// cache that every copy computes alike, and they answer three questions. A dependent batch's master asks which tasks
+// may run or are skipped, from a cursor in its checkpoint, so each is decided once and at a cost that does not grow
+// with the list. A node asks which containers' results are a task's inputs. And clientapi itself asks whether the tasks
+// that a rerun inherits have succeeded, and then sends a command that releases or fails the application.
 package pipeline
 
 import (

@@ -8,6 +8,9 @@ import (
 )
 
 // HasRendezvous reports whether the ask is for the gang of a batch, whose members are told where to meet.
+//
+// The first member is launched alone. Its node chooses a port and a key, and once those are in the journal the others
+// are launched with them.
 func (a *Ask) HasRendezvous() bool { return a.App.Hosted && a.Gang() }
 
 // GivesPorts reports whether the node's manager is later than the first release, which tells neither its version nor a port.

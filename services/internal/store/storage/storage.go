@@ -6,6 +6,12 @@
 // is written may be written twice, and a piece is never changed, only dropped.
 //
 // A blob is written before its record, and deleted after the record that drops it.
+//
+// A piece of a few bytes is in its record, and has no blob. Since a drop is a record too, all copies apply it at the
+// same place. A drop for age does nothing if its group was used meanwhile.
+//
+// A blob's key starts with a name that each restore makes anew. [Store.SweepOrphans] searches only under the present
+// name, so it leaves alone the blobs from before a restore.
 package storage
 
 import (

@@ -8,6 +8,10 @@
 // The keeper's own process is keeper.go, with task.go for how a container starts, exit.go for how it ends, and slot.go for
 // what it leaves to its successor. Its streams are in streams.go, exec.go and attach.go.
 // The manager's side is [Keepers] and [Task].
+//
+// One keeper serves all the containers of a run, so a running task costs no extra process. As their parent it gets the
+// true exit status from the kernel, and it logs that before it tells anybody, so no process id is trusted after a
+// restart.
 package keeper
 
 import (

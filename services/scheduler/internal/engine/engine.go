@@ -13,6 +13,9 @@
 // application that wants the freed node by name. In a leaf with several users, it walks a path for each size that its
 // user waits for. These cost more: the first miss of a size on a fragmented cluster, a search whose constraints or
 // blacklist refuse most nodes, a change of capacity or of the queue file, a move, and explaining a wait.
+//
+// A resize is an ask that is pinned to one node, so the same code orders it, limits it, reserves for it and says why it
+// waits.
 package engine
 
 import (

@@ -3,6 +3,9 @@
 // All but [Engine] make a temporary cluster in a process of its own, with credentials, a sync on every
 // write, and history. Simulated nodes and masters each have their own connection and credentials, and
 // speak the real protocol. A run fails unless what masters, nodes and history saw agrees.
+//
+// The cluster has one replica, and each container has its own ask. Scheduling never waits for history, which falls
+// behind when the cores are full.
 package bench
 
 import (

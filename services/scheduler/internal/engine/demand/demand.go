@@ -7,6 +7,9 @@
 //
 // A waiting ask is either eligible or held. Only eligible ones are in a [Set], where searches find them. An ask
 // is held while its application may not be served (a [Hold]), or while its class is delayed for locality.
+//
+// An ask that a queue's maximum holds back is on no list for that limit. A leaf's classes are in a tree by size, and a
+// search passes over all that are larger than the queue's headroom together, so nothing has to wake them.
 package demand
 
 import (
