@@ -73,32 +73,44 @@ fuzz:
 		go test "./$${file%/*}" -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x $(TESTFLAGS); \
 	done
 
-# The figures of docs/reference/performance.md. HyperQueue and Dask need Python, and the other peers root and scripts in $WEFT_SHARED/tools.
+# Every figure of docs/reference/performance.md. Needs root, Chromium and Python.
+# YARN needs what test-yarn does. The traces, Slurm and Nomad are in $WEFT_SHARED, and one replay needs GNU time.
+BENCH = go test -run '^$$' -timeout 1h
+STUDY = docs/examples/locality
+REPLAY = bin/weft sim $(STUDY)/cluster.yaml --trace "$(WEFT_SHARED)/data/traces"
 bench: build
 	bin/weft bench
 	bin/weft bench life --nodes 1000 --rate 4000
 	bin/weft bench heartbeats
-	go test ./tests/bench -run '^$$' -bench 'OneTask|Command' -benchtime 21x
-	python3 -m venv bin/peers && bin/peers/bin/pip install --quiet hyperqueue==0.27.0
-	WEFT_HYPERQUEUE="$(BIN)/peers/bin/python" go test ./tests/bench -run '^$$' -bench 'Tasks|Dev|BenchmarkApplications|BesideMany' -benchtime 3x -timeout 30m
+	$(BENCH) ./tests/bench -bench 'OneTask|Command' -benchtime 21x
+	$(PYTHON) -m venv bin/peers && bin/peers/bin/pip install --quiet hyperqueue==0.27.0
+	WEFT_HYPERQUEUE="$(BIN)/peers/bin/python" $(BENCH) ./tests/bench -bench 'Tasks|Dev|BenchmarkApplications|BesideMany' -benchtime 3x
 	bin/peers/bin/pip install --quiet distributed==2026.11.0 ./shared/python
 	bin/peers/bin/python shared/python/bench/executor.py bin/weft
-	go test ./tests/bench -run '^$$' -bench 'RoundTrip|StreamForward' -benchtime 3x
-	go test ./tests/bench -run '^$$' -bench StreamEcho -benchtime 2000x
-	go test ./tests/bench -run '^$$' -bench 'TenGiB|Backup|LevelAfter|Chain|AfterEach' -benchtime 1x -timeout 30m
-	go test ./services/scheduler/load -run '^$$' -bench BackfillRound -benchtime 300x
-	go test ./tests/faults -run '^$$' -bench Failover -benchtime 5x -timeout 30m
-	go test ./tests/browser -run '^$$' -bench Pages -benchtime 5x
-	go test ./services/scheduler/load -run '^$$' -bench BackfillRound -benchtime 200x
-	go test ./services/internal/model/state -run '^$$' -bench MillionContainers -benchtime 1x
+	$(BENCH) ./tests/bench -bench 'RoundTrip|StreamForward' -benchtime 3x
+	$(BENCH) ./tests/bench -bench StreamEcho -benchtime 2000x
+	$(BENCH) ./tests/bench -bench 'TenGiB|Backup|LevelAfter|Chain|AfterEach' -benchtime 1x
+	$(BENCH) ./tests/bench -bench SlurmReports -benchtime 15x
+	$(BENCH) ./tests/faults -bench Failover -benchtime 5x
+	$(BENCH) ./tests/browser -bench Pages -benchtime 5x
+	$(BENCH) ./services/scheduler/load -bench BackfillRound -benchtime 300x
+	$(BENCH) ./services/internal/model/state -bench MillionContainers -benchtime 1x
+	$(BENCH) ./services/historywriter/internal/index -v -bench MillionInHistory -benchtime 5x
+	go test -count=1 -v ./services/nodemanager -run ARunningContainerCostsUnderTwoMiB
+	go test -count=1 -v ./services/scheduler/sim -run 'BackfillingBesideEASY|WithNoLimits'
 ifdef WEFT_HADOOPS
-	go test -tags yarn ./tests/yarn -run '^$$' -bench BesideYARN -benchtime 1x -timeout 1h
+	$(BENCH) -tags yarn ./tests/yarn -bench BesideYARN -benchtime 1x
+else
+	@echo 'Skipped YARN, since WEFT_HADOOPS is not set.'
 endif
 ifdef WEFT_SHARED
+	$(REPLAY)/swim-fb2009-0.tsv --load 95%
+	$(REPLAY)/swim-fb2009-0.tsv --load 95% --queues $(STUDY)/no-wait.yaml
+	/usr/bin/time $(REPLAY)/swim-fb2010-0.tsv --load 90%
 	"$(WEFT_SHARED)/tools/peer-slurm"
 	"$(WEFT_SHARED)/tools/peer-nomad"
 else
-	@echo 'Skipped Slurm and Nomad, since WEFT_SHARED is not set.'
+	@echo 'Skipped the traces, Slurm and Nomad, since WEFT_SHARED is not set.'
 endif
 
 # Needs Chromium. Writes every web page, light, dark and narrow, to bin/screenshots, and the README's picture to docs/.
