@@ -30,6 +30,7 @@ func run(t *testing.T, dir string, env map[string]string, command ...string) (st
 		}
 		defer files[i].Close()
 	}
+	t.Setenv("STDERR_FILE", files[1].Name())
 	exit, err = Run(t.Context(), l.GetCommand()[1], files[0], files[1])
 	out, _ := os.ReadFile(files[0].Name())
 	errs, _ := os.ReadFile(files[1].Name())
@@ -83,9 +84,17 @@ func TestAFolderThatCommandsWouldSplitGetsAnotherPath(t *testing.T) {
 }
 
 func TestMapReducesLogArrivesAsItIsWritten(t *testing.T) {
-	// The command ends only once the launcher has passed its log on to standard error, which is the command's too.
-	const command = "echo early >> <LOG_DIR>/syslog; until grep -q early /dev/stderr || [ \\$SECONDS -gt 60 ]; do sleep 0.01; done; echo late >&2"
+	// The command ends only once the launcher has passed its log on to standard error.
+	const command = "echo early >> <LOG_DIR>/syslog; until grep -q early $STDERR_FILE || [ \\$SECONDS -gt 60 ]; do sleep 0.01; done; echo late >&2"
 	if _, stderr, _, err := run(t, t.TempDir(), nil, command); stderr != "early\nlate\n" {
 		t.Errorf("got %q, %v", stderr, err)
+	}
+}
+
+func TestOutputKeepsItsOrderWhetherOrNotItGoesToTheLogFolder(t *testing.T) {
+	stdout, stderr, _, err := run(t, t.TempDir(), nil,
+		`for i in {1..200}; do printf a >> <LOG_DIR>/stdout; printf b; printf c >> <LOG_DIR>/stderr; printf d >&2; done; head -c 1000000 /dev/zero`)
+	if stdout != strings.Repeat("ab", 200)+strings.Repeat("\x00", 1e6) || stderr != strings.Repeat("cd", 200) || err != nil {
+		t.Errorf("it printed %d bytes, %.500q, and %q: %v", len(stdout), stdout, stderr, err)
 	}
 }

@@ -12,20 +12,20 @@ import (
 )
 
 // lingerTime is how long a process that the command left behind may keep the logs open.
-const lingerTime = time.Second
+const lingerTime = 5 * time.Second
 
 // logs makes the container's output of what it writes under <LOG_DIR>.
 type logs struct {
 	dir    string
 	stderr io.Writer
-	held   []*os.File
+	held   map[string]*os.File // the end of each pipe that is written to, by name
 	copies sync.WaitGroup
 }
 
 // forward makes pipes of the files stdout and stderr, and of MapReduce's own logs. So they are seen at once, are not
 // lost when the container is killed, and take no disk.
 func forward(dir string, stdout, stderr io.Writer) (*logs, error) {
-	l := &logs{dir: dir, stderr: stderr}
+	l := &logs{dir: dir, stderr: stderr, held: map[string]*os.File{}}
 	for name, to := range map[string]io.Writer{"stdout": stdout, "stderr": stderr, "syslog": stderr, "syslog.shuffle": stderr} {
 		path := filepath.Join(dir, name)
 		if err := syscall.Mkfifo(path, 0o600); err != nil {
@@ -39,7 +39,7 @@ func forward(dir string, stdout, stderr io.Writer) (*logs, error) {
 		if err != nil {
 			return nil, err
 		}
-		l.held = append(l.held, held)
+		l.held[name] = held
 		l.copies.Go(func() {
 			defer from.Close()
 			_, _ = io.Copy(to, from) // there is nowhere else to report it

@@ -66,7 +66,8 @@ func Run(ctx context.Context, command string, stdout, stderr io.Writer) (status.
 
 	// The node signals every process of a container. This one stays for the last output, and the exit status.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
-	cmd.Stdout, cmd.Stderr = stdout, stderr
+	// What the command does not redirect takes the same pipes, or it could overtake what was written before.
+	cmd.Stdout, cmd.Stderr = logs.held["stdout"], logs.held["stderr"]
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		return 0, err
 	}
