@@ -1,4 +1,4 @@
-# A cluster on one machine: `make up` and `make down`. docs/admin/deploy.md says more.
+# A cluster on one machine: `make up` and `make down`. docs/admin/docker.md says more.
 name: weft
 
 x-build: &build

@@ -1,4 +1,4 @@
-# Adds the Hadoop gateway to compose.yaml or compose.ha.yaml: `make up YARN=1`. docs/admin/deploy.md says more.
+# Adds the Hadoop gateway to compose.yaml or compose.ha.yaml: `make up YARN=1`. docs/admin/docker.md says more.
 #
 # The gateway believes any user name. So it has no published port, takes connections only from this network's
 # containers, and acts only for etl, who is no admin.

@@ -60,7 +60,7 @@ func TestTheSettingsReferenceIsCurrent(t *testing.T) {
 	section := ""
 	for _, s := range config.Settings() {
 		if heading := settingsHeadings[s.Section]; heading != "" && s.Section != section {
-			fmt.Fprintf(&page, "\n## %s\n\n| Key | Flag | Default | Meaning |\n|---|---|---|---|\n", heading)
+			fmt.Fprintf(&page, "\n## %s\n\n| Key | Flag | Default | Meaning |\n| --- | --- | --- | --- |\n", heading)
 		}
 		section = s.Section
 		flag := ""

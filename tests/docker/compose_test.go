@@ -248,7 +248,7 @@ func (s *stack) checkCredentials() {
 	s.expect(`docker compose run --rm -T admin weft run -- echo inside`, "inside")
 }
 
-// checkRotation follows docs/admin/deploy.md while a task runs.
+// checkRotation follows docs/admin/docker.md while a task runs.
 func (s *stack) checkRotation() {
 	app := s.sh(`weft run --detach -- sh -c 'echo began; until [ -e /tmp/rotated ]; do sleep 0.1; done'`)
 	cluster.Eventually(s.t, "the task", func() bool { return s.sh(`weft logs `+app) == "began" })
@@ -290,7 +290,7 @@ func restore(flags string) string {
 	return `docker compose run --rm -T admin sh -c 'cat >/tmp/b && weft restore /tmp/b --dir . ` + flags + "' <weft.backup\n"
 }
 
-// checkRestore loses every volume, and follows docs/admin/deploy.md.
+// checkRestore loses every volume, and follows docs/admin/docker.md.
 func (s *stack) checkRestore(app, steps string) {
 	s.sh(`docker compose run --rm -T admin sh -c 'weft backup /tmp/b --dir . >&2 && cat /tmp/b' >weft.backup
 		docker compose down --volumes`)

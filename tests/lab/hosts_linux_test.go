@@ -31,8 +31,8 @@ func deploy(t *testing.T) site {
 	lab := os.Getenv("WEFT_LAB")
 	n := hosts.NewWith(t, lab, "n0", "c", "d")
 	s := site{n.Host("n0"), []*hosts.Host{n.Host("c"), n.Host("d")}}
-	s.head.MustRun("weft init --dir ~/cluster --servers n0.example:4222; ln -s cluster D")
-	s.head.Follow(strings.ReplaceAll(hosts.Steps(t, "--now weft-nats"), "nats/0", "nats"))
+	s.head.MustRun("weft init --dir ~/cluster --servers n0.example:4222")
+	s.head.Follow(hosts.Steps(t, "--now weft-nats"))
 	s.head.Follow(strings.ReplaceAll(hosts.Steps(t, "--now weft@web"), "systemctl enable --now weft@web", ""))
 	for _, node := range s.nodes {
 		// UCX takes hosts with the same boot id for one machine.

@@ -27,9 +27,8 @@ type script struct {
 var scripts = []script{
 	{page: "README.md", text: "weft run -n 100", before: "mkdir docs; cp notes.md docs", after: "find . -name '*.gz'", want: "docs/notes.md.gz"},
 	{page: "docs/admin/running.md", text: "# in one terminal", want: "hello"},
-	{page: "docs/admin/running.md", text: "weft creds add user", before: `ln -s "$DEV" /srv/weft`, want: "dee"},
-	{page: "docs/admin/running.md", text: "nats stream info", after: "rm /srv/weft", want: "weft.history.application_"},
-	{page: "docs/admin/running.md", text: "weft queue check", want: "root.default"},
+	{page: "docs/admin/security.md", text: "weft creds add user", before: `ln -s "$DEV" /srv/weft`, want: "dee"},
+	{page: "docs/admin/security.md", text: "nats stream info", after: "rm /srv/weft", want: "weft.history.application_"},
 	{page: "docs/admin/scheduling.md", text: "weft queue check", want: "root.default"},
 	{page: "docs/moving/queue-import.md", text: "weft queue import", after: "weft queue list", want: "root.imported"},
 	{page: "docs/reference/batches.md", text: "ls *.wav", want: "train --rate 0.1 --seed"},
@@ -59,7 +58,7 @@ var scripts = []script{
 		after:  "weft run --rerun-failed $align; weft app fetch --latest $call 'out/{sample}'; cat out/*/*.vcf",
 	},
 	{page: "docs/admin/storage.md", text: "weft files list", before: "id=$(weft run --detach -- echo hi); weft app wait $id", after: "weft files list", want: "50 GiB"},
-	{page: "docs/admin/operations.md", text: "weft backup", after: "ls /srv/weft; rm -r /srv/weft", want: "cluster.yaml"},
+	{page: "docs/admin/backups.md", text: "weft backup", after: "ls /srv/weft; rm -r /srv/weft", want: "cluster.yaml"},
 	{page: "docs/admin/running.md", text: "weft init --dir /srv/weft", before: "trap 'kill $(jobs -p); wait' EXIT", want: "hello"},
 }
 
@@ -79,7 +78,7 @@ func TestEveryScriptOfTheManualIsAccountedFor(t *testing.T) {
 		page, _ := filepath.Rel(cluster.Root(), path)
 		for _, block := range shellBlocks(t, page) {
 			run := slices.ContainsFunc(scripts, func(s script) bool { return s.page == page && strings.Contains(block, s.text) })
-			if !run && !elsewhere.MatchString(block) && page != "docs/reference/history.md" && page != "docs/admin/install.md" { // which have tests of their own
+			if !run && !elsewhere.MatchString(block) && page != "docs/reference/history.md" && page != "docs/admin/install.md" && page != "docs/admin/deploy.md" { // which have tests of their own
 				t.Errorf("no test runs this of %s:\n%s", page, block)
 			}
 		}
@@ -105,7 +104,7 @@ func TestTheScriptsOfTheManualWork(t *testing.T) {
 	here := strings.NewReplacer(
 		"bin/weft dev", "#", "weft dev", "#", "bin/weft ", "weft ", "/var/lib/weft", `"$DEV"`, "node drain a", "node drain node0",
 		"node drain b c", "node drain node0", "node resume a b c", "node resume node0", "node set a", "node set node0", "--until today", "", "http://127.0.0.1:8088", c.SignIn(c.Config).URL,
-		"nats://127.0.0.1:4222", c.URL, "nats stream view", "#", "WEFT_HISTORY --all", "WEFT_HISTORY --all --count 1",
+		"nats://127.0.0.1:4222", c.URL, "WEFT_HISTORY --all", "WEFT_HISTORY --all --count 1",
 		"init --dir /srv/weft", "init --dir srv --port "+strconv.Itoa(cluster.FreePort(t)), "/srv/weft", "srv",
 		"fetch 7", "fetch $(weft app list | tail -n 1 | cut -d ' ' -f 1)",
 	)

@@ -106,10 +106,10 @@ func checkMonitoring(t *testing.T, before, after map[string]samples) {
 			}
 		}
 	}
-	docs := string(repoFile(t, "docs/admin/operations.md"))
+	docs := string(repoFile(t, "docs/admin/monitoring.md"))
 	for name := range values {
 		if name = regexp.MustCompile(`_(bucket|sum|count)$`).ReplaceAllString(name, ""); !strings.Contains(docs, "`"+name+"`") {
-			t.Errorf("docs/admin/operations.md lacks %s", name)
+			t.Errorf("docs/admin/monitoring.md lacks %s", name)
 		}
 	}
 	alerts, panels := alertQueries(t), dashboardQueries(t)

@@ -72,8 +72,8 @@ func TestARunOnSeveralMachinesOutlastsTheLossOfOne(t *testing.T) {
 func TestTheManualsStepsWorkOnOneMachineWithoutTLS(t *testing.T) {
 	t.Parallel()
 	h := hosts.New(t, "c").Host("c")
-	h.MustRun("weft init --dir ~/cluster --nodes other; ln -s cluster D")
-	h.Follow(strings.ReplaceAll(hosts.Steps(t, "--now weft-nats"), "nats/0", "nats") + hosts.Steps(t, "--now weft@web") + hosts.Steps(t, "weft creds add node c"))
+	h.MustRun("weft init --dir ~/cluster --nodes other")
+	h.Follow(hosts.Steps(t, "--now weft-nats") + hosts.Steps(t, "--now weft@web") + hosts.Steps(t, "weft creds add node c"))
 	if got := h.MustRun("weft --config cluster/client.yaml run --memory 64M -- uname -n"); got != "c\n" {
 		t.Errorf("got %q", got)
 	}

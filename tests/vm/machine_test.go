@@ -119,7 +119,7 @@ func install(t *testing.T, deb, initFlags string) {
 	sh(t, `install -d -m 1777 /srv/tasks; dpkg --install `+deb+`; weft init --dir ~/cluster --users ann,bob,cy `+initFlags)
 	sh(t, `echo 'timeouts: {lease: 20s, node_expiry: 3m, master_expiry: 3m}' >>~/cluster/cluster.yaml`) // for so slow a machine
 	override(t, manager, "size", "WEFT_NODE_RESOURCES={vcores: 4, memory: 8G}")
-	here := strings.NewReplacer("D/nats/0", "~/cluster/nats", "D/", "~/cluster/", "scp ", "cp ", "root@c:", "", "ssh root@c ", "")
+	here := strings.NewReplacer("scp ", "cp ", "root@c:", "", "ssh root@c ", "")
 	for _, step := range []string{"enable --now weft-nats", "enable --now weft@{", "creds add node c"} {
 		sh(t, here.Replace(manual(t, step)))
 	}

@@ -47,10 +47,10 @@ func deployHadoop(t *testing.T) *hadoopHosts {
 	s.operator.Follow(strings.ReplaceAll(hosts.Steps(t, "--yarn-hdfs"), "10.1.0.0/16", hosts.Subnet))
 	s.operator.MustRun(`sed -i 's|^yarn:|&\n  env: {HADOOP_HOME: ` + hosts.Software + `, JAVA_TOOL_OPTIONS: "` + hadoop.QuickStart + `"}|' cluster/cluster.yaml
 		echo 'timeouts: {node_expiry: 15s}' >>cluster/cluster.yaml`)
-	s.operator.Copy("cluster/nats", server, "D/nats")
-	server.Follow(strings.ReplaceAll(hosts.Steps(t, "--now weft-nats"), "nats/0", "nats"))
+	s.operator.Copy("cluster/nats", server, "cluster/nats")
+	server.Follow(hosts.Steps(t, "--now weft-nats"))
 	for _, file := range []string{"cluster.yaml", "ca.pem", "credentials/services", "credentials/users/etl.creds"} {
-		s.operator.Copy("cluster/"+file, gateway, "D/"+file)
+		s.operator.Copy("cluster/"+file, gateway, "cluster/"+file)
 	}
 	gateway.Follow(hosts.Steps(t, "--now weft@web") + hosts.Steps(t, "--now weft@yarn"))
 	for _, node := range s.nodes {
@@ -60,7 +60,7 @@ func deployHadoop(t *testing.T) *hadoopHosts {
 		node.MustRun("echo '  resources: {memory: 4G, vcores: 3}' >>/etc/weft/node.yaml") // for three containers
 		s.operator.Follow("ssh " + start)
 	}
-	s.operator.Copy("cluster/hadoop-conf", s.laptop, "D/hadoop-conf")
+	s.operator.Copy("cluster/hadoop-conf", s.laptop, "cluster/hadoop-conf")
 	s.laptop.Follow(hosts.Steps(t, "export HADOOP_CONF_DIR=/etc/weft"))
 	for _, node := range s.nodes {
 		s.awaitLog(node, "weft-nodemanager", " registered {")

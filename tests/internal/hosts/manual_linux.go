@@ -11,19 +11,22 @@ import (
 	"github.com/weftrm/weft/tests/internal/cluster"
 )
 
-var codeBlock = regexp.MustCompile("(?s)```sh\n(.*?)```")
+var codeBlock = regexp.MustCompile("(?s)```(?:sh|yaml)\n(.*?)```")
 
-// Steps returns the block of commands in docs/admin/deploy.md that has this text.
+// Steps returns the first block of commands or YAML that has this text, in the manual's pages on setting up a cluster.
 func Steps(t testing.TB, text string) string {
 	t.Helper()
-	page, err := os.ReadFile(filepath.Join(cluster.Root(), "docs", "admin/deploy.md"))
-	check(t, err)
-	for _, block := range codeBlock.FindAllStringSubmatch(string(page), -1) {
-		if strings.Contains(block[1], text) {
-			return block[1]
+	pages := []string{"docs/admin/deploy.md", "docs/admin/hadoop.md"}
+	for _, name := range pages {
+		page, err := os.ReadFile(filepath.Join(cluster.Root(), name))
+		check(t, err)
+		for _, block := range codeBlock.FindAllStringSubmatch(string(page), -1) {
+			if strings.Contains(block[1], text) {
+				return block[1]
+			}
 		}
 	}
-	t.Fatalf("docs/admin/deploy.md has no commands with %q", text)
+	t.Fatalf("%v have no commands with %q", pages, text)
 	return ""
 }
 
@@ -67,16 +70,16 @@ func Deploy(t testing.TB, settings string) *Site {
 		Operator: n.Host("operator"), Servers: []*Host{n.Host("n0"), n.Host("n1"), n.Host("n2")},
 		Services: []*Host{n.Host("n0"), n.Host("weft")}, Nodes: []*Host{n.Host("c"), n.Host("d")}, Laptop: n.Host("laptop"),
 	}
-	s.Operator.Follow(Steps(t, "weft init --dir ~/cluster --servers"))
+	s.Operator.Follow(Steps(t, "weft init --dir ~/cluster --servers n0.example:4222,n1"))
 	s.Operator.MustRun("cat >>cluster/cluster.yaml <<'END'\n" + settings + "\nEND")
 	for i, server := range s.Servers {
-		part := fmt.Sprint("nats/", i)
-		s.Operator.Copy("cluster/"+part, server, "D/"+part)
-		server.Follow(strings.ReplaceAll(Steps(t, "--now weft-nats"), "nats/0", part))
+		part := fmt.Sprint("cluster/nats/", i)
+		s.Operator.Copy(part, server, part)
+		server.Follow(strings.ReplaceAll(Steps(t, "--now weft-nats"), "cluster/nats", part))
 	}
 	for i, h := range s.Services {
 		for _, file := range []string{"cluster.yaml", "ca.pem", "credentials/services"} {
-			s.Operator.Copy("cluster/"+file, h, "D/"+file)
+			s.Operator.Copy("cluster/"+file, h, "cluster/"+file)
 		}
 		h.Follow(Steps(t, "--now weft@web"))
 		for _, service := range []string{cluster.Scheduler, cluster.ResourceTracker, cluster.AppMaster, cluster.HistoryWriter} {
