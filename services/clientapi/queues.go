@@ -60,6 +60,7 @@ func (s *Service) listQueues(ctx context.Context, _ ids.User, r *weftv1.ListQueu
 			return apierr.New(apierr.NotFound, "partition", "no node has ever been in the partition %.80q", r.GetPartition())
 		}
 		minimums, waiting, now, room := queues.Minimums(st, p), demands(st, p), engineNow(st), fullPage
+		shares := queues.FairShares(st, now, p)
 		for q := range st.Root.All() {
 			u := q.Usage(p)
 			report := &weftv1.Queue{
@@ -67,6 +68,7 @@ func (s *Service) listQueues(ctx context.Context, _ ids.User, r *weftv1.ListQueu
 				Min: names.Proto(minimums[q]), Max: names.Proto(queues.LimitsOf(st, q, p).Reach),
 				Used: names.Proto(u.Used), Masters: names.Proto(u.Masters), Reserved: names.Proto(u.Reserved), Opportunistic: names.Proto(u.Opportunistic),
 				Pending: names.Proto(waiting[q].size), PendingContainers: waiting[q].containers,
+				FairShare: names.Proto(shares[q].Amount), Owed: names.Proto(shares[q].Owed),
 			}
 			if q.Parent.HalfLife() > 0 {
 				report.PastUse = new(queues.PastUse(st, now, q, p))

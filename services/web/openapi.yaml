@@ -111,12 +111,64 @@ paths:
         default: {$ref: "#/components/responses/Failure"}
         "200": {$ref: "#/components/responses/Done"}
 
+  /windows:
+    get:
+      operationId: listWindows
+      summary: The maintenance windows that are not over
+      responses:
+        default: {$ref: "#/components/responses/Failure"}
+        "200":
+          description: The windows, by their start.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [windows]
+                properties:
+                  windows:
+                    type: array
+                    items:
+                      type: object
+                      allOf: [{$ref: "#/components/schemas/Window"}]
+                      required: [nodes, overrunning, overrunning_apps]
+                      properties:
+                        nodes: {type: array, items: {type: string}, description: Empty if it is for all.}
+                        overrunning: {type: integer, description: How many containers may run into it.}
+                        overrunning_apps: {type: array, items: {type: string}, description: The first 10 applications that have those.}
+
+  /files:
+    get:
+      operationId: listFiles
+      summary: Stored bytes, by user and by application
+      description: Everyone sees each user's sums. Only admins see the holdings of other users.
+      parameters:
+        - {name: user, in: query, schema: {type: string}, description: "Whose holdings to list. By default the caller's or, for an admin, everyone's."}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 50}}
+        - {name: offset, in: query, schema: {type: integer, minimum: 0}, description: How many holdings to pass over.}
+      responses:
+        default: {$ref: "#/components/responses/Failure"}
+        "200":
+          description: Sizes are as they are charged, with a few hundred bytes more for each stored piece.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [files_capacity_bytes, logs_capacity_bytes, users, holdings, total_holdings, names]
+                properties:
+                  files_capacity_bytes: {type: integer, format: int64}
+                  logs_capacity_bytes: {type: integer, format: int64}
+                  users: {type: array, items: {$ref: "#/components/schemas/UserStorage"}}
+                  holdings: {type: array, items: {$ref: "#/components/schemas/Holding"}, description: "One page, the largest first."}
+                  total_holdings: {type: integer}
+                  names: {type: object, additionalProperties: {type: string}, description: "The names of this page's applications, by id, until 1,000 later ones have ended."}
+
   /queues:
     get:
       operationId: listQueues
       summary: Every queue
       parameters:
         - {name: partition, in: query, schema: {type: string}, description: "What the sizes are about. By default, the nodes that have none."}
+        - {name: users, in: query, schema: {type: boolean}, description: Report on each leaf's users too.}
       responses:
         default: {$ref: "#/components/responses/Failure"}
         "200":
@@ -379,16 +431,7 @@ components:
           type: object
           nullable: true
           description: The maintenance window that it is in, or else its next.
-          required: [number, all, start, end, reason, user, timeout_ms, allow_unlimited]
-          properties:
-            number: {type: integer}
-            all: {type: boolean, description: It is for every node.}
-            start: {type: string, format: date-time}
-            end: {type: string, format: date-time}
-            reason: {type: string}
-            user: {type: string, description: "Who planned it, or last moved it."}
-            timeout_ms: {type: integer, format: int64, nullable: true, description: How long after its start all containers are ended.}
-            allow_unlimited: {type: boolean, description: Containers with no time limit may start until it does.}
+          allOf: [{$ref: "#/components/schemas/Window"}]
         settings:
           type: object
           nullable: true
@@ -400,9 +443,58 @@ components:
             attributes: {type: object, additionalProperties: {type: string}}
             removed_attributes: {type: array, items: {type: string}}
 
+    Window:
+      type: object
+      required: [number, all, start, end, reason, user, timeout_ms, allow_unlimited]
+      properties:
+        number: {type: integer}
+        all: {type: boolean, description: It is for every node.}
+        start: {type: string, format: date-time}
+        end: {type: string, format: date-time}
+        reason: {type: string}
+        user: {type: string, description: "Who planned it, or last moved it."}
+        timeout_ms: {type: integer, format: int64, nullable: true, description: How long after its start all containers are ended.}
+        allow_unlimited: {type: boolean, description: Containers with no time limit may start until it does.}
+
+    UserStorage:
+      type: object
+      required: [user, files_bytes, taken_bytes, logs_bytes, room_bytes, quota_bytes]
+      properties:
+        user: {type: string}
+        files_bytes: {type: integer, format: int64, description: "Uploads, results, and the standard output of tasks."}
+        taken_bytes: {type: integer, format: int64, description: "The part of that which a run has printed, and which is dropped when room is short."}
+        logs_bytes: {type: integer, format: int64}
+        room_bytes: {type: integer, format: int64, description: How much more the user could store now.}
+        quota_bytes: {type: integer, format: int64, description: 0 is none.}
+
+    Holding:
+      type: object
+      description: What is stored for an application, or an upload that no application keeps.
+      required: [id, user, uploads_bytes, results_bytes, output_bytes, logs_bytes, used_at, live]
+      properties:
+        id: {type: string, description: "The application's id, or the upload's SHA-256."}
+        user: {type: string}
+        uploads_bytes: {type: integer, format: int64}
+        results_bytes: {type: integer, format: int64}
+        output_bytes: {type: integer, format: int64}
+        logs_bytes: {type: integer, format: int64}
+        used_at: {type: string, format: date-time}
+        live: {type: boolean, description: "A live application needs it, so it cannot be removed."}
+
+    QueueUser:
+      type: object
+      required: [name, apps, share, used, use, past_use]
+      properties:
+        name: {type: string}
+        apps: {type: integer, description: "Live ones, in every partition."}
+        share: {type: number, nullable: true, description: "Their part of the queue if all its users want more, from 0 to 1. Null with no live application, or unless the policy is fair."}
+        used: {$ref: "#/components/schemas/Size"}
+        use: {type: number, description: "The same, as a dominant share of the partition."}
+        past_use: {type: number, nullable: true, description: "That share, averaged over the past. Null unless the queue has a half-life."}
+
     Queue:
       type: object
-      required: [name, leaf, weight, draining, min, max, used, masters, reserved, opportunistic, apps, admitted_apps, pending, pending_containers]
+      required: [name, leaf, weight, draining, min, max, used, masters, reserved, opportunistic, apps, admitted_apps, pending, pending_containers, fair_share, owed]
       properties:
         name: {type: string, description: In full.}
         leaf: {type: boolean}
@@ -418,6 +510,16 @@ components:
         admitted_apps: {type: integer, description: Those of them that max_apps has let in.}
         pending: {$ref: "#/components/schemas/Size"}
         pending_containers: {type: integer, format: int64}
+        fair_share:
+          type: object
+          allOf: [{$ref: "#/components/schemas/Size"}]
+          description: What it would have if the partition were divided afresh among what runs and what waits. It is never more than it wants.
+        owed:
+          type: object
+          allOf: [{$ref: "#/components/schemas/Size"}]
+          description: The part of that which it lacks, if that is enough for a container that waits.
+        users: {type: array, items: {$ref: "#/components/schemas/QueueUser"}, description: "If they were asked for, a leaf's users with live applications or past use."}
+        omitted_users: {type: integer, description: "How many more there are, once the reply has 512 KiB of users."}
         past_use: {type: number, description: "Its dominant share of the partition, averaged over the past, if its parent has a half-life."}
 
     AppSummary:

@@ -27,6 +27,11 @@ type Queue struct {
 	Pending           resource.Size `json:"pending"`
 	PendingContainers int64         `json:"pending_containers"`
 
+	// FairShare is what it would have if the partition were divided afresh among what runs and what waits. It is never
+	// more than the queue wants. Owed is the part that it lacks, if that is enough for a container that waits.
+	FairShare resource.Size `json:"fair_share"`
+	Owed      resource.Size `json:"owed"`
+
 	// PastUse is its dominant share of the partition, from 0 to 1, averaged over the past. It is nil unless its parent has a half-life.
 	PastUse *float64 `json:"past_use,omitempty"`
 
@@ -73,6 +78,7 @@ func (c *Client) listQueues(ctx context.Context, request *weftv1.ListQueuesReque
 			Reserved: resource.FromProto(q.GetReserved()), Opportunistic: resource.FromProto(q.GetOpportunistic()),
 			Apps: int(q.GetApps()), AdmittedApps: int(q.GetAdmittedApps()),
 			Pending: resource.FromProto(q.GetPending()), PendingContainers: q.GetPendingContainers(),
+			FairShare: resource.FromProto(q.GetFairShare()), Owed: resource.FromProto(q.GetOwed()),
 			PastUse: q.PastUse, OmittedUsers: int(q.GetOmittedUsers()),
 		}
 		for _, u := range q.GetUsers() {

@@ -56,6 +56,7 @@ func TestTheHTTPAPI(t *testing.T) {
 	s.checkYARNApps()
 	s.checkBadRequests()
 	s.checkOtherSites(t)
+	s.checkSharesAndStorage()
 	s.checkChanges()
 	s.admin.wantAllDescribed()
 	s.checkTokens(t)

@@ -1029,7 +1029,12 @@ type Queue struct {
 	// If they were asked for, a leaf's users with live applications or past use, those who use most first.
 	Users []*QueueUser `protobuf:"bytes,16,rep,name=users,proto3" json:"users,omitempty"`
 	// How many more there are, for which the reply had no room.
-	OmittedUsers  int32 `protobuf:"varint,17,opt,name=omitted_users,json=omittedUsers,proto3" json:"omitted_users,omitempty"`
+	OmittedUsers int32 `protobuf:"varint,17,opt,name=omitted_users,json=omittedUsers,proto3" json:"omitted_users,omitempty"`
+	// What it would have if the partition were divided afresh among what runs and what waits, by minimums, weights,
+	// maximums and past use. It is never more than the queue wants.
+	FairShare *Resources `protobuf:"bytes,80,opt,name=fair_share,json=fairShare,proto3" json:"fair_share,omitempty"`
+	// The part of that which it lacks, if that is enough for a container that waits.
+	Owed          *Resources `protobuf:"bytes,81,opt,name=owed,proto3" json:"owed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1181,6 +1186,20 @@ func (x *Queue) GetOmittedUsers() int32 {
 		return x.OmittedUsers
 	}
 	return 0
+}
+
+func (x *Queue) GetFairShare() *Resources {
+	if x != nil {
+		return x.FairShare
+	}
+	return nil
+}
+
+func (x *Queue) GetOwed() *Resources {
+	if x != nil {
+		return x.Owed
+	}
+	return nil
 }
 
 // QueueUser is a report on one user of a leaf, in one partition.
@@ -1360,7 +1379,7 @@ const file_weft_v1_queue_proto_rawDesc = "" +
 	"\x12QueueConfigRequest\"f\n" +
 	"\x10QueueConfigReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12,\n" +
-	"\x06config\x18\x02 \x01(\v2\x14.weft.v1.QueueConfigR\x06config\"\x81\x05\n" +
+	"\x06config\x18\x02 \x01(\v2\x14.weft.v1.QueueConfigR\x06config\"\xdc\x05\n" +
 	"\x05Queue\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04leaf\x18\x02 \x01(\bR\x04leaf\x12\x16\n" +
@@ -1379,7 +1398,10 @@ const file_weft_v1_queue_proto_rawDesc = "" +
 	"\x12pending_containers\x18\x0e \x01(\x03R\x11pendingContainers\x12\x1e\n" +
 	"\bpast_use\x18\x0f \x01(\x01H\x00R\apastUse\x88\x01\x01\x12(\n" +
 	"\x05users\x18\x10 \x03(\v2\x12.weft.v1.QueueUserR\x05users\x12#\n" +
-	"\romitted_users\x18\x11 \x01(\x05R\fomittedUsersB\v\n" +
+	"\romitted_users\x18\x11 \x01(\x05R\fomittedUsers\x121\n" +
+	"\n" +
+	"fair_share\x18P \x01(\v2\x12.weft.v1.ResourcesR\tfairShare\x12&\n" +
+	"\x04owed\x18Q \x01(\v2\x12.weft.v1.ResourcesR\x04owedB\v\n" +
 	"\t_past_use\"\xbf\x01\n" +
 	"\tQueueUser\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
@@ -1459,14 +1481,16 @@ var file_weft_v1_queue_proto_depIdxs = []int32{
 	18, // 27: weft.v1.Queue.opportunistic:type_name -> weft.v1.Resources
 	18, // 28: weft.v1.Queue.pending:type_name -> weft.v1.Resources
 	15, // 29: weft.v1.Queue.users:type_name -> weft.v1.QueueUser
-	18, // 30: weft.v1.QueueUser.used:type_name -> weft.v1.Resources
-	7,  // 31: weft.v1.QueueConfig.GroupsEntry.value:type_name -> weft.v1.Group
-	4,  // 32: weft.v1.QueueSpec.PartitionsEntry.value:type_name -> weft.v1.Limits
-	33, // [33:33] is the sub-list for method output_type
-	33, // [33:33] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	18, // 30: weft.v1.Queue.fair_share:type_name -> weft.v1.Resources
+	18, // 31: weft.v1.Queue.owed:type_name -> weft.v1.Resources
+	18, // 32: weft.v1.QueueUser.used:type_name -> weft.v1.Resources
+	7,  // 33: weft.v1.QueueConfig.GroupsEntry.value:type_name -> weft.v1.Group
+	4,  // 34: weft.v1.QueueSpec.PartitionsEntry.value:type_name -> weft.v1.Limits
+	35, // [35:35] is the sub-list for method output_type
+	35, // [35:35] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_queue_proto_init() }

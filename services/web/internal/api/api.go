@@ -22,7 +22,9 @@ var Routes = []gate.Route{
 	get("/nodes/{name}/containers", listNodeContainers),
 	post("/nodes/{name}/drain", drainNode),
 	post("/nodes/{name}/resume", resumeNode),
+	get("/windows", listWindows),
 	get("/queues", listQueues),
+	get("/files", listFiles),
 	get("/apps", listApps),
 	get("/apps/{id}", showApp),
 	get("/apps/{id}/containers", listContainers),
@@ -79,10 +81,15 @@ func session(ctx context.Context, r *gate.Request, _ none) (any, error) {
 
 type queuesQuery struct {
 	Partition string `query:"partition"`
+	Users     bool   `query:"users"`
 }
 
 func listQueues(ctx context.Context, r *gate.Request, q queuesQuery) (any, error) {
-	queues, err := r.Cluster.Queues(ctx, q.Partition)
+	list := r.Cluster.Queues
+	if q.Users {
+		list = r.Cluster.QueuesWithUsers
+	}
+	queues, err := list(ctx, q.Partition)
 	return map[string][]client.Queue{"queues": queues}, err
 }
 

@@ -6,13 +6,21 @@
 
 /**
  * @typedef {{name: string, rack: string, state: string, capacity: Size, used: Size, reserved: Size, opportunistic: Size,
- *   containers: number, partition: string, attributes: Record<string, string>, host: string, reason: string,
+ *   containers: number, partition: string, attributes: Record<string, string>, host: string, reason: string, window: MaintenanceWindow | null,
  *   version: string, clock_skew_ms: number, grace_ms: number | null}} ClusterNode
  */
 
 /**
  * @typedef {{name: string, leaf: boolean, weight: number, draining: boolean, min: Size, max: Size, used: Size,
- *   pending: Size, pending_containers: number, apps: number, admitted_apps: number}} Queue
+ *   pending: Size, pending_containers: number, apps: number, admitted_apps: number, fair_share: Size, owed: Size,
+ *   past_use?: number, users?: QueueUser[], omitted_users?: number}} Queue
+ */
+
+/** @typedef {{name: string, apps: number, share: number | null, used: Size, use: number, past_use: number | null}} QueueUser */
+
+/**
+ * @typedef {{number: number, all: boolean, start: string, end: string, reason: string, user: string, timeout_ms: number | null,
+ *   allow_unlimited: boolean}} MaintenanceWindow
  */
 
 /**

@@ -13,6 +13,7 @@ import {card, code, empty, figure, figures, heading, legend, note, segments, tab
 import {stateBadge, stateName} from '../status.js';
 import {meanUse} from '../usage.js';
 import {appColumns} from './apps.js';
+import {clusterMaintenance} from './maintenance.js';
 import {chosenResource, resourceSwitch} from './resource.js';
 import {withoutHistory} from './without-history.js';
 
@@ -96,7 +97,7 @@ export function clusterView() {
       ]);
       const partitions = new Set(['', ...nodes.map(node => node.partition)]);
       const roots = await Promise.all([...partitions].map(async partition => (await get('/queues', {partition})).queues[0]));
-      return [heading('Cluster', null), summary(nodes, roots), use, nodesCard(nodes), apps];
+      return [heading('Cluster', null), summary(nodes, roots), await clusterMaintenance(nodes), use, nodesCard(nodes), apps];
     },
   };
 }

@@ -11,6 +11,7 @@ import {amount, count, duration, HOUR, memory, MINUTE, number, percent, queueNam
 import {card, clipped, code, empty, facts, figure, figures, heading, note, table} from '../parts.js';
 import {stateBadge} from '../status.js';
 import {appLink} from './apps.js';
+import {nodeMaintenance} from './maintenance.js';
 import {withoutHistory} from './without-history.js';
 
 const LISTED = 500;
@@ -126,6 +127,7 @@ export function nodeView(name) {
         ]),
         summary(node),
         health(node),
+        await nodeMaintenance(node),
         await containersCard(node).catch(withoutHistory('Containers')),
       ];
     },
