@@ -17,9 +17,6 @@ import (
 // Slow holds each request for a time before the store sees it. Like the other troubles, it lasts until [Server.Mend].
 func (s *Server) Slow(delay time.Duration) { s.proxy.change(func(t *trouble) { t.delay = delay }) }
 
-// Stall holds new requests, and tells nobody. Afterwards a write may arrive although its sender has given up.
-func (s *Server) Stall() { s.proxy.change(func(t *trouble) { t.stalled = true }) }
-
 // Down closes every connection, and refuses new ones.
 func (s *Server) Down() { s.proxy.close() }
 
@@ -44,8 +41,8 @@ func (s *Server) Requests() Requests {
 func noRequests() Requests { return Requests{map[string]int{}, map[string]int{}} }
 
 type trouble struct {
-	delay              time.Duration
-	stalled, cutSigned bool
+	delay     time.Duration
+	cutSigned bool
 }
 
 type proxy struct {
@@ -138,12 +135,8 @@ func (p *proxy) admit(r *http.Request, signed bool) bool {
 		if signed && t.cutSigned {
 			return false
 		}
-		var due <-chan time.Time
-		if !t.stalled {
-			due = time.After(time.Until(arrived.Add(t.delay)))
-		}
 		select {
-		case <-due:
+		case <-time.After(time.Until(arrived.Add(t.delay))):
 			return true
 		case <-r.Context().Done():
 			return false

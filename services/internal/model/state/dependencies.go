@@ -53,11 +53,6 @@ func (a *App) Waits() bool { return a.Deferred || a.Held }
 // Dependencies returns what the application was told to wait for.
 func (a *App) Dependencies() []*weftv1.Dependency { return convert(a.Upstreams, Upstream.Proto) }
 
-// Follows reports whether the application's tasks each wait for a task of another.
-func (a *App) Follows() bool {
-	return slices.ContainsFunc(a.Upstreams, func(u Upstream) bool { return u.Kind == weftv1.Dependency_EACH })
-}
-
 // TakesInputsFrom reports whether a live batch's tasks are given the results of an upstream.
 func (a *App) TakesInputsFrom(u Upstream) bool {
 	return slices.Contains(a.Batch.GetBatch().GetInputsFrom(), u.Lineage[0].String())

@@ -304,9 +304,6 @@ func (d *Demand) Any(app *state.App) *state.Ask {
 	return nil
 }
 
-// Waits reports whether an application has any ask that waits.
-func (d *Demand) Waits(app *state.App) bool { return d.apps[app] != nil }
-
 // Hold says which of an application's asks are not eligible.
 type Hold int
 
