@@ -73,7 +73,7 @@ func Size(r *hadooppb.Resource) resource.Size {
 		if size.Others == nil {
 			size.Others = map[string]int64{}
 		}
-		size.Others[kind] = amount.GetValue()
+		size.Others[kind] = count(amount)
 	}
 	return size
 }
