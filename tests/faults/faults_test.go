@@ -53,8 +53,11 @@ func TestNothingIsLostUnderFaults(t *testing.T) {
 	if successors == 0 {
 		t.Error("no node started a successor, so the run says nothing of those")
 	}
-	t.Logf("%d faults, %d applications, %d history records, %d successors, %d containers lost with their nodes, %d violations",
-		faults, len(e.Jobs), len(e.History), successors, lost, len(violations))
+	if len(e.Echoes) == 0 {
+		t.Error("no stream was opened, so the run says nothing of those")
+	}
+	t.Logf("%d faults, %d applications, %d streams, %d history records, %d successors, %d containers lost with their nodes, %d violations",
+		faults, len(e.Jobs), len(e.Echoes), len(e.History), successors, lost, len(violations))
 }
 
 // awaitWork returns once a further task of the test's own master has ended, so that no run is empty.

@@ -32,7 +32,7 @@ var ballast = strings.Repeat("x", 8<<10)
 
 // startLoad keeps several users busy, each with one job after another, until r.enough is closed.
 func (r *run) startLoad(ctx context.Context) {
-	for i, job := range []func(context.Context, string) error{r.batch, r.batch, r.sweep, r.waves, r.waves, r.doomed, r.detached, r.pipeline} {
+	for i, job := range []func(context.Context, string) error{r.batch, r.batch, r.sweep, r.waves, r.waves, r.doomed, r.detached, r.pipeline, r.echo} {
 		r.load.Go(func() {
 			for n := 0; ctx.Err() == nil; n++ {
 				select {

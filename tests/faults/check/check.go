@@ -44,6 +44,7 @@ func Check(e *Evidence) []Violation {
 		t.indexesAreGrantedOnce, t.tasksRunOnce, t.jobsAreKept, t.commitsAreKept, t.updatesMatchHistory, t.exitsMatchNotes,
 		t.grantsFit, t.processesFit, t.jobsEnd, t.asksAreServed, t.badRequestsAreRefused, t.nothingCrashes,
 		t.recordsComeInPairs, t.readersAgree, t.usersAreTheSubmitters, t.bytesArriveWhole, t.resultsArePassedOn,
+		t.streamsArriveWhole,
 	} {
 		rule()
 	}

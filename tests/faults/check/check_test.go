@@ -221,6 +221,9 @@ var forgeries = []struct {
 
 	{Whole, "the run printed [1200", func(s *story) { s.rewrite(s.c(batch, 1).ID, func(stdout, _ []byte) { stdout[700_000]++ }) }},
 	{Whole, "the run printed [1200", func(s *story) { s.rewrite(s.c(batch, 2).ID, func(_, _ []byte) {}) }},
+	{Whole, "gave back 2 that differ", func(s *story) { s.Echoes = []Echo{{App: batch, Sent: []byte("abc"), Got: []byte("ab")}} }},
+	{Whole, "gave back 3 that differ", func(s *story) { s.Echoes = []Echo{{App: batch, Sent: []byte("abc"), Got: []byte("abb")}} }},
+	{Progress, "though its node was not lost", func(s *story) { s.Echoes = []Echo{{App: batch, Sent: []byte("abc"), Status: 1}} }},
 	{Whole, "the run printed []", func(s *story) { s.Jobs[1].Printed = s.Jobs[1].Printed[1:] }},
 	{Whole, "the run printed []", func(s *story) { s.Jobs[1].Printed, s.Jobs[1].Named = s.Jobs[1].Printed[1:], []int{0} }},
 	{Whole, "the run printed []", func(s *story) { s.Jobs[1].Printed, s.Jobs[1].Status, s.Jobs[1].Named = nil, 1, []int{1} }},

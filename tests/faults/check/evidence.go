@@ -20,6 +20,7 @@ type Evidence struct {
 
 	Jobs      []Job
 	Pipelines []Pipeline
+	Echoes    []Echo
 	Refusals  []Refusal
 	Diary     []Entry // of every master of the test's own
 	Notes     []Note  // of every task, in the order of writing
