@@ -25,6 +25,9 @@ const (
 
 // Batch is an application that needs no master of its own: the cluster runs each of its tasks until that succeeds or
 // has no retry left. A task's standard output is data, as with keep_stdout, and it has its index in WEFT_TASK_INDEX.
+//
+// A container runs the task at place (ask_id - 1) / (retries + 1) + ask_index of the list, and the remainder of that
+// division is its try, from 0. In a gang the place is ask_index.
 type Batch struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// What every task starts with. Nothing in it is a placeholder. Its command may be empty if each task has one.
@@ -39,7 +42,8 @@ type Batch struct {
 	// The tasks, if they differ by more than their index: up to 10,000, of 256 KiB together.
 	Tasks []*Task `protobuf:"bytes,5,rep,name=tasks" json:"tasks,omitempty"`
 	// In place of tasks, an upload of any length: count + 1 offsets in the file, each of 8 bytes and big-endian, and
-	// between each two of those a Task, in protobuf or JSON.
+	// between each two of those a Task, in protobuf or JSON. Only the first 10,000 tasks, or 16 MiB of commands, are
+	// checked at the submission. A later task that is wrong fails the batch when its turn comes.
 	TaskFile *File `protobuf:"bytes,6,opt,name=task_file,json=taskFile" json:"task_file,omitempty"`
 	// Names for the tasks' args, in order. They are only kept, for whoever reads the batch back.
 	ArgNames []string `protobuf:"bytes,7,rep,name=arg_names,json=argNames" json:"arg_names,omitempty"`
@@ -67,6 +71,7 @@ type Batch struct {
 	InputsFrom []string `protobuf:"bytes,40,rep,name=inputs_from,json=inputsFrom" json:"inputs_from,omitempty"`
 	// A batch, live or ended, of which this one runs some tasks again, or to which it adds some. To whatever depends on this
 	// batch, task N is its own task N if it has one, and otherwise task N of that batch, which may be a rerun in turn.
+	// A rerun with an EACH dependency is refused if it leaves out a task that ran again upstream, whose results would be stale.
 	RerunOf *string `protobuf:"bytes,41,opt,name=rerun_of,json=rerunOf" json:"rerun_of,omitempty"`
 	// A task that is lost, preempted or drained is not replaced. That counts as its failure.
 	NoRestart *bool `protobuf:"varint,80,opt,name=no_restart,json=noRestart" json:"no_restart,omitempty"`

@@ -249,7 +249,7 @@ class File(_Message):
     def __init__(self, *, name: _b.str | None = ..., sha256: _b.str | None = ..., size: _b.int | None = ..., executable: _b.bool | None = ..., archive: _b.bool | None = ..., source: _b.str | None = ..., modified_at: _Timestamp | None = ..., pattern: _b.str | None = ..., source_modified_at: _Timestamp | None = ..., read_only: _b.bool | None = ...) -> None: ...
 
 class Batch(_Message):
-    """Batch is an application that needs no master of its own: the cluster runs each of its tasks until that succeeds or has no retry left. A task's standard output is data, as with keep_stdout, and it has its index in WEFT_TASK_INDEX."""
+    """Batch is an application that needs no master of its own: the cluster runs each of its tasks until that succeeds or has no retry left. A task's standard output is data, as with keep_stdout, and it has its index in WEFT_TASK_INDEX. A container runs the task at place (ask_id - 1) / (retries + 1) + ask_index of the list, and the remainder of that division is its try, from 0. In a gang the place is ask_index."""
     launch: Launch
     """What every task starts with. Nothing in it is a placeholder. Its command may be empty if each task has one."""
     template: Instance
@@ -261,7 +261,7 @@ class Batch(_Message):
     tasks: _c.RepeatedCompositeFieldContainer[Task]
     """The tasks, if they differ by more than their index: up to 10,000, of 256 KiB together."""
     task_file: File
-    """In place of tasks, an upload of any length: count + 1 offsets in the file, each of 8 bytes and big-endian, and between each two of those a Task, in protobuf or JSON."""
+    """In place of tasks, an upload of any length: count + 1 offsets in the file, each of 8 bytes and big-endian, and between each two of those a Task, in protobuf or JSON. Only the first 10,000 tasks, or 16 MiB of commands, are checked at the submission. A later task that is wrong fails the batch when its turn comes."""
     arg_names: _c.RepeatedScalarFieldContainer[_b.str]
     """Names for the tasks' args, in order. They are only kept, for whoever reads the batch back."""
     retries: _b.int
@@ -285,7 +285,7 @@ class Batch(_Message):
     inputs_from: _c.RepeatedScalarFieldContainer[_b.str]
     """Batches whose results each task finds in its folder. Each must be among the submission's dependencies. If that is of the kind EACH, the results of the task with the same index are in in/. Otherwise those of every task that succeeded are in in/INDEX/. They are kept until this batch has ended."""
     rerun_of: _b.str
-    """A batch, live or ended, of which this one runs some tasks again, or to which it adds some. To whatever depends on this batch, task N is its own task N if it has one, and otherwise task N of that batch, which may be a rerun in turn."""
+    """A batch, live or ended, of which this one runs some tasks again, or to which it adds some. To whatever depends on this batch, task N is its own task N if it has one, and otherwise task N of that batch, which may be a rerun in turn. A rerun with an EACH dependency is refused if it leaves out a task that ran again upstream, whose results would be stale."""
     no_restart: _b.bool
     """A task that is lost, preempted or drained is not replaced. That counts as its failure."""
     share_memory: _b.bool
