@@ -26,8 +26,6 @@ func TestInstall(t *testing.T) {
 	// nfpm is already built, and -trimpath would compile every dependency again.
 	clone.run(`mkdir bin && cp "$source/bin/nfpm" bin/ && make -o bin/nfpm dist PLATFORMS=linux/$arch DISTFLAGS=`)
 	clone.run(`export GOBIN=$1/gobin GOFLAGS=-buildvcs=auto; `+documented(t, "admin/install.md", "go install"), out.dir)
-	module := strings.ReplaceAll(documented(t, "reference/masters.md", "go mod init"), "/path/to/your/clone", `"$1"`)
-	out.run(`mkdir master; cd master; cp "$1/docs/examples/minimal/main.go" .; `+module, clone.dir)
 	clone.expect(`git status --porcelain --ignored`, "!! bin/\n!! dist/")
 
 	stamp := clone.run(`TZ=UTC git log -1 --abbrev=12 --date=format-local:%Y%m%d%H%M%S --format=%cd-%h`)
@@ -71,17 +69,6 @@ func TestInstall(t *testing.T) {
 
 	t.Run("go install", func(t *testing.T) {
 		shell{t, out.dir}.checkWeft("gobin/weft", version)
-	})
-
-	t.Run("master in another module", func(t *testing.T) {
-		file := filepath.Join(out.dir, "master", "minimal.yaml")
-		if err := os.WriteFile(file, []byte("master: {command: [./minimal], files: [minimal]}"), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		c := cluster.Start(t, cluster.Options{Dev: true, Binary: filepath.Join(out.dir, "gobin", "weft")})
-		id := strings.TrimSpace(c.MustRun("submit", file))
-		c.MustRun("app", "wait", id)
-		checkTasks(t, c.MustRun("logs", id))
 	})
 }
 

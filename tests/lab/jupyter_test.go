@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -14,28 +15,24 @@ import (
 
 	"github.com/weftrm/weft/tests/internal/cluster"
 	"github.com/weftrm/weft/tests/internal/expect"
+	"github.com/weftrm/weft/tests/internal/tutorial"
 )
 
-func TestACellRunsInJupyterThroughAForwardedPort(t *testing.T) {
-	bin := filepath.Join(installed(t, "python"), "bin")
-	c := cluster.Shared(t)
-	const token = "a-token"
-	app := c.Detach("--port", "--memory", "2G", "--env", "BIN="+bin, "--env", "JUPYTER_TOKEN="+token, "--", "sh", "-c",
-		`PATH=$BIN:$PATH exec jupyter server --allow-root --ip 127.0.0.1 --port $WEFT_PORT`)
-	cluster.Eventually(t, "Jupyter", func() bool { return strings.Contains(c.Run("logs", app).Stderr, "is running at") })
-	forward := cluster.Background(t, c.Command("forward", app))
-	cluster.Eventually(t, "an address", func() bool { return strings.HasSuffix(forward.SoFar().Stdout, "\n") })
-	address := strings.TrimSpace(forward.SoFar().Stdout)
+func TestTheTutorialOpensAShellAndRunsACellInJupyter(t *testing.T) {
+	port := strconv.Itoa(cluster.FreePort(t))
+	reader := tutorial.Open(t, "jupyter.md", tutorial.Options{Path: []string{filepath.Join(installed(t, "python"), "bin")}, Replace: []string{"8888", port}})
+	reader.Until("weft app kill")
+	runCell(t, "127.0.0.1:"+port, reader.Variable("JUPYTER_TOKEN"), reader.Variable("id"))
+	reader.Finish()
+}
 
+// runCell does what the reader's browser would, and wants the cell to run in the application.
+func runCell(t *testing.T, address, token, app string) {
+	reply, err := http.Post("http://"+address+"/api/kernels?token="+token, "application/json", strings.NewReader("{}"))
+	expect.NoError(t, err)
+	defer reply.Body.Close()
 	var kernel struct{ ID string }
-	cluster.Eventually(t, "a kernel", func() bool { // it says that it runs just before it listens
-		reply, err := http.Post("http://"+address+"/api/kernels?token="+token, "application/json", strings.NewReader("{}"))
-		if err != nil {
-			return false
-		}
-		defer reply.Body.Close()
-		return json.NewDecoder(reply.Body).Decode(&kernel) == nil && kernel.ID != ""
-	})
+	expect.NoError(t, json.NewDecoder(reply.Body).Decode(&kernel))
 	socket, err := websocket.Dial("ws://"+address+"/api/kernels/"+kernel.ID+"/channels?token="+token, "", "http://"+address)
 	expect.NoError(t, err)
 	defer socket.Close()

@@ -3,13 +3,13 @@
 package lab
 
 import (
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/tutorial"
 )
 
 // wantLines compares the output of a run that has succeeded, whatever the order of its lines.
@@ -21,14 +21,16 @@ func wantLines(t *testing.T, r cluster.Result, want ...string) {
 	}
 }
 
-func TestTwoPyTorchGangsShareAMachine(t *testing.T) {
-	python := filepath.Join(installed(t, "python"), "bin", "python")
-	c := cluster.Shared(t)
-	var runs []cluster.Started
-	for _, number := range []string{"100", "200"} {
-		runs = append(runs, cluster.Background(t, c.Command("run", "--gang", "-n", "2", "--file", "testdata/allreduce.py", "--", python, "allreduce.py", number)))
-	}
-	for i, run := range runs {
-		wantLines(t, run.Result(), fmt.Sprint("rank 0 of 2: ", 200*i+201), fmt.Sprint("rank 1 of 2: ", 200*i+201))
-	}
+// The tutorial's gang runs beside another, so that two which chose the same port would get wrong sums.
+func TestTheTutorialRunsMPIAndPyTorchBesideAnotherGang(t *testing.T) {
+	bin := filepath.Join(installed(t, "python"), "bin")
+	reader := tutorial.Open(t, "mpi.md", tutorial.Options{
+		Path: []string{filepath.Join(installed(t, "openmpi"), "bin"), bin},
+		Env:  []string{"OMPI_CC=cc"}, // conda-forge's names a compiler of its own
+	})
+	reader.Until("--gang")
+	other := cluster.Background(t, reader.Cluster.Command("run", "--gang", "-n", "2", "--vcores", "0.25", "--file", "testdata/allreduce.py",
+		"--", filepath.Join(bin, "python"), "allreduce.py", "200"))
+	reader.Finish()
+	wantLines(t, other.Result(), "rank 0 of 2: 401", "rank 1 of 2: 401")
 }

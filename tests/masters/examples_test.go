@@ -65,9 +65,9 @@ func TestExampleShellMaster(t *testing.T) {
 func TestExampleMinimalMasterSurvivesItsDeath(t *testing.T) {
 	t.Parallel()
 	source, _ := os.ReadFile(testfile.Example("minimal/main.go"))
-	page, _ := os.ReadFile(testfile.Example("../reference/masters.md"))
-	if _, run, ok := strings.Cut(string(source), "func run("); !ok || !strings.Contains(string(page), run) {
-		t.Error("docs/reference/masters.md does not show the example as it is")
+	page, _ := os.ReadFile(testfile.Example("../tutorials/master.md"))
+	if len(source) == 0 || !strings.Contains(string(page), string(source)) {
+		t.Error("docs/tutorials/master.md does not show the example as it is")
 	}
 
 	// The tasks' sh is the test's, and holds task 5 until the master has been replaced.

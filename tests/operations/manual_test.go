@@ -32,12 +32,7 @@ var scripts = []script{
 	{page: "docs/admin/scheduling.md", text: "weft queue check", want: "root.default"},
 	{page: "docs/moving/queue-import.md", text: "weft queue import", after: "weft queue list", want: "root.imported"},
 	{page: "docs/reference/batches.md", text: "ls *.wav", want: "train --rate 0.1 --seed"},
-	{page: "docs/reference/batches.md", text: "projects.txt", before: "mkdir p; echo p > projects.txt; echo 'all: ; @echo made in $(notdir $(PWD))' > p/Makefile", want: "made in p\n"},
 	{page: "docs/reference/batches.md", text: "gzip -c", after: "ls *.gz", want: "a b.wav.gz"},
-	{page: "docs/reference/batches.md", text: "--gang", want: "train --rank 3 --leader"},
-	{page: "docs/reference/batches.md", text: "--begin 22:00", before: "id=$(", after: "); weft app kill $id", want: "KILLED"},
-	{page: "docs/reference/mpi.md", text: "--port", want: "I may listen on node"},
-	{page: "docs/reference/masters.md", text: "weft submit minimal.yaml", want: "task 9"},
 	{page: "docs/admin/nodes.md", text: "weft node drain a", after: "weft node list", want: "RUNNING"},
 	{page: "docs/admin/nodes.md", text: "weft node window", want: "firmware"},
 	{page: "docs/admin/nodes.md", text: "weft node set a", after: "weft node list", want: "16 vcores"},
@@ -46,24 +41,14 @@ var scripts = []script{
 	{page: "docs/reference/web.md", text: "weft ui ", want: "http://127.0.0.1:"},
 	{page: "docs/reference/api.md", text: "curl", after: "weft node resume node0", want: "clusterMetrics"},
 	{page: "docs/reference/batches.md", text: "weft app attach", before: "set +e", after: "echo failed: $(weft app list | grep -c FAILED)", want: "failed: 2"},
-	{
-		page: "docs/reference/batches.md", text: "find photos", after: "ls photos", want: "-a b.gz",
-		before: "mkdir photos; touch 'photos/-a b'; id=$(ls notes.md photos/* | weft run --detach --each - --file {} --output '**/*.gz' -- test -s {}); weft app wait $id || echo 1 > 'photos/-a b'",
-	},
-	{page: "docs/reference/batches.md", text: "out/{group}/{sample}", after: "cat out/liver/*.bam out/ill/lung/*.bam; rm -r out", want: "liver aligned\nlung aligned\n"},
-	{page: "docs/reference/pipelines.md", text: "merge=$(", after: "declare -p align call >stages; weft app wait $merge; weft app fetch $merge all; cat all/0/all.vcf", want: "liver aligned\nlung aligned\n"},
-	{
-		page: "docs/reference/pipelines.md", text: "--each corrected.csv", want: "liver aligned\nskin aligned\n",
-		before: `. ./stages; weft() { command weft "${@/8G/64M}"; }`,
-		after:  "weft run --rerun-failed $align; weft app fetch --latest $call 'out/{sample}'; cat out/*/*.vcf",
-	},
+	{page: "docs/reference/batches.md", text: "find photos", before: "mkdir photos; touch 'photos/-a b'", after: "ls photos; rm -r out", want: "-a b.gz"},
 	{page: "docs/admin/storage.md", text: "weft files list", before: "id=$(weft run --detach -- echo hi); weft app wait $id", after: "weft files list", want: "50 GiB"},
 	{page: "docs/admin/backups.md", text: "weft backup", after: "ls /srv/weft; rm -r /srv/weft", want: "cluster.yaml"},
 	{page: "docs/admin/running.md", text: "weft init --dir /srv/weft", before: "trap 'kill $(jobs -p); wait' EXIT", want: "hello"},
 }
 
 // elsewhere matches the blocks that other tests cover, or that need root, a GPU, Docker or Spark.
-var elsewhere = regexp.MustCompile(`(?m)^ *(make |go test|go mod |docker |systemctl |install |scp |spark-submit|mpicc |weft run .*allreduce\.py|#!|rotate\(\) \{ docker |weft creds confirm|weft health|weft exec 7 |weft forward 7 |weft init --dir ~|weft submit --unmanaged|weft serve nodemanager --config c\.yaml)`)
+var elsewhere = regexp.MustCompile(`(?m)^ *(make |go test|docker |systemctl |install |scp |spark-submit|#!|rotate\(\) \{ docker |weft creds confirm|weft health|weft init --dir ~|weft serve nodemanager --config c\.yaml)`)
 
 func shellBlocks(t *testing.T, page string) (blocks []string) {
 	for _, match := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(testfile.Text(t, cluster.Root(), page), -1) {
@@ -78,7 +63,7 @@ func TestEveryScriptOfTheManualIsAccountedFor(t *testing.T) {
 		page, _ := filepath.Rel(cluster.Root(), path)
 		for _, block := range shellBlocks(t, page) {
 			run := slices.ContainsFunc(scripts, func(s script) bool { return s.page == page && strings.Contains(block, s.text) })
-			if !run && !elsewhere.MatchString(block) && page != "docs/reference/history.md" && page != "docs/admin/install.md" && page != "docs/admin/deploy.md" { // which have tests of their own
+			if !run && !elsewhere.MatchString(block) && filepath.Dir(page) != "docs/tutorials" && page != "docs/reference/history.md" && page != "docs/admin/install.md" && page != "docs/admin/deploy.md" { // which have tests of their own
 				t.Errorf("no test runs this of %s:\n%s", page, block)
 			}
 		}
@@ -92,21 +77,17 @@ func TestTheScriptsOfTheManualWork(t *testing.T) {
 	const program = "#!/bin/sh\necho \"${0##*/} $*\"\n[ \"$*\" != '--rate 0.2' ]\n" // so one task has to be run again
 	testfile.Put(t, tools, "flac", program)
 	for name, text := range map[string]string{
-		"train": program, "simulate": program, "a b.wav": "", "notes.md": "two words", "files.txt": "a b.wav\n", "seeds.txt": "1\n2\n", "sweep.csv": "rate\n0.1\n0.2\n",
-		"align": "#!/bin/sh\necho $1 aligned >$1.bam\n", "call": "#!/bin/sh\ncp $1 calls.vcf\n",
-		"samples.csv": "sample,group\nliver,well\nlung,ill\n", "corrected.csv": "sample,group\nliver,well\nskin,ill\n",
+		"train": program, "a b.wav": "", "notes.md": "two words", "files.txt": "a b.wav\n", "sweep.csv": "rate\n0.1\n0.2\n",
 		"queues.yaml": "queues: [{name: default}]", "new.yaml": "queues: [{name: default, weight: 2}]",
-		"minimal.yaml":           "master: {command: [./minimal], files: ['" + cluster.Build(t, "docs/examples/minimal") + "']}",
 		"capacity-scheduler.xml": `<allocations><queue name="default"/><queue name="imported"/></allocations>`,
 	} {
 		testfile.Put(t, dir, name, text)
 	}
 	here := strings.NewReplacer(
-		"bin/weft dev", "#", "weft dev", "#", "bin/weft ", "weft ", "/var/lib/weft", `"$DEV"`, "node drain a", "node drain node0",
+		"weft dev", "#", "/var/lib/weft", `"$DEV"`, "node drain a", "node drain node0",
 		"node drain b c", "node drain node0", "node resume a b c", "node resume node0", "node set a", "node set node0", "--until today", "", "http://127.0.0.1:8088", c.SignIn(c.Config).URL,
 		"nats://127.0.0.1:4222", c.URL, "WEFT_HISTORY --all", "WEFT_HISTORY --all --count 1",
 		"init --dir /srv/weft", "init --dir srv --port "+strconv.Itoa(cluster.FreePort(t)), "/srv/weft", "srv",
-		"fetch 7", "fetch $(weft app list | tail -n 1 | cut -d ' ' -f 1)",
 	)
 	path := strings.Join([]string{filepath.Dir(cluster.Weft(t)), filepath.Dir(cluster.NATSCLI(t)), tools, os.Getenv("PATH")}, ":")
 	for _, s := range scripts {

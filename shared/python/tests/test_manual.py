@@ -1,14 +1,26 @@
 """Runs the examples of docs/reference/python.md."""
 
-import gzip
 import re
 import subprocess
 import sys
 
-import pytest
 from conftest import ROOT, eventually
 
 EXAMPLES = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/reference/python.md").read_text())
+
+UNMANAGED = """
+import asyncio, weft
+from master import work
+
+async def main():
+    async with weft.AsyncClient() as client:
+        app = await client.submit(weft.messages.SubmitRequest(unmanaged=True))
+        async with weft.Master(app) as master:
+            await work(master)
+        print(app.id)
+
+asyncio.run(main())
+"""
 
 
 def example(phrase):
@@ -22,23 +34,12 @@ def run(text, folder):
     return done.stdout
 
 
-SPECIAL = ["gzip", "after_each", "history.follow", "# master.py", "unmanaged=True"]
+def test_each_example_has_a_test_here():
+    assert [example(phrase) for phrase in ("history.follow", "weft.Master", "node-list")] == EXAMPLES
 
 
-@pytest.mark.parametrize("text", [text for text in EXAMPLES if not any(phrase in text for phrase in SPECIAL)])
-def test_an_example_runs(cluster, tmp_path, text):
-    run(text, tmp_path)
-
-
-def test_the_batch(cluster, tmp_path):
-    for name in ("a.txt", "b c.txt"):
-        (tmp_path / name).write_text(name)
-    assert run(example("gzip"), tmp_path) == "0 ('a.txt',) SUCCEEDED\n1 ('b c.txt',) SUCCEEDED\n"
-    assert gzip.decompress((tmp_path / "out/1/b c.txt.gz").read_bytes()) == b"b c.txt"
-
-
-def test_the_pipeline(cluster, tmp_path):
-    assert run(example("after_each"), tmp_path) == "LIVER\nLUNG\n\n"
+def test_any_request_can_be_made(cluster, tmp_path):
+    assert sorted(run(example("node-list"), tmp_path).split()) == ["node0", "node1"]
 
 
 def test_the_subscriber_goes_on_where_it_was_killed(client, tmp_path):
@@ -56,10 +57,9 @@ def test_the_subscriber_goes_on_where_it_was_killed(client, tmp_path):
 
 
 def test_the_master_runs_in_the_cluster_and_here(cluster, client, tmp_path):
-    (tmp_path / "master.py").write_text(example("# master.py"))
-    [file] = re.findall(r"(?s)```yaml\n(.*?)```", (ROOT / "docs/reference/python.md").read_text())
-    (tmp_path / "master.yaml").write_text(file.replace("python3", sys.executable))
+    (tmp_path / "master.py").write_text(example("weft.Master"))
+    (tmp_path / "master.yaml").write_text(f"master: {{command: [{sys.executable}, master.py], files: [master.py]}}")
     managed = cluster.weft("submit", tmp_path / "master.yaml").strip()
-    for app in (managed, run(example("unmanaged=True"), tmp_path).strip()):
+    for app in (managed, run(UNMANAGED, tmp_path).strip()):
         client.application(app).wait()
         assert sorted(cluster.weft("logs", app).splitlines()) == [f"task {n}" for n in range(10)]
