@@ -27,9 +27,7 @@ type SavedLedger struct {
 	// The Unix time before which it has nothing, or 0 if it goes back to the cluster's start. It is always set.
 	SinceMs *int64 `protobuf:"varint,1,opt,name=since_ms,json=sinceMs,proto3,oneof" json:"since_ms,omitempty"`
 	// The totals.
-	Totals []*SavedTotal `protobuf:"bytes,2,rep,name=totals,proto3" json:"totals,omitempty"`
-	// The live containers whose application has moved since their grant.
-	Moved         []*SavedGrant `protobuf:"bytes,3,rep,name=moved,proto3" json:"moved,omitempty"`
+	Totals        []*SavedTotal `protobuf:"bytes,2,rep,name=totals,proto3" json:"totals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -74,13 +72,6 @@ func (x *SavedLedger) GetSinceMs() int64 {
 func (x *SavedLedger) GetTotals() []*SavedTotal {
 	if x != nil {
 		return x.Totals
-	}
-	return nil
-}
-
-func (x *SavedLedger) GetMoved() []*SavedGrant {
-	if x != nil {
-		return x.Moved
 	}
 	return nil
 }
@@ -176,79 +167,14 @@ func (x *SavedTotal) GetUsed() []float64 {
 	return nil
 }
 
-// SavedGrant says in which queue some containers of one application were granted.
-type SavedGrant struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// The application.
-	App int32 `protobuf:"varint,1,opt,name=app,proto3" json:"app,omitempty"`
-	// The queue.
-	Queue string `protobuf:"bytes,2,opt,name=queue,proto3" json:"queue,omitempty"`
-	// Their numbers.
-	Containers    []int64 `protobuf:"varint,3,rep,packed,name=containers,proto3" json:"containers,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *SavedGrant) Reset() {
-	*x = SavedGrant{}
-	mi := &file_journal_ledger_proto_msgTypes[2]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *SavedGrant) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*SavedGrant) ProtoMessage() {}
-
-func (x *SavedGrant) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_ledger_proto_msgTypes[2]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use SavedGrant.ProtoReflect.Descriptor instead.
-func (*SavedGrant) Descriptor() ([]byte, []int) {
-	return file_journal_ledger_proto_rawDescGZIP(), []int{2}
-}
-
-func (x *SavedGrant) GetApp() int32 {
-	if x != nil {
-		return x.App
-	}
-	return 0
-}
-
-func (x *SavedGrant) GetQueue() string {
-	if x != nil {
-		return x.Queue
-	}
-	return ""
-}
-
-func (x *SavedGrant) GetContainers() []int64 {
-	if x != nil {
-		return x.Containers
-	}
-	return nil
-}
-
 var File_journal_ledger_proto protoreflect.FileDescriptor
 
 const file_journal_ledger_proto_rawDesc = "" +
 	"\n" +
-	"\x14journal/ledger.proto\x12\fweft.journal\"\x9c\x01\n" +
+	"\x14journal/ledger.proto\x12\fweft.journal\"l\n" +
 	"\vSavedLedger\x12\x1e\n" +
 	"\bsince_ms\x18\x01 \x01(\x03H\x00R\asinceMs\x88\x01\x01\x120\n" +
-	"\x06totals\x18\x02 \x03(\v2\x18.weft.journal.SavedTotalR\x06totals\x12.\n" +
-	"\x05moved\x18\x03 \x03(\v2\x18.weft.journal.SavedGrantR\x05movedB\v\n" +
+	"\x06totals\x18\x02 \x03(\v2\x18.weft.journal.SavedTotalR\x06totalsB\v\n" +
 	"\t_since_ms\"\x8a\x01\n" +
 	"\n" +
 	"SavedTotal\x12\x14\n" +
@@ -257,14 +183,7 @@ const file_journal_ledger_proto_rawDesc = "" +
 	"\x05group\x18\x03 \x01(\tR\x05group\x12\x14\n" +
 	"\x05queue\x18\x04 \x01(\tR\x05queue\x12\x12\n" +
 	"\x04held\x18\x05 \x03(\x01R\x04held\x12\x12\n" +
-	"\x04used\x18\x06 \x03(\x01R\x04used\"T\n" +
-	"\n" +
-	"SavedGrant\x12\x10\n" +
-	"\x03app\x18\x01 \x01(\x05R\x03app\x12\x14\n" +
-	"\x05queue\x18\x02 \x01(\tR\x05queue\x12\x1e\n" +
-	"\n" +
-	"containers\x18\x03 \x03(\x03R\n" +
-	"containersB2Z0github.com/weftrm/weft/schemas/journal;journalpbb\x06proto3"
+	"\x04used\x18\x06 \x03(\x01R\x04usedB2Z0github.com/weftrm/weft/schemas/journal;journalpbb\x06proto3"
 
 var (
 	file_journal_ledger_proto_rawDescOnce sync.Once
@@ -278,20 +197,18 @@ func file_journal_ledger_proto_rawDescGZIP() []byte {
 	return file_journal_ledger_proto_rawDescData
 }
 
-var file_journal_ledger_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_journal_ledger_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
 var file_journal_ledger_proto_goTypes = []any{
 	(*SavedLedger)(nil), // 0: weft.journal.SavedLedger
 	(*SavedTotal)(nil),  // 1: weft.journal.SavedTotal
-	(*SavedGrant)(nil),  // 2: weft.journal.SavedGrant
 }
 var file_journal_ledger_proto_depIdxs = []int32{
 	1, // 0: weft.journal.SavedLedger.totals:type_name -> weft.journal.SavedTotal
-	2, // 1: weft.journal.SavedLedger.moved:type_name -> weft.journal.SavedGrant
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	1, // [1:1] is the sub-list for method output_type
+	1, // [1:1] is the sub-list for method input_type
+	1, // [1:1] is the sub-list for extension type_name
+	1, // [1:1] is the sub-list for extension extendee
+	0, // [0:1] is the sub-list for field type_name
 }
 
 func init() { file_journal_ledger_proto_init() }
@@ -306,7 +223,7 @@ func file_journal_ledger_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_journal_ledger_proto_rawDesc), len(file_journal_ledger_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   2,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -80,7 +80,7 @@ func (x SavedContainer_Phase) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use SavedContainer_Phase.Descriptor instead.
 func (SavedContainer_Phase) EnumDescriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{18, 0}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{19, 0}
 }
 
 // SnapshotHead says which batch of the journal a snapshot was taken after.
@@ -682,9 +682,11 @@ type SavedNode struct {
 	// How many containers in a row have failed on it by themselves.
 	Failures int32 `protobuf:"varint,11,opt,name=failures,proto3" json:"failures,omitempty"`
 	// Set if it is lost, and one of its containers may be the cause.
-	Crash         *NodeCrash `protobuf:"bytes,12,opt,name=crash,proto3" json:"crash,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Crash *NodeCrash `protobuf:"bytes,12,opt,name=crash,proto3" json:"crash,omitempty"`
+	// If it has left, how many containers it had then.
+	LostContainers int32 `protobuf:"varint,75,opt,name=lost_containers,json=lostContainers,proto3" json:"lost_containers,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *SavedNode) Reset() {
@@ -799,6 +801,13 @@ func (x *SavedNode) GetCrash() *NodeCrash {
 		return x.Crash
 	}
 	return nil
+}
+
+func (x *SavedNode) GetLostContainers() int32 {
+	if x != nil {
+		return x.LostContainers
+	}
+	return 0
 }
 
 // SavedQueue is a queue.
@@ -1218,7 +1227,9 @@ type SavedApp struct {
 	// The same, of those that a user has killed.
 	TasksKilled []int64 `protobuf:"varint,71,rep,packed,name=tasks_killed,json=tasksKilled,proto3" json:"tasks_killed,omitempty"`
 	// How many of those were taken out of an ask.
-	TasksDropped  int32 `protobuf:"varint,72,opt,name=tasks_dropped,json=tasksDropped,proto3" json:"tasks_dropped,omitempty"`
+	TasksDropped int32 `protobuf:"varint,72,opt,name=tasks_dropped,json=tasksDropped,proto3" json:"tasks_dropped,omitempty"`
+	// Its latest moves, oldest first.
+	Moves         []*SavedMove `protobuf:"bytes,75,rep,name=moves,proto3" json:"moves,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1589,6 +1600,77 @@ func (x *SavedApp) GetTasksDropped() int32 {
 	return 0
 }
 
+func (x *SavedApp) GetMoves() []*SavedMove {
+	if x != nil {
+		return x.Moves
+	}
+	return nil
+}
+
+// SavedMove is a move of an application that had containers.
+type SavedMove struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The full name of the new queue.
+	Queue string `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
+	// When it moved.
+	MovedMs int64 `protobuf:"varint,2,opt,name=moved_ms,json=movedMs,proto3" json:"moved_ms,omitempty"`
+	// The number of its last container then.
+	LastContainer int64 `protobuf:"varint,3,opt,name=last_container,json=lastContainer,proto3" json:"last_container,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SavedMove) Reset() {
+	*x = SavedMove{}
+	mi := &file_journal_snapshot_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SavedMove) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SavedMove) ProtoMessage() {}
+
+func (x *SavedMove) ProtoReflect() protoreflect.Message {
+	mi := &file_journal_snapshot_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SavedMove.ProtoReflect.Descriptor instead.
+func (*SavedMove) Descriptor() ([]byte, []int) {
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *SavedMove) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+func (x *SavedMove) GetMovedMs() int64 {
+	if x != nil {
+		return x.MovedMs
+	}
+	return 0
+}
+
+func (x *SavedMove) GetLastContainer() int64 {
+	if x != nil {
+		return x.LastContainer
+	}
+	return 0
+}
+
 // SavedLosses is the nodes that have gone down under one task.
 type SavedLosses struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1604,7 +1686,7 @@ type SavedLosses struct {
 
 func (x *SavedLosses) Reset() {
 	*x = SavedLosses{}
-	mi := &file_journal_snapshot_proto_msgTypes[11]
+	mi := &file_journal_snapshot_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1616,7 +1698,7 @@ func (x *SavedLosses) String() string {
 func (*SavedLosses) ProtoMessage() {}
 
 func (x *SavedLosses) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[11]
+	mi := &file_journal_snapshot_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1629,7 +1711,7 @@ func (x *SavedLosses) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedLosses.ProtoReflect.Descriptor instead.
 func (*SavedLosses) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{11}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *SavedLosses) GetAsk() int64 {
@@ -1682,7 +1764,7 @@ type SavedAttempt struct {
 
 func (x *SavedAttempt) Reset() {
 	*x = SavedAttempt{}
-	mi := &file_journal_snapshot_proto_msgTypes[12]
+	mi := &file_journal_snapshot_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1694,7 +1776,7 @@ func (x *SavedAttempt) String() string {
 func (*SavedAttempt) ProtoMessage() {}
 
 func (x *SavedAttempt) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[12]
+	mi := &file_journal_snapshot_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1707,7 +1789,7 @@ func (x *SavedAttempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedAttempt.ProtoReflect.Descriptor instead.
 func (*SavedAttempt) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{12}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *SavedAttempt) GetNumber() int32 {
@@ -1807,7 +1889,7 @@ type SavedAccount struct {
 
 func (x *SavedAccount) Reset() {
 	*x = SavedAccount{}
-	mi := &file_journal_snapshot_proto_msgTypes[13]
+	mi := &file_journal_snapshot_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1819,7 +1901,7 @@ func (x *SavedAccount) String() string {
 func (*SavedAccount) ProtoMessage() {}
 
 func (x *SavedAccount) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[13]
+	mi := &file_journal_snapshot_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1832,7 +1914,7 @@ func (x *SavedAccount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedAccount.ProtoReflect.Descriptor instead.
 func (*SavedAccount) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{13}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *SavedAccount) GetStartedMs() int64 {
@@ -1913,7 +1995,7 @@ type SavedLocality struct {
 
 func (x *SavedLocality) Reset() {
 	*x = SavedLocality{}
-	mi := &file_journal_snapshot_proto_msgTypes[14]
+	mi := &file_journal_snapshot_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1925,7 +2007,7 @@ func (x *SavedLocality) String() string {
 func (*SavedLocality) ProtoMessage() {}
 
 func (x *SavedLocality) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[14]
+	mi := &file_journal_snapshot_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1938,7 +2020,7 @@ func (x *SavedLocality) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedLocality.ProtoReflect.Descriptor instead.
 func (*SavedLocality) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{14}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *SavedLocality) GetAsked() v1.Locality_Value {
@@ -1977,7 +2059,7 @@ type SavedMeter struct {
 
 func (x *SavedMeter) Reset() {
 	*x = SavedMeter{}
-	mi := &file_journal_snapshot_proto_msgTypes[15]
+	mi := &file_journal_snapshot_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1989,7 +2071,7 @@ func (x *SavedMeter) String() string {
 func (*SavedMeter) ProtoMessage() {}
 
 func (x *SavedMeter) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[15]
+	mi := &file_journal_snapshot_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2002,7 +2084,7 @@ func (x *SavedMeter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedMeter.ProtoReflect.Descriptor instead.
 func (*SavedMeter) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{15}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *SavedMeter) GetMibSeconds() float64 {
@@ -2057,7 +2139,7 @@ type SavedAsk struct {
 
 func (x *SavedAsk) Reset() {
 	*x = SavedAsk{}
-	mi := &file_journal_snapshot_proto_msgTypes[16]
+	mi := &file_journal_snapshot_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2069,7 +2151,7 @@ func (x *SavedAsk) String() string {
 func (*SavedAsk) ProtoMessage() {}
 
 func (x *SavedAsk) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[16]
+	mi := &file_journal_snapshot_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2082,7 +2164,7 @@ func (x *SavedAsk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedAsk.ProtoReflect.Descriptor instead.
 func (*SavedAsk) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{16}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *SavedAsk) GetAdded() *AskAdded {
@@ -2175,7 +2257,7 @@ type SavedRestarts struct {
 
 func (x *SavedRestarts) Reset() {
 	*x = SavedRestarts{}
-	mi := &file_journal_snapshot_proto_msgTypes[17]
+	mi := &file_journal_snapshot_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2187,7 +2269,7 @@ func (x *SavedRestarts) String() string {
 func (*SavedRestarts) ProtoMessage() {}
 
 func (x *SavedRestarts) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[17]
+	mi := &file_journal_snapshot_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2200,7 +2282,7 @@ func (x *SavedRestarts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedRestarts.ProtoReflect.Descriptor instead.
 func (*SavedRestarts) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{17}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *SavedRestarts) GetIndex() int32 {
@@ -2280,7 +2362,7 @@ type SavedContainer struct {
 
 func (x *SavedContainer) Reset() {
 	*x = SavedContainer{}
-	mi := &file_journal_snapshot_proto_msgTypes[18]
+	mi := &file_journal_snapshot_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2292,7 +2374,7 @@ func (x *SavedContainer) String() string {
 func (*SavedContainer) ProtoMessage() {}
 
 func (x *SavedContainer) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[18]
+	mi := &file_journal_snapshot_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2305,7 +2387,7 @@ func (x *SavedContainer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedContainer.ProtoReflect.Descriptor instead.
 func (*SavedContainer) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{18}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *SavedContainer) GetNumber() int64 {
@@ -2512,7 +2594,7 @@ type SavedExecs struct {
 
 func (x *SavedExecs) Reset() {
 	*x = SavedExecs{}
-	mi := &file_journal_snapshot_proto_msgTypes[19]
+	mi := &file_journal_snapshot_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2524,7 +2606,7 @@ func (x *SavedExecs) String() string {
 func (*SavedExecs) ProtoMessage() {}
 
 func (x *SavedExecs) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[19]
+	mi := &file_journal_snapshot_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2537,7 +2619,7 @@ func (x *SavedExecs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedExecs.ProtoReflect.Descriptor instead.
 func (*SavedExecs) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{19}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *SavedExecs) GetCount() int64 {
@@ -2576,7 +2658,7 @@ type SavedSuccessors struct {
 
 func (x *SavedSuccessors) Reset() {
 	*x = SavedSuccessors{}
-	mi := &file_journal_snapshot_proto_msgTypes[20]
+	mi := &file_journal_snapshot_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2588,7 +2670,7 @@ func (x *SavedSuccessors) String() string {
 func (*SavedSuccessors) ProtoMessage() {}
 
 func (x *SavedSuccessors) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[20]
+	mi := &file_journal_snapshot_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2601,7 +2683,7 @@ func (x *SavedSuccessors) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedSuccessors.ProtoReflect.Descriptor instead.
 func (*SavedSuccessors) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{20}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *SavedSuccessors) GetNode() int32 {
@@ -2644,7 +2726,7 @@ type SavedSuccessor struct {
 
 func (x *SavedSuccessor) Reset() {
 	*x = SavedSuccessor{}
-	mi := &file_journal_snapshot_proto_msgTypes[21]
+	mi := &file_journal_snapshot_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2656,7 +2738,7 @@ func (x *SavedSuccessor) String() string {
 func (*SavedSuccessor) ProtoMessage() {}
 
 func (x *SavedSuccessor) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[21]
+	mi := &file_journal_snapshot_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2669,7 +2751,7 @@ func (x *SavedSuccessor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedSuccessor.ProtoReflect.Descriptor instead.
 func (*SavedSuccessor) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{21}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *SavedSuccessor) GetNumber() int64 {
@@ -2728,7 +2810,7 @@ type SavedReservation struct {
 
 func (x *SavedReservation) Reset() {
 	*x = SavedReservation{}
-	mi := &file_journal_snapshot_proto_msgTypes[22]
+	mi := &file_journal_snapshot_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2740,7 +2822,7 @@ func (x *SavedReservation) String() string {
 func (*SavedReservation) ProtoMessage() {}
 
 func (x *SavedReservation) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[22]
+	mi := &file_journal_snapshot_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2753,7 +2835,7 @@ func (x *SavedReservation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedReservation.ProtoReflect.Descriptor instead.
 func (*SavedReservation) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{22}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *SavedReservation) GetNumber() uint64 {
@@ -2817,7 +2899,7 @@ type SavedUpdate struct {
 
 func (x *SavedUpdate) Reset() {
 	*x = SavedUpdate{}
-	mi := &file_journal_snapshot_proto_msgTypes[23]
+	mi := &file_journal_snapshot_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2829,7 +2911,7 @@ func (x *SavedUpdate) String() string {
 func (*SavedUpdate) ProtoMessage() {}
 
 func (x *SavedUpdate) ProtoReflect() protoreflect.Message {
-	mi := &file_journal_snapshot_proto_msgTypes[23]
+	mi := &file_journal_snapshot_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2842,7 +2924,7 @@ func (x *SavedUpdate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedUpdate.ProtoReflect.Descriptor instead.
 func (*SavedUpdate) Descriptor() ([]byte, []int) {
-	return file_journal_snapshot_proto_rawDescGZIP(), []int{23}
+	return file_journal_snapshot_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *SavedUpdate) GetTerm() uint64 {
@@ -2973,7 +3055,7 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\n" +
 	"SavedEpoch\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x03R\acluster\x12\x19\n" +
-	"\blast_app\x18\x02 \x01(\x05R\alastApp\"\xcc\x03\n" +
+	"\blast_app\x18\x02 \x01(\x05R\alastApp\"\xf5\x03\n" +
 	"\tSavedNode\x12<\n" +
 	"\n" +
 	"registered\x18\x01 \x01(\v2\x1c.weft.journal.NodeRegisteredR\n" +
@@ -2990,7 +3072,8 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\vfault_at_ns\x18\n" +
 	" \x01(\x03R\tfaultAtNs\x12\x1a\n" +
 	"\bfailures\x18\v \x01(\x05R\bfailures\x12-\n" +
-	"\x05crash\x18\f \x01(\v2\x17.weft.journal.NodeCrashR\x05crash\"\xe8\x01\n" +
+	"\x05crash\x18\f \x01(\v2\x17.weft.journal.NodeCrashR\x05crash\x12'\n" +
+	"\x0flost_containers\x18K \x01(\x05R\x0elostContainers\"\xe8\x01\n" +
 	"\n" +
 	"SavedQueue\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
@@ -3015,7 +3098,7 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\x02id\x18\x02 \x01(\fR\x02id\x12\x18\n" +
 	"\acluster\x18\x03 \x01(\x03R\acluster\x12\x10\n" +
 	"\x03app\x18\x04 \x01(\x05R\x03app\x12\x13\n" +
-	"\x05at_ns\x18\x05 \x01(\x03R\x04atNs\"\xbb\x0e\n" +
+	"\x05at_ns\x18\x05 \x01(\x03R\x04atNs\"\xea\x0e\n" +
 	"\bSavedApp\x128\n" +
 	"\tsubmitted\x18\x01 \x01(\v2\x1a.weft.journal.AppSubmittedR\tsubmitted\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\x03R\acluster\x12\x1c\n" +
@@ -3075,7 +3158,12 @@ const file_journal_snapshot_proto_rawDesc = "" +
 	"\vtasks_begun\x18F \x03(\x03R\n" +
 	"tasksBegun\x12!\n" +
 	"\ftasks_killed\x18G \x03(\x03R\vtasksKilled\x12#\n" +
-	"\rtasks_dropped\x18H \x01(\x05R\ftasksDropped\"e\n" +
+	"\rtasks_dropped\x18H \x01(\x05R\ftasksDropped\x12-\n" +
+	"\x05moves\x18K \x03(\v2\x17.weft.journal.SavedMoveR\x05moves\"c\n" +
+	"\tSavedMove\x12\x14\n" +
+	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x19\n" +
+	"\bmoved_ms\x18\x02 \x01(\x03R\amovedMs\x12%\n" +
+	"\x0elast_container\x18\x03 \x01(\x03R\rlastContainer\"e\n" +
 	"\vSavedLosses\x12\x10\n" +
 	"\x03ask\x18\x01 \x01(\x12R\x03ask\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x05R\x05index\x12.\n" +
@@ -3224,7 +3312,7 @@ func file_journal_snapshot_proto_rawDescGZIP() []byte {
 }
 
 var file_journal_snapshot_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_journal_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_journal_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_journal_snapshot_proto_goTypes = []any{
 	(SavedContainer_Phase)(0),  // 0: weft.journal.SavedContainer.Phase
 	(*SnapshotHead)(nil),       // 1: weft.journal.SnapshotHead
@@ -3238,99 +3326,101 @@ var file_journal_snapshot_proto_goTypes = []any{
 	(*SavedPastUse)(nil),       // 9: weft.journal.SavedPastUse
 	(*SavedSubmission)(nil),    // 10: weft.journal.SavedSubmission
 	(*SavedApp)(nil),           // 11: weft.journal.SavedApp
-	(*SavedLosses)(nil),        // 12: weft.journal.SavedLosses
-	(*SavedAttempt)(nil),       // 13: weft.journal.SavedAttempt
-	(*SavedAccount)(nil),       // 14: weft.journal.SavedAccount
-	(*SavedLocality)(nil),      // 15: weft.journal.SavedLocality
-	(*SavedMeter)(nil),         // 16: weft.journal.SavedMeter
-	(*SavedAsk)(nil),           // 17: weft.journal.SavedAsk
-	(*SavedRestarts)(nil),      // 18: weft.journal.SavedRestarts
-	(*SavedContainer)(nil),     // 19: weft.journal.SavedContainer
-	(*SavedExecs)(nil),         // 20: weft.journal.SavedExecs
-	(*SavedSuccessors)(nil),    // 21: weft.journal.SavedSuccessors
-	(*SavedSuccessor)(nil),     // 22: weft.journal.SavedSuccessor
-	(*SavedReservation)(nil),   // 23: weft.journal.SavedReservation
-	(*SavedUpdate)(nil),        // 24: weft.journal.SavedUpdate
-	(*TermStarted)(nil),        // 25: weft.journal.TermStarted
-	(*v1.QueueConfig)(nil),     // 26: weft.v1.QueueConfig
-	(*WindowPlanned)(nil),      // 27: weft.journal.WindowPlanned
-	(*IdReserved)(nil),         // 28: weft.journal.IdReserved
-	(*NodeRegistered)(nil),     // 29: weft.journal.NodeRegistered
-	(v1.NodeState_Value)(0),    // 30: weft.v1.NodeState.Value
-	(*NodeStanding)(nil),       // 31: weft.journal.NodeStanding
-	(*NodeCrash)(nil),          // 32: weft.journal.NodeCrash
-	(*v1.QueueSpec)(nil),       // 33: weft.v1.QueueSpec
-	(*AppSubmitted)(nil),       // 34: weft.journal.AppSubmitted
-	(*AppEnding)(nil),          // 35: weft.journal.AppEnding
-	(*v1.Blacklist)(nil),       // 36: weft.v1.Blacklist
-	(*Cursor)(nil),             // 37: weft.journal.Cursor
-	(*NodesShunned)(nil),       // 38: weft.journal.NodesShunned
-	(*BatchAdded)(nil),         // 39: weft.journal.BatchAdded
-	(*Upstream)(nil),           // 40: weft.journal.Upstream
-	(*NodeLoss)(nil),           // 41: weft.journal.NodeLoss
-	(v1.AttemptState_Value)(0), // 42: weft.v1.AttemptState.Value
-	(v1.Locality_Value)(0),     // 43: weft.v1.Locality.Value
-	(*AskAdded)(nil),           // 44: weft.journal.AskAdded
-	(*v1.Rendezvous)(nil),      // 45: weft.v1.Rendezvous
-	(*v1.Launch)(nil),          // 46: weft.v1.Launch
-	(*v1.Update)(nil),          // 47: weft.v1.Update
+	(*SavedMove)(nil),          // 12: weft.journal.SavedMove
+	(*SavedLosses)(nil),        // 13: weft.journal.SavedLosses
+	(*SavedAttempt)(nil),       // 14: weft.journal.SavedAttempt
+	(*SavedAccount)(nil),       // 15: weft.journal.SavedAccount
+	(*SavedLocality)(nil),      // 16: weft.journal.SavedLocality
+	(*SavedMeter)(nil),         // 17: weft.journal.SavedMeter
+	(*SavedAsk)(nil),           // 18: weft.journal.SavedAsk
+	(*SavedRestarts)(nil),      // 19: weft.journal.SavedRestarts
+	(*SavedContainer)(nil),     // 20: weft.journal.SavedContainer
+	(*SavedExecs)(nil),         // 21: weft.journal.SavedExecs
+	(*SavedSuccessors)(nil),    // 22: weft.journal.SavedSuccessors
+	(*SavedSuccessor)(nil),     // 23: weft.journal.SavedSuccessor
+	(*SavedReservation)(nil),   // 24: weft.journal.SavedReservation
+	(*SavedUpdate)(nil),        // 25: weft.journal.SavedUpdate
+	(*TermStarted)(nil),        // 26: weft.journal.TermStarted
+	(*v1.QueueConfig)(nil),     // 27: weft.v1.QueueConfig
+	(*WindowPlanned)(nil),      // 28: weft.journal.WindowPlanned
+	(*IdReserved)(nil),         // 29: weft.journal.IdReserved
+	(*NodeRegistered)(nil),     // 30: weft.journal.NodeRegistered
+	(v1.NodeState_Value)(0),    // 31: weft.v1.NodeState.Value
+	(*NodeStanding)(nil),       // 32: weft.journal.NodeStanding
+	(*NodeCrash)(nil),          // 33: weft.journal.NodeCrash
+	(*v1.QueueSpec)(nil),       // 34: weft.v1.QueueSpec
+	(*AppSubmitted)(nil),       // 35: weft.journal.AppSubmitted
+	(*AppEnding)(nil),          // 36: weft.journal.AppEnding
+	(*v1.Blacklist)(nil),       // 37: weft.v1.Blacklist
+	(*Cursor)(nil),             // 38: weft.journal.Cursor
+	(*NodesShunned)(nil),       // 39: weft.journal.NodesShunned
+	(*BatchAdded)(nil),         // 40: weft.journal.BatchAdded
+	(*Upstream)(nil),           // 41: weft.journal.Upstream
+	(*NodeLoss)(nil),           // 42: weft.journal.NodeLoss
+	(v1.AttemptState_Value)(0), // 43: weft.v1.AttemptState.Value
+	(v1.Locality_Value)(0),     // 44: weft.v1.Locality.Value
+	(*AskAdded)(nil),           // 45: weft.journal.AskAdded
+	(*v1.Rendezvous)(nil),      // 46: weft.v1.Rendezvous
+	(*v1.Launch)(nil),          // 47: weft.v1.Launch
+	(*v1.Update)(nil),          // 48: weft.v1.Update
 }
 var file_journal_snapshot_proto_depIdxs = []int32{
 	1,  // 0: weft.journal.SnapshotManifest.head:type_name -> weft.journal.SnapshotHead
-	25, // 1: weft.journal.SavedState.terms:type_name -> weft.journal.TermStarted
+	26, // 1: weft.journal.SavedState.terms:type_name -> weft.journal.TermStarted
 	6,  // 2: weft.journal.SavedState.nodes:type_name -> weft.journal.SavedNode
-	26, // 3: weft.journal.SavedState.config:type_name -> weft.v1.QueueConfig
+	27, // 3: weft.journal.SavedState.config:type_name -> weft.v1.QueueConfig
 	7,  // 4: weft.journal.SavedState.queues:type_name -> weft.journal.SavedQueue
 	11, // 5: weft.journal.SavedState.apps:type_name -> weft.journal.SavedApp
 	10, // 6: weft.journal.SavedState.submissions:type_name -> weft.journal.SavedSubmission
 	5,  // 7: weft.journal.SavedState.past_epochs:type_name -> weft.journal.SavedEpoch
 	4,  // 8: weft.journal.SavedState.reserved_ids:type_name -> weft.journal.SavedId
-	27, // 9: weft.journal.SavedState.windows:type_name -> weft.journal.WindowPlanned
-	28, // 10: weft.journal.SavedId.reserved:type_name -> weft.journal.IdReserved
-	29, // 11: weft.journal.SavedNode.registered:type_name -> weft.journal.NodeRegistered
-	30, // 12: weft.journal.SavedNode.state:type_name -> weft.v1.NodeState.Value
-	31, // 13: weft.journal.SavedNode.standing:type_name -> weft.journal.NodeStanding
-	32, // 14: weft.journal.SavedNode.crash:type_name -> weft.journal.NodeCrash
-	33, // 15: weft.journal.SavedQueue.draining:type_name -> weft.v1.QueueSpec
+	28, // 9: weft.journal.SavedState.windows:type_name -> weft.journal.WindowPlanned
+	29, // 10: weft.journal.SavedId.reserved:type_name -> weft.journal.IdReserved
+	30, // 11: weft.journal.SavedNode.registered:type_name -> weft.journal.NodeRegistered
+	31, // 12: weft.journal.SavedNode.state:type_name -> weft.v1.NodeState.Value
+	32, // 13: weft.journal.SavedNode.standing:type_name -> weft.journal.NodeStanding
+	33, // 14: weft.journal.SavedNode.crash:type_name -> weft.journal.NodeCrash
+	34, // 15: weft.journal.SavedQueue.draining:type_name -> weft.v1.QueueSpec
 	9,  // 16: weft.journal.SavedQueue.past_use:type_name -> weft.journal.SavedPastUse
 	8,  // 17: weft.journal.SavedQueue.members:type_name -> weft.journal.SavedMember
 	9,  // 18: weft.journal.SavedMember.past_use:type_name -> weft.journal.SavedPastUse
-	34, // 19: weft.journal.SavedApp.submitted:type_name -> weft.journal.AppSubmitted
-	13, // 20: weft.journal.SavedApp.attempts:type_name -> weft.journal.SavedAttempt
-	35, // 21: weft.journal.SavedApp.verdict:type_name -> weft.journal.AppEnding
-	17, // 22: weft.journal.SavedApp.asks:type_name -> weft.journal.SavedAsk
-	36, // 23: weft.journal.SavedApp.blacklist:type_name -> weft.v1.Blacklist
-	23, // 24: weft.journal.SavedApp.reservations:type_name -> weft.journal.SavedReservation
-	19, // 25: weft.journal.SavedApp.containers:type_name -> weft.journal.SavedContainer
-	14, // 26: weft.journal.SavedApp.account:type_name -> weft.journal.SavedAccount
-	37, // 27: weft.journal.SavedApp.committed:type_name -> weft.journal.Cursor
-	24, // 28: weft.journal.SavedApp.updates:type_name -> weft.journal.SavedUpdate
-	38, // 29: weft.journal.SavedApp.shunned:type_name -> weft.journal.NodesShunned
-	12, // 30: weft.journal.SavedApp.losses:type_name -> weft.journal.SavedLosses
-	21, // 31: weft.journal.SavedApp.successors:type_name -> weft.journal.SavedSuccessors
-	39, // 32: weft.journal.SavedApp.batch:type_name -> weft.journal.BatchAdded
-	40, // 33: weft.journal.SavedApp.upstreams:type_name -> weft.journal.Upstream
-	41, // 34: weft.journal.SavedLosses.losses:type_name -> weft.journal.NodeLoss
-	42, // 35: weft.journal.SavedAttempt.state:type_name -> weft.v1.AttemptState.Value
-	16, // 36: weft.journal.SavedAccount.held:type_name -> weft.journal.SavedMeter
-	15, // 37: weft.journal.SavedAccount.locality:type_name -> weft.journal.SavedLocality
-	43, // 38: weft.journal.SavedLocality.asked:type_name -> weft.v1.Locality.Value
-	43, // 39: weft.journal.SavedLocality.got:type_name -> weft.v1.Locality.Value
-	44, // 40: weft.journal.SavedAsk.added:type_name -> weft.journal.AskAdded
-	45, // 41: weft.journal.SavedAsk.rendezvous:type_name -> weft.v1.Rendezvous
-	18, // 42: weft.journal.SavedAsk.restarts:type_name -> weft.journal.SavedRestarts
-	43, // 43: weft.journal.SavedContainer.locality:type_name -> weft.v1.Locality.Value
-	0,  // 44: weft.journal.SavedContainer.phase:type_name -> weft.journal.SavedContainer.Phase
-	46, // 45: weft.journal.SavedContainer.launch:type_name -> weft.v1.Launch
-	16, // 46: weft.journal.SavedContainer.held:type_name -> weft.journal.SavedMeter
-	20, // 47: weft.journal.SavedContainer.execs:type_name -> weft.journal.SavedExecs
-	22, // 48: weft.journal.SavedSuccessors.successors:type_name -> weft.journal.SavedSuccessor
-	47, // 49: weft.journal.SavedUpdate.rare:type_name -> weft.v1.Update
-	50, // [50:50] is the sub-list for method output_type
-	50, // [50:50] is the sub-list for method input_type
-	50, // [50:50] is the sub-list for extension type_name
-	50, // [50:50] is the sub-list for extension extendee
-	0,  // [0:50] is the sub-list for field type_name
+	35, // 19: weft.journal.SavedApp.submitted:type_name -> weft.journal.AppSubmitted
+	14, // 20: weft.journal.SavedApp.attempts:type_name -> weft.journal.SavedAttempt
+	36, // 21: weft.journal.SavedApp.verdict:type_name -> weft.journal.AppEnding
+	18, // 22: weft.journal.SavedApp.asks:type_name -> weft.journal.SavedAsk
+	37, // 23: weft.journal.SavedApp.blacklist:type_name -> weft.v1.Blacklist
+	24, // 24: weft.journal.SavedApp.reservations:type_name -> weft.journal.SavedReservation
+	20, // 25: weft.journal.SavedApp.containers:type_name -> weft.journal.SavedContainer
+	15, // 26: weft.journal.SavedApp.account:type_name -> weft.journal.SavedAccount
+	38, // 27: weft.journal.SavedApp.committed:type_name -> weft.journal.Cursor
+	25, // 28: weft.journal.SavedApp.updates:type_name -> weft.journal.SavedUpdate
+	39, // 29: weft.journal.SavedApp.shunned:type_name -> weft.journal.NodesShunned
+	13, // 30: weft.journal.SavedApp.losses:type_name -> weft.journal.SavedLosses
+	22, // 31: weft.journal.SavedApp.successors:type_name -> weft.journal.SavedSuccessors
+	40, // 32: weft.journal.SavedApp.batch:type_name -> weft.journal.BatchAdded
+	41, // 33: weft.journal.SavedApp.upstreams:type_name -> weft.journal.Upstream
+	12, // 34: weft.journal.SavedApp.moves:type_name -> weft.journal.SavedMove
+	42, // 35: weft.journal.SavedLosses.losses:type_name -> weft.journal.NodeLoss
+	43, // 36: weft.journal.SavedAttempt.state:type_name -> weft.v1.AttemptState.Value
+	17, // 37: weft.journal.SavedAccount.held:type_name -> weft.journal.SavedMeter
+	16, // 38: weft.journal.SavedAccount.locality:type_name -> weft.journal.SavedLocality
+	44, // 39: weft.journal.SavedLocality.asked:type_name -> weft.v1.Locality.Value
+	44, // 40: weft.journal.SavedLocality.got:type_name -> weft.v1.Locality.Value
+	45, // 41: weft.journal.SavedAsk.added:type_name -> weft.journal.AskAdded
+	46, // 42: weft.journal.SavedAsk.rendezvous:type_name -> weft.v1.Rendezvous
+	19, // 43: weft.journal.SavedAsk.restarts:type_name -> weft.journal.SavedRestarts
+	44, // 44: weft.journal.SavedContainer.locality:type_name -> weft.v1.Locality.Value
+	0,  // 45: weft.journal.SavedContainer.phase:type_name -> weft.journal.SavedContainer.Phase
+	47, // 46: weft.journal.SavedContainer.launch:type_name -> weft.v1.Launch
+	17, // 47: weft.journal.SavedContainer.held:type_name -> weft.journal.SavedMeter
+	21, // 48: weft.journal.SavedContainer.execs:type_name -> weft.journal.SavedExecs
+	23, // 49: weft.journal.SavedSuccessors.successors:type_name -> weft.journal.SavedSuccessor
+	48, // 50: weft.journal.SavedUpdate.rare:type_name -> weft.v1.Update
+	51, // [51:51] is the sub-list for method output_type
+	51, // [51:51] is the sub-list for method input_type
+	51, // [51:51] is the sub-list for extension type_name
+	51, // [51:51] is the sub-list for extension extendee
+	0,  // [0:51] is the sub-list for field type_name
 }
 
 func init() { file_journal_snapshot_proto_init() }
@@ -3340,9 +3430,9 @@ func file_journal_snapshot_proto_init() {
 	}
 	file_journal_command_proto_init()
 	file_journal_event_proto_init()
-	file_journal_snapshot_proto_msgTypes[13].OneofWrappers = []any{}
-	file_journal_snapshot_proto_msgTypes[16].OneofWrappers = []any{}
-	file_journal_snapshot_proto_msgTypes[23].OneofWrappers = []any{
+	file_journal_snapshot_proto_msgTypes[14].OneofWrappers = []any{}
+	file_journal_snapshot_proto_msgTypes[17].OneofWrappers = []any{}
+	file_journal_snapshot_proto_msgTypes[24].OneofWrappers = []any{
 		(*SavedUpdate_Granted)(nil),
 		(*SavedUpdate_Completed)(nil),
 		(*SavedUpdate_Rare)(nil),
@@ -3353,7 +3443,7 @@ func file_journal_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_journal_snapshot_proto_rawDesc), len(file_journal_snapshot_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   24,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -45,13 +45,16 @@ func nodeReport(st *state.State, node *state.Node) *weftv1.Node {
 		Partition: node.Partition.Name, Attributes: node.Attributes, Settings: node.Settings,
 		Reserved: st.Resources.Proto(node.Reserved), Opportunistic: st.Resources.Proto(node.Opportunistic),
 		Reason: reason(node), ClockSkewMs: node.ClockSkew.Milliseconds(), GraceMs: node.GraceMs(engineNow(st)), Version: node.WeftVersion,
-		Window: windowOutline(st.WindowOn(node)),
+		Window: windowOutline(st.WindowOn(node)), DrainedBy: string(node.DrainedBy), CoolingDown: node.Aside != "",
+		ManagerState: node.State, LostContainers: node.LostContainers,
 	}
 }
 
-// reason also says what a drain waits for, if that is not containers.
+// reason also says what a drain waits for, if that is not containers, and whether it ended because the node was lost.
 func reason(node *state.Node) string {
 	switch apps := node.FoldersOf; {
+	case node.Drained() && node.State == weftv1.NodeState_LOST && node.LostContainers > 0:
+		return fmt.Sprintf("%s; it was lost, with %d of its containers still running", node.Reason(), node.LostContainers)
 	case !node.Drained() || len(apps) == 0:
 		return node.Reason()
 	case len(apps) == 1:

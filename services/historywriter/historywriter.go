@@ -45,6 +45,7 @@ type Service struct {
 
 	journal *journal.Journal
 	ledger  *ledger.Ledger
+	live    *liveApps
 	indexer *indexer
 	backlog backlog
 	recent  recent
@@ -55,7 +56,7 @@ type Service struct {
 
 // New starts nothing.
 func New(cfg config.Config, core host.Core, edge host.Edge, audit host.Audit, monitor *host.Monitor, log *zap.Logger) *Service {
-	s := &Service{config: cfg, core: core, edge: edge, audit: audit, monitor: monitor, log: log, indexer: newIndexer()}
+	s := &Service{config: cfg, core: core, edge: edge, audit: audit, monitor: monitor, log: log, live: newLiveApps(), indexer: newIndexer()}
 	promauto.With(monitor.Metrics).NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "weft_history_written_batch", Help: "The last batch of the journal whose records are all in history.",
 	}, func() float64 { return float64(s.written.Load()) })
@@ -81,7 +82,7 @@ func (s *Service) Run(ctx context.Context) (err error) {
 	batches := make(chan batch, 64) // when it is full, the follower waits
 	s.backlog.batches = batches
 	s.ledger = ledger.New(s.config.Storage.Journal.Bytes(), s.log)
-	r := &recorder{out: batches, ledger: s.ledger, done: ctx.Done(), snapshots: snapshotSchedule{limit: int(s.config.Storage.Journal.Bytes())}, log: s.log}
+	r := &recorder{out: batches, ledger: s.ledger, live: s.live, done: ctx.Done(), snapshots: snapshotSchedule{limit: int(s.config.Storage.Journal.Bytes())}, log: s.log}
 	follower := journal.NewFollower(s.journal, journal.Observer{Ledger: s.ledger.Load, Loaded: r.loaded, Event: r.event, Batch: r.batch})
 	group.Go(func() error { return follower.Run(ctx) })
 	group.Go(func() error { s.keepIndex(ctx); return nil })

@@ -14,10 +14,14 @@ import (
 )
 
 func (s *Service) routeQueries(server *bus.Server) {
-	bus.Route(server, bus.Client, "history-list", query(s, check.ListHistory, (*index.Index).List), bus.EmptyBody)
+	bus.Route(server, bus.Client, "history-list", query(s, check.ListHistory, s.list), bus.EmptyBody)
 	bus.Route(server, bus.Client, "history-show", query(s, check.ShowHistory, (*index.Index).Show))
 	bus.Route(server, bus.Client, "history-outline", query(s, check.OutlineHistory, (*index.Index).Outline), bus.EmptyBody)
 	bus.Route(server, bus.Client, "history-usage", s.usage, bus.EmptyBody)
+}
+
+func (s *Service) list(x *index.Index, ctx context.Context, r *weftv1.ListHistoryRequest) (*weftv1.ListHistoryReply, error) { //nolint:revive // as a method of the index
+	return x.List(ctx, r, s.live.at(time.Now()))
 }
 
 func (s *Service) usage(ctx context.Context, user ids.User, r *weftv1.HistoryUsageRequest) (proto.Message, error) {
@@ -25,7 +29,7 @@ func (s *Service) usage(ctx context.Context, user ids.User, r *weftv1.HistoryUsa
 		return s.usageByMonth(ctx, r)
 	}
 	return query(s, check.Usage, func(x *index.Index, ctx context.Context, r *weftv1.HistoryUsageRequest) (*weftv1.HistoryUsageReply, error) {
-		return x.Usage(ctx, r, time.Now())
+		return x.Usage(ctx, r, s.live.at(time.Now()))
 	})(ctx, user, r)
 }
 

@@ -37,6 +37,7 @@ type recorder struct {
 	out       chan<- batch
 	done      <-chan struct{}
 	ledger    *ledger.Ledger
+	live      *liveApps
 	snapshots snapshotSchedule
 	log       *zap.Logger
 
@@ -45,7 +46,8 @@ type recorder struct {
 	records []record
 }
 
-func (r *recorder) loaded(_ *state.State, head *journalpb.SnapshotHead) {
+func (r *recorder) loaded(s *state.State, head *journalpb.SnapshotHead) {
+	r.live.load(s)
 	r.made, r.snapshots.since = head.GetHistoryRecords(), 0
 	r.send(batch{sequence: head.GetSequence(), made: r.made})
 }
@@ -56,6 +58,7 @@ func (r *recorder) event(s *state.State, event *journalpb.Event, change state.Ch
 		r.records = append(r.records, record{cursor{r.made, position{epoch: s.Epoch, index: r.index}}, change.App.ID, kind, data})
 	})
 	r.ledger.Event(s, event, change)
+	r.live.touch(change.App)
 	r.index++
 }
 
@@ -65,6 +68,7 @@ func (r *recorder) batch(s *state.State, end journal.Position, bytes int) {
 		b.records[i].position.sequence, b.records[i].position.hash = end.Sequence, shortHash(end)
 	}
 	r.ledger.Advance(s.Now)
+	r.live.publish(s)
 	if r.snapshots.due(bytes) {
 		snapshot, err := r.snapshot(s, end)
 		r.snapshots.last, r.snapshots.since = len(snapshot.Data), 0
@@ -170,6 +174,6 @@ func containerFinish(s *state.State, c *state.Container, e *journalpb.ContainerE
 		Diagnostics: e.GetDiagnostics(), ExitStatus: e.GetExitStatus(), Replaced: e.GetReplaced(),
 		PeakMemoryBytes: e.GetPeakMemoryBytes(), CpuMs: e.GetCpuMs(), OutputBytes: e.GetOutputBytes(),
 		MemoryMibSeconds: held.MiBSeconds, VcoreSeconds: held.VCoreSeconds, HeldMs: (s.Now.Engine - c.GrantedAt).Milliseconds(),
-		Execs: c.Execs.GetCount(), ExecPrograms: c.Execs.GetPrograms(),
+		Execs: c.Execs.GetCount(), ExecPrograms: c.Execs.GetPrograms(), Moves: c.App().Moves.Of(c.Number),
 	}
 }

@@ -15,7 +15,7 @@ paths:
   /session:
     get:
       operationId: showSession
-      summary: Who the token is for
+      summary: Who the token is for, and what they may do
       responses:
         default: {$ref: "#/components/responses/Failure"}
         "200":
@@ -24,10 +24,40 @@ paths:
             application/json:
               schema:
                 type: object
-                required: [user, expires_at]
+                required: [user, expires_at, admin, admin_queues, submit_queues]
                 properties:
                   user: {type: string}
                   expires_at: {type: string, format: date-time}
+                  admin: {type: boolean, description: Whether the user is an admin of the cluster.}
+                  admin_queues: {type: array, items: {type: string}, description: The leaf queues in which the user may kill and move anyone's applications.}
+                  submit_queues: {type: array, items: {type: string}, description: The leaf queues that the user may move applications to.}
+
+  /health:
+    get:
+      operationId: checkHealth
+      summary: Whether the cluster's own services work
+      responses:
+        default: {$ref: "#/components/responses/Failure"}
+        "200":
+          description: The services that have a leader. Any such reply shows that NATS and clientapi work.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [services]
+                properties:
+                  services:
+                    type: array
+                    items:
+                      type: object
+                      required: [name, state, effect]
+                      properties:
+                        name: {type: string}
+                        state:
+                          type: string
+                          enum: [UP, DOWN, HUNG, UNKNOWN]
+                          description: DOWN has no leader, the leader of HUNG does not answer, and that of UNKNOWN is too old to be checked.
+                        effect: {type: string, description: What does not work while it is DOWN or HUNG.}
 
   /nodes:
     get:
@@ -74,9 +104,10 @@ paths:
             application/json:
               schema:
                 type: object
-                required: [containers, next_page]
+                required: [containers, applications, next_page]
                 properties:
                   containers: {type: array, items: {$ref: "#/components/schemas/ContainerRecords"}}
+                  applications: {type: array, items: {$ref: "#/components/schemas/AppSummary"}, description: "Their applications, as they are now."}
                   next_page: {type: string, description: Empty on the last.}
 
   /nodes/{name}/drain:
@@ -97,6 +128,7 @@ paths:
                   minimum: 0
                   nullable: true
                   description: Containers that are left after this long are ended. Without it, any earlier timeout stands.
+                no_timeout: {type: boolean, description: "In place of timeout_ms: removes any earlier timeout, so that the containers may finish."}
       responses:
         default: {$ref: "#/components/responses/Failure"}
         "200": {$ref: "#/components/responses/Done"}
@@ -196,6 +228,7 @@ paths:
           description: Any of these. UNDEFINED is one that has not ended.
         - {name: since, in: query, schema: {type: string, format: date-time}, description: It started then or later.}
         - {name: until, in: query, schema: {type: string, format: date-time}, description: It started before then.}
+        - {name: partial, in: query, schema: {type: boolean}, description: "If user or queue is not the whole name of exactly one, it matches every name that contains it, in any case."}
         - name: order
           in: query
           schema: {type: string, enum: [newest, name, user, queue, duration, containers, vcore_seconds], default: newest}
@@ -221,6 +254,13 @@ paths:
                       properties:
                         application: {$ref: "#/components/schemas/AppRecords"}
                         totals: {$ref: "#/components/schemas/Totals"}
+                        so_far:
+                          type: object
+                          description: What a live application is filtered and sorted by.
+                          required: [queue, vcore_seconds]
+                          properties:
+                            queue: {type: string}
+                            vcore_seconds: {type: number, description: Including those of containers that still run.}
                         live:
                           type: object
                           nullable: true
@@ -292,7 +332,15 @@ paths:
       description: For its user, and the admins of the cluster or of its queue. Its containers may take a while to stop. One that has ended is left as it is.
       responses:
         default: {$ref: "#/components/responses/Failure"}
-        "200": {$ref: "#/components/responses/Done"}
+        "200":
+          description: How the application ends, which is KILLED unless its end was already decided.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [final_status]
+                properties:
+                  final_status: {$ref: "#/components/schemas/FinalStatus"}
 
   /apps/{id}/move:
     parameters: [{$ref: "#/components/parameters/App"}]
@@ -410,7 +458,8 @@ components:
 
     Node:
       type: object
-      required: [name, rack, state, capacity, used, containers, partition, attributes, reserved, opportunistic, host, version, reason, clock_skew_ms, grace_ms, settings, window]
+      required: [name, rack, state, capacity, used, containers, partition, attributes, reserved, opportunistic, host, version, reason, clock_skew_ms, grace_ms, settings, window,
+        drained_by, cooling_down, manager_state, lost_containers]
       properties:
         name: {type: string}
         rack: {type: string}
@@ -427,6 +476,10 @@ components:
         reason: {type: string, description: "Why it is unhealthy, or who drained it."}
         clock_skew_ms: {type: integer, format: int64, description: How far its clock is ahead.}
         grace_ms: {type: integer, format: int64, nullable: true, description: What a drain's timeout leaves its containers.}
+        drained_by: {type: string, description: "The admin who drained it, until it is resumed."}
+        cooling_down: {type: boolean, description: It takes no containers for a while after failed launches. A resume ends that.}
+        manager_state: {type: string, description: "RUNNING, LOST or SHUTDOWN: the state of its node manager, which a drain hides in state."}
+        lost_containers: {type: integer, description: How many containers it had when it was lost or shut down.}
         window:
           type: object
           nullable: true
@@ -709,6 +762,8 @@ components:
         held_ms: {type: integer, format: int64, description: Without the time in which the cluster had no scheduler.}
         execs: {type: integer, format: int64, description: How many commands its user asked to run in it. Left out if none.}
         exec_programs: {type: string, description: 'Their programs, each once, joined by commas.'}
+        final_queue: {type: string, description: The queue that its application last moved to while it ran. Left out if none.}
+        moved_at: {type: string, format: date-time, description: When that was.}
         output_bytes: {type: integer, format: int64, description: -1 if its node never said.}
         replaced: {type: boolean, description: "Its ask will be granted another, with the same index."}
 

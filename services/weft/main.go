@@ -68,7 +68,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(nodecmd.Command(cluster))
 	root.AddCommand(queuecmd.Command(cluster))
 	root.AddCommand(runcmd.Command(cluster), runcmd.ShellCommand(cluster), runcmd.SubmitCommand(cluster), runcmd.BatchMasterCommand(), runcmd.MPIRankCommand())
-	root.AddCommand(servecmd.Command(configPath), servecmd.DevCommand(configPath), servecmd.HealthCommand(), servecmd.YarnLaunchCommand())
+	root.AddCommand(servecmd.Command(configPath), servecmd.DevCommand(configPath), servecmd.HealthCommand(cluster), servecmd.YarnLaunchCommand())
 	root.AddCommand(setupcmd.InitCommand(), setupcmd.BackupCommand(configPath), setupcmd.RestoreCommand(configPath))
 	root.AddCommand(simcmd.Command())
 	root.AddCommand(slurmcmd.Command(), slurmcmd.JobCommand())

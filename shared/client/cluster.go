@@ -31,6 +31,23 @@ func (c *Client) Cluster(ctx context.Context) (Cluster, error) {
 	return Cluster{r.GetId(), apps, r.GetPendingContainers(), r.GetReservedContainers()}, nil
 }
 
+// Rights are what a user may do beyond controlling their own applications. Queues are leaves, by their full names.
+type Rights struct {
+	Admin        bool     `json:"admin"`         // of the cluster
+	AdminQueues  []string `json:"admin_queues"`  // where they may control anyone's applications
+	SubmitQueues []string `json:"submit_queues"` // where they may submit or move applications to
+}
+
+// Rights returns what the client's user may do.
+func (c *Client) Rights(ctx context.Context) (Rights, error) {
+	var reply weftv1.ShowClusterReply
+	if err := c.conn.Call(ctx, "cluster-show", &weftv1.ShowClusterRequest{Rights: true}, &reply); err != nil {
+		return Rights{}, err
+	}
+	r := reply.GetRights()
+	return Rights{r.GetAdmin(), append([]string{}, r.GetAdminQueues()...), append([]string{}, r.GetSubmitQueues()...)}, nil // never null in JSON
+}
+
 // AppID returns the id that the application with this number has, or would have. One from before a restore keeps
 // the id that it had.
 func (c *Client) AppID(ctx context.Context, number int32) (ids.App, error) {

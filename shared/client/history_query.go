@@ -36,7 +36,7 @@ func listRequest(f history.Filter) (*weftv1.ListHistoryRequest, error) {
 	}
 	r := &weftv1.ListHistoryRequest{
 		User: string(f.User), Queue: f.Queue, Name: f.Name, Tag: f.Tag, Since: rpc.Timestamp(f.Since), Until: rpc.Timestamp(f.Until),
-		Order: weftv1.ListHistoryRequest_Order(order), Reverse: f.Reverse, Limit: f.Limit, Page: f.Page,
+		Order: weftv1.ListHistoryRequest_Order(order), Reverse: f.Reverse, Partial: f.Partial, Limit: f.Limit, Page: f.Page,
 	}
 	for _, s := range f.Statuses {
 		value, known := weftv1.FinalStatus_Value_value[strings.ToUpper(string(s))]
@@ -123,6 +123,9 @@ func summaryFromProto(p *weftv1.HistorySummary) (s history.Summary, err error) {
 		AskedMemoryMiB: t.GetAskedMemoryMib(), PeakMemoryMiB: t.GetPeakMemoryMib(),
 	}
 	copy(s.Totals.MemoryTenths[:], t.GetMemoryTenths())
+	if live := p.GetSoFar(); live != nil {
+		s.SoFar = &history.SoFar{Queue: live.GetQueue(), VCoreSeconds: live.GetVcoreSeconds()}
+	}
 	if s.Application, err = applicationHistory(p.GetApplication()); err == nil {
 		s.Application.ID, err = ids.ParseApp(p.GetId())
 	}

@@ -33,6 +33,11 @@ type Node struct {
 	GraceMillis     *int64        `json:"grace_ms"`      // what a drain's timeout leaves its containers
 	Settings        *NodeSettings `json:"settings"`      // nil if admins have set nothing
 	Window          *Window       `json:"window"`        // the maintenance window that it is in, or else its next, or nil
+
+	DrainedBy      ids.User    `json:"drained_by"`      // the admin who drained it, until it is resumed
+	CoolingDown    bool        `json:"cooling_down"`    // after failed launches
+	ManagerState   status.Node `json:"manager_state"`   // RUNNING, LOST or SHUTDOWN, which a drain hides in State
+	LostContainers int         `json:"lost_containers"` // how many it had when it was lost or shut down
 }
 
 // NodeDetail is a report on a node, with its containers.
@@ -74,6 +79,8 @@ func nodeFromProto(n *weftv1.Node) Node {
 		Containers: int(n.GetContainers()), Partition: n.GetPartition(), Attributes: maps.Collect(maps.All(n.GetAttributes())), // never null in JSON
 		Reserved: resource.FromProto(n.GetReserved()), Opportunistic: resource.FromProto(n.GetOpportunistic()),
 		Host: n.GetHost(), Version: n.GetVersion(), Reason: n.GetReason(), ClockSkewMillis: n.GetClockSkewMs(),
+		DrainedBy: ids.User(n.GetDrainedBy()), CoolingDown: n.GetCoolingDown(),
+		ManagerState: status.Node(n.GetManagerState().String()), LostContainers: int(n.GetLostContainers()),
 	}
 	if n != nil {
 		node.GraceMillis = n.GraceMs
@@ -132,6 +139,11 @@ func (c *Client) DrainNodeFor(ctx context.Context, name ids.Node, reason string,
 		request.TimeoutMs = new(timeout.Milliseconds())
 	}
 	return c.conn.Call(ctx, "node-drain", request, &weftv1.Reply{})
+}
+
+// DrainNodeWithoutTimeout is [Client.DrainNodeFor], but removes any earlier timeout, so that the containers may finish.
+func (c *Client) DrainNodeWithoutTimeout(ctx context.Context, name ids.Node, reason string) error {
+	return c.conn.Call(ctx, "node-drain", &weftv1.DrainNodeRequest{Node: string(name), Reason: reason, NoTimeout: true}, &weftv1.Reply{})
 }
 
 // ResumeNode ends a node's drain, and its cool-down after failed launches. It is for admins.

@@ -66,6 +66,10 @@ type ContainerFinishData struct {
 
 	Execs        int64  `json:"execs,omitempty"`         // how many commands its user asked to run in it, as with weft exec
 	ExecPrograms string `json:"exec_programs,omitempty"` // their programs, each once, joined by commas
+
+	// The last move of its application while it ran, if there was one.
+	FinalQueue string    `json:"final_queue,omitempty"`
+	MovedAt    time.Time `json:"moved_at,omitzero"`
 }
 
 // NewContainerFinishData returns a record with the fields that YARN's has.
@@ -80,6 +84,9 @@ func containerFinish(p *weftv1.ContainerFinishData) (*ContainerFinishData, error
 	d.MemoryMiBSeconds, d.VCoreSeconds, d.HeldMillis = p.GetMemoryMibSeconds(), p.GetVcoreSeconds(), p.GetHeldMs()
 	d.OutputBytes, d.Replaced = p.GetOutputBytes(), p.GetReplaced()
 	d.Execs, d.ExecPrograms = p.GetExecs(), p.GetExecPrograms()
+	for _, move := range p.GetMoves() {
+		d.FinalQueue, d.MovedAt = move.GetQueue(), rpc.Time(move.GetMovedAt())
+	}
 	return d, err
 }
 

@@ -29,6 +29,7 @@ type Filter struct {
 	Tag          string
 	Statuses     []status.Final // any of these; [status.Undefined] is one that has not ended
 	Since, Until time.Time      // it started at Since or later, and before Until
+	Partial      bool           // a User or Queue that is not the whole name of exactly one matches every name that contains it
 
 	Order   Order
 	Reverse bool
@@ -46,6 +47,13 @@ type List struct {
 type Summary struct {
 	Application ApplicationHistoryData `json:"application"`
 	Totals      Totals                 `json:"totals"`
+	SoFar       *SoFar                 `json:"so_far,omitempty"` // in a list, for an application that is live
+}
+
+// SoFar is what the records of a live application do not say yet.
+type SoFar struct {
+	Queue        string  `json:"queue"`         // the one that it is in now
+	VCoreSeconds float64 `json:"vcore_seconds"` // including those of containers that still run
 }
 
 // Totals are sums over the containers of an application that history has.

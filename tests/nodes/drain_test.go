@@ -26,6 +26,14 @@ func TestADrainedNodeFinishesItsWorkAndTakesNoMoreUntilItIsResumed(t *testing.T)
 	if got := wantChange(s, a, status.NodeDecommissioning, "drained by"); got.Grace != nil {
 		t.Errorf("a drain with no timeout leaves %v", *got.Grace)
 	}
+	s.MustRun("node", "drain", "node0", "--timeout", "1h")
+	if got := wantChange(s, a, status.NodeDecommissioning, "drained by"); got.Grace == nil {
+		t.Error("the master did not hear of the timeout")
+	}
+	s.MustRun("node", "drain", "node0", "--no-timeout")
+	if got := wantChange(s, a, status.NodeDecommissioning, "drained by"); got.Grace != nil {
+		t.Errorf("a drain whose timeout was removed leaves %v", *got.Grace)
+	}
 	askTask(s, a, 2)
 	s.Finish("1-0", 0)
 	s.Must(drain.Wait())

@@ -1701,9 +1701,17 @@ type Node struct {
 	// The version of Weft that its manager is. Empty if that has not said.
 	Version string `protobuf:"bytes,16,opt,name=version,proto3" json:"version,omitempty"`
 	// The maintenance window that it is in, or else its next, without the lists.
-	Window        *Window `protobuf:"bytes,17,opt,name=window,proto3" json:"window,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Window *Window `protobuf:"bytes,17,opt,name=window,proto3" json:"window,omitempty"`
+	// The admin who drained it, until it is resumed. A maintenance window does not set this.
+	DrainedBy string `protobuf:"bytes,75,opt,name=drained_by,json=drainedBy,proto3" json:"drained_by,omitempty"`
+	// Whether it is cooling down after failed launches, which a resume ends.
+	CoolingDown bool `protobuf:"varint,76,opt,name=cooling_down,json=coolingDown,proto3" json:"cooling_down,omitempty"`
+	// RUNNING, LOST or SHUTDOWN: the state of its node manager, which a drain hides in state.
+	ManagerState NodeState_Value `protobuf:"varint,77,opt,name=manager_state,json=managerState,proto3,enum=weft.v1.NodeState_Value" json:"manager_state,omitempty"`
+	// If it is LOST or SHUTDOWN, how many containers it had at that moment.
+	LostContainers int32 `protobuf:"varint,78,opt,name=lost_containers,json=lostContainers,proto3" json:"lost_containers,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Node) Reset() {
@@ -1853,6 +1861,34 @@ func (x *Node) GetWindow() *Window {
 		return x.Window
 	}
 	return nil
+}
+
+func (x *Node) GetDrainedBy() string {
+	if x != nil {
+		return x.DrainedBy
+	}
+	return ""
+}
+
+func (x *Node) GetCoolingDown() bool {
+	if x != nil {
+		return x.CoolingDown
+	}
+	return false
+}
+
+func (x *Node) GetManagerState() NodeState_Value {
+	if x != nil {
+		return x.ManagerState
+	}
+	return NodeState_UNSPECIFIED
+}
+
+func (x *Node) GetLostContainers() int32 {
+	if x != nil {
+		return x.LostContainers
+	}
+	return 0
 }
 
 // NodeSettings take the place of what a node registers with. What they leave out stays the node's own.
@@ -2058,7 +2094,9 @@ type DrainNodeRequest struct {
 	Reason string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
 	// In place of all the others: plans a maintenance window or, if it has a number, gives that one another start or length.
 	// To plan one that is there already changes nothing.
-	Window        *Window `protobuf:"bytes,4,opt,name=window,proto3" json:"window,omitempty"`
+	Window *Window `protobuf:"bytes,4,opt,name=window,proto3" json:"window,omitempty"`
+	// In place of timeout_ms: removes the timeout of an earlier drain, so that the containers may finish.
+	NoTimeout     bool `protobuf:"varint,75,opt,name=no_timeout,json=noTimeout,proto3" json:"no_timeout,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2119,6 +2157,13 @@ func (x *DrainNodeRequest) GetWindow() *Window {
 		return x.Window
 	}
 	return nil
+}
+
+func (x *DrainNodeRequest) GetNoTimeout() bool {
+	if x != nil {
+		return x.NoTimeout
+	}
+	return false
 }
 
 // DrainNodeReply answers a DrainNodeRequest.
@@ -4047,7 +4092,7 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\x12FailAttemptRequest\x12\x1d\n" +
 	"\n" +
 	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12 \n" +
-	"\vdiagnostics\x18\x02 \x01(\tR\vdiagnostics\"\xcf\x05\n" +
+	"\vdiagnostics\x18\x02 \x01(\tR\vdiagnostics\"\xf9\x06\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04rack\x18\x02 \x01(\tR\x04rack\x12.\n" +
@@ -4070,7 +4115,12 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\bgrace_ms\x18\x0e \x01(\x03H\x00R\agraceMs\x88\x01\x01\x121\n" +
 	"\bsettings\x18\x0f \x01(\v2\x15.weft.v1.NodeSettingsR\bsettings\x12\x18\n" +
 	"\aversion\x18\x10 \x01(\tR\aversion\x12'\n" +
-	"\x06window\x18\x11 \x01(\v2\x0f.weft.v1.WindowR\x06window\x1a=\n" +
+	"\x06window\x18\x11 \x01(\v2\x0f.weft.v1.WindowR\x06window\x12\x1d\n" +
+	"\n" +
+	"drained_by\x18K \x01(\tR\tdrainedBy\x12!\n" +
+	"\fcooling_down\x18L \x01(\bR\vcoolingDown\x12=\n" +
+	"\rmanager_state\x18M \x01(\x0e2\x18.weft.v1.NodeState.ValueR\fmanagerState\x12'\n" +
+	"\x0flost_containers\x18N \x01(\x05R\x0elostContainers\x1a=\n" +
 	"\x0fAttributesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\v\n" +
@@ -4093,13 +4143,15 @@ const file_weft_v1_client_proto_rawDesc = "" +
 	"\rShowNodeReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12!\n" +
 	"\x04node\x18\x02 \x01(\v2\r.weft.v1.NodeR\x04node\x12#\n" +
-	"\rcontainer_ids\x18\x03 \x03(\tR\fcontainerIds\"\x9a\x01\n" +
+	"\rcontainer_ids\x18\x03 \x03(\tR\fcontainerIds\"\xb9\x01\n" +
 	"\x10DrainNodeRequest\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\"\n" +
 	"\n" +
 	"timeout_ms\x18\x02 \x01(\x03H\x00R\ttimeoutMs\x88\x01\x01\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12'\n" +
-	"\x06window\x18\x04 \x01(\v2\x0f.weft.v1.WindowR\x06windowB\r\n" +
+	"\x06window\x18\x04 \x01(\v2\x0f.weft.v1.WindowR\x06window\x12\x1d\n" +
+	"\n" +
+	"no_timeout\x18K \x01(\bR\tnoTimeoutB\r\n" +
 	"\v_timeout_ms\"_\n" +
 	"\x0eDrainNodeReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12'\n" +
@@ -4385,45 +4437,46 @@ var file_weft_v1_client_proto_depIdxs = []int32{
 	54, // 37: weft.v1.Node.opportunistic:type_name -> weft.v1.Resources
 	20, // 38: weft.v1.Node.settings:type_name -> weft.v1.NodeSettings
 	25, // 39: weft.v1.Node.window:type_name -> weft.v1.Window
-	54, // 40: weft.v1.NodeSettings.capacity:type_name -> weft.v1.Resources
-	49, // 41: weft.v1.NodeSettings.attributes:type_name -> weft.v1.NodeSettings.AttributesEntry
-	56, // 42: weft.v1.ShowNodeReply.error:type_name -> weft.v1.Error
-	19, // 43: weft.v1.ShowNodeReply.node:type_name -> weft.v1.Node
-	25, // 44: weft.v1.DrainNodeRequest.window:type_name -> weft.v1.Window
-	56, // 45: weft.v1.DrainNodeReply.error:type_name -> weft.v1.Error
-	25, // 46: weft.v1.DrainNodeReply.window:type_name -> weft.v1.Window
-	52, // 47: weft.v1.Window.start:type_name -> google.protobuf.Timestamp
-	20, // 48: weft.v1.SetNodeRequest.settings:type_name -> weft.v1.NodeSettings
-	56, // 49: weft.v1.ListNodesReply.error:type_name -> weft.v1.Error
-	19, // 50: weft.v1.ListNodesReply.nodes:type_name -> weft.v1.Node
-	25, // 51: weft.v1.ListNodesReply.windows:type_name -> weft.v1.Window
-	56, // 52: weft.v1.HasFileReply.error:type_name -> weft.v1.Error
-	63, // 53: weft.v1.PutFileRequest.part:type_name -> weft.v1.Part
-	56, // 54: weft.v1.ReadLogReply.error:type_name -> weft.v1.Error
-	33, // 55: weft.v1.ReadLogReply.chunks:type_name -> weft.v1.LogChunk
-	54, // 56: weft.v1.Usage.reserved:type_name -> weft.v1.Resources
-	54, // 57: weft.v1.Usage.pending:type_name -> weft.v1.Resources
-	54, // 58: weft.v1.Usage.opportunistic:type_name -> weft.v1.Resources
-	54, // 59: weft.v1.Usage.preempted:type_name -> weft.v1.Resources
-	43, // 60: weft.v1.Usage.locality:type_name -> weft.v1.LocalityCount
-	54, // 61: weft.v1.Reservation.resources:type_name -> weft.v1.Resources
-	56, // 62: weft.v1.WhyReply.error:type_name -> weft.v1.Error
-	42, // 63: weft.v1.WhyReply.waits:type_name -> weft.v1.Wait
-	54, // 64: weft.v1.Wait.resources:type_name -> weft.v1.Resources
-	0,  // 65: weft.v1.Wait.cause:type_name -> weft.v1.Wait.Cause
-	52, // 66: weft.v1.Wait.latest_start:type_name -> google.protobuf.Timestamp
-	64, // 67: weft.v1.LocalityCount.asked:type_name -> weft.v1.Locality.Value
-	64, // 68: weft.v1.LocalityCount.got:type_name -> weft.v1.Locality.Value
-	56, // 69: weft.v1.ListKeptReply.error:type_name -> weft.v1.Error
-	50, // 70: weft.v1.ListKeptReply.files:type_name -> weft.v1.File
-	51, // 71: weft.v1.ListKeptReply.batch:type_name -> weft.v1.Batch
-	56, // 72: weft.v1.ReadKeptReply.error:type_name -> weft.v1.Error
-	65, // 73: weft.v1.ReadKeptReply.signed:type_name -> weft.v1.SignedRange
-	74, // [74:74] is the sub-list for method output_type
-	74, // [74:74] is the sub-list for method input_type
-	74, // [74:74] is the sub-list for extension type_name
-	74, // [74:74] is the sub-list for extension extendee
-	0,  // [0:74] is the sub-list for field type_name
+	62, // 40: weft.v1.Node.manager_state:type_name -> weft.v1.NodeState.Value
+	54, // 41: weft.v1.NodeSettings.capacity:type_name -> weft.v1.Resources
+	49, // 42: weft.v1.NodeSettings.attributes:type_name -> weft.v1.NodeSettings.AttributesEntry
+	56, // 43: weft.v1.ShowNodeReply.error:type_name -> weft.v1.Error
+	19, // 44: weft.v1.ShowNodeReply.node:type_name -> weft.v1.Node
+	25, // 45: weft.v1.DrainNodeRequest.window:type_name -> weft.v1.Window
+	56, // 46: weft.v1.DrainNodeReply.error:type_name -> weft.v1.Error
+	25, // 47: weft.v1.DrainNodeReply.window:type_name -> weft.v1.Window
+	52, // 48: weft.v1.Window.start:type_name -> google.protobuf.Timestamp
+	20, // 49: weft.v1.SetNodeRequest.settings:type_name -> weft.v1.NodeSettings
+	56, // 50: weft.v1.ListNodesReply.error:type_name -> weft.v1.Error
+	19, // 51: weft.v1.ListNodesReply.nodes:type_name -> weft.v1.Node
+	25, // 52: weft.v1.ListNodesReply.windows:type_name -> weft.v1.Window
+	56, // 53: weft.v1.HasFileReply.error:type_name -> weft.v1.Error
+	63, // 54: weft.v1.PutFileRequest.part:type_name -> weft.v1.Part
+	56, // 55: weft.v1.ReadLogReply.error:type_name -> weft.v1.Error
+	33, // 56: weft.v1.ReadLogReply.chunks:type_name -> weft.v1.LogChunk
+	54, // 57: weft.v1.Usage.reserved:type_name -> weft.v1.Resources
+	54, // 58: weft.v1.Usage.pending:type_name -> weft.v1.Resources
+	54, // 59: weft.v1.Usage.opportunistic:type_name -> weft.v1.Resources
+	54, // 60: weft.v1.Usage.preempted:type_name -> weft.v1.Resources
+	43, // 61: weft.v1.Usage.locality:type_name -> weft.v1.LocalityCount
+	54, // 62: weft.v1.Reservation.resources:type_name -> weft.v1.Resources
+	56, // 63: weft.v1.WhyReply.error:type_name -> weft.v1.Error
+	42, // 64: weft.v1.WhyReply.waits:type_name -> weft.v1.Wait
+	54, // 65: weft.v1.Wait.resources:type_name -> weft.v1.Resources
+	0,  // 66: weft.v1.Wait.cause:type_name -> weft.v1.Wait.Cause
+	52, // 67: weft.v1.Wait.latest_start:type_name -> google.protobuf.Timestamp
+	64, // 68: weft.v1.LocalityCount.asked:type_name -> weft.v1.Locality.Value
+	64, // 69: weft.v1.LocalityCount.got:type_name -> weft.v1.Locality.Value
+	56, // 70: weft.v1.ListKeptReply.error:type_name -> weft.v1.Error
+	50, // 71: weft.v1.ListKeptReply.files:type_name -> weft.v1.File
+	51, // 72: weft.v1.ListKeptReply.batch:type_name -> weft.v1.Batch
+	56, // 73: weft.v1.ReadKeptReply.error:type_name -> weft.v1.Error
+	65, // 74: weft.v1.ReadKeptReply.signed:type_name -> weft.v1.SignedRange
+	75, // [75:75] is the sub-list for method output_type
+	75, // [75:75] is the sub-list for method input_type
+	75, // [75:75] is the sub-list for extension type_name
+	75, // [75:75] is the sub-list for extension extendee
+	0,  // [0:75] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_client_proto_init() }

@@ -21,9 +21,70 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// State is what a check of the service's leader found.
+type ServiceHealth_State int32
+
+const (
+	// Its leader is of a version that answers no checks.
+	ServiceHealth_UNKNOWN ServiceHealth_State = 0
+	// Its leader answers.
+	ServiceHealth_UP ServiceHealth_State = 1
+	// It has no leader, or the leader's process is gone.
+	ServiceHealth_DOWN ServiceHealth_State = 2
+	// Its leader is connected, and does not answer.
+	ServiceHealth_HUNG ServiceHealth_State = 3
+)
+
+// Enum value maps for ServiceHealth_State.
+var (
+	ServiceHealth_State_name = map[int32]string{
+		0: "UNKNOWN",
+		1: "UP",
+		2: "DOWN",
+		3: "HUNG",
+	}
+	ServiceHealth_State_value = map[string]int32{
+		"UNKNOWN": 0,
+		"UP":      1,
+		"DOWN":    2,
+		"HUNG":    3,
+	}
+)
+
+func (x ServiceHealth_State) Enum() *ServiceHealth_State {
+	p := new(ServiceHealth_State)
+	*p = x
+	return p
+}
+
+func (x ServiceHealth_State) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ServiceHealth_State) Descriptor() protoreflect.EnumDescriptor {
+	return file_weft_v1_cluster_proto_enumTypes[0].Descriptor()
+}
+
+func (ServiceHealth_State) Type() protoreflect.EnumType {
+	return &file_weft_v1_cluster_proto_enumTypes[0]
+}
+
+func (x ServiceHealth_State) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ServiceHealth_State.Descriptor instead.
+func (ServiceHealth_State) EnumDescriptor() ([]byte, []int) {
+	return file_weft_v1_cluster_proto_rawDescGZIP(), []int{2, 0}
+}
+
 // ShowClusterRequest asks for sums over the cluster's applications.
 type ShowClusterRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Whether to check the services that have a leader. That takes up to 2 s if one is hung.
+	Services bool `protobuf:"varint,75,opt,name=services,proto3" json:"services,omitempty"`
+	// Whether to say what the caller may do.
+	Rights        bool `protobuf:"varint,76,opt,name=rights,proto3" json:"rights,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -58,6 +119,20 @@ func (*ShowClusterRequest) Descriptor() ([]byte, []int) {
 	return file_weft_v1_cluster_proto_rawDescGZIP(), []int{0}
 }
 
+func (x *ShowClusterRequest) GetServices() bool {
+	if x != nil {
+		return x.Services
+	}
+	return false
+}
+
+func (x *ShowClusterRequest) GetRights() bool {
+	if x != nil {
+		return x.Rights
+	}
+	return false
+}
+
 // ShowClusterReply answers a ShowClusterRequest. Each application that the cluster has ever had is in one of its five counts.
 type ShowClusterReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -80,7 +155,11 @@ type ShowClusterReply struct {
 	// The containers for which room is held.
 	ReservedContainers int64 `protobuf:"varint,9,opt,name=reserved_containers,json=reservedContainers,proto3" json:"reserved_containers,omitempty"`
 	// What each restore has ended, oldest first. Applications' numbers go on across restores.
-	PastEpochs    []*PastEpoch `protobuf:"bytes,10,rep,name=past_epochs,json=pastEpochs,proto3" json:"past_epochs,omitempty"`
+	PastEpochs []*PastEpoch `protobuf:"bytes,10,rep,name=past_epochs,json=pastEpochs,proto3" json:"past_epochs,omitempty"`
+	// The health of each service that has a leader, if the request asked for it.
+	Services []*ServiceHealth `protobuf:"bytes,75,rep,name=services,proto3" json:"services,omitempty"`
+	// What the caller may do, if the request asked for it.
+	Rights        *Rights `protobuf:"bytes,76,opt,name=rights,proto3" json:"rights,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -185,6 +264,148 @@ func (x *ShowClusterReply) GetPastEpochs() []*PastEpoch {
 	return nil
 }
 
+func (x *ShowClusterReply) GetServices() []*ServiceHealth {
+	if x != nil {
+		return x.Services
+	}
+	return nil
+}
+
+func (x *ShowClusterReply) GetRights() *Rights {
+	if x != nil {
+		return x.Rights
+	}
+	return nil
+}
+
+// ServiceHealth says whether one of the cluster's services works.
+type ServiceHealth struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The service, as weft serve names it.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Its state.
+	State ServiceHealth_State `protobuf:"varint,2,opt,name=state,proto3,enum=weft.v1.ServiceHealth_State" json:"state,omitempty"`
+	// What does not work meanwhile, for people. Empty unless it is DOWN or HUNG.
+	Effect        string `protobuf:"bytes,3,opt,name=effect,proto3" json:"effect,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ServiceHealth) Reset() {
+	*x = ServiceHealth{}
+	mi := &file_weft_v1_cluster_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ServiceHealth) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ServiceHealth) ProtoMessage() {}
+
+func (x *ServiceHealth) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_cluster_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ServiceHealth.ProtoReflect.Descriptor instead.
+func (*ServiceHealth) Descriptor() ([]byte, []int) {
+	return file_weft_v1_cluster_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ServiceHealth) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ServiceHealth) GetState() ServiceHealth_State {
+	if x != nil {
+		return x.State
+	}
+	return ServiceHealth_UNKNOWN
+}
+
+func (x *ServiceHealth) GetEffect() string {
+	if x != nil {
+		return x.Effect
+	}
+	return ""
+}
+
+// Rights are what a user may do beyond controlling their own applications.
+type Rights struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Whether the user is an admin of the cluster.
+	Admin bool `protobuf:"varint,1,opt,name=admin,proto3" json:"admin,omitempty"`
+	// The leaf queues in which the user may control anyone's applications.
+	AdminQueues []string `protobuf:"bytes,2,rep,name=admin_queues,json=adminQueues,proto3" json:"admin_queues,omitempty"`
+	// The leaf queues that the user may submit or move applications to.
+	SubmitQueues  []string `protobuf:"bytes,3,rep,name=submit_queues,json=submitQueues,proto3" json:"submit_queues,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Rights) Reset() {
+	*x = Rights{}
+	mi := &file_weft_v1_cluster_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rights) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rights) ProtoMessage() {}
+
+func (x *Rights) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_cluster_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rights.ProtoReflect.Descriptor instead.
+func (*Rights) Descriptor() ([]byte, []int) {
+	return file_weft_v1_cluster_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Rights) GetAdmin() bool {
+	if x != nil {
+		return x.Admin
+	}
+	return false
+}
+
+func (x *Rights) GetAdminQueues() []string {
+	if x != nil {
+		return x.AdminQueues
+	}
+	return nil
+}
+
+func (x *Rights) GetSubmitQueues() []string {
+	if x != nil {
+		return x.SubmitQueues
+	}
+	return nil
+}
+
 // PastEpoch is the time of a cluster up to a restore.
 type PastEpoch struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -198,7 +419,7 @@ type PastEpoch struct {
 
 func (x *PastEpoch) Reset() {
 	*x = PastEpoch{}
-	mi := &file_weft_v1_cluster_proto_msgTypes[2]
+	mi := &file_weft_v1_cluster_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -210,7 +431,7 @@ func (x *PastEpoch) String() string {
 func (*PastEpoch) ProtoMessage() {}
 
 func (x *PastEpoch) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_cluster_proto_msgTypes[2]
+	mi := &file_weft_v1_cluster_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -223,7 +444,7 @@ func (x *PastEpoch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PastEpoch.ProtoReflect.Descriptor instead.
 func (*PastEpoch) Descriptor() ([]byte, []int) {
-	return file_weft_v1_cluster_proto_rawDescGZIP(), []int{2}
+	return file_weft_v1_cluster_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *PastEpoch) GetId() int64 {
@@ -244,8 +465,10 @@ var File_weft_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_weft_v1_cluster_proto_rawDesc = "" +
 	"\n" +
-	"\x15weft/v1/cluster.proto\x12\aweft.v1\x1a\x14weft/v1/common.proto\"\x14\n" +
-	"\x12ShowClusterRequest\"\x8c\x03\n" +
+	"\x15weft/v1/cluster.proto\x12\aweft.v1\x1a\x14weft/v1/common.proto\"H\n" +
+	"\x12ShowClusterRequest\x12\x1a\n" +
+	"\bservices\x18K \x01(\bR\bservices\x12\x16\n" +
+	"\x06rights\x18L \x01(\bR\x06rights\"\xe9\x03\n" +
 	"\x10ShowClusterReply\x12$\n" +
 	"\x05error\x18\x01 \x01(\v2\x0e.weft.v1.ErrorR\x05error\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x03R\x02id\x12#\n" +
@@ -260,7 +483,22 @@ const file_weft_v1_cluster_proto_rawDesc = "" +
 	"\x13reserved_containers\x18\t \x01(\x03R\x12reservedContainers\x123\n" +
 	"\vpast_epochs\x18\n" +
 	" \x03(\v2\x12.weft.v1.PastEpochR\n" +
-	"pastEpochs\"F\n" +
+	"pastEpochs\x122\n" +
+	"\bservices\x18K \x03(\v2\x16.weft.v1.ServiceHealthR\bservices\x12'\n" +
+	"\x06rights\x18L \x01(\v2\x0f.weft.v1.RightsR\x06rights\"\xa1\x01\n" +
+	"\rServiceHealth\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x122\n" +
+	"\x05state\x18\x02 \x01(\x0e2\x1c.weft.v1.ServiceHealth.StateR\x05state\x12\x16\n" +
+	"\x06effect\x18\x03 \x01(\tR\x06effect\"0\n" +
+	"\x05State\x12\v\n" +
+	"\aUNKNOWN\x10\x00\x12\x06\n" +
+	"\x02UP\x10\x01\x12\b\n" +
+	"\x04DOWN\x10\x02\x12\b\n" +
+	"\x04HUNG\x10\x03\"f\n" +
+	"\x06Rights\x12\x14\n" +
+	"\x05admin\x18\x01 \x01(\bR\x05admin\x12!\n" +
+	"\fadmin_queues\x18\x02 \x03(\tR\vadminQueues\x12#\n" +
+	"\rsubmit_queues\x18\x03 \x03(\tR\fsubmitQueues\"F\n" +
 	"\tPastEpoch\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12)\n" +
 	"\x10last_application\x18\x02 \x01(\x05R\x0flastApplicationB/Z-github.com/weftrm/weft/schemas/weft/v1;weftv1b\x06proto3"
@@ -277,21 +515,28 @@ func file_weft_v1_cluster_proto_rawDescGZIP() []byte {
 	return file_weft_v1_cluster_proto_rawDescData
 }
 
-var file_weft_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_weft_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_weft_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_weft_v1_cluster_proto_goTypes = []any{
-	(*ShowClusterRequest)(nil), // 0: weft.v1.ShowClusterRequest
-	(*ShowClusterReply)(nil),   // 1: weft.v1.ShowClusterReply
-	(*PastEpoch)(nil),          // 2: weft.v1.PastEpoch
-	(*Error)(nil),              // 3: weft.v1.Error
+	(ServiceHealth_State)(0),   // 0: weft.v1.ServiceHealth.State
+	(*ShowClusterRequest)(nil), // 1: weft.v1.ShowClusterRequest
+	(*ShowClusterReply)(nil),   // 2: weft.v1.ShowClusterReply
+	(*ServiceHealth)(nil),      // 3: weft.v1.ServiceHealth
+	(*Rights)(nil),             // 4: weft.v1.Rights
+	(*PastEpoch)(nil),          // 5: weft.v1.PastEpoch
+	(*Error)(nil),              // 6: weft.v1.Error
 }
 var file_weft_v1_cluster_proto_depIdxs = []int32{
-	3, // 0: weft.v1.ShowClusterReply.error:type_name -> weft.v1.Error
-	2, // 1: weft.v1.ShowClusterReply.past_epochs:type_name -> weft.v1.PastEpoch
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	6, // 0: weft.v1.ShowClusterReply.error:type_name -> weft.v1.Error
+	5, // 1: weft.v1.ShowClusterReply.past_epochs:type_name -> weft.v1.PastEpoch
+	3, // 2: weft.v1.ShowClusterReply.services:type_name -> weft.v1.ServiceHealth
+	4, // 3: weft.v1.ShowClusterReply.rights:type_name -> weft.v1.Rights
+	0, // 4: weft.v1.ServiceHealth.state:type_name -> weft.v1.ServiceHealth.State
+	5, // [5:5] is the sub-list for method output_type
+	5, // [5:5] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_cluster_proto_init() }
@@ -305,13 +550,14 @@ func file_weft_v1_cluster_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weft_v1_cluster_proto_rawDesc), len(file_weft_v1_cluster_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   3,
+			NumEnums:      1,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_weft_v1_cluster_proto_goTypes,
 		DependencyIndexes: file_weft_v1_cluster_proto_depIdxs,
+		EnumInfos:         file_weft_v1_cluster_proto_enumTypes,
 		MessageInfos:      file_weft_v1_cluster_proto_msgTypes,
 	}.Build()
 	File_weft_v1_cluster_proto = out.File

@@ -716,7 +716,9 @@ type ContainerFinishData struct {
 	// How many commands its user asked to run in it, as with weft exec.
 	Execs int64 `protobuf:"varint,55,opt,name=execs,proto3" json:"execs,omitempty"`
 	// Their programs, each once and without arguments, joined by commas. "…" stands for those past 512 bytes.
-	ExecPrograms  string `protobuf:"bytes,56,opt,name=exec_programs,json=execPrograms,proto3" json:"exec_programs,omitempty"`
+	ExecPrograms string `protobuf:"bytes,56,opt,name=exec_programs,json=execPrograms,proto3" json:"exec_programs,omitempty"`
+	// The moves of its application since its grant, oldest first, and at most the last 8. It counts for each queue from then on.
+	Moves         []*QueueMove `protobuf:"bytes,75,rep,name=moves,proto3" json:"moves,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -842,6 +844,68 @@ func (x *ContainerFinishData) GetExecPrograms() string {
 	return ""
 }
 
+func (x *ContainerFinishData) GetMoves() []*QueueMove {
+	if x != nil {
+		return x.Moves
+	}
+	return nil
+}
+
+// QueueMove is a move of an application to another queue.
+type QueueMove struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The full name of the new queue.
+	Queue string `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
+	// When it moved.
+	MovedAt       *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=moved_at,json=movedAt,proto3" json:"moved_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QueueMove) Reset() {
+	*x = QueueMove{}
+	mi := &file_weft_v1_history_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QueueMove) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QueueMove) ProtoMessage() {}
+
+func (x *QueueMove) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_history_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QueueMove.ProtoReflect.Descriptor instead.
+func (*QueueMove) Descriptor() ([]byte, []int) {
+	return file_weft_v1_history_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *QueueMove) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+func (x *QueueMove) GetMovedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.MovedAt
+	}
+	return nil
+}
+
 // ContainerHistoryData is a container's two records together. Either may be missing.
 type ContainerHistoryData struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -855,7 +919,7 @@ type ContainerHistoryData struct {
 
 func (x *ContainerHistoryData) Reset() {
 	*x = ContainerHistoryData{}
-	mi := &file_weft_v1_history_proto_msgTypes[8]
+	mi := &file_weft_v1_history_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -867,7 +931,7 @@ func (x *ContainerHistoryData) String() string {
 func (*ContainerHistoryData) ProtoMessage() {}
 
 func (x *ContainerHistoryData) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_history_proto_msgTypes[8]
+	mi := &file_weft_v1_history_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -880,7 +944,7 @@ func (x *ContainerHistoryData) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerHistoryData.ProtoReflect.Descriptor instead.
 func (*ContainerHistoryData) Descriptor() ([]byte, []int) {
-	return file_weft_v1_history_proto_rawDescGZIP(), []int{8}
+	return file_weft_v1_history_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ContainerHistoryData) GetStart() *ContainerStartData {
@@ -916,7 +980,7 @@ type TaskSkipData struct {
 
 func (x *TaskSkipData) Reset() {
 	*x = TaskSkipData{}
-	mi := &file_weft_v1_history_proto_msgTypes[9]
+	mi := &file_weft_v1_history_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -928,7 +992,7 @@ func (x *TaskSkipData) String() string {
 func (*TaskSkipData) ProtoMessage() {}
 
 func (x *TaskSkipData) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_history_proto_msgTypes[9]
+	mi := &file_weft_v1_history_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -941,7 +1005,7 @@ func (x *TaskSkipData) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskSkipData.ProtoReflect.Descriptor instead.
 func (*TaskSkipData) Descriptor() ([]byte, []int) {
-	return file_weft_v1_history_proto_rawDescGZIP(), []int{9}
+	return file_weft_v1_history_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *TaskSkipData) GetApplicationId() string {
@@ -1002,7 +1066,7 @@ type HistoryRecord struct {
 
 func (x *HistoryRecord) Reset() {
 	*x = HistoryRecord{}
-	mi := &file_weft_v1_history_proto_msgTypes[10]
+	mi := &file_weft_v1_history_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1014,7 +1078,7 @@ func (x *HistoryRecord) String() string {
 func (*HistoryRecord) ProtoMessage() {}
 
 func (x *HistoryRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_history_proto_msgTypes[10]
+	mi := &file_weft_v1_history_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1027,7 +1091,7 @@ func (x *HistoryRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryRecord.ProtoReflect.Descriptor instead.
 func (*HistoryRecord) Descriptor() ([]byte, []int) {
-	return file_weft_v1_history_proto_rawDescGZIP(), []int{10}
+	return file_weft_v1_history_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *HistoryRecord) GetCursor() string {
@@ -1184,7 +1248,7 @@ type ReadHistoryRequest struct {
 
 func (x *ReadHistoryRequest) Reset() {
 	*x = ReadHistoryRequest{}
-	mi := &file_weft_v1_history_proto_msgTypes[11]
+	mi := &file_weft_v1_history_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1196,7 +1260,7 @@ func (x *ReadHistoryRequest) String() string {
 func (*ReadHistoryRequest) ProtoMessage() {}
 
 func (x *ReadHistoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_history_proto_msgTypes[11]
+	mi := &file_weft_v1_history_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1209,7 +1273,7 @@ func (x *ReadHistoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadHistoryRequest.ProtoReflect.Descriptor instead.
 func (*ReadHistoryRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_history_proto_rawDescGZIP(), []int{11}
+	return file_weft_v1_history_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ReadHistoryRequest) GetApplicationId() string {
@@ -1271,7 +1335,7 @@ type ReadHistoryReply struct {
 
 func (x *ReadHistoryReply) Reset() {
 	*x = ReadHistoryReply{}
-	mi := &file_weft_v1_history_proto_msgTypes[12]
+	mi := &file_weft_v1_history_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1283,7 +1347,7 @@ func (x *ReadHistoryReply) String() string {
 func (*ReadHistoryReply) ProtoMessage() {}
 
 func (x *ReadHistoryReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_history_proto_msgTypes[12]
+	mi := &file_weft_v1_history_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1296,7 +1360,7 @@ func (x *ReadHistoryReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadHistoryReply.ProtoReflect.Descriptor instead.
 func (*ReadHistoryReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_history_proto_rawDescGZIP(), []int{12}
+	return file_weft_v1_history_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ReadHistoryReply) GetError() *Error {
@@ -1390,7 +1454,7 @@ const file_weft_v1_history_proto_rawDesc = "" +
 	"\x06master\x18\v \x01(\bR\x06master\x12$\n" +
 	"\ropportunistic\x18\f \x01(\bR\ropportunistic\x12\x1c\n" +
 	"\tsuccessor\x18\r \x01(\bR\tsuccessor\x12\x14\n" +
-	"\x05group\x18\x0e \x01(\tR\x05group\"\xce\x03\n" +
+	"\x05group\x18\x0e \x01(\tR\x05group\"\xf8\x03\n" +
 	"\x13ContainerFinishData\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12;\n" +
 	"\vfinished_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
@@ -1407,7 +1471,11 @@ const file_weft_v1_history_proto_rawDesc = "" +
 	" \x01(\bR\breplaced\x12\x17\n" +
 	"\aheld_ms\x18\v \x01(\x03R\x06heldMs\x12\x14\n" +
 	"\x05execs\x187 \x01(\x03R\x05execs\x12#\n" +
-	"\rexec_programs\x188 \x01(\tR\fexecPrograms\"\x7f\n" +
+	"\rexec_programs\x188 \x01(\tR\fexecPrograms\x12(\n" +
+	"\x05moves\x18K \x03(\v2\x12.weft.v1.QueueMoveR\x05moves\"X\n" +
+	"\tQueueMove\x12\x14\n" +
+	"\x05queue\x18\x01 \x01(\tR\x05queue\x125\n" +
+	"\bmoved_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\amovedAt\"\x7f\n" +
 	"\x14ContainerHistoryData\x121\n" +
 	"\x05start\x18\x01 \x01(\v2\x1b.weft.v1.ContainerStartDataR\x05start\x124\n" +
 	"\x06finish\x18\x02 \x01(\v2\x1c.weft.v1.ContainerFinishDataR\x06finish\"\xb2\x01\n" +
@@ -1454,7 +1522,7 @@ func file_weft_v1_history_proto_rawDescGZIP() []byte {
 	return file_weft_v1_history_proto_rawDescData
 }
 
-var file_weft_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_weft_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_weft_v1_history_proto_goTypes = []any{
 	(*ApplicationStartData)(nil),          // 0: weft.v1.ApplicationStartData
 	(*ApplicationFinishData)(nil),         // 1: weft.v1.ApplicationFinishData
@@ -1464,57 +1532,60 @@ var file_weft_v1_history_proto_goTypes = []any{
 	(*ApplicationAttemptHistoryData)(nil), // 5: weft.v1.ApplicationAttemptHistoryData
 	(*ContainerStartData)(nil),            // 6: weft.v1.ContainerStartData
 	(*ContainerFinishData)(nil),           // 7: weft.v1.ContainerFinishData
-	(*ContainerHistoryData)(nil),          // 8: weft.v1.ContainerHistoryData
-	(*TaskSkipData)(nil),                  // 9: weft.v1.TaskSkipData
-	(*HistoryRecord)(nil),                 // 10: weft.v1.HistoryRecord
-	(*ReadHistoryRequest)(nil),            // 11: weft.v1.ReadHistoryRequest
-	(*ReadHistoryReply)(nil),              // 12: weft.v1.ReadHistoryReply
-	(*timestamppb.Timestamp)(nil),         // 13: google.protobuf.Timestamp
-	(*Dependency)(nil),                    // 14: weft.v1.Dependency
-	(FinalStatus_Value)(0),                // 15: weft.v1.FinalStatus.Value
-	(AppState_Value)(0),                   // 16: weft.v1.AppState.Value
-	(AttemptState_Value)(0),               // 17: weft.v1.AttemptState.Value
-	(*Resources)(nil),                     // 18: weft.v1.Resources
-	(Locality_Value)(0),                   // 19: weft.v1.Locality.Value
-	(*Error)(nil),                         // 20: weft.v1.Error
+	(*QueueMove)(nil),                     // 8: weft.v1.QueueMove
+	(*ContainerHistoryData)(nil),          // 9: weft.v1.ContainerHistoryData
+	(*TaskSkipData)(nil),                  // 10: weft.v1.TaskSkipData
+	(*HistoryRecord)(nil),                 // 11: weft.v1.HistoryRecord
+	(*ReadHistoryRequest)(nil),            // 12: weft.v1.ReadHistoryRequest
+	(*ReadHistoryReply)(nil),              // 13: weft.v1.ReadHistoryReply
+	(*timestamppb.Timestamp)(nil),         // 14: google.protobuf.Timestamp
+	(*Dependency)(nil),                    // 15: weft.v1.Dependency
+	(FinalStatus_Value)(0),                // 16: weft.v1.FinalStatus.Value
+	(AppState_Value)(0),                   // 17: weft.v1.AppState.Value
+	(AttemptState_Value)(0),               // 18: weft.v1.AttemptState.Value
+	(*Resources)(nil),                     // 19: weft.v1.Resources
+	(Locality_Value)(0),                   // 20: weft.v1.Locality.Value
+	(*Error)(nil),                         // 21: weft.v1.Error
 }
 var file_weft_v1_history_proto_depIdxs = []int32{
-	13, // 0: weft.v1.ApplicationStartData.submitted_at:type_name -> google.protobuf.Timestamp
-	13, // 1: weft.v1.ApplicationStartData.started_at:type_name -> google.protobuf.Timestamp
-	14, // 2: weft.v1.ApplicationStartData.dependencies:type_name -> weft.v1.Dependency
-	13, // 3: weft.v1.ApplicationFinishData.finished_at:type_name -> google.protobuf.Timestamp
-	15, // 4: weft.v1.ApplicationFinishData.final_status:type_name -> weft.v1.FinalStatus.Value
-	16, // 5: weft.v1.ApplicationFinishData.state:type_name -> weft.v1.AppState.Value
+	14, // 0: weft.v1.ApplicationStartData.submitted_at:type_name -> google.protobuf.Timestamp
+	14, // 1: weft.v1.ApplicationStartData.started_at:type_name -> google.protobuf.Timestamp
+	15, // 2: weft.v1.ApplicationStartData.dependencies:type_name -> weft.v1.Dependency
+	14, // 3: weft.v1.ApplicationFinishData.finished_at:type_name -> google.protobuf.Timestamp
+	16, // 4: weft.v1.ApplicationFinishData.final_status:type_name -> weft.v1.FinalStatus.Value
+	17, // 5: weft.v1.ApplicationFinishData.state:type_name -> weft.v1.AppState.Value
 	0,  // 6: weft.v1.ApplicationHistoryData.start:type_name -> weft.v1.ApplicationStartData
 	1,  // 7: weft.v1.ApplicationHistoryData.finish:type_name -> weft.v1.ApplicationFinishData
-	13, // 8: weft.v1.ApplicationAttemptStartData.started_at:type_name -> google.protobuf.Timestamp
-	15, // 9: weft.v1.ApplicationAttemptFinishData.final_status:type_name -> weft.v1.FinalStatus.Value
-	17, // 10: weft.v1.ApplicationAttemptFinishData.state:type_name -> weft.v1.AttemptState.Value
-	13, // 11: weft.v1.ApplicationAttemptFinishData.finished_at:type_name -> google.protobuf.Timestamp
+	14, // 8: weft.v1.ApplicationAttemptStartData.started_at:type_name -> google.protobuf.Timestamp
+	16, // 9: weft.v1.ApplicationAttemptFinishData.final_status:type_name -> weft.v1.FinalStatus.Value
+	18, // 10: weft.v1.ApplicationAttemptFinishData.state:type_name -> weft.v1.AttemptState.Value
+	14, // 11: weft.v1.ApplicationAttemptFinishData.finished_at:type_name -> google.protobuf.Timestamp
 	3,  // 12: weft.v1.ApplicationAttemptHistoryData.start:type_name -> weft.v1.ApplicationAttemptStartData
 	4,  // 13: weft.v1.ApplicationAttemptHistoryData.finish:type_name -> weft.v1.ApplicationAttemptFinishData
-	18, // 14: weft.v1.ContainerStartData.resources:type_name -> weft.v1.Resources
-	13, // 15: weft.v1.ContainerStartData.started_at:type_name -> google.protobuf.Timestamp
-	19, // 16: weft.v1.ContainerStartData.locality:type_name -> weft.v1.Locality.Value
-	13, // 17: weft.v1.ContainerFinishData.finished_at:type_name -> google.protobuf.Timestamp
-	6,  // 18: weft.v1.ContainerHistoryData.start:type_name -> weft.v1.ContainerStartData
-	7,  // 19: weft.v1.ContainerHistoryData.finish:type_name -> weft.v1.ContainerFinishData
-	13, // 20: weft.v1.TaskSkipData.skipped_at:type_name -> google.protobuf.Timestamp
-	0,  // 21: weft.v1.HistoryRecord.application_start:type_name -> weft.v1.ApplicationStartData
-	1,  // 22: weft.v1.HistoryRecord.application_finish:type_name -> weft.v1.ApplicationFinishData
-	3,  // 23: weft.v1.HistoryRecord.attempt_start:type_name -> weft.v1.ApplicationAttemptStartData
-	4,  // 24: weft.v1.HistoryRecord.attempt_finish:type_name -> weft.v1.ApplicationAttemptFinishData
-	6,  // 25: weft.v1.HistoryRecord.container_start:type_name -> weft.v1.ContainerStartData
-	7,  // 26: weft.v1.HistoryRecord.container_finish:type_name -> weft.v1.ContainerFinishData
-	9,  // 27: weft.v1.HistoryRecord.task_skip:type_name -> weft.v1.TaskSkipData
-	13, // 28: weft.v1.ReadHistoryRequest.since:type_name -> google.protobuf.Timestamp
-	20, // 29: weft.v1.ReadHistoryReply.error:type_name -> weft.v1.Error
-	10, // 30: weft.v1.ReadHistoryReply.records:type_name -> weft.v1.HistoryRecord
-	31, // [31:31] is the sub-list for method output_type
-	31, // [31:31] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	19, // 14: weft.v1.ContainerStartData.resources:type_name -> weft.v1.Resources
+	14, // 15: weft.v1.ContainerStartData.started_at:type_name -> google.protobuf.Timestamp
+	20, // 16: weft.v1.ContainerStartData.locality:type_name -> weft.v1.Locality.Value
+	14, // 17: weft.v1.ContainerFinishData.finished_at:type_name -> google.protobuf.Timestamp
+	8,  // 18: weft.v1.ContainerFinishData.moves:type_name -> weft.v1.QueueMove
+	14, // 19: weft.v1.QueueMove.moved_at:type_name -> google.protobuf.Timestamp
+	6,  // 20: weft.v1.ContainerHistoryData.start:type_name -> weft.v1.ContainerStartData
+	7,  // 21: weft.v1.ContainerHistoryData.finish:type_name -> weft.v1.ContainerFinishData
+	14, // 22: weft.v1.TaskSkipData.skipped_at:type_name -> google.protobuf.Timestamp
+	0,  // 23: weft.v1.HistoryRecord.application_start:type_name -> weft.v1.ApplicationStartData
+	1,  // 24: weft.v1.HistoryRecord.application_finish:type_name -> weft.v1.ApplicationFinishData
+	3,  // 25: weft.v1.HistoryRecord.attempt_start:type_name -> weft.v1.ApplicationAttemptStartData
+	4,  // 26: weft.v1.HistoryRecord.attempt_finish:type_name -> weft.v1.ApplicationAttemptFinishData
+	6,  // 27: weft.v1.HistoryRecord.container_start:type_name -> weft.v1.ContainerStartData
+	7,  // 28: weft.v1.HistoryRecord.container_finish:type_name -> weft.v1.ContainerFinishData
+	10, // 29: weft.v1.HistoryRecord.task_skip:type_name -> weft.v1.TaskSkipData
+	14, // 30: weft.v1.ReadHistoryRequest.since:type_name -> google.protobuf.Timestamp
+	21, // 31: weft.v1.ReadHistoryReply.error:type_name -> weft.v1.Error
+	11, // 32: weft.v1.ReadHistoryReply.records:type_name -> weft.v1.HistoryRecord
+	33, // [33:33] is the sub-list for method output_type
+	33, // [33:33] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_history_proto_init() }
@@ -1523,7 +1594,7 @@ func file_weft_v1_history_proto_init() {
 		return
 	}
 	file_weft_v1_common_proto_init()
-	file_weft_v1_history_proto_msgTypes[10].OneofWrappers = []any{
+	file_weft_v1_history_proto_msgTypes[11].OneofWrappers = []any{
 		(*HistoryRecord_ApplicationStart)(nil),
 		(*HistoryRecord_ApplicationFinish)(nil),
 		(*HistoryRecord_AttemptStart)(nil),
@@ -1538,7 +1609,7 @@ func file_weft_v1_history_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weft_v1_history_proto_rawDesc), len(file_weft_v1_history_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -34,11 +34,11 @@ const (
 	ListHistoryRequest_USER ListHistoryRequest_Order = 2
 	// By queue.
 	ListHistoryRequest_QUEUE ListHistoryRequest_Order = 3
-	// The longest first. Those that have not ended count as the longest.
+	// The longest first. A live application counts up to the time of the first page.
 	ListHistoryRequest_DURATION ListHistoryRequest_Order = 4
 	// The most containers first.
 	ListHistoryRequest_CONTAINERS ListHistoryRequest_Order = 5
-	// The most vcore-seconds first.
+	// The most vcore-seconds first, including those of containers that still run.
 	ListHistoryRequest_VCORE_SECONDS ListHistoryRequest_Order = 6
 )
 
@@ -88,7 +88,7 @@ func (x ListHistoryRequest_Order) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ListHistoryRequest_Order.Descriptor instead.
 func (ListHistoryRequest_Order) EnumDescriptor() ([]byte, []int) {
-	return file_weft_v1_query_proto_rawDescGZIP(), []int{2, 0}
+	return file_weft_v1_query_proto_rawDescGZIP(), []int{3, 0}
 }
 
 // HistorySummary is an application's records, and the sums of its containers'.
@@ -99,7 +99,9 @@ type HistorySummary struct {
 	// Its records. Retention may have taken the start.
 	Application *ApplicationHistoryData `protobuf:"bytes,2,opt,name=application,proto3" json:"application,omitempty"`
 	// The sums.
-	Totals        *HistoryTotals `protobuf:"bytes,3,opt,name=totals,proto3" json:"totals,omitempty"`
+	Totals *HistoryTotals `protobuf:"bytes,3,opt,name=totals,proto3" json:"totals,omitempty"`
+	// Set in a list, for an application that is live.
+	SoFar         *SoFar `protobuf:"bytes,75,opt,name=so_far,json=soFar,proto3" json:"so_far,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -155,6 +157,68 @@ func (x *HistorySummary) GetTotals() *HistoryTotals {
 	return nil
 }
 
+func (x *HistorySummary) GetSoFar() *SoFar {
+	if x != nil {
+		return x.SoFar
+	}
+	return nil
+}
+
+// SoFar is what the records of a live application do not say yet.
+type SoFar struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The full name of the queue that it is in now.
+	Queue string `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
+	// What its containers have held, including those that still run.
+	VcoreSeconds  float64 `protobuf:"fixed64,2,opt,name=vcore_seconds,json=vcoreSeconds,proto3" json:"vcore_seconds,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SoFar) Reset() {
+	*x = SoFar{}
+	mi := &file_weft_v1_query_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SoFar) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SoFar) ProtoMessage() {}
+
+func (x *SoFar) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_query_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SoFar.ProtoReflect.Descriptor instead.
+func (*SoFar) Descriptor() ([]byte, []int) {
+	return file_weft_v1_query_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *SoFar) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+func (x *SoFar) GetVcoreSeconds() float64 {
+	if x != nil {
+		return x.VcoreSeconds
+	}
+	return 0
+}
+
 // HistoryTotals are sums over the containers of an application that history has.
 type HistoryTotals struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -188,7 +252,7 @@ type HistoryTotals struct {
 
 func (x *HistoryTotals) Reset() {
 	*x = HistoryTotals{}
-	mi := &file_weft_v1_query_proto_msgTypes[1]
+	mi := &file_weft_v1_query_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -200,7 +264,7 @@ func (x *HistoryTotals) String() string {
 func (*HistoryTotals) ProtoMessage() {}
 
 func (x *HistoryTotals) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_query_proto_msgTypes[1]
+	mi := &file_weft_v1_query_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -213,7 +277,7 @@ func (x *HistoryTotals) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryTotals.ProtoReflect.Descriptor instead.
 func (*HistoryTotals) Descriptor() ([]byte, []int) {
-	return file_weft_v1_query_proto_rawDescGZIP(), []int{1}
+	return file_weft_v1_query_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *HistoryTotals) GetContainers() int64 {
@@ -305,7 +369,7 @@ type ListHistoryRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Who submitted it.
 	User string `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
-	// The queue that it ended in or, until then, started in; or one above that. A full name, or a last part.
+	// The queue that it is in or ended in, or one above that. A full name, or a last part.
 	Queue string `protobuf:"bytes,2,opt,name=queue,proto3" json:"queue,omitempty"`
 	// A part of its name, in any case.
 	Name string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
@@ -324,14 +388,16 @@ type ListHistoryRequest struct {
 	// The most to return, up to 1,000. By default, 50.
 	Limit int32 `protobuf:"varint,10,opt,name=limit,proto3" json:"limit,omitempty"`
 	// The next_page of the reply before, to read on.
-	Page          string `protobuf:"bytes,11,opt,name=page,proto3" json:"page,omitempty"`
+	Page string `protobuf:"bytes,11,opt,name=page,proto3" json:"page,omitempty"`
+	// If user or queue is not the whole name of exactly one, it matches every name that contains it, in any case.
+	Partial       bool `protobuf:"varint,75,opt,name=partial,proto3" json:"partial,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListHistoryRequest) Reset() {
 	*x = ListHistoryRequest{}
-	mi := &file_weft_v1_query_proto_msgTypes[2]
+	mi := &file_weft_v1_query_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -343,7 +409,7 @@ func (x *ListHistoryRequest) String() string {
 func (*ListHistoryRequest) ProtoMessage() {}
 
 func (x *ListHistoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_query_proto_msgTypes[2]
+	mi := &file_weft_v1_query_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -356,7 +422,7 @@ func (x *ListHistoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHistoryRequest.ProtoReflect.Descriptor instead.
 func (*ListHistoryRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_query_proto_rawDescGZIP(), []int{2}
+	return file_weft_v1_query_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ListHistoryRequest) GetUser() string {
@@ -436,6 +502,13 @@ func (x *ListHistoryRequest) GetPage() string {
 	return ""
 }
 
+func (x *ListHistoryRequest) GetPartial() bool {
+	if x != nil {
+		return x.Partial
+	}
+	return false
+}
+
 // ListHistoryReply answers a ListHistoryRequest.
 type ListHistoryReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -453,7 +526,7 @@ type ListHistoryReply struct {
 
 func (x *ListHistoryReply) Reset() {
 	*x = ListHistoryReply{}
-	mi := &file_weft_v1_query_proto_msgTypes[3]
+	mi := &file_weft_v1_query_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -465,7 +538,7 @@ func (x *ListHistoryReply) String() string {
 func (*ListHistoryReply) ProtoMessage() {}
 
 func (x *ListHistoryReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_query_proto_msgTypes[3]
+	mi := &file_weft_v1_query_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -478,7 +551,7 @@ func (x *ListHistoryReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHistoryReply.ProtoReflect.Descriptor instead.
 func (*ListHistoryReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_query_proto_rawDescGZIP(), []int{3}
+	return file_weft_v1_query_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ListHistoryReply) GetError() *Error {
@@ -532,7 +605,7 @@ type ShowHistoryRequest struct {
 
 func (x *ShowHistoryRequest) Reset() {
 	*x = ShowHistoryRequest{}
-	mi := &file_weft_v1_query_proto_msgTypes[4]
+	mi := &file_weft_v1_query_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -544,7 +617,7 @@ func (x *ShowHistoryRequest) String() string {
 func (*ShowHistoryRequest) ProtoMessage() {}
 
 func (x *ShowHistoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_query_proto_msgTypes[4]
+	mi := &file_weft_v1_query_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -557,7 +630,7 @@ func (x *ShowHistoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShowHistoryRequest.ProtoReflect.Descriptor instead.
 func (*ShowHistoryRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_query_proto_rawDescGZIP(), []int{4}
+	return file_weft_v1_query_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ShowHistoryRequest) GetId() string {
@@ -623,7 +696,7 @@ type ShowHistoryReply struct {
 
 func (x *ShowHistoryReply) Reset() {
 	*x = ShowHistoryReply{}
-	mi := &file_weft_v1_query_proto_msgTypes[5]
+	mi := &file_weft_v1_query_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -635,7 +708,7 @@ func (x *ShowHistoryReply) String() string {
 func (*ShowHistoryReply) ProtoMessage() {}
 
 func (x *ShowHistoryReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_query_proto_msgTypes[5]
+	mi := &file_weft_v1_query_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -648,7 +721,7 @@ func (x *ShowHistoryReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShowHistoryReply.ProtoReflect.Descriptor instead.
 func (*ShowHistoryReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_query_proto_rawDescGZIP(), []int{5}
+	return file_weft_v1_query_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ShowHistoryReply) GetError() *Error {
@@ -722,7 +795,7 @@ type HistoryUsageRequest struct {
 
 func (x *HistoryUsageRequest) Reset() {
 	*x = HistoryUsageRequest{}
-	mi := &file_weft_v1_query_proto_msgTypes[6]
+	mi := &file_weft_v1_query_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -734,7 +807,7 @@ func (x *HistoryUsageRequest) String() string {
 func (*HistoryUsageRequest) ProtoMessage() {}
 
 func (x *HistoryUsageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_query_proto_msgTypes[6]
+	mi := &file_weft_v1_query_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -747,7 +820,7 @@ func (x *HistoryUsageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryUsageRequest.ProtoReflect.Descriptor instead.
 func (*HistoryUsageRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_query_proto_rawDescGZIP(), []int{6}
+	return file_weft_v1_query_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *HistoryUsageRequest) GetEdges() []*timestamppb.Timestamp {
@@ -830,7 +903,7 @@ type HistoryUsageReply struct {
 
 func (x *HistoryUsageReply) Reset() {
 	*x = HistoryUsageReply{}
-	mi := &file_weft_v1_query_proto_msgTypes[7]
+	mi := &file_weft_v1_query_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -842,7 +915,7 @@ func (x *HistoryUsageReply) String() string {
 func (*HistoryUsageReply) ProtoMessage() {}
 
 func (x *HistoryUsageReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_query_proto_msgTypes[7]
+	mi := &file_weft_v1_query_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -855,7 +928,7 @@ func (x *HistoryUsageReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryUsageReply.ProtoReflect.Descriptor instead.
 func (*HistoryUsageReply) Descriptor() ([]byte, []int) {
-	return file_weft_v1_query_proto_rawDescGZIP(), []int{7}
+	return file_weft_v1_query_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *HistoryUsageReply) GetError() *Error {
@@ -921,7 +994,7 @@ type HistoryUsageRow struct {
 
 func (x *HistoryUsageRow) Reset() {
 	*x = HistoryUsageRow{}
-	mi := &file_weft_v1_query_proto_msgTypes[8]
+	mi := &file_weft_v1_query_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -933,7 +1006,7 @@ func (x *HistoryUsageRow) String() string {
 func (*HistoryUsageRow) ProtoMessage() {}
 
 func (x *HistoryUsageRow) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_query_proto_msgTypes[8]
+	mi := &file_weft_v1_query_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -946,7 +1019,7 @@ func (x *HistoryUsageRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryUsageRow.ProtoReflect.Descriptor instead.
 func (*HistoryUsageRow) Descriptor() ([]byte, []int) {
-	return file_weft_v1_query_proto_rawDescGZIP(), []int{8}
+	return file_weft_v1_query_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *HistoryUsageRow) GetFrom() *timestamppb.Timestamp {
@@ -1044,11 +1117,15 @@ var File_weft_v1_query_proto protoreflect.FileDescriptor
 
 const file_weft_v1_query_proto_rawDesc = "" +
 	"\n" +
-	"\x13weft/v1/query.proto\x12\aweft.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14weft/v1/common.proto\x1a\x15weft/v1/history.proto\"\x93\x01\n" +
+	"\x13weft/v1/query.proto\x12\aweft.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14weft/v1/common.proto\x1a\x15weft/v1/history.proto\"\xba\x01\n" +
 	"\x0eHistorySummary\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12A\n" +
 	"\vapplication\x18\x02 \x01(\v2\x1f.weft.v1.ApplicationHistoryDataR\vapplication\x12.\n" +
-	"\x06totals\x18\x03 \x01(\v2\x16.weft.v1.HistoryTotalsR\x06totals\"\x9b\x03\n" +
+	"\x06totals\x18\x03 \x01(\v2\x16.weft.v1.HistoryTotalsR\x06totals\x12%\n" +
+	"\x06so_far\x18K \x01(\v2\x0e.weft.v1.SoFarR\x05soFar\"B\n" +
+	"\x05SoFar\x12\x14\n" +
+	"\x05queue\x18\x01 \x01(\tR\x05queue\x12#\n" +
+	"\rvcore_seconds\x18\x02 \x01(\x01R\fvcoreSeconds\"\x9b\x03\n" +
 	"\rHistoryTotals\x12\x1e\n" +
 	"\n" +
 	"containers\x18\x01 \x01(\x03R\n" +
@@ -1066,7 +1143,7 @@ const file_weft_v1_query_proto_rawDesc = "" +
 	"\x10asked_memory_mib\x18\n" +
 	" \x01(\x03R\x0easkedMemoryMib\x12&\n" +
 	"\x0fpeak_memory_mib\x18\v \x01(\x03R\rpeakMemoryMib\x12#\n" +
-	"\rmemory_tenths\x18\f \x03(\x03R\fmemoryTenths\"\xe2\x03\n" +
+	"\rmemory_tenths\x18\f \x03(\x03R\fmemoryTenths\"\xfc\x03\n" +
 	"\x12ListHistoryRequest\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x14\n" +
 	"\x05queue\x18\x02 \x01(\tR\x05queue\x12\x12\n" +
@@ -1079,7 +1156,8 @@ const file_weft_v1_query_proto_rawDesc = "" +
 	"\areverse\x18\t \x01(\bR\areverse\x12\x14\n" +
 	"\x05limit\x18\n" +
 	" \x01(\x05R\x05limit\x12\x12\n" +
-	"\x04page\x18\v \x01(\tR\x04page\"c\n" +
+	"\x04page\x18\v \x01(\tR\x04page\x12\x18\n" +
+	"\apartial\x18K \x01(\bR\apartial\"c\n" +
 	"\x05Order\x12\n" +
 	"\n" +
 	"\x06NEWEST\x10\x00\x12\b\n" +
@@ -1157,49 +1235,51 @@ func file_weft_v1_query_proto_rawDescGZIP() []byte {
 }
 
 var file_weft_v1_query_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_weft_v1_query_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_weft_v1_query_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_weft_v1_query_proto_goTypes = []any{
 	(ListHistoryRequest_Order)(0),         // 0: weft.v1.ListHistoryRequest.Order
 	(*HistorySummary)(nil),                // 1: weft.v1.HistorySummary
-	(*HistoryTotals)(nil),                 // 2: weft.v1.HistoryTotals
-	(*ListHistoryRequest)(nil),            // 3: weft.v1.ListHistoryRequest
-	(*ListHistoryReply)(nil),              // 4: weft.v1.ListHistoryReply
-	(*ShowHistoryRequest)(nil),            // 5: weft.v1.ShowHistoryRequest
-	(*ShowHistoryReply)(nil),              // 6: weft.v1.ShowHistoryReply
-	(*HistoryUsageRequest)(nil),           // 7: weft.v1.HistoryUsageRequest
-	(*HistoryUsageReply)(nil),             // 8: weft.v1.HistoryUsageReply
-	(*HistoryUsageRow)(nil),               // 9: weft.v1.HistoryUsageRow
-	(*ApplicationHistoryData)(nil),        // 10: weft.v1.ApplicationHistoryData
-	(FinalStatus_Value)(0),                // 11: weft.v1.FinalStatus.Value
-	(*timestamppb.Timestamp)(nil),         // 12: google.protobuf.Timestamp
-	(*Error)(nil),                         // 13: weft.v1.Error
-	(*ApplicationAttemptHistoryData)(nil), // 14: weft.v1.ApplicationAttemptHistoryData
-	(*ContainerHistoryData)(nil),          // 15: weft.v1.ContainerHistoryData
+	(*SoFar)(nil),                         // 2: weft.v1.SoFar
+	(*HistoryTotals)(nil),                 // 3: weft.v1.HistoryTotals
+	(*ListHistoryRequest)(nil),            // 4: weft.v1.ListHistoryRequest
+	(*ListHistoryReply)(nil),              // 5: weft.v1.ListHistoryReply
+	(*ShowHistoryRequest)(nil),            // 6: weft.v1.ShowHistoryRequest
+	(*ShowHistoryReply)(nil),              // 7: weft.v1.ShowHistoryReply
+	(*HistoryUsageRequest)(nil),           // 8: weft.v1.HistoryUsageRequest
+	(*HistoryUsageReply)(nil),             // 9: weft.v1.HistoryUsageReply
+	(*HistoryUsageRow)(nil),               // 10: weft.v1.HistoryUsageRow
+	(*ApplicationHistoryData)(nil),        // 11: weft.v1.ApplicationHistoryData
+	(FinalStatus_Value)(0),                // 12: weft.v1.FinalStatus.Value
+	(*timestamppb.Timestamp)(nil),         // 13: google.protobuf.Timestamp
+	(*Error)(nil),                         // 14: weft.v1.Error
+	(*ApplicationAttemptHistoryData)(nil), // 15: weft.v1.ApplicationAttemptHistoryData
+	(*ContainerHistoryData)(nil),          // 16: weft.v1.ContainerHistoryData
 }
 var file_weft_v1_query_proto_depIdxs = []int32{
-	10, // 0: weft.v1.HistorySummary.application:type_name -> weft.v1.ApplicationHistoryData
-	2,  // 1: weft.v1.HistorySummary.totals:type_name -> weft.v1.HistoryTotals
-	11, // 2: weft.v1.ListHistoryRequest.statuses:type_name -> weft.v1.FinalStatus.Value
-	12, // 3: weft.v1.ListHistoryRequest.since:type_name -> google.protobuf.Timestamp
-	12, // 4: weft.v1.ListHistoryRequest.until:type_name -> google.protobuf.Timestamp
-	0,  // 5: weft.v1.ListHistoryRequest.order:type_name -> weft.v1.ListHistoryRequest.Order
-	13, // 6: weft.v1.ListHistoryReply.error:type_name -> weft.v1.Error
-	1,  // 7: weft.v1.ListHistoryReply.applications:type_name -> weft.v1.HistorySummary
-	13, // 8: weft.v1.ShowHistoryReply.error:type_name -> weft.v1.Error
-	1,  // 9: weft.v1.ShowHistoryReply.summary:type_name -> weft.v1.HistorySummary
-	14, // 10: weft.v1.ShowHistoryReply.attempts:type_name -> weft.v1.ApplicationAttemptHistoryData
-	15, // 11: weft.v1.ShowHistoryReply.containers:type_name -> weft.v1.ContainerHistoryData
-	12, // 12: weft.v1.HistoryUsageRequest.edges:type_name -> google.protobuf.Timestamp
-	13, // 13: weft.v1.HistoryUsageReply.error:type_name -> weft.v1.Error
-	9,  // 14: weft.v1.HistoryUsageReply.rows:type_name -> weft.v1.HistoryUsageRow
-	12, // 15: weft.v1.HistoryUsageReply.totals_since:type_name -> google.protobuf.Timestamp
-	12, // 16: weft.v1.HistoryUsageRow.from:type_name -> google.protobuf.Timestamp
-	12, // 17: weft.v1.HistoryUsageRow.to:type_name -> google.protobuf.Timestamp
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	11, // 0: weft.v1.HistorySummary.application:type_name -> weft.v1.ApplicationHistoryData
+	3,  // 1: weft.v1.HistorySummary.totals:type_name -> weft.v1.HistoryTotals
+	2,  // 2: weft.v1.HistorySummary.so_far:type_name -> weft.v1.SoFar
+	12, // 3: weft.v1.ListHistoryRequest.statuses:type_name -> weft.v1.FinalStatus.Value
+	13, // 4: weft.v1.ListHistoryRequest.since:type_name -> google.protobuf.Timestamp
+	13, // 5: weft.v1.ListHistoryRequest.until:type_name -> google.protobuf.Timestamp
+	0,  // 6: weft.v1.ListHistoryRequest.order:type_name -> weft.v1.ListHistoryRequest.Order
+	14, // 7: weft.v1.ListHistoryReply.error:type_name -> weft.v1.Error
+	1,  // 8: weft.v1.ListHistoryReply.applications:type_name -> weft.v1.HistorySummary
+	14, // 9: weft.v1.ShowHistoryReply.error:type_name -> weft.v1.Error
+	1,  // 10: weft.v1.ShowHistoryReply.summary:type_name -> weft.v1.HistorySummary
+	15, // 11: weft.v1.ShowHistoryReply.attempts:type_name -> weft.v1.ApplicationAttemptHistoryData
+	16, // 12: weft.v1.ShowHistoryReply.containers:type_name -> weft.v1.ContainerHistoryData
+	13, // 13: weft.v1.HistoryUsageRequest.edges:type_name -> google.protobuf.Timestamp
+	14, // 14: weft.v1.HistoryUsageReply.error:type_name -> weft.v1.Error
+	10, // 15: weft.v1.HistoryUsageReply.rows:type_name -> weft.v1.HistoryUsageRow
+	13, // 16: weft.v1.HistoryUsageReply.totals_since:type_name -> google.protobuf.Timestamp
+	13, // 17: weft.v1.HistoryUsageRow.from:type_name -> google.protobuf.Timestamp
+	13, // 18: weft.v1.HistoryUsageRow.to:type_name -> google.protobuf.Timestamp
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_query_proto_init() }
@@ -1215,7 +1295,7 @@ func file_weft_v1_query_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weft_v1_query_proto_rawDesc), len(file_weft_v1_query_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,7 +1,7 @@
 // Package index owns the SQLite file that answers queries over history. It knows nothing of NATS.
 //
-// The file is a cache. Its answers depend only on the records that it holds, not on how they came or went,
-// so one that is made again from the stream gives the same. One goroutine writes, and any may read meanwhile.
+// The file is a cache. Its answers depend only on the records that it holds and on the [Present], not on how records
+// came or went, so one that is made again from the stream gives the same. One goroutine writes, and any may read meanwhile.
 package index
 
 import (

@@ -154,7 +154,7 @@ func (s *story) edges(every time.Duration) (edges []*timestamppb.Timestamp) {
 
 func listAll(t *testing.T, x *Index, r *weftv1.ListHistoryRequest) (all []*weftv1.HistorySummary) {
 	for r = proto.CloneOf(r); ; {
-		reply := must(x.List(t.Context(), r))
+		reply := must(x.List(t.Context(), r, Present{Now: epoch.Add(time.Hour)}))
 		if all, r.Page = append(all, reply.GetApplications()...), reply.GetNextPage(); !reply.GetMore() {
 			return all
 		}
@@ -164,16 +164,16 @@ func listAll(t *testing.T, x *Index, r *weftv1.ListHistoryRequest) (all []*weftv
 // answers asks everything.
 func (s *story) answers(t *testing.T, x *Index) (all []proto.Message) {
 	for order := range weftv1.ListHistoryRequest_VCORE_SECONDS + 1 {
-		all = append(all, must(x.List(t.Context(), &weftv1.ListHistoryRequest{Order: order, Limit: 1000})))
+		all = append(all, must(x.List(t.Context(), &weftv1.ListHistoryRequest{Order: order, Limit: 1000}, Present{Now: epoch.Add(time.Hour)})))
 	}
 	all = append(all,
 		must(x.Outline(t.Context(), &weftv1.OutlineHistoryRequest{})), must(x.Outline(t.Context(), &weftv1.OutlineHistoryRequest{DetailedType: "other"})),
-		must(x.List(t.Context(), &weftv1.ListHistoryRequest{Tag: "all"})), must(x.Show(t.Context(), &weftv1.ShowHistoryRequest{Node: "n1"})),
-		must(x.Usage(t.Context(), &weftv1.HistoryUsageRequest{Edges: s.edges(time.Minute), ByUser: true, ByGroup: true, ByQueue: true}, s.now)))
+		must(x.List(t.Context(), &weftv1.ListHistoryRequest{Tag: "all"}, Present{Now: epoch.Add(time.Hour)})), must(x.Show(t.Context(), &weftv1.ShowHistoryRequest{Node: "n1"})),
+		must(x.Usage(t.Context(), &weftv1.HistoryUsageRequest{Edges: s.edges(time.Minute), ByUser: true, ByGroup: true, ByQueue: true}, Present{Now: s.now})))
 	for _, app := range listAll(t, x, &weftv1.ListHistoryRequest{}) {
 		all = append(all,
 			must(x.Show(t.Context(), &weftv1.ShowHistoryRequest{Id: app.GetId()})), must(x.Show(t.Context(), &weftv1.ShowHistoryRequest{Id: app.GetId(), Failed: true})),
-			must(x.Usage(t.Context(), &weftv1.HistoryUsageRequest{ApplicationId: app.GetId()}, s.now)))
+			must(x.Usage(t.Context(), &weftv1.HistoryUsageRequest{ApplicationId: app.GetId()}, Present{Now: s.now})))
 	}
 	return all
 }
@@ -197,7 +197,7 @@ func TestAnIndexThatHasAgedEqualsOneMadeFromWhatIsLeft(t *testing.T) {
 		}
 
 		must(0, aged.Expire(t.Context(), math.MaxInt64))
-		if _, err := aged.List(t.Context(), &weftv1.ListHistoryRequest{Queue: "x"}); err != nil {
+		if _, err := aged.List(t.Context(), &weftv1.ListHistoryRequest{Queue: "x"}, Present{Now: epoch.Add(time.Hour)}); err != nil {
 			t.Errorf("seed %d: with no record left, %v", seed, err)
 		}
 		for _, table := range []string{"things", "apps", "tags", "load", "app_load"} {
@@ -233,7 +233,7 @@ func TestUsageIsEachContainersShareOfEachPeriod(t *testing.T) {
 		}
 		// A container's average size is rounded to a MiB in each period, but not in the whole.
 		for tolerance, edges := range map[float64][]*timestamppb.Timestamp{1e-6: nil, 0.01: s.edges(30 * time.Second)} {
-			rows, all, want := must(x.Usage(t.Context(), &weftv1.HistoryUsageRequest{Edges: edges, ByUser: true}, s.now)).GetRows(), 0.0, 0.0
+			rows, all, want := must(x.Usage(t.Context(), &weftv1.HistoryUsageRequest{Edges: edges, ByUser: true}, Present{Now: s.now})).GetRows(), 0.0, 0.0
 			for _, row := range rows {
 				mib, lived := share(row.GetUser(), row.GetFrom().AsTime(), row.GetTo().AsTime())
 				if all += row.GetContainerSeconds(); math.Abs(row.GetMemoryMibSeconds()-mib) > tolerance*(mib+1e5) || math.Abs(row.GetContainerSeconds()-lived) > 1e-6 {
@@ -275,7 +275,7 @@ func TestWhatWasUsedCountsAtTheEndForTheUsersGroups(t *testing.T) {
 		"[ads,bio 30/120 6000/60000 bio 0/120 9000/60000]":                 {ByGroup: true, Group: "bio"},
 	} {
 		var got []string
-		for _, row := range must(x.Usage(t.Context(), r, s.now)).GetRows() {
+		for _, row := range must(x.Usage(t.Context(), r, Present{Now: s.now})).GetRows() {
 			got = append(got, fmt.Sprintf("%s %g/%g %g/%g", row.GetGroup(), row.GetCpuSeconds(), row.GetMeasuredVcoreSeconds(), row.GetPeakMemoryMibSeconds(), row.GetMeasuredMemoryMibSeconds()))
 		}
 		if fmt.Sprint(got) != want {
@@ -324,12 +324,12 @@ func TestListsAreFilteredSortedAndPaged(t *testing.T) {
 			t.Errorf("by %v there are %d of %d, or they are out of order", order, len(got), len(everything))
 		}
 	}
-	page := must(x.List(t.Context(), &weftv1.ListHistoryRequest{Limit: 1})).GetNextPage()
+	page := must(x.List(t.Context(), &weftv1.ListHistoryRequest{Limit: 1}, Present{Now: epoch.Add(time.Hour)})).GetNextPage()
 	for want, r := range map[string]*weftv1.ListHistoryRequest{
 		"root.p.x, root.q.x": {Queue: "x"}, "not a page": {Page: "x"}, "of this list": {Page: page, Order: weftv1.ListHistoryRequest_USER},
 		"direction": {Page: page, Reverse: true},
 	} {
-		if _, err := x.List(t.Context(), r); !errors.Is(err, apierr.Invalid) || !strings.Contains(err.Error(), want) {
+		if _, err := x.List(t.Context(), r, Present{Now: epoch.Add(time.Hour)}); !errors.Is(err, apierr.Invalid) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%v gives %v", r, err)
 		}
 	}
@@ -343,7 +343,7 @@ func TestManyMatchesAreSortedAsFewAre(t *testing.T) {
 	x := open(t, t.TempDir(), s.records)
 	want := slices.MinFunc(s.apps, func(a, b *weftv1.ApplicationStartData) int { return cmp.Compare(a.GetName(), b.GetName()) }).GetId()
 	for order := range weftv1.ListHistoryRequest_VCORE_SECONDS + 1 {
-		got := must(x.List(t.Context(), &weftv1.ListHistoryRequest{Tag: "all", Order: order})).GetApplications()
+		got := must(x.List(t.Context(), &weftv1.ListHistoryRequest{Tag: "all", Order: order}, Present{Now: epoch.Add(time.Hour)})).GetApplications()
 		if len(got) != defaultListed || order == weftv1.ListHistoryRequest_NAME && got[0].GetId() != want {
 			t.Errorf("by %v, the list is %v", order, got)
 		}
@@ -429,8 +429,8 @@ func TestDamageAnywhereIsKnownForWhatItIs(t *testing.T) {
 		}
 		must(0, os.WriteFile(whole.path, harmed, 0o600))
 		x := must(Open(t.Context(), filepath.Dir(filepath.Dir(whole.path))))
-		_, listing := x.List(t.Context(), &weftv1.ListHistoryRequest{Queue: "root", Order: weftv1.ListHistoryRequest_NAME})
-		_, summing := x.Usage(t.Context(), &weftv1.HistoryUsageRequest{ByUser: true}, s.now)
+		_, listing := x.List(t.Context(), &weftv1.ListHistoryRequest{Queue: "root", Order: weftv1.ListHistoryRequest_NAME}, Present{Now: epoch.Add(time.Hour)})
+		_, summing := x.Usage(t.Context(), &weftv1.HistoryUsageRequest{ByUser: true}, Present{Now: s.now})
 		for _, err := range []error{listing, summing, x.Add(t.Context(), s.records[len(s.records)/2:]), x.Expire(t.Context(), math.MaxInt64)} {
 			if Damaged(err) {
 				met++
@@ -489,11 +489,11 @@ func BenchmarkMillionInHistory(b *testing.B) {
 			for b.Loop() {
 				switch r := c.request.(type) {
 				case *weftv1.ListHistoryRequest:
-					must(x.List(b.Context(), r))
+					must(x.List(b.Context(), r, Present{Now: epoch.Add(time.Hour)}))
 				case *weftv1.ShowHistoryRequest:
 					must(x.Show(b.Context(), r))
 				case *weftv1.HistoryUsageRequest:
-					must(x.Usage(b.Context(), r, s.now))
+					must(x.Usage(b.Context(), r, Present{Now: s.now}))
 				}
 			}
 		})

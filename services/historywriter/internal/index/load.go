@@ -87,6 +87,27 @@ func (s *span) spread(n, width int64, at func(bucket int64) *change) {
 	}
 }
 
+// addTo adds a span n times to the cluster's load, for each queue that moves took it to. It returns its owner at the end.
+func (s *span) addTo(load map[loadKey]*change, n int64, owner usage.Key, moves []*weftv1.QueueMove) usage.Key {
+	at := func(bucket int64) *change { return entry(load, loadKey{bucket, owner}) }
+	after := *s
+	for _, move := range moves {
+		before := span{from: after.from, to: min(max(move.GetMovedAt().AsTime().UnixMilli(), after.from), s.to), level: s.level}
+		before.spread(n, clusterBucket, at)
+		after.from, owner.Queue = before.to, move.GetQueue()
+	}
+	after.spread(n, clusterBucket, at)
+	return owner
+}
+
+// add adds what another change holds, whose step lasts for some milliseconds beyond its own bucket.
+func (c *change) add(other *change, later float64) {
+	for m, step := range other.step {
+		c.step[m] += step
+		c.part[m] += other.part[m] + float64(step)*later
+	}
+}
+
 func (c *change) row(key ...any) []any {
 	for _, step := range c.step {
 		key = append(key, step)

@@ -6,12 +6,10 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
-	"github.com/weftrm/weft/services/historywriter/internal/usage"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/ids"
 )
@@ -36,44 +34,6 @@ func (c conditions) String() string {
 
 func ofApp(app ids.App) conditions {
 	return conditions{}.and("cluster = ? AND app = ?", app.Cluster, app.Number)
-}
-
-// inQueue adds the condition for a queue and those beneath it. One that no record has named matches nothing.
-func (c conditions) inQueue(ctx context.Context, tx *sql.Tx, name string) (conditions, error) {
-	if name == "" {
-		return c, nil
-	}
-	leaves, meant, err := findQueues(ctx, tx, name, conditions{})
-	if len(meant) > 1 { // retention may have taken every record of one, which costs a scan to know
-		leaves, meant, err = findQueues(ctx, tx, name,
-			conditions{}.and("(EXISTS (SELECT 1 FROM apps WHERE queue = queues.name) OR EXISTS (SELECT 1 FROM load WHERE queue = queues.name))"))
-	}
-	switch {
-	case err != nil:
-		return c, err
-	case len(meant) > 1:
-		return c, usage.AmbiguousQueue(name, meant)
-	case len(leaves) == 1:
-		return c.and("queue = ?", leaves[0]), nil
-	case len(leaves) == 0:
-		return c.and("0"), nil
-	}
-	// The plus keeps the planner from an index that would give the rows in another order.
-	full := slices.Collect(maps.Keys(meant))[0]
-	return c.and("(+queue = ? OR +queue BETWEEN ? AND ?)", full, full+".", full+"/"), nil
-}
-
-// findQueues returns the full names that a name may mean, and the leaves at or beneath them.
-func findQueues(ctx context.Context, tx *sql.Tx, name string, where conditions) (leaves []string, meant map[string]bool, err error) {
-	where, meant = where.and("instr('.' || name || '.', ?)", "."+name+"."), map[string]bool{}
-	err = eachRow(ctx, tx, `SELECT name FROM queues`+where.String(), where.args, func(rows *sql.Rows) error {
-		var leaf string
-		err := unreadable(rows.Scan(&leaf))
-		full, _ := usage.QueueAbove(leaf, name)
-		leaves, meant[full] = append(leaves, leaf), true
-		return err
-	})
-	return leaves, meant, err
 }
 
 // A page is the sort key of the item before it, so it means the same to every copy of the index.

@@ -22,17 +22,18 @@ type loadQuery struct {
 	keys        usage.Key // the columns that rows are divided by
 	where       conditions
 	width       int64
+	moved       map[loadKey]*change // further rows, which meet the conditions; their keys have only those columns
 }
 
 // Usage answers a request that has been checked, but for its id.
-func (x *Index) Usage(ctx context.Context, r *weftv1.HistoryUsageRequest, now time.Time) (*weftv1.HistoryUsageReply, error) {
+func (x *Index) Usage(ctx context.Context, r *weftv1.HistoryUsageRequest, present Present) (*weftv1.HistoryUsageReply, error) {
 	reply := &weftv1.HistoryUsageReply{KnowsAccounting: true}
 	return reply, transact(ctx, x.readers, func(tx *sql.Tx) error {
-		l, err := loadQueryOf(ctx, tx, r)
+		l, err := loadQueryOf(ctx, tx, r, present)
 		if err != nil {
 			return err
 		}
-		edges, end, err := l.edges(ctx, tx, r, now.UnixMilli())
+		edges, end, err := l.edges(ctx, tx, r, present.Now.UnixMilli())
 		if err != nil || len(edges) < 2 {
 			return err
 		}
@@ -41,7 +42,7 @@ func (x *Index) Usage(ctx context.Context, r *weftv1.HistoryUsageRequest, now ti
 	})
 }
 
-func loadQueryOf(ctx context.Context, tx *sql.Tx, r *weftv1.HistoryUsageRequest) (l loadQuery, err error) {
+func loadQueryOf(ctx context.Context, tx *sql.Tx, r *weftv1.HistoryUsageRequest, present Present) (l loadQuery, err error) {
 	if r.GetApplicationId() != "" {
 		app, err := check.ID("application_id", r.GetApplicationId(), ids.ParseApp)
 		return loadQuery{table: "app_load", used: "0, 0, 0, 0", where: ofApp(app), width: appBucket}, err
@@ -56,30 +57,54 @@ func loadQueryOf(ctx context.Context, tx *sql.Tx, r *weftv1.HistoryUsageRequest)
 	if r.GetUser() != "" {
 		l.where = l.where.and("user = ?", r.GetUser())
 	}
-	l.where, err = l.where.inQueue(ctx, tx, r.GetQueue())
+	queues, err := findQueues(ctx, tx, r.GetQueue(), false, present)
+	if err != nil {
+		return l, err
+	}
+	l.where, l.moved = l.where.inQueues(queues), map[loadKey]*change{}
+	moved, err := present.movedLoad(ctx, tx)
+	for k, c := range moved {
+		inGroup := r.GetGroup() == "" || strings.Contains(","+k.Group+",", ","+r.GetGroup()+",")
+		if inGroup && cmp.Or(r.GetUser(), k.User) == k.User && queues.has(k.Queue) {
+			entry(l.moved, loadKey{k.bucket, k.For(r)}).add(c, 0)
+		}
+	}
 	return l, err
 }
 
 // edges returns the buckets at which periods begin and end, and the time up to which running containers count.
 func (l loadQuery) edges(ctx context.Context, tx *sql.Tx, r *weftv1.HistoryUsageRequest, now int64) (edges []int64, end int64, err error) {
-	var first, last sql.NullInt64
+	var lowest, highest sql.NullInt64
 	where := l.where.and("bucket < ?", int64(never))
 	query := fmt.Sprintf("SELECT (SELECT min(bucket) FROM %s%s), (SELECT max(bucket) FROM %[1]s%[2]s)", l.table, where) //nolint:gosec // no part is a user's
-	if err := tx.QueryRowContext(ctx, query, slices.Concat(where.args, where.args)...).Scan(&first, &last); err != nil || !first.Valid {
+	if err := tx.QueryRowContext(ctx, query, slices.Concat(where.args, where.args)...).Scan(&lowest, &highest); err != nil {
 		return nil, 0, unreadable(err)
 	}
-	if now/l.width < last.Int64 { // the scheduler's clock is ahead of this one
-		now = (last.Int64+1)*l.width - 1
+	var buckets []int64
+	if lowest.Valid {
+		buckets = []int64{lowest.Int64, highest.Int64}
+	}
+	for k := range l.moved {
+		if k.bucket != never {
+			buckets = append(buckets, k.bucket)
+		}
+	}
+	if len(buckets) == 0 {
+		return nil, 0, nil
+	}
+	first, last := slices.Min(buckets), slices.Max(buckets)
+	if now/l.width < last { // the scheduler's clock is ahead of this one
+		now = (last+1)*l.width - 1
 	}
 	after := now/l.width + 1
 	if len(r.GetEdges()) == 0 {
-		return []int64{first.Int64, after}, now, nil
+		return []int64{first, after}, now, nil
 	}
 	for _, edge := range r.GetEdges() {
 		if at := edge.AsTime().UnixMilli(); at > (after-1)*l.width && len(edges) == len(r.GetEdges())-1 || at > now {
 			edges = append(edges, after) // a caller who says "until now" means the present bucket too
 		} else {
-			edges = append(edges, min(max(at/l.width, first.Int64), after))
+			edges = append(edges, min(max(at/l.width, first), after))
 		}
 	}
 	return slices.Compact(edges), now, nil
@@ -136,7 +161,7 @@ func (l loadQuery) changes(ctx context.Context, statement *sql.Stmt, first, last
 		return nil, err
 	}
 	defer rows.Close()
-	sums := map[usage.Key]usage.Sums{}
+	changes := map[usage.Key]*change{}
 	for rows.Next() {
 		var g usage.Key
 		var c change
@@ -145,6 +170,15 @@ func (l loadQuery) changes(ctx context.Context, statement *sql.Stmt, first, last
 		if err != nil {
 			return nil, unreadable(err)
 		}
+		changes[g] = &c
+	}
+	for k, c := range l.moved {
+		if first <= k.bucket && k.bucket <= last {
+			entry(changes, k.Key).add(c, float64(last-k.bucket)*float64(l.width))
+		}
+	}
+	sums := map[usage.Key]usage.Sums{}
+	for g, c := range changes {
 		level := levels[g]
 		for m, step := range c.step {
 			level[m] -= step

@@ -6,7 +6,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"math"
 	"strings"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
@@ -212,10 +211,14 @@ func (w *transaction) count(t *thing, n int64) {
 	}
 	start, finish := t.asContainer()
 	s, owner := spanOf(start, finish), usage.Key{User: start.GetUser(), Group: start.GetGroup(), Queue: start.GetQueue()}
+	moves := finish.GetMoves()
+	if start == nil { // it is nobody's
+		moves = nil
+	}
+	owner = s.addTo(w.load, n, owner, moves)
 	if finish != nil {
 		entry(w.load, loadKey{s.to / clusterBucket, owner}).used.Add(usedBy(finish, &s), float64(n))
 	}
-	s.spread(n, clusterBucket, func(bucket int64) *change { return entry(w.load, loadKey{bucket, owner}) })
 	s.spread(n, appBucket, func(bucket int64) *change { return entry(w.appLoad, appLoadKey{t.app, bucket}) })
 }
 
@@ -250,10 +253,7 @@ func (w *transaction) storeApps() {
 		records := cmp.Or(app.own, new(thing)).asApplication()
 		start, finish := records.GetStart(), records.GetFinish()
 		var started any
-		duration := int64(math.MaxInt64)
-		if finish != nil {
-			duration = 0
-		}
+		var duration int64 // a list works out that of a live application
 		if start != nil {
 			started = start.GetStartedAt().AsTime().UnixMilli()
 			if finish != nil {

@@ -27,27 +27,21 @@ type Ledger struct {
 	now   state.Clock
 	month month // that of now
 
-	meters map[*meter]struct{}
-	ofApp  map[*state.App]*meter // for the queue that it is in
+	meters map[*state.App]*meter
 
-	// changed has the few live containers that are not on their application's meter at the size of their ask.
-	changed map[*state.Container]holding
+	// resized has what the few live containers hold that are not at the size of their ask.
+	resized map[*state.Container]level
 }
 
 // level is what is held at one time, in the places of [usage.Held].
 type level [len(usage.Held{})]int64
 
-// meter is the live containers that one application was granted in one queue. It is dropped with the last.
+// meter is the live containers of one application. It is dropped with the last.
 type meter struct {
 	key   usage.Key
 	level level
 	since time.Duration // the engine time up to which it has been counted
 	total *usage.Sums   // of the ledger's month, once it has been looked up
-}
-
-type holding struct {
-	meter *meter
-	level level
 }
 
 // New returns the ledger of an empty journal. The journal's limit, in bytes, sets its own.
@@ -63,7 +57,7 @@ func empty(limit int, log *zap.Logger) *Ledger {
 
 func (l *Ledger) reset() {
 	l.book = book{limit: l.limit, log: l.log, months: map[month]*page{}}
-	l.meters, l.ofApp, l.changed = map[*meter]struct{}{}, map[*state.App]*meter{}, map[*state.Container]holding{}
+	l.meters, l.resized = map[*state.App]*meter{}, map[*state.Container]level{}
 }
 
 // Event counts an event that has just been applied.
@@ -75,15 +69,14 @@ func (l *Ledger) Event(s *state.State, event *journalpb.Event, change state.Chan
 	case *journalpb.Event_ContainerGranted:
 		l.hold(l.meterOf(change.App), levelOf(s, c.Size()), 1)
 	case *journalpb.Event_ContainerResized:
-		before := l.holding(s, c)
-		after := holding{before.meter, levelOf(s, c.Size())}
-		l.hold(after.meter, after.level, 1)
-		l.hold(before.meter, before.level, -1)
-		l.changed[c] = after
+		m, after := l.meters[c.App()], levelOf(s, c.Size())
+		l.hold(m, after, 1)
+		l.hold(m, l.holding(s, c), -1)
+		l.resized[c] = after
 	case *journalpb.Event_ContainerEnded:
 		l.end(s, c, kind.ContainerEnded)
 	case *journalpb.Event_AppChanged:
-		l.move(s, change.App)
+		l.move(change.App)
 	}
 }
 
@@ -99,7 +92,7 @@ func (l *Ledger) advance(now state.Clock) {
 		return
 	}
 	if next := monthOf(now.Wall); next != l.month {
-		for m := range l.meters {
+		for _, m := range l.meters {
 			l.count(m, l.now.Engine)
 			for in, lasted := range split(l.now, now) {
 				l.total(in, m.key).Held.Add(m.level.amounts(), millis(lasted))
@@ -113,51 +106,39 @@ func (l *Ledger) advance(now state.Clock) {
 }
 
 func (l *Ledger) end(s *state.State, c *state.Container, e *journalpb.ContainerEnded) {
-	h, held := l.holding(s, c), c.Held(s.Now.Engine)
-	l.hold(h.meter, h.level, -1)
-	h.meter.total.Used.Add(usage.Measurement{
+	m, held := l.meters[c.App()], c.Held(s.Now.Engine)
+	l.hold(m, l.holding(s, c), -1)
+	m.total.Used.Add(usage.Measurement{
 		PeakBytes: e.GetPeakMemoryBytes(), CPUMillis: e.GetCpuMs(), HeldMillis: (s.Now.Engine - c.GrantedAt).Milliseconds(),
 		MiBSeconds: held.MiBSeconds, VCoreSeconds: held.VCoreSeconds,
 	}.Used(), 1)
-	delete(l.changed, c)
-	if h.meter.level[usage.Containers] == 0 {
-		delete(l.meters, h.meter)
-		if l.ofApp[c.App()] == h.meter {
-			delete(l.ofApp, c.App())
-		}
+	delete(l.resized, c)
+	if m.level[usage.Containers] == 0 {
+		delete(l.meters, c.App())
 	}
 }
 
-// move leaves an application's containers with the queue in which they were granted, as their records do.
-func (l *Ledger) move(s *state.State, app *state.App) {
-	if m := l.ofApp[app]; m == nil || m.key.Queue == app.Queue.Path {
-		return
+// move counts an application's containers for its present queue from now on, as their records do.
+func (l *Ledger) move(app *state.App) {
+	if m := l.meters[app]; m != nil && m.key.Queue != app.Queue.Path {
+		l.count(m, l.now.Engine)
+		m.key.Queue, m.total = app.Queue.Path, nil
 	}
-	for c := range app.Containers.All() {
-		l.changed[c] = l.holding(s, c)
-	}
-	delete(l.ofApp, app)
 }
 
-func (l *Ledger) holding(s *state.State, c *state.Container) holding {
-	if h, ok := l.changed[c]; ok {
-		return h
+func (l *Ledger) holding(s *state.State, c *state.Container) level {
+	if held, ok := l.resized[c]; ok {
+		return held
 	}
-	return holding{l.ofApp[c.App()], levelOf(s, c.Ask.Size)}
+	return levelOf(s, c.Ask.Size)
 }
 
 func (l *Ledger) meterOf(app *state.App) *meter {
-	m := l.ofApp[app]
+	m := l.meters[app]
 	if m == nil {
-		m = l.newMeter(app, app.Queue.Path)
-		l.ofApp[app] = m
+		m = &meter{key: usage.Key{User: string(app.User), Group: app.Group, Queue: app.Queue.Path}, since: l.now.Engine}
+		l.meters[app] = m
 	}
-	return m
-}
-
-func (l *Ledger) newMeter(app *state.App, queue string) *meter {
-	m := &meter{key: usage.Key{User: string(app.User), Group: app.Group, Queue: queue}, since: l.now.Engine}
-	l.meters[m] = struct{}{}
 	return m
 }
 

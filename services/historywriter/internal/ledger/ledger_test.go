@@ -261,6 +261,11 @@ func TestTotalsAreRightThroughMovesResizesAndRestarts(t *testing.T) {
 				w.apply(&journalpb.Event{Kind: &journalpb.Event_ContainerResized{ContainerResized: &journalpb.ContainerResized{App: live[i].app, Container: live[i].number, Size: live[i].size}}})
 			case n < 8:
 				w.apply(&journalpb.Event{Kind: &journalpb.Event_AppChanged{AppChanged: &journalpb.AppChanged{App: app.ID.Number, Queue: queues[r.IntN(3)]}}})
+				for _, c := range live {
+					if c.app == app.ID.Number {
+						c.key.Queue = app.Queue.Path
+					}
+				}
 			case n < 9:
 				w.restart()
 			default:
@@ -280,7 +285,7 @@ func TestTotalsAreRightThroughMovesResizesAndRestarts(t *testing.T) {
 		for _, c := range live {
 			w.finish(c.container, 0, 0)
 		}
-		if left := len(w.meters) + len(w.ofApp) + len(w.changed); left > 0 {
+		if left := len(w.meters) + len(w.resized); left > 0 {
 			t.Errorf("seed %d: with no container, %d entries are left", seed, left)
 		}
 	}

@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"fmt"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -9,14 +8,13 @@ import (
 	journalpb "github.com/weftrm/weft/schemas/journal"
 	"github.com/weftrm/weft/services/historywriter/internal/usage"
 	"github.com/weftrm/weft/services/internal/model/state"
-	"github.com/weftrm/weft/shared/ids"
 )
 
-// Save encodes the totals up to the last batch, and what else [Ledger.Load] cannot find in the state.
+// Save encodes the totals up to the last batch. [Ledger.Load] finds the rest in the state.
 func (l *Ledger) Save() ([]byte, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for m := range l.meters {
+	for _, m := range l.meters {
 		l.count(m, l.now.Engine)
 	}
 	saved := &journalpb.SavedLedger{SinceMs: new(int64(0))} // so that it is never empty, as a missing one is
@@ -29,17 +27,6 @@ func (l *Ledger) Save() ([]byte, error) {
 				Month: int32(m), User: k.User, Group: k.Group, Queue: k.Queue, Held: total.Held[:], Used: total.Used[:],
 			})
 		}
-	}
-	grants := map[*meter]*journalpb.SavedGrant{}
-	for c, h := range l.changed {
-		if h.meter.key.Queue == c.App().Queue.Path {
-			continue
-		}
-		if grants[h.meter] == nil {
-			grants[h.meter] = &journalpb.SavedGrant{App: c.App().ID.Number, Queue: h.meter.key.Queue}
-			saved.Moved = append(saved.Moved, grants[h.meter])
-		}
-		grants[h.meter].Containers = append(grants[h.meter].Containers, int64(c.Number))
 	}
 	return proto.Marshal(saved)
 }
@@ -65,38 +52,14 @@ func (l *Ledger) Load(s *state.State, data []byte) error {
 		copy(total.Used[:], t.GetUsed())
 		l.add(l.page(month(t.GetMonth())), usage.Key{User: t.GetUser(), Group: t.GetGroup(), Queue: t.GetQueue()}, total)
 	}
-	for _, grant := range saved.GetMoved() {
-		if err := l.loadGrant(s, grant); err != nil {
-			return err
-		}
-	}
 	for app := range s.Apps.All() {
 		for c := range app.Containers.All() {
-			h, moved := l.changed[c]
-			if !moved {
-				h = holding{l.meterOf(app), levelOf(s, c.Size())}
-			}
+			held := levelOf(s, c.Size())
 			if c.Size() != c.Ask.Size {
-				l.changed[c] = h
+				l.resized[c] = held
 			}
-			l.hold(h.meter, h.level, 1)
+			l.hold(l.meterOf(app), held, 1)
 		}
-	}
-	return nil
-}
-
-func (l *Ledger) loadGrant(s *state.State, grant *journalpb.SavedGrant) error {
-	app := s.Apps.Get(state.AppNumber(grant.GetApp()))
-	if app == nil {
-		return fmt.Errorf("they name application %d, which is unknown", grant.GetApp())
-	}
-	m := l.newMeter(app, grant.GetQueue())
-	for _, number := range grant.GetContainers() {
-		c := app.Containers.Get(ids.ContainerNumber(number))
-		if c == nil {
-			return fmt.Errorf("they name container %d of %s, which is not live", number, app.ID)
-		}
-		l.changed[c] = holding{m, levelOf(s, c.Size())}
 	}
 	return nil
 }

@@ -48,7 +48,7 @@ func (l *Ledger) Statement(now time.Time) *Statement {
 		s.lines = append(s.lines, line{place: place{in, m.key}})
 		s.lines[len(s.lines)-1].Held.Add(m.level.amounts(), millis(lasted))
 	}
-	for m := range l.meters {
+	for _, m := range l.meters {
 		add(l.month, m, l.now.Engine-m.since)
 		for in, lasted := range split(l.now, state.Clock{Engine: l.now.Engine + now.Sub(l.now.Wall), Wall: now}) {
 			add(in, m, lasted)

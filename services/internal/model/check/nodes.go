@@ -29,6 +29,9 @@ func Health(problem, version string) error {
 
 // DrainNode checks a drain.
 func DrainNode(r *weftv1.DrainNodeRequest) error {
+	if r.GetNoTimeout() && (r.TimeoutMs != nil || r.GetWindow() != nil) {
+		return apierr.New(apierr.Invalid, "no_timeout", "cannot go with timeout_ms or a window")
+	}
 	if r.GetWindow() == nil {
 		return cmp.Or(between("timeout_ms", r.GetTimeoutMs(), 0, maxDrainTimeout.Milliseconds()), name("reason", r.GetReason()))
 	}

@@ -56,14 +56,36 @@ func Destination(s *state.State, caller *journalpb.Caller, name string) (*state.
 	case q.Draining:
 		return nil, apierr.New(apierr.Conflict, "queue", "%s has been removed, and is draining; name one of %s", q.Path, leaves(s.Root))
 	}
-	listed := q
+	if closed := closedTo(s, caller, q); closed != nil {
+		return nil, apierr.New(apierr.Forbidden, "queue", "%s is not on the submit list of %s; choose another queue, or ask an admin", caller.GetUser(), closed.Path)
+	}
+	return q, nil
+}
+
+// closedTo returns the queue whose submit list keeps a caller out of a leaf, or nil if the caller may submit.
+func closedTo(s *state.State, caller *journalpb.Caller, leaf *state.Queue) *state.Queue {
+	listed := leaf
 	for listed != nil && listed.Spec.GetSubmit() == nil {
 		listed = listed.Parent
 	}
-	if listed != nil && !lists(s, listed.Spec.GetSubmit(), caller) && !Administers(s, caller, q) {
-		return nil, apierr.New(apierr.Forbidden, "queue", "%s is not on the submit list of %s; choose another queue, or ask an admin", caller.GetUser(), listed.Path)
+	if listed == nil || lists(s, listed.Spec.GetSubmit(), caller) || Administers(s, caller, leaf) {
+		return nil
 	}
-	return q, nil
+	return listed
+}
+
+// RightsOf returns where [MayControl] and [Destination] would let a caller through.
+func RightsOf(s *state.State, caller *journalpb.Caller) *weftv1.Rights {
+	rights := &weftv1.Rights{Admin: caller.GetAdmin()}
+	for q := range s.Root.All() {
+		if q.Leaf() && Administers(s, caller, q) {
+			rights.AdminQueues = append(rights.AdminQueues, q.Path)
+		}
+		if q.Leaf() && !q.Draining && closedTo(s, caller, q) == nil {
+			rights.SubmitQueues = append(rights.SubmitQueues, q.Path)
+		}
+	}
+	return rights
 }
 
 func placed(s *state.State, caller *journalpb.Caller) string {

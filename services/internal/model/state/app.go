@@ -41,6 +41,7 @@ type App struct {
 	Version       uint64  // how often those have changed
 	Admitted      bool    // max_apps has let it in
 	Member        *Member // its user in its queue, until it has ended
+	Moves         Moves
 
 	Attempts []*Attempt      // the latest ones, oldest first
 	FailedAt []time.Duration // the ends of the latest attempts that count against MaxAttempts
@@ -248,6 +249,7 @@ func (s *State) changeApp(app *App, e *journalpb.AppChanged) (Change, error) {
 		count(-1)
 		s.leave(app)
 		app.Queue = to
+		app.noteMove(s.Now.Wall)
 		s.join(app)
 		count(1)
 		s.prune(from)

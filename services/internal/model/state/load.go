@@ -79,7 +79,7 @@ func (s *State) loadNode(saved *journalpb.SavedNode) {
 	node.Settings = saved.GetStanding().GetSettings() // first, or its own partition would come to be
 	s.countNode(s.registerNode(saved.GetRegistered()).Node, -1)
 	node.Condition, node.Faults, node.FaultAt = conditionOf(saved.GetStanding()), saved.GetFaults(), time.Duration(saved.GetFaultAtNs())
-	node.Failures, node.Crash = saved.GetFailures(), saved.GetCrash()
+	node.Failures, node.Crash, node.LostContainers = saved.GetFailures(), saved.GetCrash(), saved.GetLostContainers()
 	node.State, node.Session, node.Orders = saved.GetState(), Session(saved.GetSession()), saved.GetOrders()
 	node.FreedAt, node.FreedFrom, node.LapsedAt = time.Duration(saved.GetFreedAtNs()), time.Duration(saved.GetFreedFromNs()), time.Duration(saved.GetLapsedAtNs())
 	s.countNode(node, 1)
@@ -111,6 +111,7 @@ func (s *State) loadApp(saved *journalpb.SavedApp, queue *Queue) {
 	app.FailedAt = convert(saved.GetFailedAtNs(), func(ns int64) time.Duration { return time.Duration(ns) })
 	app.Avoided, app.Hosts, app.SucceededOn = convert(saved.GetAvoided(), s.nodeAt), saved.GetHosts(), saved.GetProven()
 	app.Blacklist, app.LastContainer = newBlacklist(saved.GetBlacklist()), ids.ContainerNumber(saved.GetLastContainer())
+	app.Moves = saved.GetMoves()
 	app.Blacklist.Serial = saved.GetBlacklistSerial()
 	app.Shunned = Shunned{convert(saved.GetShunned().GetNodes(), s.nodeAt), time.Duration(saved.GetShunned().GetUntilNs())}
 	app.Losses, app.IsolatedUntil = loadLosses(saved.GetLosses()), time.Duration(saved.GetIsolatedUntilNs())

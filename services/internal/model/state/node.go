@@ -67,7 +67,8 @@ type Node struct {
 	Session     Session
 	Orders      uint64 // orders given in this session: the node's position
 
-	Crash *journalpb.NodeCrash // set if it is lost, and one of its containers may be the cause
+	Crash          *journalpb.NodeCrash // set if it is lost, and one of its containers may be the cause
+	LostContainers int32                // if it has left, how many it had then
 
 	Condition
 	Faults   int32         // how many launches in a row it has failed through its own fault
@@ -149,7 +150,7 @@ func (s *State) registerNode(e *journalpb.NodeRegistered) Change {
 	node.MachineID, node.Incarnation, node.Host, node.Rack = e.GetMachineId(), e.GetIncarnation(), e.GetHost(), e.GetRack()
 	node.State, node.Own, node.Orders = weftv1.NodeState_RUNNING, Offer{VectorOf(e.GetCapacity()), e.GetPartition(), e.GetAttributes()}, 0
 	node.Problem, node.Aside, node.AsideUntil, node.Faults, node.Failures = e.GetProblem(), "", 0, 0, 0
-	node.WeftVersion, node.Crash = e.GetWeftVersion(), nil
+	node.WeftVersion, node.Crash, node.LostContainers = e.GetWeftVersion(), nil, 0
 	node.Session = max(node.Session+1, Session(s.Floor()))
 	s.applySettings(node)
 	s.countNode(node, 1)
@@ -162,7 +163,7 @@ func (s *State) removeNode(e *journalpb.NodeLeft) (Change, error) {
 		return Change{}, err
 	}
 	s.countNode(node, -1)
-	node.State, node.Crash = e.GetState(), e.GetCrash()
+	node.State, node.Crash, node.LostContainers = e.GetState(), e.GetCrash(), int32(len(node.Containers))
 	node.dropFolders()
 	return Change{Node: node}, nil
 }

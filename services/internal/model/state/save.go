@@ -105,7 +105,7 @@ func (n *Node) save() *journalpb.SavedNode {
 			Name: string(n.Name), MachineId: n.MachineID, Incarnation: n.Incarnation, Host: n.Host, Rack: n.Rack,
 			Capacity: n.Own.Capacity.Trimmed(), Partition: n.Own.Partition, Attributes: n.Own.Attributes,
 		},
-		State: n.State, Session: uint64(n.Session), Orders: n.Orders, Crash: n.Crash,
+		State: n.State, Session: uint64(n.Session), Orders: n.Orders, Crash: n.Crash, LostContainers: n.LostContainers,
 		Standing: n.Proto(), Faults: n.Faults, FaultAtNs: int64(n.FaultAt), Failures: n.Failures,
 		FreedAtNs: int64(n.FreedAt), FreedFromNs: int64(n.FreedFrom), LapsedAtNs: int64(n.LapsedAt),
 	}
@@ -124,7 +124,7 @@ func (a *App) save(queue int32) *journalpb.SavedApp {
 		Attempts: convert(a.Attempts, (*Attempt).save), Avoided: convert(a.Avoided, nodeNumber),
 		FailedAtNs: convert(a.FailedAt, time.Duration.Nanoseconds),
 		Blacklist:  a.Blacklist.Sent, BlacklistSerial: a.Blacklist.Serial, Shunned: a.Shunned.Event(0),
-		LastContainer: int64(a.LastContainer), Account: a.Account.save(), Hosts: a.Hosts, Proven: a.SucceededOn,
+		LastContainer: int64(a.LastContainer), Moves: a.Moves, Account: a.Account.save(), Hosts: a.Hosts, Proven: a.SucceededOn,
 		FoldersOn: convert(a.FoldersOn, nodeNumber), Losses: a.Losses.save(), IsolatedUntilNs: int64(a.IsolatedUntil),
 		Committed: a.Updates.Committed.Proto(), Checkpoint: a.Updates.Checkpoint, CommitSerial: a.Updates.Serial,
 		BeginMs: saveTime(a.Begin), Deferred: a.Deferred, WaitedNs: int64(a.Waited),

@@ -34,6 +34,8 @@ func (e *Engine) changeNode(c *journalpb.ChangeNode) error {
 		to.DrainedBy, to.DrainReason = ids.User(c.GetCaller().GetUser()), cmp.Or(drain.GetReason(), to.DrainReason)
 		if drain.TimeoutMs != nil {
 			to.DrainDeadline = max(e.state.Now.Engine+state.Millis(drain.GetTimeoutMs()), 1)
+		} else if drain.GetNoTimeout() {
+			to.DrainDeadline = 0
 		}
 	case c.GetResume() != nil && to.Maintenance != "" && to.DrainedBy == "" && to.Aside == "":
 		err = apierr.New(apierr.Conflict, "node", "%s is %s, and comes back by itself; `weft node window cancel` ends that sooner", node.Name, to.Maintenance)

@@ -48,9 +48,10 @@ func (e *Engine) setCondition(node *state.Node, to state.Condition) {
 // To tell them all would cost nodes times applications, whenever a rack or the whole cluster restarts.
 func (e *Engine) notifyMasters(node *state.Node, change func()) {
 	was, capacity, attributes, deadline := node.Status(), node.Capacity, node.Attributes, node.Deadline()
-	apps := slices.Clone(node.FoldersOf) // before the change, since a node that leaves loses them
+	apps := slices.Clone(node.FoldersOf)               // before the change, since a node that leaves loses them
+	pending := node.DrainDeadline > e.state.Now.Engine // so if it goes, an admin has removed it
 	change()
-	newDeadline := node.Deadline() != deadline && node.Deadline() != 0
+	newDeadline := node.Deadline() != deadline && (node.Deadline() != 0 || pending)
 	if node.Status() == was && node.Capacity == capacity && maps.Equal(node.Attributes, attributes) && !newDeadline {
 		return
 	}

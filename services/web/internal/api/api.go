@@ -17,6 +17,7 @@ import (
 // Routes is the whole API.
 var Routes = []gate.Route{
 	get("/session", session),
+	get("/health", health),
 	get("/nodes", listNodes),
 	get("/nodes/{name}", showNode),
 	get("/nodes/{name}/containers", listNodeContainers),
@@ -46,13 +47,13 @@ func get[Q any](path string, handle func(context.Context, *gate.Request, Q) (any
 }
 
 // post makes a route that reads its body into a B, and takes no query.
-func post[B any](path string, handle func(context.Context, *gate.Request, B) error) gate.Route {
+func post[B any](path string, handle func(context.Context, *gate.Request, B) (any, error)) gate.Route {
 	route := get(path, func(ctx context.Context, r *gate.Request, _ none) (any, error) {
 		var body B
 		if err := r.Body(&body); err != nil {
 			return nil, err
 		}
-		return none{}, handle(ctx, r, body)
+		return handle(ctx, r, body)
 	})
 	route.Method = http.MethodPost
 	return route
@@ -72,11 +73,17 @@ func ofHistory(err error) error {
 }
 
 func session(ctx context.Context, r *gate.Request, _ none) (any, error) {
-	_, err := r.Cluster.Cluster(ctx) // only a request shows whether the token has been revoked
+	rights, err := r.Cluster.Rights(ctx) // the request also shows whether the token has been revoked
 	return struct {
 		User      ids.User  `json:"user"`
 		ExpiresAt time.Time `json:"expires_at"`
-	}{r.Token.User, r.Token.Expires}, err
+		client.Rights
+	}{r.Token.User, r.Token.Expires, rights}, err
+}
+
+func health(ctx context.Context, r *gate.Request, _ none) (any, error) {
+	services, err := r.Cluster.Health(ctx)
+	return map[string][]client.ServiceHealth{"services": services}, err
 }
 
 type queuesQuery struct {

@@ -22,6 +22,7 @@ type appsQuery struct {
 	Statuses []status.Final `query:"status"`
 	Since    time.Time      `query:"since"`
 	Until    time.Time      `query:"until"`
+	Partial  bool           `query:"partial"`
 	Order    history.Order  `query:"order"`
 	Reverse  bool           `query:"reverse"`
 	Limit    int32          `query:"limit"`
@@ -121,22 +122,30 @@ func listContainers(ctx context.Context, r *gate.Request, q containersQuery) (an
 	}{detail, detail.NextPage}, nil
 }
 
-func killApp(ctx context.Context, r *gate.Request, _ none) error {
+// killApp says how the application ends, since a kill leaves alone one whose end was already decided.
+func killApp(ctx context.Context, r *gate.Request, _ none) (any, error) {
 	id, err := r.App()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return r.Cluster.Kill(ctx, id)
+	if err := r.Cluster.Kill(ctx, id); err != nil {
+		return nil, err
+	}
+	app, err := r.Cluster.App(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return map[string]status.Final{"final_status": app.FinalStatus}, nil
 }
 
 type moveBody struct {
 	Queue string `json:"queue"`
 }
 
-func moveApp(ctx context.Context, r *gate.Request, b moveBody) error {
+func moveApp(ctx context.Context, r *gate.Request, b moveBody) (any, error) {
 	id, err := r.App()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return r.Cluster.Move(ctx, id, b.Queue)
+	return none{}, r.Cluster.Move(ctx, id, b.Queue)
 }

@@ -2,7 +2,9 @@ package api
 
 import (
 	"context"
+	"maps"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/weftrm/weft/services/web/internal/gate"
@@ -14,6 +16,9 @@ import (
 
 // maxMillis is the most that a [time.Duration] holds.
 const maxMillis = math.MaxInt64 / int64(time.Millisecond)
+
+// maxAmong is how many applications [client.Client.AppsAmong] takes.
+const maxAmong = 1000
 
 func listNodes(ctx context.Context, r *gate.Request, _ none) (any, error) {
 	nodes, err := r.Cluster.Nodes(ctx)
@@ -43,27 +48,47 @@ func listNodeContainers(ctx context.Context, r *gate.Request, q pageQuery) (any,
 	if err != nil {
 		return nil, ofHistory(err)
 	}
+	// Records have the queue of the grant, and an application may have moved since.
+	owners := map[ids.App]bool{}
+	for _, c := range detail.Containers {
+		owners[c.ID.App()] = true
+	}
+	apps := []client.AppSummary{}
+	for some := range slices.Chunk(slices.Collect(maps.Keys(owners)), maxAmong) {
+		found, err := r.Cluster.AppsAmong(ctx, some)
+		if err != nil {
+			return nil, err
+		}
+		apps = append(apps, found...)
+	}
 	return struct {
-		Containers []history.ContainerHistoryData `json:"containers"`
-		NextPage   string                         `json:"next_page"`
-	}{detail.Containers, detail.NextPage}, nil
+		Containers   []history.ContainerHistoryData `json:"containers"`
+		Applications []client.AppSummary            `json:"applications"`
+		NextPage     string                         `json:"next_page"`
+	}{detail.Containers, apps, detail.NextPage}, nil
 }
 
 type drainBody struct {
 	TimeoutMs *int64 `json:"timeout_ms"`
+	NoTimeout bool   `json:"no_timeout"`
 }
 
-func drainNode(ctx context.Context, r *gate.Request, b drainBody) error {
-	var timeout *time.Duration
-	if ms := b.TimeoutMs; ms != nil {
-		if *ms < 0 || *ms > maxMillis {
-			return apierr.New(apierr.Invalid, "timeout_ms", "must be from 0 to %d, not %d", maxMillis, *ms)
-		}
-		timeout = new(time.Duration(*ms) * time.Millisecond)
+func drainNode(ctx context.Context, r *gate.Request, b drainBody) (any, error) {
+	name := ids.Node(r.Path("name"))
+	switch ms := b.TimeoutMs; {
+	case b.NoTimeout && ms != nil:
+		return nil, apierr.New(apierr.Invalid, "no_timeout", "cannot go with timeout_ms")
+	case b.NoTimeout:
+		return none{}, r.Cluster.DrainNodeWithoutTimeout(ctx, name, "")
+	case ms == nil:
+		return none{}, r.Cluster.DrainNode(ctx, name, nil)
+	case *ms < 0 || *ms > maxMillis:
+		return nil, apierr.New(apierr.Invalid, "timeout_ms", "must be from 0 to %d, not %d", maxMillis, *ms)
+	default:
+		return none{}, r.Cluster.DrainNode(ctx, name, new(time.Duration(*ms)*time.Millisecond))
 	}
-	return r.Cluster.DrainNode(ctx, ids.Node(r.Path("name")), timeout)
 }
 
-func resumeNode(ctx context.Context, r *gate.Request, _ none) error {
-	return r.Cluster.ResumeNode(ctx, ids.Node(r.Path("name")))
+func resumeNode(ctx context.Context, r *gate.Request, _ none) (any, error) {
+	return none{}, r.Cluster.ResumeNode(ctx, ids.Node(r.Path("name")))
 }

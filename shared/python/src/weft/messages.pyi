@@ -1050,7 +1050,15 @@ class Node(_Message):
     """The version of Weft that its manager is. Empty if that has not said."""
     window: Window
     """The maintenance window that it is in, or else its next, without the lists."""
-    def __init__(self, *, name: _b.str | None = ..., rack: _b.str | None = ..., state: _b.int | None = ..., capacity: Resources | None = ..., used: Resources | None = ..., containers: _b.int | None = ..., partition: _b.str | None = ..., attributes: _Mapping[_b.str, _b.str] | None = ..., reserved: Resources | None = ..., opportunistic: Resources | None = ..., host: _b.str | None = ..., reason: _b.str | None = ..., clock_skew_ms: _b.int | None = ..., grace_ms: _b.int | None = ..., settings: NodeSettings | None = ..., version: _b.str | None = ..., window: Window | None = ...) -> None: ...
+    drained_by: _b.str
+    """The admin who drained it, until it is resumed. A maintenance window does not set this."""
+    cooling_down: _b.bool
+    """Whether it is cooling down after failed launches, which a resume ends."""
+    manager_state: _b.int
+    """RUNNING, LOST or SHUTDOWN: the state of its node manager, which a drain hides in state."""
+    lost_containers: _b.int
+    """If it is LOST or SHUTDOWN, how many containers it had at that moment."""
+    def __init__(self, *, name: _b.str | None = ..., rack: _b.str | None = ..., state: _b.int | None = ..., capacity: Resources | None = ..., used: Resources | None = ..., containers: _b.int | None = ..., partition: _b.str | None = ..., attributes: _Mapping[_b.str, _b.str] | None = ..., reserved: Resources | None = ..., opportunistic: Resources | None = ..., host: _b.str | None = ..., reason: _b.str | None = ..., clock_skew_ms: _b.int | None = ..., grace_ms: _b.int | None = ..., settings: NodeSettings | None = ..., version: _b.str | None = ..., window: Window | None = ..., drained_by: _b.str | None = ..., cooling_down: _b.bool | None = ..., manager_state: _b.int | None = ..., lost_containers: _b.int | None = ...) -> None: ...
 
 class NodeSettings(_Message):
     """NodeSettings take the place of what a node registers with. What they leave out stays the node's own."""
@@ -1092,7 +1100,9 @@ class DrainNodeRequest(_Message):
     """Why, for people."""
     window: Window
     """In place of all the others: plans a maintenance window or, if it has a number, gives that one another start or length. To plan one that is there already changes nothing."""
-    def __init__(self, *, node: _b.str | None = ..., timeout_ms: _b.int | None = ..., reason: _b.str | None = ..., window: Window | None = ...) -> None: ...
+    no_timeout: _b.bool
+    """In place of timeout_ms: removes the timeout of an earlier drain, so that the containers may finish."""
+    def __init__(self, *, node: _b.str | None = ..., timeout_ms: _b.int | None = ..., reason: _b.str | None = ..., window: Window | None = ..., no_timeout: _b.bool | None = ...) -> None: ...
 
 class DrainNodeReply(_Message):
     """DrainNodeReply answers a DrainNodeRequest."""
@@ -1635,7 +1645,11 @@ class QueueUser(_Message):
 
 class ShowClusterRequest(_Message):
     """ShowClusterRequest asks for sums over the cluster's applications."""
-    def __init__(self) -> None: ...
+    services: _b.bool
+    """Whether to check the services that have a leader. That takes up to 2 s if one is hung."""
+    rights: _b.bool
+    """Whether to say what the caller may do."""
+    def __init__(self, *, services: _b.bool | None = ..., rights: _b.bool | None = ...) -> None: ...
 
 class ShowClusterReply(_Message):
     """ShowClusterReply answers a ShowClusterRequest. Each application that the cluster has ever had is in one of its five counts."""
@@ -1659,7 +1673,40 @@ class ShowClusterReply(_Message):
     """The containers for which room is held."""
     past_epochs: _c.RepeatedCompositeFieldContainer[PastEpoch]
     """What each restore has ended, oldest first. Applications' numbers go on across restores."""
-    def __init__(self, *, error: Error | None = ..., id: _b.int | None = ..., accepted_apps: _b.int | None = ..., running_apps: _b.int | None = ..., finished_apps: _b.int | None = ..., failed_apps: _b.int | None = ..., killed_apps: _b.int | None = ..., pending_containers: _b.int | None = ..., reserved_containers: _b.int | None = ..., past_epochs: _Iterable[PastEpoch] | None = ...) -> None: ...
+    services: _c.RepeatedCompositeFieldContainer[ServiceHealth]
+    """The health of each service that has a leader, if the request asked for it."""
+    rights: Rights
+    """What the caller may do, if the request asked for it."""
+    def __init__(self, *, error: Error | None = ..., id: _b.int | None = ..., accepted_apps: _b.int | None = ..., running_apps: _b.int | None = ..., finished_apps: _b.int | None = ..., failed_apps: _b.int | None = ..., killed_apps: _b.int | None = ..., pending_containers: _b.int | None = ..., reserved_containers: _b.int | None = ..., past_epochs: _Iterable[PastEpoch] | None = ..., services: _Iterable[ServiceHealth] | None = ..., rights: Rights | None = ...) -> None: ...
+
+class ServiceHealth(_Message):
+    """ServiceHealth says whether one of the cluster's services works."""
+    State: _EnumTypeWrapper[_b.int]
+    UNKNOWN: _b.int
+    """Its leader is of a version that answers no checks."""
+    UP: _b.int
+    """Its leader answers."""
+    DOWN: _b.int
+    """It has no leader, or the leader's process is gone."""
+    HUNG: _b.int
+    """Its leader is connected, and does not answer."""
+    name: _b.str
+    """The service, as weft serve names it."""
+    state: _b.int
+    """Its state."""
+    effect: _b.str
+    """What does not work meanwhile, for people. Empty unless it is DOWN or HUNG."""
+    def __init__(self, *, name: _b.str | None = ..., state: _b.int | None = ..., effect: _b.str | None = ...) -> None: ...
+
+class Rights(_Message):
+    """Rights are what a user may do beyond controlling their own applications."""
+    admin: _b.bool
+    """Whether the user is an admin of the cluster."""
+    admin_queues: _c.RepeatedScalarFieldContainer[_b.str]
+    """The leaf queues in which the user may control anyone's applications."""
+    submit_queues: _c.RepeatedScalarFieldContainer[_b.str]
+    """The leaf queues that the user may submit or move applications to."""
+    def __init__(self, *, admin: _b.bool | None = ..., admin_queues: _Iterable[_b.str] | None = ..., submit_queues: _Iterable[_b.str] | None = ...) -> None: ...
 
 class PastEpoch(_Message):
     """PastEpoch is the time of a cluster up to a restore."""
@@ -1815,7 +1862,17 @@ class ContainerFinishData(_Message):
     """How many commands its user asked to run in it, as with weft exec."""
     exec_programs: _b.str
     """Their programs, each once and without arguments, joined by commas. \"…\" stands for those past 512 bytes."""
-    def __init__(self, *, id: _b.str | None = ..., finished_at: _Timestamp | None = ..., diagnostics: _b.str | None = ..., exit_status: _b.int | None = ..., peak_memory_bytes: _b.int | None = ..., cpu_ms: _b.int | None = ..., memory_mib_seconds: _b.float | None = ..., vcore_seconds: _b.float | None = ..., output_bytes: _b.int | None = ..., replaced: _b.bool | None = ..., held_ms: _b.int | None = ..., execs: _b.int | None = ..., exec_programs: _b.str | None = ...) -> None: ...
+    moves: _c.RepeatedCompositeFieldContainer[QueueMove]
+    """The moves of its application since its grant, oldest first, and at most the last 8. It counts for each queue from then on."""
+    def __init__(self, *, id: _b.str | None = ..., finished_at: _Timestamp | None = ..., diagnostics: _b.str | None = ..., exit_status: _b.int | None = ..., peak_memory_bytes: _b.int | None = ..., cpu_ms: _b.int | None = ..., memory_mib_seconds: _b.float | None = ..., vcore_seconds: _b.float | None = ..., output_bytes: _b.int | None = ..., replaced: _b.bool | None = ..., held_ms: _b.int | None = ..., execs: _b.int | None = ..., exec_programs: _b.str | None = ..., moves: _Iterable[QueueMove] | None = ...) -> None: ...
+
+class QueueMove(_Message):
+    """QueueMove is a move of an application to another queue."""
+    queue: _b.str
+    """The full name of the new queue."""
+    moved_at: _Timestamp
+    """When it moved."""
+    def __init__(self, *, queue: _b.str | None = ..., moved_at: _Timestamp | None = ...) -> None: ...
 
 class ContainerHistoryData(_Message):
     """ContainerHistoryData is a container's two records together. Either may be missing."""
@@ -1999,7 +2056,17 @@ class HistorySummary(_Message):
     """Its records. Retention may have taken the start."""
     totals: HistoryTotals
     """The sums."""
-    def __init__(self, *, id: _b.str | None = ..., application: ApplicationHistoryData | None = ..., totals: HistoryTotals | None = ...) -> None: ...
+    so_far: SoFar
+    """Set in a list, for an application that is live."""
+    def __init__(self, *, id: _b.str | None = ..., application: ApplicationHistoryData | None = ..., totals: HistoryTotals | None = ..., so_far: SoFar | None = ...) -> None: ...
+
+class SoFar(_Message):
+    """SoFar is what the records of a live application do not say yet."""
+    queue: _b.str
+    """The full name of the queue that it is in now."""
+    vcore_seconds: _b.float
+    """What its containers have held, including those that still run."""
+    def __init__(self, *, queue: _b.str | None = ..., vcore_seconds: _b.float | None = ...) -> None: ...
 
 class HistoryTotals(_Message):
     """HistoryTotals are sums over the containers of an application that history has."""
@@ -2041,15 +2108,15 @@ class ListHistoryRequest(_Message):
     QUEUE: _b.int
     """By queue."""
     DURATION: _b.int
-    """The longest first. Those that have not ended count as the longest."""
+    """The longest first. A live application counts up to the time of the first page."""
     CONTAINERS: _b.int
     """The most containers first."""
     VCORE_SECONDS: _b.int
-    """The most vcore-seconds first."""
+    """The most vcore-seconds first, including those of containers that still run."""
     user: _b.str
     """Who submitted it."""
     queue: _b.str
-    """The queue that it ended in or, until then, started in; or one above that. A full name, or a last part."""
+    """The queue that it is in or ended in, or one above that. A full name, or a last part."""
     name: _b.str
     """A part of its name, in any case."""
     tag: _b.str
@@ -2068,7 +2135,9 @@ class ListHistoryRequest(_Message):
     """The most to return, up to 1,000. By default, 50."""
     page: _b.str
     """The next_page of the reply before, to read on."""
-    def __init__(self, *, user: _b.str | None = ..., queue: _b.str | None = ..., name: _b.str | None = ..., tag: _b.str | None = ..., statuses: _Iterable[_b.int] | None = ..., since: _Timestamp | None = ..., until: _Timestamp | None = ..., order: _b.int | None = ..., reverse: _b.bool | None = ..., limit: _b.int | None = ..., page: _b.str | None = ...) -> None: ...
+    partial: _b.bool
+    """If user or queue is not the whole name of exactly one, it matches every name that contains it, in any case."""
+    def __init__(self, *, user: _b.str | None = ..., queue: _b.str | None = ..., name: _b.str | None = ..., tag: _b.str | None = ..., statuses: _Iterable[_b.int] | None = ..., since: _Timestamp | None = ..., until: _Timestamp | None = ..., order: _b.int | None = ..., reverse: _b.bool | None = ..., limit: _b.int | None = ..., page: _b.str | None = ..., partial: _b.bool | None = ...) -> None: ...
 
 class ListHistoryReply(_Message):
     """ListHistoryReply answers a ListHistoryRequest."""

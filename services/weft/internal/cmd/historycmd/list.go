@@ -1,6 +1,7 @@
 package historycmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -111,6 +112,7 @@ func layOutSummaries(t *cli.Table, summaries []history.Summary) {
 		if a.Start != nil && a.Finish != nil {
 			took = a.Finish.FinishedAt.Sub(start.StartedAt).Round(100 * time.Millisecond).String()
 		}
-		t.Row(a.ID, start.User, a.Queue(), verdict, start.StartedAt, took, s.Totals.Containers, s.Totals.Failed, fmt.Sprintf("%.3f", s.Totals.VCoreSeconds/3600), start.Name)
+		now := cmp.Or(s.SoFar, &history.SoFar{Queue: a.Queue(), VCoreSeconds: s.Totals.VCoreSeconds})
+		t.Row(a.ID, start.User, now.Queue, verdict, start.StartedAt, took, s.Totals.Containers, s.Totals.Failed, fmt.Sprintf("%.3f", now.VCoreSeconds/3600), start.Name)
 	}
 }

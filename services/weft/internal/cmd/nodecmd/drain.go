@@ -33,6 +33,9 @@ are drained at its start, and come back at its end. See weft node window.`,
 	flags.StringVar(&plan.Reason, "reason", "", "the `text` that users are shown")
 	flags.BoolVar(&plan.AllowUnlimited, "allow-unlimited", false, "let work with no time limit start ahead of the window, and run into it")
 	flags.Var((*cli.DurationFlag)(timeout), "timeout", "end the containers that are left this `long` after the drain or the window starts, at no cost in retries (default: never)")
+	noTimeout := flags.Bool("no-timeout", false, "remove the timeout of an earlier drain, and let the containers finish")
+	cmd.MarkFlagsMutuallyExclusive("no-timeout", "timeout")
+	cmd.MarkFlagsMutuallyExclusive("no-timeout", "for")
 	wait := flags.Bool("wait", false, "return only when the nodes are empty")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if flags.Changed("timeout") {
@@ -51,7 +54,7 @@ are drained at its start, and come back at its end. See weft node window.`,
 			if plan.Length > 0 {
 				return planWindow(ctx, c, plan)
 			}
-			return drainNow(ctx, c, plan, *wait)
+			return drainNow(ctx, c, plan, *noTimeout, *wait)
 		})
 	}
 	return cmd
@@ -90,13 +93,18 @@ func chosenNodes(ctx context.Context, c *client.Client, names []ids.Node) (nodes
 	return nodes, nil
 }
 
-func drainNow(ctx context.Context, c *client.Client, plan client.WindowPlan, wait bool) error {
+func drainNow(ctx context.Context, c *client.Client, plan client.WindowPlan, noTimeout, wait bool) error {
 	nodes, err := chosenNodes(ctx, c, plan.Nodes)
 	if err != nil {
 		return err
 	}
 	for _, node := range nodes {
-		if err := c.DrainNodeFor(ctx, node.Name, plan.Reason, plan.Timeout); err != nil {
+		if noTimeout {
+			err = c.DrainNodeWithoutTimeout(ctx, node.Name, plan.Reason)
+		} else {
+			err = c.DrainNodeFor(ctx, node.Name, plan.Reason, plan.Timeout)
+		}
+		if err != nil {
 			return err
 		}
 	}
