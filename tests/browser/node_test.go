@@ -37,7 +37,7 @@ func TestACrowdedNodeIsCutOpenlyAndIsDrainedWithoutHistory(t *testing.T) {
 	s.Stop(cluster.HistoryWriter)
 	other.see(".trouble", "history cannot be read", "This is how it was at")
 	p.see(card("Containers"), "history cannot be read")
-	p.see(".account", "Live")
+	p.see(".account", "Degraded")
 	p.click("[name=drain]")
 	p.press(kb.End, kb.Tab, kb.Tab, kb.Enter)
 	p.gone("dialog")

@@ -23,6 +23,8 @@ const (
   - {name: prod, min: 25%, queues: [{name: etl}, {name: tiny, max: {memory: 1G, vcores: 1}}]}
   - {name: capped, max: {memory: 8G, vcores: 3}}
   - {name: default}
+  - {name: before, admin: [steward]}
+  - {name: after, submit: [nobody]}
 `
 	// markup would make an element, and a request, if it were ever taken for HTML.
 	markup = `</script><img id=made src=/made>&amp;"'`
@@ -64,6 +66,11 @@ func TestPages(t *testing.T) {
 		for name, test := range map[string]func(*testing.T){
 			"sign-in": s.signIn, "an application's life": s.life, "users' text": s.text, "the list": s.list,
 			"a master's asks": s.asks, "long logs": s.logs,
+			"bad links":                   s.badLinks,
+			"sorting and paging":          s.sorting,
+			"a moved application":         s.moved,
+			"a new cluster's charts":      s.youngCharts,
+			"who is offered what":         s.offers,
 			"a waiting master":            s.waitingMaster,
 			"a dialog ends with its page": s.dialogs,
 			"going back":                  s.back,
@@ -167,6 +174,7 @@ func (s site) life(t *testing.T) {
 	}
 	p.click("[name=kill]")
 	p.click("dialog [type=submit]")
+	p.see(".notice", id+" has been killed")
 	p.see(".heading", "Killed")
 	p.gone("[name=kill]")
 }
@@ -264,9 +272,7 @@ func (s site) asks(t *testing.T) {
 	guest.expect("403")
 	guest.visit("/apps/" + id)
 	guest.see(card("Output"), "guest")
-	guest.click("[name=kill]")
-	guest.click("dialog [type=submit]")
-	guest.see("dialog .refusal", "Refused", "guest")
+	guest.gone(".heading button")
 	s.MustRun("app", "kill", id)
 
 	// The cluster refuses such tracking URLs itself, so the page's own check is asked directly.
@@ -354,7 +360,7 @@ func (s site) dialogs(t *testing.T) {
 
 	ask()
 	eval[any](p, `localStorage.setItem('weft.token', 'spent'), 0`)
-	p.see(".signin")
+	p.see(".signin", "You have been signed out")
 	p.gone("dialog")
 }
 

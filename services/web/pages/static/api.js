@@ -27,9 +27,9 @@ let skew = 0;
 /** The time by the cluster's clock, which made the times that it is compared with. */
 export const now = () => Date.now() + skew;
 
-/** @type {(path: string, options: RequestInit) => Promise<any>} */
-async function request(path, options) {
-  const headers = {...options.headers, Authorization: `Bearer ${token()}`};
+/** @type {(path: string, options: RequestInit, bearer?: string | null) => Promise<any>} */
+async function request(path, options, bearer = token()) {
+  const headers = {...options.headers, Authorization: `Bearer ${bearer}`};
   const sent = Date.now();
   const response = await fetch(`/api/v1${path}`, {...options, headers, cache: 'no-store', signal: AbortSignal.timeout(PATIENCE)}).catch(() => {
     throw new Refusal(0, 'the web service does not answer');
@@ -51,3 +51,6 @@ export function get(path, query = {}) {
 
 /** @type {(path: string, body?: object) => Promise<any>} */
 export const post = (path, body = {}) => request(path, {method: 'POST', body: JSON.stringify(body), headers: {'Content-Type': 'application/json'}});
+
+/** Resolves if the cluster takes a token that is not yet the session's. @param {string} offered */
+export const tryToken = offered => request('/session', {}, offered);

@@ -4,40 +4,67 @@
 import {refresh} from './address.js';
 import {Refusal} from './api.js';
 import {build, h, patch} from './dom.js';
+import {isBroken} from './health.js';
+import {notify} from './notice.js';
+
+/**
+ * @typedef {object} Action
+ * @property {string} title
+ * @property {Child} body
+ * @property {string} verb
+ * @property {string} doing takes the verb's place while the cluster has not answered
+ * @property {boolean} [danger]
+ * @property {(form: FormData) => Promise<string>} act returns what came of it
+ */
 
 /** A question is about the page that asked it, and must not stay over another. */
 export const withdrawQuestion = () => document.querySelector('dialog')?.close();
 
+/** A button that opens a dialog. Every action is the scheduler's to take. @type {(name: string, label: string, onclick: () => void, danger?: boolean) => Child} */
+export function actionButton(name, label, onclick, danger) {
+  const disabled = isBroken('scheduler');
+  return h('button', {key: name, type: 'button', name, onclick, class: danger && 'danger', disabled, title: disabled && 'This needs the scheduler, which is not working.'}, label);
+}
+
 /**
- * Asks before an action. If the cluster refuses it, the dialog stays, and says why.
- * @param {{title: string, body: Child, verb: string, danger?: boolean, act: (form: FormData) => Promise<unknown>}} action
+ * Asks before an action, and says what came of it. If the cluster refuses it, the dialog stays, and says why.
+ * @param {Action} action
  */
-export function confirm({title, body, verb, danger, act}) {
-  const refusal = build(h('p.refusal', {role: 'alert'}));
+export function confirm({title, body, verb, doing, danger, act}) {
+  const dialog = /** @type {HTMLDialogElement} */ (build(h('dialog', {'aria-label': title, onclose: () => dialog.remove()})));
   let busy = false;
+
+  // Cancel comes before the verb, so that Enter, pressed twice, destroys nothing. A disabled button would lose the focus.
+  const draw = (refusal = '') => patch(dialog, h('form', {onsubmit, 'aria-busy': String(busy)},
+    h('h2', null, title),
+    h('fieldset', {disabled: busy}, body),
+    h('p.note', {role: 'status'}, busy && 'The request has been sent. Closing this dialog will not cancel it.'),
+    h('p.refusal', {role: 'alert'}, refusal),
+    h('div.actions', null,
+      h('button', {type: 'button', onclick: () => dialog.close()}, busy ? 'Close' : 'Cancel'),
+      h('button.primary', {type: 'submit', class: danger && 'danger', 'aria-disabled': String(busy)}, busy ? doing : verb))));
+
   /** @param {SubmitEvent} event */
   async function onsubmit(event) {
     event.preventDefault();
     if (busy) return;
+    const form = new FormData(/** @type {HTMLFormElement} */ (event.target));
     busy = true;
-    patch(refusal);
+    draw();
     try {
-      await act(new FormData(/** @type {HTMLFormElement} */ (event.target)));
+      notify(await act(form));
       dialog.close();
-      refresh();
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
-      patch(refusal, error.passing ? 'It may or may not have been done: ' : 'Refused: ', error.message);
-    } finally {
+      const why = `${error.passing ? 'It may or may not have been done' : 'Refused'}: ${error.message}`;
       busy = false;
+      if (dialog.open) draw(why);
+      else notify(`${verb}: ${why}`, true);
     }
+    refresh();
   }
-  // Cancel comes before the verb, so that Enter, pressed twice, destroys nothing.
-  const dialog = /** @type {HTMLDialogElement} */ (build(h('dialog', {'aria-label': title, onclose: () => dialog.remove()},
-    h('form', {onsubmit}, h('h2', null, title), body, refusal,
-      h('div.actions', null,
-        h('button', {type: 'button', onclick: () => dialog.close()}, 'Cancel'),
-        h('button.primary', {type: 'submit', class: danger && 'danger'}, verb))))));
+
+  draw();
   document.body.append(dialog);
   dialog.showModal();
 }

@@ -3,17 +3,19 @@
 
 /** @import {View} from './types.js' */
 import {go, notePlace, place} from './address.js';
-import {get, Refusal} from './api.js';
+import {Refusal, tryToken} from './api.js';
 import {withdrawQuestion} from './confirm.js';
 import {h, patch} from './dom.js';
-import {clock} from './format.js';
+import {watchHealth} from './health.js';
+import {dismissNotice, notify} from './notice.js';
 import {empty} from './parts.js';
 import {poll} from './poll.js';
-import {forgetToken, onTokenChange, takeToken, token, wantThisPage} from './session.js';
+import {NOBODY, readRights, setRights} from './rights.js';
+import {acceptOffer, dropOffer, forgetToken, offer, onTokenChange, takeOffer, token, wantThisPage, whyEnded} from './session.js';
 import {appView} from './views/app.js';
 import {appsView} from './views/apps.js';
 import {clusterView} from './views/cluster.js';
-import {header} from './views/header.js';
+import {header, troubles} from './views/header.js';
 import {nodeView} from './views/node.js';
 import {queuesView} from './views/queues.js';
 import {signIn} from './views/signin.js';
@@ -29,9 +31,11 @@ const ROUTES = [
 
 const [top, trouble, main] = ['.top', '.trouble', 'main'].map(s => /** @type {HTMLElement} */ (document.querySelector(s)));
 
-/** @type {{path: string, view: View, updated: number, place: number} | null} */
+/** @type {{path: string, view: View, updated: number, place: number, knowsRights: boolean} | null} */
 let page = null;
-let user = '', signInRefusal = '';
+
+/** Why the last update failed, and why the cluster refused the last sign-in link. */
+let failure = '', linkRefusal = '';
 
 /** @param {string} message */
 const nothing = message => empty('Nothing to show', message, h('a', {href: '/'}, 'Go to the cluster'));
@@ -46,11 +50,16 @@ function route() {
   return {title: () => 'Not found', load: async () => nothing('There is no page at this address.')};
 }
 
+function showStatus() {
+  patch(top, header(failure));
+  patch(trouble, troubles(failure, page?.updated ?? 0));
+}
+
 /** @type {(title: string, content: import('./dom.js').Child) => void} */
 function show(title, content) {
   document.title = `${title} · Weft`;
-  patch(top, header(user, true));
-  patch(trouble);
+  failure = '';
+  showStatus();
   patch(main, h('div.page', {key: page?.path}, content));
 }
 
@@ -62,47 +71,88 @@ function returnTo(y, frames = 3) {
 
 function askToSignIn() {
   withdrawQuestion();
+  dismissNotice();
   page = null;
-  user = '';
+  setRights(NOBODY);
   wantThisPage();
-  show('Sign in', signIn(signInRefusal));
+  show('Sign in', signIn(linkRefusal, whyEnded()));
+}
+
+/**
+ * Signs in with a link's token if the cluster takes it, and otherwise leaves the present session alone.
+ * @type {(offered: string, current: () => boolean) => Promise<void>}
+ */
+async function tryLink(offered, current) {
+  const refusal = await tryToken(offered).then(() => '', error => {
+    if (error.status !== 401) throw error;
+    return error.message;
+  });
+  if (!current()) return;
+  linkRefusal = refusal;
+  if (refusal) return dropOffer();
+  acceptOffer(offered);
+  dismissNotice();
+  page = null;
+  checkHealth();
+}
+
+/** Returns the page for the address, which is a new one if the path has changed. */
+function turnPage() {
+  if (page?.path === location.pathname) return page;
+  withdrawQuestion();
+  dismissNotice();
+  if (page) main.focus({preventScroll: true});
+  page = {path: location.pathname, view: route(), updated: 0, place: place(), knowsRights: false};
+  show(page.view.title(), h('p.loading', null, 'Loading…'));
+  scrollTo(0, 0);
+  return page;
+}
+
+/** @param {() => boolean} current */
+async function updatePage(current) {
+  const mine = turnPage();
+  if (!mine.knowsRights) {
+    const read = await readRights();
+    if (!current()) return;
+    setRights(read);
+    mine.knowsRights = true;
+    showStatus();
+  }
+  if (linkRefusal) notify(`That sign-in link was refused: ${linkRefusal}. You are still signed in as before.`, true);
+  linkRefusal = '';
+  const content = await mine.view.load();
+  if (!current()) return;
+  mine.updated = Date.now();
+  show(mine.view.title(), content);
+  if (mine.place) returnTo(mine.place);
+  mine.place = 0;
 }
 
 /** @param {() => boolean} current */
 async function update(current) {
-  if (!token()) return askToSignIn();
-  if (page?.path !== location.pathname) {
-    withdrawQuestion();
-    if (page) main.focus({preventScroll: true});
-    page = {path: location.pathname, view: route(), updated: 0, place: place()};
-    show(page.view.title(), h('p.loading', null, 'Loading…'));
-    scrollTo(0, 0);
-  }
-  const mine = page;
+  const offered = offer();
+  let used = null;
   try {
-    user ||= (await get('/session')).user;
-    const content = await mine.view.load();
+    if (offered) await tryLink(offered, current);
     if (!current()) return;
-    mine.updated = Date.now();
-    signInRefusal = '';
-    show(mine.view.title(), content);
-    if (mine.place) returnTo(mine.place);
-    mine.place = 0;
+    used = token();
+    await (used ? updatePage(current) : askToSignIn());
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
-    if (current()) refused(error, mine.updated);
+    // Another tab may just have signed in, and the refusal is then of a token that has gone.
+    if (current() && (error.status !== 401 || used === token())) refused(error);
   }
 }
 
-/** @type {(refusal: Refusal, updated: number) => void} */
-function refused(refusal, updated) {
+/** @param {Refusal} refusal */
+function refused(refusal) {
   if (refusal.status === 401) {
-    signInRefusal = refusal.message;
-    forgetToken();
+    forgetToken(refusal.message);
     askToSignIn();
   } else if (refusal.passing) {
-    patch(top, header(user, false));
-    patch(trouble, h('strong', null, 'This page cannot be updated'), `: ${refusal.message}. `, updated > 0 && `This is how it was at ${clock(updated)}. `, 'Trying again…');
+    if (!page?.updated) show('Not available', empty('Not available now', 'This page will appear as soon as the cluster can show it.'));
+    failure = refusal.message;
+    showStatus();
   } else {
     show('Nothing to show', nothing(refusal.message));
   }
@@ -110,15 +160,23 @@ function refused(refusal, updated) {
 
 const run = poll(update);
 
-function changeUser() {
-  user = '';
-  run();
-}
+const checkHealth = watchHealth(servicesChanged => {
+  showStatus();
+  if (servicesChanged) run(); // the update under way may be waiting for a service that has gone
+});
 
 addEventListener('refresh', run);
-addEventListener('popstate', () => (takeToken() ? changeUser() : run()));
+addEventListener('popstate', () => {
+  takeOffer();
+  run();
+});
 addEventListener('scrollend', notePlace);
-onTokenChange(changeUser);
+onTokenChange(() => {
+  linkRefusal = '';
+  if (page) page.knowsRights = false;
+  run();
+  checkHealth();
+});
 
 document.addEventListener('click', event => {
   const link = /** @type {Element} */ (event.target).closest('a');
@@ -134,5 +192,6 @@ document.addEventListener('keydown', event => {
   search.focus();
 });
 
-takeToken();
+takeOffer();
 run();
+checkHealth();

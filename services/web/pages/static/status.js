@@ -2,7 +2,7 @@
 // What states and exit statuses are called, and how they look.
 
 /** @import {Tone} from './parts.js' */
-/** @import {App, Container} from './types.js' */
+/** @import {App, ClusterNode, Container} from './types.js' */
 import {sentence} from './format.js';
 import {badge} from './parts.js';
 
@@ -18,6 +18,9 @@ export const stateName = state => STATES[state]?.[1] ?? sentence(state);
 
 /** @param {string} state */
 export const stateBadge = state => badge(STATES[state]?.[0] ?? 'quiet', stateName(state));
+
+/** A node that died before its drain was over has not been drained. @param {ClusterNode} node */
+export const nodeState = node => (node.manager_state === 'LOST' && node.lost_containers > 0 ? 'LOST' : node.state);
 
 /** @param {App} app */
 export function appState({application, live}) {

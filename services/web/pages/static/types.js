@@ -7,7 +7,8 @@
 /**
  * @typedef {{name: string, rack: string, state: string, capacity: Size, used: Size, reserved: Size, opportunistic: Size,
  *   containers: number, partition: string, attributes: Record<string, string>, host: string, reason: string, window: MaintenanceWindow | null,
- *   version: string, clock_skew_ms: number, grace_ms: number | null}} ClusterNode
+ *   version: string, clock_skew_ms: number, grace_ms: number | null, drained_by: string, cooling_down: boolean,
+ *   manager_state: string, lost_containers: number}} ClusterNode
  */
 
 /**
@@ -35,7 +36,7 @@
  */
 
 /**
- * @typedef {{state: string, queue: string, priority: number, running: number, pending: number, used: Size,
+ * @typedef {{id: string, name: string, state: string, final_status: string, queue: string, priority: number, running: number, pending: number, used: Size,
  *   usage: {vcore_seconds: number}, attempts?: {id: string, tracking_url: string}[]}} LiveApp
  */
 

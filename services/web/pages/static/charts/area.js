@@ -14,6 +14,7 @@ import {plot, tipOf} from './plot.js';
  * @typedef {object} Areas
  * @property {Span} span
  * @property {number} step the length of a period; the first begins with the span
+ * @property {number} [begins] nothing was held before this, so the period that it falls in is drawn from then
  * @property {Series[]} series
  * @property {'vcores' | 'memory_mib' | 'containers'} measure
  * @property {number} height
@@ -23,6 +24,9 @@ import {plot, tipOf} from './plot.js';
 
 /** How many colours can be told apart. */
 const COLOURS = 6;
+
+/** The least width of the last period, in pixels. The first minutes of a cluster would not show in a week. */
+const SLIVER = 4;
 
 /**
  * Returns a function that colours the largest series, and sums the rest with any that has no name. A name keeps
@@ -44,7 +48,7 @@ export function palette() {
 }
 
 /** @type {(areas: Areas, width: number) => Drawing} */
-function draw({span, step, series, measure, height, limit, blank}, width) {
+function draw({span, step, begins = span.from, series, measure, height, limit, blank}, width) {
   const area = {left: LEFT, right: width - 1, top: limit ? 20 : 8, bottom: height - BOTTOM};
   const periods = (series[0] ?? limit)?.values.length ?? 0;
   const floors = [Array(periods).fill(0)];
@@ -55,13 +59,13 @@ function draw({span, step, series, measure, height, limit, blank}, width) {
   const {x, shapes: times} = timeAxis(span, area);
   const {y, shapes: values} = valueAxis(scale, area);
 
-  /** @param {number} i */
-  const edge = i => x(span.from + i * step);
-  /** @param {number[]} levels */
-  const steps = levels => levels.flatMap((level, i) => [i, i + 1].map(e => `${edge(e).toFixed(1)} ${y(level).toFixed(1)}`));
+  /** @type {(i: number, earliest?: number) => number} */
+  const edge = (i, earliest = span.from) => Math.min(x(Math.max(span.from + i * step, earliest)), i < periods ? area.right - SLIVER : Infinity);
+  /** @type {(levels: number[], earliest?: number) => string[]} */
+  const steps = (levels, earliest) => levels.flatMap((level, i) => [i, i + 1].map(e => `${edge(e, earliest).toFixed(1)} ${y(level).toFixed(1)}`));
   const shapes = [
     times, values,
-    series.map((s, i) => h('path.area', {key: s.name, class: s.kind, d: `M${[...steps(floors[i + 1]), ...steps(floors[i]).reverse()].join('L')}z`})),
+    series.map((s, i) => h('path.area', {key: s.name, class: s.kind, d: `M${[...steps(floors[i + 1], begins), ...steps(floors[i], begins).reverse()].join('L')}z`})),
     limit && periods > 0 && [
       h('path.limit', {d: `M${steps(limit.values).join('L')}`}),
       h('text', {x: area.right, y: y(most) - 6, 'text-anchor': 'end'}, `${limit.name} ${label(limit.values[periods - 1])}`),

@@ -6,7 +6,7 @@
 import {h} from '../dom.js';
 import {memory, naturally, number, percent, share} from '../format.js';
 import {legend} from '../parts.js';
-import {stateName} from '../status.js';
+import {nodeState, stateName} from '../status.js';
 import {boxPath, fit, plot, tipOf} from './plot.js';
 
 /** @typedef {{nodes: ClusterNode[], matches: (node: ClusterNode) => boolean, open: (node: ClusterNode) => void}} NodeMap */
@@ -24,12 +24,12 @@ const load = ({used, capacity}) => Math.max(
 /** @param {ClusterNode} node */
 function kindOf(node) {
   if (node.state === 'RUNNING') return `load${Math.min(Math.ceil(LEVELS * load(node)), LEVELS)}`;
-  return node.state === 'UNHEALTHY' || node.state === 'LOST' ? 'down' : 'drained';
+  return node.state === 'UNHEALTHY' || nodeState(node) === 'LOST' ? 'down' : 'drained';
 }
 
 /** @param {ClusterNode} node */
 const describe = node => tipOf(node.name, [
-  ['State', stateName(node.state)],
+  ['State', stateName(nodeState(node))],
   ['Rack', node.rack],
   ['Partition', node.partition],
   ['Containers', number(node.containers)],
@@ -78,7 +78,7 @@ function draw({nodes, matches, open}, width) {
     ? items.map(({x, y, w, node, kind}) => h('g.tile', {key: node.name, class: kind},
       h('rect', {x, y, width: w, height: cell.h, rx: 4}),
       h('text.name', {x: x + 9, y: y + 18}, fit(node.name, w - 18)),
-      h('text', {x: x + 9, y: y + 34}, node.state === 'RUNNING' ? percent(load(node)) : stateName(node.state))))
+      h('text', {x: x + 9, y: y + 34}, node.state === 'RUNNING' ? percent(load(node)) : stateName(nodeState(node)))))
     : [...Map.groupBy(items, item => item.kind)].map(([kind, boxes]) => h('g', {key: kind, class: kind},
       h('path.bars', {d: boxPath(boxes)}),
       !kind.startsWith('load') && h('path.strike', {d: boxes.map(box => strike(box, kind.startsWith('down'))).join('')})));

@@ -1,38 +1,47 @@
 // @ts-check
 
-/** @import {App, Queue} from '../types.js' */
+/** @import {App} from '../types.js' */
 import {appAddress} from '../address.js';
-import {get, post} from '../api.js';
-import {confirm} from '../confirm.js';
-import {build, h, patch} from '../dom.js';
+import {post} from '../api.js';
+import {actionButton, confirm} from '../confirm.js';
+import {h} from '../dom.js';
 import {appName, count, queueName} from '../format.js';
-import {appQueue} from '../status.js';
+import {rights} from '../rights.js';
+import {appQueue, stateName} from '../status.js';
 
 /** @param {App} app */
-const kill = ({application: {id, name}, totals}) => confirm({
-  title: 'Kill this application?', verb: 'Kill', danger: true,
-  body: h('p', null, h('strong', null, appName(id, name)), ` will end, and so will its ${count(totals.running, 'running container')}. This cannot be undone.`),
-  act: () => post(`${appAddress(id)}/kill`),
+const kill = ({application: {id, name}, live}) => confirm({
+  title: 'Kill this application?', verb: 'Kill', doing: 'Killing…', danger: true,
+  body: h('p', null, h('strong', null, appName(id, name)), ` will end, and so will its ${count(live?.running ?? 0, 'running container')}. This cannot be undone.`),
+  async act() {
+    const {final_status} = await post(`${appAddress(id)}/kill`);
+    return final_status === 'KILLED' ? `${id} has been killed.` : `${id} had already ended (${stateName(final_status).toLowerCase()}), so nothing was killed.`;
+  },
 });
 
-/** @param {App} app */
-async function move(app) {
-  const {id, name} = app.application, from = appQueue(app);
-  const select = build(h('select', {name: 'queue', required: true}));
+/** @type {(app: App, queues: string[]) => void} */
+function move(app, queues) {
+  const {id, name} = app.application;
   confirm({
-    title: 'Move this application?', verb: 'Move',
-    body: [h('p', null, h('strong', null, appName(id, name)), ` is in ${queueName(from)}. Its containers go on running.`), h('label', null, 'To the queue', select)],
-    act: form => post(`${appAddress(id)}/move`, {queue: form.get('queue')}),
+    title: 'Move this application?', verb: 'Move', doing: 'Moving…',
+    body: [
+      h('p', null, h('strong', null, appName(id, name)), ` is in ${queueName(appQueue(app))}. Its containers go on running.`),
+      h('label', null, 'To the queue', h('select', {name: 'queue'}, queues.map(queue => h('option', {value: queue}, queueName(queue))))),
+    ],
+    async act(form) {
+      const queue = String(form.get('queue'));
+      await post(`${appAddress(id)}/move`, {queue});
+      return `${id} is now in ${queueName(queue)}.`;
+    },
   });
-  /** @type {{queues: Queue[]} | null} */
-  const reply = await get('/queues').catch(() => null);
-  const others = reply?.queues.filter(q => q.leaf && !q.draining && q.name !== from) ?? [];
-  patch(select, others.map(q => h('option', {value: q.name}, queueName(q.name))),
-    !others.length && h('option', {value: ''}, reply ? 'There is no other queue' : 'The queues cannot be read'));
 }
 
-/** @param {App} app */
-export const actions = app => [
-  h('button', {type: 'button', name: 'move', onclick: () => move(app)}, 'Move…'),
-  h('button.danger', {type: 'button', name: 'kill', onclick: () => kill(app)}, 'Kill…'),
-];
+/** The actions that this user can take. There are none once the application's end is decided. @param {App} app */
+export function actions(app) {
+  const queue = appQueue(app), others = rights.submit_queues.filter(other => other !== queue);
+  const mayControl = rights.user === app.application.user || rights.admin_queues.includes(queue);
+  return mayControl && app.live?.final_status === 'UNDEFINED' && [
+    others.length > 0 && actionButton('move', 'Move…', () => move(app, others)),
+    actionButton('kill', 'Kill…', () => kill(app), true),
+  ];
+}

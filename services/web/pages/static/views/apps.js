@@ -8,6 +8,7 @@ import {get, now, Refusal} from '../api.js';
 import {h} from '../dom.js';
 import {field} from '../field.js';
 import {appName, count, DAY, duration, HOUR, number, queueName, time} from '../format.js';
+import {needHistory} from '../health.js';
 import {clipped, code, empty, heading, segments, table} from '../parts.js';
 import {appQueue, appState, stateBadge} from '../status.js';
 
@@ -70,29 +71,34 @@ function none() {
   return empty('No applications yet', ['Try ', code('weft run -n 20 -- sleep 30'), ', and it will appear here.']);
 }
 
+/** The API's pages lead only forward, so the tab remembers where each of the last pages was reached from. */
+const TRAIL = 'weft.trail', TRAIL_LENGTH = 200;
+
+/** @returns {[string, string][]} */
+const trail = () => JSON.parse(sessionStorage.getItem(TRAIL) ?? '[]');
+
+/** @type {(shown: number, next: string) => import('../dom.js').Child} */
+function pager(shown, next) {
+  const page = param('page'), before = new Map(trail()).get(page);
+  const onclick = () => sessionStorage.setItem(TRAIL, JSON.stringify([...trail(), [next, page]].slice(-TRAIL_LENGTH)));
+  return h('nav.pager', {'aria-label': 'Pages of applications'},
+    h('span.muted', null, count(shown, 'application'), (page || next) && ' on this page'),
+    page && h('a.button', {href: withParams({page: before ?? ''}), rel: 'prev'}, before === undefined ? 'First' : 'Previous'),
+    next && h('a.button', {href: withParams({page: next}), rel: 'next', onclick}, 'Next'));
+}
+
 /** @returns {View} */
 export function appsView() {
   const fields = [field('name', 'Search by name', 'search'), field('user', 'User'), field('queue', 'Queue'), field('tag', 'Tag')];
-  /** @type {Map<string, string>} The API's pages lead only forward, so the way back is remembered. */
-  const before = new Map();
   let shownPage = param('page');
 
-  /** @type {(shown: number, next: string) => import('../dom.js').Child} */
-  function pager(shown, next) {
-    const page = param('page');
-    if (next) before.set(next, page);
-    return h('nav.pager', {'aria-label': 'Pages of applications'},
-      h('span.muted', null, count(shown, 'application'), (page || next) && ' on this page'),
-      page && h('a.button', {href: withParams({page: before.get(page) ?? ''}), rel: 'prev'}, before.has(page) ? 'Previous' : 'First'),
-      next && h('a.button', {href: withParams({page: next}), rel: 'next'}, 'Next'));
-  }
-
   async function results() {
+    needHistory();
     const age = choice('age', AGES);
     const query = Object.fromEntries(['name', 'user', 'queue', 'tag', 'status', 'order', 'limit', 'page'].map(name => [name, param(name)]));
     try {
       /** @type {{applications: App[], next_page: string}} */
-      const {applications, next_page} = await get('/apps', {...query, reverse: isReversed(), since: age && new Date(now() - AGE[age]).toISOString()});
+      const {applications, next_page} = await get('/apps', {...query, partial: true, reverse: isReversed(), since: age && new Date(now() - AGE[age]).toISOString()});
       if (!applications.length) return none();
       return [table(appColumns().map(sortable), applications, app => app.application.id), pager(applications.length, next_page)];
     } catch (error) {

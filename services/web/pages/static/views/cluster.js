@@ -8,14 +8,15 @@ import {areaChart, palette} from '../charts/area.js';
 import {nodeLegend, nodeMap} from '../charts/nodemap.js';
 import {h} from '../dom.js';
 import {field} from '../field.js';
-import {amount, count, DAY, HOUR, MINUTE, naturally, number, percent, queueName, SECOND, share, sum} from '../format.js';
-import {card, code, empty, figure, figures, heading, legend, note, segments, table} from '../parts.js';
-import {stateBadge, stateName} from '../status.js';
+import {amount, count, DAY, HOUR, MINUTE, naturally, number, percent, queueName, SECOND, sentence, share, sum} from '../format.js';
+import {health, works} from '../health.js';
+import {badge, card, code, empty, figure, figures, heading, legend, note, segments, table} from '../parts.js';
+import {nodeState, stateBadge, stateName} from '../status.js';
 import {meanUse} from '../usage.js';
 import {appColumns} from './apps.js';
 import {clusterMaintenance} from './maintenance.js';
 import {chosenResource, resourceSwitch} from './resource.js';
-import {withoutHistory} from './without-history.js';
+import {historyCard} from './without-history.js';
 
 /** The length of each range, and of its periods. */
 const RANGES = {
@@ -47,8 +48,11 @@ function summary(nodes, roots) {
 /** @type {(title: string, nodes: ClusterNode[]) => import('../dom.js').Child} */
 const nodeLinks = (title, nodes) => h('div.chips', null,
   h('span.muted', null, title),
-  nodes.slice(0, LISTED).map(node => h('a.chip', {key: node.name, href: nodeAddress(node.name)}, node.name, node.state !== 'RUNNING' && stateBadge(node.state))),
+  nodes.slice(0, LISTED).map(node => h('a.chip', {key: node.name, href: nodeAddress(node.name)}, node.name, node.state !== 'RUNNING' && stateBadge(nodeState(node)))),
   nodes.length > LISTED && h('span.muted', null, `and ${number(nodes.length - LISTED)} more`));
+
+const servicesCard = () => health.services.length > 0 && card('Services', null, h('div.chips', null, health.services.map(service =>
+  h('span.chip', {key: service.name}, service.name, badge(service.state === 'UP' ? 'good' : works(service) ? 'quiet' : 'bad', sentence(service.state))))));
 
 async function appsCard() {
   /** @type {{applications: App[]}} */
@@ -67,7 +71,7 @@ export function clusterView() {
     if (!nodes.length) return card('Nodes', null, empty('No node has joined', ['Start one with ', code('weft serve nodemanager'), '.']));
     const wanted = param('node').toLowerCase();
     /** @param {ClusterNode} node */
-    const matches = node => !wanted || [node.name, node.rack, node.partition, stateName(node.state)].some(text => text.toLowerCase().includes(wanted));
+    const matches = node => !wanted || [node.name, node.rack, node.partition, stateName(nodeState(node))].some(text => text.toLowerCase().includes(wanted));
     const listed = nodes.filter(wanted ? matches : node => node.state !== 'RUNNING').sort((a, b) => naturally(a.name, b.name));
     return card('Nodes', search(),
       wanted ? nodeLinks(listed.length ? 'Found' : 'No node matches.', listed) : listed.length > 0 && nodeLinks('Out of service', listed),
@@ -93,11 +97,11 @@ export function clusterView() {
       /** @type {Promise<ClusterNode[]>} */
       const listing = get('/nodes').then(reply => reply.nodes);
       const [nodes, use, apps] = await Promise.all([
-        listing, useCard(listing).catch(withoutHistory('Use by queue')), appsCard().catch(withoutHistory('Live applications')),
+        listing, historyCard('Use by queue', () => useCard(listing)), historyCard('Live applications', appsCard),
       ]);
       const partitions = new Set(['', ...nodes.map(node => node.partition)]);
       const roots = await Promise.all([...partitions].map(async partition => (await get('/queues', {partition})).queues[0]));
-      return [heading('Cluster', null), summary(nodes, roots), await clusterMaintenance(nodes), use, nodesCard(nodes), apps];
+      return [heading('Cluster', null), summary(nodes, roots), await clusterMaintenance(nodes), use, nodesCard(nodes), apps, servicesCard()];
     },
   };
 }

@@ -1,23 +1,21 @@
 // @ts-check
-// One node: its health, its containers, and its drain.
+// One node: its health, and its containers.
 
 /** @import {Child} from '../dom.js' */
-/** @import {ClusterNode, Container, Resource, View} from '../types.js' */
-import {appAddress, appOf, logAddress, nodeAddress} from '../address.js';
-import {get, now, post} from '../api.js';
-import {confirm} from '../confirm.js';
+/** @import {ClusterNode, Container, LiveApp, Resource, View} from '../types.js' */
+import {appOf, logAddress, nodeAddress} from '../address.js';
+import {get, now} from '../api.js';
 import {h} from '../dom.js';
-import {amount, count, duration, HOUR, memory, MINUTE, number, percent, queueName, SECOND, serial, share, size} from '../format.js';
+import {amount, count, duration, memory, number, percent, queueName, SECOND, serial, share, size} from '../format.js';
+import {isBroken} from '../health.js';
 import {card, clipped, code, empty, facts, figure, figures, heading, note, table} from '../parts.js';
-import {stateBadge} from '../status.js';
+import {nodeState, stateBadge} from '../status.js';
 import {appLink} from './apps.js';
 import {nodeMaintenance} from './maintenance.js';
-import {withoutHistory} from './without-history.js';
+import {nodeActions} from './node-actions.js';
+import {historyCard} from './without-history.js';
 
 const LISTED = 500;
-
-/** How many applications' names one update looks up. */
-const LOOKUPS = 12;
 
 /** @type {Record<string, string>} */
 const HEALTH = {
@@ -25,29 +23,22 @@ const HEALTH = {
   UNHEALTHY: 'It takes no new containers until it is healthy again. Those that it has go on.',
   DECOMMISSIONING: 'It takes no new containers, and waits for those that it has.',
   DECOMMISSIONED: 'It is empty, and takes no containers until it is resumed.',
-  LOST: 'It fell silent, and its containers were given up.',
-  SHUTDOWN: 'Its node manager was stopped.',
 };
 
-/** @param {ClusterNode} node */
-const drain = node => confirm({
-  title: 'Drain this node?', verb: 'Drain', danger: true,
-  body: [
-    h('p', null, h('strong', null, node.name), ` will take no new containers until it is resumed. It has ${count(node.containers, 'container')}.`),
-    h('label', null, 'Containers that are still running', h('select', {name: 'timeout'},
-      h('option', {value: ''}, node.grace_ms === null ? 'Let them finish' : 'Keep the present timeout'),
-      [HOUR, 10 * MINUTE, MINUTE].map(ms => h('option', {value: ms}, `End them after ${duration(ms)}`)),
-      h('option', {value: 0}, 'End them now'))),
-  ],
-  act: form => post(`${nodeAddress(node.name)}/drain`, form.get('timeout') ? {timeout_ms: Number(form.get('timeout'))} : {}),
-});
+/** @type {Record<string, string>} */
+const DEPARTURES = {LOST: 'It stopped answering', SHUTDOWN: 'Its node manager was stopped'};
 
 /** @param {ClusterNode} node */
-const resume = node => confirm({
-  title: 'Resume this node?', verb: 'Resume',
-  body: h('p', null, h('strong', null, node.name), ' will take containers again, if it is healthy.'),
-  act: () => post(`${nodeAddress(node.name)}/resume`),
-});
+function condition(node) {
+  const departure = DEPARTURES[node.manager_state], lost = node.lost_containers;
+  if (departure) {
+    return [departure, lost > 0 && `, and ${count(lost, 'container')} ${lost === 1 ? 'was' : 'were'} lost with it`, '.',
+      node.drained_by && ' If it comes back, it takes no containers until it is resumed.'];
+  }
+  if (isBroken('resourcetracker')) return 'Its health is not known, and it starts no containers, until the resourcetracker service is back.';
+  if (isBroken('scheduler') && node.state === 'RUNNING') return 'It was healthy when the scheduler stopped working, and gets no new containers until that is back.';
+  return HEALTH[node.state];
+}
 
 /** @param {ClusterNode} node */
 function summary(node) {
@@ -62,7 +53,7 @@ function summary(node) {
 
 /** @param {ClusterNode} node */
 const health = node => card('Health', null,
-  h('p', null, HEALTH[node.state]),
+  h('p', null, condition(node)),
   facts([
     ['Reason', node.reason],
     ['Containers end in', node.state === 'DECOMMISSIONING' && node.grace_ms !== null && duration(node.grace_ms)],
@@ -75,23 +66,23 @@ const health = node => card('Health', null,
 /** @type {(title: string, resource: Resource) => import('../parts.js').Column<Container>} */
 const sized = (title, resource) => ({title, class: 'number extra', cell: c => c.resources && amount(resource, c.resources[resource])});
 
-/** @type {(names: Map<string, string>) => import('../parts.js').Column<Container>[]} */
-const columns = names => [
-  {title: 'Application', class: 'wide', cell: c => appLink(appOf(c.id), names.get(appOf(c.id)))},
+/** @type {(apps: Map<string, LiveApp>) => import('../parts.js').Column<Container>[]} */
+const columns = apps => [
+  {title: 'Application', class: 'wide', cell: c => appLink(appOf(c.id), apps.get(appOf(c.id))?.name)},
   {title: 'Container', cell: c => [h('a', {href: logAddress(c.id), title: c.id}, serial(c.id)), c.master && h('span.muted', null, ' master')]},
   {title: 'User', class: 'extra short', cell: c => clipped(c.user)},
-  {title: 'Queue', class: 'extra short', cell: c => clipped(queueName(c.queue ?? ''))},
+  {title: 'Queue', class: 'extra short', cell: c => clipped(queueName(apps.get(appOf(c.id))?.queue ?? c.queue ?? ''))},
   sized('Vcores', 'vcores'), sized('Memory', 'memory_mib'),
   {title: 'Age', class: 'number', cell: c => c.started_at && duration(now() - Date.parse(c.started_at))},
 ];
 
-/** @type {(containers: Container[], known: Map<string, string>) => Promise<Map<string, string>>} The names of their applications. */
-async function namesOf(containers, known) {
-  const apps = new Set(containers.map(c => appOf(c.id))), names = new Map([...known].filter(([id]) => apps.has(id)));
-  await Promise.all([...apps].filter(id => !names.has(id)).slice(0, LOOKUPS).map(async id => {
-    names.set(id, (await get(`${appAddress(id)}/containers`, {limit: 1})).application.name);
-  }));
-  return names;
+/** @param {ClusterNode} node */
+async function containersCard(node) {
+  /** @type {{containers: Container[], applications: LiveApp[], next_page?: string}} */
+  const {containers, applications, next_page} = node.containers ? await get(`${nodeAddress(node.name)}/containers`, {limit: LISTED}) : {containers: [], applications: []};
+  return card('Containers', null,
+    containers.length ? table(columns(new Map(applications.map(app => [app.id, app]))), containers, c => c.id) : empty('No containers', 'Nothing runs on this node now.'),
+    next_page && note(`The first ${containers.length} of ${number(node.containers)}. `, code('weft node show'), ' lists them all.'));
 }
 
 /**
@@ -99,28 +90,13 @@ async function namesOf(containers, known) {
  * @returns {View}
  */
 export function nodeView(name) {
-  let names = new Map();
-
-  /** @param {ClusterNode} node */
-  async function containersCard(node) {
-    /** @type {{containers: Container[], next_page?: string}} */
-    const {containers, next_page} = node.containers ? await get(`${nodeAddress(name)}/containers`, {limit: LISTED}) : {containers: []};
-    names = await namesOf(containers, names);
-    return card('Containers', null,
-      containers.length ? table(columns(names), containers, c => c.id) : empty('No containers', 'Nothing runs on this node now.'),
-      next_page && note(`The first ${containers.length} of ${number(node.containers)}. `, code('weft node show'), ' lists them all.'));
-  }
-
   return {
     title: () => name,
     async load() {
       /** @type {ClusterNode} */
       const node = await get(nodeAddress(name));
-      const drained = node.state.startsWith('DECOMMISSION');
       return [
-        heading(node.name, stateBadge(node.state),
-          node.state !== 'RUNNING' && h('button', {type: 'button', name: 'resume', onclick: () => resume(node)}, 'Resume…'),
-          !(drained && !node.containers) && h('button.danger', {type: 'button', name: 'drain', onclick: () => drain(node)}, 'Drain…')),
+        heading(node.name, stateBadge(nodeState(node)), nodeActions(node)),
         facts([
           ['Rack', h('a', {href: `/?${new URLSearchParams({node: node.rack})}`}, node.rack)], ['Host', node.host], ['Partition', node.partition],
           ['Attributes', Object.keys(node.attributes).length > 0 && Object.entries(node.attributes).map(([key, value]) => h('span.chip', null, `${key}=${value}`))],
@@ -128,7 +104,7 @@ export function nodeView(name) {
         summary(node),
         health(node),
         await nodeMaintenance(node),
-        await containersCard(node).catch(withoutHistory('Containers')),
+        await historyCard('Containers', () => containersCard(node)),
       ];
     },
   };
