@@ -570,7 +570,7 @@ components:
         owed:
           type: object
           allOf: [{$ref: "#/components/schemas/Size"}]
-          description: The part of that which it lacks, if that is enough for a container that waits.
+          description: The part of that which it lacks, if a waiting container fits in that and another queue is above its share.
         users: {type: array, items: {$ref: "#/components/schemas/QueueUser"}, description: "If they were asked for, a leaf's users with live applications or past use."}
         omitted_users: {type: integer, description: "How many more there are, once the reply has 512 KiB of users."}
         past_use: {type: number, description: "Its dominant share of the partition, averaged over the past, if its parent has a half-life."}

@@ -28,7 +28,8 @@ type Queue struct {
 	PendingContainers int64         `json:"pending_containers"`
 
 	// FairShare is what it would have if the partition were divided afresh among what runs and what waits. It is never
-	// more than the queue wants. Owed is the part that it lacks, if that is enough for a container that waits.
+	// more than the queue wants. Owed is the part that it lacks, if a waiting container fits in that and another queue
+	// is above its share.
 	FairShare resource.Size `json:"fair_share"`
 	Owed      resource.Size `json:"owed"`
 

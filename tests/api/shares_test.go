@@ -6,6 +6,8 @@ import (
 )
 
 func (s apiScene) checkSharesAndStorage() {
+	// The fifth task fits in the cluster, but on neither node, so no queue has its room.
+	s.bo.expect("5 5 5 0 0 0 0 0 0 0", "/api/v1/queues", "queues.*.fair_share.vcores", "queues.*.owed.vcores")
 	s.bo.expect("ann 1 1", "/api/v1/queues?users=true", "queues.*.users.*.name", "queues.*.users.*.apps", "queues.*.users.*.share")
 
 	s.admin.want("GET /api/v1/windows", http.StatusOK, `{"windows":[]}`)

@@ -12,7 +12,7 @@ import (
 
 const sharedQueues = `preemption: none
 queues:
-  - {name: ads, weight: 3}
+  - {name: prod, weight: 3, queues: [{name: ads, weight: 2}, {name: mail, user_max: {vcores: 1}}]}
   - {name: lab, half_life: 1h}
   - {name: closed, max: 0%}
   - {name: later, weight: 4}
@@ -49,7 +49,8 @@ func (p *tab) hidesNothing(width int64) {
 }
 
 func (s site) shares(t *testing.T) {
-	const ads, lab, closed, later = `[aria-label="root.ads"]`, `[aria-label="root.lab"]`, `[aria-label="root.closed"]`, `[aria-label="root.later"]`
+	queue := func(name string) string { return `[aria-label="root.` + name + `"]` }
+	ads, lab, closed, later := queue("prod.ads"), queue("lab"), queue("closed"), queue("later")
 	cluster.AwaitRunning(t, s.Cluster, s.detachAs("ann", "--queue", "lab", "-n", "8", "--", "sleep", "600"), 8)
 	p := s.tab(t).signIn(s.Token)
 	p.figures(lab, "Used", "8", "Fair share", "8", "Owed", "–")
@@ -57,11 +58,14 @@ func (s site) shares(t *testing.T) {
 
 	s.detachAs("bob", "--queue", "lab", "--", "sleep", "600")
 	s.detachAs("bob", "--queue", "ads", "-n", "20", "--", "sleep", "600")
+	s.detachAs("bob", "--queue", "mail", "-n", "20", "--", "sleep", "600")
 	s.detachAs("bob", "--queue", "later", "--begin", time.Now().Add(time.Hour).Format(time.RFC3339), "--", "true")
 	p.figures(later, "Apps", "11 held", "Fair share", "–")
-	p.figures(ads, "Used", "–", "Fair share", "6", "Owed", "6", "Waiting", "20", "Weight", "3")
+	p.figures(ads, "Used", "–", "Fair share", "5", "Owed", "5", "Waiting", "20", "Weight", "2")
+	p.figures(queue("prod.mail"), "Fair share", "1")
+	p.figures(queue("prod"), "Fair share", "6", "Owed", "6")
 	p.figures(lab, "Used", "8", "Fair share", "2", "Owed", "–")
-	p.see(".debts", "root.ads is owed 6 vcores, 6 GiB.")
+	p.see(".debts", "root.prod.ads is owed 5 vcores, 5 GiB.")
 	p.figures(closed, "Maximum", "0")
 	p.see("tr:has("+closed+")", "Its maximum is 0")
 
@@ -72,11 +76,11 @@ func (s site) shares(t *testing.T) {
 	p.until(script(`(([a, b, past]) => parseInt(a) < 50 && parseInt(b) > 50 && past !== '0%%')(%s.map(s => document.querySelector(s).textContent))`, []string{
 		`tr:has(` + ann + `) [data-label="Share of queue"]`, `tr:has(` + bob + `) [data-label="Share of queue"]`, `tr:has(` + ann + `) [data-label="Past use"]`,
 	}))
-	p.figures(`a[href*="root.ads&user=bob"]`, "Share of queue", "100%", "Past use", "–")
+	p.figures(`a[href*="root.prod.ads&user=bob"]`, "Share of queue", "100%", "Past use", "–")
 	p.portrait("queues")
 
 	p.click(`[aria-label=Resource] [value=memory]`)
-	p.figures(ads, "Owed", "6 GiB")
+	p.figures(ads, "Owed", "5 GiB")
 	for _, width := range []int64{960, 901, 380} {
 		p.hidesNothing(width)
 	}

@@ -1033,7 +1033,7 @@ type Queue struct {
 	// What it would have if the partition were divided afresh among what runs and what waits, by minimums, weights,
 	// maximums and past use. It is never more than the queue wants.
 	FairShare *Resources `protobuf:"bytes,80,opt,name=fair_share,json=fairShare,proto3" json:"fair_share,omitempty"`
-	// The part of that which it lacks, if that is enough for a container that waits.
+	// The part of that which it lacks, if a waiting container fits in that and another queue is above its share.
 	Owed          *Resources `protobuf:"bytes,81,opt,name=owed,proto3" json:"owed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

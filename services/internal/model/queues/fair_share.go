@@ -10,7 +10,7 @@ import (
 // FairShare is what a queue would have if a partition were divided afresh among what runs and what waits.
 type FairShare struct {
 	Amount state.Vector
-	Owed   state.Vector // the part that it lacks, if that is enough for a container that waits
+	Owed   state.Vector // the part that it lacks, if a waiting container fits in that and another queue is above its share
 }
 
 // FairShares returns the share of each queue that has or wants anything.
@@ -23,7 +23,21 @@ func FairShares(s *state.State, now time.Duration, p *state.Partition) map[*stat
 	if root := d.claimOf(s.Root); root != nil {
 		d.give(root, root.within(p.Capacity))
 	}
+	if !d.anyAboveShare() { // what waits then lacks a node that suits it, and no queue has its room
+		for q, share := range d.shares {
+			d.shares[q] = FairShare{Amount: share.Amount}
+		}
+	}
 	return d.shares
+}
+
+func (d divider) anyAboveShare() bool {
+	for q := range d.state.Root.All() {
+		if !q.Usage(d.partition).Used.Within(new(d.shares[q].Amount)) {
+			return true
+		}
+	}
+	return false
 }
 
 type divider struct {

@@ -1624,7 +1624,7 @@ class Queue(_Message):
     fair_share: Resources
     """What it would have if the partition were divided afresh among what runs and what waits, by minimums, weights, maximums and past use. It is never more than the queue wants."""
     owed: Resources
-    """The part of that which it lacks, if that is enough for a container that waits."""
+    """The part of that which it lacks, if a waiting container fits in that and another queue is above its share."""
     def __init__(self, *, name: _b.str | None = ..., leaf: _b.bool | None = ..., weight: _b.float | None = ..., draining: _b.bool | None = ..., min: Resources | None = ..., max: Resources | None = ..., used: Resources | None = ..., masters: Resources | None = ..., reserved: Resources | None = ..., opportunistic: Resources | None = ..., apps: _b.int | None = ..., admitted_apps: _b.int | None = ..., pending: Resources | None = ..., pending_containers: _b.int | None = ..., past_use: _b.float | None = ..., users: _Iterable[QueueUser] | None = ..., omitted_users: _b.int | None = ..., fair_share: Resources | None = ..., owed: Resources | None = ...) -> None: ...
 
 class QueueUser(_Message):
