@@ -21,6 +21,7 @@ queues:
 func TestSharesMaintenanceAndStorage(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, cluster.Options{Nodes: 2, VCores: "4", Memory: "4G", Resources: []string{"gpu=2"}, Users: []string{"ann", "bob"}, Queues: sharedQueues})
+	t.Run("storage", s.storage)
 	t.Run("shares", s.shares)
 	t.Run("maintenance", s.maintenance)
 }

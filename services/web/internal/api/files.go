@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/weftrm/weft/services/web/internal/gate"
@@ -25,7 +26,9 @@ func listFiles(ctx context.Context, r *gate.Request, q filesQuery) (any, error) 
 		return nil, apierr.New(apierr.Invalid, "limit", "must be at most %d, not %d", maxHoldings, q.Limit)
 	}
 	stored, err := r.Cluster.Storage(ctx, q.User)
-	if err != nil {
+	if errors.Is(err, context.DeadlineExceeded) { // NATS drops a request that a token has no right to, and says nothing
+		return nil, apierr.New(apierr.Unavailable, "", "the cluster did not answer in time; if it was upgraded, an admin must run `weft creds rotate services` before the pages can list files")
+	} else if err != nil {
 		return nil, err
 	}
 	all := stored.Holdings

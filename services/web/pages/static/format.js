@@ -39,6 +39,12 @@ export function memory(mib) {
   return `${number(mib / unit.size)} ${unit.name}`;
 }
 
+/** @param {number} n */
+export function bytes(n) {
+  if (n < 1024) return `${n} B`;
+  return n < 1024 ** 2 ? `${number(n / 1024)} KiB` : memory(n / 1024 ** 2);
+}
+
 /** @type {(resource: Resource, n: number) => string} */
 export const amount = (resource, n) => (resource === 'vcores' ? number(n) : memory(n));
 

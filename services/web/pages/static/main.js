@@ -19,11 +19,13 @@ import {header, troubles} from './views/header.js';
 import {nodeView} from './views/node.js';
 import {queuesView} from './views/queues.js';
 import {signIn} from './views/signin.js';
+import {storageView} from './views/storage.js';
 
 /** @type {[RegExp, (name: string) => View][]} */
 const ROUTES = [
   [/^\/$/, clusterView],
   [/^\/queues\/?$/, queuesView],
+  [/^\/storage\/?$/, storageView],
   [/^\/apps\/?$/, appsView],
   [/^\/apps\/([^/]+)$/, appView],
   [/^\/nodes\/([^/]+)$/, nodeView],

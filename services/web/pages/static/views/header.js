@@ -9,7 +9,9 @@ import {rights} from '../rights.js';
 import {forgetToken} from '../session.js';
 
 /** @type {[string, string, RegExp][]} */
-const SECTIONS = [['/', 'Cluster', /^\/($|nodes)/], ['/queues', 'Queues', /^\/queues/], ['/apps', 'Applications', /^\/apps/]];
+const SECTIONS = [
+  ['/', 'Cluster', /^\/($|nodes)/], ['/queues', 'Queues', /^\/queues/], ['/apps', 'Applications', /^\/apps/], ['/storage', 'Storage', /^\/storage/],
+];
 
 function signOut() {
   forgetToken('');
