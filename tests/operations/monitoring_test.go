@@ -189,8 +189,9 @@ func checkWithPromtool(t *testing.T, panels []query, before, after map[string]sa
 		{"check", "config", filepath.Join(deployed, "prometheus.yaml")},
 		{"test", "rules", filepath.Join(deployed, "alerts_test.yaml"), filepath.Join(dir, "panels.json")},
 	} {
-		if r := cluster.Run(t, cluster.Program(t, promtool, args...)); r.Status != 0 {
-			t.Errorf("promtool %q:\n%s%s", args, r.Stdout, r.Stderr)
+		// It only computes, so it has no deadline that a busy machine could miss.
+		if out, err := exec.CommandContext(t.Context(), promtool, args...).CombinedOutput(); err != nil {
+			t.Errorf("promtool %q: %v\n%s", args, err, out)
 		}
 	}
 }
