@@ -1,9 +1,11 @@
 """Sizes and durations, as people write them."""
 
 import math
+import operator
 import re
 from datetime import datetime, timedelta, timezone
 from fractions import Fraction
+from typing import SupportsFloat, SupportsIndex
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
@@ -28,7 +30,17 @@ def size(memory: str | int = 0, vcores: float = 0, **counted: int) -> messages.R
     mib = math.ceil(Fraction(match[1]) * _KIB[(match[2] or "m").lower()] / 1024)
     if mib > _MAX_AMOUNT:
         raise Invalid(f"{memory!r} is too much memory to count", "memory")
-    return messages.Resources(memory_mib=mib, vcores=vcores, others=counted)
+    if not isinstance(vcores, SupportsFloat):
+        raise Invalid(f"must be a number, such as 2 or 0.5, and not {vcores!r}", "vcores")
+    others = {name: whole(count, name) for name, count in counted.items()}
+    return messages.Resources(memory_mib=mib, vcores=float(vcores), others=others)
+
+
+def whole(number: object, name: str) -> int:
+    """Return a count. Protobuf would refuse a string or a float without naming the argument."""
+    if not isinstance(number, SupportsIndex):
+        raise Invalid(f"must be a whole number, and not {number!r}", name)
+    return operator.index(number)
 
 
 def millis(duration: Duration | None, name: str) -> int:

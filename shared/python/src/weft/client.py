@@ -14,7 +14,7 @@ from . import _batch, _config, _files, _text, messages
 from ._batch import Item, Source, TaskList, Value, several
 from ._config import StrPath
 from ._rpc import Connection, Reply
-from ._units import Duration, millis, size, timestamp
+from ._units import Duration, millis, size, timestamp, whole
 from .application import AsyncApplication, Reference, resolve
 from .errors import Error, Invalid
 from .history import AsyncHistory
@@ -146,8 +146,8 @@ class AsyncClient:
         batch = messages.Batch(
             launch=messages.Launch(timeout_ms=millis(timeout, "timeout"), image=image, port=port),
             resources=size(memory, vcores, **(resources or {})),
-            retries=retries,
-            max_running=max_running,
+            retries=whole(retries, "retries"),
+            max_running=whole(max_running, "max_running"),
             fail_fast=fail_fast,
             gang=gang or mpi,
             mpi=mpi,
@@ -157,6 +157,7 @@ class AsyncClient:
         )
         program = os.path.basename(_batch.text_of(command[0], "command"))
         name = name or program.encode(errors="replace")[:_MAX_NAME].decode(errors="ignore")
+        priority = whole(priority, "priority")
         request = messages.SubmitRequest(name=name, queue=queue, priority=priority, tags=several(tags), batch=batch)
         if begin:
             request.begin.at.CopyFrom(timestamp(begin))
@@ -167,7 +168,7 @@ class AsyncClient:
         elif n is None and upstream:
             tasks = TaskList.inherit(await _batch.read_back(self._connection, upstream))
         else:
-            tasks = TaskList(1 if n is None else n)
+            tasks = TaskList(1 if n is None else whole(n, "n"))
         batch = request.batch
         _batch.set_texts(batch, tasks, command, task_env or {}, cwd, several(outputs))
         _text.add_pairs(batch.launch, "env", {key: _batch.text_of(value, "env") for key, value in (env or {}).items()})

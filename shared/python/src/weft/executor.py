@@ -23,7 +23,7 @@ from ._batch import Value, several, text_of
 from ._calls import Call, Deliveries, ExecutorBroken
 from ._config import StrPath
 from ._pool import Pool
-from ._units import Duration, millis, size
+from ._units import Duration, millis, size, whole
 from .client import AsyncClient
 from .errors import Error, Invalid, Stale
 from .master import Master
@@ -66,7 +66,7 @@ class Executor(concurrent.futures.Executor):
 
         A worker runs `python`: by default this program's own if the node has it, and otherwise the one in its PATH.
         """
-        if max_workers < 1:
+        if whole(max_workers, "max_workers") < 1:
             raise Invalid(f"must be at least 1, not {max_workers}", "max_workers")
         idle_seconds = millis(idle_timeout, "idle_timeout") / 1000
         launch = messages.Launch(command=_remote.command(python), image=image, attached=True)
