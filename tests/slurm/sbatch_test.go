@@ -133,3 +133,14 @@ func TestInstallReplacesOnlyItsOwnLinks(t *testing.T) {
 		t.Errorf("it gave %+v, and left %v", got, entries)
 	}
 }
+
+func TestSbatchWaitSaysWhyAScriptCouldNotStart(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	expect.Result(t, s.run("sbatch", "--wait", "-D", "/no/such", "--wrap", "true"), 125, "could not start", `cannot run in the folder "/no/such"`)
+	s.write("file", "")
+	expect.Result(t, s.run("sbatch", "--wait", "-o", "file/out", "--wrap", "true"), 1, "could not start", "file/out")
+	if got := s.run("sbatch", "--wait", "-o", "out", "--wrap", "echo oops >&2; exit 125"); got.Status != 125 || got.Stderr != "" {
+		t.Errorf("a script that ran and failed gave %+v", got)
+	}
+}

@@ -54,3 +54,18 @@ trap 'echo inside; exit' USR2; echo up; while :; do sleep 0.05; done`)
 	s.must("scancel", id, "--signal", "SIGUSR1", "--batch")
 	s.awaitText("out", "up\noutside\ninside\n")
 }
+
+func TestScancelCancelsOnlyAStepThatRuns(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	id := s.submit("-o", "out", "--wrap", `srun sh -c 'echo up; exec sleep 600' 2>/dev/null; echo "step: $?"`)
+	s.awaitText("out", "up")
+	s.awaitReport("RUNNING", "squeue", "-h", "-j", id, "-o", "%T")
+	want := "scancel: error: Kill job error on job step id " + id + ".5: Invalid job id specified\n"
+	if got := s.run("scancel", id+".5"); got.Status != 1 || got.Stderr != want {
+		t.Errorf("scancel of a step that does not exist gave %+v, want %q", got, want)
+	}
+	s.must("scancel", "-s", "USR1", id+".5")
+	_ = s.run("scancel", id+".0") // the job may end before it has answered
+	s.awaitText("out", "step: 137")
+}

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/weftrm/weft/services/weft/internal/gangtls"
@@ -304,6 +305,11 @@ func (a *agent) serve(ctx context.Context, listener net.Listener) {
 		case m.Reserve != nil && a.Here == 0:
 			a.slots.hold(l, m.Reserve)
 		case m.Signal != nil && a.Here == 0:
+			// As in Slurm, it is an error to cancel a step that does not run, and no error to send it another signal.
+			if s := m.Signal; s.Step != "" && s.Number == syscall.SIGKILL && !a.slots.runs(s.Step) {
+				l.send(message{Error: "Invalid job id specified"})
+				return
+			}
 			select {
 			case a.signals <- *m.Signal:
 				l.send(message{Done: true})

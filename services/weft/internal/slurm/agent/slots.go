@@ -130,6 +130,17 @@ func (s *slots) start(c *claim) bool {
 	return true
 }
 
+func (s *slots) runs(step string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for c := range s.running {
+		if step == strconv.Itoa(c.grant.Step) {
+			return true
+		}
+	}
+	return false
+}
+
 func (s *slots) signal(signal Signal) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -13,6 +13,7 @@ import (
 	"github.com/weftrm/weft/services/weft/internal/slurm"
 	"github.com/weftrm/weft/services/weft/internal/slurm/request"
 	"github.com/weftrm/weft/shared/client"
+	"github.com/weftrm/weft/shared/history"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/status"
 )
@@ -138,9 +139,18 @@ func submissionError(err error) error {
 
 // wait returns the highest exit status of a job's scripts once it has ended. One that the cluster ended counts as 1.
 func wait(ctx context.Context, c *client.Client, app ids.App, batch *client.Batch) (exit int, _ error) {
+	explained := false
 	ended, err := c.WatchBatch(ctx, app, batch, func(task client.Outcome) error {
-		if task.State == client.TaskFailed {
-			exit = max(exit, int(task.End.ExitStatus))
+		if task.State != client.TaskFailed {
+			return nil
+		}
+		exit = max(exit, int(task.End.ExitStatus))
+		if explained { // the tasks of an array would all say the same
+			return nil
+		}
+		if why := whyNotStarted(ctx, c, task.End); why != "" {
+			explained = true
+			program.Errorf("job %d could not start on %s: %s", app.Number, cli.Plain(string(task.Start.Node)), cli.Plain(why))
 		}
 		return nil
 	})
@@ -151,4 +161,19 @@ func wait(ctx context.Context, c *client.Client, app ids.App, batch *client.Batc
 		exit = max(exit, request.ExitFailed)
 	}
 	return exit, nil
+}
+
+// whyNotStarted returns what kept a script from starting, which the job's output file may not say, as it may not exist.
+// The script writes to that file, so any output of the container itself is the agent's complaint.
+func whyNotStarted(ctx context.Context, c *client.Client, end *history.ContainerFinishData) string {
+	if end.ExitStatus == status.ExitNotPrepared && end.Diagnostics != "" {
+		return end.Diagnostics
+	}
+	if end.OutputBytes > 0 && end.ExitStatus > 0 {
+		for chunk := range c.Output(ctx, end) { // the exit status is reported even if this cannot be read
+			line, _, _ := strings.Cut(string(chunk.Data), "\n")
+			return strings.TrimPrefix(line, "weft: ")
+		}
+	}
+	return ""
 }

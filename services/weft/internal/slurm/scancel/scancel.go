@@ -66,8 +66,12 @@ func about(id slurm.JobID, err error) error {
 	if errors.Is(err, apierr.Forbidden) {
 		err = fmt.Errorf("Access/permission denied: %w", err) //nolint:staticcheck // Slurm's words
 	}
+	what := "job"
+	if id.Step != "" {
+		what = "job step"
+	}
 	if err != nil {
-		return fmt.Errorf("Kill job error on job id %s: %w", id, err) //nolint:staticcheck // Slurm's words
+		return fmt.Errorf("Kill job error on %s id %s: %w", what, id, err) //nolint:staticcheck // Slurm's words
 	}
 	return nil
 }
