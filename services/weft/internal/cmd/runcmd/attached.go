@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -19,13 +18,6 @@ import (
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/status"
-)
-
-const (
-	// shellEndTime is how long the cluster has to note the end of a shell, unless a signal has ended that.
-	shellEndTime = 5 * time.Second
-
-	firstSignalExit status.Exit = 128
 )
 
 var (
@@ -141,8 +133,8 @@ func (w *watcher) attend(ctx context.Context, shell bool) error {
 	return verdict
 }
 
-// awaitContainer says meanwhile why the task waits. The error is NotFound if the application has ended with no container.
-func (w *watcher) awaitContainer(ctx context.Context) (container ids.Container, _ error) {
+// awaitContainer says meanwhile why the task waits.
+func (w *watcher) awaitContainer(ctx context.Context) (ids.Container, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	var explaining sync.WaitGroup
 	defer explaining.Wait()
@@ -150,32 +142,19 @@ func (w *watcher) awaitContainer(ctx context.Context) (container ids.Container, 
 	quiet := *w
 	quiet.screen, quiet.output = &screen{stdout: os.Stdout, stderr: os.Stderr}, new(client.Attachment)
 	explaining.Go(func() { quiet.explainWaits(ctx, nil) })
-	errFound := errors.New("found")
-	_, err := w.client.WatchBatch(ctx, w.id, &w.job.Batch, func(t client.Outcome) error {
-		if t.Start == nil {
-			return nil
-		}
-		container = t.Start.ID
-		return errFound
-	})
-	if errors.Is(err, errFound) {
-		return container, nil
-	}
-	return container, cmp.Or(err, apierr.New(apierr.NotFound, "", "%s ended before its task started", w.id))
+	return w.attached().AwaitContainer(ctx)
 }
 
-// shellEnd waits for the room to be free. Only the cluster knows why a container was stopped, as when it was preempted.
+func (w *watcher) attached() cli.Attached {
+	return cli.Attached{Client: w.client, App: w.id, Batch: &w.job.Batch}
+}
+
+// shellEnd waits for the room to be free, and exits as the shell did.
 func (w *watcher) shellEnd(ctx context.Context, exit status.Exit, diagnostics string, broken error) error {
-	if broken == nil && exit < firstSignalExit { // its status is known, so a scheduler that is down must not hold the terminal
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, shellEndTime)
-		defer cancel()
-	}
-	app, err := w.client.WatchBatch(ctx, w.id, &w.job.Batch, func(t client.Outcome) error {
-		if t.End != nil && t.End.ExitStatus != status.ExitSuccess {
+	app, err := w.attached().AwaitEnd(ctx, exit, broken, func(t client.Outcome) {
+		if t.End.ExitStatus != status.ExitSuccess {
 			exit, diagnostics, broken = t.End.ExitStatus, t.End.Diagnostics, nil
 		}
-		return nil
 	})
 	switch {
 	case broken == nil:

@@ -27,12 +27,11 @@ import (
 const (
 	// quietTime is how long a job may wait before srun says so.
 	quietTime = time.Second
-	// endTime is how long the cluster has to note the end of a job whose status is known. killTime is for one that srun has cancelled.
-	endTime, killTime = 5 * time.Second, 20 * time.Second
+	// killTime is how long the cluster has to end a job that srun has cancelled.
+	killTime = 20 * time.Second
 
-	exitSignalled   = 128
-	exitInterrupted = exitSignalled + int(syscall.SIGINT)
-	exitTerminated  = exitSignalled + int(syscall.SIGTERM)
+	exitInterrupted = cli.ExitSignalled + int(syscall.SIGINT)
+	exitTerminated  = cli.ExitSignalled + int(syscall.SIGTERM)
 )
 
 // ownJob is a job that srun has submitted. Its first container is attached, and its agent runs the step.
@@ -118,7 +117,7 @@ func (j *ownJob) attend(ctx context.Context) (int, error) {
 	cancelled := make(chan error, 1)
 	spare := context.AfterFunc(ctx, func() {
 		cancelled <- j.cancel(ctx)
-		time.AfterFunc(endTime, leave)
+		time.AfterFunc(cli.EndTime, leave)
 	})
 	exit, _, err := console.Join(joined, stream)
 	switch {
@@ -127,7 +126,7 @@ func (j *ownJob) attend(ctx context.Context) (int, error) {
 	case errors.Is(err, syscall.EPIPE): // as for any command in a pipeline
 		_ = stream.Close()
 		_ = j.cancel(ctx)
-		return exitSignalled + int(syscall.SIGPIPE), nil
+		return cli.ExitSignalled + int(syscall.SIGPIPE), nil
 	case err != nil:
 		_ = stream.Close()
 		return 0, errors.Join(err, j.cancel(ctx))
@@ -169,24 +168,21 @@ func (j *ownJob) cancel(ctx context.Context) error {
 	return nil
 }
 
-// awaitContainer returns the job's first container. The error is NotFound if the job has ended with none.
-func (j *ownJob) awaitContainer(ctx context.Context) (container ids.Container, _ error) {
+func (j *ownJob) attached() cli.Attached {
+	return cli.Attached{Client: j.client, App: j.app, Batch: j.batch}
+}
+
+// awaitContainer says so if the job has to wait.
+func (j *ownJob) awaitContainer(ctx context.Context) (ids.Container, error) {
 	said := make(chan struct{})
 	slow := time.AfterFunc(quietTime, func() {
 		defer close(said)
 		j.notef("job %d queued and waiting for resources", j.app.Number)
 	})
 	defer slow.Stop()
-	errFound := errors.New("found")
-	_, err := j.client.WatchBatch(ctx, j.app, j.batch, func(t client.Outcome) error {
-		if t.Start == nil || t.Index != 0 {
-			return nil
-		}
-		container = t.Start.ID
-		return errFound
-	})
-	if !errors.Is(err, errFound) {
-		return container, cmp.Or(err, apierr.New(apierr.NotFound, "", "job %d ended before it started", j.app.Number))
+	container, err := j.attached().AwaitContainer(ctx)
+	if err != nil {
+		return container, err
 	}
 	if !slow.Stop() {
 		<-said
@@ -195,21 +191,15 @@ func (j *ownJob) awaitContainer(ctx context.Context) (container ids.Container, _
 	return container, nil
 }
 
-// end waits for the job's room to be free. Only the cluster knows why it stopped a container. broken is set if none was attached.
+// end waits for the job's room to be free. broken is set if none was attached.
 func (j *ownJob) end(ctx context.Context, exit status.Exit, broken error) (int, error) {
-	if broken == nil && exit < exitSignalled { // its status is known, so a scheduler that is down must not hold the terminal
-		var stop context.CancelFunc
-		ctx, stop = context.WithTimeout(ctx, endTime)
-		defer stop()
-	}
 	why := ""
-	app, err := j.client.WatchBatch(ctx, j.app, j.batch, func(t client.Outcome) error {
+	app, err := j.attached().AwaitEnd(ctx, exit, broken, func(t client.Outcome) {
 		// The rest of a gang is released when one member fails.
-		if end := t.End; end != nil && why == "" && (end.ExitStatus < 0 || broken != nil || t.Index > 0) && end.ExitStatus != 0 &&
+		if end := t.End; why == "" && (end.ExitStatus < 0 || broken != nil || t.Index > 0) && end.ExitStatus != 0 &&
 			(end.ExitStatus != status.ExitAborted || j.batch.Count == 1) {
 			exit, why = end.ExitStatus, fmt.Sprintf("%s: %s", t.Start.Node, cli.Plain(end.Diagnostics))
 		}
-		return nil
 	})
 	switch {
 	case exit == status.ExitMemory:
