@@ -115,7 +115,7 @@ func (s *Service) removeFiles(ctx context.Context, caller ids.User, r *weftv1.Re
 	switch {
 	case err != nil:
 	case owner == "":
-		err = apierr.New(apierr.NotFound, "id", "nothing of %s is stored", app)
+		err = apierr.New(apierr.NotFound, "id", "no files or output of %s are stored", app)
 	case owner != caller && !s.caller(caller).GetAdmin():
 		err = apierr.New(apierr.Forbidden, "id", "only %s and the cluster's admins may remove the files of %s", owner, app)
 	default:

@@ -123,7 +123,7 @@ func (s *Service) mayRead(ctx context.Context, user ids.User, id ids.App) error 
 	}
 	owner, _, err := s.store.Owner(ctx, id)
 	if err == nil && owner != "" && owner != user {
-		return apierr.New(apierr.Forbidden, "id", "%s is an application of %s", id, owner)
+		return apierr.New(apierr.Forbidden, "id", "%s is an application of %s, and only they and the cluster's admins may read its output and files", id, owner)
 	}
 	return err
 }

@@ -110,7 +110,7 @@ func (s *Service) batchOf(ctx context.Context, id ids.App) (batch *journalpb.Bat
 		batch, owner = kept.GetBatch(), ids.User(kept.GetUser())
 	}
 	if batch == nil {
-		return nil, "", apierr.New(apierr.Invalid, "", "%s is not a batch, and so has no tasks or results to go by", id)
+		return nil, "", apierr.New(apierr.Invalid, "", "%s is not a batch, and so has no tasks or results for a later stage to use", id)
 	}
 	return batch, owner, nil
 }
@@ -124,7 +124,7 @@ func (s *Service) table(ctx context.Context, id ids.App) (*tableEntry, error) {
 	if err != nil {
 		return nil, err
 	} else if count := batch.GetBatch().GetCount(); count > check.MaxStageTasks {
-		return nil, apierr.New(apierr.Limit, "", "%s has %d tasks, and the limit for a batch whose tasks others go by is %d", id, count, check.MaxStageTasks)
+		return nil, apierr.New(apierr.Limit, "", "%s has %d tasks, and the limit for a batch whose tasks or results a later stage uses is %d", id, count, check.MaxStageTasks)
 	}
 	list, err := listOf(batch.GetBatch(), s.tasksOf(ctx, owner, batch))
 	if err != nil {

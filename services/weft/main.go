@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -90,11 +89,11 @@ func execute(root *cobra.Command) int {
 	if exit, ok := errors.AsType[cli.ExitError](err); ok {
 		return int(exit)
 	}
-	fmt.Fprintln(root.ErrOrStderr(), "weft:", strings.TrimSpace(err.Error()))
 	if !began {
-		fmt.Fprintf(root.ErrOrStderr(), "See '%s --help'.\n", cmd.CommandPath())
+		fmt.Fprintf(root.ErrOrStderr(), "weft: %s\nSee '%s --help'.\n", usageMessage(cmd, err), cmd.CommandPath())
 		return exitUsage
 	}
+	fmt.Fprintln(root.ErrOrStderr(), "weft:", cli.Message(err))
 	_, usage := errors.AsType[cli.UsageError](err)
 	_, file := errors.AsType[*yamlfile.Error](err)
 	if usage || file || host.IsBadSetting(err) {

@@ -34,7 +34,7 @@ func (c *Client) WebToken(ctx context.Context, lifetime time.Duration) (WebToken
 		err = c.conn.Call(ctx, "web-token", request, &reply)
 	}
 	if errors.Is(err, rpc.ErrNoService) {
-		err = apierr.New(apierr.Unavailable, "", "the cluster at %s has no web running; start one with `weft serve web`", c.config.URL)
+		err = apierr.New(apierr.Unavailable, "", "the web service of the cluster at %s is not running; start it with `weft serve web`", c.config.URL)
 	}
 	if err != nil {
 		return WebToken{}, err

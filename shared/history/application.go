@@ -99,7 +99,7 @@ func (d ApplicationHistoryData) String() string {
 		start = fmt.Sprintf("%q started by %q in %s", s.Name, s.User, s.Queue)
 	}
 	if f := d.Finish; f != nil {
-		finish = fmt.Sprintf("ended %s with status %s%s", f.State, f.FinalStatus, because(f.Diagnostics))
+		finish = outcome(f.FinalStatus) + because(f.Diagnostics)
 	}
 	return sentence(d.ID, start, finish)
 }

@@ -95,7 +95,7 @@ func (d ApplicationAttemptHistoryData) String() string {
 		}
 	}
 	if f := d.Finish; f != nil {
-		finish = fmt.Sprintf("ended %s with status %s%s", f.State, f.FinalStatus, because(f.Diagnostics))
+		finish = outcome(f.FinalStatus) + because(f.Diagnostics)
 	}
 	return sentence(d.ID, start, finish)
 }

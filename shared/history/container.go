@@ -126,7 +126,7 @@ func (d ContainerHistoryData) String() string {
 	if f := d.Finish; f != nil {
 		finish = fmt.Sprintf("ended with exit status %d%s", f.ExitStatus, because(f.Diagnostics))
 		if f.Execs > 0 {
-			finish += fmt.Sprintf("; execs: %d, of %q", f.Execs, f.ExecPrograms)
+			finish += fmt.Sprintf("; commands run in it with exec: %d (%q)", f.Execs, f.ExecPrograms)
 		}
 	}
 	return sentence(d.ID, start, finish)

@@ -64,7 +64,7 @@ func TestMergeCopesWithMissingHalves(t *testing.T) {
 	}
 	want := []string{
 		`application_1_0007 "a\x1b[2J" started by "ann" in root.default`,
-		`appattempt_1_0007_000001 ended FAILED with status FAILED: "lost"`,
+		`appattempt_1_0007_000001 failed: "lost"`,
 		`container_1_0007_01_000001 ended with exit status 3`,
 		`container_1_0007_01_000002 started on "n1" for ask 0[0] (1 GiB, 1 vcore), and ended with exit status 0`,
 		`container_1_0007_01_000003 started on "n1" for ask 0[0] (1 GiB, 1 vcore)`,

@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
+	"github.com/weftrm/weft/shared/status"
 )
 
 // Record holds one of the seven records. It holds none if it is of a kind that a later version added.
@@ -104,6 +105,20 @@ func sentence(id fmt.Stringer, start, finish string) string {
 		start += ", and "
 	}
 	return strings.TrimSpace(id.String() + " " + start + finish)
+}
+
+// outcome words a final status so that it can follow an id.
+func outcome(final status.Final) string {
+	switch final {
+	case status.Succeeded:
+		return "succeeded"
+	case status.Failed:
+		return "failed"
+	case status.Killed:
+		return "was killed"
+	default:
+		return "ended"
+	}
 }
 
 func because(diagnostics string) string {

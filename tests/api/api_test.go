@@ -301,7 +301,7 @@ func (s apiScene) checkOutage(t *testing.T) {
 	s.bo.want("GET /api/v1/nodes", http.StatusOK)
 
 	s.Stop(cluster.Web)
-	expect.Result(t, s.Run("ui"), 1, "no web running", "weft serve web")
+	expect.Result(t, s.Run("ui"), 1, "is not running", "weft serve web")
 	s.Restart(cluster.Web)
 	s.SignIn(s.Config)
 	s.bo.want("GET /api/v1/nodes", http.StatusOK) // a token outlives the web that made it

@@ -38,8 +38,8 @@ func TestBatchSplitsColumns(t *testing.T) {
 	expect.Result(t, c.Run("run", "--each", plain, "--colsep", ",", "--", "echo", "${rate}", "{seed}"), 0, "{seed} is passed on as it is", "--header")
 
 	for want, args := range map[string][]string{
-		"{rat} is no column":    {"--each", list, "--colsep", ",", "--header", "echo", "{rat}"},
-		"{seed} is no column":   {"--each", testfile.Put(t, dir, "no rows", "rate\n"), "--colsep", ",", "--header", "echo", "{seed}"},
+		"{rat} is not a column":    {"--each", list, "--colsep", ",", "--header", "echo", "{rat}"},
+		"{seed} is not a column":   {"--each", testfile.Put(t, dir, "no rows", "rate\n"), "--colsep", ",", "--header", "echo", "{seed}"},
 		"line 2 has 1 columns":  {"--each", testfile.Put(t, dir, "ragged", "a,b\nc\n"), "--colsep", ",", "echo"},
 		"one character":         {"--each", list, "--colsep", ",,", "echo"},
 		"--header names":        {"--each", list, "--header", "echo"},
@@ -162,6 +162,8 @@ func TestBatchAttachResumesAndCtrlCLeavesItRunning(t *testing.T) {
 	expect.Result(t, result, 0, "2 of 2 tasks succeeded")
 	expect.Printed(t, result, "0", "1")
 	expect.Result(t, c.Run("app", "tasks", stage.NewAsker(t, c).Attempt.App.String()), 1, "has no list of tasks")
+	expect.Result(t, c.Run("run", "--after-each", "999999", "true"), 1, "weft: --after-each: there is no application ")
+	expect.Result(t, c.Run("logs", "999999"), 1, "weft: there is no application ")
 }
 
 func TestBatchGangKnowsItsPeersAndOutlivesItsMaster(t *testing.T) {
@@ -186,7 +188,7 @@ func TestBatchGangFailsAsOne(t *testing.T) {
 	t.Parallel()
 	c := cluster.Shared(t)
 	result := c.Run("run", "--gang", "-n", "3", "--retries", "1", "--", "sh", "-c", `[ "$FIXED" ] && exec echo {#}; [ {#} = 1 ] || exec sleep 600; exit 4`)
-	expect.Result(t, result, 1, "task 1 failed with exit status 4", "after 2 tries", "its gang with it")
+	expect.Result(t, result, 1, "task 1 failed with exit status 4", "after 2 tries", "so its whole gang failed")
 	id := cluster.NewestApp(t, c)
 	wantStates(t, c, "0 STOPPED 2, 1 FAILED 2, 2 STOPPED 2", id)
 	expect.Printed(t, c.Run("run", "--rerun-failed", id, "--env", "FIXED=1"), "0", "1", "2")

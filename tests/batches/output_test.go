@@ -32,7 +32,7 @@ func TestResultsGoToFoldersNamedByColumn(t *testing.T) {
 	for folder, want := range map[string]string{
 		"new/{group}":             "task 0 (liver,a,) and task 2 (skin,a,x) would share the folder",
 		"new/{note}":              "has no value for {note}",
-		"new/{smaple}":            "{smaple} is no column",
+		"new/{smaple}":            "{smaple} is not a column",
 		"linked/{group}/{sample}": "linked/b is in the way",
 	} {
 		expect.Result(t, into(folder), 2, want)

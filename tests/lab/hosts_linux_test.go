@@ -100,10 +100,10 @@ func TestMPIAcrossHosts(t *testing.T) {
 		s.onNodes("rm -r /dev/shm/data")
 		s.wantNothingLeft(t)
 
-		wantFailure(t, s.head.Run(run+"-- ./ring kill 3"), "task 3 failed, and its gang with it", "task 3 failed with exit status 137", "rank 3 was ended by signal 9")
+		wantFailure(t, s.head.Run(run+"-- ./ring kill 3"), "task 3 failed, so its whole gang failed", "task 3 failed with exit status 137", "rank 3 was ended by signal 9")
 		s.wantNothingLeft(t)
 
-		wantFailure(t, s.head.Run(run+"--memory 512M -- ./ring grow 2"), "task 2 failed, and its gang with it", "task 2 failed with exit status -104")
+		wantFailure(t, s.head.Run(run+"--memory 512M -- ./ring grow 2"), "task 2 failed, so its whole gang failed", "task 2 failed with exit status -104")
 		s.wantNothingLeft(t)
 
 		id := strings.TrimSpace(s.head.MustRun(run + "--detach -- ./ring hang 0"))

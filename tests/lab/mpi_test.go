@@ -75,11 +75,11 @@ func TestMPIOnOneMachine(t *testing.T) {
 		const secondTry = `test $WEFT_TASK_INDEX = 1 && mkdir tried && exit 4; exec "$WEFT_CONTAINER_DIR/ring"`
 		wantLines(t, run("--mpi", "-n", "2", "--retries", "1", "--cwd", t.TempDir(), "--", "sh", "-c", secondTry), ringLines(2, 2)...)
 
-		wantFailure(t, run("--mpi", "-n", "2", "--", "./ring", "abort", "1"), "task 1 failed, and its gang with it", "task 1 failed with exit status 7")
-		wantFailure(t, run("--mpi", "-n", "2", "--", "./ring", "leave", "1"), "task 1 failed, and its gang with it", "rank 1 exited without calling MPI_Finalize")
+		wantFailure(t, run("--mpi", "-n", "2", "--", "./ring", "abort", "1"), "task 1 failed, so its whole gang failed", "task 1 failed with exit status 7")
+		wantFailure(t, run("--mpi", "-n", "2", "--", "./ring", "leave", "1"), "task 1 failed, so its whole gang failed", "rank 1 exited without calling MPI_Finalize")
 
 		const absent = `test $WEFT_TASK_INDEX = 1 || ./ring`
-		wantFailure(t, run("--mpi", "-n", "2", "--", "sh", "-c", absent), "task 1 failed, and its gang with it", "rank 1 exited without calling MPI_Init")
+		wantFailure(t, run("--mpi", "-n", "2", "--", "sh", "-c", absent), "task 1 failed, so its whole gang failed", "rank 1 exited without calling MPI_Init")
 
 		if r := run("--gang", "-n", "2", "--", "./ring"); !strings.Contains(r.Stderr, "for one job of 2, use --mpi") {
 			t.Errorf("--gang said nothing of --mpi:\n%s", r.Stderr)

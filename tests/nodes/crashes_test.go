@@ -36,7 +36,7 @@ if [ {#} = 0 ]; then until [ -e runs1 -a -e runs2 -a -e runs3 ]; do sleep 0.05; 
 	}
 
 	r = c.Run("run", "--partition", "work", "-n", "2", "--gang", "--retries", "5", "--", "sh", "-c", `[ {#} = 0 ] && exec sleep 60; `+killKeeper)
-	if expect.Result(t, r, 1, "failed with exit status -112", "and its gang with it"); !nodesNamed.MatchString(r.Stderr) {
+	if expect.Result(t, r, 1, "failed with exit status -112", "so its whole gang failed"); !nodesNamed.MatchString(r.Stderr) {
 		t.Errorf("no nodes are named: %s", r.Stderr)
 	}
 }

@@ -180,7 +180,7 @@ func TestWhyGivesNumbers(t *testing.T) {
 	stage.NextUpdate[am.Granted](a)
 
 	const reason = "0 of 3 nodes fit: 2 lack memory (most free 1 GiB, asked 3 GiB), 1 is blacklisted"
-	if text := c.MustRun("app", "why", id); !strings.Contains(text, "ask 7 waits for 1 × 3 GiB") || !strings.Contains(text, reason) {
+	if text := c.MustRun("app", "why", id); !strings.Contains(text, "waiting for 1 container of 3 GiB") || !strings.Contains(text, reason) {
 		t.Errorf("got %s", text)
 	}
 	expect.JSON(t, cluster.ReportOf[any](t, c, "app", "why", id), map[string]any{"waits.#": 1.0, "waits.0.ask_id": 7.0, "waits.0.pending": 1.0})

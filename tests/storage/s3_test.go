@@ -235,7 +235,7 @@ func (s s3Stage) restoreLeavesUnknownBlobs() {
 	t, file := s.T, s.T.TempDir()+"/backup"
 	known := s.s3.Objects()
 	report := s.MustRun("backup", file)
-	if info, err := os.Stat(file); err != nil || info.Size() > largeFile || !strings.Contains(report, "they are not in the backup") {
+	if info, err := os.Stat(file); err != nil || info.Size() > largeFile || !strings.Contains(report, "which are not in the backup") {
 		t.Errorf("the backup is %+v, %v, and says:\n%s", info, err, report)
 	}
 	unknown := s.added(func() { s.runCopy(smallFile) })

@@ -195,7 +195,7 @@ var forgeries = []struct {
 	{Capacity, "were running on", func(s *story) { s.Notes[2], s.Notes[3] = s.Notes[3], s.Notes[2] }},
 
 	{Progress, "never ended", func(s *story) { s.History = s.History[:len(s.History)-1] }},
-	{Progress, "with status FAILED", func(s *story) { s.lastRecord().ApplicationFinish.FinalStatus = status.Failed }},
+	{Progress, " failed", func(s *story) { s.lastRecord().ApplicationFinish.FinalStatus = status.Failed }},
 	{Progress, "ended with status 1", func(s *story) { s.Jobs[1].Status = 1 }},
 	{Progress, "still has", func(s *story) { s.Leftovers = []string{"a key"} }},
 	{Progress, "never got its container 1", func(s *story) { s.c(own, 7).finish.Replaced = true }},

@@ -103,7 +103,7 @@ func (p *Plan) reviewGang(view View) {
 func (p *Plan) endRound(r *round) {
 	switch {
 	case r.givenUp != nil:
-		p.fail("task %d failed, and its gang with it: %s", r.givenUp.Index, r.givenUp.Text)
+		p.fail("task %d failed, so its whole gang failed: %s", r.givenUp.Index, r.givenUp.Text)
 	case r.interrupted && p.restarts():
 		p.Round, p.commit = p.Round+1, true
 	case !r.broken:
@@ -111,7 +111,7 @@ func (p *Plan) endRound(r *round) {
 	case p.Failures < int(p.retries):
 		p.Round, p.Failures, p.commit = p.Round+1, p.Failures+1, true
 	default:
-		p.fail("task %d failed, and its gang with it", r.culprit)
+		p.fail("task %d failed, so its whole gang failed", r.culprit)
 	}
 }
 

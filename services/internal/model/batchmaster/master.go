@@ -126,7 +126,7 @@ func (p *Plan) succeed() {
 
 func (p *Plan) unplaceable(u Update) {
 	if !p.batch.GetWait() {
-		p.fail("its tasks cannot be placed: %s; --wait waits for that to change", u.Text)
+		p.fail("its tasks cannot be placed: %s; add --wait to wait until they can be", u.Text)
 	}
 }
 

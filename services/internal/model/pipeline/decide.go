@@ -66,7 +66,7 @@ func Decide(own List, stages []Stage, cursors []Cursor, limit int) (decisions []
 		for member, t := range stage {
 			cursor := &d.cursors[i][member]
 			if cursor.Read > t.Settled() || cursor.Hash != t.cursor(cursor.Read).Hash {
-				return nil, apierr.New(apierr.Conflict, "", "history no longer has the records of %s that this batch went by; raise storage.history", t.App)
+				return nil, apierr.New(apierr.Conflict, "", "history no longer has the records of %s that this batch depends on; raise storage.history", t.App)
 			}
 			told := *cursor
 			for *cursor = t.cursor(cursor.Read); cursor.Read < t.Settled() && limit > 0 && skipBytes < maxSkipBytes; {

@@ -141,7 +141,7 @@ func (s *Store) RemoveUploads(ctx context.Context, user ids.User, sha256 string,
 		case keepers != nil:
 			return false, apierr.New(apierr.Conflict, "id", "%s keeps this upload; remove that application's files", keepers[len(keepers)-1].name)
 		case s.live(o, g):
-			return false, apierr.New(apierr.Conflict, "id", "a live application of %s names this upload, or may yet", user)
+			return false, apierr.New(apierr.Conflict, "id", "a live application of %s may still need this upload", user)
 		}
 		return true, nil
 	})

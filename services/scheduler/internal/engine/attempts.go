@@ -79,7 +79,7 @@ func (e *Engine) masterEnded(app *state.App, end ending, harmless bool) {
 	case app.Attempt().State == weftv1.AttemptState_FINISHING:
 		e.endFinishing(app)
 	case end.exit == status.ExitNodesLost:
-		why := "its master is given up: " + end.why
+		why := "its master is not started again: " + end.why
 		e.endAttempt(app, weftv1.AttemptState_FAILED, why, application)
 		e.decideEnd(app, weftv1.AppState_FAILED, weftv1.FinalStatus_FAILED, why)
 	// One attempt means "never run this twice", and a lost master may have done anything. Some ends are

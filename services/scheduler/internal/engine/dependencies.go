@@ -36,7 +36,7 @@ func checkUpstreams(s *state.State, c *journalpb.Submit) (upstreams []*journalpb
 		case err != nil:
 			return err
 		case app == nil && u.Failure == nil:
-			return apierr.New(apierr.Unavailable, "application_id", "%s has just left the state; send the request again", id)
+			return apierr.New(apierr.Unavailable, "application_id", "%s has just been moved to history; send the request again", id)
 		}
 		return check.Each("reruns", u.GetReruns(), func(text string) error {
 			_, err := check.ID("", text, ids.ParseApp)

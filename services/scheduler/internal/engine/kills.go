@@ -72,7 +72,7 @@ func (e *Engine) killTasks(c *journalpb.KillTasks) error {
 func tasksToKill(app *state.App, c *journalpb.KillTasks) ([]*journalpb.TaskSkip, error) {
 	batch := app.Batch.GetBatch()
 	if batch == nil || batch.GetGang() {
-		return nil, apierr.New(apierr.Conflict, "application_id", "%s is no batch, or is a gang; kill all of it", app.ID)
+		return nil, apierr.New(apierr.Conflict, "application_id", "%s is not a batch, or is a gang, so its tasks cannot be killed one by one; kill the whole application", app.ID)
 	}
 	if err := check.KilledTasks("tasks", len(c.GetTasks())); err != nil {
 		return nil, err

@@ -29,7 +29,7 @@ const (
 // cool-down, so one more fault then is enough.
 func (e *Engine) setAsideIfFaulty(node *state.Node, why string) {
 	if to := node.Condition; node.Faults >= faultsInARow && to.Aside == "" {
-		to.Aside = fmt.Sprintf("it is set aside for %s, having failed %d launches in a row: %.500s", coolDown, node.Faults, why)
+		to.Aside = fmt.Sprintf("it is set aside for %s, because %d launches in a row failed: %.500s", coolDown, node.Faults, why)
 		to.AsideUntil = e.state.Now.Engine + coolDown
 		e.setCondition(node, to)
 	}

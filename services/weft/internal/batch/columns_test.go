@@ -65,9 +65,9 @@ func TestBadTablesAreRefusedWithTheirLine(t *testing.T) {
 		{"a,b\r1,\"2\"\r3,4", "{a}", "only line has carriage returns"},
 		{"a,b\n1,2\na,b\n", "{a}", "line 3 repeats the header"},
 		{"a,b\n1,\x00\n", "{a}", "line 2 has a NUL"},
-		{"\na,b\n1,2\n", "{c}", `{c} is no column: the header, on line 2, has ["a" "b"]`},
-		{"a,b\n1,2\n", "{3}", "{3} is no column: line 1 has {1} to {2}"},
-		{"a,b\n1,2\n", "{0}", "{0} is no column"},
+		{"\na,b\n1,2\n", "{c}", `{c} is not a column: the header, on line 2, has ["a" "b"]`},
+		{"a,b\n1,2\n", "{3}", "{3} is not a column: line 1 has {1} to {2}"},
+		{"a,b\n1,2\n", "{0}", "{0} is not a column"},
 		{"a,a\n1,2\n", "{a}", `two columns called "a"`},
 		{"a,b\n,2\n", "{a}", "names no program"},
 	} {

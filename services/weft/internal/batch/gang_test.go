@@ -102,7 +102,7 @@ func TestAGangRunsEachRoundOnceWhateverDies(t *testing.T) {
 		}
 		verdict := m.runToTheEnd(m, writeJobFile(t, job))
 		lastAsk := tries.Retries(job.Retries).Ask(tries.Try{Task: len(m.script) - 1, Number: 1})
-		if want := []string{"", "task 0 failed, and its gang with it"}[last]; len(m.asks) != len(m.script) || verdict.GetDiagnostics() != want || m.asks[lastAsk].Count == 0 {
+		if want := []string{"", "task 0 failed, so its whole gang failed"}[last]; len(m.asks) != len(m.script) || verdict.GetDiagnostics() != want || m.asks[lastAsk].Count == 0 {
 			t.Fatalf("seed %d: %v after the asks %v", seed, verdict, m.asks)
 		}
 	}

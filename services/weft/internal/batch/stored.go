@@ -26,13 +26,28 @@ func Load(ctx context.Context, c *client.Client, app ids.App) (*Job, error) {
 		b, err = loadJobFile(ctx, c, app)
 	}
 	if errors.Is(err, apierr.NotFound) {
-		return nil, fmt.Errorf("%s %w: there is no such application, `weft run` did not submit it, or its files have expired or been removed", app, ErrNoList)
+		return nil, whyNoList(ctx, c, app)
 	} else if err != nil {
 		return nil, err
 	}
 	job := storedJob(b)
 	job.Unlinked = inJobFile
 	return job, nil
+}
+
+// unknownAppError is [ErrNoList] in the words with which the cluster says that it has no such application.
+type unknownAppError string
+
+func (e unknownAppError) Error() string { return string(e) }
+
+func (unknownAppError) Unwrap() error { return ErrNoList }
+
+func whyNoList(ctx context.Context, c *client.Client, app ids.App) error {
+	_, err := c.App(ctx, app)
+	if refusal, ok := errors.AsType[*apierr.Error](err); ok && refusal.Code == apierr.NotFound {
+		return unknownAppError(refusal.Message)
+	}
+	return fmt.Errorf("%s %w: `weft run` did not submit it, or its files have expired or been removed", app, ErrNoList)
 }
 
 func storedJob(b *client.Batch) *Job {

@@ -145,9 +145,9 @@ func (p syntax) valueOf(name string) (int, error) {
 		if column >= 1 && column <= c.Count {
 			return column, nil
 		}
-		return literal, fmt.Errorf("{%s} is no column: line %d has {1} to {%d}; write {{%[1]s}} for the braces themselves", name, c.FirstLine, c.Count)
+		return literal, fmt.Errorf("{%s} is not a column: line %d has {1} to {%d}; write {{%[1]s}} for the braces themselves", name, c.FirstLine, c.Count)
 	case c.Names != nil && word.MatchString(name) && !slices.Contains(awkStatements, name):
-		return literal, fmt.Errorf("{%s} is no column: the header, on line %d, has %.40q; write {{%[1]s}} for the braces themselves", name, c.FirstLine, c.Names)
+		return literal, fmt.Errorf("{%s} is not a column: the header, on line %d, has %.40q; write {{%[1]s}} for the braces themselves", name, c.FirstLine, c.Names)
 	}
 	return literal, nil
 }

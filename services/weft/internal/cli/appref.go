@@ -24,7 +24,7 @@ func ParseAppRef(text string) (AppRef, error) {
 	}
 	id, err := ids.ParseApp(text)
 	if err != nil {
-		return AppRef{}, fmt.Errorf("%w; its number alone, such as 7, will do too", err)
+		return AppRef{}, fmt.Errorf("%w; you can also give just its number, such as 7", err)
 	}
 	return AppRef{id: id}, nil
 }

@@ -17,7 +17,7 @@ const sayAgainAfter = time.Minute
 
 // awaited has what a request is for, by its operation or the first word of that.
 var awaited = map[string]string{
-	"submit": "take the submission", "app-kill": "kill the application", "app-why": "say how the application stands",
+	"submit": "take the submission", "app-kill": "kill the application", "app-why": "explain the application's wait",
 	"app": "answer about the application", "history": "read its history", "log": "send output", "file": "take files",
 	"stream": "reach the container", "kept": "send files", "node": "answer about its nodes", "queue": "answer about its queues",
 }

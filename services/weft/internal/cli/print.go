@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -36,9 +37,24 @@ func (f *Format) Print(report any, forPeople func(*Table)) error {
 		encoder.SetIndent("", "  ")
 		return encoder.Encode(report)
 	}
-	t := Table{tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)}
-	forPeople(&t)
-	return t.out.Flush()
+	return printTable(os.Stdout, forPeople)
+}
+
+// printTable writes the rows that layOut gives.
+func printTable(w io.Writer, layOut func(*Table)) error {
+	var padded, trimmed bytes.Buffer
+	t := Table{tabwriter.NewWriter(&padded, 0, 0, 2, ' ', 0)}
+	layOut(&t)
+	if err := t.out.Flush(); err != nil {
+		return err
+	}
+	// A row keeps its empty last cells until here, since a shorter one would break the columns.
+	for line := range bytes.Lines(padded.Bytes()) {
+		trimmed.Write(bytes.TrimRight(line, " \n"))
+		trimmed.WriteByte('\n')
+	}
+	_, err := trimmed.WriteTo(w)
+	return err
 }
 
 // JSONEncoder writes to standard output.
@@ -60,7 +76,7 @@ func (t *Table) Row(cells ...any) {
 		}
 		texts[i] = Plain(fmt.Sprint(cell))
 	}
-	fmt.Fprintln(t.out, strings.TrimRight(strings.Join(texts, "\t"), "\t"))
+	fmt.Fprintln(t.out, strings.Join(texts, "\t"))
 }
 
 // Field is a row that is left out if it has no value.

@@ -87,7 +87,7 @@ func (p *planner) downstream(ctx context.Context, from *stage) ([]*stage, error)
 			next, err := p.stageOf(ctx, id)
 			switch {
 			case unreadable(err):
-				p.note("%s depends on %s, but is no batch, or is no longer kept; submit it again yourself, and what depends on it", id, s.name())
+				p.note("%s depends on %s, but is not a batch, or is no longer kept; submit it again yourself, and what depends on it", id, s.name())
 				continue
 			case err != nil:
 				return err

@@ -36,7 +36,7 @@ func (p Program) Report(err error) {
 	if _, ok := errors.AsType[getopt.SyntaxError](err); ok {
 		fmt.Fprintf(os.Stderr, "%s: %v\nTry \"%[1]s --help\" for more information\n", p, err)
 	} else {
-		p.Errorf("%v", err)
+		p.Errorf("%s", cli.Message(err))
 	}
 }
 

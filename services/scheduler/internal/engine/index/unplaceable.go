@@ -39,7 +39,7 @@ func (x *Index) unplaceableIn(p *Partition, ask *state.Ask) string {
 		case !rules.Strict(ask):
 			return "no node has " + rules.DescribeAttributes(want)
 		default:
-			return "it is strict, and no node that it could use is in the places that it names"
+			return "no usable node is among the hosts and racks that it requires"
 		}
 	}
 	var most state.Vector

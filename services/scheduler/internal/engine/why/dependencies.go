@@ -20,7 +20,7 @@ var awaitedFormats = map[weftv1.Dependency_Kind]string{
 func (e *Explainer) explainUpstreams(app *state.App) explanation {
 	awaited := e.State.Awaited(app)
 	if len(awaited) == 0 {
-		return explanation{weftv1.Wait_DEPENDENCY, "what it waited for has ended, and clientapi has yet to look at how", "wait"}
+		return explanation{weftv1.Wait_DEPENDENCY, "the applications that it waited for have ended, and clientapi has yet to check their tasks", "wait"}
 	}
 	var parts []string
 	for _, a := range awaited[:min(len(awaited), namedUpstreams)] {

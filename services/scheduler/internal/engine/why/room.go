@@ -115,7 +115,7 @@ func (e *Explainer) explainRoom(p *index.Partition, ask *state.Ask) explanation 
 		return explanation{weftv1.Wait_NO_NODES, "no node is running in " + p.Title(), "start a node manager"}
 	}
 	if c.unhealthy+c.drained == c.nodes {
-		return explanation{weftv1.Wait_NO_NODES, "no node takes it now: " + strings.Join(c.causes(names, ask), ", "), "see why with `weft node list`"}
+		return explanation{weftv1.Wait_NO_NODES, "no node is accepting containers: " + strings.Join(c.causes(names, ask), ", "), "see why with `weft node list`"}
 	}
 	if q := rules.MaxBelow(p.Leaf(ask), ask.Size); q != nil {
 		x := explanation{weftv1.Wait_TOO_LARGE, rules.DescribeExcess(names, ask.Size, q.Max, "the maximum of "+q.Path), "ask for less, or raise the maximum"}
@@ -141,7 +141,7 @@ func (e *Explainer) explainRoom(p *index.Partition, ask *state.Ask) explanation 
 		x.reason += ": " + strings.Join(causes, ", ")
 	}
 	if ask.Placement.GetOpportunistic() && c.lacking != [len(c.lacking)]int{} {
-		x.reason += "; no node that could hold it has a place in its queue"
+		x.reason += "; every node that could hold it has a full queue"
 	}
 	if c.besideMasters < ask.PerGrant() && !c.masters.IsZero() && !ask.Master() {
 		x.reason += fmt.Sprintf("; on the nodes that are large enough, masters hold room that it needs (%s)", names.Size(c.masters))
@@ -177,7 +177,7 @@ func (c nodeTally) causes(names state.Resources, ask *state.Ask) (causes []strin
 	add(c.full, "has", "have", fmt.Sprintf("%d containers already", rules.MaxNodeContainers))
 	add(c.refused[rules.Blacklisted], "is", "are", "blacklisted")
 	add(c.refused[rules.WrongAttributes], "does", "do", "not have "+rules.DescribeAttributes(ask.Placement.GetAttributes()))
-	add(c.refused[rules.TooFar], "is", "are", "outside the places that it is strict about")
+	add(c.refused[rules.TooFar], "is", "are", "outside the hosts and racks that it requires")
 	add(c.refused[rules.CrowdsOutTasks], "has", "have", "so many masters that another would leave no room for a task")
 	add(c.refused[rules.BreaksConstraint], "breaks", "break", "its constraints")
 	return causes

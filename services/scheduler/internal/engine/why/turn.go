@@ -48,7 +48,7 @@ func (e *Explainer) explainAdmission(x explanation, app *state.App) explanation 
 	case first.Outranks(app):
 		x.reason += higherPriority(first, app)
 	case first.User != app.User && queues.ByUsers(app.Queue):
-		x.reason += fmt.Sprintf("; its places are divided among users, and %s goes first: %s runs %d, and %s %d",
+		x.reason += fmt.Sprintf("; max_apps is divided among users, and %s goes first: %s runs %d, and %s %d",
 			first.User, app.User, app.Member.Admitted, first.User, first.Member.Admitted)
 		if leaf := e.Partitions[0].Queues.Of(app.Queue); leaf.HalfLife() > 0 {
 			x.reason += fmt.Sprintf(", with past use of %s and %s", e.pastUseOfUser(leaf, app.Member), e.pastUseOfUser(leaf, first.Member))

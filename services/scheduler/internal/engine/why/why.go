@@ -118,7 +118,7 @@ func (e *Explainer) latestStart(ask *state.Ask) *timestamppb.Timestamp {
 
 func (e *Explainer) explain(ask *state.Ask) explanation {
 	if ask.Pending() == 0 {
-		return explanation{weftv1.Wait_QUEUED, "its containers are queued on nodes, as successors of the application's running ones", "wait"}
+		return explanation{weftv1.Wait_QUEUED, "its containers are queued on nodes, and start as the application's running ones end", "wait"}
 	}
 	if e.State.Full {
 		return explanation{weftv1.Wait_JOURNAL_FULL, state.FullCause, state.FullRemedy}
@@ -132,7 +132,7 @@ func (e *Explainer) explain(ask *state.Ask) explanation {
 		block = rules.Block{}
 	}
 	if reason := e.Unplaceable(ask); reason != "" && ask.Grows == nil {
-		return explanation{weftv1.Wait_TOO_LARGE, reason, "ask for less, or give it larger nodes or limits"}
+		return explanation{weftv1.Wait_TOO_LARGE, reason, "ask for less, add larger nodes, or raise the limit"}
 	}
 	if slices.ContainsFunc(ask.Reservations, func(r *state.Reservation) bool { return r.Promised }) {
 		return explanation{weftv1.Wait_PREEMPTING, "containers are being preempted for it on " + reservedNodes(ask), "wait for the grace period of " + preempt.Grace(e.State).String()}
@@ -164,8 +164,8 @@ func (e *Explainer) explain(ask *state.Ask) explanation {
 		x.cause, x.reason, x.remedy = weftv1.Wait_RESERVED, x.reason+"; room is held for it on "+reservedNodes(ask), "wait for containers there to end"
 	}
 	if (x.cause == weftv1.Wait_NO_ROOM || x.cause == weftv1.Wait_RESERVED) && preempt.OnlyFairWouldPreempt(e.Index, ask) {
-		x.reason += "; other queues have its queue's share by weight, and only `preemption: fair` takes that back"
-		x.remedy = "wait for containers to end, or ask an admin to put that in the queue file"
+		x.reason += "; other queues are using its queue's fair share, and only `preemption: fair` takes that back"
+		x.remedy = "wait for containers to end, or ask an admin to set `preemption: fair` in the queue file"
 	}
 	if x.cause != weftv1.Wait_NO_ROOM {
 		return x
@@ -204,7 +204,7 @@ func (e *Explainer) explainHold(app *state.App) explanation {
 		left := max(rules.NextAttemptAt(app)-e.State.Now.Engine, 0).Round(100 * time.Millisecond)
 		return explanation{weftv1.Wait_NO_MASTER, fmt.Sprintf("attempt %d failed, and the next starts in %s", attempt.ID.Number, left), "wait"}
 	case !attempt.Acting():
-		return explanation{weftv1.Wait_NO_MASTER, fmt.Sprintf("the master of attempt %d goes first, and has no container yet", attempt.ID.Number), "see what the master waits for"}
+		return explanation{weftv1.Wait_NO_MASTER, fmt.Sprintf("the master of attempt %d must start first, and has no container yet", attempt.ID.Number), "see what the master waits for"}
 	}
 	return explanation{weftv1.Wait_UNCOMMITTED, fmt.Sprintf("the master has %d uncommitted updates, and grants pause at %d", len(app.Updates.Uncommitted), rules.MaxUncommitted), "make the master commit its cursor"}
 }
@@ -222,7 +222,7 @@ func (e *Explainer) explainBlock(ask *state.Ask, b rules.Block) explanation {
 	case weftv1.Wait_USER_MAX:
 		return explanation{b.Cause, fmt.Sprintf("user %s is at the limit for one user in %s, of %s", ask.App.User, q.Path, numbers(q.UsedBy(ask.App.User, q.Partition), q.UserMax)), "wait for the user's containers to end, or raise user_max"}
 	case weftv1.Wait_MASTERS_MAX:
-		return explanation{b.Cause, fmt.Sprintf("the masters in %s are at their limit of %s", q.Path, numbers(u.Masters, q.MasterLimit())), "wait for an application to end, or raise masters"}
+		return explanation{b.Cause, fmt.Sprintf("the masters in %s are at their limit of %s", q.Path, numbers(u.Masters, q.MasterLimit())), "wait for an application to end, or raise `masters` in the queue file"}
 	default:
 		reason := fmt.Sprintf("%s is at its maximum of %s", q.Path, numbers(rules.Counted(q, ask), q.Max))
 		if !ask.Master() && !u.Masters.IsZero() && rules.Exceeds(u.Masters, need, q.Max) {
@@ -235,9 +235,9 @@ func (e *Explainer) explainBlock(ask *state.Ask, b rules.Block) explanation {
 func (e *Explainer) explainDelay(g *locality.Group, ask *state.Ask) explanation {
 	rack, anywhere := g.RelaxTimes(ask, false)
 	left := func(at time.Duration) time.Duration { return (at - e.State.Now.Engine).Round(100 * time.Millisecond) }
-	reason := fmt.Sprintf("its racks have no room; it takes any node in %s", max(left(anywhere), 0))
+	reason := fmt.Sprintf("its preferred racks have no room; it will accept any node in %s", max(left(anywhere), 0))
 	if left(rack) > 0 && g.Node > 0 {
-		reason = fmt.Sprintf("its hosts have no room; it takes their racks in %s, and any node in %s", left(rack), left(anywhere))
+		reason = fmt.Sprintf("its preferred hosts have no room; it will accept their racks in %s, and any node in %s", left(rack), left(anywhere))
 	}
 	return explanation{weftv1.Wait_LOCALITY, fmt.Sprintf("%s (missed opportunities: %d)", reason, g.MissedOpportunities), "wait, or shorten locality_wait"}
 }

@@ -10,7 +10,7 @@ import (
 
 func (e *Explainer) explainBegin(app *state.App) explanation {
 	left := max(app.Begin.Sub(e.State.Now.Wall), 0).Round(time.Second)
-	return explanation{weftv1.Wait_BEGIN_TIME, fmt.Sprintf("its begin time is %s, in %s", state.Date(app.Begin), left), "wait, or kill it and submit it with another"}
+	return explanation{weftv1.Wait_BEGIN_TIME, fmt.Sprintf("its begin time is %s, in %s", state.Date(app.Begin), left), "wait, or kill it and submit it with another begin time"}
 }
 
 // explainWindow is for an ask that the nodes could hold but for a window.

@@ -71,7 +71,7 @@ func killUser(ctx context.Context, c *client.Client, user ids.User, format *cli.
 	for i, err := range killAll(ctx, c, apps) {
 		switch app := apps[i]; {
 		case err != nil:
-			cli.Note("cannot kill %s: %v", app.ID, err)
+			cli.Note("cannot kill %s: %s", app.ID, cli.Message(err))
 			failed++
 		case app.FinalStatus == status.Killed:
 			killed = append(killed, app)

@@ -35,7 +35,7 @@ func appWhyCommand(cluster cli.Cluster) *cobra.Command {
 
 func layOutWhy(t *cli.Table, id ids.App, why *client.Explanation) {
 	if len(why.Waits) == 0 {
-		t.Row(fmt.Sprint(id, " is waiting for nothing"))
+		t.Row(fmt.Sprint(id, " is not waiting for anything"))
 	}
 	for i, wait := range why.Waits {
 		t.Row(waiter(wait))
@@ -67,9 +67,13 @@ func waiter(wait client.Wait) string {
 	case wait.Ask == 0:
 		return fmt.Sprintf("its master waits for %s", wait.Resources)
 	case wait.MissedOpportunities > 0 && wait.Cause != status.WaitLocality: // whose reason gives the count
-		return fmt.Sprintf("ask %d waits for %d × %s, and has passed up room (missed opportunities: %d)", wait.Ask, wait.Pending, wait.Resources, wait.MissedOpportunities)
+		return fmt.Sprintf("%s, after passing up nodes that are far from the data (missed opportunities: %d)", askWait(wait), wait.MissedOpportunities)
 	}
-	return fmt.Sprintf("ask %d waits for %d × %s", wait.Ask, wait.Pending, wait.Resources)
+	return askWait(wait)
+}
+
+func askWait(wait client.Wait) string {
+	return fmt.Sprintf("waiting for %s of %s (ask %d)", cli.Counted(int(wait.Pending), "container", "containers"), wait.Resources, wait.Ask)
 }
 
 func appMoveCommand(cluster cli.Cluster) *cobra.Command {

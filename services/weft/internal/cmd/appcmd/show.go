@@ -86,7 +86,7 @@ func layOutApp(t *cli.Table, app shownApp) {
 	t.Row("State", app.State)
 	t.Row("Final status", app.FinalStatus)
 	t.Field("Diagnostics", app.Diagnostics)
-	t.Field("Waiting for the store", app.StorageWait)
+	t.Field("Waiting for storage", app.StorageWait)
 	t.Row("Submitted", app.SubmittedAt)
 	t.Field("Begin time", cli.Clock(app.BeginAt))
 	t.Field("After", cli.DescribeDependencies(app.Dependencies))
@@ -121,7 +121,7 @@ func layOutApp(t *cli.Table, app shownApp) {
 func layOutUsage(t *cli.Table, app *client.App) {
 	u := app.Usage
 	if ms := app.FirstGrantMillis; ms != nil {
-		t.Row("First grant", fmt.Sprint(time.Duration(*ms)*time.Millisecond, " after the first ask"))
+		t.Row("First container", fmt.Sprint(time.Duration(*ms)*time.Millisecond, " after it was asked for"))
 	}
 	if !app.State.Ended() {
 		t.Row("Containers", fmt.Sprintf("%d running, %d pending", app.Running, app.Pending))
@@ -130,20 +130,19 @@ func layOutUsage(t *cli.Table, app *client.App) {
 		t.Field("Pending", cli.UnlessZero(u.Pending))
 		t.Field("Reserved", cli.UnlessZero(u.Reserved))
 		t.Field("Opportunistic", cli.UnlessZero(u.Opportunistic))
-		t.Row("Headroom", app.Headroom)
+		t.Row("Could get now", app.Headroom)
 		if list := app.Blacklist; len(list.Hosts)+len(list.Racks) > 0 {
 			t.Row("Blacklist", fmt.Sprintf("nodes %v, racks %v", list.Hosts, list.Racks))
 		}
-		t.Row("Id ceiling", app.IDCeiling)
 	}
 	if u.PreemptedContainers > 0 {
 		t.Row("Preempted", fmt.Sprintf("%d of its containers (%s)", u.PreemptedContainers, u.Preempted))
 	}
 	if u.SuccessorContainers > 0 {
-		t.Row("Successors", fmt.Sprintf("%d of its containers were queued on their nodes ahead of need", u.SuccessorContainers))
+		t.Row("Queued ahead", fmt.Sprintf("%d of its containers were queued on a node, to start as soon as another ended", u.SuccessorContainers))
 	}
 	if u.ReReservations > 0 {
-		t.Row("Re-reservations", u.ReReservations)
+		t.Row("Reservations lost", u.ReReservations)
 	}
 	t.Field("Asked for hosts", placements(u.Locality, status.LocalityNode))
 	t.Field("Asked for racks", placements(u.Locality, status.LocalityRack))

@@ -82,7 +82,7 @@ func (l *taskLogs) ofTask(ctx context.Context, index int) error {
 		query.After, ended = r.Cursor, ended || r.ApplicationFinish != nil
 	}
 	if len(started) == 0 && (ended || !l.follow) {
-		cli.Note("task %d of %s has not run; `weft app tasks %[2]s` says where it stands", index, l.app)
+		cli.Note("task %d of %s has not run; `weft app tasks %[2]s` shows its state", index, l.app)
 	}
 	for _, id := range started {
 		if err := l.pass(ctx, id, ends[id]); err != nil {

@@ -104,7 +104,7 @@ func nodeShowCommand(cluster cli.Cluster) *cobra.Command {
 			t.Field("Partition", n.Partition)
 			t.Field("Attributes", pairsOf(n.Attributes))
 			if n.Settings != nil {
-				t.Row("Settings", "changed by an admin; `weft node set --reset` gives it back its own")
+				t.Row("Settings", "changed by an admin; `weft node set --reset` undoes the changes")
 			}
 			for _, id := range n.ContainerIDs {
 				t.Row("Container", id)

@@ -57,7 +57,7 @@ func checkWay(root, folder string) error {
 		case err != nil:
 			return err
 		case !info.IsDir():
-			return fmt.Errorf("%s is in the way, as it is a link or a file, and no folder; move it, or choose another folder", cli.Plain(root))
+			return fmt.Errorf("%s is in the way, as it is a link or a file, and not a folder; move it, or choose another folder", cli.Plain(root))
 		}
 	}
 	return nil

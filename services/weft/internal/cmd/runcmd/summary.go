@@ -59,7 +59,7 @@ func (s *summary) print(w io.Writer, id ids.App, app history.ApplicationHistoryD
 		fmt.Fprintf(w, "%s succeeded on %s, but %s\n", taskName(t), cli.Plain(string(t.Start.Node)), cli.Plain(t.End.Diagnostics))
 	}
 	if s.remarks > maxNamed {
-		fmt.Fprintf(w, "and %d more succeeded with such a remark\n", s.remarks-maxNamed)
+		fmt.Fprintf(w, "and %d more succeeded with a warning\n", s.remarks-maxNamed)
 	}
 	slices.SortFunc(s.named, byIndex)
 	for _, t := range s.named {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
@@ -62,15 +63,13 @@ func folderFlag(cmd *cobra.Command, configPath *string) func() (clusterdir.Dir, 
 
 func printBackup(format *cli.Format, r backup.Report) error {
 	return format.Print(r, func(t *cli.Table) {
-		t.Row("Files of the folder", r.FolderFiles)
-		t.Row("Snapshot at batch", r.Snapshot)
-		t.Row("Batches after it", r.Batches)
+		size := func(bytes int) string { return humanize.IBytes(uint64(bytes)) }
+		t.Row("Key and configuration files", r.FolderFiles)
 		t.Row("History records", r.Records)
-		t.Row("Bytes of users' files", r.FileBytes)
-		t.Row("Bytes of output", r.LogBytes)
+		t.Row("Users' files", size(r.FileBytes))
+		t.Row("Logs", size(r.LogBytes))
 		if r.S3Bytes > 0 {
-			t.Row("Bytes left to S3", fmt.Sprint(r.S3Bytes, ": they are not in the backup, so back the bucket up too"))
+			t.Row("In S3", size(int(r.S3Bytes))+", which are not in the backup, so back the bucket up too")
 		}
-		t.Row("Epoch", r.Epoch)
 	})
 }

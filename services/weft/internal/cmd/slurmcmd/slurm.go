@@ -41,7 +41,7 @@ func install(dir string) error {
 	for _, name := range slices.Sorted(maps.Keys(programs)) {
 		link := filepath.Join(dir, name)
 		if !replaceable(link, self) {
-			return fmt.Errorf("%s is there already, and is no link to weft; remove it, or choose another folder", link)
+			return fmt.Errorf("%s is there already, and is not a link to weft; remove it, or choose another folder", link)
 		}
 		links = append(links, link)
 	}

@@ -83,7 +83,7 @@ func (t *target) find(ctx context.Context, c *client.Client) (none ids.Container
 		}
 		if !said && time.Since(began) > quietTime {
 			said = true
-			cli.Note("waiting for the task to start; `weft app why %s` says what for", id)
+			cli.Note("waiting for the task to start; `weft app why %s` says why it waits", id)
 		}
 		if err := retry.Pause(ctx, pause); err != nil {
 			return none, err
