@@ -1,6 +1,6 @@
 // Command weft is the whole of Weft: its services, and the commands that use them.
 //
-// This package holds only the tree of commands. Each group of commands is a package under internal/cmd, which has their
+// This package holds only the tree of commands and the layout of help. Each group of commands is a package under internal/cmd, which has their
 // flags and printing, and internal/cli has what the groups share. To add a group, make its package, add a line to
 // rootCommand, and run `go test ./services/weft -run Reference -update` to write docs/reference/cli.md.
 package main
@@ -48,34 +48,61 @@ func main() {
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "weft",
-		Short: "Weft shares a cluster's machines among applications",
-		Example: `  weft run --local -n 4 -- sh -c 'echo task $WEFT_TASK_INDEX'
-  weft dev`,
+		Short: "Weft runs your commands on a shared cluster of machines",
+		Long: `Weft runs your commands on a shared cluster of machines.
+
+Each submission is an application. One from weft run is a batch of tasks. A container is a task's share of one
+machine, or node: plain processes, with no Docker needed. Wherever a command takes an application's ID, its number
+will do: 7 for application_1700000000000_0007.`,
+		Example: `  weft run --local -n 4 -- sh -c 'echo task $WEFT_TASK_INDEX'    # needs no cluster
+  weft dev                                                       # starts one here`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
 	configPath := root.PersistentFlags().String("config", "",
-		"the cluster's `file` (default: $WEFT_CONFIG, else the one that weft dev writes)")
+		"your client `FILE` for the cluster (default: $WEFT_CONFIG, or that of weft dev)")
 	cluster := cli.Cluster{ConfigPath: configPath}
 
-	// One line for each package under internal/cmd.
-	root.AddCommand(appcmd.Command(cluster), appcmd.LogsCommand(cluster))
-	root.AddCommand(benchcmd.Command())
-	root.AddCommand(credscmd.Command(configPath))
-	root.AddCommand(filescmd.Command(cluster))
-	root.AddCommand(historycmd.Command(cluster))
-	root.AddCommand(nodecmd.Command(cluster))
-	root.AddCommand(queuecmd.Command(cluster))
-	root.AddCommand(runcmd.Command(cluster), runcmd.ShellCommand(cluster), runcmd.SubmitCommand(cluster), runcmd.BatchMasterCommand(), runcmd.MPIRankCommand())
-	root.AddCommand(servecmd.Command(configPath), servecmd.DevCommand(configPath), servecmd.HealthCommand(cluster), servecmd.YarnLaunchCommand())
-	root.AddCommand(setupcmd.InitCommand(), setupcmd.BackupCommand(configPath), setupcmd.RestoreCommand(configPath))
-	root.AddCommand(simcmd.Command())
-	root.AddCommand(slurmcmd.Command(), slurmcmd.JobCommand())
-	root.AddCommand(streamcmd.ExecCommand(cluster), streamcmd.ForwardCommand(cluster))
-	root.AddCommand(uicmd.Command(cluster))
+	root.SetHelpFunc(printHelp)
 
-	root.AddCommand(versionCommand())
+	cobra.EnableCommandSorting = false // the most used come first
+	addGroup(root, "Run work",
+		runcmd.Command(cluster),
+		runcmd.ShellCommand(cluster),
+		runcmd.SubmitCommand(cluster),
+		slurmcmd.Command())
+	addGroup(root, "Follow and manage your work",
+		appcmd.Command(cluster),
+		appcmd.LogsCommand(cluster),
+		streamcmd.ExecCommand(cluster),
+		streamcmd.ForwardCommand(cluster),
+		filescmd.Command(cluster),
+		historycmd.Command(cluster),
+		uicmd.Command(cluster))
+	addGroup(root, "Set up a cluster",
+		servecmd.DevCommand(configPath),
+		setupcmd.InitCommand(),
+		servecmd.Command(configPath),
+		credscmd.Command(configPath))
+	addGroup(root, "Operate a cluster",
+		nodecmd.Command(cluster),
+		queuecmd.Command(cluster),
+		servecmd.HealthCommand(cluster),
+		setupcmd.BackupCommand(configPath),
+		setupcmd.RestoreCommand(configPath))
+	root.AddCommand(simcmd.Command(), benchcmd.Command(), versionCommand())
+
+	// Nodes start these, and help hides them.
+	root.AddCommand(runcmd.BatchMasterCommand(), runcmd.MPIRankCommand(), servecmd.YarnLaunchCommand(), slurmcmd.JobCommand())
 	return root
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+		root.AddCommand(cmd)
+	}
 }
 
 // execute runs the command line, and returns the exit status.

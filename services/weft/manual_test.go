@@ -2,7 +2,6 @@ package main
 
 import (
 	"flag"
-	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -38,45 +37,6 @@ func manual(t *testing.T) map[string]string {
 		}
 	}
 	return all
-}
-
-func TestTheCommandReferenceIsCurrent(t *testing.T) {
-	var page strings.Builder
-	page.WriteString("# Commands\n\nThis is every command's `--help`, written by `go test ./services/weft -run Reference -update`. Each also takes\n" +
-		"`--config FILE`. The exit status is 0 for success, 1 if the work or the request failed, and 2 for wrong usage or an invalid file.\n")
-	var describe func(cmd *cobra.Command)
-	describe = func(cmd *cobra.Command) {
-		if cmd.HasParent() && !cmd.HasAvailableSubCommands() {
-			text := fmt.Sprintf("%s\n\nUsage:\n  %s\n\nExamples:\n%s\n", strings.TrimSpace(longOf(cmd)), cmd.UseLine(), cmd.Example)
-			if flags := cmd.LocalFlags(); cmd.Parent().Name() == "serve" && cmd.Name() != "nats" {
-				text = cmd.Short + ". Its flags are the settings in settings.md.\n"
-			} else if flags.HasAvailableFlags() {
-				text += "\nFlags:\n" + flags.FlagUsagesWrapped(120)
-			}
-			fmt.Fprintf(&page, "\n## %s\n\n```\n%s```\n", cmd.CommandPath(), text)
-		}
-		for _, child := range cmd.Commands() {
-			if child.IsAvailableCommand() {
-				describe(child)
-			}
-		}
-	}
-	describe(rootCommand())
-	if *update {
-		if err := os.WriteFile(filepath.Join(root, "docs/reference/cli.md"), []byte(page.String()), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
-	if readPage(t, "docs/reference/cli.md") != page.String() {
-		t.Error("docs/reference/cli.md is stale; run this test with -update")
-	}
-}
-
-func longOf(cmd *cobra.Command) string {
-	if cmd.Long == "" {
-		return cmd.Short + "."
-	}
-	return cmd.Long
 }
 
 // mention matches a weft command in code, up to where another program's words may begin.

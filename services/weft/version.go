@@ -21,7 +21,7 @@ type versionReport struct {
 func versionCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "version",
-		Short:   "Print the version of this binary",
+		Short:   "Print Weft's version",
 		Example: "  weft version --json",
 		Args:    cobra.NoArgs,
 	}

@@ -214,21 +214,20 @@ func TestCLISaysWhenThereIsNoCluster(t *testing.T) {
 
 func TestCLIHelpHasAnExampleEverywhere(t *testing.T) {
 	t.Parallel()
-	listed := regexp.MustCompile(`(?m)^  ([a-z-]+) `)
+	listed := regexp.MustCompile(`(?m)^  ([a-z-]+)  +[A-Z]`)
 	visited := 0
 	for queue := [][]string{nil}; len(queue) > 0; queue, visited = queue[1:], visited+1 {
 		help := cluster.Run(t, cluster.Command(t, slices.Concat(queue[0], []string{"--help"})...)).Stdout
 		if !strings.Contains(help, "Examples:") {
 			t.Errorf("weft %q has no example", queue[0])
 		}
-		_, commands, _ := strings.Cut(help, "Available Commands:")
-		for _, match := range listed.FindAllStringSubmatch(commands, -1) {
-			if name := match[1]; name != "help" && name != "completion" { // cobra's own
+		for _, match := range listed.FindAllStringSubmatch(help, -1) {
+			if name := match[1]; name != "completion" { // cobra's own
 				queue = append(queue, slices.Concat(queue[0], []string{name}))
 			}
 		}
 	}
-	if visited < 15 {
+	if visited < 60 {
 		t.Errorf("found only %d commands", visited)
 	}
 }

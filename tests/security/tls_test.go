@@ -288,7 +288,7 @@ func TestInitRefusesAClusterThatCouldNotWork(t *testing.T) {
 		{"--servers 0.0.0.0:4222", nil, "--listen"},
 		{"--servers nats://a:4222", nil, "is not HOST:PORT"},
 		{"--servers a:0", nil, "is not HOST:PORT"},
-		{"--servers a --port 1", nil, "port servers"},
+		{"--servers a --port 1", nil, "--port and --servers cannot be given together"},
 		{"--listen a:1", nil, "give an IP address"},
 		{three + " --public a", nil, "give one for each"},
 		{"", own[:4], "tls-ca"},

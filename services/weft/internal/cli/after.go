@@ -61,8 +61,8 @@ var AfterFlags = map[status.After]string{status.AfterSucceeded: "after", status.
 
 // Declare adds the flags that any application takes.
 func (a *After) Declare(cmd *cobra.Command) {
-	cmd.Flags().Var(&a.Succeeded, "after", "start when the application `ID` has succeeded, and fail if it does not; may be repeated")
-	cmd.Flags().Var(&a.Ended, "after-any", "start when the application `ID` has ended, in any way; may be repeated")
+	cmd.Flags().Var(&a.Succeeded, "after", "start once application `ID` has succeeded, and fail if it does not (repeatable)")
+	cmd.Flags().Var(&a.Ended, "after-any", "start once application `ID` has ended, successfully or not (repeatable)")
 }
 
 // Resolve returns the dependencies.

@@ -36,6 +36,3 @@ func (r AppRef) Resolve(ctx context.Context, c *client.Client) (ids.App, error) 
 	}
 	return c.AppID(ctx, r.Number)
 }
-
-// ExampleApp is the id that examples in help use.
-const ExampleApp = "application_1700000000000_0007"

@@ -11,7 +11,7 @@ import (
 )
 
 // FolderUsage is the help of --dir.
-const FolderUsage = "the cluster's `folder` (default: that of --config or $WEFT_CONFIG, else that of weft dev)"
+const FolderUsage = "the cluster's folder, `DIR` (default: that of --config, $WEFT_CONFIG or weft dev)"
 
 // FindFolder takes the values of --dir and --config.
 func FindFolder(dir, config string) (string, error) {

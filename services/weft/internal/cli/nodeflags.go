@@ -17,10 +17,10 @@ type NodeFlags struct {
 // AddTo declares the flags.
 func (f *NodeFlags) AddTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.attributes, "attribute", nil, "a fact that asks can require, as `KEY=VALUE`; may be repeated")
-	flags.StringVar(&f.memory, "memory", "", "the `size` of memory that it offers (default: all of the machine's)")
-	flags.StringVar(&f.vcores, "vcores", "", "the `number` of cores that it offers (default: all of the machine's)")
-	flags.StringSliceVar(&f.others, "resource", nil, "a counted resource that it offers, as `name=count`; may be repeated")
+	flags.StringArrayVar(&f.attributes, "attribute", nil, "set the attribute `KEY=VALUE`, for weft run --constraint (repeatable)")
+	flags.StringVar(&f.memory, "memory", "", "offer `SIZE` of memory (default: all of the machine's)")
+	flags.StringVar(&f.vcores, "vcores", "", "offer `N` cores (default: all of the machine's)")
+	flags.StringSliceVar(&f.others, "resource", nil, "offer `NAME=COUNT`, such as gpu=2 (repeatable)")
 }
 
 // Config returns what the flags say. Every error is a [UsageError].

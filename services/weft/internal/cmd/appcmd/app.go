@@ -22,9 +22,10 @@ import (
 // Command returns `weft app`.
 func Command(cluster cli.Cluster) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "app",
-		Short:   "Report on applications, wait for them, change them and stop them",
-		Example: "  weft app list\n  weft app show " + cli.ExampleApp,
+		Use:   "app",
+		Short: "List, inspect, wait for and kill applications",
+		Example: `  weft app list
+  weft app show 7`,
 	}
 	cmd.AddCommand(appListCommand(cluster), appShowCommand(cluster), appWaitCommand(cluster), appWhyCommand(cluster),
 		appMoveCommand(cluster), appPriorityCommand(cluster), appKillCommand(cluster), appFailAttemptCommand(cluster))
@@ -57,12 +58,12 @@ func appListCommand(cluster cli.Cluster) *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:     "list",
-		Short:   "List live and recently ended applications",
-		Example: "  weft app list --mine\n  weft app list --user ann --json",
+		Short:   "List waiting, running and recently ended applications",
+		Example: "  weft app list --mine",
 		Args:    cobra.NoArgs,
 	}
-	cmd.Flags().BoolVar(&mine, "mine", false, "only your own")
-	cmd.Flags().Var(&user, "user", "only those of the user with this `name`")
+	cmd.Flags().BoolVar(&mine, "mine", false, "list only yours")
+	cmd.Flags().Var(&user, "user", "list only those of `USER`")
 	cmd.MarkFlagsMutuallyExclusive("mine", "user")
 	format := cli.FormatFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -105,8 +106,8 @@ func stageNote(a client.AppSummary) string {
 func appWaitCommand(cluster cli.Cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "wait ID",
-		Short:   "Wait for an application to end, and fail unless it succeeded",
-		Example: `  weft app wait "$(weft submit app.yaml)"`,
+		Short:   "Wait for an application to end; exit with 0 only if it succeeded",
+		Example: "  weft app wait 7",
 	}
 	format := cli.FormatFlag(cmd)
 	cluster.UseApp(cmd, func(ctx context.Context, c *client.Client, id ids.App) error {
@@ -135,8 +136,8 @@ func awaitEnd(ctx context.Context, c *client.Client, id ids.App, format *cli.For
 func appFailAttemptCommand(cluster cli.Cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "fail-attempt ID",
-		Short:   "Fail an application's current attempt, as if its master had died",
-		Example: "  weft app fail-attempt " + cli.ExampleApp,
+		Short:   "Fail an application's current attempt, as if its master had crashed",
+		Example: "  weft app fail-attempt 7",
 	}
 	cluster.UseApp(cmd, func(ctx context.Context, c *client.Client, id ids.App) error {
 		app, err := c.App(ctx, id)

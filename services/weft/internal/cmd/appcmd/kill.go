@@ -21,15 +21,13 @@ const killsAtOnce = 32
 func appKillCommand(cluster cli.Cluster) *cobra.Command {
 	var user userFlag
 	cmd := &cobra.Command{
-		Use:   "kill ID | --user NAME",
-		Short: "Kill an application, or all of a user's, and wait until the containers are gone",
-		Long: `Kill an application, and wait until its containers are gone.
-
-With --user, kill all that the user has live when the command begins, and list them. Any that you may not kill are
-named, and the exit status is then 1. It does not keep the user from submitting more: weft creds revoke does.`,
-		Example: "  weft app kill " + cli.ExampleApp + "\n  weft app kill --user ann",
+		Use:   "kill ID | --user USER",
+		Short: "Kill an application, or all of a user's",
+		Long:  "Kill an application, and wait until its containers have stopped.",
+		Example: `  weft app kill 7
+  weft app kill --user ann`,
 	}
-	cmd.Flags().Var(&user, "user", "kill every live application of the user with this `name`")
+	cmd.Flags().Var(&user, "user", "kill and list every live application of `USER`, who can still submit more; exit with 1 if any cannot be killed")
 	format := cli.FormatFlag(cmd)
 	cluster.UseApp(cmd, func(ctx context.Context, c *client.Client, id ids.App) error {
 		if err := c.Kill(ctx, id); err != nil {

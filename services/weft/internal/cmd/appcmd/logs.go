@@ -29,17 +29,17 @@ func LogsCommand(cluster cli.Cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "logs ID",
 		Short: "Print the output of an application or a container",
-		Long: `Print the output of a container, or of all an application's containers, while it runs or afterwards.
-
-Standard output goes to standard output, and standard error to standard error, unchanged.
-With --json each piece is a line that names its container, and has its data in base64.`,
-		Example: "  weft logs -f " + cli.ExampleApp + "\n  weft logs 7 --task 3\n  weft logs 7 --failed --label\n  weft logs container_1700000000000_0007_01_000005",
-		Args:    cobra.ExactArgs(1),
+		Long: `Print the standard output and error of an application or a container, while it runs or afterwards. With --json, each
+piece is one line, with its container's id and its data in base64.`,
+		Example: `  weft logs -f 7
+  weft logs 7 --failed --label
+  weft logs container_1700000000000_0007_01_000005`,
+		Args: cobra.ExactArgs(1),
 	}
-	cmd.Flags().BoolVarP(&flags.follow, "follow", "f", false, "go on printing until it has ended")
-	cmd.Flags().IntSliceVar(&flags.tasks, "task", nil, "print only the task of a weft run that has this `index`, with all its tries; may be repeated")
-	cmd.Flags().BoolVar(&flags.failed, "failed", false, "print only the last try of each task that failed or was cut short")
-	cmd.Flags().BoolVar(&flags.label, "label", false, "start each line with its task's index, or else its container's id; with --json, add the key task")
+	cmd.Flags().BoolVarP(&flags.follow, "follow", "f", false, "keep printing until it ends")
+	cmd.Flags().IntSliceVar(&flags.tasks, "task", nil, "print only task `INDEX`, with all its tries (repeatable)")
+	cmd.Flags().BoolVar(&flags.failed, "failed", false, "print only the last try of each unsuccessful task")
+	cmd.Flags().BoolVar(&flags.label, "label", false, "start each line with its task's index, or its container's id; with --json, add the key task")
 	cmd.MarkFlagsMutuallyExclusive("task", "failed")
 	flags.format = cli.FormatFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {

@@ -16,8 +16,8 @@ import (
 func appWhyCommand(cluster cli.Cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "why ID",
-		Short:   "Say what each of an application's asks is waiting for, and what would help",
-		Example: "  weft app why " + cli.ExampleApp,
+		Short:   "Explain why an application is waiting, and what would help",
+		Example: "  weft app why 7",
 	}
 	format := cli.FormatFlag(cmd)
 	cluster.UseApp(cmd, func(ctx context.Context, c *client.Client, id ids.App) error {
@@ -79,8 +79,8 @@ func askWait(wait client.Wait) string {
 func appMoveCommand(cluster cli.Cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "move ID QUEUE",
-		Short:   "Move a live application to another queue, with its containers and reservations",
-		Example: "  weft app move " + cli.ExampleApp + " root.prod.etl",
+		Short:   "Move an application to another queue, without stopping it",
+		Example: "  weft app move 7 root.prod.etl",
 	}
 	format := cli.FormatFlag(cmd)
 	var queue string
@@ -100,10 +100,10 @@ func appMoveCommand(cluster cli.Cluster) *cobra.Command {
 func appPriorityCommand(cluster cli.Cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "priority ID N",
-		Short: "Change a live application's priority; the highest goes first",
-		Long: `A priority orders your own applications in a queue. Against other users it counts only up to the queue's
-max_priority, which is 0 by default. One that an admin of the queue sets counts in full.`,
-		Example: "  weft app priority " + cli.ExampleApp + " 10",
+		Short: "Change an application's priority",
+		Long: `Change an application's priority. A higher N runs before your other applications. Against other users it is capped
+at the queue's max_priority (default 0), unless an admin of the queue sets it.`,
+		Example: "  weft app priority 7 10",
 	}
 	format := cli.FormatFlag(cmd)
 	var priority int32

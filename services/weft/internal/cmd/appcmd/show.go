@@ -22,8 +22,8 @@ const whyPatience = time.Second
 func appShowCommand(cluster cli.Cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "show ID",
-		Short:   "Show an application, with its usage, attempts and open asks",
-		Example: "  weft app show " + cli.ExampleApp,
+		Short:   "Show an application's state, resources and attempts",
+		Example: "  weft app show 7",
 	}
 	format := cli.FormatFlag(cmd)
 	cluster.UseApp(cmd, func(ctx context.Context, c *client.Client, id ids.App) error {

@@ -25,16 +25,14 @@ type measurement struct {
 func Command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "bench [engine|grants|life|heartbeats]",
-		Short: "Measure how fast this machine schedules",
-		Long: `Measure how fast this machine schedules, and print the figures as JSON. With no subcommand it runs engine,
-grants and life, which takes about two minutes.
-
-It uses no cluster of yours. It makes one in the temporary folder, with credentials, a sync on every write and
-history, and loads it with simulated nodes and masters. A run fails unless they and history agree on its counts.`,
-		Example: "  weft bench\n  weft bench life --nodes 1000 --duration 10s",
+		Short: "Measure scheduling speed on this machine",
+		Long: `Measure scheduling speed on a temporary cluster with simulated nodes and masters, and print the figures as JSON.
+Credentials, history and syncing to disk are all on. With no subcommand it runs engine, grants and life, in about
+two minutes.`,
+		Example: "  weft bench",
 		Args:    cobra.NoArgs,
 	}
-	profiles := cmd.PersistentFlags().String("profile", "", "write a CPU profile of each process to this `folder`")
+	profiles := cmd.PersistentFlags().String("profile", "", "write a CPU profile of each process to `DIR`")
 	run := func(measurements ...measurement) func(*cobra.Command, []string) error {
 		return func(cmd *cobra.Command, _ []string) error { return runBench(cmd, *profiles, measurements) }
 	}
@@ -84,19 +82,19 @@ func benchEngine() measurement {
 		Use: "engine", Short: "Time the scheduler's decisions alone, in memory",
 		Example: "  weft bench engine --nodes 1000",
 	}
-	nodes := countFlag(cmd, "nodes", 5000, 1, 100_000, "nodes; there are twice as many asks")
-	rounds := countFlag(cmd, "rounds", 3, 1, 1000, "rounds, of which the median is given")
+	nodes := countFlag(cmd, "nodes", 5000, 1, 100_000, "nodes, and twice as many requests")
+	rounds := countFlag(cmd, "rounds", 3, 1, 1000, "rounds; the median is reported")
 	return measurement{cmd, func(ctx context.Context, _ []string) (any, error) { return bench.Engine(ctx, *nodes, *rounds) }}
 }
 
 func benchGrants() measurement {
 	cmd := &cobra.Command{
-		Use: "grants", Short: "Time asks until their grants are on disk and with their masters",
+		Use: "grants", Short: "Time container requests until their grants are on disk and delivered",
 		Example: "  weft bench grants --nodes 100 --asks 20000",
 	}
 	setup := setupFlags(cmd, 1000)
-	asks := countFlag(cmd, "asks", 100_000, 1, 2_000_000, "asks, of one container each")
-	samples := countFlag(cmd, "samples", 500, 1, 10_000, "single asks to time on the idle cluster")
+	asks := countFlag(cmd, "asks", 100_000, 1, 2_000_000, "requests, for one container each")
+	samples := countFlag(cmd, "samples", 500, 1, 10_000, "single requests to time while idle")
 	return measurement{cmd, func(ctx context.Context, serve []string) (any, error) {
 		s := setup(serve)
 		if most := s.Nodes * maxOnNode; *asks+*samples > most {
@@ -111,7 +109,7 @@ const maxOnNode = 10_000
 
 func benchLife() measurement {
 	cmd := &cobra.Command{
-		Use: "life", Short: "Time containers from their asks until their ends are in history",
+		Use: "life", Short: "Time containers from their request until history records their end",
 		Example: "  weft bench life --nodes 1000 --rate 3000",
 	}
 	setup, load := setupFlags(cmd, 32), loadFlags(cmd, time.Minute, 11_000)
@@ -120,7 +118,7 @@ func benchLife() measurement {
 
 func benchHeartbeats() measurement {
 	cmd := &cobra.Command{
-		Use: "heartbeats", Short: "Measure the tracker, in its own process, under many nodes and some load",
+		Use: "heartbeats", Short: "Measure the resource tracker under many nodes and a light load",
 		Example: "  weft bench heartbeats --nodes 2000",
 	}
 	setup, load := setupFlags(cmd, 10_000), loadFlags(cmd, 35*time.Second, 500) // longer than a node takes to expire
@@ -130,14 +128,14 @@ func benchHeartbeats() measurement {
 }
 
 func setupFlags(cmd *cobra.Command, usualNodes int) func(serve []string) bench.Setup {
-	nodes := countFlag(cmd, "nodes", usualNodes, 1, 60_000, "simulated nodes, each of which is an open file")
+	nodes := countFlag(cmd, "nodes", usualNodes, 1, 60_000, "simulated nodes; each needs a file descriptor")
 	masters := countFlag(cmd, "masters", 8, 1, 1000, "simulated masters")
 	return func(serve []string) bench.Setup { return bench.Setup{Nodes: *nodes, Masters: *masters, Command: serve} }
 }
 
 func loadFlags(cmd *cobra.Command, duration time.Duration, usualRate int) func() bench.Load {
-	rate := countFlag(cmd, "rate", usualRate, 0, 10_000_000, "containers to ask for in a second; 0 is as many as the cluster takes")
-	cmd.Flags().Func("duration", fmt.Sprintf("the `time` for which the load runs (default %v)", duration), func(text string) error {
+	rate := countFlag(cmd, "rate", usualRate, 0, 10_000_000, "containers a second; 0 is unlimited")
+	cmd.Flags().Func("duration", fmt.Sprintf("run the load for `DURATION` (default %v)", duration), func(text string) error {
 		if (*cli.DurationFlag)(&duration).Set(text) != nil || duration == 0 {
 			return errors.New("must be a time above 0, such as 10s")
 		}
@@ -147,7 +145,7 @@ func loadFlags(cmd *cobra.Command, duration time.Duration, usualRate int) func()
 }
 
 func countFlag(cmd *cobra.Command, name string, value, least, most int, what string) *int {
-	cmd.Flags().Func(name, fmt.Sprintf("the `number` of %s (default %d)", what, value), func(text string) (err error) {
+	cmd.Flags().Func(name, fmt.Sprintf("`N` %s (default %d)", what, value), func(text string) (err error) {
 		if value, err = strconv.Atoi(text); err != nil || value < least || value > most {
 			return fmt.Errorf("must be a whole number from %d to %d", least, most)
 		}

@@ -14,10 +14,7 @@ import (
 	"github.com/weftrm/weft/shared/ids"
 )
 
-const (
-	kindsUsage  = "user|admin|auditor|node NAME..."
-	groupsUsage = "the `names` of groups, which a queue file calls @NAME"
-)
+const kindsUsage = "user|admin|auditor|node NAME..."
 
 func parseHolders(args []string) (kind clusterdir.Kind, names []string, err error) {
 	kind = clusterdir.Kind(args[0])
@@ -43,18 +40,18 @@ func parseGroups(typed []string) ([]string, error) {
 func credsAddCommand(in inFolder) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "add " + kindsUsage,
-		Short: "Make credentials, and print the one file to give each holder",
-		Long: `Add makes credentials, which work at once, and prints the one file that each holder needs. A user gives
-it to weft --config, a node to weft serve nodemanager --config, and an auditor to nats --creds.
+		Short: "Create credentials, and print the file to give each holder",
+		Long: `Create credentials, which work at once, and print the file to give each holder. Users and nodes pass theirs to
+--config, and auditors to nats --creds.
 
-A user's name that was revoked still has its uploads, results, output and quota. To add it again, say what becomes of those.`,
+To reuse a revoked user's name, give --keep-data or --delete-data.`,
 		Example: `  weft creds add user ann bo --groups data --dir /srv/weft
   scp "$(weft creds add node c --dir /srv/weft)" c:/etc/weft/node.yaml`,
 		Args: cobra.MinimumNArgs(2),
 	}
-	groups := cmd.Flags().StringSlice("groups", nil, groupsUsage)
-	keep := cmd.Flags().Bool("keep-data", false, "give the new holder of a revoked user's name all that the old one stored")
-	erase := cmd.Flags().Bool("delete-data", false, "delete all that the old holder stored; the cluster must be running")
+	groups := cmd.Flags().StringSlice("groups", nil, "put the users in `GROUPS`, which a queue file names as @GROUP")
+	keep := cmd.Flags().Bool("keep-data", false, "give the new user the revoked user's uploads, results, output and quota")
+	erase := cmd.Flags().Bool("delete-data", false, "delete the revoked user's data; the cluster must be running")
 	cmd.MarkFlagsMutuallyExclusive("keep-data", "delete-data")
 	cmd.RunE = in(func(cmd *cobra.Command, dir clusterdir.Dir, args []string) error {
 		kind, names, err := parseHolders(args)
@@ -115,14 +112,13 @@ func eraseAll(cmd *cobra.Command, dir clusterdir.Dir, r *clusterdir.Roster, name
 
 func credsSetCommand(in inFolder) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "set USER",
-		Short: "Change a user's groups, or whether they are an admin",
-		Example: `  weft creds set ann --groups data,ops --dir /srv/weft
-  weft creds set bo --admin=false --groups '' --dir /srv/weft`,
-		Args: cobra.ExactArgs(1),
+		Use:     "set USER",
+		Short:   "Change a user's groups or admin rights",
+		Example: "  weft creds set ann --groups data,ops --dir /srv/weft",
+		Args:    cobra.ExactArgs(1),
 	}
-	admin := cmd.Flags().Bool("admin", false, "make the user an admin, or with =false a plain user")
-	typed := cmd.Flags().StringSlice("groups", nil, groupsUsage+"; they replace those that the user has")
+	admin := cmd.Flags().Bool("admin", false, "make the user an admin; --admin=false undoes it")
+	typed := cmd.Flags().StringSlice("groups", nil, "replace the user's groups with `GROUPS`, or '' for none")
 	cmd.MarkFlagsOneRequired("admin", "groups")
 	cmd.RunE = in(func(cmd *cobra.Command, dir clusterdir.Dir, args []string) error {
 		groups, err := parseGroups(*typed)
@@ -147,10 +143,10 @@ func credsSetCommand(in inFolder) *cobra.Command {
 func credsRevokeCommand(in inFolder) *cobra.Command {
 	return &cobra.Command{
 		Use:   "revoke " + kindsUsage,
-		Short: "Take credentials away, and cut the connections that use them",
-		Long: `Revoke takes credentials away for good, and cuts the connections that use them. It kills a user's applications,
-and prints their ids. What the user has stored stays. A node is lost once it has been silent for node_expiry.
-To give somebody a new key and keep their work, use weft creds rotate.`,
+		Short: "Revoke credentials, and disconnect their holders",
+		Long: `Permanently revoke credentials, and disconnect their holders. A user's applications are killed and listed, but their
+stored files stay. A node counts as lost after node_expiry. To replace a key and keep the work running, use weft
+creds rotate.`,
 		Example: "  weft creds revoke user ann --dir /srv/weft",
 		Args:    cobra.MinimumNArgs(2),
 		RunE: in(func(cmd *cobra.Command, dir clusterdir.Dir, args []string) error {
@@ -192,9 +188,9 @@ func endApps(cmd *cobra.Command, dir clusterdir.Dir, r *clusterdir.Roster, names
 func credsSyncCommand(in inFolder) *cobra.Command {
 	return &cobra.Command{
 		Use:   "sync",
-		Short: "Tell the running cluster of changes that it has missed",
-		Long: `Sync tells the running cluster which keys work, who is revoked, who is an admin or in a group, and how many users there are.
-It also rewrites the files of users and nodes, so that they follow a change of url or ca in cluster.yaml.`,
+		Short: "Send the running cluster any changes that it missed",
+		Long: `Send the running cluster any changes to keys, users and groups that it missed. Also rewrite users' and nodes' files,
+after a change of url or ca in cluster.yaml.`,
 		Example: "  weft creds sync --dir /srv/weft",
 		Args:    cobra.NoArgs,
 		RunE: in(func(cmd *cobra.Command, dir clusterdir.Dir, _ []string) error {

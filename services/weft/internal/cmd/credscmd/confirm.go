@@ -15,18 +15,16 @@ const RepeatRotations = "The keys are those of the backup, so repeat every `weft
 func credsConfirmCommand(in inFolder) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "confirm [--same-keys | --new-keys]",
-		Short: "Let users, nodes and auditors in again after a restore",
-		Long: `A folder that weft restore has made cannot know what weft creds did after the backup, so the cluster refuses all
-users, nodes and auditors but the one in the folder's client.yaml. Without a flag, confirm lists them.
+		Short: "Let users, nodes and auditors back in after a restore",
+		Long: `After a restore into a new folder, only its own client.yaml works, because the backup cannot know who was revoked
+later. Without a flag, confirm lists who is locked out.
 
-First revoke whoever has left since the backup, and repeat any weft creds set. Then confirm the rest. Use --same-keys only
-if nobody was added or given a new key after the backup: such keys would work too, and this folder could not revoke them.`,
-		Example: `  weft creds confirm --dir /srv/weft
-  weft creds confirm --same-keys --dir /srv/weft`,
-		Args: cobra.NoArgs,
+First revoke anyone who has left since the backup, and repeat any weft creds set. Then let the rest back in.`,
+		Example: "  weft creds confirm --dir /srv/weft",
+		Args:    cobra.NoArgs,
 	}
-	same := cmd.Flags().Bool("same-keys", false, "let them in with the files that they have")
-	fresh := cmd.Flags().Bool("new-keys", false, "refuse all earlier keys for good, and print the new file to give each")
+	same := cmd.Flags().Bool("same-keys", false, "accept their existing files; use it only if no key was added or rotated after the backup, since such keys would work and could not be revoked")
+	fresh := cmd.Flags().Bool("new-keys", false, "permanently refuse all old keys, and print the new file to give each holder")
 	cmd.MarkFlagsMutuallyExclusive("same-keys", "new-keys")
 	cmd.RunE = in(func(cmd *cobra.Command, dir clusterdir.Dir, _ []string) error {
 		if !*same && !*fresh {

@@ -25,11 +25,10 @@ type inFolder func(work func(cmd *cobra.Command, dir clusterdir.Dir, args []stri
 func Command(configPath *string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "creds",
-		Short: "Add, list, rotate and revoke the credentials of users, admins, auditors and nodes",
-		Long: `Creds works on the folder that weft init or weft dev made, which holds the cluster's keys, and tells
-the running cluster of each change. Only new certificates, and a new password for routes, need a restart.`,
-		Example: `  weft creds add user ann --groups data --dir /srv/weft
-  weft creds revoke node b --dir /srv/weft`,
+		Short: "Manage the credentials of users, admins, auditors and nodes",
+		Long: `Manage credentials. These commands need the cluster's folder, which weft init or weft dev made, and they tell the
+running cluster of each change. Only new certificates and a new routes password need a restart.`,
+		Example: "  weft creds add user ann --dir /srv/weft",
 	}
 	flag := cmd.PersistentFlags().String("dir", "", cli.FolderUsage)
 	in := func(work func(*cobra.Command, clusterdir.Dir, []string) error) func(*cobra.Command, []string) error {
@@ -68,10 +67,10 @@ func credsListCommand(in inFolder) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "list",
 		Short:   "List who has credentials, and the file to give each",
-		Example: "  weft creds list --dir /srv/weft --json",
+		Example: "  weft creds list --dir /srv/weft",
 		Args:    cobra.NoArgs,
 	}
-	revoked := cmd.Flags().Bool("revoked", false, "list the credentials that are revoked instead")
+	revoked := cmd.Flags().Bool("revoked", false, "list revoked credentials instead")
 	format := cli.FormatFlag(cmd)
 	cmd.RunE = in(func(cmd *cobra.Command, dir clusterdir.Dir, _ []string) error {
 		roster, err := dir.Roster()
@@ -155,10 +154,9 @@ func describeMember(dir clusterdir.Dir, roster *clusterdir.Roster, m clusterdir.
 func credsRenewCommand(in inFolder) *cobra.Command {
 	return &cobra.Command{
 		Use:   "renew",
-		Short: "Renew the TLS certificates that the cluster made for its servers",
-		Long: `Renew replaces each server's cert.pem, and web's, with one that lasts two years, and prints the files.
-Copy each to its server, and restart the servers one at a time.
-Users' and nodes' files stay as they are.`,
+		Short: "Renew the servers' TLS certificates",
+		Long: `Renew the cert.pem of each NATS server and of web for two years, and print the paths. Copy each to its server, and
+restart the servers one at a time. Users' and nodes' files do not change.`,
 		Example: "  weft creds renew --dir /srv/weft",
 		Args:    cobra.NoArgs,
 		RunE: in(func(cmd *cobra.Command, dir clusterdir.Dir, _ []string) error {

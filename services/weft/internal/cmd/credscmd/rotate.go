@@ -24,26 +24,22 @@ func credsRotateCommand(in inFolder) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "rotate user|node|auditor NAME... | services | authority | routes",
 		Short: "Replace keys while the cluster runs",
-		Long: `Rotate makes new keys, which work beside the old ones, and says which files to hand out. Run it again with --finish,
-and the old keys are refused for good. That changes nothing, and says why, while somebody who is connected would be cut off.
-Roles, groups and running work stay. Any step can be run again.
+		Long: `Create new keys, which work alongside the old ones, and print which files to hand out. Then run it again with
+--finish. Roles, groups and running work are not affected, and each step is safe to repeat.
 
-If a key is stolen, use --now. That refuses the old key at once, and its holder is cut off until it has the new file.
-
-  services    every key in the services' folders but web's certificate. It also gives them this version's rights.
-  authority   the certificate authority, and the keys of the servers and of web. It takes --switch before --finish.
-  routes      the password with which servers meet. It is one step, and the servers must be restarted together.`,
+  services   all the services' keys but web's certificate; also updates their rights
+  authority  the certificate authority, and the servers' and web's certificates
+  routes     the password between NATS servers; one step, then restart them together`,
 		Example: `  weft creds rotate user ann --dir /srv/weft
-  weft creds rotate user ann --finish --dir /srv/weft
-  weft creds rotate services --now --dir /srv/weft`,
+  weft creds rotate user ann --finish --dir /srv/weft`,
 		Args: cobra.MinimumNArgs(1),
 	}
 	steps := map[clusterdir.Step]*bool{
-		clusterdir.Switch: cmd.Flags().Bool("switch", false, "for the authority: give the servers certificates from the new one"),
-		clusterdir.Finish: cmd.Flags().Bool("finish", false, "refuse the old keys"),
-		clusterdir.AtOnce: cmd.Flags().Bool("now", false, "make new keys, and refuse all earlier ones at once"),
+		clusterdir.Switch: cmd.Flags().Bool("switch", false, "for authority, before --finish: issue the servers' new certificates"),
+		clusterdir.Finish: cmd.Flags().Bool("finish", false, "permanently refuse the old keys, unless someone connected still uses them"),
+		clusterdir.AtOnce: cmd.Flags().Bool("now", false, "for a stolen key: refuse the old keys at once, which locks holders out until they have the new file"),
 	}
-	force := cmd.Flags().Bool("force", false, "take the step of --switch or --finish though somebody would be cut off")
+	force := cmd.Flags().Bool("force", false, "with --switch or --finish, go ahead even if that disconnects someone")
 	cmd.MarkFlagsMutuallyExclusive("switch", "finish", "now")
 	cmd.RunE = in(func(cmd *cobra.Command, dir clusterdir.Dir, args []string) error {
 		r := rotation{cmd: cmd, dir: dir, args: args, force: *force}

@@ -19,7 +19,11 @@ import (
 
 // Command returns `weft files`.
 func Command(cluster cli.Cluster) *cobra.Command {
-	cmd := &cobra.Command{Use: "files", Short: "See and free the room that uploads, results and output take", Example: "  weft files list"}
+	cmd := &cobra.Command{
+		Use:     "files",
+		Short:   "See and free the storage that uploads, results and output use",
+		Example: "  weft files list",
+	}
 	cmd.AddCommand(filesListCommand(cluster), filesRemoveCommand(cluster), filesQuotaCommand(cluster))
 	return cmd
 }
@@ -27,15 +31,15 @@ func Command(cluster cli.Cluster) *cobra.Command {
 func filesListCommand(cluster cli.Cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "list",
-		Short: "List what takes room, by user and application",
-		Long: `List what each user holds, and then your own applications and the uploads that none of them keeps. Admins see everyone's.
+		Short: "List storage use by user and application",
+		Long: `List each user's storage use, then your own by application. Admins see everyone's applications.
 
-FILES are uploads, results and the standard output of batches. TAKEN is the part that has been printed by weft run,
-and is dropped when room is short. ROOM is how much more that user could store now.`,
-		Example: "  weft files list\n  weft files list --user ann --json",
+FILES counts uploads, results and batches' standard output. TAKEN is output that weft run has already printed, which
+is dropped when space runs short. ROOM is how much more the user can store.`,
+		Example: "  weft files list",
 		Args:    cobra.NoArgs,
 	}
-	user := cmd.Flags().String("user", "", "list only the holdings of the user with this `name`")
+	user := cmd.Flags().String("user", "", "list only the storage of `USER`")
 	format := cli.FormatFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return cluster.Query(cmd.Context(), func(ctx context.Context, c *client.Client) error {
@@ -84,15 +88,16 @@ func bytesOrDash(n int64) string {
 func filesRemoveCommand(cluster cli.Cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "rm ID...",
-		Short: "Remove an application's files, results and output, or an upload",
-		Long: `Remove for good the results and the output of applications that have ended, and the uploads that only they keep.
-An ID may also be the SHA-256 of an upload that no application keeps, as weft files list shows it.`,
-		Example: "  weft files rm " + cli.ExampleApp + "\n  weft files rm --unused",
+		Short: "Delete an application's uploads, results and output",
+		Long: `Permanently delete the results and output of ended applications, and the uploads that only they use. An ID may also
+be the SHA-256 of an unused upload, from weft files list.`,
+		Example: `  weft files rm 7
+  weft files rm --unused`,
 	}
 	var base client.Removal
-	cmd.Flags().BoolVar(&base.Unused, "unused", false, "remove every upload that no application keeps or needs, such as those of refused runs")
-	cmd.Flags().BoolVar(&base.Unknown, "unknown", false, "for admins: delete the blobs in S3, from before a restore, that the cluster knows nothing of")
-	user := cmd.Flags().String("user", "", "for admins: the uploads are those of the user with this `name`")
+	cmd.Flags().BoolVar(&base.Unused, "unused", false, "remove every upload that no application uses")
+	cmd.Flags().BoolVar(&base.Unknown, "unknown", false, "remove objects in S3 that a restore left unreferenced (admins only)")
+	user := cmd.Flags().String("user", "", "remove the uploads of `USER` (admins only)")
 	format := cli.FormatFlag(cmd)
 	cmd.Args = func(_ *cobra.Command, args []string) error {
 		if base.Unused && base.Unknown || (base.Unused || base.Unknown) == (len(args) > 0) {
@@ -150,10 +155,11 @@ func removeFiles(ctx context.Context, c *client.Client, r client.Removal, holdin
 func filesQuotaCommand(cluster cli.Cluster) *cobra.Command {
 	var quota resource.Memory
 	return &cobra.Command{
-		Use:     "quota USER SIZE",
-		Short:   "Limit a user's uploads, results and standard output; for admins",
-		Long:    "Limit what a user may hold of storage.files, below their share. A SIZE of none lifts the limit. Nothing is removed.",
-		Example: "  weft files quota ann 50G\n  weft files quota ann none",
+		Use:   "quota USER SIZE",
+		Short: "Limit a user's storage (admins only)",
+		Long: `Limit a user's uploads, results and standard output to SIZE, or lift the limit with none. Nothing is deleted. Admins
+only.`,
+		Example: "  weft files quota ann 50G",
 		Args: func(_ *cobra.Command, args []string) (err error) {
 			if len(args) != 2 {
 				return errors.New("give a user, and a size such as 50G or none")

@@ -17,23 +17,22 @@ import (
 func historyExportCommand(cluster cli.Cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "export",
-		Short: "Print what has run as a scenario for weft sim",
-		Long: `Export prints a scenario with the cluster's present nodes and queues, and the applications in history, each
-with its tasks' true sizes and durations. Replay it as it is, and then under other queues or with more nodes.
-
-The comments at its top say what a replay cannot know.`,
-		Example: "  weft history export --since yesterday --until today > day.yaml\n  weft sim day.yaml\n  weft sim day.yaml --queues new.yaml",
-		Args:    cobra.NoArgs,
+		Short: "Export past work as a scenario for weft sim",
+		Long: `Print a scenario for weft sim, with today's nodes and queues and the applications in history. Use it to try other
+queues or more nodes. Its opening comments say what a replay cannot reproduce.`,
+		Example: `  weft history export --since yesterday --until today > day.yaml
+  weft sim day.yaml --queues new.yaml`,
+		Args: cobra.NoArgs,
 	}
 	var (
 		filter       history.Filter
 		since, until timeFlag
 	)
 	flags := cmd.Flags()
-	flags.Var(&since, "since", "only applications that started then or later: "+timeForms)
-	flags.Var(&until, "until", "only applications that started before then")
-	flags.StringVar((*string)(&filter.User), "user", "", "only those of the user with this `name`")
-	flags.StringVar(&filter.Queue, "queue", "", "only those in the queue with this `name`, or beneath it")
+	flags.Var(&since, "since", "only those submitted since `TIME`: "+timeForms)
+	flags.Var(&until, "until", "only those submitted before `TIME`")
+	flags.StringVar((*string)(&filter.User), "user", "", "only those of `USER`")
+	flags.StringVar(&filter.Queue, "queue", "", "only those in or under `QUEUE`")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		filter.Since, filter.Until = since.Time, until.Time
 		if !until.IsZero() && !since.Before(until.Time) {

@@ -19,9 +19,10 @@ import (
 // Command returns `weft history`.
 func Command(cluster cli.Cluster) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "history",
-		Short:   "Read the records of what has run",
-		Example: "  weft history list --status failed --since yesterday\n  weft history show " + cli.ExampleApp + "\n  weft history follow",
+		Use:   "history",
+		Short: "Search past applications, and report usage",
+		Example: `  weft history list --status failed --since yesterday
+  weft history show 7`,
 	}
 	cmd.AddCommand(historyListCommand(cluster), historyShowCommand(cluster), historyUsageCommand(cluster), historyFollowCommand(cluster), historyExportCommand(cluster))
 	return cmd
@@ -57,8 +58,8 @@ func historyFollowCommand(cluster cli.Cluster) *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:     "follow",
-		Short:   "Print records as they are written, one a line",
-		Example: "  weft history follow --from-start --json\n  weft history follow --kind application_finish --since 1h",
+		Short:   "Print history records as they are written, one on each line",
+		Example: "  weft history follow --kind application_finish --since 1h",
 		Args: func(cmd *cobra.Command, args []string) (err error) {
 			if cmd.Flags().Changed("app") {
 				if app, err = cli.ParseAppRef(given); err != nil {
@@ -68,11 +69,11 @@ func historyFollowCommand(cluster cli.Cluster) *cobra.Command {
 			return cobra.NoArgs(cmd, args)
 		},
 	}
-	cmd.Flags().StringVar(&given, "app", "", "only the records of the application with this `ID`")
-	cmd.Flags().StringSliceVar(&kinds, "kind", nil, "only these `kinds`: application, attempt or container, alone or followed by _start or _finish; or task_skip")
-	cmd.Flags().BoolVar(&query.FromStart, "from-start", false, "begin at the oldest record, and not now")
-	cmd.Flags().Var(&since, "since", "begin at "+timeForms)
-	cmd.Flags().StringVar(&query.After, "after", "", "resume after the record with this `cursor`, which --json prints; unless it is empty, it outranks the two before")
+	cmd.Flags().StringVar(&given, "app", "", "only records of application `ID`")
+	cmd.Flags().StringSliceVar(&kinds, "kind", nil, "only these `KINDS`: task_skip, or application, attempt or container, optionally ending in _start or _finish")
+	cmd.Flags().BoolVar(&query.FromStart, "from-start", false, "start at the oldest record instead of now")
+	cmd.Flags().Var(&since, "since", "start at `TIME`: "+timeForms)
+	cmd.Flags().StringVar(&query.After, "after", "", "resume after `CURSOR`, which --json prints; if not empty, it overrides --from-start and --since")
 	cmd.MarkFlagsMutuallyExclusive("from-start", "since")
 	format := cli.FormatFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

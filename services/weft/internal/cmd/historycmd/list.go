@@ -27,10 +27,9 @@ func historyListCommand(cluster cli.Cluster) *cobra.Command {
 		limit        int
 	)
 	cmd := &cobra.Command{
-		Use:   "list",
-		Short: "List the applications in history, live or ended, newest first",
-		Example: `  weft history list --user ann --status failed,killed --since yesterday
-  weft history list --queue prod --sort vcore_seconds --limit 10`,
+		Use:     "list",
+		Short:   "List past and live applications, newest first",
+		Example: "  weft history list --user ann --status failed,killed --since yesterday",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if limit < 0 {
 				return errors.New("--limit must be 0 or more")
@@ -39,17 +38,17 @@ func historyListCommand(cluster cli.Cluster) *cobra.Command {
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar((*string)(&filter.User), "user", "", "only those that the user with this `name` submitted")
-	flags.StringVar(&filter.Queue, "queue", "", "only those in the queue with this `name`, or beneath it")
-	flags.StringVar(&filter.Name, "name", "", "only those whose name has this `text`, in any case")
-	flags.StringVar(&filter.Tag, "tag", "", "only those with this `tag`")
-	flags.StringSliceVar(&statuses, "status", nil, "only those with one of these `statuses`: live, succeeded, failed, killed, or ended with no judgement")
-	flags.Var(&since, "since", "only those submitted at or after "+timeForms)
-	flags.Var(&until, "until", "only those submitted before such a time")
-	flags.StringVar((*string)(&filter.Order), "sort", string(history.Newest), "the `order`: newest, name, user, queue, duration, containers or vcore_seconds")
-	flags.BoolVar(&filter.Reverse, "reverse", false, "turn the order round")
+	flags.StringVar((*string)(&filter.User), "user", "", "only those of `USER`")
+	flags.StringVar(&filter.Queue, "queue", "", "only those in or under `QUEUE`")
+	flags.StringVar(&filter.Name, "name", "", "only those whose name contains `TEXT`, ignoring case")
+	flags.StringVar(&filter.Tag, "tag", "", "only those with `TAG`")
+	flags.StringSliceVar(&statuses, "status", nil, "only these `STATUSES`: live, succeeded, failed, killed, or ended (its master reported neither success nor failure)")
+	flags.Var(&since, "since", "only those submitted since `TIME`: "+timeForms)
+	flags.Var(&until, "until", "only those submitted before `TIME`")
+	flags.StringVar((*string)(&filter.Order), "sort", string(history.Newest), "`ORDER`: newest, name, user, queue, duration, containers or vcore_seconds")
+	flags.BoolVar(&filter.Reverse, "reverse", false, "reverse the order")
 	flags.IntVar(&limit, "limit", 50, "list at most `N`; 0 is all")
-	flags.StringVar(&filter.Page, "page", "", "go on from this `page`, which the list before gave")
+	flags.StringVar(&filter.Page, "page", "", "continue at `PAGE`, which the previous list printed")
 	format := cli.FormatFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		filter.Since, filter.Until = since.Time, until.Time

@@ -19,7 +19,7 @@ func historyShowCommand(cluster cli.Cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "show ID",
 		Short:   "Show the history of an application, an attempt or a container",
-		Example: "  weft history show " + cli.ExampleApp + " --json\n  weft history show " + cli.ExampleApp + " --failed",
+		Example: "  weft history show 7 --failed",
 		Args: func(_ *cobra.Command, args []string) (err error) {
 			if len(args) != 1 {
 				return fmt.Errorf("give the id of one application, attempt or container, not %d arguments", len(args))
@@ -28,7 +28,7 @@ func historyShowCommand(cluster cli.Cluster) *cobra.Command {
 			return nil
 		},
 	}
-	cmd.Flags().BoolVar(&selection.Failed, "failed", false, "only the containers that failed")
+	cmd.Flags().BoolVar(&selection.Failed, "failed", false, "list only the containers that failed")
 	format := cli.FormatFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return cluster.Query(cmd.Context(), func(ctx context.Context, c *client.Client) error {

@@ -10,7 +10,7 @@ import (
 	"github.com/weftrm/weft/services/weft/internal/cli"
 )
 
-const timeForms = "a month, a date, a time such as '2026-03-01 14:30', today, yesterday, or an age such as 90m or 7d"
+const timeForms = "2026-03, 2026-03-01, '2026-03-01 14:30', today, yesterday, or an age such as 90m or 7d"
 
 // timeFlag is a moment. One with no zone is in this machine's.
 type timeFlag struct{ time.Time }
@@ -53,7 +53,7 @@ func parseTime(text string, now time.Time) (time.Time, error) {
 			return at, nil
 		}
 	}
-	return time.Time{}, errors.New("give " + timeForms)
+	return time.Time{}, errors.New("give a time such as " + timeForms)
 }
 
 // midnight returns the start of the day that is so many after that of a time.

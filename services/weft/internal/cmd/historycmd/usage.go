@@ -30,26 +30,22 @@ func historyUsageCommand(cluster cli.Cluster) *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "usage",
-		Short: "Sum what containers have held and used, by user, group, queue, day or month",
-		Long: `Sum each container's size, times the time for which it was held. One that still runs counts up to now, and one
-that runs past the end of a day or a month counts for both. What it used of its size counts when it ends.
+		Short: "Total resource usage by user, group, queue, day or month",
+		Long: `Total the resources that containers held (size times duration), and how much of that they used. Running containers
+count up to now; their actual use is added when they end.
 
-Days are those of this machine's time zone, or of TZ. Months are those of UTC. Only sums by month outlast
-history's records.
-
-A user who is in several groups counts once, in a row that names them all, so rows always add up.`,
-		Example: `  weft history usage --since 7d
-  weft history usage --by day,queue --since 2026-03-01 --until 2026-04-01 --csv
-  weft history usage --by month,group --since 2026-01`,
-		Args: cobra.NoArgs,
+Days follow your time zone, and months follow UTC. Only monthly totals outlive history's records. A user in several
+groups counts once, in a row that names them all.`,
+		Example: "  weft history usage --by day,queue --since 2026-03-01 --csv",
+		Args:    cobra.NoArgs,
 	}
 	flags := cmd.Flags()
-	flags.StringSliceVar(&by, "by", []string{"user"}, "the `keys` that get rows of their own: any of month or day, group, user and queue")
-	flags.StringVar((*string)(&query.User), "user", "", "only those of the user with this `name`")
-	flags.StringVar(&query.Group, "group", "", "only those of users who were in the group with this `name`")
-	flags.StringVar(&query.Queue, "queue", "", "only those in the queue with this `name`, or beneath it")
-	flags.Var(&since, "since", "from "+timeForms+" (default: the start of history)")
-	flags.Var(&until, "until", "up to such a time (default: now)")
+	flags.StringSliceVar(&by, "by", []string{"user"}, "group the rows by `KEYS`: month or day, group, user, queue")
+	flags.StringVar((*string)(&query.User), "user", "", "count only `USER`")
+	flags.StringVar(&query.Group, "group", "", "count only users who were in `GROUP`")
+	flags.StringVar(&query.Queue, "queue", "", "count only work in or under `QUEUE`")
+	flags.Var(&since, "since", "count from `TIME`: "+timeForms)
+	flags.Var(&until, "until", "count up to `TIME` (default: now)")
 	flags.BoolVar(&asCSV, "csv", false, "print CSV")
 	format := cli.FormatFlag(cmd)
 	cmd.MarkFlagsMutuallyExclusive("csv", "json")

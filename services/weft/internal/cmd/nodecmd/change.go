@@ -13,17 +13,19 @@ import (
 
 func nodeSetCommand(cluster cli.Cluster) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "set NAME", Short: "Change a node's capacity or labels while it runs",
-		Example: "  weft node set a --memory 32G --attribute disk=ssd\n  weft node set a --reset", Args: cobra.ExactArgs(1),
+		Use:     "set NAME",
+		Short:   "Change a node's capacity, partition or attributes while it runs",
+		Example: "  weft node set a --memory 32G --attribute disk=ssd",
+		Args:    cobra.ExactArgs(1),
 	}
 	var own cli.NodeFlags
 	var settings client.NodeSettings
 	own.AddTo(cmd)
 	flags := cmd.Flags()
-	flags.Lookup("memory").Usage, flags.Lookup("vcores").Usage = "the `size` of memory that it offers", "the `number` of cores that it offers"
-	partition := flags.String("partition", "", "the `name` of its partition, or '' for none; the node must be empty")
-	flags.StringArrayVar(&settings.RemovedAttributes, "remove-attribute", nil, "the `KEY` of an attribute to take away; may be repeated")
-	reset := flags.Bool("reset", false, "first drop all that was set before, and go back to what its manager says")
+	flags.Lookup("memory").Usage, flags.Lookup("vcores").Usage = "offer `SIZE` of memory", "offer `N` cores"
+	partition := flags.String("partition", "", "move it to `PARTITION`, or '' for the default one; it must be empty")
+	flags.StringArrayVar(&settings.RemovedAttributes, "remove-attribute", nil, "remove the attribute `KEY` (repeatable)")
+	reset := flags.Bool("reset", false, "first undo all earlier changes, returning to the node's own settings")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if !slices.ContainsFunc([]string{"memory", "vcores", "resource", "attribute", "remove-attribute", "partition", "reset"}, flags.Changed) {
 			return cli.Usagef("say what to change, such as --memory 32G")

@@ -18,25 +18,26 @@ import (
 
 func nodeDrainCommand(cluster cli.Cluster) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "drain NAME...|--all", Short: "Give nodes no more containers, now or in a maintenance window",
-		Long: `Give nodes no more containers, until they are resumed.
+		Use:   "drain NAME...|--all",
+		Short: "Stop starting work on nodes, now or for planned maintenance",
+		Long: `Stop starting containers on nodes, until weft node resume. Running containers continue.
 
-With --for, plan a maintenance window instead, and print its number. Work that would run into it does not start. The nodes
-are drained at its start, and come back at its end. See weft node window.`,
+With --for, plan a maintenance window instead, and print its number. The nodes drain at its start and resume at its
+end. Work that would overlap it does not start.`,
 		Example: "  weft node drain a --timeout 1h --wait\n  weft node drain --all --at 'tomorrow 06:00' --for 4h --reason firmware",
 	}
 	var plan client.WindowPlan
 	flags, timeout := cmd.Flags(), new(time.Duration)
-	namesOrAll(cmd, &plan.All, "every node; for a window, also those that join later")
-	flags.Var((*cli.FutureFlag)(&plan.Start), "at", "the window's start, a `time`: "+cli.FutureForms+" (default: now)")
-	flags.Var((*cli.DurationFlag)(&plan.Length), "for", "the window's `length`")
-	flags.StringVar(&plan.Reason, "reason", "", "the `text` that users are shown")
-	flags.BoolVar(&plan.AllowUnlimited, "allow-unlimited", false, "let work with no time limit start ahead of the window, and run into it")
-	flags.Var((*cli.DurationFlag)(timeout), "timeout", "end the containers that are left this `long` after the drain or the window starts, at no cost in retries (default: never)")
+	namesOrAll(cmd, &plan.All, "drain every node; a window also covers nodes that join later")
+	flags.Var((*cli.FutureFlag)(&plan.Start), "at", "start the window at `TIME`: "+cli.FutureForms+" (default: now)")
+	flags.Var((*cli.DurationFlag)(&plan.Length), "for", "plan a window that lasts `DURATION`")
+	flags.StringVar(&plan.Reason, "reason", "", "show users this `TEXT`")
+	flags.BoolVar(&plan.AllowUnlimited, "allow-unlimited", false, "let work with no time limit start before the window, though it may overlap")
+	flags.Var((*cli.DurationFlag)(timeout), "timeout", "stop containers still running `DURATION` after the drain starts; this uses no retries (default: never)")
 	noTimeout := flags.Bool("no-timeout", false, "remove the timeout of an earlier drain, and let the containers finish")
 	cmd.MarkFlagsMutuallyExclusive("no-timeout", "timeout")
 	cmd.MarkFlagsMutuallyExclusive("no-timeout", "for")
-	wait := flags.Bool("wait", false, "return only when the nodes are empty")
+	wait := flags.Bool("wait", false, "wait until the nodes are empty")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if flags.Changed("timeout") {
 			plan.Timeout = timeout
@@ -126,8 +127,12 @@ func drainNow(ctx context.Context, c *client.Client, plan client.WindowPlan, noT
 }
 
 func nodeResumeCommand(cluster cli.Cluster) *cobra.Command {
-	cmd := &cobra.Command{Use: "resume NAME...|--all", Short: "End nodes' drains, or their cool-downs after failed launches", Example: "  weft node resume a"}
-	namesOrAll(cmd, new(bool), "every node")
+	cmd := &cobra.Command{
+		Use:     "resume NAME...|--all",
+		Short:   "Use nodes again after a drain, or after repeated failed launches",
+		Example: "  weft node resume a",
+	}
+	namesOrAll(cmd, new(bool), "resume every node")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return cluster.Use(cmd.Context(), func(ctx context.Context, c *client.Client) error {
 			nodes, err := chosenNodes(ctx, c, nodeNames(args))

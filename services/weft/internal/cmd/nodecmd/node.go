@@ -18,7 +18,11 @@ import (
 
 // Command returns `weft node`.
 func Command(cluster cli.Cluster) *cobra.Command {
-	cmd := &cobra.Command{Use: "node", Short: "Report on, drain and change the cluster's machines", Example: "  weft node list"}
+	cmd := &cobra.Command{
+		Use:     "node",
+		Short:   "List, drain and change the cluster's machines",
+		Example: "  weft node list",
+	}
 	cmd.AddCommand(nodeListCommand(cluster), nodeShowCommand(cluster), nodeDrainCommand(cluster), nodeResumeCommand(cluster), windowCommand(cluster), nodeSetCommand(cluster))
 	return cmd
 }
@@ -26,8 +30,8 @@ func Command(cluster cli.Cluster) *cobra.Command {
 func nodeListCommand(cluster cli.Cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "list",
-		Short:   "List nodes, with what they offer and what is in use",
-		Example: "  weft node list --json",
+		Short:   "List nodes, with their state, capacity and use",
+		Example: "  weft node list",
 		Args:    cobra.NoArgs,
 	}
 	format := cli.FormatFlag(cmd)
@@ -78,7 +82,12 @@ func skewOf(n client.Node) string {
 }
 
 func nodeShowCommand(cluster cli.Cluster) *cobra.Command {
-	cmd := &cobra.Command{Use: "show NAME", Short: "Show a node, its health and its containers", Example: "  weft node show a", Args: cobra.ExactArgs(1)}
+	cmd := &cobra.Command{
+		Use:     "show NAME",
+		Short:   "Show a node's health, capacity and containers",
+		Example: "  weft node show a",
+		Args:    cobra.ExactArgs(1),
+	}
 	format := cli.FormatFlag(cmd)
 	cmd.RunE = onNode(cluster, func(ctx context.Context, c *client.Client, name ids.Node) error {
 		n, err := c.Node(ctx, name)

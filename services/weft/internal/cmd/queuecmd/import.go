@@ -13,9 +13,9 @@ import (
 func queueImportCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "import XML",
-		Short: "Turn YARN's capacity-scheduler.xml or fair-scheduler.xml into a queue file; needs no cluster",
-		Long: `Import prints a queue file. On standard error it lists each setting that it left out or carried over only
-approximately, with its line and the reason. It reads no other file, so it follows no xi:include.`,
+		Short: "Convert YARN's scheduler configuration to a queue file",
+		Long: `Convert YARN's capacity-scheduler.xml or fair-scheduler.xml, and print the queue file. Settings that are dropped or
+approximated are listed on standard error. It needs no cluster, and does not follow xi:include.`,
 		Example: "  weft queue import capacity-scheduler.xml > queues.yaml",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {

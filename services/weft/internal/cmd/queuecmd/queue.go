@@ -22,17 +22,17 @@ import (
 func Command(cluster cli.Cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "queue",
-		Short: "Report on the queues that share the cluster, and change them",
-		Long: `Queues share the cluster among applications. One file describes them all:
+		Short: "List and change the queues that share the cluster",
+		Long: `Queues divide the cluster among teams. One file describes them all:
 
   queues:
     - name: prod
       weight: 3
-      min: 40%                  # guaranteed; or {memory: 64G, vcores: 16}
+      min: 40%    # guaranteed; or {memory: 64G, vcores: 16}
       max: 90%
       queues: [{name: etl, policy: fifo}, {name: adhoc}]
     - {name: default}`,
-		Example: "  weft queue check queues.yaml\n  weft queue apply queues.yaml\n  weft queue list",
+		Example: "  weft queue apply queues.yaml",
 	}
 	cmd.AddCommand(queueListCommand(cluster), queueCheckCommand(), queueApplyCommand(cluster), queueImportCommand())
 	return cmd
@@ -40,15 +40,13 @@ func Command(cluster cli.Cluster) *cobra.Command {
 
 func queueListCommand(cluster cli.Cluster) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "list",
-		Short: "List the queues, with their limits and what they use",
-		Long: `With --users, SHARE is the part of its queue that a user gets if all the queue's users want more. USE is the largest
-part of any one of the partition's resources that they have now. PAST USE is the same averaged over time, where half_life is set.`,
-		Example: "  weft queue list\n  weft queue list --users\n  weft queue list --partition gpu --json",
+		Use:     "list",
+		Short:   "List queues, with their limits and use",
+		Example: "  weft queue list --users",
 		Args:    cobra.NoArgs,
 	}
-	partition := cmd.Flags().String("partition", "", "give sizes in the partition with this `name` (default: that of nodes with none)")
-	users := cmd.Flags().Bool("users", false, "list each queue's users, with their share, use now and past use")
+	partition := cmd.Flags().String("partition", "", "report on `PARTITION` instead of the default one")
+	users := cmd.Flags().Bool("users", false, "list each queue's users: SHARE is their part of the queue when all want more, USE their largest part of any resource now, and PAST USE its average, if half_life is set")
 	format := cli.FormatFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return cluster.Use(cmd.Context(), func(ctx context.Context, c *client.Client) error {
@@ -110,7 +108,7 @@ func oneQueueFile(_ *cobra.Command, args []string) error {
 func queueCheckCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "check FILE",
-		Short:   "Check a queue file, and list its queues; needs no cluster",
+		Short:   "Check a queue file and list its queues, without a cluster",
 		Example: "  weft queue check queues.yaml",
 		Args:    oneQueueFile,
 	}
@@ -134,9 +132,9 @@ func queueCheckCommand() *cobra.Command {
 func queueApplyCommand(cluster cli.Cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "apply FILE",
-		Short: "Replace the cluster's queues with those of a file, and list them",
-		Long: `Apply replaces all of the queues, or changes nothing. A queue that the file leaves out takes no new
-applications, and goes when its last has ended. Only admins may apply.`,
+		Short: "Replace the cluster's queues with those in a file (admins only)",
+		Long: `Replace all the cluster's queues with those in FILE, or change nothing on an error. A queue that is left out takes
+no new applications, and disappears once it is empty. Admins only.`,
 		Example: "  weft queue apply queues.yaml",
 		Args:    oneQueueFile,
 	}

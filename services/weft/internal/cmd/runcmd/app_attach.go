@@ -15,11 +15,10 @@ import (
 // AttachCommand returns `weft app attach`.
 func AttachCommand(cluster cli.Cluster) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "attach ID",
-		Short: "Show the progress and output of a weft run, from its start",
-		Long: `Print what weft run would have: the output of the tasks that have ended, that of the rest as they end, and
-the summary. It fails if a task does. Ctrl-C leaves the application running.`,
-		Example: `  weft app attach "$(weft run --detach -n 100 -- hostname)"`,
+		Use:     "attach ID",
+		Short:   "Follow a batch's progress and output",
+		Long:    "Print a batch's output from its start, follow it to the end, and exit as weft run would. Ctrl-C leaves it running.",
+		Example: "  weft app attach 7",
 	}
 	label := cmd.Flags().Bool("label", false, labelUsage)
 	cluster.UseApp(cmd, func(ctx context.Context, c *client.Client, id ids.App) error {

@@ -19,13 +19,13 @@ import (
 func FetchCommand(cluster cli.Cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "fetch ID DIR",
-		Short: "Get the files that weft run --output kept, in a folder for each task",
-		Long: `Put the results of each task that has had its last try in DIR/INDEX. It can be run again as more tasks end.
-If DIR has a placeholder, such as {sample} for a column, it is itself each task's folder.
-A file that is there already, and differs, is left as it is and makes the command fail.`,
-		Example: "  weft app fetch " + cli.ExampleApp + " results\n  weft app fetch --latest 7 'out/{sample}'",
+		Short: "Download a batch's --output files",
+		Long: `Download the --output files of each finished task into DIR/INDEX, or into DIR if it has a placeholder. Run it again
+as more tasks finish.`,
+		Example: `  weft app fetch 7 results
+  weft app fetch --latest 7 'out/{sample}'`,
 	}
-	replace := cmd.Flags().Bool("replace", false, "replace files in DIR that differ")
+	replace := cmd.Flags().Bool("replace", false, "overwrite files that differ, instead of failing")
 	latest := cmd.Flags().Bool("latest", false, latestUsage)
 	cluster.UseAppAnd(cmd, "a folder", func(dir string) error {
 		if dir == "" {

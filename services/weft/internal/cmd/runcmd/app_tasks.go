@@ -40,10 +40,10 @@ func reportTask(t client.Outcome, whyNotRun string) taskReport {
 func TasksCommand(cluster cli.Cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "tasks ID",
-		Short:   "List the tasks of a weft run, each with its latest try",
-		Example: "  weft app tasks --failed " + cli.ExampleApp,
+		Short:   "List a batch's tasks, with the state of each",
+		Example: "  weft app tasks --failed 7",
 	}
-	failed := cmd.Flags().Bool("failed", false, "list only those that failed or were cut short, which weft run --rerun-failed runs")
+	failed := cmd.Flags().Bool("failed", false, "list only the tasks that weft run --rerun-failed would run")
 	latest := cmd.Flags().Bool("latest", false, latestUsage)
 	format := cli.FormatFlag(cmd)
 	cluster.UseApp(cmd, func(ctx context.Context, c *client.Client, id ids.App) error {

@@ -23,8 +23,8 @@ import (
 var (
 	// shellFlags are those of weft run that weft shell has too.
 	shellFlags = []string{
-		"name", "memory", "vcores", "resource", "queue", "priority", "partition", "constraint", "wait", "timeout",
-		"image", "file", "archive", "cwd", "env", "env-all", "port",
+		"memory", "vcores", "resource", "timeout", "file", "archive", "cwd", "env", "env-all", "image", "port",
+		"queue", "priority", "partition", "constraint", "wait", "name",
 	}
 
 	// defaultShell is bash where there is one. The submitter's own may not be on the node, or in the image.
@@ -38,11 +38,10 @@ var (
 func ShellCommand(cluster cli.Cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "shell [flags] [-- CMD ARG...]",
-		Short: "Get a terminal in a new container",
-		Long: `Wait for room, and run CMD there on this terminal: by default bash, or sh if there is none. It exits as CMD does.
+		Short: "Open an interactive shell on the cluster",
+		Long: `Start a container and run CMD in it on your terminal, by default bash or sh. The exit status is that of CMD.
 
-The container ends with CMD, when this command is stopped, or 2 minutes after its node last heard from it.
-If standard input or output is not a terminal, CMD gets pipes.`,
+The container ends when CMD exits, when this command is stopped, or after 2 minutes without contact.`,
 		Example: "  weft shell\n  weft shell --memory 16G --resource gpu=1 --timeout 2h -- python3",
 	}
 	flags, all := runFlags{}, new(cobra.Command)

@@ -11,7 +11,7 @@ import (
 	"github.com/weftrm/weft/shared/ids"
 )
 
-const latestUsage = "take the batch together with its reruns, and each task from the last that has it"
+const latestUsage = "include the batch's reruns, taking each task from its newest run"
 
 // taskList is a batch, and how its tasks stand.
 type taskList struct {

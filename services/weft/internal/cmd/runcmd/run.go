@@ -31,22 +31,25 @@ import (
 func Command(cluster cli.Cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- CMD ARG...",
-		Short: "Run a command as many tasks",
-		Long: `Run CMD as N tasks, or once for each line of a file. No shell sees the arguments.
+		Short: "Run a command once, N times, or for each line of a list",
+		Long: `Run CMD on the cluster once, N times, or for each line of a list. Each copy is a task, and the tasks together are one
+application. The exit status is 1 if any task fails.
 
-Each task's output is printed in one piece when it ends, and the run fails if a task does.
-On a cluster a task gets an empty folder and a clean environment, with its number in WEFT_TASK_INDEX.
-Ctrl-C kills the application. A hang-up leaves it running, for weft app attach.
+A task starts in an empty folder with a clean environment, and its index (from 0) in WEFT_TASK_INDEX. CMD is not
+passed through a shell. Each task's output is printed when it ends. Ctrl-C kills the application; closing the
+terminal does not.
 
-In CMD, --env, --cwd, --output and --output-dir, {#} is the task's number and {} its line. With --colsep, {1}, {2} and so on are
-its columns, and with --header so is {name}. A shell's ${name} is left alone, and {{name}} stands for {name} itself.`,
+Placeholders work in CMD, --env, --cwd, --output and --output-dir:
+
+  {}           the task's line; without a placeholder, it is added as the last argument
+  {#}          the task's index
+  {1}, {name}  a column, with --colsep; write {{name}} for literal braces`,
 		Example: `  weft run -n 100 -- sh -c 'echo task $WEFT_TASK_INDEX on $WEFT_NODE'
   ls *.wav | weft run --local --each - -- flac {}
-  find . -type f -print0 | weft run --each - --null --file {} --output '{}.gz' -- gzip {}
-  weft run --each seeds.txt --file simulate --memory 4G --retries 2 -- ./simulate --seed {}
-  weft run --each sweep.csv --colsep , --header --file train --output '*.json' -- ./train --rate {rate}
-  weft run --detach --after-each 7 --input-from 7 --output '*.vcf' -- call in/{sample}.bam
-  weft run --rerun-failed ` + cli.ExampleApp + ` --memory 8G`,
+  find . -type f | weft run --each - --file {} --output '{}.gz' -- gzip {}
+  weft run --each sweep.csv --colsep , --header --file train -- ./train --rate {rate}
+  weft run --after-each 7 --input-from 7 --file call -- ./call in/{sample}.bam
+  weft run --rerun-failed 7 --memory 8G`,
 	}
 	var flags runFlags
 	flags.declare(cmd)

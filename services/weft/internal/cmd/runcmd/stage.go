@@ -29,8 +29,8 @@ type stageFlags struct {
 
 func (s *stageFlags) declare(cmd *cobra.Command) {
 	s.after.Declare(cmd)
-	cmd.Flags().Var(&s.after.Each, "after-each", "start task N when task N of the batch `ID` has succeeded; with no -n or --each, take its list and columns too; may be repeated")
-	cmd.Flags().Var(&s.inputFrom, "input-from", "put the results of the batch `ID` in each task's folder: with --after-each its own task's in in/, and otherwise all in in/INDEX/; implies --after")
+	cmd.Flags().Var(&s.after.Each, "after-each", "start task N once task N of batch `ID` has succeeded; without -n or --each, reuse that batch's list (repeatable)")
+	cmd.Flags().Var(&s.inputFrom, "input-from", "copy the --output files of batch `ID` into in/INDEX/, or with --after-each only the matching task's into in/; implies --after (repeatable)")
 }
 
 // stageFlag returns the first flag of a pipeline that was given, if any.

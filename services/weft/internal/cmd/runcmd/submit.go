@@ -27,17 +27,18 @@ func SubmitCommand(cluster cli.Cluster) *cobra.Command {
 	var after cli.After
 	cmd := &cobra.Command{
 		Use:   "submit [--unmanaged] FILE [-- CMD ARG...]",
-		Short: "Submit an application that has a master of its own",
-		Long: `Submit the application that FILE describes, and print its id.
+		Short: "Submit an application with your own master program",
+		Long: `Submit the application that FILE describes, and print its id. Its master is a program of yours that asks the cluster
+for containers. For plain commands, use weft run.
 
-  name: wordcount               # also: queue, priority, tags, max_attempts, keep_containers,
-                                #   pack, failure_window, max_lifetime, start_deadline, begin, after, after_any
+  name: wordcount
   master:
-    command: [./wordcount, --top, "10"]   # also: env, partition
-    files: [wordcount]                    # relative to this file, or a file:// or hdfs:// URL; also: archives
+    command: [./wordcount, --top, "10"]
+    files: [wordcount]    # relative to FILE, or file:// or hdfs:// URLs
     resources: {memory: 256M, vcores: 0.5}
 
-With --unmanaged, CMD runs here as the master, and the command ends when the application does.`,
+FILE also takes queue, priority, tags, max_attempts, keep_containers, pack, failure_window, max_lifetime,
+start_deadline, begin, after and after_any. The master also takes env, partition and archives.`,
 		Example: "  weft submit wordcount.yaml\n  weft submit --unmanaged wordcount.yaml -- go run ./master",
 		Args: func(_ *cobra.Command, args []string) error {
 			switch {
@@ -51,8 +52,8 @@ With --unmanaged, CMD runs here as the master, and the command ends when the app
 			return nil
 		},
 	}
-	cmd.Flags().BoolVar(&unmanaged, "unmanaged", false, "run CMD here as the master")
-	cmd.Flags().Var((*cli.FutureFlag)(&begin), "begin", "start no sooner than this `time`, in place of that in FILE: "+cli.FutureForms)
+	cmd.Flags().BoolVar(&unmanaged, "unmanaged", false, "run CMD on this machine as the master, and wait for the application to end")
+	cmd.Flags().Var((*cli.FutureFlag)(&begin), "begin", "do not start before `TIME`, overriding FILE: "+cli.FutureForms)
 	after.Declare(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		file, err := appfile.Load(args[0], unmanaged)

@@ -27,24 +27,22 @@ func DevCommand(configPath *string) *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "dev",
-		Short: "Run a whole cluster in one process",
-		Long: `Dev runs NATS, every service and some nodes in one process, on loopback, until Ctrl-C or SIGTERM.
-It writes client.yaml in its folder once the cluster takes work. Started again on the same folder,
-it goes on where it was.`,
+		Short: "Start a whole cluster on this machine, to try Weft",
+		Long: `Run a whole cluster in one process, on loopback, until Ctrl-C. Other commands find it by themselves, or with
+--config DIR/client.yaml. Started again, it continues where it stopped.`,
 		Example: `  weft dev
-  weft dev --dir /tmp/cluster --nodes 3 --memory 4G --vcores 2
-  weft dev --yarn`,
+  weft dev --dir /tmp/cluster --nodes 3 --memory 4G --vcores 2`,
 		Args: cobra.NoArgs,
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&options.Dir, "dir", "", "the `folder` to keep the cluster in (default: the one where other commands look)")
-	flags.IntVar(&options.Nodes, "nodes", 1, "the `number` of nodes")
-	flags.StringVar(&memory, "memory", "", "the `size` of each node's memory (default: a share of the machine's)")
-	flags.StringVar(&vcores, "vcores", "", "the `number` of each node's cores (default: a share of the machine's, and 0.5 for masters)")
-	flags.StringVar(&queues, "queues", "", "apply the queue `file` (default: keep the queues that the cluster has)")
-	flags.Uint16Var(&port, "port", 0, "the `port` of NATS; 0 is a free one, the same as last time if possible")
-	flags.StringVar(&http, "http", "", "the `HOST:PORT` of the web pages, or off (default: 127.0.0.1:8088, or any port if that is taken)")
-	flags.BoolVar(&options.Yarn, "yarn", false, "run the Hadoop gateway, through which anybody on this machine can act as you, and write hadoop-conf/")
+	flags.StringVar(&options.Dir, "dir", "", "keep the cluster in `DIR` (default: where other commands look)")
+	flags.IntVar(&options.Nodes, "nodes", 1, "run `N` nodes")
+	flags.StringVar(&memory, "memory", "", "give each node `SIZE` of memory (default: a share of the machine's)")
+	flags.StringVar(&vcores, "vcores", "", "give each node `N` cores (default: a share of the machine's, plus 0.5 for masters)")
+	flags.StringVar(&queues, "queues", "", "apply the queue `FILE` (default: keep the current queues)")
+	flags.Uint16Var(&port, "port", 0, "`PORT` of NATS; 0 picks a free one, the same as last time if possible")
+	flags.StringVar(&http, "http", "", "serve the web pages at `HOST:PORT`, or off (default: 127.0.0.1:8088, or any free port)")
+	flags.BoolVar(&options.Yarn, "yarn", false, "run the Hadoop gateway, and write DIR/hadoop-conf; anyone on this machine can then act as you")
 	settings := config.Settings()
 	hdfsSetting := settings[slices.IndexFunc(settings, func(s config.Setting) bool { return s.Key == "yarn.hdfs" })]
 	flags.StringVar(&hdfs, hdfsSetting.Flag, "", hdfsSetting.Help)

@@ -15,10 +15,10 @@ const natsMonitorPort = 4280
 
 func serveNATSCommand(configPath *string) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "nats --config D/nats/nats.conf",
-		Short: "Store the cluster's data, and carry its messages",
-		Long: `Run a NATS server, from a file that weft init made and that a stock nats-server also reads. Its data is
-kept in that file's folder, wherever that now is. It refuses to listen beyond loopback without TLS.`,
+		Use:   "nats --config DIR/nats/nats.conf",
+		Short: "Run a NATS server, which stores the cluster's data and carries its messages",
+		Long: `Run a NATS server, which stores the cluster's data, beside nats.conf, and carries its messages. A stock nats-server
+can use the same file. Beyond loopback it requires TLS.`,
 		Example: "  weft serve nats --config /srv/weft/nats/nats.conf",
 		Args:    cobra.NoArgs,
 	}

@@ -22,27 +22,27 @@ var served = map[auth.Service]struct {
 	summary string
 	port    int
 }{
-	auth.Scheduler:       {"Decide what runs where", 4281},
-	auth.ResourceTracker: {"Watch the nodes, and tell them what to run", 4282},
-	auth.AppMaster:       {"Serve the masters of applications", 4283},
-	auth.HistoryWriter:   {"Write and serve the history", 4284},
-	auth.ClientAPI:       {"Serve users, and store their files and output", 4285},
+	auth.Scheduler:       {"Run the scheduler, which decides what runs where", 4281},
+	auth.ResourceTracker: {"Track the nodes, and tell them what to run", 4282},
+	auth.AppMaster:       {"Serve applications' masters, and manage batches", 4283},
+	auth.HistoryWriter:   {"Record history, and answer queries about it", 4284},
+	auth.ClientAPI:       {"Serve users' requests, and store their files and output", 4285},
 	auth.NodeManager:     {"Run containers on this machine", 4286},
 	auth.Web:             {"Serve the web pages and the HTTP API", 4287},
-	auth.Yarn:            {"Serve Spark and other clients of Hadoop YARN", 4288},
+	auth.Yarn:            {"Run the gateway for Spark and other Hadoop YARN clients", 4288},
 }
 
 // Command returns `weft serve`.
 func Command(configPath *string) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "serve NAME --config D/cluster.yaml",
+		Use:   "serve NAME --config DIR/cluster.yaml",
 		Short: "Run one service of a cluster",
-		Long: `Serve runs one service of a cluster that weft init made. It waits for NATS, outlasts it, logs to
-standard error, and stops cleanly on SIGTERM or Ctrl-C.`,
+		Long: `Run one service of a cluster that weft init created. It waits for NATS, survives NATS restarts, logs to standard
+error, and stops cleanly on SIGTERM or Ctrl-C.`,
 		Example: "  weft serve scheduler --config /srv/weft/cluster.yaml",
 	}
 	// It hides the flag of the same name, whose defaults are for clients.
-	cmd.PersistentFlags().StringVar(configPath, "config", "", "the `file` of its configuration")
+	cmd.PersistentFlags().StringVar(configPath, "config", "", "read the settings from `FILE`")
 	names := []string{"nats"}
 	cmd.AddCommand(serveNATSCommand(configPath))
 	for _, service := range dev.Services() {
@@ -57,12 +57,12 @@ standard error, and stops cleanly on SIGTERM or Ctrl-C.`,
 
 func serviceCommand(service host.Service, configPath *string) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   fmt.Sprintf("%s --config D/cluster.yaml", service.Name),
+		Use:   fmt.Sprintf("%s --config DIR/cluster.yaml", service.Name),
 		Short: served[service.Name].summary,
 		Long: served[service.Name].summary + `.
 
-A flag comes before its variable, and that before its key in the file. The file is the one of --config,
-or else of $` + serveConfigVariable + `. Without one, flags and variables must say all.`,
+A flag overrides its environment variable, which overrides the file. The file is that of --config or
+$` + serveConfigVariable + `, and is optional if flags and variables give every setting.`,
 		Example: fmt.Sprintf("  weft serve %s --config /srv/weft/cluster.yaml", service.Name),
 		Args:    cobra.NoArgs,
 	}

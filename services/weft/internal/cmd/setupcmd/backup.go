@@ -18,16 +18,14 @@ import (
 func BackupCommand(configPath *string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "backup FILE",
-		Short: "Write a whole cluster to one file",
-		Long: `Backup writes a cluster's keys, configuration, applications, history, files and logs to FILE, as they
-were at one instant. The cluster may be running. FILE appears whole or not at all, and only you can read it.
-Whoever has it can act as anyone in the cluster.`,
-		Example: `  weft backup weft.backup
-  weft backup /backups/monday --dir /var/lib/weft`,
-		Args: cobra.ExactArgs(1),
+		Short: "Back up a whole cluster to one file",
+		Long: `Write a consistent copy of a cluster's keys, configuration, applications, history, files and logs to FILE. The
+cluster may be running. Keep FILE secret: anyone who has it can act as any user.`,
+		Example: "  weft backup /backups/monday --dir /var/lib/weft",
+		Args:    cobra.ExactArgs(1),
 	}
 	folder, format := folderFlag(cmd, configPath), cli.FormatFlag(cmd)
-	noKeys := cmd.Flags().Bool("no-keys", false, "leave out the folder, with its keys and configuration")
+	noKeys := cmd.Flags().Bool("no-keys", false, "leave out the keys and configuration")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		dir, err := folder()
 		switch {

@@ -31,35 +31,40 @@ type initFlags struct {
 // InitCommand returns `weft init`.
 func InitCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "init --dir D",
-		Short: "Make the keys and files of a cluster whose services run apart",
-		Long: `Init makes a cluster in a folder: its keys, the configuration of NATS and of the services, and one
-file for each user and each node. It starts nothing, and prints the commands that do.
+		Use:   "init --dir DIR",
+		Short: "Create the keys and configuration of a new cluster",
+		Long: `Create a cluster's folder, with its keys, its configuration, and a file for each user and node. Nothing is started:
+init prints the commands to run next.
 
-Any address that is not loopback turns TLS on. The cluster makes its own certificates unless it is
-given yours. Several servers also listen for each other, 2000 above their ports.`,
+Any address other than loopback turns on TLS, with generated certificates unless you give your own. Several NATS
+servers also connect to each other, on their port plus 2000.`,
 		Example: `  weft init --dir /srv/weft --nodes a,b --users ann,bo
-  weft init --dir /srv/weft --servers n0.example:4222,n1.example:4222,n2.example:4222
-  weft init --dir /srv/weft --servers n0.example --yarn --yarn-host n0.example --yarn-networks 10.1.0.0/16 --yarn-users etl`,
+  weft init --dir /srv/weft --servers n0.example:4222,n1.example:4222,n2.example:4222`,
 		Args: cobra.NoArgs,
 	}
 	var f initFlags
 	flags := cmd.Flags()
-	flags.StringVar(&f.dir, "dir", "", "the `folder` to make the cluster in")
-	flags.BoolVar(&f.ifMissing, "if-missing", false, "succeed, and change nothing, if the folder holds a cluster")
-	flags.Uint16Var(&f.port, "port", clusterdir.DefaultPort, "the `port` of one NATS server on loopback")
-	flags.StringSliceVar(&f.servers, "servers", nil, "one, three or five NATS servers, each as `HOST:PORT`")
-	flags.StringSliceVar(&f.public, "public", nil, "where users reach each server, as `HOST:PORT` (default: as --servers)")
-	flags.StringVar(&f.listen, "listen", "", "the IP `address` that the servers bind, such as 0.0.0.0 (default: each one's host)")
+	flags.SortFlags = false
+	flags.StringVar(&f.dir, "dir", "", "create the cluster in `DIR`")
+	flags.BoolVar(&f.ifMissing, "if-missing", false, "do nothing, and succeed, if DIR already has a cluster")
+	flags.StringVar(&f.admin, "admin", "", "`NAME` of the first admin (default: yours)")
+	flags.StringSliceVar(&f.users, "users", nil, "`NAMES` of other users, separated by commas")
+	flags.StringSliceVar(&f.nodes, "nodes", nil, "`NAMES` of the nodes (default: this machine's)")
+	cli.TitleFlags(flags, "Cluster")
+
+	flags.StringSliceVar(&f.servers, "servers", nil, "`HOST:PORT` of each of 1, 3 or 5 NATS servers")
+	flags.Uint16Var(&f.port, "port", clusterdir.DefaultPort, "without --servers, the `PORT` of one server on loopback")
+	flags.StringSliceVar(&f.public, "public", nil, "`HOST:PORT` at which users reach each server (default: --servers)")
+	flags.StringVar(&f.listen, "listen", "", "IP `ADDRESS` that the servers bind, such as 0.0.0.0 (default: each one's host)")
+	flags.StringSliceVar(&f.web, "web-hosts", nil, "serve the web pages on the first of `HOSTS`, with a certificate for all; turns on TLS")
 	flags.BoolVar(&f.tls, "tls", false, "use TLS even on loopback")
-	flags.StringArrayVar(&f.certs, "tls-cert", nil, "the `file` of your own certificate; once for all servers, or once for each")
-	flags.StringArrayVar(&f.keys, "tls-key", nil, "the `file` of its key")
-	flags.StringVar(&f.ca, "tls-ca", "", "the `file` of the authority that signed it")
-	flags.StringSliceVar(&f.web, "web-hosts", nil, "make web a certificate for these `hosts`, and have it listen on the first; it turns TLS on")
-	flags.StringVar(&f.admin, "admin", "", "the `name` of the first admin (default: yours)")
-	flags.StringSliceVar(&f.nodes, "nodes", nil, "the `names` of the nodes (default: this machine's)")
-	flags.StringSliceVar(&f.users, "users", nil, "the `names` of further users")
+	flags.StringArrayVar(&f.certs, "tls-cert", nil, "`FILE` with your own certificate; give one for all servers, or one for each")
+	flags.StringArrayVar(&f.keys, "tls-key", nil, "`FILE` with the key of each --tls-cert")
+	flags.StringVar(&f.ca, "tls-ca", "", "`FILE` with the authority that signed --tls-cert")
+	cli.TitleFlags(flags, "Network and TLS")
+
 	addYarnFlags(cmd, &f.yarn)
+	cli.TitleFlags(flags, "Hadoop gateway")
 	cmd.MarkFlagsMutuallyExclusive("port", "servers")
 	cmd.MarkFlagsMutuallyExclusive("web-hosts", "tls-cert")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key", "tls-ca")

@@ -18,7 +18,7 @@ var initYarnKeys = []string{
 }
 
 func addYarnFlags(cmd *cobra.Command, on *bool) {
-	cmd.Flags().BoolVar(on, "yarn", false, "set up the Hadoop gateway, on loopback and for every user unless --yarn-... flags say otherwise")
+	cmd.Flags().BoolVar(on, "yarn", false, "set up the gateway for Spark and MapReduce; by default on loopback, for every user")
 	for _, s := range config.Settings() {
 		if slices.Contains(initYarnKeys, s.Key) {
 			cmd.Flags().String(s.Flag, "", s.Help)

@@ -18,22 +18,18 @@ import (
 func RestoreCommand(configPath *string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "restore FILE",
-		Short: "Bring a cluster back from a backup",
-		Long: `Restore makes the folder that FILE holds, and fills the cluster's stores, which must be empty. A folder that
-already has a cluster keeps its own keys. With one NATS server, that need not be running. With several, restore
-waits until they are. Stop every service but the node managers first.
+		Short: "Restore a cluster from a backup",
+		Long: `Recreate a cluster's folder and data from FILE. First stop every service but the node managers. The cluster must
+have no data yet, and an existing folder keeps its keys. Several NATS servers must be running; a single one need not
+be. An interrupted restore can be run again.
 
-Containers that were live at the backup count as lost, and their applications go on with a new attempt.
-A restore that is cut short can be run again.
-
-A new folder cannot know who was revoked after the backup. So only its own client.yaml works at once. All other users, nodes
-and auditors are refused until you run weft creds confirm.`,
-		Example: `  weft restore weft.backup
-  weft restore /backups/monday --dir /var/lib/weft`,
-		Args: cobra.ExactArgs(1),
+Containers that were running at the backup count as lost, and their applications start a new attempt. With a new
+folder, other users and nodes are locked out until you run weft creds confirm.`,
+		Example: "  weft restore /backups/monday --dir /var/lib/weft",
+		Args:    cobra.ExactArgs(1),
 	}
 	folder, format := folderFlag(cmd, configPath), cli.FormatFlag(cmd)
-	keysOnly := cmd.Flags().Bool("keys-only", false, "make only the folder, so that NATS can be started from it")
+	keysOnly := cmd.Flags().Bool("keys-only", false, "restore only the folder, so that you can start the NATS servers from it")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		dir, err := folder()
 		if err != nil {

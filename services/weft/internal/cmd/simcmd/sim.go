@@ -21,10 +21,9 @@ const simGCPercent = 200
 func Command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "sim FILE [--trace FILE]",
-		Short: "Run a scenario on the real scheduler, with a virtual clock and no cluster",
-		Long: `Run a scenario on the real scheduler, with a virtual clock and no cluster.
-
-It runs until nothing more can happen, or until --until, and prints the state then. A scenario file:
+		Short: "Simulate a workload on the real scheduler, without a cluster",
+		Long: `Run a scenario on the real scheduler with a virtual clock, and report the outcome. It needs no cluster. A scenario
+looks like this:
 
   nodes:
     - {name: n, count: 4, resources: {memory: 8G, vcores: 8}}
@@ -33,21 +32,20 @@ It runs until nothing more can happen, or until --until, and prints the state th
     - {name: a, queue: prod, tasks: [{count: 100, duration: 30s}]}
     - {name: b, queue: dev, tasks: [{count: 100, duration: 30s}]}
   events:
-    - {at: 40s, lose_node: n0}
-
-With --trace it also replays the jobs of a SWIM, YARN SLS or Standard Workload Format file on those nodes.`,
-		Example: "  weft sim scenario.yaml --until 45s --json\n  weft sim scenario.yaml --html run.html\n  weft sim cluster.yaml --trace day.swf.gz --queues weights.yaml --load 90%",
-		Args:    cobra.MaximumNArgs(1),
+    - {at: 40s, lose_node: n0}`,
+		Example: `  weft sim scenario.yaml --until 45s --html run.html
+  weft sim cluster.yaml --trace day.swf.gz --load 90%`,
+		Args: cobra.MaximumNArgs(1),
 	}
 	var options sim.Options
 	format, input := cli.FormatFlag(cmd), simInputFlags(cmd)
-	cmd.Flags().Func("until", "stop at this `time`, such as 90s, after all that is due then", func(text string) error {
+	cmd.Flags().Func("until", "stop at the simulated `TIME`, such as 90s (default: when nothing more can happen)", func(text string) error {
 		until, err := scenario.ParseTime(text)
 		options.Until = &until
 		return err
 	})
-	cmd.Flags().BoolVar(&options.Check, "check", false, "check the scheduler's invariants after every step, which is slow")
-	html := cmd.Flags().String("html", "", "also draw the run, as one web page in this `file`")
+	cmd.Flags().BoolVar(&options.Check, "check", false, "verify the scheduler's invariants after every step (slow)")
+	html := cmd.Flags().String("html", "", "also write charts of the run to the web page `FILE`")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		if read := append([]string{input.queues, input.nodes, input.trace}, args...); isOneOf(*html, read) {
 			return cli.Usagef("--html would replace %s, which the simulation reads; give the page a name of its own", *html)

@@ -28,26 +28,26 @@ type simInput struct {
 func simInputFlags(cmd *cobra.Command) *simInput {
 	in := &simInput{cmd: cmd, Options: trace.Options{Model: trace.DefaultModel}}
 	flags := cmd.Flags()
-	flags.StringVar(&in.queues, "queues", "", "use this queue `file` in place of the scenario's queues")
-	flags.StringVar(&in.nodes, "nodes", "", "add the nodes of this SLS topology `file`; the scenario may then be left out")
-	flags.StringVar(&in.trace, "trace", "", "add the jobs of this `file`, gzipped or not")
-	flags.Func("format", "the trace's `format`: swim, sls or swf (default: by its name, .tsv, .json or .swf)", func(text string) error {
+	flags.StringVar(&in.queues, "queues", "", "use the queue `FILE` instead of the scenario's queues")
+	flags.StringVar(&in.nodes, "nodes", "", "add the nodes of the YARN SLS topology `FILE`; with --trace, no scenario is needed")
+	flags.StringVar(&in.trace, "trace", "", "replay the jobs in `FILE`: a SWIM, YARN SLS or Standard Workload Format trace, optionally gzipped")
+	flags.Func("format", "the trace's `FORMAT`: swim, sls or swf (default: from .tsv, .json or .swf)", func(text string) error {
 		in.Format = trace.Format(strings.ToLower(text))
 		if !slices.Contains([]trace.Format{trace.SWIM, trace.SLS, trace.SWF}, in.Format) {
 			return errors.New("it is not swim, sls or swf")
 		}
 		return nil
 	})
-	flags.Func("load", "scale the trace's arrivals so that they offer this `share` of the cluster, such as 90%", in.setLoad)
-	flags.Func("block", "SWIM: the input of one map, as a `size` (default 128M)", func(text string) (err error) {
+	flags.Func("load", "scale the trace's arrival times to demand this `SHARE` of the cluster, such as 90%", in.setLoad)
+	flags.Func("block", "SWIM: input `SIZE` of one map task (default 128M)", func(text string) (err error) {
 		if in.Model.Block, err = resource.ParseMemory(text); err == nil && in.Model.Block == 0 {
 			return errors.New("it cannot be 0")
 		}
 		return err
 	})
-	flags.Func("task-time", "SWIM: how long tasks take, as one time or a `range` (default 10s..30s)", in.setTaskTime)
-	flags.IntVar(&in.Model.Users, "users", in.Model.Users, "SWIM: give the jobs in turn to this `number` of users, u0, u1 and so on")
-	flags.Uint64Var(&in.Model.Seed, "seed", in.Model.Seed, "SWIM: the `number` that decides task lengths and where blocks are")
+	flags.Func("task-time", "SWIM: `DURATION` of tasks, or a range (default 10s..30s)", in.setTaskTime)
+	flags.IntVar(&in.Model.Users, "users", in.Model.Users, "SWIM: spread the jobs over `N` users, named u0, u1 and so on")
+	flags.Uint64Var(&in.Model.Seed, "seed", in.Model.Seed, "SWIM: random `SEED` for task durations and block locations")
 	return in
 }
 

@@ -17,14 +17,16 @@ import (
 // Command returns `weft slurm`.
 func Command() *cobra.Command {
 	const example = "  weft slurm install ~/.local/bin"
-	cmd := &cobra.Command{Use: "slurm", Short: "Use the cluster with Slurm's commands", Example: example}
+	cmd := &cobra.Command{
+		Use:     "slurm",
+		Short:   "Use the cluster through sbatch, srun and Slurm's other commands",
+		Example: example,
+	}
 	cmd.AddCommand(&cobra.Command{
 		Use:   "install DIR",
-		Short: "Put sbatch, srun, squeue, scancel, sacct, sinfo and scontrol in a folder",
-		Long: `Put Slurm's commands in DIR, as links to this weft program, and print their paths. DIR is made if it is missing.
-If DIR has another program by one of those names, nothing is changed.
-
-The commands find the cluster through $WEFT_CONFIG, or else use the one that weft dev writes.`,
+		Short: "Install sbatch, srun, squeue, scancel, sacct, sinfo and scontrol",
+		Long: `Create sbatch, srun, squeue, scancel, sacct, sinfo and scontrol in DIR, as links to weft. Nothing changes if DIR has
+another program with one of those names. They use the cluster of $WEFT_CONFIG, or of weft dev.`,
 		Example: example,
 		Args:    cobra.ExactArgs(1),
 		RunE:    func(_ *cobra.Command, args []string) error { return install(args[0]) },

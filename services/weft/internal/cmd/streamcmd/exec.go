@@ -15,11 +15,11 @@ func ExecCommand(cluster cli.Cluster) *cobra.Command {
 	var where target
 	cmd := &cobra.Command{
 		Use:   "exec ID [--task N] -- CMD ARG...",
-		Short: "Run a command inside a running container of yours",
-		Long: `Run CMD inside a container, under its account and limits, in its folder and with its variables, and exit as CMD does.
-ID is the container's, or its application's if one task is running. It waits for a task that has yet to start.
+		Short: "Run a command inside one of your running tasks",
+		Long: `Run CMD inside one of your containers, with its account, limits, folder and environment. The exit status is that of
+CMD, and history records its name.
 
-CMD gets a terminal if standard input and output are both one here, and otherwise pipes. History records its name.`,
+ID is an application or a container. If the task has not started, exec waits for it.`,
 		Example: "  weft exec 7 -- bash\n  weft exec 7 --task 3 -- cat train.log > train.log",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) < 2 || cmd.ArgsLenAtDash() > 1 || cmd.ArgsLenAtDash() == 0 {

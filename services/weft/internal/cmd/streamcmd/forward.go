@@ -44,11 +44,12 @@ func ForwardCommand(cluster cli.Cluster) *cobra.Command {
 	f := &forwarder{failures: rate.Sometimes{Interval: time.Second}, waits: rate.Sometimes{Interval: limitTime}}
 	cmd := &cobra.Command{
 		Use:   "forward ID [--task N] [LOCAL:][PORT]",
-		Short: "Make a port of a container of yours a port on this machine",
-		Long: `Listen on 127.0.0.1, print that address, and pass each connection on to PORT, by default the container's WEFT_PORT.
-The container itself must be what listens there. ID is as for weft exec. It ends with the container, or on Ctrl-C.
+		Short: "Forward a local port to one of your running tasks",
+		Long: `Forward 127.0.0.1:LOCAL to PORT in one of your containers, until it ends or you press Ctrl-C. ID is an application
+or a container. The local address is printed.
 
-LOCAL is by default the same as PORT, or a free port if that is taken or this machine is a node. 0 is any free port.`,
+PORT defaults to the task's WEFT_PORT. LOCAL defaults to PORT, or to a free port if that is taken or this machine is
+a node. 0 is any free port.`,
 		Example: `  weft run --detach --port -- sh -c 'jupyter lab --no-browser --port $WEFT_PORT'
   weft forward 7 8888:
   weft forward 7 --task 2 6006`,

@@ -36,7 +36,7 @@ type target struct {
 }
 
 func (t *target) declare(cmd *cobra.Command) {
-	cmd.Flags().IntVar(&t.task, "task", 0, "the task with this `index`, if several run")
+	cmd.Flags().IntVar(&t.task, "task", 0, "use task `INDEX`, if several are running")
 }
 
 func (t *target) parse(cmd *cobra.Command, id string) (err error) {

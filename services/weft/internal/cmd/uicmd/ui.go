@@ -18,18 +18,16 @@ func Command(cluster cli.Cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "ui",
 		Short: "Print a link that signs you in to the web pages",
-		Long: `Ui prints a link that signs you in to the web pages, or the token in it, which the HTTP API takes.
-
-Whoever has either can read, kill, move and drain as you, but cannot submit. That lasts until the token
-expires or your credentials are revoked. To share a page, copy its address from the browser.`,
+		Long: `Print a link that signs you in to the web pages. Keep it secret: anyone who has it can read, kill, move and drain as
+you, though not submit, until it expires or your credentials are revoked. To share a page, copy its address from the
+browser.`,
 		Example: `  weft ui
-  curl -H "Authorization: Bearer $(weft ui --token)" http://127.0.0.1:8088/api/v1/nodes
-  weft ui --token --lifetime 90d`,
+  curl -H "Authorization: Bearer $(weft ui --token)" http://127.0.0.1:8088/api/v1/nodes`,
 		Args: cobra.NoArgs,
 	}
-	bare := cmd.Flags().Bool("token", false, "print only the bearer token")
+	bare := cmd.Flags().Bool("token", false, "print only the token, for the HTTP API")
 	lifetime := new(web.DefaultLifetime)
-	cmd.Flags().Var((*cli.DurationFlag)(lifetime), "lifetime", "the `time` for which the token lasts")
+	cmd.Flags().Var((*cli.DurationFlag)(lifetime), "lifetime", "the link expires after `DURATION`, such as 90d")
 	format := cli.FormatFlag(cmd)
 	cmd.MarkFlagsMutuallyExclusive("token", "json")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
