@@ -36,10 +36,10 @@ groups:
 
       - alert: WeftRotationUnfinished
         expr: max by (job, kind) (weft_rotations_unfinished) > 0
-        for: 1d
+        for: 4h
         labels: {severity: warning}
         annotations:
-          summary: "A rotation of {{ $labels.kind }} keys in {{ $labels.job }} has been unfinished for a day."
+          summary: "A rotation of {{ $labels.kind }} keys in {{ $labels.job }} has been unfinished for four hours."
           description: The old keys still work. `weft creds list` prints the command that finishes it. If that shows none, run `weft creds sync`.
 
   - name: weft-storage

@@ -198,13 +198,13 @@ tests:
   - name: an admin has left a drain, a window and a rotation unfinished
     interval: 1m
     input_series:
-      - {series: 'weft_drains_waiting{job="weft",cause="data"}', values: 1x1441}
-      - {series: 'weft_maintenance_nodes{job="weft",state="busy"}', values: 2x1441}
-      - {series: 'weft_rotations_unfinished{job="weft",kind="services"}', values: 1x1441}
-      - {series: 'weft_rotations_unfinished{job="weft",kind="user"}', values: 0x1441}
+      - {series: 'weft_drains_waiting{job="weft",cause="data"}', values: 1x241}
+      - {series: 'weft_maintenance_nodes{job="weft",state="busy"}', values: 2x241}
+      - {series: 'weft_rotations_unfinished{job="weft",kind="services"}', values: 1x241}
+      - {series: 'weft_rotations_unfinished{job="weft",kind="user"}', values: 0x241}
     promql_expr_test:
       - expr: *firing
-        eval_time: 1441m
+        eval_time: 241m
         exp_samples:
           - {value: 1, labels: '{alertname="WeftDrainWaitsForData",job="weft"}'}
           - {value: 1, labels: '{alertname="WeftMaintenanceOverrun",job="weft"}'}
