@@ -42,6 +42,7 @@ type Service struct {
 	listChunks       chunkCache
 	revokedSubmitted chan struct{} // a revoked user's application has been submitted
 	tables           tables
+	boards           boards
 	judgementDue     chan struct{} // see [Service.judgeInherited]
 }
 
@@ -98,6 +99,8 @@ func (s *Service) serve(ctx context.Context, edge journal.Edge) error {
 	bus.Route(server, bus.Client, "app-show", s.showApp)
 	bus.Route(server, bus.Client, "app-list", s.listApps, bus.EmptyBody)
 	bus.Route(server, bus.Client, "app-dependents", s.listDependents)
+	bus.Route(server, bus.Client, "app-pipeline", s.showPipeline)
+	bus.Route(server, bus.Client, "task-list", s.listTasks)
 	bus.Route(server, bus.Client, "app-kill", s.killApp)
 	bus.Route(server, bus.Client, "task-kill", s.killTasks)
 	bus.Route(server, bus.Client, "attempt-fail", s.failAttempt)
@@ -134,6 +137,7 @@ func (s *Service) loaded(*state.State, *journalpb.SnapshotHead) {
 	s.ended.WakeAll()
 	s.emptied.WakeAll()
 	s.tables.clear()
+	s.boards.clear()
 	s.wakeJudge()
 }
 

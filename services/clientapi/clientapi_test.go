@@ -57,6 +57,7 @@ var (
 	opsWithABody = []string{
 		"submit", "app-reserve", "app-show", "app-dependents", "app-kill", "attempt-fail", "app-move", "app-priority", "queue-apply", "file-has", "file-put",
 		"kept-list", "kept-read", "kept-history", "files-remove", "files-quota", "log-read", "node-show", "node-drain", "node-resume", "node-set",
+		"app-pipeline", "task-list",
 	}
 	opsThatMayBeEmpty = []string{"cluster-show", "app-list", "queue-config", "queue-list", "files-list", "node-list"}
 )

@@ -201,24 +201,11 @@ func (s *Service) catchUp(ctx context.Context, e *tableEntry, enough func() bool
 	return nil
 }
 
-// readRecords adds a page to a table: from history or, if that may have dropped some of it, from the batch's archive.
+// readRecords adds a page to a table.
 func (s *Service) readRecords(ctx context.Context, e *tableEntry) error {
-	records, err := s.historyPage(ctx, e.App.String()+".>", e.after)
+	records, err := s.recordsAfter(ctx, e.App, e.after)
 	if err != nil {
 		return err
-	}
-	if !slices.ContainsFunc(records, func(r *weftv1.HistoryRecord) bool { return r.GetApplicationStart() != nil }) {
-		held, err := s.historyHeld(ctx)
-		if err != nil {
-			return streams.Unavailable(err)
-		} else if held.FirstSeq > e.after+1 {
-			records, _, err = s.store.ReadArchive(ctx, e.App, e.after)
-		}
-		if errors.Is(err, apierr.NotFound) {
-			return pipeline.NotKept(e.App)
-		} else if err != nil {
-			return err
-		}
 	}
 	s.tables.look(func() {
 		for _, r := range records {
@@ -229,6 +216,24 @@ func (s *Service) readRecords(ctx context.Context, e *tableEntry) error {
 		}
 	})
 	return err
+}
+
+// recordsAfter returns a page of a batch's records: from history or, if that may have dropped some of them, from the batch's archive.
+func (s *Service) recordsAfter(ctx context.Context, id ids.App, after uint64) ([]*weftv1.HistoryRecord, error) {
+	records, err := s.historyPage(ctx, id.String()+".>", after)
+	if err != nil || slices.ContainsFunc(records, func(r *weftv1.HistoryRecord) bool { return r.GetApplicationStart() != nil }) {
+		return records, err
+	}
+	held, err := s.historyHeld(ctx)
+	if err != nil {
+		return nil, streams.Unavailable(err)
+	} else if held.FirstSeq > after+1 {
+		records, _, err = s.store.ReadArchive(ctx, id, after)
+	}
+	if errors.Is(err, apierr.NotFound) {
+		return nil, pipeline.NotKept(id)
+	}
+	return records, err
 }
 
 func (s *Service) historyPage(ctx context.Context, subject string, after uint64) ([]*weftv1.HistoryRecord, error) {

@@ -37,7 +37,7 @@ func (s *Service) handler(entrance *gate.Gate, secure *tls.Config) http.Handler 
 
 	mux := http.NewServeMux()
 	mux.Handle("/", open)
-	mux.Handle("/api/", entrance.Guard(api.Routes, api.Failure))
+	mux.Handle("/api/", entrance.Guard(api.Routes(s.config.Yarn), api.Failure))
 	mux.Handle("/ws/", entrance.Guard(yarn.Routes(s.url, s.config.Yarn), yarn.Failure))
 	compressed, ours := gzhttp.GzipHandler(mux), s.ownHosts(secure)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

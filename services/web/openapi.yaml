@@ -273,6 +273,8 @@ paths:
     get:
       operationId: showApp
       summary: One application, and what it waits for
+      parameters:
+        - {name: partial, in: query, schema: {type: boolean}, description: "If historywriter or the scheduler does not answer, reply with the rest, and not with 503."}
       responses:
         default: {$ref: "#/components/responses/Failure"}
         "200":
@@ -292,6 +294,10 @@ paths:
                     description: Null once 1,000 later applications have ended.
                   waits: {type: array, items: {$ref: "#/components/schemas/Wait"}, description: "The first 100, in the order of service."}
                   waits_omitted: {type: integer, description: How many more there are.}
+                  missing:
+                    type: array
+                    items: {type: string, enum: [historywriter, scheduler]}
+                    description: With partial, those that did not answer. Without historywriter the totals are 0, and without the scheduler there are no waits.
 
   /apps/{id}/containers:
     parameters: [{$ref: "#/components/parameters/App"}]
@@ -323,6 +329,79 @@ paths:
                   containers: {type: array, items: {$ref: "#/components/schemas/ContainerRecords"}}
                   totals: {$ref: "#/components/schemas/Totals"}
                   next_page: {type: string, description: Empty on the last.}
+
+  /apps/{id}/tasks:
+    parameters: [{$ref: "#/components/parameters/App"}]
+    get:
+      operationId: listTasks
+      summary: A page of a batch's tasks
+      description: >-
+        For a batch of up to 500,000 tasks, while its files are kept. Any user may ask, but only the batch's own user and the
+        cluster's admins see or search its command and lines. Failed tasks come first, then those that run, that will not succeed,
+        that were lost, that were retried, that wait and that succeeded, each group by index.
+      parameters:
+        - {name: state, in: query, schema: {$ref: "#/components/schemas/TaskState"}}
+        - {name: retried, in: query, schema: {type: boolean}, description: "Only tasks that failed, and were or will be tried again."}
+        - {name: lost, in: query, schema: {type: boolean}, description: Only tasks that have been lost with a node.}
+        - {name: search, in: query, schema: {type: string, maxLength: 256}, description: "Only the task with this index, and those whose line contains this, in any case."}
+        - {name: offset, in: query, schema: {type: integer, minimum: 0}, description: How many of the matching tasks to pass over.}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 100, default: 50}}
+      responses:
+        default: {$ref: "#/components/responses/Failure"}
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [tasks, matches, counts, outline, command, retries, max_running, rerunnable, behind]
+                properties:
+                  tasks: {type: array, items: {$ref: "#/components/schemas/Task"}}
+                  matches: {type: integer, description: "How many tasks match, on all pages."}
+                  counts: {$ref: "#/components/schemas/TaskCounts"}
+                  outline: {type: boolean, description: "The caller may not see the command or the lines, so they are empty."}
+                  command: {type: array, items: {type: string}, description: "Its first 4 KiB, with placeholders such as {} for a task's line."}
+                  retries: {type: integer}
+                  max_running: {type: integer, description: 0 is any number.}
+                  rerunnable: {type: boolean, description: "The caller could give it to weft run --rerun-failed, once it has ended."}
+                  behind: {type: boolean, description: "The list is not up to date: history is behind, or a long batch has not been read to its end. Ask again."}
+
+  /apps/{id}/pipeline:
+    parameters: [{$ref: "#/components/parameters/App"}]
+    get:
+      operationId: showPipeline
+      summary: An application, and those that are joined to it by dependencies and reruns
+      description: One that is in no pipeline is the only stage.
+      responses:
+        default: {$ref: "#/components/responses/Failure"}
+        "200":
+          description: The stages.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [stages, more]
+                properties:
+                  stages: {type: array, items: {$ref: "#/components/schemas/Stage"}, description: "The nearest 50, in the order of their ids."}
+                  more: {type: boolean, description: The pipeline has further stages.}
+
+  /apps/{id}/progress:
+    parameters: [{$ref: "#/components/parameters/App"}]
+    get:
+      operationId: showProgress
+      summary: What a running Hadoop master says that it has done
+      description: Web asks the Hadoop gateway, at its proxy_port. A MapReduce master gives one figure for its maps and reduces together.
+      responses:
+        default: {$ref: "#/components/responses/Failure"}
+        "200":
+          description: The progress.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [progress]
+                properties:
+                  progress: {type: number, nullable: true, description: "From 0 to 1. Null for any other application, and if the gateway does not answer."}
 
   /apps/{id}/kill:
     parameters: [{$ref: "#/components/parameters/App"}]
@@ -696,6 +775,69 @@ components:
         remedy: {type: string, description: What would help.}
         missed_opportunities: {type: integer, format: int64}
         latest_start: {type: string, format: date-time, description: "By when its next container will be granted, if time limits tell."}
+
+    TaskState: {type: string, enum: [WAITING, RUNNING, SUCCEEDED, FAILED, STOPPED, UNFINISHED, SKIPPED]}
+
+    TaskCounts:
+      type: object
+      description: All of a batch's tasks, by state. While history is behind these are the scheduler's counts, in which skipped tasks are among the failed.
+      required: [total, waiting, running, succeeded, failed, stopped, unfinished, skipped, retried, lost]
+      properties:
+        total: {type: integer}
+        waiting: {type: integer, description: Those that max_running or an earlier stage holds back are included.}
+        running: {type: integer}
+        succeeded: {type: integer}
+        failed: {type: integer, description: With no retry left.}
+        stopped: {type: integer, description: Because another member of their gang failed.}
+        unfinished: {type: integer, description: "Killed, or their application ended first."}
+        skipped: {type: integer, description: "A task that they waited for did not succeed, or they were killed as they waited."}
+        retried: {type: integer, description: "In any state: they failed, and were or will be tried again."}
+        lost: {type: integer, description: "In any state: they have been lost with a node."}
+
+    Task:
+      type: object
+      required: [index, line, state, tries, containers, cause]
+      properties:
+        index: {type: integer}
+        line: {type: string, description: "Its first 1,000 bytes."}
+        state: {$ref: "#/components/schemas/TaskState"}
+        tries: {type: integer, description: "A container that was lost or preempted, and then replaced, does not count."}
+        cause: {type: string, description: "If it was skipped, why."}
+        containers:
+          type: array
+          description: The last 5, oldest first.
+          items:
+            type: object
+            required: [id, node, started_at, exit_status, diagnostics, lost]
+            properties:
+              id: {type: string}
+              node: {type: string}
+              started_at: {type: string, format: date-time}
+              finished_at: {type: string, format: date-time}
+              exit_status: {type: integer, nullable: true}
+              diagnostics: {type: string, description: Its first 500 bytes.}
+              lost: {type: boolean, description: It was lost with its node.}
+
+    Stage:
+      type: object
+      description: One that is no longer kept anywhere has no name, state or final_status.
+      required: [id, name, dependencies, waits_for, tasks]
+      properties:
+        id: {type: string}
+        name: {type: string}
+        state: {$ref: "#/components/schemas/AppState"}
+        final_status: {$ref: "#/components/schemas/FinalStatus"}
+        dependencies:
+          type: array
+          items: {type: object, required: [application_id, kind], properties: {application_id: {type: string}, kind: {type: string, enum: [SUCCEEDED, ENDED, EACH]}}}
+        waits_for: {type: array, items: {type: string}, description: "Those that it, or some of its tasks, may still be waiting for."}
+        begin_at: {type: string, format: date-time, description: "The time that it waits for, until that has come."}
+        rerun_of: {type: string}
+        tasks:
+          type: object
+          nullable: true
+          allOf: [{$ref: "#/components/schemas/TaskCounts"}]
+          description: Null unless it is a batch whose tasks can be listed.
 
     AppRecords:
       type: object

@@ -7,6 +7,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/web/internal/api"
 )
 
@@ -23,7 +24,7 @@ func TestTheDescriptionHasJustTheRoutesThatExist(t *testing.T) {
 			described = append(described, strings.ToUpper(method)+" /api/v1"+path)
 		}
 	}
-	for _, route := range api.Routes {
+	for _, route := range api.Routes(config.Yarn{}) {
 		served = append(served, route.Method+" "+route.Path)
 	}
 	slices.Sort(described)

@@ -52,6 +52,7 @@ func TestTheHTTPAPI(t *testing.T) {
 	cluster.AwaitRunning(t, c, s.live, 4)
 
 	s.checkReads()
+	s.checkTasks()
 	s.checkYARNCluster()
 	s.checkYARNApps()
 	s.checkBadRequests()

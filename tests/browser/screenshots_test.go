@@ -11,6 +11,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/weftrm/weft/tests/internal/cluster"
+	"github.com/weftrm/weft/tests/internal/testfile"
 )
 
 var screenshots = flag.String("screenshots", "", "write pictures of the pages to this `folder`")
@@ -68,18 +69,46 @@ func TestScreenshots(t *testing.T) {
 	start("sweep", "research", 40, 30, 97)
 	s.MustRun("run", "--config", user, "--name", "smoke-test", "--memory", "64M", "--", "true")
 	p.visit("/apps/" + id)
-	ended := func(n int) {
-		p.until(script(`Number(document.querySelector('.figures > :nth-child(4) b')?.textContent) >= %s`, n))
-	}
-	ended(45)
+	p.succeeded(45)
 	s.MustRun("app", "fail-attempt", "--config", user, id)
 	start("weekly-report", "reports", 8, 60, 31)
-	ended(120)
-	p.resize(1200, 800)
-	p.resize(1200, eval[int64](p, script(`Math.round(document.querySelector(%s).getBoundingClientRect().bottom) + 13`, card("Timeline"))))
-	p.save("readme", chromedp.CaptureScreenshot())
-	p.resize(1280, 800)
+	p.succeeded(120)
 	p.photograph("app")
+	s.photographPipeline(t, p, user)
 	s.MustRun("node", "drain", "node7")
 	tour("")
+}
+
+func (p *tab) succeeded(tasks int) {
+	p.until(script(`Number(document.querySelector('.figures > :nth-child(2) b')?.textContent) >= %s`, tasks))
+}
+
+// photographPipeline takes the README's picture: a sweep in which a few inputs fail, and the stages that wait for it.
+func (s site) photographPipeline(t *testing.T, p *tab, user string) {
+	dir, samples := t.TempDir(), "sample,reads\n"
+	for i := range 300 {
+		samples += fmt.Sprintf("S%03d,reads/S%03[1]d.fastq.gz\n", i)
+	}
+	align := testfile.Put(t, dir, "align", `#!/bin/sh
+case $2 in
+S017) kill -SEGV $$ ;;
+S042 | S088) echo "align: $3: unexpected end of file" >&2; exit 1 ;;
+esac
+sleep $((1 + WEFT_TASK_INDEX % 3)); echo "$2: aligned"
+`)
+	must(t, os.Chmod(align, 0o700)) //nolint:gosec // it is a program
+	stage := func(name string, args ...string) string {
+		return s.detach(append([]string{"--config", user, "--name", name, "--queue", "reports", "--memory", "64M"}, args...)...)
+	}
+	first := stage("align", "--each", testfile.Put(t, dir, "samples.csv", samples), "--colsep", ",", "--header", "--file", align, "--retries", "1",
+		"--max-running", "12", "--", "./align", "--sample", "{sample}", "{reads}")
+	call := stage("call-variants", "--after-each", first, "--max-running", "6", "--", "sleep", "2")
+	stage("merge", "--after", call, "--", "true")
+	p.visit("/apps/" + first)
+	p.succeeded(130)
+	p.resize(1200, 800)
+	p.resize(1200, eval[int64](p, `Math.round(document.querySelector('.tasks tr:nth-child(5)').getBoundingClientRect().bottom)`))
+	p.save("readme", chromedp.CaptureScreenshot())
+	p.resize(1280, 800)
+	p.photograph("pipeline")
 }

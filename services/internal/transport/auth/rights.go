@@ -32,7 +32,7 @@ func callerRights[C any](role bus.Role[C]) jwt.UserPermissionLimits {
 // tokenOperations are all that the holder of one of web's tokens may ask for. None starts a process, or gives a key.
 var tokenOperations = []string{
 	"cluster-show", "app-list", "app-show", "app-why", "node-list", "node-show", "queue-list", "history-list", "history-show", "history-usage", "log-read",
-	"files-list",
+	"app-pipeline", "task-list", "files-list",
 	"app-kill", "app-move", "node-drain", "node-resume",
 }
 

@@ -6,16 +6,23 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"time"
 
+	"github.com/weftrm/weft/services/internal/config"
 	"github.com/weftrm/weft/services/web/internal/gate"
 	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/ids"
 )
 
-// Routes is the whole API.
-var Routes = []gate.Route{
+// Routes returns the whole API.
+func Routes(gateway config.Yarn) []gate.Route {
+	return append(slices.Clone(clusterRoutes), get("/apps/{id}/progress", masterProgress(gateway)))
+}
+
+// clusterRoutes need nothing but the cluster.
+var clusterRoutes = []gate.Route{
 	get("/session", session),
 	get("/health", health),
 	get("/nodes", listNodes),
@@ -29,6 +36,8 @@ var Routes = []gate.Route{
 	get("/apps", listApps),
 	get("/apps/{id}", showApp),
 	get("/apps/{id}/containers", listContainers),
+	get("/apps/{id}/tasks", listTasks),
+	get("/apps/{id}/pipeline", showPipeline),
 	post("/apps/{id}/kill", killApp),
 	post("/apps/{id}/move", moveApp),
 	get("/usage", usage),

@@ -2,11 +2,9 @@ package api
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/weftrm/weft/services/web/internal/gate"
-	"github.com/weftrm/weft/shared/apierr"
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/history"
 	"github.com/weftrm/weft/shared/ids"
@@ -51,53 +49,6 @@ func listApps(ctx context.Context, r *gate.Request, q appsQuery) (any, error) {
 		Applications []listedApp `json:"applications"`
 		NextPage     string      `json:"next_page"`
 	}{apps, list.NextPage}, err
-}
-
-type shownApp struct {
-	history.Summary
-	Live         *client.App   `json:"live"`
-	Waits        []client.Wait `json:"waits"`
-	WaitsOmitted int           `json:"waits_omitted"`
-}
-
-// showApp needs only one of history and the state to know the application: history is a moment behind, and
-// the state forgets.
-func showApp(ctx context.Context, r *gate.Request, _ none) (any, error) {
-	id, err := r.App()
-	if err != nil {
-		return nil, err
-	}
-	app := shownApp{Waits: []client.Wait{}}
-	if app.Live, err = r.Cluster.App(ctx, id); err != nil && !errors.Is(err, apierr.NotFound) {
-		return nil, err
-	}
-	switch detail, err := r.Cluster.ShowHistory(ctx, history.Selection{ID: id.String(), Limit: 1}); {
-	case err == nil:
-		app.Summary = history.Summary{Application: detail.Application, Totals: detail.Totals}
-	case errors.Is(err, apierr.NotFound) && app.Live != nil:
-		app.Application = recordsOf(app.Live.AppSummary)
-	default:
-		return nil, ofHistory(err)
-	}
-	if app.Live != nil && !app.Live.State.Ended() {
-		why, err := r.Cluster.Why(ctx, id)
-		if err != nil {
-			return nil, err
-		}
-		app.Waits, app.WaitsOmitted = why.Waits, why.Omitted
-	}
-	return app, nil
-}
-
-func recordsOf(app client.AppSummary) history.ApplicationHistoryData {
-	start := history.NewApplicationStartData(app.ID, app.Name, app.Type, app.User, app.Queue, app.SubmittedAt, app.SubmittedAt)
-	start.Tags, start.Priority = app.Tags, app.Priority
-	if !app.State.Ended() {
-		return history.NewApplicationHistoryData(start, nil)
-	}
-	finish := history.NewApplicationFinishData(app.ID, app.FinishedAt, app.Diagnostics, app.FinalStatus, app.State)
-	finish.FinalQueue = app.Queue
-	return history.NewApplicationHistoryData(start, finish)
 }
 
 type containersQuery struct {

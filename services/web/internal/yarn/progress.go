@@ -48,6 +48,12 @@ func askGateway(ctx context.Context, gateway config.Yarn, apps ...client.AppSumm
 	return said
 }
 
+// MasterProgress returns what a running application's Hadoop master says that it has done, from 0 to 1, if the gateway knows.
+func MasterProgress(ctx context.Context, gateway config.Yarn, app client.AppSummary) (done float32, known bool) {
+	done, known = askGateway(ctx, gateway, app)[app.ID]
+	return done, known
+}
+
 // percent is a Hadoop master's own word. For any other it is the share that has ended of the containers that it has
 // had or waits for.
 func (p progress) percent(app client.AppSummary) float32 {

@@ -52,5 +52,21 @@ const EXITS = {
   [-113]: ['stopped', 'Requeued'],
 };
 
+/** @type {Record<number, [string, string]>} Linux's signals that end a process. Its exit status is then 128 more, as a shell gives it. */
+const SIGNALS = {
+  1: ['SIGHUP', 'hung up'], 2: ['SIGINT', 'interrupted'], 3: ['SIGQUIT', 'quit'], 4: ['SIGILL', 'illegal instruction'], 5: ['SIGTRAP', 'trap'],
+  6: ['SIGABRT', 'aborted'], 7: ['SIGBUS', 'bus error'], 8: ['SIGFPE', 'arithmetic error'], 9: ['SIGKILL', 'killed'],
+  10: ['SIGUSR1', 'user signal 1'], 11: ['SIGSEGV', 'segmentation fault'], 12: ['SIGUSR2', 'user signal 2'], 13: ['SIGPIPE', 'broken pipe'],
+  14: ['SIGALRM', 'alarm'], 15: ['SIGTERM', 'terminated'], 24: ['SIGXCPU', 'CPU time limit exceeded'], 25: ['SIGXFSZ', 'file size limit exceeded'],
+  31: ['SIGSYS', 'bad system call'],
+};
+
+/** @type {(exit: Container['exit_status']) => string | undefined} */
+export const signalMeaning = exit => SIGNALS[(exit ?? 0) - 128]?.[1];
+
 /** @type {(exit: Container['exit_status']) => [Outcome, string]} */
-export const outcome = exit => (exit === null ? ['running', 'Running'] : EXITS[exit] ?? [exit > 0 ? 'failed' : 'stopped', `Exit ${exit}`]);
+export function outcome(exit) {
+  if (exit === null) return ['running', 'Running'];
+  const signal = SIGNALS[exit - 128];
+  return EXITS[exit] ?? [exit > 0 ? 'failed' : 'stopped', signal ? `${signal[0]} (${exit})` : `Exit ${exit}`];
+}

@@ -37,11 +37,28 @@
 
 /**
  * @typedef {{id: string, name: string, state: string, final_status: string, queue: string, priority: number, running: number, pending: number, used: Size,
- *   usage: {vcore_seconds: number}, attempts?: {id: string, tracking_url: string}[]}} LiveApp
+ *   usage: {vcore_seconds: number}, type: string, begin_at?: string,
+ *   attempts?: {id: string, state: string, tracking_url: string, diagnostics: string}[]}} LiveApp
  */
 
-/** @typedef {{ask_id: number, container_id?: string, pending: number, resources: Size, cause: string, reason: string, remedy: string}} Wait */
-/** @typedef {{application: Application, totals: Totals, live: LiveApp | null, waits?: Wait[], waits_omitted?: number}} App */
+/** @typedef {{ask_id: number, container_id?: string, pending: number, resources: Size, cause: string, reason: string, remedy: string, latest_start?: string}} Wait */
+/** @typedef {{application: Application, totals: Totals, live: LiveApp | null, waits?: Wait[], waits_omitted?: number, missing?: string[]}} App */
+
+/** @typedef {Record<'total' | 'waiting' | 'running' | 'succeeded' | 'failed' | 'stopped' | 'unfinished' | 'skipped' | 'retried' | 'lost', number>} TaskCounts */
+/** @typedef {{id: string, node: string, started_at: string, finished_at?: string, exit_status: number | null, diagnostics: string, lost: boolean}} TaskContainer */
+/** @typedef {{index: number, line: string, state: string, tries: number, containers: TaskContainer[], cause: string}} Task */
+
+/**
+ * @typedef {{tasks: Task[], matches: number, counts: TaskCounts, outline: boolean, command: string[], retries: number,
+ *   max_running: number, rerunnable: boolean, behind: boolean}} TaskPage
+ */
+
+/**
+ * @typedef {{id: string, name: string, state?: string, final_status?: string, dependencies: {application_id: string, kind: string}[],
+ *   waits_for: string[], begin_at?: string, rerun_of?: string, tasks: TaskCounts | null}} Stage
+ */
+
+/** @typedef {{stages: Stage[], more: boolean}} Pipeline */
 
 /**
  * @typedef {{id: string, host?: string, master_container_id?: string, started_at?: string, finished_at?: string,

@@ -39,6 +39,8 @@ user submit SubmitRequest submission_id:"ffffffff-0000-0000-0000-000000000000" m
 user app-reserve ReserveAppRequest reservation_id:"$UUID"
 user app-show ShowAppRequest application_id:"$APP"
 user app-dependents ListDependentsRequest application_id:"$APP"
+user app-pipeline ShowPipelineRequest application_id:"$APP"
+user task-list ListTasksRequest application_id:"$APP" search:"a" limit:1
 user app-list ListAppsRequest page:"1"
 user app-move MoveAppRequest application_id:"$APP" queue:"b"
 user app-priority SetPriorityRequest application_id:"$APP" priority:1

@@ -2337,6 +2337,165 @@ class StreamPush(_Message):
     """In place of that, a frame."""
     def __init__(self, *, open: OpenStreamRequest | None = ..., frame: StreamFrame | None = ...) -> None: ...
 
+class ListTasksRequest(_Message):
+    """ListTasksRequest asks for one page of a batch's tasks, for as long as the batch's files are kept. Any user may ask, but only the batch's own user and the cluster's admins see or search its command and lines. The limit is 500,000 tasks."""
+    application_id: _b.str
+    """The batch."""
+    state: _b.int
+    """Only tasks in this state."""
+    retried: _b.bool
+    """Only tasks that failed, and were or will be tried again."""
+    lost: _b.bool
+    """Only tasks that have been lost with a node."""
+    search: _b.str
+    """Only the task with this index, and those whose line contains this, in any case. At most 256 bytes."""
+    offset: _b.int
+    """How many of the matching tasks to pass over."""
+    limit: _b.int
+    """The most to return, up to 100. By default, 50."""
+    def __init__(self, *, application_id: _b.str | None = ..., state: _b.int | None = ..., retried: _b.bool | None = ..., lost: _b.bool | None = ..., search: _b.str | None = ..., offset: _b.int | None = ..., limit: _b.int | None = ...) -> None: ...
+
+class ListTasksReply(_Message):
+    """ListTasksReply answers a ListTasksRequest."""
+    error: Error
+    """Set if the request failed."""
+    tasks: _c.RepeatedCompositeFieldContainer[TaskReport]
+    """Those that failed come first, then those that run, that will not succeed, that were lost, that were retried, that wait and that succeeded. Within each group they are in the order of their indexes."""
+    matches: _b.int
+    """How many tasks match, on all pages."""
+    counts: TaskCounts
+    """Of the whole batch, whatever the filters."""
+    outline: _b.bool
+    """The caller may not see the command or the lines, so they are left out."""
+    command: _c.RepeatedScalarFieldContainer[_b.str]
+    """The first 4 KiB of the command, for people. It has placeholders, such as {} for a task's line."""
+    retries: _b.int
+    """How often a task that fails is run again."""
+    max_running: _b.int
+    """How many tasks may run at once. 0 is any number."""
+    rerunnable: _b.bool
+    """Whether the caller could give it to `weft run --rerun-failed`, once it has ended."""
+    behind: _b.bool
+    """The list is not up to date: history is behind, or a long batch has not been read to its end. Ask again."""
+    def __init__(self, *, error: Error | None = ..., tasks: _Iterable[TaskReport] | None = ..., matches: _b.int | None = ..., counts: TaskCounts | None = ..., outline: _b.bool | None = ..., command: _Iterable[_b.str] | None = ..., retries: _b.int | None = ..., max_running: _b.int | None = ..., rerunnable: _b.bool | None = ..., behind: _b.bool | None = ...) -> None: ...
+
+class TaskState(_Message):
+    """TaskState is where a task of a batch stands."""
+    Value: _EnumTypeWrapper[_b.int]
+    UNSPECIFIED: _b.int
+    """Any, in a filter."""
+    WAITING: _b.int
+    """It waits for a container, or for the rest of its gang to end."""
+    RUNNING: _b.int
+    """It has a container."""
+    SUCCEEDED: _b.int
+    """It succeeded."""
+    FAILED: _b.int
+    """It failed, and has no retry left."""
+    STOPPED: _b.int
+    """Another member of its gang failed."""
+    UNFINISHED: _b.int
+    """It was killed as it ran, or its application ended first."""
+    SKIPPED: _b.int
+    """A task that it waited for did not succeed, or it was killed as it waited."""
+    def __init__(self) -> None: ...
+
+class TaskCounts(_Message):
+    """TaskCounts counts a batch's tasks by state. While history is behind, the counts are the scheduler's, in which a task that was skipped is among the failed."""
+    total: _b.int
+    """All of them, which is the sum of the next seven."""
+    waiting: _b.int
+    """Those that are WAITING, whether or not the scheduler has been asked for them yet."""
+    running: _b.int
+    """Those that are RUNNING."""
+    succeeded: _b.int
+    """Those that have SUCCEEDED."""
+    failed: _b.int
+    """Those that have FAILED."""
+    stopped: _b.int
+    """Those that were STOPPED."""
+    unfinished: _b.int
+    """Those that are UNFINISHED."""
+    skipped: _b.int
+    """Those that were SKIPPED."""
+    retried: _b.int
+    """Those, in any state, that failed and were or will be tried again."""
+    lost: _b.int
+    """Those, in any state, that have been lost with a node."""
+    def __init__(self, *, total: _b.int | None = ..., waiting: _b.int | None = ..., running: _b.int | None = ..., succeeded: _b.int | None = ..., failed: _b.int | None = ..., stopped: _b.int | None = ..., unfinished: _b.int | None = ..., skipped: _b.int | None = ..., retried: _b.int | None = ..., lost: _b.int | None = ...) -> None: ...
+
+class TaskReport(_Message):
+    """TaskReport is a report on one task of a batch."""
+    index: _b.int
+    """Its WEFT_TASK_INDEX."""
+    line: _b.str
+    """The first 1,000 bytes of its line."""
+    state: _b.int
+    """Its state."""
+    tries: _b.int
+    """How often it has been tried. A container that was lost or preempted, and then replaced, does not count."""
+    containers: _c.RepeatedCompositeFieldContainer[TaskContainer]
+    """Its last 5 containers, oldest first."""
+    cause: _b.str
+    """If it was skipped, why."""
+    def __init__(self, *, index: _b.int | None = ..., line: _b.str | None = ..., state: _b.int | None = ..., tries: _b.int | None = ..., containers: _Iterable[TaskContainer] | None = ..., cause: _b.str | None = ...) -> None: ...
+
+class TaskContainer(_Message):
+    """TaskContainer is a container that ran a task."""
+    id: _b.str
+    """Its id."""
+    node: _b.str
+    """Its node."""
+    started_at: _Timestamp
+    """When it was granted."""
+    finished_at: _Timestamp
+    """When it ended, if it has."""
+    exit_status: _b.int
+    """As in ContainerFinishData, once it has ended."""
+    diagnostics: _b.str
+    """The first 500 bytes of why it ended. A batch keeps 16 MiB of different ones here, and history has the rest."""
+    lost: _b.bool
+    """Whether it was lost with its node."""
+    def __init__(self, *, id: _b.str | None = ..., node: _b.str | None = ..., started_at: _Timestamp | None = ..., finished_at: _Timestamp | None = ..., exit_status: _b.int | None = ..., diagnostics: _b.str | None = ..., lost: _b.bool | None = ...) -> None: ...
+
+class ShowPipelineRequest(_Message):
+    """ShowPipelineRequest asks for an application, and for those that are joined to it by dependencies and reruns."""
+    application_id: _b.str
+    """The application."""
+    def __init__(self, *, application_id: _b.str | None = ...) -> None: ...
+
+class ShowPipelineReply(_Message):
+    """ShowPipelineReply answers a ShowPipelineRequest."""
+    error: Error
+    """Set if the request failed."""
+    stages: _c.RepeatedCompositeFieldContainer[Stage]
+    """The application itself and the nearest others, 50 at most, in the order of their ids."""
+    more: _b.bool
+    """Whether the pipeline has further stages."""
+    def __init__(self, *, error: Error | None = ..., stages: _Iterable[Stage] | None = ..., more: _b.bool | None = ...) -> None: ...
+
+class Stage(_Message):
+    """Stage is a report on one application of a pipeline. One that is no longer kept anywhere has only its id."""
+    application_id: _b.str
+    """Its id."""
+    name: _b.str
+    """Its name."""
+    state: _b.int
+    """Its state."""
+    final_status: _b.int
+    """Its verdict."""
+    dependencies: _c.RepeatedCompositeFieldContainer[Dependency]
+    """The applications that it was told to wait for."""
+    waits_for: _c.RepeatedScalarFieldContainer[_b.str]
+    """The ids of those that it, or some of its tasks, may still be waiting for."""
+    begin_at: _Timestamp
+    """The time that it waits for, until that has come."""
+    rerun_of: _b.str
+    """The batch that it reruns, if any."""
+    tasks: TaskCounts
+    """Set if it is a batch whose tasks can be listed."""
+    def __init__(self, *, application_id: _b.str | None = ..., name: _b.str | None = ..., state: _b.int | None = ..., final_status: _b.int | None = ..., dependencies: _Iterable[Dependency] | None = ..., waits_for: _Iterable[_b.str] | None = ..., begin_at: _Timestamp | None = ..., rerun_of: _b.str | None = ..., tasks: TaskCounts | None = ...) -> None: ...
+
 class WebTokenRequest(_Message):
     """WebTokenRequest asks for a token for the web pages and the HTTP API."""
     jwt: _b.str

@@ -1,7 +1,8 @@
 // @ts-check
 // The output of an application, or of the container that the address names, as it is written.
 
-import {appAddress, appOf, logAddress, param, visits} from '../address.js';
+/** @import {Task} from '../types.js' */
+import {appOf, param, visits, withParams} from '../address.js';
 import {get, Refusal} from '../api.js';
 import {build, h, patch} from '../dom.js';
 import {number, serial} from '../format.js';
@@ -38,7 +39,7 @@ function reader(id) {
     cursor = page.cursor;
     if (!page.chunks.length) return;
     patch(box, lines.kept.map(line => h('div', {key: line.key, class: line.kind},
-      h('a', {href: logAddress(line.container), tabindex: -1, title: line.container}, serial(line.container)), h('span', null, line.text))));
+      h('a', {href: withParams({container: line.container}), tabindex: -1, title: line.container}, serial(line.container)), h('span', null, line.text))));
     follow();
   }
 
@@ -57,6 +58,7 @@ export function logsCard(app) {
   const anchor = build(h('div.anchor', {tabindex: -1}));
   /** @type {string} The container that the page was last scrolled to, and at which visit. */
   let shown = '';
+  /** The result draws the card. It is given the tasks that the page shows, if any, so as to name the one whose output this is. */
   return async () => {
     const id = appOf(param('container')) === app ? param('container') : app, wanted = `${id} ${visits}`;
     if (id !== log.id) log = reader(id);
@@ -67,8 +69,11 @@ export function logsCard(app) {
     });
     if (wanted !== shown && id !== app) reveal(anchor);
     shown = wanted;
-    return card('Output', id !== app && [h('span.id', null, id), h('a', {href: appAddress(app)}, 'Show all containers')], anchor,
-      refusal ? note(refusal) : mine.draw());
+    return (/** @type {Task[]} */ tasks) => {
+      const task = tasks.find(({containers}) => containers.some(container => container.id === id));
+      const chosen = [task && h('strong', null, `Task ${task.index}`), h('span.id', null, id), h('a', {href: withParams({container: ''})}, 'Show all containers')];
+      return card('Output', id === app ? !refusal && note('Each line has its container’s number.') : chosen, anchor, refusal ? note(refusal) : mine.draw());
+    };
   };
 }
 
