@@ -940,7 +940,7 @@ components:
         from: {type: string, format: date-time, description: "The start of the period, but no earlier than the first use that history has."}
         to: {type: string, format: date-time, description: "Its end, but no later than now."}
         user: {type: string, description: Empty unless it is in by.}
-        queue: {type: string, description: Likewise. A container counts for the queue in which it was granted.}
+        queue: {type: string, description: Likewise. A container counts for its application's queue at the time.}
         container_seconds: {type: number}
         memory_mib_seconds: {type: number}
         vcore_seconds: {type: number}

@@ -12,7 +12,7 @@ type UsageQuery struct {
 	// 10 s or, with App, to 1 s.
 	Edges []time.Time
 
-	ByUser, ByQueue bool // a container counts for the queue in which it was granted
+	ByUser, ByQueue bool // a container counts for its application's queue at the time
 
 	User  ids.User
 	Queue string  // and those beneath it; a full name, or a last part

@@ -774,7 +774,7 @@ type HistoryUsageRequest struct {
 	Edges []*timestamppb.Timestamp `protobuf:"bytes,1,rep,name=edges,proto3" json:"edges,omitempty"`
 	// Give each user rows of their own.
 	ByUser bool `protobuf:"varint,2,opt,name=by_user,json=byUser,proto3" json:"by_user,omitempty"`
-	// Give each queue rows of its own. A container counts for the queue in which it was granted.
+	// Give each queue rows of its own. A container counts for its application's queue at the time.
 	ByQueue bool `protobuf:"varint,3,opt,name=by_queue,json=byQueue,proto3" json:"by_queue,omitempty"`
 	// Count only this user's.
 	User string `protobuf:"bytes,4,opt,name=user,proto3" json:"user,omitempty"`

@@ -2190,7 +2190,7 @@ class HistoryUsageRequest(_Message):
     by_user: _b.bool
     """Give each user rows of their own."""
     by_queue: _b.bool
-    """Give each queue rows of its own. A container counts for the queue in which it was granted."""
+    """Give each queue rows of its own. A container counts for its application's queue at the time."""
     user: _b.str
     """Count only this user's."""
     queue: _b.str
