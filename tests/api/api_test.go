@@ -76,6 +76,8 @@ func TestYARNsRoutesCountAMasterThatHasAContainer(t *testing.T) {
 func (s apiScene) checkReads() {
 	u := s.bo
 	u.expect("b.o", "/api/v1/session", "user")
+	u.expect("scheduler resourcetracker appmaster historywriter", "/api/v1/health", "services.*.name")
+	u.expect(s.failed+" "+s.live, "/api/v1/apps?status=FAILED&status=UNDEFINED&user=An&partial=true&reverse=true", "applications.*.application.id")
 	u.expect("RUNNING RUNNING", "/api/v1/nodes", "nodes.*.state")
 	u.expect("root root.prod root.prod.etl root.prod.adhoc root.default", "/api/v1/queues", "queues.*.name")
 	u.expect("live fails <b>good</b> RUNNING FINISHED FINISHED", "/api/v1/apps", "applications.*.application.name", "applications.*.live.state")
@@ -167,29 +169,30 @@ func (s apiScene) checkBadRequests() {
 		status int
 		cause  string
 	}{
-		"GET /apps?limit=many":                            {400, `"field":"limit"`},
-		"GET /apps?limit=1&limit=2":                       {400, "only once"},
-		"GET /apps?since=yesterday":                       {400, `"field":"since"`},
-		"GET /apps?order=size":                            {400, `"field":"order"`},
-		"GET /apps?reverse=maybe":                         {400, "true or false"},
-		"GET /apps?name=%zz":                              {400, "cannot be read"},
-		"GET /apps?name=%ff":                              {400, "UTF-8"},
-		"GET /apps/x":                                     {400, `"field":"id"`},
-		"GET /apps/application_1_0009":                    {404, "application_1_0009"},
-		"GET /nodes/a.b%20%3E":                            {404, "a.b"},
-		"GET /nodes/absent/containers":                    {404, "absent"},
-		"GET /logs/*":                                     {400, `"field":"id"`},
-		"GET /usage?by=day":                               {400, `"field":"by"`},
-		"GET /usage?step_ms=1":                            {400, `"field":"from"`},
-		"GET /usage?step_ms=1&from=2020-01-01T00:00:00Z":  {422, "2000 periods"},
-		"GET /absent":                                     {404, "no route"},
-		"GET /nodes/node0/drain":                          {405, "only POST"},
-		"POST /apps {}":                                   {405, "only GET"},
-		"POST /nodes/node0/drain {":                       {400, "not JSON"},
-		`POST /nodes/node0/drain {"timeout":1}`:           {400, "unknown field"},
-		`POST /nodes/node0/drain {"timeout_ms":"1"}`:      {400, `"field":"timeout_ms"`},
-		`POST /nodes/node0/drain {"timeout_ms":-1}`:       {400, `"field":"timeout_ms"`},
-		"POST /nodes/node0/drain " + numbered(5000, "%d"): {413, "4096 bytes"},
+		"GET /apps?limit=many":                           {400, `"field":"limit"`},
+		"GET /apps?limit=1&limit=2":                      {400, "only once"},
+		"GET /apps?since=yesterday":                      {400, `"field":"since"`},
+		"GET /apps?order=size":                           {400, `"field":"order"`},
+		"GET /apps?reverse=maybe":                        {400, "true or false"},
+		"GET /apps?name=%zz":                             {400, "cannot be read"},
+		"GET /apps?name=%ff":                             {400, "UTF-8"},
+		"GET /apps/x":                                    {400, `"field":"id"`},
+		"GET /apps/application_1_0009":                   {404, "application_1_0009"},
+		"GET /nodes/a.b%20%3E":                           {404, "a.b"},
+		"GET /nodes/absent/containers":                   {404, "absent"},
+		"GET /logs/*":                                    {400, `"field":"id"`},
+		"GET /usage?by=day":                              {400, `"field":"by"`},
+		"GET /usage?step_ms=1":                           {400, `"field":"from"`},
+		"GET /usage?step_ms=1&from=2020-01-01T00:00:00Z": {422, "2000 periods"},
+		"GET /absent":                                    {404, "no route"},
+		"GET /nodes/node0/drain":                         {405, "only POST"},
+		"POST /apps {}":                                  {405, "only GET"},
+		"POST /nodes/node0/drain {":                      {400, "not JSON"},
+		`POST /nodes/node0/drain {"timeout_ms":1,"no_timeout":true}`: {400, `"field":"no_timeout"`},
+		`POST /nodes/node0/drain {"timeout":1}`:                      {400, "unknown field"},
+		`POST /nodes/node0/drain {"timeout_ms":"1"}`:                 {400, `"field":"timeout_ms"`},
+		`POST /nodes/node0/drain {"timeout_ms":-1}`:                  {400, `"field":"timeout_ms"`},
+		"POST /nodes/node0/drain " + numbered(5000, "%d"):            {413, "4096 bytes"},
 	} {
 		s.admin.want(strings.Replace(line, " /", " /api/v1/", 1), want.status, want.cause)
 	}

@@ -56,6 +56,11 @@ func TestThePagesOfSeparateServicesSayWhatIsBroken(t *testing.T) {
 	s.wantHealth(t, 1, "appmaster HUNG")
 	p.see(".trouble", "The appmaster service is hung")
 	resume()
+	p.see(".account", "Live")
+
+	resume = s.suspend(t, cluster.Web)
+	p.see(".account", "Not responding")
+	resume()
 }
 
 // suspend stops a process until the result is called, or the test ends.
@@ -100,7 +105,6 @@ func (s site) drainWhileHung(t *testing.T, p *tab) {
 	p.see("dialog [aria-busy=true]", "Draining…", "Closing this dialog will not cancel it")
 	p.see("dialog [type=button]", "Close")
 	p.click("dialog [type=button]")
-	p.see(".account", "Not responding")
 	resume()
 	p.see(".notice", "node0 is draining, and has no timeout")
 	if node := cluster.ReportOf[client.Node](t, s.Cluster, "node", "show", "node0"); node.GraceMillis != nil {

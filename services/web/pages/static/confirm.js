@@ -4,7 +4,7 @@
 import {refresh} from './address.js';
 import {Refusal} from './api.js';
 import {build, h, patch} from './dom.js';
-import {isBroken} from './health.js';
+import {health} from './health.js';
 import {notify} from './notice.js';
 
 /**
@@ -22,8 +22,9 @@ export const withdrawQuestion = () => document.querySelector('dialog')?.close();
 
 /** A button that opens a dialog. Every action is the scheduler's to take. @type {(name: string, label: string, onclick: () => void, danger?: boolean) => Child} */
 export function actionButton(name, label, onclick, danger) {
-  const disabled = isBroken('scheduler');
-  return h('button', {key: name, type: 'button', name, onclick, class: danger && 'danger', disabled, title: disabled && 'This needs the scheduler, which is not working.'}, label);
+  // A hung one may yet answer, or be replaced while the request waits.
+  const disabled = health.services.some(service => service.name === 'scheduler' && service.state === 'DOWN');
+  return h('button', {key: name, type: 'button', name, onclick, class: danger && 'danger', disabled, title: disabled && 'This needs the scheduler, which is down.'}, label);
 }
 
 /**
