@@ -11,7 +11,7 @@ import (
 )
 
 func TestWrongUsageIsPutInPlainWords(t *testing.T) {
-	for line, want := range map[string]string{
+	for line, want := range map[string]string{ //nolint:gosec // these are command lines, not credentials
 		"node show":                "wrong number of arguments (0); the usage is: weft node show NAME",
 		"creds add user":           "wrong number of arguments (1); the usage is: weft creds add user|admin|auditor|node NAME...",
 		"creds set ann":            "give --admin or --groups",

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// ExitSignalled, plus a signal's number, is the exit status of a process that the signal ended.
+	// ExitSignalled plus a signal's number is the exit status of a process that the signal ended.
 	ExitSignalled = 128
 	// EndTime is how long the cluster has to record the end of an attached task whose exit status is known.
 	EndTime = 5 * time.Second

@@ -73,7 +73,7 @@ func waiter(wait client.Wait) string {
 }
 
 func askWait(wait client.Wait) string {
-	return fmt.Sprintf("waiting for %s of %s (ask %d)", cli.Counted(int(wait.Pending), "container", "containers"), wait.Resources, wait.Ask)
+	return fmt.Sprintf("waiting for %s of %s (ask %d)", cli.Counted(wait.Pending, "container", "containers"), wait.Resources, wait.Ask)
 }
 
 func appMoveCommand(cluster cli.Cluster) *cobra.Command {
