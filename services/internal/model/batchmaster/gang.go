@@ -31,7 +31,7 @@ type round struct {
 
 // end counts the end of a member. The others may well fail for want of one that was taken from them, and be
 // heard of first: long before, if its node has to expire. But once the round is broken, ExitAborted is also how
-// those end that the master stops, so then only news of the node tells the two apart.
+// those end that the master stops, so then only the diagnostics or news of the node tell the two apart.
 func (r *round) end(u Update) {
 	r.ended++
 	switch u.Exit {
@@ -40,7 +40,7 @@ func (r *round) end(u Update) {
 	case status.ExitPreempted, status.ExitNodeFault, status.ExitRequeued:
 		r.interrupted = true
 	case status.ExitAborted:
-		r.interrupted = r.interrupted || !r.broken || slices.Contains(r.leaving, u.Node)
+		r.interrupted = r.interrupted || !r.broken || check.Lost(u.Exit, u.Text) || slices.Contains(r.leaving, u.Node)
 	case status.ExitNodesLost:
 		if r.givenUp == nil {
 			r.givenUp = new(u)

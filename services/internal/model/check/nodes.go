@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/shared/apierr"
+	"github.com/weftrm/weft/shared/status"
 )
 
 // MaxProblem is the most bytes in which a node may say why it is unhealthy.
@@ -19,6 +21,11 @@ const (
 	Rebooted   = "lost: its machine was restarted"
 	KeeperDied = "lost: its keeper, the process that holds it on its node, died"
 )
+
+// Lost reports whether a container's end says that its node lost it. A node begins all such diagnostics with one word.
+func Lost(exit status.Exit, diagnostics string) bool {
+	return exit == status.ExitAborted && strings.HasPrefix(diagnostics, "lost: ")
+}
 
 const maxDrainTimeout = 365 * 24 * time.Hour
 

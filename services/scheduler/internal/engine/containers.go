@@ -161,7 +161,12 @@ func reportedEnding(c *state.Container, report *weftv1.ContainerExit) ending {
 	exit := status.Exit(report.GetExitStatus())
 	taken := exit == status.ExitAborted || exit == status.ExitNodeFault || exit == status.ExitRequeued
 	if c.Phase == state.PhaseStopping && (report.GetStopped() || taken) {
-		return orderedEnding(c)
+		end := orderedEnding(c)
+		// A gang's master releases all members when one fails for want of another. It must hear that the other was lost, or that uses a retry.
+		if c.Ask.Gang() && end.exit == status.ExitAborted && !report.GetStopped() && check.Lost(exit, report.GetDiagnostics()) {
+			end.why = report.GetDiagnostics()
+		}
+		return end
 	}
 	return ending{exit: exit, why: report.GetDiagnostics(), taken: taken}
 }

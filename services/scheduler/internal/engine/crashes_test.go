@@ -144,6 +144,26 @@ func TestHowManyLossesGiveATaskUp(t *testing.T) {
 	}
 }
 
+func TestAGangsMasterHearsThatAMemberItReleasedWasLost(t *testing.T) {
+	const released = "released by its master"
+	for _, tc := range []struct{ ask, report, want string }{
+		{"gang:true", fmt.Sprintf("diagnostics:%q", check.Rebooted), check.Rebooted},
+		{"gang:true", fmt.Sprintf("diagnostics:%q", check.KeeperDied), check.KeeperDied},
+		{"gang:true", `diagnostics:"stopped by order"`, released},
+		{"gang:true", `diagnostics:"lost: Docker's engine failed" stopped:true`, released},
+		{"replace:true", fmt.Sprintf("diagnostics:%q", check.Rebooted), released},
+	} {
+		c := newCrashing(t, unmanaged+fmt.Sprintf(`allocate{$1 asks{id:1 count:2 %s launch{command:"t"}}}`, tc.ask))
+		c.start("a")
+		member := c.state.Node("a").Containers[0]
+		c.do(0, fmt.Sprintf("allocate{$1 releases:%d}", member.Number))
+		events := c.do(0, fmt.Sprintf(`report_exits{node:"a" request{session:%d exits{container_id:%q exit_status:-100 %s}}}`, c.session("a"), member.ID(), tc.report))
+		if !strings.Contains(events, "exit_status:-100 diagnostics:"+tc.want) {
+			t.Errorf("%+v: got %s", tc, events)
+		}
+	}
+}
+
 func TestNeighboursArePartedFromTheTaskThatBringsNodesDown(t *testing.T) {
 	for culprit := range int32(3) {
 		c := newCrashing(t, unmanaged+tasks(3))

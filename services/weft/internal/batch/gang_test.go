@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weftrm/weft/internal/tries"
+	"github.com/weftrm/weft/services/internal/model/check"
 	"github.com/weftrm/weft/shared/am"
 	"github.com/weftrm/weft/shared/ids"
 	"github.com/weftrm/weft/shared/launch"
@@ -18,6 +19,7 @@ import (
 type gangRound struct {
 	exit status.Exit    // of the first member to end
 	news am.NodeChanged // that comes while the others are being stopped
+	lost ids.Node       // whose member turns out to have been lost
 }
 
 // gangModel grants gangs, ends one member of each round as its script says, and kills masters at any call.
@@ -57,13 +59,17 @@ func (m *gangModel) Release(_ context.Context, containers ...ids.Container) erro
 		if news := m.script[len(m.asks)-1].news; news.Node == m.live[0].Node {
 			m.updates = append(m.updates, news)
 		}
-		m.end(status.ExitAborted)
+		why := "released by its master"
+		if m.script[len(m.asks)-1].lost == m.live[0].Node {
+			why = check.Rebooted
+		}
+		m.end(status.ExitAborted, why)
 	}
 	return m.crash()
 }
 
-func (m *gangModel) end(exit status.Exit) {
-	m.updates = append(m.updates, am.Completed{Container: m.live[0], ExitStatus: exit})
+func (m *gangModel) end(exit status.Exit, why string) {
+	m.updates = append(m.updates, am.Completed{Container: m.live[0], ExitStatus: exit, Diagnostics: why})
 	m.live = m.live[1:]
 }
 
@@ -76,7 +82,7 @@ func (m *gangModel) Next(context.Context) ([]am.Update, error) {
 		if exit != 0 && len(m.live) < m.job.Tasks {
 			m.t.Fatal("the master waits for the rest of a broken gang")
 		}
-		m.end(exit)
+		m.end(exit, "")
 	}
 	from := m.read
 	m.read += 1 + m.random.IntN(len(m.updates)-from)
@@ -92,10 +98,11 @@ func TestAGangRunsEachRoundOnceWhateverDies(t *testing.T) {
 			script: []gangRound{
 				{exit: status.ExitPreempted},
 				{exit: status.ExitNodeFault},
-				{3, am.NodeChanged{Node: "2", State: status.NodeLost}},
-				{3, am.NodeChanged{Node: "2", State: status.NodeUnhealthy}}, // whose members run on, so this uses the retry
-				{3, am.NodeChanged{Node: "1", State: status.NodeDecommissioning, Grace: new(time.Second)}},
+				{exit: 3, news: am.NodeChanged{Node: "2", State: status.NodeLost}},
+				{exit: 3, news: am.NodeChanged{Node: "2", State: status.NodeUnhealthy}}, // whose members run on, so this uses the retry
+				{exit: 3, news: am.NodeChanged{Node: "1", State: status.NodeDecommissioning, Grace: new(time.Second)}},
 				{exit: status.ExitAborted},
+				{exit: 3, lost: "2"},
 				{exit: last},
 			},
 			launched: map[ids.Container]bool{},
