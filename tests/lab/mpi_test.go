@@ -7,6 +7,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -77,6 +79,12 @@ func TestMPIOnOneMachine(t *testing.T) {
 
 		wantFailure(t, run("--mpi", "-n", "2", "--", "./ring", "abort", "1"), "task 1 failed, so its whole gang failed", "task 1 failed with exit status 7")
 		wantFailure(t, run("--mpi", "-n", "2", "--", "./ring", "leave", "1"), "task 1 failed, so its whole gang failed", "rank 1 exited without calling MPI_Finalize")
+
+		// These nodes have no private folders, so the ranks use the machine's /dev/shm.
+		segments := regexp.MustCompile(`(?m)^/dev/shm/.*`).FindAllString(run("--mpi", "-n", "2", "--", "./ring", "map", "1").Stderr, -1)
+		if len(segments) == 0 || slices.ContainsFunc(segments, func(path string) bool { _, err := os.Stat(path); return err == nil }) {
+			t.Errorf("a failed job should have used and removed each of %q", segments)
+		}
 
 		const absent = `test $WEFT_TASK_INDEX = 1 || ./ring`
 		wantFailure(t, run("--mpi", "-n", "2", "--", "sh", "-c", absent), "task 1 failed, so its whole gang failed", "rank 1 exited without calling MPI_Init")

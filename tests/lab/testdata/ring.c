@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 static void misbehave(const char *what) {
+	if (!strcmp(what, "map")) exit(3 + system("grep -o '/dev/shm/[^ ]*' /proc/$PPID/maps >&2"));
 	if (!strcmp(what, "kill")) raise(SIGKILL);
 	if (!strcmp(what, "exit")) exit(3);
 	if (!strcmp(what, "leave")) exit(0);

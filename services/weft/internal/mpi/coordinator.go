@@ -223,6 +223,6 @@ func (c *coordinator) layOut() {
 	}
 	c.pmi = newPMIServer(leaders, func(rank int, line string) { c.members[rank].send(message{PMI: line}) })
 	for rank, member := range c.members {
-		member.send(message{Layout: &layout{Leaders: leaders, Scratch: c.hellos[leaders[rank]].Scratch, OpenMPI: c.openMPI}})
+		member.send(message{Layout: &layout{Leaders: leaders, Scratch: c.hellos[leaders[rank]].Scratch, OpenMPI: c.openMPI, Job: c.pmi.name()}})
 	}
 }

@@ -39,6 +39,7 @@ type layout struct {
 	Leaders []int  // of each rank
 	Scratch string // that of this member's leader
 	OpenMPI bool
+	Job     string // its name in PMI
 }
 
 // beside returns the ranks on the same machine as one, with that one.

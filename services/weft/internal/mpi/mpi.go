@@ -237,6 +237,7 @@ func (r *runner) close() {
 	if r.openMPI != nil {
 		r.openMPI.close()
 	}
+	removeMPICHSegments("/dev/shm", r.layout.Job)
 	_ = r.pmi.Close() // it is nil if the rank never started
 	r.link.close()
 }

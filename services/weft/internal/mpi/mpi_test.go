@@ -1,6 +1,8 @@
 package mpi
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -76,5 +78,19 @@ func TestARankKeepsItsOwnVariables(t *testing.T) {
 	}
 	if last["HOME"] != "/own" || last["OMPI_MCA_x"] != "given" || last["EXTRA"] != "1" {
 		t.Errorf("got %v", last)
+	}
+}
+
+// MPICH 5.0 gave this job's segment the first of these names.
+func TestOnlyAJobsOwnSegmentsAreRemoved(t *testing.T) {
+	dir := t.TempDir()
+	for _, name := range []string{"mpich_shm_ebe8037c_0", "mpich_vci_ebe8037c_12", "mpich_shm_be8037c_0"} {
+		if err := os.WriteFile(filepath.Join(dir, name), nil, 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	removeMPICHSegments(dir, "weft_container_1798787223242_0020_01_000001_22941")
+	if left, err := os.ReadDir(dir); err != nil || len(left) != 1 || left[0].Name() != "mpich_shm_be8037c_0" {
+		t.Errorf("got %v, %v", left, err)
 	}
 }

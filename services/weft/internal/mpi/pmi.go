@@ -3,7 +3,9 @@ package mpi
 import (
 	"bufio"
 	"fmt"
+	"hash/fnv"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -108,6 +110,20 @@ func (s *pmiServer) handle(rank int, request string) (culprit int, _ *Failure, s
 // name differs between the jobs on a machine, since MPICH derives the names of shared things from it.
 func (*pmiServer) name() string {
 	return fmt.Sprint("weft_", os.Getenv("WEFT_CONTAINER_ID"), "_", os.Getpid())
+}
+
+// removeMPICHSegments removes a job's shared memory, which MPICH 5 itself does only in MPI_Finalize. MPICH has no setting for
+// the folder, and names the files by a hash of the job's name. Every member calls this, since any may have been killed.
+func removeMPICHSegments(dir, job string) {
+	if job == "" {
+		return
+	}
+	hash := fnv.New32a()
+	hash.Write([]byte(job))
+	segments, _ := filepath.Glob(filepath.Join(dir, fmt.Sprintf("mpich_*_%x_*", hash.Sum32()))) // the pattern is sound
+	for _, segment := range segments {
+		_ = os.Remove(segment) // another member may have been first
+	}
 }
 
 func (s *pmiServer) enterBarrier(rank int) (culprit int, _ *Failure, sure bool) {
