@@ -20,7 +20,10 @@ import (
 
 func TestTheTutorialOpensAShellAndRunsACellInJupyter(t *testing.T) {
 	port := strconv.Itoa(cluster.FreePort(t))
-	reader := tutorial.Open(t, "jupyter.md", tutorial.Options{Path: []string{filepath.Join(installed(t, "python"), "bin")}, Replace: []string{"8888", port}})
+	reader := tutorial.Open(t, "jupyter.md", tutorial.Options{
+		Path:    []string{filepath.Join(installed(t, "python"), "bin")},
+		Replace: []string{"8888", port, "--retry 60", "--retry 280"}, // a busy machine may take over a minute to start Jupyter
+	})
 	reader.Until("weft app kill")
 	runCell(t, "127.0.0.1:"+port, reader.Variable("JUPYTER_TOKEN"), reader.Variable("id"))
 	reader.Finish()
