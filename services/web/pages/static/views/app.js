@@ -141,12 +141,13 @@ export function appView(asked) {
         if (error.status !== 503) throw error;
         return error;
       });
-      const counts = pipeline instanceof Refusal ? null : pipeline.stages.find(stage => stage.id === id)?.tasks;
-      const [listed, past, output, progress] = await Promise.all([counts && tasks(app), history(app, Boolean(counts)), logs(), masterProgress(app)]);
+      const own = pipeline instanceof Refusal ? undefined : pipeline.stages.find(stage => stage.id === id);
+      const [listed, past, output, progress] = await Promise.all([own?.tasks && tasks(app), history(app, Boolean(own?.tasks)), logs(), masterProgress(app)]);
+      if (own && listed?.counts) own.tasks = listed.counts; // they were read later, and the page must agree with itself
       return [
         heading(name, stateBadge(appState(app)), !finished_at && actions(app)),
         about(app, past.attempts),
-        counts ? batchSummary(app, listed?.counts ?? counts) : summary(app, past.attempts, progress),
+        own?.tasks ? batchSummary(app, own.tasks) : summary(app, past.attempts, progress),
         failuresCard(app, past.attempts, past.failures),
         pipeline instanceof Refusal ? unavailable('Tasks and pipeline', pipeline) : pipelineCard(id, pipeline),
         waitsCard(app),
