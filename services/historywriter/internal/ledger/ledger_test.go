@@ -262,9 +262,7 @@ func TestTotalsAreRightThroughMovesResizesAndRestarts(t *testing.T) {
 			case n < 8:
 				w.apply(&journalpb.Event{Kind: &journalpb.Event_AppChanged{AppChanged: &journalpb.AppChanged{App: app.ID.Number, Queue: queues[r.IntN(3)]}}})
 				for _, c := range live {
-					if c.app == app.ID.Number {
-						c.key.Queue = app.Queue.Path
-					}
+					c.key.Queue = w.state.Apps.Get(state.AppNumber(c.app)).Queue.Path
 				}
 			case n < 9:
 				w.restart()
