@@ -11,8 +11,9 @@ import (
 // unchallenged is less than the silence after which the replicas of a stream elect another leader.
 const unchallenged = 3 * time.Second
 
-// Current returns a stream with the state that its present leader gives. A deposed one that was suspended
-// or cut off answers too, as does every replica while there is none, and being behind would pass for a loss.
+// Current returns a stream with the state that its present leader gives. Others answer too, and being behind would
+// pass for a loss: a deposed leader that was suspended or cut off, every replica while there is no leader, and the
+// server that first led the stream, for ten seconds after each of its starts.
 func Current(ctx context.Context, js jetstream.JetStream, name string) (jetstream.Stream, error) {
 	stream, err := js.Stream(ctx, name)
 	if err != nil {
@@ -25,7 +26,7 @@ func Current(ctx context.Context, js jetstream.JetStream, name string) (jetstrea
 }
 
 func hasQuorum(group *jetstream.ClusterInfo) bool {
-	if group == nil || group.Leader == "" {
+	if group == nil || group.LeaderSince == nil { // only a leader gives that, once it has applied its whole log
 		return false
 	}
 	heard := 1

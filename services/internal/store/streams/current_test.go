@@ -15,34 +15,38 @@ import (
 func TestOnlyALeaderThatMostReplicasFollowIsBelieved(t *testing.T) {
 	const never, now, stale = 0, time.Millisecond, 5 * time.Second
 	for _, c := range []struct {
-		leader string
-		heard  []time.Duration
-		want   bool
+		leads bool
+		heard []time.Duration
+		want  bool
 	}{
-		{"a", []time.Duration{now, stale}, true},
-		{"a", []time.Duration{stale, never}, false},
-		{"", []time.Duration{now, now, now}, false},
-		{"a", []time.Duration{now, stale, stale, stale}, false},
-		{"a", []time.Duration{now, now, stale, never}, true},
+		{true, []time.Duration{now, stale}, true},
+		{true, []time.Duration{stale, never}, false},
+		{false, []time.Duration{now, now}, false},
+		{true, []time.Duration{now, stale, stale, stale}, false},
+		{true, []time.Duration{now, now, stale, never}, true},
 	} {
-		group := &jetstream.ClusterInfo{Leader: c.leader}
+		group := &jetstream.ClusterInfo{Leader: "a"}
+		if c.leads {
+			group.LeaderSince = new(time.Now())
+		}
 		for _, active := range c.heard {
 			group.Replicas = append(group.Replicas, &jetstream.PeerInfo{Active: active})
 		}
 		if got := hasQuorum(group); got != c.want {
-			t.Errorf("leader %q, with replicas heard %v ago: believed is %v", c.leader, c.heard, got)
+			t.Errorf("a server that leads (%v), with replicas heard %v ago: believed is %v", c.leads, c.heard, got)
 		}
 	}
 }
 
-// The test answers as the servers do: first a replica that is behind and has no leader, and then the leader.
+// The test answers as the servers do: a replica that is behind and has no leader, one that has just started and knows the
+// leader, and then the leader.
 func TestHeldWaitsForTheLeader(t *testing.T) {
 	conn := natstest.Start(t)
-	last, leader := 3, ""
+	last, leaders := 5, []string{``, `"leader": "a",`, `"leader": "a", "leader_since": "2026-01-01T00:00:00Z",`}
 	_, err := conn.Subscribe("servers.STREAM.INFO.S", func(m *nats.Msg) {
 		_ = m.Respond(fmt.Appendf(nil, `{"config": {"num_replicas": 3}, "state": {"last_seq": %d},
-			"cluster": {"leader": %q, "replicas": [{"active": 1}, {"active": 1}]}}`, last, leader))
-		last, leader = 7, "a"
+			"cluster": {%s "replicas": [{"active": 1}, {"active": 1}]}}`, last, leaders[last-5]))
+		last = min(last+1, 7)
 	})
 	if err != nil {
 		t.Fatal(err)
