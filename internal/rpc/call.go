@@ -72,6 +72,9 @@ func (c *Conn) Call(ctx context.Context, op string, request proto.Message, reply
 		allowance += time.Duration(poll.GetWaitMs()) * time.Millisecond
 	}
 	call := &call{conn: c, msg: msg, answers: answers, reply: reply, delay: c.newDelay(op, allowance)}
+	if c.config.Bearer != "" {
+		call.denied = c.denials.next(msg.Subject)
+	}
 	if call.delay.report != nil {
 		msg.Header = nats.Header{WaitingHeader: {"1"}}
 	}
@@ -128,6 +131,7 @@ type call struct {
 	conn    *Conn
 	msg     *nats.Msg
 	answers <-chan *nats.Msg
+	denied  <-chan struct{} // nil but for a token
 	reply   Reply
 	delay   *delay
 }
@@ -166,6 +170,8 @@ func (c *call) await(ctx context.Context, linkChanged <-chan struct{}, over <-ch
 				return c.read(answer)
 			}
 			c.delay.note(apierr.New(apierr.Unavailable, "", "%s", cause))
+		case <-c.denied:
+			return errDenied(c.delay.op)
 		case <-linkChanged:
 			return errLinkChanged
 		case <-over:

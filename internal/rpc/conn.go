@@ -53,6 +53,7 @@ type Conn struct {
 	nats     *nats.Conn
 	answered atomic.Bool
 	onDelay  atomic.Pointer[func(op string, cause error)]
+	denials  denials
 
 	mu      sync.Mutex
 	changed chan struct{} // closed, and replaced, when the link comes back or closes for good, or a service has a new leader
@@ -74,7 +75,7 @@ func Dial(ctx context.Context, config Config) (*Conn, error) {
 		nats.PingInterval(cmp.Or(config.Ping, 10*time.Second)),
 		nats.ReconnectHandler(c.wake),
 		nats.ClosedHandler(c.wake),
-		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}), // the default prints; Call reports
+		nats.ErrorHandler(c.denials.hear), // the default prints; Call reports
 	}
 	options = append(options, config.keys()...)
 	if config.Renewed {

@@ -43,7 +43,7 @@ func (c *Client) WebToken(ctx context.Context, lifetime time.Duration) (WebToken
 }
 
 // OpenWithToken connects to the URL of config, trusting its CA, with a [WebToken] in place of credentials.
-// Such a client reads, kills, moves, drains and resumes. Any other call of it is never answered.
+// Such a client reads, kills, moves, drains and resumes. Any other call of it is refused.
 func OpenWithToken(ctx context.Context, config Config, token string) (*Client, error) {
 	c := &Client{route: new(transfer.Route), config: config, jwt: token}
 	if err := c.readName(); err != nil {

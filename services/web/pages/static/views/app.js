@@ -136,9 +136,9 @@ export function appView(asked) {
       const app = await get(path, {partial: true});
       const {id, finished_at} = app.application;
       name = appName(id, app.application.name);
-      /** @type {Pipeline | Refusal} A cluster whose tokens lack the right to ask never answers, and the rest of the page still works. */
+      /** @type {Pipeline | Refusal} In an upgrade, the cluster may not know this request or allow it yet. The rest of the page still works. */
       const pipeline = await get(`${path}/pipeline`).catch(error => {
-        if (error.status !== 503) throw error;
+        if (!(error instanceof Refusal) || error.status === 0 || error.status === 401) throw error;
         return error;
       });
       const own = pipeline instanceof Refusal ? undefined : pipeline.stages.find(stage => stage.id === id);
