@@ -44,10 +44,10 @@ type boardEntry struct {
 	used  time.Time
 	bytes int
 
-	held   chan struct{} // guards the rest; a channel, so that a wait for it can be given up
-	board  *taskboard.Board
-	after  uint64 // the sequence in history of the last record that the board has
-	search taskSearch
+	held     chan struct{} // guards the rest; a channel, so that a wait for it can be given up
+	board    *taskboard.Board
+	after    uint64 // the sequence in history of the last record that the board has
+	searches taskSearches
 }
 
 func (c *boards) clear() {
@@ -70,7 +70,7 @@ func (c *boards) put(e *boardEntry) {
 		c.entries = map[ids.App]*boardEntry{}
 	}
 	c.entries[e.id] = e
-	e.used, e.bytes = time.Now(), e.board.Bytes()+len(e.batch.GetTaskList())+len(e.search.found)
+	e.used, e.bytes = time.Now(), e.board.Bytes()+len(e.batch.GetTaskList())+len(e.searches)*int(e.batch.GetBatch().GetCount())
 	for {
 		bytes, oldest := 0, e
 		for _, other := range c.entries {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -22,6 +23,8 @@ import (
 
 const (
 	defaultListedTasks, maxListedTasks = 50, 100
+
+	keptSearches = 8 // of each batch
 
 	// In bytes.
 	maxSearch    = 256
@@ -62,10 +65,11 @@ func (s *Service) listTasks(ctx context.Context, user ids.User, r *weftv1.ListTa
 		batch, source := e.batch.GetBatch(), s.linesOf(ctx, e)
 		filter := taskboard.Filter{State: r.GetState(), Retried: r.GetRetried(), Lost: r.GetLost()}
 		if r.GetSearch() != "" {
-			if err := e.search.find(source, int(batch.GetCount()), searchTerms{strings.ToLower(r.GetSearch()), reply.GetOutline()}); err != nil {
+			search := e.searches.take(searchTerms{strings.ToLower(r.GetSearch()), reply.GetOutline()}, int(batch.GetCount()))
+			if err := search.readOn(source); err != nil {
 				return err
 			}
-			filter.Found, reply.Behind = e.search.found, reply.GetBehind() || e.search.read < len(e.search.found)
+			filter.Found, reply.Behind = search.found, reply.GetBehind() || search.read < len(search.found)
 		}
 		places, matches := e.board.Select(filter, int(r.GetOffset()), int(cmp.Or(r.GetLimit(), defaultListedTasks)))
 		reply.Matches, reply.Retries, reply.MaxRunning = int32(matches), batch.GetRetries(), batch.GetMaxRunning()
@@ -81,6 +85,10 @@ func (s *Service) listTasks(ctx context.Context, user ids.User, r *weftv1.ListTa
 			report.Index, reply.Tasks = tasks[0].GetIndex(), append(reply.Tasks, report)
 			if !reply.GetOutline() {
 				report.Line = readable(tasklist.Line(tasks[0].GetLine(), tasks[0].GetArgs()), shownLine)
+				continue
+			}
+			for _, c := range report.GetContainers() {
+				c.Diagnostics = "" // they name a program or a file that is missing, which may be the line
 			}
 		}
 		return nil
@@ -127,27 +135,41 @@ type searchTerms struct {
 	onlyIndex bool   // or what is found would tell of the lines
 }
 
-// taskSearch is the last search of a batch's list. A page asks for the same one every few seconds, and the list never changes.
+// taskSearch is a search of a batch's list. A page asks for the same one every few seconds, and the list never changes.
 type taskSearch struct {
 	searchTerms
 	found []bool // by place
 	read  int
 }
 
-// find reads on in the list, for up to boardTime.
-func (t *taskSearch) find(source batchmaster.Source, count int, terms searchTerms) error {
-	if t.searchTerms != terms {
-		*t = taskSearch{searchTerms: terms, found: make([]bool, count)}
+// taskSearches are a batch's latest searches, oldest first. One of a long list takes several requests, so if only one
+// were kept, two pages with different ones would each start the other's again for ever.
+type taskSearches []*taskSearch
+
+// take returns the search for some terms in a list of count tasks, which may be a new one.
+func (all *taskSearches) take(terms searchTerms, count int) (t *taskSearch) {
+	if at := slices.IndexFunc(*all, func(t *taskSearch) bool { return t.searchTerms == terms }); at >= 0 {
+		t = (*all)[at]
+		*all = slices.Delete(*all, at, at+1)
+	} else {
+		t = &taskSearch{searchTerms: terms, found: make([]bool, count)}
+		*all = slices.Delete(*all, 0, max(len(*all)+1-keptSearches, 0))
 	}
-	index, notNumber := strconv.Atoi(terms.text)
-	for began := time.Now(); t.read < count && time.Since(began) < boardTime; {
+	*all = append(*all, t)
+	return t
+}
+
+// readOn reads on in the list, for up to boardTime.
+func (t *taskSearch) readOn(source batchmaster.Source) error {
+	index, notNumber := strconv.Atoi(t.text)
+	for began := time.Now(); t.read < len(t.found) && time.Since(began) < boardTime; {
 		tasks, err := source(t.read, pageTasks)
 		if err != nil {
 			return err
 		}
 		for _, task := range tasks {
 			t.found[t.read] = notNumber == nil && int(task.GetIndex()) == index ||
-				!terms.onlyIndex && strings.Contains(strings.ToLower(tasklist.Line(task.GetLine(), task.GetArgs())), terms.text)
+				!t.onlyIndex && strings.Contains(strings.ToLower(tasklist.Line(task.GetLine(), task.GetArgs())), t.text)
 			t.read++
 		}
 	}

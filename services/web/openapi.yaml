@@ -359,7 +359,7 @@ paths:
                   tasks: {type: array, items: {$ref: "#/components/schemas/Task"}}
                   matches: {type: integer, description: "How many tasks match, on all pages."}
                   counts: {$ref: "#/components/schemas/TaskCounts"}
-                  outline: {type: boolean, description: "The caller may not see the command or the lines, so they are empty."}
+                  outline: {type: boolean, description: "The caller may not see the command or the lines, so they and the diagnostics are empty."}
                   command: {type: array, items: {type: string}, description: "Its first 4 KiB, with placeholders such as {} for a task's line."}
                   retries: {type: integer}
                   max_running: {type: integer, description: 0 is any number.}

@@ -27,7 +27,7 @@ type TaskPage struct {
 	Tasks      []TaskReport `json:"tasks"`   // those that failed come first
 	Matches    int          `json:"matches"` // on all pages
 	Counts     TaskCounts   `json:"counts"`  // of the whole batch
-	Outline    bool         `json:"outline"` // the caller may not see the command or the lines, so they are empty
+	Outline    bool         `json:"outline"` // the caller may not see the command or the lines, so they and the diagnostics are empty
 	Command    []string     `json:"command"` // its start, for people, with placeholders
 	Retries    int          `json:"retries"`
 	MaxRunning int          `json:"max_running"`

@@ -67,6 +67,7 @@ func (s site) failedInputs(t *testing.T, p *tab) string {
 	p.gone("#made")
 	p.fitsAPhone()
 
+	p.gone(".behind") // or the link could move as it is clicked
 	p.click(".pager [rel=next]")
 	p.see(".pager", "16 to 30 of 40 tasks")
 	p.search("sample-3")
@@ -80,12 +81,26 @@ func (s site) failedInputs(t *testing.T, p *tab) string {
 	p.press(kb.Enter)
 	p.see(card("Output"), "Task 38", "reading")
 
-	guest := s.tab(t).signIn(s.SignIn(s.UserConfig("guest")).Token)
-	guest.expect("403")
-	guest.open("/apps/" + id + "?tasks=failed")
-	guest.tasks("31 FAILED 1, 38 FAILED 1")
-	guest.see(card("Tasks"), "SIGSEGV", "Only its user")
-	guest.gone(".command, .line, .rerun")
+	missing := s.detach("--name", "lookup", "--each", testfile.Put(t, t.TempDir(), "list", "/no/secret-tool"), "--", "{}")
+	s.Run("app", "wait", missing)
+	p.open("/apps/" + missing)
+	p.see(".tasks .cause", "Not found (127)", "/no/secret-tool")
+
+	// The tab closes with the subtest. Left open, it would log errors once services are stopped.
+	t.Run("guest", func(t *testing.T) {
+		guest := s.tab(t).signIn(s.SignIn(s.UserConfig("guest")).Token)
+		guest.expect("403", "404")
+		guest.open("/apps/" + id + "?tasks=failed")
+		guest.tasks("31 FAILED 1, 38 FAILED 1")
+		guest.see(card("Tasks"), "SIGSEGV", "segmentation fault", "Only its user")
+		guest.gone(".command, .line, .rerun")
+
+		guest.open("/apps/" + missing)
+		guest.see(".tasks .cause", "Not found (127)")
+		if text := eval[string](guest, script(`document.querySelector(%s).outerHTML`, card("Tasks"))); strings.Contains(text, "secret") {
+			t.Errorf("another user sees the line in %s", text)
+		}
+	})
 	return id
 }
 
@@ -97,7 +112,8 @@ func (s site) retriedTasks(t *testing.T, p *tab) {
 	p.see(".filters", "Retried 20")
 	p.see(".tasks tr:nth-child(1)", "19Failed", "Exit 4")
 	p.see(".tasks tr:nth-child(2)", "0Succeeded", "Before: Exit 1 on node")
-	p.click(".filters [value=failed]")
+	p.focus(".filters [value=failed]") // the rows above it may still change, and a click would then miss
+	p.press(kb.Enter)
 	p.tasks("19 FAILED 2")
 
 	id = s.detach("-n", "100", "--max-running", "2", "--", "sleep", "600")
@@ -137,7 +153,9 @@ func (s site) pipelineStages(t *testing.T, p *tab) {
 	p.tasks("1 SKIPPED 0, 0 SUCCEEDED 1, 2 SUCCEEDED 1")
 	p.see(".tasks .cause", "task 1 of "+align+" (align) failed")
 	s.MustRun("app", "kill", merge)
-	s.Run("app", "wait", align)
+	for _, id := range []string{align, call, merge} { // a rerun takes in the later stages
+		s.Run("app", "wait", id)
+	}
 	rerun := strings.Fields(s.detach("--rerun-failed", align))
 	p.see(stage(rerun[0]), fmt.Sprint("Reruns #", numberOf(t, align)))
 	for _, id := range rerun {

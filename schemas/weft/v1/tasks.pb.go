@@ -208,7 +208,7 @@ type ListTasksReply struct {
 	Matches int32 `protobuf:"varint,3,opt,name=matches,proto3" json:"matches,omitempty"`
 	// Of the whole batch, whatever the filters.
 	Counts *TaskCounts `protobuf:"bytes,4,opt,name=counts,proto3" json:"counts,omitempty"`
-	// The caller may not see the command or the lines, so they are left out.
+	// The caller may not see the command or the lines, so they and the diagnostics are left out.
 	Outline bool `protobuf:"varint,5,opt,name=outline,proto3" json:"outline,omitempty"`
 	// The first 4 KiB of the command, for people. It has placeholders, such as {} for a task's line.
 	Command []string `protobuf:"bytes,6,rep,name=command,proto3" json:"command,omitempty"`

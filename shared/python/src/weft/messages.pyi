@@ -2366,7 +2366,7 @@ class ListTasksReply(_Message):
     counts: TaskCounts
     """Of the whole batch, whatever the filters."""
     outline: _b.bool
-    """The caller may not see the command or the lines, so they are left out."""
+    """The caller may not see the command or the lines, so they and the diagnostics are left out."""
     command: _c.RepeatedScalarFieldContainer[_b.str]
     """The first 4 KiB of the command, for people. It has placeholders, such as {} for a task's line."""
     retries: _b.int
