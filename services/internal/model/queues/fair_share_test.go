@@ -3,7 +3,12 @@ package queues
 import (
 	"slices"
 	"testing"
+	"time"
 
+	"github.com/google/uuid"
+
+	journalpb "github.com/weftrm/weft/schemas/journal"
+	weftv1 "github.com/weftrm/weft/schemas/weft/v1"
 	"github.com/weftrm/weft/services/internal/model/state"
 )
 
@@ -33,6 +38,48 @@ func TestRoomIsDividedByMinimumsWeightsAndWants(t *testing.T) {
 	} {
 		if got := (divider{partition: &state.Partition{Capacity: capacity}}).divide(c.claims, capacity); !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
+		}
+	}
+}
+
+// crowded is one node of 12 GiB, which the queue a fills. Both a and b want more.
+func crowded(t *testing.T, halfLife time.Duration) *state.State {
+	root := &weftv1.QueueSpec{HalfLifeMs: halfLife.Milliseconds(), Queues: []*weftv1.QueueSpec{{Name: "a"}, {Name: "b"}}}
+	events := []*journalpb.Event{
+		{Kind: &journalpb.Event_QueuesApplied{QueuesApplied: &journalpb.QueuesApplied{Config: &weftv1.QueueConfig{Root: root}}}},
+		{Kind: &journalpb.Event_NodeRegistered{NodeRegistered: &journalpb.NodeRegistered{Name: "n", Capacity: []int64{12288, 12288}}}},
+	}
+	for i, queue := range []string{"root.a", "root.b"} {
+		app, submission := int32(i+1), uuid.New()
+		events = append(events,
+			&journalpb.Event{Kind: &journalpb.Event_AppSubmitted{AppSubmitted: &journalpb.AppSubmitted{App: app, User: "ann", Queue: queue, Submission: submission[:]}}},
+			&journalpb.Event{Kind: &journalpb.Event_AppAdmitted{AppAdmitted: &journalpb.AppAdmitted{App: app}}},
+			&journalpb.Event{Kind: &journalpb.Event_AttemptStarted{AttemptStarted: &journalpb.AttemptStarted{App: app}}},
+			&journalpb.Event{Kind: &journalpb.Event_AskAdded{AskAdded: &journalpb.AskAdded{App: app, Ask: 1, Count: 2, Size: []int64{12288, 12288}}}})
+	}
+	s := state.New()
+	for _, event := range append(events, &journalpb.Event{Kind: &journalpb.Event_ContainerGranted{ContainerGranted: &journalpb.ContainerGranted{App: 1, Ask: 1, Container: 1}}}) {
+		if _, err := s.Apply(event); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return s
+}
+
+func TestPastUseLowersAQueuesFairShare(t *testing.T) {
+	for _, c := range []struct {
+		halfLife, after time.Duration
+		want            int64
+	}{
+		{0, time.Hour, 12288 / 2},
+		{time.Hour, 0, 12288 / 2},
+		{time.Hour, time.Hour, 12288 / 52}, // a past use of a half divides its weight by 51
+	} {
+		s := crowded(t, c.halfLife)
+		shares := FairShares(s, c.after, s.Partitions[0])
+		a, b := shares[s.Queue("root.a")].Amount[state.VCores], shares[s.Queue("root.b")].Amount[state.VCores]
+		if a != c.want || a+b < 12287 {
+			t.Errorf("after %v with a half-life of %v, the shares are %d and %d, want %d and the rest", c.after, c.halfLife, a, b, c.want)
 		}
 	}
 }
