@@ -34,6 +34,13 @@ groups:
           summary: The TLS certificate of {{ $labels.instance }} ends in {{ $value | humanizeDuration }}.
           description: Nobody can connect after that. See `weft creds renew --help`.
 
+      - alert: WeftWebCertificateEnding
+        expr: weft_web_certificate_expiry_timestamp_seconds - time() < 30 * 86400
+        labels: {severity: warning}
+        annotations:
+          summary: The TLS certificate of the pages at {{ $labels.instance }} ends in {{ $value | humanizeDuration }}.
+          description: Browsers and scripts refuse them after that. Replace the certificate, or see `weft creds renew --help`, and restart web.
+
       - alert: WeftRotationUnfinished
         expr: max by (job, kind) (weft_rotations_unfinished) > 0
         for: 4h
@@ -195,12 +202,12 @@ groups:
           summary: "A pipeline stage in {{ $labels.job }} has waited for {{ $value | humanizeDuration }}."
           description: It may wait for an application that never ends. Find it with `weft app list`, and ask `weft app why` about it.
 
+      # An overdue reservation lapses within minutes and is made again later, so this adds up the time: over 2 minutes in 30.
       - alert: WeftReservedStartOverdue
-        expr: max by (job) (weft_reserved_starts_overdue) > 0
-        for: 10m
+        expr: count_over_time((max by (job) (weft_reserved_starts_overdue) > 0)[30m:15s]) > 8
         labels: {severity: warning}
         annotations:
-          summary: "Work in {{ $labels.job }} still waits after its reserved start."
+          summary: "Work in {{ $labels.job }} keeps waiting after its reserved start."
           description: A container in its way was slow to start, or does not stop. `weft node list --json` shows which nodes hold reserved room.
 
   - name: weft-nodes

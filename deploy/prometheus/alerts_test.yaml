@@ -12,6 +12,7 @@ tests:
       - {series: 'weft_scheduler_leader{job="weft",instance="a"}', values: 1x10 0x80}
       - {series: 'weft_scheduler_leader{job="weft",instance="b"}', values: 0x11 1x80}
       - {series: 'weft_nats_certificate_expiry_timestamp_seconds{job="weft",instance="n"}', values: 2700000x90}
+      - {series: 'weft_web_certificate_expiry_timestamp_seconds{job="weft",instance="p"}', values: 2700000x90}
       - {series: 'weft_journal_write_pending_seconds{job="weft"}', values: 20x90}
       - {series: 'weft_journal_write_seconds_bucket{job="weft",le="0.128"}', values: 0+95x90}
       - {series: 'weft_journal_write_seconds_bucket{job="weft",le="1.024"}', values: 0+100x90}
@@ -43,7 +44,7 @@ tests:
       - {series: 'weft_stages_waiting{job="weft",cause="upstream"}', values: 3x90}
       - {series: 'weft_stages_waiting{job="weft",cause="history"}', values: 1x8 0x81}
       - {series: 'weft_stage_longest_wait_seconds{job="weft"}', values: 500000+60x90}
-      - {series: 'weft_reserved_starts_overdue{job="weft"}', values: 1x8 0x81}
+      - {series: 'weft_reserved_starts_overdue{job="weft"}', values: 50 0x9 1 0x79}
       - {series: 'weft_drains_waiting{job="weft",cause="containers"}', values: 2x90}
       - {series: 'weft_drains_waiting{job="weft",cause="data"}', values: 1x50 0x39}
       - {series: 'weft_maintenance_nodes{job="weft",state="empty"}', values: 9x90}
@@ -74,6 +75,7 @@ tests:
       - {series: 'up{job="weft-west",instance="c"}', values: 1x10}
       - {series: 'weft_scheduler_leader{job="weft-west",instance="c"}', values: 1x10}
       - {series: 'weft_nats_certificate_expiry_timestamp_seconds{job="weft-west",instance="n"}', values: 86400x10}
+      - {series: 'weft_web_certificate_expiry_timestamp_seconds{job="weft-west",instance="p"}', values: 86400x10}
     promql_expr_test:
       - expr: &firing count by (alertname, job, queue) (ALERTS{alertstate="firing"})
         eval_time: 10m
@@ -83,6 +85,7 @@ tests:
           - {value: 1, labels: '{alertname="WeftNoScheduler",job="weft-east"}'}
           - {value: 1, labels: '{alertname="WeftProcessDown",job="weft-east"}'}
           - {value: 1, labels: '{alertname="WeftCertificateEnding",job="weft-west"}'}
+          - {value: 1, labels: '{alertname="WeftWebCertificateEnding",job="weft-west"}'}
 
   - name: the history writer is dead, so only the scheduler reports
     interval: 1m
@@ -185,7 +188,7 @@ tests:
       - {series: 'weft_batch_longest_delay_seconds{job="weft"}', values: 0+60x11}
       - {series: 'weft_stages_waiting{job="weft",cause="history"}', values: 1x11}
       - {series: 'weft_stage_longest_wait_seconds{job="weft"}', values: 604500+60x11}
-      - {series: 'weft_reserved_starts_overdue{job="weft"}', values: 1x11}
+      - {series: 'weft_reserved_starts_overdue{job="weft"}', values: 1 0x7 1 1 0} # it lapses, and is made again
     promql_expr_test:
       - expr: *firing
         eval_time: 11m

@@ -60,6 +60,10 @@ func (s *Service) Run(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("serve the pages: %w", err)
 	}
+	if site.TLSConfig != nil {
+		ends := site.TLSConfig.Certificates[0].Leaf.NotAfter
+		s.monitor.Gauge("weft_web_certificate_expiry_timestamp_seconds", "When the pages' TLS certificate ends.", nil, func() float64 { return float64(ends.Unix()) })
+	}
 	s.url = cmp.Or(where.URL, site.URL(where.Host))
 	entrance := gate.New(s.issuer, client.Config{URL: s.config.URL, CA: s.config.CA, CAData: s.config.CAData}, s.monitor.Metrics, s.log)
 	defer entrance.Close()

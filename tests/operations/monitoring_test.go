@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 
@@ -88,12 +89,20 @@ func dashboardQueries(t *testing.T) (queries []query) {
 
 // checkMonitoring holds deploy/ and the docs to two scrapes of each process, with work between them.
 func checkMonitoring(t *testing.T, before, after map[string]samples) {
-	dir := cluster.MustInit(t, "--tls", "--port", fmt.Sprint(cluster.FreePort(t)))
+	dir := cluster.MustInit(t, "--tls", "--web-hosts", "127.0.0.1", "--port", fmt.Sprint(cluster.FreePort(t)))
 	url := cluster.MonitorURL(t, cluster.ServeAlone(t, nil, "nats", "--monitor-port", "0", "--config", filepath.Join(dir, "nats", "nats.conf")))
 	cluster.Eventually(t, "a server with a certificate", func() bool {
 		after[cluster.NATS] = scrapeURL(t, url)
 		return after[cluster.NATS]["weft_ready"] == 1
 	})
+	url = cluster.MonitorURL(t, cluster.ServeAlone(t, nil, "web", "--web-port", "0", "--monitor-port", "0", "--config", filepath.Join(dir, "cluster.yaml")))
+	cluster.Eventually(t, "pages with a certificate", func() bool {
+		after[cluster.Web] = scrapeURL(t, url)
+		return after[cluster.Web]["weft_ready"] == 1
+	})
+	if left := time.Until(time.Unix(int64(after[cluster.Web]["weft_web_certificate_expiry_timestamp_seconds"]), 0)); left.Round(10*24*time.Hour) != 730*24*time.Hour {
+		t.Errorf("the pages' certificate of two years has %v left", left)
+	}
 	values := map[string]map[string][]string{} // by metric and label
 	for process, scraped := range after {
 		for series := range scraped {

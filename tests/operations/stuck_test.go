@@ -64,8 +64,9 @@ func checkFullStore(t *testing.T, c *cluster.Cluster) {
 	job := []string{"--output", "f", "--", "sh", "-c", "head -c 4000000 /dev/urandom >f"}
 	first := c.Detach(job...)
 	c.MustRun("app", "wait", first)
+	awaitAbove(t, c, cluster.ClientAPI, `weft_store_used_bytes{kind="files"}`, size-1)
 	got := awaitSamples(t, c, cluster.ClientAPI, samples{waiting: 0, `weft_store_limit_bytes{kind="files"}`: 8 << 20})
-	if used := got[`weft_store_used_bytes{kind="files"}`]; used < size || used > size*1.1 {
+	if used := got[`weft_store_used_bytes{kind="files"}`]; used > size*1.1 {
 		t.Errorf("results of %d bytes take %v", size, used)
 	}
 	c.Detach(job...)
