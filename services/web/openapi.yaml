@@ -129,6 +129,7 @@ paths:
                   nullable: true
                   description: Containers that are left after this long are ended. Without it, any earlier timeout stands.
                 no_timeout: {type: boolean, description: "In place of timeout_ms: removes any earlier timeout, so that the containers may finish."}
+                reason: {type: string, description: "Shown with the node. If it is empty, any earlier one stands."}
       responses:
         default: {$ref: "#/components/responses/Failure"}
         "200": {$ref: "#/components/responses/Done"}

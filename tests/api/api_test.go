@@ -234,7 +234,8 @@ func (s apiScene) checkChanges() {
 	s.ann.expect("KILLED KILLED", app, "live.state", "application.state")
 	s.ann.expect("3 0 2 1", "/ws/v1/cluster/metrics", under("clusterMetrics.apps", "Submitted Running Completed Killed")...)
 
-	s.admin.want(`POST /api/v1/nodes/node0/drain {"timeout_ms":60000}`, http.StatusOK)
+	s.admin.want(`POST /api/v1/nodes/node0/drain {"timeout_ms":60000,"reason":"a new fan"}`, http.StatusOK)
+	s.admin.want("GET /api/v1/nodes/node0", http.StatusOK, ": a new fan")
 	s.admin.expect("DECOMMISSIONED", "/api/v1/nodes/node0", "state")
 	s.admin.want("GET /api/v1/nodes/node0/containers", http.StatusOK, `"containers":[]`)
 	s.admin.expect("1 1 8192", "/ws/v1/cluster/metrics", under("clusterMetrics.", "activeNodes decommissionedNodes totalMB")...)

@@ -31,13 +31,15 @@ func (s site) offers(t *testing.T) {
 	steward.offered("node0", "")
 
 	p := s.tab(t).signIn(s.SignIn(owner).Token)
-	p.expect("404")
+	p.expect("404", "409")
 	p.open("/apps/" + watched)
 	p.click("[name=move]")
 	p.see("dialog option", "default")
 	p.gone(`dialog option[value="root.after"]`)
-	p.click("dialog [type=button]")
 	s.MustRun("app", "kill", watched)
+	p.click("dialog [type=submit]")
+	p.see("dialog .refusal", "Refused: "+watched+" has ended")
+	p.click("dialog [type=button]")
 	s.MustRun("app", "kill", free)
 	p.offered("watched", "")
 

@@ -207,10 +207,37 @@ func (p *tab) signIn(token string) *tab {
 	return p
 }
 
+// aim returns the middle of an element, or nothing. Until a click reaches it, window.missed is true and other clicks do nothing.
+const aim = `(selector => {
+	const target = document.querySelector(selector);
+	target?.scrollIntoView({block: 'center'}); // clear of the warning at the top and the notice at the foot
+	const box = target?.getClientRects()[0];
+	if (!box) return [];
+	window.missed = true;
+	window.aiming?.abort();
+	window.aiming = new AbortController();
+	addEventListener('click', event => {
+		window.missed = !document.querySelector(selector)?.contains(event.target);
+		if (!missed) return aiming.abort();
+		event.preventDefault();
+		event.stopPropagation();
+	}, {capture: true, signal: aiming.signal});
+	return [box.x + box.width / 2, box.y + box.height / 2];
+})(%s)`
+
+// click tries until the mouse hits the element. An update can move or disable it at any moment, and on a slow machine so can
+// the warning that the cluster is not responding.
 func (p *tab) click(selector string) {
 	p.t.Helper()
 	p.see(selector)
-	run(p, chromedp.Click(chromedp.CSS(selector)))
+	cluster.Eventually(p.t, "a click to reach "+selector, func() bool {
+		at := eval[[]float64](p, script(aim, selector))
+		if len(at) == 0 {
+			return false
+		}
+		run(p, chromedp.MouseClickXY(at[0], at[1]))
+		return !eval[bool](p, `Boolean(window.missed)`)
+	})
 }
 
 func (p *tab) focus(selector string) {

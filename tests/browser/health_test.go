@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/chromedp"
+
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/tests/internal/cluster"
 )
@@ -61,6 +63,30 @@ func TestThePagesOfSeparateServicesSayWhatIsBroken(t *testing.T) {
 	resume = s.suspend(t, cluster.Web)
 	p.see(".account", "Not responding")
 	resume()
+}
+
+// healthChecks gives the page's check scripted answers, and a clock that only they move.
+func (s site) healthChecks(t *testing.T) {
+	p := s.tab(t)
+	run(p, chromedp.Navigate(p.origin+"/static/icon.svg")) // where no page polls
+	got := eval[string](p, `import('/static/health.js').then(async ({watchHealth, health}) => {
+		const states = ['HUNG', 'UP', 'HUNG', 'HUNG'], seen = [];
+		let clock = 0;
+		localStorage.setItem('weft.token', 'any');
+		performance.now = () => clock;
+		window.setTimeout = (_, ms) => void (ms === 3000 || seen.push(ms));
+		window.fetch = async () => {
+			clock += 1500;
+			return Response.json({services: [{name: 'scheduler', state: states.shift()}]});
+		};
+		const check = watchHealth(() => seen.push(health.services[0].state));
+		await check();
+		await check();
+		return seen.join(' ');
+	})`)
+	if want := "UP 2000 HUNG 2000"; got != want {
+		t.Errorf("the states and rests are %q, want %q: one missed check is no fault, and a slow one does not put off the next", got, want)
+	}
 }
 
 // suspend stops a process until the result is called, or the test ends.

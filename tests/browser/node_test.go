@@ -39,6 +39,6 @@ func TestACrowdedNodeIsCutOpenlyAndIsDrainedWithoutHistory(t *testing.T) {
 	p.see(card("Containers"), "history cannot be read")
 	p.see(".account", "Degraded")
 	p.click("[name=drain]")
-	p.press(kb.End, kb.Tab, kb.Tab, kb.Enter)
+	p.press(kb.End, kb.Tab, kb.Tab, kb.Tab, kb.Enter)
 	p.gone("dialog")
 }

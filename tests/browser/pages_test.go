@@ -66,6 +66,7 @@ func TestPages(t *testing.T) {
 		for name, test := range map[string]func(*testing.T){
 			"sign-in": s.signIn, "an application's life": s.life, "users' text": s.text, "the list": s.list,
 			"a master's asks": s.asks, "long logs": s.logs,
+			"health checks":               s.healthChecks,
 			"bad links":                   s.badLinks,
 			"sorting and paging":          s.sorting,
 			"a moved application":         s.moved,
@@ -431,7 +432,7 @@ func (s site) legible(t *testing.T) {
 
 func (s site) drain(t *testing.T) {
 	p := s.tab(t).signIn(s.Token)
-	p.open("/")
+	p.open("/?range=1h")
 	p.see(card("Use by queue")+" .legend", "capped")
 	p.search("node1")
 	p.see(".chips", "Found", "node1")
@@ -442,15 +443,16 @@ func (s site) drain(t *testing.T) {
 	p.see("[name=drain]")
 	p.press(kb.Tab, kb.Enter)
 	p.see("dialog", "Drain this node?")
-	p.press(kb.End, kb.Tab, kb.Tab, kb.Enter)
+	p.press(kb.End, kb.Tab, " a new fan ", kb.Tab, kb.Tab, kb.Enter)
 	p.see(".heading", "Drained")
+	p.see(card("Health"), "drained by ", ": a new fan")
 	if shown := s.MustRun("node", "show", "node1"); !strings.Contains(shown, "DECOMMISSIONED") {
 		t.Errorf("after the drain: %s", shown)
 	}
 	p.click(`nav a[href="/"]`)
 	p.see(".tile.drained", "node1")
 	p.click(".chips a")
-	p.focus("[name=resume]")
+	p.focus("[name=resume]:enabled")
 	p.press(kb.Enter, kb.Tab, kb.Enter)
 	p.see(".heading", "Running")
 }

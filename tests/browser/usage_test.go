@@ -19,7 +19,12 @@ func (s site) moved(t *testing.T) {
 	if listed := s.MustRun("history", "list", "--queue", "after"); !strings.Contains(listed, "root.after") {
 		t.Errorf("the command lists %s", listed)
 	}
-	p.open("/nodes/" + eval[string](p, script(`import('/static/api.js').then(({get}) => get('/apps/' + %s + '/containers')).then(reply => reply.containers[0].node)`, id)))
+	var node string
+	cluster.Eventually(t, "history to have the container", func() bool {
+		node = eval[string](p, script(`import('/static/api.js').then(({get}) => get('/apps/' + %s + '/containers')).then(reply => reply.containers[0]?.node ?? '')`, id))
+		return node != ""
+	})
+	p.open("/nodes/" + node)
 	p.see("tbody tr", "mover", "after")
 
 	p.open("/")

@@ -71,6 +71,7 @@ func listNodeContainers(ctx context.Context, r *gate.Request, q pageQuery) (any,
 type drainBody struct {
 	TimeoutMs *int64 `json:"timeout_ms"`
 	NoTimeout bool   `json:"no_timeout"`
+	Reason    string `json:"reason"`
 }
 
 func drainNode(ctx context.Context, r *gate.Request, b drainBody) (any, error) {
@@ -79,13 +80,13 @@ func drainNode(ctx context.Context, r *gate.Request, b drainBody) (any, error) {
 	case b.NoTimeout && ms != nil:
 		return nil, apierr.New(apierr.Invalid, "no_timeout", "cannot go with timeout_ms")
 	case b.NoTimeout:
-		return none{}, r.Cluster.DrainNodeWithoutTimeout(ctx, name, "")
+		return none{}, r.Cluster.DrainNodeWithoutTimeout(ctx, name, b.Reason)
 	case ms == nil:
-		return none{}, r.Cluster.DrainNode(ctx, name, nil)
+		return none{}, r.Cluster.DrainNodeFor(ctx, name, b.Reason, nil)
 	case *ms < 0 || *ms > maxMillis:
 		return nil, apierr.New(apierr.Invalid, "timeout_ms", "must be from 0 to %d, not %d", maxMillis, *ms)
 	default:
-		return none{}, r.Cluster.DrainNode(ctx, name, new(time.Duration(*ms)*time.Millisecond))
+		return none{}, r.Cluster.DrainNodeFor(ctx, name, b.Reason, new(time.Duration(*ms)*time.Millisecond))
 	}
 }
 

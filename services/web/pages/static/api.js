@@ -40,7 +40,8 @@ async function request(path, options, bearer = token()) {
   const body = await response.json().catch(() => null);
   if (response.ok && body) return body;
   if (!body?.error) throw new Refusal(response.ok ? 0 : response.status, `the web service's reply cannot be read (status ${response.status})`);
-  throw new Refusal(response.status, [body.error.field, body.error.message].filter(Boolean).join(': '));
+  const {field, message} = body.error, standsAlone = !field || [404, 409].includes(response.status);
+  throw new Refusal(response.status, standsAlone ? message : `${field}: ${message}`);
 }
 
 /** @type {(path: string, query?: Record<string, string | number | boolean>) => Promise<any>} Empty and false values are left out. */

@@ -39,17 +39,21 @@ export function watchHealth(changed) {
     Object.assign(health, {silent, services});
     changed(before !== JSON.stringify(brokenServices()));
   };
+  /** @type {(current: () => boolean) => Promise<Service[]>} */
+  const ask = current => {
+    const timer = setTimeout(() => current() && set(true, health.services), PATIENCE);
+    return get('/health').then(reply => reply.services).finally(() => clearTimeout(timer));
+  };
   return poll(async current => {
     if (!token()) return set(false, []);
-    const timer = setTimeout(() => current() && set(true, health.services), PATIENCE);
     try {
-      const {services} = await get('/health');
+      let services = await ask(current);
+      // A busy leader can miss one check, and the pages would drop their charts and buttons for it.
+      if (services.some(service => !works(service) && !isBroken(service.name))) services = await ask(current);
       if (current()) set(false, services);
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       if (current()) set(error.passing, []);
-    } finally {
-      clearTimeout(timer);
     }
-  });
+  }, {steady: true});
 }

@@ -50,10 +50,11 @@ function drain(node) {
       h('p', null, h('strong', null, node.name), ' will take no new containers until it is resumed',
         connected ? `. It has ${count(node.containers, 'container')}.` : ', even if its node manager comes back.'),
       connected && timeoutChoice(node),
+      h('label', null, 'Reason', h('input', {name: 'reason', autocomplete: 'off', placeholder: node.drained_by ? 'As before' : 'Optional. Everyone can see it.'})),
     ],
     act(form) {
-      const choice = String(form.get('timeout') ?? 'keep');
-      return change(node.name, 'drain', NO_NEW_TIMEOUT[choice] ?? {timeout_ms: Number(choice)}, afterDrain);
+      const choice = String(form.get('timeout') ?? 'keep'), reason = String(form.get('reason')).trim();
+      return change(node.name, 'drain', {reason, ...(NO_NEW_TIMEOUT[choice] ?? {timeout_ms: Number(choice)})}, afterDrain);
     },
   });
 }
