@@ -91,7 +91,7 @@ func (s *Service) withBoard(ctx context.Context, id ids.App, use func(*boardEntr
 	if e == nil {
 		batch, owner, err := s.batchOf(ctx, id)
 		if err != nil {
-			return err
+			return check.Under("application_id", err)
 		} else if count := batch.GetBatch().GetCount(); count > check.MaxStageTasks {
 			return apierr.New(apierr.Limit, "", "%s has %d tasks, and the limit for this list is %d; use `weft app tasks`", id, count, check.MaxStageTasks)
 		}

@@ -110,7 +110,7 @@ func (s *Service) batchOf(ctx context.Context, id ids.App) (batch *journalpb.Bat
 		batch, owner = kept.GetBatch(), ids.User(kept.GetUser())
 	}
 	if batch == nil {
-		return nil, "", apierr.New(apierr.Invalid, "", "%s is not a batch, and so has no tasks or results for a later stage to use", id)
+		return nil, "", apierr.New(apierr.Invalid, "", "%s is not a batch, so it has no tasks or results", id)
 	}
 	return batch, owner, nil
 }

@@ -38,14 +38,14 @@ func TestBatchSplitsColumns(t *testing.T) {
 	expect.Result(t, c.Run("run", "--each", plain, "--colsep", ",", "--", "echo", "${rate}", "{seed}"), 0, "{seed} is passed on as it is", "--header")
 
 	for want, args := range map[string][]string{
-		"{rat} is not a column":    {"--each", list, "--colsep", ",", "--header", "echo", "{rat}"},
-		"{seed} is not a column":   {"--each", testfile.Put(t, dir, "no rows", "rate\n"), "--colsep", ",", "--header", "echo", "{seed}"},
-		"line 2 has 1 columns":  {"--each", testfile.Put(t, dir, "ragged", "a,b\nc\n"), "--colsep", ",", "echo"},
-		"one character":         {"--each", list, "--colsep", ",,", "echo"},
-		"--header names":        {"--each", list, "--header", "echo"},
-		"give one with --each":  {"--colsep", ",", "echo"},
-		"cannot go with --gang": {"--gang", "--max-running", "1", "echo"},
-		"give none":             {"--rerun-failed", cluster.NewestApp(t, c), "echo"},
+		"{rat} is not a column":  {"--each", list, "--colsep", ",", "--header", "echo", "{rat}"},
+		"{seed} is not a column": {"--each", testfile.Put(t, dir, "no rows", "rate\n"), "--colsep", ",", "--header", "echo", "{seed}"},
+		"line 2 has 1 columns":   {"--each", testfile.Put(t, dir, "ragged", "a,b\nc\n"), "--colsep", ",", "echo"},
+		"one character":          {"--each", list, "--colsep", ",,", "echo"},
+		"--header names":         {"--each", list, "--header", "echo"},
+		"give one with --each":   {"--colsep", ",", "echo"},
+		"cannot go with --gang":  {"--gang", "--max-running", "1", "echo"},
+		"give none":              {"--rerun-failed", cluster.NewestApp(t, c), "echo"},
 	} {
 		expect.Result(t, c.Run(append([]string{"run"}, args...)...), 2, want)
 	}

@@ -46,7 +46,7 @@ func TestPlaceholdersWorkInFlags(t *testing.T) {
 		"--file is the same for every task":    {"--each", "list", "--file", "{}.bai"},
 		"--archive is the same for every task": {"--archive", "file:///set{#}.zip"},
 		"--memory is the same for every task":  {"--each", "list", "--memory", "{}"},
-		"--env N: {m} is not a column":            {"--each", "table", "--colsep", ",", "--header", "--env", "N={m}"},
+		"--env N: {m} is not a column":         {"--each", "table", "--colsep", ",", "--header", "--env", "N={m}"},
 		"lies outside a task's folder":         {"--each", testfile.Put(t, dir, "absolute", "/a\n"), "--output", "{}.gz"},
 		"there is no list":                     {"--output", "{}.gz"},
 	} {

@@ -25,7 +25,9 @@ import (
 	"github.com/weftrm/weft/tests/internal/testfile"
 )
 
-func historyPage(t *testing.T) string { return testfile.Text(t, cluster.Root(), "docs", "reference/history.md") }
+func historyPage(t *testing.T) string {
+	return testfile.Text(t, cluster.Root(), "docs", "reference/history.md")
+}
 
 // historyExample returns the first script beneath a heading of the manual, to be run in dir.
 func historyExample(t *testing.T, c *cluster.Cluster, heading, dir string, env ...string) *exec.Cmd {
@@ -128,7 +130,7 @@ func TestHistoryIsListedShownAndSummed(t *testing.T) {
 func wantBadQueriesExplained(t *testing.T, c *cluster.Cluster) {
 	t.Helper()
 	for args, cause := range map[string]string{
-		"show app_1": "app_1", "list --status done": "done", "list --since soon": "a date", "list --page x": "--page: ", "list --sort size": "--sort: ",
+		"show app_1": "app_1", "list --status done": "done", "list --since soon": "give a time such as", "list --page x": "--page: ", "list --sort size": "--sort: ",
 		"list --since today --until yesterday": "before", "usage --by node": "node", "follow --kind node": "--kind: ", "follow --app 7x": "--app",
 		"follow --since 2999-01-01": "--since: is in the future", "follow --after x": "--after: ",
 	} {

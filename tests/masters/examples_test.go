@@ -33,7 +33,7 @@ func TestExampleWordcount(t *testing.T) {
 	if got, want := strings.Join(strings.Fields(counts), " "), "21 the 14 weft 7 naïve 7 warp 1 a 1 b 1 c 1 d 1 e 1 f"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
-	if strings.Count(story, " 1 GiB, ") != 8 || strings.Count(story, " 2 GiB, ") != 2 || !strings.Contains(story, "SUCCEEDED") {
+	if strings.Count(story, " 1 GiB, ") != 8 || strings.Count(story, " 2 GiB, ") != 2 || !strings.Contains(story, "in root.default, and succeeded") {
 		t.Errorf("want 8 maps and 2 reduces in:\n%s", story)
 	}
 	if left, _ := os.ReadDir(tmp); len(left) > 0 {
