@@ -51,7 +51,7 @@ func TestOnlyItsUserAndTheClustersAdminsSeeOrSearchABatchsLines(t *testing.T) {
 		invalid("task-list", body(`"limit": 101`), "limit", "from 1 to 100"),
 		invalid("task-list", body(`"offset": -1`), "offset", "0 or more"),
 		refusal("task-list", body(`"search": "`+strings.Repeat("x", 257)+`"`), apierr.Limit, "search", "the limit is 256"),
-		invalid("task-list", field("application_id", ann.Submit(servicetest.Unmanaged).App), "", "is not a batch"),
+		invalid("task-list", field("application_id", ann.Submit(servicetest.Unmanaged).App), "application_id", "is not a batch"),
 		refusal("task-list", field("application_id", ann.Submit(`"batch": {"wait": true, "count": 500001, "launch": {"command": ["x"]}}`).App), apierr.Limit, "", "weft app tasks"),
 		refusal("task-list", field("application_id", absent), apierr.NotFound, "application_id", absent.String()),
 		refusal("app-pipeline", field("application_id", absent), apierr.NotFound, "application_id", absent.String()),
