@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"testing"
 	"time"
 
 	"github.com/weftrm/weft/shared/apierr"
@@ -32,7 +33,11 @@ var ballast = strings.Repeat("x", 8<<10)
 
 // startLoad keeps several users busy, each with one job after another, until r.enough is closed.
 func (r *run) startLoad(ctx context.Context) {
-	for i, job := range []func(context.Context, string) error{r.batch, r.batch, r.sweep, r.waves, r.waves, r.doomed, r.detached, r.pipeline, r.echo} {
+	jobs := []func(context.Context, string) error{r.batch, r.batch, r.sweep, r.waves, r.waves, r.doomed, r.detached, r.pipeline}
+	if !testing.Short() { // a stream that has lost its client takes two minutes to end
+		jobs = append(jobs, r.echo)
+	}
+	for i, job := range jobs {
 		r.load.Go(func() {
 			for n := 0; ctx.Err() == nil; n++ {
 				select {

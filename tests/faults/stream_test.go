@@ -16,14 +16,14 @@ import (
 
 // echo sends a task lines for long enough that faults strike its stream. Its time limit has the scheduler backfill it.
 func (r *run) echo(ctx context.Context, name string) error {
-	var echo check.Echo
+	echo := check.Echo{Name: name}
 	var pieces []io.Reader
 	for i := range 40 {
 		line := bytes.Repeat(fmt.Appendf(nil, "%s %d\n", name, i), 50)
 		echo.Sent, pieces = append(echo.Sent, line...), append(pieces, delayed{bytes.NewReader(line)})
 	}
 	cmd := exec.CommandContext(ctx, r.weft, "--config", r.UserConfig(owner), "run", "--name", name, "--stdin", "--timeout", "20m",
-		"--memory", "33M", "--vcores", "0.1", "--", "cat")
+		"--memory", "33M", "--vcores", "0.1", "--", "sh", "-c", taskStart+"cat"+taskEnd, r.notes)
 	var stdout bytes.Buffer
 	var stderr strings.Builder
 	cmd.Env, cmd.SysProcAttr = []string{"TMPDIR=" + r.folders}, cluster.DiesWithParent()

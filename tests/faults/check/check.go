@@ -60,6 +60,7 @@ type trial struct {
 	containers []*container // in the order of their grants
 	byID       map[ids.Container]*container
 	byApp      map[ids.App][]*container
+	names      map[ids.App]string
 	ends       map[ids.App]*history.ApplicationFinishData
 	diaries    map[ids.App][]Entry
 }
@@ -74,7 +75,7 @@ type container struct {
 func newTrial(e *Evidence) *trial {
 	t := &trial{
 		Evidence: e, jobs: map[ids.App]Job{}, byID: map[ids.Container]*container{}, byApp: map[ids.App][]*container{},
-		ends: map[ids.App]*history.ApplicationFinishData{}, diaries: map[ids.App][]Entry{},
+		names: map[ids.App]string{}, ends: map[ids.App]*history.ApplicationFinishData{}, diaries: map[ids.App][]Entry{},
 	}
 	for _, job := range e.Jobs {
 		t.jobs[job.App] = job
@@ -91,6 +92,8 @@ func newTrial(e *Evidence) *trial {
 		case r.ContainerFinish != nil && t.byID[r.ContainerFinish.ID] != nil:
 			c := t.byID[r.ContainerFinish.ID]
 			c.finish, c.ended = r.ContainerFinish, place
+		case r.ApplicationStart != nil:
+			t.names[r.ApplicationStart.ID] = r.ApplicationStart.Name
 		case r.ApplicationFinish != nil:
 			t.ends[r.ApplicationFinish.ID] = r.ApplicationFinish
 		}

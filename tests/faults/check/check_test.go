@@ -130,6 +130,22 @@ func TestASoundRunPasses(t *testing.T) {
 	}
 }
 
+func TestAWithdrawnSubmissionMayHaveHadContainers(t *testing.T) {
+	s := sound()
+	s.app(Job{Name: "batch", App: ids.App{Cluster: batch.Cluster, Number: batch.Number + 1}}, func() {
+		s.end(s.grant(am.Ask{ID: 1, Resources: taskSize}, 0), status.ExitKilled, "")
+	})
+	s.lastRecord().ApplicationFinish.State = status.AppKilled
+	s.Jobs, s.Followed, s.Mirrored = s.Jobs[:2], slices.Clone(s.History), len(s.History)
+	if got := Check(&s.Evidence); !slices.ContainsFunc(got, func(v Violation) bool { return v.Guarantee == Survival }) {
+		t.Errorf("with no withdrawal, the violations are %q", got)
+	}
+	s.Jobs[1].Withdrawn = 1
+	if got := Check(&s.Evidence); len(got) > 0 {
+		t.Errorf("the violations are %q", got)
+	}
+}
+
 func TestARunThatFailsAndNamesTheTaskIsWholeButMakesNoProgress(t *testing.T) {
 	s := sound()
 	s.Jobs[1].Printed, s.Jobs[1].Status, s.Jobs[1].Named = s.Jobs[1].Printed[1:], 1, []int{0}

@@ -9,6 +9,7 @@ import (
 
 // Echo is a `weft run --stdin` whose task copies its input to its output.
 type Echo struct {
+	Name      string
 	App       ids.App // zero if the cluster never answered
 	Withdrawn bool    // it gave up waiting for an answer
 	Sent, Got []byte

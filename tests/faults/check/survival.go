@@ -52,7 +52,7 @@ const sigkilled = 128 + 9
 func (t *trial) endedAsMeant(c *container) bool {
 	switch exit := c.finish.ExitStatus; {
 	case exit == status.ExitKilled:
-		return t.jobs[c.ID.App()].Killed
+		return t.jobs[c.ID.App()].Killed || t.withdrawn(c.ID.App())
 	case c.Master && exit == status.ExitAppEnded: // it had finished, and a fault kept the reply from it
 		return strings.Contains(c.finish.Diagnostics, "after it called finish")
 	case c.Master:
@@ -60,6 +60,13 @@ func (t *trial) endedAsMeant(c *container) bool {
 	default:
 		return exit >= 0 && exit < status.ExitNotPrepared
 	}
+}
+
+// withdrawn reports whether an application came of a submission that `weft run` gave up, and so killed.
+func (t *trial) withdrawn(app ids.App) bool {
+	name := t.names[app]
+	return slices.ContainsFunc(t.Jobs, func(j Job) bool { return j.Name == name && j.App != app && j.Withdrawn+j.Unconfirmed > 0 }) ||
+		slices.ContainsFunc(t.Echoes, func(e Echo) bool { return e.Name == name && e.Withdrawn })
 }
 
 // attemptsAreHandedContainers knows that an attempt had registered by the first grant to an ask that
