@@ -96,7 +96,7 @@ func TestASlowLinkGetsNoCopies(t *testing.T) {
 			if frame.GetItem() != nil {
 				items.Add(1)
 			}
-			return []time.Duration{3 * time.Second}
+			return []time.Duration{3*time.Second + time.Duration(frame.GetSerial())} // frames that are due at one instant could pass each other
 		})
 		pass(t, a, b, 100)
 		if items.Load() != 100 {
