@@ -30,6 +30,9 @@ const (
 	// always fit in their user's share, and their output does not fit in the store.
 	storeSize   = "24M"
 	batchesKept = 4
+
+	// While faults keep runs from taking their output, it may fill that share. A submission is then refused, and is made again.
+	shareFull = "is their share of the cluster's storage.files"
 )
 
 var batchSize = resource.Size{Memory: 33, VCores: 700}
@@ -108,7 +111,7 @@ func (r *run) submit(ctx context.Context, job *check.Job, flags ...string) (got 
 		}
 		id := appID.FindString(got.Stderr + got.Stdout[:min(len(got.Stdout), 100)])
 		withdrew := strings.Contains(got.Stderr, "withdrawing the submission")
-		if !withdrew && (id != "" || !strings.Contains(got.Stderr, "check that the")) {
+		if !withdrew && (id != "" || !strings.Contains(got.Stderr, "check that the") && !strings.Contains(got.Stderr, shareFull)) {
 			job.App, err = ids.ParseApp(id)
 			return got, err
 		}
@@ -117,7 +120,7 @@ func (r *run) submit(ctx context.Context, job *check.Job, flags ...string) (got 
 		} else if withdrew {
 			job.Withdrawn++
 		}
-		<-time.After(time.Second) // it had no answer from the cluster, and said so. Its user tries again
+		<-time.After(time.Second) // it had no answer from the cluster, or no room, and said so. Its user tries again
 	}
 }
 

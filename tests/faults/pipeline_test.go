@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/weftrm/weft/shared/client"
 	"github.com/weftrm/weft/shared/ids"
@@ -31,6 +33,10 @@ func (r *run) pipeline(ctx context.Context, name string) error {
 			s.Batch.Count = 1
 		}
 		id, err := r.owner.Submit(ctx, s)
+		for err != nil && strings.Contains(err.Error(), shareFull) {
+			<-time.After(time.Second)
+			id, err = r.owner.Submit(ctx, s)
+		}
 		if err != nil {
 			return err
 		}

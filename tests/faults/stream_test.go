@@ -34,6 +34,10 @@ func (r *run) echo(ctx context.Context, name string) error {
 		r.t.Logf("weft run of %s: %s", name, &stderr)
 	}
 	echo.App, _ = ids.ParseApp(appID.FindString(stderr.String())) // it may have had no answer
+	if echo.App == (ids.App{}) && strings.Contains(stderr.String(), shareFull) {
+		<-time.After(time.Second)
+		return nil
+	}
 	echo.Withdrawn = strings.Contains(stderr.String(), "withdrawing the submission") || echo.App == ids.App{} && strings.Contains(stderr.String(), "check that the")
 	echo.Got, echo.Status = stdout.Bytes(), cmd.ProcessState.ExitCode()
 	r.note(func(e *check.Evidence) { e.Echoes = append(e.Echoes, echo) })
