@@ -284,6 +284,29 @@ func TestWhatWasUsedCountsAtTheEndForTheUsersGroups(t *testing.T) {
 	}
 }
 
+func TestGPUsAreNotChargedForAnOutage(t *testing.T) {
+	for heldMillis, want := range map[int64]string{
+		90_000: "[180 90]",
+		60_000: "[120 60]",
+		0:      "[180 90]", // as the first release wrote it
+	} {
+		s := newStory(1)
+		s.grant(s.submit())
+		start := s.live[0]
+		start.Resources.Others = map[string]int64{"gpu": 3}
+		finish := &weftv1.ContainerFinishData{Id: start.GetId(), FinishedAt: timestamppb.New(epoch.Add(90 * time.Second)), HeldMs: heldMillis}
+		s.add(&weftv1.HistoryRecord{Data: &weftv1.HistoryRecord_ContainerFinish{ContainerFinish: finish}})
+		s.now = epoch.Add(100 * time.Second)
+		var got []float64
+		for _, row := range must(open(t, t.TempDir(), s.records).Usage(t.Context(), &weftv1.HistoryUsageRequest{Edges: s.edges(time.Minute)}, Present{Now: s.now})).GetRows() {
+			got = append(got, row.GetGpuSeconds())
+		}
+		if fmt.Sprint(got) != want {
+			t.Errorf("three GPUs held for %d ms of 90 s give %v GPU-seconds by minute, want %s", heldMillis, got, want)
+		}
+	}
+}
+
 func TestListsAreFilteredSortedAndPaged(t *testing.T) {
 	s := randomStory(9)
 	x := open(t, t.TempDir(), s.records)

@@ -24,6 +24,9 @@ const (
 // measures is how many things are held. Their places in [usage.Held] are the numbers of the columns.
 const measures = len(usage.Held{})
 
+// perGPU is what one GPU counts as in the tables, so that an average level can be a fraction of one.
+const perGPU = 1000
+
 type change struct {
 	step [measures]int64
 	part usage.Held // whole numbers
@@ -33,14 +36,14 @@ type change struct {
 // span is when a container lived, and what it held.
 type span struct {
 	from, to int64             // in Unix milliseconds
-	level    [measures]int64   // on average, if it was resized
+	level    [measures]int64   // on average, if it was resized or outlasted an outage
 	rest     [measures]float64 // what that leaves of the finish record's figures, which counts at the end
 }
 
 func spanOf(start *weftv1.ContainerStartData, finish *weftv1.ContainerFinishData) (s span) {
 	size := resource.FromProto(start.GetResources())
 	s.from, s.to = start.GetStartedAt().AsTime().UnixMilli(), never
-	s.level = [measures]int64{1, int64(size.Memory), int64(size.VCores), size.Others[resource.GPU]}
+	s.level = [measures]int64{1, int64(size.Memory), int64(size.VCores), perGPU * size.Others[resource.GPU]}
 	if finish == nil {
 		return s
 	}
@@ -49,19 +52,25 @@ func spanOf(start *weftv1.ContainerStartData, finish *weftv1.ContainerFinishData
 		s.from = s.to
 	}
 	millis := float64(s.to - s.from)
-	for m, held := range [measures]float64{usage.MiB: 1e3 * finish.GetMemoryMibSeconds(), usage.Millicores: 1e6 * finish.GetVcoreSeconds()} {
-		if m == usage.MiB || m == usage.Millicores {
-			s.level[m] = int64(held / max(millis, 1))
-			s.rest[m] = math.Round(held) - float64(s.level[m])*millis
-		}
+	average := func(m int, held float64) {
+		s.level[m] = int64(held / max(millis, 1))
+		s.rest[m] = math.Round(held) - float64(s.level[m])*millis
 	}
+	average(usage.MiB, 1e3*finish.GetMemoryMibSeconds())
+	average(usage.Millicores, 1e6*finish.GetVcoreSeconds())
+	average(usage.GPUs, float64(s.level[usage.GPUs])*float64(s.heldMillis(finish)))
 	return s
 }
 
-// usedBy returns what a container that has ended has used. A record of the first release does not say for how long it was held.
+// heldMillis leaves out the time without a scheduler, except for a record of the first release, which does not say.
+func (s *span) heldMillis(finish *weftv1.ContainerFinishData) int64 {
+	return cmp.Or(finish.GetHeldMs(), s.to-s.from)
+}
+
+// usedBy returns what a container that has ended has used.
 func usedBy(finish *weftv1.ContainerFinishData, s *span) usage.Used {
 	return usage.Measurement{
-		PeakBytes: finish.GetPeakMemoryBytes(), CPUMillis: finish.GetCpuMs(), HeldMillis: cmp.Or(finish.GetHeldMs(), s.to-s.from),
+		PeakBytes: finish.GetPeakMemoryBytes(), CPUMillis: finish.GetCpuMs(), HeldMillis: s.heldMillis(finish),
 		MiBSeconds: finish.GetMemoryMibSeconds(), VCoreSeconds: finish.GetVcoreSeconds(),
 	}.Used()
 }
