@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -33,6 +34,8 @@ const (
 
 	// While faults keep runs from taking their output, it may fill that share. A submission is then refused, and is made again.
 	shareFull = "is their share of the cluster's storage.files"
+
+	withdrawing = "withdrawing the submission"
 )
 
 var batchSize = resource.Size{Memory: 33, VCores: 700}
@@ -81,11 +84,11 @@ func (r *run) detached(ctx context.Context, name string) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	got, err := r.weftIn(ctx, job, "app", "attach", job.App.String())
+	got, err := r.weftIn(ctx, name, nil, "app", "attach", job.App.String())
 	if err != nil {
 		return err
 	}
-	fetched, err := r.weftIn(ctx, job, "app", "fetch", job.App.String(), "results")
+	fetched, err := r.weftIn(ctx, name, nil, "app", "fetch", job.App.String(), "results")
 	if err != nil {
 		return err
 	}
@@ -106,34 +109,38 @@ func (r *run) submit(ctx context.Context, job *check.Job, flags ...string) (got 
 	size := []string{"--memory", fmt.Sprint(int64(job.Size.Memory), "M"), "--vcores", fmt.Sprint(job.Size.VCores.Float())}
 	args := slices.Concat([]string{"run", "--name", job.Name, "-n", strconv.Itoa(job.Tasks)}, size, flags, work)
 	for {
-		if got, err = r.weftIn(ctx, *job, args...); err != nil {
+		if got, err = r.weftIn(ctx, job.Name, nil, args...); err != nil {
 			return got, err
 		}
 		id := appID.FindString(got.Stderr + got.Stdout[:min(len(got.Stdout), 100)])
-		withdrew := strings.Contains(got.Stderr, "withdrawing the submission")
-		if !withdrew && (id != "" || !strings.Contains(got.Stderr, "check that the") && !strings.Contains(got.Stderr, shareFull)) {
+		if !notSubmitted(got, id != "") {
 			job.App, err = ids.ParseApp(id)
 			return got, err
 		}
 		if strings.Contains(got.Stderr, "has not confirmed the withdrawal") || strings.Contains(got.Stderr, "could not kill") {
 			job.Unconfirmed++
-		} else if withdrew {
+		} else if strings.Contains(got.Stderr, withdrawing) {
 			job.Withdrawn++
 		}
-		<-time.After(time.Second) // it had no answer from the cluster, or no room, and said so. Its user tries again
+		<-time.After(time.Second) // its user tries again
 	}
 }
 
+// notSubmitted reports whether a run had no answer from the cluster, or no room, and said so.
+func notSubmitted(got cluster.Result, hasID bool) bool {
+	return strings.Contains(got.Stderr, withdrawing) || !hasID && (strings.Contains(got.Stderr, "check that the") || strings.Contains(got.Stderr, shareFull))
+}
+
 // weftIn runs a command in a job's folder.
-func (r *run) weftIn(ctx context.Context, job check.Job, args ...string) (cluster.Result, error) {
+func (r *run) weftIn(ctx context.Context, job string, stdin io.Reader, args ...string) (cluster.Result, error) {
 	cmd := exec.CommandContext(ctx, r.weft, append([]string{"--config", r.UserConfig(owner)}, args...)...)
 	var stdout, stderr strings.Builder
-	cmd.Dir, cmd.Env = filepath.Join(r.folders, job.Name), []string{"TMPDIR=" + r.folders}
-	cmd.SysProcAttr, cmd.Stdout, cmd.Stderr = cluster.DiesWithParent(), &stdout, &stderr
+	cmd.Dir, cmd.Env = filepath.Join(r.folders, job), []string{"TMPDIR=" + r.folders}
+	cmd.SysProcAttr, cmd.Stdin, cmd.Stdout, cmd.Stderr = cluster.DiesWithParent(), stdin, &stdout, &stderr
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		return cluster.Result{}, err
 	} else if err != nil {
-		r.t.Logf("weft %s of %s: %s", args[0], job.Name, stderr.String())
+		r.t.Logf("weft %s of %s: %s", args[0], job, stderr.String())
 	}
 	return cluster.Result{Stdout: stdout.String(), Stderr: stderr.String(), Status: cmd.ProcessState.ExitCode()}, nil
 }
