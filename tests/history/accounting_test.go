@@ -34,14 +34,13 @@ func figures(t *testing.T, c *cluster.Cluster, args ...string) map[string]float6
 	return sums
 }
 
-// wantFigures leaves out container-seconds, which records count by another clock.
 func wantFigures(t *testing.T, when string, got, want map[string]float64) {
 	t.Helper()
 	if len(got) != len(want) {
 		t.Errorf("%s, usage is %v, want %v", when, got, want)
 	}
 	for key, figure := range want {
-		if !strings.HasSuffix(key, "container_seconds") && math.Abs(got[key]-figure) > 0.01 {
+		if math.Abs(got[key]-figure) > 0.01 {
 			t.Errorf("%s, %s is %f, want %f", when, key, got[key], figure)
 		}
 	}

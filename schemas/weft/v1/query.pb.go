@@ -970,7 +970,7 @@ type HistoryUsageRow struct {
 	User string `protobuf:"bytes,3,opt,name=user,proto3" json:"user,omitempty"`
 	// The queue, with by_queue. Empty likewise.
 	Queue string `protobuf:"bytes,4,opt,name=queue,proto3" json:"queue,omitempty"`
-	// Containers, times the seconds for which they lived.
+	// Containers, times the seconds for which they were held. With application_id, that includes time without a scheduler.
 	ContainerSeconds float64 `protobuf:"fixed64,5,opt,name=container_seconds,json=containerSeconds,proto3" json:"container_seconds,omitempty"`
 	// Memory, times the seconds for which it was held.
 	MemoryMibSeconds float64 `protobuf:"fixed64,6,opt,name=memory_mib_seconds,json=memoryMibSeconds,proto3" json:"memory_mib_seconds,omitempty"`

@@ -284,11 +284,11 @@ func TestWhatWasUsedCountsAtTheEndForTheUsersGroups(t *testing.T) {
 	}
 }
 
-func TestGPUsAreNotChargedForAnOutage(t *testing.T) {
+func TestContainersAndGPUsAreNotChargedForAnOutage(t *testing.T) {
 	for heldMillis, want := range map[int64]string{
-		90_000: "[180 90]",
-		60_000: "[120 60]",
-		0:      "[180 90]", // as the first release wrote it
+		90_000: "[60 180 30 90 90 270]",
+		45_000: "[30 90 15 45 90 135]",
+		0:      "[60 180 30 90 90 270]", // as the first release wrote it
 	} {
 		s := newStory(1)
 		s.grant(s.submit())
@@ -298,11 +298,14 @@ func TestGPUsAreNotChargedForAnOutage(t *testing.T) {
 		s.add(&weftv1.HistoryRecord{Data: &weftv1.HistoryRecord_ContainerFinish{ContainerFinish: finish}})
 		s.now = epoch.Add(100 * time.Second)
 		var got []float64
-		for _, row := range must(open(t, t.TempDir(), s.records).Usage(t.Context(), &weftv1.HistoryUsageRequest{Edges: s.edges(time.Minute)}, Present{Now: s.now})).GetRows() {
-			got = append(got, row.GetGpuSeconds())
+		x := open(t, t.TempDir(), s.records)
+		for _, r := range []*weftv1.HistoryUsageRequest{{Edges: s.edges(time.Minute)}, {ApplicationId: s.apps[0].GetId()}} {
+			for _, row := range must(x.Usage(t.Context(), r, Present{Now: s.now})).GetRows() {
+				got = append(got, row.GetContainerSeconds(), row.GetGpuSeconds())
+			}
 		}
 		if fmt.Sprint(got) != want {
-			t.Errorf("three GPUs held for %d ms of 90 s give %v GPU-seconds by minute, want %s", heldMillis, got, want)
+			t.Errorf("three GPUs held for %d ms of 90 s give container- and GPU-seconds of %v by minute and then for the application, want %s", heldMillis, got, want)
 		}
 	}
 }

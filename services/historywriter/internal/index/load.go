@@ -24,8 +24,8 @@ const (
 // measures is how many things are held. Their places in [usage.Held] are the numbers of the columns.
 const measures = len(usage.Held{})
 
-// perGPU is what one GPU counts as in the tables, so that an average level can be a fraction of one.
-const perGPU = 1000
+// whole is what one container or GPU counts as in the tables, so that an average level can be a fraction of one.
+const whole = 1000
 
 type change struct {
 	step [measures]int64
@@ -43,7 +43,7 @@ type span struct {
 func spanOf(start *weftv1.ContainerStartData, finish *weftv1.ContainerFinishData) (s span) {
 	size := resource.FromProto(start.GetResources())
 	s.from, s.to = start.GetStartedAt().AsTime().UnixMilli(), never
-	s.level = [measures]int64{1, int64(size.Memory), int64(size.VCores), perGPU * size.Others[resource.GPU]}
+	s.level = [measures]int64{whole, int64(size.Memory), int64(size.VCores), whole * size.Others[resource.GPU]}
 	if finish == nil {
 		return s
 	}
@@ -51,15 +51,17 @@ func spanOf(start *weftv1.ContainerStartData, finish *weftv1.ContainerFinishData
 	if start == nil || s.from > s.to {
 		s.from = s.to
 	}
-	millis := float64(s.to - s.from)
-	average := func(m int, held float64) {
-		s.level[m] = int64(held / max(millis, 1))
-		s.rest[m] = math.Round(held) - float64(s.level[m])*millis
-	}
-	average(usage.MiB, 1e3*finish.GetMemoryMibSeconds())
-	average(usage.Millicores, 1e6*finish.GetVcoreSeconds())
-	average(usage.GPUs, float64(s.level[usage.GPUs])*float64(s.heldMillis(finish)))
+	s.setTotal(usage.MiB, 1e3*finish.GetMemoryMibSeconds())
+	s.setTotal(usage.Millicores, 1e6*finish.GetVcoreSeconds())
+	s.setTotal(usage.GPUs, float64(s.level[usage.GPUs])*float64(s.heldMillis(finish)))
 	return s
+}
+
+// setTotal spreads an amount times milliseconds evenly over a span that has ended.
+func (s *span) setTotal(measure int, held float64) {
+	millis := float64(s.to - s.from)
+	s.level[measure] = int64(held / max(millis, 1))
+	s.rest[measure] = math.Round(held) - float64(s.level[measure])*millis
 }
 
 // heldMillis leaves out the time without a scheduler, except for a record of the first release, which does not say.

@@ -39,7 +39,7 @@ CREATE TABLE tags (tag TEXT, cluster INTEGER, app INTEGER, PRIMARY KEY (tag, clu
 -- Every queue that a record has named.
 CREATE TABLE queues (name TEXT PRIMARY KEY) WITHOUT ROWID;
 
--- Use over time, as changes, with GPUs in thousandths: see load.go.
+-- Use over time, as changes, with containers and GPUs in thousandths: see load.go.
 CREATE TABLE load (
 	bucket INTEGER, user TEXT, queue TEXT, user_group TEXT,
 	step0 INTEGER, step1 INTEGER, step2 INTEGER, step3 INTEGER, part0 REAL, part1 REAL, part2 REAL, part3 REAL,

@@ -143,7 +143,8 @@ func (l loadQuery) sum(ctx context.Context, tx *sql.Tx, edges []int64, now int64
 			for m, held := range sum.Held {
 				sum.Held[m] = max(held+float64(level[m])*float64(to-from)-float64(atEnd[g][m])*float64(max(to-now, 0)), 0)
 			}
-			sum.Held[usage.GPUs] /= perGPU
+			sum.Held[usage.Containers] /= whole
+			sum.Held[usage.GPUs] /= whole
 			if level == [measures]int64{} {
 				delete(levels, g)
 			}

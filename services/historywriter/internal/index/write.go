@@ -215,11 +215,15 @@ func (w *transaction) count(t *thing, n int64) {
 	if start == nil { // it is nobody's
 		moves = nil
 	}
-	owner = s.addTo(w.load, n, owner, moves)
-	if finish != nil {
-		entry(w.load, loadKey{s.to / clusterBucket, owner}).used.Add(usedBy(finish, &s), float64(n))
-	}
 	s.spread(n, appBucket, func(bucket int64) *change { return entry(w.appLoad, appLoadKey{t.app, bucket}) })
+	if finish == nil {
+		s.addTo(w.load, n, owner, moves)
+		return
+	}
+	// An application's table shows when its containers ran, and the cluster's what they are charged.
+	s.setTotal(usage.Containers, whole*float64(s.heldMillis(finish)))
+	owner = s.addTo(w.load, n, owner, moves)
+	entry(w.load, loadKey{s.to / clusterBucket, owner}).used.Add(usedBy(finish, &s), float64(n))
 }
 
 func entry[K comparable](changes map[K]*change, k K) *change {

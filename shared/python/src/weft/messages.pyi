@@ -2226,7 +2226,7 @@ class HistoryUsageRow(_Message):
     queue: _b.str
     """The queue, with by_queue. Empty likewise."""
     container_seconds: _b.float
-    """Containers, times the seconds for which they lived."""
+    """Containers, times the seconds for which they were held. With application_id, that includes time without a scheduler."""
     memory_mib_seconds: _b.float
     """Memory, times the seconds for which it was held."""
     vcore_seconds: _b.float
