@@ -62,6 +62,19 @@ func TestAStrayEndsWithTheLastThatItMayBelongTo(t *testing.T) {
 	waittest.Until(t, "it is killed", func() bool { return !alive(pid) })
 }
 
+func TestAPollThatOutlastsTheLastGroupKillsNothing(t *testing.T) {
+	earlier := Watch("a test")
+	run(t, earlier, Limits{}, `exec sleep 600`).end()
+	k := run(t, Watch("a test"), Limits{}, `echo >ready; until [ -e go ]; do sleep 0.01; done; exit 7`)
+	k.await("ready")
+	earlier.refresh()
+	must(os.WriteFile(filepath.Join(k.dir, "go"), nil, 0o600))
+	var ended syscall.WaitStatus
+	if _, err := syscall.Wait4(k.pid, &ended, 0, nil); err != nil || ended.ExitStatus() != 7 {
+		t.Errorf("the task ended with wait status %#x (%v), want exit status 7", ended, err)
+	}
+}
+
 func TestTheWatcherWaitsForAnOrphanThatIsChangingItsProgram(t *testing.T) {
 	manager := Watch("a test")
 	for round := range 50 {

@@ -51,7 +51,9 @@ func Watch(why string) *Manager {
 	refresh := func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		w.scan()
+		if len(w.trees) > 0 { // or a poll that outlasts the last one would take any child of this process for a stray
+			w.scan()
+		}
 	}
 	return &Manager{method: "watching the process tree (" + why + ")", newBackend: w.newTree, refresh: refresh, groups: map[*Group]bool{}}
 }
