@@ -53,20 +53,20 @@ func TestNothingIsLostUnderFaults(t *testing.T) {
 	if successors == 0 {
 		t.Error("no node started a successor, so the run says nothing of those")
 	}
-	if len(e.Echoes) == 0 && !testing.Short() {
-		t.Error("no stream was opened, so the run says nothing of those")
+	if !slices.ContainsFunc(e.Echoes, func(echo check.Echo) bool { return echo.Status == 0 }) && !testing.Short() {
+		t.Error("no stream ran to its end, so the run says nothing of those")
 	}
 	t.Logf("%d faults, %d applications, %d streams, %d history records, %d successors, %d containers lost with their nodes, %d violations",
 		faults, len(e.Jobs), len(e.Echoes), len(e.History), successors, lost, len(violations))
 }
 
-// awaitWork returns once a further task of the test's own master has ended, so that no run is empty.
+// awaitWork returns once a further task of the test's own master has ended, so that no run is empty, or once there is a violation to report.
 func (r *run) awaitWork() {
 	r.t.Helper()
 	from := r.followed()
 	cluster.Eventually(r.t, "a task to end", func() (ended bool) {
 		r.note(func(e *check.Evidence) {
-			ended = slices.ContainsFunc(e.Followed[from:], func(r history.Record) bool {
+			ended = e.FollowErr != nil || slices.ContainsFunc(e.Followed[from:], func(r history.Record) bool {
 				return r.ContainerFinish != nil && r.ContainerFinish.ExitStatus > 0
 			})
 		})
@@ -87,13 +87,13 @@ func TestTheCheckerCatchesAMissingFence(t *testing.T) {
 			edit{"services/internal/store/journal/writer.go", "jetstream.WithExpectLastSequence(w.end.Sequence)", `jetstream.WithMsgID("")`},
 			func(_ *run, v check.Violation) bool { return isCrash(v) },
 		},
-		// The subscriber gets the stray record, unless a writer finds it first, and stops.
+		// The subscriber gets the stray record, or its cursor no longer fits, unless a writer finds the record first, and stops.
 		{
 			cluster.HistoryWriter,
 			edit{"services/historywriter/write.go", "Set(jetstream.ExpectedLastSeqHeader,", `Set("Not-"+jetstream.ExpectedLastSeqHeader,`},
 			func(r *run, v check.Violation) bool {
 				foundIt := func(name string) bool { return strings.Contains(r.Log(name), "is not the one that record") }
-				return v.Guarantee == check.History && strings.Contains(v.How, "is in history twice") ||
+				return v.Guarantee == check.History && (strings.Contains(v.How, "is in history twice") || strings.Contains(v.How, "belongs to another history")) ||
 					isCrash(v) && slices.ContainsFunc(r.Crashes(), foundIt)
 			},
 		},
@@ -104,7 +104,7 @@ func TestTheCheckerCatchesAMissingFence(t *testing.T) {
 			for range 50 {
 				r.awaitWork()
 				soFar := check.Evidence{Crashes: r.Crashes()}
-				r.note(func(e *check.Evidence) { soFar.History = slices.Clone(e.Followed) })
+				r.note(func(e *check.Evidence) { soFar.History, soFar.FollowErr = slices.Clone(e.Followed), e.FollowErr })
 				violations := check.Check(&soFar)
 				if i := slices.IndexFunc(violations, caught); i >= 0 {
 					t.Log("caught:", violations[i])

@@ -66,7 +66,8 @@ func start(t *testing.T, p *programs, servers int) *run {
 			if err == nil {
 				r.note(func(e *check.Evidence) { e.Followed = append(e.Followed, record) })
 			} else if ctx.Err() == nil {
-				t.Errorf("follow the history: %v", err)
+				t.Logf("follow the history: %v", err)
+				r.note(func(e *check.Evidence) { e.FollowErr = err })
 			}
 		}
 	})

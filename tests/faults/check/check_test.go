@@ -230,6 +230,7 @@ var forgeries = []struct {
 	}},
 	{History, "which is now", func(s *story) { s.Followed[1] = s.Followed[2] }},
 	{History, "a subscriber got 3,", func(s *story) { s.Followed = s.Followed[:3] }},
+	{History, "a subscriber was refused", func(s *story) { s.FollowErr = apierr.New(apierr.Stale, "cursor", "is past the end of history") }},
 	{History, "auditors have 0", func(s *story) { s.Mirrored = 0 }},
 
 	{Identity, "should be refused", func(s *story) { s.Refusals[1].Got = nil }},

@@ -25,9 +25,10 @@ type Evidence struct {
 	Diary     []Entry // of every master of the test's own
 	Notes     []Note  // of every task, in the order of writing
 
-	Followed []history.Record // by a subscriber, through the faults
-	History  []history.Record // read afresh at the end
-	Mirrored int              // how many records the auditors have
+	Followed  []history.Record // by a subscriber, through the faults
+	FollowErr error            // what stopped it early
+	History   []history.Record // read afresh at the end
+	Mirrored  int              // how many records the auditors have
 
 	Blows         []Blow
 	KilledMasters []ids.Container

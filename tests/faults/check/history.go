@@ -47,6 +47,9 @@ func subject(r history.Record) (id fmt.Stringer, kind string) {
 }
 
 func (t *trial) readersAgree() {
+	if t.FollowErr != nil {
+		t.broken(History, "a subscriber was refused: %v", t.FollowErr)
+	}
 	for i, r := range t.Followed[:min(len(t.Followed), len(t.History))] {
 		if !reflect.DeepEqual(r, t.History[i]) {
 			t.broken(History, "a subscriber got %v as record %d, which is now %v", r, i, t.History[i])
