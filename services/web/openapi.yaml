@@ -942,7 +942,7 @@ components:
         to: {type: string, format: date-time, description: "Its end, but no later than now."}
         user: {type: string, description: Empty unless it is in by.}
         queue: {type: string, description: Likewise. A container counts for its application's queue at the time.}
-        container_seconds: {type: number}
+        container_seconds: {type: number, description: "With app, it includes any time without a scheduler."}
         memory_mib_seconds: {type: number}
         vcore_seconds: {type: number}
         gpu_seconds: {type: number}

@@ -29,7 +29,7 @@ type Usage struct {
 	User  ids.User  `json:"user"`  // "" unless it was asked for, and for containers whose start retention has taken
 	Queue string    `json:"queue"` // likewise
 
-	ContainerSeconds float64 `json:"container_seconds"`
+	ContainerSeconds float64 `json:"container_seconds"` // for one application, with any time without a scheduler
 	MemoryMiBSeconds float64 `json:"memory_mib_seconds"`
 	VCoreSeconds     float64 `json:"vcore_seconds"`
 	GPUSeconds       float64 `json:"gpu_seconds"`

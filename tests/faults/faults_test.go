@@ -93,7 +93,7 @@ func TestTheCheckerCatchesAMissingFence(t *testing.T) {
 			edit{"services/historywriter/write.go", "Set(jetstream.ExpectedLastSeqHeader,", `Set("Not-"+jetstream.ExpectedLastSeqHeader,`},
 			func(r *run, v check.Violation) bool {
 				foundIt := func(name string) bool { return strings.Contains(r.Log(name), "is not the one that record") }
-				return v.Guarantee == check.History && (strings.Contains(v.How, "is in history twice") || strings.Contains(v.How, "belongs to another history")) ||
+				return v.Guarantee == check.History && (strings.Contains(v.How, "is in history twice") || strings.Contains(v.How, "refused: cursor")) ||
 					isCrash(v) && slices.ContainsFunc(r.Crashes(), foundIt)
 			},
 		},

@@ -287,6 +287,7 @@ func TestWhatWasUsedCountsAtTheEndForTheUsersGroups(t *testing.T) {
 func TestContainersAndGPUsAreNotChargedForAnOutage(t *testing.T) {
 	for heldMillis, want := range map[int64]string{
 		90_000: "[60 180 30 90 90 270]",
+		89_999: "[60 180 29.999 89.997 90 269.997]",
 		45_000: "[30 90 15 45 90 135]",
 		0:      "[60 180 30 90 90 270]", // as the first release wrote it
 	} {

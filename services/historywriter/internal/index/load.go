@@ -60,7 +60,7 @@ func spanOf(start *weftv1.ContainerStartData, finish *weftv1.ContainerFinishData
 // setTotal spreads an amount times milliseconds evenly over a span that has ended.
 func (s *span) setTotal(measure int, held float64) {
 	millis := float64(s.to - s.from)
-	s.level[measure] = int64(held / max(millis, 1))
+	s.level[measure] = int64(held / max(millis-1, 1)) // rounding may have made the span a millisecond too long
 	s.rest[measure] = math.Round(held) - float64(s.level[measure])*millis
 }
 
@@ -87,7 +87,7 @@ func (s *span) spread(n, width int64, at func(bucket int64) *change) {
 		c := at(bucket)
 		for m, level := range s.level {
 			c.step[m] += sign * level
-			c.part[m] += float64(sign * level * left)
+			c.part[m] += float64(sign*level) * float64(left)
 		}
 		return c
 	}
