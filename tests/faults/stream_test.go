@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/weftrm/weft/shared/ids"
@@ -29,10 +30,12 @@ func (r *run) echo(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	echo.App, _ = ids.ParseApp(appID.FindString(got.Stderr)) // it may have had no answer
-	if echo.Withdrawn = notSubmitted(got, echo.App != ids.App{}); echo.Withdrawn {
+	echo.App, _ = ids.ParseApp(appID.FindString(got.Stderr))                // it may have had no answer
+	if echo.App == (ids.App{}) && strings.Contains(got.Stderr, shareFull) { // it was refused, so no application may have its name
 		<-time.After(time.Second)
+		return nil
 	}
+	echo.Withdrawn = notSubmitted(got, echo.App != ids.App{})
 	echo.Got, echo.Status = []byte(got.Stdout), got.Status
 	r.note(func(e *check.Evidence) { e.Echoes = append(e.Echoes, echo) })
 	return nil
